@@ -1,0 +1,99 @@
+package plugins
+
+import "time"
+
+// Description is what a provider says about itself.
+type Description struct {
+	// Type is the cloud type, as in muster-provider-<type>.
+	Type string
+	// APIVersion is filled in by Serve.
+	APIVersion int
+	// Settings are the model config keys that the provider reads from a Spec.
+	Settings []Setting
+	// Credentials are the accepted kinds of credential; none means that the
+	// cloud needs no credential.
+	Credentials []CredentialSchema
+	// Constraints are the keys that the provider honours, such as "mem".
+	// muster checks each instance against these and ignores the others.
+	Constraints []string
+	// NamedHosts says that Placement.Host and Placement.Instance are honoured.
+	NamedHosts bool
+}
+
+// SettingType says which values a setting accepts.
+type SettingType string
+
+// The types of setting. A duration is written as time.ParseDuration reads it.
+const (
+	SettingString   SettingType = "string"
+	SettingBool     SettingType = "bool"
+	SettingInt      SettingType = "int"
+	SettingDuration SettingType = "duration"
+)
+
+// Setting declares one model config key.
+type Setting struct {
+	Key     string
+	Type    SettingType
+	Default string
+	// Choices, if any, are the only values allowed.
+	Choices []string
+	Help    string
+}
+
+// CredentialSchema declares one auth-type of credentials.yaml.
+type CredentialSchema struct {
+	AuthType   string
+	Attributes []CredentialAttribute
+}
+
+// CredentialAttribute declares one attribute of a credential.
+type CredentialAttribute struct {
+	Name     string
+	Optional bool
+	// File says that users may give a path, which the client replaces with
+	// the file's content.
+	File bool
+}
+
+// Cloud is where a cloud is, and how to log in to it.
+type Cloud struct {
+	Name     string
+	Region   string
+	Endpoint string
+	// CACertificates are PEM certificates to trust for the endpoint.
+	CACertificates []string
+	SkipTLSVerify  bool
+	// Config is the cloud's own config block, as in clouds.yaml.
+	Config     map[string]string
+	Credential Credential
+}
+
+// Credential holds secrets: keep its attributes out of logs and errors.
+type Credential struct {
+	AuthType   string
+	Attributes map[string]string
+}
+
+// Site is what a provider learned about a configured cloud.
+type Site struct {
+	// RequestLifetime is how long the cloud may still act on a request after
+	// its caller has given up. muster sweeps a claim, and keeps from reusing
+	// an instance, for this long after a call that got no answer.
+	RequestLifetime time.Duration
+}
+
+// Space is a set of subnets that can reach each other.
+type Space struct {
+	ID      string
+	Name    string
+	Subnets []Subnet
+}
+
+// Subnet is one address range of a space.
+type Subnet struct {
+	ID      string
+	CIDR    string
+	VLANTag int
+	Zones   []string
+}

@@ -1,0 +1,89 @@
+package plugins
+
+import "net/netip"
+
+// ClusterID identifies a cluster of controllers.
+type ClusterID string
+
+// Claim identifies one attempt to provision one machine. It is random, and is
+// 32 lowercase hexadecimal digits. It is not a secret.
+type Claim string
+
+// InstanceID is the cloud's name for an instance.
+type InstanceID string
+
+// Mark says whose an instance is.
+type Mark struct {
+	Cluster ClusterID
+	// Generation grows each time the cluster is recovered or restored.
+	Generation uint64
+	Claim      Claim
+	// Model is the UUID of the model, and Machine the machine's id in it.
+	Model   string
+	Machine string
+	// Keep says that an operator wants the instance to outlive the cluster.
+	// Providers only store it.
+	Keep bool
+}
+
+// State is an instance's condition, as far as muster decides on it.
+type State string
+
+// The states of an instance.
+const (
+	// StateHeld is acquired and not started.
+	StateHeld    State = "held"
+	StateBooting State = "booting"
+	StateRunning State = "running"
+	// StateStopped is powered off after a start.
+	StateStopped State = "stopped"
+	// StateFailed means that the boot is over, and did not succeed.
+	StateFailed    State = "failed"
+	StateReleasing State = "releasing"
+	// StateUnknown is anything else; Instance.Message says what.
+	StateUnknown State = "unknown"
+)
+
+// Instance is a server, virtual machine or container.
+type Instance struct {
+	ID InstanceID
+	// Name is what people call it, such as its hostname.
+	Name  string
+	State State
+	// Message is shown to people, and never parsed.
+	Message string
+	// Mark is zero until the instance is marked.
+	Mark     Mark
+	Hardware Hardware
+	// Interfaces are those that the cloud gave the instance. Bridges that
+	// software on the instance made do not belong here.
+	Interfaces []Interface
+}
+
+// Hardware describes an instance or a candidate. Zero means not known.
+type Hardware struct {
+	// Arch is spelled as Debian does: amd64, arm64, ppc64el, s390x, riscv64.
+	Arch        string
+	Cores       uint64
+	MemMiB      uint64
+	RootDiskMiB uint64
+	Tags        []string
+	Zone        string
+}
+
+// Interface is one network device. It names its space from the time of
+// Acquire, even if it gets its addresses later.
+type Interface struct {
+	Name      string
+	MAC       string
+	Space     string
+	Addresses []netip.Addr
+}
+
+// ReleaseProgress says how far a release has come.
+type ReleaseProgress struct {
+	// Done says that the claim no longer holds the instance.
+	Done bool
+	// Message says what an unfinished release is waiting for.
+	Message string
+}

@@ -1,0 +1,76 @@
+package plugins
+
+import "context"
+
+// APIVersion is the version of the protocol between muster and its plugins.
+const APIVersion = 1
+
+// Provider is what every cloud implements.
+type Provider interface {
+	// Describe needs no cloud, and may be called before Configure.
+	Describe(ctx context.Context) (Description, error)
+
+	// Configure precedes every call but Describe. It checks the endpoint and
+	// the credential against the cloud, and changes nothing there.
+	Configure(ctx context.Context, cloud Cloud) (Site, error)
+
+	// Acquire takes one instance, without booting it, and ties it to the
+	// request's claim in the same cloud operation. If the claim already holds
+	// an instance, Acquire returns that one. It fails with NoCapacity only
+	// when it knows that the claim holds nothing.
+	Acquire(ctx context.Context, req AcquireRequest) (Instance, error)
+
+	// Lookup returns the instances that a claim holds, marked or not. That is
+	// at most one, unless an abandoned request completed late.
+	Lookup(ctx context.Context, req LookupRequest) ([]Instance, error)
+
+	// Mark stores the mark on the instance, for List and Lookup to return. It
+	// fails with NotFound unless the mark's claim holds the instance, and with
+	// Fenced if the instance bears a newer generation.
+	Mark(ctx context.Context, id InstanceID, mark Mark) error
+
+	// Start begins to boot an instance, and need not wait for it. It does
+	// nothing to one that was started before, even if that boot failed. It
+	// fails with NotFound unless the claim holds the instance.
+	Start(ctx context.Context, req StartRequest) error
+
+	// List returns every instance marked for the cluster, in a number of cloud
+	// calls that does not grow with the instances where the cloud allows. An
+	// instance whose mark cannot be read just now is listed as StateUnknown
+	// with a zero mark: leaving it out would say that it is gone.
+	List(ctx context.Context, cluster ClusterID) ([]Instance, error)
+
+	// Release gives an instance back, but only if the cloud shows that the
+	// mark's claim holds it. It need not wait: muster repeats the call until
+	// it reports Done. An instance that is gone, or held under another claim
+	// or by someone else, is left alone and reported Done. One that bears a
+	// newer generation is left alone, with a Fenced error.
+	Release(ctx context.Context, id InstanceID, mark Mark) (ReleaseProgress, error)
+}
+
+// CandidateLister is a provider that can say what it would hand out. muster
+// then chooses, and commits its choice before it calls Acquire.
+type CandidateLister interface {
+	// Candidates changes nothing in the cloud.
+	Candidates(ctx context.Context, spec Spec) (Offer, error)
+}
+
+// ZoneLister is a provider with availability zones. Unless it also lists
+// candidates, muster spreads instances over all the permitted zones.
+type ZoneLister interface {
+	Zones(ctx context.Context) ([]string, error)
+}
+
+// SpaceLister is a provider with network spaces.
+type SpaceLister interface {
+	Spaces(ctx context.Context) ([]Space, error)
+}
+
+// Installer is a provider with its own way to reach a cluster's first machine,
+// which has no controller to fetch the agent from. Otherwise muster uses SSH.
+type Installer interface {
+	// Install puts the files on a started instance and starts the agent, as
+	// [File] describes. It fails with Transient while the instance is not
+	// ready for that, and with NotFound unless the claim holds the instance.
+	Install(ctx context.Context, req InstallRequest) error
+}

@@ -1,0 +1,109 @@
+package config
+
+import (
+	"time"
+
+	"github.com/muster-ha/muster/plugins"
+)
+
+// ControllerSettings is the controller config, read with its defaults.
+type ControllerSettings struct {
+	APIPort, RaftPort  uint16
+	HASpace, MgmtSpace string
+	// ReplaceAfter is zero if unreachable controllers are never replaced.
+	ReplaceAfter    time.Duration
+	ElectionTimeout time.Duration
+}
+
+// ModelSettings is a model's config, read with its defaults.
+type ModelSettings struct {
+	DefaultBase               plugins.Base
+	DefaultSpace              string
+	ProvisioningRetries       int
+	ProvisioningTimeout       time.Duration
+	ProvisionWorkers          int
+	ContainerProvisionWorkers int
+	LoggingConfig             string
+	SSHPort                   uint16
+	AuthorizedKeys            []string
+	// Proxy is for the whole machine, and the others for one program each.
+	Proxy, JujuProxy, AptProxy, SnapProxy Proxy
+	AptMirror                             string
+	OSRefreshUpdate, OSUpgrade            bool
+	// CloudInitUserData is YAML that ParseCloudInit accepts.
+	CloudInitUserData string
+}
+
+// Proxy is a set of proxies. Its URLs may hold passwords.
+type Proxy struct {
+	HTTP, HTTPS, FTP string
+	// NoProxy lists the hosts to reach directly, separated by commas.
+	NoProxy string
+}
+
+// IsSet says that there is a proxy for some protocol.
+func (p Proxy) IsSet() bool { return p.HTTP != "" || p.HTTPS != "" || p.FTP != "" }
+
+// BootstrapSettings is the config that only bootstrap reads.
+type BootstrapSettings struct {
+	Timeout, RetryDelay time.Duration
+}
+
+const (
+	apiPortKey  = "api-port"
+	raftPortKey = "raft-port"
+	loopback    = "127.0.0.1,localhost,::1"
+	day         = 24 * time.Hour
+)
+
+// Each table binds its keys to the fields of s. To add a key, add a field and a line.
+
+func controllerKeys(s *ControllerSettings) []entry {
+	return []entry{
+		fixed(key(apiPortKey, "17070", port, &s.APIPort, "Port of the controllers' API")),
+		fixed(key(raftPortKey, "17071", port, &s.RaftPort, "Port on which controllers replicate")),
+		key("juju-ha-space", "", space, &s.HASpace, "Space in which controllers replicate"),
+		key("juju-mgmt-space", "", space, &s.MgmtSpace, "Space in which agents reach controllers"),
+		key("ha-replace-after", "30m", orNever(duration(time.Millisecond, 365*day)), &s.ReplaceAfter, `Replace a controller that is unreachable this long, or "never"`),
+		key("ha-election-timeout", "250ms", duration(100*time.Millisecond, time.Minute), &s.ElectionTimeout, "Silence from the leader that starts an election; raise it for slow links"),
+	}
+}
+
+func modelKeys(s *ModelSettings) []entry {
+	return []entry{
+		key("default-base", "", base, &s.DefaultBase, "Base of new machines, such as ubuntu@24.04; empty for the cloud's default"),
+		key("default-space", "", space, &s.DefaultSpace, "Space that machines use unless another is named"),
+		key("provisioning-retries", "3", integer(0, 100), &s.ProvisioningRetries, "Automatic further attempts after a failed deployment"),
+		key("provisioning-timeout", "45m", duration(time.Millisecond, 7*day), &s.ProvisioningTimeout, "Time allowed from the start of a deployment until its agent joins"),
+		key("num-provision-workers", "16", integer(1, 1000), &s.ProvisionWorkers, "Machines that the model provisions at once"),
+		key("num-container-provision-workers", "4", integer(1, 100), &s.ContainerProvisionWorkers, "Containers that one host provisions at once"),
+		key("logging-config", "", logging, &s.LoggingConfig, "Log levels of agents, such as <root>=INFO;provisioner=DEBUG"),
+		key("ssh-port", "22", port, &s.SSHPort, "Port on which machines' SSH servers are reached"),
+		key("authorized-keys", "", authorizedKeys, &s.AuthorizedKeys, "SSH public keys, one a line, that may log in to new machines as ubuntu"),
+		key("http-proxy", "", proxyURL, &s.Proxy.HTTP, "HTTP proxy for the whole machine"),
+		key("https-proxy", "", proxyURL, &s.Proxy.HTTPS, "HTTPS proxy for the whole machine"),
+		key("ftp-proxy", "", proxyURL, &s.Proxy.FTP, "FTP proxy for the whole machine"),
+		key("no-proxy", loopback, hostList, &s.Proxy.NoProxy, "Hosts that the machine reaches without a proxy"),
+		key("juju-http-proxy", "", proxyURL, &s.JujuProxy.HTTP, "HTTP proxy for the agent"),
+		key("juju-https-proxy", "", proxyURL, &s.JujuProxy.HTTPS, "HTTPS proxy for the agent"),
+		key("juju-ftp-proxy", "", proxyURL, &s.JujuProxy.FTP, "FTP proxy for the agent"),
+		key("juju-no-proxy", loopback, hostList, &s.JujuProxy.NoProxy, "Hosts and CIDRs that the agent reaches without a proxy"),
+		key("apt-http-proxy", "", proxyURL, &s.AptProxy.HTTP, "HTTP proxy for apt"),
+		key("apt-https-proxy", "", proxyURL, &s.AptProxy.HTTPS, "HTTPS proxy for apt"),
+		key("apt-ftp-proxy", "", proxyURL, &s.AptProxy.FTP, "FTP proxy for apt"),
+		key("apt-no-proxy", "", hostList, &s.AptProxy.NoProxy, "Hosts that apt reaches without a proxy"),
+		key("snap-http-proxy", "", proxyURL, &s.SnapProxy.HTTP, "HTTP proxy for snapd"),
+		key("snap-https-proxy", "", proxyURL, &s.SnapProxy.HTTPS, "HTTPS proxy for snapd"),
+		key("apt-mirror", "", mirrorURL, &s.AptMirror, "Package archive that replaces the image's"),
+		key("enable-os-refresh-update", "true", boolean, &s.OSRefreshUpdate, "Refresh the package lists at first boot"),
+		key("enable-os-upgrade", "true", boolean, &s.OSUpgrade, "Upgrade packages at first boot"),
+		key("cloudinit-userdata", "", cloudInit, &s.CloudInitUserData, "YAML to add to new machines' cloud-init user data"),
+	}
+}
+
+func bootstrapKeys(s *BootstrapSettings) []entry {
+	return []entry{
+		key("bootstrap-timeout", "", orSeconds(duration(time.Millisecond, 7*day)), &s.Timeout, "Time allowed for the first controller to start; provisioning-timeout unless set"),
+		key("bootstrap-retry-delay", "5s", orSeconds(duration(time.Millisecond, time.Hour)), &s.RetryDelay, "Pause between attempts to reach the first controller"),
+	}
+}

@@ -1,0 +1,69 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/muster-ha/muster/plugins"
+)
+
+// ControllerOf reads controller config. An unset or invalid key has its default.
+func ControllerOf(values Values) ControllerSettings { return settingsOf(controllerKeys, values) }
+
+// ModelOf reads model config. An unset or invalid key has its default.
+func ModelOf(values Values) ModelSettings { return settingsOf(modelKeys, values) }
+
+func settingsOf[S any](table func(*S) []entry, values Values) S {
+	var settings S
+	for _, e := range table(&settings) {
+		if value, set := values[e.Name]; set {
+			if _, err := e.read(value); err == nil {
+				continue
+			}
+		}
+		// Only an empty default can fail, and that leaves the zero value.
+		_, _ = e.read(e.Default)
+	}
+	return settings
+}
+
+// ProviderSettings returns a value for each of a provider's settings.
+func ProviderSettings(provider []plugins.Setting, values Values) map[string]string {
+	settings := make(map[string]string, len(provider))
+	for _, setting := range provider {
+		value, set := values[setting.Key]
+		if !set {
+			value = setting.Default
+		}
+		settings[setting.Key] = value
+	}
+	return settings
+}
+
+// SplitBootstrap validates what bootstrap's --config was given, and sorts it
+// by scope.
+func SplitBootstrap(values Values, provider []plugins.Setting) (controller, model Values, bootstrap BootstrapSettings, err error) {
+	controllerSchema, modelSchema := Controller(), Model(provider)
+	all := Schema{
+		scope:   "bootstrap",
+		entries: slices.Concat(controllerSchema.entries, bootstrapKeys(new(BootstrapSettings)), modelSchema.entries),
+	}
+	if values, err = all.Validate(values); err != nil {
+		return nil, nil, BootstrapSettings{}, err
+	}
+	controller, model = Values{}, Values{}
+	for name, value := range values {
+		if controllerSchema.Has(name) {
+			controller[name] = value
+		} else if modelSchema.Has(name) {
+			model[name] = value
+		}
+	}
+	if ports := ControllerOf(controller); ports.APIPort == ports.RaftPort {
+		return nil, nil, BootstrapSettings{}, fmt.Errorf("%s and %s are both %d; they must differ", apiPortKey, raftPortKey, ports.APIPort)
+	}
+	bootstrap = settingsOf(bootstrapKeys, values)
+	bootstrap.Timeout = cmp.Or(bootstrap.Timeout, ModelOf(model).ProvisioningTimeout)
+	return controller, model, bootstrap, nil
+}

@@ -1,0 +1,150 @@
+// Package yamlfile reads the YAML that people write. Every such file goes
+// through here, so that all of them forgive and refuse the same things.
+//
+// Line endings, byte order marks, UTF-16, comments, anchors and merge keys make
+// no difference to the result. Scalars keep their spelling: 22.10 is "22.10".
+// Errors start with the file and line, and never quote a value, which may be a
+// secret.
+package yamlfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// MaxSize is the largest file accepted, in bytes. Whoever reads a stream for
+// Parse need read only one byte more.
+const MaxSize = 2 << 20
+
+// Read parses the file at path.
+func Read(path string) (Node, error) {
+	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	if err != nil {
+		return Node{}, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if err != nil {
+		return Node{}, err
+	}
+	return Parse(path, data)
+}
+
+// Parse reads one document, which errors call name. An empty one is null.
+func Parse(name string, data []byte) (Node, error) {
+	if len(data) > MaxSize {
+		return Node{}, fmt.Errorf("%s: larger than %d MiB", name, MaxSize>>20)
+	}
+	text, err := decodeText(name, data)
+	if err != nil {
+		return Node{}, err
+	}
+	root := Node{file: name}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return Node{}, syntaxError(name, text, err)
+		}
+		// A stray "---" makes an empty document, which is no ambiguity.
+		if len(document.Content) == 0 || (Node{raw: document.Content[0]}).IsNull() {
+			continue
+		}
+		if root.raw != nil {
+			return Node{}, errorAt(name, document.Line, "a second YAML document starts here; only one is allowed")
+		}
+		root.raw = document.Content[0]
+	}
+	if root.raw == nil {
+		return root, nil
+	}
+	root.raw, err = expand(name, root.raw)
+	return root, err
+}
+
+// decodeText returns UTF-8 with plain newlines and no byte order mark.
+func decodeText(name string, data []byte) ([]byte, error) {
+	if order := utf16Order(data); order != nil {
+		units := make([]uint16, len(data)/2)
+		for i := range units {
+			units[i] = order.Uint16(data[2*i:])
+		}
+		runes := utf16.Decode(units)
+		if len(data)%2 != 0 || !slices.Equal(utf16.Encode(runes), units) {
+			return nil, fmt.Errorf("%s: damaged UTF-16 text", name)
+		}
+		data = []byte(string(runes))
+	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		if !utf8.Valid(line) {
+			return nil, errorAt(name, number, "not UTF-8 or UTF-16 text")
+		}
+		if bytes.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {
+			return nil, errorAt(name, number, "holds a control character")
+		}
+	}
+	return data, nil
+}
+
+// utf16Order goes by the byte order mark, or else by a first ASCII character.
+func utf16Order(data []byte) binary.ByteOrder {
+	switch {
+	case len(data) < 2:
+		return nil
+	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
+		return binary.LittleEndian
+	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
+		return binary.BigEndian
+	}
+	return nil
+}
+
+var (
+	libraryError  = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+)
+
+func syntaxError(name string, text []byte, err error) error {
+	parts := libraryError.FindStringSubmatch(err.Error())
+	if parts == nil {
+		return fmt.Errorf("%s: not valid YAML", name)
+	}
+	// The library leaves out the number of the first line.
+	line, problem := 1, parts[2]
+	if n, err := strconv.Atoi(parts[1]); err == nil {
+		line = n
+	}
+	// The library quotes the alias, which may be a password that starts with *.
+	if anchor := unknownAnchor.FindStringSubmatch(problem); anchor != nil {
+		before, _, _ := bytes.Cut(text, []byte("*"+anchor[1]))
+		return errorAt(name, 1+bytes.Count(before, []byte("\n")), "an alias names no anchor; quote a value that starts with *")
+	}
+	if lines := strings.Split(string(text), "\n"); line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
+		problem = "indent with spaces, not tabs"
+	}
+	return errorAt(name, line, "not valid YAML: %s", problem)
+}
+
+func errorAt(file string, line int, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", file, max(line, 1), fmt.Errorf(format, args...))
+}

@@ -1,0 +1,185 @@
+package plugins
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/muster-ha/muster/plugins/internal/process"
+	"github.com/muster-ha/muster/plugins/internal/wire"
+)
+
+// defaultTimeout bounds a call whose context has no deadline.
+const defaultTimeout = 5 * time.Minute
+
+// Client is a running plugin. It has the methods of [Provider] and of all the
+// optional interfaces; those missing from [Client.Abilities] fail with Invalid.
+//
+// A call that gets no answer is Transient. If that is because its context
+// ended, the error wraps the context's.
+type Client struct {
+	name        string
+	plugin      *process.Plugin
+	rpc         wire.ProviderClient
+	description Description
+	abilities   Abilities
+}
+
+// Description returns what the provider said about itself at launch.
+func (c *Client) Description() Description { return c.description }
+
+// Abilities returns the optional interfaces that the provider implements.
+func (c *Client) Abilities() Abilities { return c.abilities }
+
+// Pid returns the plugin's process id.
+func (c *Client) Pid() int { return c.plugin.Pid() }
+
+// Exited is closed once the plugin's process has ended. Close is still needed.
+func (c *Client) Exited() <-chan struct{} { return c.plugin.Exited() }
+
+// Close kills the plugin, and waits until it has gone. It may be repeated.
+func (c *Client) Close() { c.plugin.Close() }
+
+// Describe implements [Provider].
+func (c *Client) Describe(ctx context.Context) (Description, error) {
+	reply, err := call(ctx, c, c.rpc.Describe, &wire.Empty{})
+	return decodeDescription(reply), err
+}
+
+// Configure implements [Provider].
+func (c *Client) Configure(ctx context.Context, cloud Cloud) (Site, error) {
+	reply, err := call(ctx, c, c.rpc.Configure, encodeCloud(cloud))
+	return Site{RequestLifetime: time.Duration(reply.GetRequestLifetimeNanos())}, err
+}
+
+// Acquire implements [Provider].
+func (c *Client) Acquire(ctx context.Context, req AcquireRequest) (Instance, error) {
+	reply, err := call(ctx, c, c.rpc.Acquire, &wire.AcquireRequest{
+		Mark:      encodeMark(req.Mark),
+		Spec:      encodeSpec(req.Spec),
+		Candidate: encodeCandidate(req.Candidate),
+	})
+	if err != nil {
+		return Instance{}, err
+	}
+	return decodeInstance(reply), nil
+}
+
+// Lookup implements [Provider].
+func (c *Client) Lookup(ctx context.Context, req LookupRequest) ([]Instance, error) {
+	reply, err := call(ctx, c, c.rpc.Lookup, &wire.LookupRequest{
+		Claim:     string(req.Claim),
+		Candidate: encodeCandidate(req.Candidate),
+	})
+	return each(reply.GetInstances(), decodeInstance), err
+}
+
+// Mark implements [Provider].
+func (c *Client) Mark(ctx context.Context, id InstanceID, mark Mark) error {
+	_, err := call(ctx, c, c.rpc.Mark, &wire.MarkedInstance{Id: string(id), Mark: encodeMark(mark)})
+	return err
+}
+
+// Start implements [Provider].
+func (c *Client) Start(ctx context.Context, req StartRequest) error {
+	_, err := call(ctx, c, c.rpc.Start, &wire.StartRequest{
+		Instance: string(req.Instance),
+		Mark:     encodeMark(req.Mark),
+		Spec:     encodeSpec(req.Spec),
+		UserData: req.UserData,
+		Files:    each(req.Files, encodeFile),
+	})
+	return err
+}
+
+// List implements [Provider].
+func (c *Client) List(ctx context.Context, cluster ClusterID) ([]Instance, error) {
+	reply, err := call(ctx, c, c.rpc.List, &wire.ListRequest{Cluster: string(cluster)})
+	return each(reply.GetInstances(), decodeInstance), err
+}
+
+// Release implements [Provider].
+func (c *Client) Release(ctx context.Context, id InstanceID, mark Mark) (ReleaseProgress, error) {
+	reply, err := call(ctx, c, c.rpc.Release, &wire.MarkedInstance{Id: string(id), Mark: encodeMark(mark)})
+	return ReleaseProgress{Done: reply.GetDone(), Message: reply.GetMessage()}, err
+}
+
+// Candidates implements [CandidateLister].
+func (c *Client) Candidates(ctx context.Context, spec Spec) (Offer, error) {
+	reply, err := call(ctx, c, c.rpc.Candidates, encodeSpec(spec))
+	return Offer{Candidates: each(reply.GetCandidates(), decodeCandidate), Shortfall: reply.GetShortfall()}, err
+}
+
+// Zones implements [ZoneLister].
+func (c *Client) Zones(ctx context.Context) ([]string, error) {
+	reply, err := call(ctx, c, c.rpc.Zones, &wire.Empty{})
+	return reply.GetNames(), err
+}
+
+// Spaces implements [SpaceLister].
+func (c *Client) Spaces(ctx context.Context) ([]Space, error) {
+	reply, err := call(ctx, c, c.rpc.Spaces, &wire.Empty{})
+	return each(reply.GetSpaces(), decodeSpace), err
+}
+
+// Install implements [Installer].
+func (c *Client) Install(ctx context.Context, req InstallRequest) error {
+	_, err := call(ctx, c, c.rpc.Install, &wire.InstallRequest{
+		Instance: string(req.Instance),
+		Mark:     encodeMark(req.Mark),
+		Spec:     encodeSpec(req.Spec),
+		Files:    each(req.Files, encodeFile),
+	})
+	return err
+}
+
+func call[Request, Reply any](
+	ctx context.Context, c *Client,
+	method func(context.Context, *Request, ...grpc.CallOption) (*Reply, error), req *Request,
+) (*Reply, error) {
+	if _, ok := ctx.Deadline(); !ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, defaultTimeout)
+		defer cancel()
+	}
+	reply, err := method(ctx, req)
+	if err != nil {
+		return nil, c.explain(ctx, status.Convert(err))
+	}
+	return reply, nil
+}
+
+// explain turns a failed call's status into an error with a kind.
+func (c *Client) explain(ctx context.Context, failed *status.Status) error {
+	for _, detail := range failed.Details() {
+		if failure, ok := detail.(*wire.Failure); ok {
+			return Errorf(decodeKind(failure.GetKind()), "%s", failed.Message())
+		}
+	}
+	switch {
+	case failed.Code() == codes.DeadlineExceeded:
+		// The plugin's end may notice the deadline before the context does.
+		return Errorf(Transient, "%s did not answer: %w", c.name, context.DeadlineExceeded)
+	case ctx.Err() != nil:
+		return Errorf(Transient, "%s did not answer: %w", c.name, ctx.Err())
+	case failed.Code() == codes.Unavailable:
+		// A plugin has one connection for life, and is no use without it.
+		c.Close()
+		return Errorf(Transient, "%s ended: %s", c.name, c.plugin.Ending())
+	default:
+		return Errorf(Transient, "calling %s: %s", c.name, failed.Message())
+	}
+}
+
+// decodeKind reads a kind from a newer plugin as the one that promises nothing.
+func decodeKind(name string) Kind {
+	switch kind := Kind(name); kind {
+	case NoCapacity, Invalid, Unauthorised, NotFound, Fenced:
+		return kind
+	default:
+		return Transient
+	}
+}

@@ -1,0 +1,94 @@
+package plugins
+
+import (
+	"io/fs"
+
+	"github.com/muster-ha/muster/plugins/internal/wire"
+)
+
+func encodeSpec(s Spec) *wire.Spec {
+	return &wire.Spec{
+		Os:          s.Base.OS,
+		Channel:     s.Base.Channel,
+		Constraints: encodeConstraints(s.Constraints),
+		Placement:   &wire.Placement{Zone: s.Placement.Zone, Host: s.Placement.Host, Instance: string(s.Placement.Instance)},
+		Arches:      s.Arches,
+		Settings:    s.Settings,
+	}
+}
+
+func decodeSpec(s *wire.Spec) Spec {
+	p := s.GetPlacement()
+	return Spec{
+		Base:        Base{OS: s.GetOs(), Channel: s.GetChannel()},
+		Constraints: decodeConstraints(s.GetConstraints()),
+		Placement:   Placement{Zone: p.GetZone(), Host: p.GetHost(), Instance: InstanceID(p.GetInstance())},
+		Arches:      s.GetArches(),
+		Settings:    s.GetSettings(),
+	}
+}
+
+func encodeConstraints(c Constraints) *wire.Constraints {
+	return &wire.Constraints{
+		Arch:           c.Arch,
+		Cores:          c.Cores,
+		CpuPower:       c.CPUPower,
+		MemMib:         c.MemMiB,
+		RootDiskMib:    c.RootDiskMiB,
+		RootDiskSource: c.RootDiskSource,
+		InstanceRole:   c.InstanceRole,
+		InstanceType:   c.InstanceType,
+		VirtType:       c.VirtType,
+		ImageId:        c.ImageID,
+		PublicIp:       c.PublicIP,
+		Tags:           encodeFilter(c.Tags),
+		Spaces:         encodeFilter(c.Spaces),
+		Zones:          encodeFilter(c.Zones),
+	}
+}
+
+func decodeConstraints(c *wire.Constraints) Constraints {
+	if c == nil {
+		return Constraints{}
+	}
+	return Constraints{
+		Arch:           c.GetArch(),
+		Cores:          c.GetCores(),
+		CPUPower:       c.GetCpuPower(),
+		MemMiB:         c.GetMemMib(),
+		RootDiskMiB:    c.GetRootDiskMib(),
+		RootDiskSource: c.GetRootDiskSource(),
+		InstanceRole:   c.GetInstanceRole(),
+		InstanceType:   c.GetInstanceType(),
+		VirtType:       c.GetVirtType(),
+		ImageID:        c.GetImageId(),
+		PublicIP:       c.PublicIp,
+		Tags:           decodeFilter(c.GetTags()),
+		Spaces:         decodeFilter(c.GetSpaces()),
+		Zones:          decodeFilter(c.GetZones()),
+	}
+}
+
+func encodeFilter(f Filter) *wire.Filter {
+	return &wire.Filter{Include: f.Include, Exclude: f.Exclude}
+}
+
+func decodeFilter(f *wire.Filter) Filter {
+	return Filter{Include: f.GetInclude(), Exclude: f.GetExclude()}
+}
+
+func encodeCandidate(c Candidate) *wire.Candidate {
+	return &wire.Candidate{Id: c.ID, Name: prose(c.Name), Create: c.Create, Hardware: encodeHardware(c.Hardware)}
+}
+
+func decodeCandidate(c *wire.Candidate) Candidate {
+	return Candidate{ID: c.GetId(), Name: c.GetName(), Create: c.GetCreate(), Hardware: decodeHardware(c.GetHardware())}
+}
+
+func encodeFile(f File) *wire.File {
+	return &wire.File{Name: f.Name, Mode: uint32(f.Mode), Source: f.Source, Content: f.Content}
+}
+
+func decodeFile(f *wire.File) File {
+	return File{Name: f.GetName(), Mode: fs.FileMode(f.GetMode()), Source: f.GetSource(), Content: f.GetContent()}
+}

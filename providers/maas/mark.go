@@ -1,0 +1,118 @@
+package maas
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/providers/maas/internal/api"
+)
+
+// The workload annotations that hold a mark.
+const (
+	keyCluster    = "muster-cluster"
+	keyGeneration = "muster-generation"
+	keyClaim      = "muster-claim"
+	keyModel      = "muster-model"
+	keyMachine    = "muster-machine"
+	keyKeep       = "muster-keep"
+)
+
+// milestone is an annotation that records how far a claim has come. Its value
+// is the claim, so that one left over from another allocation means nothing.
+type milestone string
+
+const (
+	// started tells a node that fell back to Allocated from one never deployed.
+	started milestone = "muster-started"
+	// releasing is set just before a release, and removed once MAAS accepts it.
+	releasing milestone = "muster-releasing"
+)
+
+func (m milestone) reached(node api.Node, claim plugins.Claim) bool {
+	return claim != "" && node.Annotations[string(m)] == string(claim)
+}
+
+func markedClaim(node api.Node) plugins.Claim { return plugins.Claim(node.Annotations[keyClaim]) }
+
+// readMark returns the zero mark unless the node bears a legible one for the claim.
+func readMark(node api.Node, claim plugins.Claim) plugins.Mark {
+	notes := node.Annotations
+	generation, badGeneration := strconv.ParseUint(notes[keyGeneration], 10, 64)
+	keep, badKeep := strconv.ParseBool(notes[keyKeep])
+	if claim == "" || markedClaim(node) != claim || badGeneration != nil || badKeep != nil {
+		return plugins.Mark{}
+	}
+	return plugins.Mark{
+		Cluster: plugins.ClusterID(notes[keyCluster]), Generation: generation, Claim: claim,
+		Model: notes[keyModel], Machine: notes[keyMachine], Keep: keep,
+	}
+}
+
+func bearsMark(node api.Node, claim plugins.Claim) bool {
+	return readMark(node, claim) != plugins.Mark{}
+}
+
+func annotations(mark plugins.Mark) url.Values {
+	return url.Values{
+		keyCluster:    {string(mark.Cluster)},
+		keyGeneration: {strconv.FormatUint(mark.Generation, 10)},
+		keyClaim:      {string(mark.Claim)},
+		keyModel:      {mark.Model},
+		keyMachine:    {mark.Machine},
+		keyKeep:       {strconv.FormatBool(mark.Keep)},
+	}
+}
+
+func checkFence(node api.Node, mark plugins.Mark) error {
+	if stored := readMark(node, mark.Claim); stored.Generation > mark.Generation {
+		return plugins.Errorf(plugins.Fenced, "%s belongs to generation %d of the cluster, and this is generation %d",
+			node.Hostname, stored.Generation, mark.Generation)
+	}
+	return nil
+}
+
+// record stores the milestones, and the mark if the node lacks it.
+func (s *site) record(ctx context.Context, node api.Node, mark plugins.Mark, milestones ...milestone) (api.Node, error) {
+	missing := url.Values{}
+	if !bearsMark(node, mark.Claim) {
+		missing = annotations(mark)
+	}
+	for _, m := range milestones {
+		if !m.reached(node, mark.Claim) {
+			missing.Set(string(m), string(mark.Claim))
+		}
+	}
+	if len(missing) == 0 {
+		return node, nil
+	}
+	marked, err := s.client.Annotate(ctx, node.ID, missing)
+	if err != nil {
+		// Even after a 403: the node has changed hands, as a repeat will find.
+		return node, plugins.Errorf(plugins.Transient, "marking %s: %w", node.Hostname, err)
+	}
+	return marked, nil
+}
+
+func (p *provider) Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	s, end, err := p.begin(ctx, mark.Claim)
+	if err != nil {
+		return err
+	}
+	defer end()
+	node, held, err := s.holding(ctx, api.SystemID(id), mark.Claim)
+	if err != nil {
+		return err
+	}
+	if !held {
+		return notHeld(id)
+	}
+	if err := checkFence(node, mark); err != nil || readMark(node, mark.Claim) == mark {
+		return err
+	}
+	if _, err := s.client.Annotate(ctx, node.ID, annotations(mark)); err != nil {
+		return s.whyRefused(ctx, "marking", node, mark.Claim, err)
+	}
+	return nil
+}

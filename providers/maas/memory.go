@@ -1,0 +1,67 @@
+package maas
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/providers/maas/internal/api"
+)
+
+// memory is what one process has learned. It spares MAAS needless work, and a
+// relaunched plugin is correct without it.
+type memory struct {
+	// turns has a channel for each claim that a call is changing.
+	turns sync.Map
+	// composing has the claims whose request for a VM may still land.
+	composing expiringSet[plugins.Claim]
+	// refusing has the VM hosts that lately failed to compose.
+	refusing expiringSet[string]
+	// disproved has the claims that Release found not to hold a node.
+	disproved expiringSet[tenancy]
+}
+
+type tenancy struct {
+	node  api.SystemID
+	claim plugins.Claim
+}
+
+// takeTurn keeps calls about one claim from interleaving their reads and writes.
+func (m *memory) takeTurn(ctx context.Context, claim plugins.Claim) (end func(), err error) {
+	mine := make(chan struct{})
+	for {
+		theirs, taken := m.turns.LoadOrStore(claim, mine)
+		if !taken {
+			return func() { m.turns.Delete(claim); close(mine) }, nil
+		}
+		select {
+		case <-theirs.(chan struct{}):
+		case <-ctx.Done():
+			return nil, failure("waiting for an earlier call", ctx.Err())
+		}
+	}
+}
+
+type expiringSet[K comparable] struct {
+	mu    sync.Mutex
+	until map[K]time.Time
+}
+
+func (s *expiringSet[K]) add(key K, lifetime time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.until == nil {
+		s.until = map[K]time.Time{}
+	}
+	now := time.Now()
+	maps.DeleteFunc(s.until, func(_ K, until time.Time) bool { return until.Before(now) })
+	s.until[key] = now.Add(lifetime)
+}
+
+func (s *expiringSet[K]) has(key K) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Now().Before(s.until[key])
+}

@@ -1,0 +1,169 @@
+package maas
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/providers/maas/internal/api"
+)
+
+func agentName(claim plugins.Claim) string { return "muster-" + string(claim) }
+
+// begin opens a call that may change what a claim holds.
+func (p *provider) begin(ctx context.Context, claim plugins.Claim) (s *site, end func(), err error) {
+	if s, err = p.site(); err != nil {
+		return nil, nil, err
+	}
+	if claim == "" {
+		return nil, nil, plugins.Errorf(plugins.Invalid, "the request has no claim")
+	}
+	end, err = s.memory.takeTurn(ctx, claim)
+	return s, end, err
+}
+
+// owned lists the nodes of the key's user. An admin's key can see and release
+// everyone's, so every decision starts from this list.
+func (s *site) owned(ctx context.Context, filter url.Values) ([]api.Node, error) {
+	nodes, err := s.client.Nodes(ctx, filter)
+	if err != nil {
+		return nil, failure("listing nodes", err)
+	}
+	return slices.DeleteFunc(nodes, func(n api.Node) bool { return n.Owner != s.user }), nil
+}
+
+// named lists the nodes whose agent_name is the claim's.
+func (s *site) named(ctx context.Context, claim plugins.Claim) ([]api.Node, error) {
+	return s.owned(ctx, url.Values{"agent_name": {agentName(claim)}})
+}
+
+// nameless lists the user's nodes that have no agent_name.
+func (s *site) nameless(ctx context.Context) ([]api.Node, error) {
+	return s.owned(ctx, url.Values{"agent_name": {""}, "owner": {s.user}})
+}
+
+// heldWithoutName says whether a node that our user owns, with no agent_name,
+// is still the claim's. The mark alone does not show it: marking a node broken
+// can leave the mark behind for someone's next allocation by hand. So the node
+// must also be on its way out, or show that we began a release that MAAS did
+// not see through.
+func heldWithoutName(node api.Node, claim plugins.Claim) bool {
+	return claim != "" && markedClaim(node) == claim &&
+		(node.Status.Leaving() || !node.Status.Known() || releasing.reached(node, claim))
+}
+
+// holding reads a node if the claim holds it. A node can lose its agent_name
+// between two reads but not gain it, so the name is asked for first.
+func (s *site) holding(ctx context.Context, id api.SystemID, claim plugins.Claim) (node api.Node, held bool, err error) {
+	for _, name := range []string{agentName(claim), ""} {
+		nodes, err := s.owned(ctx, url.Values{"id": {string(id)}, "agent_name": {name}})
+		if err != nil {
+			return api.Node{}, false, err
+		}
+		if node, found := find(nodes, id); found && (name != "" || heldWithoutName(node, claim)) {
+			return node, true, nil
+		}
+	}
+	return api.Node{}, false, nil
+}
+
+func find(nodes []api.Node, id api.SystemID) (api.Node, bool) {
+	if i := slices.IndexFunc(nodes, func(n api.Node) bool { return n.ID == id }); i >= 0 {
+		return nodes[i], true
+	}
+	return api.Node{}, false
+}
+
+func notHeld(id plugins.InstanceID) error {
+	return plugins.Errorf(plugins.NotFound, "node %s is no longer allocated to this machine", id)
+}
+
+// whyRefused explains a failed change to a node that the claim held a moment ago.
+func (s *site) whyRefused(ctx context.Context, doing string, node api.Node, claim plugins.Claim, refused error) error {
+	doing += " " + node.Hostname
+	if status := api.RefusalOf(refused).Status; status != http.StatusForbidden && status != http.StatusNotFound {
+		return failure(doing, refused)
+	}
+	now, held, err := s.holding(ctx, node.ID, claim)
+	switch {
+	case err != nil:
+		return err
+	case !held:
+		return notHeld(plugins.InstanceID(node.ID))
+	case now.Locked:
+		return plugins.Errorf(plugins.Transient, "%s: it is locked in MAAS", doing)
+	default:
+		return failure(doing, refused)
+	}
+}
+
+func (p *provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plugins.Instance, error) {
+	s, err := p.site()
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := s.named(ctx, req.Claim)
+	if err != nil {
+		return nil, err
+	}
+	nameless, err := s.nameless(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range nameless {
+		if _, listed := find(nodes, node.ID); !listed && heldWithoutName(node, req.Claim) {
+			nodes = append(nodes, node)
+		}
+	}
+	return s.instances(ctx, nodes, func(api.Node) plugins.Claim { return req.Claim })
+}
+
+// staleMarkMemory is how long List doubts a mark that Release disproved. It
+// takes a call for each node to see that a mark lies under another agent_name,
+// so List makes it only for those.
+const staleMarkMemory = 24 * time.Hour
+
+func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {
+	s, err := p.site()
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := s.owned(ctx, url.Values{"owner": {s.user}})
+	if err != nil {
+		return nil, err
+	}
+	nodes = slices.DeleteFunc(nodes, func(n api.Node) bool {
+		return cluster == "" || n.Annotations[keyCluster] != string(cluster)
+	})
+	if len(nodes) == 0 {
+		return nil, nil
+	}
+	nameless, err := s.nameless(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var ours []api.Node
+	for _, node := range nodes {
+		claim, held := markedClaim(node), true
+		if later, lostName := find(nameless, node.ID); lostName {
+			held = heldWithoutName(later, claim)
+		} else if s.memory.disproved.has(tenancy{node.ID, claim}) {
+			if _, held, err = s.holding(ctx, node.ID, claim); err != nil {
+				return nil, err
+			}
+		}
+		if held {
+			ours = append(ours, node)
+		}
+	}
+	instances, err := s.instances(ctx, ours, markedClaim)
+	for i := range instances {
+		if instance := &instances[i]; instance.Mark == (plugins.Mark{}) {
+			instance.State, instance.Message = plugins.StateUnknown, "its muster-* workload annotations are damaged"
+		}
+	}
+	return instances, err
+}

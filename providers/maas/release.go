@@ -1,0 +1,93 @@
+package maas
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/url"
+
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/providers/maas/internal/api"
+)
+
+func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
+	s, end, err := p.begin(ctx, mark.Claim)
+	if err != nil {
+		return plugins.ReleaseProgress{}, err
+	}
+	defer end()
+	return s.release(ctx, api.SystemID(id), mark)
+}
+
+var released = plugins.ReleaseProgress{Done: true}
+
+func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
+	node, held, err := s.holding(ctx, id, mark.Claim)
+	if err != nil {
+		return plugins.ReleaseProgress{}, err
+	}
+	if !held {
+		s.memory.disproved.add(tenancy{id, mark.Claim}, staleMarkMemory)
+		return released, nil
+	}
+	if err := checkFence(node, mark); err != nil {
+		return plugins.ReleaseProgress{}, err
+	}
+	if node.Locked || !node.Status.Releasable() {
+		return plugins.ReleaseProgress{Message: releaseMessage(node)}, nil
+	}
+	// From here MAAS may drop the agent_name and yet keep the node for us.
+	if _, err := s.record(ctx, node, mark, releasing); err != nil {
+		return plugins.ReleaseProgress{}, err
+	}
+	after, err := s.client.Release(ctx, id, comment(mark))
+	if err != nil {
+		return s.releaseRefused(ctx, node, mark.Claim, err)
+	}
+	if after.Owner != s.user {
+		return released, nil
+	}
+	s.forgetIntent(ctx, after)
+	if node.Status.Leaving() {
+		return plugins.ReleaseProgress{Message: releaseMessage(node) + "; trying again"}, nil
+	}
+	return plugins.ReleaseProgress{Message: releaseMessage(after)}, nil
+}
+
+func (s *site) releaseRefused(ctx context.Context, node api.Node, claim plugins.Claim, refused error) (plugins.ReleaseProgress, error) {
+	switch refusal := api.RefusalOf(refused); refusal.Status {
+	case http.StatusForbidden, http.StatusNotFound, http.StatusConflict:
+		now, held, err := s.holding(ctx, node.ID, claim)
+		switch {
+		case err != nil:
+			return plugins.ReleaseProgress{}, err
+		case !held:
+			return released, nil
+		case now.Locked || !now.Status.Releasable():
+			return plugins.ReleaseProgress{Message: releaseMessage(now)}, nil
+		}
+	}
+	return plugins.ReleaseProgress{}, failure("releasing "+node.Hostname, refused)
+}
+
+// forgetIntent removes a proof that the node's status has made needless. Were
+// the node marked broken now, it could outlive this allocation.
+func (s *site) forgetIntent(ctx context.Context, node api.Node) {
+	_, err := s.client.Annotate(ctx, node.ID, url.Values{string(releasing): {""}})
+	if status := api.RefusalOf(err).Status; err != nil && status != http.StatusForbidden && status != http.StatusNotFound {
+		slog.WarnContext(ctx, "cannot tidy a node's annotations", "node", node.Hostname, "error", err)
+	}
+}
+
+func releaseMessage(node api.Node) string {
+	switch status := node.Status; {
+	case node.Locked:
+		return statusWith(node, "locked in MAAS; unlock it to let it go")
+	case status == api.FailedReleasing, status == api.FailedDiskErasing:
+		return statusWith(node, node.StatusMessage)
+	case status.Leaving():
+		return statusName(node)
+	default:
+		return statusWith(node, "waiting for MAAS to leave this state")
+	}
+}

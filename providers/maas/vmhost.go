@@ -1,0 +1,87 @@
+package maas
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/providers/maas/internal/api"
+)
+
+// mayCompose says whether a VM may stand in when no existing node matches. A
+// tag or a name asks for particular hardware, which a new VM is not.
+func mayCompose(spec plugins.Spec) bool {
+	if len(spec.Constraints.Tags.Include) > 0 || spec.Placement.Host != "" || spec.Placement.Instance != "" {
+		return false
+	}
+	return spec.Settings[settingCompose] != composeNever || spec.Constraints.VirtType == virtualMachine
+}
+
+// MAAS sizes disks in decimal units.
+const gigabyte = 1e9
+
+type vmSize struct{ cores, memMiB, diskGB uint64 }
+
+// sizeFor is MAAS's default VM, grown to meet the constraints.
+func sizeFor(c plugins.Constraints) vmSize {
+	return vmSize{
+		cores:  max(c.Cores, 1),
+		memMiB: max(c.MemMiB, 2048),
+		diskGB: max(uint64(math.Ceil(float64(c.RootDiskMiB)*mebibyte/gigabyte)), 8),
+	}
+}
+
+func hostTraits(h api.VMHost) traits {
+	t := traits{zone: h.Zone.Name, pool: h.Pool.Name, tags: h.Tags}
+	for _, architecture := range h.Architectures {
+		t.arches = append(t.arches, debianArch(architecture))
+	}
+	return t
+}
+
+// matchHosts returns the VM hosts that can compose for the spec, or else the
+// reason that none can. The least used come first, which spreads VMs over
+// them, except that one which has just refused must not starve the others.
+func matchHosts(hosts []api.VMHost, spec plugins.Spec, refusing func(name string) bool) (suitable []api.VMHost, shortfall string) {
+	var rs requirements[api.VMHost]
+	rs.imply(is, "able to compose", func(h api.VMHost) bool { return slices.Contains(h.Capabilities, "composable") })
+	rs.addTraits(spec, hostTraits)
+	if len(spec.Constraints.Spaces.Include) > 0 {
+		rs.imply(has, "networks known to MAAS, which a spaces constraint needs", func(h api.VMHost) bool { return h.Node.ID != "" })
+	}
+	size := sizeFor(spec.Constraints)
+	rs.imply(has, fmt.Sprintf("room for cores=%d mem=%dM and a %d GB disk", size.cores, size.memMiB, size.diskGB), func(h api.VMHost) bool {
+		return h.Used.Cores+float64(size.cores) <= h.Total.Cores*h.CPUOvercommit &&
+			h.Used.MemMiB+float64(size.memMiB) <= h.Total.MemMiB*h.MemOvercommit &&
+			h.Used.DiskBytes+float64(size.diskGB)*gigabyte <= h.Total.DiskBytes
+	})
+	rs.addAgent(spec, hostTraits)
+	suitable, shortfall = sift(slices.Clone(hosts), verb{"VM host", "VM hosts"}, rs)
+	load := func(h api.VMHost) float64 {
+		if refusing(h.Name) {
+			return math.Inf(1)
+		}
+		return h.Used.MemMiB / h.Total.MemMiB
+	}
+	slices.SortFunc(suitable, func(a, b api.VMHost) int {
+		return cmp.Or(cmp.Compare(load(a), load(b)), cmp.Compare(a.Name, b.Name))
+	})
+	return suitable, shortfall
+}
+
+func offerHosts(hosts []api.VMHost, spec plugins.Spec) plugins.Offer {
+	size := sizeFor(spec.Constraints)
+	var offer plugins.Offer
+	for _, host := range hosts {
+		offer.Candidates = append(offer.Candidates, plugins.Candidate{
+			ID: host.Name, Name: host.Name, Create: true,
+			Hardware: plugins.Hardware{
+				Arch: chooseArch(hostTraits(host).arches, spec), Cores: size.cores, MemMiB: size.memMiB,
+				RootDiskMiB: size.diskGB * gigabyte / mebibyte, Tags: host.Tags, Zone: host.Zone.Name,
+			},
+		})
+	}
+	return offer
+}

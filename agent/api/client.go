@@ -1,0 +1,161 @@
+// Package api is the Go client of muster's controllers.
+//
+// The services are defined in proto/muster/v1. A [Client] sends each call to
+// whichever controller answers, prefers the leader, and learns the addresses
+// of new controllers from their replies. Each call carries a request id, so a
+// write that is sent again after a failover happens once.
+package api
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
+)
+
+// ServerName is the name in every controller's certificate, whatever its address.
+const ServerName = "muster-controller"
+
+// BaseURL starts the URL of every request made through [Client.HTTPClient].
+const BaseURL = "https://" + ServerName
+
+// HealthPath answers without authentication.
+const HealthPath = "/health"
+
+// Headers of the protocol.
+const (
+	// HeaderRequestID makes a write safe to send again.
+	HeaderRequestID = "Muster-Request-Id"
+	// HeaderControllers lists every controller's addresses, with commas between.
+	HeaderControllers = "Muster-Controllers"
+	// HeaderLeader lists the leader's addresses, with commas between.
+	HeaderLeader = "Muster-Leader"
+	// HeaderNoQuorum marks a refusal by a controller that cannot reach a majority.
+	HeaderNoQuorum = "Muster-No-Quorum"
+)
+
+// Config says how to reach a cluster, and as whom.
+type Config struct {
+	// Addresses are host:port pairs of any of the controllers.
+	Addresses []string
+	// CACert is the cluster's CA certificate, in PEM.
+	CACert string
+	// Certificate is asked for at each new connection. It may be nil.
+	Certificate func() (*tls.Certificate, error)
+	// Token authorises a caller that has no certificate yet.
+	Token string
+	// Spread picks a controller at random instead of following the leader.
+	Spread bool
+	// OnAddresses, if set, is told when the controllers' addresses change.
+	OnAddresses func(addresses []string)
+	// Logger, if set, gets a debug line for each try.
+	Logger *slog.Logger
+}
+
+// Client calls a cluster. It is safe for concurrent use.
+type Client struct {
+	http      *http.Client
+	transport *http.Transport
+	book      *addressBook
+}
+
+// New returns a client, which connects when it is first used.
+func New(config Config) (*Client, error) {
+	if len(config.Addresses) == 0 {
+		return nil, errors.New("no controller addresses")
+	}
+	for _, address := range config.Addresses {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return nil, fmt.Errorf("bad controller address: %w", err)
+		}
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(config.CACert)) {
+		return nil, errors.New("the CA certificate is not valid PEM")
+	}
+	tlsConfig := &tls.Config{RootCAs: roots, ServerName: ServerName, MinVersion: tls.VersionTLS13}
+	if config.Certificate != nil {
+		tlsConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return config.Certificate()
+		}
+	}
+	transport := &http.Transport{
+		TLSClientConfig:     tlsConfig,
+		DialContext:         (&net.Dialer{Timeout: silenceLimit}).DialContext,
+		TLSHandshakeTimeout: silenceLimit,
+		ForceAttemptHTTP2:   true,
+		DisableCompression:  true,
+		// Pings end the streams of a controller that has frozen or been cut off.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 8 * time.Second},
+	}
+	logger := config.Logger
+	if logger == nil {
+		logger = slog.New(slog.DiscardHandler)
+	}
+	book := newAddressBook(config)
+	return &Client{
+		http:      &http.Client{Transport: &failover{next: transport, book: book, token: config.Token, logger: logger}},
+		transport: transport,
+		book:      book,
+	}, nil
+}
+
+// Options are the options that the service clients are made with.
+func Options() []connect.ClientOption {
+	// Compressing small messages costs more time and memory than it saves.
+	return []connect.ClientOption{connect.WithAcceptCompression("gzip", nil, nil)}
+}
+
+// Machines manages the machines of a model.
+func (c *Client) Machines() musterv1connect.MachineServiceClient {
+	return musterv1connect.NewMachineServiceClient(c.http, BaseURL, Options()...)
+}
+
+// Controller manages the cluster.
+func (c *Client) Controller() musterv1connect.ControllerServiceClient {
+	return musterv1connect.NewControllerServiceClient(c.http, BaseURL, Options()...)
+}
+
+// Models manages models.
+func (c *Client) Models() musterv1connect.ModelServiceClient {
+	return musterv1connect.NewModelServiceClient(c.http, BaseURL, Options()...)
+}
+
+// Cloud manages what the cluster knows of its cloud.
+func (c *Client) Cloud() musterv1connect.CloudServiceClient {
+	return musterv1connect.NewCloudServiceClient(c.http, BaseURL, Options()...)
+}
+
+// Agent is the service for machines' agents.
+func (c *Client) Agent() musterv1connect.AgentServiceClient {
+	return musterv1connect.NewAgentServiceClient(c.http, BaseURL, Options()...)
+}
+
+// HTTPClient sends requests for URLs under [BaseURL] to the cluster. A request
+// with a body needs GetBody, since it may be sent more than once.
+func (c *Client) HTTPClient() *http.Client { return c.http }
+
+// Addresses returns the controllers' addresses as last heard.
+func (c *Client) Addresses() []string { return c.book.all() }
+
+// SetAddresses replaces the controllers' addresses, unless given none.
+func (c *Client) SetAddresses(addresses []string) { c.book.replace(addresses) }
+
+// Close closes the connections that have no call in flight. The client
+// connects afresh if it is used again.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// IsNoQuorum reports whether a call failed because no majority of the
+// controllers could be reached.
+func IsNoQuorum(err error) bool {
+	failure, ok := errors.AsType[*connect.Error](err)
+	return ok && failure.Meta().Get(HeaderNoQuorum) != ""
+}

@@ -1,0 +1,247 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// refusalPatience is how long to keep trying while nothing listens, as when
+	// a lone controller restarts.
+	refusalPatience = 3 * time.Second
+	// busyPatience is how long to keep trying while controllers answer "not now".
+	busyPatience = 30 * time.Second
+	roundPause   = 50 * time.Millisecond
+	// A call that is slow to answer gets a health probe, and if that is slow
+	// too, the call also goes to the next controller.
+	probeAfter = 150 * time.Millisecond
+	stallAfter = 150 * time.Millisecond
+	// silenceLimit is how long a controller may say nothing at all.
+	silenceLimit = 10 * time.Second
+)
+
+// failover sends a request to one controller after another until one takes it.
+type failover struct {
+	next   http.RoundTripper
+	book   *addressBook
+	token  string
+	logger *slog.Logger
+}
+
+// roundResult is what came of trying each controller once.
+type roundResult struct {
+	taken *http.Response
+	// refusal is the most telling "unavailable" reply.
+	refusal *http.Response
+	faults  []string
+}
+
+func (r roundResult) noQuorum() bool {
+	return r.refusal != nil && r.refusal.Header.Get(HeaderNoQuorum) != ""
+}
+
+func (f *failover) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	if request.Body != nil {
+		defer func() { _ = request.Body.Close() }()
+		if request.GetBody == nil && request.Body != http.NoBody {
+			return nil, errors.New("the request's body cannot be sent twice")
+		}
+	}
+	request = request.Clone(ctx)
+	if request.Header.Get(HeaderRequestID) == "" {
+		request.Header.Set(HeaderRequestID, rand.Text())
+	}
+	if f.token != "" {
+		request.Header.Set("Authorization", "Bearer "+f.token)
+	}
+	began := time.Now()
+	for pause := roundPause; ; pause = min(2*pause, 10*roundPause) {
+		result := f.round(request)
+		switch {
+		case result.taken != nil:
+			return result.taken, nil
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case result.noQuorum(), result.refusal != nil && time.Since(began) > busyPatience:
+			return result.refusal, nil
+		case result.refusal == nil && time.Since(began) > refusalPatience:
+			return nil, fmt.Errorf("no controller is reachable: %s", strings.Join(result.faults, "; "))
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// outcome is news of one try: that it has stalled, or how it ended.
+type outcome struct {
+	address  string
+	stalled  bool
+	response *http.Response
+	err      error
+}
+
+func (f *failover) round(request *http.Request) roundResult {
+	untried := f.book.order()
+	// Each try sends at most twice, so none blocks after the round is over.
+	news := make(chan outcome, 2*len(untried))
+	pending := map[string]context.CancelFunc{}
+	stalled := map[string]bool{}
+	defer func() {
+		for _, cancel := range pending {
+			cancel()
+		}
+	}()
+	var result roundResult
+	for {
+		if len(pending) == len(stalled) {
+			switch {
+			case len(untried) > 0:
+				ctx, cancel := context.WithCancel(request.Context())
+				pending[untried[0]] = cancel
+				go f.try(ctx, request, untried[0], news)
+				untried = untried[1:]
+			case len(pending) == 0, result.refusal != nil:
+				return result
+			}
+		}
+		next := <-news
+		cancel, isPending := pending[next.address]
+		if !isPending {
+			continue
+		}
+		if next.stalled {
+			f.book.failed(next.address)
+			stalled[next.address] = true
+			continue
+		}
+		delete(pending, next.address)
+		delete(stalled, next.address)
+		if next.err == nil && next.response.StatusCode != http.StatusServiceUnavailable {
+			f.book.answered(next.address, next.response.Header)
+			next.response.Body = &cancelOnClose{ReadCloser: next.response.Body, cancel: cancel}
+			return roundResult{taken: next.response}
+		}
+		cancel()
+		f.book.failed(next.address)
+		if next.err != nil {
+			result.faults = append(result.faults, fmt.Sprintf("%s: %v", next.address, rootCause(next.err)))
+		} else if !result.noQuorum() {
+			result.refusal = next.response
+		}
+	}
+}
+
+// try sends the request to one address. It ends when ctx does.
+func (f *failover) try(ctx context.Context, request *http.Request, address string, news chan<- outcome) {
+	// The response's body outlives this function, and ends with the parent.
+	ctx, giveUp := context.WithCancelCause(ctx)
+	probing, stopProbing := context.WithCancel(ctx)
+	defer stopProbing()
+	prober := time.AfterFunc(probeAfter, func() { giveUpIfSilent(probing, giveUp, f.next, address, news) })
+	defer prober.Stop()
+
+	began := time.Now()
+	response, err := f.send(ctx, request, address)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		f.logger.Debug("call failed", "controller", address, "path", request.URL.Path, "error", err)
+	} else {
+		f.logger.Debug("call answered", "controller", address, "path", request.URL.Path,
+			"status", response.StatusCode, "took", time.Since(began))
+	}
+	news <- outcome{address: address, response: response, err: err}
+}
+
+func (f *failover) send(ctx context.Context, request *http.Request, address string) (*http.Response, error) {
+	request = request.Clone(ctx)
+	request.URL.Host, request.Host = address, ServerName
+	if request.GetBody != nil {
+		body, err := request.GetBody()
+		if err != nil {
+			return nil, err
+		}
+		request.Body = body
+	}
+	response, err := f.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	isUnaryCall := request.Method == http.MethodPost && request.Header.Get("Content-Type") == "application/proto"
+	if !isUnaryCall && response.StatusCode != http.StatusServiceUnavailable {
+		return response, nil
+	}
+	// Read it whole, so that a controller that dies halfway through is a failed try.
+	defer func(body io.Closer) { _ = body.Close() }(response.Body)
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
+}
+
+// giveUpIfSilent tells a controller that is working on a slow call from one
+// that is frozen or cut off, by probing it until ctx ends.
+func giveUpIfSilent(ctx context.Context, giveUp context.CancelCauseFunc, next http.RoundTripper, address string, news chan<- outcome) {
+	reportStall := sync.OnceFunc(func() { news <- outcome{address: address, stalled: true} })
+	for pause := probeAfter; ; pause = min(2*pause, time.Second) {
+		stall := time.AfterFunc(stallAfter, reportStall)
+		err := probe(ctx, next, address)
+		stall.Stop()
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			giveUp(fmt.Errorf("no answer for %s", silenceLimit))
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func probe(ctx context.Context, next http.RoundTripper, address string) error {
+	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+HealthPath, nil)
+	if err != nil {
+		return err
+	}
+	response, err := next.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+// rootCause drops the layers that repeat the address.
+func rootCause(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}
+
+type cancelOnClose struct {
+	io.ReadCloser
+	cancel context.CancelFunc
+}
+
+func (c *cancelOnClose) Close() error {
+	defer c.cancel()
+	return c.ReadCloser.Close()
+}

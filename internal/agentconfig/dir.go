@@ -1,0 +1,71 @@
+package agentconfig
+
+import (
+	"encoding/json"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Names within an agent's data folder.
+const (
+	ConfigFile = "agent.json"
+	// SeedFile exists only on a cluster's first machine, until its first start.
+	SeedFile = "seed.json"
+	PidFile  = "musterd.pid"
+	// RemovedFile is left in place of the config when the machine is removed.
+	RemovedFile = "removed"
+	blobsDir    = "binaries"
+	replicaDir  = "replica"
+)
+
+// Dir is an agent's data folder.
+type Dir string
+
+// Path returns the path of a file in the folder.
+func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
+
+// Blobs returns where a controller keeps the agent and the plugins.
+func (d Dir) Blobs() blobs.Dir { return blobs.Dir(d.Path(blobsDir)) }
+
+// Replica returns where a controller keeps raft's log and snapshots.
+func (d Dir) Replica() string { return d.Path(replicaDir) }
+
+type seedFile struct {
+	Format int         `json:"format"`
+	Seed   domain.Seed `json:"seed"`
+}
+
+// SeedFiles returns the files that make a machine the first controller of a
+// new cluster. paths says where each of the seed's binaries is; arch is the
+// machine's own.
+func SeedFiles(seed domain.Seed, arch string, paths map[domain.Digest]string) ([]plugins.File, error) {
+	content, err := json.Marshal(seedFile{Format: Format, Seed: seed})
+	if err != nil {
+		return nil, err
+	}
+	files := []plugins.File{{Name: SeedFile, Mode: 0o600, Content: content}}
+	for _, binary := range seed.Binaries {
+		name := path.Join(blobsDir, string(binary.SHA256))
+		if binary.Name == domain.AgentBinary && binary.Arch == arch {
+			// The agent adds itself to the binaries, so it is sent only once.
+			name = plugins.AgentBinary
+		}
+		files = append(files, plugins.File{Name: name, Mode: 0o700, Source: paths[binary.SHA256]})
+	}
+	return files, nil
+}
+
+// ReadSeed reads the seed file.
+func (d Dir) ReadSeed() (domain.Seed, error) {
+	content, err := os.ReadFile(d.Path(SeedFile))
+	if err != nil {
+		return domain.Seed{}, err
+	}
+	file, err := decode[seedFile](d.Path(SeedFile), content)
+	return file.Seed, err
+}

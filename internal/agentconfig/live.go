@@ -1,0 +1,109 @@
+package agentconfig
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/muster-ha/muster/internal/atomicfile"
+	"github.com/muster-ha/muster/internal/notify"
+)
+
+// Live is the config of a running agent, kept in step with its file.
+type Live struct {
+	dir Dir
+
+	mu      sync.Mutex
+	current notify.Value[Config]
+	erased  bool
+}
+
+// Open reads the config in a data folder.
+func Open(dir Dir) (*Live, error) {
+	content, err := os.ReadFile(dir.Path(ConfigFile))
+	if err != nil {
+		return nil, err
+	}
+	config, err := decode[Config](dir.Path(ConfigFile), content)
+	if err != nil {
+		return nil, err
+	}
+	live := &Live{dir: dir}
+	live.current.Set(config)
+	return live, nil
+}
+
+// Write puts a config in a data folder that no agent is using.
+func Write(dir Dir, config Config) error {
+	file, err := config.File()
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(dir.Path(file.Name), file.Content, file.Mode)
+}
+
+// Dir returns the data folder.
+func (l *Live) Dir() Dir { return l.dir }
+
+// Get returns the config, which the caller must not modify.
+func (l *Live) Get() Config {
+	config, _ := l.current.Get()
+	return config
+}
+
+// Watch returns the config, and a channel that closes when it changes.
+func (l *Live) Watch() (Config, <-chan struct{}) { return l.current.Get() }
+
+// Certificate returns the machine's present certificate.
+func (l *Live) Certificate() (*tls.Certificate, error) { return l.Get().TLSCertificate() }
+
+// Update saves a change, if it is one. The function gets a shallow copy: it
+// must replace maps, slices and pointers, not write through them.
+func (l *Live) Update(change func(*Config)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.erased {
+		return errors.New("the machine has been removed")
+	}
+	config := l.Get()
+	before, err := config.File()
+	if err != nil {
+		return err
+	}
+	change(&config)
+	after, err := config.File()
+	if err != nil || bytes.Equal(before.Content, after.Content) {
+		return err
+	}
+	if err := Write(l.dir, config); err != nil {
+		return err
+	}
+	l.current.Set(config)
+	return nil
+}
+
+// MarkRemoved records that the machine is gone, and stops further updates.
+func (l *Live) MarkRemoved() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.erased = true
+	return atomicfile.Write(l.dir.Path(RemovedFile), []byte("This machine was removed from its cluster.\n"), 0o600)
+}
+
+// Removed reports whether the folder is that of a removed machine.
+func (d Dir) Removed() bool {
+	_, err := os.Stat(d.Path(RemovedFile))
+	return err == nil
+}
+
+// Erase deletes the replica and every secret.
+func (d Dir) Erase() error {
+	return errors.Join(
+		os.RemoveAll(d.Replica()),
+		os.RemoveAll(string(d.Blobs())),
+		os.RemoveAll(d.Path(SeedFile)),
+		os.RemoveAll(d.Path(ConfigFile)),
+	)
+}

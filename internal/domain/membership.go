@@ -1,0 +1,114 @@
+package domain
+
+import (
+	"slices"
+	"time"
+)
+
+// MaxVoters is the most votes a cluster has.
+const MaxVoters = 7
+
+// Member is one server of raft's configuration.
+type Member struct {
+	ID    MemberID `json:"id"`
+	Voter bool     `json:"voter"`
+}
+
+// Membership is raft's committed configuration.
+type Membership struct {
+	// Index is the log entry that made it.
+	Index   uint64   `json:"index"`
+	Members []Member `json:"members"`
+}
+
+// Has reports whether id is a member.
+func (m Membership) Has(id MemberID) bool {
+	return slices.ContainsFunc(m.Members, func(member Member) bool { return member.ID == id })
+}
+
+// Votes reports whether id is a voter.
+func (m Membership) Votes(id MemberID) bool {
+	return slices.Contains(m.Members, Member{ID: id, Voter: true})
+}
+
+// Voters returns the members that vote.
+func (m Membership) Voters() []MemberID {
+	var voters []MemberID
+	for _, member := range m.Members {
+		if member.Voter {
+			voters = append(voters, member.ID)
+		}
+	}
+	return voters
+}
+
+// VotersFor returns how many of so many controllers should vote.
+func VotersFor(controllers int) int {
+	if controllers <= 0 {
+		return 0
+	}
+	return min(controllers-1+controllers%2, MaxVoters)
+}
+
+// Health is what the leader sees of a member, timed on its own monotonic clock.
+type Health struct {
+	// Reachable means that the member has answered just now.
+	Reachable bool `json:"reachable"`
+	// CaughtUp means that it is reachable and holds the log, or very nearly.
+	CaughtUp bool `json:"caught-up"`
+	// Silence is how long it has shown no sign of life, counted at most from
+	// the start of the leader's term.
+	Silence time.Duration `json:"silence"`
+	// Lag is how many committed entries it lacks.
+	Lag uint64 `json:"lag"`
+}
+
+// Controller is a controller machine with its current attempt, if any.
+type Controller struct {
+	Machine
+	Attempt Attempt
+}
+
+// Controllers is the state that decisions about the cluster's shape start from.
+type Controllers struct {
+	Cluster    Cluster
+	Membership Membership
+	// Machines are all that have the role, whatever their life, in numeric order.
+	Machines []Controller
+}
+
+// Wanted returns the controllers that are meant to exist, whether starting,
+// failed or down. A machine and its replacement count once.
+func (c Controllers) Wanted() []Controller {
+	var wanted []Controller
+	for _, machine := range c.Machines {
+		if machine.WantsRole() && !c.StandsIn(machine) {
+			wanted = append(wanted, machine)
+		}
+	}
+	return wanted
+}
+
+// StandsIn reports whether the machine is a replacement for a controller that
+// is still wanted.
+func (c Controllers) StandsIn(machine Controller) bool {
+	original, found := c.ByID(machine.Controller.Replaces)
+	return found && original.WantsRole()
+}
+
+// ByID finds a controller machine.
+func (c Controllers) ByID(id MachineID) (Controller, bool) {
+	return c.find(func(m Controller) bool { return m.Key.ID == id })
+}
+
+// ByMember finds the machine that answers for a member.
+func (c Controllers) ByMember(id MemberID) (Controller, bool) {
+	return c.find(func(m Controller) bool { return id != "" && m.Member() == id })
+}
+
+func (c Controllers) find(match func(Controller) bool) (Controller, bool) {
+	if i := slices.IndexFunc(c.Machines, match); i >= 0 {
+		return c.Machines[i], true
+	}
+	return Controller{}, false
+}

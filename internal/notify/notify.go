@@ -1,0 +1,47 @@
+// Package notify lets goroutines wait for a value to change.
+package notify
+
+import "sync"
+
+// Value holds the latest of something. Its zero value is ready to use.
+type Value[T any] struct {
+	mu      sync.Mutex
+	value   T
+	changed chan struct{}
+}
+
+// Get returns the value, and a channel that closes when it is next set.
+func (v *Value[T]) Get() (T, <-chan struct{}) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.changed == nil {
+		v.changed = make(chan struct{})
+	}
+	return v.value, v.changed
+}
+
+// Set replaces the value and wakes whoever waits.
+func (v *Value[T]) Set(value T) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.value = value
+	if v.changed != nil {
+		close(v.changed)
+		v.changed = nil
+	}
+}
+
+// Bell is a wake-up call that coalesces: however often it is rung, its one
+// listener wakes once.
+type Bell chan struct{}
+
+// NewBell returns a bell that has not been rung.
+func NewBell() Bell { return make(Bell, 1) }
+
+// Ring never blocks.
+func (b Bell) Ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,105 @@
+// Package pki makes and reads a cluster's keys, certificates and join tokens.
+package pki
+
+import (
+	"crypto"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"net/url"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const (
+	year            = 365 * 24 * time.Hour
+	caLifetime      = 30 * year
+	userLifetime    = 10 * year
+	machineLifetime = year
+	// backdate lets a machine whose clock is behind accept a new certificate.
+	backdate = 24 * time.Hour
+)
+
+// NewSecrets makes the keys of a new cluster.
+func NewSecrets(cluster plugins.ClusterID, now time.Time) (domain.Secrets, error) {
+	key, keyPEM, err := NewKey()
+	if err != nil {
+		return domain.Secrets{}, err
+	}
+	template := &x509.Certificate{
+		Subject:               pkix.Name{Organization: []string{"muster"}, CommonName: "CA of " + string(cluster)},
+		NotBefore:             now.Add(-backdate),
+		NotAfter:              now.Add(caLifetime),
+		KeyUsage:              x509.KeyUsageCertSign,
+		BasicConstraintsValid: true,
+		IsCA:                  true,
+		MaxPathLenZero:        true,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return domain.Secrets{}, err
+	}
+	_, sshKey, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return domain.Secrets{}, err
+	}
+	sshBlock, err := ssh.MarshalPrivateKey(sshKey, "")
+	if err != nil {
+		return domain.Secrets{}, err
+	}
+	tokenKey := make([]byte, 32)
+	_, _ = rand.Read(tokenKey)
+	return domain.Secrets{
+		CACert:   encodePEM("CERTIFICATE", der),
+		CAKey:    keyPEM,
+		TokenKey: tokenKey,
+		SSHKey:   string(pem.EncodeToMemory(sshBlock)),
+	}, nil
+}
+
+// Issue returns a certificate, in PEM, that binds a key to an identity. Only a
+// controller's is good for serving.
+func Issue(secrets domain.Secrets, id Identity, key crypto.PublicKey, now time.Time) (string, error) {
+	caCert, err := ParseCertificate(secrets.CACert)
+	if err != nil {
+		return "", fmt.Errorf("reading the CA: %w", err)
+	}
+	caKey, err := ParseKey(secrets.CAKey)
+	if err != nil {
+		return "", fmt.Errorf("reading the CA: %w", err)
+	}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: id.commonName()},
+		URIs:        []*url.URL{id.uri()},
+		NotBefore:   now.Add(-backdate),
+		NotAfter:    now.Add(machineLifetime),
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
+	if id.IsUser() {
+		template.NotAfter = now.Add(userLifetime)
+	}
+	if id.Member != "" {
+		template.DNSNames = []string{api.ServerName}
+		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, caCert, key, caKey)
+	if err != nil {
+		return "", err
+	}
+	return encodePEM("CERTIFICATE", der), nil
+}
+
+// RenewAt returns when a certificate should be replaced: halfway through its life.
+func RenewAt(certificate *x509.Certificate) time.Time {
+	issued := certificate.NotBefore.Add(backdate)
+	return issued.Add(certificate.NotAfter.Sub(issued) / 2)
+}

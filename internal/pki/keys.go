@@ -1,0 +1,97 @@
+package pki
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"encoding/pem"
+	"errors"
+
+	"github.com/muster-ha/muster/internal/domain"
+)
+
+// NewKey makes a private key, and returns it also in PEM.
+func NewKey() (crypto.Signer, string, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, "", err
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return nil, "", err
+	}
+	return key, encodePEM("PRIVATE KEY", der), nil
+}
+
+// ParseKey reads a private key from PEM.
+func ParseKey(text string) (crypto.Signer, error) {
+	block, _ := pem.Decode([]byte(text))
+	if block == nil {
+		return nil, errors.New("the private key is not PEM")
+	}
+	key, err := x509.ParsePKCS8PrivateKey(block.Bytes)
+	if err != nil {
+		return nil, err
+	}
+	signer, ok := key.(crypto.Signer)
+	if !ok {
+		return nil, errors.New("the private key cannot sign")
+	}
+	return signer, nil
+}
+
+// ParseCertificate reads a certificate from PEM.
+func ParseCertificate(text string) (*x509.Certificate, error) {
+	block, _ := pem.Decode([]byte(text))
+	if block == nil {
+		return nil, errors.New("the certificate is not PEM")
+	}
+	return x509.ParseCertificate(block.Bytes)
+}
+
+// Roots returns a pool that holds just a cluster's CA.
+func Roots(caCert string) (*x509.CertPool, error) {
+	certificate, err := ParseCertificate(caCert)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	roots.AddCert(certificate)
+	return roots, nil
+}
+
+// NewRequest returns a certificate request, in DER, that proves possession of a key.
+func NewRequest(key crypto.Signer) ([]byte, error) {
+	return x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)
+}
+
+// RequestedKey checks a certificate request and returns its public key.
+// Nothing else in a request is believed.
+func RequestedKey(der []byte) (crypto.PublicKey, error) {
+	request, err := x509.ParseCertificateRequest(der)
+	if err == nil {
+		err = request.CheckSignature()
+	}
+	if err != nil {
+		return nil, domain.Invalidf("bad certificate request: %v", err)
+	}
+	return request.PublicKey, nil
+}
+
+// KeyDigest identifies a public key.
+func KeyDigest(key crypto.PublicKey) (domain.Digest, error) {
+	der, err := x509.MarshalPKIXPublicKey(key)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256(der)
+	return domain.Digest(hex.EncodeToString(sum[:])), nil
+}
+
+func encodePEM(kind string, der []byte) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+}

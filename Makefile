@@ -1,0 +1,75 @@
+# One set of tags for building, testing, vetting and linting lets them share
+# Go's build cache, so SQLite's C is compiled once (and once more for RACE=1).
+# They are what a static musterd needs. Repeat them in .golangci.yml.
+TAGS := netgo,osusergo,sqlite_omit_load_extension
+# The suites that `make test` leaves out, but that must still compile.
+SUITE_TAGS := hosts,bench,soak
+
+PURE_COMMANDS := $(filter-out ./cmd/musterd,$(wildcard ./cmd/*))
+TOOLS := $(CURDIR)/.tools
+RACE_BIN := $(CURDIR)/.build/race
+
+# PKGS and TESTFLAGS narrow a run: make test PKGS=./workers/... TESTFLAGS='-run Reap -v'
+PKGS ?= ./...
+TESTFLAGS ?=
+ifeq ($(RACE),1)
+TEST_BUILD := build-race
+TEST_BIN := $(RACE_BIN)
+RACE_FLAG := -race
+else
+TEST_BUILD := build
+TEST_BIN := $(CURDIR)/bin
+endif
+
+.PHONY: build build-race test demo generate lint vet tools test-hosts clean help
+
+build: ## Build every command into bin/
+	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '-s -w' -o bin/ $(PURE_COMMANDS)
+	CGO_ENABLED=1 go build -tags $(TAGS) -ldflags '-s -w -linkmode external -extldflags -static' -o bin/ ./cmd/musterd
+
+# muster looks for musterd and the plugins beside itself, so they all go along.
+build-race:
+	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '-s -w' -o '$(RACE_BIN)/' $(PURE_COMMANDS)
+	CGO_ENABLED=1 go build -tags $(TAGS) -race -ldflags '-s -w' -o '$(RACE_BIN)/' ./cmd/musterd
+
+# Go's test cache cannot see the binaries that a test runs, hence -count=1.
+test: $(TEST_BUILD) ## Run the unit and acceptance tests; RACE=1 adds the race detector
+	MUSTER_BIN='$(TEST_BIN)' go test -tags $(TAGS) $(RACE_FLAG) -count=1 -p 2 -parallel 4 -timeout 20m $(PKGS) $(TESTFLAGS)
+
+demo: build ## Leave a three-controller cluster named demo running on this machine
+	@scripts/demo
+
+generate: $(TOOLS)/protogen ## Regenerate code
+	PATH='$(TOOLS)':"$$PATH" protogen -in agent/api/proto -out agent/api \
+		go:module=github.com/muster-ha/muster/agent/api \
+		connect-go:module=github.com/muster-ha/muster/agent/api,simple
+	PATH='$(TOOLS)':"$$PATH" protogen -in plugins/internal/wire -out plugins/internal/wire \
+		go:paths=source_relative \
+		go-grpc:paths=source_relative
+	PATH='$(TOOLS)':"$$PATH" go generate -tags $(TAGS) ./...
+
+lint: $(TOOLS)/golangci-lint ## Run golangci-lint on all code and tests
+	'$(TOOLS)/golangci-lint' run --allow-serial-runners $(PKGS)
+
+vet: ## Run go vet on all code and tests
+	go vet -tags $(TAGS),$(SUITE_TAGS) $(PKGS)
+
+test-hosts: build ## Run the tests that need real LXD and SSH hosts (as root)
+	scripts/test-hosts/run -tags $(TAGS),hosts $(TESTFLAGS)
+
+tools: $(TOOLS)/golangci-lint $(TOOLS)/protogen ## Install the pinned tools into .tools/
+
+# go install leaves a current binary untouched, and make would then ask again.
+$(TOOLS)/golangci-lint: .ci/tools/lint/go.mod .ci/tools/lint/go.sum
+	GOBIN='$(TOOLS)' go -C .ci/tools/lint install tool
+	touch '$@'
+
+$(TOOLS)/protogen: .ci/tools/proto/go.mod .ci/tools/proto/go.sum $(wildcard .ci/tools/proto/protogen/*.go)
+	GOBIN='$(TOOLS)' go -C .ci/tools/proto install tool
+	touch '$@'
+
+clean: ## Remove what was built, except the tools
+	rm -rf bin dist .build
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' Makefile

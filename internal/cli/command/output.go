@@ -1,0 +1,113 @@
+package command
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v3"
+)
+
+// Formats maps the values of --format to the functions that write them.
+type Formats[T any] map[string]func(io.Writer, T) error
+
+// Output writes a command's result as --format and -o ask.
+type Output[T any] struct {
+	env     *Env
+	formats Formats[T]
+	format  string
+	path    string
+}
+
+// OutputFlags gives a command --format and -o. The formats are those given,
+// plus yaml and json unless they are among them.
+func OutputFlags[T any](env *Env, cmd *cobra.Command, defaultFormat string, formats Formats[T]) *Output[T] {
+	output := &Output[T]{env: env, format: defaultFormat, formats: Formats[T]{"yaml": YAML[T], "json": JSON[T]}}
+	maps.Copy(output.formats, formats)
+	names := slices.Sorted(maps.Keys(output.formats))
+	cmd.Flags().Var(choiceFlag{&output.format, names}, "format", "the output format: "+strings.Join(names, ", "))
+	cmd.Flags().StringVarP(&output.path, "output", "o", "", "write the output to this `file`")
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
+	return output
+}
+
+// Format returns the chosen format's name.
+func (o *Output[T]) Format() string { return o.format }
+
+// ToTerminal reports whether the output goes to a terminal.
+func (o *Output[T]) ToTerminal() bool { return o.path == "" && IsTerminal(o.env.Stdout) }
+
+// Write formats the result. It leaves the file of -o alone if that fails.
+func (o *Output[T]) Write(result T) error {
+	var text bytes.Buffer
+	if err := o.formats[o.format](&text, result); err != nil {
+		return err
+	}
+	if o.path != "" {
+		// Config may hold a proxy's password.
+		return os.WriteFile(o.path, text.Bytes(), 0o600)
+	}
+	_, err := text.WriteTo(o.env.Stdout)
+	return err
+}
+
+type choiceFlag struct {
+	value   *string
+	choices []string
+}
+
+func (f choiceFlag) String() string { return *f.value }
+func (f choiceFlag) Type() string   { return "name" }
+
+func (f choiceFlag) Set(value string) error {
+	if !slices.Contains(f.choices, value) {
+		return fmt.Errorf("want one of %s", strings.Join(f.choices, ", "))
+	}
+	*f.value = value
+	return nil
+}
+
+// YAML writes a value as a YAML document.
+func YAML[T any](w io.Writer, value T) error {
+	encoder := yaml.NewEncoder(w)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	return encoder.Close()
+}
+
+// JSON writes a value as one line of JSON, with every control character escaped.
+func JSON[T any](w io.Writer, value T) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	// The encoder leaves these as they are, and they can occur only in strings.
+	steersTerminal := func(r rune) bool { return r > '~' && unicode.In(r, unicode.Cc, unicode.Cf) }
+	safe := make([]byte, 0, text.Len())
+	for _, r := range text.String() {
+		if !steersTerminal(r) {
+			safe = utf8.AppendRune(safe, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			safe = fmt.Appendf(safe, `\u%04x`, unit)
+		}
+	}
+	_, err := w.Write(safe)
+	return err
+}

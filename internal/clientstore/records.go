@@ -1,0 +1,54 @@
+package clientstore
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+)
+
+func (s *Store) privateFolder(name string) string { return filepath.Join(s.folder(name), "private") }
+
+// PrivateDir returns a known controller's folder for other files, such as an
+// SSH key. It is removed with the controller.
+func (s *Store) PrivateDir(controller string) (string, error) {
+	if _, err := s.Controller(controller); err != nil {
+		return "", err
+	}
+	return s.privateFolder(controller), nil
+}
+
+func (s *Store) recordPath(controller, record string) (string, error) {
+	if err := checkName("record", record); err != nil {
+		return "", err
+	}
+	dir, err := s.PrivateDir(controller)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, record+".json"), nil
+}
+
+// WriteRecord saves a value as JSON in a controller's private folder.
+func (s *Store) WriteRecord(controller, record string, value any) error {
+	return s.Locked(func() error {
+		path, err := s.recordPath(controller, record)
+		if err != nil {
+			return err
+		}
+		return writeFile(path, value)
+	})
+}
+
+// ReadRecord decodes what WriteRecord saved.
+func (s *Store) ReadRecord(controller, record string, into any) error {
+	path, err := s.recordPath(controller, record)
+	if err != nil {
+		return err
+	}
+	err = readFile(path, into)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("record %q of controller %q %w", record, controller, ErrNotFound)
+	}
+	return err
+}

@@ -79,15 +79,15 @@ func (c *Conn) Remember(change func(*clientstore.Controller)) {
 //	status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model})
 func Call[Request, Response any](
 	ctx context.Context,
-	method func(context.Context, *connect.Request[Request]) (*connect.Response[Response], error),
+	method func(context.Context, *Request) (*Response, error),
 	request *Request,
 ) (*Response, error) {
 	bounded, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
-	response, err := method(bounded, connect.NewRequest(request))
+	response, err := method(bounded, request)
 	switch {
 	case err == nil:
-		return response.Msg, nil
+		return response, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case bounded.Err() != nil:

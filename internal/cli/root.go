@@ -1,0 +1,67 @@
+// Package cli assembles the muster command from the packages below it, each of
+// which holds the commands of one subject.
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/internal/cli/command"
+)
+
+// subject is one heading of the help, and the packages whose commands go under it.
+type subject struct {
+	title   string
+	sources []func(*command.Env) []*cobra.Command
+}
+
+func under(title string, sources ...func(*command.Env) []*cobra.Command) subject {
+	return subject{title: title, sources: sources}
+}
+
+func subjects() []subject {
+	return []subject{
+		under("Other", ownCommands),
+	}
+}
+
+// Run executes one command line and returns its exit status.
+func Run(ctx context.Context, env *command.Env, args []string) int {
+	return command.Run(ctx, env, NewRoot(env), args)
+}
+
+// NewRoot returns the muster command with every command under it.
+func NewRoot(env *command.Env) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "muster",
+		Short: "Run a highly available controller, and provision machines through it",
+		Long: `muster runs a highly available controller on MAAS, LXD or SSH hosts, and
+provisions machines through it.
+
+Its files are in MUSTER_DATA (by default ~/.local/share/muster).
+MUSTER_CONTROLLER and MUSTER_MODEL stand in for -c and -m.`,
+		Example: `  muster bootstrap local demo
+  muster enable-ha --wait
+  muster add-machine -n 2 --wait
+  muster status`,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	flags := root.PersistentFlags()
+	flags.BoolVar(&env.Debug, "debug", false, "log each step and call to stderr")
+	flags.BoolVarP(&env.Quiet, "quiet", "q", false, "show only results, warnings and errors")
+	flags.BoolVarP(&env.Verbose, "verbose", "v", false, "say more about what is happening")
+
+	for _, subject := range subjects() {
+		root.AddGroup(&cobra.Group{ID: subject.title, Title: subject.title + ":"})
+		for _, source := range subject.sources {
+			for _, cmd := range source(env) {
+				cmd.GroupID = subject.title
+				root.AddCommand(cmd)
+			}
+		}
+	}
+	root.SetHelpCommand(helpCommand())
+	root.SetHelpCommandGroupID("Other")
+	return root
+}

@@ -160,3 +160,11 @@ func (a Attempt) Sighted(seen Sighting) Attempt {
 	}
 	return a
 }
+
+// RetryDelay returns the pause before the attempt that follows so many failures.
+func RetryDelay(failures int) time.Duration {
+	if failures == 0 {
+		return 0
+	}
+	return min(3*time.Second<<min(failures-1, 10), 5*time.Minute)
+}

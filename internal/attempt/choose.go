@@ -1,0 +1,108 @@
+package attempt
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-ha/muster/internal/constraints"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Offerer is the part of a provider that says what it could hand out.
+type Offerer interface {
+	plugins.CandidateLister
+	plugins.ZoneLister
+}
+
+// Offer asks a provider for candidates. For one that cannot list any, it makes
+// up one for each permitted zone.
+func Offer(ctx context.Context, provider Offerer, abilities plugins.Abilities, spec plugins.Spec) (plugins.Offer, error) {
+	if arch := spec.Constraints.Arch; arch != "" && !slices.Contains(spec.Arches, arch) {
+		return plugins.Offer{}, plugins.Errorf(plugins.Invalid,
+			"muster has no agent for %s, only for %s", arch, strings.Join(spec.Arches, ", "))
+	}
+	if abilities.Candidates {
+		return provider.Candidates(ctx, spec)
+	}
+	var zones []string
+	if abilities.Zones {
+		var err error
+		if zones, err = provider.Zones(ctx); err != nil {
+			return plugins.Offer{}, err
+		}
+	}
+	if len(zones) == 0 {
+		return plugins.Offer{Candidates: []plugins.Candidate{{Create: true}}}, nil
+	}
+	var offer plugins.Offer
+	for _, zone := range zones {
+		if constraints.ZoneAllowed(spec, zone) {
+			offer.Candidates = append(offer.Candidates, plugins.Candidate{Create: true, Hardware: plugins.Hardware{Zone: zone}})
+		}
+	}
+	if len(offer.Candidates) == 0 {
+		offer.Shortfall = fmt.Sprintf("the cloud has zones %s; none of those is permitted", strings.Join(zones, ", "))
+	}
+	return offer, nil
+}
+
+// Usage counts the instances that a new one is to be spread away from.
+type Usage struct {
+	Zones map[string]int `json:"zones,omitempty"`
+	// Places counts created instances by the id of their candidate.
+	Places map[string]int `json:"places,omitempty"`
+}
+
+// Add counts one more instance.
+func (u *Usage) Add(candidate plugins.Candidate) {
+	if u.Zones == nil {
+		u.Zones = map[string]int{}
+	}
+	if u.Places == nil {
+		u.Places = map[string]int{}
+	}
+	u.Zones[candidate.Hardware.Zone]++
+	if candidate.Create {
+		u.Places[candidate.ID]++
+	}
+}
+
+// Preference is what makes one candidate better than another.
+type Preference struct {
+	Usage
+	// Failed counts, by candidate id, the machine's failed attempts.
+	Failed map[string]int
+}
+
+// Choose picks an existing node before a new one, then one that has failed
+// least, then the emptiest zone and place, then the provider's favourite.
+func Choose(candidates []plugins.Candidate, prefer Preference) (plugins.Candidate, bool) {
+	if len(candidates) == 0 {
+		return plugins.Candidate{}, false
+	}
+	creates := func(c plugins.Candidate) int {
+		if c.Create {
+			return 1
+		}
+		return 0
+	}
+	return slices.MinFunc(candidates, func(a, b plugins.Candidate) int {
+		return cmp.Or(
+			cmp.Compare(creates(a), creates(b)),
+			cmp.Compare(prefer.Failed[a.ID], prefer.Failed[b.ID]),
+			cmp.Compare(prefer.Zones[a.Hardware.Zone], prefer.Zones[b.Hardware.Zone]),
+			cmp.Compare(prefer.Places[a.ID], prefer.Places[b.ID]),
+		)
+	}), true
+}
+
+// Without returns the candidates less an existing node that has been taken.
+func Without(candidates []plugins.Candidate, taken plugins.Candidate) []plugins.Candidate {
+	if taken.Create {
+		return candidates
+	}
+	return slices.DeleteFunc(slices.Clone(candidates), func(c plugins.Candidate) bool { return !c.Create && c.ID == taken.ID })
+}

@@ -1,0 +1,135 @@
+package attempt
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// makeClaim chooses a candidate and commits to it, or says why there is none.
+func (p pass) makeClaim(ctx context.Context) error {
+	p.memory.look.again(p.Clock.Now())
+	machine := *p.job.Machine
+	prefer := Preference{Failed: map[string]int{}}
+	var lastFailure *domain.Failure
+	for _, attempt := range p.job.Attempts {
+		if attempt.Failure != nil {
+			prefer.Failed[attempt.Candidate.ID]++
+			lastFailure = attempt.Failure
+		}
+	}
+	if machine.Failures > 0 && lastFailure != nil {
+		if pause := p.breaker.pause(lastFailure, p.Clock.Now()); pause != nil {
+			return p.block(ctx, pause)
+		}
+	}
+
+	shared, err := p.offer(ctx)
+	switch {
+	case plugins.KindOf(err) == plugins.Invalid:
+		return p.record(ctx, domain.Event{Kind: domain.EventBlocked, Failure: domain.FailureOf(err), Final: true})
+	case err != nil:
+		return p.block(ctx, domain.FailureOf(err))
+	}
+
+	p.choosing.Lock()
+	defer p.choosing.Unlock()
+	if prefer.Usage, err = p.Ledger.Usage(ctx, machine); err != nil {
+		return err
+	}
+	for {
+		candidate, found := Choose(shared.Candidates, prefer)
+		if !found {
+			return p.block(ctx, &domain.Failure{Kind: domain.FailureKind(plugins.NoCapacity), Message: shared.Shortfall})
+		}
+		reserved := false
+		if !candidate.Create {
+			if reserved, err = p.Ledger.Reserved(ctx, machine.Cloud, plugins.InstanceID(candidate.ID)); err != nil {
+				return err
+			}
+			shared.Candidates = Without(shared.Candidates, candidate)
+			shared.Shortfall = fmt.Sprintf("%s matches, but another attempt holds it or an unanswered release may yet land on it", candidate.Name)
+		}
+		if !reserved {
+			claim := p.NewClaim()
+			p.memory.own(claim)
+			return p.record(ctx, domain.Event{Kind: domain.EventClaimed, Claim: claim, Candidate: candidate})
+		}
+	}
+}
+
+// offerLifetime is how long machines that want the same share one listing.
+const offerLifetime = time.Second
+
+type offerCache struct {
+	mu      sync.Mutex
+	entries map[string]*cachedOffer
+}
+
+type cachedOffer struct {
+	asked time.Time
+	// ready closes once the rest is set. The offer is then guarded by the
+	// driver's choosing lock.
+	ready    chan struct{}
+	answered time.Time
+	offer    plugins.Offer
+	err      error
+}
+
+func (e *cachedOffer) expired(now time.Time) bool {
+	select {
+	case <-e.ready:
+		return now.Sub(e.answered) >= offerLifetime
+	default:
+		return false
+	}
+}
+
+// offer returns the candidates for the pass's machine, shared with others
+// that want the same.
+func (p pass) offer(ctx context.Context) (*plugins.Offer, error) {
+	spec, err := json.Marshal(p.job.Spec)
+	if err != nil {
+		return nil, err
+	}
+	key, now := string(p.job.Machine.Cloud)+string(spec), p.Clock.Now()
+	p.offers.mu.Lock()
+	maps.DeleteFunc(p.offers.entries, func(_ string, e *cachedOffer) bool { return e.expired(now) })
+	entry := p.offers.entries[key]
+	mustAsk := entry == nil || entry.asked.Before(p.memory.freshAfter)
+	if mustAsk {
+		entry = &cachedOffer{asked: now, ready: make(chan struct{})}
+		if p.offers.entries == nil {
+			p.offers.entries = map[string]*cachedOffer{}
+		}
+		p.offers.entries[key] = entry
+	}
+	p.offers.mu.Unlock()
+
+	if mustAsk {
+		entry.offer, entry.err = p.askForOffer(ctx)
+		entry.answered = p.Clock.Now()
+		close(entry.ready)
+	}
+	<-entry.ready
+	return &entry.offer, entry.err
+}
+
+func (p pass) askForOffer(ctx context.Context) (plugins.Offer, error) {
+	cloud, err := p.open(ctx, p.job.Machine.Cloud, p.job.CallTimeout)
+	if err != nil {
+		// A cloud that cannot be configured is no fault of this machine's request.
+		if plugins.KindOf(err) == plugins.Invalid {
+			err = plugins.Errorf(plugins.Transient, "%w", err)
+		}
+		return plugins.Offer{}, err
+	}
+	defer cloud.end()
+	return Offer(cloud.ctx, cloud, cloud.info.Abilities, p.job.Spec)
+}

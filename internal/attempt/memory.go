@@ -1,0 +1,118 @@
+package attempt
+
+import (
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Memory holds one machine's timers. They run on the observer's own clock, so
+// they are never stored, and a new observer starts them afresh.
+type Memory struct {
+	round, failures int
+	// backoffUntil holds back the attempt that follows a failure.
+	backoffUntil time.Time
+	// look paces the search for a candidate.
+	look pace
+	// freshAfter rules out offers that were fetched before it.
+	freshAfter time.Time
+	claims     map[plugins.Claim]*claimMemory
+}
+
+type claimMemory struct {
+	phase domain.Phase
+	// bootBegan is when provisioning-timeout began to run.
+	bootBegan time.Time
+	// call paces the phase's cloud call.
+	call      pace
+	nextSweep time.Time
+	// doubt is what this observer adds to the stored doubt.
+	doubt domain.Doubt
+	// lastSent is the latest that an unanswered call can have reached the cloud.
+	lastSent time.Time
+}
+
+// pace spaces out the repeats of a call.
+type pace struct {
+	tries int
+	next  time.Time
+}
+
+const (
+	firstPause   = 250 * time.Millisecond
+	longestPause = 10 * time.Second
+)
+
+func (p *pace) again(now time.Time) {
+	p.next = now.Add(min(firstPause<<min(p.tries, 10), longestPause))
+	p.tries++
+}
+
+// Observe brings the timers up to date with stored state, and reports whether
+// an attempt has been seen to succeed.
+func (m *Memory) Observe(job Job, now time.Time) (succeeded bool) {
+	if machine := job.Machine; machine != nil {
+		if machine.Round != m.round {
+			m.round, m.failures, m.backoffUntil = machine.Round, 0, time.Time{}
+			m.lookAgain(now)
+		}
+		if machine.Failures != m.failures {
+			m.failures, m.backoffUntil = machine.Failures, now.Add(domain.RetryDelay(machine.Failures))
+			m.lookAgain(now)
+		}
+	}
+	claims := make(map[plugins.Claim]*claimMemory, len(job.Attempts))
+	for _, attempt := range job.Attempts {
+		claim := m.claims[attempt.Claim]
+		if claim == nil {
+			claim = inherit(attempt, now, job.CallTimeout)
+		}
+		if claim.phase != attempt.Phase {
+			succeeded = succeeded || attempt.Phase == domain.Joined
+			claim.phase, claim.call = attempt.Phase, pace{}
+		}
+		if claim.bootBegan.IsZero() && attempt.Phase != domain.Claimed {
+			claim.bootBegan = now
+		}
+		claims[attempt.Claim] = claim
+	}
+	m.claims = claims
+	return succeeded
+}
+
+// inherit assumes the worst of an attempt that another observer was driving:
+// that its phase's call is on its way to the cloud.
+func inherit(attempt domain.Attempt, now time.Time, callTimeout time.Duration) *claimMemory {
+	claim := &claimMemory{
+		phase: attempt.Phase,
+		doubt: domain.Doubt{
+			// A start can acquire too, on a cloud where deploying a free node takes it.
+			Acquire: attempt.Phase == domain.Claimed || attempt.Phase == domain.Acquired,
+			Release: attempt.Phase == domain.Releasing,
+		},
+		lastSent: now.Add(callTimeout),
+	}
+	if claim.doubt.Or(attempt.Doubt).Acquire {
+		claim.lastSent = now.Add(acquireTimeoutFactor * callTimeout)
+	}
+	return claim
+}
+
+// own notes a claim that this observer is about to make, so is in no doubt of.
+func (m *Memory) own(claim plugins.Claim) {
+	m.claims[claim] = &claimMemory{phase: domain.Claimed}
+}
+
+func (m *Memory) lookAgain(now time.Time) { m.look, m.freshAfter = pace{}, now }
+
+// unanswered notes a call that failed, if the cloud may act on it all the same.
+func (c *claimMemory) unanswered(err error, doubt domain.Doubt, now time.Time) {
+	if plugins.KindOf(err) != plugins.Transient {
+		return
+	}
+	c.doubt = c.doubt.Or(doubt)
+	if now.After(c.lastSent) {
+		c.lastSent = now
+	}
+}

@@ -1,0 +1,102 @@
+package plugintest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/muster-ha/muster/plugins"
+)
+
+const userData = "#cloud-config\npackage_update: false\n"
+
+// agentScript writes a byte to a named pipe as it starts, and keeps the pipe
+// open for as long as it runs. It ends by itself once the test's folder has gone.
+const agentScript = `#!/bin/sh
+pipe=%s
+[ -p "$pipe" ] || exit 0
+exec 3<>"$pipe"
+echo >&3
+while [ -p "$pipe" ]; do sleep 1 3>&-; done
+`
+
+const (
+	installScript = "#!/bin/sh\nexit 0\n"
+	// The check keeps a provider that runs the script from elsewhere from losing that folder.
+	uninstallScript = `#!/bin/sh
+dir=$(cd "$(dirname "$0")" && pwd) && [ -f "$dir/plugintest/stand-in" ] && rm -rf "$dir"
+`
+)
+
+// standIn is a harmless agent, and the means to watch it on this host.
+type standIn struct {
+	*harness
+	files  []plugins.File
+	pipe   int
+	starts int
+}
+
+func (h *harness) newStandIn() *standIn {
+	h.Helper()
+	dir := h.TempDir()
+	pipePath, source := filepath.Join(dir, "pipe"), filepath.Join(dir, plugins.AgentBinary)
+	script := fmt.Sprintf(agentScript, "'"+strings.ReplaceAll(pipePath, "'", `'\''`)+"'")
+	if err := errors.Join(syscall.Mkfifo(pipePath, 0o600), os.WriteFile(source, []byte(script), 0o600)); err != nil {
+		h.Fatal(err)
+	}
+	pipe, err := syscall.Open(pipePath, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		h.Fatal(err)
+	}
+	h.Cleanup(func() { _ = syscall.Close(pipe) })
+	return &standIn{harness: h, pipe: pipe, files: []plugins.File{
+		{Name: plugins.AgentBinary, Mode: 0o755, Source: source},
+		{Name: plugins.InstallScript, Mode: 0o700, Content: []byte(installScript)},
+		{Name: plugins.UninstallScript, Mode: 0o700, Content: []byte(uninstallScript)},
+		{Name: "plugintest/stand-in", Mode: 0o600, Content: []byte("These files come from muster's conformance suite.\n")},
+	}}
+}
+
+// running counts the starts so far, and says whether any agent has the pipe open.
+func (a *standIn) running() bool {
+	for {
+		n, err := syscall.Read(a.pipe, make([]byte, 16))
+		if n <= 0 {
+			return err != nil
+		}
+		a.starts += n
+	}
+}
+
+func (a *standIn) awaitRunning() {
+	a.Helper()
+	if !a.config.Processes {
+		return
+	}
+	a.must("waiting for the agent", func(context.Context) error {
+		if !a.running() || a.starts == 0 {
+			return errors.New("it is not running")
+		}
+		return nil
+	})
+}
+
+func (a *standIn) expectRanOnceAndEnded() {
+	a.Helper()
+	if !a.config.Processes {
+		return
+	}
+	a.must("waiting for the agent to end", func(context.Context) error {
+		if a.running() {
+			return errors.New("it has outlived its instance's release")
+		}
+		return nil
+	})
+	if a.starts != 1 {
+		a.Fatalf("the agent was started %d times; want once", a.starts)
+	}
+}

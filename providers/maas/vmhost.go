@@ -52,7 +52,7 @@ func matchHosts(hosts []api.VMHost, spec plugins.Spec, refusing func(name string
 		rs.imply(has, "networks known to MAAS, which a spaces constraint needs", func(h api.VMHost) bool { return h.Node.ID != "" })
 	}
 	size := sizeFor(spec.Constraints)
-	rs.imply(has, fmt.Sprintf("room for cores=%d mem=%dM and a %d GB disk", size.cores, size.memMiB, size.diskGB), func(h api.VMHost) bool {
+	rs.imply(has, fmt.Sprintf("room for cores=%d mem=%dM and %d GB of disk", size.cores, size.memMiB, size.diskGB), func(h api.VMHost) bool {
 		return h.Used.Cores+float64(size.cores) <= h.Total.Cores*h.CPUOvercommit &&
 			h.Used.MemMiB+float64(size.memMiB) <= h.Total.MemMiB*h.MemOvercommit &&
 			h.Used.DiskBytes+float64(size.diskGB)*gigabyte <= h.Total.DiskBytes

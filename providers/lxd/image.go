@@ -1,0 +1,104 @@
+package lxd
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/providers/lxd/internal/rest"
+)
+
+const noImageServer = "none"
+
+type wantedImage struct {
+	base               plugins.Base
+	arch, instanceType string
+}
+
+// release is the base to look for once the aliases for the default are spent.
+func (w wantedImage) release() plugins.Base {
+	if w.base == (plugins.Base{}) {
+		return plugins.Base{OS: "ubuntu", Channel: "24.04"}
+	}
+	return w.base
+}
+
+func (w wantedImage) releaseName() string { return w.release().OS + "@" + w.release().Channel }
+
+func (w wantedImage) exactAlias(name string) string {
+	if w.instanceType == typeVM {
+		return "muster/" + name + "/" + w.arch + "/vm"
+	}
+	return "muster/" + name + "/" + w.arch
+}
+
+// aliases are the local names of the image, best first.
+func (w wantedImage) aliases() []string {
+	aliases := []string{w.exactAlias(w.releaseName()), w.releaseName()}
+	if w.base == (plugins.Base{}) {
+		return append([]string{w.exactAlias("default"), "muster/default"}, aliases...)
+	}
+	return aliases
+}
+
+func (w wantedImage) remoteAlias() string {
+	base := w.release()
+	if base.OS == "ubuntu" {
+		return base.Channel + "/" + w.arch
+	}
+	return base.OS + "/" + base.Channel + "/cloud/" + w.arch
+}
+
+// among returns the fingerprint of the best image, or "".
+func (w wantedImage) among(images []rest.Image) string {
+	for _, alias := range w.aliases() {
+		for _, image := range images {
+			if debianArch(image.Architecture) == w.arch && image.Type == w.instanceType && slices.Contains(image.Aliases, rest.Alias{Name: alias}) {
+				return image.Fingerprint
+			}
+		}
+	}
+	return ""
+}
+
+// image returns the fingerprint of a local image, downloading one if need be.
+// A download can outlast many calls; as a step of its own it cannot make an
+// instance long after its claim was given up.
+func (p *provider) image(ctx context.Context, s *site, project string, want wantedImage, server string) (string, error) {
+	alias := want.exactAlias(want.releaseName())
+	done, err := p.busy.take(ctx, project+"/"+alias)
+	if err != nil {
+		return "", err
+	}
+	defer done()
+	collection := rest.Path(project, "images")
+	local := func() (string, error) {
+		images, err := rest.Get[[]rest.Image](ctx, s.api, collection.Expanded())
+		return want.among(images), err
+	}
+	if fingerprint, err := local(); fingerprint != "" || err != nil {
+		return fingerprint, err
+	}
+	missing := fmt.Sprintf("LXD has no %s %s image with the alias %s (add one with lxc image import FILE --alias %[3]s)", want.arch, want.instanceType, want.aliases()[0])
+	if server == "" || server == noImageServer {
+		return "", plugins.Errorf(plugins.Invalid, "%s", missing)
+	}
+	_, failure := s.api.Change(ctx, http.MethodPost, collection, rest.NewImage{
+		Source:     rest.Source{Type: "image", Mode: "pull", Protocol: "simplestreams", Server: server, Alias: want.remoteAlias(), ImageType: want.instanceType},
+		Aliases:    []rest.Alias{{Name: alias}},
+		AutoUpdate: true,
+	})
+	if failure != nil && !rest.OperationFailed(failure) {
+		return "", fmt.Errorf("downloading %s: %w", want.releaseName(), failure)
+	}
+	// A download also fails when an earlier one has just taken the alias.
+	if fingerprint, err := local(); fingerprint != "" || err != nil {
+		return fingerprint, err
+	}
+	if failure != nil {
+		return "", plugins.Errorf(plugins.Invalid, "%s, and downloading one failed: %w", missing, failure)
+	}
+	return "", plugins.Errorf(plugins.Invalid, "%s, and the image server gave another kind", missing)
+}

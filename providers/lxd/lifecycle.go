@@ -1,0 +1,236 @@
+package lxd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/providers/lxd/internal/rest"
+)
+
+func (p *provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plugins.Instance, error) {
+	s, err := p.site()
+	if err != nil {
+		return nil, err
+	}
+	return s.lookup(ctx, req.Claim)
+}
+
+func (s *site) lookup(ctx context.Context, claim plugins.Claim) ([]plugins.Instance, error) {
+	links, err := rest.Get[[]string](ctx, s.api, rest.Path("", "instances").With("all-projects", "true"))
+	if err != nil {
+		return nil, err
+	}
+	var found []plugins.Instance
+	for _, link := range links {
+		r := parseLink(link)
+		if r.name != nameFor(claim) {
+			continue
+		}
+		inst, _, err := s.held(ctx, r, claim)
+		if plugins.KindOf(err) == plugins.NotFound {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, describe(inst, s.name))
+	}
+	return found, nil
+}
+
+func parseLink(link string) ref {
+	parsed, err := url.Parse(link)
+	if err != nil {
+		return ref{}
+	}
+	return ref{cmp.Or(parsed.Query().Get("project"), defaultProject), path.Base(parsed.Path)}
+}
+
+func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {
+	s, err := p.site()
+	if err != nil {
+		return nil, err
+	}
+	all, err := rest.Get[[]rest.Instance](ctx, s.api, rest.Path("", "instances").With("all-projects", "true").With("recursion", "2"))
+	if err != nil {
+		return nil, err
+	}
+	var listed []plugins.Instance
+	for _, inst := range all {
+		mark, readable := markOf(inst)
+		if mark.Claim != "" && mark.Cluster == cluster || !readable && strings.HasPrefix(inst.Name, namePrefix) {
+			listed = append(listed, describe(inst, s.name))
+		}
+	}
+	return listed, nil
+}
+
+func (p *provider) Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	return p.change(ctx, id, mark.Claim, func(s *site, r ref) error {
+		return s.update(ctx, r, mark.Claim, func(inst rest.Instance) (rest.Config, error) {
+			if current, _ := markOf(inst); current == mark {
+				return nil, nil
+			}
+			return markConfig(mark), checkGeneration(inst, mark)
+		})
+	})
+}
+
+func (p *provider) Start(ctx context.Context, req plugins.StartRequest) error {
+	claim := req.Mark.Claim
+	return p.change(ctx, req.Instance, claim, func(s *site, r ref) error {
+		var started bool
+		err := s.update(ctx, r, claim, func(inst rest.Instance) (rest.Config, error) {
+			if started = everStarted(inst); started {
+				return nil, nil
+			}
+			return rest.Config{"cloud-init.user-data": string(req.UserData)}, checkGeneration(inst, req.Mark)
+		})
+		if err != nil || started {
+			return err
+		}
+		_, failure := s.api.Change(ctx, http.MethodPut, r.path("state"), rest.Power{Action: "start"})
+		if !rest.OperationFailed(failure) {
+			return failure
+		}
+		// The start may merely have lost to one from another process.
+		if err := s.settle(ctx, r); err != nil {
+			return err
+		}
+		return s.update(ctx, r, claim, func(inst rest.Instance) (rest.Config, error) {
+			if inst.Status == statusRunning {
+				return nil, nil
+			}
+			return rest.Config{keyFailure: failure.Error()}, nil
+		})
+	})
+}
+
+func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
+	err := p.change(ctx, id, mark.Claim, func(s *site, r ref) error {
+		inst, _, err := s.held(ctx, r, mark.Claim)
+		if err != nil {
+			return err
+		}
+		if err := checkGeneration(inst, mark); err != nil {
+			return err
+		}
+		var stopErr error
+		if inst.Status != statusStopped {
+			_, stopErr = s.api.Change(ctx, http.MethodPut, r.path("state"), rest.Power{Action: "stop", Force: true})
+		}
+		// A stop also fails when the instance has just stopped by itself.
+		if _, err := s.api.Change(ctx, http.MethodDelete, r.path(), nil); err != nil {
+			return fmt.Errorf("deleting %s: %w", id, cmp.Or(stopErr, err))
+		}
+		return nil
+	})
+	if err != nil && plugins.KindOf(err) != plugins.NotFound {
+		return plugins.ReleaseProgress{}, err
+	}
+	return plugins.ReleaseProgress{Done: true}, nil
+}
+
+// change calls do once nothing else is at work on the instance.
+func (p *provider) change(ctx context.Context, id plugins.InstanceID, claim plugins.Claim, do func(*site, ref) error) error {
+	s, err := p.site()
+	if err != nil {
+		return err
+	}
+	r := parseID(id)
+	if r.name != nameFor(claim) {
+		return notHeld(r, claim)
+	}
+	done, err := p.busy.take(ctx, r.name)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if err := s.settle(ctx, r); err != nil {
+		return err
+	}
+	return do(s, r)
+}
+
+// settle waits for what an earlier call, or an earlier plugin process, left
+// running on an instance. LXD shows an instance before its creation is over.
+func (s *site) settle(ctx context.Context, r ref) error {
+	byStatus, err := rest.Get[map[string][]rest.Operation](ctx, s.api, rest.Path(r.project, "operations").Expanded())
+	if rest.HasStatus(err, http.StatusNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, op := range slices.Concat(byStatus["pending"], byStatus["running"]) {
+		// Other classes are people's shells and consoles, which may never end.
+		if op.Class != "task" || !slices.ContainsFunc(op.Resources["instances"], func(link string) bool { return parseLink(link).name == r.name }) {
+			continue
+		}
+		// How it ended shows in the instance; only a broken wait matters here.
+		if _, err := s.api.Wait(ctx, op.ID); err != nil && !rest.OperationFailed(err) && !rest.HasStatus(err, http.StatusNotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
+// held reads an instance, and fails with NotFound unless the claim holds it.
+func (s *site) held(ctx context.Context, r ref, claim plugins.Claim) (rest.Instance, rest.ETag, error) {
+	inst, version, err := rest.GetVersion[rest.Instance](ctx, s.api, r.path().Expanded())
+	if rest.HasStatus(err, http.StatusNotFound) {
+		// LXD says the same when only a part, such as the volume, is missing.
+		inst, version, err = rest.GetVersion[rest.Instance](ctx, s.api, r.path())
+	}
+	if rest.HasStatus(err, http.StatusNotFound) {
+		return inst, "", notHeld(r, claim)
+	}
+	if err != nil {
+		return inst, "", err
+	}
+	switch mark, readable := markOf(inst); {
+	case !readable:
+		return inst, "", fmt.Errorf("the mark of %s cannot be read", r.id())
+	case mark.Claim != claim:
+		return inst, "", notHeld(r, claim)
+	}
+	return inst, version, nil
+}
+
+// update sets the keys that decide returns, unless the instance has changed
+// since decide saw it, in which case it asks again.
+func (s *site) update(ctx context.Context, r ref, claim plugins.Claim, decide func(rest.Instance) (rest.Config, error)) error {
+	for range 5 {
+		inst, version, err := s.held(ctx, r, claim)
+		if err != nil {
+			return err
+		}
+		config, err := decide(inst)
+		if err != nil || config == nil {
+			return err
+		}
+		if err := s.api.Patch(ctx, r.path(), version, rest.Update{Config: config}); !rest.HasStatus(err, http.StatusPreconditionFailed) {
+			return err
+		}
+	}
+	return errors.New("something else keeps changing " + r.name)
+}
+
+func checkGeneration(inst rest.Instance, mark plugins.Mark) error {
+	if current, _ := markOf(inst); current.Generation > mark.Generation {
+		return plugins.Errorf(plugins.Fenced, "%s belongs to generation %d of the cluster, not %d", inst.Name, current.Generation, mark.Generation)
+	}
+	return nil
+}
+
+func notHeld(r ref, claim plugins.Claim) error {
+	return plugins.Errorf(plugins.NotFound, "claim %s does not hold %q", claim, r.id())
+}

@@ -1,0 +1,109 @@
+// Package lxd provides machines as LXD containers and virtual machines.
+//
+// An instance is named after its claim, so LXD itself refuses to make two, and
+// carries its mark in user.muster.* keys from the moment it is created.
+package lxd
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/providers/lxd/internal/rest"
+)
+
+const (
+	settingProject     = "project"
+	settingImageServer = "lxd-image-server"
+	defaultProject     = "default"
+
+	// Images are downloaded before an instance is asked for, so an abandoned
+	// creation waits at most for an image to cross between cluster members.
+	requestLifetime = 5 * time.Minute
+)
+
+// New returns the provider, for plugins.Serve.
+func New() plugins.Provider { return &provider{} }
+
+type provider struct {
+	configured atomic.Pointer[site]
+	busy       turns
+}
+
+// site is a configured cloud.
+type site struct {
+	api   *rest.Client
+	cloud plugins.Cloud
+	// name is the server's, and the one zone of an LXD that is no cluster.
+	name string
+	// host is nil unless this LXD makes containers for the machine it runs on.
+	host *containerHost
+}
+
+var (
+	_ plugins.CandidateLister = (*provider)(nil)
+	_ plugins.ZoneLister      = (*provider)(nil)
+	_ plugins.SpaceLister     = (*provider)(nil)
+	_ plugins.Installer       = (*provider)(nil)
+)
+
+func (*provider) Describe(context.Context) (plugins.Description, error) {
+	return plugins.Description{
+		Type: "lxd",
+		Settings: []plugins.Setting{{
+			Key: settingProject, Type: plugins.SettingString, Default: defaultProject,
+			Help: "The LXD project for new instances",
+		}, {
+			Key: settingImageServer, Type: plugins.SettingString, Default: "https://cloud-images.ubuntu.com/releases",
+			Help: "The simplestreams server for bases that have no local image, or " + noImageServer,
+		}},
+		Credentials: []plugins.CredentialSchema{{
+			AuthType: rest.AuthCertificate,
+			Attributes: []plugins.CredentialAttribute{
+				{Name: rest.ServerCert, File: true, Optional: true},
+				{Name: rest.ClientCert, File: true},
+				{Name: rest.ClientKey, File: true},
+			},
+		}, {
+			// The local socket needs no credential.
+			AuthType: "empty",
+		}},
+		Constraints: []string{"arch", "cores", "mem", "root-disk", "root-disk-source", "spaces", "virt-type", "zones"},
+		NamedHosts:  true,
+	}, nil
+}
+
+func (p *provider) Configure(ctx context.Context, cloud plugins.Cloud) (plugins.Site, error) {
+	host, err := parseContainerHost(cloud.Config)
+	if err != nil {
+		return plugins.Site{}, err
+	}
+	api, err := rest.New(cloud)
+	if err != nil {
+		return plugins.Site{}, err
+	}
+	s := &site{api: api, cloud: cloud, host: host}
+	server, err := s.server(ctx)
+	if err != nil {
+		return plugins.Site{}, err
+	}
+	s.name = server.Environment.Name
+	p.configured.Store(s)
+	return plugins.Site{RequestLifetime: requestLifetime}, nil
+}
+
+func (p *provider) site() (*site, error) {
+	if s := p.configured.Load(); s != nil {
+		return s, nil
+	}
+	return nil, plugins.Errorf(plugins.Invalid, "the lxd provider is not configured")
+}
+
+func (s *site) server(ctx context.Context) (rest.Server, error) {
+	server, err := rest.Get[rest.Server](ctx, s.api, rest.Path(""))
+	if err == nil && server.Auth != "trusted" {
+		err = plugins.Errorf(plugins.Unauthorised, "LXD does not trust the client certificate: add it with lxc config trust add")
+	}
+	return server, err
+}

@@ -1,0 +1,28 @@
+// Package maassim simulates a MAAS region: its API 2.0, and nodes that boot
+// what they are sent.
+//
+// The API follows recordings of a real MAAS 3.3.11 and keeps its traps. A miss
+// composes a VM, even on a dry run. Deploy allocates a Ready node. Release does
+// not check agent_name, which no reply shows. A nonce works once, and a request
+// completes after its client has gone.
+//
+// [Start] writes credentials.yaml and clouds.yaml, for a cloud named "maas",
+// into a folder. A test then disturbs the API with [Sim.Inject] and [Sim.Hold],
+// plays the operator with methods such as [Sim.SetStatus], and ends by asking
+// [Sim.Held], [Sim.Composed] and [Sim.MisdirectedReleases] what went wrong.
+//
+// # Nodes
+//
+// By default a node is a set of processes on Linux, with addresses from the
+// inventory's loopback subnets. It applies the bootcmd, write_files, SSH keys
+// and runcmd of its cloud-config, serves SSH for the user ubuntu on the port
+// that clouds.yaml gives, and has stand-ins for sudo, systemctl, chown,
+// hostname and cloud-init. Nothing restarts a service that dies.
+//
+// Paths in commands, scripts and units are rewritten: /var/lib/muster becomes
+// DIR/nodes/HOSTNAME, where a service's output goes to NAME.log, and /etc and
+// other system folders move under DIR/hosts/HOSTNAME, where the output of user
+// data goes to var/log/cloud-init-output.log. This is not a sandbox: user data
+// runs as the user who started the simulator. [Config.Booter] substitutes other
+// hardware.
+package maassim

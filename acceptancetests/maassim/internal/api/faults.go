@@ -1,0 +1,161 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/muster-ha/muster/acceptancetests/maassim/internal/region"
+)
+
+// Always is the Count of a fault that lasts until it is removed.
+const Always = -1
+
+// Failure is one of the errors that MAAS is known to answer with.
+type Failure int
+
+// The failures. Unless one says otherwise, the request changes nothing.
+const (
+	// DatabaseConflict is a 409 with Retry-After.
+	DatabaseConflict Failure = iota + 1
+	// InternalError is a 500.
+	InternalError
+	// PowerFault is a 503 without Retry-After. A deploy leaves its node
+	// Allocated. A release clears agent_name and changes nothing else.
+	PowerFault
+	// NoRackConnection is a 503 with Retry-After, and acts like PowerFault.
+	NoRackConnection
+	// RackDown is deploy's 400 that claims the image is unavailable.
+	RackDown
+	// RackTimeout is a 504.
+	RackTimeout
+)
+
+var failureReplies = map[Failure]*reply{
+	DatabaseConflict: {http.StatusConflict, typeHTML, http.Header{"Retry-After": {"5"}}, "<html><body><h1>Conflict error. Try your request again, as it will most likely succeed.</h1></body></html>"},
+	InternalError:    {http.StatusInternalServerError, typeText, nil, "'NoneType' object has no attribute 'id'"},
+	PowerFault:       {http.StatusServiceUnavailable, typeText, nil, "another power action is in progress"},
+	NoRackConnection: {http.StatusServiceUnavailable, typeText, http.Header{"Retry-After": {"10"}}, "Unable to connect to any rack controller " + rackID + "; no connections available."},
+	RackDown:         {http.StatusBadRequest, typeText, nil, "Deployment operating system is unavailable."},
+	RackTimeout:      {http.StatusGatewayTimeout, typeText, nil, "The rack controller did not answer in time."},
+}
+
+// Hook runs in a request's goroutine, and holds the request until it returns.
+// It may call the simulator, except Close. ctx ends when the simulator stops.
+type Hook func(ctx context.Context, r Request)
+
+// Fault is what goes wrong with matching requests. Its parts combine, and take
+// effect in the order of the fields.
+type Fault struct {
+	Match Match
+	// Skip lets this many matching requests pass first.
+	Skip int
+	// Count is how many requests are hit: one if zero, or Always.
+	Count int
+
+	// Abandon drops the connection at once. The request still acts, after
+	// DelayBefore and Before, unless its signature has expired by then.
+	Abandon     bool
+	DelayBefore time.Duration
+	Before      Hook
+	// Substitute names a Ready node that allocate hands over whatever was asked.
+	Substitute string
+	// Fail answers with an error in place of acting.
+	Fail Failure
+	// FailAfterActing lets the request act in full before Fail is answered.
+	FailAfterActing bool
+	DelayAfter      time.Duration
+	After           Hook
+	// LoseReply drops the connection in place of replying.
+	LoseReply bool
+}
+
+// Injection is a fault that has been injected.
+type Injection struct {
+	faults *Faults
+	fault  Fault
+
+	seen, hits int
+	removed    bool
+}
+
+// Hits is how many requests the fault has hit so far.
+func (i *Injection) Hits() int {
+	i.faults.mu.Lock()
+	defer i.faults.mu.Unlock()
+	return i.hits
+}
+
+// Remove spares all later requests.
+func (i *Injection) Remove() {
+	i.faults.mu.Lock()
+	defer i.faults.mu.Unlock()
+	i.removed = true
+}
+
+// Faults is the set of injected faults. A request suffers the oldest that applies.
+type Faults struct {
+	mu         sync.Mutex
+	injections []*Injection
+}
+
+// Inject adds a fault.
+func (f *Faults) Inject(fault Fault) *Injection {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	injection := &Injection{faults: f, fault: fault}
+	f.injections = append(f.injections, injection)
+	return injection
+}
+
+func (f *Faults) take(r Request) Fault {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, i := range f.injections {
+		spent := i.fault.Count != Always && i.hits >= max(i.fault.Count, 1)
+		if i.removed || spent || !i.fault.Match.selects(r) {
+			continue
+		}
+		if i.seen++; i.seen > i.fault.Skip {
+			i.hits++
+			return i.fault
+		}
+	}
+	return Fault{}
+}
+
+func (s *Server) pause(delay time.Duration, hook Hook, r Request) {
+	if delay > 0 {
+		select {
+		case <-s.Clock.After(delay):
+		case <-s.ctx.Done():
+		}
+	}
+	if hook != nil && s.ctx.Err() == nil {
+		hook(s.ctx, r)
+	}
+}
+
+func (s *Server) handleWithFailure(c *call, handle handler) (any, error) {
+	failure, failing := failureReplies[c.fault.Fail]
+	switch {
+	case !failing || c.rack() != region.Rack{}:
+		return handle(s, c)
+	case c.fault.FailAfterActing:
+		_, _ = handle(s, c) // The failure replaces whatever it answers.
+	}
+	return nil, failure
+}
+
+// rack is how a failure shows to the operations that it leaves half done.
+func (c *call) rack() region.Rack {
+	switch fail := c.fault.Fail; {
+	case c.fault.FailAfterActing:
+	case fail == RackDown && c.Op == "deploy":
+		return region.Rack{Down: true}
+	case (fail == PowerFault || fail == NoRackConnection) && (c.Op == "deploy" || c.Op == "release"):
+		return region.Rack{PowerError: failureReplies[fail]}
+	}
+	return region.Rack{}
+}

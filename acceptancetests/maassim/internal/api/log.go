@@ -1,0 +1,83 @@
+package api
+
+import (
+	"net/url"
+	"sync"
+	"time"
+)
+
+// Request is an API request as the server saw it. It holds no credentials.
+type Request struct {
+	// Time is when it arrived.
+	Time   time.Time
+	Method string
+	// Path is relative to the API's base, like "machines/".
+	Path string
+	Op   string
+	// Params is a GET's query or a POST's form, without op.
+	Params url.Values
+	// Node is the hostname of the machine that the request names by system id
+	// or, once it has acted, that it allocated.
+	Node string
+	// Code is the status of the reply, sent or not; 0 until there is one.
+	Code int
+}
+
+// Match selects requests. Every field that is set must agree.
+type Match struct {
+	Method string
+	Path   string
+	Op     string
+	Node   string
+	// Where must not call the simulator.
+	Where func(Request) bool
+}
+
+func (m Match) selects(r Request) bool {
+	agrees := func(want, got string) bool { return want == "" || want == got }
+	return agrees(m.Method, r.Method) && agrees(m.Path, r.Path) && agrees(m.Op, r.Op) && agrees(m.Node, r.Node) &&
+		(m.Where == nil || m.Where(r))
+}
+
+// Log remembers every request.
+type Log struct {
+	mu             sync.Mutex
+	requests       []Request
+	inFlight, peak int
+}
+
+func (l *Log) begin(r Request) (entry int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.requests = append(l.requests, r)
+	l.inFlight++
+	l.peak = max(l.peak, l.inFlight)
+	return len(l.requests) - 1
+}
+
+func (l *Log) end(entry int, r Request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.requests[entry] = r
+	l.inFlight--
+}
+
+// Requests lists the matching requests in order of arrival.
+func (l *Log) Requests(match Match) []Request {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var found []Request
+	for _, r := range l.requests {
+		if match.selects(r) {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+// Peak is the most requests that were ever in progress at once.
+func (l *Log) Peak() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.peak
+}

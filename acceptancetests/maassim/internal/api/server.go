@@ -1,0 +1,239 @@
+// Package api serves a simulated region as MAAS's API 2.0, with a request log
+// and injected faults.
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/acceptancetests/maassim/internal/region"
+)
+
+const (
+	base = "/MAAS/api/2.0/"
+	// maxBody is the limit of the nginx that MAAS is packaged with.
+	maxBody = 10 << 20
+
+	typeJSON = "application/json; charset=utf-8"
+	typeText = "text/plain; charset=utf-8"
+	typeHTML = "text/html; charset=utf-8"
+)
+
+// Config is what a Server is made from.
+type Config struct {
+	Region  *region.Region
+	Clock   clock.Clock
+	Version region.Version
+	Keys    []Key
+}
+
+// Server is the http.Handler of the API.
+type Server struct {
+	Config
+	Faults Faults
+	Log    Log
+
+	auth     authenticator
+	ctx      context.Context
+	cancel   context.CancelFunc
+	admitted sync.RWMutex
+}
+
+// NewServer makes a Server. The caller must Close it.
+func NewServer(config Config) *Server {
+	s := &Server{Config: config, auth: authenticator{keys: config.Keys, nonces: map[[2]string]bool{}}}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s
+}
+
+// Close ends held and delayed requests, and waits until none is in progress.
+func (s *Server) Close() {
+	s.cancel()
+	s.admitted.Lock()
+	defer s.admitted.Unlock()
+}
+
+// call is one request on its way through the server.
+type call struct {
+	Request
+	authorization string
+	// route is Path with its id, if any, replaced by "*".
+	route, id string
+	user      region.User
+	arrived   region.Serial
+	fault     Fault
+}
+
+// reply is a whole response, so that it can be delayed or lost.
+type reply struct {
+	code        int
+	contentType string
+	header      http.Header
+	body        string
+}
+
+func (r *reply) Error() string { return r.body }
+
+// ServeHTTP reads the whole request first: like MAAS, the server goes on with
+// it when the client has gone.
+func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	s.admitted.RLock()
+	defer s.admitted.RUnlock()
+	if s.ctx.Err() != nil {
+		hangUp(w)
+		return
+	}
+	req.Body = http.MaxBytesReader(w, req.Body, maxBody)
+	c, err := s.parse(req)
+	if err != nil {
+		code := http.StatusBadRequest
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			code = http.StatusRequestEntityTooLarge
+		}
+		http.Error(w, err.Error(), code)
+		return
+	}
+	entry := s.Log.begin(c.Request)
+	c.fault = s.Faults.take(c.Request)
+	if c.fault.Abandon {
+		hangUp(w)
+	}
+	result := s.answerWithFault(c)
+	s.Log.end(entry, c.Request)
+	switch {
+	case c.fault.Abandon:
+	case c.fault.LoseReply || result == nil:
+		hangUp(w)
+	default:
+		maps.Copy(w.Header(), result.header)
+		w.Header().Set("Content-Type", result.contentType)
+		w.WriteHeader(result.code)
+		_, _ = w.Write([]byte(result.body)) // The client may have gone.
+	}
+}
+
+func hangUp(w http.ResponseWriter) {
+	if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+		_ = conn.Close()
+	}
+}
+
+func (s *Server) parse(req *http.Request) (*call, error) {
+	if err := req.ParseForm(); err != nil {
+		return nil, err
+	}
+	if err := req.ParseMultipartForm(maxBody); err != nil && !errors.Is(err, http.ErrNotMultipart) {
+		return nil, err
+	}
+	params := req.URL.Query()
+	op := params.Get("op")
+	if req.Method != http.MethodGet {
+		// MAAS ignores a POST's query, apart from op.
+		params = url.Values{}
+		maps.Copy(params, req.PostForm)
+		if op == "" {
+			op = params.Get("op")
+		}
+	}
+	params.Del("op")
+	c := &call{
+		Request: Request{
+			Time: s.Clock.Now(), Method: req.Method, Path: strings.TrimPrefix(req.URL.Path, base), Op: op, Params: params,
+		},
+		authorization: req.Header.Get("Authorization"),
+		arrived:       s.Region.Now(),
+	}
+	c.route = c.Path
+	if parts := strings.Split(c.Path, "/"); len(parts) == 3 && parts[1] != "" && parts[2] == "" {
+		c.route, c.id = parts[0]+"/*/", parts[1]
+	}
+	subject := params.Get("system_id")
+	if c.route == "machines/*/" {
+		subject = c.id
+	}
+	if node, ok := s.Region.Node(subject); ok {
+		c.Node = node.Hostname
+	}
+	return c, nil
+}
+
+// answerWithFault returns nil if the server closed before the request acted.
+func (s *Server) answerWithFault(c *call) *reply {
+	s.pause(c.fault.DelayBefore, c.fault.Before, c.Request)
+	if s.ctx.Err() != nil {
+		return nil
+	}
+	result := encode(s.answer(c))
+	c.Code = result.code
+	s.pause(c.fault.DelayAfter, c.fault.After, c.Request)
+	return result
+}
+
+func (s *Server) answer(c *call) (any, error) {
+	handlers, known := routes[c.route]
+	if !known {
+		return nil, region.Refuse(http.StatusNotFound, "Unknown API endpoint: %s.", base+strings.TrimPrefix(c.Path, "/"))
+	}
+	user, err := s.auth.authenticate(c.authorization, s.Clock.Now())
+	switch {
+	case err != nil:
+		return nil, err
+	case user != nil:
+		c.user = *user
+	case c.route == "machines/":
+		// Machines enlist here, so MAAS looks for an anonymous handler.
+		handlers = nil
+	case c.route != "version/":
+		return nil, &reply{code: http.StatusUnauthorized, contentType: "text/plain", body: "Forbidden"}
+	}
+	handle, known := handlers[signature{c.Method, c.Op}]
+	if !known {
+		op := c.Op
+		if op == "" {
+			op = "None"
+		}
+		return nil, region.Refuse(http.StatusBadRequest, "Unrecognised signature: method=%s op=%s", c.Method, op)
+	}
+	return s.handleWithFailure(c, handle)
+}
+
+// encode turns a handler's result into a response. A nil value is a 204.
+func encode(value any, err error) *reply {
+	asJSON := func(code int, contentType string, value any) *reply {
+		body, err := json.Marshal(value)
+		if err != nil {
+			return encode(nil, err)
+		}
+		return &reply{code: code, contentType: contentType, body: string(body)}
+	}
+	switch err := err.(type) { //nolint:errorlint // Handlers do not wrap.
+	case nil:
+		if value == nil {
+			return &reply{code: http.StatusNoContent, contentType: typeText}
+		}
+		return asJSON(http.StatusOK, typeJSON, value)
+	case *reply:
+		return err
+	case region.FieldErrors:
+		return asJSON(http.StatusBadRequest, typeJSON, err)
+	case region.ModelErrors:
+		return asJSON(http.StatusBadRequest, "application/json", err.FieldErrors)
+	case authError:
+		return &reply{http.StatusUnauthorized, typeHTML, http.Header{"Www-Authenticate": {`OAuth realm="OAuth"`}}, err.Error()}
+	case *region.Refusal:
+		if err.Code == http.StatusNotFound {
+			return &reply{code: err.Code, contentType: "text/plain", body: err.Text}
+		}
+		return &reply{code: err.Code, contentType: typeText, body: err.Text}
+	default:
+		return &reply{code: http.StatusInternalServerError, contentType: typeText, body: err.Error()}
+	}
+}

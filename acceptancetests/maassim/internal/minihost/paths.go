@@ -1,0 +1,80 @@
+package minihost
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+)
+
+const agentDir = "/var/lib/muster"
+
+var (
+	// absolutePath finds whole paths; the first group is what precedes one.
+	absolutePath = regexp.MustCompile(`(^|[^\w./])(/[\w./-]+)`)
+	plainPath    = regexp.MustCompile(`^[\w./-]+$`)
+	// privatePaths move under the node's root. The shells are among them so that
+	// a script gets the stand-in even when it names its interpreter in full.
+	privatePaths = []string{
+		"/etc", "/home/ubuntu", "/opt", "/run", "/usr/local", "/var/lib", "/var/log", "/var/run", "/bin/sh", "/bin/bash",
+	}
+)
+
+// layout says where a node's files really are.
+type layout struct{ data, root string }
+
+func within(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
+
+func private(path string) bool {
+	for _, dir := range privatePaths {
+		if within(path, dir) {
+			return true
+		}
+	}
+	return false
+}
+
+// pasteable reports whether dir needs no quoting, and survives a second rewrite.
+func pasteable(dir string) bool { return plainPath.MatchString(dir) && !private(dir) }
+
+// file maps any path on the node to a real one inside the node's folders.
+func (l layout) file(path string) string {
+	path = filepath.Clean("/" + path)
+	if within(path, agentDir) {
+		return l.data + strings.TrimPrefix(path, agentDir)
+	}
+	return l.root + path
+}
+
+// rewrite maps the private paths in a command, script or unit. It is idempotent.
+func (l layout) rewrite(text string) string {
+	return absolutePath.ReplaceAllStringFunc(text, func(match string) string {
+		slash := strings.IndexByte(match, '/')
+		switch before, path := match[:slash], match[slash:]; {
+		case within(path, agentDir):
+			return before + l.data + strings.TrimPrefix(path, agentDir)
+		case private(path):
+			return before + l.root + path
+		default:
+			return match
+		}
+	})
+}
+
+// writeFile creates a file and its folders.
+func writeFile(path string, data []byte, mode os.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	// A child forked meanwhile would inherit the open file, and running it
+	// would then fail with "text file busy".
+	if mode&0o111 != 0 {
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+	}
+	if err := os.WriteFile(path, data, mode); err != nil {
+		return err
+	}
+	return os.Chmod(path, mode)
+}

@@ -1,0 +1,181 @@
+package minihost
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	realShell = "/bin/sh"
+	home      = "/home/ubuntu"
+	// rootVariable tells the stand-ins which node they are on. Being inherited,
+	// it also marks the node's processes, however they detach themselves.
+	rootVariable = "MAASSIM_ROOT"
+)
+
+// processes remembers the sessions that a node's commands were started in.
+type processes struct {
+	mu       sync.Mutex
+	sessions []int
+}
+
+// command prepares a program to run on the node.
+func (h *host) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...) //nolint:noctx // killAll ends it, with its children.
+	cmd.Dir = h.file(home)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Env = []string{
+		rootVariable + "=" + h.root, "HOME=" + cmd.Dir, "USER=ubuntu",
+		"PATH=" + h.standIns + ":" + h.file("/usr/local/bin") + ":" + os.Getenv("PATH"),
+	}
+	for _, name := range []string{"TMPDIR", "GORACE", "GOCOVERDIR"} {
+		if value, ok := os.LookupEnv(name); ok {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
+	return cmd
+}
+
+// start runs cmd unless the node is stopping. The caller must wait for it.
+func (h *host) start(cmd *exec.Cmd) error {
+	h.processes.mu.Lock()
+	defer h.processes.mu.Unlock()
+	if h.ctx.Err() != nil {
+		return errors.New("the node is powering off")
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	h.processes.sessions = append(h.processes.sessions, cmd.Process.Pid)
+	return nil
+}
+
+// killAll cuts the node's power, and returns once its processes are dead.
+func (h *host) killAll(ctx context.Context) error {
+	h.processes.mu.Lock()
+	defer h.processes.mu.Unlock()
+	// A process stays on the list when its parent's death orphans it.
+	doomed := map[processID]bool{}
+	if agent, ok := h.agentInPIDFile(); ok {
+		doomed[agent.processID] = true
+	} else if len(h.processes.sessions) == 0 {
+		return nil
+	}
+	for {
+		living, err := h.findProcesses(doomed)
+		if err != nil || len(living) == 0 {
+			return err
+		}
+		for _, pid := range living {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // The next pass tells whether it worked.
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("processes %v would not die", living)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// findProcesses adds the node's processes to doomed, and lists the living ones.
+func (h *host) findProcesses(doomed map[processID]bool) ([]int, error) {
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return nil, err
+	}
+	all := map[int]process{}
+	for _, entry := range entries {
+		if p, ok := readProcess(entry.Name()); ok {
+			all[p.pid] = p
+			if h.owns(p) {
+				doomed[p.processID] = true
+			}
+		}
+	}
+	var living []int
+	for _, p := range all {
+		ancestor, found := p, true
+		for depth := 0; found && !doomed[ancestor.processID] && depth < len(all); depth++ {
+			ancestor, found = all[ancestor.parent]
+		}
+		if doomed[ancestor.processID] {
+			doomed[p.processID] = true
+			living = append(living, p.pid)
+		}
+	}
+	return living, nil
+}
+
+func (h *host) owns(p process) bool {
+	environment, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.pid))
+	if err == nil && len(environment) == 0 {
+		// The environment reads as empty in the middle of an exec. A session id
+		// alone proves nothing, since it may have been used again.
+		return slices.Contains(h.processes.sessions, p.session)
+	}
+	return slices.Contains(strings.Split(string(environment), "\x00"), rootVariable+"="+h.root)
+}
+
+// agentInPIDFile finds an agent that someone else may have started. The file
+// can be stale, so the process must name the node's folder in an argument.
+func (h *host) agentInPIDFile() (process, bool) {
+	text, _ := os.ReadFile(filepath.Join(h.data, "musterd.pid"))
+	p, alive := readProcess(strings.TrimSpace(string(text)))
+	data, err := os.Stat(h.data)
+	if !alive || err != nil {
+		return process{}, false
+	}
+	commandLine, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid))
+	args := strings.Split(strings.ReplaceAll(string(commandLine), "--data-dir=", "--data-dir\x00"), "\x00")
+	flag := slices.Index(args, "--data-dir")
+	if flag < 0 || flag+1 == len(args) {
+		return process{}, false
+	}
+	dir := args[flag+1]
+	if !filepath.IsAbs(dir) {
+		dir = fmt.Sprintf("/proc/%d/cwd/%s", p.pid, dir)
+	}
+	named, err := os.Stat(dir)
+	return p, err == nil && os.SameFile(named, data)
+}
+
+// processID is unique even when pids are used again.
+type processID struct {
+	pid     int
+	started string
+}
+
+type process struct {
+	processID
+	parent, session int
+}
+
+// readProcess is false for a process that is gone or only waits to be reaped.
+func readProcess(name string) (process, bool) {
+	pid, err := strconv.Atoi(name)
+	if err != nil {
+		return process{}, false
+	}
+	stat, _ := os.ReadFile("/proc/" + name + "/stat")
+	// These index the fields of proc_pid_stat(5) that follow the command's name.
+	const state, parent, session, threads, started = 0, 1, 3, 17, 19
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) <= started || fields[state] == "Z" && fields[threads] == "1" {
+		return process{}, false
+	}
+	p := process{processID: processID{pid, fields[started]}}
+	p.parent, _ = strconv.Atoi(fields[parent])
+	p.session, _ = strconv.Atoi(fields[session])
+	return p, true
+}

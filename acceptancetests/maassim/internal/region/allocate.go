@@ -1,0 +1,119 @@
+package region
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"unicode/utf8"
+)
+
+const maxAgentName = 255
+
+// Serial orders allocations in time.
+type Serial int
+
+// Matches maps a request's labels to the ids of one machine's devices.
+type Matches struct {
+	Interfaces map[string][]int
+	Storage    map[string][]int
+}
+
+// Allocation is the answer to allocate.
+type Allocation struct {
+	Machine Machine
+	Matches Matches
+	// Verbose has the matches of all machines by Number, if they were asked for.
+	Verbose map[int]Matches
+}
+
+// List returns the machines that user can see and the filters select.
+func (r *Region) List(user User, query url.Values) ([]Machine, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c, err := r.parseConstraints(query, listParameters)
+	if err != nil {
+		return nil, err
+	}
+	var found []Machine
+	for _, m := range r.machines {
+		// Unlike other filters, an empty agent_name counts.
+		named := !query.Has("agent_name") || slices.Contains(query["agent_name"], m.AgentName)
+		if named && m.visibleTo(user) && c.matches(m) {
+			found = append(found, m.snapshot())
+		}
+	}
+	return found, nil
+}
+
+// Allocate hands user the cheapest Ready match, composing one on a miss. If
+// substitute names a Ready machine, it is handed over whatever was asked.
+func (r *Region) Allocate(user User, form url.Values, substitute string) (Allocation, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c, err := r.parseConstraints(form, allocateParameters)
+	if err != nil {
+		return Allocation{}, err
+	}
+	if form.Has("system_id") && !c.values.Has("system_id") {
+		return Allocation{}, Refuse(http.StatusInternalServerError, "list index out of range")
+	}
+	agentName := last(form["agent_name"])
+	if err := checkAgentName(agentName); err != nil {
+		return Allocation{}, err
+	}
+	m := r.byHostname(substitute)
+	if m == nil || m.Status != Ready {
+		m = r.cheapest(c)
+	}
+	if m == nil && (!c.values.Has("system_id") || !r.config.Version.AtLeast(3, 3)) {
+		m = r.composeOnMiss(c)
+	}
+	if m == nil {
+		return Allocation{}, Refuse(http.StatusConflict, "%s", c.noMatch())
+	}
+	if !Flag(form, "dry_run") {
+		r.acquire(m, user.Name, agentName)
+		r.record(m, Event{Level: "DEBUG", Type: "User acquiring node", Description: last(form["comment"])})
+	}
+	result := Allocation{Machine: m.snapshot(), Matches: Matches{c.matchInterfaces(m), c.matchStorage(m)}}
+	if Flag(form, "verbose") {
+		result.Verbose = map[int]Matches{}
+		for _, other := range r.machines {
+			result.Verbose[other.Number] = Matches{c.matchInterfaces(other), c.matchStorage(other)}
+		}
+	}
+	return result, nil
+}
+
+func checkAgentName(name string) error {
+	if n := utf8.RuneCountInString(name); n > maxAgentName {
+		return ModelErrors{FieldErrors{"agent_name": {
+			fmt.Sprintf("Ensure this value has at most %d characters (it has %d).", maxAgentName, n),
+		}}}
+	}
+	return nil
+}
+
+func (r *Region) cheapest(c *constraints) *machine {
+	var best *machine
+	for _, m := range r.machines {
+		if m.Status == Ready && (best == nil || m.cost() < best.cost()) && c.matches(m) {
+			best = m
+		}
+	}
+	return best
+}
+
+func (r *Region) acquire(m *machine, owner, agentName string) {
+	r.serial++
+	m.Owner, m.AgentName, m.allocation, m.foreign = owner, agentName, r.serial, false
+	m.setStatus(Allocated)
+}
+
+// Now returns the serial of the latest allocation.
+func (r *Region) Now() Serial {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.serial
+}

@@ -1,0 +1,191 @@
+package region
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	sharedParameters = []string{
+		"system_id", "arch", "cpu_count", "mem", "tags", "not_tags", "zone", "not_in_zone", "pool", "not_in_pool",
+		"interfaces", "subnets", "not_subnets", "storage", "pod", "not_pod", "pod_type", "not_pod_type", "agent_name",
+	}
+	listParameters     = append([]string{"id", "hostname", "mac_address", "domain", "status", "owner"}, sharedParameters...)
+	allocateParameters = append([]string{"name", "comment", "dry_run", "verbose", "bridge_all", "bridge_stp", "bridge_fd", "bridge_type"}, sharedParameters...)
+)
+
+// constraints is a validated request to list or allocate.
+type constraints struct {
+	// values holds the parameters that were given and not empty.
+	values        url.Values
+	arches        []string
+	cores, mem    float64
+	tags, notTags []string
+	statuses      []Status
+	interfaces    []interfaceConstraint
+	// subnets needs one network of each element.
+	subnets    [][]*Network
+	notSubnets []*Network
+	storage    []storageConstraint
+}
+
+func (r *Region) parseConstraints(form url.Values, allowed []string) (*constraints, error) {
+	c := &constraints{values: url.Values{}}
+	problems := FieldErrors{}
+	for key, values := range form {
+		if !slices.Contains(allowed, key) {
+			problems.add(key, "No such constraint.")
+		} else if values = slices.DeleteFunc(slices.Clone(values), func(v string) bool { return v == "" }); len(values) > 0 {
+			c.values[key] = values
+		}
+	}
+	c.cores = parseNumber(c.values, "cpu_count", "Invalid CPU count: number required.", problems)
+	c.mem = parseNumber(c.values, "mem", "Invalid memory: number of MiB required.", problems)
+	c.tags, c.notTags = splitTags(c.values["tags"]), splitTags(c.values["not_tags"])
+	if unknown := missing(c.tags, r.tags); len(unknown) > 0 {
+		problems.add("tags", "No such tag(s): %s.", quoted(unknown))
+	}
+	checkNames(c.values, "zone", r.zones, problems)
+	checkNames(c.values, "pool", r.pools, problems)
+	for _, asked := range c.values["arch"] {
+		before := len(c.arches)
+		for _, arch := range r.arches {
+			if arch == asked || strings.HasPrefix(arch, asked+"/") {
+				c.arches = append(c.arches, arch)
+			}
+		}
+		if len(c.arches) == before {
+			problems.add("arch", "Architecture not recognised.")
+		}
+	}
+	for _, keyword := range c.values["status"] {
+		status, ok := statusByKeyword(keyword)
+		if !ok {
+			problems.add("status", "Select a valid choice. %s is not one of the available choices.", keyword)
+		}
+		c.statuses = append(c.statuses, status)
+	}
+	c.storage = parseStorage(last(c.values["storage"]), problems)
+	if err := r.parseNetworking(c, problems); err != nil {
+		return nil, err
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	return c, nil
+}
+
+// last is the value Django takes when a single-valued parameter is repeated.
+func last(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[len(values)-1]
+}
+
+// Flag reads a boolean parameter.
+func Flag(form url.Values, key string) bool {
+	return slices.Contains([]string{"true", "yes", "on", "y", "t", "1"}, strings.ToLower(last(form[key])))
+}
+
+func parseNumber(values url.Values, key, complaint string, problems FieldErrors) float64 {
+	if !values.Has(key) {
+		return 0
+	}
+	n, err := strconv.ParseFloat(last(values[key]), 64)
+	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
+		problems.add(key, "%s", complaint)
+	}
+	return n
+}
+
+func splitTags(values []string) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(values, " "), ",", " "))
+}
+
+// missing returns the items of wanted that are not in have.
+func missing(wanted, have []string) []string {
+	return slices.DeleteFunc(slices.Clone(wanted), func(w string) bool { return slices.Contains(have, w) })
+}
+
+func checkNames(values url.Values, kind string, known []Named, problems FieldErrors) {
+	var names []string
+	for _, n := range known {
+		names = append(names, n.Name)
+	}
+	for _, key := range []string{kind, "not_in_" + kind} {
+		if unknown := missing(values[key], names); len(unknown) > 0 {
+			problems.add(key, "No such %s(s): %s.", kind, strings.Join(unknown, ", "))
+		}
+	}
+}
+
+// admits reports whether the parameter is absent, or names one of have.
+func (c *constraints) admits(key string, have ...string) bool {
+	return !c.values.Has(key) || c.names(key, have...)
+}
+
+func (c *constraints) names(key string, have ...string) bool {
+	return slices.ContainsFunc(c.values[key], func(v string) bool { return slices.Contains(have, v) })
+}
+
+func (c *constraints) admitsVMHost(name, powerType string) bool {
+	return c.admits("pod", name) && !c.names("not_pod", name) &&
+		c.admits("pod_type", powerType) && !c.names("not_pod_type", powerType)
+}
+
+func (c *constraints) admitsArch(arch string) bool {
+	return len(c.arches) == 0 || slices.Contains(c.arches, arch)
+}
+
+func (c *constraints) matches(m *machine) bool {
+	var macs []string
+	for _, nic := range m.NICs {
+		macs = append(macs, nic.MAC)
+	}
+	var vmHost string
+	if m.VMHost != nil {
+		vmHost = m.VMHost.Name
+	}
+	identity := c.admits("id", string(m.SystemID)) && c.admits("system_id", string(m.SystemID)) &&
+		c.admits("hostname", m.Hostname) && c.admits("name", m.Hostname, m.Hostname+".maas") &&
+		c.admits("mac_address", macs...) && c.admits("domain", "maas") && c.admits("owner", m.Owner) &&
+		(len(c.statuses) == 0 || slices.Contains(c.statuses, m.Status))
+	place := c.admits("zone", m.Zone.Name) && !c.names("not_in_zone", m.Zone.Name) &&
+		c.admits("pool", m.Pool.Name) && !c.names("not_in_pool", m.Pool.Name) &&
+		c.admitsVMHost(vmHost, m.PowerType())
+	hardware := c.admitsArch(m.Arch) && float64(m.Cores) >= c.cores && float64(m.Mem) >= c.mem &&
+		len(missing(c.tags, m.Tags)) == 0 && len(missing(c.notTags, m.Tags)) == len(c.notTags)
+	return identity && place && hardware && c.matchesSubnets(m) &&
+		c.matchInterfaces(m) != nil && c.matchStorage(m) != nil
+}
+
+// noMatch words allocate's 409.
+func (c *constraints) noMatch() string {
+	if c.values.Has("system_id") {
+		return fmt.Sprintf("No machine with system ID %s available.", last(c.values["system_id"]))
+	}
+	var given, resolved []string
+	for _, key := range slices.Sorted(maps.Keys(c.values)) {
+		given = append(given, fmt.Sprintf("('%s', [%s])", key, quoted(c.values[key])))
+		switch key {
+		case "agent_name", "comment", "dry_run", "verbose":
+		case "mem":
+			resolved = append(resolved, fmt.Sprintf("mem=%.1f", c.mem))
+		case "cpu_count":
+			resolved = append(resolved, fmt.Sprintf("cpu_count=%.1f", c.cores))
+		default:
+			resolved = append(resolved, key+"="+strings.Join(c.values[key], ","))
+		}
+	}
+	if len(resolved) == 0 {
+		return "No machine available."
+	}
+	return fmt.Sprintf(`No available machine matches constraints: [%s] (resolved to "%s")`,
+		strings.Join(given, ", "), strings.Join(resolved, " "))
+}

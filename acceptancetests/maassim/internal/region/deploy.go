@@ -1,0 +1,189 @@
+package region
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"time"
+
+	"github.com/muster-ha/muster/acceptancetests/maassim/internal/boot"
+)
+
+const stopTimeout = 2 * time.Minute
+
+var errDeployTimeout = errors.New("Node operation 'Deploying' timed out after 30 minutes.") //nolint:staticcheck,revive // MAAS's wording.
+
+// Rack is the condition in which a request finds the rack controller.
+type Rack struct {
+	// Down makes deploy find no images.
+	Down bool
+	// PowerError is what any attempt to switch power ends in.
+	PowerError error
+}
+
+// powerCycle is the goroutine that owns one deployment's boot.Host.
+type powerCycle struct {
+	cancel context.CancelFunc
+	off    chan struct{}
+}
+
+// Deploy installs an Allocated machine, or allocates and installs a Ready one.
+func (r *Region) Deploy(user User, id SystemID, form url.Values, rack Rack) (Machine, error) {
+	return r.change(user, id, func(m *machine) error {
+		if m.Status != Ready && m.Status != Allocated {
+			return Refuse(http.StatusConflict, "Can't deploy a machine that is in the '%s' state", m.Status)
+		}
+		image, err := r.image(last(form["distro_series"]))
+		if err != nil {
+			return err
+		}
+		if rack.Down {
+			return image.unavailable()
+		}
+		if m.Status == Ready {
+			agentName := last(form["agent_name"])
+			if err := checkAgentName(agentName); err != nil {
+				return err
+			}
+			r.acquire(m, user.Name, agentName)
+		}
+		if rack.PowerError != nil {
+			return rack.PowerError
+		}
+		m.Image, m.UserData = image, decodeUserData(last(form["user_data"]))
+		m.Deployments++
+		m.setStatus(Deploying)
+		r.record(m, Event{Type: "Deploying"})
+		r.powerOn(m)
+		return nil
+	})
+}
+
+func decodeUserData(text string) []byte {
+	if data, err := base64.StdEncoding.DecodeString(text); err == nil {
+		return data
+	}
+	return []byte(text)
+}
+
+func (r *Region) powerOn(m *machine) {
+	d := boot.Deployment{Hostname: m.Hostname, SystemID: string(m.SystemID), Arch: m.Arch, Series: m.Image.Series, UserData: m.UserData}
+	for _, nic := range m.NICs {
+		if nic.Mode == AutoLink {
+			d.NICs = append(d.NICs, boot.NIC{Name: nic.Name, MAC: nic.MAC, Space: nic.Network.Space, Subnet: nic.Network.Subnet})
+		}
+	}
+	doomed := *m.failDeploys > 0
+	if doomed {
+		*m.failDeploys--
+	}
+	m.powerOff()
+	ctx, cancel := context.WithCancel(r.ctx)
+	previous, cycle, epoch := m.power, &powerCycle{cancel: cancel, off: make(chan struct{})}, m.epoch
+	m.power = cycle
+	r.workers.Go(func() {
+		defer close(cycle.off)
+		defer cancel()
+		previous.wait()
+		if ctx.Err() != nil {
+			return
+		}
+		host, err := r.config.Booter.Prepare(ctx, d)
+		if err == nil {
+			defer r.stop(d.Hostname, host)
+			r.ifCurrent(m, epoch, func() { m.assign(host.Addresses()) })
+			err = r.install(ctx, host, doomed)
+		}
+		if ctx.Err() == nil {
+			r.ifCurrent(m, epoch, func() { r.finishDeployment(m, err) })
+		}
+		<-ctx.Done()
+	})
+}
+
+func (r *Region) install(ctx context.Context, host boot.Host, doomed bool) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-r.config.Clock.After(r.config.Inventory.DeployTime):
+	}
+	if doomed {
+		return errDeployTimeout
+	}
+	return host.Boot(ctx)
+}
+
+func (r *Region) finishDeployment(m *machine, err error) {
+	if err != nil {
+		m.setStatus(FailedDeployment)
+		r.record(m, Event{Level: "ERROR", Type: "Marking node failed", Action: "mark_failed", Description: err.Error()})
+		return
+	}
+	m.setStatus(Deployed)
+	r.record(m, Event{Type: "Deployed"})
+}
+
+func (r *Region) stop(hostname string, host boot.Host) {
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	if err := host.Stop(ctx, r.ctx.Err() == nil); err != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.stopErrors = append(r.stopErrors, fmt.Errorf("stopping node %s: %w", hostname, err))
+	}
+}
+
+// ifCurrent runs act under the lock unless the status has changed since epoch.
+func (r *Region) ifCurrent(m *machine, epoch int, act func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m.epoch == epoch {
+		act()
+	}
+}
+
+func (m *machine) assign(addresses []netip.Addr) {
+	m.PoweredOn = true
+	for i := range m.NICs {
+		if m.NICs[i].Mode == AutoLink && len(addresses) > 0 {
+			m.NICs[i].Address, addresses = addresses[0], addresses[1:]
+		}
+	}
+}
+
+// powerOff begins to stop the machine; m.power.wait tells when it has.
+func (m *machine) powerOff() {
+	m.power.interrupt()
+	m.PoweredOn = false
+	for i := range m.NICs {
+		m.NICs[i].Address = netip.Addr{}
+	}
+}
+
+func (p *powerCycle) interrupt() {
+	if p != nil {
+		p.cancel()
+	}
+}
+
+func (p *powerCycle) wait() {
+	if p != nil {
+		<-p.off
+	}
+}
+
+func (p *powerCycle) running() bool {
+	if p == nil {
+		return false
+	}
+	select {
+	case <-p.off:
+		return false
+	default:
+		return true
+	}
+}

@@ -1,0 +1,139 @@
+package region
+
+import (
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+)
+
+var annotationKey = regexp.MustCompile(`^[\w.-]{1,255}$`)
+
+// change runs act on a machine under the lock, and returns the machine as it
+// then is: whatever act began in the background has not touched it yet.
+func (r *Region) change(user User, id SystemID, act func(*machine) error) (Machine, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m := r.byID(id)
+	if m == nil {
+		return Machine{}, NotFound("Machine")
+	}
+	if !m.visibleTo(user) {
+		return Machine{}, errForbidden
+	}
+	if err := act(m); err != nil {
+		return Machine{}, err
+	}
+	return m.snapshot(), nil
+}
+
+// Read returns one machine.
+func (r *Region) Read(user User, id SystemID) (Machine, error) {
+	return r.change(user, id, func(*machine) error { return nil })
+}
+
+// Annotate stores workload annotations. An empty value removes its key.
+func (r *Region) Annotate(user User, id SystemID, form url.Values) (Machine, error) {
+	return r.change(user, id, func(m *machine) error {
+		if !m.editableBy(user) {
+			return errForbidden
+		}
+		for key := range form {
+			if !annotationKey.MatchString(key) {
+				return Refuse(http.StatusInternalServerError, "Invalid character in key name")
+			}
+		}
+		for key, values := range form {
+			if value := last(values); value == "" {
+				delete(m.Annotations, key)
+			} else {
+				m.Annotations[key] = value
+			}
+		}
+		return nil
+	})
+}
+
+// Abort stops a deployment, commissioning, testing or disk erase.
+func (r *Region) Abort(user User, id SystemID) (Machine, error) {
+	var before Machine
+	_, err := r.change(user, id, func(m *machine) error {
+		if !m.editableBy(user) {
+			return errForbidden
+		}
+		outcome, ok := map[Status]struct {
+			status Status
+			event  string
+		}{
+			Deploying:     {Allocated, "Aborted deployment"},
+			DiskErasing:   {FailedDiskErasing, "Aborted disk erasing"},
+			Commissioning: {New, "Aborted commissioning"},
+			Testing:       {Ready, "Aborted testing"},
+		}[m.Status]
+		if !ok {
+			return Refuse(http.StatusConflict, "Cannot abort in current state: node %s is in state %s.", id, m.Status)
+		}
+		r.record(m, Event{Type: outcome.event})
+		// MAAS replies before the status changes.
+		before = m.snapshot()
+		m.powerOff()
+		m.setStatus(outcome.status)
+		return nil
+	})
+	return before, err
+}
+
+// MarkBroken releases a machine and leaves it Broken and unowned.
+func (r *Region) MarkBroken(user User, id SystemID, comment string) (Machine, error) {
+	return r.change(user, id, func(m *machine) error {
+		if !m.editableBy(user) {
+			return errForbidden
+		}
+		r.markBroken(m, comment)
+		return nil
+	})
+}
+
+func (r *Region) markBroken(m *machine, comment string) {
+	m.disown(Broken)
+	r.record(m, Event{Type: "User marking node broken", Description: comment})
+}
+
+// MarkFixed returns a Broken machine to Ready.
+func (r *Region) MarkFixed(user User, id SystemID) (Machine, error) {
+	return r.change(user, id, func(m *machine) error {
+		if !user.Admin {
+			return errForbidden
+		}
+		if m.Status != Broken {
+			return Refuse(http.StatusConflict, "Can't mark a non-broken node as 'Ready'.")
+		}
+		m.disown(Ready)
+		return nil
+	})
+}
+
+// Delete removes a machine, whatever runs on it.
+func (r *Region) Delete(user User, id SystemID) error {
+	_, err := r.change(user, id, func(m *machine) error {
+		if !user.Admin {
+			return errForbidden
+		}
+		r.remove(m)
+		return nil
+	})
+	return err
+}
+
+func (r *Region) remove(m *machine) {
+	m.disown(Releasing)
+	r.machines = slices.DeleteFunc(r.machines, func(other *machine) bool { return other == m })
+}
+
+// disown forgets all that came with the machine's allocation.
+func (m *machine) disown(status Status) {
+	m.powerOff()
+	m.Owner, m.AgentName, m.Annotations = "", "", map[string]string{}
+	m.Image, m.UserData = Image{}, nil
+	m.setStatus(status)
+}

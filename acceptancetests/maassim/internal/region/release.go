@@ -1,0 +1,164 @@
+package region
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// ReleaseRequest is who asks for a release, and how.
+type ReleaseRequest struct {
+	User  User
+	Erase bool
+	Rack  Rack
+	// Arrived is what Now returned when the request reached the server.
+	Arrived Serial
+}
+
+// stall keeps releases in a status until over is closed.
+type stall struct {
+	status Status
+	over   chan struct{}
+}
+
+// Release gives a machine back. Like MAAS, it does not check agent_name.
+func (r *Region) Release(id SystemID, req ReleaseRequest) (Machine, error) {
+	return r.change(req.User, id, func(m *machine) error {
+		switch {
+		case m.Status == Ready || m.Status == Releasing:
+			return nil
+		case !m.editableBy(req.User):
+			return errForbidden
+		case !m.Status.releasable():
+			return Refuse(http.StatusConflict, "Machine cannot be released in its current state ('%s').", m.Status)
+		}
+		return r.release(m, req)
+	})
+}
+
+// ReleaseMany releases all the machines or none, and lists those it acted on.
+func (r *Region) ReleaseMany(ids []string, req ReleaseRequest) ([]SystemID, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var unknown, forbidden, stuck []string
+	var held []*machine
+	seen := map[string]bool{}
+	for _, id := range ids {
+		switch m := r.byID(SystemID(id)); {
+		case m == nil:
+			unknown = append(unknown, id)
+		case m.Status == Ready || seen[id]:
+		case !m.editableBy(req.User):
+			forbidden = append(forbidden, id)
+		case !m.Status.releasable():
+			stuck = append(stuck, fmt.Sprintf("%s ('%s')", id, m.Status))
+		default:
+			held = append(held, m)
+		}
+		seen[id] = true
+	}
+	switch {
+	case len(unknown) > 0:
+		return nil, Refuse(http.StatusBadRequest, "Unknown machine(s): %s.", strings.Join(unknown, ", "))
+	case len(forbidden) > 0:
+		return nil, Refuse(http.StatusForbidden, "You don't have the required permission to release the following machine(s): %s.", strings.Join(forbidden, ", "))
+	case len(stuck) > 0:
+		return nil, Refuse(http.StatusConflict, "Machine(s) cannot be released in their current state: %s.", strings.Join(stuck, ", "))
+	}
+	released := []SystemID{}
+	for _, m := range held {
+		if err := r.release(m, req); err != nil {
+			return nil, err
+		}
+		released = append(released, m.SystemID)
+	}
+	return released, nil
+}
+
+func (r *Region) release(m *machine, req ReleaseRequest) error {
+	r.releases = append(r.releases, Release{
+		Hostname: m.Hostname, AgentName: m.AgentName, Status: m.Status, User: req.User.Name,
+		Misdirected: m.foreign || m.Owner != req.User.Name || m.allocation > req.Arrived,
+	})
+	if req.Rack.PowerError != nil {
+		// MAAS restores the status, but not what it cleared on the way.
+		m.AgentName = ""
+		return req.Rack.PowerError
+	}
+	r.startRelease(m, req.Erase)
+	return nil
+}
+
+func (r *Region) startRelease(m *machine, erase bool) {
+	m.power.interrupt()
+	switch stalled := r.stall; {
+	case stalled != nil:
+		r.leaveVia(m, stalled.status, func() {
+			select {
+			case <-stalled.over:
+			case <-r.ctx.Done():
+			}
+		}, r.beginReleasing)
+	case erase || r.eraseTime > 0:
+		r.record(m, Event{Type: "Erasing disks"})
+		r.leaveVia(m, DiskErasing, r.awaitErase, r.beginReleasing)
+	default:
+		r.beginReleasing(m)
+	}
+}
+
+// leaveVia shows status until wait returns, and then takes the next step.
+func (r *Region) leaveVia(m *machine, status Status, wait func(), next func(*machine)) {
+	m.setStatus(status)
+	m.leaving = true
+	if status == Releasing {
+		m.AgentName = ""
+	}
+	epoch := m.epoch
+	r.workers.Go(func() {
+		wait()
+		if r.ctx.Err() == nil {
+			r.ifCurrent(m, epoch, func() { next(m) })
+		}
+	})
+}
+
+func (r *Region) awaitErase() {
+	started := r.config.Clock.Now()
+	for {
+		r.mu.Lock()
+		left, changed := r.eraseTime-r.config.Clock.Now().Sub(started), r.eraseChanged
+		r.mu.Unlock()
+		if left <= 0 {
+			return
+		}
+		select {
+		case <-r.config.Clock.After(left):
+		case <-changed:
+		case <-r.ctx.Done():
+			return
+		}
+	}
+}
+
+func (r *Region) beginReleasing(m *machine) {
+	m.Image = Image{}
+	r.record(m, Event{Type: "Releasing"})
+	if m.PoweredOn || m.power.running() {
+		r.leaveVia(m, Releasing, m.power.wait, r.finishRelease)
+		return
+	}
+	r.finishRelease(m)
+}
+
+func (r *Region) finishRelease(m *machine) {
+	if m.Dynamic {
+		// The reply to a release still shows the VM's owner.
+		owner := m.Owner
+		r.remove(m)
+		m.Owner = owner
+		return
+	}
+	m.disown(Ready)
+	r.record(m, Event{Type: "Released"})
+}

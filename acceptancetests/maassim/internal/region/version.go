@@ -1,0 +1,72 @@
+package region
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// Version is a MAAS release.
+type Version struct {
+	Text         string
+	major, minor int
+}
+
+// ParseVersion reads a version such as "3.3.11" or "3.6.0~beta1".
+func ParseVersion(text string) (Version, error) {
+	v := Version{Text: text}
+	if _, err := fmt.Sscanf(text, "%d.%d", &v.major, &v.minor); err != nil {
+		return Version{}, fmt.Errorf("MAAS version %q is not like 3.3.11", text)
+	}
+	return v, nil
+}
+
+// AtLeast reports whether v is major.minor or later.
+func (v Version) AtLeast(major, minor int) bool {
+	return v.major > major || v.major == major && v.minor >= minor
+}
+
+// Image is an operating system that MAAS can install.
+type Image struct{ OS, Series string }
+
+var ubuntuVersions = map[string]string{"focal": "20.04", "jammy": "22.04", "noble": "24.04", "resolute": "26.04"}
+
+// Kernel is the image's hwe_kernel, or empty.
+func (i Image) Kernel() string {
+	if version := ubuntuVersions[i.Series]; version != "" {
+		return "ga-" + version
+	}
+	return ""
+}
+
+func parseImage(name string) Image {
+	system, series, _ := strings.Cut(name, "/")
+	return Image{OS: system, Series: series}
+}
+
+// image resolves deploy's distro_series.
+func (r *Region) image(asked string) (Image, error) {
+	for _, name := range r.config.Images {
+		image := parseImage(name)
+		aliases := []string{"", name, image.Series}
+		if version := ubuntuVersions[image.Series]; version != "" && r.config.Version.AtLeast(3, 6) {
+			aliases = append(aliases, version, "ubuntu/"+version)
+		}
+		if slices.Contains(aliases, asked) {
+			return image, nil
+		}
+	}
+	choices := append([]string{""}, slices.Sorted(slices.Values(r.config.Images))...)
+	return Image{}, FieldErrors{"distro_series": {
+		fmt.Sprintf("'%s' is not a valid distro_series.  It should be one of: %s.", asked, quoted(choices)),
+	}}
+}
+
+// unavailable is what deploy answers for the image when no rack can be reached.
+func (i Image) unavailable() error {
+	return Refuse(http.StatusBadRequest, "Deployment operating system %s %s is unavailable.", i.OS, i.Series)
+}
+
+// quoted joins items as Python would print them.
+func quoted(items []string) string { return "'" + strings.Join(items, "', '") + "'" }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -33,6 +34,9 @@ func (f folder) agent() (agent process, running bool, err error) {
 		if err != nil {
 			return process{}, false, unlessGone(err)
 		}
+		if len(text) == 0 && justWritten(f.path(pidFile)) {
+			continue // The agent is rewriting it.
+		}
 		pid, err := strconv.Atoi(string(bytes.TrimSpace(text)))
 		if err != nil || pid <= 0 {
 			return process{}, false, nil
@@ -41,7 +45,7 @@ func (f folder) agent() (agent process, running bool, err error) {
 		if err != nil || !alive {
 			return process{}, false, err
 		}
-		cmdline, err := os.ReadFile(procPath(pid, "cmdline"))
+		cmdline, err := readCmdline(pid)
 		if err != nil {
 			return process{}, false, unlessGone(err)
 		}
@@ -52,6 +56,26 @@ func (f folder) agent() (agent process, running bool, err error) {
 		}
 	}
 	return process{}, false, fmt.Errorf("cannot tell what the process in %s is running", f.path(pidFile))
+}
+
+func justWritten(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && time.Since(info.ModTime()).Abs() < settleTimeout/2
+}
+
+// readCmdline reads once: a second read could see the process's next program.
+func readCmdline(pid int) ([]byte, error) {
+	file, err := os.Open(procPath(pid, "cmdline"))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	cmdline := make([]byte, 16<<10)
+	n, err := file.Read(cmdline)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return cmdline[:n], err
 }
 
 // isDataDir reports whether a process's arguments make this folder its data folder.

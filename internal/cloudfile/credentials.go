@@ -98,19 +98,18 @@ func credentialOf(entry yamlfile.Entry) (plugins.Credential, error) {
 	if err != nil {
 		return plugins.Credential{}, err
 	}
-	hint := ""
 	for name := range attributes {
 		// A missing space puts the secret in the name, which later errors quote.
 		if !attributeName.MatchString(name) {
 			return plugins.Credential{}, entry.Errorf("credential %q has a malformed attribute; each is written name: value", entry.Key)
 		}
-		if name != authTypeKey && suggest.Hint(name, []string{authTypeKey}) != "" {
-			hint = "; check its spelling"
-		}
 	}
 	authType := attributes[authTypeKey]
 	if authType == "" {
-		return plugins.Credential{}, entry.Errorf("credential %q has no %s%s", entry.Key, authTypeKey, hint)
+		if typed, ok := suggest.Closest(authTypeKey, slices.Sorted(maps.Keys(attributes))); ok && typed != authTypeKey {
+			return plugins.Credential{}, entry.Errorf("credential %q has key %q; did you mean %q?", entry.Key, typed, authTypeKey)
+		}
+		return plugins.Credential{}, entry.Errorf("credential %q has no %s", entry.Key, authTypeKey)
 	}
 	delete(attributes, authTypeKey)
 	return plugins.Credential{AuthType: authType, Attributes: attributes}, nil

@@ -29,6 +29,9 @@ func (e *expander) copy(node *yaml.Node, depth int) (*yaml.Node, error) {
 		return nil, errorAt(e.file, node.Line, "too large once its aliases are expanded")
 	case node.Kind == yaml.AliasNode:
 		return e.copy(node.Alias, depth+1)
+	case node.Anchor != "" && node.Tag == "!!null" && node.Value == "":
+		// This is how an unquoted password that starts with & parses.
+		return nil, errorAt(e.file, node.Line, "an anchor has no value; quote a value that starts with &")
 	}
 	out := &yaml.Node{Kind: node.Kind, Style: node.Style, Tag: node.Tag, Value: node.Value, Line: node.Line}
 	for _, child := range node.Content {

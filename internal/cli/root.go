@@ -8,6 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/configcmd"
+	"github.com/muster-ha/muster/internal/cli/machinecmd"
+	"github.com/muster-ha/muster/internal/cli/spacecmd"
+	"github.com/muster-ha/muster/internal/cli/statuscmd"
 )
 
 // subject is one heading of the help, and the packages whose commands go under it.
@@ -22,6 +26,9 @@ func under(title string, sources ...func(*command.Env) []*cobra.Command) subject
 
 func subjects() []subject {
 	return []subject{
+		under("Machines", machinecmd.Commands),
+		under("Status", statuscmd.Commands),
+		under("Config and networks", configcmd.Commands, spacecmd.Commands),
 		under("Other", ownCommands),
 	}
 }

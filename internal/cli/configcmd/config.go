@@ -1,0 +1,231 @@
+package configcmd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/suggest"
+	"github.com/muster-ha/muster/internal/yamlfile"
+)
+
+// scope is what differs between controller and model config.
+type scope struct {
+	name string
+	// sources says that the output tells where each value comes from.
+	sources bool
+	// identity lists read-only keys that Juju's output has and muster's config lacks.
+	identity []string
+	get      func(context.Context, *command.Conn) ([]*musterv1.ConfigEntry, error)
+	set      func(context.Context, *command.Conn, *musterv1.ConfigChange) (changed []string, err error)
+}
+
+type configurer struct {
+	env    *command.Env
+	scope  scope
+	target *command.Target
+	output *command.Output[listing]
+
+	files, reset   []string
+	ignoreReadOnly bool
+}
+
+func configCommand(env *command.Env, cmd *cobra.Command, target *command.Target, scope scope) *cobra.Command {
+	c := &configurer{env: env, scope: scope, target: target, output: command.OutputFlags(env, cmd, "tabular", listingFormats())}
+	cmd.Flags().StringArrayVar(&c.files, "file", nil, "set the keys in this YAML `file`; - is stdin")
+	cmd.Flags().StringSliceVar(&c.reset, "reset", nil, "return these `keys` to their defaults")
+	cmd.Flags().BoolVar(&c.ignoreReadOnly, "ignore-read-only-fields", false, "skip keys that cannot be changed")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) }
+	return cmd
+}
+
+func (c *configurer) run(ctx context.Context, args []string) error {
+	key, pairs, err := parseArguments(args)
+	if err != nil {
+		return err
+	}
+	changing := len(pairs)+len(c.files)+len(c.reset) > 0
+	if changing && key != "" {
+		return command.Usagef("cannot read %q and change config at once; to set it, write %s=value", key, key)
+	}
+	wanted := edit{pairs: pairs, reset: c.reset, fromFiles: config.Values{}}
+	for _, path := range c.files {
+		values, err := c.readFile(ctx, path)
+		if err != nil {
+			return err
+		}
+		maps.Copy(wanted.fromFiles, values)
+	}
+	conn, err := c.target.Connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	entries, err := c.scope.get(ctx, conn)
+	if err != nil {
+		return err
+	}
+	if changing {
+		return c.change(ctx, conn, wanted, entries)
+	}
+	return c.show(key, entries)
+}
+
+func (c *configurer) show(key string, entries []*musterv1.ConfigEntry) error {
+	if key == "" {
+		return c.output.Write(listing{entries: entries, sources: c.scope.sources})
+	}
+	var known []string
+	for _, entry := range entries {
+		if entry.GetKey() == key {
+			return c.output.Write(listing{entries: []*musterv1.ConfigEntry{entry}, sources: c.scope.sources, single: true})
+		}
+		known = append(known, entry.GetKey())
+	}
+	return fmt.Errorf("unknown %s config key %q%s", c.scope.name, key, suggest.Hint(key, known))
+}
+
+func (c *configurer) change(ctx context.Context, conn *command.Conn, wanted edit, entries []*musterv1.ConfigEntry) error {
+	change, err := wanted.against(entries)
+	if err != nil {
+		return err
+	}
+	if c.ignoreReadOnly {
+		if skipped := dropReadOnly(change, entries, c.scope.identity); len(skipped) > 0 {
+			c.env.Infof("skipping read-only keys: %s", strings.Join(skipped, ", "))
+		}
+	}
+	var changed []string
+	if len(change.GetSet())+len(change.GetResetKeys()) > 0 {
+		if changed, err = c.scope.set(ctx, conn, change); err != nil {
+			return err
+		}
+	}
+	if len(changed) == 0 {
+		c.env.Infof("nothing changed: the config has these values already")
+	} else {
+		c.env.Verbosef("changed %s", strings.Join(changed, ", "))
+	}
+	return nil
+}
+
+func (c *configurer) readFile(ctx context.Context, path string) (config.Values, error) {
+	root, err := command.Interruptibly(ctx, func() (yamlfile.Node, error) {
+		if path != "-" {
+			return yamlfile.Read(path)
+		}
+		data, err := io.ReadAll(io.LimitReader(c.env.Stdin, yamlfile.MaxSize+1))
+		if err != nil {
+			return yamlfile.Node{}, fmt.Errorf("reading stdin: %w", err)
+		}
+		return yamlfile.Parse("stdin", data)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return fileValues(root)
+}
+
+// fileValues reads "key: value", and the "key: {value, source}" that model-config writes.
+func fileValues(root yamlfile.Node) (config.Values, error) {
+	entries, err := root.Map()
+	if err != nil {
+		return nil, err
+	}
+	values := config.Values{}
+	for _, entry := range entries {
+		value := entry.Value
+		if value.IsMap() {
+			fields, err := value.Fields("value", "source", "Value", "Source")
+			if err != nil {
+				return nil, entry.Errorf("%s must be a single value; for text of several lines, write %q", entry.Key, entry.Key+": |")
+			}
+			var found bool
+			if value, found = fields["value"]; !found {
+				value, found = fields["Value"]
+			}
+			if !found {
+				return nil, entry.Errorf("%s has no value", entry.Key)
+			}
+		}
+		if values[entry.Key], err = value.Text(); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// parseArguments returns the key to read, if any, and the values to set.
+func parseArguments(args []string) (string, config.Values, error) {
+	var read string
+	pairs := config.Values{}
+	for _, arg := range args {
+		key, value, isPair := strings.Cut(arg, "=")
+		_, repeated := pairs[key]
+		switch {
+		case key == "":
+			return "", nil, command.Usagef("an argument has no key; write key or key=value")
+		case !isPair && read != "":
+			return "", nil, command.Usagef("only one key can be read at a time; to set one, write key=value")
+		case !isPair:
+			read = key
+		case repeated:
+			return "", nil, command.Usagef("key %q is given twice", key)
+		default:
+			pairs[key] = value
+		}
+	}
+	return read, pairs, nil
+}
+
+// edit is what a command line asks to change.
+type edit struct {
+	fromFiles, pairs config.Values
+	reset            []string
+}
+
+// against leaves out what a file merely repeats, so that feeding a listing back
+// neither pins the defaults nor trips over read-only keys.
+func (e edit) against(entries []*musterv1.ConfigEntry) (*musterv1.ConfigChange, error) {
+	set := config.Values{}
+	maps.Copy(set, e.fromFiles)
+	for _, entry := range entries {
+		if value, given := set[entry.GetKey()]; given && value == entry.GetValue() {
+			delete(set, entry.GetKey())
+		}
+	}
+	maps.Copy(set, e.pairs)
+	for _, key := range e.reset {
+		if _, given := e.pairs[key]; given {
+			return nil, command.Usagef("key %q cannot be both set and reset", key)
+		}
+		delete(set, key)
+	}
+	return &musterv1.ConfigChange{Set: set, ResetKeys: slices.Compact(slices.Sorted(slices.Values(e.reset)))}, nil
+}
+
+// dropReadOnly takes out of a change the keys that cannot be set, and returns them.
+func dropReadOnly(change *musterv1.ConfigChange, entries []*musterv1.ConfigEntry, identity []string) []string {
+	readOnly := slices.Clone(identity)
+	for _, entry := range entries {
+		if entry.GetFixed() {
+			readOnly = append(readOnly, entry.GetKey())
+		}
+	}
+	var skipped []string
+	for _, key := range readOnly {
+		if _, given := change.GetSet()[key]; given {
+			delete(change.Set, key)
+			skipped = append(skipped, key)
+		}
+	}
+	return skipped
+}

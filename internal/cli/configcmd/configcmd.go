@@ -1,0 +1,74 @@
+// Package configcmd holds the commands that read and change config and constraints.
+package configcmd
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/cli/command"
+)
+
+// Commands returns the package's commands.
+func Commands(env *command.Env) []*cobra.Command {
+	return []*cobra.Command{
+		controllerConfigCommand(env), modelConfigCommand(env),
+		modelConstraintsCommand(env), setModelConstraintsCommand(env), constraintsCommand(env),
+	}
+}
+
+const configHelp = `With no argument, list every key. With a key, print its value. With key=value
+pairs, --file or --reset, change all the keys or none.
+
+--file reads YAML or JSON, including this command's own output. Pairs on the
+command line override it.`
+
+func controllerConfigCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "controller-config [key | key=value...]",
+		Short: "Show or change a controller's config",
+		Long:  configHelp,
+		Example: `  muster controller-config
+  muster controller-config juju-ha-space
+  muster controller-config ha-replace-after=1h
+  muster controller-config --file controller.yaml`,
+	}
+	return configCommand(env, cmd, command.ControllerFlag(env, cmd), scope{
+		name:     "controller",
+		identity: []string{"ca-cert", "controller-name", "controller-uuid"},
+		get: func(ctx context.Context, conn *command.Conn) ([]*musterv1.ConfigEntry, error) {
+			response, err := command.Call(ctx, conn.Controller().GetControllerConfig, &musterv1.GetControllerConfigRequest{})
+			return response.GetEntries(), err
+		},
+		set: func(ctx context.Context, conn *command.Conn, change *musterv1.ConfigChange) ([]string, error) {
+			response, err := command.Call(ctx, conn.Controller().SetControllerConfig, &musterv1.SetControllerConfigRequest{Change: change})
+			return response.GetChanged(), err
+		},
+	})
+}
+
+func modelConfigCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "model-config [key | key=value...]",
+		Short: "Show or change a model's config",
+		Long:  configHelp,
+		Example: `  muster model-config
+  muster model-config provisioning-retries=5 default-base=ubuntu@24.04
+  muster model-config --reset http-proxy,https-proxy
+  muster model-config --format yaml | muster model-config -m other:controller --file -`,
+	}
+	return configCommand(env, cmd, command.ModelFlags(env, cmd), scope{
+		name:     "model",
+		sources:  true,
+		identity: []string{"agent-version", "name", "type", "uuid"},
+		get: func(ctx context.Context, conn *command.Conn) ([]*musterv1.ConfigEntry, error) {
+			response, err := command.Call(ctx, conn.Models().GetModelConfig, &musterv1.GetModelConfigRequest{Model: conn.Model})
+			return response.GetEntries(), err
+		},
+		set: func(ctx context.Context, conn *command.Conn, change *musterv1.ConfigChange) ([]string, error) {
+			response, err := command.Call(ctx, conn.Models().SetModelConfig, &musterv1.SetModelConfigRequest{Model: conn.Model, Change: change})
+			return response.GetChanged(), err
+		},
+	})
+}

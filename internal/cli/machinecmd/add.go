@@ -1,0 +1,118 @@
+package machinecmd
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/wait"
+	"github.com/muster-ha/muster/internal/constraints"
+	"github.com/muster-ha/muster/internal/placement"
+)
+
+type addMachine struct {
+	env    *command.Env
+	target *command.Target
+	wait   *wait.Options
+
+	count       int32
+	base        string
+	constraints constraintsFlag
+	dryRun      bool
+}
+
+func addCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add-machine [placement]",
+		Short: "Add machines to a model",
+		Long: `Add machines to a model. The command returns once they are recorded; they are
+provisioned in the background.
+
+A placement says where a machine goes:
+
+  zone=az1           an availability zone
+  node1.maas         a MAAS node, or a member of an LXD cluster
+  system-id=4y3hbp   a MAAS node
+
+--constraints is merged over the model's constraints, key by key.`,
+		Example: `  muster add-machine
+  muster add-machine -n 3 --constraints "mem=16G tags=compute" --wait
+  muster add-machine node1.maas --base ubuntu@24.04
+  muster add-machine -n 2 zone=az1 --dry-run`,
+		Args: command.AtMost(1),
+	}
+	c := &addMachine{env: env, target: command.ModelFlags(env, cmd), wait: wait.Flags(env, cmd, "the machines have started")}
+	cmd.Flags().Int32VarP(&c.count, "count", "n", 1, "how many machines to add")
+	cmd.Flags().StringVar(&c.base, "base", "", "the operating system, such as ubuntu@24.04")
+	c.constraints.register(cmd, "`constraints` for the machines")
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show which nodes would be taken, and add nothing")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request, err := c.request(args)
+		if err != nil {
+			return err
+		}
+		return c.run(cmd.Context(), request)
+	}
+	return cmd
+}
+
+func (c *addMachine) request(args []string) (*musterv1.AddMachinesRequest, error) {
+	if c.count < 1 {
+		return nil, command.Usagef("the number of machines must be at least 1, not %d", c.count)
+	}
+	wanted, err := c.constraints.canonical()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := constraints.ParseBase(c.base); err != nil {
+		return nil, command.Usage(err)
+	}
+	var directive placement.Directive
+	if len(args) > 0 {
+		if directive, err = placement.Parse(args[0]); err != nil {
+			return nil, command.Usage(err)
+		}
+	}
+	return &musterv1.AddMachinesRequest{
+		Count: c.count, Constraints: wanted, Base: c.base, Placement: directive.String(), DryRun: c.dryRun,
+	}, c.wait.Validate(c.dryRun)
+}
+
+func (c *addMachine) run(ctx context.Context, request *musterv1.AddMachinesRequest) error {
+	conn, err := c.target.Connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	request.Model = conn.Model
+	response, err := command.Call(ctx, conn.Machines().AddMachines, request)
+	if err != nil {
+		return err
+	}
+	warnOfIgnored(c.env, response.GetIgnoredConstraints())
+	if c.dryRun {
+		return c.showPlan(response)
+	}
+	for _, id := range response.GetMachines() {
+		c.env.Infof("created %s", titled(id))
+	}
+	return c.wait.Follow(ctx, conn, wait.Started(conn.Model, response.GetMachines()))
+}
+
+func (c *addMachine) showPlan(response *musterv1.AddMachinesResponse) error {
+	prospects := prospectsOf(response.GetProspects())
+	for _, id := range response.GetMachines() {
+		line := titled(id) + " would be created"
+		if i := slices.IndexFunc(prospects, func(p prospect) bool { return p.Machine == id }); i >= 0 {
+			line = prospects[i].String()
+		}
+		if err := c.env.Printf("%s", line); err != nil {
+			return err
+		}
+	}
+	c.env.Infof(dryRunNote)
+	return nil
+}

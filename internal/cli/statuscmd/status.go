@@ -1,0 +1,169 @@
+package statuscmd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/domain"
+)
+
+// report is an answer, with all that the formats need to show it.
+type report struct {
+	*musterv1.StatusResponse
+	controller string
+	times      timeStyle
+	colored    bool
+	attempts   bool
+}
+
+// reporter is what status, machines and show-machine share.
+type reporter struct {
+	env    *command.Env
+	target *command.Target
+	output *command.Output[report]
+
+	utc, color, noColor bool
+}
+
+func newReporter(env *command.Env, cmd *cobra.Command, defaultFormat string, formats command.Formats[report]) *reporter {
+	r := &reporter{env: env, target: command.ModelFlags(env, cmd), output: command.OutputFlags(env, cmd, defaultFormat, formats)}
+	cmd.Flags().BoolVar(&r.utc, "utc", false, "show times in UTC")
+	cmd.Flags().BoolVar(&r.color, "color", false, "colour the table even in a pipe")
+	cmd.Flags().BoolVar(&r.noColor, "no-color", false, "never colour the table")
+	return r
+}
+
+// fetch asks about some machines, or all if ids is empty.
+func (r *reporter) fetch(ctx context.Context, ids []string) (report, error) {
+	if r.color && r.noColor {
+		return report{}, command.Usagef("--color cannot be used with --no-color")
+	}
+	conn, err := r.target.Connect()
+	if err != nil {
+		return report{}, err
+	}
+	defer conn.Close()
+	status, err := fetchStatus(ctx, r.env, conn, ids)
+	if err != nil {
+		return report{}, err
+	}
+	times := localTimes(time.Local)
+	if r.utc {
+		times = utcTimes()
+	}
+	colored := r.color || !r.noColor && r.output.ToTerminal() && os.Getenv("NO_COLOR") == ""
+	return report{StatusResponse: status, controller: conn.Record.Name, times: times, colored: colored}, nil
+}
+
+func statusFormats() command.Formats[report] {
+	return command.Formats[report]{
+		"tabular": writeStatusTables,
+		"line":    writeLines,
+		"oneline": writeLines,
+		"short":   writeLines,
+		"summary": writeSummary,
+		"yaml":    func(w io.Writer, r report) error { return command.YAML(w, r.statusDocument()) },
+		"json":    func(w io.Writer, r report) error { return command.JSON(w, r.statusDocument()) },
+	}
+}
+
+func machinesFormats() command.Formats[report] {
+	return command.Formats[report]{
+		"tabular": writeMachineTable,
+		"yaml":    func(w io.Writer, r report) error { return command.YAML(w, r.machinesDocument()) },
+		"json":    func(w io.Writer, r report) error { return command.JSON(w, r.machinesDocument()) },
+	}
+}
+
+func statusCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [selector]...",
+		Short: "Show a model and its machines",
+		Long: `Show a model and its machines, with each controller's vote.
+
+A selector is a machine id, a state such as "down", the word "controller", or a
+host name, instance id or address. It may contain * and ?. A machine that any
+selector matches is shown with its containers.
+
+Without quorum the answer comes from one controller, and is marked stale.`,
+		Example: `  muster status
+  muster status 0 3 --format yaml
+  muster status down pending
+  muster status -m prod:controller --format json`,
+	}
+	r := newReporter(env, cmd, "tabular", statusFormats())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		chosen, err := parseSelectors(args)
+		if err != nil {
+			return err
+		}
+		report, err := r.fetch(cmd.Context(), chosen.ids())
+		if err != nil {
+			return err
+		}
+		report.Machines = chosen.filter(report.Machines)
+		if err := r.output.Write(report); err != nil {
+			return err
+		}
+		if len(args) > 0 && len(report.Machines) == 0 {
+			env.Infof("no machine matches %s", domain.JoinIDs(args))
+		}
+		return nil
+	}
+	return cmd
+}
+
+func machinesCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "machines",
+		Aliases: []string{"list-machines"},
+		Short:   "List a model's machines",
+		Example: "  muster machines\n  muster machines --format json",
+		Args:    command.AtMost(0),
+	}
+	r := newReporter(env, cmd, "tabular", machinesFormats())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		report, err := r.fetch(cmd.Context(), nil)
+		if err != nil {
+			return err
+		}
+		return r.output.Write(report)
+	}
+	return cmd
+}
+
+func showMachineCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "show-machine [machine]...",
+		Short:   "Show machines in full, with each attempt to provision them",
+		Example: "  muster show-machine 0\n  muster show-machine 3 4 --format json",
+	}
+	r := newReporter(env, cmd, "yaml", machinesFormats())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		for _, arg := range args {
+			if _, err := domain.ParseMachineID(arg); err != nil {
+				return command.Usage(err)
+			}
+		}
+		report, err := r.fetch(cmd.Context(), args)
+		if err != nil {
+			return err
+		}
+		for _, id := range args {
+			if !slices.ContainsFunc(report.Machines, func(m *musterv1.Machine) bool { return m.GetId() == id }) {
+				return fmt.Errorf("machine %s not found in model %q", id, report.GetModel().GetName())
+			}
+		}
+		report.attempts = true
+		return r.output.Write(report)
+	}
+	return cmd
+}

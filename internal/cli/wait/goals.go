@@ -1,0 +1,64 @@
+package wait
+
+import (
+	"context"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/domain"
+)
+
+// Started is reached when the machines' agents have started.
+func Started(model string, ids []string) Goal {
+	return Goal{
+		Watch: &musterv1.WatchMachinesRequest{Model: model, Machines: ids},
+		Check: func(ctx context.Context, conn *command.Conn) (Verdict, error) {
+			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: model, Machines: ids})
+			if err != nil {
+				return Verdict{}, err
+			}
+			return judgeStarted(ids, status.GetMachines()), nil
+		},
+	}
+}
+
+// Removed is reached when the machines are gone and, if any was a controller,
+// the votes are odd again.
+func Removed(model string, ids []string, controllers bool) Goal {
+	watch := &musterv1.WatchMachinesRequest{Model: model, Machines: ids}
+	if controllers {
+		// The last step may be another machine giving up its vote.
+		watch.Machines = nil
+	}
+	return Goal{
+		Watch: watch,
+		Check: func(ctx context.Context, conn *command.Conn) (Verdict, error) {
+			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: model, Machines: ids})
+			if err != nil {
+				return Verdict{}, err
+			}
+			var cluster *musterv1.GetControllerResponse
+			if controllers {
+				if cluster, err = command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{}); err != nil {
+					return Verdict{}, err
+				}
+			}
+			return judgeRemoved(ids, status.GetMachines(), cluster), nil
+		},
+	}
+}
+
+// HighlyAvailable is reached when every controller has started and has its
+// vote or stands by. ids are the controllers that were asked for.
+func HighlyAvailable(ids []string) Goal {
+	return Goal{
+		Watch: &musterv1.WatchMachinesRequest{Model: domain.ControllerModelName},
+		Check: func(ctx context.Context, conn *command.Conn) (Verdict, error) {
+			cluster, err := command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{})
+			if err != nil {
+				return Verdict{}, err
+			}
+			return judgeHA(ids, cluster), nil
+		},
+	}
+}

@@ -1,0 +1,3 @@
+// Package maasprovider tests the MAAS provider against the simulator, with
+// which it shares no code.
+package maasprovider

@@ -1,0 +1,193 @@
+package bootstrap
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/sshboot"
+	"github.com/muster-ha/muster/internal/teardown"
+	"github.com/muster-ha/muster/internal/userdata"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const (
+	// installTimeout allows for the binaries to cross a slow link.
+	installTimeout = 20 * time.Minute
+	// rebootGrace is how long an instance may look stopped before it is taken to be.
+	rebootGrace = 3 * time.Second
+)
+
+// boot takes an acquired instance as far as a running agent.
+type boot struct {
+	*FirstMachine
+	claim  teardown.Claim
+	mark   plugins.Mark
+	secret sshboot.Secret
+}
+
+// start marks and starts the instance, and returns it once it can be reached.
+func (b *boot) start(ctx context.Context) (plugins.Instance, error) {
+	b.secret = sshboot.NewSecret()
+	userData, err := sshboot.FirstBoot(b.Model, b.Signer.PublicKey(), b.secret)
+	if err != nil {
+		return plugins.Instance{}, err
+	}
+	request := plugins.StartRequest{Instance: b.claim.Instance, Mark: b.mark, Spec: b.Spec, UserData: userData}
+	_, err = teardown.Persist(ctx, b.retrying, func(ctx context.Context) (struct{}, error) {
+		if err := b.Provider.Mark(ctx, b.claim.Instance, b.mark); err != nil {
+			return struct{}{}, err
+		}
+		return struct{}{}, b.Provider.Start(ctx, request)
+	})
+	if err != nil {
+		err = fmt.Errorf("starting %s: %w", b.claim.Node(), err)
+		if kind := plugins.KindOf(err); kind == plugins.NotFound || kind == plugins.NoCapacity {
+			err = nodeFault{err}
+		}
+		return plugins.Instance{}, err
+	}
+	return b.untilRunning(ctx)
+}
+
+func (b *boot) untilRunning(ctx context.Context) (plugins.Instance, error) {
+	backoff := teardown.Backoff{Limit: b.RetryDelay}
+	for {
+		instance, err := b.look(ctx, b.retrying)
+		if err != nil {
+			return plugins.Instance{}, err
+		}
+		state := cmp.Or(instance.Message, string(instance.State))
+		if instance.State == plugins.StateRunning {
+			_, unreachable := domain.ChoosePeerAddress(instance, b.HASpace, netip.Addr{}, true)
+			if unreachable == nil {
+				return instance, nil
+			}
+			state = unreachable.Error()
+		}
+		b.tell(state)
+		if err := backoff.Wait(ctx); err != nil {
+			return plugins.Instance{}, fmt.Errorf("%w while waiting for %s: %s", err, b.claim.Node(), state)
+		}
+	}
+}
+
+// look returns the instance as it is now, or a nodeFault if it will never run.
+func (b *boot) look(ctx context.Context, retrying func(error)) (plugins.Instance, error) {
+	isOurs := func(i plugins.Instance) bool { return i.ID == b.claim.Instance }
+	found, err := teardown.Persist(ctx, retrying, func(ctx context.Context) ([]plugins.Instance, error) {
+		listed, err := b.Provider.List(ctx, b.mark.Cluster)
+		if err != nil || slices.ContainsFunc(listed, isOurs) {
+			return listed, err
+		}
+		// A listing may lag, and the claim is the better proof.
+		return b.Provider.Lookup(ctx, plugins.LookupRequest{Claim: b.claim.Claim, Candidate: b.claim.Candidate})
+	})
+	if err != nil {
+		return plugins.Instance{}, fmt.Errorf("waiting for %s: %w", b.claim.Node(), err)
+	}
+	switch i := slices.IndexFunc(found, isOurs); {
+	case i < 0, found[i].State == plugins.StateReleasing:
+		return plugins.Instance{}, nodeFault{fmt.Errorf("%s was released by someone else", b.claim.Node())}
+	case found[i].State == plugins.StateFailed:
+		return plugins.Instance{}, nodeFault{errors.New(because(b.claim.Node()+" failed to deploy", found[i]))}
+	default:
+		return found[i], nil
+	}
+}
+
+func because(what string, instance plugins.Instance) string {
+	return strings.TrimSuffix(what+": "+instance.Message, ": ")
+}
+
+// watching runs work, and ends it if the cloud shows that the instance has
+// failed or stopped meanwhile.
+func (b *boot) watching(ctx context.Context, work func(context.Context) error) error {
+	workCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var watcher sync.WaitGroup
+	var fault error
+	watcher.Go(func() {
+		if err := b.untilDown(workCtx); workCtx.Err() == nil {
+			fault = err
+			cancel()
+		}
+	})
+	err := work(workCtx)
+	cancel()
+	watcher.Wait()
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(fault, err)
+}
+
+func (b *boot) untilDown(ctx context.Context) error {
+	backoff := teardown.Backoff{Limit: b.RetryDelay}
+	var stoppedAt time.Time
+	for {
+		if err := backoff.Wait(ctx); err != nil {
+			return err
+		}
+		switch instance, err := b.look(ctx, func(error) {}); {
+		case err != nil:
+			return err
+		case instance.State != plugins.StateStopped:
+			stoppedAt = time.Time{}
+		case stoppedAt.IsZero():
+			stoppedAt = time.Now()
+		case time.Since(stoppedAt) > rebootGrace:
+			return errors.New(because(b.claim.Node()+" stopped", instance))
+		}
+	}
+}
+
+func (b *boot) install(ctx context.Context, instance plugins.Instance, files []plugins.File) error {
+	files = slices.Concat(files, userdata.Scripts(b.Model))
+	b.tell("installing the agent")
+	backoff := teardown.Backoff{Limit: b.RetryDelay}
+	var waiting error
+	for {
+		err := b.installOnce(ctx, instance, files)
+		if plugins.KindOf(err) != plugins.Transient {
+			return err
+		}
+		if ctx.Err() == nil {
+			waiting = err
+			b.tell("not ready for the agent: " + err.Error())
+		}
+		if ended := backoff.Wait(ctx); ended != nil {
+			return withLast(ended, waiting)
+		}
+	}
+}
+
+func (b *boot) installOnce(ctx context.Context, instance plugins.Instance, files []plugins.File) error {
+	ctx, cancel := context.WithTimeout(ctx, installTimeout)
+	defer cancel()
+	if b.Info.Abilities.Install {
+		return b.Provider.Install(ctx, plugins.InstallRequest{Instance: instance.ID, Mark: b.mark, Spec: b.Spec, Files: files})
+	}
+	_, err := sshboot.Install(ctx, sshboot.Target{
+		Addresses: domain.PreferredAddresses(instance, b.Model.DefaultSpace),
+		Port:      b.Model.SSHPort, Signer: b.Signer, Secret: b.secret,
+	}, files)
+	return err
+}
+
+func (b *boot) tell(state string) { b.FirstMachine.tell(b.claim.Node() + ": " + state) }
+
+// withLast adds what was last in the way, if anything, to why a wait ended.
+func withLast(ended, last error) error {
+	if last == nil {
+		return ended
+	}
+	return fmt.Errorf("%w: %w", ended, last)
+}

@@ -1,0 +1,190 @@
+package bootstrap
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/constraints"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/placement"
+	"github.com/muster-ha/muster/internal/teardown"
+	"github.com/muster-ha/muster/internal/version"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const (
+	controllerMemory  = "mem=3584M"
+	authorizedKeysKey = "authorized-keys"
+	timeoutKey        = "bootstrap-timeout"
+)
+
+// Request is the cluster that an operator asked for.
+type Request struct {
+	Name  string
+	Cloud teardown.Cloud
+	// Config holds controller, model and bootstrap keys together.
+	Config        config.Values
+	ModelDefaults config.Values
+	// Constraints are the model's, and ControllerConstraints lie over them.
+	Constraints           constraints.Value
+	ControllerConstraints constraints.Value
+	Base                  plugins.Base
+	Placement             placement.Directive
+	// ClientKeys are the default for authorized-keys.
+	ClientKeys []string
+	// KeepBroken leaves a failed bootstrap's instance for inspection.
+	KeepBroken bool
+}
+
+// site is what the cloud said about itself.
+type site struct {
+	cloud domain.Cloud
+	zones []string
+}
+
+// plan is a request that has been checked, as the records of a new cluster.
+type plan struct {
+	cluster  domain.Cluster
+	model    domain.Model
+	cloud    domain.Cloud
+	machine  domain.Machine
+	spec     plugins.Spec
+	settings config.BootstrapSettings
+	// ignored are the operator's constraints that the cloud does not honour.
+	ignored []string
+}
+
+func (p plan) modelSettings() config.ModelSettings {
+	return config.ModelOf(p.model.EffectiveConfig(p.cluster))
+}
+
+// newPlan refuses whatever can be seen to be wrong without taking an instance.
+func newPlan(request Request, site site, arch string) (plan, error) {
+	cloud := site.cloud
+	controllerConfig, modelConfig, settings, err := config.SplitBootstrap(request.Config, cloud.Description.Settings)
+	if err != nil {
+		return plan{}, err
+	}
+	defaults, err := modelDefaults(request, cloud)
+	if err != nil {
+		return plan{}, err
+	}
+	p := plan{cloud: cloud, settings: settings, ignored: cloud.Ignored(request.ControllerConstraints.Over(request.Constraints))}
+	p.model = domain.Model{
+		UUID: domain.ModelUUID(domain.NewUUID()), Name: domain.ControllerModelName, Life: domain.Alive,
+		Cloud: cloud.Name, Config: modelConfig, Constraints: request.Constraints,
+	}
+	p.cluster = domain.Cluster{
+		UUID: plugins.ClusterID(domain.NewUUID()), Name: request.Name, Generation: 1, ControllerModel: p.model.UUID,
+		Config: controllerConfig, ModelDefaults: defaults, Version: version.Number,
+	}
+	model, controller := p.modelSettings(), p.cluster.Settings()
+	if request.Config[timeoutKey] == "" {
+		p.settings.Timeout = model.ProvisioningTimeout
+	}
+	if err := cloud.CheckSpaces(controller.HASpace, controller.MgmtSpace, model.DefaultSpace, config.ModelOf(defaults).DefaultSpace); err != nil {
+		return plan{}, err
+	}
+	for _, value := range []constraints.Value{request.ControllerConstraints, request.Constraints} {
+		if err := site.checkConstraints(value, arch); err != nil {
+			return plan{}, err
+		}
+	}
+	if err := site.checkPlacement(request.Placement); err != nil {
+		return plan{}, err
+	}
+	wanted, err := firstConstraints(request, cloud.Description, controller)
+	if err != nil {
+		return plan{}, err
+	}
+	p.machine = domain.Machine{
+		Key: domain.MachineKey{Model: p.model.UUID, ID: "0"}, Life: domain.Alive, Cloud: cloud.Name,
+		Base: cmp.Or(request.Base, model.DefaultBase), Constraints: wanted, Placement: request.Placement,
+	}
+	p.spec = p.machine.Spec(p.model.EffectiveConfig(p.cluster), cloud.Description, []string{arch})
+	return p, nil
+}
+
+// modelDefaults lays the operator's over the cloud's, and those over the client's keys.
+func modelDefaults(request Request, cloud domain.Cloud) (config.Values, error) {
+	schema := config.Model(cloud.Description.Settings)
+	fromCloud := config.Values{}
+	for key, value := range cloud.Spec.Config {
+		if schema.Has(key) {
+			fromCloud[key] = value
+		}
+	}
+	defaults, err := schema.Validate(config.Values{authorizedKeysKey: strings.Join(request.ClientKeys, "\n")})
+	if err != nil {
+		return nil, fmt.Errorf("the client's SSH keys: %w", err)
+	}
+	if fromCloud, err = schema.Validate(fromCloud); err != nil {
+		return nil, fmt.Errorf("config of cloud %q: %w", cloud.Name, err)
+	}
+	given, err := schema.Validate(request.ModelDefaults)
+	if err != nil {
+		return nil, fmt.Errorf("--model-default: %w", err)
+	}
+	maps.Copy(defaults, fromCloud)
+	maps.Copy(defaults, given)
+	return defaults, nil
+}
+
+// firstConstraints returns machine 0's constraints, which later controllers inherit.
+func firstConstraints(request Request, cloud plugins.Description, controller config.ControllerSettings) (constraints.Value, error) {
+	memory, err := constraints.Parse(controllerMemory)
+	if err != nil {
+		return constraints.Value{}, err
+	}
+	inherited := request.Constraints.Over(memory.Only(cloud.Constraints...))
+	return domain.Inherit(request.ControllerConstraints, inherited, request.Placement).WithSpaces(controller.HASpace, controller.MgmtSpace)
+}
+
+func (s site) checkConstraints(value constraints.Value, arch string) error {
+	if wanted := value.Get("arch"); wanted != "" && wanted != arch {
+		return fmt.Errorf("muster has no agent for architecture %s: its %s is for %s", wanted, domain.AgentBinary, arch)
+	}
+	if slices.Contains(s.cloud.Description.Constraints, "zones") && len(s.zones) > 0 {
+		if err := s.checkZones(value.Plugin().Zones.Include...); err != nil {
+			return err
+		}
+	}
+	return s.cloud.CheckConstraints(value)
+}
+
+func (s site) checkZones(names ...string) error {
+	for _, name := range names {
+		if !slices.Contains(s.zones, name) {
+			return fmt.Errorf("zone %q not found: cloud %q has %s", name, s.cloud.Name, domain.JoinIDs(s.zones))
+		}
+	}
+	return nil
+}
+
+func (s site) checkPlacement(to placement.Directive) error {
+	description := s.cloud.Description
+	switch to.Kind {
+	case placement.None:
+		return nil
+	case placement.Zone:
+		if len(s.zones) > 0 {
+			return s.checkZones(to.Value)
+		}
+		if !slices.Contains(description.Constraints, "zones") {
+			return fmt.Errorf("cannot bootstrap --to %s: cloud %q has no zones", to, s.cloud.Name)
+		}
+		return nil
+	case placement.Host, placement.Instance:
+		if !description.NamedHosts {
+			return fmt.Errorf("cannot bootstrap --to %s: cloud %q has no named hosts", to, s.cloud.Name)
+		}
+		return nil
+	default:
+		return errors.New("cannot bootstrap --to " + to.String() + ": give zone=NAME, a hostname or system-id=ID")
+	}
+}

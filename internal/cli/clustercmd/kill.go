@@ -1,0 +1,59 @@
+package clustercmd
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/teardown"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const killName = "kill-controller"
+
+func killCommand(env *command.Env) *cobra.Command {
+	return endingCommand(env, &cobra.Command{
+		Use:   killName + " NAME",
+		Short: "Release a controller's machines through the cloud, without its help",
+		Long: `Find a controller's instances, in every model, by their marks in the cloud, and
+release them, controllers first. Instances that were removed with --keep-instance
+are left running. The controller is forgotten only once nothing else is left.
+
+Use this when destroy-controller cannot reach the controller.`,
+		Example: "  muster kill-controller demo\n  muster kill-controller demo --no-prompt --timeout 20m",
+	}, func(ctx context.Context, e *ending) error { return e.kill(ctx, killName) })
+}
+
+func (e *ending) kill(ctx context.Context, commandName string) error {
+	if len(e.book.Clouds) == 0 && e.book.Stage != teardown.Bootstrapping {
+		return fmt.Errorf("this client did not bootstrap controller %q, and does not know its cloud; use the client that did", e.record.Name)
+	}
+	releaser, err := e.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer releaser.Providers.Close()
+	plan, err := releaser.Plan(ctx)
+	if plugins.KindOf(err) == plugins.Fenced {
+		return fmt.Errorf("nothing was released: %w", err)
+	} else if err != nil {
+		return err
+	}
+	ctx, cancel, err := e.confirm(ctx, e.describe(plan.Claims))
+	if err != nil {
+		return err
+	}
+	defer cancel()
+
+	progress := e.env.StartProgress()
+	releaser.Progress = progress
+	err = releaser.Kill(ctx)
+	progress.Close()
+	if err != nil {
+		return e.unfinished(err, commandName)
+	}
+	e.reportKept(plan.Claims)
+	return e.forget()
+}

@@ -1,0 +1,192 @@
+package clustercmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/clientstore"
+	"github.com/muster-ha/muster/internal/cloudfile"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/teardown"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// credentialUpdate is one run of update-credential.
+type credentialUpdate struct {
+	env       *command.Env
+	catalogue catalogue
+	target    *command.Target
+
+	cloud, name, file string
+	// onClient and onController say which of the two flags were given.
+	onClient, onController bool
+}
+
+func updateCredentialCommand(env *command.Env) *cobra.Command {
+	u := &credentialUpdate{env: env}
+	cmd := &cobra.Command{
+		Use:     "update-credential CLOUD [NAME]",
+		Aliases: []string{"update-credentials"},
+		Short:   "Replace a credential on this client and on a controller",
+		Long: `Replace a credential with the one in a file, on this client and on the current
+controller if it uses that credential. --client or -c updates only that one.
+Without -f, the controller gets the credential that this client has.
+
+The controller tries the credential on the cloud first. If the cloud refuses
+it, nothing changes.`,
+		Example: `  muster update-credential maas -f credentials.yaml
+  muster update-credential maas admin -c prod`,
+		Args:              cobra.MatchAll(command.Needs("cloud"), command.AtMost(2)),
+		ValidArgsFunction: completeClouds(env),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			u.cloud, u.onController = args[0], cmd.Flags().Changed("controller")
+			if len(args) > 1 {
+				u.name = args[1]
+			}
+			if u.catalogue, err = openCatalogue(env); err != nil {
+				return err
+			}
+			return u.run(cmd.Context())
+		},
+	}
+	u.target = command.ControllerFlag(env, cmd)
+	cmd.Flags().StringVarP(&u.file, "file", "f", "", "the credentials.yaml `file` that holds the new credential")
+	cmd.Flags().BoolVar(&u.onClient, "client", false, "update this client's copy")
+	return cmd
+}
+
+func (u *credentialUpdate) run(ctx context.Context) error {
+	controller, err := u.controller()
+	if err != nil {
+		return err
+	}
+	if u.file == "" && controller == nil {
+		return command.Usagef("nothing to update: give a file with -f, or a controller on cloud %q with -c", u.cloud)
+	}
+	offered, err := u.read(ctx, controller)
+	if err != nil {
+		return err
+	}
+	toClient := u.file != "" && (u.onClient || !u.onController)
+	if toClient {
+		if err := u.checkKnown(offered); err != nil {
+			return err
+		}
+	}
+	if controller != nil {
+		if err := u.send(ctx, *controller, offered, toClient); err != nil {
+			return err
+		}
+	}
+	if !toClient {
+		return nil
+	}
+	err = u.catalogue.changeCredentials(u.cloud, func(own *cloudfile.CloudCredentials) error {
+		maps.Copy(own.ByName, offered)
+		return nil
+	})
+	if err == nil {
+		u.env.Infof("This client's copy of %s for cloud %q is updated", strings.Join(names(offered), ", "), u.cloud)
+	}
+	return err
+}
+
+// controller returns the controller to update, or nil if there is none.
+func (u *credentialUpdate) controller() (*clientstore.Controller, error) {
+	if u.onClient && !u.onController {
+		return nil, nil
+	}
+	record, _, err := u.target.Resolve()
+	switch {
+	case err == nil && record.Cloud == u.cloud:
+		return &record, nil
+	case !u.onController:
+		u.env.Infof("No current controller is on cloud %q; update one with -c", u.cloud)
+		return nil, nil
+	case err != nil:
+		return nil, err
+	default:
+		return nil, fmt.Errorf("controller %q is on cloud %q, not %q", record.Name, record.Cloud, u.cloud)
+	}
+}
+
+func (u *credentialUpdate) read(ctx context.Context, controller *clientstore.Controller) (map[string]plugins.Credential, error) {
+	var cloudType string
+	if controller != nil {
+		cloudType = controller.CloudType
+	} else if cloud, err := u.catalogue.cloud(u.cloud); err == nil {
+		cloudType = cloud.Type
+	} else {
+		return nil, err
+	}
+	offered, err := readCredentials(ctx, cmp.Or(u.file, u.catalogue.credentialsPath()), u.cloud, cloudType, u.name)
+	return offered.ByName, err
+}
+
+func (u *credentialUpdate) checkKnown(offered map[string]plugins.Credential) error {
+	all, err := u.catalogue.credentials()
+	if err != nil {
+		return err
+	}
+	for _, name := range names(offered) {
+		if _, known := all[u.cloud].ByName[name]; !known {
+			return fmt.Errorf("this client has no credential %q for cloud %q; add it with add-credential", name, u.cloud)
+		}
+	}
+	return nil
+}
+
+// send gives a controller the new form of its credential. Only -c and a name
+// move it to another, which may be another account's and not see its nodes.
+func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Controller, offered map[string]plugins.Credential, optional bool) error {
+	name := controller.Credential
+	if u.onController {
+		name = cmp.Or(u.name, name)
+	}
+	credential, found := offered[name]
+	if !found && optional && !u.onController {
+		u.env.Infof("Controller %q uses credential %q, and is left as it is", controller.Name, name)
+		return nil
+	} else if !found {
+		return fmt.Errorf(`controller %q uses credential %q; to give it another, run "muster update-credential %s NAME -c %s"`,
+			controller.Name, name, u.cloud, controller.Name)
+	}
+	conn, err := u.env.Connect(controller)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, err = command.Call(ctx, conn.Cloud().UpdateCredential, &musterv1.UpdateCredentialRequest{
+		Cloud: u.cloud, AuthType: credential.AuthType, Attributes: credential.Attributes,
+	})
+	if teardown.Unreachable(err) && optional {
+		return fmt.Errorf("controller %q: %w; --client updates this client alone", controller.Name, err)
+	} else if err != nil {
+		return fmt.Errorf("controller %q: %w", controller.Name, err)
+	}
+	u.env.Infof("Controller %q now uses the new credential %q", controller.Name, name)
+	conn.Remember(func(c *clientstore.Controller) { c.Credential = name })
+	return u.saveForKill(controller, name, credential)
+}
+
+// saveForKill keeps the ledger able to reach the cloud without the controller.
+func (u *credentialUpdate) saveForKill(controller clientstore.Controller, name string, credential plugins.Credential) error {
+	book, err := teardown.Open(u.catalogue.store, controller)
+	if err != nil {
+		return err
+	}
+	cloud, saved := book.Clouds[domain.CloudName(u.cloud)]
+	if !saved {
+		return nil
+	}
+	cloud.Credential, cloud.Spec.Credential = name, credential
+	book.Clouds[domain.CloudName(u.cloud)] = cloud
+	return book.Save()
+}

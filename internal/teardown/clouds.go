@@ -1,0 +1,115 @@
+package teardown
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const (
+	// CallTimeout bounds one call to a cloud.
+	CallTimeout = 2 * time.Minute
+	firstPause  = 25 * time.Millisecond
+	longPause   = 5 * time.Second
+)
+
+// Providers are the running plugins of a ledger's clouds.
+type Providers map[domain.CloudName]*pluginhost.Host
+
+// Connect launches the plugin of each of a ledger's clouds, and has it check
+// the endpoint and the credential. Close the result after use.
+func Connect(ctx context.Context, ledger Ledger, logger *slog.Logger) (Providers, error) {
+	providers := Providers{}
+	for name, cloud := range ledger.Clouds {
+		path, err := pluginhost.Find(cloud.Type)
+		if err == nil {
+			providers[name] = pluginhost.New(pluginhost.Config{Path: path, Cloud: cloud.Spec, Logger: logger})
+			_, err = Ask(ctx, providers[name].Info)
+		}
+		if err != nil {
+			providers.Close()
+			return nil, fmt.Errorf("cloud %q: %w", name, err)
+		}
+	}
+	return providers, nil
+}
+
+// Close ends the plugins.
+func (p Providers) Close() {
+	for _, host := range p {
+		host.Close()
+	}
+}
+
+// Backoff spaces out the repeats of a call: quickly at first, for clouds that
+// are quick, and then gently.
+type Backoff struct {
+	// Limit is the longest pause. It defaults to a few seconds.
+	Limit time.Duration
+	pause time.Duration
+}
+
+// Wait pauses, unless the context ends first; then it returns the cause.
+func (b *Backoff) Wait(ctx context.Context) error {
+	if b.Limit == 0 {
+		b.Limit = longPause
+	}
+	b.pause = min(max(firstPause, b.pause+b.pause/2), b.Limit)
+	select {
+	case <-time.After(b.pause):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Call makes one call to a cloud, with a deadline.
+func Call[Reply any](ctx context.Context, call func(context.Context) (Reply, error)) (Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	return call(ctx)
+}
+
+// Ask repeats a call that changes nothing, but only a few times: it is for
+// when someone is waiting to hear that an endpoint is wrong.
+func Ask[Reply any](ctx context.Context, call func(context.Context) (Reply, error)) (Reply, error) {
+	const tries, patience = 6, 10 * time.Second
+	var backoff Backoff
+	began := time.Now()
+	for try := 1; ; try++ {
+		reply, err := Call(ctx, call)
+		if plugins.KindOf(err) != plugins.Transient || try == tries || time.Since(began) > patience {
+			return reply, err
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return reply, err
+		}
+	}
+}
+
+// Persist repeats a call for as long as it fails with Transient, and tells
+// waiting of each such failure.
+func Persist[Reply any](ctx context.Context, waiting func(error), call func(context.Context) (Reply, error)) (Reply, error) {
+	var backoff Backoff
+	var last error
+	for {
+		reply, err := Call(ctx, call)
+		if plugins.KindOf(err) != plugins.Transient {
+			return reply, err
+		}
+		if ctx.Err() == nil {
+			last = err
+			waiting(err)
+		}
+		if ended := backoff.Wait(ctx); ended != nil && last != nil {
+			return reply, fmt.Errorf("%w: %w", ended, last)
+		} else if ended != nil {
+			return reply, ended
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package teardown
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Drainer has a cluster remove every machine but its started controllers.
+type Drainer struct {
+	Client *api.Client
+	// Models are watched, so that each removal is seen at once.
+	Models []string
+	// Force removes machines without waiting for their agents.
+	Force    bool
+	Progress Progress
+}
+
+// Drain commits the cluster to its end, and returns what it leaves to the client.
+func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	changed := make(chan struct{}, 1)
+	for _, model := range d.Models {
+		watchers.Go(func() { Wake(ctx, d.Client, model, changed) })
+	}
+	remaining, forced := map[string]*musterv1.Remnant{}, map[string]bool{}
+	for {
+		reply, err := Call(ctx, func(ctx context.Context) (*musterv1.DestroyResponse, error) {
+			return d.Client.Controller().Destroy(ctx, &musterv1.DestroyRequest{})
+		})
+		if ctx.Err() != nil {
+			return nil, stillRemaining(context.Cause(ctx), remaining)
+		} else if err != nil {
+			return nil, err
+		}
+		remaining = d.show(remaining, reply.GetRemaining())
+		if reply.GetDrained() {
+			return reply, nil
+		}
+		for subject, remnant := range remaining {
+			if d.Force && !forced[subject] {
+				forced[subject] = d.force(ctx, subject, remnant)
+			}
+		}
+		select {
+		case <-changed:
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return nil, stillRemaining(context.Cause(ctx), remaining)
+		}
+	}
+}
+
+// force reports whether the cluster gave its answer. A refusal is one: the
+// machine may just have gone.
+func (d Drainer) force(ctx context.Context, subject string, remnant *musterv1.Remnant) bool {
+	_, err := Call(ctx, func(ctx context.Context) (*musterv1.RemoveMachinesResponse, error) {
+		return d.Client.Machines().RemoveMachines(ctx, &musterv1.RemoveMachinesRequest{
+			Model: remnant.GetModel(), Machines: []string{remnant.GetMachine()}, Force: true,
+		})
+	})
+	if err != nil && connect.CodeOf(err) != connect.CodeNotFound {
+		d.Progress.Set(subject, "cannot be forced: "+err.Error())
+	}
+	return !Unreachable(err)
+}
+
+func (d Drainer) show(before map[string]*musterv1.Remnant, remnants []*musterv1.Remnant) map[string]*musterv1.Remnant {
+	now := map[string]*musterv1.Remnant{}
+	for _, remnant := range remnants {
+		now[RemnantSubject(remnant)] = remnant
+		d.Progress.Set(RemnantSubject(remnant), cmp.Or(remnant.GetMessage(), "being removed"))
+	}
+	for _, subject := range slices.Sorted(maps.Keys(before)) {
+		if now[subject] == nil {
+			d.Progress.Done(subject, "removed")
+		}
+	}
+	return now
+}
+
+func stillRemaining(cause error, remaining map[string]*musterv1.Remnant) error {
+	if len(remaining) == 0 {
+		return cause
+	}
+	subject := slices.Min(slices.Collect(maps.Keys(remaining)))
+	state := subject + " remains: " + cmp.Or(remaining[subject].GetMessage(), "being removed")
+	if others := len(remaining) - 1; others > 0 {
+		state += fmt.Sprintf(" (and %d more)", others)
+	}
+	return fmt.Errorf("%w while %s", cause, state)
+}
+
+// RemnantSubject names a machine that a cluster has yet to remove.
+func RemnantSubject(remnant *musterv1.Remnant) string {
+	if remnant.GetModel() == domain.ControllerModelName {
+		return "machine " + remnant.GetMachine()
+	}
+	return fmt.Sprintf("machine %s of model %s", remnant.GetMachine(), remnant.GetModel())
+}
+
+// Unreachable reports whether a call failed for want of a working cluster.
+func Unreachable(err error) bool {
+	failure, ok := errors.AsType[*connect.Error](err)
+	return ok && (failure.Code() == connect.CodeUnavailable || failure.Code() == connect.CodeDeadlineExceeded)
+}
+
+// Wake signals each change to a model's machines until the context ends. It is
+// only a hint, so it just watches again after a failure.
+func Wake(ctx context.Context, client *api.Client, model string, changed chan<- struct{}) {
+	backoff := Backoff{Limit: time.Second}
+	for {
+		stream, err := client.Machines().WatchMachines(ctx, &musterv1.WatchMachinesRequest{Model: model})
+		if err == nil {
+			for stream.Receive() {
+				select {
+				case changed <- struct{}{}:
+				default:
+				}
+			}
+			_ = stream.Close()
+		}
+		if backoff.Wait(ctx) != nil {
+			return
+		}
+	}
+}
+
+// Inherit returns the ledger once it has taken over what a drained cluster
+// holds. Of its own claims it keeps only those that the cluster never knew.
+func (l Ledger) Inherit(drained *musterv1.DestroyResponse) (Ledger, error) {
+	l.Stage = Drained
+	l.Claims = slices.DeleteFunc(slices.Clone(l.Claims), func(c Claim) bool { return c.Seeded })
+	clouds := map[domain.CloudName]Cloud{}
+	maps.Copy(clouds, l.Clouds)
+	for _, held := range drained.GetInstances() {
+		name := domain.CloudName(held.GetCloud())
+		cloud := Cloud{Type: held.GetCloudType(), Credential: clouds[name].Credential}
+		if json.Unmarshal(drained.GetClouds()[held.GetCloud()], &cloud.Spec) != nil {
+			return Ledger{}, fmt.Errorf("the controller did not say how to reach cloud %q", name)
+		}
+		clouds[name] = cloud
+		l.Generation = max(l.Generation, held.GetGeneration())
+		l.Put(ClaimOf(held))
+	}
+	l.Clouds = clouds
+	return l, nil
+}
+
+// ClaimOf reads what a cluster says that it holds.
+func ClaimOf(held *musterv1.HeldInstance) Claim {
+	return Claim{
+		Cloud:     domain.CloudName(held.GetCloud()),
+		Claim:     plugins.Claim(held.GetClaim()),
+		Machine:   domain.MachineKey{Model: domain.ModelUUID(held.GetModelUuid()), ID: domain.MachineID(held.GetMachine())},
+		Candidate: plugins.Candidate{ID: held.GetCandidateId()},
+		Instance:  plugins.InstanceID(held.GetInstanceId()),
+		Name:      held.GetDisplayName(),
+		Keep:      held.GetKeep(),
+	}
+}

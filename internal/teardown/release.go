@@ -1,0 +1,185 @@
+package teardown
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// parallelCalls keeps a large cluster from flooding its cloud.
+const parallelCalls = 16
+
+// Progress is told what is happening to a subject, such as a machine. It is
+// called from several goroutines, and often with nothing new.
+type Progress interface {
+	Set(subject, state string)
+	Done(subject, state string)
+}
+
+// Releaser gives back what claims hold.
+type Releaser struct {
+	// Ledger says whose the claims are, and at which generation.
+	Ledger    Ledger
+	Providers Providers
+	Progress  Progress
+}
+
+// Outcome is what became of one claim.
+type Outcome struct {
+	Claim Claim
+	// Kept means that the instance was left running, as an operator had asked.
+	Kept bool
+	// Unanswered means that a release got no answer, and may yet land.
+	Unanswered bool
+	// Err says why the claim may still hold an instance.
+	Err error
+}
+
+// Release gives back all that the claims hold, in parallel. One claim's
+// failure does not stop the others.
+func (r Releaser) Release(ctx context.Context, claims []Claim) []Outcome {
+	outcomes := make([]Outcome, len(claims))
+	slots := make(chan struct{}, parallelCalls)
+	var releases sync.WaitGroup
+	for i, claim := range claims {
+		releases.Go(func() {
+			job := release{Releaser: r, slots: slots, Outcome: Outcome{Claim: claim}}
+			job.Err = job.run(ctx)
+			outcomes[i] = job.Outcome
+		})
+	}
+	releases.Wait()
+	return outcomes
+}
+
+// Failure returns one line on the claims that may still hold an instance, or nil.
+func Failure(outcomes []Outcome) error {
+	const shown = 3
+	var faults []string
+	for _, outcome := range outcomes {
+		if outcome.Err != nil {
+			faults = append(faults, fmt.Sprintf("%s: %v", outcome.Claim.Node(), outcome.Err))
+		}
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	if more := len(faults) - shown; more > 0 {
+		faults = append(faults[:shown], fmt.Sprintf("and %d more", more))
+	}
+	return fmt.Errorf("cannot release %s", strings.Join(faults, "; "))
+}
+
+// release is the work on one claim.
+type release struct {
+	Releaser
+	Outcome
+	slots chan struct{}
+}
+
+func (r *release) run(ctx context.Context) error {
+	if r.Claim.Keep {
+		r.Kept = true
+		return nil
+	}
+	provider, ok := r.Providers[r.Claim.Cloud]
+	if !ok {
+		return fmt.Errorf("nothing is saved about cloud %q", r.Claim.Cloud)
+	}
+	var backoff Backoff
+	var released []plugins.InstanceID
+	for {
+		// Judged before the look-up, or a request could land between the two.
+		lookedAt := time.Now()
+		held, err := r.lookup(ctx, provider)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(held, func(i plugins.Instance) bool { return i.Mark.Keep }) {
+			r.Kept = true
+			return nil
+		}
+		var ids []plugins.InstanceID
+		for _, instance := range held {
+			r.Claim = r.Claim.Holding(instance)
+			ids = append(ids, instance.ID)
+		}
+		// Release checks the claim for itself, and a cloud that cannot be
+		// searched may hold what Lookup does not show.
+		if known := r.Claim.Instance; known != "" && !slices.Contains(ids, known) && !slices.Contains(released, known) {
+			ids = append(ids, known)
+		}
+		for _, id := range ids {
+			if err := r.untilDone(ctx, provider, id); err != nil {
+				return err
+			}
+			released = append(released, id)
+		}
+		if !r.Claim.InDoubt(lookedAt) {
+			if len(released) > 0 {
+				r.Progress.Done(r.Ledger.Subject(r.Claim.Machine), r.Claim.Node()+": released")
+			}
+			return nil
+		}
+		waiting := "a request that got no answer may still take a node until " + r.Claim.DoubtUntil.Local().Format(time.TimeOnly)
+		r.tell(waiting)
+		if err := backoff.Wait(ctx); err != nil {
+			return fmt.Errorf("%w: %s", err, waiting)
+		}
+	}
+}
+
+func (r *release) lookup(ctx context.Context, provider *pluginhost.Host) ([]plugins.Instance, error) {
+	request := plugins.LookupRequest{Claim: r.Claim.Claim, Candidate: r.Claim.Candidate}
+	return Persist(ctx, r.retrying, func(ctx context.Context) ([]plugins.Instance, error) {
+		defer r.takeSlot()()
+		return provider.Lookup(ctx, request)
+	})
+}
+
+func (r *release) untilDone(ctx context.Context, provider *pluginhost.Host, id plugins.InstanceID) error {
+	var backoff Backoff
+	for {
+		progress, err := Persist(ctx, r.retrying, func(ctx context.Context) (plugins.ReleaseProgress, error) {
+			defer r.takeSlot()()
+			progress, err := provider.Release(ctx, id, r.Ledger.Mark(r.Claim))
+			r.Unanswered = r.Unanswered || plugins.KindOf(err) == plugins.Transient
+			return progress, err
+		})
+		if err != nil || progress.Done {
+			return err
+		}
+		state := strings.TrimSuffix("releasing: "+progress.Message, ": ")
+		r.tell(state)
+		if err := backoff.Wait(ctx); err != nil {
+			return fmt.Errorf("%w while %s", err, state)
+		}
+	}
+}
+
+// takeSlot needs no context: whoever holds a slot gives it up when theirs ends.
+func (r *release) takeSlot() (giveBack func()) {
+	r.slots <- struct{}{}
+	return func() { <-r.slots }
+}
+
+func (r *release) retrying(err error) { r.tell("trying again: " + err.Error()) }
+
+func (r *release) tell(state string) {
+	r.Progress.Set(r.Ledger.Subject(r.Claim.Machine), r.Claim.Node()+": "+state)
+}
+
+// Subject names a machine for people, who may not know its model's name any more.
+func (l Ledger) Subject(machine domain.MachineKey) string {
+	if machine.Model == l.ControllerModel {
+		return "machine " + string(machine.ID)
+	}
+	return fmt.Sprintf("machine %s of model %.8s", machine.ID, machine.Model)
+}

@@ -18,6 +18,7 @@ type output struct {
 	partial  []byte
 	last     string
 	panicked bool
+	closed   bool
 }
 
 func (o *output) Write(data []byte) (int, error) {
@@ -34,7 +35,7 @@ func (o *output) Write(data []byte) (int, error) {
 }
 
 func (o *output) emit(line string) {
-	if line == "" {
+	if line == "" || o.closed {
 		return
 	}
 	o.logger.Info("plugin output", "line", line)
@@ -42,6 +43,15 @@ func (o *output) emit(line string) {
 		o.last = line
 		o.panicked = strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
 	}
+}
+
+// close logs an unfinished line, and nothing after it: go-plugin does not wait
+// for all of its copying goroutines.
+func (o *output) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.emit(string(o.partial))
+	o.closed = true
 }
 
 // lastWords returns the line most likely to say why the plugin ended: the head

@@ -45,7 +45,10 @@ type Plugin struct {
 	child  *child
 	client *goplugin.Client
 	conn   *grpc.ClientConn
-	closed sync.Once
+	// stdout and stderr get what is written to os.Stdout and os.Stderr, which
+	// go-plugin replaces in the plugin and relays over gRPC.
+	stdout, stderr output
+	closed         sync.Once
 }
 
 // Start runs a plugin and connects to it. The context bounds only that.
@@ -66,6 +69,7 @@ func Start(ctx context.Context, config Config) (*Plugin, error) {
 	defer func() { _ = os.RemoveAll(socketDir) }()
 
 	p := &Plugin{child: newChild(ctx, path, config)}
+	p.stdout.logger, p.stderr.logger = config.Logger, config.Logger
 	p.client = goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig:  handshake(config.APIVersion),
 		Plugins:          goplugin.PluginSet{pluginName: service{}},
@@ -73,8 +77,8 @@ func Start(ctx context.Context, config Config) (*Plugin, error) {
 		AutoMTLS:         true,
 		SkipHostEnv:      true,
 		Logger:           hclog.NewNullLogger(),
-		SyncStdout:       &output{logger: config.Logger},
-		SyncStderr:       &output{logger: config.Logger},
+		SyncStdout:       &p.stdout,
+		SyncStderr:       &p.stderr,
 		Stderr:           p.child.log,
 		GRPCDialOptions:  []grpc.DialOption{grpc.WithIdleTimeout(0)},
 		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: socketParent()},
@@ -132,6 +136,8 @@ func (p *Plugin) Close() {
 		p.child.wait()
 		p.client.Kill()
 		p.child.closePipes()
+		p.stdout.close()
+		p.stderr.close()
 	})
 }
 

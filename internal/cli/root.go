@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster-ha/muster/internal/cli/clustercmd"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/cli/configcmd"
 	"github.com/muster-ha/muster/internal/cli/machinecmd"
@@ -29,6 +30,7 @@ func subjects() []subject {
 		under("Machines", machinecmd.Commands),
 		under("Status", statuscmd.Commands),
 		under("Config and networks", configcmd.Commands, spacecmd.Commands),
+		under("Clouds and controllers", clustercmd.Commands),
 		under("Other", ownCommands),
 	}
 }

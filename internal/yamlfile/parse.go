@@ -139,10 +139,28 @@ func syntaxError(name string, text []byte, err error) error {
 		before, _, _ := bytes.Cut(text, []byte("*"+anchor[1]))
 		return errorAt(name, 1+bytes.Count(before, []byte("\n")), "an alias names no anchor; quote a value that starts with *")
 	}
-	if lines := strings.Split(string(text), "\n"); line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
-		problem = "indent with spaces, not tabs"
+	// The library often notices a slip a line after it was made.
+	lines := strings.Split(string(text), "\n")
+	for at := min(line, len(lines)); at >= max(line-1, 1); at-- {
+		if slip := commonSlip(lines[at-1]); slip != "" {
+			line, problem = at, slip
+			break
+		}
 	}
 	return errorAt(name, line, "not valid YAML: %s", problem)
+}
+
+func commonSlip(line string) string {
+	line = strings.TrimLeft(line, " ")
+	switch {
+	case strings.HasPrefix(line, "\t"):
+		return "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
+	case strings.HasPrefix(line, "\u00a0") || strings.Contains(line, ":\u00a0"):
+		return "replace the no-break space with an ordinary one"
+	}
+	return ""
 }
 
 func errorAt(file string, line int, format string, args ...any) error {

@@ -68,6 +68,8 @@ func TestFaultsGiveFileAndLineButNoValue(t *testing.T) {
 		{"a: 1\nb: &hunter2", "f.yaml:2: an anchor has no value"},
 		{"a: 1\nb: c: hunter2", "f.yaml:2: not valid YAML"},
 		{"a:\n\tb: hunter2", "f.yaml:2: not valid YAML: indent with spaces"},
+		{"```yaml\na: hunter2\n```", "f.yaml:1: not valid YAML: remove the Markdown fence"},
+		{"a:\u00a0hunter2\nb: 1", "f.yaml:1: not valid YAML: replace the no-break space"},
 		{"a: 1\nb: \xffhunter2", "f.yaml:2: not UTF-8"},
 		{"a: 1\nb: \x1bhunter2", "f.yaml:2: holds a control character"},
 		{"\xff\xfea", "f.yaml: damaged UTF-16"},

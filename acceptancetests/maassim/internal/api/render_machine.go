@@ -27,8 +27,8 @@ var constantFields = func() object {
 		},
 	}
 	for _, key := range []string{
-		"address_ttl", "bios_boot_method", "current_installation_result_id", "current_testing_result_id", "last_sync",
-		"min_hwe_kernel", "next_sync", "parent", "pod", "status_action", "status_message", "swap_size", "sync_interval",
+		"address_ttl", "bios_boot_method", "current_testing_result_id", "last_sync",
+		"next_sync", "parent", "pod", "status_action", "status_message", "swap_size", "sync_interval",
 	} {
 		fields[key] = nil
 	}
@@ -70,6 +70,8 @@ func (s *Server) machineJSON(m region.Machine) object {
 		"owner": nullUnless(m.Owner != "", m.Owner), "owner_data": m.Annotations, "workload_annotations": m.Annotations,
 		"osystem": m.Image.OS, "distro_series": m.Image.Series,
 		"hwe_kernel":                      nullUnless(m.Image.Kernel() != "", m.Image.Kernel()),
+		"min_hwe_kernel":                  nullUnless(m.Deployments > 0, ""),
+		"current_installation_result_id":  nullUnless(m.Image.OS != "", m.Number),
 		"virtualmachine_id":               nullUnless(!metal, m.Number),
 		"current_commissioning_result_id": nullUnless(!m.Dynamic, m.Number),
 	}
@@ -134,13 +136,14 @@ func diskJSON(m *region.Machine, disk region.Disk) object {
 	if disk.ID != m.Disks[0].ID {
 		return body
 	}
+	filesystem := object{"fstype": "ext4", "label": "root", "mount_point": "/", "mount_options": nil, "uuid": uuid(3, disk.ID)}
 	maps.Copy(body, object{
 		"available_size": 0, "used_size": disk.Bytes, "used_for": "GPT partitioned with 1 partition", "partition_table_type": "GPT",
 		"partitions": []object{{
 			"id": disk.ID, "device_id": disk.ID, "type": "partition", "path": "/dev/disk/by-dname/sda-part2",
 			"size": disk.Bytes - 8<<20, "bootable": false, "tags": emptyList, "system_id": m.SystemID, "uuid": uuid(2, disk.ID),
 			"used_for": "ext4 formatted filesystem mounted at /", "resource_uri": fmt.Sprintf("%spartition/%d", self, disk.ID),
-			"filesystem": object{"fstype": "ext4", "label": "root", "mount_point": "/", "mount_options": nil, "uuid": uuid(3, disk.ID)},
+			"filesystem": nullUnless(m.Status != region.Releasing, filesystem),
 		}},
 	})
 	return body

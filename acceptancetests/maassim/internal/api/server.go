@@ -214,7 +214,7 @@ func encode(value any, err error) *reply {
 		}
 		return &reply{code: code, contentType: contentType, body: string(body)}
 	}
-	switch err := err.(type) { //nolint:errorlint // Handlers do not wrap.
+	switch err := err.(type) { // Handlers do not wrap.
 	case nil:
 		if value == nil {
 			return &reply{code: http.StatusNoContent, contentType: typeText}

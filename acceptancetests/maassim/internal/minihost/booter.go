@@ -34,6 +34,7 @@ type Booter struct {
 	// dir can be pasted into shell text. If the real folder's name cannot, dir
 	// is a link to it inside aliasDir.
 	dir, aliasDir string
+	table         processTable
 
 	mu sync.Mutex
 	// next is where the search for an address resumes, so that a freed address
@@ -71,7 +72,7 @@ func (b *Booter) Close() error { return os.RemoveAll(b.aliasDir) }
 
 // Prepare implements boot.Booter.
 func (b *Booter) Prepare(ctx context.Context, d boot.Deployment) (boot.Host, error) {
-	h := newHost(b.dir, d)
+	h := newHost(b.dir, &b.table, d)
 	for _, nic := range d.NICs {
 		addr, listener, err := b.reserve(ctx, nic.Subnet)
 		if err != nil {
@@ -117,8 +118,8 @@ func claim(ctx context.Context, addr netip.Addr) (net.Listener, error) {
 	return listener, nil
 }
 
-// probe binds without listening, so that a copy of the socket in a child that
-// is just being forked cannot keep the agent off the port.
+// probe checks that a port is free. It holds off forks, since a child's copy of
+// the socket could keep the agent off the port.
 func probe(addr netip.Addr, port uint16) error {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

@@ -31,14 +31,16 @@ type host struct {
 	ctx       context.Context
 	cancel    context.CancelFunc
 	workers   sync.WaitGroup
+	table     *processTable
 	processes processes
 	services  services
 }
 
-func newHost(dir string, d boot.Deployment) *host {
+func newHost(dir string, table *processTable, d boot.Deployment) *host {
 	h := &host{
 		layout:      layout{data: DataDir(dir, d.Hostname), root: RootDir(dir, d.Hostname)},
 		deployment:  d,
+		table:       table,
 		standIns:    standInDir(dir),
 		initialised: make(chan struct{}),
 	}

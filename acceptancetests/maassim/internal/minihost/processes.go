@@ -1,7 +1,6 @@
 package minihost
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -32,7 +30,7 @@ type processes struct {
 
 // command prepares a program to run on the node.
 func (h *host) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(program, args...) //nolint:noctx // killAll ends it, with its children.
+	cmd := exec.Command(program, args...)
 	cmd.Dir = h.file(home)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Env = []string{
@@ -72,11 +70,17 @@ func (h *host) killAll(ctx context.Context) error {
 	} else if len(h.processes.sessions) == 0 {
 		return nil
 	}
-	for {
+	// One empty reading can miss the child of a process that forked and exited.
+	for empty := 0; empty < 2; {
 		living, err := h.findProcesses(doomed)
-		if err != nil || len(living) == 0 {
+		if err != nil {
 			return err
 		}
+		if len(living) == 0 {
+			empty++
+			continue
+		}
+		empty = 0
 		for _, pid := range living {
 			_ = syscall.Kill(pid, syscall.SIGKILL) // The next pass tells whether it worked.
 		}
@@ -86,21 +90,19 @@ func (h *host) killAll(ctx context.Context) error {
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
+	return nil
 }
 
 // findProcesses adds the node's processes to doomed, and lists the living ones.
 func (h *host) findProcesses(doomed map[processID]bool) ([]int, error) {
-	entries, err := os.ReadDir("/proc")
+	all, err := h.table.read()
 	if err != nil {
 		return nil, err
 	}
-	all := map[int]process{}
-	for _, entry := range entries {
-		if p, ok := readProcess(entry.Name()); ok {
-			all[p.pid] = p
-			if h.owns(p) {
-				doomed[p.processID] = true
-			}
+	for _, p := range all {
+		// A session id alone proves nothing, since it may have been used again.
+		if p.nodeRoot == h.root || p.noEnvironment && slices.Contains(h.processes.sessions, p.session) {
+			doomed[p.processID] = true
 		}
 	}
 	var living []int
@@ -115,16 +117,6 @@ func (h *host) findProcesses(doomed map[processID]bool) ([]int, error) {
 		}
 	}
 	return living, nil
-}
-
-func (h *host) owns(p process) bool {
-	environment, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.pid))
-	if err == nil && len(environment) == 0 {
-		// The environment reads as empty in the middle of an exec. A session id
-		// alone proves nothing, since it may have been used again.
-		return slices.Contains(h.processes.sessions, p.session)
-	}
-	return slices.Contains(strings.Split(string(environment), "\x00"), rootVariable+"="+h.root)
 }
 
 // agentInPIDFile finds an agent that someone else may have started. The file
@@ -148,34 +140,4 @@ func (h *host) agentInPIDFile() (process, bool) {
 	}
 	named, err := os.Stat(dir)
 	return p, err == nil && os.SameFile(named, data)
-}
-
-// processID is unique even when pids are used again.
-type processID struct {
-	pid     int
-	started string
-}
-
-type process struct {
-	processID
-	parent, session int
-}
-
-// readProcess is false for a process that is gone or only waits to be reaped.
-func readProcess(name string) (process, bool) {
-	pid, err := strconv.Atoi(name)
-	if err != nil {
-		return process{}, false
-	}
-	stat, _ := os.ReadFile("/proc/" + name + "/stat")
-	// These index the fields of proc_pid_stat(5) that follow the command's name.
-	const state, parent, session, threads, started = 0, 1, 3, 17, 19
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= started || fields[state] == "Z" && fields[threads] == "1" {
-		return process{}, false
-	}
-	p := process{processID: processID{pid, fields[started]}}
-	p.parent, _ = strconv.Atoi(fields[parent])
-	p.session, _ = strconv.Atoi(fields[session])
-	return p, true
 }

@@ -3,6 +3,7 @@ package minihost
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 )
@@ -27,6 +28,10 @@ func parseUnit(text string) (unit, error) {
 			var assignments []string
 			assignments, err = splitWords(value)
 			u.environment = append(u.environment, assignments...)
+		case "EnvironmentFile":
+			var assignments []string
+			assignments, err = readEnvironmentFile(value)
+			u.environment = append(u.environment, assignments...)
 		case "WorkingDirectory":
 			u.workingDirectory = value
 		}
@@ -38,6 +43,27 @@ func parseUnit(text string) (unit, error) {
 		return unit{}, errors.New("no ExecStart")
 	}
 	return u, nil
+}
+
+// readEnvironmentFile takes a path that may start with "-", for optional.
+func readEnvironmentFile(path string) ([]string, error) {
+	path, optional := strings.CutPrefix(path, "-")
+	text, err := os.ReadFile(path)
+	if err != nil && !optional {
+		return nil, err
+	}
+	var assignments []string
+	for line := range strings.Lines(string(text)) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		words, err := splitWords(line)
+		if err != nil {
+			return nil, err
+		}
+		assignments = append(assignments, strings.Join(words, " "))
+	}
+	return assignments, nil
 }
 
 // splitWords splits on blanks, with systemd's quotes and C escapes and no expansion.

@@ -39,7 +39,7 @@ func (r *Region) List(user User, query url.Values) ([]Machine, error) {
 	for _, m := range r.machines {
 		// Unlike other filters, an empty agent_name counts.
 		named := !query.Has("agent_name") || slices.Contains(query["agent_name"], m.AgentName)
-		if named && m.visibleTo(user) && c.matches(m) {
+		if named && m.openTo(user) && c.matches(m) {
 			found = append(found, m.snapshot())
 		}
 	}

@@ -15,7 +15,7 @@ import (
 
 const stopTimeout = 2 * time.Minute
 
-var errDeployTimeout = errors.New("Node operation 'Deploying' timed out after 30 minutes.") //nolint:staticcheck,revive // MAAS's wording.
+var errDeployTimeout = errors.New("Node operation 'Deploying' timed out after 30 minutes.") //nolint:staticcheck // MAAS's wording.
 
 // Rack is the condition in which a request finds the rack controller.
 type Rack struct {
@@ -118,6 +118,7 @@ func (r *Region) install(ctx context.Context, host boot.Host, doomed bool) error
 }
 
 func (r *Region) finishDeployment(m *machine, err error) {
+	m.PoweredOn = true
 	if err != nil {
 		m.setStatus(FailedDeployment)
 		r.record(m, Event{Level: "ERROR", Type: "Marking node failed", Action: "mark_failed", Description: err.Error()})
@@ -147,7 +148,6 @@ func (r *Region) ifCurrent(m *machine, epoch int, act func()) {
 }
 
 func (m *machine) assign(addresses []netip.Addr) {
-	m.PoweredOn = true
 	for i := range m.NICs {
 		if m.NICs[i].Mode == AutoLink && len(addresses) > 0 {
 			m.NICs[i].Address, addresses = addresses[0], addresses[1:]

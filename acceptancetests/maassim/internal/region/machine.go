@@ -160,12 +160,9 @@ func (m *machine) setStatus(status Status) {
 	m.leaving = false
 }
 
-func (m *machine) visibleTo(user User) bool {
+// openTo reports whether user may see and change the machine.
+func (m *machine) openTo(user User) bool {
 	return user.Admin || m.Owner == "" || m.Owner == user.Name
-}
-
-func (m *machine) editableBy(user User) bool {
-	return user.Admin || m.Owner == user.Name
 }
 
 // cost is what allocate minimises.

@@ -18,7 +18,7 @@ func (r *Region) change(user User, id SystemID, act func(*machine) error) (Machi
 	if m == nil {
 		return Machine{}, NotFound("Machine")
 	}
-	if !m.visibleTo(user) {
+	if !m.openTo(user) {
 		return Machine{}, errForbidden
 	}
 	if err := act(m); err != nil {
@@ -35,9 +35,6 @@ func (r *Region) Read(user User, id SystemID) (Machine, error) {
 // Annotate stores workload annotations. An empty value removes its key.
 func (r *Region) Annotate(user User, id SystemID, form url.Values) (Machine, error) {
 	return r.change(user, id, func(m *machine) error {
-		if !m.editableBy(user) {
-			return errForbidden
-		}
 		for key := range form {
 			if !annotationKey.MatchString(key) {
 				return Refuse(http.StatusInternalServerError, "Invalid character in key name")
@@ -58,9 +55,6 @@ func (r *Region) Annotate(user User, id SystemID, form url.Values) (Machine, err
 func (r *Region) Abort(user User, id SystemID) (Machine, error) {
 	var before Machine
 	_, err := r.change(user, id, func(m *machine) error {
-		if !m.editableBy(user) {
-			return errForbidden
-		}
 		outcome, ok := map[Status]struct {
 			status Status
 			event  string
@@ -86,7 +80,7 @@ func (r *Region) Abort(user User, id SystemID) (Machine, error) {
 // MarkBroken releases a machine and leaves it Broken and unowned.
 func (r *Region) MarkBroken(user User, id SystemID, comment string) (Machine, error) {
 	return r.change(user, id, func(m *machine) error {
-		if !m.editableBy(user) {
+		if m.Owner != user.Name && !user.Admin {
 			return errForbidden
 		}
 		r.markBroken(m, comment)

@@ -27,8 +27,6 @@ func (r *Region) Release(id SystemID, req ReleaseRequest) (Machine, error) {
 		switch {
 		case m.Status == Ready || m.Status == Releasing:
 			return nil
-		case !m.editableBy(req.User):
-			return errForbidden
 		case !m.Status.releasable():
 			return Refuse(http.StatusConflict, "Machine cannot be released in its current state ('%s').", m.Status)
 		}
@@ -48,7 +46,7 @@ func (r *Region) ReleaseMany(ids []string, req ReleaseRequest) ([]SystemID, erro
 		case m == nil:
 			unknown = append(unknown, id)
 		case m.Status == Ready || seen[id]:
-		case !m.editableBy(req.User):
+		case !m.openTo(req.User):
 			forbidden = append(forbidden, id)
 		case !m.Status.releasable():
 			stuck = append(stuck, fmt.Sprintf("%s ('%s')", id, m.Status))

@@ -61,7 +61,7 @@ func (i *locked) boot(spec plugins.Spec, files []plugins.File) error {
 	}
 	defer func() { _ = recorded.Close() }()
 
-	cmd := exec.Command("/bin/sh", "-c", bootScript, "boot", strconv.FormatFloat(delay.Seconds(), 'f', -1, 64), //nolint:noctx // The instance outlives the call.
+	cmd := exec.Command("/bin/sh", "-c", bootScript, "boot", strconv.FormatFloat(delay.Seconds(), 'f', -1, 64),
 		i.dir.path(plugins.AgentBinary), "--data-dir", string(i.dir))
 	cmd.Dir = string(i.dir)
 	cmd.Stdout, cmd.Stderr = log, log

@@ -1,0 +1,18 @@
+package main
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/plugintest"
+)
+
+func TestConformance(t *testing.T) {
+	binary := filepath.Join(t.TempDir(), "muster-provider-example")
+	if output, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	plugintest.Run(t, plugintest.Config{Binary: binary, Cloud: plugins.Cloud{Endpoint: t.TempDir()}, Processes: true})
+}

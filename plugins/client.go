@@ -136,6 +136,18 @@ func (c *Client) Install(ctx context.Context, req InstallRequest) error {
 	return err
 }
 
+// Delegate implements [Delegator].
+func (c *Client) Delegate(ctx context.Context, cluster ClusterID) (Cloud, error) {
+	reply, err := call(ctx, c, c.rpc.Delegate, &wire.Delegation{Cluster: string(cluster)})
+	return decodeCloud(reply), err
+}
+
+// Revoke implements [Delegator].
+func (c *Client) Revoke(ctx context.Context, cluster ClusterID) error {
+	_, err := call(ctx, c, c.rpc.Revoke, &wire.Delegation{Cluster: string(cluster)})
+	return err
+}
+
 func call[Request, Reply any](
 	ctx context.Context, c *Client,
 	method func(context.Context, *Request, ...grpc.CallOption) (*Reply, error), req *Request,

@@ -8,7 +8,7 @@
 // Every call carries a deadline, may run beside any other, and must be safe to
 // repeat. Failures cross to muster as a [Kind], made with [Errorf].
 //
-// [CandidateLister], [ZoneLister], [SpaceLister] and [Installer] are optional.
-// New abilities arrive as further optional interfaces and struct fields, so
-// write struct literals with field names.
+// [CandidateLister], [ZoneLister], [SpaceLister], [Installer] and [Delegator]
+// are optional. New abilities arrive as further optional interfaces and struct
+// fields, so write struct literals with field names.
 package plugins

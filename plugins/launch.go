@@ -26,6 +26,7 @@ type Abilities struct {
 	Zones      bool
 	Spaces     bool
 	Install    bool
+	Delegate   bool
 }
 
 // Launch is the other end of [Serve]: it runs a plugin and connects to it. The

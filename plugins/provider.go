@@ -74,3 +74,17 @@ type Installer interface {
 	// ready for that, and with NotFound unless the claim holds the instance.
 	Install(ctx context.Context, req InstallRequest) error
 }
+
+// Delegator is a provider whose cloud, as a client sees it, may be out of reach
+// of the controllers: behind a local socket, for example. The client calls both
+// methods, on a provider configured with its own view of the cloud.
+type Delegator interface {
+	// Delegate precedes a cluster's first Acquire, and returns the cloud that
+	// its controllers are to use. A repeat may return another credential, but
+	// leaves the earlier ones working.
+	Delegate(ctx context.Context, cluster ClusterID) (Cloud, error)
+
+	// Revoke undoes every Delegate for the cluster, even one that failed, and
+	// no other cluster's. It succeeds if there is nothing to undo.
+	Revoke(ctx context.Context, cluster ClusterID) error
+}

@@ -59,6 +59,7 @@ func (s *server) Describe(ctx context.Context, _ *wire.Empty) (*wire.Description
 	_, abilities.Zones = s.provider.(ZoneLister)
 	_, abilities.Spaces = s.provider.(SpaceLister)
 	_, abilities.Install = s.provider.(Installer)
+	_, abilities.Delegate = s.provider.(Delegator)
 	return encodeDescription(description, abilities), err
 }
 
@@ -146,4 +147,21 @@ func (s *server) Install(ctx context.Context, req *wire.InstallRequest) (*wire.E
 		Spec:     decodeSpec(req.GetSpec()),
 		Files:    each(req.GetFiles(), decodeFile),
 	})
+}
+
+func (s *server) Delegate(ctx context.Context, req *wire.Delegation) (*wire.Cloud, error) {
+	delegator, ok := s.provider.(Delegator)
+	if !ok {
+		return nil, Errorf(Invalid, "this cloud does not delegate")
+	}
+	cloud, err := delegator.Delegate(ctx, ClusterID(req.GetCluster()))
+	return encodeCloud(cloud), err
+}
+
+func (s *server) Revoke(ctx context.Context, req *wire.Delegation) (*wire.Empty, error) {
+	delegator, ok := s.provider.(Delegator)
+	if !ok {
+		return nil, Errorf(Invalid, "this cloud does not delegate")
+	}
+	return &wire.Empty{}, delegator.Revoke(ctx, ClusterID(req.GetCluster()))
 }

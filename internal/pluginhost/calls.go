@@ -56,6 +56,16 @@ func (h *Host) Install(ctx context.Context, req plugins.InstallRequest) error {
 	return h.do(ctx, func(c *plugins.Client) error { return c.Install(ctx, req) })
 }
 
+// Delegate is [plugins.Delegator.Delegate].
+func (h *Host) Delegate(ctx context.Context, cluster plugins.ClusterID) (plugins.Cloud, error) {
+	return ask(ctx, h, func(c *plugins.Client) (plugins.Cloud, error) { return c.Delegate(ctx, cluster) })
+}
+
+// Revoke is [plugins.Delegator.Revoke].
+func (h *Host) Revoke(ctx context.Context, cluster plugins.ClusterID) error {
+	return h.do(ctx, func(c *plugins.Client) error { return c.Revoke(ctx, cluster) })
+}
+
 func (h *Host) do(ctx context.Context, call func(*plugins.Client) error) error {
 	client, _, err := h.ready(ctx)
 	if err != nil {

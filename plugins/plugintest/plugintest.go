@@ -76,6 +76,7 @@ func Run(t *testing.T, config Config) {
 		{"SpacesHoldTheInterfaces", testSpaces, abilities.Spaces},
 		{"InstallNeedsTheClaim", testInstallUnderAnotherClaim, abilities.Install},
 		{"InstallIsSafeToRepeat", testInstall, abilities.Install},
+		{"DelegationsLastUntilRevoked", testDelegate, abilities.Delegate},
 	} {
 		if promise.applies {
 			t.Run(promise.name, func(t *testing.T) { promise.test(newHarness(t, config)) })

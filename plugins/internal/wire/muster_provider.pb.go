@@ -203,6 +203,7 @@ type Abilities struct {
 	Zones         bool                   `protobuf:"varint,2,opt,name=zones,proto3" json:"zones,omitempty"`
 	Spaces        bool                   `protobuf:"varint,3,opt,name=spaces,proto3" json:"spaces,omitempty"`
 	Install       bool                   `protobuf:"varint,4,opt,name=install,proto3" json:"install,omitempty"`
+	Delegate      bool                   `protobuf:"varint,5,opt,name=delegate,proto3" json:"delegate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -261,6 +262,13 @@ func (x *Abilities) GetSpaces() bool {
 func (x *Abilities) GetInstall() bool {
 	if x != nil {
 		return x.Install
+	}
+	return false
+}
+
+func (x *Abilities) GetDelegate() bool {
+	if x != nil {
+		return x.Delegate
 	}
 	return false
 }
@@ -2121,6 +2129,50 @@ func (x *File) GetContent() []byte {
 	return nil
 }
 
+type Delegation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Delegation) Reset() {
+	*x = Delegation{}
+	mi := &file_muster_provider_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Delegation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Delegation) ProtoMessage() {}
+
+func (x *Delegation) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Delegation.ProtoReflect.Descriptor instead.
+func (*Delegation) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *Delegation) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
 var File_muster_provider_proto protoreflect.FileDescriptor
 
 const file_muster_provider_proto_rawDesc = "" +
@@ -2138,14 +2190,15 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\vconstraints\x18\x05 \x03(\tR\vconstraints\x12\x1f\n" +
 	"\vnamed_hosts\x18\x06 \x01(\bR\n" +
 	"namedHosts\x12;\n" +
-	"\tabilities\x18\a \x01(\v2\x1d.muster.provider.v1.AbilitiesR\tabilities\"s\n" +
+	"\tabilities\x18\a \x01(\v2\x1d.muster.provider.v1.AbilitiesR\tabilities\"\x8f\x01\n" +
 	"\tAbilities\x12\x1e\n" +
 	"\n" +
 	"candidates\x18\x01 \x01(\bR\n" +
 	"candidates\x12\x14\n" +
 	"\x05zones\x18\x02 \x01(\bR\x05zones\x12\x16\n" +
 	"\x06spaces\x18\x03 \x01(\bR\x06spaces\x12\x18\n" +
-	"\ainstall\x18\x04 \x01(\bR\ainstall\"w\n" +
+	"\ainstall\x18\x04 \x01(\bR\ainstall\x12\x1a\n" +
+	"\bdelegate\x18\x05 \x01(\bR\bdelegate\"w\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
@@ -2301,7 +2354,10 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x18\n" +
-	"\acontent\x18\x04 \x01(\fR\acontent2\xef\x06\n" +
+	"\acontent\x18\x04 \x01(\fR\acontent\"&\n" +
+	"\n" +
+	"Delegation\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster2\xfb\a\n" +
 	"\bProvider\x12F\n" +
 	"\bDescribe\x12\x19.muster.provider.v1.Empty\x1a\x1f.muster.provider.v1.Description\x12@\n" +
 	"\tConfigure\x12\x19.muster.provider.v1.Cloud\x1a\x18.muster.provider.v1.Site\x12K\n" +
@@ -2315,7 +2371,9 @@ const file_muster_provider_proto_rawDesc = "" +
 	"Candidates\x12\x18.muster.provider.v1.Spec\x1a\x19.muster.provider.v1.Offer\x12@\n" +
 	"\x05Zones\x12\x19.muster.provider.v1.Empty\x1a\x1c.muster.provider.v1.ZoneList\x12B\n" +
 	"\x06Spaces\x12\x19.muster.provider.v1.Empty\x1a\x1d.muster.provider.v1.SpaceList\x12H\n" +
-	"\aInstall\x12\".muster.provider.v1.InstallRequest\x1a\x19.muster.provider.v1.EmptyB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
+	"\aInstall\x12\".muster.provider.v1.InstallRequest\x1a\x19.muster.provider.v1.Empty\x12E\n" +
+	"\bDelegate\x12\x1e.muster.provider.v1.Delegation\x1a\x19.muster.provider.v1.Cloud\x12C\n" +
+	"\x06Revoke\x12\x1e.muster.provider.v1.Delegation\x1a\x19.muster.provider.v1.EmptyB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
 
 var (
 	file_muster_provider_proto_rawDescOnce sync.Once
@@ -2329,7 +2387,7 @@ func file_muster_provider_proto_rawDescGZIP() []byte {
 	return file_muster_provider_proto_rawDescData
 }
 
-var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_muster_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: muster.provider.v1.Failure
 	(*Empty)(nil),               // 1: muster.provider.v1.Empty
@@ -2363,17 +2421,18 @@ var file_muster_provider_proto_goTypes = []any{
 	(*StartRequest)(nil),        // 29: muster.provider.v1.StartRequest
 	(*InstallRequest)(nil),      // 30: muster.provider.v1.InstallRequest
 	(*File)(nil),                // 31: muster.provider.v1.File
-	nil,                         // 32: muster.provider.v1.Cloud.ConfigEntry
-	nil,                         // 33: muster.provider.v1.Cloud.CredentialEntry
-	nil,                         // 34: muster.provider.v1.Spec.SettingsEntry
+	(*Delegation)(nil),          // 32: muster.provider.v1.Delegation
+	nil,                         // 33: muster.provider.v1.Cloud.ConfigEntry
+	nil,                         // 34: muster.provider.v1.Cloud.CredentialEntry
+	nil,                         // 35: muster.provider.v1.Spec.SettingsEntry
 }
 var file_muster_provider_proto_depIdxs = []int32{
 	4,  // 0: muster.provider.v1.Description.settings:type_name -> muster.provider.v1.Setting
 	5,  // 1: muster.provider.v1.Description.credentials:type_name -> muster.provider.v1.CredentialSchema
 	3,  // 2: muster.provider.v1.Description.abilities:type_name -> muster.provider.v1.Abilities
 	6,  // 3: muster.provider.v1.CredentialSchema.attributes:type_name -> muster.provider.v1.CredentialAttribute
-	32, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
-	33, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
+	33, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
+	34, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
 	11, // 6: muster.provider.v1.SpaceList.spaces:type_name -> muster.provider.v1.Space
 	12, // 7: muster.provider.v1.Space.subnets:type_name -> muster.provider.v1.Subnet
 	13, // 8: muster.provider.v1.MarkedInstance.mark:type_name -> muster.provider.v1.Mark
@@ -2383,7 +2442,7 @@ var file_muster_provider_proto_depIdxs = []int32{
 	18, // 12: muster.provider.v1.Instance.interfaces:type_name -> muster.provider.v1.Interface
 	21, // 13: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
 	23, // 14: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
-	34, // 15: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
+	35, // 15: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
 	22, // 16: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
 	22, // 17: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
 	22, // 18: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
@@ -2411,20 +2470,24 @@ var file_muster_provider_proto_depIdxs = []int32{
 	1,  // 40: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
 	1,  // 41: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
 	30, // 42: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
-	2,  // 43: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
-	8,  // 44: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
-	16, // 45: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
-	15, // 46: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
-	1,  // 47: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
-	1,  // 48: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
-	15, // 49: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
-	19, // 50: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
-	24, // 51: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
-	9,  // 52: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
-	10, // 53: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
-	1,  // 54: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
-	43, // [43:55] is the sub-list for method output_type
-	31, // [31:43] is the sub-list for method input_type
+	32, // 43: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
+	32, // 44: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
+	2,  // 45: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
+	8,  // 46: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
+	16, // 47: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
+	15, // 48: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
+	1,  // 49: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
+	1,  // 50: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
+	15, // 51: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
+	19, // 52: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
+	24, // 53: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
+	9,  // 54: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
+	10, // 55: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
+	1,  // 56: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
+	7,  // 57: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
+	1,  // 58: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
+	45, // [45:59] is the sub-list for method output_type
+	31, // [31:45] is the sub-list for method input_type
 	31, // [31:31] is the sub-list for extension type_name
 	31, // [31:31] is the sub-list for extension extendee
 	0,  // [0:31] is the sub-list for field type_name
@@ -2442,7 +2505,7 @@ func file_muster_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_provider_proto_rawDesc), len(file_muster_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -33,6 +33,8 @@ const (
 	Provider_Zones_FullMethodName      = "/muster.provider.v1.Provider/Zones"
 	Provider_Spaces_FullMethodName     = "/muster.provider.v1.Provider/Spaces"
 	Provider_Install_FullMethodName    = "/muster.provider.v1.Provider/Install"
+	Provider_Delegate_FullMethodName   = "/muster.provider.v1.Provider/Delegate"
+	Provider_Revoke_FullMethodName     = "/muster.provider.v1.Provider/Revoke"
 )
 
 // ProviderClient is the client API for Provider service.
@@ -51,6 +53,8 @@ type ProviderClient interface {
 	Zones(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*ZoneList, error)
 	Spaces(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*SpaceList, error)
 	Install(ctx context.Context, in *InstallRequest, opts ...grpc.CallOption) (*Empty, error)
+	Delegate(ctx context.Context, in *Delegation, opts ...grpc.CallOption) (*Cloud, error)
+	Revoke(ctx context.Context, in *Delegation, opts ...grpc.CallOption) (*Empty, error)
 }
 
 type providerClient struct {
@@ -181,6 +185,26 @@ func (c *providerClient) Install(ctx context.Context, in *InstallRequest, opts .
 	return out, nil
 }
 
+func (c *providerClient) Delegate(ctx context.Context, in *Delegation, opts ...grpc.CallOption) (*Cloud, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Cloud)
+	err := c.cc.Invoke(ctx, Provider_Delegate_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) Revoke(ctx context.Context, in *Delegation, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Provider_Revoke_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ProviderServer is the server API for Provider service.
 // All implementations must embed UnimplementedProviderServer
 // for forward compatibility.
@@ -197,6 +221,8 @@ type ProviderServer interface {
 	Zones(context.Context, *Empty) (*ZoneList, error)
 	Spaces(context.Context, *Empty) (*SpaceList, error)
 	Install(context.Context, *InstallRequest) (*Empty, error)
+	Delegate(context.Context, *Delegation) (*Cloud, error)
+	Revoke(context.Context, *Delegation) (*Empty, error)
 	mustEmbedUnimplementedProviderServer()
 }
 
@@ -242,6 +268,12 @@ func (UnimplementedProviderServer) Spaces(context.Context, *Empty) (*SpaceList, 
 }
 func (UnimplementedProviderServer) Install(context.Context, *InstallRequest) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Install not implemented")
+}
+func (UnimplementedProviderServer) Delegate(context.Context, *Delegation) (*Cloud, error) {
+	return nil, status.Error(codes.Unimplemented, "method Delegate not implemented")
+}
+func (UnimplementedProviderServer) Revoke(context.Context, *Delegation) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
 }
 func (UnimplementedProviderServer) mustEmbedUnimplementedProviderServer() {}
 func (UnimplementedProviderServer) testEmbeddedByValue()                  {}
@@ -480,6 +512,42 @@ func _Provider_Install_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_Delegate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Delegation)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).Delegate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_Delegate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).Delegate(ctx, req.(*Delegation))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_Revoke_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Delegation)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).Revoke(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_Revoke_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).Revoke(ctx, req.(*Delegation))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Provider_ServiceDesc is the grpc.ServiceDesc for Provider service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -534,6 +602,14 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Install",
 			Handler:    _Provider_Install_Handler,
+		},
+		{
+			MethodName: "Delegate",
+			Handler:    _Provider_Delegate_Handler,
+		},
+		{
+			MethodName: "Revoke",
+			Handler:    _Provider_Revoke_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -1,0 +1,37 @@
+package plugintest
+
+import (
+	"context"
+
+	"github.com/muster-ha/muster/plugins"
+)
+
+func testDelegate(h *harness) {
+	h.configure()
+	held := h.marked()
+	revoke := func(cluster plugins.ClusterID) {
+		h.must("Revoke", func(ctx context.Context) error { return h.client.Revoke(ctx, cluster) })
+	}
+	delegate := func(cluster plugins.ClusterID) (cloud plugins.Cloud) {
+		h.Cleanup(func() { revoke(cluster) })
+		h.must("Delegate", func(ctx context.Context) (err error) {
+			cloud, err = h.client.Delegate(ctx, cluster)
+			return err
+		})
+		return cloud
+	}
+	other := plugins.ClusterID(newUUID())
+	revoke(other)
+	delegate(other)
+	clouds := []plugins.Cloud{delegate(h.cluster), delegate(h.cluster)}
+	h.restart()
+	revoke(other)
+
+	for _, cloud := range clouds {
+		config := h.config
+		config.Cloud = cloud
+		controller := newHarness(h.T, config)
+		controller.configure()
+		controller.expectHeld(held, held.Mark)
+	}
+}

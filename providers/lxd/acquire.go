@@ -99,6 +99,11 @@ func (p *provider) create(ctx context.Context, s *site, r ref, req plugins.Acqui
 	if err != nil {
 		return err
 	}
+	// LXD's own refusal would not name the pool.
+	_, root := rootDisk(instance.Devices)
+	if _, err := rest.Get[rest.Pool](ctx, s.api, rest.Path(r.project, "storage-pools", root["pool"])); rest.HasStatus(err, http.StatusNotFound) {
+		return plugins.Errorf(plugins.Invalid, "LXD has no storage pool %q", root["pool"])
+	}
 	want := wantedImage{base: req.Spec.Base, arch: place.Hardware.Arch, instanceType: instance.Type}
 	if instance.Source.Fingerprint, err = p.image(ctx, s, r.project, want, req.Spec.Settings[settingImageServer]); err != nil {
 		return err

@@ -39,9 +39,13 @@ func (p *provider) Delegate(ctx context.Context, cluster plugins.ClusterID) (plu
 	if s.cloud.Endpoint != "" {
 		return s.cloud, nil
 	}
-	name := trustPrefix + string(cluster)
-	certificate, key, err := newClientCertificate(name)
+	server, err := s.server(ctx)
 	if err != nil {
+		return plugins.Cloud{}, err
+	}
+	cloud, name := s.cloud, trustPrefix+string(cluster)
+	var certificate []byte
+	if cloud.Credential, certificate, err = newCredential(name, server.Environment.Certificate); err != nil {
 		return plugins.Cloud{}, err
 	}
 	// Trust comes first: it tells another cluster's Revoke to leave the listener.
@@ -49,8 +53,7 @@ func (p *provider) Delegate(ctx context.Context, cluster plugins.ClusterID) (plu
 	if _, err := s.api.Change(ctx, http.MethodPost, rest.Path("", "certificates"), entry); err != nil {
 		return plugins.Cloud{}, fmt.Errorf("trusting the controllers' certificate: %w", err)
 	}
-	server, err := s.server(ctx)
-	if err != nil {
+	if server, err = s.server(ctx); err != nil {
 		return plugins.Cloud{}, err
 	}
 	bridge, err := s.bridgeAddress(ctx)
@@ -66,13 +69,7 @@ func (p *provider) Delegate(ctx context.Context, cluster plugins.ClusterID) (plu
 			return plugins.Cloud{}, err
 		}
 	}
-	cloud := s.cloud
 	cloud.Endpoint = "https://" + address
-	cloud.Credential = plugins.Credential{AuthType: rest.AuthCertificate, Attributes: map[string]string{
-		rest.ServerCert: server.Environment.Certificate,
-		rest.ClientCert: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})),
-		rest.ClientKey:  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
-	}}
 	return cloud, nil
 }
 
@@ -169,11 +166,11 @@ func reachableAddress(listen string, bridge netip.Addr) (string, error) {
 	return net.JoinHostPort(bridge.String(), port), nil
 }
 
-// newClientCertificate returns a self-signed certificate and its key, in DER.
-func newClientCertificate(name string) (certificate, key []byte, err error) {
+// newCredential makes a self-signed client certificate, which it also returns as DER.
+func newCredential(name, serverCert string) (credential plugins.Credential, certificate []byte, err error) {
 	private, err := ecdsa.GenerateKey(elliptic.P384(), rand.Reader)
 	if err != nil {
-		return nil, nil, err
+		return credential, nil, err
 	}
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: name},
@@ -183,8 +180,16 @@ func newClientCertificate(name string) (certificate, key []byte, err error) {
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
 	if certificate, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private); err != nil {
-		return nil, nil, err
+		return credential, nil, err
 	}
-	key, err = x509.MarshalPKCS8PrivateKey(private)
-	return certificate, key, err
+	key, err := x509.MarshalPKCS8PrivateKey(private)
+	return plugins.Credential{AuthType: rest.AuthCertificate, Attributes: map[string]string{
+		rest.ServerCert: serverCert,
+		rest.ClientCert: certificatePEM(certificate),
+		rest.ClientKey:  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
+	}}, certificate, err
+}
+
+func certificatePEM(der []byte) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
 }

@@ -101,7 +101,8 @@ func (s *site) push(ctx context.Context, r ref, file plugins.File) error {
 // shell runs a script, and returns its exit status and, if that is not zero,
 // the last line of its standard error.
 func (s *site) shell(ctx context.Context, r ref, script string, args ...string) (int, string, error) {
-	command := rest.Command{Args: append([]string{"sh", "-c", script, "muster"}, args...), RecordOutput: true}
+	// Later changes to the instance wait for the script, so it must end.
+	command := rest.Command{Args: append([]string{"timeout", "600", "sh", "-c", script, "muster"}, args...), RecordOutput: true}
 	op, err := s.api.Change(ctx, http.MethodPost, r.path("exec"), command)
 	// LXD reports "command not found" and "not executable" as failed operations.
 	if status := op.Metadata.Return; status == 0 {

@@ -6,6 +6,7 @@ package lxd
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -46,6 +47,7 @@ var (
 	_ plugins.ZoneLister      = (*provider)(nil)
 	_ plugins.SpaceLister     = (*provider)(nil)
 	_ plugins.Installer       = (*provider)(nil)
+	_ plugins.Delegator       = (*provider)(nil)
 )
 
 func (*provider) Describe(context.Context) (plugins.Description, error) {
@@ -87,6 +89,10 @@ func (p *provider) Configure(ctx context.Context, cloud plugins.Cloud) (plugins.
 	server, err := s.server(ctx)
 	if err != nil {
 		return plugins.Site{}, err
+	}
+	// An older LXD would quietly list one project, and the others' instances would seem lost.
+	if !slices.Contains(server.Extensions, "instance_all_projects") {
+		return plugins.Site{}, plugins.Errorf(plugins.Invalid, "this LXD is too old: muster needs 5.0 or later")
 	}
 	s.name = server.Environment.Name
 	p.configured.Store(s)

@@ -12,8 +12,6 @@ import (
 
 const enrolHint = "name a host with add-machine ssh:user@host"
 
-// Candidates offers a named host even if it is taken, for Acquire to refuse:
-// that is an operator's mistake, and no reason to wait.
 func (p *provider) Candidates(ctx context.Context, spec plugins.Spec) (plugins.Offer, error) {
 	s, err := p.site()
 	if err != nil {
@@ -30,7 +28,10 @@ func (p *provider) Candidates(ctx context.Context, spec plugins.Spec) (plugins.O
 		return plugins.Offer{Shortfall: h.name + " was given back; " + enrolHint}, nil
 	case err != nil:
 		return plugins.Offer{}, err
-	case !named && seen.taken() != "":
+	case named && seen.hasAgent:
+		// That is an operator's mistake, and no reason to wait.
+		return plugins.Offer{}, plugins.Errorf(plugins.Invalid, "%s", seen.taken())
+	case seen.taken() != "":
 		return plugins.Offer{Shortfall: seen.taken() + "; " + enrolHint}, nil
 	case seen.mismatch(spec) != "":
 		return plugins.Offer{Shortfall: seen.mismatch(spec)}, nil

@@ -16,7 +16,8 @@ type Update struct {
 
 // Server is the root resource.
 type Server struct {
-	Auth        string `json:"auth"`
+	Auth        string   `json:"auth"`
+	Extensions  []string `json:"api_extensions"`
 	Environment struct {
 		Architecture string `json:"kernel_architecture"`
 		Certificate  string `json:"certificate"`

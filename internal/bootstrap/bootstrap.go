@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -114,18 +115,21 @@ func explore(ctx context.Context, provider *pluginhost.Host, cloud teardown.Clou
 func undo(ctx context.Context, first *FirstMachine, keepBroken bool, failure error) error {
 	book := first.Book
 	finish := fmt.Sprintf(`"muster destroy-controller %s"`, book.Name())
-	for _, claim := range book.Claims {
-		if keepBroken && claim.Instance != "" {
-			return fmt.Errorf("%w; %s is kept for inspection, until you run %s", failure, claim.Node(), finish)
-		}
+	interrupted := ctx.Err() != nil
+	held := slices.IndexFunc(book.Claims, func(c teardown.Claim) bool { return c.Instance != "" })
+	if keepBroken && held >= 0 {
+		return fmt.Errorf("%w; %s is kept for inspection, until you run %s", failure, book.Claims[held].Node(), finish)
 	}
-	if ctx.Err() != nil && len(book.Claims) > 0 {
+	if interrupted && len(book.Claims) > 0 {
 		first.Progress.Done("", fmt.Sprintf("interrupted; releasing what was taken (if this is cut short, %s finishes it)", finish))
 	}
 	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), cleanUpTimeout, fmt.Errorf("%s passed", cleanUpTimeout))
 	defer cancel()
 	if err := first.Release(ctx); err != nil {
 		return fmt.Errorf("%w; %w; the claim is saved, so run %s to finish", failure, err, finish)
+	}
+	if held >= 0 && !interrupted {
+		failure = fmt.Errorf("%w (it is released; --keep-broken would keep it for inspection)", failure)
 	}
 	return errors.Join(failure, book.Forget())
 }

@@ -39,6 +39,14 @@ func Connect(ctx context.Context, ledger Ledger, logger *slog.Logger) (Providers
 	return providers, nil
 }
 
+func (p Providers) of(claim Claim) (*pluginhost.Host, error) {
+	provider, ok := p[claim.Cloud]
+	if !ok {
+		return nil, fmt.Errorf("nothing is saved about cloud %q", claim.Cloud)
+	}
+	return provider, nil
+}
+
 // Close ends the plugins.
 func (p Providers) Close() {
 	for _, host := range p {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -53,7 +54,7 @@ func (r Releaser) Survey(ctx context.Context) (Survey, error) {
 }
 
 // Plan returns what Kill would work on now: the marked instances, and the
-// saved claims that none of them accounts for. It fails with Fenced if the
+// saved claims that may hold others. It fails with Fenced if the
 // cluster has been recovered or restored since the ledger was written.
 func (r Releaser) Plan(ctx context.Context) (Survey, error) {
 	survey, err := r.Survey(ctx)
@@ -70,7 +71,11 @@ func (r Releaser) Plan(ctx context.Context) (Survey, error) {
 	for _, saved := range r.Ledger.Claims {
 		i := slices.IndexFunc(survey.Claims, func(c Claim) bool { return c.Claim == saved.Claim })
 		if i < 0 {
-			survey.Claims = append(survey.Claims, saved)
+			unmarked, err := r.unmarked(ctx, saved)
+			if err != nil {
+				return Survey{}, err
+			}
+			survey.Claims = append(survey.Claims, unmarked...)
 			continue
 		}
 		found := survey.Claims[i]
@@ -79,6 +84,29 @@ func (r Releaser) Plan(ctx context.Context) (Survey, error) {
 		survey.Claims[i] = saved
 	}
 	return survey, nil
+}
+
+// unmarked returns a saved claim if it holds, or may come to hold, an instance.
+func (r Releaser) unmarked(ctx context.Context, saved Claim) ([]Claim, error) {
+	provider, err := r.Providers.of(saved)
+	if err != nil {
+		return nil, err
+	}
+	lookedAt := time.Now()
+	held, err := Ask(ctx, func(ctx context.Context) ([]plugins.Instance, error) {
+		return provider.Lookup(ctx, plugins.LookupRequest{Claim: saved.Claim, Candidate: saved.Candidate})
+	})
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("looking up %s: %w", saved.Node(), err)
+	case len(held) > 0:
+		saved.Keep = saved.Keep || held[0].Mark.Keep
+		return []Claim{saved.Holding(held[0])}, nil
+	case saved.InDoubt(lookedAt):
+		return []Claim{saved}, nil
+	default:
+		return nil, nil
+	}
 }
 
 // Kill releases every instance of the cluster through the clouds alone, except

@@ -89,9 +89,9 @@ func (r *release) run(ctx context.Context) error {
 		r.Kept = true
 		return nil
 	}
-	provider, ok := r.Providers[r.Claim.Cloud]
-	if !ok {
-		return fmt.Errorf("nothing is saved about cloud %q", r.Claim.Cloud)
+	provider, err := r.Providers.of(r.Claim)
+	if err != nil {
+		return err
 	}
 	var backoff Backoff
 	var released []plugins.InstanceID

@@ -36,6 +36,10 @@ func (p Phase) UnderWay() bool { return p == Claimed || p == Acquired || p == Bo
 // nobody has decided to give up.
 func (p Phase) Open() bool { return p.UnderWay() || p == Joined || p == Failed }
 
+// Watched reports whether the attempt's instance is marked and started, so
+// that the cloud must list it.
+func (p Phase) Watched() bool { return p == Booting || p == Joined }
+
 // Over reports whether the attempt is done with its instance.
 func (p Phase) Over() bool { return p == Released || p == Kept }
 

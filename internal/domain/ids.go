@@ -128,3 +128,8 @@ func randomHex(size int) string {
 	_, _ = rand.Read(b)
 	return hex.EncodeToString(b)
 }
+
+// Compare orders keys by model, then by id.
+func (k MachineKey) Compare(other MachineKey) int {
+	return cmp.Or(cmp.Compare(k.Model, other.Model), k.ID.Compare(other.ID))
+}

@@ -64,6 +64,8 @@ type Agent struct {
 type Role struct {
 	// Member is "" until the agent has enlisted.
 	Member MemberID `json:"member,omitempty"`
+	// Former is the id that the machine had before it lost its replica.
+	Former MemberID `json:"former,omitempty"`
 	// PeerAddress is where raft listens; zero until one can be chosen.
 	PeerAddress netip.Addr `json:"peer-address,omitzero"`
 	// Retired means that the role is ending though the machine lives on.

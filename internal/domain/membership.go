@@ -112,3 +112,15 @@ func (c Controllers) find(match func(Controller) bool) (Controller, bool) {
 	}
 	return Controller{}, false
 }
+
+// Replaceable reports whether a replacement may be ordered for the machine: it
+// has been a member, has no stand-in, and is not one.
+func (c Controllers) Replaceable(machine Controller) bool {
+	_, hasStandIn := c.StandInFor(machine)
+	return machine.WantsRole() && c.Membership.Has(machine.Member()) && !c.StandsIn(machine) && !hasStandIn && !c.Cluster.Destroying
+}
+
+// StandInFor finds the replacement that was ordered for a controller.
+func (c Controllers) StandInFor(original Controller) (Controller, bool) {
+	return c.find(func(m Controller) bool { return m.WantsRole() && m.Controller.Replaces == original.Key.ID })
+}

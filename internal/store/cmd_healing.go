@@ -1,0 +1,97 @@
+package store
+
+import (
+	"github.com/muster-ha/muster/internal/constraints"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/placement"
+)
+
+func init() {
+	register[NoteControllers]()
+	register[OrderReplacement]()
+	register[SettleReplacement]()
+}
+
+// NoteControllers replaces what the peergrouper has to say of each controller.
+type NoteControllers struct {
+	Notes map[domain.MachineID]string `json:"notes"`
+}
+
+// Kind implements Command.
+func (NoteControllers) Kind() Kind { return "note-controllers" }
+
+func (c NoteControllers) apply(tx *tx) (Done, error) {
+	controllers, err := tx.Controllers()
+	if err != nil {
+		return Done{}, err
+	}
+	for _, machine := range controllers.Machines {
+		if note := c.Notes[machine.Key.ID]; note != machine.Controller.Note {
+			machine.Controller.Note = note
+			if err := tx.putMachine(machine.Machine); err != nil {
+				return Done{}, err
+			}
+		}
+	}
+	return Done{}, nil
+}
+
+// OrderReplacement records one machine to stand in for an unreachable controller.
+type OrderReplacement struct {
+	For domain.MachineID `json:"for"`
+}
+
+// Kind implements Command.
+func (OrderReplacement) Kind() Kind { return "order-replacement" }
+
+func (c OrderReplacement) apply(tx *tx) (domain.MachineID, error) {
+	controllers, err := tx.Controllers()
+	if err != nil {
+		return "", err
+	}
+	setting, err := tx.openSetting(controllers.Cluster.ControllerModel)
+	if err != nil {
+		return "", err
+	}
+	original, found := controllers.ByID(c.For)
+	if !found || !controllers.Replaceable(original) {
+		return "", domain.Conflictf("machine %s is not to be replaced", c.For)
+	}
+	added, err := tx.addController(setting, controllers.Wanted()[0].Machine, constraints.Value{}, placement.Directive{}, domain.Role{Replaces: c.For})
+	return added.Key.ID, err
+}
+
+// SettleReplacement ends a stand-in, one way or the other. Neither way
+// releases a machine that has ever started.
+type SettleReplacement struct {
+	Replacement domain.MachineID `json:"replacement"`
+	// TakeOver retires the original. Otherwise the replacement is cancelled.
+	TakeOver bool `json:"take-over,omitempty"`
+}
+
+// Kind implements Command.
+func (SettleReplacement) Kind() Kind { return "settle-replacement" }
+
+func (c SettleReplacement) apply(tx *tx) (Done, error) {
+	controllers, err := tx.Controllers()
+	if err != nil {
+		return Done{}, err
+	}
+	replacement, found := controllers.ByID(c.Replacement)
+	if !found || !replacement.WantsRole() || !controllers.StandsIn(replacement) {
+		return Done{}, domain.Conflictf("machine %s is not standing in for a controller", c.Replacement)
+	}
+	switch {
+	case c.TakeOver:
+		original, _ := controllers.ByID(replacement.Controller.Replaces)
+		original.Controller.Retired, replacement.Controller.Replaces = true, ""
+		if err := tx.putMachine(original.Machine); err != nil {
+			return Done{}, err
+		}
+	case replacement.Started():
+		replacement.Controller.Retired = true
+	default:
+		replacement.Life = domain.Dying
+	}
+	return Done{}, tx.putMachine(replacement.Machine)
+}

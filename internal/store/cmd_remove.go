@@ -1,0 +1,165 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+func init() {
+	register[RemoveMachines]()
+	register[ReapController]()
+	register[ReapMachines]()
+}
+
+// RemoveMachines makes machines dying: all that it names, or none.
+type RemoveMachines struct {
+	Model        domain.ModelUUID   `json:"model"`
+	IDs          []domain.MachineID `json:"ids"`
+	Force        bool               `json:"force,omitempty"`
+	KeepInstance bool               `json:"keep-instance,omitempty"`
+	// Unreachable are the members that the leader cannot reach just now.
+	Unreachable []domain.MemberID `json:"unreachable,omitempty"`
+}
+
+// Removal is one machine that is to go.
+type Removal struct {
+	ID           domain.MachineID   `json:"id"`
+	Instance     plugins.InstanceID `json:"instance,omitempty"`
+	Name         string             `json:"name,omitempty"`
+	Started      bool               `json:"started,omitempty"`
+	Controller   bool               `json:"controller,omitempty"`
+	KeepInstance bool               `json:"keep-instance,omitempty"`
+	// Already means that the command changed nothing about it.
+	Already bool `json:"already,omitempty"`
+}
+
+// Kind implements Command.
+func (RemoveMachines) Kind() Kind { return "remove-machines" }
+
+func (c RemoveMachines) apply(tx *tx) ([]Removal, error) {
+	if len(c.IDs) == 0 {
+		return nil, domain.Invalidf("no machines to remove")
+	}
+	var removals []Removal
+	var lostControllers []domain.MachineID
+	for _, id := range slices.Compact(slices.SortedFunc(slices.Values(c.IDs), domain.MachineID.Compare)) {
+		machine, err := tx.Machine(domain.MachineKey{Model: c.Model, ID: id})
+		if err != nil {
+			return nil, err
+		}
+		if machine.WantsRole() {
+			lostControllers = append(lostControllers, id)
+		}
+		removal, err := c.remove(tx, machine)
+		if err != nil {
+			return nil, err
+		}
+		removals = append(removals, removal)
+	}
+	if len(lostControllers) == 0 {
+		return removals, nil
+	}
+	return removals, c.checkSurvivors(tx, lostControllers)
+}
+
+func (c RemoveMachines) remove(tx *tx, machine domain.Machine) (Removal, error) {
+	attempt, err := record[domain.Attempt](tx.Reader, nil, `SELECT record FROM attempt WHERE claim = ?`, machine.Claim)
+	if err != nil {
+		return Removal{}, err
+	}
+	if c.KeepInstance && !machine.KeepInstance && machine.Life == domain.Dead && machine.Claim == "" {
+		return Removal{}, domain.Conflictf("too late to keep the instance of machine %s: it is being released", machine.Key.ID)
+	}
+	already := machine.Life != domain.Alive && (machine.Forced || !c.Force) && (machine.KeepInstance || !c.KeepInstance)
+	if machine.Life == domain.Alive {
+		machine.Life = domain.Dying
+	}
+	machine.Forced = machine.Forced || c.Force
+	machine.KeepInstance = machine.KeepInstance || c.KeepInstance
+	return Removal{
+		ID: machine.Key.ID, Instance: attempt.Instance.ID, Name: attempt.Instance.Name, Started: machine.Started(),
+		Controller: machine.Controller != nil, KeepInstance: machine.KeepInstance, Already: already,
+	}, tx.putMachine(machine)
+}
+
+// checkSurvivors refuses a removal that leaves no controller able to carry on.
+// No flag overrides it: destroy-controller is for that.
+func (c RemoveMachines) checkSurvivors(tx *tx, lost []domain.MachineID) error {
+	controllers, err := tx.Controllers()
+	if err != nil {
+		return err
+	}
+	if controllers.Cluster.Destroying {
+		return domain.Conflictf("the controller is being destroyed")
+	}
+	for _, machine := range controllers.Machines {
+		if machine.WantsRole() && controllers.Membership.Has(machine.Member()) && !slices.Contains(c.Unreachable, machine.Member()) {
+			return nil
+		}
+	}
+	what := "machine " + domain.JoinIDs(lost) + ": it is the last healthy controller"
+	if len(lost) > 1 {
+		what = "machines " + domain.JoinIDs(lost) + ": they include the last healthy controller"
+	}
+	return domain.Conflictf("cannot remove %s (destroy-controller removes everything)", what)
+}
+
+// ReapController ends the role of a machine that raft has dropped or never
+// had, and marks it dead if it is dying.
+type ReapController struct {
+	Machine domain.MachineKey `json:"machine"`
+}
+
+// Kind implements Command.
+func (ReapController) Kind() Kind { return "reap-controller" }
+
+func (c ReapController) apply(tx *tx) (Done, error) {
+	machine, err := tx.Machine(c.Machine)
+	if err != nil {
+		return Done{}, err
+	}
+	membership, err := tx.Membership()
+	if err != nil {
+		return Done{}, err
+	}
+	if machine.Controller == nil || machine.WantsRole() || membership.Has(machine.Member()) {
+		return Done{}, domain.Conflictf("machine %s is not a departed controller", c.Machine.ID)
+	}
+	if err := tx.retire(machine.Member()); err != nil {
+		return Done{}, err
+	}
+	machine.Controller = nil
+	tx.touch(Controllers())
+	if machine.Life == domain.Dying {
+		return Done{}, tx.markDead(machine)
+	}
+	return Done{}, tx.putMachine(machine)
+}
+
+// ReapMachines marks dead those of the machines that are dying and no controller.
+type ReapMachines struct {
+	Machines []domain.MachineKey `json:"machines"`
+}
+
+// Kind implements Command.
+func (ReapMachines) Kind() Kind { return "reap-machines" }
+
+func (c ReapMachines) apply(tx *tx) (Done, error) {
+	for _, key := range c.Machines {
+		machine, err := tx.Machine(key)
+		if err == nil && machine.Life == domain.Dying && machine.Controller == nil {
+			err = tx.markDead(machine)
+		}
+		if err != nil && domain.RefusalOf(err) != domain.NotFound {
+			return Done{}, err
+		}
+	}
+	return Done{}, nil
+}
+
+func (tx *tx) markDead(machine domain.Machine) error {
+	machine.Life, machine.Since = domain.Dead, tx.now
+	return tx.putMachine(machine)
+}

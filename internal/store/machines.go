@@ -1,0 +1,134 @@
+package store
+
+import (
+	"database/sql"
+	"slices"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Machine finds a machine.
+func (r Reader) Machine(key domain.MachineKey) (domain.Machine, error) {
+	return record[domain.Machine](r, domain.NotFoundf("machine %s not found", key.ID),
+		`SELECT record FROM machine WHERE model = ? AND id = ?`, key.Model, key.ID)
+}
+
+// Machines returns a model's machines and containers, in order.
+func (r Reader) Machines(model domain.ModelUUID) ([]domain.Machine, error) {
+	return r.machines(`SELECT record FROM machine WHERE model = ?`, model)
+}
+
+// Containers returns the containers on a host, in order.
+func (r Reader) Containers(host domain.MachineKey) ([]domain.Machine, error) {
+	return r.machines(`SELECT record FROM machine WHERE model = ? AND host = ?`, host.Model, host.ID)
+}
+
+// Dying returns the dying machines of every model.
+func (r Reader) Dying() ([]domain.Machine, error) {
+	return r.machines(`SELECT record FROM machine WHERE life = ?`, domain.Dying)
+}
+
+// Attempt finds the attempt that made a claim.
+func (r Reader) Attempt(claim plugins.Claim) (domain.Attempt, error) {
+	return record[domain.Attempt](r, domain.NotFoundf("no attempt has that claim"), `SELECT record FROM attempt WHERE claim = ?`, claim)
+}
+
+// Attempts returns every attempt of every model, in the order of their machines.
+func (r Reader) Attempts() ([]domain.Attempt, error) {
+	attempts, err := records[domain.Attempt](r, `SELECT record FROM attempt ORDER BY model, machine, number`)
+	slices.SortStableFunc(attempts, func(a, b domain.Attempt) int { return a.Machine.Compare(b.Machine) })
+	return attempts, err
+}
+
+// Provisioning returns a machine with its attempts. Either may be absent.
+func (r Reader) Provisioning(key domain.MachineKey) (domain.Provisioning, error) {
+	machine, err := record[*domain.Machine](r, nil, `SELECT record FROM machine WHERE model = ? AND id = ?`, key.Model, key.ID)
+	if err != nil {
+		return domain.Provisioning{}, err
+	}
+	attempts, err := records[domain.Attempt](r,
+		`SELECT record FROM attempt WHERE model = ? AND machine = ? ORDER BY number`, key.Model, key.ID)
+	return domain.Provisioning{Key: key, Machine: machine, Attempts: attempts}, err
+}
+
+// Provisionings returns each of a model's machines with its attempts, in order.
+func (r Reader) Provisionings(model domain.ModelUUID) ([]domain.Provisioning, error) {
+	machines, err := r.Machines(model)
+	if err != nil {
+		return nil, err
+	}
+	attempts, err := records[domain.Attempt](r, `SELECT record FROM attempt WHERE model = ? ORDER BY machine, number`, model)
+	if err != nil {
+		return nil, err
+	}
+	byMachine := make(map[domain.MachineID][]domain.Attempt, len(machines))
+	for _, attempt := range attempts {
+		byMachine[attempt.Machine.ID] = append(byMachine[attempt.Machine.ID], attempt)
+	}
+	provisionings := make([]domain.Provisioning, len(machines))
+	for i := range machines {
+		key := machines[i].Key
+		provisionings[i] = domain.Provisioning{Key: key, Machine: &machines[i], Attempts: byMachine[key.ID]}
+	}
+	return provisionings, nil
+}
+
+// MachineKeys returns the key of everything that has a record or an attempt.
+func (r Reader) MachineKeys() ([]domain.MachineKey, error) {
+	var keys []domain.MachineKey
+	err := r.each(func(rows *sql.Rows) error {
+		var key domain.MachineKey
+		err := rows.Scan(&key.Model, &key.ID)
+		keys = append(keys, key)
+		return err
+	}, `SELECT model, id FROM machine UNION SELECT model, machine FROM attempt`)
+	slices.SortFunc(keys, domain.MachineKey.Compare)
+	return keys, err
+}
+
+// Reserved reports whether an attempt has a hold on a node.
+func (r Reader) Reserved(cloud domain.CloudName, node plugins.InstanceID) (bool, error) {
+	return r.exists(`SELECT 1 FROM attempt WHERE cloud = ? AND reserves = ?`, cloud, node)
+}
+
+// Spread counts a model's open attempts by zone, and by the place that they
+// create their instance in.
+func (r Reader) Spread(model domain.ModelUUID) (zones, places map[string]int, err error) {
+	zones, places = map[string]int{}, map[string]int{}
+	err = r.each(func(rows *sql.Rows) error {
+		var zone, place string
+		var count int
+		err := rows.Scan(&zone, &place, &count)
+		zones[zone] += count
+		if place != "" {
+			places[place] += count
+		}
+		return err
+	}, `SELECT zone, place, count FROM spread WHERE model = ?`, model)
+	return zones, places, err
+}
+
+// Tally counts a model's machines, and the cores of their instances.
+func (r Reader) Tally(model domain.ModelUUID) (machines int, cores uint64, err error) {
+	err = r.sql.QueryRow(`SELECT
+		(SELECT count(*) FROM machine WHERE model = ?1),
+		(SELECT coalesce(sum(record ->> '$.instance.Hardware.Cores'), 0) FROM attempt WHERE model = ?1 AND phase = ?2)`,
+		model, domain.Joined).Scan(&machines, &cores)
+	return machines, cores, err
+}
+
+// Holder returns the machine that a claim's certificate speaks for, with the
+// attempt. It refuses a claim that the machine has no more use for.
+func (r Reader) Holder(claim plugins.Claim) (domain.Machine, domain.Attempt, error) {
+	attempt, err := r.Attempt(claim)
+	var machine domain.Machine
+	if err == nil {
+		machine, err = r.Machine(attempt.Machine)
+	}
+	live := attempt.Phase.UnderWay() || attempt.Phase == domain.Joined
+	if domain.RefusalOf(err) == domain.NotFound || err == nil && (!live || machine.Claim != claim || machine.Life == domain.Dead) {
+		err = domain.Deniedf("the machine has been removed, or has moved on to another instance")
+	}
+	return machine, attempt, err
+}

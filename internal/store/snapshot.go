@@ -1,0 +1,126 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/mattn/go-sqlite3"
+)
+
+// Snapshot is the state as it was at one index, while the store moves on.
+type Snapshot struct {
+	dir        string
+	connection *sql.Conn
+}
+
+// Snapshot pins the present state. The caller must close it.
+func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
+	connection, err := s.readers.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	snapshot := &Snapshot{dir: s.dir, connection: connection}
+	// A transaction pins nothing until it has read.
+	var rows int
+	if _, err = connection.ExecContext(ctx, `BEGIN`); err == nil {
+		err = connection.QueryRowContext(ctx, `SELECT count(*) FROM singleton`).Scan(&rows)
+	}
+	if err != nil {
+		return nil, errors.Join(err, snapshot.Close())
+	}
+	return snapshot, nil
+}
+
+// WriteTo writes the snapshot as a SQLite database file.
+func (s *Snapshot) WriteTo(w io.Writer) (int64, error) {
+	scratch, err := os.CreateTemp(s.dir, "snapshot-*")
+	if err != nil {
+		return 0, err
+	}
+	defer discard(scratch)
+	db, err := openDatabase(scratch.Name(), "OFF", 1)
+	if err != nil {
+		return 0, err
+	}
+	err = withConnection(db, func(to *sql.Conn) error { return copyDatabase(to, s.connection) })
+	if err = errors.Join(err, db.Close()); err != nil {
+		return 0, fmt.Errorf("copying the state: %w", err)
+	}
+	return io.Copy(w, scratch)
+}
+
+// Close unpins the state.
+func (s *Snapshot) Close() error {
+	_, err := s.connection.ExecContext(context.Background(), `ROLLBACK`)
+	return errors.Join(err, s.connection.Close())
+}
+
+// Restore replaces the whole state with a snapshot's, migrating it if it is
+// from an earlier release.
+func (s *Store) Restore(snapshot io.Reader) error {
+	scratch, err := os.CreateTemp(s.dir, "restore-*")
+	if err != nil {
+		return err
+	}
+	defer discard(scratch)
+	if _, err := io.Copy(scratch, snapshot); err != nil {
+		return fmt.Errorf("reading the snapshot: %w", err)
+	}
+	db, err := openDatabase(scratch.Name(), "OFF", 1)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	if err := migrate(db); err != nil {
+		return err
+	}
+
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	err = withConnection(db, func(from *sql.Conn) error {
+		return withConnection(s.writer, func(to *sql.Conn) error { return copyDatabase(to, from) })
+	})
+	if err != nil {
+		return fmt.Errorf("loading the snapshot: %w", err)
+	}
+	index, err := Read(context.Background(), s, Reader.Index)
+	if err != nil {
+		return err
+	}
+	s.applied.Set(index)
+	s.watches.reset()
+	return nil
+}
+
+func discard(scratch *os.File) {
+	_ = scratch.Close()
+	_ = os.Remove(scratch.Name())
+}
+
+func withConnection(db *sql.DB, use func(*sql.Conn) error) error {
+	connection, err := db.Conn(context.Background())
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(connection), connection.Close())
+}
+
+func copyDatabase(to, from *sql.Conn) error {
+	return to.Raw(func(destination any) error {
+		return from.Raw(func(source any) error {
+			backup, err := destination.(*sqlite3.SQLiteConn).Backup("main", source.(*sqlite3.SQLiteConn), "main")
+			if err != nil {
+				return err
+			}
+			done, err := backup.Step(-1)
+			if err == nil && !done {
+				err = errors.New("the database is locked")
+			}
+			return errors.Join(err, backup.Finish())
+		})
+	})
+}

@@ -42,7 +42,7 @@ func parseUserData(data []byte) (cloudConfig, error) {
 		config.WriteFiles = []fileEntry{{Path: path, Content: string(data), Permissions: "0700"}}
 		config.RunCmd = []shellCommand{path}
 	default:
-		return config, errors.New("user data starts with neither #cloud-config nor #!")
+		return config, errors.New("user data is neither a #cloud-config document nor a script")
 	}
 	return config, nil
 }

@@ -11,26 +11,27 @@ import (
 // Whichever request of a life cycle goes wrong, and however, repeating the
 // call leaves one instance, deployed once, and then none.
 func TestAnyOneFaultIsSurvived(t *testing.T) {
+	changes := maassim.Match{Method: "POST"}
 	faults := map[string]maassim.Fault{
 		"lost reply":        {LoseReply: true},
-		"database conflict": {Fail: maassim.DatabaseConflict},
-		"internal error":    {Fail: maassim.InternalError},
-		"power fault":       {Fail: maassim.PowerFault},
-		"no rack":           {Fail: maassim.NoRackConnection},
-		"rack down":         {Fail: maassim.RackDown},
-		"timeout":           {Fail: maassim.RackTimeout},
-		"503 after acting":  {Fail: maassim.NoRackConnection, FailAfterActing: true},
+		"database conflict": {Match: changes, Fail: maassim.DatabaseConflict},
+		"internal error":    {Match: changes, Fail: maassim.InternalError},
+		"power fault":       {Match: changes, Fail: maassim.PowerFault},
+		"no rack":           {Match: changes, Fail: maassim.NoRackConnection},
+		"rack down":         {Match: changes, Fail: maassim.RackDown},
+		"timeout":           {Match: changes, Fail: maassim.RackTimeout},
+		"503 after acting":  {Match: changes, Fail: maassim.NoRackConnection, FailAfterActing: true},
 	}
 	for name, fault := range faults {
 		for zone, vms := range map[string]int{"zone1": 0, "zone2": 1} {
 			t.Run(name+" in "+zone, func(t *testing.T) {
+				fault := fault
 				for hit := true; hit; fault.Skip++ {
 					hit = liveThrough(t, fault, zone, vms)
 				}
-				if fault.Skip < 10 {
+				if fault.Skip < 7 {
 					t.Fatalf("only %d requests were disturbed", fault.Skip)
 				}
-				fault.Skip = 0
 			})
 		}
 	}

@@ -185,6 +185,7 @@ func TestLXDOpensToControllersUntilTheLastIsRevoked(t *testing.T) {
 func TestLXDPreparesAContainerHost(t *testing.T) {
 	host := hosts.Launch(t, hosts.Options{Nesting: true})
 	host.Exec(t, "ip link add br-db up type bridge; ip address add 10.78.0.1/24 dev br-db; lxd waitready")
+	host.Exec(t, "systemd-run dnsmasq -k -p0 --bind-interfaces -i br-db --no-ping --dhcp-range=10.78.0.9,10.78.0.9")
 	// The plugin runs out here, and finds the inner socket through the container's init.
 	pid := hosts.LXC(t, "list", "-cp", "-fcsv", host.Name)
 	outer := os.Getenv("LXD_DIR")
@@ -203,9 +204,9 @@ func TestLXDPreparesAContainerHost(t *testing.T) {
 	inst := p.acquire(spec)
 	equal(t, host.Exec(t, `lxc storage list -fcsv | cut -d, -f1,2; lxc config device get "$1" eth0 parent`, inst.Name), "default,dir\nbr-db")
 	p.start(inst, "#cloud-config\nbootcmd: [ 'echo nested >/root/proof' ]\n")
-	running := p.await(inst, plugins.StateRunning, 1)
+	running := p.await(inst, plugins.StateRunning, 2)
 	equal(t, running.Message, "behind NAT on lxdbr0: the host has no bridge in space web")
-	equal(t, running.Interfaces[0].Space, "db")
+	equal(t, running.Interfaces[0].Space+fmt.Sprint(running.Interfaces[0].Addresses), "db[10.78.0.9]")
 	hosts.Eventually(t, "the nested container's user data", func() error {
 		_, err := host.Try(t, `lxc exec "$1" -- grep nested /root/proof`, inst.Name)
 		return err

@@ -38,6 +38,8 @@ func TestEveryFieldCrossesTheWire(t *testing.T) {
 		"Zones":      fullReply(c.Zones(ctx)),
 		"Spaces":     fullReply(c.Spaces(ctx)),
 		"Install":    c.Install(ctx, full[plugins.InstallRequest]()),
+		"Delegate":   fullReply(c.Delegate(ctx, full[plugins.ClusterID]())),
+		"Revoke":     c.Revoke(ctx, full[plugins.ClusterID]()),
 	} {
 		if err != nil {
 			t.Errorf("%s: %v", call, err)
@@ -89,6 +91,9 @@ func TestMissingAbilitiesAreInvalid(t *testing.T) {
 	_, err = client.Spaces(t.Context())
 	expectError(t, err, plugins.Invalid, "spaces")
 	expectError(t, client.Install(t.Context(), plugins.InstallRequest{}), plugins.Invalid, "install")
+	_, err = client.Delegate(t.Context(), "")
+	expectError(t, err, plugins.Invalid, "delegate")
+	expectError(t, client.Revoke(t.Context(), ""), plugins.Invalid, "delegate")
 }
 
 func TestLargeMessagesFit(t *testing.T) {

@@ -181,6 +181,12 @@ func (mirror) Spaces(context.Context) ([]plugins.Space, error) { return full[[]p
 
 func (mirror) Install(_ context.Context, req plugins.InstallRequest) error { return expectFull(req) }
 
+func (mirror) Delegate(_ context.Context, cluster plugins.ClusterID) (plugins.Cloud, error) {
+	return full[plugins.Cloud](), expectFull(cluster)
+}
+
+func (mirror) Revoke(_ context.Context, cluster plugins.ClusterID) error { return expectFull(cluster) }
+
 // full returns a T with its own value in every field, so that one which the wire
 // drops or swaps is noticed, even if it was added after this test.
 func full[T any]() (value T) {

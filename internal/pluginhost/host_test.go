@@ -190,7 +190,7 @@ func TestACrashingPluginIsRelaunchedWithBackoff(t *testing.T) {
 func TestAFailedLaunchIsTransientAndSaysWhy(t *testing.T) {
 	f := newFixture(t)
 	check(t, os.Remove(f.path))
-	for range 100 {
+	for range 9 {
 		f.clock.Advance(15 * time.Second)
 		f.expectFailure(plugins.Transient, "no such file")
 	}

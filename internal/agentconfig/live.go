@@ -11,6 +11,9 @@ import (
 	"github.com/muster-ha/muster/internal/notify"
 )
 
+// ErrRemoved means that the machine has been removed from its cluster.
+var ErrRemoved = errors.New("the machine has been removed")
+
 // Live is the config of a running agent, kept in step with its file.
 type Live struct {
 	dir Dir
@@ -65,7 +68,7 @@ func (l *Live) Update(change func(*Config)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.erased {
-		return errors.New("the machine has been removed")
+		return ErrRemoved
 	}
 	config := l.Get()
 	before, err := config.File()
@@ -98,12 +101,10 @@ func (d Dir) Removed() bool {
 	return err == nil
 }
 
-// Erase deletes the replica and every secret.
-func (d Dir) Erase() error {
-	return errors.Join(
-		os.RemoveAll(d.Replica()),
-		os.RemoveAll(string(d.Blobs())),
-		os.RemoveAll(d.Path(SeedFile)),
-		os.RemoveAll(d.Path(ConfigFile)),
-	)
+// EraseController deletes what only a controller holds.
+func (d Dir) EraseController() error {
+	return errors.Join(os.RemoveAll(d.Replica()), os.RemoveAll(string(d.Blobs())), os.RemoveAll(d.Path(SeedFile)))
 }
+
+// Erase deletes the replica and every secret.
+func (d Dir) Erase() error { return errors.Join(d.EraseController(), os.RemoveAll(d.Path(ConfigFile))) }

@@ -43,24 +43,36 @@ func (p pass) makeClaim(ctx context.Context) error {
 	if prefer.Usage, err = p.Ledger.Usage(ctx, machine); err != nil {
 		return err
 	}
+	candidate, found, err := Take(ctx, p.Ledger, machine.Cloud, shared, prefer)
+	switch {
+	case err != nil:
+		return err
+	case !found:
+		return p.block(ctx, &domain.Failure{Kind: domain.FailureKind(plugins.NoCapacity), Message: shared.Shortfall})
+	}
+	claim := p.NewClaim()
+	p.memory.own(claim)
+	return p.record(ctx, domain.Event{Kind: domain.EventClaimed, Claim: claim, Candidate: candidate})
+}
+
+// Take chooses the best candidate that no attempt has a hold on, and strikes
+// it from the offer.
+func Take(ctx context.Context, ledger Ledger, cloud domain.CloudName, offer *plugins.Offer, prefer Preference) (plugins.Candidate, bool, error) {
 	for {
-		candidate, found := Choose(shared.Candidates, prefer)
-		if !found {
-			return p.block(ctx, &domain.Failure{Kind: domain.FailureKind(plugins.NoCapacity), Message: shared.Shortfall})
+		candidate, found := Choose(offer.Candidates, prefer)
+		if !found || candidate.Create {
+			return candidate, found, nil
 		}
-		reserved := false
-		if !candidate.Create {
-			if reserved, err = p.Ledger.Reserved(ctx, machine.Cloud, plugins.InstanceID(candidate.ID)); err != nil {
-				return err
-			}
-			shared.Candidates = Without(shared.Candidates, candidate)
-			shared.Shortfall = fmt.Sprintf("%s matches, but another attempt holds it or an unanswered release may yet land on it", candidate.Name)
+		reserved, err := ledger.Reserved(ctx, cloud, plugins.InstanceID(candidate.ID))
+		if err != nil {
+			return candidate, false, err
 		}
+		offer.Candidates = Without(offer.Candidates, candidate)
 		if !reserved {
-			claim := p.NewClaim()
-			p.memory.own(claim)
-			return p.record(ctx, domain.Event{Kind: domain.EventClaimed, Claim: claim, Candidate: candidate})
+			offer.Shortfall = "other machines have taken every node that matches"
+			return candidate, true, nil
 		}
+		offer.Shortfall = fmt.Sprintf("%s matches, but another attempt holds it, or an unanswered release may yet land on it", candidate.Name)
 	}
 }
 

@@ -21,6 +21,7 @@ type ModelSettings struct {
 	DefaultSpace              string
 	ProvisioningRetries       int
 	ProvisioningTimeout       time.Duration
+	ProviderCallTimeout       time.Duration
 	ProvisionWorkers          int
 	ContainerProvisionWorkers int
 	LoggingConfig             string
@@ -75,6 +76,7 @@ func modelKeys(s *ModelSettings) []entry {
 		key("default-space", "", space, &s.DefaultSpace, "Space that machines use unless another is named"),
 		key("provisioning-retries", "3", integer(0, 100), &s.ProvisioningRetries, "Automatic further attempts after a failed deployment"),
 		key("provisioning-timeout", "45m", duration(time.Millisecond, 7*day), &s.ProvisioningTimeout, "Time allowed from the start of a deployment until its agent joins"),
+		key("provider-call-timeout", "30s", duration(100*time.Millisecond, time.Hour), &s.ProviderCallTimeout, "Time allowed for a call to the cloud's plugin; acquiring and starting get five times this"),
 		key("num-provision-workers", "16", integer(1, 1000), &s.ProvisionWorkers, "Machines that the model provisions at once"),
 		key("num-container-provision-workers", "4", integer(1, 100), &s.ContainerProvisionWorkers, "Containers that one host provisions at once"),
 		key("logging-config", "", logging, &s.LoggingConfig, "Log levels of agents, such as <root>=INFO;provisioner=DEBUG"),

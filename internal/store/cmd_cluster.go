@@ -74,16 +74,18 @@ func (Destroy) apply(tx *tx) (Done, error) {
 	if err != nil {
 		return Done{}, err
 	}
-	controllers.Cluster.Destroying = true
-	if err := tx.putCluster(controllers.Cluster); err != nil {
-		return Done{}, err
+	if !controllers.Cluster.Destroying {
+		controllers.Cluster.Destroying = true
+		if err := tx.putCluster(controllers.Cluster); err != nil {
+			return Done{}, err
+		}
 	}
 	machines, err := tx.machines(`SELECT record FROM machine WHERE life != ?`, domain.Dead)
 	if err != nil {
 		return Done{}, err
 	}
 	for _, machine := range machines {
-		if controllers.Membership.Has(machine.Member()) {
+		if controllers.Membership.Has(machine.Member()) || machine.Forced {
 			continue
 		}
 		machine.Life, machine.Forced = domain.Dying, true

@@ -19,7 +19,7 @@ type RemoveMachines struct {
 	IDs          []domain.MachineID `json:"ids"`
 	Force        bool               `json:"force,omitempty"`
 	KeepInstance bool               `json:"keep-instance,omitempty"`
-	// Unreachable are the members that the leader cannot reach just now.
+	// Unreachable are the members that do not answer just now.
 	Unreachable []domain.MemberID `json:"unreachable,omitempty"`
 }
 

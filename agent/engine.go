@@ -1,0 +1,47 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/juju/clock"
+	"github.com/juju/worker/v4"
+	"github.com/juju/worker/v4/dependency"
+
+	"github.com/muster-ha/muster/internal/agentconfig"
+)
+
+func runEngine(ctx context.Context, graph dependency.Manifolds, clk clock.Clock, logger *slog.Logger) error {
+	engine, err := dependency.NewEngine(dependency.EngineConfig{
+		IsFatal:    func(err error) bool { return errors.Is(err, agentconfig.ErrRemoved) },
+		WorstError: func(first, _ error) error { return first },
+		// A failover is all bounces, so it never waits for ErrorDelay.
+		BounceDelay:      time.Millisecond,
+		ErrorDelay:       250 * time.Millisecond,
+		BackoffFactor:    1.5,
+		BackoffResetTime: time.Minute,
+		MaxDelay:         10 * time.Second,
+		Clock:            clk,
+		Metrics:          dependency.DefaultMetrics(),
+		Logger:           engineLogger{logger},
+	})
+	if err != nil {
+		return err
+	}
+	if err := dependency.Install(engine, graph); err != nil {
+		return errors.Join(err, worker.Stop(engine))
+	}
+	defer context.AfterFunc(ctx, engine.Kill)()
+	return engine.Wait()
+}
+
+// engineLogger is the printf-style logger that the engine wants.
+type engineLogger struct{ *slog.Logger }
+
+func (l engineLogger) Tracef(string, ...any)             {}
+func (l engineLogger) Debugf(format string, args ...any) { l.Debug(fmt.Sprintf(format, args...)) }
+func (l engineLogger) Infof(format string, args ...any)  { l.Info(fmt.Sprintf(format, args...)) }
+func (l engineLogger) Errorf(format string, args ...any) { l.Error(fmt.Sprintf(format, args...)) }

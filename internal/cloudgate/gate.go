@@ -1,0 +1,149 @@
+// Package cloudgate stands between a leader and its clouds. It lets a change
+// through only while this controller provably leads, and only while the cloud
+// shows no sign of a newer generation of the cluster.
+package cloudgate
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/attempt"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// listingLifetime is how long a listing with no newer generation in it counts.
+// The instance-poller keeps one fresh, so a change seldom waits for its own.
+const listingLifetime = 30 * time.Second
+
+// Provider is a cloud with no gate.
+type Provider interface {
+	attempt.Cloud
+	List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error)
+}
+
+// Gate serves one term of leading.
+type Gate struct {
+	// Cluster needs only its UUID and Generation.
+	Cluster  domain.Cluster
+	Provider func(ctx context.Context, name domain.CloudName) (Provider, error)
+	// Confirm proves that the term is not over.
+	Confirm func(ctx context.Context) error
+	Clock   clock.Clock
+
+	// checking lets the changes that find no fresh listing share one.
+	checking sync.Mutex
+	mu       sync.Mutex
+	listedAt map[domain.CloudName]time.Time
+	fenced   error
+}
+
+// List returns the cluster's instances in a cloud. It fails with Fenced, and
+// closes the gate for good, if any is of a newer generation.
+func (g *Gate) List(ctx context.Context, name domain.CloudName) ([]plugins.Instance, error) {
+	provider, err := g.Provider(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	began := g.Clock.Now()
+	instances, err := provider.List(ctx, g.Cluster.UUID)
+	if err != nil {
+		return nil, err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, instance := range instances {
+		if instance.Mark.Generation > g.Cluster.Generation {
+			g.fenced = plugins.Errorf(plugins.Fenced,
+				"this cluster (generation %d) has been recovered or restored elsewhere (generation %d), and may change nothing in the cloud",
+				g.Cluster.Generation, instance.Mark.Generation)
+		}
+	}
+	if g.listedAt == nil {
+		g.listedAt = map[domain.CloudName]time.Time{}
+	}
+	g.listedAt[name] = began
+	return instances, g.fenced
+}
+
+// Fenced returns why the gate has closed, or nil.
+func (g *Gate) Fenced() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.fenced
+}
+
+// Open returns a cloud whose every change confirms the term first. The caller
+// sets its deadline before that, so a process that is paused in between finds
+// the deadline gone.
+func (g *Gate) Open(ctx context.Context, name domain.CloudName) (attempt.Cloud, error) {
+	if err := g.checkGeneration(ctx, name); err != nil {
+		return nil, err
+	}
+	provider, err := g.Provider(ctx, name)
+	return gated{Cloud: provider, confirm: g.Confirm}, err
+}
+
+func (g *Gate) checkGeneration(ctx context.Context, name domain.CloudName) error {
+	if fresh, err := g.lastVerdict(name); fresh {
+		return err
+	}
+	g.checking.Lock()
+	defer g.checking.Unlock()
+	if fresh, err := g.lastVerdict(name); fresh {
+		return err
+	}
+	_, err := g.List(ctx, name)
+	return err
+}
+
+func (g *Gate) lastVerdict(name domain.CloudName) (fresh bool, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	at, listed := g.listedAt[name]
+	return g.fenced != nil || listed && g.Clock.Now().Sub(at) < listingLifetime, g.fenced
+}
+
+type gated struct {
+	attempt.Cloud
+	confirm func(context.Context) error
+}
+
+func (c gated) lead(ctx context.Context) error {
+	if err := c.confirm(ctx); err != nil {
+		return fmt.Errorf("confirming leadership: %w", err)
+	}
+	return ctx.Err()
+}
+
+func (c gated) Acquire(ctx context.Context, req plugins.AcquireRequest) (plugins.Instance, error) {
+	if err := c.lead(ctx); err != nil {
+		return plugins.Instance{}, err
+	}
+	return c.Cloud.Acquire(ctx, req)
+}
+
+func (c gated) Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	if err := c.lead(ctx); err != nil {
+		return err
+	}
+	return c.Cloud.Mark(ctx, id, mark)
+}
+
+func (c gated) Start(ctx context.Context, req plugins.StartRequest) error {
+	if err := c.lead(ctx); err != nil {
+		return err
+	}
+	return c.Cloud.Start(ctx, req)
+}
+
+func (c gated) Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
+	if err := c.lead(ctx); err != nil {
+		return plugins.ReleaseProgress{}, err
+	}
+	return c.Cloud.Release(ctx, id, mark)
+}

@@ -1,0 +1,94 @@
+// Package cloudpool runs a controller's plugins: one for each cloud in use.
+package cloudpool
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"reflect"
+	"sync"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/version"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Pool launches plugins as they are needed. It must be closed.
+type Pool struct {
+	Store  *store.Store
+	Blobs  blobs.Dir
+	Clock  clock.Clock
+	Logger *slog.Logger
+
+	mu      sync.Mutex
+	running map[domain.CloudName]entry
+	closed  bool
+}
+
+type entry struct {
+	host   *pluginhost.Host
+	plugin domain.Digest
+	spec   plugins.Cloud
+}
+
+// Get returns the plugin for a cloud as it is stored now. A changed credential
+// or binary replaces the plugin, and fails the calls that the old one has in flight.
+func (p *Pool) Get(ctx context.Context, name domain.CloudName) (*pluginhost.Host, error) {
+	// Reading under the lock keeps an older record from replacing a newer.
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	cloud, err := store.Read(ctx, p.Store, func(r store.Reader) (domain.Cloud, error) { return r.Cloud(name) })
+	if err != nil {
+		return nil, err
+	}
+	return p.launch(ctx, cloud)
+}
+
+// Try is Get for a cloud that differs from the stored one.
+func (p *Pool) Try(ctx context.Context, cloud domain.Cloud) (*pluginhost.Host, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.launch(ctx, cloud)
+}
+
+func (p *Pool) launch(ctx context.Context, cloud domain.Cloud) (*pluginhost.Host, error) {
+	if p.closed {
+		return nil, errors.New("the plugins have been stopped")
+	}
+	plugin, err := store.Read(ctx, p.Store, func(r store.Reader) (domain.Binary, error) {
+		return r.Binary(domain.PluginBinary(cloud.Description.Type), version.Arch())
+	})
+	if err != nil {
+		return nil, err
+	}
+	if old, found := p.running[cloud.Name]; found {
+		if old.plugin == plugin.SHA256 && reflect.DeepEqual(old.spec, cloud.Spec) {
+			return old.host, nil
+		}
+		old.host.Close()
+	}
+	host := pluginhost.New(pluginhost.Config{
+		Path: p.Blobs.Path(plugin.SHA256), SHA256: string(plugin.SHA256), Cloud: cloud.Spec,
+		Clock: p.Clock, Logger: p.Logger.With("cloud", cloud.Name),
+	})
+	if p.running == nil {
+		p.running = map[domain.CloudName]entry{}
+	}
+	p.running[cloud.Name] = entry{host: host, plugin: plugin.SHA256, spec: cloud.Spec}
+	return host, nil
+}
+
+// Close stops every plugin.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	for _, running := range p.running {
+		running.host.Close()
+	}
+}

@@ -1,0 +1,169 @@
+// Package ledger is the store as the attempt logic sees it.
+package ledger
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/attempt"
+	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/userdata"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Ledger implements attempt.Ledger.
+type Ledger struct {
+	Store    *store.Store
+	Proposer store.Proposer
+	Blobs    blobs.Dir
+}
+
+// Job implements attempt.Ledger.
+func (l Ledger) Job(ctx context.Context, machine domain.MachineKey) (attempt.Job, error) {
+	return store.Read(ctx, l.Store, func(r store.Reader) (attempt.Job, error) {
+		provisioning, err := r.Provisioning(machine)
+		if err != nil {
+			return attempt.Job{}, err
+		}
+		return JobFor(r, provisioning)
+	})
+}
+
+// JobFor gathers what provisioning a machine depends on. The machine need not
+// be stored, and a claim's model need not exist any more.
+func JobFor(r store.Reader, provisioning domain.Provisioning) (attempt.Job, error) {
+	cluster, err := r.Cluster()
+	if err != nil {
+		return attempt.Job{}, err
+	}
+	model, err := r.Model(provisioning.Key.Model)
+	if err != nil && domain.RefusalOf(err) != domain.NotFound {
+		return attempt.Job{}, err
+	}
+	values := model.EffectiveConfig(cluster)
+	settings := config.ModelOf(values)
+	job := attempt.Job{
+		Provisioning: provisioning,
+		Cluster:      domain.Cluster{UUID: cluster.UUID, Generation: cluster.Generation},
+		Retries:      settings.ProvisioningRetries,
+		Timeout:      settings.ProvisioningTimeout,
+		CallTimeout:  settings.ProviderCallTimeout,
+	}
+	machine := provisioning.Machine
+	if machine == nil || machine.Started() || machine.Life != domain.Alive {
+		return job, nil
+	}
+	cloud, err := r.Cloud(machine.Cloud)
+	if err != nil {
+		return job, err
+	}
+	arches, err := r.Arches()
+	job.Spec = machine.Spec(values, cloud.Description, arches)
+	return job, err
+}
+
+// Record implements attempt.Ledger.
+func (l Ledger) Record(ctx context.Context, event domain.Event) error {
+	_, err := store.Do(ctx, l.Proposer, store.Progress{Event: event})
+	return err
+}
+
+// Usage spreads a controller away from the other controllers that are to
+// stay, and any other machine away from the rest of its model.
+func (l Ledger) Usage(ctx context.Context, machine domain.Machine) (attempt.Usage, error) {
+	return store.Read(ctx, l.Store, func(r store.Reader) (usage attempt.Usage, err error) {
+		if machine.Controller == nil {
+			usage.Zones, usage.Places, err = r.Spread(machine.Key.Model)
+			return usage, err
+		}
+		controllers, err := r.Controllers()
+		for _, other := range controllers.Machines {
+			if other.WantsRole() && other.Attempt.Phase.Open() && other.Key.ID != machine.Controller.Replaces {
+				spot := other.Attempt.Candidate
+				spot.Hardware.Zone = other.Attempt.Zone()
+				usage.Add(spot)
+			}
+		}
+		return usage, err
+	})
+}
+
+// Reserved implements attempt.Ledger.
+func (l Ledger) Reserved(ctx context.Context, cloud domain.CloudName, node plugins.InstanceID) (bool, error) {
+	return store.Read(ctx, l.Store, func(r store.Reader) (bool, error) { return r.Reserved(cloud, node) })
+}
+
+// Boot implements attempt.Ledger.
+func (l Ledger) Boot(ctx context.Context, of domain.Attempt) (attempt.Boot, error) {
+	return store.Read(ctx, l.Store, func(r store.Reader) (attempt.Boot, error) {
+		controllers, err := r.Controllers()
+		if err != nil {
+			return attempt.Boot{}, err
+		}
+		secrets, err := r.Secrets()
+		if err != nil {
+			return attempt.Boot{}, err
+		}
+		model, err := r.Model(of.Machine.Model)
+		if err != nil {
+			return attempt.Boot{}, err
+		}
+		agent, err := agentFor(r, of.Instance.Hardware.Arch)
+		if err != nil {
+			return attempt.Boot{}, err
+		}
+		settings := config.ModelOf(model.EffectiveConfig(controllers.Cluster))
+		return l.boot(settings, agent, agentconfig.Config{
+			Cluster:      controllers.Cluster.UUID,
+			Machine:      of.Machine,
+			CACert:       secrets.CACert,
+			APIAddresses: controllers.AgentAddresses(),
+			JoinToken:    pki.JoinToken(secrets, of.Claim),
+			Logging:      settings.LoggingConfig,
+		})
+	})
+}
+
+// agentFor takes the first agent for a cloud that does not say what it runs on.
+func agentFor(r store.Reader, arch string) (domain.Binary, error) {
+	if arch == "" {
+		arches, err := r.Arches()
+		if err != nil {
+			return domain.Binary{}, err
+		}
+		if len(arches) > 0 {
+			arch = arches[0]
+		}
+	}
+	return r.Binary(domain.AgentBinary, arch)
+}
+
+func (l Ledger) boot(settings config.ModelSettings, agent domain.Binary, agentConfig agentconfig.Config) (attempt.Boot, error) {
+	configFile, err := agentConfig.File()
+	if err != nil {
+		return attempt.Boot{}, err
+	}
+	download := &userdata.Download{
+		ServerName: api.ServerName, CACert: agentConfig.CACert, Token: agentConfig.JoinToken, SHA256: string(agent.SHA256),
+	}
+	for _, text := range agentConfig.APIAddresses {
+		address, err := netip.ParseAddrPort(text)
+		if err != nil {
+			return attempt.Boot{}, err
+		}
+		download.Addresses = append(download.Addresses, address)
+	}
+	userData, err := userdata.CloudConfig(userdata.Params{Model: settings, Files: []plugins.File{configFile}, Download: download})
+	agentFile := plugins.File{Name: plugins.AgentBinary, Mode: 0o700, Source: l.Blobs.Path(agent.SHA256)}
+	return attempt.Boot{
+		UserData: userData,
+		Files:    slices.Concat([]plugins.File{configFile, agentFile}, userdata.Scripts(settings)),
+	}, err
+}

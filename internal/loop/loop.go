@@ -1,0 +1,69 @@
+// Package loop turns a function of a context into a worker for the dependency engine.
+package loop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/juju/clock"
+	"github.com/juju/worker/v4/catacomb"
+)
+
+// Worker runs one function. Workers embed it.
+type Worker struct {
+	catacomb catacomb.Catacomb
+}
+
+// Start runs work until it returns. Killing the worker cancels the context.
+func (w *Worker) Start(name string, work func(ctx context.Context) error) error {
+	return catacomb.Invoke(catacomb.Plan{
+		Name: name,
+		Site: &w.catacomb,
+		Work: func() error {
+			ctx, cancel := context.WithCancel(w.catacomb.Context(context.Background()))
+			defer cancel()
+			err := work(ctx)
+			if ctx.Err() != nil {
+				// Whatever failed, failed because it was told to stop.
+				return nil
+			}
+			return err
+		},
+	})
+}
+
+// Kill implements worker.Worker.
+func (w *Worker) Kill() { w.catacomb.Kill(nil) }
+
+// Wait implements worker.Worker.
+func (w *Worker) Wait() error { return w.catacomb.Wait() }
+
+// Validate fails for each field of a worker's config that is a nil interface,
+// pointer or function.
+func Validate[Config any](config Config) error {
+	var missing []error
+	for field, value := range reflect.ValueOf(config).Fields() {
+		switch value.Kind() {
+		case reflect.Interface, reflect.Pointer, reflect.Func:
+			if value.IsNil() {
+				missing = append(missing, fmt.Errorf("%T has no %s", config, field.Name))
+			}
+		}
+	}
+	return errors.Join(missing...)
+}
+
+// Pause waits for a time, or until wake yields, or until ctx ends. wake may be nil.
+func Pause(ctx context.Context, clk clock.Clock, duration time.Duration, wake <-chan struct{}) error {
+	timer := clk.NewTimer(duration)
+	defer timer.Stop()
+	select {
+	case <-timer.Chan():
+	case <-wake:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}

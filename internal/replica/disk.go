@@ -1,0 +1,213 @@
+package replica
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"github.com/muster-ha/muster/internal/atomicfile"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// A replica's folder holds its log, named for its member id so that neither
+// can outlast the other; raft's snapshots; and these.
+const (
+	logSuffix     = ".raft"
+	stateDir      = "state"
+	committedFile = "committed"
+)
+
+func logPath(dir string, member domain.MemberID) string {
+	return filepath.Join(dir, string(member)+logSuffix)
+}
+
+// Prepare returns the member id of the replica in dir. Where there is none, it
+// makes an empty one with a fresh id: a member that has lost its log has
+// forgotten its votes, and must not come back under its old name.
+func Prepare(dir string) (domain.MemberID, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return "", err
+	}
+	for _, entry := range entries {
+		name, isLog := strings.CutSuffix(entry.Name(), logSuffix)
+		if !isLog {
+			continue
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return "", err
+		}
+		if info.Size() > 0 {
+			return domain.ParseMemberID(name)
+		}
+	}
+	member := domain.NewMemberID()
+	return member, create(dir, member, func(*raftboltdb.BoltStore) error { return nil })
+}
+
+// Found replaces whatever is in dir with the one-member replica of a new
+// cluster, whose log starts with the given command.
+func Found(dir string, member domain.MemberID, first store.Envelope) error {
+	command, err := json.Marshal(first)
+	if err != nil {
+		return err
+	}
+	return create(dir, member, func(log *raftboltdb.BoltStore) error {
+		members := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(member), Address: raft.ServerAddress(member)}}}
+		_, unused := raft.NewInmemTransport("")
+		err := raft.BootstrapCluster(newRaftConfig(member, time.Second), log, log, raft.NewDiscardSnapshotStore(), unused, members)
+		if err != nil {
+			return err
+		}
+		return log.StoreLog(&raft.Log{Index: 2, Term: 1, Type: raft.LogCommand, Data: command})
+	})
+}
+
+func create(dir string, member domain.MemberID, fill func(*raftboltdb.BoltStore) error) error {
+	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
+		return err
+	}
+	unfinished := filepath.Join(dir, "new")
+	log, err := openBolt(unfinished)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(fill(log), log.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(unfinished, logPath(dir, member)); err != nil {
+		return err
+	}
+	return errors.Join(atomicfile.SyncDir(dir), atomicfile.SyncDir(filepath.Dir(dir)))
+}
+
+func openBolt(path string) (*raftboltdb.BoltStore, error) {
+	return raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{
+		Timeout: 5 * time.Second,
+		// The free list is rebuilt at each start, so that appends need not write it.
+		NoFreelistSync: true,
+		FreelistType:   bbolt.FreelistMapType,
+	}})
+}
+
+// disk is a replica's durable state.
+type disk struct {
+	bolt      *raftboltdb.BoltStore
+	log       raft.LogStore
+	snapshots raft.SnapshotStore
+	committed *os.File
+}
+
+func openDisk(dir string, member domain.MemberID, logger hclog.Logger, fail func(error)) (*disk, error) {
+	if info, err := os.Stat(logPath(dir, member)); err != nil || info.Size() == 0 {
+		return nil, fmt.Errorf("the log of member %s is lost; the machine must enlist afresh", member)
+	}
+	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, 2, logger)
+	if err != nil {
+		return nil, err
+	}
+	d := &disk{snapshots: snapshots}
+	if d.bolt, err = openBolt(logPath(dir, member)); err != nil {
+		return nil, fmt.Errorf("opening raft's log: %w", err)
+	}
+	if d.log, err = raft.NewLogCache(1024, failStopLog{d.bolt, fail}); err == nil {
+		d.committed, err = os.OpenFile(filepath.Join(dir, committedFile), os.O_RDWR|os.O_CREATE, 0o600)
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.bolt.Close())
+	}
+	return d, nil
+}
+
+func (d *disk) close() error { return errors.Join(d.bolt.Close(), d.committed.Close()) }
+
+// noteCommitted records how much of the log is known to be committed, which
+// raft itself forgets. Losing the note only makes a restart begin further back.
+func (d *disk) noteCommitted(index uint64, durably bool) error {
+	note := binary.BigEndian.AppendUint64(nil, index)
+	_, err := d.committed.WriteAt(binary.BigEndian.AppendUint32(note, crc32.ChecksumIEEE(note)), 0)
+	if err == nil && durably {
+		err = d.committed.Sync()
+	}
+	return err
+}
+
+func (d *disk) knownCommitted() uint64 {
+	note := make([]byte, 12)
+	if _, err := d.committed.ReadAt(note, 0); err != nil || crc32.ChecksumIEEE(note[:8]) != binary.BigEndian.Uint32(note[8:]) {
+		return 0
+	}
+	return binary.BigEndian.Uint64(note)
+}
+
+// rebuild fills an empty store from the latest snapshot and the entries known
+// to be committed, so that a replica knows its peers, and can answer stale
+// reads, before it has heard from a leader.
+func (d *disk) rebuild(state *store.Store) error {
+	snapshots, err := d.snapshots.List()
+	if err != nil {
+		return err
+	}
+	next := uint64(1)
+	if len(snapshots) > 0 {
+		_, content, err := d.snapshots.Open(snapshots[0].ID)
+		if err != nil {
+			return fmt.Errorf("opening snapshot %s: %w", snapshots[0].ID, err)
+		}
+		if err := errors.Join(state.Restore(content), content.Close()); err != nil {
+			return err
+		}
+		next = snapshots[0].Index + 1
+	}
+	for last := d.knownCommitted(); next <= last; {
+		var batch []*raft.Log
+		for ; next <= last && len(batch) < 1024; next++ {
+			log := new(raft.Log)
+			if err := d.log.GetLog(next, log); err != nil {
+				return fmt.Errorf("reading committed entry %d: %w", next, err)
+			}
+			if log.Type == raft.LogCommand || log.Type == raft.LogConfiguration {
+				batch = append(batch, log)
+			}
+		}
+		if _, err := state.Apply(entriesOf(batch)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// failStopLog stops the replica when the log cannot be written. Raft alone
+// would go on answering heartbeats, and look healthy.
+type failStopLog struct {
+	raft.LogStore
+	fail func(error)
+}
+
+func (l failStopLog) StoreLog(log *raft.Log) error { return l.StoreLogs([]*raft.Log{log}) }
+
+func (l failStopLog) StoreLogs(logs []*raft.Log) error { return l.check(l.LogStore.StoreLogs(logs)) }
+
+func (l failStopLog) DeleteRange(from, to uint64) error {
+	return l.check(l.LogStore.DeleteRange(from, to))
+}
+
+func (l failStopLog) check(err error) error {
+	if err != nil {
+		l.fail(fmt.Errorf("writing raft's log: %w", err))
+	}
+	return err
+}

@@ -1,0 +1,186 @@
+// Package replica is one controller's copy of the state, kept by raft.
+//
+// Any replica takes any write or linearizable read, and passes it to the
+// leader. Replicas talk on their own port, over mutual TLS, and know each
+// other by member id: an address is looked up at each dial, so one can change
+// without a change of raft's configuration.
+package replica
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/notify"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// Config is what a replica runs with.
+type Config struct {
+	// Dir was made ready by Prepare or Found.
+	Dir             string
+	Member          domain.MemberID
+	Address         netip.AddrPort
+	ElectionTimeout time.Duration
+	CACert          string
+	Certificate     func() (*tls.Certificate, error)
+	// Peers is where to find members that the state has no address for.
+	Peers  func() map[domain.MemberID]netip.AddrPort
+	Clock  clock.Clock
+	Logger *slog.Logger
+}
+
+// Replica is a running member of raft, with its store.
+type Replica struct {
+	config    Config
+	store     *store.Store
+	disk      *disk
+	network   *network
+	transport *transport
+	raft      *raft.Raft
+
+	// ctx ends when the replica fails or is closed; its cause says which.
+	ctx   context.Context
+	stop  context.CancelCauseFunc
+	tasks sync.WaitGroup
+
+	leader     notify.Value[sighting]
+	leadership notify.Value[*Leadership]
+	barriers   batcher[uint64]
+	syncs      batcher[struct{}]
+	rollCalls  batcher[struct{}]
+}
+
+var errClosed = errors.New("the replica has stopped")
+
+// Open rebuilds the state from disk, and joins the cluster.
+func Open(config Config) (_ *Replica, err error) {
+	r := &Replica{config: config}
+	r.ctx, r.stop = context.WithCancelCause(context.Background())
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, r.Close())
+		}
+	}()
+	raftLogger := newRaftLogger(config.Logger, config.Clock)
+	if r.disk, err = openDisk(config.Dir, config.Member, raftLogger, r.stop); err != nil {
+		return nil, err
+	}
+	if r.store, err = store.Open(filepath.Join(config.Dir, stateDir)); err != nil {
+		return nil, err
+	}
+	if err := r.disk.rebuild(r.store); err != nil {
+		return nil, err
+	}
+	if r.network, err = openNetwork(r.ctx, config, r.store); err != nil {
+		return nil, err
+	}
+	r.transport = newTransport(r.ctx, r.network, config, raftLogger)
+
+	raftConfig := newRaftConfig(config.Member, config.ElectionTimeout)
+	raftConfig.Logger = raftLogger
+	// See campaignIfAlone.
+	raftConfig.HeartbeatTimeout++
+	raftConfig.ElectionTimeout++
+	machine := &stateMachine{store: r.store, disk: r.disk, ctx: r.ctx, fail: r.stop, applied: r.transport.announceCommit}
+	r.raft, err = raft.NewRaft(raftConfig, machine, r.disk.log, r.disk.bolt, r.disk.snapshots, r.transport)
+	if err != nil {
+		return nil, fmt.Errorf("starting raft: %w", err)
+	}
+	r.transport.raft.Store(r.raft)
+	r.leader.Set(sighting{since: config.Clock.Now()})
+	r.servePeers()
+	r.tasks.Go(r.trackLeader)
+	return r, r.campaignIfAlone()
+}
+
+func newRaftConfig(member domain.MemberID, electionTimeout time.Duration) *raft.Config {
+	config := raft.DefaultConfig()
+	config.LocalID = raft.ServerID(member)
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
+	// The transport announces commits at once, so this is only a fallback.
+	config.CommitTimeout = 200 * time.Millisecond
+	config.MaxAppendEntries = 256
+	config.SnapshotInterval, config.SnapshotThreshold, config.TrailingLogs = 10*time.Second, 8192, 4096
+	config.ShutdownOnRemove = false
+	// The disk's rebuild has restored it.
+	config.NoSnapshotRestoreOnStart = true
+	return config
+}
+
+// campaignIfAlone spares a sole voter the wait for a leader that cannot exist.
+// Raft looks at once for a leader when its timeout is shortened.
+func (r *Replica) campaignIfAlone() error {
+	for _, server := range r.raft.GetConfiguration().Configuration().Servers {
+		if server.Suffrage == raft.Voter && server.ID != raft.ServerID(r.config.Member) {
+			return nil
+		}
+	}
+	reloaded := r.raft.ReloadableConfig()
+	reloaded.HeartbeatTimeout = r.config.ElectionTimeout
+	return r.raft.ReloadConfig(reloaded)
+}
+
+// Store returns the local state, which may be behind. Call Sync first to see
+// every write that has been acknowledged.
+func (r *Replica) Store() *store.Store { return r.store }
+
+// Member returns this replica's id.
+func (r *Replica) Member() domain.MemberID { return r.config.Member }
+
+// Wait returns the storage error that stops the replica, or nil when ctx ends first.
+func (r *Replica) Wait(ctx context.Context) error {
+	select {
+	case <-r.ctx.Done():
+		return context.Cause(r.ctx)
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+// Stopped reports whether the replica has failed or been closed.
+func (r *Replica) Stopped() bool { return r.ctx.Err() != nil }
+
+// Close stops the replica and waits for it.
+func (r *Replica) Close() error {
+	r.stop(errClosed)
+	var errs []error
+	if r.network != nil {
+		// First, since raft waits for its calls to return.
+		r.network.close()
+	}
+	if r.raft != nil {
+		errs = append(errs, r.raft.Shutdown().Error())
+	}
+	if r.transport != nil {
+		errs = append(errs, r.transport.shutDown())
+	}
+	r.tasks.Wait()
+	if r.store != nil {
+		errs = append(errs, r.store.Close())
+	}
+	if r.disk != nil {
+		errs = append(errs, r.disk.close())
+	}
+	return errors.Join(errs...)
+}
+
+// Report returns raft's view of itself, without blocking.
+func (r *Replica) Report() map[string]any {
+	leader, _ := r.Leader()
+	applied, _ := r.store.Applied()
+	return map[string]any{
+		"member": string(r.config.Member), "state": r.raft.State().String(), "leader": string(leader),
+		"term": r.raft.CurrentTerm(), "last-index": r.raft.LastIndex(), "commit-index": r.raft.CommitIndex(), "applied-index": applied,
+	}
+}

@@ -1,0 +1,67 @@
+// Package manifolds wires the agent's workers together. It holds no logic.
+package manifolds
+
+import (
+	"github.com/juju/clock"
+	"github.com/juju/worker/v4/dependency"
+
+	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/logging"
+)
+
+// Config is what the graph is built from.
+type Config struct {
+	Agent *agentconfig.Live
+	Logs  *logging.Root
+	Clock clock.Clock
+}
+
+// The manifolds' names, which are also their logging modules.
+const (
+	agentName          = "agent"
+	apiCallerName      = "api-caller"
+	identityName       = "identity"
+	machinerName       = "machiner"
+	isControllerName   = "is-controller"
+	replicaName        = "replica"
+	presenceName       = "presence"
+	apiServerName      = "api-server"
+	isLeaderName       = "is-leader"
+	peergrouperName    = "peergrouper"
+	reaperName         = "reaper"
+	providerName       = "provider"
+	provisionerName    = "provisioner"
+	instancePollerName = "instance-poller"
+)
+
+// Graph returns every manifold, each with its start function and its inputs.
+// A worker runs while all its inputs do and every flag among them is set.
+func Graph(config Config) dependency.Manifolds {
+	graph := dependency.Manifolds{}
+	add := func(name string, start startFunc, inputs ...string) {
+		graph[name] = manifold(config, name, start, inputs)
+	}
+
+	// Every machine.
+	add(agentName, startAgent)
+	add(apiCallerName, startAPICaller, agentName)
+	add(identityName, startIdentity, agentName, apiCallerName)
+	add(machinerName, startMachiner, apiCallerName)
+	add(isControllerName, startIsController, agentName)
+
+	// Controllers. None depends on api-caller or is-leader: a cluster must come
+	// up cold, and keep answering through an election.
+	add(replicaName, startReplica, agentName, isControllerName)
+	add(presenceName, startPresence, replicaName)
+	add(apiServerName, startAPIServer, agentName, isControllerName, replicaName, presenceName)
+	add(isLeaderName, startIsLeader, replicaName)
+
+	// The leader.
+	add(peergrouperName, startPeergrouper, isLeaderName)
+	add(reaperName, startReaper, isLeaderName, presenceName)
+	add(providerName, startProvider, agentName, isLeaderName)
+	add(provisionerName, startProvisioner, agentName, isLeaderName, providerName)
+	add(instancePollerName, startInstancePoller, isLeaderName, providerName)
+
+	return graph
+}

@@ -1,0 +1,13 @@
+package manifolds
+
+import (
+	"context"
+
+	"github.com/juju/worker/v4"
+
+	"github.com/muster-ha/muster/workers/instancepoller"
+)
+
+func startInstancePoller(_ context.Context, in inputs) (worker.Worker, error) {
+	return instancepoller.New(instancepoller.Config{Leader: in.leader(), List: in.clouds().List, Clock: in.clock, Logger: in.logger})
+}

@@ -1,0 +1,25 @@
+package manifolds
+
+import (
+	"context"
+	"os"
+
+	"github.com/juju/worker/v4"
+
+	"github.com/muster-ha/muster/internal/version"
+	"github.com/muster-ha/muster/workers/machiner"
+)
+
+func startMachiner(_ context.Context, in inputs) (worker.Worker, error) {
+	hostname, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	return machiner.New(machiner.Config{
+		API:        in.apiCaller().Client().Agent(),
+		Assignment: in.apiCaller().Assignment,
+		Version:    version.Number,
+		Hostname:   hostname,
+		Logger:     in.logger,
+	})
+}

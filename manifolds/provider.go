@@ -1,0 +1,16 @@
+package manifolds
+
+import (
+	"context"
+
+	"github.com/juju/worker/v4"
+
+	"github.com/muster-ha/muster/internal/cloudgate"
+	"github.com/muster-ha/muster/workers/provider"
+)
+
+func startProvider(ctx context.Context, in inputs) (worker.Worker, error) {
+	return provider.New(ctx, provider.Config{Leader: in.leader(), Blobs: in.agent().Dir().Blobs(), Clock: in.clock, Logger: in.logger})
+}
+
+func (in inputs) clouds() *cloudgate.Gate { return input[*provider.Worker](in, providerName).Gate }

@@ -1,0 +1,30 @@
+package manifolds
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/juju/worker/v4"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/replica"
+	replicaworker "github.com/muster-ha/muster/workers/replica"
+)
+
+func startReplica(_ context.Context, in inputs) (worker.Worker, error) {
+	return replicaworker.New(replica.Config{
+		Dir:             in.agent().Dir().Replica(),
+		Member:          in.controller().Member,
+		Address:         in.controller().PeerAddress,
+		ElectionTimeout: in.controller().ElectionTimeout,
+		CACert:          in.agent().Get().CACert,
+		Certificate:     in.agent().Certificate,
+		Peers:           func() map[domain.MemberID]netip.AddrPort { return in.agent().Get().Peers },
+		Clock:           in.clock,
+		Logger:          in.logger,
+	})
+}
+
+func (in inputs) replica() *replica.Replica {
+	return input[*replicaworker.Worker](in, replicaName).Replica
+}

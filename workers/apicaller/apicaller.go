@@ -1,0 +1,155 @@
+// Package apicaller keeps an agent attached to a controller. It joins the
+// cluster first if it must, and rides out failovers itself, so that no other
+// worker restarts when a controller does.
+package apicaller
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/notify"
+	"github.com/muster-ha/muster/internal/pki"
+)
+
+const (
+	joinTimeout  = time.Minute
+	firstPause   = 100 * time.Millisecond
+	longestPause = 5 * time.Second
+)
+
+// Config is what the worker needs.
+type Config struct {
+	Agent  *agentconfig.Live
+	Clock  clock.Clock
+	Logger *slog.Logger
+}
+
+// Worker holds the agent's one connection.
+type Worker struct {
+	loop.Worker
+	config     Config
+	client     *api.Client
+	assignment notify.Value[*musterv1.AttachResponse]
+}
+
+// New starts the worker.
+func New(config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	agent := config.Agent.Get()
+	client, err := api.New(api.Config{
+		Addresses: agent.APIAddresses, CACert: agent.CACert, Certificate: config.Agent.Certificate,
+		Spread: true, Logger: config.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{config: config, client: client}
+	return w, w.Start("api-caller", w.run)
+}
+
+// Client is of use once there is an assignment.
+func (w *Worker) Client() *api.Client { return w.client }
+
+// Assignment returns the controllers' latest word on this machine, or nil
+// before the first, and a channel that closes when there is more. It never
+// goes back in time, even across controllers.
+func (w *Worker) Assignment() (*musterv1.AttachResponse, <-chan struct{}) { return w.assignment.Get() }
+
+// Report implements dependency.Reporter.
+func (w *Worker) Report() map[string]any { return map[string]any{"addresses": w.client.Addresses()} }
+
+func (w *Worker) run(ctx context.Context) error {
+	defer w.client.Close()
+	lastComplaint := ""
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		err := w.join(ctx)
+		if err == nil {
+			var attached bool
+			if attached, err = w.attach(ctx); attached {
+				pause, lastComplaint = firstPause, ""
+			}
+		}
+		if code := connect.CodeOf(err); code == connect.CodePermissionDenied || code == connect.CodeUnauthenticated {
+			// The connection may have been made with a certificate since replaced.
+			w.client.Close()
+		}
+		if err != nil && ctx.Err() == nil && err.Error() != lastComplaint {
+			lastComplaint = err.Error()
+			w.config.Logger.WarnContext(ctx, "not attached to a controller; trying again", "error", err)
+		}
+		// A whole fleet loses its controller at the same instant.
+		if err := loop.Pause(ctx, w.config.Clock, pause/2+rand.N(pause), nil); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *Worker) attach(ctx context.Context) (attached bool, err error) {
+	stream, err := w.client.Agent().Attach(ctx, &musterv1.AttachRequest{})
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = stream.Close() }()
+	for stream.Receive() {
+		if !attached {
+			w.config.Logger.InfoContext(ctx, "attached to a controller")
+		}
+		attached = true
+		w.client.SetAddresses(stream.Msg().GetApiAddresses())
+		w.assignment.Set(stream.Msg())
+	}
+	return attached, stream.Err()
+}
+
+// join trades the token for a certificate, unless that is done. The key is
+// saved first, since the token is good for only one.
+func (w *Worker) join(ctx context.Context) error {
+	agent := w.config.Agent.Get()
+	if agent.Certificate != "" {
+		return nil
+	}
+	if agent.Key == "" {
+		var err error
+		if _, agent.Key, err = pki.NewKey(); err != nil {
+			return err
+		}
+		if err := w.config.Agent.Update(func(c *agentconfig.Config) { c.Key = agent.Key }); err != nil {
+			return err
+		}
+	}
+	key, err := pki.ParseKey(agent.Key)
+	if err != nil {
+		return err
+	}
+	request, err := pki.NewRequest(key)
+	if err != nil {
+		return err
+	}
+	client, err := api.New(api.Config{
+		Addresses: agent.APIAddresses, CACert: agent.CACert, Token: agent.JoinToken, Spread: true, Logger: w.config.Logger,
+	})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+	defer cancel()
+	joined, err := client.Agent().Join(ctx, &musterv1.JoinRequest{CertificateRequest: request})
+	if err != nil {
+		return fmt.Errorf("joining: %w", err)
+	}
+	w.client.SetAddresses(client.Addresses())
+	return w.config.Agent.Update(func(c *agentconfig.Config) { c.Certificate, c.JoinToken = joined.GetCertificate(), "" })
+}

@@ -1,0 +1,265 @@
+package apiserver
+
+import (
+	"context"
+	"crypto"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"connectrpc.com/connect"
+
+	"github.com/muster-ha/muster/agent/api"
+	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
+	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// audience is who may call a method.
+type audience int
+
+const (
+	// nobody is the audience of whatever the table leaves out.
+	nobody audience = iota
+	anybody
+	// joiners hold an attempt's token.
+	joiners
+	agents
+	// formerAgents are agents, and those that are to be told of their removal.
+	formerAgents
+	// downloaders are agents and joiners.
+	downloaders
+	// staleReaders are readers, who may be answered without quorum.
+	staleReaders
+	readers
+	writers
+)
+
+var audiences = map[string]audience{
+	api.HealthPath: anybody,
+	blobs.URLPath:  downloaders,
+
+	v1.AgentServiceJoinProcedure:          joiners,
+	v1.AgentServiceAttachProcedure:        formerAgents,
+	v1.AgentServiceReportStartedProcedure: agents,
+	v1.AgentServiceMarkDeadProcedure:      agents,
+	v1.AgentServiceRenewProcedure:         agents,
+
+	v1.MachineServiceStatusProcedure:            staleReaders,
+	v1.MachineServiceWatchMachinesProcedure:     readers,
+	v1.MachineServiceAddMachinesProcedure:       writers,
+	v1.MachineServiceRemoveMachinesProcedure:    writers,
+	v1.MachineServiceRetryProvisioningProcedure: writers,
+
+	v1.ControllerServiceGetControllerProcedure:       staleReaders,
+	v1.ControllerServiceGetControllerConfigProcedure: readers,
+	v1.ControllerServiceSetControllerConfigProcedure: writers,
+	v1.ControllerServiceEnableHAProcedure:            writers,
+	v1.ControllerServiceDestroyProcedure:             writers,
+
+	v1.ModelServiceGetModelConfigProcedure: readers,
+	v1.ModelServiceGetConstraintsProcedure: readers,
+	v1.ModelServiceSetModelConfigProcedure: writers,
+	v1.ModelServiceSetConstraintsProcedure: writers,
+
+	v1.CloudServiceListSpacesProcedure:       readers,
+	v1.CloudServiceReloadSpacesProcedure:     writers,
+	v1.CloudServiceUpdateCredentialProcedure: writers,
+}
+
+const maxRequestIDLength = 128
+
+// caller is who made a call, once admitted.
+type caller struct {
+	pki.Identity
+	// key is the public key of the caller's certificate.
+	key     crypto.PublicKey
+	access  domain.Access
+	request domain.RequestID
+	// joining means that Claim came from a token, not from a certificate.
+	joining bool
+	// stale is why the replica could not be brought up to date, for staleReaders.
+	stale error
+}
+
+type callerKey struct{}
+
+func callerOf(ctx context.Context) caller { return ctx.Value(callerKey{}).(caller) }
+
+func unauthenticated(message string) error {
+	return connect.NewError(connect.CodeUnauthenticated, errors.New(message))
+}
+
+// guard admits each request before any of its body is read.
+func (s *server) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		path := request.URL.Path
+		if strings.HasPrefix(path, blobs.URLPath) {
+			path = blobs.URLPath
+		}
+		if audiences[path] == anybody {
+			next.ServeHTTP(w, request)
+			return
+		}
+		who, err := s.admit(request, audiences[path])
+		if err != nil {
+			s.refuse(w, request, err)
+			return
+		}
+		if who.stale == nil {
+			s.advertise(w.Header(), who)
+		}
+		next.ServeHTTP(w, request.WithContext(context.WithValue(request.Context(), callerKey{}, who)))
+	})
+}
+
+func (s *server) admit(request *http.Request, allowed audience) (who caller, err error) {
+	ctx := request.Context()
+	token, hasToken := strings.CutPrefix(request.Header.Get("Authorization"), "Bearer ")
+	if hasToken && (allowed == joiners || allowed == downloaders) {
+		return s.admitJoiner(ctx, token)
+	}
+	if len(request.TLS.VerifiedChains) == 0 {
+		return who, unauthenticated("this call needs a certificate from the cluster, or to join, a token")
+	}
+	certificate := request.TLS.VerifiedChains[0][0]
+	if s.Clock.Now().After(certificate.NotAfter) {
+		return who, unauthenticated("the certificate has expired")
+	}
+	if who.Identity, err = pki.IdentityOf(certificate); err != nil {
+		return who, unauthenticated(err.Error())
+	}
+	who.key = certificate.PublicKey
+	switch {
+	case allowed == nobody:
+		return who, connect.NewError(connect.CodeUnimplemented, errors.New("this controller has no such method"))
+	case who.IsUser() && allowed >= staleReaders:
+		who.request = domain.RequestID(request.Header.Get(api.HeaderRequestID))
+		return s.admitUser(ctx, who, allowed)
+	case who.IsMachine() && (allowed == agents || allowed == formerAgents || allowed == downloaders):
+		return who, s.admitAgent(ctx, who, allowed)
+	default:
+		return who, domain.Deniedf("permission denied")
+	}
+}
+
+// admitUser syncs first. That makes reads linearizable and a user's removal
+// immediate, and stops a write without quorum before it can reach any log.
+func (s *server) admitUser(ctx context.Context, who caller, allowed audience) (caller, error) {
+	if len(who.request) > maxRequestIDLength {
+		return who, domain.Invalidf("the request id is longer than %d bytes", maxRequestIDLength)
+	}
+	if err := s.Replica.Sync(ctx); err != nil {
+		if _, noQuorum := errors.AsType[*replica.NoQuorumError](err); !noQuorum || allowed != staleReaders {
+			return who, err
+		}
+		who.stale = err
+	}
+	user, err := store.Read(ctx, s.store, func(r store.Reader) (domain.User, error) { return r.User(who.User) })
+	switch {
+	case err != nil && domain.RefusalOf(err) != domain.NotFound:
+		return who, err
+	case !slices.Contains(user.Credentials, who.Credential):
+		return who, domain.Deniedf("the certificate of user %q has been revoked", who.User)
+	case allowed == writers && user.Access != domain.Superuser:
+		return who, domain.Deniedf("user %q may only read", who.User)
+	}
+	who.access = user.Access
+	return who, nil
+}
+
+func (s *server) admitAgent(ctx context.Context, who caller, allowed audience) error {
+	check := func(r store.Reader) error {
+		removed, err := agentRemoved(r, who.Identity)
+		if removed && allowed != formerAgents {
+			return domain.Deniedf("the machine has been removed")
+		}
+		return err
+	}
+	// An agent acts on its assignment, which must never be older than its last.
+	if allowed != formerAgents && s.store.View(ctx, check) == nil {
+		return nil
+	}
+	if err := s.Replica.Sync(ctx); err != nil {
+		return err
+	}
+	return s.store.View(ctx, check)
+}
+
+// agentRemoved reports whether an agent's machine is gone for good. Having no
+// record proves that only within one generation: a cluster restored from an
+// old backup must refuse the machines it does not know, and not erase them.
+func agentRemoved(r store.Reader, agent pki.Identity) (bool, error) {
+	cluster, err := r.Cluster()
+	if err != nil {
+		return false, err
+	}
+	if agent.Generation > cluster.Generation {
+		return false, domain.Deniedf("this controller is of generation %d, which %d has superseded", cluster.Generation, agent.Generation)
+	}
+	_, _, err = r.Holder(agent.Claim)
+	switch {
+	case domain.RefusalOf(err) != domain.Denied:
+		return false, err
+	case agent.Generation < cluster.Generation:
+		return false, domain.Deniedf("this cluster has been restored, and has no record of the machine")
+	default:
+		return true, nil
+	}
+}
+
+func (s *server) admitJoiner(ctx context.Context, token string) (caller, error) {
+	claimOf := func(r store.Reader) (plugins.Claim, error) {
+		secrets, err := r.Secrets()
+		if err != nil {
+			return "", err
+		}
+		if len(secrets.TokenKey) == 0 {
+			return "", replica.ErrNotReady
+		}
+		claim, genuine := pki.ClaimOf(secrets, token)
+		if !genuine {
+			return "", unauthenticated("the join token is not this cluster's")
+		}
+		return claim, nil
+	}
+	// A forged token is refused before it can cost a barrier.
+	claim, err := store.Read(ctx, s.store, claimOf)
+	if err == nil {
+		err = s.Replica.Sync(ctx)
+	}
+	if err != nil {
+		return caller{}, err
+	}
+	return store.Read(ctx, s.store, func(r store.Reader) (caller, error) {
+		_, attempt, err := r.Holder(claim)
+		if err == nil && attempt.Phase == domain.Joined {
+			err = domain.Deniedf("the join token has been used")
+		}
+		return caller{Identity: pki.Identity{Machine: attempt.Machine, Claim: claim}, joining: true}, err
+	})
+}
+
+// write commits a user's command, once however often the request is sent.
+func write[R any](ctx context.Context, s *server, command store.Command[R]) (R, error) {
+	who := callerOf(ctx)
+	origin := store.Origin{User: who.User, Request: who.request}
+	if origin.Request == "" {
+		// The replica itself may send it twice, across an election.
+		origin.Request = domain.RequestID(domain.NewUUID())
+	}
+	return store.DoFor(ctx, s.Replica, origin, command)
+}
+
+// writeOrTry is write, or in a dry run says what write would do.
+func writeOrTry[R any](ctx context.Context, s *server, dryRun bool, command store.Command[R]) (R, error) {
+	if dryRun {
+		return store.Try(s.store, s.Clock.Now(), command)
+	}
+	return write(ctx, s, command)
+}

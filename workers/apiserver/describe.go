@@ -1,0 +1,234 @@
+package apiserver
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/constraints"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// scene is what machines are described against. Every status is derived here,
+// from control state, and none is stored.
+type scene struct {
+	controllers domain.Controllers
+	settings    config.ModelSettings
+	// The rest comes from the leader, and is zero in a watch or a stale answer.
+	leader domain.MemberID
+	health map[domain.MemberID]domain.Health
+	roll   presence.Roll
+}
+
+// downAfter is how long a member must be silent before people are told.
+const downAfter = 2 * time.Second
+
+var lives = map[domain.Life]musterv1.Life{
+	domain.Alive: musterv1.Life_LIFE_ALIVE,
+	domain.Dying: musterv1.Life_LIFE_DYING,
+	domain.Dead:  musterv1.Life_LIFE_DEAD,
+}
+
+func (s scene) describe(p domain.Provisioning) *musterv1.Machine {
+	machine := *p.Machine
+	attempt := shownAttempt(p)
+	described := &musterv1.Machine{
+		Id:          string(p.Key.ID),
+		Life:        lives[machine.Life],
+		Agent:       s.agentStatus(machine),
+		Instance:    s.instanceStatus(p, attempt),
+		Base:        constraints.FormatBase(machine.Base),
+		Constraints: machine.Constraints.String(),
+		Placement:   machine.Placement.String(),
+	}
+	if machine.Started() {
+		described.Hostname = machine.Agent.Hostname
+	}
+	if machine.Life == domain.Alive {
+		described.Failure = describeFailure(machine.Obstacle, machine.Halted)
+	}
+	if machine.Controller != nil {
+		described.Controller = s.controllerStatus(domain.Controller{Machine: machine, Attempt: attempt}, described.GetInstance())
+	}
+	for _, address := range domain.PreferredAddresses(attempt.Instance, s.settings.DefaultSpace) {
+		described.Addresses = append(described.Addresses, address.String())
+	}
+	for _, device := range attempt.Instance.Interfaces {
+		shown := &musterv1.NetworkInterface{Name: device.Name, MacAddress: device.MAC, Space: device.Space}
+		for _, address := range device.Addresses {
+			shown.Addresses = append(shown.Addresses, address.String())
+		}
+		described.Interfaces = append(described.Interfaces, shown)
+	}
+	for _, past := range p.Attempts {
+		described.Attempts = append(described.Attempts, describeAttempt(p, past))
+	}
+	return described
+}
+
+// shownAttempt is the current attempt, or the one that a dead machine is waiting on.
+func shownAttempt(p domain.Provisioning) domain.Attempt {
+	attempt, found := p.Current()
+	if !found && p.Machine.Life == domain.Dead {
+		for _, past := range p.Attempts {
+			if !past.Phase.Over() {
+				attempt = past
+			}
+		}
+	}
+	return attempt
+}
+
+func (s scene) unreachable(member domain.MemberID) bool {
+	health, known := s.health[member]
+	return known && !health.Reachable && health.Silence >= downAfter
+}
+
+func (s scene) agentDown(machine domain.Machine) bool {
+	state := s.roll.Of(machine.Key.ID)
+	// Raft learns of a controller's death sooner than presence does.
+	return machine.Started() && (state == presence.Absent || state != presence.Attached && s.unreachable(machine.Member()))
+}
+
+func (s scene) agentStatus(machine domain.Machine) *musterv1.AgentStatus {
+	status := &musterv1.AgentStatus{Since: timestamppb.New(machine.Since)}
+	if machine.Started() {
+		status.Version = machine.Agent.Version
+	}
+	switch {
+	case !machine.Started():
+		status.State = musterv1.AgentState_AGENT_STATE_PENDING
+	case machine.Life == domain.Dead:
+		status.State = musterv1.AgentState_AGENT_STATE_STOPPED
+	case s.agentDown(machine):
+		status.State, status.Message = musterv1.AgentState_AGENT_STATE_DOWN, "agent is not communicating with the server"
+	default:
+		status.State = musterv1.AgentState_AGENT_STATE_STARTED
+	}
+	if machine.Life == domain.Dying && machine.Controller == nil && status.GetMessage() == "" {
+		status.Message = "waiting for the agent to stop, or to be seen down"
+	}
+	return status
+}
+
+func (s scene) instanceStatus(p domain.Provisioning, attempt domain.Attempt) *musterv1.InstanceStatus {
+	instance := attempt.Instance
+	status := &musterv1.InstanceStatus{
+		Id: string(instance.ID), DisplayName: instance.Name, Zone: instance.Hardware.Zone, Tags: instance.Hardware.Tags,
+		Hardware: constraints.FormatHardware(instance.Hardware),
+		Since:    timestamppb.New(cmp.Or(attempt.Since, p.Machine.Since)),
+	}
+	switch {
+	case p.Machine.Life == domain.Dead:
+		status.State, status.Message = musterv1.InstanceState_INSTANCE_STATE_RELEASING, "releasing"
+		if p.Machine.KeepInstance {
+			status.Message = "keeping the instance"
+		}
+		if attempt.Note != "" {
+			status.Message += ": " + attempt.Note
+		}
+	case p.Machine.Started():
+		status.State, status.Message = runningState(attempt)
+	default:
+		status.State, status.Message = s.provisioningState(p, attempt)
+	}
+	return status
+}
+
+func runningState(attempt domain.Attempt) (musterv1.InstanceState, string) {
+	switch message := attempt.Instance.Message; {
+	case attempt.Lost:
+		return musterv1.InstanceState_INSTANCE_STATE_ERROR, "the cloud no longer shows the instance as this machine's"
+	case attempt.Instance.State == plugins.StateRunning:
+		return musterv1.InstanceState_INSTANCE_STATE_RUNNING, message
+	case attempt.Instance.State == plugins.StateBooting, attempt.Instance.State == plugins.StateHeld:
+		// The agent is proof enough; the cloud has yet to be asked, or to notice.
+		return musterv1.InstanceState_INSTANCE_STATE_RUNNING, ""
+	case attempt.Instance.State == plugins.StateStopped:
+		return musterv1.InstanceState_INSTANCE_STATE_STOPPED, message
+	case attempt.Instance.State == plugins.StateUnknown:
+		return musterv1.InstanceState_INSTANCE_STATE_UNKNOWN, message
+	default:
+		return musterv1.InstanceState_INSTANCE_STATE_ERROR, message
+	}
+}
+
+// provisioningState says what a machine that has never started is waiting for,
+// and when that is next tried.
+func (s scene) provisioningState(p domain.Provisioning, attempt domain.Attempt) (musterv1.InstanceState, string) {
+	const (
+		pending    = musterv1.InstanceState_INSTANCE_STATE_PENDING
+		allocating = musterv1.InstanceState_INSTANCE_STATE_ALLOCATING
+		failed     = musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR
+	)
+	machine, obstacle := p.Machine, p.Machine.Obstacle
+	justFailed := obstacle != nil && machine.Claim == "" && len(p.Attempts) > 0 &&
+		p.Attempts[len(p.Attempts)-1].Failure != nil && *p.Attempts[len(p.Attempts)-1].Failure == *obstacle
+	switch {
+	case machine.Life != domain.Alive:
+		return pending, "being removed"
+	case obstacle != nil && machine.Halted:
+		return failed, obstacle.Message + "; retry-provisioning tries again"
+	case justFailed:
+		return failed, fmt.Sprintf("%s; retry %d of %d follows within %s",
+			obstacle.Message, machine.Failures, s.settings.ProvisioningRetries, domain.RetryDelay(machine.Failures))
+	case obstacle != nil && obstacle.Kind == domain.Paused:
+		return failed, obstacle.Message
+	case obstacle != nil && obstacle.Kind == domain.FailureKind(plugins.NoCapacity):
+		return pending, obstacle.Message + "; looking again within 10s"
+	case obstacle != nil:
+		return pending, obstacle.Message + "; trying again within 10s"
+	case attempt.Claim == "":
+		return pending, "choosing an instance"
+	}
+	message := "acquiring " + cmp.Or(attempt.NodeName(), "an instance")
+	switch {
+	case attempt.Phase == domain.Claimed:
+	case attempt.Phase == domain.Acquired:
+		message = "starting " + attempt.NodeName()
+	case attempt.Instance.State == plugins.StateRunning:
+		return musterv1.InstanceState_INSTANCE_STATE_RUNNING, "waiting for the agent to join"
+	default:
+		message = cmp.Or(attempt.Instance.Message, string(attempt.Instance.State))
+	}
+	if attempt.Number > 1 {
+		message = fmt.Sprintf("attempt %d: %s", attempt.Number, message)
+	}
+	return allocating, message
+}
+
+func describeFailure(failure *domain.Failure, final bool) *musterv1.Failure {
+	if failure == nil {
+		return nil
+	}
+	return &musterv1.Failure{Kind: string(failure.Kind), Message: failure.Message, Final: final}
+}
+
+func describeAttempt(p domain.Provisioning, attempt domain.Attempt) *musterv1.Attempt {
+	described := &musterv1.Attempt{
+		Number:     int32(attempt.Number),
+		Node:       attempt.NodeName(),
+		InstanceId: string(attempt.Instance.ID),
+		Failure:    describeFailure(attempt.Failure, false),
+		Began:      timestamppb.New(attempt.Began),
+		Held:       !attempt.Phase.Over() && attempt.Instance.ID != "",
+	}
+	isLast := attempt.Claim == p.Attempts[len(p.Attempts)-1].Claim
+	switch {
+	case attempt.Failure != nil:
+		described.Outcome = musterv1.AttemptOutcome_ATTEMPT_OUTCOME_FAILED
+	case isLast && p.Machine.Started():
+		described.Outcome = musterv1.AttemptOutcome_ATTEMPT_OUTCOME_SUCCEEDED
+	case attempt.Phase.UnderWay() && p.Wants(attempt):
+		described.Outcome = musterv1.AttemptOutcome_ATTEMPT_OUTCOME_IN_PROGRESS
+	default:
+		described.Outcome = musterv1.AttemptOutcome_ATTEMPT_OUTCOME_ABANDONED
+	}
+	return described
+}

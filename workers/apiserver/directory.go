@@ -1,0 +1,111 @@
+package apiserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// directory is where the controllers are, ready for the headers of every reply.
+type directory struct {
+	forUsers, forAgents string
+	byMember            map[domain.MemberID]string
+}
+
+// keepDirectory follows the controllers and the settings. It wakes the streams
+// of ordinary agents only for what concerns them, since there may be thousands.
+func (s *server) keepDirectory(ctx context.Context) error {
+	watch := s.store.Watch(store.Controllers(), store.Settings())
+	defer watch.Close()
+	told := ""
+	for {
+		err := s.store.View(ctx, func(r store.Reader) error {
+			controllers, err := r.Controllers()
+			if err != nil {
+				return err
+			}
+			next := directory{
+				forUsers:  strings.Join(controllers.APIAddresses(""), ","),
+				forAgents: strings.Join(controllers.AgentAddresses(), ","),
+				byMember:  map[domain.MemberID]string{},
+			}
+			for _, machine := range controllers.Machines {
+				next.byMember[machine.Member()] = strings.Join(controllers.ListenAddresses(machine, ""), ",")
+			}
+			s.directory.Set(next)
+
+			models, err := r.Models()
+			news := fmt.Sprintln(next.forAgents, controllers.Cluster.Generation)
+			for _, model := range models {
+				news += fmt.Sprintln(model.UUID, config.ModelOf(model.EffectiveConfig(controllers.Cluster)).LoggingConfig)
+			}
+			if news != told {
+				told = news
+				s.agentNews.Set(struct{}{})
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		select {
+		case <-watch.Changed():
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// advertise tells a caller where the controllers are.
+func (s *server) advertise(header http.Header, who caller) {
+	leader, _ := s.Replica.Leader()
+	known, _ := s.directory.Get()
+	switch {
+	case leader == "":
+	case who.IsUser():
+		header.Set(api.HeaderControllers, known.forUsers)
+		header.Set(api.HeaderLeader, known.byMember[leader])
+	default:
+		header.Set(api.HeaderControllers, known.forAgents)
+	}
+}
+
+// touchGrace lets watches outlast an ordinary election.
+const touchGrace = 3 * time.Second
+
+// watchTouch ends every watch while the replica is out of touch with the
+// leader, since it would then show nothing of what changes.
+func (s *server) watchTouch(ctx context.Context) error {
+	for ctx.Err() == nil {
+		leader, changed := s.Replica.Leader()
+		if leader != "" {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		_ = loop.Pause(ctx, s.Clock, touchGrace, changed)
+		select {
+		case <-changed:
+		default:
+			s.lostTouch.Set(struct{}{})
+		}
+	}
+	return nil
+}
+
+func errLostTouch() error {
+	return connect.NewError(connect.CodeUnavailable, errors.New("this controller is out of touch with the leader"))
+}

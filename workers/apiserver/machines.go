@@ -1,0 +1,108 @@
+package apiserver
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/constraints"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/placement"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// parseWishes reads a request's constraints and placements, and refuses a zone
+// that the cloud does not have.
+func (s *server) parseWishes(ctx context.Context, cloud domain.Cloud, constraintText string, placementTexts ...string) (constraints.Value, []placement.Directive, error) {
+	value, err := constraints.Parse(constraintText)
+	if err != nil {
+		return value, nil, invalid(err)
+	}
+	directives := make([]placement.Directive, len(placementTexts))
+	for i, text := range placementTexts {
+		if text == "" {
+			continue
+		}
+		if directives[i], err = placement.Parse(text); err != nil {
+			return value, nil, invalid(err)
+		}
+	}
+	return value, directives, s.checkZones(ctx, cloud, value, directives)
+}
+
+func (s *server) AddMachines(ctx context.Context, request *musterv1.AddMachinesRequest) (*musterv1.AddMachinesResponse, error) {
+	setting, err := s.setting(ctx, request.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	base, err := constraints.ParseBase(request.GetBase())
+	if err != nil {
+		return nil, invalid(err)
+	}
+	wanted, to, err := s.parseWishes(ctx, setting.Cloud, request.GetConstraints(), request.GetPlacement())
+	if err != nil {
+		return nil, err
+	}
+	added, err := writeOrTry(ctx, s, request.GetDryRun(), store.AddMachines{
+		Model: setting.Model.UUID, Count: cmp.Or(int(request.GetCount()), 1), Base: base, Constraints: wanted, Placement: to[0],
+	})
+	if err != nil {
+		return nil, err
+	}
+	response := &musterv1.AddMachinesResponse{Machines: domain.Strings(added.IDs), IgnoredConstraints: setting.Cloud.Ignored(wanted)}
+	if request.GetDryRun() {
+		machines := make([]domain.Machine, len(added.IDs))
+		for i, id := range added.IDs {
+			machines[i] = added.Like
+			machines[i].Key.ID = id
+		}
+		response.Prospects, err = s.prospects(ctx, machines)
+	}
+	return response, err
+}
+
+func (s *server) RemoveMachines(ctx context.Context, request *musterv1.RemoveMachinesRequest) (*musterv1.RemoveMachinesResponse, error) {
+	setting, err := s.setting(ctx, request.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	command := store.RemoveMachines{Model: setting.Model.UUID, Force: request.GetForce(), KeepInstance: request.GetKeepInstance()}
+	if command.IDs, err = parseIDs(request.GetMachines()); err != nil {
+		return nil, err
+	}
+	if command.Unreachable, err = s.Replica.Unreachable(ctx); err != nil {
+		return nil, err
+	}
+	removals, err := writeOrTry(ctx, s, request.GetDryRun(), command)
+	response := &musterv1.RemoveMachinesResponse{}
+	for _, removal := range removals {
+		response.Removals = append(response.Removals, &musterv1.Removal{
+			Machine: string(removal.ID), InstanceId: string(removal.Instance), DisplayName: removal.Name, Started: removal.Started,
+			Controller: removal.Controller, KeepInstance: removal.KeepInstance, Already: removal.Already,
+		})
+	}
+	return response, err
+}
+
+func (s *server) RetryProvisioning(ctx context.Context, request *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error) {
+	setting, err := s.setting(ctx, request.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	ids, err := parseIDs(request.GetMachines())
+	if err != nil {
+		return nil, err
+	}
+	wanted, to, err := s.parseWishes(ctx, setting.Cloud, request.GetConstraints(), request.GetPlacement())
+	if err != nil {
+		return nil, err
+	}
+	retries, err := write(ctx, s, store.RetryProvisioning{
+		Model: setting.Model.UUID, IDs: ids, All: request.GetAll(), Constraints: wanted, Placement: to[0],
+	})
+	response := &musterv1.RetryProvisioningResponse{}
+	for _, retry := range retries {
+		response.Retries = append(response.Retries, &musterv1.Retry{Machine: string(retry.ID), Refusal: retry.Refusal})
+	}
+	return response, err
+}

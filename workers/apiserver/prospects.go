@@ -1,0 +1,71 @@
+package apiserver
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/attempt"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/ledger"
+	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// prospects chooses a node for each of some machines of one cloud, as the
+// provisioner would now, and commits to none.
+func (s *server) prospects(ctx context.Context, machines []domain.Machine) ([]*musterv1.Prospect, error) {
+	if len(machines) == 0 {
+		return nil, nil
+	}
+	cloud, err := store.Read(ctx, s.store, func(r store.Reader) (domain.Cloud, error) { return r.Cloud(machines[0].Cloud) })
+	if err != nil {
+		return nil, err
+	}
+	books := ledger.Ledger{Store: s.store}
+	usage, err := books.Usage(ctx, machines[0])
+	if err != nil {
+		return nil, err
+	}
+	var prospects []*musterv1.Prospect
+	err = s.consult(ctx, cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) error {
+		var asked plugins.Spec
+		var offer plugins.Offer
+		var taken []plugins.Candidate
+		for _, machine := range machines {
+			job, err := store.Read(ctx, s.store, func(r store.Reader) (attempt.Job, error) {
+				return ledger.JobFor(r, domain.Provisioning{Key: machine.Key, Machine: &machine})
+			})
+			if err == nil && !reflect.DeepEqual(job.Spec, asked) {
+				asked = job.Spec
+				offer, err = attempt.Offer(ctx, host, info.Abilities, asked)
+				for _, candidate := range taken {
+					offer.Candidates = attempt.Without(offer.Candidates, candidate)
+				}
+			}
+			if err != nil {
+				return err
+			}
+			candidate, found, err := attempt.Take(ctx, books, cloud.Name, &offer, attempt.Preference{Usage: usage})
+			if err != nil {
+				return err
+			}
+			prospect := &musterv1.Prospect{Machine: string(machine.Key.ID), Zone: candidate.Hardware.Zone}
+			switch {
+			case !found:
+				prospect.Shortfall = cmp.Or(offer.Shortfall, "every node that matches is taken")
+			case !candidate.Create:
+				prospect.Node = cmp.Or(candidate.Name, candidate.ID)
+				fallthrough
+			default:
+				usage.Add(candidate)
+				taken = append(taken, candidate)
+			}
+			prospects = append(prospects, prospect)
+		}
+		return nil
+	})
+	return prospects, err
+}

@@ -1,0 +1,158 @@
+// Package apiserver serves the API on every controller. It depends on the
+// replica alone, and not on leading, so it keeps answering through an election.
+package apiserver
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/juju/clock"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
+	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/listen"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/notify"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// maxRequestSize bounds one message.
+const maxRequestSize = 1 << 20
+
+// Presence tracks which agents are attached.
+type Presence interface {
+	Attach(ctx context.Context, agent domain.MachineKey) (detach func())
+	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+}
+
+// Config is what the worker needs.
+type Config struct {
+	Replica     *replica.Replica
+	Presence    Presence
+	Addresses   []netip.AddrPort
+	CACert      string
+	Certificate func() (*tls.Certificate, error)
+	Blobs       blobs.Dir
+	Clock       clock.Clock
+	Logger      *slog.Logger
+}
+
+// Worker is the API server.
+type Worker struct {
+	loop.Worker
+}
+
+// server implements every service.
+type server struct {
+	Config
+	store     *store.Store
+	directory notify.Value[directory]
+	// agentNews is set when something changes that every agent is told of.
+	agentNews notify.Value[struct{}]
+	// lostTouch is set when the replica has been without a leader for too long.
+	lostTouch notify.Value[struct{}]
+}
+
+// New opens the API port on each address.
+func New(ctx context.Context, config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	roots, err := pki.Roots(config.CACert)
+	if err != nil {
+		return nil, err
+	}
+	var listeners []net.Listener
+	for _, address := range config.Addresses {
+		listener, err := listen.TCP(ctx, address)
+		if err != nil {
+			for _, opened := range listeners {
+				_ = opened.Close()
+			}
+			return nil, fmt.Errorf("opening the API port: %w", err)
+		}
+		listeners = append(listeners, listener)
+	}
+	s := &server{Config: config, store: config.Replica.Store()}
+	httpServer := &http.Server{
+		Handler: s.guard(s.routes()),
+		TLSConfig: &tls.Config{
+			MinVersion:     tls.VersionTLS13,
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return config.Certificate() },
+			ClientAuth:     tls.VerifyClientCertIfGiven,
+			ClientCAs:      roots,
+			// Clients keep one connection, and a ticket would outlast its certificate.
+			SessionTicketsDisabled: true,
+		},
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    16 << 10,
+		// Pings end the streams of an agent that has frozen or been cut off.
+		HTTP2:    &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 15 * time.Second},
+		ErrorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug),
+	}
+	w := &Worker{}
+	return w, w.Start("api-server", func(ctx context.Context) error { return s.run(ctx, httpServer, listeners) })
+}
+
+func (s *server) run(ctx context.Context, httpServer *http.Server, listeners []net.Listener) error {
+	group, ctx := errgroup.WithContext(ctx)
+	httpServer.BaseContext = func(net.Listener) context.Context { return ctx }
+	for _, listener := range listeners {
+		group.Go(func() error {
+			defer func() { _ = listener.Close() }()
+			if err := httpServer.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+				return err
+			}
+			return nil
+		})
+	}
+	group.Go(func() error { return s.keepDirectory(ctx) })
+	group.Go(func() error { return s.watchTouch(ctx) })
+	group.Go(func() error {
+		<-ctx.Done()
+		// Clients send what was in flight to another controller.
+		return httpServer.Close()
+	})
+	return group.Wait()
+}
+
+func (s *server) routes() http.Handler {
+	options := []connect.HandlerOption{
+		connect.WithInterceptors(connect.UnaryInterceptorFunc(s.translateErrors)),
+		connect.WithReadMaxBytes(maxRequestSize),
+	}
+	mux := http.NewServeMux()
+	mux.Handle(musterv1connect.NewMachineServiceHandler(s, options...))
+	mux.Handle(musterv1connect.NewControllerServiceHandler(s, options...))
+	mux.Handle(musterv1connect.NewModelServiceHandler(s, options...))
+	mux.Handle(musterv1connect.NewCloudServiceHandler(s, options...))
+	mux.Handle(musterv1connect.NewAgentServiceHandler(s, options...))
+	mux.HandleFunc("GET "+blobs.URLPath+"{digest}", s.serveBinary)
+	mux.HandleFunc("GET "+api.HealthPath, s.serveHealth)
+	return mux
+}
+
+// serveHealth answers at once from memory, since clients use it to tell a slow
+// controller from a frozen one.
+func (s *server) serveHealth(w http.ResponseWriter, _ *http.Request) {
+	if leader, _ := s.Replica.Leader(); leader == "" {
+		http.Error(w, "no leader", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = fmt.Fprintln(w, "ok")
+}

@@ -1,0 +1,38 @@
+package identity
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const downloadTimeout = 10 * time.Minute
+
+// fetchBinaries gets from other controllers those binaries that this one lacks.
+func (w *Worker) fetchBinaries(ctx context.Context, digests []string) error {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	held, lookedAtSelf := w.dir.Blobs(), false
+	for _, text := range digests {
+		digest, err := domain.ParseDigest(text)
+		if err != nil {
+			return err
+		}
+		if !held.Has(digest) && !lookedAtSelf {
+			lookedAtSelf = true
+			if _, err := held.Adopt(w.dir.Path(plugins.AgentBinary)); err != nil {
+				w.config.Logger.DebugContext(ctx, "the agent's own binary cannot be shared", "error", err)
+			}
+		}
+		if held.Has(digest) {
+			continue
+		}
+		if err := held.Download(ctx, w.config.Client, digest); err != nil {
+			return fmt.Errorf("fetching binary %s: %w", digest, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,43 @@
+package identity
+
+import (
+	"net/netip"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/domain"
+)
+
+// Configure returns the config as an assignment leaves it. A replica is to run
+// only under the member id that both the assignment and the certificate name.
+func Configure(config agentconfig.Config, assignment *musterv1.AttachResponse) (agentconfig.Config, error) {
+	if addresses := assignment.GetApiAddresses(); len(addresses) > 0 {
+		config.APIAddresses = addresses
+	}
+	config.Logging = assignment.GetLoggingConfig()
+	config.Controller, config.Peers = nil, nil
+
+	role := assignment.GetController()
+	holds, err := config.Identity()
+	if err != nil || role.GetPeerAddress() == "" || holds.Member == "" || string(holds.Member) != role.GetMember() {
+		return config, err
+	}
+	controller := &agentconfig.Controller{Member: holds.Member, ElectionTimeout: role.GetElectionTimeout().AsDuration()}
+	if controller.PeerAddress, err = netip.ParseAddrPort(role.GetPeerAddress()); err != nil {
+		return config, err
+	}
+	for _, text := range role.GetListenAddresses() {
+		address, err := netip.ParseAddrPort(text)
+		if err != nil {
+			return config, err
+		}
+		controller.ListenAddresses = append(controller.ListenAddresses, address)
+	}
+	config.Controller, config.Peers = controller, map[domain.MemberID]netip.AddrPort{}
+	for member, text := range role.GetPeers() {
+		if config.Peers[domain.MemberID(member)], err = netip.ParseAddrPort(text); err != nil {
+			return config, err
+		}
+	}
+	return config, nil
+}

@@ -1,0 +1,145 @@
+// Package identity keeps the machine's role, certificate and controller
+// addresses current in its config file. Other workers follow that file, so a
+// controller comes up from it even when no other can be reached.
+package identity
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/replica"
+)
+
+const (
+	callTimeout = time.Minute
+	// resync catches a certificate falling due, and a replica that has been lost.
+	resync = time.Minute
+)
+
+// Config is what the worker needs.
+type Config struct {
+	Agent      *agentconfig.Live
+	Client     *api.Client
+	Assignment func() (*musterv1.AttachResponse, <-chan struct{})
+	Clock      clock.Clock
+	Logger     *slog.Logger
+}
+
+// Worker runs on every machine. It ends with agentconfig.ErrRemoved when told
+// that the machine is gone.
+type Worker struct {
+	loop.Worker
+	config Config
+	dir    agentconfig.Dir
+}
+
+// New starts the worker.
+func New(config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	w := &Worker{config: config, dir: config.Agent.Dir()}
+	return w, w.Start("identity", w.run)
+}
+
+func (w *Worker) run(ctx context.Context) error {
+	for {
+		assignment, changed := w.config.Assignment()
+		if assignment != nil {
+			// A refusal means that the machine has changed, and news of it is on its way.
+			if err := w.follow(ctx, assignment); err != nil && connect.CodeOf(err) != connect.CodeFailedPrecondition {
+				return err
+			}
+		}
+		if err := loop.Pause(ctx, w.config.Clock, resync, changed); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *Worker) follow(ctx context.Context, assignment *musterv1.AttachResponse) error {
+	if assignment.GetRemoved() {
+		return errors.Join(w.config.Agent.MarkRemoved(), agentconfig.ErrRemoved)
+	}
+	if err := w.record(assignment); err != nil {
+		return err
+	}
+	role := assignment.GetController()
+	switch {
+	case role == nil:
+		if err := w.dir.EraseController(); err != nil {
+			return err
+		}
+		return w.certify(ctx, assignment, "")
+	case assignment.GetLife() != musterv1.Life_LIFE_ALIVE || assignment.GetReportedVersion() == "":
+		return nil
+	}
+	// The binaries come first, so that every member is able to lead.
+	if err := w.fetchBinaries(ctx, role.GetBinaries()); err != nil {
+		return err
+	}
+	member, err := replica.Prepare(w.dir.Replica())
+	if err != nil {
+		return err
+	}
+	err = w.certify(ctx, assignment, member)
+	if connect.CodeOf(err) == connect.CodeInvalidArgument {
+		// The replica is from an earlier tenure, which ended while this machine was off.
+		return errors.Join(fmt.Errorf("discarding an old replica: %w", err), os.RemoveAll(w.dir.Replica()))
+	}
+	if err != nil {
+		return err
+	}
+	return w.record(assignment)
+}
+
+// record writes what the assignment says to the config file.
+func (w *Worker) record(assignment *musterv1.AttachResponse) error {
+	var err error
+	saveErr := w.config.Agent.Update(func(config *agentconfig.Config) {
+		var next agentconfig.Config
+		if next, err = Configure(*config, assignment); err == nil {
+			*config = next
+		}
+	})
+	return errors.Join(err, saveErr)
+}
+
+// certify gets a new certificate if the present one is due, or is not for
+// this member and generation.
+func (w *Worker) certify(ctx context.Context, assignment *musterv1.AttachResponse, member domain.MemberID) error {
+	certificate, err := pki.ParseCertificate(w.config.Agent.Get().Certificate)
+	if err != nil {
+		return err
+	}
+	holds, err := pki.IdentityOf(certificate)
+	if err != nil {
+		return err
+	}
+	current := holds.Member == member && string(member) == assignment.GetController().GetMember() &&
+		holds.Generation == assignment.GetGeneration() && w.config.Clock.Now().Before(pki.RenewAt(certificate))
+	if current {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	renewed, err := w.config.Client.Agent().Renew(ctx, &musterv1.RenewRequest{Member: string(member)})
+	if err != nil {
+		return fmt.Errorf("renewing the certificate: %w", err)
+	}
+	w.config.Logger.InfoContext(ctx, "renewed the certificate", "member", member)
+	return w.config.Agent.Update(func(config *agentconfig.Config) { config.Certificate = renewed.GetCertificate() })
+}

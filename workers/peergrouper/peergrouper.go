@@ -1,0 +1,129 @@
+// Package peergrouper moves raft's configuration toward the wanted one, a step
+// at a time, and says what each wait is for. It also orders replacements for
+// controllers that stay unreachable.
+//
+// [Next] is the whole policy. The worker only observes, and takes each step
+// against the configuration that it was planned from.
+package peergrouper
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+const (
+	// tick notices silence, which raises no event.
+	tick = 500 * time.Millisecond
+	// stepPause follows a step that failed, most often for being out of date.
+	stepPause = 50 * time.Millisecond
+)
+
+// Leader is one term of leading.
+type Leader interface {
+	store.Proposer
+	Store() *store.Store
+	Member() domain.MemberID
+	Health(domain.Membership) map[domain.MemberID]domain.Health
+	HealthChanged() <-chan struct{}
+	AddLearner(ctx context.Context, member domain.MemberID, from uint64) error
+	Promote(ctx context.Context, member domain.MemberID, from uint64) error
+	Demote(ctx context.Context, member domain.MemberID, from uint64) error
+	Drop(ctx context.Context, member domain.MemberID, from uint64) error
+	HandOver(ctx context.Context, to domain.MemberID) error
+}
+
+// Config is what the worker needs.
+type Config struct {
+	Leader Leader
+	Clock  clock.Clock
+	Logger *slog.Logger
+}
+
+// Worker runs on the leader.
+type Worker struct {
+	loop.Worker
+	config Config
+}
+
+// New starts the worker.
+func New(config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	w := &Worker{config: config}
+	return w, w.Start("peergrouper", w.run)
+}
+
+func (w *Worker) run(ctx context.Context) error {
+	watch := w.config.Leader.Store().Watch(store.Controllers())
+	defer watch.Close()
+	for pause := stepPause; ; {
+		healthChanged := w.config.Leader.HealthChanged()
+		step, err := Pass(ctx, w.config.Leader)
+		next := tick
+		switch {
+		case err != nil:
+			w.config.Logger.InfoContext(ctx, "will plan again", "action", step.Action, "error", err)
+			next, pause = pause, min(2*pause, 10*tick)
+		case step.Action != Wait:
+			w.config.Logger.InfoContext(ctx, string(step.Action), "reason", step.Reason)
+			fallthrough
+		default:
+			pause = stepPause
+		}
+		timer := w.config.Clock.NewTimer(next)
+		select {
+		case <-watch.Changed():
+		case <-healthChanged:
+		case <-timer.Chan():
+		case <-ctx.Done():
+		}
+		timer.Stop()
+		if ctx.Err() != nil {
+			return nil
+		}
+	}
+}
+
+// Pass observes, decides, and takes one step.
+func Pass(ctx context.Context, leader Leader) (Step, error) {
+	controllers, err := store.Read(ctx, leader.Store(), store.Reader.Controllers)
+	if err != nil {
+		return Step{}, err
+	}
+	view := View{Controllers: controllers, Leader: leader.Member(), Health: leader.Health(controllers.Membership)}
+	step, from := Next(view), controllers.Membership.Index
+	switch step.Action {
+	case Wait:
+		notes := Notes(view, step)
+		if slices.ContainsFunc(view.Machines, func(m domain.Controller) bool { return m.Controller.Note != notes[m.Key.ID] }) {
+			_, err = store.Do(ctx, leader, store.NoteControllers{Notes: notes})
+		}
+	case AddLearner:
+		err = leader.AddLearner(ctx, step.Member, from)
+	case Promote:
+		err = leader.Promote(ctx, step.Member, from)
+	case Demote:
+		err = leader.Demote(ctx, step.Member, from)
+	case DropOrphan:
+		err = leader.Drop(ctx, step.Member, from)
+	case HandOver:
+		err = leader.HandOver(ctx, step.Member)
+	case OrderReplacement:
+		_, err = store.Do(ctx, leader, store.OrderReplacement{For: step.Machine})
+	case CompleteReplacement, CancelReplacement:
+		_, err = store.Do(ctx, leader, store.SettleReplacement{Replacement: step.Machine, TakeOver: step.Action == CompleteReplacement})
+	default:
+		err = fmt.Errorf("unknown action %q", step.Action)
+	}
+	return step, err
+}

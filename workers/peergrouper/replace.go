@@ -1,0 +1,30 @@
+package peergrouper
+
+import "fmt"
+
+// nextReplacement decides about standing in for unreachable controllers. There
+// is at most one stand-in for each, and a stand-in never gets one, so neither a
+// flapping member nor an empty cloud can pile machines up.
+func nextReplacement(v View) (Step, bool) {
+	after := v.Cluster.Settings().ReplaceAfter
+	for _, machine := range v.Machines {
+		if !machine.WantsRole() {
+			continue
+		}
+		id, health := machine.Key.ID, v.Health[machine.Member()]
+		if !v.StandsIn(machine) {
+			if after > 0 && v.Replaceable(machine) && !health.Reachable && health.Silence >= max(after, v.lostAfter()) {
+				return Step{Action: OrderReplacement, Machine: id, Reason: fmt.Sprintf("machine %s has been unreachable for %s", id, after)}, true
+			}
+			continue
+		}
+		original, _ := v.ByID(machine.Controller.Replaces)
+		switch was := v.Health[original.Member()]; {
+		case was.CaughtUp:
+			return Step{Action: CancelReplacement, Machine: id, Reason: fmt.Sprintf("machine %s is back", original.Key.ID)}, true
+		case health.CaughtUp && !was.Reachable && was.Silence >= v.lostAfter():
+			return Step{Action: CompleteReplacement, Machine: id, Reason: fmt.Sprintf("machine %s takes over from %s", id, original.Key.ID)}, true
+		}
+	}
+	return Step{}, false
+}

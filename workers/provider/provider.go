@@ -1,0 +1,65 @@
+// Package provider owns the leader's plugin processes, and stops them when its
+// term ends. Other workers reach the clouds only through its gate.
+package provider
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/internal/cloudgate"
+	"github.com/muster-ha/muster/internal/cloudpool"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// Leader is one term of leading.
+type Leader interface {
+	Store() *store.Store
+	Confirm(ctx context.Context) error
+}
+
+// Config is what the worker needs.
+type Config struct {
+	Leader Leader
+	Blobs  blobs.Dir
+	Clock  clock.Clock
+	Logger *slog.Logger
+}
+
+// Worker runs on the leader.
+type Worker struct {
+	loop.Worker
+	Gate *cloudgate.Gate
+}
+
+// New starts the worker. Each plugin is launched by the first call to it.
+func New(ctx context.Context, config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	cluster, err := store.Read(ctx, config.Leader.Store(), store.Reader.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	pool := &cloudpool.Pool{Store: config.Leader.Store(), Blobs: config.Blobs, Clock: config.Clock, Logger: config.Logger}
+	w := &Worker{Gate: &cloudgate.Gate{
+		Cluster: cluster,
+		Provider: func(ctx context.Context, name domain.CloudName) (cloudgate.Provider, error) {
+			return pool.Get(ctx, name)
+		},
+		Confirm: config.Leader.Confirm,
+		Clock:   config.Clock,
+	}}
+	return w, w.Start("provider", func(ctx context.Context) error {
+		defer pool.Close()
+		<-ctx.Done()
+		return nil
+	})
+}
+
+// Report implements dependency.Reporter.
+func (w *Worker) Report() map[string]any { return map[string]any{"fenced": w.Gate.Fenced() != nil} }

@@ -1,0 +1,118 @@
+// Package provisioner gives machines their instances, releases those of dead
+// machines, and then removes their records. The decisions are package
+// attempt's; this worker tells it which machines have changed.
+package provisioner
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/attempt"
+	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/ledger"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// Leader is one term of leading.
+type Leader interface {
+	store.Proposer
+	Store() *store.Store
+}
+
+// Config is what the worker needs.
+type Config struct {
+	Leader Leader
+	Cloud  func(ctx context.Context, name domain.CloudName) (attempt.Cloud, error)
+	Blobs  blobs.Dir
+	Clock  clock.Clock
+	Logger *slog.Logger
+}
+
+// Worker runs on the leader.
+type Worker struct {
+	loop.Worker
+	store  *store.Store
+	runner *attempt.Runner
+	limit  atomic.Int64
+}
+
+// New starts the worker.
+func New(config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	w := &Worker{store: config.Leader.Store(), runner: attempt.NewRunner(&attempt.Driver{
+		Ledger:   ledger.Ledger{Store: config.Leader.Store(), Proposer: config.Leader, Blobs: config.Blobs},
+		Cloud:    config.Cloud,
+		NewClaim: domain.NewClaim,
+		Clock:    config.Clock,
+		Logger:   config.Logger,
+	})}
+	return w, w.Start("provisioner", w.run)
+}
+
+// Report implements dependency.Reporter.
+func (w *Worker) Report() map[string]any {
+	return map[string]any{"unsettled": len(w.runner.Unsettled())}
+}
+
+func (w *Worker) run(ctx context.Context) error {
+	machines, settings := w.store.Watch(store.AnyMachine()), w.store.Watch(store.Settings())
+	defer machines.Close()
+	defer settings.Close()
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	running.Go(func() { w.runner.Run(ctx, func() int { return int(w.limit.Load()) }) })
+
+	if err := w.readLimit(ctx); err != nil {
+		return err
+	}
+	// A leader's state is never replaced by a snapshot, so one full look is enough.
+	everything, err := store.Read(ctx, w.store, store.Reader.MachineKeys)
+	if err != nil {
+		return err
+	}
+	w.runner.Kick(everything...)
+	for {
+		select {
+		case <-machines.Changed():
+			changed, _ := machines.Take()
+			slices.SortFunc(changed, domain.MachineKey.Compare)
+			w.runner.Kick(changed...)
+		case <-settings.Changed():
+			if err := w.readLimit(ctx); err != nil {
+				return err
+			}
+			w.runner.Kick(w.runner.Unsettled()...)
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// readLimit takes the highest num-provision-workers: the models share one pool.
+func (w *Worker) readLimit(ctx context.Context) error {
+	return w.store.View(ctx, func(r store.Reader) error {
+		cluster, err := r.Cluster()
+		if err != nil {
+			return err
+		}
+		models, err := r.Models()
+		limit := 1
+		for _, model := range models {
+			limit = max(limit, config.ModelOf(model.EffectiveConfig(cluster)).ProvisionWorkers)
+		}
+		w.limit.Store(int64(limit))
+		return err
+	})
+}

@@ -1,0 +1,47 @@
+package reaper
+
+import (
+	"github.com/muster-ha/muster/internal/domain"
+)
+
+// View is all that a sweep is decided from.
+type View struct {
+	domain.Controllers
+	Dying []domain.Machine
+	// Absent holds the machines whose agent is known to be down.
+	Absent map[domain.MachineKey]bool
+}
+
+// Sweep is what can be done now.
+type Sweep struct {
+	// Drop is the one member, if any, to take out of raft's configuration.
+	Drop domain.MemberID
+	// EndRoles are the departed controllers that raft does not know.
+	EndRoles []domain.MachineKey
+	// MarkDead are the other dying machines whose agent cannot do that itself.
+	MarkDead []domain.MachineKey
+}
+
+// Next looks at where every machine is, and never at how it got there.
+func Next(v View) Sweep {
+	var sweep Sweep
+	for _, machine := range v.Machines {
+		switch member := machine.Member(); {
+		case machine.WantsRole(), v.Membership.Votes(member):
+			// The vote is the peergrouper's to take.
+		case !v.Membership.Has(member):
+			sweep.EndRoles = append(sweep.EndRoles, machine.Key)
+		case sweep.Drop == "":
+			sweep.Drop = member
+		}
+	}
+	for _, machine := range v.Dying {
+		if machine.Controller == nil && (!needsAgent(machine) || v.Absent[machine.Key]) {
+			sweep.MarkDead = append(sweep.MarkDead, machine.Key)
+		}
+	}
+	return sweep
+}
+
+// needsAgent reports whether a dying machine is its own agent's to mark dead.
+func needsAgent(machine domain.Machine) bool { return machine.Started() && !machine.Forced }

@@ -1,0 +1,129 @@
+// Package reaper ends machines that cannot end themselves. It sweeps every
+// controller that is not wanted and holds no vote: first out of raft, then out
+// of its role. It also marks dead any other dying machine whose agent never
+// started, is down, or is not to be waited for.
+package reaper
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+const (
+	// resync notices an agent going down, which raises no event.
+	resync      = time.Second
+	rollTimeout = 10 * time.Second
+)
+
+// Leader is one term of leading.
+type Leader interface {
+	store.Proposer
+	Store() *store.Store
+	Drop(ctx context.Context, member domain.MemberID, from uint64) error
+}
+
+// Presence tells which agents are down.
+type Presence interface {
+	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+}
+
+// Config is what the worker needs.
+type Config struct {
+	Leader   Leader
+	Presence Presence
+	Clock    clock.Clock
+	Logger   *slog.Logger
+}
+
+// Worker runs on the leader.
+type Worker struct {
+	loop.Worker
+	config Config
+}
+
+// New starts the worker.
+func New(config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	w := &Worker{config: config}
+	return w, w.Start("reaper", w.run)
+}
+
+func (w *Worker) run(ctx context.Context) error {
+	watch := w.config.Leader.Store().Watch(store.Controllers(), store.DyingMachines())
+	defer watch.Close()
+	for {
+		sweep, err := Pass(ctx, w.config.Leader, w.config.Presence)
+		switch {
+		case err != nil:
+			// Most often the peergrouper changed the configuration first.
+			w.config.Logger.InfoContext(ctx, "will sweep again", "error", err)
+		case sweep.Drop != "" || len(sweep.EndRoles)+len(sweep.MarkDead) > 0:
+			w.config.Logger.InfoContext(ctx, "swept", "dropped", sweep.Drop, "roles-ended", len(sweep.EndRoles), "marked-dead", len(sweep.MarkDead))
+		}
+		if err := loop.Pause(ctx, w.config.Clock, resync, watch.Changed()); err != nil {
+			return err
+		}
+	}
+}
+
+// Pass observes, decides, and sweeps once. One machine's failure does not stop the rest.
+func Pass(ctx context.Context, leader Leader, agents Presence) (Sweep, error) {
+	var view View
+	err := leader.Store().View(ctx, func(r store.Reader) (err error) {
+		if view.Controllers, err = r.Controllers(); err == nil {
+			view.Dying, err = r.Dying()
+		}
+		return err
+	})
+	if err != nil {
+		return Sweep{}, err
+	}
+	view.Absent, err = absent(ctx, agents, view.Dying)
+
+	sweep, errs := Next(view), []error{err}
+	if sweep.Drop != "" {
+		errs = append(errs, leader.Drop(ctx, sweep.Drop, view.Membership.Index))
+	}
+	for _, machine := range sweep.EndRoles {
+		_, err := store.Do(ctx, leader, store.ReapController{Machine: machine})
+		errs = append(errs, err)
+	}
+	if len(sweep.MarkDead) > 0 {
+		_, err := store.Do(ctx, leader, store.ReapMachines{Machines: sweep.MarkDead})
+		errs = append(errs, err)
+	}
+	return sweep, errors.Join(errs...)
+}
+
+func absent(ctx context.Context, agents Presence, dying []domain.Machine) (map[domain.MachineKey]bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, rollTimeout)
+	defer cancel()
+	byModel := map[domain.ModelUUID][]domain.MachineID{}
+	for _, machine := range dying {
+		if needsAgent(machine) {
+			byModel[machine.Key.Model] = append(byModel[machine.Key.Model], machine.Key.ID)
+		}
+	}
+	absent := map[domain.MachineKey]bool{}
+	for model, ids := range byModel {
+		roll, err := agents.Roll(ctx, model, ids)
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range ids {
+			absent[domain.MachineKey{Model: model, ID: id}] = roll.Of(id) == presence.Absent
+		}
+	}
+	return absent, nil
+}

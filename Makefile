@@ -21,7 +21,7 @@ TEST_BUILD := build
 TEST_BIN := $(CURDIR)/bin
 endif
 
-.PHONY: build build-race test demo generate lint vet tools test-hosts clean help
+.PHONY: build build-race test soak demo generate lint vet tools test-hosts clean help
 
 build: ## Build every command into bin/
 	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '-s -w' -o bin/ $(PURE_COMMANDS)
@@ -35,6 +35,9 @@ build-race:
 # Go's test cache cannot see the binaries that a test runs, hence -count=1.
 test: $(TEST_BUILD) ## Run the unit and acceptance tests; RACE=1 adds the race detector
 	MUSTER_BIN='$(TEST_BIN)' go test -tags $(TAGS) $(RACE_FLAG) -count=1 -p 2 -parallel 4 -timeout 20m $(PKGS) $(TESTFLAGS)
+
+soak: build ## Run the long simulation and the long chaos test
+	MUSTER_BIN='$(CURDIR)/bin' go test -tags $(TAGS),soak -count=1 -p 1 -timeout 3h ./acceptancetests/simulation ./acceptancetests/chaos $(TESTFLAGS)
 
 demo: build ## Leave a three-controller cluster named demo running on this machine
 	@scripts/demo

@@ -63,5 +63,10 @@ func Graph(config Config) dependency.Manifolds {
 	add(provisionerName, startProvisioner, agentName, isLeaderName, providerName)
 	add(instancePollerName, startInstancePoller, isLeaderName, providerName)
 
+	for _, more := range extraRows {
+		more(add)
+	}
 	return graph
 }
+
+var extraRows []func(add func(name string, start startFunc, inputs ...string))

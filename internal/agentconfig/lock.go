@@ -10,21 +10,23 @@ import (
 	"github.com/muster-ha/muster/internal/atomicfile"
 )
 
+const lockFile = "musterd.lock"
+
 // Lock keeps any other musterd out of the folder until unlock is called, or
 // this process ends.
 func (d Dir) Lock() (unlock func(), err error) {
-	folder, err := os.Open(string(d))
+	file, err := os.OpenFile(d.Path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return nil, fmt.Errorf("opening the data folder: %w", err)
+		return nil, fmt.Errorf("opening data folder: %w", err)
 	}
-	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		_ = folder.Close()
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		_ = file.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil, fmt.Errorf("another musterd is running in %s", d)
 		}
 		return nil, fmt.Errorf("locking %s: %w", d, err)
 	}
-	return func() { _ = folder.Close() }, nil
+	return func() { _ = file.Close() }, nil
 }
 
 // WritePid records this process as the folder's agent.

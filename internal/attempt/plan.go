@@ -58,6 +58,9 @@ type Step struct {
 // observed. Old instances go before a new one is claimed, since the new
 // attempt may want the same node.
 func Next(job Job, memory *Memory, now time.Time) Step {
+	if job.Machine != nil && job.Machine.Held {
+		return Step{Action: Rest}
+	}
 	var steps []Step
 	for _, attempt := range job.Attempts {
 		claim := memory.claims[attempt.Claim]

@@ -26,14 +26,16 @@ func under(title string, sources ...func(*command.Env) []*cobra.Command) subject
 }
 
 func subjects() []subject {
-	return []subject{
+	return append([]subject{
 		under("Machines", machinecmd.Commands),
 		under("Status", statuscmd.Commands),
 		under("Config and networks", configcmd.Commands, spacecmd.Commands),
 		under("Clouds and controllers", clustercmd.Commands),
 		under("Other", ownCommands),
-	}
+	}, extraSubjects...)
 }
+
+var extraSubjects []subject
 
 // Run executes one command line and returns its exit status.
 func Run(ctx context.Context, env *command.Env, args []string) int {

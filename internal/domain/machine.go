@@ -30,6 +30,8 @@ type Machine struct {
 	Base        plugins.Base        `json:"base,omitzero"`
 	Constraints constraints.Value   `json:"constraints,omitzero"`
 	Placement   placement.Directive `json:"placement,omitzero"`
+	// Label is the name that a declaration gave the machine, if one did.
+	Label string `json:"label,omitempty"`
 	// Since is when the machine was added, first started, or died.
 	Since time.Time `json:"since"`
 
@@ -49,6 +51,9 @@ type Machine struct {
 	// Controller is nil unless the machine has the controller role.
 	Controller *Role `json:"controller,omitempty"`
 
+	// Held means that a restore found the machine half provisioned or half
+	// removed. Nothing more is done until an operator retries or removes it.
+	Held bool `json:"held,omitempty"`
 	// Forced means that removal does not wait for the agent.
 	Forced       bool `json:"forced,omitempty"`
 	KeepInstance bool `json:"keep-instance,omitempty"`

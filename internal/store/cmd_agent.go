@@ -59,7 +59,7 @@ func (c ReportStarted) apply(tx *tx) (Done, error) {
 		if err := tx.replaceAttempt(attempt, joined); err != nil {
 			return Done{}, err
 		}
-		machine.Since, machine.Obstacle = tx.now, nil
+		machine.Since, machine.Obstacle, machine.Held = tx.now, nil, false
 	}
 	machine.Agent = &c.Agent
 	return Done{}, tx.putMachine(machine)
@@ -80,6 +80,8 @@ func (c MarkDead) apply(tx *tx) (Done, error) {
 		return Done{}, err
 	case machine.Life != domain.Dying:
 		return Done{}, domain.Conflictf("machine %s is not being removed", machine.Key.ID)
+	case machine.Held:
+		return Done{}, domain.Conflictf("the removal of machine %s is held for an operator", machine.Key.ID)
 	case machine.Controller != nil:
 		return Done{}, domain.Conflictf("machine %s is still a controller", machine.Key.ID)
 	}

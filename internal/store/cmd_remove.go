@@ -72,11 +72,11 @@ func (c RemoveMachines) remove(tx *tx, machine domain.Machine) (Removal, error) 
 	if c.KeepInstance && !machine.KeepInstance && machine.Life == domain.Dead && machine.Claim == "" {
 		return Removal{}, domain.Conflictf("too late to keep the instance of machine %s: it is being released", machine.Key.ID)
 	}
-	already := machine.Life != domain.Alive && (machine.Forced || !c.Force) && (machine.KeepInstance || !c.KeepInstance)
+	already := machine.Life != domain.Alive && !machine.Held && (machine.Forced || !c.Force) && (machine.KeepInstance || !c.KeepInstance)
 	if machine.Life == domain.Alive {
 		machine.Life = domain.Dying
 	}
-	machine.Forced = machine.Forced || c.Force
+	machine.Forced, machine.Held = machine.Forced || c.Force, false
 	machine.KeepInstance = machine.KeepInstance || c.KeepInstance
 	return Removal{
 		ID: machine.Key.ID, Instance: attempt.Instance.ID, Name: attempt.Instance.Name, Started: machine.Started(),

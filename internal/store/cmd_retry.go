@@ -65,7 +65,7 @@ func (c RetryProvisioning) targets(tx *tx) ([]domain.MachineID, error) {
 	machines, err := tx.Machines(c.Model)
 	var ids []domain.MachineID
 	for _, machine := range machines {
-		stuck := machine.Halted || machine.Claim == ""
+		stuck := machine.Halted || machine.Held || machine.Claim == ""
 		if machine.Life == domain.Alive && !machine.Started() && stuck {
 			ids = append(ids, machine.Key.ID)
 		}
@@ -89,7 +89,7 @@ func (c RetryProvisioning) retry(tx *tx, key domain.MachineKey) error {
 		return domain.Conflictf("it is being removed")
 	case machine.Started():
 		return domain.Conflictf("it has started, and a retry would wipe it")
-	case attempt.Phase.UnderWay() && attempt.Phase != domain.Claimed && machine.Failures == 0 && !changes:
+	case attempt.Phase.UnderWay() && attempt.Phase != domain.Claimed && machine.Failures == 0 && !changes && !machine.Held:
 		return domain.Conflictf("attempt %d is still under way on %s, and has not failed", attempt.Number, attempt.NodeName())
 	}
 	if changes {
@@ -131,6 +131,7 @@ func (tx *tx) checkChanged(machine *domain.Machine) error {
 // provisioner, which knows what calls are in flight, then abandons that.
 func (tx *tx) startOver(machine domain.Machine) error {
 	machine.Claim, machine.Failures, machine.Halted, machine.Obstacle = "", 0, false, nil
+	machine.Held = false
 	machine.Round++
 	return tx.putMachine(machine)
 }

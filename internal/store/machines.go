@@ -24,6 +24,13 @@ func (r Reader) Containers(host domain.MachineKey) ([]domain.Machine, error) {
 	return r.machines(`SELECT record FROM machine WHERE model = ? AND host = ?`, host.Model, host.ID)
 }
 
+// HostsContainers reports whether a host has containers, or attempts at them.
+func (r Reader) HostsContainers(host domain.MachineKey) (bool, error) {
+	// "0" is the character after "/".
+	return r.exists(`SELECT 1 FROM machine WHERE model = ?1 AND host = ?2
+		UNION ALL SELECT 1 FROM attempt WHERE model = ?1 AND machine > ?2 || '/' AND machine < ?2 || '0' LIMIT 1`, host.Model, host.ID)
+}
+
 // Dying returns the dying machines of every model.
 func (r Reader) Dying() ([]domain.Machine, error) {
 	return r.machines(`SELECT record FROM machine WHERE life = ?`, domain.Dying)

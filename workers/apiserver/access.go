@@ -11,8 +11,6 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/muster-ha/muster/agent/api"
-	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/blobs"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pki"
 	"github.com/muster-ha/muster/internal/replica"
@@ -40,38 +38,6 @@ const (
 	writers
 )
 
-var audiences = map[string]audience{
-	api.HealthPath: anybody,
-	blobs.URLPath:  downloaders,
-
-	v1.AgentServiceJoinProcedure:          joiners,
-	v1.AgentServiceAttachProcedure:        formerAgents,
-	v1.AgentServiceReportStartedProcedure: agents,
-	v1.AgentServiceMarkDeadProcedure:      agents,
-	v1.AgentServiceRenewProcedure:         agents,
-
-	v1.MachineServiceStatusProcedure:            staleReaders,
-	v1.MachineServiceWatchMachinesProcedure:     readers,
-	v1.MachineServiceAddMachinesProcedure:       writers,
-	v1.MachineServiceRemoveMachinesProcedure:    writers,
-	v1.MachineServiceRetryProvisioningProcedure: writers,
-
-	v1.ControllerServiceGetControllerProcedure:       staleReaders,
-	v1.ControllerServiceGetControllerConfigProcedure: readers,
-	v1.ControllerServiceSetControllerConfigProcedure: writers,
-	v1.ControllerServiceEnableHAProcedure:            writers,
-	v1.ControllerServiceDestroyProcedure:             writers,
-
-	v1.ModelServiceGetModelConfigProcedure: readers,
-	v1.ModelServiceGetConstraintsProcedure: readers,
-	v1.ModelServiceSetModelConfigProcedure: writers,
-	v1.ModelServiceSetConstraintsProcedure: writers,
-
-	v1.CloudServiceListSpacesProcedure:       readers,
-	v1.CloudServiceReloadSpacesProcedure:     writers,
-	v1.CloudServiceUpdateCredentialProcedure: writers,
-}
-
 const maxRequestIDLength = 128
 
 // caller is who made a call, once admitted.
@@ -98,15 +64,12 @@ func unauthenticated(message string) error {
 // guard admits each request before any of its body is read.
 func (s *server) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		path := request.URL.Path
-		if strings.HasPrefix(path, blobs.URLPath) {
-			path = blobs.URLPath
-		}
-		if audiences[path] == anybody {
+		allowed := audienceOf(request.URL.Path)
+		if allowed == anybody {
 			next.ServeHTTP(w, request)
 			return
 		}
-		who, err := s.admit(request, audiences[path])
+		who, err := s.admit(request, allowed)
 		if err != nil {
 			s.refuse(w, request, err)
 			return

@@ -46,6 +46,7 @@ func (s scene) describe(p domain.Provisioning) *musterv1.Machine {
 		Base:        constraints.FormatBase(machine.Base),
 		Constraints: machine.Constraints.String(),
 		Placement:   machine.Placement.String(),
+		Label:       machine.Label,
 	}
 	if machine.Started() {
 		described.Hostname = machine.Agent.Hostname
@@ -125,6 +126,12 @@ func (s scene) instanceStatus(p domain.Provisioning, attempt domain.Attempt) *mu
 		Since:    timestamppb.New(cmp.Or(attempt.Since, p.Machine.Since)),
 	}
 	switch {
+	case p.Machine.Held:
+		status.State = musterv1.InstanceState_INSTANCE_STATE_UNKNOWN
+		status.Message = "held since a restore, which may be out of date: remove-machine goes on"
+		if p.Machine.Life == domain.Alive {
+			status.Message = "held since a restore, which may be out of date: retry-provisioning or remove-machine goes on"
+		}
 	case p.Machine.Life == domain.Dead:
 		status.State, status.Message = musterv1.InstanceState_INSTANCE_STATE_RELEASING, "releasing"
 		if p.Machine.KeepInstance {

@@ -13,12 +13,9 @@ import (
 	"net/netip"
 	"time"
 
-	"connectrpc.com/connect"
 	"github.com/juju/clock"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster-ha/muster/agent/api"
-	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/blobs"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/listen"
@@ -129,22 +126,6 @@ func (s *server) run(ctx context.Context, httpServer *http.Server, listeners []n
 		return httpServer.Close()
 	})
 	return group.Wait()
-}
-
-func (s *server) routes() http.Handler {
-	options := []connect.HandlerOption{
-		connect.WithInterceptors(connect.UnaryInterceptorFunc(s.translateErrors)),
-		connect.WithReadMaxBytes(maxRequestSize),
-	}
-	mux := http.NewServeMux()
-	mux.Handle(musterv1connect.NewMachineServiceHandler(s, options...))
-	mux.Handle(musterv1connect.NewControllerServiceHandler(s, options...))
-	mux.Handle(musterv1connect.NewModelServiceHandler(s, options...))
-	mux.Handle(musterv1connect.NewCloudServiceHandler(s, options...))
-	mux.Handle(musterv1connect.NewAgentServiceHandler(s, options...))
-	mux.HandleFunc("GET "+blobs.URLPath+"{digest}", s.serveBinary)
-	mux.HandleFunc("GET "+api.HealthPath, s.serveHealth)
-	return mux
 }
 
 // serveHealth answers at once from memory, since clients use it to tell a slow

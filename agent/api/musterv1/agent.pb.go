@@ -161,8 +161,10 @@ type AttachResponse struct {
 	ApiAddresses  []string `protobuf:"bytes,5,rep,name=api_addresses,json=apiAddresses,proto3" json:"api_addresses,omitempty"`
 	Generation    uint64   `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
 	LoggingConfig string   `protobuf:"bytes,7,opt,name=logging_config,json=loggingConfig,proto3" json:"logging_config,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The machine has containers, or attempts at them that are not over.
+	HostsContainers bool `protobuf:"varint,8,opt,name=hosts_containers,json=hostsContainers,proto3" json:"hosts_containers,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *AttachResponse) Reset() {
@@ -242,6 +244,13 @@ func (x *AttachResponse) GetLoggingConfig() string {
 		return x.LoggingConfig
 	}
 	return ""
+}
+
+func (x *AttachResponse) GetHostsContainers() bool {
+	if x != nil {
+		return x.HostsContainers
+	}
+	return false
 }
 
 type ControllerAssignment struct {
@@ -590,7 +599,7 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	"\x13certificate_request\x18\x01 \x01(\fR\x12certificateRequest\"0\n" +
 	"\fJoinResponse\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\tR\vcertificate\"\x0f\n" +
-	"\rAttachRequest\"\xa7\x02\n" +
+	"\rAttachRequest\"\xd2\x02\n" +
 	"\x0eAttachResponse\x12\x18\n" +
 	"\aremoved\x18\x01 \x01(\bR\aremoved\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12)\n" +
@@ -602,7 +611,8 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x06 \x01(\x04R\n" +
 	"generation\x12%\n" +
-	"\x0elogging_config\x18\a \x01(\tR\rloggingConfig\"\xda\x02\n" +
+	"\x0elogging_config\x18\a \x01(\tR\rloggingConfig\x12)\n" +
+	"\x10hosts_containers\x18\b \x01(\bR\x0fhostsContainers\"\xda\x02\n" +
 	"\x14ControllerAssignment\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\tR\x06member\x12!\n" +
 	"\fpeer_address\x18\x02 \x01(\tR\vpeerAddress\x12)\n" +

@@ -389,7 +389,9 @@ type Machine struct {
 	// Oldest first.
 	Attempts []*Attempt `protobuf:"bytes,12,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// Why the machine is not provisioned, if something stands in the way.
-	Failure       *Failure `protobuf:"bytes,13,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure *Failure `protobuf:"bytes,13,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The name that a declaration gave the machine, if one did.
+	Label         string `protobuf:"bytes,14,opt,name=label,proto3" json:"label,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -513,6 +515,13 @@ func (x *Machine) GetFailure() *Failure {
 		return x.Failure
 	}
 	return nil
+}
+
+func (x *Machine) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
 }
 
 type AgentStatus struct {
@@ -1117,7 +1126,7 @@ var File_muster_v1_status_proto protoreflect.FileDescriptor
 
 const file_muster_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x16muster/v1/status.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x89\x04\n" +
+	"\x16muster/v1/status.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\x04\n" +
 	"\aMachine\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12,\n" +
@@ -1136,7 +1145,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"interfaces\x18\v \x03(\v2\x1b.muster.v1.NetworkInterfaceR\n" +
 	"interfaces\x12.\n" +
 	"\battempts\x18\f \x03(\v2\x12.muster.v1.AttemptR\battempts\x12,\n" +
-	"\afailure\x18\r \x01(\v2\x12.muster.v1.FailureR\afailure\"\xa0\x01\n" +
+	"\afailure\x18\r \x01(\v2\x12.muster.v1.FailureR\afailure\x12\x14\n" +
+	"\x05label\x18\x0e \x01(\tR\x05label\"\xa0\x01\n" +
 	"\vAgentStatus\x12+\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x15.muster.v1.AgentStateR\x05state\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x120\n" +

@@ -40,6 +40,9 @@ type Gate struct {
 	mu       sync.Mutex
 	listedAt map[domain.CloudName]time.Time
 	fenced   error
+
+	keeping sync.Mutex
+	kept    map[plugins.Claim]bool
 }
 
 // List returns the cluster's instances in a cloud. It fails with Fenced, and
@@ -85,7 +88,7 @@ func (g *Gate) Open(ctx context.Context, name domain.CloudName) (attempt.Cloud, 
 		return nil, err
 	}
 	provider, err := g.Provider(ctx, name)
-	return gated{Cloud: provider, confirm: g.Confirm}, err
+	return gated{Cloud: provider, gate: g}, err
 }
 
 func (g *Gate) checkGeneration(ctx context.Context, name domain.CloudName) error {
@@ -110,11 +113,11 @@ func (g *Gate) lastVerdict(name domain.CloudName) (fresh bool, err error) {
 
 type gated struct {
 	attempt.Cloud
-	confirm func(context.Context) error
+	gate *Gate
 }
 
 func (c gated) lead(ctx context.Context) error {
-	if err := c.confirm(ctx); err != nil {
+	if err := c.gate.Confirm(ctx); err != nil {
 		return fmt.Errorf("confirming leadership: %w", err)
 	}
 	return ctx.Err()
@@ -128,6 +131,9 @@ func (c gated) Acquire(ctx context.Context, req plugins.AcquireRequest) (plugins
 }
 
 func (c gated) Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	if mark.Keep {
+		c.gate.noteKept(mark.Claim)
+	}
 	if err := c.lead(ctx); err != nil {
 		return err
 	}

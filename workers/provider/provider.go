@@ -18,6 +18,7 @@ import (
 
 // Leader is one term of leading.
 type Leader interface {
+	store.Proposer
 	Store() *store.Store
 	Confirm(ctx context.Context) error
 }
@@ -56,8 +57,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	}}
 	return w, w.Start("provider", func(ctx context.Context) error {
 		defer pool.Close()
-		<-ctx.Done()
-		return nil
+		return w.keepMarks(ctx, config)
 	})
 }
 

@@ -1,0 +1,75 @@
+package cloudgate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const markTimeout = time.Minute
+
+// Outdated returns the listed instances that an attempt accounts for and that
+// bear an older generation, each with the mark that it should have instead.
+// An instance with no record keeps its mark, like everything else about it.
+func Outdated(cluster domain.Cluster, attempts []domain.Attempt, listed []plugins.Instance) []plugins.Instance {
+	open := make(map[plugins.Claim]bool, len(attempts))
+	for _, attempt := range attempts {
+		open[attempt.Claim] = !attempt.Phase.Over()
+	}
+	var outdated []plugins.Instance
+	for _, instance := range listed {
+		mark := instance.Mark
+		if mark.Cluster == cluster.UUID && open[mark.Claim] && mark.Generation < cluster.Generation && instance.State != plugins.StateReleasing {
+			instance.Mark.Generation = cluster.Generation
+			outdated = append(outdated, instance)
+		}
+	}
+	return outdated
+}
+
+// Remark gives this generation's mark to the outdated instances of a listing,
+// so that each of them refuses the leaders of earlier ones. One instance's
+// failure does not stop the rest.
+func (g *Gate) Remark(ctx context.Context, name domain.CloudName, attempts []domain.Attempt, listed []plugins.Instance) error {
+	var failures error
+	for _, instance := range Outdated(g.Cluster, attempts, listed) {
+		if err := g.remark(ctx, name, instance); err != nil && plugins.KindOf(err) != plugins.NotFound {
+			failures = errors.Join(failures, fmt.Errorf("marking %s: %w", instance.ID, err))
+		}
+	}
+	return failures
+}
+
+func (g *Gate) remark(ctx context.Context, name domain.CloudName, instance plugins.Instance) error {
+	ctx, cancel := context.WithTimeout(ctx, markTimeout)
+	defer cancel()
+	if err := g.checkGeneration(ctx, name); err != nil {
+		return err
+	}
+	provider, err := g.Provider(ctx, name)
+	if err != nil {
+		return err
+	}
+	// The listing may be older than an order to keep the instance.
+	g.keeping.Lock()
+	defer g.keeping.Unlock()
+	instance.Mark.Keep = instance.Mark.Keep || g.kept[instance.Mark.Claim]
+	if err := (gated{gate: g}).lead(ctx); err != nil {
+		return err
+	}
+	return provider.Mark(ctx, instance.ID, instance.Mark)
+}
+
+// noteKept comes before a mark that keeps an instance, so that no remark undoes it.
+func (g *Gate) noteKept(claim plugins.Claim) {
+	g.keeping.Lock()
+	defer g.keeping.Unlock()
+	if g.kept == nil {
+		g.kept = map[plugins.Claim]bool{}
+	}
+	g.kept[claim] = true
+}

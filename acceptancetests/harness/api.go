@@ -38,7 +38,7 @@ func (c *Cluster) Dial(t testing.TB, addresses ...string) *api.Client {
 		Cert      string   `json:"cert"`
 		Key       string   `json:"key"`
 	}
-	if err := json.Unmarshal(content, &file); err != nil {
+	if err := json.Unmarshal(content, &struct{ Data any }{&file}); err != nil {
 		t.Fatalf("%s: %v", path, err)
 	}
 	certificate, err := tls.X509KeyPair([]byte(file.Cert), []byte(file.Key))

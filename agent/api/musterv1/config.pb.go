@@ -31,7 +31,9 @@ type ConfigEntry struct {
 	// False if the value is the default.
 	Set bool `protobuf:"varint,4,opt,name=set,proto3" json:"set,omitempty"`
 	// The key cannot change after bootstrap.
-	Fixed         bool `protobuf:"varint,5,opt,name=fixed,proto3" json:"fixed,omitempty"`
+	Fixed bool `protobuf:"varint,5,opt,name=fixed,proto3" json:"fixed,omitempty"`
+	// The value is one of the controller's model defaults, not the model's own.
+	Inherited     bool `protobuf:"varint,6,opt,name=inherited,proto3" json:"inherited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -101,6 +103,13 @@ func (x *ConfigEntry) GetFixed() bool {
 	return false
 }
 
+func (x *ConfigEntry) GetInherited() bool {
+	if x != nil {
+		return x.Inherited
+	}
+	return false
+}
+
 // ConfigChange sets some keys and returns others to their defaults.
 type ConfigChange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -158,13 +167,14 @@ var File_muster_v1_config_proto protoreflect.FileDescriptor
 
 const file_muster_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x16muster/v1/config.proto\x12\tmuster.v1\"q\n" +
+	"\x16muster/v1/config.proto\x12\tmuster.v1\"\x8f\x01\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x12\n" +
 	"\x04type\x18\x03 \x01(\tR\x04type\x12\x10\n" +
 	"\x03set\x18\x04 \x01(\bR\x03set\x12\x14\n" +
-	"\x05fixed\x18\x05 \x01(\bR\x05fixed\"\x99\x01\n" +
+	"\x05fixed\x18\x05 \x01(\bR\x05fixed\x12\x1c\n" +
+	"\tinherited\x18\x06 \x01(\bR\tinherited\"\x99\x01\n" +
 	"\fConfigChange\x122\n" +
 	"\x03set\x18\x01 \x03(\v2 .muster.v1.ConfigChange.SetEntryR\x03set\x12\x1d\n" +
 	"\n" +

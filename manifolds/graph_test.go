@@ -1,0 +1,43 @@
+package manifolds
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/juju/worker/v4/dependency"
+)
+
+func ancestors(graph dependency.Manifolds, name string) []string {
+	var all []string
+	for _, input := range graph[name].Inputs {
+		all = append(append(all, input), ancestors(graph, input)...)
+	}
+	return all
+}
+
+func TestEachWorkerRunsInItsRole(t *testing.T) {
+	graph := Graph(Config{})
+	if err := dependency.Validate(graph); err != nil {
+		t.Fatal(err)
+	}
+	for _, role := range []struct {
+		workers      []string
+		needs, never []string
+	}{
+		{[]string{identityName, machinerName}, []string{apiCallerName}, []string{isControllerName}},
+		// A cluster must come up cold, and keep answering through an election.
+		{[]string{replicaName, presenceName, apiServerName}, []string{isControllerName}, []string{apiCallerName, isLeaderName}},
+		{[]string{peergrouperName, reaperName, providerName, provisionerName, instancePollerName}, []string{isLeaderName}, []string{apiCallerName}},
+		// A cloud that is down must not stop votes from moving.
+		{[]string{peergrouperName, reaperName}, nil, []string{providerName}},
+	} {
+		for _, name := range role.workers {
+			inputs := ancestors(graph, name)
+			for _, input := range slices.Concat(role.needs, role.never) {
+				if got, want := slices.Contains(inputs, input), slices.Contains(role.needs, input); got != want {
+					t.Errorf("%s depends on %s: %t, want %t", name, input, got, want)
+				}
+			}
+		}
+	}
+}

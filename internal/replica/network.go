@@ -81,9 +81,12 @@ func (n *network) close() {
 	n.stop()
 	_ = n.listener.Close()
 	n.calls.close()
-	n.closeWhere(func(domain.MemberID) bool { return true })
+	n.hangUp()
 	n.tasks.Wait()
 }
+
+// hangUp closes every connection. Once ctx has ended, there can be no new one.
+func (n *network) hangUp() { n.closeWhere(func(domain.MemberID) bool { return true }) }
 
 // admit accepts a controller of this generation that is not known to be
 // retired. A new replica knows no members, so it cannot ask for more.
@@ -249,10 +252,12 @@ type trackedConn struct {
 }
 
 func (c *trackedConn) Close() error {
+	// It stays listed until it is closed, so that hangUp cannot miss it.
+	err := c.Conn.Close()
 	c.network.mu.Lock()
+	defer c.network.mu.Unlock()
 	delete(c.network.open, c)
-	c.network.mu.Unlock()
-	return c.Conn.Close()
+	return err
 }
 
 // port is a listener for one protocol's connections. Its address is the

@@ -15,6 +15,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -48,6 +49,8 @@ type Replica struct {
 	network   *network
 	transport *transport
 	raft      *raft.Raft
+	// connected is the network, for halt, which may be called before there is one.
+	connected atomic.Pointer[network]
 
 	// ctx ends when the replica fails or is closed; its cause says which.
 	ctx   context.Context
@@ -73,7 +76,10 @@ func Open(config Config) (_ *Replica, err error) {
 		}
 	}()
 	raftLogger := newRaftLogger(config.Logger, config.Clock)
-	if r.disk, err = openDisk(config.Dir, config.Member, raftLogger, r.stop); err != nil {
+	if r.disk, err = openDisk(config.Dir, config.Member, raftLogger, r.halt); err != nil {
+		return nil, err
+	}
+	if err := dropUnfinishedSnapshots(config.Dir); err != nil {
 		return nil, err
 	}
 	if r.store, err = store.Open(filepath.Join(config.Dir, stateDir)); err != nil {
@@ -85,6 +91,7 @@ func Open(config Config) (_ *Replica, err error) {
 	if r.network, err = openNetwork(r.ctx, config, r.store); err != nil {
 		return nil, err
 	}
+	r.connected.Store(r.network)
 	r.transport = newTransport(r.ctx, r.network, config, raftLogger)
 
 	raftConfig := newRaftConfig(config.Member, config.ElectionTimeout)
@@ -92,8 +99,14 @@ func Open(config Config) (_ *Replica, err error) {
 	// See campaignIfAlone.
 	raftConfig.HeartbeatTimeout++
 	raftConfig.ElectionTimeout++
-	machine := &stateMachine{store: r.store, disk: r.disk, ctx: r.ctx, fail: r.stop, applied: r.transport.announceCommit}
-	r.raft, err = raft.NewRaft(raftConfig, machine, r.disk.log, r.disk.bolt, r.disk.snapshots, r.transport)
+	machine := &stateMachine{store: r.store, disk: r.disk, ctx: r.ctx, fail: r.halt, applied: r.transport.announceCommit}
+	g := guard{ctx: r.ctx, halt: r.halt}
+	r.raft, err = raft.NewRaft(raftConfig, machine,
+		guardedLog{r.disk.log, g}, guardedVotes{r.disk.bolt, g}, guardedSnapshots{r.disk.snapshots, g}, r.transport)
+	if err == nil {
+		// Raft saves its term as it starts.
+		err = context.Cause(r.ctx)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("starting raft: %w", err)
 	}

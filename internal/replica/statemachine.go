@@ -70,7 +70,7 @@ func (m *stateMachine) Snapshot() (raft.FSMSnapshot, error) {
 		return nil, context.Cause(m.ctx)
 	}
 	pinned, err := m.store.Snapshot(context.WithoutCancel(m.ctx))
-	return snapshot{pinned}, err
+	return snapshot{pinned, m.fail}, err
 }
 
 func (m *stateMachine) Restore(content io.ReadCloser) error {
@@ -86,10 +86,12 @@ func (m *stateMachine) Restore(content io.ReadCloser) error {
 
 type snapshot struct {
 	pinned *store.Snapshot
+	fail   func(error)
 }
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
 	if _, err := s.pinned.WriteTo(sink); err != nil {
+		s.fail(fmt.Errorf("writing a snapshot: %w", err))
 		return errors.Join(err, sink.Cancel())
 	}
 	return sink.Close()

@@ -164,8 +164,12 @@ func (t *transport) observe(member domain.MemberID, term uint64, err error, answ
 	f := t.follower(member, term)
 	before := [...]bool{f.appended, f.failing, f.caughtUp}
 	if f.failing = err != nil; !f.failing {
-		f.lastSign = t.clock.Now()
 		answered(f)
+		// Heartbeats alone are no sign: a member that keeps restarting on a full
+		// disk answers those, and must still come to be replaced.
+		if f.appended {
+			f.lastSign = t.clock.Now()
+		}
 	} else {
 		// It must prove itself again, for it may come back with a full disk.
 		f.appended = false

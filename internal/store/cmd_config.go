@@ -13,6 +13,7 @@ import (
 func init() {
 	register[SetControllerConfig]()
 	register[SetModelConfig]()
+	register[SetModelDefaults]()
 	register[SetConstraints]()
 	register[SetSpaces]()
 	register[SetCredential]()
@@ -100,6 +101,31 @@ func (c SetModelConfig) apply(tx *tx) (changed []string, err error) {
 	}
 	setting.Model.Config, changed = c.on(setting.Model.Config)
 	return changed, tx.putModel(setting.Model)
+}
+
+// SetModelDefaults changes the config that lies under every model's own, and
+// returns the keys it altered.
+type SetModelDefaults struct {
+	ConfigChange
+}
+
+// Kind implements Command.
+func (SetModelDefaults) Kind() Kind { return "set-model-defaults" }
+
+func (c SetModelDefaults) apply(tx *tx) (changed []string, err error) {
+	cluster, err := tx.Cluster()
+	if err != nil {
+		return nil, err
+	}
+	home, err := tx.Setting(cluster.ControllerModel)
+	if err != nil {
+		return nil, err
+	}
+	if err := home.Cloud.CheckSpaces(config.ModelOf(c.Set).DefaultSpace); err != nil {
+		return nil, err
+	}
+	cluster.ModelDefaults, changed = c.on(cluster.ModelDefaults)
+	return changed, tx.putCluster(cluster)
 }
 
 // SetConstraints replaces the constraints that a model's new machines inherit.

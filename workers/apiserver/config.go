@@ -71,6 +71,25 @@ func (s *server) SetModelConfig(ctx context.Context, request *musterv1.SetModelC
 	return &musterv1.SetModelConfigResponse{Changed: changed}, err
 }
 
+func (s *server) GetModelDefaults(ctx context.Context, _ *musterv1.GetModelDefaultsRequest) (*musterv1.GetModelDefaultsResponse, error) {
+	home, err := s.setting(ctx, domain.ControllerModelName)
+	schema := config.Model(home.Cloud.Description.Settings)
+	return &musterv1.GetModelDefaultsResponse{Entries: entries(schema, home.Cluster.ModelDefaults), BuiltIn: schema.WithDefaults(nil)}, err
+}
+
+func (s *server) SetModelDefaults(ctx context.Context, request *musterv1.SetModelDefaultsRequest) (*musterv1.SetModelDefaultsResponse, error) {
+	home, err := s.setting(ctx, domain.ControllerModelName)
+	if err != nil {
+		return nil, err
+	}
+	change, err := parseChange(config.Model(home.Cloud.Description.Settings), request.GetChange())
+	if err != nil {
+		return nil, err
+	}
+	changed, err := write(ctx, s, store.SetModelDefaults{ConfigChange: change})
+	return &musterv1.SetModelDefaultsResponse{Changed: changed}, err
+}
+
 func (s *server) GetConstraints(ctx context.Context, request *musterv1.GetConstraintsRequest) (*musterv1.GetConstraintsResponse, error) {
 	setting, err := s.setting(ctx, request.GetModel())
 	if err != nil {

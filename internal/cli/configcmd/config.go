@@ -17,14 +17,12 @@ import (
 	"github.com/muster-ha/muster/internal/yamlfile"
 )
 
-// scope is what differs between controller and model config.
+// scope is what differs between controller config, model config and model defaults.
 type scope struct {
 	name string
-	// sources says that the output tells where each value comes from.
-	sources bool
 	// identity lists read-only keys that Juju's output has and muster's config lacks.
 	identity []string
-	get      func(context.Context, *command.Conn) ([]*musterv1.ConfigEntry, error)
+	get      func(context.Context, *command.Conn) (listing, error)
 	set      func(context.Context, *command.Conn, *musterv1.ConfigChange) (changed []string, err error)
 }
 
@@ -69,24 +67,25 @@ func (c *configurer) run(ctx context.Context, args []string) error {
 		return err
 	}
 	defer conn.Close()
-	entries, err := c.scope.get(ctx, conn)
+	present, err := c.scope.get(ctx, conn)
 	if err != nil {
 		return err
 	}
 	if changing {
-		return c.change(ctx, conn, wanted, entries)
+		return c.change(ctx, conn, wanted, present.entries)
 	}
-	return c.show(key, entries)
+	return c.show(key, present)
 }
 
-func (c *configurer) show(key string, entries []*musterv1.ConfigEntry) error {
+func (c *configurer) show(key string, present listing) error {
 	if key == "" {
-		return c.output.Write(listing{entries: entries, sources: c.scope.sources})
+		return c.output.Write(present)
 	}
 	var known []string
-	for _, entry := range entries {
+	for _, entry := range present.entries {
 		if entry.GetKey() == key {
-			return c.output.Write(listing{entries: []*musterv1.ConfigEntry{entry}, sources: c.scope.sources, single: true})
+			present.entries, present.single = []*musterv1.ConfigEntry{entry}, true
+			return c.output.Write(present)
 		}
 		known = append(known, entry.GetKey())
 	}
@@ -134,7 +133,8 @@ func (c *configurer) readFile(ctx context.Context, path string) (config.Values, 
 	return fileValues(root)
 }
 
-// fileValues reads "key: value", and the "key: {value, source}" that model-config writes.
+// fileValues reads "key: value", the "key: {value, source}" that model-config
+// writes, and the "key: {default, controller}" that model-defaults writes.
 func fileValues(root yamlfile.Node) (config.Values, error) {
 	entries, err := root.Map()
 	if err != nil {
@@ -144,17 +144,16 @@ func fileValues(root yamlfile.Node) (config.Values, error) {
 	for _, entry := range entries {
 		value := entry.Value
 		if value.IsMap() {
-			fields, err := value.Fields("value", "source", "Value", "Source")
+			fields, err := value.Fields("value", "source", "Value", "Source", "default", "controller")
 			if err != nil {
 				return nil, entry.Errorf("%s must be a single value; for text of several lines, write %q", entry.Key, entry.Key+": |")
 			}
-			var found bool
-			if value, found = fields["value"]; !found {
-				value, found = fields["Value"]
-			}
-			if !found {
+			names := []string{"value", "Value", "controller", "default"}
+			first := slices.IndexFunc(names, func(name string) bool { _, found := fields[name]; return found })
+			if first < 0 {
 				return nil, entry.Errorf("%s has no value", entry.Key)
 			}
+			value = fields[names[first]]
 		}
 		if values[entry.Key], err = value.Text(); err != nil {
 			return nil, err

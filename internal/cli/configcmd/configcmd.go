@@ -13,7 +13,7 @@ import (
 // Commands returns the package's commands.
 func Commands(env *command.Env) []*cobra.Command {
 	return []*cobra.Command{
-		controllerConfigCommand(env), modelConfigCommand(env),
+		controllerConfigCommand(env), modelConfigCommand(env), modelDefaultsCommand(env),
 		modelConstraintsCommand(env), setModelConstraintsCommand(env), constraintsCommand(env),
 	}
 }
@@ -37,9 +37,9 @@ func controllerConfigCommand(env *command.Env) *cobra.Command {
 	return configCommand(env, cmd, command.ControllerFlag(env, cmd), scope{
 		name:     "controller",
 		identity: []string{"ca-cert", "controller-name", "controller-uuid"},
-		get: func(ctx context.Context, conn *command.Conn) ([]*musterv1.ConfigEntry, error) {
+		get: func(ctx context.Context, conn *command.Conn) (listing, error) {
 			response, err := command.Call(ctx, conn.Controller().GetControllerConfig, &musterv1.GetControllerConfigRequest{})
-			return response.GetEntries(), err
+			return listing{entries: response.GetEntries()}, err
 		},
 		set: func(ctx context.Context, conn *command.Conn, change *musterv1.ConfigChange) ([]string, error) {
 			response, err := command.Call(ctx, conn.Controller().SetControllerConfig, &musterv1.SetControllerConfigRequest{Change: change})
@@ -60,14 +60,36 @@ func modelConfigCommand(env *command.Env) *cobra.Command {
 	}
 	return configCommand(env, cmd, command.ModelFlags(env, cmd), scope{
 		name:     "model",
-		sources:  true,
 		identity: []string{"agent-version", "name", "type", "uuid"},
-		get: func(ctx context.Context, conn *command.Conn) ([]*musterv1.ConfigEntry, error) {
+		get: func(ctx context.Context, conn *command.Conn) (listing, error) {
 			response, err := command.Call(ctx, conn.Models().GetModelConfig, &musterv1.GetModelConfigRequest{Model: conn.Model})
-			return response.GetEntries(), err
+			return listing{entries: response.GetEntries(), sources: true}, err
 		},
 		set: func(ctx context.Context, conn *command.Conn, change *musterv1.ConfigChange) ([]string, error) {
 			response, err := command.Call(ctx, conn.Models().SetModelConfig, &musterv1.SetModelConfigRequest{Model: conn.Model, Change: change})
+			return response.GetChanged(), err
+		},
+	})
+}
+
+func modelDefaultsCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "model-defaults [key | key=value...]",
+		Aliases: []string{"model-default"},
+		Short:   "Show or change the config that models inherit",
+		Long:    "A model default holds in every model, old or new, that does not set the key itself.\n\n" + configHelp,
+		Example: `  muster model-defaults
+  muster model-defaults apt-mirror=http://mirror.example.com/ubuntu
+  muster model-defaults --reset apt-mirror`,
+	}
+	return configCommand(env, cmd, command.ControllerFlag(env, cmd), scope{
+		name: "model",
+		get: func(ctx context.Context, conn *command.Conn) (listing, error) {
+			response, err := command.Call(ctx, conn.ModelManager().GetModelDefaults, &musterv1.GetModelDefaultsRequest{})
+			return listing{entries: response.GetEntries(), builtIn: response.GetBuiltIn()}, err
+		},
+		set: func(ctx context.Context, conn *command.Conn, change *musterv1.ConfigChange) ([]string, error) {
+			response, err := command.Call(ctx, conn.ModelManager().SetModelDefaults, &musterv1.SetModelDefaultsRequest{Change: change})
 			return response.GetChanged(), err
 		},
 	})

@@ -16,7 +16,10 @@ import (
 // listing is config to show.
 type listing struct {
 	entries []*musterv1.ConfigEntry
+	// sources says that the output tells where each value comes from.
 	sources bool
+	// builtIn is set for model defaults, which are shown beside what they override.
+	builtIn map[string]string
 	// single says that the one entry was asked for by name.
 	single bool
 }
@@ -25,6 +28,11 @@ type listing struct {
 type sourcedValue struct {
 	Value  any    `json:"Value" yaml:"value"`
 	Source string `json:"Source" yaml:"source"`
+}
+
+type defaultValue struct {
+	Default    any `json:"default" yaml:"default"`
+	Controller any `json:"controller,omitempty" yaml:"controller,omitempty"`
 }
 
 func listingFormats() command.Formats[listing] {
@@ -36,6 +44,9 @@ func listingFormats() command.Formats[listing] {
 }
 
 func (l listing) document() any {
+	if l.builtIn != nil {
+		return l.defaultsDocument()
+	}
 	if l.single && !l.sources {
 		return typed(l.entries[0])
 	}
@@ -45,6 +56,18 @@ func (l listing) document() any {
 		if l.sources {
 			document[entry.GetKey()] = sourcedValue{Value: typed(entry), Source: source(entry)}
 		}
+	}
+	return document
+}
+
+func (l listing) defaultsDocument() map[string]defaultValue {
+	document := map[string]defaultValue{}
+	for _, entry := range l.entries {
+		value := defaultValue{Default: typed(&musterv1.ConfigEntry{Type: entry.GetType(), Value: l.builtIn[entry.GetKey()]})}
+		if entry.GetSet() {
+			value.Controller = typed(entry)
+		}
+		document[entry.GetKey()] = value
 	}
 	return document
 }
@@ -74,16 +97,27 @@ func writeListing(w io.Writer, l listing) error {
 	}
 	var table command.Table
 	row := func(key, from, value string) {
-		if l.sources {
+		if l.sources || l.builtIn != nil {
 			table.Row(key, from, value)
 		} else {
 			table.Row(key, value)
 		}
 	}
-	row("Attribute", "From", "Value")
+	if l.builtIn != nil {
+		row("Attribute", "Default", "Controller")
+	} else {
+		row("Attribute", "From", "Value")
+	}
 	for _, entry := range l.entries {
 		lines := strings.Split(strings.TrimRight(entry.GetValue(), "\n"), "\n")
-		row(entry.GetKey(), source(entry), cmp.Or(lines[0], `""`))
+		from := source(entry)
+		if l.builtIn != nil {
+			from = cmp.Or(l.builtIn[entry.GetKey()], `""`)
+			if !entry.GetSet() {
+				lines = []string{"-"}
+			}
+		}
+		row(entry.GetKey(), from, cmp.Or(lines[0], `""`))
 		for _, line := range lines[1:] {
 			row("", "", line)
 		}

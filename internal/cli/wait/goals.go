@@ -3,6 +3,8 @@ package wait
 import (
 	"context"
 
+	"connectrpc.com/connect"
+
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/domain"
@@ -59,6 +61,27 @@ func HighlyAvailable(ids []string) Goal {
 				return Verdict{}, err
 			}
 			return judgeHA(ids, cluster), nil
+		},
+	}
+}
+
+// ModelGone is reached when a model's record has gone. ids are its machines.
+func ModelGone(name string, uuid domain.ModelUUID, ids []string) Goal {
+	return Goal{
+		Watch: &musterv1.WatchMachinesRequest{Model: string(uuid)},
+		Check: func(ctx context.Context, conn *command.Conn) (Verdict, error) {
+			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: string(uuid)})
+			gone := connect.CodeOf(err) == connect.CodeNotFound
+			if err != nil && !gone {
+				return Verdict{}, err
+			}
+			verdict := judgeRemoved(ids, status.GetMachines(), nil)
+			if gone {
+				verdict.add("model "+name, Reached, "destroyed")
+			} else if !verdict.has(Waiting) {
+				verdict.add("model "+name, Waiting, "empty")
+			}
+			return verdict, nil
 		},
 	}
 }

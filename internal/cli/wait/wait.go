@@ -46,6 +46,13 @@ func Flags(env *command.Env, cmd *cobra.Command, until string) *Options {
 	return options
 }
 
+// Always gives --timeout to a command that waits without being asked to.
+func Always(env *command.Env, cmd *cobra.Command, timeout time.Duration) *Options {
+	options := &Options{env: env, cmd: cmd, enabled: true}
+	cmd.Flags().DurationVarP(&options.timeout, "timeout", "t", timeout, "how long to wait")
+	return options
+}
+
 // Enabled reports whether --wait was given.
 func (o *Options) Enabled() bool { return o.enabled }
 

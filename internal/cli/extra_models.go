@@ -1,0 +1,5 @@
+package cli
+
+import "github.com/muster-ha/muster/internal/cli/modelcmd"
+
+func init() { extraSubjects = append(extraSubjects, under("Models", modelcmd.Commands)) }

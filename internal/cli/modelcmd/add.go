@@ -1,0 +1,102 @@
+package modelcmd
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/yamlfile"
+)
+
+type addModel struct {
+	env    *command.Env
+	target *command.Target
+
+	config     []string
+	credential string
+	noSwitch   bool
+}
+
+func addCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add-model <name> [cloud[/region]]",
+		Short: "Add a model, and make it the current one",
+		Long: `Add a model: a set of machines with its own numbers, config and constraints.
+It uses the controller's cloud, region and credential.`,
+		Example: "  muster add-model web\n  muster add-model batch --config default-base=ubuntu@24.04 --no-switch",
+		Args:    cobra.MatchAll(command.Needs("model name"), command.AtMost(2)),
+	}
+	c := &addModel{env: env, target: command.ControllerFlag(env, cmd)}
+	cmd.Flags().StringArrayVar(&c.config, "config", nil, "model config, as `key=value` or a YAML file")
+	cmd.Flags().StringVar(&c.credential, "credential", "", "accepted if it `name`s the controller's credential")
+	cmd.Flags().BoolVar(&c.noSwitch, "no-switch", false, "leave the current model as it is")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) }
+	return cmd
+}
+
+func (c *addModel) run(ctx context.Context, args []string) error {
+	if err := domain.CheckModelName(args[0]); err != nil {
+		return command.Usage(err)
+	}
+	values, err := readConfig(c.config)
+	if err != nil {
+		return err
+	}
+	request := &musterv1.AddModelRequest{Name: args[0], Config: values}
+	if len(args) > 1 {
+		request.Cloud, request.Region, _ = strings.Cut(args[1], "/")
+	}
+	conn, err := c.target.Connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if c.credential != "" && c.credential != conn.Record.Credential {
+		return fmt.Errorf("cannot use credential %q: every model uses the controller's", c.credential)
+	}
+	response, err := command.Call(ctx, conn.ModelManager().AddModel, request)
+	if err != nil {
+		return err
+	}
+	model := response.GetModel().GetInfo()
+	c.env.Infof("Added %q model on %s", model.GetName(), cloudRegion(model))
+	if c.noSwitch {
+		return nil
+	}
+	if err := makeCurrent(c.env, conn.Record.Name, model.GetName()); err != nil {
+		return fmt.Errorf("the model was added, but cannot be made current: %w", err)
+	}
+	if variable := overridingVariable(conn.Record.Name); variable != "" {
+		c.env.Warnf("%s is set, so commands do not act on the new model unless -m names it", variable)
+	}
+	return nil
+}
+
+// readConfig lays the pairs over the files, whatever their order.
+func readConfig(sources []string) (config.Values, error) {
+	values, pairs := config.Values{}, config.Values{}
+	for _, source := range sources {
+		if key, value, isPair := strings.Cut(source, "="); isPair {
+			pairs[key] = value
+			continue
+		}
+		root, err := yamlfile.Read(source)
+		if err != nil {
+			return nil, fmt.Errorf("--config takes key=value or a YAML file: %w", err)
+		}
+		fromFile, err := root.Flat()
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(values, fromFile)
+	}
+	maps.Copy(values, pairs)
+	return values, nil
+}

@@ -1,0 +1,94 @@
+package apiserver
+
+import (
+	"context"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+func init() {
+	registerService(v1.NewModelManagerServiceHandler, map[string]audience{
+		v1.ModelManagerServiceListModelsProcedure:       readers,
+		v1.ModelManagerServiceGetModelDefaultsProcedure: readers,
+		v1.ModelManagerServiceAddModelProcedure:         writers,
+		v1.ModelManagerServiceDestroyModelProcedure:     writers,
+		v1.ModelManagerServiceSetModelDefaultsProcedure: writers,
+	})
+}
+
+func (s *server) AddModel(ctx context.Context, request *musterv1.AddModelRequest) (*musterv1.AddModelResponse, error) {
+	setting, err := s.setting(ctx, domain.ControllerModelName)
+	if err != nil {
+		return nil, err
+	}
+	cloud := setting.Cloud
+	if asked := request.GetCloud(); asked != "" && asked != string(cloud.Name) && (asked != cloud.Spec.Region || request.GetRegion() != "") {
+		return nil, domain.Invalidf("cannot add a model in cloud %q: this controller's models are in cloud %q", asked, cloud.Name)
+	}
+	if asked := request.GetRegion(); asked != "" && asked != cloud.Spec.Region {
+		return nil, domain.Invalidf("cannot add a model in region %q: this controller's models are in region %q", asked, cloud.Spec.Region)
+	}
+	values, err := config.Model(cloud.Description.Settings).Validate(request.GetConfig())
+	if err != nil {
+		return nil, invalid(err)
+	}
+	setting.Model, err = write(ctx, s, store.AddModel{UUID: domain.ModelUUID(domain.NewUUID()), Name: request.GetName(), Config: values})
+	return &musterv1.AddModelResponse{Model: listedModel(setting)}, err
+}
+
+func listedModel(setting store.Setting) *musterv1.ListedModel {
+	model := setting.Model
+	return &musterv1.ListedModel{
+		Info: &musterv1.ModelInfo{
+			Name: model.Name, Uuid: string(model.UUID), Life: lives[model.Life],
+			Cloud: string(setting.Cloud.Name), Region: setting.Cloud.Spec.Region,
+			Version: setting.Cluster.Version, IsController: model.UUID == setting.Cluster.ControllerModel,
+		},
+		CloudType: setting.Cloud.Description.Type,
+	}
+}
+
+func (s *server) ListModels(ctx context.Context, _ *musterv1.ListModelsRequest) (*musterv1.ListModelsResponse, error) {
+	return store.Read(ctx, s.store, func(r store.Reader) (*musterv1.ListModelsResponse, error) {
+		models, err := r.Models()
+		response := &musterv1.ListModelsResponse{}
+		for _, model := range models {
+			setting, err := r.Setting(model.UUID)
+			if err != nil {
+				return nil, err
+			}
+			machines, cores, err := r.Tally(model.UUID)
+			if err != nil {
+				return nil, err
+			}
+			listed := listedModel(setting)
+			listed.MachineCount, listed.CoreCount = int32(machines), cores
+			response.Models = append(response.Models, listed)
+		}
+		return response, err
+	})
+}
+
+func (s *server) DestroyModel(ctx context.Context, request *musterv1.DestroyModelRequest) (*musterv1.DestroyModelResponse, error) {
+	setting, err := s.setting(ctx, request.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	removals, err := writeOrTry(ctx, s, request.GetDryRun(), store.DestroyModel{Model: setting.Model.UUID, Force: request.GetForce()})
+	return &musterv1.DestroyModelResponse{Uuid: string(setting.Model.UUID), Removals: wireRemovals(removals)}, err
+}
+
+func wireRemovals(removals []store.Removal) []*musterv1.Removal {
+	described := make([]*musterv1.Removal, len(removals))
+	for i, removal := range removals {
+		described[i] = &musterv1.Removal{
+			Machine: string(removal.ID), InstanceId: string(removal.Instance), DisplayName: removal.Name, Started: removal.Started,
+			Controller: removal.Controller, KeepInstance: removal.KeepInstance, Already: removal.Already,
+		}
+	}
+	return described
+}

@@ -1,0 +1,69 @@
+// Package undertaker deletes each destroyed model once its machines have gone,
+// so that no client has to stay for the end.
+package undertaker
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// Leader is one term of leading.
+type Leader interface {
+	store.Proposer
+	Store() *store.Store
+}
+
+// Config is what the worker needs.
+type Config struct {
+	Leader Leader
+	Logger *slog.Logger
+}
+
+// Worker runs on the leader.
+type Worker struct {
+	loop.Worker
+	config Config
+}
+
+// New starts the worker.
+func New(config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	w := &Worker{config: config}
+	return w, w.Start("undertaker", w.run)
+}
+
+func (w *Worker) run(ctx context.Context) error {
+	watch := w.config.Leader.Store().Watch(store.Settings(), store.AnyMachine())
+	defer watch.Close()
+	for {
+		// Which machines changed does not matter, but the watch keeps them until asked.
+		watch.Take()
+		if err := w.pass(ctx); err != nil {
+			return err
+		}
+		select {
+		case <-watch.Changed():
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (w *Worker) pass(ctx context.Context) error {
+	drained, err := store.Read(ctx, w.config.Leader.Store(), store.Reader.DrainedModels)
+	for _, model := range drained {
+		_, err := store.Do(ctx, w.config.Leader, store.ReapModel{Model: model.UUID})
+		if err == nil {
+			w.config.Logger.InfoContext(ctx, "model destroyed", "model", model.Name)
+		} else if domain.RefusalOf(err) == "" {
+			return err
+		}
+	}
+	return err
+}

@@ -41,6 +41,7 @@ func TestModelsKeepTheirOwnMachinesAndSettings(t *testing.T) {
 		wantOutput(t, c.MustRun(t, "model-defaults"), "provisioning-retries 3 5", "provisioning-timeout 45m -")
 		wantList(t, "web's", value(t, "model-config", "provisioning-retries"), "7")
 		wantList(t, "batch's", value(t, "model-config", "-m", "batch", "provisioning-retries"), "5")
+		wantOutput(t, c.MustRun(t, "model-config", "-m", "batch"), "provisioning-retries controller 5")
 		own := c.MustRun(t, "model-defaults", "--format", "yaml").Stdout
 		wantOutput(t, c.RunWithInput(t, own, "model-defaults", "--file", "-"), "nothing changed")
 		c.MustRun(t, "model-defaults", "--reset", "provisioning-retries")

@@ -55,7 +55,12 @@ func (s *server) SetControllerConfig(ctx context.Context, request *musterv1.SetC
 func (s *server) GetModelConfig(ctx context.Context, request *musterv1.GetModelConfigRequest) (*musterv1.GetModelConfigResponse, error) {
 	setting, err := s.setting(ctx, request.GetModel())
 	schema := config.Model(setting.Cloud.Description.Settings)
-	return &musterv1.GetModelConfigResponse{Entries: entries(schema, setting.Model.EffectiveConfig(setting.Cluster))}, err
+	all := entries(schema, setting.Model.EffectiveConfig(setting.Cluster))
+	for _, entry := range all {
+		_, own := setting.Model.Config[entry.GetKey()]
+		entry.Inherited = entry.GetSet() && !own
+	}
+	return &musterv1.GetModelConfigResponse{Entries: all}, err
 }
 
 func (s *server) SetModelConfig(ctx context.Context, request *musterv1.SetModelConfigRequest) (*musterv1.SetModelConfigResponse, error) {

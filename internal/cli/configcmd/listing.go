@@ -84,10 +84,14 @@ func typed(entry *musterv1.ConfigEntry) any {
 }
 
 func source(entry *musterv1.ConfigEntry) string {
-	if entry.GetSet() {
+	switch {
+	case entry.GetInherited():
+		return "controller"
+	case entry.GetSet():
 		return "model"
+	default:
+		return "default"
 	}
-	return "default"
 }
 
 func writeListing(w io.Writer, l listing) error {

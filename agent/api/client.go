@@ -140,7 +140,8 @@ func (c *Client) Agent() musterv1connect.AgentServiceClient {
 }
 
 // HTTPClient sends requests for URLs under [BaseURL] to the cluster. A request
-// with a body needs GetBody, since it may be sent more than once.
+// may be sent to several controllers at once, so a large one needs a GetBody
+// that gives a new reader each time.
 func (c *Client) HTTPClient() *http.Client { return c.http }
 
 // Addresses returns the controllers' addresses as last heard.

@@ -27,6 +27,9 @@ const (
 	stallAfter = 150 * time.Millisecond
 	// silenceLimit is how long a controller may say nothing at all.
 	silenceLimit = 10 * time.Second
+	// largestMessage is more than a controller accepts in a call. A larger body
+	// is an upload, and is not held in memory.
+	largestMessage = 4 << 20
 )
 
 // failover sends a request to one controller after another until one takes it.
@@ -51,13 +54,10 @@ func (r roundResult) noQuorum() bool {
 
 func (f *failover) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	if request.Body != nil {
-		defer func() { _ = request.Body.Close() }()
-		if request.GetBody == nil && request.Body != http.NoBody {
-			return nil, errors.New("the request's body cannot be sent twice")
-		}
-	}
 	request = request.Clone(ctx)
+	if err := makeRepeatable(request); err != nil {
+		return nil, err
+	}
 	if request.Header.Get(HeaderRequestID) == "" {
 		request.Header.Set(HeaderRequestID, rand.Text())
 	}
@@ -83,6 +83,21 @@ func (f *failover) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// makeRepeatable lets several tries read the body at once. Connect's own
+// GetBody will not do: it rewinds the one reader that they would all share.
+func makeRepeatable(request *http.Request) error {
+	if request.Body == nil || request.Body == http.NoBody {
+		return nil
+	}
+	defer func() { _ = request.Body.Close() }()
+	if request.GetBody != nil && request.ContentLength > largestMessage {
+		return nil
+	}
+	body, err := io.ReadAll(request.Body)
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	return err
 }
 
 // outcome is news of one try: that it has stalled, or how it ended.

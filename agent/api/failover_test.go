@@ -104,6 +104,31 @@ func TestACallGoesOnToTheNextControllerUnderOneRequestID(t *testing.T) {
 	}
 }
 
+func TestEachTryGetsTheWholeBody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The stalled first try reads its body only once the second has begun.
+		second, firstRead := make(chan struct{}), make(chan []byte)
+		client, _ := play(2, func(request *http.Request) (*http.Response, error) {
+			if request.URL.Path != HealthPath {
+				<-second
+				body, _ := io.ReadAll(request.Body)
+				firstRead <- body
+			}
+			return frozen(request)
+		}, func(request *http.Request) (*http.Response, error) {
+			close(second)
+			first := <-firstRead
+			if body, _ := io.ReadAll(request.Body); len(body) == 0 || !slices.Equal(body, first) {
+				t.Errorf("the tries read %q and %q", first, body)
+			}
+			return answers(200)(request)
+		})
+		if err := write(t, client); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
 func TestASlowCallToALiveControllerIsNotSentTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, cluster := play(2, slow, answers(200))

@@ -18,6 +18,10 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
+// imageServerKey is the one setting that reaches containers. A project, say,
+// belongs to the model's own LXD and not to a host's.
+const imageServerKey = "lxd-image-server"
+
 // Ledger implements attempt.Ledger.
 type Ledger struct {
 	Store    *store.Store
@@ -60,11 +64,19 @@ func JobFor(r store.Reader, provisioning domain.Provisioning) (attempt.Job, erro
 	if machine == nil || machine.Started() || machine.Life != domain.Alive {
 		return job, nil
 	}
-	cloud, err := r.Cloud(machine.Cloud)
+	arches, err := r.Arches()
 	if err != nil {
 		return job, err
 	}
-	arches, err := r.Arches()
+	if machine.Key.ID.IsContainer() {
+		// The host has the plugin, so it fills in the defaults.
+		job.Spec = machine.Spec(values, plugins.Description{}, arches)
+		if server, set := values[imageServerKey]; set {
+			job.Spec.Settings[imageServerKey] = server
+		}
+		return job, nil
+	}
+	cloud, err := r.Cloud(machine.Cloud)
 	job.Spec = machine.Spec(values, cloud.Description, arches)
 	return job, err
 }

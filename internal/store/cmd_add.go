@@ -25,6 +25,7 @@ type AddMachines struct {
 }
 
 // Added is the machines that a command made, which differ only in their ids.
+// Containers follow their hosts in IDs, and are not like Like.
 type Added struct {
 	IDs  []domain.MachineID `json:"ids"`
 	Like domain.Machine     `json:"like"`
@@ -55,6 +56,9 @@ func (c AddMachines) apply(tx *tx) (added Added, err error) {
 	}
 	if machine.Base == (plugins.Base{}) {
 		machine.Base = config.ModelOf(setting.Model.EffectiveConfig(setting.Cluster)).DefaultBase
+	}
+	if c.Placement.Kind == placement.Container {
+		return c.addContainers(tx, setting.Cloud, machine)
 	}
 	if err := tx.checkRequest(setting.Cloud, machine); err != nil {
 		return added, err

@@ -32,7 +32,10 @@ func (c Progress) apply(tx *tx) (Done, error) {
 			return Done{}, err
 		}
 	}
-	return Done{}, tx.replaceProvisioning(before, after)
+	if err := tx.replaceProvisioning(before, after); err != nil || !after.Key.ID.IsContainer() || after.Machine != nil {
+		return Done{}, err
+	}
+	return Done{}, tx.finishHost(after.Key.Host())
 }
 
 func (tx *tx) checkClaim(cloud domain.CloudName, event domain.Event) error {

@@ -44,7 +44,11 @@ func (c RemoveMachines) apply(tx *tx) ([]Removal, error) {
 	}
 	var removals []Removal
 	var lostControllers []domain.MachineID
-	for _, id := range slices.Compact(slices.SortedFunc(slices.Values(c.IDs), domain.MachineID.Compare)) {
+	ids, err := c.withContainers(tx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
 		machine, err := tx.Machine(domain.MachineKey{Model: c.Model, ID: id})
 		if err != nil {
 			return nil, err
@@ -62,6 +66,30 @@ func (c RemoveMachines) apply(tx *tx) ([]Removal, error) {
 		return removals, nil
 	}
 	return removals, c.checkSurvivors(tx, lostControllers)
+}
+
+// withContainers returns the ids in order, with the containers that must go
+// with their hosts. Only force takes a container that was not named.
+func (c RemoveMachines) withContainers(tx *tx) ([]domain.MachineID, error) {
+	ids := slices.Clone(c.IDs)
+	for _, id := range c.IDs {
+		containers, err := tx.Containers(domain.MachineKey{Model: c.Model, ID: id})
+		if err != nil {
+			return nil, err
+		}
+		var unnamed []domain.MachineID
+		for _, container := range containers {
+			if container.Life != domain.Dead && !slices.Contains(c.IDs, container.Key.ID) && (c.Force || container.Life == domain.Alive) {
+				unnamed = append(unnamed, container.Key.ID)
+			}
+		}
+		if len(unnamed) > 0 && !c.Force {
+			return nil, domain.Conflictf("cannot remove machine %s: it hosts %s (--force removes containers too)", id, domain.JoinIDs(unnamed))
+		}
+		ids = append(ids, unnamed...)
+	}
+	slices.SortFunc(ids, domain.MachineID.Compare)
+	return slices.Compact(ids), nil
 }
 
 func (c RemoveMachines) remove(tx *tx, machine domain.Machine) (Removal, error) {
@@ -159,7 +187,14 @@ func (c ReapMachines) apply(tx *tx) (Done, error) {
 	return Done{}, nil
 }
 
+// markDead leaves a host dying while its agent has containers to release.
 func (tx *tx) markDead(machine domain.Machine) error {
+	if waits, err := tx.awaitContainers(machine); waits || err != nil {
+		return err
+	}
 	machine.Life, machine.Since = domain.Dead, tx.now
-	return tx.putMachine(machine)
+	if err := tx.putMachine(machine); err != nil || !machine.Key.ID.IsContainer() {
+		return err
+	}
+	return tx.removeIfEmpty(machine.Key)
 }

@@ -65,7 +65,8 @@ func (c RetryProvisioning) targets(tx *tx) ([]domain.MachineID, error) {
 	machines, err := tx.Machines(c.Model)
 	var ids []domain.MachineID
 	for _, machine := range machines {
-		stuck := machine.Halted || machine.Held || machine.Claim == ""
+		awaitsHost := machine.Key.ID.IsContainer() && machine.Obstacle == nil
+		stuck := machine.Halted || machine.Held || machine.Claim == "" && !awaitsHost
 		if machine.Life == domain.Alive && !machine.Started() && stuck {
 			ids = append(ids, machine.Key.ID)
 		}
@@ -92,6 +93,11 @@ func (c RetryProvisioning) retry(tx *tx, key domain.MachineKey) error {
 	case attempt.Phase.UnderWay() && attempt.Phase != domain.Claimed && machine.Failures == 0 && !changes && !machine.Held:
 		return domain.Conflictf("attempt %d is still under way on %s, and has not failed", attempt.Number, attempt.NodeName())
 	}
+	if key.ID.IsContainer() {
+		if err := c.checkContainer(tx, machine); err != nil {
+			return err
+		}
+	}
 	if changes {
 		inherited := machine.Constraints
 		if c.Placement.Kind != placement.None {
@@ -108,6 +114,19 @@ func (c RetryProvisioning) retry(tx *tx, key domain.MachineKey) error {
 	return tx.startOver(machine)
 }
 
+func (c RetryProvisioning) checkContainer(tx *tx, container domain.Machine) error {
+	host, err := tx.Machine(container.Key.Host())
+	switch {
+	case err != nil:
+		return err
+	case c.Placement.Kind != placement.None:
+		return domain.Conflictf("a container cannot leave its host")
+	case !host.Started() && c.Constraints.IsZero() && !container.Held:
+		return domain.Conflictf("it is waiting for its host, machine %s, to start", host.Key.ID)
+	}
+	return nil
+}
+
 // checkChanged is checkRequest for a machine whose request has been edited. It
 // gives a controller its spaces back.
 func (tx *tx) checkChanged(machine *domain.Machine) error {
@@ -119,6 +138,14 @@ func (tx *tx) checkChanged(machine *domain.Machine) error {
 		if machine.Constraints, err = withControllerSpaces(machine.Constraints, cluster); err != nil {
 			return err
 		}
+	}
+	if machine.Key.ID.IsContainer() {
+		machine.Constraints = machine.Constraints.Only(domain.ContainerConstraints...)
+		setting, err := tx.Setting(machine.Key.Model)
+		if err != nil {
+			return err
+		}
+		return tx.checkRequest(setting.Cloud, *machine)
 	}
 	cloud, err := tx.Cloud(machine.Cloud)
 	if err != nil {

@@ -50,11 +50,18 @@ func (s *server) AddMachines(ctx context.Context, request *musterv1.AddMachinesR
 		return nil, err
 	}
 	response := &musterv1.AddMachinesResponse{Machines: domain.Strings(added.IDs), IgnoredConstraints: setting.Cloud.Ignored(wanted)}
+	if to[0].Kind == placement.Container {
+		hostsOnly := wanted.Without(domain.ContainerConstraints...)
+		if response.IgnoredConstraints = hostsOnly.Keys(); to[0].Value == "" {
+			response.IgnoredConstraints = setting.Cloud.Ignored(hostsOnly)
+		}
+	}
 	if request.GetDryRun() {
-		machines := make([]domain.Machine, len(added.IDs))
-		for i, id := range added.IDs {
-			machines[i] = added.Like
-			machines[i].Key.ID = id
+		var machines []domain.Machine
+		for _, id := range added.IDs {
+			if added.Like.Key.ID = id; !id.IsContainer() {
+				machines = append(machines, added.Like)
+			}
 		}
 		response.Prospects, err = s.prospects(ctx, machines)
 	}

@@ -1,57 +1,25 @@
 package instancepoller
 
 import (
-	"reflect"
 	"time"
 
+	"github.com/muster-ha/muster/internal/attempt"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/plugins"
 )
 
-const (
-	idleInterval    = 15 * time.Second
-	bootingInterval = time.Second
-)
+const idleInterval = attempt.IdlePollInterval
 
-// Interval returns how soon after one listing an attempt needs the next.
-func Interval(attempt domain.Attempt) time.Duration {
-	switch {
-	case attempt.Phase == domain.Booting:
-		return bootingInterval
-	case attempt.Phase == domain.Joined && !attempt.Lost && attempt.Instance.State == plugins.StateBooting:
-		return bootingInterval
-	default:
+// Interval returns how soon after one listing an attempt needs the next. A
+// container needs none: its host polls it.
+func Interval(of domain.Attempt) time.Duration {
+	if of.Machine.ID.IsContainer() {
 		return idleInterval
 	}
+	return attempt.PollInterval(of)
 }
 
-// Compare returns what a listing shows that the attempts do not yet record,
-// and the listed instances that no attempt accounts for. The attempts must
-// have been read before the listing began: one that was started since may
-// rightly be missing from it.
+// Compare is [attempt.Compare].
 func Compare(attempts []domain.Attempt, listed []plugins.Instance) (news []domain.Sighting, unknown []plugins.Instance) {
-	byID := make(map[plugins.InstanceID]*plugins.Instance, len(listed))
-	for i := range listed {
-		byID[listed[i].ID] = &listed[i]
-	}
-	claims := make(map[plugins.Claim]bool, len(attempts))
-	for _, attempt := range attempts {
-		claims[attempt.Claim] = true
-		if !attempt.Phase.Watched() {
-			continue
-		}
-		sighting := domain.Sighting{Claim: attempt.Claim}
-		if seen := byID[attempt.Instance.ID]; seen != nil && (seen.Mark.Claim == attempt.Claim || seen.Mark.Claim == "") {
-			sighting.Instance = seen
-		}
-		if !reflect.DeepEqual(attempt.Sighted(sighting), attempt) {
-			news = append(news, sighting)
-		}
-	}
-	for _, instance := range listed {
-		if mark := instance.Mark; mark.Claim != "" && !mark.Keep && !claims[mark.Claim] {
-			unknown = append(unknown, instance)
-		}
-	}
-	return news, unknown
+	return attempt.Compare(attempts, listed)
 }

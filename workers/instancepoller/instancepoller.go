@@ -129,6 +129,9 @@ func Pass(ctx context.Context, leader Leader, list Lister) (Result, error) {
 	attempts, err := store.Read(ctx, leader.Store(), store.Reader.Attempts)
 	byCloud := map[domain.CloudName][]domain.Attempt{}
 	for _, attempt := range attempts {
+		if attempt.Machine.ID.IsContainer() {
+			continue
+		}
 		byCloud[attempt.Cloud] = append(byCloud[attempt.Cloud], attempt)
 		result.Interval = min(result.Interval, Interval(attempt))
 	}

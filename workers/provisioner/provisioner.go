@@ -82,13 +82,13 @@ func (w *Worker) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.runner.Kick(everything...)
+	w.runner.Kick(withoutContainers(everything)...)
 	for {
 		select {
 		case <-machines.Changed():
 			changed, _ := machines.Take()
 			slices.SortFunc(changed, domain.MachineKey.Compare)
-			w.runner.Kick(changed...)
+			w.runner.Kick(withoutContainers(changed)...)
 		case <-settings.Changed():
 			if err := w.readLimit(ctx); err != nil {
 				return err
@@ -98,6 +98,11 @@ func (w *Worker) run(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// withoutContainers leaves containers to their hosts.
+func withoutContainers(machines []domain.MachineKey) []domain.MachineKey {
+	return slices.DeleteFunc(machines, func(key domain.MachineKey) bool { return key.ID.IsContainer() })
 }
 
 // readLimit takes the highest num-provision-workers: the models share one pool.

@@ -1,0 +1,25 @@
+package manifolds
+
+import (
+	"context"
+
+	"github.com/juju/worker/v4"
+
+	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/workers/containerprovisioner"
+)
+
+func startContainerProvisioner(_ context.Context, in inputs) (worker.Worker, error) {
+	agent, dir := in.agent().Get(), in.agent().Dir()
+	return containerprovisioner.New(containerprovisioner.Config{
+		Cluster:    agent.Cluster,
+		Host:       agent.Machine,
+		Client:     in.apiCaller().Client(),
+		Assignment: in.apiCaller().Assignment,
+		Plugins:    blobs.Dir(dir.Path("container-plugin")),
+		Agent:      dir.Path(plugins.AgentBinary),
+		Clock:      in.clock,
+		Logger:     in.logger,
+	})
+}

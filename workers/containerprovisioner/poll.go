@@ -1,0 +1,59 @@
+package containerprovisioner
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/muster-ha/muster/internal/attempt"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/loop"
+)
+
+const (
+	pollTimeout = 2 * time.Minute
+	// pollRest keeps a burst of changes from costing a listing each.
+	pollRest = 500 * time.Millisecond
+	// sightingsPerCall stays well under what the API accepts.
+	sightingsPerCall = 20
+)
+
+func (h *hosting) keepPolling(ctx context.Context) {
+	interval := attempt.IdlePollInterval
+	for loop.Pause(ctx, h.Clock, interval-pollRest, h.changed) == nil {
+		var err error
+		if interval, err = h.poll(ctx); err != nil && ctx.Err() == nil {
+			h.Logger.WarnContext(ctx, "could not poll the containers", "error", err)
+		}
+		_ = loop.Pause(ctx, h.Clock, pollRest, nil)
+	}
+}
+
+// poll records what LXD shows, and returns how soon to look again.
+func (h *hosting) poll(ctx context.Context) (time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	interval := attempt.IdlePollInterval
+	attempts, err := h.ledger.attempts(ctx)
+	if err != nil || !slices.ContainsFunc(attempts, func(a domain.Attempt) bool { return a.Phase.Watched() }) {
+		return interval, err
+	}
+	for _, each := range attempts {
+		interval = min(interval, attempt.PollInterval(each))
+	}
+	lxd, err := h.plugin.open()
+	if err != nil {
+		return interval, err
+	}
+	listed, err := lxd.List(ctx, h.Cluster)
+	if err != nil {
+		return interval, err
+	}
+	news, _ := attempt.Compare(attempts, listed)
+	for sightings := range slices.Chunk(news, sightingsPerCall) {
+		if err := h.ledger.sight(ctx, sightings); err != nil {
+			return interval, err
+		}
+	}
+	return interval, nil
+}

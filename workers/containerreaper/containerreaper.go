@@ -1,0 +1,108 @@
+// Package containerreaper keeps removals from waiting for ever on a host that
+// cannot release its containers: one that is down, or whose LXD is broken.
+package containerreaper
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+const (
+	// resync notices an agent going down, which raises no event.
+	resync      = time.Second
+	passTimeout = time.Minute
+	// patience is how long a forced removal waits for a host that is up.
+	patience = time.Minute
+)
+
+// Leader is one term of leading.
+type Leader interface {
+	store.Proposer
+	Store() *store.Store
+}
+
+// Presence tells which agents are down.
+type Presence interface {
+	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+}
+
+// Config is what the worker needs.
+type Config struct {
+	Leader   Leader
+	Presence Presence
+	Clock    clock.Clock
+	Logger   *slog.Logger
+}
+
+// Worker runs on the leader.
+type Worker struct {
+	loop.Worker
+	config Config
+	// since is when this term first saw each clearance.
+	since map[store.Clearance]time.Time
+}
+
+// New starts the worker.
+func New(config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	w := &Worker{config: config}
+	return w, w.Start("container-reaper", w.run)
+}
+
+// givesUp decides whether to stop waiting for a host's agent.
+func givesUp(clearance store.Clearance, hostDown bool, waited time.Duration) bool {
+	return hostDown || clearance.Forced && waited >= patience
+}
+
+func (w *Worker) run(ctx context.Context) error {
+	for {
+		if err := w.pass(ctx); err != nil && ctx.Err() == nil {
+			w.config.Logger.InfoContext(ctx, "will sweep again", "error", err)
+		}
+		if err := loop.Pause(ctx, w.config.Clock, resync, nil); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *Worker) pass(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	clearances, err := store.Read(ctx, w.config.Leader.Store(), store.Reader.Clearances)
+	if err != nil {
+		return err
+	}
+	now, before := w.config.Clock.Now(), w.since
+	w.since = map[store.Clearance]time.Time{}
+	for _, clearance := range clearances {
+		since, seen := before[clearance]
+		if !seen {
+			since = now
+		}
+		w.since[clearance] = since
+		err = errors.Join(err, w.sweep(ctx, clearance, now.Sub(since)))
+	}
+	return err
+}
+
+func (w *Worker) sweep(ctx context.Context, clearance store.Clearance, waited time.Duration) error {
+	host := clearance.Host
+	roll, err := w.config.Presence.Roll(ctx, host.Model, []domain.MachineID{host.ID})
+	if err != nil || !givesUp(clearance, roll.Of(host.ID) == presence.Absent, waited) {
+		return err
+	}
+	w.config.Logger.WarnContext(ctx, "no longer waiting for a host to release its containers", "machine", host.ID)
+	_, err = store.Do(ctx, w.config.Leader, store.GiveUpContainers{Host: host})
+	return err
+}

@@ -97,10 +97,6 @@ func (s scene) agentDown(machine domain.Machine) bool {
 	return machine.Started() && (state == presence.Absent || state != presence.Attached && s.unreachable(machine.Member()))
 }
 
-func (s scene) hostDown(id domain.MachineID) bool {
-	return id.IsContainer() && s.roll.Of(id.Host()) == presence.Absent
-}
-
 func (s scene) agentStatus(machine domain.Machine) *musterv1.AgentStatus {
 	status := &musterv1.AgentStatus{Since: timestamppb.New(machine.Since)}
 	if machine.Started() {
@@ -147,8 +143,8 @@ func (s scene) instanceStatus(p domain.Provisioning, attempt domain.Attempt) *mu
 		if attempt.Note != "" {
 			status.Message += ": " + attempt.Note
 		}
-		if s.hostDown(p.Key.ID) {
-			status.Message = fmt.Sprintf("waiting for its host, machine %s, which is down; remove-machine --force does not wait", p.Key.ID.Host())
+		if p.Key.ID.IsContainer() && !p.Machine.Forced {
+			status.Message += fmt.Sprintf("; if its host, machine %s, cannot, remove-machine --force ends the wait", p.Key.ID.Host())
 		}
 	case p.Machine.Started():
 		status.State, status.Message = runningState(attempt)
@@ -192,7 +188,7 @@ func (s scene) provisioningState(p domain.Provisioning, attempt domain.Attempt) 
 		return pending, "being removed"
 	case obstacle != nil && machine.Halted:
 		return failed, obstacle.Message + "; retry-provisioning tries again"
-	case p.Key.ID.IsContainer() && obstacle == nil && attempt.Claim == "", s.hostDown(p.Key.ID):
+	case p.Key.ID.IsContainer() && obstacle == nil && attempt.Claim == "":
 		return pending, fmt.Sprintf("waiting for its host, machine %s", p.Key.ID.Host())
 	case justFailed:
 		return failed, fmt.Sprintf("%s; retry %d of %d follows within %s",

@@ -1,0 +1,3 @@
+// Package containers tests containers without root. A stand-in for the lxd
+// plugin makes them as the local cloud makes machines.
+package containers

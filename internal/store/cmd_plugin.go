@@ -1,0 +1,44 @@
+package store
+
+import (
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+func init() { register[AddPlugin]() }
+
+// AddPlugin makes a binary that controllers hold already the plugin for a type
+// of cloud. It returns the digest of the one that it replaces, if any.
+type AddPlugin struct {
+	Type        string              `json:"type"`
+	Arch        string              `json:"arch"`
+	SHA256      domain.Digest       `json:"sha256"`
+	Size        int64               `json:"size"`
+	Description plugins.Description `json:"description"`
+}
+
+// Kind implements Command.
+func (AddPlugin) Kind() Kind { return "add-plugin" }
+
+func (c AddPlugin) apply(tx *tx) (domain.Digest, error) {
+	name := domain.PluginBinary(c.Type)
+	previous, err := tx.Binary(name, c.Arch)
+	if err != nil && domain.RefusalOf(err) != domain.NotFound {
+		return "", err
+	}
+	clouds, err := tx.Clouds()
+	if err != nil {
+		return "", err
+	}
+	for _, cloud := range clouds {
+		if cloud.Description.Type == c.Type {
+			cloud.Description = c.Description
+			if err := tx.putCloud(cloud); err != nil {
+				return "", err
+			}
+		}
+	}
+	// Each controller's assignment lists the binaries.
+	tx.touch(Controllers())
+	return previous.SHA256, tx.putBinary(domain.Binary{Name: name, Arch: c.Arch, SHA256: c.SHA256, Size: c.Size})
+}

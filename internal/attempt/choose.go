@@ -54,6 +54,8 @@ type Usage struct {
 	Zones map[string]int `json:"zones,omitempty"`
 	// Places counts created instances by the id of their candidate.
 	Places map[string]int `json:"places,omitempty"`
+	// Promised are the placements of machines that have yet to choose.
+	Promised []plugins.Placement `json:"promised,omitempty"`
 }
 
 // Add counts one more instance.
@@ -70,6 +72,34 @@ func (u *Usage) Add(candidate plugins.Candidate) {
 	}
 }
 
+// named counts the machines that are waiting for this very node.
+func (u Usage) named(candidate plugins.Candidate) (count int) {
+	for _, promise := range u.Promised {
+		host, _, _ := strings.Cut(promise.Host, ".")
+		name, _, _ := strings.Cut(candidate.Name, ".")
+		if host != "" && strings.EqualFold(host, name) || promise.Instance != "" && string(promise.Instance) == candidate.ID {
+			count++
+		}
+	}
+	return count
+}
+
+// crowd counts the machines that are in a zone or bound for it.
+func (u Usage) crowd(zone string, candidates []plugins.Candidate) int {
+	count := u.Zones[zone]
+	for _, promise := range u.Promised {
+		if zone != "" && promise.Zone == zone {
+			count++
+		}
+	}
+	for _, candidate := range candidates {
+		if candidate.Hardware.Zone == zone {
+			count += u.named(candidate)
+		}
+	}
+	return count
+}
+
 // Preference is what makes one candidate better than another.
 type Preference struct {
 	Usage
@@ -77,8 +107,9 @@ type Preference struct {
 	Failed map[string]int
 }
 
-// Choose picks an existing node before a new one, then one that has failed
-// least, then the emptiest zone and place, then the provider's favourite.
+// Choose picks an existing node before a new one, then one that no other
+// machine names, then one that has failed least, then the emptiest zone and
+// place, then the provider's favourite.
 func Choose(candidates []plugins.Candidate, prefer Preference) (plugins.Candidate, bool) {
 	if len(candidates) == 0 {
 		return plugins.Candidate{}, false
@@ -89,11 +120,18 @@ func Choose(candidates []plugins.Candidate, prefer Preference) (plugins.Candidat
 		}
 		return 0
 	}
+	crowds := map[string]int{}
+	for _, c := range candidates {
+		if _, counted := crowds[c.Hardware.Zone]; !counted {
+			crowds[c.Hardware.Zone] = prefer.crowd(c.Hardware.Zone, candidates)
+		}
+	}
 	return slices.MinFunc(candidates, func(a, b plugins.Candidate) int {
 		return cmp.Or(
 			cmp.Compare(creates(a), creates(b)),
+			cmp.Compare(prefer.named(a), prefer.named(b)),
 			cmp.Compare(prefer.Failed[a.ID], prefer.Failed[b.ID]),
-			cmp.Compare(prefer.Zones[a.Hardware.Zone], prefer.Zones[b.Hardware.Zone]),
+			cmp.Compare(crowds[a.Hardware.Zone], crowds[b.Hardware.Zone]),
 			cmp.Compare(prefer.Places[a.ID], prefer.Places[b.ID]),
 		)
 	}), true

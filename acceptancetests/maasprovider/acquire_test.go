@@ -25,9 +25,15 @@ func TestAnyOneFaultIsSurvived(t *testing.T) {
 	for name, fault := range faults {
 		for zone, vms := range map[string]int{"zone1": 0, "zone2": 1} {
 			t.Run(name+" in "+zone, func(t *testing.T) {
-				fault := fault
+				t.Parallel()
+				fault, provider := fault, launch(t)
 				for hit := true; hit; fault.Skip++ {
-					hit = liveThrough(t, fault, zone, vms)
+					s := simulate(t, maassim.Config{})
+					// No fault here lets a request land late.
+					s.cloud.Config = map[string]string{"request-lifetime": "1ns"}
+					s.use(provider)
+					hit = s.liveThrough(fault, zone, vms)
+					provider = s.provider
 				}
 				if fault.Skip < 7 {
 					t.Fatalf("only %d requests were disturbed", fault.Skip)
@@ -37,16 +43,19 @@ func TestAnyOneFaultIsSurvived(t *testing.T) {
 	}
 }
 
-func liveThrough(t *testing.T, fault maassim.Fault, zone string, vms int) (hit bool) {
+func (s *site) liveThrough(fault maassim.Fault, zone string, vms int) (hit bool) {
+	t := s.t
 	t.Helper()
-	s := newSite(t, maassim.Config{})
 	a := s.attempt(inZone(zone))
 	injection := s.Inject(fault)
 	repeat := func(call func() error) {
 		t.Helper()
 		if err := call(); err != nil {
 			fails(t, err, plugins.Transient, "")
-			s.relaunch()
+			// A crash looks like a lost reply, and takes the plugin's memory too.
+			if fault.LoseReply {
+				s.relaunch()
+			}
 			must(t, call())
 		}
 	}

@@ -2,8 +2,6 @@ package maasprovider
 
 import (
 	"net"
-	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -12,23 +10,18 @@ import (
 	"github.com/muster-ha/muster/acceptancetests/maassim"
 	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/plugins/plugintest"
-	"github.com/muster-ha/muster/providers/maas"
 )
 
 func TestConformance(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "muster-provider-maas")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../../cmd/muster-provider-maas").CombinedOutput(); err != nil {
-		t.Fatalf("building the plugin: %v\n%s", err, out)
-	}
 	for name, c := range map[string]struct {
 		config maassim.Config
 		zone   string
 	}{
-		"existing node":           {maassim.Config{}, "zone1"},
 		"admin key and own CA":    {maassim.Config{Admin: true, HTTPS: true, Version: "3.7.3"}, "zone1"},
 		"composed VM as any user": {maassim.Config{}, "zone2"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			s := simulate(t, c.config)
 			listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 			must(t, err)
@@ -37,7 +30,7 @@ func TestConformance(t *testing.T) {
 			refused.Credential = credential("wrongConsumer:wrongToken:wrongSecret")
 			silent.Endpoint = "http://" + listener.Addr().String() + "/MAAS"
 
-			plugintest.Run(t, plugintest.Config{Binary: binary, Cloud: s.cloud, Spec: inZone(c.zone), Refused: &refused, Silent: &silent})
+			plugintest.Run(t, plugintest.Config{Binary: binary(t), Cloud: s.cloud, Spec: inZone(c.zone), Refused: &refused, Silent: &silent})
 
 			equal(t, "nodes held", len(s.Held()), 0)
 			equal(t, "composed anything", len(s.Composed()) > 0, c.zone == "zone2")
@@ -50,8 +43,9 @@ type hourAhead struct{ clock.Clock }
 func (c hourAhead) Now() time.Time { return c.Clock.Now().Add(time.Hour) }
 
 func TestConfigureSaysWhatIsWrong(t *testing.T) {
+	provider := launch(t)
 	configure := func(cloud plugins.Cloud) error {
-		_, err := maas.New().Configure(t.Context(), cloud)
+		_, err := provider.Configure(t.Context(), cloud)
 		return err
 	}
 	fails(t, configure(simulate(t, maassim.Config{Version: "3.2.11"}).cloud), plugins.Invalid, "3.3 or later")

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-ha/muster/acceptancetests/harness"
 	"github.com/muster-ha/muster/acceptancetests/maassim"
 	"github.com/muster-ha/muster/plugins"
-	"github.com/muster-ha/muster/providers/maas"
 )
 
 const cluster = "cluster"
@@ -29,7 +29,7 @@ type site struct {
 	*maassim.Sim
 	t        *testing.T
 	cloud    plugins.Cloud
-	provider plugins.Provider
+	provider *plugins.Client
 }
 
 func simulate(t *testing.T, config maassim.Config) *site {
@@ -67,10 +67,28 @@ func newSite(t *testing.T, config maassim.Config) *site {
 	return s
 }
 
+func binary(t *testing.T) string { return harness.Binary(t, "muster-provider-maas") }
+
+func launch(t *testing.T) *plugins.Client {
+	t.Helper()
+	provider, err := plugins.Launch(t.Context(), plugins.LaunchConfig{Path: binary(t)})
+	must(t, err)
+	t.Cleanup(provider.Close)
+	return provider
+}
+
 // relaunch replaces the provider with one that remembers nothing.
 func (s *site) relaunch() {
 	s.t.Helper()
-	s.provider = maas.New()
+	if s.provider != nil {
+		s.provider.Close()
+	}
+	s.use(launch(s.t))
+}
+
+func (s *site) use(provider *plugins.Client) {
+	s.t.Helper()
+	s.provider = provider
 	_, err := s.provider.Configure(s.t.Context(), s.cloud)
 	must(s.t, err)
 }
@@ -83,7 +101,7 @@ func inZone(zone string) plugins.Spec {
 
 func (s *site) offer(spec plugins.Spec) plugins.Offer {
 	s.t.Helper()
-	offer, err := s.provider.(plugins.CandidateLister).Candidates(s.t.Context(), spec)
+	offer, err := s.provider.Candidates(s.t.Context(), spec)
 	must(s.t, err)
 	return offer
 }

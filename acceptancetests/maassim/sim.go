@@ -48,7 +48,6 @@ type Config struct {
 // Sim is a running simulator. Its methods are safe for concurrent use.
 type Sim struct {
 	dir, url, caCert string
-	keys             []api.Key
 	region           *region.Region
 	api              *api.Server
 
@@ -76,11 +75,12 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 	if len(config.Images) == 0 {
 		config.Images = []string{"ubuntu/jammy", "ubuntu/focal", "ubuntu/noble"}
 	}
-	s := &Sim{stopped: make(chan struct{}), keys: []api.Key{
+	s := &Sim{stopped: make(chan struct{})}
+	keys := []api.Key{
 		api.NewKey(region.User{Name: string(DefaultUser), Admin: config.Admin}),
 		api.NewKey(region.User{Name: string(OtherUser)}),
 		api.NewKey(region.User{Name: string(AdminUser), Admin: true}),
-	}}
+	}
 	if s.dir, err = filepath.Abs(config.Dir); err != nil {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.api = api.NewServer(api.Config{Region: s.region, Clock: config.Clock, Version: version, Keys: s.keys})
+	s.api = api.NewServer(api.Config{Region: s.region, Clock: config.Clock, Version: version, Keys: keys})
 	cleanUps = append(cleanUps, s.serve(listener))
 
 	cloud.Endpoint, cloud.CACert, cloud.APIKey = s.url, s.caCert, s.APIKey(DefaultUser)
@@ -187,13 +187,13 @@ func (s *Sim) URL() string { return s.url }
 func (s *Sim) CACert() string { return s.caCert }
 
 // APIKey is a user's key, or empty for an unknown user.
-func (s *Sim) APIKey(user User) string {
-	for _, key := range s.keys {
-		if key.User.Name == string(user) {
-			return key.Text()
-		}
-	}
-	return ""
+func (s *Sim) APIKey(user User) string { return s.api.Key(string(user)) }
+
+// ReplaceKey revokes a user's key and returns their new one. credentials.yaml
+// keeps the old.
+func (s *Sim) ReplaceKey(user User) string {
+	s.api.ReplaceKey(string(user))
+	return s.APIKey(user)
 }
 
 // CloudsFile is the path of clouds.yaml.

@@ -35,10 +35,32 @@ type authError string
 func (e authError) Error() string { return "Authorization Error: " + string(e) }
 
 type authenticator struct {
-	keys []Key
-
 	mu     sync.Mutex
+	keys   []Key
 	nonces map[[2]string]bool
+}
+
+// Key returns a user's key as text, or "" for an unknown user.
+func (s *Server) Key(user string) string {
+	s.auth.mu.Lock()
+	defer s.auth.mu.Unlock()
+	for _, key := range s.auth.keys {
+		if key.User.Name == user {
+			return key.Text()
+		}
+	}
+	return ""
+}
+
+// ReplaceKey revokes a user's key and gives them another.
+func (s *Server) ReplaceKey(user string) {
+	s.auth.mu.Lock()
+	defer s.auth.mu.Unlock()
+	for i, key := range s.auth.keys {
+		if key.User.Name == user {
+			s.auth.keys[i] = NewKey(key.User)
+		}
+	}
 }
 
 // authenticate returns a nil user when the request has no credentials.
@@ -49,6 +71,8 @@ func (a *authenticator) authenticate(header string, now time.Time) (*region.User
 			return nil, nil
 		}
 	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	for _, key := range a.keys {
 		if key.consumer == params["consumer_key"] {
 			return &key.User, a.verify(key, params, now)
@@ -66,8 +90,6 @@ func (a *authenticator) verify(key Key, params map[string]string, now time.Time)
 		return authError(fmt.Sprintf("'Expired timestamp: given %s and now %d has a greater difference than threshold %d'",
 			params["timestamp"], now.Unix(), signatureLife))
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	nonce := [2]string{key.token, params["nonce"]}
 	if a.nonces[nonce] {
 		return authError(fmt.Sprintf("'Nonce already used: %s'", params["nonce"]))

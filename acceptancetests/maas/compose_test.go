@@ -1,0 +1,157 @@
+package maas
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/muster-ha/muster/acceptancetests/maassim"
+)
+
+func TestExistingNodesAreUsedBeforeAnyIsComposed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, maassim.Config{Inventory: inventory(t, "vm-host")})
+	s.shortenDoubt(t)
+	s.bootstrap(t, "--bootstrap-constraints", "tags=vm zones=^default", "--config", calmElections)
+
+	step(t, "controllers take a host or a zone", func(t *testing.T) {
+		says(t, s.MustRun(t, "enable-ha", "--to", "vm-3.maas,zone=zone1", "--dry-run").Stdout, "vm-3", "vm-2")
+		says(t, s.MustRun(t, "enable-ha", "--constraints", "zones=zone1,zone3", "--dry-run").Stdout, "vm-4", "vm-2")
+	})
+	step(t, "existing nodes are taken one zone after another", func(t *testing.T) {
+		s.MustRun(t, "enable-ha", "--wait")
+		s.wantHeld(t, "vm-1", "vm-3", "vm-4")
+		wantSet(t, "nodes", s.hostnames(t, s.addMachine(t, "--wait")), "vm-2")
+		s.wantHeld(t, "vm-1", "vm-2", "vm-3", "vm-4")
+	})
+	step(t, "a tag or a host is waited for and never composed", func(t *testing.T) {
+		tagged, named := s.addMachine(t, "--constraints", "tags=vm"), s.addMachine(t, "vm-3.maas")
+		s.waitUntilSaid(t, "has tag vm", tagged)
+		s.waitUntilSaid(t, "vm-3 is Deployed", named)
+		s.wantHeld(t, "vm-1", "vm-2", "vm-3", "vm-4")
+		s.remove(t, named, "3")
+		s.waitUntilStarted(t, tagged)
+		wantSet(t, "nodes", s.hostnames(t, tagged), "vm-2")
+		s.wantHeld(t, "vm-1", "vm-2", "vm-3", "vm-4")
+	})
+}
+
+func TestVMsAreComposedOnlyAsALastResort(t *testing.T) {
+	t.Parallel()
+	hardware := inventory(t, "vm-host")
+	spaces := []string{"space-first"}
+	hardware.VMHosts = append(hardware.VMHosts,
+		maassim.VMHost{Name: "pod2", Zone: "zone2", Cores: 64, Mem: 262144, Spaces: spaces},
+		maassim.VMHost{Name: "faulty", Zone: "zone4", Cores: 64, Mem: 262144, Spaces: spaces, FailDeploys: 1})
+	hardware.Nodes[1].VMHost = "pod1"
+	s := newSite(t, maassim.Config{Inventory: hardware})
+	s.bootstrap(t, "--to", "vm-3.maas")
+
+	step(t, "maas-compose=never waits", func(t *testing.T) {
+		s.MustRun(t, "model-config", "maas-compose=never")
+		id := s.addMachine(t, "--constraints", "cores=4")
+		s.waitUntilSaid(t, "3 nodes ready; none of those has 4 or more cores", id)
+		s.remove(t, id)
+		s.wantHeld(t, "vm-3")
+	})
+	step(t, "removal deletes a composed VM and returns an existing one", func(t *testing.T) {
+		existing := s.addMachine(t, "--constraints", "virt-type=virtual-machine", "--wait")
+		s.wantHeld(t, "vm-3", "vm-2")
+		composed := s.addMachine(t, "--constraints", "virt-type=virtual-machine zones=^zone4", "--wait")
+		s.vms++
+		s.wantHeld(t, "vm-3", "vm-2", s.machine(t, composed).hostname())
+		s.remove(t, existing, composed)
+		equal(t, "the existing VM", s.node(t, "vm-2").Status, maassim.Ready)
+		s.wantHeld(t, "vm-3")
+	})
+	step(t, "VMs are spread over hosts and are in their hosts' zones", func(t *testing.T) {
+		s.MustRun(t, "model-config", "--reset", "maas-compose")
+		ids := s.addMachines(t, "-n", "2", "--constraints", "cores=4 mem=6G zones=default,zone2", "--wait")
+		s.vms += 2
+		zones, hosts := map[string]string{"pod1": "default", "pod2": "zone2"}, map[string]int{}
+		for _, id := range ids {
+			m := s.machine(t, id)
+			vm := s.node(t, m.hostname())
+			hosts[vm.VMHost]++
+			equal(t, "the zone that MAAS records", vm.Zone, "default")
+			says(t, m.Hardware, "cores=4", "mem=6144M", "availability-zone="+zones[vm.VMHost])
+		}
+		equal(t, "hosts used", len(hosts), 2)
+		s.remove(t, ids...)
+		s.wantHeld(t, "vm-3")
+	})
+	step(t, "the VM of a failed attempt is deleted", func(t *testing.T) {
+		m := s.machine(t, s.addMachine(t, "zone=zone4", "--wait"))
+		s.vms += 2
+		equal(t, "attempts", len(m.Attempts), 2)
+		s.wantHeld(t, "vm-3", m.hostname())
+	})
+	kept := s.sim.Composed()[s.vms-1].Hostname
+
+	step(t, "the plugin dies just after an allocation", func(t *testing.T) {
+		for vms, constraints := range []string{"tags=vm", "cores=4 zones=zone2"} {
+			unanswered := s.sim.Hold(allocate)
+			id := s.addMachine(t, "--constraints", constraints)
+			taken := reached(t, unanswered).Node
+			s.vms += vms
+			must(t, syscall.Kill(s.pluginOn(t, "vm-3"), syscall.SIGKILL))
+			unanswered.Resume()
+			s.waitUntilStarted(t, id)
+			equal(t, "attempts", s.machine(t, id).history(), taken+" succeeded")
+			s.wantHeld(t, "vm-3", kept, taken)
+			s.remove(t, id)
+		}
+	})
+	step(t, "a node outside the zone or without the tag is given back", func(t *testing.T) {
+		s.enlist(t, "stray", "other")
+		s.MustRun(t, "model-config", "provisioning-retries=0")
+		for constraints, reason := range map[string]string{"zones=zone3": "zone", "tags=vm": "tag"} {
+			s.sim.Inject(maassim.Fault{Match: allocate, Substitute: "stray"})
+			id := s.addMachine(t, "--constraints", constraints)
+			status := s.waitUntilSaid(t, "stray", id)
+			says(t, status.Machines[id].Instance.Message, reason)
+			s.waitUntilReady(t, "stray")
+			equal(t, "deployments", s.node(t, "stray").Deployments, 0)
+			s.remove(t, id)
+		}
+		s.wantHeld(t, "vm-3", kept)
+	})
+	step(t, "removal shows a disk erase or an unknown state and completes", func(t *testing.T) {
+		id := s.addMachine(t, "vm-4.maas", "--wait")
+		s.sim.SetEraseTime(time.Hour)
+		defer s.sim.SetEraseTime(0)
+		s.MustRun(t, "remove-machine", id, "--no-prompt")
+		s.waitUntilSaid(t, "Disk erasing", id)
+		must(t, s.sim.SetStatus("vm-4", 99))
+		s.waitUntilSaid(t, "status 99", id)
+		must(t, s.sim.SetStatus("vm-4", maassim.Ready))
+		s.waitUntilGone(t, id)
+		s.wantHeld(t, "vm-3", kept)
+	})
+}
+
+// pluginOn returns the pid of the provider that a node's agent is running.
+func (s *site) pluginOn(t *testing.T, hostname string) int {
+	t.Helper()
+	dir := s.sim.NodeDir(hostname)
+	agent := strings.TrimSpace(read(t, filepath.Join(dir, "musterd.pid")))
+	processes, err := filepath.Glob("/proc/[0-9]*")
+	must(t, err)
+	for _, process := range processes {
+		// These are empty for a process that has ended or is another user's.
+		program, _ := os.Readlink(filepath.Join(process, "exe"))
+		status, _ := os.ReadFile(filepath.Join(process, "status"))
+		if strings.HasPrefix(program, dir+"/") && strings.Contains(string(status), fmt.Sprintf("PPid:\t%s\n", agent)) {
+			pid, err := strconv.Atoi(filepath.Base(process))
+			must(t, err)
+			return pid
+		}
+	}
+	t.Fatalf("the agent on %s runs no plugin", hostname)
+	return 0
+}

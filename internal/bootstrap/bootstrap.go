@@ -77,7 +77,9 @@ func (c Client) Run(ctx context.Context, request Request) error {
 	}
 	timely, cancel := context.WithTimeoutCause(ctx, p.settings.Timeout, fmt.Errorf("%s of %s passed", timeoutKey, p.settings.Timeout))
 	defer cancel()
-	err = first.Provision(timely, &seeding{seed: seed, programs: programs, book: book, controller: controller, logger: c.Logger})
+	if seed.Cloud.Spec, err = first.Delegate(timely); err == nil {
+		err = first.Provision(timely, &seeding{seed: seed, programs: programs, book: book, controller: controller, logger: c.Logger})
+	}
 	if err != nil {
 		return undo(ctx, first, request.KeepBroken, err)
 	}
@@ -127,6 +129,9 @@ func undo(ctx context.Context, first *FirstMachine, keepBroken bool, failure err
 	defer cancel()
 	if err := first.Release(ctx); err != nil {
 		return fmt.Errorf("%w; %w; the claim is saved, so run %s to finish", failure, err, finish)
+	}
+	if err := first.releaser().Providers.Revoke(ctx, book.Cluster); err != nil {
+		return fmt.Errorf("%w; %w; run %s to finish", failure, err, finish)
 	}
 	if held >= 0 && !interrupted {
 		failure = fmt.Errorf("%w (it is released; --keep-broken would keep it for inspection)", failure)

@@ -47,6 +47,23 @@ func (p Providers) of(claim Claim) (*pluginhost.Host, error) {
 	return provider, nil
 }
 
+// Revoke takes back the access that any cloud delegated to a cluster's controllers.
+func (p Providers) Revoke(ctx context.Context, cluster plugins.ClusterID) error {
+	for name, provider := range p {
+		_, err := Ask(ctx, func(ctx context.Context) (struct{}, error) {
+			info, err := provider.Info(ctx)
+			if err == nil && info.Abilities.Delegate {
+				err = provider.Revoke(ctx, cluster)
+			}
+			return struct{}{}, err
+		})
+		if err != nil {
+			return fmt.Errorf("revoking the controllers' access to cloud %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
 // Close ends the plugins.
 func (p Providers) Close() {
 	for _, host := range p {

@@ -155,7 +155,9 @@ func (l Ledger) Inherit(drained *musterv1.DestroyResponse) (Ledger, error) {
 		if json.Unmarshal(drained.GetClouds()[held.GetCloud()], &cloud.Spec) != nil {
 			return Ledger{}, fmt.Errorf("the controller did not say how to reach cloud %q", name)
 		}
-		clouds[name] = cloud
+		if !clouds[name].Delegated {
+			clouds[name] = cloud
+		}
 		l.Generation = max(l.Generation, held.GetGeneration())
 		l.Put(ClaimOf(held))
 	}

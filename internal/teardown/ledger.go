@@ -44,6 +44,9 @@ type Cloud struct {
 	Spec plugins.Cloud `json:"spec"`
 	// Credential is the client's name for the credential in Spec, if it has one.
 	Credential string `json:"credential,omitempty"`
+	// Delegated means that the controllers reach the cloud another way, which
+	// ends with them.
+	Delegated bool `json:"delegated,omitempty"`
 }
 
 // Claim is a claim that may hold an instance.

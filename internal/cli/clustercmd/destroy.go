@@ -176,5 +176,5 @@ func (e *ending) releaseTheLast(ctx context.Context, releaser teardown.Releaser,
 		e.env.Warnf("cannot tell whose %s is, so it is left alone: %s", cmp.Or(instance.Name, string(instance.ID)), instance.Message)
 	}
 	e.reportKept(left.Claims)
-	return e.forget()
+	return e.forget(ctx, releaser, destroyName)
 }

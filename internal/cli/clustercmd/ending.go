@@ -156,7 +156,10 @@ func (e *ending) reportKept(claims []teardown.Claim) {
 	}
 }
 
-func (e *ending) forget() error {
+func (e *ending) forget(ctx context.Context, releaser teardown.Releaser, commandName string) error {
+	if err := releaser.Providers.Revoke(ctx, e.book.Cluster); err != nil {
+		return e.unfinished(err, commandName)
+	}
 	if err := e.book.Forget(); err != nil {
 		return err
 	}

@@ -55,5 +55,5 @@ func (e *ending) kill(ctx context.Context, commandName string) error {
 		return e.unfinished(err, commandName)
 	}
 	e.reportKept(plan.Claims)
-	return e.forget()
+	return e.forget(ctx, releaser, commandName)
 }

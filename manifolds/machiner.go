@@ -15,11 +15,14 @@ func startMachiner(_ context.Context, in inputs) (worker.Worker, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A machine without the file starts all the same.
+	osRelease, _ := os.ReadFile("/etc/os-release")
 	return machiner.New(machiner.Config{
 		API:        in.apiCaller().Client().Agent(),
 		Assignment: in.apiCaller().Assignment,
 		Version:    version.Number,
 		Hostname:   hostname,
+		Base:       machiner.BaseOf(string(osRelease)),
 		Logger:     in.logger,
 	})
 }

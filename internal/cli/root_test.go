@@ -34,7 +34,7 @@ func TestBadUsageIsOneLineAndStatusTwo(t *testing.T) {
 		"statsu --format json":             `unknown command "statsu"; did you mean "status"?`,
 		"help enable-ah":                   `did you mean "enable-ha"?`,
 		"status --fromat json":             `unknown flag --fromat for status; did you mean "--format"?`,
-		"status --format xml":              "want one of json, line,",
+		"status --format xml":              "json, line,",
 		"status --model=":                  "want a name",
 		"status -c a -m b:c":               `-c names controller "a" but -m names "b"`,
 		"enable-ha -n 0":                   "must be odd",

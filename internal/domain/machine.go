@@ -63,6 +63,8 @@ type Machine struct {
 type Agent struct {
 	Version  string `json:"version"`
 	Hostname string `json:"hostname,omitempty"`
+	// Base is what the machine runs. It is only shown: nothing inherits it.
+	Base plugins.Base `json:"base,omitzero"`
 }
 
 // Role is a machine's part in the cluster of controllers.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pki"
 	"github.com/muster-ha/muster/internal/store"
@@ -19,8 +20,12 @@ const maxReportedLength = 255
 
 func (s *server) ReportStarted(ctx context.Context, request *musterv1.ReportStartedRequest) (*musterv1.ReportStartedResponse, error) {
 	agent := domain.Agent{Version: request.GetVersion(), Hostname: request.GetHostname()}
-	if agent.Version == "" || max(len(agent.Version), len(agent.Hostname)) > maxReportedLength {
-		return nil, domain.Invalidf("a version is needed, and neither it nor the hostname may be longer than %d bytes", maxReportedLength)
+	if agent.Version == "" || max(len(agent.Version), len(agent.Hostname), len(request.GetBase())) > maxReportedLength {
+		return nil, domain.Invalidf("a version is needed, and no field may be longer than %d bytes", maxReportedLength)
+	}
+	// An oddly named system is no reason to keep a machine from starting.
+	if base, err := constraints.ParseBase(request.GetBase()); err == nil {
+		agent.Base = base
 	}
 	_, err := store.Do(ctx, s.Replica, store.ReportStarted{Claim: callerOf(ctx).Claim, Agent: agent})
 	return &musterv1.ReportStartedResponse{}, err

@@ -85,6 +85,8 @@ func sortOut(p domain.Provisioning, membership domain.Membership) (remnant *must
 			forClient = append(forClient, attempt)
 		case !attempt.Phase.Over():
 			remnant = &musterv1.Remnant{InstanceId: string(attempt.Instance.ID), Message: cmp.Or(attempt.Note, "releasing")}
+		case attempt.Machine.ID.IsContainer():
+			// Whatever a late request makes goes with the host.
 		case attempt.Doubt.Acquire && attempt.Instance.ID == "":
 			remnant = &musterv1.Remnant{Message: "waiting until an unanswered request can no longer take an instance"}
 		case attempt.Doubt.Acquire && attempt.Phase == domain.Released:

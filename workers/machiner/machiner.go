@@ -27,6 +27,7 @@ type Config struct {
 	Assignment func() (*musterv1.AttachResponse, <-chan struct{})
 	Version    string
 	Hostname   string
+	Base       string
 	Logger     *slog.Logger
 }
 
@@ -90,7 +91,9 @@ func (w *Worker) do(ctx context.Context, action Action) (err error) {
 	case Nothing:
 		return nil
 	case ReportStarted:
-		_, err = w.config.API.ReportStarted(ctx, &musterv1.ReportStartedRequest{Version: w.config.Version, Hostname: w.config.Hostname})
+		_, err = w.config.API.ReportStarted(ctx, &musterv1.ReportStartedRequest{
+			Version: w.config.Version, Hostname: w.config.Hostname, Base: w.config.Base,
+		})
 	case MarkDead:
 		_, err = w.config.API.MarkDead(ctx, &musterv1.MarkDeadRequest{})
 	}

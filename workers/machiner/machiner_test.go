@@ -69,3 +69,15 @@ func TestWorkerFollowsItsMachineAndStops(t *testing.T) {
 		}
 	}
 }
+
+func TestBaseOf(t *testing.T) {
+	for osRelease, want := range map[string]string{
+		"NAME=\"Ubuntu\"\nVERSION_ID=\"22.04\"\nID=ubuntu\nID_LIKE=debian\n": "ubuntu@22.04",
+		"ID=arch\n": "",
+		"":          "",
+	} {
+		if got := BaseOf(osRelease); got != want {
+			t.Errorf("%q: got %q, want %q", osRelease, got, want)
+		}
+	}
+}

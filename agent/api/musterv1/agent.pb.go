@@ -163,8 +163,10 @@ type AttachResponse struct {
 	LoggingConfig string   `protobuf:"bytes,7,opt,name=logging_config,json=loggingConfig,proto3" json:"logging_config,omitempty"`
 	// The machine has containers, or attempts at them that are not over.
 	HostsContainers bool `protobuf:"varint,8,opt,name=hosts_containers,json=hostsContainers,proto3" json:"hosts_containers,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The longest that the machine's certificate should last.
+	CertificateLifetime *durationpb.Duration `protobuf:"bytes,9,opt,name=certificate_lifetime,json=certificateLifetime,proto3" json:"certificate_lifetime,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *AttachResponse) Reset() {
@@ -251,6 +253,13 @@ func (x *AttachResponse) GetHostsContainers() bool {
 		return x.HostsContainers
 	}
 	return false
+}
+
+func (x *AttachResponse) GetCertificateLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.CertificateLifetime
+	}
+	return nil
 }
 
 type ControllerAssignment struct {
@@ -342,9 +351,11 @@ func (x *ControllerAssignment) GetBinaries() []string {
 }
 
 type ReportStartedRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Version       string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
-	Hostname      string                 `protobuf:"bytes,2,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Version  string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	Hostname string                 `protobuf:"bytes,2,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	// What the machine runs, such as "ubuntu@24.04"; empty if it cannot tell.
+	Base          string `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -389,6 +400,13 @@ func (x *ReportStartedRequest) GetVersion() string {
 func (x *ReportStartedRequest) GetHostname() string {
 	if x != nil {
 		return x.Hostname
+	}
+	return ""
+}
+
+func (x *ReportStartedRequest) GetBase() string {
+	if x != nil {
+		return x.Base
 	}
 	return ""
 }
@@ -599,7 +617,7 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	"\x13certificate_request\x18\x01 \x01(\fR\x12certificateRequest\"0\n" +
 	"\fJoinResponse\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\tR\vcertificate\"\x0f\n" +
-	"\rAttachRequest\"\xd2\x02\n" +
+	"\rAttachRequest\"\xa0\x03\n" +
 	"\x0eAttachResponse\x12\x18\n" +
 	"\aremoved\x18\x01 \x01(\bR\aremoved\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12)\n" +
@@ -612,7 +630,8 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	"generation\x18\x06 \x01(\x04R\n" +
 	"generation\x12%\n" +
 	"\x0elogging_config\x18\a \x01(\tR\rloggingConfig\x12)\n" +
-	"\x10hosts_containers\x18\b \x01(\bR\x0fhostsContainers\"\xda\x02\n" +
+	"\x10hosts_containers\x18\b \x01(\bR\x0fhostsContainers\x12L\n" +
+	"\x14certificate_lifetime\x18\t \x01(\v2\x19.google.protobuf.DurationR\x13certificateLifetime\"\xda\x02\n" +
 	"\x14ControllerAssignment\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\tR\x06member\x12!\n" +
 	"\fpeer_address\x18\x02 \x01(\tR\vpeerAddress\x12)\n" +
@@ -623,10 +642,11 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"PeersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"L\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"`\n" +
 	"\x14ReportStartedRequest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1a\n" +
-	"\bhostname\x18\x02 \x01(\tR\bhostname\"\x17\n" +
+	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x12\n" +
+	"\x04base\x18\x03 \x01(\tR\x04base\"\x17\n" +
 	"\x15ReportStartedResponse\"\x11\n" +
 	"\x0fMarkDeadRequest\"\x12\n" +
 	"\x10MarkDeadResponse\"&\n" +
@@ -673,23 +693,24 @@ var file_muster_v1_agent_proto_goTypes = []any{
 var file_muster_v1_agent_proto_depIdxs = []int32{
 	12, // 0: muster.v1.AttachResponse.life:type_name -> muster.v1.Life
 	4,  // 1: muster.v1.AttachResponse.controller:type_name -> muster.v1.ControllerAssignment
-	13, // 2: muster.v1.ControllerAssignment.election_timeout:type_name -> google.protobuf.Duration
-	11, // 3: muster.v1.ControllerAssignment.peers:type_name -> muster.v1.ControllerAssignment.PeersEntry
-	0,  // 4: muster.v1.AgentService.Join:input_type -> muster.v1.JoinRequest
-	2,  // 5: muster.v1.AgentService.Attach:input_type -> muster.v1.AttachRequest
-	5,  // 6: muster.v1.AgentService.ReportStarted:input_type -> muster.v1.ReportStartedRequest
-	7,  // 7: muster.v1.AgentService.MarkDead:input_type -> muster.v1.MarkDeadRequest
-	9,  // 8: muster.v1.AgentService.Renew:input_type -> muster.v1.RenewRequest
-	1,  // 9: muster.v1.AgentService.Join:output_type -> muster.v1.JoinResponse
-	3,  // 10: muster.v1.AgentService.Attach:output_type -> muster.v1.AttachResponse
-	6,  // 11: muster.v1.AgentService.ReportStarted:output_type -> muster.v1.ReportStartedResponse
-	8,  // 12: muster.v1.AgentService.MarkDead:output_type -> muster.v1.MarkDeadResponse
-	10, // 13: muster.v1.AgentService.Renew:output_type -> muster.v1.RenewResponse
-	9,  // [9:14] is the sub-list for method output_type
-	4,  // [4:9] is the sub-list for method input_type
-	4,  // [4:4] is the sub-list for extension type_name
-	4,  // [4:4] is the sub-list for extension extendee
-	0,  // [0:4] is the sub-list for field type_name
+	13, // 2: muster.v1.AttachResponse.certificate_lifetime:type_name -> google.protobuf.Duration
+	13, // 3: muster.v1.ControllerAssignment.election_timeout:type_name -> google.protobuf.Duration
+	11, // 4: muster.v1.ControllerAssignment.peers:type_name -> muster.v1.ControllerAssignment.PeersEntry
+	0,  // 5: muster.v1.AgentService.Join:input_type -> muster.v1.JoinRequest
+	2,  // 6: muster.v1.AgentService.Attach:input_type -> muster.v1.AttachRequest
+	5,  // 7: muster.v1.AgentService.ReportStarted:input_type -> muster.v1.ReportStartedRequest
+	7,  // 8: muster.v1.AgentService.MarkDead:input_type -> muster.v1.MarkDeadRequest
+	9,  // 9: muster.v1.AgentService.Renew:input_type -> muster.v1.RenewRequest
+	1,  // 10: muster.v1.AgentService.Join:output_type -> muster.v1.JoinResponse
+	3,  // 11: muster.v1.AgentService.Attach:output_type -> muster.v1.AttachResponse
+	6,  // 12: muster.v1.AgentService.ReportStarted:output_type -> muster.v1.ReportStartedResponse
+	8,  // 13: muster.v1.AgentService.MarkDead:output_type -> muster.v1.MarkDeadResponse
+	10, // 14: muster.v1.AgentService.Renew:output_type -> muster.v1.RenewResponse
+	10, // [10:15] is the sub-list for method output_type
+	5,  // [5:10] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_agent_proto_init() }

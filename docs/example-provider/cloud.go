@@ -45,8 +45,8 @@ func write(path string, data []byte, mode fs.FileMode) error {
 }
 
 func (p *provider) boot(id plugins.InstanceID, files []plugins.File) (err error) {
-	if _, running := p.agent(id); running {
-		return nil
+	if _, running := p.agent(id); running || len(files) == 0 {
+		return nil // A cluster's first machine gets its files later, through Install.
 	}
 	for _, file := range files {
 		if file.Source != "" {

@@ -90,8 +90,8 @@ func (p *provider) Mark(_ context.Context, id plugins.InstanceID, mark plugins.M
 
 func (p *provider) Start(_ context.Context, req plugins.StartRequest) error {
 	return p.change(req.Instance, req.Mark, func(i plugins.Instance) error {
-		if i.State != plugins.StateHeld || len(req.Files) == 0 {
-			return nil // It was started before, or its files will come through Install.
+		if i.State != plugins.StateHeld {
+			return nil // It was started before.
 		}
 		if err := p.boot(i.ID, req.Files); err != nil {
 			return err
@@ -102,8 +102,8 @@ func (p *provider) Start(_ context.Context, req plugins.StartRequest) error {
 }
 
 // Install makes this an Installer, so bootstrap needs no SSH.
-func (p *provider) Install(ctx context.Context, req plugins.InstallRequest) error {
-	return p.Start(ctx, plugins.StartRequest{Instance: req.Instance, Mark: req.Mark, Files: req.Files})
+func (p *provider) Install(_ context.Context, req plugins.InstallRequest) error {
+	return p.change(req.Instance, req.Mark, func(i plugins.Instance) error { return p.boot(i.ID, req.Files) })
 }
 
 func (p *provider) Release(_ context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {

@@ -10,7 +10,10 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "muster-provider-example")
+	binary, err := filepath.Abs("muster-provider-example")
+	if err != nil {
+		t.Fatal(err)
+	}
 	if output, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

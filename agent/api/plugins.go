@@ -1,0 +1,61 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
+)
+
+// PluginPath, followed by the file's SHA-256, is where a plugin is PUT.
+const PluginPath = "/plugins/"
+
+// MaxPluginSize is the size of the largest plugin that a cluster takes.
+const MaxPluginSize = 256 << 20
+
+// Plugins tells of the cluster's provider plugins.
+func (c *Client) Plugins() musterv1connect.PluginServiceClient {
+	return musterv1connect.NewPluginServiceClient(c.http, BaseURL, Options()...)
+}
+
+// AddPlugin uploads a plugin that has the given SHA-256. When it returns, a
+// majority of the controllers hold the file, and the cluster uses it. A refusal
+// is a [connect.Error], as from any service.
+func (c *Client) AddPlugin(ctx context.Context, file io.ReaderAt, size int64, sha256 string) (*musterv1.AddPluginResponse, error) {
+	open := func() io.ReadCloser { return io.NopCloser(io.NewSectionReader(file, 0, size)) }
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, BaseURL+PluginPath+sha256, open())
+	if err != nil {
+		return nil, err
+	}
+	request.ContentLength, request.GetBody = size, func() (io.ReadCloser, error) { return open(), nil }
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, connect.NewError(connect.CodeUnavailable, err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, connect.NewError(connect.CodeUnavailable, err)
+	}
+	if response.StatusCode != http.StatusOK {
+		var refusal struct {
+			Code    connect.Code `json:"code"`
+			Message string       `json:"message"`
+		}
+		if json.Unmarshal(body, &refusal) != nil {
+			refusal.Code, refusal.Message = connect.CodeUnknown, "the controller answered "+response.Status
+		}
+		failure := connect.NewError(refusal.Code, fmt.Errorf("%s", refusal.Message))
+		failure.Meta().Set(HeaderNoQuorum, response.Header.Get(HeaderNoQuorum))
+		return nil, failure
+	}
+	added := &musterv1.AddPluginResponse{}
+	return added, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(body, added)
+}

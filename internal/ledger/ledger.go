@@ -97,10 +97,14 @@ func (l Ledger) Usage(ctx context.Context, machine domain.Machine) (attempt.Usag
 		}
 		controllers, err := r.Controllers()
 		for _, other := range controllers.Machines {
-			if other.WantsRole() && other.Attempt.Phase.Open() && other.Key.ID != machine.Controller.Replaces {
+			switch {
+			case !other.WantsRole(), other.Key.ID == machine.Controller.Replaces:
+			case other.Attempt.Phase.Open():
 				spot := other.Attempt.Candidate
 				spot.Hardware.Zone = other.Attempt.Zone()
 				usage.Add(spot)
+			case other.Key != machine.Key:
+				usage.Promised = append(usage.Promised, other.Placement.Plugin())
 			}
 		}
 		return usage, err

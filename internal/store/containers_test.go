@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
 )
 
 // newHostFixture has machine 1, not yet started, with container 1/lxd/0.
@@ -118,4 +119,12 @@ func TestGivingUpOnAHost(t *testing.T) {
 	must(f, Destroy{})
 	giveUp(f, forced)
 	f.wantHost(domain.Dead)
+}
+
+func TestTheLocalCloudHasNoContainersEvenWithThePlugin(t *testing.T) {
+	t.Parallel()
+	f := newHostFixture(t)
+	// The fixture's cloud has no type, until its plugin is replaced.
+	must(f, AddPlugin{Arch: "amd64", Description: plugins.Description{Type: processCloud}})
+	refused(f, AddMachines{Model: fixtureModel, Count: 1, Placement: f.placements("lxd:0")[0]}, "no LXD of their own")
 }

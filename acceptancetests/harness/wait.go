@@ -6,7 +6,7 @@ import (
 )
 
 // patience allows for the race detector on a busy machine.
-const patience = 60 * time.Second
+const patience = 2 * time.Minute
 
 // Eventually calls check until it returns nil. If that takes too long, it ends
 // the test with what was awaited and check's last error.

@@ -53,8 +53,6 @@ func TestWrongEndpointOrKeyIsReportedBeforeAnyAllocation(t *testing.T) {
 func TestJujusFilesAreReadAndLeftUnchanged(t *testing.T) {
 	t.Parallel()
 	s := simulate(t, maassim.Config{Inventory: inventory(t, "three-nodes"), Admin: true})
-	// Only the SSH port is the simulator's own.
-	_, port, _ := strings.Cut(read(t, s.sim.CloudsFile()), "ssh-port: ")
 	files := map[string]string{
 		"clouds.yaml": "# The lab.\n" + cloudsFile(s.sim.URL()) + `    regions:
       default: {}
@@ -79,7 +77,7 @@ func TestJujusFilesAreReadAndLeftUnchanged(t *testing.T) {
 	s.MustRun(t, "add-credential", "maas", "-f", s.file(t, "credentials.yaml", files["credentials.yaml"]), "--client")
 	says(t, s.MustRun(t, "clouds").Stdout, "maas")
 	says(t, s.MustRun(t, "credentials", "--format", "yaml").Stdout, "muster", "stale")
-	s.bootstrap(t, "--config", "ssh-port="+strings.TrimSpace(port))
+	s.bootstrap(t, "--config", "ssh-port="+s.sshPort(t))
 	for name, content := range files {
 		equal(t, name, read(t, filepath.Join(s.Home, name)), content)
 	}
@@ -87,9 +85,11 @@ func TestJujusFilesAreReadAndLeftUnchanged(t *testing.T) {
 	must(t, err)
 	equal(t, "mode of the stored credentials", stored.Mode().Perm(), 0o600)
 
-	step(t, "a key that MAAS refuses replaces nothing", func(t *testing.T) {
+	step(t, "a wrong key, or another user's, replaces nothing", func(t *testing.T) {
 		wrong := s.credentialsFile(t, s.sim.APIKey(maassim.DefaultUser)+"x")
 		says(t, s.MustFail(t, "update-credential", "maas", "-f", wrong).Stderr, "the API key was refused")
+		theirs := s.credentialsFile(t, s.sim.APIKey(maassim.OtherUser))
+		says(t, s.MustFail(t, "update-credential", "maas", "-f", theirs).Stderr, "must be for the same account")
 		says(t, s.MustRun(t, "add-machine", "--dry-run").Stdout, "would take node-")
 	})
 	step(t, "a new key takes over from one that was revoked", func(t *testing.T) {

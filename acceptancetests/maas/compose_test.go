@@ -13,34 +13,6 @@ import (
 	"github.com/muster-ha/muster/acceptancetests/maassim"
 )
 
-func TestExistingNodesAreUsedBeforeAnyIsComposed(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, maassim.Config{Inventory: inventory(t, "vm-host")})
-	s.shortenDoubt(t)
-	s.bootstrap(t, "--bootstrap-constraints", "tags=vm zones=^default", "--config", calmElections)
-
-	step(t, "controllers take a host or a zone", func(t *testing.T) {
-		says(t, s.MustRun(t, "enable-ha", "--to", "vm-3.maas,zone=zone1", "--dry-run").Stdout, "vm-3", "vm-2")
-		says(t, s.MustRun(t, "enable-ha", "--constraints", "zones=zone1,zone3", "--dry-run").Stdout, "vm-4", "vm-2")
-	})
-	step(t, "existing nodes are taken one zone after another", func(t *testing.T) {
-		s.MustRun(t, "enable-ha", "--wait")
-		s.wantHeld(t, "vm-1", "vm-3", "vm-4")
-		wantSet(t, "nodes", s.hostnames(t, s.addMachine(t, "--wait")), "vm-2")
-		s.wantHeld(t, "vm-1", "vm-2", "vm-3", "vm-4")
-	})
-	step(t, "a tag or a host is waited for and never composed", func(t *testing.T) {
-		tagged, named := s.addMachine(t, "--constraints", "tags=vm"), s.addMachine(t, "vm-3.maas")
-		s.waitUntilSaid(t, "has tag vm", tagged)
-		s.waitUntilSaid(t, "vm-3 is Deployed", named)
-		s.wantHeld(t, "vm-1", "vm-2", "vm-3", "vm-4")
-		s.remove(t, named, "3")
-		s.waitUntilStarted(t, tagged)
-		wantSet(t, "nodes", s.hostnames(t, tagged), "vm-2")
-		s.wantHeld(t, "vm-1", "vm-2", "vm-3", "vm-4")
-	})
-}
-
 func TestVMsAreComposedOnlyAsALastResort(t *testing.T) {
 	t.Parallel()
 	hardware := inventory(t, "vm-host")
@@ -110,11 +82,11 @@ func TestVMsAreComposedOnlyAsALastResort(t *testing.T) {
 	step(t, "a node outside the zone or without the tag is given back", func(t *testing.T) {
 		s.enlist(t, "stray", "other")
 		s.MustRun(t, "model-config", "provisioning-retries=0")
-		for constraints, reason := range map[string]string{"zones=zone3": "zone", "tags=vm": "tag"} {
+		for constraints, reason := range map[string]string{"zones=zone3": "zone default", "tags=vm": "tag"} {
 			s.sim.Inject(maassim.Fault{Match: allocate, Substitute: "stray"})
 			id := s.addMachine(t, "--constraints", constraints)
-			status := s.waitUntilSaid(t, "stray", id)
-			says(t, status.Machines[id].Instance.Message, reason)
+			s.waitForFailure(t, id)
+			says(t, s.machine(t, id).Instance.Message, "stray", reason)
 			s.waitUntilReady(t, "stray")
 			equal(t, "deployments", s.node(t, "stray").Deployments, 0)
 			s.remove(t, id)

@@ -86,10 +86,11 @@ func TestThreeControllersOnThreeNodes(t *testing.T) {
 		if !firstIsDead {
 			s.Node(t, "0").PowerCut(t)
 		}
+		s.MustRun(t, "add-model", "work")
 		s.addMachine(t, "--wait")
 		s.wantHeld(t, "node-a", "node-b", "node-c", "untagged", "spare")
 	})
-	step(t, "kill-controller needs no controller and spares what is not its own", func(t *testing.T) {
+	step(t, "kill-controller finds every model's nodes, and no others, with no controller", func(t *testing.T) {
 		s.enlist(t, "by-hand", "other")
 		must(t, s.sim.Allocate("by-hand", maassim.DefaultUser, ""))
 		for _, hostname := range s.hostnames(t, "1", "2") {

@@ -18,6 +18,9 @@ const (
 	controllerName = "prod"
 	// calmElections keeps a busy test host from looking like a dead leader.
 	calmElections = "ha-election-timeout=1500ms"
+	// shortDoubt lets a node be used again soon, should the leader change while
+	// it is being released.
+	shortDoubt = "request-lifetime: 1s"
 )
 
 // site is an operator's client, a simulated MAAS, and the controller on it.
@@ -72,11 +75,17 @@ func newSite(t *testing.T, config maassim.Config) *site {
 	return s
 }
 
-// shortenDoubt lets a node be used again soon, should the leader change while
-// it is being released.
+// sshPort is where the simulator's nodes serve SSH.
+func (s *site) sshPort(t *testing.T) string {
+	t.Helper()
+	_, rest, _ := strings.Cut(read(t, s.sim.CloudsFile()), "ssh-port: ")
+	port, _, _ := strings.Cut(rest, "\n")
+	return port
+}
+
 func (s *site) shortenDoubt(t *testing.T) {
 	t.Helper()
-	clouds := strings.Replace(read(t, s.sim.CloudsFile()), "ssh-port:", "request-lifetime: 1s\n            ssh-port:", 1)
+	clouds := strings.Replace(read(t, s.sim.CloudsFile()), "ssh-port:", shortDoubt+"\n            ssh-port:", 1)
 	s.MustRun(t, "add-cloud", "maas", "-f", s.file(t, "clouds.yaml", clouds), "--force")
 }
 

@@ -1,7 +1,9 @@
 package maas
 
 import (
+	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -16,9 +18,9 @@ const statusPause = 700 * time.Millisecond
 
 // waitUntil waits until status shows each machine as wanted. One that has gone
 // is the zero machine.
-func (s *site) waitUntil(t *testing.T, what string, ids []string, wanted func(harness.Machine) bool) harness.Status {
+func (s *site) waitUntil(t *testing.T, what string, ids []string, wanted func(harness.Machine) bool) {
 	t.Helper()
-	return s.WaitFor(t, fmt.Sprintf("machines %v to %s", ids, what), func(status harness.Status) error {
+	s.WaitFor(t, fmt.Sprintf("machines %v to %s", ids, what), func(status harness.Status) error {
 		for _, id := range ids {
 			if m := status.Machines[id]; !wanted(m) {
 				time.Sleep(statusPause)
@@ -44,9 +46,9 @@ func (s *site) waitForFailure(t *testing.T, ids ...string) {
 	s.waitUntil(t, "fail", ids, func(m harness.Machine) bool { return m.Instance.Current == "provisioning error" })
 }
 
-func (s *site) waitUntilSaid(t *testing.T, text string, ids ...string) harness.Status {
+func (s *site) waitUntilSaid(t *testing.T, text string, ids ...string) {
 	t.Helper()
-	return s.waitUntil(t, fmt.Sprintf("say %q", text), ids, func(m harness.Machine) bool {
+	s.waitUntil(t, fmt.Sprintf("say %q", text), ids, func(m harness.Machine) bool {
 		return strings.Contains(m.Instance.Message, text) || strings.Contains(m.Agent.Message, text)
 	})
 }
@@ -56,6 +58,19 @@ func (s *site) waitUntilReady(t *testing.T, hostname string) {
 	harness.Eventually(t, hostname+" to be Ready", func() error {
 		if node := s.node(t, hostname); node.Status != maassim.Ready {
 			return fmt.Errorf("its status is %d", node.Status)
+		}
+		return nil
+	})
+}
+
+// waitUntilOffered waits until so many tagged nodes are free of any release
+// that a change of leader left in doubt.
+func (s *site) waitUntilOffered(t *testing.T, count int, tag string) {
+	t.Helper()
+	harness.Eventually(t, "the nodes to be free", func() error {
+		plan := s.MustRun(t, "add-machine", "-n", strconv.Itoa(count), "--constraints", "tags="+tag, "--dry-run")
+		if strings.Count(plan.Stdout, "would take") != count {
+			return errors.New(plan.Stdout)
 		}
 		return nil
 	})

@@ -10,6 +10,7 @@ import (
 
 func startAPIServer(ctx context.Context, in inputs) (worker.Worker, error) {
 	return apiserver.New(ctx, apiserver.Config{
+		Agent:       in.agent(),
 		Replica:     in.replica(),
 		Presence:    in.presence(),
 		Addresses:   in.controller().ListenAddresses,

@@ -42,7 +42,10 @@ func TestDefaultsAreValidAndNormal(t *testing.T) {
 }
 
 func TestControllerOf(t *testing.T) {
-	want := config.ControllerSettings{APIPort: 17070, RaftPort: 17071, ReplaceAfter: 30 * time.Minute, ElectionTimeout: 250 * time.Millisecond}
+	want := config.ControllerSettings{
+		APIPort: 17070, RaftPort: 17071, ReplaceAfter: 30 * time.Minute, ElectionTimeout: 250 * time.Millisecond,
+		CertificateLifetime: 365 * 24 * time.Hour, JoinBurst: 10, JoinInterval: 250 * time.Millisecond,
+	}
 	same(t, want, config.ControllerOf(nil))
 	want.APIPort, want.ReplaceAfter, want.HASpace = 443, 0, "ha"
 	same(t, want, config.ControllerOf(config.Values{"api-port": "443", "ha-replace-after": "never", "juju-ha-space": "ha", "raft-port": "damaged"}))

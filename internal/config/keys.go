@@ -13,6 +13,12 @@ type ControllerSettings struct {
 	// ReplaceAfter is zero if unreachable controllers are never replaced.
 	ReplaceAfter    time.Duration
 	ElectionTimeout time.Duration
+	// CertificateLifetime is that of machines' certificates.
+	CertificateLifetime time.Duration
+	// Each controller lets in JoinBurst machines at once, and then one in each
+	// JoinInterval. A JoinBurst of zero sets no limit.
+	JoinBurst    int
+	JoinInterval time.Duration
 }
 
 // ModelSettings is a model's config, read with its defaults.
@@ -67,6 +73,9 @@ func controllerKeys(s *ControllerSettings) []entry {
 		key("juju-mgmt-space", "", space, &s.MgmtSpace, "Space in which agents reach controllers"),
 		key("ha-replace-after", "30m", orNever(duration(time.Millisecond, 365*day)), &s.ReplaceAfter, `Replace a controller that is unreachable this long, or "never"`),
 		key("ha-election-timeout", "250ms", duration(100*time.Millisecond, time.Minute), &s.ElectionTimeout, "Silence from the leader that starts an election; raise it for slow links"),
+		key("certificate-lifetime", "8760h", duration(5*time.Second, 3650*day), &s.CertificateLifetime, "Life of a machine's certificate, which is renewed halfway; keep it well above twice any clock's error"),
+		key("agent-ratelimit-max", "10", integer(0, 100000), &s.JoinBurst, "Machines that may join through one controller at once; 0 for no limit"),
+		key("agent-ratelimit-rate", "250ms", duration(time.Millisecond, time.Minute), &s.JoinInterval, "Interval at which further machines may join through one controller"),
 	}
 }
 

@@ -65,9 +65,17 @@ func NewSecrets(cluster plugins.ClusterID, now time.Time) (domain.Secrets, error
 	}, nil
 }
 
-// Issue returns a certificate, in PEM, that binds a key to an identity. Only a
-// controller's is good for serving.
+// Issue is IssueFor with the usual lifetime of a user's or a machine's certificate.
 func Issue(secrets domain.Secrets, id Identity, key crypto.PublicKey, now time.Time) (string, error) {
+	if id.IsUser() {
+		return IssueFor(secrets, id, key, now, userLifetime)
+	}
+	return IssueFor(secrets, id, key, now, machineLifetime)
+}
+
+// IssueFor returns a certificate, in PEM, that binds a key to an identity. Only
+// a controller's is good for serving.
+func IssueFor(secrets domain.Secrets, id Identity, key crypto.PublicKey, now time.Time, lifetime time.Duration) (string, error) {
 	caCert, err := ParseCertificate(secrets.CACert)
 	if err != nil {
 		return "", fmt.Errorf("reading the CA: %w", err)
@@ -80,12 +88,9 @@ func Issue(secrets domain.Secrets, id Identity, key crypto.PublicKey, now time.T
 		Subject:     pkix.Name{CommonName: id.commonName()},
 		URIs:        []*url.URL{id.uri()},
 		NotBefore:   now.Add(-backdate),
-		NotAfter:    now.Add(machineLifetime),
+		NotAfter:    now.Add(lifetime),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	}
-	if id.IsUser() {
-		template.NotAfter = now.Add(userLifetime)
 	}
 	if id.Member != "" {
 		template.DNSNames = []string{api.ServerName}
@@ -96,10 +101,4 @@ func Issue(secrets domain.Secrets, id Identity, key crypto.PublicKey, now time.T
 		return "", err
 	}
 	return encodePEM("CERTIFICATE", der), nil
-}
-
-// RenewAt returns when a certificate should be replaced: halfway through its life.
-func RenewAt(certificate *x509.Certificate) time.Time {
-	issued := certificate.NotBefore.Add(backdate)
-	return issued.Add(certificate.NotAfter.Sub(issued) / 2)
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"connectrpc.com/connect"
 
@@ -47,6 +48,10 @@ type caller struct {
 	key     crypto.PublicKey
 	access  domain.Access
 	request domain.RequestID
+	// expires is when that certificate does; zero for a token.
+	expires time.Time
+	// expired means that the caller was let in only to renew, or to hear of its removal.
+	expired bool
 	// joining means that Claim came from a token, not from a certificate.
 	joining bool
 	// stale is why the replica could not be brought up to date, for staleReaders.
@@ -70,6 +75,11 @@ func (s *server) guard(next http.Handler) http.Handler {
 			return
 		}
 		who, err := s.admit(request, allowed)
+		renewing := isRenewal(request.URL.Path)
+		if who.expired || renewing {
+			// A connection keeps the certificate that it was made with.
+			w.Header().Set("Connection", "close")
+		}
 		if err != nil {
 			s.refuse(w, request, err)
 			return
@@ -77,7 +87,14 @@ func (s *server) guard(next http.Handler) http.Handler {
 		if who.stale == nil {
 			s.advertise(w.Header(), who)
 		}
-		next.ServeHTTP(w, request.WithContext(context.WithValue(request.Context(), callerKey{}, who)))
+		ctx := context.WithValue(request.Context(), callerKey{}, who)
+		if !who.joining && !who.expired && !renewing {
+			// No stream outlasts the certificate that opened it.
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, who.expires.Sub(s.Clock.Now()))
+			defer cancel()
+		}
+		next.ServeHTTP(w, request.WithContext(ctx))
 	})
 }
 
@@ -87,18 +104,20 @@ func (s *server) admit(request *http.Request, allowed audience) (who caller, err
 	if hasToken && (allowed == joiners || allowed == downloaders) {
 		return s.admitJoiner(ctx, token)
 	}
-	if len(request.TLS.VerifiedChains) == 0 {
+	if len(request.TLS.PeerCertificates) == 0 {
 		return who, unauthenticated("this call needs a certificate from the cluster, or to join, a token")
 	}
-	certificate := request.TLS.VerifiedChains[0][0]
-	if s.Clock.Now().After(certificate.NotAfter) {
-		return who, unauthenticated("the certificate has expired")
-	}
+	// The handshake has checked all but its expiry.
+	certificate := request.TLS.PeerCertificates[0]
 	if who.Identity, err = pki.IdentityOf(certificate); err != nil {
 		return who, unauthenticated(err.Error())
 	}
-	who.key = certificate.PublicKey
+	who.key, who.expires, who.expired = certificate.PublicKey, certificate.NotAfter, s.Clock.Now().After(certificate.NotAfter)
 	switch {
+	case who.expired && who.IsMachine() && allowed == formerAgents:
+		return who, s.admitIfRemoved(ctx, who)
+	case who.expired && !isRenewal(request.URL.Path):
+		return who, errExpired(who)
 	case allowed == nobody:
 		return who, connect.NewError(connect.CodeUnimplemented, errors.New("this controller has no such method"))
 	case who.IsUser() && allowed >= staleReaders:
@@ -152,6 +171,26 @@ func (s *server) admitAgent(ctx context.Context, who caller, allowed audience) e
 		return err
 	}
 	return s.store.View(ctx, check)
+}
+
+// admitIfRemoved lets a machine that was removed while it was off hear so, and
+// erase its secrets, however long ago that was.
+func (s *server) admitIfRemoved(ctx context.Context, who caller) error {
+	if err := s.Replica.Sync(ctx); err != nil {
+		return err
+	}
+	removed, err := store.Read(ctx, s.store, func(r store.Reader) (bool, error) { return agentRemoved(r, who.Identity) })
+	if err == nil && !removed {
+		return errExpired(who)
+	}
+	return err
+}
+
+func errExpired(who caller) error {
+	if who.IsUser() {
+		return unauthenticated(`the certificate has expired; run "muster renew-certificate"`)
+	}
+	return unauthenticated("the certificate has expired, and is good only for renewal")
 }
 
 // agentRemoved reports whether an agent's machine is gone for good. Having no

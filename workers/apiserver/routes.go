@@ -65,9 +65,10 @@ func registerService[Service any](handler func(Service, ...connect.HandlerOption
 	}
 	maps.Copy(audiences, methods)
 	mounts = append(mounts, func(s *server, mux *http.ServeMux) {
-		mux.Handle(handler(any(s).(Service),
+		path, service := handler(any(s).(Service),
 			connect.WithInterceptors(connect.UnaryInterceptorFunc(s.translateErrors)),
-			connect.WithReadMaxBytes(maxRequestSize)))
+			connect.WithReadMaxBytes(maxRequestSize))
+		mux.Handle(path, s.limitSize(service))
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/juju/clock"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster-ha/muster/internal/agentconfig"
 	"github.com/muster-ha/muster/internal/blobs"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/listen"
@@ -27,9 +28,6 @@ import (
 	"github.com/muster-ha/muster/internal/store"
 )
 
-// maxRequestSize bounds one message.
-const maxRequestSize = 1 << 20
-
 // Presence tracks which agents are attached.
 type Presence interface {
 	Attach(ctx context.Context, agent domain.MachineKey) (detach func())
@@ -38,6 +36,8 @@ type Presence interface {
 
 // Config is what the worker needs.
 type Config struct {
+	// Agent is where a controller saves a certificate that it has issued to itself.
+	Agent       *agentconfig.Live
 	Replica     *replica.Replica
 	Presence    Presence
 	Addresses   []netip.AddrPort
@@ -62,6 +62,7 @@ type server struct {
 	agentNews notify.Value[struct{}]
 	// lostTouch is set when the replica has been without a leader for too long.
 	lostTouch notify.Value[struct{}]
+	joins     joinLimiter
 }
 
 // New opens the API port on each address.
@@ -90,8 +91,16 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		TLSConfig: &tls.Config{
 			MinVersion:     tls.VersionTLS13,
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return config.Certificate() },
-			ClientAuth:     tls.VerifyClientCertIfGiven,
-			ClientCAs:      roots,
+			// The library's own check would shut out a machine that has come to
+			// renew. The guard deals with expiry, call by call.
+			ClientAuth: tls.RequestClientCert,
+			ClientCAs:  roots,
+			VerifyConnection: func(state tls.ConnectionState) error {
+				if len(state.PeerCertificates) == 0 {
+					return nil
+				}
+				return pki.VerifyClientIgnoringExpiry(roots, state.PeerCertificates[0], config.Clock.Now())
+			},
 			// Clients keep one connection, and a ticket would outlast its certificate.
 			SessionTicketsDisabled: true,
 		},
@@ -120,6 +129,9 @@ func (s *server) run(ctx context.Context, httpServer *http.Server, listeners []n
 	}
 	group.Go(func() error { return s.keepDirectory(ctx) })
 	group.Go(func() error { return s.watchTouch(ctx) })
+	group.Go(func() error { return s.keepOwnCertificate(ctx) })
+	group.Go(func() error { return s.watchOwnClock(ctx) })
+	defer s.serveVitals()()
 	group.Go(func() error {
 		<-ctx.Done()
 		// Clients send what was in flight to another controller.

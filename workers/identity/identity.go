@@ -25,8 +25,10 @@ import (
 
 const (
 	callTimeout = time.Minute
-	// resync catches a certificate falling due, and a replica that has been lost.
+	// resync catches a replica that has been lost, and a step of the wall clock.
 	resync = time.Minute
+	// overduePause paces renewal while the certificate is due.
+	overduePause = time.Second
 )
 
 // Config is what the worker needs.
@@ -44,6 +46,8 @@ type Worker struct {
 	loop.Worker
 	config Config
 	dir    agentconfig.Dir
+	// revivalPause grows while an expired certificate cannot be renewed.
+	revivalPause time.Duration
 }
 
 // New starts the worker.
@@ -58,13 +62,14 @@ func New(config Config) (*Worker, error) {
 func (w *Worker) run(ctx context.Context) error {
 	for {
 		assignment, changed := w.config.Assignment()
-		if assignment != nil {
+		// An expired certificate gets no assignment, so its renewal cannot wait for one.
+		if usable := assignment.GetRemoved() || w.revive(ctx); usable && assignment != nil {
 			// A refusal means that the machine has changed, and news of it is on its way.
 			if err := w.follow(ctx, assignment); err != nil && connect.CodeOf(err) != connect.CodeFailedPrecondition {
 				return err
 			}
 		}
-		if err := loop.Pause(ctx, w.config.Clock, resync, changed); err != nil {
+		if err := loop.Pause(ctx, w.config.Clock, w.untilDue(), changed); err != nil {
 			return err
 		}
 	}
@@ -134,8 +139,14 @@ func (w *Worker) certify(ctx context.Context, assignment *musterv1.AttachRespons
 	if current {
 		return nil
 	}
+	return w.renew(ctx, member)
+}
+
+func (w *Worker) renew(ctx context.Context, member domain.MemberID) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	// Idle connections would go on showing the old certificate.
+	defer w.config.Client.Close()
 	renewed, err := w.config.Client.Agent().Renew(ctx, &musterv1.RenewRequest{Member: string(member)})
 	if err != nil {
 		return fmt.Errorf("renewing the certificate: %w", err)

@@ -1,0 +1,127 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// releasePatience allows for a disk to be erased.
+const releasePatience = 6 * time.Hour
+
+func (m Machine) name() string {
+	if m.Model == domain.ControllerModelName {
+		return machineName(m.Key.ID)
+	}
+	return fmt.Sprintf("%s of model %s", machineName(m.Key.ID), m.Model)
+}
+
+// command quotes a command line that acts on the machine.
+func (m Machine) command(verb string) string {
+	return fmt.Sprintf(`"muster %s -m %s %s"`, verb, m.Model, m.Key.ID)
+}
+
+func (m Machine) lost() bool { return m.Attempt.Lost && m.Started() && m.Life == domain.Alive }
+
+func (e Evidence) machines() []Finding {
+	var findings []Finding
+	for _, m := range e.Machines {
+		if severity, message, step := e.judge(m); severity != OK {
+			findings = append(findings, Finding{Machines, severity, m.name(), message, step})
+		}
+	}
+	if e.Stale {
+		// Only a leader knows which agents are down.
+		return findings
+	}
+	return orWell(findings, Machines, "none of %d is stuck or down", len(e.Machines))
+}
+
+func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
+	age, remove := e.Now.Sub(m.Since), m.command("remove-machine")
+	retryOrRemove := fmt.Sprintf("run %s or %s", m.command("retry-provisioning"), remove)
+	switch {
+	case m.Held && m.Life == domain.Alive:
+		return Problem, "its provisioning is held since a restore", "compare it with the cloud, then " + retryOrRemove
+	case m.Held:
+		return Problem, "its removal is held since a restore", "compare it with the cloud, then run " + remove
+	case m.Life == domain.Dead && age > releasePatience:
+		return Problem, fmt.Sprintf("not released after %s: %s", span(age), cmp.Or(m.Attempt.Note, "the cloud gives no reason")), "look at the instance in the cloud"
+	case m.Life == domain.Dead && m.Attempt.Note != "":
+		return Warning, "being released: " + m.Attempt.Note, "wait; muster keeps asking the cloud"
+	case m.Life == domain.Dying:
+		return Warning, "being removed", "if it stays so, " + m.command("show-machine") + " says why"
+	case m.Life != domain.Alive || m.lost():
+		return OK, "", ""
+	case m.Down && !e.Controllers.Membership.Has(m.Member()):
+		return Problem, "its agent is down", "check its power and network, or run " + remove
+	case m.Started() || m.Obstacle == nil:
+		return OK, "", ""
+	case m.Halted:
+		return Problem, "provisioning has failed: " + m.Obstacle.Message, "mend the cause, then " + retryOrRemove
+	case m.Obstacle.Kind == domain.FailureKind(plugins.Unauthorised):
+		return Problem, m.Obstacle.Message, `run "muster update-credential"`
+	case m.Obstacle.Kind == domain.Paused:
+		return Problem, m.Obstacle.Message, "mend the cause, then " + retryOrRemove
+	case age > m.Patience:
+		return Problem, fmt.Sprintf("not provisioned after %s: %s", span(age), m.Obstacle.Message), "free a matching node or mend the cloud, or " + retryOrRemove
+	default:
+		return Warning, "waiting: " + m.Obstacle.Message, "muster keeps trying; to give up, run " + remove
+	}
+}
+
+func (e Evidence) instances() []Finding {
+	var findings []Finding
+	for _, m := range e.Machines {
+		if m.lost() {
+			findings = append(findings, Finding{Instances, Problem, m.name(),
+				fmt.Sprintf("lost: the cloud no longer shows instance %s as this machine's", m.Attempt.NodeName()),
+				"if it is gone for good, run " + m.command("remove-machine --force")})
+		}
+	}
+	listed := 0
+	for _, listing := range e.Listings {
+		listed += len(listing.Instances)
+		if listing.Fault != "" {
+			findings = append(findings, Finding{Instances, Problem, "cloud " + string(listing.Cloud), "not listed: " + listing.Fault, "check the cloud, and the credential"})
+		}
+		for _, instance := range listing.Instances {
+			mark := instance.Mark
+			if mark.Claim == "" || mark.Keep || listing.Claims[mark.Claim] || mark.Generation > e.Controllers.Cluster.Generation {
+				continue
+			}
+			finding := Finding{Instances, Problem, "instance " + string(instance.ID),
+				fmt.Sprintf("unknown: %s bears this cluster's mark, as machine %s, but has no record; it is left running", cmp.Or(instance.Name, "it"), mark.Machine),
+				fmt.Sprintf("if nothing needs it, release it in cloud %q yourself: muster never will", listing.Cloud)}
+			if e.Stale {
+				finding.Severity, finding.NextStep = Warning, "look again once there is quorum: this controller's records may be behind"
+			}
+			findings = append(findings, finding)
+		}
+	}
+	return orWell(findings, Instances, "none of %d is lost or unknown", listed)
+}
+
+func (e Evidence) fencing() []Finding {
+	own := e.Controllers.Cluster.Generation
+	newest := own
+	for _, listing := range e.Listings {
+		for _, instance := range listing.Instances {
+			newest = max(newest, instance.Mark.Generation)
+		}
+	}
+	switch {
+	case newest > own:
+		return []Finding{{Fencing, Problem, "",
+			fmt.Sprintf("this cluster (generation %d) has been recovered or restored elsewhere (generation %d), and may change nothing in the cloud", own, newest),
+			"stop these controllers' agents, and use the newer cluster"}}
+	case slices.ContainsFunc(e.Listings, func(l Listing) bool { return l.Fault != "" }):
+		return nil
+	default:
+		return orWell(nil, Fencing, "generation %d is the newest in the cloud", own)
+	}
+}

@@ -1,0 +1,140 @@
+package apiserver
+
+import (
+	"context"
+	"sync"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
+	"github.com/muster-ha/muster/internal/diagnosis"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/plugins"
+)
+
+func init() {
+	registerService(v1.NewDoctorServiceHandler, map[string]audience{v1.DoctorServiceDiagnoseProcedure: staleReaders})
+}
+
+func (s *server) Diagnose(ctx context.Context, _ *musterv1.DiagnoseRequest) (*musterv1.DiagnoseResponse, error) {
+	ca, err := pki.ParseCertificate(s.CACert)
+	if err != nil {
+		return nil, err
+	}
+	evidence := diagnosis.Evidence{Stale: callerOf(ctx).stale != nil, CAExpires: ca.NotAfter}
+	if evidence.Controllers, err = store.Read(ctx, s.store, store.Reader.Controllers); err != nil {
+		return nil, err
+	}
+	if !evidence.Stale {
+		if _, evidence.Health, err = s.Replica.Health(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if evidence.Machines, err = s.examineMachines(ctx, evidence.Stale); err != nil {
+		return nil, err
+	}
+	var asking sync.WaitGroup
+	asking.Go(func() { evidence.Clocks, evidence.Vitals = s.examineControllers(ctx, evidence.Controllers) })
+	evidence.Listings, err = s.examineClouds(ctx, evidence.Controllers.Cluster.UUID)
+	asking.Wait()
+	if err != nil {
+		return nil, err
+	}
+	// This controller's may be the clock that is wrong.
+	reference, _ := diagnosis.ReferenceClock(evidence.Clocks)
+	evidence.Now = s.Clock.Now().Add(reference.Offset)
+
+	response := &musterv1.DiagnoseResponse{Now: timestamppb.New(evidence.Now)}
+	for _, found := range diagnosis.Diagnose(evidence) {
+		response.Findings = append(response.Findings, &musterv1.Finding{
+			Check: string(found.Check), Severity: string(found.Severity), Subject: found.Subject, Message: found.Message, NextStep: found.NextStep,
+		})
+	}
+	return response, nil
+}
+
+// examineControllers reads the clocks first: that is quick, and tells which
+// controllers are worth waiting for.
+func (s *server) examineControllers(ctx context.Context, controllers domain.Controllers) ([]diagnosis.ClockReading, []diagnosis.Vitals) {
+	clocks := s.readClocks(ctx, controllers)
+	ctx, cancel := context.WithTimeout(ctx, cloudTimeout+clockTimeout)
+	defer cancel()
+	return clocks, inParallel(clocks, func(reading diagnosis.ClockReading) (diagnosis.Vitals, bool) {
+		machine, _ := controllers.ByID(reading.Machine)
+		vitals, err := replica.Call(ctx, s.Replica, machine.Member(), vitalsMethod, struct{}{})
+		vitals.Machine = reading.Machine
+		return vitals, err == nil
+	})
+}
+
+func (s *server) examineMachines(ctx context.Context, stale bool) ([]diagnosis.Machine, error) {
+	models, err := store.Read(ctx, s.store, store.Reader.Models)
+	if err != nil {
+		return nil, err
+	}
+	var machines []diagnosis.Machine
+	for _, model := range models {
+		var at scene
+		found, err := store.Read(ctx, s.store, func(r store.Reader) (_ []domain.Provisioning, err error) {
+			if at, err = readScene(r, model.UUID); err != nil {
+				return nil, err
+			}
+			return selection(r, model.UUID, nil)
+		})
+		if err == nil && !stale {
+			at.roll, err = s.Presence.Roll(ctx, model.UUID, nil)
+		}
+		if err != nil && domain.RefusalOf(err) != domain.NotFound {
+			return nil, err
+		}
+		for _, p := range found {
+			machines = append(machines, diagnosis.Machine{
+				Machine: *p.Machine, Model: model.Name, Attempt: shownAttempt(p),
+				Down: at.agentDown(*p.Machine), Patience: at.settings.ProvisioningTimeout,
+			})
+		}
+	}
+	return machines, nil
+}
+
+// examineClouds notes the claims on both sides of the listings, so that a
+// machine that comes or goes meanwhile does not look unknown.
+func (s *server) examineClouds(ctx context.Context, cluster plugins.ClusterID) ([]diagnosis.Listing, error) {
+	claims := map[plugins.Claim]bool{}
+	noteClaims := func(r store.Reader) error {
+		attempts, err := r.Attempts()
+		for _, attempt := range attempts {
+			claims[attempt.Claim] = true
+		}
+		return err
+	}
+	clouds, err := store.Read(ctx, s.store, store.Reader.Clouds)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.store.View(ctx, noteClaims); err != nil {
+		return nil, err
+	}
+	listings := inParallel(clouds, func(cloud domain.Cloud) (diagnosis.Listing, bool) {
+		listing := diagnosis.Listing{Cloud: cloud.Name, Claims: claims}
+		err := s.consult(ctx, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) (err error) {
+			listing.Instances, err = host.List(ctx, cluster)
+			return err
+		})
+		if err != nil {
+			listing.Fault = err.Error()
+		}
+		return listing, true
+	})
+	if callerOf(ctx).stale == nil {
+		if err := s.Replica.Sync(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return listings, s.store.View(ctx, noteClaims)
+}

@@ -1,0 +1,74 @@
+package apiserver
+
+import (
+	"context"
+	"crypto/x509"
+	"time"
+
+	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// keepOwnCertificate reissues this controller's certificate from its own
+// replica, when ordinary renewal is overdue. That needs no quorum, so
+// controllers that were all off past their expiry can find each other again.
+// It grants nothing new: the identity stays, and peers judge that as ever.
+func (s *server) keepOwnCertificate(ctx context.Context) error {
+	watch := s.store.Watch(store.Settings())
+	defer watch.Close()
+	for {
+		held := s.Agent.Get().Certificate
+		certificate, err := pki.ParseCertificate(held)
+		if err != nil {
+			return err
+		}
+		fresh, err := store.Read(ctx, s.store, func(r store.Reader) (string, error) { return reissue(r, certificate, s.Clock.Now()) })
+		if err == nil && fresh != "" {
+			err = s.Agent.Update(func(config *agentconfig.Config) {
+				// A renewal meanwhile may have changed the identity.
+				if config.Certificate == held {
+					config.Certificate = fresh
+				}
+			})
+			if err == nil {
+				s.Logger.InfoContext(ctx, "reissued this controller's certificate")
+				continue
+			}
+		}
+		if err != nil && ctx.Err() == nil {
+			s.Logger.WarnContext(ctx, "could not reissue this controller's certificate", "error", err)
+		}
+		if loop.Pause(ctx, s.Clock, min(pki.Lifetime(certificate)/8, time.Minute), watch.Changed()) != nil {
+			return nil
+		}
+	}
+}
+
+// reissue returns a successor to a controller's certificate, or "" if it needs
+// none or may have none.
+func reissue(r store.Reader, certificate *x509.Certificate, now time.Time) (string, error) {
+	secrets, err := r.Secrets()
+	if err != nil || secrets.CAKey == "" {
+		// A replica that is still empty must renew through another.
+		return "", err
+	}
+	cluster, err := r.Cluster()
+	if err != nil {
+		return "", err
+	}
+	lifetime := cluster.Settings().CertificateLifetime
+	overdue := certificate.NotAfter.Sub(now) < pki.Lifetime(certificate)/3
+	if !overdue && !pki.Outlives(certificate, lifetime) {
+		return "", nil
+	}
+	self, err := pki.IdentityOf(certificate)
+	if err != nil || self.Member == "" {
+		return "", err
+	}
+	if retired, err := r.Retired(self.Member); retired || err != nil {
+		return "", err
+	}
+	return pki.IssueFor(secrets, self, certificate.PublicKey, now, lifetime)
+}

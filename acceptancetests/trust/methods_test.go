@@ -1,0 +1,62 @@
+package trust
+
+// method says who may call one API method or plain path.
+type method struct {
+	audience audience
+	// aboutMachine0 is a JSON request in which an agent meddles with machine 0,
+	// which is not its own. CLAIM, MEMBER and MODEL stand for that machine's.
+	// An agent's method needs one, unless its request can name no machine.
+	aboutMachine0  string
+	namesNoMachine bool
+}
+
+var (
+	forAnybody = method{audience: anybody}
+	forJoiners = method{audience: joiners}
+	forUsers   = method{audience: users}
+	// forAgents is a method that can only be about the caller's own machine.
+	forAgents = method{audience: agents, namesNoMachine: true}
+)
+
+func forAgentsButNot(request string) method { return method{audience: agents, aboutMachine0: request} }
+
+// methods lists every method of package muster.v1. A new method needs a row.
+var methods = map[string]method{
+	"AgentService/Join":          forJoiners,
+	"AgentService/Attach":        {audience: formerAgents, namesNoMachine: true},
+	"AgentService/ReportStarted": forAgents,
+	"AgentService/MarkDead":      forAgents,
+	"AgentService/Renew":         forAgentsButNot(`{"member": "MEMBER"}`),
+
+	"CloudService/ListSpaces":       forUsers,
+	"CloudService/ReloadSpaces":     forUsers,
+	"CloudService/UpdateCredential": forUsers,
+
+	"ControllerService/Destroy":             forUsers,
+	"ControllerService/EnableHA":            forUsers,
+	"ControllerService/GetController":       forUsers,
+	"ControllerService/GetControllerConfig": forUsers,
+	"ControllerService/SetControllerConfig": forUsers,
+
+	"DoctorService/Diagnose": forUsers,
+
+	"MachineService/AddMachines":       forUsers,
+	"MachineService/RemoveMachines":    forUsers,
+	"MachineService/RetryProvisioning": forUsers,
+	"MachineService/Status":            forUsers,
+	"MachineService/WatchMachines":     forUsers,
+
+	"ModelService/GetConstraints": forUsers,
+	"ModelService/GetModelConfig": forUsers,
+	"ModelService/SetConstraints": forUsers,
+	"ModelService/SetModelConfig": forUsers,
+
+	"UserCertificateService/RenewUserCertificate": forUsers,
+}
+
+// plainPaths lists what is served outside the services. AGENT stands for the
+// SHA-256 of musterd.
+var plainPaths = map[string]method{
+	"GET /health":         forAnybody,
+	"GET /binaries/AGENT": {audience: downloaders},
+}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -132,8 +134,8 @@ func TestAccess(t *testing.T) {
 			if row.audience != agents && row.audience != formerAgents || row.namesNoMachine {
 				continue
 			}
-			got := ours.as(agent).call(t, name, machine0.Replace(row.aboutMachine0))
-			if !slices.Contains([]code{denied, "not_found", "failed_precondition"}, got.Code) {
+			got := ours.as(agent).call(t, name, encodeBytes(machine0.Replace(row.aboutMachine0)))
+			if !slices.Contains([]code{denied, "failed_precondition"}, got.Code) {
 				t.Errorf("%s: got %v", name, got)
 			}
 		}
@@ -163,6 +165,12 @@ func TestAccess(t *testing.T) {
 		}
 	})
 	t.Run("limits", func(t *testing.T) { testLimits(t, c, token) })
+}
+
+func encodeBytes(request string) string {
+	return regexp.MustCompile(`<.*>`).ReplaceAllStringFunc(request, func(text string) string {
+		return base64.StdEncoding.EncodeToString([]byte(strings.Trim(text, "<>")))
+	})
 }
 
 // failAnAttempt joins in a booting machine's place, and lets the attempt time

@@ -4,7 +4,8 @@ package trust
 type method struct {
 	audience audience
 	// aboutMachine0 is a JSON request in which an agent meddles with machine 0,
-	// which is not its own. CLAIM, MEMBER and MODEL stand for that machine's.
+	// which is not its own. CLAIM, MEMBER and MODEL stand for that machine's,
+	// and text in angle brackets is encoded as bytes.
 	// An agent's method needs one, unless its request can name no machine.
 	aboutMachine0  string
 	namesNoMachine bool
@@ -32,6 +33,13 @@ var methods = map[string]method{
 	"CloudService/ReloadSpaces":     forUsers,
 	"CloudService/UpdateCredential": forUsers,
 
+	"ContainerService/GetContainerBoot":      forAgentsButNot(`{"claim": "CLAIM"}`),
+	"ContainerService/GetContainerJob":       forAgentsButNot(`{"container": "0/lxd/0"}`),
+	"ContainerService/ListContainerAttempts": forAgents,
+	"ContainerService/RecordContainerEvent":  forAgentsButNot(`{"event": "<{"kind": "removed", "machine": {"model": "MODEL", "id": "0/lxd/0"}}>"}`),
+	"ContainerService/SightContainers":       forAgentsButNot(`{"sightings": "<[{"claim": "CLAIM"}]>"}`),
+	"ContainerService/WatchContainers":       forAgents,
+
 	"ControllerService/Destroy":             forUsers,
 	"ControllerService/EnableHA":            forUsers,
 	"ControllerService/GetController":       forUsers,
@@ -46,10 +54,18 @@ var methods = map[string]method{
 	"MachineService/Status":            forUsers,
 	"MachineService/WatchMachines":     forUsers,
 
+	"ModelManagerService/AddModel":         forUsers,
+	"ModelManagerService/DestroyModel":     forUsers,
+	"ModelManagerService/GetModelDefaults": forUsers,
+	"ModelManagerService/ListModels":       forUsers,
+	"ModelManagerService/SetModelDefaults": forUsers,
+
 	"ModelService/GetConstraints": forUsers,
 	"ModelService/GetModelConfig": forUsers,
 	"ModelService/SetConstraints": forUsers,
 	"ModelService/SetModelConfig": forUsers,
+
+	"PluginService/ListPlugins": forUsers,
 
 	"UserCertificateService/RenewUserCertificate": forUsers,
 }
@@ -57,6 +73,7 @@ var methods = map[string]method{
 // plainPaths lists what is served outside the services. AGENT stands for the
 // SHA-256 of musterd.
 var plainPaths = map[string]method{
+	"PUT /plugins/AGENT":  forUsers,
 	"GET /health":         forAnybody,
 	"GET /binaries/AGENT": {audience: downloaders},
 }

@@ -66,11 +66,18 @@ func Controller() Schema {
 	return Schema{scope: "controller", entries: controllerKeys(new(ControllerSettings))}
 }
 
+// containerImages is the lxd provider's setting, which a model on any cloud
+// needs for its containers.
+var containerImages = plugins.Setting{
+	Key: "lxd-image-server", Type: plugins.SettingString, Default: "https://cloud-images.ubuntu.com/releases",
+	Help: "The simplestreams server for containers whose host has no image, or none",
+}
+
 // Model returns the schema of model config on a cloud with the given settings.
 // A provider cannot redefine one of muster's keys.
 func Model(provider []plugins.Setting) Schema {
 	schema := Schema{scope: "model", entries: modelKeys(new(ModelSettings))}
-	for _, setting := range provider {
+	for _, setting := range append(slices.Clone(provider), containerImages) {
 		if !schema.Has(setting.Key) {
 			schema.entries = append(schema.entries, providerEntry(setting))
 		}

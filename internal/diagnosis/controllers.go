@@ -153,7 +153,7 @@ func (e Evidence) certificates() []Finding {
 	if len(e.Vitals) == 0 {
 		return findings
 	}
-	return orWell(findings, Certificates, "the controllers' renew themselves; the first %s", expiry(soonest))
+	return orWell(findings, Certificates, "the first of the controllers' %s, and renews itself", expiry(soonest))
 }
 
 func expiry(left time.Duration) string {

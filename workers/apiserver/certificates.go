@@ -40,26 +40,54 @@ func (s *server) Join(ctx context.Context, request *musterv1.JoinRequest) (*must
 }
 
 func (s *server) Renew(ctx context.Context, request *musterv1.RenewRequest) (*musterv1.RenewResponse, error) {
+	if err := s.Replica.Sync(ctx); err != nil {
+		return nil, err
+	}
+	who := callerOf(ctx)
+	if who.expired {
+		certificate, err := store.Read(ctx, s.store, func(r store.Reader) (string, error) { return s.revive(r, who) })
+		return &musterv1.RenewResponse{Certificate: certificate}, err
+	}
 	var member domain.MemberID
-	if who := callerOf(ctx); who.expired {
-		// It enlists nobody, and keeps a member id only if that still stands.
-		if err := s.Replica.Sync(ctx); err != nil {
-			return nil, err
-		}
-		member = who.Member
-	} else if request.GetMember() != "" {
+	if request.GetMember() != "" {
 		var err error
 		if member, err = domain.ParseMemberID(request.GetMember()); err != nil {
 			return nil, err
 		}
-		if _, err := store.Do(ctx, s.Replica, store.Enlist{Claim: callerOf(ctx).Claim, Member: member}); err != nil {
+		if err := s.enlist(ctx, who, member); err != nil {
 			return nil, err
 		}
-	} else if err := s.Replica.Sync(ctx); err != nil {
-		return nil, err
 	}
-	certificate, err := s.issue(ctx, callerOf(ctx).key, member)
+	certificate, err := s.issue(ctx, who.key, member)
 	return &musterv1.RenewResponse{Certificate: certificate}, err
+}
+
+func (s *server) enlist(ctx context.Context, who caller, member domain.MemberID) error {
+	cluster, err := store.Read(ctx, s.store, store.Reader.Cluster)
+	if err != nil {
+		return err
+	}
+	if member == who.Member && who.Generation < cluster.Generation {
+		// A restored cluster cannot have retired an id that is newer than its backup.
+		return domain.Invalidf("member %s is of an earlier generation", member)
+	}
+	_, err = store.Do(ctx, s.Replica, store.Enlist{Claim: who.Claim, Member: member})
+	return err
+}
+
+// revive replaces an expired certificate with one that says no more than it did.
+func (s *server) revive(r store.Reader, who caller) (string, error) {
+	if _, _, err := r.Holder(who.Claim); err != nil {
+		return "", err
+	}
+	retired, err := r.Retired(who.Member)
+	if err != nil {
+		return "", err
+	}
+	if retired {
+		who.Member = ""
+	}
+	return s.sign(r, who.Identity, who.key)
 }
 
 func (s *server) RenewUserCertificate(ctx context.Context, _ *musterv1.RenewUserCertificateRequest) (*musterv1.RenewUserCertificateResponse, error) {
@@ -83,14 +111,19 @@ func (s *server) issue(ctx context.Context, key crypto.PublicKey, member domain.
 		if err != nil {
 			return "", err
 		}
-		secrets, err := r.Secrets()
-		if err != nil {
-			return "", err
-		}
-		if member != machine.Member() {
-			member = ""
-		}
 		identity := pki.Identity{Cluster: cluster.UUID, Generation: cluster.Generation, Machine: machine.Key, Claim: attempt.Claim, Member: member}
-		return pki.IssueFor(secrets, identity, key, s.Clock.Now(), cluster.Settings().CertificateLifetime)
+		return s.sign(r, identity, key)
 	})
+}
+
+func (s *server) sign(r store.Reader, machine pki.Identity, key crypto.PublicKey) (string, error) {
+	cluster, err := r.Cluster()
+	if err != nil {
+		return "", err
+	}
+	secrets, err := r.Secrets()
+	if err != nil {
+		return "", err
+	}
+	return pki.IssueFor(secrets, machine, key, s.Clock.Now(), cluster.Settings().CertificateLifetime)
 }

@@ -55,7 +55,7 @@ func TestModelOf(t *testing.T) {
 	const local = "127.0.0.1,localhost,::1"
 	same(t, config.ModelSettings{
 		DefaultBase:         plugins.Base{OS: "ubuntu", Channel: "22.04"},
-		ProvisioningTimeout: 45 * time.Minute, ProvisionWorkers: 16, ContainerProvisionWorkers: 4, SSHPort: 22,
+		ProvisioningTimeout: 45 * time.Minute, ProviderCallTimeout: 30 * time.Second, ProvisionWorkers: 16, ContainerProvisionWorkers: 4, SSHPort: 22,
 		AuthorizedKeys: []string{publicKey}, OSRefreshUpdate: true,
 		Proxy: config.Proxy{NoProxy: local}, JujuProxy: config.Proxy{HTTPS: "http://j", NoProxy: local},
 		AptProxy: config.Proxy{HTTP: "http://a"},

@@ -16,8 +16,10 @@ import (
 
 	"github.com/muster-ha/muster/internal/clientstore"
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pki"
 	"github.com/muster-ha/muster/internal/pluginhost"
 	"github.com/muster-ha/muster/internal/teardown"
+	"github.com/muster-ha/muster/plugins"
 )
 
 // cleanUpTimeout bounds the release of what a failed bootstrap took.
@@ -45,6 +47,17 @@ func (c Client) Run(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
+	cluster := plugins.ClusterID(domain.NewUUID())
+	secrets, err := pki.NewSecrets(cluster, time.Now())
+	if err != nil {
+		return err
+	}
+	if request.Host != nil {
+		if err := request.Host.CheckArch(programs.arch); err != nil {
+			return err
+		}
+		request = onHost(request, secrets)
+	}
 	provider := pluginhost.New(pluginhost.Config{Path: programs.plugin, Cloud: request.Cloud.Spec, Logger: c.Logger})
 	defer provider.Close()
 	info, site, err := explore(ctx, provider, request.Cloud)
@@ -58,14 +71,16 @@ func (c Client) Run(ctx context.Context, request Request) error {
 	if len(p.ignored) > 0 {
 		c.Warnf("cloud %q ignores these constraints: %s", p.cloud.Name, domain.JoinIDs(p.ignored))
 	}
-	seed, controller, err := newSeed(p, programs.list, time.Now())
+	p.cluster.UUID = cluster
+	seed, controller, err := newSeed(p, secrets, programs.list, time.Now())
 	if err != nil {
 		return err
 	}
 	controller.Credential = request.Cloud.Credential
 	book, err := teardown.Begin(c.Store, controller, teardown.Ledger{
 		Cluster: p.cluster.UUID, Generation: p.cluster.Generation, ControllerModel: p.model.UUID,
-		Stage: teardown.Bootstrapping, Clouds: map[domain.CloudName]teardown.Cloud{p.cloud.Name: request.Cloud},
+		Stage: teardown.Bootstrapping, Clouds: map[domain.CloudName]teardown.Cloud{p.cloud.Name: savedCloud(request)},
+		SSHKey: secrets.SSHKey,
 	})
 	if err != nil {
 		return err
@@ -77,11 +92,20 @@ func (c Client) Run(ctx context.Context, request Request) error {
 	}
 	timely, cancel := context.WithTimeoutCause(ctx, p.settings.Timeout, fmt.Errorf("%s of %s passed", timeoutKey, p.settings.Timeout))
 	defer cancel()
-	if seed.Cloud.Spec, err = first.Delegate(timely); err == nil {
+	withdraw, err := admit(timely, request, seed)
+	if err == nil && request.Host == nil {
+		seed.Cloud.Spec, err = first.Delegate(timely)
+	}
+	if err == nil {
 		err = first.Provision(timely, &seeding{seed: seed, programs: programs, book: book, controller: controller, logger: c.Logger})
 	}
 	if err != nil {
-		return undo(ctx, first, request.KeepBroken, err)
+		err = undo(ctx, first, request.KeepBroken, err)
+		// While the controller is on record, destroy-controller needs its key on the host.
+		if c.checkName(request.Name) == nil {
+			return errors.Join(err, withdraw(context.WithoutCancel(ctx)))
+		}
+		return err
 	}
 	c.Progress.Done(book.Subject(first.Key), "started")
 	book.Stage = teardown.Running

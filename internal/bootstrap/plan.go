@@ -11,6 +11,7 @@ import (
 	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/enrol"
 	"github.com/muster-ha/muster/internal/placement"
 	"github.com/muster-ha/muster/internal/teardown"
 	"github.com/muster-ha/muster/internal/version"
@@ -35,6 +36,8 @@ type Request struct {
 	ControllerConstraints constraints.Value
 	Base                  plugins.Base
 	Placement             placement.Directive
+	// Host is where machine 0 goes on a manual cloud, and is otherwise nil.
+	Host *enrol.Host
 	// ClientKeys are the default for authorized-keys.
 	ClientKeys []string
 	// KeepBroken leaves a failed bootstrap's instance for inspection.
@@ -80,7 +83,7 @@ func newPlan(request Request, site site, arch string) (plan, error) {
 		Cloud: cloud.Name, Config: modelConfig, Constraints: request.Constraints,
 	}
 	p.cluster = domain.Cluster{
-		UUID: plugins.ClusterID(domain.NewUUID()), Name: request.Name, Generation: 1, ControllerModel: p.model.UUID,
+		Name: request.Name, Generation: 1, ControllerModel: p.model.UUID,
 		Config: controllerConfig, ModelDefaults: defaults, Version: version.Number,
 	}
 	model, controller := p.modelSettings(), p.cluster.Settings()
@@ -95,7 +98,7 @@ func newPlan(request Request, site site, arch string) (plan, error) {
 			return plan{}, err
 		}
 	}
-	if err := site.checkPlacement(request.Placement); err != nil {
+	if err := site.checkPlacement(request.Placement); err != nil && request.Host == nil {
 		return plan{}, err
 	}
 	wanted, err := firstConstraints(request, cloud.Description, controller)

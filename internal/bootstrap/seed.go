@@ -19,13 +19,9 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// newSeed makes a cluster's keys, its first state but for the attempt, and the
+// newSeed makes a cluster's first state but for the attempt, and the
 // client's record of it. The CA's key is in the seed alone.
-func newSeed(p plan, binaries []domain.Binary, now time.Time) (domain.Seed, clientstore.Controller, error) {
-	secrets, err := pki.NewSecrets(p.cluster.UUID, now)
-	if err != nil {
-		return domain.Seed{}, clientstore.Controller{}, err
-	}
+func newSeed(p plan, secrets domain.Secrets, binaries []domain.Binary, now time.Time) (domain.Seed, clientstore.Controller, error) {
 	key, keyPEM, err := pki.NewKey()
 	if err != nil {
 		return domain.Seed{}, clientstore.Controller{}, err

@@ -162,7 +162,7 @@ func (l Ledger) Inherit(drained *musterv1.DestroyResponse) (Ledger, error) {
 		l.Put(ClaimOf(held))
 	}
 	l.Clouds = clouds
-	return l, nil
+	return l.onlyHosts(l.claimsHost), nil
 }
 
 // ClaimOf reads what a cluster says that it holds.

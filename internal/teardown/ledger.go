@@ -36,6 +36,8 @@ type Ledger struct {
 	Stage           Stage                      `json:"stage"`
 	Clouds          map[domain.CloudName]Cloud `json:"clouds"`
 	Claims          []Claim                    `json:"claims,omitempty"`
+	// SSHKey is the cluster's key for manual hosts, if this client has seen it.
+	SSHKey string `json:"ssh-key,omitempty"`
 }
 
 // Cloud is a cloud that a cluster has instances in.

@@ -36,7 +36,7 @@ func (p *provider) Candidates(ctx context.Context, spec plugins.Spec) (plugins.O
 	case seen.mismatch(spec) != "":
 		return plugins.Offer{Shortfall: seen.mismatch(spec)}, nil
 	}
-	return plugins.Offer{Candidates: []plugins.Candidate{{ID: string(h.id()), Name: seen.hostname, Hardware: seen.hardware}}}, nil
+	return plugins.Offer{Candidates: []plugins.Candidate{{ID: string(h.id()), Name: h.name, Hardware: seen.hardware}}}, nil
 }
 
 // place returns the host that a placement means, or why there is none.

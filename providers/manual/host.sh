@@ -28,7 +28,7 @@ if [ "$action" = probe ]; then
 	printf 'record %s\nphase %s\n' "$record" "$phase"
 	[ "$phase" != failed ] || printf 'failure %s\n' "$(stored log | tail -n 1)"
 	[ ! -e "$agent" ] || echo agent present
-	printf 'connection %s\narch %s\ncores %s\nhostname %s\n' "$connection" "$(uname -m)" "$(nproc)" "$(uname -n)"
+	printf 'connection %s\narch %s\ncores %s\n' "$connection" "$(uname -m)" "$(nproc)"
 	sed -n 's/^MemTotal: */memory /p' /proc/meminfo
 	ip -o address show 2>/dev/null | sed 's/^/address /'
 	exit

@@ -51,7 +51,6 @@ type probe struct {
 	phase    phase
 	failure  string
 	hasAgent bool
-	hostname string
 	hardware plugins.Hardware
 	address  netip.Addr
 	device   string
@@ -83,7 +82,7 @@ func parseProbe(h host, output string) (probe, error) {
 	}
 	p := probe{
 		host: h, record: facts["record"], phase: phase(facts["phase"]), failure: facts["failure"],
-		hasAgent: facts["agent"] != "", hostname: facts["hostname"],
+		hasAgent: facts["agent"] != "",
 	}
 	p.hardware.Arch = cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64el"}[facts["arch"]], facts["arch"])
 	p.hardware.Cores, _ = strconv.ParseUint(facts["cores"], 10, 64)
@@ -140,7 +139,8 @@ func (p probe) taken() string {
 }
 
 func (p probe) instance() plugins.Instance {
-	inst := plugins.Instance{ID: p.host.id(), Name: p.hostname, Mark: p.mark, Hardware: p.hardware}
+	// The name that the host was asked for by need not be its own hostname.
+	inst := plugins.Instance{ID: p.host.id(), Name: p.host.name, Mark: p.mark, Hardware: p.hardware}
 	if p.address.IsValid() {
 		inst.Interfaces = []plugins.Interface{{Name: p.device, Addresses: []netip.Addr{p.address}}}
 	}

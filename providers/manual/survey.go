@@ -66,6 +66,9 @@ func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugi
 	var listed []plugins.Instance
 	for _, sighted := range s.survey(ctx, s.hosts, patience) {
 		h := sighted.host
+		if s.forget.explains(h, sighted.err) {
+			continue
+		}
 		if sighted.err != nil {
 			p.silent.Store(h.address(), struct{}{})
 			listed = append(listed, plugins.Instance{ID: h.id(), Name: h.name, State: plugins.StateUnknown, Message: sighted.err.Error()})

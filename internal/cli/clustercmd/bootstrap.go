@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/bootstrap"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/sshflags"
 	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/placement"
@@ -25,6 +26,7 @@ type bootstrapFlags struct {
 	config, modelDefaults              []string
 	base, to, credential               string
 	keepBroken, noSwitch               bool
+	ssh                                *sshflags.Flags
 }
 
 func bootstrapCommand(env *command.Env) *cobra.Command {
@@ -36,17 +38,20 @@ func bootstrapCommand(env *command.Env) *cobra.Command {
 It is named CLOUD-REGION unless you name it, and becomes the current one.
 
 The cloud "local" needs no set-up: its machines are processes on this host.
-"muster clouds" lists the others.
+"muster clouds" lists the others. manual/user@host puts the controller on a
+running host that you can log in to over SSH.
 
 If bootstrap fails or is interrupted, it releases what it took. If it is killed,
 "muster destroy-controller NAME" does that.`,
 		Example: `  muster bootstrap local demo
+  muster bootstrap manual/ubuntu@node1.example.com lab
   muster bootstrap maas prod --bootstrap-constraints tags=juju \
     --config juju-ha-space=internal --model-default defaults.yaml`,
 		Args:              command.AtMost(2),
 		ValidArgsFunction: completeClouds(env),
 		RunE:              func(cmd *cobra.Command, args []string) error { return flags.run(cmd.Context(), env, args) },
 	}
+	flags.ssh = sshflags.Register(env, cmd)
 	set := cmd.Flags()
 	set.StringArrayVar(&flags.controllerConstraints, "bootstrap-constraints", nil, "`constraints` for the controllers, laid over --constraints")
 	set.StringArrayVar(&flags.constraints, "constraints", nil, "`constraints` for every machine of the controller model")
@@ -76,11 +81,16 @@ func (f *bootstrapFlags) run(ctx context.Context, env *command.Env, args []strin
 		}
 		return command.Usagef("no cloud given; choose from %s", strings.Join(names(clouds), ", "))
 	}
-	if request.Cloud, err = catalogue.resolve(ctx, args[0], f.credential); err != nil {
+	host, err := f.chooseCloud(ctx, catalogue, args[0], &request)
+	if err != nil {
 		return err
 	}
+	if host != nil {
+		if request.Host, err = f.ssh.Inspect(ctx, *host); err != nil {
+			return err
+		}
+	}
 	cloud := request.Cloud.Spec
-	request.Name = cloud.Name + "-" + cloud.Region
 	if len(args) > 1 {
 		request.Name = args[1]
 	}

@@ -156,7 +156,7 @@ func (e *ending) releaseTheLast(ctx context.Context, releaser teardown.Releaser,
 	outcomes := releaser.Release(ctx, e.book.Claims)
 	progress.Close()
 	if err := teardown.Failure(outcomes); err != nil {
-		return e.unfinished(err, destroyName)
+		return e.withHostHint(e.unfinished(err, destroyName))
 	}
 	left, err := releaser.Survey(ctx)
 	if err != nil {

@@ -28,6 +28,8 @@ type ending struct {
 	catalogue catalogue
 	record    clientstore.Controller
 	book      *teardown.Book
+	// skipSilentHosts gives up on the manual hosts that cannot be reached.
+	skipSilentHosts bool
 }
 
 // endingCommand completes a command that ends the controller that it names.

@@ -14,7 +14,8 @@ import (
 const killName = "kill-controller"
 
 func killCommand(env *command.Env) *cobra.Command {
-	return endingCommand(env, &cobra.Command{
+	var force bool
+	cmd := endingCommand(env, &cobra.Command{
 		Use:   killName + " NAME",
 		Short: "Release a controller's machines through the cloud, without its help",
 		Long: `Find a controller's instances, in every model, by their marks in the cloud, and
@@ -23,7 +24,12 @@ are left running. The controller is forgotten only once nothing else is left.
 
 Use this when destroy-controller cannot reach the controller.`,
 		Example: "  muster kill-controller demo\n  muster kill-controller demo --no-prompt --timeout 20m",
-	}, func(ctx context.Context, e *ending) error { return e.kill(ctx, killName) })
+	}, func(ctx context.Context, e *ending) error {
+		e.skipSilentHosts = force
+		return e.kill(ctx, killName)
+	})
+	cmd.Flags().BoolVar(&force, "force", false, "leave manual hosts that cannot be reached as they are")
+	return cmd
 }
 
 func (e *ending) kill(ctx context.Context, commandName string) error {
@@ -34,12 +40,25 @@ func (e *ending) kill(ctx context.Context, commandName string) error {
 	if err != nil {
 		return err
 	}
-	defer releaser.Providers.Close()
+	defer func() { releaser.Providers.Close() }()
+	if e.skipSilentHosts {
+		ledger, skipped, err := withoutSilentHosts(ctx, releaser)
+		if err != nil {
+			return err
+		}
+		for _, line := range skipped {
+			e.env.Warnf("%s", line)
+		}
+		releaser.Providers.Close()
+		if releaser, err = e.releaser(ctx, ledger); err != nil {
+			return err
+		}
+	}
 	plan, err := releaser.Plan(ctx)
 	if plugins.KindOf(err) == plugins.Fenced {
 		return fmt.Errorf("nothing was released: %w", err)
 	} else if err != nil {
-		return err
+		return e.withHostHint(err)
 	}
 	ctx, cancel, err := e.confirm(ctx, e.describe(plan.Claims))
 	if err != nil {
@@ -52,8 +71,15 @@ func (e *ending) kill(ctx context.Context, commandName string) error {
 	err = releaser.Kill(ctx)
 	progress.Close()
 	if err != nil {
-		return e.unfinished(err, commandName)
+		return e.withHostHint(e.unfinished(err, commandName))
 	}
 	e.reportKept(plan.Claims)
 	return e.forget(ctx, releaser, commandName)
+}
+
+func (e *ending) withHostHint(err error) error {
+	if e.skipSilentHosts || !e.book.HasHosts() {
+		return err
+	}
+	return fmt.Errorf(`%w (if a manual host is gone for good, "muster %s %s --force" leaves it)`, err, killName, e.record.Name)
 }

@@ -2,12 +2,14 @@ package machinecmd
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/sshflags"
 	"github.com/muster-ha/muster/internal/cli/wait"
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/placement"
@@ -17,6 +19,7 @@ type addMachine struct {
 	env    *command.Env
 	target *command.Target
 	wait   *wait.Options
+	ssh    *sshflags.Flags
 
 	count       int32
 	base        string
@@ -36,6 +39,7 @@ A placement says where a machine goes:
   zone=az1           an availability zone
   node1.maas         a MAAS node, or a member of an LXD cluster
   system-id=4y3hbp   a MAAS node
+  ssh:user@host      a running host, whatever the model's cloud
 
 --constraints is merged over the model's constraints, key by key.`,
 		Example: `  muster add-machine
@@ -49,9 +53,16 @@ A placement says where a machine goes:
 	cmd.Flags().StringVar(&c.base, "base", "", "the operating system, such as ubuntu@24.04")
 	c.constraints.register(cmd, "`constraints` for the machines")
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show which nodes would be taken, and add nothing")
+	c.ssh = sshflags.Register(env, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request, err := c.request(args)
 		if err != nil {
+			return err
+		}
+		if to, _ := placement.Parse(request.GetPlacement()); to.Kind == placement.SSH {
+			return c.addHost(cmd.Context(), to.Value)
+		}
+		if err := c.ssh.Unused(); err != nil {
 			return err
 		}
 		return c.run(cmd.Context(), request)
@@ -88,6 +99,9 @@ func (c *addMachine) run(ctx context.Context, request *musterv1.AddMachinesReque
 	}
 	defer conn.Close()
 	request.Model = conn.Model
+	if to, _ := placement.Parse(request.GetPlacement()); needsHost(conn) && (to.Kind != placement.Container || to.Value == "") {
+		return errors.New("a manual cloud has no spare machines; name a host with add-machine ssh:user@host")
+	}
 	response, err := command.Call(ctx, conn.Machines().AddMachines, request)
 	if err != nil {
 		return err

@@ -87,6 +87,9 @@ func (c *enableHA) request(countGiven bool) (*musterv1.EnableHARequest, error) {
 	}
 	request := &musterv1.EnableHARequest{Count: c.count, Constraints: wanted, DryRun: c.dryRun}
 	for _, directive := range directives {
+		if directive.Kind == placement.SSH {
+			return nil, command.Usagef(`run "muster add-machine %s" first, and name its machine with --to`, directive)
+		}
 		request.Placements = append(request.Placements, directive.String())
 	}
 	return request, c.wait.Validate(c.dryRun)
@@ -98,6 +101,11 @@ func (c *enableHA) run(ctx context.Context, request *musterv1.EnableHARequest) e
 		return err
 	}
 	defer conn.Close()
+	if needsHost(conn) {
+		if err := refuseNewMachines(ctx, conn, request); err != nil {
+			return err
+		}
+	}
 	response, err := command.Call(ctx, conn.Controller().EnableHA, request)
 	if err != nil {
 		return err
@@ -121,6 +129,17 @@ func (c *enableHA) run(ctx context.Context, request *musterv1.EnableHARequest) e
 		c.env.Infof("nothing changed: the controllers asked for exist already")
 	}
 	return c.wait.Follow(ctx, conn, wait.HighlyAvailable(slices.Concat(changes.Maintained, changes.Added, changes.Converted)))
+}
+
+// refuseNewMachines keeps a manual cluster from wanting controllers that could never start.
+func refuseNewMachines(ctx context.Context, conn *command.Conn, request *musterv1.EnableHARequest) error {
+	plan, err := command.Call(ctx, conn.Controller().EnableHA, &musterv1.EnableHARequest{
+		Count: request.GetCount(), Placements: request.GetPlacements(), DryRun: true,
+	})
+	if missing := len(plan.GetAdded()); missing > 0 {
+		return fmt.Errorf("a manual cloud has no spare machines, and %d more would be needed; add hosts with add-machine ssh:user@host, and name their machines with --to", missing)
+	}
+	return err
 }
 
 type haChanges struct {

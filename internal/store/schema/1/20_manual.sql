@@ -1,0 +1,2 @@
+-- The machines on enrolled hosts.
+CREATE INDEX machine_by_cloud ON machine (record ->> '$.cloud');

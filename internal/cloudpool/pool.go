@@ -4,6 +4,7 @@ package cloudpool
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"reflect"
 	"sync"
@@ -93,6 +94,9 @@ func (p *Pool) launch(ctx context.Context, cloud domain.Cloud) (*pluginhost.Host
 	})
 	if err != nil {
 		return nil, err
+	}
+	if !p.Blobs.Has(plugin.SHA256) {
+		return nil, fmt.Errorf("this controller has yet to fetch %s %.12s from the others", plugin.Name, plugin.SHA256)
 	}
 	if old, found := p.running[cloud.Name]; found {
 		if old.plugin == plugin.SHA256 && reflect.DeepEqual(old.spec, cloud.Spec) {

@@ -39,6 +39,8 @@ A placement says where a machine goes:
   zone=az1           an availability zone
   node1.maas         a MAAS node, or a member of an LXD cluster
   system-id=4y3hbp   a MAAS node
+  lxd                a container on a new machine
+  lxd:3              a container on machine 3
   ssh:user@host      a running host, whatever the model's cloud
 
 --constraints is merged over the model's constraints, key by key.`,

@@ -12,6 +12,7 @@ import (
 )
 
 func TestLXDConformsOverItsSocket(t *testing.T) {
+	t.Parallel()
 	spec := lxdSpec("default")
 	spec.Constraints.Spaces.Include = []string{hosts.AddBridge(t, hosts.IPv4Only).Name}
 	plugintest.Run(t, plugintest.Config{Binary: hosts.Binary(t, "muster-provider-lxd"), Cloud: plugins.Cloud{Name: "localhost"}, Spec: spec})
@@ -31,6 +32,7 @@ func TestLXDConformsOverHTTPS(t *testing.T) {
 }
 
 func TestManualConforms(t *testing.T) {
+	t.Parallel()
 	key := hosts.NewKey(t)
 	h := enrol(t, key)
 	plugintest.Run(t, plugintest.Config{Binary: hosts.Binary(t, "muster-provider-manual"), Cloud: manualCloud(key, h.line, ""), Spec: h.spec()})

@@ -28,6 +28,7 @@ func lxdSpec(project string) plugins.Spec {
 }
 
 func TestLXDGivesWhatWasAskedFor(t *testing.T) {
+	t.Parallel()
 	dual, six := hosts.AddBridge(t, hosts.DualStack), hosts.AddBridge(t, hosts.IPv6Only)
 	p := localLXD(t)
 	spec := lxdSpec("default")
@@ -59,6 +60,7 @@ func TestLXDGivesWhatWasAskedFor(t *testing.T) {
 }
 
 func TestLXDInstallsTheAgentOnce(t *testing.T) {
+	t.Parallel()
 	p := localLXD(t)
 	inst := p.acquire(lxdSpec("default"))
 	req := plugins.InstallRequest{Instance: inst.ID, Mark: inst.Mark}
@@ -104,6 +106,7 @@ func TestLXDLeavesACopyAlone(t *testing.T) {
 }
 
 func TestLXDReportsAFailedStartAndDoesNotRepeatIt(t *testing.T) {
+	t.Parallel()
 	p := localLXD(t)
 	inst := p.acquire(lxdSpec("default"))
 	missing := t.TempDir()

@@ -43,6 +43,7 @@ func manualCloud(key hosts.Key, lines, forget string) plugins.Cloud {
 }
 
 func TestManualHostIsLeftAsItWas(t *testing.T) {
+	t.Parallel()
 	key := hosts.NewKey(t)
 	h := enrol(t, key)
 	const files = `find /etc /home /root /tmp /usr/local /var/lib -printf '%p %m %u\n' | sort`
@@ -57,7 +58,7 @@ func TestManualHostIsLeftAsItWas(t *testing.T) {
 	p.release(failed)
 
 	inst := p.acquire(h.spec())
-	equal(t, fmt.Sprint(inst.ID, " ", inst.Name, " ", inst.Hardware.Cores), "manual:"+h.address+" "+h.Name+" "+h.Exec(t, "nproc"))
+	equal(t, fmt.Sprint(inst.ID, " ", inst.Name, " ", inst.Hardware.Cores), "manual:"+h.address+" "+h.address+" "+h.Exec(t, "nproc"))
 	p.start(inst, "", agentFiles(t)...)
 	p.start(inst, "", agentFiles(t)...)
 	p.release(failed)
@@ -78,6 +79,7 @@ func TestManualHostIsLeftAsItWas(t *testing.T) {
 }
 
 func TestManualRefusesUnfitHosts(t *testing.T) {
+	t.Parallel()
 	key := hosts.NewKey(t)
 	h := enrol(t, key)
 	refusal := func(key hosts.Key, line string) error {
@@ -123,6 +125,7 @@ func TestManualRefusesUnfitHosts(t *testing.T) {
 }
 
 func TestManualHostOutOfReachIsNeitherLostNorReleased(t *testing.T) {
+	t.Parallel()
 	key := hosts.NewKey(t)
 	near, far := enrol(t, key), enrol(t, key)
 	p := configured(t, "manual", manualCloud(key, near.line+far.line, "true"))

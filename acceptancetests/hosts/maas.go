@@ -1,0 +1,74 @@
+//go:build hosts
+
+package hosts
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"testing"
+
+	"github.com/muster-ha/muster/acceptancetests/maassim"
+)
+
+// NodeBooter returns a booter for the MAAS simulator, whose nodes are containers
+// with their hostnames. Each space of the inventory must have a bridge.
+func NodeBooter(t testing.TB, bridges map[string]Network) maassim.Booter {
+	return nodeBooter{t: t, bridges: bridges, addresses: maassim.NoOpBooter()}
+}
+
+type nodeBooter struct {
+	t         testing.TB
+	bridges   map[string]Network
+	addresses maassim.Booter
+}
+
+func (b nodeBooter) Prepare(ctx context.Context, deployment maassim.Deployment) (maassim.Host, error) {
+	lease, err := b.addresses.Prepare(ctx, deployment)
+	if err != nil {
+		return nil, err
+	}
+	return &node{nodeBooter: b, deployment: deployment, lease: lease}, nil
+}
+
+type node struct {
+	nodeBooter
+	deployment maassim.Deployment
+	lease      maassim.Host
+	created    bool
+}
+
+func (n *node) Addresses() []netip.Addr { return n.lease.Addresses() }
+
+// Boot gives the node static addresses, as MAAS does.
+func (n *node) Boot(context.Context) error {
+	name, network := n.deployment.Hostname, "version: 2\nethernets:\n"
+	var commands [][]string
+	for i, nic := range n.deployment.NICs {
+		device := fmt.Sprintf("eth%d", i)
+		network += fmt.Sprintf("  %s: {addresses: [%s]}\n", device, netip.PrefixFrom(n.Addresses()[i], nic.Subnet.Bits()))
+		commands = append(commands, []string{"config", "device", "add", name, device, "nic", "network=" + n.bridges[nic.Space].Name, "name=" + device})
+	}
+	err := n.lxc("init", Image, name, "-c", "cloud-init.network-config="+network, "-c", "cloud-init.user-data="+string(n.deployment.UserData))
+	n.created = err == nil
+	for _, command := range append(commands, []string{"start", name}) {
+		if err == nil {
+			err = n.lxc(command...)
+		}
+	}
+	return err
+}
+
+func (n *node) Stop(ctx context.Context, wipe bool) error {
+	if n.created {
+		if err := n.lxc("delete", "--force", n.deployment.Hostname); err != nil {
+			return err
+		}
+	}
+	return n.lease.Stop(ctx, wipe)
+}
+
+func (n *node) lxc(args ...string) error {
+	_, err := try(n.t, "lxc", append([]string{"--quiet"}, args...)...)
+	return err
+}

@@ -52,7 +52,7 @@ func Bootstrap(t testing.TB, sandbox *harness.Sandbox, cloud string, flags ...st
 
 // salvage shows what a failed test's machines logged, and frees them.
 func (c Cluster) salvage(t testing.TB) {
-	t.Log(c.Run(t, "status", "--format", "yaml"))
+	t.Log(c.Run(t, "status", "-m", c.Name+":controller", "--format", "yaml"))
 	for name := range strings.FieldsSeq(LXC(t, "list", "-cn", "-fcsv", "status=running")) {
 		log, _ := Container{Name: name}.Try(t, "tail -n 5 /var/log/cloud-init-output.log; journalctl -u musterd -n 40 -o cat")
 		t.Logf("%s:\n%s", name, log)

@@ -33,6 +33,8 @@ type Options struct {
 	Networks []string
 	// Nesting lets the container run LXD.
 	Nesting bool
+	// Background leaves WaitBooted to the caller, so that several can boot at once.
+	Background bool
 }
 
 // NestingConfig lets a container, or all those of a profile, run LXD.
@@ -74,7 +76,10 @@ func Launch(t testing.TB, options Options) Container {
 	if ethernets != "" {
 		LXC(t, "config", "set", c.Name, "cloud-init.network-config=version: 2\nethernets:\n"+ethernets)
 	}
-	c.Start(t)
+	LXC(t, "start", c.Name)
+	if !options.Background {
+		c.WaitBooted(t)
+	}
 	return c
 }
 

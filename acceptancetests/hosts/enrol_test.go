@@ -23,8 +23,11 @@ func launchOwnHosts(t *testing.T, operator hosts.Key, count int, networks ...str
 	t.Helper()
 	own := make([]ownHost, count)
 	for i := range own {
+		own[i].Container = hosts.Launch(t, hosts.Options{AuthorizedKeys: []string{operator.Public}, Networks: networks, Background: true})
+	}
+	for i := range own {
 		h := &own[i]
-		h.Container = hosts.Launch(t, hosts.Options{AuthorizedKeys: []string{operator.Public}, Networks: networks})
+		h.WaitBooted(t)
 		h.address = h.Address(t, "eth0").String()
 		h.login = hosts.User + "@" + h.address
 		// sudo leaves a file of its own when it is first used.
@@ -36,7 +39,7 @@ func launchOwnHosts(t *testing.T, operator hosts.Key, count int, networks ...str
 
 func (h ownHost) state(t *testing.T) string {
 	t.Helper()
-	return h.Exec(t, `find /etc /home /root /tmp /usr/local /var/lib -printf '%p %m %u\n' | sort
+	return h.Exec(t, `find /etc /home /root /tmp /usr/local /var/lib -name 'systemd-private-*' -prune -o -printf '%p %m %u\n' | sort
 		cat /home/*/.ssh/authorized_keys; pgrep -l muster || :`)
 }
 

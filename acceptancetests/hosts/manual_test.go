@@ -46,7 +46,7 @@ func TestManualHostIsLeftAsItWas(t *testing.T) {
 	t.Parallel()
 	key := hosts.NewKey(t)
 	h := enrol(t, key)
-	const files = `find /etc /home /root /tmp /usr/local /var/lib -printf '%p %m %u\n' | sort`
+	const files = `find /etc /home /root /tmp /usr/local /var/lib -name 'systemd-private-*' -prune -o -printf '%p %m %u\n' | sort`
 	// sudo leaves a file of its own when it is first used.
 	h.Exec(t, `su "$1" -c "sudo -n true"`, hosts.User)
 	before := h.Exec(t, files)

@@ -55,10 +55,10 @@ func runWorkers(ctx context.Context, config Config, dir agentconfig.Dir) error {
 	if err := foundCluster(dir, config.Clock.Now()); err != nil {
 		return fmt.Errorf("starting a new cluster: %w", err)
 	}
-	live, err := agentconfig.Open(dir)
-	if errors.Is(err, os.ErrNotExist) {
-		return fmt.Errorf("%s is not an agent's data folder: it has no %s", dir, agentconfig.ConfigFile)
+	if err := dir.SettleRecovery(); err != nil {
+		return fmt.Errorf("finishing a recovery: %w", err)
 	}
+	live, err := openConfig(dir)
 	if err != nil {
 		return err
 	}
@@ -67,4 +67,12 @@ func runWorkers(ctx context.Context, config Config, dir agentconfig.Dir) error {
 	}
 	config.Logs.For("agent").InfoContext(ctx, "starting", "machine", live.Get().Machine.ID, "version", version.Number)
 	return runEngine(ctx, config.Graph(live), config.Clock, config.Logs.For("engine"))
+}
+
+func openConfig(dir agentconfig.Dir) (*agentconfig.Live, error) {
+	live, err := agentconfig.Open(dir)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("%s is not an agent's data folder: it has no %s", dir, agentconfig.ConfigFile)
+	}
+	return live, err
 }

@@ -16,10 +16,10 @@ import (
 )
 
 // foundCluster turns a seed, if there is one, into the first controller of a
-// new cluster. Writing the config is the step that counts: before it all is
+// new or restored cluster. Writing the config is the step that counts: before it all is
 // done again, and after it the seed is only deleted.
 func foundCluster(dir agentconfig.Dir, now time.Time) error {
-	seed, err := dir.ReadSeed()
+	seed, restore, err := dir.ReadSeed()
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
@@ -27,15 +27,18 @@ func foundCluster(dir agentconfig.Dir, now time.Time) error {
 		return err
 	}
 	if _, err = os.Stat(dir.Path(agentconfig.ConfigFile)); errors.Is(err, os.ErrNotExist) {
-		err = plant(dir, seed, now)
+		err = plant(dir, seed, restore, now)
 	}
 	if err != nil {
+		return err
+	}
+	if err := os.RemoveAll(dir.Path(agentconfig.BackupFile)); err != nil {
 		return err
 	}
 	return os.Remove(dir.Path(agentconfig.SeedFile))
 }
 
-func plant(dir agentconfig.Dir, seed domain.Seed, now time.Time) error {
+func plant(dir agentconfig.Dir, seed domain.Seed, restore *agentconfig.Restore, now time.Time) error {
 	if _, err := dir.Blobs().Adopt(dir.Path(plugins.AgentBinary)); err != nil {
 		return err
 	}
@@ -45,7 +48,7 @@ func plant(dir agentconfig.Dir, seed domain.Seed, now time.Time) error {
 		return err
 	}
 	role := domain.Role{Member: domain.NewMemberID(), PeerAddress: peerAddress}
-	machine := domain.MachineKey{Model: seed.Model.UUID, ID: "0"}
+	machine := seed.Machine.Key
 
 	key, keyPEM, err := pki.NewKey()
 	if err != nil {
@@ -62,26 +65,61 @@ func plant(dir agentconfig.Dir, seed domain.Seed, now time.Time) error {
 		return err
 	}
 
-	first, err := store.Seal(store.Origin{}, store.Initialise{Seed: seed, Role: role, KeyDigest: digest})
-	if err != nil {
-		return err
+	if restore == nil {
+		err = initialise(dir, store.Initialise{Seed: seed, Role: role, KeyDigest: digest}, now)
+	} else {
+		err = carryOn(dir, store.Regenerate{Generation: seed.Cluster.Generation, Member: role.Member, Restoration: &store.Restoration{
+			Machine: seed.Machine, Attempt: seed.Attempt, KeyDigest: digest, Skip: restore.Skip, Admin: restore.Admin, Cloud: &seed.Cloud.Spec,
+		}}, now)
 	}
-	first.At = now
-	if err := replica.Found(dir.Replica(), role.Member, first); err != nil {
+	if err != nil {
 		return err
 	}
 
 	agent := agentconfig.Config{
 		Cluster: seed.Cluster.UUID, Machine: machine, CACert: seed.Secrets.CACert, Key: keyPEM, Certificate: certificate,
 		Logging: config.ModelOf(seed.Model.EffectiveConfig(seed.Cluster)).LoggingConfig,
-		Controller: &agentconfig.Controller{
-			Member: role.Member, PeerAddress: netip.AddrPortFrom(peerAddress, settings.RaftPort), ElectionTimeout: settings.ElectionTimeout,
-		},
 	}
-	for _, address := range domain.Addresses(seed.Attempt.Instance, "") {
+	return agentconfig.Write(dir, leadingAlone(agent, seed.Cluster, role, seed.Attempt.Instance))
+}
+
+// leadingAlone returns a config as that of its cluster's only controller.
+func leadingAlone(agent agentconfig.Config, cluster domain.Cluster, role domain.Role, instance plugins.Instance) agentconfig.Config {
+	settings := cluster.Settings()
+	agent.APIAddresses, agent.Peers = nil, nil
+	agent.Controller = &agentconfig.Controller{
+		Member: role.Member, PeerAddress: netip.AddrPortFrom(role.PeerAddress, settings.RaftPort), ElectionTimeout: settings.ElectionTimeout,
+	}
+	for _, address := range domain.Addresses(instance, "") {
 		listen := netip.AddrPortFrom(address, settings.APIPort)
 		agent.Controller.ListenAddresses = append(agent.Controller.ListenAddresses, listen)
 		agent.APIAddresses = append(agent.APIAddresses, listen.String())
 	}
-	return agentconfig.Write(dir, agent)
+	return agent
+}
+
+func initialise(dir agentconfig.Dir, command store.Initialise, now time.Time) error {
+	first, err := store.Seal(store.Origin{}, command)
+	if err != nil {
+		return err
+	}
+	first.At = now
+	return replica.Found(dir.Replica(), command.Role.Member, first)
+}
+
+// carryOn starts a new generation from the backup's state.
+func carryOn(dir agentconfig.Dir, command store.Regenerate, now time.Time) error {
+	state, err := store.Open(string(dir.Staging()))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = state.Close() }()
+	backup, err := os.Open(dir.Path(agentconfig.BackupFile))
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(state.Restore(backup), backup.Close()); err != nil {
+		return err
+	}
+	return replica.Succeed(dir.Replica(), state, command, now)
 }

@@ -52,5 +52,6 @@ func newCommand() *cobra.Command {
 		},
 	}
 	command.PersistentFlags().StringVar(&dataDir, "data-dir", plugins.AgentDir, "the agent's data folder")
+	command.AddCommand(recoverCommand(&dataDir), redirectCommand(&dataDir))
 	return command
 }

@@ -30,6 +30,8 @@ type Config struct {
 	Key         string `json:"key,omitempty"`
 	Certificate string `json:"certificate,omitempty"`
 	Logging     string `json:"logging-config,omitempty"`
+	// RedirectAddresses are where to listen for word that the controllers have moved.
+	RedirectAddresses []netip.AddrPort `json:"redirect-addresses,omitempty"`
 	// Controller is set while the machine is to run a replica.
 	Controller *Controller `json:"controller,omitempty"`
 	// Peers is where to find a member that the replica has no record of.

@@ -36,20 +36,40 @@ func (d Dir) Blobs() blobs.Dir { return blobs.Dir(d.Path(blobsDir)) }
 func (d Dir) Replica() string { return d.Path(replicaDir) }
 
 type seedFile struct {
-	Format int         `json:"format"`
-	Seed   domain.Seed `json:"seed"`
+	Format  int         `json:"format"`
+	Seed    domain.Seed `json:"seed"`
+	Restore *Restore    `json:"restore,omitempty"`
+}
+
+// Restore makes a seed carry on from BackupFile. The seed then has the new
+// generation and the new machine, and repeats the rest from the backup.
+type Restore struct {
+	// Skip is how far machine numbers move ahead.
+	Skip int `json:"skip"`
+	// Admin is the restoring client's certificate.
+	Admin domain.CredentialID `json:"admin"`
 }
 
 // SeedFiles returns the files that make a machine the first controller of a
 // new cluster. paths says where each of the seed's binaries is; arch is the
 // machine's own.
 func SeedFiles(seed domain.Seed, arch string, paths map[domain.Digest]string) ([]plugins.File, error) {
-	content, err := json.Marshal(seedFile{Format: Format, Seed: seed})
+	return seedFile{Format: Format, Seed: seed}.files(arch, paths)
+}
+
+// RestoreFiles is SeedFiles for a cluster whose state is in the file at statePath.
+func RestoreFiles(seed domain.Seed, restore Restore, statePath, arch string, paths map[domain.Digest]string) ([]plugins.File, error) {
+	files, err := seedFile{Format: Format, Seed: seed, Restore: &restore}.files(arch, paths)
+	return append(files, plugins.File{Name: BackupFile, Mode: 0o600, Source: statePath}), err
+}
+
+func (s seedFile) files(arch string, paths map[domain.Digest]string) ([]plugins.File, error) {
+	content, err := json.Marshal(s)
 	if err != nil {
 		return nil, err
 	}
 	files := []plugins.File{{Name: SeedFile, Mode: 0o600, Content: content}}
-	for _, binary := range seed.Binaries {
+	for _, binary := range s.Seed.Binaries {
 		name := path.Join(blobsDir, string(binary.SHA256))
 		if binary.Name == domain.AgentBinary && binary.Arch == arch {
 			// The agent adds itself to the binaries, so it is sent only once.
@@ -60,12 +80,12 @@ func SeedFiles(seed domain.Seed, arch string, paths map[domain.Digest]string) ([
 	return files, nil
 }
 
-// ReadSeed reads the seed file.
-func (d Dir) ReadSeed() (domain.Seed, error) {
+// ReadSeed reads the seed file. The Restore is nil for a new cluster.
+func (d Dir) ReadSeed() (domain.Seed, *Restore, error) {
 	content, err := os.ReadFile(d.Path(SeedFile))
 	if err != nil {
-		return domain.Seed{}, err
+		return domain.Seed{}, nil, err
 	}
 	file, err := decode[seedFile](d.Path(SeedFile), content)
-	return file.Seed, err
+	return file.Seed, file.Restore, err
 }

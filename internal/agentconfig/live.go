@@ -103,7 +103,7 @@ func (d Dir) Removed() bool {
 
 // EraseController deletes what only a controller holds.
 func (d Dir) EraseController() error {
-	return errors.Join(os.RemoveAll(d.Replica()), os.RemoveAll(string(d.Blobs())), os.RemoveAll(d.Path(SeedFile)))
+	return errors.Join(os.RemoveAll(d.Replica()), os.RemoveAll(string(d.Blobs())), os.RemoveAll(d.Path(SeedFile)), d.eraseCopies())
 }
 
 // Erase deletes the replica and every secret.

@@ -12,6 +12,9 @@ import (
 
 const lockFile = "musterd.lock"
 
+// ErrLocked is wrapped by the error for a folder that is in use.
+var ErrLocked = errors.New("another musterd is running")
+
 // Lock keeps any other musterd out of the folder until unlock is called, or
 // this process ends.
 func (d Dir) Lock() (unlock func(), err error) {
@@ -22,7 +25,7 @@ func (d Dir) Lock() (unlock func(), err error) {
 	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		_ = file.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, fmt.Errorf("another musterd is running in %s", d)
+			return nil, fmt.Errorf("%w in %s", ErrLocked, d)
 		}
 		return nil, fmt.Errorf("locking %s: %w", d, err)
 	}

@@ -66,9 +66,8 @@ func Found(dir string, member domain.MemberID, first store.Envelope) error {
 		return err
 	}
 	return create(dir, member, func(log *raftboltdb.BoltStore) error {
-		members := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(member), Address: raft.ServerAddress(member)}}}
 		_, unused := raft.NewInmemTransport("")
-		err := raft.BootstrapCluster(newRaftConfig(member, time.Second), log, log, raft.NewDiscardSnapshotStore(), unused, members)
+		err := raft.BootstrapCluster(newRaftConfig(member, time.Second), log, log, raft.NewDiscardSnapshotStore(), unused, alone(member))
 		if err != nil {
 			return err
 		}
@@ -156,7 +155,9 @@ func (d *disk) knownCommitted() uint64 {
 // rebuild fills an empty store from the latest snapshot and the entries known
 // to be committed, so that a replica knows its peers, and can answer stale
 // reads, before it has heard from a leader.
-func (d *disk) rebuild(state *store.Store) error {
+func (d *disk) rebuild(state *store.Store) error { return d.replay(state, d.knownCommitted()) }
+
+func (d *disk) replay(state *store.Store, last uint64) error {
 	snapshots, err := d.snapshots.List()
 	if err != nil {
 		return err
@@ -172,7 +173,7 @@ func (d *disk) rebuild(state *store.Store) error {
 		}
 		next = snapshots[0].Index + 1
 	}
-	for last := d.knownCommitted(); next <= last; {
+	for next <= last {
 		var batch []*raft.Log
 		for ; next <= last && len(batch) < 1024; next++ {
 			log := new(raft.Log)

@@ -15,6 +15,7 @@ import (
 type Snapshot struct {
 	dir        string
 	connection *sql.Conn
+	pinned     *sql.Tx
 }
 
 // Snapshot pins the present state. The caller must close it.
@@ -23,13 +24,13 @@ func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot := &Snapshot{dir: s.dir, connection: connection}
-	// A transaction pins nothing until it has read.
-	var rows int
-	if _, err = connection.ExecContext(ctx, `BEGIN`); err == nil {
-		err = connection.QueryRowContext(ctx, `SELECT count(*) FROM singleton`).Scan(&rows)
-	}
+	pinned, err := connection.BeginTx(context.WithoutCancel(ctx), nil)
 	if err != nil {
+		return nil, errors.Join(err, connection.Close())
+	}
+	snapshot := &Snapshot{dir: s.dir, connection: connection, pinned: pinned}
+	// A transaction pins nothing until it has read.
+	if _, err := (Reader{sql: pinned}).Index(); err != nil {
 		return nil, errors.Join(err, snapshot.Close())
 	}
 	return snapshot, nil
@@ -42,21 +43,46 @@ func (s *Snapshot) WriteTo(w io.Writer) (int64, error) {
 		return 0, err
 	}
 	defer discard(scratch)
-	db, err := openDatabase(scratch.Name(), "OFF", 1)
-	if err != nil {
+	if err := s.copyTo(scratch.Name()); err != nil {
 		return 0, err
-	}
-	err = withConnection(db, func(to *sql.Conn) error { return copyDatabase(to, s.connection) })
-	if err = errors.Join(err, db.Close()); err != nil {
-		return 0, fmt.Errorf("copying the state: %w", err)
 	}
 	return io.Copy(w, scratch)
 }
 
+func (s *Snapshot) copyTo(path string) error {
+	db, err := openDatabase(path, "OFF", 1)
+	if err != nil {
+		return err
+	}
+	err = withConnection(db, func(to *sql.Conn) error { return copyDatabase(to, s.connection) })
+	if err = errors.Join(err, db.Close()); err != nil {
+		return fmt.Errorf("copying the state: %w", err)
+	}
+	return nil
+}
+
+// Export calls use with a view of the present state, and the path of a
+// database file that holds the very same. The file is gone afterwards.
+func (s *Store) Export(ctx context.Context, use func(view Reader, path string) error) error {
+	snapshot, err := s.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = snapshot.Close() }()
+	scratch, err := os.CreateTemp(s.dir, "export-*")
+	if err != nil {
+		return err
+	}
+	defer discard(scratch)
+	if err := snapshot.copyTo(scratch.Name()); err != nil {
+		return err
+	}
+	return use(Reader{sql: snapshot.pinned}, scratch.Name())
+}
+
 // Close unpins the state.
 func (s *Snapshot) Close() error {
-	_, err := s.connection.ExecContext(context.Background(), `ROLLBACK`)
-	return errors.Join(err, s.connection.Close())
+	return errors.Join(s.pinned.Rollback(), s.connection.Close())
 }
 
 // Restore replaces the whole state with a snapshot's, migrating it if it is

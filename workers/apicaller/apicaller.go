@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"connectrpc.com/connect"
@@ -40,6 +41,7 @@ type Worker struct {
 	config     Config
 	client     *api.Client
 	assignment notify.Value[*musterv1.AttachResponse]
+	redirected notify.Value[struct{}]
 }
 
 // New starts the worker.
@@ -74,12 +76,10 @@ func (w *Worker) run(ctx context.Context) error {
 	defer w.client.Close()
 	lastComplaint := ""
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		err := w.join(ctx)
-		if err == nil {
-			var attached bool
-			if attached, err = w.attach(ctx); attached {
-				pause, lastComplaint = firstPause, ""
-			}
+		_, redirected := w.redirected.Get()
+		attached, err := w.stayUntil(ctx, redirected)
+		if attached {
+			pause, lastComplaint = firstPause, ""
 		}
 		if code := connect.CodeOf(err); code == connect.CodePermissionDenied || code == connect.CodeUnauthenticated {
 			// The connection may have been made with a certificate since replaced.
@@ -90,10 +90,49 @@ func (w *Worker) run(ctx context.Context) error {
 			w.config.Logger.WarnContext(ctx, "not attached to a controller; trying again", "error", err)
 		}
 		// A whole fleet loses its controller at the same instant.
-		if err := loop.Pause(ctx, w.config.Clock, pause/2+rand.N(pause), nil); err != nil {
+		if err := loop.Pause(ctx, w.config.Clock, pause/2+rand.N(pause), redirected); err != nil {
 			return err
 		}
 	}
+}
+
+// Redirect moves the agent to other controllers, even from one it is attached to.
+func (w *Worker) Redirect(addresses []string) error {
+	if err := w.config.Agent.Dir().LeaveRedirect(addresses); err != nil {
+		return err
+	}
+	w.redirected.Set(struct{}{})
+	return nil
+}
+
+// stayUntil is one spell of joining and being attached, which a redirect cuts short.
+func (w *Worker) stayUntil(ctx context.Context, redirected <-chan struct{}) (attached bool, err error) {
+	addresses, err := w.config.Agent.TakeRedirect()
+	if err != nil {
+		return false, fmt.Errorf("following a redirect: %w", err)
+	}
+	if len(addresses) > 0 {
+		w.config.Logger.InfoContext(ctx, "the controllers have moved", "addresses", addresses)
+		w.client.SetAddresses(addresses)
+	}
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	watcher.Go(func() {
+		select {
+		case <-redirected:
+			cancel()
+		case <-ctx.Done():
+		}
+	})
+	if err = w.join(ctx); err == nil {
+		attached, err = w.attach(ctx)
+	}
+	if ctx.Err() != nil {
+		return attached, nil
+	}
+	return attached, err
 }
 
 func (w *Worker) attach(ctx context.Context) (attached bool, err error) {

@@ -1,0 +1,3 @@
+// Package recovery tests backups, restores, recoveries and the runbook, over
+// the built binaries.
+package recovery

@@ -1,0 +1,279 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/cloudpool"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/succession"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const cloudTimeout = 2 * time.Minute
+
+// Recovery makes a stopped controller the only one of its cluster.
+type Recovery struct {
+	DataDir string
+	// Address, if valid, is the machine's. Otherwise the cloud is asked.
+	Address netip.Addr
+	// Generation, if set, is taken on the operator's word: the cloud need not
+	// answer, and may show that the cluster has carried on elsewhere.
+	Generation uint64
+	// Confirm is shown the plan. Nothing has changed if it fails.
+	Confirm func(RecoveryPlan) error
+	Clock   clock.Clock
+	Logger  *slog.Logger
+}
+
+// RecoveryPlan is what a recovery will do.
+type RecoveryPlan struct {
+	Cluster    string
+	Machine    domain.MachineID
+	Generation uint64
+	// LastEntry is where this machine's copy of the log ends.
+	LastEntry    uint64
+	APIAddresses []string
+	// Moved means that clients know none of APIAddresses.
+	Moved   bool
+	Demoted []domain.MachineID
+	// Kept is where the present replica and config will be.
+	Kept string
+}
+
+// survivor is a stopped controller, with its state and what the cloud shows.
+type survivor struct {
+	Recovery
+	dir     agentconfig.Dir
+	config  agentconfig.Config
+	state   *store.Store
+	clouds  *cloudpool.Pool
+	old     domain.Controllers
+	self    domain.Controller
+	secrets domain.Secrets
+	listed  []plugins.Instance
+}
+
+// Run recovers the cluster, which works again once the agent is started.
+func (r Recovery) Run(ctx context.Context) (RecoveryPlan, error) {
+	path, err := filepath.Abs(r.DataDir)
+	if err != nil {
+		return RecoveryPlan{}, err
+	}
+	s := &survivor{Recovery: r, dir: agentconfig.Dir(path)}
+	unlock, err := s.dir.Lock()
+	if errors.Is(err, agentconfig.ErrLocked) {
+		return RecoveryPlan{}, fmt.Errorf("%w; stop the agent first", err)
+	} else if err != nil {
+		return RecoveryPlan{}, err
+	}
+	defer unlock()
+	if err := s.dir.SettleRecovery(); err != nil {
+		return RecoveryPlan{}, err
+	}
+	plan, err := s.stage(ctx)
+	return plan, errors.Join(err, s.dir.SettleRecovery())
+}
+
+func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
+	live, err := openConfig(s.dir)
+	if err != nil {
+		return plan, err
+	}
+	if s.config = live.Get(); s.config.Controller == nil {
+		return plan, fmt.Errorf("machine %s is not a controller, so it has no copy of the state", s.config.Machine.ID)
+	}
+	if s.state, err = store.Open(s.dir.Staging().Path("state")); err != nil {
+		return plan, err
+	}
+	defer func() { _ = s.state.Close() }()
+	if err := s.salvage(ctx); err != nil {
+		return plan, fmt.Errorf("reading this controller's state: %w", err)
+	}
+	s.clouds = &cloudpool.Pool{Store: s.state, Blobs: s.dir.Blobs(), Clock: s.Clock, Logger: s.Logger}
+	defer s.clouds.Close()
+	command, instance, err := s.decide(ctx)
+	if err != nil {
+		return plan, err
+	}
+	outcome, err := store.Try(s.state, s.Clock.Now(), command)
+	if err != nil {
+		return plan, err
+	}
+	plan = RecoveryPlan{
+		Cluster: s.old.Cluster.Name, Machine: s.self.Key.ID, Generation: command.Generation, Demoted: outcome.Demoted,
+		APIAddresses: leadingAlone(s.config, s.old.Cluster, domain.Role{}, instance).APIAddresses,
+		Moved:        s.moved(instance), Kept: string(s.dir.Kept(command.Generation)),
+	}
+	plan.LastEntry, _ = s.state.Applied()
+	if _, err := os.Stat(plan.Kept); err == nil {
+		return plan, fmt.Errorf("%s is left from an earlier recovery; move it away first", plan.Kept)
+	}
+	if err := s.Confirm(plan); err != nil {
+		return plan, err
+	}
+	// The question may have been open for long.
+	if again, _, err := s.decide(ctx); err != nil {
+		return plan, err
+	} else if again.Generation != command.Generation {
+		return plan, errors.New("the cluster has changed meanwhile; run the command again")
+	}
+	if err := s.write(ctx, command); err != nil {
+		return plan, err
+	}
+	s.markSelf(ctx, command.Generation)
+	return plan, nil
+}
+
+func (s *survivor) salvage(ctx context.Context) error {
+	if err := replica.Salvage(s.dir.Replica(), s.config.Controller.Member, s.state); err != nil {
+		return err
+	}
+	return s.state.View(ctx, func(r store.Reader) (err error) {
+		if s.old, err = r.Controllers(); err != nil {
+			return err
+		}
+		var found bool
+		if s.self, found = s.old.ByMember(s.config.Controller.Member); !found {
+			return errors.New("it does not show this machine as a controller; recover another, or restore a backup")
+		}
+		s.secrets, err = r.Secrets()
+		return err
+	})
+}
+
+// decide looks at the cloud and the other controllers, and returns the command
+// with the instance as it is now.
+func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instance plugins.Instance, err error) {
+	listErr := s.list(ctx)
+	instance = s.self.Attempt.Instance
+	if seen, found := s.listedSelf(); found {
+		instance = s.self.Attempt.Sighted(domain.Sighting{Instance: &seen}).Instance
+	}
+	if s.Address.IsValid() && !slices.Contains(domain.Addresses(instance, ""), s.Address) {
+		instance.Interfaces = []plugins.Interface{{Space: s.old.Cluster.Settings().HASpace, Addresses: []netip.Addr{s.Address}}}
+	}
+	if err := s.checkOver(ctx, s.moved(instance)); err != nil {
+		return command, instance, err
+	}
+	latest := succession.Latest(s.old.Cluster, s.listed)
+	switch {
+	case s.Generation != 0 && s.Generation <= latest:
+		return command, instance, fmt.Errorf("generation %d has been used; the next is %d", s.Generation, latest+1)
+	case s.Generation != 0:
+	case listErr != nil:
+		return command, instance, fmt.Errorf(
+			"cannot ask the cloud whether the cluster has carried on elsewhere: %w; if it has not, add --generation %d", listErr, latest+1)
+	case latest > s.old.Cluster.Generation:
+		return command, instance, fmt.Errorf(
+			"the cluster has been recovered or restored elsewhere, as generation %d; to abandon that for this older state, add --generation %d",
+			latest, latest+1)
+	}
+	return store.Regenerate{
+		Generation: max(s.Generation, latest+1), Member: domain.NewMemberID(),
+		Recovery: &store.Recovery{Claim: s.self.Claim, Interfaces: instance.Interfaces},
+	}, instance, nil
+}
+
+func (s *survivor) list(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, cloudTimeout)
+	defer cancel()
+	provider, err := s.clouds.Get(ctx, s.self.Cloud)
+	if err == nil {
+		s.listed, err = provider.List(ctx, s.old.Cluster.UUID)
+	}
+	return err
+}
+
+func (s *survivor) listedSelf() (plugins.Instance, bool) {
+	if i := slices.IndexFunc(s.listed, func(i plugins.Instance) bool { return i.Mark.Claim == s.self.Claim }); i >= 0 {
+		return s.listed[i], true
+	}
+	return plugins.Instance{}, false
+}
+
+func (s *survivor) moved(instance plugins.Instance) bool {
+	return !slices.Contains(domain.Addresses(instance, ""), s.self.Controller.PeerAddress)
+}
+
+// checkOver refuses a cluster that has quorum, or that lacks only this agent for it.
+func (s *survivor) checkOver(ctx context.Context, moved bool) error {
+	admin, err := succession.NewAdmin(s.old.Cluster.UUID, s.secrets, s.Clock.Now())
+	if err != nil {
+		return err
+	}
+	signs, err := admin.Probe(ctx, s.secrets.CACert, succession.Haunts(s.old.Cluster, s.old.APIAddresses(""), s.listed))
+	if err != nil {
+		return err
+	}
+	if len(signs.WithQuorum) > 0 {
+		return fmt.Errorf("the cluster is alive: the controller at %s has quorum, so start this agent again instead", signs.WithQuorum[0])
+	}
+	var up []domain.MachineID
+	for _, machine := range s.old.Machines {
+		answers := slices.ContainsFunc(s.old.ListenAddresses(machine, ""), func(a string) bool { return slices.Contains(signs.WithoutQuorum, a) })
+		if s.old.Membership.Votes(machine.Member()) && (answers || machine.Key == s.self.Key && !moved) {
+			up = append(up, machine.Key.ID)
+		}
+	}
+	if len(up) > 1 && len(up) > len(s.old.Membership.Voters())/2 {
+		return fmt.Errorf("the cluster is alive: machines %s are a majority, so start this agent again instead", domain.JoinIDs(up))
+	}
+	return nil
+}
+
+// write stages the new replica, and then the config that makes it count.
+func (s *survivor) write(ctx context.Context, command store.Regenerate) error {
+	now := s.Clock.Now()
+	if err := replica.Succeed(s.dir.Staging().Replica(), s.state, command, now); err != nil {
+		return err
+	}
+	controllers, err := store.Read(ctx, s.state, store.Reader.Controllers)
+	if err != nil {
+		return err
+	}
+	self, _ := controllers.ByMember(command.Member)
+	key, err := pki.ParseKey(s.config.Key)
+	if err != nil {
+		return err
+	}
+	config := leadingAlone(s.config, controllers.Cluster, *self.Controller, self.Attempt.Instance)
+	config.Certificate, err = pki.Issue(s.secrets, pki.Identity{
+		Cluster: config.Cluster, Generation: command.Generation, Machine: self.Key, Claim: self.Claim, Member: command.Member,
+	}, key.Public(), now)
+	if err != nil {
+		return err
+	}
+	return agentconfig.Write(s.dir.Staging(), config)
+}
+
+// markSelf shows the new generation at once, so that no second survivor takes it too.
+func (s *survivor) markSelf(ctx context.Context, generation uint64) {
+	instance, found := s.listedSelf()
+	if !found {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, cloudTimeout)
+	defer cancel()
+	provider, err := s.clouds.Get(ctx, s.self.Cloud)
+	if err == nil {
+		instance.Mark.Generation = generation
+		err = provider.Mark(ctx, instance.ID, instance.Mark)
+	}
+	if err != nil {
+		s.Logger.WarnContext(ctx, "the instance will get its new mark only once the agent runs", "error", err)
+	}
+}

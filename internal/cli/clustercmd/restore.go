@@ -1,0 +1,134 @@
+package clustercmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"filippo.io/age"
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/internal/backup"
+	"github.com/muster-ha/muster/internal/bootstrap"
+	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/constraints"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/placement"
+	"github.com/muster-ha/muster/internal/restore"
+)
+
+type restoreFlags struct {
+	unlock               unlockFlags
+	prompt               *command.Prompt
+	name, to, credential string
+	constraints          []string
+	timeout              time.Duration
+	dryRun               bool
+}
+
+func restoreCommand(env *command.Env) *cobra.Command {
+	var flags restoreFlags
+	cmd := &cobra.Command{
+		Use:   "restore-backup FILE",
+		Short: "Bring a controller back on a new machine, when all its machines are gone",
+		Long: `Check a backup, start a new controller from it in the same cloud, and tell the
+surviving machines its address. This client need not know the controller.
+
+It refuses while the old controllers have quorum, and releases none of them.
+Machines that were being added or removed are held for you to decide. Instances
+that the backup has no record of are reported and left running.`,
+		Example: `  muster restore-backup prod.tar.age --identity key.txt
+  muster restore-backup prod.tar --to zone=b`,
+		Args: cobra.MatchAll(command.Needs("backup file"), command.AtMost(1)),
+		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd.Context(), env, args[0]) },
+	}
+	flags.prompt = command.PromptFlag(env, cmd)
+	flags.unlock.add(cmd)
+	set := cmd.Flags()
+	set.StringVar(&flags.name, "name", "", "the controller's `name` on this client (default: the one it had)")
+	set.StringVar(&flags.to, "to", "", "the new controller's `placement`: zone=NAME, a hostname or system-id=ID")
+	set.StringArrayVar(&flags.constraints, "constraints", nil, "`constraints` to lay over the old controllers'")
+	set.StringVar(&flags.credential, "credential", "", "the `name` of a credential to use in place of the backup's")
+	set.DurationVar(&flags.timeout, "timeout", 0, "give up after this long (default: provisioning-timeout)")
+	set.BoolVar(&flags.dryRun, "dry-run", false, "only check that the file can be opened and is whole")
+	return cmd
+}
+
+func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (err error) {
+	request := restore.Request{Name: f.name, CredentialName: f.credential, Timeout: f.timeout}
+	if request.Constraints, err = constraints.Parse(f.constraints...); err != nil {
+		return command.Usagef("--constraints: %w", err)
+	}
+	if request.Placement, err = placement.Parse(f.to); err != nil {
+		return command.Usagef("--to: %w", err)
+	}
+	if f.timeout < 0 {
+		return command.Usagef("--timeout cannot be negative")
+	}
+	catalogue, err := openCatalogue(env)
+	if err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "muster-restore-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	request.Backup, err = backup.Unpack(path, scratch, func() ([]age.Identity, error) { return f.unlock.read(ctx, env) })
+	if err != nil {
+		return err
+	}
+	about := fmt.Sprintf("a backup of %q, taken at %s", request.Backup.Cluster.Name, request.Backup.Taken.Format(time.RFC3339))
+	if f.dryRun {
+		return env.Printf("%s is whole: %s", path, about)
+	}
+	if f.credential != "" {
+		cloud, err := catalogue.resolve(ctx, string(request.Backup.Cloud().Name), f.credential)
+		if err != nil {
+			return err
+		}
+		request.Credential = cloud.Spec.Credential
+	}
+	job, err := restore.Prepare(ctx, catalogue.store, request, env.Logger())
+	if err != nil {
+		return err
+	}
+	defer job.Close()
+	env.Infof("Restoring %s, onto machine %s", about, job.Machine.Key.ID)
+	if len(job.Stranded) > 0 {
+		env.Warnf(`an old controller still answers, at %s; "musterd recover" there would keep the changes made since the backup`, domain.JoinIDs(job.Stranded))
+		if err := f.prompt.Confirm(ctx, "Lose those changes?"); err != nil {
+			return err
+		}
+	}
+	signer, err := bootstrap.ClientKey(catalogue.store)
+	if err != nil {
+		return fmt.Errorf("the client's SSH key: %w", err)
+	}
+	progress := env.StartProgress()
+	addresses, err := job.Run(ctx, signer, progress)
+	progress.Close()
+	if err != nil {
+		return err
+	}
+	env.Infof("Controller %q is running again, at %s", job.Name, domain.JoinIDs(addresses))
+	reportSurvivors(env, job, job.Tell(ctx, addresses), addresses[0])
+	return catalogue.store.SetCurrent(job.Name)
+}
+
+func reportSurvivors(env *command.Env, job *restore.Restore, survivors restore.Survivors, address string) {
+	env.Infof("Machines that were told the new address: %d", survivors.Told)
+	for _, machine := range survivors.Unreached {
+		env.Warnf(`%s was not reached (%v); if it runs and stays down, run "musterd redirect %s" on it`,
+			job.Subject(machine.Machine), machine.Why, address)
+	}
+	for _, machine := range survivors.Held {
+		env.Warnf("%s was being added or removed, and is held; unless it starts, use retry-provisioning or remove-machine", job.Subject(machine))
+	}
+	for _, instance := range survivors.Unknown {
+		env.Warnf("instance %s bears this controller's mark, but the backup has no record of it; it is left running",
+			cmp.Or(instance.Name, string(instance.ID)))
+	}
+}

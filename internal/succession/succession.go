@@ -1,0 +1,146 @@
+// Package succession is what a recovery and a restore both find out before
+// they start a new generation: whether the old one is over, and what is taken.
+package succession
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+	// callTimeout outlasts an election.
+	callTimeout    = 45 * time.Second
+	parallelProbes = 128
+	// numberMargin allows for machines that came and went after a backup.
+	numberMargin = 100
+)
+
+// Latest returns the newest generation that the state or any mark shows.
+func Latest(cluster domain.Cluster, listed []plugins.Instance) uint64 {
+	latest := cluster.Generation
+	for _, instance := range listed {
+		latest = max(latest, instance.Mark.Generation)
+	}
+	return latest
+}
+
+// Skip returns how far machine numbers must move for none to be used twice.
+func Skip(next map[domain.ModelUUID]int, listed []plugins.Instance) int {
+	seen := 0
+	for _, instance := range listed {
+		host, _, _ := strings.Cut(instance.Mark.Machine, "/")
+		if number, err := strconv.Atoi(host); err == nil {
+			seen = max(seen, number+1-next[domain.ModelUUID(instance.Mark.Model)])
+		}
+	}
+	return seen + numberMargin
+}
+
+// Haunts returns where controllers may be: the known addresses, and those of
+// the controller model's instances, any of which may have become one since.
+func Haunts(cluster domain.Cluster, known []string, listed []plugins.Instance) []string {
+	haunts := slices.Clone(known)
+	for _, instance := range listed {
+		if instance.Mark.Model != string(cluster.ControllerModel) {
+			continue
+		}
+		for _, address := range domain.Addresses(instance, "") {
+			haunts = append(haunts, netip.AddrPortFrom(address, cluster.Settings().APIPort).String())
+		}
+	}
+	slices.Sort(haunts)
+	return slices.Compact(haunts)
+}
+
+// Admin is a new certificate for the admin user.
+type Admin struct {
+	Credential domain.CredentialID
+	// Cert and Key are in PEM.
+	Cert, Key string
+	TLS       *tls.Certificate
+}
+
+// NewAdmin issues a certificate, which no cluster honours until it records the credential.
+func NewAdmin(cluster plugins.ClusterID, secrets domain.Secrets, now time.Time) (admin Admin, err error) {
+	key, keyPEM, err := pki.NewKey()
+	if err != nil {
+		return admin, err
+	}
+	admin.Credential, admin.Key = domain.NewCredentialID(), keyPEM
+	admin.Cert, err = pki.Issue(secrets, pki.Identity{Cluster: cluster, User: domain.AdminUser, Credential: admin.Credential}, key.Public(), now)
+	if err != nil {
+		return admin, err
+	}
+	pair, err := tls.X509KeyPair([]byte(admin.Cert), []byte(admin.Key))
+	admin.TLS = &pair
+	return admin, err
+}
+
+// Dial returns a client that presents the certificate.
+func (a Admin) Dial(caCert string, addresses ...string) (*api.Client, error) {
+	return api.New(api.Config{Addresses: addresses, CACert: caCert, Certificate: func() (*tls.Certificate, error) { return a.TLS, nil }})
+}
+
+// Signs lists the addresses at which a controller of the cluster answered.
+type Signs struct {
+	WithQuorum, WithoutQuorum []string
+}
+
+// Probe asks each address for a linearizable read. A controller judges a
+// certificate only once it has reached a majority, so a refusal shows quorum too.
+func (a Admin) Probe(ctx context.Context, caCert string, addresses []string) (Signs, error) {
+	answers := make([]error, len(addresses))
+	var probes errgroup.Group
+	probes.SetLimit(parallelProbes)
+	for i, address := range addresses {
+		probes.Go(func() error {
+			answers[i] = a.ask(ctx, caCert, address)
+			return nil
+		})
+	}
+	_ = probes.Wait()
+	var signs Signs
+	for i, err := range answers {
+		switch {
+		case err == nil, connect.CodeOf(err) == connect.CodePermissionDenied:
+			signs.WithQuorum = append(signs.WithQuorum, addresses[i])
+		case api.IsNoQuorum(err):
+			signs.WithoutQuorum = append(signs.WithoutQuorum, addresses[i])
+		}
+	}
+	return signs, ctx.Err()
+}
+
+func (a Admin) ask(ctx context.Context, caCert, address string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	// The client would keep trying where nothing listens.
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	_ = conn.Close()
+	client, err := a.Dial(caCert, address)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	_, err = client.Controller().GetControllerConfig(ctx, &musterv1.GetControllerConfigRequest{})
+	return err
+}

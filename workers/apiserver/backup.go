@@ -1,0 +1,130 @@
+package apiserver
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+
+	"github.com/muster-ha/muster/internal/backup"
+	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/redirect"
+	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+func init() {
+	// A backup holds every key, so reading is not enough.
+	registerPath(http.MethodGet, backup.URLPath, writers, (*server).serveBackup)
+	registerPath(http.MethodGet, redirect.URLPath, agents, (*server).serveRedirectAddresses)
+}
+
+// serveBackup streams one snapshot, which has every write acknowledged before the call.
+func (s *server) serveBackup(w http.ResponseWriter, request *http.Request) {
+	streaming := false
+	err := s.store.Export(request.Context(), func(r store.Reader, statePath string) error {
+		manifest, err := manifestOf(r)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(manifest.Binaries, func(b domain.Binary) bool { return !s.Blobs.Has(b.SHA256) }) {
+			return replica.ErrNotReady
+		}
+		manifest.Taken = s.Clock.Now().UTC()
+		if manifest.State.SHA256, manifest.State.Size, err = blobs.Sum(statePath); err != nil {
+			return err
+		}
+		streaming = true
+		w.Header().Set("Content-Type", "application/x-tar")
+		return backup.Write(w, manifest, func(digest domain.Digest) (io.ReadCloser, error) {
+			if digest == manifest.State.SHA256 {
+				return os.Open(statePath)
+			}
+			return os.Open(s.Blobs.Path(digest))
+		})
+	})
+	switch {
+	case err == nil:
+		s.Logger.InfoContext(request.Context(), "served a backup", "user", callerOf(request.Context()).User)
+	case streaming:
+		// The reader finds the archive cut short.
+		s.Logger.WarnContext(request.Context(), "a backup was cut short", "error", err)
+	default:
+		s.refuse(w, request, err)
+	}
+}
+
+func manifestOf(r store.Reader) (manifest backup.Manifest, err error) {
+	controllers, err := r.Controllers()
+	if err != nil {
+		return manifest, err
+	}
+	manifest.Cluster, manifest.APIAddresses = controllers.Cluster, controllers.APIAddresses("")
+	if wanted := controllers.Wanted(); len(wanted) > 0 {
+		manifest.Controller = wanted[0].Machine
+	}
+	if manifest.Secrets, err = r.Secrets(); err != nil {
+		return manifest, err
+	}
+	if manifest.Binaries, err = r.Binaries(); err != nil {
+		return manifest, err
+	}
+	if manifest.NextNumbers, err = r.NextNumbers(); err != nil {
+		return manifest, err
+	}
+	models, err := r.Models()
+	if err != nil {
+		return manifest, err
+	}
+	for _, model := range models {
+		if err := addToManifest(r, &manifest, model); err != nil {
+			return manifest, err
+		}
+	}
+	return manifest, nil
+}
+
+func addToManifest(r store.Reader, manifest *backup.Manifest, model domain.Model) error {
+	if model.UUID == manifest.Cluster.ControllerModel {
+		manifest.Model = model
+	}
+	if !slices.ContainsFunc(manifest.Clouds, func(c domain.Cloud) bool { return c.Name == model.Cloud }) {
+		cloud, err := r.Cloud(model.Cloud)
+		if err != nil {
+			return err
+		}
+		manifest.Clouds = append(manifest.Clouds, cloud)
+	}
+	provisionings, err := r.Provisionings(model.UUID)
+	for _, p := range provisionings {
+		attempt, _ := p.Current()
+		manifest.Machines = append(manifest.Machines, backup.Machine{
+			Key: p.Key, Claim: attempt.Claim, Addresses: domain.Addresses(attempt.Instance, ""),
+			Unfinished: p.Machine.Life != domain.Alive || !p.Machine.Started(),
+		})
+	}
+	return err
+}
+
+// serveRedirectAddresses tells an agent where the cluster would look for it.
+func (s *server) serveRedirectAddresses(w http.ResponseWriter, request *http.Request) {
+	body, err := store.Read(request.Context(), s.store, func(r store.Reader) ([]byte, error) {
+		cluster, err := r.Cluster()
+		if err != nil {
+			return nil, err
+		}
+		attempt, err := r.Attempt(callerOf(request.Context()).Claim)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(redirect.Endpoints(cluster, domain.Addresses(attempt.Instance, "")))
+	})
+	if err != nil {
+		s.refuse(w, request, err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(body)
+}

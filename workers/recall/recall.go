@@ -1,0 +1,123 @@
+// Package recall runs on the leader of a recovered or restored cluster. It
+// tells the machines that are not attached where the controllers are now, so
+// that one which was off at the time finds its way back by itself.
+package recall
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"time"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/redirect"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+const (
+	firstPause   = time.Second
+	longestPause = 30 * time.Second
+	rollTimeout  = 10 * time.Second
+)
+
+// Presence tells which agents are attached.
+type Presence interface {
+	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+}
+
+// Config is what the worker needs.
+type Config struct {
+	Store       *store.Store
+	Presence    Presence
+	CACert      string
+	Certificate func() (*tls.Certificate, error)
+	Clock       clock.Clock
+	Logger      *slog.Logger
+}
+
+// Worker runs on the leader.
+type Worker struct {
+	loop.Worker
+	config Config
+}
+
+// New starts the worker.
+func New(config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	w := &Worker{config: config}
+	return w, w.Start("recall", w.run)
+}
+
+func (w *Worker) run(ctx context.Context) error {
+	cluster, err := store.Read(ctx, w.config.Store, store.Reader.Cluster)
+	if err != nil {
+		return err
+	}
+	if cluster.Generation == 1 {
+		<-ctx.Done()
+		return nil
+	}
+	for pause := firstPause; ; pause = min(pause+pause/4, longestPause) {
+		if err := loop.Pause(ctx, w.config.Clock, pause, nil); err != nil {
+			return err
+		}
+		if err := w.pass(ctx); err != nil && ctx.Err() == nil {
+			w.config.Logger.WarnContext(ctx, "could not look for machines that are not attached", "error", err)
+		}
+	}
+}
+
+func (w *Worker) pass(ctx context.Context) error {
+	controllers, err := store.Read(ctx, w.config.Store, store.Reader.Controllers)
+	if err != nil {
+		return err
+	}
+	models, err := store.Read(ctx, w.config.Store, store.Reader.Models)
+	if err != nil {
+		return err
+	}
+	var targets []redirect.Target
+	for _, model := range models {
+		machines, err := store.Read(ctx, w.config.Store, func(r store.Reader) ([]domain.Provisioning, error) { return r.Provisionings(model.UUID) })
+		if err != nil {
+			return err
+		}
+		asking, cancel := context.WithTimeout(ctx, rollTimeout)
+		roll, err := w.config.Presence.Roll(asking, model.UUID, nil)
+		cancel()
+		if err != nil {
+			return err
+		}
+		targets = append(targets, Strays(controllers.Cluster, machines, roll)...)
+	}
+	party := redirect.Party{CACert: w.config.CACert, Certificate: w.config.Certificate}
+	for i, err := range party.SendAll(ctx, targets, controllers.AgentAddresses()) {
+		if err == nil {
+			w.config.Logger.InfoContext(ctx, "told a machine where the controllers are", "machine", targets[i].Machine.ID)
+		}
+	}
+	return nil
+}
+
+// Strays returns the machines that may run an agent, and whose agent is not attached.
+func Strays(cluster domain.Cluster, machines []domain.Provisioning, roll presence.Roll) []redirect.Target {
+	var strays []redirect.Target
+	for _, p := range machines {
+		attempt, found := p.Current()
+		if !found || p.Machine.Life == domain.Dead || attempt.Lost || roll.Of(p.Key.ID) == presence.Attached {
+			continue
+		}
+		if p.Machine.Started() || p.Machine.Held {
+			strays = append(strays, redirect.Target{
+				Machine: p.Key, Claim: attempt.Claim, Endpoints: redirect.Endpoints(cluster, domain.Addresses(attempt.Instance, "")),
+			})
+		}
+	}
+	return strays
+}

@@ -74,6 +74,7 @@ type machineView struct {
 	Primary       bool                     `json:"ha-primary,omitempty" yaml:"ha-primary,omitempty"`
 	MemberMessage string                   `json:"controller-member-message,omitempty" yaml:"controller-member-message,omitempty"`
 	Placement     string                   `json:"placement,omitempty" yaml:"placement,omitempty"`
+	Label         string                   `json:"label,omitempty" yaml:"label,omitempty"`
 	Attempts      []attemptView            `json:"attempts,omitempty" yaml:"attempts,omitempty"`
 }
 
@@ -214,6 +215,7 @@ func (r report) machineView(m *musterv1.Machine) *machineView {
 		Primary:       m.GetController().GetLeader(),
 		MemberMessage: termsafe.Line(m.GetController().GetMessage()),
 		Placement:     termsafe.Line(m.GetPlacement()),
+		Label:         termsafe.Line(m.GetLabel()),
 	}
 	view.Base.Name, view.Base.Channel, _ = strings.Cut(termsafe.Line(m.GetBase()), "@")
 	if r.attempts {

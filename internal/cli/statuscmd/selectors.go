@@ -53,6 +53,10 @@ func (s selectors) match(m *musterv1.Machine) bool {
 		m.GetId(), m.GetHostname(), m.GetInstance().GetId(), m.GetInstance().GetDisplayName(),
 		describe.Agent(m), describe.Instance(m),
 	}, m.GetAddresses()...)
+	// A bundle's labels are numbers, which must not be taken for machine ids.
+	if _, err := domain.ParseMachineID(m.GetLabel()); err != nil {
+		names = append(names, m.GetLabel())
+	}
 	if m.GetController() != nil {
 		names = append(names, "controller")
 	}

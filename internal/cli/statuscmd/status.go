@@ -22,6 +22,7 @@ type report struct {
 	times      timeStyle
 	colored    bool
 	attempts   bool
+	sshPort    int
 }
 
 // reporter is what status, machines and show-machine share.
@@ -30,11 +31,14 @@ type reporter struct {
 	target *command.Target
 	output *command.Output[report]
 
+	toFile func() bool
+
 	utc, color, noColor bool
 }
 
 func newReporter(env *command.Env, cmd *cobra.Command, defaultFormat string, formats command.Formats[report]) *reporter {
 	r := &reporter{env: env, target: command.ModelFlags(env, cmd), output: command.OutputFlags(env, cmd, defaultFormat, formats)}
+	r.toFile = func() bool { return cmd.Flag("output").Value.String() != "" }
 	cmd.Flags().BoolVar(&r.utc, "utc", false, "show times in UTC")
 	cmd.Flags().BoolVar(&r.color, "color", false, "colour the table even in a pipe")
 	cmd.Flags().BoolVar(&r.noColor, "no-color", false, "never colour the table")
@@ -60,18 +64,24 @@ func (r *reporter) fetch(ctx context.Context, ids []string) (report, error) {
 		times = utcTimes()
 	}
 	colored := r.color || !r.noColor && r.output.ToTerminal() && os.Getenv("NO_COLOR") == ""
-	return report{StatusResponse: status, controller: conn.Record.Name, times: times, colored: colored}, nil
+	fetched := report{StatusResponse: status, controller: conn.Record.Name, times: times, colored: colored}
+	// Config cannot be read without quorum.
+	if r.output.Format() == ansibleFormat && status.GetStale() == nil {
+		fetched.sshPort, err = fetchSSHPort(ctx, conn)
+	}
+	return fetched, err
 }
 
 func statusFormats() command.Formats[report] {
 	return command.Formats[report]{
-		"tabular": writeStatusTables,
-		"line":    writeLines,
-		"oneline": writeLines,
-		"short":   writeLines,
-		"summary": writeSummary,
-		"yaml":    func(w io.Writer, r report) error { return command.YAML(w, r.statusDocument()) },
-		"json":    func(w io.Writer, r report) error { return command.JSON(w, r.statusDocument()) },
+		"tabular":     writeStatusTables,
+		ansibleFormat: writeInventory,
+		"line":        writeLines,
+		"oneline":     writeLines,
+		"short":       writeLines,
+		"summary":     writeSummary,
+		"yaml":        func(w io.Writer, r report) error { return command.YAML(w, r.statusDocument()) },
+		"json":        func(w io.Writer, r report) error { return command.JSON(w, r.statusDocument()) },
 	}
 }
 
@@ -90,26 +100,41 @@ func statusCommand(env *command.Env) *cobra.Command {
 		Long: `Show a model and its machines, with each controller's vote.
 
 A selector is a machine id, a state such as "down", the word "controller", or a
-host name, instance id or address. It may contain * and ?. A machine that any
-selector matches is shown with its containers.
+label, host name, instance id or address. It may contain * and ?. A machine
+that any selector matches is shown with its containers.
 
 Without quorum the answer comes from one controller, and is marked stale.`,
 		Example: `  muster status
   muster status 0 3 --format yaml
   muster status down pending
+  muster status --watch 5s
+  muster status --format ansible > inventory.yaml
   muster status -m prod:controller --format json`,
 	}
 	r := newReporter(env, cmd, "tabular", statusFormats())
+	interval := cmd.Flags().Duration("watch", 0, "show the status again at this `interval`, until interrupted")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		chosen, err := parseSelectors(args)
 		if err != nil {
 			return err
 		}
-		report, err := r.fetch(cmd.Context(), chosen.ids())
+		fetch := func() (report, error) {
+			report, err := r.fetch(cmd.Context(), chosen.ids())
+			if err == nil {
+				report.Machines = chosen.filter(report.Machines)
+			}
+			return report, err
+		}
+		if cmd.Flags().Changed("watch") {
+			if *interval <= 0 {
+				return command.Usagef("--watch must be more than zero")
+			}
+			return r.watch(cmd.Context(), *interval, fetch)
+		}
+		report, err := fetch()
 		if err != nil {
 			return err
 		}
-		report.Machines = chosen.filter(report.Machines)
 		if err := r.output.Write(report); err != nil {
 			return err
 		}

@@ -10,13 +10,14 @@ import (
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/wait"
 )
 
 // Commands returns the package's commands.
 func Commands(env *command.Env) []*cobra.Command {
 	return []*cobra.Command{
 		statusCommand(env), machinesCommand(env), showMachineCommand(env),
-		showControllerCommand(env), controllersCommand(env),
+		showControllerCommand(env), controllersCommand(env), wait.Command(env),
 	}
 }
 

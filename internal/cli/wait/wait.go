@@ -1,4 +1,5 @@
-// Package wait follows a committed change to its end, for --wait.
+// Package wait follows a committed change to its end, for --wait, and waits
+// for any condition, for wait-for.
 //
 // The watch only says when to look. What is seen is judged by pure functions
 // of the controller's ordinary answers, so a missed event or a failover loses

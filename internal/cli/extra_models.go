@@ -1,5 +1,8 @@
 package cli
 
-import "github.com/muster-ha/muster/internal/cli/modelcmd"
+import (
+	"github.com/muster-ha/muster/internal/cli/applycmd"
+	"github.com/muster-ha/muster/internal/cli/modelcmd"
+)
 
-func init() { extraSubjects = append(extraSubjects, under("Models", modelcmd.Commands)) }
+func init() { extraSubjects = append(extraSubjects, under("Models", modelcmd.Commands, applycmd.Commands)) }

@@ -1,0 +1,119 @@
+package applyfile
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/muster-ha/muster/internal/declaration"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/suggest"
+	"github.com/muster-ha/muster/internal/yamlfile"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// shapingKeys are the keys of an application that decide its containers.
+var shapingKeys = []string{"to", "num_units", "constraints", "base", "series"}
+
+// mergeApplications lays one file's applications over the others'. An empty
+// entry takes an application away.
+func (r *reader) mergeApplications(section yamlfile.Node) error {
+	applications, err := section.Map()
+	for _, application := range applications {
+		if application.Value.IsNull() {
+			delete(r.applications, application.Key)
+			continue
+		}
+		entries, err := application.Value.Map()
+		if err != nil {
+			return err
+		}
+		own := fields{}
+		for _, entry := range entries {
+			if !slices.Contains(shapingKeys, entry.Key) && !slices.Contains(charmKeys, entry.Key) {
+				if hint := suggest.Hint(entry.Key, shapingKeys); hint != "" {
+					return entry.Errorf("unknown key %.64q%s", entry.Key, hint)
+				}
+			}
+			own[entry.Key] = entry.Value
+		}
+		if r.applications[application.Key] == nil {
+			r.applications[application.Key] = fields{}
+		}
+		r.applications[application.Key].layOver(own, "base")
+	}
+	return err
+}
+
+// charmKeys are the other keys that an application is known to have.
+var charmKeys = []string{
+	"charm", "channel", "revision", "options", "annotations", "bindings", "storage", "devices", "resources",
+	"expose", "exposed-endpoints", "offers", "trust", "scale", "placement", "plan",
+}
+
+// place adds a container to one of the machines for each unit that an
+// application puts at lxd:N.
+func (r *reader) place(name string, machines []declaration.Group, usual plugins.Base) error {
+	given := r.applications[name]
+	r.ignore("the charms and settings of applications", name)
+	if !given["bindings"].IsNull() {
+		r.ignore("the bindings of applications (a spaces constraint attaches a container)", name)
+	}
+	targets, err := r.targets(name)
+	if err != nil {
+		return err
+	}
+	units := map[int]int{}
+	for _, target := range targets {
+		label, inContainer := strings.CutPrefix(target, "lxd:")
+		host := slices.IndexFunc(machines, func(g declaration.Group) bool { return g.Label == label })
+		_, notNumber := domain.ParseMachineID(label)
+		switch {
+		case host < 0 && notNumber == nil:
+			return given["to"].Errorf("%.64q is placed on machine %s, which is not under \"machines\"", name, label)
+		case host < 0:
+			r.ignore("placements that are not N or lxd:N", name+" to "+target)
+		case inContainer:
+			units[host]++
+		}
+	}
+	if len(units) == 0 {
+		return nil
+	}
+	container := declaration.Group{Label: name}
+	if container.Base, container.Constraints, err = readShape(given, usual); err != nil {
+		return err
+	}
+	for host, count := range units {
+		container.Count = count
+		if err := container.Check(true); err != nil {
+			return given["to"].Errorf("%w", err)
+		}
+		machines[host].Containers = append(machines[host].Containers, container)
+	}
+	return nil
+}
+
+// targets returns each unit's placement. As in Juju, the last one serves for
+// all the remaining units.
+func (r *reader) targets(name string) ([]string, error) {
+	given := r.applications[name]
+	targets, err := given["to"].Texts()
+	if err != nil || given["num_units"].IsNull() {
+		return targets, err
+	}
+	units, err := given["num_units"].Int()
+	switch {
+	case err != nil:
+		return nil, err
+	case units < 0 || units > declaration.MaxCount:
+		return nil, given["num_units"].Errorf("num_units must be from 0 to %d", declaration.MaxCount)
+	case units < len(targets):
+		r.ignore("the placements beyond num_units of", name)
+		return targets[:units], nil
+	case len(targets) > 0:
+		return append(targets, slices.Repeat(targets[len(targets)-1:], units-len(targets))...), nil
+	case units > 0:
+		r.ignore("the units with no placement of", name)
+	}
+	return nil, nil
+}

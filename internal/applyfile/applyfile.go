@@ -1,0 +1,138 @@
+// Package applyfile reads the files that apply takes: muster's own
+// declarations, Juju bundles, and overlays of either.
+package applyfile
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-ha/muster/internal/declaration"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/suggest"
+	"github.com/muster-ha/muster/internal/yamlfile"
+)
+
+// File is what a file and its overlays come to.
+type File struct {
+	declaration.Declaration
+	// HasMachines tells an empty section of machines from none.
+	HasMachines bool
+	// Ignored describes what muster has no use for.
+	Ignored []string
+}
+
+// fields are the values of one mapping, by key.
+type fields map[string]yamlfile.Node
+
+var (
+	topKeys = []string{"controllers", "machines", "default-base", "series", "applications", "services"}
+	// bundleKeys are the rest of what a bundle is known to have.
+	bundleKeys = []string{"relations", "saas", "name", "description", "type", "bundle", "tags", "variables", "docs", "source", "issues", "website"}
+)
+
+// reader gathers the layers of a declaration.
+type reader struct {
+	top          fields
+	applications map[string]fields
+	isBundle     bool
+	// ignored lists, for each sort of thing, where it was found.
+	ignored map[string][]string
+}
+
+// Read combines a file with its overlays. An overlay's keys replace the
+// file's, except that applications are merged key by key.
+func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
+	r := reader{top: fields{}, applications: map[string]fields{}, ignored: map[string][]string{}}
+	for _, layer := range append([]yamlfile.Node{file}, overlays...) {
+		if err := r.layOver(layer); err != nil {
+			return File{}, err
+		}
+	}
+	var result File
+	_, result.HasMachines = r.top["machines"]
+	if node, given := r.top["controllers"]; given {
+		var err error
+		if result.Controllers, err = node.Int(); err != nil {
+			return File{}, err
+		}
+		if n := result.Controllers; n < 1 || n != domain.VotersFor(n) {
+			return File{}, node.Errorf("the number of controllers must be odd, and from 1 to %d", domain.MaxVoters)
+		}
+	} else if !result.HasMachines {
+		return File{}, file.Errorf(`nothing is declared: write "machines:" or "controllers:"`)
+	}
+	usual, err := readBase(r.top["default-base"], r.top["series"], noBase)
+	if err != nil {
+		return File{}, err
+	}
+	if result.Machines, err = r.groups(r.top["machines"], usual, false); err != nil {
+		return File{}, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.applications)) {
+		if err := r.place(name, result.Machines, usual); err != nil {
+			return File{}, err
+		}
+	}
+	for _, what := range slices.Sorted(maps.Keys(r.ignored)) {
+		slices.SortFunc(r.ignored[what], compareLabels)
+		result.Ignored = append(result.Ignored, what+": "+strings.Join(slices.Compact(r.ignored[what]), ", "))
+	}
+	return result, nil
+}
+
+func (r *reader) ignore(what, where string) { r.ignored[what] = append(r.ignored[what], where) }
+
+func (r *reader) layOver(layer yamlfile.Node) error {
+	entries, err := layer.Map()
+	if err != nil {
+		return err
+	}
+	holdsApplications := func(e yamlfile.Entry) bool { return e.Key == "applications" || e.Key == "services" }
+	r.isBundle = r.isBundle || slices.ContainsFunc(entries, holdsApplications)
+	own := fields{}
+	for _, entry := range entries {
+		_, misspelled := suggest.Closest(entry.Key, topKeys)
+		switch {
+		case holdsApplications(entry):
+			err = errors.Join(err, r.mergeApplications(entry.Value))
+		case slices.Contains(topKeys, entry.Key):
+			own[entry.Key] = entry.Value
+		// Bundles keep their anchors under keys of their own choosing.
+		case slices.Contains(bundleKeys, entry.Key), strings.HasPrefix(entry.Key, "x-"), r.isBundle && !misspelled:
+			r.ignore("keys", entry.Key)
+		default:
+			return entry.Errorf("unknown key %.64q%s", entry.Key, suggest.Hint(entry.Key, topKeys))
+		}
+	}
+	r.top.layOver(own, "default-base")
+	return err
+}
+
+// layOver copies an overlay's fields. A base and a series replace each other,
+// and an empty value replaces nothing.
+func (f fields) layOver(overlay fields, baseKey string) {
+	if !overlay[baseKey].IsNull() || !overlay["series"].IsNull() {
+		delete(f, baseKey)
+		delete(f, "series")
+	}
+	for key, value := range overlay {
+		if _, present := f[key]; !present || !value.IsNull() {
+			f[key] = value
+		}
+	}
+}
+
+// compareLabels puts numbers first and in numeric order, so that the machines
+// of a bundle get their own numbers in an empty model.
+func compareLabels(a, b string) int {
+	rank := func(label string) int {
+		if strings.Trim(label, "0123456789") == "" {
+			return len(label)
+		}
+		return yamlfile.MaxSize
+	}
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+}

@@ -1,0 +1,109 @@
+package applyfile
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-ha/muster/internal/constraints"
+	"github.com/muster-ha/muster/internal/declaration"
+	"github.com/muster-ha/muster/internal/placement"
+	"github.com/muster-ha/muster/internal/suggest"
+	"github.com/muster-ha/muster/internal/yamlfile"
+	"github.com/muster-ha/muster/plugins"
+)
+
+var noBase plugins.Base
+
+// releases gives the version of each Ubuntu series.
+var releases = map[string]string{
+	"trusty": "14.04", "xenial": "16.04", "bionic": "18.04", "focal": "20.04", "groovy": "20.10", "hirsute": "21.04",
+	"impish": "21.10", "jammy": "22.04", "kinetic": "22.10", "lunar": "23.04", "mantic": "23.10", "noble": "24.04",
+	"oracular": "24.10", "plucky": "25.04", "questing": "25.10", "resolute": "26.04",
+}
+
+func (r *reader) groups(section yamlfile.Node, usual plugins.Base, areContainers bool) ([]declaration.Group, error) {
+	entries, err := section.Map()
+	if err != nil {
+		return nil, err
+	}
+	groups := make([]declaration.Group, len(entries))
+	for i, entry := range entries {
+		if groups[i], err = r.group(entry, usual); err != nil {
+			return nil, err
+		}
+		if err := groups[i].Check(areContainers); err != nil {
+			return nil, entry.Errorf("%w", err)
+		}
+	}
+	slices.SortFunc(groups, func(a, b declaration.Group) int { return compareLabels(a.Label, b.Label) })
+	return groups, nil
+}
+
+func (r *reader) group(entry yamlfile.Entry, usual plugins.Base) (declaration.Group, error) {
+	group := declaration.Group{Label: entry.Key, Count: 1}
+	given, err := entry.Value.Fields("count", "base", "series", "constraints", "placement", "containers", "annotations")
+	if err != nil {
+		return group, err
+	}
+	if _, has := given["annotations"]; has {
+		r.ignore("the annotations of machines", entry.Key)
+	}
+	if count, has := given["count"]; has {
+		if group.Count, err = count.Int(); err != nil {
+			return group, err
+		}
+	}
+	if group.Base, group.Constraints, err = readShape(given, usual); err != nil {
+		return group, err
+	}
+	if group.Placement, err = parsed(given["placement"], placement.Parse); err != nil {
+		return group, err
+	}
+	group.Containers, err = r.groups(given["containers"], group.Base, true)
+	return group, err
+}
+
+// readShape reads what machines and applications have in common.
+func readShape(given fields, usual plugins.Base) (plugins.Base, constraints.Value, error) {
+	base, baseErr := readBase(given["base"], given["series"], usual)
+	wanted, err := parsed(given["constraints"], func(text string) (constraints.Value, error) { return constraints.Parse(text) })
+	return base, wanted, cmp.Or(baseErr, err)
+}
+
+func readBase(baseNode, seriesNode yamlfile.Node, usual plugins.Base) (plugins.Base, error) {
+	base, err := parsed(baseNode, constraints.ParseBase)
+	if err != nil {
+		return base, err
+	}
+	series, err := seriesNode.Text()
+	if err != nil || series == "" {
+		return cmp.Or(base, usual), err
+	}
+	version, known := releases[strings.ToLower(series)]
+	if !known && slices.Contains(slices.Collect(maps.Values(releases)), series) {
+		version, known = series, true
+	}
+	ofSeries := plugins.Base{OS: "ubuntu", Channel: version}
+	switch {
+	case !known:
+		hint := cmp.Or(suggest.Hint(series, slices.Sorted(maps.Keys(releases))), "; give a base such as ubuntu@24.04 instead")
+		return base, seriesNode.Errorf("unknown series %.32q%s", series, hint)
+	case base != noBase && base != ofSeries:
+		return base, seriesNode.Errorf("series %s is not base %s; give only one", series, constraints.FormatBase(base))
+	}
+	return ofSeries, nil
+}
+
+// parsed reads a scalar, and puts its file and line before any error.
+func parsed[T any](node yamlfile.Node, parse func(string) (T, error)) (value T, err error) {
+	text, err := node.Text()
+	if err != nil {
+		return value, err
+	}
+	if value, err = parse(strings.TrimSpace(text)); err != nil {
+		return value, node.Errorf("%w", err)
+	}
+	return value, nil
+}

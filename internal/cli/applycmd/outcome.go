@@ -1,0 +1,68 @@
+package applycmd
+
+import (
+	"cmp"
+	"io"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/describe"
+)
+
+// action is what is done about one machine.
+type action string
+
+const (
+	keep    action = "keep"
+	add     action = "add"
+	adopt   action = "adopt"
+	remove  action = "remove"
+	surplus action = "surplus"
+)
+
+var actions = map[musterv1.Fate]action{
+	musterv1.Fate_FATE_ADDED:   add,
+	musterv1.Fate_FATE_ADOPTED: adopt,
+	musterv1.Fate_FATE_REMOVED: remove,
+	musterv1.Fate_FATE_SURPLUS: surplus,
+}
+
+func (a action) changes() bool { return a != keep && a != surplus }
+
+type outcome struct {
+	Changed          bool           `json:"changed" yaml:"changed"`
+	ControllersAdded []string       `json:"controllers-added,omitempty" yaml:"controllers-added,omitempty"`
+	Machines         []machineEntry `json:"machines" yaml:"machines"`
+}
+
+type machineEntry struct {
+	ID     string `json:"id" yaml:"id"`
+	Label  string `json:"label" yaml:"label"`
+	Action action `json:"action" yaml:"action"`
+	Note   string `json:"note,omitempty" yaml:"note,omitempty"`
+}
+
+func outcomeOf(response *musterv1.ApplyResponse) outcome {
+	result := outcome{ControllersAdded: response.GetControllersAdded(), Machines: []machineEntry{}}
+	result.Changed = len(result.ControllersAdded) > 0
+	for _, m := range response.GetMachines() {
+		entry := machineEntry{ID: m.GetId(), Label: m.GetLabel(), Action: cmp.Or(actions[m.GetFate()], keep), Note: m.GetNote()}
+		result.Machines = append(result.Machines, entry)
+		result.Changed = result.Changed || entry.Action.changes()
+	}
+	return result
+}
+
+// writeChanges writes nothing if there are none.
+func writeChanges(w io.Writer, result outcome) error {
+	var table command.Table
+	for _, id := range result.ControllersAdded {
+		table.Row(string(add), "controller "+id)
+	}
+	for _, m := range result.Machines {
+		if m.Action.changes() {
+			table.Row(string(m.Action), describe.Titled(m.ID), "label "+m.Label)
+		}
+	}
+	return table.Write(w)
+}

@@ -1,0 +1,151 @@
+package simulation
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/workers/machiner"
+)
+
+const version = "1.0.0"
+
+// agent is the musterd on a node. It is zero where there is none.
+type agent struct {
+	// generation says which cluster it calls.
+	generation uint64
+	claim      plugins.Claim
+	// joined and refused are the two outcomes of spending its token.
+	joined, refused bool
+	// An agent that is not up is frozen, with its memory, or has lost that.
+	up, frozen bool
+	// backAt is zero if it stays down until an operator sees to it.
+	backAt time.Time
+	// member names its replica, if it has one.
+	member      domain.MemberID
+	catchesUpAt time.Time
+}
+
+var lives = map[domain.Life]musterv1.Life{
+	domain.Alive: musterv1.Life_LIFE_ALIVE, domain.Dying: musterv1.Life_LIFE_DYING, domain.Dead: musterv1.Life_LIFE_DEAD,
+}
+
+// machineOf returns the machine that a node's agent speaks for, or nil.
+func (c *cluster) machineOf(n *node) *domain.Machine {
+	if !n.agent.joined || n.agent.generation != c.generation {
+		return nil
+	}
+	record := c.records[c.history.machineOf[n.agent.claim]]
+	if m := record.Machine; m != nil && m.Claim == n.agent.claim && m.Life != domain.Dead {
+		if current, _ := record.Current(); current.Phase != domain.Failed {
+			return m
+		}
+	}
+	return nil
+}
+
+// agentMove returns what a node's agent would do now, or nil.
+func (w *world) agentMove(n *node) func() {
+	a := &n.agent
+	if !a.up || a.refused {
+		return nil
+	}
+	c := w.clusters[a.generation-1]
+	if !c.serving() {
+		return nil
+	}
+	ctx, api := context.Background(), caller{c, string(n.id)}
+	if !a.joined {
+		return func() {
+			_, err := store.Do(ctx, api, store.Join{Claim: a.claim, KeyDigest: domain.Digest(w.unique("key-"))})
+			if a.joined, a.refused = err == nil, err != nil; a.refused {
+				w.reached[tokenRefused]++
+			}
+		}
+	}
+	m := c.machineOf(n)
+	if m == nil {
+		return nil
+	}
+	assignment := &musterv1.AttachResponse{Life: lives[m.Life]}
+	if m.Started() {
+		assignment.ReportedVersion = m.Agent.Version
+	}
+	if m.Controller != nil {
+		assignment.Controller = &musterv1.ControllerAssignment{}
+	}
+	switch action := machiner.Next(assignment, version); {
+	case action == machiner.ReportStarted:
+		return func() {
+			_, err := store.Do(ctx, api, store.ReportStarted{Claim: a.claim, Agent: domain.Agent{Version: version}})
+			w.ok(err)
+		}
+	case action == machiner.MarkDead && !m.Held:
+		return func() {
+			_, err := store.Do(ctx, api, store.MarkDead{Claim: a.claim})
+			w.ok(err)
+		}
+	case m.Member() == "" && a.member != "":
+		return func() {
+			w.logf("%s: erases the replica of %s", n.id, a.member)
+			a.member = ""
+			w.healthChanged()
+		}
+	case m.WantsRole() && a.member == "":
+		return func() {
+			a.member = w.newMember(m.Key.ID)
+			_, err := store.Do(ctx, api, store.Enlist{Claim: a.claim, Member: a.member})
+			w.ok(err)
+		}
+	}
+	return nil
+}
+
+// silence makes an agent stop answering.
+func (w *world) silence(n *node) {
+	if n.agent.up {
+		w.history.lastSeen[n.agent.member] = time.Now()
+	}
+	n.agent.up, n.agent.catchesUpAt = false, time.Time{}
+	w.healthChanged()
+}
+
+// stopAgent is a crash, or a power cut.
+func (w *world) stopAgent(n *node) {
+	w.silence(n)
+	n.agent.frozen = false
+	running := w.running
+	for _, c := range w.clusters {
+		for _, t := range slices.Clone(c.terms) {
+			if t.host != n {
+				continue
+			}
+			if running != nil && running.term == t && running.stepping {
+				// A coroutine cannot stop itself, and never runs again anyway.
+				continue
+			}
+			t.stop()
+		}
+	}
+	if running != nil && running.stepping {
+		w.running = running
+	}
+}
+
+func (w *world) bringBack(n *node) {
+	w.logf("%s is back", n.id)
+	n.agent.up, n.agent.frozen, n.agent.backAt = true, false, time.Time{}
+	w.beginCatchingUp(n)
+	w.healthChanged()
+}
+
+// beginCatchingUp is mostly quick, but may outlast every grace period.
+func (w *world) beginCatchingUp(n *node) {
+	if n.agent.up && n.agent.member != "" && w.chance(40) {
+		n.agent.catchesUpAt = time.Now().Add(w.within(pick(w, []time.Duration{time.Second, 2 * replaceAfter})))
+	}
+}

@@ -1,0 +1,248 @@
+package simulation
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// history is what has happened, which the records alone would forget.
+type history struct {
+	machineOf map[plugins.Claim]domain.MachineID
+	// instanceOf holds the instance that each claim's attempt last named.
+	instanceOf map[plugins.Claim]plugins.InstanceID
+	started    map[plugins.Claim]bool
+	kept       map[plugins.Claim]bool
+	known      map[intent]bool
+	givenUp    map[intent]bool
+	// removed and mayKeep are what the operator asked for, and promised the
+	// instances that the operator was told would stay.
+	removed, mayKeep map[domain.MachineID]bool
+	promised         map[plugins.Claim]plugins.InstanceID
+	lastSeen         map[domain.MemberID]time.Time
+	restoredAt       time.Time
+}
+
+// intent is a claim in the records of one generation.
+type intent struct {
+	generation uint64
+	claim      plugins.Claim
+}
+
+func newHistory() history {
+	return history{
+		machineOf: map[plugins.Claim]domain.MachineID{}, instanceOf: map[plugins.Claim]plugins.InstanceID{},
+		started: map[plugins.Claim]bool{}, kept: map[plugins.Claim]bool{}, known: map[intent]bool{}, givenUp: map[intent]bool{},
+		removed: map[domain.MachineID]bool{}, mayKeep: map[domain.MachineID]bool{},
+		promised: map[plugins.Claim]plugins.InstanceID{}, lastSeen: map[domain.MemberID]time.Time{},
+	}
+}
+
+func (c *cluster) remember(record domain.Provisioning) {
+	h := c.history
+	for _, a := range record.Attempts {
+		h.machineOf[a.Claim], h.known[intent{c.generation, a.Claim}] = a.Machine.ID, true
+		if a.Instance.ID != "" {
+			h.instanceOf[a.Claim] = a.Instance.ID
+		}
+		switch a.Phase {
+		case domain.Joined:
+			h.started[a.Claim] = true
+		case domain.Releasing:
+			h.givenUp[intent{c.generation, a.Claim}] = true
+		case domain.Kept:
+			h.kept[a.Claim] = true
+		}
+	}
+}
+
+// checkRecords runs after every commit.
+func (c *cluster) checkRecords() {
+	holders := map[plugins.InstanceID]plugins.Claim{}
+	for _, a := range c.attempts() {
+		if !a.Phase.Open() || a.Instance.ID == "" {
+			continue
+		}
+		if other, twice := holders[a.Instance.ID]; twice {
+			c.failf("%s is held twice: by %s and %s", a.Instance.ID, other, a.Claim)
+		}
+		holders[a.Instance.ID] = a.Claim
+	}
+	standIns := map[domain.MachineID]bool{}
+	for _, m := range c.machines(anyMachine) {
+		if m.Started() && m.Life != domain.Alive && !c.history.removed[m.Key.ID] {
+			c.failf("machine %s has started, and is %s though no operator removed it", m.Key.ID, m.Life)
+		}
+		if c.standsIn(m) {
+			original := m.Controller.Replaces
+			if standIns[original] || c.standsIn(c.records[original].Machine) {
+				c.failf("machine %s is one replacement too many for machine %s", m.Key.ID, original)
+			}
+			standIns[original] = true
+		}
+	}
+	if now := len(c.wantedControllers()); now != c.wanted {
+		c.failf("the wanted controllers went from %d to %d with no operator's command", c.wanted, now)
+	}
+}
+
+// checkDecision runs after each command of a leader's that was not refused.
+func (c *cluster) checkDecision(t *term, envelope store.Envelope) {
+	if t != c.leader {
+		c.failf("%s committed %s after it was over", t, envelope.Kind)
+	}
+	switch envelope.Kind {
+	case store.OrderReplacement{}.Kind():
+		c.reached[replacementOrdered]++
+	case store.SettleReplacement{}.Kind():
+		var command store.SettleReplacement
+		c.ok(json.Unmarshal(envelope.Body, &command))
+		if command.TakeOver {
+			c.reached[replacementCompleted]++
+		} else {
+			c.reached[replacementCancelled]++
+		}
+	case store.Progress{}.Kind():
+		var command store.Progress
+		c.ok(json.Unmarshal(envelope.Body, &command))
+		switch event := command.Event; {
+		case event.Kind == domain.EventClaimed && event.Candidate.Create:
+			c.checkNoNodeWouldDo(event.Machine.ID, t.offered)
+		case event.Kind == domain.EventFound:
+			c.reached[strayFound]++
+		case event.Kind == domain.EventKept:
+			c.reached[instanceKept]++
+		}
+	}
+}
+
+func (c *cluster) checkNoNodeWouldDo(machine domain.MachineID, offered []*node) {
+	attempts := c.attempts()
+	for _, n := range offered {
+		if !slices.ContainsFunc(attempts, func(a domain.Attempt) bool { return a.Node() == n.id && a.Reserves() }) {
+			c.failf("an instance is created for machine %s while %s stands idle", machine, n.id)
+		}
+	}
+}
+
+// checkReconfiguration judges a change by the health that it was planned from:
+// no leader can know of a machine that has died since.
+func (c *cluster) checkReconfiguration(t *term, after domain.Membership) {
+	before := c.membership
+	if slices.Equal(before.Voters(), after.Voters()) {
+		return
+	}
+	seenAlive := func(id domain.MemberID) bool { return t.health[id].Reachable }
+	switch {
+	case !majority(after, seenAlive):
+		c.failf("the voters go from %v to %v, of which too few are reachable", before.Voters(), after.Voters())
+	case !after.Votes(t.member):
+		c.failf("the leader %s loses its vote without handing over", t.member)
+	case len(after.Members) != len(before.Members):
+		c.failf("a member joins or leaves with its vote: %v, then %v", before.Members, after.Members)
+	}
+	for _, id := range after.Voters() {
+		if !before.Votes(id) && !t.health[id].CaughtUp {
+			c.failf("%s is promoted before it has caught up", id)
+		}
+	}
+}
+
+// fenceDelay is how long a cluster may take to see that it is superseded: the
+// age of a listing that it still trusts, then the longest call.
+const fenceDelay = 30*time.Second + 5*callTimeout
+
+// checkSender runs as each change leaves for the cloud.
+func (w *world) checkSender(t *term, what string) {
+	if t.cluster.leader != t {
+		w.reached[exLeaderSent]++
+	}
+	if since := time.Since(w.history.restoredAt); t.cluster != w.latest() && since > fenceDelay {
+		w.failf("the old cluster sends %s, %s after the restore", what, since)
+	}
+}
+
+func (w *world) checkClaimed(c *cluster, claim plugins.Claim) {
+	if !w.history.known[intent{c.generation, claim}] {
+		w.failf("the cloud is asked for an instance under %s, which was never committed", claim)
+	}
+}
+
+// checkProof runs as muster decides to send a release.
+func (w *world) checkProof(c *cluster, n *node) {
+	h, of := w.history, intent{c.generation, n.claim}
+	switch surplus := n.id != h.instanceOf[n.claim]; {
+	case !h.known[of]:
+		w.failf("%s is released, though this cluster has no record of %s", n.id, n.claim)
+	case surplus:
+		w.reached[surplusReleased]++
+	case !h.givenUp[of]:
+		w.failf("%s is released with no committed intent", n.id)
+	}
+}
+
+// checkWipe runs as a release takes effect, however long ago it was sent.
+func (w *world) checkWipe(n *node, by plugins.Mark) {
+	h, machine := w.history, w.history.machineOf[n.claim]
+	switch {
+	case n.claim != by.Claim:
+		w.failf("a release for %s wipes %s, which %s now holds for machine %s", by.Claim, n.id, n.claim, machine)
+	case h.promised[n.claim] == n.id:
+		w.failf("%s is released, though the operator was told that it would be kept", n.id)
+	case h.started[n.claim] && h.instanceOf[n.claim] == n.id && !h.removed[machine]:
+		w.failf("machine %s has started, and %s is released though no operator removed it", machine, n.id)
+	case n.agent.member != "" && w.clusters[n.agent.generation-1].membership.Votes(n.agent.member):
+		w.failf("%s is released while %s has a vote", n.id, n.agent.member)
+	}
+}
+
+// checkSettled runs once the faults have stopped and nothing is left to happen.
+func (w *world) checkSettled() {
+	c := w.latest()
+	if !c.serving() {
+		w.failf("the cluster has come to rest with no leader: %v", c.membership.Members)
+	}
+	for _, m := range c.machines(anyMachine) {
+		switch {
+		case m.Life != domain.Alive:
+			w.failf("machine %s is left %s", m.Key.ID, m.Life)
+		case !m.Started():
+			w.failf("machine %s never starts", m.Key.ID)
+		case m.Controller == nil:
+		case !m.WantsRole() || c.standsIn(m):
+			w.failf("machine %s is left half way into or out of its role: %+v", m.Key.ID, *m.Controller)
+		case !c.membership.Has(m.Member()) || !c.live(m.Member()):
+			w.failf("controller machine %s is left out of raft, or down and not replaced", m.Key.ID)
+		}
+	}
+	if members, voters := len(c.membership.Members), len(c.membership.Voters()); members != c.wanted || voters != min((c.wanted-1)|1, domain.MaxVoters) {
+		w.failf("%d controllers are wanted, but raft rests at %v", c.wanted, c.membership.Members)
+	}
+	w.checkNoLeak(c)
+}
+
+func (w *world) checkNoLeak(c *cluster) {
+	inUse := map[plugins.InstanceID]plugins.Claim{}
+	for _, a := range c.attempts() {
+		if unsettled(a) {
+			w.failf("%s of machine %s is left %s (doubt: %+v)", a.Claim, a.Machine.ID, a.Phase, a.Doubt)
+		}
+		if a.Phase == domain.Joined {
+			inUse[a.Instance.ID] = a.Claim
+		}
+	}
+	h := w.history
+	for _, n := range w.nodes {
+		switch kept := h.kept[n.claim] && h.mayKeep[h.machineOf[n.claim]] && h.instanceOf[n.claim] == n.id; {
+		case n.claim == inUse[n.id], kept:
+		case inUse[n.id] != "":
+			w.failf("%s is recorded for %s, but the cloud shows %q", n.id, inUse[n.id], n.claim)
+		case h.known[intent{c.generation, n.claim}]:
+			w.failf("%s is leaked under %s of machine %s", n.id, n.claim, h.machineOf[n.claim])
+		}
+	}
+}

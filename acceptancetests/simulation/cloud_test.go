@@ -1,0 +1,293 @@
+package simulation
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// emptyZone has no nodes, only a host to create them on.
+const emptyZone = "d"
+
+// node is one server in the cloud. Its state is "" while it is free.
+type node struct {
+	id      plugins.InstanceID
+	zone    string
+	address netip.Addr
+	// created nodes are deleted on release. The others return to the pool.
+	created, deleted bool
+	// foreign means that another user of the cloud has it.
+	foreign bool
+
+	claim plugins.Claim
+	mark  plugins.Mark
+	state plugins.State
+	// userData is from the request that deployed it, which may be another claim's.
+	userData plugins.Mark
+	// doneAt is when it finishes deploying or erasing.
+	doneAt time.Time
+
+	agent agent
+}
+
+func (n *node) free() bool { return n.claim == "" && !n.foreign && !n.deleted }
+
+func (n *node) instance() plugins.Instance {
+	return plugins.Instance{
+		ID: n.id, State: n.state, Mark: n.mark, Hardware: plugins.Hardware{Zone: n.zone},
+		Interfaces: []plugins.Interface{{Addresses: []netip.Addr{n.address}}},
+	}
+}
+
+func (w *world) addNode(zone string) *node {
+	n := &node{id: plugins.InstanceID(w.unique("node-")), zone: zone, address: netip.AddrFrom4([4]byte{192, 0, 2, byte(len(w.nodes) + 1)})}
+	w.nodes = append(w.nodes, n)
+	return n
+}
+
+func (w *world) node(id plugins.InstanceID) *node {
+	return w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.id == id })]
+}
+
+func (w *world) heldBy(claim plugins.Claim) []*node {
+	return where(w.nodes, func(n *node) bool { return n.claim == claim })
+}
+
+// What follows is what the cloud does with a request when it lands. Like MAAS,
+// it knows users and not claims: a deploy or a release acts on whatever node it names.
+
+func (w *world) allocate(candidate plugins.Candidate, claim plugins.Claim) {
+	var n *node
+	if candidate.Create {
+		n = w.addNode(candidate.Hardware.Zone)
+		n.created = true
+		w.reached[instanceCreated]++
+	} else if n = w.node(plugins.InstanceID(candidate.ID)); !n.free() {
+		return
+	}
+	n.claim, n.state = claim, plugins.StateHeld
+	w.logf("cloud: %s is allocated to %s", n.id, claim)
+}
+
+func (w *world) deploy(n *node, userData plugins.Mark) {
+	if n.free() {
+		n.claim, n.state = userData.Claim, plugins.StateHeld
+		w.reached[deployReallocated]++
+	}
+	if n.state == plugins.StateHeld {
+		n.state, n.userData, n.doneAt = plugins.StateBooting, userData, time.Now().Add(w.within(10*time.Second))
+		w.logf("cloud: %s, held by %s, deploys for %s", n.id, n.claim, userData.Claim)
+	}
+}
+
+func (w *world) release(n *node, mark plugins.Mark) {
+	if n.claim == "" || n.state == plugins.StateReleasing {
+		return
+	}
+	w.logf("cloud: %s, held by %s, is released for %s", n.id, n.claim, mark.Claim)
+	w.checkWipe(n, mark)
+	w.stopAgent(n)
+	n.agent, n.state, n.doneAt = agent{}, plugins.StateReleasing, time.Time{}
+	if w.chance(25) {
+		n.doneAt = time.Now().Add(w.within(5 * time.Second))
+	} else {
+		w.finishOperation(n)
+	}
+}
+
+func (w *world) finishOperation(n *node) {
+	switch {
+	case n.state == plugins.StateReleasing:
+		n.claim, n.mark, n.state, n.deleted = "", plugins.Mark{}, "", n.created
+		return
+	case w.chance(w.faultRate):
+		n.state = plugins.StateFailed
+		w.reached[deployFailed]++
+	case w.chance(w.faultRate / 4):
+		// The cloud is content, but no agent ever calls.
+		n.state = plugins.StateRunning
+	default:
+		n.state, n.agent = plugins.StateRunning, agent{generation: n.userData.Generation, claim: n.userData.Claim, up: true}
+	}
+	w.logf("cloud: %s is %s (agent up: %t)", n.id, n.state, n.agent.up)
+	w.cloudChanged()
+}
+
+// request is a change that its sender has given up on.
+type request struct {
+	at   time.Time
+	what string
+	kind path
+	land func()
+}
+
+func (w *world) landLateRequests() {
+	slices.SortStableFunc(w.late, func(a, b request) int { return a.at.Compare(b.at) })
+	for len(w.late) > 0 && passed(&w.late[0].at) {
+		r := w.late[0]
+		w.late = w.late[1:]
+		w.logf("cloud: %s lands late", r.what)
+		w.reached[r.kind]++
+		r.land()
+	}
+}
+
+// provider is one term's plugin. It reads the cloud and then sends a change,
+// and anything may happen in between.
+type provider struct {
+	*world
+	term *term
+}
+
+var errNoAnswer = plugins.Errorf(plugins.Transient, "no answer")
+
+// reach gives way to the rest of the world, then tries to contact the cloud.
+func (p provider) reach(ctx context.Context) error {
+	if err := p.giveWay(ctx); err != nil {
+		return err
+	}
+	if p.chance(p.faultRate / 5) {
+		return errNoAnswer
+	}
+	return nil
+}
+
+// send delivers a change, unless it is late or the reply is lost.
+func (p provider) send(ctx context.Context, verb string, mark plugins.Mark, late path, land func()) error {
+	if err := p.reach(ctx); err != nil {
+		return err
+	}
+	what := verb + " for " + string(mark.Claim)
+	p.checkSender(p.term, what)
+	switch {
+	case !p.chance(p.faultRate):
+		land()
+		return nil
+	case late == "" || p.chance(30):
+		land()
+		p.logf("cloud: the reply to %s is lost", what)
+		p.reached[replyLost]++
+	default:
+		p.logf("cloud: %s is held up", what)
+		p.late = append(p.late, request{at: time.Now().Add(p.within(requestLifetime)), what: what, kind: late, land: land})
+	}
+	return errNoAnswer
+}
+
+// holding finds a node that the mark may change.
+func (p provider) holding(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (*node, error) {
+	if err := p.reach(ctx); err != nil {
+		return nil, err
+	}
+	switch n := p.node(id); {
+	case n.claim != mark.Claim:
+		return nil, plugins.Errorf(plugins.NotFound, "%s is not held", id)
+	case n.mark.Generation > mark.Generation:
+		return nil, plugins.Errorf(plugins.Fenced, "%s is of a newer generation", id)
+	default:
+		return n, nil
+	}
+}
+
+func (p provider) Info(context.Context) (pluginhost.Info, error) {
+	return pluginhost.Info{Site: plugins.Site{RequestLifetime: requestLifetime}, Abilities: plugins.Abilities{Candidates: true}}, nil
+}
+
+func (p provider) Zones(context.Context) ([]string, error) {
+	return nil, plugins.Errorf(plugins.Invalid, "this cloud lists candidates, not zones")
+}
+
+// Candidates offers to create an instance even beside free nodes, and first,
+// so that it is muster that must prefer existing hardware.
+func (p provider) Candidates(ctx context.Context, _ plugins.Spec) (plugins.Offer, error) {
+	if err := p.reach(ctx); err != nil {
+		return plugins.Offer{}, err
+	}
+	offer := plugins.Offer{Shortfall: "no node is free"}
+	if p.composes {
+		offer.Candidates = []plugins.Candidate{{ID: "vm-host", Create: true, Hardware: plugins.Hardware{Zone: emptyZone}}}
+	}
+	p.term.offered = where(p.nodes, (*node).free)
+	for _, n := range p.term.offered {
+		offer.Candidates = append(offer.Candidates, plugins.Candidate{ID: string(n.id), Hardware: plugins.Hardware{Zone: n.zone}})
+	}
+	return offer, nil
+}
+
+func (p provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plugins.Instance, error) {
+	claim := req.Mark.Claim
+	err := p.reach(ctx)
+	if err == nil && len(p.heldBy(claim)) == 0 {
+		p.checkClaimed(p.term.cluster, claim)
+		err = p.send(ctx, "allocate", req.Mark, lateAllocate, func() { p.allocate(req.Candidate, claim) })
+	}
+	if err != nil {
+		return plugins.Instance{}, err
+	}
+	if held := p.heldBy(claim); len(held) > 0 {
+		return held[0].instance(), nil
+	}
+	p.reached[candidateMissed]++
+	return plugins.Instance{}, plugins.Errorf(plugins.NoCapacity, "%s is no longer free", req.Candidate.ID)
+}
+
+func (p provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plugins.Instance, error) {
+	return p.read(ctx, func(n *node) bool { return n.claim == req.Claim })
+}
+
+func (p provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {
+	return p.read(ctx, func(n *node) bool { return n.mark.Cluster == cluster })
+}
+
+func (p provider) read(ctx context.Context, match func(*node) bool) ([]plugins.Instance, error) {
+	if err := p.reach(ctx); err != nil {
+		return nil, err
+	}
+	var instances []plugins.Instance
+	for _, n := range where(p.nodes, match) {
+		instances = append(instances, n.instance())
+	}
+	return instances, nil
+}
+
+func (p provider) Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	n, err := p.holding(ctx, id, mark)
+	if err != nil || n.mark == mark {
+		return err
+	}
+	return p.send(ctx, "mark "+string(id), mark, "", func() {
+		if n.claim == mark.Claim {
+			n.mark = mark
+		}
+	})
+}
+
+func (p provider) Start(ctx context.Context, req plugins.StartRequest) error {
+	n, err := p.holding(ctx, req.Instance, req.Mark)
+	if err != nil || n.state != plugins.StateHeld {
+		return err
+	}
+	if n.mark.Claim != req.Mark.Claim {
+		p.failf("%s is started before it is marked", n.id)
+	}
+	return p.send(ctx, "deploy "+string(n.id), req.Mark, lateDeploy, func() { p.deploy(n, req.Mark) })
+}
+
+func (p provider) Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
+	n, err := p.holding(ctx, id, mark)
+	if plugins.KindOf(err) == plugins.NotFound {
+		return plugins.ReleaseProgress{Done: true}, nil
+	}
+	if err == nil && n.state != plugins.StateReleasing {
+		p.checkProof(p.term.cluster, n)
+		err = p.send(ctx, "release "+string(id), mark, lateRelease, func() { p.release(n, mark) })
+	}
+	if err != nil {
+		return plugins.ReleaseProgress{}, err
+	}
+	return plugins.ReleaseProgress{Done: n.claim != mark.Claim, Message: "erasing"}, nil
+}

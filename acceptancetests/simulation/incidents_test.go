@@ -1,0 +1,200 @@
+package simulation
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/placement"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// incident is an operator's command or a fault. One that finds nothing to
+// happen to does nothing.
+type incident func(*world)
+
+// chooseIncidents leaves some kinds out of each run, so that the rest pile up.
+func (w *world) chooseIncidents() []incident {
+	all := []incident{
+		enableHA, addMachine, removeMachine, removeMachine, retryMachine, switchReplacing,
+		cutPower, cutPower, loseReplica, crashLeader, pauseLeader, pauseLeader, takeNode,
+	}
+	return append(where(all, func(incident) bool { return w.chance(60) }), pick(w, []incident{enableHA, addMachine, removeMachine, cutPower}))
+}
+
+// order gives a command as the operator, and reports whether it was accepted.
+func order[R any](c *cluster, command store.Command[R]) (R, bool) {
+	if c.leader == nil && c.hasQuorum() {
+		c.elect()
+	}
+	result, err := store.DoFor(context.Background(), caller{c, "operator"}, store.Origin{User: domain.AdminUser}, command)
+	return result, err == nil
+}
+
+func anyMachine(*domain.Machine) bool { return true }
+
+func enableHA(w *world) {
+	c := w.latest()
+	command := store.EnableHA{Count: pick(w, []int{0, 0, 3, 3, 5})}
+	plain := c.machines(func(m *domain.Machine) bool { return m.Controller == nil })
+	if len(plain) > 0 && w.chance(40) {
+		command.Placements = []placement.Directive{{Kind: placement.Machine, Value: string(pick(w, plain).Key.ID)}}
+	}
+	c.enableHA(command)
+}
+
+func (c *cluster) enableHA(command store.EnableHA) {
+	asked := command.Count
+	if asked == 0 {
+		asked = max(c.wanted|1, 3)
+	}
+	if _, accepted := order(c, command); accepted && c.wanted != asked {
+		c.failf("enable-ha for %d controllers left records of %d", asked, c.wanted)
+	}
+	c.checkRecords()
+}
+
+func addMachine(w *world) {
+	order(w.latest(), store.AddMachines{Model: modelID, Count: 1})
+}
+
+func removeMachine(w *world) {
+	c := w.latest()
+	machines := c.machines(anyMachine)
+	if young := c.machines(func(m *domain.Machine) bool { return !m.Started() }); len(young) > 0 && w.chance(50) {
+		machines = young
+	}
+	c.remove(pick(w, machines).Key.ID, w.chance(30), w.chance(20))
+}
+
+func (c *cluster) remove(id domain.MachineID, force, keep bool) {
+	command := store.RemoveMachines{Model: modelID, IDs: []domain.MachineID{id}, Force: force, KeepInstance: keep}
+	for _, member := range c.membership.Members {
+		if !c.live(member.ID) {
+			command.Unreachable = append(command.Unreachable, member.ID)
+		}
+	}
+	removals, accepted := order(c, command)
+	if !accepted {
+		return
+	}
+	c.history.removed[id] = true
+	c.history.mayKeep[id] = c.history.mayKeep[id] || keep
+	if current, _ := c.records[id].Current(); keep && removals[0].Instance != "" {
+		c.history.promised[current.Claim] = removals[0].Instance
+	}
+	c.checkRecords()
+}
+
+func retryMachine(w *world) {
+	c := w.latest()
+	if young := c.machines(func(m *domain.Machine) bool { return !m.Started() }); len(young) > 0 {
+		c.retry(pick(w, young))
+	}
+}
+
+func (c *cluster) retry(m *domain.Machine) {
+	retries, accepted := order(c, store.RetryProvisioning{Model: modelID, IDs: []domain.MachineID{m.Key.ID}})
+	if !accepted || m.Life != domain.Alive || !m.Halted && !m.Held {
+		return
+	}
+	if now := c.records[m.Key.ID].Machine; now.Halted || now.Held {
+		c.failf("retry-provisioning did nothing for machine %s, which has failed (%q)", m.Key.ID, retries[0].Refusal)
+	}
+	c.reached[failureRetried]++
+}
+
+func switchReplacing(w *world) {
+	after := pick(w, []string{"never", replaceAfter.String()})
+	order(w.latest(), store.SetControllerConfig{ConfigChange: store.ConfigChange{Set: config.Values{"ha-replace-after": after}}})
+}
+
+// absence is a restart, an outage, or one long enough to be replaced for.
+func (w *world) absence() time.Time {
+	return time.Now().Add(w.within(pick(w, []time.Duration{callTimeout, requestLifetime, 2 * replaceAfter})))
+}
+
+func cutPower(w *world) {
+	up := where(w.nodes, func(n *node) bool { return n.agent.up && n.agent.joined })
+	if len(up) == 0 {
+		return
+	}
+	n := pick(w, up)
+	w.logf("%s (%s) loses power", n.id, n.agent.member)
+	w.stopAgent(n)
+	if w.chance(65) {
+		n.agent.backAt = w.absence()
+	}
+}
+
+// loseReplica spares a majority, without which only a recovery could help.
+func loseReplica(w *world) {
+	c := w.latest()
+	member := pick(w, c.membership.Members).ID
+	n := c.host(member)
+	intact := func(id domain.MemberID) bool { return id != member && c.host(id) != nil }
+	if n == nil || !majority(c.membership, intact) || c.leader != nil && c.leader.peergrouper.busy {
+		return
+	}
+	w.logf("%s loses the replica of %s", n.id, member)
+	w.reached[replicaLost]++
+	w.stopAgent(n)
+	n.agent.member, n.agent.backAt = "", w.absence()
+}
+
+func crashLeader(w *world) {
+	if t := w.latest().leader; t != nil {
+		w.logf("the leader on %s crashes", t.host.id)
+		w.stopAgent(t.host)
+		t.host.agent.backAt = time.Now().Add(w.within(callTimeout))
+	}
+}
+
+func pauseLeader(w *world) {
+	if t := w.latest().leader; t != nil {
+		w.logf("the leader on %s is paused", t.host.id)
+		w.silence(t.host)
+		t.host.agent.frozen, t.host.agent.backAt = true, w.absence()
+	}
+}
+
+// takeNode has another user of the cloud take a node, or give one back.
+func takeNode(w *world) {
+	if spare := where(w.nodes, func(n *node) bool { return n.free() || n.foreign }); len(spare) > 0 {
+		n := pick(w, spare)
+		n.foreign = !n.foreign
+		w.logf("another user has %s: %t", n.id, n.foreign)
+	}
+}
+
+// doChore does one thing that muster leaves to an operator by design, once all
+// else has come to rest. It reports whether there was any.
+func (w *world) doChore() bool {
+	c := w.latest()
+	state, err := store.Read(context.Background(), c.store, store.Reader.Cluster)
+	w.ok(err)
+	i := slices.IndexFunc(w.nodes, func(n *node) bool {
+		m := c.machineOf(n)
+		if n.agent.up || m == nil {
+			return false
+		}
+		replaced := state.Settings().ReplaceAfter > 0 && c.membership.Has(m.Member()) && !c.standsIn(m)
+		return !c.hasQuorum() || m.WantsRole() && !replaced
+	})
+	if i >= 0 {
+		w.bringBack(w.nodes[i])
+		return true
+	}
+	stuck := c.machines(func(m *domain.Machine) bool { return m.Held || m.Halted && m.Life == domain.Alive })
+	switch {
+	case len(stuck) == 0 || !c.serving():
+		return false
+	case stuck[0].Life == domain.Alive:
+		c.retry(stuck[0])
+	default:
+		c.remove(stuck[0].Key.ID, false, false)
+	}
+	return true
+}

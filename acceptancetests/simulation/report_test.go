@@ -1,0 +1,88 @@
+package simulation
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// path is something worth reaching. The checks prove nothing about one that no run takes.
+type path string
+
+const (
+	learnerAdded         path = "add learner"
+	promoted             path = "promote"
+	demoted              path = "demote"
+	dropped              path = "drop"
+	handedOver           path = "hand over"
+	stalePlan            path = "change of membership refused as out of date"
+	replicaLost          path = "replica lost"
+	replacementOrdered   path = "replacement ordered"
+	replacementCompleted path = "replacement took over"
+	replacementCancelled path = "replacement cancelled"
+	stoppedMidPass       path = "worker stopped in mid-pass"
+	exLeaderStopped      path = "ex-leader failed to confirm"
+	exLeaderSent         path = "ex-leader reached the cloud"
+	replyLost            path = "reply lost"
+	lateAllocate         path = "allocate landed late"
+	lateDeploy           path = "deploy landed late"
+	lateRelease          path = "release landed late"
+	deployReallocated    path = "deploy took a free node"
+	deployFailed         path = "deployment failed"
+	failureRetried       path = "halted machine retried"
+	candidateMissed      path = "candidate missed"
+	instanceCreated      path = "instance created"
+	instanceKept         path = "instance kept"
+	strayFound           path = "instance found under a claim given up"
+	surplusReleased      path = "surplus instance released"
+	tokenRefused         path = "old token refused"
+	restored             path = "backup restored"
+	fenced               path = "old cluster fenced"
+	unknownReported      path = "unknown instance reported"
+)
+
+var paths = []path{
+	learnerAdded, promoted, demoted, dropped, handedOver, stalePlan, replicaLost,
+	replacementOrdered, replacementCompleted, replacementCancelled, stoppedMidPass, exLeaderStopped, exLeaderSent,
+	replyLost, lateAllocate, lateDeploy, lateRelease, deployReallocated, deployFailed, failureRetried, candidateMissed,
+	instanceCreated, instanceKept, strayFound, surplusReleased, tokenRefused, restored, fenced, unknownReported,
+}
+
+type tally map[path]int
+
+func (w *world) story() string { return strings.Join(w.trace, "\n") }
+
+var punctuation = strings.NewReplacer(`"model":"`+string(modelID)+`",`, "", `"`, "", ",", " ")
+
+// describe puts a command and its outcome on one line of the trace.
+func describe(envelope store.Envelope, outcome store.Outcome) string {
+	text := string(envelope.Kind) + " " + punctuation.Replace(string(envelope.Body))
+	var progress store.Progress
+	if envelope.Kind == progress.Kind() && json.Unmarshal(envelope.Body, &progress) == nil {
+		event := progress.Event
+		text = fmt.Sprintf("machine %s %s %s %s%s", event.Machine.ID, event.Kind, event.Claim, event.Candidate.ID, event.Instance.ID)
+		if event.Failure != nil {
+			text += " (" + event.Failure.Message + ")"
+		}
+		if event.Doubt.Any() {
+			text += fmt.Sprintf(" doubting %+v", event.Doubt)
+		}
+	}
+	var sight store.Sight
+	if envelope.Kind == sight.Kind() && json.Unmarshal(envelope.Body, &sight) == nil {
+		text = "sighted"
+		for _, seen := range sight.Sightings {
+			if text += " " + string(seen.Claim); seen.Instance == nil {
+				text += " lost"
+			} else {
+				text += " " + string(seen.Instance.State)
+			}
+		}
+	}
+	if outcome.Refusal != nil {
+		text += ": REFUSED: " + outcome.Refusal.Message
+	}
+	return text
+}

@@ -1,0 +1,158 @@
+package simulation
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const (
+	clusterID plugins.ClusterID = "cluster"
+	modelID   domain.ModelUUID  = "model"
+)
+
+// rig is what runs share, because it is slow to make: two open stores, and
+// settled clusters to start from. It must stay within one synctest bubble.
+type rig struct {
+	stores   [2]*store.Store
+	openings []opening
+}
+
+// opening is a world at rest.
+type opening struct {
+	snapshot []byte
+	nodes    []node
+	serial   int
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{}
+	for i := range r.stores {
+		s, err := store.Open(t.TempDir())
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.stores[i] = s
+		t.Cleanup(func() {
+			if err := s.Close(); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	w := r.newWorld(0, true)
+	defer w.close()
+	w.bootstrap()
+	// Each opening grows out of the last, and is used for so many seeds in ten.
+	for _, stage := range []struct {
+		share int
+		grow  func(*cluster)
+	}{
+		{2, func(*cluster) {}},
+		{4, func(c *cluster) { c.enableHA(store.EnableHA{Count: 3}) }},
+		{3, func(*cluster) { addMachine(w) }},
+		{1, func(c *cluster) { c.enableHA(store.EnableHA{Count: 5}) }},
+	} {
+		stage.grow(w.latest())
+		w.settle()
+		start := opening{snapshot: w.latest().snapshot(), serial: w.serial}
+		for _, n := range w.nodes {
+			if !n.free() {
+				start.nodes = append(start.nodes, *n)
+			}
+		}
+		if w.failure != "" {
+			t.Fatalf("with no fault at all: %s\n%s", w.failure, w.story())
+		}
+		for range stage.share {
+			r.openings = append(r.openings, start)
+		}
+	}
+	return r
+}
+
+func (r *rig) load(slot int, snapshot []byte) (*store.Store, error) {
+	if snapshot == nil {
+		return r.stores[slot], nil
+	}
+	return r.stores[slot], r.stores[slot].Restore(bytes.NewReader(snapshot))
+}
+
+func (r *rig) newWorld(seed uint64, tracing bool) *world {
+	return &world{rig: r, rand: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), history: newHistory(), reached: tally{}, tracing: tracing}
+}
+
+// run plays one seed to its end, or to its first failure.
+func (r *rig) run(seed uint64, tracing bool) *world {
+	w := r.newWorld(seed, tracing)
+	defer w.close()
+	start := pick(w, r.openings)
+	w.serial, w.backup = start.serial, start.snapshot
+	for _, n := range start.nodes {
+		w.nodes = append(w.nodes, &n)
+	}
+	// A small pool makes the same nodes come back.
+	for range w.rand.IntN(4) {
+		w.addNode(pick(w, []string{"a", "b", "c"}))
+	}
+	c := w.openCluster(1, start.snapshot)
+	w.logf("starting from machines %v and members %v", c.ids, c.membership.Members)
+	c.elect()
+	w.storm()
+	w.settle()
+	return w
+}
+
+func (w *world) close() {
+	for _, c := range w.clusters {
+		c.close()
+	}
+}
+
+func (c *cluster) snapshot() []byte {
+	var content bytes.Buffer
+	if snapshot, err := c.store.Snapshot(context.Background()); c.ok(err) {
+		_, err = snapshot.WriteTo(&content)
+		c.ok(errors.Join(err, snapshot.Close()))
+	}
+	return content.Bytes()
+}
+
+// found is the client's part in a bootstrap or a restore: it starts a first
+// controller on a node, as the only member of a new raft.
+func (c *cluster) found(n *node, machine domain.MachineID) (domain.Attempt, domain.Role) {
+	claim, member := c.newClaim(), c.newMember(machine)
+	n.claim, n.state = claim, plugins.StateRunning
+	n.mark = plugins.Mark{Cluster: clusterID, Generation: c.generation, Claim: claim}
+	n.agent = agent{generation: c.generation, claim: claim, member: member, joined: true, up: true}
+	c.apply(store.Entry{Members: []domain.Member{{ID: member, Voter: true}}})
+	return domain.Attempt{Claim: claim, Instance: n.instance()}, domain.Role{Member: member, PeerAddress: n.address}
+}
+
+func (w *world) bootstrap() {
+	for _, zone := range []string{"a", "a", "b", "b", "c", "c"} {
+		w.addNode(zone)
+	}
+	c := w.openCluster(1, nil)
+	attempt, role := c.found(w.nodes[0], "0")
+	_, accepted := order(c, store.Initialise{Role: role, KeyDigest: "key", Seed: domain.Seed{
+		Cluster: domain.Cluster{UUID: clusterID, Generation: 1, Version: version, Config: config.Values{"ha-replace-after": replaceAfter.String()}},
+		Model: domain.Model{UUID: modelID, Name: domain.ControllerModelName, Config: config.Values{
+			"provider-call-timeout": callTimeout.String(), "provisioning-timeout": provisioningTimeout.String(), "provisioning-retries": "1",
+		}},
+		Cloud:    domain.Cloud{Name: "cloud"},
+		Admin:    domain.User{Name: domain.AdminUser},
+		Binaries: []domain.Binary{{Name: domain.AgentBinary, Arch: "amd64"}},
+		Attempt:  attempt,
+	}})
+	if !accepted {
+		w.failf("the cluster could not be initialised")
+	}
+}

@@ -1,0 +1,98 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+var (
+	replay = flag.Uint64("seed", 0, "run only this seed, and print its trace")
+	first  = flag.Uint64("from", 1, "the first seed to run")
+	seeds  = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
+)
+
+// mostFailures keeps one fault from printing a thousand traces.
+const mostFailures = 3
+
+func TestRulesHoldThroughFaultsAndTheClusterSettles(t *testing.T) {
+	if *replay != 0 {
+		synctest.Test(t, func(t *testing.T) {
+			w := newRig(t).run(*replay, true)
+			if fmt.Fprintln(t.Output(), w.story()); w.failure != "" {
+				t.Errorf("seed %d: %s", *replay, w.failure)
+			}
+		})
+		return
+	}
+	reached := runSeeds(t)
+	if t.Failed() || *seeds < defaultSeeds {
+		return
+	}
+	t.Run("every path is reached", func(t *testing.T) {
+		for _, p := range paths {
+			if t.Logf("%7d  %s", reached[p], p); reached[p] == 0 {
+				t.Errorf("no run reached %q", p)
+			}
+		}
+	})
+}
+
+// runSeeds shares the seeds out over the cores, and counts the runs that reach each path.
+func runSeeds(t *testing.T) tally {
+	var (
+		taken, failures atomic.Uint64
+		shards          sync.WaitGroup
+		mu              sync.Mutex
+		reached         = tally{}
+	)
+	shard := func(t *testing.T) {
+		r := newRig(t)
+		for i := taken.Add(1); i <= *seeds && failures.Load() < mostFailures; i = taken.Add(1) {
+			seed := *first + i - 1
+			w := r.run(seed, false)
+			if w.failure != "" {
+				failures.Add(1)
+				t.Errorf("seed %d: %s\nreplay with: go test ./acceptancetests/simulation -run Rules -seed %[1]d\n%[3]s", seed, w.failure, r.run(seed, true).story())
+			}
+			mu.Lock()
+			for p, times := range w.reached {
+				reached[p] += min(times, 1)
+			}
+			mu.Unlock()
+		}
+	}
+	for range min(runtime.GOMAXPROCS(0), 8) {
+		shards.Go(func() { t.Run("shard", func(t *testing.T) { synctest.Test(t, shard) }) })
+	}
+	shards.Wait()
+	return reached
+}
+
+func TestASeedPlaysTheSameWhateverRanBefore(t *testing.T) {
+	const count = 20
+	traces := map[uint64][]string{}
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		for seed := uint64(1); seed <= count; seed++ {
+			traces[seed] = r.run(seed, true).trace
+		}
+	})
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		for seed := uint64(count); seed >= 1; seed-- {
+			if diff := cmp.Diff(traces[seed], r.run(seed, true).trace); diff != "" {
+				t.Errorf("seed %d played differently:\n%s", seed, diff)
+			}
+			if cmp.Equal(traces[seed], traces[seed-1]) {
+				t.Errorf("seeds %d and %d played the same", seed, seed-1)
+			}
+		}
+	})
+}

@@ -1,0 +1,219 @@
+package simulation
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing/synctest"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// The product's long waits are scaled down, since idle passes cost time too.
+const (
+	callTimeout         = 4 * time.Second
+	requestLifetime     = 30 * time.Second
+	provisioningTimeout = 90 * time.Second
+	replaceAfter        = 40 * time.Second
+
+	// settleSteps is several times what any run has needed.
+	settleSteps = 5000
+)
+
+// world is one run. It lives in a synctest bubble, so the time package and
+// every context's deadline follow the simulated clock.
+type world struct {
+	rig   *rig
+	rand  *rand.Rand
+	began time.Time
+	// serial makes claims, member ids and names that are never used twice.
+	serial int
+
+	nodes []*node
+	late  []request
+	// composes says whether the cloud can create instances.
+	composes bool
+	// faultRate is the chance, in percent, that a call or a deployment goes wrong.
+	faultRate int
+
+	// clusters has the original, then the one restored from backup.
+	clusters []*cluster
+	backup   []byte
+	running  *task
+
+	history history
+	reached tally
+	tracing bool
+	trace   []string
+	failure string
+}
+
+// latest is the cluster that the operator uses.
+func (w *world) latest() *cluster { return w.clusters[len(w.clusters)-1] }
+
+func (w *world) chance(percent int) bool { return w.rand.IntN(100) < percent }
+
+func (w *world) within(most time.Duration) time.Duration {
+	return time.Duration(w.rand.Int64N(most.Milliseconds())+1) * time.Millisecond
+}
+
+func pick[T any](w *world, from []T) T { return from[w.rand.IntN(len(from))] }
+
+func where[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
+}
+
+func (w *world) unique(prefix string) string {
+	w.serial++
+	return fmt.Sprint(prefix, w.serial)
+}
+
+func (w *world) newClaim() plugins.Claim { return plugins.Claim(w.unique("claim-")) }
+
+func (w *world) newMember(machine domain.MachineID) domain.MemberID {
+	return domain.MemberID(w.unique("m" + string(machine) + "."))
+}
+
+func (w *world) logf(format string, args ...any) {
+	if w.tracing && w.failure == "" {
+		w.trace = append(w.trace, fmt.Sprintf("%8.3fs  ", time.Since(w.began).Seconds())+fmt.Sprintf(format, args...))
+	}
+}
+
+// failf ends the run after this step. Only the first failure counts.
+func (w *world) failf(format string, args ...any) {
+	if w.failure == "" {
+		w.logf("FAILED: "+format, args...)
+		w.failure = fmt.Sprintf(format, args...)
+	}
+}
+
+// ok fails the run for an error that no fault explains.
+func (w *world) ok(err error) bool {
+	if err != nil {
+		w.failf("unexpected error: %v", err)
+	}
+	return err == nil
+}
+
+// storm has a few incidents happen, each a few steps after the last.
+func (w *world) storm() {
+	w.faultRate, w.composes = pick(w, []int{0, 10, 25, 45}), w.chance(40)
+	incidents := w.chooseIncidents()
+	for range 2 + w.rand.IntN(5) {
+		pick(w, incidents)(w)
+		for range w.rand.IntN(pick(w, []int{4, 16, 48})) {
+			switch {
+			case w.failure != "":
+				return
+			case w.chance(3):
+				// Time also passes while there is work to do.
+				w.advance(w.within(2 * callTimeout))
+			case !w.step():
+				w.awaitTimer()
+			}
+		}
+	}
+}
+
+// settle stops the faults, and runs until nothing more would ever happen.
+func (w *world) settle() {
+	w.logf("faults stop")
+	w.faultRate, w.composes = 0, true
+	for range settleSteps {
+		if w.failure != "" {
+			return
+		}
+		if !w.step() && !w.awaitTimer() && !w.doChore() {
+			w.checkSettled()
+			return
+		}
+	}
+	w.failf("still busy %d steps after the faults stopped", settleSteps)
+}
+
+// step lets one of the things that can happen now happen, if there is any.
+func (w *world) step() bool {
+	// Bursts reach deep states, and leave the other workers far behind.
+	if t := w.running; t != nil && w.chance(75) && t.ready() {
+		t.run()
+		return true
+	}
+	var moves []func()
+	for _, c := range w.clusters {
+		if c.leader == nil && c.hasQuorum() {
+			moves = append(moves, c.elect)
+		}
+		for _, term := range c.terms {
+			for _, t := range term.tasks {
+				if t.ready() {
+					moves = append(moves, t.run)
+				}
+			}
+		}
+	}
+	for _, n := range w.nodes {
+		if move := w.agentMove(n); move != nil {
+			moves = append(moves, move)
+		}
+	}
+	if len(moves) == 0 {
+		return false
+	}
+	pick(w, moves)()
+	return true
+}
+
+// awaitTimer moves the clock to the next thing that is due, or somewhat past it.
+func (w *world) awaitTimer() bool {
+	var timers []time.Time
+	for _, r := range w.late {
+		timers = append(timers, r.at)
+	}
+	for _, n := range w.nodes {
+		timers = append(timers, n.doneAt, n.agent.backAt, n.agent.catchesUpAt)
+	}
+	for _, c := range w.clusters {
+		// A cluster that has been superseded may retry for ever.
+		if c.leader != nil && !c.leader.host.agent.frozen && (c == w.latest() || c.leader.gate.Fenced() == nil) {
+			for _, t := range c.leader.tasks {
+				timers = append(timers, t.due)
+			}
+		}
+	}
+	timers = slices.DeleteFunc(timers, time.Time.IsZero)
+	if len(timers) == 0 {
+		return false
+	}
+	w.advance(max(time.Until(slices.MinFunc(timers, time.Time.Compare)), w.within(pick(w, []time.Duration{time.Second, 12 * time.Second}))))
+	return true
+}
+
+// advance moves the clock, and lets everything but muster keep up with it.
+func (w *world) advance(by time.Duration) {
+	time.Sleep(by)
+	synctest.Wait()
+	w.landLateRequests()
+	for _, n := range w.nodes {
+		if passed(&n.doneAt) {
+			w.finishOperation(n)
+		}
+		if passed(&n.agent.backAt) {
+			w.bringBack(n)
+		}
+		if passed(&n.agent.catchesUpAt) {
+			w.healthChanged()
+		}
+	}
+}
+
+// passed reports whether a timer has run out, and clears it if so.
+func passed(timer *time.Time) bool {
+	if timer.IsZero() || timer.After(time.Now()) {
+		return false
+	}
+	*timer = time.Time{}
+	return true
+}

@@ -22,7 +22,7 @@ type history struct {
 	// removed and mayKeep are what the operator asked for, and promised the
 	// instances that the operator was told would stay.
 	removed, mayKeep map[domain.MachineID]bool
-	promised         map[plugins.Claim]plugins.InstanceID
+	promised         map[intent]plugins.InstanceID
 	lastSeen         map[domain.MemberID]time.Time
 	restoredAt       time.Time
 }
@@ -38,7 +38,7 @@ func newHistory() history {
 		machineOf: map[plugins.Claim]domain.MachineID{}, instanceOf: map[plugins.Claim]plugins.InstanceID{},
 		started: map[plugins.Claim]bool{}, kept: map[plugins.Claim]bool{}, known: map[intent]bool{}, givenUp: map[intent]bool{},
 		removed: map[domain.MachineID]bool{}, mayKeep: map[domain.MachineID]bool{},
-		promised: map[plugins.Claim]plugins.InstanceID{}, lastSeen: map[domain.MemberID]time.Time{},
+		promised: map[intent]plugins.InstanceID{}, lastSeen: map[domain.MemberID]time.Time{},
 	}
 }
 
@@ -191,11 +191,11 @@ func (w *world) checkWipe(n *node, by plugins.Mark) {
 	switch {
 	case n.claim != by.Claim:
 		w.failf("a release for %s wipes %s, which %s now holds for machine %s", by.Claim, n.id, n.claim, machine)
-	case h.promised[n.claim] == n.id:
+	case h.promised[intent{by.Generation, n.claim}] == n.id:
 		w.failf("%s is released, though the operator was told that it would be kept", n.id)
 	case h.started[n.claim] && h.instanceOf[n.claim] == n.id && !h.removed[machine]:
 		w.failf("machine %s has started, and %s is released though no operator removed it", machine, n.id)
-	case n.agent.member != "" && w.clusters[n.agent.generation-1].membership.Votes(n.agent.member):
+	case n.agent.generation == by.Generation && w.clusters[by.Generation-1].membership.Votes(n.agent.member):
 		w.failf("%s is released while %s has a vote", n.id, n.agent.member)
 	}
 }

@@ -103,6 +103,9 @@ func (w *world) finishOperation(n *node) {
 	switch {
 	case n.state == plugins.StateReleasing:
 		n.claim, n.mark, n.state, n.deleted = "", plugins.Mark{}, "", n.created
+		if len(w.clusters) > 1 {
+			w.cloudChanged()
+		}
 		return
 	case w.chance(w.faultRate):
 		n.state = plugins.StateFailed

@@ -19,7 +19,7 @@ type incident func(*world)
 func (w *world) chooseIncidents() []incident {
 	all := []incident{
 		enableHA, addMachine, removeMachine, removeMachine, retryMachine, switchReplacing,
-		cutPower, cutPower, loseReplica, crashLeader, pauseLeader, pauseLeader, takeNode,
+		cutPower, cutPower, loseReplica, crashLeader, pauseLeader, pauseLeader, takeNode, takeBackup, restoreBackup,
 	}
 	return append(where(all, func(incident) bool { return w.chance(60) }), pick(w, []incident{enableHA, addMachine, removeMachine, cutPower}))
 }
@@ -83,7 +83,7 @@ func (c *cluster) remove(id domain.MachineID, force, keep bool) {
 	c.history.removed[id] = true
 	c.history.mayKeep[id] = c.history.mayKeep[id] || keep
 	if current, _ := c.records[id].Current(); keep && removals[0].Instance != "" {
-		c.history.promised[current.Claim] = removals[0].Instance
+		c.history.promised[intent{c.generation, current.Claim}] = removals[0].Instance
 	}
 	c.checkRecords()
 }
@@ -103,6 +103,8 @@ func (c *cluster) retry(m *domain.Machine) {
 	if now := c.records[m.Key.ID].Machine; now.Halted || now.Held {
 		c.failf("retry-provisioning did nothing for machine %s, which has failed (%q)", m.Key.ID, retries[0].Refusal)
 	}
+	// A held machine may have started since the backup. Retrying it is the operator's word to wipe it.
+	c.history.removed[m.Key.ID] = c.history.removed[m.Key.ID] || m.Held
 	c.reached[failureRetried]++
 }
 
@@ -185,6 +187,9 @@ func (w *world) doChore() bool {
 	})
 	if i >= 0 {
 		w.bringBack(w.nodes[i])
+		return true
+	}
+	if c.generation > 1 && c.serving() && c.tidyAfterRestore() {
 		return true
 	}
 	stuck := c.machines(func(m *domain.Machine) bool { return m.Held || m.Halted && m.Life == domain.Alive })

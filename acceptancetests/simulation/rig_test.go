@@ -16,6 +16,7 @@ import (
 
 const (
 	clusterID plugins.ClusterID = "cluster"
+	cloudName domain.CloudName  = "cloud"
 	modelID   domain.ModelUUID  = "model"
 )
 
@@ -126,14 +127,24 @@ func (c *cluster) snapshot() []byte {
 }
 
 // found is the client's part in a bootstrap or a restore: it starts a first
-// controller on a node, as the only member of a new raft.
+// controller on a node.
 func (c *cluster) found(n *node, machine domain.MachineID) (domain.Attempt, domain.Role) {
 	claim, member := c.newClaim(), c.newMember(machine)
 	n.claim, n.state = claim, plugins.StateRunning
 	n.mark = plugins.Mark{Cluster: clusterID, Generation: c.generation, Claim: claim}
 	n.agent = agent{generation: c.generation, claim: claim, member: member, joined: true, up: true}
-	c.apply(store.Entry{Members: []domain.Member{{ID: member, Voter: true}}})
 	return domain.Attempt{Claim: claim, Instance: n.instance()}, domain.Role{Member: member, PeerAddress: n.address}
+}
+
+// begin commits a cluster's first command, which needs no leader, and makes
+// its founder the only member.
+func begin[R any](c *cluster, founder domain.MemberID, command store.Command[R]) {
+	envelope, err := store.Seal(store.Origin{User: domain.AdminUser}, command)
+	c.ok(err)
+	if outcome := c.commit("operator", envelope); outcome.Refusal != nil {
+		c.ok(outcome.Refusal)
+	}
+	c.apply(store.Entry{Members: []domain.Member{{ID: founder, Voter: true}}})
 }
 
 func (w *world) bootstrap() {
@@ -142,17 +153,14 @@ func (w *world) bootstrap() {
 	}
 	c := w.openCluster(1, nil)
 	attempt, role := c.found(w.nodes[0], "0")
-	_, accepted := order(c, store.Initialise{Role: role, KeyDigest: "key", Seed: domain.Seed{
+	begin(c, role.Member, store.Initialise{Role: role, KeyDigest: "key", Seed: domain.Seed{
 		Cluster: domain.Cluster{UUID: clusterID, Generation: 1, Version: version, Config: config.Values{"ha-replace-after": replaceAfter.String()}},
 		Model: domain.Model{UUID: modelID, Name: domain.ControllerModelName, Config: config.Values{
 			"provider-call-timeout": callTimeout.String(), "provisioning-timeout": provisioningTimeout.String(), "provisioning-retries": "1",
 		}},
-		Cloud:    domain.Cloud{Name: "cloud"},
+		Cloud:    domain.Cloud{Name: cloudName},
 		Admin:    domain.User{Name: domain.AdminUser},
 		Binaries: []domain.Binary{{Name: domain.AgentBinary, Arch: "amd64"}},
 		Attempt:  attempt,
 	}})
-	if !accepted {
-		w.failf("the cluster could not be initialised")
-	}
 }

@@ -38,6 +38,7 @@ type term struct {
 	began   time.Time
 	// overtime counts the steps taken since it was deposed.
 	overtime int
+	remarked bool
 
 	tasks                                    []*task
 	peergrouper, reaper, provisioner, poller *task
@@ -123,6 +124,9 @@ func (t *term) HealthChanged() <-chan struct{} { return nil }
 
 // provision takes one step for one machine, and keeps the books as attempt.Runner does.
 func (t *term) provision(ctx context.Context) error {
+	if t.cluster.generation > 1 && !t.remarked && t.remark(ctx) != nil {
+		t.provisioner.wakeBy(time.Now().Add(time.Second))
+	}
 	changed, _ := t.provisioner.watch.Take()
 	for _, key := range changed {
 		if t.jobs[key.ID] == nil {

@@ -1,0 +1,80 @@
+package simulation
+
+import (
+	"context"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// skippedNumbers is more machines than any run adds.
+const skippedNumbers = 100
+
+func takeBackup(w *world) {
+	if len(w.clusters) == 1 {
+		w.logf("operator: takes a backup")
+		w.backup = w.latest().snapshot()
+	}
+}
+
+// restoreBackup starts a second cluster from an old state. The first is not
+// told: its controllers, and the machines that the client missed, carry on.
+func restoreBackup(w *world) {
+	if len(w.clusters) > 1 {
+		return
+	}
+	w.reached[restored]++
+	c, n := w.openCluster(2, w.backup), w.addNode("a")
+	w.history.restoredAt = time.Now()
+	attempt, role := c.found(n, "r")
+	begin(c, role.Member, store.Regenerate{Generation: c.generation, Member: role.Member, Restoration: &store.Restoration{
+		Attempt: attempt, KeyDigest: domain.Digest(w.unique("key-")), Skip: skippedNumbers,
+	}})
+	for _, other := range w.nodes {
+		if a := &other.agent; c.missed(other) && a.member == "" && w.chance(70) {
+			a.generation = c.generation
+		}
+	}
+	w.cloudChanged()
+}
+
+// remark gives this generation's mark to the instances that it knows. It runs
+// in the provisioner's task, as it holds a lock that the provisioner may want.
+func (t *term) remark(ctx context.Context) error {
+	attempts := t.cluster.attempts()
+	listed, err := t.gate.List(ctx, cloudName)
+	if err == nil {
+		err = t.gate.Remark(ctx, cloudName, attempts, listed)
+	}
+	t.remarked = err == nil
+	return err
+}
+
+// missed reports whether a node runs one of this cluster's machines, but calls the old one.
+func (c *cluster) missed(n *node) bool {
+	m := c.records[c.history.machineOf[n.agent.claim]].Machine
+	return n.agent.joined && n.agent.generation < c.generation && m != nil && m.Started() && m.Claim == n.agent.claim
+}
+
+// tidyAfterRestore removes a machine that status shows to be gone, or gives
+// the new address to one that is to be a controller. It reports whether it did.
+func (c *cluster) tidyAfterRestore() bool {
+	for _, a := range c.attempts() {
+		if a.Phase != domain.Joined {
+			continue
+		}
+		m, n := c.records[a.Machine.ID].Machine, c.node(a.Instance.ID)
+		switch {
+		case a.Lost && m.Life == domain.Alive:
+			c.remove(m.Key.ID, true, false)
+			return true
+		case m.WantsRole() && c.missed(n):
+			c.stopAgent(n)
+			n.agent.generation, n.agent.member = c.generation, ""
+			c.bringBack(n)
+			return true
+		}
+	}
+	return false
+}

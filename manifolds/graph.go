@@ -18,20 +18,26 @@ type Config struct {
 
 // The manifolds' names, which are also their logging modules.
 const (
-	agentName          = "agent"
-	apiCallerName      = "api-caller"
-	identityName       = "identity"
-	machinerName       = "machiner"
-	isControllerName   = "is-controller"
-	replicaName        = "replica"
-	presenceName       = "presence"
-	apiServerName      = "api-server"
-	isLeaderName       = "is-leader"
-	peergrouperName    = "peergrouper"
-	reaperName         = "reaper"
-	providerName       = "provider"
-	provisionerName    = "provisioner"
-	instancePollerName = "instance-poller"
+	agentName                = "agent"
+	apiCallerName            = "api-caller"
+	identityName             = "identity"
+	machinerName             = "machiner"
+	containerProvisionerName = "container-provisioner"
+	redirectName             = "redirect"
+	isControllerName         = "is-controller"
+	replicaName              = "replica"
+	presenceName             = "presence"
+	apiServerName            = "api-server"
+	binarySharerName         = "binary-sharer"
+	isLeaderName             = "is-leader"
+	peergrouperName          = "peergrouper"
+	reaperName               = "reaper"
+	containerReaperName      = "container-reaper"
+	undertakerName           = "undertaker"
+	recallName               = "recall"
+	providerName             = "provider"
+	provisionerName          = "provisioner"
+	instancePollerName       = "instance-poller"
 )
 
 // Graph returns every manifold, each with its start function and its inputs.
@@ -47,6 +53,8 @@ func Graph(config Config) dependency.Manifolds {
 	add(apiCallerName, startAPICaller, agentName)
 	add(identityName, startIdentity, agentName, apiCallerName)
 	add(machinerName, startMachiner, apiCallerName)
+	add(containerProvisionerName, startContainerProvisioner, agentName, apiCallerName)
+	add(redirectName, startRedirect, agentName, apiCallerName)
 	add(isControllerName, startIsController, agentName)
 
 	// Controllers. None depends on api-caller or is-leader: a cluster must come
@@ -54,19 +62,18 @@ func Graph(config Config) dependency.Manifolds {
 	add(replicaName, startReplica, agentName, isControllerName)
 	add(presenceName, startPresence, replicaName)
 	add(apiServerName, startAPIServer, agentName, isControllerName, replicaName, presenceName)
+	add(binarySharerName, startBinarySharer, agentName, replicaName)
 	add(isLeaderName, startIsLeader, replicaName)
 
 	// The leader.
 	add(peergrouperName, startPeergrouper, isLeaderName)
 	add(reaperName, startReaper, isLeaderName, presenceName)
+	add(containerReaperName, startContainerReaper, isLeaderName, presenceName)
+	add(undertakerName, startUndertaker, isLeaderName)
+	add(recallName, startRecall, agentName, isLeaderName, presenceName)
 	add(providerName, startProvider, agentName, isLeaderName)
 	add(provisionerName, startProvisioner, agentName, isLeaderName, providerName)
 	add(instancePollerName, startInstancePoller, isLeaderName, providerName)
 
-	for _, more := range extraRows {
-		more(add)
-	}
 	return graph
 }
-
-var extraRows []func(add func(name string, start startFunc, inputs ...string))

@@ -73,7 +73,9 @@ var methods = map[string]method{
 // plainPaths lists what is served outside the services. AGENT stands for the
 // SHA-256 of musterd.
 var plainPaths = map[string]method{
-	"PUT /plugins/AGENT":  forUsers,
-	"GET /health":         forAnybody,
-	"GET /binaries/AGENT": {audience: downloaders},
+	"PUT /plugins/AGENT":      forUsers,
+	"GET /backup":             forUsers,
+	"GET /redirect-addresses": forAgents,
+	"GET /health":             forAnybody,
+	"GET /binaries/AGENT":     {audience: downloaders},
 }

@@ -5,9 +5,11 @@ package apicaller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"strconv"
 	"sync"
 	"time"
 
@@ -90,10 +92,20 @@ func (w *Worker) run(ctx context.Context) error {
 			w.config.Logger.WarnContext(ctx, "not attached to a controller; trying again", "error", err)
 		}
 		// A whole fleet loses its controller at the same instant.
-		if err := loop.Pause(ctx, w.config.Clock, pause/2+rand.N(pause), redirected); err != nil {
+		if err := loop.Pause(ctx, w.config.Clock, retryAfter(err)+pause/2+rand.N(pause), redirected); err != nil {
 			return err
 		}
 	}
+}
+
+// retryAfter returns how long a controller that limits joins has asked for.
+func retryAfter(err error) time.Duration {
+	failure, ok := errors.AsType[*connect.Error](err)
+	if !ok {
+		return 0
+	}
+	seconds, _ := strconv.Atoi(failure.Meta().Get("Retry-After"))
+	return time.Duration(max(seconds, 0)) * time.Second
 }
 
 // Redirect moves the agent to other controllers, even from one it is attached to.

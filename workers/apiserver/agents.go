@@ -91,10 +91,11 @@ func assignmentOf(r store.Reader, agent pki.Identity) (*musterv1.AttachResponse,
 		return nil, err
 	}
 	assignment := &musterv1.AttachResponse{
-		Life:          lives[machine.Life],
-		ApiAddresses:  controllers.AgentAddresses(),
-		Generation:    controllers.Cluster.Generation,
-		LoggingConfig: config.ModelOf(model.EffectiveConfig(controllers.Cluster)).LoggingConfig,
+		Life:                lives[machine.Life],
+		ApiAddresses:        controllers.AgentAddresses(),
+		CertificateLifetime: durationpb.New(controllers.Cluster.Settings().CertificateLifetime),
+		Generation:          controllers.Cluster.Generation,
+		LoggingConfig:       config.ModelOf(model.EffectiveConfig(controllers.Cluster)).LoggingConfig,
 	}
 	if machine.Started() {
 		assignment.ReportedVersion = machine.Agent.Version

@@ -50,6 +50,7 @@ func (s scene) describe(p domain.Provisioning) *musterv1.Machine {
 	}
 	if machine.Started() {
 		described.Hostname = machine.Agent.Hostname
+		described.Base = constraints.FormatBase(cmp.Or(machine.Base, machine.Agent.Base))
 	}
 	if machine.Life == domain.Alive {
 		described.Failure = describeFailure(machine.Obstacle, machine.Halted)

@@ -46,7 +46,7 @@ func (s *server) keepDirectory(ctx context.Context) error {
 			s.directory.Set(next)
 
 			models, err := r.Models()
-			news := fmt.Sprintln(next.forAgents, controllers.Cluster.Generation)
+			news := fmt.Sprintln(next.forAgents, controllers.Cluster.Generation, controllers.Cluster.Settings().CertificateLifetime)
 			for _, model := range models {
 				news += fmt.Sprintln(model.UUID, config.ModelOf(model.EffectiveConfig(controllers.Cluster)).LoggingConfig)
 			}

@@ -135,7 +135,8 @@ func (w *Worker) certify(ctx context.Context, assignment *musterv1.AttachRespons
 		return err
 	}
 	current := holds.Member == member && string(member) == assignment.GetController().GetMember() &&
-		holds.Generation == assignment.GetGeneration() && w.config.Clock.Now().Before(pki.RenewAt(certificate))
+		holds.Generation == assignment.GetGeneration() && w.config.Clock.Now().Before(pki.RenewAt(certificate)) &&
+		!pki.Outlives(certificate, assignment.GetCertificateLifetime().AsDuration())
 	if current {
 		return nil
 	}

@@ -75,11 +75,15 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 		moveClientFiles(t, filepath.Join(dir, "old-client"), c.Data)
 		before := c.Instances()
 		c.WaitForControllers(t, "0", "1", "2")
-		c.MustRun(t, "remove-machine", "3", "5", "--force", "--no-prompt")
+		c.MustRun(t, "remove-machine", "3", "--force", "--no-prompt")
 		c.MustRun(t, "add-machine")
 		harness.Eventually(t, "the old leader to be stopped at the gate", func() error {
-			status := c.MustRun(t, "status", "--format", "json", "3", "5", "6").Stdout
-			for _, machine := range strings.Split(status, `"juju-status"`)[1:] {
+			status := c.MustRun(t, "status", "--format", "json", "3", "6").Stdout
+			machines := strings.Split(status, `"juju-status"`)[1:]
+			if len(machines) != 2 {
+				return fmt.Errorf("status is %s", status)
+			}
+			for _, machine := range machines {
 				if !strings.Contains(machine, "restored elsewhere") {
 					return fmt.Errorf("status is %s", status)
 				}
@@ -97,6 +101,16 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 		waitForGeneration(t, 3, append(nodes, c.Node(t, "209"))...)
 	})
 	step(t, "instances with no record outlive the cluster", func(t *testing.T) {
+		address := instanceOf(t, c.Node(t, "209")).Address.String()
+		wantOutput(t, musterd(t, "", "redirect", address, "--data-dir", later.Dir), "will next connect")
+		later.PowerCut(t)
+		later.PowerOn(t)
+		harness.Eventually(t, "its agent to be refused", func() error {
+			if !strings.Contains(later.Log(), "has no record of the machine") {
+				return fmt.Errorf("its log is %s", later.Log())
+			}
+			return nil
+		})
 		wantOutput(t, c.MustRun(t, "destroy-controller", "test", "--force", "--no-prompt"), filepath.Base(later.Dir))
 		if _, err := os.Stat(filepath.Join(later.Dir, "agent.json")); err != nil || !later.Running() {
 			t.Fatalf("the machine that joined after the backup was stopped or erased: %v", err)

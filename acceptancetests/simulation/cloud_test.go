@@ -107,8 +107,8 @@ func (w *world) finishOperation(n *node) {
 			w.cloudChanged()
 		}
 		return
-	case w.chance(w.faultRate):
-		n.state = plugins.StateFailed
+	case w.doomed > 0 || w.chance(w.faultRate):
+		n.state, w.doomed = plugins.StateFailed, max(w.doomed-1, 0)
 		w.reached[deployFailed]++
 	case w.chance(w.faultRate / 4):
 		// The cloud is content, but no agent ever calls.

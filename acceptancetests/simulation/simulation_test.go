@@ -96,3 +96,21 @@ func TestASeedPlaysTheSameWhateverRanBefore(t *testing.T) {
 		}
 	})
 }
+
+// Few storms last long enough to use up a machine's attempts.
+func TestAMachineLeftOnAFailedNodeStartsOnceRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		w := r.newWorld(1, true)
+		defer w.close()
+		start := r.openings[0]
+		w.serial, w.nodes, w.doomed = start.serial, []*node{new(start.nodes[0])}, 2
+		w.addNode("a")
+		w.openCluster(1, start.snapshot)
+		addMachine(w)
+		w.settle()
+		if w.failure != "" || w.reached[failureRetried] != 1 {
+			t.Errorf("after %d retries: %s\n%s", w.reached[failureRetried], w.failure, w.story())
+		}
+	})
+}

@@ -37,6 +37,8 @@ type world struct {
 	composes bool
 	// faultRate is the chance, in percent, that a call or a deployment goes wrong.
 	faultRate int
+	// doomed is how many more deployments fail, whatever the rate.
+	doomed int
 
 	// clusters has the original, then the one restored from backup.
 	clusters []*cluster

@@ -25,6 +25,8 @@ const (
 	// too, the call also goes to the next controller.
 	probeAfter = 150 * time.Millisecond
 	stallAfter = 150 * time.Millisecond
+	// stalledGrace is how long stalled tries may go on once another controller has refused.
+	stalledGrace = 2 * time.Second
 	// silenceLimit is how long a controller may say nothing at all.
 	silenceLimit = 10 * time.Second
 	// largestMessage is more than a controller accepts in a call. A larger body
@@ -120,6 +122,7 @@ func (f *failover) round(request *http.Request) roundResult {
 		}
 	}()
 	var result roundResult
+	var giveUp <-chan time.Time
 	for {
 		if len(pending) == len(stalled) {
 			switch {
@@ -128,11 +131,19 @@ func (f *failover) round(request *http.Request) roundResult {
 				pending[untried[0]] = cancel
 				go f.try(ctx, request, untried[0], news)
 				untried = untried[1:]
-			case len(pending) == 0, result.refusal != nil:
+			case len(pending) == 0:
 				return result
+			case result.refusal != nil && giveUp == nil:
+				// One that refuses may be cut off from others that are merely slow.
+				giveUp = time.After(stalledGrace)
 			}
 		}
-		next := <-news
+		var next outcome
+		select {
+		case next = <-news:
+		case <-giveUp:
+			return result
+		}
 		cancel, isPending := pending[next.address]
 		if !isPending {
 			continue

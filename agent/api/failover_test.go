@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"connectrpc.com/connect"
 
@@ -156,6 +157,22 @@ func TestLostQuorumIsReportedThoughOthersAreDeadOrFrozen(t *testing.T) {
 		client, _ := play(3, frozen, answers(503, HeaderNoQuorum, "true"), refuses)
 		if err := write(t, client); !IsNoQuorum(err) {
 			t.Fatalf("got %v", err)
+		}
+	})
+}
+
+func TestOneRefusalDoesNotCutShortASlowMajority(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, _ := play(2, answers(503, HeaderNoQuorum, "true"), func(request *http.Request) (*http.Response, error) {
+			select {
+			case <-time.After(stalledGrace / 2):
+				return answers(200)(request)
+			case <-request.Context().Done():
+				return nil, request.Context().Err()
+			}
+		})
+		if err := write(t, client); err != nil {
+			t.Fatal(err)
 		}
 	})
 }

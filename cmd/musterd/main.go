@@ -21,6 +21,8 @@ import (
 )
 
 func main() {
+	// Raft chooses the mode of its snapshots, and they hold every secret.
+	syscall.Umask(0o077)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := newCommand().ExecuteContext(ctx)
 	stop()

@@ -27,7 +27,7 @@ func (p pass) acquire(ctx context.Context) error {
 		p.memory.look = pace{}
 		return p.record(ctx, domain.Event{Kind: domain.EventAcquired, Instance: instance})
 	case plugins.NoCapacity:
-		p.memory.freshAfter = p.Clock.Now()
+		p.memory.missed(p.attempt.Candidate, p.Clock.Now())
 		return p.record(ctx, domain.Event{Kind: domain.EventMissed, Failure: domain.FailureOf(err)})
 	case plugins.Invalid:
 		return p.fail(ctx, domain.FailureOf(err))

@@ -107,6 +107,11 @@ type Preference struct {
 	Failed map[string]int
 }
 
+// failureKey names a candidate that has let a machine down. A bare zone has no id.
+func failureKey(candidate plugins.Candidate) string {
+	return cmp.Or(candidate.ID, "zone="+candidate.Hardware.Zone)
+}
+
 // Choose picks an existing node before a new one, then one that no other
 // machine names, then one that has failed least, then the emptiest zone and
 // place, then the provider's favourite.
@@ -130,7 +135,7 @@ func Choose(candidates []plugins.Candidate, prefer Preference) (plugins.Candidat
 		return cmp.Or(
 			cmp.Compare(creates(a), creates(b)),
 			cmp.Compare(prefer.named(a), prefer.named(b)),
-			cmp.Compare(prefer.Failed[a.ID], prefer.Failed[b.ID]),
+			cmp.Compare(prefer.Failed[failureKey(a)], prefer.Failed[failureKey(b)]),
 			cmp.Compare(crowds[a.Hardware.Zone], crowds[b.Hardware.Zone]),
 			cmp.Compare(prefer.Places[a.ID], prefer.Places[b.ID]),
 		)

@@ -17,10 +17,11 @@ func (p pass) makeClaim(ctx context.Context) error {
 	p.memory.look.again(p.Clock.Now())
 	machine := *p.job.Machine
 	prefer := Preference{Failed: map[string]int{}}
+	maps.Copy(prefer.Failed, p.memory.misses)
 	var lastFailure *domain.Failure
 	for _, attempt := range p.job.Attempts {
 		if attempt.Failure != nil {
-			prefer.Failed[attempt.Candidate.ID]++
+			prefer.Failed[failureKey(attempt.Candidate)]++
 			lastFailure = attempt.Failure
 		}
 	}

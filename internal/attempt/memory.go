@@ -17,7 +17,9 @@ type Memory struct {
 	look pace
 	// freshAfter rules out offers that were fetched before it.
 	freshAfter time.Time
-	claims     map[plugins.Claim]*claimMemory
+	// misses counts, by failureKey, the offers that the cloud did not honour.
+	misses map[string]int
+	claims map[plugins.Claim]*claimMemory
 }
 
 type claimMemory struct {
@@ -102,6 +104,16 @@ func inherit(attempt domain.Attempt, now time.Time, callTimeout time.Duration) *
 // own notes a claim that this observer is about to make, so is in no doubt of.
 func (m *Memory) own(claim plugins.Claim) {
 	m.claims[claim] = &claimMemory{phase: domain.Claimed}
+}
+
+// missed notes a candidate that was not to be had, so that one which is
+// offered for ever does not starve the rest.
+func (m *Memory) missed(candidate plugins.Candidate, now time.Time) {
+	if m.misses == nil {
+		m.misses = map[string]int{}
+	}
+	m.misses[failureKey(candidate)]++
+	m.freshAfter = now
 }
 
 func (m *Memory) lookAgain(now time.Time) { m.look, m.freshAfter = pace{}, now }

@@ -7,10 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster-ha/muster/internal/cli/applycmd"
 	"github.com/muster-ha/muster/internal/cli/clustercmd"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/cli/configcmd"
+	"github.com/muster-ha/muster/internal/cli/doctorcmd"
 	"github.com/muster-ha/muster/internal/cli/machinecmd"
+	"github.com/muster-ha/muster/internal/cli/modelcmd"
+	"github.com/muster-ha/muster/internal/cli/plugincmd"
 	"github.com/muster-ha/muster/internal/cli/spacecmd"
 	"github.com/muster-ha/muster/internal/cli/statuscmd"
 )
@@ -26,16 +30,16 @@ func under(title string, sources ...func(*command.Env) []*cobra.Command) subject
 }
 
 func subjects() []subject {
-	return append([]subject{
-		under("Machines", machinecmd.Commands),
-		under("Status", statuscmd.Commands),
+	return []subject{
+		under("Machines", machinecmd.Commands, applycmd.Commands),
+		under("Status", statuscmd.Commands, doctorcmd.Commands),
+		under("Models", modelcmd.Commands),
 		under("Config and networks", configcmd.Commands, spacecmd.Commands),
-		under("Clouds and controllers", clustercmd.Commands),
+		under("Clouds and controllers", clustercmd.Commands, plugincmd.Commands),
+		under("Backup and recovery", clustercmd.BackupCommands),
 		under("Other", ownCommands),
-	}, extraSubjects...)
+	}
 }
-
-var extraSubjects []subject
 
 // Run executes one command line and returns its exit status.
 func Run(ctx context.Context, env *command.Env, args []string) int {

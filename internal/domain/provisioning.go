@@ -168,7 +168,8 @@ func (p *Provisioning) applyToAttempt(a *Attempt, event Event, now time.Time) bo
 		a.Phase, a.Instance.State = Booting, plugins.StateBooting
 	case kind == EventStarted && a.Phase == Joined:
 		// The agent was quicker, but the doubt is still worth keeping.
-	case kind == EventFailed && a.Phase.UnderWay() && wanted && event.Failure != nil:
+	case kind == EventFailed && a.Phase.UnderWay() && wanted && event.Failure != nil && p.Machine.Life == Alive:
+		// Once removal is asked for, it decides whether the instance is kept.
 		a.Phase, a.Failure = Releasing, event.Failure
 		if event.Final && event.Inspect {
 			a.Phase = Failed

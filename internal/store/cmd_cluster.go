@@ -80,15 +80,19 @@ func (Destroy) apply(tx *tx) (Done, error) {
 			return Done{}, err
 		}
 	}
-	machines, err := tx.machines(`SELECT record FROM machine WHERE life != ?`, domain.Dead)
+	machines, err := tx.machines(`SELECT record FROM machine`)
 	if err != nil {
 		return Done{}, err
 	}
 	for _, machine := range machines {
-		if controllers.Membership.Has(machine.Member()) || machine.Forced {
+		if controllers.Membership.Has(machine.Member()) || machine.Forced && !machine.Held {
 			continue
 		}
-		machine.Life, machine.Forced = domain.Dying, true
+		if machine.Life == domain.Alive {
+			machine.Life = domain.Dying
+		}
+		// This is the operator's word that a restore's holds wait for.
+		machine.Forced, machine.Held = true, false
 		if err := tx.putMachine(machine); err != nil {
 			return Done{}, err
 		}

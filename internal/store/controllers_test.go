@@ -154,3 +154,30 @@ func TestAJoinTokenIsGoodForOneKeyAndOneAttempt(t *testing.T) {
 	refused(f, Join{Claim: claim, KeyDigest: "first"}, "moved on")
 	refused(f, ReportStarted{Claim: claim}, "moved on")
 }
+
+func TestAFailureCannotReleaseAnInstanceThatIsToBeKept(t *testing.T) {
+	f := newFixture(t)
+	must(f, addOne)
+	claim := f.acquire("1", "node")
+	must(f, RemoveMachines{Model: fixtureModel, IDs: idList("1"), KeepInstance: true})
+	refused(f, Progress{domain.Event{Kind: domain.EventFailed, Machine: keyOf("1"), Claim: claim, Failure: &domain.Failure{}}}, "moved on")
+}
+
+func TestDestroyEndsTheHoldsOfARestore(t *testing.T) {
+	f := newFixture(t)
+	must(f, AddMachines{Model: fixtureModel, Count: 3})
+	must(f, RemoveMachines{Model: fixtureModel, IDs: idList("2", "3"), Force: true})
+	must(f, ReapMachines{Machines: []domain.MachineKey{keyOf("3")}})
+	restored := must(f, Regenerate{Generation: 2, Member: "new", Restoration: &Restoration{
+		Attempt: domain.Attempt{Claim: "founder", Instance: nodeNamed("founder")},
+	}})
+	must(f, Destroy{})
+	if len(restored.Held) != 3 {
+		t.Fatalf("the restore held %v", restored.Held)
+	}
+	for _, key := range restored.Held {
+		if machine := f.machine(key.ID); machine.Held || machine.Life == domain.Alive {
+			t.Errorf("machine %s is left as %+v", key.ID, machine)
+		}
+	}
+}

@@ -97,6 +97,10 @@ func assignmentOf(r store.Reader, agent pki.Identity) (*musterv1.AttachResponse,
 		Generation:          controllers.Cluster.Generation,
 		LoggingConfig:       config.ModelOf(model.EffectiveConfig(controllers.Cluster)).LoggingConfig,
 	}
+	if machine.Held {
+		// The agent hears of a removal when it may go on.
+		assignment.Life = lives[domain.Alive]
+	}
 	if machine.Started() {
 		assignment.ReportedVersion = machine.Agent.Version
 	}

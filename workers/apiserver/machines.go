@@ -81,14 +81,7 @@ func (s *server) RemoveMachines(ctx context.Context, request *musterv1.RemoveMac
 		return nil, err
 	}
 	removals, err := writeOrTry(ctx, s, request.GetDryRun(), command)
-	response := &musterv1.RemoveMachinesResponse{}
-	for _, removal := range removals {
-		response.Removals = append(response.Removals, &musterv1.Removal{
-			Machine: string(removal.ID), InstanceId: string(removal.Instance), DisplayName: removal.Name, Started: removal.Started,
-			Controller: removal.Controller, KeepInstance: removal.KeepInstance, Already: removal.Already,
-		})
-	}
-	return response, err
+	return &musterv1.RemoveMachinesResponse{Removals: wireRemovals(removals)}, err
 }
 
 func (s *server) RetryProvisioning(ctx context.Context, request *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error) {

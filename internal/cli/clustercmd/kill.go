@@ -56,7 +56,7 @@ func (e *ending) kill(ctx context.Context, commandName string) error {
 	}
 	plan, err := releaser.Plan(ctx)
 	if plugins.KindOf(err) == plugins.Fenced {
-		return fmt.Errorf("nothing was released: %w", err)
+		return fmt.Errorf("nothing was released: %w; muster reconnect catches this client up", err)
 	} else if err != nil {
 		return e.withHostHint(err)
 	}

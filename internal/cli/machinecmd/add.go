@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/describe"
 	"github.com/muster-ha/muster/internal/cli/sshflags"
 	"github.com/muster-ha/muster/internal/cli/wait"
 	"github.com/muster-ha/muster/internal/constraints"
@@ -113,7 +114,7 @@ func (c *addMachine) run(ctx context.Context, request *musterv1.AddMachinesReque
 		return c.showPlan(response)
 	}
 	for _, id := range response.GetMachines() {
-		c.env.Infof("created %s", titled(id))
+		c.env.Infof("created %s", describe.Titled(id))
 	}
 	return c.wait.Follow(ctx, conn, wait.Started(conn.Model, response.GetMachines()))
 }
@@ -121,7 +122,7 @@ func (c *addMachine) run(ctx context.Context, request *musterv1.AddMachinesReque
 func (c *addMachine) showPlan(response *musterv1.AddMachinesResponse) error {
 	prospects := prospectsOf(response.GetProspects())
 	for _, id := range response.GetMachines() {
-		line := titled(id) + " would be created"
+		line := describe.Titled(id) + " would be created"
 		if i := slices.IndexFunc(prospects, func(p prospect) bool { return p.Machine == id }); i >= 0 {
 			line = prospects[i].String()
 		}

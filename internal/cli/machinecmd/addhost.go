@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/describe"
 	"github.com/muster-ha/muster/internal/cli/sshflags"
 	"github.com/muster-ha/muster/internal/cli/wait"
 	"github.com/muster-ha/muster/internal/domain"
@@ -56,7 +57,7 @@ func (c *addMachine) addHost(ctx context.Context, login string) error {
 		// The machine may exist all the same, by this command or another, and need the key.
 		return fmt.Errorf("%w; the cluster's key stays in authorized_keys on %s, and the command is safe to repeat", err, target.Name)
 	}
-	c.env.Infof("created %s", titled(added.GetMachine()))
+	c.env.Infof("created %s", describe.Titled(added.GetMachine()))
 	return c.wait.Follow(ctx, conn, wait.Started(conn.Model, []string{added.GetMachine()}))
 }
 

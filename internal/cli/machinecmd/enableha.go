@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/describe"
 	"github.com/muster-ha/muster/internal/cli/wait"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/placement"
@@ -164,7 +165,7 @@ func writeHAChanges(w io.Writer, changes haChanges) error {
 	list("applying the new constraints to machines", changes.Reconstrained)
 	for _, id := range changes.Maintained {
 		if reason := changes.Waiting[id]; reason != "" {
-			lines = append(lines, titled(id)+": "+reason)
+			lines = append(lines, describe.Titled(id)+": "+reason)
 		}
 	}
 	for _, prospect := range changes.Prospects {

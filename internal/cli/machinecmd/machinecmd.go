@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/describe"
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/domain"
 )
@@ -44,14 +45,6 @@ func machineIDs(args []string) ([]string, error) {
 	return domain.Strings(slices.Compact(ids)), nil
 }
 
-// titled returns "machine 3" or "container 3/lxd/0".
-func titled(id string) string {
-	if domain.MachineID(id).Host() != "" {
-		return "container " + id
-	}
-	return "machine " + id
-}
-
 func warnOfIgnored(env *command.Env, keys []string) {
 	if len(keys) > 0 {
 		env.Warnf("this cloud ignores these constraints: %s", strings.Join(keys, ", "))
@@ -76,11 +69,11 @@ func prospectsOf(found []*musterv1.Prospect) []prospect {
 
 func (p prospect) String() string {
 	if p.Shortfall != "" {
-		return titled(p.Machine) + " would wait for a node: " + p.Shortfall
+		return describe.Titled(p.Machine) + " would wait for a node: " + p.Shortfall
 	}
-	text := titled(p.Machine) + " would get a new instance"
+	text := describe.Titled(p.Machine) + " would get a new instance"
 	if p.Node != "" {
-		text = titled(p.Machine) + " would take " + p.Node
+		text = describe.Titled(p.Machine) + " would take " + p.Node
 	}
 	if p.Zone != "" {
 		text += " in zone " + p.Zone

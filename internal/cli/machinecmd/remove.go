@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/describe"
 	"github.com/muster-ha/muster/internal/cli/wait"
 )
 
@@ -96,7 +97,7 @@ func (c *removeMachine) run(ctx context.Context, args []string) error {
 	}
 	var going []string
 	for _, removal := range removals {
-		c.env.Infof("%s", removalLine("removing", removal))
+		c.env.Infof("%s", describe.Removal("removing", removal))
 		going = append(going, removal.GetMachine())
 	}
 	controllers := slices.ContainsFunc(removals, (*musterv1.Removal).GetController)
@@ -105,7 +106,7 @@ func (c *removeMachine) run(ctx context.Context, args []string) error {
 
 func (c *removeMachine) showPlan(plan []*musterv1.Removal) error {
 	for _, removal := range plan {
-		if err := c.env.Printf("%s", removalLine("will remove", removal)); err != nil {
+		if err := c.env.Printf("%s", describe.Removal("will remove", removal)); err != nil {
 			return err
 		}
 	}
@@ -119,30 +120,11 @@ func (c *removeMachine) confirm(ctx context.Context, conn *command.Conn, plan []
 	}
 	c.env.Warnf("in model %s:%s, this command:", conn.Record.Name, conn.Model)
 	for _, removal := range plan {
-		c.env.Noticef("  %s", removalLine("will remove", removal))
+		c.env.Noticef("  %s", describe.Removal("will remove", removal))
 	}
 	return c.prompt.Confirm(ctx, "Whatever is on a released instance is lost. Continue?")
 }
 
 func releasesStarted(removal *musterv1.Removal) bool {
 	return removal.GetStarted() && !removal.GetKeepInstance() && !removal.GetAlready()
-}
-
-func removalLine(verb string, removal *musterv1.Removal) string {
-	if removal.GetAlready() {
-		return titled(removal.GetMachine()) + " is already being removed"
-	}
-	line := verb + " " + titled(removal.GetMachine())
-	if removal.GetController() {
-		line += " (a controller)"
-	}
-	node := cmp.Or(removal.GetDisplayName(), removal.GetInstanceId())
-	switch {
-	case node == "":
-		return line
-	case removal.GetKeepInstance():
-		return line + ", leaving " + node + " running"
-	default:
-		return line + ", releasing " + node
-	}
 }

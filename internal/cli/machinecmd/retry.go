@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/describe"
 	"github.com/muster-ha/muster/internal/cli/wait"
 	"github.com/muster-ha/muster/internal/placement"
 )
@@ -94,11 +95,11 @@ func (c *retryProvisioning) run(ctx context.Context, request *musterv1.RetryProv
 	)
 	for _, retry := range response.GetRetries() {
 		if refusal := retry.GetRefusal(); refusal != "" {
-			faults = append(faults, fmt.Errorf("cannot retry %s: %s", titled(retry.GetMachine()), refusal))
+			faults = append(faults, fmt.Errorf("cannot retry %s: %s", describe.Titled(retry.GetMachine()), refusal))
 			continue
 		}
 		retried = append(retried, retry.GetMachine())
-		if err := c.env.Printf("retrying %s", titled(retry.GetMachine())); err != nil {
+		if err := c.env.Printf("retrying %s", describe.Titled(retry.GetMachine())); err != nil {
 			return err
 		}
 	}

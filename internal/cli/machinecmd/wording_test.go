@@ -40,7 +40,7 @@ func TestOnlyReleasingAStartedMachineNeedsConfirming(t *testing.T) {
 		{&musterv1.Removal{Machine: "1", Started: true, Already: true}, "machine 1 is already being removed", false},
 		{&musterv1.Removal{Machine: "1/lxd/0"}, "removing container 1/lxd/0", false},
 	} {
-		if line, asks := removalLine("removing", c.removal), releasesStarted(c.removal); line != c.line || asks != c.asks {
+		if line, asks := describe.Removal("removing", c.removal), releasesStarted(c.removal); line != c.line || asks != c.asks {
 			t.Errorf("got %q, %v; want %q, %v", line, asks, c.line, c.asks)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
@@ -80,6 +81,10 @@ func messageCell(m *musterv1.Machine) string {
 	instance := describe.InstanceMessage(m)
 	if hasFailed(m) {
 		instance = describe.Instance(m) + ": " + instance
+	}
+	if instance != "" && strings.HasSuffix(m.GetController().GetMessage(), instance) {
+		// A controller that is waiting for its instance has said so already.
+		instance = ""
 	}
 	return describe.Join(removal, instance, m.GetAgent().GetMessage(), m.GetController().GetMessage())
 }

@@ -33,8 +33,16 @@ build-race:
 	CGO_ENABLED=1 go build -tags $(TAGS) -race -ldflags '-s -w' -o '$(RACE_BIN)/' ./cmd/musterd
 
 # Go's test cache cannot see the binaries that a test runs, hence -count=1.
+GO_TEST = MUSTER_BIN='$(TEST_BIN)' go test -tags $(TAGS) -count=1 -p 3 -parallel 4 -timeout 20m
+# The simulation runs one step at a time, so the race detector would only slow it.
+TESTED = $(shell go list -tags $(TAGS) $(PKGS))
+SIMULATION := %/acceptancetests/simulation
+
 test: $(TEST_BUILD) ## Run the unit and acceptance tests; RACE=1 adds the race detector
-	MUSTER_BIN='$(TEST_BIN)' go test -tags $(TAGS) $(RACE_FLAG) -count=1 -p 2 -parallel 4 -timeout 20m $(PKGS) $(TESTFLAGS)
+	@status=0; \
+	$(if $(filter-out $(SIMULATION),$(TESTED)),$(GO_TEST) $(RACE_FLAG) $(filter-out $(SIMULATION),$(TESTED)) $(TESTFLAGS) || status=1;) \
+	$(if $(filter $(SIMULATION),$(TESTED)),$(GO_TEST) $(filter $(SIMULATION),$(TESTED)) $(TESTFLAGS) || status=1;) \
+	exit $$status
 
 soak: build ## Run the long simulation and the long chaos test
 	MUSTER_BIN='$(CURDIR)/bin' go test -tags $(TAGS),soak -count=1 -p 1 -timeout 3h ./acceptancetests/simulation ./acceptancetests/chaos $(TESTFLAGS)

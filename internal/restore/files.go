@@ -22,7 +22,7 @@ type clientFiles struct {
 func (r *Restore) openFiles() (files clientFiles, err error) {
 	ledger := teardown.Ledger{
 		Cluster: r.Cluster.UUID, Generation: r.Cluster.Generation, ControllerModel: r.Cluster.ControllerModel,
-		Stage: teardown.Running, Clouds: map[domain.CloudName]teardown.Cloud{},
+		Stage: teardown.Running, Clouds: map[domain.CloudName]teardown.Cloud{}, SSHKey: r.Backup.Secrets.SSHKey,
 	}
 	for _, cloud := range r.Backup.Clouds {
 		ledger.Clouds[cloud.Name] = teardown.Cloud{Type: cloud.Description.Type, Spec: cloud.Spec}
@@ -43,8 +43,13 @@ func (r *Restore) openFiles() (files clientFiles, err error) {
 	}
 	files.ledger = files.book.Ledger
 	for name, cloud := range maps.Clone(ledger.Clouds) {
-		if cloud.Credential == "" {
-			cloud.Credential = files.ledger.Clouds[name].Credential
+		switch saved := files.ledger.Clouds[name]; {
+		case cloud.Credential != "":
+		case saved.Delegated:
+			// The backup has the controllers' way in, which only the client's own can revoke.
+			ledger.Clouds[name] = saved
+		default:
+			cloud.Credential = saved.Credential
 			ledger.Clouds[name] = cloud
 		}
 	}

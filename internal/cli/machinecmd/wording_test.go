@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/cli/describe"
 )
 
 func TestEnableHASaysWhatEachMachineDoes(t *testing.T) {

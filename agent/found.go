@@ -12,7 +12,6 @@ import (
 	"github.com/muster-ha/muster/internal/pki"
 	"github.com/muster-ha/muster/internal/replica"
 	"github.com/muster-ha/muster/internal/store"
-	"github.com/muster-ha/muster/plugins"
 )
 
 // foundCluster turns a seed, if there is one, into the first controller of a
@@ -39,7 +38,7 @@ func foundCluster(dir agentconfig.Dir, now time.Time) error {
 }
 
 func plant(dir agentconfig.Dir, seed domain.Seed, restore *agentconfig.Restore, now time.Time) error {
-	if _, err := dir.Blobs().Adopt(dir.Path(plugins.AgentBinary)); err != nil {
+	if _, err := dir.Blobs().Adopt(dir.Binary()); err != nil {
 		return err
 	}
 	settings := seed.Cluster.Settings()
@@ -84,7 +83,7 @@ func plant(dir agentconfig.Dir, seed domain.Seed, restore *agentconfig.Restore, 
 }
 
 // leadingAlone returns a config as that of its cluster's only controller.
-func leadingAlone(agent agentconfig.Config, cluster domain.Cluster, role domain.Role, instance plugins.Instance) agentconfig.Config {
+func leadingAlone(agent agentconfig.Config, cluster domain.Cluster, role domain.Role, instance domain.Instance) agentconfig.Config {
 	settings := cluster.Settings()
 	agent.APIAddresses, agent.Peers = nil, nil
 	agent.Controller = &agentconfig.Controller{

@@ -20,7 +20,6 @@ import (
 	"github.com/muster-ha/muster/internal/replica"
 	"github.com/muster-ha/muster/internal/store"
 	"github.com/muster-ha/muster/internal/succession"
-	"github.com/muster-ha/muster/plugins"
 )
 
 const cloudTimeout = 2 * time.Minute
@@ -64,7 +63,7 @@ type survivor struct {
 	old     domain.Controllers
 	self    domain.Controller
 	secrets domain.Secrets
-	listed  []plugins.Instance
+	listed  []domain.Instance
 }
 
 // Run recovers the cluster, which works again once the agent is started.
@@ -157,14 +156,14 @@ func (s *survivor) salvage(ctx context.Context) error {
 
 // decide looks at the cloud and the other controllers, and returns the command
 // with the instance as it is now.
-func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instance plugins.Instance, err error) {
+func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instance domain.Instance, err error) {
 	listErr := s.list(ctx)
 	instance = s.self.Attempt.Instance
 	if seen, found := s.listedSelf(); found {
 		instance = s.self.Attempt.Sighted(domain.Sighting{Instance: &seen}).Instance
 	}
 	if s.Address.IsValid() && !slices.Contains(domain.Addresses(instance, ""), s.Address) {
-		instance.Interfaces = []plugins.Interface{{Space: s.old.Cluster.Settings().HASpace, Addresses: []netip.Addr{s.Address}}}
+		instance.Interfaces = []domain.Interface{{Space: s.old.Cluster.Settings().HASpace, Addresses: []netip.Addr{s.Address}}}
 	}
 	if err := s.checkOver(ctx, s.moved(instance)); err != nil {
 		return command, instance, err
@@ -198,14 +197,14 @@ func (s *survivor) list(ctx context.Context) error {
 	return err
 }
 
-func (s *survivor) listedSelf() (plugins.Instance, bool) {
-	if i := slices.IndexFunc(s.listed, func(i plugins.Instance) bool { return i.Mark.Claim == s.self.Claim }); i >= 0 {
+func (s *survivor) listedSelf() (domain.Instance, bool) {
+	if i := slices.IndexFunc(s.listed, func(i domain.Instance) bool { return i.Mark.Claim == s.self.Claim }); i >= 0 {
 		return s.listed[i], true
 	}
-	return plugins.Instance{}, false
+	return domain.Instance{}, false
 }
 
-func (s *survivor) moved(instance plugins.Instance) bool {
+func (s *survivor) moved(instance domain.Instance) bool {
 	return !slices.Contains(domain.Addresses(instance, ""), s.self.Controller.PeerAddress)
 }
 

@@ -6,7 +6,6 @@ import (
 	"github.com/juju/worker/v4"
 
 	"github.com/muster-ha/muster/internal/blobs"
-	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/workers/containerprovisioner"
 )
 
@@ -18,7 +17,7 @@ func startContainerProvisioner(_ context.Context, in inputs) (worker.Worker, err
 		Client:     in.apiCaller().Client(),
 		Assignment: in.apiCaller().Assignment,
 		Plugins:    blobs.Dir(dir.Path("container-plugin")),
-		Agent:      dir.Path(plugins.AgentBinary),
+		Agent:      dir.Binary(),
 		Clock:      in.clock,
 		Logger:     in.logger,
 	})

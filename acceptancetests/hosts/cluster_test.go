@@ -32,7 +32,7 @@ func mentions(t *testing.T, text string, wanted ...string) {
 // peerAddresses returns where raft listens on a controller.
 func peerAddresses(t *testing.T, controller hosts.Container) string {
 	t.Helper()
-	return controller.Exec(t, `ss -Hltnp | awk '/"musterd"/ && $4 !~ /:17070$/ { sub(/:[0-9]+$/, "", $4); print $4 }'`)
+	return controller.Exec(t, `ss -Hltnp | awk '/"musterd"/ && $4 ~ /:17071$/ { sub(/:[0-9]+$/, "", $4); print $4 }'`)
 }
 
 func TestClusterOnLXD(t *testing.T) {

@@ -29,6 +29,9 @@ type Dir string
 // Path returns the path of a file in the folder.
 func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
 
+// Binary returns where the agent itself is.
+func (d Dir) Binary() string { return d.Path(plugins.AgentBinary) }
+
 // Blobs returns where a controller keeps the agent and the plugins.
 func (d Dir) Blobs() blobs.Dir { return blobs.Dir(d.Path(blobsDir)) }
 

@@ -6,6 +6,14 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
+// Records hold what a cloud said in the SDK's own types.
+type (
+	// Instance is a server, virtual machine or container.
+	Instance = plugins.Instance
+	// Interface is one of an instance's network devices.
+	Interface = plugins.Interface
+)
+
 // Phase is how far an attempt has come.
 type Phase string
 

@@ -12,14 +12,13 @@ RACE_BIN := $(CURDIR)/.build/race
 # PKGS and TESTFLAGS narrow a run: make test PKGS=./workers/... TESTFLAGS='-run Reap -v'
 PKGS ?= ./...
 TESTFLAGS ?=
-ifeq ($(RACE),1)
-TEST_BUILD := build-race
-TEST_BIN := $(RACE_BIN)
-RACE_FLAG := -race
-else
-TEST_BUILD := build
-TEST_BIN := $(CURDIR)/bin
-endif
+# RACE=1 runs every test under the race detector, and gives a musterd that has
+# it too to the suites that stress the agent most. Such a musterd is several
+# times slower, so only RACE=all gives it to them all. The simulation takes one
+# step at a time, and has nothing to race.
+RACED_AGENTS.1 := %/acceptancetests/cluster %/acceptancetests/chaos
+RACED_AGENTS.all := %
+SIMULATION := %/acceptancetests/simulation
 
 .PHONY: build build-race test soak demo generate lint vet tools test-hosts clean help
 
@@ -32,16 +31,17 @@ build-race:
 	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '-s -w' -o '$(RACE_BIN)/' $(PURE_COMMANDS)
 	CGO_ENABLED=1 go build -tags $(TAGS) -race -ldflags '-s -w' -o '$(RACE_BIN)/' ./cmd/musterd
 
-# Go's test cache cannot see the binaries that a test runs, hence -count=1.
-GO_TEST = MUSTER_BIN='$(TEST_BIN)' go test -tags $(TAGS) -count=1 -p 3 -parallel 4 -timeout 20m
-# The simulation runs one step at a time, so the race detector would only slow it.
-TESTED = $(shell go list -tags $(TAGS) $(PKGS))
-SIMULATION := %/acceptancetests/simulation
+# run-tests takes a folder of binaries, flags and packages. Go's test cache
+# cannot see the binaries that a test runs, hence -count=1.
+run-tests = $(if $3,MUSTER_BIN='$1' go test -tags $(TAGS) $2 -count=1 -p 2 -parallel 4 -timeout 20m $3 $(TESTFLAGS) || status=1;)
 
-test: $(TEST_BUILD) ## Run the unit and acceptance tests; RACE=1 adds the race detector
+test: all = $(shell go list -tags $(TAGS) $(PKGS))
+test: others = $(filter-out $(SIMULATION),$(all))
+test: build $(if $(RACE),build-race) ## Run the unit and acceptance tests; RACE=1 or RACE=all adds the race detector
 	@status=0; \
-	$(if $(filter-out $(SIMULATION),$(TESTED)),$(GO_TEST) $(RACE_FLAG) $(filter-out $(SIMULATION),$(TESTED)) $(TESTFLAGS) || status=1;) \
-	$(if $(filter $(SIMULATION),$(TESTED)),$(GO_TEST) $(filter $(SIMULATION),$(TESTED)) $(TESTFLAGS) || status=1;) \
+	$(call run-tests,$(CURDIR)/bin,$(if $(RACE),-race),$(filter-out $(RACED_AGENTS.$(RACE)),$(others))) \
+	$(call run-tests,$(RACE_BIN),-race,$(filter $(RACED_AGENTS.$(RACE)),$(others))) \
+	$(call run-tests,$(CURDIR)/bin,,$(filter $(SIMULATION),$(all))) \
 	exit $$status
 
 soak: build ## Run the long simulation and the long chaos test

@@ -57,8 +57,9 @@ func TestClusterOnMAASWithTwoSpaces(t *testing.T) {
 		c.MustRun(t, "remove-machine", "3", "--no-prompt", "--wait")
 		own.checkAsItWas(t)
 	})
-	step(t, "kill-controller gives back nodes and hosts", func(t *testing.T) {
-		c.MustRun(t, enrol...)
+	step(t, "kill-controller gives back nodes, and hosts in any model", func(t *testing.T) {
+		c.MustRun(t, "add-model", "lab", "--no-switch")
+		mentions(t, c.MustRun(t, append(enrol, "-m", c.Name+":lab")...).Stderr, "machine 0: started")
 		c.MustRun(t, "kill-controller", c.Name, "--no-prompt")
 		own.checkAsItWas(t)
 		for _, node := range nodes {

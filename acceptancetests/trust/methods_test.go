@@ -46,7 +46,12 @@ var methods = map[string]method{
 	"ControllerService/GetControllerConfig": forUsers,
 	"ControllerService/SetControllerConfig": forUsers,
 
+	"DeclarationService/Apply": forUsers,
+
 	"DoctorService/Diagnose": forUsers,
+
+	"HostService/AddHost":     forUsers,
+	"HostService/PrepareHost": forUsers,
 
 	"MachineService/AddMachines":       forUsers,
 	"MachineService/RemoveMachines":    forUsers,

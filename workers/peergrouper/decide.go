@@ -111,6 +111,10 @@ func nextVote(seats, voters []seat) Step {
 		return step(HandOver, heirs[0], "takes the lead from %s", out.name)
 	}
 	if !hasMajority(filter(voters, func(s seat) bool { return s.ID != out.ID })) {
+		// With every seat taken, a standby can only get the seat of a dead voter.
+		if dead := filter(voters, func(s seat) bool { return s.lost }); len(dead) > 0 && len(arriving) > 0 {
+			return step(Demote, dead[0], "is unreachable, and %s can take its vote", arriving[0].name)
+		}
 		return wait("%s keeps its vote while too few of the others are reachable", out.name)
 	}
 	if out.wanted {

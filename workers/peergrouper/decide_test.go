@@ -114,6 +114,9 @@ func TestStepsComeInASafeOrder(t *testing.T) {
 			[]string{"voter", "voter", "voter", "voter down", "voter down", "learner"}, "demote m4, promote m5"},
 		"a removal demotes the dead voter first": {
 			[]string{"voter", "voter down", "voter leaving"}, "demote m1, demote m2"},
+		"with seven voters, a dead one makes room so that another can leave": {
+			[]string{"voter", "voter", "voter", "voter down", "voter down", "voter down", "learner", "voter leaving"},
+			"demote m3, demote m5, promote m6, demote m7"},
 		"a removal waits to see whether a voter is dead": {[]string{"voter", "voter suspect", "voter leaving"}, ""},
 		"a leader hands over before it is demoted": {
 			[]string{"voter leaving", "voter", "voter"}, "demote m2, hand over m1, demote m0"},

@@ -5,6 +5,9 @@ TAGS := netgo,osusergo,sqlite_omit_load_extension
 # The suites that `make test` leaves out, but that must still compile.
 SUITE_TAGS := hosts,bench,soak
 
+# Binaries name no folder of the machine that built them, and clones share a build cache.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
 PURE_COMMANDS := $(filter-out ./cmd/musterd,$(wildcard ./cmd/*))
 TOOLS := $(CURDIR)/.tools
 RACE_BIN := $(CURDIR)/.build/race

@@ -35,7 +35,9 @@ const (
 	formerAgents
 	// downloaders are agents and joiners.
 	downloaders
-	users
+	// readers are all users, the read-only ones too.
+	readers
+	admins
 )
 
 var describedMethods = sync.OnceValue(func() map[string]protoreflect.MethodDescriptor {
@@ -55,7 +57,7 @@ var describedMethods = sync.OnceValue(func() map[string]protoreflect.MethodDescr
 func TestEveryMethodIsListed(t *testing.T) {
 	for name := range describedMethods() {
 		if _, listed := methods[name]; !listed {
-			t.Errorf("%s needs a row in methods_test.go", name)
+			t.Errorf("%s needs a row in a rows_*_test.go", name)
 		}
 	}
 	for name := range methods {
@@ -69,7 +71,7 @@ func TestEveryMethodIsListed(t *testing.T) {
 		served += strings.Count(string(must(os.ReadFile(file))), "registerPath(http.")
 	}
 	if served != len(plainPaths) {
-		t.Errorf("the server has %d plain paths, and methods_test.go lists %d", served, len(plainPaths))
+		t.Errorf("the server has %d plain paths, and the table lists %d", served, len(plainPaths))
 	}
 }
 
@@ -81,6 +83,10 @@ type role struct {
 	// refusals are the ways in which it may be turned away from the rest.
 	refusals []code
 }
+
+// roleMakers make the callers that need a set-up of their own, in the cluster
+// that admin's papers are for. A subject's rows file adds to them.
+var roleMakers []func(t *testing.T, c *harness.Cluster, admin papers) []role
 
 func TestAccess(t *testing.T) {
 	t.Parallel()
@@ -112,7 +118,10 @@ func TestAccess(t *testing.T) {
 		{"a removed machine", ours.as(removed), []audience{formerAgents}, []code{denied}},
 		{"an agent", ours.as(agent), asAgent, []code{denied}},
 		{"a controller's agent", ours.as(controller), asAgent, []code{denied}},
-		{"admin", ours.as(ours), []audience{users}, []code{denied}},
+		{"admin", ours.as(ours), []audience{readers, admins}, []code{denied}},
+	}
+	for _, makeRoles := range roleMakers {
+		roles = append(roles, makeRoles(t, c, ours)...)
 	}
 	digest := fmt.Sprintf("%x", sha256.Sum256(must(os.ReadFile(harness.Binary(t, "musterd")))))
 	for _, who := range roles {

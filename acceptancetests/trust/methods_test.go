@@ -14,73 +14,32 @@ type method struct {
 var (
 	forAnybody = method{audience: anybody}
 	forJoiners = method{audience: joiners}
-	forUsers   = method{audience: users}
+	forReaders = method{audience: readers}
+	forAdmins  = method{audience: admins}
 	// forAgents is a method that can only be about the caller's own machine.
 	forAgents = method{audience: agents, namesNoMachine: true}
 )
 
 func forAgentsButNot(request string) method { return method{audience: agents, aboutMachine0: request} }
 
-// methods lists every method of package muster.v1. A new method needs a row.
-var methods = map[string]method{
-	"AgentService/Join":          forJoiners,
-	"AgentService/Attach":        {audience: formerAgents, namesNoMachine: true},
-	"AgentService/ReportStarted": forAgents,
-	"AgentService/MarkDead":      forAgents,
-	"AgentService/Renew":         forAgentsButNot(`{"member": "MEMBER"}`),
+// rows is a part of the authorisation table. Each rows_*_test.go lists those of
+// one subject.
+type rows map[string]method
 
-	"CloudService/ListSpaces":       forUsers,
-	"CloudService/ReloadSpaces":     forUsers,
-	"CloudService/UpdateCredential": forUsers,
+var methods, plainPaths = rows{}, rows{}
 
-	"ContainerService/GetContainerBoot":      forAgentsButNot(`{"claim": "CLAIM"}`),
-	"ContainerService/GetContainerJob":       forAgentsButNot(`{"container": "0/lxd/0"}`),
-	"ContainerService/ListContainerAttempts": forAgents,
-	"ContainerService/RecordContainerEvent":  forAgentsButNot(`{"event": "<{"kind": "removed", "machine": {"model": "MODEL", "id": "0/lxd/0"}}>"}`),
-	"ContainerService/SightContainers":       forAgentsButNot(`{"sightings": "<[{"claim": "CLAIM"}]>"}`),
-	"ContainerService/WatchContainers":       forAgents,
+// listMethods adds methods of package muster.v1, named as "AgentService/Join".
+func listMethods(more rows) { methods.add(more) }
 
-	"ControllerService/Destroy":             forUsers,
-	"ControllerService/EnableHA":            forUsers,
-	"ControllerService/GetController":       forUsers,
-	"ControllerService/GetControllerConfig": forUsers,
-	"ControllerService/SetControllerConfig": forUsers,
+// listPaths adds what is served outside the services, named as "GET /health".
+// AGENT in a path stands for the SHA-256 of musterd.
+func listPaths(more rows) { plainPaths.add(more) }
 
-	"DeclarationService/Apply": forUsers,
-
-	"DoctorService/Diagnose": forUsers,
-
-	"HostService/AddHost":     forUsers,
-	"HostService/PrepareHost": forUsers,
-
-	"MachineService/AddMachines":       forUsers,
-	"MachineService/RemoveMachines":    forUsers,
-	"MachineService/RetryProvisioning": forUsers,
-	"MachineService/Status":            forUsers,
-	"MachineService/WatchMachines":     forUsers,
-
-	"ModelManagerService/AddModel":         forUsers,
-	"ModelManagerService/DestroyModel":     forUsers,
-	"ModelManagerService/GetModelDefaults": forUsers,
-	"ModelManagerService/ListModels":       forUsers,
-	"ModelManagerService/SetModelDefaults": forUsers,
-
-	"ModelService/GetConstraints": forUsers,
-	"ModelService/GetModelConfig": forUsers,
-	"ModelService/SetConstraints": forUsers,
-	"ModelService/SetModelConfig": forUsers,
-
-	"PluginService/ListPlugins": forUsers,
-
-	"UserCertificateService/RenewUserCertificate": forUsers,
-}
-
-// plainPaths lists what is served outside the services. AGENT stands for the
-// SHA-256 of musterd.
-var plainPaths = map[string]method{
-	"PUT /plugins/AGENT":      forUsers,
-	"GET /backup":             forUsers,
-	"GET /redirect-addresses": forAgents,
-	"GET /health":             forAnybody,
-	"GET /binaries/AGENT":     {audience: downloaders},
+func (r rows) add(more rows) {
+	for name, row := range more {
+		if _, listed := r[name]; listed {
+			panic(name + " is listed twice")
+		}
+		r[name] = row
+	}
 }

@@ -15,6 +15,7 @@ RACE_BIN := $(CURDIR)/.build/race
 # PKGS and TESTFLAGS narrow a run: make test PKGS=./workers/... TESTFLAGS='-run Reap -v'
 PKGS ?= ./...
 TESTFLAGS ?=
+BENCH ?= .
 # RACE=1 runs every test under the race detector, and gives a musterd that has
 # it too to the suites that stress the agent most. Such a musterd is several
 # times slower, so only RACE=all gives it to them all. The simulation takes one
@@ -23,7 +24,7 @@ RACED_AGENTS.1 := %/acceptancetests/cluster %/acceptancetests/chaos
 RACED_AGENTS.all := %
 SIMULATION := %/acceptancetests/simulation
 
-.PHONY: build build-race test soak demo generate lint vet tools test-hosts clean help
+.PHONY: build build-race test soak bench demo generate lint vet tools test-hosts clean help
 
 build: ## Build every command into bin/
 	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '-s -w' -o bin/ $(PURE_COMMANDS)
@@ -49,6 +50,9 @@ test: build $(if $(RACE),build-race) ## Run the unit and acceptance tests; RACE=
 
 soak: build ## Run the long simulation and the long chaos test
 	MUSTER_BIN='$(CURDIR)/bin' go test -tags $(TAGS),soak -count=1 -p 1 -timeout 3h ./acceptancetests/simulation ./acceptancetests/chaos $(TESTFLAGS)
+
+bench: build ## Run the benchmarks; BENCH= picks some
+	MUSTER_BIN='$(CURDIR)/bin' go test -tags $(TAGS),bench -count=1 -v -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./acceptancetests/bench $(TESTFLAGS)
 
 demo: build ## Leave a three-controller cluster named demo running on this machine
 	@scripts/demo

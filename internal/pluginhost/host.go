@@ -14,6 +14,7 @@ import (
 
 	"github.com/juju/clock"
 
+	"github.com/muster-ha/muster/internal/metrics"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -164,6 +165,7 @@ func (h *Host) failed(err error) {
 	}
 	h.failures++
 	h.failure = err
+	metrics.PluginFailed()
 	h.config.Logger.Warn("plugin is not running", "error", err, "failures", h.failures)
 }
 

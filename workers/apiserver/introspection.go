@@ -1,0 +1,118 @@
+package apiserver
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/pprof"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/metrics"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+const (
+	introspectionPath = "/introspection"
+	profilesPath      = introspectionPath + "/debug/pprof/"
+
+	// rollTimeout is short, since the leader asks itself. It runs out only if
+	// the lead is lost during a scrape.
+	rollTimeout = time.Second
+)
+
+func init() {
+	registerPath(http.MethodGet, introspectionPath+"/metrics", staleReaders, (*server).serveMetrics)
+	registerPath(http.MethodGet, profilesPath, writers, (*server).serveProfile)
+}
+
+func (s *server) serveMetrics(w http.ResponseWriter, request *http.Request) {
+	seen, err := s.measure(request.Context())
+	if err != nil {
+		s.refuse(w, request, err)
+		return
+	}
+	promhttp.HandlerFor(seen.Gatherer(), promhttp.HandlerOpts{
+		ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
+		// Some of the metrics are better than none, on a machine in trouble.
+		ErrorHandling: promhttp.ContinueOnError,
+		// A compressor takes more memory than the page.
+		DisableCompression: true,
+	}).ServeHTTP(w, request)
+}
+
+// measure asks no other controller, so it works without quorum.
+func (s *server) measure(ctx context.Context) (seen metrics.Controller, err error) {
+	seen.Self, seen.Raft = s.Replica.Member(), s.Replica.Position()
+	seen.Leader, _ = s.Replica.Leader()
+	certificate, err := pki.ParseCertificate(s.Agent.Get().Certificate)
+	if err != nil {
+		return seen, err
+	}
+	seen.CertificateExpiry = certificate.NotAfter
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(s.Agent.Dir().Replica(), &disk); err != nil {
+		return seen, fmt.Errorf("measuring the disk: %w", err)
+	}
+	seen.DiskFree, seen.DiskSize = disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)
+
+	term, _ := s.Replica.Leadership()
+	var started map[domain.ModelUUID][]domain.MachineID
+	err = s.store.View(ctx, func(r store.Reader) (err error) {
+		if seen.Controllers, err = r.Controllers(); err != nil {
+			return err
+		}
+		if seen.Census, err = r.Census(); err != nil || term == nil {
+			return err
+		}
+		started, err = r.StartedIDs()
+		return err
+	})
+	if err != nil || term == nil {
+		return seen, err
+	}
+	if down, leads := s.countDown(ctx, started); leads {
+		seen.Leading = &metrics.Leading{Health: term.Health(seen.Controllers.Membership), AgentsDown: down}
+	}
+	return seen, nil
+}
+
+func (s *server) countDown(ctx context.Context, started map[domain.ModelUUID][]domain.MachineID) (down int, leads bool) {
+	for model, ids := range started {
+		bounded, cancel := context.WithTimeout(ctx, rollTimeout)
+		roll, err := s.Presence.Roll(bounded, model, nil)
+		cancel()
+		if err != nil {
+			return 0, false
+		}
+		for _, id := range ids {
+			if roll.Of(id) == presence.Absent {
+				down++
+			}
+		}
+	}
+	return down, true
+}
+
+// serveProfile serves what net/http/pprof would below /debug/pprof/.
+func (s *server) serveProfile(w http.ResponseWriter, request *http.Request) {
+	serve := pprof.Index
+	switch strings.TrimPrefix(request.URL.Path, profilesPath) {
+	case "cmdline":
+		serve = pprof.Cmdline
+	case "profile":
+		serve = pprof.Profile
+	case "symbol":
+		serve = pprof.Symbol
+	case "trace":
+		serve = pprof.Trace
+	}
+	http.StripPrefix(introspectionPath, http.HandlerFunc(serve)).ServeHTTP(w, request)
+}

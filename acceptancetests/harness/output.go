@@ -24,6 +24,15 @@ type Machine struct {
 	// Vote is empty for a machine that is no controller.
 	Vote   string `json:"controller-member-status"`
 	Leader bool   `json:"ha-primary"`
+	// VoteMessage says what a controller is waiting for.
+	VoteMessage string       `json:"controller-member-message"`
+	Maintenance *Maintenance `json:"maintenance"`
+}
+
+// Maintenance is shown only for a controller that is in maintenance.
+type Maintenance struct {
+	Left      string `json:"left"`
+	MayGoDown bool   `json:"may-go-down"`
 }
 
 // State is the status of a machine's agent or of its instance.
@@ -59,9 +68,11 @@ type ControllerDetails struct {
 
 // ControllerMachine is one machine of a [Controller].
 type ControllerMachine struct {
-	InstanceID string `json:"instance-id"`
-	HAStatus   string `json:"ha-status"`
-	Leader     bool   `json:"ha-primary"`
+	InstanceID  string       `json:"instance-id"`
+	HAStatus    string       `json:"ha-status"`
+	Leader      bool         `json:"ha-primary"`
+	Message     string       `json:"message"`
+	Maintenance *Maintenance `json:"maintenance"`
 }
 
 // IDs returns the controller machines' ids in numeric order.

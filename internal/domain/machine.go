@@ -80,6 +80,8 @@ type Role struct {
 	// Replaces names the unreachable controller that this one was ordered for,
 	// until it has taken over. The two count as one.
 	Replaces MachineID `json:"replaces,omitempty"`
+	// Maintenance is nil unless the controller is in maintenance.
+	Maintenance *Maintenance `json:"maintenance,omitempty"`
 	// Note tells people what the peergrouper is waiting for.
 	Note string `json:"note,omitempty"`
 }

@@ -9,6 +9,7 @@ package musterv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -702,8 +703,10 @@ type ControllerStatus struct {
 	// What the controller is waiting for; empty when it is settled.
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// Its raft id, which is fresh for each tenure.
-	Member        string `protobuf:"bytes,5,opt,name=member,proto3" json:"member,omitempty"`
-	PeerAddress   string `protobuf:"bytes,6,opt,name=peer_address,json=peerAddress,proto3" json:"peer_address,omitempty"`
+	Member      string `protobuf:"bytes,5,opt,name=member,proto3" json:"member,omitempty"`
+	PeerAddress string `protobuf:"bytes,6,opt,name=peer_address,json=peerAddress,proto3" json:"peer_address,omitempty"`
+	// Unset unless the controller is in maintenance.
+	Maintenance   *MaintenanceStatus `protobuf:"bytes,7,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -780,6 +783,67 @@ func (x *ControllerStatus) GetPeerAddress() string {
 	return ""
 }
 
+func (x *ControllerStatus) GetMaintenance() *MaintenanceStatus {
+	if x != nil {
+		return x.Maintenance
+	}
+	return nil
+}
+
+type MaintenanceStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Counted down once a minute.
+	Left *durationpb.Duration `protobuf:"bytes,1,opt,name=left,proto3" json:"left,omitempty"`
+	// It does not lead, and the other voters are a majority without it.
+	MayGoDown     bool `protobuf:"varint,2,opt,name=may_go_down,json=mayGoDown,proto3" json:"may_go_down,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MaintenanceStatus) Reset() {
+	*x = MaintenanceStatus{}
+	mi := &file_muster_v1_status_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MaintenanceStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MaintenanceStatus) ProtoMessage() {}
+
+func (x *MaintenanceStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_status_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MaintenanceStatus.ProtoReflect.Descriptor instead.
+func (*MaintenanceStatus) Descriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *MaintenanceStatus) GetLeft() *durationpb.Duration {
+	if x != nil {
+		return x.Left
+	}
+	return nil
+}
+
+func (x *MaintenanceStatus) GetMayGoDown() bool {
+	if x != nil {
+		return x.MayGoDown
+	}
+	return false
+}
+
 type NetworkInterface struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -792,7 +856,7 @@ type NetworkInterface struct {
 
 func (x *NetworkInterface) Reset() {
 	*x = NetworkInterface{}
-	mi := &file_muster_v1_status_proto_msgTypes[4]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -804,7 +868,7 @@ func (x *NetworkInterface) String() string {
 func (*NetworkInterface) ProtoMessage() {}
 
 func (x *NetworkInterface) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[4]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -817,7 +881,7 @@ func (x *NetworkInterface) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NetworkInterface.ProtoReflect.Descriptor instead.
 func (*NetworkInterface) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NetworkInterface) GetName() string {
@@ -866,7 +930,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +942,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +955,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -957,7 +1021,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1033,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1046,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Failure) GetKind() string {
@@ -1016,7 +1080,7 @@ type Staleness struct {
 
 func (x *Staleness) Reset() {
 	*x = Staleness{}
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1092,7 @@ func (x *Staleness) String() string {
 func (*Staleness) ProtoMessage() {}
 
 func (x *Staleness) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +1105,7 @@ func (x *Staleness) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Staleness.ProtoReflect.Descriptor instead.
 func (*Staleness) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Staleness) GetReason() string {
@@ -1066,7 +1130,7 @@ type Prospect struct {
 
 func (x *Prospect) Reset() {
 	*x = Prospect{}
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1142,7 @@ func (x *Prospect) String() string {
 func (*Prospect) ProtoMessage() {}
 
 func (x *Prospect) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1155,7 @@ func (x *Prospect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prospect.ProtoReflect.Descriptor instead.
 func (*Prospect) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Prospect) GetMachine() string {
@@ -1126,7 +1190,7 @@ var File_muster_v1_status_proto protoreflect.FileDescriptor
 
 const file_muster_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x16muster/v1/status.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\x04\n" +
+	"\x16muster/v1/status.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\x04\n" +
 	"\aMachine\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12,\n" +
@@ -1160,14 +1224,18 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\fdisplay_name\x18\x05 \x01(\tR\vdisplayName\x12\x1a\n" +
 	"\bhardware\x18\x06 \x01(\tR\bhardware\x12\x12\n" +
 	"\x04zone\x18\a \x01(\tR\x04zone\x12\x12\n" +
-	"\x04tags\x18\b \x03(\tR\x04tags\"\xd3\x01\n" +
+	"\x04tags\x18\b \x03(\tR\x04tags\"\x93\x02\n" +
 	"\x10ControllerStatus\x12#\n" +
 	"\x04vote\x18\x01 \x01(\x0e2\x0f.muster.v1.VoteR\x04vote\x12-\n" +
 	"\bha_state\x18\x02 \x01(\x0e2\x12.muster.v1.HAStateR\ahaState\x12\x16\n" +
 	"\x06leader\x18\x03 \x01(\bR\x06leader\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12\x16\n" +
 	"\x06member\x18\x05 \x01(\tR\x06member\x12!\n" +
-	"\fpeer_address\x18\x06 \x01(\tR\vpeerAddress\"{\n" +
+	"\fpeer_address\x18\x06 \x01(\tR\vpeerAddress\x12>\n" +
+	"\vmaintenance\x18\a \x01(\v2\x1c.muster.v1.MaintenanceStatusR\vmaintenance\"b\n" +
+	"\x11MaintenanceStatus\x12-\n" +
+	"\x04left\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04left\x12\x1e\n" +
+	"\vmay_go_down\x18\x02 \x01(\bR\tmayGoDown\"{\n" +
 	"\x10NetworkInterface\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vmac_address\x18\x02 \x01(\tR\n" +
@@ -1251,7 +1319,7 @@ func file_muster_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_muster_v1_status_proto_goTypes = []any{
 	(Life)(0),                     // 0: muster.v1.Life
 	(AgentState)(0),               // 1: muster.v1.AgentState
@@ -1263,35 +1331,39 @@ var file_muster_v1_status_proto_goTypes = []any{
 	(*AgentStatus)(nil),           // 7: muster.v1.AgentStatus
 	(*InstanceStatus)(nil),        // 8: muster.v1.InstanceStatus
 	(*ControllerStatus)(nil),      // 9: muster.v1.ControllerStatus
-	(*NetworkInterface)(nil),      // 10: muster.v1.NetworkInterface
-	(*Attempt)(nil),               // 11: muster.v1.Attempt
-	(*Failure)(nil),               // 12: muster.v1.Failure
-	(*Staleness)(nil),             // 13: muster.v1.Staleness
-	(*Prospect)(nil),              // 14: muster.v1.Prospect
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*MaintenanceStatus)(nil),     // 10: muster.v1.MaintenanceStatus
+	(*NetworkInterface)(nil),      // 11: muster.v1.NetworkInterface
+	(*Attempt)(nil),               // 12: muster.v1.Attempt
+	(*Failure)(nil),               // 13: muster.v1.Failure
+	(*Staleness)(nil),             // 14: muster.v1.Staleness
+	(*Prospect)(nil),              // 15: muster.v1.Prospect
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
 }
 var file_muster_v1_status_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Machine.life:type_name -> muster.v1.Life
 	7,  // 1: muster.v1.Machine.agent:type_name -> muster.v1.AgentStatus
 	8,  // 2: muster.v1.Machine.instance:type_name -> muster.v1.InstanceStatus
 	9,  // 3: muster.v1.Machine.controller:type_name -> muster.v1.ControllerStatus
-	10, // 4: muster.v1.Machine.interfaces:type_name -> muster.v1.NetworkInterface
-	11, // 5: muster.v1.Machine.attempts:type_name -> muster.v1.Attempt
-	12, // 6: muster.v1.Machine.failure:type_name -> muster.v1.Failure
+	11, // 4: muster.v1.Machine.interfaces:type_name -> muster.v1.NetworkInterface
+	12, // 5: muster.v1.Machine.attempts:type_name -> muster.v1.Attempt
+	13, // 6: muster.v1.Machine.failure:type_name -> muster.v1.Failure
 	1,  // 7: muster.v1.AgentStatus.state:type_name -> muster.v1.AgentState
-	15, // 8: muster.v1.AgentStatus.since:type_name -> google.protobuf.Timestamp
+	16, // 8: muster.v1.AgentStatus.since:type_name -> google.protobuf.Timestamp
 	2,  // 9: muster.v1.InstanceStatus.state:type_name -> muster.v1.InstanceState
-	15, // 10: muster.v1.InstanceStatus.since:type_name -> google.protobuf.Timestamp
+	16, // 10: muster.v1.InstanceStatus.since:type_name -> google.protobuf.Timestamp
 	3,  // 11: muster.v1.ControllerStatus.vote:type_name -> muster.v1.Vote
 	4,  // 12: muster.v1.ControllerStatus.ha_state:type_name -> muster.v1.HAState
-	5,  // 13: muster.v1.Attempt.outcome:type_name -> muster.v1.AttemptOutcome
-	12, // 14: muster.v1.Attempt.failure:type_name -> muster.v1.Failure
-	15, // 15: muster.v1.Attempt.began:type_name -> google.protobuf.Timestamp
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	10, // 13: muster.v1.ControllerStatus.maintenance:type_name -> muster.v1.MaintenanceStatus
+	17, // 14: muster.v1.MaintenanceStatus.left:type_name -> google.protobuf.Duration
+	5,  // 15: muster.v1.Attempt.outcome:type_name -> muster.v1.AttemptOutcome
+	13, // 16: muster.v1.Attempt.failure:type_name -> muster.v1.Failure
+	16, // 17: muster.v1.Attempt.began:type_name -> google.protobuf.Timestamp
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }
@@ -1305,7 +1377,7 @@ func file_muster_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_status_proto_rawDesc), len(file_muster_v1_status_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

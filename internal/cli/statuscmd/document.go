@@ -73,9 +73,15 @@ type machineView struct {
 	Vote          string                   `json:"controller-member-status,omitempty" yaml:"controller-member-status,omitempty"`
 	Primary       bool                     `json:"ha-primary,omitempty" yaml:"ha-primary,omitempty"`
 	MemberMessage string                   `json:"controller-member-message,omitempty" yaml:"controller-member-message,omitempty"`
+	Maintenance   *maintenanceView         `json:"maintenance,omitempty" yaml:"maintenance,omitempty"`
 	Placement     string                   `json:"placement,omitempty" yaml:"placement,omitempty"`
 	Label         string                   `json:"label,omitempty" yaml:"label,omitempty"`
 	Attempts      []attemptView            `json:"attempts,omitempty" yaml:"attempts,omitempty"`
+}
+
+type maintenanceView struct {
+	Left      string `json:"left" yaml:"left"`
+	MayGoDown bool   `json:"may-go-down" yaml:"may-go-down"`
 }
 
 type baseView struct {
@@ -214,6 +220,7 @@ func (r report) machineView(m *musterv1.Machine) *machineView {
 		Vote:          describe.Vote(m),
 		Primary:       m.GetController().GetLeader(),
 		MemberMessage: termsafe.Line(m.GetController().GetMessage()),
+		Maintenance:   viewMaintenance(m),
 		Placement:     termsafe.Line(m.GetPlacement()),
 		Label:         termsafe.Line(m.GetLabel()),
 	}
@@ -237,6 +244,14 @@ func (r report) attemptView(attempt *musterv1.Attempt) attemptView {
 		Began:      r.times.full(attempt.GetBegan()),
 		Held:       attempt.GetHeld(),
 	}
+}
+
+func viewMaintenance(m *musterv1.Machine) *maintenanceView {
+	maintenance := m.GetController().GetMaintenance()
+	if maintenance == nil {
+		return nil
+	}
+	return &maintenanceView{Left: maintenance.GetLeft().AsDuration().Round(time.Second).String(), MayGoDown: maintenance.GetMayGoDown()}
 }
 
 func interfaceViews(interfaces []*musterv1.NetworkInterface) map[string]interfaceView {

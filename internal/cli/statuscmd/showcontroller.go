@@ -121,11 +121,12 @@ type detailsView struct {
 }
 
 type controllerMachineView struct {
-	InstanceID string `json:"instance-id" yaml:"instance-id"`
-	HAStatus   string `json:"ha-status,omitempty" yaml:"ha-status,omitempty"`
-	Primary    bool   `json:"ha-primary,omitempty" yaml:"ha-primary,omitempty"`
-	Vote       string `json:"controller-member-status,omitempty" yaml:"controller-member-status,omitempty"`
-	Message    string `json:"message,omitempty" yaml:"message,omitempty"`
+	InstanceID  string           `json:"instance-id" yaml:"instance-id"`
+	HAStatus    string           `json:"ha-status,omitempty" yaml:"ha-status,omitempty"`
+	Primary     bool             `json:"ha-primary,omitempty" yaml:"ha-primary,omitempty"`
+	Vote        string           `json:"controller-member-status,omitempty" yaml:"controller-member-status,omitempty"`
+	Message     string           `json:"message,omitempty" yaml:"message,omitempty"`
+	Maintenance *maintenanceView `json:"maintenance,omitempty" yaml:"maintenance,omitempty"`
 }
 
 type modelCountsView struct {
@@ -171,11 +172,12 @@ func viewController(record clientstore.Controller, cluster *musterv1.GetControll
 	for _, m := range cluster.GetMachines() {
 		peerAddresses[m.GetId()] = m.GetController().GetPeerAddress()
 		view.Machines[domain.MachineID(m.GetId())] = &controllerMachineView{
-			InstanceID: termsafe.Line(cmp.Or(m.GetInstance().GetId(), "(unprovisioned)")),
-			HAStatus:   describe.HA(m),
-			Primary:    m.GetController().GetLeader(),
-			Vote:       describe.Vote(m),
-			Message:    termsafe.Line(describe.Join(m.GetController().GetMessage(), m.GetFailure().GetMessage())),
+			InstanceID:  termsafe.Line(cmp.Or(m.GetInstance().GetId(), "(unprovisioned)")),
+			HAStatus:    describe.HA(m),
+			Primary:     m.GetController().GetLeader(),
+			Vote:        describe.Vote(m),
+			Message:     termsafe.Line(describe.Join(m.GetController().GetMessage(), m.GetFailure().GetMessage())),
+			Maintenance: viewMaintenance(m),
 		}
 	}
 	for _, model := range cluster.GetModels() {

@@ -45,7 +45,7 @@ const (
 func Graph(config Config) dependency.Manifolds {
 	graph := dependency.Manifolds{}
 	add := func(name string, start startFunc, inputs ...string) {
-		graph[name] = manifold(config, name, start, inputs)
+		graph[name] = counted(name, manifold(config, name, start, inputs))
 	}
 
 	// Every machine.

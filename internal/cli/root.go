@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/cli/configcmd"
 	"github.com/muster-ha/muster/internal/cli/doctorcmd"
+	"github.com/muster-ha/muster/internal/cli/exportcmd"
 	"github.com/muster-ha/muster/internal/cli/machinecmd"
 	"github.com/muster-ha/muster/internal/cli/modelcmd"
 	"github.com/muster-ha/muster/internal/cli/plugincmd"
@@ -35,7 +36,7 @@ func subjects() []subject {
 		under("Status", statuscmd.Commands, doctorcmd.Commands),
 		under("Models", modelcmd.Commands),
 		under("Config and networks", configcmd.Commands, spacecmd.Commands),
-		under("Clouds and controllers", clustercmd.Commands, plugincmd.Commands),
+		under("Clouds and controllers", clustercmd.Commands, plugincmd.Commands, exportcmd.Commands),
 		under("Backup and recovery", clustercmd.BackupCommands),
 		under("Other", ownCommands),
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"errors"
+	"io"
 	"os"
 	"sync"
 
@@ -16,7 +17,8 @@ var ErrRemoved = errors.New("the machine has been removed")
 
 // Live is the config of a running agent, kept in step with its file.
 type Live struct {
-	dir Dir
+	dir   Dir
+	trial io.Writer
 
 	mu      sync.Mutex
 	current notify.Value[Config]

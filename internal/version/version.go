@@ -1,10 +1,35 @@
-// Package version says which release of muster this is.
+// Package version says which release of muster this is, and reads the same
+// from another musterd without running it.
 package version
 
-import "runtime"
+import (
+	"cmp"
+	"runtime"
+	"strings"
+)
 
-// Number is a variable so that the linker can set it.
-var Number = "0.1.0"
+// The stamps are in every binary letter for letter, which is how Read finds them.
+var (
+	sourceStamp = "muster-source:0.1.0;"
+	// formatStamp is the number of folders in internal/store/schema.
+	formatStamp = "muster-format:1;"
+	// stamp overrides sourceStamp. The linker sets it:
+	//
+	//	-X 'github.com/muster-ha/muster/internal/version.stamp=muster-release:1.2.3;'
+	stamp string
+)
+
+var (
+	// Number is this release.
+	Number = valueOf(cmp.Or(stamp, sourceStamp))
+	// Format is the newest format of state that this release can run.
+	Format = formatOf(formatStamp)
+)
+
+func valueOf(stamp string) string {
+	_, value, _ := strings.Cut(strings.TrimSuffix(stamp, ";"), ":")
+	return value
+}
 
 // Arch returns this program's architecture, spelled as in constraints.
 func Arch() string {

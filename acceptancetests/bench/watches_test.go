@@ -1,0 +1,113 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"flag"
+	"sync"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1"
+)
+
+var notifications = flag.Int("notifications", 600, "watched writes, at ten a second")
+
+// watched is a machine's writer, and when its own watch has had news.
+type watched struct {
+	write writer
+	heard chan time.Time
+}
+
+// watchers owns the goroutines that read the watches.
+type watchers struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	reading sync.WaitGroup
+	all     []watched
+}
+
+func newWatchers(b *testing.B) *watchers {
+	w := &watchers{}
+	w.ctx, w.cancel = context.WithTimeout(b.Context(), patience)
+	return w
+}
+
+func (w *watchers) stop() {
+	w.cancel()
+	w.reading.Wait()
+}
+
+// add takes a watch whose first message says that it is open.
+func (w *watchers) add(b *testing.B, write writer, receive func() bool) {
+	if !receive() {
+		b.Fatal("a watch did not open")
+	}
+	machine := watched{write: write, heard: make(chan time.Time, 1)}
+	w.all = append(w.all, machine)
+	w.reading.Go(func() {
+		defer close(machine.heard)
+		for receive() {
+			select {
+			case machine.heard <- time.Now():
+			case <-w.ctx.Done():
+			}
+		}
+	})
+}
+
+func (w *watchers) attach(b *testing.B, client *api.Client) {
+	stream, err := client.Agent().Attach(w.ctx, &musterv1.AttachRequest{})
+	must(b, err)
+	w.add(b, statusWriter(client), stream.Receive)
+}
+
+// latencies times the news of each write, from its sending and from its
+// acknowledgement. Its commit lies between the two, unseen by any client.
+func (w *watchers) latencies(b *testing.B, writes int, interval time.Duration) (fromSend, fromAck sample) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for i := range writes {
+		<-ticker.C
+		machine, sent := w.all[i%len(w.all)], time.Now()
+		must(b, machine.write(w.ctx, i))
+		acknowledged := time.Now()
+		heard, open := <-machine.heard
+		if !open {
+			b.Fatal("a watch has ended")
+		}
+		fromSend, fromAck = append(fromSend, heard.Sub(sent)), append(fromAck, heard.Sub(acknowledged))
+	}
+	return fromSend, fromAck
+}
+
+func BenchmarkWatches(b *testing.B) {
+	const count, interval = 1000, 100 * time.Millisecond
+	e, w := newEtcd(b, mutualTLS), newWatchers(b)
+	writers, clients := e.putWriters(b, count)
+	for i, client := range clients {
+		events := client.Watch(w.ctx, keyOf(i), clientv3.WithCreatedNotify())
+		w.add(b, writers[i], func() bool { event, open := <-events; return open && event.Err() == nil })
+	}
+	peer, peerFromAck := w.latencies(b, *notifications, interval)
+	w.stop()
+	clients.close()
+	e.stop()
+	note("etcd, from sending: %s; from the acknowledgement: %s", peer, peerFromAck)
+
+	s := newSite(b)
+	machines := s.machineClients(b, count)
+	w = newWatchers(b)
+	defer w.stop()
+	for _, client := range machines {
+		w.attach(b, client)
+	}
+	own, ownFromAck := w.latencies(b, *notifications, interval)
+	share := ratio(own.quantile(0.99), peer.quantile(0.99))
+	judge(share <= 1, "muster, from sending: %s; p99 is %.2f x etcd (at most 1.0)", own, share)
+	note("muster, from the acknowledgement: %s", ownFromAck)
+}

@@ -97,12 +97,15 @@ func (w *Worker) Roll(ctx context.Context, model domain.ModelUUID, ids []domain.
 	return replica.CallLeader(ctx, w.config.Replica, rollMethod, rollRequest{Model: model, IDs: ids})
 }
 
-// Report implements dependency.Reporter.
-func (w *Worker) Report() map[string]any {
+// Attached counts the agents whose streams are on this controller.
+func (w *Worker) Attached() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return map[string]any{"attached": len(w.streams)}
+	return len(w.streams)
 }
+
+// Report implements dependency.Reporter.
+func (w *Worker) Report() map[string]any { return map[string]any{"attached": w.Attached()} }
 
 func (w *Worker) run(ctx context.Context) error {
 	defer replica.Serve(w.config.Replica, reportMethod, func(_ context.Context, from domain.MemberID, report presence.Report) (taken bool, err error) {

@@ -19,6 +19,9 @@ type ControllerSettings struct {
 	// JoinInterval. A JoinBurst of zero sets no limit.
 	JoinBurst    int
 	JoinInterval time.Duration
+	Auditing     bool
+	// AuditLogSize and ModelLogsSize are in bytes.
+	AuditLogSize, ModelLogsSize int64
 }
 
 // ModelSettings is a model's config, read with its defaults.
@@ -56,11 +59,15 @@ type BootstrapSettings struct {
 	Timeout, RetryDelay time.Duration
 }
 
+// AuditingKey turns the audit log on and off.
+const AuditingKey = "auditing-enabled"
+
 const (
-	apiPortKey  = "api-port"
-	raftPortKey = "raft-port"
-	loopback    = "127.0.0.1,localhost,::1"
-	day         = 24 * time.Hour
+	apiPortKey   = "api-port"
+	raftPortKey  = "raft-port"
+	cloudInitKey = "cloudinit-userdata"
+	loopback     = "127.0.0.1,localhost,::1"
+	day          = 24 * time.Hour
 )
 
 // Each table binds its keys to the fields of s. To add a key, add a field and a line.
@@ -76,6 +83,9 @@ func controllerKeys(s *ControllerSettings) []entry {
 		key("certificate-lifetime", "8760h", duration(5*time.Second, 3650*day), &s.CertificateLifetime, "Life of a machine's certificate, which is renewed halfway; keep it well above twice any clock's error"),
 		key("agent-ratelimit-max", "10", integer(0, 100000), &s.JoinBurst, "Machines that may join through one controller at once; 0 for no limit"),
 		key("agent-ratelimit-rate", "250ms", duration(time.Millisecond, time.Minute), &s.JoinInterval, "Interval at which further machines may join through one controller"),
+		key(AuditingKey, "true", boolean, &s.Auditing, "Record what users do in the audit log"),
+		key("audit-log-max-size", "16M", size(256*mebibyte), &s.AuditLogSize, "Size beyond which the audit log's oldest entries are dropped"),
+		key("model-logs-size", "20M", size(64<<10*mebibyte), &s.ModelLogsSize, "Size of the agents' logs that each controller keeps for each model"),
 	}
 }
 
@@ -108,7 +118,7 @@ func modelKeys(s *ModelSettings) []entry {
 		key("apt-mirror", "", mirrorURL, &s.AptMirror, "Package archive that replaces the image's"),
 		key("enable-os-refresh-update", "true", boolean, &s.OSRefreshUpdate, "Refresh the package lists at first boot"),
 		key("enable-os-upgrade", "true", boolean, &s.OSUpgrade, "Upgrade packages at first boot"),
-		key("cloudinit-userdata", "", cloudInit, &s.CloudInitUserData, "YAML to add to new machines' cloud-init user data"),
+		key(cloudInitKey, "", cloudInit, &s.CloudInitUserData, "YAML to add to new machines' cloud-init user data"),
 	}
 }
 

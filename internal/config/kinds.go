@@ -87,6 +87,28 @@ func duration(least, most time.Duration) valueKind[time.Duration] {
 	}}
 }
 
+const mebibyte = 1 << 20
+
+var sizePattern = regexp.MustCompile(`^(\d{1,9})(?:([MG])(?:I?B)?)?$`)
+
+// size gives bytes, from 1 MiB up. A bare number is of MiB, as in constraints.
+func size(most int64) valueKind[int64] {
+	return valueKind[int64]{plugins.SettingString, func(text string) (int64, string, error) {
+		parts := sizePattern.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(text)))
+		if parts == nil {
+			return 0, "", fmt.Errorf("%q is not a size such as 20M or 1G", text)
+		}
+		mebibytes, _ := strconv.ParseInt(parts[1], 10, 64)
+		if parts[2] == "G" {
+			mebibytes <<= 10
+		}
+		if mebibytes < 1 || mebibytes > most/mebibyte {
+			return 0, "", fmt.Errorf("%q is not from 1M to %dM", text, most/mebibyte)
+		}
+		return mebibytes * mebibyte, fmt.Sprintf("%dM", mebibytes), nil
+	}}
+}
+
 // orNever also accepts "never", as zero.
 func orNever(kind valueKind[time.Duration]) valueKind[time.Duration] {
 	const never = "never"

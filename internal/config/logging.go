@@ -50,13 +50,22 @@ func ParseLogging(text string) (Logging, error) {
 			delete(byModule, module)
 			continue
 		}
-		level, ok := levels[strings.ToUpper(name)]
-		if !ok {
-			return Logging{}, fmt.Errorf("log level %q is not one of %s%s", name, strings.Join(levelNames, ", "), suggest.Hint(name, levelNames))
+		level, err := ParseLevel(name)
+		if err != nil {
+			return Logging{}, err
 		}
 		byModule[module] = level
 	}
 	return Logging{byModule: byModule}, nil
+}
+
+// ParseLevel reads a level's name, in any case.
+func ParseLevel(name string) (slog.Level, error) {
+	level, ok := levels[strings.ToUpper(name)]
+	if !ok {
+		return 0, fmt.Errorf("log level %q is not one of %s%s", name, strings.Join(levelNames, ", "), suggest.Hint(name, levelNames))
+	}
+	return level, nil
 }
 
 // Level returns the lowest level that a module logs. Module "a.b" inherits

@@ -1,0 +1,31 @@
+package apiserver
+
+import (
+	"context"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+// audit records what the calling user is about to do, if that changes no
+// state; write records the rest. If it fails, the deed must not be done.
+func (s *server) audit(ctx context.Context, deed store.Deed) error {
+	cluster, err := store.Read(ctx, s.store, store.Reader.Cluster)
+	if err != nil || !cluster.Settings().Auditing {
+		return err
+	}
+	_, err = write(ctx, s, store.Audit{Deed: deed, Model: deed.Model})
+	return err
+}
+
+// forCaller hides the secrets in config from a user who may only read.
+func forCaller(ctx context.Context, entries []*musterv1.ConfigEntry) []*musterv1.ConfigEntry {
+	if callerOf(ctx).access != domain.Superuser {
+		for _, entry := range entries {
+			entry.Value = config.Redact(entry.GetKey(), entry.GetValue())
+		}
+	}
+	return entries
+}

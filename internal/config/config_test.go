@@ -45,6 +45,7 @@ func TestControllerOf(t *testing.T) {
 	want := config.ControllerSettings{
 		APIPort: 17070, RaftPort: 17071, ReplaceAfter: 30 * time.Minute, ElectionTimeout: 250 * time.Millisecond,
 		CertificateLifetime: 365 * 24 * time.Hour, JoinBurst: 10, JoinInterval: 250 * time.Millisecond,
+		Auditing: true, AuditLogSize: 16 << 20, ModelLogsSize: 20 << 20,
 	}
 	same(t, want, config.ControllerOf(nil))
 	want.APIPort, want.ReplaceAfter, want.HASpace = 443, 0, "ha"

@@ -100,7 +100,7 @@ func modelKeys(s *ModelSettings) []entry {
 		key("num-container-provision-workers", "4", integer(1, 100), &s.ContainerProvisionWorkers, "Containers that one host provisions at once"),
 		key("logging-config", "", logging, &s.LoggingConfig, "Log levels of agents, such as <root>=INFO;provisioner=DEBUG"),
 		key("ssh-port", "22", port, &s.SSHPort, "Port on which machines' SSH servers are reached"),
-		key("authorized-keys", "", authorizedKeys, &s.AuthorizedKeys, "SSH public keys, one a line, that may log in to new machines as ubuntu"),
+		key("authorized-keys", "", authorizedKeys, &s.AuthorizedKeys, "SSH public keys, one a line, that may log in to the model's machines"),
 		key("http-proxy", "", proxyURL, &s.Proxy.HTTP, "HTTP proxy for the whole machine"),
 		key("https-proxy", "", proxyURL, &s.Proxy.HTTPS, "HTTPS proxy for the whole machine"),
 		key("ftp-proxy", "", proxyURL, &s.Proxy.FTP, "FTP proxy for the whole machine"),

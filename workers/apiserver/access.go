@@ -33,6 +33,14 @@ const (
 	formerAgents
 	// downloaders are agents and joiners.
 	downloaders
+	// invitees hold the token of a user's invitation.
+	invitees
+	// controllerAgents hold the certificate of a present controller.
+	controllerAgents
+	// localReaders and localAdmins are admitted on this replica's word, which
+	// needs no quorum and adds nothing to the log. Users come last, from here on.
+	localReaders
+	localAdmins
 	// staleReaders are readers, who may be answered without quorum.
 	staleReaders
 	readers
@@ -52,7 +60,7 @@ type caller struct {
 	expires time.Time
 	// expired means that the caller was let in only to renew, or to hear of its removal.
 	expired bool
-	// joining means that Claim came from a token, not from a certificate.
+	// joining means that the identity came from a token, not from a certificate.
 	joining bool
 	// stale is why the replica could not be brought up to date, for staleReaders.
 	stale error
@@ -93,6 +101,9 @@ func (s *server) guard(next http.Handler) http.Handler {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, who.expires.Sub(s.Clock.Now()))
 			defer cancel()
+			if who.IsUser() {
+				defer s.endWhenRevoked(ctx, cancel, w, request, who)()
+			}
 		}
 		next.ServeHTTP(w, request.WithContext(ctx))
 	})
@@ -104,6 +115,9 @@ func (s *server) admit(request *http.Request, allowed audience) (who caller, err
 	if hasToken && (allowed == joiners || allowed == downloaders) {
 		return s.admitJoiner(ctx, token)
 	}
+	if hasToken && allowed == invitees {
+		return s.admitInvitee(ctx, token)
+	}
 	if len(request.TLS.PeerCertificates) == 0 {
 		return who, unauthenticated("this call needs a certificate from the cluster, or to join, a token")
 	}
@@ -113,6 +127,7 @@ func (s *server) admit(request *http.Request, allowed audience) (who caller, err
 		return who, unauthenticated(err.Error())
 	}
 	who.key, who.expires, who.expired = certificate.PublicKey, certificate.NotAfter, s.Clock.Now().After(certificate.NotAfter)
+	who.request = domain.RequestID(request.Header.Get(api.HeaderRequestID))
 	switch {
 	case who.expired && who.IsMachine() && allowed == formerAgents:
 		return who, s.admitIfRemoved(ctx, who)
@@ -120,9 +135,14 @@ func (s *server) admit(request *http.Request, allowed audience) (who caller, err
 		return who, errExpired(who)
 	case allowed == nobody:
 		return who, connect.NewError(connect.CodeUnimplemented, errors.New("this controller has no such method"))
+	case len(who.request) > maxRequestIDLength:
+		return who, domain.Invalidf("the request id is longer than %d bytes", maxRequestIDLength)
+	case who.IsUser() && (allowed == localReaders || allowed == localAdmins):
+		return s.admitLocally(ctx, who, allowed)
 	case who.IsUser() && allowed >= staleReaders:
-		who.request = domain.RequestID(request.Header.Get(api.HeaderRequestID))
 		return s.admitUser(ctx, who, allowed)
+	case who.Member != "" && allowed == controllerAgents:
+		return who, s.admitController(ctx, who)
 	case who.IsMachine() && (allowed == agents || allowed == formerAgents || allowed == downloaders):
 		return who, s.admitAgent(ctx, who, allowed)
 	default:
@@ -133,22 +153,32 @@ func (s *server) admit(request *http.Request, allowed audience) (who caller, err
 // admitUser syncs first. That makes reads linearizable and a user's removal
 // immediate, and stops a write without quorum before it can reach any log.
 func (s *server) admitUser(ctx context.Context, who caller, allowed audience) (caller, error) {
-	if len(who.request) > maxRequestIDLength {
-		return who, domain.Invalidf("the request id is longer than %d bytes", maxRequestIDLength)
-	}
 	if err := s.Replica.Sync(ctx); err != nil {
 		if _, noQuorum := errors.AsType[*replica.NoQuorumError](err); !noQuorum || allowed != staleReaders {
 			return who, err
 		}
 		who.stale = err
 	}
+	return s.checkUser(ctx, who, allowed)
+}
+
+// admitLocally syncs only before it refuses, since the user may be new.
+func (s *server) admitLocally(ctx context.Context, who caller, allowed audience) (caller, error) {
+	admitted, err := s.checkUser(ctx, who, allowed)
+	if err == nil || s.Replica.Sync(ctx) != nil {
+		return admitted, err
+	}
+	return s.checkUser(ctx, who, allowed)
+}
+
+func (s *server) checkUser(ctx context.Context, who caller, allowed audience) (caller, error) {
 	user, err := store.Read(ctx, s.store, func(r store.Reader) (domain.User, error) { return r.User(who.User) })
 	switch {
 	case err != nil && domain.RefusalOf(err) != domain.NotFound:
 		return who, err
 	case !slices.Contains(user.Credentials, who.Credential):
 		return who, domain.Deniedf("the certificate of user %q has been revoked", who.User)
-	case allowed == writers && user.Access != domain.Superuser:
+	case (allowed == writers || allowed == localAdmins) && user.Access != domain.Superuser:
 		return who, domain.Deniedf("user %q may only read", who.User)
 	}
 	who.access = user.Access
@@ -171,6 +201,19 @@ func (s *server) admitAgent(ctx context.Context, who caller, allowed audience) e
 		return err
 	}
 	return s.store.View(ctx, check)
+}
+
+func (s *server) admitController(ctx context.Context, who caller) error {
+	if err := s.Replica.Sync(ctx); err != nil {
+		return err
+	}
+	return s.store.View(ctx, func(r store.Reader) error {
+		machine, _, err := r.Holder(who.Claim)
+		if err == nil && machine.Member() != who.Member {
+			return domain.Deniedf("machine %s is no longer a controller", machine.Key.ID)
+		}
+		return err
+	})
 }
 
 // admitIfRemoved lets a machine that was removed while it was off hear so, and
@@ -245,6 +288,32 @@ func (s *server) admitJoiner(ctx context.Context, token string) (caller, error) 
 		}
 		return caller{Identity: pki.Identity{Machine: attempt.Machine, Claim: claim}, joining: true}, err
 	})
+}
+
+func (s *server) admitInvitee(ctx context.Context, token string) (caller, error) {
+	secrets, err := store.Read(ctx, s.store, store.Reader.Secrets)
+	if err != nil {
+		return caller{}, err
+	}
+	if len(secrets.TokenKey) == 0 {
+		return caller{}, replica.ErrNotReady
+	}
+	invitee, genuine := pki.InviteeOf(secrets, token)
+	if !genuine {
+		return caller{}, unauthenticated("the token is not this cluster's")
+	}
+	if err := s.Replica.Sync(ctx); err != nil {
+		return caller{}, err
+	}
+	invitation, err := store.Read(ctx, s.store, func(r store.Reader) (domain.Invitation, error) { return r.Invitation(invitee.User) })
+	switch {
+	case err != nil:
+	case invitation.Credential != invitee.Credential:
+		err = domain.Deniedf("the token has been withdrawn")
+	case s.Clock.Now().After(invitation.Expires):
+		err = domain.Deniedf(`the token has expired; an admin can make another with "muster reset-user %s"`, invitee.User)
+	}
+	return caller{Identity: invitee, joining: true}, err
 }
 
 // write commits a user's command, once however often the request is sent.

@@ -1,0 +1,58 @@
+package apiserver
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+const (
+	// briefCall spares the many short calls a goroutine and a watch each.
+	briefCall = 100 * time.Millisecond
+	// lastWords is how long a revoked call has to send its error.
+	lastWords = 500 * time.Millisecond
+)
+
+// endWhenRevoked cancels a user's call as soon as this replica hears that their
+// certificate is no good. The handler must call stop before it returns.
+func (s *server) endWhenRevoked(ctx context.Context, cancel context.CancelFunc, w http.ResponseWriter, request *http.Request, who caller) (stop func()) {
+	if strings.HasPrefix(request.URL.Path, "/muster.v1.UserService/") {
+		// Users who remove themselves are owed the answer.
+		return func() {}
+	}
+	done := make(chan struct{})
+	timer := s.Clock.AfterFunc(briefCall, func() {
+		defer close(done)
+		if s.awaitRevocation(ctx, who) {
+			cancel()
+			// A handler that is copying bytes may not look at its context. Sockets
+			// follow the wall clock, and a deadline fails only if the call is over.
+			control := http.NewResponseController(w)
+			_, _ = control.SetReadDeadline(time.Now()), control.SetWriteDeadline(time.Now().Add(lastWords))
+		}
+	})
+	return func() {
+		if cancel(); !timer.Stop() {
+			<-done
+		}
+	}
+}
+
+func (s *server) awaitRevocation(ctx context.Context, who caller) (revoked bool) {
+	watch := s.store.Watch(store.Settings())
+	defer watch.Close()
+	for {
+		if _, err := s.checkUser(ctx, who, readers); domain.RefusalOf(err) == domain.Denied {
+			return true
+		}
+		select {
+		case <-watch.Changed():
+		case <-ctx.Done():
+			return false
+		}
+	}
+}

@@ -52,7 +52,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(agentName, startAgent)
 	add(apiCallerName, startAPICaller, agentName)
 	add(identityName, startIdentity, agentName, apiCallerName)
-	add(machinerName, startMachiner, apiCallerName)
+	add(machinerName, startMachiner, agentName, apiCallerName)
 	add(containerProvisionerName, startContainerProvisioner, agentName, apiCallerName)
 	add(redirectName, startRedirect, agentName, apiCallerName)
 	add(isControllerName, startIsController, agentName)

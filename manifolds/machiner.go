@@ -5,12 +5,17 @@ import (
 	"os"
 
 	"github.com/juju/worker/v4"
+	"github.com/juju/worker/v4/dependency"
 
 	"github.com/muster-ha/muster/internal/version"
 	"github.com/muster-ha/muster/workers/machiner"
 )
 
 func startMachiner(_ context.Context, in inputs) (worker.Worker, error) {
+	if in.agent().OnTrial() {
+		// The version that it reports counts as one that will not be rolled back.
+		return nil, dependency.ErrMissing
+	}
 	hostname, err := os.Hostname()
 	if err != nil {
 		return nil, err

@@ -8,7 +8,14 @@ import (
 
 // Status is the JSON of "muster status".
 type Status struct {
+	Model    Model              `json:"model"`
 	Machines map[string]Machine `json:"machines"`
+}
+
+// Model is the model of a [Status].
+type Model struct {
+	Version string `json:"version"`
+	Status  State  `json:"model-status"`
 }
 
 // Machine is one machine of a [Status].
@@ -41,6 +48,8 @@ type State struct {
 	Message string `json:"message"`
 	// Life is empty while the machine is alive.
 	Life string `json:"life"`
+	// Version is the release that an agent runs.
+	Version string `json:"version"`
 }
 
 // IDs returns the machines' ids in numeric order.

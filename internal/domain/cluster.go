@@ -21,9 +21,10 @@ type Cluster struct {
 	Config          config.Values `json:"config,omitempty"`
 	// ModelDefaults lie under every model's own config.
 	ModelDefaults config.Values `json:"model-defaults,omitempty"`
-	// Version is the release that the cluster's agents are to run.
-	Version    string `json:"version"`
-	Destroying bool   `json:"destroying,omitempty"`
+	// Version is the release that every controller has reached.
+	Version    string  `json:"version"`
+	Upgrade    Upgrade `json:"upgrade,omitzero"`
+	Destroying bool    `json:"destroying,omitempty"`
 }
 
 // Settings reads the controller config.
@@ -58,6 +59,8 @@ type Model struct {
 	Cloud       CloudName         `json:"cloud"`
 	Config      config.Values     `json:"config,omitempty"`
 	Constraints constraints.Value `json:"constraints,omitzero"`
+	// Rollout names a release while the model lags behind the controllers.
+	Rollout Rollout `json:"rollout,omitzero"`
 }
 
 // EffectiveConfig lays the model's config over the cluster's model defaults.

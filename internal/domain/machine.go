@@ -48,6 +48,8 @@ type Machine struct {
 
 	// Agent is nil until the agent first starts.
 	Agent *Agent `json:"agent,omitempty"`
+	// UpgradeFailure is the last upgrade that the agent gave up.
+	UpgradeFailure *UpgradeFailure `json:"upgrade-failure,omitempty"`
 	// Controller is nil unless the machine has the controller role.
 	Controller *Role `json:"controller,omitempty"`
 

@@ -155,14 +155,16 @@ func (x *StatusResponse) GetTimestamp() *timestamppb.Timestamp {
 }
 
 type ModelInfo struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Uuid          string                 `protobuf:"bytes,2,opt,name=uuid,proto3" json:"uuid,omitempty"`
-	Cloud         string                 `protobuf:"bytes,3,opt,name=cloud,proto3" json:"cloud,omitempty"`
-	Region        string                 `protobuf:"bytes,4,opt,name=region,proto3" json:"region,omitempty"`
-	Version       string                 `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
-	Life          Life                   `protobuf:"varint,6,opt,name=life,proto3,enum=muster.v1.Life" json:"life,omitempty"`
-	IsController  bool                   `protobuf:"varint,7,opt,name=is_controller,json=isController,proto3" json:"is_controller,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Name         string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Uuid         string                 `protobuf:"bytes,2,opt,name=uuid,proto3" json:"uuid,omitempty"`
+	Cloud        string                 `protobuf:"bytes,3,opt,name=cloud,proto3" json:"cloud,omitempty"`
+	Region       string                 `protobuf:"bytes,4,opt,name=region,proto3" json:"region,omitempty"`
+	Version      string                 `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
+	Life         Life                   `protobuf:"varint,6,opt,name=life,proto3,enum=muster.v1.Life" json:"life,omitempty"`
+	IsController bool                   `protobuf:"varint,7,opt,name=is_controller,json=isController,proto3" json:"is_controller,omitempty"`
+	// What an upgrade of the model is waiting for; empty if there is none.
+	Upgrade       string `protobuf:"bytes,8,opt,name=upgrade,proto3" json:"upgrade,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -244,6 +246,13 @@ func (x *ModelInfo) GetIsController() bool {
 		return x.IsController
 	}
 	return false
+}
+
+func (x *ModelInfo) GetUpgrade() string {
+	if x != nil {
+		return x.Upgrade
+	}
+	return ""
 }
 
 type WatchMachinesRequest struct {
@@ -902,7 +911,7 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"\x05model\x18\x01 \x01(\v2\x14.muster.v1.ModelInfoR\x05model\x12.\n" +
 	"\bmachines\x18\x02 \x03(\v2\x12.muster.v1.MachineR\bmachines\x12*\n" +
 	"\x05stale\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\x05stale\x128\n" +
-	"\ttimestamp\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\"\xc5\x01\n" +
+	"\ttimestamp\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\"\xdf\x01\n" +
 	"\tModelInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04uuid\x18\x02 \x01(\tR\x04uuid\x12\x14\n" +
@@ -910,7 +919,8 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"\x06region\x18\x04 \x01(\tR\x06region\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\tR\aversion\x12#\n" +
 	"\x04life\x18\x06 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12#\n" +
-	"\ris_controller\x18\a \x01(\bR\fisController\"H\n" +
+	"\ris_controller\x18\a \x01(\bR\fisController\x12\x18\n" +
+	"\aupgrade\x18\b \x01(\tR\aupgrade\"H\n" +
 	"\x14WatchMachinesRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1a\n" +
 	"\bmachines\x18\x02 \x03(\tR\bmachines\"_\n" +

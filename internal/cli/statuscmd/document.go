@@ -158,6 +158,7 @@ func (r report) statusDocument() statusDocument {
 	if life := describe.Life(model.GetLife()); life != "" {
 		state = statusBlock{Current: "destroying", Life: life}
 	}
+	state.Message = termsafe.Line(model.GetUpgrade())
 	return statusDocument{
 		Model: modelView{
 			Name: model.GetName(), Type: "iaas", Controller: r.controller, Cloud: model.GetCloud(),

@@ -27,8 +27,16 @@ func writeStatusTables(w io.Writer, r report) error {
 	}
 	table.Row(model.GetName(), r.controller, cloudRegion(model.GetCloud(), model.GetRegion()),
 		model.GetVersion(), noSLA, r.times.clock(r.GetTimestamp()), notes)
-	if err := table.Write(w); err != nil || len(r.GetMachines()) == 0 {
+	if err := table.Write(w); err != nil {
 		return err
+	}
+	if upgrade := model.GetUpgrade(); upgrade != "" {
+		if _, err := fmt.Fprintf(w, "\n%s\n", termsafe.Line(upgrade)); err != nil {
+			return err
+		}
+	}
+	if len(r.GetMachines()) == 0 {
+		return nil
 	}
 	if _, err := fmt.Fprintln(w); err != nil {
 		return err

@@ -27,6 +27,7 @@ type Machine struct {
 	Addresses   []string           `json:"ip-addresses"`
 	Constraints string             `json:"constraints"`
 	Hardware    string             `json:"hardware"`
+	Adopted     bool               `json:"adopted"`
 	Containers  map[string]Machine `json:"containers"`
 	// Vote is empty for a machine that is no controller.
 	Vote   string `json:"controller-member-status"`

@@ -38,6 +38,10 @@ const (
 	// readers are all users, the read-only ones too.
 	readers
 	admins
+	// invitees hold a user's registration token.
+	invitees
+	// controllers show a controller's own certificate.
+	controllers
 )
 
 var describedMethods = sync.OnceValue(func() map[string]protoreflect.MethodDescriptor {
@@ -117,7 +121,7 @@ func TestAccess(t *testing.T) {
 		{"an expired attempt's certificate", ours.as(oldCertificate), []audience{formerAgents}, []code{denied}},
 		{"a removed machine", ours.as(removed), []audience{formerAgents}, []code{denied}},
 		{"an agent", ours.as(agent), asAgent, []code{denied}},
-		{"a controller's agent", ours.as(controller), asAgent, []code{denied}},
+		{"a controller's agent", ours.as(controller), append(slices.Clone(asAgent), controllers), []code{denied}},
 		{"admin", ours.as(ours), []audience{readers, admins}, []code{denied}},
 	}
 	for _, makeRoles := range roleMakers {

@@ -32,6 +32,9 @@ type Machine struct {
 	Placement   placement.Directive `json:"placement,omitzero"`
 	// Label is the name that a declaration gave the machine, if one did.
 	Label string `json:"label,omitempty"`
+	// Adopted names the running instance that an operator brought in. Such a
+	// machine never gets another.
+	Adopted plugins.InstanceID `json:"adopted,omitempty"`
 	// Since is when the machine was added, first started, or died.
 	Since time.Time `json:"since"`
 
@@ -53,8 +56,8 @@ type Machine struct {
 	// Controller is nil unless the machine has the controller role.
 	Controller *Role `json:"controller,omitempty"`
 
-	// Held means that a restore found the machine half provisioned or half
-	// removed. Nothing more is done until an operator retries or removes it.
+	// Held means that a restore or a recovery found the machine half provisioned
+	// or half removed. Nothing more is done until an operator retries or removes it.
 	Held bool `json:"held,omitempty"`
 	// Forced means that removal does not wait for the agent.
 	Forced       bool `json:"forced,omitempty"`
@@ -82,6 +85,9 @@ type Role struct {
 	// Replaces names the unreachable controller that this one was ordered for,
 	// until it has taken over. The two count as one.
 	Replaces MachineID `json:"replaces,omitempty"`
+	// Spare names a replacement for this controller that was cancelled after
+	// it had started. It is used again, so that no pile of them grows.
+	Spare MachineID `json:"spare,omitempty"`
 	// Maintenance is nil unless the controller is in maintenance.
 	Maintenance *Maintenance `json:"maintenance,omitempty"`
 	// Note tells people what the peergrouper is waiting for.

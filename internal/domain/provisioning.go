@@ -34,7 +34,7 @@ func (p Provisioning) Wants(attempt Attempt) bool {
 // NeedsAttempt reports whether a new attempt should be made.
 func (p Provisioning) NeedsAttempt() bool {
 	m := p.Machine
-	return m != nil && m.Life == Alive && m.Claim == "" && !m.Halted && !m.Started()
+	return m != nil && m.Life == Alive && m.Claim == "" && !m.Halted && !m.Started() && m.Adopted == ""
 }
 
 // Removable reports whether nothing is left of the machine but its record.

@@ -67,7 +67,7 @@ func (c RetryProvisioning) targets(tx *tx) ([]domain.MachineID, error) {
 	for _, machine := range machines {
 		awaitsHost := machine.Key.ID.IsContainer() && machine.Obstacle == nil
 		stuck := machine.Halted || machine.Held || machine.Claim == "" && !awaitsHost
-		if machine.Life == domain.Alive && !machine.Started() && stuck {
+		if machine.Life == domain.Alive && !machine.Started() && machine.Adopted == "" && stuck {
 			ids = append(ids, machine.Key.ID)
 		}
 	}
@@ -90,6 +90,8 @@ func (c RetryProvisioning) retry(tx *tx, key domain.MachineKey) error {
 		return domain.Conflictf("it is being removed")
 	case machine.Started():
 		return domain.Conflictf("it has started, and a retry would wipe it")
+	case machine.Adopted != "":
+		return domain.Conflictf("it is an adopted node, and a retry would wipe it; run adopt-machine %s again", machine.Adopted)
 	case attempt.Phase.UnderWay() && attempt.Phase != domain.Claimed && machine.Failures == 0 && !changes && !machine.Held:
 		return domain.Conflictf("attempt %d is still under way on %s, and has not failed", attempt.Number, attempt.NodeName())
 	}

@@ -22,7 +22,11 @@ const cloudTimeout = 30 * time.Second
 // consult launches a plugin for one request. Any controller may, since the
 // request only reads from the cloud.
 func (s *server) consult(ctx context.Context, cloud domain.Cloud, ask func(context.Context, *pluginhost.Host, pluginhost.Info) error) error {
-	ctx, cancel := context.WithTimeout(ctx, cloudTimeout)
+	return s.consultWithin(ctx, cloudTimeout, cloud, ask)
+}
+
+func (s *server) consultWithin(ctx context.Context, timeout time.Duration, cloud domain.Cloud, ask func(context.Context, *pluginhost.Host, pluginhost.Info) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	pool := &cloudpool.Pool{Store: s.store, Blobs: s.Blobs, Clock: s.Clock, Logger: s.Logger}
 	defer pool.Close()

@@ -60,7 +60,7 @@ func (s *server) GetModelConfig(ctx context.Context, request *musterv1.GetModelC
 		_, own := setting.Model.Config[entry.GetKey()]
 		entry.Inherited = entry.GetSet() && !own
 	}
-	return &musterv1.GetModelConfigResponse{Entries: all}, err
+	return &musterv1.GetModelConfigResponse{Entries: forCaller(ctx, all)}, err
 }
 
 func (s *server) SetModelConfig(ctx context.Context, request *musterv1.SetModelConfigRequest) (*musterv1.SetModelConfigResponse, error) {
@@ -79,7 +79,7 @@ func (s *server) SetModelConfig(ctx context.Context, request *musterv1.SetModelC
 func (s *server) GetModelDefaults(ctx context.Context, _ *musterv1.GetModelDefaultsRequest) (*musterv1.GetModelDefaultsResponse, error) {
 	home, err := s.setting(ctx, domain.ControllerModelName)
 	schema := config.Model(home.Cloud.Description.Settings)
-	return &musterv1.GetModelDefaultsResponse{Entries: entries(schema, home.Cluster.ModelDefaults), BuiltIn: schema.WithDefaults(nil)}, err
+	return &musterv1.GetModelDefaultsResponse{Entries: forCaller(ctx, entries(schema, home.Cluster.ModelDefaults)), BuiltIn: schema.WithDefaults(nil)}, err
 }
 
 func (s *server) SetModelDefaults(ctx context.Context, request *musterv1.SetModelDefaultsRequest) (*musterv1.SetModelDefaultsResponse, error) {

@@ -47,6 +47,7 @@ func (s scene) describe(p domain.Provisioning) *musterv1.Machine {
 		Constraints: machine.Constraints.String(),
 		Placement:   machine.Placement.String(),
 		Label:       machine.Label,
+		Adopted:     machine.Adopted != "",
 	}
 	if machine.Started() {
 		described.Hostname = machine.Agent.Hostname
@@ -132,9 +133,9 @@ func (s scene) instanceStatus(p domain.Provisioning, attempt domain.Attempt) *mu
 	switch {
 	case p.Machine.Held:
 		status.State = musterv1.InstanceState_INSTANCE_STATE_UNKNOWN
-		status.Message = "held since a restore, which may be out of date: remove-machine goes on"
+		status.Message = "held since a restore or a recovery, which may be out of date: remove-machine goes on"
 		if p.Machine.Life == domain.Alive {
-			status.Message = "held since a restore, which may be out of date: retry-provisioning or remove-machine goes on"
+			status.Message = "held since a restore or a recovery, which may be out of date: retry-provisioning or remove-machine goes on"
 		}
 	case p.Machine.Life == domain.Dead:
 		status.State, status.Message = musterv1.InstanceState_INSTANCE_STATE_RELEASING, "releasing"
@@ -187,6 +188,8 @@ func (s scene) provisioningState(p domain.Provisioning, attempt domain.Attempt) 
 	switch {
 	case machine.Life != domain.Alive:
 		return pending, "being removed"
+	case obstacle != nil && machine.Halted && machine.Adopted != "":
+		return failed, obstacle.Message + "; adopt-machine tries again"
 	case obstacle != nil && machine.Halted:
 		return failed, obstacle.Message + "; retry-provisioning tries again"
 	case p.Key.ID.IsContainer() && obstacle == nil && attempt.Claim == "":

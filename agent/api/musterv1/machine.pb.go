@@ -512,9 +512,11 @@ type RemoveMachinesRequest struct {
 	Model    string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
 	Machines []string               `protobuf:"bytes,2,rep,name=machines,proto3" json:"machines,omitempty"`
 	// Do not wait for the agent, and remove containers too.
-	Force         bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
-	KeepInstance  bool `protobuf:"varint,4,opt,name=keep_instance,json=keepInstance,proto3" json:"keep_instance,omitempty"`
-	DryRun        bool `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	Force        bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
+	KeepInstance bool `protobuf:"varint,4,opt,name=keep_instance,json=keepInstance,proto3" json:"keep_instance,omitempty"`
+	DryRun       bool `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Release adopted instances too, which are otherwise left running.
+	Release       bool `protobuf:"varint,6,opt,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -580,6 +582,13 @@ func (x *RemoveMachinesRequest) GetKeepInstance() bool {
 func (x *RemoveMachinesRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
+	}
+	return false
+}
+
+func (x *RemoveMachinesRequest) GetRelease() bool {
+	if x != nil {
+		return x.Release
 	}
 	return false
 }
@@ -937,13 +946,14 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"\x13AddMachinesResponse\x12\x1a\n" +
 	"\bmachines\x18\x01 \x03(\tR\bmachines\x121\n" +
 	"\tprospects\x18\x02 \x03(\v2\x13.muster.v1.ProspectR\tprospects\x12/\n" +
-	"\x13ignored_constraints\x18\x03 \x03(\tR\x12ignoredConstraints\"\x9d\x01\n" +
+	"\x13ignored_constraints\x18\x03 \x03(\tR\x12ignoredConstraints\"\xb7\x01\n" +
 	"\x15RemoveMachinesRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1a\n" +
 	"\bmachines\x18\x02 \x03(\tR\bmachines\x12\x14\n" +
 	"\x05force\x18\x03 \x01(\bR\x05force\x12#\n" +
 	"\rkeep_instance\x18\x04 \x01(\bR\fkeepInstance\x12\x17\n" +
-	"\adry_run\x18\x05 \x01(\bR\x06dryRun\"H\n" +
+	"\adry_run\x18\x05 \x01(\bR\x06dryRun\x12\x18\n" +
+	"\arelease\x18\x06 \x01(\bR\arelease\"H\n" +
 	"\x16RemoveMachinesResponse\x12.\n" +
 	"\bremovals\x18\x01 \x03(\v2\x12.muster.v1.RemovalR\bremovals\"\xe0\x01\n" +
 	"\aRemoval\x12\x18\n" +

@@ -392,7 +392,9 @@ type Machine struct {
 	// Why the machine is not provisioned, if something stands in the way.
 	Failure *Failure `protobuf:"bytes,13,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The name that a declaration gave the machine, if one did.
-	Label         string `protobuf:"bytes,14,opt,name=label,proto3" json:"label,omitempty"`
+	Label string `protobuf:"bytes,14,opt,name=label,proto3" json:"label,omitempty"`
+	// Its instance was running before muster came to it, and outlives the machine.
+	Adopted       bool `protobuf:"varint,15,opt,name=adopted,proto3" json:"adopted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -523,6 +525,13 @@ func (x *Machine) GetLabel() string {
 		return x.Label
 	}
 	return ""
+}
+
+func (x *Machine) GetAdopted() bool {
+	if x != nil {
+		return x.Adopted
+	}
+	return false
 }
 
 type AgentStatus struct {
@@ -1190,7 +1199,7 @@ var File_muster_v1_status_proto protoreflect.FileDescriptor
 
 const file_muster_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x16muster/v1/status.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\x04\n" +
+	"\x16muster/v1/status.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb9\x04\n" +
 	"\aMachine\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12,\n" +
@@ -1210,7 +1219,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"interfaces\x12.\n" +
 	"\battempts\x18\f \x03(\v2\x12.muster.v1.AttemptR\battempts\x12,\n" +
 	"\afailure\x18\r \x01(\v2\x12.muster.v1.FailureR\afailure\x12\x14\n" +
-	"\x05label\x18\x0e \x01(\tR\x05label\"\xa0\x01\n" +
+	"\x05label\x18\x0e \x01(\tR\x05label\x12\x18\n" +
+	"\aadopted\x18\x0f \x01(\bR\aadopted\"\xa0\x01\n" +
 	"\vAgentStatus\x12+\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x15.muster.v1.AgentStateR\x05state\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x120\n" +

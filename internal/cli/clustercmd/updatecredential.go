@@ -151,12 +151,17 @@ func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Cont
 		name = cmp.Or(u.name, name)
 	}
 	credential, found := offered[name]
+	uses := fmt.Sprintf("credential %q", name)
+	if name == "" {
+		// Only the client that bootstrapped it was told the name.
+		uses = "a credential that this client does not know"
+	}
 	if !found && optional && !u.onController {
-		u.env.Infof("Controller %q uses credential %q, and is left as it is", controller.Name, name)
+		u.env.Infof("Controller %q uses %s, and is left as it is", controller.Name, uses)
 		return nil
 	} else if !found {
-		return fmt.Errorf(`controller %q uses credential %q; to give it another, run "muster update-credential %s NAME -c %s"`,
-			controller.Name, name, u.cloud, controller.Name)
+		return fmt.Errorf(`controller %q uses %s; to give it another, run "muster update-credential %s NAME -c %s"`,
+			controller.Name, uses, u.cloud, controller.Name)
 	}
 	conn, err := u.env.Connect(controller)
 	if err != nil {

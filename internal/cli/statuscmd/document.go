@@ -76,6 +76,7 @@ type machineView struct {
 	Maintenance   *maintenanceView         `json:"maintenance,omitempty" yaml:"maintenance,omitempty"`
 	Placement     string                   `json:"placement,omitempty" yaml:"placement,omitempty"`
 	Label         string                   `json:"label,omitempty" yaml:"label,omitempty"`
+	Adopted       bool                     `json:"adopted,omitempty" yaml:"adopted,omitempty"`
 	Attempts      []attemptView            `json:"attempts,omitempty" yaml:"attempts,omitempty"`
 }
 
@@ -224,6 +225,7 @@ func (r report) machineView(m *musterv1.Machine) *machineView {
 		Maintenance:   viewMaintenance(m),
 		Placement:     termsafe.Line(m.GetPlacement()),
 		Label:         termsafe.Line(m.GetLabel()),
+		Adopted:       m.GetAdopted(),
 	}
 	view.Base.Name, view.Base.Channel, _ = strings.Cut(termsafe.Line(m.GetBase()), "@")
 	if r.attempts {

@@ -1,6 +1,8 @@
 package domain
 
 import (
+	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/muster-ha/muster/plugins"
@@ -109,6 +111,9 @@ type Attempt struct {
 	Instance plugins.Instance `json:"instance,omitzero"`
 	// Lost means that the cloud no longer shows the instance as the claim's.
 	Lost bool `json:"lost,omitempty"`
+	// Misreported are addresses that the cloud shows, and that an operator has
+	// corrected. The correction stands until the cloud shows others.
+	Misreported []netip.Addr `json:"misreported,omitempty"`
 	// KeyDigest identifies the key that the join token was spent on.
 	KeyDigest Digest   `json:"key,omitempty"`
 	Failure   *Failure `json:"failure,omitempty"`
@@ -167,8 +172,8 @@ func (a Attempt) Sighted(seen Sighting) Attempt {
 		a.Instance.Name = seen.Instance.Name
 	}
 	// A stopped instance may show no address, and will most likely get the same back.
-	if len(Addresses(*seen.Instance, "")) > 0 {
-		a.Instance.Interfaces = seen.Instance.Interfaces
+	if shown := Addresses(*seen.Instance, ""); len(shown) > 0 && !slices.Equal(shown, a.Misreported) {
+		a.Instance.Interfaces, a.Misreported = seen.Instance.Interfaces, nil
 	}
 	return a
 }

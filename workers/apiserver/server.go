@@ -32,6 +32,8 @@ import (
 type Presence interface {
 	Attach(ctx context.Context, agent domain.MachineKey) (detach func())
 	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+	// Attached counts the agents that are attached to this controller.
+	Attached() int
 }
 
 // Config is what the worker needs.

@@ -16,7 +16,7 @@ import (
 
 func runEngine(ctx context.Context, graph dependency.Manifolds, clk clock.Clock, logger *slog.Logger) error {
 	engine, err := dependency.NewEngine(dependency.EngineConfig{
-		IsFatal:    func(err error) bool { return errors.Is(err, agentconfig.ErrRemoved) },
+		IsFatal:    agentconfig.EndsAgent,
 		WorstError: func(first, _ error) error { return first },
 		// A failover is all bounces, so it never waits for ErrorDelay.
 		BounceDelay:      time.Millisecond,

@@ -165,8 +165,15 @@ type AttachResponse struct {
 	HostsContainers bool `protobuf:"varint,8,opt,name=hosts_containers,json=hostsContainers,proto3" json:"hosts_containers,omitempty"`
 	// The longest that the machine's certificate should last.
 	CertificateLifetime *durationpb.Duration `protobuf:"bytes,9,opt,name=certificate_lifetime,json=certificateLifetime,proto3" json:"certificate_lifetime,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// An errand is waiting, to be fetched with ErrandService. No other field is
+	// set, and the last assignment stands.
+	Errand *Ticket `protobuf:"bytes,10,opt,name=errand,proto3" json:"errand,omitempty"`
+	// Changes when the model's authorized-keys do. SSHService has the keys.
+	AuthorizedKeysDigest string `protobuf:"bytes,11,opt,name=authorized_keys_digest,json=authorizedKeysDigest,proto3" json:"authorized_keys_digest,omitempty"`
+	// Set while the agent is to become another release.
+	Upgrade       *AgentUpgrade `protobuf:"bytes,12,opt,name=upgrade,proto3" json:"upgrade,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AttachResponse) Reset() {
@@ -262,6 +269,81 @@ func (x *AttachResponse) GetCertificateLifetime() *durationpb.Duration {
 	return nil
 }
 
+func (x *AttachResponse) GetErrand() *Ticket {
+	if x != nil {
+		return x.Errand
+	}
+	return nil
+}
+
+func (x *AttachResponse) GetAuthorizedKeysDigest() string {
+	if x != nil {
+		return x.AuthorizedKeysDigest
+	}
+	return ""
+}
+
+func (x *AttachResponse) GetUpgrade() *AgentUpgrade {
+	if x != nil {
+		return x.Upgrade
+	}
+	return nil
+}
+
+// Ticket names an errand that a caller is waiting on.
+type Ticket struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The member id of the controller where the caller waits.
+	Holder        string `protobuf:"bytes,1,opt,name=holder,proto3" json:"holder,omitempty"`
+	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ticket) Reset() {
+	*x = Ticket{}
+	mi := &file_muster_v1_agent_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ticket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ticket) ProtoMessage() {}
+
+func (x *Ticket) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_agent_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
+func (*Ticket) Descriptor() ([]byte, []int) {
+	return file_muster_v1_agent_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Ticket) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
+func (x *Ticket) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 type ControllerAssignment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty until the machine has enlisted.
@@ -280,7 +362,7 @@ type ControllerAssignment struct {
 
 func (x *ControllerAssignment) Reset() {
 	*x = ControllerAssignment{}
-	mi := &file_muster_v1_agent_proto_msgTypes[4]
+	mi := &file_muster_v1_agent_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -292,7 +374,7 @@ func (x *ControllerAssignment) String() string {
 func (*ControllerAssignment) ProtoMessage() {}
 
 func (x *ControllerAssignment) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_agent_proto_msgTypes[4]
+	mi := &file_muster_v1_agent_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -305,7 +387,7 @@ func (x *ControllerAssignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControllerAssignment.ProtoReflect.Descriptor instead.
 func (*ControllerAssignment) Descriptor() ([]byte, []int) {
-	return file_muster_v1_agent_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_agent_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ControllerAssignment) GetMember() string {
@@ -362,7 +444,7 @@ type ReportStartedRequest struct {
 
 func (x *ReportStartedRequest) Reset() {
 	*x = ReportStartedRequest{}
-	mi := &file_muster_v1_agent_proto_msgTypes[5]
+	mi := &file_muster_v1_agent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +456,7 @@ func (x *ReportStartedRequest) String() string {
 func (*ReportStartedRequest) ProtoMessage() {}
 
 func (x *ReportStartedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_agent_proto_msgTypes[5]
+	mi := &file_muster_v1_agent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +469,7 @@ func (x *ReportStartedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportStartedRequest.ProtoReflect.Descriptor instead.
 func (*ReportStartedRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_agent_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_agent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReportStartedRequest) GetVersion() string {
@@ -419,7 +501,7 @@ type ReportStartedResponse struct {
 
 func (x *ReportStartedResponse) Reset() {
 	*x = ReportStartedResponse{}
-	mi := &file_muster_v1_agent_proto_msgTypes[6]
+	mi := &file_muster_v1_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +513,7 @@ func (x *ReportStartedResponse) String() string {
 func (*ReportStartedResponse) ProtoMessage() {}
 
 func (x *ReportStartedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_agent_proto_msgTypes[6]
+	mi := &file_muster_v1_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +526,7 @@ func (x *ReportStartedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportStartedResponse.ProtoReflect.Descriptor instead.
 func (*ReportStartedResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_agent_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_agent_proto_rawDescGZIP(), []int{7}
 }
 
 type MarkDeadRequest struct {
@@ -455,7 +537,7 @@ type MarkDeadRequest struct {
 
 func (x *MarkDeadRequest) Reset() {
 	*x = MarkDeadRequest{}
-	mi := &file_muster_v1_agent_proto_msgTypes[7]
+	mi := &file_muster_v1_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +549,7 @@ func (x *MarkDeadRequest) String() string {
 func (*MarkDeadRequest) ProtoMessage() {}
 
 func (x *MarkDeadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_agent_proto_msgTypes[7]
+	mi := &file_muster_v1_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +562,7 @@ func (x *MarkDeadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkDeadRequest.ProtoReflect.Descriptor instead.
 func (*MarkDeadRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_agent_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_agent_proto_rawDescGZIP(), []int{8}
 }
 
 type MarkDeadResponse struct {
@@ -491,7 +573,7 @@ type MarkDeadResponse struct {
 
 func (x *MarkDeadResponse) Reset() {
 	*x = MarkDeadResponse{}
-	mi := &file_muster_v1_agent_proto_msgTypes[8]
+	mi := &file_muster_v1_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -503,7 +585,7 @@ func (x *MarkDeadResponse) String() string {
 func (*MarkDeadResponse) ProtoMessage() {}
 
 func (x *MarkDeadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_agent_proto_msgTypes[8]
+	mi := &file_muster_v1_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -516,7 +598,7 @@ func (x *MarkDeadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkDeadResponse.ProtoReflect.Descriptor instead.
 func (*MarkDeadResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_agent_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_agent_proto_rawDescGZIP(), []int{9}
 }
 
 type RenewRequest struct {
@@ -528,7 +610,7 @@ type RenewRequest struct {
 
 func (x *RenewRequest) Reset() {
 	*x = RenewRequest{}
-	mi := &file_muster_v1_agent_proto_msgTypes[9]
+	mi := &file_muster_v1_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +622,7 @@ func (x *RenewRequest) String() string {
 func (*RenewRequest) ProtoMessage() {}
 
 func (x *RenewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_agent_proto_msgTypes[9]
+	mi := &file_muster_v1_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +635,7 @@ func (x *RenewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewRequest.ProtoReflect.Descriptor instead.
 func (*RenewRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_agent_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RenewRequest) GetMember() string {
@@ -573,7 +655,7 @@ type RenewResponse struct {
 
 func (x *RenewResponse) Reset() {
 	*x = RenewResponse{}
-	mi := &file_muster_v1_agent_proto_msgTypes[10]
+	mi := &file_muster_v1_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +667,7 @@ func (x *RenewResponse) String() string {
 func (*RenewResponse) ProtoMessage() {}
 
 func (x *RenewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_agent_proto_msgTypes[10]
+	mi := &file_muster_v1_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +680,7 @@ func (x *RenewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewResponse.ProtoReflect.Descriptor instead.
 func (*RenewResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_agent_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RenewResponse) GetCertificate() string {
@@ -612,12 +694,12 @@ var File_muster_v1_agent_proto protoreflect.FileDescriptor
 
 const file_muster_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x15muster/v1/agent.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16muster/v1/status.proto\">\n" +
+	"\x15muster/v1/agent.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16muster/v1/status.proto\x1a\x17muster/v1/upgrade.proto\">\n" +
 	"\vJoinRequest\x12/\n" +
 	"\x13certificate_request\x18\x01 \x01(\fR\x12certificateRequest\"0\n" +
 	"\fJoinResponse\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\tR\vcertificate\"\x0f\n" +
-	"\rAttachRequest\"\xa0\x03\n" +
+	"\rAttachRequest\"\xb4\x04\n" +
 	"\x0eAttachResponse\x12\x18\n" +
 	"\aremoved\x18\x01 \x01(\bR\aremoved\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12)\n" +
@@ -631,7 +713,14 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	"generation\x12%\n" +
 	"\x0elogging_config\x18\a \x01(\tR\rloggingConfig\x12)\n" +
 	"\x10hosts_containers\x18\b \x01(\bR\x0fhostsContainers\x12L\n" +
-	"\x14certificate_lifetime\x18\t \x01(\v2\x19.google.protobuf.DurationR\x13certificateLifetime\"\xda\x02\n" +
+	"\x14certificate_lifetime\x18\t \x01(\v2\x19.google.protobuf.DurationR\x13certificateLifetime\x12)\n" +
+	"\x06errand\x18\n" +
+	" \x01(\v2\x11.muster.v1.TicketR\x06errand\x124\n" +
+	"\x16authorized_keys_digest\x18\v \x01(\tR\x14authorizedKeysDigest\x121\n" +
+	"\aupgrade\x18\f \x01(\v2\x17.muster.v1.AgentUpgradeR\aupgrade\"0\n" +
+	"\x06Ticket\x12\x16\n" +
+	"\x06holder\x18\x01 \x01(\tR\x06holder\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xda\x02\n" +
 	"\x14ControllerAssignment\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\tR\x06member\x12!\n" +
 	"\fpeer_address\x18\x02 \x01(\tR\vpeerAddress\x12)\n" +
@@ -673,44 +762,48 @@ func file_muster_v1_agent_proto_rawDescGZIP() []byte {
 	return file_muster_v1_agent_proto_rawDescData
 }
 
-var file_muster_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_muster_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_muster_v1_agent_proto_goTypes = []any{
 	(*JoinRequest)(nil),           // 0: muster.v1.JoinRequest
 	(*JoinResponse)(nil),          // 1: muster.v1.JoinResponse
 	(*AttachRequest)(nil),         // 2: muster.v1.AttachRequest
 	(*AttachResponse)(nil),        // 3: muster.v1.AttachResponse
-	(*ControllerAssignment)(nil),  // 4: muster.v1.ControllerAssignment
-	(*ReportStartedRequest)(nil),  // 5: muster.v1.ReportStartedRequest
-	(*ReportStartedResponse)(nil), // 6: muster.v1.ReportStartedResponse
-	(*MarkDeadRequest)(nil),       // 7: muster.v1.MarkDeadRequest
-	(*MarkDeadResponse)(nil),      // 8: muster.v1.MarkDeadResponse
-	(*RenewRequest)(nil),          // 9: muster.v1.RenewRequest
-	(*RenewResponse)(nil),         // 10: muster.v1.RenewResponse
-	nil,                           // 11: muster.v1.ControllerAssignment.PeersEntry
-	(Life)(0),                     // 12: muster.v1.Life
-	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
+	(*Ticket)(nil),                // 4: muster.v1.Ticket
+	(*ControllerAssignment)(nil),  // 5: muster.v1.ControllerAssignment
+	(*ReportStartedRequest)(nil),  // 6: muster.v1.ReportStartedRequest
+	(*ReportStartedResponse)(nil), // 7: muster.v1.ReportStartedResponse
+	(*MarkDeadRequest)(nil),       // 8: muster.v1.MarkDeadRequest
+	(*MarkDeadResponse)(nil),      // 9: muster.v1.MarkDeadResponse
+	(*RenewRequest)(nil),          // 10: muster.v1.RenewRequest
+	(*RenewResponse)(nil),         // 11: muster.v1.RenewResponse
+	nil,                           // 12: muster.v1.ControllerAssignment.PeersEntry
+	(Life)(0),                     // 13: muster.v1.Life
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*AgentUpgrade)(nil),          // 15: muster.v1.AgentUpgrade
 }
 var file_muster_v1_agent_proto_depIdxs = []int32{
-	12, // 0: muster.v1.AttachResponse.life:type_name -> muster.v1.Life
-	4,  // 1: muster.v1.AttachResponse.controller:type_name -> muster.v1.ControllerAssignment
-	13, // 2: muster.v1.AttachResponse.certificate_lifetime:type_name -> google.protobuf.Duration
-	13, // 3: muster.v1.ControllerAssignment.election_timeout:type_name -> google.protobuf.Duration
-	11, // 4: muster.v1.ControllerAssignment.peers:type_name -> muster.v1.ControllerAssignment.PeersEntry
-	0,  // 5: muster.v1.AgentService.Join:input_type -> muster.v1.JoinRequest
-	2,  // 6: muster.v1.AgentService.Attach:input_type -> muster.v1.AttachRequest
-	5,  // 7: muster.v1.AgentService.ReportStarted:input_type -> muster.v1.ReportStartedRequest
-	7,  // 8: muster.v1.AgentService.MarkDead:input_type -> muster.v1.MarkDeadRequest
-	9,  // 9: muster.v1.AgentService.Renew:input_type -> muster.v1.RenewRequest
-	1,  // 10: muster.v1.AgentService.Join:output_type -> muster.v1.JoinResponse
-	3,  // 11: muster.v1.AgentService.Attach:output_type -> muster.v1.AttachResponse
-	6,  // 12: muster.v1.AgentService.ReportStarted:output_type -> muster.v1.ReportStartedResponse
-	8,  // 13: muster.v1.AgentService.MarkDead:output_type -> muster.v1.MarkDeadResponse
-	10, // 14: muster.v1.AgentService.Renew:output_type -> muster.v1.RenewResponse
-	10, // [10:15] is the sub-list for method output_type
-	5,  // [5:10] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	13, // 0: muster.v1.AttachResponse.life:type_name -> muster.v1.Life
+	5,  // 1: muster.v1.AttachResponse.controller:type_name -> muster.v1.ControllerAssignment
+	14, // 2: muster.v1.AttachResponse.certificate_lifetime:type_name -> google.protobuf.Duration
+	4,  // 3: muster.v1.AttachResponse.errand:type_name -> muster.v1.Ticket
+	15, // 4: muster.v1.AttachResponse.upgrade:type_name -> muster.v1.AgentUpgrade
+	14, // 5: muster.v1.ControllerAssignment.election_timeout:type_name -> google.protobuf.Duration
+	12, // 6: muster.v1.ControllerAssignment.peers:type_name -> muster.v1.ControllerAssignment.PeersEntry
+	0,  // 7: muster.v1.AgentService.Join:input_type -> muster.v1.JoinRequest
+	2,  // 8: muster.v1.AgentService.Attach:input_type -> muster.v1.AttachRequest
+	6,  // 9: muster.v1.AgentService.ReportStarted:input_type -> muster.v1.ReportStartedRequest
+	8,  // 10: muster.v1.AgentService.MarkDead:input_type -> muster.v1.MarkDeadRequest
+	10, // 11: muster.v1.AgentService.Renew:input_type -> muster.v1.RenewRequest
+	1,  // 12: muster.v1.AgentService.Join:output_type -> muster.v1.JoinResponse
+	3,  // 13: muster.v1.AgentService.Attach:output_type -> muster.v1.AttachResponse
+	7,  // 14: muster.v1.AgentService.ReportStarted:output_type -> muster.v1.ReportStartedResponse
+	9,  // 15: muster.v1.AgentService.MarkDead:output_type -> muster.v1.MarkDeadResponse
+	11, // 16: muster.v1.AgentService.Renew:output_type -> muster.v1.RenewResponse
+	12, // [12:17] is the sub-list for method output_type
+	7,  // [7:12] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_agent_proto_init() }
@@ -719,13 +812,14 @@ func file_muster_v1_agent_proto_init() {
 		return
 	}
 	file_muster_v1_status_proto_init()
+	file_muster_v1_upgrade_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_agent_proto_rawDesc), len(file_muster_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -31,11 +31,27 @@ func runEngine(ctx context.Context, graph dependency.Manifolds, clk clock.Clock,
 	if err != nil {
 		return err
 	}
+	for name, manifold := range graph {
+		start := manifold.Start
+		manifold.Start = func(ctx context.Context, getter dependency.Getter) (worker.Worker, error) {
+			return start(context.WithValue(ctx, engineKey{}, engine), getter)
+		}
+		graph[name] = manifold
+	}
 	if err := dependency.Install(engine, graph); err != nil {
 		return errors.Join(err, worker.Stop(engine))
 	}
 	defer context.AfterFunc(ctx, engine.Kill)()
 	return engine.Wait()
+}
+
+type engineKey struct{}
+
+// EngineOf returns the engine that gave a start function its context, or nil.
+// The engine cannot be an input, since the graph is made first.
+func EngineOf(ctx context.Context) dependency.Reporter {
+	engine, _ := ctx.Value(engineKey{}).(dependency.Reporter)
+	return engine
 }
 
 // engineLogger is the printf-style logger that the engine wants.

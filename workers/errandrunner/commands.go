@@ -1,0 +1,114 @@
+package errandrunner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/shellcommand"
+)
+
+// Results are kept for callers who lost their controller, within these bounds.
+const maxKept, maxKeptSize = 256, 2 << 20
+
+var (
+	errInterrupted = errors.New("interrupted")
+	errTimedOut    = errors.New("timed out")
+)
+
+// commands runs each id at most once, however many ask for it.
+type commands struct {
+	config Config
+
+	mu      sync.Mutex
+	journal journal
+	byID    map[string]*command
+	// finished holds ids, oldest first, and keptSize is that of their results.
+	finished []string
+	keptSize int
+}
+
+type command struct {
+	stop context.CancelCauseFunc
+	// result is set once done is closed.
+	done   chan struct{}
+	result *musterv1.ExecResult
+}
+
+func newCommands(config Config) *commands {
+	return &commands{config: config, journal: journal{dir: config.JournalDir}, byID: map[string]*command{}}
+}
+
+func (c *commands) running() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.byID) - len(c.finished)
+}
+
+// do returns a command's result, running it if nobody has asked before.
+func (c *commands) do(ctx context.Context, given *musterv1.ShellCommand) *musterv1.ExecResult {
+	request, err := shellcommand.Complete(given, "")
+	if err != nil {
+		return notRun(err.Error())
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	entry, first, refusal := c.admit(request.GetId(), stop)
+	switch {
+	case refusal != nil:
+		return refusal
+	case first && request.GetInterrupt():
+		c.finish(request.GetId(), notRun("interrupted before it began"))
+	case first:
+		timer := c.config.Clock.AfterFunc(request.GetTimeout().AsDuration(), func() { stop(errTimedOut) })
+		defer timer.Stop()
+		// The text stays out of the log, since it may hold a secret.
+		c.config.Logger.InfoContext(ctx, "running a command", "id", request.GetId())
+		c.finish(request.GetId(), runShell(ctx, request, c.config.Environment))
+	case request.GetInterrupt():
+		entry.stop(errInterrupted)
+	}
+	<-entry.done
+	return entry.result
+}
+
+// admit finds a command or, for the first to ask, records it.
+func (c *commands) admit(id string, stop context.CancelCauseFunc) (entry *command, first bool, refusal *musterv1.ExecResult) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known := c.byID[id]; known != nil {
+		return known, false, nil
+	}
+	switch isNew, err := c.journal.enter(id, c.config.Clock.Now()); {
+	case err != nil:
+		return nil, false, notRun(fmt.Sprintf("the agent cannot record the command, so as to run it only once: %v", err))
+	case !isNew:
+		return nil, false, &musterv1.ExecResult{
+			Outcome: musterv1.ExecOutcome_EXEC_OUTCOME_UNKNOWN,
+			Message: "the agent began the command and has lost its result, as it does on a restart",
+		}
+	}
+	c.byID[id] = &command{stop: stop, done: make(chan struct{})}
+	return c.byID[id], true, nil
+}
+
+func (c *commands) finish(id string, result *musterv1.ExecResult) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.byID[id].result = result
+	close(c.byID[id].done)
+	c.finished, c.keptSize = append(c.finished, id), c.keptSize+proto.Size(result)
+	for len(c.finished) > maxKept || c.keptSize > maxKeptSize {
+		c.keptSize -= proto.Size(c.byID[c.finished[0]].result)
+		delete(c.byID, c.finished[0])
+		c.finished = c.finished[1:]
+	}
+}
+
+func notRun(why string) *musterv1.ExecResult {
+	return &musterv1.ExecResult{Outcome: musterv1.ExecOutcome_EXEC_OUTCOME_NOT_RUN, Message: why}
+}

@@ -1,0 +1,107 @@
+// Package errandrunner does what operators ask of one machine: it runs their
+// commands, and reports on the agent.
+package errandrunner
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/juju/clock"
+	"github.com/juju/worker/v4/dependency"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/loop"
+)
+
+const callTimeout = 30 * time.Second
+
+// API is the calls that the worker makes.
+type API interface {
+	TakeErrand(context.Context, *musterv1.TakeErrandRequest) (*musterv1.TakeErrandResponse, error)
+	AnswerErrand(context.Context, *musterv1.AnswerErrandRequest) (*musterv1.AnswerErrandResponse, error)
+}
+
+// Config is what the worker needs.
+type Config struct {
+	API     API
+	Tickets <-chan *musterv1.Ticket
+	// JournalDir is where the ids of commands outlast a restart.
+	JournalDir string
+	// Environment is what commands get, as in os.Environ.
+	Environment []string
+	Engine      dependency.Reporter
+	Clock       clock.Clock
+	Logger      *slog.Logger
+}
+
+// Worker runs on every machine. Stopping it kills the commands that it runs.
+type Worker struct {
+	loop.Worker
+	config   Config
+	commands *commands
+}
+
+// New starts the worker.
+func New(config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	w := &Worker{config: config, commands: newCommands(config)}
+	return w, w.Start("errand-runner", w.run)
+}
+
+// Report implements dependency.Reporter.
+func (w *Worker) Report() map[string]any {
+	return map[string]any{"commands-running": w.commands.running()}
+}
+
+func (w *Worker) run(ctx context.Context) error {
+	var errands sync.WaitGroup
+	defer errands.Wait()
+	// A ticket is offered until it is answered, which also makes up for a failed call.
+	var serving sync.Map
+	for {
+		select {
+		case ticket := <-w.config.Tickets:
+			if _, already := serving.LoadOrStore(ticket.GetId(), true); already {
+				continue
+			}
+			errands.Go(func() {
+				defer serving.Delete(ticket.GetId())
+				if err := w.serve(ctx, ticket); err != nil {
+					w.config.Logger.DebugContext(ctx, "dropped an errand", "error", err)
+				}
+			})
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (w *Worker) serve(ctx context.Context, ticket *musterv1.Ticket) error {
+	taking, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	errand, err := w.config.API.TakeErrand(taking, &musterv1.TakeErrandRequest{Ticket: ticket})
+	if err != nil {
+		return err
+	}
+	answer := &musterv1.AnswerErrandRequest{Ticket: ticket}
+	switch errand := errand.GetErrand().(type) {
+	case *musterv1.TakeErrandResponse_Command:
+		answer.Answer = &musterv1.AnswerErrandRequest_Result{Result: w.commands.do(ctx, errand.Command)}
+	case *musterv1.TakeErrandResponse_Inspection:
+		if content, err := w.inspect(ctx, errand.Inspection); err != nil {
+			answer.Answer = &musterv1.AnswerErrandRequest_Failure{Failure: err.Error()}
+		} else {
+			answer.Answer = &musterv1.AnswerErrandRequest_Content{Content: content}
+		}
+	default:
+		answer.Answer = &musterv1.AnswerErrandRequest_Failure{Failure: errTooOld.Error()}
+	}
+	answering, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err = w.config.API.AnswerErrand(answering, answer)
+	return err
+}

@@ -55,8 +55,12 @@ func (c *Client) Configure(ctx context.Context, cloud Cloud) (Site, error) {
 	return Site{RequestLifetime: time.Duration(reply.GetRequestLifetimeNanos())}, err
 }
 
-// Acquire implements [Provider].
+// Acquire implements [Provider]. Under a mark with any other tenure than
+// Acquired it adopts the candidate, so no such claim can take a free instance.
 func (c *Client) Acquire(ctx context.Context, req AcquireRequest) (Instance, error) {
+	if req.Mark.Tenure != Acquired {
+		return c.Adopt(ctx, InstanceID(req.Candidate.ID), req.Mark)
+	}
 	reply, err := call(ctx, c, c.rpc.Acquire, &wire.AcquireRequest{
 		Mark:      encodeMark(req.Mark),
 		Spec:      encodeSpec(req.Spec),
@@ -146,6 +150,21 @@ func (c *Client) Delegate(ctx context.Context, cluster ClusterID) (Cloud, error)
 func (c *Client) Revoke(ctx context.Context, cluster ClusterID) error {
 	_, err := call(ctx, c, c.rpc.Revoke, &wire.Delegation{Cluster: string(cluster)})
 	return err
+}
+
+// Adoptees implements [Adopter].
+func (c *Client) Adoptees(ctx context.Context) ([]Adoptee, error) {
+	reply, err := call(ctx, c, c.rpc.Adoptees, &wire.Empty{})
+	return each(reply.GetAdoptees(), decodeAdoptee), err
+}
+
+// Adopt implements [Adopter].
+func (c *Client) Adopt(ctx context.Context, id InstanceID, mark Mark) (Instance, error) {
+	reply, err := call(ctx, c, c.rpc.Adopt, &wire.MarkedInstance{Id: string(id), Mark: encodeMark(mark)})
+	if err != nil {
+		return Instance{}, err
+	}
+	return decodeInstance(reply), nil
 }
 
 func call[Request, Reply any](

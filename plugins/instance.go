@@ -24,6 +24,8 @@ type Mark struct {
 	// Keep says that an operator wants the instance to outlive the cluster.
 	// Providers only store it.
 	Keep bool
+	// Tenure is Acquired, unless the provider is an [Adopter].
+	Tenure Tenure
 }
 
 // State is an instance's condition, as far as muster decides on it.

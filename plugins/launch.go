@@ -27,6 +27,7 @@ type Abilities struct {
 	Spaces     bool
 	Install    bool
 	Delegate   bool
+	Adopt      bool
 }
 
 // Launch is the other end of [Serve]: it runs a plugin and connects to it. The

@@ -44,7 +44,8 @@ type Provider interface {
 	// mark's claim holds it. It need not wait: muster repeats the call until
 	// it reports Done. An instance that is gone, or held under another claim
 	// or by someone else, is left alone and reported Done. One that bears a
-	// newer generation is left alone, with a Fenced error.
+	// newer generation is left alone, with a Fenced error. An adopted one is
+	// treated as [Adopter] describes.
 	Release(ctx context.Context, id InstanceID, mark Mark) (ReleaseProgress, error)
 }
 

@@ -60,6 +60,7 @@ func (s *server) Describe(ctx context.Context, _ *wire.Empty) (*wire.Description
 	_, abilities.Spaces = s.provider.(SpaceLister)
 	_, abilities.Install = s.provider.(Installer)
 	_, abilities.Delegate = s.provider.(Delegator)
+	_, abilities.Adopt = s.provider.(Adopter)
 	return encodeDescription(description, abilities), err
 }
 
@@ -164,4 +165,22 @@ func (s *server) Revoke(ctx context.Context, req *wire.Delegation) (*wire.Empty,
 		return nil, Errorf(Invalid, "this cloud does not delegate")
 	}
 	return &wire.Empty{}, delegator.Revoke(ctx, ClusterID(req.GetCluster()))
+}
+
+func (s *server) Adoptees(ctx context.Context, _ *wire.Empty) (*wire.AdopteeList, error) {
+	adopter, ok := s.provider.(Adopter)
+	if !ok {
+		return nil, Errorf(Invalid, "this cloud has no instances to adopt")
+	}
+	adoptees, err := adopter.Adoptees(ctx)
+	return &wire.AdopteeList{Adoptees: each(adoptees, encodeAdoptee)}, err
+}
+
+func (s *server) Adopt(ctx context.Context, req *wire.MarkedInstance) (*wire.Instance, error) {
+	adopter, ok := s.provider.(Adopter)
+	if !ok {
+		return nil, Errorf(Invalid, "this cloud has no instances to adopt")
+	}
+	instance, err := adopter.Adopt(ctx, InstanceID(req.GetId()), decodeMark(req.GetMark()))
+	return encodeInstance(instance), err
 }

@@ -21,6 +21,7 @@ func encodeMark(m Mark) *wire.Mark {
 		Model:      m.Model,
 		Machine:    m.Machine,
 		Keep:       m.Keep,
+		Tenure:     string(m.Tenure),
 	}
 }
 
@@ -32,6 +33,7 @@ func decodeMark(m *wire.Mark) Mark {
 		Model:      m.GetModel(),
 		Machine:    m.GetMachine(),
 		Keep:       m.GetKeep(),
+		Tenure:     Tenure(m.GetTenure()),
 	}
 }
 
@@ -57,6 +59,14 @@ func decodeInstance(i *wire.Instance) Instance {
 		Hardware:   decodeHardware(i.GetHardware()),
 		Interfaces: each(i.GetInterfaces(), decodeInterface),
 	}
+}
+
+func encodeAdoptee(a Adoptee) *wire.Adoptee {
+	return &wire.Adoptee{Instance: encodeInstance(a.Instance), Aliases: each(a.Aliases, prose), Obstacle: prose(a.Obstacle)}
+}
+
+func decodeAdoptee(a *wire.Adoptee) Adoptee {
+	return Adoptee{Instance: decodeInstance(a.GetInstance()), Aliases: a.GetAliases(), Obstacle: a.GetObstacle()}
 }
 
 func decodeState(name string) State {

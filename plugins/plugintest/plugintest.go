@@ -77,6 +77,8 @@ func Run(t *testing.T, config Config) {
 		{"InstallNeedsTheClaim", testInstallUnderAnotherClaim, abilities.Install},
 		{"InstallIsSafeToRepeat", testInstall, abilities.Install},
 		{"DelegationsLastUntilRevoked", testDelegate, abilities.Delegate},
+		{"AdoptTakesNothingFromOthers", testAdoptRefusals, abilities.Adopt},
+		{"OnlyASurrenderReleasesTheAdopted", testAdoptedOutlivesRelease, abilities.Adopt},
 	} {
 		if promise.applies {
 			t.Run(promise.name, func(t *testing.T) { promise.test(newHarness(t, config)) })

@@ -29,7 +29,7 @@ func (p *provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plu
 	if err := checkFence(node, req.Mark); err != nil {
 		return plugins.Instance{}, err
 	}
-	instance, err := s.adopt(ctx, node, held, req.Mark)
+	instance, err := s.secure(ctx, node, held, req.Mark)
 	if err != nil {
 		return plugins.Instance{}, unsettled(err)
 	}
@@ -136,9 +136,9 @@ func keeper(held []api.Node, claim plugins.Claim) api.Node {
 	return slices.MaxFunc(held, func(a, b api.Node) int { return progress(a) - progress(b) })
 }
 
-// adopt marks the node at once, so that List finds it even if muster never
+// secure marks the node at once, so that List finds it even if muster never
 // hears of it.
-func (s *site) adopt(ctx context.Context, node api.Node, held []api.Node, mark plugins.Mark) (plugins.Instance, error) {
+func (s *site) secure(ctx context.Context, node api.Node, held []api.Node, mark plugins.Mark) (plugins.Instance, error) {
 	node, err := s.record(ctx, node, mark)
 	if err != nil {
 		return plugins.Instance{}, err
@@ -146,11 +146,7 @@ func (s *site) adopt(ctx context.Context, node api.Node, held []api.Node, mark p
 	if err := s.releaseSurplus(ctx, held, node.ID, mark); err != nil {
 		return plugins.Instance{}, err
 	}
-	instances, err := s.instances(ctx, []api.Node{node}, markedClaim)
-	if err != nil {
-		return plugins.Instance{}, err
-	}
-	return instances[0], nil
+	return s.instance(ctx, node)
 }
 
 // releaseSurplus gives back what late requests added to a claim. It spares

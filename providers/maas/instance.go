@@ -34,6 +34,15 @@ func (s *site) instances(ctx context.Context, nodes []api.Node, claimOf func(api
 	return instances, nil
 }
 
+// instance describes a node that has just been marked.
+func (s *site) instance(ctx context.Context, node api.Node) (plugins.Instance, error) {
+	instances, err := s.instances(ctx, []api.Node{node}, markedClaim)
+	if err != nil {
+		return plugins.Instance{}, err
+	}
+	return instances[0], nil
+}
+
 // correctZones puts VMs in their hosts' zones. MAAS records every VM that it
 // composes on a miss in the default zone; any other zone is somebody's choice.
 func (s *site) correctZones(ctx context.Context, nodes []api.Node) error {

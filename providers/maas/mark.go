@@ -28,6 +28,8 @@ const (
 	started milestone = "muster-started"
 	// releasing is set just before a release, and removed once MAAS accepts it.
 	releasing milestone = "muster-releasing"
+	// adopted is set with the mark of a node that muster did not deploy.
+	adopted milestone = "muster-adopted"
 )
 
 func (m milestone) reached(node api.Node, claim plugins.Claim) bool {
@@ -44,10 +46,14 @@ func readMark(node api.Node, claim plugins.Claim) plugins.Mark {
 	if claim == "" || markedClaim(node) != claim || badGeneration != nil || badKeep != nil {
 		return plugins.Mark{}
 	}
-	return plugins.Mark{
+	mark := plugins.Mark{
 		Cluster: plugins.ClusterID(notes[keyCluster]), Generation: generation, Claim: claim,
 		Model: notes[keyModel], Machine: notes[keyMachine], Keep: keep,
 	}
+	if adopted.reached(node, claim) {
+		mark.Tenure = plugins.Adopted
+	}
+	return mark
 }
 
 func bearsMark(node api.Node, claim plugins.Claim) bool {

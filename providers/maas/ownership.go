@@ -35,9 +35,10 @@ func (s *site) owned(ctx context.Context, filter url.Values) ([]api.Node, error)
 	return slices.DeleteFunc(nodes, func(n api.Node) bool { return n.Owner != s.user }), nil
 }
 
-// named lists the nodes whose agent_name is the claim's.
+// named lists the nodes whose agent_name is the claim's, and that no other has adopted.
 func (s *site) named(ctx context.Context, claim plugins.Claim) ([]api.Node, error) {
-	return s.owned(ctx, url.Values{"agent_name": {agentName(claim)}})
+	nodes, err := s.owned(ctx, url.Values{"agent_name": {agentName(claim)}})
+	return slices.DeleteFunc(nodes, func(n api.Node) bool { return adoptedFrom(n, claim) }), err
 }
 
 // nameless lists the user's nodes that have no agent_name.
@@ -64,10 +65,10 @@ func (s *site) holding(ctx context.Context, id api.SystemID, claim plugins.Claim
 			return api.Node{}, false, err
 		}
 		if node, found := find(nodes, id); found && (name != "" || heldWithoutName(node, claim)) {
-			return node, true, nil
+			return node, !adoptedFrom(node, claim), nil
 		}
 	}
-	return api.Node{}, false, nil
+	return s.adoptedBy(ctx, id, claim)
 }
 
 func find(nodes []api.Node, id api.SystemID) (api.Node, bool) {
@@ -118,6 +119,13 @@ func (p *provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plu
 			nodes = append(nodes, node)
 		}
 	}
+	if len(nodes) == 0 && req.Candidate.ID != "" && !req.Candidate.Create {
+		node, held, err := s.adoptedBy(ctx, api.SystemID(req.Candidate.ID), req.Claim)
+		if err != nil || !held {
+			return nil, err
+		}
+		nodes = append(nodes, node)
+	}
 	return s.instances(ctx, nodes, func(api.Node) plugins.Claim { return req.Claim })
 }
 
@@ -148,7 +156,9 @@ func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugi
 	var ours []api.Node
 	for _, node := range nodes {
 		claim, held := markedClaim(node), true
-		if later, lostName := find(nameless, node.ID); lostName {
+		if adopted.reached(node, claim) {
+			held = adopter(node) == claim
+		} else if later, lostName := find(nameless, node.ID); lostName {
 			held = heldWithoutName(later, claim)
 		} else if s.memory.disproved.has(tenancy{node.ID, claim}) {
 			if _, held, err = s.holding(ctx, node.ID, claim); err != nil {

@@ -43,9 +43,10 @@ var (
 	_ plugins.CandidateLister = (*provider)(nil)
 	_ plugins.ZoneLister      = (*provider)(nil)
 	_ plugins.SpaceLister     = (*provider)(nil)
+	_ plugins.Adopter         = (*provider)(nil)
 )
 
-// New returns a provider that also lists candidates, zones and spaces.
+// New returns a provider that also lists candidates, zones and spaces, and adopts nodes.
 func New() plugins.Provider { return &provider{} }
 
 func (*provider) Describe(context.Context) (plugins.Description, error) {

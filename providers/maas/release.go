@@ -33,6 +33,9 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 	if err := checkFence(node, mark); err != nil {
 		return plugins.ReleaseProgress{}, err
 	}
+	if adopted.reached(node, mark.Claim) && mark.Tenure != plugins.Surrendered {
+		return s.disown(ctx, node)
+	}
 	if node.Locked || !node.Status.Releasable() {
 		return plugins.ReleaseProgress{Message: releaseMessage(node)}, nil
 	}

@@ -204,6 +204,7 @@ type Abilities struct {
 	Spaces        bool                   `protobuf:"varint,3,opt,name=spaces,proto3" json:"spaces,omitempty"`
 	Install       bool                   `protobuf:"varint,4,opt,name=install,proto3" json:"install,omitempty"`
 	Delegate      bool                   `protobuf:"varint,5,opt,name=delegate,proto3" json:"delegate,omitempty"`
+	Adopt         bool                   `protobuf:"varint,6,opt,name=adopt,proto3" json:"adopt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -269,6 +270,13 @@ func (x *Abilities) GetInstall() bool {
 func (x *Abilities) GetDelegate() bool {
 	if x != nil {
 		return x.Delegate
+	}
+	return false
+}
+
+func (x *Abilities) GetAdopt() bool {
+	if x != nil {
+		return x.Adopt
 	}
 	return false
 }
@@ -829,6 +837,7 @@ type Mark struct {
 	Model         string                 `protobuf:"bytes,4,opt,name=model,proto3" json:"model,omitempty"`
 	Machine       string                 `protobuf:"bytes,5,opt,name=machine,proto3" json:"machine,omitempty"`
 	Keep          bool                   `protobuf:"varint,6,opt,name=keep,proto3" json:"keep,omitempty"`
+	Tenure        string                 `protobuf:"bytes,7,opt,name=tenure,proto3" json:"tenure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -903,6 +912,13 @@ func (x *Mark) GetKeep() bool {
 		return x.Keep
 	}
 	return false
+}
+
+func (x *Mark) GetTenure() string {
+	if x != nil {
+		return x.Tenure
+	}
+	return ""
 }
 
 type MarkedInstance struct {
@@ -2129,6 +2145,110 @@ func (x *File) GetContent() []byte {
 	return nil
 }
 
+type AdopteeList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Adoptees      []*Adoptee             `protobuf:"bytes,1,rep,name=adoptees,proto3" json:"adoptees,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdopteeList) Reset() {
+	*x = AdopteeList{}
+	mi := &file_muster_provider_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdopteeList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdopteeList) ProtoMessage() {}
+
+func (x *AdopteeList) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdopteeList.ProtoReflect.Descriptor instead.
+func (*AdopteeList) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *AdopteeList) GetAdoptees() []*Adoptee {
+	if x != nil {
+		return x.Adoptees
+	}
+	return nil
+}
+
+type Adoptee struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Instance      *Instance              `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Aliases       []string               `protobuf:"bytes,2,rep,name=aliases,proto3" json:"aliases,omitempty"`
+	Obstacle      string                 `protobuf:"bytes,3,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Adoptee) Reset() {
+	*x = Adoptee{}
+	mi := &file_muster_provider_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Adoptee) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Adoptee) ProtoMessage() {}
+
+func (x *Adoptee) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Adoptee.ProtoReflect.Descriptor instead.
+func (*Adoptee) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *Adoptee) GetInstance() *Instance {
+	if x != nil {
+		return x.Instance
+	}
+	return nil
+}
+
+func (x *Adoptee) GetAliases() []string {
+	if x != nil {
+		return x.Aliases
+	}
+	return nil
+}
+
+func (x *Adoptee) GetObstacle() string {
+	if x != nil {
+		return x.Obstacle
+	}
+	return ""
+}
+
 type Delegation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -2138,7 +2258,7 @@ type Delegation struct {
 
 func (x *Delegation) Reset() {
 	*x = Delegation{}
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2150,7 +2270,7 @@ func (x *Delegation) String() string {
 func (*Delegation) ProtoMessage() {}
 
 func (x *Delegation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2163,7 +2283,7 @@ func (x *Delegation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegation.ProtoReflect.Descriptor instead.
 func (*Delegation) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{32}
+	return file_muster_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Delegation) GetCluster() string {
@@ -2190,7 +2310,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\vconstraints\x18\x05 \x03(\tR\vconstraints\x12\x1f\n" +
 	"\vnamed_hosts\x18\x06 \x01(\bR\n" +
 	"namedHosts\x12;\n" +
-	"\tabilities\x18\a \x01(\v2\x1d.muster.provider.v1.AbilitiesR\tabilities\"\x8f\x01\n" +
+	"\tabilities\x18\a \x01(\v2\x1d.muster.provider.v1.AbilitiesR\tabilities\"\xa5\x01\n" +
 	"\tAbilities\x12\x1e\n" +
 	"\n" +
 	"candidates\x18\x01 \x01(\bR\n" +
@@ -2198,7 +2318,8 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x05zones\x18\x02 \x01(\bR\x05zones\x12\x16\n" +
 	"\x06spaces\x18\x03 \x01(\bR\x06spaces\x12\x18\n" +
 	"\ainstall\x18\x04 \x01(\bR\ainstall\x12\x1a\n" +
-	"\bdelegate\x18\x05 \x01(\bR\bdelegate\"w\n" +
+	"\bdelegate\x18\x05 \x01(\bR\bdelegate\x12\x14\n" +
+	"\x05adopt\x18\x06 \x01(\bR\x05adopt\"w\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
@@ -2245,7 +2366,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x19\n" +
 	"\bvlan_tag\x18\x03 \x01(\x03R\avlanTag\x12\x14\n" +
-	"\x05zones\x18\x04 \x03(\tR\x05zones\"\x9a\x01\n" +
+	"\x05zones\x18\x04 \x03(\tR\x05zones\"\xb2\x01\n" +
 	"\x04Mark\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1e\n" +
 	"\n" +
@@ -2254,7 +2375,8 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x05claim\x18\x03 \x01(\tR\x05claim\x12\x14\n" +
 	"\x05model\x18\x04 \x01(\tR\x05model\x12\x18\n" +
 	"\amachine\x18\x05 \x01(\tR\amachine\x12\x12\n" +
-	"\x04keep\x18\x06 \x01(\bR\x04keep\"N\n" +
+	"\x04keep\x18\x06 \x01(\bR\x04keep\x12\x16\n" +
+	"\x06tenure\x18\a \x01(\tR\x06tenure\"N\n" +
 	"\x0eMarkedInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
 	"\x04mark\x18\x02 \x01(\v2\x18.muster.provider.v1.MarkR\x04mark\"J\n" +
@@ -2354,10 +2476,16 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x18\n" +
-	"\acontent\x18\x04 \x01(\fR\acontent\"&\n" +
+	"\acontent\x18\x04 \x01(\fR\acontent\"F\n" +
+	"\vAdopteeList\x127\n" +
+	"\badoptees\x18\x01 \x03(\v2\x1b.muster.provider.v1.AdopteeR\badoptees\"y\n" +
+	"\aAdoptee\x128\n" +
+	"\binstance\x18\x01 \x01(\v2\x1c.muster.provider.v1.InstanceR\binstance\x12\x18\n" +
+	"\aaliases\x18\x02 \x03(\tR\aaliases\x12\x1a\n" +
+	"\bobstacle\x18\x03 \x01(\tR\bobstacle\"&\n" +
 	"\n" +
 	"Delegation\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster2\xfb\a\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster2\x8e\t\n" +
 	"\bProvider\x12F\n" +
 	"\bDescribe\x12\x19.muster.provider.v1.Empty\x1a\x1f.muster.provider.v1.Description\x12@\n" +
 	"\tConfigure\x12\x19.muster.provider.v1.Cloud\x1a\x18.muster.provider.v1.Site\x12K\n" +
@@ -2373,7 +2501,9 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x06Spaces\x12\x19.muster.provider.v1.Empty\x1a\x1d.muster.provider.v1.SpaceList\x12H\n" +
 	"\aInstall\x12\".muster.provider.v1.InstallRequest\x1a\x19.muster.provider.v1.Empty\x12E\n" +
 	"\bDelegate\x12\x1e.muster.provider.v1.Delegation\x1a\x19.muster.provider.v1.Cloud\x12C\n" +
-	"\x06Revoke\x12\x1e.muster.provider.v1.Delegation\x1a\x19.muster.provider.v1.EmptyB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
+	"\x06Revoke\x12\x1e.muster.provider.v1.Delegation\x1a\x19.muster.provider.v1.Empty\x12F\n" +
+	"\bAdoptees\x12\x19.muster.provider.v1.Empty\x1a\x1f.muster.provider.v1.AdopteeList\x12I\n" +
+	"\x05Adopt\x12\".muster.provider.v1.MarkedInstance\x1a\x1c.muster.provider.v1.InstanceB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
 
 var (
 	file_muster_provider_proto_rawDescOnce sync.Once
@@ -2387,7 +2517,7 @@ func file_muster_provider_proto_rawDescGZIP() []byte {
 	return file_muster_provider_proto_rawDescData
 }
 
-var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_muster_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: muster.provider.v1.Failure
 	(*Empty)(nil),               // 1: muster.provider.v1.Empty
@@ -2421,18 +2551,20 @@ var file_muster_provider_proto_goTypes = []any{
 	(*StartRequest)(nil),        // 29: muster.provider.v1.StartRequest
 	(*InstallRequest)(nil),      // 30: muster.provider.v1.InstallRequest
 	(*File)(nil),                // 31: muster.provider.v1.File
-	(*Delegation)(nil),          // 32: muster.provider.v1.Delegation
-	nil,                         // 33: muster.provider.v1.Cloud.ConfigEntry
-	nil,                         // 34: muster.provider.v1.Cloud.CredentialEntry
-	nil,                         // 35: muster.provider.v1.Spec.SettingsEntry
+	(*AdopteeList)(nil),         // 32: muster.provider.v1.AdopteeList
+	(*Adoptee)(nil),             // 33: muster.provider.v1.Adoptee
+	(*Delegation)(nil),          // 34: muster.provider.v1.Delegation
+	nil,                         // 35: muster.provider.v1.Cloud.ConfigEntry
+	nil,                         // 36: muster.provider.v1.Cloud.CredentialEntry
+	nil,                         // 37: muster.provider.v1.Spec.SettingsEntry
 }
 var file_muster_provider_proto_depIdxs = []int32{
 	4,  // 0: muster.provider.v1.Description.settings:type_name -> muster.provider.v1.Setting
 	5,  // 1: muster.provider.v1.Description.credentials:type_name -> muster.provider.v1.CredentialSchema
 	3,  // 2: muster.provider.v1.Description.abilities:type_name -> muster.provider.v1.Abilities
 	6,  // 3: muster.provider.v1.CredentialSchema.attributes:type_name -> muster.provider.v1.CredentialAttribute
-	33, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
-	34, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
+	35, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
+	36, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
 	11, // 6: muster.provider.v1.SpaceList.spaces:type_name -> muster.provider.v1.Space
 	12, // 7: muster.provider.v1.Space.subnets:type_name -> muster.provider.v1.Subnet
 	13, // 8: muster.provider.v1.MarkedInstance.mark:type_name -> muster.provider.v1.Mark
@@ -2442,7 +2574,7 @@ var file_muster_provider_proto_depIdxs = []int32{
 	18, // 12: muster.provider.v1.Instance.interfaces:type_name -> muster.provider.v1.Interface
 	21, // 13: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
 	23, // 14: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
-	35, // 15: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
+	37, // 15: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
 	22, // 16: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
 	22, // 17: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
 	22, // 18: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
@@ -2458,39 +2590,45 @@ var file_muster_provider_proto_depIdxs = []int32{
 	13, // 28: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
 	20, // 29: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
 	31, // 30: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
-	1,  // 31: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
-	7,  // 32: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
-	26, // 33: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
-	27, // 34: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
-	14, // 35: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
-	29, // 36: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
-	28, // 37: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
-	14, // 38: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
-	20, // 39: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
-	1,  // 40: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
-	1,  // 41: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
-	30, // 42: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
-	32, // 43: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
-	32, // 44: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
-	2,  // 45: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
-	8,  // 46: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
-	16, // 47: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
-	15, // 48: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
-	1,  // 49: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
-	1,  // 50: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
-	15, // 51: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
-	19, // 52: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
-	24, // 53: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
-	9,  // 54: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
-	10, // 55: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
-	1,  // 56: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
-	7,  // 57: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
-	1,  // 58: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
-	45, // [45:59] is the sub-list for method output_type
-	31, // [31:45] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	33, // 31: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
+	16, // 32: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
+	1,  // 33: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
+	7,  // 34: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
+	26, // 35: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
+	27, // 36: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
+	14, // 37: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
+	29, // 38: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
+	28, // 39: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
+	14, // 40: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
+	20, // 41: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
+	1,  // 42: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
+	1,  // 43: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
+	30, // 44: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
+	34, // 45: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
+	34, // 46: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
+	1,  // 47: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.Empty
+	14, // 48: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
+	2,  // 49: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
+	8,  // 50: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
+	16, // 51: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
+	15, // 52: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
+	1,  // 53: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
+	1,  // 54: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
+	15, // 55: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
+	19, // 56: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
+	24, // 57: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
+	9,  // 58: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
+	10, // 59: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
+	1,  // 60: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
+	7,  // 61: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
+	1,  // 62: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
+	32, // 63: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
+	16, // 64: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
+	49, // [49:65] is the sub-list for method output_type
+	33, // [33:49] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_muster_provider_proto_init() }
@@ -2505,7 +2643,7 @@ func file_muster_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_provider_proto_rawDesc), len(file_muster_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   36,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

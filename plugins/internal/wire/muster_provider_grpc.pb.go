@@ -35,6 +35,8 @@ const (
 	Provider_Install_FullMethodName    = "/muster.provider.v1.Provider/Install"
 	Provider_Delegate_FullMethodName   = "/muster.provider.v1.Provider/Delegate"
 	Provider_Revoke_FullMethodName     = "/muster.provider.v1.Provider/Revoke"
+	Provider_Adoptees_FullMethodName   = "/muster.provider.v1.Provider/Adoptees"
+	Provider_Adopt_FullMethodName      = "/muster.provider.v1.Provider/Adopt"
 )
 
 // ProviderClient is the client API for Provider service.
@@ -55,6 +57,8 @@ type ProviderClient interface {
 	Install(ctx context.Context, in *InstallRequest, opts ...grpc.CallOption) (*Empty, error)
 	Delegate(ctx context.Context, in *Delegation, opts ...grpc.CallOption) (*Cloud, error)
 	Revoke(ctx context.Context, in *Delegation, opts ...grpc.CallOption) (*Empty, error)
+	Adoptees(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*AdopteeList, error)
+	Adopt(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*Instance, error)
 }
 
 type providerClient struct {
@@ -205,6 +209,26 @@ func (c *providerClient) Revoke(ctx context.Context, in *Delegation, opts ...grp
 	return out, nil
 }
 
+func (c *providerClient) Adoptees(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*AdopteeList, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AdopteeList)
+	err := c.cc.Invoke(ctx, Provider_Adoptees_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) Adopt(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*Instance, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Instance)
+	err := c.cc.Invoke(ctx, Provider_Adopt_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ProviderServer is the server API for Provider service.
 // All implementations must embed UnimplementedProviderServer
 // for forward compatibility.
@@ -223,6 +247,8 @@ type ProviderServer interface {
 	Install(context.Context, *InstallRequest) (*Empty, error)
 	Delegate(context.Context, *Delegation) (*Cloud, error)
 	Revoke(context.Context, *Delegation) (*Empty, error)
+	Adoptees(context.Context, *Empty) (*AdopteeList, error)
+	Adopt(context.Context, *MarkedInstance) (*Instance, error)
 	mustEmbedUnimplementedProviderServer()
 }
 
@@ -274,6 +300,12 @@ func (UnimplementedProviderServer) Delegate(context.Context, *Delegation) (*Clou
 }
 func (UnimplementedProviderServer) Revoke(context.Context, *Delegation) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
+}
+func (UnimplementedProviderServer) Adoptees(context.Context, *Empty) (*AdopteeList, error) {
+	return nil, status.Error(codes.Unimplemented, "method Adoptees not implemented")
+}
+func (UnimplementedProviderServer) Adopt(context.Context, *MarkedInstance) (*Instance, error) {
+	return nil, status.Error(codes.Unimplemented, "method Adopt not implemented")
 }
 func (UnimplementedProviderServer) mustEmbedUnimplementedProviderServer() {}
 func (UnimplementedProviderServer) testEmbeddedByValue()                  {}
@@ -548,6 +580,42 @@ func _Provider_Revoke_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_Adoptees_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).Adoptees(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_Adoptees_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).Adoptees(ctx, req.(*Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_Adopt_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MarkedInstance)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).Adopt(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_Adopt_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).Adopt(ctx, req.(*MarkedInstance))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Provider_ServiceDesc is the grpc.ServiceDesc for Provider service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -610,6 +678,14 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Revoke",
 			Handler:    _Provider_Revoke_Handler,
+		},
+		{
+			MethodName: "Adoptees",
+			Handler:    _Provider_Adoptees_Handler,
+		},
+		{
+			MethodName: "Adopt",
+			Handler:    _Provider_Adopt_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

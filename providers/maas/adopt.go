@@ -1,0 +1,125 @@
+package maas
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/providers/maas/internal/api"
+)
+
+// adopter returns the claim that has adopted a node, or "". Only annotations
+// show it: the agent_name is whoever deployed the node's, and cannot be changed.
+// On a node that has yet to be deployed, they are left over from its last life.
+func adopter(node api.Node) plugins.Claim {
+	if claim := markedClaim(node); adopted.reached(node, claim) && node.Status != api.Allocated && node.Status != api.Deploying {
+		return claim
+	}
+	return ""
+}
+
+// adoptedFrom says that a claim whose agent_name is on a node has lost it to another.
+func adoptedFrom(node api.Node, claim plugins.Claim) bool {
+	return adopter(node) != "" && adopter(node) != claim
+}
+
+// adoptedBy reads a node if the claim has adopted it.
+func (s *site) adoptedBy(ctx context.Context, id api.SystemID, claim plugins.Claim) (node api.Node, held bool, err error) {
+	nodes, err := s.owned(ctx, url.Values{"id": {string(id)}})
+	if node, found := find(nodes, id); found && claim != "" && adopter(node) == claim {
+		return node, true, nil
+	}
+	return api.Node{}, false, err
+}
+
+func (s *site) adoptionObstacle(node api.Node) string {
+	switch claim := markedClaim(node); {
+	case node.Status != api.Deployed:
+		return fmt.Sprintf("it is %s, not Deployed", statusName(node))
+	case node.Owner != s.user:
+		return fmt.Sprintf("it belongs to MAAS user %q, and muster's key to %q", node.Owner, s.user)
+	case claim != "" && !bearsMark(node, claim):
+		return "its muster-* workload annotations are damaged"
+	case node.Locked:
+		return "it is locked in MAAS, so cannot be annotated; unlock it until it is adopted"
+	}
+	return ""
+}
+
+func (p *provider) Adoptees(ctx context.Context) ([]plugins.Adoptee, error) {
+	s, err := p.site()
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := s.client.Nodes(ctx, nil)
+	if err != nil {
+		return nil, failure("listing nodes", err)
+	}
+	instances, err := s.instances(ctx, nodes, markedClaim)
+	adoptees := make([]plugins.Adoptee, len(instances))
+	for i, instance := range instances {
+		adoptees[i] = plugins.Adoptee{Instance: instance, Aliases: ifSet(nodes[i].FQDN), Obstacle: s.adoptionObstacle(nodes[i])}
+	}
+	return adoptees, err
+}
+
+func (p *provider) Adopt(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.Instance, error) {
+	s, end, err := p.begin(ctx, mark.Claim)
+	if err != nil {
+		return plugins.Instance{}, err
+	}
+	defer end()
+	nodes, err := s.client.Nodes(ctx, url.Values{"id": {string(id)}})
+	if err != nil {
+		return plugins.Instance{}, failure("listing nodes", err)
+	}
+	node, found := find(nodes, api.SystemID(id))
+	if !found {
+		return plugins.Instance{}, plugins.Errorf(plugins.Invalid, "MAAS shows user %q no node %s", s.user, id)
+	}
+	if node.Owner == s.user && adopter(node) == mark.Claim {
+		err = checkFence(node, mark)
+	} else {
+		node, err = s.adopt(ctx, node, mark)
+	}
+	if err != nil {
+		return plugins.Instance{}, err
+	}
+	return s.instance(ctx, node)
+}
+
+func (s *site) adopt(ctx context.Context, node api.Node, mark plugins.Mark) (api.Node, error) {
+	if obstacle := s.adoptionObstacle(node); obstacle != "" {
+		return node, plugins.Errorf(plugins.Invalid, "cannot adopt %s: %s", node.Hostname, obstacle)
+	}
+	if err := plugins.CheckAdoption(readMark(node, markedClaim(node)), mark); err != nil {
+		return node, fmt.Errorf("cannot adopt %s: %w", node.Hostname, err)
+	}
+	// In one request, so that the mark is never seen without its tenure.
+	notes := annotations(mark)
+	notes.Set(string(adopted), string(mark.Claim))
+	marked, err := s.client.Annotate(ctx, node.ID, notes)
+	if err != nil {
+		return node, plugins.Errorf(plugins.Transient, "marking %s: %w", node.Hostname, err)
+	}
+	return marked, nil
+}
+
+// disown takes muster's annotations off a node, and leaves everyone else's.
+func (s *site) disown(ctx context.Context, node api.Node) (plugins.ReleaseProgress, error) {
+	if node.Locked {
+		return plugins.ReleaseProgress{Message: statusWith(node, "locked in MAAS; unlock it to let muster's annotations be removed")}, nil
+	}
+	erased := url.Values{}
+	for key := range annotations(plugins.Mark{}) {
+		erased.Set(key, "")
+	}
+	for _, m := range []milestone{adopted, started, releasing} {
+		erased.Set(string(m), "")
+	}
+	if _, err := s.client.Annotate(ctx, node.ID, erased); err != nil {
+		return plugins.ReleaseProgress{}, plugins.Errorf(plugins.Transient, "unmarking %s: %w", node.Hostname, err)
+	}
+	return released, nil
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -30,6 +31,18 @@ type Access struct {
 	Confirm func(ctx context.Context, target manualcloud.Target, key ssh.PublicKey) error
 	// ExtraKey, if set, is a line for authorized_keys that the operator wants there.
 	ExtraKey string
+}
+
+// OwnAccess returns the present user's keys and known hosts, where ssh keeps them.
+func OwnAccess(privateKey string) Access {
+	access := Access{PrivateKey: privateKey, AgentSocket: os.Getenv("SSH_AUTH_SOCK"), KnownHosts: []string{"/etc/ssh/ssh_known_hosts"}}
+	if home, err := os.UserHomeDir(); err == nil {
+		access.KnownHosts = append(access.KnownHosts, filepath.Join(home, ".ssh", "known_hosts"))
+		for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
+			access.DefaultKeys = append(access.DefaultKeys, filepath.Join(home, ".ssh", name))
+		}
+	}
+	return access
 }
 
 // signers returns keys that work until the context ends.

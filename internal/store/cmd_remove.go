@@ -19,6 +19,8 @@ type RemoveMachines struct {
 	IDs          []domain.MachineID `json:"ids"`
 	Force        bool               `json:"force,omitempty"`
 	KeepInstance bool               `json:"keep-instance,omitempty"`
+	// Release gives adopted instances back too.
+	Release bool `json:"release,omitempty"`
 	// Unreachable are the members that do not answer just now.
 	Unreachable []domain.MemberID `json:"unreachable,omitempty"`
 }

@@ -60,6 +60,7 @@ type mark struct {
 	Model      string            `json:"model"`
 	Machine    string            `json:"machine"`
 	Keep       bool              `json:"keep,omitempty"`
+	Tenure     plugins.Tenure    `json:"tenure,omitempty"`
 }
 
 func (r record) interfaces() []plugins.Interface {

@@ -77,6 +77,9 @@ func (c *cluster) checkRecords() {
 		if m.Started() && m.Life != domain.Alive && !c.history.removed[m.Key.ID] {
 			c.failf("machine %s has started, and is %s though no operator removed it", m.Key.ID, m.Life)
 		}
+		if m.InMaintenance() && m.Controller.Retired {
+			c.failf("machine %s is replaced while it is in maintenance", m.Key.ID)
+		}
 		if c.standsIn(m) {
 			original := m.Controller.Replaces
 			if standIns[original] || c.standsIn(c.records[original].Machine) {
@@ -98,6 +101,15 @@ func (c *cluster) checkDecision(t *term, envelope store.Envelope) {
 	switch envelope.Kind {
 	case store.OrderReplacement{}.Kind():
 		c.reached[replacementOrdered]++
+		var command store.OrderReplacement
+		c.ok(json.Unmarshal(envelope.Body, &command))
+		if c.records[command.For].Machine.InMaintenance() {
+			c.failf("a replacement is ordered for machine %s, which is in maintenance", command.For)
+		}
+	case store.AdvanceMaintenance{}.Kind():
+		var command store.AdvanceMaintenance
+		c.ok(json.Unmarshal(envelope.Body, &command))
+		c.checkAdvance(t, command)
 	case store.SettleReplacement{}.Kind():
 		var command store.SettleReplacement
 		c.ok(json.Unmarshal(envelope.Body, &command))
@@ -140,6 +152,8 @@ func (c *cluster) checkReconfiguration(t *term, after domain.Membership) {
 	switch {
 	case !majority(after, seenAlive):
 		c.failf("the voters go from %v to %v, of which too few are reachable", before.Voters(), after.Voters())
+	case majority(before, t.seenDependable) && !majority(after, t.seenDependable):
+		c.failf("the voters go from %v to %v, whose majority depends on one in maintenance", before.Voters(), after.Voters())
 	case !after.Votes(t.member):
 		c.failf("the leader %s loses its vote without handing over", t.member)
 	case len(after.Members) != len(before.Members):
@@ -213,6 +227,8 @@ func (w *world) checkSettled() {
 		case !m.Started():
 			w.failf("machine %s never starts", m.Key.ID)
 		case m.Controller == nil:
+		case m.InMaintenance():
+			w.failf("the maintenance of machine %s never ends", m.Key.ID)
 		case !m.WantsRole() || c.standsIn(m):
 			w.failf("machine %s is left half way into or out of its role: %+v", m.Key.ID, *m.Controller)
 		case !c.membership.Has(m.Member()) || !c.live(m.Member()):

@@ -36,6 +36,8 @@ type cluster struct {
 	changes *store.Watch
 	// wanted is how many controllers the operator's last command left.
 	wanted int
+	// restsUntil is the earliest that each maintenance may run out.
+	restsUntil map[domain.MachineID]time.Time
 }
 
 // openCluster loads a snapshot, or with none starts from an empty store.
@@ -43,6 +45,7 @@ func (w *world) openCluster(generation uint64, snapshot []byte) *cluster {
 	s, err := w.rig.load(len(w.clusters), snapshot)
 	w.ok(err)
 	c := &cluster{world: w, generation: generation, store: s, records: map[domain.MachineID]domain.Provisioning{}, changes: s.Watch(store.AnyMachine())}
+	c.restsUntil = map[domain.MachineID]time.Time{}
 	w.clusters = append(w.clusters, c)
 	w.ok(s.View(context.Background(), func(r store.Reader) error {
 		keys, err := r.MachineKeys()
@@ -251,6 +254,9 @@ func (t *term) HandOver(ctx context.Context, to domain.MemberID) error {
 	c := t.cluster
 	if !c.live(to) || !c.membership.Votes(to) {
 		return errNoQuorum
+	}
+	if t.resting[to] {
+		c.failf("the lead is handed to %s, which is in maintenance", to)
 	}
 	c.reached[handedOver]++
 	c.lead(to)

@@ -18,7 +18,7 @@ type incident func(*world)
 // chooseIncidents leaves some kinds out of each run, so that the rest pile up.
 func (w *world) chooseIncidents() []incident {
 	all := []incident{
-		enableHA, addMachine, removeMachine, removeMachine, retryMachine, switchReplacing,
+		enableHA, addMachine, removeMachine, removeMachine, retryMachine, switchReplacing, startMaintenance, startMaintenance, endMaintenance,
 		cutPower, cutPower, loseReplica, crashLeader, pauseLeader, pauseLeader, takeNode, takeBackup, restoreBackup,
 	}
 	return append(where(all, func(incident) bool { return w.chance(60) }), pick(w, []incident{enableHA, addMachine, removeMachine, cutPower}))
@@ -70,12 +70,7 @@ func removeMachine(w *world) {
 }
 
 func (c *cluster) remove(id domain.MachineID, force, keep bool) {
-	command := store.RemoveMachines{Model: modelID, IDs: []domain.MachineID{id}, Force: force, KeepInstance: keep}
-	for _, member := range c.membership.Members {
-		if !c.live(member.ID) {
-			command.Unreachable = append(command.Unreachable, member.ID)
-		}
-	}
+	command := store.RemoveMachines{Model: modelID, IDs: []domain.MachineID{id}, Force: force, KeepInstance: keep, Unreachable: c.unreachable()}
 	removals, accepted := order(c, command)
 	if !accepted {
 		return
@@ -86,6 +81,15 @@ func (c *cluster) remove(id domain.MachineID, force, keep bool) {
 		c.history.promised[intent{c.generation, current.Claim}] = removals[0].Instance
 	}
 	c.checkRecords()
+}
+
+func (c *cluster) unreachable() (members []domain.MemberID) {
+	for _, member := range c.membership.Members {
+		if !c.live(member.ID) {
+			members = append(members, member.ID)
+		}
+	}
+	return members
 }
 
 func retryMachine(w *world) {

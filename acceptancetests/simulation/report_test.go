@@ -22,6 +22,10 @@ const (
 	replacementOrdered   path = "replacement ordered"
 	replacementCompleted path = "replacement took over"
 	replacementCancelled path = "replacement cancelled"
+	maintenanceRefused   path = "maintenance refused for want of quorum"
+	maintenanceCleared   path = "controller cleared for maintenance"
+	maintenanceCounted   path = "maintenance counted down"
+	maintenanceRanOut    path = "maintenance ran out"
 	stoppedMidPass       path = "worker stopped in mid-pass"
 	exLeaderStopped      path = "ex-leader failed to confirm"
 	exLeaderSent         path = "ex-leader reached the cloud"
@@ -46,6 +50,7 @@ const (
 var paths = []path{
 	learnerAdded, promoted, demoted, dropped, handedOver, stalePlan, replicaLost,
 	replacementOrdered, replacementCompleted, replacementCancelled, stoppedMidPass, exLeaderStopped, exLeaderSent,
+	maintenanceRefused, maintenanceCleared, maintenanceCounted, maintenanceRanOut,
 	replyLost, lateAllocate, lateDeploy, lateRelease, deployReallocated, deployFailed, failureRetried, candidateMissed,
 	instanceCreated, instanceKept, strayFound, surplusReleased, tokenRefused, restored, fenced, unknownReported,
 }

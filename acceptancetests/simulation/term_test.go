@@ -49,6 +49,7 @@ type term struct {
 	joined map[domain.MemberID]time.Time
 	// health and offered are what the passes under way were told.
 	health  map[domain.MemberID]domain.Health
+	resting map[domain.MemberID]bool
 	offered []*node
 }
 
@@ -86,8 +87,10 @@ func (c *cluster) beginTerm(member domain.MemberID) *term {
 			t.jobs[id] = &job{due: t.began}
 		}
 	}
+	stopwatch := peergrouper.NewStopwatch(clock.WallClock)
 	t.peergrouper = t.start(func(ctx context.Context) error {
-		_, err := peergrouper.Pass(ctx, t)
+		t.beginPlan()
+		_, err := peergrouper.Pass(ctx, t, stopwatch)
 		return err
 	}, store.Controllers())
 	t.reaper = t.start(func(ctx context.Context) error {

@@ -17,14 +17,20 @@ func (e Evidence) answered(id domain.MachineID) bool {
 }
 
 func (e Evidence) quorum() []Finding {
-	voters, up := e.Controllers.Membership.Voters(), 0
+	voters, up, resting := e.Controllers.Membership.Voters(), 0, 0
 	for _, voter := range voters {
 		if machine, found := e.Controllers.ByMember(voter); found && e.answered(machine.Key.ID) {
 			up++
+			if machine.InMaintenance() {
+				resting++
+			}
 		}
 	}
-	margin := up - (len(voters)/2 + 1)
+	margin := up - resting - (len(voters)/2 + 1)
 	tally := fmt.Sprintf("%d of %d voters answer", up, len(voters))
+	if resting > 0 {
+		tally += fmt.Sprintf(", %d of them in maintenance", resting)
+	}
 	finding := Finding{Check: Quorum, Severity: Warning}
 	switch {
 	case e.Stale:
@@ -32,6 +38,11 @@ func (e Evidence) quorum() []Finding {
 		finding.NextStep = `bring the other controllers back; if they are gone for good, run "musterd recover" on a survivor`
 	case margin > 0:
 		finding.Severity, finding.Message = OK, fmt.Sprintf("%s; %d more may fail", tally, margin)
+	case resting > 0 && margin < 0:
+		finding.Severity, finding.Message = Problem, tally+"; quorum depends on a controller in maintenance"
+		finding.NextStep = "keep the controllers in maintenance up until the silent ones are back"
+	case resting > 0:
+		finding.Message, finding.NextStep = tally+"; no other may fail", "stop no other controller until the maintenance is done"
 	case up < len(voters):
 		finding.Message, finding.NextStep = tally+"; one more failure stops the cluster", "stop no other controller until the silent ones are back or replaced"
 	case len(e.Controllers.Wanted()) < 3:
@@ -49,6 +60,13 @@ func (e Evidence) controllers() []Finding {
 		switch {
 		case !machine.WantsRole() || !machine.Started():
 			// The check of machines speaks for these.
+		case machine.InMaintenance():
+			message := machine.Controller.Maintenance.String()
+			if !e.answered(id) {
+				message += "; it does not answer"
+			}
+			findings = append(findings, Finding{Controllers, Warning, machineName(id), message,
+				fmt.Sprintf(`when it is back, run "muster maintenance %s --done"`, id)})
 		case !e.Controllers.Membership.Has(machine.Member()):
 			findings = append(findings, Finding{Controllers, Warning, machineName(id), "it has not yet joined the other controllers",
 				fmt.Sprintf(`"muster show-machine -m controller %s" says what it is waiting for`, id)})
@@ -73,6 +91,8 @@ func (e Evidence) silentStep(machine domain.Controller) string {
 	switch standIn, ordered := e.Controllers.StandInFor(machine); {
 	case ordered:
 		return fmt.Sprintf("%s; machine %s is replacing it", check, standIn.Key.ID)
+	case e.NoSpares:
+		return fmt.Sprintf("%s; or %s", check, domain.ReplaceByHand(machine.Key.ID))
 	case after > 0 && e.Controllers.Replaceable(machine):
 		return fmt.Sprintf("%s; it is replaced once it has been silent for %s", check, span(after))
 	default:

@@ -56,6 +56,8 @@ type Evidence struct {
 	// Stale means that there is no quorum, so the records may be out of date.
 	Stale       bool
 	Controllers domain.Controllers
+	// NoSpares means that the controllers' cloud has no machine to replace one with.
+	NoSpares bool
 	// Health is what the leader sees; nil without quorum.
 	Health map[domain.MemberID]domain.Health
 	// Clocks and Vitals hold the controllers that answered, in numeric order.

@@ -42,13 +42,25 @@ func TestDiagnose(t *testing.T) {
 		m.Agent, m.Obstacle = nil, &domain.Failure{Kind: domain.FailureKind(plugins.NoCapacity), Message: "no node"}
 		return m
 	}
+	rest := func(e *Evidence) {
+		e.Controllers.Machines[2].Controller.Maintenance = &domain.Maintenance{Left: time.Hour}
+	}
 	mark := func(e *Evidence) *plugins.Mark { return &e.Listings[0].Instances[0].Mark }
 	for name, test := range map[string]struct {
 		change func(*Evidence)
 		want   string
 	}{
-		"healthy":                {func(*Evidence) {}, ""},
-		"one silent":             {func(e *Evidence) { e.Clocks, e.Vitals = e.Clocks[:2], e.Vitals[:2] }, "warning quorum, problem controllers machine 2"},
+		"healthy":            {func(*Evidence) {}, ""},
+		"one silent":         {func(e *Evidence) { e.Clocks, e.Vitals = e.Clocks[:2], e.Vitals[:2] }, "warning quorum, problem controllers machine 2"},
+		"one in maintenance": {rest, "warning quorum, warning controllers machine 2"},
+		"one in maintenance, and off": {func(e *Evidence) {
+			rest(e)
+			e.Clocks, e.Vitals = e.Clocks[:2], e.Vitals[:2]
+		}, "warning quorum, warning controllers machine 2"},
+		"one in maintenance, and another silent": {func(e *Evidence) {
+			rest(e)
+			e.Clocks, e.Vitals = e.Clocks[1:], e.Vitals[1:]
+		}, "problem quorum, problem controllers machine 0, warning controllers machine 2"},
 		"no vitals":              {func(e *Evidence) { e.Vitals = e.Vitals[:2] }, "warning disks machine 2"},
 		"no quorum":              {func(e *Evidence) { e.Stale = true }, "problem quorum"},
 		"destroying":             {func(e *Evidence) { e.Controllers.Cluster.Destroying = true }, "problem controllers"},

@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -114,13 +115,20 @@ func (c Controllers) find(match func(Controller) bool) (Controller, bool) {
 }
 
 // Replaceable reports whether a replacement may be ordered for the machine: it
-// has been a member, has no stand-in, and is not one.
+// has been a member, has no stand-in, is not one, and is not in maintenance.
 func (c Controllers) Replaceable(machine Controller) bool {
 	_, hasStandIn := c.StandInFor(machine)
-	return machine.WantsRole() && c.Membership.Has(machine.Member()) && !c.StandsIn(machine) && !hasStandIn && !c.Cluster.Destroying
+	return machine.WantsRole() && c.Membership.Has(machine.Member()) && !c.StandsIn(machine) && !hasStandIn &&
+		!machine.InMaintenance() && !c.Cluster.Destroying
 }
 
 // StandInFor finds the replacement that was ordered for a controller.
 func (c Controllers) StandInFor(original Controller) (Controller, bool) {
 	return c.find(func(m Controller) bool { return m.WantsRole() && m.Controller.Replaces == original.Key.ID })
+}
+
+// ReplaceByHand tells an operator how to replace a controller on a cloud with no spare machines.
+func ReplaceByHand(id MachineID) string {
+	return fmt.Sprintf(`enrol a host with "muster add-machine -m controller ssh:user@host", `+
+		`then run "muster remove-machine -m controller --force %s" and "muster enable-ha --to" the new machine`, id)
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/manualcloud"
 	"github.com/muster-ha/muster/internal/placement"
 )
 
@@ -34,6 +35,12 @@ func (c NoteControllers) apply(tx *tx) (Done, error) {
 		}
 	}
 	return Done{}, nil
+}
+
+// HasSpares reports whether a cluster's cloud can supply a machine that nobody has named.
+func (r Reader) HasSpares(cluster domain.Cluster) (bool, error) {
+	setting, err := r.Setting(cluster.ControllerModel)
+	return setting.Cloud.Description.Type != manualcloud.Type, err
 }
 
 // OrderReplacement records one machine to stand in for an unreachable controller.
@@ -84,6 +91,9 @@ func (c SettleReplacement) apply(tx *tx) (Done, error) {
 	switch {
 	case c.TakeOver:
 		original, _ := controllers.ByID(replacement.Controller.Replaces)
+		if original.InMaintenance() {
+			return Done{}, domain.Conflictf("machine %s is in maintenance", original.Key.ID)
+		}
 		original.Controller.Retired, replacement.Controller.Replaces = true, ""
 		if err := tx.putMachine(original.Machine); err != nil {
 			return Done{}, err

@@ -4,12 +4,39 @@ import (
 	"cmp"
 	"fmt"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/domain"
 )
 
-// controllerStatus derives the vote from raft's committed configuration.
 func (s scene) controllerStatus(machine domain.Controller, instance *musterv1.InstanceStatus) *musterv1.ControllerStatus {
+	status := s.voteStatus(machine, instance)
+	maintenance := machine.Controller.Maintenance
+	if maintenance == nil {
+		return status
+	}
+	status.Maintenance = &musterv1.MaintenanceStatus{Left: durationpb.New(maintenance.Left), MayGoDown: maintenance.Clear}
+	detail := cmp.Or(status.GetMessage(), machine.Controller.Note)
+	switch {
+	case !maintenance.Clear:
+		detail = cmp.Or(detail, "moving the lead and the votes away")
+	case s.health == nil || s.unreachable(machine.Member()):
+	case status.GetLeader():
+		status.Maintenance.MayGoDown, detail = false, cmp.Or(detail, "handing the lead over")
+	default:
+		if err := s.controllers.CheckDispensable(machine, s.unreachable); err != nil {
+			status.Maintenance.MayGoDown, detail = false, "keep it up: "+err.Error()
+		}
+	}
+	if status.Message = maintenance.String(); detail != "" {
+		status.Message += "; " + detail
+	}
+	return status
+}
+
+// voteStatus derives the vote from raft's committed configuration.
+func (s scene) voteStatus(machine domain.Controller, instance *musterv1.InstanceStatus) *musterv1.ControllerStatus {
 	member, membership := machine.Member(), s.controllers.Membership
 	status := &musterv1.ControllerStatus{Member: string(member), Leader: member != "" && member == s.leader}
 	if address, known := s.controllers.PeerAddress(machine); known {

@@ -27,7 +27,15 @@ func (s *server) Diagnose(ctx context.Context, _ *musterv1.DiagnoseRequest) (*mu
 		return nil, err
 	}
 	evidence := diagnosis.Evidence{Stale: callerOf(ctx).stale != nil, CAExpires: ca.NotAfter}
-	if evidence.Controllers, err = store.Read(ctx, s.store, store.Reader.Controllers); err != nil {
+	err = s.store.View(ctx, func(r store.Reader) (err error) {
+		if evidence.Controllers, err = r.Controllers(); err != nil {
+			return err
+		}
+		spares, err := r.HasSpares(evidence.Controllers.Cluster)
+		evidence.NoSpares = !spares
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	if !evidence.Stale {

@@ -26,6 +26,10 @@ const (
 	OrderReplacement    Action = "order replacement"
 	CompleteReplacement Action = "complete replacement"
 	CancelReplacement   Action = "cancel replacement"
+
+	// ClearMaintenance tells the operator that a controller may go down.
+	ClearMaintenance Action = "clear for maintenance"
+	CountMaintenance Action = "count maintenance down"
 )
 
 // Step is an action, with the member or machine that it is about.
@@ -51,6 +55,12 @@ func Next(v View) Step {
 	if !hasMajority(voters) {
 		return wait("waiting to hear from a majority of the voters")
 	}
+	if count, due := nextCount(v); due {
+		return count
+	}
+	if heir, found := heirToResting(seats); found {
+		return step(HandOver, heir, "takes the lead from a controller in maintenance")
+	}
 	// Changes that move no vote come first: they are always safe, and may give
 	// the votes somewhere to go.
 	for _, s := range seats {
@@ -67,7 +77,11 @@ func Next(v View) Step {
 	if replacement, due := nextReplacement(v); due {
 		return replacement
 	}
-	return nextVote(seats, voters)
+	vote := nextVote(seats, voters)
+	if clearance, due := nextClearance(v, voters); due && vote.Action == Wait {
+		return clearance
+	}
+	return vote
 }
 
 // nextVote takes one step from the present voters toward the best ones.
@@ -83,20 +97,24 @@ func nextVote(seats, voters []seat) Step {
 	// An unreachable voter goes first. Promoting would raise the quorum while it
 	// is down, and demoting another could leave it half of the votes.
 	for _, s := range departing {
-		if s.lost || !s.Reachable && !s.wanted {
+		if s.lost || !s.Reachable && (!s.wanted || s.resting) {
 			return step(Demote, s, "is unreachable, and its vote is not needed")
 		}
 	}
 	// Promoting before demoting a reachable voter never thins the cluster.
-	if len(arriving) > 0 && (len(voters) < domain.MaxVoters || len(departing) == 0) && len(voters) <= len(best) {
+	if len(arriving) > 0 && (len(voters) < domain.MaxVoters || len(departing) == 0) && len(voters) <= len(best) &&
+		!spoilsMaintenance(voters, append(slices.Clone(voters), arriving[0])) {
 		return step(Promote, arriving[0], "has caught up")
 	}
 	if len(departing) == 0 {
 		return Step{Action: Wait}
 	}
 
-	// The leader goes last, and of the others, those that are leaving go first.
-	out := slices.MinFunc(departing, func(a, b seat) int { return cmp.Or(before(!a.leader, !b.leader), before(!a.wanted, !b.wanted)) })
+	// The leader goes last. Of the others, those that may go down at any moment
+	// go first, and then those that are leaving.
+	out := slices.MinFunc(departing, func(a, b seat) int {
+		return cmp.Or(before(!a.leader, !b.leader), before(a.resting, b.resting), before(!a.wanted, !b.wanted))
+	})
 	for _, s := range seats {
 		// Whether a suspect is alive decides who should go.
 		if s.wanted && s.suspect() && (s.Voter || out.wanted) {
@@ -104,18 +122,25 @@ func nextVote(seats, voters []seat) Step {
 		}
 	}
 	if out.leader {
-		heirs := filter(best, func(s seat) bool { return s.Voter && s.CaughtUp })
+		heirs := filter(best, seat.canLead)
 		if len(heirs) == 0 {
 			return wait("waiting for a voter to catch up and take the lead")
 		}
 		return step(HandOver, heirs[0], "takes the lead from %s", out.name)
 	}
-	if !hasMajority(filter(voters, func(s seat) bool { return s.ID != out.ID })) {
+	rest := filter(voters, func(s seat) bool { return s.ID != out.ID })
+	if !hasMajority(rest) || spoilsMaintenance(voters, rest) {
 		// With every seat taken, a standby can only get the seat of a dead voter.
 		if dead := filter(voters, func(s seat) bool { return s.lost }); len(dead) > 0 && len(arriving) > 0 {
 			return step(Demote, dead[0], "is unreachable, and %s can take its vote", arriving[0].name)
 		}
+		if hasMajority(rest) {
+			return wait("%s keeps its vote while too many of the others are down or in maintenance", out.name)
+		}
 		return wait("%s keeps its vote while too few of the others are reachable", out.name)
+	}
+	if out.wanted && out.resting {
+		return step(Demote, out, "is in maintenance, and its vote is not needed")
 	}
 	if out.wanted {
 		return step(Demote, out, "becomes a standby, to keep the votes odd and spread")
@@ -127,6 +152,14 @@ func nextVote(seats, voters []seat) Step {
 // members that have a vote or have caught up, with a majority alive.
 func bestVoters(seats []seat) []seat {
 	eligible := filter(seats, func(s seat) bool { return s.wanted && (s.Voter || s.CaughtUp) })
+	if best := choose(eligible); most(best, func(s seat) bool { return !s.lost && !s.resting }) {
+		return best
+	}
+	// A member in maintenance is given no vote that the majority would depend on.
+	return choose(filter(eligible, func(s seat) bool { return s.Voter || !s.resting }))
+}
+
+func choose(eligible []seat) []seat {
 	alive := len(filter(eligible, func(s seat) bool { return !s.lost }))
 	size := min(domain.VotersFor(len(eligible)), 2*alive-1)
 
@@ -136,6 +169,7 @@ func bestVoters(seats []seat) []seat {
 		pick := slices.MinFunc(eligible, func(a, b seat) int {
 			return cmp.Or(
 				before(!a.lost, !b.lost),
+				before(!a.resting, !b.resting),
 				before(a.leader, b.leader),
 				cmp.Compare(inZone[a.zone], inZone[b.zone]),
 				before(a.Voter, b.Voter),

@@ -49,6 +49,9 @@ func newWorld(lines ...string) *world {
 		if slices.Contains(words, "leaving") {
 			machine.Life = domain.Dying
 		}
+		if slices.Contains(words, "resting") {
+			machine.Controller.Maintenance = &domain.Maintenance{Left: time.Hour}
+		}
 		if words[0] != "outside" {
 			w.Membership.Members = append(w.Membership.Members, domain.Member{ID: member, Voter: words[0] == "voter"})
 		}
@@ -68,7 +71,20 @@ func (w *world) take(step Step) {
 		w.Membership.Members = slices.Delete(w.Membership.Members, at, at+1)
 	case HandOver:
 		w.Leader = step.Member
+	case ClearMaintenance:
+		machine, _ := w.ByID(step.Machine)
+		machine.Controller.Maintenance.Clear = true
 	}
+}
+
+func (w *world) resting(member domain.MemberID) bool {
+	machine, _ := w.ByMember(member)
+	return machine.InMaintenance()
+}
+
+// outlastsMaintenance reports whether a majority is left once all that may go down have.
+func (w *world) outlastsMaintenance() bool {
+	return 2*w.countVoters(func(m domain.MemberID) bool { return w.reachable(m) && !w.resting(m) }) > len(w.Membership.Voters())
 }
 
 func (w *world) countVoters(match func(domain.MemberID) bool) int {
@@ -122,6 +138,19 @@ func TestStepsComeInASafeOrder(t *testing.T) {
 			[]string{"voter leaving", "voter", "voter"}, "demote m2, hand over m1, demote m0"},
 		"the only voter promotes its heir":              {[]string{"voter leaving", "learner"}, "promote m1, hand over m1, demote m0"},
 		"the only voter stays while its heir is behind": {[]string{"voter leaving", "learner behind"}, ""},
+		"a leader in maintenance hands over before it may go down": {
+			[]string{"voter resting", "voter behind", "voter"}, "hand over m2"},
+		"a voter in maintenance keeps its vote without a standby": {
+			[]string{"voter resting", "voter", "voter"}, "hand over m1, clear for maintenance 0"},
+		"a standby takes the vote of one in maintenance": {
+			[]string{"voter", "voter", "voter resting", "learner"}, "promote m3, demote m2, clear for maintenance 2"},
+		"one in maintenance may not go down while another is": {[]string{"voter", "voter down", "voter resting"}, ""},
+		"a removal demotes the one in maintenance first": {
+			[]string{"voter", "voter leaving", "voter resting"}, "demote m2, demote m1, clear for maintenance 2"},
+		"a removal waits rather than depend on those in maintenance": {
+			[]string{"voter", "voter leaving", "voter leaving", "voter resting", "voter resting"}, "clear for maintenance 3, clear for maintenance 4"},
+		"those in maintenance get no votes that the majority would need": {
+			[]string{"voter", "learner resting", "learner resting"}, "clear for maintenance 1, clear for maintenance 2"},
 		"votes spread over zones": {
 			[]string{"voter zone-a", "voter zone-a", "voter zone-b", "learner zone-c"}, "promote m3, demote m1"},
 	} {
@@ -129,7 +158,7 @@ func TestStepsComeInASafeOrder(t *testing.T) {
 			w := newWorld(test.cluster...)
 			var steps []string
 			for step := Next(w.View); step.Action != Wait && len(steps) < 20; step = Next(w.View) {
-				steps = append(steps, fmt.Sprint(step.Action, " ", step.Member))
+				steps = append(steps, fmt.Sprintf("%s %s%s", step.Action, step.Member, step.Machine))
 				w.take(step)
 			}
 			if got := strings.Join(steps, ", "); got != test.want {
@@ -161,7 +190,7 @@ func drawWorld(t *rapid.T, healths ...string) *world {
 
 // checkStep takes a step, and fails if it breaks a rule about votes.
 func checkStep(t *rapid.T, w *world, step Step) {
-	hadMajority, voters := w.hasMajority(), len(w.Membership.Voters())
+	hadMajority, outlasted, voters := w.hasMajority(), w.outlastsMaintenance(), len(w.Membership.Voters())
 	switch member := step.Member; step.Action {
 	case Wait:
 		return
@@ -174,8 +203,12 @@ func checkStep(t *rapid.T, w *world, step Step) {
 			t.Fatalf("promoted %s, which is not a wanted, caught-up learner", member)
 		}
 	case HandOver:
-		if !w.Membership.Votes(member) || !w.Health[member].CaughtUp || !w.wanted(member) {
+		if !w.Membership.Votes(member) || !w.Health[member].CaughtUp || !w.wanted(member) || w.resting(member) {
 			t.Fatalf("handed over to %s, which cannot lead for good", member)
+		}
+	case ClearMaintenance:
+		if machine, _ := w.ByID(step.Machine); machine.Member() == w.Leader || w.Membership.Votes(machine.Member()) && !outlasted {
+			t.Fatalf("machine %s is cleared to go down, though it leads or is needed", step.Machine)
 		}
 	case Demote:
 		shrinking := w.countVoters(w.wanted) < voters || voters%2 == 0
@@ -194,6 +227,9 @@ func checkStep(t *rapid.T, w *world, step Step) {
 	w.take(step)
 	if !hadMajority || !w.hasMajority() {
 		t.Fatalf("%+v was taken without a reachable majority, or cost it", step)
+	}
+	if outlasted && !w.outlastsMaintenance() {
+		t.Fatalf("%+v makes the majority depend on a member in maintenance", step)
 	}
 	if len(w.Membership.Voters()) > domain.MaxVoters {
 		t.Fatalf("%+v makes more than %d voters", step, domain.MaxVoters)
@@ -218,7 +254,7 @@ const clustersPerCheck = 10
 func TestNoStepCostsAMajorityWhileMembersComeAndGo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		for range clustersPerCheck {
-			healths := []string{"up", "up", "up", "behind", "suspect", "down"}
+			healths := []string{"up", "up", "up", "behind", "suspect", "down", "up resting", "down resting"}
 			w := drawWorld(t, healths...)
 			for range 12 {
 				checkStep(t, w, Next(w.View))
@@ -226,8 +262,12 @@ func TestNoStepCostsAMajorityWhileMembersComeAndGo(t *testing.T) {
 				switch event := rapid.IntRange(0, 9).Draw(t, "event"); {
 				case event == 0:
 					machine.Life = domain.Dying
+				case event == 9 && machine.InMaintenance():
+					machine.Controller.Maintenance = nil
+				case event == 9:
+					machine.Controller.Maintenance = &domain.Maintenance{Left: time.Hour}
 				case event < 4 && machine.Member() != w.Leader:
-					w.Health[machine.Member()] = conditions[rapid.SampledFrom(healths).Draw(t, "health")]
+					w.Health[machine.Member()] = conditions[strings.Fields(rapid.SampledFrom(healths).Draw(t, "health"))[0]]
 				}
 			}
 		}

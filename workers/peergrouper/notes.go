@@ -27,6 +27,10 @@ func (v View) note(machine domain.Controller, s seat, waiting Step) string {
 		return waiting.Reason
 	case s.lost:
 		return v.lostNote(machine, s)
+	case s.resting && s.leader:
+		return "waiting for a voter to catch up and take the lead"
+	case s.resting && !machine.Controller.Maintenance.Clear:
+		return "waiting for a majority of the voters to be up to date without it"
 	case s.Voter:
 		return ""
 	case !s.Reachable:
@@ -55,6 +59,8 @@ func (v View) lostNote(machine domain.Controller, s seat) string {
 		return fmt.Sprintf("%s; machine %s is to replace it", note, standIn.Key.ID)
 	case !v.Replaceable(machine):
 		return note
+	case v.NoSpares:
+		return fmt.Sprintf("%s; not replaced, as the cloud has no spare machines: %s", note, domain.ReplaceByHand(machine.Key.ID))
 	case after == 0:
 		return note + "; not replaced, as ha-replace-after is never"
 	default:

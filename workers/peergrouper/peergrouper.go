@@ -1,6 +1,6 @@
 // Package peergrouper moves raft's configuration toward the wanted one, a step
 // at a time, and says what each wait is for. It also orders replacements for
-// controllers that stay unreachable.
+// controllers that stay unreachable, and makes way for maintenance.
 //
 // [Next] is the whole policy. The worker only observes, and takes each step
 // against the configuration that it was planned from.
@@ -66,15 +66,16 @@ func New(config Config) (*Worker, error) {
 func (w *Worker) run(ctx context.Context) error {
 	watch := w.config.Leader.Store().Watch(store.Controllers())
 	defer watch.Close()
+	stopwatch := NewStopwatch(w.config.Clock)
 	for pause := stepPause; ; {
 		healthChanged := w.config.Leader.HealthChanged()
-		step, err := Pass(ctx, w.config.Leader)
+		step, err := Pass(ctx, w.config.Leader, stopwatch)
 		next := tick
 		switch {
 		case err != nil:
 			w.config.Logger.InfoContext(ctx, "will plan again", "action", step.Action, "error", err)
 			next, pause = pause, min(2*pause, 10*tick)
-		case step.Action != Wait:
+		case step.Reason != "" && step.Action != Wait:
 			w.config.Logger.InfoContext(ctx, string(step.Action), "reason", step.Reason)
 			fallthrough
 		default:
@@ -95,13 +96,12 @@ func (w *Worker) run(ctx context.Context) error {
 }
 
 // Pass observes, decides, and takes one step.
-func Pass(ctx context.Context, leader Leader) (Step, error) {
-	controllers, err := store.Read(ctx, leader.Store(), store.Reader.Controllers)
+func Pass(ctx context.Context, leader Leader, stopwatch *Stopwatch) (Step, error) {
+	view, err := observe(ctx, leader, stopwatch)
 	if err != nil {
 		return Step{}, err
 	}
-	view := View{Controllers: controllers, Leader: leader.Member(), Health: leader.Health(controllers.Membership)}
-	step, from := Next(view), controllers.Membership.Index
+	step, from := Next(view), view.Membership.Index
 	switch step.Action {
 	case Wait:
 		notes := Notes(view, step)
@@ -122,8 +122,32 @@ func Pass(ctx context.Context, leader Leader) (Step, error) {
 		_, err = store.Do(ctx, leader, store.OrderReplacement{For: step.Machine})
 	case CompleteReplacement, CancelReplacement:
 		_, err = store.Do(ctx, leader, store.SettleReplacement{Replacement: step.Machine, TakeOver: step.Action == CompleteReplacement})
+	case ClearMaintenance, CountMaintenance:
+		machine, _ := view.ByID(step.Machine)
+		command := store.AdvanceMaintenance{Machine: step.Machine, Stamp: machine.Controller.Maintenance.Stamp, Clear: step.Action == ClearMaintenance}
+		if !command.Clear {
+			command.Spent = view.Spent[step.Machine]
+		}
+		_, err = store.Do(ctx, leader, command)
 	default:
 		err = fmt.Errorf("unknown action %q", step.Action)
 	}
 	return step, err
+}
+
+func observe(ctx context.Context, leader Leader, stopwatch *Stopwatch) (View, error) {
+	view := View{Leader: leader.Member()}
+	err := leader.Store().View(ctx, func(r store.Reader) (err error) {
+		if view.Controllers, err = r.Controllers(); err != nil {
+			return err
+		}
+		view.Health, view.Spent = leader.Health(view.Membership), stopwatch.read(view.Machines)
+		if slices.ContainsFunc(view.seats(), func(s seat) bool { return s.lost }) {
+			spares, err := r.HasSpares(view.Cluster)
+			view.NoSpares = !spares
+			return err
+		}
+		return nil
+	})
+	return view, err
 }

@@ -13,7 +13,7 @@ func nextReplacement(v View) (Step, bool) {
 		}
 		id, health := machine.Key.ID, v.Health[machine.Member()]
 		if !v.StandsIn(machine) {
-			if after > 0 && v.Replaceable(machine) && !health.Reachable && health.Silence >= max(after, v.lostAfter()) {
+			if after > 0 && !v.NoSpares && v.Replaceable(machine) && !health.Reachable && health.Silence >= max(after, v.lostAfter()) {
 				return Step{Action: OrderReplacement, Machine: id, Reason: fmt.Sprintf("machine %s has been unreachable for %s", id, after)}, true
 			}
 			continue
@@ -22,6 +22,8 @@ func nextReplacement(v View) (Step, bool) {
 		switch was := v.Health[original.Member()]; {
 		case was.CaughtUp:
 			return Step{Action: CancelReplacement, Machine: id, Reason: fmt.Sprintf("machine %s is back", original.Key.ID)}, true
+		case original.InMaintenance():
+			return Step{Action: CancelReplacement, Machine: id, Reason: fmt.Sprintf("machine %s is in maintenance", original.Key.ID)}, true
 		case health.CaughtUp && !was.Reachable && was.Silence >= v.lostAfter():
 			return Step{Action: CompleteReplacement, Machine: id, Reason: fmt.Sprintf("machine %s takes over from %s", id, original.Key.ID)}, true
 		}

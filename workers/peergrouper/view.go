@@ -12,6 +12,10 @@ type View struct {
 	Leader domain.MemberID
 	// Health has an entry for each member.
 	Health map[domain.MemberID]domain.Health
+	// Spent is how much of each maintenance's time left this leader has seen go by.
+	Spent map[domain.MachineID]time.Duration
+	// NoSpares means that the cloud has no machine to replace another with.
+	NoSpares bool
 }
 
 // lostAfter is how long a member must be silent before its vote may move. It
@@ -37,7 +41,11 @@ type seat struct {
 	// lost means that it has been silent too long. Until then an unreachable
 	// member is only suspect.
 	lost bool
+	// resting means that it is in maintenance, and may go down at any moment.
+	resting bool
 }
+
+func (s seat) dependable() bool { return s.Reachable && !s.resting }
 
 func (s seat) suspect() bool { return !s.Reachable && !s.lost }
 
@@ -48,7 +56,7 @@ func (v View) seats() []seat {
 		s.lost = !s.Reachable && s.Silence >= v.lostAfter()
 		if machine, found := v.ByMember(member.ID); found {
 			s.name, s.order, s.zone = "machine "+string(machine.Key.ID), machine.Key.ID, machine.Attempt.Zone()
-			s.wanted = machine.WantsRole() && !v.StandsIn(machine)
+			s.wanted, s.resting = machine.WantsRole() && !v.StandsIn(machine), machine.InMaintenance()
 		} else {
 			s.name, s.orphan = "member "+string(member.ID), true
 			// Its certificate is revoked, whatever the transport last saw.
@@ -83,6 +91,12 @@ func filter(seats []seat, keep func(seat) bool) []seat {
 }
 
 // hasMajority reports whether most of these voters can be reached.
-func hasMajority(voters []seat) bool {
-	return 2*len(filter(voters, func(s seat) bool { return s.Reachable })) > len(voters)
+func hasMajority(voters []seat) bool { return most(voters, func(s seat) bool { return s.Reachable }) }
+
+func most(seats []seat, are func(seat) bool) bool { return 2*len(filter(seats, are)) > len(seats) }
+
+// spoilsMaintenance reports whether a change of voters would make the majority
+// depend on one that is in maintenance.
+func spoilsMaintenance(before, after []seat) bool {
+	return most(before, seat.dependable) && !most(after, seat.dependable)
 }

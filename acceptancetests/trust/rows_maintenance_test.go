@@ -1,0 +1,5 @@
+package trust
+
+func init() {
+	listMethods(rows{"MaintenanceService/StartMaintenance": forAdmins, "MaintenanceService/EndMaintenance": forAdmins})
+}

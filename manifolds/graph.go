@@ -14,6 +14,8 @@ type Config struct {
 	Agent *agentconfig.Live
 	Logs  *logging.Root
 	Clock clock.Clock
+	// EtcDir is "" for an agent that shares its host, and must leave SSH alone.
+	EtcDir string
 }
 
 // The manifolds' names, which are also their logging modules.
@@ -24,6 +26,8 @@ const (
 	machinerName             = "machiner"
 	containerProvisionerName = "container-provisioner"
 	redirectName             = "redirect"
+	errandRunnerName         = "errand-runner"
+	loginName                = "login"
 	isControllerName         = "is-controller"
 	replicaName              = "replica"
 	presenceName             = "presence"
@@ -55,6 +59,8 @@ func Graph(config Config) dependency.Manifolds {
 	add(machinerName, startMachiner, agentName, apiCallerName)
 	add(containerProvisionerName, startContainerProvisioner, agentName, apiCallerName)
 	add(redirectName, startRedirect, agentName, apiCallerName)
+	add(errandRunnerName, startErrandRunner, agentName, apiCallerName)
+	add(loginName, startLogin, apiCallerName)
 	add(isControllerName, startIsController, agentName)
 
 	// Controllers. None depends on api-caller or is-leader: a cluster must come

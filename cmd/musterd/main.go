@@ -33,7 +33,7 @@ func main() {
 }
 
 func newCommand() *cobra.Command {
-	var dataDir string
+	var dataDir, etcDir string
 	command := &cobra.Command{
 		Use:               "musterd",
 		Short:             "Run a machine's agent until it is stopped or the machine is removed",
@@ -48,12 +48,13 @@ func newCommand() *cobra.Command {
 			return agent.Run(command.Context(), agent.Config{
 				DataDir: dataDir, Logs: logs, Clock: clock.WallClock,
 				Graph: func(live *agentconfig.Live) dependency.Manifolds {
-					return manifolds.Graph(manifolds.Config{Agent: live, Logs: logs, Clock: clock.WallClock})
+					return manifolds.Graph(manifolds.Config{Agent: live, Logs: logs, Clock: clock.WallClock, EtcDir: etcDir})
 				},
 			})
 		},
 	}
 	command.PersistentFlags().StringVar(&dataDir, "data-dir", plugins.AgentDir, "the agent's data folder")
+	command.Flags().StringVar(&etcDir, "etc-dir", "", "the machine's /etc, where its users and SSH host keys are; without it the agent leaves SSH alone")
 	command.AddCommand(recoverCommand(&dataDir), redirectCommand(&dataDir))
 	return command
 }

@@ -28,6 +28,8 @@ const (
 	joinTimeout  = time.Minute
 	firstPause   = 100 * time.Millisecond
 	longestPause = 5 * time.Second
+	// ticketBacklog need not be large: a ticket that does not fit is offered again.
+	ticketBacklog = 16
 )
 
 // Config is what the worker needs.
@@ -44,6 +46,7 @@ type Worker struct {
 	client     *api.Client
 	assignment notify.Value[*musterv1.AttachResponse]
 	redirected notify.Value[struct{}]
+	tickets    chan *musterv1.Ticket
 }
 
 // New starts the worker.
@@ -59,7 +62,7 @@ func New(config Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{config: config, client: client}
+	w := &Worker{config: config, client: client, tickets: make(chan *musterv1.Ticket, ticketBacklog)}
 	return w, w.Start("api-caller", w.run)
 }
 
@@ -70,6 +73,9 @@ func (w *Worker) Client() *api.Client { return w.client }
 // before the first, and a channel that closes when there is more. It never
 // goes back in time, even across controllers.
 func (w *Worker) Assignment() (*musterv1.AttachResponse, <-chan struct{}) { return w.assignment.Get() }
+
+// Tickets yields the errands that wait for this machine, some more than once.
+func (w *Worker) Tickets() <-chan *musterv1.Ticket { return w.tickets }
 
 // Report implements dependency.Reporter.
 func (w *Worker) Report() map[string]any { return map[string]any{"addresses": w.client.Addresses()} }
@@ -154,6 +160,13 @@ func (w *Worker) attach(ctx context.Context) (attached bool, err error) {
 	}
 	defer func() { _ = stream.Close() }()
 	for stream.Receive() {
+		if ticket := stream.Msg().GetErrand(); ticket != nil {
+			select {
+			case w.tickets <- ticket:
+			default:
+			}
+			continue
+		}
 		if !attached {
 			w.config.Logger.InfoContext(ctx, "attached to a controller")
 		}

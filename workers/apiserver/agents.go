@@ -42,6 +42,7 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 	defer watch.Close()
 	_, lostTouch := s.lostTouch.Get()
 	var sent *musterv1.AttachResponse
+	var tickets <-chan *musterv1.Ticket
 	for {
 		_, news := s.agentNews.Get()
 		_, controllerNews := s.directory.Get()
@@ -52,6 +53,9 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 		case assignment.GetRemoved():
 			return stream.Send(assignment)
 		case sent == nil:
+			var leave func()
+			tickets, leave = s.errands.Inbox(agent.Machine)
+			defer leave()
 			defer s.Presence.Attach(ctx, agent.Machine)()
 		}
 		if !proto.Equal(assignment, sent) {
@@ -66,6 +70,10 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 		select {
 		case <-watch.Changed():
 		case <-news:
+		case ticket := <-tickets:
+			if err := stream.Send(&musterv1.AttachResponse{Errand: ticket}); err != nil {
+				return err
+			}
 		case <-lostTouch:
 			return errLostTouch()
 		case <-ctx.Done():
@@ -90,12 +98,14 @@ func assignmentOf(r store.Reader, agent pki.Identity) (*musterv1.AttachResponse,
 	if err != nil {
 		return nil, err
 	}
+	settings := model.EffectiveConfig(controllers.Cluster)
 	assignment := &musterv1.AttachResponse{
-		Life:                lives[machine.Life],
-		ApiAddresses:        controllers.AgentAddresses(),
-		CertificateLifetime: durationpb.New(controllers.Cluster.Settings().CertificateLifetime),
-		Generation:          controllers.Cluster.Generation,
-		LoggingConfig:       config.ModelOf(model.EffectiveConfig(controllers.Cluster)).LoggingConfig,
+		Life:                 lives[machine.Life],
+		ApiAddresses:         controllers.AgentAddresses(),
+		CertificateLifetime:  durationpb.New(controllers.Cluster.Settings().CertificateLifetime),
+		Generation:           controllers.Cluster.Generation,
+		LoggingConfig:        config.ModelOf(settings).LoggingConfig,
+		AuthorizedKeysDigest: keysDigest(settings),
 	}
 	if machine.Held {
 		// The agent hears of a removal when it may go on.

@@ -48,7 +48,8 @@ func (s *server) keepDirectory(ctx context.Context) error {
 			models, err := r.Models()
 			news := fmt.Sprintln(next.forAgents, controllers.Cluster.Generation, controllers.Cluster.Settings().CertificateLifetime)
 			for _, model := range models {
-				news += fmt.Sprintln(model.UUID, config.ModelOf(model.EffectiveConfig(controllers.Cluster)).LoggingConfig)
+				settings := model.EffectiveConfig(controllers.Cluster)
+				news += fmt.Sprintln(model.UUID, config.ModelOf(settings).LoggingConfig, keysDigest(settings))
 			}
 			if news != told {
 				told = news

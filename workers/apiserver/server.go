@@ -19,6 +19,7 @@ import (
 	"github.com/muster-ha/muster/internal/agentconfig"
 	"github.com/muster-ha/muster/internal/blobs"
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/errand"
 	"github.com/muster-ha/muster/internal/listen"
 	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/notify"
@@ -65,6 +66,7 @@ type server struct {
 	// lostTouch is set when the replica has been without a leader for too long.
 	lostTouch notify.Value[struct{}]
 	joins     joinLimiter
+	errands   *errand.Exchange
 }
 
 // New opens the API port on each address.
@@ -88,6 +90,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		listeners = append(listeners, listener)
 	}
 	s := &server{Config: config, store: config.Replica.Store()}
+	s.errands = errand.NewExchange(errand.Config{Replica: config.Replica, Presence: config.Presence, Clock: config.Clock, Logger: config.Logger})
 	httpServer := &http.Server{
 		Handler: s.guard(s.routes()),
 		TLSConfig: &tls.Config{
@@ -134,6 +137,7 @@ func (s *server) run(ctx context.Context, httpServer *http.Server, listeners []n
 	group.Go(func() error { return s.keepOwnCertificate(ctx) })
 	group.Go(func() error { return s.watchOwnClock(ctx) })
 	defer s.serveVitals()()
+	defer s.errands.Serve()()
 	group.Go(func() error {
 		<-ctx.Done()
 		// Clients send what was in flight to another controller.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"connectrpc.com/connect"
@@ -33,6 +34,9 @@ func Run(ctx context.Context, env *Env, root *cobra.Command, args []string) int 
 	if err == nil {
 		return 0
 	}
+	if status, silent := errors.AsType[silentExit](err); silent {
+		return int(status)
+	}
 	message := Message(err)
 	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || connect.CodeOf(err) == connect.CodeCanceled) {
 		message = strings.Replace(message, context.Canceled.Error(), "interrupted", 1)
@@ -40,6 +44,14 @@ func Run(ctx context.Context, env *Env, root *cobra.Command, args []string) int 
 	env.note("ERROR " + message)
 	return exitStatus(err)
 }
+
+// ExitWith ends a command with the status of a program that it ran, which has
+// said all there is to say.
+func ExitWith(status int) error { return silentExit(status) }
+
+type silentExit int
+
+func (s silentExit) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
 // checkCommandName goes before cobra, which would first complain of the flags
 // of a command that it does not know.

@@ -37,7 +37,8 @@ type change struct{ report, addition time.Duration }
 
 func (s *site) changeOne(b *testing.B) change {
 	agent, w := s.agents.all()[0], newWatchers(b)
-	w.attach(b, agent.takeOver(b, s.addresses(b)[s.leader(b)]))
+	client := agent.takeOver(b, s.addresses(b)[s.leader(b)])
+	w.attach(b, client, client)
 	reports, _ := w.latencies(b, 200, 10*time.Millisecond)
 	w.stop()
 	must(b, agent.start())

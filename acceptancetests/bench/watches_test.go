@@ -60,21 +60,25 @@ func (w *watchers) add(b *testing.B, write writer, receive func() bool) {
 	})
 }
 
-func (w *watchers) attach(b *testing.B, client *api.Client) {
-	stream, err := client.Agent().Attach(w.ctx, &musterv1.AttachRequest{})
+// attach watches a machine through one client, and writes to it through another.
+func (w *watchers) attach(b *testing.B, watching, writing *api.Client) {
+	write := statusWriter(writing)
+	// The connection is made before anything is timed.
+	must(b, write(w.ctx, 0))
+	stream, err := watching.Agent().Attach(w.ctx, &musterv1.AttachRequest{})
 	must(b, err)
-	w.add(b, statusWriter(client), stream.Receive)
+	w.add(b, write, stream.Receive)
 }
 
 // latencies times the news of each write, from its sending and from its
-// acknowledgement. Its commit lies between the two, unseen by any client.
+// acknowledgement. No client sees the commit, but a leader acknowledges right after it.
 func (w *watchers) latencies(b *testing.B, writes int, interval time.Duration) (fromSend, fromAck sample) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for i := range writes {
 		<-ticker.C
 		machine, sent := w.all[i%len(w.all)], time.Now()
-		must(b, machine.write(w.ctx, i))
+		must(b, machine.write(w.ctx, 1+i))
 		acknowledged := time.Now()
 		heard, open := <-machine.heard
 		if !open {
@@ -88,26 +92,30 @@ func (w *watchers) latencies(b *testing.B, writes int, interval time.Duration) (
 func BenchmarkWatches(b *testing.B) {
 	const count, interval = 1000, 100 * time.Millisecond
 	e, w := newEtcd(b, mutualTLS), newWatchers(b)
-	writers, clients := e.putWriters(b, count)
-	for i, client := range clients {
+	writers, clients := e.putWriters(b, count, e.leader(b))
+	for i, write := range writers {
+		must(b, write(w.ctx, 0))
+		client := e.dial(b, e.members[i%len(e.members)])
+		clients = append(clients, client)
 		events := client.Watch(w.ctx, keyOf(i), clientv3.WithCreatedNotify())
-		w.add(b, writers[i], func() bool { event, open := <-events; return open && event.Err() == nil })
+		w.add(b, write, func() bool { event, open := <-events; return open && event.Err() == nil })
 	}
-	peer, peerFromAck := w.latencies(b, *notifications, interval)
+	peerFromSend, peer := w.latencies(b, *notifications, interval)
 	w.stop()
 	clients.close()
 	e.stop()
-	note("etcd, from sending: %s; from the acknowledgement: %s", peer, peerFromAck)
+	note("etcd, from the leader's acknowledgement: %s", peer)
+	note("etcd, from sending: %s", peerFromSend)
 
 	s := newSite(b)
-	machines := s.machineClients(b, count)
+	machines, leader := s.machineClients(b, count), s.addresses(b)[s.leader(b)]
 	w = newWatchers(b)
 	defer w.stop()
-	for _, client := range machines {
-		w.attach(b, client)
+	for agent, client := range machines {
+		w.attach(b, client, agent.takeOver(b, leader))
 	}
-	own, ownFromAck := w.latencies(b, *notifications, interval)
+	ownFromSend, own := w.latencies(b, *notifications, interval)
 	share := ratio(own.quantile(0.99), peer.quantile(0.99))
-	judge(share <= 1, "muster, from sending: %s; p99 is %.2f x etcd (at most 1.0)", own, share)
-	note("muster, from the acknowledgement: %s", ownFromAck)
+	judge(share <= 1, "muster, from the leader's acknowledgement: %s; p99 is %.2f x etcd (at most 1.0)", own, share)
+	note("muster, from sending: %s; p99 is %.2f x etcd", ownFromSend, ratio(ownFromSend.quantile(0.99), peerFromSend.quantile(0.99)))
 }

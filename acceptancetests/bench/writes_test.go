@@ -52,10 +52,10 @@ func entrySize(b *testing.B) int {
 func keyOf(machine int) string { return fmt.Sprintf("machine/%05d", machine) }
 
 // putWriters returns writers with a key and a connection each, spread over the members.
-func (e *etcd) putWriters(b *testing.B, count int) (writers []writer, clients etcdClients) {
+func (e *etcd) putWriters(b *testing.B, count int, members ...*etcdMember) (writers []writer, clients etcdClients) {
 	padding := strings.Repeat("x", entrySize(b)-len(keyOf(0))-len(versionAt(0)))
 	for i := range count {
-		client := e.dial(b, e.members[i%len(e.members)])
+		client := e.dial(b, members[i%len(members)])
 		clients = append(clients, client)
 		writers = append(writers, func(ctx context.Context, sequence int) error {
 			_, err := client.Put(ctx, keyOf(i), versionAt(sequence)+padding)
@@ -66,11 +66,11 @@ func (e *etcd) putWriters(b *testing.B, count int) (writers []writer, clients et
 }
 
 // machineClients adds machines, and returns a client for each, spread over the controllers.
-func (s *site) machineClients(b *testing.B, count int) (clients []*api.Client) {
+func (s *site) machineClients(b *testing.B, count int) map[*hostedAgent]*api.Client {
 	s.add(b, count)
-	addresses := slices.Collect(maps.Values(s.addresses(b)))
+	addresses, clients := slices.Collect(maps.Values(s.addresses(b))), map[*hostedAgent]*api.Client{}
 	for i, agent := range s.agents.all() {
-		clients = append(clients, agent.takeOver(b, addresses[i%len(addresses)]))
+		clients[agent] = agent.takeOver(b, addresses[i%len(addresses)])
 	}
 	return clients
 }
@@ -98,13 +98,13 @@ func throughput(b *testing.B, span time.Duration, writers ...writer) float64 {
 
 type rates struct{ many, one float64 }
 
-// ratesOf has the lone client write to each member in turn.
+// ratesOf has the lone client use each connection in turn.
 func ratesOf(b *testing.B, writers []writer, beside func() (wait func())) (measured rates) {
 	throughput(b, time.Second, writers...)
 	wait := beside()
 	measured.many = throughput(b, *writing, writers...)
 	wait()
-	measured.one = throughput(b, *writing/2, func(ctx context.Context, sequence int) error { return writers[sequence%3](ctx, sequence) })
+	measured.one = throughput(b, *writing/2, func(ctx context.Context, sequence int) error { return writers[sequence%len(writers)](ctx, sequence) })
 	return measured
 }
 
@@ -113,7 +113,7 @@ func BenchmarkWrites(b *testing.B) {
 	peer := map[transportSecurity]rates{}
 	for _, security := range []transportSecurity{mutualTLS, plainText} {
 		e := newEtcd(b, security)
-		writers, connections := e.putWriters(b, clients)
+		writers, connections := e.putWriters(b, clients, e.members...)
 		peer[security] = ratesOf(b, writers, func() func() { return func() {} })
 		note("etcd, puts of %d bytes: %.0f a second from %d clients, %.0f from one", entrySize(b), peer[security].many, clients, peer[security].one)
 		connections.close()

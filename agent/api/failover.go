@@ -25,6 +25,9 @@ const (
 	// too, the call also goes to the next controller.
 	probeAfter = 150 * time.Millisecond
 	stallAfter = 150 * time.Millisecond
+	// fleetPatience stretches both for agents, whose haste would multiply the
+	// load on a controller that is slow because they all call at once.
+	fleetPatience = 10
 	// stalledGrace is how long stalled tries may go on once another controller has refused.
 	stalledGrace = 2 * time.Second
 	// silenceLimit is how long a controller may say nothing at all.
@@ -176,7 +179,7 @@ func (f *failover) try(ctx context.Context, request *http.Request, address strin
 	ctx, giveUp := context.WithCancelCause(ctx)
 	probing, stopProbing := context.WithCancel(ctx)
 	defer stopProbing()
-	prober := time.AfterFunc(probeAfter, func() { giveUpIfSilent(probing, giveUp, f.next, address, news) })
+	prober := time.AfterFunc(f.stretch(probeAfter), func() { f.giveUpIfSilent(probing, giveUp, address, news) })
 	defer prober.Stop()
 
 	began := time.Now()
@@ -191,6 +194,13 @@ func (f *failover) try(ctx context.Context, request *http.Request, address strin
 			"status", response.StatusCode, "took", time.Since(began))
 	}
 	news <- outcome{address: address, response: response, err: err}
+}
+
+func (f *failover) stretch(wait time.Duration) time.Duration {
+	if f.book.spread {
+		return fleetPatience * wait
+	}
+	return wait
 }
 
 func (f *failover) send(ctx context.Context, request *http.Request, address string) (*http.Response, error) {
@@ -223,11 +233,11 @@ func (f *failover) send(ctx context.Context, request *http.Request, address stri
 
 // giveUpIfSilent tells a controller that is working on a slow call from one
 // that is frozen or cut off, by probing it until ctx ends.
-func giveUpIfSilent(ctx context.Context, giveUp context.CancelCauseFunc, next http.RoundTripper, address string, news chan<- outcome) {
+func (f *failover) giveUpIfSilent(ctx context.Context, giveUp context.CancelCauseFunc, address string, news chan<- outcome) {
 	reportStall := sync.OnceFunc(func() { news <- outcome{address: address, stalled: true} })
 	for pause := probeAfter; ; pause = min(2*pause, time.Second) {
-		stall := time.AfterFunc(stallAfter, reportStall)
-		err := probe(ctx, next, address)
+		stall := time.AfterFunc(f.stretch(stallAfter), reportStall)
+		err := probe(ctx, f.next, address)
 		stall.Stop()
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 			giveUp(fmt.Errorf("no answer for %s", silenceLimit))

@@ -75,7 +75,10 @@ func (l *Leadership) check() error {
 func (l *Leadership) Propose(ctx context.Context, envelope store.Envelope) (store.Outcome, error) {
 	envelope.Term = l.term
 	result, err := l.replica.commit(ctx, envelope)
-	return result.Outcome, err
+	if err != nil {
+		return store.Outcome{}, err
+	}
+	return result.Outcomes[0], nil
 }
 
 // Health returns how each member is doing.

@@ -59,6 +59,7 @@ type Replica struct {
 
 	leader     notify.Value[sighting]
 	leadership notify.Value[*Leadership]
+	proposals  proposals
 	barriers   batcher[uint64]
 	syncs      batcher[struct{}]
 	rollCalls  batcher[struct{}]
@@ -96,9 +97,6 @@ func Open(config Config) (_ *Replica, err error) {
 
 	raftConfig := newRaftConfig(config.Member, config.ElectionTimeout)
 	raftConfig.Logger = raftLogger
-	// See campaignIfAlone.
-	raftConfig.HeartbeatTimeout++
-	raftConfig.ElectionTimeout++
 	machine := &stateMachine{store: r.store, disk: r.disk, ctx: r.ctx, fail: r.halt, applied: r.transport.announceCommit}
 	g := guard{ctx: r.ctx, halt: r.halt}
 	r.raft, err = raft.NewRaft(raftConfig, machine,
@@ -114,7 +112,11 @@ func Open(config Config) (_ *Replica, err error) {
 	r.leader.Set(sighting{since: config.Clock.Now()})
 	r.servePeers()
 	r.tasks.Go(r.trackLeader)
-	return r, r.campaignIfAlone()
+	if err := r.campaignIfAlone(); err != nil {
+		return nil, err
+	}
+	r.tasks.Go(r.keepVigil)
+	return r, nil
 }
 
 func newRaftConfig(member domain.MemberID, electionTimeout time.Duration) *raft.Config {
@@ -124,24 +126,13 @@ func newRaftConfig(member domain.MemberID, electionTimeout time.Duration) *raft.
 	// The transport announces commits at once, so this is only a fallback.
 	config.CommitTimeout = 200 * time.Millisecond
 	config.MaxAppendEntries = 256
+	// The commands of one batch then share an append.
+	config.BatchApplyCh = true
 	config.SnapshotInterval, config.SnapshotThreshold, config.TrailingLogs = 10*time.Second, 8192, 4096
 	config.ShutdownOnRemove = false
 	// The disk's rebuild has restored it.
 	config.NoSnapshotRestoreOnStart = true
 	return config
-}
-
-// campaignIfAlone spares a sole voter the wait for a leader that cannot exist.
-// Raft looks at once for a leader when its timeout is shortened.
-func (r *Replica) campaignIfAlone() error {
-	for _, server := range r.raft.GetConfiguration().Configuration().Servers {
-		if server.Suffrage == raft.Voter && server.ID != raft.ServerID(r.config.Member) {
-			return nil
-		}
-	}
-	reloaded := r.raft.ReloadableConfig()
-	reloaded.HeartbeatTimeout = r.config.ElectionTimeout
-	return r.raft.ReloadConfig(reloaded)
 }
 
 // Store returns the local state, which may be behind. Call Sync first to see

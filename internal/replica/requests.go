@@ -2,7 +2,6 @@ package replica
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -18,15 +17,10 @@ import (
 const requestTimeout = 20 * time.Second
 
 const (
-	proposeMethod   Method[store.Envelope, committed] = "/muster.peer/Propose"
-	readIndexMethod Method[struct{}, uint64]          = "/muster.peer/ReadIndex"
-	healthMethod    Method[struct{}, healthReport]    = "/muster.peer/Health"
+	proposeMethod   Method[[]store.Envelope, committed] = "/muster.peer/Propose"
+	readIndexMethod Method[struct{}, uint64]            = "/muster.peer/ReadIndex"
+	healthMethod    Method[struct{}, healthReport]      = "/muster.peer/Health"
 )
-
-type committed struct {
-	Index   uint64        `json:"index"`
-	Outcome store.Outcome `json:"outcome"`
-}
 
 // notLeadingCode promises that nothing was written.
 const notLeadingCode = connect.CodeFailedPrecondition
@@ -35,10 +29,15 @@ func notLeading() error {
 	return connect.NewError(notLeadingCode, errors.New("this controller cannot lead just now"))
 }
 
+// isNotLeading reports whether raft turned a request away unwritten.
+func isNotLeading(err error) bool {
+	return errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress)
+}
+
 func (r *Replica) servePeers() {
 	Serve(r, pingMethod, func(context.Context, domain.MemberID, struct{}) (struct{}, error) { return struct{}{}, nil })
-	Serve(r, proposeMethod, func(ctx context.Context, _ domain.MemberID, envelope store.Envelope) (committed, error) {
-		return r.commit(ctx, envelope)
+	Serve(r, proposeMethod, func(ctx context.Context, _ domain.MemberID, envelopes []store.Envelope) (committed, error) {
+		return r.commit(ctx, envelopes...)
 	})
 	Serve(r, readIndexMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (uint64, error) {
 		return r.barrier(ctx)
@@ -51,31 +50,6 @@ func (r *Replica) servePeers() {
 		membership, err := store.Read(ctx, r.store, store.Reader.Membership)
 		return healthReport{Leader: r.config.Member, Members: leadership.Health(membership)}, err
 	})
-}
-
-// Propose commits a command through the leader, and returns once this replica
-// has applied it. It may send the command more than once, so one that is not
-// safe to repeat needs a request id.
-func (r *Replica) Propose(ctx context.Context, envelope store.Envelope) (store.Outcome, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	var result committed
-	mayApply := false
-	err := r.withLeader(ctx, func(ctx context.Context, leader domain.MemberID) (err error) {
-		if result, err = Call(ctx, r, leader, proposeMethod, envelope); err != nil {
-			_, neverSent := errors.AsType[dialError](err)
-			mayApply = mayApply || !neverSent && connect.CodeOf(err) != notLeadingCode
-			return err
-		}
-		mayApply = true
-		return r.awaitApplied(ctx, result.Index)
-	})
-	if shared, ok := errors.AsType[*NoQuorumError](err); ok {
-		noQuorum := *shared
-		noQuorum.MayApply = mayApply
-		err = &noQuorum
-	}
-	return result.Outcome, err
 }
 
 // Sync returns once the store shows every write acknowledged before the call.
@@ -129,48 +103,6 @@ func (r *Replica) awaitApplied(ctx context.Context, index uint64) error {
 	}
 }
 
-// commit appends a command on the leader.
-func (r *Replica) commit(ctx context.Context, envelope store.Envelope) (committed, error) {
-	if err := envelope.Check(); err != nil {
-		return committed{Outcome: store.Outcome{Refusal: &domain.Refusal{Kind: domain.Invalid, Message: err.Error()}}}, nil
-	}
-	if !r.mayHaveQuorum() {
-		return committed{}, notLeading()
-	}
-	envelope.At = r.config.Clock.Now()
-	command, err := json.Marshal(envelope)
-	if err != nil {
-		return committed{}, err
-	}
-	future, err := await(ctx, r, func() raft.ApplyFuture { return r.raft.Apply(command, requestTimeout) })
-	if err != nil {
-		return committed{}, err
-	}
-	outcome, applied := future.Response().(store.Outcome)
-	if !applied {
-		return committed{}, ErrNotReady
-	}
-	return committed{Index: future.Index(), Outcome: outcome}, nil
-}
-
-// mayHaveQuorum is false when the leader can already tell that an entry would
-// sit in its log uncommitted, to take effect at some surprising time.
-func (r *Replica) mayHaveQuorum() bool {
-	if r.raft.State() != raft.Leader {
-		return false
-	}
-	voters, failing, term := 0, 0, r.raft.CurrentTerm()
-	for _, server := range r.raft.GetConfiguration().Configuration().Servers {
-		if server.Suffrage == raft.Voter {
-			voters++
-			if r.transport.failing(domain.MemberID(server.ID), term) {
-				failing++
-			}
-		}
-	}
-	return 2*failing < voters
-}
-
 // barrier proves that this replica leads, and returns an index that covers
 // every write so far. Raft's VerifyLeader will not do: it counts non-voters.
 func (r *Replica) barrier(ctx context.Context) (uint64, error) {
@@ -198,7 +130,7 @@ func await[F raft.Future](ctx context.Context, r *Replica, start func() F) (F, e
 	select {
 	case future := <-finished:
 		err := future.Error()
-		if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+		if isNotLeading(err) {
 			err = notLeading()
 		}
 		return future, err

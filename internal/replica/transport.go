@@ -34,6 +34,8 @@ type transport struct {
 	raft  atomic.Pointer[raft.Raft]
 	ctx   context.Context
 	clock clock.Clock
+
+	electionTimeout time.Duration
 	// contactWindow is how lately a member must have answered to be reachable.
 	contactWindow time.Duration
 	announcers    sync.WaitGroup
@@ -68,7 +70,7 @@ func newTransport(ctx context.Context, n *network, config Config, logger hclog.L
 			// No pipelining, so that every reply passes through AppendEntries.
 			MaxRPCsInFlight: 1,
 		}),
-		ctx: ctx, clock: config.Clock, contactWindow: max(4*config.ElectionTimeout, time.Second),
+		ctx: ctx, clock: config.Clock, electionTimeout: config.ElectionTimeout, contactWindow: max(4*config.ElectionTimeout, time.Second),
 	}
 }
 

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -26,11 +26,11 @@ type Entry struct {
 func (s *Store) Apply(entries []Entry) ([]Outcome, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	transaction, err := s.writer.Begin()
+	transaction, err := begin(context.Background(), s.writer)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = transaction.Rollback() }()
+	defer transaction.end()
 
 	tx := &tx{Reader: Reader{sql: transaction}}
 	index, _ := s.applied.Get()
@@ -52,7 +52,7 @@ func (s *Store) Apply(entries []Entry) ([]Outcome, error) {
 	if err := tx.putSingleton(indexRecord, index); err != nil {
 		return nil, err
 	}
-	if err := transaction.Commit(); err != nil {
+	if err := transaction.commit(); err != nil {
 		return nil, fmt.Errorf("applying entry %d: %w", index, err)
 	}
 	s.applied.Set(index)
@@ -62,7 +62,7 @@ func (s *Store) Apply(entries []Entry) ([]Outcome, error) {
 
 func (tx *tx) applyCommand(entry Entry) (Outcome, error) {
 	var envelope Envelope
-	if err := json.Unmarshal(entry.Command, &envelope); err != nil {
+	if err := unmarshal(entry.Command, &envelope); err != nil {
 		return Outcome{}, err
 	}
 	act, err := envelope.decode()
@@ -111,18 +111,22 @@ func (tx *tx) attempt(envelope Envelope, act action) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	return Outcome{Result: result, Refusal: refusal}, tx.exec(`RELEASE command`)
+	outcome := Outcome{Result: result, Refusal: refusal}
+	if err := tx.exec(`RELEASE command`); err != nil {
+		return outcome, err
+	}
+	return outcome, tx.keepRecords(envelope, outcome, tx.changes[changesBefore:])
 }
 
 // Try returns what a command would come to on this replica, and changes nothing.
 func Try[R any](s *Store, now time.Time, command Command[R]) (R, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	transaction, err := s.writer.Begin()
+	transaction, err := begin(context.Background(), s.writer)
 	if err != nil {
 		var none R
 		return none, err
 	}
-	defer func() { _ = transaction.Rollback() }()
+	defer transaction.end()
 	return run(&tx{Reader: Reader{sql: transaction}, now: now}, command)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"slices"
 
@@ -138,4 +139,29 @@ func (r Reader) Holder(claim plugins.Claim) (domain.Machine, domain.Attempt, err
 		err = domain.Deniedf("the machine has been removed, or has moved on to another instance")
 	}
 	return machine, attempt, err
+}
+
+// joinedMachine selects, as m, the machine that claim ?1 has started and still
+// speaks for. It spares the commonest calls the decoding of an attempt.
+const joinedMachine = ` FROM attempt a JOIN machine m ON m.model = a.model AND m.id = a.machine
+	WHERE a.claim = ?1 AND a.phase = '` + string(domain.Joined) + `' AND m.life != '` + string(domain.Dead) + `' AND m.record ->> '$.claim' = ?1`
+
+// startedHolder is Holder for a machine that has started, and nil for any other.
+func (r Reader) startedHolder(claim plugins.Claim) (*domain.Machine, error) {
+	return record[*domain.Machine](r, nil, `SELECT m.record`+joinedMachine, claim)
+}
+
+// InGoodStanding reports whether a claim has started its machine and still
+// speaks for it, in a cluster of at least that generation. Holder says why not.
+func (s *Store) InGoodStanding(ctx context.Context, claim plugins.Claim, generation uint64) bool {
+	const query = `SELECT 1` + joinedMachine + `
+		AND (SELECT record ->> '$.generation' FROM singleton WHERE name = '` + string(clusterRecord) + `') >= ?2`
+	connection, err := s.readers.Conn(ctx)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = connection.Close() }()
+	// One statement is a transaction of its own.
+	found, err := Reader{sql: &transaction{connection: connection}}.exists(query, claim, generation)
+	return found && err == nil
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"database/sql"
-	"encoding/json"
 	"slices"
 
 	"github.com/muster-ha/muster/internal/domain"
@@ -11,7 +10,7 @@ import (
 // Reader is one consistent view of the state. A method that looks for one
 // record fails with a NotFound refusal if there is none.
 type Reader struct {
-	sql *sql.Tx
+	sql querier
 }
 
 // singleton names a record of which there is only one.
@@ -48,7 +47,7 @@ func records[T any](r Reader, query string, args ...any) ([]T, error) {
 			return err
 		}
 		values = append(values, *new(T))
-		return json.Unmarshal(record, &values[len(values)-1])
+		return unmarshal(record, &values[len(values)-1])
 	}, query, args...)
 	return values, err
 }

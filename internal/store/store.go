@@ -69,7 +69,7 @@ func openDatabase(path, journal string, connections int) (*sql.DB, error) {
 		"_synchronous":     {"OFF"},
 		"_foreign_keys":    {"on"},
 		"_busy_timeout":    {"30000"},
-		"_stmt_cache_size": {"96"},
+		"_stmt_cache_size": {"128"},
 	}
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -98,17 +98,11 @@ func (s *Store) Applied() (uint64, <-chan struct{}) { return s.applied.Get() }
 // View calls read with a consistent view of this replica, which may be behind
 // the leader's.
 func (s *Store) View(ctx context.Context, read func(Reader) error) error {
-	connection, err := s.readers.Conn(ctx)
+	transaction, err := begin(ctx, s.readers)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = connection.Close() }()
-	// Reads are short, and a cancellable one costs a goroutine for each row.
-	transaction, err := connection.BeginTx(context.WithoutCancel(ctx), nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = transaction.Rollback() }()
+	defer transaction.end()
 	return read(Reader{sql: transaction})
 }
 

@@ -44,6 +44,11 @@ func (tx *tx) touch(topics ...Topic) {
 }
 
 func (tx *tx) touchMachine(key domain.MachineKey) {
+	tx.changes = append(tx.changes, change{AnyProvisioning(), key})
+	tx.touchStatus(key)
+}
+
+func (tx *tx) touchStatus(key domain.MachineKey) {
 	tx.changes = append(tx.changes, change{AnyMachine(), key}, change{Machine(key), key})
 	if host := key.ID.Host(); host != "" {
 		tx.changes = append(tx.changes, change{Machine(domain.MachineKey{Model: key.Model, ID: host}), key})
@@ -122,6 +127,16 @@ func (tx *tx) putMachine(machine domain.Machine) error {
 	return tx.put(machine, `INSERT INTO machine (model, id, host, life, controller, record) VALUES (?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET life = excluded.life, controller = excluded.controller, record = excluded.record`,
 		machine.Key.Model, machine.Key.ID, machine.Key.ID.Host(), machine.Life, machine.Controller != nil)
+}
+
+// putReport is putMachine for a started machine of which only the agent's
+// report has changed. It wakes no worker that provisions.
+func (tx *tx) putReport(machine domain.Machine) error {
+	if machine.Controller != nil {
+		return tx.putMachine(machine)
+	}
+	tx.touchStatus(machine.Key)
+	return tx.put(machine, `UPDATE machine SET record = ?3 WHERE model = ?1 AND id = ?2`, machine.Key.Model, machine.Key.ID)
 }
 
 func (tx *tx) deleteMachine(key domain.MachineKey) error {

@@ -19,6 +19,7 @@ const (
 	settingsSubject subject = iota
 	controllersSubject
 	anyMachineSubject
+	provisioningSubject
 	dyingSubject
 	machineSubject
 )
@@ -31,6 +32,9 @@ func Controllers() Topic { return Topic{subject: controllersSubject} }
 
 // AnyMachine covers every machine and attempt.
 func AnyMachine() Topic { return Topic{subject: anyMachineSubject} }
+
+// AnyProvisioning is AnyMachine without what started agents report of themselves.
+func AnyProvisioning() Topic { return Topic{subject: provisioningSubject} }
 
 // DyingMachines covers the machines that are dying.
 func DyingMachines() Topic { return Topic{subject: dyingSubject} }

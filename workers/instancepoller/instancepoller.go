@@ -59,7 +59,7 @@ func New(config Config) (*Worker, error) {
 }
 
 func (w *Worker) run(ctx context.Context) error {
-	watch := w.config.Leader.Store().Watch(store.AnyMachine())
+	watch := w.config.Leader.Store().Watch(store.AnyProvisioning())
 	defer watch.Close()
 	// A claim made during a listing looks unknown once; two listings tell.
 	sightedUnknown := map[plugins.InstanceID]int{}

@@ -65,7 +65,7 @@ func (w *Worker) Report() map[string]any {
 }
 
 func (w *Worker) run(ctx context.Context) error {
-	machines, settings := w.store.Watch(store.AnyMachine()), w.store.Watch(store.Settings())
+	machines, settings := w.store.Watch(store.AnyProvisioning()), w.store.Watch(store.Settings())
 	defer machines.Close()
 	defer settings.Close()
 	var running sync.WaitGroup

@@ -40,6 +40,9 @@ const (
 	HeaderLeader = "Muster-Leader"
 	// HeaderNoQuorum marks a refusal by a controller that cannot reach a majority.
 	HeaderNoQuorum = "Muster-No-Quorum"
+	// HeaderReattachWithin gives the milliseconds over which a controller's
+	// agents spread their return when their streams end.
+	HeaderReattachWithin = "Muster-Reattach-Within"
 )
 
 // Config says how to reach a cluster, and as whom.

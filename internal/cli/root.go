@@ -14,6 +14,7 @@ import (
 	"github.com/muster-ha/muster/internal/cli/doctorcmd"
 	"github.com/muster-ha/muster/internal/cli/exportcmd"
 	"github.com/muster-ha/muster/internal/cli/machinecmd"
+	"github.com/muster-ha/muster/internal/cli/maintenancecmd"
 	"github.com/muster-ha/muster/internal/cli/modelcmd"
 	"github.com/muster-ha/muster/internal/cli/plugincmd"
 	"github.com/muster-ha/muster/internal/cli/spacecmd"
@@ -36,7 +37,7 @@ func subjects() []subject {
 		under("Status", statuscmd.Commands, doctorcmd.Commands),
 		under("Models", modelcmd.Commands),
 		under("Config and networks", configcmd.Commands, spacecmd.Commands),
-		under("Clouds and controllers", clustercmd.Commands, plugincmd.Commands, exportcmd.Commands),
+		under("Clouds and controllers", clustercmd.Commands, maintenancecmd.Commands, plugincmd.Commands, exportcmd.Commands),
 		under("Backup and recovery", clustercmd.BackupCommands),
 		under("Other", ownCommands),
 	}

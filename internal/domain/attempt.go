@@ -111,6 +111,8 @@ type Attempt struct {
 	Instance plugins.Instance `json:"instance,omitzero"`
 	// Lost means that the cloud no longer shows the instance as the claim's.
 	Lost bool `json:"lost,omitempty"`
+	// Tenure goes in the mark, where it decides what a release does.
+	Tenure plugins.Tenure `json:"tenure,omitempty"`
 	// Misreported are addresses that the cloud shows, and that an operator has
 	// corrected. The correction stands until the cloud shows others.
 	Misreported []netip.Addr `json:"misreported,omitempty"`

@@ -36,6 +36,7 @@ func (c Cluster) Mark(attempt Attempt) plugins.Mark {
 		Cluster:    c.UUID,
 		Generation: c.Generation,
 		Claim:      attempt.Claim,
+		Tenure:     attempt.Tenure,
 		Model:      string(attempt.Machine.Model),
 		Machine:    string(attempt.Machine.ID),
 	}

@@ -157,11 +157,18 @@ func (p *Provisioning) applyToMachine(event Event, now time.Time) bool {
 
 func (p *Provisioning) applyToAttempt(a *Attempt, event Event, now time.Time) bool {
 	wanted, before := p.Wants(*a), a.Phase
+	adoption := a.Tenure != plugins.Acquired
+	// A late adoption takes nothing, so there is nothing to sweep for.
+	event.Doubt.Acquire = event.Doubt.Acquire && !adoption
 	a.Doubt = a.Doubt.Or(event.Doubt)
 	event.Instance.Mark = plugins.Mark{}
 	switch kind := event.Kind; {
 	case kind == EventAcquired && a.Phase == Claimed && event.Instance.ID != "":
 		a.Phase, a.Instance = Acquired, event.Instance
+		if adoption {
+			// It runs already, and must not be started.
+			a.Phase = Booting
+		}
 	case kind == EventMissed && a.Phase == Claimed:
 		a.Phase = Released
 	case kind == EventStarted && a.Phase == Acquired:
@@ -197,6 +204,7 @@ func (p *Provisioning) applyToAttempt(a *Attempt, event Event, now time.Time) bo
 			p.Machine.Obstacle = event.Failure
 			if !a.Phase.Open() {
 				p.Machine.Claim = ""
+				p.Machine.Halted = p.Machine.Halted || adoption
 			}
 		}
 	}

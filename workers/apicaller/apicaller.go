@@ -85,20 +85,21 @@ func (w *Worker) run(ctx context.Context) error {
 	lastComplaint := ""
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		_, redirected := w.redirected.Get()
-		attached, err := w.stayUntil(ctx, redirected)
-		if attached {
+		last, err := w.stayUntil(ctx, redirected)
+		if last.attached {
 			pause, lastComplaint = firstPause, ""
 		}
 		if code := connect.CodeOf(err); code == connect.CodePermissionDenied || code == connect.CodeUnauthenticated {
 			// The connection may have been made with a certificate since replaced.
 			w.client.Close()
+			last.window = 0
 		}
 		if err != nil && ctx.Err() == nil && err.Error() != lastComplaint {
 			lastComplaint = err.Error()
 			w.config.Logger.WarnContext(ctx, "not attached to a controller; trying again", "error", err)
 		}
 		// A whole fleet loses its controller at the same instant.
-		if err := loop.Pause(ctx, w.config.Clock, retryAfter(err)+pause/2+rand.N(pause), redirected); err != nil {
+		if err := loop.Pause(ctx, w.config.Clock, retryAfter(err)+pause/2+rand.N(pause+last.window), redirected); err != nil {
 			return err
 		}
 	}
@@ -123,11 +124,18 @@ func (w *Worker) Redirect(addresses []string) error {
 	return nil
 }
 
+// spell is how one try at being attached went.
+type spell struct {
+	attached bool
+	// window is the time over which the controller asked its agents to come back.
+	window time.Duration
+}
+
 // stayUntil is one spell of joining and being attached, which a redirect cuts short.
-func (w *Worker) stayUntil(ctx context.Context, redirected <-chan struct{}) (attached bool, err error) {
+func (w *Worker) stayUntil(ctx context.Context, redirected <-chan struct{}) (last spell, err error) {
 	addresses, err := w.config.Agent.TakeRedirect()
 	if err != nil {
-		return false, fmt.Errorf("following a redirect: %w", err)
+		return last, fmt.Errorf("following a redirect: %w", err)
 	}
 	if len(addresses) > 0 {
 		w.config.Logger.InfoContext(ctx, "the controllers have moved", "addresses", addresses)
@@ -145,18 +153,18 @@ func (w *Worker) stayUntil(ctx context.Context, redirected <-chan struct{}) (att
 		}
 	})
 	if err = w.join(ctx); err == nil {
-		attached, err = w.attach(ctx)
+		last, err = w.attach(ctx)
 	}
 	if ctx.Err() != nil {
-		return attached, nil
+		return spell{attached: last.attached}, nil
 	}
-	return attached, err
+	return last, err
 }
 
-func (w *Worker) attach(ctx context.Context) (attached bool, err error) {
+func (w *Worker) attach(ctx context.Context) (last spell, err error) {
 	stream, err := w.client.Agent().Attach(ctx, &musterv1.AttachRequest{})
 	if err != nil {
-		return false, err
+		return last, err
 	}
 	defer func() { _ = stream.Close() }()
 	for stream.Receive() {
@@ -167,14 +175,15 @@ func (w *Worker) attach(ctx context.Context) (attached bool, err error) {
 			}
 			continue
 		}
-		if !attached {
+		if !last.attached {
 			w.config.Logger.InfoContext(ctx, "attached to a controller")
+			milliseconds, _ := strconv.Atoi(stream.ResponseHeader().Get(api.HeaderReattachWithin))
+			last = spell{attached: true, window: time.Duration(max(milliseconds, 0)) * time.Millisecond}
 		}
-		attached = true
 		w.client.SetAddresses(stream.Msg().GetApiAddresses())
 		w.assignment.Set(stream.Msg())
 	}
-	return attached, stream.Err()
+	return last, stream.Err()
 }
 
 // join trades the token for a certificate, unless that is done. The key is

@@ -139,7 +139,7 @@ func (s scene) instanceStatus(p domain.Provisioning, attempt domain.Attempt) *mu
 		}
 	case p.Machine.Life == domain.Dead:
 		status.State, status.Message = musterv1.InstanceState_INSTANCE_STATE_RELEASING, "releasing"
-		if p.Machine.KeepInstance {
+		if outlives(p, attempt) {
 			status.Message = "keeping the instance"
 		}
 		if attempt.Note != "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/plugins"
 )
 
 func (s *server) Destroy(ctx context.Context, request *musterv1.DestroyRequest) (*musterv1.DestroyResponse, error) {
@@ -63,7 +64,7 @@ func whatIsLeft(r store.Reader) (*musterv1.DestroyResponse, error) {
 			}
 			if attempt.Phase.Open() {
 				held.InstanceId, held.DisplayName = string(attempt.Instance.ID), attempt.Instance.Name
-				held.Keep = provisioning.Machine.KeepInstance
+				held.Keep = outlives(provisioning, attempt)
 			}
 			left.Instances = append(left.Instances, held)
 		}
@@ -83,6 +84,8 @@ func sortOut(p domain.Provisioning, membership domain.Membership) (remnant *must
 		switch {
 		case isMember && p.Wants(attempt):
 			forClient = append(forClient, attempt)
+		case !attempt.Phase.Over() && outlives(p, attempt):
+			remnant = &musterv1.Remnant{InstanceId: string(attempt.Instance.ID), Message: cmp.Or(attempt.Note, "leaving it running"), Keep: true}
 		case !attempt.Phase.Over():
 			remnant = &musterv1.Remnant{InstanceId: string(attempt.Instance.ID), Message: cmp.Or(attempt.Note, "releasing")}
 		case attempt.Machine.ID.IsContainer():
@@ -95,4 +98,9 @@ func sortOut(p domain.Provisioning, membership domain.Membership) (remnant *must
 		}
 	}
 	return remnant, forClient
+}
+
+// outlives reports whether an attempt's instance is to be left running when its machine goes.
+func outlives(p domain.Provisioning, attempt domain.Attempt) bool {
+	return attempt.Tenure == plugins.Adopted || p.Machine != nil && p.Machine.KeepInstance
 }

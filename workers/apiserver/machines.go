@@ -73,7 +73,9 @@ func (s *server) RemoveMachines(ctx context.Context, request *musterv1.RemoveMac
 	if err != nil {
 		return nil, err
 	}
-	command := store.RemoveMachines{Model: setting.Model.UUID, Force: request.GetForce(), KeepInstance: request.GetKeepInstance()}
+	command := store.RemoveMachines{
+		Model: setting.Model.UUID, Force: request.GetForce(), KeepInstance: request.GetKeepInstance(), Release: request.GetRelease(),
+	}
 	if command.IDs, err = parseIDs(request.GetMachines()); err != nil {
 		return nil, err
 	}

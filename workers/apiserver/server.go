@@ -126,7 +126,7 @@ func (s *server) run(ctx context.Context, httpServer *http.Server, listeners []n
 	for _, listener := range listeners {
 		group.Go(func() error {
 			defer func() { _ = listener.Close() }()
-			if err := httpServer.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+			if err := httpServer.ServeTLS(listen.Paced(ctx, listener, s.Clock), "", ""); !errors.Is(err, http.ErrServerClosed) {
 				return err
 			}
 			return nil

@@ -39,7 +39,7 @@ func New(config Config) (*Worker, error) {
 }
 
 func (w *Worker) run(ctx context.Context) error {
-	watch := w.config.Leader.Store().Watch(store.Settings(), store.AnyMachine())
+	watch := w.config.Leader.Store().Watch(store.Settings(), store.AnyProvisioning())
 	defer watch.Close()
 	for {
 		// Which machines changed does not matter, but the watch keeps them until asked.

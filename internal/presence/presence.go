@@ -16,10 +16,18 @@ const (
 	sourceTimeout = 4 * ReportInterval
 	// hangUpGrace follows an agent's closing of its stream: time to restart.
 	hangUpGrace = 5 * time.Second
+	// Agents that lose a controller spread their return over returnEach for each of them.
+	returnEach, longestReturn = 3 * time.Millisecond, 15 * time.Second
 	// regroupGrace follows the loss of a controller or of the table: time for a
 	// whole fleet to notice, and to attach elsewhere.
 	regroupGrace = 40 * time.Second
 )
+
+// ReturnWindow is the time over which a controller's agents come back once
+// their streams have ended, so that they do not all shake hands at once.
+func ReturnWindow(attached int) time.Duration {
+	return min(time.Duration(attached)*returnEach, longestReturn).Truncate(100 * time.Millisecond)
+}
 
 // State is what the leader knows of one agent.
 type State string
@@ -71,6 +79,8 @@ type source struct {
 	sequence uint64
 	heard    time.Time
 	agents   map[domain.MachineKey]struct{}
+	// most is how many agents it has had at once.
+	most int
 }
 
 // NewTable returns the table of a term that begins now.
@@ -99,9 +109,10 @@ func (t *Table) Take(from domain.MemberID, report Report, now time.Time) bool {
 		known.agents[agent] = struct{}{}
 		delete(t.graces, agent)
 	}
+	known.most = max(known.most, len(known.agents))
 	for _, agent := range report.Down {
 		delete(known.agents, agent)
-		t.graces[agent] = now.Add(hangUpGrace)
+		t.graces[agent] = now.Add(hangUpGrace + ReturnWindow(known.most))
 	}
 	return true
 }

@@ -1,6 +1,8 @@
 package presence
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -97,4 +99,18 @@ func TestAChangeToWhatTheTableHasNotSeenAsksForTheWhole(t *testing.T) {
 			t.Errorf("a change %s was taken", name)
 		}
 	}
+}
+
+func TestAFleetThatHangsUpTogetherGetsTimeToReturnInTurn(t *testing.T) {
+	term, fleet := newTerm(t), slices.Clone(agent)
+	for number := range 2999 {
+		fleet = append(fleet, domain.MachineKey{Model: "other", ID: domain.MachineID(fmt.Sprint(number))})
+	}
+	term.report("a", Report{Up: fleet})
+	term.report("a", Report{Down: fleet[1:]})
+	term.report("a", Report{Down: agent})
+	term.pass(ReturnWindow(len(fleet)))
+	term.expect(Expected)
+	term.pass(hangUpGrace)
+	term.expect(Absent)
 }

@@ -35,9 +35,7 @@ func TestWritesSentTogetherEachGetTheirOwnOutcome(t *testing.T) {
 		})
 	}
 	writing.Wait()
-	if got, want := len(follower.machines(t)), 1+writers*(writers-1)/2; got != want {
-		t.Errorf("there are %d machines; want %d", got, want)
-	}
+	follower.wantWrites(t, 1+writers*(writers-1)/2)
 }
 
 func TestAWriteThatWasGivenUpOnIsNotSent(t *testing.T) {

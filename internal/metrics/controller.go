@@ -17,8 +17,8 @@ type Controller struct {
 	Self, Leader domain.MemberID
 	Raft         domain.LogPosition
 	Controllers  domain.Controllers
-	Census       domain.Census
 
+	AgentsAttached     int
 	CertificateExpiry  time.Time
 	DiskFree, DiskSize uint64
 
@@ -26,9 +26,10 @@ type Controller struct {
 	Leading *Leading
 }
 
-// Leading is what only the leader knows.
+// Leading is what only the leader knows, or what it alone takes the time to count.
 type Leading struct {
 	Health     map[domain.MemberID]domain.Health
+	Census     domain.Census
 	AgentsDown int
 }
 
@@ -64,7 +65,7 @@ func (c Controller) collectRaft(out gauges) {
 	out.value("muster_raft_term", "Raft's term, which rises with each election.", float64(c.Raft.Term))
 	out.value("muster_raft_last_index", "The last entry in this controller's log.", float64(c.Raft.Last))
 	out.value("muster_raft_commit_index", "The last entry that this controller knows to be committed.", float64(c.Raft.Committed))
-	out.value("muster_raft_applied_index", "The last entry that this controller has applied.", float64(c.Raft.Applied))
+	out.value("muster_raft_applied_index", "The last entry that changed this controller's state.", float64(c.Raft.Applied))
 }
 
 func (c Controller) collectVotes(out gauges) {
@@ -88,17 +89,19 @@ func (c Controller) collectVotes(out gauges) {
 			lag = max(lag, health.Lag)
 		}
 	}
-	out.value("muster_voters_reachable", "Voters that answer the leader, itself included. Only the leader serves it.", float64(reachable))
-	out.value("muster_raft_max_lag_entries", "The most committed entries that a reachable member lacks. Only the leader serves it.", float64(lag))
+	out.value("muster_voters_reachable", "Voters that answer the leader, itself included.", float64(reachable))
+	out.value("muster_raft_max_lag_entries", "The most committed entries that a reachable member lacks.", float64(lag))
 }
 
 func (c Controller) collectMachines(out gauges) {
-	counts(out, "muster_machines", "Machines and containers of every model.", "state", stages, c.Census.Machines)
-	counts(out, "muster_machines_obstructed", "Machines that are not provisioned, by what stands in the way.", "kind", obstacles, c.Census.Obstacles)
-	counts(out, "muster_attempts", "Provisioning attempts on record.", "phase", phases, c.Census.Attempts)
-	if c.Leading != nil {
-		out.value("muster_agents_down", "Started machines whose agent is down. Only the leader serves it.", float64(c.Leading.AgentsDown))
+	out.value("muster_agents_attached", "Agents whose stream is on this controller.", float64(c.AgentsAttached))
+	if c.Leading == nil {
+		return
 	}
+	counts(out, "muster_machines", "Machines and containers of every model.", "state", stages, c.Leading.Census.Machines)
+	counts(out, "muster_machines_obstructed", "Machines that are not provisioned, by what stands in the way.", "kind", obstacles, c.Leading.Census.Obstacles)
+	counts(out, "muster_attempts", "Provisioning attempts on record.", "phase", phases, c.Leading.Census.Attempts)
+	out.value("muster_agents_down", "Started machines whose agent is down.", float64(c.Leading.AgentsDown))
 }
 
 func (c Controller) collectHost(out gauges) {

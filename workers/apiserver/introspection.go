@@ -29,8 +29,8 @@ const (
 )
 
 func init() {
-	registerPath(http.MethodGet, introspectionPath+"/metrics", staleReaders, (*server).serveMetrics)
-	registerPath(http.MethodGet, profilesPath, writers, (*server).serveProfile)
+	registerPath(http.MethodGet, introspectionPath+"/metrics", localReaders, (*server).serveMetrics)
+	registerPath(http.MethodGet, profilesPath, localAdmins, (*server).serveProfile)
 }
 
 func (s *server) serveMetrics(w http.ResponseWriter, request *http.Request) {
@@ -51,6 +51,7 @@ func (s *server) serveMetrics(w http.ResponseWriter, request *http.Request) {
 // measure asks no other controller, so it works without quorum.
 func (s *server) measure(ctx context.Context) (seen metrics.Controller, err error) {
 	seen.Self, seen.Raft = s.Replica.Member(), s.Replica.Position()
+	seen.AgentsAttached = s.Presence.Attached()
 	seen.Leader, _ = s.Replica.Leader()
 	certificate, err := pki.ParseCertificate(s.Agent.Get().Certificate)
 	if err != nil {
@@ -64,12 +65,13 @@ func (s *server) measure(ctx context.Context) (seen metrics.Controller, err erro
 	seen.DiskFree, seen.DiskSize = disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)
 
 	term, _ := s.Replica.Leadership()
+	var census domain.Census
 	var started map[domain.ModelUUID][]domain.MachineID
 	err = s.store.View(ctx, func(r store.Reader) (err error) {
-		if seen.Controllers, err = r.Controllers(); err != nil {
+		if seen.Controllers, err = r.Controllers(); err != nil || term == nil {
 			return err
 		}
-		if seen.Census, err = r.Census(); err != nil || term == nil {
+		if census, err = r.Census(); err != nil {
 			return err
 		}
 		started, err = r.StartedIDs()
@@ -79,7 +81,7 @@ func (s *server) measure(ctx context.Context) (seen metrics.Controller, err erro
 		return seen, err
 	}
 	if down, leads := s.countDown(ctx, started); leads {
-		seen.Leading = &metrics.Leading{Health: term.Health(seen.Controllers.Membership), AgentsDown: down}
+		seen.Leading = &metrics.Leading{Health: term.Health(seen.Controllers.Membership), Census: census, AgentsDown: down}
 	}
 	return seen, nil
 }

@@ -3,11 +3,17 @@
 # They are what a static musterd needs. Repeat them in .golangci.yml.
 TAGS := netgo,osusergo,sqlite_omit_load_extension
 # The suites that `make test` leaves out, but that must still compile.
-SUITE_TAGS := hosts,bench,soak
+SUITE_TAGS := hosts,bench,soak,dist
 
 # Binaries name no folder of the machine that built them, and clones share a build cache.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
+# VERSION=1.2.3 overrides the version in internal/version.
+LDFLAGS := -s -w$(if $(filter command,$(origin VERSION)), -X github.com/muster-ha/muster/internal/version.stamp=muster-release:$(VERSION);)
+PREFIX ?= /usr/local
+ARCHES ?= amd64 arm64
+
+BIN := bin
 PURE_COMMANDS := $(filter-out ./cmd/musterd,$(wildcard ./cmd/*))
 TOOLS := $(CURDIR)/.tools
 RACE_BIN := $(CURDIR)/.build/race
@@ -19,33 +25,33 @@ BENCH ?= .
 # RACE=1 runs every test under the race detector, and gives a musterd that has
 # it too to the suites that stress the agent most. Such a musterd is several
 # times slower, so only RACE=all gives it to them all. The simulation takes one
-# step at a time, and has nothing to race.
+# step at a time, and has nothing to race; packages hold only the static musterd.
 RACED_AGENTS.1 := %/acceptancetests/cluster %/acceptancetests/chaos
 RACED_AGENTS.all := %
-SIMULATION := %/acceptancetests/simulation
+UNRACED := %/acceptancetests/simulation %/acceptancetests/packages
 
-.PHONY: build build-race test soak bench demo generate lint vet tools test-hosts clean help
+.PHONY: build build-race test soak bench demo install uninstall dist describe test-dist generate lint vet tools test-hosts clean help
 
 build: ## Build every command into bin/
-	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '-s -w' -o bin/ $(PURE_COMMANDS)
-	CGO_ENABLED=1 go build -tags $(TAGS) -ldflags '-s -w -linkmode external -extldflags -static' -o bin/ ./cmd/musterd
+	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o $(BIN)/ $(PURE_COMMANDS)
+	CGO_ENABLED=1 go build -tags $(TAGS) -ldflags '$(LDFLAGS) -linkmode external -extldflags -static' -o $(BIN)/ ./cmd/musterd
 
 # muster looks for musterd and the plugins beside itself, so they all go along.
 build-race:
-	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '-s -w' -o '$(RACE_BIN)/' $(PURE_COMMANDS)
-	CGO_ENABLED=1 go build -tags $(TAGS) -race -ldflags '-s -w' -o '$(RACE_BIN)/' ./cmd/musterd
+	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o '$(RACE_BIN)/' $(PURE_COMMANDS)
+	CGO_ENABLED=1 go build -tags $(TAGS) -race -ldflags '$(LDFLAGS)' -o '$(RACE_BIN)/' ./cmd/musterd
 
 # run-tests takes a folder of binaries, flags and packages. Go's test cache
 # cannot see the binaries that a test runs, hence -count=1.
 run-tests = $(if $3,MUSTER_BIN='$1' go test -tags $(TAGS) $2 -count=1 -p 2 -parallel 4 -timeout 20m $3 $(TESTFLAGS) || status=1;)
 
 test: all = $(shell go list -tags $(TAGS) $(PKGS))
-test: others = $(filter-out $(SIMULATION),$(all))
+test: others = $(filter-out $(UNRACED),$(all))
 test: build $(if $(RACE),build-race) ## Run the unit and acceptance tests; RACE=1 or RACE=all adds the race detector
 	@status=0; \
 	$(call run-tests,$(CURDIR)/bin,$(if $(RACE),-race),$(filter-out $(RACED_AGENTS.$(RACE)),$(others))) \
 	$(call run-tests,$(RACE_BIN),-race,$(filter $(RACED_AGENTS.$(RACE)),$(others))) \
-	$(call run-tests,$(CURDIR)/bin,,$(filter $(SIMULATION),$(all))) \
+	$(call run-tests,$(CURDIR)/bin,,$(filter $(UNRACED),$(all))) \
 	exit $$status
 
 soak: build ## Run the long simulation and the long chaos test
@@ -56,6 +62,23 @@ bench: build ## Run the benchmarks; BENCH= picks some
 
 demo: build ## Leave a three-controller cluster named demo running on this machine
 	@scripts/demo
+
+install: build describe ## Install under PREFIX (/usr/local); DESTDIR is honoured
+	CC='$(shell go env CC)' scripts/release/stage bin bin .build/install
+	scripts/release/install .build/install '$(PREFIX)' '$(DESTDIR)'
+
+uninstall: ## Remove what install put under PREFIX
+	scripts/release/uninstall '$(PREFIX)' '$(DESTDIR)'
+
+dist: build describe ## Write a tar.gz and a .deb for each of ARCHES (amd64 arm64) into dist/
+	@scripts/release/dist dist $(ARCHES)
+
+# describe writes man pages, the reference and the notices, from the binaries.
+describe:
+	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '-s -w' -o .build/ ./scripts/describe
+
+test-dist: dist ## Check both architectures' packages, running the other's agent under qemu-user
+	MUSTER_BIN='$(CURDIR)/bin' go test -tags $(TAGS),dist -count=1 -run Foreign ./acceptancetests/packages $(TESTFLAGS)
 
 generate: $(TOOLS)/protogen ## Regenerate code
 	PATH='$(TOOLS)':"$$PATH" protogen -in agent/api/proto -out agent/api \

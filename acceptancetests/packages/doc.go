@@ -1,0 +1,3 @@
+// Package packages checks what `make dist` and `make install` produce. It
+// installs only into temporary folders.
+package packages

@@ -11,7 +11,6 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pki"
@@ -56,7 +55,7 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 	for {
 		_, news := s.agentNews.Get()
 		_, controllerNews := s.directory.Get()
-		assignment, err := store.Read(ctx, s.store, func(r store.Reader) (*musterv1.AttachResponse, error) { return assignmentOf(r, agent) })
+		assignment, err := store.Read(ctx, s.store, func(r store.Reader) (*musterv1.AttachResponse, error) { return s.assignmentOf(r, agent) })
 		switch {
 		case err != nil:
 			return s.apiError(err)
@@ -94,7 +93,7 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 	}
 }
 
-func assignmentOf(r store.Reader, agent pki.Identity) (*musterv1.AttachResponse, error) {
+func (s *server) assignmentOf(r store.Reader, agent pki.Identity) (*musterv1.AttachResponse, error) {
 	if removed, err := agentRemoved(r, agent); removed || err != nil {
 		return &musterv1.AttachResponse{Removed: removed}, err
 	}
@@ -102,22 +101,18 @@ func assignmentOf(r store.Reader, agent pki.Identity) (*musterv1.AttachResponse,
 	if err != nil {
 		return nil, err
 	}
-	model, err := r.Model(machine.Key.Model)
+	shared, err := s.briefings.of(r, machine.Key.Model)
 	if err != nil {
 		return nil, err
 	}
-	controllers, err := r.Controllers()
-	if err != nil {
-		return nil, err
-	}
-	settings := model.EffectiveConfig(controllers.Cluster)
+	controllers := shared.controllers
 	assignment := &musterv1.AttachResponse{
 		Life:                 lives[machine.Life],
-		ApiAddresses:         controllers.AgentAddresses(),
-		CertificateLifetime:  durationpb.New(controllers.Cluster.Settings().CertificateLifetime),
+		ApiAddresses:         shared.addresses,
+		CertificateLifetime:  durationpb.New(shared.certificateLifetime),
 		Generation:           controllers.Cluster.Generation,
-		LoggingConfig:        config.ModelOf(settings).LoggingConfig,
-		AuthorizedKeysDigest: keysDigest(settings),
+		LoggingConfig:        shared.loggingConfig,
+		AuthorizedKeysDigest: shared.keysDigest,
 	}
 	if machine.Held {
 		// The agent hears of a removal when it may go on.

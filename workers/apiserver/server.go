@@ -66,6 +66,7 @@ type server struct {
 	// lostTouch is set when the replica has been without a leader for too long.
 	lostTouch notify.Value[struct{}]
 	joins     joinLimiter
+	briefings briefings
 	errands   *errand.Exchange
 }
 

@@ -46,6 +46,13 @@ type ReportStarted struct {
 func (ReportStarted) Kind() Kind { return "report-started" }
 
 func (c ReportStarted) apply(tx *tx) (Done, error) {
+	switch started, err := tx.startedHolder(c.Claim); {
+	case err != nil:
+		return Done{}, err
+	case started != nil:
+		started.Agent = &c.Agent
+		return Done{}, tx.putReport(*started)
+	}
 	machine, attempt, err := tx.Holder(c.Claim)
 	if err != nil {
 		return Done{}, err

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,16 +57,8 @@ func Target(text string) (manualcloud.Target, error) {
 
 // Inspect is [enrol.Inspect] with the operator's keys and known hosts.
 func (f *Flags) Inspect(ctx context.Context, target manualcloud.Target) (*enrol.Host, error) {
-	access := enrol.Access{
-		PrivateKey: f.privateKey, AgentSocket: os.Getenv("SSH_AUTH_SOCK"),
-		KnownHosts: []string{"/etc/ssh/ssh_known_hosts"}, Confirm: f.confirm,
-	}
-	if home, err := os.UserHomeDir(); err == nil {
-		access.KnownHosts = append(access.KnownHosts, filepath.Join(home, ".ssh", "known_hosts"))
-		for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
-			access.DefaultKeys = append(access.DefaultKeys, filepath.Join(home, ".ssh", name))
-		}
-	}
+	access := enrol.OwnAccess(f.privateKey)
+	access.Confirm = f.confirm
 	if f.publicKey != "" {
 		content, err := os.ReadFile(f.publicKey)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -40,6 +41,30 @@ func List(text string) []Key {
 		}
 	}
 	return keys
+}
+
+// Read returns the keys in a file that a person gave, which must have some, and
+// nothing else but comments.
+func Read(text string) ([]Key, error) {
+	if strings.Contains(text, "PRIVATE KEY-----") {
+		return nil, errors.New("this is a private key; give the public one, from the .pub file")
+	}
+	var keys []Key
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
+	for i, line := range strings.Split(lines, "\n") {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		key, err := Parse(line)
+		if err != nil || !utf8.ValidString(line) {
+			return nil, fmt.Errorf("line %d is not an SSH public key in UTF-8", i+1)
+		}
+		keys = append(keys, key)
+	}
+	if len(keys) == 0 {
+		return nil, errors.New("there is no key in it")
+	}
+	return keys, nil
 }
 
 // Lines returns each key's line.

@@ -12,6 +12,13 @@ import (
 func init() {
 	register[ReportHostKeys]()
 	register[ChangeSSHKeys]()
+	audited(func(c ChangeSSHKeys, changes sshkeys.Changes) Deed {
+		deed := Deed{Action: "add-ssh-key", Model: c.Model, Details: details("added", fingerprints(changes.Added), "removed", fingerprints(changes.Removed))}
+		if len(c.Add) == 0 {
+			deed.Action = "remove-ssh-key"
+		}
+		return deed
+	})
 }
 
 // ReportHostKeys records the SSH host keys of an agent's instance.
@@ -72,4 +79,12 @@ func (c ChangeSSHKeys) apply(tx *tx) (sshkeys.Changes, error) {
 	}
 	setting.Model.Config, _ = ConfigChange{Set: config.Values{sshkeys.ConfigKey: text}}.on(setting.Model.Config)
 	return changes, tx.putModel(setting.Model)
+}
+
+func fingerprints(keys []sshkeys.Key) string {
+	texts := make([]string, len(keys))
+	for i, key := range keys {
+		texts[i] = key.Fingerprint
+	}
+	return strings.Join(texts, ", ")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/firstdial"
+	"github.com/muster-ha/muster/internal/store"
 )
 
 const tunnelChunk = 32 << 10
@@ -26,6 +27,9 @@ func (s *server) Tunnel(ctx context.Context, stream *connect.BidiStream[musterv1
 	}
 	l, err := s.reachableLogin(ctx, request.GetModel(), request.GetMachine())
 	if err != nil {
+		return s.apiError(err)
+	}
+	if err := s.audit(ctx, store.Deed{Action: "ssh", Model: l.machine.Model, Machines: []domain.MachineID{l.machine.ID}}); err != nil {
 		return s.apiError(err)
 	}
 	conn, _, err := firstdial.TCP(ctx, l.addresses)

@@ -17,6 +17,7 @@ import (
 	"github.com/muster-ha/muster/internal/cli/maintenancecmd"
 	"github.com/muster-ha/muster/internal/cli/modelcmd"
 	"github.com/muster-ha/muster/internal/cli/plugincmd"
+	"github.com/muster-ha/muster/internal/cli/remotecmd"
 	"github.com/muster-ha/muster/internal/cli/spacecmd"
 	"github.com/muster-ha/muster/internal/cli/statuscmd"
 )
@@ -34,6 +35,7 @@ func under(title string, sources ...func(*command.Env) []*cobra.Command) subject
 func subjects() []subject {
 	return []subject{
 		under("Machines", machinecmd.Commands, applycmd.Commands),
+		under("Remote access", remotecmd.Commands),
 		under("Status", statuscmd.Commands, doctorcmd.Commands),
 		under("Models", modelcmd.Commands),
 		under("Config and networks", configcmd.Commands, spacecmd.Commands),

@@ -3,7 +3,6 @@ package apiserver
 import (
 	"context"
 	"strconv"
-	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
@@ -14,18 +13,12 @@ import (
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/presence"
 	"github.com/muster-ha/muster/internal/store"
 )
 
 // maxReportedLength bounds the text that an agent can have stored.
 const maxReportedLength = 255
-
-// The agents of a lost controller come back over a window that grows with their
-// number, so that their handshakes do not starve raft.
-const (
-	reattachSpacing       = 3 * time.Millisecond
-	longestReattachWindow = 15 * time.Second
-)
 
 func (s *server) ReportStarted(ctx context.Context, request *musterv1.ReportStartedRequest) (*musterv1.ReportStartedResponse, error) {
 	agent := domain.Agent{Version: request.GetVersion(), Hostname: request.GetHostname()}
@@ -66,8 +59,9 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 			tickets, leave = s.errands.Inbox(agent.Machine)
 			defer leave()
 			defer s.Presence.Attach(ctx, agent.Machine)()
-			window := min(time.Duration(s.Presence.Attached())*reattachSpacing, longestReattachWindow)
-			stream.ResponseHeader().Set(api.HeaderReattachWithin, strconv.FormatInt(window.Milliseconds(), 10))
+			if window := presence.ReturnWindow(s.Presence.Attached()); window > 0 {
+				stream.ResponseHeader().Set(api.HeaderReattachWithin, strconv.FormatInt(window.Milliseconds(), 10))
+			}
 		}
 		if !proto.Equal(assignment, sent) {
 			if err := stream.Send(assignment); err != nil {

@@ -26,19 +26,22 @@ func (c AddPlugin) apply(tx *tx) (domain.Digest, error) {
 	if err != nil && domain.RefusalOf(err) != domain.NotFound {
 		return "", err
 	}
-	clouds, err := tx.Clouds()
-	if err != nil {
+	if err := tx.redescribe(c.Description); err != nil {
 		return "", err
-	}
-	for _, cloud := range clouds {
-		if cloud.Description.Type == c.Type {
-			cloud.Description = c.Description
-			if err := tx.putCloud(cloud); err != nil {
-				return "", err
-			}
-		}
 	}
 	// Each controller's assignment lists the binaries.
 	tx.touch(Controllers())
 	return previous.SHA256, tx.putBinary(domain.Binary{Name: name, Arch: c.Arch, SHA256: c.SHA256, Size: c.Size})
+}
+
+// redescribe gives the clouds of a type what their new plugin says of itself.
+func (tx *tx) redescribe(description plugins.Description) error {
+	clouds, err := tx.Clouds()
+	for _, cloud := range clouds {
+		if err == nil && cloud.Description.Type == description.Type {
+			cloud.Description = description
+			err = tx.putCloud(cloud)
+		}
+	}
+	return err
 }

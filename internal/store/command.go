@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/version"
 )
 
-// Format is the version of the log's commands.
-const Format = 1
+// Format is the newest format that this release can run. A format is a schema,
+// with the commands that it brings.
+var Format = version.Format
 
 // Kind names a command in the log. A released kind keeps its name and meaning.
 type Kind string
@@ -34,6 +36,7 @@ type Origin struct {
 
 // Envelope is a command as the log carries it.
 type Envelope struct {
+	// Format is the oldest that has the command.
 	Format int  `json:"format"`
 	Kind   Kind `json:"kind"`
 	Origin
@@ -58,7 +61,7 @@ type Proposer interface {
 // Seal wraps a command for the log.
 func Seal[R any](origin Origin, command Command[R]) (Envelope, error) {
 	body, err := json.Marshal(command)
-	return Envelope{Format: Format, Kind: command.Kind(), Origin: origin, Body: body}, err
+	return Envelope{Format: formatOf(command.Kind()), Kind: command.Kind(), Origin: origin, Body: body}, err
 }
 
 // Do commits a command of the cluster's own, and returns its result or refusal.
@@ -108,6 +111,9 @@ func register[C Command[R], R any]() {
 
 // run applies a command, then restores what is derived from its changes.
 func run[R any](tx *tx, command Command[R]) (R, error) {
+	if err := tx.checkFormat(command.Kind()); err != nil {
+		return *new(R), err
+	}
 	result, err := command.apply(tx)
 	if err == nil && tx.touchedControllers {
 		err = tx.choosePeerAddresses()
@@ -120,7 +126,16 @@ func (e Envelope) decode() (action, error) {
 	if e.Format > Format || !known {
 		return nil, fmt.Errorf("command %q of format %d needs a newer musterd", e.Kind, e.Format)
 	}
-	return decode(e.Body)
+	act, err := decode(e.Body)
+	if err != nil || e.Kind != founding {
+		return act, err
+	}
+	return func(tx *tx) (json.RawMessage, error) {
+		if err := tx.raiseFormat(e.Format); err != nil {
+			return nil, err
+		}
+		return act(tx)
+	}, nil
 }
 
 // Check fails for an envelope that would stop this replica if it were logged.

@@ -8,9 +8,9 @@ import (
 	"strings"
 )
 
-// schemaFiles holds a folder of SQL for each version of the schema. They build
-// a new database, and bring an older snapshot up to date. A released folder
-// never changes: add another.
+// schemaFiles holds a folder of SQL for each format. The first builds a new
+// database, and each of the others runs when a command raises the format. A
+// released folder never changes: add another.
 //
 //go:embed schema
 var schemaFiles embed.FS
@@ -35,23 +35,24 @@ func migrations() ([]string, error) {
 	}
 }
 
+// migrate gives an empty database the first format, and leaves any other as it
+// is: until the log says otherwise, an older release may have to read it.
 func migrate(db *sql.DB) error {
 	scripts, err := migrations()
 	if err != nil {
 		return err
 	}
-	var version int
-	if err := db.QueryRow(`PRAGMA user_version`).Scan(&version); err != nil {
+	var format int
+	switch err := db.QueryRow(`PRAGMA user_version`).Scan(&format); {
+	case err != nil:
 		return err
+	case format > len(scripts):
+		return fmt.Errorf("the state has format %d, and this musterd knows only up to %d", format, len(scripts))
+	case format > 0:
+		return nil
 	}
-	if version > len(scripts) {
-		return fmt.Errorf("the state has schema %d, and this musterd knows only up to %d", version, len(scripts))
-	}
-	for ; version < len(scripts); version++ {
-		script := fmt.Sprintf("BEGIN; %s; PRAGMA user_version = %d; COMMIT", scripts[version], version+1)
-		if _, err := db.Exec(script); err != nil {
-			return fmt.Errorf("migrating to schema %d: %w", version+1, err)
-		}
+	if _, err := db.Exec(fmt.Sprintf("BEGIN; %s; PRAGMA user_version = 1; COMMIT", scripts[0])); err != nil {
+		return fmt.Errorf("creating the schema: %w", err)
 	}
 	return nil
 }

@@ -85,8 +85,7 @@ func (s *Snapshot) Close() error {
 	return errors.Join(s.pinned.Rollback(), s.connection.Close())
 }
 
-// Restore replaces the whole state with a snapshot's, migrating it if it is
-// from an earlier release.
+// Restore replaces the whole state with a snapshot's, at the snapshot's format.
 func (s *Store) Restore(snapshot io.Reader) error {
 	scratch, err := os.CreateTemp(s.dir, "restore-*")
 	if err != nil {

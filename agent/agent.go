@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/agentconfig"
 	"github.com/muster-ha/muster/internal/logging"
+	"github.com/muster-ha/muster/internal/trial"
 	"github.com/muster-ha/muster/internal/version"
 )
 
@@ -28,21 +29,37 @@ type Config struct {
 	Clock clock.Clock
 }
 
-// Run runs the agent until ctx ends or the machine is removed, and then returns nil.
+// Run runs the agent until ctx ends or the machine is removed, and then returns
+// nil. An upgrade replaces the process's program, and does not return.
 func Run(ctx context.Context, config Config) error {
 	path, err := filepath.Abs(config.DataDir)
 	if err != nil {
 		return err
 	}
 	dir, logger := agentconfig.Dir(path), config.Logs.For("agent")
+	if trial.IsCandidate() {
+		return runOnTrial(ctx, config, dir)
+	}
 	unlock, err := dir.Lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
 
+	supervisor := trial.Supervisor{Dir: dir, Args: os.Args[1:], Clock: config.Clock, Logger: logger}
 	if !dir.Removed() {
+		if trial.Superseded(dir) {
+			return supervisor.Restart()
+		}
 		err = runWorkers(ctx, config, dir)
+	}
+	if errors.Is(err, agentconfig.ErrUpgrade) {
+		if err := supervisor.Conduct(ctx); err != nil {
+			logger.ErrorContext(ctx, "cannot record how the trial ended", "error", err)
+		}
+		if err = nil; ctx.Err() == nil {
+			return supervisor.Restart()
+		}
 	}
 	if !dir.Removed() {
 		return err
@@ -62,9 +79,25 @@ func runWorkers(ctx context.Context, config Config, dir agentconfig.Dir) error {
 	if err != nil {
 		return err
 	}
-	if err := dir.WritePid(); err != nil {
+	if err := errors.Join(os.RemoveAll(string(trial.Staging(dir))), dir.WritePid()); err != nil {
 		return err
 	}
+	return runGraph(ctx, config, live)
+}
+
+// runOnTrial leaves the lock and the pid file to the old release, its parent.
+func runOnTrial(ctx context.Context, config Config, dir agentconfig.Dir) error {
+	return trial.Stand(dir, func(notes *os.File) error {
+		live, err := openConfig(dir)
+		if err != nil {
+			return err
+		}
+		live.PutOnTrial(notes)
+		return runGraph(ctx, config, live)
+	})
+}
+
+func runGraph(ctx context.Context, config Config, live *agentconfig.Live) error {
 	config.Logs.For("agent").InfoContext(ctx, "starting", "machine", live.Get().Machine.ID, "version", version.Number)
 	return runEngine(ctx, config.Graph(live), config.Clock, config.Logs.For("engine"))
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/muster-ha/muster/internal/atomicfile"
 	"github.com/muster-ha/muster/internal/domain"
@@ -51,7 +52,12 @@ func (d Dir) Adopt(path string) (domain.Digest, error) {
 	if err := os.Link(path, d.Path(digest)); err != nil && !errors.Is(err, os.ErrExist) {
 		return "", err
 	}
-	return digest, atomicfile.SyncDir(string(d))
+	return digest, errors.Join(d.Touch(digest), atomicfile.SyncDir(string(d)))
+}
+
+// Touch makes a binary look as if it had just arrived, which keeps it from being pruned.
+func (d Dir) Touch(digest domain.Digest) error {
+	return os.Chtimes(d.Path(digest), time.Time{}, time.Now())
 }
 
 // Sum returns a file's digest and size.

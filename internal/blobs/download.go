@@ -2,12 +2,16 @@ package blobs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/internal/domain"
 )
+
+// ErrBusy means that the controller is serving as many downloads as it will.
+var ErrBusy = errors.New("the controller is busy with other downloads")
 
 // Download fetches a binary from whichever controller has it.
 func (d Dir) Download(ctx context.Context, client *api.Client, digest domain.Digest) error {
@@ -20,6 +24,9 @@ func (d Dir) Download(ctx context.Context, client *api.Client, digest domain.Dig
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode == http.StatusTooManyRequests {
+		return ErrBusy
+	}
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("the controllers answered %s", response.Status)
 	}

@@ -1,0 +1,157 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/muster-ha/muster/internal/domain"
+)
+
+// view is all that a decision is made from.
+type view struct {
+	domain.Controllers
+	leader domain.MemberID
+	// healthy holds the members that have caught up, and answered just now.
+	healthy map[domain.MemberID]bool
+	// attached holds the machines whose agents can be given an order.
+	attached map[domain.MachineID]bool
+}
+
+// step is one of: finishing, handing the lead over, or the progress to record.
+type step struct {
+	finish   bool
+	handOver domain.MemberID
+	progress domain.UpgradeProgress
+}
+
+func wait(format string, args ...any) step {
+	return step{progress: domain.UpgradeProgress{Note: fmt.Sprintf(format, args...)}}
+}
+
+// behind returns the enlisted controllers that have yet to follow, and the rollout.
+func behind(controllers domain.Controllers) (machines []domain.Controller, rollout domain.Rollout) {
+	for _, machine := range controllers.Machines {
+		pending, isBehind := controllers.Cluster.Behind(domain.Model{UUID: machine.Key.Model}, machine.Machine)
+		if isBehind && machine.Member() != "" {
+			machines, rollout = append(machines, machine), pending
+		}
+	}
+	return machines, rollout
+}
+
+// next returns the one step that is wanted and safe now.
+func next(v view) step {
+	machines, rollout := behind(v.Controllers)
+	if holder, found := v.ByID(v.Cluster.Upgrade.Turn); found && holder.WantsRole() && holder.FailureOf(rollout) == "" {
+		if slices.ContainsFunc(machines, func(m domain.Controller) bool { return m.Key == holder.Key }) {
+			return v.restart(holder)
+		}
+		if v.Membership.Has(holder.Member()) && !v.healthy[holder.Member()] {
+			return step{progress: domain.UpgradeProgress{Turn: holder.Key.ID, Note: fmt.Sprintf("waiting for machine %s to catch up", holder.Key.ID)}}
+		}
+	}
+	for _, machine := range machines {
+		if reason := machine.FailureOf(rollout); reason != "" && machine.WantsRole() {
+			return wait("stopped, since machine %s went back to %s: %s", machine.Key.ID, machine.Agent.Version, reason)
+		}
+	}
+	if len(machines) == 0 {
+		return v.conclude()
+	}
+	return v.chooseTurn(machines)
+}
+
+// chooseTurn takes those without a vote first, and the leader only when no other is left.
+func (v view) chooseTurn(machines []domain.Controller) step {
+	if len(machines) > 1 {
+		machines = slices.DeleteFunc(machines, func(m domain.Controller) bool { return m.Member() == v.leader })
+	}
+	slices.SortStableFunc(machines, func(a, b domain.Controller) int { return cmp.Compare(v.votes(a), v.votes(b)) })
+	var obstacle string
+	for _, machine := range machines {
+		switch {
+		case !machine.WantsRole():
+			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for machine %s to leave", machine.Key.ID))
+		case !v.attached[machine.Key.ID]:
+			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for machine %s, which is down", machine.Key.ID))
+		case machine.Controller.Maintenance != nil:
+			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for machine %s, which is in maintenance", machine.Key.ID))
+		case v.risk(machine) != "":
+			obstacle = cmp.Or(obstacle, v.risk(machine))
+		default:
+			return v.restart(machine)
+		}
+	}
+	return wait("%s", obstacle)
+}
+
+func (v view) votes(machine domain.Controller) int {
+	if v.Membership.Votes(machine.Member()) {
+		return 1
+	}
+	return 0
+}
+
+// restart gives a machine the turn, or keeps it there.
+func (v view) restart(machine domain.Controller) step {
+	id := machine.Key.ID
+	if risk := v.risk(machine); risk != "" {
+		return step{progress: domain.UpgradeProgress{Turn: id, Held: true, Note: risk}}
+	}
+	if heirs := v.dependable(machine); machine.Member() == v.leader && len(heirs) > 0 {
+		return step{handOver: heirs[0]}
+	}
+	return step{progress: domain.UpgradeProgress{Turn: id, Note: fmt.Sprintf("waiting for machine %s to restart and prove healthy", id)}}
+}
+
+// dependable returns the voters that would carry on while a machine is away.
+func (v view) dependable(away domain.Controller) []domain.MemberID {
+	return slices.DeleteFunc(v.Membership.Voters(), func(voter domain.MemberID) bool {
+		return voter == away.Member() || v.flaw(voter) != ""
+	})
+}
+
+// flaw names a voter that cannot be counted on, and says why.
+func (v view) flaw(voter domain.MemberID) string {
+	switch machine, found := v.ByMember(voter); {
+	case !found:
+		return fmt.Sprintf("member %s, which has no machine", voter)
+	case machine.Controller.Maintenance != nil:
+		return fmt.Sprintf("machine %s, which is in maintenance", machine.Key.ID)
+	case v.healthy[voter]:
+		return ""
+	case v.attached[machine.Key.ID]:
+		return fmt.Sprintf("machine %s, which has not caught up", machine.Key.ID)
+	default:
+		return fmt.Sprintf("machine %s, which is down", machine.Key.ID)
+	}
+}
+
+// risk says why a machine's restart would cost quorum. A sole voter's always
+// does, and there is no other way to upgrade it.
+func (v view) risk(machine domain.Controller) string {
+	voters := v.Membership.Voters()
+	if !v.Membership.Votes(machine.Member()) || len(voters) == 1 || 2*len(v.dependable(machine)) > len(voters) {
+		return ""
+	}
+	for _, voter := range voters {
+		if flaw := v.flaw(voter); flaw != "" && voter != machine.Member() {
+			return fmt.Sprintf("waiting for %s; without it, restarting machine %s would cost quorum", flaw, machine.Key.ID)
+		}
+	}
+	return "waiting for an odd number of voters"
+}
+
+// conclude follows the last controller's restart.
+func (v view) conclude() step {
+	if v.Cluster.Upgrade.Version == "" || v.Cluster.Upgrade.Turn != "" {
+		return step{}
+	}
+	for _, member := range v.Membership.Members {
+		if _, found := v.ByMember(member.ID); !found {
+			return wait("waiting for member %s, which has no machine, to be dropped", member.ID)
+		}
+	}
+	return step{finish: true}
+}

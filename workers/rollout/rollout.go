@@ -1,0 +1,154 @@
+// Package rollout takes the controllers through an upgrade: it gives each in
+// turn leave to restart, and when all run the new release it makes that the
+// cluster's own. It also forgets the binaries that nothing refers to.
+package rollout
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+const (
+	// tick notices a member's return, which raises no event.
+	tick = 250 * time.Millisecond
+	// resync notices that the last machine has finished booting.
+	resync      = time.Minute
+	passTimeout = time.Minute
+)
+
+// Leader is one term of leading.
+type Leader interface {
+	store.Proposer
+	Store() *store.Store
+	Member() domain.MemberID
+	Health(domain.Membership) map[domain.MemberID]domain.Health
+	HandOver(ctx context.Context, to domain.MemberID) error
+}
+
+// Presence tells which agents are attached.
+type Presence interface {
+	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+}
+
+// Config is what the worker needs.
+type Config struct {
+	Leader   Leader
+	Presence Presence
+	// Unreachable pings the members. Health alone can date from before a restart.
+	Unreachable func(context.Context) ([]domain.MemberID, error)
+	Clock       clock.Clock
+	Logger      *slog.Logger
+}
+
+// Worker runs on the leader.
+type Worker struct {
+	loop.Worker
+	config Config
+}
+
+// New starts the worker.
+func New(config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	w := &Worker{config: config}
+	return w, w.Start("rollout", w.run)
+}
+
+func (w *Worker) run(ctx context.Context) error {
+	watch := w.config.Leader.Store().Watch(store.Controllers(), store.Settings())
+	defer watch.Close()
+	for {
+		pause := tick
+		if settled, err := w.pass(ctx); err != nil && ctx.Err() == nil {
+			w.config.Logger.InfoContext(ctx, "will plan again", "error", err)
+		} else if settled {
+			pause = resync
+		}
+		if err := loop.Pause(ctx, w.config.Clock, pause, watch.Changed()); err != nil {
+			return err
+		}
+	}
+}
+
+// pass observes, decides, and takes one step.
+func (w *Worker) pass(ctx context.Context) (settled bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	leader := w.config.Leader
+	controllers, err := store.Read(ctx, leader.Store(), store.Reader.Controllers)
+	if err != nil {
+		return false, err
+	}
+	upgrade := controllers.Cluster.Upgrade
+	machines, _ := behind(controllers)
+	if controllers.Cluster.Destroying || len(machines) == 0 && upgrade.Version == "" && upgrade.UpgradeProgress == (domain.UpgradeProgress{}) {
+		return true, w.prune(ctx)
+	}
+	v, err := w.observe(ctx, controllers)
+	if err != nil {
+		return false, err
+	}
+	step := next(v)
+	if step.finish {
+		finish := store.FinishUpgrade{Round: upgrade.Round}
+		// A migration that fails in the log would stop every replica, at every start.
+		if _, err = store.Try(leader.Store(), w.config.Clock.Now(), finish); err == nil {
+			w.config.Logger.InfoContext(ctx, "every controller runs the release", "version", upgrade.Version, "format", upgrade.Format)
+			_, err = store.Do(ctx, leader, finish)
+			return false, err
+		}
+		step = wait("cannot finish: %v", err)
+	}
+	switch {
+	case step.handOver != "":
+		w.config.Logger.InfoContext(ctx, "handing over, to be upgraded", "to", step.handOver)
+		return false, leader.HandOver(ctx, step.handOver)
+	case step.progress != upgrade.UpgradeProgress:
+		w.config.Logger.InfoContext(ctx, "upgrading", "turn", step.progress.Turn, "note", step.progress.Note)
+		_, err = store.Do(ctx, leader, store.AdvanceUpgrade{Round: upgrade.Round, Progress: step.progress})
+		return false, err
+	default:
+		return false, nil
+	}
+}
+
+func (w *Worker) observe(ctx context.Context, controllers domain.Controllers) (view, error) {
+	v := view{
+		Controllers: controllers, leader: w.config.Leader.Member(),
+		healthy: map[domain.MemberID]bool{}, attached: map[domain.MachineID]bool{},
+	}
+	var ids []domain.MachineID
+	for _, machine := range controllers.Machines {
+		ids = append(ids, machine.Key.ID)
+	}
+	roll, err := w.config.Presence.Roll(ctx, controllers.Cluster.ControllerModel, ids)
+	if err != nil {
+		return v, err
+	}
+	silent, err := w.config.Unreachable(ctx)
+	for member, health := range w.config.Leader.Health(controllers.Membership) {
+		v.healthy[member] = health.CaughtUp && !slices.Contains(silent, member)
+	}
+	for _, id := range ids {
+		v.attached[id] = roll.Of(id) == presence.Attached
+	}
+	return v, err
+}
+
+func (w *Worker) prune(ctx context.Context) error {
+	unneeded, err := store.Read(ctx, w.config.Leader.Store(), store.Reader.UnneededBinaries)
+	if err == nil && len(unneeded) > 0 {
+		_, err = store.Do(ctx, w.config.Leader, store.PruneBinaries{})
+	}
+	return err
+}

@@ -1,0 +1,140 @@
+// Package upgrader moves its own machine's agent to the release that its
+// assignment orders. In the old release it fetches the binary, and has the agent
+// put that on trial. In the new one it judges whether the agent is healthy.
+package upgrader
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/trial"
+	"github.com/muster-ha/muster/internal/version"
+)
+
+const (
+	callTimeout     = time.Minute
+	downloadTimeout = 10 * time.Minute
+	firstPause      = 500 * time.Millisecond
+	longestPause    = 30 * time.Second
+	// maxFetches is how often a download may fail before an operator is told.
+	maxFetches = 5
+)
+
+// Config is what the worker needs.
+type Config struct {
+	Agent      *agentconfig.Live
+	Client     *api.Client
+	Assignment func() (*musterv1.AttachResponse, <-chan struct{})
+	Clock      clock.Clock
+	Logger     *slog.Logger
+}
+
+// Worker runs on every machine. It ends with agentconfig.ErrUpgrade when a
+// binary is ready for its trial, and on trial with agentconfig.ErrProven.
+type Worker struct {
+	loop.Worker
+	config Config
+	dir    agentconfig.Dir
+}
+
+// New starts the worker.
+func New(config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	w := &Worker{config: config, dir: config.Agent.Dir()}
+	if config.Agent.OnTrial() {
+		return w, w.Start("upgrader", w.prove)
+	}
+	return w, w.Start("upgrader", w.run)
+}
+
+func (w *Worker) run(ctx context.Context) error {
+	for ctx.Err() == nil {
+		assignment, changed := w.config.Assignment()
+		if err := w.follow(ctx, assignment.GetUpgrade(), changed); err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+// follow returns nil when the order needs nothing more, or may be out of date.
+func (w *Worker) follow(ctx context.Context, order *musterv1.AgentUpgrade, changed <-chan struct{}) error {
+	last, err := trial.Last(w.dir)
+	if err != nil {
+		return err
+	}
+	wanted, failure := next(order, version.Number, version.Arch(), last)
+	if failure != "" {
+		return w.report(ctx, order, failure)
+	}
+	if wanted.Version == "" {
+		return nil
+	}
+	for failures, pause := 0, firstPause; ; pause = min(2*pause, longestPause) {
+		err := w.fetch(ctx, wanted.SHA256)
+		select {
+		case <-changed:
+			// A controller may have lost its leave to restart.
+			return nil
+		default:
+		}
+		if err == nil {
+			if err = wanted.Save(w.dir); err == nil {
+				return agentconfig.ErrUpgrade
+			}
+		}
+		if !errors.Is(err, blobs.ErrBusy) && ctx.Err() == nil {
+			w.config.Logger.WarnContext(ctx, "cannot fetch the new agent", "version", wanted.Version, "error", err)
+			if failures++; failures == maxFetches {
+				return w.report(ctx, order, "fetching it: "+err.Error())
+			}
+		}
+		// A whole model gets its order at the same instant.
+		if err := loop.Pause(ctx, w.config.Clock, pause/2+rand.N(pause), changed); err != nil {
+			return err
+		}
+	}
+}
+
+// fetch stages a binary, from a controller's own if this is one.
+func (w *Worker) fetch(ctx context.Context, digest domain.Digest) error {
+	staging := trial.Staging(w.dir)
+	if staging.Has(digest) {
+		return nil
+	}
+	if own, err := os.Open(w.dir.Blobs().Path(digest)); err == nil {
+		if errors.Join(staging.Put(digest, own), own.Close()) == nil {
+			return nil
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	return staging.Download(ctx, w.config.Client, digest)
+}
+
+func (w *Worker) report(ctx context.Context, order *musterv1.AgentUpgrade, reason string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err := w.config.Client.Upgrades().ReportUpgradeFailure(ctx, &musterv1.ReportUpgradeFailureRequest{
+		Version: order.GetVersion(), Round: order.GetRound(), Reason: reason,
+	})
+	return err
+}

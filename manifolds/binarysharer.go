@@ -9,5 +9,5 @@ import (
 )
 
 func startBinarySharer(_ context.Context, in inputs) (worker.Worker, error) {
-	return binarysharer.New(binarysharer.Config{Replica: in.replica(), Blobs: in.agent().Dir().Blobs()})
+	return binarysharer.New(binarysharer.Config{Replica: in.replica(), Blobs: in.agent().Dir().Blobs(), Clock: in.clock})
 }

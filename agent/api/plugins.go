@@ -29,8 +29,18 @@ func (c *Client) Plugins() musterv1connect.PluginServiceClient {
 // majority of the controllers hold the file, and the cluster uses it. A refusal
 // is a [connect.Error], as from any service.
 func (c *Client) AddPlugin(ctx context.Context, file io.ReaderAt, size int64, sha256 string) (*musterv1.AddPluginResponse, error) {
+	body, err := c.put(ctx, PluginPath+sha256, file, size)
+	if err != nil {
+		return nil, err
+	}
+	added := &musterv1.AddPluginResponse{}
+	return added, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(body, added)
+}
+
+// put sends a file, and returns the body of the answer.
+func (c *Client) put(ctx context.Context, path string, file io.ReaderAt, size int64) ([]byte, error) {
 	open := func() io.ReadCloser { return io.NopCloser(io.NewSectionReader(file, 0, size)) }
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, BaseURL+PluginPath+sha256, open())
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, BaseURL+path, open())
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +66,5 @@ func (c *Client) AddPlugin(ctx context.Context, file io.ReaderAt, size int64, sh
 		failure.Meta().Set(HeaderNoQuorum, response.Header.Get(HeaderNoQuorum))
 		return nil, failure
 	}
-	added := &musterv1.AddPluginResponse{}
-	return added, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(body, added)
+	return body, nil
 }

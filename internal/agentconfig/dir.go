@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/muster-ha/muster/internal/blobs"
 	"github.com/muster-ha/muster/internal/domain"
@@ -78,7 +79,10 @@ func (s seedFile) files(arch string, paths map[domain.Digest]string) ([]plugins.
 			// The agent adds itself to the binaries, so it is sent only once.
 			name = plugins.AgentBinary
 		}
-		files = append(files, plugins.File{Name: name, Mode: 0o700, Source: paths[binary.SHA256]})
+		// A script may be the plugin for several architectures.
+		if !slices.ContainsFunc(files, func(file plugins.File) bool { return file.Name == name }) {
+			files = append(files, plugins.File{Name: name, Mode: 0o700, Source: paths[binary.SHA256]})
+		}
 	}
 	return files, nil
 }

@@ -10,10 +10,13 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/muster-ha/muster/internal/blobs"
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pluginhost"
 	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/plugins"
 )
 
 // pieceSize is small enough not to hold up the other calls between two controllers.
@@ -32,6 +35,11 @@ const (
 	readMethod replica.Method[piece, []byte]                    = "/binaries/read"
 )
 
+const (
+	describeMethod  replica.Method[domain.Digest, plugins.Description] = "/binaries/describe"
+	describeTimeout                                                    = time.Minute
+)
+
 // Serve answers other controllers from a folder, until stop is called.
 func Serve(r *replica.Replica, dir blobs.Dir) (stop func()) {
 	lacks := func(digest domain.Digest) bool {
@@ -45,7 +53,7 @@ func Serve(r *replica.Replica, dir blobs.Dir) (stop func()) {
 		replica.Serve(r, pullMethod, func(ctx context.Context, from domain.MemberID, digests []domain.Digest) ([]domain.Digest, error) {
 			for _, digest := range digests {
 				_, err := domain.ParseDigest(string(digest))
-				if err == nil && !dir.Has(digest) {
+				if err == nil && dir.Touch(digest) != nil {
 					err = dir.Put(digest, &peerReader{ctx: ctx, replica: r, from: from, next: piece{Digest: digest}})
 				}
 				if err != nil {
@@ -53,6 +61,12 @@ func Serve(r *replica.Replica, dir blobs.Dir) (stop func()) {
 				}
 			}
 			return digests, nil
+		}),
+		replica.Serve(r, describeMethod, func(ctx context.Context, _ domain.MemberID, digest domain.Digest) (plugins.Description, error) {
+			if lacks(digest) {
+				return plugins.Description{}, errors.New("no such binary")
+			}
+			return pluginhost.Describe(ctx, dir.Path(digest), string(digest))
 		}),
 		replica.Serve(r, readMethod, func(_ context.Context, _ domain.MemberID, wanted piece) ([]byte, error) {
 			if lacks(wanted.Digest) {
@@ -109,6 +123,19 @@ func Survey(ctx context.Context, r *replica.Replica, members []domain.MemberID, 
 // about those that did not take it.
 func Spread(ctx context.Context, r *replica.Replica, members []domain.MemberID, digest domain.Digest) (Holders, error) {
 	return askAll(ctx, r, members, pullMethod, []domain.Digest{digest})
+}
+
+// Describe has the first of some members that can run a plugin say what it is.
+func Describe(ctx context.Context, r *replica.Replica, members []domain.MemberID, digest domain.Digest) (description plugins.Description, err error) {
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
+	err = errors.New("there is none")
+	for _, member := range members {
+		if description, err = replica.Call(ctx, r, member, describeMethod, digest); err == nil {
+			break
+		}
+	}
+	return description, err
 }
 
 func askAll(ctx context.Context, r *replica.Replica, members []domain.MemberID,

@@ -1,14 +1,14 @@
 package bootstrap
 
 import (
-	"debug/elf"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
-	"github.com/muster-ha/muster/internal/blobs"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/internal/release"
 )
 
 // LocalType is the type of the cloud whose instances are processes on this host.
@@ -18,77 +18,80 @@ const LocalType = "local"
 // the other makes containers.
 var hostPlugins = []string{"manual", "lxd"}
 
-// binaries are the programs that a new cluster starts with.
+// binaries are the programs that a new cluster starts with. They must be closed.
 type binaries struct {
-	arch  string
-	list  []domain.Binary
-	paths map[domain.Digest]string
-	// plugin is the path of the cloud's own.
+	*release.Release
+	// arches are those that a controller may have, since the cloud's plugin runs on them.
+	arches []string
+	// plugin is the path of the one that the client runs.
 	plugin string
 }
 
-// findBinaries returns the agent beside the running program, and the plugins
-// for a cluster on a type of cloud.
-func findBinaries(cloudType string) (binaries, error) {
-	self, err := os.Executable()
-	if err == nil {
-		self, err = filepath.EvalSymlinks(self)
+// findBinaries returns the agents, and the plugins for a cluster on a type of
+// cloud: those installed here, and for any other architecture an archive's.
+func findBinaries(cloudType string, archives []string) (_ binaries, err error) {
+	var found binaries
+	if found.Release, err = release.Open(archives...); err != nil {
+		return found, err
 	}
-	if err != nil {
-		return binaries{}, fmt.Errorf("looking for %s: %w", domain.AgentBinary, err)
-	}
-	agent := filepath.Join(filepath.Dir(self), string(domain.AgentBinary))
-	arch, err := archOf(agent)
-	if err != nil {
-		return binaries{}, fmt.Errorf("%s must be a Linux program beside %s: %w", domain.AgentBinary, filepath.Base(self), err)
-	}
-	found := binaries{arch: arch, paths: map[domain.Digest]string{}}
-	if err := found.add(domain.AgentBinary, agent); err != nil {
-		return binaries{}, err
-	}
-	if found.plugin, err = pluginhost.Find(cloudType); err != nil {
-		return binaries{}, err
-	}
-	if err := found.add(domain.PluginBinary(cloudType), found.plugin); err != nil {
-		return binaries{}, err
-	}
-	installed := pluginhost.Installed()
-	for _, extra := range hostPlugins {
-		if path := installed[extra]; path != "" && extra != cloudType && cloudType != LocalType {
-			if err := found.add(domain.PluginBinary(extra), path); err != nil {
-				return binaries{}, err
-			}
+	defer func() {
+		if err != nil {
+			found.Close()
 		}
+	}()
+	if found.plugin, err = pluginhost.Find(cloudType); err != nil {
+		return found, err
+	}
+	types := []string{cloudType}
+	if cloudType != LocalType {
+		types = append(types, hostPlugins...)
+	}
+	if err := found.addInstalled(types); err != nil {
+		return found, err
+	}
+	found.Binaries = slices.DeleteFunc(found.Binaries, func(b domain.Binary) bool {
+		return b.Name != domain.AgentBinary && !slices.ContainsFunc(types, func(t string) bool { return b.Name == domain.PluginBinary(t) })
+	})
+	for _, binary := range found.Binaries {
+		if binary.Name == domain.PluginBinary(cloudType) {
+			found.arches = append(found.arches, binary.Arch)
+		}
+	}
+	if slices.Sort(found.arches); len(found.arches) == 0 {
+		return found, fmt.Errorf("no archive has %s, which the controllers need", domain.PluginBinary(cloudType))
 	}
 	return found, nil
 }
 
-func (b *binaries) add(name domain.BinaryName, path string) error {
-	// A plugin may be a script, which has no architecture.
-	if arch, err := archOf(path); err == nil && arch != b.arch {
-		return fmt.Errorf("%s is for %s, but %s is for %s, and controllers run both", path, arch, domain.AgentBinary, b.arch)
-	}
-	digest, size, err := blobs.Sum(path)
+// addInstalled lays the agent beside the running program, and its plugins, over
+// the archives'. With an archive it need not exist, as on a laptop that is not Linux.
+func (b binaries) addInstalled(types []string) error {
+	folder, err := release.Installed()
 	if err != nil {
+		return fmt.Errorf("looking for %s: %w", domain.AgentBinary, err)
+	}
+	agent := filepath.Join(folder, string(domain.AgentBinary))
+	if _, err := os.Stat(agent); err != nil && b.Number != "" {
+		return nil
+	}
+	build, arch, err := release.ReadAgent(agent)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s must be a Linux program beside muster, or come from --agent-archive; %s: %w", domain.AgentBinary, folder, err)
+	case b.Number != "" && b.Build != build:
+		return fmt.Errorf("--agent-archive is release %s, and the %s installed here is %s", b.Number, domain.AgentBinary, build.Number)
+	}
+	b.Build = build
+	if err := b.Add(domain.AgentBinary, arch, agent); err != nil {
 		return err
 	}
-	b.list = append(b.list, domain.Binary{Name: name, Arch: b.arch, SHA256: digest, Size: size})
-	b.paths[digest] = path
+	installed := pluginhost.Installed()
+	for _, cloudType := range types {
+		if path := installed[cloudType]; path != "" {
+			if err := b.Add(domain.PluginBinary(cloudType), arch, path); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
-}
-
-// archOf reads the architecture of a Linux program, as Debian spells it.
-func archOf(path string) (string, error) {
-	file, err := elf.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
-	arch, known := map[elf.Machine]string{
-		elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64", elf.EM_PPC64: "ppc64el", elf.EM_S390: "s390x", elf.EM_RISCV: "riscv64",
-	}[file.Machine]
-	if !known {
-		return "", fmt.Errorf("%s is for an unsupported architecture, %s", path, file.Machine)
-	}
-	return arch, nil
 }

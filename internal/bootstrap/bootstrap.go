@@ -43,17 +43,18 @@ func (c Client) Run(ctx context.Context, request Request) error {
 	if err := c.checkName(request.Name); err != nil {
 		return err
 	}
-	programs, err := findBinaries(request.Cloud.Type)
+	programs, err := findBinaries(request.Cloud.Type, request.Archives)
 	if err != nil {
 		return err
 	}
+	defer programs.Close()
 	cluster := plugins.ClusterID(domain.NewUUID())
 	secrets, err := pki.NewSecrets(cluster, time.Now())
 	if err != nil {
 		return err
 	}
 	if request.Host != nil {
-		if err := request.Host.CheckArch(programs.arch); err != nil {
+		if err := request.Host.CheckArch(programs.arches...); err != nil {
 			return err
 		}
 		request = onHost(request, secrets)
@@ -64,15 +65,15 @@ func (c Client) Run(ctx context.Context, request Request) error {
 	if err != nil {
 		return fmt.Errorf("cloud %q: %w", request.Cloud.Spec.Name, err)
 	}
-	p, err := newPlan(request, site, programs.arch)
+	p, err := newPlan(request, site, programs.arches...)
 	if err != nil {
 		return err
 	}
 	if len(p.ignored) > 0 {
 		c.Warnf("cloud %q ignores these constraints: %s", p.cloud.Name, domain.JoinIDs(p.ignored))
 	}
-	p.cluster.UUID = cluster
-	seed, controller, err := newSeed(p, secrets, programs.list, time.Now())
+	p.cluster.UUID, p.cluster.Version = cluster, programs.Number
+	seed, controller, err := newSeed(p, secrets, programs.Binaries, time.Now())
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/muster-ha/muster/internal/enrol"
 	"github.com/muster-ha/muster/internal/placement"
 	"github.com/muster-ha/muster/internal/teardown"
-	"github.com/muster-ha/muster/internal/version"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -40,6 +39,8 @@ type Request struct {
 	Host *enrol.Host
 	// ClientKeys are the default for authorized-keys.
 	ClientKeys []string
+	// Archives hold the agent and plugins for further architectures.
+	Archives []string
 	// KeepBroken leaves a failed bootstrap's instance for inspection.
 	KeepBroken bool
 }
@@ -67,7 +68,7 @@ func (p plan) modelSettings() config.ModelSettings {
 }
 
 // newPlan refuses whatever can be seen to be wrong without taking an instance.
-func newPlan(request Request, site site, arch string) (plan, error) {
+func newPlan(request Request, site site, arches ...string) (plan, error) {
 	cloud := site.cloud
 	controllerConfig, modelConfig, settings, err := config.SplitBootstrap(request.Config, cloud.Description.Settings)
 	if err != nil {
@@ -84,7 +85,7 @@ func newPlan(request Request, site site, arch string) (plan, error) {
 	}
 	p.cluster = domain.Cluster{
 		Name: request.Name, Generation: 1, ControllerModel: p.model.UUID,
-		Config: controllerConfig, ModelDefaults: defaults, Version: version.Number,
+		Config: controllerConfig, ModelDefaults: defaults,
 	}
 	model, controller := p.modelSettings(), p.cluster.Settings()
 	if request.Config[timeoutKey] == "" {
@@ -94,7 +95,7 @@ func newPlan(request Request, site site, arch string) (plan, error) {
 		return plan{}, err
 	}
 	for _, value := range []constraints.Value{request.ControllerConstraints, request.Constraints} {
-		if err := site.checkConstraints(value, arch); err != nil {
+		if err := site.checkConstraints(value, arches); err != nil {
 			return plan{}, err
 		}
 	}
@@ -109,7 +110,7 @@ func newPlan(request Request, site site, arch string) (plan, error) {
 		Key: domain.MachineKey{Model: p.model.UUID, ID: "0"}, Life: domain.Alive, Cloud: cloud.Name,
 		Base: cmp.Or(request.Base, model.DefaultBase), Constraints: wanted, Placement: request.Placement,
 	}
-	p.spec = p.machine.Spec(p.model.EffectiveConfig(p.cluster), cloud.Description, []string{arch})
+	p.spec = p.machine.Spec(p.model.EffectiveConfig(p.cluster), cloud.Description, arches)
 	return p, nil
 }
 
@@ -148,9 +149,10 @@ func firstConstraints(request Request, cloud plugins.Description, controller con
 	return domain.Inherit(request.ControllerConstraints, inherited, request.Placement).WithSpaces(controller.HASpace, controller.MgmtSpace)
 }
 
-func (s site) checkConstraints(value constraints.Value, arch string) error {
-	if wanted := value.Get("arch"); wanted != "" && wanted != arch {
-		return fmt.Errorf("muster has no agent for architecture %s: its %s is for %s", wanted, domain.AgentBinary, arch)
+func (s site) checkConstraints(value constraints.Value, arches []string) error {
+	if wanted := value.Get("arch"); wanted != "" && !slices.Contains(arches, wanted) {
+		return fmt.Errorf("muster has no agent for architecture %s: its %s is for %s (--agent-archive adds another)",
+			wanted, domain.AgentBinary, domain.JoinIDs(arches))
 	}
 	if slices.Contains(s.cloud.Description.Constraints, "zones") && len(s.zones) > 0 {
 		if err := s.checkZones(value.Plugin().Zones.Include...); err != nil {

@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -61,7 +62,7 @@ func (s *seeding) Files(attempt domain.Attempt) ([]plugins.File, error) {
 	if err := s.book.Update(func(c *clientstore.Controller) { c.Addresses = addresses }); err != nil {
 		return nil, err
 	}
-	return agentconfig.SeedFiles(s.seed, s.programs.arch, s.programs.paths)
+	return agentconfig.SeedFiles(s.seed, cmp.Or(attempt.Instance.Hardware.Arch, s.programs.arches[0]), s.programs.Paths)
 }
 
 func (s *seeding) Await(ctx context.Context) error {

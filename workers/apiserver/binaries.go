@@ -7,20 +7,39 @@ import (
 	"strings"
 	"time"
 
+	"connectrpc.com/connect"
+
 	"github.com/muster-ha/muster/internal/blobs"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/replica"
 	"github.com/muster-ha/muster/internal/store"
 )
 
+const downloadTimeout = 10 * time.Minute
+
+// agentDownloads paces the upgrade of a large model, whose agents all ask at once.
+var agentDownloads = make(chan struct{}, 32)
+
 // serveBinary gives a joining machine the agent, and an agent any binary.
 func (s *server) serveBinary(w http.ResponseWriter, request *http.Request) {
 	digest := domain.Digest(strings.TrimPrefix(request.URL.Path, blobs.URLPath))
 	joining := callerOf(request.Context()).joining
+	if !joining {
+		select {
+		case agentDownloads <- struct{}{}:
+			defer func() { <-agentDownloads }()
+		default:
+			s.refuse(w, request, connect.NewError(connect.CodeResourceExhausted, blobs.ErrBusy))
+			return
+		}
+		// An agent that stops reading gives up its place.
+		_ = http.NewResponseController(w).SetWriteDeadline(s.Clock.Now().Add(downloadTimeout))
+	}
 	offered := func(r store.Reader) (bool, error) {
 		binaries, err := r.Binaries()
 		return slices.ContainsFunc(binaries, func(b domain.Binary) bool {
-			return b.SHA256 == digest && (b.Name == domain.AgentBinary || !joining)
+			name, _ := b.Name.Split()
+			return b.SHA256 == digest && (name == domain.AgentBinary || !joining)
 		}), err
 	}
 	err := s.Replica.Sync(request.Context())

@@ -1,19 +1,14 @@
 package apiserver
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/muster-ha/muster/agent/api"
@@ -23,8 +18,10 @@ import (
 	"github.com/muster-ha/muster/internal/blobshare"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/internal/release"
 	"github.com/muster-ha/muster/internal/store"
 	"github.com/muster-ha/muster/internal/version"
+	"github.com/muster-ha/muster/plugins"
 )
 
 func init() {
@@ -32,23 +29,17 @@ func init() {
 	registerService(v1.NewPluginServiceHandler, map[string]audience{v1.PluginServiceListPluginsProcedure: readers})
 }
 
-const (
-	pluginSurveyTimeout = 10 * time.Second
-	pluginSpreadTimeout = 5 * time.Minute
-)
-
-var cloudTypePattern = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._-]{0,63}$`)
+const pluginSurveyTimeout = 10 * time.Second
 
 func (s *server) ListPlugins(ctx context.Context, _ *musterv1.ListPluginsRequest) (*musterv1.ListPluginsResponse, error) {
 	binaries, err := store.Read(ctx, s.store, store.Reader.Binaries)
 	if err != nil {
 		return nil, err
 	}
-	binaries = slices.DeleteFunc(binaries, func(b domain.Binary) bool { return b.Name == domain.AgentBinary })
-	digests := make([]domain.Digest, len(binaries))
-	for i, binary := range binaries {
-		digests[i] = binary.SHA256
-	}
+	binaries = slices.DeleteFunc(binaries, func(b domain.Binary) bool {
+		name, staged := b.Name.Split()
+		return name == domain.AgentBinary || staged != ""
+	})
 	controllers, members, err := s.answeringMembers(ctx)
 	if err != nil {
 		return nil, err
@@ -56,12 +47,20 @@ func (s *server) ListPlugins(ctx context.Context, _ *musterv1.ListPluginsRequest
 	ctx, cancel := context.WithTimeout(ctx, pluginSurveyTimeout)
 	defer cancel()
 	// A member that does not answer is shown as not holding anything.
-	holders, _ := blobshare.Survey(ctx, s.Replica, members, digests...)
+	holders, _ := blobshare.Survey(ctx, s.Replica, members, digestsOf(binaries)...)
 	response := &musterv1.ListPluginsResponse{}
 	for _, binary := range binaries {
 		response.Plugins = append(response.Plugins, describePlugin(binary, controllers, holders[binary.SHA256]))
 	}
 	return response, nil
+}
+
+func digestsOf(binaries []domain.Binary) []domain.Digest {
+	digests := make([]domain.Digest, len(binaries))
+	for i, binary := range binaries {
+		digests[i] = binary.SHA256
+	}
+	return digests
 }
 
 // answeringMembers returns the members of raft that are not known to be down.
@@ -108,8 +107,6 @@ func (s *server) servePluginUpload(w http.ResponseWriter, request *http.Request)
 	_, _ = w.Write(body)
 }
 
-// addPlugin commits a plugin only once a majority of the voters hold it, so it
-// survives whatever the log survives.
 func (s *server) addPlugin(ctx context.Context, sha256 string, content io.Reader) (*musterv1.AddPluginResponse, error) {
 	digest, err := domain.ParseDigest(sha256)
 	if err != nil {
@@ -119,58 +116,73 @@ func (s *server) addPlugin(ctx context.Context, sha256 string, content io.Reader
 	if err != nil {
 		return nil, err
 	}
-	controllers, members, err := s.answeringMembers(ctx)
+	controllers, holders, err := s.spread(ctx, digest)
 	if err != nil {
 		return nil, err
 	}
-	spreading, cancel := context.WithTimeout(ctx, pluginSpreadTimeout)
-	defer cancel()
-	holders, err := blobshare.Spread(spreading, s.Replica, members, digest)
-	voters := controllers.Membership.Voters()
-	holding := slices.DeleteFunc(slices.Clone(voters), func(voter domain.MemberID) bool { return !slices.Contains(holders[digest], voter) })
-	if 2*len(holding) <= len(voters) {
-		// The client tries again, since a controller may only be restarting.
-		cause, _, _ := strings.Cut(cmp.Or(err, errors.New("the others are unreachable")).Error(), "\n")
-		return nil, connect.NewError(connect.CodeUnavailable, errors.New("too few controllers took the plugin: "+cause))
+	if command.Arch != version.Arch() {
+		if command.Description, err = blobshare.Describe(ctx, s.Replica, membersOfArch(controllers, command.Arch), digest); err != nil {
+			return nil, domain.Invalidf("no %s controller could run the file as a muster plugin: %v", command.Arch, err)
+		}
+	}
+	if command.Type = command.Description.Type; !release.IsCloudType(command.Type) {
+		return nil, domain.Invalidf("the plugin gives %.70q as its type of cloud, which is no name", command.Type)
 	}
 	previous, err := write(ctx, s, command)
 	binary := domain.Binary{Name: domain.PluginBinary(command.Type), Arch: command.Arch, SHA256: digest, Size: command.Size}
-	return &musterv1.AddPluginResponse{Plugin: describePlugin(binary, controllers, holders[digest]), PreviousSha256: string(previous)}, err
+	return &musterv1.AddPluginResponse{Plugin: describePlugin(binary, controllers, holders), PreviousSha256: string(previous)}, err
+}
+
+func membersOfArch(controllers domain.Controllers, arch string) (members []domain.MemberID) {
+	for _, machine := range controllers.Machines {
+		if controllers.Membership.Has(machine.Member()) && machine.Attempt.Instance.Hardware.Arch == arch {
+			members = append(members, machine.Member())
+		}
+	}
+	return members
 }
 
 // receivePlugin adds the content to this controller's binaries if it runs as a
-// plugin here, and otherwise leaves nothing.
+// plugin here, or is for another controller's architecture. Otherwise it leaves nothing.
 func (s *server) receivePlugin(ctx context.Context, digest domain.Digest, content io.Reader) (command store.AddPlugin, err error) {
 	folder, err := os.MkdirTemp(string(s.Blobs), "upload-")
 	if err != nil {
 		return command, err
 	}
 	defer func() { _ = os.RemoveAll(folder) }()
-	path := blobs.Dir(folder).Path(digest)
-	err = blobs.Dir(folder).Put(digest, content)
-	if _, tooBig := errors.AsType[*http.MaxBytesError](err); tooBig {
-		return command, domain.Invalidf("the file is larger than the %d MiB that a plugin may be", api.MaxPluginSize>>20)
-	} else if _, fromDisk := errors.AsType[*fs.PathError](err); fromDisk {
+	if err := receive(blobs.Dir(folder), digest, content); err != nil {
 		return command, err
-	} else if err != nil {
-		return command, invalid(err)
 	}
-	if err := pluginhost.CheckRuns(path, version.Arch()); err != nil {
-		return command, invalid(err)
-	}
-	ctx, cancel := context.WithTimeout(ctx, cloudTimeout)
-	defer cancel()
-	description, err := pluginhost.Describe(ctx, path, string(digest))
+	path := blobs.Dir(folder).Path(digest)
+	controllers, err := store.Read(ctx, s.store, store.Reader.Controllers)
 	if err != nil {
-		return command, domain.Invalidf("the file does not run as a muster plugin: %s", strings.TrimPrefix(err.Error(), "plugin "+path+": "))
+		return command, err
 	}
-	if !cloudTypePattern.MatchString(description.Type) {
-		return command, domain.Invalidf("the plugin gives %.70q as its type of cloud, which is no name", description.Type)
+	command.SHA256, command.Arch = digest, version.Arch()
+	if arch, err := release.ArchOf(path); err == nil && arch != command.Arch && len(membersOfArch(controllers, arch)) > 0 {
+		command.Arch = arch
+	} else if command.Description, err = describePluginFile(ctx, path, digest); err != nil {
+		return command, err
 	}
 	info, err := os.Stat(path)
 	if err != nil {
 		return command, err
 	}
+	command.Size = info.Size()
 	_, err = s.Blobs.Adopt(path)
-	return store.AddPlugin{Type: description.Type, Arch: version.Arch(), SHA256: digest, Size: info.Size(), Description: description}, err
+	return command, err
+}
+
+// describePluginFile runs a file as a plugin, and refuses one that is none.
+func describePluginFile(ctx context.Context, path string, digest domain.Digest) (plugins.Description, error) {
+	if err := pluginhost.CheckRuns(path, version.Arch()); err != nil {
+		return plugins.Description{}, invalid(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, cloudTimeout)
+	defer cancel()
+	description, err := pluginhost.Describe(ctx, path, string(digest))
+	if err != nil {
+		err = domain.Invalidf("the file does not run as a muster plugin: %s", strings.TrimPrefix(err.Error(), "plugin "+path+": "))
+	}
+	return description, err
 }

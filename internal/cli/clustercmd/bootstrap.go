@@ -23,7 +23,7 @@ import (
 
 type bootstrapFlags struct {
 	controllerConstraints, constraints []string
-	config, modelDefaults              []string
+	config, modelDefaults, archives    []string
 	base, to, credential               string
 	keepBroken, noSwitch               bool
 	ssh                                *sshflags.Flags
@@ -60,6 +60,7 @@ If bootstrap fails or is interrupted, it releases what it took. If it is killed,
 	set.StringVar(&flags.credential, "credential", "", "the `name` of the credential to use")
 	set.StringArrayVar(&flags.config, "config", nil, "controller, model or bootstrap config, as `key=value` or a YAML file (repeatable)")
 	set.StringArrayVar(&flags.modelDefaults, "model-default", nil, "config for every model, as `key=value` or a YAML file (repeatable)")
+	set.StringArrayVar(&flags.archives, "agent-archive", nil, "an `archive` of this release for another architecture, whose machines can then be used too (repeatable)")
 	set.BoolVar(&flags.keepBroken, "keep-broken", false, "if bootstrap fails, leave its instance for inspection")
 	set.BoolVar(&flags.noSwitch, "no-switch", false, "do not make the new controller the current one")
 	return cmd
@@ -119,7 +120,7 @@ func (f *bootstrapFlags) run(ctx context.Context, env *command.Env, args []strin
 }
 
 func (f *bootstrapFlags) request() (request bootstrap.Request, err error) {
-	request.KeepBroken = f.keepBroken
+	request.KeepBroken, request.Archives = f.keepBroken, f.archives
 	if request.ControllerConstraints, err = constraints.Parse(f.controllerConstraints...); err != nil {
 		return request, command.Usagef("--bootstrap-constraints: %w", err)
 	}

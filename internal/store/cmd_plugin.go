@@ -26,7 +26,7 @@ func (c AddPlugin) apply(tx *tx) (domain.Digest, error) {
 	if err != nil && domain.RefusalOf(err) != domain.NotFound {
 		return "", err
 	}
-	if err := tx.redescribe(c.Description); err != nil {
+	if err := tx.redescribe(c.Type, c.Description); err != nil {
 		return "", err
 	}
 	// Each controller's assignment lists the binaries.
@@ -35,10 +35,10 @@ func (c AddPlugin) apply(tx *tx) (domain.Digest, error) {
 }
 
 // redescribe gives the clouds of a type what their new plugin says of itself.
-func (tx *tx) redescribe(description plugins.Description) error {
+func (tx *tx) redescribe(cloudType string, description plugins.Description) error {
 	clouds, err := tx.Clouds()
 	for _, cloud := range clouds {
-		if err == nil && cloud.Description.Type == description.Type {
+		if err == nil && cloud.Description.Type == cloudType {
 			cloud.Description = description
 			err = tx.putCloud(cloud)
 		}

@@ -129,7 +129,7 @@ func (tx *tx) switchBinaries(cluster domain.Cluster) error {
 	}
 	descriptions, err := readSingleton[[]plugins.Description](tx.Reader, stagedPluginsRecord)
 	for _, description := range descriptions {
-		err = errors.Join(err, tx.redescribe(description))
+		err = errors.Join(err, tx.redescribe(description.Type, description))
 	}
 	return err
 }

@@ -32,8 +32,11 @@ type fact struct {
 	into any
 }
 
+// flags are the facts that are no field of a record, as SQL's 0 or 1.
+type flags struct{ controller, currentAttempt int }
+
 // facts are stored by position, so a new one goes last.
-func facts(m *domain.Machine, a *domain.Attempt, current *int) []fact {
+func facts(m *domain.Machine, a *domain.Attempt, is *flags) []fact {
 	ofMachine := func(path string, into any) fact { return fact{"m.record -> '$." + path + "'", into} }
 	ofAttempt := func(path string, into any) fact { return fact{"a.record -> '$." + path + "'", into} }
 	return []fact{
@@ -46,7 +49,8 @@ func facts(m *domain.Machine, a *domain.Attempt, current *int) []fact {
 		ofMachine("held", &m.Held),
 		ofMachine("forced", &m.Forced),
 		ofMachine("keep-instance", &m.KeepInstance),
-		{"a.claim = m.record ->> '$.claim'", current},
+		{"m.controller", &is.controller},
+		{"a.claim = m.record ->> '$.claim'", &is.currentAttempt},
 		{"a.number", &a.Number},
 		{"a.phase", &a.Phase},
 		ofAttempt("candidate.ID", &a.Candidate.ID),
@@ -66,7 +70,7 @@ func facts(m *domain.Machine, a *domain.Attempt, current *int) []fact {
 // and decodes nothing. It adds no row unless a fact has changed.
 var insertMoment = func() string {
 	var values []string
-	for _, fact := range facts(&domain.Machine{}, &domain.Attempt{}, nil) {
+	for _, fact := range facts(&domain.Machine{}, &domain.Attempt{}, &flags{}) {
 		values = append(values, fact.sql)
 	}
 	return `WITH now (facts) AS MATERIALIZED (
@@ -136,10 +140,10 @@ func (r Reader) Moments(key domain.MachineKey) ([]Moment, error) {
 }
 
 func decodeMoment(key domain.MachineKey, encoded []byte) (Moment, error) {
-	machine, attempt, current := domain.Machine{Key: key}, domain.Attempt{Machine: key}, 0
+	machine, attempt, is := domain.Machine{Key: key}, domain.Attempt{Machine: key}, flags{}
 	var values []json.RawMessage
 	err := json.Unmarshal(encoded, &values)
-	for i, fact := range facts(&machine, &attempt, &current) {
+	for i, fact := range facts(&machine, &attempt, &is) {
 		if i < len(values) {
 			err = cmp.Or(err, json.Unmarshal(values[i], fact.into))
 		}
@@ -153,7 +157,10 @@ func decodeMoment(key domain.MachineKey, encoded []byte) (Moment, error) {
 		attempt.Claim = "last"
 		moment.Attempts = []domain.Attempt{attempt}
 	}
-	if current == 1 {
+	if is.controller == 1 {
+		machine.Controller = &domain.Role{}
+	}
+	if is.currentAttempt == 1 {
 		machine.Claim = attempt.Claim
 	}
 	return moment, nil

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/store"
 )
@@ -20,7 +21,7 @@ const (
 // endWhenRevoked cancels a user's call as soon as this replica hears that their
 // certificate is no good. The handler must call stop before it returns.
 func (s *server) endWhenRevoked(ctx context.Context, cancel context.CancelFunc, w http.ResponseWriter, request *http.Request, who caller) (stop func()) {
-	if strings.HasPrefix(request.URL.Path, "/muster.v1.UserService/") {
+	if strings.HasPrefix(request.URL.Path, "/"+v1.UserServiceName+"/") {
 		// Users who remove themselves are owed the answer.
 		return func() {}
 	}

@@ -1,0 +1,78 @@
+package usercmd
+
+import (
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/domain"
+)
+
+const timeLayout = "02 Jan 2006 15:04:05Z07:00"
+
+type userView struct {
+	Name   string        `json:"user-name" yaml:"user-name"`
+	Access domain.Access `json:"access" yaml:"access"`
+	// State is "registered", "invited" or "token expired".
+	State        string    `json:"state" yaml:"state"`
+	TokenExpires time.Time `json:"token-expires,omitzero" yaml:"token-expires,omitempty"`
+
+	current bool
+}
+
+func listCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "users",
+		Aliases: []string{"list-users"},
+		Short:   "List a controller's users",
+		Long:    "List a controller's users. A * marks this client's.",
+		Example: "  muster users\n  muster users --format json",
+		Args:    command.AtMost(0),
+	}
+	target := command.ControllerFlag(env, cmd)
+	output := command.OutputFlags(env, cmd, "tabular", command.Formats[[]userView]{"tabular": writeUsers})
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		response, err := command.Call(cmd.Context(), conn.Users().ListUsers, &musterv1.ListUsersRequest{})
+		if err != nil {
+			return err
+		}
+		var users []userView
+		for _, user := range response.GetUsers() {
+			view := userView{Name: user.GetName(), Access: accessNames[user.GetAccess()], current: user.GetName() == conn.Record.User}
+			switch {
+			case user.GetRegistered():
+				view.State = "registered"
+			case user.GetTokenExpired():
+				view.State = "token expired"
+			default:
+				view.State, view.TokenExpires = "invited", user.GetTokenExpires().AsTime().Truncate(time.Second)
+			}
+			users = append(users, view)
+		}
+		return output.Write(users)
+	}
+	return cmd
+}
+
+func writeUsers(w io.Writer, users []userView) error {
+	var table command.Table
+	table.Row("Name", "Access", "State")
+	for _, user := range users {
+		if user.current {
+			user.Name += "*"
+		}
+		if !user.TokenExpires.IsZero() {
+			user.State += " until " + user.TokenExpires.Local().Format(timeLayout)
+		}
+		table.Row(user.Name, string(user.Access), user.State)
+	}
+	return table.Write(w)
+}

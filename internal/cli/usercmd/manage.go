@@ -1,0 +1,147 @@
+package usercmd
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/invitation"
+)
+
+var accessFlagValues = map[string]musterv1.Access{
+	"read": musterv1.Access_ACCESS_READ, "read-only": musterv1.Access_ACCESS_READ,
+	"admin": musterv1.Access_ACCESS_SUPERUSER, "superuser": musterv1.Access_ACCESS_SUPERUSER,
+}
+
+// expiresFlag gives a command --expires, and returns what reads it.
+func expiresFlag(cmd *cobra.Command) func() (*durationpb.Duration, error) {
+	expires := cmd.Flags().Duration("expires", 24*time.Hour, "how long the token lasts, up to 720h")
+	return func() (*durationpb.Duration, error) {
+		if *expires <= 0 {
+			return nil, command.Usagef("--expires must be more than zero")
+		}
+		return durationpb.New(*expires), nil
+	}
+}
+
+func printToken(env *command.Env, invited *musterv1.Invitation) error {
+	token, err := invitation.Token(invited)
+	if err != nil {
+		return err
+	}
+	env.Infof(`They run "muster register" and give it this token, which works once, until %s:`, invited.GetExpires().AsTime().Local().Format(timeLayout))
+	return env.Printf("%s", token)
+}
+
+func addCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add-user NAME",
+		Short: "Add a user, and print the token that they register with",
+		Long: `Add a user, and print a token for "muster register". Whoever uses the token first
+becomes the user, so send it privately.
+
+An admin may do everything, in every model. A user with read access may look at
+everything but secrets, and change nothing.`,
+		Example: "  muster add-user bob\n  muster add-user alice --access admin --expires 2h",
+		Args:    oneUser,
+	}
+	target := command.ControllerFlag(env, cmd)
+	accessName := cmd.Flags().String("access", "read", "what the user may do: read or admin")
+	expires := expiresFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		access, known := accessFlagValues[*accessName]
+		if !known {
+			return command.Usagef("bad value %q for --access: want read or admin", *accessName)
+		}
+		validFor, err := expires()
+		if err != nil {
+			return err
+		}
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		response, err := command.Call(cmd.Context(), conn.Users().AddUser, &musterv1.AddUserRequest{Name: args[0], Access: access, ValidFor: validFor})
+		if err != nil {
+			return err
+		}
+		env.Infof("added user %q with %s access", args[0], accessNames[access])
+		return printToken(env, response.GetInvitation())
+	}
+	return cmd
+}
+
+func resetCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "reset-user NAME",
+		Short: "Revoke a user's certificate and token, and print a new token",
+		Long: `Revoke a user's certificate and any unused token at once, and print a new token
+for "muster register". Use it when a client is lost, or a token has expired.`,
+		Example: "  muster reset-user bob",
+		Args:    oneUser,
+	}
+	target, prompt, expires := command.ControllerFlag(env, cmd), command.PromptFlag(env, cmd), expiresFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		validFor, err := expires()
+		if err != nil {
+			return err
+		}
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		if err := prompt.Confirm(cmd.Context(), fmt.Sprintf("Lock %s out until they register again?", whom(conn, args[0]))); err != nil {
+			return err
+		}
+		response, err := command.Call(cmd.Context(), conn.Users().ResetUser, &musterv1.ResetUserRequest{Name: args[0], ValidFor: validFor})
+		if err != nil {
+			return err
+		}
+		env.Infof("user %q has no certificate now", args[0])
+		return printToken(env, response.GetInvitation())
+	}
+	return cmd
+}
+
+func removeCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "remove-user NAME",
+		Short: "Remove a user at once",
+		Long: `Remove a user. Their certificate stops working at once, and their open calls end.
+Their SSH keys stay on the machines until remove-ssh-key. The last admin cannot
+be removed.`,
+		Example: "  muster remove-user bob\n  muster remove-user bob --no-prompt",
+		Args:    oneUser,
+	}
+	target, prompt := command.ControllerFlag(env, cmd), command.PromptFlag(env, cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		if err := prompt.Confirm(cmd.Context(), fmt.Sprintf("Remove %s?", whom(conn, args[0]))); err != nil {
+			return err
+		}
+		if _, err := command.Call(cmd.Context(), conn.Users().RemoveUser, &musterv1.RemoveUserRequest{Name: args[0]}); err != nil {
+			return err
+		}
+		env.Infof("removed user %q", args[0])
+		return nil
+	}
+	return cmd
+}
+
+func whom(conn *command.Conn, user string) string {
+	text := fmt.Sprintf("user %q of controller %q", user, conn.Record.Name)
+	if user == conn.Record.User {
+		text += " (that is you)"
+	}
+	return text
+}

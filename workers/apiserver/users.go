@@ -1,0 +1,166 @@
+package apiserver
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+func init() {
+	registerService(v1.NewUserServiceHandler, map[string]audience{
+		v1.UserServiceListUsersProcedure:  readers,
+		v1.UserServiceAddUserProcedure:    writers,
+		v1.UserServiceResetUserProcedure:  writers,
+		v1.UserServiceRemoveUserProcedure: writers,
+		v1.UserServiceRegisterProcedure:   invitees,
+		v1.UserServiceResetAdminProcedure: controllerAgents,
+	})
+}
+
+const (
+	usualInvitation   = 24 * time.Hour
+	longestInvitation = 30 * 24 * time.Hour
+)
+
+var accesses = map[musterv1.Access]domain.Access{
+	musterv1.Access_ACCESS_READ:      domain.ReadOnly,
+	musterv1.Access_ACCESS_SUPERUSER: domain.Superuser,
+}
+
+func (s *server) ListUsers(ctx context.Context, _ *musterv1.ListUsersRequest) (*musterv1.ListUsersResponse, error) {
+	return store.Read(ctx, s.store, func(r store.Reader) (*musterv1.ListUsersResponse, error) {
+		users, err := r.Users()
+		response := &musterv1.ListUsersResponse{}
+		for _, user := range users {
+			invitation, err := r.Invitation(user.Name)
+			if err != nil {
+				return nil, err
+			}
+			described := describeUser(user)
+			if invitation.Credential != "" && invitation.KeyDigest == "" {
+				described.TokenExpires, described.TokenExpired = timestamppb.New(invitation.Expires), s.Clock.Now().After(invitation.Expires)
+			}
+			response.Users = append(response.Users, described)
+		}
+		return response, err
+	})
+}
+
+func describeUser(user domain.User) *musterv1.User {
+	described := &musterv1.User{Name: string(user.Name), Registered: len(user.Credentials) > 0}
+	for wire, access := range accesses {
+		if access == user.Access {
+			described.Access = wire
+		}
+	}
+	return described
+}
+
+func (s *server) AddUser(ctx context.Context, request *musterv1.AddUserRequest) (*musterv1.AddUserResponse, error) {
+	access, known := accesses[request.GetAccess()]
+	if !known {
+		return nil, domain.Invalidf("the access must be ACCESS_READ or ACCESS_SUPERUSER")
+	}
+	invitation, err := s.invite(ctx, request.GetName(), request.GetValidFor(), func(i domain.Invitation) inviting { return store.AddUser{Invitation: i, Access: access} })
+	return &musterv1.AddUserResponse{Invitation: invitation}, err
+}
+
+func (s *server) ResetUser(ctx context.Context, request *musterv1.ResetUserRequest) (*musterv1.ResetUserResponse, error) {
+	invitation, err := s.invite(ctx, request.GetName(), request.GetValidFor(), func(i domain.Invitation) inviting { return store.ResetUser{Invitation: i} })
+	return &musterv1.ResetUserResponse{Invitation: invitation}, err
+}
+
+func (s *server) ResetAdmin(ctx context.Context, request *musterv1.ResetAdminRequest) (*musterv1.ResetAdminResponse, error) {
+	root := callerOf(ctx)
+	root.User = domain.RootOn(root.Machine.ID)
+	ctx = context.WithValue(ctx, callerKey{}, root)
+	invitation, err := s.invite(ctx, request.GetName(), nil, func(i domain.Invitation) inviting { return store.RescueAdmin{Invitation: i} })
+	return &musterv1.ResetAdminResponse{Invitation: invitation}, err
+}
+
+type inviting = store.Command[domain.Invitation]
+
+func (s *server) invite(ctx context.Context, name string, validFor *durationpb.Duration, command func(domain.Invitation) inviting) (*musterv1.Invitation, error) {
+	user, err := domain.ParseUserName(name)
+	if err != nil {
+		return nil, err
+	}
+	lifetime := cmp.Or(validFor.AsDuration(), usualInvitation)
+	if lifetime < 0 || lifetime > longestInvitation {
+		return nil, domain.Invalidf("a token must last more than no time, and at most %.0fh", longestInvitation.Hours())
+	}
+	invitation, err := write(ctx, s, command(domain.Invitation{User: user, Credential: domain.NewCredentialID(), Expires: s.Clock.Now().Add(lifetime).UTC()}))
+	if err != nil {
+		return nil, err
+	}
+	ca, err := pki.ParseCertificate(s.CACert)
+	if err != nil {
+		return nil, err
+	}
+	return store.Read(ctx, s.store, func(r store.Reader) (*musterv1.Invitation, error) {
+		controllers, err := r.Controllers()
+		if err != nil {
+			return nil, err
+		}
+		secrets, err := r.Secrets()
+		return &musterv1.Invitation{
+			ControllerName: controllers.Cluster.Name, ApiAddresses: controllers.APIAddresses(""), CaCertificate: ca.Raw,
+			Secret: pki.InvitationSecret(secrets, invitation.User, invitation.Credential), Expires: timestamppb.New(invitation.Expires),
+		}, err
+	})
+}
+
+func (s *server) RemoveUser(ctx context.Context, request *musterv1.RemoveUserRequest) (*musterv1.RemoveUserResponse, error) {
+	user, err := domain.ParseUserName(request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	_, err = write(ctx, s, store.RemoveUser{User: user})
+	return &musterv1.RemoveUserResponse{}, err
+}
+
+func (s *server) Register(ctx context.Context, request *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error) {
+	key, err := pki.RequestedKey(request.GetCertificateRequest())
+	if err != nil {
+		return nil, err
+	}
+	digest, err := pki.KeyDigest(key)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	who := callerOf(ctx).Identity
+	// The key names the request, so that the caller cannot pass one key off as a repeat of another.
+	origin := store.Origin{User: who.User, Request: domain.RequestID(string(who.Credential) + string(digest))}
+	if _, err := store.DoFor(ctx, s.Replica, origin, store.RegisterUser{User: who.User, Credential: who.Credential, KeyDigest: digest}); err != nil {
+		return nil, err
+	}
+	setting, err := s.setting(ctx, domain.ControllerModelName)
+	if err != nil {
+		return nil, err
+	}
+	who.Cluster = setting.Cluster.UUID
+	return store.Read(ctx, s.store, func(r store.Reader) (*musterv1.RegisterResponse, error) {
+		user, err := r.User(who.User)
+		if err != nil {
+			return nil, err
+		}
+		secrets, err := r.Secrets()
+		if err != nil {
+			return nil, err
+		}
+		certificate, err := pki.Issue(secrets, who, key, s.Clock.Now())
+		return &musterv1.RegisterResponse{
+			Certificate: certificate, User: describeUser(user),
+			Cloud: string(setting.Cloud.Name), CloudType: setting.Cloud.Description.Type, Region: setting.Cloud.Spec.Region,
+		}, err
+	})
+}

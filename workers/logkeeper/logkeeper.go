@@ -1,0 +1,188 @@
+// Package logkeeper owns a controller's log store, and serves it to this
+// controller and the others. Nothing else depends on it, so a fault in the
+// store costs only logs.
+package logkeeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/logstore"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/notify"
+	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+const (
+	// resync notices removed machines, whose rows are few.
+	resync     = time.Hour
+	retryAfter = 10 * time.Second
+	// maxWaitingBatches bounds the memory that a burst from a fleet can take.
+	maxWaitingBatches = 128
+)
+
+// Config is what the worker needs.
+type Config struct {
+	Replica *replica.Replica
+	// Dir is erased with the controller's role.
+	Dir    string
+	Clock  clock.Clock
+	Logger *slog.Logger
+}
+
+// Worker runs on every controller.
+type Worker struct {
+	loop.Worker
+	config  Config
+	logs    *logstore.Store
+	waiting atomic.Int32
+	failing atomic.Bool
+	damaged notify.Bell
+}
+
+// New opens the store. It is served from then on.
+func New(ctx context.Context, config Config) (*Worker, error) {
+	if err := loop.Validate(config); err != nil {
+		return nil, err
+	}
+	cluster, err := store.Read(ctx, config.Replica.Store(), store.Reader.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	logs, err := logstore.Open(config.Dir, cluster.Settings().ModelLogsSize)
+	if logstore.IsDamage(err) {
+		return nil, errors.Join(fmt.Errorf("discarding the stored logs: %w", err), logstore.Erase(config.Dir))
+	} else if err != nil {
+		return nil, err
+	}
+	w := &Worker{config: config, logs: logs, damaged: notify.NewBell()}
+	stops := []func(){
+		serve(w, logstore.AppendMethod, w.append),
+		serve(w, logstore.PageMethod, logs.Page),
+		serve(w, logstore.TailMethod, logs.Tail),
+		serve(w, logstore.ChangesMethod, logs.Changes),
+		serve(w, logstore.LatestMethod, func(ctx context.Context, _ struct{}) ([]logstore.Change, error) { return logs.Latest(ctx) }),
+		serve(w, logstore.NoteMethod, func(_ context.Context, changes []logstore.Change) (struct{}, error) {
+			return struct{}{}, logs.Note(changes)
+		}),
+	}
+	return w, w.Start("log-keeper", func(ctx context.Context) error {
+		err := w.run(ctx)
+		for _, stop := range stops {
+			stop()
+		}
+		closed := logs.Close()
+		if errors.Is(err, errDamaged) {
+			closed = logstore.Erase(config.Dir)
+		}
+		return errors.Join(err, closed)
+	})
+}
+
+var errDamaged = errors.New("discarding the stored logs, which are damaged")
+
+func serve[Request, Response any](w *Worker, method replica.Method[Request, Response], answer func(context.Context, Request) (Response, error)) (stop func()) {
+	return replica.Serve(w.config.Replica, method, func(ctx context.Context, _ domain.MemberID, request Request) (Response, error) {
+		response, err := answer(ctx, request)
+		if logstore.IsDamage(err) {
+			w.damaged.Ring()
+		}
+		return response, err
+	})
+}
+
+func (w *Worker) append(ctx context.Context, batch logstore.Batch) (struct{}, error) {
+	defer w.waiting.Add(-1)
+	if w.waiting.Add(1) > maxWaitingBatches {
+		return struct{}{}, connect.NewError(connect.CodeResourceExhausted, errors.New("too many logs are waiting to be stored"))
+	}
+	err := w.logs.Append(batch)
+	// Once is enough: the complaint is itself a log to store.
+	if wasFailing := w.failing.Swap(err != nil); err != nil && !wasFailing {
+		w.config.Logger.WarnContext(ctx, "cannot store logs", "error", err)
+	}
+	return struct{}{}, err
+}
+
+func (w *Worker) run(ctx context.Context) error {
+	watch := w.config.Replica.Store().Watch(store.Settings())
+	defer watch.Close()
+	for {
+		pause := resync
+		if err := w.tidy(ctx); logstore.IsDamage(err) {
+			return errDamaged
+		} else if err != nil {
+			w.config.Logger.DebugContext(ctx, "could not tidy the stored logs; trying again", "error", err)
+			pause = retryAfter
+		}
+		timer := w.config.Clock.NewTimer(pause)
+		var end error
+		select {
+		case <-timer.Chan():
+		case <-watch.Changed():
+		case <-w.damaged:
+			end = errDamaged
+		case <-ctx.Done():
+			end = ctx.Err()
+		}
+		if timer.Stop(); end != nil {
+			return end
+		}
+	}
+}
+
+// tidy deletes nothing on the word of a replica that may be behind.
+func (w *Worker) tidy(ctx context.Context) error {
+	models := w.logs.Models()
+	changes, err := w.logs.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	plan := func(r store.Reader) (logstore.Chores, error) { return choresFor(r, w.logs.Budget(), models, changes) }
+	if chores, err := store.Read(ctx, w.config.Replica.Store(), plan); err != nil || !chores.Any() {
+		return err
+	}
+	if err := w.config.Replica.Sync(ctx); err != nil {
+		return err
+	}
+	chores, err := store.Read(ctx, w.config.Replica.Store(), plan)
+	if err != nil {
+		return err
+	}
+	return w.logs.Tidy(chores)
+}
+
+func choresFor(r store.Reader, budget int64, logged []domain.ModelUUID, changes []logstore.Change) (chores logstore.Chores, err error) {
+	cluster, err := r.Cluster()
+	if err != nil {
+		return chores, err
+	}
+	if wanted := cluster.Settings().ModelLogsSize; wanted != budget {
+		chores.Budget = wanted
+	}
+	for _, model := range logged {
+		if _, err := r.Model(model); domain.RefusalOf(err) == domain.NotFound {
+			chores.GoneModels = append(chores.GoneModels, model)
+		}
+	}
+	if len(changes) == 0 {
+		return chores, nil
+	}
+	machines, err := r.MachineKeys()
+	for _, change := range changes {
+		if _, found := slices.BinarySearchFunc(machines, change.Machine, domain.MachineKey.Compare); !found {
+			chores.GoneMachines = append(chores.GoneMachines, change.Machine)
+		}
+	}
+	return chores, err
+}

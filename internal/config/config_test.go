@@ -43,8 +43,8 @@ func TestDefaultsAreValidAndNormal(t *testing.T) {
 
 func TestControllerOf(t *testing.T) {
 	want := config.ControllerSettings{
-		APIPort: 17070, RaftPort: 17071, ReplaceAfter: 30 * time.Minute, ElectionTimeout: 250 * time.Millisecond,
-		CertificateLifetime: 365 * 24 * time.Hour, JoinBurst: 10, JoinInterval: 250 * time.Millisecond,
+		APIPort: 17070, RaftPort: 17071, ReplaceAfter: 30 * time.Minute, ElectionTimeout: 400 * time.Millisecond,
+		CertificateLifetime: 365 * 24 * time.Hour, JoinBurst: 100, JoinInterval: 5 * time.Millisecond,
 		Auditing: true, AuditLogSize: 16 << 20, ModelLogsSize: 20 << 20,
 	}
 	same(t, want, config.ControllerOf(nil))

@@ -31,7 +31,7 @@ func init() {
 		return deed
 	})
 	audited(func(c RemoveMachines, removals []Removal) Deed {
-		deed := Deed{"remove-machine", c.Model, c.IDs, details("force", ifSet(c.Force), "keep-instance", ifSet(c.KeepInstance))}
+		deed := Deed{"remove-machine", c.Model, c.IDs, details("force", ifSet(c.Force), "keep-instance", ifSet(c.KeepInstance), "release", ifSet(c.Release))}
 		if len(removals) > 0 {
 			deed.Machines = removedIDs(removals)
 		}
@@ -105,7 +105,7 @@ func audited[C interface{ Kind() Kind }, R any](tell func(command C, result R) D
 		var command C
 		var result R
 		// The command has been decoded once already, and a refusal has no result.
-		_, _ = json.Unmarshal(body, &command), json.Unmarshal(encodedResult, &result)
+		_, _ = unmarshal(body, &command), unmarshal(encodedResult, &result)
 		return tell(command, result)
 	}
 }

@@ -63,6 +63,8 @@ func facts(m *domain.Machine, a *domain.Attempt, is *flags) []fact {
 		ofAttempt("lost", &a.Lost),
 		ofAttempt("failure", &a.Failure),
 		ofAttempt("note", &a.Note),
+		ofMachine("adopted", &m.Adopted),
+		ofAttempt("tenure", &a.Tenure),
 	}
 }
 

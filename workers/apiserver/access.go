@@ -186,6 +186,9 @@ func (s *server) checkUser(ctx context.Context, who caller, allowed audience) (c
 }
 
 func (s *server) admitAgent(ctx context.Context, who caller, allowed audience) error {
+	if allowed != formerAgents && s.store.InGoodStanding(ctx, who.Claim, who.Generation) {
+		return nil
+	}
 	check := func(r store.Reader) error {
 		removed, err := agentRemoved(r, who.Identity)
 		if removed && allowed != formerAgents {

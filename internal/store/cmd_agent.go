@@ -117,6 +117,9 @@ func (c Enlist) apply(tx *tx) (Done, error) {
 	if err != nil {
 		return Done{}, err
 	}
+	if err := controllers.Cluster.CheckMayEnlist(machine); err != nil {
+		return Done{}, err
+	}
 	retired, err := tx.Retired(c.Member)
 	if err != nil {
 		return Done{}, err

@@ -1,0 +1,57 @@
+package remotecmd
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// With -G, ssh prints how it has understood its arguments, and connects to nothing.
+func TestSSHUnderstandsItsArguments(t *testing.T) {
+	for line, want := range map[string][]string{
+		"3/lxd/0":                 {"user ubuntu", "hostname 2001:db8::7", "port 2222", "hostkeyalias machine-3-lxd-0", "stricthostkeychecking true", "requesttty auto"},
+		"me@corp@3 -l other":      {"user me@corp"},
+		"3 -l other -Cp 22 ls -l": {"user other", "port 22", "compression yes"},
+		"3 -oPort=23 -- -p 24":    {"port 23"},
+		"3 -o StrictHostKeyChecking=no -o UserKnownHostsFile=/mine": {"stricthostkeychecking true", "userknownhostsfile /known"},
+	} {
+		call, err := parseSSHArgs(strings.Fields(line))
+		if err != nil {
+			t.Fatalf("%s: %v", line, err)
+		}
+		call.defaultUser, call.address, call.knownHosts = "ubuntu", "[2001:db8::7]:2222", "/known"
+		settings, err := exec.CommandContext(t.Context(), "ssh", append([]string{"-G", "-F", os.DevNull}, call.args()...)...).Output()
+		if err != nil {
+			t.Fatalf("%s: %v", line, err)
+		}
+		for _, setting := range want {
+			if !slices.Contains(strings.Split(string(settings), "\n"), setting) {
+				t.Errorf("%s: ssh %q does not come to %q", line, call.args(), setting)
+			}
+		}
+	}
+}
+
+func TestTheCommandBeginsWhereSSHsOptionsEnd(t *testing.T) {
+	for line, want := range map[string]string{
+		"3":                       "",
+		"3 ls -l":                 "ls -l",
+		"3 -v -i key -L1:h:2 ls":  "ls",
+		"3 -vi key -ifile ls -i":  "ls -i",
+		"3 -N -- --odd":           "--odd",
+		"3 -i":                    "ssh's option -i needs a value",
+		"@3":                      `"@3" has no user before the @`,
+		"me@-oProxyCommand=other": `"-oProxyCommand=other" is not a machine id`,
+	} {
+		call, err := parseSSHArgs(strings.Fields(line))
+		got := strings.Join(call.command, " ")
+		if err != nil {
+			got = err.Error()
+		}
+		if got != want {
+			t.Errorf("%s: got %q; want %q", line, got, want)
+		}
+	}
+}

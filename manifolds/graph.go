@@ -28,6 +28,7 @@ const (
 	redirectName             = "redirect"
 	errandRunnerName         = "errand-runner"
 	loginName                = "login"
+	upgraderName             = "upgrader"
 	isControllerName         = "is-controller"
 	replicaName              = "replica"
 	presenceName             = "presence"
@@ -39,6 +40,7 @@ const (
 	containerReaperName      = "container-reaper"
 	undertakerName           = "undertaker"
 	recallName               = "recall"
+	rolloutName              = "rollout"
 	providerName             = "provider"
 	provisionerName          = "provisioner"
 	instancePollerName       = "instance-poller"
@@ -61,6 +63,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(redirectName, startRedirect, agentName, apiCallerName)
 	add(errandRunnerName, startErrandRunner, agentName, apiCallerName)
 	add(loginName, startLogin, apiCallerName)
+	add(upgraderName, startUpgrader, agentName, apiCallerName)
 	add(isControllerName, startIsController, agentName)
 
 	// Controllers. None depends on api-caller or is-leader: a cluster must come
@@ -77,6 +80,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(containerReaperName, startContainerReaper, isLeaderName, presenceName)
 	add(undertakerName, startUndertaker, isLeaderName)
 	add(recallName, startRecall, agentName, isLeaderName, presenceName)
+	add(rolloutName, startRollout, isLeaderName, replicaName, presenceName)
 	add(providerName, startProvider, agentName, isLeaderName)
 	add(provisionerName, startProvisioner, agentName, isLeaderName, providerName)
 	add(instancePollerName, startInstancePoller, isLeaderName, providerName)

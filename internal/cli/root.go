@@ -20,6 +20,7 @@ import (
 	"github.com/muster-ha/muster/internal/cli/remotecmd"
 	"github.com/muster-ha/muster/internal/cli/spacecmd"
 	"github.com/muster-ha/muster/internal/cli/statuscmd"
+	"github.com/muster-ha/muster/internal/cli/upgradecmd"
 )
 
 // subject is one heading of the help, and the packages whose commands go under it.
@@ -39,7 +40,7 @@ func subjects() []subject {
 		under("Status", statuscmd.Commands, doctorcmd.Commands),
 		under("Models", modelcmd.Commands),
 		under("Config and networks", configcmd.Commands, spacecmd.Commands),
-		under("Clouds and controllers", clustercmd.Commands, maintenancecmd.Commands, plugincmd.Commands, exportcmd.Commands),
+		under("Clouds and controllers", clustercmd.Commands, maintenancecmd.Commands, upgradecmd.Commands, plugincmd.Commands, exportcmd.Commands),
 		under("Backup and recovery", clustercmd.BackupCommands),
 		under("Other", ownCommands),
 	}

@@ -118,6 +118,9 @@ func (s *server) assignmentOf(r store.Reader, agent pki.Identity) (*musterv1.Att
 	if assignment.HostsContainers, err = r.HostsContainers(machine.Key); err != nil {
 		return nil, err
 	}
+	if assignment.Upgrade, err = upgradeFor(r, controllers.Cluster, shared.model, machine); err != nil {
+		return nil, err
+	}
 	if machine.Controller == nil {
 		return assignment, nil
 	}

@@ -3,6 +3,7 @@ package apiserver
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -19,6 +20,7 @@ import (
 // from control state, and none is stored.
 type scene struct {
 	controllers domain.Controllers
+	model       domain.Model
 	settings    config.ModelSettings
 	// The rest comes from the leader, and is zero in a watch or a stale answer.
 	leader domain.MemberID
@@ -119,6 +121,9 @@ func (s scene) agentStatus(machine domain.Machine) *musterv1.AgentStatus {
 		if wait := machine.Obstacle; wait != nil && wait.Kind == domain.HasContainers {
 			status.Message = wait.Message
 		}
+	}
+	if note := machineUpgradeNote(s.controllers.Cluster, s.model, machine); note != "" {
+		status.Message = strings.TrimPrefix(status.GetMessage()+"; "+note, "; ")
 	}
 	return status
 }

@@ -49,7 +49,7 @@ func (s *server) keepDirectory(ctx context.Context) error {
 			news := fmt.Sprintln(next.forAgents, controllers.Cluster.Generation, controllers.Cluster.Settings().CertificateLifetime)
 			for _, model := range models {
 				settings := model.EffectiveConfig(controllers.Cluster)
-				news += fmt.Sprintln(model.UUID, config.ModelOf(settings).LoggingConfig, keysDigest(settings))
+				news += fmt.Sprintln(model.UUID, config.ModelOf(settings).LoggingConfig, keysDigest(settings), controllers.Cluster.RolloutOf(model))
 			}
 			if news != told {
 				told = news

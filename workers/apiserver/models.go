@@ -41,13 +41,8 @@ func (s *server) AddModel(ctx context.Context, request *musterv1.AddModelRequest
 }
 
 func listedModel(setting store.Setting) *musterv1.ListedModel {
-	model := setting.Model
 	return &musterv1.ListedModel{
-		Info: &musterv1.ModelInfo{
-			Name: model.Name, Uuid: string(model.UUID), Life: lives[model.Life],
-			Cloud: string(setting.Cloud.Name), Region: setting.Cloud.Spec.Region,
-			Version: setting.Cluster.Version, IsController: model.UUID == setting.Cluster.ControllerModel,
-		},
+		Info:      describeModel(setting),
 		CloudType: setting.Cloud.Description.Type,
 	}
 }

@@ -86,7 +86,7 @@ func readScene(r store.Reader, uuid domain.ModelUUID) (scene, error) {
 		return scene{}, err
 	}
 	model, err := r.Model(uuid)
-	return scene{controllers: controllers, settings: config.ModelOf(model.EffectiveConfig(controllers.Cluster))}, err
+	return scene{controllers: controllers, model: model, settings: config.ModelOf(model.EffectiveConfig(controllers.Cluster))}, err
 }
 
 // describeLive describes machines with what the leader sees of them, unless
@@ -115,6 +115,16 @@ func (s *server) describeLive(ctx context.Context, at scene, model domain.ModelU
 	return described, nil
 }
 
+func describeModel(setting store.Setting) *musterv1.ModelInfo {
+	model := setting.Model
+	return &musterv1.ModelInfo{
+		Name: model.Name, Uuid: string(model.UUID), Life: lives[model.Life],
+		Cloud: string(setting.Cloud.Name), Region: setting.Cloud.Spec.Region,
+		Version: setting.Cluster.RolloutOf(model).Version, Upgrade: modelUpgradeNote(setting.Cluster, model),
+		IsController: model.UUID == setting.Cluster.ControllerModel,
+	}
+}
+
 func (s *server) Status(ctx context.Context, request *musterv1.StatusRequest) (*musterv1.StatusResponse, error) {
 	stale, err := staleness(ctx, request.GetAllowStale())
 	if err != nil {
@@ -141,11 +151,7 @@ func (s *server) Status(ctx context.Context, request *musterv1.StatusRequest) (*
 	}
 	described, err := s.describeLive(ctx, at, model.UUID, machines, len(ids) == 0)
 	return &musterv1.StatusResponse{
-		Model: &musterv1.ModelInfo{
-			Name: model.Name, Uuid: string(model.UUID), Life: lives[model.Life],
-			Cloud: string(setting.Cloud.Name), Region: setting.Cloud.Spec.Region,
-			Version: setting.Cluster.Version, IsController: model.UUID == setting.Cluster.ControllerModel,
-		},
+		Model:     describeModel(setting),
 		Machines:  described,
 		Stale:     stale,
 		Timestamp: timestamppb.New(s.Clock.Now()),

@@ -9,5 +9,7 @@ import (
 )
 
 func startInstancePoller(_ context.Context, in inputs) (worker.Worker, error) {
-	return instancepoller.New(instancepoller.Config{Leader: in.leader(), List: in.clouds().List, Clock: in.clock, Logger: in.logger})
+	return instancepoller.New(instancepoller.Config{
+		Leader: in.leader(), List: in.clouds().List, Cloud: in.clouds().Open, Clock: in.clock, Logger: in.logger,
+	})
 }

@@ -23,3 +23,38 @@ func Interval(of domain.Attempt) time.Duration {
 func Compare(attempts []domain.Attempt, listed []plugins.Instance) (news []domain.Sighting, unknown []plugins.Instance) {
 	return attempt.Compare(attempts, listed)
 }
+
+// look is a way to ask a cloud.
+type look int
+
+const (
+	listAll look = iota
+	lookUpEager
+)
+
+const (
+	// listedPerLookup is about how many instances a listing gives for the price of one lookup.
+	listedPerLookup = 50
+	mostLookups     = 16
+)
+
+// nextLook says how to ask next, and how soon. A machine that boots in a large
+// fleet must not have the whole of it listed every second.
+func nextLook(eager map[domain.MachineKey]domain.Attempt, attempts int, joined bool, sinceListed, sinceLooked time.Duration) (look, time.Duration) {
+	untilListing := idleInterval - sinceListed
+	untilLook := untilListing
+	for _, of := range eager {
+		untilLook = min(untilLook, Interval(of)-sinceLooked)
+	}
+	if joined && len(eager) > 0 {
+		untilLook = 0
+	}
+	switch few := len(eager) <= min(mostLookups, attempts/listedPerLookup); {
+	case untilListing <= untilLook || untilListing <= 0:
+		return listAll, untilListing
+	case few:
+		return lookUpEager, untilLook
+	default:
+		return listAll, untilLook
+	}
+}

@@ -1,5 +1,6 @@
 // Package instancepoller reads the state and addresses of instances, with one
-// listing for each cloud, and records what has changed. It releases nothing.
+// listing for each cloud, and records what has changed. Between listings it
+// looks up the few that are booting in a large fleet. It releases nothing.
 package instancepoller
 
 import (
@@ -7,11 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/juju/clock"
 
+	"github.com/muster-ha/muster/internal/attempt"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/store"
@@ -19,7 +22,8 @@ import (
 )
 
 const (
-	listTimeout = 2 * time.Minute
+	listTimeout   = 2 * time.Minute
+	lookupTimeout = 30 * time.Second
 	// restFactor keeps a slow cloud from being listed most of the time.
 	restFactor = 3
 	// sightingsPerCommand keeps one log entry small.
@@ -39,6 +43,7 @@ type Lister func(ctx context.Context, cloud domain.CloudName) ([]plugins.Instanc
 type Config struct {
 	Leader Leader
 	List   Lister
+	Cloud  func(ctx context.Context, name domain.CloudName) (attempt.Cloud, error)
 	Clock  clock.Clock
 	Logger *slog.Logger
 }
@@ -80,14 +85,16 @@ func (w *Worker) run(ctx context.Context) error {
 		if err := loop.Pause(ctx, w.config.Clock, min(restFactor*w.config.Clock.Now().Sub(began), idleInterval), nil); err != nil {
 			return err
 		}
-		if err := w.awaitNext(ctx, watch, began, result.Interval); err != nil {
+		if err := w.awaitNext(ctx, watch, began, result); err != nil {
 			return err
 		}
 	}
 }
 
-// awaitNext waits out the interval, which a machine that changes may shorten.
-func (w *Worker) awaitNext(ctx context.Context, watch *store.Watch, began time.Time, interval time.Duration) error {
+// awaitNext returns when the next listing is due, which a machine that changes
+// may bring forward.
+func (w *Worker) awaitNext(ctx context.Context, watch *store.Watch, listed time.Time, last Result) error {
+	eager, looked, joined := last.eager, listed, false
 	for {
 		changed, _ := watch.Take()
 		err := w.config.Leader.Store().View(ctx, func(r store.Reader) error {
@@ -96,23 +103,61 @@ func (w *Worker) awaitNext(ctx context.Context, watch *store.Watch, began time.T
 				if err != nil {
 					return err
 				}
-				attempt, _ := provisioning.Current()
-				interval = min(interval, Interval(attempt))
-				if attempt.Phase == domain.Joined && Interval(attempt) < idleInterval {
+				current, _ := provisioning.Current()
+				delete(eager, key)
+				if Interval(current) < idleInterval {
+					eager[key] = current
 					// Its agent has just joined, so its addresses are there to be read.
-					interval = 0
+					joined = joined || current.Phase == domain.Joined
 				}
 			}
 			return nil
 		})
-		left := interval - w.config.Clock.Now().Sub(began)
-		if err != nil || left <= 0 {
+		if err != nil {
 			return err
 		}
-		if err := loop.Pause(ctx, w.config.Clock, left, watch.Changed()); err != nil {
+		now := w.config.Clock.Now()
+		switch look, left := nextLook(eager, last.attempts, joined, now.Sub(listed), now.Sub(looked)); {
+		case left > 0:
+			err = loop.Pause(ctx, w.config.Clock, left, watch.Changed())
+		case look == listAll || !w.lookUp(ctx, slices.Collect(maps.Values(eager))):
+			return nil
+		default:
+			looked, joined = w.config.Clock.Now(), false
+		}
+		if err != nil {
 			return err
 		}
 	}
+}
+
+// lookUp records the news of some attempts, and reports whether it found them
+// all. Only a listing may say that an instance is gone.
+func (w *Worker) lookUp(ctx context.Context, attempts []domain.Attempt) bool {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	var found []plugins.Instance
+	for _, of := range attempts {
+		cloud, err := w.config.Cloud(ctx, of.Cloud)
+		if err != nil {
+			return false
+		}
+		held, err := cloud.Lookup(ctx, plugins.LookupRequest{Claim: of.Claim, Candidate: of.Candidate})
+		if err != nil || len(held) != 1 || held[0].ID != of.Instance.ID || held[0].Mark.Claim != of.Claim {
+			return false
+		}
+		found = append(found, held...)
+	}
+	news, _ := Compare(attempts, found)
+	return record(ctx, w.config.Leader, news) == nil
+}
+
+func record(ctx context.Context, leader Leader, news []domain.Sighting) (err error) {
+	for sightings := range slices.Chunk(news, sightingsPerCommand) {
+		_, recordErr := store.Do(ctx, leader, store.Sight{Sightings: sightings})
+		err = errors.Join(err, recordErr)
+	}
+	return err
 }
 
 // Result is what a pass found.
@@ -120,20 +165,27 @@ type Result struct {
 	Unknown []plugins.Instance
 	// Interval is how soon the next pass is needed.
 	Interval time.Duration
+
+	attempts int
+	// eager holds the attempts that cannot wait for the idle interval.
+	eager map[domain.MachineKey]domain.Attempt
 }
 
 // Pass lists each cloud that has attempts, and records the news. One cloud's
 // failure does not stop the rest.
 func Pass(ctx context.Context, leader Leader, list Lister) (Result, error) {
-	result := Result{Interval: idleInterval}
+	result := Result{Interval: idleInterval, eager: map[domain.MachineKey]domain.Attempt{}}
 	attempts, err := store.Read(ctx, leader.Store(), store.Reader.Attempts)
 	byCloud := map[domain.CloudName][]domain.Attempt{}
-	for _, attempt := range attempts {
-		if attempt.Machine.ID.IsContainer() {
+	for _, of := range attempts {
+		if of.Machine.ID.IsContainer() {
 			continue
 		}
-		byCloud[attempt.Cloud] = append(byCloud[attempt.Cloud], attempt)
-		result.Interval = min(result.Interval, Interval(attempt))
+		result.attempts++
+		byCloud[of.Cloud] = append(byCloud[of.Cloud], of)
+		if interval := Interval(of); interval < idleInterval {
+			result.Interval, result.eager[of.Machine] = min(result.Interval, interval), of
+		}
 	}
 	for cloud, attempts := range byCloud {
 		listing, cancel := context.WithTimeout(ctx, listTimeout)
@@ -145,10 +197,7 @@ func Pass(ctx context.Context, leader Leader, list Lister) (Result, error) {
 		}
 		news, unknown := Compare(attempts, listed)
 		result.Unknown = append(result.Unknown, unknown...)
-		for sightings := range slices.Chunk(news, sightingsPerCommand) {
-			_, recordErr := store.Do(ctx, leader, store.Sight{Sightings: sightings})
-			err = errors.Join(err, recordErr)
-		}
+		err = errors.Join(err, record(ctx, leader, news))
 	}
 	return result, err
 }

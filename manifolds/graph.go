@@ -29,11 +29,14 @@ const (
 	errandRunnerName         = "errand-runner"
 	loginName                = "login"
 	upgraderName             = "upgrader"
+	logSenderName            = "log-sender"
 	isControllerName         = "is-controller"
 	replicaName              = "replica"
 	presenceName             = "presence"
 	apiServerName            = "api-server"
 	binarySharerName         = "binary-sharer"
+	logKeeperName            = "log-keeper"
+	heapPacerName            = "heap-pacer"
 	isLeaderName             = "is-leader"
 	peergrouperName          = "peergrouper"
 	reaperName               = "reaper"
@@ -41,6 +44,7 @@ const (
 	undertakerName           = "undertaker"
 	recallName               = "recall"
 	rolloutName              = "rollout"
+	presenceRecorderName     = "presence-recorder"
 	providerName             = "provider"
 	provisionerName          = "provisioner"
 	instancePollerName       = "instance-poller"
@@ -64,6 +68,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(errandRunnerName, startErrandRunner, agentName, apiCallerName)
 	add(loginName, startLogin, apiCallerName)
 	add(upgraderName, startUpgrader, agentName, apiCallerName)
+	add(logSenderName, startLogSender, apiCallerName)
 	add(isControllerName, startIsController, agentName)
 
 	// Controllers. None depends on api-caller or is-leader: a cluster must come
@@ -72,6 +77,8 @@ func Graph(config Config) dependency.Manifolds {
 	add(presenceName, startPresence, replicaName)
 	add(apiServerName, startAPIServer, agentName, isControllerName, replicaName, presenceName)
 	add(binarySharerName, startBinarySharer, agentName, replicaName)
+	add(logKeeperName, startLogKeeper, agentName, replicaName)
+	add(heapPacerName, startHeapPacer, isControllerName)
 	add(isLeaderName, startIsLeader, replicaName)
 
 	// The leader.
@@ -81,6 +88,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(undertakerName, startUndertaker, isLeaderName)
 	add(recallName, startRecall, agentName, isLeaderName, presenceName)
 	add(rolloutName, startRollout, isLeaderName, replicaName, presenceName)
+	add(presenceRecorderName, startPresenceRecorder, isLeaderName, replicaName, presenceName, logKeeperName)
 	add(providerName, startProvider, agentName, isLeaderName)
 	add(provisionerName, startProvisioner, agentName, isLeaderName, providerName)
 	add(instancePollerName, startInstancePoller, isLeaderName, providerName)

@@ -30,6 +30,8 @@ func TestEachWorkerRunsInItsRole(t *testing.T) {
 		{[]string{peergrouperName, reaperName, providerName, provisionerName, instancePollerName}, []string{isLeaderName}, []string{apiCallerName}},
 		// A cloud that is down must not stop votes from moving.
 		{[]string{peergrouperName, reaperName}, nil, []string{providerName}},
+		// Nor must logs that cannot be kept stop anything else.
+		{[]string{apiServerName, peergrouperName, reaperName, provisionerName, rolloutName}, nil, []string{logKeeperName}},
 	} {
 		for _, name := range role.workers {
 			inputs := ancestors(graph, name)

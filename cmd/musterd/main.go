@@ -55,6 +55,6 @@ func newCommand() *cobra.Command {
 	}
 	command.PersistentFlags().StringVar(&dataDir, "data-dir", plugins.AgentDir, "the agent's data folder")
 	command.Flags().StringVar(&etcDir, "etc-dir", "", "the machine's /etc, where its users and SSH host keys are; without it the agent leaves SSH alone")
-	command.AddCommand(recoverCommand(&dataDir), redirectCommand(&dataDir))
+	command.AddCommand(recoverCommand(&dataDir), redirectCommand(&dataDir), resetAdminCommand(&dataDir))
 	return command
 }

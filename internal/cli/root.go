@@ -13,6 +13,7 @@ import (
 	"github.com/muster-ha/muster/internal/cli/configcmd"
 	"github.com/muster-ha/muster/internal/cli/doctorcmd"
 	"github.com/muster-ha/muster/internal/cli/exportcmd"
+	"github.com/muster-ha/muster/internal/cli/logcmd"
 	"github.com/muster-ha/muster/internal/cli/machinecmd"
 	"github.com/muster-ha/muster/internal/cli/maintenancecmd"
 	"github.com/muster-ha/muster/internal/cli/modelcmd"
@@ -21,6 +22,7 @@ import (
 	"github.com/muster-ha/muster/internal/cli/spacecmd"
 	"github.com/muster-ha/muster/internal/cli/statuscmd"
 	"github.com/muster-ha/muster/internal/cli/upgradecmd"
+	"github.com/muster-ha/muster/internal/cli/usercmd"
 )
 
 // subject is one heading of the help, and the packages whose commands go under it.
@@ -37,10 +39,11 @@ func subjects() []subject {
 	return []subject{
 		under("Machines", machinecmd.Commands, applycmd.Commands),
 		under("Remote access", remotecmd.Commands),
-		under("Status", statuscmd.Commands, doctorcmd.Commands),
+		under("Status", statuscmd.Commands, logcmd.Commands, doctorcmd.Commands),
 		under("Models", modelcmd.Commands),
 		under("Config and networks", configcmd.Commands, spacecmd.Commands),
-		under("Clouds and controllers", clustercmd.Commands, maintenancecmd.Commands, upgradecmd.Commands, plugincmd.Commands, exportcmd.Commands),
+		under("Clouds and controllers", clustercmd.Commands, maintenancecmd.Commands, upgradecmd.Commands, plugincmd.Commands),
+		under("Users", usercmd.Commands, exportcmd.Commands),
 		under("Backup and recovery", clustercmd.BackupCommands),
 		under("Other", ownCommands),
 	}

@@ -66,8 +66,16 @@ func checkCommandName(root *cobra.Command, args []string) error {
 	return UnknownCommand(root, word)
 }
 
+// charmCommands are those of Juju's that people may try out of habit.
+var charmCommands = []string{
+	"add-unit", "config", "deploy", "expose", "integrate", "refresh", "relate", "remove-application", "remove-unit", "run",
+}
+
 // UnknownCommand is the error for a word that names none of root's commands.
 func UnknownCommand(root *cobra.Command, word string) error {
+	if slices.Contains(charmCommands, word) {
+		return Usagef(`unknown command %q: muster runs no charms; "muster apply" reads a bundle's machines`, word)
+	}
 	var names []string
 	for _, cmd := range root.Commands() {
 		if !cmd.Hidden {

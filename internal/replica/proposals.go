@@ -143,12 +143,16 @@ func (r *Replica) commit(ctx context.Context, envelopes ...store.Envelope) (comm
 	commands := make([][]byte, len(envelopes))
 	for i, envelope := range envelopes {
 		envelope.At = r.config.Clock.Now()
-		err := envelope.Check()
+		err := r.store.Admit(ctx, envelope)
+		if refusal, refused := errors.AsType[*domain.Refusal](err); refused {
+			result.Outcomes[i].Refusal = refusal
+			continue
+		}
 		if err == nil {
 			commands[i], err = json.Marshal(envelope)
 		}
 		if err != nil {
-			result.Outcomes[i].Refusal = &domain.Refusal{Kind: domain.Invalid, Message: err.Error()}
+			return committed{}, err
 		}
 	}
 	applied, err := await(ctx, r, func() appends {

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/store"
 )
 
@@ -57,13 +58,15 @@ func (r *Replica) Sync(ctx context.Context) error {
 	_, err := r.syncs.do(ctx, func() (struct{}, error) {
 		ctx, cancel := context.WithTimeout(r.ctx, requestTimeout)
 		defer cancel()
-		return struct{}{}, r.withLeader(ctx, func(ctx context.Context, leader domain.MemberID) error {
-			index, err := Call(ctx, r, leader, readIndexMethod, struct{}{})
-			if err != nil {
-				return err
-			}
-			return r.awaitApplied(ctx, index)
+		var index uint64
+		err := r.withLeader(ctx, func(ctx context.Context, leader domain.MemberID) (err error) {
+			index, err = Call(ctx, r, leader, readIndexMethod, struct{}{})
+			return err
 		})
+		if err == nil {
+			err = r.catchUp(ctx, index)
+		}
+		return struct{}{}, err
 	})
 	return err
 }
@@ -87,6 +90,23 @@ func (r *Replica) Unreachable(ctx context.Context) ([]domain.MemberID, error) {
 		members = append(members, member.ID)
 	}
 	return r.silent(ctx, members), err
+}
+
+// stallLimit is how long a replica that is behind may make no progress, as
+// while it installs a snapshot, before its callers are sent to another.
+const stallLimit = 2 * time.Second
+
+func (r *Replica) catchUp(ctx context.Context, index uint64) error {
+	for {
+		applied, changed := r.store.Applied()
+		if applied >= index {
+			return nil
+		}
+		err := loop.Pause(ctx, r.config.Clock, stallLimit, changed)
+		if now, _ := r.store.Applied(); err != nil || now == applied {
+			return ErrNotReady
+		}
+	}
 }
 
 func (r *Replica) awaitApplied(ctx context.Context, index uint64) error {

@@ -26,6 +26,8 @@ import (
 const (
 	// sshFailure is ssh's exit status for a failure of its own.
 	sshFailure = 255
+	// probeTimeout is how long a machine has to show which of its addresses can be reached.
+	probeTimeout = 2 * time.Second
 	// hintTimeout bounds a call that only makes an error more helpful.
 	hintTimeout = 3 * time.Second
 )
@@ -38,7 +40,8 @@ func sshCommand(env *command.Env) *cobra.Command {
 flags go before the machine; what follows it is for ssh.
 
 The machine must show a host key that its agent has reported. ssh is offered
-muster's own key as well as your usual ones. muster exits as ssh does.`,
+muster's own key as well as your usual ones. A container that cannot be reached
+is reached through its host. muster exits as ssh does.`,
 		Example: `  muster ssh 3
   muster ssh --proxy 3/lxd/0 sudo journalctl -u musterd
   muster ssh 3 -L 8080:localhost:80 -N`,
@@ -84,14 +87,8 @@ func logIn(ctx context.Context, env *command.Env, conn *command.Conn, call sshCa
 		}
 		defer func() { _ = os.Remove(call.knownHosts) }()
 	}
-	if call.address = machine.GetAddresses()[0]; proxy {
-		self, err := os.Executable()
-		if err != nil {
-			return err
-		}
-		call.proxy = []string{self, tunnelName, "--model", conn.Record.Name + ":" + conn.Model, string(call.machine)}
-	} else {
-		call.address = reachable(ctx, machine.GetAddresses())
+	if err := route(ctx, &call, conn, machine.GetAddresses(), proxy); err != nil {
+		return err
 	}
 	store, err := env.Store()
 	if err != nil {
@@ -149,17 +146,30 @@ func writeKnownHosts(machine domain.MachineID, keys []string) (path string, _ er
 	return file.Name(), nil
 }
 
-// reachable falls back on the first address: ssh may have a way there, such as a jump host.
-func reachable(ctx context.Context, addresses []string) string {
-	if len(addresses) > 1 {
-		ctx, cancel := context.WithTimeout(ctx, hintTimeout)
+// route chooses the call's address, and what carries the connection there. A
+// container may be behind its host's NAT, where only the host can reach it.
+func route(ctx context.Context, call *sshCall, conn *command.Conn, addresses []string, proxy bool) error {
+	nested := call.machine.Host() != ""
+	call.address = addresses[0]
+	if !proxy && (nested || len(addresses) > 1) {
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		if probe, address, err := firstdial.TCP(ctx, addresses); err == nil {
-			_ = probe.Close()
-			return address
+			call.address = address
+			return probe.Close()
 		}
 	}
-	return addresses[0]
+	if !proxy && (!nested || call.hasOption("-J")) {
+		// ssh may know a way, such as a jump host.
+		return nil
+	}
+	self, err := os.Executable()
+	model := "--model=" + conn.Record.Name + ":" + conn.Model
+	call.proxy = []string{self, tunnelName, model, string(call.machine)}
+	if nested {
+		call.proxy = append([]string{self}, call.throughHost(model, fmt.Sprint("--proxy=", proxy), fmt.Sprint("--no-host-key-checks=", call.knownHosts == ""))...)
+	}
+	return err
 }
 
 // usualIdentities are the keys that ssh no longer tries by itself once it is given one.

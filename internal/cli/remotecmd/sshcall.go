@@ -16,10 +16,12 @@ const valueOptions = "BDEFIJLOPQRSWbceilmopw"
 // sshCall is one run of ssh.
 type sshCall struct {
 	// These are as the operator gave them. pty is nil if ssh is to choose.
-	user             string
-	machine          domain.MachineID
-	options, command []string
-	pty              *bool
+	user    string
+	machine domain.MachineID
+	// options each have one word, or two.
+	options [][]string
+	command []string
+	pty     *bool
 
 	defaultUser string
 	// address is host:port.
@@ -56,10 +58,27 @@ func parseSSHArgs(args []string) (call sshCall, err error) {
 				return call, fmt.Errorf("ssh's option %s needs a value", option)
 			}
 		}
-		call.options, rest = append(call.options, rest[:words]...), rest[words:]
+		call.options, rest = append(call.options, rest[:words]), rest[words:]
 	}
 	call.command = rest
 	return call, nil
+}
+
+// hasOption reports whether the operator gave one of ssh's options.
+func (c sshCall) hasOption(name string) bool {
+	return slices.ContainsFunc(c.options, func(option []string) bool { return strings.HasPrefix(option[0], name) })
+}
+
+// throughHost returns the arguments of a "muster ssh" that leads to a container
+// by way of its host. It gets those of the operator's options that say how to log in.
+func (c sshCall) throughHost(flags ...string) []string {
+	args := slices.Concat([]string{"ssh"}, flags, []string{string(c.machine.Host())})
+	for _, option := range c.options {
+		if strings.Contains("Fio", option[0][1:2]) {
+			args = append(args, option...)
+		}
+	}
+	return append(args, "-W", c.address)
 }
 
 // hostAlias names a machine in known_hosts, whichever address leads to it.
@@ -92,7 +111,7 @@ func (c sshCall) args() []string {
 	if c.pty != nil {
 		args = append(args, map[bool]string{true: "-tt", false: "-T"}[*c.pty])
 	}
-	args = append(args, c.options...)
+	args = append(args, slices.Concat(c.options...)...)
 	for _, path := range c.identities {
 		set("IdentityFile=" + configPath(path))
 	}

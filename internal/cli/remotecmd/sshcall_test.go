@@ -55,3 +55,11 @@ func TestTheCommandBeginsWhereSSHsOptionsEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHopToAHostLogsInAlikeAndDoesNothingElse(t *testing.T) {
+	call, err := parseSSHArgs(strings.Fields("root@3/lxd/0 -i key -f -L 1:h:2 -Fconfig -o BatchMode=yes uptime"))
+	call.address = "[fd00::2]:22"
+	if got := strings.Join(call.throughHost("--proxy"), " "); err != nil || got != "ssh --proxy 3 -i key -Fconfig -o BatchMode=yes -W [fd00::2]:22" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

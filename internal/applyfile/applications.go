@@ -52,7 +52,7 @@ var charmKeys = []string{
 
 // place adds a container to one of the machines for each unit that an
 // application puts at lxd:N.
-func (r *reader) place(name string, machines []declaration.Group, usual plugins.Base) error {
+func (r *reader) place(name string, machines []declaration.Group, byLabel map[string]int, usual plugins.Base) error {
 	given := r.applications[name]
 	r.ignore("the charms and settings of applications", name)
 	if !given["bindings"].IsNull() {
@@ -64,16 +64,16 @@ func (r *reader) place(name string, machines []declaration.Group, usual plugins.
 	}
 	units := map[int]int{}
 	for _, target := range targets {
-		label, inContainer := strings.CutPrefix(target, "lxd:")
-		host := slices.IndexFunc(machines, func(g declaration.Group) bool { return g.Label == label })
+		label, inContainer := strings.CutPrefix(target.to, "lxd:")
+		host, declared := byLabel[label]
 		_, notNumber := domain.ParseMachineID(label)
 		switch {
-		case host < 0 && notNumber == nil:
+		case !declared && notNumber == nil:
 			return given["to"].Errorf("%.64q is placed on machine %s, which is not under \"machines\"", name, label)
-		case host < 0:
-			r.ignore("placements that are not N or lxd:N", name+" to "+target)
+		case !declared:
+			r.ignore("placements that are not N or lxd:N", name+" to "+target.to)
 		case inContainer:
-			units[host]++
+			units[host] += target.units
 		}
 	}
 	if len(units) == 0 {
@@ -93,11 +93,21 @@ func (r *reader) place(name string, machines []declaration.Group, usual plugins.
 	return nil
 }
 
-// targets returns each unit's placement. As in Juju, the last one serves for
-// all the remaining units.
-func (r *reader) targets(name string) ([]string, error) {
+// target is one placement, and how many units have it.
+type target struct {
+	to    string
+	units int
+}
+
+// targets returns an application's placements. As in Juju, the last one serves
+// for all the remaining units.
+func (r *reader) targets(name string) ([]target, error) {
 	given := r.applications[name]
-	targets, err := given["to"].Texts()
+	placements, err := given["to"].Texts()
+	targets := make([]target, len(placements))
+	for i, to := range placements {
+		targets[i] = target{to: to, units: 1}
+	}
 	if err != nil || given["num_units"].IsNull() {
 		return targets, err
 	}
@@ -111,9 +121,9 @@ func (r *reader) targets(name string) ([]string, error) {
 		r.ignore("the placements beyond num_units of", name)
 		return targets[:units], nil
 	case len(targets) > 0:
-		return append(targets, slices.Repeat(targets[len(targets)-1:], units-len(targets))...), nil
+		targets[len(targets)-1].units += units - len(targets)
 	case units > 0:
 		r.ignore("the units with no placement of", name)
 	}
-	return nil, nil
+	return targets, nil
 }

@@ -71,8 +71,12 @@ func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 	if result.Machines, err = r.groups(r.top["machines"], usual, false); err != nil {
 		return File{}, err
 	}
+	byLabel := make(map[string]int, len(result.Machines))
+	for i, group := range result.Machines {
+		byLabel[group.Label] = i
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.applications)) {
-		if err := r.place(name, result.Machines, usual); err != nil {
+		if err := r.place(name, result.Machines, byLabel, usual); err != nil {
 			return File{}, err
 		}
 	}

@@ -97,3 +97,17 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		}
 	}
 }
+
+func TestWorkDoesNotGrowWithTheNumberOfUnits(t *testing.T) {
+	allocations := func(units int) float64 {
+		text := fmt.Sprintf("machines: {0: }\napplications: {a: {num_units: %d, to: [new]}}", units)
+		return testing.AllocsPerRun(1, func() {
+			if _, err := read(t, text); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	if few, many := allocations(1), allocations(declaration.MaxCount); many > 2*few {
+		t.Errorf("one unit takes %v allocations, and the most take %v", few, many)
+	}
+}

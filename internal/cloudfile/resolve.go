@@ -72,6 +72,17 @@ func (c Cloud) region(name string) (Region, error) {
 	return Region{}, fmt.Errorf("unknown region %q%s", name, alternatives(name, names))
 }
 
+// CheckDefaults refuses a default credential or region that does not exist.
+func (c CloudCredentials) CheckDefaults(cloud Cloud) error {
+	if _, err := c.choose(""); err != nil && c.DefaultCredential != "" {
+		return fmt.Errorf("%s: %w", defaultCredentialKey, err)
+	}
+	if _, err := cloud.region(c.DefaultRegion); err != nil {
+		return fmt.Errorf("%s: %w", defaultRegionKey, err)
+	}
+	return nil
+}
+
 func (c CloudCredentials) choose(name string) (string, error) {
 	names := slices.Sorted(maps.Keys(c.ByName))
 	name = cmp.Or(name, c.DefaultCredential)

@@ -2,9 +2,13 @@ package pluginhost
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/muster-ha/muster/internal/suggest"
 )
 
 const (
@@ -14,11 +18,12 @@ const (
 
 // Find returns the plugin for a cloud type, as Installed would.
 func Find(cloudType string) (string, error) {
-	if path, ok := Installed()[cloudType]; ok {
+	installed := Installed()
+	if path, ok := installed[cloudType]; ok {
 		return path, nil
 	}
-	return "", fmt.Errorf("no plugin for cloud type %q: put an executable %q in %s, or in a folder on %s",
-		cloudType, prefix+cloudType, strings.Join(searchPath(), " or "), pathVariable)
+	return "", fmt.Errorf("no plugin for cloud type %q: put an executable %q in %s, or in a folder on %s%s",
+		cloudType, prefix+cloudType, strings.Join(searchPath(), " or "), pathVariable, suggest.Hint(cloudType, slices.Sorted(maps.Keys(installed))))
 }
 
 // Installed returns each cloud type's plugin: the first muster-provider-<type>

@@ -33,6 +33,9 @@ func (e Entry) Errorf(format string, args ...any) error {
 	return errorAt(e.Value.file, e.line, format, args...)
 }
 
+// Place returns the key's file and line, as "file:line".
+func (e Entry) Place() string { return fmt.Sprintf("%s:%d", e.Value.file, e.line) }
+
 // Errorf returns an error that starts with the node's file and line.
 func (n Node) Errorf(format string, args ...any) error {
 	return errorAt(n.file, n.Line(), format, args...)

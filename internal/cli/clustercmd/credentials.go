@@ -67,6 +67,9 @@ func addCredentials(ctx context.Context, env *command.Env, cloudName, file strin
 		maps.Copy(own.ByName, offered.ByName)
 		own.DefaultCredential = cmp.Or(offered.DefaultCredential, own.DefaultCredential)
 		own.DefaultRegion = cmp.Or(offered.DefaultRegion, own.DefaultRegion)
+		if err := own.CheckDefaults(cloud); err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
 		return nil
 	})
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/configinput"
 	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/suggest"
 	"github.com/muster-ha/muster/internal/yamlfile"
@@ -54,13 +55,15 @@ func (c *configurer) run(ctx context.Context, args []string) error {
 	if changing && key != "" {
 		return command.Usagef("cannot read %q and change config at once; to set it, write %s=value", key, key)
 	}
-	wanted := edit{pairs: pairs, reset: c.reset, fromFiles: config.Values{}}
+	var input configinput.Input
 	for _, path := range c.files {
-		values, err := c.readFile(ctx, path)
+		file, err := c.readFile(ctx, path)
+		if err == nil {
+			err = input.AddFile(file)
+		}
 		if err != nil {
 			return err
 		}
-		maps.Copy(wanted.fromFiles, values)
 	}
 	conn, err := c.target.Connect()
 	if err != nil {
@@ -72,7 +75,8 @@ func (c *configurer) run(ctx context.Context, args []string) error {
 		return err
 	}
 	if changing {
-		return c.change(ctx, conn, wanted, present.entries)
+		wanted := edit{pairs: pairs, reset: c.reset, fromFiles: input.Values}
+		return input.With(pairs).Locate(c.change(ctx, conn, wanted, present.entries))
 	}
 	return c.show(key, present)
 }
@@ -116,8 +120,8 @@ func (c *configurer) change(ctx context.Context, conn *command.Conn, wanted edit
 	return nil
 }
 
-func (c *configurer) readFile(ctx context.Context, path string) (config.Values, error) {
-	root, err := command.Interruptibly(ctx, func() (yamlfile.Node, error) {
+func (c *configurer) readFile(ctx context.Context, path string) (yamlfile.Node, error) {
+	return command.Interruptibly(ctx, func() (yamlfile.Node, error) {
 		if path != "-" {
 			return yamlfile.Read(path)
 		}
@@ -127,39 +131,6 @@ func (c *configurer) readFile(ctx context.Context, path string) (config.Values, 
 		}
 		return yamlfile.Parse("stdin", data)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return fileValues(root)
-}
-
-// fileValues reads "key: value", the "key: {value, source}" that model-config
-// writes, and the "key: {default, controller}" that model-defaults writes.
-func fileValues(root yamlfile.Node) (config.Values, error) {
-	entries, err := root.Map()
-	if err != nil {
-		return nil, err
-	}
-	values := config.Values{}
-	for _, entry := range entries {
-		value := entry.Value
-		if value.IsMap() {
-			fields, err := value.Fields("value", "source", "Value", "Source", "default", "controller")
-			if err != nil {
-				return nil, entry.Errorf("%s must be a single value; for text of several lines, write %q", entry.Key, entry.Key+": |")
-			}
-			names := []string{"value", "Value", "controller", "default"}
-			first := slices.IndexFunc(names, func(name string) bool { _, found := fields[name]; return found })
-			if first < 0 {
-				return nil, entry.Errorf("%s has no value", entry.Key)
-			}
-			value = fields[names[first]]
-		}
-		if values[entry.Key], err = value.Text(); err != nil {
-			return nil, err
-		}
-	}
-	return values, nil
 }
 
 // parseArguments returns the key to read, if any, and the values to set.

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/cli/configinput"
 	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/yamlfile"
 )
@@ -33,7 +34,9 @@ func TestOutputFedBackChangesNothing(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			values, err := fileValues(root)
+			var input configinput.Input
+			err = input.AddFile(root)
+			values := input.Values
 			if err != nil || len(values) != len(entries()) {
 				t.Fatalf("%s read as %v, %v", &text, values, err)
 			}

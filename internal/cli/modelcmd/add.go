@@ -3,16 +3,14 @@ package modelcmd
 import (
 	"context"
 	"fmt"
-	"maps"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
-	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/cli/configinput"
 	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/yamlfile"
 )
 
 type addModel struct {
@@ -45,11 +43,11 @@ func (c *addModel) run(ctx context.Context, args []string) error {
 	if err := domain.CheckModelName(args[0]); err != nil {
 		return command.Usage(err)
 	}
-	values, err := readConfig(c.config)
+	input, err := configinput.FromArgs(c.config)
 	if err != nil {
-		return err
+		return fmt.Errorf("--config: %w", err)
 	}
-	request := &musterv1.AddModelRequest{Name: args[0], Config: values}
+	request := &musterv1.AddModelRequest{Name: args[0], Config: input.Values}
 	if len(args) > 1 {
 		request.Cloud, request.Region, _ = strings.Cut(args[1], "/")
 	}
@@ -63,7 +61,7 @@ func (c *addModel) run(ctx context.Context, args []string) error {
 	}
 	response, err := command.Call(ctx, conn.ModelManager().AddModel, request)
 	if err != nil {
-		return err
+		return input.Locate(err)
 	}
 	model := response.GetModel().GetInfo()
 	c.env.Infof("Added %q model on %s", model.GetName(), cloudRegion(model))
@@ -77,26 +75,4 @@ func (c *addModel) run(ctx context.Context, args []string) error {
 		c.env.Warnf("%s is set, so commands do not act on the new model unless -m names it", variable)
 	}
 	return nil
-}
-
-// readConfig lays the pairs over the files, whatever their order.
-func readConfig(sources []string) (config.Values, error) {
-	values, pairs := config.Values{}, config.Values{}
-	for _, source := range sources {
-		if key, value, isPair := strings.Cut(source, "="); isPair {
-			pairs[key] = value
-			continue
-		}
-		root, err := yamlfile.Read(source)
-		if err != nil {
-			return nil, fmt.Errorf("--config takes key=value or a YAML file: %w", err)
-		}
-		fromFile, err := root.Flat()
-		if err != nil {
-			return nil, err
-		}
-		maps.Copy(values, fromFile)
-	}
-	maps.Copy(values, pairs)
-	return values, nil
 }

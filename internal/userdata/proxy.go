@@ -89,7 +89,7 @@ func proxyCommands(model config.ModelSettings) []string {
 }
 
 // exactHost matches the exceptions that apt understands: no patterns or CIDRs.
-var exactHost = regexp.MustCompile(`^\w[\w.-]*$`)
+var exactHost = regexp.MustCompile(`^(\w[\w.-]*|[[:xdigit:]:]+[[:xdigit:]])$`)
 
 // aptConf falls back on the agent's or the machine's proxies, as Juju does.
 func aptConf(model config.ModelSettings) string {
@@ -104,7 +104,7 @@ func aptConf(model config.ModelSettings) string {
 			continue
 		}
 		for host := range strings.SplitSeq(cmp.Or(own.NoProxy, general.NoProxy), ",") {
-			if exactHost.MatchString(host) {
+			if host = strings.Trim(host, "[]"); exactHost.MatchString(host) {
 				fmt.Fprintf(&out, "Acquire::%s::Proxy::%s \"DIRECT\";\n", scheme.name, host)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -45,8 +46,8 @@ type Booter struct {
 // NewBooter prepares dir, which must be absolute. The caller must Close it.
 func NewBooter(dir string, spaces map[string]netip.Prefix) (*Booter, error) {
 	for space, subnet := range spaces {
-		if !subnet.Addr().Is4() || !subnet.Addr().IsLoopback() || subnet.Bits() < 8 {
-			return nil, fmt.Errorf("space %q: %s is not inside 127.0.0.0/8, where nodes must run", space, subnet)
+		if !onLoopback(subnet) {
+			return nil, fmt.Errorf("space %q: %s is not inside 127.0.0.0/8 or an IPv6 subnet of the loopback device, where nodes must run", space, subnet)
 		}
 	}
 	if err := installStandIns(standInDir(dir)); err != nil {
@@ -65,6 +66,21 @@ func NewBooter(dir string, spaces map[string]netip.Prefix) (*Booter, error) {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
+}
+
+// onLoopback reports whether a subnet is out of every other host's reach. For
+// IPv6 the loopback device must have been given each address that nodes will use.
+func onLoopback(subnet netip.Prefix) bool {
+	if subnet.Addr().Is4() {
+		return subnet.Addr().IsLoopback() && subnet.Bits() >= 8
+	}
+	device, err := net.InterfaceByName("lo")
+	if err != nil {
+		return false
+	}
+	addresses, _ := device.Addrs()
+	first := netip.PrefixFrom(boot.FirstAddress(subnet), subnet.Bits()).String()
+	return slices.ContainsFunc(addresses, func(address net.Addr) bool { return address.String() == first })
 }
 
 // Close cleans up once every node has stopped.
@@ -123,13 +139,17 @@ func claim(ctx context.Context, addr netip.Addr) (net.Listener, error) {
 func probe(addr netip.Addr, port uint16) error {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	family, endpoint := syscall.AF_INET6, syscall.Sockaddr(&syscall.SockaddrInet6{Port: int(port), Addr: addr.As16()})
+	if addr.Is4() {
+		family, endpoint = syscall.AF_INET, &syscall.SockaddrInet4{Port: int(port), Addr: addr.As4()}
+	}
+	fd, err := syscall.Socket(family, syscall.SOCK_STREAM, 0)
 	if err != nil {
 		return err
 	}
 	return errors.Join(
 		syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1),
-		syscall.Bind(fd, &syscall.SockaddrInet4{Port: int(port), Addr: addr.As4()}),
+		syscall.Bind(fd, endpoint),
 		syscall.Close(fd),
 	)
 }

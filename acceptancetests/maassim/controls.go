@@ -79,6 +79,25 @@ func (s *Sim) Allocate(hostname string, user User, agentName string) error {
 	return s.region.Take(hostname, string(user), agentName)
 }
 
+// Tenant is someone other than the software under test, who deploys a node.
+type Tenant struct {
+	User        User
+	AgentName   string
+	Annotations map[string]string
+	UserData    string
+}
+
+// Deploy begins to deploy a Ready node for a tenant. Held leaves such a node
+// out, and any release of it counts as misdirected.
+func (s *Sim) Deploy(hostname string, tenant Tenant) error {
+	return s.region.DeployByHand(hostname, string(tenant.User), tenant.AgentName, tenant.UserData, tenant.Annotations)
+}
+
+// SetLocked locks or unlocks a node. A locked one refuses annotations and releases.
+func (s *Sim) SetLocked(hostname string, locked bool) error {
+	return s.region.SetLocked(hostname, locked)
+}
+
 // Release releases a node as an operator would by hand.
 func (s *Sim) Release(hostname string) error { return s.region.ReleaseByHand(hostname) }
 

@@ -21,6 +21,9 @@ import (
 	"github.com/muster-ha/muster/acceptancetests/maassim/internal/region"
 )
 
+// SSHPort is where nodes serve SSH under the default Booter.
+const SSHPort = minihost.SSHPort
+
 // Config describes a simulator. Only Inventory and Dir are required.
 type Config struct {
 	Inventory Inventory

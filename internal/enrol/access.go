@@ -18,6 +18,9 @@ import (
 
 const dialTimeout = 20 * time.Second
 
+// ErrUnreachable is wrapped by the error for a host that takes no connection.
+var ErrUnreachable = errors.New("cannot reach")
+
 // Access is an operator's own way in to hosts.
 type Access struct {
 	// PrivateKey, if set, is the only key to offer. Otherwise those of the
@@ -95,7 +98,7 @@ func readKey(path string) (ssh.Signer, error) {
 func dial(ctx context.Context, target manualcloud.Target, config *ssh.ClientConfig) (*ssh.Client, error) {
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", target.Address())
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach %s: %w", target.Name, err)
+		return nil, fmt.Errorf("%w %s: %w", ErrUnreachable, target.Name, err)
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	secure, channels, requests, err := ssh.NewClientConn(conn, target.Address(), config)

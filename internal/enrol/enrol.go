@@ -1,5 +1,6 @@
 // Package enrol lets a cluster in to a running host, using the operator's own
-// SSH access. All that it changes there is the user's authorized_keys.
+// SSH access. It either adds the cluster's key to the user's authorized_keys or,
+// on a node that is being adopted, installs the agent itself.
 package enrol
 
 import (
@@ -21,13 +22,18 @@ import (
 // stepTimeout bounds one login and what is run in it.
 const stepTimeout = 2 * time.Minute
 
-// inspectScript prints what makes a host unfit, or its architecture.
-const inspectScript = `[ "$(id -u)" = 0 ] || sudo -n true || { echo "unfit cannot run commands as root, which needs sudo without a password"; exit; }
+// A script that inspects a host prints what makes it unfit, or its architecture.
+const (
+	rootCheck   = `[ "$(id -u)" = 0 ] || sudo -n true || { echo "unfit cannot run commands as root, which needs sudo without a password"; exit; }`
+	systemCheck = `[ -d /run/systemd/system ] || { echo "unfit does not run systemd"; exit; }
+echo "arch $(uname -m)"`
+)
+
+const inspectScript = rootCheck + `
 for dir in ` + plugins.AgentDir + ` ` + plugins.AgentDir + `-claim; do
 	[ ! -e "$dir" ] || { echo "unfit already has a muster agent, in $dir"; exit; }
 done
-[ -d /run/systemd/system ] || { echo "unfit does not run systemd"; exit; }
-echo "arch $(uname -m)"`
+` + systemCheck
 
 // authorizeScript appends each line of its input whose key is not there yet.
 const authorizeScript = `set -eu
@@ -51,7 +57,7 @@ cp -a --attributes-only "$keys" "$rest"
 sync "$rest"
 mv "$rest" "$keys"`
 
-// Host is a host whose key is trusted, and that is fit for an agent.
+// Host is a host that has shown its key, and will be held to it.
 type Host struct {
 	manualcloud.Host
 	key    ssh.PublicKey
@@ -62,14 +68,26 @@ type Host struct {
 // Inspect checks a host's key and logs in. It changes nothing, and refuses a
 // host that has an agent or could not run one.
 func Inspect(ctx context.Context, access Access, target manualcloud.Target) (*Host, error) {
-	key, err := access.trust(ctx, target)
+	h, known, err := Meet(ctx, access, target)
+	if err == nil && !known {
+		err = access.Confirm(ctx, target, h.key)
+	}
+	if err == nil {
+		err = h.inspect(ctx, inspectScript)
+	}
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{Host: manualcloud.Host{Target: target, Key: manualcloud.KeyText(key)}, key: key, access: access}
-	output, err := h.run(ctx, inspectScript, "")
+	return h, nil
+}
+
+// Fingerprint identifies the host's key.
+func (h *Host) Fingerprint() string { return ssh.FingerprintSHA256(h.key) }
+
+func (h *Host) inspect(ctx context.Context, script string) error {
+	output, err := h.run(ctx, script, "")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// Whatever the login itself prints comes first.
 	output = strings.TrimSpace(output)
@@ -79,11 +97,11 @@ func Inspect(ctx context.Context, access Access, target manualcloud.Target) (*Ho
 		if debian, differs := map[string]string{"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64el"}[rest]; differs {
 			h.arch = debian
 		}
-		return h, nil
+		return nil
 	case "unfit":
-		return nil, fmt.Errorf("%s %s", target, rest)
+		return fmt.Errorf("%s %s", h.Target, rest)
 	default:
-		return nil, fmt.Errorf("%s does not run shell commands: it answered %q", target, output)
+		return fmt.Errorf("%s does not run shell commands: it answered %q", h.Target, output)
 	}
 }
 
@@ -114,6 +132,11 @@ func (h *Host) Withdraw(ctx context.Context, clusterKey string) error {
 func (h *Host) run(ctx context.Context, script, input string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
+	return h.runUntil(ctx, script, input)
+}
+
+// runUntil takes a context that the caller ends afterwards.
+func (h *Host) runUntil(ctx context.Context, script, input string) (string, error) {
 	signers, err := h.access.signers(ctx)
 	if err != nil {
 		return "", err
@@ -137,9 +160,15 @@ func (h *Host) run(ctx context.Context, script, input string) (string, error) {
 	session.Stdin, session.Stdout, session.Stderr = strings.NewReader(input), &stdout, &stderr
 	if err := session.Run("sh -c " + userdata.Quote(script)); err != nil {
 		if _, exited := errors.AsType[*ssh.ExitError](err); exited {
-			err = fmt.Errorf("%w: %q", err, strings.TrimSpace(stderr.String()))
+			err = fmt.Errorf("%w: %q", err, lastLines(stderr.String()))
 		}
 		return "", fmt.Errorf("%s: %w", h.Target, err)
 	}
 	return stdout.String(), nil
+}
+
+// lastLines keeps the end of a complaint, where its cause is.
+func lastLines(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.Join(lines[max(0, len(lines)-2):], "; ")
 }

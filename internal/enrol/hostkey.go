@@ -27,37 +27,49 @@ func algorithmsFor(key ssh.PublicKey) []string {
 	return []string{key.Type()}
 }
 
-// trust returns the host's key if it is known, or is unknown and confirmed.
-func (a Access) trust(ctx context.Context, target manualcloud.Target) (ssh.PublicKey, error) {
-	files := slices.DeleteFunc(slices.Clone(a.KnownHosts), func(path string) bool {
+// Meet learns a host's key, without logging in. It fails if the known hosts have
+// only other keys under the target's name and its aliases. If they have none,
+// the host is not known, and the caller must not use it unless someone accepts its key.
+func Meet(ctx context.Context, access Access, target manualcloud.Target, aliases ...string) (_ *Host, known bool, err error) {
+	files := slices.DeleteFunc(slices.Clone(access.KnownHosts), func(path string) bool {
 		_, err := os.Stat(path)
 		return errors.Is(err, os.ErrNotExist)
 	})
 	callback, err := knownhosts.New(files...)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	// The name decides; the library wants an address only to fall back on.
-	check := func(key ssh.PublicKey) error { return callback(target.Address(), &net.TCPAddr{}, key) }
+	check := func(key ssh.PublicKey) error {
+		others := &knownhosts.KeyError{}
+		for _, name := range append([]string{target.Name}, aliases...) {
+			// The name decides; the library wants an address only to fall back on.
+			err := callback(net.JoinHostPort(name, target.Port), &net.TCPAddr{}, key)
+			mismatch, isMismatch := errors.AsType[*knownhosts.KeyError](err)
+			if !isMismatch {
+				return err
+			}
+			others.Want = append(others.Want, mismatch.Want...)
+		}
+		return others
+	}
 	preferred, err := knownAlgorithms(check)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	key, err := fetchKey(ctx, target, append(preferred, plainAlgorithms...))
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	err = check(key)
 	switch mismatch, isMismatch := errors.AsType[*knownhosts.KeyError](err); {
 	case err == nil:
-		return key, nil
 	case !isMismatch:
-		return nil, fmt.Errorf("the host key of %s: %w", target.Name, err)
+		return nil, false, fmt.Errorf("the host key of %s: %w", target.Name, err)
 	case len(mismatch.Want) > 0:
-		return nil, fmt.Errorf("the host key of %s is %s, not the one at %s:%d; if the host was reinstalled, remove that line",
+		return nil, false, fmt.Errorf("the host key of %s is %s, not the one at %s:%d; if the host was reinstalled, remove that line",
 			target.Name, ssh.FingerprintSHA256(key), mismatch.Want[0].Filename, mismatch.Want[0].Line)
 	}
-	return key, a.Confirm(ctx, target, key)
+	return &Host{Host: manualcloud.Host{Target: target, Key: manualcloud.KeyText(key)}, key: key, access: access}, err == nil, nil
 }
 
 // knownAlgorithms returns those of the keys on file for a host. The library

@@ -118,25 +118,39 @@ func (l Ledger) Reserved(ctx context.Context, cloud domain.CloudName, node plugi
 
 // Boot implements attempt.Ledger.
 func (l Ledger) Boot(ctx context.Context, of domain.Attempt) (attempt.Boot, error) {
-	return store.Read(ctx, l.Store, func(r store.Reader) (attempt.Boot, error) {
+	params, err := l.Params(ctx, of)
+	if err != nil {
+		return attempt.Boot{}, err
+	}
+	userData, err := userdata.CloudConfig(params)
+	agent := plugins.File{Name: plugins.AgentBinary, Mode: 0o700, Source: l.Blobs.Path(domain.Digest(params.Download.SHA256))}
+	return attempt.Boot{
+		UserData: userData,
+		Files:    slices.Concat(params.Files, []plugins.File{agent}, userdata.Scripts(params.Model)),
+	}, err
+}
+
+// Params returns what a machine needs to fetch an attempt's agent and run it.
+func (l Ledger) Params(ctx context.Context, of domain.Attempt) (userdata.Params, error) {
+	return store.Read(ctx, l.Store, func(r store.Reader) (userdata.Params, error) {
 		controllers, err := r.Controllers()
 		if err != nil {
-			return attempt.Boot{}, err
+			return userdata.Params{}, err
 		}
 		secrets, err := r.Secrets()
 		if err != nil {
-			return attempt.Boot{}, err
+			return userdata.Params{}, err
 		}
 		model, err := r.Model(of.Machine.Model)
 		if err != nil {
-			return attempt.Boot{}, err
+			return userdata.Params{}, err
 		}
 		agent, err := agentFor(r, of.Instance.Hardware.Arch)
 		if err != nil {
-			return attempt.Boot{}, err
+			return userdata.Params{}, err
 		}
 		settings := config.ModelOf(model.EffectiveConfig(controllers.Cluster))
-		return l.boot(settings, agent, agentconfig.Config{
+		return paramsOf(settings, agent, agentconfig.Config{
 			Cluster:      controllers.Cluster.UUID,
 			Machine:      of.Machine,
 			CACert:       secrets.CACert,
@@ -161,10 +175,10 @@ func agentFor(r store.Reader, arch string) (domain.Binary, error) {
 	return r.Binary(domain.AgentBinary, arch)
 }
 
-func (l Ledger) boot(settings config.ModelSettings, agent domain.Binary, agentConfig agentconfig.Config) (attempt.Boot, error) {
+func paramsOf(settings config.ModelSettings, agent domain.Binary, agentConfig agentconfig.Config) (userdata.Params, error) {
 	configFile, err := agentConfig.File()
 	if err != nil {
-		return attempt.Boot{}, err
+		return userdata.Params{}, err
 	}
 	download := &userdata.Download{
 		ServerName: api.ServerName, CACert: agentConfig.CACert, Token: agentConfig.JoinToken, SHA256: string(agent.SHA256),
@@ -172,14 +186,9 @@ func (l Ledger) boot(settings config.ModelSettings, agent domain.Binary, agentCo
 	for _, text := range agentConfig.APIAddresses {
 		address, err := netip.ParseAddrPort(text)
 		if err != nil {
-			return attempt.Boot{}, err
+			return userdata.Params{}, err
 		}
 		download.Addresses = append(download.Addresses, address)
 	}
-	userData, err := userdata.CloudConfig(userdata.Params{Model: settings, Files: []plugins.File{configFile}, Download: download})
-	agentFile := plugins.File{Name: plugins.AgentBinary, Mode: 0o700, Source: l.Blobs.Path(agent.SHA256)}
-	return attempt.Boot{
-		UserData: userData,
-		Files:    slices.Concat([]plugins.File{configFile, agentFile}, userdata.Scripts(settings)),
-	}, err
+	return userdata.Params{Model: settings, Files: []plugins.File{configFile}, Download: download}, nil
 }

@@ -27,12 +27,13 @@ type RemoveMachines struct {
 
 // Removal is one machine that is to go.
 type Removal struct {
-	ID           domain.MachineID   `json:"id"`
-	Instance     plugins.InstanceID `json:"instance,omitempty"`
-	Name         string             `json:"name,omitempty"`
-	Started      bool               `json:"started,omitempty"`
-	Controller   bool               `json:"controller,omitempty"`
-	KeepInstance bool               `json:"keep-instance,omitempty"`
+	ID       domain.MachineID   `json:"id"`
+	Instance plugins.InstanceID `json:"instance,omitempty"`
+	Name     string             `json:"name,omitempty"`
+	// Started means that the instance may hold something worth keeping.
+	Started      bool `json:"started,omitempty"`
+	Controller   bool `json:"controller,omitempty"`
+	KeepInstance bool `json:"keep-instance,omitempty"`
 	// Already means that the command changed nothing about it.
 	Already bool `json:"already,omitempty"`
 }
@@ -43,6 +44,9 @@ func (RemoveMachines) Kind() Kind { return "remove-machines" }
 func (c RemoveMachines) apply(tx *tx) ([]Removal, error) {
 	if len(c.IDs) == 0 {
 		return nil, domain.Invalidf("no machines to remove")
+	}
+	if c.Release && c.KeepInstance {
+		return nil, domain.Invalidf("an instance cannot be both released and kept")
 	}
 	var removals []Removal
 	var lostControllers []domain.MachineID
@@ -99,19 +103,54 @@ func (c RemoveMachines) remove(tx *tx, machine domain.Machine) (Removal, error) 
 	if err != nil {
 		return Removal{}, err
 	}
-	if c.KeepInstance && !machine.KeepInstance && machine.Life == domain.Dead && machine.Claim == "" {
+	adopted, tenure := machine.Adopted != "", attempt.Tenure
+	if adopted {
+		if tenure, err = c.settleTenure(tx, machine, attempt); err != nil {
+			return Removal{}, err
+		}
+	}
+	spared := tenure == plugins.Adopted
+	if c.KeepInstance && !machine.KeepInstance && !spared && machine.Life == domain.Dead && !attempt.Phase.Open() {
 		return Removal{}, domain.Conflictf("too late to keep the instance of machine %s: it is being released", machine.Key.ID)
 	}
-	already := machine.Life != domain.Alive && !machine.Held && (machine.Forced || !c.Force) && (machine.KeepInstance || !c.KeepInstance)
+	already := (attempt.Claim == "" || tenure == attempt.Tenure) &&
+		machine.Life != domain.Alive && !machine.Held && (machine.Forced || !c.Force) && (machine.KeepInstance || !c.KeepInstance)
 	if machine.Life == domain.Alive {
 		machine.Life = domain.Dying
 	}
 	machine.Forced, machine.Held = machine.Forced || c.Force, false
 	machine.KeepInstance = machine.KeepInstance || c.KeepInstance
 	return Removal{
-		ID: machine.Key.ID, Instance: attempt.Instance.ID, Name: attempt.Instance.Name, Started: machine.Started(),
-		Controller: machine.Controller != nil, KeepInstance: machine.KeepInstance, Already: already,
+		ID: machine.Key.ID, Instance: attempt.Instance.ID, Name: attempt.Instance.Name, Started: machine.Started() || adopted,
+		Controller: machine.Controller != nil, KeepInstance: machine.KeepInstance || spared, Already: already,
 	}, tx.putMachine(machine)
+}
+
+// settleTenure records whether an adopted machine's instance is to be released.
+// This is the only place where one is surrendered.
+func (c RemoveMachines) settleTenure(tx *tx, machine domain.Machine, current domain.Attempt) (plugins.Tenure, error) {
+	if current.Instance.ID == "" || !current.Phase.Open() {
+		surrendered, err := tx.exists(`SELECT 1 FROM attempt WHERE model = ? AND machine = ? AND record ->> '$.tenure' = ?`,
+			machine.Key.Model, machine.Key.ID, plugins.Surrendered)
+		switch {
+		case err != nil || surrendered:
+			return plugins.Surrendered, err
+		case c.Release:
+			return "", domain.Conflictf("cannot release the node of machine %s: muster has no hold on it, or is letting it go; release it in the cloud yourself", machine.Key.ID)
+		}
+		return plugins.Adopted, nil
+	}
+	settled := current
+	switch {
+	case c.Release && machine.KeepInstance:
+		return "", domain.Conflictf("cannot release the node of machine %s: it is being removed with --keep-instance", machine.Key.ID)
+	case c.Release:
+		settled.Tenure = plugins.Surrendered
+	case c.KeepInstance, machine.Held:
+		// An order from before a restore may be out of date.
+		settled.Tenure = plugins.Adopted
+	}
+	return settled.Tenure, tx.replaceAttempt(current, settled)
 }
 
 // checkSurvivors refuses a removal that leaves no controller able to carry on.

@@ -41,6 +41,7 @@ func (r Releaser) Survey(ctx context.Context) (Survey, error) {
 			default:
 				survey.Claims = append(survey.Claims, Claim{
 					Cloud: cloud, Claim: mark.Claim, Instance: instance.ID, Name: instance.Name, Keep: mark.Keep,
+					Adopted:    mark.Tenure != plugins.Acquired,
 					Machine:    domain.MachineKey{Model: domain.ModelUUID(mark.Model), ID: domain.MachineID(mark.Machine)},
 					generation: mark.Generation,
 				})
@@ -110,7 +111,7 @@ func (r Releaser) unmarked(ctx context.Context, saved Claim) ([]Claim, error) {
 }
 
 // Kill releases every instance of the cluster through the clouds alone, except
-// those to be kept. It succeeds only once the clouds show nothing else.
+// those to be kept or that were adopted. It succeeds only once the clouds show nothing else.
 func (r Releaser) Kill(ctx context.Context) error {
 	type tenancy struct {
 		claim    plugins.Claim

@@ -62,6 +62,8 @@ type Claim struct {
 	Name     string             `json:"name,omitempty"`
 	// Keep means that an operator wants the instance left running.
 	Keep bool `json:"keep,omitempty"`
+	// Adopted means that the instance is not the cluster's to give back, and only loses its mark.
+	Adopted bool `json:"adopted,omitempty"`
 	// Seeded means that the claim was handed to the cluster, which knows best
 	// what has become of it.
 	Seeded bool `json:"seeded,omitempty"`

@@ -93,6 +93,9 @@ func (r *release) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if r.Claim.Adopted {
+		return r.disown(ctx, provider)
+	}
 	var backoff Backoff
 	var released []plugins.InstanceID
 	for {
@@ -134,6 +137,15 @@ func (r *release) run(ctx context.Context) error {
 			return fmt.Errorf("%w: %s", err, waiting)
 		}
 	}
+}
+
+// disown takes the mark off an adopted instance, which is all that a release does to one.
+func (r *release) disown(ctx context.Context, provider *pluginhost.Host) error {
+	err := r.untilDone(ctx, provider, r.Claim.Instance)
+	if err == nil {
+		r.Progress.Done(r.Ledger.Subject(r.Claim.Machine), r.Claim.Node()+": left running")
+	}
+	return err
 }
 
 func (r *release) lookup(ctx context.Context, provider *pluginhost.Host) ([]plugins.Instance, error) {

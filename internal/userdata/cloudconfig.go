@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/sshkeys"
 	"github.com/muster-ha/muster/internal/yamlfile"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -92,8 +93,9 @@ func user(keys []string) *yaml.Node {
 		set("sudo", text("ALL=(ALL) NOPASSWD:ALL"))
 	var distinct []string
 	for _, key := range keys {
-		if key = strings.TrimSpace(key); key != "" && !slices.Contains(distinct, key) {
-			distinct = append(distinct, key)
+		// The mark lets the agent remove the key later.
+		if key = strings.TrimSpace(key); key != "" && !slices.Contains(distinct, sshkeys.Mark(key)) {
+			distinct = append(distinct, sshkeys.Mark(key))
 		}
 	}
 	if len(distinct) > 0 {

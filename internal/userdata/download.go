@@ -30,7 +30,8 @@ const (
 )
 
 const downloadScript = `#!/bin/sh
-# Fetches the muster agent from a controller, and keeps trying until it has it.
+# Fetches the muster agent from a controller, and keeps trying until it has it
+# or, if there is an argument, until it has tried them all that many times.
 set -eu
 umask 077
 name=%s
@@ -62,8 +63,10 @@ if ! intact "$agent"; then
 		echo "muster: cannot fetch the agent: this image has no curl" >&2
 		exit 1
 	}
-	pause=1
+	pause=1 rounds=0
 	until %s; do
+		rounds=$((rounds + 1))
+		[ "$rounds" != "${1:-}" ] || exit 1
 		sleep "$pause"
 		[ "$pause" -ge 16 ] || pause=$((pause * 2))
 	done

@@ -45,7 +45,7 @@ After=network-online.target
 StartLimitIntervalSec=0
 
 [Service]
-ExecStart=` + agentPath + ` --data-dir ` + plugins.AgentDir + `
+ExecStart=` + agentPath + ` --data-dir ` + plugins.AgentDir + ` --etc-dir /etc/
 # The agent exits 0 once its machine has been removed.
 Restart=on-failure
 RestartSec=2
@@ -69,21 +69,25 @@ if [ -e ` + unitPath + ` ]; then
 	rm -f ` + unitPath + `
 	systemctl daemon-reload
 fi
-rm -rf ` + plugins.AgentDir + `
+%srm -rf ` + plugins.AgentDir + `
 `
 
 // Scripts returns plugins.InstallScript and plugins.UninstallScript. The agent
 // gets the juju- proxies, or if there are none the machine's.
-func Scripts(model config.ModelSettings) []plugins.File {
+func Scripts(model config.ModelSettings) []plugins.File { return scripts(model, "", "") }
+
+// scripts adds lines to the service's section of the unit, and to what an
+// uninstall does once the agent has stopped.
+func scripts(model config.ModelSettings, service, tidy string) []plugins.File {
 	// A proxy's password stays out of the unit, which anyone may read.
-	writeEnvironment, useEnvironment := "rm -f "+environmentPath, ""
+	writeEnvironment := "rm -f " + environmentPath
 	if proxy := firstSet(model.JujuProxy, model.Proxy); proxy.IsSet() {
 		writeEnvironment = "printf %s " + Quote(environmentFile(proxy)) + " > " + environmentPath
-		useEnvironment = "EnvironmentFile=-" + environmentPath + "\n"
+		service += "EnvironmentFile=-" + environmentPath + "\n"
 	}
 	return []plugins.File{
-		{Name: plugins.InstallScript, Mode: 0o700, Content: fmt.Appendf(nil, installScript, writeEnvironment, useEnvironment)},
-		{Name: plugins.UninstallScript, Mode: 0o700, Content: []byte(uninstallScript)},
+		{Name: plugins.InstallScript, Mode: 0o700, Content: fmt.Appendf(nil, installScript, writeEnvironment, service)},
+		{Name: plugins.UninstallScript, Mode: 0o700, Content: fmt.Appendf(nil, uninstallScript, tidy)},
 	}
 }
 

@@ -66,7 +66,7 @@ func TestFirstBootKeepsTryingUntilTheAgentIsIntact(t *testing.T) {
 	same(t, 0o700, m.mode("/var/lib/muster"))
 	same(t, 0o700, m.mode("/var/lib/muster/musterd"))
 	same(t, 0, m.mode("/var/lib/muster/download-header"))
-	holds(t, m.read(unit), "ExecStart=/var/lib/muster/musterd --data-dir /var/lib/muster\n", "Restart=on-failure", "StartLimitIntervalSec=0")
+	holds(t, m.read(unit), "ExecStart=/var/lib/muster/musterd --data-dir /var/lib/muster --etc-dir /etc/\n", "Restart=on-failure", "StartLimitIntervalSec=0")
 
 	m.run(doc.Runcmd...)
 	same(t, 3, strings.Count(m.read("/calls"), "curl "))
@@ -102,7 +102,7 @@ func TestWithUpdatesOffNoArchiveIsNeeded(t *testing.T) {
 
 func TestUbuntuGetsSudoAndEveryKeyOnce(t *testing.T) {
 	doc, _ := render(t, userdata.Params{Model: config.ModelSettings{AuthorizedKeys: []string{"a: #b", "c"}}, ExtraKeys: []string{"c\n", "d"}})
-	same(t, "[{ubuntu ALL=(ALL) NOPASSWD:ALL [a: #b c d]}]", fmt.Sprint(doc.Users))
+	same(t, "[{ubuntu ALL=(ALL) NOPASSWD:ALL [a: #b muster:managed c muster:managed d muster:managed]}]", fmt.Sprint(doc.Users))
 }
 
 func TestProxies(t *testing.T) {

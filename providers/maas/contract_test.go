@@ -188,7 +188,7 @@ func TestReadsDeployReplies(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := configured(t, script{
-				"named": {allocated.listed(), c.heldAfterwards}, "nameless": {noNodes},
+				"named": {allocated.listed(), c.heldAfterwards}, "nameless": {noNodes}, "machines": {noNodes},
 				"deploy": {c.reply}, "set_workload_annotations": {deploying.marked(started)},
 			})
 			err := r.Start(t.Context(), plugins.StartRequest{
@@ -223,7 +223,7 @@ func TestReadsReleaseReplies(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := configured(t, script{
-				"named": {deployed.listed(), c.heldAfterwards}, "nameless": {noNodes},
+				"named": {deployed.listed(), c.heldAfterwards}, "nameless": {noNodes}, "machines": {noNodes},
 				"release": {c.reply}, "set_workload_annotations": {deployed.marked(releasing)},
 			})
 			got, err := r.Release(t.Context(), deployed.id(), testMark)

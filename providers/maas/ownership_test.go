@@ -25,10 +25,41 @@ func TestReleaseNeedsProof(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := configured(t, script{
-				"named": {c.named}, "nameless": {c.nameless},
+				"named": {c.named}, "nameless": {c.nameless}, "machines": {c.nameless},
 				"release": {recorded(t, "49-release-failed-deployment")}, "set_workload_annotations": {deployed.marked()},
 			})
 			got, err := r.Release(t.Context(), deployed.id(), testMark)
+			wantError(t, err, "", "")
+			same(t, c.releases, len(r.sent("release")))
+			same(t, c.done, got.Done)
+		})
+	}
+}
+
+func TestOnlyASurrenderReleasesAnAdoptedNode(t *testing.T) {
+	node := recorded(t, "57-read-deployed").marked(adopted)
+	for name, c := range map[string]struct {
+		node     reply
+		tenure   plugins.Tenure
+		releases int
+		done     bool
+	}{
+		"adopted":                   {node, plugins.Adopted, 0, true},
+		"a caller that is unaware":  {node, plugins.Acquired, 0, true},
+		"a tenure from the future":  {node, "leased", 0, true},
+		"locked":                    {node.with("locked", true), plugins.Adopted, 0, false},
+		"surrendered":               {node, plugins.Surrendered, 1, false},
+		"now another user's":        {node.with("owner", "other"), plugins.Surrendered, 0, true},
+		"mark left on a deployment": {node.with("status", 9), plugins.Surrendered, 0, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := configured(t, script{
+				"named": {noNodes}, "nameless": {noNodes}, "machines": {c.node.listed()},
+				"release": {recorded(t, "49-release-failed-deployment")}, "set_workload_annotations": {node},
+			})
+			mark := testMark
+			mark.Tenure = c.tenure
+			got, err := r.Release(t.Context(), node.id(), mark)
 			wantError(t, err, "", "")
 			same(t, c.releases, len(r.sent("release")))
 			same(t, c.done, got.Done)
@@ -62,7 +93,7 @@ func TestListDropsAMarkLeftOnAnotherAllocation(t *testing.T) {
 	same(t, nil, listed)
 
 	// Under another agent_name it takes a Release to notice.
-	byTool := configured(t, script{"owned": {stale.listed()}, "named": {noNodes}, "nameless": {noNodes}})
+	byTool := configured(t, script{"owned": {stale.listed()}, "named": {noNodes}, "nameless": {noNodes}, "machines": {stale.listed()}})
 	progress, err := byTool.Release(t.Context(), stale.id(), testMark)
 	wantError(t, err, "", "")
 	same(t, released, progress)

@@ -76,13 +76,13 @@ release)
 	esac
 	rm -f "$claim/record"
 	rm -rf "$claim"
-	# Then the key $3, if given, goes from the authorized_keys of the user $2.
-	[ -n "$3" ] || exit 0
+	# The agent's keys then go from the authorized_keys of the user $2, and the key $3 if given.
 	keys=$(readlink -f "$(getent passwd "$2" | cut -d: -f6)/.ssh/authorized_keys") || exit 0
-	if grep -qsF -- "$3" "$keys"; then
+	managed=' muster:managed$'
+	if grep -qs -e "$managed" -e "${3:-$managed}" "$keys"; then
 		rest=$(mktemp "$keys.XXXXXX")
 		trap 'rm -f "$rest"' EXIT
-		grep -avF -- "$3" "$keys" >"$rest" || [ $? = 1 ]
+		grep -av -e "$managed" -e "${3:-$managed}" "$keys" >"$rest" || [ $? = 1 ]
 		cp -a --attributes-only "$keys" "$rest"
 		sync "$rest"
 		mv "$rest" "$keys"

@@ -29,7 +29,8 @@ machines from this client. It lists what will go, and asks first.
 
 If it is stopped at any point, run it again to finish. It also finishes the
 clean-up of a bootstrap that failed. An instance that bears the controller's
-mark, but that it has no record of, is reported and left running.`,
+mark, but that it has no record of, is reported and left running. Adopted nodes
+stay deployed, and their agents uninstall themselves.`,
 		Example: "  muster destroy-controller demo\n  muster destroy-controller prod --destroy-all-models --no-prompt",
 	}, flags.run)
 	cmd.Flags().BoolVar(&flags.allModels, "destroy-all-models", false, "go ahead though there are models besides the controller's own")
@@ -121,7 +122,11 @@ func (e *ending) describePlan(plan *musterv1.DestroyResponse) []string {
 	}
 	lines := e.describe(held)
 	for _, remnant := range plan.GetRemaining() {
-		lines = append(lines, teardown.RemnantSubject(remnant)+": "+cmp.Or(remnant.GetInstanceId(), "no instance yet"))
+		node := cmp.Or(remnant.GetInstanceId(), "no instance yet")
+		if remnant.GetKeep() {
+			node += " (to be left running)"
+		}
+		lines = append(lines, teardown.RemnantSubject(remnant)+": "+node)
 	}
 	return lines
 }

@@ -85,7 +85,7 @@ func (e *ending) describe(claims []teardown.Claim) []string {
 	for i, claim := range claims {
 		node := claim.Node()
 		switch {
-		case claim.Keep:
+		case claim.Keep, claim.Adopted:
 			node += " (to be left running)"
 		case claim.Instance == "":
 			node = "whatever " + node + " holds"

@@ -3,6 +3,7 @@ package clustercmd
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +21,8 @@ func killCommand(env *command.Env) *cobra.Command {
 		Short: "Release a controller's machines through the cloud, without its help",
 		Long: `Find a controller's instances, in every model, by their marks in the cloud, and
 release them, controllers first. Instances that were removed with --keep-instance
-are left running. The controller is forgotten only once nothing else is left.
+are left running, and so are adopted nodes. The controller is forgotten only once
+nothing else is left.
 
 Use this when destroy-controller cannot reach the controller.`,
 		Example: "  muster kill-controller demo\n  muster kill-controller demo --no-prompt --timeout 20m",
@@ -56,7 +58,8 @@ func (e *ending) kill(ctx context.Context, commandName string) error {
 	}
 	plan, err := releaser.Plan(ctx)
 	if plugins.KindOf(err) == plugins.Fenced {
-		return fmt.Errorf("nothing was released: %w; muster reconnect catches this client up", err)
+		return fmt.Errorf(`nothing was released: %w; run "muster reconnect" to catch this client up, or if no controller answers `+
+			`and the newer generation is to go too, "muster reconnect --generation N"`, err)
 	} else if err != nil {
 		return e.withHostHint(err)
 	}
@@ -74,6 +77,10 @@ func (e *ending) kill(ctx context.Context, commandName string) error {
 		return e.withHostHint(e.unfinished(err, commandName))
 	}
 	e.reportKept(plan.Claims)
+	if slices.ContainsFunc(plan.Claims, func(c teardown.Claim) bool { return c.Adopted && !c.Keep }) {
+		e.env.Infof(`The adopted nodes still have muster's agent. "sudo sh %s/%s" removes it from one, and adopting one again replaces it`,
+			plugins.AgentDir, plugins.UninstallScript)
+	}
 	return e.forget(ctx, releaser, commandName)
 }
 

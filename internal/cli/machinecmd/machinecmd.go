@@ -1,4 +1,4 @@
-// Package machinecmd holds the commands that add, retry and remove machines,
+// Package machinecmd holds the commands that add, adopt, retry and remove machines,
 // controllers among them.
 package machinecmd
 
@@ -17,7 +17,7 @@ import (
 
 // Commands returns the package's commands.
 func Commands(env *command.Env) []*cobra.Command {
-	return []*cobra.Command{enableHACommand(env), addCommand(env), removeCommand(env), retryCommand(env)}
+	return []*cobra.Command{enableHACommand(env), addCommand(env), adoptCommand(env), removeCommand(env), retryCommand(env)}
 }
 
 // constraintsFlag is --constraints, which may be repeated.

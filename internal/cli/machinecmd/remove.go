@@ -19,7 +19,7 @@ type removeMachine struct {
 	prompt *command.Prompt
 	wait   *wait.Options
 
-	force, noWait, keepInstance, dryRun bool
+	force, noWait, keepInstance, release, dryRun bool
 }
 
 func removeCommand(env *command.Env) *cobra.Command {
@@ -31,10 +31,14 @@ removed or none is. If a machine that has started would be released, the
 command lists what will go and asks first.
 
 Removing a controller shrinks the cluster, and nothing replaces it. If that
-leaves an even number, one of the others stands by without a vote.`,
+leaves an even number, one of the others stands by without a vote.
+
+An adopted node is left deployed, and its agent uninstalls itself, unless
+--release is given.`,
 		Example: `  muster remove-machine 3 4
   muster remove-machine 2 --force --no-prompt --wait
-  muster remove-machine 5 --keep-instance`,
+  muster remove-machine 5 --keep-instance
+  muster remove-machine 6 --release`,
 		Args: command.Needs("machine"),
 	}
 	c := &removeMachine{
@@ -47,6 +51,7 @@ leaves an even number, one of the others stands by without a vote.`,
 	flags.BoolVar(&c.force, "force", false, "do not wait for the machines' agents, and remove their containers too")
 	flags.BoolVar(&c.noWait, "no-wait", false, "accepted with --force, which never waits for an agent")
 	flags.BoolVar(&c.keepInstance, "keep-instance", false, "leave the instances running")
+	flags.BoolVar(&c.release, "release", false, "release adopted nodes too, with whatever is on them")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "show what would go, and remove nothing")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) }
 	return cmd
@@ -56,6 +61,8 @@ func (c *removeMachine) validate() error {
 	switch {
 	case c.noWait && !c.force:
 		return command.Usagef("--no-wait needs --force")
+	case c.release && c.keepInstance:
+		return command.Usagef("--release cannot be used with --keep-instance")
 	case c.noWait && c.wait.Enabled():
 		return command.Usagef("--no-wait cannot be used with --wait")
 	}
@@ -74,7 +81,7 @@ func (c *removeMachine) run(ctx context.Context, args []string) error {
 	defer conn.Close()
 	remove := func(dryRun bool) ([]*musterv1.Removal, error) {
 		response, err := command.Call(ctx, conn.Machines().RemoveMachines, &musterv1.RemoveMachinesRequest{
-			Model: conn.Model, Machines: ids, Force: c.force, KeepInstance: c.keepInstance, DryRun: dryRun,
+			Model: conn.Model, Machines: ids, Force: c.force, KeepInstance: c.keepInstance, Release: c.release, DryRun: dryRun,
 		})
 		return response.GetRemovals(), err
 	}

@@ -20,7 +20,7 @@ var constantFields = func() object {
 	}
 	fields := object{
 		"hardware_info": hardware, "cpu_speed": 2000, "description": "", "node_type": 0, "node_type_name": "Machine",
-		"disable_ipv4": false, "enable_hw_sync": false, "ephemeral_deploy": false, "locked": false, "netboot": true,
+		"disable_ipv4": false, "enable_hw_sync": false, "ephemeral_deploy": false, "netboot": true,
 		"domain": object{
 			"id": 0, "name": "maas", "authoritative": true, "is_default": true, "ttl": nil,
 			"resource_record_count": 0, "resource_uri": uri("domains/0/"),
@@ -55,7 +55,7 @@ func (s *Server) machineJSON(m region.Machine) object {
 	}
 	metal, network := m.VMHost == nil, m.NICs[0].Network
 	body := object{
-		"system_id": m.SystemID, "hostname": m.Hostname, "fqdn": m.Hostname + ".maas",
+		"system_id": m.SystemID, "locked": m.Locked, "hostname": m.Hostname, "fqdn": m.Hostname + ".maas",
 		"resource_uri": uri("machines/%s/", m.SystemID), "hardware_uuid": nullUnless(metal, uuid(1, m.Number)),
 		"zone": zoneJSON(m.Zone), "pool": poolJSON(m.Pool), "tag_names": m.Tags,
 		"architecture": m.Arch, "cpu_count": m.Cores, "memory": m.Mem, "storage": float64(bytes) / 1e6,

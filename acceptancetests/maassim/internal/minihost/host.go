@@ -3,6 +3,7 @@ package minihost
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -67,7 +68,7 @@ func (h *host) Boot(ctx context.Context) error {
 	if err := h.wipe(); err != nil {
 		return err
 	}
-	for _, dir := range []string{agentDir, "/etc/systemd/system", home, "/run", "/usr/local/bin", "/var/lib", "/var/log"} {
+	for _, dir := range []string{agentDir, "/etc/systemd/system", home, "/run/systemd/system", "/usr/local/bin", "/var/lib", "/var/log"} {
 		if err := os.MkdirAll(h.file(dir), 0o755); err != nil {
 			return err
 		}
@@ -76,6 +77,10 @@ func (h *host) Boot(ctx context.Context) error {
 		return err
 	}
 	if err := writeFile(h.file("/etc/hostname"), []byte(h.deployment.Hostname+"\n"), 0o644); err != nil {
+		return err
+	}
+	account := fmt.Appendf(nil, "ubuntu:x:%d:%d::%s:/bin/sh\n", os.Getuid(), os.Getgid(), h.file(home))
+	if err := writeFile(h.file("/etc/passwd"), account, 0o644); err != nil {
 		return err
 	}
 	if err := h.serveStandIns(); err != nil {

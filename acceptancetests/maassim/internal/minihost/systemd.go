@@ -146,6 +146,11 @@ func (h *host) startService(name string, u unit) error {
 	h.workers.Go(func() {
 		defer close(s.exited)
 		_ = cmd.Wait() // Its log says why it ended.
+		if len(u.execStopPost) > 0 {
+			if after := h.command(u.execStopPost[0], u.execStopPost[1:]...); h.start(after) == nil {
+				_ = after.Wait() // As under systemd, the service has stopped all the same.
+			}
+		}
 	})
 	if h.services.started == nil {
 		h.services.started = map[string]*service{}

@@ -11,6 +11,7 @@ import (
 // unit is what a node reads of a systemd service.
 type unit struct {
 	execStart        []string
+	execStopPost     []string
 	environment      []string
 	workingDirectory string
 }
@@ -24,6 +25,8 @@ func parseUnit(text string) (unit, error) {
 		switch strings.TrimSpace(key) {
 		case "ExecStart":
 			u.execStart, err = splitWords(strings.ReplaceAll(value, "$$", "$"))
+		case "ExecStopPost":
+			u.execStopPost, err = splitWords(strings.ReplaceAll(value, "$$", "$"))
 		case "Environment":
 			var assignments []string
 			assignments, err = splitWords(value)

@@ -2,6 +2,7 @@ package region
 
 import (
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -74,6 +75,26 @@ func (r *Region) Take(hostname, owner, agentName string) error {
 		}
 		r.acquire(m, owner, agentName)
 		m.foreign = true
+		return nil
+	})
+}
+
+// DeployByHand deploys a Ready machine behind the API's back.
+func (r *Region) DeployByHand(hostname, owner, agentName, userData string, annotations map[string]string) error {
+	if err := r.Take(hostname, owner, agentName); err != nil {
+		return err
+	}
+	return r.control(hostname, func(m *machine) error {
+		maps.Copy(m.Annotations, annotations)
+		r.deploy(m, parseImage(r.config.Images[0]), []byte(userData))
+		return nil
+	})
+}
+
+// SetLocked locks or unlocks a machine.
+func (r *Region) SetLocked(hostname string, locked bool) error {
+	return r.control(hostname, func(m *machine) error {
+		m.Locked = locked
 		return nil
 	})
 }

@@ -54,13 +54,17 @@ func (r *Region) Deploy(user User, id SystemID, form url.Values, rack Rack) (Mac
 		if rack.PowerError != nil {
 			return rack.PowerError
 		}
-		m.Image, m.UserData = image, decodeUserData(last(form["user_data"]))
-		m.Deployments++
-		m.setStatus(Deploying)
-		r.record(m, Event{Type: "Deploying"})
-		r.powerOn(m)
+		r.deploy(m, image, decodeUserData(last(form["user_data"])))
 		return nil
 	})
+}
+
+func (r *Region) deploy(m *machine, image Image, userData []byte) {
+	m.Image, m.UserData = image, userData
+	m.Deployments++
+	m.setStatus(Deploying)
+	r.record(m, Event{Type: "Deploying"})
+	r.powerOn(m)
 }
 
 func decodeUserData(text string) []byte {

@@ -101,6 +101,7 @@ type Machine struct {
 
 	Status      Status
 	PoweredOn   bool
+	Locked      bool
 	Owner       string
 	AgentName   string
 	Annotations map[string]string

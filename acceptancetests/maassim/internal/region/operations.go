@@ -35,6 +35,9 @@ func (r *Region) Read(user User, id SystemID) (Machine, error) {
 // Annotate stores workload annotations. An empty value removes its key.
 func (r *Region) Annotate(user User, id SystemID, form url.Values) (Machine, error) {
 	return r.change(user, id, func(m *machine) error {
+		if m.Locked {
+			return errForbidden
+		}
 		for key := range form {
 			if !annotationKey.MatchString(key) {
 				return Refuse(http.StatusInternalServerError, "Invalid character in key name")

@@ -25,6 +25,8 @@ type stall struct {
 func (r *Region) Release(id SystemID, req ReleaseRequest) (Machine, error) {
 	return r.change(req.User, id, func(m *machine) error {
 		switch {
+		case m.Locked:
+			return errForbidden
 		case m.Status == Ready || m.Status == Releasing:
 			return nil
 		case !m.Status.releasable():

@@ -1,0 +1,83 @@
+package adoption
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Step is what an instance needs.
+type Step string
+
+// The steps.
+const (
+	Refuse Step = "refuse"
+	// None is for an instance that is a machine already.
+	None Step = "none"
+	// Adopt marks the instance, and installs an agent on it.
+	Adopt Step = "adopt"
+	// TakeBack remakes a record that a restore lost, for the agent that is there.
+	TakeBack Step = "take-back"
+)
+
+// Situation is all that one instance's step depends on.
+type Situation struct {
+	plugins.Adoptee
+	Cluster domain.Cluster
+	// Adopter says that the cloud can adopt.
+	Adopter bool
+	Arches  []string
+	// Tenant is whatever has a hold on the instance.
+	Tenant domain.Provisioning
+	// NoTakingBack is why the instance's record cannot be remade, or nil.
+	NoTakingBack error
+}
+
+// Decision is a step, with the machine that it is about if that has a number.
+type Decision struct {
+	Step    Step
+	Machine domain.MachineKey
+	Refusal string
+}
+
+// Decide returns what to do with an instance.
+func Decide(s Situation) Decision {
+	refuse := func(format string, args ...any) Decision {
+		return Decision{Step: Refuse, Machine: s.Tenant.Key, Refusal: fmt.Sprintf(format, args...)}
+	}
+	instance, machine := s.Instance, s.Tenant.Machine
+	current, _ := s.Tenant.Current()
+	unfinished := machine != nil && machine.Adopted == instance.ID && !machine.Started()
+	switch {
+	case machine == nil && len(s.Tenant.Attempts) == 0:
+	case machine != nil && machine.Life != domain.Alive:
+		return refuse("it is being removed")
+	case unfinished:
+	case machine == nil || current.Node() != instance.ID:
+		return refuse("muster is giving it up, or a request to do so may yet reach the cloud; try again in a few minutes")
+	case current.Lost:
+		return refuse("its machine has lost it; remove that with --force first")
+	default:
+		return Decision{Step: None, Machine: machine.Key}
+	}
+
+	mark := instance.Mark
+	foreign := plugins.CheckAdoption(mark, s.Cluster.Mark(domain.Attempt{}))
+	switch {
+	case s.NoTakingBack == nil && !unfinished:
+		return Decision{Step: TakeBack, Machine: domain.MachineKey{Model: domain.ModelUUID(mark.Model), ID: domain.MachineID(mark.Machine)}}
+	case !s.Adopter:
+		return refuse("%v", s.NoTakingBack)
+	case s.Obstacle != "":
+		return refuse("%s", s.Obstacle)
+	case foreign != nil:
+		return refuse("%v", foreign)
+	case !slices.Contains(s.Arches, instance.Hardware.Arch):
+		return refuse("it is %s, and muster has an agent only for %s", instance.Hardware.Arch, domain.JoinIDs(s.Arches))
+	case len(domain.Addresses(instance, "")) == 0:
+		return refuse("the cloud knows no address for it")
+	}
+	return Decision{Step: Adopt, Machine: s.Tenant.Key}
+}

@@ -1,0 +1,228 @@
+package apiserver
+
+import (
+	"context"
+	"time"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
+	"github.com/muster-ha/muster/internal/adoption"
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/ledger"
+	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/internal/redirect"
+	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/userdata"
+	"github.com/muster-ha/muster/plugins"
+)
+
+func init() {
+	registerService(v1.NewAdoptionServiceHandler, map[string]audience{
+		v1.AdoptionServicePlanAdoptionProcedure: writers,
+		v1.AdoptionServiceAdoptProcedure:        writers,
+		v1.AdoptionServiceTakeBackProcedure:     writers,
+	})
+}
+
+// These end before a client's own patience does, so that it hears why.
+const (
+	siteListTimeout = 100 * time.Second
+	markPatience    = 90 * time.Second
+	// recallPatience leaves the agents that are slow to answer to the recall worker.
+	recallPatience = 10 * time.Second
+)
+
+var adoptionSteps = map[adoption.Step]musterv1.AdoptionStep{
+	adoption.Refuse:   musterv1.AdoptionStep_ADOPTION_STEP_REFUSE,
+	adoption.None:     musterv1.AdoptionStep_ADOPTION_STEP_NONE,
+	adoption.Adopt:    musterv1.AdoptionStep_ADOPTION_STEP_ADOPT,
+	adoption.TakeBack: musterv1.AdoptionStep_ADOPTION_STEP_TAKE_BACK,
+}
+
+func (s *server) PlanAdoption(ctx context.Context, request *musterv1.PlanAdoptionRequest) (*musterv1.PlanAdoptionResponse, error) {
+	if len(request.GetHosts())+len(request.GetTags()) == 0 {
+		return nil, domain.Invalidf("name some hosts, or a tag")
+	}
+	setting, err := s.setting(ctx, request.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	plan, _, err := s.planAdoption(ctx, setting, request.GetHosts(), request.GetTags())
+	port := config.ModelOf(setting.Model.EffectiveConfig(setting.Cluster)).SSHPort
+	return &musterv1.PlanAdoptionResponse{Adoptions: plan, SshPort: uint32(port)}, err
+}
+
+// planAdoption also returns the instances that the plan begins with.
+func (s *server) planAdoption(ctx context.Context, setting store.Setting, hosts, tags []string) ([]*musterv1.Adoption, []plugins.Adoptee, error) {
+	all, adopter, err := s.adoptees(ctx, setting)
+	if err != nil {
+		return nil, nil, err
+	}
+	chosen, misses := adoption.Select(all, hosts, tags)
+	var plan []*musterv1.Adoption
+	for _, adoptee := range chosen {
+		step, err := store.Read(ctx, s.store, func(r store.Reader) (*musterv1.Adoption, error) { return planOne(r, setting, adoptee, adopter) })
+		if err != nil {
+			return nil, nil, err
+		}
+		plan = append(plan, step)
+	}
+	for _, miss := range misses {
+		if !adopter {
+			miss.Reason += "; this cloud cannot adopt, and shows only the cluster's own instances"
+		}
+		plan = append(plan, &musterv1.Adoption{Step: adoptionSteps[adoption.Refuse], Name: miss.Host, Refusal: miss.Reason})
+	}
+	return plan, chosen, nil
+}
+
+// adoptees lists a cloud. One that cannot adopt may still have instances to take back.
+func (s *server) adoptees(ctx context.Context, setting store.Setting) (all []plugins.Adoptee, adopter bool, err error) {
+	err = s.consultWithin(ctx, siteListTimeout, setting.Cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) (err error) {
+		if adopter = info.Abilities.Adopt; adopter {
+			all, err = host.Adoptees(ctx)
+			return err
+		}
+		own, err := host.List(ctx, setting.Cluster.UUID)
+		for _, instance := range own {
+			all = append(all, plugins.Adoptee{Instance: instance})
+		}
+		return err
+	})
+	return all, adopter, err
+}
+
+func planOne(r store.Reader, setting store.Setting, adoptee plugins.Adoptee, adopter bool) (_ *musterv1.Adoption, err error) {
+	instance := adoptee.Instance
+	situation := adoption.Situation{Adoptee: adoptee, Cluster: setting.Cluster, Adopter: adopter}
+	if situation.Arches, err = r.Arches(); err != nil {
+		return nil, err
+	}
+	if situation.Tenant, err = r.Tenant(setting.Cloud.Name, instance.ID); err != nil {
+		return nil, err
+	}
+	if _, situation.NoTakingBack = r.PlaceFor(setting.Cloud.Name, instance); situation.NoTakingBack != nil && domain.RefusalOf(situation.NoTakingBack) == "" {
+		return nil, situation.NoTakingBack
+	}
+	decision, model := adoption.Decide(situation), setting.Model
+	if decision.Machine.Model != "" {
+		// A claim may outlive its model.
+		if model, err = r.Model(decision.Machine.Model); err != nil && domain.RefusalOf(err) != domain.NotFound {
+			return nil, err
+		}
+	}
+	planned := &musterv1.Adoption{
+		Step: adoptionSteps[decision.Step], InstanceId: string(instance.ID), Name: instance.Name, Aliases: adoptee.Aliases,
+		Model: model.Name, Machine: string(decision.Machine.ID), Refusal: decision.Refusal,
+	}
+	for _, address := range domain.PreferredAddresses(instance, config.ModelOf(model.EffectiveConfig(setting.Cluster)).DefaultSpace) {
+		planned.Addresses = append(planned.Addresses, address.String())
+	}
+	return planned, nil
+}
+
+func (s *server) Adopt(ctx context.Context, request *musterv1.AdoptRequest) (*musterv1.AdoptResponse, error) {
+	if max(len(request.GetInstanceId()), len(request.GetName())) > maxReportedLength {
+		return nil, domain.Invalidf("no field may be longer than %d bytes", maxReportedLength)
+	}
+	setting, err := s.setting(ctx, request.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	machine, err := write(ctx, s, store.AdoptInstance{
+		Model: setting.Model.UUID, Instance: plugins.InstanceID(request.GetInstanceId()), Name: request.GetName(), Claim: domain.NewClaim(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	response := &musterv1.AdoptResponse{Machine: string(machine.ID)}
+	attempt, err := s.awaitMark(ctx, machine)
+	if err != nil || attempt.Phase == domain.Joined {
+		return response, err
+	}
+	params, err := ledger.Ledger{Store: s.store, Blobs: s.Blobs}.Params(ctx, attempt)
+	if err != nil {
+		return nil, err
+	}
+	response.Script, err = userdata.AdoptionScript(params, attempt.Claim)
+	return response, err
+}
+
+// awaitMark returns a machine's attempt once the leader has marked its instance.
+func (s *server) awaitMark(ctx context.Context, key domain.MachineKey) (domain.Attempt, error) {
+	watch := s.store.Watch(store.Machine(key))
+	defer watch.Close()
+	if err := s.Replica.Sync(ctx); err != nil {
+		return domain.Attempt{}, err
+	}
+	_, lostTouch := s.lostTouch.Get()
+	patience := s.Clock.NewTimer(markPatience)
+	defer patience.Stop()
+	for {
+		p, err := store.Read(ctx, s.store, func(r store.Reader) (domain.Provisioning, error) { return r.Provisioning(key) })
+		if err != nil {
+			return domain.Attempt{}, err
+		}
+		attempt, _ := p.Current()
+		if p.Machine == nil || p.Machine.Life != domain.Alive {
+			return attempt, domain.Conflictf("machine %s has been removed", key.ID)
+		}
+		why := "the cloud has not answered"
+		if p.Machine.Obstacle != nil {
+			why = p.Machine.Obstacle.Message
+		}
+		switch {
+		case attempt.Phase.Watched():
+			return attempt, nil
+		case !attempt.Phase.UnderWay():
+			return attempt, domain.Conflictf("machine %s has failed: %s", key.ID, why)
+		}
+		select {
+		case <-watch.Changed():
+		case <-patience.Chan():
+			return attempt, domain.Conflictf("machine %s is still waiting to mark it: %s", key.ID, why)
+		case <-lostTouch:
+			return attempt, errLostTouch()
+		case <-ctx.Done():
+			return attempt, ctx.Err()
+		}
+	}
+}
+
+func (s *server) TakeBack(ctx context.Context, request *musterv1.TakeBackRequest) (*musterv1.TakeBackResponse, error) {
+	setting, err := s.setting(ctx, request.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	// The marks are read again here, so that no caller can make one up.
+	plan, chosen, err := s.planAdoption(ctx, setting, request.GetInstanceIds(), nil)
+	if err != nil {
+		return nil, err
+	}
+	command := store.TakeBack{Cloud: setting.Cloud.Name}
+	var agents []redirect.Target
+	for i, adoptee := range chosen {
+		switch instance := adoptee.Instance; plan[i].GetStep() {
+		case musterv1.AdoptionStep_ADOPTION_STEP_TAKE_BACK:
+			command.Instances = append(command.Instances, instance)
+			agents = append(agents, redirect.Target{Claim: instance.Mark.Claim, Endpoints: redirect.Endpoints(setting.Cluster, domain.Addresses(instance, ""))})
+		case musterv1.AdoptionStep_ADOPTION_STEP_ADOPT:
+			plan[i].Step, plan[i].Refusal = adoptionSteps[adoption.Refuse], "it has no record to take back, and must be adopted"
+		default:
+		}
+	}
+	if len(agents) > 0 {
+		if _, err := write(ctx, s, command); err != nil {
+			return nil, err
+		}
+	}
+	controllers, err := store.Read(ctx, s.store, store.Reader.Controllers)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, recallPatience)
+	defer cancel()
+	redirect.Party{CACert: s.CACert, Certificate: s.Certificate}.SendAll(ctx, agents, controllers.AgentAddresses())
+	return &musterv1.TakeBackResponse{Adoptions: plan}, nil
+}

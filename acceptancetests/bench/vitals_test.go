@@ -44,7 +44,7 @@ func numberAfter(b *testing.B, text, name string) float64 {
 			return number
 		}
 	}
-	b.Fatalf("there is no %s in:\n%s", name, text)
+	b.Fatalf("there is no %s", name)
 	return 0
 }
 

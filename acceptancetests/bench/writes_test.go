@@ -111,21 +111,25 @@ func ratesOf(b *testing.B, writers []writer, beside func() (wait func())) (measu
 func BenchmarkWrites(b *testing.B) {
 	const clients = 64
 	peer := map[transportSecurity]rates{}
-	for _, security := range []transportSecurity{mutualTLS, plainText} {
-		e := newEtcd(b, security)
-		writers, connections := e.putWriters(b, clients, e.members...)
-		peer[security] = ratesOf(b, writers, func() func() { return func() {} })
-		note("etcd, puts of %d bytes: %.0f a second from %d clients, %.0f from one", entrySize(b), peer[security].many, clients, peer[security].one)
-		connections.close()
-		e.stop()
-	}
-	s := newSite(b)
-	var writers []writer
-	for _, client := range s.machineClients(b, clients) {
-		writers = append(writers, statusWriter(client))
-	}
-	own := ratesOf(b, writers, func() func() { return s.profile(b, "writes", *writing) })
-	judge(own.many >= peer[mutualTLS].many, "muster: %.0f a second from %d clients; %.2f x etcd (at least 1.0), and %.2f x etcd without TLS",
-		own.many, clients, own.many/peer[mutualTLS].many, own.many/peer[plainText].many)
-	note("muster: %.0f a second from one client; %.2f x etcd, and %.2f x etcd without TLS", own.one, own.one/peer[mutualTLS].one, own.one/peer[plainText].one)
+	b.Run("etcd", func(b *testing.B) {
+		for _, security := range []transportSecurity{mutualTLS, plainText} {
+			e := newEtcd(b, security)
+			writers, connections := e.putWriters(b, clients, e.members...)
+			peer[security] = ratesOf(b, writers, func() func() { return func() {} })
+			note("etcd, puts of %d bytes: %.0f a second from %d clients, %.0f from one", entrySize(b), peer[security].many, clients, peer[security].one)
+			connections.close()
+			e.stop()
+		}
+	})
+	b.Run("muster", func(b *testing.B) {
+		s := newSite(b)
+		var writers []writer
+		for _, client := range s.machineClients(b, clients) {
+			writers = append(writers, statusWriter(client))
+		}
+		own := ratesOf(b, writers, func() func() { return s.profile(b, "writes", *writing) })
+		judge(own.many >= peer[mutualTLS].many, "muster: %.0f a second from %d clients; %.2f x etcd (at least 1.0), and %.2f x etcd without TLS",
+			own.many, clients, own.many/peer[mutualTLS].many, own.many/peer[plainText].many)
+		note("muster: %.0f a second from one client; %.2f x etcd, and %.2f x etcd without TLS", own.one, own.one/peer[mutualTLS].one, own.one/peer[plainText].one)
+	})
 }

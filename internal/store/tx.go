@@ -247,8 +247,7 @@ func (tx *tx) choosePeerAddresses() error {
 	}
 	for _, machine := range controllers.Machines {
 		role := *machine.Controller
-		alone := len(controllers.Membership.Members) == 1 && controllers.Membership.Has(role.Member)
-		chosen, unfit := domain.ChoosePeerAddress(machine.Attempt.Instance, controllers.Cluster.Settings().HASpace, role.PeerAddress, alone)
+		chosen, unfit := controllers.ChoosePeerAddress(machine)
 		if chosen == role.PeerAddress || unfit != nil && role.Member != "" {
 			continue
 		}

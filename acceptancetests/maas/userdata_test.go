@@ -84,7 +84,7 @@ func checkSettingsArriveAsText(t *testing.T, s *site) {
 	equal(t, "the proxy in a command's environment", read(t, filepath.Join(home, "after")), proxyURL)
 	equal(t, "a command's argument", read(t, filepath.Join(home, "before")), lines)
 	equal(t, "a written file", read(t, filepath.Join(root, "etc", "motd")), lines)
-	says(t, read(t, filepath.Join(home, ".ssh", "authorized_keys")), authorized+"\n")
+	says(t, read(t, filepath.Join(home, ".ssh", "authorized_keys")), authorized+" muster:managed\n")
 	says(t, read(t, filepath.Join(root, "etc", "apt", "apt.conf.d", "95muster-proxy")), proxy.Listener.Addr().String())
 	data := s.userDataOf(t, "node-b")
 	equal(t, "mirror", data.Apt.Primary[0].URI, mirror)

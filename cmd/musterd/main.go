@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/muster-ha/muster/agent"
 	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/logging"
 	"github.com/muster-ha/muster/internal/version"
 	"github.com/muster-ha/muster/manifolds"
@@ -24,28 +24,28 @@ func main() {
 	// Raft chooses the mode of its snapshots, and they hold every secret.
 	syscall.Umask(0o077)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := newCommand().ExecuteContext(ctx)
+	status := command.Run(ctx, &command.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}, newCommand(), os.Args[1:])
 	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "ERROR", err)
-		os.Exit(1)
-	}
+	os.Exit(status)
 }
 
 func newCommand() *cobra.Command {
 	var dataDir, etcDir string
-	command := &cobra.Command{
-		Use:               "musterd",
-		Short:             "Run a machine's agent until it is stopped or the machine is removed",
-		Example:           "  musterd --data-dir " + plugins.AgentDir,
-		Version:           version.Number,
-		Args:              cobra.NoArgs,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
+	root := &cobra.Command{
+		Use:     "musterd",
+		Short:   "Run a machine's agent until it is stopped or the machine is removed",
+		Example: "  musterd --data-dir " + plugins.AgentDir,
+		Version: version.Number,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return command.UnknownCommand(cmd, args[0])
+			}
+			return nil
+		},
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		RunE: func(command *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			logs := logging.New(os.Stderr)
-			return agent.Run(command.Context(), agent.Config{
+			return agent.Run(cmd.Context(), agent.Config{
 				DataDir: dataDir, Logs: logs, Clock: clock.WallClock,
 				Graph: func(live *agentconfig.Live) dependency.Manifolds {
 					return manifolds.Graph(manifolds.Config{Agent: live, Logs: logs, Clock: clock.WallClock, EtcDir: etcDir})
@@ -53,8 +53,9 @@ func newCommand() *cobra.Command {
 			})
 		},
 	}
-	command.PersistentFlags().StringVar(&dataDir, "data-dir", plugins.AgentDir, "the agent's data folder")
-	command.Flags().StringVar(&etcDir, "etc-dir", "", "the machine's /etc, where its users and SSH host keys are; without it the agent leaves SSH alone")
-	command.AddCommand(recoverCommand(&dataDir), redirectCommand(&dataDir), resetAdminCommand(&dataDir))
-	return command
+	root.PersistentFlags().StringVar(&dataDir, "data-dir", plugins.AgentDir, "the agent's data folder")
+	root.Flags().StringVar(&etcDir, "etc-dir", "", "the machine's /etc, where its users and SSH host keys are; without it the agent leaves SSH alone")
+	root.AddCommand(recoverCommand(&dataDir), redirectCommand(&dataDir), resetAdminCommand(&dataDir))
+	root.SetHelpCommand(command.Help("musterd help recover"))
+	return root
 }

@@ -57,20 +57,3 @@ func completionCommand(env *command.Env) *cobra.Command {
 		},
 	}
 }
-
-// helpCommand replaces cobra's, which succeeds for a command that does not exist.
-func helpCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "help [command]",
-		Short:   "Describe a command",
-		Example: "  muster help enable-ha",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			topic, _, err := cmd.Root().Find(args)
-			if err != nil {
-				return command.UnknownCommand(cmd.Root(), args[0])
-			}
-			topic.InitDefaultHelpFlag()
-			return topic.Help()
-		},
-	}
-}

@@ -84,7 +84,7 @@ MUSTER_CONTROLLER and MUSTER_MODEL stand in for -c and -m.`,
 			}
 		}
 	}
-	root.SetHelpCommand(helpCommand())
+	root.SetHelpCommand(command.Help("muster help enable-ha"))
 	root.SetHelpCommandGroupID("Other")
 	return root
 }

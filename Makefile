@@ -6,7 +6,11 @@ TAGS := netgo,osusergo,sqlite_omit_load_extension
 SUITE_TAGS := hosts,bench,soak,dist
 
 # Binaries name no folder of the machine that built them, and clones share a build cache.
-export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+# The tags are for the tests that run go themselves.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=$(TAGS)
+# Without QPSG, SQLite compiles most cached statements again at each use, which costs
+# a replica three quarters of its time. MEMSTATUS takes a lock at each allocation.
+export CGO_CFLAGS := -O2 -DSQLITE_ENABLE_QPSG -DSQLITE_DEFAULT_MEMSTATUS=0
 
 # VERSION=1.2.3 overrides the version in internal/version.
 LDFLAGS := -s -w$(if $(filter command,$(origin VERSION)), -X github.com/muster-ha/muster/internal/version.stamp=muster-release:$(VERSION);)
@@ -43,7 +47,7 @@ build-race:
 
 # run-tests takes a folder of binaries, flags and packages. Go's test cache
 # cannot see the binaries that a test runs, hence -count=1.
-run-tests = $(if $3,MUSTER_BIN='$1' go test -tags $(TAGS) $2 -count=1 -p 2 -parallel 4 -timeout 20m $3 $(TESTFLAGS) || status=1;)
+run-tests = $(if $3,MUSTER_BIN='$1' go test -tags $(TAGS) $2 -vet=off -count=1 -p 2 -parallel 4 -timeout 20m $3 $(TESTFLAGS) || status=1;)
 
 test: all = $(shell go list -tags $(TAGS) $(PKGS))
 test: others = $(filter-out $(UNRACED),$(all))

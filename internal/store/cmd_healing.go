@@ -1,6 +1,8 @@
 package store
 
 import (
+	"errors"
+
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/manualcloud"
@@ -64,8 +66,35 @@ func (c OrderReplacement) apply(tx *tx) (domain.MachineID, error) {
 	if !found || !controllers.Replaceable(original) {
 		return "", domain.Conflictf("machine %s is not to be replaced", c.For)
 	}
+	if spare, reused, err := tx.reuseSpare(controllers.Cluster, original); reused || err != nil {
+		return spare, err
+	}
 	added, err := tx.addController(setting, controllers.Wanted()[0].Machine, constraints.Value{}, placement.Directive{}, domain.Role{Replaces: c.For})
 	return added.Key.ID, err
+}
+
+// reuseSpare makes a stand-in again of the machine that an earlier replacement
+// left, unless it has been removed or put to other use.
+func (tx *tx) reuseSpare(cluster domain.Cluster, original domain.Controller) (id domain.MachineID, reused bool, err error) {
+	if original.Controller.Spare == "" {
+		return "", false, nil
+	}
+	key := domain.MachineKey{Model: cluster.ControllerModel, ID: original.Controller.Spare}
+	record, err := tx.Provisioning(key)
+	if err != nil {
+		return "", false, err
+	}
+	busy, err := tx.HostsContainers(key)
+	attempt, _ := record.Current()
+	switch spare := record.Machine; {
+	case err != nil, busy, spare == nil, spare.Life != domain.Alive, spare.WantsRole(), spare.Label != "", attempt.Lost:
+		return "", false, err
+	case spare.Controller != nil:
+		return "", false, domain.Conflictf("machine %s has yet to leave the controllers", key.ID)
+	default:
+		spare.Controller = &domain.Role{Replaces: original.Key.ID}
+		return key.ID, true, tx.putMachine(*spare)
+	}
 }
 
 // SettleReplacement ends a stand-in, one way or the other. Neither way
@@ -88,20 +117,17 @@ func (c SettleReplacement) apply(tx *tx) (Done, error) {
 	if !found || !replacement.WantsRole() || !controllers.StandsIn(replacement) {
 		return Done{}, domain.Conflictf("machine %s is not standing in for a controller", c.Replacement)
 	}
+	original, _ := controllers.ByID(replacement.Controller.Replaces)
 	switch {
 	case c.TakeOver:
-		original, _ := controllers.ByID(replacement.Controller.Replaces)
 		if original.InMaintenance() {
 			return Done{}, domain.Conflictf("machine %s is in maintenance", original.Key.ID)
 		}
 		original.Controller.Retired, replacement.Controller.Replaces = true, ""
-		if err := tx.putMachine(original.Machine); err != nil {
-			return Done{}, err
-		}
 	case replacement.Started():
-		replacement.Controller.Retired = true
+		replacement.Controller.Retired, original.Controller.Spare = true, replacement.Key.ID
 	default:
 		replacement.Life = domain.Dying
 	}
-	return Done{}, tx.putMachine(replacement.Machine)
+	return Done{}, errors.Join(tx.putMachine(original.Machine), tx.putMachine(replacement.Machine))
 }

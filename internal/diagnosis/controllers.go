@@ -154,6 +154,9 @@ func (e Evidence) disks() []Finding {
 				"it answers, but did not report on its disk, certificate and plugins", "run this again; if it persists, read that agent's log"})
 		}
 	}
+	if len(e.Vitals) == 0 {
+		return findings
+	}
 	return orWell(findings, Disks, "at least %d MiB free on each controller", least/mebibyte)
 }
 

@@ -44,9 +44,12 @@ func (e Evidence) machines() []Finding {
 func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
 	age, remove := e.Now.Sub(m.Since), m.command("remove-machine")
 	retryOrRemove := fmt.Sprintf("run %s or %s", m.command("retry-provisioning"), remove)
+	if m.Adopted != "" {
+		retryOrRemove = fmt.Sprintf(`run "muster adopt-machine -m %s %s" or %s`, m.Model, m.Adopted, remove)
+	}
 	switch {
 	case m.Held && m.Life == domain.Alive:
-		return Problem, "its provisioning is held since a restore", "compare it with the cloud, then " + retryOrRemove
+		return Problem, "its provisioning is held since a restore or a recovery", "compare it with the cloud, then " + retryOrRemove
 	case m.Held:
 		return Problem, "its removal is held since a restore", "compare it with the cloud, then run " + remove
 	case m.Life == domain.Dead && age > releasePatience:
@@ -96,7 +99,7 @@ func (e Evidence) instances() []Finding {
 			}
 			finding := Finding{Instances, Problem, "instance " + string(instance.ID),
 				fmt.Sprintf("unknown: %s bears this cluster's mark, as machine %s, but has no record; it is left running", cmp.Or(instance.Name, "it"), mark.Machine),
-				fmt.Sprintf("if nothing needs it, release it in cloud %q yourself: muster never will", listing.Cloud)}
+				fmt.Sprintf(`"muster adopt-machine %s" takes it back; if nothing needs it, release it in cloud %q yourself: muster never will`, instance.ID, listing.Cloud)}
 			if e.Stale {
 				finding.Severity, finding.NextStep = Warning, "look again once there is quorum: this controller's records may be behind"
 			}

@@ -16,6 +16,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -63,7 +64,7 @@ func ParseAddress(text string, known []string) (string, error) {
 	if address, err := netip.ParseAddrPort(text); err == nil && address.Port() != 0 {
 		return address.String(), nil
 	}
-	host, err := netip.ParseAddr(text)
+	host, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"))
 	if err != nil {
 		return "", fmt.Errorf("%q is not an IP address, with or without a port", text)
 	}

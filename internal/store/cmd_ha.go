@@ -179,6 +179,8 @@ func (tx *tx) convert(cluster domain.Cluster, id domain.MachineID) error {
 		return domain.NotFoundf("machine %s not found", id)
 	case machine.Life != domain.Alive:
 		return domain.Conflictf("machine %s is being removed", id)
+	case machine.Adopted != "":
+		return domain.Conflictf("machine %s cannot be a controller: it was adopted, so ending the cluster could not stop it", id)
 	case machine.Controller != nil:
 		return domain.Conflictf("machine %s is standing in for a controller, or ceasing to be one; try again when that is over", id)
 	}

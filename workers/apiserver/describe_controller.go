@@ -89,7 +89,7 @@ func (s scene) isSpare(machine domain.Controller) bool {
 // joining says how far a controller has come toward its vote.
 func (s scene) joining(machine domain.Controller, instance *musterv1.InstanceStatus) string {
 	var message string
-	_, unfit := domain.ChoosePeerAddress(machine.Attempt.Instance, s.controllers.Cluster.Settings().HASpace, machine.Controller.PeerAddress, false)
+	_, unfit := s.controllers.ChoosePeerAddress(machine)
 	switch {
 	case !machine.Started():
 		message = "waiting for its agent to start: " + instance.GetMessage()

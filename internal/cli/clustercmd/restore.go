@@ -128,7 +128,7 @@ func reportSurvivors(env *command.Env, job *restore.Restore, survivors restore.S
 		env.Warnf("%s was being added or removed, and is held; unless it starts, use retry-provisioning or remove-machine", job.Subject(machine))
 	}
 	for _, instance := range survivors.Unknown {
-		env.Warnf("instance %s bears this controller's mark, but the backup has no record of it; it is left running",
-			cmp.Or(instance.Name, string(instance.ID)))
+		env.Warnf("instance %s bears this controller's mark, but the backup has no record of it; it is left running, and "+
+			`"muster adopt-machine %s" takes it back`, cmp.Or(instance.Name, string(instance.ID)), instance.ID)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -22,7 +23,11 @@ import (
 	"github.com/muster-ha/muster/internal/succession"
 )
 
-const cloudTimeout = 2 * time.Minute
+const (
+	cloudTimeout = 2 * time.Minute
+	// maxGenerationLeap catches a slip of the hand, which could not be undone.
+	maxGenerationLeap = 1000
+)
 
 // Recovery makes a stopped controller the only one of its cluster.
 type Recovery struct {
@@ -49,6 +54,8 @@ type RecoveryPlan struct {
 	// Moved means that clients know none of APIAddresses.
 	Moved   bool
 	Demoted []domain.MachineID
+	// Held counts the machines that were booting, and wait until their agent reports.
+	Held int
 	// Kept is where the present replica and config will be.
 	Kept string
 }
@@ -63,6 +70,7 @@ type survivor struct {
 	old     domain.Controllers
 	self    domain.Controller
 	secrets domain.Secrets
+	numbers map[domain.ModelUUID]int
 	listed  []domain.Instance
 }
 
@@ -70,6 +78,9 @@ type survivor struct {
 func (r Recovery) Run(ctx context.Context) (RecoveryPlan, error) {
 	path, err := filepath.Abs(r.DataDir)
 	if err != nil {
+		return RecoveryPlan{}, err
+	}
+	if err := checkOwn(ctx, r.Address); err != nil {
 		return RecoveryPlan{}, err
 	}
 	s := &survivor{Recovery: r, dir: agentconfig.Dir(path)}
@@ -85,6 +96,19 @@ func (r Recovery) Run(ctx context.Context) (RecoveryPlan, error) {
 	}
 	plan, err := s.stage(ctx)
 	return plan, errors.Join(err, s.dir.SettleRecovery())
+}
+
+// checkOwn refuses another machine's address. The agent would listen on it all
+// the same, and nobody could reach it.
+func checkOwn(ctx context.Context, address netip.Addr) error {
+	if !address.IsValid() {
+		return nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", netip.AddrPortFrom(address, 0).String())
+	if err != nil {
+		return fmt.Errorf("%s is not an address of this machine: %w", address, err)
+	}
+	return listener.Close()
 }
 
 func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
@@ -113,7 +137,7 @@ func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
 		return plan, err
 	}
 	plan = RecoveryPlan{
-		Cluster: s.old.Cluster.Name, Machine: s.self.Key.ID, Generation: command.Generation, Demoted: outcome.Demoted,
+		Cluster: s.old.Cluster.Name, Machine: s.self.Key.ID, Generation: command.Generation, Demoted: outcome.Demoted, Held: len(outcome.Held),
 		APIAddresses: leadingAlone(s.config, s.old.Cluster, domain.Role{}, instance).APIAddresses,
 		Moved:        s.moved(instance), Kept: string(s.dir.Kept(command.Generation)),
 	}
@@ -149,6 +173,9 @@ func (s *survivor) salvage(ctx context.Context) error {
 		if s.self, found = s.old.ByMember(s.config.Controller.Member); !found {
 			return errors.New("it does not show this machine as a controller; recover another, or restore a backup")
 		}
+		if s.numbers, err = r.NextNumbers(); err != nil {
+			return err
+		}
 		s.secrets, err = r.Secrets()
 		return err
 	})
@@ -158,11 +185,15 @@ func (s *survivor) salvage(ctx context.Context) error {
 // with the instance as it is now.
 func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instance domain.Instance, err error) {
 	listErr := s.list(ctx)
-	instance = s.self.Attempt.Instance
+	attempt := s.self.Attempt
 	if seen, found := s.listedSelf(); found {
-		instance = s.self.Attempt.Sighted(domain.Sighting{Instance: &seen}).Instance
+		attempt = attempt.Sighted(domain.Sighting{Instance: &seen})
 	}
-	if s.Address.IsValid() && !slices.Contains(domain.Addresses(instance, ""), s.Address) {
+	instance = attempt.Instance
+	if known := domain.Addresses(instance, ""); s.Address.IsValid() && !slices.Contains(known, s.Address) {
+		if attempt.Misreported == nil {
+			attempt.Misreported = known
+		}
 		instance.Interfaces = []domain.Interface{{Space: s.old.Cluster.Settings().HASpace, Addresses: []netip.Addr{s.Address}}}
 	}
 	if err := s.checkOver(ctx, s.moved(instance)); err != nil {
@@ -172,6 +203,8 @@ func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instan
 	switch {
 	case s.Generation != 0 && s.Generation <= latest:
 		return command, instance, fmt.Errorf("generation %d has been used; the next is %d", s.Generation, latest+1)
+	case s.Generation > latest+maxGenerationLeap:
+		return command, instance, fmt.Errorf("generation %d is too far ahead; the next is %d", s.Generation, latest+1)
 	case s.Generation != 0:
 	case listErr != nil:
 		return command, instance, fmt.Errorf(
@@ -183,7 +216,9 @@ func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instan
 	}
 	return store.Regenerate{
 		Generation: max(s.Generation, latest+1), Member: domain.NewMemberID(),
-		Recovery: &store.Recovery{Claim: s.self.Claim, Interfaces: instance.Interfaces},
+		Recovery: &store.Recovery{
+			Claim: s.self.Claim, Interfaces: instance.Interfaces, Misreported: attempt.Misreported, Skip: succession.Overrun(s.numbers, s.listed),
+		},
 	}, instance, nil
 }
 

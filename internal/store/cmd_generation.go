@@ -33,6 +33,10 @@ type Recovery struct {
 	Claim plugins.Claim `json:"claim"`
 	// Interfaces, if any, replace those on record.
 	Interfaces []plugins.Interface `json:"interfaces,omitempty"`
+	// Misreported is what the cloud shows in their place, if an operator gave them.
+	Misreported []netip.Addr `json:"misreported,omitempty"`
+	// Skip is how many machine numbers were used beyond this copy of the state.
+	Skip int `json:"skip,omitempty"`
 }
 
 // Restoration carries on from a backup, on a machine that a client acquired.
@@ -79,7 +83,9 @@ func (c Regenerate) apply(tx *tx) (done Regeneration, err error) {
 		return done, err
 	}
 	if c.Recovery != nil {
-		done.Controller, err = c.Recovery.keepSurvivor(tx, old, c.Member)
+		if done.Controller, err = c.Recovery.keepSurvivor(tx, old, c.Member); err == nil {
+			done.Held, err = tx.holdBooting()
+		}
 	} else if done.Held, err = tx.holdUnfinished(); err == nil {
 		done.Controller, err = c.Restoration.found(tx, cluster, c.Member)
 	}
@@ -141,7 +147,7 @@ func (c Recovery) keepSurvivor(tx *tx, old domain.Controllers, member domain.Mem
 	}
 	moved := attempt
 	if len(c.Interfaces) > 0 {
-		moved.Instance.Interfaces = c.Interfaces
+		moved.Instance.Interfaces, moved.Misreported = c.Interfaces, c.Misreported
 	}
 	address, err := domain.ChoosePeerAddress(moved.Instance, old.Cluster.Settings().HASpace, machine.Controller.PeerAddress, true)
 	if err != nil {
@@ -149,7 +155,20 @@ func (c Recovery) keepSurvivor(tx *tx, old domain.Controllers, member domain.Mem
 	}
 	machine.Life, machine.Forced, machine.KeepInstance = domain.Alive, false, false
 	machine.Controller = &domain.Role{Member: member, PeerAddress: address}
-	return machine.Key, errors.Join(tx.putMachine(machine), tx.replaceAttempt(attempt, moved))
+	return machine.Key, errors.Join(tx.putMachine(machine), tx.replaceAttempt(attempt, moved), tx.skipNumbers(max(c.Skip, 0)))
+}
+
+// holdBooting keeps a timeout from wiping a machine that started after a
+// survivor's log ends. Its agent lifts the hold by reporting in.
+func (tx *tx) holdBooting() (held []domain.MachineKey, err error) {
+	machines, err := tx.machines(`SELECT machine.record FROM machine JOIN attempt ON attempt.claim = machine.record ->> '$.claim'
+		WHERE machine.life = ? AND attempt.phase = ?`, domain.Alive, domain.Booting)
+	for _, machine := range machines {
+		machine.Held = true
+		held = append(held, machine.Key)
+		err = errors.Join(err, tx.putMachine(machine))
+	}
+	return held, err
 }
 
 // holdUnfinished stops all that was under way, since a backup cannot tell how it ended.
@@ -197,8 +216,12 @@ func (c Restoration) admit(tx *tx) error {
 		return nil
 	}
 	admin, err := tx.User(domain.AdminUser)
-	if err != nil {
+	if err != nil && domain.RefusalOf(err) != domain.NotFound {
 		return err
+	}
+	if admin.Access != domain.Superuser {
+		// Whoever had the name with less access does not gain more.
+		admin = domain.User{Name: domain.AdminUser, Access: domain.Superuser}
 	}
 	admin.Credentials = append(admin.Credentials, c.Admin)
 	return tx.putUser(admin)

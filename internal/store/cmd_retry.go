@@ -92,6 +92,8 @@ func (c RetryProvisioning) retry(tx *tx, key domain.MachineKey) error {
 		return domain.Conflictf("it has started, and a retry would wipe it")
 	case machine.Adopted != "":
 		return domain.Conflictf("it is an adopted node, and a retry would wipe it; run adopt-machine %s again", machine.Adopted)
+	case c.All && machine.Held && machine.Claim != "":
+		return domain.Conflictf("it is held, and may have started since; name it to give up its instance")
 	case attempt.Phase.UnderWay() && attempt.Phase != domain.Claimed && machine.Failures == 0 && !changes && !machine.Held:
 		return domain.Conflictf("attempt %d is still under way on %s, and has not failed", attempt.Number, attempt.NodeName())
 	}

@@ -42,6 +42,11 @@ func Latest(cluster domain.Cluster, listed []plugins.Instance) uint64 {
 
 // Skip returns how far machine numbers must move for none to be used twice.
 func Skip(next map[domain.ModelUUID]int, listed []plugins.Instance) int {
+	return Overrun(next, listed) + numberMargin
+}
+
+// Overrun returns how far the marks' machine numbers run past those on record.
+func Overrun(next map[domain.ModelUUID]int, listed []plugins.Instance) int {
 	seen := 0
 	for _, instance := range listed {
 		host, _, _ := strings.Cut(instance.Mark.Machine, "/")
@@ -49,7 +54,7 @@ func Skip(next map[domain.ModelUUID]int, listed []plugins.Instance) int {
 			seen = max(seen, number+1-next[domain.ModelUUID(instance.Mark.Model)])
 		}
 	}
-	return seen + numberMargin
+	return seen
 }
 
 // Haunts returns where controllers may be: the known addresses, and those of

@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -23,37 +24,49 @@ func init() {
 
 // serveBackup streams one snapshot, which has every write acknowledged before the call.
 func (s *server) serveBackup(w http.ResponseWriter, request *http.Request) {
-	streaming := false
-	err := s.store.Export(request.Context(), func(r store.Reader, statePath string) error {
-		manifest, err := manifestOf(r)
-		if err != nil {
+	ctx := request.Context()
+	if err := s.audit(ctx, store.Deed{Action: "create-backup"}); err != nil {
+		s.refuse(w, request, err)
+		return
+	}
+	manifest, state, err := s.export(ctx)
+	if err != nil {
+		s.refuse(w, request, err)
+		return
+	}
+	defer func() { _ = state.Close() }()
+	w.Header().Set("Content-Type", "application/x-tar")
+	err = backup.Write(w, manifest, func(digest domain.Digest) (io.ReadCloser, error) {
+		if digest == manifest.State.SHA256 {
+			return io.NopCloser(state), nil
+		}
+		return os.Open(s.Blobs.Path(digest))
+	})
+	if err != nil {
+		// The reader finds the archive cut short.
+		s.Logger.WarnContext(ctx, "a backup was cut short", "error", err)
+		return
+	}
+	s.Logger.InfoContext(ctx, "served a backup", "user", callerOf(ctx).User)
+}
+
+// export returns the state as an open file with no name, so that a slow
+// download holds none of the store's few readers.
+func (s *server) export(ctx context.Context) (manifest backup.Manifest, state *os.File, err error) {
+	err = s.store.Export(ctx, func(r store.Reader, statePath string) (err error) {
+		if manifest, err = manifestOf(r); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(manifest.Binaries, func(b domain.Binary) bool { return !s.Blobs.Has(b.SHA256) }) {
 			return replica.ErrNotReady
 		}
 		manifest.Taken = s.Clock.Now().UTC()
-		if manifest.State.SHA256, manifest.State.Size, err = blobs.Sum(statePath); err != nil {
-			return err
+		if manifest.State.SHA256, manifest.State.Size, err = blobs.Sum(statePath); err == nil {
+			state, err = os.Open(statePath)
 		}
-		streaming = true
-		w.Header().Set("Content-Type", "application/x-tar")
-		return backup.Write(w, manifest, func(digest domain.Digest) (io.ReadCloser, error) {
-			if digest == manifest.State.SHA256 {
-				return os.Open(statePath)
-			}
-			return os.Open(s.Blobs.Path(digest))
-		})
+		return err
 	})
-	switch {
-	case err == nil:
-		s.Logger.InfoContext(request.Context(), "served a backup", "user", callerOf(request.Context()).User)
-	case streaming:
-		// The reader finds the archive cut short.
-		s.Logger.WarnContext(request.Context(), "a backup was cut short", "error", err)
-	default:
-		s.refuse(w, request, err)
-	}
+	return manifest, state, err
 }
 
 func manifestOf(r store.Reader) (manifest backup.Manifest, err error) {

@@ -78,24 +78,11 @@ func (w *Worker) pass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	models, err := store.Read(ctx, w.config.Store, store.Reader.Models)
+	missing, err := w.missing(ctx)
 	if err != nil {
 		return err
 	}
-	var targets []redirect.Target
-	for _, model := range models {
-		machines, err := store.Read(ctx, w.config.Store, func(r store.Reader) ([]domain.Provisioning, error) { return r.Provisionings(model.UUID) })
-		if err != nil {
-			return err
-		}
-		asking, cancel := context.WithTimeout(ctx, rollTimeout)
-		roll, err := w.config.Presence.Roll(asking, model.UUID, nil)
-		cancel()
-		if err != nil {
-			return err
-		}
-		targets = append(targets, Strays(controllers.Cluster, machines, roll)...)
-	}
+	targets := strays(controllers.Cluster, missing)
 	party := redirect.Party{CACert: w.config.CACert, Certificate: w.config.Certificate}
 	for i, err := range party.SendAll(ctx, targets, controllers.AgentAddresses()) {
 		if err == nil {
@@ -105,19 +92,52 @@ func (w *Worker) pass(ctx context.Context) error {
 	return nil
 }
 
-// Strays returns the machines that may run an agent, and whose agent is not attached.
-func Strays(cluster domain.Cluster, machines []domain.Provisioning, roll presence.Roll) []redirect.Target {
-	var strays []redirect.Target
+// missing reads the records of only those machines that are not attached,
+// since this goes on for as long as the cluster does.
+func (w *Worker) missing(ctx context.Context) (missing []domain.Provisioning, err error) {
+	keys, err := store.Read(ctx, w.config.Store, store.Reader.MachineKeys)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, rollTimeout)
+	defer cancel()
+	rolls := map[domain.ModelUUID]presence.Roll{}
+	for _, key := range keys {
+		if _, called := rolls[key.Model]; !called {
+			if rolls[key.Model], err = w.config.Presence.Roll(ctx, key.Model, nil); err != nil {
+				return nil, err
+			}
+		}
+	}
+	err = w.config.Store.View(ctx, func(r store.Reader) error {
+		for _, key := range keys {
+			if rolls[key.Model].Of(key.ID) == presence.Attached {
+				continue
+			}
+			record, err := r.Provisioning(key)
+			if err != nil {
+				return err
+			}
+			missing = append(missing, record)
+		}
+		return nil
+	})
+	return missing, err
+}
+
+// strays returns those of the machines that may run an agent.
+func strays(cluster domain.Cluster, machines []domain.Provisioning) []redirect.Target {
+	var targets []redirect.Target
 	for _, p := range machines {
 		attempt, found := p.Current()
-		if !found || p.Machine.Life == domain.Dead || attempt.Lost || roll.Of(p.Key.ID) == presence.Attached {
+		if !found || p.Machine.Life == domain.Dead || attempt.Lost {
 			continue
 		}
 		if p.Machine.Started() || p.Machine.Held {
-			strays = append(strays, redirect.Target{
+			targets = append(targets, redirect.Target{
 				Machine: p.Key, Claim: attempt.Claim, Endpoints: redirect.Endpoints(cluster, domain.Addresses(attempt.Instance, "")),
 			})
 		}
 	}
-	return strays
+	return targets
 }

@@ -111,15 +111,19 @@ func noteGeneration(ctx context.Context, env *command.Env, conn *command.Conn) e
 	if err != nil {
 		return err
 	}
+	return raiseGeneration(env, conn.Record, cluster.GetGeneration())
+}
+
+func raiseGeneration(env *command.Env, record clientstore.Controller, generation uint64) error {
 	store, err := env.Store()
 	if err != nil {
 		return err
 	}
-	book, err := teardown.Open(store, conn.Record)
-	if err != nil || book.Generation >= cluster.GetGeneration() {
+	book, err := teardown.Open(store, record)
+	if err != nil || book.Generation >= generation {
 		return err
 	}
-	book.Generation = cluster.GetGeneration()
+	book.Generation = generation
 	return book.Save()
 }
 
@@ -129,14 +133,28 @@ func reconnectCommand(env *command.Env) *cobra.Command {
 		Short: "Bring this client up to date after a recovery or a restore",
 		Long: `Tell this client about a controller that was recovered, or that another client
 restored. Give its ADDRESS if that is new. Nothing is saved unless the same
-cluster answers there.`,
+cluster answers there.
+
+If no controller answers any more, --generation takes your word instead, so that
+kill-controller may release the instances of that generation too.`,
 		Example: "  muster reconnect\n  muster reconnect 10.0.4.7 -c prod",
 		Args:    command.AtMost(1),
 	}
 	target := command.ControllerFlag(env, cmd)
+	generation := cmd.Flags().Uint32("generation", 0, "ask no controller, and act for this `number` of generation, which kill-controller names")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		onTrust := cmd.Flags().Changed("generation")
+		if onTrust && (len(args) > 0 || *generation == 0) {
+			return command.Usagef("--generation takes a number from 1, and no address")
+		}
 		record, _, err := target.Resolve()
 		if err != nil {
+			return err
+		}
+		if onTrust {
+			if err = raiseGeneration(env, record, uint64(*generation)); err == nil {
+				env.Infof("This client now acts for controller %q up to at least generation %d", record.Name, *generation)
+			}
 			return err
 		}
 		if len(args) > 0 {

@@ -1,0 +1,50 @@
+package clustercmd
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-ha/muster/internal/cli/command"
+)
+
+// typing returns an environment with a terminal, on which some text has been typed.
+func typing(t *testing.T, text string) *command.Env {
+	t.Helper()
+	open := func(path string) *os.File {
+		file, err := os.OpenFile(path, os.O_RDWR|unix.O_NOCTTY, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = file.Close() })
+		return file
+	}
+	keyboard := open("/dev/ptmx")
+	number, err := unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN)
+	if err == nil {
+		err = unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	terminal := open(fmt.Sprint("/dev/pts/", number))
+	if _, err := keyboard.WriteString(text); err != nil {
+		t.Fatal(err)
+	}
+	return &command.Env{Stdin: terminal, Stderr: io.Discard}
+}
+
+func TestAPassphraseIsTypedTwice(t *testing.T) {
+	if got, err := askNewPassphrase(t.Context(), typing(t, "a few words\na few words\n")); got != "a few words" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if _, err := askNewPassphrase(t.Context(), typing(t, "a few words\na few wrods\n")); err == nil {
+		t.Error("two that differ were accepted")
+	}
+	if identities, err := new(unlockFlags).read(t.Context(), typing(t, "a few words\n")); len(identities) != 1 || err != nil {
+		t.Errorf("a restore got %d identities, %v", len(identities), err)
+	}
+}

@@ -106,6 +106,7 @@ func (c *cluster) checkDecision(t *term, envelope store.Envelope) {
 		if c.records[command.For].Machine.InMaintenance() {
 			c.failf("a replacement is ordered for machine %s, which is in maintenance", command.For)
 		}
+		c.checkNoPile(command.For)
 	case store.AdvanceMaintenance{}.Kind():
 		var command store.AdvanceMaintenance
 		c.ok(json.Unmarshal(envelope.Body, &command))
@@ -130,6 +131,18 @@ func (c *cluster) checkDecision(t *term, envelope store.Envelope) {
 			c.reached[instanceKept]++
 		}
 	}
+}
+
+// checkNoPile runs once a replacement has been ordered for a controller.
+func (c *cluster) checkNoPile(original domain.MachineID) {
+	standIn := c.machines(func(m *domain.Machine) bool { return c.standsIn(m) && m.Controller.Replaces == original })[0].Key.ID
+	member := c.records[original].Machine.Member()
+	earlier := c.records[c.lastStandIn[member]]
+	attempt, _ := earlier.Current()
+	if m := earlier.Machine; m != nil && m.Life == domain.Alive && !m.WantsRole() && !attempt.Lost {
+		c.failf("machine %s is ordered for machine %s, while its last replacement, %s, stands idle", standIn, original, m.Key.ID)
+	}
+	c.lastStandIn[member] = standIn
 }
 
 func (c *cluster) checkNoNodeWouldDo(machine domain.MachineID, offered []*node) {

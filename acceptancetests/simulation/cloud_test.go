@@ -166,11 +166,15 @@ func (p provider) send(ctx context.Context, verb string, mark plugins.Mark, late
 	}
 	what := verb + " for " + string(mark.Claim)
 	p.checkSender(p.term, what)
+	stalled := late != "" && late == p.stall
+	if stalled {
+		p.stall = ""
+	}
 	switch {
-	case !p.chance(p.faultRate):
+	case !stalled && !p.chance(p.faultRate):
 		land()
 		return nil
-	case late == "" || p.chance(30):
+	case late == "" || !stalled && p.chance(30):
 		land()
 		p.logf("cloud: the reply to %s is lost", what)
 		p.reached[replyLost]++

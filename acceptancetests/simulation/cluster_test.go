@@ -36,6 +36,8 @@ type cluster struct {
 	changes *store.Watch
 	// wanted is how many controllers the operator's last command left.
 	wanted int
+	// lastStandIn is the latest replacement ordered for each member.
+	lastStandIn map[domain.MemberID]domain.MachineID
 	// restsUntil is the earliest that each maintenance may run out.
 	restsUntil map[domain.MachineID]time.Time
 }
@@ -45,7 +47,7 @@ func (w *world) openCluster(generation uint64, snapshot []byte) *cluster {
 	s, err := w.rig.load(len(w.clusters), snapshot)
 	w.ok(err)
 	c := &cluster{world: w, generation: generation, store: s, records: map[domain.MachineID]domain.Provisioning{}, changes: s.Watch(store.AnyMachine())}
-	c.restsUntil = map[domain.MachineID]time.Time{}
+	c.lastStandIn, c.restsUntil = map[domain.MemberID]domain.MachineID{}, map[domain.MachineID]time.Time{}
 	w.clusters = append(w.clusters, c)
 	w.ok(s.View(context.Background(), func(r store.Reader) error {
 		keys, err := r.MachineKeys()

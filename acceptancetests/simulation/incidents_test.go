@@ -20,6 +20,7 @@ func (w *world) chooseIncidents() []incident {
 	all := []incident{
 		enableHA, addMachine, removeMachine, removeMachine, retryMachine, switchReplacing, startMaintenance, startMaintenance, endMaintenance,
 		cutPower, cutPower, loseReplica, crashLeader, pauseLeader, pauseLeader, takeNode, takeBackup, restoreBackup,
+		failDeployments, allocateSlowly, removeWhileDeploying,
 	}
 	return append(where(all, func(incident) bool { return w.chance(60) }), pick(w, []incident{enableHA, addMachine, removeMachine, cutPower}))
 }
@@ -90,6 +91,32 @@ func (c *cluster) unreachable() (members []domain.MemberID) {
 		}
 	}
 	return members
+}
+
+// failDeployments is enough to use up a machine's attempts.
+func failDeployments(w *world) {
+	w.doomed = 2
+	addMachine(w)
+}
+
+// allocateSlowly may create two instances under one claim.
+func allocateSlowly(w *world) {
+	w.stall = lateAllocate
+	addMachine(w)
+}
+
+// removeWhileDeploying has a deploy in flight as its node is given back.
+func removeWhileDeploying(w *world) {
+	c := w.latest()
+	added, accepted := order(c, store.AddMachines{Model: modelID, Count: 1})
+	if !accepted {
+		return
+	}
+	w.stall = lateDeploy
+	for steps := 0; steps < 60 && w.stall != "" && w.failure == "" && w.step(); steps++ {
+	}
+	w.stall = ""
+	c.remove(added.IDs[0], w.chance(30), w.chance(20))
 }
 
 func retryMachine(w *world) {

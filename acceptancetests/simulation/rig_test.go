@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"os"
 	"testing"
 	"time"
 
@@ -34,10 +35,20 @@ type opening struct {
 	serial   int
 }
 
+// scratchDir is in memory if it can be: the stores write a great deal, and keep nothing.
+func scratchDir(t *testing.T) string {
+	dir, err := os.MkdirTemp("/dev/shm", "muster-simulation-")
+	if err != nil {
+		return t.TempDir()
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
 func newRig(t *testing.T) *rig {
 	r := &rig{}
 	for i := range r.stores {
-		s, err := store.Open(t.TempDir())
+		s, err := store.Open(scratchDir(t))
 		if err != nil {
 			t.Fatal(err)
 		}

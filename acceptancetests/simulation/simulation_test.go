@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -31,6 +32,8 @@ func TestRulesHoldThroughFaultsAndTheClusterSettles(t *testing.T) {
 		})
 		return
 	}
+	// The heap is small and the garbage plenty.
+	defer debug.SetGCPercent(debug.SetGCPercent(1600))
 	reached := runSeeds(t)
 	if t.Failed() || *seeds < defaultSeeds {
 		return

@@ -39,6 +39,8 @@ type world struct {
 	faultRate int
 	// doomed is how many more deployments fail, whatever the rate.
 	doomed int
+	// stall holds up the next request of its kind, whatever the rate.
+	stall path
 
 	// clusters has the original, then the one restored from backup.
 	clusters []*cluster

@@ -72,19 +72,19 @@ func TestAnHourOfSkewCostsOneWarning(t *testing.T) {
 	unharmed("0", "1", "2")
 	awaitOneWarning(t, c, "machine "+skewed)
 
-	// Either of the other two may win an election, so it can take several.
-	for elections := 0; ; elections++ {
-		leader := c.Leader(t)
-		if leader == skewed {
-			break
+	// With one controller in maintenance and another off, the skewed one must lead.
+	c.MustRun(t, "maintenance", "1", "--for", "30m")
+	nodes["0"].PowerCut(t)
+	c.WaitFor(t, "the skewed controller to lead", func(s harness.Status) error {
+		if !s.Machines[skewed].Leader {
+			return fmt.Errorf("it is %+v", s.Machines[skewed])
 		}
-		if elections == 30 {
-			t.Fatal("the skewed controller never wins")
-		}
-		nodes[leader].PowerCut(t)
-		c.Leader(t)
-		nodes[leader].PowerOn(t)
-		unharmed("0", "1", "2")
+		return nil
+	})
+	nodes["0"].PowerOn(t)
+	unharmed("0", "1", "2")
+	if result := c.MustRun(t, "maintenance", "1", "--done"); !strings.Contains(result.Output(), "is out of maintenance") {
+		t.Errorf("half an hour of maintenance did not outlast the change of clock:\n%s", result)
 	}
 	c.MustRun(t, "add-machine", "--wait")
 	unharmed("0", "1", "2", "3")

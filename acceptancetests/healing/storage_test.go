@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/muster-ha/muster/acceptancetests/internal/probe"
+	"github.com/muster-ha/muster/acceptancetests/internal/runbook"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 )
 
@@ -35,6 +36,7 @@ func TestAControllerOutlivesTroubleWithItsDisk(t *testing.T) {
 
 		makeRoom()
 		wantWhole(t)
+		says(t, runbook.Follow(t, c.Cluster, "A controller's disk is full", nil), "ha-enabled")
 		if now := probe.Agent(t, nodes[victim]); now != agent {
 			t.Errorf("the agent was process %d, and is %d", agent, now)
 		}

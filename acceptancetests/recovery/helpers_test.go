@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -51,50 +50,6 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// musterd runs one of the agent's own commands, as on its machine.
-func musterd(t *testing.T, input string, args ...string) harness.Result {
-	t.Helper()
-	cmd := exec.CommandContext(harness.Context(t), harness.Binary(t, "musterd"), args...)
-	var stdout, stderr strings.Builder
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		t.Fatal(err)
-	}
-	return harness.Result{Args: args, Stdout: stdout.String(), Stderr: stderr.String(), Code: cmd.ProcessState.ExitCode()}
-}
-
-// follow runs the commands under one of the runbook's headings, saying yes to
-// any question, and returns all their output.
-func follow(t *testing.T, c *harness.Cluster, heading string, variables map[string]string) (all harness.Result) {
-	t.Helper()
-	runbook, err := os.ReadFile(filepath.Join("..", "..", "docs", "runbook.md"))
-	must(t, err)
-	_, section, _ := strings.Cut(string(runbook), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	_, block, found := strings.Cut(section, "```sh\n")
-	if !found {
-		t.Fatalf("the runbook has no commands under %q", heading)
-	}
-	block, _, _ = strings.Cut(block, "```")
-	for line := range strings.Lines(block) {
-		words := strings.Fields(line)
-		for i, word := range words {
-			words[i] = os.Expand(word, func(name string) string { return variables[name] })
-		}
-		var result harness.Result
-		if words[0] == "musterd" {
-			result = musterd(t, "y\n", words[1:]...)
-		} else {
-			result = c.RunWithInput(t, "y\n", words[1:]...)
-		}
-		if result.Code != 0 {
-			t.Fatalf("following %q:\n%s", heading, result)
-		}
-		all.Stdout, all.Stderr = all.Stdout+result.Stdout, all.Stderr+result.Stderr
-	}
-	return all
 }
 
 // instanceFile is part of what the local cloud records of an instance.

@@ -5,9 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/muster-ha/muster/acceptancetests/harness"
+	"github.com/muster-ha/muster/acceptancetests/internal/probe"
+	"github.com/muster-ha/muster/acceptancetests/internal/runbook"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 )
 
@@ -16,7 +19,7 @@ func TestRecoveryFromALostMajority(t *testing.T) {
 	c, nodes := threeAndOne(t)
 	survivor := nodes[0]
 	recoverIn := func(t *testing.T, node harness.Node, input string) harness.Result {
-		return musterd(t, input, "recover", "--data-dir", node.Dir)
+		return runbook.Musterd(t, input, "recover", "--data-dir", node.Dir)
 	}
 
 	step(t, "is refused while it is not needed", func(t *testing.T) {
@@ -38,16 +41,28 @@ func TestRecoveryFromALostMajority(t *testing.T) {
 		}
 	})
 	step(t, "keeps a copy, and stops a second survivor doing the same", func(t *testing.T) {
-		follow(t, c, "A majority is down", map[string]string{"DIR": survivor.Dir})
+		runbook.Follow(t, c, "A majority is down", map[string]string{"DIR": survivor.Dir})
 		if logs, _ := filepath.Glob(filepath.Join(survivor.Dir, "before-generation-2", "replica", "*.raft")); len(logs) != 1 {
 			t.Errorf("kept logs: %v", logs)
 		}
+		probe.WantPrivate(t, probe.ReplicaDir(survivor))
+		probe.WantPrivate(t, filepath.Join(survivor.Dir, "before-generation-2"))
 		wantRefusal(t, recoverIn(t, nodes[1], "y\n"), "elsewhere, as generation 2")
+	})
+	step(t, "a client that has not heard of it cannot kill it by mistake", func(t *testing.T) {
+		wantRefusal(t, c.Run(t, "kill-controller", "test", "--no-prompt"), "muster reconnect")
+		wantRefusal(t, c.Run(t, "reconnect", "--generation", "0"), "a number from 1")
+		// No controller answers, so only the operator's word will do.
+		c.MustRun(t, "reconnect", "--generation", "2")
+		result := c.RunWithInput(t, "n\n", "kill-controller", "test")
+		if wantRefusal(t, result, filepath.Base(survivor.Dir)); strings.Contains(result.Output(), "generation") {
+			t.Errorf("it did not get as far as asking:\n%s", result)
+		}
 	})
 	step(t, "brings back a cluster that grows", func(t *testing.T) {
 		survivor.PowerOn(t)
 		c.WaitForControllers(t, "0")
-		follow(t, c, "After a recovery", nil)
+		runbook.Follow(t, c, "After a recovery", nil)
 		c.WaitForControllers(t, "0", "4", "5")
 		c.WaitForAgents(t, "started", "3")
 		waitForGeneration(t, 2, nodes...)
@@ -102,7 +117,7 @@ func TestControllersOnNewAddresses(t *testing.T) {
 	})
 	step(t, "one that stays down is replaced", func(t *testing.T) {
 		nodes[2].PowerCut(t)
-		follow(t, c, "One controller is down", map[string]string{"MACHINE": "2"})
+		runbook.Follow(t, c, "One controller is down", map[string]string{"MACHINE": "2"})
 		c.WaitForControllers(t, "0", "1", "4")
 		nodes[2] = c.Node(t, "4")
 	})
@@ -111,24 +126,27 @@ func TestControllersOnNewAddresses(t *testing.T) {
 		address := readdress(t, nodes[0])
 		readdress(t, nodes[1])
 		readdress(t, nodes[2])
-		wantOutput(t, follow(t, c, "A majority is down", map[string]string{"DIR": nodes[0].Dir}), "muster reconnect "+address)
+		wantOutput(t, runbook.Follow(t, c, "A majority is down", map[string]string{"DIR": nodes[0].Dir}), "muster reconnect "+address)
 		nodes[0].PowerOn(t)
 		harness.Eventually(t, "the controller to answer", func() error {
 			_, err := c.Dial(t, address+":17070").Controller().GetController(harness.Context(t), &musterv1.GetControllerRequest{})
 			return err
 		})
-		follow(t, c, "Every controller has a new address", map[string]string{"ADDRESS": address})
+		runbook.Follow(t, c, "Every controller has a new address", map[string]string{"ADDRESS": address})
 		c.WaitForControllers(t, "0")
 		c.WaitForAgents(t, "started", "3")
-		wantOutput(t, follow(t, c, "A controller's disk is full", nil), address)
 	})
 	step(t, "a machine that cannot be reached is redirected by hand", func(t *testing.T) {
-		wantRefusal(t, musterd(t, "", "redirect", instanceOf(t, nodes[3]).Address.String(), "--data-dir", nodes[1].Dir), "no controller of this cluster")
-		follow(t, c, "A machine does not find the controller", map[string]string{
+		wantRefusal(t, runbook.Musterd(t, "", "redirect", instanceOf(t, nodes[3]).Address.String(), "--data-dir", nodes[1].Dir), "no controller of this cluster")
+		runbook.Follow(t, c, "A machine does not find the controller", map[string]string{
 			"DIR": nodes[1].Dir, "ADDRESS": instanceOf(t, nodes[0]).Address.String(),
 		})
 		nodes[1].PowerOn(t)
 		c.WaitForAgents(t, "started", "1")
-		c.MustRun(t, "remove-machine", "4", "--force", "--no-prompt", "--wait")
+	})
+	step(t, "former controllers become controllers again", func(t *testing.T) {
+		nodes[2].PowerOn(t)
+		runbook.Follow(t, c, "Use the former controllers again", map[string]string{"MACHINES": "1,4"})
+		c.WaitForControllers(t, "0", "1", "4")
 	})
 }

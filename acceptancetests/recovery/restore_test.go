@@ -10,6 +10,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/muster-ha/muster/acceptancetests/harness"
+	"github.com/muster-ha/muster/acceptancetests/internal/runbook"
 )
 
 func TestRestoreFencesTheOldCluster(t *testing.T) {
@@ -32,7 +33,7 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 		c.MustRun(t, "add-machine")
 		unfinished = c.Node(t, "4")
 		c.MustRun(t, "model-config", "boot-delay=0s")
-		wantOutput(t, follow(t, c, "Take backups", files), "is whole")
+		wantOutput(t, runbook.Follow(t, c, "Take backups", files), "is whole")
 		info, err := os.Stat(files["BACKUP"])
 		must(t, err)
 		if info.Mode() != 0o600 {
@@ -58,7 +59,7 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 	}
 	step(t, "works from a client that knows nothing", func(t *testing.T) {
 		putAside(t, "old-client")
-		wantOutput(t, follow(t, c, "All controllers are gone", files),
+		wantOutput(t, runbook.Follow(t, c, "All controllers are gone", files),
 			"told the new address: 2", "machine 0 was not reached", "musterd redirect", "machine 4 was being added or removed",
 			filepath.Base(later.Dir)+" bears this controller's mark")
 		c.WaitForControllers(t, "106", "107", "108")
@@ -102,7 +103,7 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 	})
 	step(t, "instances with no record outlive the cluster", func(t *testing.T) {
 		address := instanceOf(t, c.Node(t, "209")).Address.String()
-		wantOutput(t, musterd(t, "", "redirect", address, "--data-dir", later.Dir), "will next connect")
+		wantOutput(t, runbook.Musterd(t, "", "redirect", address, "--data-dir", later.Dir), "will next connect")
 		later.PowerCut(t)
 		later.PowerOn(t)
 		harness.Eventually(t, "its agent to be refused", func() error {

@@ -29,8 +29,6 @@ type Container struct {
 type Options struct {
 	// AuthorizedKeys may log in as User.
 	AuthorizedKeys []string
-	// Networks get a NIC each, from eth0 on. The default is Bridge.
-	Networks []string
 	// Nesting lets the container run LXD.
 	Nesting bool
 	// Background leaves WaitBooted to the caller, so that several can boot at once.
@@ -62,20 +60,6 @@ func Launch(t testing.TB, options Options) Container {
 	}
 	LXC(t, args...)
 	t.Cleanup(func() { LXC(t, "delete", "--force", c.Name) })
-
-	ethernets := ""
-	for i, network := range options.Networks {
-		name := fmt.Sprintf("eth%d", i)
-		LXC(t, "config", "device", "add", c.Name, name, "nic", "network="+network, "name="+name)
-		protocol := "dhcp4"
-		if LXC(t, "network", "get", network, "ipv4.address") == "none" {
-			protocol = "dhcp6"
-		}
-		ethernets += fmt.Sprintf("  %s: {%s: true, dhcp-identifier: mac}\n", name, protocol)
-	}
-	if ethernets != "" {
-		LXC(t, "config", "set", c.Name, "cloud-init.network-config=version: 2\nethernets:\n"+ethernets)
-	}
 	LXC(t, "start", c.Name)
 	if !options.Background {
 		c.WaitBooted(t)

@@ -36,6 +36,7 @@ func TestANestedContainerFailsIsRetriedAndGoesWithItsHost(t *testing.T) {
 		return m.Agent.Current == "started" && strings.Contains(m.Instance.Message, "behind NAT") && len(m.Addresses) > 0
 	})
 	equal(t, host.Exec(t, "lxc list -cn -fcsv"), started.InstanceID)
+	checkReachable(t, c, "1/lxd/0")
 
 	c.MustFail(t, "remove-machine", "1", "--no-prompt")
 	c.MustRun(t, "remove-machine", "1", "--force", "--no-prompt", "--wait")

@@ -19,22 +19,29 @@ type ownHost struct {
 	address, login, before string
 }
 
-func launchOwnHosts(t *testing.T, operator hosts.Key, count int, networks ...string) []ownHost {
+func launchOwnHosts(t *testing.T, operator hosts.Key, count int) []ownHost {
 	t.Helper()
 	own := make([]ownHost, count)
 	for i := range own {
-		own[i].Container = hosts.Launch(t, hosts.Options{AuthorizedKeys: []string{operator.Public}, Networks: networks, Background: true})
+		own[i].Container = hosts.Launch(t, hosts.Options{AuthorizedKeys: []string{operator.Public}, Background: true})
 	}
 	for i := range own {
-		h := &own[i]
-		h.WaitBooted(t)
-		h.address = h.Address(t, "eth0").String()
-		h.login = hosts.User + "@" + h.address
-		// sudo leaves a file of its own when it is first used.
-		h.Exec(t, `su "$1" -c "sudo -n true"`, hosts.User)
-		h.before = h.state(t)
+		own[i] = asItIs(t, own[i].Container, hosts.User)
 	}
 	return own
+}
+
+// asItIs notes the state of a host, once that has booted.
+func asItIs(t *testing.T, container hosts.Container, user string) ownHost {
+	t.Helper()
+	h := ownHost{Container: container}
+	h.WaitBooted(t)
+	h.address = h.Address(t, "eth0").String()
+	h.login = user + "@" + h.address
+	// sudo leaves a file of its own when it is first used.
+	h.Exec(t, `su "$1" -c "sudo -n true"`, user)
+	h.before = h.state(t)
+	return h
 }
 
 func (h ownHost) state(t *testing.T) string {

@@ -46,7 +46,7 @@ func (n *node) Boot(context.Context) error {
 	var commands [][]string
 	for i, nic := range n.deployment.NICs {
 		device := fmt.Sprintf("eth%d", i)
-		network += fmt.Sprintf("  %s: {addresses: [%s]}\n", device, netip.PrefixFrom(n.Addresses()[i], nic.Subnet.Bits()))
+		network += fmt.Sprintf("  %s: {addresses: [\"%s\"], accept-ra: false}\n", device, netip.PrefixFrom(n.Addresses()[i], nic.Subnet.Bits()))
 		commands = append(commands, []string{"config", "device", "add", name, device, "nic", "network=" + n.bridges[nic.Space].Name, "name=" + device})
 	}
 	err := n.lxc("init", Image, name, "-c", "cloud-init.network-config="+network, "-c", "cloud-init.user-data="+string(n.deployment.UserData))

@@ -78,13 +78,15 @@ and cpu, which takes 10 seconds, are files for "go tool pprof", and need -o.`,
 	return cmd
 }
 
-// presentable makes decoded JSON safe for a terminal, and keeps whole numbers whole.
+// presentable makes decoded JSON safe for a terminal, drops null fields, and keeps whole numbers whole.
 func presentable(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		safe := make(map[string]any, len(value))
 		for key, item := range value {
-			safe[termsafe.Line(key)] = presentable(item)
+			if item != nil {
+				safe[termsafe.Line(key)] = presentable(item)
+			}
 		}
 		return safe
 	case []any:

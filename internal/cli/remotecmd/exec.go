@@ -2,12 +2,14 @@ package remotecmd
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -43,6 +45,13 @@ only if the command did on every machine.`,
 	wait := flags.Duration("wait", shellcommand.DefaultTimeout, "how long it may run on each machine")
 	parallel := flags.String("parallel", strconv.Itoa(shellcommand.DefaultParallel), "the `number` of machines to run it on at a time; false means 1")
 	flags.Lookup("parallel").NoOptDefVal = bareParallel
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		explained := cmd.Root().FlagErrorFunc()(cmd, err)
+		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown && flags.NArg() > 0 {
+			return fmt.Errorf("%w (if it is the command's own, put -- before the command)", explained)
+		}
+		return explained
+	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// The flag is also Juju's boolean one, so a number after it arrives as an argument.
 		if _, err := strconv.Atoi(args[0]); err == nil && *parallel == bareParallel && cmd.ArgsLenAtDash() != 0 {

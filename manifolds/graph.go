@@ -30,6 +30,7 @@ const (
 	loginName                = "login"
 	upgraderName             = "upgrader"
 	logSenderName            = "log-sender"
+	trimmerName              = "trimmer"
 	isControllerName         = "is-controller"
 	replicaName              = "replica"
 	presenceName             = "presence"
@@ -69,6 +70,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(loginName, startLogin, apiCallerName)
 	add(upgraderName, startUpgrader, agentName, apiCallerName)
 	add(logSenderName, startLogSender, apiCallerName)
+	add(trimmerName, startTrimmer, agentName)
 	add(isControllerName, startIsController, agentName)
 
 	// Controllers. None depends on api-caller or is-leader: a cluster must come

@@ -2,10 +2,7 @@ package clustercmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,11 +11,10 @@ import (
 
 	"github.com/muster-ha/muster/internal/bootstrap"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/configinput"
 	"github.com/muster-ha/muster/internal/cli/sshflags"
-	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/placement"
-	"github.com/muster-ha/muster/internal/yamlfile"
 )
 
 type bootstrapFlags struct {
@@ -71,6 +67,15 @@ func (f *bootstrapFlags) run(ctx context.Context, env *command.Env, args []strin
 	if err != nil {
 		return err
 	}
+	settings, err := configinput.FromArgs(f.config)
+	if err != nil {
+		return fmt.Errorf("--config: %w", err)
+	}
+	defaults, err := configinput.FromArgs(f.modelDefaults)
+	if err != nil {
+		return fmt.Errorf("--model-default: %w", err)
+	}
+	request.Config, request.ModelDefaults = settings.Values, defaults.Values
 	catalogue, err := openCatalogue(env)
 	if err != nil {
 		return err
@@ -110,7 +115,7 @@ func (f *bootstrapFlags) run(ctx context.Context, env *command.Env, args []strin
 	err = client.Run(ctx, request)
 	progress.Close()
 	if err != nil {
-		return err
+		return defaults.Locate(settings.Locate(err))
 	}
 	env.Infof("Controller %q is running on %s/%s", request.Name, cloud.Name, cloud.Region)
 	if f.noSwitch {
@@ -133,36 +138,5 @@ func (f *bootstrapFlags) request() (request bootstrap.Request, err error) {
 	if request.Placement, err = placement.Parse(f.to); err != nil {
 		return request, command.Usagef("--to: %w", err)
 	}
-	if request.Config, err = readValues(f.config); err != nil {
-		return request, fmt.Errorf("--config: %w", err)
-	}
-	if request.ModelDefaults, err = readValues(f.modelDefaults); err != nil {
-		return request, fmt.Errorf("--model-default: %w", err)
-	}
 	return request, nil
-}
-
-// readValues reads arguments that are each key=value or a YAML file. A later
-// one overrides an earlier, but as in Juju any key=value overrides every file.
-func readValues(args []string) (config.Values, error) {
-	values, pairs := config.Values{}, config.Values{}
-	for _, arg := range args {
-		if key, value, isPair := strings.Cut(arg, "="); isPair && !strings.Contains(key, "/") {
-			pairs[key] = value
-			continue
-		}
-		file, err := yamlfile.Read(arg)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%q is neither key=value nor a file", arg)
-		} else if err != nil {
-			return nil, err
-		}
-		fromFile, err := file.Flat()
-		if err != nil {
-			return nil, err
-		}
-		maps.Copy(values, fromFile)
-	}
-	maps.Copy(values, pairs)
-	return values, nil
 }

@@ -1,7 +1,6 @@
 package clustercmd
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/clientstore"
-	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/teardown"
 	"github.com/muster-ha/muster/internal/teardown/cloudtest"
@@ -137,12 +135,8 @@ func TestCredentialsAreKeptAndNotShownUnasked(t *testing.T) {
 	c.run(0, "no credentials", "credentials")
 }
 
-func TestPairsOverrideConfigFiles(t *testing.T) {
+func TestAMissingConfigFileIsNamed(t *testing.T) {
 	c := newClient(t)
-	got, err := readValues([]string{"a=<root>=DEBUG", c.file("a: file\nb: first\nc: 22.10\n"), c.file("b: second\n")})
-	if want := (config.Values{"a": "<root>=DEBUG", "b": "second", "c": "22.10"}); err != nil || !maps.Equal(got, want) {
-		t.Errorf("got %v, %v; want %v", got, err, want)
-	}
 	c.run(1, `"missing.yaml" is neither key=value nor a file`, "bootstrap", "local", "--config", "missing.yaml")
 }
 

@@ -1,0 +1,47 @@
+package guides
+
+import (
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/muster-ha/muster/acceptancetests/harness"
+)
+
+// This reads the suites' source for calls such as Run(t, "status", ...), so it
+// catches a command that was forgotten, and not one that is tested badly.
+func TestEveryCommandIsRunBySomeTest(t *testing.T) {
+	call := regexp.MustCompile(`\(t, (?:[^"\n]*, |"[^"\n]*\\n", )?(?:append\(\[\]string{)?"([a-z-]+)"`)
+	run := map[string]bool{}
+	err := fs.WalkDir(os.DirFS(".."), ".", func(path string, _ fs.DirEntry, err error) error {
+		if err == nil && strings.HasSuffix(path, ".go") {
+			for _, match := range call.FindAllStringSubmatch(read(t, "..", path), -1) {
+				run[match[1]] = true
+			}
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	commands := regexp.MustCompile(`(?m)^([a-z-]+)\t`).FindAllStringSubmatch(harness.New(t).MustRun(t, "__complete", "").Stdout, -1)
+	if len(commands) == 0 {
+		t.Fatal("muster lists no commands")
+	}
+	for _, command := range commands {
+		if !run[command[1]] {
+			t.Errorf("no acceptance test runs muster %s", command[1])
+		}
+	}
+}
+
+func TestCommandsThatNeedNoController(t *testing.T) {
+	s := harness.New(t)
+	saysInOrder(t, s.MustRun(t, "version").Stdout, `^\d+\.\d+\.\d+.*-linux-\w+\n$`)
+	saysInOrder(t, s.MustRun(t, "help", "enable-ha").Stdout, "Usage:", "Examples:", "--constraints")
+	saysInOrder(t, s.MustRun(t, "completion", "bash").Stdout, "complete .*__start_muster muster")
+	saysInOrder(t, s.MustFail(t, "ad-machine").Stderr, `did you mean "add-machine"\?`)
+	saysInOrder(t, s.MustFail(t, "deploy", "mysql").Stderr, "no charms")
+}

@@ -1,7 +1,9 @@
 package manifolds
 
 import (
+	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/juju/worker/v4/dependency"
@@ -40,6 +42,19 @@ func TestEachWorkerRunsInItsRole(t *testing.T) {
 					t.Errorf("%s depends on %s: %t, want %t", name, input, got, want)
 				}
 			}
+		}
+	}
+}
+
+func TestTheDocsDescribeEachWorker(t *testing.T) {
+	page, err := os.ReadFile("../docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name := range Graph(Config{}) {
+		doesWork := !slices.Contains([]string{agentName, isControllerName, isLeaderName}, name)
+		if doesWork && !strings.Contains(string(page), "\n| "+name+" | ") {
+			t.Errorf("%s needs a row in docs/architecture.md", name)
 		}
 	}
 }

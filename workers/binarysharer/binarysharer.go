@@ -5,14 +5,17 @@ package binarysharer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/juju/clock"
 
 	"github.com/muster-ha/muster/internal/blobs"
 	"github.com/muster-ha/muster/internal/blobshare"
+	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/replica"
 	"github.com/muster-ha/muster/internal/store"
@@ -35,8 +38,6 @@ type Config struct {
 type Worker struct {
 	loop.Worker
 	config Config
-	// named is when the state was last seen to name each file.
-	named map[string]time.Time
 }
 
 // New starts the worker.
@@ -44,7 +45,7 @@ func New(config Config) (*Worker, error) {
 	if err := loop.Validate(config); err != nil {
 		return nil, err
 	}
-	w := &Worker{config: config, named: map[string]time.Time{}}
+	w := &Worker{config: config}
 	return w, w.Start("binary-sharer", w.run)
 }
 
@@ -60,7 +61,7 @@ func (w *Worker) run(ctx context.Context) error {
 	}
 	for {
 		if err := w.prune(ctx); err != nil {
-			return err
+			return fmt.Errorf("pruning binaries: %w", err)
 		}
 		if err := loop.Pause(ctx, w.config.Clock, uploadGrace/2, watch.Changed()); err != nil {
 			return err
@@ -68,30 +69,28 @@ func (w *Worker) run(ctx context.Context) error {
 	}
 }
 
+// prune deletes the files that the state does not name, but for those that have
+// just arrived. It backdates the others, so that each goes as soon as it is let go.
 func (w *Worker) prune(ctx context.Context) error {
-	now := w.config.Clock.Now()
 	binaries, err := store.Read(ctx, w.config.Replica.Store(), store.Reader.Binaries)
 	if err != nil {
 		return err
 	}
-	wanted := map[string]bool{}
-	for _, binary := range binaries {
-		wanted[string(binary.SHA256)], w.named[string(binary.SHA256)] = true, now
-	}
+	cutoff := w.config.Clock.Now().Add(-uploadGrace)
 	// A folder that cannot be read has nothing that could be deleted.
 	entries, _ := os.ReadDir(string(w.config.Blobs))
 	for _, entry := range entries {
-		name := entry.Name()
-		if info, statErr := entry.Info(); statErr == nil && !wanted[name] && abandoned(info.ModTime(), w.named[name], now) {
-			delete(w.named, name)
-			err = errors.Join(err, os.RemoveAll(filepath.Join(string(w.config.Blobs), name)))
+		info, statErr := entry.Info()
+		if statErr != nil {
+			continue
+		}
+		path, fresh := filepath.Join(string(w.config.Blobs), entry.Name()), info.ModTime().After(cutoff)
+		switch named := slices.ContainsFunc(binaries, func(b domain.Binary) bool { return string(b.SHA256) == entry.Name() }); {
+		case named && fresh:
+			err = errors.Join(err, os.Chtimes(path, time.Time{}, cutoff.Add(-uploadGrace)))
+		case !named && !fresh:
+			err = errors.Join(err, os.RemoveAll(path))
 		}
 	}
 	return err
-}
-
-// abandoned judges a file that the state does not name. One that arrived since
-// it last did may be an upload, whose command is still to come.
-func abandoned(arrived, lastNamed, now time.Time) bool {
-	return arrived.Before(lastNamed) || now.Sub(arrived) > uploadGrace
 }

@@ -1,0 +1,16 @@
+// Package formats opens what earlier releases stored, with today's binaries.
+//
+// testdata has a folder for each format of the state:
+//
+//	files.tar.gz   a MUSTER_DATA: client files, and the data folders of a controller and a machine
+//	backup.tar.gz  a backup of that controller
+//
+// Real commands wrote both, and "go test ./acceptancetests/formats -write" writes
+// those of the present format. A released format's are never written again.
+//
+// They differ from the real thing in two ways: the agent's binary and the logs
+// are left out, and the cloud's folder is a placeholder.
+//
+// Their keys are those of a cluster that existed for seconds. The test gives their
+// certificates today's dates, so it passes in any year.
+package formats

@@ -1,0 +1,114 @@
+package formats
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/muster-ha/muster/acceptancetests/harness"
+)
+
+// fact is something that a fixture holds.
+type fact struct {
+	// since is the first format whose fixtures hold it.
+	since       int
+	write, read string
+	shows       string
+}
+
+const sshKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g"
+
+// facts are written in this order. Commands are split at " | ".
+var facts = []fact{
+	{1, "controller-config | ha-replace-after=45m", "controller-config | ha-replace-after", "45m"},
+	{1, "model-defaults | provisioning-retries=5", "model-config | -m | controller | provisioning-retries", "5"},
+	{1, "add-model | prod | --config | boot-delay=1ms", "model-config | -m | prod | boot-delay", "1ms"},
+	{1, "set-model-constraints | -m | prod | zones=b", "model-constraints | -m | prod", "zones=b"},
+	{1, "add-machine | -m | prod | -n | 2 | --wait", "show-machine | -m | prod | 0", "availability-zone=b"},
+	{1, "remove-machine | -m | prod | 1 | --no-prompt | --wait", "audit-log", "remove-machine"},
+	{1, "add-ssh-key | -m | prod | " + sshKey + " fixture-key", "ssh-keys | -m | prod", "fixture-key"},
+	{1, "add-user | auditor", "users", "auditor"},
+}
+
+func words(command string) []string { return strings.Split(command, " | ") }
+
+// pluginStandIn is the cloud's plugin in a fixture: it runs the one under test.
+const pluginStandIn = "#!/bin/sh\nexec muster-provider-local \"$@\"\n"
+
+// writeFixtures runs a cluster of the present format, and saves what it stored.
+func writeFixtures(t *testing.T, format int) {
+	sandbox := newSandbox(t)
+	cloud, clouds := endpoint(filepath.Join(sandbox.Data, "local")), filepath.Join(sandbox.Home, "clouds.yaml")
+	check(t, os.WriteFile(clouds, fmt.Appendf(nil, "clouds: {rack: {type: local, endpoint: %q}}\n", cloud), 0o600))
+	sandbox.MustRun(t, "add-cloud", "rack", clouds)
+	c := sandbox.Bootstrap(t, "rack", controllerName)
+
+	// Its release comes before every real one, so that any build can upgrade it.
+	release := t.TempDir()
+	build := exec.CommandContext(t.Context(), "go", "build", "-C", checkout, "-trimpath", "-buildvcs=false", "-o", release,
+		"-tags", "netgo,osusergo,sqlite_omit_load_extension", "-ldflags",
+		"-s -w -X github.com/muster-ha/muster/internal/version.stamp=muster-release:"+releaseOf(format)+";", "./cmd/musterd")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the agent: %v\n%s", err, output)
+	}
+	check(t, os.WriteFile(filepath.Join(release, "muster-provider-local"), []byte(pluginStandIn), 0o700))
+	c.MustRun(t, "upgrade-controller", release, "--no-prompt")
+	controller := c.Node(t, "0")
+	harness.Eventually(t, "the first release to be pruned", func() error {
+		if held := must(os.ReadDir(filepath.Join(controller.Dir, "binaries")))(t); len(held) != 2 {
+			return fmt.Errorf("the controller holds %v", held)
+		}
+		return nil
+	})
+	for _, f := range facts {
+		c.MustRun(t, words(f.write)...)
+	}
+	backupPath := filepath.Join(sandbox.Home, "backup.tar")
+	c.MustRun(t, "create-backup", "--filename", backupPath)
+	for _, id := range c.Instances() {
+		c.Instance(id).PowerCut(t)
+	}
+
+	agent := digestOf(must(os.ReadFile(filepath.Join(release, "musterd")))(t))
+	dir := fixtureDir(format)
+	check(t, os.MkdirAll(dir, 0o755))
+	for name, files := range map[string][]file{
+		filesName:  collect(t, sandbox.Data),
+		backupName: readTar(t, bytes.NewReader(must(os.ReadFile(backupPath))(t))),
+	} {
+		replaceAll(files, cloud, placeholder)
+		for i, f := range files {
+			if filepath.Base(f.name) == agent {
+				files[i].content = standIn
+			}
+			if bytes.Contains(files[i].content, []byte(filepath.Dir(sandbox.Data))) {
+				t.Fatalf("%s still names a folder of this machine", f.name)
+			}
+		}
+		save(t, filepath.Join(dir, name), files)
+	}
+}
+
+// collect leaves out what an agent does not need to start.
+func collect(t *testing.T, root string) (files []file) {
+	check(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case strings.HasSuffix(name, "/replica/state"):
+			return fs.SkipDir
+		case strings.HasPrefix(entry.Name(), "logs-"):
+			// The lines that debug-log keeps name folders of this machine.
+		case entry.Type().IsRegular() && !slices.Contains([]string{"musterd", "musterd.log", "musterd.pid"}, entry.Name()):
+			files = append(files, file{name, int64(must(entry.Info())(t).Mode().Perm()), must(os.ReadFile(filepath.Join(root, name)))(t)})
+		}
+		return nil
+	}))
+	return files
+}

@@ -45,7 +45,8 @@ func Read(path string) (Build, error) {
 			if len(match[1]) > 0 {
 				numbers[string(match[1])] = string(match[2])
 			} else {
-				format = formatOf(string(match[0]))
+				// A value that the linker has replaced stays in the file.
+				format = max(format, formatOf(string(match[0])))
 			}
 		}
 	}

@@ -73,6 +73,8 @@ func (v view) chooseTurn(machines []domain.Controller) step {
 		switch {
 		case !machine.WantsRole():
 			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for machine %s to leave", machine.Key.ID))
+		case !v.attached[machine.Key.ID] && v.healthy[machine.Member()]:
+			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for the agent of machine %s to attach", machine.Key.ID))
 		case !v.attached[machine.Key.ID]:
 			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for machine %s, which is down", machine.Key.ID))
 		case machine.Controller.Maintenance != nil:

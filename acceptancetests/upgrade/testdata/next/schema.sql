@@ -1,0 +1,5 @@
+CREATE TABLE greeting (
+	name   TEXT PRIMARY KEY,
+	record TEXT NOT NULL
+) STRICT;
+INSERT INTO greeting (name, record) SELECT name, '{}' FROM model;

@@ -138,14 +138,15 @@ func TestControllersOnNewAddresses(t *testing.T) {
 	})
 	step(t, "a machine that cannot be reached is redirected by hand", func(t *testing.T) {
 		wantRefusal(t, runbook.Musterd(t, "", "redirect", instanceOf(t, nodes[3]).Address.String(), "--data-dir", nodes[1].Dir), "no controller of this cluster")
-		runbook.Follow(t, c, "A machine does not find the controller", map[string]string{
-			"DIR": nodes[1].Dir, "ADDRESS": instanceOf(t, nodes[0]).Address.String(),
-		})
-		nodes[1].PowerOn(t)
-		c.WaitForAgents(t, "started", "1")
+		for _, node := range nodes[1:3] {
+			runbook.Follow(t, c, "A machine does not find the controller", map[string]string{
+				"DIR": node.Dir, "ADDRESS": instanceOf(t, nodes[0]).Address.String(),
+			})
+			node.PowerOn(t)
+		}
+		c.WaitForAgents(t, "started", "1", "4")
 	})
 	step(t, "former controllers become controllers again", func(t *testing.T) {
-		nodes[2].PowerOn(t)
 		runbook.Follow(t, c, "Use the former controllers again", map[string]string{"MACHINES": "1,4"})
 		c.WaitForControllers(t, "0", "1", "4")
 	})

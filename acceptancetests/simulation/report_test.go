@@ -75,6 +75,11 @@ func describe(envelope store.Envelope, outcome store.Outcome) string {
 			text += fmt.Sprintf(" doubting %+v", event.Doubt)
 		}
 	}
+	var advance store.AdvanceMaintenance
+	if envelope.Kind == advance.Kind() && json.Unmarshal(envelope.Body, &advance) == nil {
+		// Its stamp depends on when the run began.
+		text = fmt.Sprintf("machine %s has spent %s of its maintenance (cleared: %t)", advance.Machine, advance.Spent, advance.Clear)
+	}
 	var sight store.Sight
 	if envelope.Kind == sight.Kind() && json.Unmarshal(envelope.Body, &sight) == nil {
 		text = "sighted"

@@ -51,6 +51,11 @@ func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 			return File{}, err
 		}
 	}
+	for _, overlay := range overlays {
+		if overlay.IsNull() {
+			r.ignore("overlays that are empty", overlay.File())
+		}
+	}
 	var result File
 	_, result.HasMachines = r.top["machines"]
 	if node, given := r.top["controllers"]; given {

@@ -64,9 +64,10 @@ func TestFilesAndOverlays(t *testing.T) {
 }
 
 func TestWhatIsIgnoredIsSaid(t *testing.T) {
-	file, err := read(t, sample(t, "bundle.yaml"))
+	file, err := read(t, sample(t, "bundle.yaml"), "# nothing\n")
 	if diff := cmp.Diff([]string{
 		"keys: relations, variables",
+		"overlays that are empty: f1",
 		"placements that are not N or lxd:N: proxy to lxd:mysql/0",
 		"the annotations of machines: 2",
 		"the charms and settings of applications: mysql, proxy",

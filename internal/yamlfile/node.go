@@ -41,6 +41,9 @@ func (n Node) Errorf(format string, args ...any) error {
 	return errorAt(n.file, n.Line(), format, args...)
 }
 
+// File returns the name of the file that the node is in.
+func (n Node) File() string { return n.file }
+
 // Line counts from 1. It is 0 for a node that is absent.
 func (n Node) Line() int {
 	if n.raw == nil {

@@ -114,6 +114,7 @@ func TestUpgradeToALaterSchemaWithWritesRunning(t *testing.T) {
 		}
 	})
 	step(t, "and can go back", func(t *testing.T) {
+		says(t, c.MustFail(t, "upgrade-controller", "-y").Stderr, "give --agent-version "+old)
 		c.MustRun(t, "upgrade-controller", "--agent-version", old, "-y")
 		wantVersions(t, client, "controller", old, old, old)
 	})

@@ -54,7 +54,7 @@ An archive of the release that is running only adds its architecture.`,
 			return err
 		}
 		defer programs.Close()
-		return o.upgradeController(cmd.Context(), conn, programs)
+		return o.upgradeController(cmd.Context(), conn, programs, len(archives) > 0 || o.version != "")
 	}
 	return cmd
 }
@@ -85,7 +85,9 @@ func (o *options) chooseRelease(ctx context.Context, conn *command.Conn, archive
 	return programs, err
 }
 
-func (o *options) upgradeController(ctx context.Context, conn *command.Conn, programs *release.Release) error {
+// upgradeController goes back only to a release that was named, and not to
+// whichever an out-of-date client has beside it.
+func (o *options) upgradeController(ctx context.Context, conn *command.Conn, programs *release.Release, named bool) error {
 	request := &musterv1.UpgradeControllerRequest{Version: programs.Number, Format: int32(programs.Format), HealthTimeout: o.health(), DryRun: true}
 	for _, binary := range programs.Binaries {
 		request.Programs = append(request.Programs, &musterv1.Program{
@@ -95,6 +97,11 @@ func (o *options) upgradeController(ctx context.Context, conn *command.Conn, pro
 	plan, err := command.Call(ctx, conn.Upgrades().UpgradeController, request)
 	if err != nil {
 		return err
+	}
+	for _, later := range []string{plan.GetFromVersion(), plan.GetSuperseded()} {
+		if !named && version.Older(programs.Number, later) {
+			return fmt.Errorf("the release installed here, %[1]s, is older than the controller's %[2]s; to go back to it, give --agent-version %[1]s", programs.Number, later)
+		}
 	}
 	lines := describePlan(conn.Record.Name, programs.Number, plan)
 	if len(lines) == 0 {

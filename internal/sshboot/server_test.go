@@ -74,7 +74,9 @@ func newMachine(t *testing.T) *machine {
 		}
 		m.write(file.Path, m.relocate(file.Content))
 	}
-	m.authorised, m.runcmd = doc.Users[0].Keys[0]+"\n", doc.Runcmd
+	authorised, _, _, _, err := ssh.ParseAuthorizedKey([]byte(doc.Users[0].Keys[0]))
+	check(t, err)
+	m.authorised, m.runcmd = string(ssh.MarshalAuthorizedKey(authorised)), doc.Runcmd
 	m.write("/bin/sudo", "#!/bin/sh\n[ \"$1\" = -n ] && shift && exec \"$@\"\n")
 	m.write("/etc/ssh/ssh_host_a_key.pub", string(ssh.MarshalAuthorizedKey(newSigner(t).PublicKey())))
 	m.write("/etc/ssh/ssh_host_b_key.pub", strings.TrimSpace(string(ssh.MarshalAuthorizedKey(m.hostKey.PublicKey())))+" root@node 1")

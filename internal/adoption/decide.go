@@ -57,8 +57,8 @@ func Decide(s Situation) Decision {
 	case unfinished:
 	case machine == nil || current.Node() != instance.ID:
 		return refuse("muster is giving it up, or a request to do so may yet reach the cloud; try again in a few minutes")
-	case current.Lost:
-		return refuse("its machine has lost it; remove that with --force first")
+	case current.Lost, instance.Mark.Claim != "" && instance.Mark.Claim != current.Claim:
+		return refuse("the cloud no longer shows it as that machine's; remove the machine with --force first, which leaves it running")
 	default:
 		return Decision{Step: None, Machine: machine.Key}
 	}

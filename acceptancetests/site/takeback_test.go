@@ -1,0 +1,61 @@
+package site
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/muster-ha/muster/acceptancetests/harness"
+	"github.com/muster-ha/muster/acceptancetests/maassim"
+)
+
+func TestMachinesNewerThanABackupAreTakenBack(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t, maassim.Config{Inventory: racks()})
+	e.deploy(t, maassim.DefaultUser, "db1")
+	c := e.Bootstrap(t, "maas", "prod", "--to", "head1", "--bootstrap-constraints", "tags=controller")
+	backup := filepath.Join(e.Home, "backup")
+	e.MustRun(t, "create-backup", "--filename", backup)
+	e.MustRun(t, "add-machine", "web1", "--wait")
+	e.MustRun(t, "adopt-machine", "db1", "--no-prompt")
+	e.MustRun(t, "add-model", "later", "--no-switch")
+	e.MustRun(t, "add-machine", "-m", "later", "web2", "--wait")
+	for _, hostname := range []string{"web1", "db1"} {
+		harness.Eventually(t, hostname+" to listen for redirects", func() error {
+			if !strings.Contains(read(t, filepath.Join(e.sim.NodeDir(hostname), "agent.json")), "redirect-addresses") {
+				return errors.New("it does not know its addresses")
+			}
+			return nil
+		})
+	}
+	pidFile := filepath.Join(e.sim.NodeDir("web1"), "musterd.pid")
+	pid := read(t, pidFile)
+	must(t, e.sim.Release("head1"))
+	harness.Eventually(t, "the controller to be gone", func() error {
+		if e.node(t, "head1").Status != maassim.Ready {
+			return errors.New("its node is still being released")
+		}
+		return nil
+	})
+	e.MustRun(t, "restore-backup", backup, "--to", "head2", "--no-prompt")
+	says(t, e.Run(t, "doctor").Stdout, "unknown: web1", "unknown: web2", "unknown: db1")
+
+	says(t, e.MustRun(t, "adopt-machine", "web1", "--dry-run").Stdout, "web1: would be taken back as machine 1")
+	result := e.MustRun(t, "adopt-machine", "web1", "db1", "web2", "--no-prompt")
+	says(t, result.Stdout, "web1: taken back as machine 1", "db1: taken back as machine 2")
+	// Its model is not in the backup, so it is adopted like any other node.
+	status := c.WaitForAgents(t, "started", "1", "2", adoptedAs(t, result, "web2"))
+	equal(t, "web1 counts as adopted", status.Machines["1"].Adopted, false)
+	equal(t, "db1 counts as adopted", status.Machines["2"].Adopted, true)
+	equal(t, "the pid of web1's agent", read(t, pidFile), pid)
+	equal(t, "doctor finds an unknown instance", strings.Contains(e.Run(t, "doctor").Stdout, "unknown:"), false)
+	says(t, e.MustRun(t, "adopt-machine", "web1").Stdout, "already machine 1")
+
+	e.MustRun(t, "destroy-controller", c.Name, "--no-prompt")
+	equal(t, "web1", e.node(t, "web1").Status, maassim.Ready)
+	e.wantJujus(t, false, "db1")
+	equal(t, "web2", e.node(t, "web2").Status, maassim.Deployed)
+	says(t, read(t, filepath.Join(e.sim.NodeRoot("web2"), "home/ubuntu/.ssh/authorized_keys")), "muster-client-key")
+	must(t, e.sim.Release("web2"))
+}

@@ -43,7 +43,7 @@ const adoptionScript = `set -eu
 trap '' HUP PIPE
 adopt() {
 	umask 077
-	exec 9</var/lib
+	exec 9<"$(dirname ` + plugins.AgentDir + `)"
 	flock -w 300 9 || { echo "another adoption is still running there" >&2 && exit 1; }
 	if [ ! -e ` + claimPath + ` ] || [ "$(cat ` + claimPath + `)" != %[1]s ]; then
 		uninstall

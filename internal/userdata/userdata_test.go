@@ -109,7 +109,7 @@ func TestProxies(t *testing.T) {
 	const odd = "http://m/'\"$(touch ran)`touch ran`\n%41"
 	doc, _ := render(t, userdata.Params{Download: download(), Model: config.ModelSettings{
 		Proxy:     config.Proxy{HTTP: odd},
-		JujuProxy: config.Proxy{HTTPS: "http://me:hunter2@j'", NoProxy: "10.0.0.0/8,mirror"},
+		JujuProxy: config.Proxy{HTTPS: "http://me:hunter2@j'", NoProxy: "10.0.0.0/8,mirror,fd00::/64,fd00::1"},
 		AptProxy:  config.Proxy{HTTP: "http://a"},
 		SnapProxy: config.Proxy{HTTPS: "http://me:hunter2@s"},
 	}})
@@ -118,13 +118,15 @@ func TestProxies(t *testing.T) {
 	same(t, odd, m.run(append(doc.Runcmd, `printf %s "$HTTP_PROXY"`)...))
 	same(t, 0, m.mode("/ran"))
 	holds(t, m.read("/etc/environment"), `http_proxy="http://m/'%22%24(touch ran)%60touch ran%60%0A%41"`)
-	holds(t, m.read("/var/lib/muster/musterd.env"), `HTTPS_PROXY="http://me:hunter2@j'"`, `no_proxy="10.0.0.0/8,mirror"`)
+	holds(t, m.read("/var/lib/muster/musterd.env"), `HTTPS_PROXY="http://me:hunter2@j'"`, `no_proxy="10.0.0.0/8,mirror,fd00::/64,fd00::1"`)
 	holds(t, m.read(unit), "EnvironmentFile=-/var/lib/muster/musterd.env")
 	holds(t, m.read("/etc/default/muster-snap-proxy"), "hunter2@s")
 	same(t, `Acquire::http::Proxy "http://a";
 Acquire::http::Proxy::mirror "DIRECT";
+Acquire::http::Proxy::fd00::1 "DIRECT";
 Acquire::https::Proxy "http://me:hunter2@j'";
 Acquire::https::Proxy::mirror "DIRECT";
+Acquire::https::Proxy::fd00::1 "DIRECT";
 `, m.read("/etc/apt/apt.conf.d/95muster-proxy"))
 	for path := range strings.FieldsSeq(m.run("grep -rl hunter2 .")) {
 		if mode := m.mode("/" + path); mode&0o077 != 0 || path == "./calls" {

@@ -124,7 +124,7 @@ func (b *adoptions) adopt(ctx context.Context, node *newcomer) (string, error) {
 		return "", err
 	}
 	if b.dryRun {
-		return "would be adopted, through " + node.host.Target.String(), nil
+		return "would be adopted, through " + node.host.String(), nil
 	}
 	adopted, err := command.Call(ctx, b.conn.Adoptions().Adopt, &musterv1.AdoptRequest{Model: node.GetModel(), InstanceId: node.GetInstanceId(), Name: node.GetName()})
 	if err != nil {

@@ -31,6 +31,8 @@ type Config struct {
 	Dir string
 	// Booter plays the hardware. By default nodes are local processes.
 	Booter Booter
+	// Wrap, if set, is given the Booter and returns the one to use.
+	Wrap func(Booter) Booter
 	// Listen is the API's address. The default is a free loopback port.
 	Listen string
 	// HTTPS serves the API under a new private CA, which clouds.yaml then holds.
@@ -112,6 +114,9 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 		}
 		cleanUps = append(cleanUps, booter.Close)
 		config.Booter, cloud.SSHPort = booter, minihost.SSHPort
+	}
+	if config.Wrap != nil {
+		config.Booter = config.Wrap(config.Booter)
 	}
 	s.region, err = region.Open(region.Config{
 		Inventory: config.Inventory, Booter: config.Booter, Clock: config.Clock, Version: version, Images: config.Images,

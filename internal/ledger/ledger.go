@@ -3,6 +3,7 @@ package ledger
 
 import (
 	"context"
+	"hash/crc32"
 	"net/netip"
 	"slices"
 
@@ -145,12 +146,12 @@ func (l Ledger) Params(ctx context.Context, of domain.Attempt) (userdata.Params,
 		if err != nil {
 			return userdata.Params{}, err
 		}
-		agent, err := agentFor(r, of.Instance.Hardware.Arch)
+		agent, err := r.AgentFor(controllers.Cluster, model, of.Instance.Hardware.Arch)
 		if err != nil {
 			return userdata.Params{}, err
 		}
 		settings := config.ModelOf(model.EffectiveConfig(controllers.Cluster))
-		return paramsOf(settings, agent, agentconfig.Config{
+		return paramsOf(settings, agent, of.Claim, agentconfig.Config{
 			Cluster:      controllers.Cluster.UUID,
 			Machine:      of.Machine,
 			CACert:       secrets.CACert,
@@ -161,21 +162,7 @@ func (l Ledger) Params(ctx context.Context, of domain.Attempt) (userdata.Params,
 	})
 }
 
-// agentFor takes the first agent for a cloud that does not say what it runs on.
-func agentFor(r store.Reader, arch string) (domain.Binary, error) {
-	if arch == "" {
-		arches, err := r.Arches()
-		if err != nil {
-			return domain.Binary{}, err
-		}
-		if len(arches) > 0 {
-			arch = arches[0]
-		}
-	}
-	return r.Binary(domain.AgentBinary, arch)
-}
-
-func paramsOf(settings config.ModelSettings, agent domain.Binary, agentConfig agentconfig.Config) (userdata.Params, error) {
+func paramsOf(settings config.ModelSettings, agent domain.Binary, claim plugins.Claim, agentConfig agentconfig.Config) (userdata.Params, error) {
 	configFile, err := agentConfig.File()
 	if err != nil {
 		return userdata.Params{}, err
@@ -183,7 +170,10 @@ func paramsOf(settings config.ModelSettings, agent domain.Binary, agentConfig ag
 	download := &userdata.Download{
 		ServerName: api.ServerName, CACert: agentConfig.CACert, Token: agentConfig.JoinToken, SHA256: string(agent.SHA256),
 	}
-	for _, text := range agentConfig.APIAddresses {
+	// Machines begin with different controllers, so that all share a fleet's downloads.
+	addresses := agentConfig.APIAddresses
+	first := int(crc32.ChecksumIEEE([]byte(claim))>>1) % max(len(addresses), 1)
+	for _, text := range slices.Concat(addresses[first:], addresses[:first]) {
 		address, err := netip.ParseAddrPort(text)
 		if err != nil {
 			return userdata.Params{}, err

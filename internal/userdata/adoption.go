@@ -21,7 +21,7 @@ const (
 
 // forgetKeys takes out the SSH keys that muster put in, unless that would leave
 // a server that lives on with no way in.
-const forgetKeys = `keys=$(sed -n 's/^` + User + `:.*:\([^:]*\):[^:]*$/\1/p' /etc/passwd)/.ssh/authorized_keys
+const forgetKeys = `keys=$(sed -n 's/^` + User + `:.*:\([^:]*\):[^:]*$/\1/p' /etc/passwd || true)/.ssh/authorized_keys
 if [ ! -L "$keys" ] && grep -qs ' muster:managed$' "$keys" && grep -v ' muster:managed$' "$keys" | grep -q '^ *[^ #]'; then
 	sed -i '/ muster:managed$/d' "$keys" || true
 fi

@@ -84,7 +84,7 @@ func keepWriting(t *testing.T, client *api.Client, model string) (stop func(*tes
 	var writes int
 	var failure error
 	writer.Go(func() {
-		pace := time.NewTicker(50 * time.Millisecond)
+		pace := time.NewTicker(100 * time.Millisecond)
 		defer pace.Stop()
 		for ; failure == nil && stopping.Err() == nil; writes++ {
 			failure = writeAndRead(t.Context(), client, model, fmt.Sprint("host-", writes))

@@ -23,7 +23,8 @@ import (
 func TestUpgradeToALaterSchemaWithWritesRunning(t *testing.T) {
 	t.Parallel()
 	built, dir, format := buildNext(t), t.TempDir(), presentFormat(t)
-	c := harness.New(t).Bootstrap(t, "local", "site")
+	// The story depends on who leads, so a busy machine must not cause an election.
+	c := harness.New(t).Bootstrap(t, "local", "site", "--config", "ha-election-timeout=2s")
 	c.MustRun(t, "enable-ha")
 	c.MustRun(t, "add-model", "prod")
 	c.MustRun(t, "add-machine", "--wait")

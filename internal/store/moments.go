@@ -1,12 +1,10 @@
 package store
 
 import (
-	"cmp"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/muster-ha/muster/internal/domain"
@@ -25,86 +23,106 @@ type Moment struct {
 	domain.Provisioning
 }
 
-// fact is one value that a moment keeps: its SQL, over machine m and its last
-// attempt a, and where it is read back to.
-type fact struct {
-	sql  string
-	into any
+// facts is what a moment is stored as.
+type facts struct {
+	machine domain.Machine
+	last    domain.Attempt
+	version *string
+	// current means that the machine counts on its last attempt.
+	controller, current bool
 }
 
-// flags are the facts that are no field of a record, as SQL's 0 or 1.
-type flags struct{ controller, currentAttempt int }
-
-// facts are stored by position, so a new one goes last.
-func facts(m *domain.Machine, a *domain.Attempt, is *flags) []fact {
-	ofMachine := func(path string, into any) fact { return fact{"m.record -> '$." + path + "'", into} }
-	ofAttempt := func(path string, into any) fact { return fact{"a.record -> '$." + path + "'", into} }
-	return []fact{
-		{"m.life", &m.Life},
-		ofMachine("since", &m.Since),
-		{"iif(m.record -> '$.agent' IS NULL, NULL, json_object('version', m.record ->> '$.agent.version'))", &m.Agent},
-		ofMachine("failures", &m.Failures),
-		ofMachine("halted", &m.Halted),
-		ofMachine("obstacle", &m.Obstacle),
-		ofMachine("held", &m.Held),
-		ofMachine("forced", &m.Forced),
-		ofMachine("keep-instance", &m.KeepInstance),
-		{"m.controller", &is.controller},
-		{"a.claim = m.record ->> '$.claim'", &is.currentAttempt},
-		{"a.number", &a.Number},
-		{"a.phase", &a.Phase},
-		ofAttempt("candidate.ID", &a.Candidate.ID),
-		ofAttempt("candidate.Name", &a.Candidate.Name),
-		ofAttempt("candidate.Create", &a.Candidate.Create),
-		ofAttempt("instance.ID", &a.Instance.ID),
-		ofAttempt("instance.Name", &a.Instance.Name),
-		ofAttempt("instance.State", &a.Instance.State),
-		ofAttempt("instance.Message", &a.Instance.Message),
-		ofAttempt("lost", &a.Lost),
-		ofAttempt("failure", &a.Failure),
-		ofAttempt("note", &a.Note),
-		ofMachine("adopted", &m.Adopted),
-		ofAttempt("tenure", &a.Tenure),
+// fields are stored by position, which keeps a row small. A new one goes last.
+func (f *facts) fields() []any {
+	m, a := &f.machine, &f.last
+	return []any{
+		&f.version, &f.controller, &f.current,
+		&m.Life, &m.Since, &m.Failures, &m.Halted, &m.Obstacle, &m.Held, &m.Forced, &m.KeepInstance, &m.Adopted,
+		&a.Number, &a.Phase, &a.Tenure, &a.Lost, &a.Failure, &a.Note, &a.Candidate.ID, &a.Candidate.Name, &a.Candidate.Create,
+		&a.Instance.ID, &a.Instance.Name, &a.Instance.State, &a.Instance.Message,
 	}
 }
 
-// insertMoment does it all in SQLite, so that a command pays for one statement
-// and decodes nothing. It adds no row unless a fact has changed.
-var insertMoment = func() string {
-	var values []string
-	for _, fact := range facts(&domain.Machine{}, &domain.Attempt{}, &flags{}) {
-		values = append(values, fact.sql)
+func encodeFacts(machine, lastAttempt []byte) (string, error) {
+	var f facts
+	if err := errors.Join(unmarshal(machine, &f.machine), unmarshal(lastAttempt, &f.last)); err != nil {
+		return "", err
 	}
-	return `WITH now (facts) AS MATERIALIZED (
-			SELECT json_array(` + strings.Join(values, ", ") + `) FROM machine m
-			LEFT JOIN attempt a ON a.model = ?1 AND a.machine = ?2
-				AND a.number = (SELECT max(number) FROM attempt WHERE model = ?1 AND machine = ?2)
-			WHERE m.model = ?1 AND m.id = ?2 LIMIT 1)
-		INSERT INTO moment (model, machine, number, at, facts)
-		SELECT ?1, ?2, coalesce(last.number, 0) + 1, ?3, now.facts FROM now
-		LEFT JOIN (SELECT number, facts FROM moment WHERE model = ?1 AND machine = ?2 ORDER BY number DESC LIMIT 1) last
-		WHERE now.facts IS NOT last.facts
-		RETURNING number`
-}()
+	if f.machine.Started() {
+		f.version = &f.machine.Agent.Version
+	}
+	f.controller, f.current = f.machine.Controller != nil, f.last.Claim != "" && f.last.Claim == f.machine.Claim
+	encoded, err := json.Marshal(f.fields())
+	return string(encoded), err
+}
+
+func decodeMoment(key domain.MachineKey, encoded []byte) (Moment, error) {
+	f := facts{machine: domain.Machine{Key: key}, last: domain.Attempt{Machine: key}}
+	var values []json.RawMessage
+	err := json.Unmarshal(encoded, &values)
+	for i, field := range f.fields() {
+		if i < len(values) {
+			err = errors.Join(err, json.Unmarshal(values[i], field))
+		}
+	}
+	if err != nil {
+		return Moment{}, fmt.Errorf("reading the past of machine %s: %w", key.ID, err)
+	}
+	moment := Moment{Provisioning: domain.Provisioning{Key: key, Machine: &f.machine}}
+	if f.version != nil {
+		f.machine.Agent = &domain.Agent{Version: *f.version}
+	}
+	if f.controller {
+		f.machine.Controller = &domain.Role{}
+	}
+	if f.last.Number > 0 {
+		// The claim itself is not kept.
+		f.last.Claim = "last"
+		moment.Attempts = []domain.Attempt{f.last}
+	}
+	if f.current {
+		f.machine.Claim = f.last.Claim
+	}
+	return moment, nil
+}
 
 func (tx *tx) keepMoments(changes []change) error {
 	var last domain.MachineKey
 	for _, change := range changes {
-		key := change.machine
-		if change.topic != AnyMachine() || key == last {
-			continue
-		}
-		last = key
-		var number int
-		err := tx.sql.QueryRow(insertMoment, key.Model, key.ID, tx.now.UnixMicro()).Scan(&number)
-		if err == nil && number > keptMoments && number%prunedMoments == 0 {
-			err = tx.exec(`DELETE FROM moment WHERE model = ? AND machine = ? AND number <= ?`, key.Model, key.ID, number-keptMoments)
-		}
-		if err != nil && !errors.Is(err, sql.ErrNoRows) {
-			return err
+		if change.topic == AnyMachine() && change.machine != last {
+			last = change.machine
+			if err := tx.keepMoment(last); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// keepMoment adds a row only if a fact has changed.
+func (tx *tx) keepMoment(key domain.MachineKey) error {
+	var machine, attempt []byte
+	var number int
+	var before string
+	err := tx.sql.QueryRow(`SELECT record,
+		coalesce((SELECT record FROM attempt WHERE model = ?1 AND machine = ?2 ORDER BY number DESC), '{}'),
+		coalesce((SELECT number FROM moment WHERE model = ?1 AND machine = ?2 ORDER BY number DESC), 0) + 1,
+		coalesce((SELECT facts FROM moment WHERE model = ?1 AND machine = ?2 ORDER BY number DESC), '')
+		FROM machine WHERE model = ?1 AND id = ?2`, key.Model, key.ID).Scan(&machine, &attempt, &number, &before)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	now, err := encodeFacts(machine, attempt)
+	if err != nil || now == before {
+		return err
+	}
+	err = tx.exec(`INSERT INTO moment (model, machine, number, at, facts) VALUES (?, ?, ?, ?, ?)`, key.Model, key.ID, number, tx.now.UnixMicro(), now)
+	if err != nil || number <= keptMoments || number%prunedMoments != 0 {
+		return err
+	}
+	return tx.exec(`DELETE FROM moment WHERE model = ? AND machine = ? AND number <= ?`, key.Model, key.ID, number-keptMoments)
 }
 
 // Moments returns what is kept of a machine's past, oldest first.
@@ -139,33 +157,6 @@ func (r Reader) Moments(key domain.MachineKey) ([]Moment, error) {
 	}
 	present, err := r.Provisioning(key)
 	return []Moment{{machine.Since, present}}, err
-}
-
-func decodeMoment(key domain.MachineKey, encoded []byte) (Moment, error) {
-	machine, attempt, is := domain.Machine{Key: key}, domain.Attempt{Machine: key}, flags{}
-	var values []json.RawMessage
-	err := json.Unmarshal(encoded, &values)
-	for i, fact := range facts(&machine, &attempt, &is) {
-		if i < len(values) {
-			err = cmp.Or(err, json.Unmarshal(values[i], fact.into))
-		}
-	}
-	if err != nil {
-		return Moment{}, fmt.Errorf("reading the past of machine %s: %w", key.ID, err)
-	}
-	moment := Moment{Provisioning: domain.Provisioning{Key: key, Machine: &machine}}
-	if attempt.Number > 0 {
-		// The claim itself is not kept, only whether the machine counted on it.
-		attempt.Claim = "last"
-		moment.Attempts = []domain.Attempt{attempt}
-	}
-	if is.controller == 1 {
-		machine.Controller = &domain.Role{}
-	}
-	if is.currentAttempt == 1 {
-		machine.Claim = attempt.Claim
-	}
-	return moment, nil
 }
 
 // Running returns the machines whose agents have started, and are not dead.

@@ -27,16 +27,15 @@ type Moment struct {
 type facts struct {
 	machine domain.Machine
 	last    domain.Attempt
-	version *string
 	// current means that the machine counts on its last attempt.
-	controller, current bool
+	started, controller, current bool
 }
 
 // fields are stored by position, which keeps a row small. A new one goes last.
 func (f *facts) fields() []any {
 	m, a := &f.machine, &f.last
 	return []any{
-		&f.version, &f.controller, &f.current,
+		&f.started, &f.controller, &f.current,
 		&m.Life, &m.Since, &m.Failures, &m.Halted, &m.Obstacle, &m.Held, &m.Forced, &m.KeepInstance, &m.Adopted,
 		&a.Number, &a.Phase, &a.Tenure, &a.Lost, &a.Failure, &a.Note, &a.Candidate.ID, &a.Candidate.Name, &a.Candidate.Create,
 		&a.Instance.ID, &a.Instance.Name, &a.Instance.State, &a.Instance.Message,
@@ -48,10 +47,8 @@ func encodeFacts(machine, lastAttempt []byte) (string, error) {
 	if err := errors.Join(unmarshal(machine, &f.machine), unmarshal(lastAttempt, &f.last)); err != nil {
 		return "", err
 	}
-	if f.machine.Started() {
-		f.version = &f.machine.Agent.Version
-	}
-	f.controller, f.current = f.machine.Controller != nil, f.last.Claim != "" && f.last.Claim == f.machine.Claim
+	f.started, f.controller = f.machine.Started(), f.machine.Controller != nil
+	f.current = f.last.Claim != "" && f.last.Claim == f.machine.Claim
 	encoded, err := json.Marshal(f.fields())
 	return string(encoded), err
 }
@@ -69,8 +66,8 @@ func decodeMoment(key domain.MachineKey, encoded []byte) (Moment, error) {
 		return Moment{}, fmt.Errorf("reading the past of machine %s: %w", key.ID, err)
 	}
 	moment := Moment{Provisioning: domain.Provisioning{Key: key, Machine: &f.machine}}
-	if f.version != nil {
-		f.machine.Agent = &domain.Agent{Version: *f.version}
+	if f.started {
+		f.machine.Agent = &domain.Agent{}
 	}
 	if f.controller {
 		f.machine.Controller = &domain.Role{}
@@ -89,7 +86,7 @@ func decodeMoment(key domain.MachineKey, encoded []byte) (Moment, error) {
 func (tx *tx) keepMoments(changes []change) error {
 	var last domain.MachineKey
 	for _, change := range changes {
-		if change.topic == AnyMachine() && change.machine != last {
+		if change.topic == AnyProvisioning() && change.machine != last {
 			last = change.machine
 			if err := tx.keepMoment(last); err != nil {
 				return err

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -100,16 +99,15 @@ func TestMomentsKeepWhatStatusesComeFrom(t *testing.T) {
 	for _, moment := range f.moments("1") {
 		last := moment.Attempts[0]
 		_, current := moment.Current()
-		agent, _ := json.Marshal(moment.Machine.Agent)
-		got = append(got, fmt.Sprintf("%d %s %s %t %v %s", last.Number, last.Phase, last.NodeName(), current, moment.Machine.Obstacle, agent))
+		got = append(got, fmt.Sprintf("%d %s %s %t %v %t", last.Number, last.Phase, last.NodeName(), current, moment.Machine.Obstacle, moment.Machine.Started()))
 	}
 	want := []string{
-		"1 claimed bad true <nil> null",
-		"1 acquired bad true <nil> null",
-		`1 releasing bad false &{deploy-failed it said "no"} null`,
-		"2 claimed good true <nil> null",
-		"2 acquired good true <nil> null",
-		`2 joined good true <nil> {"version":"1.0"}`,
+		"1 claimed bad true <nil> false",
+		"1 acquired bad true <nil> false",
+		`1 releasing bad false &{deploy-failed it said "no"} false`,
+		"2 claimed good true <nil> false",
+		"2 acquired good true <nil> false",
+		"2 joined good true <nil> true",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

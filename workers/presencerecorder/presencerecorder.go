@@ -65,7 +65,7 @@ func New(config Config) (*Worker, error) {
 }
 
 func (w *Worker) run(ctx context.Context) error {
-	watch := w.config.Replica.Store().Watch(store.AnyMachine())
+	watch := w.config.Replica.Store().Watch(store.AnyProvisioning())
 	defer watch.Close()
 	for {
 		// The pause comes first, since a new leader has more pressing work.

@@ -24,7 +24,6 @@ type statusEntry struct {
 	Message string `json:"message,omitempty" yaml:"message,omitempty"`
 	Since   string `json:"since" yaml:"since"`
 	Type    string `json:"type" yaml:"type"`
-	Version string `json:"version,omitempty" yaml:"version,omitempty"`
 	Life    string `json:"life,omitempty" yaml:"life,omitempty"`
 }
 
@@ -89,7 +88,7 @@ func viewStatus(entry *musterv1.StatusLogEntry, id domain.MachineID, formatTime 
 	if agent := entry.GetAgent(); agent != nil {
 		return statusEntry{
 			Status: describe.Agent(machine), Message: agent.GetMessage(), Since: formatTime(agent.GetSince()), Type: agentTypes[kind],
-			Version: agent.GetVersion(), Life: describe.Life(entry.GetLife()),
+			Life: describe.Life(entry.GetLife()),
 		}
 	}
 	instance := entry.GetInstance()
@@ -99,11 +98,7 @@ func viewStatus(entry *musterv1.StatusLogEntry, id domain.MachineID, formatTime 
 func writeStatusLog(w io.Writer, entries []statusEntry) error {
 	var table command.Table
 	table.Row("Time", "Type", "Status", "Message")
-	version := ""
 	for _, entry := range entries {
-		if entry.Version != "" && entry.Version != version {
-			version, entry.Message = entry.Version, describe.Join(entry.Message, "version "+entry.Version)
-		}
 		if entry.Life != "" {
 			entry.Status += " (" + entry.Life + ")"
 		}

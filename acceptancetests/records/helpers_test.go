@@ -52,11 +52,22 @@ type running struct {
 	stdout, stderr output
 }
 
-func (l laptop) start(t *testing.T, program, input string, args ...string) *running {
-	t.Helper()
+func (l laptop) command(t *testing.T, program string, args ...string) *running {
 	r := &running{Cmd: exec.CommandContext(harness.Context(t), harness.Binary(t, program), args...)}
 	r.Env = []string{"HOME=" + l.home, "MUSTER_DATA=" + l.data}
-	r.Stdin, r.Stdout, r.Stderr = strings.NewReader(input), &r.stdout, &r.stderr
+	r.Stdout, r.Stderr = &r.stdout, &r.stderr
+	return r
+}
+
+func (l laptop) start(t *testing.T, program, input string, args ...string) *running {
+	t.Helper()
+	r := l.command(t, program, args...)
+	r.Stdin = strings.NewReader(input)
+	return r.start(t)
+}
+
+func (r *running) start(t *testing.T) *running {
+	t.Helper()
 	if err := r.Start(); err != nil {
 		t.Fatal(err)
 	}

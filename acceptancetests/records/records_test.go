@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -30,6 +31,7 @@ type site struct {
 }
 
 func TestRecords(t *testing.T) {
+	t.Parallel()
 	c := harness.New(t).Bootstrap(t, "local", "site")
 	c.MustRun(t, "enable-ha", "--wait")
 	c.MustRun(t, "add-machine", "--wait")
@@ -141,6 +143,11 @@ func (s site) awaitAgentStatuses(t *testing.T, id string, want ...string) {
 	})
 }
 
+var lastStatuses = regexp.MustCompile(`^Time +Type +Status +Message
+[\d :-]+Z  juju-machine  down +agent is not communicating with the server
+[\d :-]+Z  juju-machine  started
+$`)
+
 func (s site) statusLog(t *testing.T) {
 	s.awaitAgentStatuses(t, "3", "pending", "started", "down")
 	s.worker.PowerOn(t)
@@ -148,7 +155,7 @@ func (s site) statusLog(t *testing.T) {
 	if diff := cmp.Diff([]string{"pending", "allocating", "running"}, s.statuses(t, "3", "machine")); diff != "" {
 		t.Error(diff)
 	}
-	if table := s.MustRun(t, "show-status-log", "3", "-n", "2", "--utc").Stdout; strings.Count(table, "\n") != 3 || strings.Count(table, "Z  ") != 2 {
+	if table := s.MustRun(t, "show-status-log", "3", "-n", "2", "--type", "juju-machine", "--utc").Stdout; !lastStatuses.MatchString(table) {
 		t.Errorf("want two entries in UTC:\n%s", table)
 	}
 	failed(t, s.Run(t, "show-status-log", "9"), "machine 9 not found")
@@ -236,7 +243,8 @@ func (s site) debugLog(t *testing.T) {
 
 func (s site) lostController(t *testing.T) {
 	leader := s.Leader(t)
-	survivor := map[string]string{"0": "1", "1": "2", "2": "0"}[leader]
+	next := map[string]string{"0": "1", "1": "2", "2": "0"}
+	survivor := next[leader]
 	setLevels := func(controller string) {
 		body := strings.NewReader(`{"model": "other", "change": {"set": {"logging-config": "WARNING"}}}`)
 		request, _ := http.NewRequestWithContext(harness.Context(t), http.MethodPost, api.BaseURL+"/muster.v1.ModelService/SetModelConfig", body)
@@ -252,6 +260,7 @@ func (s site) lostController(t *testing.T) {
 	}
 	setLevels(leader)
 	s.MustRun(t, "exec", "--machine", "0", "--", "echo", password)
+	s.MustRun(t, "create-backup", "--filename", filepath.Join(t.TempDir(), "backup.tar"))
 
 	follower := laptop{s.Home, s.Data}.start(t, "muster", "", "debug-log", "-n", "1", "--include-module", "test")
 	follower.stdout.await(t, "forged")
@@ -280,7 +289,7 @@ func (s site) lostController(t *testing.T) {
 	s.MustRun(t, "set-model-constraints", "mem=1G")
 	s.MustRun(t, "controller-config", "auditing-enabled=true")
 	for filter, want := range map[string][]string{
-		"--user alice":          {"alice register", "alice remove-user refused", "alice model-config", "alice model-config", "alice exec", "alice controller-config", "alice controller-config"},
+		"--user alice":          {"alice register", "alice remove-user refused", "alice model-config", "alice model-config", "alice exec", "alice create-backup", "alice controller-config", "alice controller-config"},
 		"-m other":              {"admin add-model", "alice model-config"},
 		"--machine 3":           {"admin add-machine"},
 		"--action reset-admin":  {"root@machine-1 reset-admin"},
@@ -300,4 +309,11 @@ func (s site) lostController(t *testing.T) {
 			t.Errorf("%s%s", diff, result)
 		}
 	}
+
+	// Without quorum all three still answer.
+	s.Node(t, next[survivor]).PowerCut(t)
+	audit, statuses, logs := s.Start(t, "audit-log"), s.Start(t, "show-status-log", "3"), s.Start(t, "debug-log", "--include-module", "test")
+	succeeded(t, audit.Wait(), "may be missing", "alice")
+	succeeded(t, statuses.Wait(), "may be missing", "down")
+	succeeded(t, logs.Wait(), "cannot reach controller machines", "after")
 }

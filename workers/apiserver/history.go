@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
+	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/logstore"
 	"github.com/muster-ha/muster/internal/presence"
@@ -27,7 +28,7 @@ func init() {
 const maxAuditPage = 1000
 
 func (s *server) ReadAuditLog(ctx context.Context, request *musterv1.ReadAuditLogRequest) (*musterv1.ReadAuditLogResponse, error) {
-	stale, err := staleness(ctx, true)
+	stale, err := staleness(ctx, request.GetAllowStale())
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +69,7 @@ func (s *server) ReadAuditLog(ctx context.Context, request *musterv1.ReadAuditLo
 }
 
 func (s *server) ReadStatusLog(ctx context.Context, request *musterv1.ReadStatusLogRequest) (*musterv1.ReadStatusLogResponse, error) {
-	stale, err := staleness(ctx, true)
+	stale, err := staleness(ctx, request.GetAllowStale())
 	if err != nil {
 		return nil, err
 	}
@@ -96,15 +97,16 @@ func (s *server) ReadStatusLog(ctx context.Context, request *musterv1.ReadStatus
 	}
 	shares := logstore.AskAll(ctx, s.Replica, members, logTailTimeout, logstore.ChangesMethod, func(domain.MemberID) domain.MachineKey { return key })
 	return &musterv1.ReadStatusLogResponse{
-		Entries: at.statusLog(moments, slices.Concat(slices.Collect(maps.Values(shares))...)), Unreachable: unanswered(controllers, shares), Stale: stale,
+		Entries: statusLog(at.settings, moments, slices.Concat(slices.Collect(maps.Values(shares))...)), Unreachable: unanswered(controllers, shares), Stale: stale,
 	}, nil
 }
 
 // statusLog describes a machine after each of its moments and each change in its
 // presence, in the words of status, and keeps whatever differs from before.
-func (s scene) statusLog(moments []store.Moment, changes []logstore.Change) (entries []*musterv1.StatusLogEntry) {
+func statusLog(settings config.ModelSettings, moments []store.Moment, changes []logstore.Change) (entries []*musterv1.StatusLogEntry) {
 	slices.SortFunc(changes, func(a, b logstore.Change) int { return a.At.Compare(b.At) })
-	s.roll.Otherwise = presence.Attached
+	// The present state of the cluster, such as an upgrade, says nothing of the past.
+	s := scene{settings: settings, roll: presence.Roll{Otherwise: presence.Attached}}
 	var machine domain.Provisioning
 	var lastAgent, lastInstance *musterv1.StatusLogEntry
 	look := func(at time.Time) {

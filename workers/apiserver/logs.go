@@ -3,6 +3,7 @@ package apiserver
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/domain"
@@ -88,6 +90,9 @@ func parseLogCursor(encoded []byte) (cursor logCursor, err error) {
 }
 
 func (s *server) ReadLogs(ctx context.Context, request *musterv1.ReadLogsRequest) (*musterv1.ReadLogsResponse, error) {
+	if _, err := staleness(ctx, request.GetAllowStale()); err != nil {
+		return nil, err
+	}
 	filter, err := logstore.ParseFilter(request.GetFilter())
 	if err != nil {
 		return nil, err
@@ -136,6 +141,12 @@ func (s *server) FollowLogs(ctx context.Context, request *musterv1.FollowLogsReq
 		return nil, err
 	}
 	for began, known := s.Clock.Now(), cursor.Unreachable; ; {
+		if leader, _ := s.Replica.Leader(); leader == "" && !request.GetAllowStale() {
+			// If only this one is cut off, the agents have moved to the others.
+			refusal := connect.NewError(connect.CodeUnavailable, errors.New("this controller knows of no leader"))
+			refusal.Meta().Set(api.HeaderNoQuorum, "true")
+			return nil, refusal
+		}
 		controllers, err := store.Read(ctx, s.store, func(r store.Reader) (domain.Controllers, error) {
 			if _, err := r.Model(cursor.Model); err != nil {
 				return domain.Controllers{}, err

@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	// resync notices removed machines, whose rows are few.
-	resync     = time.Hour
+	// sweepEvery is how often removed machines are looked for. Their rows are few.
+	sweepEvery = time.Hour
 	retryAfter = 10 * time.Second
 	// maxWaitingBatches bounds the memory that a burst from a fleet can take.
 	maxWaitingBatches = 128
@@ -117,9 +117,13 @@ func (w *Worker) append(ctx context.Context, batch logstore.Batch) (struct{}, er
 func (w *Worker) run(ctx context.Context) error {
 	watch := w.config.Replica.Store().Watch(store.Settings())
 	defer watch.Close()
-	for {
-		pause := resync
-		if err := w.tidy(ctx); logstore.IsDamage(err) {
+	for sweepAt := w.config.Clock.Now(); ; {
+		sweep := !w.config.Clock.Now().Before(sweepAt)
+		if sweep {
+			sweepAt = w.config.Clock.Now().Add(sweepEvery)
+		}
+		pause := sweepAt.Sub(w.config.Clock.Now())
+		if err := w.tidy(ctx, sweep); logstore.IsDamage(err) {
 			return errDamaged
 		} else if err != nil {
 			w.config.Logger.DebugContext(ctx, "could not tidy the stored logs; trying again", "error", err)
@@ -142,11 +146,13 @@ func (w *Worker) run(ctx context.Context) error {
 }
 
 // tidy deletes nothing on the word of a replica that may be behind.
-func (w *Worker) tidy(ctx context.Context) error {
+func (w *Worker) tidy(ctx context.Context, sweep bool) (err error) {
 	models := w.logs.Models()
-	changes, err := w.logs.Latest(ctx)
-	if err != nil {
-		return err
+	var changes []logstore.Change
+	if sweep {
+		if changes, err = w.logs.Latest(ctx); err != nil {
+			return err
+		}
 	}
 	plan := func(r store.Reader) (logstore.Chores, error) { return choresFor(r, w.logs.Budget(), models, changes) }
 	if chores, err := store.Read(ctx, w.config.Replica.Store(), plan); err != nil || !chores.Any() {

@@ -35,7 +35,9 @@ type ReadAuditLogRequest struct {
 	// At most 1000, which is also the default.
 	Limit int32 `protobuf:"varint,7,opt,name=limit,proto3" json:"limit,omitempty"`
 	// The position of the previous page's last entry.
-	Before        int64 `protobuf:"varint,8,opt,name=before,proto3" json:"before,omitempty"`
+	Before int64 `protobuf:"varint,8,opt,name=before,proto3" json:"before,omitempty"`
+	// Answer even from a controller that has no quorum.
+	AllowStale    bool `protobuf:"varint,9,opt,name=allow_stale,json=allowStale,proto3" json:"allow_stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -124,6 +126,13 @@ func (x *ReadAuditLogRequest) GetBefore() int64 {
 		return x.Before
 	}
 	return 0
+}
+
+func (x *ReadAuditLogRequest) GetAllowStale() bool {
+	if x != nil {
+		return x.AllowStale
+	}
+	return false
 }
 
 type ReadAuditLogResponse struct {
@@ -299,9 +308,11 @@ func (x *AuditEntry) GetRefusal() string {
 }
 
 type ReadStatusLogRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Model         string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
-	Machine       string                 `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Model   string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	Machine string                 `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
+	// Answer even from a controller that has no quorum.
+	AllowStale    bool `protobuf:"varint,3,opt,name=allow_stale,json=allowStale,proto3" json:"allow_stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -348,6 +359,13 @@ func (x *ReadStatusLogRequest) GetMachine() string {
 		return x.Machine
 	}
 	return ""
+}
+
+func (x *ReadStatusLogRequest) GetAllowStale() bool {
+	if x != nil {
+		return x.AllowStale
+	}
+	return false
 }
 
 type ReadStatusLogResponse struct {
@@ -506,7 +524,7 @@ var File_muster_v1_history_proto protoreflect.FileDescriptor
 
 const file_muster_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/history.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16muster/v1/status.proto\"\x83\x02\n" +
+	"\x17muster/v1/history.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16muster/v1/status.proto\"\xa4\x02\n" +
 	"\x13ReadAuditLogRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x18\n" +
@@ -515,7 +533,9 @@ const file_muster_v1_history_proto_rawDesc = "" +
 	"\x05since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x14\n" +
 	"\x05limit\x18\a \x01(\x05R\x05limit\x12\x16\n" +
-	"\x06before\x18\b \x01(\x03R\x06before\"\xb2\x01\n" +
+	"\x06before\x18\b \x01(\x03R\x06before\x12\x1f\n" +
+	"\vallow_stale\x18\t \x01(\bR\n" +
+	"allowStale\"\xb2\x01\n" +
 	"\x14ReadAuditLogResponse\x12/\n" +
 	"\aentries\x18\x01 \x03(\v2\x15.muster.v1.AuditEntryR\aentries\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12)\n" +
@@ -533,10 +553,12 @@ const file_muster_v1_history_proto_rawDesc = "" +
 	"\arefusal\x18\b \x01(\tR\arefusal\x1a:\n" +
 	"\fDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"F\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"g\n" +
 	"\x14ReadStatusLogRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x18\n" +
-	"\amachine\x18\x02 \x01(\tR\amachine\"\x9a\x01\n" +
+	"\amachine\x18\x02 \x01(\tR\amachine\x12\x1f\n" +
+	"\vallow_stale\x18\x03 \x01(\bR\n" +
+	"allowStale\"\x9a\x01\n" +
 	"\x15ReadStatusLogResponse\x123\n" +
 	"\aentries\x18\x01 \x03(\v2\x19.muster.v1.StatusLogEntryR\aentries\x12 \n" +
 	"\vunreachable\x18\x02 \x03(\tR\vunreachable\x12*\n" +

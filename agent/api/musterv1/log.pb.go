@@ -339,7 +339,9 @@ type ReadLogsRequest struct {
 	// At most 500, which is also the default.
 	Limit int32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	// From the previous page. Any controller takes it.
-	Cursor        []byte `protobuf:"bytes,5,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Cursor []byte `protobuf:"bytes,5,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Answer even from a controller that has no quorum.
+	AllowStale    bool `protobuf:"varint,6,opt,name=allow_stale,json=allowStale,proto3" json:"allow_stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -407,6 +409,13 @@ func (x *ReadLogsRequest) GetCursor() []byte {
 		return x.Cursor
 	}
 	return nil
+}
+
+func (x *ReadLogsRequest) GetAllowStale() bool {
+	if x != nil {
+		return x.AllowStale
+	}
+	return false
 }
 
 type ReadLogsResponse struct {
@@ -483,7 +492,9 @@ type FollowLogsRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Filter *LogFilter             `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
 	// From ReadLogs, or from the previous call. It names the model.
-	Cursor        []byte `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Cursor []byte `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Answer even from a controller that has no quorum.
+	AllowStale    bool `protobuf:"varint,3,opt,name=allow_stale,json=allowStale,proto3" json:"allow_stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -530,6 +541,13 @@ func (x *FollowLogsRequest) GetCursor() []byte {
 		return x.Cursor
 	}
 	return nil
+}
+
+func (x *FollowLogsRequest) GetAllowStale() bool {
+	if x != nil {
+		return x.AllowStale
+	}
+	return false
 }
 
 type FollowLogsResponse struct {
@@ -612,21 +630,25 @@ const file_muster_v1_log_proto_rawDesc = "" +
 	"\x05level\x18\x05 \x01(\x0e2\x13.muster.v1.LogLevelR\x05level\"A\n" +
 	"\x0fSendLogsRequest\x12.\n" +
 	"\arecords\x18\x01 \x03(\v2\x14.muster.v1.LogRecordR\arecords\"\x12\n" +
-	"\x10SendLogsResponse\"\xa6\x01\n" +
+	"\x10SendLogsResponse\"\xc7\x01\n" +
 	"\x0fReadLogsRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12,\n" +
 	"\x06filter\x18\x02 \x01(\v2\x14.muster.v1.LogFilterR\x06filter\x12!\n" +
 	"\fnewest_first\x18\x03 \x01(\bR\vnewestFirst\x12\x14\n" +
 	"\x05limit\x18\x04 \x01(\x05R\x05limit\x12\x16\n" +
-	"\x06cursor\x18\x05 \x01(\fR\x06cursor\"\x90\x01\n" +
+	"\x06cursor\x18\x05 \x01(\fR\x06cursor\x12\x1f\n" +
+	"\vallow_stale\x18\x06 \x01(\bR\n" +
+	"allowStale\"\x90\x01\n" +
 	"\x10ReadLogsResponse\x12.\n" +
 	"\arecords\x18\x01 \x03(\v2\x14.muster.v1.LogRecordR\arecords\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\fR\x06cursor\x12 \n" +
-	"\vunreachable\x18\x04 \x03(\tR\vunreachable\"Y\n" +
+	"\vunreachable\x18\x04 \x03(\tR\vunreachable\"z\n" +
 	"\x11FollowLogsRequest\x12,\n" +
 	"\x06filter\x18\x01 \x01(\v2\x14.muster.v1.LogFilterR\x06filter\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\fR\x06cursor\"~\n" +
+	"\x06cursor\x18\x02 \x01(\fR\x06cursor\x12\x1f\n" +
+	"\vallow_stale\x18\x03 \x01(\bR\n" +
+	"allowStale\"~\n" +
 	"\x12FollowLogsResponse\x12.\n" +
 	"\arecords\x18\x01 \x03(\v2\x14.muster.v1.LogRecordR\arecords\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\fR\x06cursor\x12 \n" +

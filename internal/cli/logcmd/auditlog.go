@@ -98,7 +98,7 @@ one, which may have been destroyed since.`,
 func readAuditLog(ctx context.Context, conn *command.Conn, request *musterv1.ReadAuditLogRequest, wanted int) (entries []*musterv1.AuditEntry, page *musterv1.ReadAuditLogResponse, err error) {
 	for {
 		request.Limit = pageSize(wanted - len(entries))
-		if page, err = command.Call(ctx, conn.History().ReadAuditLog, request); err != nil {
+		if page, err = callAnyway(ctx, conn.History().ReadAuditLog, request, &request.AllowStale); err != nil {
 			return nil, nil, err
 		}
 		if entries = append(entries, page.GetEntries()...); !page.GetMore() || len(entries) == wanted {

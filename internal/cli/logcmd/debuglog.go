@@ -121,7 +121,7 @@ func (d *debugLog) showStored(ctx context.Context) (cursor []byte, err error) {
 			// Even -n 0 needs a page, for its cursor.
 			request.Limit = max(pageSize(left), 1)
 		}
-		page, err := command.Call(ctx, d.conn.Logs().ReadLogs, request)
+		page, err := callAnyway(ctx, d.conn.Logs().ReadLogs, request, &request.AllowStale)
 		if err != nil {
 			return nil, err
 		}
@@ -145,7 +145,8 @@ func (d *debugLog) showStored(ctx context.Context) (cursor []byte, err error) {
 // follow outlasts the loss of any controller, or of all, and ends well when interrupted.
 func (d *debugLog) follow(ctx context.Context, cursor []byte) error {
 	for lost := false; ctx.Err() == nil; {
-		news, err := command.Call(ctx, d.conn.Logs().FollowLogs, &musterv1.FollowLogsRequest{Filter: &d.filter, Cursor: cursor})
+		request := &musterv1.FollowLogsRequest{Filter: &d.filter, Cursor: cursor}
+		news, err := callAnyway(ctx, d.conn.Logs().FollowLogs, request, &request.AllowStale)
 		switch code := connect.CodeOf(err); {
 		case ctx.Err() != nil:
 		case err == nil:

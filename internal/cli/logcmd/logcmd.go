@@ -3,12 +3,14 @@
 package logcmd
 
 import (
+	"context"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
 )
@@ -27,6 +29,19 @@ func utcFlag(cmd *cobra.Command) func(*timestamppb.Timestamp) string {
 		}
 		return at.AsTime().Local().Format("02 Jan 2006 15:04:05Z07:00")
 	}
+}
+
+// callAnyway looks for a controller with quorum, and failing that asks any.
+// allowStale points into the request.
+func callAnyway[Request, Response any](
+	ctx context.Context, method func(context.Context, *Request) (*Response, error), request *Request, allowStale *bool,
+) (*Response, error) {
+	response, err := command.Call(ctx, method, request)
+	if api.IsNoQuorum(err) && !*allowStale {
+		*allowStale = true
+		return command.Call(ctx, method, request)
+	}
+	return response, err
 }
 
 func warnIfStale(env *command.Env, stale *musterv1.Staleness) {

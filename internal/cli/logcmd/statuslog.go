@@ -57,7 +57,8 @@ machine or container).`,
 			return err
 		}
 		defer conn.Close()
-		response, err := command.Call(cmd.Context(), conn.History().ReadStatusLog, &musterv1.ReadStatusLogRequest{Model: conn.Model, Machine: args[0]})
+		request := &musterv1.ReadStatusLogRequest{Model: conn.Model, Machine: args[0]}
+		response, err := callAnyway(cmd.Context(), conn.History().ReadStatusLog, request, &request.AllowStale)
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,30 @@
+package records
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/muster-ha/muster/acceptancetests/harness"
+)
+
+// A tunnel copies bytes, and may never look at its context. The cloud local has no SSH servers.
+func TestRemovalEndsATunnel(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	maas := s.StartMAAS(t, filepath.Join("testdata", "one-node.yaml"))
+	s.MustRun(t, "add-cloud", "maas", "-f", filepath.Join(maas, "clouds.yaml"), "--client")
+	s.MustRun(t, "add-credential", "maas", "-f", filepath.Join(maas, "credentials.yaml"), "--client")
+	s.Bootstrap(t, "maas", "site")
+	alice := newLaptop(t)
+	succeeded(t, alice.register(t, s.MustRun(t, "add-user", "alice", "--access", "admin").Stdout))
+
+	tunnel := alice.command(t, "muster", "ssh-tunnel", "0")
+	// Its input stays open until it has ended.
+	if _, err := tunnel.StdinPipe(); err != nil {
+		t.Fatal(err)
+	}
+	tunnel.start(t).stdout.await(t, "SSH-2.0")
+	s.MustRun(t, "remove-user", "alice", "--no-prompt")
+	t.Log(failed(t, tunnel.result()))
+	succeeded(t, s.Run(t, "audit-log", "--action", "ssh"), "alice  ssh")
+}

@@ -152,8 +152,9 @@ func (s site) statusLog(t *testing.T) {
 	s.awaitAgentStatuses(t, "3", "pending", "started", "down")
 	s.worker.PowerOn(t)
 	s.awaitAgentStatuses(t, "3", "pending", "started", "down", "started")
-	if diff := cmp.Diff([]string{"pending", "allocating", "running"}, s.statuses(t, "3", "machine")); diff != "" {
-		t.Error(diff)
+	// The cloud may have been polled while the power was off.
+	if got := strings.Join(s.statuses(t, "3", "machine"), " "); !strings.HasPrefix(got, "pending allocating running") {
+		t.Errorf("the instance's statuses were: %s", got)
 	}
 	if table := s.MustRun(t, "show-status-log", "3", "-n", "2", "--type", "juju-machine", "--utc").Stdout; !lastStatuses.MatchString(table) {
 		t.Errorf("want two entries in UTC:\n%s", table)

@@ -25,6 +25,8 @@ func TestRemovalEndsATunnel(t *testing.T) {
 	}
 	tunnel.start(t).stdout.await(t, "SSH-2.0")
 	s.MustRun(t, "remove-user", "alice", "--no-prompt")
-	t.Log(failed(t, tunnel.result()))
+	if result := tunnel.result(); result.Code < 0 {
+		t.Errorf("the tunnel stayed open until it was killed:\n%s", result)
+	}
 	succeeded(t, s.Run(t, "audit-log", "--action", "ssh"), "alice  ssh")
 }

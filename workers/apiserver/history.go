@@ -91,13 +91,9 @@ func (s *server) ReadStatusLog(ctx context.Context, request *musterv1.ReadStatus
 	if err != nil {
 		return nil, err
 	}
-	controllers, members, err := s.logHolders(ctx)
-	if err != nil {
-		return nil, err
-	}
-	shares := logstore.AskAll(ctx, s.Replica, members, logTailTimeout, logstore.ChangesMethod, func(domain.MemberID) domain.MachineKey { return key })
+	shares := logstore.AskAll(ctx, s.Replica, at.controllers.Membership.Members, logTailTimeout, logstore.ChangesMethod, func(domain.MemberID) domain.MachineKey { return key })
 	return &musterv1.ReadStatusLogResponse{
-		Entries: statusLog(at.settings, moments, slices.Concat(slices.Collect(maps.Values(shares))...)), Unreachable: unanswered(controllers, shares), Stale: stale,
+		Entries: statusLog(at.settings, moments, slices.Concat(slices.Collect(maps.Values(shares))...)), Unreachable: unanswered(at.controllers, shares), Stale: stale,
 	}, nil
 }
 

@@ -38,6 +38,7 @@ const (
 	// future would stay at the end of the log until then.
 	logSkew = time.Minute
 
+	logPings       = 3
 	logPageTimeout = 20 * time.Second
 	logTailTimeout = 3 * time.Second
 	logPollEvery   = 200 * time.Millisecond
@@ -101,17 +102,24 @@ func (s *server) ReadLogs(ctx context.Context, request *musterv1.ReadLogsRequest
 	if err != nil {
 		return nil, err
 	}
-	controllers, members, err := s.logHolders(ctx)
+	controllers, err := store.Read(ctx, s.store, store.Reader.Controllers)
 	if err != nil {
 		return nil, err
 	}
 	cursor := logCursor{Model: setting.Model.UUID, Since: s.Clock.Now().UnixNano(), Positions: map[domain.MemberID]*int64{}}
-	if len(request.GetCursor()) > 0 {
-		if cursor, err = parseLogCursor(request.GetCursor()); err != nil {
-			return nil, err
-		}
-		// One that missed the first page would start in the middle.
-		members = slices.DeleteFunc(members, func(m domain.Member) bool { return cursor.Positions[m.ID] == nil })
+	members := slices.Clone(controllers.Membership.Members)
+	if len(request.GetCursor()) == 0 {
+		members, err = s.logHolders(ctx, members)
+	} else {
+		cursor, err = parseLogCursor(request.GetCursor())
+		// One that has missed a page would carry on with a gap.
+		members = slices.DeleteFunc(members, func(m domain.Member) bool {
+			machine, _ := controllers.ByMember(m.ID)
+			return cursor.Positions[m.ID] == nil || slices.Contains(cursor.Unreachable, string(machine.Key.ID))
+		})
+	}
+	if err != nil {
+		return nil, err
 	}
 	limit := pageLimit(request.GetLimit(), maxLogPage)
 	answers := logstore.AskAll(ctx, s.Replica, members, logPageTimeout, logstore.PageMethod, func(member domain.MemberID) logstore.PageQuery {
@@ -184,10 +192,16 @@ func (c *logCursor) take(controllers domain.Controllers, answers map[domain.Memb
 	return logstore.Merge(newestFirst, shares...), more
 }
 
-// logHolders returns the members that are worth waiting for.
-func (s *server) logHolders(ctx context.Context) (domain.Controllers, []domain.Member, error) {
-	controllers, answering, err := s.answeringMembers(ctx)
-	return controllers, slices.DeleteFunc(slices.Clone(controllers.Membership.Members), func(m domain.Member) bool { return !slices.Contains(answering, m.ID) }), err
+// logHolders returns the members that are worth a long wait. One that is only
+// busy may miss a ping, so each gets several.
+func (s *server) logHolders(ctx context.Context, members []domain.Member) ([]domain.Member, error) {
+	silent, err := s.Replica.Unreachable(ctx)
+	for tries := 1; tries < logPings && len(silent) > 0 && err == nil; tries++ {
+		var again []domain.MemberID
+		again, err = s.Replica.Unreachable(ctx)
+		silent = slices.DeleteFunc(silent, func(id domain.MemberID) bool { return !slices.Contains(again, id) })
+	}
+	return slices.DeleteFunc(members, func(m domain.Member) bool { return slices.Contains(silent, m.ID) }), err
 }
 
 // unanswered returns the ids of the controller machines that gave no answer.

@@ -19,10 +19,10 @@ func init() {
 		c.Deed.Model = c.Model
 		return c.Deed
 	})
-	audited(func(c AddMachines, added struct {
-		IDs []domain.MachineID `json:"ids"`
-	}) Deed { return Deed{"add-machine", c.Model, added.IDs, details(
-		"base", constraints.FormatBase(c.Base), "constraints", c.Constraints.String(), "placement", c.Placement.String())} })
+	audited(func(c AddMachines, added Added) Deed {
+		return Deed{"add-machine", c.Model, added.IDs, details(
+			"base", constraints.FormatBase(c.Base), "constraints", c.Constraints.String(), "placement", c.Placement.String())}
+	})
 	audited(func(c AddHost, machine domain.Machine) Deed {
 		deed := Deed{"add-machine", c.Model, nil, details("host", c.Target)}
 		if machine.Key.ID != "" {

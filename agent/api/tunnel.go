@@ -18,16 +18,21 @@ const largestChunk = 64 << 10
 // Tunnel connects through a controller to a machine's SSH port. The connection
 // lasts until it is closed or ctx ends, and does not outlive that controller.
 func (c *Client) Tunnel(ctx context.Context, model, machine string) (io.ReadWriteCloser, error) {
+	// An ordinary call soon finds a controller that answers, which then comes first.
+	_, err := c.SSH().GetSSHTarget(ctx, &musterv1.GetSSHTargetRequest{Model: model, Machine: machine})
+	if err != nil {
+		return nil, err
+	}
 	// The usual client holds a request whole, so that it can be sent again.
 	direct := &http.Client{Transport: c.transport}
-	var err error
 	for _, address := range c.book.order() {
 		var opened *tunnel
 		service := musterv1connect.NewSSHServiceClient(direct, "https://"+address, Options()...)
 		if opened, err = openTunnel(ctx, service, &musterv1.TunnelRequest{Model: model, Machine: machine}); err == nil {
 			return opened, nil
 		}
-		if connect.CodeOf(err) != connect.CodeUnavailable {
+		// Dialling a controller that is off ends at the dialler's own deadline.
+		if code := connect.CodeOf(err); ctx.Err() != nil || code != connect.CodeUnavailable && code != connect.CodeDeadlineExceeded {
 			break
 		}
 	}

@@ -115,6 +115,9 @@ func TestSSH(t *testing.T) {
 	})
 	step(t, "bad keys change nothing", func(t *testing.T) {
 		says(t, c.MustFail(t, "add-ssh-key", early.line, early.path).Stderr, "this is a private key")
+		for _, verb := range []string{"add-ssh-key", "remove-ssh-key"} {
+			equal(t, c.MustFail(t, verb, read(early.path)).Stderr, "ERROR this is a private key; give the public one, from the .pub file\n")
+		}
 		says(t, c.MustFail(t, "add-ssh-key", "ssh-ed25519 AAAA").Stderr, "not an SSH public key")
 		says(t, c.MustFail(t, "remove-ssh-key", "late@laptop", "nobody").Stderr, `no key has the fingerprint or comment "nobody"`)
 		equal(t, c.MustRun(t, "ssh-keys", "--full").Stdout, late.line+"\n")

@@ -90,6 +90,7 @@ Running machines get them at once, and one that is down when it comes back.`,
 		Args: command.Needs("key"),
 	}
 	target := command.ModelFlags(env, cmd)
+	cmd.SetFlagErrorFunc(keyFlagError)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request := &musterv1.ChangeSSHKeysRequest{}
 		for i, arg := range args {
@@ -102,6 +103,15 @@ Running machines get them at once, and one that is down when it comes back.`,
 		return changeKeys(cmd.Context(), env, target, request)
 	}
 	return cmd
+}
+
+// keyFlagError keeps a private key out of the error: its text starts with
+// hyphens, so it is taken for a flag, and quoted.
+func keyFlagError(cmd *cobra.Command, err error) error {
+	if strings.Contains(err.Error(), "PRIVATE KEY") {
+		return command.Usagef("this is a private key; give the public one, from the .pub file")
+	}
+	return cmd.Root().FlagErrorFunc()(cmd, err)
 }
 
 // keysIn returns the keys that an argument gives. No error quotes the argument
@@ -149,6 +159,7 @@ Open sessions go on. A copy of the key that muster did not install stays.`,
 		Args: command.Needs("key"),
 	}
 	target := command.ModelFlags(env, cmd)
+	cmd.SetFlagErrorFunc(keyFlagError)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return changeKeys(cmd.Context(), env, target, &musterv1.ChangeSSHKeysRequest{Remove: args})
 	}

@@ -140,6 +140,9 @@ func TestErrands(t *testing.T) {
 			"up to 24h":        {"--all", "--wait", "25h"},
 			"put -- before":    {"--all", "ls", "-l"},
 			"before --":        {"--machine", "3", "4"},
+			`argument "4"`:     {"--parallel", "2", "--machine", "3", "4"},
+			"no such file":     {"--all", "-o", filepath.Join(c.Home, "missing", "results")},
+			"is a directory":   {"--all", "-o", c.Home},
 		} {
 			says(t, c.MustFail(t, append(append([]string{"exec"}, flags...), "--", touch)...).Stderr, want)
 		}

@@ -4,6 +4,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,9 +57,11 @@ only if the command did on every machine.`,
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// The flag is also Juju's boolean one, so a number after it arrives as an argument.
-		if _, err := strconv.Atoi(args[0]); err == nil && *parallel == bareParallel && cmd.ArgsLenAtDash() != 0 {
-			*parallel, args = args[0], args[1:]
-		} else if cmd.ArgsLenAtDash() > 0 {
+		beforeDash := cmd.ArgsLenAtDash()
+		if _, err := strconv.Atoi(args[0]); err == nil && *parallel == bareParallel && beforeDash != 0 {
+			*parallel, args, beforeDash = args[0], args[1:], beforeDash-1
+		}
+		if beforeDash > 0 {
 			return command.Usagef("unexpected argument %q before --; name machines with --machine ID,ID", args[0])
 		}
 		if *wait <= 0 {
@@ -71,6 +76,9 @@ only if the command did on every machine.`,
 			return err
 		}
 		if err := checkExec(request); err != nil {
+			return err
+		}
+		if err := checkWritable(flags.Lookup("output").Value.String()); err != nil {
 			return err
 		}
 		conn, err := target.Connect()
@@ -126,6 +134,34 @@ func checkExec(request *musterv1.ExecRequest) error {
 	}
 	_, err := shellcommand.Complete(request.GetCommand(), "")
 	return command.Usage(err)
+}
+
+// checkWritable tries the file of -o first, since results cannot be had again.
+// It leaves the file as it was.
+func checkWritable(path string) error {
+	if path == "" {
+		return nil
+	}
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		// This follows a link to a file that is yet to be made.
+		var made *os.File
+		if made, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+			target, linkErr := filepath.EvalSymlinks(path)
+			err = errors.Join(made.Close(), linkErr, os.Remove(target))
+		}
+	case err == nil && (info.Mode().IsRegular() || info.IsDir()):
+		// Opening and closing a pipe would end its reader.
+		var found *os.File
+		if found, err = os.OpenFile(path, os.O_WRONLY, 0); err == nil {
+			err = found.Close()
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("--output: %w; nothing was run", err)
+	}
+	return nil
 }
 
 // execReport shows results as they come or, as a document, when all have.

@@ -83,7 +83,9 @@ func (s *server) SyncLogin(ctx context.Context, request *musterv1.SyncLoginReque
 	if err == nil && !slices.Equal(hostKeys, known.hostKeys) {
 		_, err = store.Do(ctx, s.Replica, store.ReportHostKeys{Claim: agent.Claim, Keys: hostKeys})
 	}
-	return &musterv1.SyncLoginResponse{User: known.user, AuthorizedKeys: sshkeys.Lines(sshkeys.List(known.model[sshkeys.ConfigKey]))}, err
+	return &musterv1.SyncLoginResponse{
+		User: known.user, AuthorizedKeys: sshkeys.Lines(sshkeys.List(known.model[sshkeys.ConfigKey])), AuthorizedKeysDigest: keysDigest(known.model),
+	}, err
 }
 
 // parseHostKeys keeps nothing but the keys themselves, which end up in known_hosts.

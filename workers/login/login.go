@@ -116,6 +116,9 @@ func (w *Worker) ask(ctx context.Context, assignment *musterv1.AttachResponse) e
 	if err != nil {
 		return fmt.Errorf("asking the controllers: %w", err)
 	}
+	// The keys may have changed since the assignment. If they change back, the
+	// agent may never see another one.
+	now.digest = wanted.GetAuthorizedKeysDigest()
 	w.wanted, w.asked = wanted, now
 	return nil
 }

@@ -569,8 +569,10 @@ type SyncLoginResponse struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	User           string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
 	AuthorizedKeys []string               `protobuf:"bytes,2,rep,name=authorized_keys,json=authorizedKeys,proto3" json:"authorized_keys,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Of those keys, which may be newer than the assignment's.
+	AuthorizedKeysDigest string `protobuf:"bytes,3,opt,name=authorized_keys_digest,json=authorizedKeysDigest,proto3" json:"authorized_keys_digest,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *SyncLoginResponse) Reset() {
@@ -617,6 +619,13 @@ func (x *SyncLoginResponse) GetAuthorizedKeys() []string {
 	return nil
 }
 
+func (x *SyncLoginResponse) GetAuthorizedKeysDigest() string {
+	if x != nil {
+		return x.AuthorizedKeysDigest
+	}
+	return ""
+}
+
 var File_muster_v1_ssh_proto protoreflect.FileDescriptor
 
 const file_muster_v1_ssh_proto_rawDesc = "" +
@@ -653,10 +662,11 @@ const file_muster_v1_ssh_proto_rawDesc = "" +
 	"\apresent\x18\x03 \x03(\v2\x11.muster.v1.SSHKeyR\apresent\"e\n" +
 	"\x10SyncLoginRequest\x12\x1b\n" +
 	"\thost_keys\x18\x01 \x03(\tR\bhostKeys\x124\n" +
-	"\x16authorized_keys_digest\x18\x02 \x01(\tR\x14authorizedKeysDigest\"P\n" +
+	"\x16authorized_keys_digest\x18\x02 \x01(\tR\x14authorizedKeysDigest\"\x86\x01\n" +
 	"\x11SyncLoginResponse\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12'\n" +
-	"\x0fauthorized_keys\x18\x02 \x03(\tR\x0eauthorizedKeys2\x8a\x03\n" +
+	"\x0fauthorized_keys\x18\x02 \x03(\tR\x0eauthorizedKeys\x124\n" +
+	"\x16authorized_keys_digest\x18\x03 \x01(\tR\x14authorizedKeysDigest2\x8a\x03\n" +
 	"\n" +
 	"SSHService\x12O\n" +
 	"\fGetSSHTarget\x12\x1e.muster.v1.GetSSHTargetRequest\x1a\x1f.muster.v1.GetSSHTargetResponse\x12A\n" +

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/manualcloud"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -93,4 +94,18 @@ func TestItIsTooLateToKeepAnInstanceOnceItsReleaseIsCommitted(t *testing.T) {
 	must(f, ReapMachines{Machines: []domain.MachineKey{keyOf("1")}})
 	must(f, Progress{domain.Event{Kind: domain.EventAbandoned, Machine: keyOf("1"), Claim: claim}})
 	refused(f, RemoveMachines{Model: fixtureModel, IDs: ids, KeepInstance: true}, "too late")
+}
+
+func TestOnlyAManualCloudHasNoSpares(t *testing.T) {
+	for cloudType, want := range map[string]bool{"maas": true, manualcloud.Type: false} {
+		f := emptyFixture(t)
+		must(f, Initialise{Seed: domain.Seed{
+			Cluster: domain.Cluster{UUID: "cluster"}, Model: domain.Model{UUID: fixtureModel},
+			Cloud: domain.Cloud{Name: "cloud", Description: plugins.Description{Type: cloudType}}, Attempt: domain.Attempt{Claim: "claim-0"},
+		}})
+		cluster := read(f, Reader.Cluster)
+		if got := read(f, func(r Reader) (bool, error) { return r.HasSpares(cluster) }); got != want {
+			t.Errorf("%s: got %t", cloudType, got)
+		}
+	}
 }

@@ -31,7 +31,7 @@ are down or in maintenance.
 
 Maintenance ends with --done, or runs out. Repeat the command to extend it.`,
 		Example: "  muster maintenance 2 --for 4h\n  muster maintenance 2 --done",
-		Args:    cobra.MatchAll(command.Needs("a controller machine's id"), command.AtMost(1)),
+		Args:    cobra.MatchAll(command.Needs("controller machine"), command.AtMost(1)),
 	}
 	target := command.ControllerFlag(env, cmd)
 	length := cmd.Flags().Duration("for", 2*time.Hour, "how long it lasts, from now")

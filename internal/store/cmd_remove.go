@@ -110,7 +110,8 @@ func (c RemoveMachines) remove(tx *tx, machine domain.Machine) (Removal, error) 
 		}
 	}
 	spared := tenure == plugins.Adopted
-	if c.KeepInstance && !machine.KeepInstance && !spared && machine.Life == domain.Dead && !attempt.Phase.Open() {
+	released := machine.Life == domain.Dead && !attempt.Phase.Open() && attempt.Phase != domain.Kept
+	if c.KeepInstance && !spared && released && (!machine.KeepInstance || attempt.Instance.ID != "") {
 		return Removal{}, domain.Conflictf("too late to keep the instance of machine %s: it is being released", machine.Key.ID)
 	}
 	already := (attempt.Claim == "" || tenure == attempt.Tenure) &&

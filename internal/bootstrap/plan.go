@@ -13,6 +13,7 @@ import (
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/enrol"
 	"github.com/muster-ha/muster/internal/placement"
+	"github.com/muster-ha/muster/internal/sshkeys"
 	"github.com/muster-ha/muster/internal/teardown"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -37,7 +38,7 @@ type Request struct {
 	Placement             placement.Directive
 	// Host is where machine 0 goes on a manual cloud, and is otherwise nil.
 	Host *enrol.Host
-	// ClientKeys are the default for authorized-keys.
+	// ClientKeys are the default for authorized-keys. The last is muster's own.
 	ClientKeys []string
 	// Archives hold the agent and plugins for further architectures.
 	Archives []string
@@ -78,6 +79,7 @@ func newPlan(request Request, site site, arches ...string) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
+	keepOwnKey(request.ClientKeys, modelConfig, defaults)
 	p := plan{cloud: cloud, settings: settings, ignored: cloud.Ignored(request.ControllerConstraints.Over(request.Constraints))}
 	p.model = domain.Model{
 		UUID: domain.ModelUUID(domain.NewUUID()), Name: domain.ControllerModelName, Life: domain.Alive,
@@ -137,6 +139,23 @@ func modelDefaults(request Request, cloud domain.Cloud) (config.Values, error) {
 	maps.Copy(defaults, fromCloud)
 	maps.Copy(defaults, given)
 	return defaults, nil
+}
+
+// keepOwnKey adds muster's key to any authorized-keys that the operator gave.
+// Otherwise the agent would take it off machine 0 as soon as it ran, and lock
+// out both a repeated install and "muster ssh".
+func keepOwnKey(clientKeys []string, layers ...config.Values) {
+	if len(clientKeys) == 0 {
+		return
+	}
+	own := sshkeys.List(clientKeys[len(clientKeys)-1])
+	for _, layer := range layers {
+		if given, set := layer[authorizedKeysKey]; set {
+			// Only a removal can fail.
+			keys, _, _ := sshkeys.Edit(sshkeys.List(given), own, nil)
+			layer[authorizedKeysKey] = strings.Join(sshkeys.Lines(keys), "\n")
+		}
+	}
 }
 
 // firstConstraints returns machine 0's constraints, which later controllers inherit.

@@ -91,4 +91,15 @@ func TestAuthorizedKeysDefaultToTheClients(t *testing.T) {
 	if want := []string{keyLine(personal, "me"), keyLine(own, clientKeyComment)}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
+
+	// Keys that are given replace all but muster's own.
+	ownLine, other := keyLine(own, clientKeyComment), keyLine(personal, "other")
+	for given, want := range map[string][]string{other: {other, ownLine}, "": {ownLine}, keyLine(own, "mine"): {keyLine(own, "mine")}} {
+		values := config.Values{authorizedKeysKey: given}
+		for _, request := range []Request{{ClientKeys: request.ClientKeys, Config: values}, {ClientKeys: request.ClientKeys, ModelDefaults: values}} {
+			if got := must(newPlan(request, metal(), "amd64")).modelSettings().AuthorizedKeys; !slices.Equal(got, want) {
+				t.Errorf("given %q: got %q, want %q", given, got, want)
+			}
+		}
+	}
 }

@@ -216,6 +216,8 @@ func (w *world) checkProof(c *cluster, n *node) {
 func (w *world) checkWipe(n *node, by plugins.Mark) {
 	h, machine := w.history, w.history.machineOf[n.claim]
 	switch {
+	case n.claim != by.Claim && w.clusters[by.Generation-1].hasGivenUp(n.claim):
+		// A late request took the node for a claim that was over, and is itself to be swept.
 	case n.claim != by.Claim:
 		w.failf("a release for %s wipes %s, which %s now holds for machine %s", by.Claim, n.id, n.claim, machine)
 	case h.promised[intent{by.Generation, n.claim}] == n.id:
@@ -225,6 +227,12 @@ func (w *world) checkWipe(n *node, by plugins.Mark) {
 	case n.agent.generation == by.Generation && w.clusters[by.Generation-1].membership.Votes(n.agent.member):
 		w.failf("%s is released while %s has a vote", n.id, n.agent.member)
 	}
+}
+
+func (c *cluster) hasGivenUp(claim plugins.Claim) bool {
+	return slices.ContainsFunc(c.attempts(), func(a domain.Attempt) bool {
+		return a.Claim == claim && (a.Phase == domain.Releasing || a.Phase == domain.Released)
+	})
 }
 
 // checkSettled runs once the faults have stopped and nothing is left to happen.

@@ -94,6 +94,18 @@ func TestItIsTooLateToKeepAnInstanceOnceItsReleaseIsCommitted(t *testing.T) {
 	must(f, ReapMachines{Machines: []domain.MachineKey{keyOf("1")}})
 	must(f, Progress{domain.Event{Kind: domain.EventAbandoned, Machine: keyOf("1"), Claim: claim}})
 	refused(f, RemoveMachines{Model: fixtureModel, IDs: ids, KeepInstance: true}, "too late")
+
+	// This one had nothing to keep, until an instance turned up under its abandoned claim.
+	must(f, AddMachines{Model: fixtureModel, Count: 1})
+	event := domain.Event{Kind: domain.EventClaimed, Machine: keyOf("2"), Claim: "late", Instance: nodeNamed("node-2"), Doubt: domain.Doubt{Acquire: true}}
+	keep := RemoveMachines{Model: fixtureModel, IDs: []domain.MachineID{"2"}, KeepInstance: true}
+	must(f, Progress{event})
+	must(f, keep)
+	must(f, ReapMachines{Machines: []domain.MachineKey{keyOf("2")}})
+	for _, event.Kind = range []domain.EventKind{domain.EventAbandoned, domain.EventFound} {
+		must(f, Progress{event})
+	}
+	refused(f, keep, "too late")
 }
 
 func TestOnlyAManualCloudHasNoSpares(t *testing.T) {

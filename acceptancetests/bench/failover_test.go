@@ -181,5 +181,5 @@ func BenchmarkElectionsUnderLoad(b *testing.B) {
 	time.Sleep(*saturated)
 	calls, failures := stop()
 	elections := s.metric(b, address, termMetric) - before
-	judge(elections == 0, "%.0f elections in %s beside %d busy loops (0); %d of %d calls failed", elections, *saturated, burners, failures, calls)
+	judge(elections == 0 && failures == 0, "%.0f elections in %s beside %d busy loops (0); %d of %d calls failed", elections, *saturated, burners, failures, calls)
 }

@@ -76,7 +76,7 @@ func BenchmarkFleet(b *testing.B) {
 			rounded(amongAll.addition), *fleet, rounded(amongFew.addition), *fleet/100, ratio(amongAll.addition, amongFew.addition))
 		s.measureStatus(b)
 		used := s.largest(b)
-		judge(used.peak <= memoryLimit, "the largest controller has %.0f MiB, and had %.0f at its peak (at most %d)", used.resident, used.peak, memoryLimit)
+		judge(used.peak <= memoryLimit, "the largest controller has %s (at most %d)", used, memoryLimit)
 		s.measureLossOfLeader(b)
 	})
 }
@@ -110,6 +110,7 @@ func (s *site) measureStatus(b *testing.B) {
 func (s *site) measureLossOfLeader(b *testing.B) {
 	const span, pause = 50 * time.Second, time.Second
 	leader, addresses := s.leader(b), s.addresses(b)
+	note("the leader has %.0f agents attached", s.metric(b, addresses[leader], attachedMetric))
 	delete(addresses, leader)
 	var survivor string
 	for _, survivor = range addresses {
@@ -141,5 +142,5 @@ func (s *site) measureLossOfLeader(b *testing.B) {
 		len(shownDown), looks, s.metric(b, survivor, termMetric)-term)
 	judge(allAttached > 0 && allAttached <= 30*time.Second, "all were attached again within %s (30s; 0s means never)", rounded(allAttached))
 	used := s.largest(b)
-	judge(used.peak <= memoryLimit, "with one down, the largest controller has %.0f MiB, and had %.0f at its peak (at most %d)", used.resident, used.peak, memoryLimit)
+	judge(used.peak <= memoryLimit, "with one down, the largest controller has %s (at most %d)", used, memoryLimit)
 }

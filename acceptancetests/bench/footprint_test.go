@@ -20,13 +20,13 @@ func BenchmarkIdleMemory(b *testing.B) {
 	c.MustRun(b, "enable-ha", "--wait")
 	c.MustRun(b, "add-machine", "--wait")
 	time.Sleep(idle)
-	resident := func(id string) float64 { return memoryOf(b, probe.Agent(b, c.Node(b, id))).resident }
-	agent, controller := resident("3"), max(resident("0"), resident("1"), resident("2"))
-	judge(controller <= 64, "the largest idle controller has %.1f MiB (at most 64)", controller)
-	judge(agent <= 25, "another idle agent has %.1f MiB (at most 25)", agent)
+	of := func(id string) memory { return memoryOf(b, probe.Agent(b, c.Node(b, id))) }
+	agent, controller := of("3"), of("0").orMore(of("1")).orMore(of("2"))
+	judge(controller.resident <= 64, "the largest idle controller has %s (at most 64 resident)", controller)
+	judge(agent.resident <= 25, "another idle agent has %s (at most 25 resident)", agent)
 	plugin, err := probe.Plugin(b, c.Node(b, c.Leader(b)))
 	must(b, err)
-	note("the leader's plugin has %.1f MiB", memoryOf(b, plugin).resident)
+	note("the leader's plugin has %s", memoryOf(b, plugin))
 }
 
 func BenchmarkChurn(b *testing.B) {
@@ -36,16 +36,18 @@ func BenchmarkChurn(b *testing.B) {
 		growth = 1.1
 	)
 	s := newSite(b)
-	leader := s.leader(b)
-	address := s.addresses(b)[leader]
+	addresses := s.addresses(b)
+	highest := func(read func(id string) float64) func() float64 {
+		return func() float64 { return max(read("0"), read("1"), read("2")) }
+	}
 	gauges := []struct {
 		name string
 		read func() float64
 		seen []float64
 	}{
 		{name: "memory (MiB)", read: func() float64 { return s.largest(b).resident }},
-		{name: "goroutines", read: func() float64 { return s.metric(b, address, "go_goroutines") }},
-		{name: "disk (MiB)", read: func() float64 { return diskUse(b, s.nodes[leader]) }},
+		{name: "goroutines", read: highest(func(id string) float64 { return s.metric(b, addresses[id], "go_goroutines") })},
+		{name: "disk (MiB)", read: highest(func(id string) float64 { return diskUse(b, s.nodes[id]) })},
 	}
 	took := timed(func() {
 		for range readings {

@@ -67,6 +67,9 @@ func (n hostedNode) Stop(ctx context.Context, wipe bool) error {
 	return n.Host.Stop(ctx, wipe)
 }
 
+// mostInFlight is the MAAS provider's cap.
+const mostInFlight = 8
+
 func BenchmarkMAAS(b *testing.B) {
 	b.Run("hosted", func(b *testing.B) { deployOnMAAS(b, true) })
 	// Each node then downloads, checks and starts the agent, on the controllers' own cores.
@@ -100,7 +103,7 @@ func deployOnMAAS(b *testing.B, hosted bool) {
 		must(b, err)
 		await(b, client, added.GetMachines(), hasStarted)
 	})
-	judge(ratio(took, deployTime) <= 1.25, "%d machines started in %s: %.2f x the deploy time (at most 1.25); %d API calls, at most %d in flight",
-		count, rounded(took), ratio(took, deployTime), sim.Count(maassim.Match{})-before, sim.PeakInFlight())
+	judge(ratio(took, deployTime) <= 1.25 && sim.PeakInFlight() <= mostInFlight, "%d machines started in %s: %.2f x the deploy time (at most 1.25); %d API calls, %d in flight at most (the cap is %d)",
+		count, rounded(took), ratio(took, deployTime), sim.Count(maassim.Match{})-before, sim.PeakInFlight(), mostInFlight)
 	c.MustRun(b, "destroy-controller", c.Name, "--destroy-all-models", "--no-prompt")
 }

@@ -27,12 +27,13 @@ var profiles = flag.String("profiles", "", "a folder for the controllers' CPU an
 const mebibyte = 1 << 20
 
 // memory is what the kernel says of a process, in MiB.
-type memory struct{ resident, peak float64 }
+type memory struct{ resident, anonymous, peak float64 }
 
 func memoryOf(b *testing.B, pid int) memory {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	must(b, err)
-	return memory{resident: numberAfter(b, string(status), "VmRSS:") / 1024, peak: numberAfter(b, string(status), "VmHWM:") / 1024}
+	field := func(name string) float64 { return numberAfter(b, string(status), name) / 1024 }
+	return memory{resident: field("VmRSS:"), anonymous: field("RssAnon:"), peak: field("VmHWM:")}
 }
 
 // numberAfter reads the line that starts with a name.
@@ -48,12 +49,19 @@ func numberAfter(b *testing.B, text, name string) float64 {
 	return 0
 }
 
-// largest returns the most that any running controller has, and has ever had.
+func (m memory) String() string {
+	return fmt.Sprintf("%.1f MiB resident, %.1f of it anonymous, and %.1f at its peak", m.resident, m.anonymous, m.peak)
+}
+
+func (m memory) orMore(other memory) memory {
+	return memory{resident: max(m.resident, other.resident), anonymous: max(m.anonymous, other.anonymous), peak: max(m.peak, other.peak)}
+}
+
+// largest returns the most that any running controller has.
 func (s *site) largest(b *testing.B) (most memory) {
 	for _, node := range s.nodes {
 		if node.Running() {
-			used := memoryOf(b, probe.Agent(b, node))
-			most = memory{resident: max(most.resident, used.resident), peak: max(most.peak, used.peak)}
+			most = most.orMore(memoryOf(b, probe.Agent(b, node)))
 		}
 	}
 	return most

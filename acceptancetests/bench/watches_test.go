@@ -5,6 +5,7 @@ package bench
 import (
 	"context"
 	"flag"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -20,7 +21,12 @@ var notifications = flag.Int("notifications", 600, "watched writes, at ten a sec
 // watched is a machine's writer, and when its own watch has had news.
 type watched struct {
 	write writer
-	heard chan time.Time
+	heard chan news
+}
+
+type news struct {
+	version string
+	at      time.Time
 }
 
 // watchers owns the goroutines that read the watches.
@@ -43,17 +49,17 @@ func (w *watchers) stop() {
 }
 
 // add takes a watch whose first message says that it is open.
-func (w *watchers) add(b *testing.B, write writer, receive func() bool) {
-	if !receive() {
+func (w *watchers) add(b *testing.B, write writer, receive func() (version string, open bool)) {
+	if _, open := receive(); !open {
 		b.Fatal("a watch did not open")
 	}
-	machine := watched{write: write, heard: make(chan time.Time, 1)}
+	machine := watched{write: write, heard: make(chan news, 1)}
 	w.all = append(w.all, machine)
 	w.reading.Go(func() {
 		defer close(machine.heard)
-		for receive() {
+		for version, open := receive(); open; version, open = receive() {
 			select {
-			case machine.heard <- time.Now():
+			case machine.heard <- news{version, time.Now()}:
 			case <-w.ctx.Done():
 			}
 		}
@@ -67,7 +73,7 @@ func (w *watchers) attach(b *testing.B, watching, writing *api.Client) {
 	must(b, write(w.ctx, 0))
 	stream, err := watching.Agent().Attach(w.ctx, &musterv1.AttachRequest{})
 	must(b, err)
-	w.add(b, write, stream.Receive)
+	w.add(b, write, func() (string, bool) { open := stream.Receive(); return stream.Msg().GetReportedVersion(), open })
 }
 
 // latencies times the news of each write, from its sending and from its
@@ -81,10 +87,10 @@ func (w *watchers) latencies(b *testing.B, writes int, interval time.Duration) (
 		must(b, machine.write(w.ctx, 1+i))
 		acknowledged := time.Now()
 		heard, open := <-machine.heard
-		if !open {
-			b.Fatal("a watch has ended")
+		if !open || !strings.HasPrefix(heard.version, versionAt(1+i)) {
+			b.Fatalf("write %d was followed by %q, on a watch that is open: %t", 1+i, heard.version, open)
 		}
-		fromSend, fromAck = append(fromSend, heard.Sub(sent)), append(fromAck, heard.Sub(acknowledged))
+		fromSend, fromAck = append(fromSend, heard.at.Sub(sent)), append(fromAck, heard.at.Sub(acknowledged))
 	}
 	return fromSend, fromAck
 }
@@ -98,7 +104,13 @@ func BenchmarkWatches(b *testing.B) {
 		client := e.dial(b, e.members[i%len(e.members)])
 		clients = append(clients, client)
 		events := client.Watch(w.ctx, keyOf(i), clientv3.WithCreatedNotify())
-		w.add(b, write, func() bool { event, open := <-events; return open && event.Err() == nil })
+		w.add(b, write, func() (value string, open bool) {
+			response, open := <-events
+			for _, event := range response.Events {
+				value = string(event.Kv.Value)
+			}
+			return value, open && response.Err() == nil
+		})
 	}
 	peerFromSend, peer := w.latencies(b, *notifications, interval)
 	w.stop()
@@ -115,7 +127,7 @@ func BenchmarkWatches(b *testing.B) {
 		w.attach(b, client, agent.takeOver(b, leader))
 	}
 	ownFromSend, own := w.latencies(b, *notifications, interval)
-	share := ratio(own.quantile(0.99), peer.quantile(0.99))
-	judge(share <= 1, "muster, from the leader's acknowledgement: %s; p99 is %.2f x etcd (at most 1.0)", own, share)
-	note("muster, from sending: %s; p99 is %.2f x etcd", ownFromSend, ratio(ownFromSend.quantile(0.99), peerFromSend.quantile(0.99)))
+	share, shareFromSend := ratio(own.quantile(0.99), peer.quantile(0.99)), ratio(ownFromSend.quantile(0.99), peerFromSend.quantile(0.99))
+	judge(own.quantile(0.99) <= peer.quantile(0.99), "muster, from the leader's acknowledgement: %s; p99 is %.2f x etcd (at most 1.0)", own, share)
+	judge(shareFromSend <= 1, "muster, from sending: %s; p99 is %.2f x etcd (at most 1.0)", ownFromSend, shareFromSend)
 }

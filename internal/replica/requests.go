@@ -141,7 +141,11 @@ func await[F raft.Future](ctx context.Context, r *Replica, start func() F) (F, e
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	finished := make(chan F, 1)
-	// Raft answers every future when it commits, loses the lead, or shuts down.
+	if r.Stopped() {
+		return *new(F), ErrNotReady
+	}
+	// Raft answers a future when it commits or loses the lead. It forgets those
+	// still queued as it shuts down, so none is started once the replica has stopped.
 	go func() {
 		future := start()
 		_ = future.Error()

@@ -82,18 +82,25 @@ func (w *Worker) run(ctx context.Context) error {
 					"instance", instance.ID, "name", instance.Name)
 			}
 		}
-		if err := loop.Pause(ctx, w.config.Clock, min(restFactor*w.config.Clock.Now().Sub(began), idleInterval), nil); err != nil {
+		took, err := w.rest(ctx, began)
+		if err != nil {
 			return err
 		}
-		if err := w.awaitNext(ctx, watch, began, result); err != nil {
+		if err := w.awaitNext(ctx, watch, began, took, result); err != nil {
 			return err
 		}
 	}
 }
 
+// rest follows a look at the cloud, and returns how long that took.
+func (w *Worker) rest(ctx context.Context, began time.Time) (time.Duration, error) {
+	took := w.config.Clock.Now().Sub(began)
+	return took, loop.Pause(ctx, w.config.Clock, min(restFactor*took, idleInterval), nil)
+}
+
 // awaitNext returns when the next listing is due, which a machine that changes
 // may bring forward.
-func (w *Worker) awaitNext(ctx context.Context, watch *store.Watch, listed time.Time, last Result) error {
+func (w *Worker) awaitNext(ctx context.Context, watch *store.Watch, listed time.Time, listingTook time.Duration, last Result) error {
 	eager, looked, joined := last.eager, listed, false
 	for {
 		changed, _ := watch.Take()
@@ -123,7 +130,12 @@ func (w *Worker) awaitNext(ctx context.Context, watch *store.Watch, listed time.
 		case look == listAll || !w.lookUp(ctx, slices.Collect(maps.Values(eager))):
 			return nil
 		default:
-			looked, joined = w.config.Clock.Now(), false
+			looked, joined = now, false
+			var took time.Duration
+			if took, err = w.rest(ctx, looked); took > listingTook {
+				// On this cloud a listing is the cheaper.
+				last.attempts = 0
+			}
 		}
 		if err != nil {
 			return err

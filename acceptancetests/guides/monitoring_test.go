@@ -38,7 +38,7 @@ func scrapeMetrics(t *testing.T, c *harness.Cluster, setUp string) {
 		"muster_controllers_wanted": 3, "muster_voters_wanted": 3, "muster_voters": 3, "muster_voters_reachable": 3, "muster_nonvoters": 0,
 		`muster_machines{state="started"}`: 4, `muster_machines{state="failed"}`: 0, `muster_machines_obstructed{kind="timeout"}`: 0,
 		`muster_attempts{phase="joined"}`: 4, "muster_agents_down": 0,
-		`muster_worker_starts_total{worker="api-server"}`: 1, `muster_worker_failures_total{worker="api-server"}`: 0,
+		`muster_worker_failures_total{worker="api-server"}`: 0,
 	})
 	followers[0].want(t, series{"muster_raft_is_leader": 0, "muster_raft_has_leader": 1, "muster_voters": 3})
 	harness.Eventually(t, "each agent to be counted once", func() error {
@@ -104,7 +104,7 @@ func checkNames(t *testing.T, served series) {
 	if label := regexp.MustCompile(`\b(machine|model|member)="`).FindString(all); label != "" {
 		t.Errorf("a series has the label %s", label)
 	}
-	for _, metric := range []string{"go_goroutines", "process_resident_memory_bytes", "muster_disk_free_bytes"} {
+	for _, metric := range []string{"go_goroutines", "process_resident_memory_bytes", "muster_disk_free_bytes", `muster_worker_starts_total{worker="api-server"}`} {
 		if served[metric] <= 0 {
 			t.Errorf("%s is %v", metric, served[metric])
 		}

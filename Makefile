@@ -84,14 +84,15 @@ describe:
 test-dist: dist ## Check both architectures' packages, running the other's agent under qemu-user
 	MUSTER_BIN='$(CURDIR)/bin' go test -tags $(TAGS),dist -count=1 -run Foreign ./acceptancetests/packages $(TESTFLAGS)
 
-generate: $(TOOLS)/protogen ## Regenerate code
+generate: $(TOOLS)/protogen ## Regenerate code and docs/reference
 	PATH='$(TOOLS)':"$$PATH" protogen -in agent/api/proto -out agent/api \
 		go:module=github.com/muster-ha/muster/agent/api \
 		connect-go:module=github.com/muster-ha/muster/agent/api,simple
 	PATH='$(TOOLS)':"$$PATH" protogen -in plugins/internal/wire -out plugins/internal/wire \
 		go:paths=source_relative \
 		go-grpc:paths=source_relative
-	PATH='$(TOOLS)':"$$PATH" go generate -tags $(TAGS) ./...
+	$(MAKE) --no-print-directory build
+	PATH='$(TOOLS)':"$$PATH" CGO_ENABLED=0 go generate -tags $(TAGS) ./...
 
 lint: $(TOOLS)/golangci-lint ## Run golangci-lint on all code and tests
 	'$(TOOLS)/golangci-lint' run --allow-serial-runners $(PKGS)

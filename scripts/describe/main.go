@@ -6,6 +6,8 @@
 //	describe notices BIN FILE       third-party notices; BIN may be of any architecture
 package main
 
+//go:generate go run . reference ../../bin ../../docs/reference
+
 import (
 	"context"
 	"errors"

@@ -1,6 +1,6 @@
 // Package blobshare copies a binary between controllers before the log names
-// it, and tells which of them hold what. Once the log does name it, any that
-// missed it fetch it through the API.
+// it, and tells which of them hold and run what. Once the log does name it, any
+// that missed it fetch it through the API.
 package blobshare
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pluginhost"
 	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/version"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -38,6 +39,11 @@ const (
 const (
 	describeMethod  replica.Method[domain.Digest, plugins.Description] = "/binaries/describe"
 	describeTimeout                                                    = time.Minute
+)
+
+const (
+	runningMethod  replica.Method[struct{}, string] = "/binaries/running"
+	runningTimeout                                  = 5 * time.Second
 )
 
 // Serve answers other controllers from a folder, until stop is called.
@@ -67,6 +73,9 @@ func Serve(r *replica.Replica, dir blobs.Dir) (stop func()) {
 				return plugins.Description{}, errors.New("no such binary")
 			}
 			return pluginhost.Describe(ctx, dir.Path(digest), string(digest))
+		}),
+		replica.Serve(r, runningMethod, func(context.Context, domain.MemberID, struct{}) (string, error) {
+			return version.Number, nil
 		}),
 		replica.Serve(r, readMethod, func(_ context.Context, _ domain.MemberID, wanted piece) ([]byte, error) {
 			if lacks(wanted.Digest) {
@@ -136,6 +145,14 @@ func Describe(ctx context.Context, r *replica.Replica, members []domain.MemberID
 		}
 	}
 	return description, err
+}
+
+// Running asks a member which release it is at this moment. The state does not
+// know of one that is on trial.
+func Running(ctx context.Context, r *replica.Replica, member domain.MemberID) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, runningTimeout)
+	defer cancel()
+	return replica.Call(ctx, r, member, runningMethod, struct{}{})
 }
 
 func askAll(ctx context.Context, r *replica.Replica, members []domain.MemberID,

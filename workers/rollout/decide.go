@@ -16,6 +16,8 @@ type view struct {
 	healthy map[domain.MemberID]bool
 	// attached holds the machines whose agents can be given an order.
 	attached map[domain.MachineID]bool
+	// holderRuns is the release that the machine with the turn answered as, if it did.
+	holderRuns string
 }
 
 // step is one of: finishing, handing the lead over, or the progress to record.
@@ -47,8 +49,8 @@ func next(v view) step {
 		if slices.ContainsFunc(machines, func(m domain.Controller) bool { return m.Key == holder.Key }) {
 			return v.restart(holder)
 		}
-		if v.Membership.Has(holder.Member()) && !v.healthy[holder.Member()] {
-			return step{progress: domain.UpgradeProgress{Turn: holder.Key.ID, Note: fmt.Sprintf("waiting for machine %s to catch up", holder.Key.ID)}}
+		if awaited := v.awaitedOf(holder); awaited != "" {
+			return step{progress: domain.UpgradeProgress{Turn: holder.Key.ID, Note: fmt.Sprintf("waiting for machine %s to %s", holder.Key.ID, awaited)}}
 		}
 	}
 	for _, machine := range machines {
@@ -60,6 +62,22 @@ func next(v view) step {
 		return v.conclude()
 	}
 	return v.chooseTurn(machines)
+}
+
+// awaitedOf says what the machine with the turn has still to do, although the
+// state has it at the wanted release.
+func (v view) awaitedOf(holder domain.Controller) string {
+	switch {
+	case !v.Membership.Has(holder.Member()):
+		return ""
+	case !v.healthy[holder.Member()] || v.holderRuns == "":
+		return "catch up"
+	case !holder.Started() || v.holderRuns != holder.Agent.Version:
+		// The order changed under a trial, which ends with one more restart.
+		return "end its trial of " + v.holderRuns
+	default:
+		return ""
+	}
 }
 
 // chooseTurn takes those without a vote first, and the leader only when no other is left.

@@ -31,7 +31,7 @@ func cluster(words string) view {
 			v.leader = member
 		}
 		if is("T") {
-			v.Cluster.Upgrade.Turn = id
+			v.Cluster.Upgrade.Turn, v.holderRuns = id, machine.Agent.Version
 		}
 		if is("F") {
 			machine.UpgradeFailure = &domain.UpgradeFailure{Version: newVersion, Round: 1, Reason: "crash"}
@@ -107,6 +107,23 @@ func TestWithoutAnOrderAControllerOnlyMovesForward(t *testing.T) {
 	v.Cluster.Version = newVersion
 	if got := next(v); got.progress.Turn != "2" {
 		t.Errorf("one that is behind: %v", got)
+	}
+}
+
+func TestATrialKeepsItsTurnWhenTheUpgradeIsCalledOff(t *testing.T) {
+	for _, words := range []string{"L T o", "L T N", "LT"} {
+		v := cluster(words)
+		v.Cluster.Upgrade.Version = oldVersion
+		holder := v.Cluster.Upgrade.Turn
+		if got := next(v); got.progress.Turn == holder {
+			t.Errorf("%s, before the trial began: %v", words, got)
+		}
+		for answer, want := range map[string]string{newVersion: "to end its trial of " + newVersion, "": "to catch up"} {
+			v.holderRuns = answer
+			if got := next(v); got.progress.Turn != holder || !strings.HasSuffix(got.progress.Note, want) {
+				t.Errorf("%s, answering as %q: %v", words, answer, got)
+			}
+		}
 	}
 }
 

@@ -45,8 +45,10 @@ type Config struct {
 	Presence Presence
 	// Unreachable pings the members. Health alone can date from before a restart.
 	Unreachable func(context.Context) ([]domain.MemberID, error)
-	Clock       clock.Clock
-	Logger      *slog.Logger
+	// Running asks a member for its release, which may be one on trial.
+	Running func(context.Context, domain.MemberID) (string, error)
+	Clock   clock.Clock
+	Logger  *slog.Logger
 }
 
 // Worker runs on the leader.
@@ -141,6 +143,10 @@ func (w *Worker) observe(ctx context.Context, controllers domain.Controllers) (v
 	}
 	for _, id := range ids {
 		v.attached[id] = roll.Of(id) == presence.Attached
+	}
+	if holder, found := v.ByID(v.Cluster.Upgrade.Turn); found && v.healthy[holder.Member()] {
+		// One that does not answer keeps its turn, and is asked again.
+		v.holderRuns, _ = w.config.Running(ctx, holder.Member())
 	}
 	return v, err
 }

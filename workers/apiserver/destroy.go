@@ -17,7 +17,12 @@ func (s *server) Destroy(ctx context.Context, request *musterv1.DestroyRequest) 
 			return nil, err
 		}
 	}
-	return store.Read(ctx, s.store, whatIsLeft)
+	left, err := store.Read(ctx, s.store, whatIsLeft)
+	if err == nil && request.GetDryRun() {
+		// Only a call that the audit log records gets the clouds' credentials.
+		left.Clouds = nil
+	}
+	return left, err
 }
 
 // whatIsLeft sorts everything into what the cluster must still get rid of, and

@@ -14,12 +14,8 @@ import (
 	"github.com/muster-ha/muster/internal/store"
 )
 
-const (
-	// proposalLanes is how many batches a replica has on their way at once.
-	proposalLanes = 2
-	// batchBytes is where a batch stops growing, well short of maxCallSize.
-	batchBytes = 1 << 20
-)
+// batchBytes is where a batch stops growing, well short of maxCallSize.
+const batchBytes = 1 << 20
 
 // proposal is a write that waits for its outcome.
 type proposal struct {
@@ -31,36 +27,39 @@ type proposal struct {
 	err     error
 }
 
-// proposals sends together the writes that arrive while others are on their way.
-type proposals struct {
+// queue has one batch on its way at a time, and makes the next of the writes
+// that arrive meanwhile. An append costs much the same whatever it holds.
+type queue struct {
 	mu      sync.Mutex
 	waiting []*proposal
-	lanes   int
+	busy    bool
 }
 
-// add reports whether the caller is to open a lane.
-func (q *proposals) add(p *proposal) bool {
+// add queues writes for send, which must end by itself, and at the latest when
+// the replica stops.
+func (q *queue) add(send func([]*proposal), proposals ...*proposal) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.waiting = append(q.waiting, p)
-	if q.lanes == proposalLanes {
-		return false
+	q.waiting = append(q.waiting, proposals...)
+	if q.busy {
+		return
 	}
-	q.lanes++
-	return true
+	q.busy = true
+	go func() {
+		for batch := q.take(); len(batch) > 0; batch = q.take() {
+			send(batch)
+		}
+	}()
 }
 
-// take returns a lane's next batch. An empty one closes the lane.
-func (q *proposals) take() (batch []*proposal) {
+func (q *queue) take() (batch []*proposal) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	count := 0
 	for size := 0; count < len(q.waiting) && size < batchBytes; count++ {
 		size += len(q.waiting[count].envelope.Body)
 	}
-	if count == 0 {
-		q.lanes--
-	}
+	q.busy = count > 0
 	batch = slices.Clone(q.waiting[:count])
 	q.waiting = slices.Delete(q.waiting, 0, count)
 	return batch
@@ -73,14 +72,7 @@ func (r *Replica) Propose(ctx context.Context, envelope store.Envelope) (store.O
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	p := &proposal{ctx: ctx, envelope: envelope, done: make(chan struct{})}
-	if r.proposals.add(p) {
-		// A lane closes by itself, and at the latest when the replica stops.
-		go func() {
-			for batch := r.proposals.take(); len(batch) > 0; batch = r.proposals.take() {
-				r.send(batch)
-			}
-		}()
-	}
+	r.forwards.add(r.send, p)
 	select {
 	case <-p.done:
 		return p.outcome, p.err

@@ -59,7 +59,7 @@ type Replica struct {
 
 	leader     notify.Value[sighting]
 	leadership notify.Value[*Leadership]
-	proposals  proposals
+	forwards   queue
 	barriers   batcher[uint64]
 	syncs      batcher[struct{}]
 	rollCalls  batcher[struct{}]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster-ha/muster/internal/domain"
@@ -40,10 +41,14 @@ func (s *Store) Apply(entries []Entry) ([]Outcome, error) {
 			continue
 		}
 		index = entry.Index
+		changesBefore := len(tx.changes)
 		if entry.Command == nil {
 			err = tx.putMembership(domain.Membership{Index: index, Members: entry.Members})
 		} else {
 			outcomes[i], err = tx.applyCommand(entry)
+		}
+		if err == nil && slices.ContainsFunc(tx.changes[changesBefore:], change.isShared) {
+			err = tx.putSingleton(sharedIndexRecord, index)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("applying entry %d: %w", index, err)

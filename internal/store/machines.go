@@ -151,17 +151,24 @@ func (r Reader) startedHolder(claim plugins.Claim) (*domain.Machine, error) {
 	return record[*domain.Machine](r, nil, `SELECT m.record`+joinedMachine, claim)
 }
 
+// inGoodStanding adds that the cluster is of generation ?2 or later.
+const inGoodStanding = joinedMachine + `
+	AND (SELECT record ->> '$.generation' FROM singleton WHERE name = '` + string(clusterRecord) + `') >= ?2`
+
+// MachineInGoodStanding returns the machine if InGoodStanding holds, or else nil.
+func (r Reader) MachineInGoodStanding(claim plugins.Claim, generation uint64) (*domain.Machine, error) {
+	return record[*domain.Machine](r, nil, `SELECT m.record`+inGoodStanding, claim, generation)
+}
+
 // InGoodStanding reports whether a claim has started its machine and still
 // speaks for it, in a cluster of at least that generation. Holder says why not.
 func (s *Store) InGoodStanding(ctx context.Context, claim plugins.Claim, generation uint64) bool {
-	const query = `SELECT 1` + joinedMachine + `
-		AND (SELECT record ->> '$.generation' FROM singleton WHERE name = '` + string(clusterRecord) + `') >= ?2`
 	connection, err := s.readers.Conn(ctx)
 	if err != nil {
 		return false
 	}
 	defer func() { _ = connection.Close() }()
 	// One statement is a transaction of its own.
-	found, err := Reader{sql: &transaction{connection: connection}}.exists(query, claim, generation)
+	found, err := Reader{sql: &transaction{connection: connection}}.exists(`SELECT 1`+inGoodStanding, claim, generation)
 	return found && err == nil
 }

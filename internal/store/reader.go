@@ -17,10 +17,11 @@ type Reader struct {
 type singleton string
 
 const (
-	indexRecord      singleton = "index"
-	clusterRecord    singleton = "cluster"
-	secretsRecord    singleton = "secrets"
-	membershipRecord singleton = "membership"
+	indexRecord       singleton = "index"
+	sharedIndexRecord singleton = "shared-index"
+	clusterRecord     singleton = "cluster"
+	secretsRecord     singleton = "secrets"
+	membershipRecord  singleton = "membership"
 )
 
 // each calls visit for each row of a query.
@@ -76,6 +77,10 @@ func readSingleton[T any](r Reader, name singleton) (T, error) {
 
 // Index returns the last entry that this view includes.
 func (r Reader) Index() (uint64, error) { return readSingleton[uint64](r, indexRecord) }
+
+// SharedIndex returns the last entry that touched Settings or Controllers. Views
+// with the same one agree on all that those cover.
+func (r Reader) SharedIndex() (uint64, error) { return readSingleton[uint64](r, sharedIndexRecord) }
 
 // Cluster is zero on a new replica that has yet to receive the log.
 func (r Reader) Cluster() (domain.Cluster, error) {

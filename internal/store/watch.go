@@ -109,6 +109,8 @@ type change struct {
 	machine domain.MachineKey
 }
 
+func (c change) isShared() bool { return c.topic == Settings() || c.topic == Controllers() }
+
 func (h *watchHub) publish(changes []change) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

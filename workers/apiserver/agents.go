@@ -87,13 +87,24 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 	}
 }
 
-func (s *server) assignmentOf(r store.Reader, agent pki.Identity) (*musterv1.AttachResponse, error) {
-	if removed, err := agentRemoved(r, agent); removed || err != nil {
-		return &musterv1.AttachResponse{Removed: removed}, err
+// machineOf returns an agent's machine, unless that has been removed. For nearly
+// every agent it takes one statement.
+func machineOf(r store.Reader, agent pki.Identity) (machine domain.Machine, removed bool, err error) {
+	if found, err := r.MachineInGoodStanding(agent.Claim, agent.Generation); err != nil {
+		return machine, false, err
+	} else if found != nil {
+		return *found, false, nil
 	}
-	machine, err := r.Machine(agent.Machine)
-	if err != nil {
-		return nil, err
+	if removed, err = agentRemoved(r, agent); !removed && err == nil {
+		machine, err = r.Machine(agent.Machine)
+	}
+	return machine, removed, err
+}
+
+func (s *server) assignmentOf(r store.Reader, agent pki.Identity) (*musterv1.AttachResponse, error) {
+	machine, removed, err := machineOf(r, agent)
+	if removed || err != nil {
+		return &musterv1.AttachResponse{Removed: removed}, err
 	}
 	shared, err := s.briefings.of(r, machine.Key.Model)
 	if err != nil {

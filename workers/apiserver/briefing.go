@@ -41,8 +41,8 @@ func readBriefing(r store.Reader, uuid domain.ModelUUID) (*briefing, error) {
 }
 
 // briefings saves reading a briefing again for each of thousands of agents that
-// attach, or are woken, together. It serves only views at the very index that it
-// read at, so it never shows anything but what the view would.
+// attach, or are woken, together. It serves only views with the shared index that
+// it read at, so it never shows anything but what the view would.
 type briefings struct {
 	mu      sync.Mutex
 	index   uint64
@@ -50,7 +50,7 @@ type briefings struct {
 }
 
 func (b *briefings) of(r store.Reader, model domain.ModelUUID) (*briefing, error) {
-	index, err := r.Index()
+	index, err := r.SharedIndex()
 	if err != nil {
 		return nil, err
 	}

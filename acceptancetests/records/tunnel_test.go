@@ -1,7 +1,9 @@
 package records
 
 import (
+	"io"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/muster-ha/muster/acceptancetests/harness"
@@ -25,8 +27,18 @@ func TestRemovalEndsATunnel(t *testing.T) {
 	}
 	tunnel.start(t).stdout.await(t, "SSH-2.0")
 	s.MustRun(t, "remove-user", "alice", "--no-prompt")
-	if result := tunnel.result(); result.Code < 0 {
-		t.Errorf("the tunnel stayed open until it was killed:\n%s", result)
-	}
+	failed(t, tunnel.result(), "has been revoked")
 	succeeded(t, s.Run(t, "audit-log", "--action", "ssh"), "alice  ssh")
+
+	// A machine that hangs up, here on a greeting that is not SSH's, is no failure.
+	tunnel = laptop{s.Home, s.Data}.command(t, "muster", "ssh-tunnel", "0")
+	input, err := tunnel.StdinPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	tunnel.start(t).stdout.await(t, "SSH-2.0")
+	if _, err := io.WriteString(input, strings.Repeat("hello", 200)); err != nil {
+		t.Fatal(err)
+	}
+	succeeded(t, tunnel.result())
 }

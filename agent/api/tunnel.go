@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -66,14 +67,25 @@ func openTunnel(ctx context.Context, service musterv1connect.SSHServiceClient, f
 func (t *tunnel) Read(into []byte) (int, error) {
 	if len(t.unread) == 0 && t.readErr == nil {
 		response, err := t.stream.Receive()
-		t.unread, t.readErr = response.GetData(), err
-		if errors.Is(err, io.EOF) || err == nil && len(t.unread) == 0 {
+		if t.unread = response.GetData(); err == nil && len(t.unread) == 0 {
+			err = t.finish()
+		}
+		if t.readErr = err; errors.Is(err, io.EOF) {
 			t.readErr = io.EOF
 		}
 	}
 	n := copy(into, t.unread)
 	t.unread = t.unread[n:]
 	return n, t.readErr
+}
+
+// finish ends the call, whose outcome tells a machine that hung up from a
+// controller that cut the connection.
+func (t *tunnel) finish() error {
+	// If this fails, receiving says why.
+	_ = t.stream.CloseRequest()
+	_, err := t.stream.Receive()
+	return cmp.Or(err, io.EOF)
 }
 
 func (t *tunnel) Write(data []byte) (sent int, _ error) {

@@ -22,7 +22,7 @@ const (
 // certificate is no good. The handler must call stop before it returns.
 func (s *server) endWhenRevoked(ctx context.Context, cancel context.CancelFunc, w http.ResponseWriter, request *http.Request, who caller) (stop func()) {
 	if strings.HasPrefix(request.URL.Path, "/"+v1.UserServiceName+"/") {
-		// Users who remove themselves are owed the answer.
+		// Users who remove themselves are owed the answer. These calls use readmit.
 		return func() {}
 	}
 	done := make(chan struct{})
@@ -41,6 +41,24 @@ func (s *server) endWhenRevoked(ctx context.Context, cancel context.CancelFunc, 
 			<-done
 		}
 	}
+}
+
+// readmit checks a user again once their request has arrived. The guard saw only
+// its headers, and the body can follow at any time.
+func (s *server) readmit(ctx context.Context, allowed audience) error {
+	_, err := s.admitUser(ctx, callerOf(ctx), allowed)
+	return err
+}
+
+// whyEnded returns why a user's call has been cancelled, or nil if it has not.
+func (s *server) whyEnded(ctx context.Context) error {
+	if ctx.Err() == nil {
+		return nil
+	}
+	if _, err := s.checkUser(context.WithoutCancel(ctx), callerOf(ctx), readers); domain.RefusalOf(err) == domain.Denied {
+		return err
+	}
+	return ctx.Err()
 }
 
 func (s *server) awaitRevocation(ctx context.Context, who caller) (revoked bool) {

@@ -46,7 +46,9 @@ func (s *server) Tunnel(ctx context.Context, stream *connect.BidiStream[musterv1
 	downstream.Go(func() { sendFrom(conn, stream) })
 	for {
 		request, err := stream.Receive()
-		if errors.Is(err, io.EOF) {
+		if ended := s.whyEnded(ctx); ended != nil {
+			return s.apiError(ended)
+		} else if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

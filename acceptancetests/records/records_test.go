@@ -53,6 +53,8 @@ func TestRecords(t *testing.T) {
 		run  func(*testing.T)
 	}{
 		{"a read-only user", s.readOnlyUser},
+		{"a request that arrives after its user's removal", s.lateRequest},
+		{"what the audit log must not miss", s.auditedEachTime},
 		{"a lost laptop", s.lostLaptop},
 		{"the status log", s.statusLog},
 		{"debug-log", s.debugLog},
@@ -70,7 +72,10 @@ func (s site) readOnlyUser(t *testing.T) {
 	succeeded(t, s.Run(t, "users"), "admin*", "invited until")
 	failed(t, bob.register(t, token[:len(token)/2]), "damaged or incomplete")
 	succeeded(t, bob.register(t, token), `as user "bob", with read access`)
-	failed(t, newLaptop(t).register(t, token), "has been used")
+	failed(t, newLaptop(t).run(t, "register", strings.TrimSpace(token)), "has been used", "others may have seen the token")
+	if entries := s.audited(t, "register"); entries != 1 {
+		t.Errorf("a spent token wrote to the audit log, which has %d registrations", entries)
+	}
 	failed(t, newLaptop(t).register(t, s.MustRun(t, "add-user", "late", "--expires", "1ns").Stdout), "has expired")
 
 	succeeded(t, bob.run(t, "status"), "started")

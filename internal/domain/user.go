@@ -31,3 +31,15 @@ type Invitation struct {
 	// KeyDigest identifies the key that the token was spent on.
 	KeyDigest Digest `json:"key,omitempty"`
 }
+
+// SpentOn reports whether a token has been spent on this key already. It
+// refuses one that has been withdrawn, or spent on another.
+func (i Invitation) SpentOn(token CredentialID, key Digest) (bool, error) {
+	switch {
+	case i.Credential != token:
+		return false, Deniedf("the token has been withdrawn")
+	case i.KeyDigest != "" && i.KeyDigest != key:
+		return false, Deniedf(`the token has been used; an admin can make another with "muster reset-user %s"`, i.User)
+	}
+	return i.KeyDigest != "", nil
+}

@@ -122,15 +122,11 @@ func (RegisterUser) Kind() Kind { return "register-user" }
 
 func (c RegisterUser) apply(tx *tx) (Done, error) {
 	invitation, err := tx.Invitation(c.User)
-	switch {
-	case err != nil:
+	if err != nil {
 		return Done{}, err
-	case invitation.Credential != c.Credential:
-		return Done{}, domain.Deniedf("the token has been withdrawn")
-	case invitation.KeyDigest == c.KeyDigest:
-		return Done{}, nil
-	case invitation.KeyDigest != "":
-		return Done{}, domain.Deniedf(`the token has been used; an admin can make another with "muster reset-user %s"`, c.User)
+	}
+	if spent, err := invitation.SpentOn(c.Credential, c.KeyDigest); spent || err != nil {
+		return Done{}, err
 	}
 	user, err := tx.User(c.User)
 	if err != nil {

@@ -308,6 +308,12 @@ func (s *server) admitInvitee(ctx context.Context, token string) (caller, error)
 	if err := s.Replica.Sync(ctx); err != nil {
 		return caller{}, err
 	}
+	_, err = s.invitationOf(ctx, invitee)
+	return caller{Identity: invitee, joining: true}, err
+}
+
+// invitationOf refuses a token that has been withdrawn or has expired.
+func (s *server) invitationOf(ctx context.Context, invitee pki.Identity) (domain.Invitation, error) {
 	invitation, err := store.Read(ctx, s.store, func(r store.Reader) (domain.Invitation, error) { return r.Invitation(invitee.User) })
 	switch {
 	case err != nil:
@@ -316,7 +322,7 @@ func (s *server) admitInvitee(ctx context.Context, token string) (caller, error)
 	case s.Clock.Now().After(invitation.Expires):
 		err = domain.Deniedf(`the token has expired; an admin can make another with "muster reset-user %s"`, invitee.User)
 	}
-	return caller{Identity: invitee, joining: true}, err
+	return invitation, err
 }
 
 // write commits a user's command, once however often the request is sent.

@@ -16,7 +16,9 @@ func (s *server) audit(ctx context.Context, deed store.Deed) error {
 	if err != nil || !cluster.Settings().Auditing {
 		return err
 	}
-	_, err = write(ctx, s, store.Audit{Deed: deed, Model: deed.Model})
+	// The deed is done each time that it is asked for, whatever the request's id.
+	origin := store.Origin{User: callerOf(ctx).User, Request: domain.RequestID(domain.NewUUID())}
+	_, err = store.DoFor(ctx, s.Replica, origin, store.Audit{Deed: deed, Model: deed.Model})
 	return err
 }
 

@@ -37,6 +37,9 @@ var accesses = map[musterv1.Access]domain.Access{
 }
 
 func (s *server) ListUsers(ctx context.Context, _ *musterv1.ListUsersRequest) (*musterv1.ListUsersResponse, error) {
+	if err := s.readmit(ctx, readers); err != nil {
+		return nil, err
+	}
 	return store.Read(ctx, s.store, func(r store.Reader) (*musterv1.ListUsersResponse, error) {
 		users, err := r.Users()
 		response := &musterv1.ListUsersResponse{}
@@ -66,6 +69,9 @@ func describeUser(user domain.User) *musterv1.User {
 }
 
 func (s *server) AddUser(ctx context.Context, request *musterv1.AddUserRequest) (*musterv1.AddUserResponse, error) {
+	if err := s.readmit(ctx, writers); err != nil {
+		return nil, err
+	}
 	access, known := accesses[request.GetAccess()]
 	if !known {
 		return nil, domain.Invalidf("the access must be ACCESS_READ or ACCESS_SUPERUSER")
@@ -75,12 +81,19 @@ func (s *server) AddUser(ctx context.Context, request *musterv1.AddUserRequest) 
 }
 
 func (s *server) ResetUser(ctx context.Context, request *musterv1.ResetUserRequest) (*musterv1.ResetUserResponse, error) {
+	if err := s.readmit(ctx, writers); err != nil {
+		return nil, err
+	}
 	invitation, err := s.invite(ctx, request.GetName(), request.GetValidFor(), func(i domain.Invitation) inviting { return store.ResetUser{Invitation: i} })
 	return &musterv1.ResetUserResponse{Invitation: invitation}, err
 }
 
 func (s *server) ResetAdmin(ctx context.Context, request *musterv1.ResetAdminRequest) (*musterv1.ResetAdminResponse, error) {
 	root := callerOf(ctx)
+	// As in readmit: the controller may have been removed since the call began.
+	if err := s.admitController(ctx, root); err != nil {
+		return nil, err
+	}
 	root.User = domain.RootOn(root.Machine.ID)
 	ctx = context.WithValue(ctx, callerKey{}, root)
 	invitation, err := s.invite(ctx, request.GetName(), nil, func(i domain.Invitation) inviting { return store.RescueAdmin{Invitation: i} })
@@ -120,12 +133,31 @@ func (s *server) invite(ctx context.Context, name string, validFor *durationpb.D
 }
 
 func (s *server) RemoveUser(ctx context.Context, request *musterv1.RemoveUserRequest) (*musterv1.RemoveUserResponse, error) {
+	if err := s.readmit(ctx, writers); err != nil {
+		return nil, err
+	}
 	user, err := domain.ParseUserName(request.GetName())
 	if err != nil {
 		return nil, err
 	}
 	_, err = write(ctx, s, store.RemoveUser{User: user})
 	return &musterv1.RemoveUserResponse{}, err
+}
+
+// spendInvitation writes nothing for a token that is no longer good, or whoever
+// holds one could fill the audit log with refusals.
+func (s *server) spendInvitation(ctx context.Context, invitee pki.Identity, key domain.Digest) error {
+	invitation, err := s.invitationOf(ctx, invitee)
+	if err != nil {
+		return err
+	}
+	if spent, err := invitation.SpentOn(invitee.Credential, key); spent || err != nil {
+		return err
+	}
+	// The key names the request, so that the caller cannot pass one key off as a repeat of another.
+	origin := store.Origin{User: invitee.User, Request: domain.RequestID(string(invitee.Credential) + string(key))}
+	_, err = store.DoFor(ctx, s.Replica, origin, store.RegisterUser{User: invitee.User, Credential: invitee.Credential, KeyDigest: key})
+	return err
 }
 
 func (s *server) Register(ctx context.Context, request *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error) {
@@ -138,9 +170,7 @@ func (s *server) Register(ctx context.Context, request *musterv1.RegisterRequest
 		return nil, invalid(err)
 	}
 	who := callerOf(ctx).Identity
-	// The key names the request, so that the caller cannot pass one key off as a repeat of another.
-	origin := store.Origin{User: who.User, Request: domain.RequestID(string(who.Credential) + string(digest))}
-	if _, err := store.DoFor(ctx, s.Replica, origin, store.RegisterUser{User: who.User, Credential: who.Credential, KeyDigest: digest}); err != nil {
+	if err := s.spendInvitation(ctx, who, digest); err != nil {
 		return nil, err
 	}
 	setting, err := s.setting(ctx, domain.ControllerModelName)

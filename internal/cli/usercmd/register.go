@@ -39,7 +39,8 @@ and make it the current one. This client makes its own key, and trusts only the
 certificate authority that the token names.
 
 Without TOKEN it is read from standard input, which keeps it out of the shell's
-history and the list of processes.`,
+history and the list of processes. Until it is spent, whoever sees it there can
+use it.`,
 		Example: "  muster register\n  muster register --name prod < token.txt",
 	}
 	cmd.Flags().StringVar(&r.name, "name", "", "what this client calls the controller (default: its own name)")
@@ -60,7 +61,10 @@ history and the list of processes.`,
 		if err != nil {
 			return err
 		}
-		return r.run(cmd.Context(), invited)
+		if err = r.run(cmd.Context(), invited); err != nil && len(args) > 0 {
+			env.Warnf(`others may have seen the token among this command's arguments; if it is unspent, register soon, or have an admin withdraw it with "muster reset-user"`)
+		}
+		return err
 	}
 	return cmd
 }

@@ -26,8 +26,8 @@ func startMaintenance(w *world) {
 		return
 	}
 	c.restsUntil[m.Key.ID] = time.Now().Add(length)
-	resting := c.resting()
-	if c.membership.Votes(m.Member()) && !majority(c.membership, func(id domain.MemberID) bool { return c.live(id) && !resting[id] }) {
+	resting, alreadyOff := c.resting(), m.InMaintenance() && !c.live(m.Member())
+	if !alreadyOff && c.membership.Votes(m.Member()) && !majority(c.membership, func(id domain.MemberID) bool { return c.live(id) && !resting[id] }) {
 		c.failf("machine %s is granted maintenance, which costs quorum", m.Key.ID)
 	}
 }

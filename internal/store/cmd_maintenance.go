@@ -48,11 +48,15 @@ func (c StartMaintenance) apply(tx *tx) (Done, error) {
 	case !machine.InMaintenance() && !controllers.Membership.Has(machine.Member()):
 		return Done{}, domain.Conflictf("machine %s has yet to join the controllers", c.Machine)
 	}
-	err = controllers.CheckDispensable(machine, func(member domain.MemberID) bool { return slices.Contains(c.Unreachable, member) })
-	if err != nil {
-		return Done{}, err
+	down := func(member domain.MemberID) bool { return slices.Contains(c.Unreachable, member) }
+	// More time for one that is off already costs no quorum.
+	if !machine.InMaintenance() || !down(machine.Member()) {
+		if err := controllers.CheckDispensable(machine, down); err != nil {
+			return Done{}, err
+		}
 	}
-	machine.Controller.Maintenance = &domain.Maintenance{Stamp: tx.now, Left: c.For}
+	cleared := machine.InMaintenance() && machine.Controller.Maintenance.Clear
+	machine.Controller.Maintenance = &domain.Maintenance{Stamp: tx.now, Left: c.For, Clear: cleared}
 	return Done{}, tx.putMachine(machine.Machine)
 }
 

@@ -32,7 +32,11 @@ func TestMaintenanceLeavesAMajority(t *testing.T) {
 	refused(f, start("2", "m3"), "machine 1 is in maintenance; machine 3 is down; 2 of 5 voters would be left, and 3 are needed")
 	must(f, start("2", "m1", "m2"))
 	refused(f, start("3"), "would cost quorum")
-	must(f, start("2"))
+	must(f, AdvanceMaintenance{Machine: "2", Stamp: f.machine("2").Controller.Maintenance.Stamp, Clear: true})
+	refused(f, start("2", "m3"), "would cost quorum")
+	if must(f, start("2", "m2", "m3")); !f.machine("2").Controller.Maintenance.Clear {
+		t.Error("an extension has to be cleared again")
+	}
 	refused(f, OrderReplacement{For: "2"}, "not to be replaced")
 
 	if !must(f, EndMaintenance{Machine: "2"}) || must(f, EndMaintenance{Machine: "2"}) {

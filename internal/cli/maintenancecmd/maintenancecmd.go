@@ -29,7 +29,8 @@ returns when the machine may be taken down.
 It is refused if that would cost quorum, counting the other controllers that
 are down or in maintenance.
 
-Maintenance ends with --done, or runs out. Repeat the command to extend it.`,
+Maintenance ends with --done, or runs out. Repeat the command to extend it. Give
+--done only once the machine is back, or it may be replaced at once.`,
 		Example: "  muster maintenance 2 --for 4h\n  muster maintenance 2 --done",
 		Args:    cobra.MatchAll(command.Needs("controller machine"), command.AtMost(1)),
 	}

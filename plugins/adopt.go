@@ -29,9 +29,10 @@ type Adopter interface {
 	Adoptees(ctx context.Context) ([]Adoptee, error)
 
 	// Adopt stores the mark, with tenure Adopted, and changes nothing else
-	// about the instance. From then on no earlier claim holds it. It fails with
-	// Invalid if the instance is missing or has an obstacle, and as
-	// [CheckAdoption] does.
+	// about the instance. The claim may be the one that acquired it. From then
+	// on no earlier claim holds it, and once Release has taken the mark off, none
+	// does. It fails with Invalid if the instance is missing or has an obstacle,
+	// and as [CheckAdoption] does.
 	Adopt(ctx context.Context, id InstanceID, mark Mark) (Instance, error)
 }
 
@@ -54,7 +55,7 @@ func CheckAdoption(borne, mark Mark) error {
 		return nil
 	case borne.Cluster == mark.Cluster && borne.Generation > mark.Generation:
 		return Errorf(Fenced, "it belongs to generation %d of the cluster, and this is generation %d", borne.Generation, mark.Generation)
-	case borne.Keep:
+	case borne.Keep, borne.Cluster == mark.Cluster && borne.Claim == mark.Claim:
 		return nil
 	case borne.Cluster != mark.Cluster:
 		return Errorf(Invalid, "it is machine %s of another muster cluster, %s; remove it there first, or end that cluster", borne.Machine, borne.Cluster)

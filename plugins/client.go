@@ -81,14 +81,26 @@ func (c *Client) Lookup(ctx context.Context, req LookupRequest) ([]Instance, err
 	return each(reply.GetInstances(), decodeInstance), err
 }
 
-// Mark implements [Provider].
+// keepsInstead reports whether Keep must stand in for a tenure that the provider would ignore.
+func (c *Client) keepsInstead(mark Mark) bool {
+	return !c.abilities.Adopt && mark.Tenure != Acquired && mark.Tenure != Surrendered
+}
+
+// Mark implements [Provider]. A provider that is no [Adopter] is told to keep
+// an adopted instance.
 func (c *Client) Mark(ctx context.Context, id InstanceID, mark Mark) error {
+	if c.keepsInstead(mark) {
+		mark.Tenure, mark.Keep = Acquired, true
+	}
 	_, err := call(ctx, c, c.rpc.Mark, &wire.MarkedInstance{Id: string(id), Mark: encodeMark(mark)})
 	return err
 }
 
-// Start implements [Provider].
+// Start implements [Provider]. It refuses an adopted instance.
 func (c *Client) Start(ctx context.Context, req StartRequest) error {
+	if req.Mark.Tenure != Acquired {
+		return Errorf(Invalid, "%s was adopted, and a start could wipe it", req.Instance)
+	}
 	_, err := call(ctx, c, c.rpc.Start, &wire.StartRequest{
 		Instance: string(req.Instance),
 		Mark:     encodeMark(req.Mark),
@@ -105,8 +117,15 @@ func (c *Client) List(ctx context.Context, cluster ClusterID) ([]Instance, error
 	return each(reply.GetInstances(), decodeInstance), err
 }
 
-// Release implements [Provider].
+// Release implements [Provider]. A provider that is no [Adopter] is never asked
+// to release an adopted instance, unless that is surrendered.
 func (c *Client) Release(ctx context.Context, id InstanceID, mark Mark) (ReleaseProgress, error) {
+	if c.keepsInstead(mark) {
+		if err := c.Mark(ctx, id, mark); err != nil && KindOf(err) != NotFound {
+			return ReleaseProgress{}, err
+		}
+		return ReleaseProgress{Done: true}, nil
+	}
 	reply, err := call(ctx, c, c.rpc.Release, &wire.MarkedInstance{Id: string(id), Mark: encodeMark(mark)})
 	return ReleaseProgress{Done: reply.GetDone(), Message: reply.GetMessage()}, err
 }

@@ -81,7 +81,7 @@ func (r Releaser) Plan(ctx context.Context) (Survey, error) {
 		}
 		found := survey.Claims[i]
 		saved = saved.Holding(plugins.Instance{ID: found.Instance, Name: found.Name})
-		saved.Keep = saved.Keep || found.Keep
+		saved.Keep, saved.Adopted = saved.Keep || found.Keep, found.Adopted
 		survey.Claims[i] = saved
 	}
 	return survey, nil

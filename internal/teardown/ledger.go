@@ -78,13 +78,17 @@ type Claim struct {
 
 // Mark returns the mark that proves the cluster's right to a claim's instance.
 func (l Ledger) Mark(claim Claim) plugins.Mark {
-	return plugins.Mark{
+	mark := plugins.Mark{
 		Cluster:    l.Cluster,
 		Generation: l.Generation,
 		Claim:      claim.Claim,
 		Model:      string(claim.Machine.Model),
 		Machine:    string(claim.Machine.ID),
 	}
+	if claim.Adopted {
+		mark.Tenure = plugins.Adopted
+	}
+	return mark
 }
 
 // Put adds a claim, or replaces what the ledger knew of it.

@@ -79,6 +79,8 @@ func Run(t *testing.T, config Config) {
 		{"DelegationsLastUntilRevoked", testDelegate, abilities.Delegate},
 		{"AdoptTakesNothingFromOthers", testAdoptRefusals, abilities.Adopt},
 		{"OnlyASurrenderReleasesTheAdopted", testAdoptedOutlivesRelease, abilities.Adopt},
+		{"AClaimMayAdoptWhatItAcquired", testAdoptUnderTheSameClaim, abilities.Adopt},
+		{"KeepStandsInForAdoption", testKeptInsteadOfAdopted, !abilities.Adopt},
 	} {
 		if promise.applies {
 			t.Run(promise.name, func(t *testing.T) { promise.test(newHarness(t, config)) })

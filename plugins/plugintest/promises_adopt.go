@@ -112,6 +112,9 @@ func testAdoptedOutlivesRelease(h *harness) {
 	h.release(held.id, unaware)
 	h.expectGone(held)
 	h.expectRunning("Release", held.id, plugins.Mark{})
+	h.expectGone(theirs)
+	h.release(theirs.id, theirs.Mark)
+	h.expectRunning("Release under the earlier claim, once the adoption has ended", held.id, plugins.Mark{})
 
 	again := h.toAdopt(held.id)
 	h.must("Adopt, under a new claim", h.adopting(again))
@@ -124,4 +127,35 @@ func testAdoptedOutlivesRelease(h *harness) {
 	if got := h.adoptee(again.id); got.Instance.State == plugins.StateRunning {
 		h.Fatalf("%s was surrendered, yet still runs", again.id)
 	}
+}
+
+func testAdoptUnderTheSameClaim(h *harness) {
+	h.configure()
+	acquired := h.running()
+	held := *acquired
+	held.Mark.Tenure = plugins.Adopted
+	successor := h.toAdopt(held.id)
+	h.must("Adopt", h.adopting(&held))
+	for _, release := range []string{"Release", "Release, repeated"} {
+		h.release(held.id, acquired.Mark)
+		h.expectRunning(release, held.id, plugins.Mark{})
+	}
+	h.must("Adopt, under a new claim", h.adopting(successor))
+}
+
+func testKeptInsteadOfAdopted(h *harness) {
+	h.configure()
+	held := h.prepare()
+	h.acquire(held)
+	h.must("Mark", h.marking(held.id, held.Mark))
+	adopted, kept := held.Mark, held.Mark
+	adopted.Tenure, kept.Keep = plugins.Adopted, true
+	h.mustFail("Start of an adopted instance", plugins.Invalid, h.starting(held.id, adopted, nil))
+	h.release(held.id, adopted)
+	if got := h.only(held).Mark; got != kept {
+		h.Fatalf("after Release, the adopted instance has mark %+v; want %+v", got, kept)
+	}
+	adopted.Tenure = plugins.Surrendered
+	h.release(held.id, adopted)
+	h.expectGone(held)
 }

@@ -19,9 +19,18 @@ func adopter(node api.Node) plugins.Claim {
 	return ""
 }
 
-// adoptedFrom says that a claim whose agent_name is on a node has lost it to another.
+// adoptedFrom says that a claim whose agent_name is on a node has lost it to an
+// adoption, even one that has ended.
 func adoptedFrom(node api.Node, claim plugins.Claim) bool {
-	return adopter(node) != "" && adopter(node) != claim
+	return adopter(node) != claim && (adopter(node) != "" || superseded.reached(node, claim))
+}
+
+// deployer returns the claim that a node's annotations say deployed it, or "".
+func deployer(node api.Node) plugins.Claim {
+	if claim := markedClaim(node); claim != "" && !adopted.reached(node, claim) {
+		return claim
+	}
+	return plugins.Claim(node.Annotations[string(started)])
 }
 
 // adoptedBy reads a node if the claim has adopted it.
@@ -99,6 +108,9 @@ func (s *site) adopt(ctx context.Context, node api.Node, mark plugins.Mark) (api
 	// In one request, so that the mark is never seen without its tenure.
 	notes := annotations(mark)
 	notes.Set(string(adopted), string(mark.Claim))
+	if claim := deployer(node); claim != "" {
+		notes.Set(string(superseded), string(claim))
+	}
 	marked, err := s.client.Annotate(ctx, node.ID, notes)
 	if err != nil {
 		return node, plugins.Errorf(plugins.Transient, "marking %s: %w", node.Hostname, err)
@@ -106,7 +118,7 @@ func (s *site) adopt(ctx context.Context, node api.Node, mark plugins.Mark) (api
 	return marked, nil
 }
 
-// disown takes muster's annotations off a node, and leaves everyone else's.
+// disown takes the mark off a node, and leaves everyone else's annotations.
 func (s *site) disown(ctx context.Context, node api.Node) (plugins.ReleaseProgress, error) {
 	if node.Locked {
 		return plugins.ReleaseProgress{Message: statusWith(node, "locked in MAAS; unlock it to let muster's annotations be removed")}, nil

@@ -30,6 +30,9 @@ const (
 	releasing milestone = "muster-releasing"
 	// adopted is set with the mark of a node that muster did not deploy.
 	adopted milestone = "muster-adopted"
+	// superseded names the claim that deployed a node which was then adopted. It
+	// outlasts the adoption, as that claim's agent_name does.
+	superseded milestone = "muster-superseded"
 )
 
 func (m milestone) reached(node api.Node, claim plugins.Claim) bool {

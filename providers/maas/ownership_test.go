@@ -67,6 +67,17 @@ func TestOnlyASurrenderReleasesAnAdoptedNode(t *testing.T) {
 	}
 }
 
+func TestAnAdoptedNodeIsSparedThoughItsAnnotationsAreGone(t *testing.T) {
+	node := recorded(t, "57-read-deployed")
+	r := configured(t, script{"named": {node.listed()}, "set_workload_annotations": {node}})
+	mark := testMark
+	mark.Tenure = plugins.Adopted
+	got, err := r.Release(t.Context(), node.id(), mark)
+	wantError(t, err, "", "")
+	same(t, released, got)
+	same(t, 0, len(r.sent("release")))
+}
+
 func TestListKeepsANodeWhoseMarkIsDamaged(t *testing.T) {
 	damaged := recorded(t, "57-read-deployed").with("workload_annotations", map[string]string{keyCluster: "cluster", keyGeneration: "two"})
 	got, err := configured(t, script{"owned": {damaged.listed()}, "nameless": {noNodes}}).List(t.Context(), "cluster")

@@ -33,7 +33,7 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 	if err := checkFence(node, mark); err != nil {
 		return plugins.ReleaseProgress{}, err
 	}
-	if adopted.reached(node, mark.Claim) && mark.Tenure != plugins.Surrendered {
+	if mark.Tenure != plugins.Surrendered && (adopted.reached(node, mark.Claim) || mark.Tenure != plugins.Acquired) {
 		return s.disown(ctx, node)
 	}
 	if node.Locked || !node.Status.Releasable() {

@@ -19,9 +19,10 @@ func TestMachinesNewerThanABackupAreTakenBack(t *testing.T) {
 	e.MustRun(t, "create-backup", "--filename", backup)
 	e.MustRun(t, "add-machine", "web1", "--wait")
 	e.MustRun(t, "adopt-machine", "db1", "--no-prompt")
+	e.MustRun(t, "add-machine", "spare", "--wait")
 	e.MustRun(t, "add-model", "later", "--no-switch")
 	e.MustRun(t, "add-machine", "-m", "later", "web2", "--wait")
-	for _, hostname := range []string{"web1", "db1"} {
+	for _, hostname := range []string{"web1", "db1", "spare"} {
 		harness.Eventually(t, hostname+" to listen for redirects", func() error {
 			if !strings.Contains(read(t, filepath.Join(e.sim.NodeDir(hostname), "agent.json")), "redirect-addresses") {
 				return errors.New("it does not know its addresses")
@@ -42,20 +43,25 @@ func TestMachinesNewerThanABackupAreTakenBack(t *testing.T) {
 	says(t, e.Run(t, "doctor").Stdout, "unknown: web1", "unknown: web2", "unknown: db1")
 
 	says(t, e.MustRun(t, "adopt-machine", "web1", "--dry-run").Stdout, "web1: would be taken back as machine 1")
-	result := e.MustRun(t, "adopt-machine", "web1", "db1", "web2", "--no-prompt")
+	result := e.MustRun(t, "adopt-machine", "web1", "db1", "web2", "spare", "--no-prompt")
 	says(t, result.Stdout, "web1: taken back as machine 1", "db1: taken back as machine 2")
 	// Its model is not in the backup, so it is adopted like any other node.
-	status := c.WaitForAgents(t, "started", "1", "2", adoptedAs(t, result, "web2"))
-	equal(t, "web1 counts as adopted", status.Machines["1"].Adopted, false)
+	status := c.WaitForAgents(t, "started", "1", "2", "3", adoptedAs(t, result, "web2"))
+	equal(t, "web1 counts as adopted", status.Machines["1"].Adopted, true)
 	equal(t, "db1 counts as adopted", status.Machines["2"].Adopted, true)
 	equal(t, "the pid of web1's agent", read(t, pidFile), pid)
 	equal(t, "doctor finds an unknown instance", strings.Contains(e.Run(t, "doctor").Stdout, "unknown:"), false)
 	says(t, e.MustRun(t, "adopt-machine", "web1").Stdout, "already machine 1")
 
+	e.MustRun(t, "remove-machine", "3", "--release", "--no-prompt", "--wait")
+	equal(t, "spare", e.node(t, "spare").Status, maassim.Ready)
+
+	// This is all that kill-controller would go by.
+	equal(t, "web1 is marked as adopted", e.node(t, "web1").Annotations["muster-adopted"] != "", true)
 	e.MustRun(t, "destroy-controller", c.Name, "--no-prompt")
-	equal(t, "web1", e.node(t, "web1").Status, maassim.Ready)
+	equal(t, "web1", e.node(t, "web1").Status, maassim.Deployed)
 	e.wantJujus(t, false, "db1")
 	equal(t, "web2", e.node(t, "web2").Status, maassim.Deployed)
 	says(t, read(t, filepath.Join(e.sim.NodeRoot("web2"), "home/ubuntu/.ssh/authorized_keys")), "muster-client-key")
-	must(t, e.sim.Release("web2"))
+	must(t, errors.Join(e.sim.Release("web1"), e.sim.Release("web2")))
 }

@@ -58,6 +58,9 @@ func TestDecide(t *testing.T) {
 		"with no address":         {func(s *Situation) { s.Instance.Interfaces = nil }, Refuse, "no address"},
 		"on a cloud that cannot":  {func(s *Situation) { s.Adopter = false }, Refuse, "no record"},
 		"lost by a restore":       {func(s *Situation) { s.Adopter, s.NoTakingBack = false, nil }, TakeBack, ""},
+		"lost, and locked":        {func(s *Situation) { s.NoTakingBack, s.Obstacle = nil, "locked" }, Refuse, "locked"},
+		"kept before a restore":   {func(s *Situation) { s.NoTakingBack, s.Instance.Mark.Keep = nil, true }, Adopt, ""},
+		"half taken back":         {func(s *Situation) { s.Adopter, s.NoTakingBack, s.Instance.Mark.Keep = false, nil, true }, TakeBack, ""},
 		"another cluster's":       {marked(plugins.Mark{Cluster: "other"}), Refuse, "another muster cluster"},
 		"kept by another cluster": {marked(plugins.Mark{Cluster: "other", Keep: true}), Adopt, ""},
 		"a newer generation's":    {marked(plugins.Mark{Cluster: "own", Generation: 3, Keep: true}), Refuse, "generation 3"},
@@ -65,7 +68,7 @@ func TestDecide(t *testing.T) {
 		"a dying machine":         {held(func(_ *Situation, m *domain.Machine, _ *domain.Attempt) { m.Life = domain.Dying }), Refuse, "being removed"},
 		"a failed attempt's":      {held(func(_ *Situation, m *domain.Machine, _ *domain.Attempt) { m.Claim = "" }), Refuse, "giving it up"},
 		"a removed machine's":     {held(func(s *Situation, _ *domain.Machine, _ *domain.Attempt) { s.Tenant.Machine = nil }), Refuse, "giving it up"},
-		"lost by its machine":     {held(func(_ *Situation, _ *domain.Machine, a *domain.Attempt) { a.Lost = true }), Refuse, "--force"},
+		"lost by its machine":     {held(func(_ *Situation, _ *domain.Machine, a *domain.Attempt) { a.Lost = true }), Refuse, "--keep-instance"},
 		"reused since a backup":   {held(func(s *Situation, _ *domain.Machine, _ *domain.Attempt) { s.Instance.Mark.Claim = "later" }), Refuse, "--force"},
 		"half adopted":            {held(func(_ *Situation, m *domain.Machine, _ *domain.Attempt) { m.Adopted, m.Agent = "node", nil }), Adopt, ""},
 	} {

@@ -19,6 +19,7 @@ const (
 	// Adopt marks the instance, and installs an agent on it.
 	Adopt Step = "adopt"
 	// TakeBack remakes a record that a restore lost, for the agent that is there.
+	// The instance is adopted under the claim that it has.
 	TakeBack Step = "take-back"
 )
 
@@ -58,15 +59,19 @@ func Decide(s Situation) Decision {
 	case machine == nil || current.Node() != instance.ID:
 		return refuse("muster is giving it up, or a request to do so may yet reach the cloud; try again in a few minutes")
 	case current.Lost, instance.Mark.Claim != "" && instance.Mark.Claim != current.Claim:
-		return refuse("the cloud no longer shows it as that machine's; remove the machine with --force first, which leaves it running")
+		return refuse("the cloud no longer shows it as that machine's; remove the machine with --force --keep-instance first")
 	default:
 		return Decision{Step: None, Machine: machine.Key}
 	}
 
 	mark := instance.Mark
 	foreign := plugins.CheckAdoption(mark, s.Cluster.Mark(domain.Attempt{}))
+	// A kept instance needs a new agent, but where none can be installed, Keep
+	// may be what is left of an earlier take-back.
+	needsAgent := unfinished || s.Adopter && mark.Keep
+	canProtect := s.Obstacle == "" || mark.Tenure == plugins.Adopted
 	switch {
-	case s.NoTakingBack == nil && !unfinished:
+	case s.NoTakingBack == nil && !needsAgent && canProtect:
 		return Decision{Step: TakeBack, Machine: domain.MachineKey{Model: domain.ModelUUID(mark.Model), ID: domain.MachineID(mark.Machine)}}
 	case !s.Adopter:
 		return refuse("%v", s.NoTakingBack)

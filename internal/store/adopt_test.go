@@ -84,6 +84,7 @@ func TestTakingBackKeepsTheNumberAndTakesNoOthers(t *testing.T) {
 
 	must(f, lost("later", "7"))
 	refused(f, lost("later", "7"), "has a record")
+	f.wantTenure("of-later", plugins.Adopted)
 	must(f, ReportStarted{Claim: "of-later", Agent: domain.Agent{Version: "1"}})
 	if next := must(f, AddMachines{Model: fixtureModel, Count: 1}).IDs[0]; next != "8" || f.machine("7").Agent.Version != "1" {
 		t.Errorf("the next machine is %s, and machine 7 is %+v", next, f.machine("7"))

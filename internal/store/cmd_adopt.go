@@ -102,7 +102,8 @@ func (tx *tx) begin(machine domain.Machine, earlier []domain.Attempt, attempt do
 
 // TakeBack remakes, from their marks, the records of instances that are newer
 // than the backup which the cluster was restored from. Each machine keeps its
-// number and claim, so its agent's certificate is good again.
+// number and claim, so its agent's certificate is good again. It counts as
+// adopted, whoever deployed it.
 type TakeBack struct {
 	Cloud     domain.CloudName   `json:"cloud"`
 	Instances []plugins.Instance `json:"instances"`
@@ -132,15 +133,12 @@ func (c TakeBack) takeBack(tx *tx, instance plugins.Instance) error {
 		machine = *place.Machine
 	}
 	// It counts as started, so that nothing releases it if its agent stays away.
-	machine.Agent, machine.Since = &domain.Agent{}, tx.now
+	machine.Agent, machine.Since, machine.Adopted = &domain.Agent{}, tx.now, instance.ID
 	attempt := domain.Attempt{
-		Claim: instance.Mark.Claim, Tenure: instance.Mark.Tenure, Phase: domain.Joined,
+		Claim: instance.Mark.Claim, Tenure: plugins.Adopted, Phase: domain.Joined,
 		Candidate: plugins.Candidate{ID: string(instance.ID), Name: instance.Name}, Instance: instance,
 	}
 	attempt.Instance.Mark = plugins.Mark{}
-	if attempt.Tenure != plugins.Acquired {
-		machine.Adopted = instance.ID
-	}
 	return errors.Join(
 		tx.begin(machine, place.Attempts, attempt),
 		tx.exec(`INSERT INTO sequence (model, host, next) VALUES (?, '', CAST(? AS INTEGER) + 1)
@@ -158,7 +156,7 @@ func (r Reader) PlaceFor(cloud domain.CloudName, instance plugins.Instance) (pla
 	}
 	id, badID := domain.ParseMachineID(mark.Machine)
 	switch {
-	case mark.Cluster != cluster.UUID || mark.Claim == "" || mark.Keep || mark.Generation >= cluster.Generation || badID != nil || id.IsContainer():
+	case mark.Cluster != cluster.UUID || mark.Claim == "" || mark.Generation >= cluster.Generation || badID != nil || id.IsContainer():
 		return place, domain.Conflictf("it was not a machine of this cluster before a restore")
 	case cluster.Destroying:
 		return place, domain.Conflictf("the controller is being destroyed")
@@ -184,4 +182,16 @@ func (r Reader) PlaceFor(cloud domain.CloudName, instance plugins.Instance) (pla
 		err = domain.Conflictf("its number belongs to another record, machine %s of model %s", id, model.Name)
 	}
 	return place, err
+}
+
+// revokeSurrender calls off an order to release a machine's adopted instance,
+// unless the release has begun. One from a backup may have been called off since.
+func (tx *tx) revokeSurrender(machine domain.Machine) error {
+	before, err := record[domain.Attempt](tx.Reader, nil, `SELECT record FROM attempt WHERE claim = ?`, machine.Claim)
+	if err != nil || before.Tenure != plugins.Surrendered || !before.Phase.Open() {
+		return err
+	}
+	after := before
+	after.Tenure = plugins.Adopted
+	return tx.replaceAttempt(before, after)
 }

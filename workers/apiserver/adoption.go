@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/adoption"
@@ -32,6 +34,9 @@ const (
 	// recallPatience leaves the agents that are slow to answer to the recall worker.
 	recallPatience = 10 * time.Second
 )
+
+// parallelMarks keeps a large take-back from flooding its cloud.
+const parallelMarks = 16
 
 var adoptionSteps = map[adoption.Step]musterv1.AdoptionStep{
 	adoption.Refuse:   musterv1.AdoptionStep_ADOPTION_STEP_REFUSE,
@@ -201,6 +206,9 @@ func (s *server) TakeBack(ctx context.Context, request *musterv1.TakeBackRequest
 		return nil, err
 	}
 	command := store.TakeBack{Cloud: setting.Cloud.Name}
+	if err := s.protect(ctx, setting.Cloud, plan, chosen); err != nil {
+		return nil, err
+	}
 	var agents []redirect.Target
 	for i, adoptee := range chosen {
 		switch instance := adoptee.Instance; plan[i].GetStep() {
@@ -225,4 +233,34 @@ func (s *server) TakeBack(ctx context.Context, request *musterv1.TakeBackRequest
 	defer cancel()
 	redirect.Party{CACert: s.CACert, Certificate: s.Certificate}.SendAll(ctx, agents, controllers.AgentAddresses())
 	return &musterv1.TakeBackResponse{Adoptions: plan}, nil
+}
+
+// protect marks as adopted the instances that a plan takes back, and refuses those
+// that it cannot. It comes before their records, since kill-controller reads
+// only marks. It needs no leader: such a mark can only prevent a release.
+func (s *server) protect(ctx context.Context, cloud domain.Cloud, plan []*musterv1.Adoption, chosen []plugins.Adoptee) error {
+	return s.consultWithin(ctx, markPatience, cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) error {
+		var marks errgroup.Group
+		marks.SetLimit(parallelMarks)
+		for i, adoptee := range chosen {
+			id, mark := adoptee.Instance.ID, adoptee.Instance.Mark
+			if plan[i].GetStep() != adoptionSteps[adoption.TakeBack] || mark.Tenure == plugins.Adopted {
+				continue
+			}
+			mark.Tenure = plugins.Adopted
+			marks.Go(func() error {
+				var err error
+				if info.Abilities.Adopt {
+					_, err = host.Adopt(ctx, id, mark)
+				} else {
+					err = host.Mark(ctx, id, mark)
+				}
+				if err != nil {
+					plan[i].Step, plan[i].Refusal = adoptionSteps[adoption.Refuse], err.Error()
+				}
+				return nil
+			})
+		}
+		return marks.Wait()
+	})
 }

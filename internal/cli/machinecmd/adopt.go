@@ -40,7 +40,8 @@ Removing such a machine leaves its node deployed, unless remove-machine is given
 --release. Nothing else ever releases it.
 
 The command also takes back the instances that doctor reports as unknown after a
-restore, on any cloud. Those need no SSH, and become the machines that they were.
+restore, on any cloud. Those need no SSH and get their old numbers. They too are
+released only with --release.
 
 There is a line for each node. One that fails does not stop the others, and the
 command is safe to repeat.`,

@@ -169,7 +169,7 @@ func BenchmarkElectionsUnderLoad(b *testing.B) {
 	before := s.metric(b, address, termMetric)
 	ctx, stopBurning := context.WithCancel(b.Context())
 	defer stopBurning()
-	burners := 2 * runtime.NumCPU()
+	burners := runtime.NumCPU()
 	for range burners {
 		burner := exec.CommandContext(ctx, "sh", "-c", "while :; do :; done")
 		// In one session they would share one part of the CPU.

@@ -59,7 +59,8 @@ type Replica struct {
 
 	leader     notify.Value[sighting]
 	leadership notify.Value[*Leadership]
-	forwards   queue
+	forwards   queue[*proposal]
+	appendings queue[*appending]
 	barriers   batcher[uint64]
 	syncs      batcher[struct{}]
 	rollCalls  batcher[struct{}]

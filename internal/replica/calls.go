@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -113,6 +114,20 @@ func (c *calls) close() {
 
 type jsonCodec struct{}
 
-func (jsonCodec) Name() string                           { return "json" }
-func (jsonCodec) Marshal(value any) ([]byte, error)      { return json.Marshal(value) }
-func (jsonCodec) Unmarshal(data []byte, value any) error { return json.Unmarshal(data, value) }
+func (jsonCodec) Name() string { return "json" }
+
+// Marshal leaves bare bytes as they are: as JSON, a binary costs more to encode than to send.
+func (jsonCodec) Marshal(value any) ([]byte, error) {
+	if raw, ok := value.(*[]byte); ok {
+		return bytes.Clone(*raw), nil
+	}
+	return json.Marshal(value)
+}
+
+func (jsonCodec) Unmarshal(data []byte, value any) error {
+	if raw, ok := value.(*[]byte); ok {
+		*raw = bytes.Clone(data)
+		return nil
+	}
+	return json.Unmarshal(data, value)
+}

@@ -178,7 +178,7 @@ func (tx *tx) holdUnfinished() (held []domain.MachineKey, err error) {
 		if machine.Life != domain.Alive || !machine.Started() {
 			machine.Held = true
 			held = append(held, machine.Key)
-			err = errors.Join(err, tx.putMachine(machine))
+			err = errors.Join(err, tx.putMachine(machine), tx.revokeSurrender(machine))
 		}
 	}
 	return held, err

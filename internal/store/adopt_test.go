@@ -90,3 +90,14 @@ func TestTakingBackKeepsTheNumberAndTakesNoOthers(t *testing.T) {
 		t.Errorf("the next machine is %s, and machine 7 is %+v", next, f.machine("7"))
 	}
 }
+
+func TestARestoreCallsOffASurrender(t *testing.T) {
+	f := newFixture(t)
+	f.adopt("claim")
+	must(f, RemoveMachines{Model: fixtureModel, IDs: []domain.MachineID{"1"}, Release: true})
+	must(f, Regenerate{Generation: 2, Member: "new", Restoration: &Restoration{
+		Attempt: domain.Attempt{Claim: "founder", Instance: nodeNamed("founder")},
+	}})
+	must(f, Destroy{})
+	f.wantTenure("claim", plugins.Adopted)
+}

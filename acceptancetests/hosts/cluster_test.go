@@ -93,6 +93,7 @@ func TestClusterOnLXD(t *testing.T) {
 		c.WaitForControllers(t, slices.DeleteFunc(status.IDs(), func(id string) bool { return id == standby })...)
 		equal(t, machines["2"].Exists(t) || machines[standby].Exists(t), false)
 	})
+	step(t, "the last controller is upgraded under systemd", func(t *testing.T) { checkUpgradeUnderSystemd(t, c) })
 	step(t, "destroy-controller leaves nothing", func(t *testing.T) {
 		c.MustRun(t, "destroy-controller", c.Name, "--no-prompt")
 		for _, machine := range machines {

@@ -39,18 +39,14 @@ func (p pass) makeClaim(ctx context.Context) error {
 		return p.block(ctx, domain.FailureOf(err))
 	}
 
-	p.choosing.Lock()
-	defer p.choosing.Unlock()
-	if prefer.Usage, err = p.Ledger.Usage(ctx, machine); err != nil {
-		return err
-	}
-	candidate, found, err := Take(ctx, p.Ledger, machine.Cloud, shared, prefer)
+	candidate, shortfall, err := p.round.choose(ctx, p.Ledger, machine, shared, prefer)
 	switch {
 	case err != nil:
 		return err
-	case !found:
-		return p.block(ctx, &domain.Failure{Kind: domain.FailureKind(plugins.NoCapacity), Message: shared.Shortfall})
+	case shortfall != nil:
+		return p.block(ctx, shortfall)
 	}
+	defer p.round.committed()
 	claim := p.NewClaim()
 	p.memory.own(claim)
 	return p.record(ctx, domain.Event{Kind: domain.EventClaimed, Claim: claim, Candidate: candidate})
@@ -88,7 +84,7 @@ type offerCache struct {
 type cachedOffer struct {
 	asked time.Time
 	// ready closes once the rest is set. The offer is then guarded by the
-	// driver's choosing lock.
+	// lock of the driver's round.
 	ready    chan struct{}
 	answered time.Time
 	offer    plugins.Offer

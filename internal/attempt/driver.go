@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/juju/clock"
@@ -57,8 +56,7 @@ type Driver struct {
 
 	breaker breaker
 	offers  offerCache
-	// choosing lets each choice see the one before, so that they spread.
-	choosing sync.Mutex
+	round   round
 }
 
 // pass is one step for one machine.

@@ -83,7 +83,7 @@ func DoFor[R any](ctx context.Context, proposer Proposer, origin Origin, command
 	case outcome.Refusal != nil:
 		return result, outcome.Refusal
 	}
-	return result, json.Unmarshal(outcome.Result, &result)
+	return result, unmarshal(outcome.Result, &result)
 }
 
 // action is a decoded command.
@@ -96,7 +96,7 @@ func register[C Command[R], R any]() {
 	var zero C
 	decoders[zero.Kind()] = func(body json.RawMessage) (action, error) {
 		var command C
-		if err := json.Unmarshal(body, &command); err != nil {
+		if err := unmarshal(body, &command); err != nil {
 			return nil, fmt.Errorf("decoding command %q: %w", zero.Kind(), err)
 		}
 		return func(tx *tx) (json.RawMessage, error) {

@@ -81,9 +81,9 @@ func BenchmarkFleet(b *testing.B) {
 	})
 }
 
-// measureIdleness lasts long enough for two listings of the cloud.
+// measureIdleness begins after one more listing of the cloud, and lasts for two.
 func (s *site) measureIdleness(b *testing.B) {
-	const settling, span = 5 * time.Second, 35 * time.Second
+	const settling, span = 20 * time.Second, 35 * time.Second
 	leader := s.addresses(b)[s.leader(b)]
 	defer s.profile(b, "idle", span)()
 	time.Sleep(settling)
@@ -108,7 +108,7 @@ func (s *site) measureStatus(b *testing.B) {
 
 // measureLossOfLeader goes on looking until every grace period has run out.
 func (s *site) measureLossOfLeader(b *testing.B) {
-	const span, pause = 50 * time.Second, time.Second
+	const span, pause = 50 * time.Second, 2 * time.Second
 	leader, addresses := s.leader(b), s.addresses(b)
 	note("the leader has %.0f agents attached", s.metric(b, addresses[leader], attachedMetric))
 	delete(addresses, leader)

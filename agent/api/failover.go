@@ -179,13 +179,18 @@ func (f *failover) try(ctx context.Context, request *http.Request, address strin
 	ctx, giveUp := context.WithCancelCause(ctx)
 	probing, stopProbing := context.WithCancel(ctx)
 	defer stopProbing()
-	prober := time.AfterFunc(f.stretch(probeAfter), func() { f.giveUpIfSilent(probing, giveUp, address, news) })
+	ctx, dial := traceDial(ctx)
+	prober := time.AfterFunc(f.stretch(probeAfter), func() { f.giveUpIfSilent(probing, giveUp, dial, address, news) })
 	defer prober.Stop()
 
 	began := time.Now()
 	response, err := f.send(ctx, request, address)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
+		if pool, pools := f.next.(interface{ CloseIdleConnections() }); pools && dial.underWay() {
+			// Its dial would go on, and leave a spare connection on a busy controller.
+			pool.CloseIdleConnections()
+		}
 	}
 	if err != nil {
 		f.logger.Debug("call failed", "controller", address, "path", request.URL.Path, "error", err)
@@ -233,10 +238,12 @@ func (f *failover) send(ctx context.Context, request *http.Request, address stri
 
 // giveUpIfSilent tells a controller that is working on a slow call from one
 // that is frozen or cut off, by probing it until ctx ends.
-func (f *failover) giveUpIfSilent(ctx context.Context, giveUp context.CancelCauseFunc, address string, news chan<- outcome) {
+func (f *failover) giveUpIfSilent(ctx context.Context, giveUp context.CancelCauseFunc, dial *dialTrace, address string, news chan<- outcome) {
 	reportStall := sync.OnceFunc(func() { news <- outcome{address: address, stalled: true} })
 	for pause := probeAfter; ; pause = min(2*pause, time.Second) {
 		stall := time.AfterFunc(f.stretch(stallAfter), reportStall)
+		// Meanwhile a probe would only dial a second time. The dial has its own deadline.
+		dial.await(ctx)
 		err := probe(ctx, f.next, address)
 		stall.Stop()
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {

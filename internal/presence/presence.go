@@ -17,7 +17,7 @@ const (
 	// hangUpGrace follows an agent's closing of its stream: time to restart.
 	hangUpGrace = 5 * time.Second
 	// Agents that lose a controller spread their return over returnEach for each of them.
-	returnEach, longestReturn = 3 * time.Millisecond, 15 * time.Second
+	returnEach, longestReturn = 5 * time.Millisecond, 15 * time.Second
 	// regroupGrace follows the loss of a controller or of the table: time for a
 	// whole fleet to notice, and to attach elsewhere.
 	regroupGrace = 40 * time.Second

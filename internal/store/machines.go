@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"slices"
@@ -44,8 +45,10 @@ func (r Reader) Attempt(claim plugins.Claim) (domain.Attempt, error) {
 
 // Attempts returns every attempt of every model, in the order of their machines.
 func (r Reader) Attempts() ([]domain.Attempt, error) {
-	attempts, err := records[domain.Attempt](r, `SELECT record FROM attempt ORDER BY model, machine, number`)
-	slices.SortStableFunc(attempts, func(a, b domain.Attempt) int { return a.Machine.Compare(b.Machine) })
+	attempts, err := records[domain.Attempt](r, `SELECT record FROM attempt`)
+	slices.SortFunc(attempts, func(a, b domain.Attempt) int {
+		return cmp.Or(a.Machine.Compare(b.Machine), cmp.Compare(a.Number, b.Number), cmp.Compare(a.Claim, b.Claim))
+	})
 	return attempts, err
 }
 
@@ -71,8 +74,10 @@ func (r Reader) Provisionings(model domain.ModelUUID) ([]domain.Provisioning, er
 		return nil, err
 	}
 	byMachine := make(map[domain.MachineID][]domain.Attempt, len(machines))
-	for _, attempt := range attempts {
-		byMachine[attempt.Machine.ID] = append(byMachine[attempt.Machine.ID], attempt)
+	for first, next := 0, 1; first < len(attempts); next++ {
+		if id := attempts[first].Machine.ID; next == len(attempts) || attempts[next].Machine.ID != id {
+			byMachine[id], first = attempts[first:next:next], next
+		}
 	}
 	provisionings := make([]domain.Provisioning, len(machines))
 	for i := range machines {

@@ -39,17 +39,28 @@ func (r Reader) each(visit func(*sql.Rows) error, query string, args ...any) err
 	return rows.Err()
 }
 
+// chunkLength is where a list stops being copied as it grows. Ten thousand records
+// would otherwise leave five times their size in garbage.
+const chunkLength = 256
+
 // records decodes the one column of each row of a query.
 func records[T any](r Reader, query string, args ...any) ([]T, error) {
+	var chunks [][]T
 	var values []T
 	err := r.each(func(rows *sql.Rows) error {
 		var record sql.RawBytes
 		if err := rows.Scan(&record); err != nil {
 			return err
 		}
+		if len(values) == chunkLength {
+			chunks, values = append(chunks, values), make([]T, 0, chunkLength)
+		}
 		values = append(values, *new(T))
 		return unmarshal(record, &values[len(values)-1])
 	}, query, args...)
+	if chunks != nil {
+		values = slices.Concat(append(chunks, values)...)
+	}
 	return values, err
 }
 

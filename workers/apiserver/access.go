@@ -82,7 +82,14 @@ func (s *server) guard(next http.Handler) http.Handler {
 			next.ServeHTTP(w, request)
 			return
 		}
-		who, err := s.admit(request, allowed)
+		admit := func() (caller, error) { return s.admit(request, allowed) }
+		var who caller
+		var err error
+		if allowed == formerAgents {
+			who, err = aside(admit)
+		} else {
+			who, err = admit()
+		}
 		renewing := isRenewal(request.URL.Path)
 		if who.expired || renewing {
 			// A connection keeps the certificate that it was made with.

@@ -48,7 +48,9 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 	for {
 		_, news := s.agentNews.Get()
 		_, controllerNews := s.directory.Get()
-		assignment, err := store.Read(ctx, s.store, func(r store.Reader) (*musterv1.AttachResponse, error) { return s.assignmentOf(r, agent) })
+		assignment, err := aside(func() (*musterv1.AttachResponse, error) {
+			return store.Read(ctx, s.store, func(r store.Reader) (*musterv1.AttachResponse, error) { return s.assignmentOf(r, agent) })
+		})
 		switch {
 		case err != nil:
 			return s.apiError(err)

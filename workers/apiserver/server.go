@@ -5,7 +5,6 @@ package apiserver
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -96,6 +95,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		Handler: s.guard(s.routes()),
 		TLSConfig: &tls.Config{
 			MinVersion:     tls.VersionTLS13,
+			NextProtos:     []string{"h2", "http/1.1"},
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return config.Certificate() },
 			// The library's own check would shut out a machine that has come to
 			// renew. The guard deals with expiry, call by call.
@@ -124,10 +124,12 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 func (s *server) run(ctx context.Context, httpServer *http.Server, listeners []net.Listener) error {
 	group, ctx := errgroup.WithContext(ctx)
 	httpServer.BaseContext = func(net.Listener) context.Context { return ctx }
+	// The server writes to its own.
+	tlsConfig := httpServer.TLSConfig.Clone()
 	for _, listener := range listeners {
 		group.Go(func() error {
-			defer func() { _ = listener.Close() }()
-			if err := httpServer.ServeTLS(listen.Paced(ctx, listener, s.Clock), "", ""); !errors.Is(err, http.ErrServerClosed) {
+			// Serve closes it.
+			if err := httpServer.Serve(listen.TLS(ctx, listener, tlsConfig, s.Clock)); ctx.Err() == nil {
 				return err
 			}
 			return nil

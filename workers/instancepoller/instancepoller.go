@@ -194,6 +194,10 @@ func Pass(ctx context.Context, leader Leader, list Lister) (Result, error) {
 			continue
 		}
 		result.attempts++
+		if len(byCloud) == 0 {
+			// Nearly all are in one cloud.
+			byCloud[of.Cloud] = make([]domain.Attempt, 0, len(attempts))
+		}
 		byCloud[of.Cloud] = append(byCloud[of.Cloud], of)
 		if interval := Interval(of); interval < idleInterval {
 			result.Interval, result.eager[of.Machine] = min(result.Interval, interval), of

@@ -108,7 +108,7 @@ func (s *site) measureStatus(b *testing.B) {
 
 // measureLossOfLeader goes on looking until every grace period has run out.
 func (s *site) measureLossOfLeader(b *testing.B) {
-	const span, pause = 50 * time.Second, 2 * time.Second
+	const span, pause = 50 * time.Second, 3 * time.Second
 	leader, addresses := s.leader(b), s.addresses(b)
 	note("the leader has %.0f agents attached", s.metric(b, addresses[leader], attachedMetric))
 	delete(addresses, leader)

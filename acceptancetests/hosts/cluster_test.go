@@ -60,6 +60,9 @@ func TestClusterOnLXD(t *testing.T) {
 		c.MustRun(t, "controller-config", "juju-ha-space="+hosts.Bridge)
 		c.WaitForControllers(t, "0", "1", "2")
 	})
+	step(t, "Ansible accepts the inventory", func(t *testing.T) {
+		checkAnsibleInventory(t, c.MustRun(t, "status", "--format", "ansible").Stdout)
+	})
 	step(t, "a controller reboots with a new bridge", func(t *testing.T) {
 		first := machines["0"]
 		address := first.Address(t, "eth0").String()

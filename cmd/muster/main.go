@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/muster-ha/muster/internal/cli"
@@ -13,6 +14,10 @@ import (
 )
 
 func main() {
+	if os.Getenv("GOGC") == "" {
+		// A command is soon over, and the status of a large fleet would be mostly collecting.
+		debug.SetGCPercent(400)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal lets a command clean up; a second ends it at once.
 	context.AfterFunc(ctx, stop)

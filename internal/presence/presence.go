@@ -17,16 +17,17 @@ const (
 	// hangUpGrace follows an agent's closing of its stream: time to restart.
 	hangUpGrace = 5 * time.Second
 	// Agents that lose a controller spread their return over returnEach for each of them.
-	returnEach, longestReturn = 5 * time.Millisecond, 15 * time.Second
+	returnEach, longestReturn = 50 * time.Millisecond, 15 * time.Second
 	// regroupGrace follows the loss of a controller or of the table: time for a
 	// whole fleet to notice, and to attach elsewhere.
 	regroupGrace = 40 * time.Second
 )
 
 // ReturnWindow is the time over which a controller's agents come back once
-// their streams have ended, so that they do not all shake hands at once.
+// their streams have ended, so that they do not all shake hands at once. Each is
+// told it as it attaches, so it grows fast: few of a large fleet get a short one.
 func ReturnWindow(attached int) time.Duration {
-	return min(time.Duration(attached)*returnEach, longestReturn).Truncate(100 * time.Millisecond)
+	return min(time.Duration(attached)*returnEach, longestReturn).Truncate(time.Second)
 }
 
 // State is what the leader knows of one agent.

@@ -64,6 +64,9 @@ type Replica struct {
 	barriers   batcher[uint64]
 	syncs      batcher[struct{}]
 	rollCalls  batcher[struct{}]
+	crowds     batcher[struct{}]
+	// lastCrowd belongs to the run of crowds.
+	lastCrowd time.Time
 }
 
 var errClosed = errors.New("the replica has stopped")

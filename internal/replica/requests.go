@@ -71,6 +71,22 @@ func (r *Replica) Sync(ctx context.Context) error {
 	return err
 }
 
+// crowdInterval is the least time between two syncs for a crowd.
+const crowdInterval = 50 * time.Millisecond
+
+// SyncInCrowd is Sync for callers who come by the hundred each second, and can
+// wait a moment to share a barrier. Each barrier is a write to every log.
+func (r *Replica) SyncInCrowd(ctx context.Context) error {
+	_, err := r.crowds.do(ctx, func() (struct{}, error) {
+		if err := loop.Pause(r.ctx, r.config.Clock, crowdInterval-r.config.Clock.Now().Sub(r.lastCrowd), nil); err != nil {
+			return struct{}{}, ErrNotReady
+		}
+		r.lastCrowd = r.config.Clock.Now()
+		return struct{}{}, r.Sync(r.ctx)
+	})
+	return err
+}
+
 type healthReport struct {
 	Leader  domain.MemberID                   `json:"leader"`
 	Members map[domain.MemberID]domain.Health `json:"members"`

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"unsafe"
+
 	jsonv2 "github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
@@ -14,3 +16,6 @@ var asEncodingJSON = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.Report
 func unmarshal(encoded []byte, into any) error {
 	return jsonv2.Unmarshal(encoded, into, asEncodingJSON)
 }
+
+// bytesOf lends a record to unmarshal, which only reads it, without a copy.
+func bytesOf(record string) []byte { return unsafe.Slice(unsafe.StringData(record), len(record)) }

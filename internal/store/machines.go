@@ -89,13 +89,28 @@ func (r Reader) Provisionings(model domain.ModelUUID) ([]domain.Provisioning, er
 
 // MachineKeys returns the key of everything that has a record or an attempt.
 func (r Reader) MachineKeys() ([]domain.MachineKey, error) {
+	return r.keys(`SELECT model, id FROM machine UNION SELECT model, machine FROM attempt`)
+}
+
+// UnsettledKeys is MachineKeys without the live machines that have nothing but
+// the attempt that started them, in no doubt. That is most of a fleet.
+func (r Reader) UnsettledKeys() ([]domain.MachineKey, error) {
+	return r.keys(`SELECT model, id FROM machine m
+		WHERE life != ?1 OR NOT EXISTS (SELECT 1 FROM attempt WHERE claim = m.record ->> '$.claim')
+		UNION SELECT model, machine FROM attempt a
+		WHERE phase != ?2 OR record -> '$.doubt' IS NOT NULL
+			OR NOT EXISTS (SELECT 1 FROM machine m WHERE m.model = a.model AND m.id = a.machine AND m.record ->> '$.claim' = a.claim)`,
+		domain.Alive, domain.Joined)
+}
+
+func (r Reader) keys(query string, args ...any) ([]domain.MachineKey, error) {
 	var keys []domain.MachineKey
 	err := r.each(func(rows *sql.Rows) error {
 		var key domain.MachineKey
 		err := rows.Scan(&key.Model, &key.ID)
 		keys = append(keys, key)
 		return err
-	}, `SELECT model, id FROM machine UNION SELECT model, machine FROM attempt`)
+	}, query, args...)
 	slices.SortFunc(keys, domain.MachineKey.Compare)
 	return keys, err
 }

@@ -48,7 +48,7 @@ func records[T any](r Reader, query string, args ...any) ([]T, error) {
 	var chunks [][]T
 	var values []T
 	err := r.each(func(rows *sql.Rows) error {
-		var record sql.RawBytes
+		var record string
 		if err := rows.Scan(&record); err != nil {
 			return err
 		}
@@ -56,7 +56,7 @@ func records[T any](r Reader, query string, args ...any) ([]T, error) {
 			chunks, values = append(chunks, values), make([]T, 0, chunkLength)
 		}
 		values = append(values, *new(T))
-		return unmarshal(record, &values[len(values)-1])
+		return unmarshal(bytesOf(record), &values[len(values)-1])
 	}, query, args...)
 	if chunks != nil {
 		values = slices.Concat(append(chunks, values)...)

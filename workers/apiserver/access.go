@@ -14,6 +14,7 @@ import (
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/presence"
 	"github.com/muster-ha/muster/internal/replica"
 	"github.com/muster-ha/muster/internal/store"
 	"github.com/muster-ha/muster/plugins"
@@ -207,7 +208,11 @@ func (s *server) admitAgent(ctx context.Context, who caller, allowed audience) e
 	if allowed != formerAgents && s.store.View(ctx, check) == nil {
 		return nil
 	}
-	if err := s.Replica.Sync(ctx); err != nil {
+	sync := s.Replica.Sync
+	if presence.ReturnWindow(s.Presence.Attached()) > 0 {
+		sync = s.Replica.SyncInCrowd
+	}
+	if err := sync(ctx); err != nil || s.store.InGoodStanding(ctx, who.Claim, who.Generation) {
 		return err
 	}
 	return s.store.View(ctx, check)

@@ -24,8 +24,8 @@ import (
 const (
 	listTimeout   = 2 * time.Minute
 	lookupTimeout = 30 * time.Second
-	// restFactor keeps a slow cloud from being listed most of the time.
-	restFactor = 3
+	// restFactor keeps a slow cloud or a large fleet from being listed much of the time.
+	restFactor = 9
 	// sightingsPerCommand keeps one log entry small.
 	sightingsPerCommand = 200
 )

@@ -78,11 +78,11 @@ func (w *Worker) run(ctx context.Context) error {
 		return err
 	}
 	// A leader's state is never replaced by a snapshot, so one full look is enough.
-	everything, err := store.Read(ctx, w.store, store.Reader.MachineKeys)
+	unsettled, err := store.Read(ctx, w.store, store.Reader.UnsettledKeys)
 	if err != nil {
 		return err
 	}
-	w.runner.Kick(withoutContainers(everything)...)
+	w.runner.Kick(withoutContainers(unsettled)...)
 	for {
 		select {
 		case <-machines.Changed():

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"unsafe"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -17,5 +18,25 @@ func unmarshal(encoded []byte, into any) error {
 	return jsonv2.Unmarshal(encoded, into, asEncodingJSON)
 }
 
-// bytesOf lends a record to unmarshal, which only reads it, without a copy.
-func bytesOf(record string) []byte { return unsafe.Slice(unsafe.StringData(record), len(record)) }
+// longList is where decoding is worth a second core.
+const longList = 1000
+
+func unmarshalAll[T any](records []string, into []T) error {
+	if len(records) < longList {
+		return unmarshalEach(records, into)
+	}
+	half := len(records) / 2
+	second := make(chan error, 1)
+	go func() { second <- unmarshalEach(records[half:], into[half:]) }()
+	return errors.Join(unmarshalEach(records[:half], into[:half]), <-second)
+}
+
+func unmarshalEach[T any](records []string, into []T) error {
+	for i, record := range records {
+		// unmarshal only reads it, so it needs no copy.
+		if err := unmarshal(unsafe.Slice(unsafe.StringData(record), len(record)), &into[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -39,29 +39,18 @@ func (r Reader) each(visit func(*sql.Rows) error, query string, args ...any) err
 	return rows.Err()
 }
 
-// chunkLength is where a list stops being copied as it grows. Ten thousand records
-// would otherwise leave five times their size in garbage.
-const chunkLength = 256
-
 // records decodes the one column of each row of a query.
 func records[T any](r Reader, query string, args ...any) ([]T, error) {
-	var chunks [][]T
-	var values []T
+	var encoded []string
 	err := r.each(func(rows *sql.Rows) error {
-		var record string
-		if err := rows.Scan(&record); err != nil {
-			return err
-		}
-		if len(values) == chunkLength {
-			chunks, values = append(chunks, values), make([]T, 0, chunkLength)
-		}
-		values = append(values, *new(T))
-		return unmarshal(bytesOf(record), &values[len(values)-1])
+		encoded = append(encoded, "")
+		return rows.Scan(&encoded[len(encoded)-1])
 	}, query, args...)
-	if chunks != nil {
-		values = slices.Concat(append(chunks, values)...)
+	if err != nil || len(encoded) == 0 {
+		return nil, err
 	}
-	return values, err
+	values := make([]T, len(encoded))
+	return values, unmarshalAll(encoded, values)
 }
 
 // record is records for one row. If there is none it returns missing, which may be nil.

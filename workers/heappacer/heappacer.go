@@ -19,7 +19,7 @@ import (
 const (
 	interval = time.Second
 	// headroom is the garbage aimed for, within the percentages.
-	headroom                  = 48 << 20
+	headroom                  = 64 << 20
 	leastPercent, mostPercent = 15, 200
 )
 

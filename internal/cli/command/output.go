@@ -96,6 +96,10 @@ func JSON[T any](w io.Writer, value T) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
+	if !slices.ContainsFunc(text.Bytes(), func(b byte) bool { return b > '~' }) {
+		_, err := text.WriteTo(w)
+		return err
+	}
 	// The encoder leaves these as they are, and they can occur only in strings.
 	steersTerminal := func(r rune) bool { return r > '~' && unicode.In(r, unicode.Cc, unicode.Cf) }
 	safe := make([]byte, 0, text.Len())

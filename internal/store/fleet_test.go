@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/muster-ha/muster/internal/domain"
@@ -20,5 +21,16 @@ func TestANewLeaderNeedNotLookAtMachinesThatSimplyRun(t *testing.T) {
 	want := []domain.MachineKey{keyOf("2"), keyOf("3"), keyOf("4"), keyOf("5")}
 	if got := read(f, Reader.UnsettledKeys); !slices.Equal(got, want) {
 		t.Errorf("got %v; want %v", got, want)
+	}
+}
+
+func TestALongListIsReadWholeAndInOrder(t *testing.T) {
+	f := newFixture(t)
+	must(f, AddMachines{Model: fixtureModel, Count: longList})
+	machines := read(f, func(r Reader) ([]domain.Machine, error) { return r.Machines(fixtureModel) })
+	for number := range longList + 1 {
+		if got, want := machines[number].Key, keyOf(domain.MachineID(strconv.Itoa(number))); got != want {
+			t.Fatalf("got %v; want %v", got, want)
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -140,5 +141,22 @@ func (p pass) askForOffer(ctx context.Context) (plugins.Offer, error) {
 		return plugins.Offer{}, err
 	}
 	defer cloud.end()
-	return Offer(cloud.ctx, cloud, cloud.info.Abilities, p.job.Spec)
+	offer, err := Offer(cloud.ctx, cloud, cloud.info.Abilities, p.job.Spec)
+	return withhold(offer, p.job, cloud.info.Site.RequestLifetime, p.Clock.Now()), err
+}
+
+// fencingTime is how long old controllers can take to see that they are superseded.
+const fencingTime = time.Minute
+
+// withhold keeps a new generation off existing nodes while a release by the old
+// one, of which it has no record, could still land on any of them. It goes by the
+// wall clock, as a cloud's signatures do.
+func withhold(offer plugins.Offer, job Job, requestLifetime time.Duration, now time.Time) plugins.Offer {
+	wait := fencingTime + job.CallTimeout + requestLifetime
+	exists := func(candidate plugins.Candidate) bool { return !candidate.Create }
+	if requestLifetime == 0 || now.Sub(job.Cluster.Regenerated).Abs() >= wait || !slices.ContainsFunc(offer.Candidates, exists) {
+		return offer
+	}
+	return plugins.Offer{Shortfall: fmt.Sprintf(
+		"no free node is taken for %s after a restore or recovery, since a release by the old controllers could still land on it", wait)}
 }

@@ -11,7 +11,7 @@ import (
 // Job is all the stored state that provisioning one machine depends on.
 type Job struct {
 	domain.Provisioning
-	// Cluster needs only its UUID and Generation.
+	// Cluster needs only its UUID, Generation and Regenerated.
 	Cluster domain.Cluster `json:"cluster"`
 	Spec    plugins.Spec   `json:"spec"`
 	// Retries is how many further attempts follow a failure.

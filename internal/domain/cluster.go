@@ -2,6 +2,7 @@ package domain
 
 import (
 	"slices"
+	"time"
 
 	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/constraints"
@@ -16,7 +17,9 @@ type Cluster struct {
 	UUID plugins.ClusterID `json:"uuid"`
 	Name string            `json:"name"`
 	// Generation starts at 1, and grows with each recovery or restore.
-	Generation      uint64        `json:"generation"`
+	Generation uint64 `json:"generation"`
+	// Regenerated is when the last of those was.
+	Regenerated     time.Time     `json:"regenerated,omitzero"`
 	ControllerModel ModelUUID     `json:"controller-model"`
 	Config          config.Values `json:"config,omitempty"`
 	// ModelDefaults lie under every model's own config.

@@ -56,7 +56,7 @@ func JobFor(r store.Reader, provisioning domain.Provisioning) (attempt.Job, erro
 	settings := config.ModelOf(values)
 	job := attempt.Job{
 		Provisioning: provisioning,
-		Cluster:      domain.Cluster{UUID: cluster.UUID, Generation: cluster.Generation},
+		Cluster:      domain.Cluster{UUID: cluster.UUID, Generation: cluster.Generation, Regenerated: cluster.Regenerated},
 		Retries:      settings.ProvisioningRetries,
 		Timeout:      settings.ProvisioningTimeout,
 		CallTimeout:  settings.ProviderCallTimeout,

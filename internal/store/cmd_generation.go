@@ -74,7 +74,7 @@ func (c Regenerate) apply(tx *tx) (done Regeneration, err error) {
 		return done, err
 	}
 	cluster := old.Cluster
-	cluster.Generation = c.Generation
+	cluster.Generation, cluster.Regenerated = c.Generation, tx.now
 	cluster.Destroying = cluster.Destroying && c.Restoration == nil
 	if err := tx.putCluster(cluster); err != nil {
 		return done, err

@@ -17,6 +17,7 @@ var _ interface {
 	plugins.ZoneLister
 	plugins.SpaceLister
 	plugins.Installer
+	plugins.Adopter
 } = (*plugins.Client)(nil)
 
 func fullReply[T any](got T, err error) error {
@@ -28,10 +29,10 @@ func TestEveryFieldCrossesTheWire(t *testing.T) {
 	for call, err := range map[string]error{
 		"Abilities":  expectFull(c.Abilities()),
 		"Configure":  fullReply(c.Configure(ctx, full[plugins.Cloud]())),
-		"Acquire":    fullReply(c.Acquire(ctx, full[plugins.AcquireRequest]())),
+		"Acquire":    fullReply(c.Acquire(ctx, fullAcquisition())),
 		"Lookup":     fullReply(c.Lookup(ctx, full[plugins.LookupRequest]())),
 		"Mark":       c.Mark(ctx, full[plugins.InstanceID](), full[plugins.Mark]()),
-		"Start":      c.Start(ctx, full[plugins.StartRequest]()),
+		"Start":      c.Start(ctx, fullStart()),
 		"List":       fullReply(c.List(ctx, full[plugins.ClusterID]())),
 		"Release":    fullReply(c.Release(ctx, full[plugins.InstanceID](), full[plugins.Mark]())),
 		"Candidates": fullReply(c.Candidates(ctx, full[plugins.Spec]())),
@@ -39,6 +40,8 @@ func TestEveryFieldCrossesTheWire(t *testing.T) {
 		"Spaces":     fullReply(c.Spaces(ctx)),
 		"Install":    c.Install(ctx, full[plugins.InstallRequest]()),
 		"Delegate":   fullReply(c.Delegate(ctx, full[plugins.ClusterID]())),
+		"Adoptees":   fullReply(c.Adoptees(ctx)),
+		"Adopt":      fullReply(c.Adopt(ctx, full[plugins.InstanceID](), full[plugins.Mark]())),
 		"Revoke":     c.Revoke(ctx, full[plugins.ClusterID]()),
 	} {
 		if err != nil {

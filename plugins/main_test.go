@@ -134,9 +134,11 @@ var firstStdout, firstStderr = os.Stdout, os.Stderr
 // mirror accepts only full requests, and gives full replies.
 type mirror struct{}
 
-func expectFull[T any](got T) error {
-	if !reflect.DeepEqual(got, full[T]()) {
-		return fmt.Errorf("the plugin got %+v; want %+v", got, full[T]())
+func expectFull[T any](got T) error { return expectEqual(got, full[T]()) }
+
+func expectEqual[T any](got, want T) error {
+	if !reflect.DeepEqual(got, want) {
+		return fmt.Errorf("the plugin got %+v; want %+v", got, want)
 	}
 	return nil
 }
@@ -150,7 +152,7 @@ func (mirror) Configure(_ context.Context, cloud plugins.Cloud) (plugins.Site, e
 }
 
 func (mirror) Acquire(_ context.Context, req plugins.AcquireRequest) (plugins.Instance, error) {
-	return full[plugins.Instance](), expectFull(req)
+	return full[plugins.Instance](), expectEqual(req, fullAcquisition())
 }
 
 func (mirror) Lookup(_ context.Context, req plugins.LookupRequest) ([]plugins.Instance, error) {
@@ -161,7 +163,9 @@ func (mirror) Mark(_ context.Context, id plugins.InstanceID, mark plugins.Mark) 
 	return errors.Join(expectFull(id), expectFull(mark))
 }
 
-func (mirror) Start(_ context.Context, req plugins.StartRequest) error { return expectFull(req) }
+func (mirror) Start(_ context.Context, req plugins.StartRequest) error {
+	return expectEqual(req, fullStart())
+}
 
 func (mirror) List(_ context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {
 	return full[[]plugins.Instance](), expectFull(cluster)
@@ -186,6 +190,28 @@ func (mirror) Delegate(_ context.Context, cluster plugins.ClusterID) (plugins.Cl
 }
 
 func (mirror) Revoke(_ context.Context, cluster plugins.ClusterID) error { return expectFull(cluster) }
+
+func (mirror) Adoptees(context.Context) ([]plugins.Adoptee, error) {
+	return full[[]plugins.Adoptee](), nil
+}
+
+func (mirror) Adopt(_ context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.Instance, error) {
+	return full[plugins.Instance](), errors.Join(expectFull(id), expectFull(mark))
+}
+
+// Acquire and Start reach a provider with one tenure only.
+
+func fullAcquisition() plugins.AcquireRequest {
+	req := full[plugins.AcquireRequest]()
+	req.Mark.Tenure = plugins.Acquired
+	return req
+}
+
+func fullStart() plugins.StartRequest {
+	req := full[plugins.StartRequest]()
+	req.Mark.Tenure = plugins.Acquired
+	return req
+}
 
 // full returns a T with its own value in every field, so that one which the wire
 // drops or swaps is noticed, even if it was added after this test.

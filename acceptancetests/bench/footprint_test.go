@@ -12,7 +12,7 @@ import (
 	"github.com/muster-ha/muster/acceptancetests/internal/probe"
 )
 
-var churned = flag.Int("churn", 14400, "machines to add and remove: an hour's worth, at four a second")
+var churned = flag.Int("churn", 7200, "machines to add and remove: an hour's worth, at two a second")
 
 func BenchmarkIdleMemory(b *testing.B) {
 	const idle = 30 * time.Second

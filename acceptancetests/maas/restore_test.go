@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/netip"
 	"path/filepath"
 	"strings"
@@ -94,11 +95,26 @@ func TestRestoreAndRecoveryOnMAAS(t *testing.T) {
 	})
 	step(t, "and keeps that address while MAAS shows the old one", func(t *testing.T) {
 		s.MustRun(t, "update-credential", "maas", "-f", s.file(t, "fresh.yaml", strings.Replace(read(t, s.credentialsFile(t, key)), "muster:", "fresh:", 1)))
-		// Only a listing, which shows the controller too, can tell that a deployment has failed.
-		must(t, s.sim.FailDeploys("node-a", 1))
-		s.MustRun(t, "model-config", "provisioning-retries=0")
-		says(t, s.MustFail(t, "add-machine", "node-a", "--wait").Stderr, "deploy-failed")
+		// Only a listing, which shows the old address too, can tell that the node is broken.
+		must(t, s.sim.SetStatus("node-c", maassim.Broken))
+		s.WaitFor(t, "the controller's node to be listed", func(status harness.Status) error {
+			if instance := status.Machines[restored].Instance; instance.Current != "error" {
+				return fmt.Errorf("it is %+v", instance)
+			}
+			return nil
+		})
+		must(t, s.sim.SetStatus("node-c", maassim.Deployed))
 		wantSet(t, "API addresses", s.Show(t).Details.APIEndpoints, moved+":17070")
+	})
+	step(t, "no free node is taken while an old release could land on it", func(t *testing.T) {
+		s.MustRun(t, "add-machine", "node-a")
+		s.WaitFor(t, "the machine to say why it waits", func(status harness.Status) error {
+			if message := status.Machines["103"].Instance.Message; !strings.Contains(message, "no free node is taken for 6m30s") {
+				return errors.New(message)
+			}
+			return nil
+		})
+		s.wantHeld(t, "node-c")
 	})
 }
 

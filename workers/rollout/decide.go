@@ -45,6 +45,9 @@ func behind(controllers domain.Controllers) (machines []domain.Controller, rollo
 // next returns the one step that is wanted and safe now.
 func next(v view) step {
 	machines, rollout := behind(v.Controllers)
+	if len(machines) == 0 {
+		rollout = v.Cluster.Upgrade.Rollout
+	}
 	if holder, found := v.ByID(v.Cluster.Upgrade.Turn); found && holder.WantsRole() && holder.FailureOf(rollout) == "" {
 		if slices.ContainsFunc(machines, func(m domain.Controller) bool { return m.Key == holder.Key }) {
 			return v.restart(holder)
@@ -53,7 +56,8 @@ func next(v view) step {
 			return step{progress: domain.UpgradeProgress{Turn: holder.Key.ID, Note: fmt.Sprintf("waiting for machine %s to %s", holder.Key.ID, awaited)}}
 		}
 	}
-	for _, machine := range machines {
+	// A machine's failure can be on record before its return to the old release is.
+	for _, machine := range v.Machines {
 		if reason := machine.FailureOf(rollout); reason != "" && machine.WantsRole() {
 			return wait("stopped, since machine %s went back to %s: %s", machine.Key.ID, machine.Agent.Version, reason)
 		}

@@ -89,6 +89,8 @@ func TestNext(t *testing.T) {
 		"L D N N N": "nobody: waiting for machine 1, which is down",
 		"L T D":     "hold 1: waiting for machine 2, which is down",
 		"L TF o":    "nobody: stopped, since machine 1 went back to 1.0.0: crash",
+		"L TNBF o":  "nobody: stopped, since machine 1 went back",
+		"LN NF N":   "nobody: stopped, since machine 1 went back",
 		"LN N N XS": "nobody: waiting for machine 3 to leave",
 		"L o":       "nobody: waiting for an odd number of voters",
 	} {

@@ -26,13 +26,19 @@ RACE_BIN := $(CURDIR)/.build/race
 PKGS ?= ./...
 TESTFLAGS ?=
 BENCH ?= .
-# RACE=1 runs every test under the race detector, and gives a musterd that has
-# it too to the suites that stress the agent most. Such a musterd is several
-# times slower, so only RACE=all gives it to them all. The simulation takes one
-# step at a time, and has nothing to race; packages hold only the static musterd.
-RACED_AGENTS.1 := %/acceptancetests/cluster %/acceptancetests/chaos
+# RACE=1 runs the tests under the race detector, and gives the chaos suite a musterd
+# that has it too. It leaves out the suites that only drive the built binaries: they
+# gain from it only with such a musterd, which is several times slower. RACE=all gives
+# them one. The simulation takes one step at a time, and has nothing to race; packages
+# hold only the static musterd.
+SUITES := github.com/muster-ha/muster/acceptancetests
+RACED_AGENTS.1 := $(SUITES)/chaos
 RACED_AGENTS.all := %
-UNRACED := %/acceptancetests/simulation %/acceptancetests/packages
+UNRACED.all := $(SUITES)/simulation $(SUITES)/packages
+UNRACED.1 := $(UNRACED.all) $(addprefix $(SUITES)/,cluster containers formats guides healing maas maasprovider \
+	models records recovery remote site thirdparty trust upgrade)
+# SQLite compiles ten times faster unoptimised, which the detector's own cost hides.
+RACE_ENV := CGO_CFLAGS='$(CGO_CFLAGS) -O0' GORACE=atexit_sleep_ms=0
 
 .PHONY: build build-race test soak bench demo install uninstall dist describe test-dist generate lint vet tools test-hosts clean help
 
@@ -42,20 +48,20 @@ build: ## Build every command into bin/
 
 # muster looks for musterd and the plugins beside itself, so they all go along.
 build-race:
-	CGO_ENABLED=1 go build -tags $(TAGS) -race -ldflags '$(LDFLAGS)' -o '$(RACE_BIN)/' ./cmd/musterd
+	$(RACE_ENV) CGO_ENABLED=1 go build -tags $(TAGS) -race -ldflags '$(LDFLAGS)' -o '$(RACE_BIN)/' ./cmd/musterd
 	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o '$(RACE_BIN)/' $(PURE_COMMANDS)
 
 # run-tests takes a folder of binaries, flags and packages. Go's test cache
 # cannot see the binaries that a test runs, hence -count=1.
-run-tests = $(if $3,MUSTER_BIN='$1' go test -tags $(TAGS) $2 -vet=off -count=1 -p 2 -parallel 4 -timeout 20m $3 $(TESTFLAGS) || status=1;)
+run-tests = $(if $3,$(if $2,$(RACE_ENV)) MUSTER_BIN='$1' go test -tags $(TAGS) $2 -vet=off -count=1 -p 2 -parallel 4 -timeout 20m $3 $(TESTFLAGS) || status=1;)
 
 test: all = $(shell go list -tags $(TAGS) $(PKGS))
-test: others = $(filter-out $(UNRACED),$(all))
+test: raced = $(if $(RACE),$(filter-out $(UNRACED.$(RACE)),$(all)))
 test: build $(if $(RACE),build-race) ## Run the unit and acceptance tests; RACE=1 or RACE=all adds the race detector
 	@status=0; \
-	$(call run-tests,$(CURDIR)/bin,$(if $(RACE),-race),$(filter-out $(RACED_AGENTS.$(RACE)),$(others))) \
-	$(call run-tests,$(RACE_BIN),-race,$(filter $(RACED_AGENTS.$(RACE)),$(others))) \
-	$(call run-tests,$(CURDIR)/bin,,$(filter $(UNRACED),$(all))) \
+	$(call run-tests,$(CURDIR)/bin,-race,$(filter-out $(RACED_AGENTS.$(RACE)),$(raced))) \
+	$(call run-tests,$(RACE_BIN),-race,$(filter $(RACED_AGENTS.$(RACE)),$(raced))) \
+	$(call run-tests,$(CURDIR)/bin,,$(filter-out $(raced),$(all))) \
 	exit $$status
 
 soak: build ## Run the long simulation and the long chaos test

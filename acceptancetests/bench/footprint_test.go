@@ -36,6 +36,8 @@ func BenchmarkChurn(b *testing.B) {
 		growth = 1.1
 	)
 	s := newSite(b)
+	// At its default, debug-log's store would take some hours of this to fill.
+	s.MustRun(b, "controller-config", "model-logs-size=1M")
 	addresses := s.addresses(b)
 	highest := func(read func(id string) float64) func() float64 {
 		return func() float64 { return max(read("0"), read("1"), read("2")) }
@@ -47,7 +49,7 @@ func BenchmarkChurn(b *testing.B) {
 	}{
 		{name: "memory (MiB)", read: func() float64 { return s.largest(b).resident }},
 		{name: "goroutines", read: highest(func(id string) float64 { return s.metric(b, addresses[id], "go_goroutines") })},
-		{name: "disk (MiB)", read: highest(func(id string) float64 { return diskUse(b, s.nodes[id]) })},
+		{name: "disk (MiB)", read: highest(func(id string) float64 { data, _ := diskUse(b, s.nodes[id]); return data })},
 	}
 	took := timed(func() {
 		for range readings {
@@ -61,8 +63,10 @@ func BenchmarkChurn(b *testing.B) {
 	})
 	s.profile(b, "churn", time.Second)()
 	note("%d machines were added and removed in %s", *churned, rounded(took))
+	_, logged := diskUse(b, s.nodes[s.leader(b)])
+	note("the leader wrote %.1f MiB to standard error", logged)
 	for _, gauge := range gauges {
 		middle, last := slices.Max(gauge.seen[readings/3:2*readings/3]), slices.Max(gauge.seen[2*readings/3:])
-		judge(last <= growth*middle, "%s: %.0f; the last third is %.2f x the middle (at most %.1f)", gauge.name, gauge.seen, last/middle, growth)
+		judge(last <= growth*middle, "%s: %.4g; the last third is %.2f x the middle (at most %.1f)", gauge.name, gauge.seen, last/middle, growth)
 	}
 }

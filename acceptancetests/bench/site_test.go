@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"connectrpc.com/connect"
+
 	"github.com/muster-ha/muster/acceptancetests/bench/internal/instant"
 	"github.com/muster-ha/muster/acceptancetests/harness"
 	"github.com/muster-ha/muster/agent/api"
@@ -122,8 +124,20 @@ func hasStarted(machine *musterv1.Machine) bool {
 func await(b *testing.B, client *api.Client, ids []string, accept func(*musterv1.Machine) bool) {
 	ctx, cancel := context.WithTimeout(b.Context(), patience)
 	defer cancel()
-	stream, err := client.Machines().WatchMachines(ctx, &musterv1.WatchMachinesRequest{Model: model, Machines: ids})
+	err := watchUntil(ctx, client, ids, accept)
+	// A controller that is out of touch with the leader ends its watches.
+	for connect.CodeOf(err) == connect.CodeUnavailable {
+		note("a watch is opened again, after: %v", err)
+		err = watchUntil(ctx, client, ids, accept)
+	}
 	must(b, err)
+}
+
+func watchUntil(ctx context.Context, client *api.Client, ids []string, accept func(*musterv1.Machine) bool) error {
+	stream, err := client.Machines().WatchMachines(ctx, &musterv1.WatchMachinesRequest{Model: model, Machines: ids})
+	if err != nil {
+		return err
+	}
 	waiting := map[string]bool{}
 	for first := true; stream.Receive(); first = false {
 		if first && !accept(nil) {
@@ -142,8 +156,8 @@ func await(b *testing.B, client *api.Client, ids []string, accept func(*musterv1
 			}
 		}
 		if len(waiting) == 0 {
-			return
+			return nil
 		}
 	}
-	b.Fatalf("the watch ended with %d machines to go: %v", len(waiting), stream.Err())
+	return fmt.Errorf("the watch ended with %d machines to go: %w", len(waiting), stream.Err())
 }

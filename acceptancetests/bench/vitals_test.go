@@ -67,8 +67,9 @@ func (s *site) largest(b *testing.B) (most memory) {
 	return most
 }
 
-// diskUse is in MiB.
-func diskUse(b *testing.B, node harness.Node) (total float64) {
+// diskUse is in MiB. The agent's standard error is counted apart, since on a real
+// host it goes to the journal.
+func diskUse(b *testing.B, node harness.Node) (data, standardError float64) {
 	must(b, filepath.WalkDir(node.Dir, func(_ string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
 		if err == nil {
@@ -77,12 +78,16 @@ func diskUse(b *testing.B, node harness.Node) (total float64) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
-		if err == nil {
-			total += float64(info.Size()) / mebibyte
+		switch {
+		case err != nil:
+		case entry.Name() == "musterd.log":
+			standardError += float64(info.Size()) / mebibyte
+		default:
+			data += float64(info.Size()) / mebibyte
 		}
 		return err
 	}))
-	return total
+	return data, standardError
 }
 
 // introspect fetches a page from one controller. A new client goes first to the

@@ -126,6 +126,7 @@ func BenchmarkWatches(b *testing.B) {
 	for agent, client := range machines {
 		w.attach(b, client, agent.takeOver(b, leader))
 	}
+	defer s.profile(b, "watches", time.Duration(*notifications)*interval/2)()
 	ownFromSend, own := w.latencies(b, *notifications, interval)
 	share, shareFromSend := ratio(own.quantile(0.99), peer.quantile(0.99)), ratio(ownFromSend.quantile(0.99), peerFromSend.quantile(0.99))
 	judge(own.quantile(0.99) <= peer.quantile(0.99), "muster, from the leader's acknowledgement: %s; p99 is %.2f x etcd (at most 1.0)", own, share)

@@ -18,8 +18,9 @@ import (
 
 const (
 	interval = time.Second
-	// headroom is the garbage aimed for, within the percentages.
-	headroom                  = 64 << 20
+	// Garbage may fill what is left of the budget, and always the least headroom,
+	// within the percentages. The budget is what 5,000 agents need in any case.
+	budget, leastHeadroom     = 300 << 20, 64 << 20
 	leastPercent, mostPercent = 15, 200
 )
 
@@ -44,6 +45,7 @@ func New(config Config) (*Worker, error) {
 
 // percentFor returns GOGC for the bytes of heap and stack that are in use.
 func percentFor(live uint64) int {
+	headroom := max(budget-min(live, budget), leastHeadroom)
 	return int(min(max(100*headroom/max(live, 1), leastPercent), mostPercent))
 }
 

@@ -2,8 +2,11 @@ package heappacer
 
 import "testing"
 
-func TestGarbageIsHeldNearTheHeadroomWithinLimits(t *testing.T) {
-	for live, want := range map[uint64]int{0: mostPercent, headroom / 4: mostPercent, headroom: 100, 4 * headroom: 25, 100 * headroom: leastPercent} {
+func TestGarbageFillsTheBudgetAndThenOnlyTheHeadroom(t *testing.T) {
+	for live, want := range map[uint64]int{
+		0: mostPercent, budget / 10: mostPercent, budget / 2: 100,
+		4 * leastHeadroom: 25, 5 * leastHeadroom: 20, 100 * leastHeadroom: leastPercent,
+	} {
 		if got := percentFor(live); got != want {
 			t.Errorf("with %d bytes in use GOGC is %d; want %d", live, got, want)
 		}

@@ -18,6 +18,9 @@ func Line(s string) string { return escape(s, "") }
 func Text(s string) string { return escape(s, "\n\t") }
 
 func escape(s, keep string) string {
+	if isPlainASCII(s) {
+		return s
+	}
 	var out strings.Builder
 	out.Grow(len(s))
 	for s != "" {
@@ -41,6 +44,15 @@ func escape(s, keep string) string {
 		s = s[size:]
 	}
 	return out.String()
+}
+
+func isPlainASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 func steers(r rune) bool {

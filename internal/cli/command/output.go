@@ -2,7 +2,6 @@ package command
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -13,6 +12,8 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	// It writes what encoding/json does, and lets a large value stream itself.
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 )

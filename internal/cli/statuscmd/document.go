@@ -1,14 +1,15 @@
 package statuscmd
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -111,24 +112,16 @@ type attemptView struct {
 // byMachine is written in numeric order, which the YAML encoder does by itself.
 type byMachine[V any] map[domain.MachineID]*V
 
-func (m byMachine[V]) MarshalJSON() ([]byte, error) {
-	text := bytes.NewBufferString("{")
-	encoder := json.NewEncoder(text)
-	encoder.SetEscapeHTML(false)
-	for i, id := range slices.SortedFunc(maps.Keys(m), domain.MachineID.Compare) {
-		if i > 0 {
-			text.WriteByte(',')
-		}
-		if err := encoder.Encode(id); err != nil {
-			return nil, err
-		}
-		text.WriteByte(':')
-		if err := encoder.Encode(m[id]); err != nil {
-			return nil, err
+func (m byMachine[V]) MarshalJSONTo(encoder *jsontext.Encoder) error {
+	if err := encoder.WriteToken(jsontext.BeginObject); err != nil {
+		return err
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(m), domain.MachineID.Compare) {
+		if err := errors.Join(encoder.WriteToken(jsontext.String(string(id))), json.MarshalEncode(encoder, m[id])); err != nil {
+			return err
 		}
 	}
-	text.WriteByte('}')
-	return text.Bytes(), nil
+	return encoder.WriteToken(jsontext.EndObject)
 }
 
 // timeStyle writes times as Juju does.

@@ -41,6 +41,7 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 	}
 	remaining, forced := map[string]*musterv1.Remnant{}, map[string]bool{}
 	for {
+		began := time.Now()
 		reply, err := Call(ctx, func(ctx context.Context) (*musterv1.DestroyResponse, error) {
 			return d.Client.Controller().Destroy(ctx, &musterv1.DestroyRequest{})
 		})
@@ -49,6 +50,7 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 		} else if err != nil {
 			return nil, err
 		}
+		took := time.Since(began)
 		remaining = d.show(remaining, reply.GetRemaining())
 		if reply.GetDrained() {
 			return reply, nil
@@ -58,13 +60,25 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 				forced[subject] = d.force(ctx, subject, remnant)
 			}
 		}
-		select {
-		case <-changed:
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		if !pause(ctx, restAfter(took), nil) || !pause(ctx, time.Second, changed) {
 			return nil, stillRemaining(context.Cause(ctx), remaining)
 		}
 	}
+}
+
+// restAfter leaves most of a controller's time to the removals. Each answer lists
+// all that remains, and in a large fleet something has always changed.
+func restAfter(answer time.Duration) time.Duration { return min(4*answer, longPause) }
+
+// pause is false if the context ended first.
+func pause(ctx context.Context, longest time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-wake:
+	case <-time.After(longest):
+	case <-ctx.Done():
+		return false
+	}
+	return true
 }
 
 // force reports whether the cluster gave its answer. A refusal is one: the

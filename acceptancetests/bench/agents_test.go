@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"maps"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/version"
 	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/workers/apicaller"
@@ -34,6 +36,7 @@ type agents struct {
 
 type hostedAgent struct {
 	config  *agentconfig.Live
+	client  *api.Client
 	workers []worker.Worker
 }
 
@@ -80,6 +83,8 @@ func (a *agents) Wipe(id plugins.InstanceID) {
 	a.mu.Unlock()
 	if agent != nil {
 		agent.stop()
+		// A real agent's connection ends with its process. This one was still busy when its worker stopped.
+		agent.client.Close()
 		_ = os.RemoveAll(string(agent.config.Dir()))
 	}
 }
@@ -97,8 +102,26 @@ func (h *hostedAgent) start() error {
 	if err != nil {
 		return errors.Join(err, worker.Stop(caller))
 	}
-	h.workers = []worker.Worker{reporter, caller}
-	return nil
+	h.client = caller.Client()
+	ending := &loop.Worker{}
+	h.workers = []worker.Worker{reporter, caller, ending}
+	return ending.Start("ending", func(ctx context.Context) error { return endWhenRemoved(ctx, caller) })
+}
+
+// endWhenRemoved stands in for the identity worker. Without it, a removed agent
+// would attach again and again.
+func endWhenRemoved(ctx context.Context, caller *apicaller.Worker) error {
+	for {
+		assignment, changed := caller.Assignment()
+		if assignment.GetRemoved() {
+			return worker.Stop(caller)
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil
+		}
+	}
 }
 
 func (h *hostedAgent) stop() {

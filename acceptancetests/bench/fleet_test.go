@@ -21,13 +21,16 @@ const (
 
 // provisioning is the cost of bringing machines from nothing to started.
 type provisioning struct {
-	took  time.Duration
-	calls int
+	machines []string
+	took     time.Duration
+	calls    int
 }
 
 func (s *site) provision(b *testing.B, count int) provisioning {
 	before := s.cloudCalls()
-	cost := provisioning{took: timed(func() { s.add(b, count) }), calls: s.cloudCalls() - before}
+	var cost provisioning
+	cost.took = timed(func() { cost.machines = s.add(b, count) })
+	cost.calls = s.cloudCalls() - before
 	note("%d machines started in %s, with %d cloud calls", count, rounded(cost.took), cost.calls)
 	return cost
 }
@@ -78,6 +81,7 @@ func BenchmarkFleet(b *testing.B) {
 		used := s.largest(b)
 		judge(used.peak <= memoryLimit, "the largest controller has %s (at most %d)", used, memoryLimit)
 		s.measureLossOfLeader(b)
+		note("the fleet was removed in %s", rounded(timed(func() { s.remove(b, whole.machines) })))
 	})
 }
 

@@ -126,7 +126,7 @@ func (s *Sandbox) cleanUp(t testing.TB) {
 			s.describe(t)
 		}
 	}()
-	s.restorePower(t)
+	s.revive(t)
 	for _, name := range s.Controllers(t) {
 		s.MustRun(t, "destroy-controller", name, "--destroy-all-models", "--no-prompt")
 	}
@@ -135,20 +135,6 @@ func (s *Sandbox) cleanUp(t testing.TB) {
 	}
 	s.stopMAAS(t)
 	s.WaitForNoProcesses(t)
-}
-
-func (s *Sandbox) restorePower(t testing.TB) {
-	s.mu.Lock()
-	dirs := slices.Collect(maps.Keys(s.disturbed))
-	s.mu.Unlock()
-	for _, dir := range dirs {
-		node := Node{Dir: dir, sandbox: s}
-		if node.Running() {
-			node.Thaw(t)
-		} else if _, err := os.Stat(filepath.Join(dir, pidFile)); err == nil {
-			node.PowerOn(t)
-		}
-	}
 }
 
 func (s *Sandbox) checkRaces(t testing.TB) {

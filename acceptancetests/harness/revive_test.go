@@ -1,28 +1,36 @@
 package harness
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"net/http"
+	"slices"
 	"testing"
 
-	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/agent/api"
 )
 
-func TestARevivedClusterAnswersAtOnce(t *testing.T) {
+func TestARevivedClusterHasALeader(t *testing.T) {
 	c := New(t).Bootstrap(t, "local", "revived")
 	c.MustRun(t, "enable-ha", "--wait")
-	if !c.inService(t) {
-		t.Fatal("a running cluster is not in service")
+	c.WaitForControllers(t, "0", "1", "2")
+	details, roots := c.Show(t).Details, x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(details.CACert))
+	// Unlike the Go client, this one does not wait for anything.
+	client := &http.Client{Transport: &http.Transport{
+		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS13, ServerName: api.ServerName, RootCAs: roots}, DisableKeepAlives: true,
+	}}
+	knowsALeader := func(address string) bool {
+		request, _ := http.NewRequestWithContext(Context(t), http.MethodGet, "https://"+address+api.HealthPath, nil)
+		response, err := client.Do(request)
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	}
-	client, lost := c.Dial(t), []Node{c.Node(t, "1"), c.Node(t, "2")}
-	for _, node := range lost {
+	for _, node := range []Node{c.Node(t, "0"), c.Node(t, "1"), c.Node(t, "2")} {
 		node.PowerCut(t)
-	}
-	// The first call outlasts the survivor's lead, and the second its patience.
-	for range 2 {
-		c.MustFail(t, "model-config", "provisioning-retries=1")
 	}
 
 	c.revive(t)
-	if _, err := client.Controller().GetController(Context(t), &musterv1.GetControllerRequest{}); err != nil {
-		t.Error(err)
+	if !slices.ContainsFunc(details.APIEndpoints, knowsALeader) {
+		t.Errorf("none of %v knows a leader", details.APIEndpoints)
 	}
 }

@@ -45,7 +45,7 @@ func TestContainersThroughTheirLife(t *testing.T) {
 	}
 	c.MustRun(t, "retry-provisioning", "1/lxd/0", "--wait")
 	c.MustRun(t, "add-machine", "lxd:1", "-n", "2", "--wait")
-	c.MustRun(t, "add-machine", "lxd:0", "--wait")
+	checkAFailureIsRetriedUnasked(t, c)
 	wantText(t, c.MustRun(t, "exec", "--all", "echo $MUSTER_MACHINE_ID").Stdout, "0/lxd/0: 0/lxd/0\n", "1/lxd/2: 1/lxd/2\n", "1: 1\n")
 	nodes := map[string]harness.Node{"1": c.Node(t, "1")}
 	for _, id := range []string{"0/lxd/0", "1/lxd/0", "1/lxd/1", "1/lxd/2"} {
@@ -81,6 +81,32 @@ func TestContainersThroughTheirLife(t *testing.T) {
 	wantText(t, c.MustRun(t, "remove-machine", "1", "--force", "--no-prompt", "--wait").Output(), "container 1/lxd/2")
 	wantGone("1", "1/lxd/2")
 	// The sandbox checks that destroy-controller takes 0/lxd/0 too.
+}
+
+// checkAFailureIsRetriedUnasked adds 0/lxd/0.
+func checkAFailureIsRetriedUnasked(t *testing.T, c *harness.Cluster) {
+	t.Helper()
+	before := len(c.Instances())
+	write(t, filepath.Join(c.Data, "local", badStartFile), "")
+	c.MustRun(t, "add-machine", "lxd:0", "--wait")
+	var shown struct {
+		Machines map[string]struct {
+			Attempts []struct{ Reason string }
+		}
+	}
+	result := c.MustRun(t, "show-machine", "0/lxd/0", "--format", "json")
+	if err := json.Unmarshal([]byte(result.Stdout), &shown); err != nil {
+		t.Fatal(err)
+	}
+	if attempts := shown.Machines["0/lxd/0"].Attempts; len(attempts) != 2 || !strings.Contains(attempts[0].Reason, "its root disk has gone") {
+		t.Fatalf("want a failed attempt and a good one:\n%s", result)
+	}
+	harness.Eventually(t, "the failed container to be released", func() error {
+		if instances := c.Instances(); len(instances) != before+1 {
+			return fmt.Errorf("the instances are %v", instances)
+		}
+		return nil
+	})
 }
 
 type agentFile struct {

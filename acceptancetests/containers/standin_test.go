@@ -18,6 +18,8 @@ const (
 	folderVariable = "STAND_IN_FOLDER"
 	// noImageFile, in the folder, makes containers fail.
 	noImageFile = ".no-image"
+	// badStartFile makes the next container fail to start, and no later one.
+	badStartFile = ".bad-start"
 )
 
 func TestMain(m *testing.M) {
@@ -63,6 +65,13 @@ func (s standIn) Acquire(ctx context.Context, req plugins.AcquireRequest) (plugi
 		return plugins.Instance{}, plugins.Errorf(plugins.Invalid, "there is no image")
 	}
 	return s.localCloud.Acquire(ctx, req)
+}
+
+func (s standIn) Start(ctx context.Context, req plugins.StartRequest) error {
+	if s.cloudType == "lxd" && os.Remove(filepath.Join(s.folder, badStartFile)) == nil {
+		return plugins.Errorf(plugins.NotFound, "its root disk has gone")
+	}
+	return s.localCloud.Start(ctx, req)
 }
 
 // bootstrap returns a cluster whose machines and containers are all instances

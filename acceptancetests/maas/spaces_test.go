@@ -31,11 +31,14 @@ func TestControllersOnTwoSpaces(t *testing.T) {
 		equal(t, "subnets", len(isolated.Subnets), 1)
 		equal(t, "space", isolated.Subnets[replication.String()].Space, "space-isolated")
 		says(t, s.MustFail(t, "subnets", "--space", "alpha").Stderr, `"alpha" not found`)
-
-		listings := maassim.Match{Path: "spaces/"}
-		before := s.sim.Count(listings)
-		says(t, s.MustRun(t, "reload-spaces").Output(), "spaces: 2, subnets: 2")
-		equal(t, "MAAS was asked again", s.sim.Count(listings) > before, true)
+	})
+	step(t, "a new space is known once it is reloaded", func(t *testing.T) {
+		const storage = "192.0.2.0/24"
+		must(t, s.sim.AddSpace("space-storage", netip.MustParsePrefix(storage)))
+		says(t, s.MustFail(t, "subnets", "--space", "space-storage").Stderr, `"space-storage" not found`)
+		says(t, s.MustRun(t, "reload-spaces").Output(), "spaces: 3, subnets: 3")
+		says(t, s.MustRun(t, "subnets", "--space", "space-storage").Stdout, storage)
+		says(t, s.MustRun(t, "add-machine", "--constraints", "spaces=space-storage", "--dry-run").Stdout, "is in space-storage")
 	})
 	step(t, "new controllers inherit the constraints and both spaces", func(t *testing.T) {
 		s.MustRun(t, "enable-ha", "--wait")

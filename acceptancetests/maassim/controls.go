@@ -2,6 +2,7 @@ package maassim
 
 import (
 	"context"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -57,6 +58,11 @@ func (h *Hold) Resume() { h.once.Do(func() { close(h.resumed) }) }
 
 // AddNode enlists another node. New zones, pools and tags are created.
 func (s *Sim) AddNode(node Node) error { return s.region.AddNode(node) }
+
+// AddSpace defines another space with one subnet. No node can be put in it.
+func (s *Sim) AddSpace(name string, subnet netip.Prefix) error {
+	return s.region.AddSpace(name, subnet)
+}
 
 // SetStatus forces a node's status, to any number, and cancels the deployment
 // or release under way. Only Ready changes more: it completes a release.

@@ -3,6 +3,7 @@ package region
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -29,6 +30,19 @@ func (r *Region) AddNode(node inventory.Node) error {
 	defer r.mu.Unlock()
 	_, err := r.addNode(node)
 	return err
+}
+
+// AddSpace defines another space, which no machine is in.
+func (r *Region) AddSpace(name string, subnet netip.Prefix) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, network := range r.networks {
+		if network.Space == name || network.Subnet.Overlaps(subnet) {
+			return fmt.Errorf("space %q has that name, or some of those addresses", network.Space)
+		}
+	}
+	r.networks = append(r.networks, &Network{ID: len(r.networks) + 1, Space: name, Subnet: subnet})
+	return nil
 }
 
 // SetStatus forces a status, and cancels any transition that was under way.

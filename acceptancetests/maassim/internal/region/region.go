@@ -234,7 +234,7 @@ func (r *Region) record(m *machine, event Event) {
 }
 
 // Networks lists the subnets.
-func (r *Region) Networks() []*Network { return r.networks }
+func (r *Region) Networks() []*Network { return copyOf(r, &r.networks) }
 
 // Zones lists the zones, empty ones included.
 func (r *Region) Zones() []Named { return copyOf(r, &r.zones) }

@@ -40,15 +40,23 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 		watchers.Go(func() { Wake(ctx, d.Client, model, changed) })
 	}
 	remaining, forced := map[string]*musterv1.Remnant{}, map[string]bool{}
+	var trouble outage
 	for {
 		began := time.Now()
 		reply, err := Call(ctx, func(ctx context.Context) (*musterv1.DestroyResponse, error) {
 			return d.Client.Controller().Destroy(ctx, &musterv1.DestroyRequest{})
 		})
-		if ctx.Err() != nil {
+		switch wasOut, lasting := trouble.observe(err, time.Now()); {
+		case ctx.Err() != nil:
 			return nil, stillRemaining(context.Cause(ctx), remaining)
-		} else if err != nil {
+		case Unreachable(err) && !lasting:
+			d.Progress.Set("controller", "waiting for it to answer: "+err.Error())
+			pause(ctx, time.Second, nil)
+			continue
+		case err != nil:
 			return nil, err
+		case wasOut:
+			d.Progress.Done("controller", "answers again")
 		}
 		took := time.Since(began)
 		remaining = d.show(remaining, reply.GetRemaining())
@@ -64,6 +72,27 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 			return nil, stillRemaining(context.Cause(ctx), remaining)
 		}
 	}
+}
+
+// outagePatience lets a drain outlast elections and restarts.
+const outagePatience = time.Minute
+
+// outage is a run of calls that found no working cluster.
+type outage struct{ since time.Time }
+
+// observe takes in how a call ended. It reports whether the one before was part
+// of an outage, and whether that has now gone on for too long.
+func (o *outage) observe(err error, now time.Time) (wasOut, lasting bool) {
+	wasOut = !o.since.IsZero()
+	switch {
+	case !Unreachable(err):
+		o.since = time.Time{}
+	case wasOut:
+		lasting = now.Sub(o.since) >= outagePatience
+	default:
+		o.since = now
+	}
+	return wasOut, lasting
 }
 
 // restAfter leaves most of a controller's time to the removals. Each answer lists

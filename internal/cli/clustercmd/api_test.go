@@ -31,13 +31,19 @@ type controller struct {
 
 	cloud                        []byte
 	noQuorum, destroying, forced atomic.Bool
+	// outages is how many calls to drain are to find no quorum.
+	outages atomic.Int32
+}
+
+func errNoQuorum() error {
+	err := connect.NewError(connect.CodeUnavailable, errors.New("no quorum"))
+	err.Meta().Set(api.HeaderNoQuorum, "true")
+	return err
 }
 
 func (c *controller) GetController(context.Context, *musterv1.GetControllerRequest) (*musterv1.GetControllerResponse, error) {
 	if c.noQuorum.Load() {
-		err := connect.NewError(connect.CodeUnavailable, errors.New("no quorum"))
-		err.Meta().Set(api.HeaderNoQuorum, "true")
-		return nil, err
+		return nil, errNoQuorum()
 	}
 	return &musterv1.GetControllerResponse{
 		Generation: 1, Destroying: c.destroying.Load(),
@@ -46,6 +52,9 @@ func (c *controller) GetController(context.Context, *musterv1.GetControllerReque
 }
 
 func (c *controller) Destroy(_ context.Context, request *musterv1.DestroyRequest) (*musterv1.DestroyResponse, error) {
+	if !request.GetDryRun() && c.outages.Add(-1) >= 0 {
+		return nil, errNoQuorum()
+	}
 	c.destroying.CompareAndSwap(false, !request.GetDryRun())
 	reply := &musterv1.DestroyResponse{
 		Drained: c.forced.Load(), Clouds: map[string][]byte{cloudtest.Type: c.cloud},
@@ -121,6 +130,13 @@ func TestDestroyDrainsTheClusterAndThenReleasesIt(t *testing.T) {
 		t.Fatalf("released a controller before it was drained:\n%s", output)
 	}
 	c.run(0, "machine 0: node: released", "destroy-controller", "demo", "--destroy-all-models", "--no-prompt", "--force")
+	c.wantRemembered(false)
+}
+
+func TestDestroyOutlastsAnOutageAndSaysSo(t *testing.T) {
+	c := newClient(t)
+	c.serve().outages.Store(1)
+	c.run(0, "controller: waiting for it to answer: unavailable: no quorum", "destroy-controller", "demo", "--destroy-all-models", "--no-prompt", "--force")
 	c.wantRemembered(false)
 }
 

@@ -5,6 +5,7 @@ package bench
 import (
 	"encoding/json"
 	"flag"
+	"strings"
 	"testing"
 	"time"
 
@@ -81,7 +82,7 @@ func BenchmarkFleet(b *testing.B) {
 		used := s.largest(b)
 		judge(used.peak <= memoryLimit, "the largest controller has %s (at most %d)", used, memoryLimit)
 		s.measureLossOfLeader(b)
-		note("the fleet was removed in %s", rounded(timed(func() { s.remove(b, whole.machines) })))
+		s.measureDestruction(b)
 	})
 }
 
@@ -108,6 +109,13 @@ func (s *site) measureStatus(b *testing.B) {
 	must(b, json.Unmarshal([]byte(result.Stdout), &status))
 	judge(runs.median() < time.Second, "status --format json of %d machines, %.1f MiB: %s (under 1s)",
 		len(status.Machines), float64(len(result.Stdout))/mebibyte, runs)
+}
+
+func (s *site) measureDestruction(b *testing.B) {
+	defer s.profile(b, "destruction", 10*time.Second)()
+	var result harness.Result
+	took := timed(func() { result = s.MustRun(b, "destroy-controller", s.Name, "--no-prompt") })
+	note("destroy-controller took %s, and found no controller %d times", rounded(took), strings.Count(result.Stderr, "waiting for it to answer"))
 }
 
 // measureLossOfLeader goes on looking until every grace period has run out.

@@ -85,7 +85,7 @@ func (Destroy) apply(tx *tx) (Done, error) {
 		return Done{}, err
 	}
 	for _, machine := range machines {
-		if controllers.Membership.Has(machine.Member()) || machine.Forced && !machine.Held {
+		if !DestroyChanges(machine, controllers.Membership) {
 			continue
 		}
 		if machine.Life == domain.Alive {
@@ -98,6 +98,11 @@ func (Destroy) apply(tx *tx) (Done, error) {
 		}
 	}
 	return Done{}, nil
+}
+
+// DestroyChanges reports whether Destroy has anything to do to a machine.
+func DestroyChanges(machine domain.Machine, membership domain.Membership) bool {
+	return !membership.Has(machine.Member()) && (!machine.Forced || machine.Held)
 }
 
 // openSetting returns the setting of a model that may gain machines.

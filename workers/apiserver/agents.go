@@ -3,9 +3,9 @@ package apiserver
 import (
 	"context"
 	"strconv"
+	"time"
 
 	"connectrpc.com/connect"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-ha/muster/agent/api"
@@ -45,6 +45,7 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 	_, lostTouch := s.lostTouch.Get()
 	var sent *musterv1.AttachResponse
 	var tickets <-chan *musterv1.Ticket
+	place := place{queue: s.newsQueue}
 	for {
 		_, news := s.agentNews.Get()
 		_, controllerNews := s.directory.Get()
@@ -65,11 +66,15 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 				stream.ResponseHeader().Set(api.HeaderReattachWithin, strconv.FormatInt(window.Milliseconds(), 10))
 			}
 		}
-		if !proto.Equal(assignment, sent) {
+		var turn <-chan time.Time
+		switch due, wait := place.next(s.Clock.Now(), sent, assignment); {
+		case due:
 			if err := stream.Send(assignment); err != nil {
 				return err
 			}
 			sent = assignment
+		case wait > 0:
+			turn = s.Clock.After(wait)
 		}
 		if assignment.GetController() != nil {
 			news = controllerNews
@@ -77,6 +82,7 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 		select {
 		case <-watch.Changed():
 		case <-news:
+		case <-turn:
 		case ticket := <-tickets:
 			if err := stream.Send(&musterv1.AttachResponse{Errand: ticket}); err != nil {
 				return err

@@ -12,43 +12,57 @@ import (
 )
 
 func (s *server) Destroy(ctx context.Context, request *musterv1.DestroyRequest) (*musterv1.DestroyResponse, error) {
-	if !request.GetDryRun() {
-		if _, err := write(ctx, s, store.Destroy{}); err != nil {
-			return nil, err
-		}
-	}
 	left, err := store.Read(ctx, s.store, whatIsLeft)
-	if err == nil && request.GetDryRun() {
+	if err != nil {
+		return nil, err
+	}
+	// The command goes through every machine on every replica, so a call that only
+	// asks how far the drain is does not repeat it.
+	if request.GetDryRun() || left.underWay {
 		// Only a call that the audit log records gets the clouds' credentials.
 		left.Clouds = nil
+		return left.DestroyResponse, nil
 	}
-	return left, err
+	if _, err := write(ctx, s, store.Destroy{}); err != nil {
+		return nil, err
+	}
+	left, err = store.Read(ctx, s.store, whatIsLeft)
+	return left.DestroyResponse, err
+}
+
+type leftovers struct {
+	*musterv1.DestroyResponse
+	// underWay means that all that is to go has been told to, and some has yet to.
+	underWay bool
 }
 
 // whatIsLeft sorts everything into what the cluster must still get rid of, and
 // what only the client can.
-func whatIsLeft(r store.Reader) (*musterv1.DestroyResponse, error) {
+func whatIsLeft(r store.Reader) (leftovers, error) {
 	controllers, err := r.Controllers()
 	if err != nil {
-		return nil, err
+		return leftovers{}, err
 	}
 	keys, err := r.MachineKeys()
 	if err != nil {
-		return nil, err
+		return leftovers{}, err
 	}
 	models, err := r.Models()
 	if err != nil {
-		return nil, err
+		return leftovers{}, err
 	}
 	modelNames := map[domain.ModelUUID]string{}
 	for _, model := range models {
 		modelNames[model.UUID] = model.Name
 	}
-	left := &musterv1.DestroyResponse{Clouds: map[string][]byte{}}
+	left, allTold := &musterv1.DestroyResponse{Clouds: map[string][]byte{}}, controllers.Cluster.Destroying
 	for _, key := range keys {
 		provisioning, err := r.Provisioning(key)
 		if err != nil {
-			return nil, err
+			return leftovers{}, err
+		}
+		if provisioning.Machine != nil && store.DestroyChanges(*provisioning.Machine, controllers.Membership) {
+			allTold = false
 		}
 		remnant, forClient := sortOut(provisioning, controllers.Membership)
 		if remnant != nil {
@@ -58,10 +72,10 @@ func whatIsLeft(r store.Reader) (*musterv1.DestroyResponse, error) {
 		for _, attempt := range forClient {
 			cloud, err := r.Cloud(attempt.Cloud)
 			if err != nil {
-				return nil, err
+				return leftovers{}, err
 			}
 			if left.Clouds[string(cloud.Name)], err = json.Marshal(cloud.Spec); err != nil {
-				return nil, err
+				return leftovers{}, err
 			}
 			held := &musterv1.HeldInstance{
 				Cloud: string(cloud.Name), CloudType: cloud.Description.Type, ModelUuid: string(key.Model), Machine: string(key.ID),
@@ -75,7 +89,7 @@ func whatIsLeft(r store.Reader) (*musterv1.DestroyResponse, error) {
 		}
 	}
 	left.Drained = controllers.Cluster.Destroying && len(left.GetRemaining()) == 0
-	return left, nil
+	return leftovers{DestroyResponse: left, underWay: allTold && !left.GetDrained()}, nil
 }
 
 // sortOut says why the cluster is not done with a machine, if it is not, and

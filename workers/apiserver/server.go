@@ -10,10 +10,12 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"runtime"
 	"time"
 
 	"github.com/juju/clock"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/muster-ha/muster/internal/agentconfig"
 	"github.com/muster-ha/muster/internal/blobs"
@@ -66,6 +68,7 @@ type server struct {
 	lostTouch notify.Value[struct{}]
 	joins     joinLimiter
 	briefings briefings
+	newsQueue *rate.Limiter
 	errands   *errand.Exchange
 }
 
@@ -89,7 +92,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		}
 		listeners = append(listeners, listener)
 	}
-	s := &server{Config: config, store: config.Replica.Store()}
+	s := &server{Config: config, store: config.Replica.Store(), newsQueue: newNewsQueue(runtime.GOMAXPROCS(0))}
 	s.errands = errand.NewExchange(errand.Config{Replica: config.Replica, Presence: config.Presence, Clock: config.Clock, Logger: config.Logger})
 	httpServer := &http.Server{
 		Handler: s.guard(s.routes()),

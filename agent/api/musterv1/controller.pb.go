@@ -751,7 +751,8 @@ type DestroyResponse struct {
 	// The started controllers, and claims that are to be looked up once more.
 	Instances []*HeldInstance `protobuf:"bytes,3,rep,name=instances,proto3" json:"instances,omitempty"`
 	// The clouds that those instances are in, as JSON of plugins.Cloud, by name.
-	// They hold credentials, so a dry run leaves them out.
+	// They hold credentials, so a dry run leaves them out, and so may a reply that
+	// is not drained.
 	Clouds        map[string][]byte `protobuf:"bytes,4,rep,name=clouds,proto3" json:"clouds,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/muster-ha/muster/plugins"
 )
@@ -51,8 +52,16 @@ func Serve(endpoint string, hardware Hardware) (calls func() int, stop func() er
 	}
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			serving.Go(func() { server.ServeConn(conn) })
+		for {
+			switch conn, err := listener.Accept(); {
+			case err == nil:
+				serving.Go(func() { server.ServeConn(conn) })
+			case errors.Is(err, net.ErrClosed):
+				return
+			default:
+				// The hosted agents may have every descriptor for a while.
+				time.Sleep(100 * time.Millisecond)
+			}
 		}
 	})
 	calls = func() int {

@@ -31,12 +31,9 @@ func runEngine(ctx context.Context, graph dependency.Manifolds, clk clock.Clock,
 	if err != nil {
 		return err
 	}
+	failures := newFailureLog(engine, clk)
 	for name, manifold := range graph {
-		start := manifold.Start
-		manifold.Start = func(ctx context.Context, getter dependency.Getter) (worker.Worker, error) {
-			return start(context.WithValue(ctx, engineKey{}, engine), getter)
-		}
-		graph[name] = manifold
+		graph[name] = failures.observe(name, manifold)
 	}
 	if err := dependency.Install(engine, graph); err != nil {
 		return errors.Join(err, worker.Stop(engine))

@@ -56,7 +56,7 @@ const (
 func Graph(config Config) dependency.Manifolds {
 	graph := dependency.Manifolds{}
 	add := func(name string, start startFunc, inputs ...string) {
-		graph[name] = counted(name, manifold(config, name, start, inputs))
+		graph[name] = manifold(config, name, start, inputs)
 	}
 
 	// Every machine.

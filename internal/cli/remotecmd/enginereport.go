@@ -26,7 +26,7 @@ func engineReportCommand(env *command.Env) *cobra.Command {
 		Use:   "engine-report MACHINE",
 		Short: "Show the workers of a machine's agent, or profile it",
 		Long: `Show each worker of a machine's agent: its state, its inputs, how often it has
-started, and why it last stopped.
+started, and why it last failed.
 
 With --profile, fetch a profile of the agent instead. goroutine is text. heap
 and cpu, which takes 10 seconds, are files for "go tool pprof", and need -o.`,

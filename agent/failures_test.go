@@ -1,10 +1,12 @@
-package manifolds
+package agent
 
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"testing"
 
+	"github.com/juju/clock"
 	"github.com/juju/worker/v4"
 	"github.com/juju/worker/v4/dependency"
 	dto "github.com/prometheus/client_model/go"
@@ -22,7 +24,7 @@ func TestOnlyRealFailuresAreCounted(t *testing.T) {
 		return [2]float64{starts.GetCounter().GetValue(), failures.GetCounter().GetValue()}
 	}
 	var startErr error
-	m := counted(t.Name(), dependency.Manifold{
+	m := newFailureLog(nil, clock.WallClock).observe(t.Name(), dependency.Manifold{
 		Start: func(context.Context, dependency.Getter) (worker.Worker, error) { return nil, startErr },
 	})
 	broken := errors.New("broken")
@@ -49,5 +51,26 @@ func TestOnlyRealFailuresAreCounted(t *testing.T) {
 		if got, want := read(), [2]float64{before[0] + run.starts, before[1] + run.failures}; got != want {
 			t.Errorf("%s: starts and failures went from %v to %v; want %v", run.name, before, got, want)
 		}
+	}
+}
+
+func TestTheReportSaysWhyAWorkerKeepsFailing(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var report map[string]any
+	starts := 0
+	graph := dependency.Manifolds{"listener": {Start: func(ctx context.Context, _ dependency.Getter) (worker.Worker, error) {
+		if starts++; starts == 3 {
+			report = EngineOf(ctx).Report()
+			stop()
+		}
+		return nil, errors.New("the port is in use")
+	}}}
+	if err := runEngine(ctx, graph, clock.WallClock, slog.New(slog.DiscardHandler)); err != nil {
+		t.Fatal(err)
+	}
+	entry := report["manifolds"].(map[string]any)["listener"].(map[string]any)
+	if entry["last-error"] != "the port is in use" || entry["failure-count"] != 2 || entry["last-failed"] == nil {
+		t.Errorf("the report has %v", entry)
 	}
 }

@@ -45,7 +45,7 @@ groups:
         annotations:
           summary: "{{ $value }} machines are waiting for retry-provisioning or removal."
       - alert: MusterProvisioningObstructed
-        expr: max by (kind) (muster_machines_obstructed{kind=~"no-capacity|unauthorised|fenced|paused"}) > 0
+        expr: max by (kind) (muster_machines_obstructed{kind=~"no-capacity|transient|unauthorised|fenced|paused"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -56,6 +56,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Releases have been under way for two hours. muster doctor says which."
+      - alert: MusterRemovalStuck
+        expr: max(muster_machines{state="removing"}) > 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "Removals have been under way for two hours. muster status says what they wait for."
       - alert: MusterAgentsDown
         expr: max(muster_agents_down) > 0
         for: 10m
@@ -87,7 +93,7 @@ groups:
         annotations:
           summary: "Controller {{ $labels.instance }} has under a tenth of its disk free."
       - alert: MusterCertificateExpiring
-        expr: muster_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        expr: muster_certificate_expiry_timestamp_seconds - time() < muster_certificate_lifetime_seconds / 4
         for: 1h
         labels: {severity: warning}
         annotations:

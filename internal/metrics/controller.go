@@ -18,9 +18,10 @@ type Controller struct {
 	Raft         domain.LogPosition
 	Controllers  domain.Controllers
 
-	AgentsAttached     int
-	CertificateExpiry  time.Time
-	DiskFree, DiskSize uint64
+	AgentsAttached      int
+	CertificateExpiry   time.Time
+	CertificateLifetime time.Duration
+	DiskFree, DiskSize  uint64
 
 	// Leading is nil on every controller but the leader.
 	Leading *Leading
@@ -65,7 +66,7 @@ func (c Controller) collectRaft(out gauges) {
 	out.value("muster_raft_term", "Raft's term, which rises with each election.", float64(c.Raft.Term))
 	out.value("muster_raft_last_index", "The last entry in this controller's log.", float64(c.Raft.Last))
 	out.value("muster_raft_commit_index", "The last entry that this controller knows to be committed.", float64(c.Raft.Committed))
-	out.value("muster_raft_applied_index", "The last entry that changed this controller's state.", float64(c.Raft.Applied))
+	out.value("muster_state_index", "The last entry that changed this controller's state.", float64(c.Raft.Applied))
 }
 
 func (c Controller) collectVotes(out gauges) {
@@ -109,6 +110,7 @@ func (c Controller) collectHost(out gauges) {
 		prometheus.NewDesc("muster_build_info", "Always 1. Its label is this controller's version.", []string{"version"}, nil),
 		prometheus.GaugeValue, 1, version.Number)
 	out.value("muster_certificate_expiry_timestamp_seconds", "When this controller's certificate expires.", float64(c.CertificateExpiry.Unix()))
+	out.value("muster_certificate_lifetime_seconds", "How long that certificate was issued for.", c.CertificateLifetime.Seconds())
 	out.value("muster_disk_free_bytes", "Free space on the file system that holds the replica.", float64(c.DiskFree))
 	out.value("muster_disk_size_bytes", "The size of that file system.", float64(c.DiskSize))
 }

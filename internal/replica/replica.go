@@ -189,6 +189,6 @@ func (r *Replica) Report() map[string]any {
 	applied, _ := r.store.Applied()
 	return map[string]any{
 		"member": string(r.config.Member), "state": r.raft.State().String(), "leader": string(leader),
-		"term": r.raft.CurrentTerm(), "last-index": r.raft.LastIndex(), "commit-index": r.raft.CommitIndex(), "applied-index": applied,
+		"term": r.raft.CurrentTerm(), "last-index": r.raft.LastIndex(), "commit-index": r.raft.CommitIndex(), "state-index": applied,
 	}
 }

@@ -57,7 +57,7 @@ func (s *server) measure(ctx context.Context) (seen metrics.Controller, err erro
 	if err != nil {
 		return seen, err
 	}
-	seen.CertificateExpiry = certificate.NotAfter
+	seen.CertificateExpiry, seen.CertificateLifetime = certificate.NotAfter, pki.Lifetime(certificate)
 	var disk syscall.Statfs_t
 	if err := syscall.Statfs(s.Agent.Dir().Replica(), &disk); err != nil {
 		return seen, fmt.Errorf("measuring the disk: %w", err)

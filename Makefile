@@ -12,8 +12,17 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=$(TAGS)
 # a replica three quarters of its time. MEMSTATUS takes a lock at each allocation.
 export CGO_CFLAGS := -O2 -DSQLITE_ENABLE_QPSG -DSQLITE_DEFAULT_MEMSTATUS=0
 
+# quote keeps a user's text one word in a recipe.
+quote = '$(subst ','\'',$1)'
+
+LDFLAGS := -s -w
 # VERSION=1.2.3 overrides the version in internal/version.
-LDFLAGS := -s -w$(if $(filter command,$(origin VERSION)), -X github.com/muster-ha/muster/internal/version.stamp=muster-release:$(VERSION);)
+ifneq ($(filter command,$(origin VERSION)),)
+ifneq ($(shell scripts/release/valid-version $(call quote,$(VERSION)) && echo yes),yes)
+$(error bad VERSION "$(VERSION)"; want one like 1.2.3 or 1.3.0-rc1)
+endif
+LDFLAGS += -X github.com/muster-ha/muster/internal/version.stamp=muster-release:$(VERSION);
+endif
 PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
 
@@ -75,10 +84,10 @@ demo: build ## Leave a three-controller cluster named demo running on this machi
 
 install: build describe ## Install under PREFIX (/usr/local); DESTDIR is honoured
 	CC='$(shell go env CC)' scripts/release/stage bin bin .build/install
-	scripts/release/install .build/install '$(PREFIX)' '$(DESTDIR)'
+	scripts/release/install .build/install $(call quote,$(PREFIX)) $(call quote,$(DESTDIR))
 
 uninstall: ## Remove what install put under PREFIX
-	scripts/release/uninstall '$(PREFIX)' '$(DESTDIR)'
+	scripts/release/uninstall $(call quote,$(PREFIX)) $(call quote,$(DESTDIR))
 
 dist: build describe ## Write a tar.gz and a .deb for each of ARCHES (amd64 arm64) into dist/
 	@scripts/release/dist dist $(ARCHES)

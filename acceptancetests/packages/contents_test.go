@@ -64,7 +64,7 @@ func unpack(t *testing.T, dist, arch, into string) (archive, deb string) {
 		t.Errorf("the archive's programs are %v", got)
 	}
 	notices := shell(t, archive, "cat share/doc/muster/THIRD-PARTY-NOTICES")
-	wantIn(t, notices, "\nSQLite 3.", "disclaims copyright", "\nThe Go runtime", "C Library", "Mozilla Public License")
+	wantIn(t, notices, "\nSQLite 3.", "disclaims copyright", "\nThe Go runtime", "C Library", "Mozilla Public License", "GNU GENERAL PUBLIC LICENSE")
 	if strings.Contains(notices, "pgregory.net/rapid") {
 		t.Error("the notices name a module that only tests use")
 	}
@@ -102,6 +102,7 @@ func checkShare(t *testing.T, prefix string) {
 		source bash-completion/completions/muster && complete -p muster
 		head -qn 1 zsh/*/_muster fish/vendor_completions.d/muster.fish
 		zcat man/man1/muster.1.gz man/man1/muster-enable-ha.1.gz man/man8/musterd-recover.8.gz
+		test -f doc/muster/agent/api/proto/muster/v1/machine.proto -a -f doc/muster/docs/example-provider/cloud.go
 		cat doc/muster/docs/{alerts.yaml,reference/config.md}`),
 		"__start_muster muster", "#compdef muster", "# fish completion for muster",
 		`muster\-enable\-ha(1)`, ".TH MUSTER-ENABLE-HA 1", `\-\-constraints`, ".TH MUSTERD-RECOVER 8",

@@ -25,13 +25,15 @@ func TestEachInstallationRunsTheDemoWithoutTheCheckout(t *testing.T) {
 		for args, want := range map[string]string{
 			"dist CC_" + foreign + "=no-such-gcc": "apt install gcc-",
 			"dist ARCHES=vax":                     `unknown architecture "vax"`,
+			"build VERSION=1.2":                   `bad VERSION "1.2"`,
+			"build VERSION=v1.2.3":                `bad VERSION "v1.2.3"`,
 			"uninstall PREFIX=here":               "PREFIX must be an absolute path",
 		} {
 			wantIn(t, shell(t, clone, "! make -o build -o describe "+args+" 2>&1"), want)
 		}
 	})
 
-	shell(t, clone, `make -o build dist install ARCHES=$1 GZIP_LEVEL=1 PREFIX=/opt/tools DESTDIR="$2/staged here"
+	shell(t, clone, `make -o build dist install ARCHES=$1 GZIP_LEVEL=1 PREFIX=/opt/tools DESTDIR="$2/today's stage"
 		mv dist "$2"
 		mkdir "$2/kept"
 		cp -R Makefile scripts "$2/kept"`, runtime.GOARCH, root)
@@ -41,7 +43,7 @@ func TestEachInstallationRunsTheDemoWithoutTheCheckout(t *testing.T) {
 	archive, deb := unpack(t, filepath.Join(root, "dist"), runtime.GOARCH, root)
 	// Moving it shows that nothing remembers DESTDIR or PREFIX.
 	installed := filepath.Join(root, "moved")
-	shell(t, root, `mv "staged here/opt/tools" moved && test -z "$(find "staged here" ! -type d)"`)
+	shell(t, root, `mv "today's stage/opt/tools" moved && test -z "$(find "today's stage" ! -type d)"`)
 	checkShare(t, installed)
 
 	t.Run("the demo", func(t *testing.T) {
@@ -53,10 +55,12 @@ func TestEachInstallationRunsTheDemoWithoutTheCheckout(t *testing.T) {
 		}
 	})
 	t.Run("uninstall leaves only what is not muster's", func(t *testing.T) {
-		left := shell(t, root, `touch moved/lib/muster/muster-provider-theirs
-			make -s -C kept uninstall PREFIX="$PWD/moved" >&2
-			find moved ! -type d`)
-		if left != "moved/lib/muster/muster-provider-theirs\n" {
+		const theirs = "bin/musterd lib/muster/muster-provider-theirs share/doc/muster/notes.md share/man/man1/muster-provider-theirs.1.gz"
+		left := shell(t, installed, `ln -sfn "$2/bin/musterd" bin/musterd
+			touch $1
+			make -s -C ../kept uninstall PREFIX="$PWD" >&2
+			find * ! -type d | sort`, theirs, archive)
+		if strings.Join(strings.Fields(left), " ") != theirs {
 			t.Errorf("these are left:\n%s", left)
 		}
 	})
@@ -76,9 +80,11 @@ func runDemo(t *testing.T, prefix string) {
 	s.Setenv("INSTALLED", prefix)
 	shown := s.MustShell(t, fmt.Sprintf(`mkdir links && ln -s "$INSTALLED/bin/muster" links
 		PATH=$PWD/links:/usr/bin:/bin
-		%s
-		muster destroy-controller demo --no-prompt`, demo[1])).Stdout
-	if strings.Count(shown, " started ") != 5 || strings.Count(shown, "has-vote") != 3 {
+		%s`, demo[1])).Stdout
+	if strings.Count(shown, "has-vote") != 3 {
 		t.Errorf("the demo showed:\n%s", shown)
 	}
+	// A controller that has just lost an election is down for a moment.
+	(&harness.Cluster{Sandbox: s, Name: "demo"}).WaitForAgents(t, "started", "0", "1", "2", "3", "4")
+	s.MustShell(t, "links/muster destroy-controller demo --no-prompt")
 }

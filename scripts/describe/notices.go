@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"debug/buildinfo"
+	_ "embed"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -15,6 +16,14 @@ import (
 )
 
 const sqliteModule = "github.com/mattn/go-sqlite3"
+
+// Licences that must go with the programs, and that no module carries. Neither is muster's own.
+var (
+	//go:embed licences/GPL-3
+	gpl3 string
+	//go:embed licences/LGPL-2.1
+	lgpl21 string
+)
 
 // writeNotices credits the modules that the binaries record as linked. It fails
 // rather than leave out a licence.
@@ -52,6 +61,9 @@ func writeNotices(ctx context.Context, bin, path string) error {
 			return fmt.Errorf("%s: %w", module, err)
 		}
 		out.add(module+" "+version, texts)
+	}
+	if strings.Contains(out.String(), "version 3 of the GNU General Public") {
+		out.add("The GNU GPL, version 3, which the LGPL of some modules above builds on", gpl3)
 	}
 	// Distributions move Go's own licence, and the Go project's modules have the same.
 	goLicence, err := licences(dirs["golang.org/x/sys"])
@@ -136,10 +148,6 @@ func (n *notices) addCLibrary(ctx context.Context) error {
 		"Software Foundation and others, under the GNU Lesser General Public License, version\n" +
 		"2.1 or later. Its source and licence are at https://www.gnu.org/software/libc/.\n" +
 		"To link musterd with another copy, run \"make build\" in muster's source.\n"
-	// Debian and its kin keep the text here.
-	if licence, err := os.ReadFile("/usr/share/common-licenses/LGPL-2.1"); err == nil {
-		text += "\n" + string(licence)
-	}
-	n.add("GNU C Library 2."+minor[1], text)
+	n.add("GNU C Library 2."+minor[1], text+"\n"+lgpl21)
 	return nil
 }

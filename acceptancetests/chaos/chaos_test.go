@@ -109,7 +109,8 @@ func TestFaultsLeaveTheHistoryLinearizableAndTheReplicasIdentical(t *testing.T) 
 	c := harness.New(t).Bootstrap(t, "local", "chaos")
 	c.MustRun(t, "enable-ha", "--wait")
 	c.WaitForControllers(t, "0", "1", "2")
-	c.MustRun(t, "model-config", "boot-delay=5h", registerKey+"="+registerZero.String())
+	// A call that a killed leader leaves unanswered holds up the clean-up for five call timeouts.
+	c.MustRun(t, "model-config", "boot-delay=5h", "provider-call-timeout=10s", registerKey+"="+registerZero.String())
 	nodes := []harness.Node{c.Node(t, "0"), c.Node(t, "1"), c.Node(t, "2")}
 
 	w, stop := startWorkload(t, c, seed)

@@ -37,9 +37,7 @@ func TestEveryCommandWorksWithAnyOneControllerOff(t *testing.T) {
 
 			status := c.WaitForAgents(t, "down", victim)
 			wantList(t, "voters", status.WithVote("has-vote"), "0", "1", "2")
-			if machine := c.Show(t).Machines[victim]; machine.HAStatus != "down, lost connection" {
-				t.Errorf("show-controller has it as %+v", machine)
-			}
+			waitForHAStatus(t, c, victim, "down, lost connection")
 
 			nodes[victim].PowerOn(t)
 			c.WaitForControllers(t, "0", "1", "2")

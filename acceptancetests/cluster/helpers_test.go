@@ -40,6 +40,17 @@ func step(t *testing.T, name string, part func(t *testing.T)) {
 	}
 }
 
+// waitForHAStatus waits, since each new leader judges the members afresh.
+func waitForHAStatus(t *testing.T, c *harness.Cluster, id, want string) {
+	t.Helper()
+	harness.Eventually(t, "show-controller to have machine "+id+" as "+want, func() error {
+		if machine := c.Show(t).Machines[id]; machine.HAStatus != want {
+			return fmt.Errorf("it is %+v", machine)
+		}
+		return nil
+	})
+}
+
 func wantList(t *testing.T, what string, got []string, want ...string) {
 	t.Helper()
 	if !slices.Equal(got, want) {

@@ -24,9 +24,7 @@ func withStandby(t *testing.T) (c *harness.Cluster, voter, standby string) {
 func TestStandbyIsListedAndRemovedWithoutForce(t *testing.T) {
 	t.Parallel()
 	c, voter, standby := withStandby(t)
-	if machine := c.Show(t).Machines[standby]; machine.HAStatus != "standby" {
-		t.Errorf("show-controller has the standby as %+v", machine)
-	}
+	waitForHAStatus(t, c, standby, "standby")
 	remove(t, c, standby)
 	c.WaitForControllers(t, voter)
 	wantMachines(t, c, voter)

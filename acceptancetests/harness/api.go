@@ -61,7 +61,7 @@ func (c *Cluster) Dial(t testing.TB, addresses ...string) *api.Client {
 }
 
 // WaitForControllers waits until the cluster is at rest with exactly these
-// controllers: all are up, as many vote as an odd number allows, and the
+// controllers: each answers, as many vote as an odd number allows, and the
 // records, raft and the published addresses agree.
 func (c *Cluster) WaitForControllers(t testing.TB, ids ...string) Status {
 	t.Helper()
@@ -75,9 +75,33 @@ func (c *Cluster) WaitForControllers(t testing.TB, ids ...string) Status {
 		if err := atRest(controller, ids); err != nil {
 			return fmt.Errorf("%w\n%v", err, controller)
 		}
-		return nil
+		return c.eachAnswers(t, controller)
 	})
-	return c.WaitForAgents(t, "started", ids...)
+	return c.WaitFor(t, fmt.Sprintf("status to show controllers %v at rest", ids), func(s Status) error {
+		if voters, standbys := s.WithVote("has-vote"), s.WithVote("no-vote"); len(voters) != votersFor(ids) || len(standbys) != len(ids)-len(voters) {
+			return fmt.Errorf("%v vote, and %v stand by", voters, standbys)
+		}
+		return s.agentsAre("started", ids)
+	})
+}
+
+func votersFor(ids []string) int { return len(ids) - 1 + len(ids)%2 }
+
+// eachAnswers asks the controllers themselves, since a new leader shows one that
+// is off as up until its grace period ends.
+func (c *Cluster) eachAnswers(t testing.TB, controller *musterv1.GetControllerResponse) error {
+	t.Helper()
+	for _, machine := range controller.GetMachines() {
+		client := c.Dial(t, slices.DeleteFunc(slices.Clone(controller.GetApiAddresses()), func(address string) bool {
+			host, _, _ := net.SplitHostPort(address)
+			return !slices.Contains(machine.GetAddresses(), host)
+		})...)
+		_, err := client.Controller().GetControllerConfig(Context(t), &musterv1.GetControllerConfigRequest{})
+		if client.Close(); err != nil {
+			return fmt.Errorf("machine %s: %w", machine.GetId(), err)
+		}
+	}
+	return nil
 }
 
 func atRest(controller *musterv1.GetControllerResponse, ids []string) error {
@@ -114,7 +138,7 @@ func atRest(controller *musterv1.GetControllerResponse, ids []string) error {
 			return fmt.Errorf("no address of machine %s is published", id)
 		}
 	}
-	switch wantVoters := len(ids) - 1 + len(ids)%2; {
+	switch wantVoters := votersFor(ids); {
 	case !sameItems(recorded, ids):
 		return fmt.Errorf("the records name %v", recorded)
 	case !sameItems(members, ids):

@@ -1,6 +1,7 @@
 package healing
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -50,20 +51,25 @@ func TestAControllerIsTakenDownForMaintenance(t *testing.T) {
 
 	resting := c.shape(t).leader()
 	machine := map[string]string{"MACHINE": resting}
+	// It may win any election, and then hands over again.
+	anotherLeads := func(s shape) bool { return s.leader() != "" && s.leader() != resting }
 	step(t, "the leader hands over, and everything shows it", func(t *testing.T) {
 		says(t, runbook.Follow(t, c.Cluster, "Take a controller down for maintenance", machine), "it may be taken down")
-		if s := c.shape(t); s.leader() == resting || !slices.Equal(s.voters(), all) {
+		if s := c.waitForShape(t, "another to lead", anotherLeads); !slices.Equal(s.voters(), all) {
 			t.Fatalf("the controller is %v", s)
 		}
 		for _, command := range []string{"status", "show-controller", "doctor"} {
 			says(t, c.Run(t, command), "in maintenance for another 4h")
 		}
-		if shown := c.Show(t).Machines[resting].Maintenance; shown == nil || !shown.MayGoDown {
-			t.Errorf("show-controller has %+v", shown)
-		}
+		harness.Eventually(t, "show-controller to let it go down", func() error {
+			if shown := c.Show(t).Machines[resting].Maintenance; shown == nil || !shown.MayGoDown {
+				return fmt.Errorf("it has %+v", shown)
+			}
+			return nil
+		})
 	})
 	step(t, "when another fails, it is to be kept up, and still does not lead", func(t *testing.T) {
-		failed := c.shape(t).leader()
+		failed := c.waitForShape(t, "another to lead", anotherLeads).leader()
 		nodes[failed].PowerCut(t)
 		c.waitForShape(t, "a warning, under the third controller", func(s shape) bool {
 			role := s.machine(resting).GetController()

@@ -64,11 +64,11 @@ func TestALearnerIsKeptThroughASlowFirstSnapshot(t *testing.T) {
 		nodes[0].Freeze(t)
 		_ = port.Close()
 		harness.Eventually(t, "the learner's replica to open", func() error {
-			conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
-			if err == nil {
-				err = conn.Close()
+			// A dial could reach the test's own port, which a child that is being started still holds.
+			if !strings.Contains(nodes[1].Log(), "entering follower state") {
+				return errors.New("its log says nothing of it")
 			}
-			return err
+			return nil
 		})
 		resume := probe.StallState(t, nodes[1])
 		defer resume()

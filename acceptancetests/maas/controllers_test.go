@@ -22,7 +22,7 @@ func TestThreeControllersOnThreeNodes(t *testing.T) {
 		equal(t, "allocations", s.sim.Count(allocate), 1)
 	})
 	step(t, "asking again for HA adds no machine", func(t *testing.T) {
-		slow := []*maassim.Hold{s.sim.Hold(deploy), s.sim.Hold(deploy)}
+		slow := []*maassim.Hold{s.sim.HoldBefore(deploy), s.sim.HoldBefore(deploy)}
 		var calls []*harness.Command
 		for _, name := range []string{"enable-ha", "enable-ha", "ensure-availability"} {
 			calls = append(calls, s.Start(t, name, "--constraints", "tags=openstack-ha"))

@@ -88,18 +88,23 @@ func (s site) lateRequest(t *testing.T) {
 	}
 }
 
+func askForBackup(t *testing.T, client *api.Client, requestID string) {
+	t.Helper()
+	request, _ := http.NewRequestWithContext(harness.Context(t), http.MethodGet, api.BaseURL+"/backup", nil)
+	request.Header.Set(api.HeaderRequestID, requestID)
+	response, err := client.HTTPClient().Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _ = response.Body.Close(); response.StatusCode != http.StatusOK {
+		t.Fatal(response.Status)
+	}
+}
+
 func (s site) auditedEachTime(t *testing.T) {
 	client := s.Dial(t)
 	for range 2 {
-		request, _ := http.NewRequestWithContext(harness.Context(t), http.MethodGet, api.BaseURL+"/backup", nil)
-		request.Header.Set(api.HeaderRequestID, "always-the-same")
-		response, err := client.HTTPClient().Do(request)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if _ = response.Body.Close(); response.StatusCode != http.StatusOK {
-			t.Fatal(response.Status)
-		}
+		askForBackup(t, client, "always-the-same")
 	}
 	if entries := s.audited(t, "create-backup"); entries < 2 {
 		t.Errorf("two backups with one request id left %d entries", entries)

@@ -32,7 +32,7 @@ type site struct {
 
 func TestRecords(t *testing.T) {
 	t.Parallel()
-	c := harness.New(t).Bootstrap(t, "local", "site")
+	c := harness.New(t).Bootstrap(t, "local", "site", "--config", "ha-election-timeout=1s")
 	c.MustRun(t, "enable-ha", "--wait")
 	c.MustRun(t, "add-machine", "--wait")
 	c.MustRun(t, "add-model", "other", "--no-switch", "--config", "apt-http-proxy=http://bob:"+password+"@proxy.invalid")
@@ -265,8 +265,17 @@ func (s site) lostController(t *testing.T) {
 		}
 	}
 	setLevels(leader)
-	s.MustRun(t, "exec", "--machine", "0", "--", "echo", password)
-	s.MustRun(t, "create-backup", "--filename", filepath.Join(t.TempDir(), "backup.tar"))
+	// These two are recorded by each controller that is asked, and a client that
+	// knows of others asks them too if the first is slow.
+	ran, err := s.Dial(t, s.addresses[leader]).Remote().Exec(harness.Context(t), &musterv1.ExecRequest{
+		Model: "controller", Machines: []string{"0"}, Command: &musterv1.ShellCommand{Script: "echo " + password},
+	})
+	for err == nil && ran.Receive() {
+	}
+	if err != nil || ran.Err() != nil {
+		t.Fatalf("running a command: %v, %v", err, ran.Err())
+	}
+	askForBackup(t, s.Dial(t, s.addresses[leader]), "once")
 
 	follower := laptop{s.Home, s.Data}.start(t, "muster", "", "debug-log", "-n", "1", "--include-module", "test")
 	follower.stdout.await(t, "forged")

@@ -198,6 +198,7 @@ func TestErrands(t *testing.T) {
 		awaitDeath(t, filepath.Join(dir, "2"))
 	})
 	step(t, "a machine that is down is said to be", func(t *testing.T) {
+		c.WaitForAgents(t, "down", "4")
 		result := c.MustFail(t, "exec", "--machine", "3,4", "echo here")
 		equal(t, result.Stdout, "3: here\n")
 		says(t, result.Stderr, "machine 4: not run: the machine is down")

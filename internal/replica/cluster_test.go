@@ -38,6 +38,7 @@ type cluster struct {
 	secrets domain.Secrets
 	nodes   []*node
 	writes  int
+	timeout time.Duration
 
 	mu    sync.Mutex
 	peers map[domain.MemberID]netip.AddrPort
@@ -77,7 +78,12 @@ func eventually(t *testing.T, what string, holds func() error) {
 
 func newCluster(t *testing.T, voters int) *cluster {
 	t.Helper()
-	c := &cluster{t: t, secrets: must(pki.NewSecrets(testCluster, time.Now()))(t), peers: map[domain.MemberID]netip.AddrPort{}}
+	return newClusterWithTimeout(t, voters, 250*time.Millisecond)
+}
+
+func newClusterWithTimeout(t *testing.T, voters int, electionTimeout time.Duration) *cluster {
+	t.Helper()
+	c := &cluster{t: t, timeout: electionTimeout, secrets: must(pki.NewSecrets(testCluster, time.Now()))(t), peers: map[domain.MemberID]netip.AddrPort{}}
 	dir, member := filepath.Join(t.TempDir(), "replica"), domain.NewMemberID()
 	first := must(store.Seal(store.Origin{}, store.Initialise{Role: domain.Role{Member: member}, Seed: domain.Seed{
 		Cluster: domain.Cluster{UUID: testCluster, Generation: 1},
@@ -113,7 +119,7 @@ func (c *cluster) start(dir string, member domain.MemberID) *node {
 	probe := must(net.Listen("tcp", fmt.Sprintf("127.%d.%d.%d:0", 1+rand.N(250), rand.N(250), 1+rand.N(250))))(t)
 	check(t, probe.Close())
 	n := &node{config: Config{
-		Dir: dir, Member: member, Address: netip.MustParseAddrPort(probe.Addr().String()), ElectionTimeout: 250 * time.Millisecond,
+		Dir: dir, Member: member, Address: netip.MustParseAddrPort(probe.Addr().String()), ElectionTimeout: c.timeout,
 		CACert: c.secrets.CACert, Certificate: func() (*tls.Certificate, error) { return &certificate, nil },
 		Peers: func() map[domain.MemberID]netip.AddrPort {
 			c.mu.Lock()

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -58,7 +59,8 @@ func TestAMemberStopsOnAFullDiskAndCatchesUpOnceThereIsRoom(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newCluster(t, 3)
+			// In an election, the first write to fail would be the term's.
+			c := newClusterWithTimeout(t, 3, 3*time.Second)
 			c.write(2)
 			c.converge()
 			victim := test.victim(c)

@@ -111,11 +111,19 @@ func (s *site) measureStatus(b *testing.B) {
 		len(status.Machines), float64(len(result.Stdout))/mebibyte, runs)
 }
 
+// measureDestruction resumes the command, since the harness gives none more than a few minutes.
 func (s *site) measureDestruction(b *testing.B) {
-	defer s.profile(b, "destruction", 10*time.Second)()
-	var result harness.Result
-	took := timed(func() { result = s.MustRun(b, "destroy-controller", s.Name, "--no-prompt") })
-	note("destroy-controller took %s, and found no controller %d times", rounded(took), strings.Count(result.Stderr, "waiting for it to answer"))
+	began, outages := time.Now(), 0
+	for {
+		result := s.Run(b, "destroy-controller", s.Name, "--no-prompt", "--timeout", "3m")
+		outages += strings.Count(result.Stderr, "controller: answers again")
+		if result.Code == 0 {
+			break
+		} else if !strings.Contains(result.Stderr, "timed out after 3m") || time.Since(began) > patience {
+			b.Fatal(result)
+		}
+	}
+	note("with one controller down, destroy-controller took %s, and waited out %d outages", rounded(time.Since(began)), outages)
 }
 
 // measureLossOfLeader goes on looking until every grace period has run out.

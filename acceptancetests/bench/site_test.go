@@ -108,7 +108,6 @@ func (s *site) add(b *testing.B, count int) (ids []string) {
 	return ids
 }
 
-// remove goes a request at a time: a whole fleet that answers at once swamps the load generator.
 func (s *site) remove(b *testing.B, ids []string) {
 	for some := range slices.Chunk(ids, mostAtOnce) {
 		_, err := s.client.Machines().RemoveMachines(harness.Context(b), &musterv1.RemoveMachinesRequest{Model: model, Machines: some})

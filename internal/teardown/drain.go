@@ -22,12 +22,19 @@ import (
 // Drainer has a cluster remove every machine but its started controllers.
 type Drainer struct {
 	Client *api.Client
-	// Models are watched, so that each removal is seen at once.
+	// Models are watched, so that the last removals are seen at once.
 	Models []string
 	// Force removes machines without waiting for their agents.
 	Force    bool
 	Progress Progress
 }
+
+const (
+	// worthWatching is how few machines must remain. A watch describes each change
+	// to each, which would slow the removal of thousands.
+	worthWatching = 100
+	longestRest   = 30 * time.Second
+)
 
 // Drain commits the cluster to its end, and returns what it leaves to the client.
 func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
@@ -36,9 +43,11 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	changed := make(chan struct{}, 1)
-	for _, model := range d.Models {
-		watchers.Go(func() { Wake(ctx, d.Client, model, changed) })
-	}
+	watch := sync.OnceFunc(func() {
+		for _, model := range d.Models {
+			watchers.Go(func() { Wake(ctx, d.Client, model, changed) })
+		}
+	})
 	remaining, forced := map[string]*musterv1.Remnant{}, map[string]bool{}
 	var trouble outage
 	for {
@@ -62,6 +71,9 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 		remaining = d.show(remaining, reply.GetRemaining())
 		if reply.GetDrained() {
 			return reply, nil
+		}
+		if len(remaining) <= worthWatching {
+			watch()
 		}
 		for subject, remnant := range remaining {
 			if d.Force && !forced[subject] {
@@ -97,7 +109,7 @@ func (o *outage) observe(err error, now time.Time) (wasOut, lasting bool) {
 
 // restAfter leaves most of a controller's time to the removals. Each answer lists
 // all that remains, and in a large fleet something has always changed.
-func restAfter(answer time.Duration) time.Duration { return min(4*answer, longPause) }
+func restAfter(answer time.Duration) time.Duration { return min(4*answer, longestRest) }
 
 // pause is false if the context ended first.
 func pause(ctx context.Context, longest time.Duration, wake <-chan struct{}) bool {

@@ -32,7 +32,7 @@ func TestOnlyAnUnbrokenOutageEndsADrain(t *testing.T) {
 }
 
 func TestADrainAsksLessOftenTheSlowerTheAnswer(t *testing.T) {
-	for answer, want := range map[time.Duration]time.Duration{time.Millisecond: 4 * time.Millisecond, time.Second: 4 * time.Second, time.Minute: longPause} {
+	for answer, want := range map[time.Duration]time.Duration{time.Millisecond: 4 * time.Millisecond, time.Second: 4 * time.Second, time.Minute: longestRest} {
 		if got := restAfter(answer); got != want {
 			t.Errorf("after an answer that took %s it rests %s; want %s", answer, got, want)
 		}

@@ -22,6 +22,7 @@ const (
 	// resync notices an agent going down, which raises no event.
 	resync      = time.Second
 	rollTimeout = 10 * time.Second
+	restFactor  = 3
 )
 
 // Leader is one term of leading.
@@ -63,6 +64,7 @@ func (w *Worker) run(ctx context.Context) error {
 	watch := w.config.Leader.Store().Watch(store.Controllers(), store.DyingMachines())
 	defer watch.Close()
 	for {
+		began := w.config.Clock.Now()
 		sweep, err := Pass(ctx, w.config.Leader, w.config.Presence)
 		switch {
 		case err != nil:
@@ -71,7 +73,10 @@ func (w *Worker) run(ctx context.Context) error {
 		case sweep.Drop != "" || len(sweep.EndRoles)+len(sweep.MarkDead) > 0:
 			w.config.Logger.InfoContext(ctx, "swept", "dropped", sweep.Drop, "roles-ended", len(sweep.EndRoles), "marked-dead", len(sweep.MarkDead))
 		}
-		if err := loop.Pause(ctx, w.config.Clock, resync, watch.Changed()); err != nil {
+		// A pass reads every dying machine, and while thousands go, one always has just changed.
+		rest := min(restFactor*w.config.Clock.Now().Sub(began), resync)
+		_ = loop.Pause(ctx, w.config.Clock, rest, nil)
+		if err := loop.Pause(ctx, w.config.Clock, resync-rest, watch.Changed()); err != nil {
 			return err
 		}
 	}

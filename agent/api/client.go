@@ -99,6 +99,9 @@ func New(config Config) (*Client, error) {
 		// Pings end the streams of a controller that has frozen or been cut off.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 8 * time.Second},
 	}
+	if config.Spread {
+		transport.TLSHandshakeTimeout = queuePatience
+	}
 	logger := config.Logger
 	if logger == nil {
 		logger = slog.New(slog.DiscardHandler)

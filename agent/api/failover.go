@@ -25,13 +25,16 @@ const (
 	// too, the call also goes to the next controller.
 	probeAfter = 150 * time.Millisecond
 	stallAfter = 150 * time.Millisecond
-	// fleetPatience stretches both for agents, whose haste would multiply the
-	// load on a controller that is slow because they all call at once.
+	// fleetPatience stretches both, and the time between probes, for agents. Their
+	// haste would multiply the load on a controller that they have made slow.
 	fleetPatience = 10
 	// stalledGrace is how long stalled tries may go on once another controller has refused.
 	stalledGrace = 2 * time.Second
 	// silenceLimit is how long a controller may say nothing at all.
 	silenceLimit = 10 * time.Second
+	// queuePatience is how long an agent waits for its handshake. If it is less than
+	// a fleet's queue takes, each gives up just before its turn, and none gets in.
+	queuePatience = time.Minute
 	// largestMessage is more than a controller accepts in a call. A larger body
 	// is an upload, and is not held in memory.
 	largestMessage = 4 << 20
@@ -250,7 +253,7 @@ func (f *failover) giveUpIfSilent(ctx context.Context, giveUp context.CancelCaus
 			giveUp(fmt.Errorf("no answer for %s", silenceLimit))
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(f.stretch(pause)):
 		case <-ctx.Done():
 			return
 		}

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"net"
 	"runtime"
+	"runtime/metrics"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/juju/clock"
+	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 
 	"github.com/muster-ha/muster/internal/loop"
@@ -21,7 +24,18 @@ const (
 	handshakeBurst    = 64
 	handshakeTimeout  = 30 * time.Second
 	acceptPause       = 100 * time.Millisecond
+	// Beyond usualBacklog goroutines that wait for each core, every one of them
+	// holds the next connection back, though never for longer than longestHold.
+	usualBacklog = 4
+	holdEach     = 250 * time.Microsecond
+	longestHold  = 25 * time.Millisecond
 )
+
+// holdFor slows the handshakes while the process has less of its cores than the
+// fixed pace allows for: others share them, or it is collecting garbage.
+func holdFor(runnable, cores int) time.Duration {
+	return min(time.Duration(max(runnable/cores-usualBacklog, 0))*holdEach, longestHold)
+}
 
 // TLS returns a listener whose connections have been through their handshake,
 // well or badly. It is for a port that a whole fleet connects to at once.
@@ -47,20 +61,42 @@ type tlsListener struct {
 }
 
 func (l *tlsListener) accept() {
-	turns := rate.NewLimiter(rate.Limit(handshakesPerCore*runtime.GOMAXPROCS(0)), handshakeBurst)
+	cores := runtime.GOMAXPROCS(0)
+	turns := rate.NewLimiter(rate.Limit(handshakesPerCore*cores), handshakeBurst)
+	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 	for {
 		raw, err := l.Listener.Accept()
 		// Running out of descriptors passes.
 		pause := acceptPause
-		if err == nil {
+		if err == nil && abandoned(raw) {
+			_ = raw.Close()
+			continue
+		} else if err == nil {
 			l.tasks.Go(func() { l.shake(tls.Server(raw, l.config)) })
 			now := l.clock.Now()
-			pause = turns.ReserveN(now, 1).DelayFrom(now)
+			metrics.Read(runnable)
+			pause = max(turns.ReserveN(now, 1).DelayFrom(now), holdFor(int(runnable[0].Value.Uint64()), cores))
 		}
 		if errors.Is(err, net.ErrClosed) || pause > 0 && loop.Pause(l.ctx, l.clock, pause, nil) != nil {
 			return
 		}
 	}
+}
+
+// abandoned reports whether the client gave up while it waited in the queue. Its
+// hello can still be read, and answering that would only keep the others waiting.
+func abandoned(conn net.Conn) (hungUp bool) {
+	socket, isSocket := conn.(syscall.Conn)
+	if !isSocket {
+		return false
+	}
+	if raw, err := socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+			hungUp = ready > 0
+		})
+	}
+	return hungUp
 }
 
 func (l *tlsListener) shake(conn *tls.Conn) {

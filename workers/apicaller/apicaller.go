@@ -83,23 +83,25 @@ func (w *Worker) Report() map[string]any { return map[string]any{"addresses": w.
 func (w *Worker) run(ctx context.Context) error {
 	defer w.client.Close()
 	lastComplaint := ""
+	// The window outlasts failed tries, which the rest of the fleet is making too.
+	var window time.Duration
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		_, redirected := w.redirected.Get()
 		last, err := w.stayUntil(ctx, redirected)
 		if last.attached {
-			pause, lastComplaint = firstPause, ""
+			pause, lastComplaint, window = firstPause, "", last.window
 		}
 		if code := connect.CodeOf(err); code == connect.CodePermissionDenied || code == connect.CodeUnauthenticated {
 			// The connection may have been made with a certificate since replaced.
 			w.client.Close()
-			last.window = 0
+			window = 0
 		}
 		if err != nil && ctx.Err() == nil && err.Error() != lastComplaint {
 			lastComplaint = err.Error()
 			w.config.Logger.WarnContext(ctx, "not attached to a controller; trying again", "error", err)
 		}
 		// A whole fleet loses its controller at the same instant.
-		if err := loop.Pause(ctx, w.config.Clock, retryAfter(err)+pause/2+rand.N(pause+last.window), redirected); err != nil {
+		if err := loop.Pause(ctx, w.config.Clock, retryAfter(err)+pause/2+rand.N(pause+window), redirected); err != nil {
 			return err
 		}
 	}

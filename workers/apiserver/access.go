@@ -208,14 +208,22 @@ func (s *server) admitAgent(ctx context.Context, who caller, allowed audience) e
 	if allowed != formerAgents && s.store.View(ctx, check) == nil {
 		return nil
 	}
+	if err := s.syncForAgent(ctx, who); err != nil || s.store.InGoodStanding(ctx, who.Claim, who.Generation) {
+		return err
+	}
+	return s.store.View(ctx, check)
+}
+
+func (s *server) syncForAgent(ctx context.Context, who caller) error {
+	if who.Member != "" {
+		// The cluster depends on its controllers, so they queue behind no fleet.
+		return s.Replica.Sync(ctx)
+	}
 	sync := s.Replica.Sync
 	if presence.ReturnWindow(s.Presence.Attached()) > 0 {
 		sync = s.Replica.SyncInCrowd
 	}
-	if err := sync(ctx); err != nil || s.store.InGoodStanding(ctx, who.Claim, who.Generation) {
-		return err
-	}
-	return s.store.View(ctx, check)
+	return s.door.pass(ctx, s.touch.lostForAgent(), sync)
 }
 
 func (s *server) admitController(ctx context.Context, who caller) error {

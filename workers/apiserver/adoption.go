@@ -161,7 +161,7 @@ func (s *server) awaitMark(ctx context.Context, key domain.MachineKey) (domain.A
 	if err := s.Replica.Sync(ctx); err != nil {
 		return domain.Attempt{}, err
 	}
-	_, lostTouch := s.lostTouch.Get()
+	lostTouch := s.touch.lostForUser()
 	patience := s.Clock.NewTimer(markPatience)
 	defer patience.Stop()
 	for {

@@ -42,7 +42,7 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 	agent := callerOf(ctx).Identity
 	watch := s.store.Watch(store.Machine(agent.Machine))
 	defer watch.Close()
-	_, lostTouch := s.lostTouch.Get()
+	lostTouch := s.touch.lostForAgent()
 	var sent *musterv1.AttachResponse
 	var tickets <-chan *musterv1.Ticket
 	place := place{queue: s.newsQueue}

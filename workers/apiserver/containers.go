@@ -145,7 +145,7 @@ func (s *server) WatchContainers(ctx context.Context, request *musterv1.WatchCon
 	agent := callerOf(ctx).Identity
 	watch := s.store.Watch(store.Machine(agent.Machine), store.Settings())
 	defer watch.Close()
-	_, lostTouch := s.lostTouch.Get()
+	lostTouch := s.touch.lostForAgent()
 	if err := s.Replica.Sync(ctx); err != nil {
 		return s.apiError(err)
 	}

@@ -2,18 +2,13 @@ package apiserver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
-
-	"connectrpc.com/connect"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/store"
 )
 
@@ -80,33 +75,4 @@ func (s *server) advertise(header http.Header, who caller) {
 	default:
 		header.Set(api.HeaderControllers, known.forAgents)
 	}
-}
-
-// touchGrace lets watches outlast an ordinary election.
-const touchGrace = 3 * time.Second
-
-// watchTouch ends every watch while the replica is out of touch with the
-// leader, since it would then show nothing of what changes.
-func (s *server) watchTouch(ctx context.Context) error {
-	for ctx.Err() == nil {
-		leader, changed := s.Replica.Leader()
-		if leader != "" {
-			select {
-			case <-changed:
-			case <-ctx.Done():
-			}
-			continue
-		}
-		_ = loop.Pause(ctx, s.Clock, touchGrace, changed)
-		select {
-		case <-changed:
-		default:
-			s.lostTouch.Set(struct{}{})
-		}
-	}
-	return nil
-}
-
-func errLostTouch() error {
-	return connect.NewError(connect.CodeUnavailable, errors.New("this controller is out of touch with the leader"))
 }

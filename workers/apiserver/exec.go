@@ -20,7 +20,7 @@ import (
 )
 
 func (s *server) Exec(ctx context.Context, request *musterv1.ExecRequest, stream *connect.ServerStream[musterv1.ExecResponse]) error {
-	_, lostTouch := s.lostTouch.Get()
+	lostTouch := s.touch.lostForUser()
 	command, err := shellcommand.Complete(request.GetCommand(), cmp.Or(string(callerOf(ctx).request), rand.Text()))
 	if err != nil {
 		return s.apiError(invalid(err))

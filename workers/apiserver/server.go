@@ -64,8 +64,8 @@ type server struct {
 	directory notify.Value[directory]
 	// agentNews is set when something changes that every agent is told of.
 	agentNews notify.Value[struct{}]
-	// lostTouch is set when the replica has been without a leader for too long.
-	lostTouch notify.Value[struct{}]
+	touch     touch
+	door      door
 	joins     joinLimiter
 	briefings briefings
 	newsQueue *rate.Limiter
@@ -92,7 +92,8 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		}
 		listeners = append(listeners, listener)
 	}
-	s := &server{Config: config, store: config.Replica.Store(), newsQueue: newNewsQueue(runtime.GOMAXPROCS(0))}
+	cores := runtime.GOMAXPROCS(0)
+	s := &server{Config: config, store: config.Replica.Store(), door: newDoor(cores), newsQueue: newNewsQueue(cores)}
 	s.errands = errand.NewExchange(errand.Config{Replica: config.Replica, Presence: config.Presence, Clock: config.Clock, Logger: config.Logger})
 	httpServer := &http.Server{
 		Handler: s.guard(s.routes()),
@@ -139,7 +140,10 @@ func (s *server) run(ctx context.Context, httpServer *http.Server, listeners []n
 		})
 	}
 	group.Go(func() error { return s.keepDirectory(ctx) })
-	group.Go(func() error { return s.watchTouch(ctx) })
+	group.Go(func() error {
+		s.touch.keep(ctx, s.Clock, s.Replica.Leader, s.Presence.Attached)
+		return nil
+	})
 	group.Go(func() error { return s.keepOwnCertificate(ctx) })
 	group.Go(func() error { return s.watchOwnClock(ctx) })
 	defer s.serveVitals()()

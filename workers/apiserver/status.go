@@ -170,7 +170,7 @@ func (s *server) WatchMachines(ctx context.Context, request *musterv1.WatchMachi
 	watcher := machineWatcher{model: setting.Model.UUID, ids: ids, known: map[domain.MachineID]bool{}}
 	watch := s.store.Watch(watcher.topics()...)
 	defer watch.Close()
-	_, lostTouch := s.lostTouch.Get()
+	lostTouch := s.touch.lostForUser()
 	for first := true; ; first = false {
 		changed, replaced := watch.Take()
 		news, err := store.Read(ctx, s.store, func(r store.Reader) (*musterv1.WatchMachinesResponse, error) {

@@ -34,7 +34,8 @@ const (
 	silenceLimit = 10 * time.Second
 	// queuePatience is how long an agent waits for its handshake. If it is less than
 	// a fleet's queue takes, each gives up just before its turn, and none gets in.
-	queuePatience = time.Minute
+	// If it is more than the leader's grace, a frozen controller gets agents shown down.
+	queuePatience = 30 * time.Second
 	// largestMessage is more than a controller accepts in a call. A larger body
 	// is an upload, and is not held in memory.
 	largestMessage = 4 << 20

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -135,6 +136,22 @@ func TestASlowCallToALiveControllerIsNotSentTwice(t *testing.T) {
 		client, cluster := play(2, slow, answers(200))
 		if err := write(t, client); err != nil || len(cluster.calls) != 1 {
 			t.Fatalf("got %v after calling %v", err, cluster.calls)
+		}
+	})
+}
+
+func TestAnAgentThatIsKeptWaitingProbesRarely(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var probes atomic.Int32
+		client, _ := play(1, func(request *http.Request) (*http.Response, error) {
+			if request.URL.Path == HealthPath {
+				probes.Add(1)
+			}
+			return slow(request)
+		})
+		client.book.spread = true
+		if err := write(t, client); err != nil || probes.Load() == 0 || probes.Load() > 6 {
+			t.Fatalf("got %v after %d probes in %s", err, probes.Load(), 3*silenceLimit)
 		}
 	})
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"database/sql"
 	"errors"
-	"net/netip"
 
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -25,32 +24,6 @@ type Regenerate struct {
 	// Exactly one of these is set.
 	Recovery    *Recovery    `json:"recovery,omitempty"`
 	Restoration *Restoration `json:"restoration,omitempty"`
-}
-
-// Recovery carries on from a surviving controller's state.
-type Recovery struct {
-	// Claim names the survivor.
-	Claim plugins.Claim `json:"claim"`
-	// Interfaces, if any, replace those on record.
-	Interfaces []plugins.Interface `json:"interfaces,omitempty"`
-	// Misreported is what the cloud shows in their place, if an operator gave them.
-	Misreported []netip.Addr `json:"misreported,omitempty"`
-	// Skip is how many machine numbers were used beyond this copy of the state.
-	Skip int `json:"skip,omitempty"`
-}
-
-// Restoration carries on from a backup, on a machine that a client acquired.
-type Restoration struct {
-	// Machine and Attempt are as in a domain.Seed.
-	Machine   domain.Machine `json:"machine"`
-	Attempt   domain.Attempt `json:"attempt"`
-	KeyDigest domain.Digest  `json:"key"`
-	// Skip is how many machine numbers may have been used since the backup.
-	Skip int `json:"skip"`
-	// Admin, if set, is one more certificate for the admin user.
-	Admin domain.CredentialID `json:"admin,omitempty"`
-	// Cloud, if set, is how the controllers' cloud is reached now.
-	Cloud *plugins.Cloud `json:"cloud,omitempty"`
 }
 
 // Regeneration is what Regenerate did.
@@ -134,97 +107,6 @@ func (c Regenerate) disband(tx *tx, old domain.Controllers) (demoted []domain.Ma
 		err = errors.Join(err, tx.putMachine(machine))
 	}
 	return demoted, err
-}
-
-// keepSurvivor calls off any removal of the survivor: it is all there is.
-func (c Recovery) keepSurvivor(tx *tx, old domain.Controllers, member domain.MemberID) (domain.MachineKey, error) {
-	machine, attempt, err := tx.Holder(c.Claim)
-	if err != nil {
-		return machine.Key, err
-	}
-	if machine.Controller == nil {
-		return machine.Key, domain.Conflictf("machine %s is not a controller in its own copy of the state", machine.Key.ID)
-	}
-	moved := attempt
-	if len(c.Interfaces) > 0 {
-		moved.Instance.Interfaces, moved.Misreported = c.Interfaces, c.Misreported
-	}
-	address, err := domain.ChoosePeerAddress(moved.Instance, old.Cluster.Settings().HASpace, machine.Controller.PeerAddress, true)
-	if err != nil {
-		return machine.Key, domain.Conflictf("machine %s: %v", machine.Key.ID, err)
-	}
-	machine.Life, machine.Forced, machine.KeepInstance = domain.Alive, false, false
-	machine.Controller = &domain.Role{Member: member, PeerAddress: address}
-	return machine.Key, errors.Join(tx.putMachine(machine), tx.replaceAttempt(attempt, moved), tx.skipNumbers(max(c.Skip, 0)))
-}
-
-// holdBooting keeps a timeout from wiping a machine that started after a
-// survivor's log ends. Its agent lifts the hold by reporting in.
-func (tx *tx) holdBooting() (held []domain.MachineKey, err error) {
-	machines, err := tx.machines(`SELECT machine.record FROM machine JOIN attempt ON attempt.claim = machine.record ->> '$.claim'
-		WHERE machine.life = ? AND attempt.phase = ?`, domain.Alive, domain.Booting)
-	for _, machine := range machines {
-		machine.Held = true
-		held = append(held, machine.Key)
-		err = errors.Join(err, tx.putMachine(machine))
-	}
-	return held, err
-}
-
-// holdUnfinished stops all that was under way, since a backup cannot tell how it ended.
-func (tx *tx) holdUnfinished() (held []domain.MachineKey, err error) {
-	machines, err := tx.machines(`SELECT record FROM machine`)
-	for _, machine := range machines {
-		if machine.Life != domain.Alive || !machine.Started() {
-			machine.Held = true
-			held = append(held, machine.Key)
-			err = errors.Join(err, tx.putMachine(machine), tx.revokeSurrender(machine))
-		}
-	}
-	return held, err
-}
-
-func (c Restoration) found(tx *tx, cluster domain.Cluster, member domain.MemberID) (domain.MachineKey, error) {
-	address, err := domain.ChoosePeerAddress(c.Attempt.Instance, cluster.Settings().HASpace, netip.Addr{}, true)
-	if err != nil {
-		return domain.MachineKey{}, domain.Invalidf("the new controller: %v", err)
-	}
-	if c.Skip < 0 {
-		return domain.MachineKey{}, domain.Invalidf("machine numbers cannot go back")
-	}
-	setting, err := tx.Setting(cluster.ControllerModel)
-	if err != nil {
-		return domain.MachineKey{}, err
-	}
-	if c.Cloud != nil {
-		setting.Cloud.Spec = *c.Cloud
-	}
-	if err := errors.Join(tx.putCloud(setting.Cloud), tx.skipNumbers(c.Skip), c.admit(tx)); err != nil {
-		return domain.MachineKey{}, err
-	}
-	c.Machine.Cloud = setting.Cloud.Name
-	err = tx.addFounder(cluster.ControllerModel, c.Machine, c.Attempt, domain.Role{Member: member, PeerAddress: address}, c.KeyDigest)
-	if err != nil {
-		return domain.MachineKey{}, err
-	}
-	attempt, err := tx.Attempt(c.Attempt.Claim)
-	return attempt.Machine, err
-}
-
-func (c Restoration) admit(tx *tx) error {
-	if c.Admin == "" {
-		return nil
-	}
-	admin, err := tx.User(domain.AdminUser)
-	if err != nil && domain.RefusalOf(err) != domain.NotFound {
-		return err
-	}
-	if admin.Access != domain.Superuser {
-		// Whoever had the name with less access does not gain more.
-		admin = domain.User{Name: domain.AdminUser, Access: domain.Superuser}
-	}
-	admin.Credentials = append(admin.Credentials, c.Admin)
-	return tx.putUser(admin)
 }
 
 // skipNumbers moves on the numbers of every model's machines and every host's containers.

@@ -28,6 +28,13 @@ func (r Reader) Format() (int, error) {
 	return record[int](r, nil, `SELECT user_version FROM pragma_user_version`)
 }
 
+// HasFormat reports whether the state has reached a format. Below it, a command
+// must do exactly what the releases of the older format do, since they apply it too.
+func (r Reader) HasFormat(wanted int) (bool, error) {
+	format, err := r.Format()
+	return format >= wanted, err
+}
+
 func (r Reader) checkFormat(kind Kind) error {
 	needed := laterKinds[kind]
 	if needed == 0 {

@@ -10,9 +10,9 @@ import (
 
 // The stamps are in every binary letter for letter, which is how Read finds them.
 var (
-	sourceStamp = "muster-source:0.1.0;"
+	sourceStamp = "muster-source:0.2.0;"
 	// formatStamp is the number of folders in internal/store/schema.
-	formatStamp = "muster-format:1;"
+	formatStamp = "muster-format:2;"
 	// stamp overrides sourceStamp. The linker sets it:
 	//
 	//	-X 'github.com/muster-ha/muster/internal/version.stamp=muster-release:1.2.3;'

@@ -1,0 +1,1 @@
+-- A moment's facts become an object with named fields.

@@ -78,7 +78,7 @@ func TestEveryFormatOpensAndUpgrades(t *testing.T) {
 			var archive bytes.Buffer
 			writeTar(t, &archive, files)
 			check(t, os.WriteFile(path, archive.Bytes(), 0o600))
-			c.MustRun(t, "restore-backup", path)
+			c.MustRun(t, "restore-backup", path, "--no-prompt")
 			// The state still names the agent that was left out.
 			check(t, os.WriteFile(filepath.Join(c.Instance(c.Instances()[0]).Dir, absent), standIn, 0o700))
 			checkAndUpgrade(t, c, format, present)

@@ -70,7 +70,7 @@ func writeFixtures(t *testing.T, format int) {
 		c.MustRun(t, words(f.write)...)
 	}
 	backupPath := filepath.Join(sandbox.Home, "backup.tar")
-	c.MustRun(t, "create-backup", "--filename", backupPath)
+	c.MustRun(t, "create-backup", "--unencrypted", "--filename", backupPath)
 	for _, id := range c.Instances() {
 		c.Instance(id).PowerCut(t)
 	}

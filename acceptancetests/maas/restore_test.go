@@ -25,7 +25,7 @@ func TestRestoreAndRecoveryOnMAAS(t *testing.T) {
 	leaving := s.Node(t, "1")
 	harness.Eventually(t, "the agent to listen for redirects", func() error { return agentConfig(t, leaving).listens() })
 	backup := filepath.Join(s.Home, "prod.tar.age")
-	restore := []string{"restore-backup", backup, "--to", "node-c", "--passphrase-file", s.file(t, "passphrase", "a few words\r\n")}
+	restore := []string{"restore-backup", backup, "--no-prompt", "--to", "node-c", "--passphrase-file", s.file(t, "passphrase", "a few words\r\n")}
 	revokeKey := func() string {
 		s.revoked = append(s.revoked, s.sim.APIKey(maassim.DefaultUser))
 		return s.sim.ReplaceKey(maassim.DefaultUser)

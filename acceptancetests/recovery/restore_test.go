@@ -24,7 +24,7 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 	must(t, err)
 	must(t, os.WriteFile(files["RECIPIENTS"], []byte(key.Recipient().String()+"\n"), 0o600))
 	must(t, os.WriteFile(files["IDENTITY"], []byte(key.String()+"\n"), 0o600))
-	restore := []string{"restore-backup", files["BACKUP"], "--identity", files["IDENTITY"]}
+	restore := []string{"restore-backup", files["BACKUP"], "--identity", files["IDENTITY"], "--no-prompt"}
 	var unfinished, later harness.Node
 	var restored []harness.Node
 
@@ -39,7 +39,7 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 		if info.Mode() != 0o600 {
 			t.Errorf("its mode is %v", info.Mode())
 		}
-		wantRefusal(t, c.Run(t, "create-backup", "--filename", files["BACKUP"]), "already exists")
+		wantRefusal(t, c.Run(t, "create-backup", "--unencrypted", "--filename", files["BACKUP"]), "already exists")
 		wantRefusal(t, c.Run(t, "restore-backup", files["BACKUP"]), "give --identity")
 		c.FinishBoot(t, "4")
 		c.MustRun(t, "add-machine", "--wait")
@@ -129,11 +129,16 @@ func TestAFailedRestoreTakesNothing(t *testing.T) {
 	c := harness.New(t).Bootstrap(t, "local", "test")
 	node, path := c.Node(t, "0"), filepath.Join(t.TempDir(), "backup.tar")
 	c.MustRun(t, "model-config", "boot-delay=1h")
-	wantOutput(t, c.MustRun(t, "create-backup", "--filename", path), "not encrypted")
+	wantRefusal(t, c.Run(t, "create-backup", "--filename", path), "or --unencrypted")
+	wantOutput(t, c.MustRun(t, "create-backup", "--unencrypted", "--filename", path), "not encrypted")
 	node.PowerCut(t)
 	before := c.Instances()
 
-	wantRefusal(t, c.Run(t, "restore-backup", path, "--timeout", "2s"), "2s passed")
+	wantRefusal(t, c.Run(t, "restore-backup", path), "use --no-prompt")
+	wantRefusal(t, c.RunWithInput(t, "n\n", "restore-backup", path), "nothing was changed")
+	wantList(t, "instances without a yes", c.Instances(), before...)
+
+	wantRefusal(t, c.Run(t, "restore-backup", path, "--no-prompt", "--timeout", "2s"), "2s passed")
 	wantList(t, "instances after a timeout", c.Instances(), before...)
 
 	info, err := os.Stat(path)

@@ -16,7 +16,7 @@ func TestMachinesNewerThanABackupAreTakenBack(t *testing.T) {
 	e.deploy(t, maassim.DefaultUser, "db1")
 	c := e.Bootstrap(t, "maas", "prod", "--to", "head1", "--bootstrap-constraints", "tags=controller")
 	backup := filepath.Join(e.Home, "backup")
-	e.MustRun(t, "create-backup", "--filename", backup)
+	e.MustRun(t, "create-backup", "--unencrypted", "--filename", backup)
 	e.MustRun(t, "add-machine", "web1", "--wait")
 	e.MustRun(t, "adopt-machine", "db1", "--no-prompt")
 	e.MustRun(t, "add-machine", "spare", "--wait")

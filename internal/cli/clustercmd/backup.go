@@ -35,8 +35,9 @@ func createBackupCommand(env *command.Env) *cobra.Command {
 		Long: `Save a consistent copy of a running controller's state, with its agent and
 plugins, and print the file's name. No existing file is overwritten.
 
-The file holds the cluster's keys and cloud credentials. Encrypt it, to age
-recipients or with a passphrase.`,
+The file holds the cluster's keys and cloud credentials, so say how to protect it:
+with age recipients, with a passphrase, or not at all with --unencrypted. With
+none of these, a passphrase is asked for on a terminal; elsewhere it is an error.`,
 		Example: `  muster create-backup --recipients-file team.txt
   muster create-backup --filename prod.tar.age --passphrase`,
 		Args: command.AtMost(0),

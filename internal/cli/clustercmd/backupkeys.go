@@ -23,7 +23,7 @@ const (
 // lockFlags say how to encrypt a backup.
 type lockFlags struct {
 	recipients, recipientFiles []string
-	ask                        bool
+	ask, unencrypted           bool
 	passphraseFile             string
 }
 
@@ -33,16 +33,33 @@ func (f *lockFlags) add(cmd *cobra.Command) {
 	set.StringArrayVar(&f.recipientFiles, "recipients-file", nil, "encrypt to the age public keys in this `file` (repeatable)")
 	set.BoolVar(&f.ask, "passphrase", false, "encrypt with a passphrase, which is asked for")
 	set.StringVar(&f.passphraseFile, passphraseFileFlag, "", "encrypt with the passphrase in this `file`")
+	set.BoolVar(&f.unencrypted, "unencrypted", false, "write the cluster's keys and cloud credentials in clear")
 }
 
+// read returns whom to encrypt the backup to: nobody only under --unencrypted.
 func (f *lockFlags) read(cmd *cobra.Command, env *command.Env) ([]age.Recipient, error) {
 	// An unset variable in a script must not turn encryption off.
 	fromFile := cmd.Flags().Changed(passphraseFileFlag)
-	if !f.ask && !fromFile {
-		return f.publicKeys()
+	toKeys := len(f.recipients)+len(f.recipientFiles) > 0
+	choices := 0
+	for _, chosen := range []bool{toKeys, f.ask, fromFile, f.unencrypted} {
+		if chosen {
+			choices++
+		}
 	}
-	if len(f.recipients)+len(f.recipientFiles) > 0 || f.ask && fromFile {
-		return nil, command.Usagef("give either recipients, --passphrase or --%s", passphraseFileFlag)
+	_, canAsk := terminalOf(env)
+	switch {
+	case choices > 1:
+		return nil, command.Usagef("give either recipients, --passphrase, --%s or --unencrypted", passphraseFileFlag)
+	case f.unencrypted:
+		return nil, nil
+	case toKeys:
+		return f.publicKeys()
+	case choices == 0 && !canAsk:
+		return nil, command.Usagef("a backup holds the cluster's keys and cloud credentials, and there is no terminal to ask for a passphrase; "+
+			"give --%s, --recipient or --recipients-file to encrypt it, or --unencrypted", passphraseFileFlag)
+	case choices == 0:
+		env.Noticef("A backup holds the cluster's keys and cloud credentials. Choose a passphrase to encrypt it with.")
 	}
 	var passphrase string
 	var err error
@@ -145,6 +162,9 @@ func askNewPassphrase(ctx context.Context, env *command.Env) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w; use --%s", err, passphraseFileFlag)
 	}
+	if passphrase == "" {
+		return "", errors.New("the passphrase is empty; for a backup that is not encrypted, give --unencrypted")
+	}
 	again, err := askPassphrase(ctx, env, "The same again: ")
 	if err == nil && again != passphrase {
 		err = errors.New("the passphrases differ")
@@ -152,12 +172,20 @@ func askNewPassphrase(ctx context.Context, env *command.Env) (string, error) {
 	return passphrase, err
 }
 
-func askPassphrase(ctx context.Context, env *command.Env, question string) (string, error) {
+// terminalOf returns the descriptor of stdin, if that is a terminal.
+func terminalOf(env *command.Env) (fd int, ok bool) {
 	stdin, isFile := env.Stdin.(*os.File)
-	if !isFile || !term.IsTerminal(int(stdin.Fd())) {
+	if !isFile {
+		return 0, false
+	}
+	return int(stdin.Fd()), term.IsTerminal(int(stdin.Fd()))
+}
+
+func askPassphrase(ctx context.Context, env *command.Env, question string) (string, error) {
+	fd, ok := terminalOf(env)
+	if !ok {
 		return "", errors.New("there is no terminal to ask for a passphrase")
 	}
-	fd := int(stdin.Fd())
 	echoing, err := term.GetState(fd)
 	if err != nil {
 		return "", err

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ha/muster/internal/cli/command"
@@ -35,6 +37,37 @@ func typing(t *testing.T, text string) *command.Env {
 		t.Fatal(err)
 	}
 	return &command.Env{Stdin: terminal, Stderr: io.Discard}
+}
+
+func TestABackupIsInClearOnlyByChoice(t *testing.T) {
+	script := &command.Env{Stdin: strings.NewReader("a few words\na few words\n"), Stderr: io.Discard}
+	for name, test := range map[string]struct {
+		env        *command.Env
+		args       []string
+		recipients int
+		refusal    string
+	}{
+		"a terminal is asked":        {env: typing(t, "a few words\na few words\n"), recipients: 1},
+		"no passphrase is no choice": {env: typing(t, "\n\n"), refusal: "is empty"},
+		"a script must choose":       {env: script, refusal: "--unencrypted"},
+		"a flag that is off":         {env: script, args: []string{"--unencrypted=false"}, refusal: "--unencrypted"},
+		"in clear":                   {env: script, args: []string{"--unencrypted"}},
+		"two choices":                {env: script, args: []string{"--unencrypted", "--passphrase"}, refusal: "give either"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var flags lockFlags
+			cmd := new(cobra.Command)
+			cmd.SetContext(t.Context())
+			flags.add(cmd)
+			if err := cmd.ParseFlags(test.args); err != nil {
+				t.Fatal(err)
+			}
+			recipients, err := flags.read(cmd, test.env)
+			if len(recipients) != test.recipients || (err == nil) != (test.refusal == "") || !strings.Contains(fmt.Sprint(err), test.refusal) {
+				t.Errorf("got %d recipients, %v", len(recipients), err)
+			}
+		})
+	}
 }
 
 func TestAPassphraseIsTypedTwice(t *testing.T) {

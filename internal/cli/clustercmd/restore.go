@@ -36,9 +36,9 @@ func restoreCommand(env *command.Env) *cobra.Command {
 		Long: `Check a backup, start a new controller from it in the same cloud, and tell the
 surviving machines its address. This client need not know the controller.
 
-It refuses while the old controllers have quorum, and releases none of them.
-Machines that were being added or removed are held for you to decide. Instances
-that the backup has no record of are reported and left running.`,
+It asks first. It refuses while the old controllers have quorum, and releases
+none of them. Machines that were being added or removed are held for you to decide.
+Instances that the backup has no record of are reported and left running.`,
 		Example: `  muster restore-backup prod.tar.age --identity key.txt
   muster restore-backup prod.tar --to zone=b`,
 		Args: cobra.MatchAll(command.Needs("backup file"), command.AtMost(1)),
@@ -99,9 +99,9 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 	env.Infof("Restoring %s, onto machine %s", about, job.Machine.Key.ID)
 	if len(job.Stranded) > 0 {
 		env.Warnf(`an old controller still answers, at %s; "musterd recover" there would keep the changes made since the backup`, domain.JoinIDs(job.Stranded))
-		if err := f.prompt.Confirm(ctx, "Lose those changes?"); err != nil {
-			return err
-		}
+	}
+	if err := f.prompt.Confirm(ctx, fmt.Sprintf("Restore controller %q, and lose every change made since the backup?", job.Name)); err != nil {
+		return err
 	}
 	signer, err := bootstrap.ClientKey(catalogue.store)
 	if err != nil {

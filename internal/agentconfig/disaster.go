@@ -3,9 +3,7 @@ package agentconfig
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
-	"strings"
 
 	"github.com/muster-ha/muster/internal/atomicfile"
 )
@@ -15,7 +13,6 @@ const (
 	BackupFile   = "backup.db"
 	redirectFile = "redirect.json"
 	stagingDir   = "recovery"
-	keptPrefix   = "before-generation-"
 )
 
 type redirection struct {
@@ -55,9 +52,6 @@ func (l *Live) TakeRedirect() ([]string, error) {
 // that are to replace the folder's own.
 func (d Dir) Staging() Dir { return Dir(d.Path(stagingDir)) }
 
-// Kept returns where the replica and config from before a generation are kept.
-func (d Dir) Kept(generation uint64) Dir { return Dir(d.Path(fmt.Sprint(keptPrefix, generation))) }
-
 // SettleRecovery puts what is staged in place if it is complete, and otherwise
 // discards it. It can be repeated from any point.
 func (d Dir) SettleRecovery() error {
@@ -73,7 +67,7 @@ func (d Dir) SettleRecovery() error {
 		return err
 	}
 	kept := d.Kept(identity.Generation)
-	if err := os.MkdirAll(string(kept), 0o700); err != nil {
+	if err := d.linkBinaries(kept); err != nil {
 		return err
 	}
 	// Each pair is done once its staged half has gone.
@@ -92,15 +86,4 @@ func (d Dir) SettleRecovery() error {
 		}
 	}
 	return os.RemoveAll(string(staging))
-}
-
-// eraseCopies deletes the states that a restore or a recovery left.
-func (d Dir) eraseCopies() error {
-	entries, err := os.ReadDir(string(d))
-	for _, entry := range entries {
-		if name := entry.Name(); name == BackupFile || strings.HasPrefix(name, keptPrefix) {
-			err = errors.Join(err, os.RemoveAll(d.Path(name)))
-		}
-	}
-	return err
 }

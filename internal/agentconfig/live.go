@@ -103,10 +103,13 @@ func (d Dir) Removed() bool {
 	return err == nil
 }
 
-// EraseController deletes what only a controller holds.
+// EraseController deletes what only a controller holds. It leaves the states
+// that were kept from earlier generations.
 func (d Dir) EraseController() error {
-	return errors.Join(os.RemoveAll(d.Replica()), os.RemoveAll(string(d.Blobs())), os.RemoveAll(d.Path(SeedFile)), d.eraseCopies())
+	return errors.Join(os.RemoveAll(d.Replica()), os.RemoveAll(string(d.Blobs())), os.RemoveAll(d.Path(SeedFile)), os.RemoveAll(d.Path(BackupFile)))
 }
 
-// Erase deletes the replica and every secret.
-func (d Dir) Erase() error { return errors.Join(d.EraseController(), os.RemoveAll(d.Path(ConfigFile))) }
+// Erase deletes every copy of the state, and every secret.
+func (d Dir) Erase() error {
+	return errors.Join(d.EraseController(), d.eraseKept(), os.RemoveAll(d.Path(ConfigFile)))
+}

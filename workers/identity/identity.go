@@ -79,6 +79,9 @@ func (w *Worker) follow(ctx context.Context, assignment *musterv1.AttachResponse
 	if assignment.GetRemoved() {
 		return errors.Join(w.config.Agent.MarkRemoved(), agentconfig.ErrRemoved)
 	}
+	if ready, err := w.keepEarlierState(ctx, assignment); !ready || err != nil {
+		return err
+	}
 	if err := w.record(assignment); err != nil {
 		return err
 	}
@@ -103,6 +106,7 @@ func (w *Worker) follow(ctx context.Context, assignment *musterv1.AttachResponse
 	err = w.certify(ctx, assignment, member)
 	if connect.CodeOf(err) == connect.CodeInvalidArgument {
 		// The replica is from an earlier tenure, which ended while this machine was off.
+		// That was in this generation, so the cluster has all that the replica does.
 		return errors.Join(fmt.Errorf("discarding an old replica: %w", err), os.RemoveAll(w.dir.Replica()))
 	}
 	if err != nil {

@@ -69,6 +69,7 @@ func plant(dir agentconfig.Dir, seed domain.Seed, restore *agentconfig.Restore, 
 	} else {
 		err = carryOn(dir, store.Regenerate{Generation: seed.Cluster.Generation, Member: role.Member, Restoration: &store.Restoration{
 			Machine: seed.Machine, Attempt: seed.Attempt, KeyDigest: digest, Skip: restore.Skip, Admin: restore.Admin, Cloud: &seed.Cloud.Spec,
+			Release: restore.Release,
 		}}, now)
 	}
 	if err != nil {

@@ -52,6 +52,8 @@ type Restore struct {
 	Skip int `json:"skip"`
 	// Admin is the restoring client's certificate.
 	Admin domain.CredentialID `json:"admin"`
+	// Release is set if the agent is newer than the one in the backup.
+	Release *domain.Release `json:"release,omitempty"`
 }
 
 // SeedFiles returns the files that make a machine the first controller of a

@@ -47,6 +47,12 @@ func (c Regenerate) apply(tx *tx) (done Regeneration, err error) {
 		return done, err
 	}
 	cluster := old.Cluster
+	if c.Restoration != nil && c.Restoration.Release != nil {
+		// This comes first, so that all the rest is done at the new format.
+		if cluster, err = tx.upgradeRestored(cluster, *c.Restoration.Release); err != nil {
+			return done, err
+		}
+	}
 	cluster.Generation, cluster.Regenerated = c.Generation, tx.now
 	cluster.Destroying = cluster.Destroying && c.Restoration == nil
 	if err := tx.putCluster(cluster); err != nil {

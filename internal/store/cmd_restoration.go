@@ -20,6 +20,8 @@ type Restoration struct {
 	Admin domain.CredentialID `json:"admin,omitempty"`
 	// Cloud, if set, is how the controllers' cloud is reached now.
 	Cloud *plugins.Cloud `json:"cloud,omitempty"`
+	// Release, if set, is what the new controller runs in place of the backup's own.
+	Release *domain.Release `json:"release,omitempty"`
 }
 
 // holdUnfinished stops all that was under way, since a backup cannot tell how it ended.

@@ -55,19 +55,29 @@ func (c FinishUpgrade) apply(tx *tx) (Done, error) {
 	if err := c.check(controllers); err != nil {
 		return Done{}, err
 	}
-	cluster := controllers.Cluster
+	return Done{}, tx.finishUpgrade(controllers.Cluster)
+}
+
+// finishUpgrade stores the cluster at the release that its Upgrade names.
+func (tx *tx) finishUpgrade(cluster domain.Cluster) error {
 	upgrade := cluster.Upgrade
 	if upgrade.Version != cluster.Version {
-		if err := errors.Join(tx.leaveModelsBehind(cluster), tx.switchBinaries(cluster)); err != nil {
-			return Done{}, err
+		if err := tx.leaveModelsBehind(cluster); err != nil {
+			return err
+		}
+		if err := tx.switchBinaries(cluster); err != nil {
+			return err
 		}
 	}
 	cluster.Version = upgrade.Version
 	cluster.Upgrade = domain.Upgrade{Rollout: domain.Rollout{Round: upgrade.Round, HealthTimeout: upgrade.HealthTimeout}}
-	if err := errors.Join(tx.putCluster(cluster), tx.putSingleton(stagedPluginsRecord, nil)); err != nil {
-		return Done{}, err
+	if err := tx.putCluster(cluster); err != nil {
+		return err
 	}
-	return Done{}, tx.raiseFormat(upgrade.Format)
+	if err := tx.putSingleton(stagedPluginsRecord, nil); err != nil {
+		return err
+	}
+	return tx.raiseFormat(upgrade.Format)
 }
 
 func (c FinishUpgrade) check(controllers domain.Controllers) error {

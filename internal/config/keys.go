@@ -63,11 +63,16 @@ type BootstrapSettings struct {
 const AuditingKey = "auditing-enabled"
 
 const (
-	apiPortKey   = "api-port"
-	raftPortKey  = "raft-port"
-	cloudInitKey = "cloudinit-userdata"
-	loopback     = "127.0.0.1,localhost,::1"
-	day          = 24 * time.Hour
+	apiPortKey      = "api-port"
+	raftPortKey     = "raft-port"
+	haSpaceKey      = "juju-ha-space"
+	mgmtSpaceKey    = "juju-mgmt-space"
+	auditLogSizeKey = "audit-log-max-size"
+	defaultBaseKey  = "default-base"
+	defaultSpaceKey = "default-space"
+	cloudInitKey    = "cloudinit-userdata"
+	loopback        = "127.0.0.1,localhost,::1"
+	day             = 24 * time.Hour
 )
 
 // Each table binds its keys to the fields of s. To add a key, add a field and a line.
@@ -76,23 +81,23 @@ func controllerKeys(s *ControllerSettings) []entry {
 	return []entry{
 		fixed(key(apiPortKey, "17070", port, &s.APIPort, "Port of the controllers' API")),
 		fixed(key(raftPortKey, "17071", port, &s.RaftPort, "Port on which controllers replicate")),
-		key("juju-ha-space", "", space, &s.HASpace, "Space in which controllers replicate"),
-		key("juju-mgmt-space", "", space, &s.MgmtSpace, "Space in which agents reach controllers"),
+		key(haSpaceKey, "", space, &s.HASpace, "Space in which controllers replicate"),
+		key(mgmtSpaceKey, "", space, &s.MgmtSpace, "Space in which agents reach controllers"),
 		key("ha-replace-after", "30m", orNever(duration(time.Millisecond, 365*day)), &s.ReplaceAfter, `Replace a controller that is unreachable this long, or "never"`),
 		key("ha-election-timeout", "400ms", duration(100*time.Millisecond, time.Minute), &s.ElectionTimeout, "Silence from the leader that starts an election; raise it for slow links"),
 		key("certificate-lifetime", "8760h", duration(5*time.Second, 3650*day), &s.CertificateLifetime, "Life of a machine's certificate, which is renewed halfway; keep it well above twice any clock's error"),
 		key("agent-ratelimit-max", "100", integer(0, 100000), &s.JoinBurst, "Machines that may join through one controller at once; 0 for no limit"),
 		key("agent-ratelimit-rate", "5ms", duration(time.Millisecond, time.Minute), &s.JoinInterval, "Interval at which further machines may join through one controller"),
 		key(AuditingKey, "true", boolean, &s.Auditing, "Record what users do in the audit log"),
-		key("audit-log-max-size", "16M", size(256*mebibyte), &s.AuditLogSize, "Size beyond which the audit log's oldest entries are dropped"),
+		key(auditLogSizeKey, "16M", size(256*mebibyte), &s.AuditLogSize, "Size beyond which the audit log's oldest entries are dropped"),
 		key("model-logs-size", "20M", size(64<<10*mebibyte), &s.ModelLogsSize, "Size of the agents' logs that each controller keeps for each model"),
 	}
 }
 
 func modelKeys(s *ModelSettings) []entry {
 	return []entry{
-		key("default-base", "", base, &s.DefaultBase, "Base of new machines, such as ubuntu@24.04; empty for the cloud's default"),
-		key("default-space", "", space, &s.DefaultSpace, "Space that machines use unless another is named"),
+		key(defaultBaseKey, "", base, &s.DefaultBase, "Base of new machines, such as ubuntu@24.04; empty for the cloud's default"),
+		key(defaultSpaceKey, "", space, &s.DefaultSpace, "Space that machines use unless another is named"),
 		key("provisioning-retries", "3", integer(0, 100), &s.ProvisioningRetries, "Automatic further attempts after a failed deployment"),
 		key("provisioning-timeout", "45m", duration(time.Millisecond, 7*day), &s.ProvisioningTimeout, "Time allowed from the start of a deployment until its agent joins"),
 		key("provider-call-timeout", "30s", duration(100*time.Millisecond, time.Hour), &s.ProviderCallTimeout, "Time allowed for a call to the cloud's plugin; acquiring and starting get five times this"),

@@ -32,7 +32,7 @@ func (f family) only(instance plugins.Instance) plugins.Instance {
 // ChoosePeerAddress is the function of that name, within the family that the
 // controllers share.
 func (c Controllers) ChoosePeerAddress(machine Controller) (netip.Addr, error) {
-	space, instance := c.Cluster.Settings().HASpace, machine.Attempt.Instance
+	space, instance := c.Cluster.Config.HASpace(), machine.Attempt.Instance
 	if shared, found := c.peerFamily(space); found && len(Addresses(instance, space)) > 0 {
 		if instance = shared.only(instance); len(Addresses(instance, space)) == 0 {
 			return netip.Addr{}, fmt.Errorf("the controllers replicate over %s, and it has no such address; set juju-ha-space to a space with a family that all have", shared)

@@ -16,6 +16,8 @@ const (
 	// auditPruneEvery is how many bytes are added between prunings.
 	auditPruneEvery = 64 << 10
 	maxDetailLength = 256
+	// unsetAuditLogSize is part of the format: replicas of different releases must prune alike.
+	unsetAuditLogSize = 16 << 20
 )
 
 // Deed is what a user did. It holds no secret.
@@ -91,7 +93,11 @@ func (tx *tx) audit(envelope Envelope, outcome Outcome) error {
 	if err != nil {
 		return err
 	}
-	return tx.exec(`DELETE FROM audit WHERE position <= ?`, position-cluster.Settings().AuditLogSize)
+	limit, set := cluster.Config.AuditLogSize()
+	if !set {
+		limit = unsetAuditLogSize
+	}
+	return tx.exec(`DELETE FROM audit WHERE position <= ?`, position-limit)
 }
 
 // AuditQuery picks entries of the audit log. A zero field matches any.

@@ -3,7 +3,6 @@ package store
 import (
 	"slices"
 
-	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/placement"
@@ -55,7 +54,7 @@ func (c AddMachines) apply(tx *tx) (added Added, err error) {
 		Placement:   c.Placement,
 	}
 	if machine.Base == (plugins.Base{}) {
-		machine.Base = config.ModelOf(setting.Model.EffectiveConfig(setting.Cluster)).DefaultBase
+		machine.Base = setting.Model.EffectiveConfig(setting.Cluster).DefaultBase()
 	}
 	if c.Placement.Kind == placement.Container {
 		return c.addContainers(tx, setting.Cloud, machine)

@@ -63,10 +63,10 @@ func (c SetControllerConfig) apply(tx *tx) (changed []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, was := setting.Cluster, setting.Cluster.Settings()
+	cluster, was := setting.Cluster, setting.Cluster.Config
 	cluster.Config, changed = c.on(cluster.Config)
-	now := cluster.Settings()
-	for _, space := range []struct{ was, now string }{{was.HASpace, now.HASpace}, {was.MgmtSpace, now.MgmtSpace}} {
+	now := cluster.Config
+	for _, space := range []struct{ was, now string }{{was.HASpace(), now.HASpace()}, {was.MgmtSpace(), now.MgmtSpace()}} {
 		if space.now == space.was || space.now == "" {
 			continue
 		}
@@ -96,7 +96,7 @@ func (c SetModelConfig) apply(tx *tx) (changed []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := setting.Cloud.CheckSpaces(config.ModelOf(c.Set).DefaultSpace); err != nil {
+	if err := setting.Cloud.CheckSpaces(c.Set.DefaultSpace()); err != nil {
 		return nil, err
 	}
 	setting.Model.Config, changed = c.on(setting.Model.Config)
@@ -121,7 +121,7 @@ func (c SetModelDefaults) apply(tx *tx) (changed []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := home.Cloud.CheckSpaces(config.ModelOf(c.Set).DefaultSpace); err != nil {
+	if err := home.Cloud.CheckSpaces(c.Set.DefaultSpace()); err != nil {
 		return nil, err
 	}
 	cluster.ModelDefaults, changed = c.on(cluster.ModelDefaults)

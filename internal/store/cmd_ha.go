@@ -196,7 +196,7 @@ func (tx *tx) convert(cluster domain.Cluster, id domain.MachineID) error {
 		}
 		return tx.putMachine(*machine)
 	}
-	for _, space := range []string{cluster.Settings().HASpace, cluster.Settings().MgmtSpace} {
+	for _, space := range []string{cluster.Config.HASpace(), cluster.Config.MgmtSpace()} {
 		attached := func(device plugins.Interface) bool { return device.Space == space }
 		if space != "" && !slices.ContainsFunc(attempt.Instance.Interfaces, attached) {
 			return domain.Conflictf("machine %s cannot be a controller: it is not in space %q", id, space)
@@ -206,8 +206,7 @@ func (tx *tx) convert(cluster domain.Cluster, id domain.MachineID) error {
 }
 
 func withControllerSpaces(value constraints.Value, cluster domain.Cluster) (constraints.Value, error) {
-	settings := cluster.Settings()
-	value, err := value.WithSpaces(settings.HASpace, settings.MgmtSpace)
+	value, err := value.WithSpaces(cluster.Config.HASpace(), cluster.Config.MgmtSpace())
 	if err != nil {
 		return value, domain.Invalidf("controllers need juju-ha-space and juju-mgmt-space: %v", err)
 	}

@@ -42,7 +42,7 @@ func (c AddModel) apply(tx *tx) (model domain.Model, err error) {
 	case domain.RefusalOf(err) != domain.NotFound:
 		return model, err
 	}
-	if err := home.Cloud.CheckSpaces(config.ModelOf(c.Config).DefaultSpace); err != nil {
+	if err := home.Cloud.CheckSpaces(c.Config.DefaultSpace()); err != nil {
 		return model, err
 	}
 	model = domain.Model{UUID: c.UUID, Name: c.Name, Life: domain.Alive, Cloud: home.Model.Cloud, Config: c.Config}

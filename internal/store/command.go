@@ -1,12 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/storedjson"
 	"github.com/muster-ha/muster/internal/version"
 )
 
@@ -60,7 +62,7 @@ type Proposer interface {
 
 // Seal wraps a command for the log.
 func Seal[R any](origin Origin, command Command[R]) (Envelope, error) {
-	body, err := json.Marshal(command)
+	body, err := storedjson.Marshal(command)
 	return Envelope{Format: formatOf(command.Kind()), Kind: command.Kind(), Origin: origin, Body: body}, err
 }
 
@@ -104,7 +106,7 @@ func register[C Command[R], R any]() {
 			if err != nil {
 				return nil, err
 			}
-			return json.Marshal(result)
+			return storedjson.Marshal(result)
 		}, nil
 	}
 }
@@ -118,7 +120,8 @@ func run[R any](tx *tx, command Command[R]) (R, error) {
 	if err == nil && tx.touchedControllers {
 		err = tx.choosePeerAddresses()
 	}
-	return result, err
+	// A storage error outranks whatever the command made of it.
+	return result, cmp.Or(tx.sql.failed, err)
 }
 
 func (e Envelope) decode() (action, error) {

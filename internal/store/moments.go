@@ -2,9 +2,7 @@ package store
 
 import (
 	"database/sql"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/muster-ha/muster/internal/domain"
@@ -21,66 +19,6 @@ const (
 type Moment struct {
 	At time.Time
 	domain.Provisioning
-}
-
-// facts is what a moment is stored as.
-type facts struct {
-	machine domain.Machine
-	last    domain.Attempt
-	// current means that the machine counts on its last attempt.
-	started, controller, current bool
-}
-
-// fields are stored by position, which keeps a row small. A new one goes last.
-func (f *facts) fields() []any {
-	m, a := &f.machine, &f.last
-	return []any{
-		&f.started, &f.controller, &f.current,
-		&m.Life, &m.Since, &m.Failures, &m.Halted, &m.Obstacle, &m.Held, &m.Forced, &m.KeepInstance, &m.Adopted,
-		&a.Number, &a.Phase, &a.Tenure, &a.Lost, &a.Failure, &a.Note, &a.Candidate.ID, &a.Candidate.Name, &a.Candidate.Create,
-		&a.Instance.ID, &a.Instance.Name, &a.Instance.State, &a.Instance.Message,
-	}
-}
-
-func encodeFacts(machine, lastAttempt []byte) (string, error) {
-	var f facts
-	if err := errors.Join(unmarshal(machine, &f.machine), unmarshal(lastAttempt, &f.last)); err != nil {
-		return "", err
-	}
-	f.started, f.controller = f.machine.Started(), f.machine.Controller != nil
-	f.current = f.last.Claim != "" && f.last.Claim == f.machine.Claim
-	encoded, err := json.Marshal(f.fields())
-	return string(encoded), err
-}
-
-func decodeMoment(key domain.MachineKey, encoded []byte) (Moment, error) {
-	f := facts{machine: domain.Machine{Key: key}, last: domain.Attempt{Machine: key}}
-	var values []json.RawMessage
-	err := json.Unmarshal(encoded, &values)
-	for i, field := range f.fields() {
-		if i < len(values) {
-			err = errors.Join(err, json.Unmarshal(values[i], field))
-		}
-	}
-	if err != nil {
-		return Moment{}, fmt.Errorf("reading the past of machine %s: %w", key.ID, err)
-	}
-	moment := Moment{Provisioning: domain.Provisioning{Key: key, Machine: &f.machine}}
-	if f.started {
-		f.machine.Agent = &domain.Agent{}
-	}
-	if f.controller {
-		f.machine.Controller = &domain.Role{}
-	}
-	if f.last.Number > 0 {
-		// The claim itself is not kept.
-		f.last.Claim = "last"
-		moment.Attempts = []domain.Attempt{f.last}
-	}
-	if f.current {
-		f.machine.Claim = f.last.Claim
-	}
-	return moment, nil
 }
 
 func (tx *tx) keepMoments(changes []change) error {
@@ -111,8 +49,8 @@ func (tx *tx) keepMoment(key domain.MachineKey) error {
 	} else if err != nil {
 		return err
 	}
-	now, err := encodeFacts(machine, attempt)
-	if err != nil || now == before {
+	now, changed, err := tx.encodeFacts(machine, attempt, before)
+	if err != nil || !changed {
 		return err
 	}
 	err = tx.exec(`INSERT INTO moment (model, machine, number, at, facts) VALUES (?, ?, ?, ?, ?)`, key.Model, key.ID, number, tx.now.UnixMicro(), now)

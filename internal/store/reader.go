@@ -10,7 +10,7 @@ import (
 // Reader is one consistent view of the state. A method that looks for one
 // record fails with a NotFound refusal if there is none.
 type Reader struct {
-	sql querier
+	sql *transaction
 }
 
 // singleton names a record of which there is only one.
@@ -33,10 +33,10 @@ func (r Reader) each(visit func(*sql.Rows) error, query string, args ...any) err
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {
 		if err := visit(rows); err != nil {
-			return err
+			return r.sql.fail(err)
 		}
 	}
-	return rows.Err()
+	return r.sql.fail(rows.Err())
 }
 
 // records decodes the one column of each row of a query.
@@ -50,7 +50,7 @@ func records[T any](r Reader, query string, args ...any) ([]T, error) {
 		return nil, err
 	}
 	values := make([]T, len(encoded))
-	return values, unmarshalAll(encoded, values)
+	return values, r.sql.fail(unmarshalAll(encoded, values))
 }
 
 // record is records for one row. If there is none it returns missing, which may be nil.

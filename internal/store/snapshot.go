@@ -13,22 +13,17 @@ import (
 
 // Snapshot is the state as it was at one index, while the store moves on.
 type Snapshot struct {
-	dir        string
-	connection *sql.Conn
-	pinned     *sql.Tx
+	dir    string
+	pinned *transaction
 }
 
 // Snapshot pins the present state. The caller must close it.
 func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
-	connection, err := s.readers.Conn(ctx)
+	pinned, err := begin(ctx, s.readers)
 	if err != nil {
 		return nil, err
 	}
-	pinned, err := connection.BeginTx(context.WithoutCancel(ctx), nil)
-	if err != nil {
-		return nil, errors.Join(err, connection.Close())
-	}
-	snapshot := &Snapshot{dir: s.dir, connection: connection, pinned: pinned}
+	snapshot := &Snapshot{dir: s.dir, pinned: pinned}
 	// A transaction pins nothing until it has read.
 	if _, err := (Reader{sql: pinned}).Index(); err != nil {
 		return nil, errors.Join(err, snapshot.Close())
@@ -54,11 +49,24 @@ func (s *Snapshot) copyTo(path string) error {
 	if err != nil {
 		return err
 	}
-	err = withConnection(db, func(to *sql.Conn) error { return copyDatabase(to, s.connection) })
+	err = withConnection(db, func(to *sql.Conn) error { return copyDatabase(to, s.pinned.connection) })
+	if err == nil {
+		err = checkPages(db)
+	}
 	if err = errors.Join(err, db.Close()); err != nil {
 		return fmt.Errorf("copying the state: %w", err)
 	}
 	return nil
+}
+
+// checkPages keeps damage to the working database, which a restart would
+// repair, from reaching a snapshot or a backup, where it would last.
+func checkPages(db *sql.DB) error {
+	var verdict string
+	if err := db.QueryRow(`PRAGMA quick_check(1)`).Scan(&verdict); err != nil || verdict == "ok" {
+		return err
+	}
+	return fmt.Errorf("the database is damaged: %s", verdict)
 }
 
 // Export calls use with a view of the present state, and the path of a
@@ -82,7 +90,8 @@ func (s *Store) Export(ctx context.Context, use func(view Reader, path string) e
 
 // Close unpins the state.
 func (s *Snapshot) Close() error {
-	return errors.Join(s.pinned.Rollback(), s.connection.Close())
+	s.pinned.end()
+	return nil
 }
 
 // Restore replaces the whole state with a snapshot's, at the snapshot's format.

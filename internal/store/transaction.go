@@ -6,18 +6,23 @@ import (
 	"errors"
 )
 
-// querier is a SQLite transaction.
-type querier interface {
-	Exec(statement string, args ...any) (sql.Result, error)
-	Query(query string, args ...any) (*sql.Rows, error)
-	QueryRow(query string, args ...any) *sql.Row
-}
-
 // transaction stands in for sql.Tx, which starts a goroutine for each query.
 // Statements are short, so none can be cancelled.
+//
+// It remembers its first storage error, and then writes and commits nothing. So
+// no command can hide one, by dropping it or by joining it to a refusal.
 type transaction struct {
 	connection *sql.Conn
 	committed  bool
+	failed     error
+}
+
+// fail records a storage error, unless it is nil, and returns it.
+func (t *transaction) fail(err error) error {
+	if t.failed == nil {
+		t.failed = err
+	}
+	return err
 }
 
 // begin waits for a connection no longer than ctx allows. The caller must end the transaction.
@@ -34,15 +39,33 @@ func begin(ctx context.Context, db *sql.DB) (*transaction, error) {
 }
 
 func (t *transaction) Exec(statement string, args ...any) (sql.Result, error) {
-	return t.connection.ExecContext(context.Background(), statement, args...)
+	if t.failed != nil {
+		return nil, t.failed
+	}
+	result, err := t.connection.ExecContext(context.Background(), statement, args...)
+	return result, t.fail(err)
 }
 
 func (t *transaction) Query(query string, args ...any) (*sql.Rows, error) {
-	return t.connection.QueryContext(context.Background(), query, args...)
+	rows, err := t.connection.QueryContext(context.Background(), query, args...)
+	return rows, t.fail(err)
 }
 
-func (t *transaction) QueryRow(query string, args ...any) *sql.Row {
-	return t.connection.QueryRowContext(context.Background(), query, args...)
+func (t *transaction) QueryRow(query string, args ...any) row {
+	return row{t, t.connection.QueryRowContext(context.Background(), query, args...)}
+}
+
+type row struct {
+	transaction *transaction
+	row         *sql.Row
+}
+
+func (r row) Scan(into ...any) error {
+	err := r.row.Scan(into...)
+	if errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	return r.transaction.fail(err)
 }
 
 func (t *transaction) commit() error {
@@ -55,7 +78,7 @@ func (t *transaction) commit() error {
 func (t *transaction) end() {
 	if !t.committed {
 		// It fails if SQLite has already rolled back, as on a full disk.
-		_, _ = t.Exec(`ROLLBACK`)
+		_, _ = t.connection.ExecContext(context.Background(), `ROLLBACK`)
 	}
 	_ = t.connection.Close()
 }

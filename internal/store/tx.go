@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/storedjson"
 )
 
 // tx is what a command reads and writes through. Each write notes the topics
@@ -29,9 +29,9 @@ func (tx *tx) exec(statement string, args ...any) error {
 
 // put runs a statement whose last parameter is a record.
 func (tx *tx) put(value any, statement string, args ...any) error {
-	encoded, err := json.Marshal(value)
+	encoded, err := storedjson.Marshal(value)
 	if err != nil {
-		return err
+		return tx.sql.fail(err)
 	}
 	return tx.exec(statement, append(args, string(encoded))...)
 }

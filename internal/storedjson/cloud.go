@@ -1,0 +1,135 @@
+package storedjson
+
+import "github.com/muster-ha/muster/plugins"
+
+type cloud struct {
+	Name           string            `json:"Name"`
+	Region         string            `json:"Region"`
+	Endpoint       string            `json:"Endpoint"`
+	CACertificates []string          `json:"CACertificates"`
+	SkipTLSVerify  bool              `json:"SkipTLSVerify"`
+	Config         map[string]string `json:"Config"`
+	Credential     credential        `json:"Credential"`
+}
+
+func cloudOf(c plugins.Cloud) cloud {
+	return cloud{
+		Name: c.Name, Region: c.Region, Endpoint: c.Endpoint, CACertificates: c.CACertificates,
+		SkipTLSVerify: c.SkipTLSVerify, Config: c.Config, Credential: credentialOf(c.Credential),
+	}
+}
+
+func (c cloud) sdk() plugins.Cloud {
+	return plugins.Cloud{
+		Name: c.Name, Region: c.Region, Endpoint: c.Endpoint, CACertificates: c.CACertificates,
+		SkipTLSVerify: c.SkipTLSVerify, Config: c.Config, Credential: c.Credential.sdk(),
+	}
+}
+
+type credential struct {
+	AuthType   string            `json:"AuthType"`
+	Attributes map[string]string `json:"Attributes"`
+}
+
+func credentialOf(c plugins.Credential) credential {
+	return credential{AuthType: c.AuthType, Attributes: c.Attributes}
+}
+
+func (c credential) sdk() plugins.Credential {
+	return plugins.Credential{AuthType: c.AuthType, Attributes: c.Attributes}
+}
+
+type description struct {
+	Type        string             `json:"Type"`
+	APIVersion  int                `json:"APIVersion"`
+	Settings    []setting          `json:"Settings"`
+	Credentials []credentialSchema `json:"Credentials"`
+	Constraints []string           `json:"Constraints"`
+	NamedHosts  bool               `json:"NamedHosts"`
+}
+
+func descriptionOf(d plugins.Description) description {
+	return description{
+		Type: d.Type, APIVersion: d.APIVersion, Settings: each(d.Settings, settingOf),
+		Credentials: each(d.Credentials, credentialSchemaOf), Constraints: d.Constraints, NamedHosts: d.NamedHosts,
+	}
+}
+
+func (d description) sdk() plugins.Description {
+	return plugins.Description{
+		Type: d.Type, APIVersion: d.APIVersion, Settings: each(d.Settings, setting.sdk),
+		Credentials: each(d.Credentials, credentialSchema.sdk), Constraints: d.Constraints, NamedHosts: d.NamedHosts,
+	}
+}
+
+type setting struct {
+	Key     string              `json:"Key"`
+	Type    plugins.SettingType `json:"Type"`
+	Default string              `json:"Default"`
+	Choices []string            `json:"Choices"`
+	Help    string              `json:"Help"`
+}
+
+func settingOf(s plugins.Setting) setting {
+	return setting{Key: s.Key, Type: s.Type, Default: s.Default, Choices: s.Choices, Help: s.Help}
+}
+
+func (s setting) sdk() plugins.Setting {
+	return plugins.Setting{Key: s.Key, Type: s.Type, Default: s.Default, Choices: s.Choices, Help: s.Help}
+}
+
+type credentialSchema struct {
+	AuthType   string                `json:"AuthType"`
+	Attributes []credentialAttribute `json:"Attributes"`
+}
+
+func credentialSchemaOf(s plugins.CredentialSchema) credentialSchema {
+	return credentialSchema{AuthType: s.AuthType, Attributes: each(s.Attributes, credentialAttributeOf)}
+}
+
+func (s credentialSchema) sdk() plugins.CredentialSchema {
+	return plugins.CredentialSchema{AuthType: s.AuthType, Attributes: each(s.Attributes, credentialAttribute.sdk)}
+}
+
+type credentialAttribute struct {
+	Name     string `json:"Name"`
+	Optional bool   `json:"Optional"`
+	File     bool   `json:"File"`
+}
+
+func credentialAttributeOf(a plugins.CredentialAttribute) credentialAttribute {
+	return credentialAttribute{Name: a.Name, Optional: a.Optional, File: a.File}
+}
+
+func (a credentialAttribute) sdk() plugins.CredentialAttribute {
+	return plugins.CredentialAttribute{Name: a.Name, Optional: a.Optional, File: a.File}
+}
+
+type space struct {
+	ID      string   `json:"ID"`
+	Name    string   `json:"Name"`
+	Subnets []subnet `json:"Subnets"`
+}
+
+func spaceOf(s plugins.Space) space {
+	return space{ID: s.ID, Name: s.Name, Subnets: each(s.Subnets, subnetOf)}
+}
+
+func (s space) sdk() plugins.Space {
+	return plugins.Space{ID: s.ID, Name: s.Name, Subnets: each(s.Subnets, subnet.sdk)}
+}
+
+type subnet struct {
+	ID      string   `json:"ID"`
+	CIDR    string   `json:"CIDR"`
+	VLANTag int      `json:"VLANTag"`
+	Zones   []string `json:"Zones"`
+}
+
+func subnetOf(s plugins.Subnet) subnet {
+	return subnet{ID: s.ID, CIDR: s.CIDR, VLANTag: s.VLANTag, Zones: s.Zones}
+}
+
+func (s subnet) sdk() plugins.Subnet {
+	return plugins.Subnet{ID: s.ID, CIDR: s.CIDR, VLANTag: s.VLANTag, Zones: s.Zones}
+}

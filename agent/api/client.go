@@ -57,6 +57,8 @@ type Config struct {
 	Token string
 	// Spread picks a controller at random instead of following the leader.
 	Spread bool
+	// Process, if set, says at each call which agent makes it.
+	Process func() AgentProcess
 	// OnAddresses, if set, is told when the controllers' addresses change.
 	OnAddresses func(addresses []string)
 	// Logger, if set, gets a debug line for each try.
@@ -68,6 +70,7 @@ type Client struct {
 	http      *http.Client
 	transport *http.Transport
 	book      *addressBook
+	process   func() AgentProcess
 }
 
 // New returns a client, which connects when it is first used.
@@ -107,11 +110,18 @@ func New(config Config) (*Client, error) {
 		logger = slog.New(slog.DiscardHandler)
 	}
 	book := newAddressBook(config)
+	anyController := &failover{next: transport, book: book, token: config.Token, logger: logger}
 	return &Client{
-		http:      &http.Client{Transport: &failover{next: transport, book: book, token: config.Token, logger: logger}},
+		http:      &http.Client{Transport: streamRefusals{withProcess(anyController, config.Process)}},
+		process:   config.Process,
 		transport: transport,
 		book:      book,
 	}, nil
+}
+
+// direct sends a request once, to the address in its URL.
+func (c *Client) direct() http.RoundTripper {
+	return streamRefusals{withProcess(c.transport, c.process)}
 }
 
 // Options are the options that the service clients are made with.

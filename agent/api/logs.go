@@ -36,5 +36,5 @@ func (p presentController) Do(request *http.Request) (*http.Response, error) {
 	}
 	request = request.Clone(request.Context())
 	request.URL.Host, request.Host = address, ServerName
-	return p.client.transport.RoundTrip(request)
+	return p.client.direct().RoundTrip(request)
 }

@@ -2,8 +2,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 
@@ -50,21 +48,12 @@ func (c *Client) put(ctx context.Context, path string, file io.ReaderAt, size in
 		return nil, connect.NewError(connect.CodeUnavailable, err)
 	}
 	defer func() { _ = response.Body.Close() }()
+	if err := ResponseError(response); err != nil {
+		return nil, err
+	}
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
 		return nil, connect.NewError(connect.CodeUnavailable, err)
-	}
-	if response.StatusCode != http.StatusOK {
-		var refusal struct {
-			Code    connect.Code `json:"code"`
-			Message string       `json:"message"`
-		}
-		if json.Unmarshal(body, &refusal) != nil {
-			refusal.Code, refusal.Message = connect.CodeUnknown, "the controller answered "+response.Status
-		}
-		failure := connect.NewError(refusal.Code, fmt.Errorf("%s", refusal.Message))
-		failure.Meta().Set(HeaderNoQuorum, response.Header.Get(HeaderNoQuorum))
-		return nil, failure
 	}
 	return body, nil
 }

@@ -3,7 +3,6 @@ package blobs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 
 	"github.com/muster-ha/muster/agent/api"
@@ -27,8 +26,8 @@ func (d Dir) Download(ctx context.Context, client *api.Client, digest domain.Dig
 	if response.StatusCode == http.StatusTooManyRequests {
 		return ErrBusy
 	}
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the controllers answered %s", response.Status)
+	if err := api.ResponseError(response); err != nil {
+		return err
 	}
 	return d.Put(digest, response.Body)
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -96,8 +95,8 @@ func (w *Worker) fetch(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the controllers answered %s", response.Status)
+	if err := api.ResponseError(response); err != nil {
+		return err
 	}
 	var endpoints []netip.AddrPort
 	if err := json.NewDecoder(response.Body).Decode(&endpoints); err != nil {

@@ -98,11 +98,11 @@ func requestBackup(ctx context.Context, conn *command.Conn) (*http.Response, err
 	if err != nil || response.StatusCode == http.StatusOK {
 		return response, err
 	}
-	_ = response.Body.Close()
+	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode == http.StatusForbidden {
 		return nil, connect.NewError(connect.CodePermissionDenied, fmt.Errorf("user %q may not take a backup", conn.Record.User))
 	}
-	return nil, fmt.Errorf("the controller could not make a backup (%s); its log says why", response.Status)
+	return nil, fmt.Errorf("the controller could not make a backup: %w", api.ResponseError(response))
 }
 
 // noteGeneration brings the ledger up to the generation of a cluster that

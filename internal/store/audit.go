@@ -71,7 +71,11 @@ const insertAudit = `INSERT INTO audit (position, model, record)
 	WHERE ?4 OR (SELECT record ->> '$.config."` + config.AuditingKey + `"' FROM singleton WHERE name = '` + string(clusterRecord) + `') IS NOT 'false'`
 
 func (tx *tx) audit(envelope Envelope, outcome Outcome) error {
-	deed := deedOf(envelope, outcome)
+	format, err := tx.Format()
+	if err != nil {
+		return err
+	}
+	deed := deedOf(envelope, outcome, format)
 	record, err := json.Marshal(AuditEntry{At: tx.now, User: envelope.User, Deed: deed, Refusal: outcome.Refusal})
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/declaration"
 	"github.com/muster-ha/muster/internal/domain"
@@ -67,8 +66,8 @@ func init() {
 		}
 		return deed
 	})
-	audited(func(c AddModel, _ domain.Model) Deed {
-		deed := Deed{"add-model", c.UUID, nil, ConfigChange{Set: c.Config}.details()}
+	auditedByFormat(func(c AddModel, _ domain.Model, format int) Deed {
+		deed := Deed{"add-model", c.UUID, nil, ConfigChange{Set: c.Config}.details(format)}
 		deed.Details["name"] = c.Name
 		return deed
 	})
@@ -76,11 +75,15 @@ func init() {
 		return Deed{"destroy-model", c.Model, removedIDs(removals), details("force", ifSet(c.Force))}
 	})
 	audited(func(Destroy, Done) Deed { return Deed{Action: "destroy-controller"} })
-	audited(func(c SetControllerConfig, _ []string) Deed {
-		return Deed{Action: "controller-config", Details: c.details()}
+	auditedByFormat(func(c SetControllerConfig, _ []string, format int) Deed {
+		return Deed{Action: "controller-config", Details: c.details(format)}
 	})
-	audited(func(c SetModelDefaults, _ []string) Deed { return Deed{Action: "model-defaults", Details: c.details()} })
-	audited(func(c SetModelConfig, _ []string) Deed { return Deed{"model-config", c.Model, nil, c.details()} })
+	auditedByFormat(func(c SetModelDefaults, _ []string, format int) Deed {
+		return Deed{Action: "model-defaults", Details: c.details(format)}
+	})
+	auditedByFormat(func(c SetModelConfig, _ []string, format int) Deed {
+		return Deed{"model-config", c.Model, nil, c.details(format)}
+	})
 	audited(func(c SetConstraints, _ Done) Deed {
 		return Deed{"set-model-constraints", c.Model, nil, map[string]string{"constraints": c.Constraints.String()}}
 	})
@@ -95,27 +98,32 @@ func init() {
 	})
 }
 
-var deeds = map[Kind]func(body, result json.RawMessage) Deed{}
+var deeds = map[Kind]func(body, result json.RawMessage, format int) Deed{}
 
 // audited says how the audit log tells of a user's command. The result is zero
 // if the command was refused.
 func audited[C interface{ Kind() Kind }, R any](tell func(command C, result R) Deed) {
+	auditedByFormat(func(command C, result R, _ int) Deed { return tell(command, result) })
+}
+
+// auditedByFormat is audited for a command whose entry depends on the state's format.
+func auditedByFormat[C interface{ Kind() Kind }, R any](tell func(command C, result R, format int) Deed) {
 	var zero C
-	deeds[zero.Kind()] = func(body, encodedResult json.RawMessage) Deed {
+	deeds[zero.Kind()] = func(body, encodedResult json.RawMessage, format int) Deed {
 		var command C
 		var result R
 		// The command has been decoded once already, and a refusal has no result.
 		_, _ = unmarshal(body, &command), unmarshal(encodedResult, &result)
-		return tell(command, result)
+		return tell(command, result, format)
 	}
 }
 
-func deedOf(envelope Envelope, outcome Outcome) Deed {
+func deedOf(envelope Envelope, outcome Outcome, format int) Deed {
 	tell, known := deeds[envelope.Kind]
 	if !known {
 		return Deed{Action: string(envelope.Kind)}
 	}
-	deed := tell(envelope.Body, outcome.Result)
+	deed := tell(envelope.Body, outcome.Result, format)
 	for name, value := range deed.Details {
 		if len(value) > maxDetailLength {
 			deed.Details[name] = fmt.Sprintf("%s... (%d bytes)", strings.ToValidUTF8(value[:maxDetailLength], ""), len(value))
@@ -141,13 +149,13 @@ func ifSet(flag bool) string {
 	return ""
 }
 
-func (c ConfigChange) details() map[string]string {
+func (c ConfigChange) details(format int) map[string]string {
 	all := make(map[string]string, len(c.Set)+len(c.Reset))
 	for _, key := range c.Reset {
 		all[key] = "(reset)"
 	}
 	for key, value := range c.Set {
-		all[key] = config.Redact(key, value)
+		all[key] = hideSecrets(format, key, value)
 	}
 	return all
 }

@@ -62,6 +62,8 @@ func (s *server) ReadAuditLog(ctx context.Context, request *musterv1.ReadAuditLo
 			if entry.Refusal != nil {
 				wire.Refusal = entry.Refusal.Message
 			}
+			// An entry that was stored at format 1 has the paths of its URLs.
+			redactMessage(wire.ProtoReflect())
 			response.Entries = append(response.Entries, wire)
 		}
 		return response, err

@@ -30,7 +30,7 @@ const (
 
 func init() {
 	registerPath(http.MethodGet, introspectionPath+"/metrics", localReaders, (*server).serveMetrics)
-	registerPath(http.MethodGet, profilesPath, localAdmins, (*server).serveProfile)
+	registerPath(http.MethodGet, profilesPath, localAdmins, (*server).serveProfile, "debug", "gc", "seconds")
 }
 
 func (s *server) serveMetrics(w http.ResponseWriter, request *http.Request) {

@@ -66,17 +66,27 @@ func registerService[Service any](handler func(Service, ...connect.HandlerOption
 	maps.Copy(audiences, methods)
 	mounts = append(mounts, func(s *server, mux *http.ServeMux) {
 		path, service := handler(any(s).(Service),
+			connect.WithConditionalHandlerOptions(optionsForUsers),
 			connect.WithInterceptors(connect.UnaryInterceptorFunc(s.translateErrors)),
 			connect.WithReadMaxBytes(maxRequestSize))
-		mux.Handle(path, s.limitSize(service))
+		mux.Handle(path, s.limitSize(s.checkQuery(service)))
 	})
 }
 
-// registerPath serves plain HTTP.
-func registerPath(method, path string, allowed audience, serve func(*server, http.ResponseWriter, *http.Request)) {
+// optionsForUsers come before the other options, so that the redactor sees errors last.
+func optionsForUsers(method connect.Spec) []connect.HandlerOption {
+	if !audienceOf(method.Procedure).isUsers() {
+		return nil
+	}
+	return []connect.HandlerOption{strictCodecs(), connect.WithInterceptors(urlRedactor{})}
+}
+
+// registerPath serves plain HTTP. parameters are those that a user's query may have.
+func registerPath(method, path string, allowed audience, serve func(*server, http.ResponseWriter, *http.Request), parameters ...string) {
 	audiences[path] = allowed
 	mounts = append(mounts, func(s *server, mux *http.ServeMux) {
-		mux.HandleFunc(method+" "+path, func(w http.ResponseWriter, request *http.Request) { serve(s, w, request) })
+		handler := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { serve(s, w, request) })
+		mux.Handle(method+" "+path, s.checkQuery(handler, parameters...))
 	})
 }
 

@@ -1,0 +1,106 @@
+package apiserver
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/version"
+)
+
+// A user's request is refused if any part of it is not understood: the part that
+// is dropped could be the one that made it safe, such as a misspelt "dryRun".
+// Agents' requests may have unknown fields, because during an upgrade an agent
+// can be newer than the controller that it calls.
+
+// isUsers reports whether the audience is people and their programs, and not machines.
+func (a audience) isUsers() bool { return a == invitees || a >= localReaders }
+
+// strictCodecs replaces each of Connect's codecs, which all ignore unknown fields.
+func strictCodecs() connect.HandlerOption {
+	return connect.WithHandlerOptions(
+		connect.WithCodec(strictJSON{name: "json"}),
+		connect.WithCodec(strictJSON{name: "json; charset=utf-8"}),
+		connect.WithCodec(strictBinary{}))
+}
+
+type strictJSON struct{ name string }
+
+func (c strictJSON) Name() string { return c.name }
+
+func (strictJSON) Marshal(message any) ([]byte, error) {
+	return protojson.Marshal(message.(proto.Message))
+}
+
+func (strictJSON) Unmarshal(data []byte, message any) error {
+	return protojson.Unmarshal(data, message.(proto.Message))
+}
+
+type strictBinary struct{}
+
+func (strictBinary) Name() string { return "proto" }
+
+func (strictBinary) Marshal(message any) ([]byte, error) {
+	return proto.Marshal(message.(proto.Message))
+}
+
+// MarshalAppend lets Connect reuse its buffers.
+func (strictBinary) MarshalAppend(buffer []byte, message any) ([]byte, error) {
+	return proto.MarshalOptions{}.MarshalAppend(buffer, message.(proto.Message))
+}
+
+// Unmarshal accepts a newer client's request unless it sets one of the newer fields.
+func (strictBinary) Unmarshal(data []byte, message any) error {
+	request := message.(proto.Message)
+	if err := proto.Unmarshal(data, request); err != nil {
+		return err
+	}
+	return protorange.Range(request.ProtoReflect(), func(at protopath.Values) error {
+		last := at.Index(-1)
+		if last.Step.Kind() != protopath.UnknownAccessStep {
+			return nil
+		}
+		number, _, _ := protowire.ConsumeTag(last.Value.Bytes())
+		return fmt.Errorf(`unknown field number %d in %s: this controller runs %s, and the client may be newer; use a client of that release, or run "muster upgrade-controller"`,
+			number, at.Index(-2).Value.Message().Descriptor().FullName(), version.Number)
+	})
+}
+
+// checkQuery refuses a user's request whose URL has any parameter but those known.
+func (s *server) checkQuery(next http.Handler, known ...string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.URL.RawQuery != "" && audienceOf(request.URL.Path).isUsers() {
+			if err := checkParameters(request.URL.RawQuery, known); err != nil {
+				s.refuse(w, request, err)
+				return
+			}
+		}
+		next.ServeHTTP(w, request)
+	})
+}
+
+func checkParameters(query string, known []string) error {
+	parameters, err := url.ParseQuery(query)
+	if err != nil {
+		return domain.Invalidf("cannot read the URL's query: %v", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(parameters)) {
+		switch {
+		case len(known) == 0:
+			return domain.Invalidf("unknown query parameter %.64q: this call takes none", name)
+		case !slices.Contains(known, name):
+			return domain.Invalidf("unknown query parameter %.64q: this call takes %s", name, domain.JoinIDs(known))
+		}
+	}
+	return nil
+}

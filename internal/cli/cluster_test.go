@@ -143,7 +143,11 @@ func TestWaitEndsAtItsTimeout(t *testing.T) {
 }
 
 func TestStartedMachineIsRemovedOnlyOnceConfirmed(t *testing.T) {
-	script := &scripted{}
+	script := &scripted{status: func(*musterv1.StatusRequest) (*musterv1.StatusResponse, error) {
+		status := machineThree(musterv1.AgentState_AGENT_STATE_STARTED)
+		status.Machines[0].Hostname = "db1"
+		return status, nil
+	}}
 	serve(t, script)
 	expect(t, "remove-machine 3", "", 1, "will remove machine 3, releasing node3", "--no-prompt")
 	expect(t, "remove-machine 3", "n\n", 1, "ERROR aborted")
@@ -152,7 +156,7 @@ func TestStartedMachineIsRemovedOnlyOnceConfirmed(t *testing.T) {
 		t.Fatalf("%d removals without consent", removals)
 	}
 	expect(t, "remove-machine 3", "y\n", 0, "removing machine 3")
-	expect(t, "remove-machine 3 --no-prompt", "", 0, "removing machine 3")
+	expect(t, "remove-machine 3 --no-prompt", "", 0, "removing machine 3, releasing node3 (host db1, model demo:controller)")
 	if removals := script.removals.Load(); removals != 2 {
 		t.Fatalf("%d removals, want 2", removals)
 	}

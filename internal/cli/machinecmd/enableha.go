@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/cli/describe"
+	"github.com/muster-ha/muster/internal/cli/roster"
 	"github.com/muster-ha/muster/internal/cli/wait"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/placement"
@@ -28,6 +29,8 @@ type enableHA struct {
 	constraints constraintsFlag
 	to          []string
 	dryRun      bool
+	// converting holds the machines that --to names.
+	converting []string
 }
 
 func enableHACommand(env *command.Env) *cobra.Command {
@@ -44,10 +47,14 @@ fewer controllers, use remove-machine.
 New controllers inherit the first one's constraints, with --constraints merged
 over them key by key. Controllers that have no instance yet take them too.
 
+A machine that --to names is one of the controller model. If the current model
+has a machine of that number too, the command is refused unless you give
+-m controller.
+
 --wait fails if a controller cannot be provisioned, or stays down.`,
 		Example: `  muster enable-ha --wait
   muster enable-ha -n 5 --constraints "tags=controller zones=az1,az2,az3"
-  muster enable-ha --to 1,2
+  muster enable-ha -m controller --to 1,2
   muster enable-ha --to node1.maas,zone=az2 --dry-run`,
 		Args: command.AtMost(0),
 	}
@@ -75,8 +82,8 @@ func (c *enableHA) request(countGiven bool) (*musterv1.EnableHARequest, error) {
 	if countGiven && (c.count < 1 || c.count%2 == 0 || c.count > domain.MaxVoters) {
 		return nil, command.Usagef("the number of controllers must be odd, from 1 to %d, not %d", domain.MaxVoters, c.count)
 	}
-	if model := c.target.NamedModel(); model != "" && model != domain.ControllerModelName {
-		return nil, command.Usagef("controllers are in model %q, not %q", domain.ControllerModelName, model)
+	if err := roster.CheckControllerModel(c.target); err != nil {
+		return nil, err
 	}
 	wanted, err := c.constraints.canonical()
 	if err != nil {
@@ -91,6 +98,9 @@ func (c *enableHA) request(countGiven bool) (*musterv1.EnableHARequest, error) {
 		if directive.Kind == placement.SSH {
 			return nil, command.Usagef(`run "muster add-machine %s" first, and name its machine with --to`, directive)
 		}
+		if directive.Kind == placement.Machine {
+			c.converting = append(c.converting, directive.Value)
+		}
 		request.Placements = append(request.Placements, directive.String())
 	}
 	return request, c.wait.Validate(c.dryRun)
@@ -102,6 +112,10 @@ func (c *enableHA) run(ctx context.Context, request *musterv1.EnableHARequest) e
 		return err
 	}
 	defer conn.Close()
+	machines, err := roster.ReadControllerModel(ctx, conn, c.converting...)
+	if err != nil {
+		return err
+	}
 	if needsHost(conn) {
 		if err := refuseNewMachines(ctx, conn, request); err != nil {
 			return err
@@ -122,6 +136,9 @@ func (c *enableHA) run(ctx context.Context, request *musterv1.EnableHARequest) e
 	}
 	if err := c.output.Write(changes); err != nil {
 		return err
+	}
+	for _, id := range changes.Converted {
+		c.env.Infof("converting %s to a controller", machines.Titled(id))
 	}
 	switch {
 	case c.dryRun:

@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
-	"github.com/muster-ha/muster/internal/cli/describe"
+	"github.com/muster-ha/muster/internal/cli/roster"
 	"github.com/muster-ha/muster/internal/cli/wait"
 )
 
@@ -79,6 +79,10 @@ func (c *removeMachine) run(ctx context.Context, args []string) error {
 		return err
 	}
 	defer conn.Close()
+	machines, err := roster.Read(ctx, conn, conn.Model, ids...)
+	if err != nil {
+		return err
+	}
 	remove := func(dryRun bool) ([]*musterv1.Removal, error) {
 		response, err := command.Call(ctx, conn.Machines().RemoveMachines, &musterv1.RemoveMachinesRequest{
 			Model: conn.Model, Machines: ids, Force: c.force, KeepInstance: c.keepInstance, Release: c.release, DryRun: dryRun,
@@ -92,9 +96,9 @@ func (c *removeMachine) run(ctx context.Context, args []string) error {
 			return err
 		}
 		if c.dryRun {
-			return c.showPlan(plan)
+			return c.showPlan(machines, plan)
 		}
-		if err := c.confirm(ctx, conn, plan); err != nil {
+		if err := c.confirm(ctx, machines, plan); err != nil {
 			return err
 		}
 	}
@@ -104,16 +108,16 @@ func (c *removeMachine) run(ctx context.Context, args []string) error {
 	}
 	var going []string
 	for _, removal := range removals {
-		c.env.Infof("%s", describe.Removal("removing", removal))
+		c.env.Infof("%s", machines.Removal("removing", removal))
 		going = append(going, removal.GetMachine())
 	}
 	controllers := slices.ContainsFunc(removals, (*musterv1.Removal).GetController)
 	return c.wait.Follow(ctx, conn, wait.Removed(conn.Model, going, controllers))
 }
 
-func (c *removeMachine) showPlan(plan []*musterv1.Removal) error {
+func (c *removeMachine) showPlan(machines roster.Roster, plan []*musterv1.Removal) error {
 	for _, removal := range plan {
-		if err := c.env.Printf("%s", describe.Removal("will remove", removal)); err != nil {
+		if err := c.env.Printf("%s", machines.Removal("will remove", removal)); err != nil {
 			return err
 		}
 	}
@@ -121,13 +125,13 @@ func (c *removeMachine) showPlan(plan []*musterv1.Removal) error {
 	return nil
 }
 
-func (c *removeMachine) confirm(ctx context.Context, conn *command.Conn, plan []*musterv1.Removal) error {
+func (c *removeMachine) confirm(ctx context.Context, machines roster.Roster, plan []*musterv1.Removal) error {
 	if !slices.ContainsFunc(plan, releasesStarted) {
 		return nil
 	}
-	c.env.Warnf("in model %s:%s, this command:", conn.Record.Name, conn.Model)
+	c.env.Warnf("in model %s, this command:", machines.Model)
 	for _, removal := range plan {
-		c.env.Noticef("  %s", describe.Removal("will remove", removal))
+		c.env.Noticef("  %s", machines.Removal("will remove", removal))
 	}
 	return c.prompt.Confirm(ctx, "Whatever is on a released instance is lost. Continue?")
 }

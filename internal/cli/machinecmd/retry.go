@@ -10,6 +10,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/cli/describe"
+	"github.com/muster-ha/muster/internal/cli/roster"
 	"github.com/muster-ha/muster/internal/cli/wait"
 	"github.com/muster-ha/muster/internal/placement"
 )
@@ -82,12 +83,16 @@ func (c *retryProvisioning) run(ctx context.Context, request *musterv1.RetryProv
 	}
 	defer conn.Close()
 	request.Model = conn.Model
+	machines, err := roster.Read(ctx, conn, conn.Model, request.GetMachines()...)
+	if err != nil {
+		return err
+	}
 	response, err := command.Call(ctx, conn.Machines().RetryProvisioning, request)
 	if err != nil {
 		return err
 	}
 	if len(response.GetRetries()) == 0 {
-		return c.env.Printf("nothing to retry: no machine has failed or is waiting for capacity")
+		return c.env.Printf("nothing to retry: no machine has failed or is waiting for capacity in model %s", machines.Model)
 	}
 	var (
 		retried []string
@@ -95,11 +100,11 @@ func (c *retryProvisioning) run(ctx context.Context, request *musterv1.RetryProv
 	)
 	for _, retry := range response.GetRetries() {
 		if refusal := retry.GetRefusal(); refusal != "" {
-			faults = append(faults, fmt.Errorf("cannot retry %s: %s", describe.Titled(retry.GetMachine()), refusal))
+			faults = append(faults, fmt.Errorf("cannot retry %s: %s %s", describe.Titled(retry.GetMachine()), refusal, machines.Where(retry.GetMachine())))
 			continue
 		}
 		retried = append(retried, retry.GetMachine())
-		if err := c.env.Printf("retrying %s", describe.Titled(retry.GetMachine())); err != nil {
+		if err := c.env.Printf("retrying %s", machines.Titled(retry.GetMachine())); err != nil {
 			return err
 		}
 	}

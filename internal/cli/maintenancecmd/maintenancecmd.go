@@ -3,7 +3,9 @@
 package maintenancecmd
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/roster"
 	"github.com/muster-ha/muster/internal/cli/wait"
 	"github.com/muster-ha/muster/internal/domain"
 )
@@ -30,11 +33,14 @@ It is refused if that would cost quorum, counting the other controllers that
 are down or in maintenance.
 
 Maintenance ends with --done, or runs out. Repeat the command to extend it. Give
---done only once the machine is back, or it may be replaced at once.`,
-		Example: "  muster maintenance 2 --for 4h\n  muster maintenance 2 --done",
+--done only once the machine is back, or it may be replaced at once.
+
+ID is a machine of the controller model. If the current model has a machine of
+that number too, the command is refused unless you give -m controller.`,
+		Example: "  muster maintenance -m controller 2 --for 4h\n  muster maintenance -m controller 2 --done",
 		Args:    cobra.MatchAll(command.Needs("controller machine"), command.AtMost(1)),
 	}
-	target := command.ControllerFlag(env, cmd)
+	target := command.ModelFlags(env, cmd)
 	length := cmd.Flags().Duration("for", 2*time.Hour, "how long it lasts, from now")
 	done := cmd.Flags().Bool("done", false, "end it")
 	waiting := wait.Always(env, cmd, 5*time.Minute)
@@ -46,7 +52,7 @@ Maintenance ends with --done, or runs out. Repeat the command to extend it. Give
 		if err != nil {
 			return command.Usagef("%v", err)
 		}
-		if err := waiting.Validate(false); err != nil {
+		if err := cmp.Or(waiting.Validate(false), roster.CheckControllerModel(target)); err != nil {
 			return err
 		}
 		conn, err := target.Connect()
@@ -54,38 +60,43 @@ Maintenance ends with --done, or runs out. Repeat the command to extend it. Give
 			return err
 		}
 		defer conn.Close()
+		machines, err := roster.ReadControllerModel(cmd.Context(), conn, string(id))
+		if err != nil {
+			return err
+		}
+		name := machines.Titled(string(id))
 		if *done {
-			return end(cmd.Context(), env, conn, string(id))
+			return end(cmd.Context(), env, conn, string(id), name)
 		}
 		request := &musterv1.StartMaintenanceRequest{Machine: string(id), Length: durationpb.New(*length)}
 		if _, err := command.Call(cmd.Context(), conn.Maintenance().StartMaintenance, request); err != nil {
-			return err
+			return fmt.Errorf("no maintenance for %s: %w", name, err)
 		}
-		return waiting.Follow(cmd.Context(), conn, mayGoDown(string(id)))
+		return waiting.Follow(cmd.Context(), conn, mayGoDown(string(id), name))
 	}
 	return cmd
 }
 
-func end(ctx context.Context, env *command.Env, conn *command.Conn, id string) error {
+func end(ctx context.Context, env *command.Env, conn *command.Conn, id, name string) error {
 	response, err := command.Call(ctx, conn.Maintenance().EndMaintenance, &musterv1.EndMaintenanceRequest{Machine: id})
 	switch {
 	case err != nil:
 		return err
 	case response.GetEnded():
-		env.Infof("machine %s is out of maintenance", id)
+		env.Infof("%s is out of maintenance", name)
 	default:
-		env.Infof("machine %s was not in maintenance", id)
+		env.Infof("%s was not in maintenance", name)
 	}
 	return nil
 }
 
-func mayGoDown(id string) wait.Goal {
+func mayGoDown(id, name string) wait.Goal {
 	ids := []string{id}
 	return wait.Goal{
 		Watch: &musterv1.WatchMachinesRequest{Model: domain.ControllerModelName, Machines: ids},
 		Check: func(ctx context.Context, conn *command.Conn) (wait.Verdict, error) {
 			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: domain.ControllerModelName, Machines: ids})
-			subject := wait.Subject{Name: "machine " + id, State: wait.Failed, Text: "its maintenance ended before it could be taken down"}
+			subject := wait.Subject{Name: name, State: wait.Failed, Text: "its maintenance ended before it could be taken down"}
 			for _, machine := range status.GetMachines() {
 				switch role := machine.GetController(); {
 				case role.GetMaintenance().GetMayGoDown():

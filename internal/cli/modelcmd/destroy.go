@@ -11,7 +11,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
-	"github.com/muster-ha/muster/internal/cli/describe"
+	"github.com/muster-ha/muster/internal/cli/roster"
 	"github.com/muster-ha/muster/internal/cli/wait"
 	"github.com/muster-ha/muster/internal/domain"
 )
@@ -73,12 +73,16 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 		}
 		return response.GetRemovals(), err
 	}
+	machines, err := roster.Read(ctx, conn, model.GetUuid())
+	if err != nil && connect.CodeOf(err) != connect.CodeNotFound {
+		return err
+	}
 	if !c.prompt.Skip {
 		plan, err := destroy(true)
 		if err != nil {
 			return err
 		}
-		if err := c.confirm(ctx, record.Name, model.GetName(), plan); err != nil {
+		if err := c.confirm(ctx, record.Name, model.GetName(), machines, plan); err != nil {
 			return err
 		}
 	}
@@ -88,7 +92,7 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 	}
 	var going []string
 	for _, removal := range removals {
-		c.env.Infof("%s", describe.Removal("removing", removal))
+		c.env.Infof("%s", machines.Removal("removing", removal))
 		going = append(going, removal.GetMachine())
 	}
 	if err := c.wait.Follow(ctx, conn, wait.ModelGone(model.GetName(), domain.ModelUUID(model.GetUuid()), going)); err != nil {
@@ -101,14 +105,14 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 	return nil
 }
 
-func (c *destroyModel) confirm(ctx context.Context, controller, model string, plan []*musterv1.Removal) error {
+func (c *destroyModel) confirm(ctx context.Context, controller, model string, machines roster.Roster, plan []*musterv1.Removal) error {
 	if len(plan) == 0 {
 		c.env.Warnf("this destroys model %s:%s, which has no machines", controller, model)
 	} else {
 		c.env.Warnf("this destroys model %s:%s, and whatever is on its instances:", controller, model)
 	}
 	for _, removal := range plan {
-		c.env.Noticef("  %s", describe.Removal("will remove", removal))
+		c.env.Noticef("  %s", machines.Removal("will remove", removal))
 	}
 	return c.prompt.ConfirmName(ctx, "model", model)
 }

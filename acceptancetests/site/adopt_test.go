@@ -51,7 +51,8 @@ func TestAdoptedNodesOutliveMuster(t *testing.T) {
 		before := e.sim.Count(annotate)
 		says(t, e.MustFail(t, "adopt-machine").Stderr, "name the nodes")
 		says(t, e.MustFail(t, "adopt-machine", "--tag", "web,db").Stderr, "no deployed node that is tagged web and db")
-		says(t, e.MustFail(t, "adopt-machine", "db1").Stderr, "db1 (127.94.1.", "not in known_hosts", "aborted")
+		says(t, e.MustFail(t, "adopt-machine", "db1").Stderr, "db1 (127.94.1.", "not in known_hosts", "aborted", "--accept-new-host-keys")
+		says(t, e.MustFail(t, "adopt-machine", "db1", "--no-prompt").Stdout, "db1: refused", "SHA256:", "--accept-new-host-keys")
 		result := e.MustFail(t, "adopt-machine", "--dry-run", "--tag", "web", "spare", "locked", "rekeyed", "theirs", "head1", "wbe1")
 		says(t, result.Output(), "web1: would be adopted", "web2: would be adopted", "head1: already machine 0",
 			"spare: refused: it is Ready, not Deployed", "locked: refused: it is locked", "rekeyed: failed: the host key", "known_hosts:3",
@@ -83,7 +84,7 @@ func TestAdoptedNodesOutliveMuster(t *testing.T) {
 	step(t, "an adoption that is interrupted times out, and is taken up again", func(t *testing.T) {
 		e.MustRun(t, "add-model", "data", "--config", "provisioning-timeout=1s")
 		hold := e.sim.Hold(maassim.Match{Op: annotate.Op, Node: "db1"})
-		interrupted := e.Start(t, "adopt-machine", "db1", "--no-prompt")
+		interrupted := e.Start(t, "adopt-machine", "db1", "--accept-new-host-keys")
 		harness.Eventually(t, "db1 to be marked", func() error {
 			if len(hold.Reached()) == 0 {
 				return errors.New("no request has come")
@@ -110,7 +111,7 @@ func TestAdoptedNodesOutliveMuster(t *testing.T) {
 		e.wantJujus(t, false, "web1", "db1")
 	})
 	step(t, "--release asks, and releases", func(t *testing.T) {
-		id := adoptedAs(t, e.MustRun(t, "adopt-machine", "db2", "--no-prompt"), "db2")
+		id := adoptedAs(t, e.MustRun(t, "adopt-machine", "db2", "--no-prompt", "--accept-new-host-keys"), "db2")
 		says(t, e.MustFail(t, "remove-machine", id, "--release").Stderr, "releasing db2", "aborted")
 		e.MustRun(t, "remove-machine", id, "--release", "--no-prompt", "--wait")
 		equal(t, "db2", e.node(t, "db2").Status, maassim.Ready)

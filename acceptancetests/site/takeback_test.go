@@ -18,7 +18,7 @@ func TestMachinesNewerThanABackupAreTakenBack(t *testing.T) {
 	backup := filepath.Join(e.Home, "backup")
 	e.MustRun(t, "create-backup", "--unencrypted", "--filename", backup)
 	e.MustRun(t, "add-machine", "web1", "--wait")
-	e.MustRun(t, "adopt-machine", "db1", "--no-prompt")
+	e.MustRun(t, "adopt-machine", "db1", "--accept-new-host-keys")
 	e.MustRun(t, "add-machine", "spare", "--wait")
 	e.MustRun(t, "add-model", "later", "--no-switch")
 	e.MustRun(t, "add-machine", "-m", "later", "web2", "--wait")
@@ -43,7 +43,7 @@ func TestMachinesNewerThanABackupAreTakenBack(t *testing.T) {
 	says(t, e.Run(t, "doctor").Stdout, "unknown: web1", "unknown: web2", "unknown: db1")
 
 	says(t, e.MustRun(t, "adopt-machine", "web1", "--dry-run").Stdout, "web1: would be taken back as machine 1")
-	result := e.MustRun(t, "adopt-machine", "web1", "db1", "web2", "spare", "--no-prompt")
+	result := e.MustRun(t, "adopt-machine", "web1", "db1", "web2", "spare", "--accept-new-host-keys")
 	says(t, result.Stdout, "web1: taken back as machine 1", "db1: taken back as machine 2")
 	// Its model is not in the backup, so it is adopted like any other node.
 	status := c.WaitForAgents(t, "started", "1", "2", "3", adoptedAs(t, result, "web2"))

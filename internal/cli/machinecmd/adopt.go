@@ -26,6 +26,7 @@ type adoptMachine struct {
 	parallel         int
 	timeout          time.Duration
 	dryRun           bool
+	acceptNewKeys    bool
 }
 
 func adoptCommand(env *command.Env) *cobra.Command {
@@ -43,6 +44,8 @@ The command also takes back the instances that doctor reports as unknown after a
 restore, on any cloud. Those need no SSH and get their old numbers. They too are
 released only with --release.
 
+Host keys that known_hosts lacks are listed, with one question for them all.
+
 There is a line for each node. One that fails does not stop the others, and the
 command is safe to repeat.`,
 		Example: `  muster adopt-machine node1 node2.maas 4y3hbp
@@ -51,11 +54,12 @@ command is safe to repeat.`,
 	}
 	c := &adoptMachine{env: env, target: command.ModelFlags(env, cmd)}
 	c.prompt = command.PromptFlag(env, cmd)
-	cmd.Flags().Lookup("no-prompt").Usage = "accept the host keys that known_hosts lacks, without asking"
+	cmd.Flags().Lookup("no-prompt").Usage = "do not ask; a node that known_hosts lacks fails, unless --accept-new-host-keys is given"
 	flags := cmd.Flags()
 	flags.StringSliceVar(&c.tags, "tag", nil, "also adopt every deployed node that has all these `tags`")
 	flags.StringVar(&c.user, "user", userdata.User, "the `user` to log in as: root, or one with sudo")
 	flags.StringVar(&c.privateKey, "private-key", "", "the key `file` to log in with (default: ssh-agent's, ~/.ssh/id_* and the client's own)")
+	flags.BoolVar(&c.acceptNewKeys, "accept-new-host-keys", false, "trust the host keys that known_hosts lacks, without checking or asking")
 	flags.IntVar(&c.parallel, "parallel", 16, "how many nodes to work on at once")
 	flags.DurationVar(&c.timeout, "timeout", 10*time.Minute, "how long to wait for each node")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "log in to each node and say what would be done, and change nothing")

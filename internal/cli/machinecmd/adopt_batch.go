@@ -105,18 +105,34 @@ func (b *adoptions) meet(ctx context.Context, nodes []*newcomer) error {
 			b.report(ctx, node.Adoption, "", err)
 		}
 	})
+	return b.settleUnknownKeys(ctx, nodes)
+}
+
+// settleUnknownKeys asks about the keys that known_hosts lacks. Under --no-prompt
+// it fails those nodes instead, and the others go on.
+func (b *adoptions) settleUnknownKeys(ctx context.Context, nodes []*newcomer) error {
+	const remedy = "add it to known_hosts once you have checked it, or give --accept-new-host-keys"
 	unknown := 0
 	for _, node := range nodes {
-		if node.host != nil && !node.known {
+		switch {
+		case node.host == nil || node.known:
+		case b.prompt.Skip && !b.acceptNewKeys:
+			b.fail(node.Adoption, "refused", fmt.Sprintf("the host key of %s, %s, is not in known_hosts; %s", node.host.Name, node.host.Fingerprint(), remedy))
+			node.host = nil
+		default:
 			unknown++
 			b.env.Noticef("%s (%s) is not in known_hosts. Its host key is %s.", node.GetName(), node.host.Name, node.host.Fingerprint())
 		}
 	}
 	// A dry run sends nothing that an impostor could use.
-	if unknown == 0 || b.dryRun || ctx.Err() != nil {
+	if unknown == 0 || b.acceptNewKeys || b.dryRun || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return b.prompt.Confirm(ctx, "Are those the nodes' own keys?")
+	err := b.prompt.Confirm(ctx, "Are those the nodes' own keys?")
+	if errors.Is(err, command.ErrNoAnswer) {
+		return fmt.Errorf("aborted: %w; for each key, %s", command.ErrNoAnswer, remedy)
+	}
+	return err
 }
 
 func (b *adoptions) adopt(ctx context.Context, node *newcomer) (string, error) {

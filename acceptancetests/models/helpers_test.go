@@ -15,6 +15,7 @@ import (
 type machine struct {
 	harness.Machine
 	Label      string             `json:"label"`
+	Hostname   string             `json:"hostname"`
 	Containers map[string]machine `json:"containers"`
 }
 

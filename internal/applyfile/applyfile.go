@@ -18,6 +18,11 @@ import (
 // File is what a file and its overlays come to.
 type File struct {
 	declaration.Declaration
+	// Model is the [controller:]model that the file is for, or "" for any.
+	Model string
+	// Incomplete, unless nil, is a sign that part of a file is missing. What is
+	// left can be added, but is no ground for removing anything.
+	Incomplete error
 	// HasMachines tells an empty section of machines from none.
 	HasMachines bool
 	// Ignored describes what muster has no use for.
@@ -28,7 +33,7 @@ type File struct {
 type fields map[string]yamlfile.Node
 
 var (
-	topKeys = []string{"controllers", "machines", "default-base", "series", "applications", "services"}
+	topKeys = []string{"model", "controllers", "machines", "default-base", "series", "applications", "services"}
 	// bundleKeys are the rest of what a bundle is known to have.
 	bundleKeys = []string{"relations", "saas", "name", "description", "type", "bundle", "tags", "variables", "docs", "source", "issues", "website"}
 )
@@ -40,24 +45,31 @@ type reader struct {
 	isBundle     bool
 	// ignored lists, for each sort of thing, where it was found.
 	ignored map[string][]string
+	// incomplete is the first sign that part of a file is missing.
+	incomplete error
 }
 
 // Read combines a file with its overlays. An overlay's keys replace the
 // file's, except that applications are merged key by key.
 func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 	r := reader{top: fields{}, applications: map[string]fields{}, ignored: map[string][]string{}}
-	for _, layer := range append([]yamlfile.Node{file}, overlays...) {
+	for i, layer := range append([]yamlfile.Node{file}, overlays...) {
 		if err := r.layOver(layer); err != nil {
 			return File{}, err
 		}
+		r.checkEnd(layer, i > 0)
 	}
 	for _, overlay := range overlays {
 		if overlay.IsNull() {
 			r.ignore("overlays that are empty", overlay.File())
+			r.suspect(overlay.Errorf(`this overlay is empty, and may have been cut short; if it is meant to change nothing, write "{}"`))
 		}
 	}
 	var result File
-	_, result.HasMachines = r.top["machines"]
+	machines, hasMachines := r.top["machines"]
+	if result.HasMachines = hasMachines; hasMachines && machines.IsNull() {
+		return File{}, machines.Errorf(`"machines" has nothing under it, so the file may have been cut short; an empty fleet is written "machines: {}"`)
+	}
 	if node, given := r.top["controllers"]; given {
 		var err error
 		if result.Controllers, err = node.Int(); err != nil {
@@ -69,11 +81,17 @@ func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 	} else if !result.HasMachines {
 		return File{}, file.Errorf(`nothing is declared: write "machines:" or "controllers:"`)
 	}
+	if node, given := r.top["model"]; given {
+		var err error
+		if result.Model, err = readModel(node); err != nil {
+			return File{}, err
+		}
+	}
 	usual, err := readBase(r.top["default-base"], r.top["series"], noBase)
 	if err != nil {
 		return File{}, err
 	}
-	if result.Machines, err = r.groups(r.top["machines"], usual, false); err != nil {
+	if result.Machines, err = r.groups(machines, usual, false); err != nil {
 		return File{}, err
 	}
 	byLabel := make(map[string]int, len(result.Machines))
@@ -89,20 +107,37 @@ func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 		slices.SortFunc(r.ignored[what], compareLabels)
 		result.Ignored = append(result.Ignored, what+": "+strings.Join(slices.Compact(r.ignored[what]), ", "))
 	}
+	result.Incomplete = r.incomplete
 	return result, nil
 }
 
+func readModel(node yamlfile.Node) (string, error) {
+	text, err := node.Text()
+	if err != nil {
+		return "", err
+	}
+	text = strings.TrimSpace(text)
+	if err := domain.CheckModelName(text[strings.LastIndex(text, ":")+1:]); err != nil {
+		return "", node.Errorf("%w", err)
+	}
+	return text, nil
+}
+
 func (r *reader) ignore(what, where string) { r.ignored[what] = append(r.ignored[what], where) }
+
+func holdsApplications(e yamlfile.Entry) bool { return e.Key == "applications" || e.Key == "services" }
 
 func (r *reader) layOver(layer yamlfile.Node) error {
 	entries, err := layer.Map()
 	if err != nil {
 		return err
 	}
-	holdsApplications := func(e yamlfile.Entry) bool { return e.Key == "applications" || e.Key == "services" }
 	r.isBundle = r.isBundle || slices.ContainsFunc(entries, holdsApplications)
 	own := fields{}
 	for _, entry := range entries {
+		if entry.Key == "machines" || holdsApplications(entry) {
+			r.checkFilled(entry.Key, entry.Value)
+		}
 		_, misspelled := suggest.Closest(entry.Key, topKeys)
 		switch {
 		case holdsApplications(entry):

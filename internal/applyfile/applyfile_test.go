@@ -79,6 +79,12 @@ func TestWhatIsIgnoredIsSaid(t *testing.T) {
 func TestFaultsNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                      "f0:1: nothing is declared",
+		"machines:\n":                           `f0:1: "machines" has nothing under it`,
+		"machines: ~\ncontrollers: 3":           `an empty fleet is written "machines: {}"`,
+		"machines:\n  # web: {}\n":              `an empty fleet is written "machines: {}"`,
+		"model:\nmachines: {}":                  `f0:1: "" is not a model name`,
+		"model: 'lab:'\nmachines: {}":           `f0:1: "" is not a model name`,
+		"modle: prod\nmachines: {}":             `did you mean "model"?`,
 		"machnes: {}":                           `f0:1: unknown key "machnes"; did you mean "machines"?`,
 		"applications: {}\nmachnes: {}":         `f0:2: unknown key "machnes"`,
 		"controllers: 2":                        "f0:1: the number of controllers must be odd",
@@ -89,12 +95,40 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		"machines:\n  a: {constraints: memm=1}": `f0:2: unknown constraint "memm"`,
 		"machines:\n  a: {placement: 'lxd:0'}":  `f0:2: "a" cannot be placed in a container`,
 		"machines:\n  a: {series: jamy}":        `did you mean "jammy"?`,
-		"series: focal\ndefault-base: ubuntu@22.04\nmachines:": "f0:1: series focal is not base",
-		"machines:\napplications:\n  a: {to: ['lxd:3']}":       `f0:3: "a" is placed on machine 3`,
-		"machines:\napplications:\n  a: {num-units: 3}":        `did you mean "num_units"?`,
+		"series: focal\ndefault-base: ubuntu@22.04\nmachines: {}": "f0:1: series focal is not base",
+		"machines: {}\napplications:\n  a: {to: ['lxd:3']}":       `f0:3: "a" is placed on machine 3`,
+		"machines:\napplications:\n  a: {num-units: 3}":           `did you mean "num_units"?`,
 	} {
 		if _, err := read(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestSignsOfAFileCutShort(t *testing.T) {
+	const whole = "machines:\n  0: {}\n"
+	for _, c := range []struct {
+		want   string
+		layers []string
+	}{
+		{`f0:3: the file ends with no value for "web"`, []string{whole + "  web:\n"}},
+		{`no value for "constraints"`, []string{whole + "  web:\n    constraints: # large"}},
+		{`f0:3: "containers" has nothing under it`, []string{"machines:\n  web:\n    containers:\n  db: {}\n"}},
+		{`"applications" has nothing under it`, []string{"applications:\n" + whole}},
+		{`no value for "mysql"`, []string{whole + "applications:\n  mysql:\n"}},
+		{`no value for "to"`, []string{whole + "applications:\n  mysql:\n    to:\n    - lxd:0\n    -"}},
+		{`f1:1: "machines" has nothing under it`, []string{whole, "machines:\n"}},
+		{"f1:1: this overlay is empty", []string{whole, "# For the lab.\n"}},
+		{"", []string{"machines: {}"}},
+		{"", []string{"machines: {web: }"}},
+		{"", []string{whole + "  web: ~\n"}},
+		{"", []string{"machines:\n  web:\n  db: {}\n"}},
+		{"", []string{whole, "{}"}},
+		{"", []string{whole, "applications:\n  mysql:\n"}},
+	} {
+		file, err := read(t, c.layers...)
+		if err != nil || (file.Incomplete == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(file.Incomplete), c.want) {
+			t.Errorf("%q: got %v, %v; want %q", c.layers, file.Incomplete, err, c.want)
 		}
 	}
 }

@@ -61,6 +61,9 @@ func (r *reader) group(entry yamlfile.Entry, usual plugins.Base) (declaration.Gr
 	if group.Placement, err = parsed(given["placement"], placement.Parse); err != nil {
 		return group, err
 	}
+	if containers, has := given["containers"]; has {
+		r.checkFilled("containers", containers)
+	}
 	group.Containers, err = r.groups(given["containers"], group.Base, true)
 	return group, err
 }

@@ -20,6 +20,8 @@ type Options struct {
 	// AdoptByNumber gives a label such as "3" to machine 3, if both are free.
 	AdoptByNumber bool `json:"adopt-by-number,omitempty"`
 	Prune         bool `json:"prune,omitempty"`
+	// Health holds the machines that are not Healthy. It is ignored below format 2.
+	Health map[domain.MachineID]Health `json:"health,omitempty"`
 }
 
 // Fate is what becomes of a machine.
@@ -60,10 +62,23 @@ type Difference struct {
 // Diff compares a declaration with a model's machines, which are in order. It
 // counts the Alive records, so a machine that has failed or is down keeps its place.
 func Diff(declared Declaration, machines []domain.Machine, options Options) (Difference, error) {
+	return diff(declared, machines, options, baseDriftAsAdded)
+}
+
+// Preview is Diff with notes that also cover the machines that were added without
+// a base. Diff's result is stored by every replica, so its notes cannot change.
+func Preview(declared Declaration, machines []domain.Machine, options Options) (Difference, error) {
+	return diff(declared, machines, options, baseDriftAsRunning)
+}
+
+func diff(declared Declaration, machines []domain.Machine, options Options, baseDrift baseDrift) (Difference, error) {
 	if _, err := checkGroups(declared.Machines, false); err != nil {
 		return Difference{}, err
 	}
-	d := differ{prune: options.Prune, byLabel: map[domain.MachineID]map[string][]domain.Machine{}, adopted: map[domain.MachineID]bool{}}
+	d := differ{
+		prune: options.Prune, health: options.Health, baseDrift: baseDrift,
+		byLabel: map[domain.MachineID]map[string][]domain.Machine{}, adopted: map[domain.MachineID]bool{},
+	}
 	machines = slices.DeleteFunc(slices.Clone(machines), func(m domain.Machine) bool { return m.Life != domain.Alive })
 	if err := d.adopt(declared, machines, options); err != nil {
 		return Difference{}, err
@@ -80,7 +95,9 @@ func Diff(declared Declaration, machines []domain.Machine, options Options) (Dif
 
 type differ struct {
 	Difference
-	prune bool
+	prune     bool
+	health    map[domain.MachineID]Health
+	baseDrift baseDrift
 	// byLabel holds the labelled machines of each host, and under "" the hosts.
 	byLabel map[domain.MachineID]map[string][]domain.Machine
 	adopted map[domain.MachineID]bool
@@ -134,7 +151,7 @@ func (d *differ) compare(host domain.MachineID, groups []Group) {
 				d.discard(machine)
 				continue
 			}
-			entry := Entry{ID: machine.Key.ID, Label: group.Label, Fate: Kept, Note: drift(group, machine)}
+			entry := Entry{ID: machine.Key.ID, Label: group.Label, Fate: Kept, Note: d.drift(group, machine)}
 			if d.adopted[entry.ID] {
 				entry.Fate = Adopted
 			}
@@ -155,16 +172,23 @@ func (d *differ) compare(host domain.MachineID, groups []Group) {
 // dispensability is highest for the machines that are first to go. Among
 // equals, the newest goes.
 func (d *differ) dispensability(machine domain.Machine) int {
-	switch {
+	switch health := d.health[machine.Key.ID]; {
 	case d.adopted[machine.Key.ID]:
 		// A mapping must never push out a machine that has the label.
-		return 3
+		return 6
 	case machine.Controller != nil:
 		return 0
-	case machine.Started():
-		return 1
-	default:
+	// A machine that has never started holds nothing, so it goes before any that has.
+	case !machine.Started() && health == Unhealthy:
+		return 5
+	case !machine.Started():
+		return 4
+	case health == Unhealthy:
+		return 3
+	case health == Undecided:
 		return 2
+	default:
+		return 1
 	}
 }
 
@@ -181,10 +205,10 @@ func (d *differ) discard(machine domain.Machine) {
 }
 
 // drift says how a machine differs from what its group now asks of a new one.
-func drift(group Group, machine domain.Machine) string {
+func (d *differ) drift(group Group, machine domain.Machine) string {
 	var wanted []string
-	if none := (plugins.Base{}); group.Base != none && machine.Base != none && group.Base != machine.Base {
-		wanted = append(wanted, "base "+constraints.FormatBase(group.Base))
+	if base := d.baseDrift(group.Base, machine); base != "" {
+		wanted = append(wanted, base)
 	}
 	if !group.Constraints.Over(machine.Constraints).Equal(machine.Constraints) {
 		wanted = append(wanted, "constraints "+group.Constraints.String())
@@ -196,4 +220,29 @@ func drift(group Group, machine domain.Machine) string {
 		return ""
 	}
 	return fmt.Sprintf("it was not added with %s, and is left as it is", strings.Join(wanted, " or "))
+}
+
+// baseDrift describes the wanted base if the machine lacks it, and is otherwise "".
+type baseDrift func(wanted plugins.Base, machine domain.Machine) string
+
+var noBase plugins.Base
+
+func baseDriftAsAdded(wanted plugins.Base, machine domain.Machine) string {
+	if wanted == noBase || machine.Base == noBase || wanted == machine.Base {
+		return ""
+	}
+	return "base " + constraints.FormatBase(wanted)
+}
+
+func baseDriftAsRunning(wanted plugins.Base, machine domain.Machine) string {
+	switch {
+	case wanted == noBase || machine.Base != noBase:
+		return baseDriftAsAdded(wanted, machine)
+	case !machine.Started() || machine.Agent.Base == noBase:
+		return fmt.Sprintf("base %s (it has the cloud's default)", constraints.FormatBase(wanted))
+	case machine.Agent.Base != wanted:
+		return fmt.Sprintf("base %s (it runs %s)", constraints.FormatBase(wanted), constraints.FormatBase(machine.Agent.Base))
+	default:
+		return ""
+	}
 }

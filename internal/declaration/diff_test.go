@@ -74,6 +74,58 @@ func TestDiff(t *testing.T) {
 	}
 }
 
+func TestTheLeastHealthyGoFirst(t *testing.T) {
+	machines := fleet("0:web:pending 1:web:pending 2:web 3:web 4:web 5:web")
+	options := Options{Prune: true, Health: map[domain.MachineID]Health{"0": Unhealthy, "2": Unhealthy, "3": Undecided}}
+	got, err := Diff(Declaration{Machines: []Group{{Label: "web", Count: 1}}}, machines, options)
+	var order []domain.MachineID
+	for _, entry := range got.Existing {
+		order = append(order, entry.ID)
+	}
+	if want := "4, 5, 3, 2, 1, 0"; domain.JoinIDs(order) != want || err != nil {
+		t.Errorf("from the one kept to the first to go: got %v, %v; want %s", order, err, want)
+	}
+}
+
+func TestAPruneMayNotKeepTheWorseMachine(t *testing.T) {
+	entries := []Entry{{ID: "0", Label: "web", Fate: Kept}, {ID: "1", Label: "web", Fate: Removed}, {ID: "2", Label: "db", Fate: Kept}}
+	for _, c := range []struct {
+		kept, removed Health
+		want          string
+	}{
+		{Unhealthy, Healthy, "upgrade-controller"},
+		{Unhealthy, Undecided, "upgrade-controller"},
+		{Undecided, Healthy, "yet to reconnect"},
+		{Undecided, Undecided, "yet to reconnect"},
+		{Healthy, Healthy, "<nil>"},
+		{Healthy, Undecided, "<nil>"},
+		{Undecided, Unhealthy, "<nil>"},
+		{Unhealthy, Unhealthy, "<nil>"},
+	} {
+		err := CheckPrune(entries, map[domain.MachineID]Health{"0": c.kept, "1": c.removed, "2": Unhealthy})
+		if !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("keeping %q and removing %q: got %v, want %s", c.kept, c.removed, err, c.want)
+		}
+	}
+}
+
+func TestABaseIsNoticedOnMachinesAddedWithoutOne(t *testing.T) {
+	jammy, noble := plugins.Base{OS: "ubuntu", Channel: "22.04"}, plugins.Base{OS: "ubuntu", Channel: "24.04"}
+	machines := fleet("0:web 1:web 2:web:pending")
+	machines[0].Agent.Base, machines[1].Agent.Base = noble, jammy
+	declared := Declaration{Machines: []Group{{Label: "web", Count: 3, Base: noble}}}
+	shown, err := Preview(declared, machines, Options{})
+	stored, _ := Diff(declared, machines, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range []string{"", "it runs ubuntu@22.04", "the cloud's default"} {
+		if note := shown.Existing[i].Note; (note == "") != (want == "") || !strings.Contains(note, want) || stored.Existing[i].Note != "" {
+			t.Errorf("machine %d: got %q, and %q to store; want %q, and nothing to store", i, note, stored.Existing[i].Note, want)
+		}
+	}
+}
+
 func TestAChangedDeclarationReplacesNothing(t *testing.T) {
 	machines := fleet("0:web")
 	machines[0].Base = plugins.Base{OS: "ubuntu", Channel: "22.04"}

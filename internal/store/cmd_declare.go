@@ -43,6 +43,11 @@ func (c Declare) apply(tx *tx) (done Declared, err error) {
 	if err != nil {
 		return done, err
 	}
+	if choosesByHealth, err := tx.HasFormat(2); err != nil {
+		return done, err
+	} else if !choosesByHealth {
+		c.Options.Health = nil
+	}
 	difference, err := declaration.Diff(c.Declaration, machines, c.Options)
 	if err != nil {
 		return done, err

@@ -63,6 +63,22 @@ func (n Node) IsMap() bool { return n.raw != nil && n.raw.Kind == yaml.MappingNo
 // IsList says that the node is a list.
 func (n Node) IsList() bool { return n.raw != nil && n.raw.Kind == yaml.SequenceNode }
 
+// OpenEnd returns the keys that lead to the node's very last value, if that value
+// is missing and no closing bracket follows it. A file that was cut short after
+// a colon or a dash ends so.
+func (n Node) OpenEnd() (path []Entry) {
+	for n.raw != nil && n.raw.Style&yaml.FlowStyle == 0 && len(n.raw.Content) > 0 {
+		if entries, err := n.Map(); err == nil {
+			path = append(path, entries[len(entries)-1])
+		}
+		n = Node{file: n.file, raw: n.raw.Content[len(n.raw.Content)-1]}
+	}
+	if !n.IsNull() || n.raw != nil && n.raw.Value != "" {
+		return nil
+	}
+	return path
+}
+
 // Map returns a mapping's entries in the order written.
 func (n Node) Map() ([]Entry, error) {
 	if n.IsNull() {

@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -38,6 +39,10 @@ func (s *server) Apply(ctx context.Context, request *musterv1.ApplyRequest) (*mu
 	if err != nil {
 		return nil, err
 	}
+	notes, err := s.review(ctx, &command)
+	if err != nil {
+		return nil, err
+	}
 	done, err := writeOrTry(ctx, s, request.GetDryRun(), command)
 	response := &musterv1.ApplyResponse{
 		Removals: wireRemovals(done.Removals), ControllersKept: domain.Strings(done.Controllers.Maintained), IgnoredConstraints: ignored,
@@ -46,7 +51,9 @@ func (s *server) Apply(ctx context.Context, request *musterv1.ApplyRequest) (*mu
 		response.ControllersAdded = append(response.ControllersAdded, string(machine.Key.ID))
 	}
 	for _, entry := range done.Machines {
-		response.Machines = append(response.Machines, &musterv1.LabelledMachine{Id: string(entry.ID), Label: entry.Label, Fate: fates[entry.Fate], Note: entry.Note})
+		response.Machines = append(response.Machines, &musterv1.LabelledMachine{
+			Id: string(entry.ID), Label: entry.Label, Fate: fates[entry.Fate], Note: cmp.Or(notes[entry.ID], entry.Note),
+		})
 	}
 	return response, err
 }

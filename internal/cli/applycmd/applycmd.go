@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/cli/describe"
+	"github.com/muster-ha/muster/internal/cli/roster"
 	"github.com/muster-ha/muster/internal/cli/wait"
 )
 
@@ -33,6 +34,7 @@ func Commands(env *command.Env) []*cobra.Command {
 		Short: "Add the machines and controllers that a file declares",
 		Long: `Make a model match a file, which declares machines under labels:
 
+  model: shop
   controllers: 3
   machines:
     web:
@@ -43,7 +45,10 @@ func Commands(env *command.Env) []*cobra.Command {
 
 Only what is missing is added, so applying a file twice changes nothing. A
 machine that has failed keeps its label and number. Nothing is removed without
---prune, and never a controller or a machine that has no label.
+--prune, and never a controller or a machine that has no label. When a count goes
+down, machines that never started go first, then those that are down, then the newest.
+
+A file with "model" is applied to that model, whichever is current.
 
 The file may be a Juju bundle, of which the machines are read, with a container
 for each unit placed at lxd:N.`,
@@ -86,14 +91,24 @@ func (c *apply) run(ctx context.Context, path string) error {
 	for _, ignored := range file.Ignored {
 		c.env.Warnf("ignoring %s", ignored)
 	}
+	if file.Model != "" {
+		if err := c.target.Pin(file.Model); err != nil {
+			return err
+		}
+	}
 	conn, err := c.target.Connect()
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	request.Model, request.Controllers, request.Machines = conn.Model, int32(file.Controllers), wireGroups(file.Machines)
-	if c.prune && !c.dryRun && !c.prompt.Skip {
-		if request.Consent, err = c.confirm(ctx, conn, request); err != nil {
+	model := conn.Record.Name + ":" + conn.Model
+	if file.Model != "" {
+		c.env.Infof("the file is for model %s", model)
+	}
+	var machines roster.Roster
+	if c.prune {
+		if machines, err = c.planPrune(ctx, conn, file, request); err != nil {
 			return err
 		}
 	}
@@ -102,30 +117,13 @@ func (c *apply) run(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := c.report(response); err != nil {
+	if err := c.report(response, outcomeOf(model, response, machines)); err != nil {
 		return err
 	}
 	return c.wait.Follow(ctx, conn, goalOf(conn.Model, response))
 }
 
-// confirm returns the removals that the operator has agreed to.
-func (c *apply) confirm(ctx context.Context, conn *command.Conn, request *musterv1.ApplyRequest) (*musterv1.Consent, error) {
-	request.DryRun = true
-	plan, err := command.Call(ctx, conn.Declarations().Apply, request)
-	consent := &musterv1.Consent{}
-	if err != nil || len(plan.GetRemovals()) == 0 {
-		return consent, err
-	}
-	c.env.Warnf("in model %s:%s, --prune:", conn.Record.Name, conn.Model)
-	for _, removal := range plan.GetRemovals() {
-		c.env.Noticef("  %s", describe.Removal("will remove", removal))
-		consent.Machines = append(consent.Machines, removal.GetMachine())
-	}
-	return consent, c.prompt.Confirm(ctx, "Whatever is on a released instance is lost. Continue?")
-}
-
-func (c *apply) report(response *musterv1.ApplyResponse) error {
-	result := outcomeOf(response)
+func (c *apply) report(response *musterv1.ApplyResponse, result outcome) error {
 	if err := c.output.Write(result); err != nil {
 		return err
 	}

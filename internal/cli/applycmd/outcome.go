@@ -7,6 +7,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/cli/describe"
+	"github.com/muster-ha/muster/internal/cli/roster"
 )
 
 // action is what is done about one machine.
@@ -33,6 +34,7 @@ type outcome struct {
 	Changed          bool           `json:"changed" yaml:"changed"`
 	ControllersAdded []string       `json:"controllers-added,omitempty" yaml:"controllers-added,omitempty"`
 	Machines         []machineEntry `json:"machines" yaml:"machines"`
+	Model            string         `json:"model" yaml:"model"`
 }
 
 type machineEntry struct {
@@ -40,13 +42,19 @@ type machineEntry struct {
 	Label  string `json:"label" yaml:"label"`
 	Action action `json:"action" yaml:"action"`
 	Note   string `json:"note,omitempty" yaml:"note,omitempty"`
+	// Hostname and where are given for a machine that is removed.
+	Hostname string `json:"hostname,omitempty" yaml:"hostname,omitempty"`
+	where    string
 }
 
-func outcomeOf(response *musterv1.ApplyResponse) outcome {
-	result := outcome{ControllersAdded: response.GetControllersAdded(), Machines: []machineEntry{}}
+func outcomeOf(model string, response *musterv1.ApplyResponse, machines roster.Roster) outcome {
+	result := outcome{Model: model, ControllersAdded: response.GetControllersAdded(), Machines: []machineEntry{}}
 	result.Changed = len(result.ControllersAdded) > 0
 	for _, m := range response.GetMachines() {
 		entry := machineEntry{ID: m.GetId(), Label: m.GetLabel(), Action: cmp.Or(actions[m.GetFate()], keep), Note: m.GetNote()}
+		if entry.Action == remove {
+			entry.Hostname, entry.where = machines.Hostname(entry.ID), machines.Where(entry.ID)
+		}
 		result.Machines = append(result.Machines, entry)
 		result.Changed = result.Changed || entry.Action.changes()
 	}
@@ -61,7 +69,7 @@ func writeChanges(w io.Writer, result outcome) error {
 	}
 	for _, m := range result.Machines {
 		if m.Action.changes() {
-			table.Row(string(m.Action), describe.Titled(m.ID), "label "+m.Label)
+			table.Row(string(m.Action), describe.Titled(m.ID), "label "+m.Label, m.where)
 		}
 	}
 	return table.Write(w)

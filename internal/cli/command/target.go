@@ -75,6 +75,24 @@ func (t *Target) NamedModel() string {
 	return model
 }
 
+// Pin aims the target at the [controller:]model that a file names, whichever is
+// current. It refuses a flag or a variable that names another.
+func (t *Target) Pin(pinned string) error {
+	controller, model, err := choose(t.controller, t.model, os.Getenv(controllerVariable), os.Getenv(modelVariable))
+	if err != nil {
+		return err
+	}
+	pinnedController, pinnedModel := splitModel(pinned)
+	switch {
+	case model != "" && model != pinnedModel:
+		return fmt.Errorf("the file is for model %q, but -m or %s names %q; nothing was changed", pinned, modelVariable, model)
+	case controller != "" && pinnedController != "" && controller != pinnedController:
+		return fmt.Errorf("the file is for model %q, but a flag or a variable names controller %q; nothing was changed", pinned, controller)
+	}
+	t.controller, t.model = cmp.Or(pinnedController, controller), pinnedModel
+	return nil
+}
+
 // Resolve returns the target's controller, and its model's name.
 func (t *Target) Resolve() (clientstore.Controller, string, error) {
 	name, model, err := choose(t.controller, t.model, os.Getenv(controllerVariable), os.Getenv(modelVariable))

@@ -94,7 +94,7 @@ func TestAPruneMayNotKeepTheWorseMachine(t *testing.T) {
 		want          string
 	}{
 		{Unhealthy, Healthy, "upgrade-controller"},
-		{Unhealthy, Undecided, "upgrade-controller"},
+		{Unhealthy, Undecided, "remove-machine -m prod 0"},
 		{Undecided, Healthy, "yet to reconnect"},
 		{Undecided, Undecided, "yet to reconnect"},
 		{Healthy, Healthy, "<nil>"},
@@ -102,7 +102,7 @@ func TestAPruneMayNotKeepTheWorseMachine(t *testing.T) {
 		{Undecided, Unhealthy, "<nil>"},
 		{Unhealthy, Unhealthy, "<nil>"},
 	} {
-		err := CheckPrune(entries, map[domain.MachineID]Health{"0": c.kept, "1": c.removed, "2": Unhealthy})
+		err := CheckPrune("prod", entries, map[domain.MachineID]Health{"0": c.kept, "1": c.removed, "2": Unhealthy})
 		if !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("keeping %q and removing %q: got %v, want %s", c.kept, c.removed, err, c.want)
 		}

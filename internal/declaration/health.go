@@ -29,7 +29,7 @@ type peers struct {
 // that could have gone instead: those that have started and are not controllers.
 //
 // A cluster below format 2 chooses by age alone, and so can make such a plan.
-func CheckPrune(entries []Entry, health map[domain.MachineID]Health) error {
+func CheckPrune(model string, entries []Entry, health map[domain.MachineID]Health) error {
 	removed := map[peers]map[Health]domain.MachineID{}
 	for _, entry := range entries {
 		if state, started := health[entry.ID]; started && entry.Fate == Removed {
@@ -49,10 +49,10 @@ func CheckPrune(entries []Entry, health map[domain.MachineID]Health) error {
 			switch {
 			case better == "":
 			case health[kept.ID] == Unhealthy:
-				return domain.Conflictf(`--prune would remove machine %s and keep machine %s, which is down or broken; nothing was done. `+
-					`Remove machine %[2]s with "muster remove-machine" and apply again, or finish "muster upgrade-controller", after which --prune chooses by health`, better, kept.ID)
+				return domain.Conflictf(`in model %s, --prune would remove machine %s and keep machine %s, which is down or broken; nothing was done. `+
+					`Run "muster remove-machine -m %[1]s %[3]s" and apply again, or finish "muster upgrade-controller", after which --prune chooses by health`, model, better, kept.ID)
 			case health[kept.ID] == Undecided:
-				return domain.Conflictf("--prune would remove machine %s and keep machine %s, whose agent has yet to reconnect and may be down; nothing was done. Apply again in a minute", better, kept.ID)
+				return domain.Conflictf("in model %s, --prune would remove machine %s and keep machine %s, whose agent has yet to reconnect and may be down; nothing was done. Apply again in a minute", model, better, kept.ID)
 			}
 		}
 	}

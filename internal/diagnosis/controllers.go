@@ -66,7 +66,7 @@ func (e Evidence) controllers() []Finding {
 				message += "; it does not answer"
 			}
 			findings = append(findings, Finding{Controllers, Warning, machineName(id), message,
-				fmt.Sprintf(`when it is back, run "muster maintenance %s --done"`, id)})
+				fmt.Sprintf(`when it is back, run "muster maintenance -m controller %s --done"`, id)})
 		case !e.Controllers.Membership.Has(machine.Member()):
 			findings = append(findings, Finding{Controllers, Warning, machineName(id), "it has not yet joined the other controllers",
 				fmt.Sprintf(`"muster show-machine -m controller %s" says what it is waiting for`, id)})

@@ -57,7 +57,7 @@ func (s *server) review(ctx context.Context, command *store.Declare) (notes map[
 	for _, entry := range difference.Existing {
 		notes[entry.ID] = entry.Note
 	}
-	return notes, declaration.CheckPrune(difference.Existing, started)
+	return notes, declaration.CheckPrune(at.model.Name, difference.Existing, started)
 }
 
 func (s scene) healthOf(p domain.Provisioning) declaration.Health {

@@ -59,5 +59,5 @@ func checkChoice(plan *musterv1.ApplyResponse, machines roster.Roster) error {
 			health[id] = declaration.Healthy
 		}
 	}
-	return declaration.CheckPrune(entries, health)
+	return declaration.CheckPrune(machines.Model, entries, health)
 }

@@ -161,9 +161,9 @@ func judgeHA(ids []string, cluster *musterv1.GetControllerResponse) Verdict {
 	verdict.add(votesSubject, state, text)
 
 	if len(down) > 0 && !starting {
-		verdict.Stalled = fmt.Sprintf(`controller machine %s is down; start it, or replace it with "muster remove-machine --force %s" and "muster enable-ha"`, down[0], down[0])
+		verdict.Stalled = fmt.Sprintf(`controller machine %s is down; start it, or replace it with "muster remove-machine -m controller --force %s" and "muster enable-ha"`, down[0], down[0])
 		if len(down) > 1 {
-			verdict.Stalled = fmt.Sprintf(`controller machines %s are down; start them, or replace them with "muster remove-machine --force %s" and "muster enable-ha"`, strings.Join(down, ", "), strings.Join(down, " "))
+			verdict.Stalled = fmt.Sprintf(`controller machines %s are down; start them, or replace them with "muster remove-machine -m controller --force %s" and "muster enable-ha"`, strings.Join(down, ", "), strings.Join(down, " "))
 		}
 	}
 	return verdict

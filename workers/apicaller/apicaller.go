@@ -22,6 +22,7 @@ import (
 	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/notify"
 	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/version"
 )
 
 const (
@@ -164,7 +165,7 @@ func (w *Worker) stayUntil(ctx context.Context, redirected <-chan struct{}) (las
 }
 
 func (w *Worker) attach(ctx context.Context) (last spell, err error) {
-	stream, err := w.client.Agent().Attach(ctx, &musterv1.AttachRequest{})
+	stream, err := w.client.Agent().Attach(ctx, &musterv1.AttachRequest{Version: version.Number})
 	if err != nil {
 		return last, err
 	}

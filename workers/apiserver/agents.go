@@ -38,7 +38,7 @@ func (s *server) MarkDead(ctx context.Context, _ *musterv1.MarkDeadRequest) (*mu
 	return &musterv1.MarkDeadResponse{}, err
 }
 
-func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *connect.ServerStream[musterv1.AttachResponse]) error {
+func (s *server) Attach(ctx context.Context, request *musterv1.AttachRequest, stream *connect.ServerStream[musterv1.AttachResponse]) error {
 	agent := callerOf(ctx).Identity
 	watch := s.store.Watch(store.Machine(agent.Machine))
 	defer watch.Close()
@@ -50,7 +50,9 @@ func (s *server) Attach(ctx context.Context, _ *musterv1.AttachRequest, stream *
 		_, news := s.agentNews.Get()
 		_, controllerNews := s.directory.Get()
 		assignment, err := aside(func() (*musterv1.AttachResponse, error) {
-			return store.Read(ctx, s.store, func(r store.Reader) (*musterv1.AttachResponse, error) { return s.assignmentOf(r, agent) })
+			return store.Read(ctx, s.store, func(r store.Reader) (*musterv1.AttachResponse, error) {
+				return s.assignmentOf(r, agent, request.GetVersion())
+			})
 		})
 		switch {
 		case err != nil:
@@ -109,7 +111,7 @@ func machineOf(r store.Reader, agent pki.Identity) (machine domain.Machine, remo
 	return machine, removed, err
 }
 
-func (s *server) assignmentOf(r store.Reader, agent pki.Identity) (*musterv1.AttachResponse, error) {
+func (s *server) assignmentOf(r store.Reader, agent pki.Identity, runs string) (*musterv1.AttachResponse, error) {
 	machine, removed, err := machineOf(r, agent)
 	if removed || err != nil {
 		return &musterv1.AttachResponse{Removed: removed}, err
@@ -139,6 +141,9 @@ func (s *server) assignmentOf(r store.Reader, agent pki.Identity) (*musterv1.Att
 	}
 	if assignment.Upgrade, err = upgradeFor(r, controllers.Cluster, shared.model, machine); err != nil {
 		return nil, err
+	}
+	if assignment.GetLife() == lives[domain.Alive] && wouldEraseItsState(controllers.Cluster, agent, runs) {
+		return withRoleUndecided(assignment), nil
 	}
 	if machine.Controller == nil {
 		return assignment, nil

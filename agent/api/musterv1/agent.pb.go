@@ -113,7 +113,9 @@ func (x *JoinResponse) GetCertificate() string {
 }
 
 type AttachRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The release that the agent runs. Agents of 0.1.0 leave it empty.
+	Version       string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -146,6 +148,13 @@ func (x *AttachRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use AttachRequest.ProtoReflect.Descriptor instead.
 func (*AttachRequest) Descriptor() ([]byte, []int) {
 	return file_muster_v1_agent_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AttachRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
 }
 
 type AttachResponse struct {
@@ -698,8 +707,9 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	"\vJoinRequest\x12/\n" +
 	"\x13certificate_request\x18\x01 \x01(\fR\x12certificateRequest\"0\n" +
 	"\fJoinResponse\x12 \n" +
-	"\vcertificate\x18\x01 \x01(\tR\vcertificate\"\x0f\n" +
-	"\rAttachRequest\"\xb4\x04\n" +
+	"\vcertificate\x18\x01 \x01(\tR\vcertificate\")\n" +
+	"\rAttachRequest\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\"\xb4\x04\n" +
 	"\x0eAttachResponse\x12\x18\n" +
 	"\aremoved\x18\x01 \x01(\bR\aremoved\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12)\n" +

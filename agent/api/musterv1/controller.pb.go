@@ -87,7 +87,9 @@ type GetControllerResponse struct {
 	Generation   uint64          `protobuf:"varint,14,opt,name=generation,proto3" json:"generation,omitempty"`
 	Stale        *Staleness      `protobuf:"bytes,15,opt,name=stale,proto3" json:"stale,omitempty"`
 	// The index of the last log entry that changed this controller's replica.
-	AppliedIndex  uint64 `protobuf:"varint,16,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	AppliedIndex uint64 `protobuf:"varint,16,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	// As in StatusResponse.
+	Superseded    string `protobuf:"bytes,17,opt,name=superseded,proto3" json:"superseded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -232,6 +234,13 @@ func (x *GetControllerResponse) GetAppliedIndex() uint64 {
 		return x.AppliedIndex
 	}
 	return 0
+}
+
+func (x *GetControllerResponse) GetSuperseded() string {
+	if x != nil {
+		return x.Superseded
+	}
+	return ""
 }
 
 type Member struct {
@@ -1019,7 +1028,7 @@ const file_muster_v1_controller_proto_rawDesc = "" +
 	"\x1amuster/v1/controller.proto\x12\tmuster.v1\x1a\x16muster/v1/config.proto\x1a\x16muster/v1/status.proto\"7\n" +
 	"\x14GetControllerRequest\x12\x1f\n" +
 	"\vallow_stale\x18\x01 \x01(\bR\n" +
-	"allowStale\"\x9c\x04\n" +
+	"allowStale\"\xbc\x04\n" +
 	"\x15GetControllerResponse\x12\x12\n" +
 	"\x04uuid\x18\x01 \x01(\tR\x04uuid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1041,7 +1050,10 @@ const file_muster_v1_controller_proto_rawDesc = "" +
 	"generation\x18\x0e \x01(\x04R\n" +
 	"generation\x12*\n" +
 	"\x05stale\x18\x0f \x01(\v2\x14.muster.v1.StalenessR\x05stale\x12#\n" +
-	"\rapplied_index\x18\x10 \x01(\x04R\fappliedIndex\"H\n" +
+	"\rapplied_index\x18\x10 \x01(\x04R\fappliedIndex\x12\x1e\n" +
+	"\n" +
+	"superseded\x18\x11 \x01(\tR\n" +
+	"superseded\"H\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x14\n" +

@@ -89,9 +89,12 @@ type StatusResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Model *ModelInfo             `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
 	// In numeric order, each host before its containers.
-	Machines      []*Machine             `protobuf:"bytes,2,rep,name=machines,proto3" json:"machines,omitempty"`
-	Stale         *Staleness             `protobuf:"bytes,3,opt,name=stale,proto3" json:"stale,omitempty"`
-	Timestamp     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
+	Machines  []*Machine             `protobuf:"bytes,2,rep,name=machines,proto3" json:"machines,omitempty"`
+	Stale     *Staleness             `protobuf:"bytes,3,opt,name=stale,proto3" json:"stale,omitempty"`
+	Timestamp *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
+	// Set if the cluster has been recovered or restored elsewhere, so that these
+	// controllers refuse every change. It says what to do.
+	Superseded    string `protobuf:"bytes,5,opt,name=superseded,proto3" json:"superseded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -152,6 +155,13 @@ func (x *StatusResponse) GetTimestamp() *timestamppb.Timestamp {
 		return x.Timestamp
 	}
 	return nil
+}
+
+func (x *StatusResponse) GetSuperseded() string {
+	if x != nil {
+		return x.Superseded
+	}
+	return ""
 }
 
 type ModelInfo struct {
@@ -915,12 +925,15 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1a\n" +
 	"\bmachines\x18\x02 \x03(\tR\bmachines\x12\x1f\n" +
 	"\vallow_stale\x18\x03 \x01(\bR\n" +
-	"allowStale\"\xd2\x01\n" +
+	"allowStale\"\xf2\x01\n" +
 	"\x0eStatusResponse\x12*\n" +
 	"\x05model\x18\x01 \x01(\v2\x14.muster.v1.ModelInfoR\x05model\x12.\n" +
 	"\bmachines\x18\x02 \x03(\v2\x12.muster.v1.MachineR\bmachines\x12*\n" +
 	"\x05stale\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\x05stale\x128\n" +
-	"\ttimestamp\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\"\xdf\x01\n" +
+	"\ttimestamp\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\x12\x1e\n" +
+	"\n" +
+	"superseded\x18\x05 \x01(\tR\n" +
+	"superseded\"\xdf\x01\n" +
 	"\tModelInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04uuid\x18\x02 \x01(\tR\x04uuid\x12\x14\n" +

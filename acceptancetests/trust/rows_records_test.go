@@ -21,6 +21,7 @@ func init() {
 		"LogService/SendLogs":   forAgents,
 
 		"UserService/AddUser":    forAdmins,
+		"UserService/EnableUser": forAdmins,
 		"UserService/ListUsers":  forReaders,
 		"UserService/Register":   {audience: invitees},
 		"UserService/RemoveUser": forAdmins,

@@ -24,6 +24,8 @@ type Cluster struct {
 	Config          config.Values `json:"config,omitempty"`
 	// ModelDefaults lie under every model's own config.
 	ModelDefaults config.Values `json:"model-defaults,omitempty"`
+	// KeyOwners says whose the SSH keys in ModelDefaults are.
+	KeyOwners KeyOwners `json:"key-owners,omitempty"`
 	// Version is the release that every controller has reached.
 	Version    string  `json:"version"`
 	Upgrade    Upgrade `json:"upgrade,omitzero"`
@@ -65,6 +67,8 @@ type Model struct {
 	Constraints constraints.Value `json:"constraints,omitzero"`
 	// Rollout names a release while the model lags behind the controllers.
 	Rollout Rollout `json:"rollout,omitzero"`
+	// KeyOwners says whose the SSH keys in Config are.
+	KeyOwners KeyOwners `json:"key-owners,omitempty"`
 }
 
 // EffectiveConfig lays the model's config over the cluster's model defaults.
@@ -150,6 +154,8 @@ type User struct {
 	Access Access   `json:"access"`
 	// Credentials are the certificates that are still good.
 	Credentials []CredentialID `json:"credentials"`
+	// Suspension is set from a restore until an admin enables or resets the user.
+	Suspension *Suspension `json:"suspension,omitempty"`
 }
 
 // Seed is the state that a cluster starts from. The bootstrapping client

@@ -32,7 +32,14 @@ func (c Initialise) apply(tx *tx) (Done, error) {
 	seed := c.Seed
 	seed.Model.Life, seed.Model.Cloud = domain.Alive, seed.Cloud.Name
 	seed.Cluster.ControllerModel = seed.Model.UUID
-	err := errors.Join(
+	var err error
+	if seed.Cluster.KeyOwners, err = tx.ownersIn(seed.Cluster.ModelDefaults, KeyRing{}, seed.Admin.Name); err != nil {
+		return Done{}, err
+	}
+	if seed.Model.KeyOwners, err = tx.ownersIn(seed.Model.Config, KeyRing{}, seed.Admin.Name); err != nil {
+		return Done{}, err
+	}
+	err = errors.Join(
 		tx.putCluster(seed.Cluster),
 		tx.putSingleton(secretsRecord, seed.Secrets),
 		tx.putCloud(seed.Cloud),

@@ -99,7 +99,11 @@ func (c SetModelConfig) apply(tx *tx) (changed []string, err error) {
 	if err := setting.Cloud.CheckSpaces(c.Set.DefaultSpace()); err != nil {
 		return nil, err
 	}
+	keys := setting.KeyRing()
 	setting.Model.Config, changed = c.on(setting.Model.Config)
+	if setting.Model.KeyOwners, err = tx.ownersIn(setting.Model.Config, keys, tx.origin.User); err != nil {
+		return nil, err
+	}
 	return changed, tx.putModel(setting.Model)
 }
 
@@ -124,7 +128,11 @@ func (c SetModelDefaults) apply(tx *tx) (changed []string, err error) {
 	if err := home.Cloud.CheckSpaces(c.Set.DefaultSpace()); err != nil {
 		return nil, err
 	}
+	keys := defaultKeys(cluster)
 	cluster.ModelDefaults, changed = c.on(cluster.ModelDefaults)
+	if cluster.KeyOwners, err = tx.ownersIn(cluster.ModelDefaults, keys, tx.origin.User); err != nil {
+		return nil, err
+	}
 	return changed, tx.putCluster(cluster)
 }
 

@@ -46,6 +46,9 @@ func (c AddModel) apply(tx *tx) (model domain.Model, err error) {
 		return model, err
 	}
 	model = domain.Model{UUID: c.UUID, Name: c.Name, Life: domain.Alive, Cloud: home.Model.Cloud, Config: c.Config}
+	if model.KeyOwners, err = tx.ownersIn(model.Config, defaultKeys(cluster), tx.origin.User); err != nil {
+		return model, err
+	}
 	return model, tx.putModel(model)
 }
 

@@ -16,7 +16,7 @@ type Restoration struct {
 	KeyDigest domain.Digest  `json:"key"`
 	// Skip is how many machine numbers may have been used since the backup.
 	Skip int `json:"skip"`
-	// Admin, if set, is one more certificate for the admin user.
+	// Admin, if set, is a new certificate for the admin user. Every other waits for enable-user.
 	Admin domain.CredentialID `json:"admin,omitempty"`
 	// Cloud, if set, is how the controllers' cloud is reached now.
 	Cloud *plugins.Cloud `json:"cloud,omitempty"`
@@ -64,18 +64,27 @@ func (c Restoration) found(tx *tx, cluster domain.Cluster, member domain.MemberI
 	return attempt.Machine, err
 }
 
+// admit lets in the restoring client, and nobody else.
 func (c Restoration) admit(tx *tx) error {
 	if c.Admin == "" {
 		return nil
+	}
+	switch namesake, err := tx.User(domain.AdminUser); {
+	case err != nil && domain.RefusalOf(err) != domain.NotFound:
+		return err
+	case err == nil && namesake.Access != domain.Superuser:
+		// Whoever had the name with less access does not gain more.
+		if _, err := tx.deleteUser(domain.AdminUser); err != nil {
+			return err
+		}
+	}
+	if err := tx.suspendUsers(); err != nil {
+		return err
 	}
 	admin, err := tx.User(domain.AdminUser)
 	if err != nil && domain.RefusalOf(err) != domain.NotFound {
 		return err
 	}
-	if admin.Access != domain.Superuser {
-		// Whoever had the name with less access does not gain more.
-		admin = domain.User{Name: domain.AdminUser, Access: domain.Superuser}
-	}
-	admin.Credentials = append(admin.Credentials, c.Admin)
+	admin.Name, admin.Access, admin.Credentials = domain.AdminUser, domain.Superuser, append(admin.Credentials, c.Admin)
 	return tx.putUser(admin)
 }

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
-	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/sshkeys"
 	"github.com/muster-ha/muster/plugins"
@@ -13,7 +15,8 @@ func init() {
 	register[ReportHostKeys]()
 	register[ChangeSSHKeys]()
 	audited(func(c ChangeSSHKeys, changes sshkeys.Changes) Deed {
-		deed := Deed{Action: "add-ssh-key", Model: c.Model, Details: details("added", fingerprints(changes.Added), "removed", fingerprints(changes.Removed))}
+		deed := Deed{Action: "add-ssh-key", Model: c.Model, Details: details(
+			"added", fingerprints(changes.Added), "removed", fingerprints(changes.Removed), "user", string(c.For))}
 		if len(c.Add) == 0 {
 			deed.Action = "remove-ssh-key"
 		}
@@ -57,6 +60,8 @@ type ChangeSSHKeys struct {
 	Add   []sshkeys.Key    `json:"add,omitempty"`
 	// Remove holds fingerprints and comments.
 	Remove []string `json:"remove,omitempty"`
+	// For is whose the added keys are, if not the caller's.
+	For domain.UserName `json:"for,omitempty"`
 }
 
 // Kind implements Command.
@@ -67,18 +72,48 @@ func (c ChangeSSHKeys) apply(tx *tx) (sshkeys.Changes, error) {
 	if err != nil {
 		return sshkeys.Changes{}, err
 	}
-	keys, changes, err := sshkeys.Edit(sshkeys.List(setting.Model.EffectiveConfig(setting.Cluster)[sshkeys.ConfigKey]), c.Add, c.Remove)
+	before := setting.KeyRing()
+	keys, changes, err := sshkeys.Edit(before.Keys, c.Add, c.Remove)
 	text := strings.Join(sshkeys.Lines(keys), "\n")
 	switch {
 	case err != nil:
 		return changes, domain.Invalidf("model %q: %v", setting.Model.Name, err)
 	case len(changes.Added) > 0 && len(text) > maxSSHKeysSize:
 		return changes, domain.Invalidf("model %q would have %d KiB of keys, and the limit is %d KiB", setting.Model.Name, len(text)>>10, maxSSHKeysSize>>10)
-	case len(changes.Added)+len(changes.Removed) == 0:
+	}
+	owners, err := c.owners(tx, before, keys)
+	if err != nil {
+		return changes, err
+	}
+	if len(changes.Added)+len(changes.Removed) == 0 && maps.EqualFunc(owners, before.Owners, slices.Equal) {
 		return changes, nil
 	}
-	setting.Model.Config, _ = ConfigChange{Set: config.Values{sshkeys.ConfigKey: text}}.on(setting.Model.Config)
-	return changes, tx.putModel(setting.Model)
+	return changes, tx.putKeyRing(c.Model, KeyRing{Keys: keys, Owners: owners})
+}
+
+// owners returns whose the keys are after the change.
+func (c ChangeSSHKeys) owners(tx *tx, before KeyRing, keys []sshkeys.Key) (domain.KeyOwners, error) {
+	if owned, err := tx.HasFormat(keyOwnersFormat); err != nil || !owned {
+		return nil, err
+	}
+	owner := cmp.Or(c.For, tx.origin.User)
+	// The keys of a user who has been removed meanwhile would never go.
+	user, err := tx.User(owner)
+	switch {
+	case owner == "":
+	case err != nil:
+		return nil, err
+	case len(user.Credentials) == 0 && user.Suspension != nil:
+		return nil, domain.Conflictf(`user %q is suspended; first run "muster enable-user %s"`, owner, owner)
+	}
+	after := before.replaced(keys, owner)
+	for _, key := range c.Add {
+		// A key with no owner may be anyone's, so it is given one only by name.
+		if c.For != "" || len(after.Owners[key.Fingerprint]) > 0 {
+			after.share(key, owner)
+		}
+	}
+	return after.Owners, nil
 }
 
 func fingerprints(keys []sshkeys.Key) string {

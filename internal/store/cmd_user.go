@@ -24,8 +24,8 @@ func init() {
 		return Deed{Action: "reset-admin", Details: details("name", string(c.User))}
 	})
 	audited(func(RegisterUser, Done) Deed { return Deed{Action: "register"} })
-	audited(func(c RemoveUser, _ Done) Deed {
-		return Deed{Action: "remove-user", Details: details("name", string(c.User))}
+	audited(func(c RemoveUser, removal UserRemoval) Deed {
+		return Deed{Action: "remove-user", Details: details("name", string(c.User), "removed-keys", userFingerprints(removal.Keys))}
 	})
 }
 
@@ -43,7 +43,8 @@ func (tx *tx) putInvitation(invitation domain.Invitation) error {
 	return tx.put(invitation, `REPLACE INTO invitation (user, record) VALUES (?, ?)`, invitation.User)
 }
 
-// invite leaves a user with no certificate, and with this invitation alone.
+// invite leaves a user with no certificate, and with this invitation alone. That
+// ends a suspension, and what it held never comes back.
 func (tx *tx) invite(invitation domain.Invitation, access domain.Access) (domain.Invitation, error) {
 	return invitation, errors.Join(tx.putUser(domain.User{Name: invitation.User, Access: access}), tx.putInvitation(invitation))
 }
@@ -132,12 +133,15 @@ func (c RegisterUser) apply(tx *tx) (Done, error) {
 	if err != nil {
 		return Done{}, err
 	}
+	if err := user.CheckMayRegister(); err != nil {
+		return Done{}, err
+	}
 	invitation.KeyDigest, user.Credentials = c.KeyDigest, append(user.Credentials, c.Credential)
 	return Done{}, errors.Join(tx.putInvitation(invitation), tx.putUser(user))
 }
 
-// RemoveUser deletes a user. Credential ids are random, so a later user of the
-// same name has none of this one's.
+// RemoveUser deletes a user, and the SSH keys that are theirs alone. Credential
+// ids are random, so a later user of the same name has none of this one's.
 type RemoveUser struct {
 	User domain.UserName `json:"user"`
 }
@@ -145,14 +149,33 @@ type RemoveUser struct {
 // Kind implements Command.
 func (RemoveUser) Kind() Kind { return "remove-user" }
 
-func (c RemoveUser) apply(tx *tx) (Done, error) {
+func (c RemoveUser) apply(tx *tx) (UserRemoval, error) {
 	user, err := tx.User(c.User)
 	if err == nil {
 		err = tx.keepAnAdmin(user)
 	}
 	if err != nil {
-		return Done{}, err
+		return UserRemoval{}, err
+	}
+	keys, err := tx.deleteUser(c.User)
+	return UserRemoval{Keys: keys}, err
+}
+
+// UserRemoval is what RemoveUser did.
+type UserRemoval struct {
+	// Keys are the SSH keys that went with the user.
+	Keys []domain.UserKey `json:"keys,omitempty"`
+}
+
+// deleteUser returns the SSH keys that went with the user.
+func (tx *tx) deleteUser(name domain.UserName) ([]domain.UserKey, error) {
+	_, removed, err := tx.takeKeysOf(name)
+	if err != nil {
+		return nil, err
 	}
 	tx.touch(Settings())
-	return Done{}, errors.Join(tx.exec(`DELETE FROM invitation WHERE user = ?`, c.User), tx.exec(`DELETE FROM user WHERE name = ?`, c.User))
+	if err := tx.exec(`DELETE FROM invitation WHERE user = ?`, name); err != nil {
+		return nil, err
+	}
+	return removed, tx.exec(`DELETE FROM user WHERE name = ?`, name)
 }

@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -26,8 +27,12 @@ func keysDigest(model config.Values) string {
 
 func (s *server) ListSSHKeys(ctx context.Context, request *musterv1.ListSSHKeysRequest) (*musterv1.ListSSHKeysResponse, error) {
 	setting, err := s.setting(ctx, request.GetModel())
-	keys := sshkeys.List(setting.Model.EffectiveConfig(setting.Cluster)[sshkeys.ConfigKey])
-	return &musterv1.ListSSHKeysResponse{Keys: describeKeys(keys)}, err
+	ring := setting.KeyRing()
+	keys := describeKeys(ring.Keys)
+	for _, key := range keys {
+		key.Owners = domain.Strings(ring.Owners[key.GetFingerprint()])
+	}
+	return &musterv1.ListSSHKeysResponse{Keys: keys}, err
 }
 
 func (s *server) ChangeSSHKeys(ctx context.Context, request *musterv1.ChangeSSHKeysRequest) (*musterv1.ChangeSSHKeysResponse, error) {
@@ -40,6 +45,9 @@ func (s *server) ChangeSSHKeys(ctx context.Context, request *musterv1.ChangeSSHK
 		return nil, invalid(err)
 	}
 	change := store.ChangeSSHKeys{Model: setting.Model.UUID, Add: sshkeys.List(add[sshkeys.ConfigKey])}
+	if change.For, err = s.keyOwner(ctx, request.GetUser()); err != nil {
+		return nil, err
+	}
 	for _, name := range request.GetRemove() {
 		if strings.Contains(name, "PRIVATE KEY-----") {
 			return nil, domain.Invalidf("this is a private key; name the key by its fingerprint or comment")
@@ -56,6 +64,38 @@ func (s *server) ChangeSSHKeys(ctx context.Context, request *musterv1.ChangeSSHK
 	return &musterv1.ChangeSSHKeysResponse{
 		Added: describeKeys(changes.Added), Removed: describeKeys(changes.Removed), Present: describeKeys(changes.Present),
 	}, err
+}
+
+// keyOwner checks the name of the user whom keys are added for, which may be "".
+func (s *server) keyOwner(ctx context.Context, name string) (domain.UserName, error) {
+	if name == "" {
+		return "", nil
+	}
+	if err := s.store.View(ctx, store.Reader.CheckKeyOwners); err != nil {
+		return "", err
+	}
+	return domain.ParseUserName(name)
+}
+
+// describeUserKeys names the model of each key.
+func (s *server) describeUserKeys(ctx context.Context, keys []domain.UserKey) ([]*musterv1.UserSSHKey, error) {
+	models, err := store.Read(ctx, s.store, store.Reader.Models)
+	if err != nil {
+		return nil, err
+	}
+	names := map[domain.ModelUUID]string{}
+	for _, model := range models {
+		names[model.UUID] = model.Name
+	}
+	var described []*musterv1.UserSSHKey
+	for _, of := range keys {
+		for _, key := range sshkeys.List(of.Line) {
+			described = append(described, &musterv1.UserSSHKey{
+				Model: cmp.Or(names[of.Model], string(of.Model)), Fingerprint: key.Fingerprint, Comment: key.Comment,
+			})
+		}
+	}
+	return described, nil
 }
 
 func describeKeys(keys []sshkeys.Key) []*musterv1.SSHKey {

@@ -21,6 +21,7 @@ func init() {
 		v1.UserServiceAddUserProcedure:    writers,
 		v1.UserServiceResetUserProcedure:  writers,
 		v1.UserServiceRemoveUserProcedure: writers,
+		v1.UserServiceEnableUserProcedure: writers,
 		v1.UserServiceRegisterProcedure:   invitees,
 		v1.UserServiceResetAdminProcedure: controllerAgents,
 	})
@@ -59,7 +60,7 @@ func (s *server) ListUsers(ctx context.Context, _ *musterv1.ListUsersRequest) (*
 }
 
 func describeUser(user domain.User) *musterv1.User {
-	described := &musterv1.User{Name: string(user.Name), Registered: len(user.Credentials) > 0}
+	described := &musterv1.User{Name: string(user.Name), Registered: len(user.Credentials) > 0, Suspended: user.Suspension != nil}
 	for wire, access := range accesses {
 		if access == user.Access {
 			described.Access = wire
@@ -140,14 +141,41 @@ func (s *server) RemoveUser(ctx context.Context, request *musterv1.RemoveUserReq
 	if err != nil {
 		return nil, err
 	}
-	_, err = write(ctx, s, store.RemoveUser{User: user})
-	return &musterv1.RemoveUserResponse{}, err
+	removal, err := write(ctx, s, store.RemoveUser{User: user})
+	if err != nil {
+		return nil, err
+	}
+	keys, err := s.describeUserKeys(ctx, removal.Keys)
+	return &musterv1.RemoveUserResponse{RemovedKeys: keys}, err
+}
+
+func (s *server) EnableUser(ctx context.Context, request *musterv1.EnableUserRequest) (*musterv1.EnableUserResponse, error) {
+	if err := s.readmit(ctx, writers); err != nil {
+		return nil, err
+	}
+	user, err := domain.ParseUserName(request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	enabled, err := write(ctx, s, store.EnableUser{User: user})
+	if err != nil {
+		return nil, err
+	}
+	keys, err := s.describeUserKeys(ctx, enabled.Keys)
+	return &musterv1.EnableUserResponse{WasSuspended: enabled.WasSuspended, AddedKeys: keys}, err
 }
 
 // spendInvitation writes nothing for a token that is no longer good, or whoever
 // holds one could fill the audit log with refusals.
 func (s *server) spendInvitation(ctx context.Context, invitee pki.Identity, key domain.Digest) error {
 	invitation, err := s.invitationOf(ctx, invitee)
+	if err != nil {
+		return err
+	}
+	user, err := store.Read(ctx, s.store, func(r store.Reader) (domain.User, error) { return r.User(invitee.User) })
+	if err == nil {
+		err = user.CheckMayRegister()
+	}
 	if err != nil {
 		return err
 	}
@@ -177,7 +205,7 @@ func (s *server) Register(ctx context.Context, request *musterv1.RegisterRequest
 	if err != nil {
 		return nil, err
 	}
-	who.Cluster = setting.Cluster.UUID
+	who.Cluster, who.Generation = setting.Cluster.UUID, setting.Cluster.Generation
 	return store.Read(ctx, s.store, func(r store.Reader) (*musterv1.RegisterResponse, error) {
 		user, err := r.User(who.User)
 		if err != nil {

@@ -244,8 +244,11 @@ type SSHKey struct {
 	// As in authorized_keys.
 	Line string `protobuf:"bytes,1,opt,name=line,proto3" json:"line,omitempty"`
 	// As ssh-keygen -l shows it: SHA256:...
-	Fingerprint   string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
-	Comment       string `protobuf:"bytes,3,opt,name=comment,proto3" json:"comment,omitempty"`
+	Fingerprint string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Comment     string `protobuf:"bytes,3,opt,name=comment,proto3" json:"comment,omitempty"`
+	// The users whose key it is. It goes when the last of them is removed. Set
+	// only by ListSSHKeys, and empty for a key from before release 0.2.0.
+	Owners        []string `protobuf:"bytes,4,rep,name=owners,proto3" json:"owners,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -299,6 +302,13 @@ func (x *SSHKey) GetComment() string {
 		return x.Comment
 	}
 	return ""
+}
+
+func (x *SSHKey) GetOwners() []string {
+	if x != nil {
+		return x.Owners
+	}
+	return nil
 }
 
 type ListSSHKeysRequest struct {
@@ -395,7 +405,9 @@ type ChangeSSHKeysRequest struct {
 	// Each as in authorized_keys.
 	Add []string `protobuf:"bytes,2,rep,name=add,proto3" json:"add,omitempty"`
 	// Each a fingerprint, a comment or a whole key.
-	Remove        []string `protobuf:"bytes,3,rep,name=remove,proto3" json:"remove,omitempty"`
+	Remove []string `protobuf:"bytes,3,rep,name=remove,proto3" json:"remove,omitempty"`
+	// Whose the added keys are; the caller's if empty.
+	User          string `protobuf:"bytes,4,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -449,6 +461,13 @@ func (x *ChangeSSHKeysRequest) GetRemove() []string {
 		return x.Remove
 	}
 	return nil
+}
+
+func (x *ChangeSSHKeysRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
 }
 
 type ChangeSSHKeysResponse struct {
@@ -643,19 +662,21 @@ const file_muster_v1_ssh_proto_rawDesc = "" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\"$\n" +
 	"\x0eTunnelResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"X\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"p\n" +
 	"\x06SSHKey\x12\x12\n" +
 	"\x04line\x18\x01 \x01(\tR\x04line\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x18\n" +
-	"\acomment\x18\x03 \x01(\tR\acomment\"*\n" +
+	"\acomment\x18\x03 \x01(\tR\acomment\x12\x16\n" +
+	"\x06owners\x18\x04 \x03(\tR\x06owners\"*\n" +
 	"\x12ListSSHKeysRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\"<\n" +
 	"\x13ListSSHKeysResponse\x12%\n" +
-	"\x04keys\x18\x01 \x03(\v2\x11.muster.v1.SSHKeyR\x04keys\"V\n" +
+	"\x04keys\x18\x01 \x03(\v2\x11.muster.v1.SSHKeyR\x04keys\"j\n" +
 	"\x14ChangeSSHKeysRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x10\n" +
 	"\x03add\x18\x02 \x03(\tR\x03add\x12\x16\n" +
-	"\x06remove\x18\x03 \x03(\tR\x06remove\"\x9a\x01\n" +
+	"\x06remove\x18\x03 \x03(\tR\x06remove\x12\x12\n" +
+	"\x04user\x18\x04 \x01(\tR\x04user\"\x9a\x01\n" +
 	"\x15ChangeSSHKeysResponse\x12'\n" +
 	"\x05added\x18\x01 \x03(\v2\x11.muster.v1.SSHKeyR\x05added\x12+\n" +
 	"\aremoved\x18\x02 \x03(\v2\x11.muster.v1.SSHKeyR\aremoved\x12+\n" +

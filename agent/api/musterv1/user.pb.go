@@ -80,8 +80,11 @@ type User struct {
 	// Whether the user has a certificate.
 	Registered bool `protobuf:"varint,3,opt,name=registered,proto3" json:"registered,omitempty"`
 	// Set while the user has a token that has not been used.
-	TokenExpires  *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=token_expires,json=tokenExpires,proto3" json:"token_expires,omitempty"`
-	TokenExpired  bool                   `protobuf:"varint,5,opt,name=token_expired,json=tokenExpired,proto3" json:"token_expired,omitempty"`
+	TokenExpires *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=token_expires,json=tokenExpires,proto3" json:"token_expires,omitempty"`
+	TokenExpired bool                   `protobuf:"varint,5,opt,name=token_expired,json=tokenExpired,proto3" json:"token_expired,omitempty"`
+	// What the user had before a restore waits for EnableUser. Such a user is
+	// registered only if the restore gave them a new certificate.
+	Suspended     bool `protobuf:"varint,6,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +150,13 @@ func (x *User) GetTokenExpires() *timestamppb.Timestamp {
 func (x *User) GetTokenExpired() bool {
 	if x != nil {
 		return x.TokenExpired
+	}
+	return false
+}
+
+func (x *User) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
 	}
 	return false
 }
@@ -645,6 +655,7 @@ func (x *RemoveUserRequest) GetName() string {
 
 type RemoveUserResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	RemovedKeys   []*UserSSHKey          `protobuf:"bytes,1,rep,name=removed_keys,json=removedKeys,proto3" json:"removed_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -679,6 +690,172 @@ func (*RemoveUserResponse) Descriptor() ([]byte, []int) {
 	return file_muster_v1_user_proto_rawDescGZIP(), []int{11}
 }
 
+func (x *RemoveUserResponse) GetRemovedKeys() []*UserSSHKey {
+	if x != nil {
+		return x.RemovedKeys
+	}
+	return nil
+}
+
+// UserSSHKey is an SSH key that went, or came back, with its owner.
+type UserSSHKey struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the model defaults.
+	Model         string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	Fingerprint   string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Comment       string `protobuf:"bytes,3,opt,name=comment,proto3" json:"comment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UserSSHKey) Reset() {
+	*x = UserSSHKey{}
+	mi := &file_muster_v1_user_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UserSSHKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UserSSHKey) ProtoMessage() {}
+
+func (x *UserSSHKey) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_user_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UserSSHKey.ProtoReflect.Descriptor instead.
+func (*UserSSHKey) Descriptor() ([]byte, []int) {
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *UserSSHKey) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *UserSSHKey) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *UserSSHKey) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+type EnableUserRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EnableUserRequest) Reset() {
+	*x = EnableUserRequest{}
+	mi := &file_muster_v1_user_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EnableUserRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EnableUserRequest) ProtoMessage() {}
+
+func (x *EnableUserRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_user_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EnableUserRequest.ProtoReflect.Descriptor instead.
+func (*EnableUserRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *EnableUserRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type EnableUserResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// False if there was nothing to do.
+	WasSuspended  bool          `protobuf:"varint,1,opt,name=was_suspended,json=wasSuspended,proto3" json:"was_suspended,omitempty"`
+	AddedKeys     []*UserSSHKey `protobuf:"bytes,2,rep,name=added_keys,json=addedKeys,proto3" json:"added_keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EnableUserResponse) Reset() {
+	*x = EnableUserResponse{}
+	mi := &file_muster_v1_user_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EnableUserResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EnableUserResponse) ProtoMessage() {}
+
+func (x *EnableUserResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_user_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EnableUserResponse.ProtoReflect.Descriptor instead.
+func (*EnableUserResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *EnableUserResponse) GetWasSuspended() bool {
+	if x != nil {
+		return x.WasSuspended
+	}
+	return false
+}
+
+func (x *EnableUserResponse) GetAddedKeys() []*UserSSHKey {
+	if x != nil {
+		return x.AddedKeys
+	}
+	return nil
+}
+
 type RegisterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A PKCS #10 request, in DER.
@@ -689,7 +866,7 @@ type RegisterRequest struct {
 
 func (x *RegisterRequest) Reset() {
 	*x = RegisterRequest{}
-	mi := &file_muster_v1_user_proto_msgTypes[12]
+	mi := &file_muster_v1_user_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -701,7 +878,7 @@ func (x *RegisterRequest) String() string {
 func (*RegisterRequest) ProtoMessage() {}
 
 func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[12]
+	mi := &file_muster_v1_user_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -714,7 +891,7 @@ func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterRequest.ProtoReflect.Descriptor instead.
 func (*RegisterRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RegisterRequest) GetCertificateRequest() []byte {
@@ -738,7 +915,7 @@ type RegisterResponse struct {
 
 func (x *RegisterResponse) Reset() {
 	*x = RegisterResponse{}
-	mi := &file_muster_v1_user_proto_msgTypes[13]
+	mi := &file_muster_v1_user_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -750,7 +927,7 @@ func (x *RegisterResponse) String() string {
 func (*RegisterResponse) ProtoMessage() {}
 
 func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[13]
+	mi := &file_muster_v1_user_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -763,7 +940,7 @@ func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterResponse.ProtoReflect.Descriptor instead.
 func (*RegisterResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RegisterResponse) GetCertificate() string {
@@ -805,7 +982,7 @@ var File_muster_v1_user_proto protoreflect.FileDescriptor
 
 const file_muster_v1_user_proto_rawDesc = "" +
 	"\n" +
-	"\x14muster/v1/user.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcb\x01\n" +
+	"\x14muster/v1/user.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe9\x01\n" +
 	"\x04User\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x06access\x18\x02 \x01(\x0e2\x11.muster.v1.AccessR\x06access\x12\x1e\n" +
@@ -813,7 +990,8 @@ const file_muster_v1_user_proto_rawDesc = "" +
 	"registered\x18\x03 \x01(\bR\n" +
 	"registered\x12?\n" +
 	"\rtoken_expires\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\ftokenExpires\x12#\n" +
-	"\rtoken_expired\x18\x05 \x01(\bR\ftokenExpired\"\xcf\x01\n" +
+	"\rtoken_expired\x18\x05 \x01(\bR\ftokenExpired\x12\x1c\n" +
+	"\tsuspended\x18\x06 \x01(\bR\tsuspended\"\xcf\x01\n" +
 	"\n" +
 	"Invitation\x12'\n" +
 	"\x0fcontroller_name\x18\x01 \x01(\tR\x0econtrollerName\x12#\n" +
@@ -846,8 +1024,20 @@ const file_muster_v1_user_proto_rawDesc = "" +
 	"invitation\x18\x01 \x01(\v2\x15.muster.v1.InvitationR\n" +
 	"invitation\"'\n" +
 	"\x11RemoveUserRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x14\n" +
-	"\x12RemoveUserResponse\"B\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"N\n" +
+	"\x12RemoveUserResponse\x128\n" +
+	"\fremoved_keys\x18\x01 \x03(\v2\x15.muster.v1.UserSSHKeyR\vremovedKeys\"^\n" +
+	"\n" +
+	"UserSSHKey\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12 \n" +
+	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x18\n" +
+	"\acomment\x18\x03 \x01(\tR\acomment\"'\n" +
+	"\x11EnableUserRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"o\n" +
+	"\x12EnableUserResponse\x12#\n" +
+	"\rwas_suspended\x18\x01 \x01(\bR\fwasSuspended\x124\n" +
+	"\n" +
+	"added_keys\x18\x02 \x03(\v2\x15.muster.v1.UserSSHKeyR\taddedKeys\"B\n" +
 	"\x0fRegisterRequest\x12/\n" +
 	"\x13certificate_request\x18\x01 \x01(\fR\x12certificateRequest\"\xa6\x01\n" +
 	"\x10RegisterResponse\x12 \n" +
@@ -860,13 +1050,15 @@ const file_muster_v1_user_proto_rawDesc = "" +
 	"\x06Access\x12\x16\n" +
 	"\x12ACCESS_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vACCESS_READ\x10\x01\x12\x14\n" +
-	"\x10ACCESS_SUPERUSER\x10\x022\xba\x03\n" +
+	"\x10ACCESS_SUPERUSER\x10\x022\x85\x04\n" +
 	"\vUserService\x12F\n" +
 	"\tListUsers\x12\x1b.muster.v1.ListUsersRequest\x1a\x1c.muster.v1.ListUsersResponse\x12@\n" +
 	"\aAddUser\x12\x19.muster.v1.AddUserRequest\x1a\x1a.muster.v1.AddUserResponse\x12F\n" +
 	"\tResetUser\x12\x1b.muster.v1.ResetUserRequest\x1a\x1c.muster.v1.ResetUserResponse\x12I\n" +
 	"\n" +
-	"RemoveUser\x12\x1c.muster.v1.RemoveUserRequest\x1a\x1d.muster.v1.RemoveUserResponse\x12C\n" +
+	"RemoveUser\x12\x1c.muster.v1.RemoveUserRequest\x1a\x1d.muster.v1.RemoveUserResponse\x12I\n" +
+	"\n" +
+	"EnableUser\x12\x1c.muster.v1.EnableUserRequest\x1a\x1d.muster.v1.EnableUserResponse\x12C\n" +
 	"\bRegister\x12\x1a.muster.v1.RegisterRequest\x1a\x1b.muster.v1.RegisterResponse\x12I\n" +
 	"\n" +
 	"ResetAdmin\x12\x1c.muster.v1.ResetAdminRequest\x1a\x1d.muster.v1.ResetAdminResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
@@ -884,7 +1076,7 @@ func file_muster_v1_user_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_user_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_v1_user_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_muster_v1_user_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_muster_v1_user_proto_goTypes = []any{
 	(Access)(0),                   // 0: muster.v1.Access
 	(*User)(nil),                  // 1: muster.v1.User
@@ -899,40 +1091,47 @@ var file_muster_v1_user_proto_goTypes = []any{
 	(*ResetAdminResponse)(nil),    // 10: muster.v1.ResetAdminResponse
 	(*RemoveUserRequest)(nil),     // 11: muster.v1.RemoveUserRequest
 	(*RemoveUserResponse)(nil),    // 12: muster.v1.RemoveUserResponse
-	(*RegisterRequest)(nil),       // 13: muster.v1.RegisterRequest
-	(*RegisterResponse)(nil),      // 14: muster.v1.RegisterResponse
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
+	(*UserSSHKey)(nil),            // 13: muster.v1.UserSSHKey
+	(*EnableUserRequest)(nil),     // 14: muster.v1.EnableUserRequest
+	(*EnableUserResponse)(nil),    // 15: muster.v1.EnableUserResponse
+	(*RegisterRequest)(nil),       // 16: muster.v1.RegisterRequest
+	(*RegisterResponse)(nil),      // 17: muster.v1.RegisterResponse
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
 }
 var file_muster_v1_user_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.User.access:type_name -> muster.v1.Access
-	15, // 1: muster.v1.User.token_expires:type_name -> google.protobuf.Timestamp
-	15, // 2: muster.v1.Invitation.expires:type_name -> google.protobuf.Timestamp
+	18, // 1: muster.v1.User.token_expires:type_name -> google.protobuf.Timestamp
+	18, // 2: muster.v1.Invitation.expires:type_name -> google.protobuf.Timestamp
 	1,  // 3: muster.v1.ListUsersResponse.users:type_name -> muster.v1.User
 	0,  // 4: muster.v1.AddUserRequest.access:type_name -> muster.v1.Access
-	16, // 5: muster.v1.AddUserRequest.valid_for:type_name -> google.protobuf.Duration
+	19, // 5: muster.v1.AddUserRequest.valid_for:type_name -> google.protobuf.Duration
 	2,  // 6: muster.v1.AddUserResponse.invitation:type_name -> muster.v1.Invitation
-	16, // 7: muster.v1.ResetUserRequest.valid_for:type_name -> google.protobuf.Duration
+	19, // 7: muster.v1.ResetUserRequest.valid_for:type_name -> google.protobuf.Duration
 	2,  // 8: muster.v1.ResetUserResponse.invitation:type_name -> muster.v1.Invitation
 	2,  // 9: muster.v1.ResetAdminResponse.invitation:type_name -> muster.v1.Invitation
-	1,  // 10: muster.v1.RegisterResponse.user:type_name -> muster.v1.User
-	3,  // 11: muster.v1.UserService.ListUsers:input_type -> muster.v1.ListUsersRequest
-	5,  // 12: muster.v1.UserService.AddUser:input_type -> muster.v1.AddUserRequest
-	7,  // 13: muster.v1.UserService.ResetUser:input_type -> muster.v1.ResetUserRequest
-	11, // 14: muster.v1.UserService.RemoveUser:input_type -> muster.v1.RemoveUserRequest
-	13, // 15: muster.v1.UserService.Register:input_type -> muster.v1.RegisterRequest
-	9,  // 16: muster.v1.UserService.ResetAdmin:input_type -> muster.v1.ResetAdminRequest
-	4,  // 17: muster.v1.UserService.ListUsers:output_type -> muster.v1.ListUsersResponse
-	6,  // 18: muster.v1.UserService.AddUser:output_type -> muster.v1.AddUserResponse
-	8,  // 19: muster.v1.UserService.ResetUser:output_type -> muster.v1.ResetUserResponse
-	12, // 20: muster.v1.UserService.RemoveUser:output_type -> muster.v1.RemoveUserResponse
-	14, // 21: muster.v1.UserService.Register:output_type -> muster.v1.RegisterResponse
-	10, // 22: muster.v1.UserService.ResetAdmin:output_type -> muster.v1.ResetAdminResponse
-	17, // [17:23] is the sub-list for method output_type
-	11, // [11:17] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	13, // 10: muster.v1.RemoveUserResponse.removed_keys:type_name -> muster.v1.UserSSHKey
+	13, // 11: muster.v1.EnableUserResponse.added_keys:type_name -> muster.v1.UserSSHKey
+	1,  // 12: muster.v1.RegisterResponse.user:type_name -> muster.v1.User
+	3,  // 13: muster.v1.UserService.ListUsers:input_type -> muster.v1.ListUsersRequest
+	5,  // 14: muster.v1.UserService.AddUser:input_type -> muster.v1.AddUserRequest
+	7,  // 15: muster.v1.UserService.ResetUser:input_type -> muster.v1.ResetUserRequest
+	11, // 16: muster.v1.UserService.RemoveUser:input_type -> muster.v1.RemoveUserRequest
+	14, // 17: muster.v1.UserService.EnableUser:input_type -> muster.v1.EnableUserRequest
+	16, // 18: muster.v1.UserService.Register:input_type -> muster.v1.RegisterRequest
+	9,  // 19: muster.v1.UserService.ResetAdmin:input_type -> muster.v1.ResetAdminRequest
+	4,  // 20: muster.v1.UserService.ListUsers:output_type -> muster.v1.ListUsersResponse
+	6,  // 21: muster.v1.UserService.AddUser:output_type -> muster.v1.AddUserResponse
+	8,  // 22: muster.v1.UserService.ResetUser:output_type -> muster.v1.ResetUserResponse
+	12, // 23: muster.v1.UserService.RemoveUser:output_type -> muster.v1.RemoveUserResponse
+	15, // 24: muster.v1.UserService.EnableUser:output_type -> muster.v1.EnableUserResponse
+	17, // 25: muster.v1.UserService.Register:output_type -> muster.v1.RegisterResponse
+	10, // 26: muster.v1.UserService.ResetAdmin:output_type -> muster.v1.ResetAdminResponse
+	20, // [20:27] is the sub-list for method output_type
+	13, // [13:20] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_user_proto_init() }
@@ -946,7 +1145,7 @@ func file_muster_v1_user_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_user_proto_rawDesc), len(file_muster_v1_user_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   14,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

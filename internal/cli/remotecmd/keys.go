@@ -24,13 +24,7 @@ type listedKey struct {
 	Fingerprint string      `json:"fingerprint"       yaml:"fingerprint"`
 	Comment     machineText `json:"comment,omitempty" yaml:"comment,omitempty"`
 	Key         machineText `json:"key"               yaml:"key"`
-}
-
-func keyName(fingerprint, comment string) string {
-	if comment == "" {
-		return fingerprint
-	}
-	return fmt.Sprintf("%s (%s)", fingerprint, comment)
+	Owners      []string    `json:"owners,omitempty"  yaml:"owners,omitempty"`
 }
 
 func listKeysCommand(env *command.Env) *cobra.Command {
@@ -45,7 +39,7 @@ func listKeysCommand(env *command.Env) *cobra.Command {
 	full := cmd.Flags().Bool("full", false, "show whole keys, and not fingerprints")
 	output := command.OutputFlags(env, cmd, plainFormat, command.Formats[[]listedKey]{plainFormat: func(w io.Writer, keys []listedKey) error {
 		for _, key := range keys {
-			line := keyName(key.Fingerprint, string(key.Comment))
+			line := sshkeys.Name(key.Fingerprint, string(key.Comment))
 			if *full {
 				line = string(key.Key)
 			}
@@ -67,7 +61,9 @@ func listKeysCommand(env *command.Env) *cobra.Command {
 		}
 		keys := []listedKey{}
 		for _, key := range listing.GetKeys() {
-			keys = append(keys, listedKey{Fingerprint: key.GetFingerprint(), Comment: machineText(key.GetComment()), Key: machineText(key.GetLine())})
+			keys = append(keys, listedKey{
+				Fingerprint: key.GetFingerprint(), Comment: machineText(key.GetComment()), Key: machineText(key.GetLine()), Owners: key.GetOwners(),
+			})
 		}
 		if len(keys) == 0 {
 			env.Infof("model %q has no SSH keys", conn.Model)
@@ -84,15 +80,19 @@ func addKeyCommand(env *command.Env) *cobra.Command {
 		Long: `Add public keys to the model's authorized-keys. Give each as its text, or name a
 file of them; - is standard input.
 
-Running machines get them at once, and one that is down when it comes back.`,
+Running machines get them at once, and one that is down when it comes back.
+
+The keys are yours, or with --user another user's. remove-user takes a key out of
+every model when it removes the key's last owner.`,
 		Example: `  muster add-ssh-key ~/.ssh/id_ed25519.pub
-  muster add-ssh-key -m web "$(cat colleague.pub)"`,
+  muster add-ssh-key -m web --user bob "$(cat colleague.pub)"`,
 		Args: command.Needs("key"),
 	}
 	target := command.ModelFlags(env, cmd)
+	user := cmd.Flags().String("user", "", "the `name` of the user whose keys these are (default: you)")
 	cmd.SetFlagErrorFunc(keyFlagError)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request := &musterv1.ChangeSSHKeysRequest{}
+		request := &musterv1.ChangeSSHKeysRequest{User: *user}
 		for i, arg := range args {
 			lines, err := keysIn(arg, i+1, env.Stdin)
 			if err != nil {
@@ -175,13 +175,16 @@ func changeKeys(ctx context.Context, env *command.Env, target *command.Target, r
 	request.Model = conn.Model
 	changes, err := command.Call(ctx, conn.SSH().ChangeSSHKeys, request)
 	for _, key := range changes.GetAdded() {
-		env.Infof("added %s to model %q", keyName(key.GetFingerprint(), key.GetComment()), conn.Model)
+		env.Infof("added %s to model %q", sshkeys.Name(key.GetFingerprint(), key.GetComment()), conn.Model)
 	}
 	for _, key := range changes.GetPresent() {
-		env.Infof("model %q already has %s; to change its comment or options, remove it first", conn.Model, keyName(key.GetFingerprint(), key.GetComment()))
+		env.Infof("model %q already has %s; to change its comment or options, remove it first", conn.Model, sshkeys.Name(key.GetFingerprint(), key.GetComment()))
+	}
+	if err == nil && request.GetUser() != "" {
+		env.Infof("user %q owns the keys given", request.GetUser())
 	}
 	for _, key := range changes.GetRemoved() {
-		env.Infof("removed %s from model %q", keyName(key.GetFingerprint(), key.GetComment()), conn.Model)
+		env.Infof("removed %s from model %q", sshkeys.Name(key.GetFingerprint(), key.GetComment()), conn.Model)
 	}
 	return err
 }

@@ -16,9 +16,11 @@ const timeLayout = "02 Jan 2006 15:04:05Z07:00"
 type userView struct {
 	Name   string        `json:"user-name" yaml:"user-name"`
 	Access domain.Access `json:"access" yaml:"access"`
-	// State is "registered", "invited" or "token expired".
+	// State is "registered", "invited", "token expired" or "suspended".
 	State        string    `json:"state" yaml:"state"`
 	TokenExpires time.Time `json:"token-expires,omitzero" yaml:"token-expires,omitempty"`
+	// OlderSuspended is set for the admin of a restore, whose new certificate works.
+	OlderSuspended bool `json:"older-certificates-suspended,omitempty" yaml:"older-certificates-suspended,omitempty"`
 
 	current bool
 }
@@ -28,7 +30,7 @@ func listCommand(env *command.Env) *cobra.Command {
 		Use:     "users",
 		Aliases: []string{"list-users"},
 		Short:   "List a controller's users",
-		Long:    "List a controller's users. A * marks this client's.",
+		Long:    "List a controller's users. A * marks this client's. Those whom a restore has\nsuspended wait for enable-user.",
 		Example: "  muster users\n  muster users --format json",
 		Args:    command.AtMost(0),
 	}
@@ -49,7 +51,9 @@ func listCommand(env *command.Env) *cobra.Command {
 			view := userView{Name: user.GetName(), Access: accessNames[user.GetAccess()], current: user.GetName() == conn.Record.User}
 			switch {
 			case user.GetRegistered():
-				view.State = "registered"
+				view.State, view.OlderSuspended = "registered", user.GetSuspended()
+			case user.GetSuspended():
+				view.State = "suspended"
 			case user.GetTokenExpired():
 				view.State = "token expired"
 			default:
@@ -71,6 +75,9 @@ func writeUsers(w io.Writer, users []userView) error {
 		}
 		if !user.TokenExpires.IsZero() {
 			user.State += " until " + user.TokenExpires.Local().Format(timeLayout)
+		}
+		if user.OlderSuspended {
+			user.State += " (older certificates suspended)"
 		}
 		table.Row(user.Name, string(user.Access), user.State)
 	}

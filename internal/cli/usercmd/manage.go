@@ -10,6 +10,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/invitation"
+	"github.com/muster-ha/muster/internal/sshkeys"
 )
 
 var accessFlagValues = map[string]musterv1.Access{
@@ -81,7 +82,8 @@ func resetCommand(env *command.Env) *cobra.Command {
 		Use:   "reset-user NAME",
 		Short: "Revoke a user's certificate and token, and print a new token",
 		Long: `Revoke a user's certificate and any unused token at once, and print a new token
-for "muster register". Use it when a client is lost, or a token has expired.`,
+for "muster register". Use it when a client is lost, or a token has expired.
+Their SSH keys stay: take out those of a lost client with remove-ssh-key.`,
 		Example: "  muster reset-user bob",
 		Args:    oneUser,
 	}
@@ -114,8 +116,8 @@ func removeCommand(env *command.Env) *cobra.Command {
 		Use:   "remove-user NAME",
 		Short: "Remove a user at once",
 		Long: `Remove a user. Their certificate stops working at once, and their open calls end.
-Their SSH keys stay on the machines until remove-ssh-key. The last admin cannot
-be removed.`,
+The SSH keys that they added, or that were added for them, are taken out of every
+model, unless another user owns them too. The last admin cannot be removed.`,
 		Example: "  muster remove-user bob\n  muster remove-user bob --no-prompt",
 		Args:    oneUser,
 	}
@@ -126,16 +128,65 @@ be removed.`,
 			return err
 		}
 		defer conn.Close()
-		if err := prompt.Confirm(cmd.Context(), fmt.Sprintf("Remove %s?", whom(conn, args[0]))); err != nil {
+		if err := prompt.Confirm(cmd.Context(), fmt.Sprintf("Remove %s, and their SSH keys?", whom(conn, args[0]))); err != nil {
 			return err
 		}
-		if _, err := command.Call(cmd.Context(), conn.Users().RemoveUser, &musterv1.RemoveUserRequest{Name: args[0]}); err != nil {
+		response, err := command.Call(cmd.Context(), conn.Users().RemoveUser, &musterv1.RemoveUserRequest{Name: args[0]})
+		if err != nil {
 			return err
 		}
 		env.Infof("removed user %q", args[0])
+		reportKeys(env, "removed SSH key %s from %s", response.GetRemovedKeys())
 		return nil
 	}
 	return cmd
+}
+
+func enableCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "enable-user NAME",
+		Short: "Let in a user whom a restore suspended",
+		Long: `Give a user back the certificate, unused token and SSH keys that they had when
+the backup was taken. A restore suspends them all, since it cannot know who has
+been removed or reset since.
+
+If the user was reset after the backup, run reset-user instead: this would bring
+back the certificate that was revoked. That goes for "admin" too, whose older
+certificates this lets in.`,
+		Example: "  muster enable-user bob",
+		Args:    oneUser,
+	}
+	target := command.ControllerFlag(env, cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		response, err := command.Call(cmd.Context(), conn.Users().EnableUser, &musterv1.EnableUserRequest{Name: args[0]})
+		switch {
+		case err != nil:
+			return err
+		case response.GetWasSuspended():
+			env.Infof("enabled user %q", args[0])
+		default:
+			env.Infof("user %q is not suspended; nothing changed", args[0])
+		}
+		reportKeys(env, "added SSH key %s to %s", response.GetAddedKeys())
+		return nil
+	}
+	return cmd
+}
+
+// reportKeys prints a line for each key. The format takes the key, and where it is.
+func reportKeys(env *command.Env, format string, keys []*musterv1.UserSSHKey) {
+	for _, key := range keys {
+		where := "the model defaults"
+		if key.GetModel() != "" {
+			where = fmt.Sprintf("model %q", key.GetModel())
+		}
+		env.Infof(format, sshkeys.Name(key.GetFingerprint(), key.GetComment()), where)
+	}
 }
 
 func whom(conn *command.Conn, user string) string {

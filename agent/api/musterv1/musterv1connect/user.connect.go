@@ -41,6 +41,8 @@ const (
 	UserServiceResetUserProcedure = "/muster.v1.UserService/ResetUser"
 	// UserServiceRemoveUserProcedure is the fully-qualified name of the UserService's RemoveUser RPC.
 	UserServiceRemoveUserProcedure = "/muster.v1.UserService/RemoveUser"
+	// UserServiceEnableUserProcedure is the fully-qualified name of the UserService's EnableUser RPC.
+	UserServiceEnableUserProcedure = "/muster.v1.UserService/EnableUser"
 	// UserServiceRegisterProcedure is the fully-qualified name of the UserService's Register RPC.
 	UserServiceRegisterProcedure = "/muster.v1.UserService/Register"
 	// UserServiceResetAdminProcedure is the fully-qualified name of the UserService's ResetAdmin RPC.
@@ -54,8 +56,12 @@ type UserServiceClient interface {
 	AddUser(context.Context, *musterv1.AddUserRequest) (*musterv1.AddUserResponse, error)
 	// ResetUser revokes a user's certificate and token, and invites them again.
 	ResetUser(context.Context, *musterv1.ResetUserRequest) (*musterv1.ResetUserResponse, error)
-	// RemoveUser also ends the user's open calls. It refuses the last admin.
+	// RemoveUser also ends the user's open calls, and takes their SSH keys out
+	// of every model. It refuses the last admin.
 	RemoveUser(context.Context, *musterv1.RemoveUserRequest) (*musterv1.RemoveUserResponse, error)
+	// EnableUser gives back the certificates, token and SSH keys that a restore
+	// suspended.
+	EnableUser(context.Context, *musterv1.EnableUserRequest) (*musterv1.EnableUserResponse, error)
 	// Register trades an invitation's secret, sent as a bearer token, for a
 	// certificate. A secret is good for one key.
 	Register(context.Context, *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error)
@@ -99,6 +105,12 @@ func NewUserServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(userServiceMethods.ByName("RemoveUser")),
 			connect.WithClientOptions(opts...),
 		),
+		enableUser: connect.NewClient[musterv1.EnableUserRequest, musterv1.EnableUserResponse](
+			httpClient,
+			baseURL+UserServiceEnableUserProcedure,
+			connect.WithSchema(userServiceMethods.ByName("EnableUser")),
+			connect.WithClientOptions(opts...),
+		),
 		register: connect.NewClient[musterv1.RegisterRequest, musterv1.RegisterResponse](
 			httpClient,
 			baseURL+UserServiceRegisterProcedure,
@@ -120,6 +132,7 @@ type userServiceClient struct {
 	addUser    *connect.Client[musterv1.AddUserRequest, musterv1.AddUserResponse]
 	resetUser  *connect.Client[musterv1.ResetUserRequest, musterv1.ResetUserResponse]
 	removeUser *connect.Client[musterv1.RemoveUserRequest, musterv1.RemoveUserResponse]
+	enableUser *connect.Client[musterv1.EnableUserRequest, musterv1.EnableUserResponse]
 	register   *connect.Client[musterv1.RegisterRequest, musterv1.RegisterResponse]
 	resetAdmin *connect.Client[musterv1.ResetAdminRequest, musterv1.ResetAdminResponse]
 }
@@ -160,6 +173,15 @@ func (c *userServiceClient) RemoveUser(ctx context.Context, req *musterv1.Remove
 	return nil, err
 }
 
+// EnableUser calls muster.v1.UserService.EnableUser.
+func (c *userServiceClient) EnableUser(ctx context.Context, req *musterv1.EnableUserRequest) (*musterv1.EnableUserResponse, error) {
+	response, err := c.enableUser.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // Register calls muster.v1.UserService.Register.
 func (c *userServiceClient) Register(ctx context.Context, req *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error) {
 	response, err := c.register.CallUnary(ctx, connect.NewRequest(req))
@@ -185,8 +207,12 @@ type UserServiceHandler interface {
 	AddUser(context.Context, *musterv1.AddUserRequest) (*musterv1.AddUserResponse, error)
 	// ResetUser revokes a user's certificate and token, and invites them again.
 	ResetUser(context.Context, *musterv1.ResetUserRequest) (*musterv1.ResetUserResponse, error)
-	// RemoveUser also ends the user's open calls. It refuses the last admin.
+	// RemoveUser also ends the user's open calls, and takes their SSH keys out
+	// of every model. It refuses the last admin.
 	RemoveUser(context.Context, *musterv1.RemoveUserRequest) (*musterv1.RemoveUserResponse, error)
+	// EnableUser gives back the certificates, token and SSH keys that a restore
+	// suspended.
+	EnableUser(context.Context, *musterv1.EnableUserRequest) (*musterv1.EnableUserResponse, error)
 	// Register trades an invitation's secret, sent as a bearer token, for a
 	// certificate. A secret is good for one key.
 	Register(context.Context, *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error)
@@ -226,6 +252,12 @@ func NewUserServiceHandler(svc UserServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(userServiceMethods.ByName("RemoveUser")),
 		connect.WithHandlerOptions(opts...),
 	)
+	userServiceEnableUserHandler := connect.NewUnaryHandlerSimple(
+		UserServiceEnableUserProcedure,
+		svc.EnableUser,
+		connect.WithSchema(userServiceMethods.ByName("EnableUser")),
+		connect.WithHandlerOptions(opts...),
+	)
 	userServiceRegisterHandler := connect.NewUnaryHandlerSimple(
 		UserServiceRegisterProcedure,
 		svc.Register,
@@ -248,6 +280,8 @@ func NewUserServiceHandler(svc UserServiceHandler, opts ...connect.HandlerOption
 			userServiceResetUserHandler.ServeHTTP(w, r)
 		case UserServiceRemoveUserProcedure:
 			userServiceRemoveUserHandler.ServeHTTP(w, r)
+		case UserServiceEnableUserProcedure:
+			userServiceEnableUserHandler.ServeHTTP(w, r)
 		case UserServiceRegisterProcedure:
 			userServiceRegisterHandler.ServeHTTP(w, r)
 		case UserServiceResetAdminProcedure:
@@ -275,6 +309,10 @@ func (UnimplementedUserServiceHandler) ResetUser(context.Context, *musterv1.Rese
 
 func (UnimplementedUserServiceHandler) RemoveUser(context.Context, *musterv1.RemoveUserRequest) (*musterv1.RemoveUserResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.UserService.RemoveUser is not implemented"))
+}
+
+func (UnimplementedUserServiceHandler) EnableUser(context.Context, *musterv1.EnableUserRequest) (*musterv1.EnableUserResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.UserService.EnableUser is not implemented"))
 }
 
 func (UnimplementedUserServiceHandler) Register(context.Context, *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error) {

@@ -45,12 +45,22 @@ type AuditEntry struct {
 type Audit struct {
 	Deed
 	Model domain.ModelUUID `json:"model,omitempty"`
+	// Refusal, from format 2, is why the deed was not allowed. The command is then refused with it.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // Kind implements Command.
 func (Audit) Kind() Kind { return "audit" }
 
-func (Audit) apply(*tx) (Done, error) { return Done{}, nil }
+func (c Audit) apply(tx *tx) (Done, error) {
+	if c.Refusal == "" {
+		return Done{}, nil
+	}
+	if recorded, err := tx.HasFormat(2); !recorded || err != nil {
+		return Done{}, err
+	}
+	return Done{}, domain.Conflictf("%s", c.Refusal)
+}
 
 // keepRecords follows each command that is carried out or refused, but not its repeats.
 func (tx *tx) keepRecords(envelope Envelope, outcome Outcome, changes []change) error {
@@ -76,13 +86,28 @@ func (tx *tx) audit(envelope Envelope, outcome Outcome) error {
 		return err
 	}
 	deed := deedOf(envelope, outcome, format)
-	record, err := json.Marshal(AuditEntry{At: tx.now, User: envelope.User, Deed: deed, Refusal: outcome.Refusal})
+	entries := []AuditEntry{{At: tx.now, User: envelope.User, Deed: deed, Refusal: outcome.Refusal}}
+	if format >= 2 && envelope.Kind == (RetryProvisioning{}).Kind() {
+		if entries, err = retryEntries(entries[0], envelope, outcome); err != nil {
+			return err
+		}
+	}
+	for _, entry := range entries {
+		if err := tx.addAuditEntry(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *tx) addAuditEntry(entry AuditEntry) error {
+	record, err := json.Marshal(entry)
 	if err != nil {
 		return err
 	}
-	_, always := deed.Details[config.AuditingKey]
+	_, always := entry.Details[config.AuditingKey]
 	size := int64(len(record))
-	inserted, err := tx.sql.Exec(insertAudit, size, deed.Model, string(record), always)
+	inserted, err := tx.sql.Exec(insertAudit, size, entry.Model, string(record), always)
 	if err != nil {
 		return err
 	}

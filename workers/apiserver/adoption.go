@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -220,6 +221,9 @@ func (s *server) TakeBack(ctx context.Context, request *musterv1.TakeBackRequest
 		default:
 		}
 	}
+	if err := s.auditRefusedAdoptions(ctx, plan); err != nil {
+		return nil, err
+	}
 	if len(agents) > 0 {
 		if _, err := write(ctx, s, command); err != nil {
 			return nil, err
@@ -233,6 +237,19 @@ func (s *server) TakeBack(ctx context.Context, request *musterv1.TakeBackRequest
 	defer cancel()
 	redirect.Party{CACert: s.CACert, Certificate: s.Certificate}.SendAll(ctx, agents, controllers.AgentAddresses())
 	return &musterv1.TakeBackResponse{Adoptions: plan}, nil
+}
+
+func (s *server) auditRefusedAdoptions(ctx context.Context, plan []*musterv1.Adoption) error {
+	for _, step := range plan {
+		if step.GetRefusal() == "" {
+			continue
+		}
+		deed := store.Deed{Action: "adopt-machine", Details: map[string]string{"instance": cmp.Or(step.GetInstanceId(), step.GetName())}}
+		if err := s.auditRefusal(ctx, deed, step.GetRefusal()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // protect marks as adopted the instances that a plan takes back, and refuses those

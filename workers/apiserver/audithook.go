@@ -22,6 +22,20 @@ func (s *server) audit(ctx context.Context, deed store.Deed) error {
 	return err
 }
 
+// auditRefusal records a deed that the cluster's state did not allow, and that
+// no command will record. Format 1 has no way to say so.
+func (s *server) auditRefusal(ctx context.Context, deed store.Deed, reason string) error {
+	recordable, err := store.Read(ctx, s.store, func(r store.Reader) (bool, error) { return r.HasFormat(2) })
+	if err != nil || !recordable {
+		return err
+	}
+	origin := store.Origin{User: callerOf(ctx).User, Request: domain.RequestID(domain.NewUUID())}
+	if _, err := store.DoFor(ctx, s.Replica, origin, store.Audit{Deed: deed, Model: deed.Model, Refusal: reason}); domain.RefusalOf(err) == "" {
+		return err
+	}
+	return nil
+}
+
 // forCaller hides the secrets in config from a user who may only read.
 func forCaller(ctx context.Context, entries []*musterv1.ConfigEntry) []*musterv1.ConfigEntry {
 	if callerOf(ctx).access != domain.Superuser {

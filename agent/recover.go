@@ -43,23 +43,6 @@ type Recovery struct {
 	Logger  *slog.Logger
 }
 
-// RecoveryPlan is what a recovery will do.
-type RecoveryPlan struct {
-	Cluster    string
-	Machine    domain.MachineID
-	Generation uint64
-	// LastEntry is where this machine's copy of the log ends.
-	LastEntry    uint64
-	APIAddresses []string
-	// Moved means that clients know none of APIAddresses.
-	Moved   bool
-	Demoted []domain.MachineID
-	// Held counts the machines that were booting, and wait until their agent reports.
-	Held int
-	// Kept is where the present replica and config will be.
-	Kept string
-}
-
 // survivor is a stopped controller, with its state and what the cloud shows.
 type survivor struct {
 	Recovery
@@ -136,12 +119,9 @@ func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
 	if err != nil {
 		return plan, err
 	}
-	plan = RecoveryPlan{
-		Cluster: s.old.Cluster.Name, Machine: s.self.Key.ID, Generation: command.Generation, Demoted: outcome.Demoted, Held: len(outcome.Held),
-		APIAddresses: leadingAlone(s.config, s.old.Cluster, domain.Role{}, instance).APIAddresses,
-		Moved:        s.moved(instance), Kept: string(s.dir.Kept(command.Generation)),
+	if plan, err = s.plan(ctx, command, outcome, instance); err != nil {
+		return plan, err
 	}
-	plan.LastEntry, _ = s.state.Applied()
 	if _, err := os.Stat(plan.Kept); err == nil {
 		return plan, fmt.Errorf("%s is left from an earlier recovery; move it away first", plan.Kept)
 	}
@@ -218,6 +198,7 @@ func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instan
 		Generation: max(s.Generation, latest+1), Member: domain.NewMemberID(),
 		Recovery: &store.Recovery{
 			Claim: s.self.Claim, Interfaces: instance.Interfaces, Misreported: attempt.Misreported, Skip: succession.Overrun(s.numbers, s.listed),
+			Listed: s.listed,
 		},
 	}, instance, nil
 }
@@ -228,6 +209,9 @@ func (s *survivor) list(ctx context.Context) error {
 	provider, err := s.clouds.Get(ctx, s.self.Cloud)
 	if err == nil {
 		s.listed, err = provider.List(ctx, s.old.Cluster.UUID)
+	}
+	if err == nil && len(s.listed) == 0 {
+		return errors.New("it lists none of the cluster's instances, not even this one")
 	}
 	return err
 }

@@ -28,7 +28,8 @@ controllers is gone for good or all have changed address. Stop the agent first,
 and start it afterwards. Run this on one survivor only.
 
 It shows what it will do and asks, keeps a copy of the old state, and refuses
-while the cluster is alive. It releases no machine.`,
+while the cluster is alive. It releases no machine. Those that were being added
+or removed are held, since this controller may not have heard how that ended.`,
 		Example: "  musterd recover\n  musterd recover --address 10.0.4.7 --no-prompt",
 		Args:    cobra.NoArgs,
 	}
@@ -48,22 +49,50 @@ while the cluster is alive. It releases no machine.`,
 		if err != nil {
 			return err
 		}
-		if plan.Moved {
-			env.Noticef(`Once it runs, each client needs "muster reconnect %s".`, plan.APIAddresses[0])
-		}
-		return env.Printf(`Recovered. Start the agent, then run "muster enable-ha".`)
+		return showResult(env, plan)
 	}
 	return cmd
 }
 
 func showPlan(env *command.Env, plan agent.RecoveryPlan) {
-	env.Noticef("Machine %s will be the only controller of %q, as generation %d, at %s.",
-		plan.Machine, plan.Cluster, plan.Generation, domain.JoinIDs(plan.APIAddresses))
+	env.Noticef("The only controller of %q will be %s, as generation %d, at %s.",
+		plan.Cluster, plan.Survivor, plan.Generation, domain.JoinIDs(plan.APIAddresses))
 	env.Noticef("Its log ends at entry %d. Any later change is lost.", plan.LastEntry)
-	if len(plan.Demoted) > 0 {
-		env.Noticef("These will be ordinary machines, and are not released: %s.", domain.JoinIDs(plan.Demoted))
+	showMachines(env, "These will be ordinary machines, and are not released:", plan.Demoted)
+	if len(plan.Held) > 0 {
+		env.Noticef("These were being added or removed. They will be held, and are not released:")
 	}
+	for _, held := range plan.Held {
+		env.Noticef("  %s: %s", held.NamedMachine, held.Reason)
+	}
+	showMachines(env, "These bear the cluster's mark but are not on record. They are left running:", plan.Unknown)
 	env.Noticef("The present state will be kept in %s.", plan.Kept)
+}
+
+func showMachines(env *command.Env, heading string, machines []agent.NamedMachine) {
+	if len(machines) > 0 {
+		env.Noticef("%s", heading)
+	}
+	for _, machine := range machines {
+		env.Noticef("  %s", machine)
+	}
+}
+
+func showResult(env *command.Env, plan agent.RecoveryPlan) error {
+	for _, held := range plan.Held {
+		env.Warnf("%s is held: %s", held.NamedMachine, held.Remedy)
+	}
+	for _, unknown := range plan.Unknown {
+		env.Warnf(`%s is not on record: run "muster adopt-machine -m %s %s" to take it back, or release it in the cloud`, unknown, unknown.Model, unknown.Instance)
+	}
+	if plan.Moved {
+		env.Noticef(`Once it runs, each client needs "muster reconnect %s".`, plan.APIAddresses[0])
+	}
+	next := `run "muster enable-ha"`
+	if plan.Destroying {
+		next = `run "muster destroy-controller" again: the controller was being destroyed`
+	}
+	return env.Printf("Recovered %q on %s. Start the agent, then %s.", plan.Cluster, plan.Survivor, next)
 }
 
 func redirectCommand(dataDir *string) *cobra.Command {

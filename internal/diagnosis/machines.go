@@ -48,10 +48,9 @@ func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
 		retryOrRemove = fmt.Sprintf(`run "muster adopt-machine -m %s %s" or %s`, m.Model, m.Adopted, remove)
 	}
 	switch {
-	case m.Held && m.Life == domain.Alive:
-		return Problem, "its provisioning is held since a restore or a recovery", "compare it with the cloud, then " + retryOrRemove
 	case m.Held:
-		return Problem, "its removal is held since a restore", "compare it with the cloud, then run " + remove
+		hold := domain.ExplainHold(m.Model, m.Machine, m.Attempt)
+		return Problem, "held since a restore or a recovery: " + hold.Reason, hold.Remedy
 	case m.Life == domain.Dead && age > releasePatience:
 		return Problem, fmt.Sprintf("not released after %s: %s", span(age), cmp.Or(m.Attempt.Note, "the cloud gives no reason")), "look at the instance in the cloud"
 	case m.Life == domain.Dead && m.Attempt.Note != "":

@@ -33,6 +33,8 @@ type Regeneration struct {
 	Demoted []domain.MachineID `json:"demoted,omitempty"`
 	// Held are the machines that wait for an operator.
 	Held []domain.MachineKey `json:"held,omitempty"`
+	// Findings is zero after a restore.
+	Findings RecoveryFindings `json:"findings,omitzero"`
 }
 
 // Kind implements Command.
@@ -62,9 +64,7 @@ func (c Regenerate) apply(tx *tx) (done Regeneration, err error) {
 		return done, err
 	}
 	if c.Recovery != nil {
-		if done.Controller, err = c.Recovery.keepSurvivor(tx, old, c.Member); err == nil {
-			done.Held, err = tx.holdBooting()
-		}
+		err = c.Recovery.carryOn(tx, old, c.Member, &done)
 	} else if done.Held, err = tx.holdUnfinished(); err == nil {
 		done.Controller, err = c.Restoration.found(tx, cluster, c.Member)
 	}

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"net/netip"
 
 	"github.com/muster-ha/muster/internal/domain"
@@ -18,6 +17,39 @@ type Recovery struct {
 	Misreported []netip.Addr `json:"misreported,omitempty"`
 	// Skip is how many machine numbers were used beyond this copy of the state.
 	Skip int `json:"skip,omitempty"`
+	// Listed are the cluster's instances in the controllers' cloud, if that answered.
+	Listed []plugins.Instance `json:"listed,omitempty"`
+}
+
+// RecoveryFindings is what an operator should know before a recovery goes ahead.
+type RecoveryFindings struct {
+	// Held are the held machines, with what the cloud has shown of them.
+	Held []domain.Provisioning `json:"held,omitempty"`
+	// Unknown instances bear the cluster's mark, and have no record.
+	Unknown []plugins.Instance `json:"unknown,omitempty"`
+}
+
+// carryOn makes the survivor the only controller, and holds every machine that
+// was being added or removed. The log may end before any of them started, or was
+// ordered to be kept, and it may end in entries that never took effect.
+func (c Recovery) carryOn(tx *tx, old domain.Controllers, member domain.MemberID, done *Regeneration) (err error) {
+	if done.Findings.Unknown, err = tx.catchUp(old.Cluster.Generation, c.Listed); err != nil {
+		return err
+	}
+	if done.Controller, err = c.keepSurvivor(tx, old, member); err != nil {
+		return err
+	}
+	if done.Held, err = tx.holdUnfinished(); err != nil {
+		return err
+	}
+	for _, key := range done.Held {
+		held, err := tx.Provisioning(key)
+		if err != nil {
+			return err
+		}
+		done.Findings.Held = append(done.Findings.Held, held)
+	}
+	return nil
 }
 
 // keepSurvivor calls off any removal of the survivor: it is all there is.
@@ -37,20 +69,16 @@ func (c Recovery) keepSurvivor(tx *tx, old domain.Controllers, member domain.Mem
 	if err != nil {
 		return machine.Key, domain.Conflictf("machine %s: %v", machine.Key.ID, err)
 	}
-	machine.Life, machine.Forced, machine.KeepInstance = domain.Alive, false, false
+	machine.Life, machine.Forced, machine.KeepInstance, machine.Held = domain.Alive, false, false, false
 	machine.Controller = &domain.Role{Member: member, PeerAddress: address}
-	return machine.Key, errors.Join(tx.putMachine(machine), tx.replaceAttempt(attempt, moved), tx.skipNumbers(max(c.Skip, 0)))
-}
-
-// holdBooting keeps a timeout from wiping a machine that started after a
-// survivor's log ends. Its agent lifts the hold by reporting in.
-func (tx *tx) holdBooting() (held []domain.MachineKey, err error) {
-	machines, err := tx.machines(`SELECT machine.record FROM machine JOIN attempt ON attempt.claim = machine.record ->> '$.claim'
-		WHERE machine.life = ? AND attempt.phase = ?`, domain.Alive, domain.Booting)
-	for _, machine := range machines {
-		machine.Held = true
-		held = append(held, machine.Key)
-		err = errors.Join(err, tx.putMachine(machine))
+	if err := tx.putMachine(machine); err != nil {
+		return machine.Key, err
 	}
-	return held, err
+	if err := tx.replaceAttempt(attempt, moved); err != nil {
+		return machine.Key, err
+	}
+	if err := tx.revokeSurrender(machine); err != nil {
+		return machine.Key, err
+	}
+	return machine.Key, tx.skipNumbers(max(c.Skip, 0))
 }

@@ -25,7 +25,7 @@ func TestARecoveryAllowsForWhatItsLogMissed(t *testing.T) {
 	claim := f.boot("1")
 	f.boot("2")
 	done := must(f, Regenerate{Generation: 2, Member: "fresh", Recovery: &Recovery{Claim: "claim-0", Skip: 5}})
-	if !slices.Equal(done.Held, []domain.MachineKey{keyOf("1"), keyOf("2")}) || f.machine("3").Held {
+	if !slices.Equal(done.Held, []domain.MachineKey{keyOf("1"), keyOf("2"), keyOf("3")}) {
 		t.Fatalf("held %v", done.Held)
 	}
 	if added := must(f, AddMachines{Model: fixtureModel, Count: 1}); added.IDs[0] != "9" {

@@ -211,6 +211,9 @@ func (s *server) admitAgent(ctx context.Context, who caller, allowed audience) e
 	if err := s.syncForAgent(ctx, who); err != nil || s.store.InGoodStanding(ctx, who.Claim, who.Generation) {
 		return err
 	}
+	if err := s.recordLostAttempt(ctx, who.Identity); err != nil {
+		return err
+	}
 	return s.store.View(ctx, check)
 }
 

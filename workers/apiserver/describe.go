@@ -116,7 +116,7 @@ func (s scene) agentStatus(machine domain.Machine) *musterv1.AgentStatus {
 	default:
 		status.State = musterv1.AgentState_AGENT_STATE_STARTED
 	}
-	if machine.Life == domain.Dying && machine.Controller == nil && status.GetMessage() == "" {
+	if machine.Life == domain.Dying && machine.Controller == nil && !machine.Held && status.GetMessage() == "" {
 		status.Message = "waiting for the agent to stop, or to be seen down"
 		if wait := machine.Obstacle; wait != nil && wait.Kind == domain.HasContainers {
 			status.Message = wait.Message
@@ -138,10 +138,8 @@ func (s scene) instanceStatus(p domain.Provisioning, attempt domain.Attempt) *mu
 	switch {
 	case p.Machine.Held:
 		status.State = musterv1.InstanceState_INSTANCE_STATE_UNKNOWN
-		status.Message = "held since a restore or a recovery, which may be out of date: remove-machine goes on"
-		if p.Machine.Life == domain.Alive {
-			status.Message = "held since a restore or a recovery, which may be out of date: retry-provisioning or remove-machine goes on"
-		}
+		hold := domain.ExplainHold(s.model.Name, *p.Machine, attempt)
+		status.Message = fmt.Sprintf("held since a restore or a recovery: %s; %s", hold.Reason, hold.Remedy)
 	case p.Machine.Life == domain.Dead:
 		status.State, status.Message = musterv1.InstanceState_INSTANCE_STATE_RELEASING, "releasing"
 		if outlives(p, attempt) {

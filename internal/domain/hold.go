@@ -1,0 +1,49 @@
+package domain
+
+import (
+	"cmp"
+	"fmt"
+)
+
+// Hold tells people about a machine that a restore or a recovery has held.
+type Hold struct {
+	// Reason is what the records may have missed.
+	Reason string
+	// Remedy is how the wait ends.
+	Remedy string
+}
+
+// ExplainHold describes the hold on a machine of the named model. attempt is
+// its current one, or the one that a dead machine is waiting on, and may be zero.
+func ExplainHold(model string, machine Machine, attempt Attempt) Hold {
+	command := func(verb string) string { return fmt.Sprintf(`"muster %s -m %s %s"`, verb, model, machine.Key.ID) }
+	remove, node := command("remove-machine"), attempt.NodeName()
+	const waits = "it goes on when its agent reports in; otherwise run "
+	switch {
+	case machine.Life != Alive && attempt.Phase == Releasing:
+		return Hold{"its node was being released", fmt.Sprintf("run %s to finish releasing %s", remove, cmp.Or(node, "it"))}
+	case machine.Life != Alive && (machine.KeepInstance || machine.Adopted != ""):
+		return Hold{"it was being removed", fmt.Sprintf("run %s, which leaves %s running", remove, cmp.Or(node, "its instance"))}
+	case machine.Life != Alive:
+		return Hold{
+			"it was being removed, and a later --keep-instance may have been lost",
+			fmt.Sprintf("run %s to wipe %s, or add --keep-instance to leave it running", remove, cmp.Or(node, "any instance that it has")),
+		}
+	case machine.Adopted != "":
+		return Hold{"it was being adopted", fmt.Sprintf(waits+`"muster adopt-machine -m %s %s" or %s`, model, machine.Adopted, remove)}
+	case machine.KeepInstance:
+		return Hold{"it has been removed since, with --keep-instance", fmt.Sprintf("run %s, which leaves %s running", remove, cmp.Or(node, "its instance"))}
+	case attempt.Phase == Failed:
+		return Hold{
+			"it had failed on " + node + ", and may have been retried",
+			waits + command("retry-provisioning") + " or " + remove + ", either of which wipes that node",
+		}
+	case attempt.Claim == "":
+		return Hold{"it may have started on a node that is not on record", waits + command("retry-provisioning") + " or " + remove}
+	default:
+		return Hold{
+			"it may have started on " + cmp.Or(node, "a node that is not on record"),
+			waits + command("retry-provisioning") + " or " + remove + ", either of which wipes that node",
+		}
+	}
+}

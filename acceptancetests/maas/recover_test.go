@@ -47,7 +47,6 @@ func recoverFromAnOldLog(t *testing.T, maasAnswers bool) {
 
 		slow.Resume()
 		s.enlist(t, "late", "late")
-		s.MustRun(t, "retry-provisioning", "--all")
 		s.WaitForAgents(t, "started", acquired, waiting)
 		s.MustRun(t, "remove-machine", leaving, "--keep-instance", "--force", "--no-prompt", "--wait")
 		nodes[acquired], nodes[waiting] = s.Node(t, acquired), s.Node(t, waiting)
@@ -58,12 +57,11 @@ func recoverFromAnOldLog(t *testing.T, maasAnswers bool) {
 	step(t, "the recovery names what it holds", func(t *testing.T) {
 		args, lateNode := []string{"recover", "--data-dir", survivor.Dir}, "late"
 		if !maasAnswers {
-			defer s.sim.Inject(maassim.Fault{Match: maassim.Match{Method: http.MethodGet}, Count: maassim.Always, Fail: maassim.FAILURE}).Remove()
+			defer s.sim.Inject(maassim.Fault{Match: maassim.Match{Method: http.MethodGet}, Count: maassim.Always, Fail: maassim.InternalError}).Remove()
 			args, lateNode = append(args, "--generation", "2"), "no node on record"
 		}
 		result := runbook.Musterd(t, "y\n", args...)
-		t.Log(result)
-		equal(t, "exit code", result.Code, 0)
+		equal(t, result.String(), result.Code, 0)
 		says(t, result.Stdout, fmt.Sprintf(`Recovered "prod" on machine %s of model controller (%s`, followers[0], hostnames[0]))
 		says(t, result.Stderr,
 			fmt.Sprintf("machine %s of model controller (%s", followers[1], hostnames[1]),
@@ -94,9 +92,9 @@ func recoverFromAnOldLog(t *testing.T, maasAnswers bool) {
 	})
 	step(t, "the node that was to be kept is kept", func(t *testing.T) {
 		if maasAnswers {
-			s.remove(t, leaving)
+			s.remove(t, leaving, "--force")
 		} else {
-			s.remove(t, leaving, "--keep-instance")
+			s.remove(t, leaving, "--force", "--keep-instance")
 		}
 		equal(t, "releases", len(s.sim.Releases()), 0)
 		s.wantHeld(t, "node-a", "node-b", "node-c", "untagged", "slow", "late")

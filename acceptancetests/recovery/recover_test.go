@@ -33,7 +33,7 @@ func TestRecoveryFromALostMajority(t *testing.T) {
 	step(t, "changes nothing without a yes", func(t *testing.T) {
 		before, err := os.ReadFile(filepath.Join(survivor.Dir, "agent.json"))
 		must(t, err)
-		wantRefusal(t, recoverIn(t, survivor, "n\n"), "not released: 1, 2")
+		wantRefusal(t, recoverIn(t, survivor, "n\n"), "not released:\n  machine 1 of model controller ("+filepath.Base(nodes[1].Dir)+")\n  machine 2 of")
 		after, err := os.ReadFile(filepath.Join(survivor.Dir, "agent.json"))
 		must(t, err)
 		if string(before) != string(after) || instanceOf(t, survivor).Mark.Generation != 1 {

@@ -89,6 +89,8 @@ func (d *Driver) Step(ctx context.Context, machine domain.MachineKey, memory *Me
 		err = p.acquire(ctx)
 	case Start:
 		err = p.start(ctx)
+	case Identify:
+		err = p.identify(ctx)
 	case Fail:
 		err = p.fail(ctx, step.Failure)
 	case Abandon:

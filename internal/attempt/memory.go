@@ -33,6 +33,10 @@ type claimMemory struct {
 	doubt domain.Doubt
 	// lastSent is the latest that an unanswered call can have reached the cloud.
 	lastSent time.Time
+	// emptySince is when the claim's lookups began to come back empty.
+	emptySince time.Time
+	// holdsNothing means that they have done so for long enough to be believed.
+	holdsNothing bool
 }
 
 // pace spaces out the repeats of a call.

@@ -37,12 +37,14 @@ const (
 	Claim   Action = "claim"
 	Acquire Action = "acquire"
 	Start   Action = "start"
-	Fail    Action = "fail"
-	Abandon Action = "abandon"
-	Keep    Action = "keep"
-	Release Action = "release"
-	Sweep   Action = "sweep"
-	Remove  Action = "remove"
+	// Identify looks for the instance of an attempt that has none on record.
+	Identify Action = "identify"
+	Fail     Action = "fail"
+	Abandon  Action = "abandon"
+	Keep     Action = "keep"
+	Release  Action = "release"
+	Sweep    Action = "sweep"
+	Remove   Action = "remove"
 )
 
 // Step is an action with what it needs.
@@ -96,6 +98,8 @@ func advance(job Job, attempt domain.Attempt, claim *claimMemory, now time.Time)
 	switch phase := attempt.Phase; {
 	case job.Keeps(attempt):
 		step.Action = Keep
+	case mustIdentify(job, attempt, claim):
+		step.Action = Identify
 	case phase.Open() && !job.Wants(attempt):
 		step.Action, step.At = Abandon, time.Time{}
 	case phase == domain.Releasing:

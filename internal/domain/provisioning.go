@@ -64,6 +64,9 @@ const (
 const (
 	// EventAcquired gives the Instance.
 	EventAcquired EventKind = "acquired"
+	// EventIdentified gives the Instance of an attempt that has joined without
+	// one on record, as after a recovery. It needs format 2.
+	EventIdentified EventKind = "identified"
 	// EventMissed says that the candidate was not to be had. It uses no retry.
 	EventMissed EventKind = "missed"
 	// EventStarted says that the instance is booting.
@@ -102,6 +105,11 @@ type Event struct {
 	Doubt Doubt `json:"doubt,omitzero"`
 }
 
+// Outdated is the refusal of an event that does not apply to the stored state.
+func (e Event) Outdated() error {
+	return Conflictf("machine %s has moved on, so %q no longer applies", e.Machine.ID, e.Kind)
+}
+
 // After returns the provisioning as the event leaves it. It refuses, with a
 // Conflict, an event that was decided on a state that no longer holds.
 func (p Provisioning) After(event Event, now time.Time) (Provisioning, error) {
@@ -118,7 +126,7 @@ func (p Provisioning) After(event Event, now time.Time) (Provisioning, error) {
 		applied = i >= 0 && p.applyToAttempt(&p.Attempts[i], event, now)
 	}
 	if !applied {
-		return Provisioning{}, Conflictf("machine %s has moved on, so %q no longer applies", p.Key.ID, event.Kind)
+		return Provisioning{}, event.Outdated()
 	}
 	p.Attempts = slices.DeleteFunc(p.Attempts, func(a Attempt) bool {
 		tellsNothing := a.Instance.ID == "" && a.Failure == nil
@@ -169,6 +177,8 @@ func (p *Provisioning) applyToAttempt(a *Attempt, event Event, now time.Time) bo
 			// It runs already, and must not be started.
 			a.Phase = Booting
 		}
+	case kind == EventIdentified && a.Phase == Joined && a.Instance.ID == "" && event.Instance.ID != "":
+		a.Instance, a.Lost = event.Instance, false
 	case kind == EventMissed && a.Phase == Claimed:
 		a.Phase = Released
 	case kind == EventStarted && a.Phase == Acquired:

@@ -23,6 +23,14 @@ func (c Progress) apply(tx *tx) (Done, error) {
 	if err != nil {
 		return Done{}, err
 	}
+	if c.Event.Kind == domain.EventIdentified {
+		switch has, err := tx.HasFormat(2); {
+		case err != nil:
+			return Done{}, err
+		case !has:
+			return Done{}, c.Event.Outdated()
+		}
+	}
 	after, err := before.After(c.Event, tx.now)
 	if err != nil {
 		return Done{}, err

@@ -1,0 +1,54 @@
+package attempt
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// mustIdentify reports whether an attempt may have started an instance that is
+// not on record, because a recovery or a restore lost the cloud's answer, and
+// the machine needs that instance named: to run on it, or to keep it.
+func mustIdentify(job Job, attempt domain.Attempt, claim *claimMemory) bool {
+	m := job.Machine
+	if m == nil || m.Claim != attempt.Claim || attempt.Instance.ID != "" || claim.holdsNothing {
+		return false
+	}
+	if m.Life != domain.Dead {
+		return attempt.Phase == domain.Joined
+	}
+	inherited := attempt.Phase == domain.Claimed && !attempt.Began.After(job.Cluster.Regenerated)
+	return m.KeepInstance && (attempt.Phase == domain.Joined || inherited)
+}
+
+// identify records the instance that the cloud shows under the attempt's claim.
+func (p pass) identify(ctx context.Context) error {
+	began := p.Clock.Now()
+	p.claim.call.again(began)
+	cloud, err := p.open(ctx, p.attempt.Cloud, p.job.CallTimeout)
+	if err != nil {
+		return err
+	}
+	defer cloud.end()
+	held, err := p.lookup(cloud)
+	if err != nil {
+		return err
+	}
+	if len(held) == 0 {
+		if p.claim.emptySince.IsZero() {
+			p.claim.emptySince = p.Clock.Now()
+		}
+		p.claim.holdsNothing = began.Sub(p.claim.emptySince) >= max(cloud.info.Site.RequestLifetime, time.Minute)
+		return nil
+	}
+	// A request that was sent twice may have left a second instance, which was never started.
+	started := slices.IndexFunc(held, func(i plugins.Instance) bool { return i.State != plugins.StateHeld })
+	event := domain.Event{Kind: domain.EventAcquired, Instance: held[max(started, 0)]}
+	if p.attempt.Phase == domain.Joined {
+		event.Kind = domain.EventIdentified
+	}
+	return p.record(ctx, event)
+}

@@ -52,7 +52,7 @@ func (c *Client) Describe(ctx context.Context) (Description, error) {
 // Configure implements [Provider].
 func (c *Client) Configure(ctx context.Context, cloud Cloud) (Site, error) {
 	reply, err := call(ctx, c, c.rpc.Configure, encodeCloud(cloud))
-	return Site{RequestLifetime: time.Duration(reply.GetRequestLifetimeNanos())}, err
+	return Site{RequestLifetime: time.Duration(reply.GetRequestLifetimeNanos()), ExactListings: reply.GetExactListings()}, err
 }
 
 // Acquire implements [Provider]. Under a mark with any other tenure than
@@ -128,6 +128,21 @@ func (c *Client) Release(ctx context.Context, id InstanceID, mark Mark) (Release
 	}
 	reply, err := call(ctx, c, c.rpc.Release, &wire.MarkedInstance{Id: string(id), Mark: encodeMark(mark)})
 	return ReleaseProgress{Done: reply.GetDone(), Message: reply.GetMessage()}, err
+}
+
+// Inspect implements [Inspector].
+func (c *Client) Inspect(ctx context.Context, id InstanceID, claim Claim) (Instance, error) {
+	reply, err := call(ctx, c, c.rpc.Inspect, &wire.InspectRequest{Id: string(id), Claim: string(claim)})
+	if err != nil {
+		return Instance{}, err
+	}
+	return decodeInstance(reply), nil
+}
+
+// EraseOnRelease implements [Eraser].
+func (c *Client) EraseOnRelease(ctx context.Context, id InstanceID, mark Mark) error {
+	_, err := call(ctx, c, c.rpc.EraseOnRelease, &wire.MarkedInstance{Id: string(id), Mark: encodeMark(mark)})
+	return err
 }
 
 // Candidates implements [CandidateLister].
@@ -215,6 +230,8 @@ func (c *Client) explain(ctx context.Context, failed *status.Status) error {
 		return Errorf(Transient, "%s did not answer: %w", c.name, context.DeadlineExceeded)
 	case ctx.Err() != nil:
 		return Errorf(Transient, "%s did not answer: %w", c.name, ctx.Err())
+	case failed.Code() == codes.Unimplemented:
+		return Errorf(Invalid, "%s was built before this call existed: %s", c.name, failed.Message())
 	case failed.Code() == codes.Unavailable:
 		// A plugin has one connection for life, and is no use without it.
 		c.Close()

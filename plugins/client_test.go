@@ -18,6 +18,8 @@ var _ interface {
 	plugins.SpaceLister
 	plugins.Installer
 	plugins.Adopter
+	plugins.Inspector
+	plugins.Eraser
 } = (*plugins.Client)(nil)
 
 func fullReply[T any](got T, err error) error {
@@ -42,6 +44,8 @@ func TestEveryFieldCrossesTheWire(t *testing.T) {
 		"Delegate":   fullReply(c.Delegate(ctx, full[plugins.ClusterID]())),
 		"Adoptees":   fullReply(c.Adoptees(ctx)),
 		"Adopt":      fullReply(c.Adopt(ctx, full[plugins.InstanceID](), full[plugins.Mark]())),
+		"Inspect":    fullReply(c.Inspect(ctx, full[plugins.InstanceID](), full[plugins.Claim]())),
+		"Erase":      c.EraseOnRelease(ctx, full[plugins.InstanceID](), full[plugins.Mark]()),
 		"Revoke":     c.Revoke(ctx, full[plugins.ClusterID]()),
 	} {
 		if err != nil {
@@ -94,6 +98,9 @@ func TestMissingAbilitiesAreInvalid(t *testing.T) {
 	_, err = client.Spaces(t.Context())
 	expectError(t, err, plugins.Invalid, "spaces")
 	expectError(t, client.Install(t.Context(), plugins.InstallRequest{}), plugins.Invalid, "install")
+	_, err = client.Inspect(t.Context(), "", "")
+	expectError(t, err, plugins.Invalid, "one instance")
+	expectError(t, client.EraseOnRelease(t.Context(), "", plugins.Mark{}), plugins.Invalid, "erase")
 	_, err = client.Delegate(t.Context(), "")
 	expectError(t, err, plugins.Invalid, "delegate")
 	expectError(t, client.Revoke(t.Context(), ""), plugins.Invalid, "delegate")

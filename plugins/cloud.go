@@ -81,7 +81,15 @@ type Site struct {
 	// its caller has given up. muster sweeps a claim, and keeps from reusing
 	// an instance, for this long after a call that got no answer.
 	RequestLifetime time.Duration
+	// ExactListings says that List reads each instance for itself, with no server
+	// or index in between that could leave one out. kill-controller then believes
+	// an empty listing at once.
+	ExactListings bool
 }
+
+// AbsenceTime is how long lookups must stay empty to prove that a claim holds
+// nothing, where there is no [Inspector] or no instance to ask it about.
+func (s Site) AbsenceTime() time.Duration { return max(s.RequestLifetime, time.Minute) }
 
 // Space is a set of subnets that can reach each other.
 type Space struct {

@@ -28,6 +28,8 @@ type Abilities struct {
 	Install    bool
 	Delegate   bool
 	Adopt      bool
+	Inspect    bool
+	Erase      bool
 }
 
 // Launch is the other end of [Serve]: it runs a plugin and connects to it. The

@@ -175,6 +175,14 @@ func (mirror) Release(_ context.Context, id plugins.InstanceID, mark plugins.Mar
 	return full[plugins.ReleaseProgress](), errors.Join(expectFull(id), expectFull(mark))
 }
 
+func (mirror) Inspect(_ context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
+	return full[plugins.Instance](), errors.Join(expectFull(id), expectFull(claim))
+}
+
+func (mirror) EraseOnRelease(_ context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	return errors.Join(expectFull(id), expectFull(mark))
+}
+
 func (mirror) Candidates(_ context.Context, spec plugins.Spec) (plugins.Offer, error) {
 	return full[plugins.Offer](), expectFull(spec)
 }

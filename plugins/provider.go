@@ -37,7 +37,7 @@ type Provider interface {
 	// List returns every instance marked for the cluster, in a number of cloud
 	// calls that does not grow with the instances where the cloud allows. An
 	// instance whose mark cannot be read just now is listed as StateUnknown
-	// with a zero mark: leaving it out would say that it is gone.
+	// with a zero mark: leaving it out would hide it from kill-controller.
 	List(ctx context.Context, cluster ClusterID) ([]Instance, error)
 
 	// Release gives an instance back, but only if the cloud shows that the
@@ -47,6 +47,27 @@ type Provider interface {
 	// newer generation is left alone, with a Fenced error. An adopted one is
 	// treated as [Adopter] describes.
 	Release(ctx context.Context, id InstanceID, mark Mark) (ReleaseProgress, error)
+}
+
+// Inspector is a provider that can ask its cloud about one instance. muster asks
+// whenever a listing lacks an instance, since a cloud in trouble may answer with
+// an empty list. Without Inspect it has to wait for [Site.AbsenceTime].
+//
+// muster takes an Inspector at its word. So its Release reports Done, and its
+// calls fail with NotFound, only on the same evidence as Inspect.
+type Inspector interface {
+	// Inspect returns an instance that the claim holds, marked or not. It fails
+	// with NotFound only if the cloud says of that very instance that it does not
+	// exist, is free, or is someone else's. It changes nothing.
+	Inspect(ctx context.Context, id InstanceID, claim Claim) (Instance, error)
+}
+
+// Eraser is a provider whose instances' disks go to someone else after a release.
+type Eraser interface {
+	// EraseOnRelease notes in the cloud that the instance's disks hold secrets.
+	// Whoever then releases it under this claim, Release has them erased. It
+	// erases nothing itself, and fails as Mark does.
+	EraseOnRelease(ctx context.Context, id InstanceID, mark Mark) error
 }
 
 // CandidateLister is a provider that can say what it would hand out. muster

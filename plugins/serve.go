@@ -61,12 +61,14 @@ func (s *server) Describe(ctx context.Context, _ *wire.Empty) (*wire.Description
 	_, abilities.Install = s.provider.(Installer)
 	_, abilities.Delegate = s.provider.(Delegator)
 	_, abilities.Adopt = s.provider.(Adopter)
+	_, abilities.Inspect = s.provider.(Inspector)
+	_, abilities.Erase = s.provider.(Eraser)
 	return encodeDescription(description, abilities), err
 }
 
 func (s *server) Configure(ctx context.Context, cloud *wire.Cloud) (*wire.Site, error) {
 	site, err := s.provider.Configure(ctx, decodeCloud(cloud))
-	return &wire.Site{RequestLifetimeNanos: int64(site.RequestLifetime)}, err
+	return &wire.Site{RequestLifetimeNanos: int64(site.RequestLifetime), ExactListings: site.ExactListings}, err
 }
 
 func (s *server) Acquire(ctx context.Context, req *wire.AcquireRequest) (*wire.Instance, error) {
@@ -108,6 +110,23 @@ func (s *server) List(ctx context.Context, req *wire.ListRequest) (*wire.Instanc
 func (s *server) Release(ctx context.Context, req *wire.MarkedInstance) (*wire.ReleaseProgress, error) {
 	progress, err := s.provider.Release(ctx, InstanceID(req.GetId()), decodeMark(req.GetMark()))
 	return &wire.ReleaseProgress{Done: progress.Done, Message: prose(progress.Message)}, err
+}
+
+func (s *server) Inspect(ctx context.Context, req *wire.InspectRequest) (*wire.Instance, error) {
+	inspector, ok := s.provider.(Inspector)
+	if !ok {
+		return nil, Errorf(Invalid, "this cloud cannot be asked about one instance")
+	}
+	instance, err := inspector.Inspect(ctx, InstanceID(req.GetId()), Claim(req.GetClaim()))
+	return encodeInstance(instance), err
+}
+
+func (s *server) EraseOnRelease(ctx context.Context, req *wire.MarkedInstance) (*wire.Empty, error) {
+	eraser, ok := s.provider.(Eraser)
+	if !ok {
+		return nil, Errorf(Invalid, "this cloud does not erase disks")
+	}
+	return &wire.Empty{}, eraser.EraseOnRelease(ctx, InstanceID(req.GetId()), decodeMark(req.GetMark()))
 }
 
 func (s *server) Candidates(ctx context.Context, spec *wire.Spec) (*wire.Offer, error) {

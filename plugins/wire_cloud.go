@@ -26,7 +26,10 @@ func encodeDescription(d Description, a Abilities) *wire.Description {
 		Credentials: each(d.Credentials, encodeCredentialSchema),
 		Constraints: d.Constraints,
 		NamedHosts:  d.NamedHosts,
-		Abilities:   &wire.Abilities{Candidates: a.Candidates, Zones: a.Zones, Spaces: a.Spaces, Install: a.Install, Delegate: a.Delegate, Adopt: a.Adopt},
+		Abilities: &wire.Abilities{
+			Candidates: a.Candidates, Zones: a.Zones, Spaces: a.Spaces, Install: a.Install,
+			Delegate: a.Delegate, Adopt: a.Adopt, Inspect: a.Inspect, Erase: a.Erase,
+		},
 	}
 }
 
@@ -47,7 +50,10 @@ func decodeDescription(d *wire.Description) Description {
 }
 
 func decodeAbilities(a *wire.Abilities) Abilities {
-	return Abilities{Candidates: a.GetCandidates(), Zones: a.GetZones(), Spaces: a.GetSpaces(), Install: a.GetInstall(), Delegate: a.GetDelegate(), Adopt: a.GetAdopt()}
+	return Abilities{
+		Candidates: a.GetCandidates(), Zones: a.GetZones(), Spaces: a.GetSpaces(), Install: a.GetInstall(),
+		Delegate: a.GetDelegate(), Adopt: a.GetAdopt(), Inspect: a.GetInspect(), Erase: a.GetErase(),
+	}
 }
 
 func encodeCredentialSchema(s CredentialSchema) *wire.CredentialSchema {

@@ -30,7 +30,10 @@ func TestConformance(t *testing.T) {
 			refused.Credential = credential("wrongConsumer:wrongToken:wrongSecret")
 			silent.Endpoint = "http://" + listener.Addr().String() + "/MAAS"
 
-			plugintest.Run(t, plugintest.Config{Binary: binary(t), Cloud: s.cloud, Spec: inZone(c.zone), Refused: &refused, Silent: &silent})
+			plugintest.Run(t, plugintest.Config{
+				Binary: binary(t), Cloud: s.cloud, Spec: inZone(c.zone), Refused: &refused, Silent: &silent,
+				EmptyListings: func() func() { return s.EmptyListings().Remove },
+			})
 
 			equal(t, "nodes held", len(s.Held()), 0)
 			equal(t, "composed anything", len(s.Composed()) > 0, c.zone == "zone2")

@@ -2,6 +2,7 @@ package maassim
 
 import (
 	"context"
+	"net/http"
 	"net/netip"
 	"slices"
 	"sync"
@@ -10,6 +11,12 @@ import (
 
 // Inject adds a fault. A request suffers only the oldest fault that applies.
 func (s *Sim) Inject(fault Fault) *Injection { return s.api.Faults.Inject(fault) }
+
+// EmptyListings answers every listing of machines with 200 and [], until the
+// injection is removed.
+func (s *Sim) EmptyListings() *Injection {
+	return s.Inject(Fault{Match: Match{Method: http.MethodGet, Path: "machines/"}, Count: Always, EmptyList: true})
+}
 
 // Hold is a request kept waiting while a test does something else.
 type Hold struct {

@@ -34,7 +34,7 @@ func (p *provider) Configure(_ context.Context, cloud plugins.Cloud) (plugins.Si
 		return plugins.Site{}, plugins.Errorf(plugins.Invalid, "endpoint %q is not an absolute path", cloud.Endpoint)
 	}
 	p.root = cloud.Endpoint
-	return plugins.Site{}, nil
+	return plugins.Site{ExactListings: true}, nil // List reads the instances themselves.
 }
 
 // Acquire names the instance for the claim, so a repeat finds the same one.
@@ -63,6 +63,15 @@ func (p *provider) Lookup(_ context.Context, req plugins.LookupRequest) ([]plugi
 		return nil, nil
 	}
 	return []plugins.Instance{held}, err
+}
+
+// Inspect makes this an Inspector, so muster need not wait to believe that an instance is gone.
+func (p *provider) Inspect(_ context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
+	i, err := p.load(id)
+	if err == nil && i.Mark.Claim != claim {
+		err = plugins.Errorf(plugins.NotFound, "another claim holds %s", id)
+	}
+	return i, err
 }
 
 func (p *provider) List(_ context.Context, cluster plugins.ClusterID) (found []plugins.Instance, _ error) {

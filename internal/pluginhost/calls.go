@@ -37,6 +37,16 @@ func (h *Host) Release(ctx context.Context, id plugins.InstanceID, mark plugins.
 	return ask(ctx, h, "release", func(c *plugins.Client) (plugins.ReleaseProgress, error) { return c.Release(ctx, id, mark) })
 }
 
+// Inspect is [plugins.Inspector.Inspect].
+func (h *Host) Inspect(ctx context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
+	return ask(ctx, h, "inspect", func(c *plugins.Client) (plugins.Instance, error) { return c.Inspect(ctx, id, claim) })
+}
+
+// EraseOnRelease is [plugins.Eraser.EraseOnRelease].
+func (h *Host) EraseOnRelease(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	return h.do(ctx, "erase-on-release", func(c *plugins.Client) error { return c.EraseOnRelease(ctx, id, mark) })
+}
+
 // Candidates is [plugins.CandidateLister.Candidates].
 func (h *Host) Candidates(ctx context.Context, spec plugins.Spec) (plugins.Offer, error) {
 	return ask(ctx, h, "candidates", func(c *plugins.Client) (plugins.Offer, error) { return c.Candidates(ctx, spec) })

@@ -35,6 +35,10 @@ type Config struct {
 	// Silent, if set, is a cloud whose endpoint accepts connections and never
 	// answers. With it the suite tests that the provider heeds deadlines.
 	Silent *plugins.Cloud
+	// EmptyListings, if set, makes the cloud answer its listings with nothing,
+	// until restore is called. With it the suite tests that an [plugins.Inspector]
+	// never takes that to mean that an instance is gone.
+	EmptyListings func() (restore func())
 }
 
 // Run runs the suite as subtests of t, one after another.
@@ -71,6 +75,9 @@ func Run(t *testing.T, config Config) {
 		{"ReleaseNeedsTheClaim", testReleaseUnderAnotherClaim, true},
 		{"ReleaseIsFenced", testReleaseFenced, true},
 		{"LateCallsSpareTheNextHolder", testLateCalls, true},
+		{"InspectFindsOnlyTheClaim", testInspect, abilities.Inspect},
+		{"AnEmptyListingIsNoProof", testEmptyListings, abilities.Inspect && config.EmptyListings != nil},
+		{"EraseOnReleaseNeedsTheClaim", testEraseOnRelease, abilities.Erase},
 		{"CandidatesChangeNothing", testCandidates, abilities.Candidates},
 		{"ZonesHoldTheInstances", testZones, abilities.Zones},
 		{"SpacesHoldTheInterfaces", testSpaces, abilities.Spaces},

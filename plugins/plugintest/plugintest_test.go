@@ -44,6 +44,10 @@ func TestARackConforms(t *testing.T) {
 	refused.Credential.Attributes = map[string]string{"key": "an-expired-api-key"}
 	silent.Name = "silent"
 	config := plugintest.Config{Binary: filepath.Join(dir, pluginName), Cloud: cloud, Refused: &refused, Silent: &silent}
+	config.EmptyListings = func() func() {
+		check(t, os.WriteFile(cloud.Endpoint+emptySuffix, nil, 0o600))
+		return func() { check(t, os.Remove(cloud.Endpoint+emptySuffix)) }
+	}
 	check(t, os.Symlink(self, config.Binary))
 
 	// One node is enough for the suite, but some faults need a second to show.
@@ -91,6 +95,9 @@ func TestFaultyProvidersFail(t *testing.T) {
 		"fails to release what is gone":  {"ReleaseIsSafeToRepeat", "failed as not-found"},
 		"release ignores the claim":      {"ReleaseNeedsTheClaim", "Lookup found []"},
 		"release ignores the generation": {"ReleaseIsFenced", `want kind "fenced"`},
+		"inspect ignores the claim":      {"InspectFindsOnlyTheClaim", `want kind "not-found"`},
+		"inspects by listing":            {"AnEmptyListingIsNoProof", "Inspect failed as not-found"},
+		"releases by listing":            {"AnEmptyListingIsNoProof", "yet the claim holds"},
 		"reserves what it offers":        {"CandidatesChangeNothing", "took it off"},
 		"hides a zone":                   {"ZonesHoldTheInstances", `zone "east"`},
 		"hides a space":                  {"SpacesHoldTheInterfaces", `space "public"`},

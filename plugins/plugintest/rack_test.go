@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"os"
 	"os/exec"
 	"slices"
@@ -64,7 +65,7 @@ func (r *rack) editHeld(call fault, id plugins.InstanceID, mark plugins.Mark, ch
 func (r *rack) find(match func(*node) bool) (found []plugins.Instance, _ error) {
 	err := r.edit(func(nodes []*node) error {
 		for _, n := range nodes {
-			if !free(n) && match(n) {
+			if !free(n) && match(n) && !r.listingsAreEmpty() {
 				found = append(found, *n)
 			}
 		}
@@ -141,6 +142,22 @@ func (r *rack) List(_ context.Context, cluster plugins.ClusterID) ([]plugins.Ins
 	return r.find(func(n *node) bool { return n.Mark.Cluster == cluster || r.fault == "lists every cluster" })
 }
 
+func (r *rack) Inspect(_ context.Context, id plugins.InstanceID, claim plugins.Claim) (found plugins.Instance, _ error) {
+	if r.fault == "inspects by listing" && r.listingsAreEmpty() {
+		return found, plugins.Errorf(plugins.NotFound, "not listed")
+	}
+	err := r.editHeld("inspect", id, plugins.Mark{Claim: claim, Generation: math.MaxUint64}, func(n *node) { found = *n })
+	return found, err
+}
+
+// emptySuffix names a file beside the rack's. While it exists, listings are empty.
+const emptySuffix = ".empty"
+
+func (r *rack) listingsAreEmpty() bool {
+	_, err := os.Stat(r.file + emptySuffix)
+	return err == nil
+}
+
 func (r *rack) Mark(_ context.Context, id plugins.InstanceID, mark plugins.Mark) error {
 	return r.editHeld("mark", id, mark, func(n *node) {
 		n.Mark = mark
@@ -168,6 +185,9 @@ func (r *rack) Install(_ context.Context, req plugins.InstallRequest) error {
 }
 
 func (r *rack) Release(_ context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
+	if r.fault == "releases by listing" && r.listingsAreEmpty() {
+		return plugins.ReleaseProgress{Done: true}, nil
+	}
 	err := r.editHeld("release", id, mark, func(n *node) {
 		if n.State == plugins.StateReleasing && r.fault != "is done too early" {
 			*n = *newNode(id)

@@ -34,7 +34,7 @@ type provider struct {
 	root atomic.Pointer[root]
 }
 
-// New returns the provider. It is also a ZoneLister and an Installer.
+// New returns the provider. It is also a ZoneLister, an Installer and an Inspector.
 func New() plugins.Provider {
 	return &provider{}
 }
@@ -65,7 +65,7 @@ func (p *provider) Configure(_ context.Context, cloud plugins.Cloud) (plugins.Si
 		return plugins.Site{}, plugins.Errorf(plugins.Invalid, "the local cloud's endpoint %q is not a folder", cloud.Endpoint)
 	}
 	p.root.Store(new(root(cloud.Endpoint)))
-	return plugins.Site{}, nil
+	return plugins.Site{ExactListings: true}, nil
 }
 
 func (p *provider) Zones(context.Context) ([]string, error) {
@@ -120,6 +120,25 @@ func (p *provider) Lookup(_ context.Context, req plugins.LookupRequest) ([]plugi
 	default:
 		return []plugins.Instance{dir.instance(found)}, nil
 	}
+}
+
+// Inspect needs no listing, and nor does Lookup: a claim's instance has one possible folder.
+func (p *provider) Inspect(ctx context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
+	if id != idFor(claim) {
+		return plugins.Instance{}, errNotHeld(id, claim)
+	}
+	switch held, err := p.Lookup(ctx, plugins.LookupRequest{Claim: claim}); {
+	case err != nil:
+		return plugins.Instance{}, err
+	case len(held) == 0:
+		return plugins.Instance{}, errNotHeld(id, claim)
+	default:
+		return held[0], nil
+	}
+}
+
+func errNotHeld(id plugins.InstanceID, claim plugins.Claim) error {
+	return plugins.Errorf(plugins.NotFound, "claim %s does not hold instance %q", claim, id)
 }
 
 func (p *provider) List(_ context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {
@@ -206,7 +225,7 @@ func (i *locked) save() error { return i.dir.write(i.record) }
 
 // change calls apply if the mark has the right to change the instance.
 func (p *provider) change(ctx context.Context, id plugins.InstanceID, m plugins.Mark, apply func(*locked) error) error {
-	notHeld := plugins.Errorf(plugins.NotFound, "claim %s does not hold instance %q", m.Claim, id)
+	notHeld := errNotHeld(id, m.Claim)
 	if !idPattern.MatchString(string(id)) {
 		return notHeld
 	}

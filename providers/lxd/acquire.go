@@ -58,7 +58,15 @@ func (s *site) settled(ctx context.Context, r ref, claim plugins.Claim) ([]plugi
 	if err := s.settle(ctx, r); err != nil {
 		return nil, err
 	}
-	return s.lookup(ctx, claim)
+	switch instance, err := s.inspect(ctx, r, claim); plugins.KindOf(err) {
+	case "":
+		return []plugins.Instance{instance}, nil
+	case plugins.NotFound:
+		// The project setting may have changed since an earlier call.
+		return s.lookup(ctx, claim)
+	default:
+		return nil, err
+	}
 }
 
 func (p *provider) create(ctx context.Context, s *site, r ref, req plugins.AcquireRequest) error {

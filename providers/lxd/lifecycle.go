@@ -30,20 +30,35 @@ func (s *site) lookup(ctx context.Context, claim plugins.Claim) ([]plugins.Insta
 	}
 	var found []plugins.Instance
 	for _, link := range links {
-		r := parseLink(link)
-		if r.name != nameFor(claim) {
-			continue
-		}
-		inst, _, err := s.held(ctx, r, claim)
+		instance, err := s.inspect(ctx, parseLink(link), claim)
 		if plugins.KindOf(err) == plugins.NotFound {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		found = append(found, describe(inst, s.name))
+		found = append(found, instance)
 	}
 	return found, nil
+}
+
+func (p *provider) Inspect(ctx context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
+	s, err := p.site()
+	if err != nil {
+		return plugins.Instance{}, err
+	}
+	return s.inspect(ctx, parseID(id), claim)
+}
+
+func (s *site) inspect(ctx context.Context, r ref, claim plugins.Claim) (plugins.Instance, error) {
+	if r.name != nameFor(claim) {
+		return plugins.Instance{}, notHeld(r, claim)
+	}
+	inst, _, err := s.held(ctx, r, claim)
+	if err != nil {
+		return plugins.Instance{}, err
+	}
+	return describe(inst, s.name), nil
 }
 
 func parseLink(link string) ref {

@@ -48,6 +48,7 @@ var (
 	_ plugins.SpaceLister     = (*provider)(nil)
 	_ plugins.Installer       = (*provider)(nil)
 	_ plugins.Delegator       = (*provider)(nil)
+	_ plugins.Inspector       = (*provider)(nil)
 )
 
 func (*provider) Describe(context.Context) (plugins.Description, error) {

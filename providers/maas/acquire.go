@@ -62,6 +62,14 @@ func (s *site) obtain(ctx context.Context, req plugins.AcquireRequest) ([]api.No
 	if err != nil || len(held) > 0 {
 		return held, err
 	}
+	if !req.Candidate.Create {
+		// NoCapacity says that the claim holds nothing, which an empty listing does not prove.
+		if node, ours, err := s.holding(ctx, api.SystemID(req.Candidate.ID), req.Mark.Claim); err != nil {
+			return nil, unsettled(err)
+		} else if ours && !heldWithoutName(node, req.Mark.Claim) {
+			return []api.Node{node}, nil
+		}
+	}
 	return nil, missed
 }
 

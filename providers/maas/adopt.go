@@ -33,15 +33,6 @@ func deployer(node api.Node) plugins.Claim {
 	return plugins.Claim(node.Annotations[string(started)])
 }
 
-// adoptedBy reads a node if the claim has adopted it.
-func (s *site) adoptedBy(ctx context.Context, id api.SystemID, claim plugins.Claim) (node api.Node, held bool, err error) {
-	nodes, err := s.owned(ctx, url.Values{"id": {string(id)}})
-	if node, found := find(nodes, id); found && claim != "" && adopter(node) == claim {
-		return node, true, nil
-	}
-	return api.Node{}, false, err
-}
-
 func (s *site) adoptionObstacle(node api.Node) string {
 	switch claim := markedClaim(node); {
 	case node.Status != api.Deployed:
@@ -79,12 +70,11 @@ func (p *provider) Adopt(ctx context.Context, id plugins.InstanceID, mark plugin
 		return plugins.Instance{}, err
 	}
 	defer end()
-	nodes, err := s.client.Nodes(ctx, url.Values{"id": {string(id)}})
+	node, visible, err := s.readNode(ctx, api.SystemID(id))
 	if err != nil {
-		return plugins.Instance{}, failure("listing nodes", err)
+		return plugins.Instance{}, err
 	}
-	node, found := find(nodes, api.SystemID(id))
-	if !found {
+	if !visible {
 		return plugins.Instance{}, plugins.Errorf(plugins.Invalid, "MAAS shows user %q no node %s", s.user, id)
 	}
 	if node.Owner == s.user && adopter(node) == mark.Claim {
@@ -111,6 +101,10 @@ func (s *site) adopt(ctx context.Context, node api.Node, mark plugins.Mark) (api
 	if claim := deployer(node); claim != "" {
 		notes.Set(string(superseded), string(claim))
 	}
+	if erase.reached(node, markedClaim(node)) {
+		// The disks hold what they held before.
+		notes.Set(string(erase), string(mark.Claim))
+	}
 	marked, err := s.client.Annotate(ctx, node.ID, notes)
 	if err != nil {
 		return node, plugins.Errorf(plugins.Transient, "marking %s: %w", node.Hostname, err)
@@ -127,7 +121,7 @@ func (s *site) disown(ctx context.Context, node api.Node) (plugins.ReleaseProgre
 	for key := range annotations(plugins.Mark{}) {
 		erased.Set(key, "")
 	}
-	for _, m := range []milestone{adopted, started, releasing} {
+	for _, m := range []milestone{adopted, started, releasing, erase} {
 		erased.Set(string(m), "")
 	}
 	if _, err := s.client.Annotate(ctx, node.ID, erased); err != nil {

@@ -62,7 +62,8 @@ func (s *site) compose(ctx context.Context, req plugins.AcquireRequest) ([]api.N
 		return nil, unsettled(err)
 	}
 	if len(held) == 0 {
-		return nil, plugins.Errorf(plugins.Transient, "%s was released as soon as it was composed", node.Hostname)
+		// The listing may be wrong, and a repeat would compose another VM.
+		return []api.Node{node}, nil
 	}
 	return held, nil
 }

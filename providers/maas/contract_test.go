@@ -136,7 +136,7 @@ func TestReadsAllocateReplies(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := configured(t, script{
-				"named": {noNodes, c.heldAfterwards}, "machines": {recorded(t, "13-list-ready-by-tag-and-zone")},
+				"named": {noNodes, c.heldAfterwards}, "nameless": {noNodes}, "machines": {recorded(t, "13-list-ready-by-tag-and-zone")},
 				"allocate": {c.reply}, "set_workload_annotations": {recorded(t, "41-set-workload-annotations").marked()},
 			})
 			got, err := r.Acquire(t.Context(), plugins.AcquireRequest{

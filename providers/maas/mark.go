@@ -28,6 +28,8 @@ const (
 	started milestone = "muster-started"
 	// releasing is set just before a release, and removed once MAAS accepts it.
 	releasing milestone = "muster-releasing"
+	// erase says that the disks hold secrets, so that a release must have them erased.
+	erase milestone = "muster-erase"
 	// adopted is set with the mark of a node that muster did not deploy.
 	adopted milestone = "muster-adopted"
 	// superseded names the claim that deployed a node which was then adopted. It
@@ -105,6 +107,18 @@ func (s *site) record(ctx context.Context, node api.Node, mark plugins.Mark, mil
 }
 
 func (p *provider) Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	return p.annotate(ctx, id, mark, annotations(mark), func(node api.Node) bool { return readMark(node, mark.Claim) == mark })
+}
+
+func (p *provider) EraseOnRelease(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	return p.annotate(ctx, id, mark, url.Values{string(erase): {string(mark.Claim)}}, func(node api.Node) bool {
+		tooLate := node.Status.Leaving() && !node.Status.Releasable()
+		return tooLate || erase.reached(node, mark.Claim)
+	})
+}
+
+// annotate stores notes on a node that the mark may change, unless that is needless.
+func (p *provider) annotate(ctx context.Context, id plugins.InstanceID, mark plugins.Mark, notes url.Values, needless func(api.Node) bool) error {
 	s, end, err := p.begin(ctx, mark.Claim)
 	if err != nil {
 		return err
@@ -117,10 +131,10 @@ func (p *provider) Mark(ctx context.Context, id plugins.InstanceID, mark plugins
 	if !held {
 		return notHeld(id)
 	}
-	if err := checkFence(node, mark); err != nil || readMark(node, mark.Claim) == mark {
+	if err := checkFence(node, mark); err != nil || needless(node) {
 		return err
 	}
-	if _, err := s.client.Annotate(ctx, node.ID, annotations(mark)); err != nil {
+	if _, err := s.client.Annotate(ctx, node.ID, notes); err != nil {
 		return s.whyRefused(ctx, "marking", node, mark.Claim, err)
 	}
 	return nil

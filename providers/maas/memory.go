@@ -21,6 +21,14 @@ type memory struct {
 	refusing expiringSet[string]
 	// disproved has the claims that Release found not to hold a node.
 	disproved expiringSet[tenancy]
+	// contradicted has, for each tenancy that a mark shows and the listings deny, when they first did.
+	contradicted sync.Map
+}
+
+// contradict notes that the listings deny a tenancy, and returns for how long they have.
+func (m *memory) contradict(t tenancy) time.Duration {
+	since, _ := m.contradicted.LoadOrStore(t, time.Now())
+	return time.Since(since.(time.Time))
 }
 
 type tenancy struct {

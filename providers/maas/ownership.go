@@ -2,6 +2,7 @@ package maas
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -56,21 +57,6 @@ func heldWithoutName(node api.Node, claim plugins.Claim) bool {
 		(node.Status.Leaving() || !node.Status.Known() || releasing.reached(node, claim))
 }
 
-// holding reads a node if the claim holds it. A node can lose its agent_name
-// between two reads but not gain it, so the name is asked for first.
-func (s *site) holding(ctx context.Context, id api.SystemID, claim plugins.Claim) (node api.Node, held bool, err error) {
-	for _, name := range []string{agentName(claim), ""} {
-		nodes, err := s.owned(ctx, url.Values{"id": {string(id)}, "agent_name": {name}})
-		if err != nil {
-			return api.Node{}, false, err
-		}
-		if node, found := find(nodes, id); found && (name != "" || heldWithoutName(node, claim)) {
-			return node, !adoptedFrom(node, claim), nil
-		}
-	}
-	return s.adoptedBy(ctx, id, claim)
-}
-
 func find(nodes []api.Node, id api.SystemID) (api.Node, bool) {
 	if i := slices.IndexFunc(nodes, func(n api.Node) bool { return n.ID == id }); i >= 0 {
 		return nodes[i], true
@@ -95,7 +81,7 @@ func (s *site) whyRefused(ctx context.Context, doing string, node api.Node, clai
 	case !held:
 		return notHeld(plugins.InstanceID(node.ID))
 	case now.Locked:
-		return plugins.Errorf(plugins.Transient, "%s: it is locked in MAAS", doing)
+		return plugins.Errorf(plugins.Transient, "%s: it is locked in MAAS; unlock it", doing)
 	default:
 		return failure(doing, refused)
 	}
@@ -120,7 +106,7 @@ func (p *provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plu
 		}
 	}
 	if len(nodes) == 0 && req.Candidate.ID != "" && !req.Candidate.Create {
-		node, held, err := s.adoptedBy(ctx, api.SystemID(req.Candidate.ID), req.Claim)
+		node, held, err := s.holding(ctx, api.SystemID(req.Candidate.ID), req.Claim)
 		if err != nil || !held {
 			return nil, err
 		}
@@ -161,7 +147,9 @@ func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugi
 		} else if later, lostName := find(nameless, node.ID); lostName {
 			held = heldWithoutName(later, claim)
 		} else if s.memory.disproved.has(tenancy{node.ID, claim}) {
-			if _, held, err = s.holding(ctx, node.ID, claim); err != nil {
+			if _, held, err = s.holding(ctx, node.ID, claim); errors.Is(err, errUnconfirmed) {
+				held = true
+			} else if err != nil {
 				return nil, err
 			}
 		}

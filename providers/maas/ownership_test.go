@@ -2,8 +2,10 @@ package maas
 
 import (
 	"testing"
+	"time"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/providers/maas/internal/api"
 )
 
 func TestReleaseNeedsProof(t *testing.T) {
@@ -50,11 +52,11 @@ func TestOnlyASurrenderReleasesAnAdoptedNode(t *testing.T) {
 		"locked":                    {node.with("locked", true), plugins.Adopted, 0, false},
 		"surrendered":               {node, plugins.Surrendered, 1, false},
 		"now another user's":        {node.with("owner", "other"), plugins.Surrendered, 0, true},
-		"mark left on a deployment": {node.with("status", 9), plugins.Surrendered, 0, true},
+		"mark left on a deployment": {node.with("status", 9), plugins.Surrendered, 0, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := configured(t, script{
-				"named": {noNodes}, "nameless": {noNodes}, "machines": {c.node.listed()},
+				"named": {noNodes}, "nameless": {noNodes}, "machines": {c.node.listed()}, "node": {c.node},
 				"release": {recorded(t, "49-release-failed-deployment")}, "set_workload_annotations": {node},
 			})
 			mark := testMark
@@ -103,9 +105,13 @@ func TestListDropsAMarkLeftOnAnotherAllocation(t *testing.T) {
 	wantError(t, err, "", "")
 	same(t, nil, listed)
 
-	// Under another agent_name it takes a Release to notice.
-	byTool := configured(t, script{"owned": {stale.listed()}, "named": {noNodes}, "nameless": {noNodes}, "machines": {stale.listed()}})
+	// Under another agent_name it takes a Release to notice, and time to be sure.
+	byTool := configured(t, script{"owned": {stale.listed()}, "named": {noNodes}, "nameless": {noNodes}, "machines": {stale.listed()}, "node": {stale}})
 	progress, err := byTool.Release(t.Context(), stale.id(), testMark)
+	wantError(t, err, "", "")
+	same(t, false, progress.Done)
+	byTool.memory.contradicted.Store(tenancy{api.SystemID(stale.id()), testMark.Claim}, time.Now().Add(-staleMarkTime))
+	progress, err = byTool.Release(t.Context(), stale.id(), testMark)
 	wantError(t, err, "", "")
 	same(t, released, progress)
 	listed, err = byTool.List(t.Context(), "cluster")

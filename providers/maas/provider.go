@@ -44,9 +44,12 @@ var (
 	_ plugins.ZoneLister      = (*provider)(nil)
 	_ plugins.SpaceLister     = (*provider)(nil)
 	_ plugins.Adopter         = (*provider)(nil)
+	_ plugins.Inspector       = (*provider)(nil)
+	_ plugins.Eraser          = (*provider)(nil)
 )
 
-// New returns a provider that also lists candidates, zones and spaces, and adopts nodes.
+// New returns a provider that also lists candidates, zones and spaces, and
+// inspects, adopts and erases nodes.
 func New() plugins.Provider { return &provider{} }
 
 func (*provider) Describe(context.Context) (plugins.Description, error) {

@@ -2,6 +2,7 @@ package maas
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -16,7 +17,12 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plug
 		return plugins.ReleaseProgress{}, err
 	}
 	defer end()
-	return s.release(ctx, api.SystemID(id), mark)
+	progress, err := s.release(ctx, api.SystemID(id), mark)
+	if errors.Is(err, errUnconfirmed) {
+		// An error would say that a release may be on its way.
+		return plugins.ReleaseProgress{Message: err.Error()}, nil
+	}
+	return progress, err
 }
 
 var released = plugins.ReleaseProgress{Done: true}
@@ -43,7 +49,7 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 	if _, err := s.record(ctx, node, mark, releasing); err != nil {
 		return plugins.ReleaseProgress{}, err
 	}
-	after, err := s.client.Release(ctx, id, comment(mark))
+	after, err := s.client.Release(ctx, id, comment(mark), erase.reached(node, mark.Claim))
 	if err != nil {
 		return s.releaseRefused(ctx, node, mark.Claim, err)
 	}

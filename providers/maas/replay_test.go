@@ -71,7 +71,7 @@ func (r reply) id() plugins.InstanceID {
 }
 
 // script has the replies to each sort of request, in order. The last repeats.
-// A sort is an op, a collection, or for machines the filter that was used.
+// A sort is an op, a collection, "node" for one machine, or for machines the filter that was used.
 type script map[string][]reply
 
 func sortOf(r *http.Request) string {
@@ -79,6 +79,8 @@ func sortOf(r *http.Request) string {
 	switch {
 	case query.Has("op"):
 		return query.Get("op")
+	case path.Base(path.Dir(path.Clean(r.URL.Path))) == "machines":
+		return "node"
 	case path.Base(r.URL.Path) != "machines":
 		return path.Base(r.URL.Path)
 	case query.Get("agent_name") != "":
@@ -109,7 +111,7 @@ func (r *replay) sent(sort string) []url.Values {
 // serve answers from the script, and fails the test on any other request.
 func serve(t *testing.T, replies script) *replay {
 	t.Helper()
-	all := script{"version": {recorded(t, "01-version")}, "whoami": {recorded(t, "02-whoami")}}
+	all := script{"version": {recorded(t, "01-version")}, "whoami": {recorded(t, "02-whoami")}, "node": {recorded(t, "18-404-read")}}
 	maps.Copy(all, replies)
 	r := &replay{provider: &provider{}, forms: map[string][]url.Values{}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {

@@ -23,6 +23,13 @@ func (p *provider) Start(ctx context.Context, req plugins.StartRequest) error {
 		return err
 	}
 	node, found := find(held, api.SystemID(req.Instance))
+	if !found {
+		// The listing may be wrong. A node that is held without its name is on its way out.
+		if node, found, err = s.holding(ctx, api.SystemID(req.Instance), claim); err != nil {
+			return err
+		}
+		found = found && !heldWithoutName(node, claim) && adopter(node) == ""
+	}
 	if !found || node.Status.Leaving() {
 		return notHeld(req.Instance)
 	}

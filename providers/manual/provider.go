@@ -55,6 +55,7 @@ type forgetting struct {
 var (
 	_ plugins.CandidateLister = (*provider)(nil)
 	_ plugins.Installer       = (*provider)(nil)
+	_ plugins.Inspector       = (*provider)(nil)
 )
 
 func (*provider) Describe(context.Context) (plugins.Description, error) {
@@ -87,7 +88,7 @@ func (p *provider) Configure(_ context.Context, cloud plugins.Cloud) (plugins.Si
 		return plugins.Site{}, err
 	}
 	p.configured.Store(s)
-	return plugins.Site{RequestLifetime: requestLifetime}, nil
+	return plugins.Site{RequestLifetime: requestLifetime, ExactListings: true}, nil
 }
 
 func (p *provider) site() (*site, error) {

@@ -105,3 +105,15 @@ func (p *provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plu
 	}
 	return nil, doubt
 }
+
+// Inspect is a Lookup of the one host, which answers for itself.
+func (p *provider) Inspect(ctx context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
+	switch held, err := p.Lookup(ctx, plugins.LookupRequest{Claim: claim, Candidate: plugins.Candidate{ID: string(id)}}); {
+	case err != nil:
+		return plugins.Instance{}, err
+	case len(held) == 0:
+		return plugins.Instance{}, notHeld(id, claim)
+	default:
+		return held[0], nil
+	}
+}

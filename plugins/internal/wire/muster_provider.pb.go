@@ -205,6 +205,8 @@ type Abilities struct {
 	Install       bool                   `protobuf:"varint,4,opt,name=install,proto3" json:"install,omitempty"`
 	Delegate      bool                   `protobuf:"varint,5,opt,name=delegate,proto3" json:"delegate,omitempty"`
 	Adopt         bool                   `protobuf:"varint,6,opt,name=adopt,proto3" json:"adopt,omitempty"`
+	Inspect       bool                   `protobuf:"varint,7,opt,name=inspect,proto3" json:"inspect,omitempty"`
+	Erase         bool                   `protobuf:"varint,8,opt,name=erase,proto3" json:"erase,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -277,6 +279,20 @@ func (x *Abilities) GetDelegate() bool {
 func (x *Abilities) GetAdopt() bool {
 	if x != nil {
 		return x.Adopt
+	}
+	return false
+}
+
+func (x *Abilities) GetInspect() bool {
+	if x != nil {
+		return x.Inspect
+	}
+	return false
+}
+
+func (x *Abilities) GetErase() bool {
+	if x != nil {
+		return x.Erase
 	}
 	return false
 }
@@ -572,6 +588,7 @@ func (x *Cloud) GetCredential() map[string]string {
 type Site struct {
 	state                protoimpl.MessageState `protogen:"open.v1"`
 	RequestLifetimeNanos int64                  `protobuf:"varint,1,opt,name=request_lifetime_nanos,json=requestLifetimeNanos,proto3" json:"request_lifetime_nanos,omitempty"`
+	ExactListings        bool                   `protobuf:"varint,2,opt,name=exact_listings,json=exactListings,proto3" json:"exact_listings,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
@@ -611,6 +628,13 @@ func (x *Site) GetRequestLifetimeNanos() int64 {
 		return x.RequestLifetimeNanos
 	}
 	return 0
+}
+
+func (x *Site) GetExactListings() bool {
+	if x != nil {
+		return x.ExactListings
+	}
+	return false
 }
 
 type ZoneList struct {
@@ -1889,6 +1913,58 @@ func (x *LookupRequest) GetCandidate() *Candidate {
 	return nil
 }
 
+type InspectRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Claim         string                 `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectRequest) Reset() {
+	*x = InspectRequest{}
+	mi := &file_muster_provider_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectRequest) ProtoMessage() {}
+
+func (x *InspectRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
+func (*InspectRequest) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *InspectRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *InspectRequest) GetClaim() string {
+	if x != nil {
+		return x.Claim
+	}
+	return ""
+}
+
 type ListRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -1898,7 +1974,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_muster_provider_proto_msgTypes[28]
+	mi := &file_muster_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1910,7 +1986,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[28]
+	mi := &file_muster_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1923,7 +1999,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{28}
+	return file_muster_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListRequest) GetCluster() string {
@@ -1946,7 +2022,7 @@ type StartRequest struct {
 
 func (x *StartRequest) Reset() {
 	*x = StartRequest{}
-	mi := &file_muster_provider_proto_msgTypes[29]
+	mi := &file_muster_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1958,7 +2034,7 @@ func (x *StartRequest) String() string {
 func (*StartRequest) ProtoMessage() {}
 
 func (x *StartRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[29]
+	mi := &file_muster_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1971,7 +2047,7 @@ func (x *StartRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRequest.ProtoReflect.Descriptor instead.
 func (*StartRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{29}
+	return file_muster_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StartRequest) GetInstance() string {
@@ -2021,7 +2097,7 @@ type InstallRequest struct {
 
 func (x *InstallRequest) Reset() {
 	*x = InstallRequest{}
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2033,7 +2109,7 @@ func (x *InstallRequest) String() string {
 func (*InstallRequest) ProtoMessage() {}
 
 func (x *InstallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2046,7 +2122,7 @@ func (x *InstallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallRequest.ProtoReflect.Descriptor instead.
 func (*InstallRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{30}
+	return file_muster_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *InstallRequest) GetInstance() string {
@@ -2089,7 +2165,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2101,7 +2177,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2114,7 +2190,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{31}
+	return file_muster_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *File) GetName() string {
@@ -2154,7 +2230,7 @@ type AdopteeList struct {
 
 func (x *AdopteeList) Reset() {
 	*x = AdopteeList{}
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2166,7 +2242,7 @@ func (x *AdopteeList) String() string {
 func (*AdopteeList) ProtoMessage() {}
 
 func (x *AdopteeList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2179,7 +2255,7 @@ func (x *AdopteeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdopteeList.ProtoReflect.Descriptor instead.
 func (*AdopteeList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{32}
+	return file_muster_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *AdopteeList) GetAdoptees() []*Adoptee {
@@ -2200,7 +2276,7 @@ type Adoptee struct {
 
 func (x *Adoptee) Reset() {
 	*x = Adoptee{}
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2212,7 +2288,7 @@ func (x *Adoptee) String() string {
 func (*Adoptee) ProtoMessage() {}
 
 func (x *Adoptee) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2225,7 +2301,7 @@ func (x *Adoptee) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoptee.ProtoReflect.Descriptor instead.
 func (*Adoptee) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{33}
+	return file_muster_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Adoptee) GetInstance() *Instance {
@@ -2258,7 +2334,7 @@ type Delegation struct {
 
 func (x *Delegation) Reset() {
 	*x = Delegation{}
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2270,7 +2346,7 @@ func (x *Delegation) String() string {
 func (*Delegation) ProtoMessage() {}
 
 func (x *Delegation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2283,7 +2359,7 @@ func (x *Delegation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegation.ProtoReflect.Descriptor instead.
 func (*Delegation) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{34}
+	return file_muster_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Delegation) GetCluster() string {
@@ -2310,7 +2386,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\vconstraints\x18\x05 \x03(\tR\vconstraints\x12\x1f\n" +
 	"\vnamed_hosts\x18\x06 \x01(\bR\n" +
 	"namedHosts\x12;\n" +
-	"\tabilities\x18\a \x01(\v2\x1d.muster.provider.v1.AbilitiesR\tabilities\"\xa5\x01\n" +
+	"\tabilities\x18\a \x01(\v2\x1d.muster.provider.v1.AbilitiesR\tabilities\"\xd5\x01\n" +
 	"\tAbilities\x12\x1e\n" +
 	"\n" +
 	"candidates\x18\x01 \x01(\bR\n" +
@@ -2319,7 +2395,9 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x06spaces\x18\x03 \x01(\bR\x06spaces\x12\x18\n" +
 	"\ainstall\x18\x04 \x01(\bR\ainstall\x12\x1a\n" +
 	"\bdelegate\x18\x05 \x01(\bR\bdelegate\x12\x14\n" +
-	"\x05adopt\x18\x06 \x01(\bR\x05adopt\"w\n" +
+	"\x05adopt\x18\x06 \x01(\bR\x05adopt\x12\x18\n" +
+	"\ainspect\x18\a \x01(\bR\ainspect\x12\x14\n" +
+	"\x05erase\x18\b \x01(\bR\x05erase\"w\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
@@ -2351,9 +2429,10 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
 	"\x0fCredentialEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
 	"\x04Site\x124\n" +
-	"\x16request_lifetime_nanos\x18\x01 \x01(\x03R\x14requestLifetimeNanos\" \n" +
+	"\x16request_lifetime_nanos\x18\x01 \x01(\x03R\x14requestLifetimeNanos\x12%\n" +
+	"\x0eexact_listings\x18\x02 \x01(\bR\rexactListings\" \n" +
 	"\bZoneList\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\">\n" +
 	"\tSpaceList\x121\n" +
@@ -2458,7 +2537,10 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\tcandidate\x18\x03 \x01(\v2\x1d.muster.provider.v1.CandidateR\tcandidate\"b\n" +
 	"\rLookupRequest\x12\x14\n" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\x12;\n" +
-	"\tcandidate\x18\x02 \x01(\v2\x1d.muster.provider.v1.CandidateR\tcandidate\"'\n" +
+	"\tcandidate\x18\x02 \x01(\v2\x1d.muster.provider.v1.CandidateR\tcandidate\"6\n" +
+	"\x0eInspectRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05claim\x18\x02 \x01(\tR\x05claim\"'\n" +
 	"\vListRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\"\xd3\x01\n" +
 	"\fStartRequest\x12\x1a\n" +
@@ -2485,7 +2567,8 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\bobstacle\x18\x03 \x01(\tR\bobstacle\"&\n" +
 	"\n" +
 	"Delegation\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster2\x8e\t\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster2\xac\n" +
+	"\n" +
 	"\bProvider\x12F\n" +
 	"\bDescribe\x12\x19.muster.provider.v1.Empty\x1a\x1f.muster.provider.v1.Description\x12@\n" +
 	"\tConfigure\x12\x19.muster.provider.v1.Cloud\x1a\x18.muster.provider.v1.Site\x12K\n" +
@@ -2503,7 +2586,9 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\bDelegate\x12\x1e.muster.provider.v1.Delegation\x1a\x19.muster.provider.v1.Cloud\x12C\n" +
 	"\x06Revoke\x12\x1e.muster.provider.v1.Delegation\x1a\x19.muster.provider.v1.Empty\x12F\n" +
 	"\bAdoptees\x12\x19.muster.provider.v1.Empty\x1a\x1f.muster.provider.v1.AdopteeList\x12I\n" +
-	"\x05Adopt\x12\".muster.provider.v1.MarkedInstance\x1a\x1c.muster.provider.v1.InstanceB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
+	"\x05Adopt\x12\".muster.provider.v1.MarkedInstance\x1a\x1c.muster.provider.v1.Instance\x12K\n" +
+	"\aInspect\x12\".muster.provider.v1.InspectRequest\x1a\x1c.muster.provider.v1.Instance\x12O\n" +
+	"\x0eEraseOnRelease\x12\".muster.provider.v1.MarkedInstance\x1a\x19.muster.provider.v1.EmptyB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
 
 var (
 	file_muster_provider_proto_rawDescOnce sync.Once
@@ -2517,7 +2602,7 @@ func file_muster_provider_proto_rawDescGZIP() []byte {
 	return file_muster_provider_proto_rawDescData
 }
 
-var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_muster_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: muster.provider.v1.Failure
 	(*Empty)(nil),               // 1: muster.provider.v1.Empty
@@ -2547,24 +2632,25 @@ var file_muster_provider_proto_goTypes = []any{
 	(*Candidate)(nil),           // 25: muster.provider.v1.Candidate
 	(*AcquireRequest)(nil),      // 26: muster.provider.v1.AcquireRequest
 	(*LookupRequest)(nil),       // 27: muster.provider.v1.LookupRequest
-	(*ListRequest)(nil),         // 28: muster.provider.v1.ListRequest
-	(*StartRequest)(nil),        // 29: muster.provider.v1.StartRequest
-	(*InstallRequest)(nil),      // 30: muster.provider.v1.InstallRequest
-	(*File)(nil),                // 31: muster.provider.v1.File
-	(*AdopteeList)(nil),         // 32: muster.provider.v1.AdopteeList
-	(*Adoptee)(nil),             // 33: muster.provider.v1.Adoptee
-	(*Delegation)(nil),          // 34: muster.provider.v1.Delegation
-	nil,                         // 35: muster.provider.v1.Cloud.ConfigEntry
-	nil,                         // 36: muster.provider.v1.Cloud.CredentialEntry
-	nil,                         // 37: muster.provider.v1.Spec.SettingsEntry
+	(*InspectRequest)(nil),      // 28: muster.provider.v1.InspectRequest
+	(*ListRequest)(nil),         // 29: muster.provider.v1.ListRequest
+	(*StartRequest)(nil),        // 30: muster.provider.v1.StartRequest
+	(*InstallRequest)(nil),      // 31: muster.provider.v1.InstallRequest
+	(*File)(nil),                // 32: muster.provider.v1.File
+	(*AdopteeList)(nil),         // 33: muster.provider.v1.AdopteeList
+	(*Adoptee)(nil),             // 34: muster.provider.v1.Adoptee
+	(*Delegation)(nil),          // 35: muster.provider.v1.Delegation
+	nil,                         // 36: muster.provider.v1.Cloud.ConfigEntry
+	nil,                         // 37: muster.provider.v1.Cloud.CredentialEntry
+	nil,                         // 38: muster.provider.v1.Spec.SettingsEntry
 }
 var file_muster_provider_proto_depIdxs = []int32{
 	4,  // 0: muster.provider.v1.Description.settings:type_name -> muster.provider.v1.Setting
 	5,  // 1: muster.provider.v1.Description.credentials:type_name -> muster.provider.v1.CredentialSchema
 	3,  // 2: muster.provider.v1.Description.abilities:type_name -> muster.provider.v1.Abilities
 	6,  // 3: muster.provider.v1.CredentialSchema.attributes:type_name -> muster.provider.v1.CredentialAttribute
-	35, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
-	36, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
+	36, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
+	37, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
 	11, // 6: muster.provider.v1.SpaceList.spaces:type_name -> muster.provider.v1.Space
 	12, // 7: muster.provider.v1.Space.subnets:type_name -> muster.provider.v1.Subnet
 	13, // 8: muster.provider.v1.MarkedInstance.mark:type_name -> muster.provider.v1.Mark
@@ -2574,7 +2660,7 @@ var file_muster_provider_proto_depIdxs = []int32{
 	18, // 12: muster.provider.v1.Instance.interfaces:type_name -> muster.provider.v1.Interface
 	21, // 13: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
 	23, // 14: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
-	37, // 15: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
+	38, // 15: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
 	22, // 16: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
 	22, // 17: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
 	22, // 18: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
@@ -2586,46 +2672,50 @@ var file_muster_provider_proto_depIdxs = []int32{
 	25, // 24: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
 	13, // 25: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
 	20, // 26: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
-	31, // 27: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
+	32, // 27: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
 	13, // 28: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
 	20, // 29: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
-	31, // 30: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
-	33, // 31: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
+	32, // 30: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
+	34, // 31: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
 	16, // 32: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
 	1,  // 33: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
 	7,  // 34: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
 	26, // 35: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
 	27, // 36: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
 	14, // 37: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
-	29, // 38: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
-	28, // 39: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
+	30, // 38: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
+	29, // 39: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
 	14, // 40: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
 	20, // 41: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
 	1,  // 42: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
 	1,  // 43: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
-	30, // 44: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
-	34, // 45: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
-	34, // 46: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
+	31, // 44: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
+	35, // 45: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
+	35, // 46: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
 	1,  // 47: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.Empty
 	14, // 48: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
-	2,  // 49: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
-	8,  // 50: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
-	16, // 51: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
-	15, // 52: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
-	1,  // 53: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
-	1,  // 54: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
-	15, // 55: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
-	19, // 56: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
-	24, // 57: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
-	9,  // 58: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
-	10, // 59: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
-	1,  // 60: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
-	7,  // 61: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
-	1,  // 62: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
-	32, // 63: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
-	16, // 64: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
-	49, // [49:65] is the sub-list for method output_type
-	33, // [33:49] is the sub-list for method input_type
+	28, // 49: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
+	14, // 50: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
+	2,  // 51: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
+	8,  // 52: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
+	16, // 53: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
+	15, // 54: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
+	1,  // 55: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
+	1,  // 56: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
+	15, // 57: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
+	19, // 58: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
+	24, // 59: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
+	9,  // 60: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
+	10, // 61: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
+	1,  // 62: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
+	7,  // 63: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
+	1,  // 64: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
+	33, // 65: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
+	16, // 66: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
+	16, // 67: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
+	1,  // 68: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
+	51, // [51:69] is the sub-list for method output_type
+	33, // [33:51] is the sub-list for method input_type
 	33, // [33:33] is the sub-list for extension type_name
 	33, // [33:33] is the sub-list for extension extendee
 	0,  // [0:33] is the sub-list for field type_name
@@ -2643,7 +2733,7 @@ func file_muster_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_provider_proto_rawDesc), len(file_muster_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   38,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,22 +21,24 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Provider_Describe_FullMethodName   = "/muster.provider.v1.Provider/Describe"
-	Provider_Configure_FullMethodName  = "/muster.provider.v1.Provider/Configure"
-	Provider_Acquire_FullMethodName    = "/muster.provider.v1.Provider/Acquire"
-	Provider_Lookup_FullMethodName     = "/muster.provider.v1.Provider/Lookup"
-	Provider_Mark_FullMethodName       = "/muster.provider.v1.Provider/Mark"
-	Provider_Start_FullMethodName      = "/muster.provider.v1.Provider/Start"
-	Provider_List_FullMethodName       = "/muster.provider.v1.Provider/List"
-	Provider_Release_FullMethodName    = "/muster.provider.v1.Provider/Release"
-	Provider_Candidates_FullMethodName = "/muster.provider.v1.Provider/Candidates"
-	Provider_Zones_FullMethodName      = "/muster.provider.v1.Provider/Zones"
-	Provider_Spaces_FullMethodName     = "/muster.provider.v1.Provider/Spaces"
-	Provider_Install_FullMethodName    = "/muster.provider.v1.Provider/Install"
-	Provider_Delegate_FullMethodName   = "/muster.provider.v1.Provider/Delegate"
-	Provider_Revoke_FullMethodName     = "/muster.provider.v1.Provider/Revoke"
-	Provider_Adoptees_FullMethodName   = "/muster.provider.v1.Provider/Adoptees"
-	Provider_Adopt_FullMethodName      = "/muster.provider.v1.Provider/Adopt"
+	Provider_Describe_FullMethodName       = "/muster.provider.v1.Provider/Describe"
+	Provider_Configure_FullMethodName      = "/muster.provider.v1.Provider/Configure"
+	Provider_Acquire_FullMethodName        = "/muster.provider.v1.Provider/Acquire"
+	Provider_Lookup_FullMethodName         = "/muster.provider.v1.Provider/Lookup"
+	Provider_Mark_FullMethodName           = "/muster.provider.v1.Provider/Mark"
+	Provider_Start_FullMethodName          = "/muster.provider.v1.Provider/Start"
+	Provider_List_FullMethodName           = "/muster.provider.v1.Provider/List"
+	Provider_Release_FullMethodName        = "/muster.provider.v1.Provider/Release"
+	Provider_Candidates_FullMethodName     = "/muster.provider.v1.Provider/Candidates"
+	Provider_Zones_FullMethodName          = "/muster.provider.v1.Provider/Zones"
+	Provider_Spaces_FullMethodName         = "/muster.provider.v1.Provider/Spaces"
+	Provider_Install_FullMethodName        = "/muster.provider.v1.Provider/Install"
+	Provider_Delegate_FullMethodName       = "/muster.provider.v1.Provider/Delegate"
+	Provider_Revoke_FullMethodName         = "/muster.provider.v1.Provider/Revoke"
+	Provider_Adoptees_FullMethodName       = "/muster.provider.v1.Provider/Adoptees"
+	Provider_Adopt_FullMethodName          = "/muster.provider.v1.Provider/Adopt"
+	Provider_Inspect_FullMethodName        = "/muster.provider.v1.Provider/Inspect"
+	Provider_EraseOnRelease_FullMethodName = "/muster.provider.v1.Provider/EraseOnRelease"
 )
 
 // ProviderClient is the client API for Provider service.
@@ -59,6 +61,8 @@ type ProviderClient interface {
 	Revoke(ctx context.Context, in *Delegation, opts ...grpc.CallOption) (*Empty, error)
 	Adoptees(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*AdopteeList, error)
 	Adopt(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*Instance, error)
+	Inspect(ctx context.Context, in *InspectRequest, opts ...grpc.CallOption) (*Instance, error)
+	EraseOnRelease(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*Empty, error)
 }
 
 type providerClient struct {
@@ -229,6 +233,26 @@ func (c *providerClient) Adopt(ctx context.Context, in *MarkedInstance, opts ...
 	return out, nil
 }
 
+func (c *providerClient) Inspect(ctx context.Context, in *InspectRequest, opts ...grpc.CallOption) (*Instance, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Instance)
+	err := c.cc.Invoke(ctx, Provider_Inspect_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) EraseOnRelease(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Provider_EraseOnRelease_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ProviderServer is the server API for Provider service.
 // All implementations must embed UnimplementedProviderServer
 // for forward compatibility.
@@ -249,6 +273,8 @@ type ProviderServer interface {
 	Revoke(context.Context, *Delegation) (*Empty, error)
 	Adoptees(context.Context, *Empty) (*AdopteeList, error)
 	Adopt(context.Context, *MarkedInstance) (*Instance, error)
+	Inspect(context.Context, *InspectRequest) (*Instance, error)
+	EraseOnRelease(context.Context, *MarkedInstance) (*Empty, error)
 	mustEmbedUnimplementedProviderServer()
 }
 
@@ -306,6 +332,12 @@ func (UnimplementedProviderServer) Adoptees(context.Context, *Empty) (*AdopteeLi
 }
 func (UnimplementedProviderServer) Adopt(context.Context, *MarkedInstance) (*Instance, error) {
 	return nil, status.Error(codes.Unimplemented, "method Adopt not implemented")
+}
+func (UnimplementedProviderServer) Inspect(context.Context, *InspectRequest) (*Instance, error) {
+	return nil, status.Error(codes.Unimplemented, "method Inspect not implemented")
+}
+func (UnimplementedProviderServer) EraseOnRelease(context.Context, *MarkedInstance) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method EraseOnRelease not implemented")
 }
 func (UnimplementedProviderServer) mustEmbedUnimplementedProviderServer() {}
 func (UnimplementedProviderServer) testEmbeddedByValue()                  {}
@@ -616,6 +648,42 @@ func _Provider_Adopt_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_Inspect_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InspectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).Inspect(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_Inspect_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).Inspect(ctx, req.(*InspectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_EraseOnRelease_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MarkedInstance)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).EraseOnRelease(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_EraseOnRelease_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).EraseOnRelease(ctx, req.(*MarkedInstance))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Provider_ServiceDesc is the grpc.ServiceDesc for Provider service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -686,6 +754,14 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Adopt",
 			Handler:    _Provider_Adopt_Handler,
+		},
+		{
+			MethodName: "Inspect",
+			Handler:    _Provider_Inspect_Handler,
+		},
+		{
+			MethodName: "EraseOnRelease",
+			Handler:    _Provider_EraseOnRelease_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -16,6 +16,7 @@ type localProvider interface {
 	plugins.Provider
 	plugins.ZoneLister
 	plugins.Installer
+	plugins.Inspector
 }
 
 // provider is the local cloud, in which controllers are real processes, with
@@ -86,6 +87,20 @@ func (p *provider) both(ctx context.Context, method string, request any, locally
 
 func (p *provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plugins.Instance, error) {
 	return p.both(ctx, "Lookup", req.Claim, func() ([]plugins.Instance, error) { return p.localProvider.Lookup(ctx, req) })
+}
+
+func (p *provider) Inspect(ctx context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
+	if !isInstant(id) {
+		return p.localProvider.Inspect(ctx, id, claim)
+	}
+	found := new([]plugins.Instance)
+	if err := p.call(ctx, "Lookup", claim, found); err != nil {
+		return plugins.Instance{}, err
+	}
+	if len(*found) == 0 {
+		return plugins.Instance{}, plugins.Errorf(plugins.NotFound, "there is no instance %s", id)
+	}
+	return (*found)[0], nil
 }
 
 func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {

@@ -61,6 +61,9 @@ type Fault struct {
 	Before      Hook
 	// Substitute names a Ready node that allocate hands over whatever was asked.
 	Substitute string
+	// EmptyList answers a listing of machines with 200 and [], whatever there is.
+	// Other requests, and reading one machine, work as usual.
+	EmptyList bool
 	// Fail answers with an error in place of acting.
 	Fail Failure
 	// FailAfterActing lets the request act in full before Fail is answered.

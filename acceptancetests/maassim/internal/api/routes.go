@@ -116,6 +116,9 @@ func (s *Server) compose(c *call) (any, error) {
 }
 
 func (s *Server) listMachines(c *call) (any, error) {
+	if c.fault.EmptyList {
+		return []object{}, nil
+	}
 	machines, err := s.Region.List(c.user, c.Params)
 	return each(machines, s.machineJSON), err
 }
@@ -134,7 +137,10 @@ func (s *Server) allocate(c *call) (any, error) {
 func (c *call) systemID() region.SystemID { return region.SystemID(c.id) }
 
 func (c *call) releaseRequest() region.ReleaseRequest {
-	return region.ReleaseRequest{User: c.user, Erase: region.Flag(c.Params, "erase"), Rack: c.rack(), Arrived: c.arrived}
+	return region.ReleaseRequest{
+		User: c.user, Erase: region.Flag(c.Params, "erase"), QuickErase: region.Flag(c.Params, "quick_erase"),
+		Rack: c.rack(), Arrived: c.arrived,
+	}
 }
 
 func (s *Server) oneMachine(m region.Machine, err error) (any, error) {

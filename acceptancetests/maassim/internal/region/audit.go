@@ -45,6 +45,8 @@ type Release struct {
 	// AgentName and Status are the node's when the request acted.
 	AgentName string
 	Status    Status
+	// Erased says that the request had the disks erased in full.
+	Erased bool
 	// Misdirected says that the request cannot have been meant for the
 	// allocation it hit: that was another user's, was made outside the API, or
 	// was made after the request arrived. A release names no agent_name, so a

@@ -10,7 +10,9 @@ import (
 type ReleaseRequest struct {
 	User  User
 	Erase bool
-	Rack  Rack
+	// QuickErase wipes only the ends of each disk.
+	QuickErase bool
+	Rack       Rack
 	// Arrived is what Now returned when the request reached the server.
 	Arrived Serial
 }
@@ -77,7 +79,7 @@ func (r *Region) ReleaseMany(ids []string, req ReleaseRequest) ([]SystemID, erro
 
 func (r *Region) release(m *machine, req ReleaseRequest) error {
 	r.releases = append(r.releases, Release{
-		Hostname: m.Hostname, AgentName: m.AgentName, Status: m.Status, User: req.User.Name,
+		Hostname: m.Hostname, AgentName: m.AgentName, Status: m.Status, User: req.User.Name, Erased: req.Erase && !req.QuickErase,
 		Misdirected: m.foreign || m.Owner != req.User.Name || m.allocation > req.Arrived,
 	})
 	if req.Rack.PowerError != nil {

@@ -38,6 +38,16 @@ func (c *Client) Nodes(ctx context.Context, filter url.Values) ([]Node, error) {
 	return get[[]Node](ctx, c, "machines/", filter)
 }
 
+// Node reads one machine. It is refused with NoSuchNode or NotPermitted if MAAS
+// says that the machine does not exist, or is another user's.
+func (c *Client) Node(ctx context.Context, id SystemID) (Node, error) {
+	node, err := get[Node](ctx, c, id.path(), nil)
+	if err == nil && node.ID != id {
+		err = fmt.Errorf("%s: %w", id.path(), ErrNotMAAS)
+	}
+	return node, err
+}
+
 // Allocate composes a VM if nothing matches and the form has no system_id.
 func (c *Client) Allocate(ctx context.Context, form url.Values) (Node, error) {
 	return c.post(ctx, "machines/", "allocate", form)
@@ -53,9 +63,17 @@ func (c *Client) Deploy(ctx context.Context, id SystemID, form url.Values) (Node
 	return c.post(ctx, id.path(), "deploy", form)
 }
 
-// Release releases whatever allocation the node has, if the key may.
-func (c *Client) Release(ctx context.Context, id SystemID, comment string) (Node, error) {
-	return c.post(ctx, id.path(), "release", url.Values{"comment": {comment}})
+// Release releases whatever allocation the node has, if the key may. With
+// erase, each drive is erased by its own firmware if it can be, and otherwise
+// overwritten in full. A quick erase would leave all but 4 MiB readable.
+func (c *Client) Release(ctx context.Context, id SystemID, comment string, erase bool) (Node, error) {
+	form := url.Values{"comment": {comment}}
+	if erase {
+		form.Set("erase", "true")
+		form.Set("secure_erase", "true")
+		form.Set("quick_erase", "false")
+	}
+	return c.post(ctx, id.path(), "release", form)
 }
 
 func (c *Client) post(ctx context.Context, path, op string, form url.Values) (Node, error) {

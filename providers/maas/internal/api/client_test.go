@@ -75,12 +75,12 @@ func TestCallsBeyondTheCapWaitAndAreNotSentOnceCancelled(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if _, err := client.Release(cancelledOnWait{ctx, cancel}, "abc123", ""); err == nil || api.MayStillLand(err) {
+	if _, err := client.Release(cancelledOnWait{ctx, cancel}, "abc123", "", false); err == nil || api.MayStillLand(err) {
 		t.Errorf("got %v; want an error that says nothing was sent", err)
 	}
 	close(proceed)
 	callers.Wait()
-	if _, err := client.Release(ctx, "abc123", ""); err == nil || api.MayStillLand(err) {
+	if _, err := client.Release(ctx, "abc123", "", false); err == nil || api.MayStillLand(err) {
 		t.Errorf("with a free slot, got %v; want an error that says nothing was sent", err)
 	}
 	if peak != api.MaxInFlight || total != calls {

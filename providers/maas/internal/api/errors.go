@@ -54,6 +54,10 @@ const (
 	NoMatch
 	// Conflict means that MAAS rolled back after a database conflict.
 	Conflict
+	// NoSuchNode is MAAS's own 404 for a machine, as opposed to a proxy's.
+	NoSuchNode
+	// NotPermitted is MAAS's own 403, which has no body.
+	NotPermitted
 )
 
 // Refusal is a reply other than 200. It holds no secret.
@@ -109,6 +113,10 @@ func (c *Client) refusal(r request, resp *http.Response) *Refusal {
 		refusal.Cause, refusal.Text = Conflict, "a database conflict undid the request"
 	case status == http.StatusConflict && (strings.HasPrefix(body, "No machine ") || strings.HasPrefix(body, "No available machine ")):
 		refusal.Cause = NoMatch
+	case status == http.StatusNotFound && strings.HasPrefix(body, "No Machine matches"):
+		refusal.Cause = NoSuchNode
+	case status == http.StatusForbidden && body == "":
+		refusal.Cause, refusal.Text = NotPermitted, http.StatusText(status)
 	case status/100 == 3:
 		refusal.Text = "moved to " + c.quote(r, resp.Header.Get("Location"))
 	case isPage || body == "":

@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -39,6 +40,7 @@ type cluster struct {
 	nodes   []*node
 	writes  int
 	timeout time.Duration
+	repairs atomic.Int32
 
 	mu    sync.Mutex
 	peers map[domain.MemberID]netip.AddrPort
@@ -126,7 +128,8 @@ func (c *cluster) start(dir string, member domain.MemberID) *node {
 			defer c.mu.Unlock()
 			return maps.Clone(c.peers)
 		},
-		Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler),
+		Repaired: func(string) { c.repairs.Add(1) },
+		Clock:    clock.WallClock, Logger: slog.New(slog.DiscardHandler),
 	}}
 	c.route(n, n.config.Address)
 	c.nodes = append(c.nodes, n)

@@ -33,26 +33,26 @@ func logPath(dir string, member domain.MemberID) string {
 	return filepath.Join(dir, string(member)+logSuffix)
 }
 
-// Prepare returns the member id of the replica in dir. Where there is none, it
-// makes an empty one with a fresh id: a member that has lost its log has
-// forgotten its votes, and must not come back under its old name.
-func Prepare(dir string) (domain.MemberID, error) {
+// MemberIn returns the member whose log is in dir, and "" if there is none.
+func MemberIn(dir string) (domain.MemberID, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return "", err
 	}
 	for _, entry := range entries {
-		name, isLog := strings.CutSuffix(entry.Name(), logSuffix)
-		if !isLog {
-			continue
-		}
-		info, err := entry.Info()
-		if err != nil {
-			return "", err
-		}
-		if info.Size() > 0 {
+		if name, isLog := strings.CutSuffix(entry.Name(), logSuffix); isLog {
 			return domain.ParseMemberID(name)
 		}
+	}
+	return "", nil
+}
+
+// Prepare returns the member id of the replica in dir. Where there is none, it
+// makes an empty one with a fresh id: a member that has lost its log has
+// forgotten its votes, and must not come back under its old name.
+func Prepare(dir string) (domain.MemberID, error) {
+	if member, err := MemberIn(dir); member != "" || err != nil {
+		return member, err
 	}
 	member := domain.NewMemberID()
 	return member, create(dir, member, func(*raftboltdb.BoltStore) error { return nil })
@@ -65,9 +65,10 @@ func Found(dir string, member domain.MemberID, first store.Envelope) error {
 	if err != nil {
 		return err
 	}
-	return create(dir, member, func(log *raftboltdb.BoltStore) error {
+	return create(dir, member, func(bolt *raftboltdb.BoltStore) error {
 		_, unused := raft.NewInmemTransport("")
-		err := raft.BootstrapCluster(newRaftConfig(member, time.Second), log, log, raft.NewDiscardSnapshotStore(), unused, alone(member))
+		log, alone := checkedLog{bolt}, configurationOf([]domain.Member{{ID: member, Voter: true}})
+		err := raft.BootstrapCluster(newRaftConfig(member, time.Second), log, bolt, raft.NewDiscardSnapshotStore(), unused, alone)
 		if err != nil {
 			return err
 		}
@@ -105,27 +106,31 @@ func openBolt(path string) (*raftboltdb.BoltStore, error) {
 // disk is a replica's durable state.
 type disk struct {
 	bolt      *raftboltdb.BoltStore
-	log       raft.LogStore
-	snapshots raft.SnapshotStore
+	log       checkedLog
+	snapshots *checkedSnapshots
 	committed *os.File
 }
 
-func openDisk(dir string, member domain.MemberID, logger hclog.Logger, fail func(error)) (*disk, error) {
-	if info, err := os.Stat(logPath(dir, member)); err != nil || info.Size() == 0 {
-		return nil, fmt.Errorf("the log of member %s is lost; the machine must enlist afresh", member)
-	}
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, 2, logger)
-	if err != nil {
+func openDisk(dir string, member domain.MemberID, logger hclog.Logger) (_ *disk, err error) {
+	if err := checkNotOutvoted(dir); err != nil {
 		return nil, err
 	}
-	d := &disk{snapshots: snapshots}
-	if d.bolt, err = openBolt(logPath(dir, member)); err != nil {
+	if err := checkBoltFile(logPath(dir, member)); err != nil {
+		return nil, err
+	}
+	d := &disk{}
+	if d.snapshots, err = openSnapshots(dir, logger); err != nil {
+		return nil, err
+	}
+	err = survive(func() (err error) {
+		d.bolt, err = openBolt(logPath(dir, member))
+		return err
+	})
+	if err != nil {
 		return nil, fmt.Errorf("opening raft's log: %w", err)
 	}
-	if d.log, err = raft.NewLogCache(1024, failStopLog{d.bolt, fail}); err == nil {
-		d.committed, err = os.OpenFile(filepath.Join(dir, committedFile), os.O_RDWR|os.O_CREATE, 0o600)
-	}
-	if err != nil {
+	d.log = checkedLog{d.bolt}
+	if d.committed, err = os.OpenFile(filepath.Join(dir, committedFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return nil, errors.Join(err, d.bolt.Close())
 	}
 	return d, nil
@@ -150,65 +155,4 @@ func (d *disk) knownCommitted() uint64 {
 		return 0
 	}
 	return binary.BigEndian.Uint64(note)
-}
-
-// rebuild fills an empty store from the latest snapshot and the entries known
-// to be committed, so that a replica knows its peers, and can answer stale
-// reads, before it has heard from a leader.
-func (d *disk) rebuild(state *store.Store) error { return d.replay(state, d.knownCommitted()) }
-
-func (d *disk) replay(state *store.Store, last uint64) error {
-	snapshots, err := d.snapshots.List()
-	if err != nil {
-		return err
-	}
-	next := uint64(1)
-	if len(snapshots) > 0 {
-		_, content, err := d.snapshots.Open(snapshots[0].ID)
-		if err != nil {
-			return fmt.Errorf("opening snapshot %s: %w", snapshots[0].ID, err)
-		}
-		if err := errors.Join(state.Restore(content), content.Close()); err != nil {
-			return err
-		}
-		next = snapshots[0].Index + 1
-	}
-	for next <= last {
-		var batch []*raft.Log
-		for ; next <= last && len(batch) < 1024; next++ {
-			log := new(raft.Log)
-			if err := d.log.GetLog(next, log); err != nil {
-				return fmt.Errorf("reading committed entry %d: %w", next, err)
-			}
-			if log.Type == raft.LogCommand || log.Type == raft.LogConfiguration {
-				batch = append(batch, log)
-			}
-		}
-		if _, err := state.Apply(entriesOf(batch)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// failStopLog stops the replica when the log cannot be written. Raft alone
-// would go on answering heartbeats, and look healthy.
-type failStopLog struct {
-	raft.LogStore
-	fail func(error)
-}
-
-func (l failStopLog) StoreLog(log *raft.Log) error { return l.StoreLogs([]*raft.Log{log}) }
-
-func (l failStopLog) StoreLogs(logs []*raft.Log) error { return l.check(l.LogStore.StoreLogs(logs)) }
-
-func (l failStopLog) DeleteRange(from, to uint64) error {
-	return l.check(l.LogStore.DeleteRange(from, to))
-}
-
-func (l failStopLog) check(err error) error {
-	if err != nil {
-		l.fail(fmt.Errorf("writing raft's log: %w", err))
-	}
-	return err
 }

@@ -2,10 +2,8 @@ package replica
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"io"
 
 	"github.com/hashicorp/raft"
 )
@@ -70,7 +68,22 @@ type guardedLog struct {
 
 func (l guardedLog) StoreLog(log *raft.Log) error { return l.StoreLogs([]*raft.Log{log}) }
 
+// GetLog hides damage, at which raft may panic, behind an entry that does nothing.
+// The member is halted by then, so that entry is neither sent nor applied.
+func (l guardedLog) GetLog(index uint64, log *raft.Log) error {
+	err := l.LogStore.GetLog(index, log)
+	if !isDamage(err) {
+		return err
+	}
+	l.halt(err)
+	*log = raft.Log{Index: index, Type: raft.LogNoop}
+	return nil
+}
+
 func (l guardedLog) StoreLogs(logs []*raft.Log) error {
+	if err := checkArrivals(logs); err != nil {
+		return err
+	}
 	return l.write("raft's log", func() error {
 		if err := l.dropBeforeGap(logs[0].Index); err != nil {
 			return err
@@ -94,8 +107,8 @@ func (l guardedLog) DeleteRange(from, to uint64) error {
 	return l.write("raft's log", func() error { return l.LogStore.DeleteRange(from, to) })
 }
 
-// guardedSnapshots stops a member that cannot save a snapshot. Raft alone would
-// fetch it again and again, and look as if it were catching up.
+// guardedSnapshots stops a member that cannot save a snapshot, or whose own is
+// damaged. Raft alone would try again and again, and look as if it were working.
 type guardedSnapshots struct {
 	raft.SnapshotStore
 	guard
@@ -112,6 +125,14 @@ func (s guardedSnapshots) Create(version raft.SnapshotVersion, index, term uint6
 	return sink, err
 }
 
+func (s guardedSnapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, content, err := s.SnapshotStore.Open(id)
+	if isDamage(err) {
+		s.halt(err)
+	}
+	return meta, content, err
+}
+
 type guardedSink struct {
 	raft.SnapshotSink
 	guard
@@ -126,17 +147,3 @@ func (s guardedSink) Write(p []byte) (n int, err error) {
 }
 
 func (s guardedSink) Close() error { return s.write("a snapshot", s.SnapshotSink.Close) }
-
-// snapshotsDir is where raft keeps them, in a replica's folder.
-const snapshotsDir = "snapshots"
-
-// dropUnfinishedSnapshots frees the room that a crash or a full disk left taken.
-func dropUnfinishedSnapshots(dir string) error {
-	entries, err := os.ReadDir(filepath.Join(dir, snapshotsDir))
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == ".tmp" {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, snapshotsDir, entry.Name())))
-		}
-	}
-	return err
-}

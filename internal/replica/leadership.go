@@ -21,6 +21,8 @@ type Leadership struct {
 	replica *Replica
 	term    uint64
 	ctx     context.Context
+	// compared closes once the first comparison of the replicas has had its say.
+	compared chan struct{}
 }
 
 // Leadership returns this replica's term, or nil if it does not lead, and a
@@ -32,13 +34,14 @@ func (r *Replica) beginTerm(term uint64) (end func()) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	var beginning sync.WaitGroup
 	beginning.Go(func() {
-		leadership := &Leadership{replica: r, term: term, ctx: ctx}
-		for leadership.Confirm(ctx) != nil {
+		leadership := &Leadership{replica: r, term: term, ctx: ctx, compared: make(chan struct{})}
+		for leadership.confirm(ctx) != nil {
 			if loop.Pause(ctx, r.config.Clock, retryPause, nil) != nil {
 				return
 			}
 		}
 		r.leadership.Set(leadership)
+		leadership.keepComparing()
 	})
 	return func() {
 		cancel()
@@ -56,8 +59,20 @@ func (l *Leadership) Store() *store.Store { return l.replica.store }
 // Ended closes when the term is known to be over.
 func (l *Leadership) Ended() <-chan struct{} { return l.ctx.Done() }
 
-// Confirm proves that the term was not over at some moment during the call.
+// Confirm proves that the term was not over at some moment during the call. It
+// first waits for the replicas to be compared, which stops a leader with wrong rows.
 func (l *Leadership) Confirm(ctx context.Context) error {
+	select {
+	case <-l.compared:
+		return l.confirm(ctx)
+	case <-l.ctx.Done():
+		return ErrDeposed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l *Leadership) confirm(ctx context.Context) error {
 	if _, err := l.replica.barrier(ctx); err != nil {
 		return err
 	}

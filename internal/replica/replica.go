@@ -36,16 +36,21 @@ type Config struct {
 	CACert          string
 	Certificate     func() (*tls.Certificate, error)
 	// Peers is where to find members that the state has no address for.
-	Peers  func() map[domain.MemberID]netip.AddrPort
-	Clock  clock.Clock
-	Logger *slog.Logger
+	Peers func() map[domain.MemberID]netip.AddrPort
+	// Repaired is told of damage that cost nothing, because a snapshot covers it.
+	Repaired func(reason string)
+	Clock    clock.Clock
+	Logger   *slog.Logger
 }
 
 // Replica is a running member of raft, with its store.
 type Replica struct {
-	config    Config
-	store     *store.Store
-	disk      *disk
+	config Config
+	store  *store.Store
+	pinner *pinner
+	disk   *disk
+	// log is the disk's, behind a cache.
+	log       raft.LogStore
 	network   *network
 	transport *transport
 	raft      *raft.Raft
@@ -57,21 +62,25 @@ type Replica struct {
 	stop  context.CancelCauseFunc
 	tasks sync.WaitGroup
 
-	leader     notify.Value[sighting]
-	leadership notify.Value[*Leadership]
-	forwards   queue[*proposal]
-	appendings queue[*appending]
-	barriers   batcher[uint64]
-	syncs      batcher[struct{}]
-	rollCalls  batcher[struct{}]
-	crowds     batcher[struct{}]
+	leader      notify.Value[sighting]
+	leadership  notify.Value[*Leadership]
+	forwards    queue[*proposal]
+	appendings  queue[*appending]
+	barriers    batcher[uint64]
+	syncs       batcher[struct{}]
+	rollCalls   batcher[struct{}]
+	crowds      batcher[struct{}]
+	comparisons batcher[domain.Comparison]
+	// digestTime is how many nanoseconds the last hash of the rows took.
+	digestTime atomic.Int64
 	// lastCrowd belongs to the run of crowds.
 	lastCrowd time.Time
 }
 
 var errClosed = errors.New("the replica has stopped")
 
-// Open rebuilds the state from disk, and joins the cluster.
+// Open rebuilds the state from disk, and joins the cluster. It fails with a
+// DamageError if the files cannot be trusted.
 func Open(config Config) (_ *Replica, err error) {
 	r := &Replica{config: config}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
@@ -81,7 +90,7 @@ func Open(config Config) (_ *Replica, err error) {
 		}
 	}()
 	raftLogger := newRaftLogger(config.Logger, config.Clock)
-	if r.disk, err = openDisk(config.Dir, config.Member, raftLogger, r.halt); err != nil {
+	if r.disk, err = openDisk(config.Dir, config.Member, raftLogger); err != nil {
 		return nil, err
 	}
 	if err := dropUnfinishedSnapshots(config.Dir); err != nil {
@@ -90,7 +99,11 @@ func Open(config Config) (_ *Replica, err error) {
 	if r.store, err = store.Open(filepath.Join(config.Dir, stateDir)); err != nil {
 		return nil, err
 	}
-	if err := r.disk.rebuild(r.store); err != nil {
+	r.pinner = &pinner{store: r.store}
+	if err := r.rebuild(); err != nil {
+		return nil, err
+	}
+	if r.log, err = raft.NewLogCache(1024, r.disk.log); err != nil {
 		return nil, err
 	}
 	if r.network, err = openNetwork(r.ctx, config, r.store); err != nil {
@@ -101,10 +114,10 @@ func Open(config Config) (_ *Replica, err error) {
 
 	raftConfig := newRaftConfig(config.Member, config.ElectionTimeout)
 	raftConfig.Logger = raftLogger
-	machine := &stateMachine{store: r.store, disk: r.disk, ctx: r.ctx, fail: r.halt, applied: r.transport.announceCommit}
+	machine := &stateMachine{store: r.store, pinner: r.pinner, disk: r.disk, ctx: r.ctx, fail: r.halt, applied: r.transport.announceCommit}
 	g := guard{ctx: r.ctx, halt: r.halt}
 	r.raft, err = raft.NewRaft(raftConfig, machine,
-		guardedLog{r.disk.log, g}, guardedVotes{r.disk.bolt, g}, guardedSnapshots{r.disk.snapshots, g}, r.transport)
+		guardedLog{r.log, g}, guardedVotes{r.disk.bolt, g}, guardedSnapshots{r.disk.snapshots, g}, r.transport)
 	if err == nil {
 		// Raft saves its term as it starts.
 		err = context.Cause(r.ctx)
@@ -121,6 +134,22 @@ func Open(config Config) (_ *Replica, err error) {
 	}
 	r.tasks.Go(r.keepVigil)
 	return r, nil
+}
+
+// rebuild applies the entries known to be committed, so that a replica knows its
+// peers, and can answer stale reads, before it has heard from a leader.
+func (r *Replica) rebuild() error {
+	found, err := r.disk.rebuild(r.store, r.disk.knownCommitted())
+	if err != nil {
+		return err
+	}
+	if err := r.disk.repair(found); err != nil {
+		return err
+	}
+	if found.covered != nil {
+		r.config.Repaired(found.covered.Reason)
+	}
+	return nil
 }
 
 func newRaftConfig(member domain.MemberID, electionTimeout time.Duration) *raft.Config {
@@ -146,7 +175,8 @@ func (r *Replica) Store() *store.Store { return r.store }
 // Member returns this replica's id.
 func (r *Replica) Member() domain.MemberID { return r.config.Member }
 
-// Wait returns the storage error that stops the replica, or nil when ctx ends first.
+// Wait returns the storage error that stops the replica, or nil when ctx ends
+// first. Only the next Open can say whether damage is beyond repair.
 func (r *Replica) Wait(ctx context.Context) error {
 	select {
 	case <-r.ctx.Done():
@@ -174,6 +204,12 @@ func (r *Replica) Close() error {
 		errs = append(errs, r.transport.shutDown())
 	}
 	r.tasks.Wait()
+	if damage, damaged := errors.AsType[*DamageError](context.Cause(r.ctx)); damaged && r.raft != nil {
+		err := r.disk.rescue(r.store, r.log)
+		if errs = append(errs, err); err == nil && damage.inSnapshot {
+			r.config.Repaired(damage.Reason)
+		}
+	}
 	if r.store != nil {
 		errs = append(errs, r.store.Close())
 	}

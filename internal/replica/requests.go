@@ -43,6 +43,11 @@ func (r *Replica) servePeers() {
 	Serve(r, readIndexMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (uint64, error) {
 		return r.barrier(ctx)
 	})
+	Serve(r, digestMethod, r.digest)
+	Serve(r, verdictMethod, func(_ context.Context, _ domain.MemberID, comparison domain.Comparison) (struct{}, error) {
+		r.obey(comparison)
+		return struct{}{}, nil
+	})
 	Serve(r, healthMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (healthReport, error) {
 		leadership, _ := r.Leadership()
 		if leadership == nil {

@@ -18,6 +18,7 @@ import (
 // until the replica has stopped.
 type stateMachine struct {
 	store   *store.Store
+	pinner  *pinner
 	disk    *disk
 	ctx     context.Context
 	fail    func(error)
@@ -32,11 +33,27 @@ func entriesOf(logs []*raft.Log) []store.Entry {
 			entries[i].Command = log.Data
 			continue
 		}
-		for _, server := range raft.DecodeConfiguration(log.Data).Servers {
-			entries[i].Members = append(entries[i].Members, domain.Member{ID: domain.MemberID(server.ID), Voter: server.Suffrage == raft.Voter})
-		}
+		entries[i].Members = membersOf(raft.DecodeConfiguration(log.Data))
 	}
 	return entries
+}
+
+func membersOf(configuration raft.Configuration) (members []domain.Member) {
+	for _, server := range configuration.Servers {
+		members = append(members, domain.Member{ID: domain.MemberID(server.ID), Voter: server.Suffrage == raft.Voter})
+	}
+	return members
+}
+
+func configurationOf(members []domain.Member) (configuration raft.Configuration) {
+	for _, member := range members {
+		server := raft.Server{Suffrage: raft.Nonvoter, ID: raft.ServerID(member.ID), Address: raft.ServerAddress(member.ID)}
+		if member.Voter {
+			server.Suffrage = raft.Voter
+		}
+		configuration.Servers = append(configuration.Servers, server)
+	}
+	return configuration
 }
 
 // ApplyBatch answers each log with a store.Outcome, or with nil after a failure.
@@ -46,7 +63,7 @@ func (m *stateMachine) ApplyBatch(logs []*raft.Log) []any {
 		return responses
 	}
 	m.applied()
-	outcomes, err := m.store.Apply(entriesOf(logs))
+	outcomes, err := m.pinner.apply(entriesOf(logs))
 	if err == nil {
 		// A restart needs the addresses of the members to find a leader at all.
 		membersChanged := slices.ContainsFunc(logs, func(log *raft.Log) bool { return log.Type == raft.LogConfiguration })

@@ -1,13 +1,11 @@
 package replica
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"github.com/muster-ha/muster/internal/domain"
@@ -17,13 +15,17 @@ import (
 // Salvage fills an empty store with all that a stopped replica holds. That
 // includes entries it never saw committed: a leader may have acted on them.
 func Salvage(dir string, member domain.MemberID, state *store.Store) error {
-	d, err := openDisk(dir, member, hclog.NewNullLogger(), func(error) {})
+	d, err := openDisk(dir, member, hclog.NewNullLogger())
 	if err != nil {
 		return err
 	}
-	last, err := d.log.LastIndex()
+	var last uint64
+	err = survive(func() (err error) {
+		last, err = d.log.LastIndex()
+		return err
+	})
 	if err == nil {
-		err = d.replay(state, last)
+		_, err = d.rebuild(state, last)
 	}
 	return errors.Join(err, d.close())
 }
@@ -54,28 +56,11 @@ func Succeed(dir string, state *store.Store, command store.Regenerate, now time.
 		return refusal
 	}
 	return create(dir, command.Member, func(log *raftboltdb.BoltStore) error {
-		snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, 1, hclog.NewNullLogger())
+		snapshots, err := openSnapshots(dir, hclog.NewNullLogger())
 		if err != nil {
 			return err
-		}
-		pinned, err := state.Snapshot(context.Background())
-		if err != nil {
-			return err
-		}
-		defer func() { _ = pinned.Close() }()
-		_, unused := raft.NewInmemTransport("")
-		sink, err := snapshots.Create(raft.SnapshotVersionMax, index+2, term, alone(command.Member), index+2, unused)
-		if err != nil {
-			return err
-		}
-		if _, err := pinned.WriteTo(sink); err != nil {
-			return errors.Join(err, sink.Cancel())
 		}
 		// Raft's own way to set the term also writes a first entry.
-		return errors.Join(sink.Close(), log.SetUint64([]byte(currentTermKey), term))
+		return errors.Join(snapshots.save(state, index+2, term), log.SetUint64([]byte(currentTermKey), term))
 	})
-}
-
-func alone(member domain.MemberID) raft.Configuration {
-	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(member), Address: raft.ServerAddress(member)}}}
 }

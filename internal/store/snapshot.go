@@ -15,6 +15,7 @@ import (
 type Snapshot struct {
 	dir    string
 	pinned *transaction
+	index  uint64
 }
 
 // Snapshot pins the present state. The caller must close it.
@@ -25,11 +26,14 @@ func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
 	}
 	snapshot := &Snapshot{dir: s.dir, pinned: pinned}
 	// A transaction pins nothing until it has read.
-	if _, err := (Reader{sql: pinned}).Index(); err != nil {
+	if snapshot.index, err = (Reader{sql: pinned}).Index(); err != nil {
 		return nil, errors.Join(err, snapshot.Close())
 	}
 	return snapshot, nil
 }
+
+// Index returns the last entry that the snapshot includes.
+func (s *Snapshot) Index() uint64 { return s.index }
 
 // WriteTo writes the snapshot as a SQLite database file.
 func (s *Snapshot) WriteTo(w io.Writer) (int64, error) {

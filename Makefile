@@ -3,7 +3,7 @@
 # They are what a static musterd needs. Repeat them in .golangci.yml.
 TAGS := netgo,osusergo,sqlite_omit_load_extension
 # The suites that `make test` leaves out, but that must still compile.
-SUITE_TAGS := hosts,bench,soak,dist
+SUITE_TAGS := hosts,bench,soak,dist,released
 
 # Binaries name no folder of the machine that built them, and clones share a build cache.
 # The tags are for the tests that run go themselves.
@@ -44,12 +44,12 @@ SUITES := github.com/muster-ha/muster/acceptancetests
 RACED_AGENTS.1 := $(SUITES)/chaos
 RACED_AGENTS.all := %
 UNRACED.all := $(SUITES)/simulation $(SUITES)/packages
-UNRACED.1 := $(UNRACED.all) $(addprefix $(SUITES)/,cluster containers formats guides healing maas maasprovider \
+UNRACED.1 := $(UNRACED.all) $(addprefix $(SUITES)/,cluster containers damage formats guides healing maas maasprovider \
 	models records recovery remote site thirdparty trust upgrade)
 # SQLite compiles ten times faster unoptimised, which the detector's own cost hides.
 RACE_ENV := CGO_CFLAGS='$(CGO_CFLAGS) -O0' GORACE=atexit_sleep_ms=0
 
-.PHONY: build build-race test soak bench demo install uninstall dist describe test-dist generate lint vet tools test-hosts clean help
+.PHONY: build build-race test soak bench demo install uninstall dist describe test-dist test-released generate lint vet tools test-hosts clean help
 
 build: ## Build every command into bin/
 	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o $(BIN)/ $(PURE_COMMANDS)
@@ -98,6 +98,9 @@ describe:
 
 test-dist: dist ## Check both architectures' packages, running the other's agent under qemu-user
 	MUSTER_BIN='$(CURDIR)/bin' go test -tags $(TAGS),dist -count=1 -run Foreign ./acceptancetests/packages $(TESTFLAGS)
+
+test-released: build ## Upgrade and restore a cluster of the last release, which is built from git
+	MUSTER_BIN='$(CURDIR)/bin' go test -tags $(TAGS),released -vet=off -count=1 -timeout 20m -run Released ./acceptancetests/upgrade $(TESTFLAGS)
 
 generate: $(TOOLS)/protogen ## Regenerate code and docs/reference
 	PATH='$(TOOLS)':"$$PATH" protogen -in agent/api/proto -out agent/api \

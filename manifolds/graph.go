@@ -33,6 +33,7 @@ const (
 	trimmerName              = "trimmer"
 	isControllerName         = "is-controller"
 	replicaName              = "replica"
+	damageReporterName       = "damage-reporter"
 	presenceName             = "presence"
 	apiServerName            = "api-server"
 	binarySharerName         = "binary-sharer"
@@ -82,6 +83,9 @@ func Graph(config Config) dependency.Manifolds {
 	add(logKeeperName, startLogKeeper, agentName, replicaName)
 	add(heapPacerName, startHeapPacer, isControllerName)
 	add(isLeaderName, startIsLeader, replicaName)
+
+	// A controller whose replica may be stopped.
+	add(damageReporterName, startDamageReporter, agentName, isControllerName, apiCallerName)
 
 	// The leader.
 	add(peergrouperName, startPeergrouper, isLeaderName)

@@ -12,7 +12,7 @@ import (
 )
 
 func startReplica(_ context.Context, in inputs) (worker.Worker, error) {
-	return replicaworker.New(replica.Config{
+	return replicaworker.New(in.agent(), replica.Config{
 		Dir:             in.agent().Dir().Replica(),
 		Member:          in.controller().Member,
 		Address:         in.controller().PeerAddress,

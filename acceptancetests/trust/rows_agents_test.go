@@ -8,6 +8,8 @@ func init() {
 		"AgentService/MarkDead":      forAgents,
 		"AgentService/Renew":         forAgentsButNot(`{"member": "MEMBER"}`),
 
+		"DamageService/ReportDamage": forAgents,
+
 		"ContainerService/GetContainerBoot":      forAgentsButNot(`{"claim": "CLAIM"}`),
 		"ContainerService/GetContainerJob":       forAgentsButNot(`{"container": "0/lxd/0"}`),
 		"ContainerService/ListContainerAttempts": forAgents,

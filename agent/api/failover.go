@@ -9,7 +9,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 )
@@ -55,6 +54,8 @@ type roundResult struct {
 	// refusal is the most telling "unavailable" reply.
 	refusal *http.Response
 	faults  []string
+	// damaged are the controllers that will not serve, however long one waits.
+	damaged []*DamagedError
 }
 
 func (r roundResult) noQuorum() bool {
@@ -83,8 +84,8 @@ func (f *failover) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, ctx.Err()
 		case result.noQuorum(), result.refusal != nil && time.Since(began) > busyPatience:
 			return result.refusal, nil
-		case result.refusal == nil && time.Since(began) > refusalPatience:
-			return nil, fmt.Errorf("no controller is reachable: %s", strings.Join(result.faults, "; "))
+		case result.refusal == nil && (len(result.faults) == 0 || time.Since(began) > refusalPatience):
+			return nil, result.unreachable()
 		}
 		select {
 		case <-time.After(pause):
@@ -171,6 +172,8 @@ func (f *failover) round(request *http.Request) roundResult {
 		f.book.failed(next.address)
 		if next.err != nil {
 			result.faults = append(result.faults, fmt.Sprintf("%s: %v", next.address, rootCause(next.err)))
+		} else if damage := damageIn(next.response); damage != nil {
+			result.damaged = append(result.damaged, damage)
 		} else if !result.noQuorum() {
 			result.refusal = next.response
 		}

@@ -66,11 +66,11 @@ func (d Dir) linkBinaries(kept Dir) error {
 	return atomicfile.SyncDir(to)
 }
 
-// eraseKept deletes the states that were kept from earlier generations.
+// eraseKept deletes the states that were kept from earlier generations, or set aside as damaged.
 func (d Dir) eraseKept() error {
 	entries, err := os.ReadDir(string(d))
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), keptPrefix) {
+		if strings.HasPrefix(entry.Name(), keptPrefix) || strings.HasPrefix(entry.Name(), damagedPrefix) {
 			err = errors.Join(err, os.RemoveAll(d.Path(entry.Name())))
 		}
 	}

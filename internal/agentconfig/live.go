@@ -23,6 +23,8 @@ type Live struct {
 	mu      sync.Mutex
 	current notify.Value[Config]
 	erased  bool
+
+	damaged notify.Value[stoppedReplica]
 }
 
 // Open reads the config in a data folder.

@@ -90,6 +90,9 @@ type Role struct {
 	Spare MachineID `json:"spare,omitempty"`
 	// Maintenance is nil unless the controller is in maintenance.
 	Maintenance *Maintenance `json:"maintenance,omitempty"`
+	// Damage is the last that the machine found in its replica, until an operator
+	// deletes the note there. Only people read it.
+	Damage *Damage `json:"damage,omitempty"`
 	// Note tells people what the peergrouper is waiting for.
 	Note string `json:"note,omitempty"`
 }

@@ -3,6 +3,7 @@ package apiserver
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -12,6 +13,9 @@ import (
 
 func (s scene) controllerStatus(machine domain.Controller, instance *musterv1.InstanceStatus) *musterv1.ControllerStatus {
 	status := s.voteStatus(machine, instance)
+	if damage := machine.Controller.Damage; damage != nil {
+		status.Message = strings.TrimSuffix(damage.String()+"; "+status.GetMessage(), "; ")
+	}
 	maintenance := machine.Controller.Maintenance
 	if maintenance == nil {
 		return status

@@ -20,12 +20,11 @@ import (
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/replica"
 )
 
 const (
 	callTimeout = time.Minute
-	// resync catches a replica that has been lost, and a step of the wall clock.
+	// resync catches a step of the wall clock, and a damaged replica that may rejoin at last.
 	resync = time.Minute
 	// overduePause paces renewal while the certificate is due.
 	overduePause = time.Second
@@ -62,6 +61,7 @@ func New(config Config) (*Worker, error) {
 func (w *Worker) run(ctx context.Context) error {
 	for {
 		assignment, changed := w.config.Assignment()
+		_, damaged := w.config.Agent.Damaged(w.runningMember())
 		// An expired certificate gets no assignment, so its renewal cannot wait for one.
 		if usable := assignment.GetRemoved() || w.revive(ctx); usable && assignment != nil {
 			// A refusal means that the machine has changed, and news of it is on its way.
@@ -69,8 +69,12 @@ func (w *Worker) run(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := loop.Pause(ctx, w.config.Clock, w.untilDue(), changed); err != nil {
-			return err
+		select {
+		case <-changed:
+		case <-damaged:
+		case <-w.config.Clock.After(w.untilDue()):
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 }
@@ -99,7 +103,7 @@ func (w *Worker) follow(ctx context.Context, assignment *musterv1.AttachResponse
 	if err := w.fetchBinaries(ctx, role.GetBinaries()); err != nil {
 		return err
 	}
-	member, err := replica.Prepare(w.dir.Replica())
+	member, err := w.chooseMember(ctx)
 	if err != nil {
 		return err
 	}

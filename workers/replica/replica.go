@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/replica"
 )
@@ -17,12 +19,25 @@ type Worker struct {
 	Replica *replica.Replica
 }
 
-// New opens the replica.
-func New(config replica.Config) (*Worker, error) {
+// New opens the replica, and sets config.Repaired itself. Once the files have been
+// found damaged it leaves them alone, for the identity worker to set aside.
+func New(agent *agentconfig.Live, config replica.Config) (*Worker, error) {
+	config.Repaired = func(reason string) {
+		config.Logger.Warn("repaired the replica from its snapshot", "damage", reason)
+		if _, err := agent.Dir().NoteDamage(domain.Damage{Reason: reason, At: config.Clock.Now().UTC(), Outcome: domain.DamageRepaired}); err != nil {
+			config.Logger.Error("could not leave a note of the damage", "error", err)
+		}
+	}
 	if err := loop.Validate(config); err != nil {
 		return nil, err
 	}
+	if damage, _ := agent.Damaged(config.Member); damage != nil {
+		return nil, &replica.DamageError{Reason: damage.Reason}
+	}
 	opened, err := replica.Open(config)
+	if damage, damaged := errors.AsType[*replica.DamageError](err); damaged {
+		agent.SetDamaged(config.Member, damage.Reason, config.Clock.Now())
+	}
 	if err != nil {
 		return nil, err
 	}

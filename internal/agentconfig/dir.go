@@ -1,7 +1,6 @@
 package agentconfig
 
 import (
-	"encoding/json"
 	"os"
 	"path"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/blobs"
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/storedjson"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -70,7 +70,7 @@ func RestoreFiles(seed domain.Seed, restore Restore, statePath, arch string, pat
 }
 
 func (s seedFile) files(arch string, paths map[domain.Digest]string) ([]plugins.File, error) {
-	content, err := json.Marshal(s)
+	content, err := storedjson.Marshal(s)
 	if err != nil {
 		return nil, err
 	}

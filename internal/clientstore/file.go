@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/muster-ha/muster/internal/atomicfile"
+	"github.com/muster-ha/muster/internal/storedjson"
 )
 
 // format is the version of the files that this build writes, and the newest it reads.
@@ -23,7 +24,7 @@ func readFile(path string, into any) error {
 		return err
 	}
 	var file envelope[json.RawMessage]
-	if err := json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &file); err != nil {
+	if err := storedjson.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &file); err != nil {
 		return fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	switch {
@@ -32,14 +33,14 @@ func readFile(path string, into any) error {
 	case file.Format < 1:
 		return fmt.Errorf("%s is damaged: it has no format version", path)
 	}
-	if err := json.Unmarshal(file.Data, into); err != nil {
+	if err := storedjson.Unmarshal(file.Data, into); err != nil {
 		return fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	return nil
 }
 
 func writeFile(path string, data any) error {
-	content, err := json.MarshalIndent(envelope[any]{Format: format, Data: data}, "", "  ")
+	content, err := storedjson.MarshalIndent(envelope[any]{Format: format, Data: data})
 	if err != nil {
 		return fmt.Errorf("encoding %s: %w", path, err)
 	}

@@ -65,7 +65,7 @@ func (c Recovery) keepSurvivor(tx *tx, old domain.Controllers, member domain.Mem
 	if len(c.Interfaces) > 0 {
 		moved.Instance.Interfaces, moved.Misreported = c.Interfaces, c.Misreported
 	}
-	address, err := domain.ChoosePeerAddress(moved.Instance, old.Cluster.Settings().HASpace, machine.Controller.PeerAddress, true)
+	address, err := domain.ChoosePeerAddress(moved.Instance, old.Cluster.Config.HASpace(), machine.Controller.PeerAddress, true)
 	if err != nil {
 		return machine.Key, domain.Conflictf("machine %s: %v", machine.Key.ID, err)
 	}

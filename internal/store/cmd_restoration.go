@@ -38,7 +38,7 @@ func (tx *tx) holdUnfinished() (held []domain.MachineKey, err error) {
 }
 
 func (c Restoration) found(tx *tx, cluster domain.Cluster, member domain.MemberID) (domain.MachineKey, error) {
-	address, err := domain.ChoosePeerAddress(c.Attempt.Instance, cluster.Settings().HASpace, netip.Addr{}, true)
+	address, err := domain.ChoosePeerAddress(c.Attempt.Instance, cluster.Config.HASpace(), netip.Addr{}, true)
 	if err != nil {
 		return domain.MachineKey{}, domain.Invalidf("the new controller: %v", err)
 	}

@@ -36,6 +36,9 @@ type Config struct {
 	Controller *Controller `json:"controller,omitempty"`
 	// Peers is where to find a member that the replica has no record of.
 	Peers map[domain.MemberID]netip.AddrPort `json:"peers,omitempty"`
+	// RefusedCopy means that the folder is a copy, and that the controllers have
+	// refused its agent as a duplicate. It is not saved.
+	RefusedCopy bool `json:"-"`
 }
 
 // Controller is what a replica and its API server start with. They restart

@@ -9,7 +9,11 @@ import (
 )
 
 func startAPICaller(_ context.Context, in inputs) (worker.Worker, error) {
-	return apicaller.New(apicaller.Config{Agent: in.agent(), Clock: in.clock, Logger: in.logger})
+	folder, err := in.agent().Dir().Origin()
+	if err != nil {
+		in.logger.Warn("cannot tell whether the data folder is a copy", "error", err)
+	}
+	return apicaller.New(apicaller.Config{Agent: in.agent(), Folder: folder, Clock: in.clock, Logger: in.logger})
 }
 
 func (in inputs) apiCaller() *apicaller.Worker { return input[*apicaller.Worker](in, apiCallerName) }

@@ -14,6 +14,10 @@ func startIsController(_ context.Context, in inputs) (worker.Worker, error) {
 	return flag.New(flag.Config[agentconfig.Controller]{
 		Watch: func() (*agentconfig.Controller, <-chan struct{}) {
 			config, changed := in.agent().Watch()
+			if config.RefusedCopy {
+				// Its raft log is behind that of the member whose id it has.
+				return nil, changed
+			}
 			return config.Controller, changed
 		},
 		Same: func(a, b *agentconfig.Controller) bool { return reflect.DeepEqual(a, b) },

@@ -88,6 +88,8 @@ type Machine struct {
 	// Attempt is the current one, or the one that a dead machine is waiting on.
 	Attempt domain.Attempt
 	Down    bool
+	// Duplicate is the address of a second agent that is being refused, if one is.
+	Duplicate string
 	// Patience is the model's provisioning-timeout.
 	Patience time.Duration
 }

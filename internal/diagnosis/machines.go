@@ -28,7 +28,7 @@ func (m Machine) command(verb string) string {
 func (m Machine) lost() bool { return m.Attempt.Lost && m.Started() && m.Life == domain.Alive }
 
 func (e Evidence) machines() []Finding {
-	var findings []Finding
+	findings := e.duplicates()
 	for _, m := range e.Machines {
 		if severity, message, step := e.judge(m); severity != OK {
 			findings = append(findings, Finding{Machines, severity, m.name(), message, step})

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/domain"
 )
 
@@ -49,19 +50,25 @@ func TestATicketIsOfNoUseToAnotherMachine(t *testing.T) {
 	}
 }
 
-func TestAnOldStreamsEndLeavesTheNewOneItsInbox(t *testing.T) {
-	e, machine := NewExchange(Config{}), domain.MachineKey{Model: "m", ID: "1"}
-	_, leaveOld := e.Inbox(machine)
-	tickets, leave := e.Inbox(machine)
-	leaveOld()
-	// More than fit, since a stuck stream must hold up nobody.
-	for range 2 * inboxSize {
-		if attached, _ := e.onOffer(t.Context(), "holder", parcel{Machine: machine, Ticket: "t"}); !attached || len(tickets) == 0 {
-			t.Fatal("the offer did not reach the new stream")
+func TestOneStreamsEndLeavesAnotherItsInbox(t *testing.T) {
+	machine := domain.MachineKey{Model: "m", ID: "1"}
+	for ends, name := range []string{"the older", "the newer"} {
+		e := NewExchange(Config{})
+		var tickets [2]<-chan *musterv1.Ticket
+		var leave [2]func()
+		for i := range tickets {
+			tickets[i], leave[i] = e.Inbox(machine, fmt.Sprint("run ", i))
 		}
-	}
-	leave()
-	if attached, _ := e.onOffer(t.Context(), "holder", parcel{Machine: machine, Ticket: "t"}); attached {
-		t.Error("the machine is attached without a stream")
+		leave[ends]()
+		// More than fit, since a stuck stream must hold up nobody.
+		for range 2 * inboxSize {
+			if attached, _ := e.onOffer(t.Context(), "holder", parcel{Machine: machine, Ticket: "t"}); !attached || len(tickets[1-ends]) == 0 {
+				t.Fatalf("once %s stream has ended, an offer does not reach the other", name)
+			}
+		}
+		leave[1-ends]()
+		if attached, _ := e.onOffer(t.Context(), "holder", parcel{Machine: machine, Ticket: "t"}); attached {
+			t.Error("the machine is attached without a stream")
+		}
 	}
 }

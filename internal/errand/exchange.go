@@ -10,6 +10,7 @@ package errand
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,6 +39,8 @@ type ticketID string
 type parcel struct {
 	Machine domain.MachineKey `json:"machine"`
 	Ticket  ticketID          `json:"ticket"`
+	// Run, if set, keeps an offer to the streams of one agent process.
+	Run string `json:"run,omitempty"`
 	// Body is the errand or its answer, in protobuf.
 	Body []byte `json:"body,omitempty"`
 }
@@ -60,13 +63,13 @@ type Exchange struct {
 	config Config
 
 	mu      sync.Mutex
-	inboxes map[domain.MachineKey]chan *musterv1.Ticket
+	inboxes map[domain.MachineKey][]inbox
 	waiting map[ticketID]*waiter
 }
 
 // NewExchange returns an exchange that is of use once it serves.
 func NewExchange(config Config) *Exchange {
-	return &Exchange{config: config, inboxes: map[domain.MachineKey]chan *musterv1.Ticket{}, waiting: map[ticketID]*waiter{}}
+	return &Exchange{config: config, inboxes: map[domain.MachineKey][]inbox{}, waiting: map[ticketID]*waiter{}}
 }
 
 // Serve answers the other controllers, until stop is called.
@@ -81,17 +84,25 @@ func (e *Exchange) Serve() (stop func()) {
 	}
 }
 
-// Inbox yields the tickets to send on an agent's stream, until leave is called
-// or the agent opens a newer stream here.
-func (e *Exchange) Inbox(agent domain.MachineKey) (tickets <-chan *musterv1.Ticket, leave func()) {
-	inbox := make(chan *musterv1.Ticket, inboxSize)
+// inbox belongs to one stream. A machine may have several for a while, of which
+// any may be one that its agent has given up.
+type inbox struct {
+	run     string
+	tickets chan *musterv1.Ticket
+}
+
+// Inbox yields the tickets to send on a stream, until leave is called. run names
+// the agent process that opened the stream.
+func (e *Exchange) Inbox(agent domain.MachineKey, run string) (tickets <-chan *musterv1.Ticket, leave func()) {
+	own := inbox{run: run, tickets: make(chan *musterv1.Ticket, inboxSize)}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.inboxes[agent] = inbox
-	return inbox, func() {
+	e.inboxes[agent] = append(e.inboxes[agent], own)
+	return own.tickets, func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		if e.inboxes[agent] == inbox {
+		e.inboxes[agent] = slices.DeleteFunc(e.inboxes[agent], func(other inbox) bool { return other == own })
+		if len(e.inboxes[agent]) == 0 {
 			delete(e.inboxes, agent)
 		}
 	}
@@ -100,10 +111,15 @@ func (e *Exchange) Inbox(agent domain.MachineKey) (tickets <-chan *musterv1.Tick
 func (e *Exchange) onOffer(_ context.Context, holder domain.MemberID, offer parcel) (attached bool, _ error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	inbox, attached := e.inboxes[offer.Machine]
-	select {
-	case inbox <- &musterv1.Ticket{Holder: string(holder), Id: string(offer.Ticket)}:
-	default:
+	for _, inbox := range e.inboxes[offer.Machine] {
+		if offer.Run != "" && offer.Run != inbox.run {
+			continue
+		}
+		attached = true
+		select {
+		case inbox.tickets <- &musterv1.Ticket{Holder: string(holder), Id: string(offer.Ticket)}:
+		default:
+		}
 	}
 	return attached, nil
 }
@@ -114,6 +130,11 @@ func (e *Exchange) onTake(_ context.Context, _ domain.MemberID, request parcel) 
 	defer e.mu.Unlock()
 	w := e.waiting[request.Ticket]
 	if w == nil || w.errand.Machine != request.Machine {
+		return parcel{}, nil
+	}
+	if w.probe {
+		w.taken = e.config.Clock.Now()
+		w.wake()
 		return parcel{}, nil
 	}
 	if w.taken.IsZero() {

@@ -41,6 +41,8 @@ func (u *Unanswered) Error() string { return u.Reason }
 // waiter is an errand that is held here. The exchange's lock guards it.
 type waiter struct {
 	errand parcel
+	// probe means that there is nothing to do: taking the ticket is the answer.
+	probe  bool
 	wake   func()
 	taken  time.Time
 	answer *musterv1.AnswerErrandRequest
@@ -136,7 +138,7 @@ func (e *Exchange) offer(ctx context.Context, offer parcel) bool {
 	return attached.Load()
 }
 
-// absent reports whether status would show the machine as down.
+// absent reports whether the machine is down, and not to be waited for.
 func (e *Exchange) absent(ctx context.Context, machine domain.MachineKey) bool {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()

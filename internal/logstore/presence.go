@@ -6,17 +6,14 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/presence"
 )
 
 // keptChanges is how many changes of presence a machine keeps.
 const keptChanges = 64
 
 // Change is the leader's finding that an agent has gone down, or come back.
-type Change struct {
-	Machine domain.MachineKey `json:"machine"`
-	At      time.Time         `json:"at"`
-	Down    bool              `json:"down,omitempty"`
-}
+type Change = presence.Change
 
 // Note stores changes, in one transaction however many they are.
 func (s *Store) Note(changes []Change) error {

@@ -1,9 +1,9 @@
 // Package presence is the leader's table of which agents are attached to some
-// controller. It lives in memory, so a new leader starts it afresh.
+// controller, and since when. It lives in memory. A new leader starts it from
+// the changes that earlier leaders noted, and from the controllers' reports.
 package presence
 
 import (
-	"maps"
 	"time"
 
 	"github.com/muster-ha/muster/internal/domain"
@@ -12,6 +12,8 @@ import (
 const (
 	// ReportInterval is how often a controller reports with nothing new to say.
 	ReportInterval = time.Second
+	// SilentAfter is how long raft must hear nothing from a controller before it is shown as down.
+	SilentAfter = 2 * time.Second
 	// sourceTimeout is how long a controller's last report is believed.
 	sourceTimeout = 4 * ReportInterval
 	// hangUpGrace follows an agent's closing of its stream: time to restart.
@@ -38,18 +40,21 @@ const (
 	Attached State = "attached"
 	// Expected means that it is not attached, but has not had time to be.
 	Expected State = "expected"
-	Absent   State = "absent"
+	// Missing means that it is shown as down, but not yet taken for gone: it is a
+	// controller that raft cannot reach, or it was down before this leader's term.
+	Missing State = "missing"
+	// Absent means that it is down, and that nothing need wait for it.
+	Absent State = "absent"
 )
 
-// Report is one controller's news of the agents attached to it.
-type Report struct {
-	// Run is new each time the controller starts afresh; Sequence counts within it.
-	Run      string `json:"run"`
-	Sequence uint64 `json:"sequence"`
-	// Whole means that Up is every agent, and not just the changes.
-	Whole bool                `json:"whole,omitempty"`
-	Up    []domain.MachineKey `json:"up,omitempty"`
-	Down  []domain.MachineKey `json:"down,omitempty"`
+// Down reports whether people are told that the agent is down.
+func (s State) Down() bool { return s == Missing || s == Absent }
+
+// Change is the leader's finding that an agent has gone down, or come back.
+type Change struct {
+	Machine domain.MachineKey `json:"machine"`
+	At      time.Time         `json:"at"`
+	Down    bool              `json:"down,omitempty"`
 }
 
 // Roll is the state of some of a model's agents.
@@ -57,6 +62,31 @@ type Roll struct {
 	States map[domain.MachineID]State `json:"states,omitempty"`
 	// Otherwise is the state of any that is not in States.
 	Otherwise State `json:"otherwise"`
+	// Since is when each agent last went down or came back, if it ever has.
+	Since map[domain.MachineID]time.Time `json:"since,omitempty"`
+	// Duplicates holds the address of a second agent that is being refused.
+	Duplicates map[domain.MachineID]string `json:"duplicates,omitempty"`
+}
+
+func newRoll(otherwise State) Roll {
+	return Roll{
+		States: map[domain.MachineID]State{}, Otherwise: otherwise,
+		Since: map[domain.MachineID]time.Time{}, Duplicates: map[domain.MachineID]string{},
+	}
+}
+
+// RollFrom returns what each agent's last change says, for when there is no leader to ask.
+func RollFrom(model domain.ModelUUID, latest []Change) Roll {
+	roll := newRoll(Expected)
+	for _, change := range latest {
+		if change.Machine.Model != model {
+			continue
+		}
+		if roll.Since[change.Machine.ID] = change.At; change.Down {
+			roll.States[change.Machine.ID] = Missing
+		}
+	}
+	return roll
 }
 
 // Of returns one agent's state.
@@ -65,122 +95,4 @@ func (r Roll) Of(id domain.MachineID) State {
 		return state
 	}
 	return r.Otherwise
-}
-
-// Table is not safe for concurrent use.
-type Table struct {
-	warmUntil time.Time
-	sources   map[domain.MemberID]*source
-	// graces holds when each agent that went away will count as absent.
-	graces map[domain.MachineKey]time.Time
-}
-
-type source struct {
-	run      string
-	sequence uint64
-	heard    time.Time
-	agents   map[domain.MachineKey]struct{}
-	// most is how many agents it has had at once.
-	most int
-}
-
-// NewTable returns the table of a term that begins now.
-func NewTable(now time.Time) *Table {
-	return &Table{warmUntil: now.Add(regroupGrace), sources: map[domain.MemberID]*source{}, graces: map[domain.MachineKey]time.Time{}}
-}
-
-// Take applies a report. It returns false if that is a change to something
-// the table has not seen, and the whole is needed.
-func (t *Table) Take(from domain.MemberID, report Report, now time.Time) bool {
-	t.expire(now)
-	known := t.sources[from]
-	sameRun := known != nil && known.run == report.Run
-	switch {
-	case sameRun && report.Sequence <= known.sequence:
-		return true
-	case report.Whole:
-		t.forget(from, now)
-		known = &source{run: report.Run, agents: map[domain.MachineKey]struct{}{}}
-		t.sources[from] = known
-	case !sameRun || report.Sequence != known.sequence+1:
-		return false
-	}
-	known.sequence, known.heard = report.Sequence, now
-	for _, agent := range report.Up {
-		known.agents[agent] = struct{}{}
-		delete(t.graces, agent)
-	}
-	known.most = max(known.most, len(known.agents))
-	for _, agent := range report.Down {
-		delete(known.agents, agent)
-		t.graces[agent] = now.Add(hangUpGrace + ReturnWindow(known.most))
-	}
-	return true
-}
-
-func (t *Table) forget(member domain.MemberID, now time.Time) {
-	if known := t.sources[member]; known != nil {
-		for agent := range known.agents {
-			t.graces[agent] = now.Add(regroupGrace)
-		}
-		delete(t.sources, member)
-	}
-}
-
-func (t *Table) expire(now time.Time) {
-	for member, known := range t.sources {
-		if now.Sub(known.heard) > sourceTimeout {
-			t.forget(member, now)
-		}
-	}
-}
-
-// Prune drops what no longer tells anything: after the warm-up, an agent that
-// the table does not mention is absent.
-func (t *Table) Prune(now time.Time) {
-	if now.After(t.warmUntil) {
-		maps.DeleteFunc(t.graces, func(_ domain.MachineKey, until time.Time) bool { return now.After(until) })
-	}
-}
-
-// Roll returns the state of some of a model's agents, or of all if none is named.
-func (t *Table) Roll(model domain.ModelUUID, ids []domain.MachineID, now time.Time) Roll {
-	t.expire(now)
-	roll := Roll{States: map[domain.MachineID]State{}, Otherwise: Absent}
-	if now.Before(t.warmUntil) {
-		roll.Otherwise = Expected
-	}
-	note := func(agent domain.MachineKey) {
-		if state, known := t.state(agent, now); known && agent.Model == model {
-			roll.States[agent.ID] = state
-		}
-	}
-	for _, id := range ids {
-		note(domain.MachineKey{Model: model, ID: id})
-	}
-	if len(ids) > 0 {
-		return roll
-	}
-	for agent := range t.graces {
-		note(agent)
-	}
-	for _, known := range t.sources {
-		for agent := range known.agents {
-			note(agent)
-		}
-	}
-	return roll
-}
-
-func (t *Table) state(agent domain.MachineKey, now time.Time) (State, bool) {
-	for _, known := range t.sources {
-		if _, attached := known.agents[agent]; attached {
-			return Attached, true
-		}
-	}
-	until, known := t.graces[agent]
-	if now.Before(until) {
-		return Expected, known
-	}
-	return Absent, known
 }

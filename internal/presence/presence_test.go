@@ -39,7 +39,7 @@ func (t *term) pass(duration time.Duration) {
 		for member := range t.sequences {
 			t.report(member, Report{})
 		}
-		t.table.Prune(t.now)
+		t.table.Prune(t.now, agent...)
 	}
 }
 

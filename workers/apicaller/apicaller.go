@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
@@ -19,6 +20,7 @@ import (
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/notify"
 	"github.com/muster-ha/muster/internal/pki"
@@ -35,7 +37,9 @@ const (
 
 // Config is what the worker needs.
 type Config struct {
-	Agent  *agentconfig.Live
+	Agent *agentconfig.Live
+	// Folder says whether the agent's data folder is a copy.
+	Folder api.Folder
 	Clock  clock.Clock
 	Logger *slog.Logger
 }
@@ -48,6 +52,10 @@ type Worker struct {
 	assignment notify.Value[*musterv1.AttachResponse]
 	redirected notify.Value[struct{}]
 	tickets    chan *musterv1.Ticket
+	// runID tells this agent from any other that has the machine's certificate.
+	runID string
+	// refused is set while the controllers take this agent for a duplicate.
+	refused atomic.Bool
 }
 
 // New starts the worker.
@@ -56,23 +64,39 @@ func New(config Config) (*Worker, error) {
 		return nil, err
 	}
 	agent := config.Agent.Get()
-	client, err := api.New(api.Config{
+	w := &Worker{config: config, tickets: make(chan *musterv1.Ticket, ticketBacklog), runID: domain.NewUUID()}
+	var err error
+	w.client, err = api.New(api.Config{
 		Addresses: agent.APIAddresses, CACert: agent.CACert, Certificate: config.Agent.Certificate,
-		Spread: true, Logger: config.Logger,
+		Process: w.process, Spread: true, Logger: config.Logger,
 	})
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{config: config, client: client, tickets: make(chan *musterv1.Ticket, ticketBacklog)}
 	return w, w.Start("api-caller", w.run)
+}
+
+func (w *Worker) process() api.AgentProcess {
+	return api.AgentProcess{Run: w.runID, Folder: w.config.Folder, Refused: w.refused.Load()}
+}
+
+// setRefused stops a duplicate's other workers from acting for the machine, or lets them again.
+func (w *Worker) setRefused(refused bool) {
+	if w.refused.Swap(refused) == refused {
+		return
+	}
+	if refused {
+		w.assignment.Set(nil)
+	}
+	w.config.Agent.SetRefusedCopy(refused && w.config.Folder == api.CopiedFolder)
 }
 
 // Client is of use once there is an assignment.
 func (w *Worker) Client() *api.Client { return w.client }
 
 // Assignment returns the controllers' latest word on this machine, or nil
-// before the first, and a channel that closes when there is more. It never
-// goes back in time, even across controllers.
+// before the first and while this agent is refused as a duplicate, and a channel
+// that closes when there is more. It never goes back in time, even across controllers.
 func (w *Worker) Assignment() (*musterv1.AttachResponse, <-chan struct{}) { return w.assignment.Get() }
 
 // Tickets yields the errands that wait for this machine, some more than once.
@@ -95,6 +119,10 @@ func (w *Worker) run(ctx context.Context) error {
 		if code := connect.CodeOf(err); code == connect.CodePermissionDenied || code == connect.CodeUnauthenticated {
 			// The connection may have been made with a certificate since replaced.
 			w.client.Close()
+			window = 0
+		}
+		if connect.CodeOf(err) == connect.CodeAlreadyExists {
+			w.setRefused(true)
 			window = 0
 		}
 		if err != nil && ctx.Err() == nil && err.Error() != lastComplaint {
@@ -180,6 +208,7 @@ func (w *Worker) attach(ctx context.Context) (last spell, err error) {
 		}
 		if !last.attached {
 			w.config.Logger.InfoContext(ctx, "attached to a controller")
+			w.setRefused(false)
 			milliseconds, _ := strconv.Atoi(stream.ResponseHeader().Get(api.HeaderReattachWithin))
 			last = spell{attached: true, window: time.Duration(max(milliseconds, 0)) * time.Millisecond}
 		}

@@ -62,7 +62,7 @@ func (s *server) review(ctx context.Context, command *store.Declare) (notes map[
 
 func (s scene) healthOf(p domain.Provisioning) declaration.Health {
 	switch state := s.instanceStatus(p, shownAttempt(p)).GetState(); {
-	case s.agentDown(*p.Machine), state == musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR,
+	case p.Machine.Started() && s.roll.Of(p.Key.ID) == presence.Absent, state == musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR,
 		state == musterv1.InstanceState_INSTANCE_STATE_ERROR, state == musterv1.InstanceState_INSTANCE_STATE_STOPPED:
 		return declaration.Unhealthy
 	case p.Machine.Started() && s.roll.Of(p.Key.ID) != presence.Attached:

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/constraints"
+	"github.com/muster-ha/muster/internal/diagnosis"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/presence"
 	"github.com/muster-ha/muster/plugins"
@@ -22,14 +22,11 @@ type scene struct {
 	controllers domain.Controllers
 	model       domain.Model
 	settings    config.ModelSettings
-	// The rest comes from the leader, and is zero in a watch or a stale answer.
+	// The rest comes from the leader, and is zero in a watch. A stale answer has only the last known roll.
 	leader domain.MemberID
 	health map[domain.MemberID]domain.Health
 	roll   presence.Roll
 }
-
-// downAfter is how long a member must be silent before people are told.
-const downAfter = 2 * time.Second
 
 var lives = map[domain.Life]musterv1.Life{
 	domain.Alive: musterv1.Life_LIFE_ALIVE,
@@ -92,19 +89,22 @@ func shownAttempt(p domain.Provisioning) domain.Attempt {
 
 func (s scene) unreachable(member domain.MemberID) bool {
 	health, known := s.health[member]
-	return known && !health.Reachable && health.Silence >= downAfter
+	return known && !health.Reachable && health.Silence >= presence.SilentAfter
 }
 
 func (s scene) agentDown(machine domain.Machine) bool {
 	state := s.roll.Of(machine.Key.ID)
-	// Raft learns of a controller's death sooner than presence does.
-	return machine.Started() && (state == presence.Absent || state != presence.Attached && s.unreachable(machine.Member()))
+	// A leader that runs release 0.1.0 leaves raft's word on a controller out of its roll.
+	return machine.Started() && (state.Down() || state != presence.Attached && s.unreachable(machine.Member()))
 }
 
 func (s scene) agentStatus(machine domain.Machine) *musterv1.AgentStatus {
 	status := &musterv1.AgentStatus{Since: timestamppb.New(machine.Since)}
 	if machine.Started() {
 		status.Version = machine.Agent.Version
+		if since := s.roll.Since[machine.Key.ID]; machine.Life != domain.Dead && since.After(machine.Since) {
+			status.Since = timestamppb.New(since)
+		}
 	}
 	switch {
 	case !machine.Started():
@@ -121,6 +121,9 @@ func (s scene) agentStatus(machine domain.Machine) *musterv1.AgentStatus {
 		if wait := machine.Obstacle; wait != nil && wait.Kind == domain.HasContainers {
 			status.Message = wait.Message
 		}
+	}
+	if address := s.roll.Duplicates[machine.Key.ID]; address != "" {
+		status.Message = strings.TrimPrefix(status.GetMessage()+"; "+diagnosis.DuplicateNote(address), "; ")
 	}
 	if note := machineUpgradeNote(s.controllers.Cluster, s.model, machine); note != "" {
 		status.Message = strings.TrimPrefix(status.GetMessage()+"; "+note, "; ")

@@ -103,7 +103,7 @@ func (s *server) examineMachines(ctx context.Context, stale bool) ([]diagnosis.M
 		for _, p := range found {
 			machines = append(machines, diagnosis.Machine{
 				Machine: *p.Machine, Model: model.Name, Attempt: shownAttempt(p),
-				Down: at.agentDown(*p.Machine), Patience: at.settings.ProvisioningTimeout,
+				Down: at.agentDown(*p.Machine), Duplicate: at.roll.Duplicates[p.Key.ID], Patience: at.settings.ProvisioningTimeout,
 			})
 		}
 	}

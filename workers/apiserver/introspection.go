@@ -15,7 +15,6 @@ import (
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/metrics"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/presence"
 	"github.com/muster-ha/muster/internal/store"
 )
 
@@ -95,7 +94,7 @@ func (s *server) countDown(ctx context.Context, started map[domain.ModelUUID][]d
 			return 0, false
 		}
 		for _, id := range ids {
-			if roll.Of(id) == presence.Absent {
+			if roll.Of(id).Down() {
 				down++
 			}
 		}

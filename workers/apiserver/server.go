@@ -32,8 +32,10 @@ import (
 
 // Presence tracks which agents are attached.
 type Presence interface {
-	Attach(ctx context.Context, agent domain.MachineKey) (detach func())
+	Attach(ctx context.Context, claim presence.Claim) (presence.Admission, error)
 	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+	// LastKnown is Roll for when there is no leader.
+	LastKnown(ctx context.Context, model domain.ModelUUID) presence.Roll
 	// Attached counts the agents that are attached to this controller.
 	Attached() int
 }
@@ -96,7 +98,8 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	s := &server{Config: config, store: config.Replica.Store(), door: newDoor(cores), newsQueue: newNewsQueue(cores)}
 	s.errands = errand.NewExchange(errand.Config{Replica: config.Replica, Presence: config.Presence, Clock: config.Clock, Logger: config.Logger})
 	httpServer := &http.Server{
-		Handler: s.guard(s.routes()),
+		Handler:     s.guard(s.refuseDuplicates(s.routes())),
+		ConnContext: withConnection,
 		TLSConfig: &tls.Config{
 			MinVersion:     tls.VersionTLS13,
 			NextProtos:     []string{"h2", "http/1.1"},

@@ -89,11 +89,13 @@ func readScene(r store.Reader, uuid domain.ModelUUID) (scene, error) {
 	return scene{controllers: controllers, model: model, settings: config.ModelOf(model.EffectiveConfig(controllers.Cluster))}, err
 }
 
-// describeLive describes machines with what the leader sees of them, unless
-// the answer is stale. The leader is asked last, so that it knows of every
-// agent that the records say has started.
+// describeLive describes machines with what the leader sees of them, or in a
+// stale answer, with what it last saw. The leader is asked after the records are
+// read, so that it knows of every agent that they say has started.
 func (s *server) describeLive(ctx context.Context, at scene, model domain.ModelUUID, machines []domain.Provisioning, all bool) ([]*musterv1.Machine, error) {
-	if callerOf(ctx).stale == nil && len(machines) > 0 {
+	if callerOf(ctx).stale != nil {
+		at.roll = s.Presence.LastKnown(ctx, model)
+	} else if len(machines) > 0 {
 		var ids []domain.MachineID
 		for _, machine := range machines {
 			if !all {
@@ -101,10 +103,11 @@ func (s *server) describeLive(ctx context.Context, at scene, model domain.ModelU
 			}
 		}
 		var err error
-		if at.roll, err = s.Presence.Roll(ctx, model, ids); err != nil {
+		if at.leader, at.health, err = s.Replica.Health(ctx); err != nil {
 			return nil, err
 		}
-		if at.leader, at.health, err = s.Replica.Health(ctx); err != nil {
+		// This comes second, so that it has a time for each controller that is silent.
+		if at.roll, err = s.Presence.Roll(ctx, model, ids); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,7 @@
 package presencerecorder
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -11,36 +12,26 @@ import (
 
 var machine = domain.MachineKey{Model: "model", ID: "1"}
 
-func TestOnlyChangesAreRecorded(t *testing.T) {
-	for _, test := range []struct {
-		state                    presence.State
-		wasDown, silent, changes bool
+func TestAStoreIsSentOnlyWhatItLacks(t *testing.T) {
+	at := time.Unix(1000, 0)
+	for name, test := range map[string]struct {
+		state         presence.State
+		since, stored time.Time
+		removed       bool
+		want          []logstore.Change
 	}{
-		{state: presence.Attached},
-		{state: presence.Attached, silent: true},
-		{state: presence.Attached, wasDown: true, changes: true},
-		{state: presence.Expected},
-		{state: presence.Expected, wasDown: true},
-		{state: presence.Expected, silent: true, changes: true},
-		{state: presence.Absent, changes: true},
-		{state: presence.Absent, wasDown: true},
+		"never down":        {state: presence.Attached},
+		"gone down":         {state: presence.Absent, since: at, want: []logstore.Change{{Machine: machine, At: at, Down: true}}},
+		"a silent member":   {state: presence.Missing, since: at, want: []logstore.Change{{Machine: machine, At: at, Down: true}}},
+		"come back":         {state: presence.Attached, since: at, stored: at.Add(-time.Hour), want: []logstore.Change{{Machine: machine, At: at}}},
+		"stored already":    {state: presence.Absent, since: at, stored: at},
+		"after an election": {state: presence.Expected, since: at, stored: at},
+		"removed":           {state: presence.Absent, since: at, removed: true},
 	} {
-		got := view{
-			running: machines{machine: true}, down: machines{machine: test.wasDown}, silent: machines{machine: test.silent},
-			rolls: map[domain.ModelUUID]presence.Roll{machine.Model: {Otherwise: test.state}},
-		}.changes(time.Time{})
-		if (len(got) == 1) != test.changes || test.changes && got[0].Down == test.wasDown {
-			t.Errorf("%+v: got %v", test, got)
+		roll := presence.Roll{Otherwise: test.state, Since: map[domain.MachineID]time.Time{machine.ID: test.since}}
+		seen := view{running: machines{machine: !test.removed}, rolls: map[domain.ModelUUID]presence.Roll{machine.Model: roll}}
+		if got := seen.lackingFrom(lastChanges{machine: test.stored}); !slices.Equal(got, test.want) {
+			t.Errorf("%s: got %v, want %v", name, got, test.want)
 		}
-	}
-}
-
-func TestANewLeaderBelievesTheLatestRecord(t *testing.T) {
-	down := downOnRecord(map[domain.MemberID][]logstore.Change{
-		"missed the return": {{Machine: machine, At: time.Unix(1, 0), Down: true}},
-		"saw it":            {{Machine: machine, At: time.Unix(2, 0)}},
-	})
-	if down[machine] {
-		t.Error("the machine is on record as down")
 	}
 }

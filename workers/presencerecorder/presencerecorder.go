@@ -1,12 +1,14 @@
-// Package presencerecorder notes when agents go down and come back, for their
-// status logs. It tells every controller's log store, and never raft: a fleet
-// that disconnects costs one call to each controller.
+// Package presencerecorder keeps every controller's log store up to date with
+// when each agent last went down or came back, for status logs and for the next
+// leader. It never writes to raft: a fleet that disconnects costs one call to
+// each controller.
 package presencerecorder
 
 import (
 	"context"
-	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/juju/clock"
@@ -24,8 +26,6 @@ const (
 	shortestInterval = time.Second
 	intervalPerAgent = 500 * time.Microsecond
 	callTimeout      = 3 * time.Second
-	// silentAfter is when status, too, shows a controller as down.
-	silentAfter = 2 * time.Second
 )
 
 // Leader is one term of leading.
@@ -51,8 +51,10 @@ type Config struct {
 type Worker struct {
 	loop.Worker
 	config Config
-	// Each is nil until it has been read.
-	running, down machines
+	// running is nil until it has been read.
+	running machines
+	// stored is what the log store of each reachable member is known to hold.
+	stored map[domain.MemberID]lastChanges
 }
 
 // New starts the worker.
@@ -60,7 +62,7 @@ func New(config Config) (*Worker, error) {
 	if err := loop.Validate(config); err != nil {
 		return nil, err
 	}
-	w := &Worker{config: config}
+	w := &Worker{config: config, stored: map[domain.MemberID]lastChanges{}}
 	return w, w.Start("presence-recorder", w.run)
 }
 
@@ -105,50 +107,50 @@ func (w *Worker) followMachines(r store.Reader, changed []domain.MachineKey, all
 			w.running[key] = true
 		default:
 			delete(w.running, key)
-			delete(w.down, key)
+			for _, stored := range w.stored {
+				delete(stored, key)
+			}
 		}
 	}
 	return nil
 }
 
-var errNoStore = errors.New("no controller's log store answers")
-
 func (w *Worker) pass(ctx context.Context, controllers domain.Controllers) error {
-	members := controllers.Membership.Members
-	if w.down == nil {
-		shares := logstore.AskAll(ctx, w.config.Replica, members, callTimeout, logstore.LatestMethod, func(domain.MemberID) struct{} { return struct{}{} })
-		if len(shares) == 0 {
-			return errNoStore
-		}
-		w.down = downOnRecord(shares)
-	}
-	seen, err := w.observe(ctx, controllers)
+	seen, err := w.observe(ctx)
 	if err != nil {
 		return err
 	}
-	changes := seen.changes(w.config.Clock.Now())
-	if len(changes) == 0 {
-		return nil
+	w.readStores(ctx, controllers.Membership)
+	lacking := map[domain.MemberID][]logstore.Change{}
+	var behind []domain.Member
+	for member, stored := range w.stored {
+		if lacking[member] = seen.lackingFrom(stored); len(lacking[member]) > 0 {
+			behind = append(behind, domain.Member{ID: member})
+		}
 	}
-	told := logstore.AskAll(ctx, w.config.Replica, members, callTimeout, logstore.NoteMethod, func(domain.MemberID) []logstore.Change { return changes })
-	if len(told) == 0 {
-		return errNoStore
-	}
-	for _, change := range changes {
-		w.down[change.Machine] = change.Down
+	told := logstore.AskAll(ctx, w.config.Replica, behind, callTimeout, logstore.NoteMethod, func(member domain.MemberID) []logstore.Change { return lacking[member] })
+	for member := range told {
+		w.stored[member].add(lacking[member])
 	}
 	return nil
 }
 
-func (w *Worker) observe(ctx context.Context, controllers domain.Controllers) (seen view, err error) {
+// readStores forgets the members that are out of reach, and asks those that
+// have come into reach what they hold.
+func (w *Worker) readStores(ctx context.Context, membership domain.Membership) {
+	health := w.config.Leader.Health(membership)
+	maps.DeleteFunc(w.stored, func(member domain.MemberID, _ lastChanges) bool { return !health[member].Reachable })
+	unread := slices.DeleteFunc(slices.Clone(membership.Members), func(m domain.Member) bool { return !health[m.ID].Reachable || w.stored[m.ID] != nil })
+	for member, latest := range logstore.AskAll(ctx, w.config.Replica, unread, callTimeout, logstore.LatestMethod, func(domain.MemberID) struct{} { return struct{}{} }) {
+		w.stored[member] = lastChanges{}
+		w.stored[member].add(latest)
+	}
+}
+
+func (w *Worker) observe(ctx context.Context) (seen view, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	seen = view{running: w.running, down: w.down, silent: machines{}, rolls: map[domain.ModelUUID]presence.Roll{}}
-	for member, health := range w.config.Leader.Health(controllers.Membership) {
-		if machine, found := controllers.ByMember(member); found {
-			seen.silent[machine.Key] = !health.Reachable && health.Silence >= silentAfter
-		}
-	}
+	seen = view{running: w.running, rolls: map[domain.ModelUUID]presence.Roll{}}
 	for machine := range w.running {
 		if _, asked := seen.rolls[machine.Model]; !asked {
 			if seen.rolls[machine.Model], err = w.config.Presence.Roll(ctx, machine.Model, nil); err != nil {

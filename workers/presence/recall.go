@@ -1,0 +1,113 @@
+package presence
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/logstore"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+const (
+	// recallTimeout is how long a new leader waits for the log stores.
+	recallTimeout = 3 * time.Second
+	recallPause   = 50 * time.Millisecond
+)
+
+// recall starts the table from what the controllers' log stores hold. It opens
+// the table once a majority of the voters have answered, since the last leader
+// may be frozen.
+func (t *term) recall(ctx context.Context) error {
+	open := sync.OnceFunc(func() { close(t.recalled) })
+	defer open()
+	controllers, err := store.Read(ctx, t.leader.Store(), store.Reader.Controllers)
+	if err != nil {
+		return err
+	}
+	running, err := store.Read(ctx, t.leader.Store(), store.Reader.Running)
+	if err != nil {
+		return err
+	}
+	t.with(func(table *presence.Table, _ time.Time) { table.Expect(running) })
+
+	voters := controllers.Membership.Voters()
+	asking, cancel := context.WithTimeout(ctx, recallTimeout)
+	shares := make(chan []presence.Change)
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	defer cancel()
+	for _, voter := range voters {
+		calls.Go(func() { t.readStore(asking, voter, shares) })
+	}
+	for answered := 1; answered <= len(voters); answered++ {
+		select {
+		case latest := <-shares:
+			t.with(func(table *presence.Table, _ time.Time) { table.Recall(latest) })
+			// A new generation begins with one member, whose log store is empty.
+			if controllers.Cluster.Generation > 1 && len(controllers.Membership.Members) == 1 && len(latest) == 0 {
+				return t.beginGeneration(ctx, controllers.Cluster)
+			}
+		case <-asking.Done():
+			return nil
+		}
+		if 2*answered > len(voters) {
+			open()
+		}
+	}
+	return nil
+}
+
+// readStore keeps asking, since after a restart a log store may open later than its replica.
+func (t *term) readStore(ctx context.Context, member domain.MemberID, shares chan<- []presence.Change) {
+	for ctx.Err() == nil {
+		if latest, err := replica.Call(ctx, t.Replica, member, logstore.LatestMethod, struct{}{}); err == nil {
+			select {
+			case shares <- latest:
+			case <-ctx.Done():
+			}
+			return
+		}
+		_ = loop.Pause(ctx, t.Clock, recallPause, nil)
+	}
+}
+
+func (t *term) beginGeneration(ctx context.Context, cluster domain.Cluster) error {
+	return t.leader.Store().View(ctx, func(r store.Reader) error {
+		running, err := r.Running()
+		if err != nil {
+			return err
+		}
+		var inherited, formerControllers []domain.MachineKey
+		for _, key := range running {
+			moments, err := r.Moments(key)
+			if err != nil {
+				return err
+			}
+			before, after := around(moments, cluster.Regenerated)
+			if before.Started() && after.Controller == nil {
+				if inherited = append(inherited, key); before.Controller != nil {
+					formerControllers = append(formerControllers, key)
+				}
+			}
+		}
+		t.with(func(table *presence.Table, _ time.Time) { table.BeginGeneration(inherited, formerControllers) })
+		return nil
+	})
+}
+
+// around returns a machine as it was just before a time, and as it is now. The
+// first is zero if the machine did not exist then.
+func around(moments []store.Moment, at time.Time) (before, now domain.Machine) {
+	for _, moment := range moments {
+		// A moment's time is kept to the microsecond.
+		if now = *moment.Machine; moment.At.Before(at.Truncate(time.Microsecond)) {
+			before = now
+		}
+	}
+	return before, now
+}

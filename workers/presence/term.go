@@ -1,0 +1,152 @@
+package presence
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/logstore"
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/store"
+)
+
+const (
+	// noteTimeout bounds how long a log store can hold up a status.
+	noteTimeout = time.Second
+	pruneEvery  = time.Minute
+)
+
+// term is the table for one term of leading.
+type term struct {
+	Config
+	leader *replica.Leadership
+	// recalled closes once the table has what earlier leaders found.
+	recalled chan struct{}
+	// noting is held while changes are on their way to the log stores.
+	noting sync.Mutex
+
+	mu    sync.Mutex
+	table *presence.Table
+}
+
+// followTerms keeps a table whenever this controller leads, until ctx ends.
+func (w *Worker) followTerms(ctx context.Context) {
+	for ctx.Err() == nil {
+		leader, changed := w.config.Replica.Leadership()
+		var keeping sync.WaitGroup
+		inTerm, cancel := context.WithCancel(ctx)
+		if leader != nil {
+			t := &term{Config: w.config, leader: leader, recalled: make(chan struct{}), table: presence.NewTable(w.config.Clock.Now())}
+			w.term.Set(t)
+			keeping.Go(func() { t.keep(inTerm) })
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+		cancel()
+		w.term.Set(nil)
+		keeping.Wait()
+	}
+}
+
+// currentTerm fails if this controller does not lead.
+func (w *Worker) currentTerm(ctx context.Context) (*term, error) {
+	for {
+		t, changed := w.term.Get()
+		switch leader, lost := w.config.Replica.Leadership(); {
+		case leader == nil:
+			return nil, errors.New("this controller does not lead")
+		case t != nil && t.leader == leader:
+			return t, nil
+		default:
+			select {
+			case <-changed:
+			case <-lost:
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+		}
+	}
+}
+
+func (t *term) with(use func(*presence.Table, time.Time)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	use(t.table, t.Clock.Now())
+}
+
+func (t *term) keep(ctx context.Context) {
+	if err := t.recall(ctx); err != nil && ctx.Err() == nil {
+		t.Logger.WarnContext(ctx, "cannot tell which agents were down before this controller led", "error", err)
+	}
+	for loop.Pause(ctx, t.Clock, pruneEvery, nil) == nil {
+		if running, err := store.Read(ctx, t.leader.Store(), store.Reader.Running); err == nil {
+			t.with(func(table *presence.Table, now time.Time) { table.Prune(now, running...) })
+		}
+	}
+}
+
+func (t *term) answer(from domain.MemberID, report presence.Report) (reply presence.Reply) {
+	t.with(func(table *presence.Table, now time.Time) { reply = table.Answer(from, report, now) })
+	return reply
+}
+
+func (t *term) roll(ctx context.Context, request rollRequest) (roll presence.Roll, _ error) {
+	select {
+	case <-t.recalled:
+	case <-ctx.Done():
+		return roll, ctx.Err()
+	}
+	controllers, err := store.Read(ctx, t.leader.Store(), store.Reader.Controllers)
+	if err != nil {
+		return roll, err
+	}
+	silent := map[domain.MachineKey]bool{}
+	var reachable []domain.Member
+	for member, health := range t.leader.Health(controllers.Membership) {
+		if machine, found := controllers.ByMember(member); found {
+			silent[machine.Key] = !health.Reachable && health.Silence >= presence.SilentAfter
+		}
+		if health.Reachable {
+			reachable = append(reachable, domain.Member{ID: member})
+		}
+	}
+	t.with(func(table *presence.Table, now time.Time) {
+		table.SetControllers(silent, now)
+		roll = table.Roll(request.Model, request.IDs, now)
+	})
+	t.note(context.WithoutCancel(ctx), reachable)
+	return roll, nil
+}
+
+// note sends the table's changes to the log stores before anyone is told of
+// them, so that the next leader does not take back what this one has said. The
+// presence-recorder makes up for a store that misses some.
+func (t *term) note(ctx context.Context, members []domain.Member) {
+	t.noting.Lock()
+	defer t.noting.Unlock()
+	var changes []presence.Change
+	t.with(func(table *presence.Table, _ time.Time) { changes = table.TakeChanges() })
+	if len(changes) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
+	defer cancel()
+	// The agent of a removed machine hangs up too, and that is no outage.
+	_ = t.leader.Store().View(ctx, func(r store.Reader) error {
+		changes = slices.DeleteFunc(changes, func(change presence.Change) bool {
+			machine, err := r.Machine(change.Machine)
+			return err != nil || !machine.Started() || machine.Life == domain.Dead
+		})
+		return nil
+	})
+	if len(changes) > 0 {
+		logstore.AskAll(ctx, t.Replica, members, noteTimeout, logstore.NoteMethod, func(domain.MemberID) []presence.Change { return changes })
+	}
+}

@@ -91,6 +91,10 @@ func damaged(format string, args ...any) error {
 }
 
 func unreadable(what string, err error) error {
+	// What is read is written as it comes, so a write's failure arrives here too.
+	if failed, ok := errors.AsType[*WriteError](err); ok {
+		return failed
+	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return damaged("it is cut short at %s", what)
 	}

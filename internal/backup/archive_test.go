@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"filippo.io/age"
@@ -55,6 +56,44 @@ func TestReadNamesWhatIsWrong(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestAFullDiskIsNotBlamedOnTheBackup(t *testing.T) {
+	archive, _ := sample(t)
+	key, err := age.GenerateX25519Identity()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, recipients := range [][]age.Recipient{nil, {key.Recipient()}} {
+		for room := 0; room < len(archive); room += 128 {
+			_, err := fill(destination{&smallDisk{room}, "prod.tar"}, bytes.NewReader(archive), recipients)
+			if want := "cannot write to prod.tar: no space left on device"; fmt.Sprint(err) != want {
+				t.Errorf("with %d recipients and room for %d bytes, got %v; want %s", len(recipients), room, err, want)
+			}
+		}
+	}
+
+	path, scratch := filepath.Join(t.TempDir(), "backup"), t.TempDir()
+	manifest, err := Save(path, bytes.NewReader(archive), nil)
+	if err == nil {
+		err = os.Symlink("/dev/full", filepath.Join(scratch, string(manifest.State.SHA256)))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Unpack(path, scratch, nil); fmt.Sprint(err) != "cannot write to "+scratch+": no space left on device" {
+		t.Errorf("unpacking gave %v", err)
+	}
+}
+
+type smallDisk struct{ room int }
+
+func (d *smallDisk) Write(data []byte) (int, error) {
+	written := min(len(data), d.room)
+	if d.room -= written; written < len(data) {
+		return written, syscall.ENOSPC
+	}
+	return written, nil
 }
 
 func TestAPassphraseGuardsASavedBackup(t *testing.T) {

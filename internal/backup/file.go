@@ -2,6 +2,8 @@ package backup
 
 import (
 	"bufio"
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -37,11 +39,11 @@ func errTaken(path string) error {
 func Save(path string, archive io.Reader, recipients []age.Recipient) (Manifest, error) {
 	draft, err := os.CreateTemp(filepath.Dir(path), ".muster-backup-*")
 	if err != nil {
-		return Manifest{}, fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+		return Manifest{}, writing(path, err)
 	}
 	defer func() { _ = os.Remove(draft.Name()) }()
-	manifest, err := fill(draft, archive, recipients)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	manifest, err := fill(destination{draft, path}, archive, recipients)
+	if err = cmp.Or(err, writing(path, draft.Sync()), writing(path, draft.Close())); err != nil {
 		return Manifest{}, err
 	}
 	// Taking the name first works also where there are no hard links.
@@ -49,9 +51,13 @@ func Save(path string, archive io.Reader, recipients []age.Recipient) (Manifest,
 	if errors.Is(err, fs.ErrExist) {
 		return Manifest{}, errTaken(path)
 	} else if err != nil {
-		return Manifest{}, err
+		return Manifest{}, writing(path, err)
 	}
-	return manifest, errors.Join(holder.Close(), os.Rename(draft.Name(), path), atomicfile.SyncDir(filepath.Dir(path)))
+	if err := cmp.Or(holder.Close(), os.Rename(draft.Name(), path)); err != nil {
+		_ = os.Remove(path)
+		return Manifest{}, writing(path, err)
+	}
+	return manifest, writing(path, atomicfile.SyncDir(filepath.Dir(path)))
 }
 
 func fill(file io.Writer, archive io.Reader, recipients []age.Recipient) (Manifest, error) {
@@ -59,11 +65,13 @@ func fill(file io.Writer, archive io.Reader, recipients []age.Recipient) (Manife
 		return Read(io.TeeReader(archive, file), nil)
 	}
 	sealed, err := age.Encrypt(file, recipients...)
-	if err != nil {
+	if failed, ok := errors.AsType[*WriteError](err); ok {
+		return Manifest{}, failed
+	} else if err != nil {
 		return Manifest{}, fmt.Errorf("encrypting the backup: %w", err)
 	}
 	manifest, err := Read(io.TeeReader(archive, sealed), nil)
-	return manifest, errors.Join(err, sealed.Close())
+	return manifest, cmp.Or(err, sealed.Close())
 }
 
 // Unpacked is an archive that has been checked, and its files.
@@ -74,6 +82,21 @@ type Unpacked struct {
 
 // Path returns where the file with a digest is.
 func (u Unpacked) Path(digest domain.Digest) string { return filepath.Join(u.dir, string(digest)) }
+
+// StateFormat returns the format of the state, which is SQLite's user_version.
+func (u Unpacked) StateFormat() (int, error) {
+	const userVersionOffset = 60
+	state, err := os.Open(u.Path(u.State.SHA256))
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = state.Close() }()
+	var field [4]byte
+	if _, err := state.ReadAt(field[:], userVersionOffset); err != nil {
+		return 0, unreadable(stateName, err)
+	}
+	return int(binary.BigEndian.Uint32(field[:])), nil
+}
 
 // Unpack checks the archive at path and puts its files in dir. It asks for
 // identities only if the archive is encrypted.
@@ -101,12 +124,14 @@ func Unpack(path, dir string, identities func() ([]age.Identity, error)) (Unpack
 	unpacked.Manifest, err = Read(archive, func(digest domain.Digest, content io.Reader) error {
 		kept, err := os.OpenFile(unpacked.Path(digest), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 		if err != nil {
-			return err
+			return writing(dir, err)
 		}
-		_, err = io.Copy(kept, content)
-		return errors.Join(err, kept.Close())
+		_, err = io.Copy(destination{kept, dir}, content)
+		return cmp.Or(err, writing(dir, kept.Close()))
 	})
-	if err != nil {
+	if failed, ok := errors.AsType[*WriteError](err); ok {
+		return Unpacked{}, failed
+	} else if err != nil {
 		return Unpacked{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return unpacked, nil

@@ -69,7 +69,7 @@ func Run(ctx context.Context, config Config) error {
 }
 
 func runWorkers(ctx context.Context, config Config, dir agentconfig.Dir) error {
-	if err := foundCluster(dir, config.Clock.Now()); err != nil {
+	if err := foundCluster(ctx, dir, config.Clock.Now()); err != nil {
 		return fmt.Errorf("starting a new cluster: %w", err)
 	}
 	if err := dir.SettleRecovery(); err != nil {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"net/netip"
 	"os"
@@ -17,7 +18,7 @@ import (
 // foundCluster turns a seed, if there is one, into the first controller of a
 // new or restored cluster. Writing the config is the step that counts: before it all is
 // done again, and after it the seed is only deleted.
-func foundCluster(dir agentconfig.Dir, now time.Time) error {
+func foundCluster(ctx context.Context, dir agentconfig.Dir, now time.Time) error {
 	seed, restore, err := dir.ReadSeed()
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
@@ -26,7 +27,7 @@ func foundCluster(dir agentconfig.Dir, now time.Time) error {
 		return err
 	}
 	if _, err = os.Stat(dir.Path(agentconfig.ConfigFile)); errors.Is(err, os.ErrNotExist) {
-		err = plant(dir, seed, restore, now)
+		err = plant(ctx, dir, seed, restore, now)
 	}
 	if err != nil {
 		return err
@@ -37,9 +38,14 @@ func foundCluster(dir agentconfig.Dir, now time.Time) error {
 	return os.Remove(dir.Path(agentconfig.SeedFile))
 }
 
-func plant(dir agentconfig.Dir, seed domain.Seed, restore *agentconfig.Restore, now time.Time) error {
+func plant(ctx context.Context, dir agentconfig.Dir, seed domain.Seed, restore *agentconfig.Restore, now time.Time) error {
 	if _, err := dir.Blobs().Adopt(dir.Binary()); err != nil {
 		return err
+	}
+	if restore != nil && restore.Release != nil {
+		if err := describePlugins(ctx, dir, restore.Release); err != nil {
+			return err
+		}
 	}
 	settings := seed.Cluster.Settings()
 	peerAddress, err := domain.ChoosePeerAddress(seed.Attempt.Instance, settings.HASpace, netip.Addr{}, true)

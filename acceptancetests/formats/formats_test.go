@@ -71,19 +71,43 @@ func TestEveryFormatOpensAndUpgrades(t *testing.T) {
 				return nil
 			})
 		})
-		t.Run(fmt.Sprint("the backup of format ", format), func(t *testing.T) {
-			c := &harness.Cluster{Sandbox: newSandbox(t), Name: controllerName}
-			files, path := prepare(t, c, format, backupName), filepath.Join(c.Home, "backup.tar")
-			absent := giveAgent(t, files, must(os.ReadFile(harness.Binary(t, "musterd")))(t))
-			var archive bytes.Buffer
-			writeTar(t, &archive, files)
-			check(t, os.WriteFile(path, archive.Bytes(), 0o600))
-			c.MustRun(t, "restore-backup", path, "--no-prompt")
-			// The state still names the agent that was left out.
-			check(t, os.WriteFile(filepath.Join(c.Instance(c.Instances()[0]).Dir, absent), standIn, 0o700))
+		t.Run(fmt.Sprint("the backup of format ", format, ", at its own release"), func(t *testing.T) {
+			c, _ := restore(t, format, "--agent-version", releaseOf(format))
 			checkAndUpgrade(t, c, format, present)
 		})
+		t.Run(fmt.Sprint("the backup of format ", format, ", at the client's release"), func(t *testing.T) {
+			c, result := restore(t, format)
+			if wayBack := "--agent-version " + releaseOf(format); !strings.Contains(result.Stderr, wayBack) {
+				t.Errorf("%q is missing from:\n%s", wayBack, result)
+			}
+			if release := checkFacts(t, c, format, present); release == releaseOf(format) {
+				t.Errorf("the cluster is still at release %s", release)
+			}
+			prod := must(c.Dial(t).Upgrades().GetUpgrade(harness.Context(t), &musterv1.GetUpgradeRequest{Model: "prod"}))(t)
+			if prod.GetVersion() != releaseOf(format) {
+				t.Errorf("the other model is at %s before upgrade-model", prod.GetVersion())
+			}
+			// The user was suspended, whichever format the backup is of.
+			if users := c.MustRun(t, "users"); !strings.Contains(users.Stdout, "suspended") {
+				t.Errorf("nobody is suspended:\n%s", users)
+			}
+			c.MustRun(t, "add-machine", "-m", "controller", "--wait")
+		})
 	}
+}
+
+// restore starts a controller from a format's backup.
+func restore(t *testing.T, format int, flags ...string) (*harness.Cluster, harness.Result) {
+	c := &harness.Cluster{Sandbox: newSandbox(t), Name: controllerName}
+	files, path := prepare(t, c, format, backupName), filepath.Join(c.Home, "backup.tar")
+	absent := giveAgent(t, files, must(os.ReadFile(harness.Binary(t, "musterd")))(t))
+	var archive bytes.Buffer
+	writeTar(t, &archive, files)
+	check(t, os.WriteFile(path, archive.Bytes(), 0o600))
+	result := c.MustRun(t, append([]string{"restore-backup", path, "--no-prompt"}, flags...)...)
+	// The state still names the agent that was left out.
+	check(t, os.WriteFile(filepath.Join(c.Instance(c.Instances()[0]).Dir, absent), standIn, 0o700))
+	return c, result
 }
 
 // prepare returns a fixture's files, made fit for this sandbox and this year.
@@ -117,24 +141,27 @@ func giveAgent(t *testing.T, files []file, agent []byte) (replaced string) {
 	return replaced
 }
 
+// checkFacts reads the facts of a format's fixture from a state that is at
+// wantFormat. It returns the cluster's release.
+func checkFacts(t *testing.T, c *harness.Cluster, format, wantFormat int) (release string) {
+	for _, f := range facts {
+		if f.since > format {
+			continue
+		}
+		if result := c.MustRun(t, words(f.read)...); !strings.Contains(result.Stdout, f.shows) {
+			t.Errorf("%q is missing from:\n%s", f.shows, result)
+		}
+	}
+	state := must(c.Dial(t).Upgrades().GetUpgrade(harness.Context(t), &musterv1.GetUpgradeRequest{Model: "controller"}))(t)
+	if int(state.GetFormat()) != wantFormat {
+		t.Errorf("the state is at format %d; want %d", state.GetFormat(), wantFormat)
+	}
+	return state.GetVersion()
+}
+
 // checkAndUpgrade reads a fixture's facts at its own format, and again at the present one.
 func checkAndUpgrade(t *testing.T, c *harness.Cluster, format, present int) {
-	look := func(wantFormat int) (release string) {
-		for _, f := range facts {
-			if f.since > format {
-				continue
-			}
-			if result := c.MustRun(t, words(f.read)...); !strings.Contains(result.Stdout, f.shows) {
-				t.Errorf("%q is missing from:\n%s", f.shows, result)
-			}
-		}
-		state := must(c.Dial(t).Upgrades().GetUpgrade(harness.Context(t), &musterv1.GetUpgradeRequest{Model: "controller"}))(t)
-		if int(state.GetFormat()) != wantFormat {
-			t.Errorf("the state is at format %d; want %d", state.GetFormat(), wantFormat)
-		}
-		return state.GetVersion()
-	}
-	if release := look(format); release != releaseOf(format) {
+	if release := checkFacts(t, c, format, format); release != releaseOf(format) {
 		t.Errorf("the cluster is at release %s", release)
 	}
 	c.MustRun(t, "upgrade-controller", "--no-prompt", "--no-wait")
@@ -144,5 +171,5 @@ func checkAndUpgrade(t *testing.T, c *harness.Cluster, format, present int) {
 		}
 		return nil
 	})
-	look(present)
+	checkFacts(t, c, format, present)
 }

@@ -33,15 +33,12 @@ func (p *payload) Files(attempt domain.Attempt) ([]plugins.File, error) {
 	if err := p.book.Update(func(c *clientstore.Controller) { p.describe(c, p.addresses) }); err != nil {
 		return nil, err
 	}
-	paths := map[domain.Digest]string{}
-	for _, binary := range p.Backup.Binaries {
-		paths[binary.SHA256] = p.Backup.Path(binary.SHA256)
-	}
+	binaries, paths := p.programs()
 	seed := domain.Seed{
 		Cluster: p.Cluster, Secrets: p.Backup.Secrets, Model: p.Backup.Model, Cloud: p.cloud,
-		Binaries: p.Backup.Binaries, Machine: p.Machine, Attempt: attempt,
+		Binaries: binaries, Machine: p.Machine, Attempt: attempt,
 	}
-	return agentconfig.RestoreFiles(seed, agentconfig.Restore{Skip: p.skip, Admin: p.admin.Credential},
+	return agentconfig.RestoreFiles(seed, agentconfig.Restore{Skip: p.skip, Admin: p.admin.Credential, Release: p.Upgrade},
 		p.Backup.Path(p.Backup.State.SHA256), cmp.Or(attempt.Instance.Hardware.Arch, p.Backup.Arches()[0]), paths)
 }
 

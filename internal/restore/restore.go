@@ -20,8 +20,10 @@ import (
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/placement"
 	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/internal/release"
 	"github.com/muster-ha/muster/internal/succession"
 	"github.com/muster-ha/muster/internal/teardown"
+	"github.com/muster-ha/muster/internal/version"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -41,6 +43,10 @@ type Request struct {
 	Placement   placement.Directive
 	// Timeout of zero means the model's provisioning-timeout.
 	Timeout time.Duration
+	// AgentVersion is the release to run; "" for the newer of the backup's and the client's.
+	AgentVersion string
+	// Archives hold the client's release, for architectures that are not installed.
+	Archives []string
 }
 
 // Restore is a request that has been checked against the cloud. It must be closed.
@@ -49,10 +55,13 @@ type Restore struct {
 	// Cluster is of the new generation, and Machine is its new controller.
 	Cluster domain.Cluster
 	Machine domain.Machine
+	// Upgrade is the release that takes over from the backup's, or nil.
+	Upgrade *domain.Release
 	// Stranded are old controllers that answer but have no quorum.
 	Stranded []string
 
 	store    *clientstore.Store
+	atHand   *release.Release
 	cloud    domain.Cloud
 	provider *pluginhost.Host
 	info     pluginhost.Info
@@ -76,16 +85,25 @@ func Prepare(ctx context.Context, store *clientstore.Store, request Request, log
 	if r.admin, err = succession.NewAdmin(r.Backup.Cluster.UUID, r.Backup.Secrets, time.Now()); err != nil {
 		return nil, fmt.Errorf("the backup's keys: %w", err)
 	}
+	if r.atHand, err = release.OpenWithInstalled(request.Archives...); err != nil {
+		return nil, err
+	}
 	r.provider = pluginhost.New(pluginhost.Config{Path: path, Cloud: r.cloud.Spec, Logger: logger})
-	if err := r.survey(ctx); err != nil {
+	if r.Upgrade, err = chooseRelease(r.Backup.Manifest, r.AgentVersion, version.Number, r.atHand); err == nil {
+		err = r.survey(ctx)
+	}
+	if err != nil {
 		r.Close()
 		return nil, err
 	}
 	return r, nil
 }
 
-// Close ends the cloud's plugin.
-func (r *Restore) Close() { r.provider.Close() }
+// Close ends the cloud's plugin, and deletes the unpacked archives.
+func (r *Restore) Close() {
+	r.provider.Close()
+	r.atHand.Close()
+}
 
 // survey plans the restore from what the cloud and the old controllers show now.
 func (r *Restore) survey(ctx context.Context) error {

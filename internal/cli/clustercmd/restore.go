@@ -17,15 +17,17 @@ import (
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/placement"
 	"github.com/muster-ha/muster/internal/restore"
+	"github.com/muster-ha/muster/internal/version"
 )
 
 type restoreFlags struct {
-	unlock               unlockFlags
-	prompt               *command.Prompt
-	name, to, credential string
-	constraints          []string
-	timeout              time.Duration
-	dryRun               bool
+	unlock                unlockFlags
+	prompt                *command.Prompt
+	name, to, credential  string
+	agentVersion          string
+	constraints, archives []string
+	timeout               time.Duration
+	dryRun                bool
 }
 
 func restoreCommand(env *command.Env) *cobra.Command {
@@ -38,9 +40,14 @@ surviving machines its address. This client need not know the controller.
 
 It asks first. It refuses while the old controllers have quorum, and releases
 none of them. Machines that were being added or removed are held for you to decide.
-Instances that the backup has no record of are reported and left running.`,
+Instances that the backup has no record of are reported and left running.
+
+A backup of an older release is upgraded to the one installed beside muster, as
+by upgrade-controller. To go back from an upgrade, name the backup's own release
+with --agent-version.`,
 		Example: `  muster restore-backup prod.tar.age --identity key.txt
-  muster restore-backup prod.tar --to zone=b`,
+  muster restore-backup prod.tar --to zone=b
+  muster restore-backup before-upgrade.tar --agent-version 1.0.0`,
 		Args: cobra.MatchAll(command.Needs("backup file"), command.AtMost(1)),
 		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd.Context(), env, args[0]) },
 	}
@@ -51,13 +58,15 @@ Instances that the backup has no record of are reported and left running.`,
 	set.StringVar(&flags.to, "to", "", "the new controller's `placement`: zone=NAME, a hostname or system-id=ID")
 	set.StringArrayVar(&flags.constraints, "constraints", nil, "`constraints` to lay over the old controllers'")
 	set.StringVar(&flags.credential, "credential", "", "the `name` of a credential to use in place of the backup's")
+	set.StringVar(&flags.agentVersion, "agent-version", "", "the `version` to run (default: the newer of the backup's and this client's)")
+	set.StringArrayVar(&flags.archives, "agent-archive", nil, "an `archive` of the newer release, for an architecture that is not installed here (repeatable)")
 	set.DurationVar(&flags.timeout, "timeout", 0, "give up after this long (default: provisioning-timeout)")
 	set.BoolVar(&flags.dryRun, "dry-run", false, "only check that the file can be opened and is whole")
 	return cmd
 }
 
 func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (err error) {
-	request := restore.Request{Name: f.name, CredentialName: f.credential, Timeout: f.timeout}
+	request := restore.Request{Name: f.name, CredentialName: f.credential, Timeout: f.timeout, AgentVersion: f.agentVersion, Archives: f.archives}
 	if request.Constraints, err = constraints.Parse(f.constraints...); err != nil {
 		return command.Usagef("--constraints: %w", err)
 	}
@@ -66,6 +75,9 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 	}
 	if f.timeout < 0 {
 		return command.Usagef("--timeout cannot be negative")
+	}
+	if f.agentVersion != "" && !version.Valid(f.agentVersion) {
+		return command.Usagef("--agent-version: %q is not a version such as 1.2.0", f.agentVersion)
 	}
 	catalogue, err := openCatalogue(env)
 	if err != nil {
@@ -80,7 +92,7 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 	if err != nil {
 		return err
 	}
-	about := fmt.Sprintf("a backup of %q, taken at %s", request.Backup.Cluster.Name, request.Backup.Taken.Format(time.RFC3339))
+	about := fmt.Sprintf("a backup of %q at release %s, taken at %s", request.Backup.Cluster.Name, request.Backup.Cluster.Version, request.Backup.Taken.Format(time.RFC3339))
 	if f.dryRun {
 		return env.Printf("%s is whole: %s", path, about)
 	}
@@ -97,6 +109,9 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 	}
 	defer job.Close()
 	env.Infof("Restoring %s, onto machine %s", about, job.Machine.Key.ID)
+	if err := reportRelease(env, job); err != nil {
+		return err
+	}
 	if len(job.Stranded) > 0 {
 		env.Warnf(`an old controller still answers, at %s; "musterd recover" there would keep the changes made since the backup`, domain.JoinIDs(job.Stranded))
 	}
@@ -116,6 +131,23 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 	env.Infof("Controller %q is running again, at %s", job.Name, domain.JoinIDs(addresses))
 	reportSurvivors(env, job, job.Tell(ctx, addresses), addresses[0])
 	return catalogue.store.SetCurrent(job.Name)
+}
+
+// reportRelease says what follows from the choice of agent.
+func reportRelease(env *command.Env, job *restore.Restore) error {
+	// The first format in which a restore suspends users.
+	const suspensionFormat = 2
+	own := job.Backup.Cluster.Version
+	if job.Upgrade != nil {
+		env.Noticef("The controller will run %s, and other models stay at their release until upgrade-model. To keep %[2]s instead, give --agent-version %[2]s",
+			job.Upgrade.Version, own)
+		return nil
+	}
+	format, err := job.Backup.StateFormat()
+	if err == nil && format < suspensionFormat {
+		env.Warnf("release %s lets in every user of the backup, also those removed since, and forgets a later --keep-instance", own)
+	}
+	return err
 }
 
 func reportSurvivors(env *command.Env, job *restore.Restore, survivors restore.Survivors, address string) {

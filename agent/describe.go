@@ -1,0 +1,32 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/internal/version"
+)
+
+const describeTimeout = 2 * time.Minute
+
+// describePlugins fills in what a release's plugins say of themselves. The client
+// that sent them may not be able to run them.
+func describePlugins(ctx context.Context, dir agentconfig.Dir, release *domain.Release) error {
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
+	for _, binary := range release.Binaries {
+		if binary.Name == domain.AgentBinary || binary.Arch != version.Arch() {
+			continue
+		}
+		description, err := pluginhost.Describe(ctx, dir.Blobs().Path(binary.SHA256), string(binary.SHA256))
+		if err != nil {
+			return fmt.Errorf("%s of release %s: %w", binary.Name, release.Version, err)
+		}
+		release.Descriptions = append(release.Descriptions, description)
+	}
+	return nil
+}

@@ -3,11 +3,8 @@
 package main
 
 import (
-	"context"
 	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 
 	"github.com/muster-ha/muster/internal/cli"
 	"github.com/muster-ha/muster/internal/cli/command"
@@ -18,9 +15,6 @@ func main() {
 		// A command is soon over, and the status of a large fleet would be mostly collecting.
 		debug.SetGCPercent(400)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first signal lets a command clean up; a second ends it at once.
-	context.AfterFunc(ctx, stop)
-	env := &command.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
-	os.Exit(cli.Run(ctx, env, os.Args[1:]))
+	env := &command.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: stderrWithoutSIGPIPE()}
+	os.Exit(cli.Run(untilSignalled(), env, os.Args[1:]))
 }

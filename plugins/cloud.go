@@ -81,9 +81,9 @@ type Site struct {
 	// its caller has given up. muster sweeps a claim, and keeps from reusing
 	// an instance, for this long after a call that got no answer.
 	RequestLifetime time.Duration
-	// ExactListings says that List reads each instance for itself, with no server
-	// or index in between that could leave one out. kill-controller then believes
-	// an empty listing at once.
+	// ExactListings says that List and Lookup read each instance for itself, with
+	// no server or index in between that could leave one out. muster then believes
+	// an empty answer at once.
 	ExactListings bool
 }
 

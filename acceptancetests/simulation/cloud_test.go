@@ -201,7 +201,7 @@ func (p provider) holding(ctx context.Context, id plugins.InstanceID, mark plugi
 }
 
 func (p provider) Info(context.Context) (pluginhost.Info, error) {
-	return pluginhost.Info{Site: plugins.Site{RequestLifetime: requestLifetime}, Abilities: plugins.Abilities{Candidates: true}}, nil
+	return pluginhost.Info{Site: plugins.Site{RequestLifetime: requestLifetime}, Abilities: plugins.Abilities{Candidates: true, Inspect: true}}, nil
 }
 
 func (p provider) Zones(context.Context) ([]string, error) {
@@ -244,6 +244,20 @@ func (p provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plug
 
 func (p provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plugins.Instance, error) {
 	return p.read(ctx, func(n *node) bool { return n.claim == req.Claim })
+}
+
+func (p provider) Inspect(ctx context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
+	if err := p.reach(ctx); err != nil {
+		return plugins.Instance{}, err
+	}
+	if n := p.node(id); n.claim == claim {
+		return n.instance(), nil
+	}
+	return plugins.Instance{}, plugins.Errorf(plugins.NotFound, "%s is not held", id)
+}
+
+func (p provider) EraseOnRelease(context.Context, plugins.InstanceID, plugins.Mark) error {
+	return plugins.Errorf(plugins.Invalid, "this cloud does not erase disks")
 }
 
 func (p provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {

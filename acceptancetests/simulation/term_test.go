@@ -98,8 +98,9 @@ func (c *cluster) beginTerm(member domain.MemberID) *term {
 		return err
 	}, store.Controllers(), store.DyingMachines())
 	t.provisioner = t.start(t.provision, store.AnyMachine())
+	poller := instancepoller.Poller{Config: instancepoller.Config{Leader: t, List: t.gate.List, Cloud: t.gate.Open, Clock: clock.WallClock}}
 	t.poller = t.start(func(ctx context.Context) error {
-		result, err := instancepoller.Pass(ctx, t, t.gate.List)
+		result, err := poller.Pass(ctx)
 		c.reached[unknownReported] += len(result.Unknown)
 		if plugins.KindOf(err) == plugins.Fenced {
 			c.reached[fenced]++

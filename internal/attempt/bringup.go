@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"context"
+	"errors"
 
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/domain"
@@ -22,6 +23,9 @@ func (p pass) acquire(ctx context.Context) error {
 		Mark: p.job.Cluster.Mark(p.attempt), Spec: p.job.Spec, Candidate: p.attempt.Candidate,
 	})
 	p.claim.unanswered(err, domain.Doubt{Acquire: true}, p.Clock.Now())
+	if err == nil || plugins.KindOf(err) == plugins.Transient {
+		p.claim.neverGranted = false
+	}
 	switch plugins.KindOf(err) {
 	case "":
 		p.memory.look = pace{}
@@ -51,15 +55,20 @@ func (p pass) start(ctx context.Context) error {
 	}
 	id, mark := p.attempt.Instance.ID, p.job.Cluster.Mark(p.attempt)
 	if err = cloud.Mark(cloud.ctx, id, mark); err == nil {
+		err = p.orderErase(cloud)
+	}
+	if err == nil {
 		err = cloud.Start(cloud.ctx, plugins.StartRequest{
 			Instance: id, Mark: mark, Spec: p.job.Spec, UserData: boot.UserData, Files: boot.Files,
 		})
 		p.claim.unanswered(err, domain.Doubt{Acquire: true}, p.Clock.Now())
 	}
+	err = p.doubtNotFound(cloud, err)
+	_, waiting := errors.AsType[unconfirmed](err)
 	switch kind := plugins.KindOf(err); {
 	case err == nil:
 		return p.record(ctx, domain.Event{Kind: domain.EventStarted})
-	case kind == plugins.Unauthorised, kind == plugins.Fenced, kind == plugins.Transient && p.claim.call.tries < startTries:
+	case waiting, kind == plugins.Unauthorised, kind == plugins.Fenced, kind == plugins.Transient && p.claim.call.tries < startTries:
 		return p.stall(ctx, err)
 	default:
 		return p.fail(ctx, domain.FailureOf(err))

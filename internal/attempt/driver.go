@@ -36,9 +36,10 @@ type Boot struct {
 // Cloud is a configured provider.
 type Cloud interface {
 	Offerer
+	Reader
+	plugins.Eraser
 	Info(ctx context.Context) (pluginhost.Info, error)
 	Acquire(ctx context.Context, req plugins.AcquireRequest) (plugins.Instance, error)
-	Lookup(ctx context.Context, req plugins.LookupRequest) ([]plugins.Instance, error)
 	Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error
 	Start(ctx context.Context, req plugins.StartRequest) error
 	Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error)

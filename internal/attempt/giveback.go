@@ -21,16 +21,23 @@ func (p pass) release(ctx context.Context) error {
 	}
 	defer cloud.end()
 	if p.attempt.Instance.ID == "" {
-		// The id is committed first: a release that fails may erase the claim.
-		held, err := p.lookup(cloud)
-		switch {
+		return p.releaseUnnamed(ctx, cloud)
+	}
+	// An adopted instance only loses its mark, and stays in sight.
+	believed := Conclusive(cloud.info) || p.attempt.Tenure == plugins.Adopted
+	if !believed {
+		// Such a provider reports Done for whatever its cloud fails to list.
+		switch answer, err := p.search(cloud); {
 		case err != nil:
 			return p.linger(ctx, err.Error())
-		case len(held) > 0:
-			return p.record(ctx, domain.Event{Kind: domain.EventFound, Instance: held[0]})
+		case !answer.proven():
+			return p.linger(ctx, unconfirmed{cloud.info.Site}.Error())
 		default:
-			return p.record(ctx, domain.Event{Kind: domain.EventReleased})
+			believed = !answer.Holds(p.attempt.Instance.ID)
 		}
+	}
+	if err := p.orderErase(cloud); err != nil && plugins.KindOf(err) != plugins.NotFound {
+		return p.linger(ctx, err.Error())
 	}
 	progress, err := cloud.Release(cloud.ctx, p.attempt.Instance.ID, p.job.Cluster.Mark(p.attempt))
 	p.claim.unanswered(err, domain.Doubt{Release: true}, p.Clock.Now())
@@ -39,9 +46,41 @@ func (p pass) release(ctx context.Context) error {
 		return p.linger(ctx, err.Error())
 	case !progress.Done:
 		return p.linger(ctx, progress.Message)
+	case !believed:
+		// The listings may have failed since the search, so the claim is swept.
+		p.claim.doubt.Acquire = true
 	}
 	p.memory.lookAgain(p.Clock.Now())
 	return p.record(ctx, domain.Event{Kind: domain.EventReleased})
+}
+
+// releaseUnnamed ends an attempt that has no instance on record.
+func (p pass) releaseUnnamed(ctx context.Context, cloud session) error {
+	answer, err := p.search(cloud)
+	willBeSwept := p.attempt.Doubt.Or(p.claim.doubt).Acquire
+	switch {
+	case err != nil:
+		return p.linger(ctx, err.Error())
+	case len(answer.Held) > 0:
+		// The id is committed first: a release that fails may erase the claim.
+		return p.record(ctx, domain.Event{Kind: domain.EventFound, Instance: answer.Held[0]})
+	case answer.proven(), p.claim.neverGranted, willBeSwept:
+		return p.record(ctx, domain.Event{Kind: domain.EventReleased})
+	default:
+		return p.linger(ctx, unconfirmed{cloud.info.Site}.Error())
+	}
+}
+
+// orderErase has the cloud erase a controller's disks when its instance is
+// released, by whoever: they hold the cluster's keys and credentials.
+func (p pass) orderErase(cloud session) error {
+	machine := p.job.Machine
+	if machine == nil || !machine.HasHeldKeys() || !cloud.info.Abilities.Erase || p.attempt.Tenure == plugins.Adopted || p.claim.erasing {
+		return nil
+	}
+	err := cloud.EraseOnRelease(cloud.ctx, p.attempt.Instance.ID, p.job.Cluster.Mark(p.attempt))
+	p.claim.erasing = err == nil
+	return err
 }
 
 // keep marks the instance, so that kill-controller spares it, and lets it go.
@@ -51,7 +90,7 @@ func (p pass) keep(ctx context.Context) error {
 		defer cloud.end()
 		mark := p.job.Cluster.Mark(p.attempt)
 		mark.Keep = true
-		err = cloud.Mark(cloud.ctx, p.attempt.Instance.ID, mark)
+		err = p.doubtNotFound(cloud, cloud.Mark(cloud.ctx, p.attempt.Instance.ID, mark))
 	}
 	outOfPatience := p.job.Machine.Forced && p.claim.call.tries >= keepTries
 	if err != nil && plugins.KindOf(err) != plugins.NotFound && !outOfPatience {
@@ -61,7 +100,7 @@ func (p pass) keep(ctx context.Context) error {
 }
 
 // sweep looks for what an unanswered call has left under a claim, until no
-// such call can land any more.
+// such call can land any more and the cloud is known to hide nothing.
 func (p pass) sweep(ctx context.Context) error {
 	began := p.Clock.Now()
 	p.claim.nextSweep = began.Add(sweepInterval)
@@ -70,15 +109,16 @@ func (p pass) sweep(ctx context.Context) error {
 		return err
 	}
 	defer cloud.end()
-	held, err := p.lookup(cloud)
+	answer, err := p.search(cloud)
 	if err != nil {
 		return err
 	}
-	if p.attempt.Phase == domain.Released && len(held) > 0 {
-		return p.record(ctx, domain.Event{Kind: domain.EventFound, Instance: held[0]})
+	if p.attempt.Phase == domain.Released && len(answer.Held) > 0 {
+		return p.record(ctx, domain.Event{Kind: domain.EventFound, Instance: answer.Held[0]})
 	}
-	clean := true
-	for _, instance := range held {
+	mayAcquire := p.attempt.Doubt.Or(p.claim.doubt).Acquire
+	clean := answer.proven() || !mayAcquire
+	for _, instance := range answer.Held {
 		if instance.ID == p.attempt.Instance.ID {
 			continue
 		}
@@ -90,6 +130,10 @@ func (p pass) sweep(ctx context.Context) error {
 		}
 	}
 	quietAt := p.claim.lastSent.Add(cloud.info.Site.RequestLifetime)
+	if mayAcquire && !answer.Certain {
+		// The empty lookups from before a request's last moment say nothing of that moment.
+		quietAt = quietAt.Add(time.Minute)
+	}
 	switch {
 	case !clean:
 		return nil
@@ -101,8 +145,4 @@ func (p pass) sweep(ctx context.Context) error {
 	}
 	p.claim.doubt = domain.Doubt{}
 	return p.record(ctx, domain.Event{Kind: domain.EventSettled})
-}
-
-func (p pass) lookup(cloud session) ([]plugins.Instance, error) {
-	return cloud.Lookup(cloud.ctx, plugins.LookupRequest{Claim: p.attempt.Claim, Candidate: p.attempt.Candidate})
 }

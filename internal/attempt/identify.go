@@ -3,7 +3,6 @@ package attempt
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -26,22 +25,19 @@ func mustIdentify(job Job, attempt domain.Attempt, claim *claimMemory) bool {
 
 // identify records the instance that the cloud shows under the attempt's claim.
 func (p pass) identify(ctx context.Context) error {
-	began := p.Clock.Now()
-	p.claim.call.again(began)
+	p.claim.call.again(p.Clock.Now())
 	cloud, err := p.open(ctx, p.attempt.Cloud, p.job.CallTimeout)
 	if err != nil {
 		return err
 	}
 	defer cloud.end()
-	held, err := p.lookup(cloud)
+	answer, err := p.search(cloud)
 	if err != nil {
 		return err
 	}
+	held := answer.Held
 	if len(held) == 0 {
-		if p.claim.emptySince.IsZero() {
-			p.claim.emptySince = p.Clock.Now()
-		}
-		p.claim.holdsNothing = began.Sub(p.claim.emptySince) >= max(cloud.info.Site.RequestLifetime, time.Minute)
+		p.claim.holdsNothing = answer.proven()
 		return nil
 	}
 	// A request that was sent twice may have left a second instance, which was never started.

@@ -33,10 +33,15 @@ type claimMemory struct {
 	doubt domain.Doubt
 	// lastSent is the latest that an unanswered call can have reached the cloud.
 	lastSent time.Time
-	// emptySince is when the claim's lookups began to come back empty.
-	emptySince time.Time
-	// holdsNothing means that they have done so for long enough to be believed.
+	// absence times the claim's lookups that have come back empty.
+	absence Absence
+	// holdsNothing means that the search for an unrecorded instance has proved that there is none.
 	holdsNothing bool
+	// neverGranted means that this observer made the claim, and that the cloud has
+	// refused every request under it.
+	neverGranted bool
+	// erasing means that the cloud has been told to erase the disks on release.
+	erasing bool
 }
 
 // pace spaces out the repeats of a call.
@@ -76,7 +81,7 @@ func (m *Memory) Observe(job Job, now time.Time) (succeeded bool) {
 		}
 		if claim.phase != attempt.Phase {
 			succeeded = succeeded || attempt.Phase == domain.Joined
-			claim.phase, claim.call = attempt.Phase, pace{}
+			claim.phase, claim.call, claim.absence = attempt.Phase, pace{}, Absence{}
 		}
 		if claim.bootBegan.IsZero() && attempt.Phase != domain.Claimed {
 			claim.bootBegan = now
@@ -107,7 +112,7 @@ func inherit(attempt domain.Attempt, now time.Time, callTimeout time.Duration) *
 
 // own notes a claim that this observer is about to make, so is in no doubt of.
 func (m *Memory) own(claim plugins.Claim) {
-	m.claims[claim] = &claimMemory{phase: domain.Claimed}
+	m.claims[claim] = &claimMemory{phase: domain.Claimed, neverGranted: true}
 }
 
 // missed notes a candidate that was not to be had, so that one which is

@@ -29,7 +29,7 @@ func PollInterval(attempt domain.Attempt) time.Duration {
 // Compare returns what a listing shows that the attempts do not yet record,
 // and the listed instances that no attempt accounts for. The attempts must
 // have been read before the listing began: one that was started since may
-// rightly be missing from it.
+// rightly be missing from it. News of a loss is only a reason to ask: see [Missing].
 func Compare(attempts []domain.Attempt, listed []plugins.Instance) (news []domain.Sighting, unknown []plugins.Instance) {
 	byID := make(map[plugins.InstanceID]*plugins.Instance, len(listed))
 	for i := range listed {
@@ -37,7 +37,7 @@ func Compare(attempts []domain.Attempt, listed []plugins.Instance) (news []domai
 	}
 	claims := make(map[plugins.Claim]bool, len(attempts))
 	for _, attempt := range attempts {
-		claims[attempt.Claim] = true
+		claims[attempt.Claim] = attempt.Live()
 		if !attempt.Phase.Watched() {
 			continue
 		}

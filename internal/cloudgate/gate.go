@@ -6,6 +6,7 @@ package cloudgate
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,6 +32,9 @@ type Gate struct {
 	// Cluster needs only its UUID and Generation.
 	Cluster  domain.Cluster
 	Provider func(ctx context.Context, name domain.CloudName) (Provider, error)
+	// Attempts, if set, returns those on record. Their instances are asked for the
+	// generation when a listing is empty.
+	Attempts func(ctx context.Context) ([]domain.Attempt, error)
 	// Confirm proves that the term is not over.
 	Confirm func(ctx context.Context) error
 	Clock   clock.Clock
@@ -57,9 +61,15 @@ func (g *Gate) List(ctx context.Context, name domain.CloudName) ([]plugins.Insta
 	if err != nil {
 		return nil, err
 	}
+	evidence := instances
+	if len(instances) == 0 {
+		if evidence, err = g.sample(ctx, name, provider); err != nil {
+			return nil, err
+		}
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, instance := range instances {
+	for _, instance := range evidence {
 		if instance.Mark.Generation > g.Cluster.Generation {
 			g.fenced = plugins.Errorf(plugins.Fenced,
 				"this cluster (generation %d) has been recovered or restored elsewhere (generation %d), and may change nothing in the cloud",
@@ -71,6 +81,36 @@ func (g *Gate) List(ctx context.Context, name domain.CloudName) ([]plugins.Insta
 	}
 	g.listedAt[name] = began
 	return instances, g.fenced
+}
+
+// sampleSize is how many instances stand in for an empty listing.
+const sampleSize = 3
+
+// sample asks about a few instances that a listing should have shown. An empty
+// listing does not prove that no newer generation has marked them.
+func (g *Gate) sample(ctx context.Context, name domain.CloudName, provider Provider) ([]plugins.Instance, error) {
+	info, err := provider.Info(ctx)
+	if err != nil || g.Attempts == nil || !info.Abilities.Inspect || info.Site.ExactListings {
+		return nil, err
+	}
+	attempts, err := g.Attempts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	attempts = slices.DeleteFunc(attempts, func(a domain.Attempt) bool {
+		return a.Cloud != name || a.Machine.ID.IsContainer() || a.Phase != domain.Joined || a.Lost || a.Instance.ID == ""
+	})
+	var found []plugins.Instance
+	for _, of := range attempts[:min(len(attempts), sampleSize)] {
+		switch instance, err := provider.Inspect(ctx, of.Instance.ID, of.Claim); plugins.KindOf(err) {
+		case "":
+			found = append(found, instance)
+		case plugins.NotFound:
+		default:
+			return nil, fmt.Errorf("the cloud lists none of this cluster's instances: %w", err)
+		}
+	}
+	return found, nil
 }
 
 // Fenced returns why the gate has closed, or nil.
@@ -138,6 +178,13 @@ func (c gated) Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mar
 		return err
 	}
 	return c.Cloud.Mark(ctx, id, mark)
+}
+
+func (c gated) EraseOnRelease(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	if err := c.lead(ctx); err != nil {
+		return err
+	}
+	return c.Cloud.EraseOnRelease(ctx, id, mark)
 }
 
 func (c gated) Start(ctx context.Context, req plugins.StartRequest) error {

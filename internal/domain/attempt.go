@@ -148,6 +148,10 @@ func (a Attempt) NodeName() string {
 // Reserves reports whether no other attempt may take this one's node.
 func (a Attempt) Reserves() bool { return !a.Phase.Over() || a.Doubt.Release }
 
+// Live reports whether muster still answers for whatever the claim holds: it
+// uses it, is giving it back, or is sweeping for it.
+func (a Attempt) Live() bool { return !a.Phase.Over() || a.Phase == Released && a.Doubt.Any() }
+
 // Zone returns where the attempt's instance is, or is to be.
 func (a Attempt) Zone() string {
 	if zone := a.Instance.Hardware.Zone; zone != "" {
@@ -159,7 +163,7 @@ func (a Attempt) Zone() string {
 // Sighting is what the cloud showed of an attempt's instance.
 type Sighting struct {
 	Claim plugins.Claim `json:"claim"`
-	// Instance is nil if the cloud did not show it.
+	// Instance is nil if the cloud has confirmed that it is gone.
 	Instance *plugins.Instance `json:"instance,omitempty"`
 }
 

@@ -55,6 +55,8 @@ type Machine struct {
 	UpgradeFailure *UpgradeFailure `json:"upgrade-failure,omitempty"`
 	// Controller is nil unless the machine has the controller role.
 	Controller *Role `json:"controller,omitempty"`
+	// FormerController means that the machine has had that role. It needs format 2.
+	FormerController bool `json:"former-controller,omitempty"`
 
 	// Held means that a restore or a recovery found the machine half provisioned
 	// or half removed. Nothing more is done until an operator retries or removes it.
@@ -104,6 +106,9 @@ func (m Machine) Started() bool { return m.Agent != nil }
 func (m Machine) WantsRole() bool {
 	return m.Controller != nil && m.Life == Alive && !m.Controller.Retired
 }
+
+// HasHeldKeys reports whether the cluster's keys may have been written to the machine's disks.
+func (m Machine) HasHeldKeys() bool { return m.Controller != nil || m.FormerController }
 
 // Member returns the machine's raft id, and "" if it has none.
 func (m Machine) Member() MemberID {

@@ -107,7 +107,7 @@ func (c Regenerate) disband(tx *tx, old domain.Controllers) (demoted []domain.Ma
 			// It is on its way, and is still of use as a controller.
 			machine.Controller = &domain.Role{}
 		default:
-			machine.Controller = nil
+			err = errors.Join(err, tx.endRole(&machine))
 			demoted = append(demoted, machine.Key.ID)
 		}
 		err = errors.Join(err, tx.putMachine(machine))

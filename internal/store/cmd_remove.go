@@ -185,6 +185,13 @@ type ReapController struct {
 // Kind implements Command.
 func (ReapController) Kind() Kind { return "reap-controller" }
 
+// endRole takes the controller role from a record that the caller is to save.
+func (tx *tx) endRole(machine *domain.Machine) (err error) {
+	machine.Controller = nil
+	machine.FormerController, err = tx.HasFormat(2)
+	return err
+}
+
 func (c ReapController) apply(tx *tx) (Done, error) {
 	machine, err := tx.Machine(c.Machine)
 	if err != nil {
@@ -200,7 +207,9 @@ func (c ReapController) apply(tx *tx) (Done, error) {
 	if err := tx.retire(machine.Member()); err != nil {
 		return Done{}, err
 	}
-	machine.Controller = nil
+	if err := tx.endRole(&machine); err != nil {
+		return Done{}, err
+	}
 	tx.touch(Controllers())
 	if machine.Life == domain.Dying {
 		return Done{}, tx.markDead(machine)

@@ -20,9 +20,10 @@ const (
 
 func (h *hosting) keepPolling(ctx context.Context) {
 	interval := attempt.IdlePollInterval
+	var missing attempt.Missing
 	for loop.Pause(ctx, h.Clock, interval-pollRest, h.changed) == nil {
 		var err error
-		if interval, err = h.poll(ctx); err != nil && ctx.Err() == nil {
+		if interval, err = h.poll(ctx, &missing); err != nil && ctx.Err() == nil {
 			h.Logger.WarnContext(ctx, "could not poll the containers", "error", err)
 		}
 		_ = loop.Pause(ctx, h.Clock, pollRest, nil)
@@ -30,7 +31,7 @@ func (h *hosting) keepPolling(ctx context.Context) {
 }
 
 // poll records what LXD shows, and returns how soon to look again.
-func (h *hosting) poll(ctx context.Context) (time.Duration, error) {
+func (h *hosting) poll(ctx context.Context, missing *attempt.Missing) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	interval := attempt.IdlePollInterval
@@ -47,13 +48,15 @@ func (h *hosting) poll(ctx context.Context) (time.Duration, error) {
 	}
 	listed, err := lxd.List(ctx, h.Cluster)
 	if err != nil {
+		missing.ListingFailed()
 		return interval, err
 	}
 	news, _ := attempt.Compare(attempts, listed)
+	news, unanswered := missing.Confirm(ctx, func() (attempt.Cloud, error) { return lxd, nil }, h.Clock, attempts, news)
 	for sightings := range slices.Chunk(news, sightingsPerCall) {
 		if err := h.ledger.sight(ctx, sightings); err != nil {
 			return interval, err
 		}
 	}
-	return interval, nil
+	return interval, unanswered
 }

@@ -1,6 +1,7 @@
 // Package instancepoller reads the state and addresses of instances, with one
 // listing for each cloud, and records what has changed. Between listings it
-// looks up the few that are booting in a large fleet. It releases nothing.
+// looks up the few that are booting in a large fleet. An instance that a listing
+// lacks is lost only once the cloud confirms that. It releases nothing.
 package instancepoller
 
 import (
@@ -68,9 +69,10 @@ func (w *Worker) run(ctx context.Context) error {
 	defer watch.Close()
 	// A claim made during a listing looks unknown once; two listings tell.
 	sightedUnknown := map[plugins.InstanceID]int{}
+	poller := Poller{Config: w.config}
 	for {
 		began := w.config.Clock.Now()
-		result, err := Pass(ctx, w.config.Leader, w.config.List)
+		result, err := poller.Pass(ctx)
 		if err != nil && ctx.Err() == nil {
 			w.config.Logger.WarnContext(ctx, "could not poll instances", "error", err)
 		}
@@ -144,7 +146,7 @@ func (w *Worker) awaitNext(ctx context.Context, watch *store.Watch, listed time.
 }
 
 // lookUp records the news of some attempts, and reports whether it found them
-// all. Only a listing may say that an instance is gone.
+// all. One that is missing is left to the next pass.
 func (w *Worker) lookUp(ctx context.Context, attempts []domain.Attempt) bool {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
@@ -183,11 +185,17 @@ type Result struct {
 	eager map[domain.MachineKey]domain.Attempt
 }
 
+// Poller makes the passes of one term. It does not use the Config's Logger.
+type Poller struct {
+	Config
+	missing map[domain.CloudName]*attempt.Missing
+}
+
 // Pass lists each cloud that has attempts, and records the news. One cloud's
 // failure does not stop the rest.
-func Pass(ctx context.Context, leader Leader, list Lister) (Result, error) {
+func (p *Poller) Pass(ctx context.Context) (Result, error) {
 	result := Result{Interval: idleInterval, eager: map[domain.MachineKey]domain.Attempt{}}
-	attempts, err := store.Read(ctx, leader.Store(), store.Reader.Attempts)
+	attempts, err := store.Read(ctx, p.Leader.Store(), store.Reader.Attempts)
 	byCloud := map[domain.CloudName][]domain.Attempt{}
 	for _, of := range attempts {
 		if of.Machine.ID.IsContainer() {
@@ -204,16 +212,35 @@ func Pass(ctx context.Context, leader Leader, list Lister) (Result, error) {
 		}
 	}
 	for cloud, attempts := range byCloud {
-		listing, cancel := context.WithTimeout(ctx, listTimeout)
-		listed, listErr := list(listing, cloud)
-		cancel()
-		if listErr != nil {
-			err = errors.Join(err, fmt.Errorf("cloud %s: %w", cloud, listErr))
-			continue
+		news, unknown, cloudErr := p.poll(ctx, cloud, attempts)
+		if cloudErr != nil {
+			err = errors.Join(err, fmt.Errorf("cloud %s: %w", cloud, cloudErr))
 		}
-		news, unknown := Compare(attempts, listed)
 		result.Unknown = append(result.Unknown, unknown...)
-		err = errors.Join(err, record(ctx, leader, news))
+		err = errors.Join(err, record(ctx, p.Leader, news))
 	}
 	return result, err
+}
+
+// poll returns what it has learnt of one cloud, even with an error.
+func (p *Poller) poll(ctx context.Context, cloud domain.CloudName, attempts []domain.Attempt) (news []domain.Sighting, unknown []plugins.Instance, err error) {
+	if p.missing == nil {
+		p.missing = map[domain.CloudName]*attempt.Missing{}
+	}
+	if p.missing[cloud] == nil {
+		p.missing[cloud] = &attempt.Missing{}
+	}
+	listing, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	listed, err := p.List(listing, cloud)
+	if err != nil {
+		p.missing[cloud].ListingFailed()
+		return nil, nil, err
+	}
+	news, unknown = Compare(attempts, listed)
+	asking, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	open := func() (attempt.Cloud, error) { return p.Cloud(asking, cloud) }
+	news, err = p.missing[cloud].Confirm(asking, open, p.Clock, attempts, news)
+	return news, unknown, err
 }

@@ -5,6 +5,7 @@ package provider
 import (
 	"context"
 	"log/slog"
+	"sync"
 
 	"github.com/juju/clock"
 
@@ -52,11 +53,17 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		Provider: func(ctx context.Context, name domain.CloudName) (cloudgate.Provider, error) {
 			return pool.Get(ctx, name)
 		},
+		Attempts: func(ctx context.Context) ([]domain.Attempt, error) {
+			return store.Read(ctx, config.Leader.Store(), store.Reader.Attempts)
+		},
 		Confirm: config.Leader.Confirm,
 		Clock:   config.Clock,
 	}}
 	return w, w.Start("provider", func(ctx context.Context) error {
 		defer pool.Close()
+		var noting sync.WaitGroup
+		defer noting.Wait()
+		noting.Go(func() { w.keepEraseOrders(ctx, config) })
 		return w.keepMarks(ctx, config)
 	})
 }

@@ -9,6 +9,10 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
+// LandingTime is how long lookups must stay empty after an unanswered request's
+// last moment. Those from before it say nothing of a request that landed then.
+const LandingTime = time.Minute
+
 // Reader is the part of a provider that says what a claim holds.
 type Reader interface {
 	Lookup(ctx context.Context, req plugins.LookupRequest) ([]plugins.Instance, error)

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-ha/muster/internal/attempt"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/sshboot"
 	"github.com/muster-ha/muster/internal/teardown"
@@ -41,11 +42,21 @@ func (b *boot) start(ctx context.Context) (plugins.Instance, error) {
 		return plugins.Instance{}, err
 	}
 	request := plugins.StartRequest{Instance: b.claim.Instance, Mark: b.mark, Spec: b.Spec, UserData: userData}
+	var absence attempt.Absence
 	_, err = teardown.Persist(ctx, b.retrying, func(ctx context.Context) (struct{}, error) {
-		if err := b.Provider.Mark(ctx, b.claim.Instance, b.mark); err != nil {
+		err := b.Provider.Mark(ctx, b.claim.Instance, b.mark)
+		if err == nil {
+			err = b.Provider.Start(ctx, request)
+		}
+		if plugins.KindOf(err) != plugins.NotFound || attempt.Conclusive(b.Info) {
 			return struct{}{}, err
 		}
-		return struct{}{}, b.Provider.Start(ctx, request)
+		// Such a provider says NotFound of whatever its cloud fails to list.
+		held, askErr := b.ask(ctx, &absence)
+		if slices.ContainsFunc(held, func(i plugins.Instance) bool { return b.isOurs(i) && i.State != plugins.StateReleasing }) {
+			askErr = plugins.Errorf(plugins.Transient, "%s, yet the cloud shows it", err.Error())
+		}
+		return struct{}{}, cmp.Or(askErr, err)
 	})
 	if err != nil {
 		err = fmt.Errorf("starting %s: %w", b.claim.Node(), err)
@@ -81,19 +92,19 @@ func (b *boot) untilRunning(ctx context.Context) (plugins.Instance, error) {
 
 // look returns the instance as it is now, or a nodeFault if it will never run.
 func (b *boot) look(ctx context.Context, retrying func(error)) (plugins.Instance, error) {
-	isOurs := func(i plugins.Instance) bool { return i.ID == b.claim.Instance }
+	var absence attempt.Absence
 	found, err := teardown.Persist(ctx, retrying, func(ctx context.Context) ([]plugins.Instance, error) {
 		listed, err := b.Provider.List(ctx, b.mark.Cluster)
-		if err != nil || slices.ContainsFunc(listed, isOurs) {
+		if err != nil || slices.ContainsFunc(listed, b.isOurs) {
+			absence = attempt.Absence{}
 			return listed, err
 		}
-		// A listing may lag, and the claim is the better proof.
-		return b.Provider.Lookup(ctx, plugins.LookupRequest{Claim: b.claim.Claim, Candidate: b.claim.Candidate})
+		return b.ask(ctx, &absence)
 	})
 	if err != nil {
 		return plugins.Instance{}, fmt.Errorf("waiting for %s: %w", b.claim.Node(), err)
 	}
-	switch i := slices.IndexFunc(found, isOurs); {
+	switch i := slices.IndexFunc(found, b.isOurs); {
 	case i < 0, found[i].State == plugins.StateReleasing:
 		return plugins.Instance{}, nodeFault{fmt.Errorf("%s was released by someone else", b.claim.Node())}
 	case found[i].State == plugins.StateFailed:
@@ -101,6 +112,23 @@ func (b *boot) look(ctx context.Context, retrying func(error)) (plugins.Instance
 	default:
 		return found[i], nil
 	}
+}
+
+func (b *boot) isOurs(instance plugins.Instance) bool { return instance.ID == b.claim.Instance }
+
+// ask returns what the claim holds. It fails with Transient while the cloud
+// shows nothing, and has not confirmed that the instance is gone.
+func (b *boot) ask(ctx context.Context, absence *attempt.Absence) ([]plugins.Instance, error) {
+	asked := time.Now()
+	answer, err := b.claim.Question().Check(ctx, b.Provider, b.Info)
+	if err != nil || answer.Certain {
+		*absence = attempt.Absence{}
+		return answer.Held, err
+	}
+	if !absence.Observe(b.Info.Site, asked, time.Now()) {
+		return nil, plugins.Errorf(plugins.Transient, "the cloud does not list it; it counts as gone if that lasts for %s", b.Info.Site.AbsenceTime())
+	}
+	return nil, nil
 }
 
 func because(what string, instance plugins.Instance) string {
@@ -172,6 +200,12 @@ func (b *boot) install(ctx context.Context, instance plugins.Instance, files []p
 func (b *boot) installOnce(ctx context.Context, instance plugins.Instance, files []plugins.File) error {
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
+	if b.Info.Abilities.Erase {
+		// From here the disks may hold the cluster's keys, whoever releases them.
+		if err := b.Provider.EraseOnRelease(ctx, instance.ID, b.mark); err != nil {
+			return err
+		}
+	}
 	if b.Info.Abilities.Install {
 		return b.Provider.Install(ctx, plugins.InstallRequest{Instance: instance.ID, Mark: b.mark, Spec: b.Spec, Files: files})
 	}

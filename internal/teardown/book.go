@@ -38,9 +38,12 @@ func Open(store *clientstore.Store, controller clientstore.Controller) (*Book, e
 		if len(controller.Addresses) == 0 {
 			book.Stage = Bootstrapping
 		}
-		return book, nil
+	} else if err != nil {
+		return book, err
 	}
-	return book, err
+	// The names are only shown, so a damaged record of them stops nothing.
+	book.ModelNames, _ = readModelNames(store, controller.Name)
+	return book, nil
 }
 
 // Name returns the controller's name on this client.

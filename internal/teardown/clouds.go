@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pluginhost"
 	"github.com/muster-ha/muster/plugins"
@@ -37,6 +38,35 @@ func Connect(ctx context.Context, ledger Ledger, logger *slog.Logger) (Providers
 		}
 	}
 	return providers, nil
+}
+
+// Check fails unless this client can run the plugins that it will need once a
+// cluster is drained, and reach those of the clouds that the ledger describes.
+// The plan is the cluster's answer to a dry run.
+func Check(ctx context.Context, ledger Ledger, plan *musterv1.DestroyResponse, logger *slog.Logger) error {
+	// supplied holds the types of the clouds whose credentials the cluster will hand over.
+	supplied := map[domain.CloudName]string{}
+	for _, held := range plan.GetInstances() {
+		supplied[domain.CloudName(held.GetCloud())] = held.GetCloudType()
+	}
+	for name, cloudType := range supplied {
+		path, err := pluginhost.Find(cloudType)
+		if err == nil {
+			_, err = Call(ctx, func(ctx context.Context) (plugins.Description, error) { return pluginhost.Describe(ctx, path, "") })
+		}
+		if err != nil {
+			return fmt.Errorf("cloud %q: %w", name, err)
+		}
+	}
+	for name, cloud := range ledger.Clouds {
+		providers, err := Connect(ctx, Ledger{Clouds: map[domain.CloudName]Cloud{name: cloud}}, logger)
+		providers.Close()
+		willBeReplaced := supplied[name] != "" && !cloud.Delegated && plugins.KindOf(err) == plugins.Unauthorised
+		if err != nil && !willBeReplaced {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p Providers) of(claim Claim) (*pluginhost.Host, error) {

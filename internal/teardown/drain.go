@@ -24,6 +24,8 @@ type Drainer struct {
 	Client *api.Client
 	// Models are watched, so that the last removals are seen at once.
 	Models []string
+	// Hosts holds the hostname of each [RemnantSubject] that has one.
+	Hosts map[string]string
 	// Force removes machines without waiting for their agents.
 	Force    bool
 	Progress Progress
@@ -140,14 +142,21 @@ func (d Drainer) show(before map[string]*musterv1.Remnant, remnants []*musterv1.
 	now := map[string]*musterv1.Remnant{}
 	for _, remnant := range remnants {
 		now[RemnantSubject(remnant)] = remnant
-		d.Progress.Set(RemnantSubject(remnant), cmp.Or(remnant.GetMessage(), "being removed"))
+		d.Progress.Set(RemnantSubject(remnant), d.onHost(RemnantSubject(remnant), cmp.Or(remnant.GetMessage(), "being removed")))
 	}
 	for _, subject := range slices.Sorted(maps.Keys(before)) {
 		if now[subject] == nil {
-			d.Progress.Done(subject, "removed")
+			d.Progress.Done(subject, d.onHost(subject, "removed"))
 		}
 	}
 	return now
+}
+
+func (d Drainer) onHost(subject, state string) string {
+	if host := d.Hosts[subject]; host != "" {
+		return host + ": " + state
+	}
+	return state
 }
 
 func stillRemaining(cause error, remaining map[string]*musterv1.Remnant) error {
@@ -164,9 +173,6 @@ func stillRemaining(cause error, remaining map[string]*musterv1.Remnant) error {
 
 // RemnantSubject names a machine that a cluster has yet to remove.
 func RemnantSubject(remnant *musterv1.Remnant) string {
-	if remnant.GetModel() == domain.ControllerModelName {
-		return "machine " + remnant.GetMachine()
-	}
 	return fmt.Sprintf("machine %s of model %s", remnant.GetMachine(), remnant.GetModel())
 }
 
@@ -230,5 +236,7 @@ func ClaimOf(held *musterv1.HeldInstance) Claim {
 		Instance:  plugins.InstanceID(held.GetInstanceId()),
 		Name:      held.GetDisplayName(),
 		Keep:      held.GetKeep(),
+		// Any other is only a claim to look up once more.
+		Controller: held.GetInstanceId() != "",
 	}
 }

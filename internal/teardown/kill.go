@@ -3,66 +3,77 @@ package teardown
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
+	"github.com/muster-ha/muster/internal/attempt"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/plugins"
 )
 
-// rereads is how often to list again for the sake of an unreadable mark.
-const rereads = 5
+const (
+	// rereads is how often to list again for the sake of an unreadable mark.
+	rereads = 5
+	// listingPatience is how long a listing may lack an instance that is known to be there.
+	listingPatience = 30 * time.Second
+)
 
-// Survey is what the clouds show of a cluster.
-type Survey struct {
-	// Claims are those that mark an instance, in order of machine.
-	Claims []Claim
-	// Unreadable instances may be the cluster's, but nothing proves it.
-	Unreadable []plugins.Instance
-}
+// incompleteListing is a listing that is shown to be wrong, or cannot be checked.
+type incompleteListing struct{ error }
 
-// Survey lists the cluster's instances, in every model and cloud.
-func (r Releaser) Survey(ctx context.Context) (Survey, error) {
-	var survey Survey
-	for _, cloud := range slices.Sorted(maps.Keys(r.Providers)) {
-		instances, err := Ask(ctx, func(ctx context.Context) ([]plugins.Instance, error) {
-			return r.Providers[cloud].List(ctx, r.Ledger.Cluster)
-		})
-		if err != nil {
-			return Survey{}, fmt.Errorf("listing the instances of cloud %q: %w", cloud, err)
-		}
-		for _, instance := range instances {
-			switch mark := instance.Mark; {
-			case mark.Claim == "":
-				survey.Unreadable = append(survey.Unreadable, instance)
-			case mark.Cluster != r.Ledger.Cluster:
-			default:
-				survey.Claims = append(survey.Claims, Claim{
-					Cloud: cloud, Claim: mark.Claim, Instance: instance.ID, Name: instance.Name, Keep: mark.Keep,
-					Adopted:    mark.Tenure != plugins.Acquired,
-					Machine:    domain.MachineKey{Model: domain.ModelUUID(mark.Model), ID: domain.MachineID(mark.Machine)},
-					generation: mark.Generation,
-				})
-			}
-		}
-	}
-	slices.SortFunc(survey.Claims, func(a, b Claim) int {
-		return cmp.Or(cmp.Compare(a.Machine.Model, b.Machine.Model), a.Machine.ID.Compare(b.Machine.ID))
-	})
-	return survey, nil
-}
+func (e incompleteListing) Unwrap() error { return e.error }
 
 // Plan returns what Kill would work on now: the marked instances, and the
 // saved claims that may hold others. It fails with Fenced if the
 // cluster has been recovered or restored since the ledger was written.
 func (r Releaser) Plan(ctx context.Context) (Survey, error) {
+	plan, err := r.replan(ctx, nil)
+	if err != nil || r.Ledger.Stage != Running {
+		return plan, err
+	}
+	// The ledger does not name all that a running cluster holds, so where a cloud
+	// has listed nothing, only time can confirm it.
+	late, err := r.survey(func(cloud domain.CloudName) ([]plugins.Instance, error) {
+		if slices.ContainsFunc(plan.Claims, func(c Claim) bool { return c.Cloud == cloud && c.listed }) {
+			return nil, nil
+		}
+		return List(ctx, r.Providers[cloud], r.Ledger.Cluster, func(state string) { r.Progress.Set(fmt.Sprintf("cloud %q", cloud), state) })
+	})
+	if err != nil || len(late.Claims) == 0 {
+		return plan, err
+	}
+	return r.replan(ctx, append(plan.Claims, late.Claims...))
+}
+
+// replan lists the clouds until the listings account for the saved claims, and
+// for those of an earlier plan.
+func (r Releaser) replan(ctx context.Context, earlier []Claim) (Survey, error) {
+	var backoff Backoff
+	for began, waited := time.Now(), false; ; waited = true {
+		plan, err := r.planOnce(ctx, earlier)
+		if _, incomplete := errors.AsType[incompleteListing](err); !incomplete || time.Since(began) > listingPatience {
+			if err == nil && waited {
+				r.Progress.Done("cloud", "lists the instances again")
+			}
+			return plan, err
+		}
+		r.Progress.Set("cloud", "trying again: "+err.Error())
+		if ended := backoff.Wait(ctx); ended != nil {
+			return Survey{}, fmt.Errorf("%w: %w", ended, err)
+		}
+	}
+}
+
+func (r Releaser) planOnce(ctx context.Context, earlier []Claim) (Survey, error) {
 	survey, err := r.Survey(ctx)
 	if err != nil {
 		return Survey{}, err
 	}
+	planned := map[plugins.Claim]bool{}
 	for _, found := range survey.Claims {
+		planned[found.Claim] = true
 		if found.generation > r.Ledger.Generation {
 			return Survey{}, plugins.Errorf(plugins.Fenced,
 				"%s belongs to generation %d of the cluster, which was recovered or restored since this client knew it at generation %d",
@@ -70,64 +81,82 @@ func (r Releaser) Plan(ctx context.Context) (Survey, error) {
 		}
 	}
 	for _, saved := range r.Ledger.Claims {
-		i := slices.IndexFunc(survey.Claims, func(c Claim) bool { return c.Claim == saved.Claim })
-		if i < 0 {
-			unmarked, err := r.unmarked(ctx, saved)
-			if err != nil {
-				return Survey{}, err
-			}
-			survey.Claims = append(survey.Claims, unmarked...)
+		if i := slices.IndexFunc(survey.Claims, func(c Claim) bool { return c.Claim == saved.Claim }); i >= 0 {
+			found := survey.Claims[i]
+			saved = saved.Holding(plugins.Instance{ID: found.Instance, Name: found.Name})
+			saved.Keep, saved.Adopted, saved.listed = saved.Keep || found.Keep, found.Adopted, true
+			saved.Controller = saved.Controller || found.Controller
+			survey.Claims[i] = saved
+		}
+	}
+	for _, claim := range slices.Concat(r.Ledger.Claims, earlier) {
+		unreadable := slices.ContainsFunc(survey.Unreadable, func(i plugins.Instance) bool { return i.ID == claim.Instance })
+		if planned[claim.Claim] || unreadable && claim.listed {
 			continue
 		}
-		found := survey.Claims[i]
-		saved = saved.Holding(plugins.Instance{ID: found.Instance, Name: found.Name})
-		saved.Keep, saved.Adopted = saved.Keep || found.Keep, found.Adopted
-		survey.Claims[i] = saved
+		planned[claim.Claim] = true
+		unlisted, err := r.unlisted(ctx, claim)
+		if err != nil {
+			return Survey{}, err
+		}
+		survey.Claims = append(survey.Claims, unlisted...)
 	}
 	return survey, nil
 }
 
-// unmarked returns a saved claim if it holds, or may come to hold, an instance.
-func (r Releaser) unmarked(ctx context.Context, saved Claim) ([]Claim, error) {
-	provider, err := r.Providers.of(saved)
+// unlisted returns a claim that no listing shows, if it holds or may hold an instance.
+func (r Releaser) unlisted(ctx context.Context, claim Claim) ([]Claim, error) {
+	provider, err := r.Providers.of(claim)
+	if err != nil {
+		return nil, err
+	}
+	info, err := Ask(ctx, provider.Info)
 	if err != nil {
 		return nil, err
 	}
 	lookedAt := time.Now()
-	held, err := Ask(ctx, func(ctx context.Context) ([]plugins.Instance, error) {
-		return provider.Lookup(ctx, plugins.LookupRequest{Claim: saved.Claim, Candidate: saved.Candidate})
-	})
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("looking up %s: %w", saved.Node(), err)
+	answer, err := Ask(ctx, func(ctx context.Context) (attempt.Answer, error) { return claim.Question().Search(ctx, provider, info) })
+	if err != nil {
+		err = fmt.Errorf("looking up %s: %w", claim.Node(), err)
+		if plugins.KindOf(err) == plugins.Transient && !info.Site.ExactListings {
+			err = incompleteListing{err}
+		}
+		return nil, err
+	}
+	claim.listed = false
+	switch held := answer.Held; {
+	case len(held) > 0 && held[0].Mark.Cluster == r.Ledger.Cluster && !info.Site.ExactListings:
+		return nil, incompleteListing{fmt.Errorf("cloud %q does not list %s, which is still held", claim.Cloud, claim.Holding(held[0]).Node())}
 	case len(held) > 0:
-		saved.Keep = saved.Keep || held[0].Mark.Keep
-		return []Claim{saved.Holding(held[0])}, nil
-	case saved.InDoubt(lookedAt):
-		return []Claim{saved}, nil
+		claim.Keep = claim.Keep || held[0].Mark.Keep
+		return []Claim{claim.Holding(held[0])}, nil
+	case claim.InDoubt(lookedAt), claim.needsAbsence(info, answer):
+		return []Claim{claim}, nil
 	default:
 		return nil, nil
 	}
 }
 
 // Kill releases every instance of the cluster through the clouds alone, except
-// those to be kept or that were adopted. It succeeds only once the clouds show nothing else.
-func (r Releaser) Kill(ctx context.Context) error {
+// those to be kept or that were adopted. It succeeds only once the clouds have
+// confirmed that all in the plan are gone, and show nothing else.
+func (r Releaser) Kill(ctx context.Context, plan Survey) error {
 	type tenancy struct {
 		claim    plugins.Claim
 		instance plugins.InstanceID
 	}
 	// A cloud may go on showing a mark that Release has found to be stale.
 	settled := map[tenancy]bool{}
+	pending := func() []Claim {
+		return slices.DeleteFunc(slices.Clone(plan.Claims), func(c Claim) bool { return c.Keep || settled[tenancy{c.Claim, c.Instance}] })
+	}
 	var backoff Backoff
 	for unreadable := 0; ; {
-		plan, err := r.Plan(ctx)
-		if err != nil {
+		var err error
+		if plan, err = r.replan(ctx, pending()); err != nil {
 			return err
 		}
-		batch := nextBatch(r.Ledger.ControllerModel, slices.DeleteFunc(plan.Claims, func(c Claim) bool {
-			return c.Keep || settled[tenancy{c.Claim, c.Instance}]
-		}))
+		batch := nextBatch(r.Ledger.ControllerModel, pending())
 		switch {
 		case len(batch) > 0:
 			if err := Failure(r.Release(ctx, batch)); err != nil {

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-ha/muster/internal/attempt"
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pluginhost"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -38,6 +40,8 @@ type Ledger struct {
 	Claims          []Claim                    `json:"claims,omitempty"`
 	// SSHKey is the cluster's key for manual hosts, if this client has seen it.
 	SSHKey string `json:"ssh-key,omitempty"`
+	// ModelNames are saved apart, by [SaveModelNames].
+	ModelNames ModelNames `json:"-"`
 }
 
 // Cloud is a cloud that a cluster has instances in.
@@ -64,6 +68,8 @@ type Claim struct {
 	Keep bool `json:"keep,omitempty"`
 	// Adopted means that the instance is not the cluster's to give back, and only loses its mark.
 	Adopted bool `json:"adopted,omitempty"`
+	// Controller means that the instance is known to have held the cluster's keys.
+	Controller bool `json:"controller,omitempty"`
 	// Seeded means that the claim was handed to the cluster, which knows best
 	// what has become of it.
 	Seeded bool `json:"seeded,omitempty"`
@@ -74,6 +80,8 @@ type Claim struct {
 
 	// generation is that of the mark that the claim was read from, if any.
 	generation uint64
+	// listed means that the latest listing showed the claim.
+	listed bool
 }
 
 // Mark returns the mark that proves the cluster's right to a claim's instance.
@@ -114,6 +122,17 @@ func (c Claim) Holding(instance plugins.Instance) Claim {
 
 // InDoubt reports whether an instance may still turn up under the claim.
 func (c Claim) InDoubt(now time.Time) bool { return c.Unanswered > 0 && now.Before(c.DoubtUntil) }
+
+// Question asks a cloud what the claim holds.
+func (c Claim) Question() attempt.Question {
+	return attempt.Question{Claim: c.Claim, Candidate: c.Candidate, Instance: c.Instance}
+}
+
+// needsAbsence reports whether only lookups that stay empty can prove that the
+// claim holds nothing more than an answer shows.
+func (c Claim) needsAbsence(info pluginhost.Info, answer attempt.Answer) bool {
+	return !answer.Certain && (c.Unanswered > 0 || c.Instance != "" && !attempt.Conclusive(info))
+}
 
 // Node returns what people call the claim's instance.
 func (c Claim) Node() string {

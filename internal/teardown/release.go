@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/attempt"
 	"github.com/muster-ha/muster/internal/pluginhost"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -29,6 +29,8 @@ type Releaser struct {
 	Ledger    Ledger
 	Providers Providers
 	Progress  Progress
+	// APIAddresses, as host:port, tell which of the listed instances are controllers.
+	APIAddresses []string
 }
 
 // Outcome is what became of one claim.
@@ -81,7 +83,9 @@ func Failure(outcomes []Outcome) error {
 type release struct {
 	Releaser
 	Outcome
-	slots chan struct{}
+	slots   chan struct{}
+	info    pluginhost.Info
+	absence attempt.Absence
 }
 
 func (r *release) run(ctx context.Context) error {
@@ -96,15 +100,19 @@ func (r *release) run(ctx context.Context) error {
 	if r.Claim.Adopted {
 		return r.disown(ctx, provider)
 	}
+	if r.info, err = Persist(ctx, r.retrying, provider.Info); err != nil {
+		return err
+	}
 	var backoff Backoff
 	var released []plugins.InstanceID
 	for {
 		// Judged before the look-up, or a request could land between the two.
 		lookedAt := time.Now()
-		held, err := r.lookup(ctx, provider)
+		answer, err := r.search(ctx, provider)
 		if err != nil {
 			return err
 		}
+		held := answer.Held
 		if slices.ContainsFunc(held, func(i plugins.Instance) bool { return i.Mark.Keep }) {
 			r.Kept = true
 			return nil
@@ -120,18 +128,21 @@ func (r *release) run(ctx context.Context) error {
 			ids = append(ids, known)
 		}
 		for _, id := range ids {
+			if err := r.orderErase(ctx, provider, id); err != nil {
+				return err
+			}
 			if err := r.untilDone(ctx, provider, id); err != nil {
 				return err
 			}
 			released = append(released, id)
 		}
-		if !r.Claim.InDoubt(lookedAt) {
+		waiting := r.awaited(answer, lookedAt)
+		if waiting == "" {
 			if len(released) > 0 {
-				r.Progress.Done(r.Ledger.Subject(r.Claim.Machine), r.Claim.Node()+": released")
+				r.Progress.Done(r.subject(), r.Claim.Node()+": released")
 			}
 			return nil
 		}
-		waiting := "a request that got no answer may still take a node until " + r.Claim.DoubtUntil.Local().Format(time.TimeOnly)
 		r.tell(waiting)
 		if err := backoff.Wait(ctx); err != nil {
 			return fmt.Errorf("%w: %s", err, waiting)
@@ -139,20 +150,62 @@ func (r *release) run(ctx context.Context) error {
 	}
 }
 
-// disown takes the mark off an adopted instance, which is all that a release does to one.
-func (r *release) disown(ctx context.Context, provider *pluginhost.Host) error {
-	err := r.untilDone(ctx, provider, r.Claim.Instance)
-	if err == nil {
-		r.Progress.Done(r.Ledger.Subject(r.Claim.Machine), r.Claim.Node()+": left running")
+// awaited says why the claim may hold something though all that an answer showed
+// has been released. It returns "" once the claim is known to hold nothing.
+func (r *release) awaited(answer attempt.Answer, lookedAt time.Time) string {
+	if len(answer.Held) > 0 {
+		r.absence = attempt.Absence{}
+	}
+	lasting := len(answer.Held) == 0 && r.absence.Observe(r.info.Site, lookedAt, time.Now())
+	switch {
+	case r.Claim.InDoubt(lookedAt):
+		return "a request that got no answer may still take a node until " + clockTime(r.Claim.DoubtUntil)
+	case len(answer.Held) > 0 && !attempt.Conclusive(r.info):
+		// Such a provider reports Done for whatever its cloud fails to list.
+		return "checking that it is gone"
+	case !r.Claim.needsAbsence(r.info, answer):
+		return ""
+	case !lasting:
+		return "the cloud lists nothing for it; that is believed if it lasts until " + clockTime(r.absence.ProvenAt(r.info.Site))
+	case r.Claim.InDoubt(lookedAt.Add(-attempt.LandingTime)):
+		return "checking that no request took a node at its last moment"
+	default:
+		return ""
+	}
+}
+
+// orderErase has a controller's disks erased by the release: they hold the cluster's keys.
+func (r *release) orderErase(ctx context.Context, provider *pluginhost.Host, id plugins.InstanceID) error {
+	if !r.info.Abilities.Erase || !r.Claim.Controller && !r.Claim.Seeded {
+		return nil
+	}
+	_, err := Persist(ctx, r.retrying, func(ctx context.Context) (struct{}, error) {
+		defer r.takeSlot()()
+		return struct{}{}, provider.EraseOnRelease(ctx, id, r.Ledger.Mark(r.Claim))
+	})
+	if plugins.KindOf(err) == plugins.NotFound {
+		return nil
 	}
 	return err
 }
 
-func (r *release) lookup(ctx context.Context, provider *pluginhost.Host) ([]plugins.Instance, error) {
-	request := plugins.LookupRequest{Claim: r.Claim.Claim, Candidate: r.Claim.Candidate}
-	return Persist(ctx, r.retrying, func(ctx context.Context) ([]plugins.Instance, error) {
+// disown takes the mark off an adopted instance, which is all that a release does to one.
+func (r *release) disown(ctx context.Context, provider *pluginhost.Host) error {
+	err := r.untilDone(ctx, provider, r.Claim.Instance)
+	if err == nil {
+		r.Progress.Done(r.subject(), r.Claim.Node()+": left running")
+	}
+	return err
+}
+
+func (r *release) search(ctx context.Context, provider *pluginhost.Host) (attempt.Answer, error) {
+	return Persist(ctx, r.retrying, func(ctx context.Context) (attempt.Answer, error) {
 		defer r.takeSlot()()
-		return provider.Lookup(ctx, request)
+		answer, err := r.Claim.Question().Search(ctx, provider, r.info)
+		if err != nil {
+			r.absence = attempt.Absence{}
+		}
+		return answer, err
 	})
 }
 
@@ -185,13 +238,13 @@ func (r *release) takeSlot() (giveBack func()) {
 func (r *release) retrying(err error) { r.tell("trying again: " + err.Error()) }
 
 func (r *release) tell(state string) {
-	r.Progress.Set(r.Ledger.Subject(r.Claim.Machine), r.Claim.Node()+": "+state)
+	r.Progress.Set(r.subject(), r.Claim.Node()+": "+state)
 }
 
-// Subject names a machine for people, who may not know its model's name any more.
-func (l Ledger) Subject(machine domain.MachineKey) string {
-	if machine.Model == l.ControllerModel {
-		return "machine " + string(machine.ID)
+// subject leaves the model out during a bootstrap, whose other lines do.
+func (r *release) subject() string {
+	if r.Ledger.Stage == Bootstrapping {
+		return r.Ledger.Subject(r.Claim.Machine)
 	}
-	return fmt.Sprintf("machine %s of model %.8s", machine.ID, machine.Model)
+	return r.Ledger.FullName(r.Claim.Machine)
 }

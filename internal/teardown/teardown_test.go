@@ -40,6 +40,14 @@ func releaser(t *testing.T, nodes ...cloudtest.Node) (teardown.Releaser, *plugin
 	}, pool, progress
 }
 
+func kill(ctx context.Context, r teardown.Releaser) error {
+	plan, err := r.Plan(ctx)
+	if err != nil {
+		return err
+	}
+	return r.Kill(ctx, plan)
+}
+
 func wantError(t *testing.T, err error, text string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), text) {
@@ -79,7 +87,7 @@ func TestAnUnfinishedReleaseSaysWhatItWaitedFor(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
 	progress.OnSet = func(string) { cancel(errors.New("timed out")) }
-	wantError(t, r.Kill(ctx), "stuck: timed out while releasing: erasing its disks")
+	wantError(t, kill(ctx, r), "stuck: timed out while releasing: erasing its disks")
 	cloudtest.WantMarked(t, pool, cluster, "stuck")
 }
 
@@ -94,7 +102,7 @@ func TestKillReleasesControllersFirstAndLooksAgain(t *testing.T) {
 		cloudtest.Node{ID: "stale", Mark: mark("a-model", "stale"), Stale: true},
 		cloudtest.Node{ID: "foreign", Mark: foreign},
 	)
-	if err := r.Kill(t.Context()); err != nil {
+	if err := kill(t.Context(), r); err != nil {
 		t.Fatal(err)
 	}
 	if first := progress.Ended()[0]; first != "controller: released" {
@@ -107,7 +115,7 @@ func TestKillReleasesControllersFirstAndLooksAgain(t *testing.T) {
 func TestKillReleasesASavedClaimThatWasNeverMarked(t *testing.T) {
 	r, pool, _ := releaser(t, cloudtest.Node{ID: "unmarked", Mark: plugins.Mark{Claim: "unmarked"}})
 	r.Ledger.Put(saved("unmarked"))
-	if err := r.Kill(t.Context()); err != nil {
+	if err := kill(t.Context(), r); err != nil {
 		t.Fatal(err)
 	}
 	if held, err := pool.Lookup(t.Context(), plugins.LookupRequest{Claim: "unmarked"}); err != nil || len(held) > 0 {
@@ -119,7 +127,7 @@ func TestKillTouchesNothingOfARecoveredCluster(t *testing.T) {
 	newer := mark("a-model", "newer")
 	newer.Generation = 2
 	r, pool, _ := releaser(t, cloudtest.Node{ID: "old", Mark: mark(controllerModel, "old")}, cloudtest.Node{ID: "newer", Mark: newer})
-	if err := r.Kill(t.Context()); plugins.KindOf(err) != plugins.Fenced {
+	if err := kill(t.Context(), r); plugins.KindOf(err) != plugins.Fenced {
 		t.Fatalf("got %v, want Fenced", err)
 	}
 	cloudtest.WantMarked(t, pool, cluster, "old", "newer")
@@ -130,7 +138,7 @@ func TestKillFailsWhileAMarkCannotBeRead(t *testing.T) {
 		cloudtest.Node{ID: "damaged", Mark: mark(controllerModel, "damaged"), Unreadable: true},
 		cloudtest.Node{ID: "plain", Mark: mark(controllerModel, "plain")},
 	)
-	wantError(t, r.Kill(t.Context()), "cannot tell whose damaged is")
+	wantError(t, kill(t.Context(), r), "cannot tell whose damaged is")
 	cloudtest.WantMarked(t, pool, cluster, "damaged")
 }
 

@@ -129,8 +129,20 @@ func TestDestroyDrainsTheClusterAndThenReleasesIt(t *testing.T) {
 	if strings.Contains(output, "released") {
 		t.Fatalf("released a controller before it was drained:\n%s", output)
 	}
-	c.run(0, "machine 0: node: released", "destroy-controller", "demo", "--destroy-all-models", "--no-prompt", "--force")
+	c.run(0, "machine 0 of model controller: node: released", "destroy-controller", "demo", "--destroy-all-models", "--no-prompt", "--force")
 	c.wantRemembered(false)
+}
+
+func TestDestroyRemovesNothingWithoutThePluginThatItEndsWith(t *testing.T) {
+	c := newClient(t)
+	served := c.serve()
+	t.Setenv("MUSTER_PLUGIN_PATH", "")
+	c.run(1, `nothing was released, since this client could not release the controller machines: cloud "pool": no plugin`,
+		"destroy-controller", "demo", "--destroy-all-models", "--no-prompt", "--force")
+	if served.destroying.Load() {
+		t.Fatal("the cluster was told to remove its machines")
+	}
+	c.wantRemembered(true)
 }
 
 func TestDestroyOutlastsAnOutageAndSaysSo(t *testing.T) {

@@ -144,7 +144,7 @@ func TestKillListsAndAsksFirst(t *testing.T) {
 	c := newClient(t)
 	c.remember(teardown.Running, nil, held("node"))
 	c.stdin = "no\n"
-	if output := c.run(1, "machine 0: node", "kill-controller", "demo"); strings.Contains(output, "released") {
+	if output := c.run(1, "machine 0 of model controller: node", "kill-controller", "demo"); strings.Contains(output, "released") {
 		t.Fatalf("released without consent:\n%s", output)
 	}
 	c.wantRemembered(true)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/cli/roster"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/teardown"
 )
@@ -25,7 +26,8 @@ func destroyCommand(env *command.Env) *cobra.Command {
 		Use:   destroyName + " NAME",
 		Short: "Release every machine of a controller, and forget it",
 		Long: `Have a controller remove its other machines, then release the controller
-machines from this client. It lists what will go, and asks first.
+machines from this client. It checks that this client can do that, lists what
+will go, and asks first.
 
 If it is stopped at any point, run it again to finish. It also finishes the
 clean-up of a bootstrap that failed. An instance that bears the controller's
@@ -65,7 +67,11 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 	if err != nil {
 		return e.unreachable(err)
 	}
-	ctx, cancel, err := e.confirm(ctx, e.describePlan(plan))
+	if err := teardown.Check(ctx, e.book.Ledger, plan, e.env.Logger()); err != nil {
+		return fmt.Errorf("nothing was released, since this client could not release the controller machines: %w", err)
+	}
+	hosts := e.hostnames(ctx, conn, plan)
+	ctx, cancel, err := e.confirm(ctx, e.describePlan(plan, hosts))
 	if err != nil {
 		return err
 	}
@@ -73,7 +79,7 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 
 	progress := e.env.StartProgress()
 	defer progress.Close()
-	drained, err := teardown.Drainer{Client: conn.Client, Models: models, Force: f.force, Progress: progress}.Drain(ctx)
+	drained, err := teardown.Drainer{Client: conn.Client, Models: models, Hosts: hosts, Force: f.force, Progress: progress}.Drain(ctx)
 	if teardown.Unreachable(err) {
 		return e.unreachable(err)
 	} else if err != nil {
@@ -97,6 +103,7 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 // models returns the models' names if all may go, and notes what the cluster
 // says of itself in the ledger.
 func (f *destroyFlags) models(e *ending, cluster *musterv1.GetControllerResponse) ([]string, error) {
+	e.learnModelNames(cluster)
 	var all, others []string
 	for _, model := range cluster.GetModels() {
 		all = append(all, model.GetName())
@@ -115,14 +122,34 @@ func (f *destroyFlags) models(e *ending, cluster *musterv1.GetControllerResponse
 	return all, e.book.Save()
 }
 
-func (e *ending) describePlan(plan *musterv1.DestroyResponse) []string {
+// hostnames returns those of the machines that the cluster is to remove, by
+// subject. Where they cannot be read, the instance ids have to do.
+func (e *ending) hostnames(ctx context.Context, conn *command.Conn, plan *musterv1.DestroyResponse) map[string]string {
+	hosts, rosters := map[string]string{}, map[string]roster.Roster{}
+	for _, remnant := range plan.GetRemaining() {
+		model := remnant.GetModel()
+		if _, read := rosters[model]; !read {
+			var err error
+			if rosters[model], err = roster.Read(ctx, conn, model); err != nil {
+				e.env.Verbosef("cannot read the hostnames in model %q: %v", model, err)
+			}
+		}
+		hosts[teardown.RemnantSubject(remnant)] = cmp.Or(rosters[model].Hostname(remnant.GetMachine()), remnant.GetInstanceId())
+	}
+	return hosts
+}
+
+func (e *ending) describePlan(plan *musterv1.DestroyResponse, hosts map[string]string) []string {
 	var held []teardown.Claim
 	for _, instance := range plan.GetInstances() {
 		held = append(held, teardown.ClaimOf(instance))
 	}
 	lines := e.describe(held)
 	for _, remnant := range plan.GetRemaining() {
-		node := cmp.Or(remnant.GetInstanceId(), "no instance yet")
+		node := cmp.Or(hosts[teardown.RemnantSubject(remnant)], "no instance yet")
+		if id := remnant.GetInstanceId(); id != "" && id != node {
+			node += ", instance " + id
+		}
 		if remnant.GetKeep() {
 			node += " (to be left running)"
 		}
@@ -174,7 +201,7 @@ func (e *ending) releaseTheLast(ctx context.Context, releaser teardown.Releaser,
 			left.Claims[i].Keep = outcomes[known].Kept
 		case !found.Keep:
 			e.env.Warnf("%s bears this controller's mark, as %s, but there is no record of it; it is left running in cloud %q",
-				found.Node(), e.book.Subject(found.Machine), found.Cloud)
+				found.Node(), e.book.FullName(found.Machine), found.Cloud)
 		}
 	}
 	for _, instance := range left.Unreadable {

@@ -10,8 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/clientstore"
+	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/teardown"
 )
 
@@ -80,6 +82,16 @@ func (e *ending) confirm(ctx context.Context, lines []string) (context.Context, 
 	return ctx, cancel, nil
 }
 
+// learnModelNames notes what a cluster calls its models.
+func (e *ending) learnModelNames(cluster *musterv1.GetControllerResponse) {
+	names := teardown.ModelNames{}
+	maps.Copy(names, e.book.ModelNames)
+	for _, model := range cluster.GetModels() {
+		names[domain.ModelUUID(model.GetUuid())] = model.GetName()
+	}
+	e.book.ModelNames = names
+}
+
 func (e *ending) describe(claims []teardown.Claim) []string {
 	lines := make([]string, len(claims))
 	for i, claim := range claims {
@@ -90,7 +102,7 @@ func (e *ending) describe(claims []teardown.Claim) []string {
 		case claim.Instance == "":
 			node = "whatever " + node + " holds"
 		}
-		lines[i] = e.book.Subject(claim.Machine) + ": " + node
+		lines[i] = e.book.FullName(claim.Machine) + ": " + node
 	}
 	return lines
 }
@@ -118,7 +130,7 @@ func (e *ending) connect(ctx context.Context) (teardown.Releaser, error) {
 
 func (e *ending) releaser(ctx context.Context, ledger teardown.Ledger) (teardown.Releaser, error) {
 	providers, err := teardown.Connect(ctx, ledger, e.env.Logger())
-	return teardown.Releaser{Ledger: ledger, Providers: providers}, err
+	return teardown.Releaser{Ledger: ledger, Providers: providers, APIAddresses: e.record.Addresses}, err
 }
 
 func (e *ending) withPresentCredentials(ctx context.Context) (ledger teardown.Ledger, changed bool, err error) {
@@ -154,7 +166,7 @@ func (e *ending) unfinished(err error, commandName string) error {
 
 func (e *ending) reportKept(claims []teardown.Claim) {
 	for _, claim := range slices.DeleteFunc(slices.Clone(claims), func(c teardown.Claim) bool { return !c.Keep }) {
-		e.env.Infof("%s is left running, as was asked", claim.Node())
+		e.env.Infof("%s: %s is left running, as was asked", e.book.FullName(claim.Machine), claim.Node())
 	}
 }
 

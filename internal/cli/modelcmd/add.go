@@ -63,6 +63,7 @@ func (c *addModel) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return input.Locate(err)
 	}
+	rememberNames(c.env, conn, response.GetModel())
 	model := response.GetModel().GetInfo()
 	c.env.Infof("Added %q model on %s", model.GetName(), cloudRegion(model))
 	if c.noSwitch {

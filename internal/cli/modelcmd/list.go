@@ -70,6 +70,7 @@ func listCommand(env *command.Env) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		rememberNames(env, conn, models...)
 		list := modelList{controller: conn.Record.Name, uuids: *uuids}
 		for _, model := range models {
 			list.Models = append(list.Models, viewOf(conn, model))

@@ -9,7 +9,9 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/suggest"
+	"github.com/muster-ha/muster/internal/teardown"
 )
 
 // Commands returns the package's commands.
@@ -20,6 +22,21 @@ func Commands(env *command.Env) []*cobra.Command {
 func listModels(ctx context.Context, conn *command.Conn) ([]*musterv1.ListedModel, error) {
 	response, err := command.Call(ctx, conn.ModelManager().ListModels, &musterv1.ListModelsRequest{})
 	return response.GetModels(), err
+}
+
+// rememberNames saves models' names for kill-controller, which can do without them.
+func rememberNames(env *command.Env, conn *command.Conn, models ...*musterv1.ListedModel) {
+	names := teardown.ModelNames{}
+	for _, model := range models {
+		names[domain.ModelUUID(model.GetInfo().GetUuid())] = model.GetInfo().GetName()
+	}
+	store, err := env.Store()
+	if err == nil {
+		err = teardown.SaveModelNames(store, conn.Record.Name, names)
+	}
+	if err != nil {
+		env.Verbosef("cannot save the models' names: %v", err)
+	}
 }
 
 // findModel looks a model up by name or UUID, and suggests one for a slip.

@@ -23,12 +23,19 @@ const (
 	RequestLifetime = time.Hour
 
 	pluginName = "muster-provider-" + Type
+	// basicType is the pool behind a plugin that cannot inspect or erase.
+	basicType = "basic-pool"
+	basicName = "muster-provider-" + basicType
 )
 
 // Main is TestMain. It runs the tests with the pool's plugin installed, which
 // is the test binary under another name.
 func Main(m *testing.M) {
-	if filepath.Base(os.Args[0]) == pluginName {
+	switch filepath.Base(os.Args[0]) {
+	case pluginName:
+		plugins.Serve(inspector{&provider{}})
+		return
+	case basicName:
 		plugins.Serve(&provider{})
 		return
 	}
@@ -58,6 +65,9 @@ func install(dir string) error {
 	if err := os.WriteFile(filepath.Join(dir, pluginName), content, 0o700); err != nil {
 		return err
 	}
+	if err := os.Link(filepath.Join(dir, pluginName), filepath.Join(dir, basicName)); err != nil {
+		return err
+	}
 	return os.Setenv("MUSTER_PLUGIN_PATH", dir)
 }
 
@@ -74,7 +84,18 @@ func Spec(t *testing.T, nodes ...Node) plugins.Cloud {
 // Start returns a pool of nodes, which ends with the test.
 func Start(t *testing.T, nodes ...Node) *pluginhost.Host {
 	t.Helper()
-	path, err := pluginhost.Find(Type)
+	return start(t, Type, nodes)
+}
+
+// StartBasic is Start with a plugin that cannot be asked about one instance.
+func StartBasic(t *testing.T, nodes ...Node) *pluginhost.Host {
+	t.Helper()
+	return start(t, basicType, nodes)
+}
+
+func start(t *testing.T, cloudType string, nodes []Node) *pluginhost.Host {
+	t.Helper()
+	path, err := pluginhost.Find(cloudType)
 	if err != nil {
 		t.Fatal(err)
 	}

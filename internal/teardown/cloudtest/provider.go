@@ -1,6 +1,7 @@
 package cloudtest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/netip"
@@ -33,8 +34,15 @@ type Node struct {
 	LateAfter int
 	// Appears means that the node is held only once another has been released.
 	Appears bool
+	// Unlisted is how many listings and look-ups miss the node. Below 0, all do.
+	Unlisted int
+	// UnlistedLater becomes Unlisted once another node has been released.
+	UnlistedLater int
+	// Secret means that a release fails unless it would erase the disks.
+	Secret bool
 
 	state plugins.State
+	erase bool
 }
 
 type provider struct {
@@ -64,6 +72,14 @@ func (p *provider) Configure(_ context.Context, cloud plugins.Cloud) (plugins.Si
 
 func (n *Node) holds(claim plugins.Claim) bool {
 	return n.Mark.Claim == claim && !n.Stale && !n.Appears
+}
+
+func (n *Node) missed() bool {
+	if n.Unlisted > 0 {
+		n.Unlisted--
+		return true
+	}
+	return n.Unlisted < 0
 }
 
 func (n *Node) instance() plugins.Instance {
@@ -124,6 +140,7 @@ func (p *provider) Lookup(_ context.Context, req plugins.LookupRequest) ([]plugi
 	for _, node := range p.nodes {
 		switch {
 		case !node.holds(req.Claim):
+		case node.missed():
 		case node.LateAfter > 0:
 			node.LateAfter--
 		default:
@@ -138,11 +155,27 @@ func (p *provider) List(_ context.Context, cluster plugins.ClusterID) ([]plugins
 	defer p.mu.Unlock()
 	var marked []plugins.Instance
 	for _, node := range p.nodes {
-		if node.Mark.Cluster == cluster && !node.Appears {
+		if node.Mark.Cluster == cluster && !node.Appears && !node.missed() {
 			marked = append(marked, node.instance())
 		}
 	}
 	return marked, nil
+}
+
+// inspector is the pool with the calls that later versions of the SDK added.
+type inspector struct{ *provider }
+
+func (p inspector) Inspect(_ context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if node := p.node(id); node.holds(claim) {
+		return node.instance(), nil
+	}
+	return plugins.Instance{}, plugins.Errorf(plugins.NotFound, "the claim does not hold %s", id)
+}
+
+func (p inspector) EraseOnRelease(_ context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	return p.change(id, mark, func(node *Node) { node.erase = true })
 }
 
 func (p *provider) change(id plugins.InstanceID, mark plugins.Mark, apply func(*Node)) error {
@@ -179,7 +212,12 @@ func (p *provider) Install(_ context.Context, req plugins.InstallRequest) error 
 
 func (p *provider) Release(_ context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
 	progress := plugins.ReleaseProgress{Done: true}
+	var refusal error
 	err := p.change(id, mark, func(node *Node) {
+		if node.Secret && !node.erase {
+			refusal = plugins.Errorf(plugins.Invalid, "%s would go back to the pool with its secrets", id)
+			return
+		}
 		if node.Erasing != 0 {
 			node.Erasing--
 			progress = plugins.ReleaseProgress{Message: "erasing its disks"}
@@ -188,10 +226,11 @@ func (p *provider) Release(_ context.Context, id plugins.InstanceID, mark plugin
 		node.Mark = plugins.Mark{}
 		for _, other := range p.nodes {
 			other.Appears = false
+			other.Unlisted, other.UnlistedLater = cmp.Or(other.UnlistedLater, other.Unlisted), 0
 		}
 	})
 	if plugins.KindOf(err) == plugins.NotFound {
 		err = nil
 	}
-	return progress, err
+	return progress, cmp.Or(refusal, err)
 }

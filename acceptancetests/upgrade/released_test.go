@@ -1,0 +1,183 @@
+//go:build released
+
+package upgrade
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/muster-ha/muster/acceptancetests/harness"
+	"github.com/muster-ha/muster/acceptancetests/internal/probe"
+	"github.com/muster-ha/muster/agent/api/musterv1"
+)
+
+// The last release, which every later build must upgrade and restore.
+const (
+	releasedCommit  = "437eb9e"
+	releasedVersion = "0.1.0"
+	releasedFormat  = 1
+)
+
+// released is the folder of that release's binaries.
+type released string
+
+func buildReleased(t *testing.T) released {
+	source := t.TempDir()
+	archive := filepath.Join(source, "source.tar")
+	for _, command := range [][]string{
+		{"git", "-C", checkout, "archive", "--output", archive, releasedCommit},
+		{"tar", "-C", source, "-xf", archive},
+		{"make", "-C", source, "build"},
+	} {
+		cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
+		// A VERSION that this run was given is not for that build.
+		cmd.Env = append(os.Environ(), "MAKEFLAGS=")
+		if output, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("building release %s, which needs the repository's history: %s: %v\n%s", releasedVersion, command, err, output)
+		}
+	}
+	return released(filepath.Join(source, "bin"))
+}
+
+// run gives a script the release's own muster.
+func (r released) run(t *testing.T, sandbox *harness.Sandbox, script string) harness.Result {
+	t.Helper()
+	return sandbox.MustShell(t, fmt.Sprintf("PATH='%s':$PATH\n%s", r, script))
+}
+
+func TestTheReleasedBuild(t *testing.T) {
+	old := buildReleased(t)
+	present := strings.Fields(string(must(exec.CommandContext(t.Context(), harness.Binary(t, "musterd"), "--version").Output())(t)))
+	t.Run("upgrades with writes running", func(t *testing.T) { testUpgradeFrom(t, old, present[len(present)-1]) })
+	t.Run("has its backup restored", func(t *testing.T) { testRestoreFrom(t, old, present[len(present)-1]) })
+}
+
+func testUpgradeFrom(t *testing.T, old released, present string) {
+	c := &harness.Cluster{Sandbox: harness.New(t), Name: "site"}
+	// The story depends on who leads, so a busy machine must not cause an election.
+	old.run(t, c.Sandbox, `
+		muster bootstrap local site --config ha-election-timeout=2s
+		muster enable-ha --wait
+		muster controller-config ha-replace-after=45m
+		muster add-user auditor
+		muster add-model prod --config apt-mirror=http://mirror.example/secret-token/ubuntu
+		muster add-machine -n 3 --wait
+		muster remove-machine 2 --no-prompt --wait`)
+	ids := []string{"0", "1", "2"}
+	c.WaitForControllers(t, ids...)
+	client, nodes := c.Dial(t), map[string]harness.Node{}
+	for _, id := range ids {
+		nodes[id] = c.Node(t, id)
+	}
+	wantVersions(t, client, "controller", releasedVersion, releasedVersion, releasedVersion)
+	stopWriting := keepWriting(t, client, "prod")
+
+	step(t, "this client works with it", func(t *testing.T) {
+		c.MustRun(t, "doctor")
+		c.MustRun(t, "add-machine", "--wait")
+		c.MustRun(t, "remove-machine", "3", "--no-prompt", "--wait")
+	})
+	step(t, "this build leads beside it, and can go back", func(t *testing.T) {
+		// The trial on the leader, which comes last, will not be able to begin.
+		last := c.Leader(t)
+		check(t, os.MkdirAll(filepath.Join(nodes[last].Dir, "upgrade", "notes"), 0o700))
+		says(t, c.MustFail(t, "upgrade-controller", "-y").Stderr, "has stopped")
+		want := []string{present, present, present}
+		want[slices.Index(ids, last)] = releasedVersion
+		wantVersions(t, client, "controller", want...)
+		wantFormat(t, client, releasedFormat)
+		c.MustRun(t, "add-machine", "--wait")
+		c.MustRun(t, "remove-machine", "4", "--no-prompt", "--wait")
+		probe.WaitForSameState(t, nodes["0"], nodes["1"], nodes["2"])
+
+		c.MustRun(t, "upgrade-controller", "--agent-version", releasedVersion, "-y")
+		wantVersions(t, client, "controller", releasedVersion, releasedVersion, releasedVersion)
+		c.WaitForControllers(t, ids...)
+		probe.WaitForSameState(t, nodes["0"], nodes["1"], nodes["2"])
+	})
+	step(t, "the controllers upgrade, and find a bit that flipped under it", func(t *testing.T) {
+		// The release gives this entry no checksum, so only a comparison can tell.
+		old.run(t, c.Sandbox, `muster controller-config ha-replace-after=47m`)
+		probe.WaitForSameState(t, nodes["0"], nodes["1"], nodes["2"])
+		odd := ids[(slices.Index(ids, c.Leader(t))+1)%len(ids)]
+		probe.Overwrite(t, probe.RaftLog(t, nodes[odd]), `"ha-replace-after":"47m"`, `"ha-replace-after":"46m"`)
+
+		c.MustRun(t, "upgrade-controller", "-y")
+		wantFormat(t, client, presentFormat(t))
+		harness.Eventually(t, "the replica that differs to be replaced", func() error {
+			if result := c.Run(t, "status", "-m", "controller"); !strings.Contains(result.Stdout, "differ from those of a majority") {
+				return errors.New(result.String())
+			}
+			return nil
+		})
+		c.WaitForControllers(t, ids...)
+		wantVersions(t, client, "controller", present, present, present)
+		probe.WaitForSameState(t, nodes["0"], nodes["1"], nodes["2"])
+		says(t, c.MustRun(t, "controller-config", "ha-replace-after").Stdout, "47m")
+	})
+	step(t, "its agents and its client go on working", func(t *testing.T) {
+		old.run(t, c.Sandbox, `muster add-machine --wait; muster status`)
+		wantVersions(t, client, "prod", releasedVersion, releasedVersion, releasedVersion)
+		says(t, c.MustRun(t, "exec", "--machine", "0", "--", "echo", "answered").Stdout, "answered")
+	})
+	step(t, "the model upgrades, with all that was stored", func(t *testing.T) {
+		c.MustRun(t, "upgrade-model", "-y")
+		wantVersions(t, client, "prod", present, present, present)
+		stopWriting(t)
+		says(t, c.MustRun(t, "exec", "--machine", "0", "--", "echo", "answered").Stdout, "answered")
+		says(t, c.MustRun(t, "users").Stdout, "auditor")
+		says(t, c.MustRun(t, "show-status-log", "0").Stdout, "pending", "started")
+		audit := c.MustRun(t, "audit-log", "--action", "add-model").Stdout
+		if says(t, audit, "mirror.example"); strings.Contains(audit, "secret-token") {
+			t.Errorf("the audit log shows a secret:\n%s", audit)
+		}
+		c.MustRun(t, "doctor")
+	})
+}
+
+func testRestoreFrom(t *testing.T, old released, present string) {
+	c := &harness.Cluster{Sandbox: harness.New(t), Name: "site"}
+	backup := filepath.Join(c.Home, "backup.tar")
+	old.run(t, c.Sandbox, `
+		muster bootstrap local site
+		muster add-user auditor
+		muster add-model prod
+		muster add-machine -n 2 --wait
+		muster create-backup --filename backup.tar`)
+	loseController := func(t *testing.T) {
+		c.Node(t, c.Leader(t)).Scrap(t)
+	}
+	wantCluster := func(t *testing.T, version string, format int) {
+		client := c.Dial(t)
+		wantFormat(t, client, format)
+		says(t, c.MustRun(t, "show-controller").Stdout, "agent-version: "+version)
+		harness.Eventually(t, "the machines to come back", func() error {
+			status, err := client.Machines().Status(harness.Context(t), &musterv1.StatusRequest{Model: "prod"})
+			if result := c.Run(t, "exec", "-m", "prod", "--all", "--", "true"); err == nil && (result.Code != 0 || len(status.GetMachines()) != 2) {
+				return errors.New(result.String())
+			}
+			return err
+		})
+	}
+
+	step(t, "on this build, which lets in only the restoring client", func(t *testing.T) {
+		loseController(t)
+		c.MustRun(t, "restore-backup", backup, "--no-prompt")
+		wantCluster(t, present, presentFormat(t))
+		says(t, c.MustRun(t, "users").Stdout, "auditor", "suspended")
+		wantVersions(t, c.Dial(t), "prod", releasedVersion, releasedVersion)
+		c.MustRun(t, "upgrade-model", "-m", "prod", "-y")
+		wantVersions(t, c.Dial(t), "prod", present, present)
+	})
+	step(t, "and on its own, as the way back", func(t *testing.T) {
+		loseController(t)
+		c.MustRun(t, "restore-backup", backup, "--no-prompt", "--agent-version", releasedVersion)
+		wantCluster(t, releasedVersion, releasedFormat)
+	})
+}

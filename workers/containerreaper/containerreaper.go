@@ -46,7 +46,12 @@ type Config struct {
 // Worker runs on the leader.
 type Worker struct {
 	loop.Worker
-	config Config
+	sweeper Sweeper
+}
+
+// Sweeper makes the worker's passes.
+type Sweeper struct {
+	Config
 	// since is when this term first saw each clearance.
 	since map[store.Clearance]time.Time
 }
@@ -56,7 +61,7 @@ func New(config Config) (*Worker, error) {
 	if err := loop.Validate(config); err != nil {
 		return nil, err
 	}
-	w := &Worker{config: config}
+	w := &Worker{sweeper: Sweeper{Config: config}}
 	return w, w.Start("container-reaper", w.run)
 }
 
@@ -67,42 +72,43 @@ func givesUp(clearance store.Clearance, hostDown bool, waited time.Duration) boo
 
 func (w *Worker) run(ctx context.Context) error {
 	for {
-		if err := w.pass(ctx); err != nil && ctx.Err() == nil {
-			w.config.Logger.InfoContext(ctx, "will sweep again", "error", err)
+		if err := w.sweeper.Pass(ctx); err != nil && ctx.Err() == nil {
+			w.sweeper.Logger.InfoContext(ctx, "will sweep again", "error", err)
 		}
-		if err := loop.Pause(ctx, w.config.Clock, resync, nil); err != nil {
+		if err := loop.Pause(ctx, w.sweeper.Clock, resync, nil); err != nil {
 			return err
 		}
 	}
 }
 
-func (w *Worker) pass(ctx context.Context) error {
+// Pass gives up on each host that is not to be waited for any longer.
+func (s *Sweeper) Pass(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	clearances, err := store.Read(ctx, w.config.Leader.Store(), store.Reader.Clearances)
+	clearances, err := store.Read(ctx, s.Leader.Store(), store.Reader.Clearances)
 	if err != nil {
 		return err
 	}
-	now, before := w.config.Clock.Now(), w.since
-	w.since = map[store.Clearance]time.Time{}
+	now, before := s.Clock.Now(), s.since
+	s.since = map[store.Clearance]time.Time{}
 	for _, clearance := range clearances {
 		since, seen := before[clearance]
 		if !seen {
 			since = now
 		}
-		w.since[clearance] = since
-		err = errors.Join(err, w.sweep(ctx, clearance, now.Sub(since)))
+		s.since[clearance] = since
+		err = errors.Join(err, s.sweep(ctx, clearance, now.Sub(since)))
 	}
 	return err
 }
 
-func (w *Worker) sweep(ctx context.Context, clearance store.Clearance, waited time.Duration) error {
+func (s *Sweeper) sweep(ctx context.Context, clearance store.Clearance, waited time.Duration) error {
 	host := clearance.Host
-	roll, err := w.config.Presence.Roll(ctx, host.Model, []domain.MachineID{host.ID})
+	roll, err := s.Presence.Roll(ctx, host.Model, []domain.MachineID{host.ID})
 	if err != nil || !givesUp(clearance, roll.Of(host.ID) == presence.Absent, waited) {
 		return err
 	}
-	w.config.Logger.WarnContext(ctx, "no longer waiting for a host to release its containers", "machine", host.ID)
-	_, err = store.Do(ctx, w.config.Leader, store.GiveUpContainers{Host: host})
+	s.Logger.WarnContext(ctx, "no longer waiting for a host to release its containers", "machine", host.ID)
+	_, err = store.Do(ctx, s.Leader, store.GiveUpContainers{Host: host})
 	return err
 }

@@ -20,6 +20,14 @@ func ExplainHold(model string, machine Machine, attempt Attempt) Hold {
 	remove, node := command("remove-machine"), attempt.NodeName()
 	const waits = "it goes on when its agent reports in; otherwise run "
 	switch {
+	case attempt.Lost && machine.Life != Alive:
+		// The node may be another machine's by now.
+		return Hold{"it was being removed, and no longer has " + cmp.Or(node, "an instance"), "run " + remove + ", which wipes nothing"}
+	case attempt.Lost && machine.Adopted == "":
+		return Hold{
+			"it no longer has " + cmp.Or(node, "an instance") + ", and may have started on a node that is not on record",
+			waits + command("retry-provisioning") + " or " + remove,
+		}
 	case machine.Life != Alive && attempt.Phase == Releasing:
 		return Hold{"its node was being released", fmt.Sprintf("run %s to finish releasing %s", remove, cmp.Or(node, "it"))}
 	case machine.Life != Alive && (machine.KeepInstance || machine.Adopted != ""):

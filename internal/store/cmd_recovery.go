@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"net/netip"
 
 	"github.com/muster-ha/muster/internal/domain"
@@ -43,6 +44,9 @@ func (c Recovery) carryOn(tx *tx, old domain.Controllers, member domain.MemberID
 		return err
 	}
 	for _, key := range done.Held {
+		if err := tx.reopenLastAttempt(key); err != nil {
+			return err
+		}
 		held, err := tx.Provisioning(key)
 		if err != nil {
 			return err
@@ -50,6 +54,33 @@ func (c Recovery) carryOn(tx *tx, old domain.Controllers, member domain.MemberID
 		done.Findings.Held = append(done.Findings.Held, held)
 	}
 	return nil
+}
+
+// reopenLastAttempt undoes a failure or a retry that may never have been
+// committed. A deposed leader can log one for a machine that its successor saw
+// start. The attempt becomes current again, so that its agent is let in and the
+// operator is told which node is at stake.
+func (tx *tx) reopenLastAttempt(key domain.MachineKey) error {
+	p, err := tx.Provisioning(key)
+	if err != nil || len(p.Attempts) == 0 {
+		return err
+	}
+	machine, before := *p.Machine, p.Attempts[len(p.Attempts)-1]
+	// Only a confirmed leader calls the cloud, so whatever came before a call was committed.
+	releaseSent := before.Phase.Over() || before.Phase == domain.Releasing && (before.Note != "" || before.Doubt.Release)
+	cloudAgrees := before.Lost || before.Phase == domain.Failed && before.Instance.State == plugins.StateFailed
+	if machine.Life != domain.Alive || machine.Adopted != "" || releaseSent || cloudAgrees {
+		return nil
+	}
+	after := before
+	if !before.Phase.UnderWay() {
+		after.Phase, after.Failure = domain.Booting, nil
+		if before.Instance.ID == "" {
+			after.Phase = domain.Claimed
+		}
+	}
+	machine.Claim, machine.Halted = after.Claim, false
+	return errors.Join(tx.putMachine(machine), tx.replaceAttempt(before, after))
 }
 
 // keepSurvivor calls off any removal of the survivor: it is all there is.

@@ -92,6 +92,9 @@ func (c RetryProvisioning) retry(tx *tx, key domain.MachineKey) error {
 		return domain.Conflictf("it has started, and a retry would wipe it")
 	case machine.Adopted != "":
 		return domain.Conflictf("it is an adopted node, and a retry would wipe it; run adopt-machine %s again", machine.Adopted)
+	case machine.KeepInstance:
+		// Only a recovery or a restore leaves such a machine alive.
+		return domain.Conflictf("it was removed with --keep-instance, and its node is no longer muster's; run remove-machine")
 	case c.All && machine.Held && machine.Claim != "":
 		return domain.Conflictf("it is held, and may have started since; name it to give up its instance")
 	case attempt.Phase.UnderWay() && attempt.Phase != domain.Claimed && machine.Failures == 0 && !changes && !machine.Held:

@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/muster-ha/muster/internal/domain"
@@ -34,8 +35,11 @@ func (f *fixture) claimOnly(id domain.MachineID, claim plugins.Claim) {
 
 func TestARecoveryHoldsWhateverWasUnfinished(t *testing.T) {
 	fail := func(f *fixture, id domain.MachineID, final bool) {
+		claim := f.boot(id)
+		must(f, Sight{[]domain.Sighting{{Claim: claim, Instance: &plugins.Instance{State: plugins.StateFailed}}}})
 		must(f, Progress{domain.Event{
-			Kind: domain.EventFailed, Machine: keyOf(id), Claim: f.boot(id), Failure: &domain.Failure{}, Final: final, Inspect: final,
+			Kind: domain.EventFailed, Machine: keyOf(id), Claim: claim, Failure: &domain.Failure{}, Final: final, Inspect: final,
+			Doubt: domain.Doubt{Release: !final},
 		}})
 	}
 	dying := func(f *fixture, id domain.MachineID) plugins.Claim {
@@ -70,6 +74,40 @@ func TestARecoveryHoldsWhateverWasUnfinished(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// A deposed leader's log can end in such entries, though its successor saw the machine start.
+func TestARecoveryReopensAnAttemptThatMayNotHaveBeenGivenUp(t *testing.T) {
+	timeOut := func(f *fixture, claim plugins.Claim, final bool) {
+		must(f, Progress{domain.Event{
+			Kind: domain.EventFailed, Machine: keyOf("1"), Claim: claim, Failure: &domain.Failure{Kind: domain.TimedOut}, Final: final, Inspect: final,
+		}})
+	}
+	for name, giveUp := range map[string]func(*fixture, plugins.Claim){
+		"timed out":                   func(f *fixture, claim plugins.Claim) { timeOut(f, claim, false) },
+		"timed out for the last time": func(f *fixture, claim plugins.Claim) { timeOut(f, claim, true) },
+		"retried": func(f *fixture, claim plugins.Claim) {
+			timeOut(f, claim, true)
+			must(f, RetryProvisioning{Model: fixtureModel, IDs: idList("1")})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			must(f, AddMachines{Model: fixtureModel, Count: 1})
+			claim := f.boot("1")
+			giveUp(f, claim)
+			if held, _ := f.recover().Findings.Held[0].Current(); held.Claim != claim || held.Phase != domain.Booting {
+				t.Errorf("the operator is told of %+v", held)
+			}
+			if retries := must(f, RetryProvisioning{Model: fixtureModel, All: true}); len(retries) != 1 || retries[0].Refusal == "" {
+				t.Fatalf("retry-provisioning --all gives up its node: %+v", retries)
+			}
+			must(f, ReportStarted{Claim: claim})
+			if machine := f.machine("1"); machine.Held || machine.Halted || f.attemptsOf("1")[0].Phase != domain.Joined {
+				t.Errorf("once its agent has reported, it is %+v", machine)
+			}
+		})
 	}
 }
 
@@ -150,6 +188,18 @@ func TestARecoveryRecordsWhatTheMarksProve(t *testing.T) {
 		if must(f, ReportStarted{Claim: attempts[0].Claim}); f.machine(id).Held {
 			t.Errorf("machine %s is held though its agent has reported", id)
 		}
+	}
+}
+
+func TestAMachineThatWasKeptBeforeARecoveryIsNotRetried(t *testing.T) {
+	f := newFixture(t)
+	must(f, AddMachines{Model: fixtureModel, Count: 1})
+	kept := marked("node-1", "1", f.boot("1"))
+	kept.Mark.Keep = true
+	f.recover(kept)
+	retries := must(f, RetryProvisioning{Model: fixtureModel, IDs: idList("1")})
+	if machine := f.machine("1"); !strings.Contains(retries[0].Refusal, "--keep-instance") || machine.Claim != kept.Mark.Claim {
+		t.Errorf("the answer is %+v, and the machine %+v", retries, machine)
 	}
 }
 

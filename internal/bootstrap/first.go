@@ -47,6 +47,7 @@ type FirstMachine struct {
 	// RetryDelay is the longest pause between looks at the instance.
 	RetryDelay time.Duration
 	Progress   teardown.Progress
+	Late       LateReleases
 }
 
 // nodeFault is a failure that another node might not have.
@@ -72,6 +73,12 @@ func (f *FirstMachine) Provision(ctx context.Context, payload Payload) error {
 			return fmt.Errorf("%w; then %w", failure, err)
 		} else if err != nil {
 			return err
+		}
+		if !candidate.Create && time.Now().Before(f.Late.Until) {
+			if err := outwait(ctx, f.Late.Until, f.tell); err != nil {
+				return err
+			}
+			continue
 		}
 		claim := teardown.Claim{Cloud: f.Cloud, Claim: domain.NewClaim(), Machine: f.Key, Candidate: candidate}
 		failure = f.try(ctx, &claim, failures+1, payload)
@@ -146,11 +153,15 @@ func (f *FirstMachine) try(ctx context.Context, claim *teardown.Claim, number in
 	if err != nil {
 		return fmt.Errorf("acquiring %s: %w", cmp.Or(claim.Candidate.Name, "an instance"), err)
 	}
+	acquired := time.Now()
 	if err := constraints.Check(f.Spec, f.Info.Description.Constraints, instance); err != nil {
 		return nodeFault{fmt.Errorf("%s is not what was asked for: %w", claim.Node(), err)}
 	}
 	boot := boot{FirstMachine: f, claim: *claim, mark: f.Book.Mark(*claim)}
 	if instance, err = boot.start(ctx); err != nil {
+		return err
+	}
+	if err := boot.outlastLateReleases(ctx, acquired); err != nil {
 		return err
 	}
 	instance.Mark = plugins.Mark{}

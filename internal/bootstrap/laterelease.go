@@ -1,0 +1,49 @@
+package bootstrap
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// LateReleases keeps a first machine safe from the releases of earlier
+// controllers. Nobody has a record of those, and one that lands late wipes its
+// node, whoever holds it by then. The zero value waits for nothing.
+type LateReleases struct {
+	// Until is when the releases that have been sent can no longer land. No
+	// existing node is taken before then.
+	Until time.Time
+	// Window is the longest time from a controller's check that a node is its own to
+	// the landing of its release. A controller that is cut off may still send one, so
+	// a node gets no payload until it has been held for this long.
+	Window time.Duration
+}
+
+// outwait returns at a time when no late release can land any more.
+func outwait(ctx context.Context, until time.Time, tell func(state string)) error {
+	left := time.Until(until)
+	if left <= 0 {
+		return nil
+	}
+	state := fmt.Sprintf("waiting until %s, since a release by the old controllers could still land", until.Local().Format(time.TimeOnly))
+	tell(state)
+	select {
+	case <-time.After(left):
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("%w while %s", context.Cause(ctx), state)
+	}
+}
+
+// outlastLateReleases returns once no late release can reach the claim's node,
+// or a nodeFault if one has.
+func (b *boot) outlastLateReleases(ctx context.Context, acquired time.Time) error {
+	if b.Late.Window == 0 || b.claim.Candidate.Create {
+		return nil
+	}
+	err := b.watching(ctx, func(ctx context.Context) error { return outwait(ctx, acquired.Add(b.Late.Window), b.tell) })
+	if err == nil {
+		_, err = b.look(ctx, b.retrying)
+	}
+	return err
+}

@@ -33,7 +33,7 @@ func TestUnfinishedBootstrap(t *testing.T) {
 	s := harness.New(t)
 	failing := []string{"bootstrap", "local", "test", "--config", slowBoot, "--config", "bootstrap-timeout=2"}
 
-	for name, signal := range map[string]syscall.Signal{"SIGINT": syscall.SIGINT, "SIGTERM": syscall.SIGTERM} {
+	for name, signal := range map[string]syscall.Signal{"SIGINT": syscall.SIGINT, "SIGTERM": syscall.SIGTERM, "SIGHUP": syscall.SIGHUP} {
 		step(t, "releases its machine on "+name, func(t *testing.T) {
 			command := stuckBootstrap(t, s)
 			command.Signal(t, signal)
@@ -65,6 +65,12 @@ func TestUnfinishedBootstrap(t *testing.T) {
 		command := stuckBootstrap(t, s)
 		command.Signal(t, syscall.SIGKILL)
 		command.Wait()
+		s.MustRun(t, "destroy-controller", "test", "--no-prompt")
+		wantNothingLeft(t, s)
+	})
+
+	step(t, "does not come of losing the reader of its progress", func(t *testing.T) {
+		s.MustShell(t, "muster bootstrap local test 2>&1 >/dev/null | true")
 		s.MustRun(t, "destroy-controller", "test", "--no-prompt")
 		wantNothingLeft(t, s)
 	})

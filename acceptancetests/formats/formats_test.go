@@ -80,6 +80,9 @@ func TestEveryFormatOpensAndUpgrades(t *testing.T) {
 			if wayBack := "--agent-version " + releaseOf(format); !strings.Contains(result.Stderr, wayBack) {
 				t.Errorf("%q is missing from:\n%s", wayBack, result)
 			}
+			if !strings.Contains(result.Stderr, "model prod: machine 0 (") {
+				t.Errorf("the other model is not named:\n%s", result)
+			}
 			if release := checkFacts(t, c, format, present); release == releaseOf(format) {
 				t.Errorf("the cluster is still at release %s", release)
 			}

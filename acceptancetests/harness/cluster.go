@@ -128,7 +128,7 @@ func (c *Cluster) FinishBoot(t testing.TB, ids ...string) {
 	c.WaitFor(t, fmt.Sprintf("machines %v to boot", ids), func(s Status) error {
 		for _, id := range ids {
 			if node, err := c.nodeOf(s.Machines[id]); err == nil {
-				node.endBootDelay()
+				node.EndBootDelay()
 			}
 		}
 		return s.agentsAre("started", ids)

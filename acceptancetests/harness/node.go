@@ -169,8 +169,8 @@ func (n Node) Scrap(t testing.TB) {
 	})
 }
 
-// endBootDelay wakes a local instance that is sleeping through its boot-delay.
-func (n Node) endBootDelay() {
+// EndBootDelay wakes a local instance that is sleeping through its boot-delay.
+func (n Node) EndBootDelay() {
 	for _, p := range processesUnder(n.sandbox.root) {
 		if p.workDir == n.Dir && p.args[0] == "sleep" {
 			_ = syscall.Kill(p.pid, syscall.SIGTERM)

@@ -20,6 +20,7 @@ import (
 func TestRestoreAndRecoveryOnMAAS(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes")})
+	s.shortenDoubt(t)
 	s.bootstrap(t, "--to", "node-a", "--config", calmElections)
 	s.MustRun(t, "add-machine", "node-b", "--wait")
 	leaving := s.Node(t, "1")
@@ -109,7 +110,7 @@ func TestRestoreAndRecoveryOnMAAS(t *testing.T) {
 	step(t, "no free node is taken while an old release could land on it", func(t *testing.T) {
 		s.MustRun(t, "add-machine", "node-a")
 		s.WaitFor(t, "the machine to say why it waits", func(status harness.Status) error {
-			if message := status.Machines["103"].Instance.Message; !strings.Contains(message, "no free node is taken for 6m30s") {
+			if message := status.Machines["103"].Instance.Message; !strings.Contains(message, "no free node is taken for 1m31s") {
 				return errors.New(message)
 			}
 			return nil

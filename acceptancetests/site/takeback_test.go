@@ -2,6 +2,7 @@ package site
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,6 +15,11 @@ func TestMachinesNewerThanABackupAreTakenBack(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t, maassim.Config{Inventory: racks()})
 	e.deploy(t, maassim.DefaultUser, "db1")
+	// A restore waits for as long as a request to MAAS can live.
+	clouds := filepath.Join(e.Home, "clouds.yaml")
+	brief := strings.Replace(read(t, e.sim.CloudsFile()), "ssh-port:", "request-lifetime: 1s\n            ssh-port:", 1)
+	must(t, os.WriteFile(clouds, []byte(brief), 0o600))
+	e.MustRun(t, "add-cloud", "maas", "-f", clouds, "--force")
 	c := e.Bootstrap(t, "maas", "prod", "--to", "head1", "--bootstrap-constraints", "tags=controller")
 	backup := filepath.Join(e.Home, "backup")
 	e.MustRun(t, "create-backup", "--unencrypted", "--filename", backup)

@@ -34,6 +34,8 @@ type Manifest struct {
 	// Model is the controller model, and Clouds are those of all models.
 	Model  domain.Model   `json:"model"`
 	Clouds []domain.Cloud `json:"clouds"`
+	// ModelNames are those of all models. Release 0.1.0 left them out.
+	ModelNames map[domain.ModelUUID]string `json:"model-names,omitempty"`
 	// Controller is the machine that a new controller takes after.
 	Controller   domain.Machine `json:"controller"`
 	APIAddresses []string       `json:"api-addresses"`

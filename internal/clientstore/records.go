@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 )
 
@@ -38,6 +39,18 @@ func (s *Store) WriteRecord(controller, record string, value any) error {
 		}
 		return writeFile(path, value)
 	})
+}
+
+// DeleteRecord removes what WriteRecord saved, if it is there.
+func (s *Store) DeleteRecord(controller, record string) error {
+	path, err := s.recordPath(controller, record)
+	if err != nil {
+		return err
+	}
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // ReadRecord decodes what WriteRecord saved.

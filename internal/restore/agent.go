@@ -66,3 +66,11 @@ func (r *Restore) programs() ([]domain.Binary, map[domain.Digest]string) {
 	}
 	return binaries, paths
 }
+
+// version returns the release that the new controller runs.
+func (r *Restore) version() string {
+	if r.Upgrade != nil {
+		return r.Upgrade.Version
+	}
+	return r.Backup.Cluster.Version
+}

@@ -3,19 +3,17 @@ package restore
 import (
 	"errors"
 	"maps"
-	"slices"
 
 	"github.com/muster-ha/muster/internal/clientstore"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/teardown"
 )
 
-// clientFiles are the client's record and ledger while a restore runs. The
+// clientFiles is the client's ledger while a restore runs. The
 // book holds only claims that the restore may release: never an old controller's.
 type clientFiles struct {
 	book *teardown.Book
-	// record and ledger are as they were. A new record has no name.
-	record clientstore.Controller
+	// ledger is as it was.
 	ledger teardown.Ledger
 }
 
@@ -29,16 +27,13 @@ func (r *Restore) openFiles() (files clientFiles, err error) {
 	}
 	ledger.Clouds[r.cloud.Name] = teardown.Cloud{Type: r.cloud.Description.Type, Spec: r.cloud.Spec, Credential: r.CredentialName}
 
-	files.record, err = r.store.Controller(r.Name)
-	if errors.Is(err, clientstore.ErrNotFound) {
+	if r.known.Name == "" {
 		record := clientstore.Controller{Name: r.Name, CurrentModel: r.Backup.Model.Name}
 		r.describe(&record, r.Backup.APIAddresses)
 		files.book, err = teardown.Begin(r.store, record, ledger)
 		return files, err
-	} else if err != nil {
-		return files, err
 	}
-	if files.book, err = teardown.Open(r.store, files.record); err != nil {
+	if files.book, err = teardown.Open(r.store, r.known); err != nil {
 		return files, err
 	}
 	files.ledger = files.book.Ledger
@@ -53,16 +48,13 @@ func (r *Restore) openFiles() (files clientFiles, err error) {
 			ledger.Clouds[name] = cloud
 		}
 	}
-	if files.ledger.Stage == teardown.Running {
-		ledger.Claims = slices.DeleteFunc(slices.Clone(files.ledger.Claims), func(c teardown.Claim) bool { return c.Seeded })
-	}
 	files.book.Ledger = ledger
 	return files, files.book.Save()
 }
 
 // describe makes a record that of the restored cluster's admin.
 func (r *Restore) describe(record *clientstore.Controller, addresses []string) {
-	record.UUID, record.Addresses, record.CurrentModel = r.Cluster.UUID, addresses, r.Backup.Model.Name
+	record.UUID, record.Addresses = r.Cluster.UUID, addresses
 	record.Cloud, record.CloudType, record.Region = string(r.cloud.Name), r.cloud.Description.Type, r.cloud.Spec.Region
 	record.User, record.CACert, record.Cert, record.Key = string(domain.AdminUser), r.Backup.Secrets.CACert, r.admin.Cert, r.admin.Key
 	if r.CredentialName != "" {
@@ -70,27 +62,12 @@ func (r *Restore) describe(record *clientstore.Controller, addresses []string) {
 	}
 }
 
-// abandonClaims leaves the book's claims for the next restore to release.
-func (f clientFiles) abandonClaims() error {
-	for i := range f.book.Claims {
-		f.book.Claims[i].Seeded = false
-	}
-	return errors.Join(f.book.Save(), f.revertRecord())
-}
-
 // revert undoes all but the generation, which instances may have been marked with.
-func (f clientFiles) revert() error {
-	if f.record.Name == "" {
-		return f.book.Forget()
+func (r *Restore) revert(files clientFiles) error {
+	if r.known.Name == "" {
+		return files.book.Forget()
 	}
-	f.ledger.Generation = f.book.Generation
-	f.book.Ledger = f.ledger
-	return errors.Join(f.book.Save(), f.revertRecord())
-}
-
-func (f clientFiles) revertRecord() error {
-	if f.record.Name == "" {
-		return nil
-	}
-	return f.book.Update(func(c *clientstore.Controller) { *c = f.record })
+	files.ledger.Generation = files.book.Generation
+	files.book.Ledger = files.ledger
+	return errors.Join(files.book.Save(), r.store.DeleteRecord(r.Name, handoverRecord))
 }

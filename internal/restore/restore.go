@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -57,24 +58,46 @@ type Restore struct {
 	Machine domain.Machine
 	// Upgrade is the release that takes over from the backup's, or nil.
 	Upgrade *domain.Release
-	// Stranded are old controllers that answer but have no quorum.
-	Stranded []string
+	// Signs say which old controllers are still there.
+	Signs succession.Signs
+	// Leftovers are the claims of interrupted restores, which Run releases first.
+	Leftovers []teardown.Claim
+	// Alive, if set, says that the old cluster has quorum. Run then only releases the leftovers.
+	Alive error
+	// Resumed, if set, is the claim of an interrupted restore whose controller runs.
+	// Run then only finishes that restore.
+	Resumed *teardown.Claim
 
-	store    *clientstore.Store
-	atHand   *release.Release
-	cloud    domain.Cloud
-	provider *pluginhost.Host
-	info     pluginhost.Info
-	admin    succession.Admin
-	listed   []plugins.Instance
-	skip     int
-	// released are the claims that an interrupted restore had left.
-	released map[plugins.Claim]bool
+	store *clientstore.Store
+	// known is the client's record of the cluster. It has no name if there is none.
+	known      clientstore.Controller
+	atHand     *release.Release
+	modelNames map[domain.ModelUUID]string
+	cloud      domain.Cloud
+	provider   *pluginhost.Host
+	info       pluginhost.Info
+	admin      succession.Admin
+	listed     []plugins.Instance
+	skip       int
+	handover   handover
+	// quorumless is when the old cluster was first found to have no quorum.
+	quorumless time.Time
+	// accounted are the claims of restores that are released or finished.
+	accounted map[plugins.Claim]bool
+}
+
+// Result is a restore that has succeeded.
+type Result struct {
+	// Addresses are the new controller's.
+	Addresses []string
+	// Model is the controller's current one on this client. LostModel is the one
+	// before, if the backup does not have it.
+	Model, LostModel string
 }
 
 // Prepare refuses whatever can be seen to be wrong without taking an instance.
 func Prepare(ctx context.Context, store *clientstore.Store, request Request, logger *slog.Logger) (*Restore, error) {
-	r := &Restore{Request: request, store: store, cloud: request.Backup.Cloud(), released: map[plugins.Claim]bool{}}
+	r := &Restore{Request: request, store: store, cloud: request.Backup.Cloud(), accounted: map[plugins.Claim]bool{}}
 	if request.CredentialName != "" {
 		r.cloud.Spec.Credential = request.Credential
 	}
@@ -84,6 +107,9 @@ func Prepare(ctx context.Context, store *clientstore.Store, request Request, log
 	}
 	if r.admin, err = succession.NewAdmin(r.Backup.Cluster.UUID, r.Backup.Secrets, time.Now()); err != nil {
 		return nil, fmt.Errorf("the backup's keys: %w", err)
+	}
+	if r.modelNames, err = r.Backup.ReadModelNames(); err != nil {
+		return nil, err
 	}
 	if r.atHand, err = release.OpenWithInstalled(request.Archives...); err != nil {
 		return nil, err
@@ -96,6 +122,7 @@ func Prepare(ctx context.Context, store *clientstore.Store, request Request, log
 		r.Close()
 		return nil, err
 	}
+	r.quorumless = time.Now()
 	return r, nil
 }
 
@@ -106,10 +133,21 @@ func (r *Restore) Close() {
 }
 
 // survey plans the restore from what the cloud and the old controllers show now.
-func (r *Restore) survey(ctx context.Context) error {
-	known, err := r.chooseName()
-	if err != nil {
+func (r *Restore) survey(ctx context.Context) (err error) {
+	if r.known, err = r.chooseName(); err != nil {
 		return err
+	}
+	var ledger teardown.Ledger
+	var last handover
+	if r.known.Name != "" {
+		book, err := teardown.Open(r.store, r.known)
+		if err != nil {
+			return err
+		}
+		ledger = book.Ledger
+		if last, err = readHandover(r.store, r.known); err != nil {
+			return err
+		}
 	}
 	old := r.Backup.Cluster
 	if r.info, err = teardown.Ask(ctx, r.provider.Info); err == nil {
@@ -120,23 +158,30 @@ func (r *Restore) survey(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("cloud %q: %w", r.cloud.Name, err)
 	}
-	signs, err := r.admin.Probe(ctx, r.Backup.Secrets.CACert, succession.Haunts(old, append(known.Addresses, r.Backup.APIAddresses...), r.listed))
-	if err != nil {
+	haunts := succession.Haunts(old, slices.Concat(r.known.Addresses, r.Backup.APIAddresses, last.Addresses), r.listed)
+	if r.Signs, err = r.admin.Probe(ctx, r.Backup.Secrets.CACert, haunts); err != nil {
 		return err
 	}
-	if len(signs.WithQuorum) > 0 {
-		return fmt.Errorf("cluster %q is alive: the controller at %s has quorum, so nothing was restored", old.Name, signs.WithQuorum[0])
+	var recorded []plugins.Claim
+	for _, machine := range r.Backup.Machines {
+		recorded = append(recorded, machine.Claim)
 	}
-	r.Stranded, r.Cluster = signs.WithoutQuorum, old
-	r.Cluster.Generation = succession.Latest(old, r.listed) + 1
-	if known.Name != "" {
-		// An earlier restore may have left no instance to show for it.
-		book, err := teardown.Open(r.store, known)
-		if err != nil {
+	r.Cluster, r.Alive, r.Resumed = old, nil, nil
+	r.Leftovers = leftovers(ledger, last, recorded, r.listed, r.Signs)
+	if last.answersIn(r.Signs) {
+		if err := r.planResume(ctx, ledger, last); err != nil || r.Resumed != nil {
 			return err
 		}
-		r.Cluster.Generation = max(r.Cluster.Generation, book.Generation+1)
 	}
+	if len(r.Signs.WithQuorum) > 0 {
+		r.Alive = fmt.Errorf("cluster %q is alive: the controller at %s has quorum, so nothing was restored", old.Name, r.Signs.WithQuorum[0])
+		if len(r.Leftovers) == 0 {
+			return r.Alive
+		}
+		return nil
+	}
+	// An earlier restore may have left no instance to show for its generation.
+	r.Cluster.Generation = max(succession.Latest(old, r.listed), ledger.Generation) + 1
 	r.skip = succession.Skip(r.Backup.NextNumbers, r.listed)
 	return r.planMachine()
 }
@@ -182,17 +227,51 @@ func (r *Restore) planMachine() error {
 	return r.cloud.CheckConstraints(wanted)
 }
 
-// Run returns the new controller's addresses once its agent has started. If it
-// fails, it releases what it took and leaves the client's files as they were,
-// or else its error says what is left.
-func (r *Restore) Run(ctx context.Context, signer ssh.Signer, progress teardown.Progress) ([]string, error) {
-	// A question may have been open for long.
-	if err := r.survey(ctx); err != nil {
-		return nil, err
+// Run returns once the new controller's agent has started. If it fails, it
+// releases what it took and leaves the client's files as they were, or else its
+// error says what is left.
+func (r *Restore) Run(ctx context.Context, signer ssh.Signer, progress teardown.Progress) (Result, error) {
+	lock, err := r.lock()
+	if err != nil {
+		return Result{}, err
 	}
+	defer func() { _ = lock.Close() }()
+	// A question may have been open for long.
+	agreed := *r
+	if err := r.survey(ctx); err != nil {
+		return Result{}, err
+	}
+	switch {
+	case r.Resumed != nil:
+		return r.resume(ctx)
+	case r.exceeds(&agreed):
+		return Result{}, errors.New("the controllers or this client's files have changed meanwhile, so nothing was done; run restore-backup again")
+	case len(r.Leftovers) > 0:
+		timely, cancel := withTimeout(ctx, cmp.Or(r.Timeout, cleanUpTimeout))
+		defer cancel()
+		if err := r.releaseLeftovers(timely, progress); err != nil {
+			return Result{}, err
+		}
+	}
+	if r.Alive != nil {
+		return Result{}, r.Alive
+	}
+	return r.provision(ctx, signer, progress)
+}
+
+// exceeds reports whether the plan now does something that the agreed one did not.
+func (r *Restore) exceeds(agreed *Restore) bool {
+	releasesMore := slices.ContainsFunc(r.Leftovers, func(c teardown.Claim) bool {
+		return !slices.ContainsFunc(agreed.Leftovers, func(named teardown.Claim) bool { return named.Claim == c.Claim })
+	})
+	agreedToRestore := agreed.Alive == nil && agreed.Resumed == nil
+	return releasesMore || r.Alive == nil && !agreedToRestore
+}
+
+func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress teardown.Progress) (Result, error) {
 	files, err := r.openFiles()
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	modelConfig := r.Backup.Model.EffectiveConfig(r.Cluster)
 	first := &bootstrap.FirstMachine{
@@ -200,26 +279,28 @@ func (r *Restore) Run(ctx context.Context, signer ssh.Signer, progress teardown.
 		Spec:  r.Machine.Spec(modelConfig, r.cloud.Description, r.Backup.Arches()),
 		Model: config.ModelOf(modelConfig), HASpace: r.Cluster.Settings().HASpace, Signer: signer, Progress: progress,
 	}
-	timeout := cmp.Or(r.Timeout, first.Model.ProvisioningTimeout)
-	timely, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%s passed", timeout))
+	lifetime := r.info.Site.RequestLifetime
+	if lifetime > 0 {
+		first.Late = bootstrap.LateReleases{Until: r.quorumless.Add(lifetime), Window: first.Model.ProviderCallTimeout + lifetime}
+	}
+	timely, cancel := withTimeout(ctx, cmp.Or(r.Timeout, first.Model.ProvisioningTimeout+lifetime+first.Late.Window))
 	defer cancel()
 	load := &payload{Restore: r, book: files.book}
-	// The book's claims are those that an interrupted restore left.
-	if err = first.Release(timely); err == nil {
-		for _, claim := range files.book.Claims {
-			r.released[claim.Claim] = true
-		}
-		files.book.Claims = nil
-		err = first.Provision(timely, load)
-	}
-	if err == nil {
+	if err = first.Provision(timely, load); err == nil {
 		progress.Done(files.book.Subject(first.Key), "started")
-		return load.addresses, nil
+		return load.finish()
 	}
-	ctx, cancel = context.WithTimeoutCause(context.WithoutCancel(ctx), cleanUpTimeout, fmt.Errorf("%s passed", cleanUpTimeout))
+	if ctx.Err() != nil && len(files.book.Claims) > 0 {
+		progress.Done("", "interrupted; releasing what was taken (if this is cut short, the next restore-backup finishes it)")
+	}
+	ctx, cancel = withTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 	defer cancel()
 	if releaseErr := first.Release(ctx); releaseErr != nil {
-		return nil, errors.Join(fmt.Errorf("%w; %w; the claim is saved, and the next restore-backup releases it", err, releaseErr), files.abandonClaims())
+		return Result{}, fmt.Errorf("%w; %w; the claim is saved, so run restore-backup again", err, releaseErr)
 	}
-	return nil, errors.Join(err, files.revert())
+	return Result{}, errors.Join(err, r.revert(files))
+}
+
+func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%s passed", timeout))
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/redirect"
-	"github.com/muster-ha/muster/internal/teardown"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -49,7 +48,7 @@ func (r *Restore) Tell(ctx context.Context, addresses []string) Survivors {
 		targets = append(targets, redirect.Target{Machine: machine.Key, Claim: machine.Claim, Endpoints: redirect.Endpoints(r.Cluster, machine.Addresses)})
 	}
 	for _, instance := range r.listed {
-		if !recorded[instance.Mark.Claim] && !instance.Mark.Keep && !r.released[instance.Mark.Claim] {
+		if !recorded[instance.Mark.Claim] && !instance.Mark.Keep && !r.accounted[instance.Mark.Claim] {
 			survivors.Unknown = append(survivors.Unknown, instance)
 		}
 	}
@@ -62,9 +61,4 @@ func (r *Restore) Tell(ctx context.Context, addresses []string) Survivors {
 		}
 	}
 	return survivors
-}
-
-// Subject names a machine for people.
-func (r *Restore) Subject(machine domain.MachineKey) string {
-	return teardown.Ledger{ControllerModel: r.Cluster.ControllerModel}.Subject(machine)
 }

@@ -5,6 +5,8 @@ package succession
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -24,12 +26,16 @@ import (
 
 const (
 	dialTimeout = 5 * time.Second
+	// handshakeTimeout is longer than the API's client waits for one.
+	handshakeTimeout = 15 * time.Second
 	// callTimeout outlasts an election.
 	callTimeout    = 45 * time.Second
 	parallelProbes = 128
 	// numberMargin allows for machines that came and went after a backup.
 	numberMargin = 100
 )
+
+var errSilent = errors.New("it accepts connections, but does not answer")
 
 // Latest returns the newest generation that the state or any mark shows.
 func Latest(cluster domain.Cluster, listed []plugins.Instance) uint64 {
@@ -92,9 +98,15 @@ func NewAdmin(cluster plugins.ClusterID, secrets domain.Secrets, now time.Time) 
 	if err != nil {
 		return admin, err
 	}
-	pair, err := tls.X509KeyPair([]byte(admin.Cert), []byte(admin.Key))
-	admin.TLS = &pair
+	loaded, err := LoadAdmin(admin.Cert, admin.Key)
+	admin.TLS = loaded.TLS
 	return admin, err
+}
+
+// LoadAdmin returns a certificate that was issued earlier, without its Credential.
+func LoadAdmin(cert, key string) (Admin, error) {
+	pair, err := tls.X509KeyPair([]byte(cert), []byte(key))
+	return Admin{Cert: cert, Key: key, TLS: &pair}, err
 }
 
 // Dial returns a client that presents the certificate.
@@ -105,6 +117,9 @@ func (a Admin) Dial(caCert string, addresses ...string) (*api.Client, error) {
 // Signs lists the addresses at which a controller of the cluster answered.
 type Signs struct {
 	WithQuorum, WithoutQuorum []string
+	// Silent are those that accepted a connection and never answered, as a
+	// frozen controller does.
+	Silent []string
 }
 
 // Probe asks each address for a linearizable read. A controller judges a
@@ -127,6 +142,8 @@ func (a Admin) Probe(ctx context.Context, caCert string, addresses []string) (Si
 			signs.WithQuorum = append(signs.WithQuorum, addresses[i])
 		case api.IsNoQuorum(err):
 			signs.WithoutQuorum = append(signs.WithoutQuorum, addresses[i])
+		case errors.Is(err, errSilent):
+			signs.Silent = append(signs.Silent, addresses[i])
 		}
 	}
 	return signs, ctx.Err()
@@ -140,12 +157,27 @@ func (a Admin) ask(ctx context.Context, caCert, address string) error {
 	if err != nil {
 		return err
 	}
-	_ = conn.Close()
+	if isSilent(ctx, conn) {
+		return errSilent
+	}
 	client, err := a.Dial(caCert, address)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	_, err = client.Controller().GetControllerConfig(ctx, &musterv1.GetControllerConfigRequest{})
+	if err != nil && ctx.Err() != nil {
+		return errors.Join(err, errSilent)
+	}
 	return err
+}
+
+// isSilent reports whether the other end leaves a TLS handshake unanswered, and
+// closes the connection. Any answer will do, so the handshake is not meant to succeed.
+func isSilent(ctx context.Context, conn net.Conn) bool {
+	defer func() { _ = conn.Close() }()
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	err := tls.Client(conn, &tls.Config{ServerName: api.ServerName, RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS13}).HandshakeContext(ctx)
+	return errors.Is(err, context.DeadlineExceeded)
 }

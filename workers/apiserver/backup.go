@@ -91,7 +91,9 @@ func manifestOf(r store.Reader) (manifest backup.Manifest, err error) {
 	if err != nil {
 		return manifest, err
 	}
+	manifest.ModelNames = map[domain.ModelUUID]string{}
 	for _, model := range models {
+		manifest.ModelNames[model.UUID] = model.Name
 		if err := addToManifest(r, &manifest, model); err != nil {
 			return manifest, err
 		}

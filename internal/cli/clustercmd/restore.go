@@ -1,10 +1,9 @@
 package clustercmd
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"filippo.io/age"
@@ -44,7 +43,9 @@ Instances that the backup has no record of are reported and left running.
 
 A backup of an older release is upgraded to the one installed beside muster, as
 by upgrade-controller. To go back from an upgrade, name the backup's own release
-with --agent-version.`,
+with --agent-version.
+
+If it is killed, run it again: that finishes the restore, or releases its node.`,
 		Example: `  muster restore-backup prod.tar.age --identity key.txt
   muster restore-backup prod.tar --to zone=b
   muster restore-backup before-upgrade.tar --agent-version 1.0.0`,
@@ -60,7 +61,7 @@ with --agent-version.`,
 	set.StringVar(&flags.credential, "credential", "", "the `name` of a credential to use in place of the backup's")
 	set.StringVar(&flags.agentVersion, "agent-version", "", "the `version` to run (default: the newer of the backup's and this client's)")
 	set.StringArrayVar(&flags.archives, "agent-archive", nil, "an `archive` of the newer release, for an architecture that is not installed here (repeatable)")
-	set.DurationVar(&flags.timeout, "timeout", 0, "give up after this long (default: provisioning-timeout)")
+	set.DurationVar(&flags.timeout, "timeout", 0, "give up after this long (default: provisioning-timeout, and the wait for late releases)")
 	set.BoolVar(&flags.dryRun, "dry-run", false, "only check that the file can be opened and is whole")
 	return cmd
 }
@@ -83,13 +84,15 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 	if err != nil {
 		return err
 	}
-	scratch, err := os.MkdirTemp("", "muster-restore-")
+	scratch, removeScratch, err := restore.NewScratch()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
+	defer removeScratch()
 	request.Backup, err = backup.Unpack(path, scratch, func() ([]age.Identity, error) { return f.unlock.read(ctx, env) })
-	if err != nil {
+	if _, unwritten := errors.AsType[*backup.WriteError](err); unwritten {
+		return fmt.Errorf("%w; the backup is unpacked there, so make room or set TMPDIR to another folder", err)
+	} else if err != nil {
 		return err
 	}
 	about := fmt.Sprintf("a backup of %q at release %s, taken at %s", request.Backup.Cluster.Name, request.Backup.Cluster.Version, request.Backup.Taken.Format(time.RFC3339))
@@ -108,14 +111,15 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 		return err
 	}
 	defer job.Close()
-	env.Infof("Restoring %s, onto machine %s", about, job.Machine.Key.ID)
-	if err := reportRelease(env, job); err != nil {
+	say := env.Noticef
+	if f.prompt.Skip {
+		say = env.Infof
+	}
+	question, err := describeRestore(env, say, job, about)
+	if err != nil {
 		return err
 	}
-	if len(job.Stranded) > 0 {
-		env.Warnf(`an old controller still answers, at %s; "musterd recover" there would keep the changes made since the backup`, domain.JoinIDs(job.Stranded))
-	}
-	if err := f.prompt.Confirm(ctx, fmt.Sprintf("Restore controller %q, and lose every change made since the backup?", job.Name)); err != nil {
+	if err := f.prompt.Confirm(ctx, question); err != nil {
 		return err
 	}
 	signer, err := bootstrap.ClientKey(catalogue.store)
@@ -123,44 +127,12 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 		return fmt.Errorf("the client's SSH key: %w", err)
 	}
 	progress := env.StartProgress()
-	addresses, err := job.Run(ctx, signer, progress)
+	result, err := job.Run(ctx, signer, progress)
 	progress.Close()
 	if err != nil {
 		return err
 	}
-	env.Infof("Controller %q is running again, at %s", job.Name, domain.JoinIDs(addresses))
-	reportSurvivors(env, job, job.Tell(ctx, addresses), addresses[0])
-	return catalogue.store.SetCurrent(job.Name)
-}
-
-// reportRelease says what follows from the choice of agent.
-func reportRelease(env *command.Env, job *restore.Restore) error {
-	// The first format in which a restore suspends users.
-	const suspensionFormat = 2
-	own := job.Backup.Cluster.Version
-	if job.Upgrade != nil {
-		env.Noticef("The controller will run %s, and other models stay at their release until upgrade-model. To keep %[2]s instead, give --agent-version %[2]s",
-			job.Upgrade.Version, own)
-		return nil
-	}
-	format, err := job.Backup.StateFormat()
-	if err == nil && format < suspensionFormat {
-		env.Warnf("release %s lets in every user of the backup, also those removed since, and forgets a later --keep-instance", own)
-	}
-	return err
-}
-
-func reportSurvivors(env *command.Env, job *restore.Restore, survivors restore.Survivors, address string) {
-	env.Infof("Machines that were told the new address: %d", survivors.Told)
-	for _, machine := range survivors.Unreached {
-		env.Warnf(`%s was not reached (%v); if it runs and stays down, run "musterd redirect %s" on it`,
-			job.Subject(machine.Machine), machine.Why, address)
-	}
-	for _, machine := range survivors.Held {
-		env.Warnf("%s was being added or removed, and is held; unless it starts, use retry-provisioning or remove-machine", job.Subject(machine))
-	}
-	for _, instance := range survivors.Unknown {
-		env.Warnf("instance %s bears this controller's mark, but the backup has no record of it; it is left running, and "+
-			`"muster adopt-machine %s" takes it back`, cmp.Or(instance.Name, string(instance.ID)), instance.ID)
-	}
+	env.Infof("Controller %q is running again, at %s", job.Name, domain.JoinIDs(result.Addresses))
+	reportSurvivors(env, job, job.Tell(ctx, result.Addresses), result.Addresses[0])
+	return switchTo(env, catalogue.store, job.Name, result)
 }

@@ -1,0 +1,37 @@
+package restore
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// tryLock opens a file or a folder, and locks it until it is closed or the process
+// ends. It fails with EWOULDBLOCK if another process has the lock.
+func tryLock(path string, flags int) (*os.File, error) {
+	file, err := os.OpenFile(path, flags|syscall.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		_ = file.Close()
+		return nil, fmt.Errorf("locking %s: %w", path, err)
+	}
+	return file, nil
+}
+
+// lock keeps a second restore from taking this one's node for a leftover.
+func (r *Restore) lock() (*os.File, error) {
+	if err := os.MkdirAll(r.store.Dir(), 0o700); err != nil {
+		return nil, err
+	}
+	name := "restore-" + url.PathEscape(string(r.Backup.Cluster.UUID)) + ".lock"
+	lock, err := tryLock(filepath.Join(r.store.Dir(), name), os.O_CREATE|os.O_RDWR)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, fmt.Errorf("another restore-backup of %q is running on this client; nothing was changed", r.Name)
+	}
+	return lock, err
+}

@@ -52,7 +52,9 @@ func (c *Client) Describe(ctx context.Context) (Description, error) {
 // Configure implements [Provider].
 func (c *Client) Configure(ctx context.Context, cloud Cloud) (Site, error) {
 	reply, err := call(ctx, c, c.rpc.Configure, encodeCloud(cloud))
-	return Site{RequestLifetime: time.Duration(reply.GetRequestLifetimeNanos()), ExactListings: reply.GetExactListings()}, err
+	return Site{
+		RequestLifetime: time.Duration(reply.GetRequestLifetimeNanos()), ExactListings: reply.GetExactListings(), SparesKept: reply.GetSparesKept(),
+	}, err
 }
 
 // Acquire implements [Provider]. Under a mark with any other tenure than
@@ -127,7 +129,7 @@ func (c *Client) Release(ctx context.Context, id InstanceID, mark Mark) (Release
 		return ReleaseProgress{Done: true}, nil
 	}
 	reply, err := call(ctx, c, c.rpc.Release, &wire.MarkedInstance{Id: string(id), Mark: encodeMark(mark)})
-	return ReleaseProgress{Done: reply.GetDone(), Message: reply.GetMessage()}, err
+	return ReleaseProgress{Done: reply.GetDone(), Kept: reply.GetKept(), Message: reply.GetMessage()}, err
 }
 
 // Inspect implements [Inspector].

@@ -85,6 +85,10 @@ type Site struct {
 	// no server or index in between that could leave one out. muster then believes
 	// an empty answer at once.
 	ExactListings bool
+	// SparesKept says that Release leaves alone an instance whose mark has Keep, as
+	// [Spares] describes, and reports it Done and Kept. Otherwise muster reads the
+	// mark before each Release.
+	SparesKept bool
 }
 
 // AbsenceTime is how long lookups must stay empty to prove that a claim holds

@@ -22,7 +22,7 @@ type Mark struct {
 	Model   string
 	Machine string
 	// Keep says that an operator wants the instance to outlive the cluster.
-	// Providers only store it.
+	// Providers need only store it, unless they set [Site.SparesKept].
 	Keep bool
 	// Tenure is Acquired, unless the provider is an [Adopter].
 	Tenure Tenure
@@ -86,6 +86,9 @@ type Interface struct {
 type ReleaseProgress struct {
 	// Done says that the claim no longer holds the instance.
 	Done bool
+	// Kept, with Done, says instead that the instance was left as it is, because
+	// its mark has Keep.
+	Kept bool
 	// Message says what an unfinished release is waiting for.
 	Message string
 }

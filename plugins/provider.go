@@ -45,7 +45,7 @@ type Provider interface {
 	// it reports Done. An instance that is gone, or held under another claim
 	// or by someone else, is left alone and reported Done. One that bears a
 	// newer generation is left alone, with a Fenced error. An adopted one is
-	// treated as [Adopter] describes.
+	// treated as [Adopter] describes, and a kept one as [Site.SparesKept] does.
 	Release(ctx context.Context, id InstanceID, mark Mark) (ReleaseProgress, error)
 }
 

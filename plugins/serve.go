@@ -68,7 +68,7 @@ func (s *server) Describe(ctx context.Context, _ *wire.Empty) (*wire.Description
 
 func (s *server) Configure(ctx context.Context, cloud *wire.Cloud) (*wire.Site, error) {
 	site, err := s.provider.Configure(ctx, decodeCloud(cloud))
-	return &wire.Site{RequestLifetimeNanos: int64(site.RequestLifetime), ExactListings: site.ExactListings}, err
+	return &wire.Site{RequestLifetimeNanos: int64(site.RequestLifetime), ExactListings: site.ExactListings, SparesKept: site.SparesKept}, err
 }
 
 func (s *server) Acquire(ctx context.Context, req *wire.AcquireRequest) (*wire.Instance, error) {
@@ -109,7 +109,7 @@ func (s *server) List(ctx context.Context, req *wire.ListRequest) (*wire.Instanc
 
 func (s *server) Release(ctx context.Context, req *wire.MarkedInstance) (*wire.ReleaseProgress, error) {
 	progress, err := s.provider.Release(ctx, InstanceID(req.GetId()), decodeMark(req.GetMark()))
-	return &wire.ReleaseProgress{Done: progress.Done, Message: prose(progress.Message)}, err
+	return &wire.ReleaseProgress{Done: progress.Done, Kept: progress.Kept, Message: prose(progress.Message)}, err
 }
 
 func (s *server) Inspect(ctx context.Context, req *wire.InspectRequest) (*wire.Instance, error) {

@@ -303,6 +303,9 @@ func (p provider) Release(ctx context.Context, id plugins.InstanceID, mark plugi
 	if plugins.KindOf(err) == plugins.NotFound {
 		return plugins.ReleaseProgress{Done: true}, nil
 	}
+	if err == nil && plugins.Spares(n.mark, mark) {
+		return plugins.ReleaseProgress{Done: true, Kept: true}, nil
+	}
 	if err == nil && n.state != plugins.StateReleasing {
 		p.checkProof(p.term.cluster, n)
 		err = p.send(ctx, "release "+string(id), mark, lateRelease, func() { p.release(n, mark) })

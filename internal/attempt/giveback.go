@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/muster-ha/muster/internal/domain"
@@ -46,6 +47,11 @@ func (p pass) release(ctx context.Context) error {
 		return p.linger(ctx, err.Error())
 	case !progress.Done:
 		return p.linger(ctx, progress.Message)
+	case progress.Kept:
+		if err := p.record(ctx, domain.Event{Kind: domain.EventSpared}); domain.RefusalOf(err) != domain.Conflict {
+			return err
+		}
+		// Format 1 has no such event, and ends the attempt as released.
 	case !believed:
 		// The listings may have failed since the search, so the claim is swept.
 		p.claim.doubt.Acquire = true
@@ -88,15 +94,26 @@ func (p pass) keep(ctx context.Context) error {
 	cloud, err := p.open(ctx, p.attempt.Cloud, p.job.CallTimeout)
 	if err == nil {
 		defer cloud.end()
-		mark := p.job.Cluster.Mark(p.attempt)
-		mark.Keep = true
-		err = p.doubtNotFound(cloud, cloud.Mark(cloud.ctx, p.attempt.Instance.ID, mark))
+		err = p.markKept(cloud)
 	}
 	outOfPatience := p.job.Machine.Forced && p.claim.call.tries >= keepTries
 	if err != nil && plugins.KindOf(err) != plugins.NotFound && !outOfPatience {
 		return p.linger(ctx, "marking the instance as kept: "+err.Error())
 	}
 	return p.record(ctx, domain.Event{Kind: domain.EventKept})
+}
+
+// markKept leaves as it is a keep mark that an earlier generation made.
+func (p pass) markKept(cloud session) error {
+	if p.job.Cluster.Generation > 1 {
+		answer, err := p.search(cloud)
+		if err != nil || slices.ContainsFunc(answer.Held, func(i plugins.Instance) bool { return i.ID == p.attempt.Instance.ID && i.Mark.Keep }) {
+			return err
+		}
+	}
+	mark := p.job.Cluster.Mark(p.attempt)
+	mark.Keep = true
+	return p.doubtNotFound(cloud, cloud.Mark(cloud.ctx, p.attempt.Instance.ID, mark))
 }
 
 // sweep looks for what an unanswered call has left under a claim, until no
@@ -113,12 +130,13 @@ func (p pass) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.attempt.Phase == domain.Released && len(answer.Held) > 0 {
-		return p.record(ctx, domain.Event{Kind: domain.EventFound, Instance: answer.Held[0]})
+	unkept := slices.DeleteFunc(slices.Clone(answer.Held), func(i plugins.Instance) bool { return p.attempt.KeptBy(i.Mark) })
+	if p.attempt.Phase == domain.Released && len(unkept) > 0 {
+		return p.record(ctx, domain.Event{Kind: domain.EventFound, Instance: unkept[0]})
 	}
 	mayAcquire := p.attempt.Doubt.Or(p.claim.doubt).Acquire
 	clean := answer.proven() || !mayAcquire
-	for _, instance := range answer.Held {
+	for _, instance := range unkept {
 		if instance.ID == p.attempt.Instance.ID {
 			continue
 		}

@@ -14,16 +14,22 @@ const markTimeout = time.Minute
 
 // Outdated returns the listed instances that an attempt accounts for and that
 // bear an older generation, each with the mark that it should have instead.
-// An instance with no record keeps its mark, like everything else about it.
+// An instance with no record keeps its mark, like everything else about it, and so
+// does one that an operator has kept.
 func Outdated(cluster domain.Cluster, attempts []domain.Attempt, listed []plugins.Instance) []plugins.Instance {
-	open := make(map[plugins.Claim]bool, len(attempts))
-	for _, attempt := range attempts {
-		open[attempt.Claim] = !attempt.Phase.Over()
+	open := make(map[plugins.Claim]*domain.Attempt, len(attempts))
+	for i, attempt := range attempts {
+		if !attempt.Phase.Over() {
+			open[attempt.Claim] = &attempts[i]
+		}
 	}
 	var outdated []plugins.Instance
 	for _, instance := range listed {
 		mark := instance.Mark
-		if mark.Cluster == cluster.UUID && open[mark.Claim] && mark.Generation < cluster.Generation && instance.State != plugins.StateReleasing {
+		if attempt := open[mark.Claim]; attempt == nil || attempt.KeptBy(mark) {
+			continue
+		}
+		if mark.Cluster == cluster.UUID && mark.Generation < cluster.Generation && instance.State != plugins.StateReleasing {
 			instance.Mark.Generation = cluster.Generation
 			outdated = append(outdated, instance)
 		}

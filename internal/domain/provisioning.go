@@ -84,6 +84,9 @@ const (
 	EventReleased EventKind = "released"
 	// EventKept leaves the instance to the operator.
 	EventKept EventKind = "kept"
+	// EventSpared says that a release found the instance marked to be kept, and
+	// left it. It needs format 2.
+	EventSpared EventKind = "spared"
 	// EventSettled says that no unanswered call can land any more.
 	EventSettled EventKind = "settled"
 )
@@ -201,7 +204,7 @@ func (p *Provisioning) applyToAttempt(a *Attempt, event Event, now time.Time) bo
 		a.Note = event.Note
 	case kind == EventReleased && a.Phase == Releasing:
 		a.Phase, a.Note = Released, ""
-	case kind == EventKept && p.Keeps(*a):
+	case kind == EventKept && p.Keeps(*a), kind == EventSpared && a.Phase == Releasing:
 		a.Phase, a.Note = Kept, ""
 	case kind == EventSettled && a.Doubt.Any():
 		a.Doubt = Doubt{}

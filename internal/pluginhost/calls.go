@@ -32,11 +32,6 @@ func (h *Host) List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.I
 	return ask(ctx, h, "list", func(c *plugins.Client) ([]plugins.Instance, error) { return c.List(ctx, cluster) })
 }
 
-// Release is [plugins.Provider.Release].
-func (h *Host) Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
-	return ask(ctx, h, "release", func(c *plugins.Client) (plugins.ReleaseProgress, error) { return c.Release(ctx, id, mark) })
-}
-
 // Inspect is [plugins.Inspector.Inspect].
 func (h *Host) Inspect(ctx context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
 	return ask(ctx, h, "inspect", func(c *plugins.Client) (plugins.Instance, error) { return c.Inspect(ctx, id, claim) })

@@ -23,7 +23,7 @@ func (c Progress) apply(tx *tx) (Done, error) {
 	if err != nil {
 		return Done{}, err
 	}
-	if c.Event.Kind == domain.EventIdentified {
+	if c.Event.Kind == domain.EventIdentified || c.Event.Kind == domain.EventSpared {
 		switch has, err := tx.HasFormat(2); {
 		case err != nil:
 			return Done{}, err

@@ -131,7 +131,7 @@ func (r *release) run(ctx context.Context) error {
 			if err := r.orderErase(ctx, provider, id); err != nil {
 				return err
 			}
-			if err := r.untilDone(ctx, provider, id); err != nil {
+			if err := r.untilDone(ctx, provider, id); err != nil || r.Kept {
 				return err
 			}
 			released = append(released, id)
@@ -219,6 +219,7 @@ func (r *release) untilDone(ctx context.Context, provider *pluginhost.Host, id p
 			return progress, err
 		})
 		if err != nil || progress.Done {
+			r.Kept = progress.Kept
 			return err
 		}
 		state := strings.TrimSuffix("releasing: "+progress.Message, ": ")

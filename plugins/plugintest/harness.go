@@ -27,10 +27,12 @@ var allArches = []string{"amd64", "arm64", "ppc64el", "s390x", "riscv64"}
 // harness is one test's plugin and cluster.
 type harness struct {
 	*testing.T
-	config  Config
-	client  *plugins.Client
-	spec    plugins.Spec
-	cluster plugins.ClusterID
+	// sparesKept is what the last Configure said.
+	sparesKept bool
+	config     Config
+	client     *plugins.Client
+	spec       plugins.Spec
+	cluster    plugins.ClusterID
 }
 
 // holding is a claim, and the instance that it holds once acquired.
@@ -73,6 +75,7 @@ func (h *harness) configure() {
 	h.Helper()
 	h.must("Configure", func(ctx context.Context) error {
 		site, err := h.client.Configure(ctx, h.config.Cloud)
+		h.sparesKept = site.SparesKept
 		if site.RequestLifetime < 0 {
 			h.Errorf("RequestLifetime is %s; want it not negative", site.RequestLifetime)
 		}
@@ -157,10 +160,10 @@ func (h *harness) prepare() *holding {
 		mark := held.Mark
 		mark.Generation = newer
 		if held.id != "" {
-			h.release(held.id, mark)
+			h.dispose(held.id, mark)
 		}
 		for _, instance := range h.lookup(held) {
-			h.release(instance.ID, mark)
+			h.dispose(instance.ID, mark)
 		}
 	})
 	return held
@@ -285,15 +288,16 @@ func (h *harness) expectHeld(held *holding, mark plugins.Mark) {
 	}
 }
 
-func (h *harness) release(id plugins.InstanceID, mark plugins.Mark) {
+func (h *harness) release(id plugins.InstanceID, mark plugins.Mark) (progress plugins.ReleaseProgress) {
 	h.Helper()
-	h.must("Release", func(ctx context.Context) error {
-		progress, err := h.client.Release(ctx, id, mark)
+	h.must("Release", func(ctx context.Context) (err error) {
+		progress, err = h.client.Release(ctx, id, mark)
 		if err == nil && !progress.Done {
 			return errors.New("it is not done: " + progress.Message)
 		}
 		return err
 	})
+	return progress
 }
 
 // underAnotherClaim returns the mark of a different attempt at the same machine.

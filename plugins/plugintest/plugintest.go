@@ -74,6 +74,7 @@ func Run(t *testing.T, config Config) {
 		{"ReleaseIsSafeToRepeat", testRelease, true},
 		{"ReleaseNeedsTheClaim", testReleaseUnderAnotherClaim, true},
 		{"ReleaseIsFenced", testReleaseFenced, true},
+		{"ReleaseSparesTheKept", testReleaseSparesKept, true},
 		{"LateCallsSpareTheNextHolder", testLateCalls, true},
 		{"InspectFindsOnlyTheClaim", testInspect, abilities.Inspect},
 		{"AnEmptyListingIsNoProof", testEmptyListings, abilities.Inspect && config.EmptyListings != nil},

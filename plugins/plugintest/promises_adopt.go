@@ -42,7 +42,7 @@ func (h *harness) toAdopt(id plugins.InstanceID) *holding {
 	h.Cleanup(func() {
 		mark := held.Mark
 		mark.Generation, mark.Tenure = newer, plugins.Surrendered
-		h.release(id, mark)
+		h.dispose(id, mark)
 	})
 	return held
 }

@@ -65,7 +65,7 @@ func (p *provider) Configure(_ context.Context, cloud plugins.Cloud) (plugins.Si
 		return plugins.Site{}, plugins.Errorf(plugins.Invalid, "the local cloud's endpoint %q is not a folder", cloud.Endpoint)
 	}
 	p.root.Store(new(root(cloud.Endpoint)))
-	return plugins.Site{ExactListings: true}, nil
+	return plugins.Site{ExactListings: true, SparesKept: true}, nil
 }
 
 func (p *provider) Zones(context.Context) ([]string, error) {
@@ -195,7 +195,11 @@ func (p *provider) Install(ctx context.Context, req plugins.InstallRequest) erro
 }
 
 func (p *provider) Release(ctx context.Context, id plugins.InstanceID, m plugins.Mark) (plugins.ReleaseProgress, error) {
+	var kept bool
 	err := p.change(ctx, id, m, func(i *locked) error {
+		if kept = plugins.Spares(plugins.Mark(i.record.Mark), m); kept {
+			return nil
+		}
 		i.record.Releasing = true
 		if err := i.save(); err != nil {
 			return err
@@ -211,7 +215,7 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, m plugins
 		}
 		err = nil
 	}
-	return plugins.ReleaseProgress{Done: err == nil}, err
+	return plugins.ReleaseProgress{Done: err == nil, Kept: kept}, err
 }
 
 // locked is an instance that no one else can change just now.

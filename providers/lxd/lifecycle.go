@@ -130,6 +130,7 @@ func (p *provider) Start(ctx context.Context, req plugins.StartRequest) error {
 }
 
 func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
+	var kept bool
 	err := p.change(ctx, id, mark.Claim, func(s *site, r ref) error {
 		inst, _, err := s.held(ctx, r, mark.Claim)
 		if err != nil {
@@ -137,6 +138,10 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plug
 		}
 		if err := checkGeneration(inst, mark); err != nil {
 			return err
+		}
+		borne, _ := markOf(inst)
+		if kept = plugins.Spares(borne, mark); kept {
+			return nil
 		}
 		var stopErr error
 		if inst.Status != statusStopped {
@@ -151,7 +156,7 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plug
 	if err != nil && plugins.KindOf(err) != plugins.NotFound {
 		return plugins.ReleaseProgress{}, err
 	}
-	return plugins.ReleaseProgress{Done: true}, nil
+	return plugins.ReleaseProgress{Done: true, Kept: kept}, nil
 }
 
 // change calls do once nothing else is at work on the instance.

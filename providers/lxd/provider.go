@@ -97,7 +97,7 @@ func (p *provider) Configure(ctx context.Context, cloud plugins.Cloud) (plugins.
 	}
 	s.name = server.Environment.Name
 	p.configured.Store(s)
-	return plugins.Site{RequestLifetime: requestLifetime}, nil
+	return plugins.Site{RequestLifetime: requestLifetime, SparesKept: true}, nil
 }
 
 func (p *provider) site() (*site, error) {

@@ -113,7 +113,7 @@ func (p *provider) Mark(ctx context.Context, id plugins.InstanceID, mark plugins
 func (p *provider) EraseOnRelease(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
 	return p.annotate(ctx, id, mark, url.Values{string(erase): {string(mark.Claim)}}, func(node api.Node) bool {
 		tooLate := node.Status.Leaving() && !node.Status.Releasable()
-		return tooLate || erase.reached(node, mark.Claim)
+		return tooLate || readMark(node, mark.Claim).Keep || erase.reached(node, mark.Claim)
 	})
 }
 

@@ -95,7 +95,7 @@ func (p *provider) Configure(ctx context.Context, cloud plugins.Cloud) (plugins.
 		return plugins.Site{}, failure("logging in to "+client.Endpoint(), err)
 	}
 	p.configured.Store(&site{client: client, user: user, lifetime: lifetime, memory: &p.memory})
-	return plugins.Site{RequestLifetime: lifetime}, nil
+	return plugins.Site{RequestLifetime: lifetime, SparesKept: true}, nil
 }
 
 func (p *provider) site() (*site, error) {

@@ -39,6 +39,9 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 	if err := checkFence(node, mark); err != nil {
 		return plugins.ReleaseProgress{}, err
 	}
+	if readMark(node, mark.Claim).Keep {
+		return plugins.ReleaseProgress{Done: true, Kept: true}, nil
+	}
 	if mark.Tenure != plugins.Surrendered && (adopted.reached(node, mark.Claim) || mark.Tenure != plugins.Acquired) {
 		return s.disown(ctx, node)
 	}

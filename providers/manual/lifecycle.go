@@ -68,11 +68,15 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plug
 	if !enrolled {
 		return plugins.ReleaseProgress{Done: true}, nil
 	}
+	var kept bool
 	err = s.decide(ctx, h, func(l *login, seen probe) error {
 		forget := s.forget.applies(seen, mark.Claim)
 		if seen.heldBy(mark.Claim) {
 			if err := seen.allows(mark); err != nil {
 				return err
+			}
+			if kept = plugins.Spares(seen.mark, mark); kept {
+				return nil
 			}
 		} else if !forget {
 			return nil
@@ -87,7 +91,7 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plug
 	if err != nil && !s.forget.explains(h, err) {
 		return plugins.ReleaseProgress{}, err
 	}
-	return plugins.ReleaseProgress{Done: true}, nil
+	return plugins.ReleaseProgress{Done: true, Kept: kept}, nil
 }
 
 // applies reports whether releasing a claim takes the key off a host. A host

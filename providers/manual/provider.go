@@ -88,7 +88,7 @@ func (p *provider) Configure(_ context.Context, cloud plugins.Cloud) (plugins.Si
 		return plugins.Site{}, err
 	}
 	p.configured.Store(s)
-	return plugins.Site{RequestLifetime: requestLifetime, ExactListings: true}, nil
+	return plugins.Site{RequestLifetime: requestLifetime, ExactListings: true, SparesKept: true}, nil
 }
 
 func (p *provider) site() (*site, error) {

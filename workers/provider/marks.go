@@ -38,8 +38,8 @@ func (w *Worker) keepMarks(ctx context.Context, config Config) error {
 }
 
 // Pass brings the marks of all recorded instances up to the gate's generation,
-// and records the instances of machines that have come back from a restore
-// with only their claim.
+// and records what a restore has left the records without: the instances of machines
+// that have only their claim, and orders to keep an instance.
 func Pass(ctx context.Context, leader Leader, gate *cloudgate.Gate) error {
 	attempts, err := store.Read(ctx, leader.Store(), store.Reader.Attempts)
 	if err != nil {
@@ -61,7 +61,7 @@ func passCloud(ctx context.Context, leader Leader, gate *cloudgate.Gate, cloud d
 	if err != nil {
 		return err
 	}
-	err = gate.Remark(ctx, cloud, attempts, listed)
+	err = errors.Join(noteKept(ctx, leader, listed), gate.Remark(ctx, cloud, attempts, listed))
 	nameless := map[plugins.Claim]bool{}
 	for _, attempt := range attempts {
 		nameless[attempt.Claim] = attempt.Phase == domain.Joined && attempt.Instance.ID == ""

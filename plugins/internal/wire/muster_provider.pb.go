@@ -589,6 +589,7 @@ type Site struct {
 	state                protoimpl.MessageState `protogen:"open.v1"`
 	RequestLifetimeNanos int64                  `protobuf:"varint,1,opt,name=request_lifetime_nanos,json=requestLifetimeNanos,proto3" json:"request_lifetime_nanos,omitempty"`
 	ExactListings        bool                   `protobuf:"varint,2,opt,name=exact_listings,json=exactListings,proto3" json:"exact_listings,omitempty"`
+	SparesKept           bool                   `protobuf:"varint,3,opt,name=spares_kept,json=sparesKept,proto3" json:"spares_kept,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
@@ -633,6 +634,13 @@ func (x *Site) GetRequestLifetimeNanos() int64 {
 func (x *Site) GetExactListings() bool {
 	if x != nil {
 		return x.ExactListings
+	}
+	return false
+}
+
+func (x *Site) GetSparesKept() bool {
+	if x != nil {
+		return x.SparesKept
 	}
 	return false
 }
@@ -1289,6 +1297,7 @@ type ReleaseProgress struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Done          bool                   `protobuf:"varint,1,opt,name=done,proto3" json:"done,omitempty"`
 	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Kept          bool                   `protobuf:"varint,3,opt,name=kept,proto3" json:"kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1335,6 +1344,13 @@ func (x *ReleaseProgress) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *ReleaseProgress) GetKept() bool {
+	if x != nil {
+		return x.Kept
+	}
+	return false
 }
 
 type Spec struct {
@@ -2429,10 +2445,12 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
 	"\x0fCredentialEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x01\n" +
 	"\x04Site\x124\n" +
 	"\x16request_lifetime_nanos\x18\x01 \x01(\x03R\x14requestLifetimeNanos\x12%\n" +
-	"\x0eexact_listings\x18\x02 \x01(\bR\rexactListings\" \n" +
+	"\x0eexact_listings\x18\x02 \x01(\bR\rexactListings\x12\x1f\n" +
+	"\vspares_kept\x18\x03 \x01(\bR\n" +
+	"sparesKept\" \n" +
 	"\bZoneList\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\">\n" +
 	"\tSpaceList\x121\n" +
@@ -2482,10 +2500,11 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03mac\x18\x02 \x01(\tR\x03mac\x12\x14\n" +
 	"\x05space\x18\x03 \x01(\tR\x05space\x12\x1c\n" +
-	"\taddresses\x18\x04 \x03(\tR\taddresses\"?\n" +
+	"\taddresses\x18\x04 \x03(\tR\taddresses\"S\n" +
 	"\x0fReleaseProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\bR\x04done\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xc9\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
+	"\x04kept\x18\x03 \x01(\bR\x04kept\"\xc9\x02\n" +
 	"\x04Spec\x12\x0e\n" +
 	"\x02os\x18\x01 \x01(\tR\x02os\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\tR\achannel\x12A\n" +

@@ -1,0 +1,27 @@
+package maas
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/muster-ha/muster/acceptancetests/maassim"
+)
+
+func TestDestroyModelAfterARestoreSparesAKeptNode(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes")})
+	s.bootstrap(t, "--to", "node-a", "--config", calmElections)
+	controller, backup := s.Node(t, "0"), filepath.Join(s.Home, "backup.tar")
+	s.MustRun(t, "add-model", "web", "--no-switch")
+	s.MustRun(t, "add-machine", "-m", "web", "node-b", "--wait")
+	s.MustRun(t, "create-backup", "--unencrypted", "--filename", backup)
+	s.MustRun(t, "remove-machine", "-m", "web", "0", "--keep-instance", "--no-prompt", "--wait")
+	controller.PowerCut(t)
+	s.MustRun(t, "restore-backup", backup, "--no-prompt", "--to", "node-c")
+
+	s.MustRun(t, "destroy-model", "web", "--force", "--no-prompt")
+	s.wantHeld(t, "node-a", "node-b", "node-c")
+	says(t, s.MustRun(t, "kill-controller", s.Name, "--no-prompt").Output(), "node-b")
+	s.wantHeld(t, "node-b")
+	must(t, s.sim.Release("node-b"))
+}

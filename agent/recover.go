@@ -48,6 +48,7 @@ type survivor struct {
 	Recovery
 	dir     agentconfig.Dir
 	config  agentconfig.Config
+	member  domain.MemberID
 	state   *store.Store
 	clouds  *cloudpool.Pool
 	old     domain.Controllers
@@ -55,6 +56,8 @@ type survivor struct {
 	secrets domain.Secrets
 	numbers map[domain.ModelUUID]int
 	listed  []domain.Instance
+	// heardOf is a newer generation that this controller knows to have started, or zero.
+	heardOf uint64
 }
 
 // Run recovers the cluster, which works again once the agent is started.
@@ -99,8 +102,14 @@ func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
 	if err != nil {
 		return plan, err
 	}
-	if s.config = live.Get(); s.config.Controller == nil {
+	s.config = live.Get()
+	// The config that was kept with a superseded replica may have lost its role already.
+	self, _ := s.config.Identity()
+	if s.member = self.Member; s.member == "" || !s.dir.HasReplica() {
 		return plan, fmt.Errorf("machine %s is not a controller, so it has no copy of the state", s.config.Machine.ID)
+	}
+	if known, _ := live.Superseded(0); known.Final() {
+		s.heardOf = known.Generation
 	}
 	if s.state, err = store.Open(s.dir.Staging().Path("state")); err != nil {
 		return plan, err
@@ -142,7 +151,7 @@ func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
 }
 
 func (s *survivor) salvage(ctx context.Context) error {
-	if err := replica.Salvage(s.dir.Replica(), s.config.Controller.Member, s.state); err != nil {
+	if err := replica.Salvage(s.dir.Replica(), s.member, s.state); err != nil {
 		return err
 	}
 	return s.state.View(ctx, func(r store.Reader) (err error) {
@@ -150,7 +159,7 @@ func (s *survivor) salvage(ctx context.Context) error {
 			return err
 		}
 		var found bool
-		if s.self, found = s.old.ByMember(s.config.Controller.Member); !found {
+		if s.self, found = s.old.ByMember(s.member); !found {
 			return errors.New("it does not show this machine as a controller; recover another, or restore a backup")
 		}
 		if s.numbers, err = r.NextNumbers(); err != nil {
@@ -179,7 +188,7 @@ func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instan
 	if err := s.checkOver(ctx, s.moved(instance)); err != nil {
 		return command, instance, err
 	}
-	latest := succession.Latest(s.old.Cluster, s.listed)
+	latest := max(succession.Latest(s.old.Cluster, s.listed), s.heardOf)
 	switch {
 	case s.Generation != 0 && s.Generation <= latest:
 		return command, instance, fmt.Errorf("generation %d has been used; the next is %d", s.Generation, latest+1)

@@ -13,6 +13,7 @@ func startAPIServer(ctx context.Context, in inputs) (worker.Worker, error) {
 		Agent:       in.agent(),
 		Replica:     in.replica(),
 		Presence:    in.presence(),
+		Fence:       in.fence(),
 		Addresses:   in.controller().ListenAddresses,
 		CACert:      in.agent().Get().CACert,
 		Certificate: in.agent().Certificate,

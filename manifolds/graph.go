@@ -34,6 +34,7 @@ const (
 	isControllerName         = "is-controller"
 	replicaName              = "replica"
 	damageReporterName       = "damage-reporter"
+	fenceName                = "fence"
 	presenceName             = "presence"
 	apiServerName            = "api-server"
 	binarySharerName         = "binary-sharer"
@@ -78,7 +79,8 @@ func Graph(config Config) dependency.Manifolds {
 	// up cold, and keep answering through an election.
 	add(replicaName, startReplica, agentName, isControllerName)
 	add(presenceName, startPresence, replicaName)
-	add(apiServerName, startAPIServer, agentName, isControllerName, replicaName, presenceName)
+	add(fenceName, startFence, agentName, replicaName)
+	add(apiServerName, startAPIServer, agentName, isControllerName, replicaName, presenceName, fenceName)
 	add(binarySharerName, startBinarySharer, agentName, replicaName)
 	add(logKeeperName, startLogKeeper, agentName, replicaName)
 	add(heapPacerName, startHeapPacer, isControllerName)
@@ -95,7 +97,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(recallName, startRecall, agentName, isLeaderName, presenceName)
 	add(rolloutName, startRollout, isLeaderName, replicaName, presenceName)
 	add(presenceRecorderName, startPresenceRecorder, isLeaderName, replicaName, presenceName, logKeeperName)
-	add(providerName, startProvider, agentName, isLeaderName)
+	add(providerName, startProvider, agentName, isLeaderName, fenceName)
 	add(provisionerName, startProvisioner, agentName, isLeaderName, providerName)
 	add(instancePollerName, startInstancePoller, isLeaderName, providerName)
 

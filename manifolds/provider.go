@@ -10,7 +10,9 @@ import (
 )
 
 func startProvider(ctx context.Context, in inputs) (worker.Worker, error) {
-	return provider.New(ctx, provider.Config{Leader: in.leader(), Blobs: in.agent().Dir().Blobs(), Clock: in.clock, Logger: in.logger})
+	return provider.New(ctx, provider.Config{
+		Leader: in.leader(), Fence: in.fence(), Blobs: in.agent().Dir().Blobs(), Clock: in.clock, Logger: in.logger,
+	})
 }
 
 func (in inputs) clouds() *cloudgate.Gate { return input[*provider.Worker](in, providerName).Gate }

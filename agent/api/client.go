@@ -61,6 +61,10 @@ type Config struct {
 	Process func() AgentProcess
 	// OnAddresses, if set, is told when the controllers' addresses change.
 	OnAddresses func(addresses []string)
+	// OnGeneration, if set, is told when a controller shows a newer generation than
+	// Generation. The client then changes nothing through one of an older generation.
+	OnGeneration func(generation uint64)
+	Generation   uint64
 	// Logger, if set, gets a debug line for each try.
 	Logger *slog.Logger
 }
@@ -112,7 +116,7 @@ func New(config Config) (*Client, error) {
 	book := newAddressBook(config)
 	anyController := &failover{next: transport, book: book, token: config.Token, logger: logger}
 	return &Client{
-		http:      &http.Client{Transport: streamRefusals{withProcess(anyController, config.Process)}},
+		http:      &http.Client{Transport: streamRefusals{withProcess(withGenerations(anyController, config), config.Process)}},
 		process:   config.Process,
 		transport: transport,
 		book:      book,

@@ -24,7 +24,8 @@ type Live struct {
 	current notify.Value[Config]
 	erased  bool
 
-	damaged notify.Value[stoppedReplica]
+	damaged    notify.Value[stoppedReplica]
+	superseded notify.Value[Superseded]
 }
 
 // Open reads the config in a data folder.
@@ -39,6 +40,7 @@ func Open(dir Dir) (*Live, error) {
 	}
 	live := &Live{dir: dir}
 	live.current.Set(config)
+	live.superseded.Set(Superseded{Supersession: dir.readSupersession()})
 	return live, nil
 }
 

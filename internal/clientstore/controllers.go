@@ -24,6 +24,8 @@ type Controller struct {
 	// Addresses are the API's, as host:port. An unfinished bootstrap may have none.
 	Addresses []string `json:"api-addresses,omitempty"`
 	User      string   `json:"user,omitempty"`
+	// Generation is the newest that a controller has shown this client.
+	Generation uint64 `json:"generation,omitempty"`
 	// CACert, and the user's Cert and Key, are in PEM.
 	CACert       string `json:"ca-cert,omitempty"`
 	Cert         string `json:"cert,omitempty"`

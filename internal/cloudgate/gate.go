@@ -35,6 +35,8 @@ type Gate struct {
 	// Attempts, if set, returns those on record. Their instances are asked for the
 	// generation when a listing is empty.
 	Attempts func(ctx context.Context) ([]domain.Attempt, error)
+	// Saw, if set, is shown the instances that each listing found.
+	Saw func(ctx context.Context, name domain.CloudName, instances []plugins.Instance)
 	// Confirm proves that the term is not over.
 	Confirm func(ctx context.Context) error
 	Clock   clock.Clock
@@ -66,6 +68,9 @@ func (g *Gate) List(ctx context.Context, name domain.CloudName) ([]plugins.Insta
 		if evidence, err = g.sample(ctx, name, provider); err != nil {
 			return nil, err
 		}
+	}
+	if g.Saw != nil {
+		g.Saw(ctx, name, evidence)
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -66,6 +66,8 @@ type Evidence struct {
 	CAExpires time.Time
 	Machines  []Machine
 	Listings  []Listing
+	// Superseded is what the controller knows of a newer generation, from the listings or otherwise.
+	Superseded domain.Supersession
 }
 
 // Vitals is what a controller says of itself.

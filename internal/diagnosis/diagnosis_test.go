@@ -85,7 +85,7 @@ func TestDiagnose(t *testing.T) {
 		"unknown without quorum": {func(e *Evidence) { mark(e).Claim, e.Stale = "other", true }, "problem quorum, warning instances instance i"},
 		"kept":                   {func(e *Evidence) { mark(e).Claim, mark(e).Keep = "other", true }, ""},
 		"not listed":             {func(e *Evidence) { e.Listings[0].Fault = "no" }, "problem instances cloud c"},
-		"fenced":                 {func(e *Evidence) { mark(e).Claim, mark(e).Generation = "other", 2 }, "problem fencing"},
+		"fenced":                 {func(e *Evidence) { mark(e).Claim, mark(e).Generation, e.Superseded.Generation = "other", 2, 2 }, "problem fencing"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			evidence := healthy()

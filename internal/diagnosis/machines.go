@@ -110,17 +110,9 @@ func (e Evidence) instances() []Finding {
 
 func (e Evidence) fencing() []Finding {
 	own := e.Controllers.Cluster.Generation
-	newest := own
-	for _, listing := range e.Listings {
-		for _, instance := range listing.Instances {
-			newest = max(newest, instance.Mark.Generation)
-		}
-	}
 	switch {
-	case newest > own:
-		return []Finding{{Fencing, Problem, "",
-			fmt.Sprintf("this cluster (generation %d) has been recovered or restored elsewhere (generation %d), and may change nothing in the cloud", own, newest),
-			"stop these controllers' agents, and use the newer cluster"}}
+	case e.Superseded.Generation > own:
+		return []Finding{{Fencing, Problem, "", e.Superseded.Explain(own), e.Superseded.Remedy()}}
 	case slices.ContainsFunc(e.Listings, func(l Listing) bool { return l.Fault != "" }):
 		return nil
 	default:

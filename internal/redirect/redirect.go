@@ -165,8 +165,9 @@ func checkAgent(certificate *x509.Certificate, roots *x509.CertPool, claim plugi
 	return nil
 }
 
-// Receive serves one connection, and closes it. It calls follow for a redirect that is sound.
-func (p Party) Receive(ctx context.Context, raw net.Conn, follow func(addresses []string) error) error {
+// Receive serves one connection, and closes it. For a redirect that is sound, it
+// calls follow with the generation that it has seen at the new address.
+func (p Party) Receive(ctx context.Context, raw net.Conn, follow func(addresses []string, generation uint64) error) error {
 	defer func() { _ = raw.Close() }()
 	ctx, cancel := context.WithTimeout(ctx, talkTimeout)
 	defer cancel()
@@ -189,12 +190,13 @@ func (p Party) Receive(ctx context.Context, raw net.Conn, follow func(addresses 
 		err = errors.New("only a user or a controller may redirect an agent")
 	}
 	var proven string
+	var generation uint64
 	if err == nil {
-		proven, err = p.findController(ctx, asked.Addresses)
+		proven, generation, err = p.findController(ctx, asked.Addresses)
 	}
 	if err == nil {
 		// The controller there names the others.
-		err = follow([]string{proven})
+		err = follow([]string{proven}, generation)
 	}
 	var answer reply
 	if err != nil {
@@ -203,30 +205,45 @@ func (p Party) Receive(ctx context.Context, raw net.Conn, follow func(addresses 
 	return errors.Join(err, json.NewEncoder(conn).Encode(answer))
 }
 
-func (p Party) findController(ctx context.Context, addresses []string) (string, error) {
+func (p Party) findController(ctx context.Context, addresses []string) (address string, generation uint64, err error) {
 	own, err := p.Certificate()
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	self, err := pki.IdentityOf(own.Leaf)
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	err = errors.New("the redirect names no address")
 	for _, address := range addresses {
-		if err = CheckController(ctx, p.CACert, address, self.Generation); err == nil {
-			return address, nil
+		if generation, err = generationFrom(ctx, p.CACert, address, self.Generation); err == nil {
+			return address, generation, nil
 		}
 	}
-	return "", err
+	return "", 0, err
 }
 
 // CheckController fails unless one of the cluster's controllers, of at least
 // the given generation, is at an address.
 func CheckController(ctx context.Context, caCert, address string, generation uint64) error {
+	_, err := generationFrom(ctx, caCert, address, generation)
+	return err
+}
+
+// generationFrom is GenerationAt, and refuses one older than least.
+func generationFrom(ctx context.Context, caCert, address string, least uint64) (uint64, error) {
+	generation, err := GenerationAt(ctx, caCert, address)
+	if err == nil && generation < least {
+		err = fmt.Errorf("the controller at %s is of generation %d, which %d has superseded", address, generation, least)
+	}
+	return generation, err
+}
+
+// GenerationAt reads the generation in the certificate of the controller at an address.
+func GenerationAt(ctx context.Context, caCert, address string) (uint64, error) {
 	roots, err := pki.Roots(caCert)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	dialer := tls.Dialer{
 		NetDialer: &net.Dialer{Timeout: dialTimeout},
@@ -234,12 +251,9 @@ func CheckController(ctx context.Context, caCert, address string, generation uin
 	}
 	conn, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
-		return fmt.Errorf("no controller of this cluster answers at %s: %w", address, err)
+		return 0, fmt.Errorf("no controller of this cluster answers at %s: %w", address, err)
 	}
 	defer func() { _ = conn.Close() }()
 	controller, err := pki.IdentityOf(conn.(*tls.Conn).ConnectionState().PeerCertificates[0])
-	if err == nil && controller.Generation < generation {
-		err = fmt.Errorf("the controller at %s is of generation %d, which %d has superseded", address, controller.Generation, generation)
-	}
-	return err
+	return controller.Generation, err
 }

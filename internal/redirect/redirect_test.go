@@ -58,7 +58,7 @@ func TestAnAgentFollowsOnlyASoundRedirect(t *testing.T) {
 	followed := make(chan []string, 1)
 	agent := partyOf(t, own, pki.Identity{Claim: "agent", Generation: 2})
 	endpoint := serve(t, func(conn net.Conn) {
-		_ = agent.Receive(context.Background(), conn, func(addresses []string) error { followed <- addresses; return nil })
+		_ = agent.Receive(context.Background(), conn, func(addresses []string, _ uint64) error { followed <- addresses; return nil })
 	})
 	admin, current := partyOf(t, own, pki.Identity{User: "admin"}), controllerAt(own, 3)
 	stranger := partyOf(t, other, pki.Identity{User: "admin"})

@@ -85,12 +85,14 @@ func (e *NoQuorumError) Error() string {
 
 const retryPause = 20 * time.Millisecond
 
+// Patience is how long a replica may be without a leader before it tells callers
+// that there is no quorum. An election takes a few timeouts, and controllers that
+// were restarted together do not come up in the same instant.
+func (r *Replica) Patience() time.Duration { return time.Second + 4*r.config.ElectionTimeout }
+
 // withLeader calls try with each leader in turn until it succeeds. It waits
 // through elections, but not for one that cannot be won.
 func (r *Replica) withLeader(ctx context.Context, try func(ctx context.Context, leader domain.MemberID) error) error {
-	// An election takes a few timeouts, and controllers that were restarted
-	// together do not come up in the same instant.
-	patience := time.Second + 4*r.config.ElectionTimeout
 	began := r.config.Clock.Now()
 	for pause := retryPause; ; pause = min(2*pause, 10*retryPause) {
 		leader, changed := r.leader.Get()
@@ -106,7 +108,7 @@ func (r *Replica) withLeader(ctx context.Context, try func(ctx context.Context, 
 		if r.ctx.Err() != nil {
 			return ErrNotReady
 		}
-		if r.config.Clock.Now().Sub(troubleSince) > patience {
+		if r.config.Clock.Now().Sub(troubleSince) > r.Patience() {
 			if _, verdict := r.rollCalls.do(ctx, r.callRoll); verdict != nil {
 				if now, _ := r.leader.Get(); now == leader {
 					return verdict

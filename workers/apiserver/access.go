@@ -5,7 +5,6 @@ import (
 	"crypto"
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -91,6 +90,9 @@ func (s *server) guard(next http.Handler) http.Handler {
 		} else {
 			who, err = admit()
 		}
+		if err == nil {
+			err = s.checkSuperseded(request, who, allowed)
+		}
 		renewing := isRenewal(request.URL.Path)
 		if who.expired || renewing {
 			// A connection keeps the certificate that it was made with.
@@ -134,6 +136,8 @@ func (s *server) admit(request *http.Request, allowed audience) (who caller, err
 	if who.Identity, err = pki.IdentityOf(certificate); err != nil {
 		return who, unauthenticated(err.Error())
 	}
+	// Only a generation that has started issues a machine's certificate.
+	s.Fence.Heard(who.Generation)
 	who.key, who.expires, who.expired = certificate.PublicKey, certificate.NotAfter, s.Clock.Now().After(certificate.NotAfter)
 	who.request = domain.RequestID(request.Header.Get(api.HeaderRequestID))
 	switch {
@@ -181,11 +185,12 @@ func (s *server) admitLocally(ctx context.Context, who caller, allowed audience)
 
 func (s *server) checkUser(ctx context.Context, who caller, allowed audience) (caller, error) {
 	user, err := store.Read(ctx, s.store, func(r store.Reader) (domain.User, error) { return r.User(who.User) })
+	if err == nil || domain.RefusalOf(err) == domain.NotFound {
+		err = user.CheckCredential(who.User, who.Credential)
+	}
 	switch {
-	case err != nil && domain.RefusalOf(err) != domain.NotFound:
+	case err != nil:
 		return who, err
-	case !slices.Contains(user.Credentials, who.Credential):
-		return who, domain.Deniedf("the certificate of user %q has been revoked", who.User)
 	case (allowed == writers || allowed == localAdmins) && user.Access != domain.Superuser:
 		return who, domain.Deniedf("user %q may only read", who.User)
 	}
@@ -356,7 +361,12 @@ func write[R any](ctx context.Context, s *server, command store.Command[R]) (R, 
 		// The replica itself may send it twice, across an election.
 		origin.Request = domain.RequestID(domain.NewUUID())
 	}
-	return store.DoFor(ctx, s.Replica, origin, command)
+	result, err := store.DoFor(ctx, s.Replica, origin, command)
+	if err == nil {
+		// This controller may have been frozen since it admitted the call.
+		err = s.Fence.Check(ctx)
+	}
+	return result, err
 }
 
 // writeOrTry is write, or in a dry run says what write would do.

@@ -51,7 +51,7 @@ func (s *server) GetController(ctx context.Context, request *musterv1.GetControl
 		Generation: cluster.Generation, Destroying: cluster.Destroying,
 		ApiAddresses: controllers.APIAddresses(""), Machines: machines,
 		WantedVoters: int32(domain.VotersFor(len(controllers.Wanted()))),
-		User:         string(who.User), Access: string(who.access), Stale: stale,
+		User:         string(who.User), Access: string(who.access), Stale: stale, Superseded: s.Fence.Notice(),
 	}
 	for _, member := range controllers.Membership.Members {
 		machine, _ := controllers.ByMember(member.ID)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api"
@@ -15,6 +16,7 @@ import (
 // directory is where the controllers are, ready for the headers of every reply.
 type directory struct {
 	forUsers, forAgents string
+	generation          string
 	byMember            map[domain.MemberID]string
 }
 
@@ -31,9 +33,10 @@ func (s *server) keepDirectory(ctx context.Context) error {
 				return err
 			}
 			next := directory{
-				forUsers:  strings.Join(controllers.APIAddresses(""), ","),
-				forAgents: strings.Join(controllers.AgentAddresses(), ","),
-				byMember:  map[domain.MemberID]string{},
+				forUsers:   strings.Join(controllers.APIAddresses(""), ","),
+				forAgents:  strings.Join(controllers.AgentAddresses(), ","),
+				generation: strconv.FormatUint(controllers.Cluster.Generation, 10),
+				byMember:   map[domain.MemberID]string{},
 			}
 			for _, machine := range controllers.Machines {
 				next.byMember[machine.Member()] = strings.Join(controllers.ListenAddresses(machine, ""), ",")
@@ -71,6 +74,7 @@ func (s *server) advertise(header http.Header, who caller) {
 	case leader == "":
 	case who.IsUser():
 		header.Set(api.HeaderControllers, known.forUsers)
+		header.Set(api.HeaderGeneration, known.generation)
 		header.Set(api.HeaderLeader, known.byMember[leader])
 	default:
 		header.Set(api.HeaderControllers, known.forAgents)

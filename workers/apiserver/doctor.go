@@ -53,6 +53,10 @@ func (s *server) Diagnose(ctx context.Context, _ *musterv1.DiagnoseRequest) (*mu
 	if err != nil {
 		return nil, err
 	}
+	for _, listing := range evidence.Listings {
+		s.Fence.Saw(ctx, listing.Cloud, listing.Instances)
+	}
+	evidence.Superseded, _ = s.Fence.Known()
 	// This controller's may be the clock that is wrong.
 	reference, _ := diagnosis.ReferenceClock(evidence.Clocks)
 	evidence.Now = s.Clock.Now().Add(reference.Offset)

@@ -21,6 +21,7 @@ import (
 	"github.com/muster-ha/muster/internal/blobs"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/errand"
+	"github.com/muster-ha/muster/internal/fence"
 	"github.com/muster-ha/muster/internal/listen"
 	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/notify"
@@ -46,6 +47,7 @@ type Config struct {
 	Agent       *agentconfig.Live
 	Replica     *replica.Replica
 	Presence    Presence
+	Fence       *fence.Fence
 	Addresses   []netip.AddrPort
 	CACert      string
 	Certificate func() (*tls.Certificate, error)

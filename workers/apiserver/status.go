@@ -154,10 +154,11 @@ func (s *server) Status(ctx context.Context, request *musterv1.StatusRequest) (*
 	}
 	described, err := s.describeLive(ctx, at, model.UUID, machines, len(ids) == 0)
 	return &musterv1.StatusResponse{
-		Model:     describeModel(setting),
-		Machines:  described,
-		Stale:     stale,
-		Timestamp: timestamppb.New(s.Clock.Now()),
+		Model:      describeModel(setting),
+		Machines:   described,
+		Stale:      stale,
+		Superseded: s.Fence.Notice(),
+		Timestamp:  timestamppb.New(s.Clock.Now()),
 	}, err
 }
 

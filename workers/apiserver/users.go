@@ -205,7 +205,7 @@ func (s *server) Register(ctx context.Context, request *musterv1.RegisterRequest
 	if err != nil {
 		return nil, err
 	}
-	who.Cluster, who.Generation = setting.Cluster.UUID, setting.Cluster.Generation
+	who.Cluster = setting.Cluster.UUID
 	return store.Read(ctx, s.store, func(r store.Reader) (*musterv1.RegisterResponse, error) {
 		user, err := r.User(who.User)
 		if err != nil {

@@ -21,7 +21,9 @@ func (w *Worker) keepEarlierState(ctx context.Context, assignment *musterv1.Atta
 	case config.Controller == nil && w.dir.Kept(generation).HasReplica():
 		// This is the empty replica that the machine is about to enlist with.
 		return true, nil
-	case w.config.Agent.OnTrial():
+	}
+	w.warnOtherControllers(ctx, holds.Generation, generation)
+	if w.config.Agent.OnTrial() {
 		// The release before may take over again. It erases what is kept, unless its
 		// certificate still shows the controllers that it must be upgraded first.
 		return false, w.record(assignment)

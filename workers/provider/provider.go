@@ -5,14 +5,15 @@ package provider
 import (
 	"context"
 	"log/slog"
-	"sync"
 
 	"github.com/juju/clock"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/internal/blobs"
 	"github.com/muster-ha/muster/internal/cloudgate"
 	"github.com/muster-ha/muster/internal/cloudpool"
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/fence"
 	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/store"
 )
@@ -27,6 +28,7 @@ type Leader interface {
 // Config is what the worker needs.
 type Config struct {
 	Leader Leader
+	Fence  *fence.Fence
 	Blobs  blobs.Dir
 	Clock  clock.Clock
 	Logger *slog.Logger
@@ -56,15 +58,20 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		Attempts: func(ctx context.Context) ([]domain.Attempt, error) {
 			return store.Read(ctx, config.Leader.Store(), store.Reader.Attempts)
 		},
-		Confirm: config.Leader.Confirm,
+		Saw:     config.Fence.Saw,
+		Confirm: config.confirm,
 		Clock:   config.Clock,
 	}}
 	return w, w.Start("provider", func(ctx context.Context) error {
 		defer pool.Close()
-		var noting sync.WaitGroup
-		defer noting.Wait()
-		noting.Go(func() { w.keepEraseOrders(ctx, config) })
-		return w.keepMarks(ctx, config)
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error {
+			w.keepEraseOrders(ctx, config)
+			return nil
+		})
+		group.Go(func() error { return w.keepMarks(ctx, config) })
+		group.Go(func() error { return w.awaitReprieve(ctx, config) })
+		return group.Wait()
 	})
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/listen"
 	"github.com/muster-ha/muster/internal/loop"
 	"github.com/muster-ha/muster/internal/redirect"
@@ -163,7 +164,14 @@ func (w *Worker) serve(ctx context.Context, endpoint netip.AddrPort) error {
 
 func (w *Worker) receive(ctx context.Context, conn net.Conn) {
 	party := redirect.Party{CACert: w.config.Agent.Get().CACert, Certificate: w.config.Agent.Certificate}
-	if err := party.Receive(ctx, conn, w.config.Follow); err != nil {
+	follow := func(addresses []string, generation uint64) error {
+		// A controller takes no more changes, however long it takes to attach there.
+		if err := w.config.Agent.NoteSuperseded(domain.Supersession{Generation: generation}); err != nil {
+			w.config.Logger.ErrorContext(ctx, "could not save the news of a newer generation", "error", err)
+		}
+		return w.config.Follow(addresses)
+	}
+	if err := party.Receive(ctx, conn, follow); err != nil {
 		w.config.Logger.DebugContext(ctx, "refused a redirect", "from", conn.RemoteAddr(), "error", err)
 	}
 }

@@ -163,7 +163,8 @@ kill-controller may release the instances of that generation too.`,
 			if err != nil {
 				return command.Usagef("%w", err)
 			}
-			record.Addresses = []string{address}
+			// The operator has chosen this controller, whatever its generation.
+			record.Addresses, record.Generation = []string{address}, 0
 		}
 		conn, err := env.Connect(record)
 		if err != nil {

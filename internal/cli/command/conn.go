@@ -51,6 +51,10 @@ func (e *Env) Connect(record clientstore.Controller) (*Conn, error) {
 		OnAddresses: func(addresses []string) {
 			conn.Remember(func(c *clientstore.Controller) { c.Addresses = addresses })
 		},
+		Generation: record.Generation,
+		OnGeneration: func(generation uint64) {
+			conn.Remember(func(c *clientstore.Controller) { c.Generation = generation })
+		},
 		Logger: e.Logger(),
 	})
 	if err != nil {

@@ -24,6 +24,7 @@ type statusDocument struct {
 	Applications struct{}               `json:"applications" yaml:"applications"`
 	Controller   clockView              `json:"controller" yaml:"controller"`
 	Stale        string                 `json:"stale,omitempty" yaml:"stale,omitempty"`
+	Superseded   string                 `json:"superseded,omitempty" yaml:"superseded,omitempty"`
 }
 
 type machinesDocument struct {
@@ -161,6 +162,7 @@ func (r report) statusDocument() statusDocument {
 		Machines:   r.machineTree(),
 		Controller: clockView{Timestamp: r.times.clock(r.GetTimestamp())},
 		Stale:      staleReason(r.GetStale()),
+		Superseded: termsafe.Line(r.GetSuperseded()),
 	}
 }
 

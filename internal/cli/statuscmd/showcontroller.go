@@ -106,6 +106,7 @@ type controllerView struct {
 	Members      []memberView                     `json:"raft-members,omitempty" yaml:"raft-members,omitempty"`
 	Destroying   bool                             `json:"destroying,omitempty" yaml:"destroying,omitempty"`
 	Stale        string                           `json:"stale,omitempty" yaml:"stale,omitempty"`
+	Superseded   string                           `json:"superseded,omitempty" yaml:"superseded,omitempty"`
 }
 
 type detailsView struct {
@@ -167,6 +168,7 @@ func viewController(record clientstore.Controller, cluster *musterv1.GetControll
 		Account:      accountView{User: cmp.Or(cluster.GetUser(), record.User), Access: cluster.GetAccess()},
 		Destroying:   cluster.GetDestroying(),
 		Stale:        staleReason(cluster.GetStale()),
+		Superseded:   termsafe.Line(cluster.GetSuperseded()),
 	}
 	peerAddresses := map[string]string{}
 	for _, m := range cluster.GetMachines() {

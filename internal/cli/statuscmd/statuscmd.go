@@ -21,7 +21,10 @@ func Commands(env *command.Env) []*cobra.Command {
 	}
 }
 
-type answer interface{ GetStale() *musterv1.Staleness }
+type answer interface {
+	GetStale() *musterv1.Staleness
+	GetSuperseded() string
+}
 
 // orStale settles for one replica's answer, with a warning, if there is no quorum.
 func orStale[A answer](env *command.Env, ask func(allowStale bool) (A, error)) (A, error) {
@@ -31,6 +34,9 @@ func orStale[A answer](env *command.Env, ask func(allowStale bool) (A, error)) (
 	}
 	if stale := got.GetStale(); stale != nil {
 		env.Warnf("this answer is stale: %s", stale.GetReason())
+	}
+	if notice := got.GetSuperseded(); notice != "" {
+		env.Warnf("%s", notice)
 	}
 	return got, err
 }

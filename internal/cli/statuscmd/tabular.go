@@ -20,7 +20,9 @@ func writeStatusTables(w io.Writer, r report) error {
 	var table command.Table
 	table.Row("Model", "Controller", "Cloud/Region", "Version", "SLA", "Timestamp")
 	var notes string
-	if r.GetStale() != nil {
+	if r.GetSuperseded() != "" {
+		notes = "(superseded)"
+	} else if r.GetStale() != nil {
 		notes = "(stale)"
 	} else if describe.Life(model.GetLife()) != "" {
 		notes = "(destroying)"

@@ -40,14 +40,11 @@ func (s *server) MarkDead(ctx context.Context, _ *musterv1.MarkDeadRequest) (*mu
 
 func (s *server) Attach(ctx context.Context, request *musterv1.AttachRequest, stream *connect.ServerStream[musterv1.AttachResponse]) error {
 	agent := callerOf(ctx).Identity
-	call, _ := connect.CallInfoForHandlerContext(ctx)
-	process := processOf(ctx, call.RequestHeader())
 	watch := s.store.Watch(store.Machine(agent.Machine))
 	defer watch.Close()
 	lostTouch := s.touch.lostForAgent()
 	var sent *musterv1.AttachResponse
-	var tickets <-chan *musterv1.Ticket
-	var superseded <-chan struct{}
+	var attached attachment
 	place := place{queue: s.newsQueue}
 	for {
 		_, news := s.agentNews.Get()
@@ -60,21 +57,16 @@ func (s *server) Attach(ctx context.Context, request *musterv1.AttachRequest, st
 		switch {
 		case err != nil:
 			return s.apiError(err)
-		case assignment.GetRemoved() && sent == nil && process.Refused:
+		case assignment.GetRemoved() && sent == nil && attaching(ctx).Refused:
 			// A duplicate is told nothing, so it erases nothing.
 			return errDuplicate(agent.Machine.ID)
 		case assignment.GetRemoved():
 			return stream.Send(assignment)
 		case sent == nil:
-			var leave func()
-			tickets, leave = s.errands.Inbox(agent.Machine, process.Run)
-			defer leave()
-			admission, err := s.admitStream(ctx, process, assignment, stream)
-			if err != nil {
+			if attached, err = aside(func() (attachment, error) { return s.attachAgent(ctx, assignment, stream) }); err != nil {
 				return err
 			}
-			defer admission.Detach()
-			superseded = admission.Superseded
+			defer attached.leave()
 			if window := presence.ReturnWindow(s.Presence.Attached()); window > 0 {
 				stream.ResponseHeader().Set(api.HeaderReattachWithin, strconv.FormatInt(window.Milliseconds(), 10))
 			}
@@ -96,11 +88,11 @@ func (s *server) Attach(ctx context.Context, request *musterv1.AttachRequest, st
 		case <-watch.Changed():
 		case <-news:
 		case <-turn:
-		case ticket := <-tickets:
+		case ticket := <-attached.tickets:
 			if err := stream.Send(&musterv1.AttachResponse{Errand: ticket}); err != nil {
 				return err
 			}
-		case <-superseded:
+		case <-attached.superseded:
 			return errSuperseded(agent.Machine.ID)
 		case <-lostTouch:
 			return errLostTouch()

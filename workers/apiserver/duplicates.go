@@ -48,13 +48,27 @@ func processOf(ctx context.Context, header http.Header) api.AgentProcess {
 // replace an expired certificate in order to.
 func (s *server) refuseDuplicates(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		who, _ := request.Context().Value(callerKey{}).(caller)
-		if who.IsMachine() && !who.expired && request.URL.Path != v1.AgentServiceAttachProcedure && processOf(request.Context(), request.Header).Refused {
-			s.refuse(w, request, errDuplicate(who.Machine.ID))
+		if err := checkNotRefused(request); err != nil {
+			s.refuse(w, request, err)
 			return
 		}
 		next.ServeHTTP(w, request)
 	})
+}
+
+// checkNotRefused is apart from its handler, whose frame stays on the stack of every agent's stream.
+func checkNotRefused(request *http.Request) error {
+	who, _ := request.Context().Value(callerKey{}).(caller)
+	if who.IsMachine() && !who.expired && request.URL.Path != v1.AgentServiceAttachProcedure && processOf(request.Context(), request.Header).Refused {
+		return errDuplicate(who.Machine.ID)
+	}
+	return nil
+}
+
+// attaching returns the agent process that has called Attach.
+func attaching(ctx context.Context) api.AgentProcess {
+	call, _ := connect.CallInfoForHandlerContext(ctx)
+	return processOf(ctx, call.RequestHeader())
 }
 
 // errDuplicate has the code by which an agent knows that it has been refused.
@@ -68,8 +82,29 @@ func errSuperseded(id domain.MachineID) error {
 	return connect.NewError(connect.CodeAborted, fmt.Errorf("another agent has attached as machine %s", id))
 }
 
-// admitStream counts the calling agent as attached, unless another process
-// speaks for its machine.
+// attachment is what an agent holds for as long as it is attached.
+type attachment struct {
+	tickets <-chan *musterv1.Ticket
+	// superseded closes if another process has taken the machine's identity.
+	superseded <-chan struct{}
+	leave      func()
+}
+
+// attachAgent counts the calling agent as attached, unless another process speaks for its machine.
+func (s *server) attachAgent(ctx context.Context, assignment *musterv1.AttachResponse, stream *connect.ServerStream[musterv1.AttachResponse]) (attachment, error) {
+	process := attaching(ctx)
+	// The inbox comes first, since the stream may be probed as soon as the leader has admitted it.
+	tickets, leaveInbox := s.errands.Inbox(callerOf(ctx).Machine, process.Run)
+	admission, err := s.admitStream(ctx, process, assignment, stream)
+	if err != nil {
+		leaveInbox()
+		return attachment{}, err
+	}
+	detach := admission.Detach
+	return attachment{tickets: tickets, superseded: admission.Superseded, leave: func() { detach(); leaveInbox() }}, nil
+}
+
+// admitStream makes the agent's claim until the leader has admitted or refused it.
 func (s *server) admitStream(ctx context.Context, process api.AgentProcess, assignment *musterv1.AttachResponse,
 	stream *connect.ServerStream[musterv1.AttachResponse],
 ) (presence.Admission, error) {

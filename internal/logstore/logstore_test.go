@@ -103,9 +103,9 @@ func TestTailMissesNothing(t *testing.T) {
 
 func TestPresenceIsBoundedForEachMachine(t *testing.T) {
 	s, flapping, steady := open(t, t.TempDir(), 1<<20), domain.MachineKey{ID: "1"}, domain.MachineKey{ID: "2"}
-	check(t, s.Note([]Change{{steady, time.Unix(0, 0), true}}))
+	check(t, s.Note([]Change{{Machine: steady, At: time.Unix(0, 0), Down: true}}))
 	for i := range int64(200) {
-		check(t, s.Note([]Change{{flapping, time.Unix(i, 0), i%2 == 0}}))
+		check(t, s.Note([]Change{{Machine: flapping, At: time.Unix(i, 0), Down: i%2 == 0}}))
 	}
 	changes, err := s.Changes(t.Context(), flapping)
 	check(t, err)

@@ -22,12 +22,14 @@ func wantAgent(t *testing.T, got *musterv1.AgentStatus, state musterv1.AgentStat
 	}
 }
 
+// wantDown checks both status and doctor.
 func wantDown(t *testing.T, c *harness.Cluster, ids ...string) {
 	t.Helper()
 	for _, id := range ids {
 		if got := agentOf(t, c, id).GetState(); got != down {
 			t.Fatalf("machine %s is %s", id, got)
 		}
+		must(t, has(c.MustFail(t, "doctor").Stdout, `"muster remove-machine -m controller `+id+`"`))
 	}
 }
 
@@ -58,7 +60,7 @@ func TestDownLastsUntilTheAgentAttaches(t *testing.T) {
 			return has("vote: "+s.Machines[dead].Vote+".", "vote: .")
 		})
 		c.MustRun(t, "controller-config", "--reset", "ha-replace-after")
-		must(t, has(c.MustFail(t, "doctor").Stdout, "muster remove-machine -m controller "+dead))
+		wantDown(t, c, dead)
 		c.MustRun(t, "remove-machine", dead, "--no-prompt", "--wait")
 		delete(nodes, dead)
 	})

@@ -68,7 +68,7 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 		restored = nodesOf(t, c, "106", "107", "108")
 		waitForGeneration(t, 2, append(nodes, unfinished)...)
 	})
-	step(t, "a whole old quorum can change nothing in the cloud", func(t *testing.T) {
+	step(t, "a whole old quorum can change nothing", func(t *testing.T) {
 		// With the new controllers off, nothing tells the old ones to stand down.
 		each(t, restored, harness.Node.PowerCut)
 		each(t, nodes[:3], harness.Node.PowerOn)
@@ -76,21 +76,8 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 		moveClientFiles(t, filepath.Join(dir, "old-client"), c.Data)
 		before := c.Instances()
 		c.WaitForControllers(t, "0", "1", "2")
-		c.MustRun(t, "remove-machine", "3", "--force", "--no-prompt")
-		c.MustRun(t, "add-machine")
-		harness.Eventually(t, "the old leader to be stopped at the gate", func() error {
-			status := c.MustRun(t, "status", "--format", "json", "3", "6").Stdout
-			machines := strings.Split(status, `"juju-status"`)[1:]
-			if len(machines) != 2 {
-				return fmt.Errorf("status is %s", status)
-			}
-			for _, machine := range machines {
-				if !strings.Contains(machine, "restored elsewhere") {
-					return fmt.Errorf("status is %s", status)
-				}
-			}
-			return nil
-		})
+		wantRefusal(t, c.Run(t, "remove-machine", "3", "--force", "--no-prompt"), superseded)
+		wantRefusal(t, c.Run(t, "add-machine"), superseded)
 		wantRefusal(t, c.Run(t, "kill-controller", "test", "--no-prompt"), "nothing was released")
 		wantList(t, "instances", c.Instances(), before...)
 		each(t, nodes[:3], harness.Node.PowerCut)

@@ -16,7 +16,8 @@ var codeBlock = regexp.MustCompile("(?s)```\\w+\n(.*?)```")
 func (s *site) followGuide(t *testing.T, tag string) {
 	t.Helper()
 	guide := strings.NewReplacer(
-		"http://maas.example.com:5240/MAAS", s.sim.URL(),
+		"https://maas.example.com:5443/MAAS", s.sim.URL(),
+		"-----BEGIN CERTIFICATE-----\n        ...\n        -----END CERTIFICATE-----", strings.ReplaceAll(strings.TrimSpace(s.sim.CACert()), "\n", "\n        "),
 		"CONSUMER:TOKEN:SECRET", s.sim.APIKey(maassim.DefaultUser),
 		"tags=controller", "tags="+tag,
 	).Replace(read(t, filepath.Join("..", "..", "docs", "maas.md")))
@@ -44,7 +45,7 @@ func (s *site) followGuide(t *testing.T, tag string) {
 
 func TestExistingNodesAreUsedBeforeAnyIsComposed(t *testing.T) {
 	t.Parallel()
-	s := simulate(t, maassim.Config{Inventory: inventory(t, "vm-host")})
+	s := simulate(t, maassim.Config{Inventory: inventory(t, "vm-host"), HTTPS: true})
 
 	step(t, "the guide's controllers go to one zone after another", func(t *testing.T) {
 		s.followGuide(t, "vm")

@@ -26,7 +26,7 @@ func addCloudCommand(env *command.Env) *cobra.Command {
     maas:
       type: maas
       auth-types: [oauth1]
-      endpoint: http://maas.example.com:5240/MAAS`,
+      endpoint: https://maas.example.com:5443/MAAS`,
 		Example: "  muster add-cloud maas clouds.yaml\n  muster add-cloud maas -f ~/.local/share/juju/clouds.yaml",
 		Args:    cobra.MatchAll(command.Needs("cloud"), command.AtMost(2)),
 		RunE: func(_ *cobra.Command, args []string) error {

@@ -3,6 +3,7 @@ package maas
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -119,4 +120,22 @@ func TestEmptyListingsDoNotEndAController(t *testing.T) {
 			s.wantErased(t, "node-a")
 		})
 	}
+}
+
+func TestEmptyListingsHideNothingFromARestore(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes")})
+	s.shortenDoubt(t)
+	s.bootstrap(t, "--to", "node-a")
+	backup := filepath.Join(s.Home, "prod.tar")
+	s.MustRun(t, "create-backup", "--filename", backup, "--unencrypted")
+	s.addMachine(t, "node-b", "--wait")
+	s.MAASNode("node-a").PowerCut(t)
+	var restore *harness.Command
+	s.whileMAASListsNothing(t, func() {
+		restore = s.Start(t, "restore-backup", backup, "--no-prompt", "--to", "node-c")
+	}, func() { s.wantHeld(t, "node-a", "node-b") })
+	says(t, succeeds(t, restore), "it lists none of the controller's instances", "the backup has no record of it")
+	s.MustRun(t, "kill-controller", s.Name, "--no-prompt")
+	s.wantErased(t, "node-a", "node-c")
 }

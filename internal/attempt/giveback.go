@@ -149,8 +149,7 @@ func (p pass) sweep(ctx context.Context) error {
 	}
 	quietAt := p.claim.lastSent.Add(cloud.info.Site.RequestLifetime)
 	if mayAcquire && !answer.Certain {
-		// The empty lookups from before a request's last moment say nothing of that moment.
-		quietAt = quietAt.Add(time.Minute)
+		quietAt = quietAt.Add(LandingTime)
 	}
 	switch {
 	case !clean:

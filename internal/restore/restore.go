@@ -48,6 +48,8 @@ type Request struct {
 	AgentVersion string
 	// Archives hold the client's release, for architectures that are not installed.
 	Archives []string
+	// Waiting, if set, is told why the cloud is being waited for.
+	Waiting func(reason string)
 }
 
 // Restore is a request that has been checked against the cloud. It must be closed.
@@ -80,6 +82,8 @@ type Restore struct {
 	listed     []plugins.Instance
 	skip       int
 	handover   handover
+	// listsNothing means that the cloud's empty listing has lasted long enough to be believed.
+	listsNothing bool
 	// quorumless is when the old cluster was first found to have no quorum.
 	quorumless time.Time
 	// accounted are the claims of restores that are released or finished.
@@ -151,7 +155,7 @@ func (r *Restore) survey(ctx context.Context) (err error) {
 	}
 	old := r.Backup.Cluster
 	if r.info, err = teardown.Ask(ctx, r.provider.Info); err == nil {
-		r.listed, err = teardown.Ask(ctx, func(ctx context.Context) ([]plugins.Instance, error) { return r.provider.List(ctx, old.UUID) })
+		err = r.list(ctx)
 	}
 	if plugins.KindOf(err) == plugins.Unauthorised {
 		return fmt.Errorf("cloud %q: %w; name a credential that works with --credential", r.cloud.Name, err)
@@ -256,6 +260,7 @@ func (r *Restore) Run(ctx context.Context, signer ssh.Signer, progress teardown.
 	if r.Alive != nil {
 		return Result{}, r.Alive
 	}
+	r.orderErases(ctx, progress)
 	return r.provision(ctx, signer, progress)
 }
 

@@ -46,7 +46,7 @@ func (r Releaser) survey(list func(domain.CloudName) ([]plugins.Instance, error)
 				survey.Claims = append(survey.Claims, Claim{
 					Cloud: cloud, Claim: mark.Claim, Instance: instance.ID, Name: instance.Name, Keep: mark.Keep,
 					Adopted:    mark.Tenure != plugins.Acquired,
-					Controller: r.servesAPI(instance),
+					Controller: ServesAPI(instance, r.Ledger.ControllerModel, r.APIAddresses),
 					Machine:    domain.MachineKey{Model: domain.ModelUUID(mark.Model), ID: domain.MachineID(mark.Machine)},
 					generation: mark.Generation, listed: true,
 				})
@@ -59,8 +59,9 @@ func (r Releaser) survey(list func(domain.CloudName) ([]plugins.Instance, error)
 	return survey, nil
 }
 
-func (r Releaser) servesAPI(instance plugins.Instance) bool {
-	return domain.ModelUUID(instance.Mark.Model) == r.Ledger.ControllerModel && slices.ContainsFunc(r.APIAddresses, func(text string) bool {
+// ServesAPI reports whether a listed instance is a controller at one of some addresses, given as host:port.
+func ServesAPI(instance plugins.Instance, controllerModel domain.ModelUUID, addresses []string) bool {
+	return domain.ModelUUID(instance.Mark.Model) == controllerModel && slices.ContainsFunc(addresses, func(text string) bool {
 		address, err := netip.ParseAddrPort(text)
 		return err == nil && slices.Contains(domain.Addresses(instance, ""), address.Addr())
 	})

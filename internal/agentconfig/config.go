@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/storedjson"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -88,7 +89,7 @@ func decode[T any](path string, content []byte) (T, error) {
 	if header.Format != Format {
 		return value, fmt.Errorf("%s has format %d, and this musterd reads format %d", path, header.Format, Format)
 	}
-	if err := json.Unmarshal(content, &value); err != nil {
+	if err := storedjson.Unmarshal(content, &value); err != nil {
 		return value, fmt.Errorf("%s: %w", path, err)
 	}
 	return value, nil

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/storedjson"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 // Write writes an archive. open yields the content that has a digest.
 func Write(w io.Writer, manifest Manifest, open func(domain.Digest) (io.ReadCloser, error)) error {
 	manifest.Format = Format
-	text, err := json.Marshal(manifest)
+	text, err := storedjson.Marshal(manifest)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func readManifest(archive *tar.Reader) (manifest Manifest, err error) {
 	var version struct {
 		Format int `json:"format"`
 	}
-	if json.Unmarshal(text, &version) == nil && version.Format != Format {
+	if storedjson.Unmarshal(text, &version) == nil && version.Format != Format {
 		return manifest, fmt.Errorf("the backup has format %d, and this muster reads format %d", version.Format, Format)
 	}
 	want := checksumOf(text)
@@ -129,7 +129,7 @@ func readManifest(archive *tar.Reader) (manifest Manifest, err error) {
 	} else if string(got) != want {
 		return manifest, damaged("%s has the wrong checksum", manifestName)
 	}
-	if err = json.Unmarshal(text, &manifest); err == nil {
+	if err = storedjson.Unmarshal(text, &manifest); err == nil {
 		err = manifest.check()
 	}
 	if err != nil {

@@ -19,6 +19,7 @@ const (
 	Quorum       Check = "quorum"
 	Controllers  Check = "controllers"
 	Lag          Check = "lag"
+	Replicas     Check = "replicas"
 	Clocks       Check = "clocks"
 	Disks        Check = "disks"
 	Certificates Check = "certificates"
@@ -60,6 +61,9 @@ type Evidence struct {
 	NoSpares bool
 	// Health is what the leader sees; nil without quorum.
 	Health map[domain.MemberID]domain.Health
+	// Comparison is empty without quorum and at format 1, or if there is a ComparisonFault.
+	Comparison      domain.Comparison
+	ComparisonFault string
 	// Clocks and Vitals hold the controllers that answered, in numeric order.
 	Clocks    []ClockReading
 	Vitals    []Vitals
@@ -107,7 +111,7 @@ type Listing struct {
 
 // Diagnose returns the findings. A check that could not be made never says ok.
 func Diagnose(e Evidence) []Finding {
-	return slices.Concat(e.quorum(), e.controllers(), e.lag(), e.clocks(), e.disks(), e.certificates(),
+	return slices.Concat(e.quorum(), e.controllers(), e.lag(), e.replicas(), e.clocks(), e.disks(), e.certificates(),
 		e.plugins(), e.machines(), e.instances(), e.fencing())
 }
 

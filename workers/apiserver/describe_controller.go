@@ -13,8 +13,9 @@ import (
 
 func (s scene) controllerStatus(machine domain.Controller, instance *musterv1.InstanceStatus) *musterv1.ControllerStatus {
 	status := s.voteStatus(machine, instance)
-	if damage := machine.Controller.Damage; damage != nil {
-		status.Message = strings.TrimSuffix(damage.String()+"; "+status.GetMessage(), "; ")
+	// Without quorum, the scene also knows of damage that is not on record.
+	if seen, found := s.controllers.ByID(machine.Key.ID); found && seen.Controller.Damage != nil {
+		status.Message = strings.TrimSuffix(seen.Controller.Damage.String()+"; "+status.GetMessage(), "; ")
 	}
 	maintenance := machine.Controller.Maintenance
 	if maintenance == nil {

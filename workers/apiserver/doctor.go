@@ -38,15 +38,23 @@ func (s *server) Diagnose(ctx context.Context, _ *musterv1.DiagnoseRequest) (*mu
 	if err != nil {
 		return nil, err
 	}
-	if !evidence.Stale {
-		if _, evidence.Health, err = s.Replica.Health(ctx); err != nil {
-			return nil, err
-		}
+	if evidence.Stale {
+		evidence.Controllers = s.withUnrecordedDamage(ctx, evidence.Controllers)
+	} else if _, evidence.Health, err = s.Replica.Health(ctx); err != nil {
+		return nil, err
 	}
 	if evidence.Machines, err = s.examineMachines(ctx, evidence.Stale); err != nil {
 		return nil, err
 	}
 	var asking sync.WaitGroup
+	if !evidence.Stale {
+		asking.Go(func() {
+			var err error
+			if evidence.Comparison, err = s.Replica.Compare(ctx); err != nil {
+				evidence.ComparisonFault = err.Error()
+			}
+		})
+	}
 	asking.Go(func() { evidence.Clocks, evidence.Vitals = s.examineControllers(ctx, evidence.Controllers) })
 	evidence.Listings, err = s.examineClouds(ctx, evidence.Controllers.Cluster.UUID)
 	asking.Wait()

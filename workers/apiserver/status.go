@@ -95,6 +95,9 @@ func readScene(r store.Reader, uuid domain.ModelUUID) (scene, error) {
 func (s *server) describeLive(ctx context.Context, at scene, model domain.ModelUUID, machines []domain.Provisioning, all bool) ([]*musterv1.Machine, error) {
 	if callerOf(ctx).stale != nil {
 		at.roll = s.Presence.LastKnown(ctx, model)
+		if model == at.controllers.Cluster.ControllerModel {
+			at.controllers = s.withUnrecordedDamage(ctx, at.controllers)
+		}
 	} else if len(machines) > 0 {
 		var ids []domain.MachineID
 		for _, machine := range machines {

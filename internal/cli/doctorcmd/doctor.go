@@ -13,6 +13,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
 
+	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/diagnosis"
@@ -37,9 +38,9 @@ func doctorCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the cluster's health, and say what to do about it",
-		Long: `Checks quorum, lag, clocks, disks, certificates, plugins, the machines of every
-model, and the cluster's instances in the cloud. It changes nothing, and works
-without quorum.
+		Long: `Checks quorum, lag, the replicas' files and rows, clocks, disks, certificates,
+plugins, the machines of every model, and the cluster's instances in the cloud.
+It changes nothing, and works without quorum.
 
 A warning is something that muster copes with. A problem needs a person, and
 makes the exit status 1.`,
@@ -83,6 +84,9 @@ func examine(ctx context.Context, conn *command.Conn) ([]diagnosis.Finding, erro
 	response, err := command.Call(ctx, conn.Doctor().Diagnose, &musterv1.DiagnoseRequest{})
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
+	}
+	if _, damaged := errors.AsType[*api.DamagedError](err); damaged {
+		return []diagnosis.Finding{diagnosis.Damaged(command.Message(err)), own}, nil
 	}
 	if err != nil {
 		code := connect.CodeOf(err)

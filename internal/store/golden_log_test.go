@@ -345,6 +345,7 @@ func (w *logWriter) restore() {
 		KeyDigest: "key", Skip: 2, Admin: "restored", Cloud: &goldenSpec,
 	}})
 	system(w, RecordLostAttempt{Machine: held, Claim: "claim-lost"})
+	system(w, NoteKept{Claim: "claim-unanswered"})
 	operator(w, EnableUser{User: "ann"})
 }
 

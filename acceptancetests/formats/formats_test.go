@@ -117,6 +117,11 @@ func restore(t *testing.T, format int, flags ...string) (*harness.Cluster, harne
 func prepare(t *testing.T, c *harness.Cluster, format int, name string) []file {
 	files := load(t, filepath.Join(fixtureDir(format), name))
 	replaceAll(files, placeholder, endpoint(filepath.Join(c.Data, "local")))
+	for i, f := range files {
+		if filepath.Ext(f.name) == ".raft" {
+			files[i].content = resum(t, f.content)
+		}
+	}
 	redate(t, load(t, filepath.Join(fixtureDir(format), backupName))[0].content, files)
 	return files
 }

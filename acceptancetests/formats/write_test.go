@@ -34,6 +34,7 @@ var facts = []fact{
 	{1, "remove-machine | -m | prod | 1 | --no-prompt | --wait", "audit-log", "remove-machine"},
 	{1, "add-ssh-key | -m | prod | " + sshKey + " fixture-key", "ssh-keys | -m | prod", "fixture-key"},
 	{1, "add-user | auditor", "users", "auditor"},
+	{2, "add-ssh-key | -m | controller | --user | auditor | " + sshKey + " owned-key", "audit-log | --action | add-ssh-key", "auditor"},
 }
 
 func words(command string) []string { return strings.Split(command, " | ") }

@@ -103,16 +103,17 @@ type Machine struct {
 // Listing is what a cloud showed of the cluster's instances.
 type Listing struct {
 	Cloud     domain.CloudName
+	Endpoint  string
 	Instances []plugins.Instance
 	Fault     string
-	// Claims are those on record before or after the listing.
-	Claims map[plugins.Claim]bool
+	// Holdings are those on record before or after the listing.
+	Holdings Holdings
 }
 
 // Diagnose returns the findings. A check that could not be made never says ok.
 func Diagnose(e Evidence) []Finding {
 	return slices.Concat(e.quorum(), e.controllers(), e.lag(), e.replicas(), e.clocks(), e.disks(), e.certificates(),
-		e.plugins(), e.machines(), e.instances(), e.fencing())
+		e.plugins(), e.endpoints(), e.machines(), e.instances(), e.fencing())
 }
 
 // orWell returns the findings, or if there are none, one that says all is well.

@@ -30,7 +30,7 @@ func healthy() Evidence {
 	}
 	e.Machines = []Machine{{Machine: machine("3"), Model: domain.ControllerModelName, Patience: time.Hour}}
 	e.Listings = []Listing{{
-		Cloud: "c", Claims: map[plugins.Claim]bool{"known": true},
+		Cloud: "c", Holdings: Holdings{"known": "i"},
 		Instances: []plugins.Instance{{ID: "i", Mark: plugins.Mark{Claim: "known", Generation: 1}}},
 	}}
 	return e
@@ -45,6 +45,13 @@ func TestDiagnose(t *testing.T) {
 	rest := func(e *Evidence) {
 		e.Controllers.Machines[2].Controller.Maintenance = &domain.Maintenance{Left: time.Hour}
 	}
+	recorded := func(attempt domain.Attempt) func(*Evidence) {
+		return func(e *Evidence) {
+			attempt.Claim, e.Listings[0].Holdings = "known", Holdings{}
+			e.Listings[0].Holdings.Add([]domain.Attempt{attempt})
+		}
+	}
+	endpoint := func(url string) func(*Evidence) { return func(e *Evidence) { e.Listings[0].Endpoint = url } }
 	mark := func(e *Evidence) *plugins.Mark { return &e.Listings[0].Instances[0].Mark }
 	for name, test := range map[string]struct {
 		change func(*Evidence)
@@ -61,29 +68,38 @@ func TestDiagnose(t *testing.T) {
 			rest(e)
 			e.Clocks, e.Vitals = e.Clocks[1:], e.Vitals[1:]
 		}, "problem quorum, problem controllers machine 0, warning controllers machine 2"},
-		"no vitals":              {func(e *Evidence) { e.Vitals = e.Vitals[:2] }, "warning disks machine 2"},
-		"no quorum":              {func(e *Evidence) { e.Stale = true }, "problem quorum"},
-		"destroying":             {func(e *Evidence) { e.Controllers.Cluster.Destroying = true }, "problem controllers"},
-		"lag":                    {func(e *Evidence) { e.Health["m1"] = domain.Health{Lag: 5000} }, "warning lag machine 1"},
-		"a clock off":            {func(e *Evidence) { e.Clocks[1].Offset = -time.Hour }, "warning clocks machine 1"},
-		"the observer's own off": {func(e *Evidence) { e.Clocks[1].Offset, e.Clocks[2].Offset = time.Hour, time.Hour }, "warning clocks machine 0"},
-		"a slow answer":          {func(e *Evidence) { e.Clocks[1].Offset, e.Clocks[1].Margin = 32*time.Second, 3*time.Second }, ""},
-		"a disk low":             {func(e *Evidence) { e.Vitals[0].DiskFree = 1 << 30 }, "warning disks machine 0"},
-		"a disk nearly full":     {func(e *Evidence) { e.Vitals[0].DiskFree = 1 << 20 }, "problem disks machine 0"},
-		"renewal failing":        {func(e *Evidence) { e.Vitals[2].CertificateLeft = day }, "problem certificates machine 2"},
-		"an old CA":              {func(e *Evidence) { e.CAExpires = e.Now.Add(day) }, "problem certificates the CA"},
-		"a plugin failing":       {func(e *Evidence) { e.Vitals[1].PluginFaults = map[domain.CloudName]string{"c": "no"} }, "problem plugins machine 1"},
-		"an agent down":          {func(e *Evidence) { e.Machines[0].Down = true }, "problem machines machine 3"},
-		"waiting":                {func(e *Evidence) { waiting(e) }, "warning machines machine 3"},
-		"waiting too long":       {func(e *Evidence) { waiting(e).Since = e.Now.Add(-day) }, "problem machines machine 3"},
-		"halted":                 {func(e *Evidence) { waiting(e).Halted = true }, "problem machines machine 3"},
-		"held":                   {func(e *Evidence) { e.Machines[0].Held = true }, "problem machines machine 3"},
-		"being released":         {func(e *Evidence) { e.Machines[0].Life = domain.Dead }, ""},
-		"never released":         {func(e *Evidence) { e.Machines[0].Life, e.Machines[0].Since = domain.Dead, e.Now.Add(-day) }, "problem machines machine 3"},
-		"lost, and so down":      {func(e *Evidence) { e.Machines[0].Attempt.Lost, e.Machines[0].Down = true, true }, "problem instances machine 3"},
-		"unknown":                {func(e *Evidence) { mark(e).Claim = "other" }, "problem instances instance i"},
-		"unknown without quorum": {func(e *Evidence) { mark(e).Claim, e.Stale = "other", true }, "problem quorum, warning instances instance i"},
-		"kept":                   {func(e *Evidence) { mark(e).Claim, mark(e).Keep = "other", true }, ""},
+		"no vitals":                {func(e *Evidence) { e.Vitals = e.Vitals[:2] }, "warning disks machine 2"},
+		"no quorum":                {func(e *Evidence) { e.Stale = true }, "problem quorum"},
+		"destroying":               {func(e *Evidence) { e.Controllers.Cluster.Destroying = true }, "problem controllers"},
+		"lag":                      {func(e *Evidence) { e.Health["m1"] = domain.Health{Lag: 5000} }, "warning lag machine 1"},
+		"a clock off":              {func(e *Evidence) { e.Clocks[1].Offset = -time.Hour }, "warning clocks machine 1"},
+		"the observer's own off":   {func(e *Evidence) { e.Clocks[1].Offset, e.Clocks[2].Offset = time.Hour, time.Hour }, "warning clocks machine 0"},
+		"a slow answer":            {func(e *Evidence) { e.Clocks[1].Offset, e.Clocks[1].Margin = 32*time.Second, 3*time.Second }, ""},
+		"a disk low":               {func(e *Evidence) { e.Vitals[0].DiskFree = 1 << 30 }, "warning disks machine 0"},
+		"a disk nearly full":       {func(e *Evidence) { e.Vitals[0].DiskFree = 1 << 20 }, "problem disks machine 0"},
+		"renewal failing":          {func(e *Evidence) { e.Vitals[2].CertificateLeft = day }, "problem certificates machine 2"},
+		"an old CA":                {func(e *Evidence) { e.CAExpires = e.Now.Add(day) }, "problem certificates the CA"},
+		"a plugin failing":         {func(e *Evidence) { e.Vitals[1].PluginFaults = map[domain.CloudName]string{"c": "no"} }, "problem plugins machine 1"},
+		"an agent down":            {func(e *Evidence) { e.Machines[0].Down = true }, "problem machines machine 3"},
+		"waiting":                  {func(e *Evidence) { waiting(e) }, "warning machines machine 3"},
+		"waiting too long":         {func(e *Evidence) { waiting(e).Since = e.Now.Add(-day) }, "problem machines machine 3"},
+		"halted":                   {func(e *Evidence) { waiting(e).Halted = true }, "problem machines machine 3"},
+		"held":                     {func(e *Evidence) { e.Machines[0].Held = true }, "problem machines machine 3"},
+		"being released":           {func(e *Evidence) { e.Machines[0].Life = domain.Dead }, ""},
+		"never released":           {func(e *Evidence) { e.Machines[0].Life, e.Machines[0].Since = domain.Dead, e.Now.Add(-day) }, "problem machines machine 3"},
+		"lost, and so down":        {func(e *Evidence) { e.Machines[0].Attempt.Lost, e.Machines[0].Down = true, true }, "problem instances machine 3"},
+		"unknown":                  {func(e *Evidence) { mark(e).Claim = "other" }, "problem instances instance i"},
+		"unknown without quorum":   {func(e *Evidence) { mark(e).Claim, e.Stale = "other", true }, "problem quorum, warning instances instance i"},
+		"kept":                     {func(e *Evidence) { mark(e).Claim, mark(e).Keep = "other", true }, ""},
+		"believed released":        {recorded(domain.Attempt{Phase: domain.Released, Instance: plugins.Instance{ID: "i"}}), "problem instances instance i"},
+		"about to be swept":        {recorded(domain.Attempt{Phase: domain.Released, Doubt: domain.Doubt{Acquire: true}}), ""},
+		"a second under one claim": {recorded(domain.Attempt{Phase: domain.Joined, Instance: plugins.Instance{ID: "j"}}), "problem instances instance i"},
+		"an empty listing": {func(e *Evidence) {
+			e.Listings[0].Instances, e.Machines[0].Attempt = nil, domain.Attempt{Cloud: "c", Phase: domain.Joined}
+		}, "warning instances cloud c"},
+		"plain HTTP":             {endpoint("http://maas.example.com:5240/MAAS"), "warning plugins cloud c"},
+		"plain HTTP on loopback": {endpoint("http://[::1]:5240/MAAS"), ""},
+		"HTTPS":                  {endpoint("https://maas.example.com:5443/MAAS"), ""},
 		"not listed":             {func(e *Evidence) { e.Listings[0].Fault = "no" }, "problem instances cloud c"},
 		"fenced":                 {func(e *Evidence) { mark(e).Claim, mark(e).Generation, e.Superseded.Generation = "other", 2, 2 }, "problem fencing"},
 	} {

@@ -76,38 +76,6 @@ func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
 	}
 }
 
-func (e Evidence) instances() []Finding {
-	var findings []Finding
-	for _, m := range e.Machines {
-		if m.lost() {
-			findings = append(findings, Finding{Instances, Problem, m.name(),
-				fmt.Sprintf("lost: the cloud no longer shows instance %s as this machine's", m.Attempt.NodeName()),
-				"if it is gone for good, run " + m.command("remove-machine --force")})
-		}
-	}
-	listed := 0
-	for _, listing := range e.Listings {
-		listed += len(listing.Instances)
-		if listing.Fault != "" {
-			findings = append(findings, Finding{Instances, Problem, "cloud " + string(listing.Cloud), "not listed: " + listing.Fault, "check the cloud, and the credential"})
-		}
-		for _, instance := range listing.Instances {
-			mark := instance.Mark
-			if mark.Claim == "" || mark.Keep || listing.Claims[mark.Claim] || mark.Generation > e.Controllers.Cluster.Generation {
-				continue
-			}
-			finding := Finding{Instances, Problem, "instance " + string(instance.ID),
-				fmt.Sprintf("unknown: %s bears this cluster's mark, as machine %s, but has no record; it is left running", cmp.Or(instance.Name, "it"), mark.Machine),
-				fmt.Sprintf(`"muster adopt-machine %s" takes it back; if nothing needs it, release it in cloud %q yourself: muster never will`, instance.ID, listing.Cloud)}
-			if e.Stale {
-				finding.Severity, finding.NextStep = Warning, "look again once there is quorum: this controller's records may be behind"
-			}
-			findings = append(findings, finding)
-		}
-	}
-	return orWell(findings, Instances, "none of %d is lost or unknown", listed)
-}
-
 func (e Evidence) fencing() []Finding {
 	own := e.Controllers.Cluster.Generation
 	switch {

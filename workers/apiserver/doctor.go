@@ -125,12 +125,10 @@ func (s *server) examineMachines(ctx context.Context, stale bool) ([]diagnosis.M
 // examineClouds notes the claims on both sides of the listings, so that a
 // machine that comes or goes meanwhile does not look unknown.
 func (s *server) examineClouds(ctx context.Context, cluster plugins.ClusterID) ([]diagnosis.Listing, error) {
-	claims := map[plugins.Claim]bool{}
+	holdings := diagnosis.Holdings{}
 	noteClaims := func(r store.Reader) error {
 		attempts, err := r.Attempts()
-		for _, attempt := range attempts {
-			claims[attempt.Claim] = true
-		}
+		holdings.Add(attempts)
 		return err
 	}
 	clouds, err := store.Read(ctx, s.store, store.Reader.Clouds)
@@ -141,7 +139,7 @@ func (s *server) examineClouds(ctx context.Context, cluster plugins.ClusterID) (
 		return nil, err
 	}
 	listings := inParallel(clouds, func(cloud domain.Cloud) (diagnosis.Listing, bool) {
-		listing := diagnosis.Listing{Cloud: cloud.Name, Claims: claims}
+		listing := diagnosis.Listing{Cloud: cloud.Name, Endpoint: cloud.Spec.Endpoint, Holdings: holdings}
 		err := s.consult(ctx, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) (err error) {
 			listing.Instances, err = host.List(ctx, cluster)
 			return err

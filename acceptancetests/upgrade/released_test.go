@@ -56,6 +56,7 @@ func TestTheReleasedBuild(t *testing.T) {
 	present := strings.Fields(string(must(exec.CommandContext(t.Context(), harness.Binary(t, "musterd"), "--version").Output())(t)))
 	t.Run("upgrades with writes running", func(t *testing.T) { testUpgradeFrom(t, old, present[len(present)-1]) })
 	t.Run("has its backup restored", func(t *testing.T) { testRestoreFrom(t, old, present[len(present)-1]) })
+	t.Run("keeps its state when it wakes after a restore", func(t *testing.T) { testWakingAfterARestore(t, old) })
 }
 
 func testUpgradeFrom(t *testing.T, old released, present string) {

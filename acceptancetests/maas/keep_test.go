@@ -10,6 +10,7 @@ import (
 func TestDestroyModelAfterARestoreSparesAKeptNode(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes")})
+	s.shortenDoubt(t)
 	s.bootstrap(t, "--to", "node-a", "--config", calmElections)
 	controller, backup := s.Node(t, "0"), filepath.Join(s.Home, "backup.tar")
 	s.MustRun(t, "add-model", "web", "--no-switch")

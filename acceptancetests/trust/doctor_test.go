@@ -113,10 +113,14 @@ func TestDoctor(t *testing.T) {
 	awaitDiagnosis(t, c, "warning quorum", "problem controllers machine 2")
 	nodes[1].PowerCut(t)
 	awaitDiagnosis(t, c, "problem quorum", "problem controllers machine 1", "problem controllers machine 2")
-	// Without a leader nothing else sees this instance, which would fence the cluster for good.
 	newer := plantInstance(t, c, nodes[0], 2)
 	awaitDiagnosis(t, c, "problem quorum", "problem controllers machine 1", "problem controllers machine 2", "problem fencing")
 	newer.Scrap(t)
 	nodes[0].PowerCut(t)
 	awaitDiagnosis(t, c, "problem controllers")
+	// The instance of the newer generation has gone, so the cluster carries on.
+	for _, node := range nodes[:3] {
+		node.PowerOn(t)
+	}
+	awaitDiagnosis(t, c)
 }

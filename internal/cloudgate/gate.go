@@ -45,7 +45,9 @@ type Gate struct {
 	checking sync.Mutex
 	mu       sync.Mutex
 	listedAt map[domain.CloudName]time.Time
-	fenced   error
+	// blanks time the runs of empty listings that nothing could confirm.
+	blanks map[domain.CloudName]*attempt.Absence
+	fenced error
 
 	keeping sync.Mutex
 	kept    map[plugins.Claim]bool
@@ -54,20 +56,27 @@ type Gate struct {
 // List returns the cluster's instances in a cloud. It fails with Fenced, and
 // closes the gate for good, if any is of a newer generation.
 func (g *Gate) List(ctx context.Context, name domain.CloudName) ([]plugins.Instance, error) {
+	instances, _, err := g.list(ctx, name)
+	return instances, err
+}
+
+// list also reports whether the listing counts as a look for a newer generation.
+func (g *Gate) list(ctx context.Context, name domain.CloudName) (instances []plugins.Instance, counts bool, err error) {
 	provider, err := g.Provider(ctx, name)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	began := g.Clock.Now()
-	instances, err := provider.List(ctx, g.Cluster.UUID)
-	if err != nil {
-		return nil, err
+	instances, err = provider.List(ctx, g.Cluster.UUID)
+	if err != nil || len(instances) > 0 {
+		g.endBlank(name)
 	}
-	evidence := instances
-	if len(instances) == 0 {
-		if evidence, err = g.sample(ctx, name, provider); err != nil {
-			return nil, err
-		}
+	evidence, counts := instances, true
+	if err == nil && len(instances) == 0 {
+		evidence, counts, err = g.sample(ctx, name, provider, began)
+	}
+	if err != nil {
+		return nil, false, err
 	}
 	if g.Saw != nil {
 		g.Saw(ctx, name, evidence)
@@ -84,38 +93,61 @@ func (g *Gate) List(ctx context.Context, name domain.CloudName) ([]plugins.Insta
 	if g.listedAt == nil {
 		g.listedAt = map[domain.CloudName]time.Time{}
 	}
-	g.listedAt[name] = began
-	return instances, g.fenced
+	if counts {
+		g.listedAt[name] = began
+	}
+	return instances, counts, g.fenced
 }
 
 // sampleSize is how many instances stand in for an empty listing.
 const sampleSize = 3
 
 // sample asks about a few instances that a listing should have shown. An empty
-// listing does not prove that no newer generation has marked them.
-func (g *Gate) sample(ctx context.Context, name domain.CloudName, provider Provider) ([]plugins.Instance, error) {
+// listing does not prove that no newer generation has marked them. Where none can
+// be asked about, the listings count only once they have stayed empty for long enough.
+func (g *Gate) sample(ctx context.Context, name domain.CloudName, provider Provider, asked time.Time) (found []plugins.Instance, counts bool, err error) {
 	info, err := provider.Info(ctx)
-	if err != nil || g.Attempts == nil || !info.Abilities.Inspect || info.Site.ExactListings {
-		return nil, err
+	if err != nil || g.Attempts == nil || info.Site.ExactListings {
+		return nil, true, err
 	}
 	attempts, err := g.Attempts(ctx)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	attempts = slices.DeleteFunc(attempts, func(a domain.Attempt) bool {
 		return a.Cloud != name || a.Machine.ID.IsContainer() || a.Phase != domain.Joined || a.Lost || a.Instance.ID == ""
 	})
-	var found []plugins.Instance
+	if !info.Abilities.Inspect && len(attempts) > 0 {
+		return nil, g.observeBlank(name, info.Site, asked), nil
+	}
 	for _, of := range attempts[:min(len(attempts), sampleSize)] {
 		switch instance, err := provider.Inspect(ctx, of.Instance.ID, of.Claim); plugins.KindOf(err) {
 		case "":
 			found = append(found, instance)
 		case plugins.NotFound:
 		default:
-			return nil, fmt.Errorf("the cloud lists none of this cluster's instances: %w", err)
+			return nil, false, fmt.Errorf("the cloud lists none of this cluster's instances: %w", err)
 		}
 	}
-	return found, nil
+	return found, true, nil
+}
+
+func (g *Gate) observeBlank(name domain.CloudName, site plugins.Site, asked time.Time) (proven bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.blanks == nil {
+		g.blanks = map[domain.CloudName]*attempt.Absence{}
+	}
+	if g.blanks[name] == nil {
+		g.blanks[name] = &attempt.Absence{}
+	}
+	return g.blanks[name].Observe(site, asked, g.Clock.Now())
+}
+
+func (g *Gate) endBlank(name domain.CloudName) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.blanks, name)
 }
 
 // Fenced returns why the gate has closed, or nil.
@@ -145,7 +177,10 @@ func (g *Gate) checkGeneration(ctx context.Context, name domain.CloudName) error
 	if fresh, err := g.lastVerdict(name); fresh {
 		return err
 	}
-	_, err := g.List(ctx, name)
+	_, counts, err := g.list(ctx, name)
+	if err == nil && !counts {
+		return plugins.Errorf(plugins.Transient, "the cloud lists none of this cluster's instances; muster waits to see whether that lasts")
+	}
 	return err
 }
 

@@ -1,0 +1,57 @@
+package cloudgate
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/juju/clock/testclock"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// listOnly is a plugin that cannot be asked about one instance.
+type listOnly struct {
+	Provider
+	listed []plugins.Instance
+}
+
+func (*listOnly) Info(context.Context) (pluginhost.Info, error) { return pluginhost.Info{}, nil }
+
+func (c *listOnly) List(context.Context, plugins.ClusterID) ([]plugins.Instance, error) {
+	return c.listed, nil
+}
+
+func TestAnEmptyListingOpensTheGateOnlyOnceItHasLasted(t *testing.T) {
+	for name, test := range map[string]struct {
+		later []plugins.Instance
+		want  plugins.Kind
+	}{
+		"the instance is gone":      {nil, ""},
+		"it hid a newer generation": {[]plugins.Instance{{ID: "node", Mark: plugins.Mark{Generation: 2}}}, plugins.Fenced},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cloud, clock := &listOnly{}, testclock.NewClock(time.Now())
+			gate := &Gate{
+				Cluster:  domain.Cluster{Generation: 1},
+				Provider: func(context.Context, domain.CloudName) (Provider, error) { return cloud, nil },
+				Attempts: func(context.Context) ([]domain.Attempt, error) {
+					return []domain.Attempt{{Cloud: "cloud", Phase: domain.Joined, Instance: plugins.Instance{ID: "node"}}}, nil
+				},
+				Clock: clock,
+			}
+			for range 2 {
+				if _, err := gate.Open(t.Context(), "cloud"); plugins.KindOf(err) != plugins.Transient {
+					t.Fatalf("while the listings are newly empty: %v", err)
+				}
+				clock.Advance(plugins.Site{}.AbsenceTime() / 2)
+			}
+			cloud.listed = test.later
+			if _, err := gate.Open(t.Context(), "cloud"); plugins.KindOf(err) != test.want {
+				t.Errorf("got %v; want kind %q", err, test.want)
+			}
+		})
+	}
+}

@@ -53,6 +53,12 @@ func wantWritesRefused(t *testing.T, c *harness.Cluster, nodes ...harness.Node) 
 		if err := writeAt(t, c, node); err == nil || !strings.Contains(err.Error(), superseded) {
 			t.Fatalf("the controller in %s answered a write with: %v", node.Dir, err)
 		}
+		// A host deletes a container only once it has recorded why.
+		host := dialAsAgent(t, node, addressOf(t, node, apiPort))
+		_, err := host.Containers().RecordContainerEvent(harness.Context(t), &musterv1.RecordContainerEventRequest{})
+		if host.Close(); err == nil || !strings.Contains(err.Error(), superseded) {
+			t.Fatalf("the controller in %s answered a host's event with: %v", node.Dir, err)
+		}
 	}
 }
 
@@ -101,8 +107,8 @@ func editJSON(t *testing.T, path string, edit func(map[string]any)) {
 	must(t, os.Rename(path+".edited", path))
 }
 
-// callAsAgent makes one call with a machine's certificate, and ignores the answer.
-func callAsAgent(t *testing.T, node harness.Node, address string) {
+// dialAsAgent returns a client with a machine's certificate. The caller must close it.
+func dialAsAgent(t *testing.T, node harness.Node, address string) *api.Client {
 	t.Helper()
 	var config struct {
 		CACert           string `json:"ca-cert"`
@@ -115,6 +121,13 @@ func callAsAgent(t *testing.T, node harness.Node, address string) {
 	must(t, err)
 	client, err := api.New(api.Config{Addresses: []string{address}, CACert: config.CACert, Certificate: func() (*tls.Certificate, error) { return &pair, nil }})
 	must(t, err)
+	return client
+}
+
+// callAsAgent makes one call with a machine's certificate, and ignores the answer.
+func callAsAgent(t *testing.T, node harness.Node, address string) {
+	t.Helper()
+	client := dialAsAgent(t, node, address)
 	defer client.Close()
 	if _, err := client.Agent().Renew(harness.Context(t), &musterv1.RenewRequest{}); err == nil {
 		t.Fatal("an old controller renewed the certificate of a newer generation")

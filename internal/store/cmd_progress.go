@@ -31,6 +31,15 @@ func (c Progress) apply(tx *tx) (Done, error) {
 			return Done{}, c.Event.Outdated()
 		}
 	}
+	if m := before.Machine; m != nil && m.Held {
+		// A host's agent outlives a recovery, and may have decided this before it.
+		switch has, err := tx.HasFormat(2); {
+		case err != nil:
+			return Done{}, err
+		case has:
+			return Done{}, c.Event.Outdated()
+		}
+	}
 	after, err := before.After(c.Event, tx.now)
 	if err != nil {
 		return Done{}, err

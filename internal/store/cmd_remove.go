@@ -121,9 +121,18 @@ func (c RemoveMachines) remove(tx *tx, machine domain.Machine) (Removal, error) 
 	}
 	machine.Forced, machine.Held = machine.Forced || c.Force, false
 	machine.KeepInstance = machine.KeepInstance || c.KeepInstance
+	keeps := machine.KeepInstance
+	if released && attempt.Instance.ID != "" {
+		// An instance that turned up only after its attempt was given up is released all the same.
+		truthful, err := tx.HasFormat(2)
+		if err != nil {
+			return Removal{}, err
+		}
+		keeps = keeps && !truthful
+	}
 	return Removal{
 		ID: machine.Key.ID, Instance: attempt.Instance.ID, Name: attempt.Instance.Name, Started: machine.Started() || adopted,
-		Controller: machine.Controller != nil, KeepInstance: machine.KeepInstance || spared, Already: already,
+		Controller: machine.Controller != nil, KeepInstance: keeps || spared, Already: already,
 	}, tx.putMachine(machine)
 }
 

@@ -203,6 +203,28 @@ func TestAMachineThatWasKeptBeforeARecoveryIsNotRetried(t *testing.T) {
 	}
 }
 
+func TestAHeldContainerTakesNoEventThatWasDecidedBeforeTheRecovery(t *testing.T) {
+	f := newHostFixture(t)
+	must(f, ReportStarted{Claim: f.boot("1")})
+	timeout := domain.Event{Kind: domain.EventFailed, Machine: keyOf("1/lxd/0"), Claim: f.boot("1/lxd/0"), Failure: &domain.Failure{Kind: domain.TimedOut}}
+	f.recover()
+	refused(f, Progress{timeout}, "no longer applies")
+}
+
+func TestEndingAHoldPromisesNoInstanceThatIsBeingReleased(t *testing.T) {
+	f := newFixture(t)
+	must(f, AddMachines{Model: fixtureModel, Count: 1})
+	f.claimOnly("1", "claim")
+	must(f, RemoveMachines{Model: fixtureModel, IDs: idList("1"), KeepInstance: true})
+	must(f, ReapMachines{Machines: []domain.MachineKey{keyOf("1")}})
+	must(f, Progress{domain.Event{Kind: domain.EventAbandoned, Machine: keyOf("1"), Claim: "claim"}})
+	must(f, Progress{domain.Event{Kind: domain.EventFound, Machine: keyOf("1"), Claim: "claim", Instance: nodeNamed("late")}})
+	f.recover()
+	if removal := must(f, RemoveMachines{Model: fixtureModel, IDs: idList("1")})[0]; removal.Instance != "late" || removal.KeepInstance {
+		t.Errorf("the operator is told %+v", removal)
+	}
+}
+
 func TestAnAgentBringsTheAttemptThatARecoveryLost(t *testing.T) {
 	f := newHostFixture(t)
 	must(f, ReportStarted{Claim: f.boot("1")})

@@ -16,6 +16,10 @@ func changesSomething(path string, allowed audience) bool {
 	if path == backup.URLPath || path == v1.RemoteServiceInspectProcedure {
 		return false
 	}
+	if path == v1.ContainerServiceRecordContainerEventProcedure {
+		// A host acts on what it has recorded, and could delete a container that the new generation uses.
+		return true
+	}
 	return allowed == writers || allowed == invitees || path == v1.UserServiceResetAdminProcedure
 }
 

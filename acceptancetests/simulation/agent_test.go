@@ -18,7 +18,9 @@ const version = "1.0.0"
 type agent struct {
 	// generation says which cluster it calls.
 	generation uint64
-	claim      plugins.Claim
+	// issued is the generation of its certificate.
+	issued uint64
+	claim  plugins.Claim
 	// joined and refused are the two outcomes of spending its token.
 	joined, refused bool
 	// An agent that is not up is frozen, with its memory, or has lost that.
@@ -27,6 +29,7 @@ type agent struct {
 	backAt time.Time
 	// member names its replica, if it has one.
 	member      domain.MemberID
+	replica     replica
 	catchesUpAt time.Time
 }
 
@@ -54,6 +57,9 @@ func (w *world) agentMove(n *node) func() {
 	if !a.up || a.refused {
 		return nil
 	}
+	if w.findsRecovered(a) {
+		return func() { w.redirect(n, w.latest()) }
+	}
 	c := w.clusters[a.generation-1]
 	if !c.serving() {
 		return nil
@@ -65,11 +71,21 @@ func (w *world) agentMove(n *node) func() {
 			if a.joined, a.refused = err == nil, err != nil; a.refused {
 				w.reached[tokenRefused]++
 			}
+			a.issued = c.generation
 		}
 	}
 	m := c.machineOf(n)
-	if m == nil {
+	switch {
+	case m == nil && c.bringsLostAttempt(a):
+		return func() {
+			w.reached[lostAttemptRecorded]++
+			_, err := store.Do(ctx, api, store.RecordLostAttempt{Machine: domain.MachineKey{Model: modelID, ID: w.history.machineOf[a.claim]}, Claim: a.claim})
+			w.ok(err)
+		}
+	case m == nil:
 		return nil
+	case w.hostingOn(n) == nil && len(c.containersOn(m.Key)) > 0:
+		return func() { w.beginHosting(n, m.Key) }
 	}
 	assignment := &musterv1.AttachResponse{Life: lives[m.Life]}
 	if m.Started() {
@@ -84,7 +100,7 @@ func (w *world) agentMove(n *node) func() {
 			_, err := store.Do(ctx, api, store.ReportStarted{Claim: a.claim, Agent: domain.Agent{Version: version}})
 			w.ok(err)
 		}
-	case action == machiner.MarkDead && !m.Held:
+	case action == machiner.MarkDead && !m.Held && !c.awaitsContainers(m):
 		return func() {
 			_, err := store.Do(ctx, api, store.MarkDead{Claim: a.claim})
 			w.ok(err)
@@ -92,7 +108,7 @@ func (w *world) agentMove(n *node) func() {
 	case m.Member() == "" && a.member != "":
 		return func() {
 			w.logf("%s: erases the replica of %s", n.id, a.member)
-			a.member = ""
+			a.member, a.replica = "", replica{}
 			w.healthChanged()
 		}
 	case m.WantsRole() && a.member == "":
@@ -118,21 +134,16 @@ func (w *world) silence(n *node) {
 func (w *world) stopAgent(n *node) {
 	w.silence(n)
 	n.agent.frozen = false
-	running := w.running
 	for _, c := range w.clusters {
 		for _, t := range slices.Clone(c.terms) {
-			if t.host != n {
-				continue
+			// One that is releasing its own node never runs again anyway.
+			if t.host == n && !t.stepping() {
+				t.stop()
 			}
-			if running != nil && running.term == t && running.stepping {
-				// A coroutine cannot stop itself, and never runs again anyway.
-				continue
-			}
-			t.stop()
 		}
 	}
-	if running != nil && running.stepping {
-		w.running = running
+	if h := w.hostingOn(n); h != nil {
+		h.stop()
 	}
 }
 

@@ -15,16 +15,17 @@ type history struct {
 	machineOf map[plugins.Claim]domain.MachineID
 	// instanceOf holds the instance that each claim's attempt last named.
 	instanceOf map[plugins.Claim]plugins.InstanceID
-	started    map[plugins.Claim]bool
+	started    map[intent]bool
 	kept       map[plugins.Claim]bool
 	known      map[intent]bool
 	givenUp    map[intent]bool
-	// removed and mayKeep are what the operator asked for, and promised the
+	// condemned and mayKeep are what the operator asked for, and promised the
 	// instances that the operator was told would stay.
-	removed, mayKeep map[domain.MachineID]bool
-	promised         map[intent]plugins.InstanceID
-	lastSeen         map[domain.MemberID]time.Time
-	restoredAt       time.Time
+	condemned  map[intent]bool
+	mayKeep    map[plugins.Claim]bool
+	promised   map[intent]plugins.InstanceID
+	lastSeen   map[domain.MemberID]time.Time
+	restoredAt time.Time
 }
 
 // intent is a claim in the records of one generation.
@@ -36,10 +37,17 @@ type intent struct {
 func newHistory() history {
 	return history{
 		machineOf: map[plugins.Claim]domain.MachineID{}, instanceOf: map[plugins.Claim]plugins.InstanceID{},
-		started: map[plugins.Claim]bool{}, kept: map[plugins.Claim]bool{}, known: map[intent]bool{}, givenUp: map[intent]bool{},
-		removed: map[domain.MachineID]bool{}, mayKeep: map[domain.MachineID]bool{},
+		started: map[intent]bool{}, kept: map[plugins.Claim]bool{}, known: map[intent]bool{}, givenUp: map[intent]bool{},
+		condemned: map[intent]bool{}, mayKeep: map[plugins.Claim]bool{},
 		promised: map[intent]plugins.InstanceID{}, lastSeen: map[domain.MemberID]time.Time{},
 	}
+}
+
+func (h history) everStarted(claim plugins.Claim) bool { return h.startedBy(2, claim) }
+
+// startedBy reports whether a claim has started its machine in a generation, or an earlier one.
+func (h history) startedBy(generation uint64, claim plugins.Claim) bool {
+	return generation > 0 && (h.started[intent{generation, claim}] || h.startedBy(generation-1, claim))
 }
 
 func (c *cluster) remember(record domain.Provisioning) {
@@ -51,7 +59,7 @@ func (c *cluster) remember(record domain.Provisioning) {
 		}
 		switch a.Phase {
 		case domain.Joined:
-			h.started[a.Claim] = true
+			h.started[intent{c.generation, a.Claim}] = true
 		case domain.Releasing:
 			h.givenUp[intent{c.generation, a.Claim}] = true
 		case domain.Kept:
@@ -67,6 +75,10 @@ func (c *cluster) checkRecords() {
 		if !a.Phase.Open() || a.Instance.ID == "" {
 			continue
 		}
+		if c.history.known[intent{c.generation - 1, a.Claim}] && c.node(a.Instance.ID).claim != a.Claim {
+			// Its release was lost with the old cluster, and its claim has no power over the node.
+			continue
+		}
 		if other, twice := holders[a.Instance.ID]; twice {
 			c.failf("%s is held twice: by %s and %s", a.Instance.ID, other, a.Claim)
 		}
@@ -74,7 +86,7 @@ func (c *cluster) checkRecords() {
 	}
 	standIns := map[domain.MachineID]bool{}
 	for _, m := range c.machines(anyMachine) {
-		if m.Started() && m.Life != domain.Alive && !c.history.removed[m.Key.ID] {
+		if m.Started() && m.Life != domain.Alive && !m.Held && !c.history.condemned[intent{c.generation, m.Claim}] {
 			c.failf("machine %s has started, and is %s though no operator removed it", m.Key.ID, m.Life)
 		}
 		if m.InMaintenance() && m.Controller.Retired {
@@ -111,6 +123,12 @@ func (c *cluster) checkDecision(t *term, envelope store.Envelope) {
 		var command store.AdvanceMaintenance
 		c.ok(json.Unmarshal(envelope.Body, &command))
 		c.checkAdvance(t, command)
+	case store.Sight{}.Kind():
+		var command store.Sight
+		c.ok(json.Unmarshal(envelope.Body, &command))
+		c.checkSightings(command)
+	case store.GiveUpContainers{}.Kind():
+		c.reached[containersGivenUp]++
 	case store.SettleReplacement{}.Kind():
 		var command store.SettleReplacement
 		c.ok(json.Unmarshal(envelope.Body, &command))
@@ -193,15 +211,15 @@ func (w *world) checkSender(t *term, what string) {
 	}
 }
 
-func (w *world) checkClaimed(c *cluster, claim plugins.Claim) {
-	if !w.history.known[intent{c.generation, claim}] {
-		w.failf("the cloud is asked for an instance under %s, which was never committed", claim)
+func (w *world) checkClaimed(mark plugins.Mark) {
+	if !w.history.known[intent{mark.Generation, mark.Claim}] {
+		w.failf("the cloud is asked for an instance under %s, which was never committed", mark.Claim)
 	}
 }
 
 // checkProof runs as muster decides to send a release.
-func (w *world) checkProof(c *cluster, n *node) {
-	h, of := w.history, intent{c.generation, n.claim}
+func (w *world) checkProof(generation uint64, n *node) {
+	h, of := w.history, intent{generation, n.claim}
 	switch surplus := n.id != h.instanceOf[n.claim]; {
 	case !h.known[of]:
 		w.failf("%s is released, though this cluster has no record of %s", n.id, n.claim)
@@ -222,7 +240,7 @@ func (w *world) checkWipe(n *node, by plugins.Mark) {
 		w.failf("a release for %s wipes %s, which %s now holds for machine %s", by.Claim, n.id, n.claim, machine)
 	case h.promised[intent{by.Generation, n.claim}] == n.id:
 		w.failf("%s is released, though the operator was told that it would be kept", n.id)
-	case h.started[n.claim] && h.instanceOf[n.claim] == n.id && !h.removed[machine]:
+	case h.startedBy(by.Generation, n.claim) && n.agent.joined && n.agent.claim == n.claim && !h.condemned[intent{by.Generation, n.claim}]:
 		w.failf("machine %s has started, and %s is released though no operator removed it", machine, n.id)
 	case n.agent.generation == by.Generation && w.clusters[by.Generation-1].membership.Votes(n.agent.member):
 		w.failf("%s is released while %s has a vote", n.id, n.agent.member)
@@ -263,9 +281,9 @@ func (w *world) checkSettled() {
 }
 
 func (w *world) checkNoLeak(c *cluster) {
-	inUse := map[plugins.InstanceID]plugins.Claim{}
+	inUse, onRecord := map[plugins.InstanceID]plugins.Claim{}, map[plugins.Claim]bool{}
 	for _, a := range c.attempts() {
-		if unsettled(a) {
+		if onRecord[a.Claim] = true; unsettled(a) {
 			w.failf("%s of machine %s is left %s (doubt: %+v)", a.Claim, a.Machine.ID, a.Phase, a.Doubt)
 		}
 		if a.Phase == domain.Joined {
@@ -274,12 +292,39 @@ func (w *world) checkNoLeak(c *cluster) {
 	}
 	h := w.history
 	for _, n := range w.nodes {
-		switch kept := h.kept[n.claim] && h.mayKeep[h.machineOf[n.claim]] && h.instanceOf[n.claim] == n.id; {
-		case n.claim == inUse[n.id], kept:
+		reported := slices.ContainsFunc(c.reported, func(i plugins.Instance) bool { return i.ID == n.id })
+		kept := (h.kept[n.claim] || n.host != "") && h.mayKeep[n.claim] && h.instanceOf[n.claim] == n.id
+		inherited := c.generation > 1 && h.known[intent{1, n.claim}]
+		switch {
+		case n.claim == inUse[n.id], kept && inUse[n.id] == "":
 		case inUse[n.id] != "":
 			w.failf("%s is recorded for %s, but the cloud shows %q", n.id, inUse[n.id], n.claim)
-		case h.known[intent{c.generation, n.claim}]:
+		case n.host != "" && inUse[n.host] == "":
+			// Its host has left the cluster, and was kept.
+		case onRecord[n.claim] || !inherited:
 			w.failf("%s is leaked under %s of machine %s", n.id, n.claim, h.machineOf[n.claim])
+		case reported, n.mark.Keep:
+		case n.mark.Cluster == "" || n.host != "":
+			// Nothing can find these. docs/simulation.md says why.
+			w.reached[untraceable]++
+		default:
+			w.failf("%s is left under %s of machine %s, with no record and no report", n.id, n.claim, h.machineOf[n.claim])
+		}
+	}
+}
+
+// checkWaits runs whenever nothing is left to happen, before the operator steps
+// in. A removal may then be waiting only for something that its status names.
+func (c *cluster) checkWaits() {
+	for _, m := range c.machines(func(m *domain.Machine) bool { return m.Life != domain.Alive }) {
+		switch {
+		case m.Held:
+		case m.Controller != nil:
+			// It is the peergrouper's, which says what it waits for. checkSettled sees that it ends.
+		case m.Life == domain.Dying && c.awaitsContainers(m):
+		case m.Life == domain.Dead && m.Key.ID.IsContainer() && !m.Forced:
+		default:
+			c.failf("machine %s stays %s, and does not say what it waits for", m.Key.ID, m.Life)
 		}
 	}
 }

@@ -13,11 +13,13 @@ import (
 // emptyZone has no nodes, only a host to create them on.
 const emptyZone = "d"
 
-// node is one server in the cloud. Its state is "" while it is free.
+// node is one server in the cloud, or a container on one. Its state is "" while it is free.
 type node struct {
 	id      plugins.InstanceID
 	zone    string
 	address netip.Addr
+	// host is set for a container.
+	host plugins.InstanceID
 	// created nodes are deleted on release. The others return to the pool.
 	created, deleted bool
 	// foreign means that another user of the cloud has it.
@@ -53,6 +55,13 @@ func (w *world) node(id plugins.InstanceID) *node {
 	return w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.id == id })]
 }
 
+func (w *world) instances(match func(*node) bool) (instances []plugins.Instance) {
+	for _, n := range where(w.nodes, match) {
+		instances = append(instances, n.instance())
+	}
+	return instances
+}
+
 func (w *world) heldBy(claim plugins.Claim) []*node {
 	return where(w.nodes, func(n *node) bool { return n.claim == claim })
 }
@@ -60,11 +69,11 @@ func (w *world) heldBy(claim plugins.Claim) []*node {
 // What follows is what the cloud does with a request when it lands. Like MAAS,
 // it knows users and not claims: a deploy or a release acts on whatever node it names.
 
-func (w *world) allocate(candidate plugins.Candidate, claim plugins.Claim) {
+func (w *world) allocate(host plugins.InstanceID, candidate plugins.Candidate, claim plugins.Claim) {
 	var n *node
 	if candidate.Create {
 		n = w.addNode(candidate.Hardware.Zone)
-		n.created = true
+		n.host, n.created = host, true
 		w.reached[instanceCreated]++
 	} else if n = w.node(plugins.InstanceID(candidate.ID)); !n.free() {
 		return
@@ -91,6 +100,7 @@ func (w *world) release(n *node, mark plugins.Mark) {
 	w.logf("cloud: %s, held by %s, is released for %s", n.id, n.claim, mark.Claim)
 	w.checkWipe(n, mark)
 	w.stopAgent(n)
+	w.wipeContainers(n)
 	n.agent, n.state, n.doneAt = agent{}, plugins.StateReleasing, time.Time{}
 	if w.chance(25) {
 		n.doneAt = time.Now().Add(w.within(5 * time.Second))
@@ -125,6 +135,8 @@ type request struct {
 	at   time.Time
 	what string
 	kind path
+	// host is set for a request to a host's LXD.
+	host *node
 	land func()
 }
 
@@ -139,11 +151,21 @@ func (w *world) landLateRequests() {
 	}
 }
 
-// provider is one term's plugin. It reads the cloud and then sends a change,
-// and anything may happen in between.
+// provider is one term's plugin, or one host's for its containers. It reads the
+// cloud and then sends a change, and anything may happen in between.
 type provider struct {
 	*world
+	// One of these is set.
 	term *term
+	host *node
+}
+
+// site is the host of the nodes that the plugin can see.
+func (p provider) site() plugins.InstanceID {
+	if p.host == nil {
+		return ""
+	}
+	return p.host.id
 }
 
 var errNoAnswer = plugins.Errorf(plugins.Transient, "no answer")
@@ -165,7 +187,9 @@ func (p provider) send(ctx context.Context, verb string, mark plugins.Mark, late
 		return err
 	}
 	what := verb + " for " + string(mark.Claim)
-	p.checkSender(p.term, what)
+	if p.term != nil {
+		p.checkSender(p.term, what)
+	}
 	stalled := late != "" && late == p.stall
 	if stalled {
 		p.stall = ""
@@ -180,18 +204,18 @@ func (p provider) send(ctx context.Context, verb string, mark plugins.Mark, late
 		p.reached[replyLost]++
 	default:
 		p.logf("cloud: %s is held up", what)
-		p.late = append(p.late, request{at: time.Now().Add(p.within(requestLifetime)), what: what, kind: late, land: land})
+		p.late = append(p.late, request{at: time.Now().Add(p.within(requestLifetime)), what: what, kind: late, host: p.host, land: land})
 	}
 	return errNoAnswer
 }
 
-// holding finds a node that the mark may change.
+// holding finds a node that the mark may change. A plugin without Inspect goes by a search.
 func (p provider) holding(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (*node, error) {
 	if err := p.reach(ctx); err != nil {
 		return nil, err
 	}
 	switch n := p.node(id); {
-	case n.claim != mark.Claim:
+	case n.claim != mark.Claim, !p.inspects && p.blank():
 		return nil, plugins.Errorf(plugins.NotFound, "%s is not held", id)
 	case n.mark.Generation > mark.Generation:
 		return nil, plugins.Errorf(plugins.Fenced, "%s is of a newer generation", id)
@@ -201,7 +225,8 @@ func (p provider) holding(ctx context.Context, id plugins.InstanceID, mark plugi
 }
 
 func (p provider) Info(context.Context) (pluginhost.Info, error) {
-	return pluginhost.Info{Site: plugins.Site{RequestLifetime: requestLifetime}, Abilities: plugins.Abilities{Candidates: true, Inspect: true}}, nil
+	abilities := plugins.Abilities{Candidates: true, Inspect: p.inspects || p.host != nil}
+	return pluginhost.Info{Site: plugins.Site{RequestLifetime: requestLifetime}, Abilities: abilities}, nil
 }
 
 func (p provider) Zones(context.Context) ([]string, error) {
@@ -213,6 +238,9 @@ func (p provider) Zones(context.Context) ([]string, error) {
 func (p provider) Candidates(ctx context.Context, _ plugins.Spec) (plugins.Offer, error) {
 	if err := p.reach(ctx); err != nil {
 		return plugins.Offer{}, err
+	}
+	if p.host != nil {
+		return plugins.Offer{Candidates: []plugins.Candidate{{Create: true}}}, nil
 	}
 	offer := plugins.Offer{Shortfall: "no node is free"}
 	if p.composes {
@@ -228,9 +256,15 @@ func (p provider) Candidates(ctx context.Context, _ plugins.Spec) (plugins.Offer
 func (p provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plugins.Instance, error) {
 	claim := req.Mark.Claim
 	err := p.reach(ctx)
-	if err == nil && len(p.heldBy(claim)) == 0 {
-		p.checkClaimed(p.term.cluster, claim)
-		err = p.send(ctx, "allocate", req.Mark, lateAllocate, func() { p.allocate(req.Candidate, claim) })
+	// An Inspector reads an existing candidate before it believes an empty search.
+	misled := (!p.inspects || req.Candidate.Create) && p.blank()
+	if err == nil && (len(p.heldBy(claim)) == 0 || misled) {
+		before := p.heldBy(claim)
+		p.checkClaimed(req.Mark)
+		err = p.send(ctx, "allocate", req.Mark, lateAllocate, func() { p.allocate(p.site(), req.Candidate, claim) })
+		if err == nil && misled && len(p.heldBy(claim)) == len(before) {
+			return plugins.Instance{}, plugins.Errorf(plugins.NoCapacity, "%s is no longer free", req.Candidate.ID)
+		}
 	}
 	if err != nil {
 		return plugins.Instance{}, err
@@ -247,6 +281,9 @@ func (p provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plug
 }
 
 func (p provider) Inspect(ctx context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
+	if !p.inspects && p.host == nil {
+		p.failf("a plugin that lacks Inspect is asked about %s", id)
+	}
 	if err := p.reach(ctx); err != nil {
 		return plugins.Instance{}, err
 	}
@@ -265,14 +302,10 @@ func (p provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugin
 }
 
 func (p provider) read(ctx context.Context, match func(*node) bool) ([]plugins.Instance, error) {
-	if err := p.reach(ctx); err != nil {
+	if err := p.reach(ctx); err != nil || p.blank() {
 		return nil, err
 	}
-	var instances []plugins.Instance
-	for _, n := range where(p.nodes, match) {
-		instances = append(instances, n.instance())
-	}
-	return instances, nil
+	return p.instances(func(n *node) bool { return n.host == p.site() && match(n) }), nil
 }
 
 func (p provider) Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
@@ -307,7 +340,7 @@ func (p provider) Release(ctx context.Context, id plugins.InstanceID, mark plugi
 		return plugins.ReleaseProgress{Done: true, Kept: true}, nil
 	}
 	if err == nil && n.state != plugins.StateReleasing {
-		p.checkProof(p.term.cluster, n)
+		p.checkProof(mark.Generation, n)
 		err = p.send(ctx, "release "+string(id), mark, lateRelease, func() { p.release(n, mark) })
 	}
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/plugins"
 )
 
 var (
@@ -24,6 +25,9 @@ type cluster struct {
 	*world
 	generation uint64
 	store      *store.Store
+	// base is a snapshot, and log every entry that has been committed since.
+	base       []byte
+	log        []store.Entry
 	membership domain.Membership
 	lastTerm   uint64
 	leader     *term
@@ -34,6 +38,10 @@ type cluster struct {
 	records map[domain.MachineID]domain.Provisioning
 	ids     []domain.MachineID
 	changes *store.Watch
+	// superseded means that a leader has seen a newer generation.
+	superseded bool
+	// reported is what the instance-poller last found with no record.
+	reported []plugins.Instance
 	// wanted is how many controllers the operator's last command left.
 	wanted int
 	// lastStandIn is the latest replacement ordered for each member.
@@ -42,11 +50,11 @@ type cluster struct {
 	restsUntil map[domain.MachineID]time.Time
 }
 
-// openCluster loads a snapshot, or with none starts from an empty store.
-func (w *world) openCluster(generation uint64, snapshot []byte) *cluster {
-	s, err := w.rig.load(len(w.clusters), snapshot)
+// openCluster loads a snapshot and the log after it, or with none starts from an empty store.
+func (w *world) openCluster(generation uint64, snapshot []byte, log ...store.Entry) *cluster {
+	s, err := w.rig.load(len(w.clusters), snapshot, log)
 	w.ok(err)
-	c := &cluster{world: w, generation: generation, store: s, records: map[domain.MachineID]domain.Provisioning{}, changes: s.Watch(store.AnyMachine())}
+	c := &cluster{world: w, generation: generation, store: s, base: snapshot, log: log, records: map[domain.MachineID]domain.Provisioning{}, changes: s.Watch(store.AnyMachine())}
 	c.lastStandIn, c.restsUntil = map[domain.MemberID]domain.MachineID{}, map[domain.MachineID]time.Time{}
 	w.clusters = append(w.clusters, c)
 	w.ok(s.View(context.Background(), func(r store.Reader) error {
@@ -135,12 +143,14 @@ func (c *cluster) hasQuorum() bool { return majority(c.membership, c.live) }
 // serving reports whether a command can be committed now.
 func (c *cluster) serving() bool { return c.leader != nil && c.leader.host.agent.up }
 
-func (c *cluster) elect() { c.lead(pick(c.world, where(c.membership.Voters(), c.live))) }
+func (c *cluster) elect() { c.lead(pick(c.world, c.electable())) }
 
 func (c *cluster) lead(member domain.MemberID) {
 	c.lastTerm++
 	c.leader = c.beginTerm(member)
 	c.terms = append(c.terms, c.leader)
+	c.leader.last, _ = c.store.Applied()
+	c.leader.host.agent.replica = replica{last: c.leader.last}
 	c.logf("%s leads on %s", c.leader, member)
 }
 
@@ -165,8 +175,28 @@ func (c *cluster) apply(entry store.Entry) store.Outcome {
 		c.changes.Take()
 	} else if keys, _ := c.changes.Take(); len(keys) > 0 {
 		c.ok(c.store.View(context.Background(), func(r store.Reader) error { return c.mirror(r, keys) }))
+		c.announce(keys)
 	}
+	c.log = append(c.log, entry)
+	c.replicate(entry.Index)
 	return outcomes[0]
+}
+
+// announce tells the workers that drive attempts which machines have changed.
+func (c *cluster) announce(keys []domain.MachineKey) {
+	for _, key := range keys {
+		if !key.ID.IsContainer() && c.leader != nil {
+			c.leader.provisioner.kick(key.ID)
+		}
+		for _, h := range c.hostings {
+			if key.ID.IsContainer() && h.machine == key.Host() && h.cluster() == c {
+				h.kick(key.ID)
+			}
+		}
+	}
+	if c.leader != nil && c.hasContainerInTheWay() {
+		c.leader.containerReaper.wakeBy(time.Now().Add(time.Second))
+	}
 }
 
 // commit logs a command, and checks the state that it leaves.
@@ -303,5 +333,8 @@ func (w *world) cloudChanged() {
 		if c.leader != nil {
 			c.leader.poller.wakeBy(time.Now().Add(time.Second))
 		}
+	}
+	for _, h := range w.hostings {
+		h.poller.wakeBy(time.Now().Add(time.Second))
 	}
 }

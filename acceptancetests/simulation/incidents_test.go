@@ -20,7 +20,8 @@ func (w *world) chooseIncidents() []incident {
 	all := []incident{
 		enableHA, addMachine, removeMachine, removeMachine, retryMachine, switchReplacing, startMaintenance, startMaintenance, endMaintenance,
 		cutPower, cutPower, loseReplica, crashLeader, pauseLeader, pauseLeader, takeNode, takeBackup, restoreBackup,
-		failDeployments, allocateSlowly, removeWhileDeploying,
+		failDeployments, allocateSlowly, removeWhileDeploying, addContainer, removeContainer, loseMajority, loseMajorityLater, loseMajorityLater,
+		blankListings, blankMidway,
 	}
 	return append(where(all, func(incident) bool { return w.chance(60) }), pick(w, []incident{enableHA, addMachine, removeMachine, cutPower}))
 }
@@ -76,10 +77,15 @@ func (c *cluster) remove(id domain.MachineID, force, keep bool) {
 	if !accepted {
 		return
 	}
-	c.history.removed[id] = true
-	c.history.mayKeep[id] = c.history.mayKeep[id] || keep
-	if current, _ := c.records[id].Current(); keep && removals[0].Instance != "" {
-		c.history.promised[intent{c.generation, current.Claim}] = removals[0].Instance
+	for _, removal := range removals {
+		record := c.records[removal.ID]
+		for _, a := range record.Attempts {
+			c.history.condemned[intent{c.generation, a.Claim}] = true
+			c.history.mayKeep[a.Claim] = c.history.mayKeep[a.Claim] || removal.KeepInstance
+		}
+		if current, _ := record.Current(); removal.KeepInstance && removal.Instance != "" {
+			c.history.promised[intent{c.generation, current.Claim}] = removal.Instance
+		}
 	}
 	c.checkRecords()
 }
@@ -128,14 +134,16 @@ func retryMachine(w *world) {
 
 func (c *cluster) retry(m *domain.Machine) {
 	retries, accepted := order(c, store.RetryProvisioning{Model: modelID, IDs: []domain.MachineID{m.Key.ID}})
-	if !accepted || m.Life != domain.Alive || !m.Halted && !m.Held {
+	if !accepted || m.Life != domain.Alive || !m.Halted && !m.Held || m.KeepInstance {
 		return
 	}
 	if now := c.records[m.Key.ID].Machine; now.Halted || now.Held {
 		c.failf("retry-provisioning did nothing for machine %s, which has failed (%q)", m.Key.ID, retries[0].Refusal)
 	}
-	// A held machine may have started since the backup. Retrying it is the operator's word to wipe it.
-	c.history.removed[m.Key.ID] = c.history.removed[m.Key.ID] || m.Held
+	if m.Held {
+		// It may have started. Retrying it is the operator's word to wipe the node that its status named.
+		c.history.condemned[intent{c.generation, m.Claim}] = true
+	}
 	c.reached[failureRetried]++
 }
 
@@ -174,7 +182,7 @@ func loseReplica(w *world) {
 	w.logf("%s loses the replica of %s", n.id, member)
 	w.reached[replicaLost]++
 	w.stopAgent(n)
-	n.agent.member, n.agent.backAt = "", w.absence()
+	n.agent.member, n.agent.replica, n.agent.backAt = "", replica{}, w.absence()
 }
 
 func crashLeader(w *world) {
@@ -206,6 +214,9 @@ func takeNode(w *world) {
 // else has come to rest. It reports whether there was any.
 func (w *world) doChore() bool {
 	c := w.latest()
+	if c.serving() {
+		c.checkWaits()
+	}
 	state, err := store.Read(context.Background(), c.store, store.Reader.Cluster)
 	w.ok(err)
 	i := slices.IndexFunc(w.nodes, func(n *node) bool {
@@ -225,9 +236,12 @@ func (w *world) doChore() bool {
 	}
 	stuck := c.machines(func(m *domain.Machine) bool { return m.Held || m.Halted && m.Life == domain.Alive })
 	switch {
-	case len(stuck) == 0 || !c.serving():
+	case !c.serving():
 		return false
-	case stuck[0].Life == domain.Alive:
+	case len(stuck) == 0:
+		return c.tidyContainers()
+	case stuck[0].Life == domain.Alive && !stuck[0].KeepInstance:
+		c.checkHold(stuck[0])
 		c.retry(stuck[0])
 	default:
 		c.remove(stuck[0].Key.ID, false, false)

@@ -45,6 +45,19 @@ const (
 	restored             path = "backup restored"
 	fenced               path = "old cluster fenced"
 	unknownReported      path = "unknown instance reported"
+	untraceable          path = "instance left with no record and no mark in the cloud"
+	staleRead            path = "ex-leader read its own stale replica"
+	recovered            path = "cluster recovered"
+	recoveredBehind      path = "recovered from a log that lags"
+	recoveredTail        path = "recovered from a log with uncommitted entries"
+	recoveredBlind       path = "recovered with no answer from the cloud"
+	startMissed          path = "recovery missed a machine's start"
+	lostAttemptRecorded  path = "agent brought a lost attempt"
+	containersGivenUp    path = "wait for a host's containers given up"
+	containerForced      path = "container forced out"
+	blankInspected       path = "empty answer, with Inspect"
+	blankUninspected     path = "empty answer, without Inspect"
+	instanceLost         path = "instance recorded as lost"
 )
 
 var paths = []path{
@@ -53,6 +66,8 @@ var paths = []path{
 	maintenanceRefused, maintenanceCleared, maintenanceCounted, maintenanceRanOut,
 	replyLost, lateAllocate, lateDeploy, lateRelease, deployReallocated, deployFailed, failureRetried, candidateMissed,
 	instanceCreated, instanceKept, strayFound, surplusReleased, tokenRefused, restored, fenced, unknownReported,
+	untraceable, staleRead, recovered, recoveredBehind, recoveredTail, recoveredBlind, startMissed, lostAttemptRecorded,
+	containersGivenUp, containerForced, blankInspected, blankUninspected, instanceLost,
 }
 
 type tally map[path]int

@@ -34,6 +34,9 @@ func restoreBackup(w *world) {
 	for _, other := range w.nodes {
 		if a := &other.agent; c.missed(other) && a.member == "" && w.chance(70) {
 			a.generation = c.generation
+			if h := w.hostingOn(other); h != nil {
+				h.kickAll()
+			}
 		}
 	}
 	w.cloudChanged()
@@ -42,12 +45,18 @@ func restoreBackup(w *world) {
 // remark gives this generation's mark to the instances that it knows. It runs
 // in the provisioner's task, as it holds a lock that the provisioner may want.
 func (t *term) remark(ctx context.Context) error {
+	leave, err := t.enterGate(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	attempts := t.cluster.attempts()
 	listed, err := t.gate.List(ctx, cloudName)
 	if err == nil {
 		err = t.gate.Remark(ctx, cloudName, attempts, listed)
 	}
-	t.remarked = err == nil
+	// The real worker looks again every minute, which makes up for an empty listing.
+	t.remarked = err == nil && len(listed) > 0
 	return err
 }
 
@@ -64,15 +73,15 @@ func (c *cluster) tidyAfterRestore() bool {
 		if a.Phase != domain.Joined {
 			continue
 		}
-		m, n := c.records[a.Machine.ID].Machine, c.node(a.Instance.ID)
+		m := c.records[a.Machine.ID].Machine
+		missed := where(c.heldBy(a.Claim), c.missed)
 		switch {
+		case m == nil:
 		case a.Lost && m.Life == domain.Alive:
 			c.remove(m.Key.ID, true, false)
 			return true
-		case m.WantsRole() && c.missed(n):
-			c.stopAgent(n)
-			n.agent.generation, n.agent.member = c.generation, ""
-			c.bringBack(n)
+		case m.WantsRole() && len(missed) > 0:
+			c.summon(missed[0])
 			return true
 		}
 	}

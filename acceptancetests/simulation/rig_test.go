@@ -21,12 +21,16 @@ const (
 	modelID   domain.ModelUUID  = "model"
 )
 
-// rig is what runs share, because it is slow to make: two open stores, and
+// rig is what runs share, because it is slow to make: open stores, and
 // settled clusters to start from. It must stay within one synctest bubble.
 type rig struct {
-	stores   [2]*store.Store
+	// stores has one for each cluster, and then staleSlot.
+	stores   [3]*store.Store
 	openings []opening
 }
+
+// staleSlot is the store that a deposed leader reads.
+const staleSlot = 2
 
 // opening is a world at rest.
 type opening struct {
@@ -90,15 +94,20 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) load(slot int, snapshot []byte) (*store.Store, error) {
+func (r *rig) load(slot int, snapshot []byte, log []store.Entry) (*store.Store, error) {
 	if snapshot == nil {
 		return r.stores[slot], nil
 	}
-	return r.stores[slot], r.stores[slot].Restore(bytes.NewReader(snapshot))
+	s := r.stores[slot]
+	err := s.Restore(bytes.NewReader(snapshot))
+	if err == nil && len(log) > 0 {
+		_, err = s.Apply(log)
+	}
+	return s, err
 }
 
 func (r *rig) newWorld(seed uint64, tracing bool) *world {
-	return &world{rig: r, rand: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), history: newHistory(), reached: tally{}, tracing: tracing}
+	return &world{rig: r, rand: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), history: newHistory(), reached: tally{}, tracing: tracing, inspects: true}
 }
 
 // run plays one seed to its end, or to its first failure.
@@ -123,6 +132,9 @@ func (r *rig) run(seed uint64, tracing bool) *world {
 }
 
 func (w *world) close() {
+	for len(w.hostings) > 0 {
+		w.hostings[0].stop()
+	}
 	for _, c := range w.clusters {
 		c.close()
 	}
@@ -142,8 +154,8 @@ func (c *cluster) snapshot() []byte {
 func (c *cluster) found(n *node, machine domain.MachineID) (domain.Attempt, domain.Role) {
 	claim, member := c.newClaim(), c.newMember(machine)
 	n.claim, n.state = claim, plugins.StateRunning
-	n.mark = plugins.Mark{Cluster: clusterID, Generation: c.generation, Claim: claim}
-	n.agent = agent{generation: c.generation, claim: claim, member: member, joined: true, up: true}
+	n.mark = plugins.Mark{Cluster: clusterID, Generation: c.generation, Claim: claim, Model: string(modelID), Machine: string(machine)}
+	n.agent = agent{generation: c.generation, issued: c.generation, claim: claim, member: member, joined: true, up: true}
 	return domain.Attempt{Claim: claim, Instance: n.instance()}, domain.Role{Member: member, PeerAddress: n.address}
 }
 
@@ -171,7 +183,7 @@ func (w *world) bootstrap() {
 		}},
 		Cloud:    domain.Cloud{Name: cloudName},
 		Admin:    domain.User{Name: domain.AdminUser},
-		Binaries: []domain.Binary{{Name: domain.AgentBinary, Arch: "amd64"}},
+		Binaries: []domain.Binary{{Name: domain.AgentBinary, Arch: "amd64"}, {Name: domain.PluginBinary(domain.ContainerType), Arch: "amd64"}},
 		Attempt:  attempt,
 	}})
 }

@@ -2,11 +2,8 @@ package simulation
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"iter"
 	"log/slog"
-	"maps"
 	"slices"
 	"time"
 
@@ -19,6 +16,7 @@ import (
 	"github.com/muster-ha/muster/internal/presence"
 	"github.com/muster-ha/muster/internal/store"
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/workers/containerreaper"
 	"github.com/muster-ha/muster/workers/instancepoller"
 	"github.com/muster-ha/muster/workers/peergrouper"
 	"github.com/muster-ha/muster/workers/reaper"
@@ -27,24 +25,26 @@ import (
 // deposedSteps is how long a deposed leader's workers run before they are told.
 const deposedSteps = 8
 
-var errCrashed = errors.New("the process has ended")
-
 // term is one leader's workers, with all that they hold in memory.
 type term struct {
+	crew
 	cluster *cluster
 	number  uint64
 	member  domain.MemberID
-	host    *node
 	began   time.Time
+	// last is the index of the last entry that it committed.
+	last uint64
 	// overtime counts the steps taken since it was deposed.
 	overtime int
 	remarked bool
+	// looked means that its poller has listed the cloud.
+	looked bool
+	// inGate means that a worker may be holding one of the gate's locks.
+	inGate bool
 
-	tasks                                    []*task
-	peergrouper, reaper, provisioner, poller *task
-	gate                                     *cloudgate.Gate
-	driver                                   *attempt.Driver
-	jobs                                     map[domain.MachineID]*job
+	peergrouper, reaper, containerReaper, poller *task
+	provisioner                                  runner
+	gate                                         *cloudgate.Gate
 
 	joined map[domain.MemberID]time.Time
 	// health and offered are what the passes under way were told.
@@ -53,62 +53,93 @@ type term struct {
 	offered []*node
 }
 
-// job is a machine that the provisioner is not done with.
-type job struct {
-	memory attempt.Memory
-	due    time.Time
+// termLedger reads the term's own replica, and leaves out the making of user data.
+type termLedger struct{ *term }
+
+func (l termLedger) books() ledger.Ledger { return ledger.Ledger{Store: l.Store(), Proposer: l.term} }
+
+func (l termLedger) Job(ctx context.Context, machine domain.MachineKey) (attempt.Job, error) {
+	return l.books().Job(ctx, machine)
 }
 
-// quickLedger leaves out the making of user data.
-type quickLedger struct{ ledger.Ledger }
+func (l termLedger) Record(ctx context.Context, event domain.Event) error {
+	return l.books().Record(ctx, event)
+}
 
-func (quickLedger) Boot(context.Context, domain.Attempt) (attempt.Boot, error) {
+func (l termLedger) Usage(ctx context.Context, machine domain.Machine) (attempt.Usage, error) {
+	return l.books().Usage(ctx, machine)
+}
+
+func (l termLedger) Reserved(ctx context.Context, cloud domain.CloudName, node plugins.InstanceID) (bool, error) {
+	return l.books().Reserved(ctx, cloud, node)
+}
+
+func (termLedger) Boot(context.Context, domain.Attempt) (attempt.Boot, error) {
 	return attempt.Boot{}, nil
 }
 
 func (c *cluster) beginTerm(member domain.MemberID) *term {
-	t := &term{
-		cluster: c, number: c.lastTerm, member: member, host: c.host(member), began: time.Now(),
-		jobs: map[domain.MachineID]*job{}, joined: map[domain.MemberID]time.Time{},
-	}
+	t := &term{cluster: c, number: c.lastTerm, member: member, began: time.Now(), joined: map[domain.MemberID]time.Time{}}
+	t.crew = crew{world: c.world, host: c.host(member), stepped: t.countOvertime}
 	t.gate = &cloudgate.Gate{
-		Cluster:  domain.Cluster{UUID: clusterID, Generation: c.generation},
-		Provider: func(context.Context, domain.CloudName) (cloudgate.Provider, error) { return provider{c.world, t}, nil },
-		Confirm:  t.confirm,
-		Clock:    clock.WallClock,
-	}
-	t.driver = &attempt.Driver{
-		Ledger: quickLedger{ledger.Ledger{Store: c.store, Proposer: t}},
-		Cloud:  t.gate.Open, NewClaim: c.newClaim, Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler),
-	}
-	for _, id := range c.ids {
-		// A look at a machine that is simply running changes nothing, and is most of the cost.
-		if record := c.records[id]; record.Machine != nil && !inService(record) || slices.ContainsFunc(record.Attempts, unsettled) {
-			t.jobs[id] = &job{due: t.began}
-		}
+		Cluster: domain.Cluster{UUID: clusterID, Generation: c.generation},
+		Provider: func(context.Context, domain.CloudName) (cloudgate.Provider, error) {
+			return provider{world: c.world, term: t}, nil
+		},
+		Attempts: func(ctx context.Context) ([]domain.Attempt, error) {
+			return store.Read(ctx, t.Store(), store.Reader.Attempts)
+		},
+		Confirm: t.confirm,
+		Clock:   clock.WallClock,
 	}
 	stopwatch := peergrouper.NewStopwatch(clock.WallClock)
 	t.peergrouper = t.start(func(ctx context.Context) error {
 		t.beginPlan()
 		_, err := peergrouper.Pass(ctx, t, stopwatch)
 		return err
-	}, store.Controllers())
+	}, c.store.Watch(store.Controllers()))
 	t.reaper = t.start(func(ctx context.Context) error {
 		_, err := reaper.Pass(ctx, t, t)
 		return err
-	}, store.Controllers(), store.DyingMachines())
-	t.provisioner = t.start(t.provision, store.AnyMachine())
-	poller := instancepoller.Poller{Config: instancepoller.Config{Leader: t, List: t.gate.List, Cloud: t.gate.Open, Clock: clock.WallClock}}
+	}, c.store.Watch(store.Controllers(), store.DyingMachines()))
+	sweeper := &containerreaper.Sweeper{Config: containerreaper.Config{Leader: t, Presence: t, Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler)}}
+	t.containerReaper = t.start(func(ctx context.Context) error {
+		if !c.hasContainerInTheWay() {
+			return nil
+		}
+		// The real worker ticks.
+		t.containerReaper.wakeBy(time.Now().Add(20 * time.Second))
+		return sweeper.Pass(ctx)
+	}, nil)
+	poller := instancepoller.Poller{Config: instancepoller.Config{Leader: t, List: t.gate.List, Cloud: t.open, Clock: clock.WallClock}}
 	t.poller = t.start(func(ctx context.Context) error {
 		result, err := poller.Pass(ctx)
 		c.reached[unknownReported] += len(result.Unknown)
 		if plugins.KindOf(err) == plugins.Fenced {
 			c.reached[fenced]++
+			c.superseded = true
 			return nil
 		}
+		t.looked = t.looked || err == nil
+		if c.reported = result.Unknown; c.missesInstance() {
+			t.poller.wakeBy(time.Now().Add(attempt.IdlePollInterval))
+		}
 		return err
-	})
+	}, nil)
+	t.provisioner = runner{task: t.start(t.provision, nil), poller: t.poller, jobs: map[domain.MachineID]*job{}, driver: &attempt.Driver{
+		Ledger: termLedger{t}, Cloud: t.open, NewClaim: c.newClaim, Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler),
+	}}
+	for _, id := range c.ids {
+		// A look at a machine that is simply running changes nothing, and is most of the cost.
+		if !id.IsContainer() && needsWork(c.records[id]) {
+			t.provisioner.kick(id)
+		}
+	}
 	return t
+}
+
+func needsWork(record domain.Provisioning) bool {
+	return record.Machine != nil && !inService(record) || slices.ContainsFunc(record.Attempts, unsettled)
 }
 
 func inService(record domain.Provisioning) bool {
@@ -116,47 +147,45 @@ func inService(record domain.Provisioning) bool {
 }
 
 func unsettled(a domain.Attempt) bool {
+	if a.Phase == domain.Joined && a.Instance.ID == "" && !a.Lost {
+		return true
+	}
 	return a.Doubt.Any() || a.Phase != domain.Joined && !a.Phase.Over()
 }
 
 func (t *term) String() string          { return fmt.Sprintf("term %d.%d", t.cluster.generation, t.number) }
-func (t *term) Store() *store.Store     { return t.cluster.store }
 func (t *term) Member() domain.MemberID { return t.member }
 
 // HealthChanged is for the real loop. Here healthChanged wakes the task.
 func (t *term) HealthChanged() <-chan struct{} { return nil }
 
-// provision takes one step for one machine, and keeps the books as attempt.Runner does.
 func (t *term) provision(ctx context.Context) error {
-	if t.cluster.generation > 1 && !t.remarked && t.remark(ctx) != nil {
-		t.provisioner.wakeBy(time.Now().Add(time.Second))
+	if t.cluster.generation > 1 && !t.remarked && (t.remark(ctx) != nil || !t.remarked) {
+		t.provisioner.task.wakeBy(time.Now().Add(time.Second))
 	}
-	changed, _ := t.provisioner.watch.Take()
-	for _, key := range changed {
-		if t.jobs[key.ID] == nil {
-			t.jobs[key.ID] = &job{}
-		}
-		t.jobs[key.ID].due = time.Now()
-	}
-	ids := slices.SortedFunc(maps.Keys(t.jobs), domain.MachineID.Compare)
-	if due := where(ids, func(id domain.MachineID) bool { return !t.jobs[id].due.After(time.Now()) }); len(due) > 0 {
-		id := pick(t.cluster.world, due)
-		t.offered = nil
-		switch step, err := t.driver.Step(ctx, domain.MachineKey{Model: modelID, ID: id}, &t.jobs[id].memory); {
-		case err != nil:
-			t.jobs[id].due = time.Now().Add(time.Second)
-		case step.Action == attempt.Wait:
-			t.jobs[id].due = step.At
-		case step.Action == attempt.Rest:
-			delete(t.jobs, id)
-		case step.Action == attempt.Start:
-			t.poller.wakeBy(time.Now().Add(10 * time.Second))
+	t.offered = nil
+	return t.provisioner.pass(ctx)
+}
+
+// enterGate lets one worker at a time into the gate's locks. A second that
+// waited on one would stop the world, since only one coroutine runs at a time.
+func (t *term) enterGate(ctx context.Context) (leave func(), err error) {
+	for t.inGate {
+		if err := t.cluster.giveWay(ctx); err != nil {
+			return nil, err
 		}
 	}
-	for _, job := range t.jobs {
-		t.provisioner.wakeBy(job.due)
+	t.inGate = true
+	return func() { t.inGate = false }, nil
+}
+
+func (t *term) open(ctx context.Context, name domain.CloudName) (attempt.Cloud, error) {
+	leave, err := t.enterGate(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	defer leave()
+	return t.gate.Open(ctx, name)
 }
 
 func (t *term) confirm(ctx context.Context) error {
@@ -177,10 +206,14 @@ func (t *term) Propose(ctx context.Context, envelope store.Envelope) (store.Outc
 	if err := c.giveWay(ctx); err != nil {
 		return store.Outcome{}, err
 	}
+	envelope.Term = t.number
+	if t.unaware() && (!c.serving() || c.chance(50)) {
+		t.appendInVain(envelope)
+		return store.Outcome{}, errDeposed
+	}
 	if !c.serving() {
 		return store.Outcome{}, errNoQuorum
 	}
-	envelope.Term = t.number
 	outcome := c.commit(t.String(), envelope)
 	if outcome.Refusal == nil {
 		c.checkDecision(t, envelope)
@@ -200,79 +233,7 @@ func (t *term) Roll(ctx context.Context, _ domain.ModelUUID, _ []domain.MachineI
 	return roll, c.giveWay(ctx)
 }
 
-// stop ends the workers wherever they are, and their memory with them.
-func (t *term) stop() {
-	c := t.cluster
-	for _, task := range t.tasks {
-		if task.busy {
-			c.reached[stoppedMidPass]++
-		}
-		c.running = task
-		task.kill()
-		task.watch.Close()
-	}
-	c.running = nil
-	c.terms = slices.DeleteFunc(c.terms, func(other *term) bool { return other == t })
-	if c.leader == t {
-		c.leader = nil
-	}
-}
-
-// task is one worker, as a coroutine. It gives way before each commit and each
-// call, so only one runs at a time and anything may happen between two steps.
-type task struct {
-	term  *term
-	watch *store.Watch
-	due   time.Time
-	// busy means that it is part of the way through a pass.
-	busy bool
-	// stepping means that it is the code now running.
-	stepping bool
-	resume   func() (struct{}, bool)
-	yield    func(struct{}) bool
-	kill     func()
-}
-
-func (t *term) start(pass func(context.Context) error, topics ...store.Topic) *task {
-	k := &task{term: t, watch: t.Store().Watch(topics...), due: time.Now()}
-	k.resume, k.kill = iter.Pull(func(yield func(struct{}) bool) {
-		k.yield = yield
-		for more := true; more; more = yield(struct{}{}) {
-			k.busy, k.due = true, time.Time{}
-			if err := pass(context.Background()); err != nil {
-				k.wakeBy(time.Now().Add(time.Second))
-			}
-			k.busy = false
-		}
-	})
-	t.tasks = append(t.tasks, k)
-	return k
-}
-
-func (k *task) wakeBy(at time.Time) {
-	if k.due.IsZero() || at.Before(k.due) {
-		k.due = at
-	}
-}
-
-func (k *task) ready() bool {
-	if !k.term.host.agent.up {
-		return false
-	}
-	select {
-	case <-k.watch.Changed():
-		k.wakeBy(time.Now())
-	default:
-	}
-	return k.busy || !k.due.IsZero() && !k.due.After(time.Now())
-}
-
-func (k *task) run() {
-	t := k.term
-	t.cluster.running = k
-	k.stepping = true
-	k.resume()
-	k.stepping = false
+func (t *term) countOvertime() {
 	if t.cluster.leader != t {
 		if t.overtime++; t.overtime >= deposedSteps {
 			t.stop()
@@ -280,10 +241,11 @@ func (k *task) run() {
 	}
 }
 
-// giveWay ends the running task's step. It returns when the task's next begins.
-func (w *world) giveWay(ctx context.Context) error {
-	if !w.running.yield(struct{}{}) {
-		return errCrashed
+func (t *term) stop() {
+	c := t.cluster
+	t.kill()
+	c.terms = slices.DeleteFunc(c.terms, func(other *term) bool { return other == t })
+	if c.leader == t {
+		c.leader = nil
 	}
-	return ctx.Err()
 }

@@ -35,6 +35,10 @@ type world struct {
 	late  []request
 	// composes says whether the cloud can create instances.
 	composes bool
+	// inspects says whether the cloud's plugin has the SDK's optional Inspect.
+	inspects bool
+	// blankUntil is when the cloud's latest spell of empty answers ends.
+	blankUntil time.Time
 	// faultRate is the chance, in percent, that a call or a deployment goes wrong.
 	faultRate int
 	// doomed is how many more deployments fail, whatever the rate.
@@ -42,10 +46,18 @@ type world struct {
 	// stall holds up the next request of its kind, whatever the rate.
 	stall path
 
-	// clusters has the original, then the one restored from backup.
+	// clusters has the original, then the one recovered or restored from it.
 	clusters []*cluster
 	backup   []byte
-	running  *task
+	// recovery is nil unless the second cluster was recovered.
+	recovery *recovery
+	hostings []*hosting
+	// staleReader is the term whose replica the rig's staleSlot holds.
+	staleReader *term
+	running     *task
+
+	// polledAt is the length of the log at the last pollAtRest.
+	polledAt int
 
 	history history
 	reached tally
@@ -105,19 +117,28 @@ func (w *world) ok(err error) bool {
 // storm has a few incidents happen, each a few steps after the last.
 func (w *world) storm() {
 	w.faultRate, w.composes = pick(w, []int{0, 10, 25, 45}), w.chance(40)
+	w.inspects = w.chance(60)
+	w.logf("the plugin has Inspect: %t", w.inspects)
 	incidents := w.chooseIncidents()
 	for range 2 + w.rand.IntN(5) {
 		pick(w, incidents)(w)
-		for range w.rand.IntN(pick(w, []int{4, 16, 48})) {
-			switch {
-			case w.failure != "":
-				return
-			case w.chance(3):
-				// Time also passes while there is work to do.
-				w.advance(w.within(2 * callTimeout))
-			case !w.step():
-				w.awaitTimer()
-			}
+		if w.proceed(w.rand.IntN(pick(w, []int{4, 16, 48}))); w.failure != "" {
+			return
+		}
+	}
+}
+
+// proceed lets so many steps be taken.
+func (w *world) proceed(steps int) {
+	for range steps {
+		switch {
+		case w.failure != "":
+			return
+		case w.chance(3):
+			// Time also passes while there is work to do.
+			w.advance(w.within(2 * callTimeout))
+		case !w.step():
+			w.awaitTimer()
 		}
 	}
 }
@@ -130,12 +151,24 @@ func (w *world) settle() {
 		if w.failure != "" {
 			return
 		}
-		if !w.step() && !w.awaitTimer() && !w.doChore() {
+		if !w.step() && !w.awaitTimer() && !w.doChore() && !w.pollAtRest() {
 			w.checkSettled()
 			return
 		}
 	}
 	w.failf("still busy %d steps after the faults stopped", settleSteps)
+}
+
+// pollAtRest has a later generation's poller make one of its idle passes, unless
+// nothing has been committed since the last. It reports whether it did.
+func (w *world) pollAtRest() bool {
+	c := w.latest()
+	if c.generation == 1 || !c.serving() || w.polledAt == len(c.log) {
+		return false
+	}
+	w.polledAt = len(c.log)
+	c.leader.poller.wakeBy(time.Now())
+	return true
 }
 
 // step lets one of the things that can happen now happen, if there is any.
@@ -155,6 +188,13 @@ func (w *world) step() bool {
 				if t.ready() {
 					moves = append(moves, t.run)
 				}
+			}
+		}
+	}
+	for _, h := range w.hostings {
+		for _, t := range h.tasks {
+			if t.ready() {
+				moves = append(moves, t.run)
 			}
 		}
 	}
@@ -185,6 +225,11 @@ func (w *world) awaitTimer() bool {
 			for _, t := range c.leader.tasks {
 				timers = append(timers, t.due)
 			}
+		}
+	}
+	for _, h := range w.hostings {
+		if h.mayRun() {
+			timers = append(timers, h.task.due, h.poller.due)
 		}
 	}
 	timers = slices.DeleteFunc(timers, time.Time.IsZero)

@@ -1,0 +1,73 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster-ha/muster/internal/attempt"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const longestBlank = 8 * time.Second
+
+// blankListings has the cloud answer every listing and lookup with nothing for a
+// few seconds. Spells are far enough apart not to pass for one lasting absence.
+func blankListings(w *world) {
+	if time.Since(w.blankUntil) < 2*attempt.IdlePollInterval {
+		return
+	}
+	w.blankUntil = time.Now().Add(w.within(longestBlank))
+	w.logf("cloud: lists nothing for %s", time.Until(w.blankUntil))
+	for _, c := range w.clusters {
+		if c.leader != nil {
+			c.leader.poller.wakeBy(time.Now())
+		}
+	}
+}
+
+// blankMidway has the spell begin while a machine is being added or removed.
+func blankMidway(w *world) {
+	pick(w, []incident{addMachine, allocateSlowly, removeMachine, removeWhileDeploying})(w)
+	w.proceed(w.rand.IntN(24))
+	blankListings(w)
+}
+
+// blank reports whether the plugin's searches find nothing just now. A host's LXD is spared.
+func (p provider) blank() bool {
+	if p.host != nil || !time.Now().Before(p.blankUntil) {
+		return false
+	}
+	if p.inspects {
+		p.reached[blankInspected]++
+	} else {
+		p.reached[blankUninspected]++
+	}
+	// The real poller ticks, and so sees the spell end.
+	p.term.poller.wakeBy(p.blankUntil)
+	return true
+}
+
+// missesInstance reports whether a poller has an instance to give up on, which may take it several passes.
+func (c *cluster) missesInstance() bool {
+	return slices.ContainsFunc(c.attempts(), func(a domain.Attempt) bool {
+		held := func(n *node) bool { return n.claim == a.Claim && (n.id == a.Instance.ID || a.Instance.ID == "") }
+		return a.Phase.Watched() && !a.Lost && !a.Machine.ID.IsContainer() && !slices.ContainsFunc(c.nodes, held)
+	})
+}
+
+// checkSightings runs after the poller's news is committed.
+func (c *cluster) checkSightings(command store.Sight) {
+	for _, seen := range command.Sightings {
+		if seen.Instance != nil {
+			continue
+		}
+		c.reached[instanceLost]++
+		for _, n := range c.heldBy(seen.Claim) {
+			if n.mark.Claim == seen.Claim && n.state != plugins.StateReleasing {
+				c.failf("%s is recorded as lost, though %s holds it", n.id, seen.Claim)
+			}
+		}
+	}
+}

@@ -48,6 +48,9 @@ type FirstMachine struct {
 	RetryDelay time.Duration
 	Progress   teardown.Progress
 	Late       LateReleases
+	// Recheck, if set, may call everything off once the instance is marked and
+	// running, before it gets its payload.
+	Recheck func(ctx context.Context) error
 }
 
 // nodeFault is a failure that another node might not have.
@@ -163,6 +166,11 @@ func (f *FirstMachine) try(ctx context.Context, claim *teardown.Claim, number in
 	}
 	if err := boot.outlastLateReleases(ctx, acquired); err != nil {
 		return err
+	}
+	if f.Recheck != nil {
+		if err := f.Recheck(ctx); err != nil {
+			return err
+		}
 	}
 	instance.Mark = plugins.Mark{}
 	files, err := payload.Files(domain.Attempt{

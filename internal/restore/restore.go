@@ -81,7 +81,9 @@ type Restore struct {
 	admin      succession.Admin
 	listed     []plugins.Instance
 	skip       int
-	handover   handover
+	// haunts are the addresses at which the old controllers may be.
+	haunts   []string
+	handover handover
 	// listsNothing means that the cloud's empty listing has lasted long enough to be believed.
 	listsNothing bool
 	// quorumless is when the old cluster was first found to have no quorum.
@@ -162,8 +164,8 @@ func (r *Restore) survey(ctx context.Context) (err error) {
 	} else if err != nil {
 		return fmt.Errorf("cloud %q: %w", r.cloud.Name, err)
 	}
-	haunts := succession.Haunts(old, slices.Concat(r.known.Addresses, r.Backup.APIAddresses, last.Addresses), r.listed)
-	if r.Signs, err = r.admin.Probe(ctx, r.Backup.Secrets.CACert, haunts); err != nil {
+	r.haunts = succession.Haunts(old, slices.Concat(r.known.Addresses, r.Backup.APIAddresses, last.Addresses), r.listed)
+	if r.Signs, err = r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.haunts); err != nil {
 		return err
 	}
 	var recorded []plugins.Claim
@@ -287,6 +289,7 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 	lifetime := r.info.Site.RequestLifetime
 	if lifetime > 0 {
 		first.Late = bootstrap.LateReleases{Until: r.quorumless.Add(lifetime), Window: first.Model.ProviderCallTimeout + lifetime}
+		first.Recheck = r.checkStillOver
 	}
 	timely, cancel := withTimeout(ctx, cmp.Or(r.Timeout, first.Model.ProvisioningTimeout+lifetime+first.Late.Window))
 	defer cancel()
@@ -304,6 +307,16 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 		return Result{}, fmt.Errorf("%w; %w; the claim is saved, so run restore-backup again", err, releaseErr)
 	}
 	return Result{}, errors.Join(err, r.revert(files))
+}
+
+// checkStillOver follows the wait for late releases. Until the new instance was
+// marked, old controllers that came back could not know of the restore, and may have taken changes.
+func (r *Restore) checkStillOver(ctx context.Context) error {
+	signs, err := r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.haunts)
+	if err == nil && len(signs.WithQuorum) > 0 {
+		err = fmt.Errorf("cluster %q has come back: the controller at %s has quorum, so nothing was restored", r.Cluster.Name, signs.WithQuorum[0])
+	}
+	return err
 }
 
 func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {

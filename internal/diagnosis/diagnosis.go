@@ -85,6 +85,8 @@ type Vitals struct {
 	CertificateLifetime time.Duration `json:"certificate-lifetime"`
 	// PluginFaults holds the clouds that this controller cannot use.
 	PluginFaults map[domain.CloudName]string `json:"plugin-faults,omitempty"`
+	// StrayContainers have called this controller lately.
+	StrayContainers []StrayContainer `json:"stray-containers,omitempty"`
 }
 
 // Machine is a machine of any model.

@@ -37,7 +37,7 @@ func (h Holdings) includes(instance plugins.Instance) bool {
 }
 
 func (e Evidence) instances() []Finding {
-	var findings []Finding
+	findings := e.strayContainers()
 	for _, m := range e.Machines {
 		if m.lost() {
 			findings = append(findings, Finding{Instances, Problem, m.name(),

@@ -219,7 +219,11 @@ func (s *server) admitAgent(ctx context.Context, who caller, allowed audience) e
 	if err := s.recordLostAttempt(ctx, who.Identity); err != nil {
 		return err
 	}
-	return s.store.View(ctx, check)
+	err := s.store.View(ctx, check)
+	if domain.RefusalOf(err) == domain.Denied {
+		s.noteRefusal(ctx, who.Identity)
+	}
+	return err
 }
 
 func (s *server) syncForAgent(ctx context.Context, who caller) error {

@@ -72,6 +72,7 @@ type server struct {
 	door      door
 	joins     joinLimiter
 	briefings briefings
+	strays    strayContainers
 	newsQueue *rate.Limiter
 	errands   *errand.Exchange
 }

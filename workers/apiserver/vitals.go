@@ -54,6 +54,9 @@ func (s *server) ownVitals(ctx context.Context) (diagnosis.Vitals, error) {
 	blockSize := uint64(disk.Bsize) //nolint:gosec // It is never negative.
 	vitals.DiskFree, vitals.DiskSize = disk.Bavail*blockSize, disk.Blocks*blockSize
 
+	if vitals.StrayContainers, err = s.recentStrays(ctx); err != nil {
+		return vitals, err
+	}
 	clouds, err := store.Read(ctx, s.store, store.Reader.Clouds)
 	faults := inParallel(clouds, func(cloud domain.Cloud) (string, bool) {
 		// Consulting launches the plugin, which checks the endpoint and the credential.

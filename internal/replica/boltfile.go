@@ -51,17 +51,9 @@ func checkBoltFile(path string) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
+	meta, err := checkBoltHeader(file)
 	if err != nil {
 		return err
-	}
-	meta, found := latestBoltMeta(file)
-	size := uint64(info.Size())
-	switch {
-	case !found:
-		return damagef("the raft log has no valid header")
-	case size < meta.pages*meta.pageSize:
-		return damagef("the raft log is cut short, at %d of %d bytes", size, meta.pages*meta.pageSize)
 	}
 	b := &boltFile{file: file, boltMeta: meta, visited: map[uint64]bool{}}
 	if err := b.checkPage(meta.root, nil, nil, true); err != nil {
@@ -71,6 +63,24 @@ func checkBoltFile(path string) error {
 		return damagef("the raft log is corrupt: it has the buckets %q", b.buckets)
 	}
 	return nil
+}
+
+// checkBoltHeader fails with a DamageError unless a raft log has a header, and
+// all the pages that it counts. bbolt may be writing to the file meanwhile.
+func checkBoltHeader(file *os.File) (boltMeta, error) {
+	meta, found := latestBoltMeta(file)
+	if !found {
+		return meta, damagef("the raft log has no valid header")
+	}
+	// The size is taken second, since the file grows before its header says so.
+	info, err := file.Stat()
+	if err != nil {
+		return meta, err
+	}
+	if size := uint64(info.Size()); size < meta.pages*meta.pageSize {
+		return meta, damagef("the raft log is cut short, at %d of %d bytes", size, meta.pages*meta.pageSize)
+	}
+	return meta, nil
 }
 
 // latestBoltMeta picks between the first two pages as bbolt does.

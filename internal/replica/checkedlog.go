@@ -42,38 +42,39 @@ func (l checkedLog) StoreLogs(logs []*raft.Log) error {
 			log.Extensions = checksumOf(log)
 		}
 	}
-	return survive(func() error { return l.LogStore.StoreLogs(logs) })
+	return l.LogStore.StoreLogs(logs)
 }
 
 // GetLog fails with a DamageError, unless the entry is outside the log.
 func (l checkedLog) GetLog(index uint64, log *raft.Log) error {
-	return survive(func() error {
-		// Decoding leaves alone the fields that a damaged entry does not name.
-		*log = raft.Log{}
-		err := l.LogStore.GetLog(index, log)
-		if errors.Is(err, raft.ErrLogNotFound) {
-			if !l.spans(index) {
-				return err
-			}
-			// It may have been appended meanwhile.
-			err = l.LogStore.GetLog(index, log)
+	// Decoding leaves alone the fields that a damaged entry does not name.
+	*log = raft.Log{}
+	err := l.LogStore.GetLog(index, log)
+	if errors.Is(err, raft.ErrLogNotFound) {
+		if !l.spans(index) {
+			return err
 		}
-		switch {
-		case errors.Is(err, raft.ErrLogNotFound):
-			return damagef("entry %d is missing from the raft log", index)
-		case err != nil, log.Index != index:
-			return damagef("entry %d of the raft log cannot be read", index)
-		case failsChecksum(log):
-			return damagef("entry %d of the raft log fails its checksum", index)
-		}
-		return nil
-	})
+		// It may have been appended meanwhile.
+		err = l.LogStore.GetLog(index, log)
+	}
+	switch {
+	case isDamage(err):
+		return err
+	case errors.Is(err, raft.ErrLogNotFound):
+		return damagef("entry %d is missing from the raft log", index)
+	case err != nil, log.Index != index:
+		return damagef("entry %d of the raft log cannot be read", index)
+	case failsChecksum(log):
+		return damagef("entry %d of the raft log fails its checksum", index)
+	}
+	return nil
 }
 
 func (l checkedLog) spans(index uint64) bool {
 	first, firstErr := l.FirstIndex()
 	last, lastErr := l.LastIndex()
-	return firstErr == nil && lastErr == nil && last > 0 && first <= index && index <= last
+	// A log that cannot say where it ends is not taken at its word.
+	return firstErr != nil || lastErr != nil || last > 0 && first <= index && index <= last
 }
 
 // survive turns into an error the panic, or the fault in mapped memory, with

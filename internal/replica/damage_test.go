@@ -204,6 +204,35 @@ func TestASoleMemberSendsNoDamageAndLosesNothingThatItStillHolds(t *testing.T) {
 	}
 }
 
+func TestALogThatIsRuinedWhileInUseStopsOnlyItsReplica(t *testing.T) {
+	t.Parallel()
+	header := int64(2 * os.Getpagesize())
+	zero := func(path string, from int64) error {
+		file := must(os.OpenFile(path, os.O_WRONLY, 0))(t)
+		_, err := file.WriteAt(make([]byte, must(file.Stat())(t).Size()-from), from)
+		return errors.Join(err, file.Close())
+	}
+	for name, harm := range map[string]func(path string) error{
+		"cut short":      func(path string) error { return os.Truncate(path, header) },
+		"emptied":        func(path string) error { return os.Truncate(path, 0) },
+		"with no pages":  func(path string) error { return zero(path, header) },
+		"with no header": func(path string) error { return zero(path, 0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, 3)
+			c.write(2)
+			c.converge()
+			n := c.follower()
+			check(t, harm(n.logFile()))
+			c.write(1)
+			n.wantStopped(t, "damaged")
+			n.off(t)
+			n.wantDamage(t, "the raft log")
+		})
+	}
+}
+
 func TestEntriesOfFormat1AreReadAndGivenChecksums(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)

@@ -105,7 +105,7 @@ func openBolt(path string) (*raftboltdb.BoltStore, error) {
 
 // disk is a replica's durable state.
 type disk struct {
-	bolt      *raftboltdb.BoltStore
+	bolt      *logFile
 	log       checkedLog
 	snapshots *checkedSnapshots
 	committed *os.File
@@ -122,11 +122,7 @@ func openDisk(dir string, member domain.MemberID, logger hclog.Logger) (_ *disk,
 	if d.snapshots, err = openSnapshots(dir, logger); err != nil {
 		return nil, err
 	}
-	err = survive(func() (err error) {
-		d.bolt, err = openBolt(logPath(dir, member))
-		return err
-	})
-	if err != nil {
+	if d.bolt, err = openLogFile(logPath(dir, member)); err != nil {
 		return nil, fmt.Errorf("opening raft's log: %w", err)
 	}
 	d.log = checkedLog{d.bolt}

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -57,18 +58,11 @@ func (d *disk) rebuild(state *store.Store, last uint64) (survey, error) {
 // survey reads every entry, newest first.
 func (d *disk) survey() (found survey, err error) {
 	snapshot := d.snapshots.newest()
-	var first, last, term uint64
-	err = survive(func() (err error) {
-		if first, err = d.log.FirstIndex(); err != nil {
-			return err
-		}
-		if last, err = d.log.LastIndex(); err != nil {
-			return err
-		}
-		// A new replica has none.
-		term, _ = d.bolt.GetUint64([]byte(currentTermKey))
-		return nil
-	})
+	first, firstErr := d.log.FirstIndex()
+	last, lastErr := d.log.LastIndex()
+	// A new replica has none.
+	term, _ := d.bolt.GetUint64([]byte(currentTermKey))
+	err = cmp.Or(firstErr, lastErr)
 	switch committed, end := d.knownCommitted(), max(last, snapshot.Index); {
 	case err != nil:
 		return found, err

@@ -7,7 +7,6 @@ import (
 
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/store"
-	"github.com/muster-ha/muster/plugins"
 )
 
 // RecoveryPlan is what a recovery will do.
@@ -37,7 +36,7 @@ type NamedMachine struct {
 	ID    domain.MachineID
 	// Hostname and Instance are "" for a machine that has no node on record.
 	Hostname string
-	Instance plugins.InstanceID
+	Instance domain.InstanceID
 }
 
 func (m NamedMachine) String() string {

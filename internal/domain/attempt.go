@@ -12,6 +12,8 @@ import (
 type (
 	// Instance is a server, virtual machine or container.
 	Instance = plugins.Instance
+	// InstanceID is a cloud's name for an instance.
+	InstanceID = plugins.InstanceID
 	// Interface is one of an instance's network devices.
 	Interface = plugins.Interface
 )

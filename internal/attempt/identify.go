@@ -40,7 +40,10 @@ func (p pass) identify(ctx context.Context) error {
 		p.claim.holdsNothing = answer.proven()
 		return nil
 	}
-	// A request that was sent twice may have left a second instance, which was never started.
+	// A request that was sent twice may have left a second instance, which was never
+	// started, or may yet. The doubt has the claim swept.
+	p.claim.doubt.Acquire = true
+	p.claim.lastSent = later(p.claim.lastSent, p.Clock.Now())
 	started := slices.IndexFunc(held, func(i plugins.Instance) bool { return i.State != plugins.StateHeld })
 	event := domain.Event{Kind: domain.EventAcquired, Instance: held[max(started, 0)]}
 	if p.attempt.Phase == domain.Joined {

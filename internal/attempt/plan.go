@@ -67,7 +67,9 @@ func Next(job Job, memory *Memory, now time.Time) Step {
 	for _, attempt := range job.Attempts {
 		claim := memory.claims[attempt.Claim]
 		steps = append(steps, advance(job, attempt, claim, now))
-		if attempt.Doubt.Any() && attempt.Phase != domain.Claimed && attempt.Phase != domain.Releasing {
+		// Until an attempt names its instance, a sweep would take that for a surplus one.
+		unnamed := attempt.Phase == domain.Claimed || mustIdentify(job, attempt, claim)
+		if attempt.Doubt.Any() && !unnamed && attempt.Phase != domain.Releasing {
 			steps = append(steps, Step{Action: Sweep, Attempt: attempt, At: claim.nextSweep})
 		}
 	}

@@ -65,6 +65,12 @@ func (w *world) openCluster(generation uint64, snapshot []byte, log ...store.Ent
 		return errors.Join(err, c.mirror(r, keys))
 	}))
 	c.wanted = len(c.wantedControllers())
+	for _, a := range c.attempts() {
+		if c.records[a.Machine.ID].Machine == nil {
+			// Its machine's removal was over, so no later word can have changed it.
+			w.history.condemned[intent{generation, a.Claim}] = true
+		}
+	}
 	return c
 }
 
@@ -194,7 +200,7 @@ func (c *cluster) announce(keys []domain.MachineKey) {
 			}
 		}
 	}
-	if c.leader != nil && c.hasContainerInTheWay() {
+	if c.leader != nil && len(c.awaitingContainers()) > 0 {
 		c.leader.containerReaper.wakeBy(time.Now().Add(time.Second))
 	}
 }
@@ -323,6 +329,9 @@ func (w *world) healthChanged() {
 			c.leader.peergrouper.wakeBy(time.Now())
 			if len(c.machines(func(m *domain.Machine) bool { return m.Life == domain.Dying })) > 0 {
 				c.leader.reaper.wakeBy(time.Now())
+			}
+			if len(c.awaitingContainers()) > 0 {
+				c.leader.containerReaper.wakeBy(time.Now())
 			}
 		}
 	}

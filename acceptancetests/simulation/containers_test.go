@@ -220,9 +220,9 @@ func (c *cluster) summon(n *node) {
 	}
 }
 
-// hasContainerInTheWay reports whether the container-reaper may have something to do.
-func (c *cluster) hasContainerInTheWay() bool {
-	return len(c.machines(func(m *domain.Machine) bool {
+// awaitingContainers returns the removals that may be the container-reaper's to end.
+func (c *cluster) awaitingContainers() []*domain.Machine {
+	return c.machines(func(m *domain.Machine) bool {
 		if m.Life == domain.Alive || m.Held {
 			return false
 		}
@@ -230,5 +230,5 @@ func (c *cluster) hasContainerInTheWay() bool {
 			return m.Forced
 		}
 		return len(c.containersOn(m.Key)) > 0
-	})) > 0
+	})
 }

@@ -104,11 +104,14 @@ func (c *cluster) beginTerm(member domain.MemberID) *term {
 	}, c.store.Watch(store.Controllers(), store.DyingMachines()))
 	sweeper := &containerreaper.Sweeper{Config: containerreaper.Config{Leader: t, Presence: t, Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler)}}
 	t.containerReaper = t.start(func(ctx context.Context) error {
-		if !c.hasContainerInTheWay() {
+		waiting := c.awaitingContainers()
+		if len(waiting) == 0 {
 			return nil
 		}
-		// The real worker ticks.
-		t.containerReaper.wakeBy(time.Now().Add(20 * time.Second))
+		// The real worker ticks. Only a forced removal runs out of patience.
+		if slices.ContainsFunc(waiting, func(m *domain.Machine) bool { return m.Forced }) {
+			t.containerReaper.wakeBy(time.Now().Add(20 * time.Second))
+		}
 		return sweeper.Pass(ctx)
 	}, nil)
 	poller := instancepoller.Poller{Config: instancepoller.Config{Leader: t, List: t.gate.List, Cloud: t.open, Clock: clock.WallClock}}

@@ -61,6 +61,9 @@ func (s *server) Attach(ctx context.Context, request *musterv1.AttachRequest, st
 			// A duplicate is told nothing, so it erases nothing.
 			return errDuplicate(agent.Machine.ID)
 		case assignment.GetRemoved():
+			if err := s.confirmRemoval(ctx, agent); err != nil {
+				return err
+			}
 			return stream.Send(assignment)
 		case sent == nil:
 			if attached, err = aside(func() (attachment, error) { return s.attachAgent(ctx, assignment, stream) }); err != nil {

@@ -153,6 +153,7 @@ func (s *server) run(ctx context.Context, httpServer *http.Server, listeners []n
 	group.Go(func() error { return s.keepOwnCertificate(ctx) })
 	group.Go(func() error { return s.watchOwnClock(ctx) })
 	defer s.serveVitals()()
+	defer s.serveRemovals()()
 	defer s.errands.Serve()()
 	group.Go(func() error {
 		<-ctx.Done()

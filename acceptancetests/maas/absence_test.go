@@ -122,6 +122,27 @@ func TestEmptyListingsDoNotEndAController(t *testing.T) {
 	}
 }
 
+func TestEmptyListingsDoNotHideAControllersLastNode(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes")})
+	s.bootstrap(t, "--to", "node-a")
+	release := s.sim.HoldBefore(maassim.Match{Op: "release"})
+	defer release.Resume()
+	kill := s.Start(t, "kill-controller", s.Name, "--no-prompt")
+	harness.Eventually(t, "the controller's release to be sent", func() error {
+		select {
+		case <-release.Reached():
+			return nil
+		default:
+			return errors.New("it has not been")
+		}
+	})
+	s.addMachine(t, "untagged", "--wait")
+	s.whileMAASListsNothing(t, release.Resume, func() { wantSet(t, "controllers", s.Controllers(t), s.Name) })
+	succeeds(t, kill)
+	s.wantHeld(t)
+}
+
 func TestEmptyListingsHideNothingFromARestore(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes")})

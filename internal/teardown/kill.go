@@ -25,11 +25,19 @@ type incompleteListing struct{ error }
 
 func (e incompleteListing) Unwrap() error { return e.error }
 
+func isIncomplete(err error) bool {
+	_, incomplete := errors.AsType[incompleteListing](err)
+	return incomplete
+}
+
+// mayPass is for work that has begun, which is worth more patience than a wrong endpoint.
+func mayPass(err error) bool { return isIncomplete(err) || plugins.KindOf(err) == plugins.Transient }
+
 // Plan returns what Kill would work on now: the marked instances, and the
 // saved claims that may hold others. It fails with Fenced if the
 // cluster has been recovered or restored since the ledger was written.
 func (r Releaser) Plan(ctx context.Context) (Survey, error) {
-	plan, err := r.replan(ctx, nil)
+	plan, err := r.replan(ctx, nil, isIncomplete)
 	if err != nil || r.Ledger.Stage != Running {
 		return plan, err
 	}
@@ -44,16 +52,16 @@ func (r Releaser) Plan(ctx context.Context) (Survey, error) {
 	if err != nil || len(late.Claims) == 0 {
 		return plan, err
 	}
-	return r.replan(ctx, append(plan.Claims, late.Claims...))
+	return r.replan(ctx, append(plan.Claims, late.Claims...), isIncomplete)
 }
 
 // replan lists the clouds until the listings account for the saved claims, and
-// for those of an earlier plan.
-func (r Releaser) replan(ctx context.Context, earlier []Claim) (Survey, error) {
+// for those of an earlier plan. It waits only for the errors that it is told to.
+func (r Releaser) replan(ctx context.Context, earlier []Claim, waitsFor func(error) bool) (Survey, error) {
 	var backoff Backoff
 	for began, waited := time.Now(), false; ; waited = true {
 		plan, err := r.planOnce(ctx, earlier)
-		if _, incomplete := errors.AsType[incompleteListing](err); !incomplete || time.Since(began) > listingPatience {
+		if !waitsFor(err) || time.Since(began) > listingPatience {
 			if err == nil && waited {
 				r.Progress.Done("cloud", "lists the instances again")
 			}
@@ -153,7 +161,7 @@ func (r Releaser) Kill(ctx context.Context, plan Survey) error {
 	var backoff Backoff
 	for unreadable := 0; ; {
 		var err error
-		if plan, err = r.replan(ctx, pending()); err != nil {
+		if plan, err = r.replan(ctx, pending(), mayPass); err != nil {
 			return err
 		}
 		batch := nextBatch(r.Ledger.ControllerModel, pending())

@@ -107,3 +107,37 @@ func (s *site) checkListed(ctx context.Context, node api.Node) error {
 	}
 	return err
 }
+
+// allOwned lists every node of the key's user. After a release, a caller expects an
+// empty list and has no node left to check it by. So one is believed only between
+// two listings that show the released node.
+func (s *site) allOwned(ctx context.Context) ([]api.Node, error) {
+	filter, witness := url.Values{"owner": {s.user}}, s.memory.lastReleased.Load()
+	nodes, err := s.owned(ctx, filter)
+	if err != nil || len(nodes) > 0 || witness == nil {
+		return nodes, err
+	}
+	if err := s.checkWitness(ctx, *witness); err != nil {
+		return nil, err
+	}
+	if nodes, err = s.owned(ctx, filter); err != nil || len(nodes) > 0 {
+		return nodes, err
+	}
+	return nil, s.checkWitness(ctx, *witness)
+}
+
+// checkWitness fails if a listing lacks a node that is free, or our user's.
+func (s *site) checkWitness(ctx context.Context, id api.SystemID) error {
+	nodes, err := s.client.Nodes(ctx, url.Values{"id": {string(id)}})
+	if err != nil {
+		return failure("listing nodes", err)
+	}
+	if _, listed := find(nodes, id); listed {
+		return nil
+	}
+	node, visible, err := s.readNode(ctx, id)
+	if visible && (node.Owner == "" || node.Owner == s.user) {
+		return fmt.Errorf("%s exists, but %w, so its listings cannot be trusted", node.Hostname, errUnconfirmed)
+	}
+	return err
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster-ha/muster/plugins"
@@ -23,6 +24,8 @@ type memory struct {
 	disproved expiringSet[tenancy]
 	// contradicted has, for each tenancy that a mark shows and the listings deny, when they first did.
 	contradicted sync.Map
+	// lastReleased is a node that MAAS should go on listing when our user has none left.
+	lastReleased atomic.Pointer[api.SystemID]
 }
 
 // contradict notes that the listings deny a tenancy, and returns for how long they have.

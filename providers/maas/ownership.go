@@ -125,7 +125,7 @@ func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugi
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := s.owned(ctx, url.Values{"owner": {s.user}})
+	nodes, err := s.allOwned(ctx)
 	if err != nil {
 		return nil, err
 	}

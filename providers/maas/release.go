@@ -52,6 +52,7 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 	if _, err := s.record(ctx, node, mark, releasing); err != nil {
 		return plugins.ReleaseProgress{}, err
 	}
+	s.memory.lastReleased.Store(&id)
 	after, err := s.client.Release(ctx, id, comment(mark), erase.reached(node, mark.Claim))
 	if err != nil {
 		return s.releaseRefused(ctx, node, mark.Claim, err)

@@ -4,14 +4,18 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/muster-ha/muster/acceptancetests/harness"
 	"github.com/muster-ha/muster/acceptancetests/maassim"
 )
+
+var waitingUntil = regexp.MustCompile(`node-b: waiting until ([\d:]{8})`)
 
 // waitingRestore starts a restore, and returns once it says that it waits for late
 // releases. hangUp returns when it has cleaned up.
@@ -58,13 +62,23 @@ func TestARestoreGivesNoStateToANodeThatALateReleaseCouldWipe(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes")})
 	s.shortenDoubt(t)
+	s.bootstrap(t, "--to", "node-a")
 	// A call that the old controller has begun may send its release an hour later.
-	s.bootstrap(t, "--to", "node-a", "--config", "provider-call-timeout=1h")
+	s.MustRun(t, "add-model", "slow", "--no-switch", "--config", "provider-call-timeout=1h")
 	backup := filepath.Join(s.Home, "backup.tar")
 	s.MustRun(t, "create-backup", "--unencrypted", "--filename", backup)
 	s.Node(t, "0").PowerCut(t)
 
 	hangUp := s.waitingRestore(t, backup, "node-b: waiting until")
+	until := waitingUntil.FindStringSubmatch(read(t, filepath.Join(s.Home, "restore.log")))[1]
+	end, err := time.Parse(time.TimeOnly, until)
+	must(t, err)
+	now, err := time.Parse(time.TimeOnly, strings.TrimSpace(s.MustShell(t, "date +%T").Stdout))
+	must(t, err)
+	const day = 24 * time.Hour
+	if left := (end.Sub(now) + day) % day; left < 30*time.Minute || left > 2*time.Hour {
+		t.Errorf("it waits until %s, and the time is %s", until, now.Format(time.TimeOnly))
+	}
 	if _, err := os.Stat(filepath.Join(s.sim.NodeDir("node-b"), "musterd")); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("the agent is installed already: %v", err)
 	}

@@ -36,6 +36,8 @@ type Manifest struct {
 	Clouds []domain.Cloud `json:"clouds"`
 	// ModelNames are those of all models. Release 0.1.0 left them out.
 	ModelNames map[domain.ModelUUID]string `json:"model-names,omitempty"`
+	// CallTimeout is the longest provider-call-timeout of any model. Release 0.1.0 left it out.
+	CallTimeout time.Duration `json:"call-timeout,omitempty"`
 	// Controller is the machine that a new controller takes after.
 	Controller   domain.Machine `json:"controller"`
 	APIAddresses []string       `json:"api-addresses"`

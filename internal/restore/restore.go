@@ -84,6 +84,8 @@ type Restore struct {
 	// haunts are the addresses at which the old controllers may be.
 	haunts   []string
 	handover handover
+	// callTimeout is the longest that an old controller may spend on one release.
+	callTimeout time.Duration
 	// listsNothing means that the cloud's empty listing has lasted long enough to be believed.
 	listsNothing bool
 	// quorumless is when the old cluster was first found to have no quorum.
@@ -115,6 +117,9 @@ func Prepare(ctx context.Context, store *clientstore.Store, request Request, log
 		return nil, fmt.Errorf("the backup's keys: %w", err)
 	}
 	if r.modelNames, err = r.Backup.ReadModelNames(); err != nil {
+		return nil, err
+	}
+	if r.callTimeout, err = r.Backup.ReadCallTimeout(); err != nil {
 		return nil, err
 	}
 	if r.atHand, err = release.OpenWithInstalled(request.Archives...); err != nil {
@@ -288,7 +293,7 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 	}
 	lifetime := r.info.Site.RequestLifetime
 	if lifetime > 0 {
-		first.Late = bootstrap.LateReleases{Until: r.quorumless.Add(lifetime), Window: first.Model.ProviderCallTimeout + lifetime}
+		first.Late = bootstrap.LateReleases{Until: r.quorumless.Add(lifetime), Window: r.callTimeout + lifetime}
 		first.Recheck = r.checkStillOver
 	}
 	timely, cancel := withTimeout(ctx, cmp.Or(r.Timeout, first.Model.ProvisioningTimeout+lifetime+first.Late.Window))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/backup"
 	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/redirect"
 	"github.com/muster-ha/muster/internal/replica"
@@ -94,6 +95,7 @@ func manifestOf(r store.Reader) (manifest backup.Manifest, err error) {
 	manifest.ModelNames = map[domain.ModelUUID]string{}
 	for _, model := range models {
 		manifest.ModelNames[model.UUID] = model.Name
+		manifest.CallTimeout = max(manifest.CallTimeout, config.ModelOf(model.EffectiveConfig(manifest.Cluster)).ProviderCallTimeout)
 		if err := addToManifest(r, &manifest, model); err != nil {
 			return manifest, err
 		}

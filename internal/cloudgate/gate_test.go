@@ -55,3 +55,45 @@ func TestAnEmptyListingOpensTheGateOnlyOnceItHasLasted(t *testing.T) {
 		})
 	}
 }
+
+// blankListing lists nothing, and answers for one instance.
+type blankListing struct {
+	listOnly
+	generation uint64
+	failure    error
+}
+
+func (*blankListing) Info(context.Context) (info pluginhost.Info, err error) {
+	info.Abilities.Inspect = true
+	return info, nil
+}
+
+func (c *blankListing) Inspect(_ context.Context, id plugins.InstanceID, _ plugins.Claim) (plugins.Instance, error) {
+	return plugins.Instance{ID: id, Mark: plugins.Mark{Generation: c.generation}}, c.failure
+}
+
+func TestAnEmptyListingIsCheckedAgainstAKnownInstance(t *testing.T) {
+	for name, test := range map[string]struct {
+		cloud blankListing
+		want  plugins.Kind
+	}{
+		"of this generation":    {blankListing{generation: 1}, ""},
+		"of a newer generation": {blankListing{generation: 2}, plugins.Fenced},
+		"that is gone":          {blankListing{failure: plugins.Errorf(plugins.NotFound, "gone")}, ""},
+		"that cannot be read":   {blankListing{failure: plugins.Errorf(plugins.Transient, "down")}, plugins.Transient},
+	} {
+		t.Run(name, func(t *testing.T) {
+			gate := &Gate{
+				Cluster:  domain.Cluster{Generation: 1},
+				Provider: func(context.Context, domain.CloudName) (Provider, error) { return &test.cloud, nil },
+				Attempts: func(context.Context) ([]domain.Attempt, error) {
+					return []domain.Attempt{{Cloud: "cloud", Phase: domain.Joined, Instance: plugins.Instance{ID: "node"}}}, nil
+				},
+				Clock: testclock.NewClock(time.Now()),
+			}
+			if _, err := gate.Open(t.Context(), "cloud"); plugins.KindOf(err) != test.want {
+				t.Errorf("got %v; want kind %q", err, test.want)
+			}
+		})
+	}
+}

@@ -50,7 +50,7 @@ func TestRestoreAndRecoveryOnMAAS(t *testing.T) {
 		s.wantHeld(t, "node-a", "node-b")
 
 		s.MustRun(t, "add-credential", "maas", "-f", s.file(t, "fresh.yaml", fresh), "--client")
-		says(t, s.MustRun(t, append(restore, "--credential", "fresh")...).Stderr, "machine 1 was being added or removed, and is held")
+		says(t, s.MustRun(t, append(restore, "--credential", "fresh")...).Stderr, "machine 1 (", ") of model controller was being added or removed, and is held")
 		s.WaitForControllers(t, restored)
 		s.wantHeld(t, "node-a", "node-b", "node-c")
 	})

@@ -60,7 +60,9 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 	step(t, "works from a client that knows nothing", func(t *testing.T) {
 		putAside(t, "old-client")
 		wantOutput(t, runbook.Follow(t, c, "All controllers are gone", files),
-			"told the new address: 2", "machine 0 was not reached", "musterd redirect", "machine 4 was being added or removed",
+			"told the new address: 2", "musterd redirect",
+			"machine 0 ("+filepath.Base(nodes[0].Dir)+") of model controller was not reached",
+			"machine 4 ("+filepath.Base(unfinished.Dir)+") of model controller was being added or removed", "remove-machine, with -m controller",
 			filepath.Base(later.Dir)+" bears this controller's mark")
 		c.WaitForControllers(t, "106", "107", "108")
 		status := c.WaitForAgents(t, "started", "3", "4")

@@ -30,7 +30,7 @@ func (r *Restore) Models() []Model {
 	}
 	var models []Model
 	for uuid := range machines {
-		models = append(models, Model{Name: r.modelName(uuid), Machines: machines[uuid]})
+		models = append(models, Model{Name: r.ModelName(uuid), Machines: machines[uuid]})
 	}
 	slices.SortFunc(models, func(a, b Model) int { return cmp.Compare(a.Name, b.Name) })
 	return models
@@ -59,15 +59,17 @@ func (r *Restore) Hosts(addresses []string) []string {
 	return hosts
 }
 
-// Subject names a machine for people.
-func (r *Restore) Subject(machine domain.MachineKey) string {
-	if machine.Model == r.Cluster.ControllerModel {
-		return "machine " + string(machine.ID)
+// Subjects names each machine of the backup for people, with its model and host.
+func (r *Restore) Subjects() map[domain.MachineKey]string {
+	names, subjects := r.hostnames(), map[domain.MachineKey]string{}
+	for _, machine := range r.Backup.Machines {
+		subjects[machine.Key] = fmt.Sprintf("machine %s of model %s", withHost(machine, names), r.ModelName(machine.Key.Model))
 	}
-	return fmt.Sprintf("machine %s of model %s", machine.ID, r.modelName(machine.Model))
+	return subjects
 }
 
-func (r *Restore) modelName(uuid domain.ModelUUID) string {
+// ModelName returns a model's name, or the start of its UUID if the backup does not show one.
+func (r *Restore) ModelName(uuid domain.ModelUUID) string {
 	return cmp.Or(r.modelNames[uuid], fmt.Sprintf("%.8s", uuid))
 }
 

@@ -92,12 +92,14 @@ func switchTo(env *command.Env, store *clientstore.Store, name string, result re
 
 func reportSurvivors(env *command.Env, job *restore.Restore, survivors restore.Survivors, address string) {
 	env.Infof("Machines that were told the new address: %d", survivors.Told)
+	subjects := job.Subjects()
 	for _, machine := range survivors.Unreached {
 		env.Warnf(`%s was not reached (%v); if it runs and stays down, run "musterd redirect %s" on it`,
-			job.Subject(machine.Machine), machine.Why, address)
+			subjects[machine.Machine], machine.Why, address)
 	}
 	for _, machine := range survivors.Held {
-		env.Warnf("%s was being added or removed, and is held; unless it starts, use retry-provisioning or remove-machine", job.Subject(machine))
+		env.Warnf("%s was being added or removed, and is held; unless it starts, use retry-provisioning or remove-machine, with -m %s",
+			subjects[machine], job.ModelName(machine.Model))
 	}
 	for _, instance := range survivors.Unknown {
 		env.Warnf("instance %s bears this controller's mark, but the backup has no record of it; it is left running, and "+

@@ -104,3 +104,42 @@ func TestAnInterruptedRestoreLeaksNothing(t *testing.T) {
 		wantList(t, "instances", c.Instances())
 	})
 }
+
+func TestAKilledRestoreLeaksNothingFromAClientThatKnewNothing(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t).Bootstrap(t, "local", "test")
+	old, path := c.Node(t, "0"), filepath.Join(t.TempDir(), "backup.tar")
+	c.MustRun(t, "model-config", "boot-delay=1h")
+	c.MustRun(t, "create-backup", "--unencrypted", "--filename", path)
+	old.PowerCut(t)
+	killOnANewClient := func(t *testing.T) harness.Node {
+		moveClientFiles(t, c.Data, t.TempDir())
+		command, node := stuckRestore(t, c, path)
+		command.Signal(t, syscall.SIGKILL)
+		command.Wait()
+		return node
+	}
+
+	step(t, "the next restore releases its node", func(t *testing.T) {
+		first := killOnANewClient(t)
+		command, _ := stuckRestore(t, c, path)
+		command.Signal(t, syscall.SIGHUP)
+		if command.Wait(); first.Exists() {
+			t.Fatal("it was not released")
+		}
+	})
+	step(t, "or finishes it, if its controller has started", func(t *testing.T) {
+		node := killOnANewClient(t)
+		harness.Eventually(t, "the new controller to be at work", func() error {
+			node.EndBootDelay()
+			if got := instanceOf(t, old).Mark.Generation; got != instanceOf(t, node).Mark.Generation {
+				return fmt.Errorf("the old controller's instance is of generation %d", got)
+			}
+			return nil
+		})
+		wantOutput(t, c.RunWithInput(t, "y\n", "restore-backup", path), "Finish restoring", "is running again")
+		wantRefusal(t, c.Run(t, "restore-backup", path, "--no-prompt"), "is alive")
+		c.MustRun(t, "destroy-controller", "test", "--force", "--no-prompt")
+		wantList(t, "instances", c.Instances())
+	})
+}

@@ -19,7 +19,7 @@ const handoverRecord = "restore"
 
 // handover is saved just before a node is given the state, and deleted when the
 // restore ends. If the client is killed in between, it has the only certificate
-// that the new controller accepts, while the client's record still has the old one.
+// that the new controller accepts, unless the client had no record before.
 type handover struct {
 	Claim      plugins.Claim `json:"claim"`
 	Generation uint64        `json:"generation"`
@@ -35,7 +35,10 @@ type handover struct {
 // readHandover returns the zero value unless a restore is unfinished.
 func readHandover(store *clientstore.Store, record clientstore.Controller) (saved handover, err error) {
 	err = store.ReadRecord(record.Name, handoverRecord, &saved)
-	if errors.Is(err, clientstore.ErrNotFound) || err == nil && saved.Cert == record.Cert {
+	// A record that the restore itself began has the new certificate from the start,
+	// so only a controller's answer shows that it got to the end.
+	finished := err == nil && saved.Cert == record.Cert && record.Cached.Version != ""
+	if finished || errors.Is(err, clientstore.ErrNotFound) {
 		return handover{}, nil
 	}
 	return saved, err

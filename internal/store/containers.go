@@ -115,7 +115,18 @@ func (c GiveUpContainers) apply(tx *tx) (Done, error) {
 		if err != nil {
 			return Done{}, err
 		}
-		owed := slices.DeleteFunc(slices.Clone(before.Attempts), func(a domain.Attempt) bool {
+		owed := slices.Clone(before.Attempts)
+		sweepsKept, err := tx.HasFormat(2)
+		if err != nil {
+			return Done{}, err
+		}
+		for i, a := range owed {
+			if sweepsKept && before.Keeps(a) {
+				// If it is in doubt, the host has still to look for a second container under its claim.
+				owed[i].Phase, owed[i].Since = domain.Kept, tx.now
+			}
+		}
+		owed = slices.DeleteFunc(owed, func(a domain.Attempt) bool {
 			return before.Keeps(a) || a.Phase.Over() && !a.Doubt.Any()
 		})
 		if err := tx.replaceProvisioning(before, domain.Provisioning{Key: container.Key, Attempts: owed}); err != nil {

@@ -128,3 +128,17 @@ func TestTheLocalCloudHasNoContainersEvenWithThePlugin(t *testing.T) {
 	must(f, AddPlugin{Arch: "amd64", Description: plugins.Description{Type: processCloud}})
 	refused(f, AddMachines{Model: fixtureModel, Count: 1, Placement: f.placements("lxd:0")[0]}, "no LXD of their own")
 }
+
+func TestAKeptContainerThatIsGivenUpLeavesItsDoubtWithItsHost(t *testing.T) {
+	f := newHostFixture(t)
+	must(f, ReportStarted{Claim: f.boot("1")})
+	key := keyOf("1/lxd/0")
+	f.claimOnly(key.ID, "sent-twice")
+	must(f, Progress{domain.Event{Kind: domain.EventAcquired, Machine: key, Claim: "sent-twice", Instance: nodeNamed("kept"), Doubt: domain.Doubt{Acquire: true}}})
+	must(f, RemoveMachines{Model: fixtureModel, IDs: []domain.MachineID{key.ID}, Force: true, KeepInstance: true})
+	must(f, ReapMachines{Machines: []domain.MachineKey{key}})
+	must(f, GiveUpContainers{Host: key.Host()})
+	if owed := f.attemptsOf(key.ID); len(owed) != 1 || owed[0].Phase != domain.Kept || !owed[0].Doubt.Acquire {
+		t.Errorf("the host is left with %+v", owed)
+	}
+}

@@ -206,7 +206,7 @@ func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instan
 	return store.Regenerate{
 		Generation: max(s.Generation, latest+1), Member: domain.NewMemberID(),
 		Recovery: &store.Recovery{
-			Claim: s.self.Claim, Interfaces: instance.Interfaces, Misreported: attempt.Misreported, Skip: succession.Overrun(s.numbers, s.listed),
+			Claim: s.self.Claim, Interfaces: instance.Interfaces, Misreported: attempt.Misreported, Skip: succession.RecoverySkip(s.numbers, s.listed),
 			Listed: s.listed,
 		},
 	}, instance, nil

@@ -137,7 +137,7 @@ func (w *world) regenerate(survivor *node, listed []plugins.Instance) {
 	a.generation, a.issued, a.member = c.generation, c.generation, w.newMember(w.history.machineOf[a.claim])
 	a.up, a.backAt = true, time.Time{}
 	begin(c, a.member, store.Regenerate{Generation: c.generation, Member: a.member, Recovery: &store.Recovery{
-		Claim: a.claim, Skip: succession.Overrun(numbers, listed), Listed: listed,
+		Claim: a.claim, Skip: succession.RecoverySkip(numbers, listed), Listed: listed,
 	}})
 	if listed != nil {
 		survivor.mark.Generation = c.generation
@@ -195,7 +195,7 @@ func (c *cluster) checkHold(m *domain.Machine) {
 	for _, n := range c.nodes {
 		a := n.agent
 		calls := a.up && a.generation == c.generation && c.history.machineOf[a.claim] == m.Key.ID
-		if calls && m.Life == domain.Alive && c.history.everStarted(a.claim) {
+		if calls && m.Held && c.history.everStarted(a.claim) {
 			c.failf("machine %s stays held, though it has started on %s and its agent is calling", m.Key.ID, n.id)
 		}
 	}

@@ -51,6 +51,15 @@ func Skip(next map[domain.ModelUUID]int, listed []plugins.Instance) int {
 	return Overrun(next, listed) + numberMargin
 }
 
+// RecoverySkip is Skip for a survivor, whose log is recent. Only if the cloud
+// lists nothing must it guess which numbers the machines that it missed have.
+func RecoverySkip(next map[domain.ModelUUID]int, listed []plugins.Instance) int {
+	if len(listed) == 0 {
+		return numberMargin
+	}
+	return Overrun(next, listed)
+}
+
 // Overrun returns how far the marks' machine numbers run past those on record.
 func Overrun(next map[domain.ModelUUID]int, listed []plugins.Instance) int {
 	seen := 0

@@ -49,12 +49,14 @@ func (p provider) blank() bool {
 	return true
 }
 
-// missesInstance reports whether a poller has an instance to give up on, which may take it several passes.
+// isMissing reports whether a poller has an instance to give up on, which may take it several passes.
+func (w *world) isMissing(a domain.Attempt) bool {
+	held := func(n *node) bool { return n.claim == a.Claim && (n.id == a.Instance.ID || a.Instance.ID == "") }
+	return a.Phase.Watched() && !a.Lost && !slices.ContainsFunc(w.nodes, held)
+}
+
 func (c *cluster) missesInstance() bool {
-	return slices.ContainsFunc(c.attempts(), func(a domain.Attempt) bool {
-		held := func(n *node) bool { return n.claim == a.Claim && (n.id == a.Instance.ID || a.Instance.ID == "") }
-		return a.Phase.Watched() && !a.Lost && !a.Machine.ID.IsContainer() && !slices.ContainsFunc(c.nodes, held)
-	})
+	return slices.ContainsFunc(c.attempts(), func(a domain.Attempt) bool { return !a.Machine.ID.IsContainer() && c.isMissing(a) })
 }
 
 // checkSightings runs after the poller's news is committed.

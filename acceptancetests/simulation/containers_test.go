@@ -130,6 +130,9 @@ func (h *hosting) poll(ctx context.Context, lxd provider) error {
 	if err != nil || !slices.ContainsFunc(attempts, func(a domain.Attempt) bool { return a.Phase.Watched() }) {
 		return err
 	}
+	if slices.ContainsFunc(attempts, h.world.isMissing) {
+		h.poller.wakeBy(time.Now().Add(attempt.IdlePollInterval))
+	}
 	listed, err := lxd.List(ctx, clusterID)
 	if err != nil {
 		h.missing.ListingFailed()

@@ -103,11 +103,16 @@ func testUpgradeFrom(t *testing.T, old released, present string) {
 		probe.WaitForSameState(t, nodes["0"], nodes["1"], nodes["2"])
 	})
 	step(t, "the controllers upgrade, and find a bit that flipped under it", func(t *testing.T) {
-		// The release gives this entry no checksum, so only a comparison can tell.
-		old.run(t, c.Sandbox, `muster controller-config ha-replace-after=47m`)
+		// The release gives its entries no checksum, so only a comparison can tell.
+		old.run(t, c.Sandbox, `
+			muster add-machine -m controller -n 2 --wait
+			muster remove-machine -m controller 4 --force --no-prompt --wait`)
 		probe.WaitForSameState(t, nodes["0"], nodes["1"], nodes["2"])
-		odd := ids[(slices.Index(ids, c.Leader(t))+1)%len(ids)]
-		probe.Overwrite(t, probe.RaftLog(t, nodes[odd]), `"ha-replace-after":"47m"`, `"ha-replace-after":"46m"`)
+		// The leader, which is upgraded last, hands over to the first other member.
+		leader, victim := c.Leader(t), c.Node(t, "3")
+		members := must(client.Controller().GetController(harness.Context(t), &musterv1.GetControllerRequest{}))(t).GetMembers()
+		odd := members[slices.IndexFunc(members, func(m *musterv1.Member) bool { return m.GetMachine() != leader })].GetMachine()
+		probe.Overwrite(t, probe.RaftLog(t, nodes[odd]), `"ids":["4"],"force":true`, `"ids":["3"],"force":true`)
 
 		c.MustRun(t, "upgrade-controller", "-y")
 		wantFormat(t, client, presentFormat(t))
@@ -118,9 +123,14 @@ func testUpgradeFrom(t *testing.T, old released, present string) {
 			return nil
 		})
 		c.WaitForControllers(t, ids...)
+		if _, err := os.Stat(victim.Dir); err != nil {
+			t.Fatalf("machine 3 was released on the word of machine %s: %v", odd, err)
+		}
+		says(t, c.MustRun(t, "exec", "-m", "controller", "--machine", "3", "--", "echo", "answered").Stdout, "answered")
+		c.MustRun(t, "remove-machine", "-m", "controller", "3", "--no-prompt", "--wait")
 		wantVersions(t, client, "controller", present, present, present)
 		probe.WaitForSameState(t, nodes["0"], nodes["1"], nodes["2"])
-		says(t, c.MustRun(t, "controller-config", "ha-replace-after").Stdout, "47m")
+		says(t, c.MustRun(t, "controller-config", "ha-replace-after").Stdout, "45m")
 	})
 	step(t, "its agents and its client go on working", func(t *testing.T) {
 		old.run(t, c.Sandbox, `muster add-machine --wait; muster status`)

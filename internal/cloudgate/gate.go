@@ -39,7 +39,9 @@ type Gate struct {
 	Saw func(ctx context.Context, name domain.CloudName, instances []plugins.Instance)
 	// Confirm proves that the term is not over.
 	Confirm func(ctx context.Context) error
-	Clock   clock.Clock
+	// MayRelease, if set, must also pass before a release.
+	MayRelease func() error
+	Clock      clock.Clock
 
 	// checking lets the changes that find no fresh listing share one.
 	checking sync.Mutex
@@ -237,6 +239,11 @@ func (c gated) Start(ctx context.Context, req plugins.StartRequest) error {
 func (c gated) Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
 	if err := c.lead(ctx); err != nil {
 		return plugins.ReleaseProgress{}, err
+	}
+	if c.gate.MayRelease != nil {
+		if err := c.gate.MayRelease(); err != nil {
+			return plugins.ReleaseProgress{}, err
+		}
 	}
 	return c.Cloud.Release(ctx, id, mark)
 }

@@ -61,7 +61,7 @@ type Evidence struct {
 	NoSpares bool
 	// Health is what the leader sees; nil without quorum.
 	Health map[domain.MemberID]domain.Health
-	// Comparison is empty without quorum and at format 1, or if there is a ComparisonFault.
+	// Comparison is empty without quorum, or if there is a ComparisonFault.
 	Comparison      domain.Comparison
 	ComparisonFault string
 	// Clocks and Vitals hold the controllers that answered, in numeric order.

@@ -54,7 +54,7 @@ func (e Evidence) differences() []Finding {
 			sides = append(sides, e.memberNames(group))
 		}
 		return []Finding{{Replicas, Problem, "",
-			fmt.Sprintf("their rows differ at entry %d (%s), and no majority of the voters agree", e.Comparison.Index, strings.Join(sides, " against ")),
+			fmt.Sprintf("their rows differ at entry %d (%s), and no majority of the voters agree; no instance is released meanwhile", e.Comparison.Index, strings.Join(sides, " against ")),
 			`bring back the controllers that are down, so that a majority can decide; otherwise see "Replicas differ" in the runbook`}}
 	}
 	var findings []Finding

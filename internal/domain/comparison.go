@@ -30,6 +30,13 @@ func (c Comparison) Outvoted(member MemberID, voters []MemberID) bool {
 	return answered && agreed && own != majority
 }
 
+// Disputes reports whether another member holds other rows than this one, with no
+// majority of the voters on this one's side.
+func (c Comparison) Disputes(member MemberID, voters []MemberID) bool {
+	majority, agreed := c.Majority(voters)
+	return len(c.Groups()) > 1 && (!agreed || majority != c.Digests[member])
+}
+
 // Groups sorts the members that answered by the rows that they hold. There is
 // more than one group only if replicas differ.
 func (c Comparison) Groups() [][]MemberID {

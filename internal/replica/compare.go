@@ -15,8 +15,9 @@ const (
 	digestMethod  Method[uint64, digestReply]         = "/muster.peer/Digest"
 	verdictMethod Method[domain.Comparison, struct{}] = "/muster.peer/Verdict"
 
-	// comparedFormat is the first format whose replicas compare their rows.
-	comparedFormat = 2
+	// verdictFormat is the first format in which an outvoted replica stops. Before
+	// it, members that run release 0.1.0 give no digest.
+	verdictFormat = 2
 	// digestTimeout is how long a member has to reach an index and hash its rows.
 	digestTimeout = 5 * time.Second
 	// quietLimit is how long to wait for writes that would reach an index.
@@ -36,17 +37,13 @@ type digestReply struct {
 }
 
 // Compare has each member hash its rows at one index, and stops any that a
-// majority of the voters agree against. It writes nothing to the log. The result
-// is empty at format 1.
+// majority of the voters agree against. It writes nothing to the log.
 func (r *Replica) Compare(ctx context.Context) (domain.Comparison, error) {
 	return r.comparisons.do(ctx, func() (domain.Comparison, error) { return r.compare(r.ctx, func() {}) })
 }
 
 // compare calls agreed as soon as a majority has this replica's rows.
 func (r *Replica) compare(ctx context.Context, agreed func()) (comparison domain.Comparison, err error) {
-	if due, err := r.comparesRows(ctx); !due || err != nil {
-		return comparison, err
-	}
 	// An idle cluster is compared where it stands, and a busy one a little ahead.
 	var ahead uint64
 	for range compareTries {
@@ -60,15 +57,18 @@ func (r *Replica) compare(ctx context.Context, agreed func()) (comparison domain
 		case err != nil:
 			return comparison, err
 		default:
-			r.deliverVerdicts(ctx, comparison)
-			return comparison, nil
+			binding, err := r.verdictsBind(ctx)
+			if binding {
+				r.deliverVerdicts(ctx, comparison)
+			}
+			return comparison, err
 		}
 	}
 	return comparison, fmt.Errorf("finding an index to compare the replicas at: %w", err)
 }
 
-func (r *Replica) comparesRows(ctx context.Context) (bool, error) {
-	return store.Read(ctx, r.store, func(r store.Reader) (bool, error) { return r.HasFormat(comparedFormat) })
+func (r *Replica) verdictsBind(ctx context.Context) (bool, error) {
+	return store.Read(ctx, r.store, func(r store.Reader) (bool, error) { return r.HasFormat(verdictFormat) })
 }
 
 // members is raft's own configuration, which wrong rows cannot have changed.

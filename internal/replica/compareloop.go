@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -29,17 +31,44 @@ func (l *Leadership) keepComparing() {
 		} else if err != nil && l.ctx.Err() == nil {
 			r.config.Logger.Warn("could not compare the replicas", "error", err)
 		}
+		if err == nil {
+			l.disputed.Store(comparison.Disputes(l.Member(), r.members().Voters()))
+		}
 		release()
 		news.await(min(max(compareSpacing*time.Duration(r.digestTime.Load()), shortestComparePause), longestComparePause))
 	}
 }
 
+var errUnsettled = errors.New("the controllers' replicas may differ, and nothing is released until a majority agrees; see muster doctor")
+
+// CheckRows fails unless this leader's rows have been compared, and are not in
+// dispute. Nothing that cannot be undone may rest on them until then.
+func (l *Leadership) CheckRows() error {
+	select {
+	case <-l.compared:
+		if !l.disputed.Load() {
+			return nil
+		}
+	default:
+	}
+	return errUnsettled
+}
+
+// CheckLeadersRows is CheckRows on whichever controller leads.
+func (r *Replica) CheckLeadersRows(ctx context.Context) error {
+	report, err := CallLeader(ctx, r, healthMethod, struct{}{})
+	if err == nil && report.Unsettled {
+		return errUnsettled
+	}
+	return err
+}
+
 // newRowsWatch waits for rows that have never been compared: those of a member
-// that has joined or restarted, or all of them once the format has been raised.
+// that has joined or restarted, or all of them once verdicts bind.
 type newRowsWatch struct {
 	*Leadership
-	caughtUp     map[domain.MemberID]bool
-	wasComparing bool
+	caughtUp   map[domain.MemberID]bool
+	wasBinding bool
 }
 
 func (l *Leadership) watchForNewRows() *newRowsWatch {
@@ -55,9 +84,9 @@ func (w *newRowsWatch) look() (found bool) {
 		caughtUp[member] = health.CaughtUp
 		found = found || health.CaughtUp && !w.caughtUp[member]
 	}
-	comparing, _ := w.replica.comparesRows(w.ctx)
-	found = found || comparing && !w.wasComparing
-	w.caughtUp, w.wasComparing = caughtUp, comparing
+	binding, _ := w.replica.verdictsBind(w.ctx)
+	found = found || binding && !w.wasBinding
+	w.caughtUp, w.wasBinding = caughtUp, binding
 	return found
 }
 

@@ -245,9 +245,6 @@ func TestEntriesOfFormat1AreReadAndGivenChecksums(t *testing.T) {
 	n.on(t)
 	c.write(1)
 	c.converge()
-	if comparison := must(n.Compare(t.Context()))(t); len(comparison.Digests) != 0 {
-		t.Errorf("rows of format 1 were compared: %+v", comparison)
-	}
 
 	n.off(t)
 	overwrite(t, n.logFile(), `"write-2"`, `"write-3"`)
@@ -328,7 +325,8 @@ func TestReplicasThatDifferWithNoMajorityAreReportedAndRunOn(t *testing.T) {
 	c := newCluster(t, 3)
 	c.write(2)
 	c.converge()
-	c.follower().off(t)
+	down := c.follower()
+	down.off(t)
 	odd := c.follower()
 	odd.tamper(t, "odd")
 	eventually(t, "both to be compared", func() error {
@@ -341,6 +339,26 @@ func TestReplicasThatDifferWithNoMajorityAreReportedAndRunOn(t *testing.T) {
 	if running := len(c.others(nil)); running != 2 {
 		t.Errorf("%d members run", running)
 	}
+
+	// A new term begins with a comparison.
+	leader, term := c.leader()
+	_ = term.HandOver(t.Context(), c.others(leader)[0].config.Member)
+	eventually(t, "the leader's rows to be in dispute", func() error {
+		if _, term := c.leader(); term.Confirm(t.Context()) != nil || term.CheckRows() == nil {
+			return errors.New("it could release an instance")
+		}
+		return nil
+	})
+	if err := odd.CheckLeadersRows(t.Context()); !errors.Is(err, errUnsettled) {
+		t.Errorf("a member was told %v", err)
+	}
+	down.on(t)
+	eventually(t, "the majority to decide", func() error {
+		if !odd.Stopped() {
+			return errors.New("the odd one runs")
+		}
+		return down.CheckLeadersRows(t.Context())
+	})
 }
 
 func TestBusyReplicasAreComparedAtOneIndex(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -23,6 +24,8 @@ type Leadership struct {
 	ctx     context.Context
 	// compared closes once the first comparison of the replicas has had its say.
 	compared chan struct{}
+	// disputed is what the last comparison said of this replica's rows.
+	disputed atomic.Bool
 }
 
 // Leadership returns this replica's term, or nil if it does not lead, and a

@@ -54,7 +54,7 @@ func (r *Replica) servePeers() {
 			return healthReport{}, notLeading()
 		}
 		membership, err := store.Read(ctx, r.store, store.Reader.Membership)
-		return healthReport{Leader: r.config.Member, Members: leadership.Health(membership)}, err
+		return healthReport{Leader: r.config.Member, Members: leadership.Health(membership), Unsettled: leadership.CheckRows() != nil}, err
 	})
 }
 
@@ -95,6 +95,8 @@ func (r *Replica) SyncInCrowd(ctx context.Context) error {
 type healthReport struct {
 	Leader  domain.MemberID                   `json:"leader"`
 	Members map[domain.MemberID]domain.Health `json:"members"`
+	// Unsettled means that the leader's CheckRows fails.
+	Unsettled bool `json:"unsettled,omitempty"`
 }
 
 // Health returns the leader, and what it sees of each member.

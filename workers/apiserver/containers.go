@@ -83,6 +83,12 @@ func (s *server) RecordContainerEvent(ctx context.Context, request *musterv1.Rec
 	if event.Kind == domain.EventClaimed && !domain.MayClaim(event.Machine.Host(), event.Claim) {
 		return nil, errNotYours
 	}
+	if event.Kind == domain.EventAbandoned || event.Kind == domain.EventFailed {
+		// The host deletes the container once the leader's rows have taken this.
+		if err := s.Replica.CheckLeadersRows(ctx); err != nil {
+			return nil, connect.NewError(connect.CodeUnavailable, err)
+		}
+	}
 	_, err = store.Do(ctx, s.Replica, store.Progress{Event: event})
 	return &musterv1.RecordContainerEventResponse{}, err
 }

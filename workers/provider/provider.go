@@ -23,6 +23,7 @@ type Leader interface {
 	store.Proposer
 	Store() *store.Store
 	Confirm(ctx context.Context) error
+	CheckRows() error
 }
 
 // Config is what the worker needs.
@@ -58,9 +59,10 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		Attempts: func(ctx context.Context) ([]domain.Attempt, error) {
 			return store.Read(ctx, config.Leader.Store(), store.Reader.Attempts)
 		},
-		Saw:     config.Fence.Saw,
-		Confirm: config.confirm,
-		Clock:   config.Clock,
+		Saw:        config.Fence.Saw,
+		Confirm:    config.confirm,
+		MayRelease: config.Leader.CheckRows,
+		Clock:      config.Clock,
 	}}
 	return w, w.Start("provider", func(ctx context.Context) error {
 		defer pool.Close()

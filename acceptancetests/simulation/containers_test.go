@@ -192,7 +192,9 @@ func (c *cluster) tidyContainers() bool {
 	for _, id := range where(c.ids, domain.MachineID.IsContainer) {
 		record := c.records[id]
 		current, _ := record.Current()
-		if gone := current.Phase == domain.Joined && len(c.heldBy(current.Claim)) == 0; !needsWork(record) && !gone {
+		gone := current.Phase == domain.Joined && len(c.heldBy(current.Claim)) == 0
+		owed := record.Machine == nil && len(record.Attempts) > 0
+		if !needsWork(record) && !gone && !owed {
 			continue
 		}
 		host, _ := c.records[record.Key.Host().ID].Current()

@@ -1,7 +1,6 @@
 package remotecmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +30,10 @@ const (
 	// hintTimeout bounds a call that only makes an error more helpful.
 	hintTimeout = 3 * time.Second
 )
+
+// errSignalled ends a connection without a word. ssh hangs up on its ProxyCommand
+// whenever it has finished, and that is no fault.
+var errSignalled = command.ExitWith(sshFailure)
 
 func sshCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
@@ -103,6 +106,9 @@ func logIn(ctx context.Context, env *command.Env, conn *command.Conn, call sshCa
 	args := call.args()
 	env.Verbosef("running %s", shellLine(append([]string{program}, args[:len(args)-len(call.command)]...)...))
 	status, err := runSSH(ctx, env, program, args)
+	if ctx.Err() != nil {
+		return errSignalled
+	}
 	if status == sshFailure && !modelHasKey(ctx, conn, ownKey.PublicKey()) {
 		env.Infof("model %q lacks this client's key; an admin adds it with: muster add-ssh-key %s.pub", conn.Model, bootstrap.ClientKeyPath(store))
 	}
@@ -118,10 +124,10 @@ func runSSH(ctx context.Context, env *command.Env, program string, args []string
 	// Killed outright, ssh would leave the terminal in raw mode.
 	client.Cancel = func() error { return client.Process.Signal(syscall.SIGTERM) }
 	err := client.Run()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() && ctx.Err() == nil {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 		return exit.ExitCode(), nil
 	} else if err != nil {
-		return 0, cmp.Or(ctx.Err(), fmt.Errorf("ssh: %w", err))
+		return 0, fmt.Errorf("ssh: %w", err)
 	}
 	return 0, nil
 }

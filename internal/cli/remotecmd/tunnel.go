@@ -47,7 +47,10 @@ Ansible. Checking the host key is then up to them.`,
 		if _, err := io.Copy(env.Stdout, tunnel); ctx.Err() == nil {
 			return err
 		}
-		return cmd.Context().Err()
+		if cmd.Context().Err() != nil {
+			return errSignalled
+		}
+		return nil
 	}
 	return cmd
 }

@@ -108,9 +108,10 @@ func TestRestoreAndRecoveryOnMAAS(t *testing.T) {
 		wantSet(t, "API addresses", s.Show(t).Details.APIEndpoints, moved+":17070")
 	})
 	step(t, "no free node is taken while an old release could land on it", func(t *testing.T) {
+		// The recovery could not ask the cloud which numbers were used, and skipped some.
 		s.MustRun(t, "add-machine", "node-a")
 		s.WaitFor(t, "the machine to say why it waits", func(status harness.Status) error {
-			if message := status.Machines["103"].Instance.Message; !strings.Contains(message, "no free node is taken for 1m31s") {
+			if message := status.Machines["203"].Instance.Message; !strings.Contains(message, "no free node is taken for 1m31s") {
 				return errors.New(message)
 			}
 			return nil

@@ -11,6 +11,12 @@
 // plays the operator with methods such as [Sim.SetStatus], and ends by asking
 // [Sim.Held], [Sim.Composed] and [Sim.MisdirectedReleases] what went wrong.
 //
+// # Cost
+//
+// Four workers answer requests, and the rest queue. With [Config.NodeCost], each
+// node in a reply keeps a worker busy for that long. [Sim.Load] and
+// [Sim.LoadByKind] say what requests have cost.
+//
 // # Nodes
 //
 // By default a node is a set of processes on Linux, with addresses from the

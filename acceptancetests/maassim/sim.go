@@ -46,7 +46,13 @@ type Config struct {
 	// Admin makes DefaultUser an administrator, who may compose and delete
 	// machines, and see and release other users'.
 	Admin bool
-	// Clock times deployments, erases, delays and signatures.
+	// NodeCost is how long a worker spends on each node in a reply. The default,
+	// nothing, keeps tests quick. A benchmark wants [RealNodeCost].
+	NodeCost time.Duration
+	// Workers is how many requests are worked on at once, [DefaultWorkers] unless
+	// given. The rest queue, and are worked on even if their client has gone.
+	Workers int
+	// Clock times deployments, erases, delays, costs and signatures.
 	Clock clock.Clock
 }
 
@@ -66,6 +72,9 @@ type Sim struct {
 func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 	if config.Dir == "" {
 		return nil, errors.New("the simulator needs a folder")
+	}
+	if config.NodeCost < 0 || config.Workers < 0 {
+		return nil, errors.New("the node cost and the number of workers cannot be negative")
 	}
 	version, err := region.ParseVersion(cmp.Or(config.Version, "3.3.11"))
 	if err != nil {
@@ -120,6 +129,7 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 	}
 	s.region, err = region.Open(region.Config{
 		Inventory: config.Inventory, Booter: config.Booter, Clock: config.Clock, Version: version, Images: config.Images,
+		Users: []string{string(DefaultUser), string(OtherUser), string(AdminUser)},
 	})
 	if err != nil {
 		return nil, err
@@ -130,7 +140,10 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.api = api.NewServer(api.Config{Region: s.region, Clock: config.Clock, Version: version, Keys: keys})
+	s.api = api.NewServer(api.Config{
+		Region: s.region, Clock: config.Clock, Version: version, Keys: keys, Workers: cmp.Or(config.Workers, DefaultWorkers),
+	})
+	s.SetNodeCost(config.NodeCost)
 	cleanUps = append(cleanUps, s.serve(listener))
 
 	cloud.Endpoint, cloud.CACert, cloud.APIKey = s.url, s.caCert, s.APIKey(DefaultUser)

@@ -5,9 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
+	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -34,7 +39,11 @@ func command() *cobra.Command {
 
 When ready, maassim writes DIR/credentials.yaml and then DIR/clouds.yaml, for a
 cloud named maas. A deployed node runs its user data as you, with its agent in
-DIR/nodes/HOSTNAME. SIGTERM stops maassim and its nodes.`,
+DIR/nodes/HOSTNAME. SIGTERM stops maassim and its nodes.
+
+A real MAAS spends about 35 ms on each node that it returns, even if the client
+has gone. --node-cost 35ms does the same. On stopping, maassim prints what each
+kind of request has cost.`,
 		Args:                  cobra.NoArgs,
 		SilenceErrors:         true,
 		SilenceUsage:          true,
@@ -52,7 +61,7 @@ DIR/nodes/HOSTNAME. SIGTERM stops maassim and its nodes.`,
 			}
 			cmd.Printf("serving %d nodes at %s\n", len(sim.Nodes()), sim.URL())
 			<-cmd.Context().Done()
-			return sim.Close()
+			return errors.Join(sim.Close(), printLoad(cmd.OutOrStdout(), sim))
 		},
 	}
 	flags := cmd.Flags()
@@ -61,5 +70,17 @@ DIR/nodes/HOSTNAME. SIGTERM stops maassim and its nodes.`,
 	flags.BoolVar(&config.HTTPS, "https", false, "serve HTTPS under a private CA, which clouds.yaml then holds")
 	flags.BoolVar(&config.Admin, "admin", false, "make the key in credentials.yaml an administrator's")
 	flags.StringVar(&config.Version, "maas-version", "", "MAAS `VERSION` to report (default 3.3.11)")
+	flags.DurationVar(&config.NodeCost, "node-cost", 0, "`TIME` that a worker spends on each node in a reply")
+	flags.IntVar(&config.Workers, "workers", maassim.DefaultWorkers, "work on `N` requests at once, and queue the rest")
 	return cmd
+}
+
+func printLoad(out io.Writer, sim *maassim.Sim) error {
+	table, loads := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), sim.LoadByKind(maassim.Match{})
+	_, _ = fmt.Fprintln(table, "Request\tCount\tAbandoned\tNodes\tBusy\tQueued") // Flush reports errors.
+	for _, kind := range slices.Sorted(maps.Keys(loads)) {
+		load := loads[kind]
+		_, _ = fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%s\t%s\n", kind, load.Requests, load.Abandoned, load.Nodes, load.Busy, load.Queued.Round(time.Millisecond))
+	}
+	return table.Flush()
 }

@@ -47,9 +47,10 @@ func TestServesUntilStopped(t *testing.T) {
 func TestBadArguments(t *testing.T) {
 	dir := t.TempDir()
 	for want, args := range map[string][]string{
-		"are required":    {"--dir", dir},
-		"absent.yaml":     {"--dir", dir, "--inventory", "absent.yaml"},
-		"not like 3.3.11": {"--dir", dir, "--inventory", inventoryFile, "--maas-version", "new"},
+		"are required":       {"--dir", dir},
+		"absent.yaml":        {"--dir", dir, "--inventory", "absent.yaml"},
+		"cannot be negative": {"--dir", dir, "--inventory", inventoryFile, "--node-cost", "-1s"},
+		"not like 3.3.11":    {"--dir", dir, "--inventory", inventoryFile, "--maas-version", "new"},
 	} {
 		if err := execute(t.Context(), args...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v; want %q", args, err, want)

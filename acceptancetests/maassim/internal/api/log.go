@@ -1,7 +1,11 @@
 package api
 
 import (
+	"maps"
+	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -21,6 +25,26 @@ type Request struct {
 	Node string
 	// Code is the status of the reply, sent or not; 0 until there is one.
 	Code int
+	// Nodes is how many nodes the reply describes, and Busy what they cost a worker.
+	Nodes int
+	Busy  time.Duration
+	// Queued is how long the request waited for a worker.
+	Queued time.Duration
+	// Abandoned says that the client had gone by the time of the reply.
+	Abandoned bool
+}
+
+// Kind names the call without its values, as in "GET machines/?owner&status"
+// or "POST machines/*/?op=deploy".
+func (r Request) Kind() string {
+	var query []string
+	if r.Op != "" {
+		query = []string{"op=" + r.Op}
+	} else if r.Method == http.MethodGet {
+		query = slices.Sorted(maps.Keys(r.Params))
+	}
+	route, _ := splitPath(r.Path)
+	return strings.TrimSuffix(r.Method+" "+route+"?"+strings.Join(query, "&"), "?")
 }
 
 // Match selects requests. Every field that is set must agree.
@@ -29,6 +53,8 @@ type Match struct {
 	Path   string
 	Op     string
 	Node   string
+	// Since leaves out the requests that arrived before it.
+	Since time.Time
 	// Where must not call the simulator.
 	Where func(Request) bool
 }
@@ -36,7 +62,7 @@ type Match struct {
 func (m Match) selects(r Request) bool {
 	agrees := func(want, got string) bool { return want == "" || want == got }
 	return agrees(m.Method, r.Method) && agrees(m.Path, r.Path) && agrees(m.Op, r.Op) && agrees(m.Node, r.Node) &&
-		(m.Where == nil || m.Where(r))
+		!r.Time.Before(m.Since) && (m.Where == nil || m.Where(r))
 }
 
 // Log remembers every request.
@@ -53,6 +79,12 @@ func (l *Log) begin(r Request) (entry int) {
 	l.inFlight++
 	l.peak = max(l.peak, l.inFlight)
 	return len(l.requests) - 1
+}
+
+func (l *Log) update(entry int, r Request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.requests[entry] = r
 }
 
 func (l *Log) end(entry int, r Request) {

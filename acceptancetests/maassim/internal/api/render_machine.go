@@ -66,7 +66,7 @@ func (s *Server) machineJSON(m region.Machine) object {
 			"ipv6": object{"gateway_ip": nullUnless(network.Subnet.Addr().Is6(), gatewayJSON(network)), "link_id": nil},
 		},
 		"blockdevice_set": disks, "physicalblockdevice_set": disks, "boot_disk": disks[0],
-		"status": int(m.Status), "status_name": m.Status.String(), "power_type": m.PowerType(), "power_state": "off",
+		"status": int(m.Status), "status_name": m.Status.String(), "power_type": m.PowerType(), "power_state": m.PowerState(),
 		"owner": nullUnless(m.Owner != "", m.Owner), "owner_data": m.Annotations, "workload_annotations": m.Annotations,
 		"osystem": m.Image.OS, "distro_series": m.Image.Series,
 		"hwe_kernel":                      nullUnless(m.Image.Kernel() != "", m.Image.Kernel()),
@@ -76,9 +76,6 @@ func (s *Server) machineJSON(m region.Machine) object {
 		"current_commissioning_result_id": nullUnless(!m.Dynamic, m.Number),
 	}
 	maps.Copy(body, constantFields)
-	if m.PoweredOn {
-		body["power_state"] = "on"
-	}
 	if !metal {
 		body["pod"] = object{"id": m.VMHost.ID, "name": m.VMHost.Name, "resource_uri": uri("pods/%d/", m.VMHost.ID)}
 	}

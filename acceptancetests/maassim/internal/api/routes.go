@@ -34,14 +34,14 @@ var routes = map[string]map[signature]handler{
 		post("release"):  (*Server).releaseMany,
 	},
 	"machines/*/": {
-		get(""):                          (*Server).readMachine,
-		post("deploy"):                   (*Server).deploy,
-		post("release"):                  (*Server).release,
-		post("abort"):                    (*Server).abort,
-		post("mark_broken"):              (*Server).markBroken,
-		post("mark_fixed"):               (*Server).markFixed,
-		post("set_workload_annotations"): (*Server).annotate,
-		post("set_owner_data"):           (*Server).annotate,
+		get(""):                          aboutMachine((*Server).readMachine),
+		post("deploy"):                   aboutMachine((*Server).deploy),
+		post("release"):                  aboutMachine((*Server).release),
+		post("abort"):                    aboutMachine((*Server).abort),
+		post("mark_broken"):              aboutMachine((*Server).markBroken),
+		post("mark_fixed"):               aboutMachine((*Server).markFixed),
+		post("set_workload_annotations"): aboutMachine((*Server).annotate),
+		post("set_owner_data"):           aboutMachine((*Server).annotate),
 		{http.MethodDelete, ""}:          (*Server).deleteMachine,
 	},
 }
@@ -120,6 +120,7 @@ func (s *Server) listMachines(c *call) (any, error) {
 		return []object{}, nil
 	}
 	machines, err := s.Region.List(c.user, c.Params)
+	c.Nodes = len(machines)
 	return each(machines, s.machineJSON), err
 }
 
@@ -128,7 +129,7 @@ func (s *Server) allocate(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Node = allocation.Machine.Hostname
+	c.Node, c.Nodes = allocation.Machine.Hostname, 1
 	body := s.machineJSON(allocation.Machine)
 	body["constraints_by_type"] = matchesJSON(allocation)
 	return body, nil
@@ -143,43 +144,48 @@ func (c *call) releaseRequest() region.ReleaseRequest {
 	}
 }
 
-func (s *Server) oneMachine(m region.Machine, err error) (any, error) {
-	if err != nil {
-		return nil, err
+// aboutMachine makes a handler of an operation that answers with its machine.
+func aboutMachine(operate func(*Server, *call) (region.Machine, error)) handler {
+	return func(s *Server, c *call) (any, error) {
+		m, err := operate(s, c)
+		if err != nil {
+			return nil, err
+		}
+		c.Nodes = 1
+		return s.machineJSON(m), nil
 	}
-	return s.machineJSON(m), nil
 }
 
-func (s *Server) readMachine(c *call) (any, error) {
-	return s.oneMachine(s.Region.Read(c.user, c.systemID()))
+func (s *Server) readMachine(c *call) (region.Machine, error) {
+	return s.Region.Read(c.user, c.systemID())
 }
 
-func (s *Server) deploy(c *call) (any, error) {
-	return s.oneMachine(s.Region.Deploy(c.user, c.systemID(), c.Params, c.rack()))
+func (s *Server) deploy(c *call) (region.Machine, error) {
+	return s.Region.Deploy(c.user, c.systemID(), c.Params, c.rack())
 }
 
-func (s *Server) release(c *call) (any, error) {
-	return s.oneMachine(s.Region.Release(c.systemID(), c.releaseRequest()))
+func (s *Server) release(c *call) (region.Machine, error) {
+	return s.Region.Release(c.systemID(), c.releaseRequest())
 }
 
 func (s *Server) releaseMany(c *call) (any, error) {
 	return s.Region.ReleaseMany(c.Params["machines"], c.releaseRequest())
 }
 
-func (s *Server) abort(c *call) (any, error) {
-	return s.oneMachine(s.Region.Abort(c.user, c.systemID()))
+func (s *Server) abort(c *call) (region.Machine, error) {
+	return s.Region.Abort(c.user, c.systemID())
 }
 
-func (s *Server) markBroken(c *call) (any, error) {
-	return s.oneMachine(s.Region.MarkBroken(c.user, c.systemID(), c.Params.Get("comment")))
+func (s *Server) markBroken(c *call) (region.Machine, error) {
+	return s.Region.MarkBroken(c.user, c.systemID(), c.Params.Get("comment"))
 }
 
-func (s *Server) markFixed(c *call) (any, error) {
-	return s.oneMachine(s.Region.MarkFixed(c.user, c.systemID()))
+func (s *Server) markFixed(c *call) (region.Machine, error) {
+	return s.Region.MarkFixed(c.user, c.systemID())
 }
 
-func (s *Server) annotate(c *call) (any, error) {
-	return s.oneMachine(s.Region.Annotate(c.user, c.systemID(), c.Params))
+func (s *Server) annotate(c *call) (region.Machine, error) {
+	return s.Region.Annotate(c.user, c.systemID(), c.Params)
 }
 
 func (s *Server) deleteMachine(c *call) (any, error) {

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/juju/clock"
 
@@ -21,6 +22,8 @@ const (
 	base = "/MAAS/api/2.0/"
 	// maxBody is the limit of the nginx that MAAS is packaged with.
 	maxBody = 10 << 20
+	// maxTarget is the longest path and query that the same nginx reads.
+	maxTarget = 8 << 10
 
 	typeJSON = "application/json; charset=utf-8"
 	typeText = "text/plain; charset=utf-8"
@@ -33,6 +36,8 @@ type Config struct {
 	Clock   clock.Clock
 	Version region.Version
 	Keys    []Key
+	// Workers is how many requests are worked on at once.
+	Workers int
 }
 
 // Server is the http.Handler of the API.
@@ -45,11 +50,14 @@ type Server struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	admitted sync.RWMutex
+	workers  chan struct{}
+	nodeCost atomic.Int64
 }
 
 // NewServer makes a Server. The caller must Close it.
 func NewServer(config Config) *Server {
 	s := &Server{Config: config, auth: authenticator{keys: config.Keys, nonces: map[[2]string]bool{}}}
+	s.workers = make(chan struct{}, config.Workers)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
@@ -70,6 +78,8 @@ type call struct {
 	user      region.User
 	arrived   region.Serial
 	fault     Fault
+	// entry is its place in the log.
+	entry int
 }
 
 // reply is a whole response, so that it can be delayed or lost.
@@ -91,6 +101,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		hangUp(w)
 		return
 	}
+	if len(req.RequestURI) > maxTarget {
+		http.Error(w, "<html><body><h1>414 Request-URI Too Large</h1></body></html>", http.StatusRequestURITooLong)
+		return
+	}
 	req.Body = http.MaxBytesReader(w, req.Body, maxBody)
 	c, err := s.parse(req)
 	if err != nil {
@@ -101,13 +115,14 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, err.Error(), code)
 		return
 	}
-	entry := s.Log.begin(c.Request)
+	c.entry = s.Log.begin(c.Request)
 	c.fault = s.Faults.take(c.Request)
 	if c.fault.Abandon {
 		hangUp(w)
 	}
 	result := s.answerWithFault(c)
-	s.Log.end(entry, c.Request)
+	c.Abandoned = c.fault.Abandon || req.Context().Err() != nil
+	s.Log.end(c.entry, c.Request)
 	switch {
 	case c.fault.Abandon:
 	case c.fault.LoseReply || result == nil:
@@ -151,10 +166,7 @@ func (s *Server) parse(req *http.Request) (*call, error) {
 		authorization: req.Header.Get("Authorization"),
 		arrived:       s.Region.Now(),
 	}
-	c.route = c.Path
-	if parts := strings.Split(c.Path, "/"); len(parts) == 3 && parts[1] != "" && parts[2] == "" {
-		c.route, c.id = parts[0]+"/*/", parts[1]
-	}
+	c.route, c.id = splitPath(c.Path)
 	subject := params.Get("system_id")
 	if c.route == "machines/*/" {
 		subject = c.id
@@ -165,13 +177,28 @@ func (s *Server) parse(req *http.Request) (*call, error) {
 	return c, nil
 }
 
+func splitPath(path string) (route, id string) {
+	if parts := strings.Split(path, "/"); len(parts) == 3 && parts[1] != "" && parts[2] == "" {
+		return parts[0] + "/*/", parts[1]
+	}
+	return path, ""
+}
+
 // answerWithFault returns nil if the server closed before the request acted.
+// A fault's delays are the network's, so they occupy no worker.
 func (s *Server) answerWithFault(c *call) *reply {
 	s.pause(c.fault.DelayBefore, c.fault.Before, c.Request)
 	if s.ctx.Err() != nil {
 		return nil
 	}
-	result := encode(s.answer(c))
+	queued := c.Time
+	if c.fault.DelayBefore > 0 || c.fault.Before != nil {
+		queued = s.Clock.Now()
+	}
+	result := s.work(c, queued)
+	if result == nil {
+		return nil
+	}
 	c.Code = result.code
 	s.pause(c.fault.DelayAfter, c.fault.After, c.Request)
 	return result

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"unicode/utf8"
 )
 
@@ -37,9 +36,7 @@ func (r *Region) List(user User, query url.Values) ([]Machine, error) {
 	}
 	var found []Machine
 	for _, m := range r.machines {
-		// Unlike other filters, an empty agent_name counts.
-		named := !query.Has("agent_name") || slices.Contains(query["agent_name"], m.AgentName)
-		if named && m.openTo(user) && c.matches(m) {
+		if m.openTo(user) && c.matches(m) {
 			found = append(found, m.snapshot())
 		}
 	}

@@ -12,12 +12,20 @@ import (
 
 var (
 	sharedParameters = []string{
-		"system_id", "arch", "cpu_count", "mem", "tags", "not_tags", "zone", "not_in_zone", "pool", "not_in_pool",
+		"system_id", "arch", "not_arch", "cpu_count", "mem", "tags", "not_tags", "zone", "not_in_zone", "pool", "not_in_pool",
 		"interfaces", "subnets", "not_subnets", "storage", "pod", "not_pod", "pod_type", "not_pod_type", "agent_name",
 	}
-	listParameters     = append([]string{"id", "hostname", "mac_address", "domain", "status", "owner"}, sharedParameters...)
-	allocateParameters = append([]string{"name", "comment", "dry_run", "verbose", "bridge_all", "bridge_stp", "bridge_fd", "bridge_type"}, sharedParameters...)
+	listParameters     = parameters{listFilters, append([]string{"mac_address"}, sharedParameters...)}
+	allocateParameters = parameters{sharedFilters, append([]string{
+		"name", "comment", "dry_run", "verbose", "bridge_all", "bridge_stp", "bridge_fd", "bridge_type",
+	}, sharedParameters...)}
 )
+
+// parameters are what one call takes.
+type parameters struct {
+	exact  []exactFilter
+	others []string
+}
 
 // constraints is a validated request to list or allocate.
 type constraints struct {
@@ -26,7 +34,7 @@ type constraints struct {
 	arches        []string
 	cores, mem    float64
 	tags, notTags []string
-	statuses      []Status
+	selection     selection
 	interfaces    []interfaceConstraint
 	// subnets needs one network of each element.
 	subnets    [][]*Network
@@ -34,11 +42,14 @@ type constraints struct {
 	storage    []storageConstraint
 }
 
-func (r *Region) parseConstraints(form url.Values, allowed []string) (*constraints, error) {
+func (r *Region) parseConstraints(form url.Values, allowed parameters) (_ *constraints, err error) {
 	c := &constraints{values: url.Values{}}
 	problems := FieldErrors{}
+	if c.selection, err = r.parseSelection(form, allowed.exact, problems); err != nil {
+		return nil, err
+	}
 	for key, values := range form {
-		if !slices.Contains(allowed, key) {
+		if !slices.Contains(allowed.others, key) && !takes(allowed.exact, key) {
 			problems.add(key, "No such constraint.")
 		} else if values = slices.DeleteFunc(slices.Clone(values), func(v string) bool { return v == "" }); len(values) > 0 {
 			c.values[key] = values
@@ -63,13 +74,6 @@ func (r *Region) parseConstraints(form url.Values, allowed []string) (*constrain
 			problems.add("arch", "Architecture not recognised.")
 		}
 	}
-	for _, keyword := range c.values["status"] {
-		status, ok := statusByKeyword(keyword)
-		if !ok {
-			problems.add("status", "Select a valid choice. %s is not one of the available choices.", keyword)
-		}
-		c.statuses = append(c.statuses, status)
-	}
 	c.storage = parseStorage(last(c.values["storage"]), problems)
 	if err := r.parseNetworking(c, problems); err != nil {
 		return nil, err
@@ -93,15 +97,20 @@ func Flag(form url.Values, key string) bool {
 	return slices.Contains([]string{"true", "yes", "on", "y", "t", "1"}, strings.ToLower(last(form[key])))
 }
 
+// parseNumber reads a minimum. Of several, MAAS takes the lowest.
 func parseNumber(values url.Values, key, complaint string, problems FieldErrors) float64 {
 	if !values.Has(key) {
 		return 0
 	}
-	n, err := strconv.ParseFloat(last(values[key]), 64)
-	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
-		problems.add(key, "%s", complaint)
+	lowest := math.Inf(1)
+	for _, text := range values[key] {
+		n, err := strconv.ParseFloat(text, 64)
+		if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
+			problems.add(key, "%s", complaint)
+		}
+		lowest = min(lowest, n)
 	}
-	return n
+	return lowest
 }
 
 func splitTags(values []string) []string {
@@ -140,10 +149,13 @@ func (c *constraints) admitsVMHost(name, powerType string) bool {
 }
 
 func (c *constraints) admitsArch(arch string) bool {
-	return len(c.arches) == 0 || slices.Contains(c.arches, arch)
+	return (len(c.arches) == 0 || slices.Contains(c.arches, arch)) && !c.names("not_arch", arch)
 }
 
 func (c *constraints) matches(m *machine) bool {
+	if !c.selection.matches(m) {
+		return false
+	}
 	var macs []string
 	for _, nic := range m.NICs {
 		macs = append(macs, nic.MAC)
@@ -152,10 +164,8 @@ func (c *constraints) matches(m *machine) bool {
 	if m.VMHost != nil {
 		vmHost = m.VMHost.Name
 	}
-	identity := c.admits("id", string(m.SystemID)) && c.admits("system_id", string(m.SystemID)) &&
-		c.admits("hostname", m.Hostname) && c.admits("name", m.Hostname, m.Hostname+".maas") &&
-		c.admits("mac_address", macs...) && c.admits("domain", "maas") && c.admits("owner", m.Owner) &&
-		(len(c.statuses) == 0 || slices.Contains(c.statuses, m.Status))
+	identity := c.admits("system_id", string(m.SystemID)) && c.admits("name", m.Hostname, m.Hostname+".maas") &&
+		c.admits("mac_address", macs...)
 	place := c.admits("zone", m.Zone.Name) && !c.names("not_in_zone", m.Zone.Name) &&
 		c.admits("pool", m.Pool.Name) && !c.names("not_in_pool", m.Pool.Name) &&
 		c.admitsVMHost(vmHost, m.PowerType())

@@ -120,6 +120,14 @@ func (m *Machine) PowerType() string {
 	return "ipmi"
 }
 
+// PowerState is "on" or "off".
+func (m *Machine) PowerState() string {
+	if m.PoweredOn {
+		return "on"
+	}
+	return "off"
+}
+
 // Addresses lists the addresses that the machine has been assigned.
 func (m *Machine) Addresses() []netip.Addr {
 	addresses := []netip.Addr{}

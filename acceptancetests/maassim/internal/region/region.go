@@ -34,6 +34,8 @@ type Config struct {
 	Version   Version
 	// Images are like "ubuntu/jammy". The first is the site's default.
 	Images []string
+	// Users are the names of the accounts.
+	Users []string
 }
 
 // Region is a simulated MAAS without its HTTP face. One lock guards it all.

@@ -1,6 +1,9 @@
 package region
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Status is MAAS's numeric machine status.
 type Status int
@@ -58,13 +61,15 @@ func (s Status) String() string {
 	return statuses[s].name
 }
 
-func statusByKeyword(keyword string) (Status, bool) {
-	for i, s := range statuses {
-		if s.keyword == keyword {
-			return Status(i), true
-		}
+func (s Status) keyword() string {
+	if s < 0 || int(s) >= len(statuses) {
+		return ""
 	}
-	return 0, false
+	return statuses[s].keyword
+}
+
+func isStatusKeyword(keyword string) bool {
+	return slices.ContainsFunc(statuses, func(s struct{ name, keyword string }) bool { return s.keyword == keyword })
 }
 
 func (s Status) releasable() bool {

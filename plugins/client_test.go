@@ -20,6 +20,7 @@ var _ interface {
 	plugins.Adopter
 	plugins.Inspector
 	plugins.Eraser
+	plugins.PartialLister
 } = (*plugins.Client)(nil)
 
 func fullReply[T any](got T, err error) error {
@@ -46,6 +47,8 @@ func TestEveryFieldCrossesTheWire(t *testing.T) {
 		"Adopt":      fullReply(c.Adopt(ctx, full[plugins.InstanceID](), full[plugins.Mark]())),
 		"Inspect":    fullReply(c.Inspect(ctx, full[plugins.InstanceID](), full[plugins.Claim]())),
 		"Erase":      c.EraseOnRelease(ctx, full[plugins.InstanceID](), full[plugins.Mark]()),
+		"ListOnly":   fullReply(c.ListOnly(ctx, full[plugins.ClusterID](), full[[]plugins.InstanceID]())),
+		"Successor":  c.NoteSuccessor(ctx, full[plugins.InstanceID](), full[plugins.Mark](), "successor"),
 		"Revoke":     c.Revoke(ctx, full[plugins.ClusterID]()),
 	} {
 		if err != nil {
@@ -101,6 +104,9 @@ func TestMissingAbilitiesAreInvalid(t *testing.T) {
 	_, err = client.Inspect(t.Context(), "", "")
 	expectError(t, err, plugins.Invalid, "one instance")
 	expectError(t, client.EraseOnRelease(t.Context(), "", plugins.Mark{}), plugins.Invalid, "erase")
+	_, err = client.ListOnly(t.Context(), "", nil)
+	expectError(t, err, plugins.Invalid, "lists all")
+	expectError(t, client.NoteSuccessor(t.Context(), "", plugins.Mark{}, ""), plugins.Invalid, "successors")
 	_, err = client.Delegate(t.Context(), "")
 	expectError(t, err, plugins.Invalid, "delegate")
 	expectError(t, client.Revoke(t.Context(), ""), plugins.Invalid, "delegate")

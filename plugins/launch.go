@@ -30,6 +30,8 @@ type Abilities struct {
 	Adopt      bool
 	Inspect    bool
 	Erase      bool
+	// ListOnly stands for [PartialLister].
+	ListOnly bool
 }
 
 // Launch is the other end of [Serve]: it runs a plugin and connects to it. The

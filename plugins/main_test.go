@@ -171,6 +171,14 @@ func (mirror) List(_ context.Context, cluster plugins.ClusterID) ([]plugins.Inst
 	return full[[]plugins.Instance](), expectFull(cluster)
 }
 
+func (mirror) ListOnly(_ context.Context, cluster plugins.ClusterID, ids []plugins.InstanceID) ([]plugins.Instance, error) {
+	return full[[]plugins.Instance](), errors.Join(expectFull(cluster), expectFull(ids))
+}
+
+func (mirror) NoteSuccessor(_ context.Context, id plugins.InstanceID, mark plugins.Mark, successor plugins.InstanceID) error {
+	return errors.Join(expectFull(id), expectFull(mark), expectEqual(successor, "successor"))
+}
+
 func (mirror) Release(_ context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
 	return full[plugins.ReleaseProgress](), errors.Join(expectFull(id), expectFull(mark))
 }

@@ -31,7 +31,7 @@ func TestConformance(t *testing.T) {
 			silent.Endpoint = "http://" + listener.Addr().String() + "/MAAS"
 
 			plugintest.Run(t, plugintest.Config{
-				Binary: binary(t), Cloud: s.cloud, Spec: inZone(c.zone), Refused: &refused, Silent: &silent,
+				Binary: binary(t), Cloud: s.cloud, Spec: inZone(c.zone), Refused: &refused, Silent: &silent, Spare: c.zone == "zone2",
 				EmptyListings: func() func() { return s.EmptyListings().Remove },
 			})
 

@@ -94,7 +94,7 @@ func (b *boot) untilRunning(ctx context.Context) (plugins.Instance, error) {
 func (b *boot) look(ctx context.Context, retrying func(error)) (plugins.Instance, error) {
 	var absence attempt.Absence
 	found, err := teardown.Persist(ctx, retrying, func(ctx context.Context) ([]plugins.Instance, error) {
-		listed, err := b.Provider.List(ctx, b.mark.Cluster)
+		listed, err := b.Provider.ListOnly(ctx, b.mark.Cluster, []plugins.InstanceID{b.claim.Instance})
 		if err != nil || slices.ContainsFunc(listed, b.isOurs) {
 			absence = attempt.Absence{}
 			return listed, err

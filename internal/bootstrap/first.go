@@ -48,6 +48,8 @@ type FirstMachine struct {
 	RetryDelay time.Duration
 	Progress   teardown.Progress
 	Late       LateReleases
+	// Announce, if set, is told of each instance before it is started.
+	Announce func(ctx context.Context, id plugins.InstanceID) error
 	// Recheck, if set, may call everything off once the instance is marked and
 	// running, before it gets its payload.
 	Recheck func(ctx context.Context) error
@@ -159,6 +161,11 @@ func (f *FirstMachine) try(ctx context.Context, claim *teardown.Claim, number in
 	acquired := time.Now()
 	if err := constraints.Check(f.Spec, f.Info.Description.Constraints, instance); err != nil {
 		return nodeFault{fmt.Errorf("%s is not what was asked for: %w", claim.Node(), err)}
+	}
+	if f.Announce != nil {
+		if err := f.Announce(ctx, instance.ID); err != nil {
+			return err
+		}
 	}
 	boot := boot{FirstMachine: f, claim: *claim, mark: f.Book.Mark(*claim)}
 	if instance, err = boot.start(ctx); err != nil {

@@ -3,9 +3,9 @@
 // optional interface that the plugin implements.
 //
 // The suite really acquires, starts and releases instances. It needs one free
-// instance at a time, touches no others, and releases all that it takes. Its
-// agent is a shell script that idles, its install script does nothing, and its
-// uninstall script deletes the folder that it lies in.
+// instance at a time, or two with [Config.Spare], touches no others, and releases
+// all that it takes. Its agent is a shell script that idles, its install script
+// does nothing, and its uninstall script deletes the folder that it lies in.
 package plugintest
 
 import (
@@ -30,6 +30,9 @@ type Config struct {
 	// Processes says that instances are processes on this host. The suite then
 	// also tests that the agent runs, only once, and ends on release.
 	Processes bool
+	// Spare says that the cloud can supply a second instance at once. With it the
+	// suite tests that a [plugins.PartialLister] lists an instance's successors.
+	Spare bool
 	// Refused, if set, is the cloud with a credential that it does not accept.
 	Refused *plugins.Cloud
 	// Silent, if set, is a cloud whose endpoint accepts connections and never
@@ -78,6 +81,9 @@ func Run(t *testing.T, config Config) {
 		{"LateCallsSpareTheNextHolder", testLateCalls, true},
 		{"InspectFindsOnlyTheClaim", testInspect, abilities.Inspect},
 		{"AnEmptyListingIsNoProof", testEmptyListings, abilities.Inspect && config.EmptyListings != nil},
+		{"ListOnlyAgreesWithList", testListOnly, abilities.ListOnly},
+		{"NoteSuccessorLeavesTheMark", testNoteSuccessor, abilities.ListOnly},
+		{"SuccessorsAreListed", testSuccessorsAreListed, abilities.ListOnly && config.Spare},
 		{"EraseOnReleaseNeedsTheClaim", testEraseOnRelease, abilities.Erase},
 		{"CandidatesChangeNothing", testCandidates, abilities.Candidates},
 		{"ZonesHoldTheInstances", testZones, abilities.Zones},

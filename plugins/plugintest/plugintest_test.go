@@ -54,6 +54,7 @@ func TestARackConforms(t *testing.T) {
 	nodes := []*node{newNode("one")}
 	if broken != "" {
 		nodes = append(nodes, newNode("two"))
+		config.Spare = true
 	}
 	// These show only as a wait that runs out.
 	if config.Processes = broken == "leaves the agent running"; config.Processes || broken == "boots again" {
@@ -98,6 +99,9 @@ func TestFaultyProvidersFail(t *testing.T) {
 		"inspect ignores the claim":      {"InspectFindsOnlyTheClaim", `want kind "not-found"`},
 		"inspects by listing":            {"AnEmptyListingIsNoProof", "Inspect failed as not-found"},
 		"releases by listing":            {"AnEmptyListingIsNoProof", "yet the claim holds"},
+		"lists more than it is asked":    {"ListOnlyAgreesWithList", "for another instance"},
+		"notes by marking":               {"NoteSuccessorLeavesTheMark", "Generation:3"},
+		"forgets successors":             {"SuccessorsAreListed", "after NoteSuccessor"},
 		"reserves what it offers":        {"CandidatesChangeNothing", "took it off"},
 		"hides a zone":                   {"ZonesHoldTheInstances", `zone "east"`},
 		"hides a space":                  {"SpacesHoldTheInterfaces", `space "public"`},

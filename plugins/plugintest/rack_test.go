@@ -142,6 +142,22 @@ func (r *rack) List(_ context.Context, cluster plugins.ClusterID) ([]plugins.Ins
 	return r.find(func(n *node) bool { return n.Mark.Cluster == cluster || r.fault == "lists every cluster" })
 }
 
+func (r *rack) ListOnly(ctx context.Context, cluster plugins.ClusterID, ids []plugins.InstanceID) ([]plugins.Instance, error) {
+	listed, err := r.List(ctx, cluster)
+	return slices.DeleteFunc(listed, func(n node) bool {
+		return !slices.Contains(ids, n.ID) && r.fault != "lists more than it is asked"
+	}), err
+}
+
+// NoteSuccessor stores nothing: a rack that is to conform has only one node.
+func (r *rack) NoteSuccessor(_ context.Context, id plugins.InstanceID, mark plugins.Mark, _ plugins.InstanceID) error {
+	return r.editHeld("note", id, mark, func(n *node) {
+		if r.fault == "notes by marking" {
+			n.Mark = mark
+		}
+	})
+}
+
 func (r *rack) Inspect(_ context.Context, id plugins.InstanceID, claim plugins.Claim) (found plugins.Instance, _ error) {
 	if r.fault == "inspects by listing" && r.listingsAreEmpty() {
 		return found, plugins.Errorf(plugins.NotFound, "not listed")

@@ -2,11 +2,9 @@ package maas
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/providers/maas/internal/api"
@@ -113,55 +111,4 @@ func (p *provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plu
 		nodes = append(nodes, node)
 	}
 	return s.instances(ctx, nodes, func(api.Node) plugins.Claim { return req.Claim })
-}
-
-// staleMarkMemory is how long List doubts a mark that Release disproved. It
-// takes a call for each node to see that a mark lies under another agent_name,
-// so List makes it only for those.
-const staleMarkMemory = 24 * time.Hour
-
-func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {
-	s, err := p.site()
-	if err != nil {
-		return nil, err
-	}
-	nodes, err := s.allOwned(ctx)
-	if err != nil {
-		return nil, err
-	}
-	nodes = slices.DeleteFunc(nodes, func(n api.Node) bool {
-		return cluster == "" || n.Annotations[keyCluster] != string(cluster)
-	})
-	if len(nodes) == 0 {
-		return nil, nil
-	}
-	nameless, err := s.nameless(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var ours []api.Node
-	for _, node := range nodes {
-		claim, held := markedClaim(node), true
-		if adopted.reached(node, claim) {
-			held = adopter(node) == claim
-		} else if later, lostName := find(nameless, node.ID); lostName {
-			held = heldWithoutName(later, claim)
-		} else if s.memory.disproved.has(tenancy{node.ID, claim}) {
-			if _, held, err = s.holding(ctx, node.ID, claim); errors.Is(err, errUnconfirmed) {
-				held = true
-			} else if err != nil {
-				return nil, err
-			}
-		}
-		if held {
-			ours = append(ours, node)
-		}
-	}
-	instances, err := s.instances(ctx, ours, markedClaim)
-	for i := range instances {
-		if instance := &instances[i]; instance.Mark == (plugins.Mark{}) {
-			instance.State, instance.Message = plugins.StateUnknown, "its muster-* workload annotations are damaged"
-		}
-	}
-	return instances, err
 }

@@ -86,7 +86,17 @@ func Call[Request, Response any](
 	method func(context.Context, *Request) (*Response, error),
 	request *Request,
 ) (*Response, error) {
-	bounded, cancel := context.WithTimeout(ctx, CallTimeout)
+	return CallWithin(ctx, CallTimeout, method, request)
+}
+
+// CallWithin is Call for a method that may take longer, as one that lists a large cloud does.
+func CallWithin[Request, Response any](
+	ctx context.Context,
+	timeout time.Duration,
+	method func(context.Context, *Request) (*Response, error),
+	request *Request,
+) (*Response, error) {
+	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	response, err := method(bounded, request)
 	switch {
@@ -95,7 +105,7 @@ func Call[Request, Response any](
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case bounded.Err() != nil:
-		return nil, connect.NewError(connect.CodeDeadlineExceeded, fmt.Errorf("the controller did not answer within %s", CallTimeout))
+		return nil, connect.NewError(connect.CodeDeadlineExceeded, fmt.Errorf("the controller did not answer within %s", timeout))
 	default:
 		return nil, err
 	}

@@ -207,6 +207,7 @@ type Abilities struct {
 	Adopt         bool                   `protobuf:"varint,6,opt,name=adopt,proto3" json:"adopt,omitempty"`
 	Inspect       bool                   `protobuf:"varint,7,opt,name=inspect,proto3" json:"inspect,omitempty"`
 	Erase         bool                   `protobuf:"varint,8,opt,name=erase,proto3" json:"erase,omitempty"`
+	ListOnly      bool                   `protobuf:"varint,9,opt,name=list_only,json=listOnly,proto3" json:"list_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -293,6 +294,13 @@ func (x *Abilities) GetInspect() bool {
 func (x *Abilities) GetErase() bool {
 	if x != nil {
 		return x.Erase
+	}
+	return false
+}
+
+func (x *Abilities) GetListOnly() bool {
+	if x != nil {
+		return x.ListOnly
 	}
 	return false
 }
@@ -2025,6 +2033,118 @@ func (x *ListRequest) GetCluster() string {
 	return ""
 }
 
+type ListOnlyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Ids           []string               `protobuf:"bytes,2,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListOnlyRequest) Reset() {
+	*x = ListOnlyRequest{}
+	mi := &file_muster_provider_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListOnlyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListOnlyRequest) ProtoMessage() {}
+
+func (x *ListOnlyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListOnlyRequest.ProtoReflect.Descriptor instead.
+func (*ListOnlyRequest) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ListOnlyRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ListOnlyRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+type SuccessorNote struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Mark          *Mark                  `protobuf:"bytes,2,opt,name=mark,proto3" json:"mark,omitempty"`
+	Successor     string                 `protobuf:"bytes,3,opt,name=successor,proto3" json:"successor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuccessorNote) Reset() {
+	*x = SuccessorNote{}
+	mi := &file_muster_provider_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuccessorNote) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuccessorNote) ProtoMessage() {}
+
+func (x *SuccessorNote) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuccessorNote.ProtoReflect.Descriptor instead.
+func (*SuccessorNote) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *SuccessorNote) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SuccessorNote) GetMark() *Mark {
+	if x != nil {
+		return x.Mark
+	}
+	return nil
+}
+
+func (x *SuccessorNote) GetSuccessor() string {
+	if x != nil {
+		return x.Successor
+	}
+	return ""
+}
+
 type StartRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Instance      string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -2038,7 +2158,7 @@ type StartRequest struct {
 
 func (x *StartRequest) Reset() {
 	*x = StartRequest{}
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2050,7 +2170,7 @@ func (x *StartRequest) String() string {
 func (*StartRequest) ProtoMessage() {}
 
 func (x *StartRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2063,7 +2183,7 @@ func (x *StartRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRequest.ProtoReflect.Descriptor instead.
 func (*StartRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{30}
+	return file_muster_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *StartRequest) GetInstance() string {
@@ -2113,7 +2233,7 @@ type InstallRequest struct {
 
 func (x *InstallRequest) Reset() {
 	*x = InstallRequest{}
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2125,7 +2245,7 @@ func (x *InstallRequest) String() string {
 func (*InstallRequest) ProtoMessage() {}
 
 func (x *InstallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2138,7 +2258,7 @@ func (x *InstallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallRequest.ProtoReflect.Descriptor instead.
 func (*InstallRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{31}
+	return file_muster_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *InstallRequest) GetInstance() string {
@@ -2181,7 +2301,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2193,7 +2313,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2206,7 +2326,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{32}
+	return file_muster_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *File) GetName() string {
@@ -2246,7 +2366,7 @@ type AdopteeList struct {
 
 func (x *AdopteeList) Reset() {
 	*x = AdopteeList{}
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2258,7 +2378,7 @@ func (x *AdopteeList) String() string {
 func (*AdopteeList) ProtoMessage() {}
 
 func (x *AdopteeList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2271,7 +2391,7 @@ func (x *AdopteeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdopteeList.ProtoReflect.Descriptor instead.
 func (*AdopteeList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{33}
+	return file_muster_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *AdopteeList) GetAdoptees() []*Adoptee {
@@ -2292,7 +2412,7 @@ type Adoptee struct {
 
 func (x *Adoptee) Reset() {
 	*x = Adoptee{}
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2304,7 +2424,7 @@ func (x *Adoptee) String() string {
 func (*Adoptee) ProtoMessage() {}
 
 func (x *Adoptee) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2317,7 +2437,7 @@ func (x *Adoptee) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoptee.ProtoReflect.Descriptor instead.
 func (*Adoptee) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{34}
+	return file_muster_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Adoptee) GetInstance() *Instance {
@@ -2350,7 +2470,7 @@ type Delegation struct {
 
 func (x *Delegation) Reset() {
 	*x = Delegation{}
-	mi := &file_muster_provider_proto_msgTypes[35]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2362,7 +2482,7 @@ func (x *Delegation) String() string {
 func (*Delegation) ProtoMessage() {}
 
 func (x *Delegation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[35]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2375,7 +2495,7 @@ func (x *Delegation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegation.ProtoReflect.Descriptor instead.
 func (*Delegation) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{35}
+	return file_muster_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Delegation) GetCluster() string {
@@ -2402,7 +2522,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\vconstraints\x18\x05 \x03(\tR\vconstraints\x12\x1f\n" +
 	"\vnamed_hosts\x18\x06 \x01(\bR\n" +
 	"namedHosts\x12;\n" +
-	"\tabilities\x18\a \x01(\v2\x1d.muster.provider.v1.AbilitiesR\tabilities\"\xd5\x01\n" +
+	"\tabilities\x18\a \x01(\v2\x1d.muster.provider.v1.AbilitiesR\tabilities\"\xf2\x01\n" +
 	"\tAbilities\x12\x1e\n" +
 	"\n" +
 	"candidates\x18\x01 \x01(\bR\n" +
@@ -2413,7 +2533,8 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\bdelegate\x18\x05 \x01(\bR\bdelegate\x12\x14\n" +
 	"\x05adopt\x18\x06 \x01(\bR\x05adopt\x12\x18\n" +
 	"\ainspect\x18\a \x01(\bR\ainspect\x12\x14\n" +
-	"\x05erase\x18\b \x01(\bR\x05erase\"w\n" +
+	"\x05erase\x18\b \x01(\bR\x05erase\x12\x1b\n" +
+	"\tlist_only\x18\t \x01(\bR\blistOnly\"w\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
@@ -2561,7 +2682,14 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05claim\x18\x02 \x01(\tR\x05claim\"'\n" +
 	"\vListRequest\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster\"\xd3\x01\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\"=\n" +
+	"\x0fListOnlyRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x10\n" +
+	"\x03ids\x18\x02 \x03(\tR\x03ids\"k\n" +
+	"\rSuccessorNote\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
+	"\x04mark\x18\x02 \x01(\v2\x18.muster.provider.v1.MarkR\x04mark\x12\x1c\n" +
+	"\tsuccessor\x18\x03 \x01(\tR\tsuccessor\"\xd3\x01\n" +
 	"\fStartRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12,\n" +
 	"\x04mark\x18\x02 \x01(\v2\x18.muster.provider.v1.MarkR\x04mark\x12,\n" +
@@ -2586,8 +2714,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\bobstacle\x18\x03 \x01(\tR\bobstacle\"&\n" +
 	"\n" +
 	"Delegation\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster2\xac\n" +
-	"\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster2\xce\v\n" +
 	"\bProvider\x12F\n" +
 	"\bDescribe\x12\x19.muster.provider.v1.Empty\x1a\x1f.muster.provider.v1.Description\x12@\n" +
 	"\tConfigure\x12\x19.muster.provider.v1.Cloud\x1a\x18.muster.provider.v1.Site\x12K\n" +
@@ -2607,7 +2734,9 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\bAdoptees\x12\x19.muster.provider.v1.Empty\x1a\x1f.muster.provider.v1.AdopteeList\x12I\n" +
 	"\x05Adopt\x12\".muster.provider.v1.MarkedInstance\x1a\x1c.muster.provider.v1.Instance\x12K\n" +
 	"\aInspect\x12\".muster.provider.v1.InspectRequest\x1a\x1c.muster.provider.v1.Instance\x12O\n" +
-	"\x0eEraseOnRelease\x12\".muster.provider.v1.MarkedInstance\x1a\x19.muster.provider.v1.EmptyB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
+	"\x0eEraseOnRelease\x12\".muster.provider.v1.MarkedInstance\x1a\x19.muster.provider.v1.Empty\x12Q\n" +
+	"\bListOnly\x12#.muster.provider.v1.ListOnlyRequest\x1a .muster.provider.v1.InstanceList\x12M\n" +
+	"\rNoteSuccessor\x12!.muster.provider.v1.SuccessorNote\x1a\x19.muster.provider.v1.EmptyB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
 
 var (
 	file_muster_provider_proto_rawDescOnce sync.Once
@@ -2621,7 +2750,7 @@ func file_muster_provider_proto_rawDescGZIP() []byte {
 	return file_muster_provider_proto_rawDescData
 }
 
-var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_muster_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: muster.provider.v1.Failure
 	(*Empty)(nil),               // 1: muster.provider.v1.Empty
@@ -2653,23 +2782,25 @@ var file_muster_provider_proto_goTypes = []any{
 	(*LookupRequest)(nil),       // 27: muster.provider.v1.LookupRequest
 	(*InspectRequest)(nil),      // 28: muster.provider.v1.InspectRequest
 	(*ListRequest)(nil),         // 29: muster.provider.v1.ListRequest
-	(*StartRequest)(nil),        // 30: muster.provider.v1.StartRequest
-	(*InstallRequest)(nil),      // 31: muster.provider.v1.InstallRequest
-	(*File)(nil),                // 32: muster.provider.v1.File
-	(*AdopteeList)(nil),         // 33: muster.provider.v1.AdopteeList
-	(*Adoptee)(nil),             // 34: muster.provider.v1.Adoptee
-	(*Delegation)(nil),          // 35: muster.provider.v1.Delegation
-	nil,                         // 36: muster.provider.v1.Cloud.ConfigEntry
-	nil,                         // 37: muster.provider.v1.Cloud.CredentialEntry
-	nil,                         // 38: muster.provider.v1.Spec.SettingsEntry
+	(*ListOnlyRequest)(nil),     // 30: muster.provider.v1.ListOnlyRequest
+	(*SuccessorNote)(nil),       // 31: muster.provider.v1.SuccessorNote
+	(*StartRequest)(nil),        // 32: muster.provider.v1.StartRequest
+	(*InstallRequest)(nil),      // 33: muster.provider.v1.InstallRequest
+	(*File)(nil),                // 34: muster.provider.v1.File
+	(*AdopteeList)(nil),         // 35: muster.provider.v1.AdopteeList
+	(*Adoptee)(nil),             // 36: muster.provider.v1.Adoptee
+	(*Delegation)(nil),          // 37: muster.provider.v1.Delegation
+	nil,                         // 38: muster.provider.v1.Cloud.ConfigEntry
+	nil,                         // 39: muster.provider.v1.Cloud.CredentialEntry
+	nil,                         // 40: muster.provider.v1.Spec.SettingsEntry
 }
 var file_muster_provider_proto_depIdxs = []int32{
 	4,  // 0: muster.provider.v1.Description.settings:type_name -> muster.provider.v1.Setting
 	5,  // 1: muster.provider.v1.Description.credentials:type_name -> muster.provider.v1.CredentialSchema
 	3,  // 2: muster.provider.v1.Description.abilities:type_name -> muster.provider.v1.Abilities
 	6,  // 3: muster.provider.v1.CredentialSchema.attributes:type_name -> muster.provider.v1.CredentialAttribute
-	36, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
-	37, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
+	38, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
+	39, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
 	11, // 6: muster.provider.v1.SpaceList.spaces:type_name -> muster.provider.v1.Space
 	12, // 7: muster.provider.v1.Space.subnets:type_name -> muster.provider.v1.Subnet
 	13, // 8: muster.provider.v1.MarkedInstance.mark:type_name -> muster.provider.v1.Mark
@@ -2679,7 +2810,7 @@ var file_muster_provider_proto_depIdxs = []int32{
 	18, // 12: muster.provider.v1.Instance.interfaces:type_name -> muster.provider.v1.Interface
 	21, // 13: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
 	23, // 14: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
-	38, // 15: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
+	40, // 15: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
 	22, // 16: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
 	22, // 17: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
 	22, // 18: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
@@ -2689,55 +2820,60 @@ var file_muster_provider_proto_depIdxs = []int32{
 	20, // 22: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
 	25, // 23: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
 	25, // 24: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
-	13, // 25: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
-	20, // 26: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
-	32, // 27: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
-	13, // 28: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
-	20, // 29: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
-	32, // 30: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
-	34, // 31: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
-	16, // 32: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
-	1,  // 33: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
-	7,  // 34: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
-	26, // 35: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
-	27, // 36: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
-	14, // 37: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
-	30, // 38: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
-	29, // 39: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
-	14, // 40: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
-	20, // 41: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
-	1,  // 42: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
-	1,  // 43: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
-	31, // 44: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
-	35, // 45: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
-	35, // 46: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
-	1,  // 47: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.Empty
-	14, // 48: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
-	28, // 49: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
-	14, // 50: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
-	2,  // 51: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
-	8,  // 52: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
-	16, // 53: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
-	15, // 54: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
-	1,  // 55: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
-	1,  // 56: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
-	15, // 57: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
-	19, // 58: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
-	24, // 59: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
-	9,  // 60: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
-	10, // 61: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
-	1,  // 62: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
-	7,  // 63: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
-	1,  // 64: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
-	33, // 65: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
-	16, // 66: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
-	16, // 67: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
-	1,  // 68: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
-	51, // [51:69] is the sub-list for method output_type
-	33, // [33:51] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	13, // 25: muster.provider.v1.SuccessorNote.mark:type_name -> muster.provider.v1.Mark
+	13, // 26: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
+	20, // 27: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
+	34, // 28: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
+	13, // 29: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
+	20, // 30: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
+	34, // 31: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
+	36, // 32: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
+	16, // 33: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
+	1,  // 34: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
+	7,  // 35: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
+	26, // 36: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
+	27, // 37: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
+	14, // 38: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
+	32, // 39: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
+	29, // 40: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
+	14, // 41: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
+	20, // 42: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
+	1,  // 43: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
+	1,  // 44: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
+	33, // 45: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
+	37, // 46: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
+	37, // 47: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
+	1,  // 48: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.Empty
+	14, // 49: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
+	28, // 50: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
+	14, // 51: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
+	30, // 52: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
+	31, // 53: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
+	2,  // 54: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
+	8,  // 55: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
+	16, // 56: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
+	15, // 57: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
+	1,  // 58: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
+	1,  // 59: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
+	15, // 60: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
+	19, // 61: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
+	24, // 62: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
+	9,  // 63: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
+	10, // 64: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
+	1,  // 65: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
+	7,  // 66: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
+	1,  // 67: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
+	35, // 68: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
+	16, // 69: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
+	16, // 70: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
+	1,  // 71: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
+	15, // 72: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
+	1,  // 73: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
+	54, // [54:74] is the sub-list for method output_type
+	34, // [34:54] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_muster_provider_proto_init() }
@@ -2752,7 +2888,7 @@ func file_muster_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_provider_proto_rawDesc), len(file_muster_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   39,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

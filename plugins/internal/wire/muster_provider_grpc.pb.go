@@ -39,6 +39,8 @@ const (
 	Provider_Adopt_FullMethodName          = "/muster.provider.v1.Provider/Adopt"
 	Provider_Inspect_FullMethodName        = "/muster.provider.v1.Provider/Inspect"
 	Provider_EraseOnRelease_FullMethodName = "/muster.provider.v1.Provider/EraseOnRelease"
+	Provider_ListOnly_FullMethodName       = "/muster.provider.v1.Provider/ListOnly"
+	Provider_NoteSuccessor_FullMethodName  = "/muster.provider.v1.Provider/NoteSuccessor"
 )
 
 // ProviderClient is the client API for Provider service.
@@ -63,6 +65,8 @@ type ProviderClient interface {
 	Adopt(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*Instance, error)
 	Inspect(ctx context.Context, in *InspectRequest, opts ...grpc.CallOption) (*Instance, error)
 	EraseOnRelease(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*Empty, error)
+	ListOnly(ctx context.Context, in *ListOnlyRequest, opts ...grpc.CallOption) (*InstanceList, error)
+	NoteSuccessor(ctx context.Context, in *SuccessorNote, opts ...grpc.CallOption) (*Empty, error)
 }
 
 type providerClient struct {
@@ -253,6 +257,26 @@ func (c *providerClient) EraseOnRelease(ctx context.Context, in *MarkedInstance,
 	return out, nil
 }
 
+func (c *providerClient) ListOnly(ctx context.Context, in *ListOnlyRequest, opts ...grpc.CallOption) (*InstanceList, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(InstanceList)
+	err := c.cc.Invoke(ctx, Provider_ListOnly_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) NoteSuccessor(ctx context.Context, in *SuccessorNote, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Provider_NoteSuccessor_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ProviderServer is the server API for Provider service.
 // All implementations must embed UnimplementedProviderServer
 // for forward compatibility.
@@ -275,6 +299,8 @@ type ProviderServer interface {
 	Adopt(context.Context, *MarkedInstance) (*Instance, error)
 	Inspect(context.Context, *InspectRequest) (*Instance, error)
 	EraseOnRelease(context.Context, *MarkedInstance) (*Empty, error)
+	ListOnly(context.Context, *ListOnlyRequest) (*InstanceList, error)
+	NoteSuccessor(context.Context, *SuccessorNote) (*Empty, error)
 	mustEmbedUnimplementedProviderServer()
 }
 
@@ -338,6 +364,12 @@ func (UnimplementedProviderServer) Inspect(context.Context, *InspectRequest) (*I
 }
 func (UnimplementedProviderServer) EraseOnRelease(context.Context, *MarkedInstance) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method EraseOnRelease not implemented")
+}
+func (UnimplementedProviderServer) ListOnly(context.Context, *ListOnlyRequest) (*InstanceList, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListOnly not implemented")
+}
+func (UnimplementedProviderServer) NoteSuccessor(context.Context, *SuccessorNote) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method NoteSuccessor not implemented")
 }
 func (UnimplementedProviderServer) mustEmbedUnimplementedProviderServer() {}
 func (UnimplementedProviderServer) testEmbeddedByValue()                  {}
@@ -684,6 +716,42 @@ func _Provider_EraseOnRelease_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_ListOnly_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListOnlyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ListOnly(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ListOnly_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ListOnly(ctx, req.(*ListOnlyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_NoteSuccessor_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SuccessorNote)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).NoteSuccessor(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_NoteSuccessor_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).NoteSuccessor(ctx, req.(*SuccessorNote))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Provider_ServiceDesc is the grpc.ServiceDesc for Provider service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -762,6 +830,14 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "EraseOnRelease",
 			Handler:    _Provider_EraseOnRelease_Handler,
+		},
+		{
+			MethodName: "ListOnly",
+			Handler:    _Provider_ListOnly_Handler,
+		},
+		{
+			MethodName: "NoteSuccessor",
+			Handler:    _Provider_NoteSuccessor_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/providers/maas/internal/api"
@@ -59,7 +60,7 @@ func (s *site) offerWithoutNodes(ctx context.Context, spec plugins.Spec, shortfa
 		if err != nil {
 			return plugins.Offer{}, err
 		}
-		suitable, noRoom := matchHosts(hosts, spec, s.memory.refusing.has)
+		suitable, noRoom := matchHosts(hosts, spec, &s.memory.composes, time.Now())
 		if len(suitable) > 0 {
 			return offerHosts(suitable, spec), nil
 		}

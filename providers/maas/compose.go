@@ -13,12 +13,8 @@ import (
 	"github.com/muster-ha/muster/providers/maas/internal/api"
 )
 
-const (
-	// noSuchNode is no system id: those have six characters.
-	noSuchNode = "muster-no-such-node"
-	// refusalMemory is how long a VM host that failed to compose comes last.
-	refusalMemory = 10 * time.Minute
-)
+// noSuchNode is no system id: those have six characters.
+const noSuchNode = "muster-no-such-node"
 
 // compose has MAAS make a VM, through allocate: that needs no admin, stores the
 // claim with the VM, and has the VM deleted on release.
@@ -46,6 +42,8 @@ func (s *site) compose(ctx context.Context, req plugins.AcquireRequest) ([]api.N
 	if err != nil {
 		return nil, err
 	}
+	order := orderFor(host, req.Spec)
+	s.memory.composes.try(order, time.Now())
 	node, err := s.client.Allocate(ctx, composeForm(host, req))
 	if api.MayStillLand(err) {
 		s.memory.composing.add(claim, s.lifetime)
@@ -53,10 +51,12 @@ func (s *site) compose(ctx context.Context, req plugins.AcquireRequest) ([]api.N
 	if err != nil {
 		err = allocationFailure("composing a VM on "+name, err)
 		if plugins.KindOf(err) == plugins.NoCapacity {
-			s.memory.refusing.add(name, refusalMemory)
+			// MAAS gives its reason only to its own log.
+			s.memory.composes.fail(order, "MAAS could not compose on "+name, time.Now())
 		}
 		return nil, err
 	}
+	s.memory.composes.forget(order)
 	held, err := s.named(ctx, claim)
 	if err != nil {
 		return nil, unsettled(err)
@@ -85,7 +85,7 @@ func (s *site) suitableHost(ctx context.Context, name string, spec plugins.Spec)
 		return api.VMHost{}, err
 	}
 	hosts = slices.DeleteFunc(hosts, func(h api.VMHost) bool { return h.Name != name })
-	suitable, shortfall := matchHosts(hosts, spec, s.memory.refusing.has)
+	suitable, shortfall := matchHosts(hosts, spec, &s.memory.composes, time.Now())
 	if len(suitable) == 0 {
 		return api.VMHost{}, plugins.Errorf(plugins.NoCapacity, "VM host %s no longer suits: %s", name, shortfall)
 	}

@@ -63,10 +63,13 @@ func (s *site) correctZones(ctx context.Context, nodes []api.Node) error {
 
 func (s *site) vmHosts(ctx context.Context) ([]api.VMHost, error) {
 	hosts, err := s.client.VMHosts(ctx)
-	if status := api.RefusalOf(err).Status; err != nil && status != http.StatusNotFound && status != http.StatusForbidden {
+	switch status := api.RefusalOf(err).Status; {
+	case status == http.StatusNotFound, status == http.StatusForbidden, status == http.StatusGone:
+		// A MAAS that shows this key no VM hosts, or has none after 3.8, still has nodes to offer.
+		return nil, nil
+	case err != nil:
 		return nil, failure("listing VM hosts", err)
 	}
-	// A MAAS that shows this key no VM hosts still has nodes to offer.
 	return hosts, nil
 }
 
@@ -118,6 +121,9 @@ func condition(node api.Node, claim plugins.Claim, loggedReason string) (plugins
 }
 
 func statusName(node api.Node) string {
+	if node.Status == api.Illegible {
+		return "unreadable: " + node.Flaw
+	}
 	if node.Status.Known() && node.StatusName != "" {
 		return api.OneLine(node.StatusName)
 	}

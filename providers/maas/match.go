@@ -122,6 +122,12 @@ func nodeRequirements(spec plugins.Spec) requirements[api.Node] {
 		rs.add(has, "system id "+string(id), func(n api.Node) bool { return n.ID == api.SystemID(id) })
 	}
 	rs.addTraits(spec, nodeTraits)
+	rs = append(rs, requirement[api.Node]{
+		verb: has, object: "a record that muster can read", implied: true,
+		met:  func(n api.Node) bool { return n.Flaw == "" },
+		hint: func(odd []api.Node) string { return odd[0].Name() + ": " + odd[0].Flaw },
+	})
+	rs.imply(has, "a disk", hasDisk)
 	for _, space := range c.Spaces.Include {
 		rs.add(is, "in "+space, func(n api.Node) bool { return inSpace(n, space) })
 	}
@@ -149,6 +155,10 @@ func nodeRequirements(spec plugins.Spec) requirements[api.Node] {
 	rs.addAgent(spec, nodeTraits)
 	return rs
 }
+
+// hasDisk is false for a node that MAAS would deploy to memory, unasked. It would
+// lose its agent at a reboot, and its network to muster's user data.
+func hasDisk(node api.Node) bool { return len(node.Disks) > 0 || node.BootDisk.Bytes > 0 }
 
 func answersTo(node api.Node, host string) bool {
 	return strings.EqualFold(node.Hostname, host) || strings.EqualFold(node.FQDN, host)

@@ -3,6 +3,7 @@ package maas
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/providers/maas/internal/api"
@@ -108,14 +109,16 @@ func TestVMHostsComeLeastUsedFirst(t *testing.T) {
 		}
 	}
 	hosts := []api.VMHost{host("full", 8192, 1), host("stretched", 8192, 2), host("refusing", 0, 1), host("half", 4096, 1), host("idle", 0, 1)}
-	refusing := func(name string) bool { return name == "refusing" }
-	suitable, _ := matchHosts(hosts, amd64Spec(plugins.Constraints{}), refusing)
+	refusals, now, order := &setbacks[vmOrder]{}, time.Now(), orderFor(hosts[2], amd64Spec(plugins.Constraints{}))
+	refusals.try(order, now)
+	refusals.fail(order, "refused", now)
+	suitable, _ := matchHosts(hosts, amd64Spec(plugins.Constraints{}), refusals, now)
 	var names []string
 	for _, h := range suitable {
 		names = append(names, h.Name)
 	}
 	same(t, []string{"idle", "half", "stretched", "refusing"}, names)
-	_, shortfall := matchHosts(hosts, amd64Spec(plugins.Constraints{Cores: 9}), refusing)
+	_, shortfall := matchHosts(hosts, amd64Spec(plugins.Constraints{Cores: 9}), refusals, now)
 	same(t, "5 VM hosts; none of those has room for cores=9 mem=2048M and 8 GB of disk", shortfall)
 }
 

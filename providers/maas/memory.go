@@ -18,8 +18,9 @@ type memory struct {
 	turns sync.Map
 	// composing has the claims whose request for a VM may still land.
 	composing expiringSet[plugins.Claim]
-	// refusing has the VM hosts that lately failed to compose.
-	refusing expiringSet[string]
+	// composes and releases have the requests that MAAS has failed to carry out.
+	composes setbacks[vmOrder]
+	releases setbacks[tenancy]
 	// disproved has the claims that Release found not to hold a node.
 	disproved expiringSet[tenancy]
 	// contradicted has, for each tenancy that a mark shows and the listings deny, when they first did.

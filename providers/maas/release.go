@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/providers/maas/internal/api"
@@ -21,6 +22,9 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plug
 	if errors.Is(err, errUnconfirmed) {
 		// An error would say that a release may be on its way.
 		return plugins.ReleaseProgress{Message: err.Error()}, nil
+	}
+	if progress.Done {
+		s.memory.releases.forget(tenancy{api.SystemID(id), mark.Claim})
 	}
 	return progress, err
 }
@@ -48,12 +52,28 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 	if node.Locked || !node.Status.Releasable() {
 		return plugins.ReleaseProgress{Message: releaseMessage(node)}, nil
 	}
+	tries, key := &s.memory.releases, tenancy{id, mark.Claim}
+	if node.Status.Leaving() {
+		tries.fail(key, releaseMessage(node), time.Now())
+	}
+	if obstacle := tries.of(key).obstacle(time.Now()); obstacle != "" {
+		return plugins.ReleaseProgress{Message: obstacle}, nil
+	}
+	if node.Status == api.Broken {
+		// MAAS has no way to give a node back and leave it Broken.
+		slog.WarnContext(ctx, "releasing a node that is marked broken, which makes it Ready; mark it again if it still is",
+			"node", node.Hostname, "reason", api.OneLine(node.ErrorDescription))
+	}
 	// From here MAAS may drop the agent_name and yet keep the node for us.
 	if _, err := s.record(ctx, node, mark, releasing); err != nil {
 		return plugins.ReleaseProgress{}, err
 	}
 	s.memory.lastReleased.Store(&id)
+	tries.try(key, time.Now())
 	after, err := s.client.Release(ctx, id, comment(mark), erase.reached(node, mark.Claim))
+	if api.RefusalOf(err).Status >= http.StatusInternalServerError {
+		tries.fail(key, failure("releasing "+node.Hostname, err).Error(), time.Now())
+	}
 	if err != nil {
 		return s.releaseRefused(ctx, node, mark.Claim, err)
 	}
@@ -84,10 +104,12 @@ func (s *site) releaseRefused(ctx context.Context, node api.Node, claim plugins.
 }
 
 // forgetIntent removes a proof that the node's status has made needless. Were
-// the node marked broken now, it could outlive this allocation.
+// the node marked broken now, it could outlive this allocation. MAAS 3.7 answers
+// a release only once the power is off, so the node is often gone already, and its
+// annotations with it.
 func (s *site) forgetIntent(ctx context.Context, node api.Node) {
 	_, err := s.client.Annotate(ctx, node.ID, url.Values{string(releasing): {""}})
-	if status := api.RefusalOf(err).Status; err != nil && status != http.StatusForbidden && status != http.StatusNotFound {
+	if refusal := api.RefusalOf(err); err != nil && !refusal.Disowns() {
 		slog.WarnContext(ctx, "cannot tidy a node's annotations", "node", node.Hostname, "error", err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/muster-ha/muster/plugins"
@@ -52,6 +53,9 @@ func (p *provider) Start(ctx context.Context, req plugins.StartRequest) error {
 }
 
 func (s *site) deploy(ctx context.Context, node api.Node, req plugins.StartRequest) (api.Node, error) {
+	if !hasDisk(node) {
+		return node, plugins.Errorf(plugins.NoCapacity, "%s has no disk", node.Hostname)
+	}
 	// A deploy that lands after a release allocates the node again. The
 	// agent_name in this form then keeps it within the claim's reach.
 	form := claimForm(req.Mark)
@@ -61,6 +65,8 @@ func (s *site) deploy(ctx context.Context, node api.Node, req plugins.StartReque
 	switch refusal := api.RefusalOf(err); {
 	case err == nil:
 		return deploying, nil
+	case needsAnotherNode(refusal):
+		return node, plugins.Errorf(plugins.NoCapacity, "deploying %s: %w", node.Hostname, err)
 	case needsAnotherRequest(refusal):
 		return node, plugins.Errorf(plugins.Invalid, "deploying %s: %w", node.Hostname, err)
 	case refusal.Status == http.StatusConflict && refusal.Cause != api.Conflict:
@@ -77,6 +83,12 @@ func (s *site) deploy(ctx context.Context, node api.Node, req plugins.StartReque
 		}
 	}
 	return node, s.whyRefused(ctx, "deploying", node, req.Mark.Claim, err)
+}
+
+// needsAnotherNode picks out a 400 about how the node is set up in MAAS.
+func needsAnotherNode(refusal api.Refusal) bool {
+	return refusal.Fields["distro_series"] == "" &&
+		slices.ContainsFunc([]string{"network", "storage", "hwe_kernel"}, func(field string) bool { return refusal.Fields[field] != "" })
 }
 
 // needsAnotherRequest tells a 400 about the request from one about the rack.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/providers/maas/internal/api"
@@ -33,6 +35,21 @@ func sizeFor(c plugins.Constraints) vmSize {
 	}
 }
 
+// refusalMemory is how long a VM host that failed to compose comes last.
+const refusalMemory = 10 * time.Minute
+
+// vmOrder is a kind of VM on one host. A host that cannot make it may make another kind.
+type vmOrder struct {
+	host                      string
+	size                      vmSize
+	arch, spaces, storageTags string
+}
+
+func orderFor(host api.VMHost, spec plugins.Spec) vmOrder {
+	c := spec.Constraints
+	return vmOrder{host.Name, sizeFor(c), c.Arch, strings.Join(c.Spaces.Include, ","), c.RootDiskSource}
+}
+
 func hostTraits(h api.VMHost) traits {
 	t := traits{zone: h.Zone.Name, pool: h.Pool.Name, tags: h.Tags}
 	for _, architecture := range h.Architectures {
@@ -44,7 +61,8 @@ func hostTraits(h api.VMHost) traits {
 // matchHosts returns the VM hosts that can compose for the spec, or else the
 // reason that none can. The least used come first, which spreads VMs over
 // them, except that one which has just refused must not starve the others.
-func matchHosts(hosts []api.VMHost, spec plugins.Spec, refusing func(name string) bool) (suitable []api.VMHost, shortfall string) {
+// One that keeps refusing is left out for longer each time.
+func matchHosts(hosts []api.VMHost, spec plugins.Spec, refusals *setbacks[vmOrder], now time.Time) (suitable []api.VMHost, shortfall string) {
 	var rs requirements[api.VMHost]
 	rs.imply(is, "able to compose", func(h api.VMHost) bool { return slices.Contains(h.Capabilities, "composable") })
 	rs.addTraits(spec, hostTraits)
@@ -58,9 +76,15 @@ func matchHosts(hosts []api.VMHost, spec plugins.Spec, refusing func(name string
 			h.Used.DiskBytes+float64(size.diskGB)*gigabyte <= h.Total.DiskBytes
 	})
 	rs.addAgent(spec, hostTraits)
+	past := func(h api.VMHost) setback { return refusals.of(orderFor(h, spec)) }
+	rs = append(rs, requirement[api.VMHost]{
+		verb: is, object: "to be asked again yet", implied: true,
+		met:  func(h api.VMHost) bool { return past(h).obstacle(now) == "" },
+		hint: func(resting []api.VMHost) string { return past(resting[0]).obstacle(now) },
+	})
 	suitable, shortfall = sift(slices.Clone(hosts), verb{"VM host", "VM hosts"}, rs)
 	load := func(h api.VMHost) float64 {
-		if refusing(h.Name) {
+		if now.Sub(past(h).failed) < refusalMemory {
 			return math.Inf(1)
 		}
 		return h.Used.MemMiB / h.Total.MemMiB

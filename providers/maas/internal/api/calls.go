@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -33,9 +34,13 @@ func (c *Client) User(ctx context.Context) (string, error) {
 	return reply.Username, err
 }
 
-// Nodes lists the machines that pass a filter, oldest first.
+// Nodes lists the machines that pass a filter, oldest first. Some may have a Flaw.
 func (c *Client) Nodes(ctx context.Context, filter url.Values) ([]Node, error) {
-	return get[[]Node](ctx, c, "machines/", filter)
+	nodes, err := get[[]Node](ctx, c, "machines/", filter)
+	if err != nil {
+		return nil, err
+	}
+	return c.vet(ctx, nodes, filter)
 }
 
 // Node reads one machine. It is refused with NoSuchNode or NotPermitted if MAAS
@@ -44,6 +49,8 @@ func (c *Client) Node(ctx context.Context, id SystemID) (Node, error) {
 	node, err := get[Node](ctx, c, id.path(), nil)
 	if err == nil && node.ID != id {
 		err = fmt.Errorf("%s: %w", id.path(), ErrNotMAAS)
+	} else if err == nil {
+		err = node.legible()
 	}
 	return node, err
 }
@@ -80,6 +87,8 @@ func (c *Client) post(ctx context.Context, path, op string, form url.Values) (No
 	node, err := call[Node](ctx, c, request{method: http.MethodPost, path: path, query: url.Values{"op": {op}}, form: form})
 	if err == nil && node.ID == "" {
 		err = fmt.Errorf("%s: %w", path, ErrNotMAAS)
+	} else if err == nil {
+		err = node.legible()
 	}
 	return node, err
 }
@@ -101,7 +110,8 @@ func (c *Client) Errors(ctx context.Context, ids []SystemID) ([]Event, error) {
 
 // VMHosts lists the places where MAAS can compose a VM.
 func (c *Client) VMHosts(ctx context.Context) ([]VMHost, error) {
-	return get[[]VMHost](ctx, c, "vm-hosts/", nil)
+	records, err := get[[]json.RawMessage](ctx, c, "vm-hosts/", nil)
+	return c.readVMHosts(ctx, records), err
 }
 
 // Spaces includes the stand-in space NoSpace.

@@ -17,6 +17,7 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -55,6 +56,8 @@ type Client struct {
 	key   Key
 	http  *http.Client
 	slots chan struct{}
+	// oddNodes has the flaws that have been logged.
+	oddNodes sync.Map
 }
 
 // NewClient accepts an endpoint with or without /MAAS and /api/2.0.

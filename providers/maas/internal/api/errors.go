@@ -73,6 +73,12 @@ func (r *Refusal) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("MAAS answered %d: %s", r.Status, r.Text), ": ")
 }
 
+// Disowns says that MAAS may have refused a change because the node is not, or is no
+// longer, the key's user's.
+func (r *Refusal) Disowns() bool {
+	return r.Status == http.StatusForbidden || r.Status == http.StatusNotFound || r.Status == http.StatusConflict && r.Cause != Conflict
+}
+
 // RefusalOf returns the refusal in err, or one with no status.
 func RefusalOf(err error) Refusal {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {

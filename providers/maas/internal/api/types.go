@@ -8,6 +8,10 @@ type Status int
 
 // The statuses that the provider decides on.
 const (
+	// Illegible is no status of MAAS's. It stands for that of a node whose status,
+	// owner or annotations cannot be read.
+	Illegible Status = -1
+
 	Ready             Status = 4
 	Reserved          Status = 5
 	Deployed          Status = 6
@@ -72,6 +76,12 @@ type Node struct {
 	BootDisk         Disk              `json:"boot_disk"`
 	Disks            []Disk            `json:"blockdevice_set"`
 	Interfaces       []Interface       `json:"interface_set"`
+
+	// ImageCleared says that the node names no operating system. Deploying sets
+	// one, and it is cleared with the agent_name.
+	ImageCleared bool `json:"-"`
+	// Flaw says what could not be read, if anything.
+	Flaw string `json:"-"`
 }
 
 // Disk is a physical or virtual block device.

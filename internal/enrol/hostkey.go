@@ -1,12 +1,12 @@
 package enrol
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 
 	"golang.org/x/crypto/ssh"
@@ -20,6 +20,10 @@ var plainAlgorithms = []string{
 	ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
 }
 
+var certificateAlgorithms = []string{
+	ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01, ssh.CertAlgoECDSA384v01, ssh.CertAlgoECDSA521v01, ssh.CertAlgoRSASHA512v01, ssh.CertAlgoRSASHA256v01,
+}
+
 func algorithmsFor(key ssh.PublicKey) []string {
 	if key.Type() == ssh.KeyAlgoRSA {
 		return []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}
@@ -27,65 +31,60 @@ func algorithmsFor(key ssh.PublicKey) []string {
 	return []string{key.Type()}
 }
 
-// Meet learns a host's key, without logging in. It fails if the known hosts have
-// only other keys under the target's name and its aliases. If they have none,
-// the host is not known, and the caller must not use it unless someone accepts its key.
+// Meet learns a host's key, without logging in. The host is known if the known
+// hosts have that key under the target's name or an alias, or have the authority
+// that certifies it. Meet fails if they have only other keys, or have revoked
+// this one. The caller must not use an unknown host unless someone accepts its key.
 func Meet(ctx context.Context, access Access, target manualcloud.Target, aliases ...string) (_ *Host, known bool, err error) {
-	files := slices.DeleteFunc(slices.Clone(access.KnownHosts), func(path string) bool {
-		_, err := os.Stat(path)
-		return errors.Is(err, os.ErrNotExist)
-	})
-	callback, err := knownhosts.New(files...)
+	onFile, err := lookUp(access.KnownHosts, append([]string{target.Name}, aliases...), target.Port)
 	if err != nil {
 		return nil, false, err
 	}
-	check := func(key ssh.PublicKey) error {
-		others := &knownhosts.KeyError{}
-		for _, name := range append([]string{target.Name}, aliases...) {
-			// The name decides; the library wants an address only to fall back on.
-			err := callback(net.JoinHostPort(name, target.Port), &net.TCPAddr{}, key)
-			mismatch, isMismatch := errors.AsType[*knownhosts.KeyError](err)
-			if !isMismatch {
-				return err
-			}
-			others.Want = append(others.Want, mismatch.Want...)
-		}
-		return others
+	key, err := certifiedKey(ctx, target, onFile)
+	if known = key != nil; !known && err == nil {
+		key, known, err = plainKey(ctx, target, onFile)
 	}
-	preferred, err := knownAlgorithms(check)
 	if err != nil {
 		return nil, false, err
 	}
-	key, err := fetchKey(ctx, target, append(preferred, plainAlgorithms...))
-	if err != nil {
-		return nil, false, err
-	}
-	err = check(key)
-	switch mismatch, isMismatch := errors.AsType[*knownhosts.KeyError](err); {
-	case err == nil:
-	case !isMismatch:
-		return nil, false, fmt.Errorf("the host key of %s: %w", target.Name, err)
-	case len(mismatch.Want) > 0:
-		return nil, false, fmt.Errorf("the host key of %s is %s, not the one at %s:%d; if the host was reinstalled, remove that line",
-			target.Name, ssh.FingerprintSHA256(key), mismatch.Want[0].Filename, mismatch.Want[0].Line)
-	}
-	return &Host{Host: manualcloud.Host{Target: target, Key: manualcloud.KeyText(key)}, key: key, access: access}, err == nil, nil
+	return &Host{Host: manualcloud.Host{Target: target, Key: manualcloud.KeyText(key)}, key: key, access: access}, known, nil
 }
 
-// knownAlgorithms returns those of the keys on file for a host. The library
-// lists them only in its complaint about another key.
-func knownAlgorithms(check func(ssh.PublicKey) error) ([]string, error) {
-	other, err := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
-	if err != nil {
+// certifiedKey returns the key in the host's certificate, or nil if no authority
+// vouches for one. As with ssh, the host is then judged by its plain key.
+func certifiedKey(ctx context.Context, target manualcloud.Target, onFile knownHost) (ssh.PublicKey, error) {
+	if !onFile.certified {
+		return nil, nil
+	}
+	shown, err := fetchKey(ctx, target, slices.Concat(certificateAlgorithms, plainAlgorithms))
+	certificate, isCertificate := shown.(*ssh.Certificate)
+	if !isCertificate {
 		return nil, err
 	}
-	var algorithms []string
-	if mismatch, isMismatch := errors.AsType[*knownhosts.KeyError](check(other)); isMismatch {
-		for _, known := range mismatch.Want {
-			algorithms = append(algorithms, algorithmsFor(known.Key)...)
-		}
+	err = cmp.Or(onFile.refuseRevoked("the host key", certificate.Key), onFile.refuseRevoked("the certificate authority", certificate.SignatureKey))
+	if err != nil || !onFile.vouchesFor(certificate) {
+		return nil, err
 	}
-	return algorithms, nil
+	return certificate.Key, nil
+}
+
+func plainKey(ctx context.Context, target manualcloud.Target, onFile knownHost) (key ssh.PublicKey, known bool, err error) {
+	var preferred []string
+	for _, line := range onFile.keys {
+		preferred = append(preferred, algorithmsFor(line.Key)...)
+	}
+	if key, err = fetchKey(ctx, target, append(preferred, plainAlgorithms...)); err != nil {
+		return nil, false, err
+	}
+	if err := onFile.refuseRevoked("the host key", key); err != nil {
+		return nil, false, err
+	}
+	known = slices.ContainsFunc(onFile.keys, func(line knownhosts.KnownKey) bool { return bytes.Equal(line.Key.Marshal(), key.Marshal()) })
+	if !known && len(onFile.keys) > 0 {
+		return nil, false, fmt.Errorf("the host key of %s is %s, not the one at %s:%d; if the host was reinstalled, remove that line",
+			target.Name, ssh.FingerprintSHA256(key), onFile.keys[0].Filename, onFile.keys[0].Line)
+	}
+	return key, known, nil
 }
 
 // fetchKey hangs up before logging in, so that no question keeps the host waiting.

@@ -2,6 +2,8 @@
 package manifolds
 
 import (
+	"path/filepath"
+
 	"github.com/juju/clock"
 	"github.com/juju/worker/v4/dependency"
 
@@ -18,6 +20,10 @@ type Config struct {
 	EtcDir string
 }
 
+// hasHostToItself reports whether the agent is the machine's own service, and
+// may change the system. One that is given another /etc shares its host.
+func (c Config) hasHostToItself() bool { return filepath.Clean(c.EtcDir) == "/etc" }
+
 // The manifolds' names, which are also their logging modules.
 const (
 	agentName                = "agent"
@@ -30,6 +36,7 @@ const (
 	loginName                = "login"
 	upgraderName             = "upgrader"
 	logSenderName            = "log-sender"
+	serviceUpdaterName       = "service-updater"
 	trimmerName              = "trimmer"
 	isControllerName         = "is-controller"
 	replicaName              = "replica"
@@ -72,6 +79,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(loginName, startLogin, apiCallerName)
 	add(upgraderName, startUpgrader, agentName, apiCallerName)
 	add(logSenderName, startLogSender, apiCallerName)
+	add(serviceUpdaterName, startServiceUpdater, agentName)
 	add(trimmerName, startTrimmer, agentName)
 	add(isControllerName, startIsController, agentName)
 

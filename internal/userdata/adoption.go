@@ -34,6 +34,7 @@ const leaveScript = `#!/bin/sh
 set -eu
 [ -e ` + removedPath + ` ] || exit 0
 ` + forgetKeys + `rm -f /etc/systemd/system/multi-user.target.wants/` + unitName + ` ` + unitPath + `
+` + forgetNeedrestart + `
 rm -rf ` + plugins.AgentDir + `
 systemctl daemon-reload
 `

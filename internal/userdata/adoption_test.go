@@ -36,4 +36,5 @@ func TestAdoptionLeavesAWholeAgentOrNone(t *testing.T) {
 	same(t, "agent", m.read("/var/lib/muster/musterd"))
 	m.run("touch /var/lib/muster/removed", "sh /var/lib/muster/leave.sh")
 	same(t, "", m.run("ls -A /etc/systemd/system", "ls -A var/lib"))
+	same(t, 0, m.mode("/etc/needrestart"))
 }

@@ -50,7 +50,8 @@ func CloudConfig(params Params) ([]byte, error) {
 		return nil, err
 	}
 	document := newMapping().
-		set("users", list(user(slices.Concat(model.AuthorizedKeys, params.ExtraKeys)))).
+		// The cloud's own SSH keys, such as those kept in MAAS, go only to the default user.
+		set("users", list(text("default"), user(slices.Concat(model.AuthorizedKeys, params.ExtraKeys)))).
 		set("package_update", boolean(model.OSRefreshUpdate)).
 		set("package_upgrade", boolean(model.OSUpgrade))
 	packages := custom.Packages
@@ -67,13 +68,14 @@ func CloudConfig(params Params) ([]byte, error) {
 		document.set("apt", newMapping().set("preserve_sources_list", boolean(false)).set("primary", list(mirror.Node)).Node)
 	}
 	written := list()
-	for _, file := range slices.Concat(files, proxyFiles(model)) {
+	for _, file := range slices.Concat(files, proxyFiles(model), snapProxyFiles(model.SnapProxy)) {
 		written.Content = append(written.Content, file.node())
 	}
 	document.set("write_files", written).set("runcmd", commands)
 	for _, entry := range custom.Rest {
 		merge(document, entry.Key, entry.Value.Tree())
 	}
+	displaceVendorSnapProxy(document, model.SnapProxy)
 	out := bytes.NewBufferString("#cloud-config\n")
 	encoder := yaml.NewEncoder(out)
 	encoder.SetIndent(2)
@@ -83,7 +85,8 @@ func CloudConfig(params Params) ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-// user names no default user, so that Debian's images get the same account as Ubuntu's.
+// user gives Debian's images the same account as Ubuntu's. Where that is the
+// default user too, cloud-init merges the two entries.
 func user(keys []string) *yaml.Node {
 	account := newMapping().
 		set("name", text(User)).

@@ -19,10 +19,8 @@ import (
 )
 
 type document struct {
-	Users []struct {
-		Name, Sudo string
-		Keys       []string `yaml:"ssh_authorized_keys"`
-	}
+	Users      []any
+	Snap       map[string]any
 	Update     bool `yaml:"package_update"`
 	Upgrade    bool `yaml:"package_upgrade"`
 	Packages   []string
@@ -50,8 +48,8 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// machine is a folder that stands for a host's root. Its systemctl, curl and
-// sleep add their arguments to /calls, and do nothing unless given a script.
+// machine is a folder that stands for a host's root. Its systemctl, curl, snap
+// and sleep add their arguments to /calls, and do nothing unless given a script.
 type machine struct {
 	t    *testing.T
 	root string
@@ -61,7 +59,7 @@ type machine struct {
 func boot(t *testing.T, doc document) machine {
 	t.Helper()
 	m := machine{t: t, root: t.TempDir()}
-	for _, name := range []string{"systemctl", "curl", "sleep"} {
+	for _, name := range []string{"systemctl", "curl", "sleep", "snap"} {
 		m.tool(name, "")
 	}
 	for _, file := range doc.WriteFiles {

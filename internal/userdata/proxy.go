@@ -9,10 +9,7 @@ import (
 	"github.com/muster-ha/muster/internal/config"
 )
 
-const (
-	profilePath   = "/etc/profile.d/muster-proxy.sh"
-	snapProxyPath = "/etc/default/muster-snap-proxy"
-)
+const profilePath = "/etc/profile.d/muster-proxy.sh"
 
 type variable struct{ name, value string }
 
@@ -25,13 +22,6 @@ func variables(proxy config.Proxy) []variable {
 		}
 	}
 	return all
-}
-
-func firstSet(preferred, fallback config.Proxy) config.Proxy {
-	if preferred.IsSet() {
-		return preferred
-	}
-	return fallback
 }
 
 // inQuotes encodes what systemd, PAM or apt would act on between double
@@ -58,7 +48,7 @@ func proxyFiles(model config.ModelSettings) []hostFile {
 			hostFile{path: "/etc/environment", mode: "0644", content: "\n" + environmentFile(model.Proxy), appended: true},
 			hostFile{path: profilePath, mode: "0644", content: profile.String()})
 	}
-	if conf := aptConf(model); conf != "" {
+	if conf := AptConf(model); conf != "" {
 		// apt warns users who cannot read it, so only a password is worth hiding.
 		mode := "0644"
 		if strings.Contains(conf, "@") {
@@ -66,12 +56,6 @@ func proxyFiles(model config.ModelSettings) []hostFile {
 		}
 		// 95 sorts after, and so overrides, the proxy that MAAS installs.
 		files = append(files, hostFile{path: "/etc/apt/apt.conf.d/95muster-proxy", mode: mode, content: conf})
-	}
-	if model.SnapProxy.IsSet() {
-		// "snap set" would put a password in a process's arguments.
-		files = append(files,
-			hostFile{path: snapProxyPath, mode: "0600", content: environmentFile(model.SnapProxy)},
-			hostFile{path: "/etc/systemd/system/snapd.service.d/muster-proxy.conf", mode: "0644", content: "[Service]\nEnvironmentFile=" + snapProxyPath + "\n"})
 	}
 	return files
 }
@@ -82,8 +66,7 @@ func proxyCommands(model config.ModelSettings) []string {
 		commands = append(commands, ". "+profilePath)
 	}
 	if model.SnapProxy.IsSet() {
-		// Not every image has snapd.
-		commands = append(commands, "systemctl daemon-reload && systemctl try-restart snapd.service || true")
+		commands = append(commands, preferSnapProxy(model.SnapProxy))
 	}
 	return commands
 }
@@ -91,9 +74,10 @@ func proxyCommands(model config.ModelSettings) []string {
 // exactHost matches the exceptions that apt understands: no patterns or CIDRs.
 var exactHost = regexp.MustCompile(`^(\w[\w.-]*|[[:xdigit:]:]+[[:xdigit:]])$`)
 
-// aptConf falls back on the agent's or the machine's proxies, as Juju does.
-func aptConf(model config.ModelSettings) string {
-	own, general := model.AptProxy, firstSet(model.JujuProxy, model.Proxy)
+// AptConf returns the model's proxies in apt.conf's format. It falls back on
+// the agent's or the machine's proxies, as Juju does.
+func AptConf(model config.ModelSettings) string {
+	own, general := model.AptProxy, model.AgentProxy()
 	var out strings.Builder
 	for _, scheme := range []struct{ name, own, general string }{
 		{"http", own.HTTP, general.HTTP}, {"https", own.HTTPS, general.HTTPS}, {"ftp", own.FTP, general.FTP},

@@ -27,6 +27,20 @@ const (
 	environmentPath = plugins.AgentDir + "/musterd.env"
 	unitName        = "musterd.service"
 	unitPath        = "/etc/systemd/system/" + unitName
+	needrestartPath = "/etc/needrestart/conf.d/muster.conf"
+)
+
+// needrestart runs after apt, and restarts each service that has a process on
+// a replaced library. The shell of an "exec -- apt upgrade" is such a process
+// of the agent's service, and would be killed with it.
+const (
+	shieldFromNeedrestart = `mkdir -p /etc/needrestart/conf.d
+cat > ` + needrestartPath + ` <<'CONF'
+# Restarting the muster agent would kill the commands that it is running.
+$nrconf{override_rc}{qr(^musterd\.service$)} = 0;
+CONF`
+	// The folders are empty only on a host without needrestart.
+	forgetNeedrestart = `rm -f ` + needrestartPath + `; rmdir /etc/needrestart/conf.d /etc/needrestart/ 2> /dev/null || true`
 )
 
 const installScript = `#!/bin/sh
@@ -36,6 +50,7 @@ umask 077
 chmod 700 ` + plugins.AgentDir + ` ` + agentPath + `
 %s
 umask 022
+` + shieldFromNeedrestart + `
 mkdir -p /etc/systemd/system
 cat > ` + unitPath + `.new <<'UNIT'
 [Unit]
@@ -45,6 +60,7 @@ After=network-online.target
 StartLimitIntervalSec=0
 
 [Service]
+Type=exec
 ExecStart=` + agentPath + ` --data-dir ` + plugins.AgentDir + ` --etc-dir /etc/
 # The agent exits 0 once its machine has been removed.
 Restart=on-failure
@@ -69,7 +85,8 @@ if [ -e ` + unitPath + ` ]; then
 	rm -f ` + unitPath + `
 	systemctl daemon-reload
 fi
-%srm -rf ` + plugins.AgentDir + `
+%s` + forgetNeedrestart + `
+rm -rf ` + plugins.AgentDir + `
 `
 
 // Scripts returns plugins.InstallScript and plugins.UninstallScript. The agent
@@ -81,7 +98,7 @@ func Scripts(model config.ModelSettings) []plugins.File { return scripts(model, 
 func scripts(model config.ModelSettings, service, tidy string) []plugins.File {
 	// A proxy's password stays out of the unit, which anyone may read.
 	writeEnvironment := "rm -f " + environmentPath
-	if proxy := firstSet(model.JujuProxy, model.Proxy); proxy.IsSet() {
+	if proxy := model.AgentProxy(); proxy.IsSet() {
 		writeEnvironment = "printf %s " + Quote(environmentFile(proxy)) + " > " + environmentPath
 		service += "EnvironmentFile=-" + environmentPath + "\n"
 	}

@@ -66,7 +66,7 @@ func TestFirstBootKeepsTryingUntilTheAgentIsIntact(t *testing.T) {
 	same(t, 0o700, m.mode("/var/lib/muster"))
 	same(t, 0o700, m.mode("/var/lib/muster/musterd"))
 	same(t, 0, m.mode("/var/lib/muster/download-header"))
-	holds(t, m.read(unit), "ExecStart=/var/lib/muster/musterd --data-dir /var/lib/muster --etc-dir /etc/\n", "Restart=on-failure", "StartLimitIntervalSec=0")
+	holds(t, m.read(unit), "ExecStart=/var/lib/muster/musterd --data-dir /var/lib/muster --etc-dir /etc/\n", "Type=exec\n", "Restart=on-failure", "StartLimitIntervalSec=0")
 
 	m.run(doc.Runcmd...)
 	same(t, 3, strings.Count(m.read("/calls"), "curl "))
@@ -87,6 +87,7 @@ func TestUninstallUndoesInstall(t *testing.T) {
 	m.run(": > calls", "sh /var/lib/muster/uninstall.sh && sh uninstall.sh")
 	same(t, "systemctl stop musterd.service\nsystemctl disable musterd.service\nsystemctl daemon-reload\n", m.read("/calls"))
 	same(t, "", m.run("ls -A /etc/systemd/system", "ls -A var/lib"))
+	same(t, 0, m.mode("/etc/needrestart"))
 }
 
 func TestWithUpdatesOffNoArchiveIsNeeded(t *testing.T) {
@@ -102,7 +103,8 @@ func TestWithUpdatesOffNoArchiveIsNeeded(t *testing.T) {
 
 func TestUbuntuGetsSudoAndEveryKeyOnce(t *testing.T) {
 	doc, _ := render(t, userdata.Params{Model: config.ModelSettings{AuthorizedKeys: []string{"a: #b", "c"}}, ExtraKeys: []string{"c\n", "d"}})
-	same(t, "[{ubuntu ALL=(ALL) NOPASSWD:ALL [a: #b muster:managed c muster:managed d muster:managed]}]", fmt.Sprint(doc.Users))
+	holds(t, fmt.Sprint(doc.Users), "[default map[", "name:ubuntu", "sudo:ALL=(ALL) NOPASSWD:ALL",
+		"ssh_authorized_keys:[a: #b muster:managed c muster:managed d muster:managed]")
 }
 
 func TestProxies(t *testing.T) {

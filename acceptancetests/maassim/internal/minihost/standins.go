@@ -23,7 +23,7 @@ func standInDir(dir string) string { return filepath.Join(dir, "bin") }
 // installStandIns writes the commands that all nodes share.
 func installStandIns(dir string) error {
 	scripts := map[string]string{
-		"sh": "shell", "bash": "shell", "sudo": "sudo", "chown": "chown", "hostname": "hostname",
+		"sh": "shell", "bash": "shell", "sudo": "sudo", "chown": "chown", "snap": "snap", "hostname": "hostname",
 		"systemctl": "call", "cloud-init": "call", "maassim-rewrite": "call", "maassim-curl": "call",
 	}
 	if _, err := exec.LookPath("curl"); err != nil {

@@ -1,0 +1,32 @@
+// Package serviceupdater brings the agent's systemd service up to date after
+// an upgrade, which replaces only the binary.
+package serviceupdater
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/rootshell"
+	"github.com/muster-ha/muster/internal/userdata"
+)
+
+const timeout = 5 * time.Minute
+
+// Worker does its work once, and then rests.
+type Worker struct {
+	loop.Worker
+}
+
+// New starts the worker. The agent must have its host to itself.
+func New() (*Worker, error) {
+	w := &Worker{}
+	return w, w.Start("service-updater", func(ctx context.Context) error {
+		if err := rootshell.Run(ctx, timeout, userdata.UpdateScript); err != nil {
+			return fmt.Errorf("updating the agent's service: %w", err)
+		}
+		<-ctx.Done()
+		return nil
+	})
+}

@@ -1,6 +1,7 @@
 package plugins
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 // LaunchConfig says which plugin to run.
 type LaunchConfig struct {
 	Path string
+	// Name, unless empty, is what ps, logs and errors call the plugin in place of its file's name.
+	Name string
 	// SHA256, unless empty, is the checksum in hexadecimal that the file must have.
 	SHA256 string
 	// Logger, unless nil, gets the plugin's output.
@@ -51,13 +54,14 @@ func Launch(ctx context.Context, config LaunchConfig) (*Client, error) {
 }
 
 func launch(ctx context.Context, config LaunchConfig) (*Client, error) {
-	name := filepath.Base(config.Path)
+	name := cmp.Or(config.Name, filepath.Base(config.Path))
 	logger := config.Logger
 	if logger == nil {
 		logger = slog.New(slog.DiscardHandler)
 	}
 	plugin, err := process.Start(ctx, process.Config{
 		Path:       config.Path,
+		Name:       config.Name,
 		SHA256:     config.SHA256,
 		APIVersion: APIVersion,
 		Logger:     logger.With("plugin", name),

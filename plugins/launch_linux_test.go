@@ -247,3 +247,15 @@ func TestOutputIsLogged(t *testing.T) {
 		})
 	}
 }
+
+func TestAPluginIsListedUnderItsName(t *testing.T) {
+	client, err := plugins.Launch(t.Context(), plugins.LaunchConfig{Path: selfAs(t, "0a1b2c3d"), Name: "muster-provider-puppet"})
+	check(t, err)
+	defer client.Close()
+	// The kernel keeps 15 characters of a process's short name.
+	for file, want := range map[string]string{"cmdline": "muster-provider-puppet\x00", "comm": "muster-provider\n"} {
+		if got, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", client.Pid(), file)); string(got) != want {
+			t.Errorf("%s is %q, %v; want %q", file, got, err, want)
+		}
+	}
+}

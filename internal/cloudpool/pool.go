@@ -109,7 +109,7 @@ func (p *Pool) launch(ctx context.Context, cloud domain.Cloud) (*pluginhost.Host
 		}
 	}
 	host := pluginhost.New(pluginhost.Config{
-		Path: p.Blobs.Path(plugin.SHA256), SHA256: string(plugin.SHA256), Cloud: cloud.Spec,
+		Path: p.Blobs.Path(plugin.SHA256), Name: string(plugin.Name), SHA256: string(plugin.SHA256), Cloud: cloud.Spec,
 		Clock: p.Clock, Logger: p.Logger.With("cloud", cloud.Name),
 	})
 	if p.running == nil {

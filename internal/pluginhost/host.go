@@ -33,6 +33,8 @@ var errClosed = errors.New("the plugin has been shut down")
 // Config says which plugin to run, and for which cloud.
 type Config struct {
 	Path string
+	// Name, unless empty, is what the plugin is called, as when its file is named by checksum.
+	Name string
 	// SHA256, unless empty, is checked before every launch.
 	SHA256 string
 	Cloud  plugins.Cloud
@@ -146,7 +148,7 @@ func (h *Host) ensureRunning(ctx context.Context) error {
 	if wait := h.launched.Add(backoff(h.failures)).Sub(h.config.Clock.Now()); h.failures > 1 && wait > 0 {
 		return plugins.Errorf(plugins.Transient, "%w; next launch in %s", h.failure, wait.Round(time.Millisecond))
 	}
-	client, err := plugins.Launch(ctx, plugins.LaunchConfig{Path: h.config.Path, SHA256: h.config.SHA256, Logger: h.config.Logger})
+	client, err := plugins.Launch(ctx, plugins.LaunchConfig{Path: h.config.Path, Name: h.config.Name, SHA256: h.config.SHA256, Logger: h.config.Logger})
 	h.launched = h.config.Clock.Now()
 	if err != nil {
 		if !errors.Is(err, context.Canceled) {

@@ -61,9 +61,7 @@ func newMachine(t *testing.T) *machine {
 	data, err := sshboot.FirstBoot(config.ModelOf(nil), m.target.Signer.PublicKey(), m.target.Secret)
 	check(t, err)
 	var doc struct {
-		Users []struct {
-			Keys []string `yaml:"ssh_authorized_keys"`
-		}
+		Users  []yaml.Node
 		Files  []struct{ Path, Permissions, Content string } `yaml:"write_files"`
 		Runcmd []string
 	}
@@ -74,7 +72,11 @@ func newMachine(t *testing.T) *machine {
 		}
 		m.write(file.Path, m.relocate(file.Content))
 	}
-	authorised, _, _, _, err := ssh.ParseAuthorizedKey([]byte(doc.Users[0].Keys[0]))
+	var user struct {
+		Keys []string `yaml:"ssh_authorized_keys"`
+	}
+	check(t, doc.Users[len(doc.Users)-1].Decode(&user))
+	authorised, _, _, _, err := ssh.ParseAuthorizedKey([]byte(user.Keys[0]))
 	check(t, err)
 	m.authorised, m.runcmd = string(ssh.MarshalAuthorizedKey(authorised)), doc.Runcmd
 	m.write("/bin/sudo", "#!/bin/sh\n[ \"$1\" = -n ] && shift && exec \"$@\"\n")

@@ -52,7 +52,8 @@ func (p *plugin) use(ctx context.Context, sha256 string, cloudConfig map[string]
 		return err
 	}
 	p.set(pluginhost.New(pluginhost.Config{
-		Path: p.config.Plugins.Path(digest), SHA256: sha256, Cloud: plugins.Cloud{Name: "localhost", Config: cloudConfig},
+		Path: p.config.Plugins.Path(digest), Name: string(domain.PluginBinary(domain.ContainerType)), SHA256: sha256,
+		Cloud: plugins.Cloud{Name: "localhost", Config: cloudConfig},
 		Clock: p.config.Clock, Logger: p.config.Logger,
 	}), nil)
 	p.digest, p.cloudConfig = digest, cloudConfig

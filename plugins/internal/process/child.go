@@ -2,6 +2,7 @@ package process
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ const drainTimeout = time.Second
 
 // child is the plugin's process. It implements go-plugin's runner.Runner.
 type child struct {
-	path       string
+	path, name string
 	env        []string
 	apiVersion uint
 	log        *output
@@ -39,7 +40,7 @@ type child struct {
 }
 
 func newChild(ctx context.Context, path string, config Config) *child {
-	c := &child{path: path, apiVersion: config.APIVersion, log: &output{logger: config.Logger}, exited: make(chan struct{})}
+	c := &child{path: path, name: config.Name, apiVersion: config.APIVersion, log: &output{logger: config.Logger}, exited: make(chan struct{})}
 	c.life, c.kill = context.WithCancel(context.WithoutCancel(ctx))
 	return c
 }
@@ -109,7 +110,7 @@ func (c *child) spawn() (*exec.Cmd, error) {
 
 	for {
 		cmd := exec.CommandContext(c.life, c.path)
-		cmd.Env = c.env
+		cmd.Args[0], cmd.Env = cmp.Or(c.name, c.path), c.env
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs[0], theirs[1], theirs[2]
 		cmd.SysProcAttr = attributes()
 		switch err := cmd.Start(); {

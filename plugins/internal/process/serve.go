@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ import (
 func Serve(apiVersion uint, register func(*grpc.Server), options ...grpc.ServerOption) {
 	// Caught rather than ignored, because children inherit an ignored signal.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	// top and a plain ps show the file's name, which in a cluster is its checksum.
+	_ = os.WriteFile("/proc/self/comm", []byte(filepath.Base(os.Args[0])), 0)
 
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: handshake(apiVersion),

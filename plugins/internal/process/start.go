@@ -25,7 +25,9 @@ const startTimeout = time.Minute
 
 // Config says which plugin to start.
 type Config struct {
-	Path       string
+	Path string
+	// Name, unless empty, is the process's first argument in place of Path.
+	Name       string
 	SHA256     string
 	APIVersion uint
 	Logger     *slog.Logger

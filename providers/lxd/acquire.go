@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/muster-ha/muster/plugins"
@@ -24,21 +23,34 @@ func (p *provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plu
 		return plugins.Instance{}, err
 	}
 	claim := req.Mark.Claim
-	r := ref{cmp.Or(req.Spec.Settings[settingProject], defaultProject), nameFor(claim)}
+	r := ref{projectOf(req.Spec), nameFor(claim)}
 	done, err := p.busy.take(ctx, r.name)
 	if err != nil {
 		return plugins.Instance{}, err
 	}
 	defer done()
 
-	found, err := s.settled(ctx, r, claim)
+	var found []plugins.Instance
+	project, unusable := s.project(ctx, r.project)
+	switch plugins.KindOf(unusable) {
+	case "":
+		found, err = s.settled(ctx, r, claim)
+	case plugins.Invalid:
+		// An earlier call may have been given another project.
+		found, err = s.lookup(ctx, claim)
+	default:
+		err = unusable
+	}
 	if err != nil {
 		return plugins.Instance{}, err
 	}
 	if len(found) > 0 {
 		return found[0], nil
 	}
-	failure := p.create(ctx, s, r, req)
+	if unusable != nil {
+		return plugins.Instance{}, unusable
+	}
+	failure := p.create(ctx, s, r, project, req)
 	// A creation also fails when one from another process got there first.
 	if found, err = s.settled(ctx, r, claim); err != nil {
 		return plugins.Instance{}, plugins.Errorf(plugins.Transient, "%w", cmp.Or(failure, err))
@@ -69,12 +81,12 @@ func (s *site) settled(ctx context.Context, r ref, claim plugins.Claim) ([]plugi
 	}
 }
 
-func (p *provider) create(ctx context.Context, s *site, r ref, req plugins.AcquireRequest) error {
-	members, clustered, err := s.members(ctx)
+func (p *provider) create(ctx context.Context, s *site, r ref, project rest.Project, req plugins.AcquireRequest) error {
+	available, err := s.servers(ctx, project)
 	if err != nil {
 		return err
 	}
-	place, err := choosePlace(members, req)
+	place, err := available.choose(req)
 	if err != nil {
 		return err
 	}
@@ -84,9 +96,6 @@ func (p *provider) create(ctx context.Context, s *site, r ref, req plugins.Acqui
 		}
 	}
 	profile, err := rest.Get[rest.Profile](ctx, s.api, rest.Path(r.project, "profiles", "default"))
-	if rest.HasStatus(err, http.StatusNotFound) {
-		return plugins.Errorf(plugins.Invalid, "LXD has no project %q", r.project)
-	}
 	if err != nil {
 		return err
 	}
@@ -110,30 +119,20 @@ func (p *provider) create(ctx context.Context, s *site, r ref, req plugins.Acqui
 	// LXD's own refusal would not name the pool.
 	_, root := rootDisk(instance.Devices)
 	if _, err := rest.Get[rest.Pool](ctx, s.api, rest.Path(r.project, "storage-pools", root["pool"])); rest.HasStatus(err, http.StatusNotFound) {
-		return plugins.Errorf(plugins.Invalid, "LXD has no storage pool %q", root["pool"])
+		return plugins.Errorf(plugins.Invalid, "%s has no storage pool %q", s.api.Product.Name, root["pool"])
 	}
 	want := wantedImage{base: req.Spec.Base, arch: place.Hardware.Arch, instanceType: instance.Type}
 	if instance.Source.Fingerprint, err = p.image(ctx, s, r.project, want, req.Spec.Settings[settingImageServer]); err != nil {
 		return err
 	}
 	collection := rest.Path(r.project, "instances")
-	if clustered {
+	if available.clustered && !available.untargeted {
 		collection = collection.With("target", place.ID)
 	}
 	if _, err := s.api.Change(ctx, http.MethodPost, collection, instance); err != nil {
 		return fmt.Errorf("creating %s: %w", r.id(), err)
 	}
 	return nil
-}
-
-func choosePlace(members []rest.Member, req plugins.AcquireRequest) (plugins.Candidate, error) {
-	offered := offer(members, req.Spec)
-	chosen := cmp.Or(req.Candidate.ID, req.Candidate.Hardware.Zone)
-	i := slices.IndexFunc(offered.Candidates, func(c plugins.Candidate) bool { return chosen == "" || c.ID == chosen })
-	if i < 0 {
-		return plugins.Candidate{}, plugins.Errorf(plugins.NoCapacity, "%s", cmp.Or(offered.Shortfall, "LXD server "+chosen+" no longer matches"))
-	}
-	return offered.Candidates[i], nil
 }
 
 // newInstance is what to ask LXD for, but for the image.
@@ -161,7 +160,7 @@ func newInstance(req plugins.AcquireRequest, profile rest.Devices, plan nicPlan)
 	root := rest.Config{"type": "disk", "path": "/"}
 	maps.Copy(root, inherited)
 	if root["pool"] = cmp.Or(want.RootDiskSource, root["pool"]); root["pool"] == "" {
-		return instance, plugins.Errorf(plugins.Invalid, "LXD's default profile has no root disk: run lxd init, or set root-disk-source")
+		return instance, plugins.Errorf(plugins.Invalid, "LXD's default profile has no root disk: run lxd init or incus admin init, or set root-disk-source")
 	}
 	if want.RootDiskMiB > 0 {
 		root["size"] = fmt.Sprintf("%dMiB", want.RootDiskMiB)

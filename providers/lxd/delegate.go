@@ -36,7 +36,7 @@ func (p *provider) Delegate(ctx context.Context, cluster plugins.ClusterID) (plu
 	if err != nil {
 		return plugins.Cloud{}, err
 	}
-	if s.cloud.Endpoint != "" {
+	if !isLocal(s.cloud) {
 		return s.cloud, nil
 	}
 	server, err := s.server(ctx)
@@ -77,7 +77,7 @@ func (p *provider) Delegate(ctx context.Context, cluster plugins.ClusterID) (plu
 // closes the listener if Delegate opened it.
 func (p *provider) Revoke(ctx context.Context, cluster plugins.ClusterID) error {
 	s, err := p.site()
-	if err != nil || s.cloud.Endpoint != "" {
+	if err != nil || !isLocal(s.cloud) {
 		return err
 	}
 	trusted, err := s.delegations(ctx)
@@ -161,7 +161,7 @@ func reachableAddress(listen string, bridge netip.Addr) (string, error) {
 	case host != "" && !ip.IsUnspecified():
 		return net.JoinHostPort(host, port), nil
 	case !bridge.IsValid():
-		return "", plugins.Errorf(plugins.Invalid, "LXD has no bridge with an address for controllers to reach it on: run lxd init, or set %s", keyListen)
+		return "", plugins.Errorf(plugins.Invalid, "LXD has no bridge with an address for controllers to reach it on: run lxd init or incus admin init, or set %s", keyListen)
 	}
 	return net.JoinHostPort(bridge.String(), port), nil
 }

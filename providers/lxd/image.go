@@ -5,12 +5,18 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/providers/lxd/internal/rest"
 )
 
-const noImageServer = "none"
+const (
+	noImageServer     = "none"
+	ubuntuImageServer = "https://cloud-images.ubuntu.com/releases"
+	// incusImageServer stands in for Ubuntu's, whose images Incus does not read.
+	incusImageServer = "https://images.linuxcontainers.org"
+)
 
 type wantedImage struct {
 	base               plugins.Base
@@ -43,12 +49,17 @@ func (w wantedImage) aliases() []string {
 	return aliases
 }
 
-func (w wantedImage) remoteAlias() string {
+// source says where a product downloads the image, given the setting for the server.
+func (w wantedImage) source(product rest.Product, server string) rest.Source {
 	base := w.release()
-	if base.OS == "ubuntu" {
-		return base.Channel + "/" + w.arch
+	alias := base.OS + "/" + base.Channel + "/cloud/" + w.arch
+	switch {
+	case product == rest.Incus && strings.TrimSuffix(server, "/") == ubuntuImageServer:
+		server = incusImageServer
+	case product == rest.LXD && base.OS == "ubuntu":
+		alias = base.Channel + "/" + w.arch
 	}
-	return base.OS + "/" + base.Channel + "/cloud/" + w.arch
+	return rest.Source{Type: "image", Mode: "pull", Protocol: "simplestreams", Server: server, Alias: alias, ImageType: w.instanceType}
 }
 
 // among returns the fingerprint of the best image, or "".
@@ -81,12 +92,21 @@ func (p *provider) image(ctx context.Context, s *site, project string, want want
 	if fingerprint, err := local(); fingerprint != "" || err != nil {
 		return fingerprint, err
 	}
-	missing := fmt.Sprintf("LXD has no %s %s image with the alias %s (add one with lxc image import FILE --alias %[3]s)", want.arch, want.instanceType, want.aliases()[0])
+	product := s.api.Product
+	missing := fmt.Sprintf("%s has no %s %s image with the alias %s (add one with %s image import FILE --alias %[4]s)",
+		product.Name, want.arch, want.instanceType, want.aliases()[0], product.Command)
 	if server == "" || server == noImageServer {
 		return "", plugins.Errorf(plugins.Invalid, "%s", missing)
 	}
+	// A download that outlasted an earlier call is waited for, and not begun again.
+	if err := s.api.WaitAll(ctx, project, rest.Operation.AddsImage); err != nil {
+		return "", fmt.Errorf("downloading %s: %w", want.releaseName(), err)
+	}
+	if fingerprint, err := local(); fingerprint != "" || err != nil {
+		return fingerprint, err
+	}
 	_, failure := s.api.Change(ctx, http.MethodPost, collection, rest.NewImage{
-		Source:     rest.Source{Type: "image", Mode: "pull", Protocol: "simplestreams", Server: server, Alias: want.remoteAlias(), ImageType: want.instanceType},
+		Source:     want.source(product, server),
 		Aliases:    []rest.Alias{{Name: alias}},
 		AutoUpdate: true,
 	})

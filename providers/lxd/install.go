@@ -54,7 +54,7 @@ func (p *provider) Install(ctx context.Context, req plugins.InstallRequest) erro
 		if err := checkGeneration(inst, req.Mark); err != nil {
 			return err
 		}
-		if inst.Status != statusRunning {
+		if !isRunning(inst) {
 			return fmt.Errorf("%s is not running", r.id())
 		}
 		switch status, complaint, err := s.shell(ctx, r, prepareScript, folders...); {
@@ -90,12 +90,7 @@ func (s *site) push(ctx context.Context, r ref, file plugins.File) error {
 		defer func() { _ = source.Close() }()
 		content = source
 	}
-	header := http.Header{}
-	header.Set("X-LXD-type", "file")
-	header.Set("X-LXD-uid", "0")
-	header.Set("X-LXD-gid", "0")
-	header.Set("X-LXD-mode", fmt.Sprintf("%04o", file.Mode.Perm()))
-	return s.api.Upload(ctx, r.path("files").With("path", path.Join(stagingDir, file.Name)), header, content)
+	return s.api.PushFile(ctx, r.path("files").With("path", path.Join(stagingDir, file.Name)), file.Mode, content)
 }
 
 // shell runs a script, and returns its exit status and, if that is not zero,

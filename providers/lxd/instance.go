@@ -30,6 +30,8 @@ const (
 
 	namePrefix    = "muster-"
 	statusRunning = "Running"
+	// statusReady is that of a running instance that has said so, as cloud-init may.
+	statusReady   = "Ready"
 	statusStopped = "Stopped"
 )
 
@@ -97,6 +99,10 @@ func markOf(inst rest.Instance) (mark plugins.Mark, readable bool) {
 	}, true
 }
 
+func isRunning(inst rest.Instance) bool {
+	return inst.Status == statusRunning || inst.Status == statusReady
+}
+
 func everStarted(inst rest.Instance) bool {
 	return inst.Status != statusStopped || inst.LastUsed.Unix() > 0 || inst.Config[keyFailure] != ""
 }
@@ -113,9 +119,9 @@ func describe(inst rest.Instance, server string) plugins.Instance {
 	described.Interfaces = interfacesOf(inst)
 	addressed := slices.ContainsFunc(described.Interfaces, func(nic plugins.Interface) bool { return len(nic.Addresses) > 0 })
 	switch {
-	case inst.Status == statusRunning && addressed:
+	case isRunning(inst) && addressed:
 		described.State = plugins.StateRunning
-	case inst.Status == statusRunning:
+	case isRunning(inst):
 		described.State, described.Message = plugins.StateBooting, "waiting for an address"
 	case inst.Status != statusStopped:
 		described.State, described.Message = plugins.StateUnknown, "LXD says "+inst.Status

@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"path"
-	"slices"
 	"strings"
 
 	"github.com/muster-ha/muster/plugins"
@@ -24,13 +21,14 @@ func (p *provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plu
 }
 
 func (s *site) lookup(ctx context.Context, claim plugins.Claim) ([]plugins.Instance, error) {
-	links, err := rest.Get[[]string](ctx, s.api, rest.Path("", "instances").With("all-projects", "true"))
+	links, err := listInstances[string](ctx, s, "0")
 	if err != nil {
 		return nil, err
 	}
 	var found []plugins.Instance
 	for _, link := range links {
-		instance, err := s.inspect(ctx, parseLink(link), claim)
+		at := rest.ParseLink(link)
+		instance, err := s.inspect(ctx, ref{cmp.Or(at.Project, defaultProject), at.Name}, claim)
 		if plugins.KindOf(err) == plugins.NotFound {
 			continue
 		}
@@ -61,20 +59,12 @@ func (s *site) inspect(ctx context.Context, r ref, claim plugins.Claim) (plugins
 	return describe(inst, s.name), nil
 }
 
-func parseLink(link string) ref {
-	parsed, err := url.Parse(link)
-	if err != nil {
-		return ref{}
-	}
-	return ref{cmp.Or(parsed.Query().Get("project"), defaultProject), path.Base(parsed.Path)}
-}
-
 func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {
 	s, err := p.site()
 	if err != nil {
 		return nil, err
 	}
-	all, err := rest.Get[[]rest.Instance](ctx, s.api, rest.Path("", "instances").With("all-projects", "true").With("recursion", "2"))
+	all, err := listInstances[rest.Instance](ctx, s, "2")
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +111,7 @@ func (p *provider) Start(ctx context.Context, req plugins.StartRequest) error {
 			return err
 		}
 		return s.update(ctx, r, claim, func(inst rest.Instance) (rest.Config, error) {
-			if inst.Status == statusRunning {
+			if isRunning(inst) {
 				return nil, nil
 			}
 			return rest.Config{keyFailure: failure.Error()}, nil
@@ -183,24 +173,14 @@ func (p *provider) change(ctx context.Context, id plugins.InstanceID, claim plug
 // settle waits for what an earlier call, or an earlier plugin process, left
 // running on an instance. LXD shows an instance before its creation is over.
 func (s *site) settle(ctx context.Context, r ref) error {
-	byStatus, err := rest.Get[map[string][]rest.Operation](ctx, s.api, rest.Path(r.project, "operations").Expanded())
-	if rest.HasStatus(err, http.StatusNotFound) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	for _, op := range slices.Concat(byStatus["pending"], byStatus["running"]) {
-		// Other classes are people's shells and consoles, which may never end.
-		if op.Class != "task" || !slices.ContainsFunc(op.Resources["instances"], func(link string) bool { return parseLink(link).name == r.name }) {
-			continue
-		}
-		// How it ended shows in the instance; only a broken wait matters here.
-		if _, err := s.api.Wait(ctx, op.ID); err != nil && !rest.OperationFailed(err) && !rest.HasStatus(err, http.StatusNotFound) {
-			return err
+	err := s.api.WaitAll(ctx, r.project, func(op rest.Operation) bool { return op.WorksOn(r.name) })
+	// Versions differ in how they refuse to list the operations of a deleted project.
+	if rest.HasStatus(err, http.StatusNotFound) || rest.HasStatus(err, http.StatusInternalServerError) {
+		if deleted, unknown := s.projectDeleted(ctx, r.project); deleted || unknown != nil {
+			return unknown
 		}
 	}
-	return nil
+	return err
 }
 
 // held reads an instance, and fails with NotFound unless the claim holds it.
@@ -211,6 +191,9 @@ func (s *site) held(ctx context.Context, r ref, claim plugins.Claim) (rest.Insta
 		inst, version, err = rest.GetVersion[rest.Instance](ctx, s.api, r.path())
 	}
 	if rest.HasStatus(err, http.StatusNotFound) {
+		if _, err := s.projectDeleted(ctx, r.project); err != nil {
+			return inst, "", err
+		}
 		return inst, "", notHeld(r, claim)
 	}
 	if err != nil {

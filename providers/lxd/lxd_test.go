@@ -32,7 +32,7 @@ func TestOfferFollowsTheSpec(t *testing.T) {
 			Arches: []string{"amd64"}, Constraints: plugins.Constraints{Zones: plugins.Filter{Exclude: []string{"a.site"}}},
 		},
 	} {
-		offered := offer(members, spec)
+		offered := servers{members: members}.offer(spec)
 		got := offered.Shortfall
 		for _, candidate := range offered.Candidates {
 			got += " " + candidate.Hardware.Zone
@@ -127,6 +127,7 @@ func TestControllersGetAnAddressTheyCanReach(t *testing.T) {
 
 func TestMissingLXDIsNamed(t *testing.T) {
 	t.Setenv("LXD_DIR", t.TempDir())
+	t.Setenv("INCUS_DIR", t.TempDir())
 	if _, err := New().Configure(t.Context(), plugins.Cloud{}); plugins.KindOf(err) != plugins.Invalid || !strings.Contains(err.Error(), "not installed") {
 		t.Errorf("got %v", err)
 	}
@@ -135,7 +136,7 @@ func TestMissingLXDIsNamed(t *testing.T) {
 // cannedLXD answers each path with its JSON, and any other as a proxy might.
 func cannedLXD(t *testing.T, answers map[string]string) plugins.Provider {
 	t.Helper()
-	answers["/1.0"] = `{"auth": "trusted", "api_extensions": ["instance_all_projects"]}`
+	answers["/1.0"] = `{"auth": "trusted", "config": {}, "api_extensions": ["instance_all_projects"]}`
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if answer, known := answers[r.URL.Path]; known {
 			_, _ = io.WriteString(w, `{"type": "sync", "metadata": `+answer+`}`)

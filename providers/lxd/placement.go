@@ -1,6 +1,7 @@
 package lxd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,16 +11,33 @@ import (
 	"github.com/muster-ha/muster/providers/lxd/internal/rest"
 )
 
-const memberOnline = "Online"
+const (
+	memberOnline = "Online"
+	// keyScheduler is "manual" or "group" on a member that takes only the instances sent to it.
+	keyScheduler = "scheduler.instance"
+	// keyTargeting says whether a restricted project's users may choose a member.
+	keyTargeting = "restricted.cluster.target"
+)
+
+// servers are the places for a project's instances.
+type servers struct {
+	// members are a cluster's servers, or a lone server.
+	members   []rest.Member
+	clustered bool
+	// groups, if any, are the cluster groups that the project is confined to.
+	groups []string
+	// untargeted says that only LXD may choose among the members.
+	untargeted bool
+}
 
 func (p *provider) Zones(ctx context.Context) ([]string, error) {
 	s, err := p.site()
 	if err != nil {
 		return nil, err
 	}
-	members, _, err := s.members(ctx)
+	all, err := s.servers(ctx, rest.Project{})
 	var zones []string
-	for _, member := range members {
+	for _, member := range all.members {
 		zones = append(zones, member.Name)
 	}
 	return zones, err
@@ -30,47 +48,59 @@ func (p *provider) Candidates(ctx context.Context, spec plugins.Spec) (plugins.O
 	if err != nil {
 		return plugins.Offer{}, err
 	}
-	members, _, err := s.members(ctx)
+	project, err := s.project(ctx, projectOf(spec))
 	if err != nil {
 		return plugins.Offer{}, err
 	}
-	return offer(members, spec), nil
+	available, err := s.servers(ctx, project)
+	if err != nil {
+		return plugins.Offer{}, err
+	}
+	return available.offer(spec), nil
 }
 
-// members lists a cluster's servers, or a lone server as the only member.
-func (s *site) members(ctx context.Context) (members []rest.Member, clustered bool, err error) {
+func (s *site) servers(ctx context.Context, project rest.Project) (servers, error) {
 	server, err := s.server(ctx)
 	if err != nil {
-		return nil, false, err
+		return servers{}, err
 	}
 	if env := server.Environment; !env.Clustered {
-		return []rest.Member{{Name: env.Name, Status: memberOnline, Architecture: env.Architecture}}, false, nil
+		return servers{members: []rest.Member{{Name: env.Name, Status: memberOnline, Architecture: env.Architecture}}}, nil
 	}
-	members, err = rest.Get[[]rest.Member](ctx, s.api, rest.Path("", "cluster", "members").Expanded())
-	slices.SortFunc(members, func(a, b rest.Member) int { return strings.Compare(a.Name, b.Name) })
-	return members, true, err
+	cluster := servers{clustered: true}
+	cluster.members, err = rest.Get[[]rest.Member](ctx, s.api, rest.Path("", "cluster", "members").Expanded())
+	slices.SortFunc(cluster.members, func(a, b rest.Member) int { return strings.Compare(a.Name, b.Name) })
+	if project.Config.IsTrue("restricted") {
+		cluster.groups = strings.Fields(strings.ReplaceAll(project.Config["restricted.cluster.groups"], ",", " "))
+		cluster.untargeted = server.Restricted() && project.Config[keyTargeting] != "allow"
+	}
+	return cluster, err
 }
 
-// offer has a place on each member that suits the spec.
-func offer(members []rest.Member, spec plugins.Spec) plugins.Offer {
-	if spec.Placement.Instance != "" {
+// offer has a place on each member that suits the spec. Where only LXD may
+// choose, it has one place, with no id and no zone.
+func (s servers) offer(spec plugins.Spec) plugins.Offer {
+	want := spec.Constraints
+	switch {
+	case spec.Placement.Instance != "":
 		return plugins.Offer{Shortfall: fmt.Sprintf("LXD makes each instance afresh, and cannot reuse %q", spec.Placement.Instance)}
+	case s.untargeted && (spec.Placement != plugins.Placement{} || len(want.Zones.Include)+len(want.Zones.Exclude) > 0):
+		return plugins.Offer{Shortfall: fmt.Sprintf("project %q does not let this credential choose a cluster member; ask for no host or zone, or set %s=allow on the project", projectOf(spec), keyTargeting)}
 	}
 	var result plugins.Offer
 	var reasons []string
-	for _, member := range members {
-		if reason := unsuitable(member, spec); reason != "" {
+	for _, member := range s.members {
+		if reason := s.unsuitable(member, spec); reason != "" {
 			reasons = append(reasons, member.Name+" "+reason)
 			continue
 		}
-		want := spec.Constraints
-		result.Candidates = append(result.Candidates, plugins.Candidate{
-			ID: member.Name, Name: member.Name, Create: true,
-			Hardware: plugins.Hardware{
-				Arch: debianArch(member.Architecture), Zone: member.Name,
-				Cores: want.Cores, MemMiB: want.MemMiB, RootDiskMiB: want.RootDiskMiB,
-			},
-		})
+		hardware := plugins.Hardware{Arch: debianArch(member.Architecture), Cores: want.Cores, MemMiB: want.MemMiB, RootDiskMiB: want.RootDiskMiB}
+		if s.untargeted {
+			// The image's architecture keeps LXD to members like this one.
+			return plugins.Offer{Candidates: []plugins.Candidate{{Create: true, Hardware: hardware}}}
+		}
+		hardware.Zone = member.Name
+		result.Candidates = append(result.Candidates, plugins.Candidate{ID: member.Name, Name: member.Name, Create: true, Hardware: hardware})
 	}
 	if len(result.Candidates) == 0 {
 		result.Shortfall = "no LXD server matches: " + strings.Join(reasons, "; ")
@@ -78,9 +108,23 @@ func offer(members []rest.Member, spec plugins.Spec) plugins.Offer {
 	return result
 }
 
-func unsuitable(member rest.Member, spec plugins.Spec) string {
+// choose returns the request's candidate, if it is still on offer.
+func (s servers) choose(req plugins.AcquireRequest) (plugins.Candidate, error) {
+	offered := s.offer(req.Spec)
+	chosen := cmp.Or(req.Candidate.ID, req.Candidate.Hardware.Zone)
+	i := slices.IndexFunc(offered.Candidates, func(c plugins.Candidate) bool { return chosen == "" || c.ID == chosen })
+	if i < 0 {
+		return plugins.Candidate{}, plugins.Errorf(plugins.NoCapacity, "%s", cmp.Or(offered.Shortfall, "LXD server "+chosen+" no longer matches"))
+	}
+	return offered.Candidates[i], nil
+}
+
+func (s servers) unsuitable(member rest.Member, spec plugins.Spec) string {
 	arch, zones, host := debianArch(member.Architecture), spec.Constraints.Zones, spec.Placement.Host
 	shortName, _, _ := strings.Cut(member.Name, ".")
+	// LXD heeds keyScheduler only when it chooses, and muster always names the member.
+	scheduler := cmp.Or(member.Config[keyScheduler], "all")
+	askedFor := host != "" || spec.Placement.Zone != "" || len(zones.Include) > 0
 	switch {
 	case host != "" && host != member.Name && host != shortName:
 		return "is not host " + host
@@ -90,6 +134,10 @@ func unsuitable(member rest.Member, spec plugins.Spec) string {
 		return "is not in zones=" + strings.Join(zones.Include, ",")
 	case slices.Contains(zones.Exclude, member.Name):
 		return "is an excluded zone"
+	case scheduler != "all" && !askedFor:
+		return fmt.Sprintf("has %s=%s, and was not asked for by name", keyScheduler, scheduler)
+	case len(s.groups) > 0 && !slices.ContainsFunc(member.Groups, func(group string) bool { return slices.Contains(s.groups, group) }):
+		return "is in none of the project's cluster groups"
 	case spec.Constraints.Arch != "" && spec.Constraints.Arch != arch:
 		return fmt.Sprintf("is %s, not arch=%s", arch, spec.Constraints.Arch)
 	case len(spec.Arches) > 0 && !slices.Contains(spec.Arches, arch):

@@ -1,4 +1,5 @@
-// Package lxd provides machines as LXD containers and virtual machines.
+// Package lxd provides machines as containers and virtual machines of LXD or
+// Incus. What its comments say of LXD holds for both, unless they say otherwise.
 //
 // An instance is named after its claim, so LXD itself refuses to make two, and
 // carries its mark in user.muster.* keys from the moment it is created.
@@ -40,6 +41,8 @@ type site struct {
 	name string
 	// host is nil unless this LXD makes containers for the machine it runs on.
 	host *containerHost
+	// restricted is what the server last said: the credential is no administrator's.
+	restricted atomic.Bool
 }
 
 var (
@@ -58,7 +61,7 @@ func (*provider) Describe(context.Context) (plugins.Description, error) {
 			Key: settingProject, Type: plugins.SettingString, Default: defaultProject,
 			Help: "The LXD project for new instances",
 		}, {
-			Key: settingImageServer, Type: plugins.SettingString, Default: "https://cloud-images.ubuntu.com/releases",
+			Key: settingImageServer, Type: plugins.SettingString, Default: ubuntuImageServer,
 			Help: "The simplestreams server for bases that have no local image, or " + noImageServer,
 		}},
 		Credentials: []plugins.CredentialSchema{{
@@ -82,7 +85,7 @@ func (p *provider) Configure(ctx context.Context, cloud plugins.Cloud) (plugins.
 	if err != nil {
 		return plugins.Site{}, err
 	}
-	api, err := rest.New(cloud)
+	api, err := newClient(ctx, cloud)
 	if err != nil {
 		return plugins.Site{}, err
 	}
@@ -95,7 +98,7 @@ func (p *provider) Configure(ctx context.Context, cloud plugins.Cloud) (plugins.
 	if !slices.Contains(server.Extensions, "instance_all_projects") {
 		return plugins.Site{}, plugins.Errorf(plugins.Invalid, "this LXD is too old: muster needs 5.0 or later")
 	}
-	s.name = server.Environment.Name
+	s.name, api.Product = server.Environment.Name, server.Product()
 	p.configured.Store(s)
 	return plugins.Site{RequestLifetime: requestLifetime, SparesKept: true}, nil
 }
@@ -109,8 +112,12 @@ func (p *provider) site() (*site, error) {
 
 func (s *site) server(ctx context.Context) (rest.Server, error) {
 	server, err := rest.Get[rest.Server](ctx, s.api, rest.Path(""))
-	if err == nil && server.Auth != "trusted" {
-		err = plugins.Errorf(plugins.Unauthorised, "LXD does not trust the client certificate: add it with lxc config trust add")
+	if err != nil {
+		return server, err
 	}
-	return server, err
+	if !server.Trusted() {
+		return server, plugins.Errorf(plugins.Unauthorised, "the server does not trust the client certificate: add it with lxc config trust add, or incus config trust add-certificate")
+	}
+	s.restricted.Store(server.Restricted())
+	return server, nil
 }

@@ -1,5 +1,5 @@
-// Package rest is a small client for LXD's REST API. Its errors carry the
-// kinds of package plugins.
+// Package rest is a small client for the REST API of LXD and Incus. Its errors
+// carry the kinds of package plugins.
 package rest
 
 import (
@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"strings"
@@ -16,8 +17,24 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// Client talks to one LXD server or cluster.
+// Product is LXD or Incus.
+type Product struct {
+	Name string
+	// Command is its command-line client.
+	Command string
+}
+
+// The products.
+var (
+	LXD   = Product{Name: "LXD", Command: "lxc"}
+	Incus = Product{Name: "Incus", Command: "incus"}
+)
+
+// Client talks to one server or cluster.
 type Client struct {
+	// Product is LXD until the caller learns otherwise, from Server.Product.
+	Product Product
+
 	http *http.Client
 	base string
 }
@@ -27,9 +44,13 @@ type Error struct {
 	// Status is the HTTP status, or zero if a background operation failed.
 	Status  int
 	Message string
+
+	product string
 }
 
-func (e *Error) Error() string { return "LXD: " + strings.Join(strings.Fields(e.Message), " ") }
+func (e *Error) Error() string {
+	return e.product + ": " + strings.Join(strings.Fields(e.Message), " ")
+}
 
 // HasStatus reports whether LXD answered with the given HTTP status.
 func HasStatus(err error, status int) bool {
@@ -67,6 +88,21 @@ func (r Resource) With(key, value string) Resource {
 // Expanded asks for objects in place of their URLs.
 func (r Resource) Expanded() Resource { return r.With("recursion", "1") }
 
+// Location is what the URL of a resource says. Project is "" for the default project.
+type Location struct{ Project, Collection, Name string }
+
+// ParseLink reads a URL such as /1.0/instances/NAME?project=PROJECT, and ignores
+// any further elements of its path.
+func ParseLink(link string) Location {
+	parsed, err := url.Parse(link)
+	if err != nil {
+		return Location{}
+	}
+	collection, below, _ := strings.Cut(strings.TrimPrefix(parsed.Path, "/1.0/"), "/")
+	name, _, _ := strings.Cut(below, "/")
+	return Location{Project: parsed.Query().Get("project"), Collection: collection, Name: name}
+}
+
 // ETag is the version of a resource.
 type ETag string
 
@@ -90,7 +126,7 @@ func GetVersion[T any](ctx context.Context, c *Client, resource Resource) (T, ET
 		return value, "", err
 	}
 	if err := json.Unmarshal(answer.Metadata, &value); err != nil {
-		return value, "", fmt.Errorf("reading LXD's answer for %s: %w", resource.path, err)
+		return value, "", fmt.Errorf("reading %s's answer for %s: %w", c.Product.Name, resource.path, err)
 	}
 	return value, etag, nil
 }
@@ -119,29 +155,18 @@ func (c *Client) change(ctx context.Context, method string, resource Resource, h
 	}
 	var started Operation
 	if err := json.Unmarshal(answer.Metadata, &started); err != nil {
-		return Operation{}, fmt.Errorf("reading LXD's operation for %s: %w", resource.path, err)
+		return Operation{}, fmt.Errorf("reading %s's operation for %s: %w", c.Product.Name, resource.path, err)
 	}
 	return c.Wait(ctx, started.ID)
 }
 
-// Wait waits for an operation to end.
-func (c *Client) Wait(ctx context.Context, id string) (Operation, error) {
-	for {
-		op, err := Get[Operation](ctx, c, Path("", "operations", id, "wait").With("timeout", "-1"))
-		switch {
-		case err != nil:
-			// Whatever stopped the wait, the operation may go on.
-			return op, plugins.Errorf(plugins.Transient, "waiting for LXD: %w", err)
-		case op.StatusCode == operationSucceeded:
-			return op, nil
-		case !op.Running():
-			return op, &Error{Message: op.Err}
-		}
+// PushFile writes a file in an instance, for root.
+func (c *Client) PushFile(ctx context.Context, resource Resource, mode fs.FileMode, content io.Reader) error {
+	header := http.Header{"Content-Type": {"application/octet-stream"}}
+	// Each product reads only the headers that bear its own name.
+	for key, value := range map[string]string{"type": "file", "uid": "0", "gid": "0", "mode": fmt.Sprintf("%04o", mode.Perm())} {
+		header.Set("X-"+c.Product.Name+"-"+key, value)
 	}
-}
-
-// Upload posts raw content.
-func (c *Client) Upload(ctx context.Context, resource Resource, header http.Header, content io.Reader) error {
 	_, _, err := c.call(ctx, http.MethodPost, resource, header, content)
 	return err
 }
@@ -164,7 +189,11 @@ func (c *Client) call(ctx context.Context, method string, resource Resource, hea
 	}
 	defer func() { _ = response.Body.Close() }()
 	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
-		return answer, "", fmt.Errorf("reading LXD's answer for %s: %w", resource.path, err)
+		return answer, "", fmt.Errorf("reading %s's answer for %s: %w", c.Product.Name, resource.path, err)
+	}
+	if answer.Type == "error" {
+		// The status was sent before the outcome was known.
+		return answer, "", &Error{Status: response.StatusCode, Message: answer.Error, product: c.Product.Name}
 	}
 	return answer, ETag(response.Header.Get("ETag")), nil
 }
@@ -180,7 +209,7 @@ func (c *Client) send(ctx context.Context, method string, resource Resource, hea
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach LXD: %w", err)
+		return nil, fmt.Errorf("cannot reach %s: %w", c.Product.Name, err)
 	}
 	if response.StatusCode < http.StatusMultipleChoices {
 		return response, nil
@@ -189,9 +218,9 @@ func (c *Client) send(ctx context.Context, method string, resource Resource, hea
 	var answer envelope
 	if json.NewDecoder(response.Body).Decode(&answer) != nil || answer.Type != "error" {
 		// A proxy's 404 must not pass for proof that an instance is gone.
-		return nil, fmt.Errorf("something other than LXD answered %s for %s", response.Status, resource.path)
+		return nil, fmt.Errorf("something other than %s answered %s for %s", c.Product.Name, response.Status, resource.path)
 	}
-	refusal := &Error{Status: response.StatusCode, Message: answer.Error}
+	refusal := &Error{Status: response.StatusCode, Message: answer.Error, product: c.Product.Name}
 	switch response.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return nil, plugins.Errorf(plugins.Unauthorised, "%w", refusal)

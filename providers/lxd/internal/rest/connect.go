@@ -2,17 +2,12 @@ package rest
 
 import (
 	"bytes"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
-	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -35,61 +30,35 @@ const (
 	idleTimeout    = 20 * time.Second
 )
 
-// New returns a client for the cloud's endpoint, or for the local socket if it
-// has none. It does not connect yet.
-func New(cloud plugins.Cloud) (*Client, error) {
-	dialer := &net.Dialer{Timeout: connectTimeout}
-	transport := &http.Transport{DialContext: dialer.DialContext, TLSHandshakeTimeout: connectTimeout, IdleConnTimeout: idleTimeout}
-	client := &Client{http: &http.Client{Transport: transport}}
-	var err error
-	if cloud.Endpoint != "" {
-		if client.base, err = baseURL(cloud.Endpoint); err != nil {
-			return nil, err
-		}
-		transport.TLSClientConfig, err = tlsConfig(cloud)
-		return client, err
-	}
-	socket, err := findSocket()
+// NewRemote returns a client for the cloud's HTTPS endpoint. It does not connect yet.
+func NewRemote(cloud plugins.Cloud) (*Client, error) {
+	address, err := hostAndPort(cloud.Endpoint)
 	if err != nil {
 		return nil, err
 	}
-	client.base = "http://lxd"
-	transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-		conn, err := dialer.DialContext(ctx, "unix", socket)
-		if errors.Is(err, fs.ErrPermission) {
-			return nil, plugins.Errorf(plugins.Unauthorised, "no permission to use %s: join the lxd group", socket)
-		}
-		return conn, err
+	config, err := tlsConfig(cloud)
+	if err != nil {
+		return nil, err
 	}
-	return client, nil
+	transport := &http.Transport{
+		DialContext:     (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSClientConfig: config, TLSHandshakeTimeout: connectTimeout, IdleConnTimeout: idleTimeout,
+	}
+	return &Client{http: &http.Client{Transport: transport}, base: "https://" + address, Product: LXD}, nil
 }
 
-func findSocket() (string, error) {
-	dirs := []string{"/var/snap/lxd/common/lxd", "/var/lib/lxd"}
-	if dir := os.Getenv("LXD_DIR"); dir != "" {
-		dirs = []string{dir}
-	}
-	for _, dir := range dirs {
-		socket := filepath.Join(dir, "unix.socket")
-		if _, err := os.Stat(socket); !errors.Is(err, fs.ErrNotExist) {
-			return socket, nil
-		}
-	}
-	return "", plugins.Errorf(plugins.Invalid, "LXD is not installed or not running on this host: no unix.socket in %s", strings.Join(dirs, " or "))
-}
-
-func baseURL(endpoint string) (string, error) {
+func hostAndPort(endpoint string) (string, error) {
 	if !strings.Contains(endpoint, "://") {
 		endpoint = "https://" + endpoint
 	}
 	parsed, err := url.Parse(endpoint)
 	if err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil || strings.Trim(parsed.Path, "/") != "" {
-		return "", plugins.Errorf(plugins.Invalid, "the LXD endpoint must have the form https://host:port")
+		return "", plugins.Errorf(plugins.Invalid, "the LXD endpoint must have the form https://host:port or unix:///path/to/socket")
 	}
 	if parsed.Port() == "" {
-		return "https://" + net.JoinHostPort(parsed.Hostname(), DefaultPort), nil
+		return net.JoinHostPort(parsed.Hostname(), DefaultPort), nil
 	}
-	return "https://" + parsed.Host, nil
+	return parsed.Host, nil
 }
 
 func tlsConfig(cloud plugins.Cloud) (*tls.Config, error) {

@@ -1,9 +1,18 @@
 package rest
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
 // Config is a set of LXD configuration keys.
 type Config map[string]string
+
+// IsTrue reads a boolean key as LXD does.
+func (c Config) IsTrue(key string) bool {
+	return slices.Contains([]string{"true", "1", "yes", "on"}, strings.ToLower(c[key]))
+}
 
 // Devices are an instance's or a profile's devices, by name.
 type Devices map[string]Config
@@ -23,9 +32,25 @@ type Server struct {
 		Certificate  string `json:"certificate"`
 		Clustered    bool   `json:"server_clustered"`
 		Name         string `json:"server_name"`
+		Product      string `json:"server"`
 	} `json:"environment"`
 	// Config has a few values that are not strings.
 	Config map[string]any `json:"config"`
+}
+
+// Trusted reports whether the server knows the client. If not, it shows little else.
+func (s Server) Trusted() bool { return s.Auth == "trusted" }
+
+// Restricted reports whether the client is less than an administrator: only
+// those are sent the configuration.
+func (s Server) Restricted() bool { return s.Config == nil }
+
+// Product says which product the server is.
+func (s Server) Product() Product {
+	if s.Environment.Product == "incus" {
+		return Incus
+	}
+	return LXD
 }
 
 // Setting returns one value of the server's configuration.
@@ -36,30 +61,17 @@ func (s Server) Setting(key string) string {
 
 // Member is one server of a cluster.
 type Member struct {
-	Name         string `json:"server_name"`
-	Status       string `json:"status"`
-	Architecture string `json:"architecture"`
+	Name         string   `json:"server_name"`
+	Status       string   `json:"status"`
+	Architecture string   `json:"architecture"`
+	Config       Config   `json:"config"`
+	Groups       []string `json:"groups"`
 }
 
-const operationSucceeded = 200
-
-// Operation is a background task.
-type Operation struct {
-	ID         string              `json:"id"`
-	Class      string              `json:"class"`
-	StatusCode int                 `json:"status_code"`
-	Err        string              `json:"err"`
-	Resources  map[string][]string `json:"resources"`
-	Metadata   struct {
-		// Return is the exit status of a command, and Output the URLs of its
-		// recorded output, by file descriptor.
-		Return int               `json:"return"`
-		Output map[string]string `json:"output"`
-	} `json:"metadata"`
+// Project is a namespace of instances, with its restrictions.
+type Project struct {
+	Config Config `json:"config"`
 }
-
-// Running reports whether the operation has yet to end.
-func (o Operation) Running() bool { return o.StatusCode < operationSucceeded }
 
 // Instance is a container or virtual machine.
 type Instance struct {

@@ -2,6 +2,7 @@ package plugins
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/grpc"
@@ -223,7 +224,7 @@ func call[Request, Reply any](
 func (c *Client) explain(ctx context.Context, failed *status.Status) error {
 	for _, detail := range failed.Details() {
 		if failure, ok := detail.(*wire.Failure); ok {
-			return Errorf(decodeKind(failure.GetKind()), "%s", failed.Message())
+			return &kindError{kind: decodeKind(failure.GetKind()), err: errors.New(failed.Message()), settled: failure.GetSettled()}
 		}
 	}
 	switch {

@@ -29,6 +29,8 @@ const (
 type kindError struct {
 	kind Kind
 	err  error
+	// settled means that the call is over, whatever the kind.
+	settled bool
 }
 
 func (e *kindError) Error() string { return e.err.Error() }
@@ -37,6 +39,22 @@ func (e *kindError) Unwrap() error { return e.err }
 // Errorf is fmt.Errorf for an error of the given kind.
 func Errorf(kind Kind, format string, args ...any) error {
 	return &kindError{kind: kind, err: fmt.Errorf(format, args...)}
+}
+
+// Settled returns err with the promise that the call is over, as it is when the
+// cloud itself has answered. That spares a Transient failure the wait for a request
+// that lands late. The call may still have taken effect already.
+func Settled(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &kindError{kind: KindOf(err), err: err, settled: true}
+}
+
+// InDoubt reports whether the call that returned err may yet take effect.
+func InDoubt(err error) bool {
+	kinded, ok := errors.AsType[*kindError](err)
+	return KindOf(err) == Transient && (!ok || !kinded.settled)
 }
 
 // KindOf returns the outermost kind in err's chain, Transient if there is

@@ -38,7 +38,7 @@ func answer(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.U
 	if err == nil {
 		return reply, nil
 	}
-	failure, err := status.New(codes.Unknown, prose(err.Error())).WithDetails(&wire.Failure{Kind: string(KindOf(err))})
+	failure, err := status.New(codes.Unknown, prose(err.Error())).WithDetails(&wire.Failure{Kind: string(KindOf(err)), Settled: !InDoubt(err)})
 	if err != nil {
 		return nil, err
 	}

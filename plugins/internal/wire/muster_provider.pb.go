@@ -26,8 +26,10 @@ const (
 // Failure is the detail of a status that the provider itself returned. A
 // status without one comes from the transport.
 type Failure struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Settled promises that the call is over, even if its kind does not.
+	Settled       bool `protobuf:"varint,2,opt,name=settled,proto3" json:"settled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -67,6 +69,13 @@ func (x *Failure) GetKind() string {
 		return x.Kind
 	}
 	return ""
+}
+
+func (x *Failure) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
 }
 
 type Empty struct {
@@ -2509,9 +2518,10 @@ var File_muster_provider_proto protoreflect.FileDescriptor
 
 const file_muster_provider_proto_rawDesc = "" +
 	"\n" +
-	"\x15muster_provider.proto\x12\x12muster.provider.v1\"\x1d\n" +
+	"\x15muster_provider.proto\x12\x12muster.provider.v1\"7\n" +
 	"\aFailure\x12\x12\n" +
-	"\x04kind\x18\x01 \x01(\tR\x04kind\"\a\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
+	"\asettled\x18\x02 \x01(\bR\asettled\"\a\n" +
 	"\x05Empty\"\xc3\x02\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x1f\n" +

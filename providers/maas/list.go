@@ -92,15 +92,19 @@ func (s *site) ownedAmong(ctx context.Context, ids []string, filter url.Values) 
 	return nodes, nil
 }
 
+// markedFor also keeps a node whose annotations cannot be read at all: it may be the cluster's.
 func markedFor(cluster plugins.ClusterID, nodes []api.Node) []api.Node {
-	return slices.DeleteFunc(nodes, func(n api.Node) bool { return cluster == "" || n.Annotations[keyCluster] != string(cluster) })
+	return slices.DeleteFunc(nodes, func(n api.Node) bool {
+		unknown := n.Status == api.Illegible && n.Annotations == nil
+		return cluster == "" || n.Annotations[keyCluster] != string(cluster) && !unknown
+	})
 }
 
 // stillHeld describes the marked nodes whose mark is not left over from an earlier allocation.
 func (s *site) stillHeld(ctx context.Context, nodes []api.Node) ([]plugins.Instance, error) {
 	var acquired []string
 	for _, node := range nodes {
-		if !adopted.reached(node, markedClaim(node)) {
+		if node.Status != api.Illegible && !adopted.reached(node, markedClaim(node)) {
 			acquired = append(acquired, string(node.ID))
 		}
 	}

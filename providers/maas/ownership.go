@@ -2,7 +2,6 @@ package maas
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 	"slices"
 
@@ -46,13 +45,20 @@ func (s *site) nameless(ctx context.Context) ([]api.Node, error) {
 }
 
 // heldWithoutName says whether a node that our user owns, with no agent_name,
-// is still the claim's. The mark alone does not show it: marking a node broken
-// can leave the mark behind for someone's next allocation by hand. So the node
-// must also be on its way out, or show that we began a release that MAAS did
-// not see through.
+// is still the claim's. The mark alone does not show it: a node that was marked
+// broken can take the mark into someone's next allocation by hand. So the node
+// must also be on its way out, or show a release that MAAS did not see through.
 func heldWithoutName(node api.Node, claim plugins.Claim) bool {
 	return claim != "" && markedClaim(node) == claim &&
-		(node.Status.Leaving() || !node.Status.Known() || releasing.reached(node, claim))
+		(node.Status.Leaving() || !node.Status.Known() || releasing.reached(node, claim) || halfReleased(node))
+}
+
+// halfReleased says that MAAS began to release a node, and left it with its owner.
+// Marking it broken does that from 3.6, as does a release that cannot switch the
+// power off. The node may since have been marked fixed, tested or rescued. It has
+// lost its image, which a new allocation lacks only while it is Allocated.
+func halfReleased(node api.Node) bool {
+	return node.Status == api.Broken || node.ImageCleared && node.Status != api.Allocated
 }
 
 func find(nodes []api.Node, id api.SystemID) (api.Node, bool) {
@@ -69,7 +75,7 @@ func notHeld(id plugins.InstanceID) error {
 // whyRefused explains a failed change to a node that the claim held a moment ago.
 func (s *site) whyRefused(ctx context.Context, doing string, node api.Node, claim plugins.Claim, refused error) error {
 	doing += " " + node.Hostname
-	if status := api.RefusalOf(refused).Status; status != http.StatusForbidden && status != http.StatusNotFound {
+	if refusal := api.RefusalOf(refused); !refusal.Disowns() {
 		return failure(doing, refused)
 	}
 	now, held, err := s.holding(ctx, node.ID, claim)

@@ -159,6 +159,14 @@ func badEndpoint(endpoint string, err error) error {
 	return plugins.Errorf(plugins.Transient, "endpoint %s: %w", endpoint, err)
 }
 
+// settledIf promises that a call is over if the one change that it asked of MAAS is.
+func settledIf(refused, err error) error {
+	if api.Concluded(refused) {
+		return plugins.Settled(err)
+	}
+	return err
+}
+
 // failure gives a kind to an error that its caller has no better reading of.
 func failure(doing string, err error) error {
 	kind := plugins.Transient

@@ -75,7 +75,8 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 		tries.fail(key, failure("releasing "+node.Hostname, err).Error(), time.Now())
 	}
 	if err != nil {
-		return s.releaseRefused(ctx, node, mark.Claim, err)
+		progress, failed := s.releaseRefused(ctx, node, mark.Claim, err)
+		return progress, settledIf(err, failed)
 	}
 	if after.Owner != s.user {
 		return released, nil
@@ -88,8 +89,7 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 }
 
 func (s *site) releaseRefused(ctx context.Context, node api.Node, claim plugins.Claim, refused error) (plugins.ReleaseProgress, error) {
-	switch refusal := api.RefusalOf(refused); refusal.Status {
-	case http.StatusForbidden, http.StatusNotFound, http.StatusConflict:
+	if refusal := api.RefusalOf(refused); refusal.Disowns() {
 		now, held, err := s.holding(ctx, node.ID, claim)
 		switch {
 		case err != nil:

@@ -82,7 +82,7 @@ func (s *site) deploy(ctx context.Context, node api.Node, req plugins.StartReque
 			return now, nil
 		}
 	}
-	return node, s.whyRefused(ctx, "deploying", node, req.Mark.Claim, err)
+	return node, settledIf(err, s.whyRefused(ctx, "deploying", node, req.Mark.Claim, err))
 }
 
 // needsAnotherNode picks out a 400 about how the node is set up in MAAS.

@@ -98,6 +98,13 @@ func MayStillLand(err error) bool {
 		refusal.Status == http.StatusRequestTimeout || refusal.Status > http.StatusInternalServerError
 }
 
+// Concluded says that MAAS will do no more for a deploy or a release that failed
+// with err. A 503 that gives a reason is then MAAS's own: a proxy's is a page, or empty.
+func Concluded(err error) bool {
+	refusal := RefusalOf(err)
+	return !MayStillLand(err) || refusal.Status == http.StatusServiceUnavailable && refusal.Text != http.StatusText(refusal.Status)
+}
+
 func (c *Client) noReply(r request, err error, sent bool) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err

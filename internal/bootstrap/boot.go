@@ -24,6 +24,9 @@ const (
 	installTimeout = 20 * time.Minute
 	// rebootGrace is how long an instance may look stopped before it is taken to be.
 	rebootGrace = 3 * time.Second
+	// startTries is how often a start may fail before the node is blamed for it,
+	// as when its power cannot be switched.
+	startTries = 5
 )
 
 // boot takes an acquired instance as far as a running agent.
@@ -42,11 +45,50 @@ func (b *boot) start(ctx context.Context) (plugins.Instance, error) {
 		return plugins.Instance{}, err
 	}
 	request := plugins.StartRequest{Instance: b.claim.Instance, Mark: b.mark, Spec: b.Spec, UserData: userData}
+	if err := b.insist(ctx, request); err != nil {
+		err = fmt.Errorf("starting %s: %w", b.claim.Node(), err)
+		if kind := plugins.KindOf(err); kind == plugins.NotFound || kind == plugins.NoCapacity {
+			err = nodeFault{err}
+		}
+		return plugins.Instance{}, err
+	}
+	return b.untilRunning(ctx)
+}
+
+// insist asks for a start a few times. If it gives up on the node, it leaves in
+// the claim any doubt that a request may yet land, and take the node again.
+func (b *boot) insist(ctx context.Context, request plugins.StartRequest) error {
+	backoff, doubting := teardown.Backoff{First: time.Second, Limit: b.RetryDelay}, b.claim
+	for try := 1; ; try++ {
+		failure, err := b.startOnce(ctx, request)
+		if err != nil || failure == nil {
+			return err
+		}
+		if plugins.InDoubt(failure) {
+			doubting.Unanswered++
+			doubting.DoubtUntil = time.Now().Add(b.Info.Site.RequestLifetime)
+		}
+		if try == startTries && ctx.Err() == nil {
+			b.claim = doubting
+			return nodeFault{failure}
+		}
+		b.retrying(failure)
+		if ended := backoff.Wait(ctx); ended != nil {
+			return withLast(ended, failure)
+		}
+	}
+}
+
+// startOnce outlasts a cloud that cannot mark the instance. The failure is a
+// Transient one of the start itself, which may be the node's fault.
+func (b *boot) startOnce(ctx context.Context, request plugins.StartRequest) (failure, err error) {
 	var absence attempt.Absence
 	_, err = teardown.Persist(ctx, b.retrying, func(ctx context.Context) (struct{}, error) {
 		err := b.Provider.Mark(ctx, b.claim.Instance, b.mark)
 		if err == nil {
-			err = b.Provider.Start(ctx, request)
+			if err = b.Provider.Start(ctx, request); plugins.KindOf(err) == plugins.Transient {
+				failure, err = err, nil
+			}
 		}
 		if plugins.KindOf(err) != plugins.NotFound || attempt.Conclusive(b.Info) {
 			return struct{}{}, err
@@ -58,14 +100,7 @@ func (b *boot) start(ctx context.Context) (plugins.Instance, error) {
 		}
 		return struct{}{}, cmp.Or(askErr, err)
 	})
-	if err != nil {
-		err = fmt.Errorf("starting %s: %w", b.claim.Node(), err)
-		if kind := plugins.KindOf(err); kind == plugins.NotFound || kind == plugins.NoCapacity {
-			err = nodeFault{err}
-		}
-		return plugins.Instance{}, err
-	}
-	return b.untilRunning(ctx)
+	return failure, err
 }
 
 func (b *boot) untilRunning(ctx context.Context) (plugins.Instance, error) {

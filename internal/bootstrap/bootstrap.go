@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -143,9 +142,11 @@ func undo(ctx context.Context, first *FirstMachine, keepBroken bool, failure err
 	book := first.Book
 	finish := fmt.Sprintf(`"muster destroy-controller %s"`, book.Name())
 	interrupted := ctx.Err() != nil
-	held := slices.IndexFunc(book.Claims, func(c teardown.Claim) bool { return c.Instance != "" })
-	if keepBroken && held >= 0 {
-		return fmt.Errorf("%w; %s is kept for inspection, until you run %s", failure, book.Claims[held].Node(), finish)
+	// Any claim before the last is one whose release has yet to end.
+	last := len(book.Claims) - 1
+	held := last >= 0 && book.Claims[last].Instance != ""
+	if keepBroken && held {
+		return fmt.Errorf("%w; %s is kept for inspection, until you run %s", failure, book.Claims[last].Node(), finish)
 	}
 	if interrupted && len(book.Claims) > 0 {
 		first.Progress.Done("", fmt.Sprintf("interrupted; releasing what was taken (if this is cut short, %s finishes it)", finish))
@@ -158,7 +159,7 @@ func undo(ctx context.Context, first *FirstMachine, keepBroken bool, failure err
 	if err := first.releaser().Providers.Revoke(ctx, book.Cluster); err != nil {
 		return fmt.Errorf("%w; %w; run %s to finish", failure, err, finish)
 	}
-	if held >= 0 && !interrupted {
+	if held && !interrupted {
 		failure = fmt.Errorf("%w (it is released; --keep-broken would keep it for inspection)", failure)
 	}
 	return errors.Join(failure, book.Forget())

@@ -46,8 +46,11 @@ type FirstMachine struct {
 	Signer ssh.Signer
 	// RetryDelay is the longest pause between looks at the instance.
 	RetryDelay time.Duration
-	Progress   teardown.Progress
-	Late       LateReleases
+	// ReleasePatience is how long an attempt waits for the last one's node to be
+	// released. It defaults to some seconds.
+	ReleasePatience time.Duration
+	Progress        teardown.Progress
+	Late            LateReleases
 	// Announce, if set, is told of each instance before it is started.
 	Announce func(ctx context.Context, id plugins.InstanceID) error
 	// Recheck, if set, may call everything off once the instance is marked and
@@ -69,11 +72,18 @@ type history struct {
 
 // Provision returns once the payload runs. After an error the book's claims
 // may hold instances: see [FirstMachine.Release].
-func (f *FirstMachine) Provision(ctx context.Context, payload Payload) error {
+func (f *FirstMachine) Provision(ctx context.Context, payload Payload) (err error) {
 	var past history
 	var failure error
+	releases := givingBack{FirstMachine: f, past: &past}
+	defer func() { releases.end(err == nil) }()
 	for failures, misses := 0, 0; ; {
-		candidate, err := f.choose(ctx, past)
+		candidate, err := f.choose(ctx, history{failed: past.failed, barred: append(releases.nodes(), past.barred...)})
+		if plugins.KindOf(err) == plugins.NoCapacity && len(releases.pending) > 0 {
+			if err = releases.awaitOne(); err == nil {
+				continue
+			}
+		}
 		if err != nil && failure != nil {
 			return fmt.Errorf("%w; then %w", failure, err)
 		} else if err != nil {
@@ -103,16 +113,8 @@ func (f *FirstMachine) Provision(ctx context.Context, payload Payload) error {
 		default:
 			return failure
 		}
-		outcomes := f.releaser().Release(ctx, []teardown.Claim{claim})
-		if err := teardown.Failure(outcomes); err != nil {
+		if err := releases.begin(ctx, claim); err != nil {
 			return fmt.Errorf("%w; %w", failure, err)
-		}
-		if outcomes[0].Unanswered && !candidate.Create {
-			past.barred = append(past.barred, identity(candidate))
-		}
-		f.Book.Drop(claim.Claim)
-		if err := f.Book.Save(); err != nil {
-			return err
 		}
 	}
 }
@@ -169,6 +171,10 @@ func (f *FirstMachine) try(ctx context.Context, claim *teardown.Claim, number in
 	}
 	boot := boot{FirstMachine: f, claim: *claim, mark: f.Book.Mark(*claim)}
 	if instance, err = boot.start(ctx); err != nil {
+		if boot.claim.Unanswered > claim.Unanswered {
+			*claim = boot.claim
+			return cmp.Or(f.save(*claim), err)
+		}
 		return err
 	}
 	if err := boot.outlastLateReleases(ctx, acquired); err != nil {

@@ -77,6 +77,8 @@ func TestTheFirstMachineEndsOnOneGoodNode(t *testing.T) {
 		"after a lost reply":                       {[]cloudtest.Node{{ID: "good", LostReplies: 1}, {ID: "spare"}}, 1},
 		"after its candidate was taken":            {[]cloudtest.Node{{ID: "taken", Snatched: true}, good}, 1},
 		"after a failed deployment":                {[]cloudtest.Node{{ID: "bad", FailedDeploys: 9, Erasing: 2}, good}, 2},
+		"after a node that refuses to start":       {[]cloudtest.Node{{ID: "bad", RefusedStarts: startTries}, good}, 2},
+		"on a node that starts at the last try":    {[]cloudtest.Node{{ID: "good", RefusedStarts: startTries - 1, Silent: true}, {ID: "spare"}}, 1},
 		"after the wrong hardware":                 {[]cloudtest.Node{{ID: "wrong", Arch: "s390x"}, good}, 2},
 		"on the failed node, if there is no other": {[]cloudtest.Node{{ID: "good", FailedDeploys: 2}}, 3},
 	} {
@@ -124,6 +126,7 @@ func TestNothingIsAcquiredIfTheClaimCannotBeSaved(t *testing.T) {
 func TestAFailedBootstrapLeavesNothing(t *testing.T) {
 	for want, nodes := range map[string][]cloudtest.Node{
 		"no node for the controller: 0 nodes ready":     nil,
+		"attempt 4: starting bad: no power":             {{ID: "bad", RefusedStarts: 99}},
 		"attempt 4: bad failed to deploy: no boot disk": {{ID: "bad", FailedDeploys: 9}},
 	} {
 		r := newRig(t, nodes...)

@@ -17,6 +17,8 @@ const (
 	CallTimeout = 2 * time.Minute
 	firstPause  = 25 * time.Millisecond
 	longPause   = 5 * time.Second
+	// longestBackoff is the longest pause after a call that keeps failing.
+	longestBackoff = time.Minute
 )
 
 // Providers are the running plugins of a ledger's clouds.
@@ -104,6 +106,8 @@ func (p Providers) Close() {
 // Backoff spaces out the repeats of a call: quickly at first, for clouds that
 // are quick, and then gently.
 type Backoff struct {
+	// First is the first pause. It defaults to a moment.
+	First time.Duration
 	// Limit is the longest pause. It defaults to a few seconds.
 	Limit time.Duration
 	pause time.Duration
@@ -114,7 +118,7 @@ func (b *Backoff) Wait(ctx context.Context) error {
 	if b.Limit == 0 {
 		b.Limit = longPause
 	}
-	b.pause = min(max(firstPause, b.pause+b.pause/2), b.Limit)
+	b.pause = min(max(firstPause, b.First, b.pause+b.pause/2), b.Limit)
 	select {
 	case <-time.After(b.pause):
 		return nil
@@ -150,7 +154,7 @@ func Ask[Reply any](ctx context.Context, call func(context.Context) (Reply, erro
 // Persist repeats a call for as long as it fails with Transient, and tells
 // waiting of each such failure.
 func Persist[Reply any](ctx context.Context, waiting func(error), call func(context.Context) (Reply, error)) (Reply, error) {
-	var backoff Backoff
+	backoff := Backoff{Limit: longestBackoff}
 	var last error
 	for {
 		reply, err := Call(ctx, call)

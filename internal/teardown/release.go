@@ -215,7 +215,7 @@ func (r *release) untilDone(ctx context.Context, provider *pluginhost.Host, id p
 		progress, err := Persist(ctx, r.retrying, func(ctx context.Context) (plugins.ReleaseProgress, error) {
 			defer r.takeSlot()()
 			progress, err := provider.Release(ctx, id, r.Ledger.Mark(r.Claim))
-			r.Unanswered = r.Unanswered || plugins.KindOf(err) == plugins.Transient
+			r.Unanswered = r.Unanswered || plugins.InDoubt(err)
 			return progress, err
 		})
 		if err != nil || progress.Done {

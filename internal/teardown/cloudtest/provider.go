@@ -28,6 +28,9 @@ type Node struct {
 	Arch string
 	// LostReplies and FailedDeploys count how often each is yet to happen.
 	LostReplies, FailedDeploys int
+	// RefusedStarts counts the starts that are yet to fail. With Silent, they get no answer.
+	RefusedStarts int
+	Silent        bool
 	// Erasing is how many releases are answered with "not yet". Below 0, all are.
 	Erasing int
 	// LateAfter, if set, is how many look-ups miss the node before it shows.
@@ -197,13 +200,22 @@ func (p *provider) Mark(_ context.Context, id plugins.InstanceID, mark plugins.M
 }
 
 func (p *provider) Start(_ context.Context, req plugins.StartRequest) error {
-	return p.change(req.Instance, req.Mark, func(node *Node) {
+	var refusal error
+	err := p.change(req.Instance, req.Mark, func(node *Node) {
+		if node.RefusedStarts > 0 {
+			node.RefusedStarts--
+			if refusal = plugins.Errorf(plugins.Transient, "no power"); !node.Silent {
+				refusal = plugins.Settled(refusal)
+			}
+			return
+		}
 		node.state = plugins.StateRunning
 		if node.FailedDeploys > 0 {
 			node.FailedDeploys--
 			node.state = plugins.StateFailed
 		}
 	})
+	return cmp.Or(refusal, err)
 }
 
 func (p *provider) Install(_ context.Context, req plugins.InstallRequest) error {

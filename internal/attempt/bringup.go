@@ -31,7 +31,7 @@ func (p pass) acquire(ctx context.Context) error {
 		p.memory.look = pace{}
 		return p.record(ctx, domain.Event{Kind: domain.EventAcquired, Instance: instance})
 	case plugins.NoCapacity:
-		p.memory.missed(p.attempt.Candidate, p.Clock.Now())
+		p.memory.missed(p.attempt.Candidate, err, p.Clock.Now())
 		return p.record(ctx, domain.Event{Kind: domain.EventMissed, Failure: domain.FailureOf(err)})
 	case plugins.Invalid:
 		return p.fail(ctx, domain.FailureOf(err))
@@ -78,6 +78,7 @@ func (p pass) start(ctx context.Context) error {
 // stall arranges for a call to be repeated, and says why.
 func (p pass) stall(ctx context.Context, cause error) error {
 	p.claim.call.again(p.Clock.Now())
+	p.claim.call.ended(cause, p.Clock.Now())
 	return p.block(ctx, domain.FailureOf(cause))
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/internal/constraints"
+	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -105,6 +106,8 @@ type Preference struct {
 	Usage
 	// Failed counts, by candidate id, the machine's failed attempts.
 	Failed map[string]int
+	// Resting says, by candidate id, why one is not to be asked for again yet.
+	Resting map[string]*domain.Failure
 }
 
 // failureKey names a candidate that has let a machine down. A bare zone has no id.
@@ -116,6 +119,9 @@ func failureKey(candidate plugins.Candidate) string {
 // machine names, then one that has failed least, then the emptiest zone and
 // place, then the provider's favourite.
 func Choose(candidates []plugins.Candidate, prefer Preference) (plugins.Candidate, bool) {
+	if len(prefer.Resting) > 0 {
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(c plugins.Candidate) bool { return prefer.Resting[failureKey(c)] != nil })
+	}
 	if len(candidates) == 0 {
 		return plugins.Candidate{}, false
 	}

@@ -16,12 +16,12 @@ func TestAPlaceThatKeepsRefusingGivesWayToAFullerOne(t *testing.T) {
 		var memory Memory
 		prefer.Add(places[1])
 		for _, want := range places {
-			prefer.Failed = memory.misses
+			prefer.Failed = memory.preference(time.Time{}).Failed
 			got, _ := Choose(places, prefer)
 			if failureKey(got) != failureKey(want) {
 				t.Fatalf("chose %+v, want %+v", got, want)
 			}
-			memory.missed(got, time.Time{})
+			memory.missed(got, plugins.Errorf(plugins.NoCapacity, "full"), time.Time{})
 		}
 	}
 }

@@ -17,8 +17,7 @@ import (
 func (p pass) makeClaim(ctx context.Context) error {
 	p.memory.look.again(p.Clock.Now())
 	machine := *p.job.Machine
-	prefer := Preference{Failed: map[string]int{}}
-	maps.Copy(prefer.Failed, p.memory.misses)
+	prefer := p.memory.preference(p.Clock.Now())
 	var lastFailure *domain.Failure
 	for _, attempt := range p.job.Attempts {
 		if attempt.Failure != nil {
@@ -33,6 +32,7 @@ func (p pass) makeClaim(ctx context.Context) error {
 	}
 
 	shared, err := p.offer(ctx)
+	p.memory.look.ended(err, p.Clock.Now())
 	switch {
 	case plugins.KindOf(err) == plugins.Invalid:
 		return p.record(ctx, domain.Event{Kind: domain.EventBlocked, Failure: domain.FailureOf(err), Final: true})

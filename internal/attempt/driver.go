@@ -92,6 +92,7 @@ func (d *Driver) Step(ctx context.Context, machine domain.MachineKey, memory *Me
 		err = p.start(ctx)
 	case Identify:
 		err = p.identify(ctx)
+		p.claim.call.ended(err, d.Clock.Now())
 	case Fail:
 		err = p.fail(ctx, step.Failure)
 	case Abandon:
@@ -102,6 +103,7 @@ func (d *Driver) Step(ctx context.Context, machine domain.MachineKey, memory *Me
 		err = p.release(ctx)
 	case Sweep:
 		err = p.sweep(ctx)
+		p.claim.sweep.ended(err, d.Clock.Now())
 	case Remove:
 		err = p.record(ctx, domain.Event{Kind: domain.EventRemoved})
 	default:
@@ -144,6 +146,17 @@ func (p pass) block(ctx context.Context, obstacle *domain.Failure) error {
 
 // linger is block for an attempt that is ending.
 func (p pass) linger(ctx context.Context, note string) error {
+	p.claim.call.ended(nil, p.Clock.Now())
+	return p.note(ctx, note)
+}
+
+// stumble is linger after a call that failed.
+func (p pass) stumble(ctx context.Context, cause error) error {
+	p.claim.call.ended(cause, p.Clock.Now())
+	return p.note(ctx, cause.Error())
+}
+
+func (p pass) note(ctx context.Context, note string) error {
 	p.claim.call.again(p.Clock.Now())
 	if note == p.attempt.Note {
 		return nil

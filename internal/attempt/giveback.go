@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -18,7 +19,7 @@ const (
 func (p pass) release(ctx context.Context) error {
 	cloud, err := p.open(ctx, p.attempt.Cloud, p.job.CallTimeout)
 	if err != nil {
-		return p.linger(ctx, err.Error())
+		return p.stumble(ctx, err)
 	}
 	defer cloud.end()
 	if p.attempt.Instance.ID == "" {
@@ -30,7 +31,7 @@ func (p pass) release(ctx context.Context) error {
 		// Such a provider reports Done for whatever its cloud fails to list.
 		switch answer, err := p.search(cloud); {
 		case err != nil:
-			return p.linger(ctx, err.Error())
+			return p.stumble(ctx, err)
 		case !answer.proven():
 			return p.linger(ctx, unconfirmed{cloud.info.Site}.Error())
 		default:
@@ -38,13 +39,13 @@ func (p pass) release(ctx context.Context) error {
 		}
 	}
 	if err := p.orderErase(cloud); err != nil && plugins.KindOf(err) != plugins.NotFound {
-		return p.linger(ctx, err.Error())
+		return p.stumble(ctx, err)
 	}
 	progress, err := cloud.Release(cloud.ctx, p.attempt.Instance.ID, p.job.Cluster.Mark(p.attempt))
 	p.claim.unanswered(err, domain.Doubt{Release: true}, p.Clock.Now())
 	switch {
 	case err != nil:
-		return p.linger(ctx, err.Error())
+		return p.stumble(ctx, err)
 	case !progress.Done:
 		return p.linger(ctx, progress.Message)
 	case progress.Kept:
@@ -66,7 +67,7 @@ func (p pass) releaseUnnamed(ctx context.Context, cloud session) error {
 	willBeSwept := p.attempt.Doubt.Or(p.claim.doubt).Acquire
 	switch {
 	case err != nil:
-		return p.linger(ctx, err.Error())
+		return p.stumble(ctx, err)
 	case len(answer.Held) > 0:
 		// The id is committed first: a release that fails may erase the claim.
 		return p.record(ctx, domain.Event{Kind: domain.EventFound, Instance: answer.Held[0]})
@@ -98,7 +99,7 @@ func (p pass) keep(ctx context.Context) error {
 	}
 	outOfPatience := p.job.Machine.Forced && p.claim.call.tries >= keepTries
 	if err != nil && plugins.KindOf(err) != plugins.NotFound && !outOfPatience {
-		return p.linger(ctx, "marking the instance as kept: "+err.Error())
+		return p.stumble(ctx, fmt.Errorf("marking the instance as kept: %w", err))
 	}
 	return p.record(ctx, domain.Event{Kind: domain.EventKept})
 }
@@ -120,7 +121,7 @@ func (p pass) markKept(cloud session) error {
 // such call can land any more and the cloud is known to hide nothing.
 func (p pass) sweep(ctx context.Context) error {
 	began := p.Clock.Now()
-	p.claim.nextSweep = began.Add(sweepInterval)
+	p.claim.sweep.next = began.Add(sweepInterval)
 	cloud, err := p.open(ctx, p.attempt.Cloud, p.job.CallTimeout)
 	if err != nil {
 		return err
@@ -155,8 +156,8 @@ func (p pass) sweep(ctx context.Context) error {
 	case !clean:
 		return nil
 	case began.Before(quietAt):
-		if quietAt.Before(p.claim.nextSweep) {
-			p.claim.nextSweep = quietAt
+		if quietAt.Before(p.claim.sweep.next) {
+			p.claim.sweep.next = quietAt
 		}
 		return nil
 	}

@@ -17,9 +17,15 @@ type Memory struct {
 	look pace
 	// freshAfter rules out offers that were fetched before it.
 	freshAfter time.Time
-	// misses counts, by failureKey, the offers that the cloud did not honour.
-	misses map[string]int
+	// misses has, by failureKey, the offers that the cloud did not honour.
+	misses map[string]miss
 	claims map[plugins.Claim]*claimMemory
+}
+
+// miss paces the requests for one candidate.
+type miss struct {
+	pace
+	failure *domain.Failure
 }
 
 type claimMemory struct {
@@ -27,8 +33,8 @@ type claimMemory struct {
 	// bootBegan is when provisioning-timeout began to run.
 	bootBegan time.Time
 	// call paces the phase's cloud call.
-	call      pace
-	nextSweep time.Time
+	call  pace
+	sweep pace
 	// doubt is what this observer adds to the stored doubt.
 	doubt domain.Doubt
 	// lastSent is the latest that an unanswered call can have reached the cloud.
@@ -47,17 +53,36 @@ type claimMemory struct {
 // pace spaces out the repeats of a call.
 type pace struct {
 	tries int
-	next  time.Time
+	// failures counts the latest tries that failed, in a row.
+	failures int
+	next     time.Time
 }
 
 const (
-	firstPause   = 250 * time.Millisecond
+	firstPause = 250 * time.Millisecond
+	// longestPause is for a call that works, and has yet to give the awaited answer.
 	longestPause = 10 * time.Second
+	// longestBackoff is the longest pause after a call that failed.
+	longestBackoff = time.Minute
 )
 
+func doubled(times int, limit time.Duration) time.Duration {
+	return min(firstPause<<min(times, 10), limit)
+}
+
 func (p *pace) again(now time.Time) {
-	p.next = now.Add(min(firstPause<<min(p.tries, 10), longestPause))
+	p.next = later(p.next, now.Add(doubled(p.tries, longestPause)))
 	p.tries++
+}
+
+// ended takes in how a call went, and backs off from one that keeps failing.
+func (p *pace) ended(err error, now time.Time) {
+	if err == nil {
+		p.failures = 0
+		return
+	}
+	p.next = later(p.next, now.Add(doubled(p.failures, longestBackoff)))
+	p.failures++
 }
 
 // Observe brings the timers up to date with stored state, and reports whether
@@ -65,7 +90,7 @@ func (p *pace) again(now time.Time) {
 func (m *Memory) Observe(job Job, now time.Time) (succeeded bool) {
 	if machine := job.Machine; machine != nil {
 		if machine.Round != m.round {
-			m.round, m.failures, m.backoffUntil = machine.Round, 0, time.Time{}
+			m.round, m.failures, m.backoffUntil, m.misses = machine.Round, 0, time.Time{}, nil
 			m.lookAgain(now)
 		}
 		if machine.Failures != m.failures {
@@ -116,20 +141,35 @@ func (m *Memory) own(claim plugins.Claim) {
 }
 
 // missed notes a candidate that was not to be had, so that one which is
-// offered for ever does not starve the rest.
-func (m *Memory) missed(candidate plugins.Candidate, now time.Time) {
+// offered for ever neither starves the rest nor is asked for all the time.
+func (m *Memory) missed(candidate plugins.Candidate, err error, now time.Time) {
 	if m.misses == nil {
-		m.misses = map[string]int{}
+		m.misses = map[string]miss{}
 	}
-	m.misses[failureKey(candidate)]++
+	past := m.misses[failureKey(candidate)]
+	past.failure = domain.FailureOf(err)
+	past.ended(err, now)
+	m.misses[failureKey(candidate)] = past
 	m.freshAfter = now
+}
+
+// preference is what the misses say of the candidates.
+func (m *Memory) preference(now time.Time) Preference {
+	prefer := Preference{Failed: map[string]int{}, Resting: map[string]*domain.Failure{}}
+	for key, miss := range m.misses {
+		prefer.Failed[key] = miss.failures
+		if miss.next.After(now) {
+			prefer.Resting[key] = miss.failure
+		}
+	}
+	return prefer
 }
 
 func (m *Memory) lookAgain(now time.Time) { m.look, m.freshAfter = pace{}, now }
 
 // unanswered notes a call that failed, if the cloud may act on it all the same.
 func (c *claimMemory) unanswered(err error, doubt domain.Doubt, now time.Time) {
-	if plugins.KindOf(err) != plugins.Transient {
+	if !plugins.InDoubt(err) {
 		return
 	}
 	c.doubt = c.doubt.Or(doubt)

@@ -70,7 +70,7 @@ func Next(job Job, memory *Memory, now time.Time) Step {
 		// Until an attempt names its instance, a sweep would take that for a surplus one.
 		unnamed := attempt.Phase == domain.Claimed || mustIdentify(job, attempt, claim)
 		if attempt.Doubt.Any() && !unnamed && attempt.Phase != domain.Releasing {
-			steps = append(steps, Step{Action: Sweep, Attempt: attempt, At: claim.nextSweep})
+			steps = append(steps, Step{Action: Sweep, Attempt: attempt, At: claim.sweep.next})
 		}
 	}
 	switch {

@@ -208,7 +208,7 @@ func (s scene) provisioningState(p domain.Provisioning, attempt domain.Attempt) 
 	case obstacle != nil && obstacle.Kind == domain.FailureKind(plugins.NoCapacity):
 		return pending, obstacle.Message + "; looking again within 10s"
 	case obstacle != nil:
-		return pending, obstacle.Message + "; trying again within 10s"
+		return pending, obstacle.Message + "; trying again within a minute"
 	case attempt.Claim == "":
 		return pending, "choosing an instance"
 	}

@@ -49,7 +49,9 @@ func (c *failingCloud) Lookup(context.Context, plugins.LookupRequest) ([]plugins
 	return nil, c.fail()
 }
 
-func (c *failingCloud) Mark(context.Context, plugins.InstanceID, plugins.Mark) error { return c.fail() }
+func (c *failingCloud) Mark(context.Context, plugins.InstanceID, plugins.Mark) error { return nil }
+
+func (c *failingCloud) Start(context.Context, plugins.StartRequest) error { return nil }
 
 func (c *failingCloud) Release(context.Context, plugins.InstanceID, plugins.Mark) (plugins.ReleaseProgress, error) {
 	return plugins.ReleaseProgress{}, c.fail()
@@ -122,7 +124,7 @@ func TestAFreeNodeIsTakenWhileAVMHostRests(t *testing.T) {
 	}
 	cloud.offer.Candidates = []plugins.Candidate{vmHost.Candidates[0], {ID: "node"}}
 	run(longestPause + time.Second)
-	if current, _ := m.record.Current(); current.Instance.ID != "node" {
-		t.Errorf("got %+v; want an attempt on the node", current)
+	if got := m.record.Attempts; len(got) != 1 || got[0].Instance.ID != "node" {
+		t.Errorf("got %+v; want an attempt on the node", got)
 	}
 }

@@ -1,6 +1,8 @@
 package applyfile
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -58,6 +60,13 @@ func (r *reader) place(name string, machines []declaration.Group, byLabel map[st
 	if !given["bindings"].IsNull() {
 		r.ignore("the bindings of applications (a spaces constraint attaches a container)", name)
 	}
+	offers, err := given["offers"].Map()
+	if err != nil {
+		return err
+	}
+	for _, offer := range offers {
+		r.ignore("offers", offer.Key)
+	}
 	targets, err := r.targets(name)
 	if err != nil {
 		return err
@@ -72,6 +81,7 @@ func (r *reader) place(name string, machines []declaration.Group, byLabel map[st
 			return given["to"].Errorf("%.64q is placed on machine %s, which is not under \"machines\"", name, label)
 		case !declared:
 			r.ignore("placements that are not N or lxd:N", name+" to "+target.to)
+			r.unplaced[name] += target.units
 		case inContainer:
 			units[host] += target.units
 		}
@@ -124,6 +134,24 @@ func (r *reader) targets(name string) ([]target, error) {
 		targets[len(targets)-1].units += units - len(targets)
 	case units > 0:
 		r.ignore("the units with no placement of", name)
+		r.unplaced[name] = units
 	}
 	return targets, nil
+}
+
+// whyEmpty is the message for a file that declares neither machines nor controllers.
+func (r *reader) whyEmpty() string {
+	units := 0
+	for _, count := range r.unplaced {
+		units += count
+	}
+	if units == 0 {
+		return `nothing is declared: write "machines:" or "controllers:"`
+	}
+	names := strings.Join(slices.Sorted(maps.Keys(r.unplaced)), ", ")
+	subject := fmt.Sprintf("%d units of %s have", units, names)
+	if units == 1 {
+		subject = fmt.Sprintf("the unit of %s has", names)
+	}
+	return subject + ` no placement on a machine, and the bundle declares none; apply adds only the machines that are listed under "machines:"`
 }

@@ -45,6 +45,8 @@ type reader struct {
 	isBundle     bool
 	// ignored lists, for each sort of thing, where it was found.
 	ignored map[string][]string
+	// unplaced counts, by application, the units that are on none of the file's machines.
+	unplaced map[string]int
 	// incomplete is the first sign that part of a file is missing.
 	incomplete error
 }
@@ -52,7 +54,7 @@ type reader struct {
 // Read combines a file with its overlays. An overlay's keys replace the
 // file's, except that applications are merged key by key.
 func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
-	r := reader{top: fields{}, applications: map[string]fields{}, ignored: map[string][]string{}}
+	r := reader{top: fields{}, applications: map[string]fields{}, ignored: map[string][]string{}, unplaced: map[string]int{}}
 	for i, layer := range append([]yamlfile.Node{file}, overlays...) {
 		if err := r.layOver(layer); err != nil {
 			return File{}, err
@@ -78,8 +80,6 @@ func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 		if n := result.Controllers; n < 1 || n != domain.VotersFor(n) {
 			return File{}, node.Errorf("the number of controllers must be odd, and from 1 to %d", domain.MaxVoters)
 		}
-	} else if !result.HasMachines {
-		return File{}, file.Errorf(`nothing is declared: write "machines:" or "controllers:"`)
 	}
 	if node, given := r.top["model"]; given {
 		var err error
@@ -103,6 +103,9 @@ func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 			return File{}, err
 		}
 	}
+	if !result.HasMachines && result.Controllers == 0 {
+		return File{}, file.Errorf("%s", r.whyEmpty())
+	}
 	for _, what := range slices.Sorted(maps.Keys(r.ignored)) {
 		slices.SortFunc(r.ignored[what], compareLabels)
 		result.Ignored = append(result.Ignored, what+": "+strings.Join(slices.Compact(r.ignored[what]), ", "))
@@ -117,7 +120,7 @@ func readModel(node yamlfile.Node) (string, error) {
 		return "", err
 	}
 	text = strings.TrimSpace(text)
-	if err := domain.CheckModelName(text[strings.LastIndex(text, ":")+1:]); err != nil {
+	if err := domain.CheckModelName(domain.BareModelName(text[strings.LastIndex(text, ":")+1:])); err != nil {
 		return "", node.Errorf("%w", err)
 	}
 	return text, nil

@@ -2,26 +2,17 @@ package applyfile
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/declaration"
 	"github.com/muster-ha/muster/internal/placement"
-	"github.com/muster-ha/muster/internal/suggest"
 	"github.com/muster-ha/muster/internal/yamlfile"
 	"github.com/muster-ha/muster/plugins"
 )
 
 var noBase plugins.Base
-
-// releases gives the version of each Ubuntu series.
-var releases = map[string]string{
-	"trusty": "14.04", "xenial": "16.04", "bionic": "18.04", "focal": "20.04", "groovy": "20.10", "hirsute": "21.04",
-	"impish": "21.10", "jammy": "22.04", "kinetic": "22.10", "lunar": "23.04", "mantic": "23.10", "noble": "24.04",
-	"oracular": "24.10", "plucky": "25.04", "questing": "25.10", "resolute": "26.04",
-}
 
 func (r *reader) groups(section yamlfile.Node, usual plugins.Base, areContainers bool) ([]declaration.Group, error) {
 	entries, err := section.Map()
@@ -80,23 +71,11 @@ func readBase(baseNode, seriesNode yamlfile.Node, usual plugins.Base) (plugins.B
 	if err != nil {
 		return base, err
 	}
-	series, err := seriesNode.Text()
-	if err != nil || series == "" {
-		return cmp.Or(base, usual), err
+	ofSeries, err := parsed(seriesNode, constraints.ParseSeries)
+	if err == nil && base != noBase && ofSeries != noBase && base != ofSeries {
+		err = seriesNode.Errorf("series %s is not base %s; give only one", constraints.SeriesOf(ofSeries), constraints.FormatBase(base))
 	}
-	version, known := releases[strings.ToLower(series)]
-	if !known && slices.Contains(slices.Collect(maps.Values(releases)), series) {
-		version, known = series, true
-	}
-	ofSeries := plugins.Base{OS: "ubuntu", Channel: version}
-	switch {
-	case !known:
-		hint := cmp.Or(suggest.Hint(series, slices.Sorted(maps.Keys(releases))), "; give a base such as ubuntu@24.04 instead")
-		return base, seriesNode.Errorf("unknown series %.32q%s", series, hint)
-	case base != noBase && base != ofSeries:
-		return base, seriesNode.Errorf("series %s is not base %s; give only one", series, constraints.FormatBase(base))
-	}
-	return ofSeries, nil
+	return cmp.Or(base, ofSeries, usual), err
 }
 
 // parsed reads a scalar, and puts its file and line before any error.

@@ -92,7 +92,7 @@ func TestBadValuesNameKeyAndCauseButNoSecret(t *testing.T) {
 		{"provisioning-retries", "", "not a whole number"},
 		{"bootstrap-timeout", "-5", "less than"},
 		{"enable-os-upgrade", "maybe", "neither true nor false"},
-		{"default-base", "jammy", "ubuntu@24.04"},
+		{"default-base", "jamy", `did you mean "jammy"?`},
 		{"default-bsae", "", `did you mean "default-base"?`},
 		{"http-proxy:http://me:hunter2@p", "", `"http-proxy..."`},
 		{"http-proxy", "http://me:hunter2@p:port", "http-proxy: not a URL"},

@@ -104,6 +104,26 @@ func (v Value) WithSpaces(names ...string) (Value, error) {
 	return fromValues(values), nil
 }
 
+// RenameSpaces returns v with each space, wanted or excluded, under the name that rename gives it.
+func (v Value) RenameSpaces(rename func(name string) (string, error)) (Value, error) {
+	values := v.values()
+	if values[keySpaces] == "" {
+		return v, nil
+	}
+	var items []string
+	for item := range strings.SplitSeq(values[keySpaces], ",") {
+		name := strings.TrimPrefix(item, "^")
+		renamed, err := rename(name)
+		if err != nil {
+			return Value{}, err
+		}
+		items = append(items, strings.TrimSuffix(item, name)+renamed)
+	}
+	values[keySpaces] = strings.Join(items, ",")
+	// Two names may have become one.
+	return Parse(fromValues(values).text)
+}
+
 // Plugin returns the constraints as providers see them.
 func (v Value) Plugin() plugins.Constraints {
 	values := v.values()

@@ -156,12 +156,15 @@ func FuzzParseRoundTrips(f *testing.F) {
 }
 
 func TestBases(t *testing.T) {
-	for in, want := range map[string]string{"": "", "ubuntu@22.10": "ubuntu@22.10", "Ubuntu@22.04/stable": "ubuntu@22.04", "debian@12": "debian@12"} {
+	for in, want := range map[string]string{
+		"": "", "ubuntu@22.10": "ubuntu@22.10", "Ubuntu@22.04/stable": "ubuntu@22.04", "debian@12": "debian@12",
+		"jammy": "ubuntu@22.04", "Eoan": "ubuntu@19.10", "centos7": "centos@7",
+	} {
 		if base, err := constraints.ParseBase(in); err != nil || constraints.FormatBase(base) != want {
 			t.Errorf("ParseBase(%q) = %v, %v; want %s", in, base, err, want)
 		}
 	}
-	for _, in := range []string{"jammy", "22.04", "ubuntu@", "@22.04", "ubuntu@22.04/edge", "ubuntu@22.04 x"} {
+	for _, in := range []string{"jamy", "22.04", "ubuntu@", "@22.04", "ubuntu@22.04/edge", "ubuntu@22.04 x"} {
 		if base, err := constraints.ParseBase(in); err == nil {
 			t.Errorf("ParseBase(%q) = %v", in, base)
 		}

@@ -1,19 +1,42 @@
 package domain
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
+
+// Juju sets no limit to the length of a model's name.
+const (
+	maxModelName        = 255
+	maxModelNameFormat1 = 63
+)
 
 var (
-	modelNamePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
+	modelNamePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9-]*$`)
 	uuidPattern      = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
 
 // CheckModelName refuses a name that a new model cannot have.
-func CheckModelName(name string) error {
+func CheckModelName(name string) error { return checkModelName(name, maxModelName) }
+
+// CheckModelNameOfFormat1 is CheckModelName for a cluster whose state is at format 1.
+func CheckModelNameOfFormat1(name string) error { return checkModelName(name, maxModelNameFormat1) }
+
+func checkModelName(name string, longest int) error {
 	switch {
-	case !modelNamePattern.MatchString(name):
-		return Invalidf("%q is not a model name: use up to 63 lowercase letters, digits and hyphens, and do not start with a hyphen", name)
+	case !modelNamePattern.MatchString(name) || len(name) > longest:
+		return Invalidf("%q is not a model name: use up to %d lowercase letters, digits and hyphens, and do not start with a hyphen", name, longest)
 	case uuidPattern.MatchString(name):
 		return Invalidf("%q is not a model name: it would be taken for a model's UUID", name)
 	}
 	return nil
+}
+
+// BareModelName drops the owner from a name that has one, as Juju's "admin/web"
+// does. A controller has only one model of each name, whoever added it.
+func BareModelName(name string) string {
+	if owner, bare, _ := strings.Cut(name, "/"); owner != "" && bare != "" && !strings.Contains(bare, "/") {
+		return bare
+	}
+	return name
 }

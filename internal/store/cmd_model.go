@@ -23,7 +23,13 @@ type AddModel struct {
 func (AddModel) Kind() Kind { return "add-model" }
 
 func (c AddModel) apply(tx *tx) (model domain.Model, err error) {
-	if err := domain.CheckModelName(c.Name); err != nil {
+	checkName := domain.CheckModelName
+	if longNames, err := tx.HasFormat(2); err != nil {
+		return model, err
+	} else if !longNames {
+		checkName = domain.CheckModelNameOfFormat1
+	}
+	if err := checkName(c.Name); err != nil {
 		return model, err
 	}
 	cluster, err := tx.Cluster()

@@ -12,11 +12,8 @@ const (
 // expander copies a tree, leaving out aliases, merge keys and comments.
 type expander struct {
 	file         string
+	lastKeyWins  bool
 	nodes, bytes int
-}
-
-func expand(file string, root *yaml.Node) (*yaml.Node, error) {
-	return (&expander{file: file}).copy(root, 0)
 }
 
 func (e *expander) copy(node *yaml.Node, depth int) (*yaml.Node, error) {
@@ -50,22 +47,24 @@ func (e *expander) copy(node *yaml.Node, depth int) (*yaml.Node, error) {
 // merge checks a mapping's keys, and replaces << with the entries it brings.
 // The mapping's own keys win, and then the earlier source.
 func (e *expander) merge(mapping *yaml.Node) error {
-	lines := map[string]int{}
+	lines, last := map[string]int{}, map[string]*yaml.Node{}
 	for i := 0; i < len(mapping.Content); i += 2 {
 		key := mapping.Content[i]
 		if key.Kind != yaml.ScalarNode {
 			return errorAt(e.file, key.Line, "a key must be text, not a list or a mapping")
 		}
-		if first, repeated := lines[key.Value]; repeated {
+		if first, repeated := lines[key.Value]; repeated && !e.lastKeyWins {
 			return errorAt(e.file, key.Line, "key %s is already set on line %d", quoteKey(key.Value), first)
 		}
-		lines[key.Value] = key.Line
+		lines[key.Value], last[key.Value] = key.Line, key
 	}
 	var merged []*yaml.Node
 	for i := 0; i < len(mapping.Content); i += 2 {
 		key, value := mapping.Content[i], mapping.Content[i+1]
 		if key.Tag != "!!merge" {
-			merged = append(merged, key, value)
+			if last[key.Value] == key {
+				merged = append(merged, key, value)
+			}
 			continue
 		}
 		sources := []*yaml.Node{value}

@@ -228,6 +228,14 @@ func (n Node) Tree() *yaml.Node {
 	return out
 }
 
+// Flow returns the node as YAML in brackets and braces, such as "[a, b]".
+func (n Node) Flow() (string, error) {
+	tree := n.Tree()
+	tree.Style |= yaml.FlowStyle
+	text, err := yaml.Marshal(tree)
+	return strings.TrimSpace(string(text)), err
+}
+
 func (n Node) mustBe(what string) error { return n.Errorf("%s must be %s", n.name(), what) }
 
 func (n Node) name() string {

@@ -29,52 +29,88 @@ import (
 // Parse need read only one byte more.
 const MaxSize = 2 << 20
 
-// Read parses the file at path.
+// Read parses the file at path, which holds one document.
 func Read(path string) (Node, error) {
-	file, err := os.Open(path) //nolint:gosec // The user names the file.
-	if err != nil {
-		return Node{}, err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	data, err := readFile(path)
 	if err != nil {
 		return Node{}, err
 	}
 	return Parse(path, data)
 }
 
+// ReadAll parses the documents in the file at path, and leaves out the empty
+// ones. A file that has no other gives one null.
+func ReadAll(path string) ([]Node, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return parse(&expander{file: path}, data, true)
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.LimitReader(file, MaxSize+1))
+}
+
 // Parse reads one document, which errors call name. An empty one is null.
 func Parse(name string, data []byte) (Node, error) {
-	if len(data) > MaxSize {
-		return Node{}, fmt.Errorf("%s: larger than %d MiB", name, MaxSize>>20)
-	}
-	text, err := decodeText(name, data)
+	return parseOne(&expander{file: name}, data)
+}
+
+// ParseLastKeyWins is Parse for text that is meant for a program which lets a
+// key be repeated, and takes its last value.
+func ParseLastKeyWins(name string, data []byte) (Node, error) {
+	return parseOne(&expander{file: name, lastKeyWins: true}, data)
+}
+
+func parseOne(e *expander, data []byte) (Node, error) {
+	documents, err := parse(e, data, false)
 	if err != nil {
 		return Node{}, err
 	}
-	root := Node{file: name}
+	return documents[0], nil
+}
+
+// parse returns at least one document. The expander's limits are for all of them together.
+func parse(e *expander, data []byte, severalAllowed bool) ([]Node, error) {
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s: larger than %d MiB", e.file, MaxSize>>20)
+	}
+	text, err := decodeText(e.file, data)
+	if err != nil {
+		return nil, err
+	}
+	var documents []Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return Node{}, syntaxError(name, text, err)
+			return nil, syntaxError(e.file, text, err)
 		}
 		// A stray "---" makes an empty document, which is no ambiguity.
 		if len(document.Content) == 0 || (Node{raw: document.Content[0]}).IsNull() {
 			continue
 		}
-		if root.raw != nil {
-			return Node{}, errorAt(name, document.Line, "a second YAML document starts here; only one is allowed")
+		if len(documents) > 0 && !severalAllowed {
+			return nil, errorAt(e.file, document.Line, "a second YAML document starts here; only one is allowed")
 		}
-		root.raw = document.Content[0]
+		root, err := e.copy(document.Content[0], 0)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, Node{file: e.file, raw: root})
 	}
-	if root.raw == nil {
-		return root, nil
+	if len(documents) == 0 {
+		return []Node{{file: e.file}}, nil
 	}
-	root.raw, err = expand(name, root.raw)
-	return root, err
+	return documents, nil
 }
 
 // decodeText returns UTF-8 with plain newlines and no byte order mark.

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/applyfile"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/cli/describe"
 	"github.com/muster-ha/muster/internal/cli/roster"
@@ -81,7 +82,7 @@ func (c *apply) run(ctx context.Context, path string) error {
 	if err := parseMappings(c.mappings, request); err != nil {
 		return err
 	}
-	file, err := readFiles(append([]string{path}, c.overlays...))
+	file, err := applyfile.ReadFiles(path, c.overlays...)
 	if err != nil {
 		return err
 	}

@@ -4,25 +4,11 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/applyfile"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/declaration"
 	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/yamlfile"
 )
-
-// readFiles reads a file, and then its overlays.
-func readFiles(paths []string) (applyfile.File, error) {
-	layers := make([]yamlfile.Node, len(paths))
-	for i, path := range paths {
-		var err error
-		if layers[i], err = yamlfile.Read(path); err != nil {
-			return applyfile.File{}, err
-		}
-	}
-	return applyfile.Read(layers[0], layers[1:]...)
-}
 
 func parseMappings(mappings []string, into *musterv1.ApplyRequest) error {
 	into.Adopt = map[string]string{}

@@ -151,9 +151,9 @@ func choose(controllerFlag, modelFlag, controllerEnv, modelEnv string) (controll
 
 func splitModel(text string) (controller, model string) {
 	if controller, model, ok := strings.Cut(text, ":"); ok {
-		return controller, model
+		return controller, domain.BareModelName(model)
 	}
-	return "", text
+	return "", domain.BareModelName(text)
 }
 
 func currentController(store *clientstore.Store) (string, error) {

@@ -45,6 +45,7 @@ func findModel(ctx context.Context, conn *command.Conn, name string) (*musterv1.
 	if err != nil {
 		return nil, err
 	}
+	name = domain.BareModelName(name)
 	var names []string
 	for _, model := range models {
 		info := model.GetInfo()

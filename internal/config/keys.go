@@ -62,14 +62,22 @@ type BootstrapSettings struct {
 // AuditingKey turns the audit log on and off.
 const AuditingKey = "auditing-enabled"
 
+// DefaultBaseKey and DefaultSpaceKey give what new machines have unless they ask otherwise.
+const (
+	DefaultBaseKey  = "default-base"
+	DefaultSpaceKey = "default-space"
+)
+
+// SpaceKeys returns the keys, of any scope, whose value is the name of a space.
+func SpaceKeys() []string { return []string{haSpaceKey, mgmtSpaceKey, DefaultSpaceKey} }
+
 const (
 	apiPortKey      = "api-port"
 	raftPortKey     = "raft-port"
 	haSpaceKey      = "juju-ha-space"
 	mgmtSpaceKey    = "juju-mgmt-space"
 	auditLogSizeKey = "audit-log-max-size"
-	defaultBaseKey  = "default-base"
-	defaultSpaceKey = "default-space"
+	loggingKey      = "logging-config"
 	cloudInitKey    = "cloudinit-userdata"
 	loopback        = "127.0.0.1,localhost,::1"
 	day             = 24 * time.Hour
@@ -96,14 +104,14 @@ func controllerKeys(s *ControllerSettings) []entry {
 
 func modelKeys(s *ModelSettings) []entry {
 	return []entry{
-		key(defaultBaseKey, "", base, &s.DefaultBase, "Base of new machines, such as ubuntu@24.04; empty for the cloud's default"),
-		key(defaultSpaceKey, "", space, &s.DefaultSpace, "Space that machines use unless another is named"),
+		key(DefaultBaseKey, "", base, &s.DefaultBase, "Base of new machines, such as ubuntu@24.04 or noble; empty for the cloud's default"),
+		key(DefaultSpaceKey, "", space, &s.DefaultSpace, "Space that machines use unless another is named"),
 		key("provisioning-retries", "3", integer(0, 100), &s.ProvisioningRetries, "Automatic further attempts after a failed deployment"),
 		key("provisioning-timeout", "45m", duration(time.Millisecond, 7*day), &s.ProvisioningTimeout, "Time allowed from the start of a deployment until its agent joins"),
 		key("provider-call-timeout", "30s", duration(100*time.Millisecond, time.Hour), &s.ProviderCallTimeout, "Time allowed for a call to the cloud's plugin; acquiring and starting get five times this"),
 		key("num-provision-workers", "16", integer(1, 1000), &s.ProvisionWorkers, "Machines that the model provisions at once"),
 		key("num-container-provision-workers", "4", integer(1, 100), &s.ContainerProvisionWorkers, "Containers that one host provisions at once"),
-		key("logging-config", "", logging, &s.LoggingConfig, "Log levels of agents, such as <root>=INFO;provisioner=DEBUG"),
+		key(loggingKey, "", logging, &s.LoggingConfig, "Log levels of agents, such as <root>=INFO;provisioner=DEBUG"),
 		key("ssh-port", "22", port, &s.SSHPort, "Port on which machines' SSH servers are reached"),
 		key("authorized-keys", "", authorizedKeys, &s.AuthorizedKeys, "SSH public keys, one a line, that may log in to the model's machines"),
 		key("http-proxy", "", proxyURL, &s.Proxy.HTTP, "HTTP proxy for the whole machine"),

@@ -145,10 +145,12 @@ var space = textKind(func(text string) (string, error) {
 	return text, constraints.CheckSpaceName(text)
 })
 
-var logging = textKind(func(text string) (string, error) {
+// logging is stored as it was written, and read in a form that every agent understands.
+var logging = valueKind[string]{plugins.SettingString, func(text string) (string, string, error) {
+	text = strings.TrimSpace(text)
 	_, err := ParseLogging(text)
-	return strings.TrimSpace(text), err
-})
+	return withoutForeignTerms(text), text, err
+}}
 
 var cloudInit = textKind(func(text string) (string, error) {
 	_, err := ParseCloudInit(text)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/muster-ha/muster/internal/suggest"
@@ -28,35 +29,58 @@ var (
 // Logging is a parsed logging-config. The zero Logging is INFO throughout.
 type Logging struct {
 	byModule map[string]slog.Level
+	// hasJujuModules says that some of them are under "juju".
+	hasJujuModules bool
 }
 
 // ParseLogging reads "<root>=INFO;module=DEBUG". A bare level is the root's,
 // and of two levels for one module the later wins.
 func ParseLogging(text string) (Logging, error) {
-	byModule := map[string]slog.Level{}
-	for term := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(";:,\n", r) }) {
-		if strings.TrimSpace(term) == "" {
-			continue
-		}
-		module, name, found := strings.Cut(term, "=")
-		if !found {
-			module, name = rootModule, term
-		}
-		module, name = strings.ToLower(strings.TrimSpace(module)), strings.TrimSpace(name)
-		if module != rootModule && !modulePattern.MatchString(module) {
+	logging := Logging{byModule: map[string]slog.Level{}}
+	for _, term := range loggingTerms(text) {
+		module, name := splitLoggingTerm(term)
+		if module == "" {
 			return Logging{}, fmt.Errorf("%q is not a module name; want module=LEVEL, separated by semicolons", module)
 		}
 		if strings.EqualFold(name, "UNSPECIFIED") {
-			delete(byModule, module)
+			delete(logging.byModule, module)
 			continue
 		}
 		level, err := ParseLevel(name)
 		if err != nil {
 			return Logging{}, err
 		}
-		byModule[module] = level
+		logging.byModule[module] = level
+		logging.hasJujuModules = logging.hasJujuModules || module == "juju" || strings.HasPrefix(module, "juju.")
 	}
-	return Logging{byModule: byModule}, nil
+	return logging, nil
+}
+
+func loggingTerms(text string) []string {
+	terms := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(";:,\n", r) })
+	return slices.DeleteFunc(terms, func(term string) bool { return strings.TrimSpace(term) == "" })
+}
+
+func splitLoggingTerm(term string) (module, level string) {
+	module, level, found := strings.Cut(term, "=")
+	if !found {
+		module, level = rootModule, term
+	}
+	return strings.ToLower(strings.TrimSpace(module)), strings.TrimSpace(level)
+}
+
+// withoutForeignTerms drops the terms that Juju takes and that can match no module
+// of muster's, such as "#http=DEBUG" and "unit.mysql/0=DEBUG". An agent of release
+// 0.1.0 would refuse the whole text for one of them.
+func withoutForeignTerms(text string) string {
+	isForeign := func(term string) bool {
+		module, _ := splitLoggingTerm(term)
+		return module != rootModule && !modulePattern.MatchString(module)
+	}
+	if terms := loggingTerms(text); slices.ContainsFunc(terms, isForeign) {
+		return strings.Join(slices.DeleteFunc(terms, isForeign), ";")
+	}
+	return text
 }
 
 // ParseLevel reads a level's name, in any case.
@@ -68,12 +92,22 @@ func ParseLevel(name string) (slog.Level, error) {
 	return level, nil
 }
 
-// Level returns the lowest level that a module logs. Module "a.b" inherits
-// from "a", and that from the root.
+// Level returns the lowest level that a module logs. Module "a.b" inherits from
+// "a", that from Juju's names for it, and those from the root. Juju's names for
+// "instance-poller" are "juju.worker.instancepoller" and "juju.instancepoller".
 func (l Logging) Level(module string) slog.Level {
-	for module = strings.ToLower(module); module != ""; module = module[:max(strings.LastIndex(module, "."), 0)] {
-		if level, ok := l.byModule[module]; ok {
+	module = strings.ToLower(module)
+	for name := module; name != ""; name = name[:max(strings.LastIndex(name, "."), 0)] {
+		if level, ok := l.byModule[name]; ok {
 			return level
+		}
+	}
+	if l.hasJujuModules {
+		worker, _, _ := strings.Cut(strings.ReplaceAll(module, "-", ""), ".")
+		for _, name := range []string{"juju.worker." + worker, "juju." + worker, "juju.worker", "juju"} {
+			if level, ok := l.byModule[name]; ok {
+				return level
+			}
 		}
 	}
 	if level, ok := l.byModule[rootModule]; ok {

@@ -17,12 +17,12 @@ func (v Values) HASpace() string { return v[haSpaceKey] }
 func (v Values) MgmtSpace() string { return v[mgmtSpaceKey] }
 
 // DefaultSpace returns default-space, or "" if it is not set.
-func (v Values) DefaultSpace() string { return v[defaultSpaceKey] }
+func (v Values) DefaultSpace() string { return v[DefaultSpaceKey] }
 
 // DefaultBase returns default-base, which is zero if it is not set.
 func (v Values) DefaultBase() plugins.Base {
 	// It was checked when it was set.
-	base, _ := constraints.ParseBase(v[defaultBaseKey])
+	base, _ := constraints.ParseBase(v[DefaultBaseKey])
 	return base
 }
 

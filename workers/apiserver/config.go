@@ -21,7 +21,7 @@ func entries(schema config.Schema, values config.Values) []*musterv1.ConfigEntry
 	return all
 }
 
-func parseChange(schema config.Schema, change *musterv1.ConfigChange) (store.ConfigChange, error) {
+func (s *server) parseChange(ctx context.Context, cloud domain.Cloud, schema config.Schema, change *musterv1.ConfigChange) (store.ConfigChange, error) {
 	set, err := schema.ValidateChange(change.GetSet())
 	if err != nil {
 		return store.ConfigChange{}, invalid(err)
@@ -35,7 +35,7 @@ func parseChange(schema config.Schema, change *musterv1.ConfigChange) (store.Con
 			return store.ConfigChange{}, invalid(err)
 		}
 	}
-	return store.ConfigChange{Set: set, Reset: change.GetResetKeys()}, nil
+	return store.ConfigChange{Set: set, Reset: change.GetResetKeys()}, s.prepareConfig(ctx, cloud, set)
 }
 
 func (s *server) GetControllerConfig(ctx context.Context, _ *musterv1.GetControllerConfigRequest) (*musterv1.GetControllerConfigResponse, error) {
@@ -44,7 +44,11 @@ func (s *server) GetControllerConfig(ctx context.Context, _ *musterv1.GetControl
 }
 
 func (s *server) SetControllerConfig(ctx context.Context, request *musterv1.SetControllerConfigRequest) (*musterv1.SetControllerConfigResponse, error) {
-	change, err := parseChange(config.Controller(), request.GetChange())
+	home, err := s.setting(ctx, domain.ControllerModelName)
+	if err != nil {
+		return nil, err
+	}
+	change, err := s.parseChange(ctx, home.Cloud, config.Controller(), request.GetChange())
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +72,7 @@ func (s *server) SetModelConfig(ctx context.Context, request *musterv1.SetModelC
 	if err != nil {
 		return nil, err
 	}
-	change, err := parseChange(config.Model(setting.Cloud.Description.Settings), request.GetChange())
+	change, err := s.parseChange(ctx, setting.Cloud, config.Model(setting.Cloud.Description.Settings), request.GetChange())
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +91,7 @@ func (s *server) SetModelDefaults(ctx context.Context, request *musterv1.SetMode
 	if err != nil {
 		return nil, err
 	}
-	change, err := parseChange(config.Model(home.Cloud.Description.Settings), request.GetChange())
+	change, err := s.parseChange(ctx, home.Cloud, config.Model(home.Cloud.Description.Settings), request.GetChange())
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func (s *server) Apply(ctx context.Context, request *musterv1.ApplyRequest) (*mu
 	if err != nil {
 		return nil, err
 	}
-	command, err := parseDeclare(setting.Model.UUID, request)
+	command, err := parseDeclare(setting.Model.UUID, setting.Cloud.SpaceNames(), request)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (s *server) Apply(ctx context.Context, request *musterv1.ApplyRequest) (*mu
 	return response, err
 }
 
-func parseDeclare(model domain.ModelUUID, request *musterv1.ApplyRequest) (command store.Declare, err error) {
+func parseDeclare(model domain.ModelUUID, spaces domain.SpaceNames, request *musterv1.ApplyRequest) (command store.Declare, err error) {
 	command.Model, command.Declaration.Controllers = model, int(request.GetControllers())
 	command.Options = declaration.Options{Adopt: map[domain.MachineID]string{}, AdoptByNumber: request.GetAdoptByNumber(), Prune: request.GetPrune()}
 	for text, label := range request.GetAdopt() {
@@ -74,11 +74,11 @@ func parseDeclare(model domain.ModelUUID, request *musterv1.ApplyRequest) (comma
 			return command, err
 		}
 	}
-	command.Declaration.Machines, err = parseGroups(request.GetMachines(), false)
+	command.Declaration.Machines, err = parseGroups(request.GetMachines(), spaces, false)
 	return command, err
 }
 
-func parseGroups(wire []*musterv1.MachineGroup, areContainers bool) (groups []declaration.Group, err error) {
+func parseGroups(wire []*musterv1.MachineGroup, spaces domain.SpaceNames, areContainers bool) (groups []declaration.Group, err error) {
 	for _, given := range wire {
 		group := declaration.Group{Label: given.GetLabel(), Count: int(given.GetCount())}
 		if group.Base, err = constraints.ParseBase(given.GetBase()); err != nil {
@@ -87,10 +87,13 @@ func parseGroups(wire []*musterv1.MachineGroup, areContainers bool) (groups []de
 		if group.Constraints, err = constraints.Parse(given.GetConstraints()); err != nil {
 			return nil, invalid(err)
 		}
+		if group.Constraints, err = spaces.ResolveConstraints(group.Constraints); err != nil {
+			return nil, err
+		}
 		if group.Placement, err = placement.Parse(given.GetPlacement()); err != nil {
 			return nil, invalid(err)
 		}
-		if group.Containers, err = parseGroups(given.GetContainers(), true); err != nil {
+		if group.Containers, err = parseGroups(given.GetContainers(), spaces, true); err != nil {
 			return nil, err
 		}
 		if err := group.Check(areContainers); err != nil {

@@ -11,12 +11,15 @@ import (
 	"github.com/muster-ha/muster/internal/store"
 )
 
-// parseWishes reads a request's constraints and placements, and refuses a zone
-// that the cloud does not have.
+// parseWishes reads a request's constraints and placements, gives spaces the
+// cloud's spelling, and refuses a zone that the cloud does not have.
 func (s *server) parseWishes(ctx context.Context, cloud domain.Cloud, constraintText string, placementTexts ...string) (constraints.Value, []placement.Directive, error) {
 	value, err := constraints.Parse(constraintText)
 	if err != nil {
 		return value, nil, invalid(err)
+	}
+	if value, err = cloud.SpaceNames().ResolveConstraints(value); err != nil {
+		return value, nil, err
 	}
 	directives := make([]placement.Directive, len(placementTexts))
 	for i, text := range placementTexts {

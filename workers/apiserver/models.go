@@ -36,6 +36,9 @@ func (s *server) AddModel(ctx context.Context, request *musterv1.AddModelRequest
 	if err != nil {
 		return nil, invalid(err)
 	}
+	if err := s.prepareConfig(ctx, cloud, values); err != nil {
+		return nil, err
+	}
 	setting.Model, err = write(ctx, s, store.AddModel{UUID: domain.ModelUUID(domain.NewUUID()), Name: request.GetName(), Config: values})
 	return &musterv1.AddModelResponse{Model: listedModel(setting)}, err
 }

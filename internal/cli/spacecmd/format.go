@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/termsafe"
 )
 
@@ -16,9 +17,10 @@ type spaceList struct {
 }
 
 type spaceView struct {
-	ID      string                `json:"id" yaml:"id"`
-	Name    string                `json:"name" yaml:"name"`
-	Subnets map[string]subnetView `json:"subnets" yaml:"subnets"`
+	ID       string                `json:"id" yaml:"id"`
+	Name     string                `json:"name" yaml:"name"`
+	JujuName string                `json:"juju-name,omitempty" yaml:"juju-name,omitempty"`
+	Subnets  map[string]subnetView `json:"subnets" yaml:"subnets"`
 }
 
 type subnetList struct {
@@ -46,9 +48,10 @@ func (l spaceList) document() any {
 	if l.short {
 		return map[string][]string{"spaces": namesOf(l.spaces)}
 	}
-	views := []spaceView{}
+	views, names := []spaceView{}, domain.SpaceNames(namesOf(l.spaces))
 	for _, space := range l.spaces {
 		view := spaceView{ID: termsafe.Line(space.GetId()), Name: termsafe.Line(space.GetName()), Subnets: map[string]subnetView{}}
+		view.JujuName = names.JujuName(view.Name)
 		for _, subnet := range space.GetSubnets() {
 			view.Subnets[termsafe.Line(subnet.GetCidr())] = viewSubnet(subnet, "")
 		}
@@ -104,15 +107,24 @@ func writeSpaceTable(w io.Writer, l spaceList) error {
 		}
 		return table.Write(w)
 	}
-	table.Row("Name", "Space ID", "Subnets")
+	names := domain.SpaceNames(namesOf(l.spaces))
+	renamed := slices.ContainsFunc(names, func(name string) bool { return names.JujuName(name) != "" })
+	row := func(name, id, subnet, jujuName string) {
+		if renamed {
+			table.Row(name, id, subnet, jujuName)
+		} else {
+			table.Row(name, id, subnet)
+		}
+	}
+	row("Name", "Space ID", "Subnets", "Juju name")
 	for _, space := range l.spaces {
-		name, id := space.GetName(), space.GetId()
+		name, id, jujuName := space.GetName(), space.GetId(), names.JujuName(space.GetName())
 		if len(space.GetSubnets()) == 0 {
-			table.Row(name, id)
+			row(name, id, "", jujuName)
 		}
 		for _, subnet := range space.GetSubnets() {
-			table.Row(name, id, subnet.GetCidr())
-			name, id = "", ""
+			row(name, id, subnet.GetCidr(), jujuName)
+			name, id, jujuName = "", "", ""
 		}
 	}
 	return table.Write(w)

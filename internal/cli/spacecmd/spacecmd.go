@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/suggest"
 )
 
@@ -69,10 +70,15 @@ func subnetsCommand(env *command.Env) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if names := namesOf(spaces); *space != "" && !slices.Contains(names, *space) {
-			return fmt.Errorf("space %q not found%s", *space, suggest.Hint(*space, names))
+		names := domain.SpaceNames(namesOf(spaces))
+		name, err := names.Resolve(*space)
+		if err != nil {
+			return err
 		}
-		list := listSubnets(spaces, *space, *zone)
+		if name != "" && !slices.Contains(names, name) {
+			return fmt.Errorf("space %q not found%s", name, suggest.Hint(name, names))
+		}
+		list := listSubnets(spaces, name, *zone)
 		if len(list.Subnets) == 0 {
 			env.Infof("no subnets found")
 		}

@@ -1,0 +1,13 @@
+package config
+
+// KeyNeedingFormat2 finds a key whose value is valid, but which a controller of
+// format 1 would take for damaged, and replace with the default.
+func (v Values) KeyNeedingFormat2() (key string, found bool) {
+	if text := v[loggingKey]; withoutForeignTerms(text) != text {
+		return loggingKey, true
+	}
+	if parsed, err := ParseCloudInit(v[cloudInitKey]); err == nil && parsed.needsFormat2 {
+		return cloudInitKey, true
+	}
+	return "", false
+}

@@ -59,8 +59,12 @@ func CloudConfig(params Params) ([]byte, error) {
 	if params.Download != nil && model.OSRefreshUpdate && !slices.Contains(packages, "curl") {
 		packages = append([]string{"curl"}, packages...)
 	}
-	if len(packages) > 0 {
-		document.set("packages", texts(packages...))
+	if len(packages)+len(custom.PackageSpecs) > 0 {
+		items := texts(packages...)
+		for _, spec := range custom.PackageSpecs {
+			items.Content = append(items.Content, quoted(spec.Tree()))
+		}
+		document.set("packages", items)
 	}
 	if model.AptMirror != "" {
 		mirror := newMapping().set("arches", texts("default")).set("uri", text(model.AptMirror))
@@ -173,6 +177,17 @@ func customCommands(commands []yamlfile.Node) ([]*yaml.Node, error) {
 		}
 	}
 	return out, nil
+}
+
+// quoted makes text of every value in a tree, so that version 3.10 does not become 3.1.
+func quoted(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.ScalarNode {
+		return text(node.Value)
+	}
+	for i, child := range node.Content {
+		node.Content[i] = quoted(child)
+	}
+	return node
 }
 
 func merge(document mapping, key string, value *yaml.Node) {

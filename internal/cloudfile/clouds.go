@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/suggest"
 	"github.com/muster-ha/muster/internal/yamlfile"
 )
@@ -142,8 +143,8 @@ func cloudOf(entry yamlfile.Entry) (Cloud, error) {
 		CACertificates:  read(&first, fields["ca-certificates"].Texts),
 		SkipTLSVerify:   read(&first, fields["skip-tls-verify"].Bool),
 	}
-	if config := read(&first, fields["config"].Flat); len(config) > 0 {
-		cloud.Config = config
+	if values := configOf(&first, fields["config"]); len(values) > 0 {
+		cloud.Config = values
 	}
 	for _, region := range read(&first, fields["regions"].Map) {
 		endpoints, err := region.Value.Fields(endpointKeys...)
@@ -160,7 +161,7 @@ func cloudOf(entry yamlfile.Entry) (Cloud, error) {
 		if cloud.RegionConfig == nil {
 			cloud.RegionConfig = map[string]map[string]string{}
 		}
-		cloud.RegionConfig[region.Name] = read(&first, entry.Value.Flat)
+		cloud.RegionConfig[region.Name] = configOf(&first, entry.Value)
 	}
 	if first.err != nil {
 		return Cloud{}, first.err
@@ -174,6 +175,14 @@ func cloudOf(entry yamlfile.Entry) (Cloud, error) {
 		}
 	}
 	return cloud, nil
+}
+
+func configOf(first *firstError, section yamlfile.Node) map[string]string {
+	values := map[string]string{}
+	for _, entry := range read(first, section.Map) {
+		values[entry.Key] = read(first, func() (string, error) { return config.ValueText(entry, entry.Value) })
+	}
+	return values
 }
 
 func endpointsOf(first *firstError, fields map[string]yamlfile.Node) Endpoints {

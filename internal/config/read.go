@@ -41,15 +41,16 @@ func ProviderSettings(provider []plugins.Setting, values Values) map[string]stri
 	return settings
 }
 
+// AllScopes returns the schema of all that bootstrap takes: controller, model and bootstrap keys.
+func AllScopes(provider []plugins.Setting) Schema {
+	return Schema{scope: "bootstrap", entries: slices.Concat(Controller().entries, Bootstrap().entries, Model(provider).entries)}
+}
+
 // SplitBootstrap validates what bootstrap's --config was given, and sorts it
 // by scope.
 func SplitBootstrap(values Values, provider []plugins.Setting) (controller, model Values, bootstrap BootstrapSettings, err error) {
 	controllerSchema, modelSchema := Controller(), Model(provider)
-	all := Schema{
-		scope:   "bootstrap",
-		entries: slices.Concat(controllerSchema.entries, bootstrapKeys(new(BootstrapSettings)), modelSchema.entries),
-	}
-	if values, err = all.Validate(values); err != nil {
+	if values, err = AllScopes(provider).Validate(values); err != nil {
 		return nil, nil, BootstrapSettings{}, err
 	}
 	controller, model = Values{}, Values{}

@@ -101,11 +101,35 @@ func (s Schema) Keys() []Key {
 	return keys
 }
 
-// Validate returns the values in their normal spelling, or the first fault in
-// order of key. Its errors quote no value that could hold a secret.
+// Names returns the names of the schema's keys.
+func (s Schema) Names() []string {
+	names := make([]string, len(s.entries))
+	for i, e := range s.entries {
+		names[i] = e.Name
+	}
+	return names
+}
+
+// maxUnknownNamed keeps the error for a file that is no config at all short.
+const maxUnknownNamed = 10
+
+// Validate returns the values in their normal spelling. Its error names the unknown
+// keys, or the first bad value in order of key, and quotes no value that
+// could hold a secret.
 func (s Schema) Validate(values Values) (Values, error) {
+	names := slices.Sorted(maps.Keys(values))
+	if unknown := slices.DeleteFunc(slices.Clone(names), s.Has); len(unknown) > 1 {
+		var others []string
+		for _, name := range unknown[1:min(len(unknown), maxUnknownNamed)] {
+			others = append(others, QuoteKey(name))
+		}
+		if more := len(unknown) - maxUnknownNamed; more > 0 {
+			others = append(others, fmt.Sprintf("and %d more", more))
+		}
+		return nil, fmt.Errorf("%w (also unknown: %s)", s.Unknown(unknown[0]), strings.Join(others, ", "))
+	}
 	valid := make(Values, len(values))
-	for _, name := range slices.Sorted(maps.Keys(values)) {
+	for _, name := range names {
 		e, ok := s.find(name)
 		if !ok {
 			return nil, s.Unknown(name)
@@ -138,18 +162,20 @@ func (s Schema) Unknown(key string) error {
 		return fmt.Errorf("%q is controller config, not model config", key)
 	case s.scope == "controller" && Model(nil).Has(key):
 		return fmt.Errorf("%q is model config, not controller config", key)
+	case IsJujuKey(key):
+		return fmt.Errorf("%q is Juju config that muster has no use for", key)
 	}
-	names := make([]string, len(s.entries))
-	for i, e := range s.entries {
-		names[i] = e.Name
-	}
-	// A mistyped separator leaves the value, perhaps a secret, in the key.
+	return fmt.Errorf("unknown %s config key %s%s", s.scope, QuoteKey(key), suggest.Hint(keyPattern.FindString(key), s.Names()))
+}
+
+// QuoteKey quotes as much of an unknown key as is safe to show. A mistyped
+// separator leaves the value, perhaps a secret, in the key.
+func QuoteKey(key string) string {
 	word := keyPattern.FindString(key)
-	shown := word
 	if word != key {
-		shown += "..."
+		word += "..."
 	}
-	return fmt.Errorf("unknown %s config key %q%s", s.scope, shown, suggest.Hint(word, names))
+	return strconv.Quote(word)
 }
 
 // WithDefaults returns a copy of values with every unset key at its default.

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/cli/configinput"
 	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/suggest"
 	"github.com/muster-ha/muster/internal/yamlfile"
 )
@@ -47,23 +48,13 @@ func configCommand(env *command.Env, cmd *cobra.Command, target *command.Target,
 }
 
 func (c *configurer) run(ctx context.Context, args []string) error {
-	key, pairs, err := parseArguments(args)
+	given, err := parseArguments(args)
 	if err != nil {
 		return err
 	}
-	changing := len(pairs)+len(c.files)+len(c.reset) > 0
-	if changing && key != "" {
-		return command.Usagef("cannot read %q and change config at once; to set it, write %s=value", key, key)
-	}
 	var input configinput.Input
-	for _, path := range c.files {
-		file, err := c.readFile(ctx, path)
-		if err == nil {
-			err = input.AddFile(file)
-		}
-		if err != nil {
-			return err
-		}
+	if err := c.addFiles(ctx, &input, c.files); err != nil {
+		return err
 	}
 	conn, err := c.target.Connect()
 	if err != nil {
@@ -74,11 +65,37 @@ func (c *configurer) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if changing {
-		wanted := edit{pairs: pairs, reset: c.reset, fromFiles: input.Values}
-		return input.With(pairs).Locate(c.change(ctx, conn, wanted, present.entries))
+	key, files, err := given.split(present.has)
+	switch {
+	case err != nil:
+		return err
+	case len(given.pairs)+len(c.files)+len(files)+len(c.reset) == 0:
+		return c.show(key, present)
+	case key != "":
+		return command.Usagef("cannot read %q and change config at once; to set it, write %s=value", key, key)
 	}
-	return c.show(key, present)
+	if err := c.addFiles(ctx, &input, files); err != nil {
+		return err
+	}
+	wanted := edit{pairs: given.pairs, reset: c.reset, fromFiles: input.Values}
+	return input.With(given.pairs).Locate(c.change(ctx, conn, wanted, present))
+}
+
+func (c *configurer) addFiles(ctx context.Context, input *configinput.Input, paths []string) error {
+	for _, path := range paths {
+		file, err := c.readFile(ctx, path)
+		if err != nil {
+			return err
+		}
+		if err := input.AddFile(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l listing) has(key string) bool {
+	return slices.ContainsFunc(l.entries, func(entry *musterv1.ConfigEntry) bool { return entry.GetKey() == key })
 }
 
 func (c *configurer) show(key string, present listing) error {
@@ -87,24 +104,38 @@ func (c *configurer) show(key string, present listing) error {
 	}
 	var known []string
 	for _, entry := range present.entries {
+		if key == config.DefaultSeriesKey && entry.GetKey() == config.DefaultBaseKey {
+			series := constraints.SeriesOf(config.Values{entry.GetKey(): entry.GetValue()}.DefaultBase())
+			entry.Key, entry.Value = key, series
+		}
 		if entry.GetKey() == key {
 			present.entries, present.single = []*musterv1.ConfigEntry{entry}, true
 			return c.output.Write(present)
 		}
 		known = append(known, entry.GetKey())
 	}
+	if config.IsJujuKey(key) {
+		return fmt.Errorf("%q is Juju config that muster has no use for", key)
+	}
 	return fmt.Errorf("unknown %s config key %q%s", c.scope.name, key, suggest.Hint(key, known))
 }
 
-func (c *configurer) change(ctx context.Context, conn *command.Conn, wanted edit, entries []*musterv1.ConfigEntry) error {
-	change, err := wanted.against(entries)
+func (c *configurer) change(ctx context.Context, conn *command.Conn, wanted edit, present listing) error {
+	change, err := wanted.against(present.entries)
 	if err != nil {
 		return err
 	}
 	if c.ignoreReadOnly {
-		if skipped := dropReadOnly(change, entries, c.scope.identity); len(skipped) > 0 {
+		if skipped := dropReadOnly(change, present.entries, c.scope.identity); len(skipped) > 0 {
 			c.env.Infof("skipping read-only keys: %s", strings.Join(skipped, ", "))
 		}
+	}
+	unused, err := dropJujuKeys(change, present)
+	if err != nil {
+		return err
+	}
+	if len(unused) > 0 {
+		c.env.Warnf("%s", config.JujuKeysWarning(unused))
 	}
 	var changed []string
 	if len(change.GetSet())+len(change.GetResetKeys()) > 0 {
@@ -112,10 +143,13 @@ func (c *configurer) change(ctx context.Context, conn *command.Conn, wanted edit
 			return err
 		}
 	}
-	if len(changed) == 0 {
-		c.env.Infof("nothing changed: the config has these values already")
-	} else {
+	switch {
+	case len(changed) > 0:
 		c.env.Verbosef("changed %s", strings.Join(changed, ", "))
+	case len(unused) > 0:
+		c.env.Infof("nothing changed")
+	default:
+		c.env.Infof("nothing changed: the config has these values already")
 	}
 	return nil
 }
@@ -131,29 +165,6 @@ func (c *configurer) readFile(ctx context.Context, path string) (yamlfile.Node, 
 		}
 		return yamlfile.Parse("stdin", data)
 	})
-}
-
-// parseArguments returns the key to read, if any, and the values to set.
-func parseArguments(args []string) (string, config.Values, error) {
-	var read string
-	pairs := config.Values{}
-	for _, arg := range args {
-		key, value, isPair := strings.Cut(arg, "=")
-		_, repeated := pairs[key]
-		switch {
-		case key == "":
-			return "", nil, command.Usagef("an argument has no key; write key or key=value")
-		case !isPair && read != "":
-			return "", nil, command.Usagef("only one key can be read at a time; to set one, write key=value")
-		case !isPair:
-			read = key
-		case repeated:
-			return "", nil, command.Usagef("key %q is given twice", key)
-		default:
-			pairs[key] = value
-		}
-	}
-	return read, pairs, nil
 }
 
 // edit is what a command line asks to change.
@@ -173,13 +184,17 @@ func (e edit) against(entries []*musterv1.ConfigEntry) (*musterv1.ConfigChange, 
 		}
 	}
 	maps.Copy(set, e.pairs)
-	for _, key := range e.reset {
+	reset := slices.Clone(e.reset)
+	for i, key := range reset {
+		if key == config.DefaultSeriesKey {
+			key, reset[i] = config.DefaultBaseKey, config.DefaultBaseKey
+		}
 		if _, given := e.pairs[key]; given {
 			return nil, command.Usagef("key %q cannot be both set and reset", key)
 		}
 		delete(set, key)
 	}
-	return &musterv1.ConfigChange{Set: set, ResetKeys: slices.Compact(slices.Sorted(slices.Values(e.reset)))}, nil
+	return &musterv1.ConfigChange{Set: set, ResetKeys: slices.Compact(slices.Sorted(slices.Values(reset)))}, nil
 }
 
 // dropReadOnly takes out of a change the keys that cannot be set, and returns them.
@@ -198,4 +213,17 @@ func dropReadOnly(change *musterv1.ConfigChange, entries []*musterv1.ConfigEntry
 		}
 	}
 	return skipped
+}
+
+// dropJujuKeys takes out of a change the keys that only Juju has, and returns them.
+func dropJujuKeys(change *musterv1.ConfigChange, present listing) ([]string, error) {
+	dropped, err := config.Values(change.GetSet()).DropJujuKeys(present.has)
+	change.ResetKeys = slices.DeleteFunc(change.ResetKeys, func(key string) bool {
+		unused := config.IsJujuKey(key) && !present.has(key)
+		if unused {
+			dropped = append(dropped, key)
+		}
+		return unused
+	})
+	return dropped, err
 }

@@ -30,7 +30,7 @@ type Input struct {
 func FromArgs(args []string) (Input, error) {
 	input, pairs := Input{Values: config.Values{}}, config.Values{}
 	for _, arg := range args {
-		if key, value, isPair := strings.Cut(arg, "="); isPair && !strings.Contains(key, "/") {
+		if key, value, isPair := CutPair(arg); isPair {
 			pairs[key] = value
 			continue
 		}
@@ -44,7 +44,16 @@ func FromArgs(args []string) (Input, error) {
 			return Input{}, err
 		}
 	}
+	if err := pairs.TranslateSeries(); err != nil {
+		return Input{}, err
+	}
 	return input.With(pairs), nil
+}
+
+// CutPair splits key=value. A path is no pair, even if it holds "=".
+func CutPair(arg string) (key, value string, isPair bool) {
+	key, value, isPair = strings.Cut(arg, "=")
+	return key, value, isPair && !strings.Contains(key, "/")
 }
 
 // AddFile lays a file over the input. It reads "key: value", and also what
@@ -57,30 +66,35 @@ func (in *Input) AddFile(root yamlfile.Node) error {
 	if len(entries) > maxKeys {
 		return root.Errorf("this has %d keys, so it is no file of config", len(entries))
 	}
-	*in = in.With(nil)
+	file := Input{Values: config.Values{}, places: map[string]string{}}
 	for _, entry := range entries {
-		if in.Values[entry.Key], err = valueOf(entry); err != nil {
+		if file.Values[entry.Key], err = valueOf(entry); err != nil {
 			return err
 		}
-		in.places[entry.Key] = entry.Place()
+		file.places[entry.Key] = entry.Place()
 	}
+	if err := file.Values.TranslateSeries(); err != nil {
+		return file.Locate(err)
+	}
+	*in = in.With(file.Values)
+	maps.Copy(in.places, file.places)
 	return nil
 }
 
 func valueOf(entry yamlfile.Entry) (string, error) {
-	if !entry.Value.IsMap() {
-		return entry.Value.Text()
+	fields, err := entry.Value.Fields("value", "source", "Value", "Source", "default", "controller", "regions")
+	if err != nil || len(fields) == 0 {
+		return config.ValueText(entry, entry.Value)
 	}
-	fields, err := entry.Value.Fields("value", "source", "Value", "Source", "default", "controller")
-	if err != nil {
-		return "", entry.Errorf("%.64s must be a single value; for text of several lines, write | after the colon", entry.Key)
+	if !fields["regions"].IsNull() {
+		return "", entry.Errorf("%.64s has values by region, and a controller has only one; keep its value, under \"controller\"", entry.Key)
 	}
 	names := []string{"value", "Value", "controller", "default"}
 	first := slices.IndexFunc(names, func(name string) bool { _, found := fields[name]; return found })
 	if first < 0 {
 		return "", entry.Errorf("%.64s has no value", entry.Key)
 	}
-	return fields[names[first]].Text()
+	return config.ValueText(entry, fields[names[first]])
 }
 
 // With returns a copy of the input, with values from the command line laid over it.

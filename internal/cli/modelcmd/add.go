@@ -3,6 +3,8 @@ package modelcmd
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/cli/configinput"
+	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/domain"
 )
 
@@ -59,6 +62,9 @@ func (c *addModel) run(ctx context.Context, args []string) error {
 	if c.credential != "" && c.credential != conn.Record.Credential {
 		return fmt.Errorf("cannot use credential %q: every model uses the controller's", c.credential)
 	}
+	if err := c.dropJujuKeys(ctx, conn, input.Values); err != nil {
+		return input.Locate(err)
+	}
 	response, err := command.Call(ctx, conn.ModelManager().AddModel, request)
 	if err != nil {
 		return input.Locate(err)
@@ -76,4 +82,21 @@ func (c *addModel) run(ctx context.Context, args []string) error {
 		c.env.Warnf("%s is set, so commands do not act on the new model unless -m names it", variable)
 	}
 	return nil
+}
+
+// dropJujuKeys takes out the keys that only Juju has. The cloud's provider may
+// have some of them too, and only the controller knows which.
+func (c *addModel) dropJujuKeys(ctx context.Context, conn *command.Conn, values config.Values) error {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(values)), config.IsJujuKey) {
+		return nil
+	}
+	defaults, err := command.Call(ctx, conn.ModelManager().GetModelDefaults, &musterv1.GetModelDefaultsRequest{})
+	if err != nil {
+		return err
+	}
+	dropped, err := values.DropJujuKeys(func(key string) bool { _, known := defaults.GetBuiltIn()[key]; return known })
+	if len(dropped) > 0 {
+		c.env.Warnf("%s", config.JujuKeysWarning(dropped))
+	}
+	return err
 }

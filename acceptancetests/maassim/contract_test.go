@@ -34,6 +34,7 @@ type replay struct {
 	*rig
 	recording
 	authorization string
+	arbitrary     *regexp.Regexp
 }
 
 func claimA(r *replay) { r.allocate("system_id=c8rhrw", "agent_name=muster-m1") }
@@ -110,29 +111,44 @@ var preludes = map[string]func(*replay){
 	},
 }
 
-// stillDeploying are the recordings taken in the middle of a deployment.
-var stillDeploying = []string{"44", "54"}
+// session is a set of recordings from one MAAS, which its name finds in testdata.
+type session struct {
+	name     string
+	count    int
+	config   maassim.Config
+	preludes map[string]func(*replay)
+	// stillDeploying are the recordings taken in the middle of a deployment.
+	stillDeploying []string
+	// arbitrary, if set, matches the paths of fields that need only be present.
+	arbitrary *regexp.Regexp
+}
 
 func TestAnswersAsRecorded(t *testing.T) {
-	files, err := filepath.Glob("testdata/recorded/*.json")
+	replayAll(t, session{
+		name: "recorded", count: 62, preludes: preludes, stillDeploying: []string{"44", "54"},
+		config: maassim.Config{Images: []string{"ubuntu/focal", "ubuntu/jammy"}},
+	})
+}
+
+func replayAll(t *testing.T, s session) {
+	files, err := filepath.Glob("testdata/" + s.name + "/*.json")
 	check(t, err)
-	if len(files) != 62 {
-		t.Fatalf("found %d recordings; want 62", len(files))
+	if len(files) != s.count {
+		t.Fatalf("found %d recordings; want %d", len(files), s.count)
 	}
 	for _, file := range files {
 		name := strings.TrimSuffix(filepath.Base(file), ".json")
 		t.Run(name, func(t *testing.T) {
-			config := maassim.Config{
-				Inventory: inventory(t, "recorded"), Booter: maassim.NoOpBooter(), Images: []string{"ubuntu/focal", "ubuntu/jammy"},
-			}
-			if slices.Contains(stillDeploying, name[:2]) {
+			config := s.config
+			config.Inventory, config.Booter = inventory(t, s.name), maassim.NoOpBooter()
+			if slices.Contains(s.stillDeploying, name[:2]) {
 				config.Inventory.DeployTime = time.Hour
 			}
 			data, err := os.ReadFile(file)
 			check(t, err)
-			r := &replay{rig: start(t, config), recording: decode[recording](t, string(data))}
+			r := &replay{rig: start(t, config), recording: decode[recording](t, string(data)), arbitrary: s.arbitrary}
 			r.authorization = r.signature()
-			if prelude := preludes[name[:2]]; prelude != nil {
+			if prelude := s.preludes[name[:2]]; prelude != nil {
 				prelude(r)
 			}
 			path := strings.TrimPrefix(r.Request.Path, "/MAAS/api/2.0/") + "?" + r.Request.Query.Encode()
@@ -145,7 +161,8 @@ func TestAnswersAsRecorded(t *testing.T) {
 
 // incidental is the text in errors that depends on the moment, on the order of
 // parameters, which the recordings lose, or on the recorded MAAS's mock rack.
-var incidental = regexp.MustCompile(`\d{10}|\[\(.*\)\]|^stand-in rack: `)
+// A page's markup is too.
+var incidental = regexp.MustCompile(`\d{10}|\[\(.*\)\]|^stand-in (rack: )?|\s*<[^>]*>\s*`)
 
 func (r *replay) compare(got response) {
 	want := r.Response
@@ -167,18 +184,21 @@ func (r *replay) compare(got response) {
 	if want.Status != 200 && !reflect.DeepEqual(body, want.Body) {
 		r.t.Errorf("body is %v; want %v", body, want.Body)
 	}
-	for _, difference := range shapeDifferences("", body, want.Body) {
+	for _, difference := range r.shapeDifferences("", body, want.Body) {
 		r.t.Error(difference)
 	}
 }
 
 // meaningful are the fields whose values, and not only types, must agree.
 var meaningful = regexp.MustCompile(`^(\[\d\])?\.(status.*|owner.*|workload_annotations.*|power_.*|osystem|distro_series|` +
-	`architecture|cpu_count|memory|storage|tag_names.*|(zone|pool|pod)\.name|version|capabilities.*|username|is_superuser|count|` +
+	`locked|error_description|architecture|cpu_count|memory|storage|tag_names.*|(zone|pool|pod)\.name|version|capabilities.*|username|is_superuser|count|` +
 	`(total|used|available)\..*|events.*\.(type|level|description))$|\.(space|cidr|mode|dhcp_on|gateway_ip|link_connected)$`)
 
 // shapeDifferences requires the same keys, lengths and types throughout.
-func shapeDifferences(path string, got, want any) (differences []string) {
+func (r *replay) shapeDifferences(path string, got, want any) (differences []string) {
+	if r.arbitrary != nil && r.arbitrary.MatchString(path) {
+		return nil
+	}
 	differ := func(got, want any) []string {
 		g, _ := json.Marshal(got)
 		w, _ := json.Marshal(want)
@@ -193,13 +213,13 @@ func shapeDifferences(path string, got, want any) (differences []string) {
 		gotKeys, wantKeys := slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want))
 		if len(gotKeys) > 0 && len(wantKeys) > 0 && strings.Trim(wantKeys[0], "0123456789") == "" {
 			// The keys are database ids.
-			return shapeDifferences(path+".ID", got[gotKeys[0]], want[wantKeys[0]])
+			return r.shapeDifferences(path+".ID", got[gotKeys[0]], want[wantKeys[0]])
 		}
 		if !slices.Equal(gotKeys, wantKeys) {
 			return differ(gotKeys, wantKeys)
 		}
 		for _, key := range wantKeys {
-			differences = append(differences, shapeDifferences(path+"."+key, got[key], want[key])...)
+			differences = append(differences, r.shapeDifferences(path+"."+key, got[key], want[key])...)
 		}
 	case []any:
 		got := got.([]any)
@@ -207,7 +227,7 @@ func shapeDifferences(path string, got, want any) (differences []string) {
 			return differ(got, want)
 		}
 		for i := range want {
-			differences = append(differences, shapeDifferences(fmt.Sprintf("%s[%d]", path, i), got[i], want[i])...)
+			differences = append(differences, r.shapeDifferences(fmt.Sprintf("%s[%d]", path, i), got[i], want[i])...)
 		}
 	default:
 		if meaningful.MatchString(path) && got != want {

@@ -117,6 +117,18 @@ func (s *Sim) Release(hostname string) error { return s.region.ReleaseByHand(hos
 // MarkBroken marks a node broken as an operator would by hand.
 func (s *Sim) MarkBroken(hostname string) error { return s.region.BreakByHand(hostname) }
 
+// MarkFixed marks a broken node fixed as an operator would by hand.
+func (s *Sim) MarkFixed(hostname string) error { return s.region.FixByHand(hostname) }
+
+// MarkFailed fails the deployment, erase or release that a node is in.
+func (s *Sim) MarkFailed(hostname, reason string) error { return s.region.MarkFailed(hostname, reason) }
+
+// FinishDeployment makes a node Deployed before its time. Nothing boots.
+func (s *Sim) FinishDeployment(hostname string) error { return s.region.FinishDeployment(hostname) }
+
+// Garble replaces fields of a node's JSON in every later reply. No fields mend it.
+func (s *Sim) Garble(hostname string, fields map[string]any) { s.api.Garble(hostname, fields) }
+
 // SetEraseTime makes releases pass through Disk erasing for d. It also applies
 // to the erases under way, so zero ends them.
 func (s *Sim) SetEraseTime(d time.Duration) { s.region.SetEraseTime(d) }

@@ -1,7 +1,7 @@
 // Package maassim simulates a MAAS region: its API 2.0, and nodes that boot
 // what they are sent.
 //
-// The API follows recordings of a real MAAS 3.3.11 and keeps its traps. A miss
+// The API follows recordings of MAAS 3.3.11 and 3.7.3, and keeps their traps. A miss
 // composes a VM, even on a dry run. Deploy allocates a Ready node. Release does
 // not check agent_name, which no reply shows. A nonce works once, and a request
 // completes after its client has gone.
@@ -10,6 +10,16 @@
 // into a folder. A test then disturbs the API with [Sim.Inject] and [Sim.Hold],
 // plays the operator with methods such as [Sim.SetStatus], and ends by asking
 // [Sim.Held], [Sim.Composed] and [Sim.MisdirectedReleases] what went wrong.
+//
+// # Versions
+//
+// [Config.Version] may name any release. What was not recorded follows MAAS's source.
+//
+//   - Before 3.3, a miss by system_id composes.
+//   - From 3.6, a node that is marked broken keeps its owner. A release is answered
+//     once the power is off. Power and rack faults show differently: see [PowerFault].
+//     "22.04" names a series, and machines have error_description.
+//   - After 3.8, vm-hosts/ answers 410, nothing is composed, and machines have no pod.
 //
 // # Cost
 //

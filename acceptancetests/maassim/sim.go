@@ -37,8 +37,8 @@ type Config struct {
 	Listen string
 	// HTTPS serves the API under a new private CA, which clouds.yaml then holds.
 	HTTPS bool
-	// Version is the MAAS release to report, by default "3.3.11". Before 3.3 a
-	// system_id miss composes, and from 3.6 "22.04" names a series.
+	// Version is the MAAS release to play, by default "3.3.11". The package's
+	// comment says what it changes.
 	Version string
 	// Images are what can be deployed, like "ubuntu/jammy" or "custom/gold".
 	// The first is the site's default. By default: jammy, focal and noble.

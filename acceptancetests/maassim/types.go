@@ -59,26 +59,35 @@ const (
 	// InternalError is a 500.
 	InternalError = api.InternalError
 	// PowerFault is a 503 without Retry-After. A deploy leaves its node
-	// Allocated. A release clears agent_name and changes nothing else.
+	// Allocated. A release clears agent_name and the image, and changes nothing
+	// else. From 3.6 a release is a 500, and a deployment begins and then fails.
 	PowerFault = api.PowerFault
-	// NoRackConnection is a 503 with Retry-After, and acts like PowerFault.
+	// NoRackConnection is a 503 with Retry-After, and acts like 3.3's PowerFault.
+	// From 3.6 a deploy meets RackDown instead.
 	NoRackConnection = api.NoRackConnection
-	// RackDown is deploy's 400 that claims the image is unavailable.
+	// RackDown is deploy's 400 that claims the image is unavailable, and from 3.6 a 500.
 	RackDown = api.RackDown
 	// RackTimeout is a 504.
 	RackTimeout = api.RackTimeout
+	// BrokenPreseed is deploy's 400 for a template that cannot be rendered.
+	BrokenPreseed = api.BrokenPreseed
+	// NoAddresses is deploy's 503 for a full subnet.
+	NoAddresses = api.NoAddresses
+	// ComposeFault makes allocate's VM hosts fail, which it reports as no match.
+	ComposeFault = api.ComposeFault
 )
 
 // The statuses that a node passes through. Any other number is a Status too.
 const (
-	Ready            = region.Ready
-	Allocated        = region.Allocated
-	Deploying        = region.Deploying
-	Deployed         = region.Deployed
-	FailedDeployment = region.FailedDeployment
-	DiskErasing      = region.DiskErasing
-	Releasing        = region.Releasing
-	Broken           = region.Broken
+	Ready             = region.Ready
+	Allocated         = region.Allocated
+	Deploying         = region.Deploying
+	Deployed          = region.Deployed
+	FailedDeployment  = region.FailedDeployment
+	DiskErasing       = region.DiskErasing
+	FailedDiskErasing = region.FailedDiskErasing
+	Releasing         = region.Releasing
+	Broken            = region.Broken
 )
 
 // User names an account of the simulated MAAS.

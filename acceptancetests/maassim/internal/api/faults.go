@@ -22,23 +22,35 @@ const (
 	// InternalError is a 500.
 	InternalError
 	// PowerFault is a 503 without Retry-After. A deploy leaves its node
-	// Allocated. A release clears agent_name and changes nothing else.
+	// Allocated. A release clears agent_name and the image, and changes nothing
+	// else. From 3.6 a release is a 500, and a deployment begins and then fails.
 	PowerFault
-	// NoRackConnection is a 503 with Retry-After, and acts like PowerFault.
+	// NoRackConnection is a 503 with Retry-After, and acts like 3.3's PowerFault.
+	// From 3.6 a deploy meets RackDown instead.
 	NoRackConnection
-	// RackDown is deploy's 400 that claims the image is unavailable.
+	// RackDown is deploy's 400 that claims the image is unavailable, and from 3.6 a 500.
 	RackDown
 	// RackTimeout is a 504.
 	RackTimeout
+	// BrokenPreseed is deploy's 400 for a template that cannot be rendered.
+	BrokenPreseed
+	// NoAddresses is deploy's 503 for a full subnet.
+	NoAddresses
+	// ComposeFault makes allocate's VM hosts fail, which it reports as no match.
+	ComposeFault
 )
 
+const conflictPage = "<html><head><title>Error: Conflict Error</title></head>" +
+	"<body><h2>Conflict error. Try your request again, as it will most likely succeed.</h2></body></html>"
+
 var failureReplies = map[Failure]*reply{
-	DatabaseConflict: {http.StatusConflict, typeHTML, http.Header{"Retry-After": {"5"}}, "<html><body><h1>Conflict error. Try your request again, as it will most likely succeed.</h1></body></html>"},
+	DatabaseConflict: {http.StatusConflict, typeHTML, http.Header{"Retry-After": {"5"}}, conflictPage},
 	InternalError:    {http.StatusInternalServerError, typeText, nil, "'NoneType' object has no attribute 'id'"},
 	PowerFault:       {http.StatusServiceUnavailable, typeText, nil, "another power action is in progress"},
 	NoRackConnection: {http.StatusServiceUnavailable, typeText, http.Header{"Retry-After": {"10"}}, "Unable to connect to any rack controller " + rackID + "; no connections available."},
 	RackDown:         {http.StatusBadRequest, typeText, nil, "Deployment operating system is unavailable."},
 	RackTimeout:      {http.StatusGatewayTimeout, typeText, nil, "The rack controller did not answer in time."},
+	BrokenPreseed:    {http.StatusBadRequest, typeText, nil, "Failed to render preseed: curtin_userdata"},
 }
 
 // Hook runs in a request's goroutine, and holds the request until it returns.
@@ -143,7 +155,7 @@ func (s *Server) pause(delay time.Duration, hook Hook, r Request) {
 func (s *Server) handleWithFailure(c *call, handle handler) (any, error) {
 	failure, failing := failureReplies[c.fault.Fail]
 	switch {
-	case !failing || c.rack() != region.Rack{}:
+	case !failing || c.rack(s.Version) != region.Rack{}:
 		return handle(s, c)
 	case c.fault.FailAfterActing:
 		_, _ = handle(s, c) // The failure replaces whatever it answers.
@@ -152,11 +164,15 @@ func (s *Server) handleWithFailure(c *call, handle handler) (any, error) {
 }
 
 // rack is how a failure shows to the operations that it leaves half done.
-func (c *call) rack() region.Rack {
+func (c *call) rack(version region.Version) region.Rack {
 	switch fail := c.fault.Fail; {
 	case c.fault.FailAfterActing:
-	case fail == RackDown && c.Op == "deploy":
+	case c.Op == "deploy" && (fail == RackDown || fail == NoRackConnection && version.UsesWorkflows()):
 		return region.Rack{Down: true}
+	case fail == NoAddresses:
+		return region.Rack{NoAddresses: true}
+	case fail == PowerFault && version.UsesWorkflows() && (c.Op == "deploy" || c.Op == "release"):
+		return region.Rack{PowerError: region.Refuse(http.StatusInternalServerError, "BMC does not answer")}
 	case (fail == PowerFault || fail == NoRackConnection) && (c.Op == "deploy" || c.Op == "release"):
 		return region.Rack{PowerError: failureReplies[fail]}
 	}

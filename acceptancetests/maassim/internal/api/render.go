@@ -85,18 +85,25 @@ func vmHostJSON(collection string, host *region.VMHost, used region.Resources) o
 	resources := func(cores, mem int, bytes int64) object {
 		return object{"cores": cores, "memory": mem, "local_storage": bytes}
 	}
-	total := host.Total
+	total, capabilities, pools := host.Total, []string{"composable", "dynamic_local_storage", "over_commit"}, []object{}
+	if name := host.StoragePool; name != "" {
+		capabilities = append(capabilities, "storage_pools")
+		pools = []object{{
+			"id": name, "name": name, "type": "lvm", "path": "/var/lib/" + name, "default": true,
+			"total": total.Bytes, "used": used.Bytes, "available": total.Bytes - used.Bytes,
+		}}
+	}
 	return object{
 		"id": host.ID, "name": host.Name, "type": region.VMHostType, "version": "", "tags": host.Tags,
 		"zone": zoneJSON(host.Zone), "pool": poolJSON(host.Pool), "architectures": []string{host.Arch},
-		"capabilities": []string{"composable", "dynamic_local_storage", "over_commit"},
+		"capabilities": capabilities,
 		"host":         object{"__incomplete__": true, "system_id": nullUnless(host.SystemID != "", host.SystemID)},
 		"total":        resources(total.Cores, total.Mem, total.Bytes),
 		"used":         resources(used.Cores, used.Mem, used.Bytes),
 		"available":    resources(total.Cores-used.Cores, total.Mem-used.Mem, total.Bytes-used.Bytes),
 
 		"cpu_over_commit_ratio": 1.0, "memory_over_commit_ratio": 1.0, "default_macvlan_mode": nil,
-		"storage_pools": emptyList, "resource_uri": uri("%s/%d/", collection, host.ID),
+		"storage_pools": pools, "resource_uri": uri("%s/%d/", collection, host.ID),
 	}
 }
 

@@ -3,6 +3,7 @@ package api
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/muster-ha/muster/acceptancetests/maassim/internal/region"
 )
@@ -20,19 +21,19 @@ var constantFields = func() object {
 	}
 	fields := object{
 		"hardware_info": hardware, "cpu_speed": 2000, "description": "", "node_type": 0, "node_type_name": "Machine",
-		"disable_ipv4": false, "enable_hw_sync": false, "ephemeral_deploy": false, "netboot": true,
+		"disable_ipv4": false, "enable_hw_sync": false, "netboot": true,
 		"domain": object{
 			"id": 0, "name": "maas", "authoritative": true, "is_default": true, "ttl": nil,
 			"resource_record_count": 0, "resource_uri": uri("domains/0/"),
 		},
 	}
 	for _, key := range []string{
-		"address_ttl", "bios_boot_method", "current_testing_result_id", "last_sync",
+		"address_ttl", "current_testing_result_id", "last_sync",
 		"next_sync", "parent", "pod", "status_action", "status_message", "swap_size", "sync_interval",
 	} {
 		fields[key] = nil
 	}
-	for _, key := range []string{"bcaches", "cache_sets", "raids", "special_filesystems", "virtualblockdevice_set", "volume_groups"} {
+	for _, key := range []string{"bcaches", "cache_sets", "raids", "special_filesystems"} {
 		fields[key] = emptyList
 	}
 	for _, key := range []string{"commissioning", "testing", "cpu_test", "interface_test", "memory_test", "network_test", "other_test", "storage_test"} {
@@ -44,11 +45,6 @@ var constantFields = func() object {
 // machineJSON leaves agent_name out, as MAAS does.
 func (s *Server) machineJSON(m region.Machine) object {
 	nics := each(m.NICs, func(nic region.NIC) object { return nicJSON(&m, nic) })
-	disks := each(m.Disks, func(disk region.Disk) object { return diskJSON(&m, disk) })
-	var bytes int64
-	for _, disk := range m.Disks {
-		bytes += disk.Bytes
-	}
 	cores := make([]int, m.Cores)
 	for i := range cores {
 		cores[i] = i
@@ -58,52 +54,82 @@ func (s *Server) machineJSON(m region.Machine) object {
 		"system_id": m.SystemID, "locked": m.Locked, "hostname": m.Hostname, "fqdn": m.Hostname + ".maas",
 		"resource_uri": uri("machines/%s/", m.SystemID), "hardware_uuid": nullUnless(metal, uuid(1, m.Number)),
 		"zone": zoneJSON(m.Zone), "pool": poolJSON(m.Pool), "tag_names": m.Tags,
-		"architecture": m.Arch, "cpu_count": m.Cores, "memory": m.Mem, "storage": float64(bytes) / 1e6,
+		"architecture": m.Arch, "cpu_count": m.Cores, "memory": m.Mem,
 		"numanode_set":  []object{{"index": 0, "cores": cores, "memory": m.Mem, "hugepages_set": emptyList}},
 		"interface_set": nics, "boot_interface": nics[0], "ip_addresses": m.Addresses(),
 		"default_gateways": object{
 			"ipv4": object{"gateway_ip": nullUnless(network.Subnet.Addr().Is4(), gatewayJSON(network)), "link_id": nil},
 			"ipv6": object{"gateway_ip": nullUnless(network.Subnet.Addr().Is6(), gatewayJSON(network)), "link_id": nil},
 		},
-		"blockdevice_set": disks, "physicalblockdevice_set": disks, "boot_disk": disks[0],
-		"status": int(m.Status), "status_name": m.Status.String(), "power_type": m.PowerType(), "power_state": m.PowerState(),
+		"ephemeral_deploy": len(m.Disks) == 0 && m.Image.OS != "",
+		"status":           int(m.Status), "status_name": m.Status.String(), "power_type": m.PowerType(), "power_state": m.PowerState(),
 		"owner": nullUnless(m.Owner != "", m.Owner), "owner_data": m.Annotations, "workload_annotations": m.Annotations,
 		"osystem": m.Image.OS, "distro_series": m.Image.Series,
 		"hwe_kernel":                      nullUnless(m.Image.Kernel() != "", m.Image.Kernel()),
 		"min_hwe_kernel":                  nullUnless(m.Deployments > 0, ""),
-		"current_installation_result_id":  nullUnless(m.Image.OS != "", m.Number),
+		"current_installation_result_id":  nullUnless(m.Installed, m.Number),
 		"virtualmachine_id":               nullUnless(!metal, m.Number),
 		"current_commissioning_result_id": nullUnless(!m.Dynamic, m.Number),
 	}
 	maps.Copy(body, constantFields)
+	maps.Copy(body, storageJSON(&m))
 	if !metal {
 		body["pod"] = object{"id": m.VMHost.ID, "name": m.VMHost.Name, "resource_uri": uri("pods/%d/", m.VMHost.ID)}
 	}
 	if !m.Dynamic {
 		body["commissioning_status"], body["commissioning_status_name"] = 2, "Passed"
 	}
-	var problem string
 	if e := m.LastEvent; e != nil {
 		body["status_message"], body["status_action"] = e.Type, e.Action
-		if problem = e.Description; problem != "" {
-			body["status_message"] = e.Type + " - " + problem
+		if e.Description != "" {
+			body["status_message"] = e.Type + " - " + e.Description
 		}
 	}
-	if s.Version.AtLeast(3, 6) {
-		body["error_description"] = problem
+	s.addVersionFields(body, &m)
+	if fields, odd := s.garbled.Load(m.Hostname); odd {
+		maps.Copy(body, fields.(object))
 	}
 	return body
+}
+
+// addVersionFields turns a machine as 3.3 shows it into one of the server's version.
+func (s *Server) addVersionFields(body object, m *region.Machine) {
+	if s.Version.AtLeast(3, 6) {
+		body["error_description"], body["enable_kernel_crash_dump"] = m.ErrorDescription, false
+	}
+	if s.Version.AtLeast(3, 7) {
+		body["is_dpu"] = false
+		// No recording of 3.7 has it.
+		delete(body, "ip_addresses")
+		if host := m.VMHost; host != nil && host.SystemID != "" {
+			body["parent"] = object{"system_id": host.SystemID, "resource_uri": uri("machines/%s/", host.SystemID), "__incomplete__": true}
+		}
+	}
+	if !s.Version.HasVMHosts() {
+		delete(body, "pod")
+		delete(body, "virtualmachine_id")
+	}
+}
+
+// Garble replaces fields of a machine in every later reply.
+func (s *Server) Garble(hostname string, fields object) {
+	s.garbled.Store(hostname, maps.Clone(fields))
 }
 
 func uuid(kind, n int) string { return fmt.Sprintf("00000000-0000-4000-8%03x-%012x", kind, n) }
 
 func nicJSON(m *region.Machine, nic region.NIC) object {
-	metal := m.VMHost == nil
+	metal, children := m.VMHost == nil, []string{}
+	for _, other := range m.NICs {
+		if slices.Contains(other.Parents, nic.Name) {
+			children = append(children, other.Name)
+		}
+	}
 	body := object{
-		"id": nic.ID, "name": nic.Name, "type": "physical", "mac_address": nic.MAC, "system_id": m.SystemID,
+		"id": nic.ID, "name": nic.Name, "type": nic.Type, "mac_address": nic.MAC, "system_id": m.SystemID,
 		"enabled": true, "link_connected": false, "link_speed": 0, "interface_speed": 1000, "effective_mtu": 1500,
-		"vlan": nil, "links": emptyList, "children": emptyList, "parents": emptyList, "tags": emptyList,
-		"discovered": nil, "firmware_version": nil, "numa_node": 0, "params": "", "sriov_max_vf": 0,
+		"vlan": nil, "links": emptyList, "children": children, "parents": append([]string{}, nic.Parents...), "tags": emptyList,
+		"discovered": nil, "firmware_version": nil, "numa_node": nullUnless(nic.Type == region.Physical, 0), "params": "", "sriov_max_vf": 0,
 		"vendor": nullUnless(metal, ""), "product": nullUnless(metal, ""),
 		"resource_uri": uri("nodes/%s/interfaces/%d/", m.SystemID, nic.ID),
 	}
@@ -117,31 +143,5 @@ func nicJSON(m *region.Machine, nic region.NIC) object {
 		}
 		body["links"] = []object{link}
 	}
-	return body
-}
-
-func diskJSON(m *region.Machine, disk region.Disk) object {
-	name := fmt.Sprintf("sd%c", 'a'+(disk.ID-m.Disks[0].ID)%26)
-	self := uri("nodes/%s/blockdevices/%d/", m.SystemID, disk.ID)
-	body := object{
-		"id": disk.ID, "name": name, "type": "physical", "path": "/dev/disk/by-dname/" + name, "id_path": nil,
-		"size": disk.Bytes, "block_size": 512, "tags": disk.Tags, "system_id": m.SystemID, "resource_uri": self,
-		"model": "disk", "serial": fmt.Sprintf("s%d", disk.ID), "firmware_version": nullUnless(m.VMHost == nil, "1"),
-		"numa_node": 0, "storage_pool": nil, "uuid": nil, "filesystem": nil,
-		"available_size": disk.Bytes, "used_size": 0, "used_for": "Unused", "partition_table_type": nil, "partitions": emptyList,
-	}
-	if disk.ID != m.Disks[0].ID {
-		return body
-	}
-	filesystem := object{"fstype": "ext4", "label": "root", "mount_point": "/", "mount_options": nil, "uuid": uuid(3, disk.ID)}
-	maps.Copy(body, object{
-		"available_size": 0, "used_size": disk.Bytes, "used_for": "GPT partitioned with 1 partition", "partition_table_type": "GPT",
-		"partitions": []object{{
-			"id": disk.ID, "device_id": disk.ID, "type": "partition", "path": "/dev/disk/by-dname/sda-part2",
-			"size": disk.Bytes - 8<<20, "bootable": false, "tags": emptyList, "system_id": m.SystemID, "uuid": uuid(2, disk.ID),
-			"used_for": "ext4 formatted filesystem mounted at /", "resource_uri": fmt.Sprintf("%spartition/%d", self, disk.ID),
-			"filesystem": nullUnless(m.Status != region.Releasing, filesystem),
-		}},
-	})
 	return body
 }

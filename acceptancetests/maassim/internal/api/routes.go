@@ -125,7 +125,7 @@ func (s *Server) listMachines(c *call) (any, error) {
 }
 
 func (s *Server) allocate(c *call) (any, error) {
-	allocation, err := s.Region.Allocate(c.user, c.Params, c.fault.Substitute)
+	allocation, err := s.Region.Allocate(c.user, c.Params, region.Mishap{Substitute: c.fault.Substitute, CannotCompose: c.fault.Fail == ComposeFault})
 	if err != nil {
 		return nil, err
 	}
@@ -137,10 +137,10 @@ func (s *Server) allocate(c *call) (any, error) {
 
 func (c *call) systemID() region.SystemID { return region.SystemID(c.id) }
 
-func (c *call) releaseRequest() region.ReleaseRequest {
+func (s *Server) releaseRequest(c *call) region.ReleaseRequest {
 	return region.ReleaseRequest{
 		User: c.user, Erase: region.Flag(c.Params, "erase"), QuickErase: region.Flag(c.Params, "quick_erase"),
-		Rack: c.rack(), Arrived: c.arrived,
+		Rack: c.rack(s.Version), Arrived: c.arrived,
 	}
 }
 
@@ -161,15 +161,15 @@ func (s *Server) readMachine(c *call) (region.Machine, error) {
 }
 
 func (s *Server) deploy(c *call) (region.Machine, error) {
-	return s.Region.Deploy(c.user, c.systemID(), c.Params, c.rack())
+	return s.Region.Deploy(c.user, c.systemID(), c.Params, c.rack(s.Version))
 }
 
 func (s *Server) release(c *call) (region.Machine, error) {
-	return s.Region.Release(c.systemID(), c.releaseRequest())
+	return s.Region.Release(c.systemID(), s.releaseRequest(c))
 }
 
 func (s *Server) releaseMany(c *call) (any, error) {
-	return s.Region.ReleaseMany(c.Params["machines"], c.releaseRequest())
+	return s.Region.ReleaseMany(c.Params["machines"], s.releaseRequest(c))
 }
 
 func (s *Server) abort(c *call) (region.Machine, error) {

@@ -52,6 +52,8 @@ type Server struct {
 	admitted sync.RWMutex
 	workers  chan struct{}
 	nodeCost atomic.Int64
+	// garbled has, by hostname, the fields that replace a machine's own.
+	garbled sync.Map
 }
 
 // NewServer makes a Server. The caller must Close it.
@@ -228,6 +230,9 @@ func (s *Server) answer(c *call) (any, error) {
 			op = "None"
 		}
 		return nil, region.Refuse(http.StatusBadRequest, "Unrecognised signature: method=%s op=%s", c.Method, op)
+	}
+	if !s.Version.HasVMHosts() && (strings.HasPrefix(c.route, "vm-hosts/") || strings.HasPrefix(c.route, "pods/")) {
+		return nil, region.Refuse(http.StatusGone, "VM host (KVM) support has been removed from MAAS.")
 	}
 	return s.handleWithFailure(c, handle)
 }

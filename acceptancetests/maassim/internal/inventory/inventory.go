@@ -35,8 +35,17 @@ type Node struct {
 	Mem int `yaml:"mem"`
 	// Disks start with the root disk. The default is one 100 GB "ssd".
 	Disks []Disk `yaml:"disks"`
+	// Diskless leaves out that default. MAAS deploys such a node to memory.
+	Diskless bool `yaml:"diskless"`
+	// UEFI adds a partition for the firmware, and LVM puts / on a logical volume.
+	UEFI bool `yaml:"uefi"`
+	LVM  bool `yaml:"lvm"`
 	// Spaces each get an interface that is given an address on deployment.
 	Spaces []string `yaml:"spaces"`
+	// Bond makes the first space's interface a bond of two.
+	Bond bool `yaml:"bond"`
+	// VLANSpaces each get a tagged interface on the first space's, with an address.
+	VLANSpaces []string `yaml:"vlan-spaces"`
 	// UnconfiguredSpaces each get an interface that is never given one.
 	UnconfiguredSpaces []string `yaml:"unconfigured-spaces"`
 	// DisconnectedNICs counts further interfaces with no cable.
@@ -70,6 +79,8 @@ type VMHost struct {
 	// Spaces are the networks its VMs can join. A host with none is not a
 	// machine that MAAS knows, so it cannot meet an interfaces constraint.
 	Spaces []string `yaml:"spaces"`
+	// StoragePool, if set, names the pool that holds its VMs' disks.
+	StoragePool string `yaml:"storage-pool"`
 	// FailDeploys is how many of the first deployments of its VMs fail.
 	FailDeploys int `yaml:"fail-deploys"`
 }

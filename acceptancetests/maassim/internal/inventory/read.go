@@ -134,6 +134,8 @@ func (inv Inventory) ValidateNode(node Node) error {
 		err = errors.New("spaces must name at least one space")
 	case node.VMHost != "" && !slices.ContainsFunc(inv.VMHosts, func(h VMHost) bool { return h.Name == node.VMHost }):
 		err = fmt.Errorf("unknown VM host %q", node.VMHost)
+	case node.Diskless && (len(node.Disks) > 0 || node.LVM):
+		err = errors.New("a diskless node can have neither disks nor lvm")
 	case slices.ContainsFunc(node.Disks, func(d Disk) bool { return d.Size <= 0 }):
 		err = errors.New("a disk's size must be a positive number of GB")
 	}
@@ -161,7 +163,7 @@ func (inv Inventory) validateHardware(node Node) error {
 			return fmt.Errorf("%q: a name is letters, digits, dashes and underscores", name)
 		}
 	}
-	for _, space := range slices.Concat(node.Spaces, node.UnconfiguredSpaces) {
+	for _, space := range slices.Concat(node.Spaces, node.VLANSpaces, node.UnconfiguredSpaces) {
 		if _, known := inv.Spaces[space]; !known {
 			return fmt.Errorf("unknown space %q", space)
 		}

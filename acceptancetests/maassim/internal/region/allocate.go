@@ -26,6 +26,14 @@ type Allocation struct {
 	Verbose map[int]Matches
 }
 
+// Mishap is what goes wrong with an allocation.
+type Mishap struct {
+	// Substitute names a Ready machine that is handed over whatever was asked.
+	Substitute string
+	// CannotCompose makes every VM host fail.
+	CannotCompose bool
+}
+
 // List returns the machines that user can see and the filters select.
 func (r *Region) List(user User, query url.Values) ([]Machine, error) {
 	r.mu.Lock()
@@ -43,9 +51,8 @@ func (r *Region) List(user User, query url.Values) ([]Machine, error) {
 	return found, nil
 }
 
-// Allocate hands user the cheapest Ready match, composing one on a miss. If
-// substitute names a Ready machine, it is handed over whatever was asked.
-func (r *Region) Allocate(user User, form url.Values, substitute string) (Allocation, error) {
+// Allocate hands user the cheapest Ready match, composing one on a miss.
+func (r *Region) Allocate(user User, form url.Values, mishap Mishap) (Allocation, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c, err := r.parseConstraints(form, allocateParameters)
@@ -59,11 +66,11 @@ func (r *Region) Allocate(user User, form url.Values, substitute string) (Alloca
 	if err := checkAgentName(agentName); err != nil {
 		return Allocation{}, err
 	}
-	m := r.byHostname(substitute)
+	m := r.byHostname(mishap.Substitute)
 	if m == nil || m.Status != Ready {
 		m = r.cheapest(c)
 	}
-	if m == nil && (!c.values.Has("system_id") || !r.config.Version.AtLeast(3, 3)) {
+	if m == nil && !mishap.CannotCompose && (!c.values.Has("system_id") || !r.config.Version.AtLeast(3, 3)) {
 		m = r.composeOnMiss(c)
 	}
 	if m == nil {

@@ -31,6 +31,8 @@ type VMHost struct {
 	Arch       string
 	Tags       []string
 	Total      Resources
+	// StoragePool is empty for a host that has none.
+	StoragePool string
 
 	networks    []*Network
 	failDeploys int
@@ -41,6 +43,7 @@ func (r *Region) addVMHost(host inventory.VMHost) {
 		ID: len(r.vmHosts) + 1, Name: host.Name, Arch: r.enrolArch(host.Arch), Tags: r.enrolTags(host.Tags),
 		Zone: enrol(&r.zones, host.Zone), Pool: enrol(&r.pools, host.Pool),
 		Total: Resources{Cores: host.Cores, Mem: host.Mem, Bytes: 1000 * gigabyte}, failDeploys: host.FailDeploys,
+		StoragePool: host.StoragePool,
 	}
 	for _, space := range host.Spaces {
 		h.networks = append(h.networks, r.network(space))

@@ -185,6 +185,8 @@ func (c *constraints) noMatch() string {
 		given = append(given, fmt.Sprintf("('%s', [%s])", key, quoted(c.values[key])))
 		switch key {
 		case "agent_name", "comment", "dry_run", "verbose":
+		case "arch":
+			resolved = append(resolved, "arch="+strings.Join(c.arches, ","))
 		case "mem":
 			resolved = append(resolved, fmt.Sprintf("mem=%.1f", c.mem))
 		case "cpu_count":

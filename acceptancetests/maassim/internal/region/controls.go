@@ -100,7 +100,7 @@ func (r *Region) DeployByHand(hostname, owner, agentName, userData string, annot
 	}
 	return r.control(hostname, func(m *machine) error {
 		maps.Copy(m.Annotations, annotations)
-		r.deploy(m, parseImage(r.config.Images[0]), []byte(userData))
+		r.deploy(m, parseImage(r.config.Images[0]), []byte(userData), nil)
 		return nil
 	})
 }
@@ -124,10 +124,25 @@ func (r *Region) ReleaseByHand(hostname string) error {
 	})
 }
 
-// BreakByHand marks a machine broken behind the API's back.
-func (r *Region) BreakByHand(hostname string) error {
+// FinishDeployment ends a deployment early, and in success. Nothing boots.
+func (r *Region) FinishDeployment(hostname string) error {
 	return r.control(hostname, func(m *machine) error {
-		r.markBroken(m, "")
+		if m.Status != Deploying {
+			return fmt.Errorf("node %s is %s, not Deploying", hostname, m.Status)
+		}
+		r.finishDeployment(m, nil)
+		return nil
+	})
+}
+
+// MarkFailed fails the deployment, erase or release that a machine is in.
+func (r *Region) MarkFailed(hostname, reason string) error {
+	return r.control(hostname, func(m *machine) error {
+		failed, ok := map[Status]Status{Deploying: FailedDeployment, DiskErasing: FailedDiskErasing, Releasing: FailedReleasing}[m.Status]
+		if !ok {
+			return fmt.Errorf("node %s cannot fail while %s", hostname, m.Status)
+		}
+		r.markFailed(m, failed, reason)
 		return nil
 	})
 }

@@ -19,8 +19,10 @@ var errDeployTimeout = errors.New("Node operation 'Deploying' timed out after 30
 
 // Rack is the condition in which a request finds the rack controller.
 type Rack struct {
-	// Down makes deploy find no images.
+	// Down makes deploy find no images, or no way to the machine's power.
 	Down bool
+	// NoAddresses makes deploy find one of the machine's subnets full.
+	NoAddresses bool
 	// PowerError is what any attempt to switch power ends in.
 	PowerError error
 }
@@ -41,7 +43,10 @@ func (r *Region) Deploy(user User, id SystemID, form url.Values, rack Rack) (Mac
 		if err != nil {
 			return err
 		}
-		if rack.Down {
+		workflow := r.config.Version.UsesWorkflows()
+		if rack.Down && workflow {
+			return Refuse(http.StatusInternalServerError, "Error determining BMC task queue for machine %s", m.SystemID)
+		} else if rack.Down {
 			return image.unavailable()
 		}
 		if m.Status == Ready {
@@ -51,20 +56,24 @@ func (r *Region) Deploy(user User, id SystemID, form url.Values, rack Rack) (Mac
 			}
 			r.acquire(m, user.Name, agentName)
 		}
-		if rack.PowerError != nil {
+		if rack.NoAddresses {
+			return Refuse(http.StatusServiceUnavailable, "No more IPs available in subnet: %s.", m.lastSubnet())
+		}
+		if rack.PowerError != nil && !workflow {
 			return rack.PowerError
 		}
-		r.deploy(m, image, decodeUserData(last(form["user_data"])))
+		r.deploy(m, image, decodeUserData(last(form["user_data"])), rack.PowerError)
 		return nil
 	})
 }
 
-func (r *Region) deploy(m *machine, image Image, userData []byte) {
-	m.Image, m.UserData = image, userData
+// deploy begins a deployment, which fails with doom if that is set.
+func (r *Region) deploy(m *machine, image Image, userData []byte, doom error) {
+	m.Image, m.UserData, m.Installed = image, userData, true
 	m.Deployments++
 	m.setStatus(Deploying)
 	r.record(m, Event{Type: "Deploying"})
-	r.powerOn(m)
+	r.powerOn(m, doom)
 }
 
 func decodeUserData(text string) []byte {
@@ -74,16 +83,16 @@ func decodeUserData(text string) []byte {
 	return []byte(text)
 }
 
-func (r *Region) powerOn(m *machine) {
+func (r *Region) powerOn(m *machine, doom error) {
 	d := boot.Deployment{Hostname: m.Hostname, SystemID: string(m.SystemID), Arch: m.Arch, Series: m.Image.Series, UserData: m.UserData}
 	for _, nic := range m.NICs {
 		if nic.Mode == AutoLink {
 			d.NICs = append(d.NICs, boot.NIC{Name: nic.Name, MAC: nic.MAC, Space: nic.Network.Space, Subnet: nic.Network.Subnet})
 		}
 	}
-	doomed := *m.failDeploys > 0
-	if doomed {
+	if doom == nil && *m.failDeploys > 0 {
 		*m.failDeploys--
+		doom = errDeployTimeout
 	}
 	m.powerOff()
 	ctx, cancel := context.WithCancel(r.ctx)
@@ -99,8 +108,11 @@ func (r *Region) powerOn(m *machine) {
 		host, err := r.config.Booter.Prepare(ctx, d)
 		if err == nil {
 			defer r.stop(d.Hostname, host)
-			r.ifCurrent(m, epoch, func() { m.assign(host.Addresses()) })
-			err = r.install(ctx, host, doomed)
+			r.ifCurrent(m, epoch, func() {
+				m.assign(host.Addresses())
+				m.PoweredOn = r.config.Version.UsesWorkflows()
+			})
+			err = r.install(ctx, host, doom)
 		}
 		if ctx.Err() == nil {
 			r.ifCurrent(m, epoch, func() { r.finishDeployment(m, err) })
@@ -109,14 +121,14 @@ func (r *Region) powerOn(m *machine) {
 	})
 }
 
-func (r *Region) install(ctx context.Context, host boot.Host, doomed bool) error {
+func (r *Region) install(ctx context.Context, host boot.Host, doom error) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-r.config.Clock.After(r.config.Inventory.DeployTime):
 	}
-	if doomed {
-		return errDeployTimeout
+	if doom != nil {
+		return doom
 	}
 	return host.Boot(ctx)
 }
@@ -124,12 +136,17 @@ func (r *Region) install(ctx context.Context, host boot.Host, doomed bool) error
 func (r *Region) finishDeployment(m *machine, err error) {
 	m.PoweredOn = true
 	if err != nil {
-		m.setStatus(FailedDeployment)
-		r.record(m, Event{Level: "ERROR", Type: "Marking node failed", Action: "mark_failed", Description: err.Error()})
+		r.markFailed(m, FailedDeployment, err.Error())
 		return
 	}
 	m.setStatus(Deployed)
 	r.record(m, Event{Type: "Deployed"})
+}
+
+func (r *Region) markFailed(m *machine, status Status, reason string) {
+	m.setStatus(status)
+	m.ErrorDescription = reason
+	r.record(m, Event{Level: "ERROR", Type: "Marking node failed", Action: "mark_failed", Description: reason})
 }
 
 func (r *Region) stop(hostname string, host boot.Host) {
@@ -149,6 +166,17 @@ func (r *Region) ifCurrent(m *machine, epoch int, act func()) {
 	if m.epoch == epoch {
 		act()
 	}
+}
+
+// lastSubnet is the machine's subnet that was defined last.
+func (m *machine) lastSubnet() netip.Prefix {
+	latest := m.NICs[0].Network
+	for _, nic := range m.NICs {
+		if nic.Mode == AutoLink && nic.Network.ID > latest.ID {
+			latest = nic.Network
+		}
+	}
+	return latest.Subnet
 }
 
 func (m *machine) assign(addresses []netip.Addr) {

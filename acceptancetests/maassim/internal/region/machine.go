@@ -44,11 +44,24 @@ const (
 	LinkUp   LinkMode = "link_up"
 )
 
+// NICType is the kind of a network interface.
+type NICType string
+
+// The kinds of interface.
+const (
+	Physical NICType = "physical"
+	Bond     NICType = "bond"
+	VLAN     NICType = "vlan"
+)
+
 // NIC is a machine's network interface.
 type NIC struct {
 	ID   int
 	Name string
 	MAC  string
+	Type NICType
+	// Parents name the interfaces that a bond or a VLAN is made of.
+	Parents []string
 	// Network is nil when the interface is disconnected.
 	Network *Network
 	Mode    LinkMode
@@ -83,17 +96,18 @@ var Levels = []Level{"AUDIT", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"}
 // Machine is a copy of a machine's record.
 type Machine struct {
 	// Number orders machines by age.
-	Number   int
-	SystemID SystemID
-	Hostname string
-	Zone     Named
-	Pool     Named
-	Arch     string
-	Tags     []string
-	Cores    int
-	Mem      int
-	Disks    []Disk
-	NICs     []NIC
+	Number    int
+	SystemID  SystemID
+	Hostname  string
+	Zone      Named
+	Pool      Named
+	Arch      string
+	Tags      []string
+	Cores     int
+	Mem       int
+	Disks     []Disk
+	UEFI, LVM bool
+	NICs      []NIC
 	// VMHost is nil for bare metal.
 	VMHost *VMHost
 	// Dynamic marks a VM that allocate composed, and that release deletes.
@@ -108,6 +122,12 @@ type Machine struct {
 	Image       Image
 	UserData    []byte
 	Deployments int
+	// Installed says that an installation has left its results.
+	Installed bool
+	// Unformatted says that the allocation's filesystems are gone, though it is not.
+	Unformatted bool
+	// ErrorDescription is why the machine was last marked failed or broken.
+	ErrorDescription string
 	// LastEvent is the newest event of level INFO or above, if any.
 	LastEvent *Event
 }
@@ -152,7 +172,11 @@ type machine struct {
 	foreign bool
 	// leaving is set while a release runs its course.
 	leaving bool
-	power   *powerCycle
+	// stepTaken closes when the latest step of a release is over.
+	stepTaken chan struct{}
+	power     *powerCycle
+	// brokenFrom is the status that the machine was last marked broken in.
+	brokenFrom Status
 }
 
 func (m *machine) snapshot() Machine {

@@ -38,6 +38,9 @@ func (r *Region) Annotate(user User, id SystemID, form url.Values) (Machine, err
 		if m.Locked {
 			return errForbidden
 		}
+		if m.Owner != user.Name {
+			return Refuse(http.StatusConflict, "Cannot set workload annotation: it hasn't been acquired.")
+		}
 		for key := range form {
 			if !annotationKey.MatchString(key) {
 				return Refuse(http.StatusInternalServerError, "Invalid character in key name")
@@ -80,36 +83,6 @@ func (r *Region) Abort(user User, id SystemID) (Machine, error) {
 	return before, err
 }
 
-// MarkBroken releases a machine and leaves it Broken and unowned.
-func (r *Region) MarkBroken(user User, id SystemID, comment string) (Machine, error) {
-	return r.change(user, id, func(m *machine) error {
-		if m.Owner != user.Name && !user.Admin {
-			return errForbidden
-		}
-		r.markBroken(m, comment)
-		return nil
-	})
-}
-
-func (r *Region) markBroken(m *machine, comment string) {
-	m.disown(Broken)
-	r.record(m, Event{Type: "User marking node broken", Description: comment})
-}
-
-// MarkFixed returns a Broken machine to Ready.
-func (r *Region) MarkFixed(user User, id SystemID) (Machine, error) {
-	return r.change(user, id, func(m *machine) error {
-		if !user.Admin {
-			return errForbidden
-		}
-		if m.Status != Broken {
-			return Refuse(http.StatusConflict, "Can't mark a non-broken node as 'Ready'.")
-		}
-		m.disown(Ready)
-		return nil
-	})
-}
-
 // Delete removes a machine, whatever runs on it.
 func (r *Region) Delete(user User, id SystemID) error {
 	_, err := r.change(user, id, func(m *machine) error {
@@ -131,6 +104,6 @@ func (r *Region) remove(m *machine) {
 func (m *machine) disown(status Status) {
 	m.powerOff()
 	m.Owner, m.AgentName, m.Annotations = "", "", map[string]string{}
-	m.Image, m.UserData = Image{}, nil
+	m.Image, m.UserData, m.Installed, m.Unformatted = Image{}, nil, false, false
 	m.setStatus(status)
 }

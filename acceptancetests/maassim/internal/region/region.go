@@ -80,6 +80,9 @@ func Open(config Config) (*Region, error) {
 	for i, space := range slices.Sorted(maps.Keys(inv.Spaces)) {
 		r.networks = append(r.networks, &Network{ID: i + 1, Space: space, Subnet: inv.Spaces[space], DHCP: bootsFrom(inv, space)})
 	}
+	if !config.Version.HasVMHosts() {
+		inv.VMHosts = nil
+	}
 	for _, host := range inv.VMHosts {
 		r.addVMHost(host)
 	}
@@ -115,12 +118,12 @@ func (r *Region) addNode(node inventory.Node) (*machine, error) {
 		Number: r.lastID.machine, SystemID: id, Hostname: node.Name,
 		Zone: enrol(&r.zones, node.Zone), Pool: enrol(&r.pools, node.Pool),
 		Arch: r.enrolArch(node.Arch), Tags: r.enrolTags(node.Tags),
-		Cores: node.Cores, Mem: node.Mem, Status: Ready, Annotations: map[string]string{},
+		Cores: node.Cores, Mem: node.Mem, UEFI: node.UEFI, LVM: node.LVM, Status: Ready, Annotations: map[string]string{},
 	}}
 	if i := slices.IndexFunc(r.vmHosts, func(h *VMHost) bool { return h.Name == node.VMHost }); i >= 0 {
 		m.VMHost = r.vmHosts[i]
 	}
-	if len(node.Disks) == 0 {
+	if len(node.Disks) == 0 && !node.Diskless {
 		node.Disks = []inventory.Disk{{Size: 100, Tags: []string{"ssd"}}}
 	}
 	for _, disk := range node.Disks {
@@ -131,34 +134,10 @@ func (r *Region) addNode(node inventory.Node) (*machine, error) {
 	if node.DeployedBy != "" {
 		r.acquire(m, node.DeployedBy, "")
 		m.setStatus(Deployed)
-		m.foreign, m.PoweredOn, m.Image = true, true, parseImage(r.config.Images[0])
+		m.foreign, m.PoweredOn, m.Installed, m.Image = true, true, true, parseImage(r.config.Images[0])
 	}
 	r.machines = append(r.machines, m)
 	return m, nil
-}
-
-func (r *Region) addNICs(m *machine, node inventory.Node) {
-	add := func(network *Network, mode LinkMode) {
-		r.lastID.nic++
-		id := r.lastID.nic
-		m.NICs = append(m.NICs, NIC{
-			ID: id, Name: fmt.Sprintf("eth%d", len(m.NICs)), Network: network, Mode: mode,
-			MAC: fmt.Sprintf("52:54:00:%02x:%02x:%02x", id>>16&0xff, id>>8&0xff, id&0xff),
-		})
-	}
-	for _, space := range node.Spaces {
-		add(r.network(space), AutoLink)
-	}
-	for _, space := range node.UnconfiguredSpaces {
-		if space == Undefined {
-			add(r.network(space), NoLink)
-		} else {
-			add(r.network(space), LinkUp)
-		}
-	}
-	for range node.DisconnectedNICs {
-		add(nil, NoLink)
-	}
 }
 
 // newSystemID derives an id from a name, so that runs are repeatable.
@@ -241,8 +220,10 @@ func (r *Region) Networks() []*Network { return copyOf(r, &r.networks) }
 // Zones lists the zones, empty ones included.
 func (r *Region) Zones() []Named { return copyOf(r, &r.zones) }
 
-// Pools lists the resource pools.
-func (r *Region) Pools() []Named { return copyOf(r, &r.pools) }
+// Pools lists the resource pools, by name.
+func (r *Region) Pools() []Named {
+	return slices.SortedFunc(slices.Values(copyOf(r, &r.pools)), func(a, b Named) int { return cmp.Compare(a.Name, b.Name) })
+}
 
 // Tags lists every tag that a machine or VM host has ever carried.
 func (r *Region) Tags() []string { return copyOf(r, &r.tags) }

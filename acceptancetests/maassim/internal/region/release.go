@@ -24,8 +24,10 @@ type stall struct {
 }
 
 // Release gives a machine back. Like MAAS, it does not check agent_name.
+// From 3.6 it returns once the power is off, yet with the machine as it was before.
 func (r *Region) Release(id SystemID, req ReleaseRequest) (Machine, error) {
-	return r.change(req.User, id, func(m *machine) error {
+	var poweringOff <-chan struct{}
+	answer, err := r.change(req.User, id, func(m *machine) error {
 		switch {
 		case m.Locked:
 			return errForbidden
@@ -34,8 +36,16 @@ func (r *Region) Release(id SystemID, req ReleaseRequest) (Machine, error) {
 		case !m.Status.releasable():
 			return Refuse(http.StatusConflict, "Machine cannot be released in its current state ('%s').", m.Status)
 		}
-		return r.release(m, req)
+		err := r.release(m, req)
+		if err == nil && m.Status == Releasing && r.stall == nil && r.config.Version.UsesWorkflows() {
+			poweringOff = m.stepTaken
+		}
+		return err
 	})
+	if poweringOff != nil {
+		<-poweringOff
+	}
+	return answer, err
 }
 
 // ReleaseMany releases all the machines or none, and lists those it acted on.
@@ -84,7 +94,7 @@ func (r *Region) release(m *machine, req ReleaseRequest) error {
 	})
 	if req.Rack.PowerError != nil {
 		// MAAS restores the status, but not what it cleared on the way.
-		m.AgentName = ""
+		r.strip(m)
 		return req.Rack.PowerError
 	}
 	r.startRelease(m, req.Erase)
@@ -116,8 +126,10 @@ func (r *Region) leaveVia(m *machine, status Status, wait func(), next func(*mac
 	if status == Releasing {
 		m.AgentName = ""
 	}
-	epoch := m.epoch
+	epoch, taken := m.epoch, make(chan struct{})
+	m.stepTaken = taken
 	r.workers.Go(func() {
+		defer close(taken)
 		wait()
 		if r.ctx.Err() == nil {
 			r.ifCurrent(m, epoch, func() { next(m) })
@@ -144,7 +156,7 @@ func (r *Region) awaitErase() {
 }
 
 func (r *Region) beginReleasing(m *machine) {
-	m.Image = Image{}
+	r.strip(m)
 	r.record(m, Event{Type: "Releasing"})
 	if m.PoweredOn || m.power.running() {
 		r.leaveVia(m, Releasing, m.power.wait, r.finishRelease)
@@ -153,12 +165,18 @@ func (r *Region) beginReleasing(m *machine) {
 	r.finishRelease(m)
 }
 
+// strip clears what MAAS does as a release begins, and does not restore if that fails.
+func (r *Region) strip(m *machine) {
+	m.AgentName, m.Image, m.Unformatted = "", Image{}, true
+	m.Installed = m.Installed && r.config.Version.AtLeast(3, 6)
+}
+
 func (r *Region) finishRelease(m *machine) {
 	if m.Dynamic {
 		// The reply to a release still shows the VM's owner.
 		owner := m.Owner
 		r.remove(m)
-		m.Owner = owner
+		m.Owner, m.Unformatted = owner, true
 		return
 	}
 	m.disown(Ready)

@@ -40,7 +40,7 @@ func parseStorage(text string, problems FieldErrors) []storageConstraint {
 func (c *constraints) matchStorage(m *machine) map[string][]int {
 	ids := map[string][]int{}
 	spare := slices.Clone(m.Disks)
-	slices.SortStableFunc(spare[1:], func(a, b Disk) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	slices.SortStableFunc(spare[min(1, len(spare)):], func(a, b Disk) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	for n, entry := range c.storage {
 		i := slices.IndexFunc(spare, entry.fits)
 		if i < 0 || n == 0 && i != 0 {

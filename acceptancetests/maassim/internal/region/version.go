@@ -27,6 +27,16 @@ func (v Version) AtLeast(major, minor int) bool {
 	return v.major > major || v.major == major && v.minor >= minor
 }
 
+// KeepsBrokenOwned says that marking a machine broken leaves its owner.
+func (v Version) KeepsBrokenOwned() bool { return v.AtLeast(3, 6) }
+
+// UsesWorkflows says that a deployment switches the power after its request is
+// answered, and a release before.
+func (v Version) UsesWorkflows() bool { return v.AtLeast(3, 6) }
+
+// HasVMHosts is false for the releases after 3.8, which drop them.
+func (v Version) HasVMHosts() bool { return !v.AtLeast(3, 9) }
+
 // Image is an operating system that MAAS can install.
 type Image struct{ OS, Series string }
 

@@ -1,0 +1,75 @@
+package region
+
+import "net/http"
+
+// MarkBroken begins a release, and overrides it with the status Broken. Not even
+// an administrator may do that to another user's machine through the API.
+func (r *Region) MarkBroken(user User, id SystemID, comment string) (answer Machine, err error) {
+	_, err = r.change(user, id, func(m *machine) error {
+		if m.Owner != user.Name || m.Locked {
+			return errForbidden
+		}
+		answer = r.markBroken(m, comment)
+		return nil
+	})
+	return answer, err
+}
+
+// markBroken returns the machine as MAAS answers with it: still powered and formatted.
+func (r *Region) markBroken(m *machine, comment string) Machine {
+	r.record(m, Event{Type: "User marking node broken", Description: comment})
+	before := m.Status
+	if before.releasable() {
+		r.strip(m)
+		r.record(m, Event{Type: "Releasing"})
+		if !m.PoweredOn && !m.power.running() {
+			// The release is over at once. Otherwise it never is, and the annotations stay.
+			r.finishRelease(m)
+		}
+	}
+	if !r.config.Version.KeepsBrokenOwned() {
+		m.Owner = ""
+	}
+	m.setStatus(Broken)
+	m.brokenFrom, m.ErrorDescription = before, comment
+	answer := m.snapshot()
+	answer.Unformatted = false
+	m.powerOff()
+	return answer
+}
+
+// MarkFixed returns a Broken machine to Deployed if it was that, and otherwise to
+// Ready. Either way it keeps its annotations.
+func (r *Region) MarkFixed(user User, id SystemID) (Machine, error) {
+	return r.change(user, id, func(m *machine) error {
+		if !user.Admin {
+			return errForbidden
+		}
+		return m.markFixed()
+	})
+}
+
+func (m *machine) markFixed() error {
+	if m.Status != Broken {
+		return Refuse(http.StatusConflict, "Can't mark a non-broken node as 'Ready'.")
+	}
+	m.ErrorDescription, m.Image, m.Installed = "", Image{}, false
+	if m.brokenFrom == Deployed {
+		m.setStatus(Deployed)
+	} else {
+		m.Owner, m.Unformatted = "", false
+		m.setStatus(Ready)
+	}
+	return nil
+}
+
+// BreakByHand marks a machine broken behind the API's back.
+func (r *Region) BreakByHand(hostname string) error {
+	return r.control(hostname, func(m *machine) error {
+		r.markBroken(m, "")
+		return nil
+	})
+}
+
+// FixByHand marks a machine fixed behind the API's back.
+func (r *Region) FixByHand(hostname string) error { return r.control(hostname, (*machine).markFixed) }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -52,7 +53,8 @@ func (s *site) networks(ctx context.Context, project string) ([]network, error) 
 	for _, listed := range all {
 		n := network{name: listed.Name, managed: listed.Managed, nat: listed.Config["ipv4.nat"] == "true" || listed.Config["ipv6.nat"] == "true"}
 		switch {
-		case listed.Managed:
+		// A restricted certificate is not shown the config, but may read a bridge's state.
+		case listed.Managed && (len(listed.Config) > 0 || listed.Type != "bridge"):
 			for _, key := range []string{"ipv4.address", "ipv6.address"} {
 				if address, err := netip.ParsePrefix(listed.Config[key]); err == nil {
 					n.addresses = append(n.addresses, address)
@@ -60,7 +62,8 @@ func (s *site) networks(ctx context.Context, project string) ([]network, error) 
 			}
 		case listed.Type == "bridge":
 			link, err := rest.Get[rest.Link](ctx, s.api, rest.Path(project, "networks", listed.Name, "state"))
-			if err != nil {
+			// A bridge that is still being made, or has just gone, has no state.
+			if err != nil && !rest.HasStatus(err, http.StatusNotFound) {
 				return nil, err
 			}
 			n.addresses = slices.SortedFunc(slices.Values(globalAddresses(link)), netip.Prefix.Compare)
@@ -78,7 +81,7 @@ func (p *provider) Spaces(ctx context.Context) ([]plugins.Space, error) {
 	if err != nil {
 		return nil, err
 	}
-	networks, err := s.networks(ctx, defaultProject)
+	networks, err := s.visibleNetworks(ctx)
 	var spaces []plugins.Space
 	for _, n := range networks {
 		space := plugins.Space{ID: n.name, Name: n.name}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/muster-ha/muster/plugins"
@@ -87,4 +88,26 @@ func listInstances[T any](ctx context.Context, s *site, recursion string) ([]T, 
 		all = append(all, some...)
 	}
 	return all, nil
+}
+
+// visibleNetworks lists the default project's networks or, for a restricted
+// credential, those of its own projects.
+func (s *site) visibleNetworks(ctx context.Context) ([]network, error) {
+	if !s.restricted.Load() {
+		return s.networks(ctx, defaultProject)
+	}
+	projects, err := s.projectNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var all []network
+	for _, project := range projects {
+		some, err := s.networks(ctx, project)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, some...)
+	}
+	slices.SortStableFunc(all, func(a, b network) int { return strings.Compare(a.name, b.name) })
+	return slices.CompactFunc(all, func(a, b network) bool { return a.name == b.name }), nil
 }

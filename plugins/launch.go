@@ -33,6 +33,7 @@ type Abilities struct {
 	Adopt      bool
 	Inspect    bool
 	Erase      bool
+	Exchange   bool
 	// ListOnly stands for [PartialLister].
 	ListOnly bool
 }

@@ -62,6 +62,7 @@ func (s *server) Describe(ctx context.Context, _ *wire.Empty) (*wire.Description
 	_, abilities.Delegate = s.provider.(Delegator)
 	_, abilities.Adopt = s.provider.(Adopter)
 	_, abilities.Inspect = s.provider.(Inspector)
+	_, abilities.Exchange = s.provider.(CredentialExchanger)
 	_, abilities.Erase = s.provider.(Eraser)
 	_, abilities.ListOnly = s.provider.(PartialLister)
 	return encodeDescription(description, abilities), err

@@ -28,7 +28,7 @@ func encodeDescription(d Description, a Abilities) *wire.Description {
 		NamedHosts:  d.NamedHosts,
 		Abilities: &wire.Abilities{
 			Candidates: a.Candidates, Zones: a.Zones, Spaces: a.Spaces, Install: a.Install,
-			Delegate: a.Delegate, Adopt: a.Adopt, Inspect: a.Inspect, Erase: a.Erase, ListOnly: a.ListOnly,
+			Delegate: a.Delegate, Adopt: a.Adopt, Inspect: a.Inspect, Erase: a.Erase, Exchange: a.Exchange, ListOnly: a.ListOnly,
 		},
 	}
 }
@@ -52,7 +52,7 @@ func decodeDescription(d *wire.Description) Description {
 func decodeAbilities(a *wire.Abilities) Abilities {
 	return Abilities{
 		Candidates: a.GetCandidates(), Zones: a.GetZones(), Spaces: a.GetSpaces(), Install: a.GetInstall(),
-		Delegate: a.GetDelegate(), Adopt: a.GetAdopt(), Inspect: a.GetInspect(), Erase: a.GetErase(), ListOnly: a.GetListOnly(),
+		Delegate: a.GetDelegate(), Adopt: a.GetAdopt(), Inspect: a.GetInspect(), Erase: a.GetErase(), Exchange: a.GetExchange(), ListOnly: a.GetListOnly(),
 	}
 }
 

@@ -46,12 +46,13 @@ type site struct {
 }
 
 var (
-	_ plugins.CandidateLister = (*provider)(nil)
-	_ plugins.ZoneLister      = (*provider)(nil)
-	_ plugins.SpaceLister     = (*provider)(nil)
-	_ plugins.Installer       = (*provider)(nil)
-	_ plugins.Delegator       = (*provider)(nil)
-	_ plugins.Inspector       = (*provider)(nil)
+	_ plugins.CandidateLister     = (*provider)(nil)
+	_ plugins.ZoneLister          = (*provider)(nil)
+	_ plugins.SpaceLister         = (*provider)(nil)
+	_ plugins.Installer           = (*provider)(nil)
+	_ plugins.Delegator           = (*provider)(nil)
+	_ plugins.CredentialExchanger = (*provider)(nil)
+	_ plugins.Inspector           = (*provider)(nil)
 )
 
 func (*provider) Describe(context.Context) (plugins.Description, error) {
@@ -64,23 +65,18 @@ func (*provider) Describe(context.Context) (plugins.Description, error) {
 			Key: settingImageServer, Type: plugins.SettingString, Default: ubuntuImageServer,
 			Help: "The simplestreams server for bases that have no local image, or " + noImageServer,
 		}},
-		Credentials: []plugins.CredentialSchema{{
-			AuthType: rest.AuthCertificate,
-			Attributes: []plugins.CredentialAttribute{
-				{Name: rest.ServerCert, File: true, Optional: true},
-				{Name: rest.ClientCert, File: true},
-				{Name: rest.ClientKey, File: true},
-			},
-		}, {
-			// The local socket needs no credential.
-			AuthType: "empty",
-		}},
+		Credentials: credentialSchemas(),
 		Constraints: []string{"arch", "cores", "mem", "root-disk", "root-disk-source", "spaces", "virt-type", "zones"},
 		NamedHosts:  true,
 	}, nil
 }
 
 func (p *provider) Configure(ctx context.Context, cloud plugins.Cloud) (plugins.Site, error) {
+	// Refusing these keeps a trust password from ever being stored on a controller.
+	if needsExchange(cloud.Credential) {
+		return plugins.Site{}, plugins.Errorf(plugins.Invalid, "the credential's %s or %s has yet to be exchanged for a certificate: run muster add-credential %s -f FILE",
+			trustToken, trustPassword, cloud.Name)
+	}
 	host, err := parseContainerHost(cloud.Config)
 	if err != nil {
 		return plugins.Site{}, err

@@ -27,7 +27,10 @@ credentials.yaml:
     maas:
       admin:
         auth-type: oauth1
-        maas-oauth: CONSUMER:TOKEN:SECRET`,
+        maas-oauth: CONSUMER:TOKEN:SECRET
+
+For LXD or Incus, give auth-type interactive and a trust-token or trust-password.
+The server is asked to trust a new certificate, and only that is kept.`,
 		Example:           "  muster add-credential maas -f credentials.yaml",
 		Args:              cobra.MatchAll(command.Needs("cloud"), command.AtMost(1)),
 		ValidArgsFunction: completeClouds(env),
@@ -56,21 +59,41 @@ func addCredentials(ctx context.Context, env *command.Env, cloudName, file strin
 	if err != nil {
 		return err
 	}
-	var before map[string]plugins.Credential
-	err = catalogue.changeCredentials(cloudName, func(own *cloudfile.CloudCredentials) error {
-		for _, name := range names(offered.ByName) {
-			if present, exists := own.ByName[name]; exists && !sameCredential(present, offered.ByName[name]) {
-				return fmt.Errorf("cloud %q already has another credential named %q; use update-credential to replace it", cloudName, name)
-			}
+	// Whatever would refuse the file does so before a one-time secret is spent.
+	stored, err := catalogue.credentials()
+	if err != nil {
+		return err
+	}
+	before := stored[cloudName].ByName
+	merged, err := mergeCredentials(stored[cloudName], offered, cloudName, cloud, file)
+	if err != nil {
+		return err
+	}
+	exchanger, err := catalogue.exchanger(env, cloudName, cloud.Type, merged.DefaultRegion)
+	if err != nil {
+		return err
+	}
+	for _, name := range names(offered.ByName) {
+		lasting, err := exchanger.exchange(ctx, name, offered.ByName[name])
+		if err != nil {
+			return err
 		}
-		before = maps.Clone(own.ByName)
-		maps.Copy(own.ByName, offered.ByName)
-		own.DefaultCredential = cmp.Or(offered.DefaultCredential, own.DefaultCredential)
-		own.DefaultRegion = cmp.Or(offered.DefaultRegion, own.DefaultRegion)
-		if err := own.CheckDefaults(cloud); err != nil {
-			return fmt.Errorf("%s: %w", file, err)
+		if sameCredential(lasting, offered.ByName[name]) {
+			continue
 		}
-		return nil
+		// It cannot be had again, so it is saved even if the next one fails.
+		offered.ByName[name] = lasting
+		err = catalogue.changeCredentials(cloudName, func(own *cloudfile.CloudCredentials) error {
+			own.ByName[name] = lasting
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	err = catalogue.changeCredentials(cloudName, func(own *cloudfile.CloudCredentials) (err error) {
+		*own, err = mergeCredentials(*own, offered, cloudName, cloud, file)
+		return err
 	})
 	if err != nil {
 		return err
@@ -83,6 +106,25 @@ func addCredentials(ctx context.Context, env *command.Env, cloudName, file strin
 		}
 	}
 	return nil
+}
+
+// mergeCredentials returns a cloud's credentials with those of a file added.
+func mergeCredentials(own, offered cloudfile.CloudCredentials, cloudName string, cloud cloudfile.Cloud, file string) (cloudfile.CloudCredentials, error) {
+	merged := cloudfile.CloudCredentials{
+		DefaultCredential: cmp.Or(offered.DefaultCredential, own.DefaultCredential),
+		DefaultRegion:     cmp.Or(offered.DefaultRegion, own.DefaultRegion),
+		ByName:            maps.Clone(offered.ByName),
+	}
+	for _, name := range names(own.ByName) {
+		if added, clash := offered.ByName[name]; clash && !sameCredential(own.ByName[name], added) {
+			return own, fmt.Errorf("cloud %q already has another credential named %q; use update-credential to replace it", cloudName, name)
+		}
+		merged.ByName[name] = own.ByName[name]
+	}
+	if err := merged.CheckDefaults(cloud); err != nil {
+		return own, fmt.Errorf("%s: %w", file, err)
+	}
+	return merged, nil
 }
 
 // readCredentials returns a file's credentials for one cloud, checked and

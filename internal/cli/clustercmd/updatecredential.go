@@ -70,20 +70,33 @@ func (u *credentialUpdate) run(ctx context.Context) error {
 	if u.file == "" && controller == nil {
 		return command.Usagef("nothing to update: give a file with -f, or a controller on cloud %q with -c", u.cloud)
 	}
-	offered, err := u.read(ctx, controller)
+	cloudType, err := u.cloudType(controller)
 	if err != nil {
 		return err
 	}
+	read, err := readCredentials(ctx, cmp.Or(u.file, u.catalogue.credentialsPath()), u.cloud, cloudType, u.name)
+	if err != nil {
+		return err
+	}
+	offered := read.ByName
 	toClient := u.file != "" && (u.onClient || !u.onController)
 	if toClient {
 		if err := u.checkKnown(offered); err != nil {
 			return err
 		}
 	}
-	if controller != nil {
-		if err := u.send(ctx, *controller, offered, toClient); err != nil {
-			return err
-		}
+	if !toClient {
+		// A one-time secret is not spent on a credential that nobody would keep.
+		maps.DeleteFunc(offered, func(name string, _ plugins.Credential) bool { return name != u.nameFor(*controller) })
+	}
+	spent, err := u.exchange(ctx, cloudType, offered)
+	if err == nil && controller != nil {
+		err = u.send(ctx, *controller, offered, toClient)
+	}
+	if err != nil && spent {
+		return fmt.Errorf("%w; what the cloud gave in exchange was not saved, so a one-time token must be made afresh", err)
+	} else if err != nil {
+		return err
 	}
 	if !toClient {
 		return nil
@@ -117,17 +130,34 @@ func (u *credentialUpdate) controller() (*clientstore.Controller, error) {
 	}
 }
 
-func (u *credentialUpdate) read(ctx context.Context, controller *clientstore.Controller) (map[string]plugins.Credential, error) {
-	var cloudType string
+func (u *credentialUpdate) cloudType(controller *clientstore.Controller) (string, error) {
 	if controller != nil {
-		cloudType = controller.CloudType
-	} else if cloud, err := u.catalogue.cloud(u.cloud); err == nil {
-		cloudType = cloud.Type
-	} else {
-		return nil, err
+		return controller.CloudType, nil
 	}
-	offered, err := readCredentials(ctx, cmp.Or(u.file, u.catalogue.credentialsPath()), u.cloud, cloudType, u.name)
-	return offered.ByName, err
+	cloud, err := u.catalogue.cloud(u.cloud)
+	return cloud.Type, err
+}
+
+// exchange replaces each offered credential with its lasting form, and reports
+// whether any secret was spent on that.
+func (u *credentialUpdate) exchange(ctx context.Context, cloudType string, offered map[string]plugins.Credential) (spent bool, err error) {
+	stored, err := u.catalogue.credentials()
+	if err != nil {
+		return false, err
+	}
+	exchanger, err := u.catalogue.exchanger(u.env, u.cloud, cloudType, stored[u.cloud].DefaultRegion)
+	if err != nil {
+		return false, err
+	}
+	for _, name := range names(offered) {
+		lasting, err := exchanger.exchange(ctx, name, offered[name])
+		if err != nil {
+			return spent, err
+		}
+		spent = spent || !sameCredential(lasting, offered[name])
+		offered[name] = lasting
+	}
+	return spent, nil
 }
 
 func (u *credentialUpdate) checkKnown(offered map[string]plugins.Credential) error {
@@ -143,13 +173,18 @@ func (u *credentialUpdate) checkKnown(offered map[string]plugins.Credential) err
 	return nil
 }
 
-// send gives a controller the new form of its credential. Only -c and a name
+// nameFor is the credential that a controller is to have. Only -c and a name
 // move it to another, which may be another account's and not see its nodes.
-func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Controller, offered map[string]plugins.Credential, optional bool) error {
-	name := controller.Credential
+func (u *credentialUpdate) nameFor(controller clientstore.Controller) string {
 	if u.onController {
-		name = cmp.Or(u.name, name)
+		return cmp.Or(u.name, controller.Credential)
 	}
+	return controller.Credential
+}
+
+// send gives a controller the new form of its credential.
+func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Controller, offered map[string]plugins.Credential, optional bool) error {
+	name := u.nameFor(controller)
 	credential, found := offered[name]
 	uses := fmt.Sprintf("credential %q", name)
 	if name == "" {

@@ -178,7 +178,7 @@ func socketParent() string {
 var inherited = []string{
 	"PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "LANG", "TZ", "XDG_CONFIG_HOME",
 	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
-	"SSL_CERT_FILE", "SSL_CERT_DIR", "SSH_AUTH_SOCK", "LXD_DIR", "LXD_SOCKET", "LXD_CONF",
+	"SSL_CERT_FILE", "SSL_CERT_DIR", "SSH_AUTH_SOCK", "LXD_DIR", "LXD_SOCKET", "LXD_CONF", "INCUS_DIR",
 	"GORACE", "GOCOVERDIR", "GODEBUG", "GOTRACEBACK", "GOMAXPROCS",
 }
 

@@ -217,6 +217,7 @@ type Abilities struct {
 	Inspect       bool                   `protobuf:"varint,7,opt,name=inspect,proto3" json:"inspect,omitempty"`
 	Erase         bool                   `protobuf:"varint,8,opt,name=erase,proto3" json:"erase,omitempty"`
 	ListOnly      bool                   `protobuf:"varint,9,opt,name=list_only,json=listOnly,proto3" json:"list_only,omitempty"`
+	Exchange      bool                   `protobuf:"varint,10,opt,name=exchange,proto3" json:"exchange,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +311,13 @@ func (x *Abilities) GetErase() bool {
 func (x *Abilities) GetListOnly() bool {
 	if x != nil {
 		return x.ListOnly
+	}
+	return false
+}
+
+func (x *Abilities) GetExchange() bool {
+	if x != nil {
+		return x.Exchange
 	}
 	return false
 }
@@ -602,6 +610,66 @@ func (x *Cloud) GetCredential() map[string]string {
 	return nil
 }
 
+type Exchange struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AuthType      string                 `protobuf:"bytes,1,opt,name=auth_type,json=authType,proto3" json:"auth_type,omitempty"`
+	Credential    map[string]string      `protobuf:"bytes,2,rep,name=credential,proto3" json:"credential,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Note          string                 `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exchange) Reset() {
+	*x = Exchange{}
+	mi := &file_muster_provider_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exchange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exchange) ProtoMessage() {}
+
+func (x *Exchange) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
+func (*Exchange) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Exchange) GetAuthType() string {
+	if x != nil {
+		return x.AuthType
+	}
+	return ""
+}
+
+func (x *Exchange) GetCredential() map[string]string {
+	if x != nil {
+		return x.Credential
+	}
+	return nil
+}
+
+func (x *Exchange) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
 type Site struct {
 	state                protoimpl.MessageState `protogen:"open.v1"`
 	RequestLifetimeNanos int64                  `protobuf:"varint,1,opt,name=request_lifetime_nanos,json=requestLifetimeNanos,proto3" json:"request_lifetime_nanos,omitempty"`
@@ -613,7 +681,7 @@ type Site struct {
 
 func (x *Site) Reset() {
 	*x = Site{}
-	mi := &file_muster_provider_proto_msgTypes[8]
+	mi := &file_muster_provider_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +693,7 @@ func (x *Site) String() string {
 func (*Site) ProtoMessage() {}
 
 func (x *Site) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[8]
+	mi := &file_muster_provider_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +706,7 @@ func (x *Site) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Site.ProtoReflect.Descriptor instead.
 func (*Site) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{8}
+	return file_muster_provider_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Site) GetRequestLifetimeNanos() int64 {
@@ -671,7 +739,7 @@ type ZoneList struct {
 
 func (x *ZoneList) Reset() {
 	*x = ZoneList{}
-	mi := &file_muster_provider_proto_msgTypes[9]
+	mi := &file_muster_provider_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +751,7 @@ func (x *ZoneList) String() string {
 func (*ZoneList) ProtoMessage() {}
 
 func (x *ZoneList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[9]
+	mi := &file_muster_provider_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +764,7 @@ func (x *ZoneList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ZoneList.ProtoReflect.Descriptor instead.
 func (*ZoneList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{9}
+	return file_muster_provider_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ZoneList) GetNames() []string {
@@ -715,7 +783,7 @@ type SpaceList struct {
 
 func (x *SpaceList) Reset() {
 	*x = SpaceList{}
-	mi := &file_muster_provider_proto_msgTypes[10]
+	mi := &file_muster_provider_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +795,7 @@ func (x *SpaceList) String() string {
 func (*SpaceList) ProtoMessage() {}
 
 func (x *SpaceList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[10]
+	mi := &file_muster_provider_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +808,7 @@ func (x *SpaceList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpaceList.ProtoReflect.Descriptor instead.
 func (*SpaceList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{10}
+	return file_muster_provider_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SpaceList) GetSpaces() []*Space {
@@ -761,7 +829,7 @@ type Space struct {
 
 func (x *Space) Reset() {
 	*x = Space{}
-	mi := &file_muster_provider_proto_msgTypes[11]
+	mi := &file_muster_provider_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +841,7 @@ func (x *Space) String() string {
 func (*Space) ProtoMessage() {}
 
 func (x *Space) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[11]
+	mi := &file_muster_provider_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +854,7 @@ func (x *Space) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Space.ProtoReflect.Descriptor instead.
 func (*Space) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{11}
+	return file_muster_provider_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Space) GetId() string {
@@ -822,7 +890,7 @@ type Subnet struct {
 
 func (x *Subnet) Reset() {
 	*x = Subnet{}
-	mi := &file_muster_provider_proto_msgTypes[12]
+	mi := &file_muster_provider_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +902,7 @@ func (x *Subnet) String() string {
 func (*Subnet) ProtoMessage() {}
 
 func (x *Subnet) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[12]
+	mi := &file_muster_provider_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +915,7 @@ func (x *Subnet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subnet.ProtoReflect.Descriptor instead.
 func (*Subnet) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{12}
+	return file_muster_provider_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Subnet) GetId() string {
@@ -893,7 +961,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_muster_provider_proto_msgTypes[13]
+	mi := &file_muster_provider_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -905,7 +973,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[13]
+	mi := &file_muster_provider_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -918,7 +986,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{13}
+	return file_muster_provider_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Mark) GetCluster() string {
@@ -980,7 +1048,7 @@ type MarkedInstance struct {
 
 func (x *MarkedInstance) Reset() {
 	*x = MarkedInstance{}
-	mi := &file_muster_provider_proto_msgTypes[14]
+	mi := &file_muster_provider_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1060,7 @@ func (x *MarkedInstance) String() string {
 func (*MarkedInstance) ProtoMessage() {}
 
 func (x *MarkedInstance) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[14]
+	mi := &file_muster_provider_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1073,7 @@ func (x *MarkedInstance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkedInstance.ProtoReflect.Descriptor instead.
 func (*MarkedInstance) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{14}
+	return file_muster_provider_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *MarkedInstance) GetId() string {
@@ -1031,7 +1099,7 @@ type InstanceList struct {
 
 func (x *InstanceList) Reset() {
 	*x = InstanceList{}
-	mi := &file_muster_provider_proto_msgTypes[15]
+	mi := &file_muster_provider_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1043,7 +1111,7 @@ func (x *InstanceList) String() string {
 func (*InstanceList) ProtoMessage() {}
 
 func (x *InstanceList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[15]
+	mi := &file_muster_provider_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1056,7 +1124,7 @@ func (x *InstanceList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceList.ProtoReflect.Descriptor instead.
 func (*InstanceList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{15}
+	return file_muster_provider_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *InstanceList) GetInstances() []*Instance {
@@ -1081,7 +1149,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_muster_provider_proto_msgTypes[16]
+	mi := &file_muster_provider_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1161,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[16]
+	mi := &file_muster_provider_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1174,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{16}
+	return file_muster_provider_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Instance) GetId() string {
@@ -1172,7 +1240,7 @@ type Hardware struct {
 
 func (x *Hardware) Reset() {
 	*x = Hardware{}
-	mi := &file_muster_provider_proto_msgTypes[17]
+	mi := &file_muster_provider_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1184,7 +1252,7 @@ func (x *Hardware) String() string {
 func (*Hardware) ProtoMessage() {}
 
 func (x *Hardware) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[17]
+	mi := &file_muster_provider_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1197,7 +1265,7 @@ func (x *Hardware) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hardware.ProtoReflect.Descriptor instead.
 func (*Hardware) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{17}
+	return file_muster_provider_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Hardware) GetArch() string {
@@ -1254,7 +1322,7 @@ type Interface struct {
 
 func (x *Interface) Reset() {
 	*x = Interface{}
-	mi := &file_muster_provider_proto_msgTypes[18]
+	mi := &file_muster_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1334,7 @@ func (x *Interface) String() string {
 func (*Interface) ProtoMessage() {}
 
 func (x *Interface) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[18]
+	mi := &file_muster_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1347,7 @@ func (x *Interface) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interface.ProtoReflect.Descriptor instead.
 func (*Interface) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{18}
+	return file_muster_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Interface) GetName() string {
@@ -1321,7 +1389,7 @@ type ReleaseProgress struct {
 
 func (x *ReleaseProgress) Reset() {
 	*x = ReleaseProgress{}
-	mi := &file_muster_provider_proto_msgTypes[19]
+	mi := &file_muster_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1333,7 +1401,7 @@ func (x *ReleaseProgress) String() string {
 func (*ReleaseProgress) ProtoMessage() {}
 
 func (x *ReleaseProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[19]
+	mi := &file_muster_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1346,7 +1414,7 @@ func (x *ReleaseProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseProgress.ProtoReflect.Descriptor instead.
 func (*ReleaseProgress) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{19}
+	return file_muster_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReleaseProgress) GetDone() bool {
@@ -1384,7 +1452,7 @@ type Spec struct {
 
 func (x *Spec) Reset() {
 	*x = Spec{}
-	mi := &file_muster_provider_proto_msgTypes[20]
+	mi := &file_muster_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1464,7 @@ func (x *Spec) String() string {
 func (*Spec) ProtoMessage() {}
 
 func (x *Spec) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[20]
+	mi := &file_muster_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1477,7 @@ func (x *Spec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spec.ProtoReflect.Descriptor instead.
 func (*Spec) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{20}
+	return file_muster_provider_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Spec) GetOs() string {
@@ -1476,7 +1544,7 @@ type Constraints struct {
 
 func (x *Constraints) Reset() {
 	*x = Constraints{}
-	mi := &file_muster_provider_proto_msgTypes[21]
+	mi := &file_muster_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1556,7 @@ func (x *Constraints) String() string {
 func (*Constraints) ProtoMessage() {}
 
 func (x *Constraints) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[21]
+	mi := &file_muster_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1569,7 @@ func (x *Constraints) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraints.ProtoReflect.Descriptor instead.
 func (*Constraints) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{21}
+	return file_muster_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Constraints) GetArch() string {
@@ -1612,7 +1680,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_muster_provider_proto_msgTypes[22]
+	mi := &file_muster_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1624,7 +1692,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[22]
+	mi := &file_muster_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1637,7 +1705,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{22}
+	return file_muster_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Filter) GetInclude() []string {
@@ -1665,7 +1733,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_muster_provider_proto_msgTypes[23]
+	mi := &file_muster_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1677,7 +1745,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[23]
+	mi := &file_muster_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1690,7 +1758,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{23}
+	return file_muster_provider_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Placement) GetZone() string {
@@ -1724,7 +1792,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_muster_provider_proto_msgTypes[24]
+	mi := &file_muster_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1736,7 +1804,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[24]
+	mi := &file_muster_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1749,7 +1817,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{24}
+	return file_muster_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Offer) GetCandidates() []*Candidate {
@@ -1778,7 +1846,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_muster_provider_proto_msgTypes[25]
+	mi := &file_muster_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1790,7 +1858,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[25]
+	mi := &file_muster_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1803,7 +1871,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{25}
+	return file_muster_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Candidate) GetId() string {
@@ -1845,7 +1913,7 @@ type AcquireRequest struct {
 
 func (x *AcquireRequest) Reset() {
 	*x = AcquireRequest{}
-	mi := &file_muster_provider_proto_msgTypes[26]
+	mi := &file_muster_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1857,7 +1925,7 @@ func (x *AcquireRequest) String() string {
 func (*AcquireRequest) ProtoMessage() {}
 
 func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[26]
+	mi := &file_muster_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1870,7 +1938,7 @@ func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireRequest.ProtoReflect.Descriptor instead.
 func (*AcquireRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{26}
+	return file_muster_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AcquireRequest) GetMark() *Mark {
@@ -1904,7 +1972,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_muster_provider_proto_msgTypes[27]
+	mi := &file_muster_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1916,7 +1984,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[27]
+	mi := &file_muster_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1929,7 +1997,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{27}
+	return file_muster_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LookupRequest) GetClaim() string {
@@ -1956,7 +2024,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_muster_provider_proto_msgTypes[28]
+	mi := &file_muster_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1968,7 +2036,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[28]
+	mi := &file_muster_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1981,7 +2049,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{28}
+	return file_muster_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *InspectRequest) GetId() string {
@@ -2007,7 +2075,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_muster_provider_proto_msgTypes[29]
+	mi := &file_muster_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2087,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[29]
+	mi := &file_muster_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2100,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{29}
+	return file_muster_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListRequest) GetCluster() string {
@@ -2052,7 +2120,7 @@ type ListOnlyRequest struct {
 
 func (x *ListOnlyRequest) Reset() {
 	*x = ListOnlyRequest{}
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2064,7 +2132,7 @@ func (x *ListOnlyRequest) String() string {
 func (*ListOnlyRequest) ProtoMessage() {}
 
 func (x *ListOnlyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2077,7 +2145,7 @@ func (x *ListOnlyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOnlyRequest.ProtoReflect.Descriptor instead.
 func (*ListOnlyRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{30}
+	return file_muster_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListOnlyRequest) GetCluster() string {
@@ -2105,7 +2173,7 @@ type SuccessorNote struct {
 
 func (x *SuccessorNote) Reset() {
 	*x = SuccessorNote{}
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2117,7 +2185,7 @@ func (x *SuccessorNote) String() string {
 func (*SuccessorNote) ProtoMessage() {}
 
 func (x *SuccessorNote) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2130,7 +2198,7 @@ func (x *SuccessorNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorNote.ProtoReflect.Descriptor instead.
 func (*SuccessorNote) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{31}
+	return file_muster_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SuccessorNote) GetId() string {
@@ -2167,7 +2235,7 @@ type StartRequest struct {
 
 func (x *StartRequest) Reset() {
 	*x = StartRequest{}
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2179,7 +2247,7 @@ func (x *StartRequest) String() string {
 func (*StartRequest) ProtoMessage() {}
 
 func (x *StartRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2192,7 +2260,7 @@ func (x *StartRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRequest.ProtoReflect.Descriptor instead.
 func (*StartRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{32}
+	return file_muster_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *StartRequest) GetInstance() string {
@@ -2242,7 +2310,7 @@ type InstallRequest struct {
 
 func (x *InstallRequest) Reset() {
 	*x = InstallRequest{}
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2254,7 +2322,7 @@ func (x *InstallRequest) String() string {
 func (*InstallRequest) ProtoMessage() {}
 
 func (x *InstallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2267,7 +2335,7 @@ func (x *InstallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallRequest.ProtoReflect.Descriptor instead.
 func (*InstallRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{33}
+	return file_muster_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *InstallRequest) GetInstance() string {
@@ -2310,7 +2378,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2322,7 +2390,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2335,7 +2403,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{34}
+	return file_muster_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *File) GetName() string {
@@ -2375,7 +2443,7 @@ type AdopteeList struct {
 
 func (x *AdopteeList) Reset() {
 	*x = AdopteeList{}
-	mi := &file_muster_provider_proto_msgTypes[35]
+	mi := &file_muster_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2387,7 +2455,7 @@ func (x *AdopteeList) String() string {
 func (*AdopteeList) ProtoMessage() {}
 
 func (x *AdopteeList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[35]
+	mi := &file_muster_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2400,7 +2468,7 @@ func (x *AdopteeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdopteeList.ProtoReflect.Descriptor instead.
 func (*AdopteeList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{35}
+	return file_muster_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *AdopteeList) GetAdoptees() []*Adoptee {
@@ -2421,7 +2489,7 @@ type Adoptee struct {
 
 func (x *Adoptee) Reset() {
 	*x = Adoptee{}
-	mi := &file_muster_provider_proto_msgTypes[36]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2433,7 +2501,7 @@ func (x *Adoptee) String() string {
 func (*Adoptee) ProtoMessage() {}
 
 func (x *Adoptee) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[36]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2446,7 +2514,7 @@ func (x *Adoptee) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoptee.ProtoReflect.Descriptor instead.
 func (*Adoptee) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{36}
+	return file_muster_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Adoptee) GetInstance() *Instance {
@@ -2479,7 +2547,7 @@ type Delegation struct {
 
 func (x *Delegation) Reset() {
 	*x = Delegation{}
-	mi := &file_muster_provider_proto_msgTypes[37]
+	mi := &file_muster_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2491,7 +2559,7 @@ func (x *Delegation) String() string {
 func (*Delegation) ProtoMessage() {}
 
 func (x *Delegation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[37]
+	mi := &file_muster_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2504,7 +2572,7 @@ func (x *Delegation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegation.ProtoReflect.Descriptor instead.
 func (*Delegation) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{37}
+	return file_muster_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Delegation) GetCluster() string {
@@ -2532,7 +2600,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\vconstraints\x18\x05 \x03(\tR\vconstraints\x12\x1f\n" +
 	"\vnamed_hosts\x18\x06 \x01(\bR\n" +
 	"namedHosts\x12;\n" +
-	"\tabilities\x18\a \x01(\v2\x1d.muster.provider.v1.AbilitiesR\tabilities\"\xf2\x01\n" +
+	"\tabilities\x18\a \x01(\v2\x1d.muster.provider.v1.AbilitiesR\tabilities\"\x8e\x02\n" +
 	"\tAbilities\x12\x1e\n" +
 	"\n" +
 	"candidates\x18\x01 \x01(\bR\n" +
@@ -2544,7 +2612,9 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x05adopt\x18\x06 \x01(\bR\x05adopt\x12\x18\n" +
 	"\ainspect\x18\a \x01(\bR\ainspect\x12\x14\n" +
 	"\x05erase\x18\b \x01(\bR\x05erase\x12\x1b\n" +
-	"\tlist_only\x18\t \x01(\bR\blistOnly\"w\n" +
+	"\tlist_only\x18\t \x01(\bR\blistOnly\x12\x1a\n" +
+	"\bexchange\x18\n" +
+	" \x01(\bR\bexchange\"w\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
@@ -2574,6 +2644,15 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
+	"\x0fCredentialEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x01\n" +
+	"\bExchange\x12\x1b\n" +
+	"\tauth_type\x18\x01 \x01(\tR\bauthType\x12L\n" +
+	"\n" +
+	"credential\x18\x02 \x03(\v2,.muster.provider.v1.Exchange.CredentialEntryR\n" +
+	"credential\x12\x12\n" +
+	"\x04note\x18\x03 \x01(\tR\x04note\x1a=\n" +
 	"\x0fCredentialEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x01\n" +
@@ -2724,7 +2803,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\bobstacle\x18\x03 \x01(\tR\bobstacle\"&\n" +
 	"\n" +
 	"Delegation\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster2\xce\v\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster2\x9d\f\n" +
 	"\bProvider\x12F\n" +
 	"\bDescribe\x12\x19.muster.provider.v1.Empty\x1a\x1f.muster.provider.v1.Description\x12@\n" +
 	"\tConfigure\x12\x19.muster.provider.v1.Cloud\x1a\x18.muster.provider.v1.Site\x12K\n" +
@@ -2746,7 +2825,8 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\aInspect\x12\".muster.provider.v1.InspectRequest\x1a\x1c.muster.provider.v1.Instance\x12O\n" +
 	"\x0eEraseOnRelease\x12\".muster.provider.v1.MarkedInstance\x1a\x19.muster.provider.v1.Empty\x12Q\n" +
 	"\bListOnly\x12#.muster.provider.v1.ListOnlyRequest\x1a .muster.provider.v1.InstanceList\x12M\n" +
-	"\rNoteSuccessor\x12!.muster.provider.v1.SuccessorNote\x1a\x19.muster.provider.v1.EmptyB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
+	"\rNoteSuccessor\x12!.muster.provider.v1.SuccessorNote\x1a\x19.muster.provider.v1.Empty\x12M\n" +
+	"\x12ExchangeCredential\x12\x19.muster.provider.v1.Cloud\x1a\x1c.muster.provider.v1.ExchangeB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
 
 var (
 	file_muster_provider_proto_rawDescOnce sync.Once
@@ -2760,7 +2840,7 @@ func file_muster_provider_proto_rawDescGZIP() []byte {
 	return file_muster_provider_proto_rawDescData
 }
 
-var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_muster_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: muster.provider.v1.Failure
 	(*Empty)(nil),               // 1: muster.provider.v1.Empty
@@ -2770,120 +2850,125 @@ var file_muster_provider_proto_goTypes = []any{
 	(*CredentialSchema)(nil),    // 5: muster.provider.v1.CredentialSchema
 	(*CredentialAttribute)(nil), // 6: muster.provider.v1.CredentialAttribute
 	(*Cloud)(nil),               // 7: muster.provider.v1.Cloud
-	(*Site)(nil),                // 8: muster.provider.v1.Site
-	(*ZoneList)(nil),            // 9: muster.provider.v1.ZoneList
-	(*SpaceList)(nil),           // 10: muster.provider.v1.SpaceList
-	(*Space)(nil),               // 11: muster.provider.v1.Space
-	(*Subnet)(nil),              // 12: muster.provider.v1.Subnet
-	(*Mark)(nil),                // 13: muster.provider.v1.Mark
-	(*MarkedInstance)(nil),      // 14: muster.provider.v1.MarkedInstance
-	(*InstanceList)(nil),        // 15: muster.provider.v1.InstanceList
-	(*Instance)(nil),            // 16: muster.provider.v1.Instance
-	(*Hardware)(nil),            // 17: muster.provider.v1.Hardware
-	(*Interface)(nil),           // 18: muster.provider.v1.Interface
-	(*ReleaseProgress)(nil),     // 19: muster.provider.v1.ReleaseProgress
-	(*Spec)(nil),                // 20: muster.provider.v1.Spec
-	(*Constraints)(nil),         // 21: muster.provider.v1.Constraints
-	(*Filter)(nil),              // 22: muster.provider.v1.Filter
-	(*Placement)(nil),           // 23: muster.provider.v1.Placement
-	(*Offer)(nil),               // 24: muster.provider.v1.Offer
-	(*Candidate)(nil),           // 25: muster.provider.v1.Candidate
-	(*AcquireRequest)(nil),      // 26: muster.provider.v1.AcquireRequest
-	(*LookupRequest)(nil),       // 27: muster.provider.v1.LookupRequest
-	(*InspectRequest)(nil),      // 28: muster.provider.v1.InspectRequest
-	(*ListRequest)(nil),         // 29: muster.provider.v1.ListRequest
-	(*ListOnlyRequest)(nil),     // 30: muster.provider.v1.ListOnlyRequest
-	(*SuccessorNote)(nil),       // 31: muster.provider.v1.SuccessorNote
-	(*StartRequest)(nil),        // 32: muster.provider.v1.StartRequest
-	(*InstallRequest)(nil),      // 33: muster.provider.v1.InstallRequest
-	(*File)(nil),                // 34: muster.provider.v1.File
-	(*AdopteeList)(nil),         // 35: muster.provider.v1.AdopteeList
-	(*Adoptee)(nil),             // 36: muster.provider.v1.Adoptee
-	(*Delegation)(nil),          // 37: muster.provider.v1.Delegation
-	nil,                         // 38: muster.provider.v1.Cloud.ConfigEntry
-	nil,                         // 39: muster.provider.v1.Cloud.CredentialEntry
-	nil,                         // 40: muster.provider.v1.Spec.SettingsEntry
+	(*Exchange)(nil),            // 8: muster.provider.v1.Exchange
+	(*Site)(nil),                // 9: muster.provider.v1.Site
+	(*ZoneList)(nil),            // 10: muster.provider.v1.ZoneList
+	(*SpaceList)(nil),           // 11: muster.provider.v1.SpaceList
+	(*Space)(nil),               // 12: muster.provider.v1.Space
+	(*Subnet)(nil),              // 13: muster.provider.v1.Subnet
+	(*Mark)(nil),                // 14: muster.provider.v1.Mark
+	(*MarkedInstance)(nil),      // 15: muster.provider.v1.MarkedInstance
+	(*InstanceList)(nil),        // 16: muster.provider.v1.InstanceList
+	(*Instance)(nil),            // 17: muster.provider.v1.Instance
+	(*Hardware)(nil),            // 18: muster.provider.v1.Hardware
+	(*Interface)(nil),           // 19: muster.provider.v1.Interface
+	(*ReleaseProgress)(nil),     // 20: muster.provider.v1.ReleaseProgress
+	(*Spec)(nil),                // 21: muster.provider.v1.Spec
+	(*Constraints)(nil),         // 22: muster.provider.v1.Constraints
+	(*Filter)(nil),              // 23: muster.provider.v1.Filter
+	(*Placement)(nil),           // 24: muster.provider.v1.Placement
+	(*Offer)(nil),               // 25: muster.provider.v1.Offer
+	(*Candidate)(nil),           // 26: muster.provider.v1.Candidate
+	(*AcquireRequest)(nil),      // 27: muster.provider.v1.AcquireRequest
+	(*LookupRequest)(nil),       // 28: muster.provider.v1.LookupRequest
+	(*InspectRequest)(nil),      // 29: muster.provider.v1.InspectRequest
+	(*ListRequest)(nil),         // 30: muster.provider.v1.ListRequest
+	(*ListOnlyRequest)(nil),     // 31: muster.provider.v1.ListOnlyRequest
+	(*SuccessorNote)(nil),       // 32: muster.provider.v1.SuccessorNote
+	(*StartRequest)(nil),        // 33: muster.provider.v1.StartRequest
+	(*InstallRequest)(nil),      // 34: muster.provider.v1.InstallRequest
+	(*File)(nil),                // 35: muster.provider.v1.File
+	(*AdopteeList)(nil),         // 36: muster.provider.v1.AdopteeList
+	(*Adoptee)(nil),             // 37: muster.provider.v1.Adoptee
+	(*Delegation)(nil),          // 38: muster.provider.v1.Delegation
+	nil,                         // 39: muster.provider.v1.Cloud.ConfigEntry
+	nil,                         // 40: muster.provider.v1.Cloud.CredentialEntry
+	nil,                         // 41: muster.provider.v1.Exchange.CredentialEntry
+	nil,                         // 42: muster.provider.v1.Spec.SettingsEntry
 }
 var file_muster_provider_proto_depIdxs = []int32{
 	4,  // 0: muster.provider.v1.Description.settings:type_name -> muster.provider.v1.Setting
 	5,  // 1: muster.provider.v1.Description.credentials:type_name -> muster.provider.v1.CredentialSchema
 	3,  // 2: muster.provider.v1.Description.abilities:type_name -> muster.provider.v1.Abilities
 	6,  // 3: muster.provider.v1.CredentialSchema.attributes:type_name -> muster.provider.v1.CredentialAttribute
-	38, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
-	39, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
-	11, // 6: muster.provider.v1.SpaceList.spaces:type_name -> muster.provider.v1.Space
-	12, // 7: muster.provider.v1.Space.subnets:type_name -> muster.provider.v1.Subnet
-	13, // 8: muster.provider.v1.MarkedInstance.mark:type_name -> muster.provider.v1.Mark
-	16, // 9: muster.provider.v1.InstanceList.instances:type_name -> muster.provider.v1.Instance
-	13, // 10: muster.provider.v1.Instance.mark:type_name -> muster.provider.v1.Mark
-	17, // 11: muster.provider.v1.Instance.hardware:type_name -> muster.provider.v1.Hardware
-	18, // 12: muster.provider.v1.Instance.interfaces:type_name -> muster.provider.v1.Interface
-	21, // 13: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
-	23, // 14: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
-	40, // 15: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
-	22, // 16: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
-	22, // 17: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
-	22, // 18: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
-	25, // 19: muster.provider.v1.Offer.candidates:type_name -> muster.provider.v1.Candidate
-	17, // 20: muster.provider.v1.Candidate.hardware:type_name -> muster.provider.v1.Hardware
-	13, // 21: muster.provider.v1.AcquireRequest.mark:type_name -> muster.provider.v1.Mark
-	20, // 22: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
-	25, // 23: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
-	25, // 24: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
-	13, // 25: muster.provider.v1.SuccessorNote.mark:type_name -> muster.provider.v1.Mark
-	13, // 26: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
-	20, // 27: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
-	34, // 28: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
-	13, // 29: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
-	20, // 30: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
-	34, // 31: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
-	36, // 32: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
-	16, // 33: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
-	1,  // 34: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
-	7,  // 35: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
-	26, // 36: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
-	27, // 37: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
-	14, // 38: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
-	32, // 39: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
-	29, // 40: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
-	14, // 41: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
-	20, // 42: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
-	1,  // 43: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
-	1,  // 44: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
-	33, // 45: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
-	37, // 46: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
-	37, // 47: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
-	1,  // 48: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.Empty
-	14, // 49: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
-	28, // 50: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
-	14, // 51: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
-	30, // 52: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
-	31, // 53: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
-	2,  // 54: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
-	8,  // 55: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
-	16, // 56: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
-	15, // 57: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
-	1,  // 58: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
-	1,  // 59: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
-	15, // 60: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
-	19, // 61: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
-	24, // 62: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
-	9,  // 63: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
-	10, // 64: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
-	1,  // 65: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
-	7,  // 66: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
-	1,  // 67: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
-	35, // 68: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
-	16, // 69: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
-	16, // 70: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
-	1,  // 71: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
-	15, // 72: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
-	1,  // 73: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
-	54, // [54:74] is the sub-list for method output_type
-	34, // [34:54] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	39, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
+	40, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
+	41, // 6: muster.provider.v1.Exchange.credential:type_name -> muster.provider.v1.Exchange.CredentialEntry
+	12, // 7: muster.provider.v1.SpaceList.spaces:type_name -> muster.provider.v1.Space
+	13, // 8: muster.provider.v1.Space.subnets:type_name -> muster.provider.v1.Subnet
+	14, // 9: muster.provider.v1.MarkedInstance.mark:type_name -> muster.provider.v1.Mark
+	17, // 10: muster.provider.v1.InstanceList.instances:type_name -> muster.provider.v1.Instance
+	14, // 11: muster.provider.v1.Instance.mark:type_name -> muster.provider.v1.Mark
+	18, // 12: muster.provider.v1.Instance.hardware:type_name -> muster.provider.v1.Hardware
+	19, // 13: muster.provider.v1.Instance.interfaces:type_name -> muster.provider.v1.Interface
+	22, // 14: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
+	24, // 15: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
+	42, // 16: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
+	23, // 17: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
+	23, // 18: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
+	23, // 19: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
+	26, // 20: muster.provider.v1.Offer.candidates:type_name -> muster.provider.v1.Candidate
+	18, // 21: muster.provider.v1.Candidate.hardware:type_name -> muster.provider.v1.Hardware
+	14, // 22: muster.provider.v1.AcquireRequest.mark:type_name -> muster.provider.v1.Mark
+	21, // 23: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
+	26, // 24: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
+	26, // 25: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
+	14, // 26: muster.provider.v1.SuccessorNote.mark:type_name -> muster.provider.v1.Mark
+	14, // 27: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
+	21, // 28: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
+	35, // 29: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
+	14, // 30: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
+	21, // 31: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
+	35, // 32: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
+	37, // 33: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
+	17, // 34: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
+	1,  // 35: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
+	7,  // 36: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
+	27, // 37: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
+	28, // 38: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
+	15, // 39: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
+	33, // 40: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
+	30, // 41: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
+	15, // 42: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
+	21, // 43: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
+	1,  // 44: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
+	1,  // 45: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
+	34, // 46: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
+	38, // 47: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
+	38, // 48: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
+	1,  // 49: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.Empty
+	15, // 50: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
+	29, // 51: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
+	15, // 52: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
+	31, // 53: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
+	32, // 54: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
+	7,  // 55: muster.provider.v1.Provider.ExchangeCredential:input_type -> muster.provider.v1.Cloud
+	2,  // 56: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
+	9,  // 57: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
+	17, // 58: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
+	16, // 59: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
+	1,  // 60: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
+	1,  // 61: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
+	16, // 62: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
+	20, // 63: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
+	25, // 64: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
+	10, // 65: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
+	11, // 66: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
+	1,  // 67: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
+	7,  // 68: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
+	1,  // 69: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
+	36, // 70: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
+	17, // 71: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
+	17, // 72: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
+	1,  // 73: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
+	16, // 74: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
+	1,  // 75: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
+	8,  // 76: muster.provider.v1.Provider.ExchangeCredential:output_type -> muster.provider.v1.Exchange
+	56, // [56:77] is the sub-list for method output_type
+	35, // [35:56] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_muster_provider_proto_init() }
@@ -2891,14 +2976,14 @@ func file_muster_provider_proto_init() {
 	if File_muster_provider_proto != nil {
 		return
 	}
-	file_muster_provider_proto_msgTypes[21].OneofWrappers = []any{}
+	file_muster_provider_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_provider_proto_rawDesc), len(file_muster_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   41,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

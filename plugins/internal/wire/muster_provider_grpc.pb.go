@@ -21,26 +21,27 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Provider_Describe_FullMethodName       = "/muster.provider.v1.Provider/Describe"
-	Provider_Configure_FullMethodName      = "/muster.provider.v1.Provider/Configure"
-	Provider_Acquire_FullMethodName        = "/muster.provider.v1.Provider/Acquire"
-	Provider_Lookup_FullMethodName         = "/muster.provider.v1.Provider/Lookup"
-	Provider_Mark_FullMethodName           = "/muster.provider.v1.Provider/Mark"
-	Provider_Start_FullMethodName          = "/muster.provider.v1.Provider/Start"
-	Provider_List_FullMethodName           = "/muster.provider.v1.Provider/List"
-	Provider_Release_FullMethodName        = "/muster.provider.v1.Provider/Release"
-	Provider_Candidates_FullMethodName     = "/muster.provider.v1.Provider/Candidates"
-	Provider_Zones_FullMethodName          = "/muster.provider.v1.Provider/Zones"
-	Provider_Spaces_FullMethodName         = "/muster.provider.v1.Provider/Spaces"
-	Provider_Install_FullMethodName        = "/muster.provider.v1.Provider/Install"
-	Provider_Delegate_FullMethodName       = "/muster.provider.v1.Provider/Delegate"
-	Provider_Revoke_FullMethodName         = "/muster.provider.v1.Provider/Revoke"
-	Provider_Adoptees_FullMethodName       = "/muster.provider.v1.Provider/Adoptees"
-	Provider_Adopt_FullMethodName          = "/muster.provider.v1.Provider/Adopt"
-	Provider_Inspect_FullMethodName        = "/muster.provider.v1.Provider/Inspect"
-	Provider_EraseOnRelease_FullMethodName = "/muster.provider.v1.Provider/EraseOnRelease"
-	Provider_ListOnly_FullMethodName       = "/muster.provider.v1.Provider/ListOnly"
-	Provider_NoteSuccessor_FullMethodName  = "/muster.provider.v1.Provider/NoteSuccessor"
+	Provider_Describe_FullMethodName           = "/muster.provider.v1.Provider/Describe"
+	Provider_Configure_FullMethodName          = "/muster.provider.v1.Provider/Configure"
+	Provider_Acquire_FullMethodName            = "/muster.provider.v1.Provider/Acquire"
+	Provider_Lookup_FullMethodName             = "/muster.provider.v1.Provider/Lookup"
+	Provider_Mark_FullMethodName               = "/muster.provider.v1.Provider/Mark"
+	Provider_Start_FullMethodName              = "/muster.provider.v1.Provider/Start"
+	Provider_List_FullMethodName               = "/muster.provider.v1.Provider/List"
+	Provider_Release_FullMethodName            = "/muster.provider.v1.Provider/Release"
+	Provider_Candidates_FullMethodName         = "/muster.provider.v1.Provider/Candidates"
+	Provider_Zones_FullMethodName              = "/muster.provider.v1.Provider/Zones"
+	Provider_Spaces_FullMethodName             = "/muster.provider.v1.Provider/Spaces"
+	Provider_Install_FullMethodName            = "/muster.provider.v1.Provider/Install"
+	Provider_Delegate_FullMethodName           = "/muster.provider.v1.Provider/Delegate"
+	Provider_Revoke_FullMethodName             = "/muster.provider.v1.Provider/Revoke"
+	Provider_Adoptees_FullMethodName           = "/muster.provider.v1.Provider/Adoptees"
+	Provider_Adopt_FullMethodName              = "/muster.provider.v1.Provider/Adopt"
+	Provider_Inspect_FullMethodName            = "/muster.provider.v1.Provider/Inspect"
+	Provider_EraseOnRelease_FullMethodName     = "/muster.provider.v1.Provider/EraseOnRelease"
+	Provider_ListOnly_FullMethodName           = "/muster.provider.v1.Provider/ListOnly"
+	Provider_NoteSuccessor_FullMethodName      = "/muster.provider.v1.Provider/NoteSuccessor"
+	Provider_ExchangeCredential_FullMethodName = "/muster.provider.v1.Provider/ExchangeCredential"
 )
 
 // ProviderClient is the client API for Provider service.
@@ -67,6 +68,7 @@ type ProviderClient interface {
 	EraseOnRelease(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*Empty, error)
 	ListOnly(ctx context.Context, in *ListOnlyRequest, opts ...grpc.CallOption) (*InstanceList, error)
 	NoteSuccessor(ctx context.Context, in *SuccessorNote, opts ...grpc.CallOption) (*Empty, error)
+	ExchangeCredential(ctx context.Context, in *Cloud, opts ...grpc.CallOption) (*Exchange, error)
 }
 
 type providerClient struct {
@@ -277,6 +279,16 @@ func (c *providerClient) NoteSuccessor(ctx context.Context, in *SuccessorNote, o
 	return out, nil
 }
 
+func (c *providerClient) ExchangeCredential(ctx context.Context, in *Cloud, opts ...grpc.CallOption) (*Exchange, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Exchange)
+	err := c.cc.Invoke(ctx, Provider_ExchangeCredential_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ProviderServer is the server API for Provider service.
 // All implementations must embed UnimplementedProviderServer
 // for forward compatibility.
@@ -301,6 +313,7 @@ type ProviderServer interface {
 	EraseOnRelease(context.Context, *MarkedInstance) (*Empty, error)
 	ListOnly(context.Context, *ListOnlyRequest) (*InstanceList, error)
 	NoteSuccessor(context.Context, *SuccessorNote) (*Empty, error)
+	ExchangeCredential(context.Context, *Cloud) (*Exchange, error)
 	mustEmbedUnimplementedProviderServer()
 }
 
@@ -370,6 +383,9 @@ func (UnimplementedProviderServer) ListOnly(context.Context, *ListOnlyRequest) (
 }
 func (UnimplementedProviderServer) NoteSuccessor(context.Context, *SuccessorNote) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method NoteSuccessor not implemented")
+}
+func (UnimplementedProviderServer) ExchangeCredential(context.Context, *Cloud) (*Exchange, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExchangeCredential not implemented")
 }
 func (UnimplementedProviderServer) mustEmbedUnimplementedProviderServer() {}
 func (UnimplementedProviderServer) testEmbeddedByValue()                  {}
@@ -752,6 +768,24 @@ func _Provider_NoteSuccessor_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_ExchangeCredential_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Cloud)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ExchangeCredential(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ExchangeCredential_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ExchangeCredential(ctx, req.(*Cloud))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Provider_ServiceDesc is the grpc.ServiceDesc for Provider service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -838,6 +872,10 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "NoteSuccessor",
 			Handler:    _Provider_NoteSuccessor_Handler,
+		},
+		{
+			MethodName: "ExchangeCredential",
+			Handler:    _Provider_ExchangeCredential_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -18,6 +18,10 @@ func startContainerProvisioner(_ context.Context, in inputs) (worker.Worker, err
 		Assignment: in.apiCaller().Assignment,
 		Plugins:    blobs.Dir(dir.Path("container-plugin")),
 		Agent:      dir.Binary(),
+		DataDir:    string(dir),
+		CACert:     agent.CACert,
+		OwnsHost:   in.config.hasHostToItself(),
+		OnTrial:    in.agent().OnTrial(),
 		Clock:      in.clock,
 		Logger:     in.logger,
 	})

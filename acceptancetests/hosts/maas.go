@@ -13,13 +13,15 @@ import (
 
 // NodeBooter returns a booter for the MAAS simulator, whose nodes are containers
 // with their hostnames. Each space of the inventory must have a bridge.
-func NodeBooter(t testing.TB, bridges map[string]Network) maassim.Booter {
-	return nodeBooter{t: t, bridges: bridges, addresses: maassim.NoOpBooter()}
+// Each setting, a KEY=VALUE of LXD's, goes to every node.
+func NodeBooter(t testing.TB, bridges map[string]Network, settings ...string) maassim.Booter {
+	return nodeBooter{t: t, bridges: bridges, settings: settings, addresses: maassim.NoOpBooter()}
 }
 
 type nodeBooter struct {
 	t         testing.TB
 	bridges   map[string]Network
+	settings  []string
 	addresses maassim.Booter
 }
 
@@ -48,6 +50,9 @@ func (n *node) Boot(context.Context) error {
 		device := fmt.Sprintf("eth%d", i)
 		network += fmt.Sprintf("  %s: {addresses: [\"%s\"], accept-ra: false}\n", device, netip.PrefixFrom(n.Addresses()[i], nic.Subnet.Bits()))
 		commands = append(commands, []string{"config", "device", "add", name, device, "nic", "network=" + n.bridges[nic.Space].Name, "name=" + device})
+	}
+	for _, setting := range n.settings {
+		commands = append(commands, []string{"config", "set", name, setting})
 	}
 	err := n.lxc("init", Image, name, "-c", "cloud-init.network-config="+network, "-c", "cloud-init.user-data="+string(n.deployment.UserData))
 	n.created = err == nil

@@ -55,7 +55,7 @@ func newCommand() *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&dataDir, "data-dir", plugins.AgentDir, "the agent's data folder")
 	root.Flags().StringVar(&etcDir, "etc-dir", "", "the machine's /etc, where its users and SSH host keys are; without it the agent leaves SSH alone")
-	root.AddCommand(recoverCommand(&dataDir), redirectCommand(&dataDir), resetAdminCommand(&dataDir))
+	root.AddCommand(recoverCommand(&dataDir), redirectCommand(&dataDir), resetAdminCommand(&dataDir), guardBridgeCommand(&dataDir))
 	root.SetHelpCommand(command.Help("musterd help recover"))
 	return root
 }

@@ -50,7 +50,10 @@ type Cloud interface {
 type Driver struct {
 	Ledger Ledger
 	// Cloud returns a cloud that may be changed now, or why it may not.
-	Cloud    func(ctx context.Context, name domain.CloudName) (Cloud, error)
+	Cloud func(ctx context.Context, name domain.CloudName) (Cloud, error)
+	// Prepare, unless nil, is asked before each claim, and says what the machine
+	// must wait for. An Invalid error halts the machine.
+	Prepare  func(ctx context.Context, job Job) error
 	NewClaim func() plugins.Claim
 	Clock    clock.Clock
 	Logger   *slog.Logger
@@ -85,7 +88,7 @@ func (d *Driver) Step(ctx context.Context, machine domain.MachineKey, memory *Me
 	switch step.Action {
 	case Rest, Wait:
 	case Claim:
-		err = p.makeClaim(ctx)
+		err = p.prepareAndClaim(ctx)
 	case Acquire:
 		err = p.acquire(ctx)
 	case Start:

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	snapProxyPath = "/etc/default/muster-snap-proxy"
+	snapProxyPath  = "/etc/default/muster-snap-proxy"
+	snapDropInPath = "/etc/systemd/system/snapd.service.d/muster-proxy.conf"
 	// restartSnapd may fail, since not every image has snapd.
 	restartSnapd = "systemctl daemon-reload && systemctl try-restart snapd.service || true"
 )
@@ -25,7 +26,7 @@ func snapProxyFiles(proxy config.Proxy) []hostFile {
 	}
 	return []hostFile{
 		{path: snapProxyPath, mode: "0600", content: environmentFile(proxy)},
-		{path: "/etc/systemd/system/snapd.service.d/muster-proxy.conf", mode: "0644", content: "[Service]\nEnvironmentFile=" + snapProxyPath + "\n"},
+		{path: snapDropInPath, mode: "0644", content: "[Service]\nEnvironmentFile=" + snapProxyPath + "\n"},
 	}
 }
 
@@ -67,9 +68,12 @@ func displaceVendorSnapProxy(document mapping, proxy config.Proxy) {
 }
 
 // SnapProxyScript returns a script, for root's sh to read from its input, that
-// gives a running machine's snapd the proxies. Unless they are to override it,
-// a proxy from "snap set" still wins.
+// gives a running machine's snapd the proxies, in place of any that muster gave it
+// before. Unless they are to override it, a proxy from "snap set" still wins.
 func SnapProxyScript(proxy config.Proxy, override bool) string {
+	if !proxy.IsSet() {
+		return "[ -e " + snapDropInPath + " ] || exit 0\nrm -f " + snapDropInPath + " " + snapProxyPath + "\n" + restartSnapd + "\n"
+	}
 	var script strings.Builder
 	script.WriteString("set -eu\n")
 	for _, file := range snapProxyFiles(proxy) {

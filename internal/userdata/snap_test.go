@@ -48,4 +48,7 @@ func TestARunningMachineIsGivenASnapProxy(t *testing.T) {
 	m.tool("snap", "exit 127")
 	m.run(": > calls", userdata.SnapProxyScript(proxy, true))
 	same(t, "snap unset system proxy.https\nsystemctl daemon-reload\nsystemctl try-restart snapd.service\n", m.read("/calls"))
+
+	m.run(userdata.SnapProxyScript(config.Proxy{}, true))
+	same(t, "", m.run("find /etc/default /etc/systemd -type f"))
 }

@@ -105,7 +105,7 @@ func (p *provider) create(ctx context.Context, s *site, r ref, project rest.Proj
 	}
 	var plan nicPlan
 	if s.host != nil {
-		plan, err = s.host.planNICs(networks, req.Spec.Constraints.Spaces)
+		plan, err = s.host.planNICs(networks, req.Spec)
 	} else {
 		plan, err = planNICs(profile.Devices, networks, req.Spec.Constraints.Spaces)
 	}

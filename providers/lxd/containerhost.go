@@ -18,13 +18,17 @@ import (
 const (
 	configContainerHost = "container-host"
 	configSpaces        = "spaces"
-	natBridgeName       = "lxdbr0"
+	// settingAlsoNAT comes from the host's agent, and is no model config.
+	settingAlsoNAT = "also-nat"
+	natBridgeName  = "lxdbr0"
 )
 
 // containerHost is a machine whose agent makes containers in the local LXD.
 // Its spaces are those of the machine's cloud, not LXD's networks.
 type containerHost struct {
 	spaces map[string][]netip.Prefix
+	// proxies are the model's, as LXD's own settings.
+	proxies rest.Config
 }
 
 func parseContainerHost(config map[string]string) (*containerHost, error) {
@@ -35,7 +39,7 @@ func parseContainerHost(config map[string]string) (*containerHost, error) {
 	default:
 		return nil, plugins.Errorf(plugins.Invalid, "%s is %q, not true or false", configContainerHost, value)
 	}
-	host := &containerHost{spaces: map[string][]netip.Prefix{}}
+	host := &containerHost{spaces: map[string][]netip.Prefix{}, proxies: proxySettings(config)}
 	for line := range strings.Lines(config[configSpaces]) {
 		fields := strings.Fields(line)
 		if len(fields) == 0 {
@@ -52,18 +56,19 @@ func parseContainerHost(config map[string]string) (*containerHost, error) {
 }
 
 // planNICs joins a bridge in each wanted space, and the NAT bridge if any
-// space has none, or if no space is wanted.
-func (h *containerHost) planNICs(networks []network, spaces plugins.Filter) (nicPlan, error) {
+// space has none, if no space is wanted, or if the agent asks for it.
+func (h *containerHost) planNICs(networks []network, spec plugins.Spec) (nicPlan, error) {
 	var plan nicPlan
 	var unbridged []string
-	for _, space := range spaces.Include {
+	for _, space := range spec.Constraints.Spaces.Include {
 		if i := slices.IndexFunc(networks, func(n network) bool { return h.inSpace(n, space) }); i >= 0 {
 			plan.nics = append(plan.nics, plannedNIC{device: networks[i].device(), network: networks[i], space: space})
 		} else {
 			unbridged = append(unbridged, space)
 		}
 	}
-	if len(plan.nics) > 0 && len(unbridged) == 0 {
+	bridged := len(plan.nics) > 0 && len(unbridged) == 0
+	if bridged && spec.Settings[settingAlsoNAT] != "true" {
 		return plan, nil
 	}
 	bridge, found := natBridge(networks)
@@ -72,7 +77,9 @@ func (h *containerHost) planNICs(networks []network, spaces plugins.Filter) (nic
 	}
 	plan.nics = append(plan.nics, plannedNIC{device: bridge.device(), network: bridge})
 	plan.note = "behind NAT on " + bridge.name
-	if len(unbridged) > 0 {
+	if bridged {
+		plan.note = "also " + plan.note + ", to reach the controllers"
+	} else if len(unbridged) > 0 {
 		plan.note += ": the host has no bridge in space " + strings.Join(unbridged, ", ")
 	}
 	return plan, nil
@@ -91,13 +98,16 @@ func natBridge(networks []network) (network, bool) {
 	return network{}, false
 }
 
-// prepareHost adds what a fresh LXD lacks, and changes nothing that it has.
+// prepareHost adds what a fresh LXD lacks, and changes nothing that an operator has set.
 func (p *provider) prepareHost(ctx context.Context, s *site) error {
 	done, err := p.busy.take(ctx, configContainerHost)
 	if err != nil {
 		return err
 	}
 	defer done()
+	if err := s.ensureProxies(ctx); err != nil {
+		return fmt.Errorf("giving LXD the model's proxies: %w", err)
+	}
 	bridge, err := s.ensureNATBridge(ctx)
 	if err != nil {
 		return fmt.Errorf("making LXD's NAT bridge: %w", err)

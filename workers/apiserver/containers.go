@@ -3,15 +3,12 @@ package apiserver
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 
 	"connectrpc.com/connect"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/ledger"
 	"github.com/muster-ha/muster/internal/store"
@@ -158,11 +155,12 @@ func (s *server) WatchContainers(ctx context.Context, request *musterv1.WatchCon
 	for first := true; ; first = false {
 		changed, replaced := watch.Take()
 		news, err := store.Read(ctx, s.store, func(r store.Reader) (*musterv1.WatchContainersResponse, error) {
-			if _, _, err := r.Holder(agent.Claim); err != nil {
+			host, held, err := r.Holder(agent.Claim)
+			if err != nil {
 				return nil, err
 			}
 			// With no machine changed, a setting has, and any container may be waiting on it.
-			return containerNews(r, agent.Machine, request.GetArch(), changed, first || replaced || len(changed) == 0)
+			return containerNews(r, host, held, request.GetArch(), changed, first || replaced || len(changed) == 0)
 		})
 		if err != nil {
 			return s.apiError(err)
@@ -178,37 +176,4 @@ func (s *server) WatchContainers(ctx context.Context, request *musterv1.WatchCon
 			return nil
 		}
 	}
-}
-
-func containerNews(r store.Reader, host domain.MachineKey, arch string, changed []domain.MachineKey, all bool) (*musterv1.WatchContainersResponse, error) {
-	setting, err := r.Setting(host.Model)
-	if err != nil {
-		return nil, err
-	}
-	plugin, err := r.Binary(domain.PluginBinary(domain.ContainerType), arch)
-	if err != nil && domain.RefusalOf(err) != domain.NotFound {
-		return nil, err
-	}
-	var spaces strings.Builder
-	for _, space := range setting.Cloud.Spaces {
-		for _, subnet := range space.Subnets {
-			fmt.Fprintln(&spaces, space.Name, subnet.CIDR)
-		}
-	}
-	news := &musterv1.WatchContainersResponse{
-		PluginSha256: string(plugin.SHA256),
-		CloudConfig:  map[string]string{"container-host": "true", "spaces": spaces.String()},
-		Workers:      int32(config.ModelOf(setting.Model.EffectiveConfig(setting.Cluster)).ContainerProvisionWorkers),
-	}
-	if all {
-		ids, err := r.ContainerIDs(host)
-		news.Changed = domain.Strings(ids)
-		return news, err
-	}
-	for _, key := range changed {
-		if key != host {
-			news.Changed = append(news.Changed, string(key.ID))
-		}
-	}
-	return news, nil
 }

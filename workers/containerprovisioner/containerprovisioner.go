@@ -1,6 +1,8 @@
 // Package containerprovisioner makes, polls and releases the containers of the
 // machine that it runs on. The decisions are package attempt's, as for any
 // machine; the records are reached through the API, and LXD through its plugin.
+// Before a container's first attempt it installs LXD and makes bridges, if the
+// host lacks them.
 package containerprovisioner
 
 import (
@@ -33,10 +35,15 @@ type Config struct {
 	Assignment func() (*musterv1.AttachResponse, <-chan struct{})
 	// Plugins is a folder for this worker alone.
 	Plugins blobs.Dir
-	// Agent is the path of the host's own agent.
-	Agent  string
-	Clock  clock.Clock
-	Logger *slog.Logger
+	// Agent is the path of the host's own agent, and DataDir its data folder.
+	Agent, DataDir string
+	CACert         string
+	// OwnsHost is false for an agent that shares its host, and must change nothing on it.
+	OwnsHost bool
+	// OnTrial means that the agent may yet give way to the release before.
+	OnTrial bool
+	Clock   clock.Clock
+	Logger  *slog.Logger
 }
 
 // Worker runs on every machine, and is idle on one without containers.
@@ -79,10 +86,11 @@ func (w *Worker) awaitHosting(ctx context.Context, wanted bool) bool {
 // hosting is one spell of having containers.
 type hosting struct {
 	Config
-	ledger remoteLedger
-	plugin *plugin
-	runner *attempt.Runner
-	limit  atomic.Int32
+	ledger   remoteLedger
+	plugin   *plugin
+	preparer *preparer
+	runner   *attempt.Runner
+	limit    atomic.Int32
 	// changed wakes the poller.
 	changed notify.Bell
 }
@@ -90,19 +98,22 @@ type hosting struct {
 // host works until the machine has no more containers.
 func (w *Worker) host(ctx context.Context) {
 	h := &hosting{
-		Config:  w.config,
-		ledger:  remoteLedger{api: w.config.Client.Containers(), agent: w.config.Agent},
-		plugin:  newPlugin(w.config),
-		changed: notify.NewBell(),
+		Config:   w.config,
+		ledger:   remoteLedger{api: w.config.Client.Containers(), agent: w.config.Agent},
+		plugin:   newPlugin(w.config),
+		preparer: newPreparer(w.config),
+		changed:  notify.NewBell(),
 	}
 	h.runner = attempt.NewRunner(&attempt.Driver{
 		Ledger:   h.ledger,
-		Cloud:    func(context.Context, domain.CloudName) (attempt.Cloud, error) { return h.plugin.open() },
+		Cloud:    h.cloud,
+		Prepare:  h.preparer.prepare,
 		NewClaim: func() plugins.Claim { return domain.NewContainerClaim(h.Host) },
 		Clock:    h.Clock,
 		Logger:   h.Logger,
 	})
 	defer h.plugin.close()
+	defer h.preparer.installer.wait()
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
@@ -111,6 +122,12 @@ func (w *Worker) host(ctx context.Context) {
 	running.Go(func() { h.keepPolling(ctx) })
 	running.Go(func() { h.keepWatching(ctx) })
 	w.awaitHosting(ctx, false)
+}
+
+func (h *hosting) cloud(context.Context, domain.CloudName) (attempt.Cloud, error) {
+	lxd, err := h.plugin.open()
+	lxd.needsNAT = h.preparer.needsNAT
+	return lxd, err
 }
 
 // keepWatching rides out failovers, so that the runner keeps its timers.
@@ -133,6 +150,7 @@ func (h *hosting) watch(ctx context.Context) error {
 	defer func() { cancel(); _ = stream.Close() }()
 	for stream.Receive() {
 		news := stream.Msg()
+		h.preparer.terms.Store(termsOf(news))
 		h.limit.Store(news.GetWorkers())
 		// Without a plugin the containers are still looked at, and say what is wrong.
 		err := h.plugin.use(ctx, news.GetPluginSha256(), news.GetCloudConfig())

@@ -17,7 +17,11 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-const downloadTimeout = 10 * time.Minute
+const (
+	downloadTimeout = 10 * time.Minute
+	// settingAlsoNAT asks the plugin for a NIC behind NAT, after those in the container's spaces.
+	settingAlsoNAT = "also-nat"
+)
 
 // plugin keeps the cluster's lxd plugin ready for the host's own socket.
 type plugin struct {
@@ -87,12 +91,14 @@ func (p *plugin) close() { p.set(nil, errors.New("the lxd plugin has been stoppe
 func (p *plugin) open() (hostLXD, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return hostLXD{p.host}, p.lack
+	return hostLXD{Host: p.host}, p.lack
 }
 
 // hostLXD is the plugin as the cloud of a host's containers.
 type hostLXD struct {
 	*pluginhost.Host
+	// needsNAT is used only to acquire.
+	needsNAT func(context.Context, plugins.Spec) bool
 }
 
 // Info does not promise spaces: where the host has no bridge in one, a
@@ -119,6 +125,9 @@ func (l hostLXD) Candidates(ctx context.Context, spec plugins.Spec) (plugins.Off
 func (l hostLXD) Acquire(ctx context.Context, req plugins.AcquireRequest) (plugins.Instance, error) {
 	if err := l.withDefaults(ctx, &req.Spec); err != nil {
 		return plugins.Instance{}, err
+	}
+	if l.needsNAT(ctx, req.Spec) {
+		req.Spec.Settings[settingAlsoNAT] = "true"
 	}
 	return l.Host.Acquire(ctx, req)
 }

@@ -74,7 +74,14 @@ type WatchContainersResponse struct {
 	// The config of the cloud that the plugin is to serve.
 	CloudConfig map[string]string `protobuf:"bytes,3,rep,name=cloud_config,json=cloudConfig,proto3" json:"cloud_config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How many containers to work on at once.
-	Workers       int32 `protobuf:"varint,4,opt,name=workers,proto3" json:"workers,omitempty"`
+	Workers int32 `protobuf:"varint,4,opt,name=workers,proto3" json:"workers,omitempty"`
+	// muster deployed the host, and so may change its network. It is not adopted,
+	// nor a manual machine.
+	Deployed bool `protobuf:"varint,5,opt,name=deployed,proto3" json:"deployed,omitempty"`
+	// The model's proxy keys, with their values.
+	ProxyConfig map[string]string `protobuf:"bytes,6,rep,name=proxy_config,json=proxyConfig,proto3" json:"proxy_config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The name of each subnet's space, by CIDR.
+	SubnetSpaces  map[string]string `protobuf:"bytes,7,rep,name=subnet_spaces,json=subnetSpaces,proto3" json:"subnet_spaces,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -135,6 +142,27 @@ func (x *WatchContainersResponse) GetWorkers() int32 {
 		return x.Workers
 	}
 	return 0
+}
+
+func (x *WatchContainersResponse) GetDeployed() bool {
+	if x != nil {
+		return x.Deployed
+	}
+	return false
+}
+
+func (x *WatchContainersResponse) GetProxyConfig() map[string]string {
+	if x != nil {
+		return x.ProxyConfig
+	}
+	return nil
+}
+
+func (x *WatchContainersResponse) GetSubnetSpaces() map[string]string {
+	if x != nil {
+		return x.SubnetSpaces
+	}
+	return nil
 }
 
 type GetContainerJobRequest struct {
@@ -559,13 +587,22 @@ const file_muster_v1_container_proto_rawDesc = "" +
 	"\n" +
 	"\x19muster/v1/container.proto\x12\tmuster.v1\",\n" +
 	"\x16WatchContainersRequest\x12\x12\n" +
-	"\x04arch\x18\x01 \x01(\tR\x04arch\"\x8a\x02\n" +
+	"\x04arch\x18\x01 \x01(\tR\x04arch\"\xda\x04\n" +
 	"\x17WatchContainersResponse\x12\x18\n" +
 	"\achanged\x18\x01 \x03(\tR\achanged\x12#\n" +
 	"\rplugin_sha256\x18\x02 \x01(\tR\fpluginSha256\x12V\n" +
 	"\fcloud_config\x18\x03 \x03(\v23.muster.v1.WatchContainersResponse.CloudConfigEntryR\vcloudConfig\x12\x18\n" +
-	"\aworkers\x18\x04 \x01(\x05R\aworkers\x1a>\n" +
+	"\aworkers\x18\x04 \x01(\x05R\aworkers\x12\x1a\n" +
+	"\bdeployed\x18\x05 \x01(\bR\bdeployed\x12V\n" +
+	"\fproxy_config\x18\x06 \x03(\v23.muster.v1.WatchContainersResponse.ProxyConfigEntryR\vproxyConfig\x12Y\n" +
+	"\rsubnet_spaces\x18\a \x03(\v24.muster.v1.WatchContainersResponse.SubnetSpacesEntryR\fsubnetSpaces\x1a>\n" +
 	"\x10CloudConfigEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10ProxyConfigEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
+	"\x11SubnetSpacesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"6\n" +
 	"\x16GetContainerJobRequest\x12\x1c\n" +
@@ -605,7 +642,7 @@ func file_muster_v1_container_proto_rawDescGZIP() []byte {
 	return file_muster_v1_container_proto_rawDescData
 }
 
-var file_muster_v1_container_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_muster_v1_container_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_muster_v1_container_proto_goTypes = []any{
 	(*WatchContainersRequest)(nil),        // 0: muster.v1.WatchContainersRequest
 	(*WatchContainersResponse)(nil),       // 1: muster.v1.WatchContainersResponse
@@ -620,26 +657,30 @@ var file_muster_v1_container_proto_goTypes = []any{
 	(*SightContainersRequest)(nil),        // 10: muster.v1.SightContainersRequest
 	(*SightContainersResponse)(nil),       // 11: muster.v1.SightContainersResponse
 	nil,                                   // 12: muster.v1.WatchContainersResponse.CloudConfigEntry
+	nil,                                   // 13: muster.v1.WatchContainersResponse.ProxyConfigEntry
+	nil,                                   // 14: muster.v1.WatchContainersResponse.SubnetSpacesEntry
 }
 var file_muster_v1_container_proto_depIdxs = []int32{
 	12, // 0: muster.v1.WatchContainersResponse.cloud_config:type_name -> muster.v1.WatchContainersResponse.CloudConfigEntry
-	0,  // 1: muster.v1.ContainerService.WatchContainers:input_type -> muster.v1.WatchContainersRequest
-	2,  // 2: muster.v1.ContainerService.GetContainerJob:input_type -> muster.v1.GetContainerJobRequest
-	4,  // 3: muster.v1.ContainerService.RecordContainerEvent:input_type -> muster.v1.RecordContainerEventRequest
-	6,  // 4: muster.v1.ContainerService.GetContainerBoot:input_type -> muster.v1.GetContainerBootRequest
-	8,  // 5: muster.v1.ContainerService.ListContainerAttempts:input_type -> muster.v1.ListContainerAttemptsRequest
-	10, // 6: muster.v1.ContainerService.SightContainers:input_type -> muster.v1.SightContainersRequest
-	1,  // 7: muster.v1.ContainerService.WatchContainers:output_type -> muster.v1.WatchContainersResponse
-	3,  // 8: muster.v1.ContainerService.GetContainerJob:output_type -> muster.v1.GetContainerJobResponse
-	5,  // 9: muster.v1.ContainerService.RecordContainerEvent:output_type -> muster.v1.RecordContainerEventResponse
-	7,  // 10: muster.v1.ContainerService.GetContainerBoot:output_type -> muster.v1.GetContainerBootResponse
-	9,  // 11: muster.v1.ContainerService.ListContainerAttempts:output_type -> muster.v1.ListContainerAttemptsResponse
-	11, // 12: muster.v1.ContainerService.SightContainers:output_type -> muster.v1.SightContainersResponse
-	7,  // [7:13] is the sub-list for method output_type
-	1,  // [1:7] is the sub-list for method input_type
-	1,  // [1:1] is the sub-list for extension type_name
-	1,  // [1:1] is the sub-list for extension extendee
-	0,  // [0:1] is the sub-list for field type_name
+	13, // 1: muster.v1.WatchContainersResponse.proxy_config:type_name -> muster.v1.WatchContainersResponse.ProxyConfigEntry
+	14, // 2: muster.v1.WatchContainersResponse.subnet_spaces:type_name -> muster.v1.WatchContainersResponse.SubnetSpacesEntry
+	0,  // 3: muster.v1.ContainerService.WatchContainers:input_type -> muster.v1.WatchContainersRequest
+	2,  // 4: muster.v1.ContainerService.GetContainerJob:input_type -> muster.v1.GetContainerJobRequest
+	4,  // 5: muster.v1.ContainerService.RecordContainerEvent:input_type -> muster.v1.RecordContainerEventRequest
+	6,  // 6: muster.v1.ContainerService.GetContainerBoot:input_type -> muster.v1.GetContainerBootRequest
+	8,  // 7: muster.v1.ContainerService.ListContainerAttempts:input_type -> muster.v1.ListContainerAttemptsRequest
+	10, // 8: muster.v1.ContainerService.SightContainers:input_type -> muster.v1.SightContainersRequest
+	1,  // 9: muster.v1.ContainerService.WatchContainers:output_type -> muster.v1.WatchContainersResponse
+	3,  // 10: muster.v1.ContainerService.GetContainerJob:output_type -> muster.v1.GetContainerJobResponse
+	5,  // 11: muster.v1.ContainerService.RecordContainerEvent:output_type -> muster.v1.RecordContainerEventResponse
+	7,  // 12: muster.v1.ContainerService.GetContainerBoot:output_type -> muster.v1.GetContainerBootResponse
+	9,  // 13: muster.v1.ContainerService.ListContainerAttempts:output_type -> muster.v1.ListContainerAttemptsResponse
+	11, // 14: muster.v1.ContainerService.SightContainers:output_type -> muster.v1.SightContainersResponse
+	9,  // [9:15] is the sub-list for method output_type
+	3,  // [3:9] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_container_proto_init() }
@@ -653,7 +694,7 @@ func file_muster_v1_container_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_container_proto_rawDesc), len(file_muster_v1_container_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,0 +1,93 @@
+package containerprovisioner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/lxdinstall"
+)
+
+const (
+	firstInstallPause   = time.Minute
+	longestInstallPause = 15 * time.Minute
+)
+
+var errInstalling = errors.New("the host is installing LXD")
+
+// installer installs LXD in the background, for all the containers that wait for it.
+type installer struct {
+	installed func() bool
+	install   func(context.Context, lxdinstall.Proxies) error
+	clock     clock.Clock
+	logger    *slog.Logger
+	running   sync.WaitGroup
+
+	mu   sync.Mutex
+	busy bool
+	// failure ended the last try, and the next is not due before retryAt.
+	failure error
+	pause   time.Duration
+	retryAt time.Time
+	// proxies and rounds are what has been asked for. A change ends the pause.
+	proxies lxdinstall.Proxies
+	rounds  map[domain.MachineID]int
+}
+
+func newInstaller(config Config) *installer {
+	return &installer{
+		installed: lxdinstall.Installed, clock: config.Clock, logger: config.Logger, rounds: map[domain.MachineID]int{},
+		install: func(ctx context.Context, proxies lxdinstall.Proxies) error {
+			return lxdinstall.Install(ctx, filepath.Join(config.DataDir, "lxd-install"), proxies)
+		},
+	}
+}
+
+// ensure returns nil if the host has LXD. Otherwise it starts a try if one is
+// due, which lasts until ctx ends at the latest, and says how things stand.
+func (i *installer) ensure(ctx context.Context, terms *terms, container domain.Machine) error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if !i.busy && i.installed() {
+		return nil
+	}
+	proxies := lxdinstall.ProxiesOf(terms.model, terms.deployed)
+	if !i.busy && (proxies != i.proxies || container.Round != i.rounds[container.Key.ID]) {
+		i.failure, i.pause, i.retryAt = nil, 0, time.Time{}
+	}
+	i.rounds[container.Key.ID] = container.Round
+	if !i.busy && !i.clock.Now().Before(i.retryAt) {
+		i.busy, i.proxies = true, proxies
+		i.running.Go(func() { i.try(ctx, proxies) })
+	}
+	if i.failure != nil {
+		return fmt.Errorf("the host has no LXD, and cannot install it: %w. It keeps trying; set the model's proxies, or install LXD on machine %s yourself",
+			i.failure, container.Key.ID.Host())
+	}
+	return errInstalling
+}
+
+func (i *installer) try(ctx context.Context, proxies lxdinstall.Proxies) {
+	i.logger.InfoContext(ctx, "installing LXD")
+	err := i.install(ctx, proxies)
+	if err == nil && !i.installed() {
+		err = errors.New("the install left no LXD")
+	}
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.busy, i.failure, i.pause = false, err, min(max(2*i.pause, firstInstallPause), longestInstallPause)
+	i.retryAt = i.clock.Now().Add(i.pause)
+	if err != nil && ctx.Err() == nil {
+		i.logger.WarnContext(ctx, "cannot install LXD", "error", err, "next-try-in", i.pause)
+	}
+}
+
+// wait returns once no try is running.
+func (i *installer) wait() { i.running.Wait() }

@@ -1,0 +1,62 @@
+package containerprovisioner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/juju/clock/testclock"
+
+	"github.com/muster-ha/muster/internal/attempt"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/lxdinstall"
+)
+
+func TestAFailedInstallBacksOffUntilSomethingChanges(t *testing.T) {
+	clock := testclock.NewClock(time.Now())
+	i := newInstaller(Config{Clock: clock, Logger: slog.New(slog.DiscardHandler)})
+	tries, installed := 0, false
+	i.installed = func() bool { return installed }
+	i.install = func(_ context.Context, proxies lxdinstall.Proxies) error {
+		tries++
+		if installed = proxies.Snap.IsSet(); !installed {
+			return errors.New("no route")
+		}
+		return nil
+	}
+	host, container := &terms{}, domain.Machine{Key: domain.MachineKey{ID: "3/lxd/0"}}
+	expect := func(after time.Duration, wantTries int, want string) {
+		t.Helper()
+		clock.Advance(after)
+		got := fmt.Sprint(i.ensure(t.Context(), host, container))
+		if i.wait(); tries != wantTries || !strings.Contains(got, want) {
+			t.Fatalf("%d tries, and %q; want %d, and %q", tries, got, wantTries, want)
+		}
+	}
+	expect(0, 1, "is installing")
+	expect(59*time.Second, 1, "cannot install it: no route")
+	expect(time.Second, 2, "on machine 3 yourself")
+	expect(time.Minute, 2, "no route")
+	container.Round++
+	expect(0, 3, "is installing")
+	host.model.SnapProxy.HTTPS = "http://proxy"
+	expect(0, 4, "is installing")
+	expect(0, 4, "<nil>")
+}
+
+func TestOnlyADeployedHostOfItsOwnIsBridged(t *testing.T) {
+	for _, test := range []struct{ ownsHost, deployed bool }{{false, true}, {true, false}} {
+		// With no system and no client, any look at the host's network would panic.
+		p := &preparer{config: Config{OwnsHost: test.ownsHost}, installer: &installer{installed: func() bool { return test.ownsHost }}}
+		p.terms.Store(&terms{deployed: test.deployed})
+		job := attempt.Job{Provisioning: domain.Provisioning{Machine: &domain.Machine{}}}
+		job.Spec.Constraints.Spaces.Include = []string{"db"}
+		if err := p.prepare(t.Context(), job); err != nil || p.needsNAT(t.Context(), job.Spec) {
+			t.Errorf("%+v: got %v, or another NIC", test, err)
+		}
+	}
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/muster-ha/muster/internal/cloudpool"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/pluginhost"
 	"github.com/muster-ha/muster/internal/replica"
 	"github.com/muster-ha/muster/internal/store"
 	"github.com/muster-ha/muster/internal/succession"
@@ -146,7 +147,9 @@ func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
 	if err := s.write(ctx, command); err != nil {
 		return plan, err
 	}
-	s.markSelf(ctx, command.Generation)
+	ctx, cancel := context.WithTimeout(ctx, pluginhost.ListTimeout)
+	defer cancel()
+	s.markGeneration(ctx, command.Generation)
 	return plan, nil
 }
 
@@ -213,11 +216,17 @@ func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instan
 }
 
 func (s *survivor) list(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, cloudTimeout)
+	// A cloud that is down should not take as long to tell as a large one takes to list.
+	reaching, cancel := context.WithTimeout(ctx, cloudTimeout)
 	defer cancel()
-	provider, err := s.clouds.Get(ctx, s.self.Cloud)
+	provider, err := s.clouds.Get(reaching, s.self.Cloud)
 	if err == nil {
-		s.listed, err = provider.List(ctx, s.old.Cluster.UUID)
+		_, err = provider.Info(reaching)
+	}
+	if err == nil {
+		listing, cancel := context.WithTimeout(ctx, pluginhost.ListTimeout)
+		defer cancel()
+		s.listed, err = provider.List(listing, s.old.Cluster.UUID)
 	}
 	if err == nil && len(s.listed) == 0 {
 		return errors.New("it lists none of the cluster's instances, not even this one")
@@ -285,22 +294,4 @@ func (s *survivor) write(ctx context.Context, command store.Regenerate) error {
 		return err
 	}
 	return agentconfig.Write(s.dir.Staging(), config)
-}
-
-// markSelf shows the new generation at once, so that no second survivor takes it too.
-func (s *survivor) markSelf(ctx context.Context, generation uint64) {
-	instance, found := s.listedSelf()
-	if !found {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, cloudTimeout)
-	defer cancel()
-	provider, err := s.clouds.Get(ctx, s.self.Cloud)
-	if err == nil {
-		instance.Mark.Generation = generation
-		err = provider.Mark(ctx, instance.ID, instance.Mark)
-	}
-	if err != nil {
-		s.Logger.WarnContext(ctx, "the instance will get its new mark only once the agent runs", "error", err)
-	}
 }

@@ -10,6 +10,6 @@ import (
 
 func startInstancePoller(_ context.Context, in inputs) (worker.Worker, error) {
 	return instancepoller.New(instancepoller.Config{
-		Leader: in.leader(), List: in.clouds().List, Cloud: in.clouds().Open, Clock: in.clock, Logger: in.logger,
+		Leader: in.leader(), Lister: in.clouds(), Presence: in.presence(), Cloud: in.clouds().Open, Clock: in.clock, Logger: in.logger,
 	})
 }

@@ -290,9 +290,9 @@ func (w *world) checkNoLeak(c *cluster) {
 			inUse[a.Instance.ID] = a.Claim
 		}
 	}
-	h := w.history
+	h, unknown := w.history, c.unknown()
 	for _, n := range w.nodes {
-		reported := slices.ContainsFunc(c.reported, func(i plugins.Instance) bool { return i.ID == n.id })
+		reported := slices.ContainsFunc(unknown, func(i plugins.Instance) bool { return i.ID == n.id })
 		kept := (h.kept[n.claim] || n.host != "") && h.mayKeep[n.claim] && h.instanceOf[n.claim] == n.id
 		inherited := c.generation > 1 && h.known[intent{1, n.claim}]
 		switch {

@@ -25,9 +25,10 @@ type node struct {
 	// foreign means that another user of the cloud has it.
 	foreign bool
 
-	claim plugins.Claim
-	mark  plugins.Mark
-	state plugins.State
+	claim      plugins.Claim
+	mark       plugins.Mark
+	state      plugins.State
+	successors []successor
 	// userData is from the request that deployed it, which may be another claim's.
 	userData plugins.Mark
 	// doneAt is when it finishes deploying or erasing.
@@ -113,6 +114,7 @@ func (w *world) finishOperation(n *node) {
 	switch {
 	case n.state == plugins.StateReleasing:
 		n.claim, n.mark, n.state, n.deleted = "", plugins.Mark{}, "", n.created
+		n.successors = nil
 		if len(w.clusters) > 1 {
 			w.cloudChanged()
 		}
@@ -225,7 +227,7 @@ func (p provider) holding(ctx context.Context, id plugins.InstanceID, mark plugi
 }
 
 func (p provider) Info(context.Context) (pluginhost.Info, error) {
-	abilities := plugins.Abilities{Candidates: true, Inspect: p.inspects || p.host != nil}
+	abilities := plugins.Abilities{Candidates: true, Inspect: p.inspects || p.host != nil, ListOnly: p.listsPartly && p.host == nil}
 	return pluginhost.Info{Site: plugins.Site{RequestLifetime: requestLifetime}, Abilities: abilities}, nil
 }
 

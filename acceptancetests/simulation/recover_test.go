@@ -86,7 +86,7 @@ func (w *world) recoverFrom(survivor *node) {
 	w.stopAgent(survivor)
 	var listed []plugins.Instance
 	if w.chance(70) {
-		listed = w.instances(func(n *node) bool { return n.host == "" && n.mark.Cluster == clusterID })
+		listed = w.marked()
 	} else {
 		// With --generation, the operator vouches that the other controllers are gone.
 		lost = where(lost, func(n *node) bool { return n.agent.member == "" })
@@ -133,6 +133,8 @@ func (w *world) regenerate(survivor *node, listed []plugins.Instance) {
 	c := w.openCluster(2, old.base, append(old.entriesOf(copied), copied.tail...)...)
 	numbers, err := store.Read(context.Background(), c.store, store.Reader.NextNumbers)
 	w.ok(err)
+	known, err := store.Read(context.Background(), c.store, store.Reader.Controllers)
+	w.ok(err)
 	a := &survivor.agent
 	a.generation, a.issued, a.member = c.generation, c.generation, w.newMember(w.history.machineOf[a.claim])
 	a.up, a.backAt = true, time.Time{}
@@ -141,6 +143,7 @@ func (w *world) regenerate(survivor *node, listed []plugins.Instance) {
 	}})
 	if listed != nil {
 		survivor.mark.Generation = c.generation
+		c.announce(survivor, listed, known.Machines)
 	}
 	for _, instance := range listed {
 		if mark := instance.Mark; mark.Keep {

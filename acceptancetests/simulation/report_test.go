@@ -58,6 +58,9 @@ const (
 	blankInspected       path = "empty answer, with Inspect"
 	blankUninspected     path = "empty answer, without Inspect"
 	instanceLost         path = "instance recorded as lost"
+	leftForLater         path = "instance left for a later pass"
+	successorFollowed    path = "successor found from an old controller's instance"
+	successorNotedLate   path = "successor noted by the new leader"
 )
 
 var paths = []path{
@@ -68,6 +71,7 @@ var paths = []path{
 	instanceCreated, instanceKept, strayFound, surplusReleased, tokenRefused, restored, fenced, unknownReported,
 	untraceable, staleRead, recovered, recoveredBehind, recoveredTail, recoveredBlind, startMissed, lostAttemptRecorded,
 	containersGivenUp, containerForced, blankInspected, blankUninspected, instanceLost,
+	leftForLater, successorFollowed, successorNotedLate,
 }
 
 type tally map[path]int

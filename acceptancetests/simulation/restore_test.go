@@ -28,6 +28,7 @@ func restoreBackup(w *world) {
 	c, n := w.openCluster(2, w.backup), w.addNode("a")
 	w.history.restoredAt = time.Now()
 	attempt, role := c.found(n, "r")
+	c.announce(n, w.marked(), nil)
 	begin(c, role.Member, store.Regenerate{Generation: c.generation, Member: role.Member, Restoration: &store.Restoration{
 		Attempt: attempt, KeyDigest: domain.Digest(w.unique("key-")), Skip: skippedNumbers,
 	}})
@@ -52,6 +53,9 @@ func (t *term) remark(ctx context.Context) error {
 	defer leave()
 	attempts := t.cluster.attempts()
 	listed, err := t.gate.List(ctx, cloudName)
+	if err == nil && t.cluster.listsPartly {
+		err = t.gate.Announce(ctx, cloudName, attempts, listed, t.host.id)
+	}
 	if err == nil {
 		err = t.gate.Remark(ctx, cloudName, attempts, listed)
 	}

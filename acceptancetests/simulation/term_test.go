@@ -82,12 +82,12 @@ func (c *cluster) beginTerm(member domain.MemberID) *term {
 	t := &term{cluster: c, number: c.lastTerm, member: member, began: time.Now(), joined: map[domain.MemberID]time.Time{}}
 	t.crew = crew{world: c.world, host: c.host(member), stepped: t.countOvertime}
 	t.gate = &cloudgate.Gate{
-		Cluster: domain.Cluster{UUID: clusterID, Generation: c.generation},
+		Cluster: c.identity(),
 		Provider: func(context.Context, domain.CloudName) (cloudgate.Provider, error) {
 			return provider{world: c.world, term: t}, nil
 		},
-		Attempts: func(ctx context.Context) ([]domain.Attempt, error) {
-			return store.Read(ctx, t.Store(), store.Reader.Attempts)
+		Records: func(ctx context.Context) (cloudgate.Records, error) {
+			return store.Read(ctx, t.Store(), cloudgate.ReadRecords)
 		},
 		Confirm: t.confirm,
 		Clock:   clock.WallClock,
@@ -114,7 +114,7 @@ func (c *cluster) beginTerm(member domain.MemberID) *term {
 		}
 		return sweeper.Pass(ctx)
 	}, nil)
-	poller := instancepoller.Poller{Config: instancepoller.Config{Leader: t, List: t.gate.List, Cloud: t.open, Clock: clock.WallClock}}
+	poller := instancepoller.Poller{Config: instancepoller.Config{Leader: t, Lister: t.gate, Presence: t, Cloud: t.open, Clock: clock.WallClock}}
 	t.poller = t.start(func(ctx context.Context) error {
 		result, err := poller.Pass(ctx)
 		c.reached[unknownReported] += len(result.Unknown)
@@ -124,7 +124,8 @@ func (c *cluster) beginTerm(member domain.MemberID) *term {
 			return nil
 		}
 		t.looked = t.looked || err == nil
-		if c.reported = result.Unknown; c.missesInstance() {
+		c.reached[leftForLater] += result.Unread
+		if c.reported = result.Unknown; c.missesInstance() || result.Unread > 0 {
 			t.poller.wakeBy(time.Now().Add(attempt.IdlePollInterval))
 		}
 		return err

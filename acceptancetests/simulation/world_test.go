@@ -37,6 +37,8 @@ type world struct {
 	composes bool
 	// inspects says whether the cloud's plugin has the SDK's optional Inspect.
 	inspects bool
+	// listsPartly says whether it has ListOnly and NoteSuccessor too.
+	listsPartly bool
 	// blankUntil is when the cloud's latest spell of empty answers ends.
 	blankUntil time.Time
 	// faultRate is the chance, in percent, that a call or a deployment goes wrong.
@@ -118,7 +120,8 @@ func (w *world) ok(err error) bool {
 func (w *world) storm() {
 	w.faultRate, w.composes = pick(w, []int{0, 10, 25, 45}), w.chance(40)
 	w.inspects = w.chance(60)
-	w.logf("the plugin has Inspect: %t", w.inspects)
+	w.listsPartly = w.inspects && w.chance(60)
+	w.logf("the plugin has Inspect: %t, and ListOnly: %t", w.inspects, w.listsPartly)
 	incidents := w.chooseIncidents()
 	for range 2 + w.rand.IntN(5) {
 		pick(w, incidents)(w)

@@ -37,8 +37,8 @@ func TestAnEmptyListingOpensTheGateOnlyOnceItHasLasted(t *testing.T) {
 			gate := &Gate{
 				Cluster:  domain.Cluster{Generation: 1},
 				Provider: func(context.Context, domain.CloudName) (Provider, error) { return cloud, nil },
-				Attempts: func(context.Context) ([]domain.Attempt, error) {
-					return []domain.Attempt{{Cloud: "cloud", Phase: domain.Joined, Instance: plugins.Instance{ID: "node"}}}, nil
+				Records: func(context.Context) (Records, error) {
+					return Records{Attempts: []domain.Attempt{{Cloud: "cloud", Phase: domain.Joined, Instance: plugins.Instance{ID: "node"}}}}, nil
 				},
 				Clock: clock,
 			}
@@ -86,8 +86,8 @@ func TestAnEmptyListingIsCheckedAgainstAKnownInstance(t *testing.T) {
 			gate := &Gate{
 				Cluster:  domain.Cluster{Generation: 1},
 				Provider: func(context.Context, domain.CloudName) (Provider, error) { return &test.cloud, nil },
-				Attempts: func(context.Context) ([]domain.Attempt, error) {
-					return []domain.Attempt{{Cloud: "cloud", Phase: domain.Joined, Instance: plugins.Instance{ID: "node"}}}, nil
+				Records: func(context.Context) (Records, error) {
+					return Records{Attempts: []domain.Attempt{{Cloud: "cloud", Phase: domain.Joined, Instance: plugins.Instance{ID: "node"}}}}, nil
 				},
 				Clock: testclock.NewClock(time.Now()),
 			}

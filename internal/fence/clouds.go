@@ -8,9 +8,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-ha/muster/internal/cloudgate"
 	"github.com/muster-ha/muster/internal/cloudpool"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/pluginhost"
 	"github.com/muster-ha/muster/internal/store"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -21,7 +23,9 @@ const (
 	// The pauses come before each question whether a restore has given its instance back.
 	firstWitnessPause   = 5 * time.Second
 	longestWitnessPause = 2 * time.Minute
-	witnessTimeout      = 2 * time.Minute
+	witnessTimeout      = 2*time.Minute + pluginhost.ListTimeout
+	// These multiply the time that a listing of every instance took, to give the least pause after it.
+	listingFactor, failedListingFactor = 60, 4
 )
 
 // Saw takes note of any newer generation in a listing of the cluster's instances.
@@ -44,8 +48,8 @@ func (f *Fence) newPool() *cloudpool.Pool {
 	return &cloudpool.Pool{Store: f.config.Replica.Store(), Blobs: f.config.Agent.Dir().Blobs(), Clock: f.config.Clock, Logger: f.config.Logger}
 }
 
-// askClouds lists the clouds that the controllers are in, where a new generation
-// leaves its first mark.
+// askClouds reads the sentinels in the clouds that the controllers are in, where a
+// new generation leaves its first mark.
 func (f *Fence) askClouds(ctx context.Context) {
 	controllers, err := store.Read(ctx, f.config.Replica.Store(), store.Reader.Controllers)
 	if err != nil {
@@ -62,7 +66,7 @@ func (f *Fence) askClouds(ctx context.Context) {
 	var listings sync.WaitGroup
 	for cloud := range clouds {
 		listings.Go(func() {
-			listed, err := f.list(ctx, pool, cloud)
+			listed, err := f.listSentinels(ctx, pool, cloud)
 			if err == nil && len(listed) == 0 {
 				err = f.inspectControllers(ctx, pool, cloud, controllers)
 			}
@@ -90,12 +94,17 @@ func (f *Fence) inspectControllers(ctx context.Context, pool *cloudpool.Pool, cl
 	return err
 }
 
-func (f *Fence) list(ctx context.Context, pool *cloudpool.Pool, cloud domain.CloudName) ([]plugins.Instance, error) {
+// listSentinels lists every instance of a cloud that does not list partly.
+func (f *Fence) listSentinels(ctx context.Context, pool *cloudpool.Pool, cloud domain.CloudName) ([]plugins.Instance, error) {
+	records, err := store.Read(ctx, f.config.Replica.Store(), cloudgate.ReadRecords)
+	if err != nil {
+		return nil, err
+	}
 	host, err := pool.Get(ctx, cloud)
 	if err != nil {
 		return nil, err
 	}
-	listed, err := host.List(ctx, f.config.Agent.Get().Cluster)
+	listed, err := host.ListOnly(ctx, f.config.Agent.Get().Cluster, cloudgate.InstanceIDs(records.Sentinels(cloud)))
 	f.Saw(ctx, cloud, listed)
 	return listed, err
 }
@@ -121,7 +130,7 @@ func (f *Fence) awaitWitnessGone(ctx context.Context, sign domain.Supersession) 
 	pool := f.newPool()
 	defer pool.Close()
 	check := witnessCheck{Fence: f, pool: pool, witness: sign.Witness, pause: firstWitnessPause}
-	for loop.Pause(ctx, f.config.Clock, check.pause, nil) == nil {
+	for loop.Pause(ctx, f.config.Clock, max(check.pause, check.listAfter.Sub(f.config.Clock.Now())), nil) == nil {
 		if known, _ := f.Known(); known != sign {
 			return
 		}
@@ -139,6 +148,8 @@ type witnessCheck struct {
 	pause   time.Duration
 	// absentSince is when lookups began to be empty.
 	absentSince time.Time
+	// listAfter is when the cloud may next be asked for every instance.
+	listAfter time.Time
 }
 
 func (c *witnessCheck) withdrawIfGone(ctx context.Context, sign domain.Supersession) error {
@@ -147,13 +158,9 @@ func (c *witnessCheck) withdrawIfGone(ctx context.Context, sign domain.Supersess
 	if gone, err := c.gone(ctx); !gone || err != nil {
 		return err
 	}
-	// The restored cluster may have moved on to other instances. An empty listing
-	// shows nothing, not even this controller.
-	listed, err := c.list(ctx, c.pool, c.witness.Cloud)
-	if err != nil {
+	if clean, err := c.clean(ctx); err != nil {
 		return err
-	}
-	if len(listed) == 0 || slices.ContainsFunc(listed, func(i plugins.Instance) bool { return i.Mark.Generation > c.own }) {
+	} else if !clean {
 		c.pause = min(2*c.pause, longestWitnessPause)
 		return nil
 	}
@@ -162,6 +169,35 @@ func (c *witnessCheck) withdrawIfGone(ctx context.Context, sign domain.Supersess
 	c.mu.Unlock()
 	c.config.Logger.InfoContext(ctx, "the restore has given its instance back, so this cluster carries on", "instance", c.witness.Name)
 	return c.config.Agent.WithdrawSuperseded(sign)
+}
+
+// clean reports whether no instance bears a newer generation: the restored cluster may
+// have moved on to others. An empty listing shows nothing, not even this controller.
+func (c *witnessCheck) clean(ctx context.Context) (bool, error) {
+	showsNone := func(listed []plugins.Instance) bool {
+		return len(listed) > 0 && !slices.ContainsFunc(listed, func(i plugins.Instance) bool { return i.Mark.Generation > c.own })
+	}
+	listed, err := c.listSentinels(ctx, c.pool, c.witness.Cloud)
+	if err != nil || len(listed) > 0 && !showsNone(listed) {
+		return false, err
+	}
+	host, err := c.pool.Get(ctx, c.witness.Cloud)
+	if err != nil {
+		return false, err
+	}
+	if info, err := host.Info(ctx); err != nil || !info.Abilities.ListOnly {
+		return showsNone(listed), err
+	}
+	began := c.config.Clock.Now()
+	listed, err = host.List(ctx, c.config.Agent.Get().Cluster)
+	c.Saw(ctx, c.witness.Cloud, listed)
+	now, factor := c.config.Clock.Now(), time.Duration(listingFactor)
+	if err != nil {
+		// The cluster may be waiting for nothing but this answer.
+		factor = failedListingFactor
+	}
+	c.listAfter = now.Add(factor * now.Sub(began))
+	return showsNone(listed), err
 }
 
 // gone reports whether the cloud has proved that the witness's claim no longer holds it.

@@ -14,7 +14,7 @@ import (
 func (r *Restore) list(ctx context.Context) (err error) {
 	cluster := r.Backup.Cluster.UUID
 	if r.listsNothing {
-		r.listed, err = teardown.Ask(ctx, func(ctx context.Context) ([]plugins.Instance, error) { return r.provider.List(ctx, cluster) })
+		r.listed, err = teardown.ListOnce(ctx, r.provider, cluster)
 	} else {
 		var told string
 		r.listed, err = teardown.List(ctx, r.provider, cluster, func(state string) {

@@ -291,6 +291,7 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 		Spec:  r.Machine.Spec(modelConfig, r.cloud.Description, r.Backup.Arches()),
 		Model: config.ModelOf(modelConfig), HASpace: r.Cluster.Settings().HASpace, Signer: signer, Progress: progress,
 	}
+	first.Announce = func(ctx context.Context, id plugins.InstanceID) error { return r.announce(ctx, id, progress) }
 	lifetime := r.info.Site.RequestLifetime
 	if lifetime > 0 {
 		first.Late = bootstrap.LateReleases{Until: r.quorumless.Add(lifetime), Window: r.callTimeout + lifetime}

@@ -60,14 +60,18 @@ func (r Releaser) Plan(ctx context.Context) (Survey, error) {
 func (r Releaser) replan(ctx context.Context, earlier []Claim, waitsFor func(error) bool) (Survey, error) {
 	var backoff Backoff
 	for began, waited := time.Now(), false; ; waited = true {
+		asked := time.Now()
 		plan, err := r.planOnce(ctx, earlier)
-		if !waitsFor(err) || time.Since(began) > listingPatience {
+		// One listing of a large cloud can outlast the patience, and still deserves a second.
+		if !waitsFor(err) || waited && time.Since(began) > listingPatience {
 			if err == nil && waited {
 				r.Progress.Done("cloud", "lists the instances again")
 			}
 			return plan, err
 		}
 		r.Progress.Set("cloud", "trying again: "+err.Error())
+		// A listing that failed may still be running.
+		pause(ctx, time.Since(asked), nil)
 		if ended := backoff.Wait(ctx); ended != nil {
 			return Survey{}, fmt.Errorf("%w: %w", ended, err)
 		}

@@ -24,9 +24,7 @@ type Survey struct {
 // an instance proves nothing.
 func (r Releaser) Survey(ctx context.Context) (Survey, error) {
 	return r.survey(func(cloud domain.CloudName) ([]plugins.Instance, error) {
-		return Ask(ctx, func(ctx context.Context) ([]plugins.Instance, error) {
-			return r.Providers[cloud].List(ctx, r.Ledger.Cluster)
-		})
+		return ListOnce(ctx, r.Providers[cloud], r.Ledger.Cluster)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cloudfile"
+	"github.com/muster-ha/muster/internal/cloudgate"
 	"github.com/muster-ha/muster/internal/cloudpool"
 	"github.com/muster-ha/muster/internal/constraints"
 	"github.com/muster-ha/muster/internal/domain"
@@ -34,7 +35,10 @@ func (s *server) consultWithin(ctx context.Context, timeout time.Duration, cloud
 	if err != nil {
 		return err
 	}
-	info, err := host.Info(ctx)
+	// A cloud that is down is given no longer for being large.
+	reaching, cancel := context.WithTimeout(ctx, cloudTimeout)
+	defer cancel()
+	info, err := host.Info(reaching)
 	if err == nil {
 		err = ask(ctx, host, info)
 	}
@@ -116,7 +120,7 @@ func (s *server) ReloadSpaces(ctx context.Context, request *musterv1.ReloadSpace
 func (s *server) UpdateCredential(ctx context.Context, request *musterv1.UpdateCredentialRequest) (*musterv1.UpdateCredentialResponse, error) {
 	var cloud domain.Cloud
 	var cluster domain.Cluster
-	var held []plugins.InstanceID
+	var records cloudgate.Records
 	err := s.store.View(ctx, func(r store.Reader) (err error) {
 		if cloud, err = r.Cloud(domain.CloudName(request.GetCloud())); err != nil {
 			return err
@@ -124,24 +128,20 @@ func (s *server) UpdateCredential(ctx context.Context, request *musterv1.UpdateC
 		if cluster, err = r.Cluster(); err != nil {
 			return err
 		}
-		attempts, err := r.Attempts()
-		for _, attempt := range attempts {
-			if attempt.Cloud == cloud.Name && attempt.Phase == domain.Joined && !attempt.Lost {
-				held = append(held, attempt.Instance.ID)
-			}
-		}
+		records, err = cloudgate.ReadRecords(r)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
+	held := cloudgate.InstanceIDs(records.Sentinels(cloud.Name))
 	cloud.Spec.Credential = plugins.Credential{AuthType: request.GetAuthType(), Attributes: request.GetAttributes()}
 	if err := cloudfile.Validate(cloud.Spec.Credential, cloud.Description.Credentials); err != nil {
 		return nil, invalid(err)
 	}
 	err = s.consult(ctx, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) error {
 		// Another account's key would work, and make every instance look lost.
-		listed, err := host.List(ctx, cluster.UUID)
+		listed, err := host.ListOnly(ctx, cluster.UUID, held)
 		seesOne := slices.ContainsFunc(listed, func(instance plugins.Instance) bool { return slices.Contains(held, instance.ID) })
 		if err == nil && len(held) > 0 && !seesOne {
 			return errors.New("the credential shows none of this cluster's instances; it must be for the same account")

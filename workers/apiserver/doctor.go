@@ -11,10 +11,8 @@ import (
 	"github.com/muster-ha/muster/internal/diagnosis"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/pluginhost"
 	"github.com/muster-ha/muster/internal/replica"
 	"github.com/muster-ha/muster/internal/store"
-	"github.com/muster-ha/muster/plugins"
 )
 
 func init() {
@@ -56,7 +54,7 @@ func (s *server) Diagnose(ctx context.Context, _ *musterv1.DiagnoseRequest) (*mu
 		})
 	}
 	asking.Go(func() { evidence.Clocks, evidence.Vitals = s.examineControllers(ctx, evidence.Controllers) })
-	evidence.Listings, err = s.examineClouds(ctx, evidence.Controllers.Cluster.UUID)
+	evidence.Listings, err = s.examineClouds(ctx)
 	asking.Wait()
 	if err != nil {
 		return nil, err
@@ -120,39 +118,4 @@ func (s *server) examineMachines(ctx context.Context, stale bool) ([]diagnosis.M
 		}
 	}
 	return machines, nil
-}
-
-// examineClouds notes the claims on both sides of the listings, so that a
-// machine that comes or goes meanwhile does not look unknown.
-func (s *server) examineClouds(ctx context.Context, cluster plugins.ClusterID) ([]diagnosis.Listing, error) {
-	holdings := diagnosis.Holdings{}
-	noteClaims := func(r store.Reader) error {
-		attempts, err := r.Attempts()
-		holdings.Add(attempts)
-		return err
-	}
-	clouds, err := store.Read(ctx, s.store, store.Reader.Clouds)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.store.View(ctx, noteClaims); err != nil {
-		return nil, err
-	}
-	listings := inParallel(clouds, func(cloud domain.Cloud) (diagnosis.Listing, bool) {
-		listing := diagnosis.Listing{Cloud: cloud.Name, Endpoint: cloud.Spec.Endpoint, Holdings: holdings}
-		err := s.consult(ctx, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) (err error) {
-			listing.Instances, err = host.List(ctx, cluster)
-			return err
-		})
-		if err != nil {
-			listing.Fault = err.Error()
-		}
-		return listing, true
-	})
-	if callerOf(ctx).stale == nil {
-		if err := s.Replica.Sync(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return listings, s.store.View(ctx, noteClaims)
 }

@@ -75,6 +75,8 @@ type server struct {
 	strays    strayContainers
 	newsQueue *rate.Limiter
 	errands   *errand.Exchange
+	// censusWanted takes the channel on which a caller awaits a census.
+	censusWanted chan chan<- census
 }
 
 // New opens the API port on each address.
@@ -98,7 +100,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		listeners = append(listeners, listener)
 	}
 	cores := runtime.GOMAXPROCS(0)
-	s := &server{Config: config, store: config.Replica.Store(), door: newDoor(cores), newsQueue: newNewsQueue(cores)}
+	s := &server{Config: config, store: config.Replica.Store(), door: newDoor(cores), newsQueue: newNewsQueue(cores), censusWanted: make(chan chan<- census)}
 	s.errands = errand.NewExchange(errand.Config{Replica: config.Replica, Presence: config.Presence, Clock: config.Clock, Logger: config.Logger})
 	httpServer := &http.Server{
 		Handler:     s.guard(s.refuseDuplicates(s.routes())),
@@ -152,6 +154,7 @@ func (s *server) run(ctx context.Context, httpServer *http.Server, listeners []n
 	})
 	group.Go(func() error { return s.keepOwnCertificate(ctx) })
 	group.Go(func() error { return s.watchOwnClock(ctx) })
+	group.Go(func() error { return s.keepTakingCensuses(ctx) })
 	defer s.serveVitals()()
 	defer s.serveRemovals()()
 	defer s.errands.Serve()()

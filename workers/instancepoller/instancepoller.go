@@ -1,13 +1,13 @@
-// Package instancepoller reads the state and addresses of instances, with one
-// listing for each cloud, and records what has changed. Between listings it
-// looks up the few that are booting in a large fleet. An instance that a listing
-// lacks is lost only once the cloud confirms that. It releases nothing.
+// Package instancepoller reads the state and addresses of instances, and records
+// what has changed. A cloud that lists partly has its instances read in turn. Any
+// other is listed whole, and between listings the few that are booting in a large
+// fleet are looked up. An instance that a listing lacks is lost only once the cloud
+// confirms that. The worker releases nothing.
 package instancepoller
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -18,12 +18,12 @@ import (
 	"github.com/muster-ha/muster/internal/attempt"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/presence"
 	"github.com/muster-ha/muster/internal/store"
 	"github.com/muster-ha/muster/plugins"
 )
 
 const (
-	listTimeout   = 2 * time.Minute
 	lookupTimeout = 30 * time.Second
 	// restFactor keeps a slow cloud or a large fleet from being listed much of the time.
 	restFactor = 9
@@ -37,16 +37,26 @@ type Leader interface {
 	Store() *store.Store
 }
 
-// Lister lists the cluster's instances in a cloud.
-type Lister func(ctx context.Context, cloud domain.CloudName) ([]plugins.Instance, error)
+// Lister lists the cluster's instances in a cloud, as the cloud gate does.
+type Lister interface {
+	List(ctx context.Context, cloud domain.CloudName) ([]plugins.Instance, error)
+	ListOnly(ctx context.Context, cloud domain.CloudName, ids []plugins.InstanceID) ([]plugins.Instance, error)
+	ListsPartly(ctx context.Context, cloud domain.CloudName) (bool, error)
+}
+
+// Presence says which agents are down.
+type Presence interface {
+	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+}
 
 // Config is what the worker needs.
 type Config struct {
-	Leader Leader
-	List   Lister
-	Cloud  func(ctx context.Context, name domain.CloudName) (attempt.Cloud, error)
-	Clock  clock.Clock
-	Logger *slog.Logger
+	Leader   Leader
+	Lister   Lister
+	Presence Presence
+	Cloud    func(ctx context.Context, name domain.CloudName) (attempt.Cloud, error)
+	Clock    clock.Clock
+	Logger   *slog.Logger
 }
 
 // Worker runs on the leader.
@@ -70,10 +80,14 @@ func (w *Worker) run(ctx context.Context) error {
 	// A claim made during a listing looks unknown once; two listings tell.
 	sightedUnknown := map[plugins.InstanceID]int{}
 	poller := Poller{Config: w.config}
+	var logged string
 	for {
 		began := w.config.Clock.Now()
 		result, err := poller.Pass(ctx)
-		if err != nil && ctx.Err() == nil {
+		if err == nil {
+			logged = ""
+		} else if ctx.Err() == nil && err.Error() != logged {
+			logged = err.Error()
 			w.config.Logger.WarnContext(ctx, "could not poll instances", "error", err)
 		}
 		before := sightedUnknown
@@ -172,75 +186,4 @@ func record(ctx context.Context, leader Leader, news []domain.Sighting) (err err
 		err = errors.Join(err, recordErr)
 	}
 	return err
-}
-
-// Result is what a pass found.
-type Result struct {
-	Unknown []plugins.Instance
-	// Interval is how soon the next pass is needed.
-	Interval time.Duration
-
-	attempts int
-	// eager holds the attempts that cannot wait for the idle interval.
-	eager map[domain.MachineKey]domain.Attempt
-}
-
-// Poller makes the passes of one term. It does not use the Config's Logger.
-type Poller struct {
-	Config
-	missing map[domain.CloudName]*attempt.Missing
-}
-
-// Pass lists each cloud that has attempts, and records the news. One cloud's
-// failure does not stop the rest.
-func (p *Poller) Pass(ctx context.Context) (Result, error) {
-	result := Result{Interval: idleInterval, eager: map[domain.MachineKey]domain.Attempt{}}
-	attempts, err := store.Read(ctx, p.Leader.Store(), store.Reader.Attempts)
-	byCloud := map[domain.CloudName][]domain.Attempt{}
-	for _, of := range attempts {
-		if of.Machine.ID.IsContainer() {
-			continue
-		}
-		result.attempts++
-		if len(byCloud) == 0 {
-			// Nearly all are in one cloud.
-			byCloud[of.Cloud] = make([]domain.Attempt, 0, len(attempts))
-		}
-		byCloud[of.Cloud] = append(byCloud[of.Cloud], of)
-		if interval := Interval(of); interval < idleInterval {
-			result.Interval, result.eager[of.Machine] = min(result.Interval, interval), of
-		}
-	}
-	for cloud, attempts := range byCloud {
-		news, unknown, cloudErr := p.poll(ctx, cloud, attempts)
-		if cloudErr != nil {
-			err = errors.Join(err, fmt.Errorf("cloud %s: %w", cloud, cloudErr))
-		}
-		result.Unknown = append(result.Unknown, unknown...)
-		err = errors.Join(err, record(ctx, p.Leader, news))
-	}
-	return result, err
-}
-
-// poll returns what it has learnt of one cloud, even with an error.
-func (p *Poller) poll(ctx context.Context, cloud domain.CloudName, attempts []domain.Attempt) (news []domain.Sighting, unknown []plugins.Instance, err error) {
-	if p.missing == nil {
-		p.missing = map[domain.CloudName]*attempt.Missing{}
-	}
-	if p.missing[cloud] == nil {
-		p.missing[cloud] = &attempt.Missing{}
-	}
-	listing, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	listed, err := p.List(listing, cloud)
-	if err != nil {
-		p.missing[cloud].ListingFailed()
-		return nil, nil, err
-	}
-	news, unknown = Compare(attempts, listed)
-	asking, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	open := func() (attempt.Cloud, error) { return p.Cloud(asking, cloud) }
-	news, err = p.missing[cloud].Confirm(asking, open, p.Clock, attempts, news)
-	return news, unknown, err
 }

@@ -9,27 +9,48 @@ import (
 	"github.com/muster-ha/muster/internal/cloudgate"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/pluginhost"
 	"github.com/muster-ha/muster/internal/store"
 	"github.com/muster-ha/muster/plugins"
 )
 
 const (
-	listTimeout = 2 * time.Minute
 	// retryInterval follows a pass that failed.
 	retryInterval = 5 * time.Second
 	// recheckInterval catches a mark that was unreadable, or that landed late.
 	recheckInterval = time.Minute
+	// These multiply the time that a pass's listings took, to give the least pause after it.
+	retryFactor, recheckFactor = 4, 200
+	// newGenerationTime is how long all the marks are urgent. After that a leader waits before
+	// it lists the whole of a cloud that lists partly, as the last leader's listing may still be running.
+	newGenerationTime = 10 * time.Minute
 )
+
+// pauseAfter returns how long to wait after a pass, given how many in a row have failed.
+func pauseAfter(listing time.Duration, failures int) time.Duration {
+	idle := max(recheckInterval, recheckFactor*listing)
+	if failures == 0 {
+		return idle
+	}
+	return min(max(retryInterval, retryFactor*listing)<<min(failures-1, 10), idle)
+}
 
 // keepMarks runs passes until ctx ends. A first generation has nothing to supersede.
 func (w *Worker) keepMarks(ctx context.Context, config Config) error {
-	for w.Gate.Cluster.Generation > 1 && w.Gate.Fenced() == nil {
-		interval := recheckInterval
-		if err := Pass(ctx, config.Leader, w.Gate); err != nil && ctx.Err() == nil {
+	var delay time.Duration
+	if config.Clock.Now().Sub(w.Gate.Cluster.Regenerated) > newGenerationTime {
+		delay = recheckInterval
+	}
+	for failures := 0; w.Gate.Cluster.Generation > 1 && w.Gate.Fenced() == nil; delay = 0 {
+		pass := marksPass{leader: config.Leader, gate: w.Gate, delay: delay}
+		err := pass.run(ctx)
+		if err == nil {
+			failures = 0
+		} else if ctx.Err() == nil {
+			failures++
 			config.Logger.WarnContext(ctx, "could not mark every instance with the new generation", "error", err)
-			interval = retryInterval
 		}
-		if err := loop.Pause(ctx, config.Clock, interval, nil); err != nil {
+		if err := loop.Pause(ctx, config.Clock, pauseAfter(pass.listing, failures), nil); err != nil {
 			return err
 		}
 	}
@@ -37,31 +58,73 @@ func (w *Worker) keepMarks(ctx context.Context, config Config) error {
 	return nil
 }
 
-// Pass brings the marks of all recorded instances up to the gate's generation,
+// marksPass brings the marks of all recorded instances up to the gate's generation,
 // and records what a restore has left the records without: the instances of machines
 // that have only their claim, and orders to keep an instance.
-func Pass(ctx context.Context, leader Leader, gate *cloudgate.Gate) error {
-	attempts, err := store.Read(ctx, leader.Store(), store.Reader.Attempts)
-	if err != nil {
+type marksPass struct {
+	leader Leader
+	gate   *cloudgate.Gate
+	// delay comes before the whole listing of a cloud that lists partly.
+	delay time.Duration
+
+	cloudgate.Records
+	// listing is how long the whole listings took.
+	listing time.Duration
+}
+
+func (p *marksPass) run(ctx context.Context) (err error) {
+	if p.Records, err = p.gate.Records(ctx); err != nil {
 		return err
 	}
-	clouds, err := store.Read(ctx, leader.Store(), store.Reader.Clouds)
+	clouds, err := store.Read(ctx, p.leader.Store(), store.Reader.Clouds)
 	for _, cloud := range clouds {
-		if passErr := passCloud(ctx, leader, gate, cloud.Name, attempts); passErr != nil {
+		if passErr := p.mark(ctx, cloud.Name); passErr != nil {
 			err = errors.Join(err, fmt.Errorf("cloud %s: %w", cloud.Name, passErr))
 		}
 	}
 	return err
 }
 
-func passCloud(ctx context.Context, leader Leader, gate *cloudgate.Gate, cloud domain.CloudName, attempts []domain.Attempt) error {
-	listing, cancel := context.WithTimeout(ctx, listTimeout)
-	listed, err := gate.List(listing, cloud)
+func (p *marksPass) mark(ctx context.Context, cloud domain.CloudName) error {
+	partly, err := p.markSentinels(ctx, cloud)
+	if err == nil && partly {
+		err = loop.Pause(ctx, p.gate.Clock, p.delay, nil)
+	}
+	if err != nil {
+		return err
+	}
+	listing, cancel := context.WithTimeout(ctx, pluginhost.ListTimeout)
+	began := p.gate.Clock.Now()
+	listed, err := p.gate.List(listing, cloud)
+	p.listing += p.gate.Clock.Now().Sub(began)
 	cancel()
 	if err != nil {
 		return err
 	}
-	err = errors.Join(noteKept(ctx, leader, listed), gate.Remark(ctx, cloud, attempts, listed))
+	if self, _ := p.Controllers.ByMember(p.leader.Member()); partly && self.Attempt.Cloud == cloud && self.Attempt.Instance.ID != "" {
+		err = p.gate.Announce(ctx, cloud, p.Attempts, listed, self.Attempt.Instance.ID)
+	}
+	return errors.Join(err, noteKept(ctx, p.leader, listed), p.gate.Remark(ctx, cloud, p.Attempts, listed), identify(ctx, p.leader, p.Attempts, listed))
+}
+
+// markSentinels does not let the marks that old controllers look for wait for a long
+// listing. It reports whether the cloud lists partly, without which it does nothing.
+func (p *marksPass) markSentinels(ctx context.Context, cloud domain.CloudName) (partly bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, pluginhost.ListTimeout)
+	defer cancel()
+	if partly, err = p.gate.ListsPartly(ctx, cloud); err != nil || !partly {
+		return false, err
+	}
+	listed, err := p.gate.ListOnly(ctx, cloud, nil)
+	if err == nil {
+		// One that cannot be marked is tried again, and reported, with the rest.
+		_ = p.gate.Remark(ctx, cloud, p.Attempts, listed)
+	}
+	return true, err
+}
+
+// identify records the instances of started machines that have only their claim.
+func identify(ctx context.Context, leader Leader, attempts []domain.Attempt, listed []plugins.Instance) (err error) {
 	nameless := map[plugins.Claim]bool{}
 	for _, attempt := range attempts {
 		nameless[attempt.Claim] = attempt.Phase == domain.Joined && attempt.Instance.ID == ""

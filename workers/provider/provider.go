@@ -22,6 +22,7 @@ import (
 type Leader interface {
 	store.Proposer
 	Store() *store.Store
+	Member() domain.MemberID
 	Confirm(ctx context.Context) error
 	CheckRows() error
 }
@@ -56,8 +57,8 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		Provider: func(ctx context.Context, name domain.CloudName) (cloudgate.Provider, error) {
 			return pool.Get(ctx, name)
 		},
-		Attempts: func(ctx context.Context) ([]domain.Attempt, error) {
-			return store.Read(ctx, config.Leader.Store(), store.Reader.Attempts)
+		Records: func(ctx context.Context) (cloudgate.Records, error) {
+			return store.Read(ctx, config.Leader.Store(), cloudgate.ReadRecords)
 		},
 		Saw:        config.Fence.Saw,
 		Confirm:    config.confirm,

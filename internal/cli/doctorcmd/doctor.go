@@ -18,6 +18,7 @@ import (
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/diagnosis"
 	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/pluginhost"
 )
 
 // Commands returns the package's commands.
@@ -81,7 +82,7 @@ func examine(ctx context.Context, conn *command.Conn) ([]diagnosis.Finding, erro
 	}
 	own := diagnosis.ClientCertificate(time.Until(certificate.NotAfter))
 	sent := time.Now()
-	response, err := command.Call(ctx, conn.Doctor().Diagnose, &musterv1.DiagnoseRequest{})
+	response, err := command.CallWithin(ctx, pluginhost.ListTimeout+command.CallTimeout, conn.Doctor().Diagnose, &musterv1.DiagnoseRequest{})
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}

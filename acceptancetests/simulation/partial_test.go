@@ -1,0 +1,82 @@
+package simulation
+
+import (
+	"context"
+	"slices"
+
+	"github.com/muster-ha/muster/internal/attempt"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/succession"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// successor is a note that a newer generation has left on a node.
+type successor struct {
+	id         plugins.InstanceID
+	generation uint64
+}
+
+func (p provider) ListOnly(ctx context.Context, cluster plugins.ClusterID, ids []plugins.InstanceID) ([]plugins.Instance, error) {
+	if !p.listsPartly {
+		p.failf("a plugin that lacks ListOnly is asked for %v", ids)
+	}
+	asked := func(n *node) bool { return n.mark.Cluster == cluster && slices.Contains(ids, n.id) }
+	return p.read(ctx, func(n *node) bool {
+		succeeds := func(old *node) bool {
+			return asked(old) && slices.ContainsFunc(old.successors, func(s successor) bool { return s.id == n.id && s.generation > old.mark.Generation })
+		}
+		if !asked(n) && n.mark.Cluster == cluster && slices.ContainsFunc(p.nodes, succeeds) {
+			p.reached[successorFollowed]++
+			return true
+		}
+		return asked(n)
+	})
+}
+
+func (p provider) NoteSuccessor(ctx context.Context, id plugins.InstanceID, mark plugins.Mark, next plugins.InstanceID) error {
+	n, err := p.holding(ctx, id, mark)
+	if err != nil {
+		return err
+	}
+	return p.send(ctx, "note a successor on "+string(id), mark, "", func() {
+		if n.claim == mark.Claim {
+			n.successors = append(n.successors, successor{next, mark.Generation})
+			p.reached[successorNotedLate]++
+		}
+	})
+}
+
+func (w *world) marked() []plugins.Instance {
+	return w.instances(func(n *node) bool { return n.host == "" && n.mark.Cluster == clusterID })
+}
+
+// announce is what a restore and a recovery tell a cloud that lists partly. Only a
+// recovery gives the new mark to the controllers that it knows of.
+func (c *cluster) announce(next *node, listed []plugins.Instance, known []domain.Controller) {
+	if !c.listsPartly {
+		return
+	}
+	for _, instance := range succession.Suspects(c.identity(), listed) {
+		switch n := c.node(instance.ID); {
+		case n == next:
+		case slices.ContainsFunc(known, func(k domain.Controller) bool { return k.Claim == n.claim }):
+			n.mark.Generation = c.generation
+		default:
+			n.successors = append(n.successors, successor{next.id, c.generation})
+		}
+	}
+}
+
+func (c *cluster) identity() domain.Cluster {
+	return domain.Cluster{UUID: clusterID, Generation: c.generation, ControllerModel: modelID}
+}
+
+// unknown returns the instances that are reported as having no record. In a cloud
+// that lists partly the poller never sees them, and it takes doctor's listing.
+func (c *cluster) unknown() []plugins.Instance {
+	if !c.listsPartly {
+		return c.reported
+	}
+	_, unknown := attempt.Compare(c.attempts(), c.marked())
+	return unknown
+}

@@ -1,0 +1,150 @@
+package instancepoller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/muster-ha/muster/internal/attempt"
+	"github.com/muster-ha/muster/internal/cloudgate"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// askTimeout bounds the reading of some instances, and the questions about those that are missing.
+const askTimeout = 2 * time.Minute
+
+// Result is what a pass found.
+type Result struct {
+	// Unknown are only ever from a cloud that is listed whole.
+	Unknown []plugins.Instance
+	// Interval is how soon the next pass is needed.
+	Interval time.Duration
+	// Unread counts the instances that were left for a later pass.
+	Unread int
+
+	// attempts counts those in the clouds that are listed whole.
+	attempts int
+	// eager holds the attempts that cannot wait for the idle interval.
+	eager map[domain.MachineKey]domain.Attempt
+}
+
+// Poller makes the passes of one term. It does not use the Config's Logger.
+type Poller struct {
+	Config
+	clouds map[domain.CloudName]*cloudPoll
+}
+
+// cloudPoll is what is remembered of one cloud between passes.
+type cloudPoll struct {
+	*Config
+	name    domain.CloudName
+	missing attempt.Missing
+	rota    rota
+	setback cloudgate.Setback
+}
+
+// Pass reads each cloud that has attempts, and records the news. One cloud's
+// failure does not stop the rest.
+func (p *Poller) Pass(ctx context.Context) (Result, error) {
+	result := Result{Interval: idleInterval, eager: map[domain.MachineKey]domain.Attempt{}}
+	records, err := store.Read(ctx, p.Leader.Store(), cloudgate.ReadRecords)
+	byCloud := map[domain.CloudName][]domain.Attempt{}
+	for _, of := range records.Attempts {
+		if of.Machine.ID.IsContainer() {
+			continue
+		}
+		if len(byCloud) == 0 {
+			// Nearly all are in one cloud.
+			byCloud[of.Cloud] = make([]domain.Attempt, 0, len(records.Attempts))
+		}
+		byCloud[of.Cloud] = append(byCloud[of.Cloud], of)
+		if interval := Interval(of); interval < idleInterval {
+			result.Interval, result.eager[of.Machine] = min(result.Interval, interval), of
+		}
+	}
+	if p.clouds == nil {
+		p.clouds = map[domain.CloudName]*cloudPoll{}
+	}
+	for name, attempts := range byCloud {
+		if p.clouds[name] == nil {
+			p.clouds[name] = &cloudPoll{Config: &p.Config, name: name}
+		}
+		news, cloudErr := p.clouds[name].poll(ctx, attempts, records.Sentinels(name), &result)
+		if cloudErr != nil {
+			err = errors.Join(err, fmt.Errorf("cloud %s: %w", name, cloudErr))
+		}
+		err = errors.Join(err, record(ctx, p.Leader, news))
+	}
+	return result, err
+}
+
+// poll returns what it has learnt of the cloud, even with an error.
+func (c *cloudPoll) poll(ctx context.Context, attempts, sentinels []domain.Attempt, result *Result) ([]domain.Sighting, error) {
+	began := c.Clock.Now()
+	if err := c.setback.Err(began); err != nil {
+		return nil, err
+	}
+	news, err := c.list(ctx, attempts, sentinels, result)
+	if c.setback.Observe(err, began, c.Clock.Now()); err != nil {
+		c.missing.ListingFailed()
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	open := func() (attempt.Cloud, error) { return c.Cloud(ctx, c.name) }
+	return c.missing.Confirm(ctx, open, c.Clock, attempts, news)
+}
+
+// list returns how a listing differs from the records.
+func (c *cloudPoll) list(ctx context.Context, attempts, sentinels []domain.Attempt, result *Result) ([]domain.Sighting, error) {
+	briefly, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	if partly, err := c.Lister.ListsPartly(briefly, c.name); err != nil {
+		return nil, err
+	} else if partly {
+		return c.listBatch(briefly, attempts, sentinels, result)
+	}
+	result.attempts += len(attempts)
+	ctx, cancel = context.WithTimeout(ctx, pluginhost.ListTimeout)
+	defer cancel()
+	listed, err := c.Lister.List(ctx, c.name)
+	if err != nil {
+		return nil, err
+	}
+	news, unknown := Compare(attempts, listed)
+	result.Unknown = append(result.Unknown, unknown...)
+	return news, nil
+}
+
+func (c *cloudPoll) listBatch(ctx context.Context, attempts, sentinels []domain.Attempt, result *Result) ([]domain.Sighting, error) {
+	c.rota.keepOnly(attempts)
+	chosen := c.rota.next(attempts, sentinels, c.agentsDown(ctx), c.Clock.Now())
+	began := c.Clock.Now()
+	listed, err := c.Lister.ListOnly(ctx, c.name, cloudgate.InstanceIDs(chosen.attempts()))
+	if err != nil {
+		return nil, err
+	}
+	c.rota.done(chosen, len(listed), began, c.Clock.Now().Sub(began))
+	result.Unread += chosen.unread
+	news, _ := Compare(chosen.attempts(), listed)
+	return news, nil
+}
+
+// agentsDown returns a test that takes each model's roll at most once. A roll
+// that cannot be taken only costs its machines their place at the front.
+func (c *cloudPoll) agentsDown(ctx context.Context) func(domain.MachineKey) bool {
+	rolls := map[domain.ModelUUID]presence.Roll{}
+	return func(machine domain.MachineKey) bool {
+		roll, taken := rolls[machine.Model]
+		if !taken {
+			roll, _ = c.Presence.Roll(ctx, machine.Model, nil)
+			rolls[machine.Model] = roll
+		}
+		return roll.Of(machine.ID).Down()
+	}
+}

@@ -107,7 +107,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(presenceRecorderName, startPresenceRecorder, isLeaderName, replicaName, presenceName, logKeeperName)
 	add(providerName, startProvider, agentName, isLeaderName, fenceName)
 	add(provisionerName, startProvisioner, agentName, isLeaderName, providerName)
-	add(instancePollerName, startInstancePoller, isLeaderName, providerName)
+	add(instancePollerName, startInstancePoller, isLeaderName, providerName, presenceName)
 
 	return graph
 }

@@ -50,9 +50,9 @@ func (w *world) marked() []plugins.Instance {
 	return w.instances(func(n *node) bool { return n.host == "" && n.mark.Cluster == clusterID })
 }
 
-// announce is what a restore and a recovery tell a cloud that lists partly. Only a
+// leaveWord is what a restore and a recovery tell a cloud that lists partly. Only a
 // recovery gives the new mark to the controllers that it knows of.
-func (c *cluster) announce(next *node, listed []plugins.Instance, known []domain.Controller) {
+func (c *cluster) leaveWord(next *node, listed []plugins.Instance, known []domain.Controller) {
 	if !c.listsPartly {
 		return
 	}

@@ -143,7 +143,7 @@ func (w *world) regenerate(survivor *node, listed []plugins.Instance) {
 	}})
 	if listed != nil {
 		survivor.mark.Generation = c.generation
-		c.announce(survivor, listed, known.Machines)
+		c.leaveWord(survivor, listed, known.Machines)
 	}
 	for _, instance := range listed {
 		if mark := instance.Mark; mark.Keep {

@@ -28,7 +28,7 @@ func restoreBackup(w *world) {
 	c, n := w.openCluster(2, w.backup), w.addNode("a")
 	w.history.restoredAt = time.Now()
 	attempt, role := c.found(n, "r")
-	c.announce(n, w.marked(), nil)
+	c.leaveWord(n, w.marked(), nil)
 	begin(c, role.Member, store.Regenerate{Generation: c.generation, Member: role.Member, Restoration: &store.Restoration{
 		Attempt: attempt, KeyDigest: domain.Digest(w.unique("key-")), Skip: skippedNumbers,
 	}})

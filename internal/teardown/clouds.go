@@ -137,11 +137,17 @@ func Call[Reply any](ctx context.Context, call func(context.Context) (Reply, err
 // Ask repeats a call that changes nothing, but only a few times: it is for
 // when someone is waiting to hear that an endpoint is wrong.
 func Ask[Reply any](ctx context.Context, call func(context.Context) (Reply, error)) (Reply, error) {
+	return askWithin(ctx, CallTimeout, call)
+}
+
+func askWithin[Reply any](ctx context.Context, timeout time.Duration, call func(context.Context) (Reply, error)) (Reply, error) {
 	const tries, patience = 6, 10 * time.Second
 	var backoff Backoff
 	began := time.Now()
 	for try := 1; ; try++ {
-		reply, err := Call(ctx, call)
+		bounded, cancel := context.WithTimeout(ctx, timeout)
+		reply, err := call(bounded)
+		cancel()
 		if plugins.KindOf(err) != plugins.Transient || try == tries || time.Since(began) > patience {
 			return reply, err
 		}

@@ -49,21 +49,3 @@ func List(ctx context.Context, provider *pluginhost.Host, cluster plugins.Cluste
 }
 
 func clockTime(at time.Time) string { return at.Local().Format(time.TimeOnly) }
-
-// askWithin is [Ask] with another deadline for each call.
-func askWithin[Reply any](ctx context.Context, timeout time.Duration, call func(context.Context) (Reply, error)) (Reply, error) {
-	const tries, patience = 6, 10 * time.Second
-	var backoff Backoff
-	began := time.Now()
-	for try := 1; ; try++ {
-		bounded, cancel := context.WithTimeout(ctx, timeout)
-		reply, err := call(bounded)
-		cancel()
-		if plugins.KindOf(err) != plugins.Transient || try == tries || time.Since(began) > patience {
-			return reply, err
-		}
-		if err := backoff.Wait(ctx); err != nil {
-			return reply, err
-		}
-	}
-}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"strings"
 
 	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/providers/maas/internal/api"
@@ -123,6 +124,11 @@ func (s *site) disown(ctx context.Context, node api.Node) (plugins.ReleaseProgre
 	}
 	for _, m := range []milestone{adopted, started, releasing, erase} {
 		erased.Set(string(m), "")
+	}
+	for key := range node.Annotations {
+		if strings.HasPrefix(key, successorPrefix) {
+			erased.Set(key, "")
+		}
 	}
 	if _, err := s.client.Annotate(ctx, node.ID, erased); err != nil {
 		return plugins.ReleaseProgress{}, plugins.Errorf(plugins.Transient, "unmarking %s: %w", node.Hostname, err)

@@ -2,8 +2,10 @@ package trust
 
 func init() {
 	listMethods(rows{
+		"CloudService/GetCloud":         forReaders,
 		"CloudService/ListSpaces":       forReaders,
 		"CloudService/ReloadSpaces":     forAdmins,
+		"CloudService/UpdateCloud":      forAdmins,
 		"CloudService/UpdateCredential": forAdmins,
 
 		"ModelManagerService/AddModel":         forAdmins,

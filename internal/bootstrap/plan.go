@@ -42,6 +42,9 @@ type Request struct {
 	ClientKeys []string
 	// Archives hold the agent and plugins for further architectures.
 	Archives []string
+	// FirstModel, if set, names a model to start with besides the controller's. It gets
+	// the same config and constraints.
+	FirstModel string
 	// KeepBroken leaves a failed bootstrap's instance for inspection.
 	KeepBroken bool
 }
@@ -60,6 +63,8 @@ type plan struct {
 	machine  domain.Machine
 	spec     plugins.Spec
 	settings config.BootstrapSettings
+	// firstModel is nil unless one was asked for.
+	firstModel *domain.Model
 	// ignored are the operator's constraints that the cloud does not honour.
 	ignored []string
 }
@@ -84,6 +89,11 @@ func newPlan(request Request, site site, arches ...string) (plan, error) {
 	p.model = domain.Model{
 		UUID: domain.ModelUUID(domain.NewUUID()), Name: domain.ControllerModelName, Life: domain.Alive,
 		Cloud: cloud.Name, Config: modelConfig, Constraints: request.Constraints,
+	}
+	if request.FirstModel != "" {
+		first := p.model
+		first.UUID, first.Name = domain.ModelUUID(domain.NewUUID()), request.FirstModel
+		p.firstModel = &first
 	}
 	p.cluster = domain.Cluster{
 		Name: request.Name, Generation: 1, ControllerModel: p.model.UUID,

@@ -33,11 +33,11 @@ func newSeed(p plan, secrets domain.Secrets, binaries []domain.Binary, now time.
 		return domain.Seed{}, clientstore.Controller{}, err
 	}
 	seed := domain.Seed{
-		Cluster: p.cluster, Secrets: secrets, Model: p.model, Cloud: p.cloud, Binaries: binaries, Machine: p.machine,
+		Cluster: p.cluster, Secrets: secrets, Model: p.model, FirstModel: p.firstModel, Cloud: p.cloud, Binaries: binaries, Machine: p.machine,
 		Admin: domain.User{Name: admin.User, Access: domain.Superuser, Credentials: []domain.CredentialID{admin.Credential}},
 	}
 	return seed, clientstore.Controller{
-		Name: p.cluster.Name, UUID: p.cluster.UUID, CurrentModel: p.model.Name,
+		Name: p.cluster.Name, UUID: p.cluster.UUID, CurrentModel: cmp.Or(p.firstModel, &p.model).Name,
 		Cloud: string(p.cloud.Name), CloudType: p.cloud.Description.Type, Region: p.cloud.Spec.Region,
 		User: string(admin.User), CACert: secrets.CACert, Cert: certificate, Key: keyPEM,
 	}, nil
@@ -62,6 +62,11 @@ func (s *seeding) Files(attempt domain.Attempt) ([]plugins.File, error) {
 	if err := s.book.Update(func(c *clientstore.Controller) { c.Addresses = addresses }); err != nil {
 		return nil, err
 	}
+	if model := s.seed.FirstModel; model != nil {
+		if err := s.book.SaveModelName(*model); err != nil {
+			return nil, err
+		}
+	}
 	return agentconfig.SeedFiles(s.seed, cmp.Or(attempt.Instance.Hardware.Arch, s.programs.arches[0]), s.programs.Paths)
 }
 
@@ -81,10 +86,14 @@ func (s *seeding) Await(ctx context.Context) error {
 	if err := awaitStarted(ctx, client, s.seed.Machine.Key); err != nil {
 		return err
 	}
+	models := 1
+	if s.seed.FirstModel != nil {
+		models++
+	}
 	return s.book.Update(func(c *clientstore.Controller) {
 		c.Cached = clientstore.Cached{
 			Version: s.seed.Cluster.Version, Access: string(s.seed.Admin.Access),
-			Models: 1, Machines: 1, Controllers: 1, ActiveControllers: 1,
+			Models: models, Machines: 1, Controllers: 1, ActiveControllers: 1,
 		}
 	})
 }

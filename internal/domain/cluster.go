@@ -167,6 +167,8 @@ type Seed struct {
 	Cloud    Cloud    `json:"cloud"`
 	Admin    User     `json:"admin"`
 	Binaries []Binary `json:"binaries"`
+	// FirstModel, from format 2, is a model to start with besides the controller's.
+	FirstModel *Model `json:"first-model,omitempty"`
 	// Machine is machine 0: its Key, Cloud, Base, Constraints and Placement.
 	Machine Machine `json:"machine"`
 	// Attempt is how the client got it: its Claim, Candidate and Instance,

@@ -46,6 +46,9 @@ func (c Initialise) apply(tx *tx) (Done, error) {
 		tx.putModel(seed.Model),
 		tx.putUser(seed.Admin),
 	)
+	if seed.FirstModel != nil {
+		err = errors.Join(err, tx.addFirstModel(*seed.FirstModel, seed))
+	}
 	for _, binary := range seed.Binaries {
 		err = errors.Join(err, tx.putBinary(binary))
 	}
@@ -54,6 +57,14 @@ func (c Initialise) apply(tx *tx) (Done, error) {
 	}
 	seed.Machine.Cloud = seed.Cloud.Name
 	return Done{}, tx.addFounder(seed.Model.UUID, seed.Machine, seed.Attempt, c.Role, c.KeyDigest)
+}
+
+func (tx *tx) addFirstModel(model domain.Model, seed domain.Seed) (err error) {
+	model.Life, model.Cloud = domain.Alive, seed.Cloud.Name
+	if model.KeyOwners, err = tx.ownersIn(model.Config, KeyRing{}, seed.Admin.Name); err != nil {
+		return err
+	}
+	return tx.putModel(model)
 }
 
 // addFounder records a controller that a client acquired and started.

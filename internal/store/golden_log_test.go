@@ -166,11 +166,12 @@ func (w *logWriter) report(claim plugins.Claim, release string) {
 func (w *logWriter) found() {
 	w.members("m0")
 	system(w, Initialise{Role: domain.Role{Member: "m0"}, KeyDigest: "key", Seed: domain.Seed{
-		Cluster: domain.Cluster{UUID: "cluster", Name: "golden", Generation: 1, Version: "1.0.0"},
-		Secrets: domain.Secrets{CACert: "certificate", CAKey: "key", TokenKey: []byte("token"), SSHKey: "ssh"},
-		Model:   domain.Model{UUID: fixtureModel, Name: domain.ControllerModelName},
-		Cloud:   domain.Cloud{Name: goldenCloud, Spec: goldenSpec, Description: goldenDescription},
-		Admin:   domain.User{Name: domain.AdminUser, Access: domain.Superuser, Credentials: []domain.CredentialID{"first"}},
+		Cluster:    domain.Cluster{UUID: "cluster", Name: "golden", Generation: 1, Version: "1.0.0"},
+		Secrets:    domain.Secrets{CACert: "certificate", CAKey: "key", TokenKey: []byte("token"), SSHKey: "ssh"},
+		Model:      domain.Model{UUID: fixtureModel, Name: domain.ControllerModelName},
+		FirstModel: &domain.Model{UUID: "first-model", Name: "first", Config: config.Values{"authorized-keys": goldenKey}},
+		Cloud:      domain.Cloud{Name: goldenCloud, Spec: goldenSpec, Description: goldenDescription},
+		Admin:      domain.User{Name: domain.AdminUser, Access: domain.Superuser, Credentials: []domain.CredentialID{"first"}},
 		Binaries: []domain.Binary{
 			{Name: domain.AgentBinary, Arch: "amd64", SHA256: "agent", Size: 1}, {Name: domain.PluginBinary("lxd"), Arch: "amd64", SHA256: "lxd", Size: 2},
 		},
@@ -185,6 +186,7 @@ func (w *logWriter) settings() {
 		{ID: "1", Name: "ha", Subnets: []plugins.Subnet{{ID: "2", CIDR: "127.0.1.0/24", VLANTag: 7, Zones: []string{"a"}}}}, {Name: "other"},
 	}})
 	operator(w, SetCredential{Cloud: goldenCloud, Credential: plugins.Credential{AuthType: "oauth1", Attributes: map[string]string{"key": "new"}}})
+	operator(w, UpdateCloud{Cloud: goldenCloud, Endpoint: "https://me:pass@new.example/MAAS", CACertificates: []string{"new"}, Config: map[string]string{"a": "c"}})
 	operator(w, AddPlugin{Type: "maas", Arch: "amd64", SHA256: "maas", Size: 3, Description: goldenDescription})
 	operator(w, SetControllerConfig{ConfigChange: ConfigChange{Set: config.Values{"juju-ha-space": "ha", "audit-log-max-size": "1M"}}})
 	mistake(w, SetControllerConfig{ConfigChange: ConfigChange{Set: config.Values{"juju-mgmt-space": "other"}}})

@@ -30,6 +30,11 @@ func SaveModelNames(store *clientstore.Store, controller string, names ModelName
 	return store.WriteRecord(controller, modelNamesRecord, all)
 }
 
+// SaveModelName is [SaveModelNames] for one model of the book's controller.
+func (b *Book) SaveModelName(model domain.Model) error {
+	return SaveModelNames(b.store, b.name, ModelNames{model.UUID: model.Name})
+}
+
 func readModelNames(store *clientstore.Store, controller string) (ModelNames, error) {
 	names := ModelNames{}
 	if err := store.ReadRecord(controller, modelNamesRecord, &names); !errors.Is(err, clientstore.ErrNotFound) {

@@ -44,6 +44,8 @@ func init() {
 		v1.ModelServiceSetConstraintsProcedure: writers,
 	})
 	registerService(v1.NewCloudServiceHandler, map[string]audience{
+		v1.CloudServiceGetCloudProcedure:         readers,
+		v1.CloudServiceUpdateCloudProcedure:      writers,
 		v1.CloudServiceListSpacesProcedure:       readers,
 		v1.CloudServiceReloadSpacesProcedure:     writers,
 		v1.CloudServiceUpdateCredentialProcedure: writers,

@@ -421,6 +421,357 @@ func (*UpdateCredentialResponse) Descriptor() ([]byte, []int) {
 	return file_muster_v1_cloud_proto_rawDescGZIP(), []int{7}
 }
 
+// CloudDefinition is what a clouds.yaml says of one region of a cloud.
+type CloudDefinition struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Type     string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	Region   string                 `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
+	Endpoint string                 `protobuf:"bytes,4,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	// PEM.
+	CaCertificates []string          `protobuf:"bytes,5,rep,name=ca_certificates,json=caCertificates,proto3" json:"ca_certificates,omitempty"`
+	SkipTlsVerify  bool              `protobuf:"varint,6,opt,name=skip_tls_verify,json=skipTlsVerify,proto3" json:"skip_tls_verify,omitempty"`
+	Config         map[string]string `protobuf:"bytes,7,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *CloudDefinition) Reset() {
+	*x = CloudDefinition{}
+	mi := &file_muster_v1_cloud_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CloudDefinition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CloudDefinition) ProtoMessage() {}
+
+func (x *CloudDefinition) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_cloud_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CloudDefinition.ProtoReflect.Descriptor instead.
+func (*CloudDefinition) Descriptor() ([]byte, []int) {
+	return file_muster_v1_cloud_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CloudDefinition) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CloudDefinition) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *CloudDefinition) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *CloudDefinition) GetEndpoint() string {
+	if x != nil {
+		return x.Endpoint
+	}
+	return ""
+}
+
+func (x *CloudDefinition) GetCaCertificates() []string {
+	if x != nil {
+		return x.CaCertificates
+	}
+	return nil
+}
+
+func (x *CloudDefinition) GetSkipTlsVerify() bool {
+	if x != nil {
+		return x.SkipTlsVerify
+	}
+	return false
+}
+
+func (x *CloudDefinition) GetConfig() map[string]string {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+// CloudSetting is a model config key that a provider adds.
+type CloudSetting struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Type          string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	Help          string                 `protobuf:"bytes,3,opt,name=help,proto3" json:"help,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CloudSetting) Reset() {
+	*x = CloudSetting{}
+	mi := &file_muster_v1_cloud_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CloudSetting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CloudSetting) ProtoMessage() {}
+
+func (x *CloudSetting) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_cloud_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CloudSetting.ProtoReflect.Descriptor instead.
+func (*CloudSetting) Descriptor() ([]byte, []int) {
+	return file_muster_v1_cloud_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CloudSetting) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *CloudSetting) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *CloudSetting) GetHelp() string {
+	if x != nil {
+		return x.Help
+	}
+	return ""
+}
+
+type GetCloudRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCloudRequest) Reset() {
+	*x = GetCloudRequest{}
+	mi := &file_muster_v1_cloud_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCloudRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCloudRequest) ProtoMessage() {}
+
+func (x *GetCloudRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_cloud_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCloudRequest.ProtoReflect.Descriptor instead.
+func (*GetCloudRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_cloud_proto_rawDescGZIP(), []int{10}
+}
+
+type GetCloudResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cloud         *CloudDefinition       `protobuf:"bytes,1,opt,name=cloud,proto3" json:"cloud,omitempty"`
+	AuthTypes     []string               `protobuf:"bytes,2,rep,name=auth_types,json=authTypes,proto3" json:"auth_types,omitempty"`
+	Settings      []*CloudSetting        `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCloudResponse) Reset() {
+	*x = GetCloudResponse{}
+	mi := &file_muster_v1_cloud_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCloudResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCloudResponse) ProtoMessage() {}
+
+func (x *GetCloudResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_cloud_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCloudResponse.ProtoReflect.Descriptor instead.
+func (*GetCloudResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_cloud_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GetCloudResponse) GetCloud() *CloudDefinition {
+	if x != nil {
+		return x.Cloud
+	}
+	return nil
+}
+
+func (x *GetCloudResponse) GetAuthTypes() []string {
+	if x != nil {
+		return x.AuthTypes
+	}
+	return nil
+}
+
+func (x *GetCloudResponse) GetSettings() []*CloudSetting {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+type UpdateCloudRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name, type and region must be the present ones.
+	Cloud         *CloudDefinition `protobuf:"bytes,1,opt,name=cloud,proto3" json:"cloud,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateCloudRequest) Reset() {
+	*x = UpdateCloudRequest{}
+	mi := &file_muster_v1_cloud_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateCloudRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateCloudRequest) ProtoMessage() {}
+
+func (x *UpdateCloudRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_cloud_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateCloudRequest.ProtoReflect.Descriptor instead.
+func (*UpdateCloudRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_cloud_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *UpdateCloudRequest) GetCloud() *CloudDefinition {
+	if x != nil {
+		return x.Cloud
+	}
+	return nil
+}
+
+type UpdateCloudResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// False if the controller had this definition already.
+	Changed bool `protobuf:"varint,1,opt,name=changed,proto3" json:"changed,omitempty"`
+	// Model config that changed in the definition. Models take that from their
+	// cloud only at bootstrap; SetModelDefaults changes it for them.
+	UnappliedKeys []string `protobuf:"bytes,2,rep,name=unapplied_keys,json=unappliedKeys,proto3" json:"unapplied_keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateCloudResponse) Reset() {
+	*x = UpdateCloudResponse{}
+	mi := &file_muster_v1_cloud_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateCloudResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateCloudResponse) ProtoMessage() {}
+
+func (x *UpdateCloudResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_cloud_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateCloudResponse.ProtoReflect.Descriptor instead.
+func (*UpdateCloudResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_cloud_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *UpdateCloudResponse) GetChanged() bool {
+	if x != nil {
+		return x.Changed
+	}
+	return false
+}
+
+func (x *UpdateCloudResponse) GetUnappliedKeys() []string {
+	if x != nil {
+		return x.UnappliedKeys
+	}
+	return nil
+}
+
 var File_muster_v1_cloud_proto protoreflect.FileDescriptor
 
 const file_muster_v1_cloud_proto_rawDesc = "" +
@@ -452,8 +803,36 @@ const file_muster_v1_cloud_proto_rawDesc = "" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x1a\n" +
-	"\x18UpdateCredentialResponse2\x87\x02\n" +
-	"\fCloudService\x12I\n" +
+	"\x18UpdateCredentialResponse\"\xb9\x02\n" +
+	"\x0fCloudDefinition\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x16\n" +
+	"\x06region\x18\x03 \x01(\tR\x06region\x12\x1a\n" +
+	"\bendpoint\x18\x04 \x01(\tR\bendpoint\x12'\n" +
+	"\x0fca_certificates\x18\x05 \x03(\tR\x0ecaCertificates\x12&\n" +
+	"\x0fskip_tls_verify\x18\x06 \x01(\bR\rskipTlsVerify\x12>\n" +
+	"\x06config\x18\a \x03(\v2&.muster.v1.CloudDefinition.ConfigEntryR\x06config\x1a9\n" +
+	"\vConfigEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
+	"\fCloudSetting\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x12\n" +
+	"\x04help\x18\x03 \x01(\tR\x04help\"\x11\n" +
+	"\x0fGetCloudRequest\"\x98\x01\n" +
+	"\x10GetCloudResponse\x120\n" +
+	"\x05cloud\x18\x01 \x01(\v2\x1a.muster.v1.CloudDefinitionR\x05cloud\x12\x1d\n" +
+	"\n" +
+	"auth_types\x18\x02 \x03(\tR\tauthTypes\x123\n" +
+	"\bsettings\x18\x03 \x03(\v2\x17.muster.v1.CloudSettingR\bsettings\"F\n" +
+	"\x12UpdateCloudRequest\x120\n" +
+	"\x05cloud\x18\x01 \x01(\v2\x1a.muster.v1.CloudDefinitionR\x05cloud\"V\n" +
+	"\x13UpdateCloudResponse\x12\x18\n" +
+	"\achanged\x18\x01 \x01(\bR\achanged\x12%\n" +
+	"\x0eunapplied_keys\x18\x02 \x03(\tR\runappliedKeys2\x9a\x03\n" +
+	"\fCloudService\x12C\n" +
+	"\bGetCloud\x12\x1a.muster.v1.GetCloudRequest\x1a\x1b.muster.v1.GetCloudResponse\x12L\n" +
+	"\vUpdateCloud\x12\x1d.muster.v1.UpdateCloudRequest\x1a\x1e.muster.v1.UpdateCloudResponse\x12I\n" +
 	"\n" +
 	"ListSpaces\x12\x1c.muster.v1.ListSpacesRequest\x1a\x1d.muster.v1.ListSpacesResponse\x12O\n" +
 	"\fReloadSpaces\x12\x1e.muster.v1.ReloadSpacesRequest\x1a\x1f.muster.v1.ReloadSpacesResponse\x12[\n" +
@@ -471,7 +850,7 @@ func file_muster_v1_cloud_proto_rawDescGZIP() []byte {
 	return file_muster_v1_cloud_proto_rawDescData
 }
 
-var file_muster_v1_cloud_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_muster_v1_cloud_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_muster_v1_cloud_proto_goTypes = []any{
 	(*Space)(nil),                    // 0: muster.v1.Space
 	(*Subnet)(nil),                   // 1: muster.v1.Subnet
@@ -481,24 +860,39 @@ var file_muster_v1_cloud_proto_goTypes = []any{
 	(*ReloadSpacesResponse)(nil),     // 5: muster.v1.ReloadSpacesResponse
 	(*UpdateCredentialRequest)(nil),  // 6: muster.v1.UpdateCredentialRequest
 	(*UpdateCredentialResponse)(nil), // 7: muster.v1.UpdateCredentialResponse
-	nil,                              // 8: muster.v1.UpdateCredentialRequest.AttributesEntry
+	(*CloudDefinition)(nil),          // 8: muster.v1.CloudDefinition
+	(*CloudSetting)(nil),             // 9: muster.v1.CloudSetting
+	(*GetCloudRequest)(nil),          // 10: muster.v1.GetCloudRequest
+	(*GetCloudResponse)(nil),         // 11: muster.v1.GetCloudResponse
+	(*UpdateCloudRequest)(nil),       // 12: muster.v1.UpdateCloudRequest
+	(*UpdateCloudResponse)(nil),      // 13: muster.v1.UpdateCloudResponse
+	nil,                              // 14: muster.v1.UpdateCredentialRequest.AttributesEntry
+	nil,                              // 15: muster.v1.CloudDefinition.ConfigEntry
 }
 var file_muster_v1_cloud_proto_depIdxs = []int32{
-	1, // 0: muster.v1.Space.subnets:type_name -> muster.v1.Subnet
-	0, // 1: muster.v1.ListSpacesResponse.spaces:type_name -> muster.v1.Space
-	0, // 2: muster.v1.ReloadSpacesResponse.spaces:type_name -> muster.v1.Space
-	8, // 3: muster.v1.UpdateCredentialRequest.attributes:type_name -> muster.v1.UpdateCredentialRequest.AttributesEntry
-	2, // 4: muster.v1.CloudService.ListSpaces:input_type -> muster.v1.ListSpacesRequest
-	4, // 5: muster.v1.CloudService.ReloadSpaces:input_type -> muster.v1.ReloadSpacesRequest
-	6, // 6: muster.v1.CloudService.UpdateCredential:input_type -> muster.v1.UpdateCredentialRequest
-	3, // 7: muster.v1.CloudService.ListSpaces:output_type -> muster.v1.ListSpacesResponse
-	5, // 8: muster.v1.CloudService.ReloadSpaces:output_type -> muster.v1.ReloadSpacesResponse
-	7, // 9: muster.v1.CloudService.UpdateCredential:output_type -> muster.v1.UpdateCredentialResponse
-	7, // [7:10] is the sub-list for method output_type
-	4, // [4:7] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	1,  // 0: muster.v1.Space.subnets:type_name -> muster.v1.Subnet
+	0,  // 1: muster.v1.ListSpacesResponse.spaces:type_name -> muster.v1.Space
+	0,  // 2: muster.v1.ReloadSpacesResponse.spaces:type_name -> muster.v1.Space
+	14, // 3: muster.v1.UpdateCredentialRequest.attributes:type_name -> muster.v1.UpdateCredentialRequest.AttributesEntry
+	15, // 4: muster.v1.CloudDefinition.config:type_name -> muster.v1.CloudDefinition.ConfigEntry
+	8,  // 5: muster.v1.GetCloudResponse.cloud:type_name -> muster.v1.CloudDefinition
+	9,  // 6: muster.v1.GetCloudResponse.settings:type_name -> muster.v1.CloudSetting
+	8,  // 7: muster.v1.UpdateCloudRequest.cloud:type_name -> muster.v1.CloudDefinition
+	10, // 8: muster.v1.CloudService.GetCloud:input_type -> muster.v1.GetCloudRequest
+	12, // 9: muster.v1.CloudService.UpdateCloud:input_type -> muster.v1.UpdateCloudRequest
+	2,  // 10: muster.v1.CloudService.ListSpaces:input_type -> muster.v1.ListSpacesRequest
+	4,  // 11: muster.v1.CloudService.ReloadSpaces:input_type -> muster.v1.ReloadSpacesRequest
+	6,  // 12: muster.v1.CloudService.UpdateCredential:input_type -> muster.v1.UpdateCredentialRequest
+	11, // 13: muster.v1.CloudService.GetCloud:output_type -> muster.v1.GetCloudResponse
+	13, // 14: muster.v1.CloudService.UpdateCloud:output_type -> muster.v1.UpdateCloudResponse
+	3,  // 15: muster.v1.CloudService.ListSpaces:output_type -> muster.v1.ListSpacesResponse
+	5,  // 16: muster.v1.CloudService.ReloadSpaces:output_type -> muster.v1.ReloadSpacesResponse
+	7,  // 17: muster.v1.CloudService.UpdateCredential:output_type -> muster.v1.UpdateCredentialResponse
+	13, // [13:18] is the sub-list for method output_type
+	8,  // [8:13] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_cloud_proto_init() }
@@ -512,7 +906,7 @@ func file_muster_v1_cloud_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_cloud_proto_rawDesc), len(file_muster_v1_cloud_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

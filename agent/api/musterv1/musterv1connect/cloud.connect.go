@@ -33,6 +33,11 @@ const (
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
+	// CloudServiceGetCloudProcedure is the fully-qualified name of the CloudService's GetCloud RPC.
+	CloudServiceGetCloudProcedure = "/muster.v1.CloudService/GetCloud"
+	// CloudServiceUpdateCloudProcedure is the fully-qualified name of the CloudService's UpdateCloud
+	// RPC.
+	CloudServiceUpdateCloudProcedure = "/muster.v1.CloudService/UpdateCloud"
 	// CloudServiceListSpacesProcedure is the fully-qualified name of the CloudService's ListSpaces RPC.
 	CloudServiceListSpacesProcedure = "/muster.v1.CloudService/ListSpaces"
 	// CloudServiceReloadSpacesProcedure is the fully-qualified name of the CloudService's ReloadSpaces
@@ -45,6 +50,10 @@ const (
 
 // CloudServiceClient is a client for the muster.v1.CloudService service.
 type CloudServiceClient interface {
+	// GetCloud returns the controller's cloud, with "(hidden)" for whatever could be a secret.
+	GetCloud(context.Context, *musterv1.GetCloudRequest) (*musterv1.GetCloudResponse, error)
+	// UpdateCloud tries a definition, and keeps it if it shows all of the cluster's instances.
+	UpdateCloud(context.Context, *musterv1.UpdateCloudRequest) (*musterv1.UpdateCloudResponse, error)
 	ListSpaces(context.Context, *musterv1.ListSpacesRequest) (*musterv1.ListSpacesResponse, error)
 	// ReloadSpaces reads the spaces from the cloud again.
 	ReloadSpaces(context.Context, *musterv1.ReloadSpacesRequest) (*musterv1.ReloadSpacesResponse, error)
@@ -63,6 +72,18 @@ func NewCloudServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 	baseURL = strings.TrimRight(baseURL, "/")
 	cloudServiceMethods := musterv1.File_muster_v1_cloud_proto.Services().ByName("CloudService").Methods()
 	return &cloudServiceClient{
+		getCloud: connect.NewClient[musterv1.GetCloudRequest, musterv1.GetCloudResponse](
+			httpClient,
+			baseURL+CloudServiceGetCloudProcedure,
+			connect.WithSchema(cloudServiceMethods.ByName("GetCloud")),
+			connect.WithClientOptions(opts...),
+		),
+		updateCloud: connect.NewClient[musterv1.UpdateCloudRequest, musterv1.UpdateCloudResponse](
+			httpClient,
+			baseURL+CloudServiceUpdateCloudProcedure,
+			connect.WithSchema(cloudServiceMethods.ByName("UpdateCloud")),
+			connect.WithClientOptions(opts...),
+		),
 		listSpaces: connect.NewClient[musterv1.ListSpacesRequest, musterv1.ListSpacesResponse](
 			httpClient,
 			baseURL+CloudServiceListSpacesProcedure,
@@ -86,9 +107,29 @@ func NewCloudServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 
 // cloudServiceClient implements CloudServiceClient.
 type cloudServiceClient struct {
+	getCloud         *connect.Client[musterv1.GetCloudRequest, musterv1.GetCloudResponse]
+	updateCloud      *connect.Client[musterv1.UpdateCloudRequest, musterv1.UpdateCloudResponse]
 	listSpaces       *connect.Client[musterv1.ListSpacesRequest, musterv1.ListSpacesResponse]
 	reloadSpaces     *connect.Client[musterv1.ReloadSpacesRequest, musterv1.ReloadSpacesResponse]
 	updateCredential *connect.Client[musterv1.UpdateCredentialRequest, musterv1.UpdateCredentialResponse]
+}
+
+// GetCloud calls muster.v1.CloudService.GetCloud.
+func (c *cloudServiceClient) GetCloud(ctx context.Context, req *musterv1.GetCloudRequest) (*musterv1.GetCloudResponse, error) {
+	response, err := c.getCloud.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UpdateCloud calls muster.v1.CloudService.UpdateCloud.
+func (c *cloudServiceClient) UpdateCloud(ctx context.Context, req *musterv1.UpdateCloudRequest) (*musterv1.UpdateCloudResponse, error) {
+	response, err := c.updateCloud.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ListSpaces calls muster.v1.CloudService.ListSpaces.
@@ -120,6 +161,10 @@ func (c *cloudServiceClient) UpdateCredential(ctx context.Context, req *musterv1
 
 // CloudServiceHandler is an implementation of the muster.v1.CloudService service.
 type CloudServiceHandler interface {
+	// GetCloud returns the controller's cloud, with "(hidden)" for whatever could be a secret.
+	GetCloud(context.Context, *musterv1.GetCloudRequest) (*musterv1.GetCloudResponse, error)
+	// UpdateCloud tries a definition, and keeps it if it shows all of the cluster's instances.
+	UpdateCloud(context.Context, *musterv1.UpdateCloudRequest) (*musterv1.UpdateCloudResponse, error)
 	ListSpaces(context.Context, *musterv1.ListSpacesRequest) (*musterv1.ListSpacesResponse, error)
 	// ReloadSpaces reads the spaces from the cloud again.
 	ReloadSpaces(context.Context, *musterv1.ReloadSpacesRequest) (*musterv1.ReloadSpacesResponse, error)
@@ -134,6 +179,18 @@ type CloudServiceHandler interface {
 // and JSON codecs. They also support gzip compression.
 func NewCloudServiceHandler(svc CloudServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
 	cloudServiceMethods := musterv1.File_muster_v1_cloud_proto.Services().ByName("CloudService").Methods()
+	cloudServiceGetCloudHandler := connect.NewUnaryHandlerSimple(
+		CloudServiceGetCloudProcedure,
+		svc.GetCloud,
+		connect.WithSchema(cloudServiceMethods.ByName("GetCloud")),
+		connect.WithHandlerOptions(opts...),
+	)
+	cloudServiceUpdateCloudHandler := connect.NewUnaryHandlerSimple(
+		CloudServiceUpdateCloudProcedure,
+		svc.UpdateCloud,
+		connect.WithSchema(cloudServiceMethods.ByName("UpdateCloud")),
+		connect.WithHandlerOptions(opts...),
+	)
 	cloudServiceListSpacesHandler := connect.NewUnaryHandlerSimple(
 		CloudServiceListSpacesProcedure,
 		svc.ListSpaces,
@@ -154,6 +211,10 @@ func NewCloudServiceHandler(svc CloudServiceHandler, opts ...connect.HandlerOpti
 	)
 	return "/muster.v1.CloudService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
+		case CloudServiceGetCloudProcedure:
+			cloudServiceGetCloudHandler.ServeHTTP(w, r)
+		case CloudServiceUpdateCloudProcedure:
+			cloudServiceUpdateCloudHandler.ServeHTTP(w, r)
 		case CloudServiceListSpacesProcedure:
 			cloudServiceListSpacesHandler.ServeHTTP(w, r)
 		case CloudServiceReloadSpacesProcedure:
@@ -168,6 +229,14 @@ func NewCloudServiceHandler(svc CloudServiceHandler, opts ...connect.HandlerOpti
 
 // UnimplementedCloudServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedCloudServiceHandler struct{}
+
+func (UnimplementedCloudServiceHandler) GetCloud(context.Context, *musterv1.GetCloudRequest) (*musterv1.GetCloudResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.CloudService.GetCloud is not implemented"))
+}
+
+func (UnimplementedCloudServiceHandler) UpdateCloud(context.Context, *musterv1.UpdateCloudRequest) (*musterv1.UpdateCloudResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.CloudService.UpdateCloud is not implemented"))
+}
 
 func (UnimplementedCloudServiceHandler) ListSpaces(context.Context, *musterv1.ListSpacesRequest) (*musterv1.ListSpacesResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.CloudService.ListSpaces is not implemented"))

@@ -40,6 +40,8 @@ func TestEveryCommandIsRunBySomeTest(t *testing.T) {
 func TestCommandsThatNeedNoController(t *testing.T) {
 	s := harness.New(t)
 	saysInOrder(t, s.MustRun(t, "version").Stdout, `^\d+\.\d+\.\d+.*-linux-\w+\n$`)
+	saysInOrder(t, s.MustRun(t, "bootstrap", "--clouds").Stdout, "local ", "localhost")
+	saysInOrder(t, s.MustRun(t, "bootstrap", "--regions", "localhost").Stdout, "^localhost\n$")
 	saysInOrder(t, s.MustRun(t, "help", "enable-ha").Stdout, "Usage:", "Examples:", "--constraints")
 	saysInOrder(t, s.MustRun(t, "completion", "bash").Stdout, "complete .*__start_muster muster")
 	saysInOrder(t, s.MustFail(t, "ad-machine").Stderr, `did you mean "add-machine"\?`)

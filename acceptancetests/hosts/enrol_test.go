@@ -88,7 +88,9 @@ func TestClusterOnManualHosts(t *testing.T) {
 	step(t, "enrolled hosts become controllers", func(t *testing.T) {
 		writeSSHFile(t, sandbox.Home, "known_hosts", known+own[2].address+" "+own[2].HostKey(t)+"\n")
 		mentions(t, c.RunWithInput(t, "yes\n", "add-machine", "ssh:"+own[1].login).Stderr, "created machine 1")
-		c.MustRun(t, "add-machine", "ssh:"+own[2].login)
+		mentions(t, c.MustRun(t, "add-machine", "ssh:"+own[2].login, "--dry-run", "--format", "json").Stdout,
+			`"machines":[],"dry-run":true,"prospects":[{"node":"`+own[2].login)
+		mentions(t, c.MustRun(t, "add-machine", "ssh:"+own[2].login, "--format", "json").Stdout, `"machines":["2"]`)
 		c.MustRun(t, "enable-ha", "--to", "1,2")
 		c.AwaitStarted(t, "1", "2")
 		c.WaitForControllers(t, "0", "1", "2")

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-ha/muster/internal/cli/configcmd"
 	"github.com/muster-ha/muster/internal/cli/doctorcmd"
 	"github.com/muster-ha/muster/internal/cli/exportcmd"
+	"github.com/muster-ha/muster/internal/cli/juju"
 	"github.com/muster-ha/muster/internal/cli/logcmd"
 	"github.com/muster-ha/muster/internal/cli/machinecmd"
 	"github.com/muster-ha/muster/internal/cli/maintenancecmd"
@@ -68,8 +69,11 @@ MUSTER_CONTROLLER and MUSTER_MODEL stand in for -c and -m.`,
   muster enable-ha --wait
   muster add-machine -n 2 --wait
   muster status`,
+		Version:           binaryVersion(),
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print this client's version")
 	flags := root.PersistentFlags()
 	flags.BoolVar(&env.Debug, "debug", false, "log each step and call to stderr")
 	flags.BoolVarP(&env.Quiet, "quiet", "q", false, "show only results, warnings and errors")
@@ -84,6 +88,7 @@ MUSTER_CONTROLLER and MUSTER_MODEL stand in for -c and -m.`,
 			}
 		}
 	}
+	juju.Adapt(root)
 	root.SetHelpCommand(command.Help("muster help enable-ha"))
 	root.SetHelpCommandGroupID("Other")
 	return root

@@ -22,6 +22,9 @@ func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 	root := cli.NewRoot(&command.Env{})
 	root.InitDefaultHelpCmd()
 	for _, cmd := range root.Commands() {
+		if cmd.Hidden {
+			continue
+		}
 		status, help, _ := run(t, "help", cmd.Name())
 		if _, examples, _ := strings.Cut(help, "\nExamples:\n"); status != 0 || !strings.Contains(examples, "muster "+cmd.Name()) {
 			t.Errorf("the help of %s has no example:\n%s", cmd.Name(), help)

@@ -1,6 +1,7 @@
 package clustercmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -14,13 +15,18 @@ import (
 	"github.com/muster-ha/muster/internal/cli/configinput"
 	"github.com/muster-ha/muster/internal/cli/sshflags"
 	"github.com/muster-ha/muster/internal/constraints"
+	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/placement"
+	"github.com/muster-ha/muster/internal/version"
 )
 
 type bootstrapFlags struct {
 	controllerConstraints, constraints []string
 	config, modelDefaults, archives    []string
 	base, to, credential               string
+	series, firstModel, agentVersion   string
+	regionsOf                          string
+	listClouds                         bool
 	keepBroken, noSwitch               bool
 	ssh                                *sshflags.Flags
 }
@@ -37,9 +43,12 @@ The cloud "local" needs no set-up: its machines are processes on this host.
 "muster clouds" lists the others. manual/user@host puts the controller on a
 running host that you can log in to over SSH.
 
+--add-model starts the controller with a second model, which gets --config and
+--constraints too, and is its current one.
+
 If bootstrap fails or is interrupted, it releases what it took. If it is killed,
 "muster destroy-controller NAME" does that.`,
-		Example: `  muster bootstrap local demo
+		Example: `  muster bootstrap local demo --add-model web
   muster bootstrap manual/ubuntu@node1.example.com lab
   muster bootstrap maas prod --bootstrap-constraints tags=juju \
     --config juju-ha-space=internal --model-default defaults.yaml`,
@@ -52,6 +61,11 @@ If bootstrap fails or is interrupted, it releases what it took. If it is killed,
 	set.StringArrayVar(&flags.controllerConstraints, "bootstrap-constraints", nil, "`constraints` for the controllers, laid over --constraints")
 	set.StringArrayVar(&flags.constraints, "constraints", nil, "`constraints` for every machine of the controller model")
 	set.StringVar(&flags.base, "bootstrap-base", "", "the first controller's `base`, such as ubuntu@24.04")
+	set.StringVar(&flags.series, "bootstrap-series", "", "the first controller's base by its `series`, such as noble")
+	set.StringVar(&flags.firstModel, "add-model", "", "also create a model of this `name`")
+	set.StringVar(&flags.agentVersion, "agent-version", "", "fail unless this client installs this `version`")
+	set.BoolVar(&flags.listClouds, "clouds", false, "only list the clouds")
+	set.StringVar(&flags.regionsOf, "regions", "", "only list the regions of this `cloud`")
 	set.StringVar(&flags.to, "to", "", "the first controller's `placement`: zone=NAME, a hostname or system-id=ID")
 	set.StringVar(&flags.credential, "credential", "", "the `name` of the credential to use")
 	set.StringArrayVar(&flags.config, "config", nil, "controller, model or bootstrap config, as `key=value` or a YAML file (repeatable)")
@@ -63,6 +77,9 @@ If bootstrap fails or is interrupted, it releases what it took. If it is killed,
 }
 
 func (f *bootstrapFlags) run(ctx context.Context, env *command.Env, args []string) error {
+	if f.listClouds || f.regionsOf != "" {
+		return f.listPlaces(env, args)
+	}
 	request, err := f.request()
 	if err != nil {
 		return err
@@ -118,6 +135,9 @@ func (f *bootstrapFlags) run(ctx context.Context, env *command.Env, args []strin
 		return defaults.Locate(settings.Locate(err))
 	}
 	env.Infof("Controller %q is running on %s/%s", request.Name, cloud.Name, cloud.Region)
+	if request.FirstModel != "" {
+		env.Infof("Added %q model", request.FirstModel)
+	}
 	if f.noSwitch {
 		return nil
 	}
@@ -132,11 +152,50 @@ func (f *bootstrapFlags) request() (request bootstrap.Request, err error) {
 	if request.Constraints, err = constraints.Parse(f.constraints...); err != nil {
 		return request, command.Usagef("--constraints: %w", err)
 	}
-	if request.Base, err = constraints.ParseBase(f.base); err != nil {
+	if f.agentVersion != "" && f.agentVersion != version.Number {
+		return request, command.Usagef("--agent-version: this client installs only its own release, %s, and not %q", version.Number, f.agentVersion)
+	}
+	if f.firstModel != "" && f.firstModel != domain.ControllerModelName {
+		if err := domain.CheckModelName(f.firstModel); err != nil {
+			return request, command.Usagef("--add-model: %w", err)
+		}
+		request.FirstModel = f.firstModel
+	}
+	if f.base != "" && f.series != "" {
+		return request, command.Usagef("--bootstrap-base cannot be used with --bootstrap-series")
+	}
+	if request.Base, err = constraints.ParseBase(cmp.Or(f.base, f.series)); err != nil {
 		return request, command.Usagef("--bootstrap-base: %w", err)
 	}
 	if request.Placement, err = placement.Parse(f.to); err != nil {
 		return request, command.Usagef("--to: %w", err)
 	}
 	return request, nil
+}
+
+// listPlaces answers --clouds and --regions.
+func (f *bootstrapFlags) listPlaces(env *command.Env, args []string) error {
+	if len(args) > 0 || f.listClouds && f.regionsOf != "" {
+		return command.Usagef("give only one of a cloud, --clouds and --regions")
+	}
+	catalogue, err := openCatalogue(env)
+	if err != nil {
+		return err
+	}
+	views, err := catalogue.views()
+	if err != nil {
+		return err
+	}
+	if f.listClouds {
+		return cloudsTable(env.Stdout, views)
+	}
+	if _, err := catalogue.cloud(f.regionsOf); err != nil {
+		return err
+	}
+	for _, region := range names(views[f.regionsOf].Regions) {
+		if err := env.Printf("%s", region); err != nil {
+			return err
+		}
+	}
+	return nil
 }

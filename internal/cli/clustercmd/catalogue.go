@@ -138,17 +138,21 @@ func (c catalogue) resolve(ctx context.Context, target, credential string) (tear
 // usable checks a credential against what its provider accepts, and reads the
 // files that it names.
 func usable(ctx context.Context, cloudType string, credential plugins.Credential) (plugins.Credential, error) {
-	path, err := pluginhost.Find(cloudType)
-	if err != nil {
-		return plugins.Credential{}, err
-	}
-	description, err := teardown.Call(ctx, func(ctx context.Context) (plugins.Description, error) {
-		return pluginhost.Describe(ctx, path, "")
-	})
+	description, err := describeProvider(ctx, cloudType)
 	if err != nil {
 		return plugins.Credential{}, err
 	}
 	return cloudfile.Inline(credential, description.Credentials)
+}
+
+func describeProvider(ctx context.Context, cloudType string) (plugins.Description, error) {
+	path, err := pluginhost.Find(cloudType)
+	if err != nil {
+		return plugins.Description{}, err
+	}
+	return teardown.Call(ctx, func(ctx context.Context) (plugins.Description, error) {
+		return pluginhost.Describe(ctx, path, "")
+	})
 }
 
 func sameCredential(a, b plugins.Credential) bool {

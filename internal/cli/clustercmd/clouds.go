@@ -56,13 +56,9 @@ func addCloud(env *command.Env, name, file string, replace bool) error {
 	if _, builtIn := catalogue.builtIn()[name]; builtIn {
 		return fmt.Errorf("%q is the name of a built-in cloud", name)
 	}
-	offered, err := cloudfile.ReadClouds(file)
+	cloud, err := readCloud(file, name)
 	if err != nil {
 		return err
-	}
-	cloud, found := offered[name]
-	if !found {
-		return fmt.Errorf("%s has no cloud %q%s", file, name, choices(name, offered))
 	}
 	outcome := "added"
 	err = catalogue.changeClouds(func(clouds cloudfile.Clouds) error {
@@ -71,9 +67,9 @@ func addCloud(env *command.Env, name, file string, replace bool) error {
 		case reflect.DeepEqual(present, cloud):
 			outcome = "was added before; nothing changed"
 		case replace:
-			outcome = "replaced; running controllers keep the old definition"
+			outcome = "replaced; running controllers keep the old definition until update-cloud"
 		default:
-			return fmt.Errorf("cloud %q already exists with another definition; use --force to replace it", name)
+			return fmt.Errorf("cloud %q already exists with another definition; use update-cloud, or --force to replace it on this client", name)
 		}
 		clouds[name] = cloud
 		return nil
@@ -86,6 +82,18 @@ func addCloud(env *command.Env, name, file string, replace bool) error {
 		env.Warnf("%v", err)
 	}
 	return nil
+}
+
+func readCloud(file, name string) (cloudfile.Cloud, error) {
+	offered, err := cloudfile.ReadClouds(file)
+	if err != nil {
+		return cloudfile.Cloud{}, err
+	}
+	cloud, found := offered[name]
+	if !found {
+		return cloudfile.Cloud{}, fmt.Errorf("%s has no cloud %q%s", file, name, choices(name, offered))
+	}
+	return cloud, nil
 }
 
 func removeCloudCommand(env *command.Env) *cobra.Command {
@@ -145,34 +153,56 @@ func cloudsCommand(env *command.Env) *cobra.Command {
 		Use:     "clouds",
 		Aliases: []string{"list-clouds"},
 		Short:   "List the clouds that this client knows",
+		Long:    "List the clouds that this client knows, or with -c a controller's. With --client as\nwell, the controller's takes the place of this client's of the same name.",
 		Example: "  muster clouds\n  muster clouds --format yaml",
 		Args:    command.AtMost(0),
 	}
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[map[string]cloudView]{"tabular": cloudsTable})
-	clientFlag(cmd)
-	cmd.RunE = func(*cobra.Command, []string) error {
+	scope := cloudScopeFlags(env, cmd, "list this client's clouds, as it does unless -c is given")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		catalogue, err := openCatalogue(env)
 		if err != nil {
 			return err
 		}
-		added, err := catalogue.added()
-		if err != nil {
-			return err
-		}
-		credentials, err := catalogue.credentials()
-		if err != nil {
-			return err
-		}
 		views := map[string]cloudView{}
-		for name, cloud := range catalogue.builtIn() {
-			views[name] = viewCloud("built-in", cloud, credentials[name])
+		if scope.includesClient() {
+			if views, err = catalogue.views(); err != nil {
+				return err
+			}
 		}
-		for name, cloud := range added {
-			views[name] = viewCloud("local", cloud, credentials[name])
+		if scope.namesController() {
+			controller, _, err := scope.target.Resolve()
+			if err != nil {
+				return err
+			}
+			details, err := controllerCloud(cmd.Context(), env, controller)
+			if err != nil {
+				return err
+			}
+			views[details.Name] = details.cloudView
 		}
 		return output.Write(views)
 	}
 	return cmd
+}
+
+func (c catalogue) views() (map[string]cloudView, error) {
+	added, err := c.added()
+	if err != nil {
+		return nil, err
+	}
+	credentials, err := c.credentials()
+	if err != nil {
+		return nil, err
+	}
+	views := map[string]cloudView{}
+	for name, cloud := range c.builtIn() {
+		views[name] = viewCloud("built-in", cloud, credentials[name])
+	}
+	for name, cloud := range added {
+		views[name] = viewCloud("local", cloud, credentials[name])
+	}
+	return views, nil
 }
 
 func viewCloud(defined string, cloud cloudfile.Cloud, credentials cloudfile.CloudCredentials) cloudView {
@@ -182,11 +212,11 @@ func viewCloud(defined string, cloud cloudfile.Cloud, credentials cloudfile.Clou
 	}
 	view := cloudView{
 		Defined: defined, Type: cloud.Type, Description: cloud.Description, AuthTypes: cloud.AuthTypes,
-		Endpoint: cloud.Endpoint, Credentials: len(credentials.ByName), Regions: map[string]regionView{},
+		Endpoint: cloudfile.RedactEndpoint(cloud.Endpoint), Credentials: len(credentials.ByName), Regions: map[string]regionView{},
 		defaultRegion: cmp.Or(credentials.DefaultRegion, regions[0].Name),
 	}
 	for _, region := range regions {
-		view.Regions[region.Name] = regionView{Endpoint: region.Endpoint}
+		view.Regions[region.Name] = regionView{Endpoint: cloudfile.RedactEndpoint(region.Endpoint)}
 	}
 	return view
 }

@@ -16,6 +16,8 @@ func Commands(env *command.Env) []*cobra.Command {
 		killCommand(env),
 		addCloudCommand(env),
 		cloudsCommand(env),
+		showCloudCommand(env),
+		updateCloudCommand(env),
 		removeCloudCommand(env),
 		addCredentialCommand(env),
 		updateCredentialCommand(env),

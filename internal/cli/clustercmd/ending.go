@@ -54,6 +54,9 @@ func endingCommand(env *command.Env, cmd *cobra.Command, run func(context.Contex
 		if e.book, err = teardown.Open(e.catalogue.store, e.record); err != nil {
 			return err
 		}
+		if err := e.followMoves(cmd.Context()); err != nil {
+			return err
+		}
 		return run(cmd.Context(), e)
 	}
 	return cmd

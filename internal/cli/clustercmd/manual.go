@@ -23,6 +23,10 @@ func (f *bootstrapFlags) chooseCloud(ctx context.Context, c catalogue, arg strin
 		return nil, err
 	}
 	name, login, _ := strings.Cut(arg, "/")
+	if _, defined := clouds[name]; !defined && name == "lxd" {
+		// Juju takes the type's name for the LXD on this host.
+		name, arg = "localhost", "localhost"+strings.TrimPrefix(arg, name)
+	}
 	cloud, defined := clouds[name]
 	if manual := cloud.Type == manualcloud.Type || !defined && name == string(manualcloud.Name); !manual {
 		if request.Cloud, err = c.resolve(ctx, arg, f.credential); err != nil {
@@ -37,7 +41,7 @@ func (f *bootstrapFlags) chooseCloud(ctx context.Context, c catalogue, arg strin
 	switch {
 	case login == "":
 		return nil, command.Usagef("no host given; usage: muster bootstrap %s/user@host", name)
-	case f.credential != "" || f.base != "" || request.Placement.Kind != placement.None:
+	case f.credential != "" || f.base+f.series != "" || request.Placement.Kind != placement.None:
 		return nil, command.Usagef("--credential, --bootstrap-base and --to do not apply to a host that is already running")
 	}
 	request.Name = name

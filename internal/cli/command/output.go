@@ -2,10 +2,13 @@ package command
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -47,6 +50,34 @@ func (o *Output[T]) Format() string { return o.format }
 
 // ToTerminal reports whether the output goes to a terminal.
 func (o *Output[T]) ToTerminal() bool { return o.path == "" && IsTerminal(o.env.Stdout) }
+
+// CheckWritable tries the file of -o, for a command whose result cannot be had
+// again. It leaves the file as it was.
+func (o *Output[T]) CheckWritable() error {
+	if o.path == "" {
+		return nil
+	}
+	info, err := os.Stat(o.path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		// This follows a link to a file that is yet to be made.
+		var made *os.File
+		if made, err = os.OpenFile(o.path, os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+			target, linkErr := filepath.EvalSymlinks(o.path)
+			err = errors.Join(made.Close(), linkErr, os.Remove(target))
+		}
+	case err == nil && (info.Mode().IsRegular() || info.IsDir()):
+		// Opening and closing a pipe would end its reader.
+		var found *os.File
+		if found, err = os.OpenFile(o.path, os.O_WRONLY, 0); err == nil {
+			err = found.Close()
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("--output: %w", err)
+	}
+	return nil
+}
 
 // Write formats the result. It leaves the file of -o alone if that fails.
 func (o *Output[T]) Write(result T) error {

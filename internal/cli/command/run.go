@@ -66,16 +66,8 @@ func checkCommandName(root *cobra.Command, args []string) error {
 	return UnknownCommand(root, word)
 }
 
-// charmCommands are those of Juju's that people may try out of habit.
-var charmCommands = []string{
-	"add-unit", "config", "deploy", "expose", "integrate", "refresh", "relate", "remove-application", "remove-unit", "run",
-}
-
 // UnknownCommand is the error for a word that names none of root's commands.
 func UnknownCommand(root *cobra.Command, word string) error {
-	if slices.Contains(charmCommands, word) {
-		return Usagef(`unknown command %q: muster runs no charms; "muster apply" reads a bundle's machines`, word)
-	}
 	var names []string
 	for _, cmd := range root.Commands() {
 		if !cmd.Hidden {
@@ -91,6 +83,9 @@ func UnknownCommand(root *cobra.Command, word string) error {
 
 func flagError(cmd *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		if unsupported, ok := errors.AsType[UnsupportedFlagError](invalid.Unwrap()); ok {
+			return Usagef("%s does not support Juju's --%s: %w", cmd.Name(), invalid.GetFlag().Name, unsupported)
+		}
 		if wanted, known := wantedValues[invalid.GetFlag().Value.Type()]; known {
 			return Usagef("bad value %q for %s: want %s", invalid.GetValue(), spelling(invalid.GetFlag()), wanted)
 		}
@@ -101,7 +96,11 @@ func flagError(cmd *cobra.Command, err error) error {
 		return Usage(err)
 	}
 	var names []string
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if !flag.Hidden {
+			names = append(names, "--"+flag.Name)
+		}
+	})
 	if letters := unknown.GetSpecifiedShortnames(); letters != "" {
 		return Usagef("unknown flag -%s for %s%s", letters, cmd.Name(), suggest.Hint("--"+letters, names))
 	}

@@ -60,7 +60,7 @@ func (t *Table) Write(w io.Writer) error {
 		for column, cell := range row {
 			if cell.text != "" {
 				text.WriteString(strings.Repeat(" ", gap))
-				text.WriteString(cell.painted())
+				text.WriteString(cell.color.Paint(cell.text))
 				gap = 0
 			}
 			gap += t.widths[column] - utf8.RuneCountInString(cell.text) + 2
@@ -71,9 +71,10 @@ func (t *Table) Write(w io.Writer) error {
 	return err
 }
 
-func (c cell) painted() string {
-	if c.color == "" {
-		return c.text
+// Paint returns text in the colour.
+func (c Color) Paint(text string) string {
+	if c == "" {
+		return text
 	}
-	return "\x1b[" + string(c.color) + "m" + c.text + "\x1b[0m"
+	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }

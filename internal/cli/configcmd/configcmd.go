@@ -82,9 +82,14 @@ func modelDefaultsCommand(env *command.Env) *cobra.Command {
   muster model-defaults apt-mirror=http://mirror.example.com/ubuntu
   muster model-defaults --reset apt-mirror`,
 	}
+	checkPlace := placeFlags(cmd)
 	return configCommand(env, cmd, command.ControllerFlag(env, cmd), scope{
 		name: "model",
 		get: func(ctx context.Context, conn *command.Conn) (listing, error) {
+			// Every change reads the defaults first, so this guards changes too.
+			if err := checkPlace(conn.Record); err != nil {
+				return listing{}, err
+			}
 			response, err := command.Call(ctx, conn.ModelManager().GetModelDefaults, &musterv1.GetModelDefaultsRequest{})
 			return listing{entries: response.GetEntries(), builtIn: response.GetBuiltIn()}, err
 		},

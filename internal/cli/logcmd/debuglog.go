@@ -2,10 +2,12 @@ package logcmd
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"os"
 	"slices"
 	"time"
 
-	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -25,6 +27,8 @@ type debugLog struct {
 	level                string
 	lines, limit         int
 	replay, tail, noTail bool
+	retry                bool
+	retryDelay           time.Duration
 	printer              printer
 
 	conn *command.Conn
@@ -56,7 +60,7 @@ work of the controllers is in the logs of model "controller".`,
 	flags.StringSliceVar(&d.filter.ExcludeModules, "exclude-module", nil, "leave out these `modules`")
 	flags.StringVarP(&d.level, "level", "l", "", "the lowest level to show: TRACE, DEBUG, INFO, WARNING, ERROR or CRITICAL")
 	flags.IntVarP(&d.lines, "lines", "n", usualLines, "show this many of the latest lines, and then follow")
-	flags.IntVar(&d.limit, "limit", 0, "show this many of the latest lines (with --replay, the earliest), and then exit")
+	flags.IntVar(&d.limit, "limit", 0, "show this many of the latest lines (with --replay, the earliest), and then exit; 0 for all")
 	flags.BoolVar(&d.replay, "replay", false, "show all that is kept")
 	flags.BoolVar(&d.tail, "tail", false, "follow, even if the output is not a terminal")
 	flags.BoolVar(&d.noTail, "no-tail", false, "do not follow")
@@ -64,6 +68,10 @@ work of the controllers is in the logs of model "controller".`,
 	flags.BoolVar(&d.printer.utc, "utc", false, "show times in UTC")
 	flags.BoolVar(&d.printer.date, "date", false, "show dates as well as times")
 	flags.BoolVar(&d.printer.milliseconds, "ms", false, "show times to the millisecond")
+	flags.BoolVar(&d.printer.colored, "color", false, "colour warnings and errors")
+	flags.BoolVar(&d.retry, "retry", false, "keep trying if no controller answers at the start, as it does once it follows")
+	flags.DurationVar(&d.retryDelay, "retry-delay", retryPause, "how long to pause before trying again")
+	path := flags.StringP("output", "o", "", "write the output to this `file`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if err := d.settle(flags.Changed); err != nil {
 			return err
@@ -72,6 +80,14 @@ work of the controllers is in the logs of model "controller".`,
 			return err
 		}
 		defer d.conn.Close()
+		if *path != "" {
+			file, openErr := os.OpenFile(*path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+			if openErr != nil {
+				return fmt.Errorf("--output: %w", openErr)
+			}
+			defer func() { err = errors.Join(err, file.Close()) }()
+			d.printer.out = file
+		}
 		cursor, err := d.showStored(cmd.Context())
 		if err != nil || !d.tail {
 			return err
@@ -91,8 +107,10 @@ func (d *debugLog) settle(given func(flag string) bool) error {
 	switch {
 	case d.lines < 0:
 		return command.Usagef("-n cannot be negative")
-	case given("limit") && d.limit < 1:
-		return command.Usagef("--limit must be at least 1")
+	case d.limit < 0:
+		return command.Usagef("--limit cannot be negative")
+	case d.retryDelay <= 0:
+		return command.Usagef("--retry-delay must be more than zero")
 	case d.printer.format != "text" && d.printer.format != "json":
 		return command.Usagef("bad value %q for --format: want text or json", d.printer.format)
 	}
@@ -103,10 +121,13 @@ func (d *debugLog) settle(given func(flag string) bool) error {
 		}
 		d.filter.Level = logging.WireLevel(level)
 	}
-	if d.limit > 0 {
+	switch {
+	case d.limit > 0:
 		d.lines = d.limit
-	} else if !d.noTail && !given("tail") {
-		d.tail = given("lines") || command.IsTerminal(d.env.Stdout)
+	case given("limit"):
+		d.replay = true
+	case !d.noTail && !given("tail"):
+		d.tail = given("lines") || !given("output") && command.IsTerminal(d.env.Stdout)
 	}
 	return nil
 }
@@ -121,7 +142,7 @@ func (d *debugLog) showStored(ctx context.Context) (cursor []byte, err error) {
 			// Even -n 0 needs a page, for its cursor.
 			request.Limit = max(pageSize(left), 1)
 		}
-		page, err := callAnyway(ctx, d.conn.Logs().ReadLogs, request, &request.AllowStale)
+		page, err := d.readPage(ctx, request)
 		if err != nil {
 			return nil, err
 		}
@@ -142,12 +163,27 @@ func (d *debugLog) showStored(ctx context.Context) (cursor []byte, err error) {
 	return request.GetCursor(), d.printer.print(latest)
 }
 
+func (d *debugLog) readPage(ctx context.Context, request *musterv1.ReadLogsRequest) (*musterv1.ReadLogsResponse, error) {
+	for first := true; ; first = false {
+		page, err := callAnyway(ctx, d.conn.Logs().ReadLogs, request, &request.AllowStale)
+		if !d.retry || !command.Unanswered(err) {
+			return page, err
+		}
+		if first {
+			d.env.Warnf("%s; trying again", command.Message(err))
+		}
+		if !command.Pause(ctx, d.retryDelay) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
 // follow outlasts the loss of any controller, or of all, and ends well when interrupted.
 func (d *debugLog) follow(ctx context.Context, cursor []byte) error {
 	for lost := false; ctx.Err() == nil; {
 		request := &musterv1.FollowLogsRequest{Filter: &d.filter, Cursor: cursor}
 		news, err := callAnyway(ctx, d.conn.Logs().FollowLogs, request, &request.AllowStale)
-		switch code := connect.CodeOf(err); {
+		switch {
 		case ctx.Err() != nil:
 		case err == nil:
 			lost, cursor = false, news.GetCursor()
@@ -155,17 +191,14 @@ func (d *debugLog) follow(ctx context.Context, cursor []byte) error {
 			if err := d.printer.print(news.GetRecords()); err != nil {
 				return err
 			}
-		case code != connect.CodeUnavailable && code != connect.CodeDeadlineExceeded:
+		case !command.Unanswered(err):
 			return err
 		default:
 			if !lost {
 				d.env.Warnf("%s; trying again", command.Message(err))
 			}
 			lost = true
-			select {
-			case <-time.After(retryPause):
-			case <-ctx.Done():
-			}
+			command.Pause(ctx, d.retryDelay)
 		}
 	}
 	return nil

@@ -25,6 +25,7 @@ type printer struct {
 	out                     io.Writer
 	format                  string
 	utc, date, milliseconds bool
+	colored                 bool
 
 	recent, earlier map[recordID]bool
 }
@@ -48,12 +49,22 @@ func (p *printer) print(records []*musterv1.LogRecord) error {
 			continue
 		}
 		if p.format != "json" {
-			fmt.Fprintln(out, termsafe.Line(fmt.Sprintf("%s: %s %s %s %s", line.Entity, p.clock(line.Timestamp), line.Severity, line.Module, line.Message)))
+			fmt.Fprintln(out, p.text(line))
 		} else if err := command.JSON(out, line); err != nil {
 			return err
 		}
 	}
 	return out.Flush()
+}
+
+var severityColors = map[string]command.Color{"WARNING": command.Yellow, "ERROR": command.Red, "CRITICAL": command.Red}
+
+func (p *printer) text(line logLine) string {
+	severity := line.Severity
+	if p.colored {
+		severity = severityColors[severity].Paint(severity)
+	}
+	return fmt.Sprintf("%s: %s %s %s", termsafe.Line(line.Entity), p.clock(line.Timestamp), severity, termsafe.Line(line.Module+" "+line.Message))
 }
 
 // isRepeat catches a record that an agent sent again, to another controller.

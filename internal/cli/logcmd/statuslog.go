@@ -1,8 +1,10 @@
 package logcmd
 
 import (
+	"cmp"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -41,6 +43,8 @@ machine or container).`,
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[[]statusEntry]{"tabular": writeStatusLog})
 	lines := cmd.Flags().IntP("lines", "n", 20, "show this many of the latest; 0 for all that are kept")
 	only := cmd.Flags().String("type", "", "show one type: juju-machine, machine, juju-container or container")
+	days := cmd.Flags().Int("days", 0, "show all of the last so many days")
+	fromDate := cmd.Flags().String("from-date", "", "show all from this `date` on, such as 2026-03-01")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		id, err := domain.ParseMachineID(args[0])
 		ofAgent, ofInstance := slices.Contains(agentTypes, *only), slices.Contains(instanceTypes, *only)
@@ -51,6 +55,10 @@ machine or container).`,
 			return command.Usagef("-n cannot be negative")
 		case *only != "" && !ofAgent && !ofInstance:
 			return command.Usagef("bad value %q for --type: want juju-machine, machine, juju-container or container", *only)
+		}
+		since, err := earliest(cmd, *days, *fromDate)
+		if err != nil {
+			return err
 		}
 		conn, err := target.Connect()
 		if err != nil {
@@ -68,16 +76,39 @@ machine or container).`,
 		}
 		entries := []statusEntry{}
 		for _, entry := range response.GetEntries() {
+			if cmp.Or(entry.GetAgent().GetSince(), entry.GetInstance().GetSince()).AsTime().Before(since) {
+				continue
+			}
 			if isAgent := entry.GetAgent() != nil; isAgent && !ofInstance || !isAgent && !ofAgent {
 				entries = append(entries, viewStatus(entry, id, formatTime))
 			}
 		}
-		if *lines > 0 {
+		if *lines > 0 && since.IsZero() {
 			entries = entries[max(0, len(entries)-*lines):]
 		}
 		return output.Write(entries)
 	}
 	return cmd
+}
+
+// earliest returns the start of the period that --days or --from-date asks for, or else zero.
+func earliest(cmd *cobra.Command, days int, date string) (time.Time, error) {
+	byDays, byDate := cmd.Flags().Changed("days"), cmd.Flags().Changed("from-date")
+	switch {
+	case !byDays && !byDate:
+		return time.Time{}, nil
+	case byDays && byDate, cmd.Flags().Changed("lines"):
+		return time.Time{}, command.Usagef("give only one of -n, --days and --from-date")
+	case byDays && days < 1:
+		return time.Time{}, command.Usagef("--days must be at least 1")
+	case byDays:
+		return time.Now().AddDate(0, 0, -days), nil
+	}
+	since, err := parseTime(date, time.Now())
+	if err != nil {
+		return time.Time{}, command.Usagef("bad value %q for --from-date: %w", date, err)
+	}
+	return since, nil
 }
 
 func viewStatus(entry *musterv1.StatusLogEntry, id domain.MachineID, formatTime func(*timestamppb.Timestamp) string) statusEntry {

@@ -1,15 +1,15 @@
 package machinecmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
-	"github.com/muster-ha/muster/internal/cli/describe"
 	"github.com/muster-ha/muster/internal/cli/sshflags"
 	"github.com/muster-ha/muster/internal/cli/wait"
 	"github.com/muster-ha/muster/internal/constraints"
@@ -19,6 +19,7 @@ import (
 type addMachine struct {
 	env    *command.Env
 	target *command.Target
+	output *command.Output[addition]
 	wait   *wait.Options
 	ssh    *sshflags.Flags
 
@@ -44,23 +45,35 @@ A placement says where a machine goes:
   lxd:3              a container on machine 3
   ssh:user@host      a running host, whatever the model's cloud
 
---constraints is merged over the model's constraints, key by key.`,
+--constraints is merged over the model's constraints, key by key.
+
+--format json or yaml prints the new machines' ids, even if --wait then fails.`,
 		Example: `  muster add-machine
   muster add-machine -n 3 --constraints "mem=16G tags=compute" --wait
   muster add-machine node1.maas --base ubuntu@24.04
-  muster add-machine -n 2 zone=az1 --dry-run`,
+  muster add-machine -n 2 zone=az1 --dry-run
+  muster add-machine --wait --format json`,
 		Args: command.AtMost(1),
 	}
 	c := &addMachine{env: env, target: command.ModelFlags(env, cmd), wait: wait.Flags(env, cmd, "the machines have started")}
+	c.output = command.OutputFlags(env, cmd, plainFormat, command.Formats[addition]{plainFormat: writeAddition})
 	cmd.Flags().Int32VarP(&c.count, "count", "n", 1, "how many machines to add")
 	cmd.Flags().StringVar(&c.base, "base", "", "the operating system, such as ubuntu@24.04")
+	series := cmd.Flags().String("series", "", "the operating system by its series, such as noble")
 	c.constraints.register(cmd, "`constraints` for the machines")
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show which nodes would be taken, and add nothing")
 	c.ssh = sshflags.Register(env, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if c.base != "" && *series != "" {
+			return command.Usagef("--base cannot be used with --series")
+		}
+		c.base = cmp.Or(c.base, *series)
 		request, err := c.request(args)
 		if err != nil {
 			return err
+		}
+		if err := c.output.CheckWritable(); err != nil {
+			return fmt.Errorf("%w; nothing was added", err)
 		}
 		if to, _ := placement.Parse(request.GetPlacement()); to.Kind == placement.SSH {
 			return c.addHost(cmd.Context(), to.Value)
@@ -81,7 +94,8 @@ func (c *addMachine) request(args []string) (*musterv1.AddMachinesRequest, error
 	if err != nil {
 		return nil, err
 	}
-	if _, err := constraints.ParseBase(c.base); err != nil {
+	base, err := constraints.ParseBase(c.base)
+	if err != nil {
 		return nil, command.Usage(err)
 	}
 	var directive placement.Directive
@@ -91,7 +105,7 @@ func (c *addMachine) request(args []string) (*musterv1.AddMachinesRequest, error
 		}
 	}
 	return &musterv1.AddMachinesRequest{
-		Count: c.count, Constraints: wanted, Base: c.base, Placement: directive.String(), DryRun: c.dryRun,
+		Count: c.count, Constraints: wanted, Base: constraints.FormatBase(base), Placement: directive.String(), DryRun: c.dryRun,
 	}, c.wait.Validate(c.dryRun)
 }
 
@@ -111,25 +125,7 @@ func (c *addMachine) run(ctx context.Context, request *musterv1.AddMachinesReque
 	}
 	warnOfIgnored(c.env, response.GetIgnoredConstraints())
 	if c.dryRun {
-		return c.showPlan(response)
+		return c.reportPlan(conn, response.GetMachines(), prospectsOf(response.GetProspects()))
 	}
-	for _, id := range response.GetMachines() {
-		c.env.Infof("created %s", describe.Titled(id))
-	}
-	return c.wait.Follow(ctx, conn, wait.Started(conn.Model, response.GetMachines()))
-}
-
-func (c *addMachine) showPlan(response *musterv1.AddMachinesResponse) error {
-	prospects := prospectsOf(response.GetProspects())
-	for _, id := range response.GetMachines() {
-		line := describe.Titled(id) + " would be created"
-		if i := slices.IndexFunc(prospects, func(p prospect) bool { return p.Machine == id }); i >= 0 {
-			line = prospects[i].String()
-		}
-		if err := c.env.Printf("%s", line); err != nil {
-			return err
-		}
-	}
-	c.env.Infof(dryRunNote)
-	return nil
+	return c.report(ctx, conn, response.GetMachines())
 }

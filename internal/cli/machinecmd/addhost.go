@@ -6,9 +6,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/cli/command"
-	"github.com/muster-ha/muster/internal/cli/describe"
 	"github.com/muster-ha/muster/internal/cli/sshflags"
-	"github.com/muster-ha/muster/internal/cli/wait"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/manualcloud"
 	"github.com/muster-ha/muster/internal/teardown"
@@ -43,8 +41,7 @@ func (c *addMachine) addHost(ctx context.Context, login string) error {
 		return err
 	}
 	if c.dryRun {
-		defer c.env.Infof(dryRunNote)
-		return c.env.Printf("a machine would be created on %s", target)
+		return c.reportPlan(conn, []string{}, []prospect{{Node: target.String()}})
 	}
 	if err := c.saveForKill(conn, domain.CloudName(prepared.GetCloud()), host.Host); err != nil {
 		return err
@@ -57,8 +54,7 @@ func (c *addMachine) addHost(ctx context.Context, login string) error {
 		// The machine may exist all the same, by this command or another, and need the key.
 		return fmt.Errorf("%w; the cluster's key stays in authorized_keys on %s, and the command is safe to repeat", err, target.Name)
 	}
-	c.env.Infof("created %s", describe.Titled(added.GetMachine()))
-	return c.wait.Follow(ctx, conn, wait.Started(conn.Model, []string{added.GetMachine()}))
+	return c.report(ctx, conn, []string{added.GetMachine()})
 }
 
 // saveForKill lets kill-controller find a host, which no cloud can list.

@@ -53,7 +53,8 @@ func warnOfIgnored(env *command.Env, keys []string) {
 
 // prospect is the node that a dry run would take.
 type prospect struct {
-	Machine   string `json:"machine" yaml:"machine"`
+	// Machine is "" for a running host, whose number is not known beforehand.
+	Machine   string `json:"machine,omitempty" yaml:"machine,omitempty"`
 	Node      string `json:"node,omitempty" yaml:"node,omitempty"`
 	Zone      string `json:"zone,omitempty" yaml:"zone,omitempty"`
 	Shortfall string `json:"shortfall,omitempty" yaml:"shortfall,omitempty"`

@@ -48,6 +48,10 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 	case c.noWait && !c.force:
 		return command.Usagef("--no-wait needs --force")
 	}
+	if c.force {
+		// In Juju, --force --timeout 0 means not to wait for the agents, as --force alone does here.
+		c.wait.TakeZeroForDefault()
+	}
 	if err := c.wait.Validate(false); err != nil {
 		return err
 	}

@@ -45,6 +45,7 @@ type modelView struct {
 
 type modelStatus struct {
 	Current string `json:"current" yaml:"current"`
+	Message string `json:"message,omitempty" yaml:"message,omitempty"`
 }
 
 func listCommand(env *command.Env) *cobra.Command {
@@ -89,7 +90,7 @@ func viewOf(conn *command.Conn, model *musterv1.ListedModel) modelView {
 		Name: info.GetName(), ShortName: info.GetName(), UUID: info.GetUuid(), ModelType: "iaas",
 		ControllerUUID: string(conn.Record.UUID), ControllerName: conn.Record.Name, IsController: info.GetIsController(),
 		Cloud: info.GetCloud(), Region: info.GetRegion(), CloudType: model.GetCloudType(),
-		Life: cmp.Or(describe.Life(info.GetLife()), "alive"), Status: modelStatus{"available"},
+		Life: cmp.Or(describe.Life(info.GetLife()), "alive"), Status: modelStatus{Current: "available"},
 		Version: info.GetVersion(), Machines: model.GetMachineCount(), Cores: model.GetCoreCount(), place: cloudRegion(info),
 	}
 	if info.GetLife() != musterv1.Life_LIFE_ALIVE {

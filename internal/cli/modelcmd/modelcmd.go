@@ -16,7 +16,7 @@ import (
 
 // Commands returns the package's commands.
 func Commands(env *command.Env) []*cobra.Command {
-	return []*cobra.Command{addCommand(env), listCommand(env), switchCommand(env), destroyCommand(env)}
+	return []*cobra.Command{addCommand(env), listCommand(env), showCommand(env), switchCommand(env), destroyCommand(env)}
 }
 
 func listModels(ctx context.Context, conn *command.Conn) ([]*musterv1.ListedModel, error) {

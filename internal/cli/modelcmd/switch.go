@@ -16,7 +16,7 @@ import (
 )
 
 func switchCommand(env *command.Env) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "switch [controller | model | controller:model]",
 		Short: "Show or change the current controller and model",
 		Long: `With no argument, print the current controller and model. A bare name is a
@@ -25,22 +25,41 @@ controller; "name:" and ":name" say which is meant.`,
 		Example:           "  muster switch\n  muster switch web\n  muster switch prod:controller",
 		Args:              command.AtMost(1),
 		ValidArgsFunction: env.CompleteControllers,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return switchTo(cmd.Context(), env, args[0])
+	}
+	controller := cmd.Flags().StringP("controller", "c", "", "switch to the controller of this `name`")
+	model := cmd.Flags().StringP("model", "m", "", "switch to the model of this `name`, as [controller:]model")
+	cmd.RunE = func(cmd *cobra.Command, targets []string) error {
+		if cmd.Flags().Changed("controller") {
+			targets = append(targets, *controller+":")
+		}
+		if cmd.Flags().Changed("model") {
+			if !strings.Contains(*model, ":") {
+				*model = ":" + *model
 			}
+			targets = append(targets, *model)
+		}
+		switch len(targets) {
+		case 0:
 			controller, model, err := env.DefaultTarget().Resolve()
 			if err != nil {
 				return err
 			}
 			return env.Printf("%s:%s", controller.Name, model)
-		},
+		case 1:
+			return switchTo(cmd.Context(), env, targets[0])
+		default:
+			return command.Usagef("give only one of a name, -c and -m")
+		}
 	}
+	return cmd
 }
 
 func switchTo(ctx context.Context, env *command.Env, target string) error {
-	if strings.Trim(target, ":") == "" {
+	switch strings.Trim(target, ":") {
+	case "":
 		return command.Usagef("name a controller or a model to switch to")
+	case "-":
+		return command.Usagef(`switch does not support Juju's "-": the last choice is not remembered, so name it`)
 	}
 	store, err := env.Store()
 	if err != nil {

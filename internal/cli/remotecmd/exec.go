@@ -4,9 +4,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,8 +75,8 @@ only if the command did on every machine.`,
 		if err := checkExec(request); err != nil {
 			return err
 		}
-		if err := checkWritable(flags.Lookup("output").Value.String()); err != nil {
-			return err
+		if err := output.CheckWritable(); err != nil {
+			return fmt.Errorf("%w; nothing was run", err)
 		}
 		conn, err := target.Connect()
 		if err != nil {
@@ -88,7 +85,8 @@ only if the command did on every machine.`,
 		defer conn.Close()
 		request.Model = conn.Model
 		report := &execReport{
-			env: env, output: output, labelled: *all || len(*machines) > 1, streaming: !flags.Changed("output"), kept: results{},
+			env: env, output: output, id: request.GetCommand().GetId(),
+			labelled: *all || len(*machines) > 1, streaming: !flags.Changed("output"), kept: results{},
 		}
 		run := &execution{env: env, service: conn.Remote(), request: request, deliver: report.add}
 		if err := run.complete(cmd.Context()); err != nil {
@@ -136,38 +134,12 @@ func checkExec(request *musterv1.ExecRequest) error {
 	return command.Usage(err)
 }
 
-// checkWritable tries the file of -o first, since results cannot be had again.
-// It leaves the file as it was.
-func checkWritable(path string) error {
-	if path == "" {
-		return nil
-	}
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		// This follows a link to a file that is yet to be made.
-		var made *os.File
-		if made, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
-			target, linkErr := filepath.EvalSymlinks(path)
-			err = errors.Join(made.Close(), linkErr, os.Remove(target))
-		}
-	case err == nil && (info.Mode().IsRegular() || info.IsDir()):
-		// Opening and closing a pipe would end its reader.
-		var found *os.File
-		if found, err = os.OpenFile(path, os.O_WRONLY, 0); err == nil {
-			err = found.Close()
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("--output: %w; nothing was run", err)
-	}
-	return nil
-}
-
 // execReport shows results as they come or, as a document, when all have.
 type execReport struct {
 	env    *command.Env
 	output *command.Output[results]
+	// id is the command's, on every machine.
+	id string
 	// labelled puts its machine's id before each line.
 	labelled  bool
 	streaming bool
@@ -179,6 +151,7 @@ type execReport struct {
 
 func (r *execReport) add(id domain.MachineID, answer *musterv1.ExecResult) error {
 	one := resultOf(id, answer, r.labelled)
+	one.ID = r.id
 	r.total++
 	if one.Status != completed {
 		r.failed = append(r.failed, id)

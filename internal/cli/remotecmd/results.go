@@ -30,6 +30,7 @@ const (
 type results map[domain.MachineID]result
 
 type result struct {
+	ID      string           `json:"id"                yaml:"id"`
 	Machine domain.MachineID `json:"machine"           yaml:"machine"`
 	Status  status           `json:"status"            yaml:"status"`
 	Message machineText      `json:"message,omitempty" yaml:"message,omitempty"`

@@ -113,13 +113,22 @@ Without quorum the answer comes from one controller, and is marked stale.`,
 	}
 	r := newReporter(env, cmd, "tabular", statusFormats())
 	interval := cmd.Flags().Duration("watch", 0, "show the status again at this `interval`, until interrupted")
+	retries := cmd.Flags().Int("retry-count", 0, "how many more times to ask if no controller answers")
+	retryDelay := cmd.Flags().Duration("retry-delay", 100*time.Millisecond, "how long to pause before asking again")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *retries < 0 || *retryDelay < 0 {
+			return command.Usagef("--retry-count and --retry-delay cannot be negative")
+		}
 		chosen, err := parseSelectors(args)
 		if err != nil {
 			return err
 		}
 		fetch := func() (report, error) {
 			report, err := r.fetch(cmd.Context(), chosen.ids())
+			for left := *retries; left > 0 && command.Unanswered(err) && command.Pause(cmd.Context(), *retryDelay); left-- {
+				env.Verbosef("%s; trying again", command.Message(err))
+				report, err = r.fetch(cmd.Context(), chosen.ids())
+			}
 			if err == nil {
 				report.Machines = chosen.filter(report.Machines)
 			}

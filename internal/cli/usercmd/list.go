@@ -1,6 +1,7 @@
 package usercmd
 
 import (
+	"context"
 	"io"
 	"time"
 
@@ -16,6 +17,8 @@ const timeLayout = "02 Jan 2006 15:04:05Z07:00"
 type userView struct {
 	Name   string        `json:"user-name" yaml:"user-name"`
 	Access domain.Access `json:"access" yaml:"access"`
+	// Disabled is Juju's key for a user who is suspended.
+	Disabled bool `json:"disabled,omitempty" yaml:"disabled,omitempty"`
 	// State is "registered", "invited", "token expired" or "suspended".
 	State        string    `json:"state" yaml:"state"`
 	TokenExpires time.Time `json:"token-expires,omitzero" yaml:"token-expires,omitempty"`
@@ -42,28 +45,36 @@ func listCommand(env *command.Env) *cobra.Command {
 			return err
 		}
 		defer conn.Close()
-		response, err := command.Call(cmd.Context(), conn.Users().ListUsers, &musterv1.ListUsersRequest{})
+		users, err := listUsers(cmd.Context(), conn)
 		if err != nil {
 			return err
-		}
-		var users []userView
-		for _, user := range response.GetUsers() {
-			view := userView{Name: user.GetName(), Access: accessNames[user.GetAccess()], current: user.GetName() == conn.Record.User}
-			switch {
-			case user.GetRegistered():
-				view.State, view.OlderSuspended = "registered", user.GetSuspended()
-			case user.GetSuspended():
-				view.State = "suspended"
-			case user.GetTokenExpired():
-				view.State = "token expired"
-			default:
-				view.State, view.TokenExpires = "invited", user.GetTokenExpires().AsTime().Truncate(time.Second)
-			}
-			users = append(users, view)
 		}
 		return output.Write(users)
 	}
 	return cmd
+}
+
+func listUsers(ctx context.Context, conn *command.Conn) ([]userView, error) {
+	response, err := command.Call(ctx, conn.Users().ListUsers, &musterv1.ListUsersRequest{})
+	if err != nil {
+		return nil, err
+	}
+	var users []userView
+	for _, user := range response.GetUsers() {
+		view := userView{Name: user.GetName(), Access: accessNames[user.GetAccess()], current: user.GetName() == conn.Record.User}
+		switch {
+		case user.GetRegistered():
+			view.State, view.OlderSuspended = "registered", user.GetSuspended()
+		case user.GetSuspended():
+			view.State, view.Disabled = "suspended", true
+		case user.GetTokenExpired():
+			view.State = "token expired"
+		default:
+			view.State, view.TokenExpires = "invited", user.GetTokenExpires().AsTime().Truncate(time.Second)
+		}
+		users = append(users, view)
+	}
+	return users, nil
 }
 
 func writeUsers(w io.Writer, users []userView) error {

@@ -13,8 +13,8 @@ import (
 // Commands returns the package's commands.
 func Commands(env *command.Env) []*cobra.Command {
 	return []*cobra.Command{
-		addCommand(env), listCommand(env), resetCommand(env), removeCommand(env), enableCommand(env),
-		registerCommand(env), unregisterCommand(env),
+		addCommand(env), listCommand(env), showCommand(env), resetCommand(env), removeCommand(env), enableCommand(env),
+		registerCommand(env), unregisterCommand(env), whoamiCommand(env),
 	}
 }
 

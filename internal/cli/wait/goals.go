@@ -12,6 +12,11 @@ import (
 
 // Started is reached when the machines' agents have started.
 func Started(model string, ids []string) Goal {
+	return StartedAndSeen(model, ids, new([]*musterv1.Machine))
+}
+
+// StartedAndSeen is Started, and leaves the machines in latest as it last saw them.
+func StartedAndSeen(model string, ids []string, latest *[]*musterv1.Machine) Goal {
 	return Goal{
 		Watch: &musterv1.WatchMachinesRequest{Model: model, Machines: ids},
 		Check: func(ctx context.Context, conn *command.Conn) (Verdict, error) {
@@ -19,6 +24,7 @@ func Started(model string, ids []string) Goal {
 			if err != nil {
 				return Verdict{}, err
 			}
+			*latest = status.GetMachines()
 			return judgeStarted(ids, status.GetMachines()), nil
 		},
 	}

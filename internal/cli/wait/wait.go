@@ -7,6 +7,7 @@
 package wait
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,11 +38,13 @@ type Options struct {
 	cmd     *cobra.Command
 	enabled bool
 	timeout time.Duration
+	// usual is the default for timeout.
+	usual time.Duration
 }
 
 // Flags gives a command --wait and --timeout. until completes "wait until".
 func Flags(env *command.Env, cmd *cobra.Command, until string) *Options {
-	options := &Options{env: env, cmd: cmd}
+	options := &Options{env: env, cmd: cmd, usual: defaultTimeout}
 	cmd.Flags().BoolVar(&options.enabled, "wait", false, "wait until "+until)
 	cmd.Flags().DurationVar(&options.timeout, "timeout", defaultTimeout, "how long --wait waits")
 	return options
@@ -49,13 +52,16 @@ func Flags(env *command.Env, cmd *cobra.Command, until string) *Options {
 
 // Always gives --timeout to a command that waits without being asked to.
 func Always(env *command.Env, cmd *cobra.Command, timeout time.Duration) *Options {
-	options := &Options{env: env, cmd: cmd, enabled: true}
+	options := &Options{env: env, cmd: cmd, enabled: true, usual: timeout}
 	cmd.Flags().DurationVarP(&options.timeout, "timeout", "t", timeout, "how long to wait")
 	return options
 }
 
 // Enabled reports whether --wait was given.
 func (o *Options) Enabled() bool { return o.enabled }
+
+// TakeZeroForDefault lets --timeout 0 stand for the default.
+func (o *Options) TakeZeroForDefault() { o.timeout = cmp.Or(o.timeout, o.usual) }
 
 // Validate refuses flags that contradict each other.
 func (o *Options) Validate(dryRun bool) error {

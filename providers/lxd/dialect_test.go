@@ -17,6 +17,8 @@ type dialect struct {
 	// filtersAllProjects says that a restricted certificate gets its own projects for
 	// all-projects, and not 403.
 	filtersAllProjects bool
+	// publicConfig is the server config that a restricted client is shown.
+	publicConfig object
 	// operationsOfNoProject is the status for listing the operations of a project that does not exist.
 	operationsOfNoProject int
 	// fileHeaders begins the headers that are read of an uploaded file.
@@ -47,7 +49,7 @@ var dialects = []dialect{{
 	fileHeaders: "X-LXD-", execLogs: "logs/exec-output", tokenField: "trust_token", identities: true,
 }, {
 	name: "Incus 6.0.4", product: "incus", earlyStatus: true, resourceKey: "instances", filtersAllProjects: true, operationsOfNoProject: 200,
-	fileHeaders: "X-Incus-", execLogs: "logs/exec-output", tokenField: "trust_token",
+	publicConfig: object{"user.ui.title": "Rack"}, fileHeaders: "X-Incus-", execLogs: "logs/exec-output", tokenField: "trust_token",
 }}
 
 // inEachDialect runs a test against a fresh server of each release.

@@ -144,10 +144,10 @@ func (f *fakeServer) routeServer() {
 	f.routes.HandleFunc("GET /1.0", func(w http.ResponseWriter, r *http.Request) {
 		server := object{"auth": "untrusted", "api_extensions": []string{"instance_all_projects"}}
 		if f.trusts(r.TLS.PeerCertificates[0].Raw) {
-			server["auth"], server["config"] = "trusted", nil
+			server["auth"], server["config"] = "trusted", f.publicConfig
 			server["environment"] = object{"server": f.product, "server_name": "solo", "kernel_architecture": "x86_64", "server_clustered": f.members != nil}
 			if f.allowed == nil {
-				server["config"] = object{}
+				server["config"] = object{"core.https_address": ":8443"}
 			}
 		}
 		reply(w, server)

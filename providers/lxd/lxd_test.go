@@ -136,7 +136,7 @@ func TestMissingLXDIsNamed(t *testing.T) {
 // cannedLXD answers each path with its JSON, and any other as a proxy might.
 func cannedLXD(t *testing.T, answers map[string]string) plugins.Provider {
 	t.Helper()
-	answers["/1.0"] = `{"auth": "trusted", "config": {}, "api_extensions": ["instance_all_projects"]}`
+	answers["/1.0"] = `{"auth": "trusted", "config": {"core.https_address": ":8443"}, "api_extensions": ["instance_all_projects"]}`
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if answer, known := answers[r.URL.Path]; known {
 			_, _ = io.WriteString(w, `{"type": "sync", "metadata": `+answer+`}`)

@@ -72,7 +72,7 @@ func (s *site) servers(ctx context.Context, project rest.Project) (servers, erro
 	slices.SortFunc(cluster.members, func(a, b rest.Member) int { return strings.Compare(a.Name, b.Name) })
 	if project.Config.IsTrue("restricted") {
 		cluster.groups = strings.Fields(strings.ReplaceAll(project.Config["restricted.cluster.groups"], ",", " "))
-		cluster.untargeted = server.Restricted() && project.Config[keyTargeting] != "allow"
+		cluster.untargeted = s.restricted.Load() && project.Config[keyTargeting] != "allow"
 	}
 	return cluster, err
 }

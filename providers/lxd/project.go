@@ -51,8 +51,7 @@ func (s *site) projectDeleted(ctx context.Context, name string) (bool, error) {
 	if !rest.HasStatus(err, http.StatusNotFound) {
 		return false, err
 	}
-	server, err := s.server(ctx)
-	if err == nil && server.Restricted() {
+	if _, err = s.server(ctx); err == nil && s.restricted.Load() {
 		err = plugins.Errorf(plugins.Unauthorised, "%s does not show project %q to this credential, and so cannot say what is in it", s.api.Product.Name, name)
 	}
 	return err == nil, err

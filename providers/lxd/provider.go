@@ -114,6 +114,7 @@ func (s *site) server(ctx context.Context) (rest.Server, error) {
 	if !server.Trusted() {
 		return server, plugins.Errorf(plugins.Unauthorised, "the server does not trust the client certificate: add it with lxc config trust add, or incus config trust add-certificate")
 	}
-	s.restricted.Store(server.Restricted())
+	// Only an administrator is shown the address that the server listens on.
+	s.restricted.Store(!isLocal(s.cloud) && server.Setting(keyListen) == "" && server.Setting("cluster.https_address") == "")
 	return server, nil
 }

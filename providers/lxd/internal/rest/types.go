@@ -41,10 +41,6 @@ type Server struct {
 // Trusted reports whether the server knows the client. If not, it shows little else.
 func (s Server) Trusted() bool { return s.Auth == "trusted" }
 
-// Restricted reports whether the client is less than an administrator: only
-// those are sent the configuration.
-func (s Server) Restricted() bool { return s.Config == nil }
-
 // Product says which product the server is.
 func (s Server) Product() Product {
 	if s.Environment.Product == "incus" {

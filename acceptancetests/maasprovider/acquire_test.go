@@ -23,16 +23,19 @@ func TestAnyOneFaultIsSurvived(t *testing.T) {
 		"503 after acting":  {Match: changes, Fail: maassim.NoRackConnection, FailAfterActing: true},
 	}
 	for name, fault := range faults {
-		for zone, vms := range map[string]int{"zone1": 0, "zone2": 1} {
-			t.Run(name+" in "+zone, func(t *testing.T) {
+		for _, c := range []struct {
+			version, zone string
+			vms           int
+		}{{"3.3.11", "zone1", 0}, {"3.3.11", "zone2", 1}, {"3.7.3", "zone1", 0}} {
+			t.Run(name+" in "+c.zone+" of "+c.version, func(t *testing.T) {
 				t.Parallel()
 				fault, provider := fault, launch(t)
 				for hit := true; hit; fault.Skip++ {
-					s := simulate(t, maassim.Config{})
+					s := simulate(t, maassim.Config{Version: c.version})
 					// No fault here lets a request land late.
 					s.cloud.Config = map[string]string{"request-lifetime": "1ns"}
 					s.use(provider)
-					hit = s.liveThrough(fault, zone, vms)
+					hit = s.liveThrough(fault, c.zone, c.vms)
 					provider = s.provider
 				}
 				if fault.Skip < 7 {

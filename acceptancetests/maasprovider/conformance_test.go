@@ -17,8 +17,10 @@ func TestConformance(t *testing.T) {
 		config maassim.Config
 		zone   string
 	}{
-		"admin key and own CA":    {maassim.Config{Admin: true, HTTPS: true, Version: "3.7.3"}, "zone1"},
-		"composed VM as any user": {maassim.Config{}, "zone2"},
+		"3.3 with an admin key and own CA":   {maassim.Config{Admin: true, HTTPS: true, Version: "3.3.11"}, "zone1"},
+		"3.7 with an admin key and own CA":   {maassim.Config{Admin: true, HTTPS: true, Version: "3.7.3"}, "zone1"},
+		"3.3 with a composed VM as any user": {maassim.Config{Version: "3.3.11"}, "zone2"},
+		"3.7 with a composed VM as any user": {maassim.Config{Version: "3.7.3"}, "zone2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

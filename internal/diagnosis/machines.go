@@ -59,6 +59,9 @@ func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
 		return Warning, "being removed", "if it stays so, " + m.command("show-machine") + " says why"
 	case m.Life != domain.Alive || m.lost():
 		return OK, "", ""
+	case m.Started() && m.Attempt.Instance.State == plugins.StateFailed:
+		return Problem, fmt.Sprintf("the cloud says that %s has failed: %s", m.Attempt.NodeName(), m.Attempt.Instance.Message),
+			"it is still this machine's; mend it in the cloud, or run " + remove
 	case m.Down && !e.Controllers.Membership.Has(m.Member()):
 		return Problem, "its agent is down", "check its power and network, or run " + remove
 	case m.Started() || m.Obstacle == nil:

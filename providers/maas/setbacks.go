@@ -3,6 +3,7 @@ package maas
 import (
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 )
@@ -79,5 +80,6 @@ func (s setback) obstacle(now time.Time) string {
 	if !now.Before(s.failed.Add(s.hold())) {
 		return ""
 	}
-	return fmt.Sprintf("%s; that is %d failures in a row, so the next try is %s after the last", s.reason, s.failures, s.hold())
+	return fmt.Sprintf("%s; that is %d failures in a row, so the next try is %s after the last",
+		strings.TrimSuffix(s.reason, "."), s.failures, s.hold())
 }

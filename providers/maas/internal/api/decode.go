@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/url"
 	"slices"
+	"strings"
 )
 
 // UnmarshalJSON never fails, so that one odd node cannot spoil a listing. It
@@ -49,7 +50,8 @@ func (n *Node) UnmarshalJSON(data []byte) error {
 
 func describeFlaw(err error) string {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return OneLine(fmt.Sprintf("unexpected %s in %s", wrong.Value, wrong.Field))
+		// The path begins with the struct that UnmarshalJSON embeds.
+		return OneLine(fmt.Sprintf("unexpected %s in %s", wrong.Value, strings.TrimPrefix(wrong.Field, "fields.")))
 	}
 	return "it is not a JSON object"
 }

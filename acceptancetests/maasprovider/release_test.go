@@ -1,0 +1,106 @@
+package maasprovider
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/muster-ha/muster/acceptancetests/maassim"
+	"github.com/muster-ha/muster/plugins"
+)
+
+func TestANodeThatMAASLeavesWithUsIsListedAndReleased(t *testing.T) {
+	for name, c := range map[string]struct {
+		strip func(*attempt)
+		state plugins.State
+	}{
+		"marked broken": {func(a *attempt) { must(a.t, a.MarkBroken("metal")) }, plugins.StateFailed},
+		"and then fixed": {func(a *attempt) {
+			must(a.t, a.MarkBroken("metal"))
+			must(a.t, a.MarkFixed("metal"))
+		}, plugins.StateStopped},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, maassim.Config{Version: "3.7.3"})
+			a := s.running(inZone("zone1"))
+			c.strip(a)
+			equal(t, "agent_name", s.Held()[0].AgentName, "")
+			equal(t, "mark", s.await(c.state).Mark, a.Mark)
+			_, err := s.provider.Inspect(t.Context(), a.id, a.Mark.Claim)
+			must(t, err)
+			a.finish()
+			equal(t, "release requests", s.Count(release), 1)
+		})
+	}
+}
+
+func TestAMarkThatABrokenNodeTakesToItsNextTenantReleasesNothing(t *testing.T) {
+	s := newSite(t, maassim.Config{Version: "3.7.3", Inventory: maassim.Inventory{DeployTime: time.Hour}})
+	a := s.attempt(inZone("zone1"))
+	must(t, a.acquire())
+	must(t, a.start())
+	must(t, s.MarkBroken("metal"))
+	must(t, s.MarkFixed("metal"))
+	must(t, s.Deploy("metal", maassim.Tenant{User: maassim.DefaultUser}))
+	must(t, s.FinishDeployment("metal"))
+	node, _ := s.Node("metal")
+	equal(t, "the claim on the node", node.Annotations["muster-claim"], string(a.Mark.Claim))
+	a.finish()
+	equal(t, "release requests", s.Count(release), 0)
+}
+
+func TestAnEraseThatKeepsFailingIsHeldBack(t *testing.T) {
+	s := newSite(t, maassim.Config{Version: "3.7.3", Inventory: maassim.Inventory{EraseTime: time.Hour}})
+	a := s.running(inZone("zone1"))
+	for range 2 {
+		_, err := a.release()
+		must(t, err)
+		must(t, s.MarkFailed("metal", "Failed to erase disks."))
+	}
+	progress, err := a.release()
+	must(t, err)
+	says(t, progress.Message, "Failed to erase disks; that is 2 failures in a row")
+	equal(t, "release requests", s.Count(release), 2)
+
+	// An operator need not wait for the next try.
+	must(t, s.SetStatus("metal", maassim.Ready))
+	a.finish()
+}
+
+// slowPower is hardware that goes off only when it is let.
+type slowPower struct {
+	maassim.Booter
+	maassim.Host
+	stopping, off chan struct{}
+}
+
+func (p slowPower) Prepare(ctx context.Context, d maassim.Deployment) (_ maassim.Host, err error) {
+	p.Host, err = p.Booter.Prepare(ctx, d)
+	return p, err
+}
+
+func (p slowPower) Stop(ctx context.Context, wipe bool) error {
+	close(p.stopping)
+	select {
+	case <-p.off:
+	case <-ctx.Done():
+	}
+	return p.Host.Stop(ctx, wipe)
+}
+
+func TestAReleaseThatOutlastsItsCallIsNotSentAgain(t *testing.T) {
+	power := slowPower{stopping: make(chan struct{}), off: make(chan struct{})}
+	s := newSite(t, maassim.Config{Version: "3.7.3", Wrap: func(b maassim.Booter) maassim.Booter { power.Booter = b; return power }})
+	a := s.running(inZone("zone1"))
+	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	go func() { <-power.stopping; giveUp() }()
+	_, err := s.provider.Release(ctx, a.id, a.Mark)
+	equal(t, "in doubt", plugins.InDoubt(err), true)
+	progress, err := a.release()
+	must(t, err)
+	equal(t, "progress", progress, plugins.ReleaseProgress{Message: "Releasing"})
+	close(power.off)
+	a.finish()
+	equal(t, "release requests", s.Count(release), 1)
+}

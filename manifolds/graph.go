@@ -105,7 +105,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(recallName, startRecall, agentName, isLeaderName, presenceName)
 	add(rolloutName, startRollout, isLeaderName, replicaName, presenceName)
 	add(presenceRecorderName, startPresenceRecorder, isLeaderName, replicaName, presenceName, logKeeperName)
-	add(providerName, startProvider, agentName, isLeaderName, fenceName)
+	add(providerName, startProvider, agentName, isLeaderName, replicaName, fenceName)
 	add(provisionerName, startProvisioner, agentName, isLeaderName, providerName)
 	add(instancePollerName, startInstancePoller, isLeaderName, providerName, presenceName)
 

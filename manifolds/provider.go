@@ -11,7 +11,7 @@ import (
 
 func startProvider(ctx context.Context, in inputs) (worker.Worker, error) {
 	return provider.New(ctx, provider.Config{
-		Leader: in.leader(), Fence: in.fence(), Blobs: in.agent().Dir().Blobs(), Clock: in.clock, Logger: in.logger,
+		Leader: in.leader(), Replica: in.replica(), Fence: in.fence(), Blobs: in.agent().Dir().Blobs(), Clock: in.clock, Logger: in.logger,
 	})
 }
 

@@ -36,6 +36,20 @@ type Adopter interface {
 	Adopt(ctx context.Context, id InstanceID, mark Mark) (Instance, error)
 }
 
+// AdopteeFinder is an [Adopter] whose cloud is slow to list everything.
+type AdopteeFinder interface {
+	// FindAdoptees returns at least those of Adoptees that the query selects.
+	FindAdoptees(ctx context.Context, query AdopteeQuery) ([]Adoptee, error)
+}
+
+// AdopteeQuery selects the instances that any of the names may mean, and also the
+// running or stopped ones that have all the tags. It has a name or a tag.
+type AdopteeQuery struct {
+	// Names are ids, names or aliases, in either case.
+	Names []string
+	Tags  []string
+}
+
 // Adoptee is an instance that an operator might ask muster to adopt.
 type Adoptee struct {
 	// Instance has whatever mark it bears, even another cluster's. Unless it is

@@ -151,7 +151,7 @@ func (c *Client) EraseOnRelease(ctx context.Context, id InstanceID, mark Mark) e
 // Candidates implements [CandidateLister].
 func (c *Client) Candidates(ctx context.Context, spec Spec) (Offer, error) {
 	reply, err := call(ctx, c, c.rpc.Candidates, encodeSpec(spec))
-	return Offer{Candidates: each(reply.GetCandidates(), decodeCandidate), Shortfall: reply.GetShortfall()}, err
+	return Offer{Candidates: each(reply.GetCandidates(), decodeCandidate), Shortfall: reply.GetShortfall(), Pending: reply.GetPending()}, err
 }
 
 // Zones implements [ZoneLister].
@@ -191,7 +191,12 @@ func (c *Client) Revoke(ctx context.Context, cluster ClusterID) error {
 
 // Adoptees implements [Adopter].
 func (c *Client) Adoptees(ctx context.Context) ([]Adoptee, error) {
-	reply, err := call(ctx, c, c.rpc.Adoptees, &wire.Empty{})
+	return c.FindAdoptees(ctx, AdopteeQuery{})
+}
+
+// FindAdoptees implements [AdopteeFinder], for any [Adopter]. One that cannot find returns all.
+func (c *Client) FindAdoptees(ctx context.Context, query AdopteeQuery) ([]Adoptee, error) {
+	reply, err := call(ctx, c, c.rpc.Adoptees, &wire.AdopteeQuery{Names: query.Names, Tags: query.Tags})
 	return each(reply.GetAdoptees(), decodeAdoptee), err
 }
 

@@ -12,6 +12,13 @@ type Spec struct {
 	Arches []string
 	// Settings has a value for each key of Description.Settings.
 	Settings map[string]string
+
+	// Count, if above 1, is how many candidates muster will pick from the one
+	// offer. A provider that remembers its cloud's listings should check so many.
+	Count int `json:",omitempty"`
+	// Polling says that muster would rather ask for candidates again than be kept
+	// waiting, so that the offer may be Pending.
+	Polling bool `json:",omitempty"`
 }
 
 // Base is an operating system release, such as ubuntu and 22.04. The zero Base
@@ -62,6 +69,9 @@ type Offer struct {
 	Candidates []Candidate
 	// Shortfall says why there are none, constraint by constraint.
 	Shortfall string
+	// Pending means that there are none only because the cloud has yet to answer,
+	// and that the provider goes on waiting for it. muster asks again in a second.
+	Pending bool
 }
 
 // Candidate is an instance that could be acquired, or a place to create one.

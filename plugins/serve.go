@@ -137,7 +137,7 @@ func (s *server) Candidates(ctx context.Context, spec *wire.Spec) (*wire.Offer, 
 		return nil, Errorf(Invalid, "this cloud does not list candidates")
 	}
 	offer, err := lister.Candidates(ctx, decodeSpec(spec))
-	return &wire.Offer{Candidates: each(offer.Candidates, encodeCandidate), Shortfall: prose(offer.Shortfall)}, err
+	return &wire.Offer{Candidates: each(offer.Candidates, encodeCandidate), Shortfall: prose(offer.Shortfall), Pending: offer.Pending}, err
 }
 
 func (s *server) Zones(ctx context.Context, _ *wire.Empty) (*wire.ZoneList, error) {
@@ -188,12 +188,18 @@ func (s *server) Revoke(ctx context.Context, req *wire.Delegation) (*wire.Empty,
 	return &wire.Empty{}, delegator.Revoke(ctx, ClusterID(req.GetCluster()))
 }
 
-func (s *server) Adoptees(ctx context.Context, _ *wire.Empty) (*wire.AdopteeList, error) {
+func (s *server) Adoptees(ctx context.Context, req *wire.AdopteeQuery) (*wire.AdopteeList, error) {
 	adopter, ok := s.provider.(Adopter)
 	if !ok {
 		return nil, Errorf(Invalid, "this cloud has no instances to adopt")
 	}
-	adoptees, err := adopter.Adoptees(ctx)
+	list := adopter.Adoptees
+	if finder, ok := s.provider.(AdopteeFinder); ok && len(req.GetNames())+len(req.GetTags()) > 0 {
+		list = func(ctx context.Context) ([]Adoptee, error) {
+			return finder.FindAdoptees(ctx, AdopteeQuery{Names: req.GetNames(), Tags: req.GetTags()})
+		}
+	}
+	adoptees, err := list(ctx)
 	return &wire.AdopteeList{Adoptees: each(adoptees, encodeAdoptee)}, err
 }
 

@@ -14,6 +14,8 @@ func encodeSpec(s Spec) *wire.Spec {
 		Placement:   &wire.Placement{Zone: s.Placement.Zone, Host: s.Placement.Host, Instance: string(s.Placement.Instance)},
 		Arches:      s.Arches,
 		Settings:    s.Settings,
+		Count:       int64(s.Count),
+		Polling:     s.Polling,
 	}
 }
 
@@ -25,6 +27,8 @@ func decodeSpec(s *wire.Spec) Spec {
 		Placement:   Placement{Zone: p.GetZone(), Host: p.GetHost(), Instance: InstanceID(p.GetInstance())},
 		Arches:      s.GetArches(),
 		Settings:    s.GetSettings(),
+		Count:       int(s.GetCount()),
+		Polling:     s.GetPolling(),
 	}
 }
 

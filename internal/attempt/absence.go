@@ -49,7 +49,12 @@ func (a Answer) Holds(id plugins.InstanceID) bool {
 // Search looks for every instance under the claim. If the lookup shows none, it
 // asks about the node that the claim has or asked for.
 func (q Question) Search(ctx context.Context, cloud Reader, info pluginhost.Info) (Answer, error) {
-	held, err := cloud.Lookup(ctx, plugins.LookupRequest{Claim: q.Claim, Candidate: q.Candidate})
+	hint := q.Candidate
+	if hint.ID == "" && !hint.Create {
+		// With no hint, a provider may have to list its whole cloud.
+		hint.ID = string(q.Instance)
+	}
+	held, err := cloud.Lookup(ctx, plugins.LookupRequest{Claim: q.Claim, Candidate: hint})
 	if err != nil {
 		return Answer{}, err
 	}

@@ -15,6 +15,7 @@ import (
 
 // makeClaim chooses a candidate and commits to it, or says why there is none.
 func (p pass) makeClaim(ctx context.Context) error {
+	paced := p.memory.look
 	p.memory.look.again(p.Clock.Now())
 	machine := *p.job.Machine
 	prefer := p.memory.preference(p.Clock.Now())
@@ -38,6 +39,10 @@ func (p pass) makeClaim(ctx context.Context) error {
 		return p.record(ctx, domain.Event{Kind: domain.EventBlocked, Failure: domain.FailureOf(err), Final: true})
 	case err != nil:
 		return p.block(ctx, domain.FailureOf(err))
+	case shared.Pending:
+		// To ask again costs the cloud nothing, and meanwhile this worker serves other machines.
+		p.memory.look = pace{tries: paced.tries, next: p.Clock.Now().Add(offerLifetime)}
+		return p.block(ctx, &domain.Failure{Kind: domain.FailureKind(plugins.NoCapacity), Message: shared.Shortfall})
 	}
 
 	candidate, shortfall, err := p.round.choose(ctx, p.Ledger, machine, shared, prefer)
@@ -141,7 +146,10 @@ func (p pass) askForOffer(ctx context.Context) (plugins.Offer, error) {
 		return plugins.Offer{}, err
 	}
 	defer cloud.end()
-	offer, err := Offer(cloud.ctx, cloud, cloud.info.Abilities, p.job.Spec)
+	spec := p.job.Spec
+	spec.Polling = true
+	offer, err := Offer(cloud.ctx, cloud, cloud.info.Abilities, spec)
+	offer.Pending = offer.Pending && len(offer.Candidates) == 0
 	return withhold(offer, p.job, cloud.info.Site.RequestLifetime, p.Clock.Now()), err
 }
 

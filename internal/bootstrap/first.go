@@ -134,6 +134,7 @@ func identity(candidate plugins.Candidate) string {
 }
 
 func (f *FirstMachine) choose(ctx context.Context, past history) (plugins.Candidate, error) {
+	f.tell("choosing an instance")
 	offer, err := teardown.Persist(ctx, f.retrying, func(ctx context.Context) (plugins.Offer, error) {
 		return attempt.Offer(ctx, f.Provider, f.Info.Abilities, f.Spec)
 	})

@@ -6,9 +6,9 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// Adoptees is [plugins.Adopter.Adoptees].
-func (h *Host) Adoptees(ctx context.Context) ([]plugins.Adoptee, error) {
-	return ask(ctx, h, "adoptees", func(c *plugins.Client) ([]plugins.Adoptee, error) { return c.Adoptees(ctx) })
+// FindAdoptees is [plugins.AdopteeFinder.FindAdoptees].
+func (h *Host) FindAdoptees(ctx context.Context, query plugins.AdopteeQuery) ([]plugins.Adoptee, error) {
+	return ask(ctx, h, "adoptees", func(c *plugins.Client) ([]plugins.Adoptee, error) { return c.FindAdoptees(ctx, query) })
 }
 
 // Adopt is [plugins.Adopter.Adopt].

@@ -81,6 +81,8 @@ func (s *site) allocate(ctx context.Context, req plugins.AcquireRequest) ([]api.
 	if err != nil {
 		return nil, err
 	}
+	// Whoever gets it, it is no longer the one to suggest.
+	defer s.listings.stock.take(id)
 	node, found := find(nodes, id)
 	if !found || node.Status != api.Ready {
 		return nil, plugins.Errorf(plugins.NoCapacity, "node %s is no longer free", id)
@@ -113,8 +115,7 @@ func comment(mark plugins.Mark) string {
 func allocationFailure(doing string, err error) error {
 	refusal := api.RefusalOf(err)
 	// A tag, zone, pool, image or space that is missing now may turn up later.
-	missing := refusal.Status == http.StatusNotFound ||
-		slices.ContainsFunc([]string{"tags", "zone", "pool", "arch"}, func(field string) bool { return refusal.Fields[field] != "" })
+	missing := refusal.Status == http.StatusNotFound || namesUnknown(refusal)
 	switch {
 	case refusal.Cause == api.NoMatch, missing:
 		return plugins.Errorf(plugins.NoCapacity, "%s: %w", doing, err)

@@ -48,23 +48,6 @@ func (s *site) adoptionObstacle(node api.Node) string {
 	return ""
 }
 
-func (p *provider) Adoptees(ctx context.Context) ([]plugins.Adoptee, error) {
-	s, err := p.site()
-	if err != nil {
-		return nil, err
-	}
-	nodes, err := s.client.Nodes(ctx, nil)
-	if err != nil {
-		return nil, failure("listing nodes", err)
-	}
-	instances, err := s.instances(ctx, nodes, markedClaim)
-	adoptees := make([]plugins.Adoptee, len(instances))
-	for i, instance := range instances {
-		adoptees[i] = plugins.Adoptee{Instance: instance, Aliases: ifSet(nodes[i].FQDN), Obstacle: s.adoptionObstacle(nodes[i])}
-	}
-	return adoptees, err
-}
-
 func (p *provider) Adopt(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.Instance, error) {
 	s, end, err := p.begin(ctx, mark.Claim)
 	if err != nil {

@@ -9,4 +9,9 @@
 // Nodes are matched here, not by MAAS, and allocated by system id. That is
 // what lets a shortfall be explained, and keeps MAAS from composing a VM
 // whenever it misses. compose.go holds the only request without a system id.
+//
+// A listing costs MAAS 35 ms for each node returned, and has no limit or paging.
+// Nor is allocate's dry_run a way to ask: on a miss it composes a VM. So query.go
+// has MAAS filter all that it can, listings.go runs each query once, stock.go
+// remembers the answers, and search.go decides what must be asked again.
 package maas

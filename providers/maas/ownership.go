@@ -39,9 +39,21 @@ func (s *site) named(ctx context.Context, claim plugins.Claim) ([]api.Node, erro
 	return slices.DeleteFunc(nodes, func(n api.Node) bool { return adoptedFrom(n, claim) }), err
 }
 
-// nameless lists the user's nodes that have no agent_name.
-func (s *site) nameless(ctx context.Context) ([]api.Node, error) {
-	return s.owned(ctx, url.Values{"agent_name": {""}, "owner": {s.user}})
+// nameless lists the user's nodes that have no agent_name, among those that a candidate
+// can have become. With no candidate, that is every node that was deployed by hand.
+func (s *site) nameless(ctx context.Context, candidate plugins.Candidate) ([]api.Node, error) {
+	filter := url.Values{"agent_name": {""}, "owner": {s.user}}
+	if !candidate.Create {
+		filter["id"] = ifSet(candidate.ID)
+		return s.owned(ctx, filter)
+	}
+	filter["pod"] = ifSet(candidate.ID)
+	nodes, err := s.owned(ctx, filter)
+	if api.RefusalOf(err).Fields["pod"] != "" {
+		// MAAS after 3.8 has no VM hosts.
+		return nil, nil
+	}
+	return nodes, err
 }
 
 // heldWithoutName says whether a node that our user owns, with no agent_name,
@@ -100,7 +112,7 @@ func (p *provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plu
 	if err != nil {
 		return nil, err
 	}
-	nameless, err := s.nameless(ctx)
+	nameless, err := s.nameless(ctx, req.Candidate)
 	if err != nil {
 		return nil, err
 	}

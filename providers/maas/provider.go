@@ -37,6 +37,9 @@ type site struct {
 	user     string
 	lifetime time.Duration
 	memory   *memory
+
+	listings   *listings
+	unfinished unfinished
 }
 
 var (
@@ -94,7 +97,9 @@ func (p *provider) Configure(ctx context.Context, cloud plugins.Cloud) (plugins.
 	if err != nil {
 		return plugins.Site{}, failure("logging in to "+client.Endpoint(), err)
 	}
-	p.configured.Store(&site{client: client, user: user, lifetime: lifetime, memory: &p.memory})
+	s := &site{client: client, user: user, lifetime: lifetime, memory: &p.memory}
+	s.listings = newListings(s.ask)
+	p.configured.Store(s)
 	return plugins.Site{RequestLifetime: lifetime, SparesKept: true}, nil
 }
 

@@ -57,14 +57,18 @@ func sift[T any](items []T, what verb, requirements []requirement[T]) (left []T,
 }
 
 func wishList[T any](requirements []requirement[T]) string {
-	var wishes []string
+	if wanted := wishes(requirements); len(wanted) > 0 {
+		return "; waiting for one that " + strings.Join(wanted, " and ")
+	}
+	return ""
+}
+
+// wishes words the requirements that someone asked for, as in "has tag juju".
+func wishes[T any](requirements []requirement[T]) (wanted []string) {
 	for _, r := range requirements {
 		if !r.implied {
-			wishes = append(wishes, r.verb.one+" "+r.object)
+			wanted = append(wanted, r.verb.one+" "+r.object)
 		}
 	}
-	if len(wishes) == 0 {
-		return ""
-	}
-	return "; waiting for one that " + strings.Join(wishes, " and ")
+	return wanted
 }

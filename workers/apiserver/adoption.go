@@ -61,7 +61,7 @@ func (s *server) PlanAdoption(ctx context.Context, request *musterv1.PlanAdoptio
 
 // planAdoption also returns the instances that the plan begins with.
 func (s *server) planAdoption(ctx context.Context, setting store.Setting, hosts, tags []string) ([]*musterv1.Adoption, []plugins.Adoptee, error) {
-	all, adopter, err := s.adoptees(ctx, setting)
+	all, adopter, err := s.adoptees(ctx, setting, plugins.AdopteeQuery{Names: hosts, Tags: tags})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -83,11 +83,12 @@ func (s *server) planAdoption(ctx context.Context, setting store.Setting, hosts,
 	return plan, chosen, nil
 }
 
-// adoptees lists a cloud. One that cannot adopt may still have instances to take back.
-func (s *server) adoptees(ctx context.Context, setting store.Setting) (all []plugins.Adoptee, adopter bool, err error) {
+// adoptees returns at least what a query selects. A cloud that cannot adopt may still
+// have instances to take back.
+func (s *server) adoptees(ctx context.Context, setting store.Setting, query plugins.AdopteeQuery) (all []plugins.Adoptee, adopter bool, err error) {
 	err = s.consultWithin(ctx, siteListTimeout, setting.Cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) (err error) {
 		if adopter = info.Abilities.Adopt; adopter {
-			all, err = host.Adoptees(ctx)
+			all, err = host.FindAdoptees(ctx, query)
 			return err
 		}
 		own, err := host.List(ctx, setting.Cluster.UUID)

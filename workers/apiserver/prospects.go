@@ -3,13 +3,16 @@ package apiserver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"reflect"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/attempt"
+	"github.com/muster-ha/muster/internal/cloudpool"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/ledger"
 	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/internal/replica"
 	"github.com/muster-ha/muster/internal/store"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -29,43 +32,66 @@ func (s *server) prospects(ctx context.Context, machines []domain.Machine) ([]*m
 	if err != nil {
 		return nil, err
 	}
-	var prospects []*musterv1.Prospect
-	err = s.consult(ctx, cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) error {
-		var asked plugins.Spec
-		var offer plugins.Offer
-		var taken []plugins.Candidate
-		for _, machine := range machines {
-			job, err := store.Read(ctx, s.store, func(r store.Reader) (attempt.Job, error) {
-				return ledger.JobFor(r, domain.Provisioning{Key: machine.Key, Machine: &machine})
-			})
-			if err == nil && !reflect.DeepEqual(job.Spec, asked) {
-				asked = job.Spec
-				offer, err = attempt.Offer(ctx, host, info.Abilities, asked)
-				for _, candidate := range taken {
-					offer.Candidates = attempt.Without(offer.Candidates, candidate)
-				}
+	ctx, cancel := context.WithTimeout(ctx, siteListTimeout)
+	defer cancel()
+	var (
+		prospects []*musterv1.Prospect
+		asked     plugins.Spec
+		offer     plugins.Offer
+		taken     []plugins.Candidate
+	)
+	for _, machine := range machines {
+		job, err := store.Read(ctx, s.store, func(r store.Reader) (attempt.Job, error) {
+			return ledger.JobFor(r, domain.Provisioning{Key: machine.Key, Machine: &machine})
+		})
+		job.Spec.Count = len(machines)
+		if err == nil && !reflect.DeepEqual(job.Spec, asked) {
+			asked = job.Spec
+			offer, err = s.offer(ctx, cloud, asked)
+			for _, candidate := range taken {
+				offer.Candidates = attempt.Without(offer.Candidates, candidate)
 			}
-			if err != nil {
-				return err
-			}
-			candidate, found, err := attempt.Take(ctx, books, cloud.Name, &offer, attempt.Preference{Usage: usage})
-			if err != nil {
-				return err
-			}
-			prospect := &musterv1.Prospect{Machine: string(machine.Key.ID), Zone: candidate.Hardware.Zone}
-			switch {
-			case !found:
-				prospect.Shortfall = cmp.Or(offer.Shortfall, "every node that matches is taken")
-			case !candidate.Create:
-				prospect.Node = cmp.Or(candidate.Name, candidate.ID)
-				fallthrough
-			default:
-				usage.Add(candidate)
-				taken = append(taken, candidate)
-			}
-			prospects = append(prospects, prospect)
 		}
-		return nil
+		if err != nil {
+			return nil, err
+		}
+		candidate, found, err := attempt.Take(ctx, books, cloud.Name, &offer, attempt.Preference{Usage: usage})
+		if err != nil {
+			return nil, err
+		}
+		prospect := &musterv1.Prospect{Machine: string(machine.Key.ID), Zone: candidate.Hardware.Zone}
+		switch {
+		case !found:
+			prospect.Shortfall = cmp.Or(offer.Shortfall, "every node that matches is taken")
+		case !candidate.Create:
+			prospect.Node = cmp.Or(candidate.Name, candidate.ID)
+			fallthrough
+		default:
+			usage.Add(candidate)
+			taken = append(taken, candidate)
+		}
+		prospects = append(prospects, prospect)
+	}
+	return prospects, nil
+}
+
+// offer asks the plugin that the provisioner uses, so that the two share what it has
+// listed. It launches its own only if no leader serves that call.
+func (s *server) offer(ctx context.Context, cloud domain.Cloud, spec plugins.Spec) (offer plugins.Offer, err error) {
+	if leader, _ := s.Replica.Leader(); leader != "" {
+		reply, err := replica.Call(ctx, s.Replica, leader, cloudpool.OfferMethod, cloudpool.OfferRequest{Cloud: cloud.Name, Spec: spec})
+		switch {
+		case err != nil:
+			s.Logger.DebugContext(ctx, "the leader makes no offer", "error", err)
+		case reply.Failure != "":
+			return offer, fromCloud(cloud.Name, errors.New(reply.Failure))
+		default:
+			return reply.Offer, nil
+		}
+	}
+	err = s.consultWithin(ctx, siteListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) (err error) {
+		offer, err = attempt.Offer(ctx, host, info.Abilities, spec)
+		return err
 	})
-	return prospects, err
+	return offer, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/fence"
 	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/replica"
 	"github.com/muster-ha/muster/internal/store"
 )
 
@@ -29,11 +30,12 @@ type Leader interface {
 
 // Config is what the worker needs.
 type Config struct {
-	Leader Leader
-	Fence  *fence.Fence
-	Blobs  blobs.Dir
-	Clock  clock.Clock
-	Logger *slog.Logger
+	Leader  Leader
+	Replica *replica.Replica
+	Fence   *fence.Fence
+	Blobs   blobs.Dir
+	Clock   clock.Clock
+	Logger  *slog.Logger
 }
 
 // Worker runs on the leader.
@@ -67,6 +69,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	}}
 	return w, w.Start("provider", func(ctx context.Context) error {
 		defer pool.Close()
+		defer replica.Serve(config.Replica, cloudpool.OfferMethod, pool.Offer)()
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error {
 			w.keepEraseOrders(ctx, config)

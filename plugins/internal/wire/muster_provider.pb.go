@@ -1446,6 +1446,8 @@ type Spec struct {
 	Placement     *Placement             `protobuf:"bytes,4,opt,name=placement,proto3" json:"placement,omitempty"`
 	Arches        []string               `protobuf:"bytes,5,rep,name=arches,proto3" json:"arches,omitempty"`
 	Settings      map[string]string      `protobuf:"bytes,6,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Count         int64                  `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
+	Polling       bool                   `protobuf:"varint,8,opt,name=polling,proto3" json:"polling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1520,6 +1522,20 @@ func (x *Spec) GetSettings() map[string]string {
 		return x.Settings
 	}
 	return nil
+}
+
+func (x *Spec) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Spec) GetPolling() bool {
+	if x != nil {
+		return x.Polling
+	}
+	return false
 }
 
 type Constraints struct {
@@ -1786,6 +1802,7 @@ type Offer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Candidates    []*Candidate           `protobuf:"bytes,1,rep,name=candidates,proto3" json:"candidates,omitempty"`
 	Shortfall     string                 `protobuf:"bytes,2,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
+	Pending       bool                   `protobuf:"varint,3,opt,name=pending,proto3" json:"pending,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1832,6 +1849,13 @@ func (x *Offer) GetShortfall() string {
 		return x.Shortfall
 	}
 	return ""
+}
+
+func (x *Offer) GetPending() bool {
+	if x != nil {
+		return x.Pending
+	}
+	return false
 }
 
 type Candidate struct {
@@ -2434,6 +2458,59 @@ func (x *File) GetContent() []byte {
 	return nil
 }
 
+// With no field set, it asks for all.
+type AdopteeQuery struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	Tags          []string               `protobuf:"bytes,2,rep,name=tags,proto3" json:"tags,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdopteeQuery) Reset() {
+	*x = AdopteeQuery{}
+	mi := &file_muster_provider_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdopteeQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdopteeQuery) ProtoMessage() {}
+
+func (x *AdopteeQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdopteeQuery.ProtoReflect.Descriptor instead.
+func (*AdopteeQuery) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *AdopteeQuery) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *AdopteeQuery) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
 type AdopteeList struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Adoptees      []*Adoptee             `protobuf:"bytes,1,rep,name=adoptees,proto3" json:"adoptees,omitempty"`
@@ -2443,7 +2520,7 @@ type AdopteeList struct {
 
 func (x *AdopteeList) Reset() {
 	*x = AdopteeList{}
-	mi := &file_muster_provider_proto_msgTypes[36]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2455,7 +2532,7 @@ func (x *AdopteeList) String() string {
 func (*AdopteeList) ProtoMessage() {}
 
 func (x *AdopteeList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[36]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2468,7 +2545,7 @@ func (x *AdopteeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdopteeList.ProtoReflect.Descriptor instead.
 func (*AdopteeList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{36}
+	return file_muster_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *AdopteeList) GetAdoptees() []*Adoptee {
@@ -2489,7 +2566,7 @@ type Adoptee struct {
 
 func (x *Adoptee) Reset() {
 	*x = Adoptee{}
-	mi := &file_muster_provider_proto_msgTypes[37]
+	mi := &file_muster_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2501,7 +2578,7 @@ func (x *Adoptee) String() string {
 func (*Adoptee) ProtoMessage() {}
 
 func (x *Adoptee) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[37]
+	mi := &file_muster_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2514,7 +2591,7 @@ func (x *Adoptee) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoptee.ProtoReflect.Descriptor instead.
 func (*Adoptee) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{37}
+	return file_muster_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Adoptee) GetInstance() *Instance {
@@ -2547,7 +2624,7 @@ type Delegation struct {
 
 func (x *Delegation) Reset() {
 	*x = Delegation{}
-	mi := &file_muster_provider_proto_msgTypes[38]
+	mi := &file_muster_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2559,7 +2636,7 @@ func (x *Delegation) String() string {
 func (*Delegation) ProtoMessage() {}
 
 func (x *Delegation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[38]
+	mi := &file_muster_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2572,7 +2649,7 @@ func (x *Delegation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegation.ProtoReflect.Descriptor instead.
 func (*Delegation) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{38}
+	return file_muster_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Delegation) GetCluster() string {
@@ -2714,14 +2791,16 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x0fReleaseProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\bR\x04done\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
-	"\x04kept\x18\x03 \x01(\bR\x04kept\"\xc9\x02\n" +
+	"\x04kept\x18\x03 \x01(\bR\x04kept\"\xf9\x02\n" +
 	"\x04Spec\x12\x0e\n" +
 	"\x02os\x18\x01 \x01(\tR\x02os\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\tR\achannel\x12A\n" +
 	"\vconstraints\x18\x03 \x01(\v2\x1f.muster.provider.v1.ConstraintsR\vconstraints\x12;\n" +
 	"\tplacement\x18\x04 \x01(\v2\x1d.muster.provider.v1.PlacementR\tplacement\x12\x16\n" +
 	"\x06arches\x18\x05 \x03(\tR\x06arches\x12B\n" +
-	"\bsettings\x18\x06 \x03(\v2&.muster.provider.v1.Spec.SettingsEntryR\bsettings\x1a;\n" +
+	"\bsettings\x18\x06 \x03(\v2&.muster.provider.v1.Spec.SettingsEntryR\bsettings\x12\x14\n" +
+	"\x05count\x18\a \x01(\x03R\x05count\x12\x18\n" +
+	"\apolling\x18\b \x01(\bR\apolling\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x04\n" +
@@ -2749,12 +2828,13 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\tPlacement\x12\x12\n" +
 	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x1a\n" +
-	"\binstance\x18\x03 \x01(\tR\binstance\"d\n" +
+	"\binstance\x18\x03 \x01(\tR\binstance\"~\n" +
 	"\x05Offer\x12=\n" +
 	"\n" +
 	"candidates\x18\x01 \x03(\v2\x1d.muster.provider.v1.CandidateR\n" +
 	"candidates\x12\x1c\n" +
-	"\tshortfall\x18\x02 \x01(\tR\tshortfall\"\x81\x01\n" +
+	"\tshortfall\x18\x02 \x01(\tR\tshortfall\x12\x18\n" +
+	"\apending\x18\x03 \x01(\bR\apending\"\x81\x01\n" +
 	"\tCandidate\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -2794,7 +2874,10 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x18\n" +
-	"\acontent\x18\x04 \x01(\fR\acontent\"F\n" +
+	"\acontent\x18\x04 \x01(\fR\acontent\"8\n" +
+	"\fAdopteeQuery\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\x12\x12\n" +
+	"\x04tags\x18\x02 \x03(\tR\x04tags\"F\n" +
 	"\vAdopteeList\x127\n" +
 	"\badoptees\x18\x01 \x03(\v2\x1b.muster.provider.v1.AdopteeR\badoptees\"y\n" +
 	"\aAdoptee\x128\n" +
@@ -2803,7 +2886,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\bobstacle\x18\x03 \x01(\tR\bobstacle\"&\n" +
 	"\n" +
 	"Delegation\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster2\x9d\f\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster2\xa4\f\n" +
 	"\bProvider\x12F\n" +
 	"\bDescribe\x12\x19.muster.provider.v1.Empty\x1a\x1f.muster.provider.v1.Description\x12@\n" +
 	"\tConfigure\x12\x19.muster.provider.v1.Cloud\x1a\x18.muster.provider.v1.Site\x12K\n" +
@@ -2819,8 +2902,8 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x06Spaces\x12\x19.muster.provider.v1.Empty\x1a\x1d.muster.provider.v1.SpaceList\x12H\n" +
 	"\aInstall\x12\".muster.provider.v1.InstallRequest\x1a\x19.muster.provider.v1.Empty\x12E\n" +
 	"\bDelegate\x12\x1e.muster.provider.v1.Delegation\x1a\x19.muster.provider.v1.Cloud\x12C\n" +
-	"\x06Revoke\x12\x1e.muster.provider.v1.Delegation\x1a\x19.muster.provider.v1.Empty\x12F\n" +
-	"\bAdoptees\x12\x19.muster.provider.v1.Empty\x1a\x1f.muster.provider.v1.AdopteeList\x12I\n" +
+	"\x06Revoke\x12\x1e.muster.provider.v1.Delegation\x1a\x19.muster.provider.v1.Empty\x12M\n" +
+	"\bAdoptees\x12 .muster.provider.v1.AdopteeQuery\x1a\x1f.muster.provider.v1.AdopteeList\x12I\n" +
 	"\x05Adopt\x12\".muster.provider.v1.MarkedInstance\x1a\x1c.muster.provider.v1.Instance\x12K\n" +
 	"\aInspect\x12\".muster.provider.v1.InspectRequest\x1a\x1c.muster.provider.v1.Instance\x12O\n" +
 	"\x0eEraseOnRelease\x12\".muster.provider.v1.MarkedInstance\x1a\x19.muster.provider.v1.Empty\x12Q\n" +
@@ -2840,7 +2923,7 @@ func file_muster_provider_proto_rawDescGZIP() []byte {
 	return file_muster_provider_proto_rawDescData
 }
 
-var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_muster_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: muster.provider.v1.Failure
 	(*Empty)(nil),               // 1: muster.provider.v1.Empty
@@ -2878,22 +2961,23 @@ var file_muster_provider_proto_goTypes = []any{
 	(*StartRequest)(nil),        // 33: muster.provider.v1.StartRequest
 	(*InstallRequest)(nil),      // 34: muster.provider.v1.InstallRequest
 	(*File)(nil),                // 35: muster.provider.v1.File
-	(*AdopteeList)(nil),         // 36: muster.provider.v1.AdopteeList
-	(*Adoptee)(nil),             // 37: muster.provider.v1.Adoptee
-	(*Delegation)(nil),          // 38: muster.provider.v1.Delegation
-	nil,                         // 39: muster.provider.v1.Cloud.ConfigEntry
-	nil,                         // 40: muster.provider.v1.Cloud.CredentialEntry
-	nil,                         // 41: muster.provider.v1.Exchange.CredentialEntry
-	nil,                         // 42: muster.provider.v1.Spec.SettingsEntry
+	(*AdopteeQuery)(nil),        // 36: muster.provider.v1.AdopteeQuery
+	(*AdopteeList)(nil),         // 37: muster.provider.v1.AdopteeList
+	(*Adoptee)(nil),             // 38: muster.provider.v1.Adoptee
+	(*Delegation)(nil),          // 39: muster.provider.v1.Delegation
+	nil,                         // 40: muster.provider.v1.Cloud.ConfigEntry
+	nil,                         // 41: muster.provider.v1.Cloud.CredentialEntry
+	nil,                         // 42: muster.provider.v1.Exchange.CredentialEntry
+	nil,                         // 43: muster.provider.v1.Spec.SettingsEntry
 }
 var file_muster_provider_proto_depIdxs = []int32{
 	4,  // 0: muster.provider.v1.Description.settings:type_name -> muster.provider.v1.Setting
 	5,  // 1: muster.provider.v1.Description.credentials:type_name -> muster.provider.v1.CredentialSchema
 	3,  // 2: muster.provider.v1.Description.abilities:type_name -> muster.provider.v1.Abilities
 	6,  // 3: muster.provider.v1.CredentialSchema.attributes:type_name -> muster.provider.v1.CredentialAttribute
-	39, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
-	40, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
-	41, // 6: muster.provider.v1.Exchange.credential:type_name -> muster.provider.v1.Exchange.CredentialEntry
+	40, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
+	41, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
+	42, // 6: muster.provider.v1.Exchange.credential:type_name -> muster.provider.v1.Exchange.CredentialEntry
 	12, // 7: muster.provider.v1.SpaceList.spaces:type_name -> muster.provider.v1.Space
 	13, // 8: muster.provider.v1.Space.subnets:type_name -> muster.provider.v1.Subnet
 	14, // 9: muster.provider.v1.MarkedInstance.mark:type_name -> muster.provider.v1.Mark
@@ -2903,7 +2987,7 @@ var file_muster_provider_proto_depIdxs = []int32{
 	19, // 13: muster.provider.v1.Instance.interfaces:type_name -> muster.provider.v1.Interface
 	22, // 14: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
 	24, // 15: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
-	42, // 16: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
+	43, // 16: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
 	23, // 17: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
 	23, // 18: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
 	23, // 19: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
@@ -2920,7 +3004,7 @@ var file_muster_provider_proto_depIdxs = []int32{
 	14, // 30: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
 	21, // 31: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
 	35, // 32: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
-	37, // 33: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
+	38, // 33: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
 	17, // 34: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
 	1,  // 35: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
 	7,  // 36: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
@@ -2934,9 +3018,9 @@ var file_muster_provider_proto_depIdxs = []int32{
 	1,  // 44: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
 	1,  // 45: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
 	34, // 46: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
-	38, // 47: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
-	38, // 48: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
-	1,  // 49: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.Empty
+	39, // 47: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
+	39, // 48: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
+	36, // 49: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.AdopteeQuery
 	15, // 50: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
 	29, // 51: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
 	15, // 52: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
@@ -2957,7 +3041,7 @@ var file_muster_provider_proto_depIdxs = []int32{
 	1,  // 67: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
 	7,  // 68: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
 	1,  // 69: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
-	36, // 70: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
+	37, // 70: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
 	17, // 71: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
 	17, // 72: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
 	1,  // 73: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
@@ -2983,7 +3067,7 @@ func file_muster_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_provider_proto_rawDesc), len(file_muster_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   43,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -62,7 +62,7 @@ type ProviderClient interface {
 	Install(ctx context.Context, in *InstallRequest, opts ...grpc.CallOption) (*Empty, error)
 	Delegate(ctx context.Context, in *Delegation, opts ...grpc.CallOption) (*Cloud, error)
 	Revoke(ctx context.Context, in *Delegation, opts ...grpc.CallOption) (*Empty, error)
-	Adoptees(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*AdopteeList, error)
+	Adoptees(ctx context.Context, in *AdopteeQuery, opts ...grpc.CallOption) (*AdopteeList, error)
 	Adopt(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*Instance, error)
 	Inspect(ctx context.Context, in *InspectRequest, opts ...grpc.CallOption) (*Instance, error)
 	EraseOnRelease(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*Empty, error)
@@ -219,7 +219,7 @@ func (c *providerClient) Revoke(ctx context.Context, in *Delegation, opts ...grp
 	return out, nil
 }
 
-func (c *providerClient) Adoptees(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*AdopteeList, error) {
+func (c *providerClient) Adoptees(ctx context.Context, in *AdopteeQuery, opts ...grpc.CallOption) (*AdopteeList, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(AdopteeList)
 	err := c.cc.Invoke(ctx, Provider_Adoptees_FullMethodName, in, out, cOpts...)
@@ -307,7 +307,7 @@ type ProviderServer interface {
 	Install(context.Context, *InstallRequest) (*Empty, error)
 	Delegate(context.Context, *Delegation) (*Cloud, error)
 	Revoke(context.Context, *Delegation) (*Empty, error)
-	Adoptees(context.Context, *Empty) (*AdopteeList, error)
+	Adoptees(context.Context, *AdopteeQuery) (*AdopteeList, error)
 	Adopt(context.Context, *MarkedInstance) (*Instance, error)
 	Inspect(context.Context, *InspectRequest) (*Instance, error)
 	EraseOnRelease(context.Context, *MarkedInstance) (*Empty, error)
@@ -366,7 +366,7 @@ func (UnimplementedProviderServer) Delegate(context.Context, *Delegation) (*Clou
 func (UnimplementedProviderServer) Revoke(context.Context, *Delegation) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
 }
-func (UnimplementedProviderServer) Adoptees(context.Context, *Empty) (*AdopteeList, error) {
+func (UnimplementedProviderServer) Adoptees(context.Context, *AdopteeQuery) (*AdopteeList, error) {
 	return nil, status.Error(codes.Unimplemented, "method Adoptees not implemented")
 }
 func (UnimplementedProviderServer) Adopt(context.Context, *MarkedInstance) (*Instance, error) {
@@ -661,7 +661,7 @@ func _Provider_Revoke_Handler(srv interface{}, ctx context.Context, dec func(int
 }
 
 func _Provider_Adoptees_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(Empty)
+	in := new(AdopteeQuery)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -673,7 +673,7 @@ func _Provider_Adoptees_Handler(srv interface{}, ctx context.Context, dec func(i
 		FullMethod: Provider_Adoptees_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(ProviderServer).Adoptees(ctx, req.(*Empty))
+		return srv.(ProviderServer).Adoptees(ctx, req.(*AdopteeQuery))
 	}
 	return interceptor(ctx, in, info, handler)
 }

@@ -1,0 +1,217 @@
+package maas
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/providers/maas/internal/api"
+)
+
+// query is the part of a spec that MAAS can filter its Ready nodes by. The answer
+// has every node that matches the spec, and may have others.
+type query struct {
+	pool, zone  string
+	constraints plugins.Constraints
+	// skip are nodes that the answer is to leave out.
+	skip []api.SystemID
+}
+
+// everyReadyNode is the query that a large MAAS takes most of a minute to answer.
+var everyReadyNode = query{}
+
+func queryFor(spec plugins.Spec) query {
+	c := spec.Constraints
+	// Excluded spaces stay out: to MAAS, an interface with no address is in its space too.
+	return query{pool: spec.Settings[settingPool], zone: spec.Placement.Zone, constraints: plugins.Constraints{
+		Arch: c.Arch, Cores: c.Cores, MemMiB: c.MemMiB, RootDiskMiB: c.RootDiskMiB, RootDiskSource: c.RootDiskSource,
+		VirtType: c.VirtType, Tags: c.Tags, Zones: c.Zones, Spaces: plugins.Filter{Include: c.Spaces.Include},
+	}}
+}
+
+type queryKey string
+
+func (q query) key() queryKey {
+	return queryKey(fmt.Sprintf("%q %q %v %t", q.pool, q.zone, q.constraints, len(q.skip) > 0))
+}
+
+// family keeps what picks out particular hardware. Queries of one family tend to
+// return the same nodes, and those of two families different ones.
+func (q query) family() query {
+	return query{pool: q.pool, constraints: plugins.Constraints{Tags: plugins.Filter{Include: q.constraints.Tags.Include}}}
+}
+
+// supersets are queries whose answers hold all of this one's.
+func (q query) supersets() []query { return []query{q, q.family(), {pool: q.pool}, everyReadyNode} }
+
+func (q query) outside(zones []string) query {
+	q.constraints.Zones.Exclude = slices.Concat(q.constraints.Zones.Exclude, zones)
+	return q
+}
+
+// selects returns a test for nodes that the answer is sure to have, if they are Ready.
+func (q query) selects() func(api.Node) bool {
+	wanted := nodeRequirements(plugins.Spec{
+		Constraints: q.constraints, Placement: plugins.Placement{Zone: q.zone}, Settings: map[string]string{settingPool: q.pool},
+	})
+	return func(node api.Node) bool {
+		unmet := func(r requirement[api.Node]) bool { return !r.implied && !r.met(node) }
+		return !slices.ContainsFunc(wanted, unmet) && !slices.Contains(q.skip, node.ID)
+	}
+}
+
+func (q query) permits(zone string) bool {
+	zones := q.constraints.Zones
+	return (q.zone == "" || q.zone == zone) && (len(zones.Include) == 0 || slices.Contains(zones.Include, zone)) &&
+		!slices.Contains(zones.Exclude, zone)
+}
+
+var plainName = regexp.MustCompile(`^[A-Za-z][\w-]*$`)
+
+// literal says that MAAS takes a name as a name within its interfaces and storage
+// filters, and not as an id, an operator or a keyword.
+func literal(name string) bool {
+	return plainName.MatchString(name) && !strings.HasPrefix(name, "not_") && name != "partition"
+}
+
+// filter is the query less its zones and virt-type. MAAS 3.3 to 3.7 all know these keys.
+func (q query) filter() url.Values {
+	c := q.constraints
+	filter := url.Values{
+		"status": {"ready"}, "pool": ifSet(q.pool), "arch": ifSet(c.Arch), "tags": c.Tags.Include, "not_tags": c.Tags.Exclude,
+	}
+	if c.Cores > 0 {
+		filter.Set("cpu_count", strconv.FormatUint(c.Cores, 10))
+	}
+	if c.MemMiB > 0 {
+		filter.Set("mem", strconv.FormatUint(c.MemMiB, 10))
+	}
+	diskGB := strconv.FormatFloat(float64(c.RootDiskMiB)*mebibyte/gigabyte, 'f', -1, 64)
+	diskGB, _, _ = strings.Cut(diskGB, ".")
+	if tags := slices.DeleteFunc(storageTags(c), func(tag string) bool { return !literal(tag) }); len(tags) > 0 {
+		filter.Set("storage", fmt.Sprintf("root:%s(%s)", diskGB, strings.Join(tags, ",")))
+	} else if c.RootDiskMiB > 0 {
+		filter.Set("storage", "root:"+diskGB)
+	}
+	var nics []string
+	for i, space := range c.Spaces.Include {
+		if literal(space) {
+			nics = append(nics, fmt.Sprintf("nic%d:space=%s", i, space))
+		}
+	}
+	filter["interfaces"] = ifSet(strings.Join(nics, ";"))
+	for _, id := range q.skip {
+		filter.Add("not_id", string(id))
+	}
+	return filter
+}
+
+// filters returns the listings that make up the query's answer. Zones take two, since
+// a VM that MAAS records in the default zone is in its host's.
+func (s *site) filters(ctx context.Context, q query) ([]url.Values, error) {
+	filter, c := q.filter(), q.constraints
+	zoned := q.zone != "" || len(c.Zones.Include)+len(c.Zones.Exclude) > 0
+	if !zoned && c.VirtType != virtualMachine {
+		return []url.Values{filter}, nil
+	}
+	hosts, err := s.vmHosts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	misplaced := maps.Clone(filter)
+	misplaced.Set("zone", api.DefaultZone)
+	for _, host := range hosts {
+		if c.VirtType == virtualMachine {
+			filter.Add("pod", host.Name)
+		}
+		if q.permits(host.Zone.Name) && !q.permits(api.DefaultZone) {
+			misplaced.Add("pod", host.Name)
+		}
+	}
+	if !zoned {
+		return []url.Values{filter}, nil
+	}
+	// MAAS refuses the whole listing if it names one zone that does not exist.
+	zones, err := s.client.Names(ctx, api.Zones)
+	if err != nil {
+		return nil, failure("listing zones", err)
+	}
+	filter["zone"] = slices.DeleteFunc(zones, func(zone string) bool { return !q.permits(zone) })
+	var filters []url.Values
+	if len(filter["zone"]) > 0 {
+		filters = append(filters, filter)
+	}
+	if misplaced.Has("pod") {
+		filters = append(filters, misplaced)
+	}
+	return filters, nil
+}
+
+// answer is what MAAS says to a query.
+type answer struct {
+	nodes []api.Node
+	// noImage means that MAAS can deploy nothing of the query's architecture.
+	noImage bool
+}
+
+func (s *site) ask(ctx context.Context, q query) (answer, error) {
+	filters, err := s.filters(ctx, q)
+	if err != nil {
+		return answer{}, err
+	}
+	var all answer
+	for _, filter := range filters {
+		nodes, err := s.read(ctx, filter)
+		refusal := api.RefusalOf(err)
+		noSpace := refusal.Status == http.StatusNotFound && strings.HasPrefix(refusal.Text, "No Space matches")
+		switch {
+		case noSpace, namesUnknown(refusal):
+			all.noImage = refusal.Fields["arch"] != ""
+		case err != nil:
+			return answer{}, err
+		}
+		all.nodes = append(all.nodes, nodes...)
+	}
+	return all, nil
+}
+
+// namesUnknown says that a request named a tag, zone, pool or architecture that
+// MAAS lacks. It may turn up later.
+func namesUnknown(refusal api.Refusal) bool {
+	return slices.ContainsFunc([]string{"tags", "zone", "pool", "arch"}, func(field string) bool { return refusal.Fields[field] != "" })
+}
+
+// read lists nodes as they are to be matched.
+func (s *site) read(ctx context.Context, filter url.Values) ([]api.Node, error) {
+	nodes, err := s.client.Nodes(ctx, filter)
+	if err != nil {
+		return nil, failure("listing nodes", err)
+	}
+	return nodes, s.correctZones(ctx, nodes)
+}
+
+// spellings returns the hostnames that a person may mean by a name. MAAS compares
+// them exactly, and without their domain.
+func spellings(name string) []string {
+	typed, _, _ := strings.Cut(name, ".")
+	const longestLabel = 63
+	if typed == "" || len(typed) > longestLabel {
+		return nil
+	}
+	lower, upper := strings.ToLower(typed), strings.ToUpper(typed)
+	return slices.Compact(slices.Sorted(slices.Values([]string{typed, lower, upper, upper[:1] + lower[1:]})))
+}
+
+func ifSet(name string) []string {
+	if name == "" {
+		return nil
+	}
+	return []string{name}
+}

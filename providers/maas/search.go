@@ -1,0 +1,199 @@
+package maas
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/providers/maas/internal/api"
+)
+
+const (
+	// briefWait is how long into a listing a caller that will come back is kept.
+	briefWait = time.Second
+	// collectWithin is how long a listing's answer is kept for such a caller.
+	collectWithin = 5 * time.Second
+	// mostSkipped is how many not_id fit well within nginx's 8 KB for a request's line.
+	mostSkipped = 400
+)
+
+// errListing means that MAAS has yet to answer a listing, which goes on.
+var errListing = errors.New("MAAS is still listing its ready nodes")
+
+// search brings the stock up to date for one spec, as cheaply as it can. It asks
+// afresh wherever the stock is short of matches, and elsewhere reads only the best
+// again. So the stock's age can cost a machine the very cheapest node, but does not
+// hide a zone's last nodes, or cause a VM or a wait.
+type search struct {
+	*site
+	spec plugins.Spec
+	// thorough has near misses read again, however many there are.
+	thorough bool
+}
+
+// finding is what a search leaves besides the stock.
+type finding struct {
+	// near are the free nodes that MAAS lists for the spec, and that do not suit it.
+	near []api.Node
+	// resting says that those were not read this time.
+	resting bool
+	noImage bool
+}
+
+func (s search) run(ctx context.Context) (finding, error) {
+	q, key := queryFor(s.spec), s.key()
+	l, err := s.firstAnswer(ctx, q, key)
+	switch {
+	case err != nil:
+		return finding{}, err
+	case l != nil && !l.large():
+		return s.found(q, l), nil
+	case l != nil:
+		// Only the best may have gone while MAAS was listing.
+		s.spec.Count, s.thorough = 1, false
+	}
+
+	began, stocked := time.Now(), s.listings.stock.snapshot().plentiful(s.spec)
+	if err := s.confirm(ctx, began, func(zone string) bool { return slices.Contains(stocked, zone) }); err != nil {
+		return finding{}, err
+	}
+	seen := s.listings.stock.snapshot()
+	q = q.outside(slices.DeleteFunc(seen.plentiful(s.spec), func(zone string) bool { return !slices.Contains(stocked, zone) }))
+	near, read := seen.nearMisses(q, s.spec, s.listings.last(q))
+	if !s.thorough && time.Since(read) < rest(len(near)) {
+		if len(near) > mostSkipped {
+			return finding{near: near, resting: true}, s.confirm(ctx, began, q.permits)
+		}
+		q.skip = idsOf(near)
+	}
+	l = s.listings.start(ctx, q)
+	if err := s.await(ctx, l, key); err != nil {
+		return finding{}, err
+	}
+	return s.found(q, l), nil
+}
+
+func (s search) found(q query, l *listing) finding {
+	q.skip = nil
+	near, _ := s.listings.stock.snapshot().nearMisses(q, s.spec, slices.Concat(l.ids, l.query.skip))
+	return finding{near: near, resting: len(l.query.skip) > 0, noImage: l.noImage}
+}
+
+// firstAnswer returns the listing that an earlier call for this search left running,
+// or the query's first. It returns nil once the stock can speak for the query without.
+func (s search) firstAnswer(ctx context.Context, q query, key searchKey) (*listing, error) {
+	if l := s.unfinished.get(key); l != nil {
+		return l, s.await(ctx, l, key)
+	}
+	for {
+		l := s.listings.first(ctx, q)
+		if l == nil {
+			return nil, nil
+		}
+		if l.query.key() == q.key() {
+			return l, s.await(ctx, l, key)
+		}
+		if err := s.wait(ctx, l); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// confirm reads the best matches of some zones, and the next best for any that have gone.
+func (s search) confirm(ctx context.Context, since time.Time, zones func(string) bool) error {
+	for spares := 0; ; spares = min(4*spares+3, few) {
+		ids := s.listings.stock.snapshot().unconfirmed(s.spec, zones, since, spares)
+		if len(ids) == 0 {
+			return nil
+		}
+		for some := range slices.Chunk(ids, idsPerRequest) {
+			asked, filter := time.Now(), url.Values{"status": {"ready"}}
+			for _, id := range some {
+				filter.Add("id", string(id))
+			}
+			nodes, err := s.read(ctx, filter)
+			if errors.Is(err, api.ErrNotMAAS) {
+				// One that has become unreadable must not stop every search.
+				s.listings.stock.forget(some)
+			}
+			if err != nil {
+				return err
+			}
+			s.listings.stock.update(asked, func(n api.Node) bool { return slices.Contains(some, n.ID) }, nodes)
+		}
+	}
+}
+
+// await is wait for a listing that the search will take up again if it must leave it.
+func (s search) await(ctx context.Context, l *listing, key searchKey) error {
+	err := s.wait(ctx, l)
+	if errors.Is(err, errListing) {
+		s.unfinished.put(key, l)
+	}
+	return err
+}
+
+func (s search) wait(ctx context.Context, l *listing) error {
+	if s.spec.Polling {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, l.began.Add(briefWait))
+		defer cancel()
+	}
+	return l.wait(ctx)
+}
+
+func (l *listing) wait(ctx context.Context) error {
+	select {
+	case <-l.done:
+	case <-ctx.Done():
+	}
+	if !l.over() {
+		return errListing
+	}
+	return l.err
+}
+
+func (l *listing) over() bool {
+	select {
+	case <-l.done:
+		return true
+	default:
+		return false
+	}
+}
+
+type searchKey struct {
+	query    queryKey
+	count    int
+	thorough bool
+}
+
+func (s search) key() searchKey { return searchKey{queryFor(s.spec).key(), s.spec.Count, s.thorough} }
+
+// unfinished has the listings that searches could not wait for. Without it, a search
+// of a slow MAAS would begin again at each call, and never end.
+type unfinished struct {
+	mu       sync.Mutex
+	listings map[searchKey]*listing
+}
+
+func (u *unfinished) put(key searchKey, l *listing) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.listings == nil {
+		u.listings = map[searchKey]*listing{}
+	}
+	u.listings[key] = l
+}
+
+func (u *unfinished) get(key searchKey) *listing {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	maps.DeleteFunc(u.listings, func(_ searchKey, l *listing) bool { return l.over() && time.Since(l.ended) > collectWithin })
+	return u.listings[key]
+}

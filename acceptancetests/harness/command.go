@@ -59,6 +59,13 @@ func (s *Sandbox) Start(t testing.TB, args ...string) *Command {
 	return s.startMuster(t, "", args)
 }
 
+// StartWithin is Start for a command that may rightly take longer than a test's would.
+func (s *Sandbox) StartWithin(t testing.TB, limit time.Duration, args ...string) *Command {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	return capture(t, s.command(ctx, Binary(t, "muster"), args...), cancel)
+}
+
 // Run runs muster, whatever its exit code.
 func (s *Sandbox) Run(t testing.TB, args ...string) Result {
 	t.Helper()

@@ -49,9 +49,13 @@ func (c EnableHA) apply(tx *tx) (changes HAChanges, err error) {
 	if err != nil {
 		return changes, err
 	}
+	constraintsAt, err := c.constraintsByPlacement(tx, setting.Cloud)
+	if err != nil {
+		return changes, err
+	}
 	for _, machine := range wanted {
 		changes.Maintained = append(changes.Maintained, machine.Key.ID)
-		changed, err := c.reconstrain(tx, machine)
+		changed, err := tx.reconstrain(machine, constraintsAt(machine.Placement))
 		if err != nil {
 			return changes, err
 		}
@@ -70,7 +74,7 @@ func (c EnableHA) apply(tx *tx) (changes HAChanges, err error) {
 			err = tx.convert(setting.Cluster, id)
 		} else {
 			var added domain.Machine
-			added, err = tx.addController(setting, wanted[0].Machine, c.Constraints, to, domain.Role{})
+			added, err = tx.addController(setting, wanted[0].Machine, constraintsAt(to), to, domain.Role{})
 			changes.Added = append(changes.Added, added)
 		}
 		if err != nil {
@@ -78,6 +82,24 @@ func (c EnableHA) apply(tx *tx) (changes HAChanges, err error) {
 		}
 	}
 	return changes, nil
+}
+
+// constraintsByPlacement returns which of the command's constraints hold for a
+// controller with a placement. From format 2 a named host outranks them, as it
+// does inherited ones, so that they can choose the hosts of the other controllers.
+// On LXD a host is a cluster member, and the constraints still shape the instance there.
+func (c EnableHA) constraintsByPlacement(tx *tx, cloud domain.Cloud) (func(placement.Directive) constraints.Value, error) {
+	hostsOutrank, err := tx.HasFormat(2)
+	return func(to placement.Directive) constraints.Value {
+		switch {
+		case !hostsOutrank || to.Kind != placement.Host && to.Kind != placement.Instance:
+			return c.Constraints
+		case cloud.Description.Type == domain.ContainerType:
+			return c.Constraints.Without("zones", "arch")
+		default:
+			return domain.Inherit(constraints.Value{}, c.Constraints, to)
+		}
+	}, err
 }
 
 func missingControllers(asked, present int) (int, error) {
@@ -140,12 +162,12 @@ func meets(machine domain.Controller, to placement.Directive) bool {
 }
 
 // reconstrain gives new constraints to a controller that has no instance yet.
-func (c EnableHA) reconstrain(tx *tx, controller domain.Controller) (bool, error) {
+func (tx *tx) reconstrain(controller domain.Controller, wanted constraints.Value) (bool, error) {
 	machine := controller.Machine
-	if c.Constraints.IsZero() || controller.Attempt.Instance.ID != "" {
+	if wanted.IsZero() || controller.Attempt.Instance.ID != "" {
 		return false, nil
 	}
-	machine.Constraints = c.Constraints.Over(machine.Constraints)
+	machine.Constraints = wanted.Over(machine.Constraints)
 	if err := tx.checkChanged(&machine); err != nil || machine.Constraints.Equal(controller.Constraints) {
 		return false, err
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/muster-ha/muster/internal/config"
@@ -33,7 +34,7 @@ func TestNewControllersInheritConstraintsAndBothSpaces(t *testing.T) {
 	f := newFixture(t)
 	must(f, SetControllerConfig{ConfigChange{Set: config.Values{"juju-ha-space": "ha", "juju-mgmt-space": "mgmt"}}})
 	must(f, EnableHA{Constraints: f.constraints("cores=2"), Placements: f.placements("big.maas")})
-	for id, want := range map[domain.MachineID]string{"1": "cores=2 spaces=ha,mgmt", "2": "cores=2 mem=4096M tags=juju spaces=ha,mgmt"} {
+	for id, want := range map[domain.MachineID]string{"1": "spaces=ha,mgmt", "2": "cores=2 mem=4096M tags=juju spaces=ha,mgmt"} {
 		if got := f.machine(id).Constraints.String(); got != want {
 			t.Errorf("machine %s: got %q, want %q", id, got, want)
 		}
@@ -44,6 +45,32 @@ func TestNewControllersInheritConstraintsAndBothSpaces(t *testing.T) {
 		t.Errorf("new constraints went to %v, want only the machine with no instance", again.Reconstrained)
 	}
 	refused(f, EnableHA{Count: 5, Constraints: f.constraints("spaces=^ha")}, "juju-ha-space")
+}
+
+func TestANamedHostOutranksConstraintsFromFormat2(t *testing.T) {
+	for format, want := range map[int]string{1: "tags=ha image-id=gold", 2: "image-id=gold"} {
+		f := newFixture(t)
+		f.pretendFormat(format)
+		command := EnableHA{Constraints: f.constraints("tags=ha image-id=gold"), Placements: f.placements("big.maas,system-id=4y3hbp")}
+		must(f, command)
+		if again := must(f, command); len(again.Reconstrained) > 0 {
+			t.Errorf("format %d: repeating the command changed %v", format, again.Reconstrained)
+		}
+		for _, id := range idList("1", "2") {
+			if got := f.machine(id).Constraints.String(); got != want {
+				t.Errorf("format %d, machine %s: got %q, want %q", format, id, got, want)
+			}
+		}
+	}
+}
+
+func TestLongModelNamesNeedFormat2(t *testing.T) {
+	f := newFixture(t)
+	command := AddModel{UUID: "long", Name: strings.Repeat("a", 64)}
+	f.pretendFormat(1)
+	refused(f, command, "up to 63")
+	f.pretendFormat(2)
+	must(f, command)
 }
 
 func TestRepeatingEnableHAWithPlacementsChangesNothing(t *testing.T) {

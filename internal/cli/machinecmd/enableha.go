@@ -46,6 +46,7 @@ fewer controllers, use remove-machine.
 
 New controllers inherit the first one's constraints, with --constraints merged
 over them key by key. Controllers that have no instance yet take them too.
+A host that --to names outranks both: on MAAS only image-id applies to it.
 
 A machine that --to names is one of the controller model. If the current model
 has a machine of that number too, the command is refused unless you give

@@ -68,6 +68,9 @@ func (c Client) Run(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
+	for _, warning := range p.warnings {
+		c.Warnf("%s", warning)
+	}
 	if len(p.ignored) > 0 {
 		c.Warnf("cloud %q ignores these constraints: %s", p.cloud.Name, domain.JoinIDs(p.ignored))
 	}

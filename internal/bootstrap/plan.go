@@ -67,6 +67,8 @@ type plan struct {
 	firstModel *domain.Model
 	// ignored are the operator's constraints that the cloud does not honour.
 	ignored []string
+	// warnings name the config that muster does not act on.
+	warnings []string
 }
 
 func (p plan) modelSettings() config.ModelSettings {
@@ -76,6 +78,10 @@ func (p plan) modelSettings() config.ModelSettings {
 // newPlan refuses whatever can be seen to be wrong without taking an instance.
 func newPlan(request Request, site site, arches ...string) (plan, error) {
 	cloud := site.cloud
+	request, warnings, err := resolveRequest(request, cloud)
+	if err != nil {
+		return plan{}, err
+	}
 	controllerConfig, modelConfig, settings, err := config.SplitBootstrap(request.Config, cloud.Description.Settings)
 	if err != nil {
 		return plan{}, err
@@ -85,7 +91,7 @@ func newPlan(request Request, site site, arches ...string) (plan, error) {
 		return plan{}, err
 	}
 	keepOwnKey(request.ClientKeys, modelConfig, defaults)
-	p := plan{cloud: cloud, settings: settings, ignored: cloud.Ignored(request.ControllerConstraints.Over(request.Constraints))}
+	p := plan{cloud: cloud, settings: settings, warnings: warnings, ignored: cloud.Ignored(request.ControllerConstraints.Over(request.Constraints))}
 	p.model = domain.Model{
 		UUID: domain.ModelUUID(domain.NewUUID()), Name: domain.ControllerModelName, Life: domain.Alive,
 		Cloud: cloud.Name, Config: modelConfig, Constraints: request.Constraints,
@@ -126,27 +132,17 @@ func newPlan(request Request, site site, arches ...string) (plan, error) {
 	return p, nil
 }
 
-// modelDefaults lays the operator's over the cloud's, and those over the client's keys.
+// modelDefaults lays the request's over the client's keys.
 func modelDefaults(request Request, cloud domain.Cloud) (config.Values, error) {
 	schema := config.Model(cloud.Description.Settings)
-	fromCloud := config.Values{}
-	for key, value := range cloud.Spec.Config {
-		if schema.Has(key) {
-			fromCloud[key] = value
-		}
-	}
 	defaults, err := schema.Validate(config.Values{authorizedKeysKey: strings.Join(request.ClientKeys, "\n")})
 	if err != nil {
 		return nil, fmt.Errorf("the client's SSH keys: %w", err)
-	}
-	if fromCloud, err = schema.Validate(fromCloud); err != nil {
-		return nil, fmt.Errorf("config of cloud %q: %w", cloud.Name, err)
 	}
 	given, err := schema.Validate(request.ModelDefaults)
 	if err != nil {
 		return nil, fmt.Errorf("--model-default: %w", err)
 	}
-	maps.Copy(defaults, fromCloud)
 	maps.Copy(defaults, given)
 	return defaults, nil
 }

@@ -227,7 +227,11 @@ func (r *Restore) planMachine() error {
 		return fmt.Errorf("cannot restore --to %s in cloud %q", r.Placement, r.cloud.Name)
 	}
 	model, settings := r.Backup.Model.UUID, r.Cluster.Settings()
-	wanted, err := domain.Inherit(r.Constraints, r.Backup.Controller.Constraints, r.Placement).WithSpaces(settings.HASpace, settings.MgmtSpace)
+	own, err := r.cloud.SpaceNames().ResolveConstraints(r.Constraints)
+	if err != nil {
+		return err
+	}
+	wanted, err := domain.Inherit(own, r.Backup.Controller.Constraints, r.Placement).WithSpaces(settings.HASpace, settings.MgmtSpace)
 	if err != nil {
 		return err
 	}

@@ -19,14 +19,15 @@ func Commands(env *command.Env) []*cobra.Command {
 }
 
 const configHelp = `With no argument, list every key. With a key, print its value. With key=value
-pairs, --file or --reset, change all the keys or none.
+pairs, files or --reset, change all the keys or none.
 
---file reads YAML or JSON, including this command's own output. Pairs on the
-command line override it.`
+A file, given as an argument or with --file, is YAML or JSON, and may be this
+command's own output or Juju's. Pairs on the command line override it. Keys that
+only Juju has are ignored, with a warning.`
 
 func controllerConfigCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "controller-config [key | key=value...]",
+		Use:   "controller-config [key | key=value... | file...]",
 		Short: "Show or change a controller's config",
 		Long:  configHelp,
 		Example: `  muster controller-config
@@ -50,11 +51,12 @@ func controllerConfigCommand(env *command.Env) *cobra.Command {
 
 func modelConfigCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "model-config [key | key=value...]",
+		Use:   "model-config [key | key=value... | file...]",
 		Short: "Show or change a model's config",
 		Long:  configHelp,
 		Example: `  muster model-config
   muster model-config provisioning-retries=5 default-base=ubuntu@24.04
+  muster model-config userdata.yaml
   muster model-config --reset http-proxy,https-proxy
   muster model-config --format yaml | muster model-config -m other:controller --file -`,
 	}
@@ -74,7 +76,7 @@ func modelConfigCommand(env *command.Env) *cobra.Command {
 
 func modelDefaultsCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "model-defaults [key | key=value...]",
+		Use:     "model-defaults [key | key=value... | file...]",
 		Aliases: []string{"model-default"},
 		Short:   "Show or change the config that models inherit",
 		Long:    "A model default holds in every model, old or new, that does not set the key itself.\n\n" + configHelp,

@@ -1,0 +1,89 @@
+package bootstrap
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-ha/muster/internal/config"
+	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/suggest"
+)
+
+// pluginKeys holds, by type of cloud, the keys of a cloud's config that muster's
+// own plugins read. The SDK has no way to declare them.
+var pluginKeys = map[string][]string{
+	"maas":   {"request-lifetime"},
+	"manual": {"hosts", "forget-key"},
+}
+
+// resolveRequest returns the request as it is to be planned: with the cloud's config
+// beneath the operator's, less Juju's unused keys, and with spaces in the cloud's
+// spelling. The warnings name every key that muster does not act on.
+func resolveRequest(request Request, cloud domain.Cloud) (_ Request, warnings []string, err error) {
+	schema, modelSchema := config.AllScopes(cloud.Description.Settings), config.Model(cloud.Description.Settings)
+	fromCloud := config.Values(maps.Clone(cloud.Spec.Config))
+	given, defaults := maps.Clone(request.Config), maps.Clone(request.ModelDefaults)
+	var unused []string
+	for _, layer := range []config.Values{fromCloud, given, defaults} {
+		dropped, err := layer.DropJujuKeys(schema.Has)
+		if err != nil {
+			return request, nil, err
+		}
+		unused = append(unused, dropped...)
+	}
+	if len(unused) > 0 {
+		warnings = append(warnings, config.JujuKeysWarning(unused))
+	}
+	fromCloud, unknown, err := readCloudConfig(fromCloud, schema, pluginKeys[cloud.Description.Type])
+	if err != nil {
+		return request, nil, fmt.Errorf("config of cloud %q: %w", cloud.Name, err)
+	}
+	if len(unknown) > 0 {
+		warnings = append(warnings, fmt.Sprintf("cloud %q has config that muster does not know, which has no effect unless its plugin reads it: %s",
+			cloud.Name, strings.Join(unknown, ", ")))
+	}
+	request.Config, request.ModelDefaults = config.Values{}, config.Values{}
+	for key, value := range fromCloud {
+		if modelSchema.Has(key) {
+			request.ModelDefaults[key] = value
+		} else {
+			request.Config[key] = value
+		}
+	}
+	maps.Copy(request.Config, given)
+	maps.Copy(request.ModelDefaults, defaults)
+
+	spaces := cloud.SpaceNames()
+	var modelErr, controllerErr error
+	request.Constraints, modelErr = spaces.ResolveConstraints(request.Constraints)
+	request.ControllerConstraints, controllerErr = spaces.ResolveConstraints(request.ControllerConstraints)
+	return request, warnings, errors.Join(modelErr, controllerErr, spaces.ResolveConfig(request.Config), spaces.ResolveConfig(request.ModelDefaults))
+}
+
+// readCloudConfig validates the keys that the schema has, and describes the others
+// unless the plugin is known to read them. Those cannot be refused, since a
+// third party's plugin may read any key.
+func readCloudConfig(values config.Values, schema config.Schema, ofPlugin []string) (valid config.Values, unknown []string, err error) {
+	if err := values.TranslateSeries(); err != nil {
+		return nil, nil, err
+	}
+	known := slices.Concat(schema.Names(), ofPlugin, []string{config.DefaultSeriesKey})
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if !schema.Has(key) {
+			delete(values, key)
+		}
+		if slices.Contains(known, key) {
+			continue
+		}
+		described := config.QuoteKey(key)
+		if meant, found := suggest.Closest(key, known); found {
+			described += fmt.Sprintf(" (did you mean %q?)", meant)
+		}
+		unknown = append(unknown, described)
+	}
+	valid, err = schema.Validate(values)
+	return valid, unknown, err
+}

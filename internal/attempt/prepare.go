@@ -24,6 +24,6 @@ func (p pass) prepareAndClaim(ctx context.Context) error {
 		return p.record(ctx, domain.Event{Kind: domain.EventBlocked, Failure: domain.FailureOf(err), Final: true})
 	default:
 		p.memory.look.next = p.Clock.Now().Add(prepareInterval)
-		return p.block(ctx, domain.FailureOf(err))
+		return p.block(ctx, &domain.Failure{Kind: domain.PreparingHost, Message: err.Error()})
 	}
 }

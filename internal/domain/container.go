@@ -47,5 +47,8 @@ func claimTag(host MachineKey) string {
 	return hex.EncodeToString(sum[:4])
 }
 
+// PreparingHost is the obstacle of a container whose host is not ready for it.
+const PreparingHost FailureKind = "preparing-host"
+
 // HasContainers is the obstacle of a dying host that waits for its containers.
 const HasContainers FailureKind = "has-containers"

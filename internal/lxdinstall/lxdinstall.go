@@ -157,5 +157,8 @@ func (s source) install(ctx context.Context, dir string, proxies Proxies) error 
 	if err != nil {
 		return err
 	}
-	return rootshell.Run(ctx, timeout, runScript, dir)
+	if err := rootshell.Run(ctx, timeout, runScript, dir); err != nil || Installed() {
+		return err
+	}
+	return errors.New("the install succeeded, but left no LXD")
 }

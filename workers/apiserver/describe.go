@@ -203,6 +203,8 @@ func (s scene) provisioningState(p domain.Provisioning, attempt domain.Attempt) 
 	case justFailed:
 		return failed, fmt.Sprintf("%s; retry %d of %d follows within %s",
 			obstacle.Message, machine.Failures, s.settings.ProvisioningRetries, domain.RetryDelay(machine.Failures))
+	case obstacle != nil && obstacle.Kind == domain.PreparingHost:
+		return pending, obstacle.Message
 	case obstacle != nil && obstacle.Kind == domain.Paused:
 		return failed, obstacle.Message
 	case obstacle != nil && obstacle.Kind == domain.FailureKind(plugins.NoCapacity):

@@ -68,8 +68,8 @@ func (i *installer) ensure(ctx context.Context, terms *terms, container domain.M
 		i.running.Go(func() { i.try(ctx, proxies) })
 	}
 	if i.failure != nil {
-		return fmt.Errorf("the host has no LXD, and cannot install it: %w. It keeps trying; set the model's proxies, or install LXD on machine %s yourself",
-			i.failure, container.Key.ID.Host())
+		return fmt.Errorf("the host has no LXD, and cannot install it: %w; set the model's proxies, or install LXD on machine %s yourself; "+
+			"trying again within %.0f minutes, or on retry-provisioning", i.failure, container.Key.ID.Host(), longestInstallPause.Minutes())
 	}
 	return errInstalling
 }
@@ -77,9 +77,6 @@ func (i *installer) ensure(ctx context.Context, terms *terms, container domain.M
 func (i *installer) try(ctx context.Context, proxies lxdinstall.Proxies) {
 	i.logger.InfoContext(ctx, "installing LXD")
 	err := i.install(ctx, proxies)
-	if err == nil && !i.installed() {
-		err = errors.New("the install left no LXD")
-	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.busy, i.failure, i.pause = false, err, min(max(2*i.pause, firstInstallPause), longestInstallPause)

@@ -51,7 +51,7 @@ func TestACloudMovesButNeverToAnotherSite(t *testing.T) {
 		return all
 	}
 	s.MustRun(t, "update-cloud", "maas", "-f", at(first))
-	s.bootstrap(t, "--to", "node-a.maas", "--bootstrap-constraints", "mem=")
+	s.bootstrap(t, "--to", "node-a.maas", "--config", "provider-call-timeout=4s")
 	backup := filepath.Join(s.Home, "backup.tar")
 	s.MustRun(t, "create-backup", "--unencrypted", "--filename", backup)
 
@@ -60,8 +60,14 @@ func TestACloudMovesButNeverToAnotherSite(t *testing.T) {
 		wantSet(t, "endpoints", endpoints(), first.URL, first.URL)
 		says(t, s.MustRun(t, "update-cloud", "maas", "-c", s.Name).Stderr, "already")
 	})
-	step(t, "the controller follows its site to a new address", func(t *testing.T) {
+	step(t, "a node that the site lacks stops the update until its machine is removed", func(t *testing.T) {
+		id := s.addMachine(t, "untagged.maas", "--wait")
 		first.Close()
+		must(t, s.sim.Release("untagged"))
+		says(t, s.MustFail(t, "update-cloud", "maas", "-f", at(second)).Stderr, "such as untagged", "remove-machine --force")
+		s.MustRun(t, "remove-machine", id, "--force", "--no-prompt")
+	})
+	step(t, "the controller follows its site to a new address", func(t *testing.T) {
 		says(t, s.MustRun(t, "update-cloud", "maas", "-f", at(second)).Stderr, "now uses the new definition", "is updated")
 		wantSet(t, "endpoints", endpoints(), second.URL, second.URL)
 		s.MustRun(t, "add-machine", "node-c.maas", "--wait")

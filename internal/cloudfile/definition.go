@@ -38,17 +38,17 @@ func RedactEndpoint(endpoint string) string {
 }
 
 // RedactConfig returns a cloud's config without what could be a secret. Only a
-// provider knows what its own keys hold, so the value of any key that is not model
-// config is hidden, unless it is a duration or a boolean.
+// provider knows what its own keys hold, so the value of any key that is not
+// muster's is hidden, unless it is a duration or a boolean.
 func RedactConfig(values map[string]string, provider []plugins.Setting) map[string]string {
-	schema, redacted := config.Model(provider), map[string]string{}
+	schema, redacted := config.AllScopes(provider), map[string]string{}
 	for key, value := range values {
 		_, notDuration := time.ParseDuration(value)
 		_, notBoolean := strconv.ParseBool(value)
 		switch {
 		case schema.Has(key) && strings.HasSuffix(key, "-proxy") && !strings.Contains(value, "://"):
 			redacted[key] = RedactEndpoint(value)
-		case schema.Has(key):
+		case schema.Has(key), key == config.DefaultSeriesKey:
 			redacted[key] = config.Redact(key, value)
 		case notDuration == nil, notBoolean == nil:
 			redacted[key] = value

@@ -63,7 +63,7 @@ func (s *server) UpdateCloud(ctx context.Context, request *musterv1.UpdateCloudR
 		return nil, err
 	}
 	_, err = write(ctx, s, update)
-	return &musterv1.UpdateCloudResponse{Changed: true, UnappliedKeys: changedModelKeys(present, updated)}, err
+	return &musterv1.UpdateCloudResponse{Changed: true, UnappliedKeys: unappliedKeys(present, updated)}, err
 }
 
 // checkDefinition refuses what cannot be the cluster's cloud, without asking it.
@@ -86,13 +86,14 @@ func checkDefinition(present domain.Cloud, wanted *musterv1.CloudDefinition) err
 	return nil
 }
 
-// changedModelKeys returns the model config that differs between two definitions.
-func changedModelKeys(before, after domain.Cloud) []string {
-	schema := config.Model(before.Description.Settings)
+// unappliedKeys returns the keys that differ between two definitions, of those that
+// muster reads from a cloud only at bootstrap.
+func unappliedKeys(before, after domain.Cloud) []string {
+	schema := config.AllScopes(before.Description.Settings)
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(before.Spec.Config)), maps.Keys(after.Spec.Config))
 	slices.Sort(keys)
 	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool {
-		return !schema.Has(key) || before.Spec.Config[key] == after.Spec.Config[key]
+		return !schema.Has(key) && key != config.DefaultSeriesKey || before.Spec.Config[key] == after.Spec.Config[key]
 	})
 }
 

@@ -721,8 +721,8 @@ type UpdateCloudResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// False if the controller had this definition already.
 	Changed bool `protobuf:"varint,1,opt,name=changed,proto3" json:"changed,omitempty"`
-	// Model config that changed in the definition. Models take that from their
-	// cloud only at bootstrap; SetModelDefaults changes it for them.
+	// Model and controller config that changed in the definition. That is taken from
+	// a cloud only at bootstrap; SetModelDefaults and SetControllerConfig change it.
 	UnappliedKeys []string `protobuf:"bytes,2,rep,name=unapplied_keys,json=unappliedKeys,proto3" json:"unapplied_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

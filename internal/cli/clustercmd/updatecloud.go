@@ -144,7 +144,8 @@ func (u *cloudUpdate) send(ctx context.Context, controller clientstore.Controlle
 		u.env.Infof("Controller %q has this definition of cloud %q already", controller.Name, u.name)
 	}
 	if keys := response.GetUnappliedKeys(); len(keys) > 0 {
-		u.env.Warnf(`models take config from their cloud only at bootstrap; to change %s for them, use "muster model-defaults"`, strings.Join(keys, ", "))
+		u.env.Warnf(`only bootstrap reads these keys from a cloud: %s; change them with "muster model-defaults" or "muster controller-config"`,
+			strings.Join(keys, ", "))
 	}
 	return u.saveForKill(controller, spec)
 }

@@ -22,11 +22,9 @@ import (
 type credentialUpdate struct {
 	env       *command.Env
 	catalogue catalogue
-	target    *command.Target
+	scope     *cloudScope
 
 	cloud, name, file string
-	// onClient and onController say which of the two flags were given.
-	onClient, onController bool
 }
 
 func updateCredentialCommand(env *command.Env) *cobra.Command {
@@ -46,7 +44,7 @@ it, nothing changes.`,
 		Args:              cobra.MatchAll(command.Needs("cloud"), command.AtMost(2)),
 		ValidArgsFunction: completeClouds(env),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			u.cloud, u.onController = args[0], cmd.Flags().Changed("controller")
+			u.cloud = args[0]
 			if len(args) > 1 {
 				u.name = args[1]
 			}
@@ -56,9 +54,8 @@ it, nothing changes.`,
 			return u.run(cmd.Context())
 		},
 	}
-	u.target = command.ControllerFlag(env, cmd)
+	u.scope = cloudScopeFlags(env, cmd, "update this client's copy")
 	cmd.Flags().StringVarP(&u.file, "file", "f", "", "the credentials.yaml `file` that holds the new credential")
-	cmd.Flags().BoolVar(&u.onClient, "client", false, "update this client's copy")
 	return cmd
 }
 
@@ -79,7 +76,7 @@ func (u *credentialUpdate) run(ctx context.Context) error {
 		return err
 	}
 	offered := read.ByName
-	toClient := u.file != "" && (u.onClient || !u.onController)
+	toClient := u.file != "" && u.scope.includesClient()
 	if toClient {
 		if err := u.checkKnown(offered); err != nil {
 			return err
@@ -113,21 +110,11 @@ func (u *credentialUpdate) run(ctx context.Context) error {
 
 // controller returns the controller to update, or nil if there is none.
 func (u *credentialUpdate) controller() (*clientstore.Controller, error) {
-	if u.onClient && !u.onController {
-		return nil, nil
-	}
-	record, _, err := u.target.Resolve()
-	switch {
-	case err == nil && record.Cloud == u.cloud:
-		return &record, nil
-	case !u.onController:
+	controller, err := u.scope.controller(u.cloud)
+	if controller == nil && err == nil && !u.scope.client {
 		u.env.Infof("No current controller is on cloud %q; update one with -c", u.cloud)
-		return nil, nil
-	case err != nil:
-		return nil, err
-	default:
-		return nil, fmt.Errorf("controller %q is on cloud %q, not %q", record.Name, record.Cloud, u.cloud)
 	}
+	return controller, err
 }
 
 func (u *credentialUpdate) cloudType(controller *clientstore.Controller) (string, error) {
@@ -176,7 +163,7 @@ func (u *credentialUpdate) checkKnown(offered map[string]plugins.Credential) err
 // nameFor is the credential that a controller is to have. Only -c and a name
 // move it to another, which may be another account's and not see its nodes.
 func (u *credentialUpdate) nameFor(controller clientstore.Controller) string {
-	if u.onController {
+	if u.scope.namesController() {
 		return cmp.Or(u.name, controller.Credential)
 	}
 	return controller.Credential
@@ -191,7 +178,7 @@ func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Cont
 		// Only the client that bootstrapped it was told the name.
 		uses = "a credential that this client does not know"
 	}
-	if !found && optional && !u.onController {
+	if !found && optional && !u.scope.namesController() {
 		u.env.Infof("Controller %q uses %s, and is left as it is", controller.Name, uses)
 		return nil
 	} else if !found {

@@ -21,10 +21,10 @@ var jujuKeys = strings.Fields(
 	// Models.
 	`agent-metadata-url agent-stream agent-version authorized-keys-path automatically-retry-hooks backup-dir
 	charmhub-url container-image-metadata-defaults-disabled container-image-metadata-url container-image-reference
-	container-image-stream container-inherit-properties container-networking-method development
+	container-image-stream container-inherit-properties development
 	disable-network-management disable-telemetry egress-subnets extra-info fan-config firewall-mode
 	ignore-machine-addresses image-metadata-defaults-disabled image-metadata-url image-stream logforward-enabled
-	logging-output lxd-snap-channel max-action-results-age max-action-results-size max-status-history-age
+	logging-output max-action-results-age max-action-results-size max-status-history-age
 	max-status-history-size mode name net-bond-reconfigure-delay project provisioner-harvest-mode proxy-ssh
 	resource-tags saas-ingress-allow secret-backend snap-store-assertions snap-store-proxy snap-store-proxy-url
 	ssh-allow ssl-hostname-verification storage-default-block-source storage-default-filesystem-source

@@ -40,6 +40,9 @@ type ModelSettings struct {
 	Proxy, JujuProxy, AptProxy, SnapProxy Proxy
 	AptMirror                             string
 	OSRefreshUpdate, OSUpgrade            bool
+	LXDSnapChannel                        string
+	// ContainerNetworking is "" unless an operator has chosen.
+	ContainerNetworking ContainerNetworking
 	// CloudInitUserData is YAML that ParseCloudInit accepts.
 	CloudInitUserData string
 }
@@ -112,6 +115,8 @@ func modelKeys(s *ModelSettings) []entry {
 		key("num-provision-workers", "16", integer(1, 1000), &s.ProvisionWorkers, "Machines that the model provisions at once"),
 		key("num-container-provision-workers", "4", integer(1, 100), &s.ContainerProvisionWorkers, "Containers that one host provisions at once"),
 		key(loggingKey, "", logging, &s.LoggingConfig, "Log levels of agents, such as <root>=INFO;provisioner=DEBUG"),
+		key(containerNetworkingKey, "", containerNetworking, &s.ContainerNetworking, "Whether a host makes a bridge for a container's space: provider (or empty) to make one, local not to"),
+		key(lxdSnapChannelKey, "5.21/stable", snapChannel, &s.LXDSnapChannel, "Channel of the LXD snap, for a host of containers that has no LXD"),
 		key("ssh-port", "22", port, &s.SSHPort, "Port on which machines' SSH servers are reached"),
 		key("authorized-keys", "", authorizedKeys, &s.AuthorizedKeys, "SSH public keys, one a line, that may log in to the model's machines"),
 		key("http-proxy", "", proxyURL, &s.Proxy.HTTP, "HTTP proxy for the whole machine"),

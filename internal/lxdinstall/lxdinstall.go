@@ -18,9 +18,6 @@ import (
 	"github.com/muster-ha/muster/internal/userdata"
 )
 
-// Channel is the snap's: the long-term release that Ubuntu 24.04 itself installs.
-const Channel = "5.21/stable"
-
 // timeout is a little more than runScript allows.
 const timeout = 31 * time.Minute
 
@@ -39,18 +36,22 @@ func Installed() bool {
 	})
 }
 
-// Proxies are those that an install goes through.
-type Proxies struct {
-	Snap config.Proxy
-	// OverrideSnap puts Snap above a proxy that "snap set" has given snapd.
-	OverrideSnap bool
-	AptConf      string
+// Options are what a model says about an install.
+type Options struct {
+	Channel   string
+	SnapProxy config.Proxy
+	// OverrideSnapProxy puts SnapProxy above one that "snap set" has given snapd.
+	OverrideSnapProxy bool
+	AptConf           string
 }
 
-// ProxiesOf returns a model's. On a node that muster deployed, snapd's own
-// setting is the cloud's and gives way. On any other it is the operator's.
-func ProxiesOf(model config.ModelSettings, deployed bool) Proxies {
-	return Proxies{Snap: model.SnapProxy.Or(model.AgentProxy()), OverrideSnap: deployed && model.SnapProxy.IsSet(), AptConf: userdata.AptConf(model)}
+// OptionsOf returns a model's. On a node that muster deployed, snapd's own proxy
+// is the cloud's and gives way. On any other it is the operator's.
+func OptionsOf(model config.ModelSettings, deployed bool) Options {
+	return Options{
+		Channel: model.LXDSnapChannel, AptConf: userdata.AptConf(model),
+		SnapProxy: model.SnapProxy.Or(model.AgentProxy()), OverrideSnapProxy: deployed && model.SnapProxy.IsSet(),
+	}
 }
 
 // system is what decides where LXD can come from.
@@ -91,23 +92,23 @@ func sourcesFor(s system) []source {
 // aptScript ends a failure with any from the update, which says more than a package that cannot be found.
 const aptScript = `export DEBIAN_FRONTEND=noninteractive
 apt-get -q -c apt.conf update > update.log 2>&1 || true
-apt-get -q -c apt.conf -o DPkg::Lock::Timeout=600 -y --no-install-recommends install %s || {
+apt-get -qq -c apt.conf -o DPkg::Lock::Timeout=600 -y --no-install-recommends install %s || {
 	grep -m 1 'Failed to fetch' update.log
 	exit 1
 }
 `
 
 const snapScript = `snap wait system seed.loaded
-snap install lxd --channel ` + Channel + `
+snap install lxd --channel=%s
 `
 
-func (s source) script() string {
+func (s source) script(channel string) string {
 	script := "set -e\nexec > log 2>&1\n"
 	if s.packages != "" {
 		script += fmt.Sprintf(aptScript, s.packages)
 	}
 	if s.snap {
-		script += snapScript
+		script += fmt.Sprintf(snapScript, userdata.Quote(channel))
 	}
 	return script
 }
@@ -122,7 +123,7 @@ exit 1`
 
 // Install tries each source until one gives LXD, and otherwise says what went
 // wrong with each. It keeps its scripts and the last one's output in dir.
-func Install(ctx context.Context, dir string, proxies Proxies) error {
+func Install(ctx context.Context, dir string, options Options) error {
 	sources := sourcesFor(thisSystem())
 	if len(sources) == 0 {
 		return errors.New("it has neither snap nor apt-get")
@@ -135,7 +136,7 @@ func Install(ctx context.Context, dir string, proxies Proxies) error {
 	}
 	var failures []string
 	for _, source := range sources {
-		err := source.install(ctx, dir, proxies)
+		err := source.install(ctx, dir, options)
 		if err == nil {
 			return nil
 		}
@@ -147,12 +148,12 @@ func Install(ctx context.Context, dir string, proxies Proxies) error {
 // awaitEarlierScript waits for an install that the agent began before it restarted.
 const awaitEarlierScript = `while [ "$(systemctl is-active muster-install-lxd)" = activating ]; do sleep 1; done`
 
-func (s source) install(ctx context.Context, dir string, proxies Proxies) error {
+func (s source) install(ctx context.Context, dir string, options Options) error {
 	err := errors.Join(
-		os.WriteFile(filepath.Join(dir, "apt.conf"), []byte(proxies.AptConf), 0o600),
-		os.WriteFile(filepath.Join(dir, "install.sh"), []byte(s.script()), 0o600))
+		os.WriteFile(filepath.Join(dir, "apt.conf"), []byte(options.AptConf), 0o600),
+		os.WriteFile(filepath.Join(dir, "install.sh"), []byte(s.script(options.Channel)), 0o600))
 	if err == nil && s.snap {
-		err = rootshell.Run(ctx, timeout, userdata.SnapProxyScript(proxies.Snap, proxies.OverrideSnap))
+		err = rootshell.Run(ctx, timeout, userdata.SnapProxyScript(options.SnapProxy, options.OverrideSnapProxy))
 	}
 	if err != nil {
 		return err

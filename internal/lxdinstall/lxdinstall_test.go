@@ -40,7 +40,7 @@ func TestOnlyTheSnapKeysOverrideSnapdAndOnlyOnADeployedNode(t *testing.T) {
 		{config.ModelSettings{SnapProxy: snap}, snap, false, false},
 		{config.ModelSettings{JujuProxy: general}, general, true, false},
 	} {
-		if got := ProxiesOf(test.model, test.deployed); got.Snap != test.want || got.OverrideSnap != test.override {
+		if got := OptionsOf(test.model, test.deployed); got.SnapProxy != test.want || got.OverrideSnapProxy != test.override {
 			t.Errorf("%+v: got %+v", test, got)
 		}
 	}

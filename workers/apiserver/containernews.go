@@ -37,13 +37,12 @@ func containerNews(r store.Reader, host domain.Machine, held domain.Attempt, arc
 	}
 	values := setting.Model.EffectiveConfig(setting.Cluster)
 	model := config.ModelOf(values)
-	maps.DeleteFunc(values, func(key, _ string) bool { return !strings.HasSuffix(key, "-proxy") })
 	news := &musterv1.WatchContainersResponse{
 		PluginSha256: string(plugin.SHA256),
 		CloudConfig:  map[string]string{"container-host": "true", "spaces": spaces.String()},
 		Workers:      int32(model.ContainerProvisionWorkers),
 		Deployed:     host.Adopted == "" && held.Tenure == plugins.Acquired && hostCloud.Description.Type != manualcloud.Type,
-		ProxyConfig:  values,
+		ModelConfig:  config.ForContainerHost(values),
 		SubnetSpaces: subnetSpaces,
 	}
 	if proxy := model.AgentProxy(); proxy.IsSet() {

@@ -25,7 +25,7 @@ var errInstalling = errors.New("the host is installing LXD")
 // installer installs LXD in the background, for all the containers that wait for it.
 type installer struct {
 	installed func() bool
-	install   func(context.Context, lxdinstall.Proxies) error
+	install   func(context.Context, lxdinstall.Options) error
 	clock     clock.Clock
 	logger    *slog.Logger
 	running   sync.WaitGroup
@@ -36,16 +36,16 @@ type installer struct {
 	failure error
 	pause   time.Duration
 	retryAt time.Time
-	// proxies and rounds are what has been asked for. A change ends the pause.
-	proxies lxdinstall.Proxies
+	// options and rounds are what has been asked for. A change ends the pause.
+	options lxdinstall.Options
 	rounds  map[domain.MachineID]int
 }
 
 func newInstaller(config Config) *installer {
 	return &installer{
 		installed: lxdinstall.Installed, clock: config.Clock, logger: config.Logger, rounds: map[domain.MachineID]int{},
-		install: func(ctx context.Context, proxies lxdinstall.Proxies) error {
-			return lxdinstall.Install(ctx, filepath.Join(config.DataDir, "lxd-install"), proxies)
+		install: func(ctx context.Context, options lxdinstall.Options) error {
+			return lxdinstall.Install(ctx, filepath.Join(config.DataDir, "lxd-install"), options)
 		},
 	}
 }
@@ -58,14 +58,14 @@ func (i *installer) ensure(ctx context.Context, terms *terms, container domain.M
 	if !i.busy && i.installed() {
 		return nil
 	}
-	proxies := lxdinstall.ProxiesOf(terms.model, terms.deployed)
-	if !i.busy && (proxies != i.proxies || container.Round != i.rounds[container.Key.ID]) {
+	options := lxdinstall.OptionsOf(terms.model, terms.deployed)
+	if !i.busy && (options != i.options || container.Round != i.rounds[container.Key.ID]) {
 		i.failure, i.pause, i.retryAt = nil, 0, time.Time{}
 	}
 	i.rounds[container.Key.ID] = container.Round
 	if !i.busy && !i.clock.Now().Before(i.retryAt) {
-		i.busy, i.proxies = true, proxies
-		i.running.Go(func() { i.try(ctx, proxies) })
+		i.busy, i.options = true, options
+		i.running.Go(func() { i.try(ctx, options) })
 	}
 	if i.failure != nil {
 		return fmt.Errorf("the host has no LXD, and cannot install it: %w; set the model's proxies, or install LXD on machine %s yourself; "+
@@ -74,9 +74,9 @@ func (i *installer) ensure(ctx context.Context, terms *terms, container domain.M
 	return errInstalling
 }
 
-func (i *installer) try(ctx context.Context, proxies lxdinstall.Proxies) {
+func (i *installer) try(ctx context.Context, options lxdinstall.Options) {
 	i.logger.InfoContext(ctx, "installing LXD")
-	err := i.install(ctx, proxies)
+	err := i.install(ctx, options)
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.busy, i.failure, i.pause = false, err, min(max(2*i.pause, firstInstallPause), longestInstallPause)

@@ -12,6 +12,7 @@ import (
 	"github.com/juju/clock/testclock"
 
 	"github.com/muster-ha/muster/internal/attempt"
+	"github.com/muster-ha/muster/internal/config"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/lxdinstall"
 )
@@ -21,9 +22,9 @@ func TestAFailedInstallBacksOffUntilSomethingChanges(t *testing.T) {
 	i := newInstaller(Config{Clock: clock, Logger: slog.New(slog.DiscardHandler)})
 	tries, installed := 0, false
 	i.installed = func() bool { return installed }
-	i.install = func(_ context.Context, proxies lxdinstall.Proxies) error {
+	i.install = func(_ context.Context, options lxdinstall.Options) error {
 		tries++
-		if installed = proxies.Snap.IsSet(); !installed {
+		if installed = options.SnapProxy.IsSet(); !installed {
 			return errors.New("no route")
 		}
 		return nil
@@ -49,10 +50,13 @@ func TestAFailedInstallBacksOffUntilSomethingChanges(t *testing.T) {
 }
 
 func TestOnlyADeployedHostOfItsOwnIsBridged(t *testing.T) {
-	for _, test := range []struct{ ownsHost, deployed bool }{{false, true}, {true, false}} {
+	for _, test := range []struct {
+		ownsHost, deployed bool
+		method             config.ContainerNetworking
+	}{{false, true, ""}, {true, false, "provider"}, {true, true, "local"}} {
 		// With no system and no client, any look at the host's network would panic.
 		p := &preparer{config: Config{OwnsHost: test.ownsHost}, installer: &installer{installed: func() bool { return test.ownsHost }}}
-		p.terms.Store(&terms{deployed: test.deployed})
+		p.terms.Store(&terms{deployed: test.deployed, model: config.ModelSettings{ContainerNetworking: test.method}})
 		job := attempt.Job{Provisioning: domain.Provisioning{Machine: &domain.Machine{}}}
 		job.Spec.Constraints.Spaces.Include = []string{"db"}
 		if err := p.prepare(t.Context(), job); err != nil || p.needsNAT(t.Context(), job.Spec) {

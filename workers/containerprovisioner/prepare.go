@@ -19,15 +19,15 @@ import (
 
 // terms are what the controllers say of the host.
 type terms struct {
-	// deployed means that the host's network is muster's to change.
+	// deployed means that the host is neither adopted nor manual.
 	deployed bool
-	// model has only its proxies.
+	// model has only what config.ForContainerHost keeps.
 	model   config.ModelSettings
 	subnets map[string][]netip.Prefix
 }
 
 func termsOf(news *musterv1.WatchContainersResponse) *terms {
-	t := &terms{deployed: news.GetDeployed(), model: config.ModelOf(news.GetProxyConfig()), subnets: map[string][]netip.Prefix{}}
+	t := &terms{deployed: news.GetDeployed(), model: config.ModelOf(news.GetModelConfig()), subnets: map[string][]netip.Prefix{}}
 	for cidr, space := range news.GetSubnetSpaces() {
 		if subnet, err := netip.ParsePrefix(cidr); err == nil {
 			t.subnets[space] = append(t.subnets[space], subnet)
@@ -35,6 +35,8 @@ func termsOf(news *musterv1.WatchContainersResponse) *terms {
 	}
 	return t
 }
+
+func (t *terms) mayBridge() bool { return t.deployed && t.model.ContainerNetworking.MakesBridges() }
 
 func (t *terms) spacesOf(spec plugins.Spec) []netplan.Space {
 	var spaces []netplan.Space
@@ -72,7 +74,7 @@ func (p *preparer) prepare(ctx context.Context, job attempt.Job) error {
 		return errors.New("the host's agent is being upgraded")
 	}
 	terms := p.terms.Load()
-	if err := p.installer.ensure(ctx, terms, *job.Machine); err != nil || !terms.deployed {
+	if err := p.installer.ensure(ctx, terms, *job.Machine); err != nil || !terms.mayBridge() {
 		return err
 	}
 	p.mu.Lock()
@@ -83,11 +85,11 @@ func (p *preparer) prepare(ctx context.Context, job attempt.Job) error {
 	})
 }
 
-// needsNAT reports whether a deployed host reaches the controllers by none of
+// needsNAT reports whether a host that makes bridges reaches the controllers by none of
 // a container's spaces. With only its bridges, the container might never join.
 func (p *preparer) needsNAT(ctx context.Context, spec plugins.Spec) bool {
 	terms := p.terms.Load()
-	if !p.config.OwnsHost || !terms.deployed {
+	if !p.config.OwnsHost || !terms.mayBridge() {
 		return false
 	}
 	var sources netplan.Link

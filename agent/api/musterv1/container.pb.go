@@ -78,8 +78,8 @@ type WatchContainersResponse struct {
 	// muster deployed the host, and so may change its network. It is not adopted,
 	// nor a manual machine.
 	Deployed bool `protobuf:"varint,5,opt,name=deployed,proto3" json:"deployed,omitempty"`
-	// The model's proxy keys, with their values.
-	ProxyConfig map[string]string `protobuf:"bytes,6,rep,name=proxy_config,json=proxyConfig,proto3" json:"proxy_config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of the model's config that a host of containers reads.
+	ModelConfig map[string]string `protobuf:"bytes,6,rep,name=model_config,json=modelConfig,proto3" json:"model_config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The name of each subnet's space, by CIDR.
 	SubnetSpaces  map[string]string `protobuf:"bytes,7,rep,name=subnet_spaces,json=subnetSpaces,proto3" json:"subnet_spaces,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
@@ -151,9 +151,9 @@ func (x *WatchContainersResponse) GetDeployed() bool {
 	return false
 }
 
-func (x *WatchContainersResponse) GetProxyConfig() map[string]string {
+func (x *WatchContainersResponse) GetModelConfig() map[string]string {
 	if x != nil {
-		return x.ProxyConfig
+		return x.ModelConfig
 	}
 	return nil
 }
@@ -594,12 +594,12 @@ const file_muster_v1_container_proto_rawDesc = "" +
 	"\fcloud_config\x18\x03 \x03(\v23.muster.v1.WatchContainersResponse.CloudConfigEntryR\vcloudConfig\x12\x18\n" +
 	"\aworkers\x18\x04 \x01(\x05R\aworkers\x12\x1a\n" +
 	"\bdeployed\x18\x05 \x01(\bR\bdeployed\x12V\n" +
-	"\fproxy_config\x18\x06 \x03(\v23.muster.v1.WatchContainersResponse.ProxyConfigEntryR\vproxyConfig\x12Y\n" +
+	"\fmodel_config\x18\x06 \x03(\v23.muster.v1.WatchContainersResponse.ModelConfigEntryR\vmodelConfig\x12Y\n" +
 	"\rsubnet_spaces\x18\a \x03(\v24.muster.v1.WatchContainersResponse.SubnetSpacesEntryR\fsubnetSpaces\x1a>\n" +
 	"\x10CloudConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
-	"\x10ProxyConfigEntry\x12\x10\n" +
+	"\x10ModelConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11SubnetSpacesEntry\x12\x10\n" +
@@ -657,12 +657,12 @@ var file_muster_v1_container_proto_goTypes = []any{
 	(*SightContainersRequest)(nil),        // 10: muster.v1.SightContainersRequest
 	(*SightContainersResponse)(nil),       // 11: muster.v1.SightContainersResponse
 	nil,                                   // 12: muster.v1.WatchContainersResponse.CloudConfigEntry
-	nil,                                   // 13: muster.v1.WatchContainersResponse.ProxyConfigEntry
+	nil,                                   // 13: muster.v1.WatchContainersResponse.ModelConfigEntry
 	nil,                                   // 14: muster.v1.WatchContainersResponse.SubnetSpacesEntry
 }
 var file_muster_v1_container_proto_depIdxs = []int32{
 	12, // 0: muster.v1.WatchContainersResponse.cloud_config:type_name -> muster.v1.WatchContainersResponse.CloudConfigEntry
-	13, // 1: muster.v1.WatchContainersResponse.proxy_config:type_name -> muster.v1.WatchContainersResponse.ProxyConfigEntry
+	13, // 1: muster.v1.WatchContainersResponse.model_config:type_name -> muster.v1.WatchContainersResponse.ModelConfigEntry
 	14, // 2: muster.v1.WatchContainersResponse.subnet_spaces:type_name -> muster.v1.WatchContainersResponse.SubnetSpacesEntry
 	0,  // 3: muster.v1.ContainerService.WatchContainers:input_type -> muster.v1.WatchContainersRequest
 	2,  // 4: muster.v1.ContainerService.GetContainerJob:input_type -> muster.v1.GetContainerJobRequest

@@ -1019,7 +1019,7 @@ func (x *Attempt) GetHeld() bool {
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One of no-capacity, transient, invalid, unauthorised, not-found, fenced,
-	// deploy-failed, timeout, mismatch, paused. More may be added.
+	// deploy-failed, timeout, mismatch, paused, preparing-host. More may be added.
 	Kind    string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// Set when muster will not try again until an operator asks.

@@ -5,4 +5,6 @@
 //
 // That LXD has one bridge, mbr0, in its default profile, and one Debian 12 image
 // with the aliases muster/default and debian@12.
+//
+// Tests of Incus start daemons of their own, in the same namespaces.
 package hosts

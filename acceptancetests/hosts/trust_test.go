@@ -79,6 +79,12 @@ func TestLXDExchangesAPasswordAndAToken(t *testing.T) {
 	mentions(t, c.MustFail(t, c.credential(t, "add-credential", "again", "trust-token", token)...).Stderr, "works only once")
 	names, _ := trusted()
 	equal(t, fmt.Sprint(names), "[invited muster]")
+
+	// What one secret bought is kept, although the next is refused.
+	c.MustFail(t, "add-credential", "rack", "-f", c.file(t, `credentials: {rack: {
+  first: {auth-type: interactive, trust-password: `+password+`}, second: {auth-type: interactive, trust-password: wrong}}}`))
+	mentions(t, c.MustRun(t, "credentials").Stdout, "first, me\n")
+	c.checkKeepsNo(t, password)
 }
 
 // checkRestrictedToken runs a controller with nothing but a token for one restricted project.

@@ -63,7 +63,7 @@ func (*provider) Describe(context.Context) (plugins.Description, error) {
 			Help: "The LXD project for new instances",
 		}, {
 			Key: settingImageServer, Type: plugins.SettingString, Default: ubuntuImageServer,
-			Help: "The simplestreams server for bases that have no local image, or " + noImageServer,
+			Help: "The simplestreams server for bases that have no local image, or " + noImageServer + ". On Incus the default stands for its own",
 		}},
 		Credentials: credentialSchemas(),
 		Constraints: []string{"arch", "cores", "mem", "root-disk", "root-disk-source", "spaces", "virt-type", "zones"},

@@ -99,7 +99,7 @@ func TestAReleaseThatKeepsFailingIsHeldBack(t *testing.T) {
 	got, err := r.Release(t.Context(), node.id(), testMark)
 	wantError(t, err, "", "")
 	same(t, plugins.ReleaseProgress{
-		Message: "releasing node-b: MAAS answered 500: stand-in BMC does not answer; that is 2 failures in a row, so the next try is 5s after the last",
+		Message: "MAAS answered 500: stand-in BMC does not answer; that is 2 failures in a row, so the next try is 5s after the last",
 	}, got)
 	same(t, 2, len(r.sent("release")))
 }

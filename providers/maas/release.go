@@ -72,7 +72,7 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 	tries.try(key, time.Now())
 	after, err := s.client.Release(ctx, id, comment(mark), erase.reached(node, mark.Claim))
 	if api.RefusalOf(err).Status >= http.StatusInternalServerError {
-		tries.fail(key, failure("releasing "+node.Hostname, err).Error(), time.Now())
+		tries.fail(key, err.Error(), time.Now())
 	}
 	if err != nil {
 		progress, failed := s.releaseRefused(ctx, node, mark.Claim, err)

@@ -143,6 +143,13 @@ func TestLinesFromJujusScriptsGetAsFarAsTheController(t *testing.T) {
 	}
 }
 
+func TestCloudLXDIsLocalhost(t *testing.T) {
+	// The unknown region ends the command before it looks for a daemon.
+	if status, _, stderr := run(t, "bootstrap", "lxd/nowhere"); status != 1 || !strings.Contains(stderr, `cloud "localhost": unknown region "nowhere"`) {
+		t.Errorf("status %d, stderr %q", status, stderr)
+	}
+}
+
 func TestEveryWayToAskTheVersionAgrees(t *testing.T) {
 	_, want, _ := run(t, "version")
 	if status, got, _ := run(t, "--version"); status != 0 || got != want {

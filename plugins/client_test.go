@@ -21,6 +21,7 @@ var _ interface {
 	plugins.Inspector
 	plugins.Eraser
 	plugins.PartialLister
+	plugins.CredentialExchanger
 } = (*plugins.Client)(nil)
 
 func fullReply[T any](got T, err error) error {
@@ -49,6 +50,7 @@ func TestEveryFieldCrossesTheWire(t *testing.T) {
 		"Erase":      c.EraseOnRelease(ctx, full[plugins.InstanceID](), full[plugins.Mark]()),
 		"ListOnly":   fullReply(c.ListOnly(ctx, full[plugins.ClusterID](), full[[]plugins.InstanceID]())),
 		"Successor":  c.NoteSuccessor(ctx, full[plugins.InstanceID](), full[plugins.Mark](), "successor"),
+		"Exchange":   fullReply(c.ExchangeCredential(ctx, full[plugins.Cloud]())),
 		"Revoke":     c.Revoke(ctx, full[plugins.ClusterID]()),
 	} {
 		if err != nil {
@@ -96,6 +98,8 @@ func TestMissingAbilitiesAreInvalid(t *testing.T) {
 	}
 	_, err := client.Candidates(t.Context(), plugins.Spec{})
 	expectError(t, err, plugins.Invalid, "candidates")
+	_, err = client.ExchangeCredential(t.Context(), plugins.Cloud{})
+	expectError(t, err, plugins.Invalid, "exchange")
 	_, err = client.Zones(t.Context())
 	expectError(t, err, plugins.Invalid, "zones")
 	_, err = client.Spaces(t.Context())

@@ -205,6 +205,10 @@ func (mirror) Delegate(_ context.Context, cluster plugins.ClusterID) (plugins.Cl
 	return full[plugins.Cloud](), expectFull(cluster)
 }
 
+func (mirror) ExchangeCredential(_ context.Context, cloud plugins.Cloud) (plugins.Exchange, error) {
+	return full[plugins.Exchange](), expectFull(cloud)
+}
+
 func (mirror) Revoke(_ context.Context, cluster plugins.ClusterID) error { return expectFull(cluster) }
 
 func (mirror) Adoptees(context.Context) ([]plugins.Adoptee, error) {

@@ -129,6 +129,9 @@ func (c catalogue) resolve(ctx context.Context, target, credential string) (tear
 	if err != nil {
 		return teardown.Cloud{}, err
 	}
+	if choice.Type == bootstrap.LocalType && choice.Cloud.Endpoint == "" {
+		choice.Cloud.Endpoint = c.builtIn()["local"].Endpoint
+	}
 	if choice.Cloud.Credential, err = usable(ctx, choice.Type, choice.Cloud.Credential); err != nil {
 		return teardown.Cloud{}, fmt.Errorf("cloud %q: %w", choice.Cloud.Name, err)
 	}

@@ -87,6 +87,9 @@ func (c *configurer) addFiles(ctx context.Context, input *configinput.Input, pat
 		if err != nil {
 			return err
 		}
+		if file.IsNull() {
+			c.env.Warnf("%s is empty, so it sets nothing", file.File())
+		}
 		if err := input.AddFile(file); err != nil {
 			return err
 		}

@@ -57,7 +57,7 @@ func TestModelOf(t *testing.T) {
 	same(t, config.ModelSettings{
 		DefaultBase:         plugins.Base{OS: "ubuntu", Channel: "22.04"},
 		ProvisioningTimeout: 45 * time.Minute, ProviderCallTimeout: 30 * time.Second, ProvisionWorkers: 16, ContainerProvisionWorkers: 4, SSHPort: 22,
-		AuthorizedKeys: []string{publicKey}, OSRefreshUpdate: true,
+		AuthorizedKeys: []string{publicKey}, LXDSnapChannel: "5.21/stable", OSRefreshUpdate: true,
 		Proxy: config.Proxy{NoProxy: local}, JujuProxy: config.Proxy{HTTPS: "http://j", NoProxy: local},
 		AptProxy: config.Proxy{HTTP: "http://a"},
 	}, config.ModelOf(config.Values{

@@ -70,6 +70,18 @@ func awaitContainer(t *testing.T, c hosts.Cluster, id, message string) harness.M
 	}).Containers[id]
 }
 
+// awaitState waits, since networkd is still at work when netplan returns.
+func awaitState(t *testing.T, c hosts.Container, device, want string) {
+	t.Helper()
+	hosts.Eventually(t, device+" of "+c.Name+" to have\n"+want, func() error {
+		got, err := c.Try(t, networkState, device)
+		if err == nil && got != want {
+			err = fmt.Errorf("it has\n%s", got)
+		}
+		return err
+	})
+}
+
 // The other steps run during the two minutes that an undo takes.
 func TestStockNodesBecomeContainerHosts(t *testing.T) {
 	bridges := map[string]hosts.Network{"admin": hosts.AddBridge(t, hosts.IPv4Only), "db": hosts.AddBridge(t, hosts.IPv4Only)}
@@ -102,11 +114,11 @@ func TestStockNodesBecomeContainerHosts(t *testing.T) {
 	must(t, sim.Deploy("stock-legacy", maassim.Tenant{User: maassim.DefaultUser, AgentName: "juju", UserData: "#cloud-config\n{}\n"}))
 
 	step(t, "a bridge cuts a node off, which then loses its agent and its power", func(t *testing.T) {
-		eventuallyRuns(t, cut, "ip -4 -o address show dev br-eth0 | grep -q inet")
+		eventuallyRuns(t, cut, "grep -q watching /var/lib/muster/bridges/pending.json")
 		cut.Exec(t, "systemctl disable musterd; systemctl kill --signal KILL musterd; systemctl stop musterd")
 		cut.Stop(t)
 		cut.Start(t)
-		equal(t, cut.Exec(t, networkState, "br-eth0"), cutState)
+		awaitState(t, cut, "br-eth0", cutState)
 	})
 	step(t, "the first boot keeps MAAS's keys, and not its snap proxy", func(t *testing.T) {
 		c.AwaitStarted(t, "2")
@@ -121,8 +133,13 @@ func TestStockNodesBecomeContainerHosts(t *testing.T) {
 		eventuallyRuns(t, host, current)
 	})
 	host.Exec(t, siteRoute, bridges["db"].IPv4.Addr().String())
-	eventuallyRuns(t, host, "ip route show dev eth1 | grep -q 10.99.0.0/24")
-	hostState := host.Exec(t, networkState, "eth1")
+	var hostState string
+	hosts.Eventually(t, "the site's route", func() error {
+		if hostState = host.Exec(t, networkState, "eth1"); !strings.Contains(hostState, "10.99.0.0/24") || !strings.HasPrefix(hostState, "10.77.") {
+			return fmt.Errorf("eth1 has %s", hostState)
+		}
+		return nil
+	})
 	step(t, "LXD is installed once the store is in reach, and gets the model's proxy", func(t *testing.T) {
 		host.Exec(t, hideLXD+"\n: >/etc/apt/sources.list")
 		c.MustRun(t, "add-machine", "lxd:2", "--constraints", "spaces=db")
@@ -135,7 +152,7 @@ func TestStockNodesBecomeContainerHosts(t *testing.T) {
 		equal(t, host.Exec(t, "lxc config get core.proxy_https"), "http://127.0.0.1:9")
 	})
 	step(t, "a container joins a new bridge, and reaches the controller by NAT", func(t *testing.T) {
-		equal(t, host.Exec(t, networkState, "br-eth1"), hostState)
+		awaitState(t, host, "br-eth1", hostState)
 		host.ImportImage(t)
 		c.MustRun(t, "retry-provisioning", "2/lxd/0")
 		inSpace := func(address string) bool { return bridges["db"].IPv4.Contains(netip.MustParseAddr(address)) }
@@ -171,12 +188,12 @@ func TestStockNodesBecomeContainerHosts(t *testing.T) {
 			t.Errorf("undone at %s, before %s", undone, earliest)
 		}
 		equal(t, cut.Exec(t, files), cutFiles)
-		equal(t, cut.Exec(t, networkState, "eth0"), cutState)
+		awaitState(t, cut, "eth0", cutState)
 		cut.Exec(t, "nft delete table inet cut; systemctl enable --now musterd")
 		mentions(t, awaitContainer(t, c, "1/lxd/0", "undid putting eth0 into br-eth0").Instance.Message, "retry-provisioning")
 
 		c.MustRun(t, "retry-provisioning", "1/lxd/0")
 		awaitContainer(t, c, "1/lxd/0", "lxc image import")
-		equal(t, cut.Exec(t, networkState, "br-eth0"), cutState)
+		awaitState(t, cut, "br-eth0", cutState)
 	})
 }

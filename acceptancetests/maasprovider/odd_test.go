@@ -13,7 +13,7 @@ func named(host string) plugins.Spec {
 	return spec
 }
 
-func (s *site) enlist(name string, change func(*maassim.Node)) {
+func (s *site) enlistSmall(name string, change func(*maassim.Node)) {
 	s.t.Helper()
 	node := maassim.Node{Name: name, Zone: "zone1", Cores: 1, Mem: 1024, Spaces: []string{"first"}}
 	change(&node)
@@ -26,7 +26,7 @@ func TestAnOddNodeIsPassedOver(t *testing.T) {
 	} {
 		t.Run(field, func(t *testing.T) {
 			s := newSite(t, maassim.Config{Version: "3.7.3"})
-			s.enlist("odd", func(*maassim.Node) {})
+			s.enlistSmall("odd", func(*maassim.Node) {})
 			s.Garble("odd", map[string]any{field: value})
 			a := s.running(inZone("zone1"))
 			equal(t, "node", a.Candidate.Name, "metal")
@@ -46,7 +46,7 @@ func TestOurOwnOddNodeIsNeverAbsent(t *testing.T) {
 		t.Run(field, func(t *testing.T) {
 			s := newSite(t, maassim.Config{Version: "3.7.3"})
 			a := s.running(inZone("zone1"))
-			s.enlist("sound", func(*maassim.Node) {})
+			s.enlistSmall("sound", func(*maassim.Node) {})
 			other := s.attempt(named("sound"))
 			must(t, other.acquire())
 			s.Garble("metal", map[string]any{field: value})
@@ -73,7 +73,7 @@ func TestOurOwnOddNodeIsNeverAbsent(t *testing.T) {
 
 func TestANodeWithNoDiskIsNeverTaken(t *testing.T) {
 	s := newSite(t, maassim.Config{Version: "3.7.3"})
-	s.enlist("diskless", func(n *maassim.Node) { n.Diskless = true })
+	s.enlistSmall("diskless", func(n *maassim.Node) { n.Diskless = true })
 	says(t, s.offer(named("diskless")).Shortfall, "has a disk")
 	a := s.attempt(inZone("zone1"))
 	equal(t, "node", a.Candidate.Name, "metal")

@@ -170,7 +170,7 @@ func (s *largeSite) settle(b *testing.B) {
 	})
 	var ids []string
 	for id, machine := range s.Status(b).Machines {
-		if machine.InstanceID != "" && machine.InstanceID != "pending" {
+		if leaving := machine.Agent.Life == "dying" || machine.Agent.Life == "dead"; !leaving && machine.InstanceID != "" {
 			ids = append(ids, id)
 		}
 	}

@@ -28,16 +28,16 @@ func newLargeSite(t *testing.T) *site {
 	s := newSite(t, maassim.Config{})
 	must(t, s.Allocate("metal", maassim.OtherUser, ""))
 	for i := range many {
-		s.enlist(maassim.Node{Name: fmt.Sprintf("n%02d", i), Zone: string(rune('a' + i%3))})
+		s.addNode(maassim.Node{Name: fmt.Sprintf("n%02d", i), Zone: string(rune('a' + i%3))})
 	}
 	for i := range 40 {
-		s.enlist(maassim.Node{Name: fmt.Sprintf("old%d", i), Zone: "a", Tags: []string{"old"}, DeployedBy: string(maassim.DefaultUser)})
+		s.addNode(maassim.Node{Name: fmt.Sprintf("old%d", i), Zone: "a", Tags: []string{"old"}, DeployedBy: string(maassim.DefaultUser)})
 	}
 	return s
 }
 
-// enlist adds a node, and fills in whatever it needs to be usable.
-func (s *site) enlist(node maassim.Node) {
+// addNode enlists a node, and fills in whatever it needs to be usable.
+func (s *site) addNode(node maassim.Node) {
 	s.t.Helper()
 	node.Cores, node.Mem = max(node.Cores, 4), max(node.Mem, 8192)
 	if node.Spaces == nil {
@@ -146,7 +146,7 @@ func TestAnOldListingStillGivesTheRightOffer(t *testing.T) {
 		must(t, s.Allocate(fmt.Sprintf("n%02d", i), maassim.OtherUser, ""))
 	}
 	must(t, s.SetZone("n01", "c"))
-	s.enlist(maassim.Node{Name: "z-new", Zone: "d"})
+	s.addNode(maassim.Node{Name: "z-new", Zone: "d"})
 	s.returns("after others' changes", 30, func() { equal(t, "the best", best(s.offer(anything)), "[n01 n04 n60 z-new]") })
 
 	must(t, s.Release("n03"))
@@ -170,7 +170,7 @@ func TestNoVMIsOfferedWhileAnUnlistedNodeIsFree(t *testing.T) {
 			must(t, s.Allocate(node.Hostname, maassim.OtherUser, ""))
 		}
 	}
-	s.enlist(maassim.Node{Name: "last", Zone: "a"})
+	s.addNode(maassim.Node{Name: "last", Zone: "a"})
 	s.returns("the last node", 1, func() { equal(t, "the best", best(s.offer(inZone(""))), "[last]") })
 	must(t, s.Allocate("last", maassim.OtherUser, ""))
 	equal(t, "the best", best(s.offer(inZone(""))), "[pod]")
@@ -201,7 +201,7 @@ func TestWaitingCostsOneListingAtMost(t *testing.T) {
 			}
 		}
 	})
-	s.enlist(maassim.Node{
+	s.addNode(maassim.Node{
 		Name: "late", Zone: "zone1", Tags: []string{"old"}, Cores: 64, Mem: 65536, Spaces: []string{"second"},
 		Disks: []maassim.Disk{{Size: 525, Tags: []string{"nvme"}}},
 	})
@@ -219,7 +219,7 @@ func TestNearMissesAreNotReadAtEachLook(t *testing.T) {
 			says(t, s.offer(outside).Shortfall, "90 nodes ready; none of those is outside first; to spare MAAS, 90 nodes that come close are read only every 1m30s")
 		}
 	})
-	s.enlist(maassim.Node{Name: "late", Spaces: []string{"second"}})
+	s.addNode(maassim.Node{Name: "late", Spaces: []string{"second"}})
 	s.returns("a newcomer", 1, func() { equal(t, "the best", best(s.offer(outside)), "[late]") })
 
 	must(t, s.Allocate("late", maassim.OtherUser, ""))
@@ -228,10 +228,24 @@ func TestNearMissesAreNotReadAtEachLook(t *testing.T) {
 	equal(t, "full listings, of which the second was to justify a VM", s.Count(fullListing), 2)
 }
 
+func TestANewcomerIsFoundAmongMoreNearMissesThanARequestCanName(t *testing.T) {
+	s := newLargeSite(t)
+	const foreign = 410
+	for i := range foreign {
+		s.addNode(maassim.Node{Name: fmt.Sprintf("arm%d", i), Arch: "arm64", Spaces: []string{"second"}})
+	}
+	outside := constrained(plugins.Constraints{Spaces: plugins.Filter{Exclude: []string{"first"}}})
+	s.returns("two looks", many+foreign+1, func() {
+		says(t, s.offer(outside).Shortfall, "muster has no agent for arm64")
+		s.addNode(maassim.Node{Name: "late", Spaces: []string{"second"}})
+		equal(t, "the best", best(s.offer(outside)), "[late]")
+	})
+}
+
 func TestAZoneHasItsHostsMisplacedVMs(t *testing.T) {
 	s := newLargeSite(t)
-	s.enlist(maassim.Node{Name: "idle", VMHost: "pod"})
-	s.enlist(maassim.Node{Name: "unzoned"})
+	s.addNode(maassim.Node{Name: "idle", VMHost: "pod"})
+	s.addNode(maassim.Node{Name: "unzoned"})
 	s.returns("one zone", 1, func() { equal(t, "the best", best(s.offer(inZone("zone2"))), "[idle]") })
 }
 

@@ -65,9 +65,25 @@ func (h *harness) adoptee(id plugins.InstanceID) plugins.Adoptee {
 		return err
 	})
 	if i := slices.IndexFunc(all, func(a plugins.Adoptee) bool { return a.Instance.ID == id }); i >= 0 {
+		h.expectFound(all[i])
 		return all[i]
 	}
 	return plugins.Adoptee{}
+}
+
+// expectFound checks that an adoptee is found by each of its names.
+func (h *harness) expectFound(adoptee plugins.Adoptee) {
+	h.Helper()
+	id := adoptee.Instance.ID
+	for _, name := range append([]string{string(id), adoptee.Instance.Name}, adoptee.Aliases...) {
+		h.must("FindAdoptees", func(ctx context.Context) error {
+			found, err := h.client.FindAdoptees(ctx, plugins.AdopteeQuery{Names: []string{name}})
+			if err == nil && name != "" && !slices.ContainsFunc(found, func(a plugins.Adoptee) bool { return a.Instance.ID == id }) {
+				h.Errorf("FindAdoptees does not find %s as %q", id, name)
+			}
+			return err
+		})
+	}
 }
 
 func (h *harness) expectRunning(after string, id plugins.InstanceID, mark plugins.Mark) {

@@ -165,7 +165,8 @@ func (ls *listings) join(ctx context.Context, q query) *listing {
 func (ls *listings) finish(l *listing, wasSmall bool, answer answer, err error) {
 	if err == nil {
 		selects, before := l.query.selects(), ls.last(l.query)
-		ls.stock.update(l.began, func(n api.Node) bool { return selects(n) || slices.Contains(before, n.ID) && len(l.query.skip) == 0 }, answer.nodes)
+		askedAbout := func(n api.Node) bool { return l.query.skip == nil && (selects(n) || slices.Contains(before, n.ID)) }
+		ls.stock.update(l.began, askedAbout, answer.nodes)
 	}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()

@@ -20,8 +20,9 @@ import (
 type query struct {
 	pool, zone  string
 	constraints plugins.Constraints
-	// skip are nodes that the answer is to leave out.
-	skip []api.SystemID
+	// skip, if set, are further filters that leave out known nodes, and perhaps
+	// others. The answer then shows what is free, but not what is not.
+	skip url.Values
 }
 
 // everyReadyNode is the query that a large MAAS takes most of a minute to answer.
@@ -39,7 +40,7 @@ func queryFor(spec plugins.Spec) query {
 type queryKey string
 
 func (q query) key() queryKey {
-	return queryKey(fmt.Sprintf("%q %q %v %t", q.pool, q.zone, q.constraints, len(q.skip) > 0))
+	return queryKey(fmt.Sprintf("%q %q %v %t", q.pool, q.zone, q.constraints, q.skip != nil))
 }
 
 // family keeps what picks out particular hardware. Queries of one family tend to
@@ -56,14 +57,44 @@ func (q query) outside(zones []string) query {
 	return q
 }
 
-// selects returns a test for nodes that the answer is sure to have, if they are Ready.
+// skipping leaves out nodes that do not suit a spec, if a request has room to say so.
+func (q query) skipping(misses []api.Node, spec plugins.Spec) (_ query, fits bool) {
+	// So many fit well within nginx's 8 KB for a request's line.
+	const mostIDs = 400
+	q.skip = url.Values{}
+	for _, node := range misses {
+		key, value := "not_id", string(node.ID)
+		if len(misses) > mostIDs {
+			key, value = commonFault(node, spec)
+		}
+		if !slices.Contains(q.skip[key], value) {
+			q.skip.Add(key, value)
+		}
+	}
+	return q, len(q.skip["not_id"]) <= mostIDs
+}
+
+// commonFault returns a filter that leaves out an unsuitable node, with others like it if it can.
+func commonFault(node api.Node, spec plugins.Spec) (key, value string) {
+	for _, space := range spec.Constraints.Spaces.Exclude {
+		if literal(space) && inSpace(node, space) {
+			return "not_subnets", "space:" + space
+		}
+	}
+	if node.Architecture != "" && !slices.Contains(spec.Arches, debianArch(node.Architecture)) {
+		return "not_arch", node.Architecture
+	}
+	return "not_id", string(node.ID)
+}
+
+// selects returns a test for nodes that the answer is sure to have, if they are Ready and none is skipped.
 func (q query) selects() func(api.Node) bool {
 	wanted := nodeRequirements(plugins.Spec{
 		Constraints: q.constraints, Placement: plugins.Placement{Zone: q.zone}, Settings: map[string]string{settingPool: q.pool},
 	})
 	return func(node api.Node) bool {
 		unmet := func(r requirement[api.Node]) bool { return !r.implied && !r.met(node) }
-		return !slices.ContainsFunc(wanted, unmet) && !slices.Contains(q.skip, node.ID)
+		return !slices.ContainsFunc(wanted, unmet)
 	}
 }
 
@@ -107,9 +138,7 @@ func (q query) filter() url.Values {
 		}
 	}
 	filter["interfaces"] = ifSet(strings.Join(nics, ";"))
-	for _, id := range q.skip {
-		filter.Add("not_id", string(id))
-	}
+	maps.Copy(filter, q.skip)
 	return filter
 }
 

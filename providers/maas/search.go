@@ -18,8 +18,6 @@ const (
 	briefWait = time.Second
 	// collectWithin is how long a listing's answer is kept for such a caller.
 	collectWithin = 5 * time.Second
-	// mostSkipped is how many not_id fit well within nginx's 8 KB for a request's line.
-	mostSkipped = 400
 )
 
 // errListing means that MAAS has yet to answer a listing, which goes on.
@@ -66,10 +64,12 @@ func (s search) run(ctx context.Context) (finding, error) {
 	q = q.outside(slices.DeleteFunc(seen.plentiful(s.spec), func(zone string) bool { return !slices.Contains(stocked, zone) }))
 	near, read := seen.nearMisses(q, s.spec, s.listings.last(q))
 	if !s.thorough && time.Since(read) < rest(len(near)) {
-		if len(near) > mostSkipped {
-			return finding{near: near, resting: true}, s.confirm(ctx, began, q.permits)
+		// There are too many to read again so soon, so this asks only for the others.
+		var fits bool
+		q, fits = q.skipping(near, s.spec)
+		if err := s.confirm(ctx, began, q.permits); err != nil || !fits {
+			return finding{near: near, resting: true}, err
 		}
-		q.skip = idsOf(near)
 	}
 	l = s.listings.start(ctx, q)
 	if err := s.await(ctx, l, key); err != nil {
@@ -80,8 +80,8 @@ func (s search) run(ctx context.Context) (finding, error) {
 
 func (s search) found(q query, l *listing) finding {
 	q.skip = nil
-	near, _ := s.listings.stock.snapshot().nearMisses(q, s.spec, slices.Concat(l.ids, l.query.skip))
-	return finding{near: near, resting: len(l.query.skip) > 0, noImage: l.noImage}
+	near, _ := s.listings.stock.snapshot().nearMisses(q, s.spec, slices.Concat(l.ids, s.listings.last(q)))
+	return finding{near: near, resting: l.query.skip != nil, noImage: l.noImage}
 }
 
 // firstAnswer returns the listing that an earlier call for this search left running,

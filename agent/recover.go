@@ -26,6 +26,8 @@ import (
 
 const (
 	cloudTimeout = 2 * time.Minute
+	// markTimeout allows for a large controller model.
+	markTimeout = 5 * time.Minute
 	// maxGenerationLeap catches a slip of the hand, which could not be undone.
 	maxGenerationLeap = 1000
 )
@@ -147,8 +149,6 @@ func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
 	if err := s.write(ctx, command); err != nil {
 		return plan, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, pluginhost.ListTimeout)
-	defer cancel()
 	s.markGeneration(ctx, command.Generation)
 	return plan, nil
 }
@@ -294,4 +294,23 @@ func (s *survivor) write(ctx context.Context, command store.Regenerate) error {
 		return err
 	}
 	return agentconfig.Write(s.dir.Staging(), config)
+}
+
+// markGeneration only logs a failure, since the recovery is written by now.
+func (s *survivor) markGeneration(ctx context.Context, generation uint64) {
+	self, found := s.listedSelf()
+	if !found {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, markTimeout)
+	defer cancel()
+	failed := func(instance domain.Instance, err error) {
+		s.Logger.WarnContext(ctx, "the instance will get its new mark only once the agent runs", "instance", instance.Name, "error", err)
+	}
+	provider, err := s.clouds.Get(ctx, s.self.Cloud)
+	if err != nil {
+		failed(self, err)
+		return
+	}
+	succession.Survivor{Instance: self, Old: s.old, Generation: generation}.Mark(ctx, provider, s.listed, failed)
 }

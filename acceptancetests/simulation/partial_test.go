@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/muster-ha/muster/internal/attempt"
+	"github.com/muster-ha/muster/internal/cloudgate"
 	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/store"
 	"github.com/muster-ha/muster/internal/succession"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -64,6 +66,24 @@ func (c *cluster) leaveWord(next *node, listed []plugins.Instance, known []domai
 		default:
 			n.successors = append(n.successors, successor{next.id, c.generation})
 		}
+	}
+	c.checkWord()
+}
+
+// checkWord runs before the new leader has marked anything. The old cluster's next look must be enough.
+func (c *cluster) checkWord() {
+	records, err := store.Read(context.Background(), c.clusters[0].store, cloudgate.ReadRecords)
+	c.ok(err)
+	running := where(records.Sentinels(cloudName), func(a domain.Attempt) bool {
+		n := c.node(a.Instance.ID)
+		return n.claim == a.Claim && n.state != plugins.StateReleasing
+	})
+	told := func(a domain.Attempt) bool {
+		n := c.node(a.Instance.ID)
+		return n.mark.Generation == c.generation || len(n.successors) > 0
+	}
+	if len(running) > 0 && !slices.ContainsFunc(running, told) {
+		c.failf("none of the old cluster's sentinels, %v, has word of the new one", cloudgate.InstanceIDs(running))
 	}
 }
 

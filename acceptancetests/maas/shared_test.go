@@ -98,7 +98,8 @@ func TestOnlyASearchForUnknownNodesListsAllOfTheUsers(t *testing.T) {
 func TestARestoreFencesAControllerThatTheBackupDoesNotHave(t *testing.T) {
 	t.Parallel()
 	s := sharedSite(t)
-	s.bootstrap(t, "--to", "node-a", "--config", calmElections)
+	// The restore waits out the longest call of the old controller.
+	s.bootstrap(t, "--to", "node-a", "--config", calmElections, "--config", "provider-call-timeout=8s")
 	backup := filepath.Join(s.Home, "backup.tar")
 	s.MustRun(t, "create-backup", "--unencrypted", "--filename", backup)
 	s.MustRun(t, "enable-ha", "--to", "node-b,node-c", "--wait")

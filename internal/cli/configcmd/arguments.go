@@ -39,7 +39,7 @@ func parseArguments(args []string) (arguments, error) {
 
 // split tells the key to read, if any, from the files. A word that is a key is never
 // a file, so that a read cannot turn into a change because of what the folder holds.
-func (a arguments) split(isKey func(string) bool) (key string, files []string, err error) {
+func (a arguments) split(changing bool, isKey func(string) bool) (key string, files []string, err error) {
 	for _, word := range a.words {
 		switch {
 		case !isKey(word) && !config.IsJujuKey(word) && word != config.DefaultSeriesKey && namesFile(word):
@@ -49,6 +49,9 @@ func (a arguments) split(isKey func(string) bool) (key string, files []string, e
 		default:
 			key = word
 		}
+	}
+	if key != "" && (changing || len(files) > 0) {
+		return "", nil, command.Usagef("cannot read %q and change config at once; to set it, write %s=value", key, key)
 	}
 	return key, files, nil
 }

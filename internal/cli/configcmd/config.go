@@ -52,6 +52,11 @@ func (c *configurer) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	// What is bad usage whichever keys there are needs no controller to be told.
+	changing := len(given.pairs)+len(c.files)+len(c.reset) > 0
+	if _, _, err := given.split(changing, func(string) bool { return false }); err != nil {
+		return err
+	}
 	var input configinput.Input
 	if err := c.addFiles(ctx, &input, c.files); err != nil {
 		return err
@@ -65,14 +70,12 @@ func (c *configurer) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	key, files, err := given.split(present.has)
-	switch {
-	case err != nil:
+	key, files, err := given.split(changing, present.has)
+	if err != nil {
 		return err
-	case len(given.pairs)+len(c.files)+len(files)+len(c.reset) == 0:
+	}
+	if !changing && len(files) == 0 {
 		return c.show(key, present)
-	case key != "":
-		return command.Usagef("cannot read %q and change config at once; to set it, write %s=value", key, key)
 	}
 	if err := c.addFiles(ctx, &input, files); err != nil {
 		return err

@@ -191,7 +191,8 @@ func (ls *listings) finish(l *listing, wasSmall bool, answer answer, err error) 
 }
 
 // pauseAfterLoss is how long MAAS is given to finish a listing whose answer never came.
+// Quick losses cost a minute at most, since a proxy gives those while MAAS is merely down.
 func pauseAfterLoss(took, lastPause time.Duration) time.Duration {
 	const factor, longest = 4, 5 * time.Minute
-	return min(max(factor*took, factor*lastPause, time.Second), longest).Round(time.Second)
+	return min(max(factor*took, min(factor*lastPause, time.Minute), time.Second), longest).Round(time.Second)
 }

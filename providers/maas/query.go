@@ -226,18 +226,6 @@ func (s *site) read(ctx context.Context, filter url.Values) ([]api.Node, error) 
 	return nodes, s.correctZones(ctx, nodes)
 }
 
-// spellings returns the hostnames that a person may mean by a name. MAAS compares
-// them exactly, and without their domain.
-func spellings(name string) []string {
-	typed, _, _ := strings.Cut(name, ".")
-	const longestLabel = 63
-	if typed == "" || len(typed) > longestLabel {
-		return nil
-	}
-	lower, upper := strings.ToLower(typed), strings.ToUpper(typed)
-	return slices.Compact(slices.Sorted(slices.Values([]string{typed, lower, upper, upper[:1] + lower[1:]})))
-}
-
 func ifSet(name string) []string {
 	if name == "" {
 		return nil

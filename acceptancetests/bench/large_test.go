@@ -67,6 +67,14 @@ func (s *largeSite) fill(b *testing.B) {
 	await(b, s.client, s.add(b, &musterv1.AddMachinesRequest{Count: int32(*ownNodes), Constraints: "tags=" + inUseTag}), hasStarted)
 	s.settle(b)
 	s.sim.SetNodeCost(maassim.RealNodeCost)
+	// The leader sizes each reading by the last, so it takes one to learn that MAAS is slow.
+	slow := maassim.Match{Since: time.Now(), Where: func(r maassim.Request) bool { return r.Busy > 0 && r.Code != 0 && r.Params.Has("owner") }}
+	harness.Eventually(b, "two readings at the real cost", func() error {
+		if count := s.sim.Count(slow); count < 2 {
+			return fmt.Errorf("there have been %d", count)
+		}
+		return nil
+	})
 }
 
 func (s *largeSite) measureAmongOthers(b *testing.B) {

@@ -115,12 +115,26 @@ func failureKey(candidate plugins.Candidate) string {
 	return cmp.Or(candidate.ID, "zone="+candidate.Hardware.Zone)
 }
 
+// awaited says why none of some candidates can be chosen yet, or is nil if none is resting.
+func (p Preference) awaited(candidates []plugins.Candidate) *domain.Failure {
+	for _, candidate := range candidates {
+		if failure := p.Resting[failureKey(candidate)]; failure != nil {
+			return failure
+		}
+	}
+	return nil
+}
+
 // Choose picks an existing node before a new one, then one that no other
 // machine names, then one that has failed least, then the emptiest zone and
-// place, then the provider's favourite.
+// place, then the provider's favourite. It waits for an existing node that is
+// resting, and does not make a new one while that stands idle.
 func Choose(candidates []plugins.Candidate, prefer Preference) (plugins.Candidate, bool) {
 	if len(prefer.Resting) > 0 {
-		candidates = slices.DeleteFunc(slices.Clone(candidates), func(c plugins.Candidate) bool { return prefer.Resting[failureKey(c)] != nil })
+		exists := slices.ContainsFunc(candidates, func(c plugins.Candidate) bool { return !c.Create })
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(c plugins.Candidate) bool {
+			return prefer.Resting[failureKey(c)] != nil || exists && c.Create
+		})
 	}
 	if len(candidates) == 0 {
 		return plugins.Candidate{}, false

@@ -50,7 +50,7 @@ func (r *round) choose(ctx context.Context, ledger Ledger, machine domain.Machin
 	case err != nil:
 		return candidate, nil, err
 	case !found && len(offer.Candidates) > 0:
-		return candidate, prefer.Resting[failureKey(offer.Candidates[0])], nil
+		return candidate, prefer.awaited(offer.Candidates), nil
 	case !found:
 		return candidate, &domain.Failure{Kind: domain.FailureKind(plugins.NoCapacity), Message: offer.Shortfall}, nil
 	}

@@ -71,6 +71,13 @@ func TestOurOwnOddNodeIsNeverAbsent(t *testing.T) {
 	}
 }
 
+func TestAnotherTenantsOddNodeIsNotTheClusters(t *testing.T) {
+	s := newSite(t, maassim.Config{Version: "3.7.3"})
+	s.enlistSmall("odd", func(n *maassim.Node) { n.DeployedBy = string(maassim.DefaultUser) })
+	s.Garble("odd", map[string]any{"workload_annotations": "none"})
+	equal(t, "instances", len(s.list()), 0)
+}
+
 func TestANodeWithNoDiskIsNeverTaken(t *testing.T) {
 	s := newSite(t, maassim.Config{Version: "3.7.3"})
 	s.enlistSmall("diskless", func(n *maassim.Node) { n.Diskless = true })

@@ -35,18 +35,58 @@ func TestANodeThatMAASLeavesWithUsIsListedAndReleased(t *testing.T) {
 }
 
 func TestAMarkThatABrokenNodeTakesToItsNextTenantReleasesNothing(t *testing.T) {
+	for name, then := range map[string][]func(*maassim.Sim, string) error{
+		"deployed":     nil,
+		"broken again": {(*maassim.Sim).MarkBroken},
+		"fixed again":  {(*maassim.Sim).MarkBroken, (*maassim.Sim).MarkFixed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, maassim.Config{Version: "3.7.3", Inventory: maassim.Inventory{DeployTime: time.Hour}})
+			a := s.attempt(inZone("zone1"))
+			must(t, a.acquire())
+			must(t, a.start())
+			must(t, s.MarkBroken("metal"))
+			must(t, s.MarkFixed("metal"))
+			must(t, s.Deploy("metal", maassim.Tenant{User: maassim.DefaultUser}))
+			must(t, s.FinishDeployment("metal"))
+			for _, act := range then {
+				must(t, act(s.Sim, "metal"))
+			}
+			node, _ := s.Node("metal")
+			equal(t, "the claim on the node", node.Annotations["muster-claim"], string(a.Mark.Claim))
+			equal(t, "instances looked up", len(a.lookUp()), 0)
+			a.finish()
+			equal(t, "requests to give it back", s.Count(release)+s.Count(markBroken), 0)
+		})
+	}
+}
+
+var markBroken = maassim.Match{Op: "mark_broken"}
+
+func TestANodeMarkedBrokenBeforeItIsDeployedIsGivenBackBroken(t *testing.T) {
 	s := newSite(t, maassim.Config{Version: "3.7.3", Inventory: maassim.Inventory{DeployTime: time.Hour}})
 	a := s.attempt(inZone("zone1"))
 	must(t, a.acquire())
 	must(t, a.start())
 	must(t, s.MarkBroken("metal"))
-	must(t, s.MarkFixed("metal"))
-	must(t, s.Deploy("metal", maassim.Tenant{User: maassim.DefaultUser}))
-	must(t, s.FinishDeployment("metal"))
-	node, _ := s.Node("metal")
-	equal(t, "the claim on the node", node.Annotations["muster-claim"], string(a.Mark.Claim))
+	equal(t, "nodes held", len(s.Held()), 1)
 	a.finish()
-	equal(t, "release requests", s.Count(release), 0)
+	node, _ := s.Node("metal")
+	equal(t, "status", node.Status, maassim.Broken)
+	equal(t, "annotations", len(node.Annotations), 0)
+	equal(t, "candidates", len(s.offer(named("metal")).Candidates), 0)
+}
+
+func TestABrokenNodeWhoseDisksMustBeErasedIsReleased(t *testing.T) {
+	s := newSite(t, maassim.Config{Version: "3.7.3", Inventory: maassim.Inventory{DeployTime: time.Hour}})
+	a := s.attempt(inZone("zone1"))
+	must(t, a.acquire())
+	must(t, a.start())
+	must(t, s.MarkBroken("metal"))
+	must(t, s.provider.EraseOnRelease(t.Context(), a.id, a.Mark))
+	a.finish()
+	equal(t, "releases", len(s.Releases()), 1)
+	equal(t, "erased", s.Releases()[0].Erased, true)
 }
 
 func TestAnEraseThatKeepsFailingIsHeldBack(t *testing.T) {

@@ -107,9 +107,12 @@ func claimForm(mark plugins.Mark) url.Values {
 	return url.Values{"agent_name": {agentName(mark.Claim)}, "comment": {comment(mark)}}
 }
 
+// commentPrefix tells muster's requests, of any release, from other people's.
+const commentPrefix = "muster machine "
+
 // comment is what MAAS's event log shows of a request.
 func comment(mark plugins.Mark) string {
-	return fmt.Sprintf("muster machine %s of model %s", mark.Machine, mark.Model)
+	return fmt.Sprintf("%s%s of model %s", commentPrefix, mark.Machine, mark.Model)
 }
 
 func allocationFailure(doing string, err error) error {

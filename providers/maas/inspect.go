@@ -80,8 +80,11 @@ func (s *site) listByName(ctx context.Context, id api.SystemID, claim plugins.Cl
 		}
 		if node, found := find(nodes, id); found {
 			s.memory.contradicted.Delete(tenancy{id, claim})
-			held := name != "" || heldWithoutName(node, claim) || claim != "" && adopter(node) == claim
-			return node, true, held && !adoptedFrom(node, claim), nil
+			held := name != "" || claim != "" && adopter(node) == claim
+			if !held {
+				held, err = s.provenWithoutName(ctx, node, claim)
+			}
+			return node, true, held && !adoptedFrom(node, claim), err
 		}
 	}
 	return api.Node{}, false, false, nil

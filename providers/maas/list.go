@@ -36,7 +36,14 @@ func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugi
 	if err != nil {
 		return nil, err
 	}
-	return s.stillHeld(ctx, markedFor(cluster, nodes))
+	return s.stillHeld(ctx, slices.DeleteFunc(markedFor(cluster, nodes), func(node api.Node) bool {
+		if !markUnknown(node) {
+			return false
+		}
+		// Someone else's odd node must not keep a cluster from ending.
+		latest, err := s.latestAllocation(ctx, node)
+		return err == nil && latest.allocator == byAnother
+	}))
 }
 
 func (p *provider) ListOnly(ctx context.Context, cluster plugins.ClusterID, ids []plugins.InstanceID) ([]plugins.Instance, error) {
@@ -95,10 +102,11 @@ func (s *site) ownedAmong(ctx context.Context, ids []string, filter url.Values) 
 // markedFor also keeps a node whose annotations cannot be read at all: it may be the cluster's.
 func markedFor(cluster plugins.ClusterID, nodes []api.Node) []api.Node {
 	return slices.DeleteFunc(nodes, func(n api.Node) bool {
-		unknown := n.Status == api.Illegible && n.Annotations == nil
-		return cluster == "" || n.Annotations[keyCluster] != string(cluster) && !unknown
+		return cluster == "" || n.Annotations[keyCluster] != string(cluster) && !markUnknown(n)
 	})
 }
+
+func markUnknown(node api.Node) bool { return node.Status == api.Illegible && node.Annotations == nil }
 
 // stillHeld describes the marked nodes whose mark is not left over from an earlier allocation.
 func (s *site) stillHeld(ctx context.Context, nodes []api.Node) ([]plugins.Instance, error) {
@@ -117,8 +125,8 @@ func (s *site) stillHeld(ctx context.Context, nodes []api.Node) ([]plugins.Insta
 		claim, held := markedClaim(node), true
 		if adopted.reached(node, claim) {
 			held = adopter(node) == claim
-		} else if later, lostName := find(nameless, node.ID); lostName {
-			held = heldWithoutName(later, claim)
+		} else if later, lostName := find(nameless, node.ID); lostName && !heldWithoutName(later, claim) {
+			held = false
 		} else if s.memory.disproved.has(tenancy{node.ID, claim}) {
 			if _, held, err = s.holding(ctx, node.ID, claim); errors.Is(err, errUnconfirmed) {
 				held = true

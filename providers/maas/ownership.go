@@ -65,6 +65,16 @@ func heldWithoutName(node api.Node, claim plugins.Claim) bool {
 		(node.Status.Leaving() || !node.Status.Known() || releasing.reached(node, claim) || halfReleased(node))
 }
 
+// provenWithoutName is heldWithoutName for an answer that a change may rest on. The next
+// tenant of a node that kept the mark can leave it half released too, as only the events show.
+func (s *site) provenWithoutName(ctx context.Context, node api.Node, claim plugins.Claim) (bool, error) {
+	if held := heldWithoutName(node, claim); !held || node.Status.Leaving() || adopter(node) == claim {
+		return held, nil
+	}
+	latest, err := s.latestAllocation(ctx, node)
+	return err == nil && latest.allocator != byAnother, err
+}
+
 // halfReleased says that MAAS began to release a node, and left it with its owner.
 // Marking it broken does that from 3.6, as does a release that cannot switch the
 // power off. The node may since have been marked fixed, tested or rescued. It has
@@ -117,7 +127,12 @@ func (p *provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plu
 		return nil, err
 	}
 	for _, node := range nameless {
-		if _, listed := find(nodes, node.ID); !listed && heldWithoutName(node, req.Claim) {
+		if _, listed := find(nodes, node.ID); listed {
+			continue
+		}
+		if held, err := s.provenWithoutName(ctx, node, req.Claim); err != nil {
+			return nil, err
+		} else if held {
 			nodes = append(nodes, node)
 		}
 	}

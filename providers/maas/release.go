@@ -60,7 +60,14 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 		return plugins.ReleaseProgress{Message: obstacle}, nil
 	}
 	if node.Status == api.Broken {
-		// MAAS has no way to give a node back and leave it Broken.
+		latest, err := s.latestAllocation(ctx, node)
+		if err != nil {
+			return plugins.ReleaseProgress{}, plugins.Settled(err)
+		}
+		if latest == (allocation{allocator: byMuster}) && !erase.reached(node, mark.Claim) {
+			return s.leaveBroken(ctx, node, mark.Claim)
+		}
+		// Its disks have been used, and only a release has them erased as the site or the mark asks.
 		slog.WarnContext(ctx, "releasing a node that is marked broken, which makes it Ready; mark it again if it still is",
 			"node", node.Hostname, "reason", api.OneLine(node.ErrorDescription))
 	}
@@ -86,6 +93,26 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 		return plugins.ReleaseProgress{Message: releaseMessage(node) + "; trying again"}, nil
 	}
 	return plugins.ReleaseProgress{Message: releaseMessage(after)}, nil
+}
+
+// leaveBroken gives back a Broken node without making it Ready, which would put it
+// straight back into use. Marking it broken again does that, once its power is off.
+func (s *site) leaveBroken(ctx context.Context, node api.Node, claim plugins.Claim) (plugins.ReleaseProgress, error) {
+	tries, key := &s.memory.releases, tenancy{node.ID, claim}
+	s.memory.lastReleased.Store(&node.ID)
+	tries.try(key, time.Now())
+	after, err := s.client.MarkBroken(ctx, node.ID, node.ErrorDescription)
+	if err != nil {
+		tries.fail(key, err.Error(), time.Now())
+		progress, failed := s.releaseRefused(ctx, node, claim, err)
+		return progress, settledIf(err, failed)
+	}
+	if after.Owner != s.user {
+		return released, nil
+	}
+	waiting := statusWith(after, "MAAS has yet to switch it off")
+	tries.fail(key, waiting, time.Now())
+	return plugins.ReleaseProgress{Message: waiting}, nil
 }
 
 func (s *site) releaseRefused(ctx context.Context, node api.Node, claim plugins.Claim, refused error) (plugins.ReleaseProgress, error) {

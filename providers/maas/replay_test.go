@@ -112,6 +112,7 @@ func (r *replay) sent(sort string) []url.Values {
 func serve(t *testing.T, replies script) *replay {
 	t.Helper()
 	all := script{"version": {recorded(t, "01-version")}, "whoami": {recorded(t, "02-whoami")}, "node": {recorded(t, "18-404-read")}}
+	all["query"] = []reply{recorded(t, "46-events")}
 	maps.Copy(all, replies)
 	r := &replay{provider: &provider{}, forms: map[string][]url.Values{}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {

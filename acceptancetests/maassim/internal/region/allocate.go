@@ -77,8 +77,7 @@ func (r *Region) Allocate(user User, form url.Values, mishap Mishap) (Allocation
 		return Allocation{}, Refuse(http.StatusConflict, "%s", c.noMatch())
 	}
 	if !Flag(form, "dry_run") {
-		r.acquire(m, user.Name, agentName)
-		r.record(m, Event{Level: "DEBUG", Type: "User acquiring node", Description: last(form["comment"])})
+		r.acquire(m, user.Name, agentName, last(form["comment"]))
 	}
 	result := Allocation{Machine: m.snapshot(), Matches: Matches{c.matchInterfaces(m), c.matchStorage(m)}}
 	if Flag(form, "verbose") {
@@ -109,7 +108,12 @@ func (r *Region) cheapest(c *constraints) *machine {
 	return best
 }
 
-func (r *Region) acquire(m *machine, owner, agentName string) {
+func (r *Region) acquire(m *machine, owner, agentName, comment string) {
+	request := "(" + owner + ")"
+	if comment != "" {
+		request += " - " + comment
+	}
+	r.record(m, Event{Level: "DEBUG", Type: "User acquiring node", Description: request})
 	r.serial++
 	m.Owner, m.AgentName, m.allocation, m.foreign = owner, agentName, r.serial, false
 	m.setStatus(Allocated)

@@ -87,7 +87,7 @@ func (r *Region) Take(hostname, owner, agentName string) error {
 		if m.Status != Ready {
 			return fmt.Errorf("node %s is %s, not Ready", hostname, m.Status)
 		}
-		r.acquire(m, owner, agentName)
+		r.acquire(m, owner, agentName, "")
 		m.foreign = true
 		return nil
 	})

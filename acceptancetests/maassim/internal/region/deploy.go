@@ -54,7 +54,7 @@ func (r *Region) Deploy(user User, id SystemID, form url.Values, rack Rack) (Mac
 			if err := checkAgentName(agentName); err != nil {
 				return err
 			}
-			r.acquire(m, user.Name, agentName)
+			r.acquire(m, user.Name, agentName, last(form["comment"]))
 		}
 		if rack.NoAddresses {
 			return Refuse(http.StatusServiceUnavailable, "No more IPs available in subnet: %s.", m.lastSubnet())

@@ -132,7 +132,7 @@ func (r *Region) addNode(node inventory.Node) (*machine, error) {
 	}
 	r.addNICs(m, node)
 	if node.DeployedBy != "" {
-		r.acquire(m, node.DeployedBy, "")
+		r.acquire(m, node.DeployedBy, "", "")
 		m.setStatus(Deployed)
 		m.foreign, m.PoweredOn, m.Installed, m.Image = true, true, true, parseImage(r.config.Images[0])
 	}

@@ -83,6 +83,12 @@ func (c *Client) Release(ctx context.Context, id SystemID, comment string, erase
 	return c.post(ctx, id.path(), "release", form)
 }
 
+// MarkBroken releases a node that the key's user owns, erasing nothing, and leaves it
+// Broken. From 3.6 the user stays its owner unless its power is off already.
+func (c *Client) MarkBroken(ctx context.Context, id SystemID, reason string) (Node, error) {
+	return c.post(ctx, id.path(), "mark_broken", url.Values{"comment": {reason}})
+}
+
 func (c *Client) post(ctx context.Context, path, op string, form url.Values) (Node, error) {
 	node, err := call[Node](ctx, c, request{method: http.MethodPost, path: path, query: url.Values{"op": {op}}, form: form})
 	if err == nil && node.ID == "" {

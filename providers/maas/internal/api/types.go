@@ -170,6 +170,7 @@ type Resources struct {
 
 // Event is one entry of a node's history.
 type Event struct {
+	ID          int64    `json:"id"`
 	Node        SystemID `json:"node"`
 	Level       string   `json:"level"`
 	Type        string   `json:"type"`

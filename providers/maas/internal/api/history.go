@@ -1,0 +1,41 @@
+package api
+
+import (
+	"context"
+	"iter"
+	"net/url"
+	"strconv"
+)
+
+// Types of event, which MAAS shows only by their descriptions.
+const (
+	// EventAllocated has the user and the request's comment in its Description.
+	EventAllocated = "User acquiring node"
+	EventDeployed  = "Deployed"
+)
+
+// History yields a node's events of every level, newest first, and ends after an error.
+func (c *Client) History(ctx context.Context, id SystemID) iter.Seq2[Event, error] {
+	const pageSize = 200
+	return func(yield func(Event, error) bool) {
+		query := url.Values{"op": {"query"}, "id": {string(id)}, "level": {"DEBUG"}, "limit": {strconv.Itoa(pageSize)}}
+		for {
+			page, err := get[struct {
+				Events []Event `json:"events"`
+			}](ctx, c, "events/", query)
+			if err != nil {
+				yield(Event{}, err)
+				return
+			}
+			for _, event := range page.Events {
+				if !yield(event, nil) {
+					return
+				}
+			}
+			if len(page.Events) < pageSize {
+				return
+			}
+			query.Set("before", strconv.FormatInt(page.Events[pageSize-1].ID, 10))
+		}
+	}
+}

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"path"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
+
+const ethernetAddressBytes = 6
 
 var (
 	// movedKeys are a device's addressing. Any other key is about the link, and stays.
@@ -33,6 +36,13 @@ func bridgeLink(files Files, links []Link, link Link) (Files, error) {
 	id, err := identify(all, link)
 	if err != nil {
 		return nil, err
+	}
+	if inOpenVSwitch(all)[id] {
+		return nil, errors.New("it belongs to Open vSwitch")
+	}
+	// netplan takes InfiniBand's long address, but the kernel bridges only Ethernet.
+	if mac, err := net.ParseMAC(link.MAC); err != nil || len(mac) != ethernetAddressBytes {
+		return nil, errors.New("it is not Ethernet")
 	}
 	name := BridgeName(link.Name)
 	if slices.ContainsFunc(links, func(l Link) bool { return l.Name == name }) {
@@ -98,8 +108,6 @@ func (d definition) forbids(id, bridge string) error {
 		return nil
 	case !slices.Contains(bridgeableKinds, d.kind):
 		return fmt.Errorf("it is among netplan's %s, and is no Ethernet NIC, bond or VLAN", d.kind)
-	case get(d.settings, "openvswitch") != nil:
-		return errors.New("it belongs to Open vSwitch")
 	case path.Dir(d.path) != Dir:
 		return fmt.Errorf("it is set up by %s, outside %s", d.path, Dir)
 	}

@@ -69,11 +69,15 @@ type Change struct {
 func Plan(files Files, links []Link, spaces []Space) (Change, error) {
 	change := Change{Before: Files{}, After: Files{}}
 	current := maps.Clone(files)
+	switches := openVSwitchBridges(files)
+	bridged := func(link Link) bool {
+		return link.IsBridge || slices.Contains(switches, link.Name) || change.HasPort(link.Name)
+	}
 	var obstacles []error
 	for _, space := range spaces {
 		inSpace := slices.DeleteFunc(slices.Clone(links), func(link Link) bool { return !link.In(space.Subnets...) })
 		slices.SortFunc(inSpace, func(a, b Link) int { return strings.Compare(a.Name, b.Name) })
-		if slices.ContainsFunc(inSpace, func(link Link) bool { return link.IsBridge || change.HasPort(link.Name) }) {
+		if slices.ContainsFunc(inSpace, bridged) {
 			continue
 		}
 		port, changed, err := bridgeFirst(current, links, inSpace)

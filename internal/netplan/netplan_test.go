@@ -96,6 +96,7 @@ func TestWhatCannotBeBridgedIsLeftAlone(t *testing.T) {
 		"part of blue":                  {first: `network: {ethernets: {eth0: {}}, vrfs: {blue: {interfaces: [eth0]}}}`},
 		"netplan's wifis":               {first: `network: {wifis: {eth0: {}}}`},
 		"Open vSwitch":                  {first: `network: {bonds: {eth0: {openvswitch: {}}}}`},
+		"belongs to Open vSwitch":       {first: `network: {bonds: {eth0: {interfaces: [a]}}, ethernets: {a: {openvswitch: {}}}}`},
 		"already defines br-eth0":       {first: `network: {ethernets: {eth0: {}}, bridges: {br-eth0: {}}}`},
 		"outside /etc/netplan":          {first: `network: {ethernets: {eth0: {}}}`, "/run/netplan/eth0.yaml": `network: {ethernets: {eth0: {dhcp4: true}}}`},
 		second + ": yaml":               {first: `network: {ethernets: {eth0: {}}}`, second: "network: ["},
@@ -105,6 +106,25 @@ func TestWhatCannotBeBridgedIsLeftAlone(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || len(change.Bridges)+len(change.After) > 0 {
 			t.Errorf("got %v, %v; want no change, and %q", change, err, want)
 		}
+	}
+}
+
+func TestOpenVSwitchsBridgesAndTheirVLANsNeedNoBridge(t *testing.T) {
+	change, err := netplan.Plan(netplan.Files{first: `network:
+  ethernets: {eno1: {match: {macaddress: "52:54:00:00:00:01"}, set-name: eno1}}
+  vlans: {br-ex.100: {id: 100, link: br-ex, addresses: [10.1.0.5/24]}}
+  bridges: {br-ex: {interfaces: [eno1], openvswitch: {}, addresses: [10.0.0.5/24]}}
+`}, []netplan.Link{link("br-ex", "01", "10.0.0.5"), link("br-ex.100", "01", "10.1.0.5")}, []netplan.Space{space("lan", "10.0.0.0/24"), space("db", "10.1.0.0/24")})
+	if err != nil || len(change.Bridges) > 0 {
+		t.Errorf("got %v, %v; want no change", change.Bridges, err)
+	}
+}
+
+func TestInfiniBandIsLeftAlone(t *testing.T) {
+	ib := link("ib0", "01"+strings.Repeat(":00", 14), "10.0.0.5")
+	change, err := netplan.Plan(netplan.Files{first: `network: {ethernets: {ib0: {addresses: [10.0.0.5/24]}}}`}, []netplan.Link{ib}, []netplan.Space{space("lan", "10.0.0.0/24")})
+	if err == nil || !strings.Contains(err.Error(), "not Ethernet") || len(change.Bridges) > 0 {
+		t.Errorf("got %v, %v; want no change", change.Bridges, err)
 	}
 }
 

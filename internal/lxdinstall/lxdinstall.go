@@ -42,15 +42,18 @@ type Options struct {
 	SnapProxy config.Proxy
 	// OverrideSnapProxy puts SnapProxy above one that "snap set" has given snapd.
 	OverrideSnapProxy bool
-	AptConf           string
+	// KeepSnapProxy leaves snapd with SnapProxy once the install is over.
+	KeepSnapProxy bool
+	AptConf       string
 }
 
 // OptionsOf returns a model's. On a node that muster deployed, snapd's own proxy
-// is the cloud's and gives way. On any other it is the operator's.
+// is the cloud's and gives way. On any other it is the operator's, and snapd is
+// only lent the model's, since the host will outlast the model.
 func OptionsOf(model config.ModelSettings, deployed bool) Options {
 	return Options{
 		Channel: model.LXDSnapChannel, AptConf: userdata.AptConf(model),
-		SnapProxy: model.SnapProxy.Or(model.AgentProxy()), OverrideSnapProxy: deployed && model.SnapProxy.IsSet(),
+		SnapProxy: model.SnapProxy.Or(model.AgentProxy()), OverrideSnapProxy: deployed && model.SnapProxy.IsSet(), KeepSnapProxy: deployed,
 	}
 }
 
@@ -102,13 +105,18 @@ const snapScript = `snap wait system seed.loaded
 snap install lxd --channel=%s
 `
 
-func (s source) script(channel string) string {
+func (s source) script(options Options) string {
 	script := "set -e\nexec > log 2>&1\n"
+	if s.snap && !options.KeepSnapProxy {
+		// The script does this itself, since it may outlive the agent.
+		withdraw := "(" + userdata.SnapProxyScript(config.Proxy{}, false) + ") > /dev/null 2>&1"
+		script += "trap " + userdata.Quote(withdraw) + " EXIT\n"
+	}
 	if s.packages != "" {
 		script += fmt.Sprintf(aptScript, s.packages)
 	}
 	if s.snap {
-		script += fmt.Sprintf(snapScript, userdata.Quote(channel))
+		script += fmt.Sprintf(snapScript, userdata.Quote(options.Channel))
 	}
 	return script
 }
@@ -151,7 +159,7 @@ const awaitEarlierScript = `while [ "$(systemctl is-active muster-install-lxd)" 
 func (s source) install(ctx context.Context, dir string, options Options) error {
 	err := errors.Join(
 		os.WriteFile(filepath.Join(dir, "apt.conf"), []byte(options.AptConf), 0o600),
-		os.WriteFile(filepath.Join(dir, "install.sh"), []byte(s.script(options.Channel)), 0o600))
+		os.WriteFile(filepath.Join(dir, "install.sh"), []byte(s.script(options)), 0o600))
 	if err == nil && s.snap {
 		err = rootshell.Run(ctx, timeout, userdata.SnapProxyScript(options.SnapProxy, options.OverrideSnapProxy))
 	}

@@ -37,21 +37,28 @@ func newClient(ctx context.Context, cloud plugins.Cloud) (*rest.Client, error) {
 	return socketInUse(ctx, sockets)
 }
 
-// socketInUse chooses the first daemon that has instances of muster's, or else
-// the first of all. Installing LXD beside Incus must not make those seem gone.
+// socketInUse chooses the daemon that has instances of muster's, or else the
+// first of all. Installing LXD beside Incus must not make those seem gone. If
+// several have some, any guess would take the others' for gone.
 func socketInUse(ctx context.Context, sockets []string) (*rest.Client, error) {
+	const advice = "choose one with LXD_DIR or INCUS_DIR"
+	var inUse []string
 	var unanswered error
 	for _, socket := range sockets {
-		api := rest.NewLocal(socket)
-		links, err := rest.Get[[]string](ctx, api, rest.Path("", "instances").With("all-projects", "true"))
+		links, err := rest.Get[[]string](ctx, rest.NewLocal(socket), rest.Path("", "instances").With("all-projects", "true"))
 		if slices.ContainsFunc(links, func(link string) bool { return strings.HasPrefix(rest.ParseLink(link).Name, namePrefix) }) {
-			return api, nil
+			inUse = append(inUse, socket)
 		}
 		if plugins.KindOf(err) == plugins.Transient {
-			unanswered = fmt.Errorf("this host has several LXD or Incus sockets, and %s does not answer; choose one with LXD_DIR or INCUS_DIR: %w", socket, err)
+			unanswered = fmt.Errorf("this host has several LXD or Incus sockets, and %s does not answer; %s: %w", socket, advice, err)
 		}
 	}
-	if unanswered != nil {
+	switch {
+	case len(inUse) > 1:
+		return nil, plugins.Errorf(plugins.Invalid, "muster has instances behind both %s; %s", strings.Join(inUse, " and "), advice)
+	case len(inUse) == 1:
+		return rest.NewLocal(inUse[0]), nil
+	case unanswered != nil:
 		return nil, unanswered
 	}
 	return rest.NewLocal(sockets[0]), nil

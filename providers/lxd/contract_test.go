@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -273,13 +274,23 @@ func TestOfTwoLocalDaemonsTheOneInUseIsChosen(t *testing.T) {
 		return p.configured.Load().name
 	}
 	var onIncus []string
-	serve("LXD_DIR", "lxd", &[]string{"/1.0/instances/someone-elses"})
+	onLXD := []string{"/1.0/instances/someone-elses"}
+	serve("LXD_DIR", "lxd", &onLXD)
 	incus := serve("INCUS_DIR", "incus", &onIncus)
 	same(t, chosen(), "lxd")
 	onIncus = []string{instanceLink("team", nameFor(testMark.Claim))}
 	same(t, chosen(), "incus")
 
-	succeeds(t, incus.Close())
+	onLXD = []string{instanceLink("default", nameFor("another cluster's"))}
 	_, err := New().Configure(t.Context(), plugins.Cloud{})
+	failsAs(t, err, plugins.Invalid, "choose one with LXD_DIR or INCUS_DIR")
+	incusDir := os.Getenv("INCUS_DIR")
+	t.Setenv("INCUS_DIR", os.Getenv("LXD_DIR"))
+	same(t, chosen(), "lxd")
+	t.Setenv("INCUS_DIR", incusDir)
+
+	onLXD = nil
+	succeeds(t, incus.Close())
+	_, err = New().Configure(t.Context(), plugins.Cloud{})
 	failsAs(t, err, plugins.Transient, "choose one with LXD_DIR or INCUS_DIR")
 }

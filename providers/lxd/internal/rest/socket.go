@@ -22,10 +22,12 @@ func Sockets() ([]string, error) {
 		dirs = []string{"/var/snap/lxd/common/lxd", "/var/lib/lxd", "/run/incus", "/var/lib/incus"}
 	}
 	var sockets []string
+	var seen []fs.FileInfo
 	for _, dir := range dirs {
 		socket := filepath.Join(dir, "unix.socket")
-		if _, err := os.Stat(socket); !errors.Is(err, fs.ErrNotExist) {
-			sockets = append(sockets, socket)
+		// One folder may be a link to another.
+		if info, err := os.Stat(socket); !errors.Is(err, fs.ErrNotExist) && !slices.ContainsFunc(seen, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+			sockets, seen = append(sockets, socket), append(seen, info)
 		}
 	}
 	if len(sockets) == 0 {

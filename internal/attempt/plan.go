@@ -121,6 +121,9 @@ func advance(job Job, attempt domain.Attempt, claim *claimMemory, now time.Time)
 			Kind:    domain.TimedOut,
 			Message: fmt.Sprintf("the agent on %s did not join within provisioning-timeout (%s)", attempt.NodeName(), job.Timeout),
 		}
+		if seen := attempt.Instance; seen.State == plugins.StateBooting && seen.Message != "" {
+			step.Failure.Message += "; the cloud last said: " + seen.Message
+		}
 	}
 	return step
 }

@@ -18,9 +18,10 @@ import (
 const (
 	configContainerHost = "container-host"
 	configSpaces        = "spaces"
-	// settingAlsoNAT comes from the host's agent, and is no model config.
-	settingAlsoNAT = "also-nat"
-	natBridgeName  = "lxdbr0"
+	// settingViaNAT comes from the host's agent, and is no model config. It lists
+	// the controllers' addresses that a container can reach only through its host.
+	settingViaNAT = "via-nat"
+	natBridgeName = "lxdbr0"
 )
 
 // containerHost is a machine whose agent makes containers in the local LXD.
@@ -68,14 +69,22 @@ func (h *containerHost) planNICs(networks []network, spec plugins.Spec) (nicPlan
 		}
 	}
 	bridged := len(plan.nics) > 0 && len(unbridged) == 0
-	if bridged && spec.Settings[settingAlsoNAT] != "true" {
+	if bridged && spec.Settings[settingViaNAT] == "" {
 		return plan, nil
 	}
 	bridge, found := natBridge(networks)
 	if !found {
 		return plan, plugins.Errorf(plugins.Invalid, "the host's LXD has no NAT bridge")
 	}
-	plan.nics = append(plan.nics, plannedNIC{device: bridge.device(), network: bridge})
+	nic := plannedNIC{device: bridge.device(), network: bridge}
+	if len(plan.nics) > 0 {
+		// The default route is an earlier NIC's, if its DHCP gives one.
+		var err error
+		if nic.routes, err = bridge.routesTo(strings.Fields(spec.Settings[settingViaNAT])); err != nil {
+			return plan, plugins.Errorf(plugins.Invalid, "%s: %w", settingViaNAT, err)
+		}
+	}
+	plan.nics = append(plan.nics, nic)
 	plan.note = "behind NAT on " + bridge.name
 	if bridged {
 		plan.note = "also " + plan.note + ", to reach the controllers"

@@ -121,8 +121,11 @@ func describe(inst rest.Instance, server string) plugins.Instance {
 	switch {
 	case isRunning(inst) && addressed:
 		described.State = plugins.StateRunning
+		if where := unaddressedSpaces(described.Interfaces); where != "" {
+			described.Message = strings.TrimSuffix("no address from DHCP"+where+"; "+described.Message, "; ")
+		}
 	case isRunning(inst):
-		described.State, described.Message = plugins.StateBooting, "waiting for an address"
+		described.State, described.Message = plugins.StateBooting, "waiting for an address from DHCP"+unaddressedSpaces(described.Interfaces)
 	case inst.Status != statusStopped:
 		described.State, described.Message = plugins.StateUnknown, "LXD says "+inst.Status
 	case inst.Config[keyFailure] != "":
@@ -133,6 +136,20 @@ func describe(inst rest.Instance, server string) plugins.Instance {
 		described.State = plugins.StateHeld
 	}
 	return described
+}
+
+// unaddressedSpaces names the spaces of the NICs that have no address, as in " in space db".
+func unaddressedSpaces(nics []plugins.Interface) string {
+	var spaces []string
+	for _, nic := range nics {
+		if nic.Space != "" && len(nic.Addresses) == 0 {
+			spaces = append(spaces, nic.Space)
+		}
+	}
+	if len(spaces) == 0 {
+		return ""
+	}
+	return " in space " + strings.Join(spaces, ", ")
 }
 
 func hardwareOf(inst rest.Instance, server string) plugins.Hardware {

@@ -34,6 +34,21 @@ func (n network) device() rest.Config {
 
 func (n network) ipv6Only() bool { return len(n.addresses) > 0 && n.addresses[0].Addr().Is6() }
 
+// routesTo returns a route through the network's router to each address of a family that it has.
+func (n network) routesTo(addresses []string) ([]route, error) {
+	var routes []route
+	for _, text := range addresses {
+		to, err := netip.ParseAddr(text)
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(n.addresses, func(router netip.Prefix) bool { return router.Addr().Is4() == to.Is4() }); i >= 0 {
+			routes = append(routes, route{To: netip.PrefixFrom(to, to.BitLen()).String(), Via: n.addresses[i].Addr().String(), OnLink: true})
+		}
+	}
+	return routes, nil
+}
+
 func networkNamed(networks []network, name string) (network, bool) {
 	if i := slices.IndexFunc(networks, func(n network) bool { return n.name == name }); i >= 0 {
 		return networks[i], true
@@ -106,6 +121,7 @@ type plannedNIC struct {
 	device  rest.Config
 	network network
 	space   string
+	routes  []route
 }
 
 // planNICs keeps the profile's NICs that are not excluded, and adds one for
@@ -140,6 +156,14 @@ type ethernet struct {
 	DHCP6      bool              `yaml:"dhcp6"`
 	Identifier string            `yaml:"dhcp-identifier"`
 	Overrides  map[string]int    `yaml:"dhcp4-overrides,omitempty"`
+	Routes     []route           `yaml:"routes,omitempty"`
+}
+
+type route struct {
+	To  string `yaml:"to"`
+	Via string `yaml:"via"`
+	// OnLink lets the route be added before DHCP has given an address.
+	OnLink bool `yaml:"on-link"`
 }
 
 // apply gives an instance the plan's NICs in place of its profile's, and has
@@ -153,7 +177,7 @@ func (plan nicPlan) apply(instance *rest.NewInstance, profile rest.Devices) erro
 		name := fmt.Sprintf("eth%d", i)
 		device := maps.Clone(nic.device)
 		device["name"] = name
-		entry := ethernet{DHCP4: !nic.network.ipv6Only(), DHCP6: nic.network.ipv6Only(), Identifier: "mac"}
+		entry := ethernet{DHCP4: !nic.network.ipv6Only(), DHCP6: nic.network.ipv6Only(), Identifier: "mac", Routes: nic.routes}
 		if entry.DHCP4 {
 			entry.Overrides = map[string]int{"route-metric": 100 * (i + 1)}
 		}

@@ -126,7 +126,7 @@ func (w *Worker) host(ctx context.Context) {
 
 func (h *hosting) cloud(context.Context, domain.CloudName) (attempt.Cloud, error) {
 	lxd, err := h.plugin.open()
-	lxd.needsNAT = h.preparer.needsNAT
+	lxd.viaNAT = h.preparer.viaNAT
 	return lxd, err
 }
 

@@ -59,7 +59,7 @@ func TestOnlyADeployedHostOfItsOwnIsBridged(t *testing.T) {
 		p.terms.Store(&terms{deployed: test.deployed, model: config.ModelSettings{ContainerNetworking: test.method}})
 		job := attempt.Job{Provisioning: domain.Provisioning{Machine: &domain.Machine{}}}
 		job.Spec.Constraints.Spaces.Include = []string{"db"}
-		if err := p.prepare(t.Context(), job); err != nil || p.needsNAT(t.Context(), job.Spec) {
+		if err := p.prepare(t.Context(), job); err != nil || p.viaNAT(t.Context(), job.Spec) != nil {
 			t.Errorf("%+v: got %v, or another NIC", test, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,8 +20,9 @@ import (
 
 const (
 	downloadTimeout = 10 * time.Minute
-	// settingAlsoNAT asks the plugin for a NIC behind NAT, after those in the container's spaces.
-	settingAlsoNAT = "also-nat"
+	// settingViaNAT asks the plugin for a NIC behind NAT, after those in the
+	// container's spaces, with routes to the addresses that it lists.
+	settingViaNAT = "via-nat"
 )
 
 // plugin keeps the cluster's lxd plugin ready for the host's own socket.
@@ -97,8 +99,8 @@ func (p *plugin) open() (hostLXD, error) {
 // hostLXD is the plugin as the cloud of a host's containers.
 type hostLXD struct {
 	*pluginhost.Host
-	// needsNAT is used only to acquire.
-	needsNAT func(context.Context, plugins.Spec) bool
+	// viaNAT is used only to acquire.
+	viaNAT func(context.Context, plugins.Spec) []string
 }
 
 // Info does not promise spaces: where the host has no bridge in one, a
@@ -126,8 +128,8 @@ func (l hostLXD) Acquire(ctx context.Context, req plugins.AcquireRequest) (plugi
 	if err := l.withDefaults(ctx, &req.Spec); err != nil {
 		return plugins.Instance{}, err
 	}
-	if l.needsNAT(ctx, req.Spec) {
-		req.Spec.Settings[settingAlsoNAT] = "true"
+	if addresses := l.viaNAT(ctx, req.Spec); len(addresses) > 0 {
+		req.Spec.Settings[settingViaNAT] = strings.Join(addresses, " ")
 	}
 	return l.Host.Acquire(ctx, req)
 }

@@ -81,24 +81,57 @@ func (p *preparer) prepare(ctx context.Context, job attempt.Job) error {
 	defer p.mu.Unlock()
 	return p.bridger.Prepare(ctx, hostbridge.Request{
 		Container: job.Key.ID, Round: job.Machine.Round, Spaces: terms.spacesOf(job.Spec),
-		Controllers: hostbridge.Controllers{Addresses: p.config.Client.Addresses(), CACert: p.config.CACert},
+		Controllers: p.controllers(),
 	})
 }
 
-// needsNAT reports whether a host that makes bridges reaches the controllers by none of
-// a container's spaces. With only its bridges, the container might never join.
-func (p *preparer) needsNAT(ctx context.Context, spec plugins.Spec) bool {
+func (p *preparer) controllers() hostbridge.Controllers {
+	return hostbridge.Controllers{Addresses: p.config.Client.Addresses(), CACert: p.config.CACert}
+}
+
+// viaNAT returns the controllers' addresses that a container is to reach through
+// its host. With only its bridges, the container might never join.
+func (p *preparer) viaNAT(ctx context.Context, spec plugins.Spec) []string {
 	terms := p.terms.Load()
-	if !p.config.OwnsHost || !terms.mayBridge() {
-		return false
+	spaces := terms.spacesOf(spec)
+	if !p.config.OwnsHost || !terms.mayBridge() || len(spaces) == 0 {
+		return nil
 	}
-	var sources netplan.Link
-	for _, address := range p.config.Client.Addresses() {
+	controllers := p.controllers()
+	answering := p.bridger.System.Answering(ctx, controllers)
+	var paths []path
+	for _, address := range controllers.Addresses {
 		// This only has the kernel choose a route: nothing is sent.
 		if conn, err := new(net.Dialer).DialContext(ctx, "udp", address); err == nil {
-			sources.Addresses = append(sources.Addresses, conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap())
+			paths = append(paths, path{from: addressOf(conn.LocalAddr()), to: addressOf(conn.RemoteAddr()), answers: slices.Contains(answering, address)})
 			_ = conn.Close()
 		}
 	}
-	return !slices.ContainsFunc(terms.spacesOf(spec), func(space netplan.Space) bool { return sources.In(space.Subnets...) })
+	return outsideSpaces(paths, spaces)
+}
+
+func addressOf(udp net.Addr) netip.Addr { return udp.(*net.UDPAddr).AddrPort().Addr().Unmap() }
+
+// path is the host's way to one address of a controller.
+type path struct {
+	from, to netip.Addr
+	answers  bool
+}
+
+// outsideSpaces returns where the paths lead that start in none of the spaces, or
+// nothing if a controller answers by one that does. A route alone proves nothing:
+// the default route leads to every address, in reach or not.
+func outsideSpaces(paths []path, spaces []netplan.Space) []string {
+	var outside []string
+	for _, each := range paths {
+		source := netplan.Link{Addresses: []netip.Addr{each.from}}
+		switch inside := slices.ContainsFunc(spaces, func(space netplan.Space) bool { return source.In(space.Subnets...) }); {
+		case inside && each.answers:
+			return nil
+		case !inside && !each.to.IsLoopback():
+			outside = append(outside, each.to.String())
+		}
+	}
+	slices.Sort(outside)
+	return slices.Compact(outside)
 }

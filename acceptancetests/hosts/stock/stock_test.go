@@ -161,6 +161,8 @@ func TestStockNodesBecomeContainerHosts(t *testing.T) {
 			return container.Agent.Current == "started" && slices.ContainsFunc(container.Addresses, inSpace)
 		})
 		awaitContainer(t, c, "2/lxd/0", "also behind NAT")
+		controller := c.Container(t, "0").Address(t, "eth0").String()
+		mentions(t, host.Exec(t, `lxc exec "$(lxc list -cn -fcsv)" -- ip route get "$1"`, controller), "dev eth1")
 	})
 	step(t, "an adopted or manual host is never bridged", func(t *testing.T) {
 		own := hosts.Container{Name: "stock-legacy"}

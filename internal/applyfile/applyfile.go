@@ -120,7 +120,7 @@ func readModel(node yamlfile.Node) (string, error) {
 		return "", err
 	}
 	text = strings.TrimSpace(text)
-	if err := domain.CheckModelName(domain.BareModelName(text[strings.LastIndex(text, ":")+1:])); err != nil {
+	if err := domain.CheckModelName(text[strings.LastIndexAny(text, ":/")+1:]); err != nil {
 		return "", node.Errorf("%w", err)
 	}
 	return text, nil

@@ -2,6 +2,7 @@ package domain
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -32,10 +33,12 @@ func checkModelName(name string, longest int) error {
 	return nil
 }
 
-// BareModelName drops the owner from a name that has one, as Juju's "admin/web"
-// does. A controller has only one model of each name, whoever added it.
-func BareModelName(name string) string {
-	if owner, bare, _ := strings.Cut(name, "/"); owner != "" && bare != "" && !strings.Contains(bare, "/") {
+// BareModelName drops the owner from a name such as Juju's "admin/web", if that is
+// admin or the user. muster records no owners, so any other is left to name no model:
+// "bob/web" may be another model than this "web", and "prod/web" a slip for "prod:web".
+func BareModelName(name string, user UserName) string {
+	owner, bare, _ := strings.Cut(name, "/")
+	if owner != "" && bare != "" && slices.Contains([]UserName{AdminUser, user}, UserName(owner)) {
 		return bare
 	}
 	return name

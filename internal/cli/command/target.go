@@ -72,7 +72,17 @@ func (e *Env) CompleteControllers(*cobra.Command, []string, string) ([]cobra.Com
 // NamedModel returns the model that -m names, or "".
 func (t *Target) NamedModel() string {
 	_, model := splitModel(t.model)
-	return model
+	return t.withoutOwner(model)
+}
+
+// withoutOwner reads a model's name as the user of the target's controller.
+func (t *Target) withoutOwner(model string) string {
+	if !strings.Contains(model, "/") {
+		return model
+	}
+	// With no controller there is no user, and connecting reports why.
+	controller, _, _ := t.Resolve()
+	return domain.BareModelName(model, domain.UserName(controller.User))
 }
 
 // Pin aims the target at the [controller:]model that a file names, whichever is
@@ -83,13 +93,14 @@ func (t *Target) Pin(pinned string) error {
 		return err
 	}
 	pinnedController, pinnedModel := splitModel(pinned)
+	aimed := Target{env: t.env, controller: cmp.Or(pinnedController, controller), model: pinnedModel}
 	switch {
-	case model != "" && model != pinnedModel:
+	case model != "" && aimed.withoutOwner(model) != aimed.withoutOwner(pinnedModel):
 		return fmt.Errorf("the file is for model %q, but -m or %s names %q; nothing was changed", pinned, modelVariable, model)
 	case controller != "" && pinnedController != "" && controller != pinnedController:
 		return fmt.Errorf("the file is for model %q, but a flag or a variable names controller %q; nothing was changed", pinned, controller)
 	}
-	t.controller, t.model = cmp.Or(pinnedController, controller), pinnedModel
+	*t = aimed
 	return nil
 }
 
@@ -109,6 +120,7 @@ func (t *Target) Resolve() (clientstore.Controller, string, error) {
 		}
 	}
 	controller, err := store.Controller(name)
+	model = domain.BareModelName(model, domain.UserName(controller.User))
 	return controller, cmp.Or(model, controller.CurrentModel, domain.ControllerModelName), err
 }
 
@@ -151,9 +163,9 @@ func choose(controllerFlag, modelFlag, controllerEnv, modelEnv string) (controll
 
 func splitModel(text string) (controller, model string) {
 	if controller, model, ok := strings.Cut(text, ":"); ok {
-		return controller, domain.BareModelName(model)
+		return controller, model
 	}
-	return "", domain.BareModelName(text)
+	return "", text
 }
 
 func currentController(store *clientstore.Store) (string, error) {

@@ -45,7 +45,7 @@ func findModel(ctx context.Context, conn *command.Conn, name string) (*musterv1.
 	if err != nil {
 		return nil, err
 	}
-	name = domain.BareModelName(name)
+	name = domain.BareModelName(name, domain.UserName(conn.Record.User))
 	var names []string
 	for _, model := range models {
 		info := model.GetInfo()

@@ -64,6 +64,7 @@ func TestACloudMovesButNeverToAnotherSite(t *testing.T) {
 		id := s.addMachine(t, "untagged.maas", "--wait")
 		first.Close()
 		must(t, s.sim.Release("untagged"))
+		s.waitUntilReady(t, "untagged")
 		says(t, s.MustFail(t, "update-cloud", "maas", "-f", at(second)).Stderr, "such as untagged", "remove-machine --force")
 		s.MustRun(t, "remove-machine", id, "--force", "--no-prompt")
 	})

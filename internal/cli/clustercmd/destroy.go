@@ -70,6 +70,10 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 	if err := teardown.Check(ctx, e.book.Ledger, plan, e.env.Logger()); err != nil {
 		return fmt.Errorf("nothing was released, since this client could not release the controller machines: %w", err)
 	}
+	if e.moved && len(plan.GetRemaining()) > 0 {
+		e.env.Warnf(`the controller releases its other machines itself, and waits until it can reach the cloud; `+
+			`if it has the old definition, run "muster update-cloud %s -c %s"`, e.record.Cloud, e.record.Name)
+	}
 	hosts := e.hostnames(ctx, conn, plan)
 	ctx, cancel, err := e.confirm(ctx, e.describePlan(plan, hosts))
 	if err != nil {
@@ -87,6 +91,12 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 	}
 	if e.book.Ledger, err = e.book.Inherit(drained); err != nil {
 		return err
+	}
+	// The definitions are now the controller's, which may be the old ones.
+	if e.moved {
+		if err := e.followMoves(ctx); err != nil {
+			return e.unfinished(err, destroyName)
+		}
 	}
 	// Until the cloud is known to answer, the controller is worth more than the ledger.
 	releaser, err := e.releaser(ctx, e.book.Ledger)

@@ -32,6 +32,8 @@ type ending struct {
 	book      *teardown.Book
 	// skipSilentHosts gives up on the manual hosts that cannot be reached.
 	skipSilentHosts bool
+	// moved says that the ledger has taken this client's definition of a cloud.
+	moved bool
 }
 
 // endingCommand completes a command that ends the controller that it names.
@@ -77,6 +79,12 @@ func (e *ending) confirm(ctx context.Context, lines []string) (context.Context, 
 	}
 	if err := e.prompt.ConfirmName(ctx, "controller", e.record.Name); err != nil {
 		return nil, nil, err
+	}
+	if e.moved {
+		// After the last release, nothing would show that the definition is the right one.
+		if err := e.book.Save(); err != nil {
+			return nil, nil, err
+		}
 	}
 	if e.timeout == 0 {
 		return ctx, func() {}, nil

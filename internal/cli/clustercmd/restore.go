@@ -106,7 +106,9 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 		}
 		request.Credential = cloud.Spec.Credential
 	}
-	followBackupsCloud(ctx, env, catalogue, &request)
+	if err := followBackupsCloud(ctx, env, catalogue, &request); err != nil {
+		return err
+	}
 	request.Waiting = func(reason string) { env.Infof("%s", reason) }
 	job, err := restore.Prepare(ctx, catalogue.store, request, env.Logger())
 	if err != nil {

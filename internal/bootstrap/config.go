@@ -37,13 +37,12 @@ func resolveRequest(request Request, cloud domain.Cloud) (_ Request, warnings []
 	if len(unused) > 0 {
 		warnings = append(warnings, config.JujuKeysWarning(unused))
 	}
-	fromCloud, unknown, err := readCloudConfig(fromCloud, schema, pluginKeys[cloud.Description.Type])
+	fromCloud, err = readCloudConfig(fromCloud, schema)
 	if err != nil {
 		return request, nil, fmt.Errorf("config of cloud %q: %w", cloud.Name, err)
 	}
-	if len(unknown) > 0 {
-		warnings = append(warnings, fmt.Sprintf("cloud %q has config that muster does not know, which has no effect unless its plugin reads it: %s",
-			cloud.Name, strings.Join(unknown, ", ")))
+	if warning := UnknownKeysWarning(cloud); warning != "" {
+		warnings = append(warnings, warning)
 	}
 	request.Config, request.ModelDefaults = config.Values{}, config.Values{}
 	for key, value := range fromCloud {
@@ -63,19 +62,23 @@ func resolveRequest(request Request, cloud domain.Cloud) (_ Request, warnings []
 	return request, warnings, errors.Join(modelErr, controllerErr, spaces.ResolveConfig(request.Config), spaces.ResolveConfig(request.ModelDefaults))
 }
 
-// readCloudConfig validates the keys that the schema has, and describes the others
-// unless the plugin is known to read them. Those cannot be refused, since a
-// third party's plugin may read any key.
-func readCloudConfig(values config.Values, schema config.Schema, ofPlugin []string) (valid config.Values, unknown []string, err error) {
+// readCloudConfig validates the keys that the schema has, and leaves out the others.
+func readCloudConfig(values config.Values, schema config.Schema) (config.Values, error) {
 	if err := values.TranslateSeries(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	known := slices.Concat(schema.Names(), ofPlugin, []string{config.DefaultSeriesKey})
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if !schema.Has(key) {
-			delete(values, key)
-		}
-		if slices.Contains(known, key) {
+	maps.DeleteFunc(values, func(key, _ string) bool { return !schema.Has(key) })
+	return schema.Validate(values)
+}
+
+// UnknownKeysWarning names the keys of a cloud's config that are not muster's, Juju's
+// or known to be the plugin's. It is "" if there are none. They cannot be refused,
+// since a third party's plugin may read any key.
+func UnknownKeysWarning(cloud domain.Cloud) string {
+	known := slices.Concat(config.AllScopes(cloud.Description.Settings).Names(), pluginKeys[cloud.Description.Type], []string{config.DefaultSeriesKey})
+	var unknown []string
+	for _, key := range slices.Sorted(maps.Keys(cloud.Spec.Config)) {
+		if slices.Contains(known, key) || config.IsJujuKey(key) {
 			continue
 		}
 		described := config.QuoteKey(key)
@@ -84,6 +87,9 @@ func readCloudConfig(values config.Values, schema config.Schema, ofPlugin []stri
 		}
 		unknown = append(unknown, described)
 	}
-	valid, err = schema.Validate(values)
-	return valid, unknown, err
+	if len(unknown) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("cloud %q has config that muster does not know, which has no effect unless its plugin reads it: %s",
+		cloud.Name, strings.Join(unknown, ", "))
 }

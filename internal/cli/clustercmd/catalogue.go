@@ -43,6 +43,14 @@ func (c catalogue) builtIn() cloudfile.Clouds {
 	}
 }
 
+// endpoint gives a local cloud that names no folder the built-in one's.
+func (c catalogue) endpoint(cloudType string, spec plugins.Cloud) string {
+	if cloudType == bootstrap.LocalType && spec.Endpoint == "" {
+		return c.builtIn()["local"].Endpoint
+	}
+	return spec.Endpoint
+}
+
 // added returns the clouds in the file.
 func (c catalogue) added() (cloudfile.Clouds, error) {
 	clouds, err := cloudfile.ReadClouds(c.cloudsPath())
@@ -129,9 +137,7 @@ func (c catalogue) resolve(ctx context.Context, target, credential string) (tear
 	if err != nil {
 		return teardown.Cloud{}, err
 	}
-	if choice.Type == bootstrap.LocalType && choice.Cloud.Endpoint == "" {
-		choice.Cloud.Endpoint = c.builtIn()["local"].Endpoint
-	}
+	choice.Cloud.Endpoint = c.endpoint(choice.Type, choice.Cloud)
 	if choice.Cloud.Credential, err = usable(ctx, choice.Type, choice.Cloud.Credential); err != nil {
 		return teardown.Cloud{}, fmt.Errorf("cloud %q: %w", choice.Cloud.Name, err)
 	}

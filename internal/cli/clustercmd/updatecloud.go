@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/bootstrap"
 	"github.com/muster-ha/muster/internal/cli/command"
 	"github.com/muster-ha/muster/internal/clientstore"
 	"github.com/muster-ha/muster/internal/cloudfile"
@@ -124,6 +125,7 @@ func (u *cloudUpdate) send(ctx context.Context, controller clientstore.Controlle
 	if err != nil {
 		return err
 	}
+	spec.Endpoint = u.catalogue.endpoint(cloud.Type, spec)
 	conn, err := u.env.Connect(controller)
 	if err != nil {
 		return err
@@ -146,6 +148,12 @@ func (u *cloudUpdate) send(ctx context.Context, controller clientstore.Controlle
 	if keys := response.GetUnappliedKeys(); len(keys) > 0 {
 		u.env.Warnf(`only bootstrap reads these keys from a cloud: %s; change them with "muster model-defaults" or "muster controller-config"`,
 			strings.Join(keys, ", "))
+	}
+	// Without the plugin, this client cannot tell which keys there are.
+	if description, err := describeProvider(ctx, cloud.Type); err == nil && response.GetChanged() {
+		if warning := bootstrap.UnknownKeysWarning(domain.Cloud{Name: domain.CloudName(u.name), Description: description, Spec: spec}); warning != "" {
+			u.env.Warnf("%s", warning)
+		}
 	}
 	return u.saveForKill(controller, spec)
 }

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -66,6 +67,33 @@ func TestJujuUsersFiles(t *testing.T) {
 		wantOutput(t, c.MustRun(t, "switch", "admin/web"), "-> test:web")
 		c.MustRun(t, "model-config", "-m", "test:admin/web", "--reset", "default-series,test-mode")
 		wantValue(t, "ubuntu@22.04", "model-config", "default-base")
+	})
+
+	step(t, "any other word before the slash finds no model", func(t *testing.T) {
+		wantOutput(t, c.MustFail(t, "destroy-model", "prod/web", "--no-prompt"), `no model "prod/web"`)
+		wantOutput(t, c.MustFail(t, "add-machine", "-m", "bob/web"), "bob/web")
+		pinned := writeFile(t, "pinned.yaml", "model: admin/web\nmachines: {}\n")
+		c.MustRun(t, "apply", pinned, "-m", "web")
+		wantOutput(t, c.MustFail(t, "apply", pinned, "-m", "prod/web"), "the file is for model")
+	})
+
+	step(t, "update-cloud names the keys that it does not act on", func(t *testing.T) {
+		wantOutput(t, c.MustRun(t, "update-cloud", "lab", "-c", c.Name), "already")
+		changed := strings.NewReplacer("17171", "17172", "jammy", "noble").Replace(cloudWithConfig)
+		wantOutput(t, c.MustRun(t, "update-cloud", "lab", "-f", writeFile(t, "changed.yaml", changed)), "api-port, default-series;", `"enable-os-upgrad"`)
+	})
+
+	step(t, "Juju's own listing of a controller is read", func(t *testing.T) {
+		c.MustRun(t, "controller-config", "--ignore-read-only-fields",
+			writeFile(t, "controller.yaml", "api-port: 17070\naudit-log-max-size: 300M\naudit-log-exclude-methods: [ReadOnlyMethods]\nstate-port: 37017\n"))
+		wantValue(t, "300M", "controller-config", "audit-log-max-size")
+	})
+
+	step(t, "Juju's further arguments are taken", func(t *testing.T) {
+		wantOutput(t, c.MustRun(t, "add-user", "bob", "Bob Brown"), "no display names", "with read access")
+		wantOutput(t, c.MustRun(t, "users", "admin/web"), "bob")
+		wantOutput(t, c.MustFail(t, "users", "nowhere"), "nowhere")
+		wantOutput(t, c.MustRun(t, "create-backup", "before the move", "--unencrypted", "--filename", filepath.Join(t.TempDir(), "b.tar")), "keeps no notes")
 	})
 
 	step(t, "a file may be given without --file", func(t *testing.T) {

@@ -80,6 +80,8 @@ func TestValuesThatNeedFormat2(t *testing.T) {
 	}{
 		{"logging-config", "info; juju.worker=DEBUG;unit=DEBUG;", false},
 		{"logging-config", "#http=DEBUG", true},
+		{"audit-log-max-size", "256M", false},
+		{"audit-log-max-size", "300M", true},
 		{"cloudinit-userdata", "packages: [a]\npreruncmd: [[a, b], c]\npostruncmd:", false},
 		{"cloudinit-userdata", "packages: a", false},
 		{"cloudinit-userdata", "packages: [[a, 1]]", true},
@@ -87,7 +89,7 @@ func TestValuesThatNeedFormat2(t *testing.T) {
 		{"cloudinit-userdata", "a: 1\na: 2", true},
 		{"cloudinit-userdata", "postruncmd: date", true},
 	} {
-		values, err := config.Model(nil).Validate(config.Values{c.key: c.value})
+		values, err := config.AllScopes(nil).Validate(config.Values{c.key: c.value})
 		if _, needs := values.KeyNeedingFormat2(); err != nil || needs != c.needs {
 			t.Errorf("%q: got %v, %v", c.value, needs, err)
 		}

@@ -100,7 +100,7 @@ func controllerKeys(s *ControllerSettings) []entry {
 		key("agent-ratelimit-max", "100", integer(0, 100000), &s.JoinBurst, "Machines that may join through one controller at once; 0 for no limit"),
 		key("agent-ratelimit-rate", "5ms", duration(time.Millisecond, time.Minute), &s.JoinInterval, "Interval at which further machines may join through one controller"),
 		key(AuditingKey, "true", boolean, &s.Auditing, "Record what users do in the audit log"),
-		key(auditLogSizeKey, "16M", size(256*mebibyte), &s.AuditLogSize, "Size beyond which the audit log's oldest entries are dropped"),
+		key(auditLogSizeKey, "16M", size(512*mebibyte), &s.AuditLogSize, "Size beyond which the audit log's oldest entries are dropped"),
 		key("model-logs-size", "20M", size(64<<10*mebibyte), &s.ModelLogsSize, "Size of the agents' logs that each controller keeps for each model"),
 	}
 }

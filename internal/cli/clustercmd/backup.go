@@ -30,24 +30,29 @@ func createBackupCommand(env *command.Env) *cobra.Command {
 	var filename string
 	var lock lockFlags
 	cmd := &cobra.Command{
-		Use:   "create-backup",
+		Use:   "create-backup [NOTES]",
 		Short: "Save a controller's state, agent and plugins to a file",
 		Long: `Save a consistent copy of a running controller's state, with its agent and
 plugins, and print the file's name. No existing file is overwritten.
 
 The file holds the cluster's keys and cloud credentials, so say how to protect it:
 with age recipients, with a passphrase, or not at all with --unencrypted. With
-none of these, a passphrase is asked for on a terminal; elsewhere it is an error.`,
+none of these, a passphrase is asked for on a terminal; elsewhere it is an error.
+
+Juju's notes are taken, and not kept.`,
 		Example: `  muster create-backup --recipients-file team.txt
   muster create-backup --filename prod.tar.age --passphrase`,
-		Args: command.AtMost(0),
+		Args: command.AtMost(1),
 	}
 	target := command.ModelFlags(env, cmd)
 	cmd.Flags().StringVar(&filename, "filename", "", "the `file` to write (default muster-backup-NAME-TIME.tar)")
 	lock.add(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("filename") && filename == "" {
 			return command.Usagef("--filename is empty")
+		}
+		if len(args) > 0 {
+			env.Warnf("ignoring %q: a backup keeps no notes, and --filename names it", args[0])
 		}
 		conn, err := target.Connect()
 		if err != nil {

@@ -30,21 +30,27 @@ type userView struct {
 
 func listCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "users",
+		Use:     "users [MODEL]",
 		Aliases: []string{"list-users"},
 		Short:   "List a controller's users",
-		Long:    "List a controller's users. A * marks this client's. Those whom a restore has\nsuspended wait for enable-user.",
+		Long:    "List a controller's users. A * marks this client's. Those whom a restore has\nsuspended wait for enable-user. Every model has the same users.",
 		Example: "  muster users\n  muster users --format json",
-		Args:    command.AtMost(0),
+		Args:    command.AtMost(1),
 	}
 	target := command.ControllerFlag(env, cmd)
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[[]userView]{"tabular": writeUsers})
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		conn, err := target.Connect()
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
+		if len(args) > 0 {
+			model := domain.BareModelName(args[0], domain.UserName(conn.Record.User))
+			if _, err := command.Call(cmd.Context(), conn.Models().GetConstraints, &musterv1.GetConstraintsRequest{Model: model}); err != nil {
+				return err
+			}
+		}
 		users, err := listUsers(cmd.Context(), conn)
 		if err != nil {
 			return err

@@ -40,15 +40,15 @@ func printToken(env *command.Env, invited *musterv1.Invitation) error {
 
 func addCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "add-user NAME",
+		Use:   "add-user NAME [DISPLAY-NAME]",
 		Short: "Add a user, and print the token that they register with",
 		Long: `Add a user, and print a token for "muster register". Whoever uses the token first
 becomes the user, so send it privately.
 
 An admin may do everything, in every model. A user with read access may look at
-everything but secrets, and change nothing.`,
+everything but secrets, and change nothing. Juju's display name is taken, and not kept.`,
 		Example: "  muster add-user bob\n  muster add-user alice --access admin --expires 2h",
-		Args:    oneUser,
+		Args:    cobra.MatchAll(command.Needs("user"), command.AtMost(2), startsWithUser),
 	}
 	target := command.ControllerFlag(env, cmd)
 	accessName := cmd.Flags().String("access", "read", "what the user may do: read or admin")
@@ -70,6 +70,9 @@ everything but secrets, and change nothing.`,
 		response, err := command.Call(cmd.Context(), conn.Users().AddUser, &musterv1.AddUserRequest{Name: args[0], Access: access, ValidFor: validFor})
 		if err != nil {
 			return err
+		}
+		if len(args) > 1 {
+			env.Warnf("ignoring %q: muster keeps no display names", args[1])
 		}
 		env.Infof("added user %q with %s access", args[0], accessNames[access])
 		return printToken(env, response.GetInvitation())

@@ -24,7 +24,9 @@ var accessNames = map[musterv1.Access]domain.Access{
 }
 
 // oneUser takes exactly one argument, a user's name.
-var oneUser = cobra.MatchAll(command.Needs("user"), command.AtMost(1), func(_ *cobra.Command, args []string) error {
+var oneUser = cobra.MatchAll(command.Needs("user"), command.AtMost(1), startsWithUser)
+
+func startsWithUser(_ *cobra.Command, args []string) error {
 	_, err := domain.ParseUserName(args[0])
 	return err
-})
+}

@@ -51,4 +51,21 @@ func TestTheTrapsOfMAAS37(t *testing.T) {
 		}) > 0, true)
 		equal(t, "a warning about that", strings.Contains(log, "cannot tidy"), false)
 	})
+	step(t, "a retry leaves a node that is marked broken as it is", func(t *testing.T) {
+		s.enlist(t, "faulty", "retried", func(n *maassim.Node) { n.FailDeploys = 1 })
+		s.MustRun(t, "model-config", "provisioning-retries=0")
+		id := s.addMachine(t, "--constraints", "tags=retried")
+		s.waitForFailure(t, id)
+		must(t, s.sim.MarkBroken("faulty"))
+		s.enlist(t, "stand-in", "retried")
+		s.MustRun(t, "retry-provisioning", id, "--wait")
+		s.wantHeld(t, "node-a", "stand-in")
+		equal(t, "the broken node", s.node(t, "faulty").Status, maassim.Broken)
+	})
+	step(t, "kill-controller passes over another tenant's unreadable node", func(t *testing.T) {
+		must(t, s.sim.Deploy("node-c", maassim.Tenant{User: maassim.DefaultUser}))
+		s.sim.Garble("node-c", map[string]any{"workload_annotations": "none"})
+		s.MustRun(t, "kill-controller", s.Name, "--no-prompt")
+		s.wantHeld(t)
+	})
 }

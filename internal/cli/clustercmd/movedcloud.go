@@ -36,17 +36,19 @@ func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plu
 	search := siteSearch{env: env, cluster: cluster, cloudType: saved.Type}
 
 	oldSite, oldErr := search.connect(ctx, saved.Spec, append([]plugins.Credential{saved.Spec.Credential}, own...))
-	defer oldSite.Close()
-	if oldErr != nil {
+	if oldErr == nil {
+		defer oldSite.Close()
+		if present.Endpoint == saved.Spec.Endpoint {
+			return plugins.Cloud{}, false, nil
+		}
+	} else {
 		// The name may now be another site's, which is sent the saved credential only as a last resort.
 		own = append(own, saved.Spec.Credential)
-	} else if present.Endpoint == saved.Spec.Endpoint {
-		return plugins.Cloud{}, false, nil
 	}
 	newSite, err := search.connect(ctx, present, own)
-	defer newSite.Close()
 	var atNew, atOld sighting
 	if err == nil {
+		defer newSite.Close()
 		atNew, err = search.list(ctx, newSite)
 	}
 	if len(atNew) == 0 {

@@ -89,6 +89,10 @@ type Site struct {
 	// [Spares] describes, and reports it Done and Kept. Otherwise muster reads the
 	// mark before each Release.
 	SparesKept bool
+	// Endpoint is where a [Delegator] found a cloud that was given no endpoint. The
+	// client keeps it for the cluster's life: another search might find another
+	// cloud, which would say that every instance is gone.
+	Endpoint string
 }
 
 // AbsenceTime is how long lookups must stay empty to prove that a claim holds

@@ -70,7 +70,9 @@ func (s *server) Describe(ctx context.Context, _ *wire.Empty) (*wire.Description
 
 func (s *server) Configure(ctx context.Context, cloud *wire.Cloud) (*wire.Site, error) {
 	site, err := s.provider.Configure(ctx, decodeCloud(cloud))
-	return &wire.Site{RequestLifetimeNanos: int64(site.RequestLifetime), ExactListings: site.ExactListings, SparesKept: site.SparesKept}, err
+	return &wire.Site{
+		RequestLifetimeNanos: int64(site.RequestLifetime), ExactListings: site.ExactListings, SparesKept: site.SparesKept, Endpoint: site.Endpoint,
+	}, err
 }
 
 func (s *server) Acquire(ctx context.Context, req *wire.AcquireRequest) (*wire.Instance, error) {

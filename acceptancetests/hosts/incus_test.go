@@ -4,6 +4,7 @@ package hosts_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -79,7 +80,9 @@ func TestClusterOnTwoIncusMembers(t *testing.T) {
 		c.AwaitStarted(t, "0", "1")
 		equal(t, machineZones(t, c), "0:west 1:east")
 	})
-	step(t, "destroy-controller leaves nothing", func(t *testing.T) {
+	step(t, "destroy-controller leaves nothing, though localhost has come to mean LXD", func(t *testing.T) {
+		sandbox.Setenv("INCUS_DIR", "")
+		sandbox.Setenv("LXD_DIR", os.Getenv("LXD_DIR"))
 		c.MustRun(t, "destroy-controller", c.Name, "--no-prompt", "--destroy-all-models")
 		equal(t, locations(), "[]")
 		equal(t, strings.Contains(incus.Run(t, "config", "trust", "list", "-fcsv"), "muster"), false)

@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -16,6 +17,7 @@ func (f *FirstMachine) Delegate(ctx context.Context) (plugins.Cloud, error) {
 	if !f.Info.Abilities.Delegate {
 		return own.Spec, nil
 	}
+	own.Spec.Endpoint = cmp.Or(own.Spec.Endpoint, f.Info.Site.Endpoint)
 	// An interrupt waits for the answer, or the request could land after the Revoke.
 	delegated, err := teardown.Ask(context.WithoutCancel(ctx), func(ctx context.Context) (plugins.Cloud, error) {
 		return f.Provider.Delegate(ctx, f.Book.Cluster)

@@ -3,6 +3,7 @@ package lxd
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,29 +19,34 @@ func isLocal(cloud plugins.Cloud) bool {
 	return cloud.Endpoint == "" || strings.HasPrefix(cloud.Endpoint, socketScheme)
 }
 
-// newClient returns a client for the cloud's endpoint, or for this host's LXD
-// or Incus if it has none.
-func newClient(ctx context.Context, cloud plugins.Cloud) (*rest.Client, error) {
-	if !isLocal(cloud) {
-		return rest.NewRemote(cloud)
-	}
+// newClient returns a client for the cloud's endpoint.
+func newClient(cloud plugins.Cloud) (*rest.Client, error) {
 	if socket, named := strings.CutPrefix(cloud.Endpoint, socketScheme); named {
 		return rest.NewLocal(socket), nil
 	}
+	return rest.NewRemote(cloud)
+}
+
+// localEndpoint returns the endpoint of this host's LXD or Incus.
+func localEndpoint(ctx context.Context) (string, error) {
 	sockets, err := rest.Sockets()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	if len(sockets) == 1 {
-		return rest.NewLocal(sockets[0]), nil
+	socket := sockets[0]
+	if len(sockets) > 1 {
+		if socket, err = socketInUse(ctx, sockets); err != nil {
+			return "", err
+		}
 	}
-	return socketInUse(ctx, sockets)
+	socket, err = filepath.Abs(socket)
+	return socketScheme + socket, err
 }
 
 // socketInUse chooses the daemon that has instances of muster's, or else the
 // first of all. Installing LXD beside Incus must not make those seem gone. If
 // several have some, any guess would take the others' for gone.
-func socketInUse(ctx context.Context, sockets []string) (*rest.Client, error) {
+func socketInUse(ctx context.Context, sockets []string) (string, error) {
 	const advice = "choose one with LXD_DIR or INCUS_DIR"
 	var inUse []string
 	var unanswered error
@@ -55,11 +61,11 @@ func socketInUse(ctx context.Context, sockets []string) (*rest.Client, error) {
 	}
 	switch {
 	case len(inUse) > 1:
-		return nil, plugins.Errorf(plugins.Invalid, "muster has instances behind both %s; %s", strings.Join(inUse, " and "), advice)
+		return "", plugins.Errorf(plugins.Invalid, "muster has instances behind both %s; %s", strings.Join(inUse, " and "), advice)
 	case len(inUse) == 1:
-		return rest.NewLocal(inUse[0]), nil
+		return inUse[0], nil
 	case unanswered != nil:
-		return nil, unanswered
+		return "", unanswered
 	}
-	return rest.NewLocal(sockets[0]), nil
+	return sockets[0], nil
 }

@@ -280,9 +280,12 @@ func TestOfTwoLocalDaemonsTheOneInUseIsChosen(t *testing.T) {
 	same(t, chosen(), "lxd")
 	onIncus = []string{instanceLink("team", nameFor(testMark.Claim))}
 	same(t, chosen(), "incus")
+	found, err := New().Configure(t.Context(), plugins.Cloud{})
+	succeeds(t, err)
+	same(t, found.Endpoint, "unix://"+filepath.Join(os.Getenv("INCUS_DIR"), "unix.socket"))
 
 	onLXD = []string{instanceLink("default", nameFor("another cluster's"))}
-	_, err := New().Configure(t.Context(), plugins.Cloud{})
+	_, err = New().Configure(t.Context(), plugins.Cloud{})
 	failsAs(t, err, plugins.Invalid, "choose one with LXD_DIR or INCUS_DIR")
 	incusDir := os.Getenv("INCUS_DIR")
 	t.Setenv("INCUS_DIR", os.Getenv("LXD_DIR"))

@@ -81,7 +81,14 @@ func (p *provider) Configure(ctx context.Context, cloud plugins.Cloud) (plugins.
 	if err != nil {
 		return plugins.Site{}, err
 	}
-	api, err := newClient(ctx, cloud)
+	var found string
+	if cloud.Endpoint == "" {
+		if found, err = localEndpoint(ctx); err != nil {
+			return plugins.Site{}, err
+		}
+		cloud.Endpoint = found
+	}
+	api, err := newClient(cloud)
 	if err != nil {
 		return plugins.Site{}, err
 	}
@@ -96,7 +103,7 @@ func (p *provider) Configure(ctx context.Context, cloud plugins.Cloud) (plugins.
 	}
 	s.name, api.Product = server.Environment.Name, server.Product()
 	p.configured.Store(s)
-	return plugins.Site{RequestLifetime: requestLifetime, SparesKept: true}, nil
+	return plugins.Site{RequestLifetime: requestLifetime, SparesKept: true, Endpoint: found}, nil
 }
 
 func (p *provider) site() (*site, error) {

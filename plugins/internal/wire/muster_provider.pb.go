@@ -675,6 +675,7 @@ type Site struct {
 	RequestLifetimeNanos int64                  `protobuf:"varint,1,opt,name=request_lifetime_nanos,json=requestLifetimeNanos,proto3" json:"request_lifetime_nanos,omitempty"`
 	ExactListings        bool                   `protobuf:"varint,2,opt,name=exact_listings,json=exactListings,proto3" json:"exact_listings,omitempty"`
 	SparesKept           bool                   `protobuf:"varint,3,opt,name=spares_kept,json=sparesKept,proto3" json:"spares_kept,omitempty"`
+	Endpoint             string                 `protobuf:"bytes,4,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
@@ -728,6 +729,13 @@ func (x *Site) GetSparesKept() bool {
 		return x.SparesKept
 	}
 	return false
+}
+
+func (x *Site) GetEndpoint() string {
+	if x != nil {
+		return x.Endpoint
+	}
+	return ""
 }
 
 type ZoneList struct {
@@ -2732,12 +2740,13 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x04note\x18\x03 \x01(\tR\x04note\x1a=\n" +
 	"\x0fCredentialEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa0\x01\n" +
 	"\x04Site\x124\n" +
 	"\x16request_lifetime_nanos\x18\x01 \x01(\x03R\x14requestLifetimeNanos\x12%\n" +
 	"\x0eexact_listings\x18\x02 \x01(\bR\rexactListings\x12\x1f\n" +
 	"\vspares_kept\x18\x03 \x01(\bR\n" +
-	"sparesKept\" \n" +
+	"sparesKept\x12\x1a\n" +
+	"\bendpoint\x18\x04 \x01(\tR\bendpoint\" \n" +
 	"\bZoneList\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\">\n" +
 	"\tSpaceList\x121\n" +

@@ -160,7 +160,7 @@ func (s *largeSite) launch(b *testing.B, what string, args ...string) (report fu
 	}
 }
 
-// settle returns once no node is deploying, and the leader has had time to see that.
+// settle returns once no node is deploying, and the leader has seen that.
 func (s *largeSite) settle(b *testing.B) {
 	harness.Eventually(b, "every deployment to end", func() error {
 		if slices.ContainsFunc(s.sim.Held(), func(node maassim.NodeState) bool { return node.Status != maassim.Deployed }) {
@@ -175,6 +175,6 @@ func (s *largeSite) settle(b *testing.B) {
 		}
 	}
 	await(b, s.client, ids, func(machine *musterv1.Machine) bool {
-		return hasStarted(machine) && machine.GetInstance().GetState() == musterv1.InstanceState_INSTANCE_STATE_RUNNING
+		return hasStarted(machine) && machine.GetInstance().GetMessage() == "Deployed"
 	})
 }

@@ -170,7 +170,7 @@ func (s *largeSite) settle(b *testing.B) {
 	})
 	var ids []string
 	for id, machine := range s.Status(b).Machines {
-		if leaving := machine.Agent.Life == "dying" || machine.Agent.Life == "dead"; !leaving && machine.InstanceID != "" {
+		if leaving := machine.Agent.Life == "dying" || machine.Agent.Life == "dead"; !leaving && machine.InstanceID != "pending" {
 			ids = append(ids, id)
 		}
 	}

@@ -223,7 +223,16 @@ func TestALogThatIsRuinedWhileInUseStopsOnlyItsReplica(t *testing.T) {
 			c := newCluster(t, 3)
 			c.write(2)
 			c.converge()
-			n := c.follower()
+			leader, _ := c.leader()
+			n := c.others(leader)[0]
+			// The last barrier may still be on its way. Appending it during the harm
+			// would write anew every page of so small a log, and leave it whole.
+			eventually(t, "the follower to have the whole log", func() error {
+				if has, all := n.raft.LastIndex(), leader.raft.LastIndex(); has < all {
+					return fmt.Errorf("it has %d of %d entries", has, all)
+				}
+				return nil
+			})
 			check(t, harm(n.logFile()))
 			c.write(1)
 			n.wantStopped(t, "damaged")

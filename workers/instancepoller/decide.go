@@ -19,6 +19,12 @@ func Interval(of domain.Attempt) time.Duration {
 	return attempt.PollInterval(of)
 }
 
+// isEager reports whether an attempt cannot wait for the idle interval. A held machine's
+// attempt may count as booting for days, until its agent or an operator ends the hold.
+func isEager(of domain.Attempt, machine *domain.Machine) bool {
+	return Interval(of) < idleInterval && (machine == nil || !machine.Held)
+}
+
 // Compare is [attempt.Compare].
 func Compare(attempts []domain.Attempt, listed []plugins.Instance) (news []domain.Sighting, unknown []plugins.Instance) {
 	return attempt.Compare(attempts, listed)

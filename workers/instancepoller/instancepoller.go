@@ -128,7 +128,7 @@ func (w *Worker) awaitNext(ctx context.Context, watch *store.Watch, listed time.
 				}
 				current, _ := provisioning.Current()
 				delete(eager, key)
-				if Interval(current) < idleInterval {
+				if isEager(current, provisioning.Machine) {
 					eager[key] = current
 					// Its agent has just joined, so its addresses are there to be read.
 					joined = joined || current.Phase == domain.Joined

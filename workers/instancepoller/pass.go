@@ -52,7 +52,7 @@ type cloudPoll struct {
 // failure does not stop the rest.
 func (p *Poller) Pass(ctx context.Context) (Result, error) {
 	result := Result{Interval: idleInterval, eager: map[domain.MachineKey]domain.Attempt{}}
-	records, err := store.Read(ctx, p.Leader.Store(), cloudgate.ReadRecords)
+	records, err := store.Read(ctx, p.Leader.Store(), result.readRecords)
 	byCloud := map[domain.CloudName][]domain.Attempt{}
 	for _, of := range records.Attempts {
 		if of.Machine.ID.IsContainer() {
@@ -63,9 +63,6 @@ func (p *Poller) Pass(ctx context.Context) (Result, error) {
 			byCloud[of.Cloud] = make([]domain.Attempt, 0, len(records.Attempts))
 		}
 		byCloud[of.Cloud] = append(byCloud[of.Cloud], of)
-		if interval := Interval(of); interval < idleInterval {
-			result.Interval, result.eager[of.Machine] = min(result.Interval, interval), of
-		}
 	}
 	if p.clouds == nil {
 		p.clouds = map[domain.CloudName]*cloudPoll{}
@@ -81,6 +78,27 @@ func (p *Poller) Pass(ctx context.Context) (Result, error) {
 		err = errors.Join(err, record(ctx, p.Leader, news))
 	}
 	return result, err
+}
+
+// readRecords also notes the eager attempts, and how soon they need the next pass.
+func (result *Result) readRecords(r store.Reader) (cloudgate.Records, error) {
+	records, err := cloudgate.ReadRecords(r)
+	if err != nil {
+		return records, err
+	}
+	for _, of := range records.Attempts {
+		if Interval(of) >= idleInterval {
+			continue
+		}
+		provisioning, err := r.Provisioning(of.Machine)
+		if err != nil {
+			return records, err
+		}
+		if isEager(of, provisioning.Machine) {
+			result.Interval, result.eager[of.Machine] = min(result.Interval, Interval(of)), of
+		}
+	}
+	return records, nil
 }
 
 // poll returns what it has learnt of the cloud, even with an error.
@@ -123,7 +141,7 @@ func (c *cloudPoll) list(ctx context.Context, attempts, sentinels []domain.Attem
 
 func (c *cloudPoll) listBatch(ctx context.Context, attempts, sentinels []domain.Attempt, result *Result) ([]domain.Sighting, error) {
 	c.rota.keepOnly(attempts)
-	chosen := c.rota.next(attempts, sentinels, c.agentsDown(ctx), c.Clock.Now())
+	chosen := c.rota.next(attempts, sentinels, result.eager, c.agentsDown(ctx), c.Clock.Now())
 	began := c.Clock.Now()
 	listed, err := c.Lister.ListOnly(ctx, c.name, cloudgate.InstanceIDs(chosen.attempts()))
 	if err != nil {

@@ -43,12 +43,14 @@ func (b batch) attempts() []domain.Attempt { return slices.Concat(b.sentinels, b
 
 // next chooses those that have waited longest. Up to half of a turn goes first to
 // instances that may have been lost: their agent is down, or they were not running.
-func (r *rota) next(attempts, sentinels []domain.Attempt, down func(domain.MachineKey) bool, now time.Time) batch {
+func (r *rota) next(attempts, sentinels []domain.Attempt, eager map[domain.MachineKey]domain.Attempt,
+	down func(domain.MachineKey) bool, now time.Time,
+) batch {
 	var booting, settled []domain.Attempt
 	for _, of := range attempts {
 		switch {
 		case !of.Phase.Watched(), slices.ContainsFunc(sentinels, func(a domain.Attempt) bool { return a.Claim == of.Claim }):
-		case Interval(of) < idleInterval:
+		case Interval(of) < idleInterval && eager[of.Machine].Claim != "":
 			booting = append(booting, of)
 		default:
 			settled = append(settled, of)

@@ -17,6 +17,7 @@ type fleet struct {
 	controllers         int
 	perRequest, perNode time.Duration
 	down                map[domain.MachineKey]bool
+	held                plugins.Claim
 	now                 time.Time
 }
 
@@ -35,7 +36,13 @@ func newFleet(size, controllers int, perRequest time.Duration) *fleet {
 // pass returns the claims that it read, and what that cost the cloud.
 func (f *fleet) pass(after time.Duration) (read []plugins.Claim, cost time.Duration) {
 	f.now = f.now.Add(after)
-	chosen := f.next(f.attempts, f.attempts[:f.controllers], func(key domain.MachineKey) bool { return f.down[key] }, f.now)
+	eager := map[domain.MachineKey]domain.Attempt{}
+	for _, of := range f.attempts {
+		if isEager(of, &domain.Machine{Held: of.Claim == f.held}) {
+			eager[of.Machine] = of
+		}
+	}
+	chosen := f.next(f.attempts, f.attempts[:f.controllers], eager, func(key domain.MachineKey) bool { return f.down[key] }, f.now)
 	for _, of := range chosen.attempts() {
 		read = append(read, of.Claim)
 	}
@@ -105,5 +112,17 @@ func TestABootIsFollowedWithoutReadingTheRest(t *testing.T) {
 	second, _ := f.pass(time.Second)
 	if len(first) != 3+mostBooting || slices.Contains(second, first[3]) {
 		t.Errorf("with all booting, passes read %v and then %v", first, second)
+	}
+}
+
+func TestAHeldMachineIsReadInTurnThoughItCountsAsBooting(t *testing.T) {
+	f := newFleet(1000, 3, 0)
+	f.attempts[900].Phase, f.held = domain.Booting, f.attempts[900].Claim
+	f.pass(idleInterval)
+	if read, _ := f.pass(time.Second); len(read) != 3 {
+		t.Errorf("between turns, a pass reads %v", read)
+	}
+	if read, _ := f.pass(idleInterval); len(read) <= 3+shortestTurn {
+		t.Errorf("the turn has not grown: a pass reads %v", read)
 	}
 }

@@ -134,7 +134,7 @@ func retryMachine(w *world) {
 
 func (c *cluster) retry(m *domain.Machine) {
 	retries, accepted := order(c, store.RetryProvisioning{Model: modelID, IDs: []domain.MachineID{m.Key.ID}})
-	if !accepted || m.Life != domain.Alive || !m.Halted && !m.Held || m.KeepInstance {
+	if !accepted || m.Life != domain.Alive || !m.Halted && !m.Held || m.KeepInstance || c.hostsStarted(m) {
 		return
 	}
 	if now := c.records[m.Key.ID].Machine; now.Halted || now.Held {
@@ -145,6 +145,11 @@ func (c *cluster) retry(m *domain.Machine) {
 		c.history.condemned[intent{c.generation, m.Claim}] = true
 	}
 	c.reached[failureRetried]++
+}
+
+// hostsStarted reports whether any of a machine's containers has started.
+func (c *cluster) hostsStarted(host *domain.Machine) bool {
+	return len(c.machines(func(m *domain.Machine) bool { return m.Key.ID.IsContainer() && m.Key.Host() == host.Key && m.Started() })) > 0
 }
 
 func switchReplacing(w *world) {
@@ -240,6 +245,9 @@ func (w *world) doChore() bool {
 		return false
 	case len(stuck) == 0:
 		return c.tidyContainers()
+	case stuck[0].Life == domain.Alive && c.hostsStarted(stuck[0]):
+		c.checkHold(stuck[0])
+		c.remove(stuck[0].Key.ID, true, false)
 	case stuck[0].Life == domain.Alive && !stuck[0].KeepInstance:
 		c.checkHold(stuck[0])
 		c.retry(stuck[0])

@@ -101,9 +101,12 @@ func (c RetryProvisioning) retry(tx *tx, key domain.MachineKey) error {
 		return domain.Conflictf("attempt %d is still under way on %s, and has not failed", attempt.Number, attempt.NodeName())
 	}
 	if key.ID.IsContainer() {
-		if err := c.checkContainer(tx, machine); err != nil {
-			return err
-		}
+		err = c.checkContainer(tx, machine)
+	} else {
+		err = tx.checkNoContainerStarted(key)
+	}
+	if err != nil {
+		return err
 	}
 	if changes {
 		inherited := machine.Constraints
@@ -132,6 +135,16 @@ func (c RetryProvisioning) checkContainer(tx *tx, container domain.Machine) erro
 		return domain.Conflictf("it is waiting for its host, machine %s, to start", host.Key.ID)
 	}
 	return nil
+}
+
+// checkNoContainerStarted guards a held host. After a recovery or a restore, a
+// container's agent may report in while its host's has not.
+func (tx *tx) checkNoContainerStarted(host domain.MachineKey) error {
+	containers, err := tx.Containers(host)
+	if i := slices.IndexFunc(containers, func(m domain.Machine) bool { return m.Started() }); err == nil && i >= 0 {
+		return domain.Conflictf("its container %s has started, and a retry would wipe it; start the host's agent, or run remove-machine --force", containers[i].Key.ID)
+	}
+	return err
 }
 
 // checkChanged is checkRequest for a machine whose request has been edited. It

@@ -244,3 +244,15 @@ func TestAnAgentBringsTheAttemptThatARecoveryLost(t *testing.T) {
 		t.Errorf("it is %+v, with %+v", f.machine("1/lxd/0"), attempts)
 	}
 }
+
+func TestAHeldHostIsNotRetriedFromUnderAStartedContainer(t *testing.T) {
+	f := newHostFixture(t)
+	f.recover()
+	must(f, RecordLostAttempt{Machine: keyOf("1/lxd/0"), Claim: "lost"})
+	must(f, ReportStarted{Claim: "lost"})
+	for _, retry := range []RetryProvisioning{{Model: fixtureModel, IDs: idList("1")}, {Model: fixtureModel, All: true}} {
+		if retries := must(f, retry); !strings.Contains(retries[0].Refusal, "1/lxd/0 has started") || !f.machine("1").Held {
+			t.Errorf("%+v gave %+v", retry, retries)
+		}
+	}
+}

@@ -140,6 +140,9 @@ func (c RetryProvisioning) checkContainer(tx *tx, container domain.Machine) erro
 // checkNoContainerStarted guards a held host. After a recovery or a restore, a
 // container's agent may report in while its host's has not.
 func (tx *tx) checkNoContainerStarted(host domain.MachineKey) error {
+	if guards, err := tx.HasFormat(2); err != nil || !guards {
+		return err
+	}
 	containers, err := tx.Containers(host)
 	if i := slices.IndexFunc(containers, func(m domain.Machine) bool { return m.Started() }); err == nil && i >= 0 {
 		return domain.Conflictf("its container %s has started, and a retry would wipe it; start the host's agent, or run remove-machine --force", containers[i].Key.ID)

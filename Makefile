@@ -112,6 +112,9 @@ generate: $(TOOLS)/protogen ## Regenerate code and docs/reference
 	$(MAKE) --no-print-directory build
 	PATH='$(TOOLS)':"$$PATH" CGO_ENABLED=0 go generate -tags $(TAGS) ./...
 
+# The linter's cache holds paths, and with -trimpath all clones have the same keys.
+# Sharing it would replay one clone's findings in another, without their //nolint.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.build/lint-cache
 lint: $(TOOLS)/golangci-lint ## Run golangci-lint on all code and tests
 	'$(TOOLS)/golangci-lint' run --allow-serial-runners $(PKGS)
 

@@ -26,6 +26,10 @@ type Mark struct {
 	Keep bool
 	// Tenure is Acquired, unless the provider is an [Adopter].
 	Tenure Tenure
+	// Unused says that muster's agent never joined from the instance, so that its
+	// disks hold nothing but the image. It is set only in the mark that is given to
+	// an [Eraser]'s Release, and is not stored.
+	Unused bool
 }
 
 // State is an instance's condition, as far as muster decides on it.

@@ -21,6 +21,7 @@ func encodeMark(m Mark) *wire.Mark {
 		Model:      m.Model,
 		Machine:    m.Machine,
 		Keep:       m.Keep,
+		Unused:     m.Unused,
 		Tenure:     string(m.Tenure),
 	}
 }
@@ -33,6 +34,7 @@ func decodeMark(m *wire.Mark) Mark {
 		Model:      m.GetModel(),
 		Machine:    m.GetMachine(),
 		Keep:       m.GetKeep(),
+		Unused:     m.GetUnused(),
 		Tenure:     Tenure(m.GetTenure()),
 	}
 }

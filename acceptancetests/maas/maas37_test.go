@@ -62,6 +62,18 @@ func TestTheTrapsOfMAAS37(t *testing.T) {
 		s.wantHeld(t, "node-a", "stand-in")
 		equal(t, "the broken node", s.node(t, "faulty").Status, maassim.Broken)
 	})
+	step(t, "so does an automatic retry, when the node deployed but its agent never joined", func(t *testing.T) {
+		s.enlist(t, "mute", "unheard")
+		s.MustRun(t, "model-config", "provisioning-retries=1", "cloudinit-userdata=preruncmd: [exit 1]")
+		id := s.addMachine(t, "--constraints", "tags=unheard")
+		s.waitUntilSaid(t, "waiting for the agent", id)
+		s.MustRun(t, "model-config", "--reset", "cloudinit-userdata")
+		must(t, s.sim.MarkBroken("mute"))
+		s.enlist(t, "heard", "unheard")
+		s.waitUntilStarted(t, id)
+		s.wantHeld(t, "node-a", "stand-in", "heard")
+		equal(t, "the broken node", s.node(t, "mute").Status, maassim.Broken)
+	})
 	step(t, "kill-controller passes over another tenant's unreadable node", func(t *testing.T) {
 		must(t, s.sim.Deploy("node-c", maassim.Tenant{User: maassim.DefaultUser}))
 		s.sim.Garble("node-c", map[string]any{"workload_annotations": "none"})

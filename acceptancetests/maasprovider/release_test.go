@@ -77,6 +77,17 @@ func TestANodeMarkedBrokenBeforeItIsDeployedIsGivenBackBroken(t *testing.T) {
 	equal(t, "candidates", len(s.offer(named("metal")).Candidates), 0)
 }
 
+func TestADeployedNodeThatNoAgentUsedIsGivenBackBroken(t *testing.T) {
+	s := newSite(t, maassim.Config{Version: "3.7.3"})
+	a := s.running(inZone("zone1"))
+	must(t, s.MarkBroken("metal"))
+	a.Mark.Unused = true
+	a.finish()
+	node, _ := s.Node("metal")
+	equal(t, "status", node.Status, maassim.Broken)
+	equal(t, "nodes held", len(s.Held()), 0)
+}
+
 func TestABrokenNodeWhoseDisksMustBeErasedIsReleased(t *testing.T) {
 	s := newSite(t, maassim.Config{Version: "3.7.3", Inventory: maassim.Inventory{DeployTime: time.Hour}})
 	a := s.attempt(inZone("zone1"))

@@ -78,10 +78,11 @@ func (c *blindCloud) Release(_ context.Context, id plugins.InstanceID, _ plugins
 // oneMachine drives one machine's record, on a clock of its own.
 type oneMachine struct {
 	Ledger
-	record domain.Provisioning
-	cloud  *blindCloud
-	clock  *testclock.Clock
-	memory Memory
+	cluster domain.Cluster
+	record  domain.Provisioning
+	cloud   *blindCloud
+	clock   *testclock.Clock
+	memory  Memory
 }
 
 func newMachine(machine domain.Machine, attempt domain.Attempt, cloud *blindCloud) *oneMachine {
@@ -96,7 +97,7 @@ func newMachine(machine domain.Machine, attempt domain.Attempt, cloud *blindClou
 }
 
 func (m *oneMachine) Job(context.Context, domain.MachineKey) (Job, error) {
-	return Job{Provisioning: m.record, Timeout: time.Hour, CallTimeout: time.Second}, nil
+	return Job{Provisioning: m.record, Cluster: m.cluster, Timeout: time.Hour, CallTimeout: time.Second}, nil
 }
 
 func (m *oneMachine) Record(_ context.Context, event domain.Event) (err error) {
@@ -223,6 +224,29 @@ func TestOnlyAControllersDisksAreErased(t *testing.T) {
 	} {
 		cloud := &blindCloud{inspects: true, held: []plugins.InstanceID{"node"}}
 		m := newMachine(test.machine, domain.Attempt{Phase: domain.Joined, Instance: named, Tenure: test.tenure}, cloud)
+		m.run(t, 0)
+		m.wantForgotten(t)
+		if erased := len(cloud.erased) > 0; erased != test.erased {
+			t.Errorf("%s: erased is %t", name, erased)
+		}
+	}
+}
+
+func TestDisksAreErasedUnlessNoAgentCanHaveJoined(t *testing.T) {
+	restored := time.Unix(1_700_000_000, 0)
+	for name, test := range map[string]struct {
+		began  time.Time
+		key    domain.Digest
+		erased bool
+	}{
+		"never joined":           {restored.Add(time.Hour), "", false},
+		"joined":                 {restored.Add(time.Hour), "key", true},
+		"begun before a restore": {restored.Add(-time.Hour), "", true},
+	} {
+		cloud := &blindCloud{inspects: true, held: []plugins.InstanceID{"node"}}
+		attempt := domain.Attempt{Phase: domain.Booting, Instance: named, Began: test.began, KeyDigest: test.key}
+		m := newMachine(domain.Machine{Life: domain.Dead, FormerController: true}, attempt, cloud)
+		m.cluster.Regenerated = restored
 		m.run(t, 0)
 		m.wantForgotten(t)
 		if erased := len(cloud.erased) > 0; erased != test.erased {

@@ -47,6 +47,12 @@ func (c Cluster) Mark(attempt Attempt) plugins.Mark {
 	}
 }
 
+// NeverUsed reports whether it is certain that no agent joined from an attempt's
+// instance. An earlier generation's records may have missed a join.
+func (c Cluster) NeverUsed(attempt Attempt) bool {
+	return attempt.KeyDigest == "" && attempt.Tenure == plugins.Acquired && attempt.Began.After(c.Regenerated)
+}
+
 // Secrets are the cluster's keys, kept apart from the records that get shown.
 type Secrets struct {
 	CACert string `json:"ca-cert"`

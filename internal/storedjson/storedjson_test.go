@@ -53,6 +53,7 @@ func TestEveryFieldOfTheSDKIsStored(t *testing.T) {
 	for _, field := range reflect.ValueOf(&in).Elem().Fields() {
 		fill(reflect.Indirect(field))
 	}
+	in.Instance.Mark.Unused = false // Only a release is given it.
 	encoded, err := Marshal(in)
 	if err == nil {
 		err = Unmarshal(encoded, &out)

@@ -61,6 +61,7 @@ type mark struct {
 	Machine    string            `json:"machine"`
 	Keep       bool              `json:"keep,omitempty"`
 	Tenure     plugins.Tenure    `json:"tenure,omitempty"`
+	Unused     bool              `json:"-"`
 }
 
 func (r record) interfaces() []plugins.Interface {

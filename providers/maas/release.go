@@ -64,7 +64,8 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 		if err != nil {
 			return plugins.ReleaseProgress{}, plugins.Settled(err)
 		}
-		if latest == (allocation{allocator: byMuster}) && !erase.reached(node, mark.Claim) {
+		unused := latest.allocator == byMuster && (!latest.deployed || mark.Unused)
+		if unused && !erase.reached(node, mark.Claim) {
 			return s.leaveBroken(ctx, node, mark.Claim)
 		}
 		// Its disks have been used, and only a release has them erased as the site or the mark asks.

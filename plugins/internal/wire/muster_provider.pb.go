@@ -963,6 +963,7 @@ type Mark struct {
 	Machine       string                 `protobuf:"bytes,5,opt,name=machine,proto3" json:"machine,omitempty"`
 	Keep          bool                   `protobuf:"varint,6,opt,name=keep,proto3" json:"keep,omitempty"`
 	Tenure        string                 `protobuf:"bytes,7,opt,name=tenure,proto3" json:"tenure,omitempty"`
+	Unused        bool                   `protobuf:"varint,8,opt,name=unused,proto3" json:"unused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1044,6 +1045,13 @@ func (x *Mark) GetTenure() string {
 		return x.Tenure
 	}
 	return ""
+}
+
+func (x *Mark) GetUnused() bool {
+	if x != nil {
+		return x.Unused
+	}
+	return false
 }
 
 type MarkedInstance struct {
@@ -2759,7 +2767,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x19\n" +
 	"\bvlan_tag\x18\x03 \x01(\x03R\avlanTag\x12\x14\n" +
-	"\x05zones\x18\x04 \x03(\tR\x05zones\"\xb2\x01\n" +
+	"\x05zones\x18\x04 \x03(\tR\x05zones\"\xca\x01\n" +
 	"\x04Mark\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1e\n" +
 	"\n" +
@@ -2769,7 +2777,8 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x05model\x18\x04 \x01(\tR\x05model\x12\x18\n" +
 	"\amachine\x18\x05 \x01(\tR\amachine\x12\x12\n" +
 	"\x04keep\x18\x06 \x01(\bR\x04keep\x12\x16\n" +
-	"\x06tenure\x18\a \x01(\tR\x06tenure\"N\n" +
+	"\x06tenure\x18\a \x01(\tR\x06tenure\x12\x16\n" +
+	"\x06unused\x18\b \x01(\bR\x06unused\"N\n" +
 	"\x0eMarkedInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
 	"\x04mark\x18\x02 \x01(\v2\x18.muster.provider.v1.MarkR\x04mark\"J\n" +

@@ -28,6 +28,7 @@ type blindCloud struct {
 	held            []plugins.InstanceID
 	inspections     int
 	erased          []plugins.InstanceID
+	releasedWith    plugins.Mark
 }
 
 func (c *blindCloud) Info(context.Context) (pluginhost.Info, error) {
@@ -68,7 +69,8 @@ func (c *blindCloud) EraseOnRelease(_ context.Context, id plugins.InstanceID, _ 
 	return c.find(id)
 }
 
-func (c *blindCloud) Release(_ context.Context, id plugins.InstanceID, _ plugins.Mark) (plugins.ReleaseProgress, error) {
+func (c *blindCloud) Release(_ context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
+	c.releasedWith = mark
 	if c.find(id) == nil {
 		c.held = slices.DeleteFunc(c.held, func(other plugins.InstanceID) bool { return other == id })
 	}
@@ -232,25 +234,25 @@ func TestOnlyAControllersDisksAreErased(t *testing.T) {
 	}
 }
 
-func TestDisksAreErasedUnlessNoAgentCanHaveJoined(t *testing.T) {
+func TestAnInstanceIsCalledUnusedOnlyIfNoAgentCanHaveJoined(t *testing.T) {
 	restored := time.Unix(1_700_000_000, 0)
 	for name, test := range map[string]struct {
 		began  time.Time
 		key    domain.Digest
-		erased bool
+		unused bool
 	}{
-		"never joined":           {restored.Add(time.Hour), "", false},
-		"joined":                 {restored.Add(time.Hour), "key", true},
-		"begun before a restore": {restored.Add(-time.Hour), "", true},
+		"never joined":           {restored.Add(time.Hour), "", true},
+		"joined":                 {restored.Add(time.Hour), "key", false},
+		"begun before a restore": {restored.Add(-time.Hour), "", false},
 	} {
 		cloud := &blindCloud{inspects: true, held: []plugins.InstanceID{"node"}}
 		attempt := domain.Attempt{Phase: domain.Booting, Instance: named, Began: test.began, KeyDigest: test.key}
-		m := newMachine(domain.Machine{Life: domain.Dead, FormerController: true}, attempt, cloud)
+		m := newMachine(domain.Machine{Life: domain.Dead, FormerController: false}, attempt, cloud)
 		m.cluster.Regenerated = restored
 		m.run(t, 0)
 		m.wantForgotten(t)
-		if erased := len(cloud.erased) > 0; erased != test.erased {
-			t.Errorf("%s: erased is %t", name, erased)
+		if unused := cloud.releasedWith.Unused; unused != test.unused {
+			t.Errorf("%s: unused is %t", name, unused)
 		}
 	}
 }

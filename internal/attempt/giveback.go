@@ -38,12 +38,11 @@ func (p pass) release(ctx context.Context) error {
 			believed = !answer.Holds(p.attempt.Instance.ID)
 		}
 	}
-	mark := p.job.Cluster.Mark(p.attempt)
-	if cloud.info.Abilities.Erase && p.job.Cluster.NeverUsed(p.attempt) {
-		mark.Unused = true
-	} else if err := p.orderErase(cloud); err != nil && plugins.KindOf(err) != plugins.NotFound {
+	if err := p.orderErase(cloud); err != nil && plugins.KindOf(err) != plugins.NotFound {
 		return p.stumble(ctx, err)
 	}
+	mark := p.job.Cluster.Mark(p.attempt)
+	mark.Unused = cloud.info.Abilities.Erase && p.job.Cluster.NeverUsed(p.attempt)
 	progress, err := cloud.Release(cloud.ctx, p.attempt.Instance.ID, mark)
 	p.claim.unanswered(err, domain.Doubt{Release: true}, p.Clock.Now())
 	switch {

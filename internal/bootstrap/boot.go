@@ -212,13 +212,13 @@ func (b *boot) untilDown(ctx context.Context) error {
 	}
 }
 
-func (b *boot) install(ctx context.Context, instance plugins.Instance, files []plugins.File) error {
+func (b *boot) install(ctx context.Context, instance plugins.Instance, files []plugins.File, beforeSend func(context.Context) error) error {
 	files = slices.Concat(files, userdata.Scripts(b.Model))
 	b.tell("installing the agent")
 	backoff := teardown.Backoff{Limit: b.RetryDelay}
 	var waiting error
 	for {
-		err := b.installOnce(ctx, instance, files)
+		err := b.installOnce(ctx, instance, files, beforeSend)
 		if plugins.KindOf(err) != plugins.Transient {
 			return err
 		}
@@ -232,21 +232,18 @@ func (b *boot) install(ctx context.Context, instance plugins.Instance, files []p
 	}
 }
 
-func (b *boot) installOnce(ctx context.Context, instance plugins.Instance, files []plugins.File) error {
+func (b *boot) installOnce(ctx context.Context, instance plugins.Instance, files []plugins.File, beforeSend func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
-	if b.Info.Abilities.Erase {
-		// From here the disks may hold the cluster's keys, whoever releases them.
-		if err := b.Provider.EraseOnRelease(ctx, instance.ID, b.mark); err != nil {
+	if b.Info.Abilities.Install {
+		if err := beforeSend(ctx); err != nil {
 			return err
 		}
-	}
-	if b.Info.Abilities.Install {
 		return b.Provider.Install(ctx, plugins.InstallRequest{Instance: instance.ID, Mark: b.mark, Spec: b.Spec, Files: files})
 	}
 	_, err := sshboot.Install(ctx, sshboot.Target{
 		Addresses: domain.PreferredAddresses(instance, b.Model.DefaultSpace),
-		Port:      b.Model.SSHPort, Signer: b.Signer, Secret: b.secret,
+		Port:      b.Model.SSHPort, Signer: b.Signer, Secret: b.secret, BeforeSend: beforeSend,
 	}, files)
 	return err
 }

@@ -95,7 +95,7 @@ func (f *FirstMachine) Provision(ctx context.Context, payload Payload) (err erro
 			}
 			continue
 		}
-		claim := teardown.Claim{Cloud: f.Cloud, Claim: domain.NewClaim(), Machine: f.Key, Candidate: candidate}
+		claim := teardown.Claim{Cloud: f.Cloud, Claim: domain.NewClaim(), Machine: f.Key, Candidate: candidate, Unused: true}
 		failure = f.try(ctx, &claim, failures+1, payload)
 		_, nodeFailed := errors.AsType[nodeFault](failure)
 		switch {
@@ -195,12 +195,16 @@ func (f *FirstMachine) try(ctx context.Context, claim *teardown.Claim, number in
 	if err != nil {
 		return err
 	}
-	claim.Seeded = true
-	if err := f.save(*claim); err != nil {
-		return err
+	// From the first byte sent, the disks may hold the cluster's keys, whoever releases them.
+	beforeSend := func(ctx context.Context) error {
+		claim.Seeded, claim.Unused = true, false
+		if err := f.save(*claim); err != nil || !f.Info.Abilities.Erase {
+			return err
+		}
+		return f.Provider.EraseOnRelease(ctx, instance.ID, boot.mark)
 	}
 	return boot.watching(ctx, func(ctx context.Context) error {
-		if err := boot.install(ctx, instance, files); err != nil {
+		if err := boot.install(ctx, instance, files, beforeSend); err != nil {
 			return fmt.Errorf("installing the agent on %s: %w", claim.Node(), err)
 		}
 		boot.tell("waiting for the agent to start")

@@ -49,6 +49,8 @@ type Target struct {
 	Port      uint16
 	Signer    ssh.Signer
 	Secret    Secret
+	// BeforeSend, if set, is called once the machine has proved itself. If it fails, nothing is sent.
+	BeforeSend func(context.Context) error
 }
 
 // Install puts the files on the machine, runs plugins.InstallScript, and
@@ -75,6 +77,11 @@ func Install(ctx context.Context, target Target, files []plugins.File) (hostKey 
 		host, err := connect(ctx, endpoint, target)
 		if err == nil {
 			defer host.close()
+			if target.BeforeSend != nil {
+				if err := target.BeforeSend(ctx); err != nil {
+					return nil, err
+				}
+			}
 			if err := host.install(ctx, uploads); err != nil {
 				return nil, plugins.Errorf(plugins.KindOf(err), "ssh to %s: %w", endpoint, err)
 			}

@@ -73,6 +73,8 @@ type Claim struct {
 	// Seeded means that the claim was handed to the cluster, which knows best
 	// what has become of it.
 	Seeded bool `json:"seeded,omitempty"`
+	// Unused means that this client made the claim, and has sent its instance nothing.
+	Unused bool `json:"unused,omitempty"`
 	// Unanswered counts the requests for an instance whose outcome is unknown.
 	// The last of them may land until DoubtUntil.
 	Unanswered int       `json:"unanswered,omitempty"`

@@ -210,11 +210,13 @@ func (r *release) search(ctx context.Context, provider *pluginhost.Host) (attemp
 }
 
 func (r *release) untilDone(ctx context.Context, provider *pluginhost.Host, id plugins.InstanceID) error {
+	mark := r.Ledger.Mark(r.Claim)
+	mark.Unused = r.Claim.Unused && r.info.Abilities.Erase
 	var backoff Backoff
 	for {
 		progress, err := Persist(ctx, r.retrying, func(ctx context.Context) (plugins.ReleaseProgress, error) {
 			defer r.takeSlot()()
-			progress, err := provider.Release(ctx, id, r.Ledger.Mark(r.Claim))
+			progress, err := provider.Release(ctx, id, mark)
 			r.Unanswered = r.Unanswered || plugins.InDoubt(err)
 			return progress, err
 		})

@@ -64,8 +64,9 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 		if err != nil {
 			return plugins.ReleaseProgress{}, plugins.Settled(err)
 		}
-		unused := latest.allocator == byMuster && (!latest.deployed || mark.Unused)
-		if unused && !erase.reached(node, mark.Claim) {
+		// A controller's erase is ordered before it is started, in case keys reach it.
+		mayHoldData := latest.deployed || erase.reached(node, mark.Claim)
+		if latest.allocator == byMuster && (mark.Unused || !mayHoldData) {
 			return s.leaveBroken(ctx, node, mark.Claim)
 		}
 		// Its disks have been used, and only a release has them erased as the site or the mark asks.

@@ -55,11 +55,20 @@ func TestRestoreAndRecoveryOnMAAS(t *testing.T) {
 		s.wantHeld(t, "node-a", "node-b", "node-c")
 	})
 	step(t, "the held removal does not reach the agent until an operator repeats it", func(t *testing.T) {
+		beforeRestore := agentConfig(t, leaving)
 		leaving.PowerOn(t)
 		machine := s.WaitForAgents(t, "started", "1").Machines["1"]
 		equal(t, "life", machine.Agent.Life, "dying")
 		says(t, machine.Instance.Message, "held since a restore")
-		equal(t, "the life that its agent is told", agentConfig(t, leaving).assignment(t, s).GetLife(), musterv1.Life_LIFE_ALIVE)
+		harness.Eventually(t, "the agent to renew its certificate", func() error {
+			if agentConfig(t, leaving).Certificate == beforeRestore.Certificate {
+				return errors.New("it has the old one")
+			}
+			return nil
+		})
+		for certificate, agent := range map[string]agentFile{"old": beforeRestore, "new": agentConfig(t, leaving)} {
+			equal(t, "the life told to the "+certificate+" certificate", agent.assignment(t, s).GetLife(), musterv1.Life_LIFE_ALIVE)
+		}
 		s.wantHeld(t, "node-a", "node-b", "node-c")
 
 		s.remove(t, "1")

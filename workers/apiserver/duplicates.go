@@ -128,9 +128,10 @@ func (s *server) admitStream(ctx context.Context, process api.AgentProcess, assi
 				continue
 			}
 			conn.refused.Store(true)
-			if process.Run == conn.id && holder.Folder != "" && !claim.Controller {
+			if process.Run == conn.id && holder.Folder != "" && (!claim.Controller || isRoleUndecided(assignment)) {
 				// Beside an agent that names its process, a caller that does not may be
-				// no agent, but a program that reads the assignment. It gets that once.
+				// no agent, but a program that reads the assignment. It gets that once,
+				// unless it would have a copied agent start a replica.
 				if err := stream.Send(assignment); err != nil {
 					return admission, err
 				}

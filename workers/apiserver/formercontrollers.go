@@ -1,6 +1,8 @@
 package apiserver
 
 import (
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/domain"
 	"github.com/muster-ha/muster/internal/pki"
@@ -27,4 +29,9 @@ func wouldEraseItsState(cluster domain.Cluster, agent pki.Identity, runs string)
 func withRoleUndecided(assignment *musterv1.AttachResponse) *musterv1.AttachResponse {
 	assignment.Controller, assignment.ReportedVersion = &musterv1.ControllerAssignment{}, ""
 	return assignment
+}
+
+// isRoleUndecided reports whether an assignment came from withRoleUndecided.
+func isRoleUndecided(assignment *musterv1.AttachResponse) bool {
+	return proto.Equal(assignment.GetController(), &musterv1.ControllerAssignment{})
 }

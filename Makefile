@@ -16,12 +16,12 @@ export CGO_CFLAGS := -O2 -DSQLITE_ENABLE_QPSG -DSQLITE_DEFAULT_MEMSTATUS=0
 quote = '$(subst ','\'',$1)'
 
 LDFLAGS := -s -w
-# VERSION=1.2.3 overrides the version in internal/version.
+# VERSION=1.2.3 overrides the version in internal/base/version.
 ifneq ($(filter command,$(origin VERSION)),)
 ifneq ($(shell scripts/release/valid-version $(call quote,$(VERSION)) && echo yes),yes)
 $(error bad VERSION "$(VERSION)"; want one like 1.2.3 or 1.3.0-rc1)
 endif
-LDFLAGS += -X github.com/muster-ha/muster/internal/version.stamp=muster-release:$(VERSION);
+LDFLAGS += -X github.com/muster-ha/muster/internal/base/version.stamp=muster-release:$(VERSION);
 endif
 PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64

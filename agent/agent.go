@@ -14,10 +14,10 @@ import (
 	"github.com/juju/clock"
 	"github.com/juju/worker/v4/dependency"
 
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/logging"
-	"github.com/muster-ha/muster/internal/trial"
-	"github.com/muster-ha/muster/internal/version"
+	"github.com/muster-ha/muster/internal/base/version"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/logging"
+	"github.com/muster-ha/muster/internal/machine/trial"
 )
 
 // Config is what an agent runs with.

@@ -3,9 +3,9 @@ package agent
 import (
 	"context"
 
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/logging"
-	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
 // ConfigWorker is the root of the graph. It offers the agent's config to the

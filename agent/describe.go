@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/pluginhost"
-	"github.com/muster-ha/muster/internal/version"
+	"github.com/muster-ha/muster/internal/base/version"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
 )
 
 const describeTimeout = 2 * time.Minute

@@ -11,7 +11,7 @@ import (
 	"github.com/juju/worker/v4"
 	"github.com/juju/worker/v4/dependency"
 
-	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 )
 
 func runEngine(ctx context.Context, graph dependency.Manifolds, clk clock.Clock, logger *slog.Logger) error {

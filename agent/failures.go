@@ -10,7 +10,7 @@ import (
 	"github.com/juju/worker/v4"
 	"github.com/juju/worker/v4/dependency"
 
-	"github.com/muster-ha/muster/internal/metrics"
+	"github.com/muster-ha/muster/internal/controller/metrics"
 )
 
 // failureLog adds each worker's failures to the engine's report. The engine

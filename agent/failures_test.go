@@ -11,7 +11,7 @@ import (
 	"github.com/juju/worker/v4/dependency"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/muster-ha/muster/internal/metrics"
+	"github.com/muster-ha/muster/internal/controller/metrics"
 )
 
 func TestOnlyRealFailuresAreCounted(t *testing.T) {

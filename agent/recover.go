@@ -14,14 +14,14 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/cloudpool"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/controller/cloudpool"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/pluginhost"
-	"github.com/muster-ha/muster/internal/replica"
-	"github.com/muster-ha/muster/internal/store"
-	"github.com/muster-ha/muster/internal/succession"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
+	"github.com/muster-ha/muster/internal/recovery/succession"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // RecoveryPlan is what a recovery will do.

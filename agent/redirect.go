@@ -3,8 +3,8 @@ package agent
 import (
 	"context"
 
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/redirect"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/recovery/redirect"
 )
 
 // Redirect points an agent, running or not, at a controller that answers at

@@ -7,7 +7,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 )
 
 const resetTimeout = 2 * time.Minute

@@ -6,7 +6,7 @@ import (
 	"github.com/juju/worker/v4"
 
 	"github.com/muster-ha/muster/agent"
-	"github.com/muster-ha/muster/internal/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 )
 
 func startAgent(_ context.Context, in inputs) (worker.Worker, error) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/juju/worker/v4"
 
-	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/workers/containerprovisioner"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/juju/worker/v4"
 
-	"github.com/muster-ha/muster/internal/fence"
+	"github.com/muster-ha/muster/internal/controller/fence"
 	fenceworker "github.com/muster-ha/muster/workers/fence"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/juju/clock"
 	"github.com/juju/worker/v4/dependency"
 
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/logging"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
 // Config is what the graph is built from.

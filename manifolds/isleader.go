@@ -5,7 +5,7 @@ import (
 
 	"github.com/juju/worker/v4"
 
-	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/workers/flag"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/juju/worker/v4"
 	"github.com/juju/worker/v4/dependency"
 
-	"github.com/muster-ha/muster/internal/version"
+	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/workers/machiner"
 )
 

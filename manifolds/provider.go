@@ -5,7 +5,7 @@ import (
 
 	"github.com/juju/worker/v4"
 
-	"github.com/muster-ha/muster/internal/cloudgate"
+	"github.com/muster-ha/muster/internal/controller/cloudgate"
 	"github.com/muster-ha/muster/workers/provider"
 )
 

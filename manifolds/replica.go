@@ -6,8 +6,8 @@ import (
 
 	"github.com/juju/worker/v4"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/core/domain"
 	replicaworker "github.com/muster-ha/muster/workers/replica"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/juju/worker/v4"
 
-	"github.com/muster-ha/muster/internal/blobshare"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/controller/blobshare"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/workers/rollout"
 )
 

@@ -17,9 +17,9 @@ import (
 	"github.com/juju/worker/v4"
 
 	"github.com/muster-ha/muster/agent/api"
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/version"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/base/version"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/workers/apicaller"
 	"github.com/muster-ha/muster/workers/machiner"

@@ -20,7 +20,7 @@ import (
 	"github.com/muster-ha/muster/acceptancetests/internal/probe"
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 var (

@@ -38,7 +38,7 @@ func newSandbox(t *testing.T) *harness.Sandbox {
 }
 
 func TestEveryFormatOpensAndUpgrades(t *testing.T) {
-	present := len(must(os.ReadDir(filepath.Join(checkout, "internal/store/schema")))(t))
+	present := len(must(os.ReadDir(filepath.Join(checkout, "internal/controller/store/schema")))(t))
 	if *write && !t.Run("write", func(t *testing.T) { writeFixtures(t, present) }) {
 		return
 	}

@@ -54,7 +54,7 @@ func writeFixtures(t *testing.T, format int) {
 	release := t.TempDir()
 	build := exec.CommandContext(t.Context(), "go", "build", "-C", checkout, "-trimpath", "-buildvcs=false", "-o", release,
 		"-tags", "netgo,osusergo,sqlite_omit_load_extension", "-ldflags",
-		"-s -w -X github.com/muster-ha/muster/internal/version.stamp=muster-release:"+releaseOf(format)+";", "./cmd/musterd")
+		"-s -w -X github.com/muster-ha/muster/internal/base/version.stamp=muster-release:"+releaseOf(format)+";", "./cmd/musterd")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building the agent: %v\n%s", err, output)
 	}

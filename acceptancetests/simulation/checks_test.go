@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
 

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-ha/muster/internal/config"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/placement"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/placement"
 )
 
 // incident is an operator's command or a fault. One that finds nothing to

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 func isController(m *domain.Machine) bool { return m.Controller != nil }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/muster-ha/muster/internal/attempt"
-	"github.com/muster-ha/muster/internal/cloudgate"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/store"
-	"github.com/muster-ha/muster/internal/succession"
+	"github.com/muster-ha/muster/internal/controller/cloudgate"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/attempt"
+	"github.com/muster-ha/muster/internal/recovery/succession"
 	"github.com/muster-ha/muster/plugins"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // skippedNumbers is more machines than any run adds.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-ha/muster/internal/attempt"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/attempt"
 )
 
 var errCrashed = errors.New("the process has ended")

@@ -9,12 +9,12 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/attempt"
-	"github.com/muster-ha/muster/internal/cloudgate"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/ledger"
-	"github.com/muster-ha/muster/internal/presence"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/cloudgate"
+	"github.com/muster-ha/muster/internal/controller/ledger"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/attempt"
 	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/workers/containerreaper"
 	"github.com/muster-ha/muster/workers/instancepoller"

@@ -25,7 +25,7 @@ const (
 
 // presentFormat is that of the build under test.
 func presentFormat(t *testing.T) int {
-	return len(must(os.ReadDir(filepath.Join(checkout, "internal/store/schema")))(t))
+	return len(must(os.ReadDir(filepath.Join(checkout, "internal/controller/store/schema")))(t))
 }
 
 // buildNext starts to build the musterd of a later release: this one, with one
@@ -35,15 +35,15 @@ func buildNext(t *testing.T) (built func(*testing.T) []byte) {
 	format, dir := presentFormat(t)+1, t.TempDir()
 	files := map[string]string{}
 	for to, from := range map[string]string{
-		fmt.Sprintf("internal/store/schema/%d/00_next.sql", format): "schema.sql",
-		"internal/store/cmd_next.go":                                "store.go",
-		"workers/apiserver/next.go":                                 "apiserver.go",
+		fmt.Sprintf("internal/controller/store/schema/%d/00_next.sql", format): "schema.sql",
+		"internal/controller/store/cmd_next.go":                                "store.go",
+		"workers/apiserver/next.go":                                            "apiserver.go",
 	} {
 		files[must(filepath.Abs(filepath.Join(checkout, to)))(t)] = must(filepath.Abs(filepath.Join("testdata/next", from)))(t)
 	}
 	overlay, program := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "musterd")
 	check(t, os.WriteFile(overlay, must(json.Marshal(map[string]map[string]string{"Replace": files}))(t), 0o600))
-	const version = "github.com/muster-ha/muster/internal/version"
+	const version = "github.com/muster-ha/muster/internal/base/version"
 	cmd := exec.CommandContext(t.Context(), "go", "build", "-C", checkout, "-overlay", overlay, "-trimpath", "-buildvcs=false",
 		"-tags", "netgo,osusergo,sqlite_omit_load_extension", "-o", program, "-ldflags",
 		fmt.Sprintf("-s -w -X %[1]s.stamp=muster-release:%[2]s; -X %[1]s.formatStamp=muster-format:%[3]d;", version, nextVersion, format),

@@ -6,8 +6,8 @@ import (
 	"os"
 	"runtime/debug"
 
-	"github.com/muster-ha/muster/internal/cli"
-	"github.com/muster-ha/muster/internal/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli"
+	"github.com/muster-ha/muster/internal/client/cli/command"
 )
 
 func main() {

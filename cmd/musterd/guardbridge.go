@@ -7,7 +7,7 @@ import (
 	"github.com/juju/clock"
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ha/muster/internal/hostbridge"
+	"github.com/muster-ha/muster/internal/machine/hostbridge"
 )
 
 // guardBridgeCommand is run by systemd, and never by people.

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent"
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/cli/command"
-	"github.com/muster-ha/muster/internal/logging"
-	"github.com/muster-ha/muster/internal/version"
+	"github.com/muster-ha/muster/internal/base/version"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/logging"
 	"github.com/muster-ha/muster/manifolds"
 	"github.com/muster-ha/muster/plugins"
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent"
-	"github.com/muster-ha/muster/internal/cli/command"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/invitation"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // InvitationSecret returns the bearer token for an invitation. Like a join

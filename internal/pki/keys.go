@@ -11,7 +11,7 @@ import (
 	"encoding/pem"
 	"errors"
 
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // NewKey makes a private key, and returns it also in PEM.

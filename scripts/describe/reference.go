@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-ha/muster/internal/config"
-	"github.com/muster-ha/muster/internal/pluginhost"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
 )
 

@@ -19,12 +19,12 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/notify"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/base/version"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/version"
 )
 
 const (

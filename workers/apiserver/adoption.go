@@ -9,14 +9,14 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/adoption"
-	"github.com/muster-ha/muster/internal/config"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/ledger"
-	"github.com/muster-ha/muster/internal/pluginhost"
-	"github.com/muster-ha/muster/internal/redirect"
-	"github.com/muster-ha/muster/internal/store"
-	"github.com/muster-ha/muster/internal/userdata"
+	"github.com/muster-ha/muster/internal/controller/ledger"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/adoption"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
+	"github.com/muster-ha/muster/internal/provision/userdata"
+	"github.com/muster-ha/muster/internal/recovery/redirect"
 	"github.com/muster-ha/muster/plugins"
 )
 

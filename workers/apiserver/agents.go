@@ -10,11 +10,11 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/constraints"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/constraints"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/presence"
-	"github.com/muster-ha/muster/internal/store"
 )
 
 // maxReportedLength bounds the text that an agent can have stored.

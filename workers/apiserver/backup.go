@@ -8,13 +8,13 @@ import (
 	"os"
 	"slices"
 
-	"github.com/muster-ha/muster/internal/backup"
-	"github.com/muster-ha/muster/internal/blobs"
-	"github.com/muster-ha/muster/internal/config"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/redirect"
-	"github.com/muster-ha/muster/internal/replica"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/binaries/blobs"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/recovery/backup"
+	"github.com/muster-ha/muster/internal/recovery/redirect"
 )
 
 func init() {

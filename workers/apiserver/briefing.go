@@ -4,9 +4,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster-ha/muster/internal/config"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // briefing is what all the agents of a model are told alike. It is shared, and

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/cloudfile"
-	"github.com/muster-ha/muster/internal/cloudgate"
-	"github.com/muster-ha/muster/internal/cloudpool"
-	"github.com/muster-ha/muster/internal/constraints"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/placement"
-	"github.com/muster-ha/muster/internal/pluginhost"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/client/cloudfile"
+	"github.com/muster-ha/muster/internal/controller/cloudgate"
+	"github.com/muster-ha/muster/internal/controller/cloudpool"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/constraints"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/placement"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
 )
 

@@ -7,11 +7,11 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/constraints"
-	"github.com/muster-ha/muster/internal/declaration"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/placement"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/constraints"
+	"github.com/muster-ha/muster/internal/core/declaration"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/placement"
 )
 
 func init() {

@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/declaration"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/presence"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/declaration"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // review does the part of apply that the replicas cannot. It puts the machines'

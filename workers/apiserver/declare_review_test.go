@@ -3,9 +3,9 @@ package apiserver
 import (
 	"testing"
 
-	"github.com/muster-ha/muster/internal/declaration"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/core/declaration"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
 

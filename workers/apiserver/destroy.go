@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
 

@@ -7,10 +7,10 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/replica"
-	"github.com/muster-ha/muster/internal/store"
 	"github.com/muster-ha/muster/plugins"
 )
 

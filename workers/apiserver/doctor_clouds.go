@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/muster-ha/muster/internal/diagnosis"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/pluginhost"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/diagnosis"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
 )
 
 // census is a listing of every cloud.

@@ -13,8 +13,8 @@ import (
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // connection stands for the process of an agent that does not name its own, as

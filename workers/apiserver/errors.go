@@ -9,8 +9,8 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/muster-ha/muster/agent/api"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 var refusalCodes = map[domain.RefusalKind]connect.Code{

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/errand"
-	"github.com/muster-ha/muster/internal/shellcommand"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/errand"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/shellcommand"
 )
 
 func (s *server) Exec(ctx context.Context, request *musterv1.ExecRequest, stream *connect.ServerStream[musterv1.ExecResponse]) error {

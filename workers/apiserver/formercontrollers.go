@@ -4,9 +4,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/base/version"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/version"
 )
 
 // erasingRelease is the last release whose agent erases its replica when a newer

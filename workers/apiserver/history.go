@@ -11,11 +11,11 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/config"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/logstore"
-	"github.com/muster-ha/muster/internal/presence"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/logstore"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 func init() {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/metrics"
+	"github.com/muster-ha/muster/internal/controller/metrics"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/store"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"connectrpc.com/connect"
 	"golang.org/x/time/rate"
 
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/store"
 )
 
 const (

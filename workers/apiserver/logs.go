@@ -14,12 +14,12 @@ import (
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/logging"
-	"github.com/muster-ha/muster/internal/logstore"
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/replica"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/logstore"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
 func init() {

@@ -3,9 +3,9 @@ package apiserver
 import (
 	"context"
 
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/store"
 )
 
 // recordLostAttempt lets in the agent of a held machine whose attempt is newer

@@ -5,10 +5,10 @@ import (
 	"context"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/constraints"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/placement"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/constraints"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/placement"
 )
 
 // parseWishes reads a request's constraints and placements, gives spaces the

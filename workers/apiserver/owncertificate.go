@@ -5,10 +5,10 @@ import (
 	"crypto/x509"
 	"time"
 
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/store"
 )
 
 // keepOwnCertificate reissues this controller's certificate from its own

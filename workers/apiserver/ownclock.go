@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-ha/muster/internal/diagnosis"
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/diagnosis"
 )
 
 const (

@@ -7,13 +7,13 @@ import (
 	"reflect"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/attempt"
-	"github.com/muster-ha/muster/internal/cloudpool"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/ledger"
-	"github.com/muster-ha/muster/internal/pluginhost"
-	"github.com/muster-ha/muster/internal/replica"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/cloudpool"
+	"github.com/muster-ha/muster/internal/controller/ledger"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/attempt"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
 )
 

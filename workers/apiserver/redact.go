@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/muster-ha/muster/internal/config"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // urlRedactor hides the secret parts of URLs in everything that a read-only user

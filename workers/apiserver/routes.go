@@ -10,7 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/blobs"
+	"github.com/muster-ha/muster/internal/binaries/blobs"
 )
 
 func init() {

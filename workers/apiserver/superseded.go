@@ -6,8 +6,8 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/backup"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/recovery/backup"
 )
 
 // changesSomething reports whether a call is one that a superseded cluster refuses.

@@ -9,10 +9,10 @@ import (
 	"connectrpc.com/connect"
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/notify"
-	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 const (

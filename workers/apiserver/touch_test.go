@@ -8,8 +8,8 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/notify"
+	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // streams are one user's and many agents', on a controller that has just lost its leader.

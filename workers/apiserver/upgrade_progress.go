@@ -11,10 +11,10 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/presence"
-	"github.com/muster-ha/muster/internal/store"
-	"github.com/muster-ha/muster/internal/version"
+	"github.com/muster-ha/muster/internal/base/version"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 const (

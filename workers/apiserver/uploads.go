@@ -14,9 +14,9 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/muster-ha/muster/agent/api"
-	"github.com/muster-ha/muster/internal/blobs"
-	"github.com/muster-ha/muster/internal/blobshare"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/binaries/blobs"
+	"github.com/muster-ha/muster/internal/controller/blobshare"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 func init() { registerPath(http.MethodPut, api.UploadPath, writers, (*server).serveUpload) }

@@ -10,9 +10,9 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/store"
 )
 
 func init() {

@@ -13,12 +13,12 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/blobs"
-	"github.com/muster-ha/muster/internal/blobshare"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/replica"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/binaries/blobs"
+	"github.com/muster-ha/muster/internal/controller/blobshare"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/lxdinstall"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/lxdinstall"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 
 	"github.com/juju/clock/testclock"
 
-	"github.com/muster-ha/muster/internal/attempt"
-	"github.com/muster-ha/muster/internal/config"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/lxdinstall"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/lxdinstall"
+	"github.com/muster-ha/muster/internal/provision/attempt"
 )
 
 func TestAFailedInstallBacksOffUntilSomethingChanges(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/attempt"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/attempt"
 	"github.com/muster-ha/muster/plugins"
 )
 

@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/attempt"
-	"github.com/muster-ha/muster/internal/config"
-	"github.com/muster-ha/muster/internal/hostbridge"
-	"github.com/muster-ha/muster/internal/netplan"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/machine/hostbridge"
+	"github.com/muster-ha/muster/internal/machine/netplan"
+	"github.com/muster-ha/muster/internal/provision/attempt"
 	"github.com/muster-ha/muster/plugins"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-ha/muster/internal/netplan"
+	"github.com/muster-ha/muster/internal/machine/netplan"
 )
 
 func TestControllersAreReachedThroughTheHostUnlessASpaceLeadsToOne(t *testing.T) {

@@ -13,11 +13,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/agent/api"
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/listen"
+	"github.com/muster-ha/muster/internal/base/listen"
+	"github.com/muster-ha/muster/internal/base/termsafe"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/termsafe"
 )
 
 // noticeOf says what is wrong, and what to do if no other controller answers.

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/shellcommand"
+	"github.com/muster-ha/muster/internal/core/shellcommand"
 )
 
 // Results are kept for callers who lost their controller, within these bounds.

@@ -12,7 +12,7 @@ import (
 	"github.com/juju/worker/v4/dependency"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/base/loop"
 )
 
 const callTimeout = 30 * time.Second

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/muster-ha/muster/internal/atomicfile"
-	"github.com/muster-ha/muster/internal/shellcommand"
+	"github.com/muster-ha/muster/internal/base/atomicfile"
+	"github.com/muster-ha/muster/internal/core/shellcommand"
 )
 
 const (

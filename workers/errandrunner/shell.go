@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/shellcommand"
+	"github.com/muster-ha/muster/internal/core/shellcommand"
 )
 
 const (

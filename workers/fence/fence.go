@@ -3,8 +3,8 @@
 package fence
 
 import (
-	"github.com/muster-ha/muster/internal/fence"
-	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/fence"
 )
 
 // Worker owns a fence.

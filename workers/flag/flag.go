@@ -7,7 +7,7 @@ import (
 
 	"github.com/juju/worker/v4/dependency"
 
-	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/base/loop"
 )
 
 // Config is what the worker needs.

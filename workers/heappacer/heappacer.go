@@ -13,7 +13,7 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/base/loop"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"net/netip"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 )
 
 // Configure returns the config as an assignment leaves it. A replica is to run

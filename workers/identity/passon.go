@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // passOnPatience outlasts a round of calls to controllers that do not answer.

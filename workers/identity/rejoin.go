@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/replica"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // runningMember returns the member that the config has the machine run, if any.

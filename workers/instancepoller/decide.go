@@ -3,8 +3,8 @@ package instancepoller
 import (
 	"time"
 
-	"github.com/muster-ha/muster/internal/attempt"
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/attempt"
 	"github.com/muster-ha/muster/plugins"
 )
 

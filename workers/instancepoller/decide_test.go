@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 func TestOnlyAFewBootingInALargeFleetAreLookedUp(t *testing.T) {

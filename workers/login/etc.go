@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster-ha/muster/internal/sshkeys"
+	"github.com/muster-ha/muster/internal/core/sshkeys"
 )
 
 // readHostKeys passes over a file that is unreadable or half written. The

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-ha/muster/internal/sshkeys"
+	"github.com/muster-ha/muster/internal/core/sshkeys"
 )
 
 const (

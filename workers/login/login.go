@@ -14,8 +14,8 @@ import (
 	"github.com/juju/clock"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/notify"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/base/notify"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"github.com/juju/clock"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/base/loop"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/juju/worker/v4"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/logging"
+	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
 // flakyAPI fails its first three calls.

@@ -10,7 +10,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/base/loop"
 )
 
 const callTimeout = time.Minute

@@ -8,7 +8,7 @@ import (
 	"github.com/juju/worker/v4"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/notify"
+	"github.com/muster-ha/muster/internal/base/notify"
 )
 
 type calls chan Action

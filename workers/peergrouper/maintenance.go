@@ -7,7 +7,7 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // countInterval is how often the time left is written down, and so the most

@@ -8,7 +8,7 @@ import (
 	"github.com/juju/clock/testclock"
 	"pgregory.net/rapid"
 
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 func TestALeaderInMaintenanceNeverRestsBesideAnHeir(t *testing.T) {

@@ -3,7 +3,7 @@ package peergrouper
 import (
 	"fmt"
 
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // Notes says, for each member that is not settled, what it is waiting for.

@@ -3,7 +3,7 @@ package peergrouper
 import (
 	"time"
 
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // View is all that a decision is made from.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/notify"
-	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // stream is an agent's stream on this controller, from its claim until it ends.

@@ -3,9 +3,9 @@ package presencerecorder
 import (
 	"time"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/logstore"
-	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/controller/logstore"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 type machines map[domain.MachineKey]bool

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/logstore"
-	"github.com/muster-ha/muster/internal/presence"
+	"github.com/muster-ha/muster/internal/controller/logstore"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 var machine = domain.MachineKey{Model: "model", ID: "1"}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
 

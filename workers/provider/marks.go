@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster-ha/muster/internal/cloudgate"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/pluginhost"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/cloudgate"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
 )
 

@@ -9,14 +9,14 @@ import (
 	"github.com/juju/clock"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster-ha/muster/internal/blobs"
-	"github.com/muster-ha/muster/internal/cloudgate"
-	"github.com/muster-ha/muster/internal/cloudpool"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/fence"
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/replica"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/binaries/blobs"
+	"github.com/muster-ha/muster/internal/controller/cloudgate"
+	"github.com/muster-ha/muster/internal/controller/cloudpool"
+	"github.com/muster-ha/muster/internal/controller/fence"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // Leader is one term of leading.

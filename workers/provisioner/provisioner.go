@@ -12,13 +12,13 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/attempt"
-	"github.com/muster-ha/muster/internal/blobs"
-	"github.com/muster-ha/muster/internal/config"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/ledger"
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/binaries/blobs"
+	"github.com/muster-ha/muster/internal/controller/ledger"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/attempt"
 )
 
 // Leader is one term of leading.

@@ -1,7 +1,7 @@
 package reaper
 
 import (
-	"github.com/muster-ha/muster/internal/domain"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // View is all that a sweep is decided from.

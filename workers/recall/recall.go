@@ -11,11 +11,11 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/presence"
-	"github.com/muster-ha/muster/internal/redirect"
-	"github.com/muster-ha/muster/internal/store"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/recovery/redirect"
 )
 
 const (

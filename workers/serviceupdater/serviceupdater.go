@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/rootshell"
-	"github.com/muster-ha/muster/internal/userdata"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/machine/rootshell"
+	"github.com/muster-ha/muster/internal/provision/userdata"
 )
 
 const timeout = 5 * time.Minute

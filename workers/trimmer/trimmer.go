@@ -16,7 +16,7 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/loop"
+	"github.com/muster-ha/muster/internal/base/loop"
 )
 
 // settling is long enough for an agent to have joined and reported.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/trial"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/trial"
 )
 
 // maxTries ends the trials of a release that takes its machine down each time.

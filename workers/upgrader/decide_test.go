@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/trial"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/trial"
 )
 
 func TestEachRoundGetsOneVerdict(t *testing.T) {

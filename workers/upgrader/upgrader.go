@@ -15,12 +15,12 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/blobs"
-	"github.com/muster-ha/muster/internal/domain"
-	"github.com/muster-ha/muster/internal/loop"
-	"github.com/muster-ha/muster/internal/trial"
-	"github.com/muster-ha/muster/internal/version"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/base/version"
+	"github.com/muster-ha/muster/internal/binaries/blobs"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/trial"
 )
 
 const (

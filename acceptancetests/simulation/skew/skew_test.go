@@ -17,9 +17,9 @@ import (
 
 	"github.com/muster-ha/muster/acceptancetests/harness"
 	"github.com/muster-ha/muster/agent"
-	"github.com/muster-ha/muster/internal/agentconfig"
-	"github.com/muster-ha/muster/internal/diagnosis"
-	"github.com/muster-ha/muster/internal/logging"
+	"github.com/muster-ha/muster/internal/core/diagnosis"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/logging"
 	"github.com/muster-ha/muster/manifolds"
 )
 

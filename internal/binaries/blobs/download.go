@@ -1,0 +1,33 @@
+package blobs
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// ErrBusy means that the controller is serving as many downloads as it will.
+var ErrBusy = errors.New("the controller is busy with other downloads")
+
+// Download fetches a binary from whichever controller has it.
+func (d Dir) Download(ctx context.Context, client *api.Client, digest domain.Digest) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, api.BaseURL+URLPath+string(digest), nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.HTTPClient().Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode == http.StatusTooManyRequests {
+		return ErrBusy
+	}
+	if err := api.ResponseError(response); err != nil {
+		return err
+	}
+	return d.Put(digest, response.Body)
+}

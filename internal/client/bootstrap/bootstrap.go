@@ -1,0 +1,169 @@
+// Package bootstrap makes a new cluster from the client: it checks a request,
+// gets a first machine, and gives it the seed of the cluster's state.
+//
+// [FirstMachine] knows nothing of seeds, and can bring up any [Payload].
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/muster-ha/muster/internal/client/clientstore"
+	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// cleanUpTimeout bounds the release of what a failed bootstrap took.
+const cleanUpTimeout = 15 * time.Minute
+
+// Client is the world that a bootstrap runs in.
+type Client struct {
+	Store *clientstore.Store
+	// Signer logs in to the first machine.
+	Signer   ssh.Signer
+	Progress teardown.Progress
+	// Warnf reports what does not stop the bootstrap.
+	Warnf  func(format string, args ...any)
+	Logger *slog.Logger
+}
+
+// Run returns once machine 0 of a new cluster is started. If it fails or is
+// interrupted, it releases what it took and forgets the controller, or else
+// its error says what is left and how to remove it.
+func (c Client) Run(ctx context.Context, request Request) error {
+	if err := c.checkName(request.Name); err != nil {
+		return err
+	}
+	programs, err := findBinaries(request.Cloud.Type, request.Archives)
+	if err != nil {
+		return err
+	}
+	defer programs.Close()
+	cluster := plugins.ClusterID(domain.NewUUID())
+	secrets, err := pki.NewSecrets(cluster, time.Now())
+	if err != nil {
+		return err
+	}
+	if request.Host != nil {
+		if err := request.Host.CheckArch(programs.arches...); err != nil {
+			return err
+		}
+		request = onHost(request, secrets)
+	}
+	provider := pluginhost.New(pluginhost.Config{Path: programs.plugin, Cloud: request.Cloud.Spec, Logger: c.Logger})
+	defer provider.Close()
+	info, site, err := explore(ctx, provider, request.Cloud)
+	if err != nil {
+		return fmt.Errorf("cloud %q: %w", request.Cloud.Spec.Name, err)
+	}
+	p, err := newPlan(request, site, programs.arches...)
+	if err != nil {
+		return err
+	}
+	for _, warning := range p.warnings {
+		c.Warnf("%s", warning)
+	}
+	if len(p.ignored) > 0 {
+		c.Warnf("cloud %q ignores these constraints: %s", p.cloud.Name, domain.JoinIDs(p.ignored))
+	}
+	p.cluster.UUID, p.cluster.Version = cluster, programs.Number
+	seed, controller, err := newSeed(p, secrets, programs.Binaries, time.Now())
+	if err != nil {
+		return err
+	}
+	controller.Credential = request.Cloud.Credential
+	book, err := teardown.Begin(c.Store, controller, teardown.Ledger{
+		Cluster: p.cluster.UUID, Generation: p.cluster.Generation, ControllerModel: p.model.UUID,
+		Stage: teardown.Bootstrapping, Clouds: map[domain.CloudName]teardown.Cloud{p.cloud.Name: savedCloud(request)},
+		SSHKey: secrets.SSHKey,
+	})
+	if err != nil {
+		return err
+	}
+	first := &FirstMachine{
+		Book: book, Cloud: p.cloud.Name, Provider: provider, Info: info, Key: p.machine.Key, Spec: p.spec,
+		Model: p.modelSettings(), HASpace: p.cluster.Settings().HASpace,
+		Signer: c.Signer, RetryDelay: p.settings.RetryDelay, Progress: c.Progress,
+	}
+	timely, cancel := context.WithTimeoutCause(ctx, p.settings.Timeout, fmt.Errorf("%s of %s passed", timeoutKey, p.settings.Timeout))
+	defer cancel()
+	withdraw, err := admit(timely, request, seed)
+	if err == nil && request.Host == nil {
+		seed.Cloud.Spec, err = first.Delegate(timely)
+	}
+	if err == nil {
+		err = first.Provision(timely, &seeding{seed: seed, programs: programs, book: book, controller: controller, logger: c.Logger})
+	}
+	if err != nil {
+		err = undo(ctx, first, request.KeepBroken, err)
+		// While the controller is on record, destroy-controller needs its key on the host.
+		if c.checkName(request.Name) == nil {
+			return errors.Join(err, withdraw(context.WithoutCancel(ctx)))
+		}
+		return err
+	}
+	c.Progress.Done(book.Subject(first.Key), "started")
+	book.Stage = teardown.Running
+	return book.Save()
+}
+
+func (c Client) checkName(name string) error {
+	switch _, err := c.Store.Controller(name); {
+	case err == nil:
+		return fmt.Errorf(`controller %q %w; choose another name, or run "muster destroy-controller %s"`, name, clientstore.ErrExists, name)
+	case errors.Is(err, clientstore.ErrNotFound):
+		return nil
+	default:
+		return err
+	}
+}
+
+// explore has the provider check the endpoint and the credential, and reads
+// the cloud's spaces and zones.
+func explore(ctx context.Context, provider *pluginhost.Host, cloud teardown.Cloud) (pluginhost.Info, site, error) {
+	info, err := teardown.Ask(ctx, provider.Info)
+	found := site{cloud: domain.Cloud{Name: domain.CloudName(cloud.Spec.Name), Spec: cloud.Spec, Description: info.Description}}
+	if err == nil && info.Abilities.Spaces {
+		found.cloud.Spaces, err = teardown.Ask(ctx, provider.Spaces)
+	}
+	if err == nil && info.Abilities.Zones {
+		found.zones, err = teardown.Ask(ctx, provider.Zones)
+	}
+	return info, found, err
+}
+
+// undo returns the failure of a bootstrap, with what became of its instance.
+func undo(ctx context.Context, first *FirstMachine, keepBroken bool, failure error) error {
+	book := first.Book
+	finish := fmt.Sprintf(`"muster destroy-controller %s"`, book.Name())
+	interrupted := ctx.Err() != nil
+	// Any claim before the last is one whose release has yet to end.
+	last := len(book.Claims) - 1
+	held := last >= 0 && book.Claims[last].Instance != ""
+	if keepBroken && held {
+		return fmt.Errorf("%w; %s is kept for inspection, until you run %s", failure, book.Claims[last].Node(), finish)
+	}
+	if interrupted && len(book.Claims) > 0 {
+		first.Progress.Done("", fmt.Sprintf("interrupted; releasing what was taken (if this is cut short, %s finishes it)", finish))
+	}
+	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), cleanUpTimeout, fmt.Errorf("%s passed", cleanUpTimeout))
+	defer cancel()
+	if err := first.Release(ctx); err != nil {
+		return fmt.Errorf("%w; %w; the claim is saved, so run %s to finish", failure, err, finish)
+	}
+	if err := first.releaser().Providers.Revoke(ctx, book.Cluster); err != nil {
+		return fmt.Errorf("%w; %w; run %s to finish", failure, err, finish)
+	}
+	if held && !interrupted {
+		failure = fmt.Errorf("%w (it is released; --keep-broken would keep it for inspection)", failure)
+	}
+	return errors.Join(failure, book.Forget())
+}

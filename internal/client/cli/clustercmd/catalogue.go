@@ -1,0 +1,197 @@
+package clustercmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/internal/base/suggest"
+	"github.com/muster-ha/muster/internal/client/bootstrap"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/clientstore"
+	"github.com/muster-ha/muster/internal/client/cloudfile"
+	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// catalogue is the client's clouds.yaml and credentials.yaml.
+type catalogue struct{ store *clientstore.Store }
+
+func openCatalogue(env *command.Env) (catalogue, error) {
+	store, err := env.Store()
+	return catalogue{store}, err
+}
+
+func (c catalogue) cloudsPath() string      { return filepath.Join(c.store.Dir(), "clouds.yaml") }
+func (c catalogue) credentialsPath() string { return filepath.Join(c.store.Dir(), "credentials.yaml") }
+
+func (c catalogue) builtIn() cloudfile.Clouds {
+	return cloudfile.Clouds{
+		"local": {
+			Type: bootstrap.LocalType, Description: "Processes on this host",
+			Endpoints: cloudfile.Endpoints{Endpoint: filepath.Join(c.store.Dir(), "local")},
+		},
+		"localhost": {Type: "lxd", Description: "LXD on this host", Regions: []cloudfile.Region{{Name: "localhost"}}},
+	}
+}
+
+// endpoint gives a local cloud that names no folder the built-in one's.
+func (c catalogue) endpoint(cloudType string, spec plugins.Cloud) string {
+	if cloudType == bootstrap.LocalType && spec.Endpoint == "" {
+		return c.builtIn()["local"].Endpoint
+	}
+	return spec.Endpoint
+}
+
+// added returns the clouds in the file.
+func (c catalogue) added() (cloudfile.Clouds, error) {
+	clouds, err := cloudfile.ReadClouds(c.cloudsPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return cloudfile.Clouds{}, nil
+	}
+	return clouds, err
+}
+
+// clouds returns the added clouds, laid over the built-in ones.
+func (c catalogue) clouds() (cloudfile.Clouds, error) {
+	added, err := c.added()
+	clouds := c.builtIn()
+	maps.Copy(clouds, added)
+	return clouds, err
+}
+
+func (c catalogue) cloud(name string) (cloudfile.Cloud, error) {
+	clouds, err := c.clouds()
+	if err != nil {
+		return cloudfile.Cloud{}, err
+	}
+	cloud, known := clouds[name]
+	if !known {
+		return cloudfile.Cloud{}, fmt.Errorf("unknown cloud %q%s", name, choices(name, clouds))
+	}
+	return cloud, nil
+}
+
+func (c catalogue) credentials() (cloudfile.Credentials, error) {
+	credentials, err := cloudfile.ReadCredentials(c.credentialsPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return cloudfile.Credentials{}, nil
+	}
+	return credentials, err
+}
+
+func (c catalogue) changeClouds(change func(cloudfile.Clouds) error) error {
+	return c.store.Locked(func() error {
+		clouds, err := c.added()
+		if err != nil {
+			return err
+		}
+		if err := change(clouds); err != nil {
+			return err
+		}
+		return clouds.Write(c.cloudsPath())
+	})
+}
+
+// changeCredentials changes those of one cloud.
+func (c catalogue) changeCredentials(cloud string, change func(*cloudfile.CloudCredentials) error) error {
+	return c.store.Locked(func() error {
+		all, err := c.credentials()
+		if err != nil {
+			return err
+		}
+		own := all[cloud]
+		if own.ByName == nil {
+			own.ByName = map[string]plugins.Credential{}
+		}
+		if err := change(&own); err != nil {
+			return err
+		}
+		all[cloud] = own
+		if len(own.ByName) == 0 {
+			delete(all, cloud)
+		}
+		return all.Write(c.credentialsPath())
+	})
+}
+
+// resolve turns "cloud" or "cloud/region" into what a provider is configured with.
+func (c catalogue) resolve(ctx context.Context, target, credential string) (teardown.Cloud, error) {
+	clouds, err := c.clouds()
+	if err != nil {
+		return teardown.Cloud{}, err
+	}
+	credentials, err := c.credentials()
+	if err != nil {
+		return teardown.Cloud{}, err
+	}
+	choice, err := cloudfile.Resolve(clouds, credentials, target, credential)
+	if err != nil {
+		return teardown.Cloud{}, err
+	}
+	choice.Cloud.Endpoint = c.endpoint(choice.Type, choice.Cloud)
+	if choice.Cloud.Credential, err = usable(ctx, choice.Type, choice.Cloud.Credential); err != nil {
+		return teardown.Cloud{}, fmt.Errorf("cloud %q: %w", choice.Cloud.Name, err)
+	}
+	return teardown.Cloud{Type: choice.Type, Spec: choice.Cloud, Credential: choice.CredentialName}, nil
+}
+
+// usable checks a credential against what its provider accepts, and reads the
+// files that it names.
+func usable(ctx context.Context, cloudType string, credential plugins.Credential) (plugins.Credential, error) {
+	description, err := describeProvider(ctx, cloudType)
+	if err != nil {
+		return plugins.Credential{}, err
+	}
+	return cloudfile.Inline(credential, description.Credentials)
+}
+
+func describeProvider(ctx context.Context, cloudType string) (plugins.Description, error) {
+	path, err := pluginhost.Find(cloudType)
+	if err != nil {
+		return plugins.Description{}, err
+	}
+	return teardown.Call(ctx, func(ctx context.Context) (plugins.Description, error) {
+		return pluginhost.Describe(ctx, path, "")
+	})
+}
+
+func sameCredential(a, b plugins.Credential) bool {
+	return a.AuthType == b.AuthType && maps.Equal(a.Attributes, b.Attributes)
+}
+
+func names[Value any](byName map[string]Value) []string { return slices.Sorted(maps.Keys(byName)) }
+
+// choices ends an error about a name that is not among the known.
+func choices[Value any](name string, known map[string]Value) string {
+	if hint := suggest.Hint(name, names(known)); hint != "" || len(known) == 0 {
+		return hint
+	}
+	return "; choose from " + strings.Join(names(known), ", ")
+}
+
+// clientFlag accepts Juju's --client on a command that acts on nothing else.
+func clientFlag(cmd *cobra.Command) {
+	cmd.Flags().Bool("client", false, "act on this client's files, as it does anyway")
+}
+
+// completeClouds offers the clouds' names for a first argument.
+func completeClouds(env *command.Env) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		catalogue, err := openCatalogue(env)
+		if err != nil || len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		// The built-in clouds are worth offering even if the file is bad.
+		clouds, _ := catalogue.clouds()
+		return names(clouds), cobra.ShellCompDirectiveNoFileComp
+	}
+}

@@ -1,0 +1,136 @@
+package clustercmd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const (
+	killName      = "kill-controller"
+	namesPatience = 3 * time.Second
+	// leastPlanTime keeps a short --timeout from cutting off the first listing.
+	leastPlanTime = 10 * time.Second
+)
+
+func killCommand(env *command.Env) *cobra.Command {
+	var force bool
+	cmd := endingCommand(env, &cobra.Command{
+		Use:   killName + " NAME",
+		Short: "Release a controller's machines through the cloud, without its help",
+		Long: `Find a controller's instances, in every model, by their marks in the cloud, and
+release them, controllers first. Instances that were removed with --keep-instance
+are left running, and so are adopted nodes. The controller is forgotten only once
+nothing else is left. If the cloud lists no instance at all, that must last for
+its request lifetime, and at least a minute, to be believed.
+
+Use this when destroy-controller cannot reach the controller.`,
+		Example: "  muster kill-controller demo\n  muster kill-controller demo --no-prompt --timeout 20m",
+	}, func(ctx context.Context, e *ending) error {
+		e.skipSilentHosts = force
+		return e.kill(ctx, killName)
+	})
+	cmd.Flags().BoolVar(&force, "force", false, "leave manual hosts that cannot be reached as they are")
+	return cmd
+}
+
+func (e *ending) kill(ctx context.Context, commandName string) error {
+	if len(e.book.Clouds) == 0 && e.book.Stage != teardown.Bootstrapping {
+		return fmt.Errorf("this client did not bootstrap controller %q, and does not know its cloud; use the client that did", e.record.Name)
+	}
+	releaser, err := e.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { releaser.Providers.Close() }()
+	if e.skipSilentHosts {
+		ledger, skipped, err := withoutSilentHosts(ctx, releaser)
+		if err != nil {
+			return err
+		}
+		for _, line := range skipped {
+			e.env.Warnf("%s", line)
+		}
+		releaser.Providers.Close()
+		if releaser, err = e.releaser(ctx, ledger); err != nil {
+			return err
+		}
+	}
+	plan, err := e.plan(ctx, releaser)
+	if plugins.KindOf(err) == plugins.Fenced {
+		return fmt.Errorf(`nothing was released: %w; run "muster reconnect" to catch this client up, or if no controller answers `+
+			`and the newer generation is to go too, "muster reconnect --generation N"`, err)
+	} else if err != nil {
+		return e.withHostHint(fmt.Errorf("nothing was released: %w", err))
+	}
+	e.askModelNames(ctx, plan.Claims)
+	releaser.Ledger.ModelNames = e.book.ModelNames
+	ctx, cancel, err := e.confirm(ctx, e.describe(plan.Claims))
+	if err != nil {
+		return err
+	}
+	defer cancel()
+
+	progress := e.env.StartProgress()
+	releaser.Progress = progress
+	err = releaser.Kill(ctx, plan)
+	progress.Close()
+	if err != nil {
+		return e.withHostHint(e.unfinished(err, commandName))
+	}
+	e.reportKept(plan.Claims)
+	if slices.ContainsFunc(plan.Claims, func(c teardown.Claim) bool { return c.Adopted && !c.Keep }) {
+		e.env.Infof(`The adopted nodes still have muster's agent. "sudo sh %s/%s" removes it from one, and adopting one again replaces it`,
+			plugins.AgentDir, plugins.UninstallScript)
+	}
+	return e.forget(ctx, releaser, commandName)
+}
+
+// plan may have to wait for a cloud, which --timeout bounds too.
+func (e *ending) plan(ctx context.Context, releaser teardown.Releaser) (teardown.Survey, error) {
+	if e.timeout > 0 {
+		limit := max(e.timeout, leastPlanTime)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %s", limit))
+		defer cancel()
+	}
+	progress := e.env.StartProgress()
+	defer progress.Close()
+	releaser.Progress = progress
+	return releaser.Plan(ctx)
+}
+
+// askModelNames gives the controller a moment to name the models that this
+// client has not seen, such as those that other users added.
+func (e *ending) askModelNames(ctx context.Context, claims []teardown.Claim) {
+	if !slices.ContainsFunc(claims, func(c teardown.Claim) bool {
+		return c.Machine.Model != e.book.ControllerModel && e.book.ModelNames[c.Machine.Model] == ""
+	}) {
+		return
+	}
+	conn, err := e.env.Connect(e.record)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, namesPatience)
+	defer cancel()
+	if cluster, err := conn.Controller().GetController(ctx, &musterv1.GetControllerRequest{}); err == nil {
+		e.learnModelNames(cluster)
+	}
+}
+
+func (e *ending) withHostHint(err error) error {
+	if e.skipSilentHosts || !e.book.HasHosts() {
+		return err
+	}
+	return fmt.Errorf(`%w (if a manual host is gone for good, "muster %s %s --force" leaves it)`, err, killName, e.record.Name)
+}

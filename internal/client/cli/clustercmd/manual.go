@@ -1,0 +1,70 @@
+package clustercmd
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/muster-ha/muster/internal/client/bootstrap"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/sshflags"
+	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/placement"
+	"github.com/muster-ha/muster/internal/provision/manualcloud"
+)
+
+// chooseCloud fills in the request's cloud, and the controller's default name.
+// A host to bootstrap on is returned, not yet contacted.
+func (f *bootstrapFlags) chooseCloud(ctx context.Context, c catalogue, arg string, request *bootstrap.Request) (*manualcloud.Target, error) {
+	clouds, err := c.clouds()
+	if err != nil {
+		return nil, err
+	}
+	name, login, _ := strings.Cut(arg, "/")
+	if _, defined := clouds[name]; !defined && name == "lxd" {
+		// Juju takes the type's name for the LXD on this host.
+		name, arg = "localhost", "localhost"+strings.TrimPrefix(arg, name)
+	}
+	cloud, defined := clouds[name]
+	if manual := cloud.Type == manualcloud.Type || !defined && name == string(manualcloud.Name); !manual {
+		if request.Cloud, err = c.resolve(ctx, arg, f.credential); err != nil {
+			return nil, err
+		}
+		request.Name = request.Cloud.Spec.Name + "-" + request.Cloud.Spec.Region
+		return nil, f.ssh.Unused()
+	}
+	if login == "" {
+		login = cloud.Endpoint
+	}
+	switch {
+	case login == "":
+		return nil, command.Usagef("no host given; usage: muster bootstrap %s/user@host", name)
+	case f.credential != "" || f.base+f.series != "" || request.Placement.Kind != placement.None:
+		return nil, command.Usagef("--credential, --bootstrap-base and --to do not apply to a host that is already running")
+	}
+	request.Name = name
+	request.Cloud = teardown.Cloud{Type: manualcloud.Type, Spec: manualcloud.New(domain.CloudName(name), "")}
+	request.Cloud.Spec.Config = maps.Clone(cloud.Config)
+	target, err := sshflags.Target(login)
+	return &target, err
+}
+
+// withoutSilentHosts returns the ledger less the manual hosts that cannot be
+// read now, and a line on each of those.
+func withoutSilentHosts(ctx context.Context, releaser teardown.Releaser) (teardown.Ledger, []string, error) {
+	survey, err := releaser.Survey(ctx)
+	if err != nil {
+		return teardown.Ledger{}, nil, err
+	}
+	ledger := releaser.Ledger
+	var lines []string
+	for _, instance := range survey.Unreadable {
+		var wasHost bool
+		if ledger, wasHost = ledger.WithoutHost(instance.ID); wasHost {
+			lines = append(lines, fmt.Sprintf("%s is left as it is, with any agent on it: %s", instance.Name, instance.Message))
+		}
+	}
+	return ledger, lines, nil
+}

@@ -1,0 +1,108 @@
+package clustercmd
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/clientstore"
+	"github.com/muster-ha/muster/internal/client/restore"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// describeRestore says what a restore will do, and returns the question to ask.
+func describeRestore(env *command.Env, say func(string, ...any), job *restore.Restore, about string) (question string, err error) {
+	if job.Resumed != nil {
+		say("A restore of %s, was interrupted, and its controller is running: machine %s (%s)", about, job.Machine.Key.ID, job.Resumed.Node())
+		return fmt.Sprintf("Finish restoring controller %q?", job.Name), nil
+	}
+	for _, claim := range job.Leftovers {
+		say("%s was left by an interrupted restore, and will be released", claim.Node())
+	}
+	if job.Alive != nil {
+		say("The old controllers have quorum, so nothing will be restored")
+		return "Release it?", nil
+	}
+	say("Restoring %s, onto machine %s. These go back to that time:", about, job.Machine.Key.ID)
+	for _, model := range job.Models() {
+		say("  model %s: %s", model.Name, someMachines(model.Machines))
+	}
+	say("The old controllers lose their role, and are not released: %s", someMachines(job.OldControllers()))
+	if len(job.Signs.WithoutQuorum) > 0 {
+		env.Warnf(`an old controller still answers, at %s; "musterd recover" there would keep the changes made since the backup`,
+			domain.JoinIDs(job.Hosts(job.Signs.WithoutQuorum)))
+	}
+	if len(job.Signs.Silent) > 0 {
+		env.Warnf("an old controller accepts connections but does not answer, at %s; if it is only frozen or overloaded, "+
+			"bringing it back would keep the changes made since the backup", domain.JoinIDs(job.Hosts(job.Signs.Silent)))
+	}
+	if len(job.Signs.WithoutQuorum)+len(job.Signs.Silent) == 0 {
+		say("None of them can be reached from this client. If they still run, bringing them back would keep the changes made since the backup")
+	}
+	return fmt.Sprintf("Restore controller %q, and lose every change made since the backup?", job.Name), describeRelease(env, job)
+}
+
+func someMachines(machines []string) string {
+	const shown = 10
+	switch count := len(machines); {
+	case count == 0:
+		return "no machines"
+	case count == 1:
+		return "machine " + machines[0]
+	case count > shown:
+		return fmt.Sprintf("machines %s and %d more", domain.JoinIDs(machines[:shown]), count-shown)
+	default:
+		return "machines " + domain.JoinIDs(machines)
+	}
+}
+
+// describeRelease says what follows from the choice of agent.
+func describeRelease(env *command.Env, job *restore.Restore) error {
+	// The first format in which a restore suspends users.
+	const suspensionFormat = 2
+	own := job.Backup.Cluster.Version
+	if job.Upgrade != nil {
+		env.Noticef("The controller model will run %s, and other models stay at their release until upgrade-model. "+
+			"To keep %[2]s instead, give --agent-version %[2]s", job.Upgrade.Version, own)
+		return nil
+	}
+	format, err := job.Backup.StateFormat()
+	if err == nil && format < suspensionFormat {
+		env.Warnf("release %s lets in every user of the backup, also those removed since, and forgets a later --keep-instance", own)
+	}
+	return err
+}
+
+// switchTo makes the restored controller current, and says so if commands will
+// now act on another model than before.
+func switchTo(env *command.Env, store *clientstore.Store, name string, result restore.Result) error {
+	if result.LostModel != "" {
+		env.Warnf("the backup has no model %q, so the current model of %q is now %q", result.LostModel, name, result.Model)
+	}
+	switch was, err := store.Current(); {
+	case err != nil || was == name:
+		return err
+	case was == "":
+		env.Infof("The current model is now %s:%s", name, result.Model)
+	default:
+		env.Noticef(`The current model is now %s:%s; "muster switch %s" goes back`, name, result.Model, was)
+	}
+	return store.SetCurrent(name)
+}
+
+func reportSurvivors(env *command.Env, job *restore.Restore, survivors restore.Survivors, address string) {
+	env.Infof("Machines that were told the new address: %d", survivors.Told)
+	subjects := job.Subjects()
+	for _, machine := range survivors.Unreached {
+		env.Warnf(`%s was not reached (%v); if it runs and stays down, run "musterd redirect %s" on it`,
+			subjects[machine.Machine], machine.Why, address)
+	}
+	for _, machine := range survivors.Held {
+		env.Warnf("%s was being added or removed, and is held; unless it starts, use retry-provisioning or remove-machine, with -m %s",
+			subjects[machine], job.ModelName(machine.Model))
+	}
+	for _, instance := range survivors.Unknown {
+		env.Warnf("instance %s bears this controller's mark, but the backup has no record of it; it is left running, and "+
+			`"muster adopt-machine %s" takes it back`, cmp.Or(instance.Name, string(instance.ID)), instance.ID)
+	}
+}

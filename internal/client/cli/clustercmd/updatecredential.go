@@ -1,0 +1,219 @@
+package clustercmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/clientstore"
+	"github.com/muster-ha/muster/internal/client/cloudfile"
+	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// credentialUpdate is one run of update-credential.
+type credentialUpdate struct {
+	env       *command.Env
+	catalogue catalogue
+	scope     *cloudScope
+
+	cloud, name, file string
+}
+
+func updateCredentialCommand(env *command.Env) *cobra.Command {
+	u := &credentialUpdate{env: env}
+	cmd := &cobra.Command{
+		Use:     "update-credential CLOUD [NAME]",
+		Aliases: []string{"update-credentials"},
+		Short:   "Replace a credential on this client and on a controller",
+		Long: `Replace a credential with the one in a file, on this client and on the current
+controller if it uses that credential. --client or -c updates only that one.
+Without -f, the controller gets the credential that this client has.
+
+The controller tries the credential on the cloud first. If the cloud refuses
+it, nothing changes.`,
+		Example: `  muster update-credential maas -f credentials.yaml
+  muster update-credential maas admin -c prod`,
+		Args:              cobra.MatchAll(command.Needs("cloud"), command.AtMost(2)),
+		ValidArgsFunction: completeClouds(env),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			u.cloud = args[0]
+			if len(args) > 1 {
+				u.name = args[1]
+			}
+			if u.catalogue, err = openCatalogue(env); err != nil {
+				return err
+			}
+			return u.run(cmd.Context())
+		},
+	}
+	u.scope = cloudScopeFlags(env, cmd, "update this client's copy")
+	cmd.Flags().StringVarP(&u.file, "file", "f", "", "the credentials.yaml `file` that holds the new credential")
+	return cmd
+}
+
+func (u *credentialUpdate) run(ctx context.Context) error {
+	controller, err := u.controller()
+	if err != nil {
+		return err
+	}
+	if u.file == "" && controller == nil {
+		return command.Usagef("nothing to update: give a file with -f, or a controller on cloud %q with -c", u.cloud)
+	}
+	cloudType, err := u.cloudType(controller)
+	if err != nil {
+		return err
+	}
+	read, err := readCredentials(ctx, cmp.Or(u.file, u.catalogue.credentialsPath()), u.cloud, cloudType, u.name)
+	if err != nil {
+		return err
+	}
+	offered := read.ByName
+	toClient := u.file != "" && u.scope.includesClient()
+	if toClient {
+		if err := u.checkKnown(offered); err != nil {
+			return err
+		}
+	}
+	if !toClient {
+		// A one-time secret is not spent on a credential that nobody would keep.
+		maps.DeleteFunc(offered, func(name string, _ plugins.Credential) bool { return name != u.nameFor(*controller) })
+	}
+	spent, err := u.exchange(ctx, cloudType, offered)
+	if err == nil && controller != nil {
+		err = u.send(ctx, *controller, offered, toClient)
+	}
+	if err != nil && spent {
+		return fmt.Errorf("%w; what the cloud gave in exchange was not saved, so a one-time token must be made afresh", err)
+	} else if err != nil {
+		return err
+	}
+	if !toClient {
+		return nil
+	}
+	err = u.catalogue.changeCredentials(u.cloud, func(own *cloudfile.CloudCredentials) error {
+		maps.Copy(own.ByName, offered)
+		return nil
+	})
+	if err == nil {
+		u.env.Infof("This client's copy of %s for cloud %q is updated", strings.Join(names(offered), ", "), u.cloud)
+	}
+	return err
+}
+
+// controller returns the controller to update, or nil if there is none.
+func (u *credentialUpdate) controller() (*clientstore.Controller, error) {
+	controller, err := u.scope.controller(u.cloud)
+	if controller == nil && err == nil && !u.scope.client {
+		u.env.Infof("No current controller is on cloud %q; update one with -c", u.cloud)
+	}
+	return controller, err
+}
+
+func (u *credentialUpdate) cloudType(controller *clientstore.Controller) (string, error) {
+	if controller != nil {
+		return controller.CloudType, nil
+	}
+	cloud, err := u.catalogue.cloud(u.cloud)
+	return cloud.Type, err
+}
+
+// exchange replaces each offered credential with its lasting form, and reports
+// whether any secret was spent on that.
+func (u *credentialUpdate) exchange(ctx context.Context, cloudType string, offered map[string]plugins.Credential) (spent bool, err error) {
+	stored, err := u.catalogue.credentials()
+	if err != nil {
+		return false, err
+	}
+	exchanger, err := u.catalogue.exchanger(u.env, u.cloud, cloudType, stored[u.cloud].DefaultRegion)
+	if err != nil {
+		return false, err
+	}
+	for _, name := range names(offered) {
+		lasting, err := exchanger.exchange(ctx, name, offered[name])
+		if err != nil {
+			return spent, err
+		}
+		spent = spent || !sameCredential(lasting, offered[name])
+		offered[name] = lasting
+	}
+	return spent, nil
+}
+
+func (u *credentialUpdate) checkKnown(offered map[string]plugins.Credential) error {
+	all, err := u.catalogue.credentials()
+	if err != nil {
+		return err
+	}
+	for _, name := range names(offered) {
+		if _, known := all[u.cloud].ByName[name]; !known {
+			return fmt.Errorf("this client has no credential %q for cloud %q; add it with add-credential", name, u.cloud)
+		}
+	}
+	return nil
+}
+
+// nameFor is the credential that a controller is to have. Only -c and a name
+// move it to another, which may be another account's and not see its nodes.
+func (u *credentialUpdate) nameFor(controller clientstore.Controller) string {
+	if u.scope.namesController() {
+		return cmp.Or(u.name, controller.Credential)
+	}
+	return controller.Credential
+}
+
+// send gives a controller the new form of its credential.
+func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Controller, offered map[string]plugins.Credential, optional bool) error {
+	name := u.nameFor(controller)
+	credential, found := offered[name]
+	uses := fmt.Sprintf("credential %q", name)
+	if name == "" {
+		// Only the client that bootstrapped it was told the name.
+		uses = "a credential that this client does not know"
+	}
+	if !found && optional && !u.scope.namesController() {
+		u.env.Infof("Controller %q uses %s, and is left as it is", controller.Name, uses)
+		return nil
+	} else if !found {
+		return fmt.Errorf(`controller %q uses %s; to give it another, run "muster update-credential %s NAME -c %s"`,
+			controller.Name, uses, u.cloud, controller.Name)
+	}
+	conn, err := u.env.Connect(controller)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, err = command.Call(ctx, conn.Cloud().UpdateCredential, &musterv1.UpdateCredentialRequest{
+		Cloud: u.cloud, AuthType: credential.AuthType, Attributes: credential.Attributes,
+	})
+	if teardown.Unreachable(err) && optional {
+		return fmt.Errorf("controller %q: %w; --client updates this client alone", controller.Name, err)
+	} else if err != nil {
+		return fmt.Errorf("controller %q: %w", controller.Name, err)
+	}
+	u.env.Infof("Controller %q now uses the new credential %q", controller.Name, name)
+	conn.Remember(func(c *clientstore.Controller) { c.Credential = name })
+	return u.saveForKill(controller, name, credential)
+}
+
+// saveForKill keeps the ledger able to reach the cloud without the controller.
+func (u *credentialUpdate) saveForKill(controller clientstore.Controller, name string, credential plugins.Credential) error {
+	book, err := teardown.Open(u.catalogue.store, controller)
+	if err != nil {
+		return err
+	}
+	cloud, saved := book.Clouds[domain.CloudName(u.cloud)]
+	if !saved {
+		return nil
+	}
+	cloud.Credential, cloud.Spec.Credential = name, credential
+	book.Clouds[domain.CloudName(u.cloud)] = cloud
+	return book.Save()
+}

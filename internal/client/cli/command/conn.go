@@ -1,0 +1,112 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/internal/client/clientstore"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// CallTimeout bounds one call. It allows for a failover and a slow cloud.
+const CallTimeout = 2 * time.Minute
+
+// Conn is a client of one controller, which saves the addresses that it learns.
+type Conn struct {
+	*api.Client
+	// Record is the controller as it was stored when the client was made.
+	Record clientstore.Controller
+	// Model is the name of the model to act on.
+	Model string
+
+	env   *Env
+	store *clientstore.Store
+}
+
+// Connect returns a client for a controller and its current model. The caller closes it.
+func (e *Env) Connect(record clientstore.Controller) (*Conn, error) {
+	if len(record.Addresses) == 0 {
+		return nil, fmt.Errorf(`controller %q has not finished bootstrapping; if that was interrupted, run "muster kill-controller %s"`, record.Name, record.Name)
+	}
+	store, err := e.Store()
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := tls.X509KeyPair([]byte(record.Cert), []byte(record.Key))
+	if err != nil {
+		return nil, fmt.Errorf("the certificate for controller %q is unusable: %w", record.Name, err)
+	}
+	conn := &Conn{Record: record, Model: cmp.Or(record.CurrentModel, domain.ControllerModelName), env: e, store: store}
+	conn.Client, err = api.New(api.Config{
+		Addresses:   record.Addresses,
+		CACert:      record.CACert,
+		Certificate: func() (*tls.Certificate, error) { return &certificate, nil },
+		OnAddresses: func(addresses []string) {
+			conn.Remember(func(c *clientstore.Controller) { c.Addresses = addresses })
+		},
+		Generation: record.Generation,
+		OnGeneration: func(generation uint64) {
+			conn.Remember(func(c *clientstore.Controller) { c.Generation = generation })
+		},
+		Logger: e.Logger(),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("controller %q: %w", record.Name, err)
+	}
+	e.Verbosef("using controller %s at %s", record.Name, domain.JoinIDs(record.Addresses))
+	return conn, nil
+}
+
+// Remember saves something learned from the controller. The command can do
+// without it, so a failure is only a warning.
+func (c *Conn) Remember(change func(*clientstore.Controller)) {
+	err := c.store.Update(c.Record.Name, func(stored *clientstore.Controller) {
+		// The name may have passed to another cluster since this client was made.
+		if stored.UUID == c.Record.UUID {
+			change(stored)
+		}
+	})
+	if err != nil && !errors.Is(err, clientstore.ErrNotFound) {
+		c.env.Warnf("cannot update the record of controller %q: %v", c.Record.Name, err)
+	}
+}
+
+// Call makes one call within CallTimeout:
+//
+//	status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model})
+func Call[Request, Response any](
+	ctx context.Context,
+	method func(context.Context, *Request) (*Response, error),
+	request *Request,
+) (*Response, error) {
+	return CallWithin(ctx, CallTimeout, method, request)
+}
+
+// CallWithin is Call for a method that may take longer, as one that lists a large cloud does.
+func CallWithin[Request, Response any](
+	ctx context.Context,
+	timeout time.Duration,
+	method func(context.Context, *Request) (*Response, error),
+	request *Request,
+) (*Response, error) {
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	response, err := method(bounded, request)
+	switch {
+	case err == nil:
+		return response, nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case bounded.Err() != nil:
+		return nil, connect.NewError(connect.CodeDeadlineExceeded, fmt.Errorf("the controller did not answer within %s", timeout))
+	default:
+		return nil, err
+	}
+}

@@ -1,0 +1,52 @@
+package doctorcmd
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/clientstore"
+	"github.com/muster-ha/muster/internal/pki"
+)
+
+func renewCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "renew-certificate",
+		Short:   "Renew this client's certificate, even if it has expired",
+		Example: "  muster renew-certificate",
+		Args:    command.AtMost(0),
+	}
+	target := command.ControllerFlag(env, cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		response, err := command.Call(cmd.Context(), conn.UserCertificates().RenewUserCertificate, &musterv1.RenewUserCertificateRequest{})
+		if err != nil {
+			return err
+		}
+		certificate, err := pki.ParseCertificate(response.GetCertificate())
+		if err != nil {
+			return err
+		}
+		store, err := env.Store()
+		if err != nil {
+			return err
+		}
+		err = store.Update(conn.Record.Name, func(stored *clientstore.Controller) {
+			// The name may have passed to another cluster or user meanwhile.
+			if stored.Key == conn.Record.Key {
+				stored.Cert = response.GetCertificate()
+			}
+		})
+		if err == nil {
+			env.Infof("renewed the certificate for controller %q until %s", conn.Record.Name, certificate.NotAfter.Format(time.DateOnly))
+		}
+		return err
+	}
+	return cmd
+}

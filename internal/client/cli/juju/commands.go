@@ -1,0 +1,114 @@
+// Package juju answers the command lines that were written for Juju 3.6, where
+// muster lacks the command or has no work to do for a flag.
+package juju
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/internal/client/cli/command"
+)
+
+// Adapt gives the muster command, which must be complete, Juju's other flags and commands.
+func Adapt(root *cobra.Command) {
+	addFlags(root)
+	for _, group := range missingCommands {
+		for name := range strings.FieldsSeq(group.names) {
+			root.AddCommand(command.Missing(name, group.advice))
+		}
+	}
+}
+
+const noCharms = "muster runs no charms"
+
+// missingCommands are Juju's commands and aliases that muster does not have, with
+// what to do instead. A few are Juju 2.9's or 4's, which people type from habit.
+var missingCommands = []struct{ names, advice string }{
+	// Applications
+	{"deploy", noCharms + `; "muster apply" adds a bundle's machines, and "muster add-machine" any other`},
+	{"add-unit scale-application", noCharms + `; use "muster add-machine"`},
+	{"remove-unit remove-application", noCharms + `; use "muster remove-machine"`},
+	{"show-application show-unit", noCharms + `; use "muster status" or "muster show-machine"`},
+	{"config application-storage", noCharms + `; for other settings use "muster model-config" or "muster controller-config"`},
+	{"set-constraints get-constraints", noCharms + `; use "muster set-model-constraints" and "muster model-constraints"`},
+	{"resolved resolve", noCharms + `; for a machine that failed, use "muster retry-provisioning"`},
+	{"debug-code debug-hook debug-hooks", noCharms + `; use "muster ssh" or "muster debug-log"`},
+	{"bind", noCharms + `; put a machine in a space with "muster add-machine --constraints spaces=NAME"`},
+	{"set-application-base", noCharms + `; choose a base with "muster add-machine --base"`},
+	{
+		`refresh upgrade-charm trust attach-resource resources list-resources charm-resources list-charm-resources
+		payloads list-payloads help-tool help-action-commands help-hook-commands`,
+		noCharms + `; install and update software with "muster exec", or with cloudinit-userdata in "muster model-config"`,
+	},
+	{"find info download agree agreements list-agreements", `muster does not use Charmhub; browse it at charmhub.io, and see "muster help" for what muster does`},
+	{
+		`integrate relate add-relation remove-relation suspend-relation resume-relation
+		offer offers list-offers show-offer find-offers remove-offer consume remove-saas`,
+		noCharms + `, so it has no relations or offers; "muster status --format json" gives the machines' addresses`,
+	},
+	{
+		"run run-action actions list-actions show-action operations list-operations show-operation show-task cancel-task",
+		noCharms + `, so it has no actions; run a command with "muster exec", and see past ones with "muster audit-log"`,
+	},
+	{"metrics collect-metrics set-meter-status", noCharms + `; Prometheus can read the controllers' metrics with the files from "muster export-certificate"`},
+	{
+		`secrets list-secrets add-secret show-secret update-secret remove-secret grant-secret revoke-secret model-secret-backend
+		secret-backends list-secret-backends add-secret-backend show-secret-backend update-secret-backend remove-secret-backend`,
+		`muster keeps no secrets for workloads; copy one to a machine with "muster ssh"`,
+	},
+
+	// Machines and networks
+	{
+		`storage list-storage show-storage add-storage attach-storage detach-storage remove-storage import-filesystem
+		storage-pools list-storage-pools create-storage-pool update-storage-pool remove-storage-pool`,
+		`muster manages no storage; choose a root disk with "muster add-machine --constraints", by root-disk and root-disk-source`,
+	},
+	{
+		"expose unexpose firewall-rules list-firewall-rules set-firewall-rule",
+		`muster manages no firewall; set a machine's own with "muster exec"`,
+	},
+	{"add-space remove-space rename-space move-to-space", `muster reads spaces from the cloud; change them there, and run "muster reload-spaces"`},
+	{"show-space", `use "muster spaces", or "muster subnets --space NAME"`},
+	{"upgrade-machine upgrade-series reprovision-machine", `replace the machine, with "muster remove-machine" and "muster add-machine --base"`},
+	{"scp", `use the system's scp, with "muster ssh-tunnel MACHINE" as its ProxyCommand if the machine cannot be reached directly`},
+	{"import-ssh-key", `fetch the keys yourself, such as from https://github.com/USER.keys, and give them to "muster add-ssh-key"`},
+	{"show-status", `use "muster status"`},
+	{"get-annotations set-annotations", `muster has no annotations; "muster apply" gives machines labels`},
+
+	// Models and controllers
+	{"diff-bundle", `use "muster apply --dry-run"`},
+	{"export-bundle", `"muster machines --format yaml" describes a model's machines, and "muster create-backup" saves all state`},
+	{"migrate", `a model cannot move to another controller; move its MAAS nodes with "muster remove-machine --keep-instance" and "muster adopt-machine"`},
+	{"download-backup", `controllers keep no backups; "muster create-backup" writes one on this client`},
+	{"sync-agent-binary upgrade-juju", `give the release's archive to "muster upgrade-controller", and then run "muster upgrade-model"`},
+	{
+		"disable-command enable-command disabled-commands list-disabled-commands enable-destroy-controller",
+		`muster blocks no commands; "muster add-user --access read" makes a user who can change nothing`,
+	},
+	{"dashboard", `use "muster status --watch 5s"`},
+	{"documentation", `use "muster help COMMAND"`},
+
+	// Clouds and credentials
+	{"regions list-regions", `use "muster show-cloud CLOUD"`},
+	{"default-region set-default-region", `set default-region in a credentials.yaml for "muster add-credential", or run "muster bootstrap CLOUD/REGION"`},
+	{
+		"default-credential set-default-credential set-default-credentials",
+		`set default-credential in a credentials.yaml for "muster add-credential", or run "muster bootstrap --credential NAME"`,
+	},
+	{"show-credential show-credentials", `use "muster credentials CLOUD --format yaml"`},
+	{"set-credential", `every model uses the controller's credential; change it with "muster update-credential CLOUD NAME -c CONTROLLER"`},
+	{"autoload-credentials", `use "muster add-credential CLOUD -f FILE", which reads Juju's credentials.yaml`},
+	{"update-public-clouds", `muster knows no public clouds; change one of your own with "muster update-cloud"`},
+	{"add-k8s update-k8s remove-k8s", `muster does not run on Kubernetes; add a MAAS or an LXD with "muster add-cloud"`},
+
+	// Users
+	{"login", `users have certificates and no passwords; join a controller with "muster register"`},
+	{"logout", `users have certificates and no sessions; "muster unregister" deletes this client's certificate`},
+	{"change-user-password", `users have certificates and no passwords; "muster reset-user" replaces a certificate`},
+	{"disable-user", `"muster reset-user" locks a user out until they get the new token, and "muster remove-user" for good`},
+	{
+		"grant revoke grant-cloud revoke-cloud",
+		`a user's access covers the whole controller; to change it, run "muster remove-user" and "muster add-user --access"`,
+	},
+}

@@ -1,0 +1,260 @@
+package machinecmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/bootstrap"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/enrol"
+	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/provision/manualcloud"
+)
+
+// adoptions is one run of adopt-machine.
+type adoptions struct {
+	*adoptMachine
+	conn *command.Conn
+	port uint32
+
+	// mu keeps lines whole, and guards the rest.
+	mu       sync.Mutex
+	failed   int
+	printErr error
+}
+
+// newcomer is a node that is to get an agent.
+type newcomer struct {
+	*musterv1.Adoption
+	// host is nil unless the node has shown a key that is not known to be wrong.
+	host  *enrol.Host
+	known bool
+}
+
+func (b *adoptions) carryOut(ctx context.Context, plan []*musterv1.Adoption) error {
+	var newcomers []*newcomer
+	var lost []*musterv1.Adoption
+	for _, node := range plan {
+		switch node.GetStep() {
+		case musterv1.AdoptionStep_ADOPTION_STEP_ADOPT:
+			newcomers = append(newcomers, &newcomer{Adoption: node})
+		case musterv1.AdoptionStep_ADOPTION_STEP_TAKE_BACK:
+			lost = append(lost, node)
+		default:
+			b.leaveAlone(node)
+		}
+	}
+	// The one question comes before the first change.
+	if err := b.meet(ctx, newcomers); err != nil {
+		return err
+	}
+	b.takeBack(ctx, lost)
+	forEach(ctx, b, newcomers, func(ctx context.Context, node *newcomer) {
+		if node.host != nil {
+			result, err := b.adopt(ctx, node)
+			b.report(ctx, node.Adoption, result, err)
+		}
+	})
+	return nil
+}
+
+// forEach works on a bounded number of nodes at once, each within the timeout.
+func forEach[Node any](ctx context.Context, b *adoptions, nodes []Node, work func(context.Context, Node)) {
+	var workers errgroup.Group
+	workers.SetLimit(b.parallel)
+	for _, node := range nodes {
+		workers.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, b.timeout)
+			defer cancel()
+			if !errors.Is(ctx.Err(), context.Canceled) {
+				work(ctx, node)
+			}
+			return nil
+		})
+	}
+	_ = workers.Wait()
+}
+
+// meet learns the nodes' host keys, and has the operator accept the unknown ones.
+func (b *adoptions) meet(ctx context.Context, nodes []*newcomer) error {
+	store, err := b.env.Store()
+	if err != nil {
+		return err
+	}
+	access := enrol.OwnAccess(b.privateKey)
+	access.DefaultKeys = append(access.DefaultKeys, bootstrap.ClientKeyPath(store))
+	forEach(ctx, b, nodes, func(ctx context.Context, node *newcomer) {
+		var err error
+		for _, address := range node.GetAddresses() {
+			target := manualcloud.Target{User: b.user, Name: address, Port: strconv.Itoa(int(b.port))}
+			node.host, node.known, err = enrol.Meet(ctx, access, target, append([]string{node.GetName()}, node.GetAliases()...)...)
+			if !errors.Is(err, enrol.ErrUnreachable) {
+				break
+			}
+		}
+		if err != nil {
+			b.report(ctx, node.Adoption, "", err)
+		}
+	})
+	return b.settleUnknownKeys(ctx, nodes)
+}
+
+// settleUnknownKeys asks about the keys that known_hosts lacks. Under --no-prompt
+// it fails those nodes instead, and the others go on.
+func (b *adoptions) settleUnknownKeys(ctx context.Context, nodes []*newcomer) error {
+	const remedy = "add it to known_hosts once you have checked it, or give --accept-new-host-keys"
+	unknown := 0
+	for _, node := range nodes {
+		switch {
+		case node.host == nil || node.known:
+		case b.prompt.Skip && !b.acceptNewKeys:
+			b.fail(node.Adoption, "refused", fmt.Sprintf("the host key of %s, %s, is not in known_hosts; %s", node.host.Name, node.host.Fingerprint(), remedy))
+			node.host = nil
+		default:
+			unknown++
+			b.env.Noticef("%s (%s) is not in known_hosts. Its host key is %s.", node.GetName(), node.host.Name, node.host.Fingerprint())
+		}
+	}
+	// A dry run sends nothing that an impostor could use.
+	if unknown == 0 || b.acceptNewKeys || b.dryRun || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	err := b.prompt.Confirm(ctx, "Are those the nodes' own keys?")
+	if errors.Is(err, command.ErrNoAnswer) {
+		return fmt.Errorf("aborted: %w; for each key, %s", command.ErrNoAnswer, remedy)
+	}
+	return err
+}
+
+func (b *adoptions) adopt(ctx context.Context, node *newcomer) (string, error) {
+	if err := node.host.CheckAdoptable(ctx); err != nil {
+		return "", err
+	}
+	if b.dryRun {
+		return "would be adopted, through " + node.host.String(), nil
+	}
+	adopted, err := command.Call(ctx, b.conn.Adoptions().Adopt, &musterv1.AdoptRequest{Model: node.GetModel(), InstanceId: node.GetInstanceId(), Name: node.GetName()})
+	if err != nil {
+		return "", err
+	}
+	node.Machine = adopted.GetMachine()
+	if script := adopted.GetScript(); script != "" {
+		if err := node.host.Install(ctx, script); err != nil {
+			return "", err
+		}
+	}
+	return "adopted as " + b.machine(node.Adoption), b.awaitAgent(ctx, node.Adoption)
+}
+
+func (b *adoptions) takeBack(ctx context.Context, nodes []*musterv1.Adoption) {
+	request := &musterv1.TakeBackRequest{Model: b.conn.Model}
+	for _, node := range nodes {
+		if b.dryRun {
+			b.report(ctx, node, "would be taken back as "+b.machine(node), nil)
+		} else {
+			request.InstanceIds = append(request.InstanceIds, node.GetInstanceId())
+		}
+	}
+	if len(request.GetInstanceIds()) == 0 {
+		return
+	}
+	response, err := command.Call(ctx, b.conn.Adoptions().TakeBack, request)
+	if err != nil {
+		for _, node := range nodes {
+			b.report(ctx, node, "", err)
+		}
+	}
+	forEach(ctx, b, response.GetAdoptions(), func(ctx context.Context, node *musterv1.Adoption) {
+		if node.GetStep() == musterv1.AdoptionStep_ADOPTION_STEP_TAKE_BACK {
+			b.report(ctx, node, "taken back as "+b.machine(node), b.awaitAgent(ctx, node))
+		} else {
+			b.leaveAlone(node)
+		}
+	})
+}
+
+// awaitAgent waits until an agent has reported to this cluster.
+func (b *adoptions) awaitAgent(ctx context.Context, node *musterv1.Adoption) error {
+	backoff := teardown.Backoff{Limit: time.Second}
+	for {
+		status, err := command.Call(ctx, b.conn.Machines().Status, &musterv1.StatusRequest{Model: node.GetModel(), Machines: []string{node.GetMachine()}})
+		if err != nil && ctx.Err() == nil && !teardown.Unreachable(err) && connect.CodeOf(err) != connect.CodeResourceExhausted {
+			return err
+		}
+		switch machines := status.GetMachines(); {
+		case err != nil:
+		case len(machines) == 0 || machines[0].GetLife() != musterv1.Life_LIFE_ALIVE:
+			return errors.New("it was removed meanwhile")
+		case machines[0].GetAgent().GetVersion() != "":
+			return nil
+		case machines[0].GetFailure().GetFinal():
+			return errors.New(machines[0].GetFailure().GetMessage())
+		}
+		if backoff.Wait(ctx) != nil {
+			return errors.New(`its agent has not reported; "journalctl -u musterd" on the node says why`)
+		}
+	}
+}
+
+func (b *adoptions) leaveAlone(node *musterv1.Adoption) {
+	if node.GetStep() == musterv1.AdoptionStep_ADOPTION_STEP_NONE {
+		b.print(node, "already "+b.machine(node)+"; nothing was changed", false)
+	} else {
+		b.fail(node, "refused", cmp.Or(node.GetRefusal(), "this client is too old to know what to do with it"))
+	}
+}
+
+// report gives a node its line, unless the command has been interrupted.
+func (b *adoptions) report(ctx context.Context, node *musterv1.Adoption, result string, err error) {
+	switch {
+	case err == nil:
+		b.print(node, result, false)
+	case ctx.Err() == nil:
+		b.fail(node, "failed", command.Message(err))
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		b.fail(node, "failed", fmt.Sprintf("timed out after %s: %s", b.timeout, command.Message(err)))
+	}
+}
+
+func (b *adoptions) fail(node *musterv1.Adoption, verb, reason string) {
+	if node.GetMachine() != "" {
+		verb += " (" + b.machine(node) + ")"
+	}
+	b.print(node, verb+": "+reason, true)
+}
+
+func (b *adoptions) print(node *musterv1.Adoption, text string, failed bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if failed {
+		b.failed++
+	}
+	b.printErr = cmp.Or(b.printErr, b.env.Printf("%s: %s", cmp.Or(node.GetName(), node.GetInstanceId()), text))
+}
+
+func (b *adoptions) machine(node *musterv1.Adoption) string {
+	if model := node.GetModel(); model != b.conn.Model && model != "" {
+		return fmt.Sprintf("machine %s of model %s", node.GetMachine(), model)
+	}
+	return "machine " + node.GetMachine()
+}
+
+func (b *adoptions) outcome(total int) error {
+	switch {
+	case b.failed == 0:
+		return b.printErr
+	case b.dryRun:
+		return fmt.Errorf("%d of %d could not be adopted", b.failed, total)
+	default:
+		return fmt.Errorf("%d of %d failed or were refused, and are left running; the command is safe to repeat", b.failed, total)
+	}
+}

@@ -1,0 +1,198 @@
+package machinecmd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/termsafe"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
+	"github.com/muster-ha/muster/internal/client/cli/roster"
+	"github.com/muster-ha/muster/internal/client/cli/wait"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/placement"
+)
+
+type enableHA struct {
+	env    *command.Env
+	target *command.Target
+	output *command.Output[haChanges]
+	wait   *wait.Options
+
+	count       int32
+	constraints constraintsFlag
+	to          []string
+	dryRun      bool
+	// converting holds the machines that --to names.
+	converting []string
+}
+
+func enableHACommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "enable-ha",
+		Aliases: []string{"ensure-availability"},
+		Short:   "Make the controller highly available",
+		Long: `Add controller machines until there are as many as -n asks for.
+
+Controllers that are still starting, have failed or are down all count, so
+repeating the command adds none; it says what each is waiting for. To have
+fewer controllers, use remove-machine.
+
+New controllers inherit the first one's constraints, with --constraints merged
+over them key by key. Controllers that have no instance yet take them too.
+A host that --to names outranks both: on MAAS only image-id applies to it.
+
+A machine that --to names is one of the controller model. If the current model
+has a machine of that number too, the command is refused unless you give
+-m controller.
+
+--wait fails if a controller cannot be provisioned, or stays down.`,
+		Example: `  muster enable-ha --wait
+  muster enable-ha -n 5 --constraints "tags=controller zones=az1,az2,az3"
+  muster enable-ha -m controller --to 1,2
+  muster enable-ha --to node1.maas,zone=az2 --dry-run`,
+		Args: command.AtMost(0),
+	}
+	c := &enableHA{
+		env:    env,
+		target: command.ModelFlags(env, cmd),
+		output: command.OutputFlags(env, cmd, "simple", command.Formats[haChanges]{"simple": writeHAChanges}),
+		wait:   wait.Flags(env, cmd, "every controller has its vote or stands by"),
+	}
+	cmd.Flags().Int32VarP(&c.count, "count", "n", 0, "how many controllers: odd, at most 7 (default: the present number made odd, at least 3)")
+	c.constraints.register(cmd, "`constraints` for the new controllers")
+	cmd.Flags().StringArrayVar(&c.to, "to", nil, "`placements` for the new controllers, with commas between: machines to convert, hosts or zones")
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show what would be done, and which nodes would be taken")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		request, err := c.request(cmd.Flags().Changed("count"))
+		if err != nil {
+			return err
+		}
+		return c.run(cmd.Context(), request)
+	}
+	return cmd
+}
+
+func (c *enableHA) request(countGiven bool) (*musterv1.EnableHARequest, error) {
+	if countGiven && (c.count < 1 || c.count%2 == 0 || c.count > domain.MaxVoters) {
+		return nil, command.Usagef("the number of controllers must be odd, from 1 to %d, not %d", domain.MaxVoters, c.count)
+	}
+	if err := roster.CheckControllerModel(c.target); err != nil {
+		return nil, err
+	}
+	wanted, err := c.constraints.canonical()
+	if err != nil {
+		return nil, err
+	}
+	directives, err := placement.ParseList(strings.Join(c.to, ","))
+	if err != nil {
+		return nil, command.Usage(err)
+	}
+	request := &musterv1.EnableHARequest{Count: c.count, Constraints: wanted, DryRun: c.dryRun}
+	for _, directive := range directives {
+		if directive.Kind == placement.SSH {
+			return nil, command.Usagef(`run "muster add-machine %s" first, and name its machine with --to`, directive)
+		}
+		if directive.Kind == placement.Machine {
+			c.converting = append(c.converting, directive.Value)
+		}
+		request.Placements = append(request.Placements, directive.String())
+	}
+	return request, c.wait.Validate(c.dryRun)
+}
+
+func (c *enableHA) run(ctx context.Context, request *musterv1.EnableHARequest) error {
+	conn, err := c.target.Connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	machines, err := roster.ReadControllerModel(ctx, conn, c.converting...)
+	if err != nil {
+		return err
+	}
+	if needsHost(conn) {
+		if err := refuseNewMachines(ctx, conn, request); err != nil {
+			return err
+		}
+	}
+	response, err := command.Call(ctx, conn.Controller().EnableHA, request)
+	if err != nil {
+		return err
+	}
+	warnOfIgnored(c.env, response.GetIgnoredConstraints())
+	changes := haChanges{
+		Maintained:    response.GetMaintained(),
+		Added:         response.GetAdded(),
+		Converted:     response.GetConverted(),
+		Reconstrained: response.GetReconstrained(),
+		Waiting:       response.GetWaiting(),
+		Prospects:     prospectsOf(response.GetProspects()),
+	}
+	if err := c.output.Write(changes); err != nil {
+		return err
+	}
+	for _, id := range changes.Converted {
+		c.env.Infof("converting %s to a controller", machines.Titled(id))
+	}
+	switch {
+	case c.dryRun:
+		c.env.Infof(dryRunNote)
+	case len(changes.Added)+len(changes.Converted)+len(changes.Reconstrained) == 0:
+		c.env.Infof("nothing changed: the controllers asked for exist already")
+	}
+	return c.wait.Follow(ctx, conn, wait.HighlyAvailable(slices.Concat(changes.Maintained, changes.Added, changes.Converted)))
+}
+
+// refuseNewMachines keeps a manual cluster from wanting controllers that could never start.
+func refuseNewMachines(ctx context.Context, conn *command.Conn, request *musterv1.EnableHARequest) error {
+	plan, err := command.Call(ctx, conn.Controller().EnableHA, &musterv1.EnableHARequest{
+		Count: request.GetCount(), Placements: request.GetPlacements(), DryRun: true,
+	})
+	if missing := len(plan.GetAdded()); missing > 0 {
+		return fmt.Errorf("a manual cloud has no spare machines, and %d more would be needed; add hosts with add-machine ssh:user@host, and name their machines with --to", missing)
+	}
+	return err
+}
+
+type haChanges struct {
+	Maintained    []string          `json:"maintained,omitempty" yaml:"maintained,flow,omitempty"`
+	Added         []string          `json:"added,omitempty" yaml:"added,flow,omitempty"`
+	Converted     []string          `json:"converted,omitempty" yaml:"converted,flow,omitempty"`
+	Reconstrained []string          `json:"reconstrained,omitempty" yaml:"reconstrained,flow,omitempty"`
+	Waiting       map[string]string `json:"waiting,omitempty" yaml:"waiting,omitempty"`
+	Prospects     []prospect        `json:"prospects,omitempty" yaml:"prospects,omitempty"`
+}
+
+func writeHAChanges(w io.Writer, changes haChanges) error {
+	var lines []string
+	list := func(label string, ids []string) {
+		if len(ids) > 0 {
+			lines = append(lines, label+": "+domain.JoinIDs(ids))
+		}
+	}
+	list("maintaining machines", changes.Maintained)
+	list("adding machines", changes.Added)
+	list("converting machines", changes.Converted)
+	list("applying the new constraints to machines", changes.Reconstrained)
+	for _, id := range changes.Maintained {
+		if reason := changes.Waiting[id]; reason != "" {
+			lines = append(lines, describe.Titled(id)+": "+reason)
+		}
+	}
+	for _, prospect := range changes.Prospects {
+		lines = append(lines, prospect.String())
+	}
+	for _, line := range lines {
+		if _, err := fmt.Fprintln(w, termsafe.Line(line)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

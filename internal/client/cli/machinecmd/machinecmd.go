@@ -1,0 +1,85 @@
+// Package machinecmd holds the commands that add, adopt, retry and remove machines,
+// controllers among them.
+package machinecmd
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
+	"github.com/muster-ha/muster/internal/core/constraints"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// Commands returns the package's commands.
+func Commands(env *command.Env) []*cobra.Command {
+	return []*cobra.Command{enableHACommand(env), addCommand(env), adoptCommand(env), removeCommand(env), retryCommand(env)}
+}
+
+// constraintsFlag is --constraints, which may be repeated.
+type constraintsFlag []string
+
+func (f *constraintsFlag) register(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringArrayVar((*[]string)(f), "constraints", nil, usage)
+}
+
+func (f *constraintsFlag) canonical() (string, error) {
+	value, err := constraints.Parse(*f...)
+	return value.String(), command.Usage(err)
+}
+
+// machineIDs checks ids from the command line, and drops repeats.
+func machineIDs(args []string) ([]string, error) {
+	ids := make([]domain.MachineID, len(args))
+	for i, arg := range args {
+		var err error
+		if ids[i], err = domain.ParseMachineID(arg); err != nil {
+			return nil, command.Usage(err)
+		}
+	}
+	slices.SortFunc(ids, domain.MachineID.Compare)
+	return domain.Strings(slices.Compact(ids)), nil
+}
+
+func warnOfIgnored(env *command.Env, keys []string) {
+	if len(keys) > 0 {
+		env.Warnf("this cloud ignores these constraints: %s", strings.Join(keys, ", "))
+	}
+}
+
+// prospect is the node that a dry run would take.
+type prospect struct {
+	// Machine is "" for a running host, whose number is not known beforehand.
+	Machine   string `json:"machine,omitempty" yaml:"machine,omitempty"`
+	Node      string `json:"node,omitempty" yaml:"node,omitempty"`
+	Zone      string `json:"zone,omitempty" yaml:"zone,omitempty"`
+	Shortfall string `json:"shortfall,omitempty" yaml:"shortfall,omitempty"`
+}
+
+func prospectsOf(found []*musterv1.Prospect) []prospect {
+	var prospects []prospect
+	for _, p := range found {
+		prospects = append(prospects, prospect{Machine: p.GetMachine(), Node: p.GetNode(), Zone: p.GetZone(), Shortfall: p.GetShortfall()})
+	}
+	return prospects
+}
+
+func (p prospect) String() string {
+	if p.Shortfall != "" {
+		return describe.Titled(p.Machine) + " would wait for a node: " + p.Shortfall
+	}
+	text := describe.Titled(p.Machine) + " would get a new instance"
+	if p.Node != "" {
+		text = describe.Titled(p.Machine) + " would take " + p.Node
+	}
+	if p.Zone != "" {
+		text += " in zone " + p.Zone
+	}
+	return text
+}
+
+const dryRunNote = "this was a dry run; nothing was changed"

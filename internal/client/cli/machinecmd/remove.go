@@ -1,0 +1,141 @@
+package machinecmd
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/roster"
+	"github.com/muster-ha/muster/internal/client/cli/wait"
+)
+
+type removeMachine struct {
+	env    *command.Env
+	target *command.Target
+	prompt *command.Prompt
+	wait   *wait.Options
+
+	force, noWait, keepInstance, release, dryRun bool
+}
+
+func removeCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "remove-machine <machine>...",
+		Short: "Remove machines and release their instances",
+		Long: `Remove machines, and give their instances back to the cloud. Either all are
+removed or none is. If a machine that has started would be released, the
+command lists what will go and asks first.
+
+Removing a controller shrinks the cluster, and nothing replaces it. If that
+leaves an even number, one of the others stands by without a vote.
+
+An adopted node is left deployed, and its agent uninstalls itself, unless
+--release is given.`,
+		Example: `  muster remove-machine 3 4
+  muster remove-machine 2 --force --no-prompt --wait
+  muster remove-machine 5 --keep-instance
+  muster remove-machine 6 --release`,
+		Args: command.Needs("machine"),
+	}
+	c := &removeMachine{
+		env:    env,
+		target: command.ModelFlags(env, cmd),
+		prompt: command.PromptFlag(env, cmd),
+		wait:   wait.Flags(env, cmd, "the machines are gone"),
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&c.force, "force", false, "do not wait for the machines' agents, and remove their containers too")
+	flags.BoolVar(&c.noWait, "no-wait", false, "accepted with --force, which never waits for an agent")
+	flags.BoolVar(&c.keepInstance, "keep-instance", false, "leave the instances running")
+	flags.BoolVar(&c.release, "release", false, "release adopted nodes too, with whatever is on them")
+	flags.BoolVar(&c.dryRun, "dry-run", false, "show what would go, and remove nothing")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) }
+	return cmd
+}
+
+func (c *removeMachine) validate() error {
+	switch {
+	case c.noWait && !c.force:
+		return command.Usagef("--no-wait needs --force")
+	case c.release && c.keepInstance:
+		return command.Usagef("--release cannot be used with --keep-instance")
+	case c.noWait && c.wait.Enabled():
+		return command.Usagef("--no-wait cannot be used with --wait")
+	}
+	return c.wait.Validate(c.dryRun)
+}
+
+func (c *removeMachine) run(ctx context.Context, args []string) error {
+	ids, err := machineIDs(args)
+	if err := cmp.Or(err, c.validate()); err != nil {
+		return err
+	}
+	conn, err := c.target.Connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	machines, err := roster.Read(ctx, conn, conn.Model, ids...)
+	if err != nil {
+		return err
+	}
+	remove := func(dryRun bool) ([]*musterv1.Removal, error) {
+		response, err := command.Call(ctx, conn.Machines().RemoveMachines, &musterv1.RemoveMachinesRequest{
+			Model: conn.Model, Machines: ids, Force: c.force, KeepInstance: c.keepInstance, Release: c.release, DryRun: dryRun,
+		})
+		return response.GetRemovals(), err
+	}
+
+	if c.dryRun || !c.prompt.Skip {
+		plan, err := remove(true)
+		if err != nil {
+			return err
+		}
+		if c.dryRun {
+			return c.showPlan(machines, plan)
+		}
+		if err := c.confirm(ctx, machines, plan); err != nil {
+			return err
+		}
+	}
+	removals, err := remove(false)
+	if err != nil {
+		return err
+	}
+	var going []string
+	for _, removal := range removals {
+		c.env.Infof("%s", machines.Removal("removing", removal))
+		going = append(going, removal.GetMachine())
+	}
+	controllers := slices.ContainsFunc(removals, (*musterv1.Removal).GetController)
+	return c.wait.Follow(ctx, conn, wait.Removed(conn.Model, going, controllers))
+}
+
+func (c *removeMachine) showPlan(machines roster.Roster, plan []*musterv1.Removal) error {
+	for _, removal := range plan {
+		if err := c.env.Printf("%s", machines.Removal("will remove", removal)); err != nil {
+			return err
+		}
+	}
+	c.env.Infof(dryRunNote)
+	return nil
+}
+
+func (c *removeMachine) confirm(ctx context.Context, machines roster.Roster, plan []*musterv1.Removal) error {
+	if !slices.ContainsFunc(plan, releasesStarted) {
+		return nil
+	}
+	c.env.Warnf("in model %s, this command:", machines.Model)
+	for _, removal := range plan {
+		c.env.Noticef("  %s", machines.Removal("will remove", removal))
+	}
+	return c.prompt.Confirm(ctx, "Whatever is on a released instance is lost. Continue?")
+}
+
+func releasesStarted(removal *musterv1.Removal) bool {
+	return removal.GetStarted() && !removal.GetKeepInstance() && !removal.GetAlready()
+}

@@ -1,0 +1,119 @@
+package machinecmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
+	"github.com/muster-ha/muster/internal/client/cli/roster"
+	"github.com/muster-ha/muster/internal/client/cli/wait"
+	"github.com/muster-ha/muster/internal/core/placement"
+)
+
+type retryProvisioning struct {
+	env    *command.Env
+	target *command.Target
+	wait   *wait.Options
+
+	all         bool
+	constraints constraintsFlag
+	to          string
+}
+
+func retryCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "retry-provisioning <machine>... | --all",
+		Short: "Try again to provision machines that failed",
+		Long: `Start a new attempt at once for machines that have failed or are waiting for
+capacity. Each keeps its number, and its failed node is released.
+
+The command fails if any machine cannot be retried; the others still are.
+"muster show-machine" lists the attempts.`,
+		Example: `  muster retry-provisioning 3 --wait
+  muster retry-provisioning --all
+  muster retry-provisioning 3 --constraints tags=spare --to zone=az2`,
+	}
+	c := &retryProvisioning{env: env, target: command.ModelFlags(env, cmd), wait: wait.Flags(env, cmd, "the machines have started")}
+	cmd.Flags().BoolVar(&c.all, "all", false, "retry every machine that has failed or is waiting for capacity")
+	c.constraints.register(cmd, "`constraints` to merge over each machine's own")
+	cmd.Flags().StringVar(&c.to, "to", "", "a new `placement`: a host or a zone")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request, err := c.request(args)
+		if err != nil {
+			return err
+		}
+		return c.run(cmd.Context(), request)
+	}
+	return cmd
+}
+
+func (c *retryProvisioning) request(args []string) (*musterv1.RetryProvisioningRequest, error) {
+	switch {
+	case c.all && len(args) > 0:
+		return nil, command.Usagef("name machines or use --all, not both")
+	case !c.all && len(args) == 0:
+		return nil, command.Usagef("no machine given; name some, or use --all")
+	}
+	ids, err := machineIDs(args)
+	if err != nil {
+		return nil, err
+	}
+	wanted, err := c.constraints.canonical()
+	if err != nil {
+		return nil, err
+	}
+	directive, err := placement.Parse(c.to)
+	if err != nil {
+		return nil, command.Usage(err)
+	}
+	return &musterv1.RetryProvisioningRequest{
+		Machines: ids, All: c.all, Constraints: wanted, Placement: directive.String(),
+	}, c.wait.Validate(false)
+}
+
+func (c *retryProvisioning) run(ctx context.Context, request *musterv1.RetryProvisioningRequest) error {
+	conn, err := c.target.Connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	request.Model = conn.Model
+	machines, err := roster.Read(ctx, conn, conn.Model, request.GetMachines()...)
+	if err != nil {
+		return err
+	}
+	response, err := command.Call(ctx, conn.Machines().RetryProvisioning, request)
+	if err != nil {
+		return err
+	}
+	if len(response.GetRetries()) == 0 {
+		return c.env.Printf("nothing to retry: no machine has failed or is waiting for capacity in model %s", machines.Model)
+	}
+	var (
+		retried []string
+		faults  []error
+	)
+	for _, retry := range response.GetRetries() {
+		if refusal := retry.GetRefusal(); refusal != "" {
+			faults = append(faults, fmt.Errorf("cannot retry %s: %s %s", describe.Titled(retry.GetMachine()), refusal, machines.Where(retry.GetMachine())))
+			continue
+		}
+		retried = append(retried, retry.GetMachine())
+		if err := c.env.Printf("retrying %s", machines.Titled(retry.GetMachine())); err != nil {
+			return err
+		}
+	}
+	if len(retried) == 0 || !c.wait.Enabled() {
+		return errors.Join(faults...)
+	}
+	// A refusal should not stay hidden for the length of a deployment.
+	for _, fault := range faults {
+		c.env.Warnf("%v", fault)
+	}
+	return errors.Join(append(faults, c.wait.Follow(ctx, conn, wait.Started(conn.Model, retried)))...)
+}

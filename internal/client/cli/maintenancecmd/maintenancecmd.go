@@ -1,0 +1,111 @@
+// Package maintenancecmd holds the command that makes way for a controller to
+// be taken down.
+package maintenancecmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/roster"
+	"github.com/muster-ha/muster/internal/client/cli/wait"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// Commands returns the package's commands.
+func Commands(env *command.Env) []*cobra.Command { return []*cobra.Command{maintenanceCommand(env)} }
+
+func maintenanceCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "maintenance ID",
+		Short: "Make way for a controller machine to be taken down",
+		Long: `Move the lead away from a controller machine, and keep it from being replaced
+however long it is down. A standby, if there is one, takes its vote. The command
+returns when the machine may be taken down.
+
+It is refused if that would cost quorum, counting the other controllers that
+are down or in maintenance.
+
+Maintenance ends with --done, or runs out. Repeat the command to extend it. Give
+--done only once the machine is back, or it may be replaced at once.
+
+ID is a machine of the controller model. If the current model has a machine of
+that number too, the command is refused unless you give -m controller.`,
+		Example: "  muster maintenance -m controller 2 --for 4h\n  muster maintenance -m controller 2 --done",
+		Args:    cobra.MatchAll(command.Needs("controller machine"), command.AtMost(1)),
+	}
+	target := command.ModelFlags(env, cmd)
+	length := cmd.Flags().Duration("for", 2*time.Hour, "how long it lasts, from now")
+	done := cmd.Flags().Bool("done", false, "end it")
+	waiting := wait.Always(env, cmd, 5*time.Minute)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *done && (cmd.Flags().Changed("for") || cmd.Flags().Changed("timeout")) {
+			return command.Usagef("--done cannot be used with --for or --timeout")
+		}
+		id, err := domain.ParseMachineID(args[0])
+		if err != nil {
+			return command.Usagef("%v", err)
+		}
+		if err := cmp.Or(waiting.Validate(false), roster.CheckControllerModel(target)); err != nil {
+			return err
+		}
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		machines, err := roster.ReadControllerModel(cmd.Context(), conn, string(id))
+		if err != nil {
+			return err
+		}
+		name := machines.Titled(string(id))
+		if *done {
+			return end(cmd.Context(), env, conn, string(id), name)
+		}
+		request := &musterv1.StartMaintenanceRequest{Machine: string(id), Length: durationpb.New(*length)}
+		if _, err := command.Call(cmd.Context(), conn.Maintenance().StartMaintenance, request); err != nil {
+			return fmt.Errorf("no maintenance for %s: %w", name, err)
+		}
+		return waiting.Follow(cmd.Context(), conn, mayGoDown(string(id), name))
+	}
+	return cmd
+}
+
+func end(ctx context.Context, env *command.Env, conn *command.Conn, id, name string) error {
+	response, err := command.Call(ctx, conn.Maintenance().EndMaintenance, &musterv1.EndMaintenanceRequest{Machine: id})
+	switch {
+	case err != nil:
+		return err
+	case response.GetEnded():
+		env.Infof("%s is out of maintenance", name)
+	default:
+		env.Infof("%s was not in maintenance", name)
+	}
+	return nil
+}
+
+func mayGoDown(id, name string) wait.Goal {
+	ids := []string{id}
+	return wait.Goal{
+		Watch: &musterv1.WatchMachinesRequest{Model: domain.ControllerModelName, Machines: ids},
+		Check: func(ctx context.Context, conn *command.Conn) (wait.Verdict, error) {
+			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: domain.ControllerModelName, Machines: ids})
+			subject := wait.Subject{Name: name, State: wait.Failed, Text: "its maintenance ended before it could be taken down"}
+			for _, machine := range status.GetMachines() {
+				switch role := machine.GetController(); {
+				case role.GetMaintenance().GetMayGoDown():
+					subject.State, subject.Text = wait.Reached, role.GetMessage()+"; it may be taken down"
+				case role.GetMaintenance() != nil:
+					subject.State, subject.Text = wait.Waiting, role.GetMessage()
+				}
+			}
+			return wait.Verdict{Subjects: []wait.Subject{subject}}, err
+		},
+	}
+}

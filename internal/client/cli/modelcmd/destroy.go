@@ -1,0 +1,122 @@
+package modelcmd
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/roster"
+	"github.com/muster-ha/muster/internal/client/cli/wait"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+type destroyModel struct {
+	env    *command.Env
+	prompt *command.Prompt
+	wait   *wait.Options
+
+	force, noWait bool
+}
+
+func destroyCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "destroy-model [controller:]<model>",
+		Short: "Remove a model and release its machines",
+		Long: `Remove every machine of a model, and then the model. The command lists what
+will go, asks first, and waits for the end. If it is stopped or times out, the
+controller finishes by itself.`,
+		Example: "  muster destroy-model web\n  muster destroy-model prod:batch --force --no-prompt",
+		Args:    cobra.MatchAll(command.Needs("model"), command.AtMost(1)),
+	}
+	c := &destroyModel{env: env, prompt: command.PromptFlag(env, cmd), wait: wait.Always(env, cmd, time.Hour)}
+	cmd.Flags().BoolVar(&c.force, "force", false, "do not wait for the machines' agents")
+	cmd.Flags().BoolVar(&c.noWait, "no-wait", false, "accepted with --force, which never waits for an agent")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) }
+	return cmd
+}
+
+func (c *destroyModel) run(ctx context.Context, target string) error {
+	switch {
+	case target == "" || strings.HasSuffix(target, ":"):
+		return command.Usagef("name the model to destroy")
+	case c.noWait && !c.force:
+		return command.Usagef("--no-wait needs --force")
+	}
+	if c.force {
+		// In Juju, --force --timeout 0 means not to wait for the agents, as --force alone does here.
+		c.wait.TakeZeroForDefault()
+	}
+	if err := c.wait.Validate(false); err != nil {
+		return err
+	}
+	record, name, err := locate(c.env, target)
+	if err != nil {
+		return err
+	}
+	conn, err := c.env.Connect(record)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	model, err := findModel(ctx, conn, name)
+	if err != nil {
+		return err
+	}
+	// Going by UUID spares a new model that takes the name while the question is open.
+	destroy := func(dryRun bool) ([]*musterv1.Removal, error) {
+		response, err := command.Call(ctx, conn.ModelManager().DestroyModel, &musterv1.DestroyModelRequest{Model: model.GetUuid(), Force: c.force, DryRun: dryRun})
+		if connect.CodeOf(err) == connect.CodeNotFound {
+			// It has gone meanwhile, perhaps by this very call, repeated across a failover.
+			err = nil
+		}
+		return response.GetRemovals(), err
+	}
+	machines, err := roster.Read(ctx, conn, model.GetUuid())
+	if err != nil && connect.CodeOf(err) != connect.CodeNotFound {
+		return err
+	}
+	if !c.prompt.Skip {
+		plan, err := destroy(true)
+		if err != nil {
+			return err
+		}
+		if err := c.confirm(ctx, record.Name, model.GetName(), machines, plan); err != nil {
+			return err
+		}
+	}
+	removals, err := destroy(false)
+	if err != nil {
+		return err
+	}
+	var going []string
+	for _, removal := range removals {
+		c.env.Infof("%s", machines.Removal("removing", removal))
+		going = append(going, removal.GetMachine())
+	}
+	if err := c.wait.Follow(ctx, conn, wait.ModelGone(model.GetName(), domain.ModelUUID(model.GetUuid()), going)); err != nil {
+		return fmt.Errorf("model %q is still being destroyed: %w", model.GetName(), err)
+	}
+	if record.CurrentModel == model.GetName() {
+		// Falling back to the controller model would aim the next remove-machine at the controllers.
+		c.env.Infof(`that was the current model; choose another with "muster switch"`)
+	}
+	return nil
+}
+
+func (c *destroyModel) confirm(ctx context.Context, controller, model string, machines roster.Roster, plan []*musterv1.Removal) error {
+	if len(plan) == 0 {
+		c.env.Warnf("this destroys model %s:%s, which has no machines", controller, model)
+	} else {
+		c.env.Warnf("this destroys model %s:%s, and whatever is on its instances:", controller, model)
+	}
+	for _, removal := range plan {
+		c.env.Noticef("  %s", machines.Removal("will remove", removal))
+	}
+	return c.prompt.ConfirmName(ctx, "model", model)
+}

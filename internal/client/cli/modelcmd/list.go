@@ -1,0 +1,127 @@
+package modelcmd
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
+)
+
+type modelList struct {
+	Models  []modelView `json:"models" yaml:"models"`
+	Current string      `json:"current-model,omitempty" yaml:"current-model,omitempty"`
+
+	controller string
+	uuids      bool
+}
+
+type modelView struct {
+	Name           string      `json:"name" yaml:"name"`
+	ShortName      string      `json:"short-name" yaml:"short-name"`
+	UUID           string      `json:"model-uuid" yaml:"model-uuid"`
+	ModelType      string      `json:"model-type" yaml:"model-type"`
+	ControllerUUID string      `json:"controller-uuid" yaml:"controller-uuid"`
+	ControllerName string      `json:"controller-name" yaml:"controller-name"`
+	IsController   bool        `json:"is-controller" yaml:"is-controller"`
+	Cloud          string      `json:"cloud" yaml:"cloud"`
+	Region         string      `json:"region,omitempty" yaml:"region,omitempty"`
+	CloudType      string      `json:"type" yaml:"type"`
+	Life           string      `json:"life" yaml:"life"`
+	Status         modelStatus `json:"status" yaml:"status"`
+	Version        string      `json:"agent-version" yaml:"agent-version"`
+	Machines       int32       `json:"machine-count" yaml:"machine-count"`
+	Cores          uint64      `json:"core-count" yaml:"core-count"`
+
+	place string
+}
+
+type modelStatus struct {
+	Current string `json:"current" yaml:"current"`
+	Message string `json:"message,omitempty" yaml:"message,omitempty"`
+}
+
+func listCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "models",
+		Aliases: []string{"list-models"},
+		Short:   "List a controller's models",
+		Long:    "List a controller's models. A * marks the current one.",
+		Example: "  muster models\n  muster models -c prod --format json",
+		Args:    command.AtMost(0),
+	}
+	target := command.ControllerFlag(env, cmd)
+	output := command.OutputFlags(env, cmd, "tabular", command.Formats[modelList]{"tabular": writeModels})
+	uuids := cmd.Flags().Bool("uuid", false, "show each model's UUID in the table")
+	cmd.Flags().Bool("all", false, "accepted; every user sees every model")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		models, err := listModels(cmd.Context(), conn)
+		if err != nil {
+			return err
+		}
+		rememberNames(env, conn, models...)
+		list := modelList{controller: conn.Record.Name, uuids: *uuids}
+		for _, model := range models {
+			list.Models = append(list.Models, viewOf(conn, model))
+			if model.GetInfo().GetName() == conn.Model {
+				list.Current = conn.Model
+			}
+		}
+		return output.Write(list)
+	}
+	return cmd
+}
+
+func viewOf(conn *command.Conn, model *musterv1.ListedModel) modelView {
+	info := model.GetInfo()
+	view := modelView{
+		Name: info.GetName(), ShortName: info.GetName(), UUID: info.GetUuid(), ModelType: "iaas",
+		ControllerUUID: string(conn.Record.UUID), ControllerName: conn.Record.Name, IsController: info.GetIsController(),
+		Cloud: info.GetCloud(), Region: info.GetRegion(), CloudType: model.GetCloudType(),
+		Life: cmp.Or(describe.Life(info.GetLife()), "alive"), Status: modelStatus{Current: "available"},
+		Version: info.GetVersion(), Machines: model.GetMachineCount(), Cores: model.GetCoreCount(), place: cloudRegion(info),
+	}
+	if info.GetLife() != musterv1.Life_LIFE_ALIVE {
+		view.Status.Current = "destroying"
+	}
+	return view
+}
+
+func cloudRegion(model *musterv1.ModelInfo) string {
+	return strings.TrimSuffix(model.GetCloud()+"/"+model.GetRegion(), "/")
+}
+
+func writeModels(w io.Writer, list modelList) error {
+	var table command.Table
+	row := func(cells ...string) {
+		if !list.uuids {
+			cells = slices.Delete(cells, 1, 2)
+		}
+		table.Row(cells...)
+	}
+	row("Model", "UUID", "Cloud/Region", "Type", "Status", "Machines", "Cores")
+	for _, model := range list.Models {
+		name := model.Name
+		if name == list.Current {
+			name += "*"
+		}
+		row(name, model.UUID, model.place, model.CloudType, model.Status.Current,
+			strconv.Itoa(int(model.Machines)), strconv.FormatUint(model.Cores, 10))
+	}
+	if _, err := fmt.Fprintf(w, "Controller: %s\n\n", list.controller); err != nil {
+		return err
+	}
+	return table.Write(w)
+}

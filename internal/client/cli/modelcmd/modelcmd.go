@@ -1,0 +1,58 @@
+// Package modelcmd holds the commands that add, list, choose and destroy models.
+package modelcmd
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/suggest"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// Commands returns the package's commands.
+func Commands(env *command.Env) []*cobra.Command {
+	return []*cobra.Command{addCommand(env), listCommand(env), showCommand(env), switchCommand(env), destroyCommand(env)}
+}
+
+func listModels(ctx context.Context, conn *command.Conn) ([]*musterv1.ListedModel, error) {
+	response, err := command.Call(ctx, conn.ModelManager().ListModels, &musterv1.ListModelsRequest{})
+	return response.GetModels(), err
+}
+
+// rememberNames saves models' names for kill-controller, which can do without them.
+func rememberNames(env *command.Env, conn *command.Conn, models ...*musterv1.ListedModel) {
+	names := teardown.ModelNames{}
+	for _, model := range models {
+		names[domain.ModelUUID(model.GetInfo().GetUuid())] = model.GetInfo().GetName()
+	}
+	store, err := env.Store()
+	if err == nil {
+		err = teardown.SaveModelNames(store, conn.Record.Name, names)
+	}
+	if err != nil {
+		env.Verbosef("cannot save the models' names: %v", err)
+	}
+}
+
+// findModel looks a model up by name or UUID, and suggests one for a slip.
+func findModel(ctx context.Context, conn *command.Conn, name string) (*musterv1.ModelInfo, error) {
+	models, err := listModels(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	name = domain.BareModelName(name, domain.UserName(conn.Record.User))
+	var names []string
+	for _, model := range models {
+		info := model.GetInfo()
+		if info.GetName() == name || info.GetUuid() == name {
+			return info, nil
+		}
+		names = append(names, info.GetName())
+	}
+	return nil, fmt.Errorf("controller %q has no model %q%s", conn.Record.Name, name, suggest.Hint(name, names))
+}

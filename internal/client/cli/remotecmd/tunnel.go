@@ -1,0 +1,56 @@
+package remotecmd
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/internal/client/cli/command"
+)
+
+const tunnelName = "ssh-tunnel"
+
+func tunnelCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   tunnelName + " MACHINE",
+		Short: "Carry an SSH connection to a machine through a controller",
+		Long: `Join standard input and output to a machine's SSH port, through a controller.
+"muster ssh --proxy" runs this as ssh's ProxyCommand, and so can scp, rsync or
+Ansible. Checking the host key is then up to them.`,
+		Example: `  scp -o 'ProxyCommand muster ssh-tunnel 3' notes.txt ubuntu@machine-3:`,
+		Args:    cobra.MatchAll(command.Needs("machine"), command.AtMost(1)),
+	}
+	target := command.ModelFlags(env, cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if command.IsTerminal(env.Stdout) {
+			return command.Usagef(`this is a ProxyCommand for ssh; to log in, run "muster ssh --proxy %s"`, args[0])
+		}
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		ctx, hangUp := context.WithCancel(cmd.Context())
+		defer hangUp()
+		tunnel, err := conn.Tunnel(ctx, conn.Model, args[0])
+		if err != nil {
+			return err
+		}
+		defer func() { _ = tunnel.Close() }()
+		// Nothing can interrupt a read of standard input, so this ends with the process.
+		go func() {
+			if _, err := io.Copy(tunnel, env.Stdin); err == nil {
+				hangUp()
+			}
+		}()
+		if _, err := io.Copy(env.Stdout, tunnel); ctx.Err() == nil {
+			return err
+		}
+		if cmd.Context().Err() != nil {
+			return errSignalled
+		}
+		return nil
+	}
+	return cmd
+}

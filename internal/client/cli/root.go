@@ -1,0 +1,95 @@
+// Package cli assembles the muster command from the packages below it, each of
+// which holds the commands of one subject.
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/internal/client/cli/applycmd"
+	"github.com/muster-ha/muster/internal/client/cli/clustercmd"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/configcmd"
+	"github.com/muster-ha/muster/internal/client/cli/doctorcmd"
+	"github.com/muster-ha/muster/internal/client/cli/exportcmd"
+	"github.com/muster-ha/muster/internal/client/cli/juju"
+	"github.com/muster-ha/muster/internal/client/cli/logcmd"
+	"github.com/muster-ha/muster/internal/client/cli/machinecmd"
+	"github.com/muster-ha/muster/internal/client/cli/maintenancecmd"
+	"github.com/muster-ha/muster/internal/client/cli/modelcmd"
+	"github.com/muster-ha/muster/internal/client/cli/plugincmd"
+	"github.com/muster-ha/muster/internal/client/cli/remotecmd"
+	"github.com/muster-ha/muster/internal/client/cli/spacecmd"
+	"github.com/muster-ha/muster/internal/client/cli/statuscmd"
+	"github.com/muster-ha/muster/internal/client/cli/upgradecmd"
+	"github.com/muster-ha/muster/internal/client/cli/usercmd"
+)
+
+// subject is one heading of the help, and the packages whose commands go under it.
+type subject struct {
+	title   string
+	sources []func(*command.Env) []*cobra.Command
+}
+
+func under(title string, sources ...func(*command.Env) []*cobra.Command) subject {
+	return subject{title: title, sources: sources}
+}
+
+func subjects() []subject {
+	return []subject{
+		under("Machines", machinecmd.Commands, applycmd.Commands),
+		under("Remote access", remotecmd.Commands),
+		under("Status", statuscmd.Commands, logcmd.Commands, doctorcmd.Commands),
+		under("Models", modelcmd.Commands),
+		under("Config and networks", configcmd.Commands, spacecmd.Commands),
+		under("Clouds and controllers", clustercmd.Commands, maintenancecmd.Commands, upgradecmd.Commands, plugincmd.Commands),
+		under("Users", usercmd.Commands, exportcmd.Commands),
+		under("Backup and recovery", clustercmd.BackupCommands),
+		under("Other", ownCommands),
+	}
+}
+
+// Run executes one command line and returns its exit status.
+func Run(ctx context.Context, env *command.Env, args []string) int {
+	return command.Run(ctx, env, NewRoot(env), args)
+}
+
+// NewRoot returns the muster command with every command under it.
+func NewRoot(env *command.Env) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "muster",
+		Short: "Run a highly available controller, and provision machines through it",
+		Long: `muster runs a highly available controller on MAAS, LXD or SSH hosts, and
+provisions machines through it.
+
+Its files are in MUSTER_DATA (by default ~/.local/share/muster).
+MUSTER_CONTROLLER and MUSTER_MODEL stand in for -c and -m.`,
+		Example: `  muster bootstrap local demo
+  muster enable-ha --wait
+  muster add-machine -n 2 --wait
+  muster status`,
+		Version:           binaryVersion(),
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print this client's version")
+	flags := root.PersistentFlags()
+	flags.BoolVar(&env.Debug, "debug", false, "log each step and call to stderr")
+	flags.BoolVarP(&env.Quiet, "quiet", "q", false, "show only results, warnings and errors")
+	flags.BoolVarP(&env.Verbose, "verbose", "v", false, "say more about what is happening")
+
+	for _, subject := range subjects() {
+		root.AddGroup(&cobra.Group{ID: subject.title, Title: subject.title + ":"})
+		for _, source := range subject.sources {
+			for _, cmd := range source(env) {
+				cmd.GroupID = subject.title
+				root.AddCommand(cmd)
+			}
+		}
+	}
+	juju.Adapt(root)
+	root.SetHelpCommand(command.Help("muster help enable-ha"))
+	root.SetHelpCommandGroupID("Other")
+	return root
+}

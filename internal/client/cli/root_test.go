@@ -1,0 +1,78 @@
+package cli_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/muster-ha/muster/internal/client/cli"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+)
+
+func run(t *testing.T, args ...string) (status int, stdout, stderr string) {
+	t.Helper()
+	t.Setenv("MUSTER_DATA", t.TempDir())
+	t.Setenv("MUSTER_CONTROLLER", "")
+	t.Setenv("MUSTER_MODEL", "")
+	var out, errs strings.Builder
+	status = cli.Run(t.Context(), &command.Env{Stdin: strings.NewReader(""), Stdout: &out, Stderr: &errs}, args)
+	return status, out.String(), errs.String()
+}
+
+func TestEveryCommandsHelpHasAnExample(t *testing.T) {
+	root := cli.NewRoot(&command.Env{})
+	root.InitDefaultHelpCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Hidden {
+			continue
+		}
+		status, help, _ := run(t, "help", cmd.Name())
+		if _, examples, _ := strings.Cut(help, "\nExamples:\n"); status != 0 || !strings.Contains(examples, "muster "+cmd.Name()) {
+			t.Errorf("the help of %s has no example:\n%s", cmd.Name(), help)
+		}
+	}
+}
+
+func TestBadUsageIsOneLineAndStatusTwo(t *testing.T) {
+	for line, want := range map[string]string{
+		"statsu --format json":             `unknown command "statsu"; did you mean "status"?`,
+		"help enable-ah":                   `did you mean "enable-ha"?`,
+		"status --fromat json":             `unknown flag --fromat for status; did you mean "--format"?`,
+		"status --format xml":              "json, line,",
+		"status --model=":                  "want a name",
+		"status -c a -m b:c":               `-c names controller "a" but -m names "b"`,
+		"enable-ha -n 0":                   "must be odd",
+		"enable-ha -n -1":                  "must be odd",
+		"ensure-availability -n 4":         "must be odd",
+		"enable-ha -n three":               "want a whole number",
+		"enable-ha 3":                      `unexpected argument "3"`,
+		"enable-ha -m web":                 `controllers are in model "controller"`,
+		"enable-ha --wait --dry-run":       "cannot be used with",
+		"add-machine -n 0":                 "at least 1",
+		"add-machine --constraints memm=1": `unknown constraint "memm"`,
+		"add-machine --timeout 1m":         "needs --wait",
+		"remove-machine":                   "no machine given",
+		"remove-machine x":                 `"x"`,
+		"remove-machine 1 --no-wait":       "needs --force",
+		"retry-provisioning 1 --all":       "not both",
+		"model-config a=1 a=2":             "given twice",
+		"model-config a b=1":               "cannot read",
+		"completion csh":                   "unknown shell",
+	} {
+		status, stdout, stderr := run(t, strings.Fields(line)...)
+		if status != 2 || stdout != "" || !strings.HasPrefix(stderr, "ERROR ") || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want) {
+			t.Errorf("muster %s: status %d, stdout %q, stderr %q; want %q", line, status, stdout, stderr, want)
+		}
+	}
+}
+
+func TestWithoutAControllerTheErrorNamesBootstrap(t *testing.T) {
+	if status, _, stderr := run(t, "status"); status != 1 || !strings.Contains(stderr, "muster bootstrap") {
+		t.Fatalf("status %d, stderr %q", status, stderr)
+	}
+}
+
+func TestShellsCanAskForCompletions(t *testing.T) {
+	if status, stdout, _ := run(t, "__complete", "enable"); status != 0 || !strings.HasPrefix(stdout, "enable-ha") {
+		t.Fatalf("status %d, stdout %q", status, stdout)
+	}
+}

@@ -1,0 +1,203 @@
+package statuscmd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// report is an answer, with all that the formats need to show it.
+type report struct {
+	*musterv1.StatusResponse
+	controller string
+	times      timeStyle
+	colored    bool
+	attempts   bool
+	sshPort    int
+}
+
+// reporter is what status, machines and show-machine share.
+type reporter struct {
+	env    *command.Env
+	target *command.Target
+	output *command.Output[report]
+
+	toFile func() bool
+
+	utc, color, noColor bool
+}
+
+func newReporter(env *command.Env, cmd *cobra.Command, defaultFormat string, formats command.Formats[report]) *reporter {
+	r := &reporter{env: env, target: command.ModelFlags(env, cmd), output: command.OutputFlags(env, cmd, defaultFormat, formats)}
+	r.toFile = func() bool { return cmd.Flag("output").Value.String() != "" }
+	cmd.Flags().BoolVar(&r.utc, "utc", false, "show times in UTC")
+	cmd.Flags().BoolVar(&r.color, "color", false, "colour the table even in a pipe")
+	cmd.Flags().BoolVar(&r.noColor, "no-color", false, "never colour the table")
+	return r
+}
+
+// fetch asks about some machines, or all if ids is empty.
+func (r *reporter) fetch(ctx context.Context, ids []string) (report, error) {
+	if r.color && r.noColor {
+		return report{}, command.Usagef("--color cannot be used with --no-color")
+	}
+	conn, err := r.target.Connect()
+	if err != nil {
+		return report{}, err
+	}
+	defer conn.Close()
+	status, err := fetchStatus(ctx, r.env, conn, ids)
+	if err != nil {
+		return report{}, err
+	}
+	times := localTimes(time.Local)
+	if r.utc {
+		times = utcTimes()
+	}
+	colored := r.color || !r.noColor && r.output.ToTerminal() && os.Getenv("NO_COLOR") == ""
+	fetched := report{StatusResponse: status, controller: conn.Record.Name, times: times, colored: colored}
+	// Config cannot be read without quorum.
+	if r.output.Format() == ansibleFormat && status.GetStale() == nil {
+		fetched.sshPort, err = fetchSSHPort(ctx, conn)
+	}
+	return fetched, err
+}
+
+func statusFormats() command.Formats[report] {
+	return command.Formats[report]{
+		"tabular":     writeStatusTables,
+		ansibleFormat: writeInventory,
+		"line":        writeLines,
+		"oneline":     writeLines,
+		"short":       writeLines,
+		"summary":     writeSummary,
+		"yaml":        func(w io.Writer, r report) error { return command.YAML(w, r.statusDocument()) },
+		"json":        func(w io.Writer, r report) error { return command.JSON(w, r.statusDocument()) },
+	}
+}
+
+func machinesFormats() command.Formats[report] {
+	return command.Formats[report]{
+		"tabular": writeMachineTable,
+		"yaml":    func(w io.Writer, r report) error { return command.YAML(w, r.machinesDocument()) },
+		"json":    func(w io.Writer, r report) error { return command.JSON(w, r.machinesDocument()) },
+	}
+}
+
+func statusCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [selector]...",
+		Short: "Show a model and its machines",
+		Long: `Show a model and its machines, with each controller's vote.
+
+A selector is a machine id, a state such as "down", the word "controller", or a
+label, host name, instance id or address. It may contain * and ?. A machine
+that any selector matches is shown with its containers.
+
+Without quorum the answer comes from one controller, and is marked stale.`,
+		Example: `  muster status
+  muster status 0 3 --format yaml
+  muster status down pending
+  muster status --watch 5s
+  muster status --format ansible > inventory.yaml
+  muster status -m prod:controller --format json`,
+	}
+	r := newReporter(env, cmd, "tabular", statusFormats())
+	interval := cmd.Flags().Duration("watch", 0, "show the status again at this `interval`, until interrupted")
+	retries := cmd.Flags().Int("retry-count", 0, "how many more times to ask if no controller answers")
+	retryDelay := cmd.Flags().Duration("retry-delay", 100*time.Millisecond, "how long to pause before asking again")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *retries < 0 || *retryDelay < 0 {
+			return command.Usagef("--retry-count and --retry-delay cannot be negative")
+		}
+		chosen, err := parseSelectors(args)
+		if err != nil {
+			return err
+		}
+		fetch := func() (report, error) {
+			report, err := r.fetch(cmd.Context(), chosen.ids())
+			for left := *retries; left > 0 && command.Unanswered(err) && command.Pause(cmd.Context(), *retryDelay); left-- {
+				env.Verbosef("%s; trying again", command.Message(err))
+				report, err = r.fetch(cmd.Context(), chosen.ids())
+			}
+			if err == nil {
+				report.Machines = chosen.filter(report.Machines)
+			}
+			return report, err
+		}
+		if cmd.Flags().Changed("watch") {
+			if *interval <= 0 {
+				return command.Usagef("--watch must be more than zero")
+			}
+			return r.watch(cmd.Context(), *interval, fetch)
+		}
+		report, err := fetch()
+		if err != nil {
+			return err
+		}
+		if err := r.output.Write(report); err != nil {
+			return err
+		}
+		if len(args) > 0 && len(report.Machines) == 0 {
+			env.Infof("no machine matches %s", domain.JoinIDs(args))
+		}
+		return nil
+	}
+	return cmd
+}
+
+func machinesCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "machines",
+		Aliases: []string{"list-machines"},
+		Short:   "List a model's machines",
+		Example: "  muster machines\n  muster machines --format json",
+		Args:    command.AtMost(0),
+	}
+	r := newReporter(env, cmd, "tabular", machinesFormats())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		report, err := r.fetch(cmd.Context(), nil)
+		if err != nil {
+			return err
+		}
+		return r.output.Write(report)
+	}
+	return cmd
+}
+
+func showMachineCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "show-machine [machine]...",
+		Short:   "Show machines in full, with each attempt to provision them",
+		Example: "  muster show-machine 0\n  muster show-machine 3 4 --format json",
+	}
+	r := newReporter(env, cmd, "yaml", machinesFormats())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		for _, arg := range args {
+			if _, err := domain.ParseMachineID(arg); err != nil {
+				return command.Usage(err)
+			}
+		}
+		report, err := r.fetch(cmd.Context(), args)
+		if err != nil {
+			return err
+		}
+		for _, id := range args {
+			if !slices.ContainsFunc(report.Machines, func(m *musterv1.Machine) bool { return m.GetId() == id }) {
+				return fmt.Errorf("machine %s not found in model %q", id, report.GetModel().GetName())
+			}
+		}
+		report.attempts = true
+		return r.output.Write(report)
+	}
+	return cmd
+}

@@ -1,0 +1,167 @@
+package statuscmd
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/termsafe"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
+)
+
+func writeStatusTables(w io.Writer, r report) error {
+	model := r.GetModel()
+	var table command.Table
+	table.Row("Model", "Controller", "Cloud/Region", "Version", "SLA", "Timestamp")
+	var notes string
+	if r.GetSuperseded() != "" {
+		notes = "(superseded)"
+	} else if r.GetStale() != nil {
+		notes = "(stale)"
+	} else if describe.Life(model.GetLife()) != "" {
+		notes = "(destroying)"
+	}
+	table.Row(model.GetName(), r.controller, cloudRegion(model.GetCloud(), model.GetRegion()),
+		model.GetVersion(), noSLA, r.times.clock(r.GetTimestamp()), notes)
+	if err := table.Write(w); err != nil {
+		return err
+	}
+	if upgrade := model.GetUpgrade(); upgrade != "" {
+		if _, err := fmt.Fprintf(w, "\n%s\n", termsafe.Line(upgrade)); err != nil {
+			return err
+		}
+	}
+	if len(r.GetMachines()) == 0 {
+		return nil
+	}
+	if _, err := fmt.Fprintln(w); err != nil {
+		return err
+	}
+	return writeMachineTable(w, r)
+}
+
+func cloudRegion(cloud, region string) string {
+	if region == "" {
+		return cloud
+	}
+	return cloud + "/" + region
+}
+
+func writeMachineTable(w io.Writer, r report) error {
+	const stateColumn = 1
+	hasControllers := slices.ContainsFunc(r.GetMachines(), func(m *musterv1.Machine) bool { return m.GetController() != nil })
+	table := command.Table{Colored: r.colored}
+	row := func(vote, message string, cells ...string) {
+		if hasControllers {
+			cells = append(cells, vote)
+		}
+		table.Row(append(cells, message)...)
+	}
+	row("Vote", "Message", "Machine", "State", "Address", "Inst id", "Base", "AZ")
+	for _, m := range r.GetMachines() {
+		row(voteCell(m), messageCell(m), m.GetId(), describe.Agent(m), bestAddress(m),
+			cmp.Or(describe.Node(m), "pending"), m.GetBase(), m.GetInstance().GetZone())
+		table.Paint(stateColumn, stateColor(m))
+	}
+	return table.Write(w)
+}
+
+func voteCell(m *musterv1.Machine) string {
+	switch {
+	case m.GetController().GetLeader():
+		return describe.Vote(m) + " (leader)"
+	case m.GetController().GetHaState() == musterv1.HAState_HA_STATE_STANDBY:
+		return describe.Vote(m) + " (standby)"
+	default:
+		return describe.Vote(m)
+	}
+}
+
+func messageCell(m *musterv1.Machine) string {
+	var removal string
+	if describe.Life(m.GetLife()) != "" {
+		removal = "being removed"
+	}
+	instance := describe.InstanceMessage(m)
+	if hasFailed(m) {
+		instance = describe.Instance(m) + ": " + instance
+	}
+	if instance != "" && strings.HasSuffix(m.GetController().GetMessage(), instance) {
+		// A controller that is waiting for its instance has said so already.
+		instance = ""
+	}
+	return describe.Join(removal, instance, m.GetAgent().GetMessage(), m.GetController().GetMessage())
+}
+
+func hasFailed(m *musterv1.Machine) bool {
+	state := m.GetInstance().GetState()
+	return state == musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR || state == musterv1.InstanceState_INSTANCE_STATE_ERROR
+}
+
+func stateColor(m *musterv1.Machine) command.Color {
+	switch state := m.GetAgent().GetState(); {
+	case state == musterv1.AgentState_AGENT_STATE_DOWN, hasFailed(m):
+		return command.Red
+	case state == musterv1.AgentState_AGENT_STATE_STARTED:
+		return command.Green
+	default:
+		return command.Yellow
+	}
+}
+
+func writeLines(w io.Writer, r report) error {
+	for _, m := range r.GetMachines() {
+		line := "- " + m.GetId() + ":"
+		if address := bestAddress(m); address != "" {
+			line += " " + address
+		}
+		line += " (agent:" + describe.Agent(m) + ", instance:" + describe.Instance(m)
+		if m.GetController() != nil {
+			line += ", controller:" + describe.Vote(m)
+		}
+		if m.GetController().GetLeader() {
+			line += ", leader"
+		}
+		if _, err := fmt.Fprintln(w, termsafe.Line(line+")")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeSummary(w io.Writer, r report) error {
+	states, votes := map[string]int{}, map[string]int{}
+	for _, m := range r.GetMachines() {
+		if hasFailed(m) {
+			states[describe.Instance(m)]++
+		} else {
+			states[describe.Agent(m)]++
+		}
+		if m.GetController() != nil {
+			votes[describe.Vote(m)]++
+		}
+	}
+	var table command.Table
+	section := func(title string, counts map[string]int) {
+		total := 0
+		for _, count := range counts {
+			total += count
+		}
+		table.Row(title, fmt.Sprintf("(%d)", total))
+		for _, name := range slices.Sorted(maps.Keys(counts)) {
+			table.Row("  "+name+":", strconv.Itoa(counts[name]))
+		}
+	}
+	section("# Machines:", states)
+	if len(votes) > 0 {
+		table.Row()
+		section("# Controllers:", votes)
+	}
+	return table.Write(w)
+}

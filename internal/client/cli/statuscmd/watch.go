@@ -1,0 +1,57 @@
+package statuscmd
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/muster-ha/muster/internal/client/cli/command"
+)
+
+const clearScreen = "\x1b[H\x1b[2J"
+
+// watch shows a fresh report at each interval until it is interrupted. It
+// rides out a controller that does not answer, but not a refusal.
+func (r *reporter) watch(ctx context.Context, interval time.Duration, fetch func() (report, error)) error {
+	for shown := false; ; {
+		latest, err := fetch()
+		switch code := connect.CodeOf(err); {
+		case ctx.Err() != nil:
+			return nil
+		case code == connect.CodeUnavailable || code == connect.CodeDeadlineExceeded:
+			r.env.Warnf("%s; trying again in %s", command.Message(err), interval)
+		case err != nil:
+			return err
+		default:
+			if err := r.redraw(latest, shown); err != nil {
+				return err
+			}
+			shown = true
+		}
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// redraw replaces the last report on a terminal, and follows it in a pipe.
+func (r *reporter) redraw(latest report, again bool) error {
+	var before string
+	switch format := r.output.Format(); {
+	case r.output.ToTerminal():
+		before = clearScreen
+	case !again || r.toFile() || format == "json":
+	case format == "yaml" || format == ansibleFormat:
+		before = "---\n"
+	default:
+		before = "\n"
+	}
+	if _, err := io.WriteString(r.env.Stdout, before); err != nil {
+		return err
+	}
+	return r.output.Write(latest)
+}

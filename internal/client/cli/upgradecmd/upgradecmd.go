@@ -1,0 +1,111 @@
+// Package upgradecmd holds the commands that move a cluster to another release.
+package upgradecmd
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/version"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/wait"
+)
+
+const (
+	defaultTimeout       = 10 * time.Minute
+	defaultHealthTimeout = 2 * time.Minute
+	// mostListed keeps a line about many machines readable.
+	mostListed = 10
+)
+
+// Commands returns the package's commands.
+func Commands(env *command.Env) []*cobra.Command {
+	return []*cobra.Command{controllerCommand(env), modelCommand(env)}
+}
+
+// options are the flags that both commands have.
+type options struct {
+	env            *command.Env
+	cmd            *cobra.Command
+	prompt         *command.Prompt
+	waiting        *wait.Options
+	version        string
+	healthTimeout  time.Duration
+	dryRun, noWait bool
+}
+
+func newOptions(env *command.Env, cmd *cobra.Command, versionUsage string) *options {
+	o := &options{env: env, cmd: cmd, prompt: command.PromptFlag(env, cmd), waiting: wait.Always(env, cmd, defaultTimeout)}
+	flags := cmd.Flags()
+	flags.StringVar(&o.version, "agent-version", "", versionUsage)
+	flags.DurationVar(&o.healthTimeout, "health-timeout", defaultHealthTimeout, "how long each new agent has to prove healthy, before the old one takes over again")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "say what would be done, and change nothing")
+	flags.BoolVar(&o.noWait, "no-wait", false, "return once the upgrade is ordered")
+	return o
+}
+
+func (o *options) validate() error {
+	if o.cmd.Flags().Changed("agent-version") && !version.Valid(o.version) {
+		return command.Usagef("--agent-version: %q is not a version such as 1.2.0", o.version)
+	}
+	return o.waiting.Validate(false)
+}
+
+func (o *options) health() *durationpb.Duration { return durationpb.New(o.healthTimeout) }
+
+// agree shows a plan, and reports whether to carry it out.
+func (o *options) agree(ctx context.Context, plan []string) (bool, error) {
+	for _, line := range plan {
+		switch {
+		case o.dryRun:
+			if err := o.env.Printf("%s", line); err != nil {
+				return false, err
+			}
+		case o.prompt.Skip:
+			o.env.Infof("%s", line)
+		default:
+			o.env.Noticef("%s", line)
+		}
+	}
+	if o.dryRun {
+		o.env.Infof("dry run; nothing was changed")
+		return false, nil
+	}
+	err := o.prompt.Confirm(ctx, "Continue?")
+	return err == nil, err
+}
+
+// follow waits until a model's machines run a release.
+func (o *options) follow(ctx context.Context, conn *command.Conn, model, target string) error {
+	if o.noWait {
+		o.env.Infof(`ordered; "muster status -m %s" shows how far it is`, model)
+		return nil
+	}
+	return o.waiting.Follow(ctx, conn, wait.Goal{
+		Watch: &musterv1.WatchMachinesRequest{Model: model},
+		Check: func(ctx context.Context, conn *command.Conn) (wait.Verdict, error) {
+			progress, err := command.Call(ctx, conn.Upgrades().GetUpgrade, &musterv1.GetUpgradeRequest{Model: model})
+			return judge(model, target, progress), err
+		},
+	})
+}
+
+// machines names some machines: "machines 1, 2".
+func machines(ids []string) string {
+	if len(ids) == 1 {
+		return "machine " + ids[0]
+	}
+	return "machines " + some(ids, ", ")
+}
+
+func some(items []string, separator string) string {
+	if more := len(items) - mostListed; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:mostListed], separator), more)
+	}
+	return strings.Join(items, separator)
+}

@@ -1,0 +1,102 @@
+package usercmd
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+const timeLayout = "02 Jan 2006 15:04:05Z07:00"
+
+type userView struct {
+	Name   string        `json:"user-name" yaml:"user-name"`
+	Access domain.Access `json:"access" yaml:"access"`
+	// Disabled is Juju's key for a user who is suspended.
+	Disabled bool `json:"disabled,omitempty" yaml:"disabled,omitempty"`
+	// State is "registered", "invited", "token expired" or "suspended".
+	State        string    `json:"state" yaml:"state"`
+	TokenExpires time.Time `json:"token-expires,omitzero" yaml:"token-expires,omitempty"`
+	// OlderSuspended is set for the admin of a restore, whose new certificate works.
+	OlderSuspended bool `json:"older-certificates-suspended,omitempty" yaml:"older-certificates-suspended,omitempty"`
+
+	current bool
+}
+
+func listCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "users [MODEL]",
+		Aliases: []string{"list-users"},
+		Short:   "List a controller's users",
+		Long:    "List a controller's users. A * marks this client's. Those whom a restore has\nsuspended wait for enable-user. Every model has the same users.",
+		Example: "  muster users\n  muster users --format json",
+		Args:    command.AtMost(1),
+	}
+	target := command.ControllerFlag(env, cmd)
+	output := command.OutputFlags(env, cmd, "tabular", command.Formats[[]userView]{"tabular": writeUsers})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		if len(args) > 0 {
+			model := domain.BareModelName(args[0], domain.UserName(conn.Record.User))
+			if _, err := command.Call(cmd.Context(), conn.Models().GetConstraints, &musterv1.GetConstraintsRequest{Model: model}); err != nil {
+				return err
+			}
+		}
+		users, err := listUsers(cmd.Context(), conn)
+		if err != nil {
+			return err
+		}
+		return output.Write(users)
+	}
+	return cmd
+}
+
+func listUsers(ctx context.Context, conn *command.Conn) ([]userView, error) {
+	response, err := command.Call(ctx, conn.Users().ListUsers, &musterv1.ListUsersRequest{})
+	if err != nil {
+		return nil, err
+	}
+	var users []userView
+	for _, user := range response.GetUsers() {
+		view := userView{Name: user.GetName(), Access: accessNames[user.GetAccess()], current: user.GetName() == conn.Record.User}
+		switch {
+		case user.GetRegistered():
+			view.State, view.OlderSuspended = "registered", user.GetSuspended()
+		case user.GetSuspended():
+			view.State, view.Disabled = "suspended", true
+		case user.GetTokenExpired():
+			view.State = "token expired"
+		default:
+			view.State, view.TokenExpires = "invited", user.GetTokenExpires().AsTime().Truncate(time.Second)
+		}
+		users = append(users, view)
+	}
+	return users, nil
+}
+
+func writeUsers(w io.Writer, users []userView) error {
+	var table command.Table
+	table.Row("Name", "Access", "State")
+	for _, user := range users {
+		if user.current {
+			user.Name += "*"
+		}
+		if !user.TokenExpires.IsZero() {
+			user.State += " until " + user.TokenExpires.Local().Format(timeLayout)
+		}
+		if user.OlderSuspended {
+			user.State += " (older certificates suspended)"
+		}
+		table.Row(user.Name, string(user.Access), user.State)
+	}
+	return table.Write(w)
+}

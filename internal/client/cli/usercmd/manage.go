@@ -1,0 +1,201 @@
+package usercmd
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/core/sshkeys"
+	"github.com/muster-ha/muster/internal/invitation"
+)
+
+var accessFlagValues = map[string]musterv1.Access{
+	"read": musterv1.Access_ACCESS_READ, "read-only": musterv1.Access_ACCESS_READ,
+	"admin": musterv1.Access_ACCESS_SUPERUSER, "superuser": musterv1.Access_ACCESS_SUPERUSER,
+}
+
+// expiresFlag gives a command --expires, and returns what reads it.
+func expiresFlag(cmd *cobra.Command) func() (*durationpb.Duration, error) {
+	expires := cmd.Flags().Duration("expires", 24*time.Hour, "how long the token lasts, up to 720h")
+	return func() (*durationpb.Duration, error) {
+		if *expires <= 0 {
+			return nil, command.Usagef("--expires must be more than zero")
+		}
+		return durationpb.New(*expires), nil
+	}
+}
+
+func printToken(env *command.Env, invited *musterv1.Invitation) error {
+	token, err := invitation.Token(invited)
+	if err != nil {
+		return err
+	}
+	env.Infof(`They run "muster register" and give it this token, which works once, until %s:`, invited.GetExpires().AsTime().Local().Format(timeLayout))
+	return env.Printf("%s", token)
+}
+
+func addCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add-user NAME [DISPLAY-NAME]",
+		Short: "Add a user, and print the token that they register with",
+		Long: `Add a user, and print a token for "muster register". Whoever uses the token first
+becomes the user, so send it privately.
+
+An admin may do everything, in every model. A user with read access may look at
+everything but secrets, and change nothing. Juju's display name is taken, and not kept.`,
+		Example: "  muster add-user bob\n  muster add-user alice --access admin --expires 2h",
+		Args:    cobra.MatchAll(command.Needs("user"), command.AtMost(2), startsWithUser),
+	}
+	target := command.ControllerFlag(env, cmd)
+	accessName := cmd.Flags().String("access", "read", "what the user may do: read or admin")
+	expires := expiresFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		access, known := accessFlagValues[*accessName]
+		if !known {
+			return command.Usagef("bad value %q for --access: want read or admin", *accessName)
+		}
+		validFor, err := expires()
+		if err != nil {
+			return err
+		}
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		response, err := command.Call(cmd.Context(), conn.Users().AddUser, &musterv1.AddUserRequest{Name: args[0], Access: access, ValidFor: validFor})
+		if err != nil {
+			return err
+		}
+		if len(args) > 1 {
+			env.Warnf("ignoring %q: muster keeps no display names", args[1])
+		}
+		env.Infof("added user %q with %s access", args[0], accessNames[access])
+		return printToken(env, response.GetInvitation())
+	}
+	return cmd
+}
+
+func resetCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "reset-user NAME",
+		Short: "Revoke a user's certificate and token, and print a new token",
+		Long: `Revoke a user's certificate and any unused token at once, and print a new token
+for "muster register". Use it when a client is lost, or a token has expired.
+Their SSH keys stay: take out those of a lost client with remove-ssh-key.`,
+		Example: "  muster reset-user bob",
+		Args:    oneUser,
+	}
+	target, prompt, expires := command.ControllerFlag(env, cmd), command.PromptFlag(env, cmd), expiresFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		validFor, err := expires()
+		if err != nil {
+			return err
+		}
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		if err := prompt.Confirm(cmd.Context(), fmt.Sprintf("Lock %s out until they register again?", whom(conn, args[0]))); err != nil {
+			return err
+		}
+		response, err := command.Call(cmd.Context(), conn.Users().ResetUser, &musterv1.ResetUserRequest{Name: args[0], ValidFor: validFor})
+		if err != nil {
+			return err
+		}
+		env.Infof("user %q has no certificate now", args[0])
+		return printToken(env, response.GetInvitation())
+	}
+	return cmd
+}
+
+func removeCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "remove-user NAME",
+		Short: "Remove a user at once",
+		Long: `Remove a user. Their certificate stops working at once, and their open calls end.
+The SSH keys that they added, or that were added for them, are taken out of every
+model, unless another user owns them too. The last admin cannot be removed.`,
+		Example: "  muster remove-user bob\n  muster remove-user bob --no-prompt",
+		Args:    oneUser,
+	}
+	target, prompt := command.ControllerFlag(env, cmd), command.PromptFlag(env, cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		if err := prompt.Confirm(cmd.Context(), fmt.Sprintf("Remove %s, and their SSH keys?", whom(conn, args[0]))); err != nil {
+			return err
+		}
+		response, err := command.Call(cmd.Context(), conn.Users().RemoveUser, &musterv1.RemoveUserRequest{Name: args[0]})
+		if err != nil {
+			return err
+		}
+		env.Infof("removed user %q", args[0])
+		reportKeys(env, "removed SSH key %s from %s", response.GetRemovedKeys())
+		return nil
+	}
+	return cmd
+}
+
+func enableCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "enable-user NAME",
+		Short: "Let in a user whom a restore suspended",
+		Long: `Give a user back the certificate, unused token and SSH keys that they had when
+the backup was taken. A restore suspends them all, since it cannot know who has
+been removed or reset since.
+
+If the user was reset after the backup, run reset-user instead: this would bring
+back the certificate that was revoked. That goes for "admin" too, whose older
+certificates this lets in.`,
+		Example: "  muster enable-user bob",
+		Args:    oneUser,
+	}
+	target := command.ControllerFlag(env, cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		conn, err := target.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		response, err := command.Call(cmd.Context(), conn.Users().EnableUser, &musterv1.EnableUserRequest{Name: args[0]})
+		switch {
+		case err != nil:
+			return err
+		case response.GetWasSuspended():
+			env.Infof("enabled user %q", args[0])
+		default:
+			env.Infof("user %q is not suspended; nothing changed", args[0])
+		}
+		reportKeys(env, "added SSH key %s to %s", response.GetAddedKeys())
+		return nil
+	}
+	return cmd
+}
+
+// reportKeys prints a line for each key. The format takes the key, and where it is.
+func reportKeys(env *command.Env, format string, keys []*musterv1.UserSSHKey) {
+	for _, key := range keys {
+		where := "the model defaults"
+		if key.GetModel() != "" {
+			where = fmt.Sprintf("model %q", key.GetModel())
+		}
+		env.Infof(format, sshkeys.Name(key.GetFingerprint(), key.GetComment()), where)
+	}
+}
+
+func whom(conn *command.Conn, user string) string {
+	text := fmt.Sprintf("user %q of controller %q", user, conn.Record.Name)
+	if user == conn.Record.User {
+		text += " (that is you)"
+	}
+	return text
+}

@@ -1,0 +1,197 @@
+package usercmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/clientstore"
+	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/invitation"
+	"github.com/muster-ha/muster/internal/pki"
+)
+
+const maxTokenInput = 64 << 10
+
+type registration struct {
+	env     *command.Env
+	name    string
+	replace bool
+}
+
+func registerCommand(env *command.Env) *cobra.Command {
+	r := &registration{env: env}
+	cmd := &cobra.Command{
+		Use:   "register [TOKEN]",
+		Short: "Join a controller as the user whom a token is for",
+		Long: `Join a controller with a token from add-user, reset-user or "musterd reset-admin",
+and make it the current one. This client makes its own key, and trusts only the
+certificate authority that the token names.
+
+Without TOKEN it is read from standard input, which keeps it out of the shell's
+history and the list of processes. Until it is spent, whoever sees it there can
+use it.`,
+		Example: "  muster register\n  muster register --name prod < token.txt",
+	}
+	cmd.Flags().StringVar(&r.name, "name", "", "what this client calls the controller (default: its own name)")
+	cmd.Flags().BoolVar(&r.replace, "replace", false, "replace this client's certificate for the same controller")
+	// The usual complaint about a spare argument would quote it.
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 1 {
+			return errors.New("give the token as one argument, or on standard input")
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		token, err := r.token(cmd.Context(), args)
+		if err != nil {
+			return err
+		}
+		invited, err := invitation.Parse(token)
+		if err != nil {
+			return err
+		}
+		if err = r.run(cmd.Context(), invited); err != nil && len(args) > 0 {
+			env.Warnf(`others may have seen the token among this command's arguments; if it is unspent, register soon, or have an admin withdraw it with "muster reset-user"`)
+		}
+		return err
+	}
+	return cmd
+}
+
+func (r *registration) token(ctx context.Context, args []string) (string, error) {
+	if len(args) > 0 {
+		return args[0], nil
+	}
+	if file, isFile := r.env.Stdin.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
+		return r.env.Ask(ctx, "Token: ")
+	}
+	token, err := command.Interruptibly(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(r.env.Stdin, maxTokenInput)) })
+	if err == nil && len(token) == 0 {
+		err = command.Usagef("no token given, as an argument or on standard input")
+	}
+	return string(token), err
+}
+
+// run checks all that it can before it spends the token.
+func (r *registration) run(ctx context.Context, invited *musterv1.Invitation) error {
+	store, err := r.env.Store()
+	if err != nil {
+		return err
+	}
+	name := cmp.Or(r.name, invited.GetControllerName())
+	known, err := store.Controller(name)
+	isNew := errors.Is(err, clientstore.ErrNotFound)
+	switch {
+	case isNew:
+	case err != nil:
+		return err
+	case known.CACert != invitation.CACert(invited):
+		return fmt.Errorf("this client has another controller called %q; choose a name with --name", name)
+	case !r.replace:
+		return fmt.Errorf("this client knows controller %q already, as user %q; add --replace, or keep both with --name", name, known.User)
+	}
+	// Taking the lock proves that the files can be written.
+	if err := store.Locked(func() error { return nil }); err != nil {
+		return err
+	}
+	record, err := r.redeem(ctx, invited)
+	if err != nil {
+		return err
+	}
+	if record.Name = name; isNew {
+		err = store.Add(record)
+	} else {
+		err = store.Update(name, func(c *clientstore.Controller) {
+			c.User, c.Cert, c.Key, c.Addresses, c.Cached.Access = record.User, record.Cert, record.Key, record.Addresses, record.Cached.Access
+		})
+	}
+	if err != nil {
+		return fmt.Errorf(`%w; the token is spent, and an admin can make another with "muster reset-user %s"`, err, record.User)
+	}
+	r.env.Infof("registered with controller %q as user %q, with %s access", name, record.User, record.Cached.Access)
+	return store.SetCurrent(name)
+}
+
+func (r *registration) redeem(ctx context.Context, invited *musterv1.Invitation) (record clientstore.Controller, err error) {
+	key, keyPEM, err := pki.NewKey()
+	if err != nil {
+		return record, err
+	}
+	request, err := pki.NewRequest(key)
+	if err != nil {
+		return record, err
+	}
+	ca := invitation.CACert(invited)
+	client, err := api.New(api.Config{Addresses: invited.GetApiAddresses(), CACert: ca, Token: invited.GetSecret(), Logger: r.env.Logger()})
+	if err != nil {
+		return record, err
+	}
+	defer client.Close()
+	response, err := command.Call(ctx, client.Users().Register, &musterv1.RegisterRequest{CertificateRequest: request})
+	if err != nil {
+		return record, err
+	}
+	certificate, err := pki.ParseCertificate(response.GetCertificate())
+	if err != nil {
+		return record, err
+	}
+	identity, err := pki.IdentityOf(certificate)
+	return clientstore.Controller{
+		UUID: identity.Cluster, Cloud: response.GetCloud(), CloudType: response.GetCloudType(), Region: response.GetRegion(),
+		Addresses: client.Addresses(), User: string(identity.User), CACert: ca, Cert: response.GetCertificate(), Key: keyPEM,
+		CurrentModel: domain.ControllerModelName, Cached: clientstore.Cached{Access: string(accessNames[response.GetUser().GetAccess()])},
+	}, err
+}
+
+func unregisterCommand(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "unregister CONTROLLER",
+		Short: "Make this client forget a controller, which keeps running",
+		Long: `Delete this client's key and other files for a controller. The controller, its
+machines and its users stay as they are.`,
+		Example:           "  muster unregister prod",
+		Args:              cobra.MatchAll(command.Needs("controller"), command.AtMost(1)),
+		ValidArgsFunction: env.CompleteControllers,
+	}
+	prompt := command.PromptFlag(env, cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		store, err := env.Store()
+		if err != nil {
+			return err
+		}
+		record, err := store.Controller(args[0])
+		if err != nil {
+			return err
+		}
+		book, err := teardown.Open(store, record)
+		if err != nil {
+			return err
+		}
+		if book.Stage != teardown.Running {
+			return fmt.Errorf(`controller %q is half made or half destroyed, and only this client knows its instances; run "muster destroy-controller %s"`, record.Name, record.Name)
+		}
+		if len(book.Clouds) > 0 {
+			env.Warnf("this client bootstrapped controller %q; without its files, nobody can run kill-controller", record.Name)
+		}
+		if err := prompt.Confirm(cmd.Context(), fmt.Sprintf("Forget controller %q, and the key of user %q?", record.Name, record.User)); err != nil {
+			return err
+		}
+		if err := store.Remove(record.Name); err != nil {
+			return err
+		}
+		env.Infof("this client no longer knows controller %q", record.Name)
+		return nil
+	}
+	return cmd
+}

@@ -1,0 +1,32 @@
+// Package usercmd holds the commands that manage users, and those with which a
+// user's client joins and leaves a controller.
+package usercmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// Commands returns the package's commands.
+func Commands(env *command.Env) []*cobra.Command {
+	return []*cobra.Command{
+		addCommand(env), listCommand(env), showCommand(env), resetCommand(env), removeCommand(env), enableCommand(env),
+		registerCommand(env), unregisterCommand(env), whoamiCommand(env),
+	}
+}
+
+var accessNames = map[musterv1.Access]domain.Access{
+	musterv1.Access_ACCESS_READ:      domain.ReadOnly,
+	musterv1.Access_ACCESS_SUPERUSER: domain.Superuser,
+}
+
+// oneUser takes exactly one argument, a user's name.
+var oneUser = cobra.MatchAll(command.Needs("user"), command.AtMost(1), startsWithUser)
+
+func startsWithUser(_ *cobra.Command, args []string) error {
+	_, err := domain.ParseUserName(args[0])
+	return err
+}

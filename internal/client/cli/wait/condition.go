@@ -1,0 +1,96 @@
+package wait
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-ha/muster/internal/client/cli/wait/internal/query"
+)
+
+// sighting is one look at what wait-for is about.
+type sighting struct {
+	// record is nil if there is no such thing.
+	record query.Record
+	// failure says why it will not come up without an operator.
+	failure string
+}
+
+// condition judges sightings of one thing.
+type condition struct {
+	query query.Query
+	// blank is a record of the right shape.
+	blank query.Record
+	// givesUp ends the wait at a failure. A query of the user's may be about one.
+	givesUp bool
+
+	last query.Record
+}
+
+func (c *condition) judge(seen sighting) (State, string) {
+	if seen.record == nil {
+		return c.judgeAbsence()
+	}
+	c.last = seen.record
+	switch holds, err := c.query.Holds(seen.record); {
+	case err != nil:
+		return Failed, err.Error()
+	case holds:
+		return Reached, c.describe()
+	case c.givesUp && seen.failure != "":
+		return Failed, seen.failure
+	default:
+		return Waiting, c.describe()
+	}
+}
+
+// judgeAbsence counts what is not there as dead, but only for a query that
+// turns on it: status!="pending" must not hold of a mistyped id.
+func (c *condition) judgeAbsence() (State, string) {
+	with := func(life query.Text) (query.Record, bool) {
+		record := maps.Clone(c.blank)
+		record["life"] = life
+		holds, err := c.query.Holds(record)
+		return record, holds && err == nil
+	}
+	_, ifAlive := with("alive")
+	switch dead, ifDead := with("dead"); {
+	case ifDead && !ifAlive:
+		c.last = dead
+		return Reached, "gone"
+	case c.last != nil:
+		return Failed, removedMeanwhile
+	default:
+		return Waiting, "does not exist"
+	}
+}
+
+// describe gives the values that the query reads.
+func (c *condition) describe() string {
+	var parts []string
+	for _, name := range c.query.Names() {
+		parts = append(parts, fmt.Sprintf("%s: %s", name, brief(c.last[name])))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// brief shows a list of machines as a count of each status.
+func brief(value query.Value) string {
+	list, isList := value.(query.List)
+	if !isList {
+		return fmt.Sprint(value)
+	}
+	counts := map[string]int{}
+	for _, machine := range list {
+		counts[fmt.Sprint(machine["status"])]++
+	}
+	var parts []string
+	for _, status := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
+	}
+	if len(parts) == 0 {
+		return "none"
+	}
+	return strings.Join(parts, " and ")
+}

@@ -1,0 +1,217 @@
+// Package wait follows a committed change to its end, for --wait, and waits
+// for any condition, for wait-for.
+//
+// The watch only says when to look. What is seen is judged by pure functions
+// of the controller's ordinary answers, so a missed event or a failover loses
+// nothing.
+package wait
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+)
+
+const (
+	defaultTimeout = time.Hour
+	// recheck catches what the watch does not tell, such as an agent going down.
+	recheck = time.Second
+	// minPause keeps a stream of changes from becoming a busy loop.
+	minPause    = 20 * time.Millisecond
+	reopenPause = 250 * time.Millisecond
+	// stallPatience gives a controller that is down the time to restart.
+	stallPatience = 20 * time.Second
+)
+
+// Options are a command's --wait and --timeout.
+type Options struct {
+	env     *command.Env
+	cmd     *cobra.Command
+	enabled bool
+	timeout time.Duration
+	// usual is the default for timeout.
+	usual time.Duration
+}
+
+// Flags gives a command --wait and --timeout. until completes "wait until".
+func Flags(env *command.Env, cmd *cobra.Command, until string) *Options {
+	options := &Options{env: env, cmd: cmd, usual: defaultTimeout}
+	cmd.Flags().BoolVar(&options.enabled, "wait", false, "wait until "+until)
+	cmd.Flags().DurationVar(&options.timeout, "timeout", defaultTimeout, "how long --wait waits")
+	return options
+}
+
+// Always gives --timeout to a command that waits without being asked to.
+func Always(env *command.Env, cmd *cobra.Command, timeout time.Duration) *Options {
+	options := &Options{env: env, cmd: cmd, enabled: true, usual: timeout}
+	cmd.Flags().DurationVarP(&options.timeout, "timeout", "t", timeout, "how long to wait")
+	return options
+}
+
+// Enabled reports whether --wait was given.
+func (o *Options) Enabled() bool { return o.enabled }
+
+// TakeZeroForDefault lets --timeout 0 stand for the default.
+func (o *Options) TakeZeroForDefault() { o.timeout = cmp.Or(o.timeout, o.usual) }
+
+// Validate refuses flags that contradict each other.
+func (o *Options) Validate(dryRun bool) error {
+	switch {
+	case o.timeout <= 0:
+		return command.Usagef("--timeout must be more than zero")
+	case !o.enabled && o.cmd.Flags().Changed("timeout"):
+		return command.Usagef("--timeout needs --wait")
+	case o.enabled && dryRun:
+		return command.Usagef("--wait cannot be used with --dry-run")
+	}
+	return nil
+}
+
+// Goal is a state to wait for.
+type Goal struct {
+	// Watch names the machines whose changes are worth a look.
+	Watch *musterv1.WatchMachinesRequest
+	// Check asks the controller and judges its answer.
+	Check func(context.Context, *command.Conn) (Verdict, error)
+}
+
+// Follow shows progress until the goal is reached, is lost or times out.
+// Without --wait it does nothing.
+func (o *Options) Follow(ctx context.Context, conn *command.Conn, goal Goal) error {
+	if !o.enabled {
+		return nil
+	}
+	bounded, cancel := context.WithTimeout(ctx, o.timeout)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer cancel()
+	changed := make(chan struct{}, 1)
+	watcher.Go(func() { o.watch(bounded, conn, goal.Watch, changed) })
+
+	progress := o.env.StartProgress()
+	defer progress.Close()
+	follower := follower{env: o.env, progress: progress}
+	for bounded.Err() == nil {
+		began := time.Now()
+		verdict, err := goal.Check(bounded, conn)
+		if err != nil && bounded.Err() != nil {
+			break
+		}
+		if over, err := follower.observe(verdict, err, time.Now()); over {
+			return err
+		}
+		// Resting as long as an answer took keeps a large wait off the controller's back.
+		pause(bounded, min(max(minPause, time.Since(began)), recheck), nil)
+		pause(bounded, recheck, changed)
+	}
+	if ctx.Err() != nil {
+		return errors.New(`interrupted; the change goes on, and "muster status" shows how far it is`)
+	}
+	return fmt.Errorf("timed out after %s: %s", o.timeout, follower.outstanding())
+}
+
+// watch signals each change, reopening the stream until ctx ends.
+func (o *Options) watch(ctx context.Context, conn *command.Conn, request *musterv1.WatchMachinesRequest, changed chan<- struct{}) {
+	for ctx.Err() == nil {
+		stream, err := conn.Machines().WatchMachines(ctx, request)
+		if err == nil {
+			for stream.Receive() {
+				select {
+				case changed <- struct{}{}:
+				default:
+				}
+			}
+			err = errors.Join(stream.Err(), stream.Close())
+		}
+		o.env.Logger().Debug("watch ended", "error", err)
+		pause(ctx, reopenPause, nil)
+	}
+}
+
+func pause(ctx context.Context, longest time.Duration, wake <-chan struct{}) {
+	select {
+	case <-time.After(longest):
+	case <-wake:
+	case <-ctx.Done():
+	}
+}
+
+// follower remembers what a wait has seen so far.
+type follower struct {
+	env      *command.Env
+	progress *command.Progress
+
+	last         Verdict
+	trouble      string
+	stalledSince time.Time
+}
+
+// observe takes in one check, and says whether the wait is over and how.
+func (f *follower) observe(verdict Verdict, err error, now time.Time) (bool, error) {
+	if err != nil {
+		if isRefusal(err) {
+			return true, err
+		}
+		if f.trouble == "" {
+			f.env.Infof("%s; still waiting", command.Message(err))
+		}
+		f.trouble, f.stalledSince = command.Message(err), time.Time{}
+		return false, nil
+	}
+	f.last, f.trouble = verdict, ""
+	for _, subject := range verdict.Subjects {
+		if subject.State == Waiting {
+			f.progress.Set(subject.Name, subject.Text)
+		} else {
+			f.progress.Done(subject.Name, subject.Text)
+		}
+	}
+	switch {
+	case verdict.has(Failed):
+		return true, errors.New(verdict.list(Failed))
+	case !verdict.has(Waiting):
+		return true, nil
+	case verdict.Stalled == "":
+		f.stalledSince = time.Time{}
+	case f.stalledSince.IsZero():
+		f.stalledSince = now
+	case now.Sub(f.stalledSince) >= stallPatience:
+		return true, errors.New(verdict.Stalled)
+	}
+	return false, nil
+}
+
+func (f *follower) outstanding() string {
+	waiting := f.last.list(Waiting)
+	switch {
+	case f.trouble != "" && waiting != "":
+		return f.trouble + "; before that, " + waiting
+	case f.trouble != "":
+		return f.trouble
+	case waiting != "":
+		return waiting
+	default:
+		return "the controller had not answered yet"
+	}
+}
+
+// isRefusal tells an answer that asking again will not change from the faults
+// of a failover.
+func isRefusal(err error) bool {
+	switch connect.CodeOf(err) {
+	case connect.CodeNotFound, connect.CodeInvalidArgument, connect.CodePermissionDenied,
+		connect.CodeUnauthenticated, connect.CodeUnimplemented:
+		return true
+	default:
+		return false
+	}
+}

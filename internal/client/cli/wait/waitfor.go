@@ -1,0 +1,190 @@
+package wait
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/suggest"
+	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/wait/internal/query"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+const (
+	waitForTimeout = 10 * time.Minute
+	queryHelp      = `A query compares values with == != < <= > >=, joins conditions with && || !
+and parentheses, and has len(list), forEach(list, x => condition),
+startsWith(text, prefix) and endsWith(text, suffix).`
+)
+
+// Command returns wait-for.
+func Command(env *command.Env) *cobra.Command {
+	kinds := []string{"machine", "model", "controller"}
+	cmd := &cobra.Command{
+		Use:   "wait-for machine|model|controller",
+		Short: "Wait until a machine, a model or a controller meets a condition",
+		Long:  "Wait until a condition holds, and exit non-zero if it has not at --timeout.\n\n" + queryHelp,
+		Example: `  muster wait-for machine 3
+  muster wait-for model web --query 'forEach(machines, m => m.status=="started")'
+  muster wait-for controller --query 'voters==3'`,
+		Args:               command.Needs("machine, model or controller"),
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE: func(_ *cobra.Command, args []string) error {
+			return command.Usagef("cannot wait for %q, only for a machine, model or controller%s", args[0], suggest.Hint(args[0], kinds))
+		},
+	}
+	cmd.AddCommand(machineWait(env), modelWait(env), controllerWait(env))
+	return cmd
+}
+
+// aim is one thing to wait for.
+type aim struct {
+	conn    *command.Conn
+	subject string
+	watch   *musterv1.WatchMachinesRequest
+	look    func(context.Context) (sighting, error)
+}
+
+func machineWait(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "machine <machine>",
+		Short:   "Wait for a machine",
+		Example: "  muster wait-for machine 3\n  muster wait-for machine 3 --query 'life==\"dead\"'",
+		Args:    cobra.MatchAll(command.Needs("machine"), command.AtMost(1)),
+	}
+	target := command.ModelFlags(env, cmd)
+	return waitFor(env, cmd, `life=="alive" && status=="started"`, machineRecord(nil), func(id string) (aim, error) {
+		if _, err := domain.ParseMachineID(id); err != nil {
+			return aim{}, command.Usage(err)
+		}
+		conn, err := target.Connect()
+		if err != nil {
+			return aim{}, err
+		}
+		look := func(ctx context.Context) (sighting, error) {
+			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model, Machines: []string{id}})
+			m := index(status.GetMachines())[id]
+			if m == nil {
+				return sighting{}, err
+			}
+			seen := sighting{record: machineRecord(m)}
+			if state, text := startState(m); state == Failed {
+				seen.failure = text
+			}
+			return seen, nil
+		}
+		return aim{conn, "machine " + id, &musterv1.WatchMachinesRequest{Model: conn.Model, Machines: []string{id}}, look}, nil
+	})
+}
+
+func modelWait(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "model [[controller:]model]",
+		Short:   "Wait for a model",
+		Example: `  muster wait-for model web --query 'len(machines)==3 && forEach(machines, m => m.status=="started")'`,
+		Args:    command.AtMost(1),
+	}
+	target := command.ModelFlags(env, cmd)
+	sample := modelRecord(&musterv1.StatusResponse{Machines: []*musterv1.Machine{{}}})
+	return waitFor(env, cmd, `life=="alive" && status=="available"`, sample, func(string) (aim, error) {
+		conn, err := connectNamed(cmd, "model", target)
+		if err != nil {
+			return aim{}, err
+		}
+		look := func(ctx context.Context) (sighting, error) {
+			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model})
+			if connect.CodeOf(err) == connect.CodeNotFound {
+				return sighting{}, nil
+			}
+			return sighting{record: modelRecord(status)}, err
+		}
+		return aim{conn, "model " + conn.Model, &musterv1.WatchMachinesRequest{Model: conn.Model}, look}, nil
+	})
+}
+
+func controllerWait(env *command.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "controller [controller]",
+		Short:   "Wait for a controller",
+		Example: "  muster wait-for controller\n  muster wait-for controller prod --query 'voters==5'",
+		Args:    command.AtMost(1),
+	}
+	target := command.ControllerFlag(env, cmd)
+	sample := controllerRecord(&musterv1.GetControllerResponse{Machines: []*musterv1.Machine{{}}})
+	return waitFor(env, cmd, `status=="available"`, sample, func(string) (aim, error) {
+		conn, err := connectNamed(cmd, "controller", target)
+		if err != nil {
+			return aim{}, err
+		}
+		look := func(ctx context.Context) (sighting, error) {
+			cluster, err := command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{})
+			verdict := judgeHA(nil, cluster)
+			return sighting{record: controllerRecord(cluster), failure: verdict.list(Failed)}, err
+		}
+		return aim{conn, "controller " + conn.Record.Name, &musterv1.WatchMachinesRequest{Model: domain.ControllerModelName}, look}, nil
+	})
+}
+
+// connectNamed takes the command's argument, if it has one, as a flag's value.
+func connectNamed(cmd *cobra.Command, flag string, target *command.Target) (*command.Conn, error) {
+	if flags := cmd.Flags(); flags.NArg() > 0 {
+		if flags.Changed(flag) {
+			return nil, command.Usagef("name the %s once", flag)
+		}
+		if flags.Set(flag, flags.Arg(0)) != nil {
+			return nil, command.Usagef("the %s's name is empty", flag)
+		}
+	}
+	return target.Connect()
+}
+
+// waitFor completes a subcommand. takeAim is given its argument, or "".
+func waitFor(env *command.Env, cmd *cobra.Command, usual string, sample query.Record, takeAim func(argument string) (aim, error)) *cobra.Command {
+	cmd.Long = cmd.Short + ".\n\n" + queryHelp + "\n\nValues: " + strings.Join(slices.Sorted(maps.Keys(sample)), ", ")
+	options := Always(env, cmd, waitForTimeout)
+	text := cmd.Flags().String("query", usual, "the `condition` to wait for")
+	summary := cmd.Flags().Bool("summary", true, "print the values that the query read")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		parsed, err := query.Parse(*text, sample)
+		if err != nil {
+			return command.Usagef("bad --query: %w", err)
+		}
+		if err := options.Validate(false); err != nil {
+			return err
+		}
+		at, err := takeAim(cmd.Flags().Arg(0))
+		if err != nil {
+			return err
+		}
+		defer at.conn.Close()
+		wanted := condition{query: parsed, blank: sample, givesUp: *text == usual}
+		err = options.Follow(cmd.Context(), at.conn, Goal{Watch: at.watch, Check: func(ctx context.Context, _ *command.Conn) (verdict Verdict, err error) {
+			seen, err := at.look(ctx)
+			if err == nil {
+				state, text := wanted.judge(seen)
+				verdict.add(at.subject, state, text)
+			}
+			return verdict, err
+		}})
+		if err != nil && cmd.Context().Err() != nil {
+			return errors.New("interrupted")
+		}
+		if err != nil || !*summary {
+			return err
+		}
+		properties := map[string]string{}
+		for _, name := range parsed.Names() {
+			properties[name] = brief(wanted.last[name])
+		}
+		return command.YAML(env.Stdout, map[string]map[string]string{"properties": properties})
+	}
+	return cmd
+}

@@ -1,0 +1,73 @@
+package restore
+
+import (
+	"errors"
+	"maps"
+
+	"github.com/muster-ha/muster/internal/client/clientstore"
+	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// clientFiles is the client's ledger while a restore runs. The
+// book holds only claims that the restore may release: never an old controller's.
+type clientFiles struct {
+	book *teardown.Book
+	// ledger is as it was.
+	ledger teardown.Ledger
+}
+
+func (r *Restore) openFiles() (files clientFiles, err error) {
+	ledger := teardown.Ledger{
+		Cluster: r.Cluster.UUID, Generation: r.Cluster.Generation, ControllerModel: r.Cluster.ControllerModel,
+		Stage: teardown.Running, Clouds: map[domain.CloudName]teardown.Cloud{}, SSHKey: r.Backup.Secrets.SSHKey,
+	}
+	for _, cloud := range r.Backup.Clouds {
+		ledger.Clouds[cloud.Name] = teardown.Cloud{Type: cloud.Description.Type, Spec: cloud.Spec}
+	}
+	ledger.Clouds[r.cloud.Name] = teardown.Cloud{Type: r.cloud.Description.Type, Spec: r.cloud.Spec, Credential: r.CredentialName}
+
+	if r.known.Name == "" {
+		record := clientstore.Controller{Name: r.Name, CurrentModel: r.Backup.Model.Name}
+		r.describe(&record, r.Backup.APIAddresses)
+		files.book, err = teardown.Begin(r.store, record, ledger)
+		return files, err
+	}
+	if files.book, err = teardown.Open(r.store, r.known); err != nil {
+		return files, err
+	}
+	files.ledger = files.book.Ledger
+	for name, cloud := range maps.Clone(ledger.Clouds) {
+		switch saved := files.ledger.Clouds[name]; {
+		case cloud.Credential != "":
+		case saved.Delegated:
+			// The backup has the controllers' way in, which only the client's own can revoke.
+			ledger.Clouds[name] = saved
+		default:
+			cloud.Credential = saved.Credential
+			ledger.Clouds[name] = cloud
+		}
+	}
+	files.book.Ledger = ledger
+	return files, files.book.Save()
+}
+
+// describe makes a record that of the restored cluster's admin.
+func (r *Restore) describe(record *clientstore.Controller, addresses []string) {
+	record.UUID, record.Addresses = r.Cluster.UUID, addresses
+	record.Cloud, record.CloudType, record.Region = string(r.cloud.Name), r.cloud.Description.Type, r.cloud.Spec.Region
+	record.User, record.CACert, record.Cert, record.Key = string(domain.AdminUser), r.Backup.Secrets.CACert, r.admin.Cert, r.admin.Key
+	if r.CredentialName != "" {
+		record.Credential = r.CredentialName
+	}
+}
+
+// revert undoes all but the generation, which instances may have been marked with.
+func (r *Restore) revert(files clientFiles) error {
+	if r.known.Name == "" {
+		return files.book.Forget()
+	}
+	files.ledger.Generation = files.book.Generation
+	files.book.Ledger = files.ledger
+	return errors.Join(files.book.Save(), r.store.DeleteRecord(r.Name, handoverRecord))
+}

@@ -1,0 +1,132 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/muster-ha/muster/internal/client/clientstore"
+	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/recovery/succession"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const handoverRecord = "restore"
+
+// handover is saved just before a node is given the state, and deleted when the
+// restore ends. If the client is killed in between, it has the only certificate
+// that the new controller accepts, unless the client had no record before.
+type handover struct {
+	Claim      plugins.Claim `json:"claim"`
+	Generation uint64        `json:"generation"`
+	// Taken and Version say which backup it is, and which release runs it.
+	Taken     time.Time `json:"taken"`
+	Version   string    `json:"version"`
+	Addresses []string  `json:"api-addresses"`
+	// Cert and Key are the admin's, in PEM.
+	Cert string `json:"cert"`
+	Key  string `json:"key"`
+}
+
+// readHandover returns the zero value unless a restore is unfinished.
+func readHandover(store *clientstore.Store, record clientstore.Controller) (saved handover, err error) {
+	err = store.ReadRecord(record.Name, handoverRecord, &saved)
+	// A record that the restore itself began has the new certificate from the start,
+	// so only a controller's answer shows that it got to the end.
+	finished := err == nil && saved.Cert == record.Cert && record.Cached.Version != ""
+	if finished || errors.Is(err, clientstore.ErrNotFound) {
+		return handover{}, nil
+	}
+	return saved, err
+}
+
+// answersIn reports whether a controller with quorum is where the node was.
+func (h handover) answersIn(signs succession.Signs) bool {
+	return slices.ContainsFunc(h.Addresses, func(address string) bool { return slices.Contains(signs.WithQuorum, address) })
+}
+
+// leftovers returns the claims that earlier restores left, and that hold nothing
+// but a copy of a backup. A node that has been at work as a controller may hold
+// more, so it is treated like any old controller.
+func leftovers(ledger teardown.Ledger, last handover, recorded []plugins.Claim, listed []plugins.Instance, signs succession.Signs) []teardown.Claim {
+	markedOthers := slices.ContainsFunc(listed, func(i plugins.Instance) bool {
+		return i.Mark.Claim != last.Claim && i.Mark.Generation >= last.Generation
+	})
+	worked := markedOthers || last.answersIn(signs) || slices.Contains(recorded, last.Claim)
+	return slices.DeleteFunc(slices.Clone(ledger.Claims), func(c teardown.Claim) bool {
+		if c.Claim == last.Claim {
+			return worked
+		}
+		// The claims of a ledger at any other stage are the cluster's own.
+		return c.Seeded || ledger.Stage != teardown.Running
+	})
+}
+
+// planResume makes the plan that of finishing the last restore, if its controller
+// is the one that has quorum.
+func (r *Restore) planResume(ctx context.Context, ledger teardown.Ledger, last handover) error {
+	i := slices.IndexFunc(ledger.Claims, func(c teardown.Claim) bool { return c.Claim == last.Claim })
+	if i < 0 {
+		return nil
+	}
+	admin, err := succession.LoadAdmin(last.Cert, last.Key)
+	if err != nil {
+		return fmt.Errorf("the certificate that an interrupted restore saved: %w", err)
+	}
+	client, err := admin.Dial(r.Backup.Secrets.CACert, last.Addresses...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	switch _, err := describeCluster(ctx, client); {
+	case connect.CodeOf(err) == connect.CodePermissionDenied:
+		return nil
+	case err != nil:
+		return fmt.Errorf("the controller that an interrupted restore started on %s: %w", ledger.Claims[i].Node(), err)
+	case !last.Taken.Equal(r.Backup.Taken) || last.Version != r.version():
+		return fmt.Errorf("an interrupted restore left a controller running on %s, as release %s, from the backup taken at %s; repeat that restore-backup to finish it",
+			ledger.Claims[i].Node(), last.Version, last.Taken.Format(time.RFC3339))
+	}
+	r.Resumed, r.admin, r.handover = &ledger.Claims[i], admin, last
+	r.Cluster.Generation, r.Machine.Key = last.Generation, r.Resumed.Machine
+	return nil
+}
+
+// resume does what is left once the controller runs.
+func (r *Restore) resume(ctx context.Context) (Result, error) {
+	book, err := teardown.Open(r.store, r.known)
+	if err != nil {
+		return Result{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, teardown.CallTimeout)
+	defer cancel()
+	load := &payload{Restore: r, book: book}
+	if err := load.Await(ctx); err != nil {
+		return Result{}, fmt.Errorf("waiting for the agent on %s: %w", r.Resumed.Node(), err)
+	}
+	return load.finish()
+}
+
+// releaseLeftovers gives back the nodes of interrupted restores, and forgets them.
+func (r *Restore) releaseLeftovers(ctx context.Context, progress teardown.Progress) error {
+	book, err := teardown.Open(r.store, r.known)
+	if err != nil {
+		return err
+	}
+	releaser := teardown.Releaser{Ledger: book.Ledger, Providers: teardown.Providers{r.cloud.Name: r.provider}, Progress: progress}
+	if err := teardown.Failure(releaser.Release(ctx, r.Leftovers)); err != nil {
+		return fmt.Errorf("%w; the claim is saved, and the next restore-backup releases it", err)
+	}
+	for _, claim := range r.Leftovers {
+		book.Drop(claim.Claim)
+		r.accounted[claim.Claim] = true
+	}
+	if err := book.Save(); err != nil {
+		return err
+	}
+	return r.store.DeleteRecord(r.Name, handoverRecord)
+}

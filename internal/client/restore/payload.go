@@ -1,0 +1,108 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/clientstore"
+	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// payload is what the new controller starts from.
+type payload struct {
+	*Restore
+	book *teardown.Book
+	// started is what the controller said of itself once its agent had started.
+	started *musterv1.GetControllerResponse
+}
+
+func (p *payload) Files(attempt domain.Attempt) ([]plugins.File, error) {
+	settings := p.Cluster.Settings()
+	p.handover = handover{
+		Claim: attempt.Claim, Generation: p.Cluster.Generation, Taken: p.Backup.Taken, Version: p.version(), Cert: p.admin.Cert, Key: p.admin.Key,
+	}
+	for _, address := range domain.PreferredAddresses(attempt.Instance, settings.MgmtSpace) {
+		p.handover.Addresses = append(p.handover.Addresses, netip.AddrPortFrom(address, settings.APIPort).String())
+	}
+	if err := p.store.WriteRecord(p.Name, handoverRecord, p.handover); err != nil {
+		return nil, err
+	}
+	binaries, paths := p.programs()
+	seed := domain.Seed{
+		Cluster: p.Cluster, Secrets: p.Backup.Secrets, Model: p.Backup.Model, Cloud: p.cloud,
+		Binaries: binaries, Machine: p.Machine, Attempt: attempt,
+	}
+	return agentconfig.RestoreFiles(seed, agentconfig.Restore{Skip: p.skip, Admin: p.admin.Credential, Release: p.Upgrade},
+		p.Backup.Path(p.Backup.State.SHA256), cmp.Or(attempt.Instance.Hardware.Arch, p.Backup.Arches()[0]), paths)
+}
+
+func (p *payload) Await(ctx context.Context) error {
+	client, err := p.admin.Dial(p.Backup.Secrets.CACert, p.handover.Addresses...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	backoff := teardown.Backoff{Limit: time.Second}
+	for {
+		waiting := p.checkStarted(ctx, client)
+		if waiting == nil {
+			return nil
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return fmt.Errorf("%w: %w", err, waiting)
+		}
+	}
+}
+
+func (p *payload) checkStarted(ctx context.Context, client *api.Client) error {
+	cluster, err := describeCluster(ctx, client)
+	if err != nil {
+		return err
+	}
+	for _, machine := range cluster.GetMachines() {
+		if machine.GetAgent().GetState() == musterv1.AgentState_AGENT_STATE_STARTED {
+			p.started = cluster
+			return nil
+		}
+	}
+	return errors.New("the API answers, but the agent has not reported that it started")
+}
+
+func describeCluster(ctx context.Context, client *api.Client) (*musterv1.GetControllerResponse, error) {
+	return teardown.Call(ctx, func(ctx context.Context) (*musterv1.GetControllerResponse, error) {
+		return client.Controller().GetController(ctx, &musterv1.GetControllerRequest{})
+	})
+}
+
+// finish turns the client's record to the controller that has started. The
+// current model stays, if the backup has it.
+func (p *payload) finish() (Result, error) {
+	p.accounted[p.handover.Claim] = true
+	result := Result{Addresses: p.handover.Addresses}
+	err := p.book.Update(func(c *clientstore.Controller) {
+		p.describe(c, result.Addresses)
+		models := p.started.GetModels()
+		if !slices.ContainsFunc(models, func(m *musterv1.ModelSummary) bool { return m.GetName() == c.CurrentModel }) {
+			result.LostModel, c.CurrentModel = c.CurrentModel, p.Backup.Model.Name
+		}
+		result.Model = c.CurrentModel
+		c.Cached = clientstore.Cached{
+			Version: p.started.GetVersion(), Access: p.started.GetAccess(), Models: len(models),
+			Machines: len(p.Backup.Machines) + 1, Controllers: 1, ActiveControllers: 1,
+		}
+	})
+	if err != nil {
+		return result, fmt.Errorf("the controller is running, but this client could not record it: %w; run restore-backup again to finish", err)
+	}
+	return result, p.store.DeleteRecord(p.Name, handoverRecord)
+}

@@ -1,0 +1,180 @@
+package teardown
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const (
+	// CallTimeout bounds one call to a cloud.
+	CallTimeout = 2 * time.Minute
+	firstPause  = 25 * time.Millisecond
+	longPause   = 5 * time.Second
+	// longestBackoff is the longest pause after a call that keeps failing.
+	longestBackoff = time.Minute
+)
+
+// Providers are the running plugins of a ledger's clouds.
+type Providers map[domain.CloudName]*pluginhost.Host
+
+// Connect launches the plugin of each of a ledger's clouds, and has it check
+// the endpoint and the credential. Close the result after use.
+func Connect(ctx context.Context, ledger Ledger, logger *slog.Logger) (Providers, error) {
+	providers := Providers{}
+	for name, cloud := range ledger.Clouds {
+		path, err := pluginhost.Find(cloud.Type)
+		if err == nil {
+			providers[name] = pluginhost.New(pluginhost.Config{Path: path, Cloud: cloud.Spec, Logger: logger})
+			_, err = Ask(ctx, providers[name].Info)
+		}
+		if err != nil {
+			providers.Close()
+			return nil, fmt.Errorf("cloud %q: %w", name, err)
+		}
+	}
+	return providers, nil
+}
+
+// Check fails unless this client can run the plugins that it will need once a
+// cluster is drained, and reach those of the clouds that the ledger describes.
+// The plan is the cluster's answer to a dry run.
+func Check(ctx context.Context, ledger Ledger, plan *musterv1.DestroyResponse, logger *slog.Logger) error {
+	// supplied holds the types of the clouds whose credentials the cluster will hand over.
+	supplied := map[domain.CloudName]string{}
+	for _, held := range plan.GetInstances() {
+		supplied[domain.CloudName(held.GetCloud())] = held.GetCloudType()
+	}
+	for name, cloudType := range supplied {
+		path, err := pluginhost.Find(cloudType)
+		if err == nil {
+			_, err = Call(ctx, func(ctx context.Context) (plugins.Description, error) { return pluginhost.Describe(ctx, path, "") })
+		}
+		if err != nil {
+			return fmt.Errorf("cloud %q: %w", name, err)
+		}
+	}
+	for name, cloud := range ledger.Clouds {
+		providers, err := Connect(ctx, Ledger{Clouds: map[domain.CloudName]Cloud{name: cloud}}, logger)
+		providers.Close()
+		willBeReplaced := supplied[name] != "" && !cloud.Delegated && plugins.KindOf(err) == plugins.Unauthorised
+		if err != nil && !willBeReplaced {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p Providers) of(claim Claim) (*pluginhost.Host, error) {
+	provider, ok := p[claim.Cloud]
+	if !ok {
+		return nil, fmt.Errorf("nothing is saved about cloud %q", claim.Cloud)
+	}
+	return provider, nil
+}
+
+// Revoke takes back the access that any cloud delegated to a cluster's controllers.
+func (p Providers) Revoke(ctx context.Context, cluster plugins.ClusterID) error {
+	for name, provider := range p {
+		_, err := Ask(ctx, func(ctx context.Context) (struct{}, error) {
+			info, err := provider.Info(ctx)
+			if err == nil && info.Abilities.Delegate {
+				err = provider.Revoke(ctx, cluster)
+			}
+			return struct{}{}, err
+		})
+		if err != nil {
+			return fmt.Errorf("revoking the controllers' access to cloud %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// Close ends the plugins.
+func (p Providers) Close() {
+	for _, host := range p {
+		host.Close()
+	}
+}
+
+// Backoff spaces out the repeats of a call: quickly at first, for clouds that
+// are quick, and then gently.
+type Backoff struct {
+	// First is the first pause. It defaults to a moment.
+	First time.Duration
+	// Limit is the longest pause. It defaults to a few seconds.
+	Limit time.Duration
+	pause time.Duration
+}
+
+// Wait pauses, unless the context ends first; then it returns the cause.
+func (b *Backoff) Wait(ctx context.Context) error {
+	if b.Limit == 0 {
+		b.Limit = longPause
+	}
+	b.pause = min(max(firstPause, b.First, b.pause+b.pause/2), b.Limit)
+	select {
+	case <-time.After(b.pause):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Call makes one call to a cloud, with a deadline.
+func Call[Reply any](ctx context.Context, call func(context.Context) (Reply, error)) (Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	return call(ctx)
+}
+
+// Ask repeats a call that changes nothing, but only a few times: it is for
+// when someone is waiting to hear that an endpoint is wrong.
+func Ask[Reply any](ctx context.Context, call func(context.Context) (Reply, error)) (Reply, error) {
+	return askWithin(ctx, CallTimeout, call)
+}
+
+func askWithin[Reply any](ctx context.Context, timeout time.Duration, call func(context.Context) (Reply, error)) (Reply, error) {
+	const tries, patience = 6, 10 * time.Second
+	var backoff Backoff
+	began := time.Now()
+	for try := 1; ; try++ {
+		bounded, cancel := context.WithTimeout(ctx, timeout)
+		reply, err := call(bounded)
+		cancel()
+		if plugins.KindOf(err) != plugins.Transient || try == tries || time.Since(began) > patience {
+			return reply, err
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return reply, err
+		}
+	}
+}
+
+// Persist repeats a call for as long as it fails with Transient, and tells
+// waiting of each such failure.
+func Persist[Reply any](ctx context.Context, waiting func(error), call func(context.Context) (Reply, error)) (Reply, error) {
+	backoff := Backoff{Limit: longestBackoff}
+	var last error
+	for {
+		reply, err := Call(ctx, call)
+		if plugins.KindOf(err) != plugins.Transient {
+			return reply, err
+		}
+		if ctx.Err() == nil {
+			last = err
+			waiting(err)
+		}
+		if ended := backoff.Wait(ctx); ended != nil && last != nil {
+			return reply, fmt.Errorf("%w: %w", ended, last)
+		} else if ended != nil {
+			return reply, ended
+		}
+	}
+}

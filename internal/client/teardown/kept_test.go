@@ -1,0 +1,27 @@
+package teardown_test
+
+import (
+	"testing"
+
+	"github.com/muster-ha/muster/internal/client/teardown/cloudtest"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// The pool's plugin only stores Keep, as those built on release 0.1.0 do.
+func TestAKeptInstanceIsSparedWhateverThePlugin(t *testing.T) {
+	mark := plugins.Mark{Cluster: "kept", Generation: 1, Claim: "claim"}
+	kept := mark
+	kept.Keep = true
+	pool := cloudtest.Start(t, cloudtest.Node{ID: "node", Mark: kept})
+
+	if progress, err := pool.Release(t.Context(), "node", mark); err != nil || !progress.Done || !progress.Kept {
+		t.Fatalf("got %+v, %v; want it done and kept", progress, err)
+	}
+	cloudtest.WantMarked(t, pool, "kept", "node")
+
+	mark.Tenure = plugins.Surrendered
+	if progress, err := pool.Release(t.Context(), "node", mark); err != nil || !progress.Done || progress.Kept {
+		t.Fatalf("after a surrender, got %+v, %v; want it released", progress, err)
+	}
+	cloudtest.WantMarked(t, pool, "kept")
+}

@@ -1,0 +1,176 @@
+// Package blobshare copies a binary between controllers before the log names
+// it, and tells which of them hold and run what. Once the log does name it, any
+// that missed it fetch it through the API.
+package blobshare
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster-ha/muster/internal/base/version"
+	"github.com/muster-ha/muster/internal/binaries/blobs"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// pieceSize is small enough not to hold up the other calls between two controllers.
+const pieceSize = 512 << 10
+
+type piece struct {
+	Digest domain.Digest `json:"digest"`
+	Offset int64         `json:"offset"`
+}
+
+// Each of the first two answers with those of the digests that the callee holds.
+const (
+	holdsMethod replica.Method[[]domain.Digest, []domain.Digest] = "/binaries/holds"
+	// pullMethod has the callee read from the caller what it lacks.
+	pullMethod replica.Method[[]domain.Digest, []domain.Digest] = "/binaries/pull"
+	readMethod replica.Method[piece, []byte]                    = "/binaries/read"
+)
+
+const (
+	describeMethod  replica.Method[domain.Digest, plugins.Description] = "/binaries/describe"
+	describeTimeout                                                    = time.Minute
+)
+
+const (
+	runningMethod  replica.Method[struct{}, string] = "/binaries/running"
+	runningTimeout                                  = 5 * time.Second
+)
+
+// Serve answers other controllers from a folder, until stop is called.
+func Serve(r *replica.Replica, dir blobs.Dir) (stop func()) {
+	lacks := func(digest domain.Digest) bool {
+		_, err := domain.ParseDigest(string(digest))
+		return err != nil || !dir.Has(digest)
+	}
+	stops := []func(){
+		replica.Serve(r, holdsMethod, func(_ context.Context, _ domain.MemberID, digests []domain.Digest) ([]domain.Digest, error) {
+			return slices.DeleteFunc(slices.Clone(digests), lacks), nil
+		}),
+		replica.Serve(r, pullMethod, func(ctx context.Context, from domain.MemberID, digests []domain.Digest) ([]domain.Digest, error) {
+			for _, digest := range digests {
+				_, err := domain.ParseDigest(string(digest))
+				if err == nil && dir.Touch(digest) != nil {
+					err = dir.Put(digest, &peerReader{ctx: ctx, replica: r, from: from, next: piece{Digest: digest}})
+				}
+				if err != nil {
+					return nil, err
+				}
+			}
+			return digests, nil
+		}),
+		replica.Serve(r, describeMethod, func(ctx context.Context, _ domain.MemberID, digest domain.Digest) (plugins.Description, error) {
+			if lacks(digest) {
+				return plugins.Description{}, errors.New("no such binary")
+			}
+			return pluginhost.Describe(ctx, dir.Path(digest), string(digest))
+		}),
+		replica.Serve(r, runningMethod, func(context.Context, domain.MemberID, struct{}) (string, error) {
+			return version.Number, nil
+		}),
+		replica.Serve(r, readMethod, func(_ context.Context, _ domain.MemberID, wanted piece) ([]byte, error) {
+			if lacks(wanted.Digest) {
+				return nil, errors.New("no such binary")
+			}
+			file, err := os.Open(dir.Path(wanted.Digest))
+			if err != nil {
+				return nil, err
+			}
+			defer func() { _ = file.Close() }()
+			return io.ReadAll(io.NewSectionReader(file, wanted.Offset, pieceSize))
+		}),
+	}
+	return func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}
+}
+
+type peerReader struct {
+	ctx     context.Context
+	replica *replica.Replica
+	from    domain.MemberID
+	next    piece
+	unread  []byte
+}
+
+func (r *peerReader) Read(p []byte) (n int, err error) {
+	if len(r.unread) == 0 {
+		if r.unread, err = replica.Call(r.ctx, r.replica, r.from, readMethod, r.next); err != nil {
+			return 0, err
+		}
+		if len(r.unread) == 0 {
+			return 0, io.EOF
+		}
+		r.next.Offset += int64(len(r.unread))
+	}
+	n = copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+// Holders lists, for each binary, the members that are known to hold it.
+type Holders map[domain.Digest][]domain.MemberID
+
+// Survey asks the members which of some binaries they hold. The error is about
+// those that did not answer.
+func Survey(ctx context.Context, r *replica.Replica, members []domain.MemberID, digests ...domain.Digest) (Holders, error) {
+	return askAll(ctx, r, members, holdsMethod, digests)
+}
+
+// Spread copies a binary from this controller to the members. The error is
+// about those that did not take it.
+func Spread(ctx context.Context, r *replica.Replica, members []domain.MemberID, digest domain.Digest) (Holders, error) {
+	return askAll(ctx, r, members, pullMethod, []domain.Digest{digest})
+}
+
+// Describe has the first of some members that can run a plugin say what it is.
+func Describe(ctx context.Context, r *replica.Replica, members []domain.MemberID, digest domain.Digest) (description plugins.Description, err error) {
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
+	err = errors.New("there is none")
+	for _, member := range members {
+		if description, err = replica.Call(ctx, r, member, describeMethod, digest); err == nil {
+			break
+		}
+	}
+	return description, err
+}
+
+// Running asks a member which release it is at this moment. The state does not
+// know of one that is on trial.
+func Running(ctx context.Context, r *replica.Replica, member domain.MemberID) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, runningTimeout)
+	defer cancel()
+	return replica.Call(ctx, r, member, runningMethod, struct{}{})
+}
+
+func askAll(ctx context.Context, r *replica.Replica, members []domain.MemberID,
+	method replica.Method[[]domain.Digest, []domain.Digest], digests []domain.Digest,
+) (Holders, error) {
+	answers, errs := make([][]domain.Digest, len(members)), make([]error, len(members))
+	var asking sync.WaitGroup
+	for i, member := range members {
+		asking.Go(func() { answers[i], errs[i] = replica.Call(ctx, r, member, method, digests) })
+	}
+	asking.Wait()
+	holders := Holders{}
+	for i, held := range answers {
+		for _, digest := range held {
+			if !slices.Contains(holders[digest], members[i]) {
+				holders[digest] = append(holders[digest], members[i])
+			}
+		}
+	}
+	return holders, errors.Join(errs...)
+}

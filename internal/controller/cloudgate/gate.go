@@ -1,0 +1,122 @@
+// Package cloudgate stands between a leader and its clouds. It lets a change
+// through only while this controller provably leads, and only while the cloud
+// shows no sign of a newer generation of the cluster.
+package cloudgate
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/attempt"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Provider is a cloud with no gate.
+type Provider interface {
+	attempt.Cloud
+	plugins.PartialLister
+	List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error)
+}
+
+// Gate serves one term of leading.
+type Gate struct {
+	// Cluster needs only its UUID, Generation and ControllerModel.
+	Cluster  domain.Cluster
+	Provider func(ctx context.Context, name domain.CloudName) (Provider, error)
+	Records  func(ctx context.Context) (Records, error)
+	// Saw, if set, is shown the instances that each listing found.
+	Saw func(ctx context.Context, name domain.CloudName, instances []plugins.Instance)
+	// Confirm proves that the term is not over.
+	Confirm func(ctx context.Context) error
+	// MayRelease, if set, must also pass before a release.
+	MayRelease func() error
+	Clock      clock.Clock
+
+	// checking lets the changes that find no fresh look share one.
+	checking sync.Mutex
+	mu       sync.Mutex
+	clouds   map[domain.CloudName]*cloudState
+	fenced   error
+	// announced holds the claims whose instances have been given word of this term's leader.
+	announced map[plugins.Claim]bool
+
+	keeping sync.Mutex
+	kept    map[plugins.Claim]bool
+}
+
+// Fenced returns why the gate has closed, or nil.
+func (g *Gate) Fenced() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.fenced
+}
+
+// Open returns a cloud whose every change confirms the term first. The caller
+// sets its deadline before that, so a process that is paused in between finds
+// the deadline gone.
+func (g *Gate) Open(ctx context.Context, name domain.CloudName) (attempt.Cloud, error) {
+	if err := g.checkGeneration(ctx, name); err != nil {
+		return nil, err
+	}
+	provider, err := g.Provider(ctx, name)
+	return gated{Cloud: provider, gate: g}, err
+}
+
+type gated struct {
+	attempt.Cloud
+	gate *Gate
+}
+
+func (c gated) lead(ctx context.Context) error {
+	if err := c.gate.Confirm(ctx); err != nil {
+		return fmt.Errorf("confirming leadership: %w", err)
+	}
+	return ctx.Err()
+}
+
+func (c gated) Acquire(ctx context.Context, req plugins.AcquireRequest) (plugins.Instance, error) {
+	if err := c.lead(ctx); err != nil {
+		return plugins.Instance{}, err
+	}
+	return c.Cloud.Acquire(ctx, req)
+}
+
+func (c gated) Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	if mark.Keep {
+		c.gate.noteKept(mark.Claim)
+	}
+	if err := c.lead(ctx); err != nil {
+		return err
+	}
+	return c.Cloud.Mark(ctx, id, mark)
+}
+
+func (c gated) EraseOnRelease(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	if err := c.lead(ctx); err != nil {
+		return err
+	}
+	return c.Cloud.EraseOnRelease(ctx, id, mark)
+}
+
+func (c gated) Start(ctx context.Context, req plugins.StartRequest) error {
+	if err := c.lead(ctx); err != nil {
+		return err
+	}
+	return c.Cloud.Start(ctx, req)
+}
+
+func (c gated) Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
+	if err := c.lead(ctx); err != nil {
+		return plugins.ReleaseProgress{}, err
+	}
+	if c.gate.MayRelease != nil {
+		if err := c.gate.MayRelease(); err != nil {
+			return plugins.ReleaseProgress{}, err
+		}
+	}
+	return c.Cloud.Release(ctx, id, mark)
+}

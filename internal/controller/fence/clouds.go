@@ -1,0 +1,225 @@
+package fence
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/cloudgate"
+	"github.com/muster-ha/muster/internal/controller/cloudpool"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const (
+	// cloudTimeout is the longest that a change waits for the cloud after a gap.
+	cloudTimeout = 10 * time.Second
+	// The pauses come before each question whether a restore has given its instance back.
+	firstWitnessPause   = 5 * time.Second
+	longestWitnessPause = 2 * time.Minute
+	witnessTimeout      = 2*time.Minute + pluginhost.ListTimeout
+	// These multiply the time that a listing of every instance took, to give the least pause after it.
+	listingFactor, failedListingFactor = 60, 4
+)
+
+// Saw takes note of any newer generation in a listing of the cluster's instances.
+// Only a generation that has started marks the instances that are on record.
+func (f *Fence) Saw(ctx context.Context, cloud domain.CloudName, listed []plugins.Instance) {
+	for _, instance := range listed {
+		if known, _ := f.Known(); instance.Mark.Generation <= f.own || known.Final() && instance.Mark.Generation <= known.Generation {
+			continue
+		}
+		sign := domain.Supersession{Generation: instance.Mark.Generation}
+		_, err := store.Read(ctx, f.config.Replica.Store(), func(r store.Reader) (domain.Attempt, error) { return r.Attempt(instance.Mark.Claim) })
+		if err != nil {
+			sign.Witness = domain.Witness{Cloud: cloud, Instance: instance.ID, Name: cmp.Or(instance.Name, string(instance.ID)), Claim: instance.Mark.Claim}
+		}
+		f.learn(sign)
+	}
+}
+
+func (f *Fence) newPool() *cloudpool.Pool {
+	return &cloudpool.Pool{Store: f.config.Replica.Store(), Blobs: f.config.Agent.Dir().Blobs(), Clock: f.config.Clock, Logger: f.config.Logger}
+}
+
+// askClouds reads the sentinels in the clouds that the controllers are in, where a
+// new generation leaves its first mark.
+func (f *Fence) askClouds(ctx context.Context) {
+	controllers, err := store.Read(ctx, f.config.Replica.Store(), store.Reader.Controllers)
+	if err != nil {
+		return
+	}
+	clouds := map[domain.CloudName]bool{}
+	for _, machine := range controllers.Machines {
+		clouds[machine.Cloud] = true
+	}
+	ctx, cancel := context.WithTimeout(ctx, cloudTimeout)
+	defer cancel()
+	pool := f.newPool()
+	defer pool.Close()
+	var listings sync.WaitGroup
+	for cloud := range clouds {
+		listings.Go(func() {
+			listed, err := f.listSentinels(ctx, pool, cloud)
+			if err == nil && len(listed) == 0 {
+				err = f.inspectControllers(ctx, pool, cloud, controllers)
+			}
+			if err != nil {
+				f.config.Logger.InfoContext(ctx, "could not ask the cloud whether the cluster has been restored elsewhere", "cloud", cloud, "error", err)
+			}
+		})
+	}
+	listings.Wait()
+}
+
+// inspectControllers stands in for a listing that lacks even the controllers.
+func (f *Fence) inspectControllers(ctx context.Context, pool *cloudpool.Pool, cloud domain.CloudName, controllers domain.Controllers) error {
+	host, err := pool.Get(ctx, cloud)
+	if err != nil {
+		return err
+	}
+	for _, machine := range controllers.Machines {
+		if of := machine.Attempt; of.Cloud == cloud && of.Instance.ID != "" {
+			instance, inspectErr := host.Inspect(ctx, of.Instance.ID, of.Claim)
+			f.Saw(ctx, cloud, []plugins.Instance{instance})
+			err = errors.Join(err, inspectErr)
+		}
+	}
+	return err
+}
+
+// listSentinels lists every instance of a cloud that does not list partly.
+func (f *Fence) listSentinels(ctx context.Context, pool *cloudpool.Pool, cloud domain.CloudName) ([]plugins.Instance, error) {
+	records, err := store.Read(ctx, f.config.Replica.Store(), cloudgate.ReadRecords)
+	if err != nil {
+		return nil, err
+	}
+	host, err := pool.Get(ctx, cloud)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := host.ListOnly(ctx, f.config.Agent.Get().Cluster, cloudgate.InstanceIDs(records.Sentinels(cloud)))
+	f.Saw(ctx, cloud, listed)
+	return listed, err
+}
+
+// keepCheckingWitness lets the cluster carry on after a restore that has failed.
+func (f *Fence) keepCheckingWitness(ctx context.Context) error {
+	for ctx.Err() == nil {
+		known, changed := f.Known()
+		if known.Generation > 0 && !known.Final() {
+			f.awaitWitnessGone(ctx, known)
+			continue
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// awaitWitnessGone returns once the sign is no longer what is known, or ctx ends.
+func (f *Fence) awaitWitnessGone(ctx context.Context, sign domain.Supersession) {
+	pool := f.newPool()
+	defer pool.Close()
+	check := witnessCheck{Fence: f, pool: pool, witness: sign.Witness, pause: firstWitnessPause}
+	for loop.Pause(ctx, f.config.Clock, max(check.pause, check.listAfter.Sub(f.config.Clock.Now())), nil) == nil {
+		if known, _ := f.Known(); known != sign {
+			return
+		}
+		if err := check.withdrawIfGone(ctx, sign); err != nil {
+			check.absentSince, check.pause = time.Time{}, min(2*check.pause, longestWitnessPause)
+			f.config.Logger.DebugContext(ctx, "could not ask about the instance that a restore took", "error", err)
+		}
+	}
+}
+
+type witnessCheck struct {
+	*Fence
+	pool    *cloudpool.Pool
+	witness domain.Witness
+	pause   time.Duration
+	// absentSince is when lookups began to be empty.
+	absentSince time.Time
+	// listAfter is when the cloud may next be asked for every instance.
+	listAfter time.Time
+}
+
+func (c *witnessCheck) withdrawIfGone(ctx context.Context, sign domain.Supersession) error {
+	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
+	defer cancel()
+	if gone, err := c.gone(ctx); !gone || err != nil {
+		return err
+	}
+	if clean, err := c.clean(ctx); err != nil {
+		return err
+	} else if !clean {
+		c.pause = min(2*c.pause, longestWitnessPause)
+		return nil
+	}
+	c.mu.Lock()
+	c.disproved[c.witness] = true
+	c.mu.Unlock()
+	c.config.Logger.InfoContext(ctx, "the restore has given its instance back, so this cluster carries on", "instance", c.witness.Name)
+	return c.config.Agent.WithdrawSuperseded(sign)
+}
+
+// clean reports whether no instance bears a newer generation: the restored cluster may
+// have moved on to others. An empty listing shows nothing, not even this controller.
+func (c *witnessCheck) clean(ctx context.Context) (bool, error) {
+	showsNone := func(listed []plugins.Instance) bool {
+		return len(listed) > 0 && !slices.ContainsFunc(listed, func(i plugins.Instance) bool { return i.Mark.Generation > c.own })
+	}
+	listed, err := c.listSentinels(ctx, c.pool, c.witness.Cloud)
+	if err != nil || len(listed) > 0 && !showsNone(listed) {
+		return false, err
+	}
+	host, err := c.pool.Get(ctx, c.witness.Cloud)
+	if err != nil {
+		return false, err
+	}
+	if info, err := host.Info(ctx); err != nil || !info.Abilities.ListOnly {
+		return showsNone(listed), err
+	}
+	began := c.config.Clock.Now()
+	listed, err = host.List(ctx, c.config.Agent.Get().Cluster)
+	c.Saw(ctx, c.witness.Cloud, listed)
+	now, factor := c.config.Clock.Now(), time.Duration(listingFactor)
+	if err != nil {
+		// The cluster may be waiting for nothing but this answer.
+		factor = failedListingFactor
+	}
+	c.listAfter = now.Add(factor * now.Sub(began))
+	return showsNone(listed), err
+}
+
+// gone reports whether the cloud has proved that the witness's claim no longer holds it.
+func (c *witnessCheck) gone(ctx context.Context) (bool, error) {
+	host, err := c.pool.Get(ctx, c.witness.Cloud)
+	if err != nil {
+		return false, err
+	}
+	info, err := host.Info(ctx)
+	if err != nil {
+		return false, err
+	}
+	if info.Abilities.Inspect {
+		if _, err = host.Inspect(ctx, c.witness.Instance, c.witness.Claim); plugins.KindOf(err) == plugins.NotFound {
+			return true, nil
+		}
+		return false, err
+	}
+	held, err := host.Lookup(ctx, plugins.LookupRequest{Claim: c.witness.Claim, Candidate: plugins.Candidate{ID: string(c.witness.Instance)}})
+	now := c.config.Clock.Now()
+	if len(held) > 0 || c.absentSince.IsZero() {
+		c.absentSince = now
+	}
+	return now.Sub(c.absentSince) >= info.Site.AbsenceTime(), err
+}

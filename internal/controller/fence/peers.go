@@ -1,0 +1,120 @@
+package fence
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/recovery/redirect"
+)
+
+const (
+	peerTimeout = 3 * time.Second
+	// tellInterval paces the telling of controllers that may have been away.
+	tellInterval = 2 * time.Second
+)
+
+// exchangeMethod tells a controller what the caller knows, and asks what it does.
+const exchangeMethod replica.Method[domain.Supersession, peerView] = "/muster.peer/Supersession"
+
+type peerView struct {
+	Known domain.Supersession `json:"known"`
+	// Clear means that the controller has had no gap since its last look.
+	Clear bool `json:"clear"`
+}
+
+func (f *Fence) answer(_ context.Context, _ domain.MemberID, told domain.Supersession) (peerView, error) {
+	f.learn(told)
+	gap, hasLeader := f.observe()
+	cleared, _ := f.cleared.Get()
+	known, _ := f.Known()
+	return peerView{Known: known, Clear: hasLeader && cleared >= gap}, nil
+}
+
+// exchange trades what is known with every other member at once, and calls vouch
+// for each that is clear. One that runs release 0.1.0 does not answer.
+func (f *Fence) exchange(ctx context.Context, members domain.Membership, vouch func()) {
+	known, _ := f.Known()
+	var calls sync.WaitGroup
+	for _, member := range members.Members {
+		if member.ID == f.config.Replica.Member() {
+			continue
+		}
+		calls.Go(func() {
+			if view, err := replica.Call(ctx, f.config.Replica, member.ID, exchangeMethod, known); err == nil {
+				if f.learn(view.Known); view.Clear {
+					vouch()
+				}
+			}
+		})
+	}
+	calls.Wait()
+}
+
+// askControllers reports whether another controller can vouch for the time of a
+// gap, which spares the cloud a listing. It also reads the certificate at each
+// controller's address, since any of them may be the survivor of a recovery.
+func (f *Fence) askControllers(ctx context.Context) bool {
+	controllers, err := store.Read(ctx, f.config.Replica.Store(), store.Reader.Controllers)
+	if err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+	defer cancel()
+	var probes sync.WaitGroup
+	for _, machine := range controllers.Machines {
+		if machine.Member() == f.config.Replica.Member() {
+			continue
+		}
+		for _, address := range controllers.ListenAddresses(machine, "") {
+			probes.Go(func() {
+				if generation, err := redirect.GenerationAt(ctx, f.config.Agent.Get().CACert, address); err == nil {
+					f.Heard(generation)
+				}
+			})
+		}
+	}
+	var vouched atomic.Bool
+	f.exchange(ctx, controllers.Membership, func() {
+		vouched.Store(true)
+		cancel()
+	})
+	probes.Wait()
+	return vouched.Load()
+}
+
+// keepTelling passes on what is known at once, and then again and again.
+func (f *Fence) keepTelling(ctx context.Context) error {
+	var logged domain.Supersession
+	for {
+		known, changed := f.Known()
+		if known.Generation == 0 {
+			select {
+			case <-changed:
+				continue
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		if known != logged {
+			logged = known
+			f.config.Logger.WarnContext(ctx, known.Explain(f.own))
+		}
+		members, err := store.Read(ctx, f.config.Replica.Store(), store.Reader.Membership)
+		if err != nil {
+			return err
+		}
+		telling, cancel := context.WithTimeout(ctx, peerTimeout)
+		f.exchange(telling, members, func() {})
+		cancel()
+		f.config.Agent.SetPassedOn(known)
+		if err := loop.Pause(ctx, f.config.Clock, tellInterval, changed); err != nil {
+			return err
+		}
+	}
+}

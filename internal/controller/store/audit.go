@@ -1,0 +1,169 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/json"
+	"math"
+	"time"
+
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+func init() { register[Audit]() }
+
+const (
+	// auditPruneEvery is how many bytes are added between prunings.
+	auditPruneEvery = 64 << 10
+	maxDetailLength = 256
+	// unsetAuditLogSize is part of the format: replicas of different releases must prune alike.
+	unsetAuditLogSize = 16 << 20
+)
+
+// Deed is what a user did. It holds no secret.
+type Deed struct {
+	// Action is the name of the user's command, such as "add-machine".
+	Action   string             `json:"action"`
+	Model    domain.ModelUUID   `json:"-"`
+	Machines []domain.MachineID `json:"machines,omitempty"`
+	Details  map[string]string  `json:"details,omitempty"`
+}
+
+// AuditEntry is a deed as the audit log keeps it.
+type AuditEntry struct {
+	// Position grows from each entry to the next.
+	Position int64           `json:"-"`
+	At       time.Time       `json:"at"`
+	User     domain.UserName `json:"user"`
+	Deed
+	// ModelName is what the model was called, since the entry may outlive it.
+	ModelName string          `json:"-"`
+	Refusal   *domain.Refusal `json:"refusal,omitempty"`
+}
+
+// Audit records a deed that changes no state.
+type Audit struct {
+	Deed
+	Model domain.ModelUUID `json:"model,omitempty"`
+	// Refusal, from format 2, is why the deed was not allowed. The command is then refused with it.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// Kind implements Command.
+func (Audit) Kind() Kind { return "audit" }
+
+func (c Audit) apply(tx *tx) (Done, error) {
+	if c.Refusal == "" {
+		return Done{}, nil
+	}
+	if recorded, err := tx.HasFormat(2); !recorded || err != nil {
+		return Done{}, err
+	}
+	return Done{}, domain.Conflictf("%s", c.Refusal)
+}
+
+// keepRecords follows each command that is carried out or refused, but not its repeats.
+func (tx *tx) keepRecords(envelope Envelope, outcome Outcome, changes []change) error {
+	if envelope.User != "" {
+		if err := tx.audit(envelope, outcome); err != nil {
+			return err
+		}
+	}
+	// A new machine's own record says all that there is to say.
+	if envelope.Kind == (AddMachines{}).Kind() {
+		return nil
+	}
+	return tx.keepMoments(changes)
+}
+
+const insertAudit = `INSERT INTO audit (position, model, record)
+	SELECT coalesce((SELECT max(position) FROM audit), 0) + ?1, coalesce((SELECT name FROM model WHERE uuid = ?2), ''), ?3
+	WHERE ?4 OR (SELECT record ->> '$.config."` + config.AuditingKey + `"' FROM singleton WHERE name = '` + string(clusterRecord) + `') IS NOT 'false'`
+
+func (tx *tx) audit(envelope Envelope, outcome Outcome) error {
+	format, err := tx.Format()
+	if err != nil {
+		return err
+	}
+	deed := deedOf(envelope, outcome, format)
+	entries := []AuditEntry{{At: tx.now, User: envelope.User, Deed: deed, Refusal: outcome.Refusal}}
+	if format >= 2 && envelope.Kind == (RetryProvisioning{}).Kind() {
+		if entries, err = retryEntries(entries[0], envelope, outcome); err != nil {
+			return err
+		}
+	}
+	for _, entry := range entries {
+		if err := tx.addAuditEntry(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *tx) addAuditEntry(entry AuditEntry) error {
+	record, err := json.Marshal(entry)
+	if err != nil {
+		return err
+	}
+	_, always := entry.Details[config.AuditingKey]
+	size := int64(len(record))
+	inserted, err := tx.sql.Exec(insertAudit, size, entry.Model, string(record), always)
+	if err != nil {
+		return err
+	}
+	if count, err := inserted.RowsAffected(); err != nil || count == 0 {
+		return err
+	}
+	position, err := inserted.LastInsertId()
+	if err != nil || position/auditPruneEvery == (position-size)/auditPruneEvery {
+		return err
+	}
+	cluster, err := tx.Cluster()
+	if err != nil {
+		return err
+	}
+	limit, set := cluster.Config.AuditLogSize()
+	if !set {
+		limit = unsetAuditLogSize
+	}
+	return tx.exec(`DELETE FROM audit WHERE position <= ?`, position-limit)
+}
+
+// AuditQuery picks entries of the audit log. A zero field matches any.
+type AuditQuery struct {
+	User      domain.UserName
+	ModelName string
+	Machine   domain.MachineID
+	Action    string
+	// Since is included, and Until is not.
+	Since, Until time.Time
+	// Before is a position.
+	Before int64
+}
+
+// AuditLog returns up to limit entries, newest first.
+func (r Reader) AuditLog(q AuditQuery, limit int) (entries []AuditEntry, err error) {
+	if q.Before == 0 {
+		q.Before = math.MaxInt64
+	}
+	millis := func(at time.Time) sql.NullInt64 { return sql.NullInt64{Int64: at.UnixMilli(), Valid: !at.IsZero()} }
+	err = r.each(func(rows *sql.Rows) error {
+		var entry AuditEntry
+		var record sql.RawBytes
+		if err := rows.Scan(&entry.Position, &entry.ModelName, &record); err != nil {
+			return err
+		}
+		err := json.Unmarshal(record, &entry)
+		entries = append(entries, entry)
+		return err
+	}, `SELECT position, model, record FROM audit WHERE position < ?1
+		AND (?2 = '' OR record ->> '$.user' = ?2)
+		AND (?3 = '' OR model = ?3)
+		AND (?4 = '' OR ?4 IN (SELECT value FROM json_each(record, '$.machines')))
+		AND (?5 = '' OR record ->> '$.action' = ?5)
+		AND (?6 IS NULL OR round(unixepoch(record ->> '$.at', 'subsec') * 1000) >= ?6)
+		AND (?7 IS NULL OR round(unixepoch(record ->> '$.at', 'subsec') * 1000) < ?7)
+		ORDER BY position DESC LIMIT ?8`,
+		q.Before, q.User, q.ModelName, q.Machine, q.Action, millis(q.Since), millis(q.Until), limit)
+	return entries, err
+}

@@ -1,0 +1,107 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/muster-ha/muster/internal/core/constraints"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/placement"
+	"github.com/muster-ha/muster/plugins"
+)
+
+func init() { register[AddMachines]() }
+
+// MaxMachinesAtOnce bounds one AddMachines, so that a typing slip is refused.
+const MaxMachinesAtOnce = 1000
+
+// AddMachines records new machines.
+type AddMachines struct {
+	Model       domain.ModelUUID    `json:"model"`
+	Count       int                 `json:"count"`
+	Base        plugins.Base        `json:"base,omitzero"`
+	Constraints constraints.Value   `json:"constraints,omitzero"`
+	Placement   placement.Directive `json:"placement,omitzero"`
+}
+
+// Added is the machines that a command made, which differ only in their ids.
+// Containers follow their hosts in IDs, and are not like Like.
+type Added struct {
+	IDs  []domain.MachineID `json:"ids"`
+	Like domain.Machine     `json:"like"`
+}
+
+// Kind implements Command.
+func (AddMachines) Kind() Kind { return "add-machines" }
+
+func (c AddMachines) apply(tx *tx) (added Added, err error) {
+	setting, err := tx.openSetting(c.Model)
+	if err != nil {
+		return added, err
+	}
+	namesOne := c.Placement.Kind == placement.Host || c.Placement.Kind == placement.Instance
+	switch {
+	case c.Count < 1 || c.Count > MaxMachinesAtOnce:
+		return added, domain.Invalidf("cannot add %d machines: the number must be from 1 to %d", c.Count, MaxMachinesAtOnce)
+	case c.Count > 1 && namesOne:
+		return added, domain.Invalidf("cannot add %d machines on the one node %s", c.Count, c.Placement)
+	case c.Placement.Kind == placement.Machine:
+		return added, domain.Invalidf("cannot add a machine on machine %s; lxd:%[1]s would add a container there", c.Placement)
+	}
+	machine := domain.Machine{
+		Cloud:       setting.Model.Cloud,
+		Base:        c.Base,
+		Constraints: domain.Inherit(c.Constraints, setting.Model.Constraints, c.Placement),
+		Placement:   c.Placement,
+	}
+	if machine.Base == (plugins.Base{}) {
+		machine.Base = setting.Model.EffectiveConfig(setting.Cluster).DefaultBase()
+	}
+	if c.Placement.Kind == placement.Container {
+		return c.addContainers(tx, setting.Cloud, machine)
+	}
+	if err := tx.checkRequest(setting.Cloud, machine); err != nil {
+		return added, err
+	}
+	for range c.Count {
+		if added.Like, err = tx.addMachine(c.Model, "", machine); err != nil {
+			return added, err
+		}
+		added.IDs = append(added.IDs, added.Like.Key.ID)
+	}
+	return added, nil
+}
+
+func (tx *tx) addMachine(model domain.ModelUUID, host domain.MachineID, machine domain.Machine) (domain.Machine, error) {
+	id, err := tx.nextID(model, host)
+	if err != nil {
+		return machine, err
+	}
+	machine.Key, machine.Life, machine.Since = domain.MachineKey{Model: model, ID: id}, domain.Alive, tx.now
+	return machine, tx.putMachine(machine)
+}
+
+// checkRequest refuses a machine that the cloud could never supply.
+func (tx *tx) checkRequest(cloud domain.Cloud, machine domain.Machine) error {
+	wanted := machine.Constraints.Plugin()
+	switch machine.Placement.Kind {
+	case placement.None:
+	case placement.Zone:
+		if !constraints.ZoneAllowed(plugins.Spec{Constraints: wanted}, machine.Placement.Value) {
+			return domain.Invalidf("placement %s conflicts with constraint %s", machine.Placement, machine.Constraints.Only("zones"))
+		}
+	case placement.Host, placement.Instance:
+		if !cloud.Description.NamedHosts {
+			return domain.Invalidf("cannot place a machine on %s: cloud %q has no named hosts", machine.Placement, cloud.Name)
+		}
+	default:
+		return domain.Invalidf("cannot place this machine on %s: name a zone or a host", machine.Placement)
+	}
+	arches, err := tx.Arches()
+	if err != nil {
+		return err
+	}
+	if wanted.Arch != "" && !slices.Contains(arches, wanted.Arch) {
+		return domain.Invalidf("muster has no agent for %s, only for %s", wanted.Arch, domain.JoinIDs(arches))
+	}
+	return cloud.CheckConstraints(machine.Constraints)
+}

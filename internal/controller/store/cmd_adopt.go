@@ -1,0 +1,197 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+func init() {
+	register[AdoptInstance]()
+	register[TakeBack]()
+	audited(func(c AdoptInstance, machine domain.MachineKey) Deed {
+		deed := Deed{Action: "adopt-machine", Model: c.Model, Details: details("instance", string(c.Instance))}
+		if machine.ID != "" {
+			deed.Machines = []domain.MachineID{machine.ID}
+		}
+		return deed
+	})
+	audited(func(c TakeBack, _ Done) Deed {
+		var ids []plugins.InstanceID
+		for _, instance := range c.Instances {
+			ids = append(ids, instance.ID)
+		}
+		return Deed{Action: "adopt-machine", Details: details("taken-back", domain.JoinIDs(ids))}
+	})
+}
+
+// Tenant returns the machine that has a node or is adopting it, or the attempts
+// that still have a hold on it. It is zero if there is neither.
+func (r Reader) Tenant(cloud domain.CloudName, node plugins.InstanceID) (domain.Provisioning, error) {
+	adopter, err := record[*domain.Machine](r, nil,
+		`SELECT record FROM machine INDEXED BY machine_by_adopted WHERE record ->> '$.adopted' = ? AND record ->> '$.cloud' = ?`, node, cloud)
+	if err != nil {
+		return domain.Provisioning{}, err
+	}
+	if adopter != nil {
+		return r.Provisioning(adopter.Key)
+	}
+	holder, err := record[*domain.Attempt](r, nil, `SELECT record FROM attempt WHERE cloud = ? AND reserves = ?`, cloud, node)
+	if err != nil || holder == nil {
+		return domain.Provisioning{}, err
+	}
+	return r.Provisioning(holder.Machine)
+}
+
+// AdoptInstance gives a running instance a machine, and that an attempt to mark
+// it. It carries on with an adoption that is unfinished or has failed.
+type AdoptInstance struct {
+	Model    domain.ModelUUID   `json:"model"`
+	Instance plugins.InstanceID `json:"instance"`
+	Name     string             `json:"name"`
+	// Claim is fresh, and is used only if a new attempt is needed.
+	Claim plugins.Claim `json:"claim"`
+}
+
+// Kind implements Command.
+func (AdoptInstance) Kind() Kind { return "adopt-instance" }
+
+func (c AdoptInstance) apply(tx *tx) (domain.MachineKey, error) {
+	setting, err := tx.openSetting(c.Model)
+	if err != nil {
+		return domain.MachineKey{}, err
+	}
+	if c.Instance == "" || c.Claim == "" {
+		return domain.MachineKey{}, domain.Invalidf("name the instance to adopt")
+	}
+	tenant, err := tx.Tenant(setting.Cloud.Name, c.Instance)
+	if err != nil {
+		return domain.MachineKey{}, err
+	}
+	if len(tenant.Attempts) == 0 && tenant.Machine == nil {
+		machine, err := tx.addMachine(c.Model, "", domain.Machine{Cloud: setting.Cloud.Name, Adopted: c.Instance})
+		if err != nil {
+			return machine.Key, err
+		}
+		tenant = domain.Provisioning{Key: machine.Key, Machine: &machine}
+	}
+	if m := tenant.Machine; m == nil || m.Adopted != c.Instance || m.Life != domain.Alive || m.Key.Model != c.Model {
+		return tenant.Key, domain.Conflictf("another machine has %s, or is giving it up", c.Instance)
+	}
+	machine := *tenant.Machine
+	machine.Held = false
+	if current, _ := tenant.Current(); machine.Started() || current.Phase.UnderWay() {
+		return machine.Key, tx.putMachine(machine)
+	}
+	return machine.Key, tx.begin(machine, tenant.Attempts, domain.Attempt{
+		Claim: c.Claim, Candidate: plugins.Candidate{ID: string(c.Instance), Name: c.Name}, Phase: domain.Claimed, Tenure: plugins.Adopted,
+	})
+}
+
+// begin makes an attempt that no provisioner chose the machine's current one.
+func (tx *tx) begin(machine domain.Machine, earlier []domain.Attempt, attempt domain.Attempt) error {
+	attempt.Machine, attempt.Cloud, attempt.Number, attempt.Began, attempt.Since = machine.Key, machine.Cloud, 1, tx.now, tx.now
+	if len(earlier) > 0 {
+		attempt.Number = earlier[len(earlier)-1].Number + 1
+	}
+	machine.Claim, machine.Failures, machine.Halted, machine.Held, machine.Obstacle = attempt.Claim, 0, false, false, nil
+	machine.Round++
+	return errors.Join(tx.putMachine(machine), tx.replaceAttempt(domain.Attempt{}, attempt))
+}
+
+// TakeBack remakes, from their marks, the records of instances that are newer
+// than the backup which the cluster was restored from. Each machine keeps its
+// number and claim, so its agent's certificate is good again. It counts as
+// adopted, whoever deployed it.
+type TakeBack struct {
+	Cloud     domain.CloudName   `json:"cloud"`
+	Instances []plugins.Instance `json:"instances"`
+}
+
+// Kind implements Command.
+func (TakeBack) Kind() Kind { return "take-back" }
+
+func (c TakeBack) apply(tx *tx) (Done, error) {
+	for _, instance := range c.Instances {
+		if err := c.takeBack(tx, instance); domain.RefusalOf(err) != "" {
+			return Done{}, domain.Conflictf("nothing was taken back, because of %s: %v", instance.ID, err)
+		} else if err != nil {
+			return Done{}, err
+		}
+	}
+	return Done{}, nil
+}
+
+func (c TakeBack) takeBack(tx *tx, instance plugins.Instance) error {
+	place, err := tx.PlaceFor(c.Cloud, instance)
+	if err != nil {
+		return err
+	}
+	machine := domain.Machine{Key: place.Key, Life: domain.Alive, Cloud: c.Cloud}
+	if place.Machine != nil {
+		machine = *place.Machine
+	}
+	// It counts as started, so that nothing releases it if its agent stays away.
+	machine.Agent, machine.Since, machine.Adopted = &domain.Agent{}, tx.now, instance.ID
+	attempt := domain.Attempt{
+		Claim: instance.Mark.Claim, Tenure: plugins.Adopted, Phase: domain.Joined,
+		Candidate: plugins.Candidate{ID: string(instance.ID), Name: instance.Name}, Instance: instance,
+	}
+	attempt.Instance.Mark = plugins.Mark{}
+	return errors.Join(
+		tx.begin(machine, place.Attempts, attempt),
+		tx.exec(`INSERT INTO sequence (model, host, next) VALUES (?, '', CAST(? AS INTEGER) + 1)
+			ON CONFLICT DO UPDATE SET next = max(next, excluded.next)`, machine.Key.Model, machine.Key.ID),
+	)
+}
+
+// PlaceFor returns what is stored under the number that TakeBack would give an
+// instance, or refuses the instance with the reason.
+func (r Reader) PlaceFor(cloud domain.CloudName, instance plugins.Instance) (place domain.Provisioning, err error) {
+	mark := instance.Mark
+	cluster, err := r.Cluster()
+	if err != nil {
+		return place, err
+	}
+	id, badID := domain.ParseMachineID(mark.Machine)
+	switch {
+	case mark.Cluster != cluster.UUID || mark.Claim == "" || mark.Generation >= cluster.Generation || badID != nil || id.IsContainer():
+		return place, domain.Conflictf("it was not a machine of this cluster before a restore")
+	case cluster.Destroying:
+		return place, domain.Conflictf("the controller is being destroyed")
+	case instance.State != plugins.StateRunning:
+		return place, domain.Conflictf("it is %s, not running", instance.State)
+	}
+	model, err := r.Model(domain.ModelUUID(mark.Model))
+	if domain.RefusalOf(err) == domain.NotFound || err == nil && model.Life != domain.Alive {
+		return place, domain.Conflictf("its model is newer than the backup, or has been destroyed")
+	} else if err != nil {
+		return place, err
+	}
+	recorded, err := r.exists(`SELECT 1 FROM attempt WHERE claim = ? OR cloud = ? AND reserves = ?`, mark.Claim, cloud, instance.ID)
+	if err != nil {
+		return place, err
+	}
+	if recorded {
+		return place, domain.Conflictf("the cluster has a record of it")
+	}
+	place, err = r.Provisioning(domain.MachineKey{Model: model.UUID, ID: id})
+	// The backup may have caught the machine before it had an attempt.
+	if m := place.Machine; err == nil && m != nil && (!m.Held || m.Life != domain.Alive || m.Claim != "" || m.Cloud != cloud) {
+		err = domain.Conflictf("its number belongs to another record, machine %s of model %s", id, model.Name)
+	}
+	return place, err
+}
+
+// revokeSurrender calls off an order to release a machine's adopted instance,
+// unless the release has begun. One from a backup may have been called off since.
+func (tx *tx) revokeSurrender(machine domain.Machine) error {
+	before, err := record[domain.Attempt](tx.Reader, nil, `SELECT record FROM attempt WHERE claim = ?`, machine.Claim)
+	if err != nil || before.Tenure != plugins.Surrendered || !before.Phase.Open() {
+		return err
+	}
+	after := before
+	after.Tenure = plugins.Adopted
+	return tx.replaceAttempt(before, after)
+}

@@ -1,0 +1,138 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+func init() {
+	register[Initialise]()
+	register[Destroy]()
+}
+
+// Initialise is the first command of every log.
+type Initialise struct {
+	Seed domain.Seed `json:"seed"`
+	// Role and KeyDigest are what machine 0 made for itself.
+	Role      domain.Role   `json:"role"`
+	KeyDigest domain.Digest `json:"key"`
+}
+
+// Kind implements Command.
+func (Initialise) Kind() Kind { return "initialise" }
+
+func (c Initialise) apply(tx *tx) (Done, error) {
+	if cluster, err := tx.Cluster(); err != nil {
+		return Done{}, err
+	} else if cluster.UUID != "" {
+		return Done{}, domain.Conflictf("the cluster is initialised already")
+	}
+	seed := c.Seed
+	seed.Model.Life, seed.Model.Cloud = domain.Alive, seed.Cloud.Name
+	seed.Cluster.ControllerModel = seed.Model.UUID
+	var err error
+	if seed.Cluster.KeyOwners, err = tx.ownersIn(seed.Cluster.ModelDefaults, KeyRing{}, seed.Admin.Name); err != nil {
+		return Done{}, err
+	}
+	if seed.Model.KeyOwners, err = tx.ownersIn(seed.Model.Config, KeyRing{}, seed.Admin.Name); err != nil {
+		return Done{}, err
+	}
+	err = errors.Join(
+		tx.putCluster(seed.Cluster),
+		tx.putSingleton(secretsRecord, seed.Secrets),
+		tx.putCloud(seed.Cloud),
+		tx.putModel(seed.Model),
+		tx.putUser(seed.Admin),
+	)
+	if seed.FirstModel != nil {
+		err = errors.Join(err, tx.addFirstModel(*seed.FirstModel, seed))
+	}
+	for _, binary := range seed.Binaries {
+		err = errors.Join(err, tx.putBinary(binary))
+	}
+	if err != nil {
+		return Done{}, err
+	}
+	seed.Machine.Cloud = seed.Cloud.Name
+	return Done{}, tx.addFounder(seed.Model.UUID, seed.Machine, seed.Attempt, c.Role, c.KeyDigest)
+}
+
+func (tx *tx) addFirstModel(model domain.Model, seed domain.Seed) (err error) {
+	model.Life, model.Cloud = domain.Alive, seed.Cloud.Name
+	if model.KeyOwners, err = tx.ownersIn(model.Config, KeyRing{}, seed.Admin.Name); err != nil {
+		return err
+	}
+	return tx.putModel(model)
+}
+
+// addFounder records a controller that a client acquired and started.
+func (tx *tx) addFounder(model domain.ModelUUID, machine domain.Machine, attempt domain.Attempt, role domain.Role, key domain.Digest) error {
+	machine.Controller, machine.Claim = &role, attempt.Claim
+	machine, err := tx.addMachine(model, "", machine)
+	if err != nil {
+		return err
+	}
+	attempt.Machine, attempt.Cloud, attempt.Number = machine.Key, machine.Cloud, 1
+	attempt.Phase, attempt.Began, attempt.Since, attempt.KeyDigest = domain.Booting, tx.now, tx.now, key
+	attempt.Instance.Mark = plugins.Mark{}
+	return tx.replaceAttempt(domain.Attempt{}, attempt)
+}
+
+// Destroy stops the cluster from growing or healing, and removes every machine
+// but the members of raft, which only the client can release.
+type Destroy struct{}
+
+// Kind implements Command.
+func (Destroy) Kind() Kind { return "destroy" }
+
+func (Destroy) apply(tx *tx) (Done, error) {
+	controllers, err := tx.Controllers()
+	if err != nil {
+		return Done{}, err
+	}
+	if !controllers.Cluster.Destroying {
+		controllers.Cluster.Destroying = true
+		if err := tx.putCluster(controllers.Cluster); err != nil {
+			return Done{}, err
+		}
+	}
+	machines, err := tx.machines(`SELECT record FROM machine`)
+	if err != nil {
+		return Done{}, err
+	}
+	for _, machine := range machines {
+		if !DestroyChanges(machine, controllers.Membership) {
+			continue
+		}
+		if machine.Life == domain.Alive {
+			machine.Life = domain.Dying
+		}
+		// This is the operator's word that a restore's holds wait for.
+		machine.Forced, machine.Held = true, false
+		if err := tx.putMachine(machine); err != nil {
+			return Done{}, err
+		}
+	}
+	return Done{}, nil
+}
+
+// DestroyChanges reports whether Destroy has anything to do to a machine.
+func DestroyChanges(machine domain.Machine, membership domain.Membership) bool {
+	return !membership.Has(machine.Member()) && (!machine.Forced || machine.Held)
+}
+
+// openSetting returns the setting of a model that may gain machines.
+func (tx *tx) openSetting(model domain.ModelUUID) (Setting, error) {
+	setting, err := tx.Setting(model)
+	switch {
+	case err != nil:
+		return setting, err
+	case setting.Cluster.Destroying:
+		return setting, domain.Conflictf("the controller is being destroyed")
+	case setting.Model.Life != domain.Alive:
+		return setting, domain.Conflictf("model %q is being destroyed", setting.Model.Name)
+	}
+	return setting, nil
+}

@@ -1,0 +1,194 @@
+package store
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/constraints"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+func init() {
+	register[SetControllerConfig]()
+	register[SetModelConfig]()
+	register[SetModelDefaults]()
+	register[SetConstraints]()
+	register[SetSpaces]()
+	register[SetCredential]()
+}
+
+// ConfigChange holds values that have been validated already: the schema grows
+// from release to release, so replicas could disagree about it.
+type ConfigChange struct {
+	Set   config.Values `json:"set,omitempty"`
+	Reset []string      `json:"reset,omitempty"`
+}
+
+// on returns the values after the change, and the keys that it alters.
+func (c ConfigChange) on(before config.Values) (after config.Values, changed []string) {
+	after = config.Values{}
+	maps.Copy(after, before)
+	for _, key := range c.Reset {
+		if _, set := after[key]; set {
+			delete(after, key)
+			changed = append(changed, key)
+		}
+	}
+	for key, value := range c.Set {
+		if old, set := after[key]; !set || old != value {
+			after[key] = value
+			changed = append(changed, key)
+		}
+	}
+	slices.Sort(changed)
+	return after, changed
+}
+
+// SetControllerConfig changes controller config, and returns the keys it altered.
+type SetControllerConfig struct {
+	ConfigChange
+}
+
+// Kind implements Command.
+func (SetControllerConfig) Kind() Kind { return "set-controller-config" }
+
+func (c SetControllerConfig) apply(tx *tx) (changed []string, err error) {
+	controllers, err := tx.Controllers()
+	if err != nil {
+		return nil, err
+	}
+	setting, err := tx.Setting(controllers.Cluster.ControllerModel)
+	if err != nil {
+		return nil, err
+	}
+	cluster, was := setting.Cluster, setting.Cluster.Config
+	cluster.Config, changed = c.on(cluster.Config)
+	now := cluster.Config
+	for _, space := range []struct{ was, now string }{{was.HASpace(), now.HASpace()}, {was.MgmtSpace(), now.MgmtSpace()}} {
+		if space.now == space.was || space.now == "" {
+			continue
+		}
+		if err := setting.Cloud.CheckSpaces(space.now); err != nil {
+			return nil, err
+		}
+		for _, machine := range controllers.Machines {
+			if machine.WantsRole() && machine.Started() && len(domain.Addresses(machine.Attempt.Instance, space.now)) == 0 {
+				return nil, domain.Conflictf("controller machine %s has no address in space %q", machine.Key.ID, space.now)
+			}
+		}
+	}
+	return changed, tx.putCluster(cluster)
+}
+
+// SetModelConfig changes a model's config, and returns the keys it altered.
+type SetModelConfig struct {
+	Model domain.ModelUUID `json:"model"`
+	ConfigChange
+}
+
+// Kind implements Command.
+func (SetModelConfig) Kind() Kind { return "set-model-config" }
+
+func (c SetModelConfig) apply(tx *tx) (changed []string, err error) {
+	setting, err := tx.Setting(c.Model)
+	if err != nil {
+		return nil, err
+	}
+	if err := setting.Cloud.CheckSpaces(c.Set.DefaultSpace()); err != nil {
+		return nil, err
+	}
+	keys := setting.KeyRing()
+	setting.Model.Config, changed = c.on(setting.Model.Config)
+	if setting.Model.KeyOwners, err = tx.ownersIn(setting.Model.Config, keys, tx.origin.User); err != nil {
+		return nil, err
+	}
+	return changed, tx.putModel(setting.Model)
+}
+
+// SetModelDefaults changes the config that lies under every model's own, and
+// returns the keys it altered.
+type SetModelDefaults struct {
+	ConfigChange
+}
+
+// Kind implements Command.
+func (SetModelDefaults) Kind() Kind { return "set-model-defaults" }
+
+func (c SetModelDefaults) apply(tx *tx) (changed []string, err error) {
+	cluster, err := tx.Cluster()
+	if err != nil {
+		return nil, err
+	}
+	home, err := tx.Setting(cluster.ControllerModel)
+	if err != nil {
+		return nil, err
+	}
+	if err := home.Cloud.CheckSpaces(c.Set.DefaultSpace()); err != nil {
+		return nil, err
+	}
+	keys := defaultKeys(cluster)
+	cluster.ModelDefaults, changed = c.on(cluster.ModelDefaults)
+	if cluster.KeyOwners, err = tx.ownersIn(cluster.ModelDefaults, keys, tx.origin.User); err != nil {
+		return nil, err
+	}
+	return changed, tx.putCluster(cluster)
+}
+
+// SetConstraints replaces the constraints that a model's new machines inherit.
+type SetConstraints struct {
+	Model       domain.ModelUUID  `json:"model"`
+	Constraints constraints.Value `json:"constraints"`
+}
+
+// Kind implements Command.
+func (SetConstraints) Kind() Kind { return "set-constraints" }
+
+func (c SetConstraints) apply(tx *tx) (Done, error) {
+	setting, err := tx.Setting(c.Model)
+	if err != nil {
+		return Done{}, err
+	}
+	if err := setting.Cloud.CheckConstraints(c.Constraints); err != nil {
+		return Done{}, err
+	}
+	setting.Model.Constraints = c.Constraints
+	return Done{}, tx.putModel(setting.Model)
+}
+
+// SetSpaces replaces a cloud's spaces.
+type SetSpaces struct {
+	Cloud  domain.CloudName `json:"cloud"`
+	Spaces []plugins.Space  `json:"spaces"`
+}
+
+// Kind implements Command.
+func (SetSpaces) Kind() Kind { return "set-spaces" }
+
+func (c SetSpaces) apply(tx *tx) (Done, error) {
+	cloud, err := tx.Cloud(c.Cloud)
+	if err != nil {
+		return Done{}, err
+	}
+	cloud.Spaces = c.Spaces
+	return Done{}, tx.putCloud(cloud)
+}
+
+// SetCredential replaces a cloud's credential.
+type SetCredential struct {
+	Cloud      domain.CloudName   `json:"cloud"`
+	Credential plugins.Credential `json:"credential"`
+}
+
+// Kind implements Command.
+func (SetCredential) Kind() Kind { return "set-credential" }
+
+func (c SetCredential) apply(tx *tx) (Done, error) {
+	cloud, err := tx.Cloud(c.Cloud)
+	if err != nil {
+		return Done{}, err
+	}
+	cloud.Spec.Credential = c.Credential
+	return Done{}, tx.putCloud(cloud)
+}

@@ -1,0 +1,148 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/muster-ha/muster/internal/core/declaration"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/placement"
+)
+
+func init() { register[Declare]() }
+
+// Declare makes a model match a declaration. The difference is found as the
+// command is applied, so of any number of them only the first adds anything.
+type Declare struct {
+	Model       domain.ModelUUID        `json:"model"`
+	Declaration declaration.Declaration `json:"declaration"`
+	Options     declaration.Options     `json:"options"`
+	// Consent, unless nil, holds the only machines that may be removed.
+	Consent *Consent `json:"consent,omitempty"`
+}
+
+// Consent is the removals that an operator has seen and agreed to.
+type Consent struct {
+	IDs []domain.MachineID `json:"ids"`
+}
+
+// Declared is what Declare did.
+type Declared struct {
+	Machines    []declaration.Entry `json:"machines,omitempty"`
+	Removals    []Removal           `json:"removals,omitempty"`
+	Controllers HAChanges           `json:"controllers,omitzero"`
+}
+
+// Kind implements Command.
+func (Declare) Kind() Kind { return "declare" }
+
+func (c Declare) apply(tx *tx) (done Declared, err error) {
+	if _, err := tx.openSetting(c.Model); err != nil {
+		return done, err
+	}
+	machines, err := tx.Machines(c.Model)
+	if err != nil {
+		return done, err
+	}
+	if choosesByHealth, err := tx.HasFormat(2); err != nil {
+		return done, err
+	} else if !choosesByHealth {
+		c.Options.Health = nil
+	}
+	difference, err := declaration.Diff(c.Declaration, machines, c.Options)
+	if err != nil {
+		return done, err
+	}
+	if c.Declaration.Controllers != 0 {
+		if done.Controllers, err = (EnableHA{Count: c.Declaration.Controllers}).apply(tx); err != nil {
+			return done, err
+		}
+	}
+	done.Machines = difference.Existing
+	for _, entry := range difference.Existing {
+		if entry.Fate == declaration.Adopted {
+			if err := c.label(tx, entry); err != nil {
+				return done, err
+			}
+		}
+	}
+	if done.Removals, err = c.prune(tx, difference.Existing); err != nil {
+		return done, err
+	}
+	for _, addition := range difference.Additions {
+		added, err := c.add(tx, addition)
+		if err != nil {
+			return done, err
+		}
+		done.Machines = append(done.Machines, added...)
+	}
+	slices.SortFunc(done.Machines, func(a, b declaration.Entry) int { return a.ID.Compare(b.ID) })
+	return done, nil
+}
+
+func (c Declare) label(tx *tx, entry declaration.Entry) error {
+	machine, err := tx.Machine(domain.MachineKey{Model: c.Model, ID: entry.ID})
+	if err != nil {
+		return err
+	}
+	machine.Label = entry.Label
+	return tx.putMachine(machine)
+}
+
+func (c Declare) prune(tx *tx, entries []declaration.Entry) ([]Removal, error) {
+	removal := RemoveMachines{Model: c.Model}
+	for _, entry := range entries {
+		if entry.Fate != declaration.Removed {
+			continue
+		}
+		if c.Consent != nil && !slices.Contains(c.Consent.IDs, entry.ID) {
+			return nil, domain.Conflictf("the model has changed, and machine %s would now go too; nothing was done", entry.ID)
+		}
+		removal.IDs = append(removal.IDs, entry.ID)
+	}
+	for _, id := range removal.IDs {
+		containers, err := tx.Containers(domain.MachineKey{Model: c.Model, ID: id})
+		if err != nil {
+			return nil, err
+		}
+		for _, container := range containers {
+			if container.Life == domain.Alive && container.Label == "" {
+				return nil, domain.Conflictf("cannot prune machine %s: it hosts %s, which has no label; remove that first", id, container.Key.ID)
+			}
+		}
+	}
+	if len(removal.IDs) == 0 {
+		return nil, nil
+	}
+	return removal.apply(tx)
+}
+
+func (c Declare) add(tx *tx, addition declaration.Addition) (entries []declaration.Entry, err error) {
+	if addition.Count == 0 {
+		return nil, nil
+	}
+	command := AddMachines{Model: c.Model, Count: addition.Count, Base: addition.Base, Constraints: addition.Constraints, Placement: addition.Placement}
+	if addition.Host != "" {
+		command.Placement = placement.Directive{Kind: placement.Container, Value: string(addition.Host)}
+	}
+	added, err := command.apply(tx)
+	if kind := domain.RefusalOf(err); kind != "" {
+		return nil, &domain.Refusal{Kind: kind, Message: "label " + addition.Label + ": " + err.Error()}
+	} else if err != nil {
+		return nil, err
+	}
+	for _, id := range added.IDs {
+		entry := declaration.Entry{ID: id, Label: addition.Label, Fate: declaration.Added}
+		if err := c.label(tx, entry); err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry)
+		for _, group := range addition.Containers {
+			containers, err := c.add(tx, declaration.Addition{Host: id, Group: group})
+			if err != nil {
+				return nil, err
+			}
+			entries = append(entries, containers...)
+		}
+	}
+	return entries, nil
+}

@@ -1,0 +1,159 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+func init() {
+	register[Regenerate]()
+	register[Identify]()
+}
+
+// Regenerate starts a new generation of the cluster, with one member. It is
+// applied to a copy of the state, which then starts a new log. Every earlier
+// member id is retired, and the other controllers become ordinary machines.
+type Regenerate struct {
+	// Generation must be above any that the clouds show, as well as the state's.
+	Generation uint64 `json:"generation"`
+	// Member is fresh.
+	Member domain.MemberID `json:"member"`
+	// Exactly one of these is set.
+	Recovery    *Recovery    `json:"recovery,omitempty"`
+	Restoration *Restoration `json:"restoration,omitempty"`
+}
+
+// Regeneration is what Regenerate did.
+type Regeneration struct {
+	Controller domain.MachineKey `json:"controller"`
+	// Demoted are the machines that lost the controller role.
+	Demoted []domain.MachineID `json:"demoted,omitempty"`
+	// Held are the machines that wait for an operator.
+	Held []domain.MachineKey `json:"held,omitempty"`
+	// Findings is zero after a restore.
+	Findings RecoveryFindings `json:"findings,omitzero"`
+}
+
+// Kind implements Command.
+func (Regenerate) Kind() Kind { return "regenerate" }
+
+func (c Regenerate) apply(tx *tx) (done Regeneration, err error) {
+	old, err := tx.Controllers()
+	if err != nil {
+		return done, err
+	}
+	if err := c.check(tx, old); err != nil {
+		return done, err
+	}
+	cluster := old.Cluster
+	if c.Restoration != nil && c.Restoration.Release != nil {
+		// This comes first, so that all the rest is done at the new format.
+		if cluster, err = tx.upgradeRestored(cluster, *c.Restoration.Release); err != nil {
+			return done, err
+		}
+	}
+	cluster.Generation, cluster.Regenerated = c.Generation, tx.now
+	cluster.Destroying = cluster.Destroying && c.Restoration == nil
+	if err := tx.putCluster(cluster); err != nil {
+		return done, err
+	}
+	if done.Demoted, err = c.disband(tx, old); err != nil {
+		return done, err
+	}
+	if c.Recovery != nil {
+		err = c.Recovery.carryOn(tx, old, c.Member, &done)
+	} else if done.Held, err = tx.holdUnfinished(); err == nil {
+		done.Controller, err = c.Restoration.found(tx, cluster, c.Member)
+	}
+	if err != nil {
+		return done, err
+	}
+	return done, tx.putMembership(domain.Membership{Index: old.Membership.Index, Members: []domain.Member{{ID: c.Member, Voter: true}}})
+}
+
+func (c Regenerate) check(tx *tx, old domain.Controllers) error {
+	retired, err := tx.Retired(c.Member)
+	_, taken := old.ByMember(c.Member)
+	switch {
+	case err != nil:
+		return err
+	case (c.Recovery == nil) == (c.Restoration == nil):
+		return domain.Invalidf("a new generation starts from either a survivor or a backup")
+	case old.Cluster.UUID == "":
+		return domain.Conflictf("this copy of the state is empty")
+	case c.Generation <= old.Cluster.Generation:
+		return domain.Conflictf("generation %d does not follow %d", c.Generation, old.Cluster.Generation)
+	case c.Member == "" || retired || taken || old.Membership.Has(c.Member):
+		return domain.Invalidf("member id %q is not fresh", c.Member)
+	}
+	return nil
+}
+
+// disband retires every member, and ends the roles of all but a survivor.
+func (c Regenerate) disband(tx *tx, old domain.Controllers) (demoted []domain.MachineID, err error) {
+	for _, member := range old.Membership.Members {
+		err = errors.Join(err, tx.retire(member.ID))
+	}
+	for _, controller := range old.Machines {
+		err = errors.Join(err, tx.retire(controller.Member()))
+		machine := controller.Machine
+		switch {
+		case c.Recovery != nil && machine.Claim == c.Recovery.Claim:
+			continue
+		case c.Recovery != nil && machine.WantsRole() && !machine.Started():
+			// It is on its way, and is still of use as a controller.
+			machine.Controller = &domain.Role{}
+		default:
+			err = errors.Join(err, tx.endRole(&machine))
+			demoted = append(demoted, machine.Key.ID)
+		}
+		err = errors.Join(err, tx.putMachine(machine))
+	}
+	return demoted, err
+}
+
+// skipNumbers moves on the numbers of every model's machines and every host's containers.
+func (tx *tx) skipNumbers(skip int) error {
+	return errors.Join(
+		tx.exec(`INSERT OR IGNORE INTO sequence (model, host, next)
+			SELECT uuid, '', 0 FROM model UNION ALL SELECT model, id, 0 FROM machine WHERE host = ''`),
+		tx.exec(`UPDATE sequence SET next = next + ?`, skip),
+	)
+}
+
+// NextNumbers returns the number of the next machine, for each model that has had one.
+func (r Reader) NextNumbers() (map[domain.ModelUUID]int, error) {
+	numbers := map[domain.ModelUUID]int{}
+	err := r.each(func(rows *sql.Rows) error {
+		var model domain.ModelUUID
+		var next int
+		err := rows.Scan(&model, &next)
+		numbers[model] = next
+		return err
+	}, `SELECT model, next FROM sequence WHERE host = ''`)
+	return numbers, err
+}
+
+// Identify gives its instance to an attempt that a backup caught before the
+// cloud had answered, and whose agent has since come back.
+type Identify struct {
+	Claim    plugins.Claim    `json:"claim"`
+	Instance plugins.Instance `json:"instance"`
+}
+
+// Kind implements Command.
+func (Identify) Kind() Kind { return "identify" }
+
+func (c Identify) apply(tx *tx) (Done, error) {
+	before, err := tx.Attempt(c.Claim)
+	if err != nil || before.Phase != domain.Joined || before.Instance.ID != "" {
+		return Done{}, err
+	}
+	after := before
+	after.Instance, after.Lost = c.Instance, false
+	after.Instance.Mark = plugins.Mark{}
+	return Done{}, tx.replaceAttempt(before, after)
+}

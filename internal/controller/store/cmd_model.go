@@ -1,0 +1,119 @@
+package store
+
+import (
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+func init() {
+	register[AddModel]()
+	register[DestroyModel]()
+	register[ReapModel]()
+}
+
+// AddModel makes an empty model in the controller's cloud.
+type AddModel struct {
+	UUID domain.ModelUUID `json:"uuid"`
+	Name string           `json:"name"`
+	// Config has been validated already.
+	Config config.Values `json:"config,omitempty"`
+}
+
+// Kind implements Command.
+func (AddModel) Kind() Kind { return "add-model" }
+
+func (c AddModel) apply(tx *tx) (model domain.Model, err error) {
+	checkName := domain.CheckModelName
+	if longNames, err := tx.HasFormat(2); err != nil {
+		return model, err
+	} else if !longNames {
+		checkName = domain.CheckModelNameOfFormat1
+	}
+	if err := checkName(c.Name); err != nil {
+		return model, err
+	}
+	cluster, err := tx.Cluster()
+	if err != nil {
+		return model, err
+	}
+	home, err := tx.openSetting(cluster.ControllerModel)
+	if err != nil {
+		return model, err
+	}
+	switch taken, err := tx.FindModel(c.Name); {
+	case err == nil && taken.Life == domain.Alive:
+		return model, domain.Conflictf("model %q exists already", c.Name)
+	case err == nil:
+		return model, domain.Conflictf("model %q is still being destroyed", c.Name)
+	case domain.RefusalOf(err) != domain.NotFound:
+		return model, err
+	}
+	if err := home.Cloud.CheckSpaces(c.Config.DefaultSpace()); err != nil {
+		return model, err
+	}
+	model = domain.Model{UUID: c.UUID, Name: c.Name, Life: domain.Alive, Cloud: home.Model.Cloud, Config: c.Config}
+	if model.KeyOwners, err = tx.ownersIn(model.Config, defaultKeys(cluster), tx.origin.User); err != nil {
+		return model, err
+	}
+	return model, tx.putModel(model)
+}
+
+// DestroyModel closes a model to new machines, and removes those that it has.
+type DestroyModel struct {
+	Model domain.ModelUUID `json:"model"`
+	Force bool             `json:"force,omitempty"`
+}
+
+// Kind implements Command.
+func (DestroyModel) Kind() Kind { return "destroy-model" }
+
+func (c DestroyModel) apply(tx *tx) ([]Removal, error) {
+	setting, err := tx.Setting(c.Model)
+	if err != nil {
+		return nil, err
+	}
+	if c.Model == setting.Cluster.ControllerModel {
+		return nil, domain.Conflictf("model %q holds the controllers; destroy-controller removes it", setting.Model.Name)
+	}
+	setting.Model.Life = domain.Dying
+	if err := tx.putModel(setting.Model); err != nil {
+		return nil, err
+	}
+	machines, err := tx.Machines(c.Model)
+	if err != nil || len(machines) == 0 {
+		return nil, err
+	}
+	removal := RemoveMachines{Model: c.Model, Force: c.Force}
+	for _, machine := range machines {
+		removal.IDs = append(removal.IDs, machine.Key.ID)
+	}
+	return removal.apply(tx)
+}
+
+// ReapModel deletes a dying model that has no machines left. Claims that are
+// still in doubt stay, and are swept as ever.
+type ReapModel struct {
+	Model domain.ModelUUID `json:"model"`
+}
+
+// Kind implements Command.
+func (ReapModel) Kind() Kind { return "reap-model" }
+
+const drainedModel = `record ->> '$.life' = 'dying' AND NOT EXISTS (SELECT 1 FROM machine WHERE machine.model = model.uuid)`
+
+func (c ReapModel) apply(tx *tx) (Done, error) {
+	drained, err := tx.exists(`SELECT 1 FROM model WHERE uuid = ? AND `+drainedModel, c.Model)
+	if err != nil {
+		return Done{}, err
+	}
+	if !drained {
+		return Done{}, domain.Conflictf("model %q is not both dying and empty", c.Model)
+	}
+	tx.touch(Settings())
+	return Done{}, tx.exec(`DELETE FROM model WHERE uuid = ?`, c.Model)
+}
+
+// DrainedModels returns the dying models that have no machines left.
+func (r Reader) DrainedModels() ([]domain.Model, error) {
+	return records[domain.Model](r, `SELECT record FROM model WHERE `+drainedModel+` ORDER BY name`)
+}

@@ -1,0 +1,90 @@
+package store
+
+import (
+	"errors"
+	"net/netip"
+
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Restoration carries on from a backup, on a machine that a client acquired.
+type Restoration struct {
+	// Machine and Attempt are as in a domain.Seed.
+	Machine   domain.Machine `json:"machine"`
+	Attempt   domain.Attempt `json:"attempt"`
+	KeyDigest domain.Digest  `json:"key"`
+	// Skip is how many machine numbers may have been used since the backup.
+	Skip int `json:"skip"`
+	// Admin, if set, is a new certificate for the admin user. Every other waits for enable-user.
+	Admin domain.CredentialID `json:"admin,omitempty"`
+	// Cloud, if set, is how the controllers' cloud is reached now.
+	Cloud *plugins.Cloud `json:"cloud,omitempty"`
+	// Release, if set, is what the new controller runs in place of the backup's own.
+	Release *domain.Release `json:"release,omitempty"`
+}
+
+// holdUnfinished stops all that was under way, since a backup cannot tell how it ended.
+func (tx *tx) holdUnfinished() (held []domain.MachineKey, err error) {
+	machines, err := tx.machines(`SELECT record FROM machine`)
+	for _, machine := range machines {
+		if machine.Life != domain.Alive || !machine.Started() {
+			machine.Held = true
+			held = append(held, machine.Key)
+			err = errors.Join(err, tx.putMachine(machine), tx.revokeSurrender(machine))
+		}
+	}
+	return held, err
+}
+
+func (c Restoration) found(tx *tx, cluster domain.Cluster, member domain.MemberID) (domain.MachineKey, error) {
+	address, err := domain.ChoosePeerAddress(c.Attempt.Instance, cluster.Config.HASpace(), netip.Addr{}, true)
+	if err != nil {
+		return domain.MachineKey{}, domain.Invalidf("the new controller: %v", err)
+	}
+	if c.Skip < 0 {
+		return domain.MachineKey{}, domain.Invalidf("machine numbers cannot go back")
+	}
+	setting, err := tx.Setting(cluster.ControllerModel)
+	if err != nil {
+		return domain.MachineKey{}, err
+	}
+	if c.Cloud != nil {
+		setting.Cloud.Spec = *c.Cloud
+	}
+	if err := errors.Join(tx.putCloud(setting.Cloud), tx.skipNumbers(c.Skip), c.admit(tx)); err != nil {
+		return domain.MachineKey{}, err
+	}
+	c.Machine.Cloud = setting.Cloud.Name
+	err = tx.addFounder(cluster.ControllerModel, c.Machine, c.Attempt, domain.Role{Member: member, PeerAddress: address}, c.KeyDigest)
+	if err != nil {
+		return domain.MachineKey{}, err
+	}
+	attempt, err := tx.Attempt(c.Attempt.Claim)
+	return attempt.Machine, err
+}
+
+// admit lets in the restoring client, and nobody else.
+func (c Restoration) admit(tx *tx) error {
+	if c.Admin == "" {
+		return nil
+	}
+	switch namesake, err := tx.User(domain.AdminUser); {
+	case err != nil && domain.RefusalOf(err) != domain.NotFound:
+		return err
+	case err == nil && namesake.Access != domain.Superuser:
+		// Whoever had the name with less access does not gain more.
+		if _, err := tx.deleteUser(domain.AdminUser); err != nil {
+			return err
+		}
+	}
+	if err := tx.suspendUsers(); err != nil {
+		return err
+	}
+	admin, err := tx.User(domain.AdminUser)
+	if err != nil && domain.RefusalOf(err) != domain.NotFound {
+		return err
+	}
+	admin.Name, admin.Access, admin.Credentials = domain.AdminUser, domain.Superuser, append(admin.Credentials, c.Admin)
+	return tx.putUser(admin)
+}

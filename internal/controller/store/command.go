@@ -1,0 +1,148 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/muster-ha/muster/internal/base/version"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/storedjson"
+)
+
+// Format is the newest format that this release can run. A format is a schema,
+// with the commands that it brings.
+var Format = version.Format
+
+// Kind names a command in the log. A released kind keeps its name and meaning.
+type Kind string
+
+// Command is a change to the state, with a result of type R. It brings its own
+// random values, and checks its preconditions as it is applied.
+type Command[R any] interface {
+	Kind() Kind
+	apply(tx *tx) (R, error)
+}
+
+// Done is the result of a command that has nothing to say.
+type Done struct{}
+
+// Origin says who asked for a command. It is zero for the cluster's own.
+type Origin struct {
+	User domain.UserName `json:"user,omitempty"`
+	// Request makes repeats of the command return the first one's outcome.
+	Request domain.RequestID `json:"request,omitempty"`
+}
+
+// Envelope is a command as the log carries it.
+type Envelope struct {
+	// Format is the oldest that has the command.
+	Format int  `json:"format"`
+	Kind   Kind `json:"kind"`
+	Origin
+	// At is the leader's wall clock. It is shown to people, and decides nothing.
+	At time.Time `json:"at"`
+	// Term, if set, refuses the command if it is logged in any other.
+	Term uint64          `json:"term,omitempty"`
+	Body json.RawMessage `json:"body"`
+}
+
+// Outcome is what applying a command came to.
+type Outcome struct {
+	Result  json.RawMessage `json:"result,omitempty"`
+	Refusal *domain.Refusal `json:"refusal,omitempty"`
+}
+
+// Proposer commits commands. When Propose returns, its store has applied the command.
+type Proposer interface {
+	Propose(ctx context.Context, envelope Envelope) (Outcome, error)
+}
+
+// Seal wraps a command for the log.
+func Seal[R any](origin Origin, command Command[R]) (Envelope, error) {
+	body, err := storedjson.Marshal(command)
+	return Envelope{Format: formatOf(command.Kind()), Kind: command.Kind(), Origin: origin, Body: body}, err
+}
+
+// Do commits a command of the cluster's own, and returns its result or refusal.
+func Do[R any](ctx context.Context, proposer Proposer, command Command[R]) (R, error) {
+	return DoFor(ctx, proposer, Origin{}, command)
+}
+
+// DoFor is Do for a user's command.
+func DoFor[R any](ctx context.Context, proposer Proposer, origin Origin, command Command[R]) (R, error) {
+	var result R
+	envelope, err := Seal(origin, command)
+	if err != nil {
+		return result, err
+	}
+	outcome, err := proposer.Propose(ctx, envelope)
+	switch {
+	case err != nil:
+		return result, err
+	case outcome.Refusal != nil:
+		return result, outcome.Refusal
+	}
+	return result, unmarshal(outcome.Result, &result)
+}
+
+// action is a decoded command.
+type action func(*tx) (result json.RawMessage, err error)
+
+var decoders = map[Kind]func(json.RawMessage) (action, error){}
+
+// register makes a command known. Each file registers its own, in init.
+func register[C Command[R], R any]() {
+	var zero C
+	decoders[zero.Kind()] = func(body json.RawMessage) (action, error) {
+		var command C
+		if err := unmarshal(body, &command); err != nil {
+			return nil, fmt.Errorf("decoding command %q: %w", zero.Kind(), err)
+		}
+		return func(tx *tx) (json.RawMessage, error) {
+			result, err := run(tx, command)
+			if err != nil {
+				return nil, err
+			}
+			return storedjson.Marshal(result)
+		}, nil
+	}
+}
+
+// run applies a command, then restores what is derived from its changes.
+func run[R any](tx *tx, command Command[R]) (R, error) {
+	if err := tx.checkFormat(command.Kind()); err != nil {
+		return *new(R), err
+	}
+	result, err := command.apply(tx)
+	if err == nil && tx.touchedControllers {
+		err = tx.choosePeerAddresses()
+	}
+	// A storage error outranks whatever the command made of it.
+	return result, cmp.Or(tx.sql.failed, err)
+}
+
+func (e Envelope) decode() (action, error) {
+	decode, known := decoders[e.Kind]
+	if e.Format > Format || !known {
+		return nil, fmt.Errorf("command %q of format %d needs a newer musterd", e.Kind, e.Format)
+	}
+	act, err := decode(e.Body)
+	if err != nil || e.Kind != founding {
+		return act, err
+	}
+	return func(tx *tx) (json.RawMessage, error) {
+		if err := tx.raiseFormat(e.Format); err != nil {
+			return nil, err
+		}
+		return act(tx)
+	}, nil
+}
+
+// Check fails for an envelope that would stop this replica if it were logged.
+func (e Envelope) Check() error {
+	_, err := e.decode()
+	return err
+}

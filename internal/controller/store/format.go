@@ -1,0 +1,78 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// founding is the kind of a log's first command, whose envelope gives a new
+// cluster the format of the release that founded it.
+var founding = Initialise{}.Kind()
+
+// laterKinds holds the format of each command that the first lacks. Its file
+// adds it in init, beside the call to register.
+var laterKinds = map[Kind]int{}
+
+func formatOf(kind Kind) int {
+	if kind == founding {
+		return Format
+	}
+	return max(laterKinds[kind], 1)
+}
+
+// Format returns the format of the state. It may be older than this release's,
+// so whatever uses a later table must ask.
+func (r Reader) Format() (int, error) {
+	return record[int](r, nil, `SELECT user_version FROM pragma_user_version`)
+}
+
+// HasFormat reports whether the state has reached a format. Below it, a command
+// must do exactly what the releases of the older format do, since they apply it too.
+func (r Reader) HasFormat(wanted int) (bool, error) {
+	format, err := r.Format()
+	return format >= wanted, err
+}
+
+func (r Reader) checkFormat(kind Kind) error {
+	needed := laterKinds[kind]
+	if needed == 0 {
+		return nil
+	}
+	format, err := r.Format()
+	if err == nil && format < needed {
+		return domain.Conflictf("%s needs format %d, and the cluster is at %d until upgrade-controller has finished on every controller", kind, needed, format)
+	}
+	return err
+}
+
+// Admit refuses an envelope that must stay out of the log, because it would
+// stop this replica or one that has yet to be upgraded.
+func (s *Store) Admit(ctx context.Context, envelope Envelope) error {
+	if err := envelope.Check(); err != nil {
+		return domain.Invalidf("%v", err)
+	}
+	if laterKinds[envelope.Kind] == 0 {
+		return nil
+	}
+	return s.View(ctx, func(r Reader) error { return r.checkFormat(envelope.Kind) })
+}
+
+// raiseFormat runs the migrations that the state lacks, as part of a command.
+func (tx *tx) raiseFormat(to int) error {
+	scripts, err := migrations()
+	if err != nil {
+		return err
+	}
+	if to > len(scripts) {
+		return fmt.Errorf("format %d needs a newer musterd", to)
+	}
+	format, err := tx.Format()
+	for ; err == nil && format < to; format++ {
+		if _, err := tx.sql.Exec(fmt.Sprintf("%s; PRAGMA user_version = %d", scripts[format], format+1)); err != nil {
+			return fmt.Errorf("migrating to format %d: %w", format+1, err)
+		}
+	}
+	return err
+}

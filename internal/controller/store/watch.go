@@ -1,0 +1,139 @@
+package store
+
+import (
+	"sync"
+
+	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// Topic is something that can be watched.
+type Topic struct {
+	subject subject
+	machine domain.MachineKey
+}
+
+type subject int
+
+const (
+	settingsSubject subject = iota
+	controllersSubject
+	anyMachineSubject
+	provisioningSubject
+	dyingSubject
+	machineSubject
+)
+
+// Settings covers the cluster record, clouds, models, users and binaries.
+func Settings() Topic { return Topic{subject: settingsSubject} }
+
+// Controllers covers all of [domain.Controllers].
+func Controllers() Topic { return Topic{subject: controllersSubject} }
+
+// AnyMachine covers every machine and attempt.
+func AnyMachine() Topic { return Topic{subject: anyMachineSubject} }
+
+// AnyProvisioning is AnyMachine without what started agents report of themselves.
+func AnyProvisioning() Topic { return Topic{subject: provisioningSubject} }
+
+// DyingMachines covers the machines that are dying.
+func DyingMachines() Topic { return Topic{subject: dyingSubject} }
+
+// Machine covers one machine, its attempts and its containers.
+func Machine(key domain.MachineKey) Topic { return Topic{subject: machineSubject, machine: key} }
+
+// Watch tells of changes to this replica. Open it before reading, or a change
+// could fall between the two.
+type Watch struct {
+	hub    *watchHub
+	topics []Topic
+	bell   notify.Bell
+	// The rest is guarded by the hub's lock.
+	machines map[domain.MachineKey]struct{}
+	replaced bool
+}
+
+// Watch starts watching. The caller must close the watch.
+func (s *Store) Watch(topics ...Topic) *Watch {
+	watch := &Watch{hub: &s.watches, topics: topics, bell: notify.NewBell()}
+	s.watches.mu.Lock()
+	defer s.watches.mu.Unlock()
+	if s.watches.byTopic == nil {
+		s.watches.byTopic = map[Topic]map[*Watch]struct{}{}
+	}
+	for _, topic := range topics {
+		if s.watches.byTopic[topic] == nil {
+			s.watches.byTopic[topic] = map[*Watch]struct{}{}
+		}
+		s.watches.byTopic[topic][watch] = struct{}{}
+	}
+	return watch
+}
+
+// Changed yields once for any number of changes.
+func (w *Watch) Changed() <-chan struct{} { return w.bell }
+
+// Take returns the watched machines that have changed since it was last
+// called. With all set, a snapshot has replaced the state and any may have.
+func (w *Watch) Take() (machines []domain.MachineKey, all bool) {
+	w.hub.mu.Lock()
+	defer w.hub.mu.Unlock()
+	for machine := range w.machines {
+		machines = append(machines, machine)
+	}
+	all = w.replaced
+	w.machines, w.replaced = nil, false
+	return machines, all
+}
+
+// Close ends the watch.
+func (w *Watch) Close() {
+	w.hub.mu.Lock()
+	defer w.hub.mu.Unlock()
+	for _, topic := range w.topics {
+		delete(w.hub.byTopic[topic], w)
+		if len(w.hub.byTopic[topic]) == 0 {
+			delete(w.hub.byTopic, topic)
+		}
+	}
+}
+
+type watchHub struct {
+	mu      sync.Mutex
+	byTopic map[Topic]map[*Watch]struct{}
+}
+
+// change is a topic that was touched, and by which machine if by one.
+type change struct {
+	topic   Topic
+	machine domain.MachineKey
+}
+
+func (c change) isShared() bool { return c.topic == Settings() || c.topic == Controllers() }
+
+func (h *watchHub) publish(changes []change) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, c := range changes {
+		for watch := range h.byTopic[c.topic] {
+			if c.machine.ID != "" {
+				if watch.machines == nil {
+					watch.machines = map[domain.MachineKey]struct{}{}
+				}
+				watch.machines[c.machine] = struct{}{}
+			}
+			watch.bell.Ring()
+		}
+	}
+}
+
+func (h *watchHub) reset() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, watches := range h.byTopic {
+		for watch := range watches {
+			watch.replaced = true
+			watch.bell.Ring()
+		}
+	}
+}

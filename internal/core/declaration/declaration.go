@@ -1,0 +1,83 @@
+// Package declaration describes the machines that a model is to have, and
+// works out how the model differs. It does no I/O.
+//
+// The JSON form of these types is part of the log's format.
+package declaration
+
+import (
+	"regexp"
+
+	"github.com/muster-ha/muster/internal/core/constraints"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/placement"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// These bounds refuse a typing slip.
+const (
+	// MaxCount is the most machines under one label.
+	MaxCount = 1000
+	maxTotal = 10000
+)
+
+// Declaration is what an operator wants.
+type Declaration struct {
+	// Controllers of 0 leaves their number as it is.
+	Controllers int     `json:"controllers,omitempty"`
+	Machines    []Group `json:"machines,omitempty"`
+}
+
+// Group is the machines that bear one label.
+type Group struct {
+	Label       string              `json:"label"`
+	Count       int                 `json:"count"`
+	Base        plugins.Base        `json:"base,omitzero"`
+	Constraints constraints.Value   `json:"constraints,omitzero"`
+	Placement   placement.Directive `json:"placement,omitzero"`
+	// Containers are on each of the machines.
+	Containers []Group `json:"containers,omitempty"`
+}
+
+var labelPattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,62}$`)
+
+// Check refuses a group that makes no sense. It does not look into its containers.
+func (g Group) Check(isContainer bool) error {
+	switch kind := g.Placement.Kind; {
+	case !labelPattern.MatchString(g.Label):
+		return domain.Invalidf(`%.64q is not a label: use up to 63 letters, digits, ".", "_" and "-", starting with a letter or digit`, g.Label)
+	case g.Count < 0 || g.Count > MaxCount:
+		return domain.Invalidf("the count of %q must be from 0 to %d", g.Label, MaxCount)
+	case isContainer && (kind != placement.None || len(g.Containers) > 0):
+		return domain.Invalidf("container %q can have neither a placement nor containers", g.Label)
+	case kind == placement.SSH:
+		return domain.Invalidf("%q cannot be placed over SSH: enlist the host with add-machine, and label it with --map-machines", g.Label)
+	case kind == placement.Machine:
+		return domain.Invalidf("%q cannot be placed on a machine: --map-machines gives a label to one that exists", g.Label)
+	case kind == placement.Container:
+		return domain.Invalidf(`%q cannot be placed in a container: list it under its host's "containers"`, g.Label)
+	case g.Count > 1 && (kind == placement.Host || kind == placement.Instance):
+		return domain.Invalidf("%q cannot have %d machines on the one node %s", g.Label, g.Count, g.Placement)
+	}
+	return nil
+}
+
+func checkGroups(groups []Group, areContainers bool) (total int, err error) {
+	seen := map[string]bool{}
+	for _, group := range groups {
+		if err := group.Check(areContainers); err != nil {
+			return 0, err
+		}
+		if seen[group.Label] {
+			return 0, domain.Invalidf("label %q is declared twice", group.Label)
+		}
+		seen[group.Label] = true
+		each, err := checkGroups(group.Containers, true)
+		if err != nil {
+			return 0, err
+		}
+		if total += group.Count * (1 + each); total > maxTotal {
+			return 0, domain.Invalidf("more than %d machines and containers are declared", maxTotal)
+		}
+	}
+	return total, nil
+}

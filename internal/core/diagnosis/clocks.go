@@ -1,0 +1,75 @@
+package diagnosis
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// skewTolerance is far more than time synchronisation leaves, and far less
+// than a cloud's signatures allow.
+const skewTolerance = 30 * time.Second
+
+// ClockReading is one controller's wall clock against the observer's.
+type ClockReading struct {
+	Machine domain.MachineID
+	Offset  time.Duration
+	// Margin is how far Offset may be out, since asking takes time.
+	Margin time.Duration
+}
+
+// Agrees reports whether two clocks may be within tolerance of each other.
+func (r ClockReading) Agrees(other ClockReading) bool {
+	return (r.Offset - other.Offset).Abs() <= skewTolerance+r.Margin+other.Margin
+}
+
+// ReferenceClock returns the first of the clocks that most others agree with,
+// and how many do, itself included. It does not depend on who observed them.
+func ReferenceClock(readings []ClockReading) (reference ClockReading, agreeing int) {
+	for _, candidate := range readings {
+		count := 0
+		for _, other := range readings {
+			if candidate.Agrees(other) {
+				count++
+			}
+		}
+		if count > agreeing {
+			reference, agreeing = candidate, count
+		}
+	}
+	return reference, agreeing
+}
+
+const setTheClock = "set its clock, and check its time synchronisation (timedatectl)"
+
+func (e Evidence) clocks() []Finding {
+	var findings []Finding
+	reference, _ := ReferenceClock(e.Clocks)
+	for _, reading := range e.Clocks {
+		if !reading.Agrees(reference) {
+			findings = append(findings, Finding{Clocks, Warning, machineName(reading.Machine),
+				fmt.Sprintf("its clock is %s machine %s's", skew(reading.Offset-reference.Offset), reference.Machine), setTheClock})
+		}
+	}
+	return orWell(findings, Clocks, "the controllers' clocks are within %s", skewTolerance)
+}
+
+func skew(offset time.Duration) string {
+	if offset < 0 {
+		return span(offset) + " behind"
+	}
+	return span(offset) + " ahead of"
+}
+
+// ClientClock compares the controllers' time with the client's, which was sent
+// and received on either side of it.
+func ClientClock(controllers, sent, received time.Time) []Finding {
+	margin := received.Sub(sent) / 2
+	client := ClockReading{Offset: sent.Add(margin).Sub(controllers), Margin: margin}
+	if client.Agrees(ClockReading{}) {
+		return nil
+	}
+	return []Finding{{Clocks, Warning, thisClient, fmt.Sprintf("its clock is %s the controllers'", skew(client.Offset)),
+		"find which is wrong, and check its time synchronisation (timedatectl)"}}
+}

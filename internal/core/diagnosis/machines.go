@@ -1,0 +1,92 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// releasePatience allows for a disk to be erased.
+const releasePatience = 6 * time.Hour
+
+func (m Machine) name() string {
+	if m.Model == domain.ControllerModelName {
+		return machineName(m.Key.ID)
+	}
+	return fmt.Sprintf("%s of model %s", machineName(m.Key.ID), m.Model)
+}
+
+// command quotes a command line that acts on the machine.
+func (m Machine) command(verb string) string {
+	return fmt.Sprintf(`"muster %s -m %s %s"`, verb, m.Model, m.Key.ID)
+}
+
+func (m Machine) lost() bool { return m.Attempt.Lost && m.Started() && m.Life == domain.Alive }
+
+func (e Evidence) machines() []Finding {
+	findings := e.duplicates()
+	for _, m := range e.Machines {
+		if severity, message, step := e.judge(m); severity != OK {
+			findings = append(findings, Finding{Machines, severity, m.name(), message, step})
+		}
+	}
+	if e.Stale {
+		// Only a leader knows which agents are down.
+		return findings
+	}
+	return orWell(findings, Machines, "none of %d is stuck or down", len(e.Machines))
+}
+
+func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
+	age, remove := e.Now.Sub(m.Since), m.command("remove-machine")
+	retryOrRemove := fmt.Sprintf("run %s or %s", m.command("retry-provisioning"), remove)
+	if m.Adopted != "" {
+		retryOrRemove = fmt.Sprintf(`run "muster adopt-machine -m %s %s" or %s`, m.Model, m.Adopted, remove)
+	}
+	switch {
+	case m.Held:
+		hold := domain.ExplainHold(m.Model, m.Machine, m.Attempt)
+		return Problem, "held since a restore or a recovery: " + hold.Reason, hold.Remedy
+	case m.Life == domain.Dead && age > releasePatience:
+		return Problem, fmt.Sprintf("not released after %s: %s", span(age), cmp.Or(m.Attempt.Note, "the cloud gives no reason")), "look at the instance in the cloud"
+	case m.Life == domain.Dead && m.Attempt.Note != "":
+		return Warning, "being released: " + m.Attempt.Note, "wait; muster keeps asking the cloud"
+	case m.Life == domain.Dying:
+		return Warning, "being removed", "if it stays so, " + m.command("show-machine") + " says why"
+	case m.Life != domain.Alive || m.lost():
+		return OK, "", ""
+	case m.Started() && m.Attempt.Instance.State == plugins.StateFailed:
+		return Problem, fmt.Sprintf("the cloud says that %s has failed: %s", m.Attempt.NodeName(), m.Attempt.Instance.Message),
+			"it is still this machine's; mend it in the cloud, or run " + remove
+	case m.Down && !e.Controllers.Membership.Has(m.Member()):
+		return Problem, "its agent is down", "check its power and network, or run " + remove
+	case m.Started() || m.Obstacle == nil:
+		return OK, "", ""
+	case m.Halted:
+		return Problem, "provisioning has failed: " + m.Obstacle.Message, "mend the cause, then " + retryOrRemove
+	case m.Obstacle.Kind == domain.FailureKind(plugins.Unauthorised):
+		return Problem, m.Obstacle.Message, `run "muster update-credential"`
+	case m.Obstacle.Kind == domain.Paused:
+		return Problem, m.Obstacle.Message, "mend the cause, then " + retryOrRemove
+	case age > m.Patience:
+		return Problem, fmt.Sprintf("not provisioned after %s: %s", span(age), m.Obstacle.Message), "free a matching node or mend the cloud, or " + retryOrRemove
+	default:
+		return Warning, "waiting: " + m.Obstacle.Message, "muster keeps trying; to give up, run " + remove
+	}
+}
+
+func (e Evidence) fencing() []Finding {
+	own := e.Controllers.Cluster.Generation
+	switch {
+	case e.Superseded.Generation > own:
+		return []Finding{{Fencing, Problem, "", e.Superseded.Explain(own), e.Superseded.Remedy()}}
+	case slices.ContainsFunc(e.Listings, func(l Listing) bool { return l.Fault != "" }):
+		return nil
+	default:
+		return orWell(nil, Fencing, "generation %d is the newest in the cloud", own)
+	}
+}

@@ -1,0 +1,89 @@
+package agentconfig
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+
+	"github.com/muster-ha/muster/internal/base/atomicfile"
+)
+
+const (
+	// BackupFile is the state to restore. It comes and goes with SeedFile.
+	BackupFile   = "backup.db"
+	redirectFile = "redirect.json"
+	stagingDir   = "recovery"
+)
+
+type redirection struct {
+	Format    int      `json:"format"`
+	Addresses []string `json:"api-addresses"`
+}
+
+// LeaveRedirect leaves word of where the controllers are, for the agent to
+// follow when it next connects. It needs no lock.
+func (d Dir) LeaveRedirect(addresses []string) error {
+	content, err := json.Marshal(redirection{Format: Format, Addresses: addresses})
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(d.Path(redirectFile), content, 0o600)
+}
+
+// TakeRedirect moves the addresses that were left, if any, into the config.
+func (l *Live) TakeRedirect() ([]string, error) {
+	path := l.dir.Path(redirectFile)
+	content, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	left, err := decode[redirection](path, content)
+	if err == nil && len(left.Addresses) > 0 {
+		if err := l.Update(func(c *Config) { c.APIAddresses = left.Addresses }); err != nil {
+			return nil, err
+		}
+	}
+	return left.Addresses, errors.Join(err, os.Remove(path))
+}
+
+// Staging returns where a recovery prepares the replica and then the config
+// that are to replace the folder's own.
+func (d Dir) Staging() Dir { return Dir(d.Path(stagingDir)) }
+
+// SettleRecovery puts what is staged in place if it is complete, and otherwise
+// discards it. It can be repeated from any point.
+func (d Dir) SettleRecovery() error {
+	staging := d.Staging()
+	staged, err := Open(staging)
+	if errors.Is(err, os.ErrNotExist) {
+		return os.RemoveAll(string(staging))
+	} else if err != nil {
+		return err
+	}
+	identity, err := staged.Get().Identity()
+	if err != nil {
+		return err
+	}
+	kept := d.Kept(identity.Generation)
+	if err := d.linkBinaries(kept); err != nil {
+		return err
+	}
+	// Each pair is done once its staged half has gone.
+	for _, name := range []string{replicaDir, ConfigFile} {
+		if _, err := os.Stat(staging.Path(name)); errors.Is(err, os.ErrNotExist) {
+			continue
+		}
+		if err := os.Rename(d.Path(name), kept.Path(name)); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+		if err := os.Rename(staging.Path(name), d.Path(name)); err != nil {
+			return err
+		}
+		if err := errors.Join(atomicfile.SyncDir(string(kept)), atomicfile.SyncDir(string(d))); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(string(staging))
+}

@@ -1,0 +1,119 @@
+package agentconfig
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/muster-ha/muster/internal/base/atomicfile"
+	"github.com/muster-ha/muster/internal/base/notify"
+)
+
+// ErrRemoved means that the machine has been removed from its cluster.
+var ErrRemoved = errors.New("the machine has been removed")
+
+// Live is the config of a running agent, kept in step with its file.
+type Live struct {
+	dir   Dir
+	trial io.Writer
+
+	mu      sync.Mutex
+	current notify.Value[Config]
+	erased  bool
+
+	damaged    notify.Value[stoppedReplica]
+	superseded notify.Value[Superseded]
+}
+
+// Open reads the config in a data folder.
+func Open(dir Dir) (*Live, error) {
+	content, err := os.ReadFile(dir.Path(ConfigFile))
+	if err != nil {
+		return nil, err
+	}
+	config, err := decode[Config](dir.Path(ConfigFile), content)
+	if err != nil {
+		return nil, err
+	}
+	live := &Live{dir: dir}
+	live.current.Set(config)
+	live.superseded.Set(Superseded{Supersession: dir.readSupersession()})
+	return live, nil
+}
+
+// Write puts a config in a data folder that no agent is using.
+func Write(dir Dir, config Config) error {
+	file, err := config.File()
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(dir.Path(file.Name), file.Content, file.Mode)
+}
+
+// Dir returns the data folder.
+func (l *Live) Dir() Dir { return l.dir }
+
+// Get returns the config, which the caller must not modify.
+func (l *Live) Get() Config {
+	config, _ := l.current.Get()
+	return config
+}
+
+// Watch returns the config, and a channel that closes when it changes.
+func (l *Live) Watch() (Config, <-chan struct{}) { return l.current.Get() }
+
+// Certificate returns the machine's present certificate.
+func (l *Live) Certificate() (*tls.Certificate, error) { return l.Get().TLSCertificate() }
+
+// Update saves a change, if it is one. The function gets a shallow copy: it
+// must replace maps, slices and pointers, not write through them.
+func (l *Live) Update(change func(*Config)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.erased {
+		return ErrRemoved
+	}
+	config := l.Get()
+	before, err := config.File()
+	if err != nil {
+		return err
+	}
+	change(&config)
+	after, err := config.File()
+	if err != nil || bytes.Equal(before.Content, after.Content) {
+		return err
+	}
+	if err := Write(l.dir, config); err != nil {
+		return err
+	}
+	l.current.Set(config)
+	return nil
+}
+
+// MarkRemoved records that the machine is gone, and stops further updates.
+func (l *Live) MarkRemoved() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.erased = true
+	return atomicfile.Write(l.dir.Path(RemovedFile), []byte("This machine was removed from its cluster.\n"), 0o600)
+}
+
+// Removed reports whether the folder is that of a removed machine.
+func (d Dir) Removed() bool {
+	_, err := os.Stat(d.Path(RemovedFile))
+	return err == nil
+}
+
+// EraseController deletes what only a controller holds. It leaves the states
+// that were kept from earlier generations.
+func (d Dir) EraseController() error {
+	return errors.Join(os.RemoveAll(d.Replica()), os.RemoveAll(string(d.Blobs())), os.RemoveAll(d.Path(SeedFile)), os.RemoveAll(d.Path(BackupFile)))
+}
+
+// Erase deletes every copy of the state, and every secret.
+func (d Dir) Erase() error {
+	return errors.Join(d.EraseController(), d.eraseKept(), os.RemoveAll(d.Path(ConfigFile)))
+}

@@ -1,0 +1,89 @@
+// Package logging gives each of the agent's modules a logger, at the level
+// that logging-config sets for it. What they log is written out, and also waits
+// in an outbox to be sent to a controller.
+package logging
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/muster-ha/muster/internal/core/config"
+)
+
+// Root makes loggers that write to one place.
+type Root struct {
+	handler slog.Handler
+	levels  atomic.Pointer[config.Logging]
+	outbox  *Outbox
+}
+
+// New returns a root that logs INFO and above until it is configured.
+func New(out io.Writer) *Root {
+	root := &Root{handler: slog.NewTextHandler(out, &slog.HandlerOptions{Level: slog.Level(-100)}), outbox: newOutbox()}
+	root.levels.Store(&config.Logging{})
+	return root
+}
+
+// Configure applies a logging-config to every logger, old and new.
+func (r *Root) Configure(loggingConfig string) error {
+	levels, err := config.ParseLogging(loggingConfig)
+	if err == nil {
+		r.levels.Store(&levels)
+	}
+	return err
+}
+
+// Outbox holds what has been logged and not yet sent.
+func (r *Root) Outbox() *Outbox { return r.outbox }
+
+// For returns a module's logger.
+func (r *Root) For(module string) *slog.Logger {
+	return slog.New(moduleHandler{out: r.handler.WithAttrs([]slog.Attr{slog.String("module", module)}), root: r, module: module})
+}
+
+type moduleHandler struct {
+	out    slog.Handler
+	root   *Root
+	module string
+	// attrs is the logger's own, as text; group goes before each further key.
+	attrs, group string
+}
+
+func (h moduleHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= h.root.levels.Load().Level(h.module)
+}
+
+func (h moduleHandler) Handle(ctx context.Context, record slog.Record) error {
+	message := []byte(record.Message + h.attrs)
+	record.Attrs(func(attr slog.Attr) bool {
+		message = appendAttr(message, h.group, attr)
+		return true
+	})
+	h.root.outbox.add(record.Time, record.Level, h.module, string(message))
+	return h.out.Handle(ctx, record)
+}
+
+func (h moduleHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	h.out = h.out.WithAttrs(attrs)
+	for _, attr := range attrs {
+		h.attrs += string(appendAttr(nil, h.group, attr))
+	}
+	return h
+}
+
+func (h moduleHandler) WithGroup(name string) slog.Handler {
+	h.out, h.group = h.out.WithGroup(name), h.group+name+"."
+	return h
+}
+
+func appendAttr(text []byte, group string, attr slog.Attr) []byte {
+	value := attr.Value.Resolve().String()
+	if value == "" || strings.ContainsAny(value, " =\"\n") {
+		value = strconv.Quote(value)
+	}
+	return append(text, " "+group+attr.Key+"="+value...)
+}

@@ -1,0 +1,115 @@
+package logging
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/notify"
+)
+
+const (
+	// MaxMessage and MaxModule bound a record's text, in bytes.
+	MaxMessage = 4 << 10
+	MaxModule  = 64
+
+	outboxSize = 1 << 20
+	batchSize  = 64 << 10
+	// recordOverhead is about what a record takes in memory, beside its text.
+	recordOverhead = 200
+)
+
+// Outbox is a bounded queue of records. When it is full the oldest make way,
+// and the next batch begins by saying how many.
+type Outbox struct {
+	waiting notify.Bell
+
+	mu       sync.Mutex
+	records  []*musterv1.LogRecord
+	size     int
+	sequence int64
+	dropped  int
+	// lastDropped lends its place in the order to the record that tells of the loss.
+	lastDropped *musterv1.LogRecord
+}
+
+func newOutbox() *Outbox { return &Outbox{waiting: notify.NewBell()} }
+
+// Waiting yields when there is something to take.
+func (o *Outbox) Waiting() <-chan struct{} { return o.waiting }
+
+func (o *Outbox) add(at time.Time, level slog.Level, module, message string) {
+	record := &musterv1.LogRecord{Time: timestamppb.New(at), Level: WireLevel(level), Module: module, Message: Clip(message, MaxMessage)}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.sequence++
+	record.Sequence = o.sequence
+	o.records, o.size = append(o.records, record), o.size+sizeOf(record)
+	for o.size > outboxSize {
+		o.lastDropped = o.pop()
+		o.dropped++
+	}
+	o.waiting.Ring()
+}
+
+// Take removes and returns the oldest records, as many as make one small call.
+func (o *Outbox) Take() (batch []*musterv1.LogRecord) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.dropped > 0 {
+		batch = append(batch, &musterv1.LogRecord{
+			Time: o.lastDropped.GetTime(), Sequence: o.lastDropped.GetSequence(), Level: musterv1.LogLevel_LOG_LEVEL_WARNING, Module: "log-sender",
+			Message: fmt.Sprintf("dropped %d records that could not be sent in time; the machine's own log has them", o.dropped),
+		})
+		o.dropped, o.lastDropped = 0, nil
+	}
+	for full := o.size; len(o.records) > 0 && full-o.size < batchSize; {
+		batch = append(batch, o.pop())
+	}
+	if len(o.records) > 0 {
+		o.waiting.Ring()
+	} else {
+		o.records = nil
+	}
+	return batch
+}
+
+func (o *Outbox) pop() *musterv1.LogRecord {
+	record := o.records[0]
+	o.records[0], o.records, o.size = nil, o.records[1:], o.size-sizeOf(record)
+	return record
+}
+
+func sizeOf(record *musterv1.LogRecord) int { return len(record.GetMessage()) + recordOverhead }
+
+// Clip returns valid UTF-8 of at most limit bytes, which shows if it was cut.
+func Clip(text string, limit int) string {
+	const mark = "..."
+	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) > limit {
+		return strings.ToValidUTF8(text[:limit-len(mark)], "") + mark
+	}
+	return text
+}
+
+// WireLevel returns the API's name for a level.
+func WireLevel(level slog.Level) musterv1.LogLevel {
+	switch {
+	case level < slog.LevelDebug:
+		return musterv1.LogLevel_LOG_LEVEL_TRACE
+	case level < slog.LevelInfo:
+		return musterv1.LogLevel_LOG_LEVEL_DEBUG
+	case level < slog.LevelWarn:
+		return musterv1.LogLevel_LOG_LEVEL_INFO
+	case level < slog.LevelError:
+		return musterv1.LogLevel_LOG_LEVEL_WARNING
+	case level == slog.LevelError:
+		return musterv1.LogLevel_LOG_LEVEL_ERROR
+	default:
+		return musterv1.LogLevel_LOG_LEVEL_CRITICAL
+	}
+}

@@ -1,0 +1,98 @@
+package attempt
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster-ha/muster/internal/core/constraints"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// startTries is how often a start may fail before the node is blamed for it,
+// as when its power cannot be switched.
+const startTries = 7
+
+func (p pass) acquire(ctx context.Context) error {
+	cloud, err := p.open(ctx, p.attempt.Cloud, acquireTimeoutFactor*p.job.CallTimeout)
+	if err != nil {
+		return p.stall(ctx, err)
+	}
+	defer cloud.end()
+	instance, err := cloud.Acquire(cloud.ctx, plugins.AcquireRequest{
+		Mark: p.job.Cluster.Mark(p.attempt), Spec: p.job.Spec, Candidate: p.attempt.Candidate,
+	})
+	p.claim.unanswered(err, domain.Doubt{Acquire: true}, p.Clock.Now())
+	if err == nil || plugins.KindOf(err) == plugins.Transient {
+		p.claim.neverGranted = false
+	}
+	switch plugins.KindOf(err) {
+	case "":
+		p.memory.look = pace{}
+		return p.record(ctx, domain.Event{Kind: domain.EventAcquired, Instance: instance})
+	case plugins.NoCapacity:
+		p.memory.missed(p.attempt.Candidate, err, p.Clock.Now())
+		return p.record(ctx, domain.Event{Kind: domain.EventMissed, Failure: domain.FailureOf(err)})
+	case plugins.Invalid:
+		return p.fail(ctx, domain.FailureOf(err))
+	default:
+		return p.stall(ctx, err)
+	}
+}
+
+func (p pass) start(ctx context.Context) error {
+	boot, err := p.Ledger.Boot(ctx, p.attempt)
+	if err != nil {
+		return p.stall(ctx, err)
+	}
+	cloud, err := p.open(ctx, p.attempt.Cloud, acquireTimeoutFactor*p.job.CallTimeout)
+	if err != nil {
+		return p.stall(ctx, err)
+	}
+	defer cloud.end()
+	if err := constraints.Check(p.job.Spec, cloud.info.Description.Constraints, p.attempt.Instance); err != nil {
+		return p.fail(ctx, &domain.Failure{Kind: domain.Mismatch, Message: err.Error()})
+	}
+	id, mark := p.attempt.Instance.ID, p.job.Cluster.Mark(p.attempt)
+	if err = cloud.Mark(cloud.ctx, id, mark); err == nil {
+		err = p.orderErase(cloud)
+	}
+	if err == nil {
+		err = cloud.Start(cloud.ctx, plugins.StartRequest{
+			Instance: id, Mark: mark, Spec: p.job.Spec, UserData: boot.UserData, Files: boot.Files,
+		})
+		p.claim.unanswered(err, domain.Doubt{Acquire: true}, p.Clock.Now())
+	}
+	err = p.doubtNotFound(cloud, err)
+	_, waiting := errors.AsType[unconfirmed](err)
+	switch kind := plugins.KindOf(err); {
+	case err == nil:
+		return p.record(ctx, domain.Event{Kind: domain.EventStarted})
+	case waiting, kind == plugins.Unauthorised, kind == plugins.Fenced, kind == plugins.Transient && p.claim.call.tries < startTries:
+		return p.stall(ctx, err)
+	default:
+		return p.fail(ctx, domain.FailureOf(err))
+	}
+}
+
+// stall arranges for a call to be repeated, and says why.
+func (p pass) stall(ctx context.Context, cause error) error {
+	p.claim.call.again(p.Clock.Now())
+	p.claim.call.ended(cause, p.Clock.Now())
+	return p.block(ctx, domain.FailureOf(cause))
+}
+
+// fail ends the attempt. The last node is kept only if it has something to
+// show: one that never booted has not.
+func (p pass) fail(ctx context.Context, failure *domain.Failure) error {
+	err := p.record(ctx, domain.Event{
+		Kind:    domain.EventFailed,
+		Failure: failure,
+		Final:   failure.Kind == domain.FailureKind(plugins.Invalid) || p.job.Machine.Failures >= p.job.Retries,
+		Inspect: p.attempt.Phase == domain.Booting && !p.attempt.Lost,
+	})
+	if err == nil {
+		p.breaker.failed(p.job.Key, failure.Kind, p.Clock.Now())
+	}
+	return err
+}

@@ -1,0 +1,107 @@
+package attempt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// inconclusivePerListing bounds the questions after one listing that do not end
+// in a loss. A cloud that lists nothing is in trouble, and must not be asked
+// about each instance of a fleet.
+const inconclusivePerListing = 8
+
+// Missing follows the instances that one cloud's listings lack, until the cloud
+// shows them again or confirms that they are gone. Its zero value is ready.
+type Missing struct {
+	claims map[plugins.Claim]*missingClaim
+}
+
+type missingClaim struct {
+	asked   time.Time
+	absence Absence
+}
+
+// Confirm asks the cloud about each instance that [Compare]'s news says is lost.
+// It returns the news that is fit to record, even with an error.
+func (m *Missing) Confirm(ctx context.Context, open func() (Cloud, error), clk clock.Clock, attempts []domain.Attempt, news []domain.Sighting) ([]domain.Sighting, error) {
+	before := m.claims
+	m.claims = map[plugins.Claim]*missingClaim{}
+	var confirmed []domain.Sighting
+	for _, sighting := range news {
+		switch known := before[sighting.Claim]; {
+		case sighting.Instance != nil:
+			confirmed = append(confirmed, sighting)
+		case known != nil:
+			m.claims[sighting.Claim] = known
+		default:
+			m.claims[sighting.Claim] = &missingClaim{}
+		}
+	}
+	if len(m.claims) == 0 {
+		return confirmed, nil
+	}
+	cloud, err := open()
+	if err != nil {
+		return confirmed, err
+	}
+	answers, err := m.ask(ctx, cloud, clk, attempts)
+	return append(confirmed, answers...), err
+}
+
+// ask takes the instances in turn, those that have waited longest first.
+func (m *Missing) ask(ctx context.Context, cloud Cloud, clk clock.Clock, attempts []domain.Attempt) (news []domain.Sighting, failures error) {
+	info, err := cloud.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	attempts = slices.DeleteFunc(slices.Clone(attempts), func(a domain.Attempt) bool { return m.claims[a.Claim] == nil })
+	slices.SortStableFunc(attempts, func(a, b domain.Attempt) int { return m.claims[a.Claim].asked.Compare(m.claims[b.Claim].asked) })
+	inconclusive := 0
+	for _, attempt := range attempts {
+		if inconclusive == inconclusivePerListing {
+			break
+		}
+		missing := m.claims[attempt.Claim]
+		missing.asked = clk.Now()
+		answer, err := questionOf(attempt).Check(ctx, cloud, info)
+		sighting := domain.Sighting{Claim: attempt.Claim}
+		switch i := slices.IndexFunc(answer.Held, func(i plugins.Instance) bool { return i.ID == attempt.Instance.ID }); {
+		case err != nil:
+			missing.absence = Absence{}
+			failures = errors.Join(failures, fmt.Errorf("asking about %s, which the listing lacks: %w", attempt.NodeName(), err))
+		case i >= 0:
+			missing.absence, sighting.Instance = Absence{}, &answer.Held[i]
+			if !reflect.DeepEqual(attempt.Sighted(sighting), attempt) {
+				news = append(news, sighting)
+			}
+		case len(answer.Held) > 0 && attempt.Instance.ID == "":
+			// The provisioner is about to record which instance it is.
+			missing.absence = Absence{}
+		case answer.Certain || missing.absence.Observe(info.Site, missing.asked, clk.Now()):
+			news = append(news, sighting)
+			continue
+		}
+		inconclusive++
+	}
+	return news, failures
+}
+
+// ListingFailed starts every wait afresh.
+func (m *Missing) ListingFailed() {
+	for _, missing := range m.claims {
+		missing.absence = Absence{}
+	}
+}
+
+func questionOf(attempt domain.Attempt) Question {
+	return Question{Claim: attempt.Claim, Candidate: attempt.Candidate, Instance: attempt.Instance.ID}
+}

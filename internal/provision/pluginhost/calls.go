@@ -1,0 +1,92 @@
+package pluginhost
+
+import (
+	"context"
+
+	"github.com/muster-ha/muster/internal/controller/metrics"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Acquire is [plugins.Provider.Acquire].
+func (h *Host) Acquire(ctx context.Context, req plugins.AcquireRequest) (plugins.Instance, error) {
+	return ask(ctx, h, "acquire", func(c *plugins.Client) (plugins.Instance, error) { return c.Acquire(ctx, req) })
+}
+
+// Lookup is [plugins.Provider.Lookup].
+func (h *Host) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plugins.Instance, error) {
+	return ask(ctx, h, "lookup", func(c *plugins.Client) ([]plugins.Instance, error) { return c.Lookup(ctx, req) })
+}
+
+// Mark is [plugins.Provider.Mark].
+func (h *Host) Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	return h.do(ctx, "mark", func(c *plugins.Client) error { return c.Mark(ctx, id, mark) })
+}
+
+// Start is [plugins.Provider.Start].
+func (h *Host) Start(ctx context.Context, req plugins.StartRequest) error {
+	return h.do(ctx, "start", func(c *plugins.Client) error { return c.Start(ctx, req) })
+}
+
+// List is [plugins.Provider.List].
+func (h *Host) List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {
+	return ask(ctx, h, "list", func(c *plugins.Client) ([]plugins.Instance, error) { return c.List(ctx, cluster) })
+}
+
+// Inspect is [plugins.Inspector.Inspect].
+func (h *Host) Inspect(ctx context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
+	return ask(ctx, h, "inspect", func(c *plugins.Client) (plugins.Instance, error) { return c.Inspect(ctx, id, claim) })
+}
+
+// EraseOnRelease is [plugins.Eraser.EraseOnRelease].
+func (h *Host) EraseOnRelease(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
+	return h.do(ctx, "erase-on-release", func(c *plugins.Client) error { return c.EraseOnRelease(ctx, id, mark) })
+}
+
+// Candidates is [plugins.CandidateLister.Candidates].
+func (h *Host) Candidates(ctx context.Context, spec plugins.Spec) (plugins.Offer, error) {
+	return ask(ctx, h, "candidates", func(c *plugins.Client) (plugins.Offer, error) { return c.Candidates(ctx, spec) })
+}
+
+// Zones is [plugins.ZoneLister.Zones].
+func (h *Host) Zones(ctx context.Context) ([]string, error) {
+	return ask(ctx, h, "zones", func(c *plugins.Client) ([]string, error) { return c.Zones(ctx) })
+}
+
+// Spaces is [plugins.SpaceLister.Spaces].
+func (h *Host) Spaces(ctx context.Context) ([]plugins.Space, error) {
+	return ask(ctx, h, "spaces", func(c *plugins.Client) ([]plugins.Space, error) { return c.Spaces(ctx) })
+}
+
+// Install is [plugins.Installer.Install].
+func (h *Host) Install(ctx context.Context, req plugins.InstallRequest) error {
+	return h.do(ctx, "install", func(c *plugins.Client) error { return c.Install(ctx, req) })
+}
+
+// Delegate is [plugins.Delegator.Delegate].
+func (h *Host) Delegate(ctx context.Context, cluster plugins.ClusterID) (plugins.Cloud, error) {
+	return ask(ctx, h, "delegate", func(c *plugins.Client) (plugins.Cloud, error) { return c.Delegate(ctx, cluster) })
+}
+
+// Revoke is [plugins.Delegator.Revoke].
+func (h *Host) Revoke(ctx context.Context, cluster plugins.ClusterID) error {
+	return h.do(ctx, "revoke", func(c *plugins.Client) error { return c.Revoke(ctx, cluster) })
+}
+
+func (h *Host) do(ctx context.Context, name metrics.PluginCall, call func(*plugins.Client) error) (err error) {
+	began := h.config.Clock.Now()
+	defer func() { metrics.PluginCalled(name, h.config.Clock.Now().Sub(began), err) }()
+	client, _, err := h.ready(ctx)
+	if err != nil {
+		return err
+	}
+	return h.watch(client, func() error { return call(client) })
+}
+
+func ask[Reply any](ctx context.Context, h *Host, name metrics.PluginCall, call func(*plugins.Client) (Reply, error)) (Reply, error) {
+	var reply Reply
+	err := h.do(ctx, name, func(client *plugins.Client) (err error) {
+		reply, err = call(client)
+		return err
+	})
+	return reply, err
+}

@@ -1,0 +1,40 @@
+package userdata_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/muster-ha/muster/internal/provision/userdata"
+	"github.com/muster-ha/muster/plugins"
+)
+
+func TestAdoptionLeavesAWholeAgentOrNone(t *testing.T) {
+	m := boot(t, document{})
+	m.run("mkdir -p var/lib")
+	adopt := func(claim plugins.Claim) (string, error) {
+		script, err := userdata.AdoptionScript(userdata.Params{Download: download()}, claim)
+		check(t, err)
+		return m.try(script)
+	}
+	m.tool("curl", "exit 7")
+	if output, err := adopt("first"); err == nil || m.mode("/var/lib/muster") != 0 || m.mode(unit) != 0 {
+		t.Fatalf("with no controller in reach, something was left or the failure was hidden: %v\n%s", err, output)
+	}
+
+	m.tool("curl", serve)
+	m.run(": > calls")
+	for _, claim := range []plugins.Claim{"first", "first", "second"} {
+		_, err := adopt(claim)
+		check(t, err)
+	}
+	calls := m.read("/calls")
+	same(t, 2, strings.Count(calls, "curl "))
+	same(t, 1, strings.Count(calls, "systemctl stop"))
+	same(t, false, strings.Contains(calls, "hunter2"))
+
+	m.run("sh /var/lib/muster/leave.sh")
+	same(t, "agent", m.read("/var/lib/muster/musterd"))
+	m.run("touch /var/lib/muster/removed", "sh /var/lib/muster/leave.sh")
+	same(t, "", m.run("ls -A /etc/systemd/system", "ls -A var/lib"))
+	same(t, 0, m.mode("/etc/needrestart"))
+}

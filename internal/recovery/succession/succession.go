@@ -1,0 +1,192 @@
+// Package succession is what a recovery and a restore both find out before
+// they start a new generation: whether the old one is over, and what is taken.
+package succession
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+	// handshakeTimeout is longer than the API's client waits for one.
+	handshakeTimeout = 15 * time.Second
+	// callTimeout outlasts an election.
+	callTimeout    = 45 * time.Second
+	parallelProbes = 128
+	// numberMargin allows for machines that came and went after a backup.
+	numberMargin = 100
+)
+
+var errSilent = errors.New("it accepts connections, but does not answer")
+
+// Latest returns the newest generation that the state or any mark shows.
+func Latest(cluster domain.Cluster, listed []plugins.Instance) uint64 {
+	latest := cluster.Generation
+	for _, instance := range listed {
+		latest = max(latest, instance.Mark.Generation)
+	}
+	return latest
+}
+
+// Skip returns how far machine numbers must move for none to be used twice.
+func Skip(next map[domain.ModelUUID]int, listed []plugins.Instance) int {
+	return Overrun(next, listed) + numberMargin
+}
+
+// RecoverySkip is Skip for a survivor, whose log is recent. Only if the cloud
+// lists nothing must it guess which numbers the machines that it missed have.
+func RecoverySkip(next map[domain.ModelUUID]int, listed []plugins.Instance) int {
+	if len(listed) == 0 {
+		return numberMargin
+	}
+	return Overrun(next, listed)
+}
+
+// Overrun returns how far the marks' machine numbers run past those on record.
+func Overrun(next map[domain.ModelUUID]int, listed []plugins.Instance) int {
+	seen := 0
+	for _, instance := range listed {
+		host, _, _ := strings.Cut(instance.Mark.Machine, "/")
+		if number, err := strconv.Atoi(host); err == nil {
+			seen = max(seen, number+1-next[domain.ModelUUID(instance.Mark.Model)])
+		}
+	}
+	return seen
+}
+
+// Haunts returns where controllers may be: the known addresses, and those of
+// the controller model's instances, any of which may have become one since.
+func Haunts(cluster domain.Cluster, known []string, listed []plugins.Instance) []string {
+	haunts := slices.Clone(known)
+	for _, instance := range listed {
+		if instance.Mark.Model != string(cluster.ControllerModel) {
+			continue
+		}
+		for _, address := range domain.Addresses(instance, "") {
+			haunts = append(haunts, netip.AddrPortFrom(address, cluster.Settings().APIPort).String())
+		}
+	}
+	slices.Sort(haunts)
+	return slices.Compact(haunts)
+}
+
+// Admin is a new certificate for the admin user.
+type Admin struct {
+	Credential domain.CredentialID
+	// Cert and Key are in PEM.
+	Cert, Key string
+	TLS       *tls.Certificate
+}
+
+// NewAdmin issues a certificate, which no cluster honours until it records the credential.
+func NewAdmin(cluster plugins.ClusterID, secrets domain.Secrets, now time.Time) (admin Admin, err error) {
+	key, keyPEM, err := pki.NewKey()
+	if err != nil {
+		return admin, err
+	}
+	admin.Credential, admin.Key = domain.NewCredentialID(), keyPEM
+	admin.Cert, err = pki.Issue(secrets, pki.Identity{Cluster: cluster, User: domain.AdminUser, Credential: admin.Credential}, key.Public(), now)
+	if err != nil {
+		return admin, err
+	}
+	loaded, err := LoadAdmin(admin.Cert, admin.Key)
+	admin.TLS = loaded.TLS
+	return admin, err
+}
+
+// LoadAdmin returns a certificate that was issued earlier, without its Credential.
+func LoadAdmin(cert, key string) (Admin, error) {
+	pair, err := tls.X509KeyPair([]byte(cert), []byte(key))
+	return Admin{Cert: cert, Key: key, TLS: &pair}, err
+}
+
+// Dial returns a client that presents the certificate.
+func (a Admin) Dial(caCert string, addresses ...string) (*api.Client, error) {
+	return api.New(api.Config{Addresses: addresses, CACert: caCert, Certificate: func() (*tls.Certificate, error) { return a.TLS, nil }})
+}
+
+// Signs lists the addresses at which a controller of the cluster answered.
+type Signs struct {
+	WithQuorum, WithoutQuorum []string
+	// Silent are those that accepted a connection and never answered, as a
+	// frozen controller does.
+	Silent []string
+}
+
+// Probe asks each address for a linearizable read. A controller judges a
+// certificate only once it has reached a majority, so a refusal shows quorum too.
+func (a Admin) Probe(ctx context.Context, caCert string, addresses []string) (Signs, error) {
+	answers := make([]error, len(addresses))
+	var probes errgroup.Group
+	probes.SetLimit(parallelProbes)
+	for i, address := range addresses {
+		probes.Go(func() error {
+			answers[i] = a.ask(ctx, caCert, address)
+			return nil
+		})
+	}
+	_ = probes.Wait()
+	var signs Signs
+	for i, err := range answers {
+		switch {
+		case err == nil, connect.CodeOf(err) == connect.CodePermissionDenied:
+			signs.WithQuorum = append(signs.WithQuorum, addresses[i])
+		case api.IsNoQuorum(err):
+			signs.WithoutQuorum = append(signs.WithoutQuorum, addresses[i])
+		case errors.Is(err, errSilent):
+			signs.Silent = append(signs.Silent, addresses[i])
+		}
+	}
+	return signs, ctx.Err()
+}
+
+func (a Admin) ask(ctx context.Context, caCert, address string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	// The client would keep trying where nothing listens.
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	if isSilent(ctx, conn) {
+		return errSilent
+	}
+	client, err := a.Dial(caCert, address)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	_, err = client.Controller().GetControllerConfig(ctx, &musterv1.GetControllerConfigRequest{})
+	if err != nil && ctx.Err() != nil {
+		return errors.Join(err, errSilent)
+	}
+	return err
+}
+
+// isSilent reports whether the other end leaves a TLS handshake unanswered, and
+// closes the connection. Any answer will do, so the handshake is not meant to succeed.
+func isSilent(ctx context.Context, conn net.Conn) bool {
+	defer func() { _ = conn.Close() }()
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	err := tls.Client(conn, &tls.Config{ServerName: api.ServerName, RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS13}).HandshakeContext(ctx)
+	return errors.Is(err, context.DeadlineExceeded)
+}

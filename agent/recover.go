@@ -14,7 +14,7 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/controller/cloudpool"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -53,7 +53,7 @@ type survivor struct {
 	config  agentconfig.Config
 	member  domain.MemberID
 	state   *store.Store
-	clouds  *cloudpool.Pool
+	clouds  *clouds.Pool
 	old     domain.Controllers
 	self    domain.Controller
 	secrets domain.Secrets
@@ -121,7 +121,7 @@ func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
 	if err := s.salvage(ctx); err != nil {
 		return plan, fmt.Errorf("reading this controller's state: %w", err)
 	}
-	s.clouds = &cloudpool.Pool{Store: s.state, Blobs: s.dir.Blobs(), Clock: s.Clock, Logger: s.Logger}
+	s.clouds = &clouds.Pool{Store: s.state, Blobs: s.dir.Blobs(), Clock: s.Clock, Logger: s.Logger}
 	defer s.clouds.Close()
 	command, instance, err := s.decide(ctx)
 	if err != nil {

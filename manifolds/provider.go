@@ -5,7 +5,7 @@ import (
 
 	"github.com/juju/worker/v4"
 
-	"github.com/muster-ha/muster/internal/controller/cloudgate"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/workers/provider"
 )
 
@@ -15,4 +15,4 @@ func startProvider(ctx context.Context, in inputs) (worker.Worker, error) {
 	})
 }
 
-func (in inputs) clouds() *cloudgate.Gate { return input[*provider.Worker](in, providerName).Gate }
+func (in inputs) clouds() *clouds.Gate { return input[*provider.Worker](in, providerName).Gate }

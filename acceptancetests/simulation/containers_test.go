@@ -9,7 +9,7 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/controller/ledger"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/placement"
@@ -150,11 +150,11 @@ func (h *hosting) poll(ctx context.Context, lxd provider) error {
 type hostLedger struct{ *hosting }
 
 func (l hostLedger) Job(ctx context.Context, container domain.MachineKey) (attempt.Job, error) {
-	return ledger.Ledger{Store: l.cluster().store}.Job(ctx, container)
+	return clouds.Ledger{Store: l.cluster().store}.Job(ctx, container)
 }
 
 func (l hostLedger) Record(ctx context.Context, event domain.Event) error {
-	return ledger.Ledger{Proposer: l.hosting}.Record(ctx, event)
+	return clouds.Ledger{Proposer: l.hosting}.Record(ctx, event)
 }
 
 func (hostLedger) Usage(context.Context, domain.Machine) (attempt.Usage, error) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/muster-ha/muster/internal/controller/cloudgate"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
@@ -72,7 +72,7 @@ func (c *cluster) leaveWord(next *node, listed []plugins.Instance, known []domai
 
 // checkWord runs before the new leader has marked anything. The old cluster's next look must be enough.
 func (c *cluster) checkWord() {
-	records, err := store.Read(context.Background(), c.clusters[0].store, cloudgate.ReadRecords)
+	records, err := store.Read(context.Background(), c.clusters[0].store, clouds.ReadRecords)
 	c.ok(err)
 	running := where(records.Sentinels(cloudName), func(a domain.Attempt) bool {
 		n := c.node(a.Instance.ID)
@@ -83,7 +83,7 @@ func (c *cluster) checkWord() {
 		return n.mark.Generation == c.generation || len(n.successors) > 0
 	}
 	if len(running) > 0 && !slices.ContainsFunc(running, told) {
-		c.failf("none of the old cluster's sentinels, %v, has word of the new one", cloudgate.InstanceIDs(running))
+		c.failf("none of the old cluster's sentinels, %v, has word of the new one", clouds.InstanceIDs(running))
 	}
 }
 

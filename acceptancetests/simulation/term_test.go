@@ -9,8 +9,7 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/controller/cloudgate"
-	"github.com/muster-ha/muster/internal/controller/ledger"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -44,7 +43,7 @@ type term struct {
 
 	peergrouper, reaper, containerReaper, poller *task
 	provisioner                                  runner
-	gate                                         *cloudgate.Gate
+	gate                                         *clouds.Gate
 
 	joined map[domain.MemberID]time.Time
 	// health and offered are what the passes under way were told.
@@ -56,7 +55,7 @@ type term struct {
 // termLedger reads the term's own replica, and leaves out the making of user data.
 type termLedger struct{ *term }
 
-func (l termLedger) books() ledger.Ledger { return ledger.Ledger{Store: l.Store(), Proposer: l.term} }
+func (l termLedger) books() clouds.Ledger { return clouds.Ledger{Store: l.Store(), Proposer: l.term} }
 
 func (l termLedger) Job(ctx context.Context, machine domain.MachineKey) (attempt.Job, error) {
 	return l.books().Job(ctx, machine)
@@ -81,13 +80,13 @@ func (termLedger) Boot(context.Context, domain.Attempt) (attempt.Boot, error) {
 func (c *cluster) beginTerm(member domain.MemberID) *term {
 	t := &term{cluster: c, number: c.lastTerm, member: member, began: time.Now(), joined: map[domain.MemberID]time.Time{}}
 	t.crew = crew{world: c.world, host: c.host(member), stepped: t.countOvertime}
-	t.gate = &cloudgate.Gate{
+	t.gate = &clouds.Gate{
 		Cluster: c.identity(),
-		Provider: func(context.Context, domain.CloudName) (cloudgate.Provider, error) {
+		Provider: func(context.Context, domain.CloudName) (clouds.Provider, error) {
 			return provider{world: c.world, term: t}, nil
 		},
-		Records: func(ctx context.Context) (cloudgate.Records, error) {
-			return store.Read(ctx, t.Store(), cloudgate.ReadRecords)
+		Records: func(ctx context.Context) (clouds.Records, error) {
+			return store.Read(ctx, t.Store(), clouds.ReadRecords)
 		},
 		Confirm: t.confirm,
 		Clock:   clock.WallClock,

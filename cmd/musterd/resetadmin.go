@@ -10,7 +10,7 @@ import (
 	"github.com/muster-ha/muster/agent"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/domain"
-	"github.com/muster-ha/muster/internal/invitation"
+	"github.com/muster-ha/muster/internal/pki"
 )
 
 func resetAdminCommand(dataDir *string) *cobra.Command {
@@ -39,7 +39,7 @@ that is printed to "muster register" within a day.`,
 		if err != nil {
 			return errors.New(command.Message(err))
 		}
-		token, err := invitation.Token(invited)
+		token, err := pki.InvitationToken(invited)
 		if err != nil {
 			return err
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/controller/ledger"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/adoption"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -148,7 +148,7 @@ func (s *server) Adopt(ctx context.Context, request *musterv1.AdoptRequest) (*mu
 	if err != nil || attempt.Phase == domain.Joined {
 		return response, err
 	}
-	params, err := ledger.Ledger{Store: s.store, Blobs: s.Blobs}.Params(ctx, attempt)
+	params, err := clouds.Ledger{Store: s.store, Blobs: s.Blobs}.Params(ctx, attempt)
 	if err != nil {
 		return nil, err
 	}

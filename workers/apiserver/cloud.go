@@ -7,10 +7,9 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/client/cloudfile"
-	"github.com/muster-ha/muster/internal/controller/cloudgate"
-	"github.com/muster-ha/muster/internal/controller/cloudpool"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/clouddef"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/placement"
@@ -29,7 +28,7 @@ func (s *server) consult(ctx context.Context, cloud domain.Cloud, ask func(conte
 func (s *server) consultWithin(ctx context.Context, timeout time.Duration, cloud domain.Cloud, ask func(context.Context, *pluginhost.Host, pluginhost.Info) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	pool := &cloudpool.Pool{Store: s.store, Blobs: s.Blobs, Clock: s.Clock, Logger: s.Logger}
+	pool := &clouds.Pool{Store: s.store, Blobs: s.Blobs, Clock: s.Clock, Logger: s.Logger}
 	defer pool.Close()
 	host, err := pool.Try(ctx, cloud)
 	if err != nil {
@@ -120,7 +119,7 @@ func (s *server) ReloadSpaces(ctx context.Context, request *musterv1.ReloadSpace
 func (s *server) UpdateCredential(ctx context.Context, request *musterv1.UpdateCredentialRequest) (*musterv1.UpdateCredentialResponse, error) {
 	var cloud domain.Cloud
 	var cluster domain.Cluster
-	var records cloudgate.Records
+	var records clouds.Records
 	err := s.store.View(ctx, func(r store.Reader) (err error) {
 		if cloud, err = r.Cloud(domain.CloudName(request.GetCloud())); err != nil {
 			return err
@@ -128,15 +127,15 @@ func (s *server) UpdateCredential(ctx context.Context, request *musterv1.UpdateC
 		if cluster, err = r.Cluster(); err != nil {
 			return err
 		}
-		records, err = cloudgate.ReadRecords(r)
+		records, err = clouds.ReadRecords(r)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	held := cloudgate.InstanceIDs(records.Sentinels(cloud.Name))
+	held := clouds.InstanceIDs(records.Sentinels(cloud.Name))
 	cloud.Spec.Credential = plugins.Credential{AuthType: request.GetAuthType(), Attributes: request.GetAttributes()}
-	if err := cloudfile.Validate(cloud.Spec.Credential, cloud.Description.Credentials); err != nil {
+	if _, err := clouddef.CheckCredential(cloud.Spec.Credential, cloud.Description.Credentials); err != nil {
 		return nil, invalid(err)
 	}
 	err = s.consult(ctx, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) error {

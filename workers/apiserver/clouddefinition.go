@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/client/cloudfile"
 	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/clouddef"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/manualcloud"
@@ -26,11 +26,11 @@ func (s *server) GetCloud(ctx context.Context, _ *musterv1.GetCloudRequest) (*mu
 	spec, description := setting.Cloud.Spec, setting.Cloud.Description
 	response := &musterv1.GetCloudResponse{Cloud: &musterv1.CloudDefinition{
 		Name: string(setting.Cloud.Name), Type: description.Type, Region: spec.Region,
-		Endpoint: cloudfile.RedactEndpoint(spec.Endpoint), CaCertificates: spec.CACertificates, SkipTlsVerify: spec.SkipTLSVerify,
+		Endpoint: clouddef.RedactEndpoint(spec.Endpoint), CaCertificates: spec.CACertificates, SkipTlsVerify: spec.SkipTLSVerify,
 	}}
 	// A manual cloud keeps its hosts in its config.
 	if description.Type != manualcloud.Type {
-		response.Cloud.Config = cloudfile.RedactConfig(spec.Config, description.Settings)
+		response.Cloud.Config = clouddef.RedactConfig(spec.Config, description.Settings)
 	}
 	for _, schema := range description.Credentials {
 		response.AuthTypes = append(response.AuthTypes, schema.AuthType)
@@ -56,7 +56,7 @@ func (s *server) UpdateCloud(ctx context.Context, request *musterv1.UpdateCloudR
 		SkipTLSVerify: wanted.GetSkipTlsVerify(), Config: wanted.GetConfig(),
 	}
 	updated := update.On(present)
-	if cloudfile.SameDefinition(present.Spec, updated.Spec) {
+	if clouddef.SameDefinition(present.Spec, updated.Spec) {
 		return &musterv1.UpdateCloudResponse{}, nil
 	}
 	if err := s.trySite(ctx, setting.Cluster.UUID, updated); err != nil {

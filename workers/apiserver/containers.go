@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
-	"github.com/muster-ha/muster/internal/controller/ledger"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -47,8 +47,8 @@ func decodeReport[T any](content []byte) (report T, err error) {
 }
 
 // hostLedger is up to date: the host may have written through another controller.
-func (s *server) hostLedger(ctx context.Context) (ledger.Ledger, error) {
-	return ledger.Ledger{Store: s.store, Proposer: s.Replica, Blobs: s.Blobs}, s.Replica.Sync(ctx)
+func (s *server) hostLedger(ctx context.Context) (clouds.Ledger, error) {
+	return clouds.Ledger{Store: s.store, Proposer: s.Replica, Blobs: s.Blobs}, s.Replica.Sync(ctx)
 }
 
 func (s *server) GetContainerJob(ctx context.Context, request *musterv1.GetContainerJobRequest) (*musterv1.GetContainerJobResponse, error) {
@@ -109,7 +109,7 @@ func (s *server) GetContainerBoot(ctx context.Context, request *musterv1.GetCont
 	if attempts[i].Phase != domain.Acquired {
 		return nil, domain.Conflictf("the attempt is not about to start")
 	}
-	boot, err := ledger.Ledger{Store: s.store, Blobs: s.Blobs}.Boot(ctx, attempts[i])
+	boot, err := clouds.Ledger{Store: s.store, Blobs: s.Blobs}.Boot(ctx, attempts[i])
 	if err != nil {
 		return nil, err
 	}

@@ -7,8 +7,7 @@ import (
 	"reflect"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/controller/cloudpool"
-	"github.com/muster-ha/muster/internal/controller/ledger"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -27,7 +26,7 @@ func (s *server) prospects(ctx context.Context, machines []domain.Machine) ([]*m
 	if err != nil {
 		return nil, err
 	}
-	books := ledger.Ledger{Store: s.store}
+	books := clouds.Ledger{Store: s.store}
 	usage, err := books.Usage(ctx, machines[0])
 	if err != nil {
 		return nil, err
@@ -42,7 +41,7 @@ func (s *server) prospects(ctx context.Context, machines []domain.Machine) ([]*m
 	)
 	for _, machine := range machines {
 		job, err := store.Read(ctx, s.store, func(r store.Reader) (attempt.Job, error) {
-			return ledger.JobFor(r, domain.Provisioning{Key: machine.Key, Machine: &machine})
+			return clouds.JobFor(r, domain.Provisioning{Key: machine.Key, Machine: &machine})
 		})
 		job.Spec.Count = len(machines)
 		if err == nil && !reflect.DeepEqual(job.Spec, asked) {
@@ -79,7 +78,7 @@ func (s *server) prospects(ctx context.Context, machines []domain.Machine) ([]*m
 // listed. It launches its own only if no leader serves that call.
 func (s *server) offer(ctx context.Context, cloud domain.Cloud, spec plugins.Spec) (offer plugins.Offer, err error) {
 	if leader, _ := s.Replica.Leader(); leader != "" {
-		reply, err := replica.Call(ctx, s.Replica, leader, cloudpool.OfferMethod, cloudpool.OfferRequest{Cloud: cloud.Name, Spec: spec})
+		reply, err := replica.Call(ctx, s.Replica, leader, clouds.OfferMethod, clouds.OfferRequest{Cloud: cloud.Name, Spec: spec})
 		switch {
 		case err != nil:
 			s.Logger.DebugContext(ctx, "the leader makes no offer", "error", err)

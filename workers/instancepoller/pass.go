@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster-ha/muster/internal/controller/cloudgate"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -45,7 +45,7 @@ type cloudPoll struct {
 	name    domain.CloudName
 	missing attempt.Missing
 	rota    rota
-	setback cloudgate.Setback
+	setback clouds.Setback
 }
 
 // Pass reads each cloud that has attempts, and records the news. One cloud's
@@ -81,8 +81,8 @@ func (p *Poller) Pass(ctx context.Context) (Result, error) {
 }
 
 // readRecords also notes the eager attempts, and how soon they need the next pass.
-func (result *Result) readRecords(r store.Reader) (cloudgate.Records, error) {
-	records, err := cloudgate.ReadRecords(r)
+func (result *Result) readRecords(r store.Reader) (clouds.Records, error) {
+	records, err := clouds.ReadRecords(r)
 	if err != nil {
 		return records, err
 	}
@@ -143,7 +143,7 @@ func (c *cloudPoll) listBatch(ctx context.Context, attempts, sentinels []domain.
 	c.rota.keepOnly(attempts)
 	chosen := c.rota.next(attempts, sentinels, result.eager, c.agentsDown(ctx), c.Clock.Now())
 	began := c.Clock.Now()
-	listed, err := c.Lister.ListOnly(ctx, c.name, cloudgate.InstanceIDs(chosen.attempts()))
+	listed, err := c.Lister.ListOnly(ctx, c.name, clouds.InstanceIDs(chosen.attempts()))
 	if err != nil {
 		return nil, err
 	}

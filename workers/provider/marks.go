@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/internal/base/loop"
-	"github.com/muster-ha/muster/internal/controller/cloudgate"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
@@ -63,11 +63,11 @@ func (w *Worker) keepMarks(ctx context.Context, config Config) error {
 // that have only their claim, and orders to keep an instance.
 type marksPass struct {
 	leader Leader
-	gate   *cloudgate.Gate
+	gate   *clouds.Gate
 	// delay comes before the whole listing of a cloud that lists partly.
 	delay time.Duration
 
-	cloudgate.Records
+	clouds.Records
 	// listing is how long the whole listings took.
 	listing time.Duration
 }

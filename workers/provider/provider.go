@@ -11,8 +11,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
-	"github.com/muster-ha/muster/internal/controller/cloudgate"
-	"github.com/muster-ha/muster/internal/controller/cloudpool"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/fence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -41,7 +40,7 @@ type Config struct {
 // Worker runs on the leader.
 type Worker struct {
 	loop.Worker
-	Gate *cloudgate.Gate
+	Gate *clouds.Gate
 }
 
 // New starts the worker. Each plugin is launched by the first call to it.
@@ -53,14 +52,14 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool := &cloudpool.Pool{Store: config.Leader.Store(), Blobs: config.Blobs, Clock: config.Clock, Logger: config.Logger}
-	w := &Worker{Gate: &cloudgate.Gate{
+	pool := &clouds.Pool{Store: config.Leader.Store(), Blobs: config.Blobs, Clock: config.Clock, Logger: config.Logger}
+	w := &Worker{Gate: &clouds.Gate{
 		Cluster: cluster,
-		Provider: func(ctx context.Context, name domain.CloudName) (cloudgate.Provider, error) {
+		Provider: func(ctx context.Context, name domain.CloudName) (clouds.Provider, error) {
 			return pool.Get(ctx, name)
 		},
-		Records: func(ctx context.Context) (cloudgate.Records, error) {
-			return store.Read(ctx, config.Leader.Store(), cloudgate.ReadRecords)
+		Records: func(ctx context.Context) (clouds.Records, error) {
+			return store.Read(ctx, config.Leader.Store(), clouds.ReadRecords)
 		},
 		Saw:        config.Fence.Saw,
 		Confirm:    config.confirm,
@@ -69,7 +68,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	}}
 	return w, w.Start("provider", func(ctx context.Context) error {
 		defer pool.Close()
-		defer replica.Serve(config.Replica, cloudpool.OfferMethod, pool.Offer)()
+		defer replica.Serve(config.Replica, clouds.OfferMethod, pool.Offer)()
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error {
 			w.keepEraseOrders(ctx, config)

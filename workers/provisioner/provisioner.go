@@ -14,7 +14,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
-	"github.com/muster-ha/muster/internal/controller/ledger"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -50,7 +50,7 @@ func New(config Config) (*Worker, error) {
 		return nil, err
 	}
 	w := &Worker{store: config.Leader.Store(), runner: attempt.NewRunner(&attempt.Driver{
-		Ledger:   ledger.Ledger{Store: config.Leader.Store(), Proposer: config.Leader, Blobs: config.Blobs},
+		Ledger:   clouds.Ledger{Store: config.Leader.Store(), Proposer: config.Leader, Blobs: config.Blobs},
 		Cloud:    config.Cloud,
 		NewClaim: domain.NewClaim,
 		Clock:    config.Clock,

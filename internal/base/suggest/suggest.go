@@ -81,3 +81,11 @@ func distance(a, b []rune) int {
 	}
 	return last[len(b)]
 }
+
+// Alternatives is Hint, or else a list of all that is known.
+func Alternatives(word string, known []string) string {
+	if hint := Hint(word, known); hint != "" || len(known) == 0 {
+		return hint
+	}
+	return "; choose from " + strings.Join(known, ", ")
+}

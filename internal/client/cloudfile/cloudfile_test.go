@@ -154,15 +154,19 @@ var schemas = []plugins.CredentialSchema{
 	{AuthType: "certificate", Attributes: []plugins.CredentialAttribute{{Name: "key", File: true}, {Name: "cert", File: true, Optional: true}}},
 }
 
-func TestValidate(t *testing.T) {
-	same(t, nil, cloudfile.Validate(oauth("k"), schemas))
-	same(t, nil, cloudfile.Validate(plugins.Credential{}, nil))
-	same(t, nil, cloudfile.Validate(plugins.Credential{AuthType: "empty"}, nil))
-	refused(t, cloudfile.Validate(plugins.Credential{}, schemas), "needs a credential of auth-type oauth1 or certificate")
-	refused(t, cloudfile.Validate(plugins.Credential{AuthType: "oauth"}, schemas), `did you mean "oauth1"?`)
-	refused(t, cloudfile.Validate(oauth(""), schemas), "needs a value for maas-oauth")
+func TestACredentialMustFitASchema(t *testing.T) {
+	check := func(credential plugins.Credential, schemas []plugins.CredentialSchema) error {
+		_, err := cloudfile.Inline(credential, schemas)
+		return err
+	}
+	same(t, nil, check(oauth("k"), schemas))
+	same(t, nil, check(plugins.Credential{}, nil))
+	same(t, nil, check(plugins.Credential{AuthType: "empty"}, nil))
+	refused(t, check(plugins.Credential{}, schemas), "needs a credential of auth-type oauth1 or certificate")
+	refused(t, check(plugins.Credential{AuthType: "oauth"}, schemas), `did you mean "oauth1"?`)
+	refused(t, check(oauth(""), schemas), "needs a value for maas-oauth")
 	misspelled := plugins.Credential{AuthType: "oauth1", Attributes: map[string]string{"maas-auth": "hunter2"}}
-	refused(t, cloudfile.Validate(misspelled, schemas), `did you mean "maas-oauth"?`)
+	refused(t, check(misspelled, schemas), `did you mean "maas-oauth"?`)
 }
 
 func TestInlineReadsOnlyFileAttributesThatArePaths(t *testing.T) {

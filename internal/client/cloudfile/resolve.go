@@ -31,7 +31,7 @@ func Resolve(clouds Clouds, credentials Credentials, target, credential string) 
 	name, regionName, _ := strings.Cut(target, "/")
 	cloud, ok := clouds[name]
 	if !ok {
-		return Choice{}, fmt.Errorf("unknown cloud %q%s", name, alternatives(name, slices.Sorted(maps.Keys(clouds))))
+		return Choice{}, fmt.Errorf("unknown cloud %q%s", name, suggest.Alternatives(name, slices.Sorted(maps.Keys(clouds))))
 	}
 	region, err := cloud.region(cmp.Or(regionName, credentials[name].DefaultRegion))
 	if err != nil {
@@ -69,7 +69,7 @@ func (c Cloud) region(name string) (Region, error) {
 		}
 		names = append(names, region.Name)
 	}
-	return Region{}, fmt.Errorf("unknown region %q%s", name, alternatives(name, names))
+	return Region{}, fmt.Errorf("unknown region %q%s", name, suggest.Alternatives(name, names))
 }
 
 // CheckDefaults refuses a default credential or region that does not exist.
@@ -88,18 +88,11 @@ func (c CloudCredentials) choose(name string) (string, error) {
 	name = cmp.Or(name, c.DefaultCredential)
 	switch {
 	case name != "" && !slices.Contains(names, name):
-		return "", fmt.Errorf("unknown credential %q%s", name, alternatives(name, names))
+		return "", fmt.Errorf("unknown credential %q%s", name, suggest.Alternatives(name, names))
 	case name != "" || len(names) == 0:
 		return name, nil
 	case len(names) > 1:
 		return "", fmt.Errorf("it has several credentials and no default; choose one of %s with --credential", strings.Join(names, ", "))
 	}
 	return names[0], nil
-}
-
-func alternatives(word string, known []string) string {
-	if hint := suggest.Hint(word, known); hint != "" || len(known) == 0 {
-		return hint
-	}
-	return "; choose from " + strings.Join(known, ", ")
 }

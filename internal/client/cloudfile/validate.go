@@ -8,28 +8,18 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/muster-ha/muster/internal/core/clouddef"
 	"github.com/muster-ha/muster/plugins"
 )
-
-// emptyAuthType is how Juju spells a credential that holds nothing.
-const emptyAuthType = "empty"
-
-// Validate checks a credential against the schemas that a provider declares.
-// The zero credential stands for none.
-func Validate(credential plugins.Credential, schemas []plugins.CredentialSchema) error {
-	_, err := schemaOf(credential, schemas)
-	return err
-}
 
 // Inline validates a credential, and returns a copy in which each File
 // attribute that names a file holds the file's content instead. A value that
 // is PEM or has several lines is content already.
 func Inline(credential plugins.Credential, schemas []plugins.CredentialSchema) (plugins.Credential, error) {
-	schema, err := schemaOf(credential, schemas)
+	schema, err := clouddef.CheckCredential(credential, schemas)
 	if err != nil {
 		return plugins.Credential{}, err
 	}
@@ -50,41 +40,6 @@ func Inline(credential plugins.Credential, schemas []plugins.CredentialSchema) (
 		credential.Attributes[attribute.Name] = content
 	}
 	return credential, nil
-}
-
-func schemaOf(credential plugins.Credential, schemas []plugins.CredentialSchema) (plugins.CredentialSchema, error) {
-	if len(schemas) == 0 {
-		schemas = []plugins.CredentialSchema{{AuthType: emptyAuthType}}
-	}
-	var authTypes []string
-	for _, schema := range schemas {
-		if schema.AuthType == credential.AuthType || credential.AuthType == "" && schema.AuthType == emptyAuthType {
-			return schema, checkAttributes(credential, schema)
-		}
-		authTypes = append(authTypes, schema.AuthType)
-	}
-	if credential.AuthType == "" {
-		return plugins.CredentialSchema{}, fmt.Errorf("the cloud needs a credential of auth-type %s; add one with add-credential", strings.Join(authTypes, " or "))
-	}
-	return plugins.CredentialSchema{}, fmt.Errorf("the cloud does not accept auth-type %q%s", credential.AuthType, alternatives(credential.AuthType, authTypes))
-}
-
-func checkAttributes(credential plugins.Credential, schema plugins.CredentialSchema) error {
-	var names []string
-	for _, attribute := range schema.Attributes {
-		names = append(names, attribute.Name)
-	}
-	for _, name := range slices.Sorted(maps.Keys(credential.Attributes)) {
-		if !slices.Contains(names, name) {
-			return fmt.Errorf("auth-type %s has no attribute %q%s", schema.AuthType, name, alternatives(name, names))
-		}
-	}
-	for _, attribute := range schema.Attributes {
-		if !attribute.Optional && credential.Attributes[attribute.Name] == "" {
-			return fmt.Errorf("auth-type %s needs a value for %s", schema.AuthType, attribute.Name)
-		}
-	}
-	return nil
 }
 
 func readAttribute(path string) (string, error) {

@@ -9,8 +9,7 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/internal/base/loop"
-	"github.com/muster-ha/muster/internal/controller/cloudgate"
-	"github.com/muster-ha/muster/internal/controller/cloudpool"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
@@ -44,8 +43,8 @@ func (f *Fence) Saw(ctx context.Context, cloud domain.CloudName, listed []plugin
 	}
 }
 
-func (f *Fence) newPool() *cloudpool.Pool {
-	return &cloudpool.Pool{Store: f.config.Replica.Store(), Blobs: f.config.Agent.Dir().Blobs(), Clock: f.config.Clock, Logger: f.config.Logger}
+func (f *Fence) newPool() *clouds.Pool {
+	return &clouds.Pool{Store: f.config.Replica.Store(), Blobs: f.config.Agent.Dir().Blobs(), Clock: f.config.Clock, Logger: f.config.Logger}
 }
 
 // askClouds reads the sentinels in the clouds that the controllers are in, where a
@@ -79,7 +78,7 @@ func (f *Fence) askClouds(ctx context.Context) {
 }
 
 // inspectControllers stands in for a listing that lacks even the controllers.
-func (f *Fence) inspectControllers(ctx context.Context, pool *cloudpool.Pool, cloud domain.CloudName, controllers domain.Controllers) error {
+func (f *Fence) inspectControllers(ctx context.Context, pool *clouds.Pool, cloud domain.CloudName, controllers domain.Controllers) error {
 	host, err := pool.Get(ctx, cloud)
 	if err != nil {
 		return err
@@ -95,8 +94,8 @@ func (f *Fence) inspectControllers(ctx context.Context, pool *cloudpool.Pool, cl
 }
 
 // listSentinels lists every instance of a cloud that does not list partly.
-func (f *Fence) listSentinels(ctx context.Context, pool *cloudpool.Pool, cloud domain.CloudName) ([]plugins.Instance, error) {
-	records, err := store.Read(ctx, f.config.Replica.Store(), cloudgate.ReadRecords)
+func (f *Fence) listSentinels(ctx context.Context, pool *clouds.Pool, cloud domain.CloudName) ([]plugins.Instance, error) {
+	records, err := store.Read(ctx, f.config.Replica.Store(), clouds.ReadRecords)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +103,7 @@ func (f *Fence) listSentinels(ctx context.Context, pool *cloudpool.Pool, cloud d
 	if err != nil {
 		return nil, err
 	}
-	listed, err := host.ListOnly(ctx, f.config.Agent.Get().Cluster, cloudgate.InstanceIDs(records.Sentinels(cloud)))
+	listed, err := host.ListOnly(ctx, f.config.Agent.Get().Cluster, clouds.InstanceIDs(records.Sentinels(cloud)))
 	f.Saw(ctx, cloud, listed)
 	return listed, err
 }
@@ -143,7 +142,7 @@ func (f *Fence) awaitWitnessGone(ctx context.Context, sign domain.Supersession) 
 
 type witnessCheck struct {
 	*Fence
-	pool    *cloudpool.Pool
+	pool    *clouds.Pool
 	witness domain.Witness
 	pause   time.Duration
 	// absentSince is when lookups began to be empty.

@@ -3,7 +3,6 @@ package pluginhost
 import (
 	"context"
 
-	"github.com/muster-ha/muster/internal/controller/metrics"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -72,9 +71,9 @@ func (h *Host) Revoke(ctx context.Context, cluster plugins.ClusterID) error {
 	return h.do(ctx, "revoke", func(c *plugins.Client) error { return c.Revoke(ctx, cluster) })
 }
 
-func (h *Host) do(ctx context.Context, name metrics.PluginCall, call func(*plugins.Client) error) (err error) {
+func (h *Host) do(ctx context.Context, name callName, call func(*plugins.Client) error) (err error) {
 	began := h.config.Clock.Now()
-	defer func() { metrics.PluginCalled(name, h.config.Clock.Now().Sub(began), err) }()
+	defer func() { countCall(name, h.config.Clock.Now().Sub(began), err) }()
 	client, _, err := h.ready(ctx)
 	if err != nil {
 		return err
@@ -82,7 +81,7 @@ func (h *Host) do(ctx context.Context, name metrics.PluginCall, call func(*plugi
 	return h.watch(client, func() error { return call(client) })
 }
 
-func ask[Reply any](ctx context.Context, h *Host, name metrics.PluginCall, call func(*plugins.Client) (Reply, error)) (Reply, error) {
+func ask[Reply any](ctx context.Context, h *Host, name callName, call func(*plugins.Client) (Reply, error)) (Reply, error) {
 	var reply Reply
 	err := h.do(ctx, name, func(client *plugins.Client) (err error) {
 		reply, err = call(client)

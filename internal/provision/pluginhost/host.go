@@ -14,7 +14,6 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/internal/controller/metrics"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -167,7 +166,7 @@ func (h *Host) failed(err error) {
 	}
 	h.failures++
 	h.failure = err
-	metrics.PluginFailed()
+	pluginFailures.Inc()
 	h.config.Logger.Warn("plugin is not running", "error", err, "failures", h.failures)
 }
 

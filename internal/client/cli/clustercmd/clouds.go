@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cloudfile"
+	"github.com/muster-ha/muster/internal/core/clouddef"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
 )
 
@@ -212,11 +213,11 @@ func viewCloud(defined string, cloud cloudfile.Cloud, credentials cloudfile.Clou
 	}
 	view := cloudView{
 		Defined: defined, Type: cloud.Type, Description: cloud.Description, AuthTypes: cloud.AuthTypes,
-		Endpoint: cloudfile.RedactEndpoint(cloud.Endpoint), Credentials: len(credentials.ByName), Regions: map[string]regionView{},
+		Endpoint: clouddef.RedactEndpoint(cloud.Endpoint), Credentials: len(credentials.ByName), Regions: map[string]regionView{},
 		defaultRegion: cmp.Or(credentials.DefaultRegion, regions[0].Name),
 	}
 	for _, region := range regions {
-		view.Regions[region.Name] = regionView{Endpoint: cloudfile.RedactEndpoint(region.Endpoint)}
+		view.Regions[region.Name] = regionView{Endpoint: clouddef.RedactEndpoint(region.Endpoint)}
 	}
 	return view
 }

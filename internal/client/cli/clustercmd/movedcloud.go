@@ -7,9 +7,9 @@ import (
 	"maps"
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/client/cloudfile"
 	"github.com/muster-ha/muster/internal/client/restore"
 	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/core/clouddef"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/manualcloud"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
@@ -28,7 +28,7 @@ func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plu
 		return plugins.Cloud{}, false, nil
 	}
 	present, err := regionOf(defined, name, saved.Spec.Region)
-	if err != nil || present.Endpoint == "" || cloudfile.SameDefinition(present, saved.Spec) {
+	if err != nil || present.Endpoint == "" || clouddef.SameDefinition(present, saved.Spec) {
 		return plugins.Cloud{}, false, nil
 	}
 	present.Credential = saved.Spec.Credential
@@ -66,14 +66,14 @@ func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plu
 	}
 	switch {
 	case len(atOld) == 0:
-		env.Infof("Cloud %q has moved; using this client's definition, at %s", name, cloudfile.RedactEndpoint(present.Endpoint))
+		env.Infof("Cloud %q has moved; using this client's definition, at %s", name, clouddef.RedactEndpoint(present.Endpoint))
 		return present, true, nil
 	case maps.Equal(atOld, atNew):
 		return plugins.Cloud{}, false, nil
 	default:
 		return plugins.Cloud{}, false, fmt.Errorf("cloud %q shows different instances of the controller at %s, where it was, and at %s, where this client has it, "+
 			`so nothing was done; if one is a copy of the site, shut that down, and otherwise try again`,
-			name, cloudfile.RedactEndpoint(saved.Spec.Endpoint), cloudfile.RedactEndpoint(present.Endpoint))
+			name, clouddef.RedactEndpoint(saved.Spec.Endpoint), clouddef.RedactEndpoint(present.Endpoint))
 	}
 }
 

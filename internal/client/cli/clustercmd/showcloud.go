@@ -13,7 +13,7 @@ import (
 	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/clientstore"
-	"github.com/muster-ha/muster/internal/client/cloudfile"
+	"github.com/muster-ha/muster/internal/core/clouddef"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -125,11 +125,11 @@ func (r *cloudReport) clientCloud(ctx context.Context, name string) (cloudDetail
 	}
 	details := cloudDetails{
 		Name: name, Summary: fmt.Sprintf("Client cloud %q", name), cloudView: views[name], DefaultRegion: views[name].defaultRegion,
-		Config: cloudfile.RedactConfig(cloud.Config, description.Settings), RegionConfig: map[string]map[string]string{},
+		Config: clouddef.RedactConfig(cloud.Config, description.Settings), RegionConfig: map[string]map[string]string{},
 		CACertificates: cloud.CACertificates, SkipTLSVerify: cloud.SkipTLSVerify, Settings: map[string]settingView{},
 	}
 	for region, values := range cloud.RegionConfig {
-		details.RegionConfig[region] = cloudfile.RedactConfig(values, description.Settings)
+		details.RegionConfig[region] = clouddef.RedactConfig(values, description.Settings)
 	}
 	for _, setting := range description.Settings {
 		details.Settings[setting.Key] = settingView{Type: string(cmp.Or(setting.Type, plugins.SettingString)), Description: setting.Help}

@@ -10,7 +10,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/sshkeys"
-	"github.com/muster-ha/muster/internal/invitation"
+	"github.com/muster-ha/muster/internal/pki"
 )
 
 var accessFlagValues = map[string]musterv1.Access{
@@ -30,7 +30,7 @@ func expiresFlag(cmd *cobra.Command) func() (*durationpb.Duration, error) {
 }
 
 func printToken(env *command.Env, invited *musterv1.Invitation) error {
-	token, err := invitation.Token(invited)
+	token, err := pki.InvitationToken(invited)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
-	"github.com/muster-ha/muster/internal/invitation"
 	"github.com/muster-ha/muster/internal/pki"
 )
 
@@ -57,7 +56,7 @@ use it.`,
 		if err != nil {
 			return err
 		}
-		invited, err := invitation.Parse(token)
+		invited, err := pki.ParseInvitation(token)
 		if err != nil {
 			return err
 		}
@@ -96,7 +95,7 @@ func (r *registration) run(ctx context.Context, invited *musterv1.Invitation) er
 	case isNew:
 	case err != nil:
 		return err
-	case known.CACert != invitation.CACert(invited):
+	case known.CACert != pki.InvitationCACert(invited):
 		return fmt.Errorf("this client has another controller called %q; choose a name with --name", name)
 	case !r.replace:
 		return fmt.Errorf("this client knows controller %q already, as user %q; add --replace, or keep both with --name", name, known.User)
@@ -132,7 +131,7 @@ func (r *registration) redeem(ctx context.Context, invited *musterv1.Invitation)
 	if err != nil {
 		return record, err
 	}
-	ca := invitation.CACert(invited)
+	ca := pki.InvitationCACert(invited)
 	client, err := api.New(api.Config{Addresses: invited.GetApiAddresses(), CACert: ca, Token: invited.GetSecret(), Logger: r.env.Logger()})
 	if err != nil {
 		return record, err

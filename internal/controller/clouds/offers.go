@@ -1,4 +1,4 @@
-package cloudpool
+package clouds
 
 import (
 	"context"

@@ -1,7 +1,4 @@
-// Package cloudgate stands between a leader and its clouds. It lets a change
-// through only while this controller provably leads, and only while the cloud
-// shows no sign of a newer generation of the cluster.
-package cloudgate
+package clouds
 
 import (
 	"context"

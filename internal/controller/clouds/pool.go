@@ -1,5 +1,4 @@
-// Package cloudpool runs a controller's plugins: one for each cloud in use.
-package cloudpool
+package clouds
 
 import (
 	"context"

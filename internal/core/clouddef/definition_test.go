@@ -1,4 +1,4 @@
-package cloudfile
+package clouddef
 
 import (
 	"testing"

@@ -1,4 +1,4 @@
-package cloudgate
+package clouds
 
 import (
 	"context"

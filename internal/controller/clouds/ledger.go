@@ -1,5 +1,4 @@
-// Package ledger is the store as the attempt logic sees it.
-package ledger
+package clouds
 
 import (
 	"context"

@@ -1,4 +1,6 @@
-package cloudfile
+// Package clouddef compares, redacts and checks the definition of a cloud, for the
+// client and the controllers alike. It does no I/O.
+package clouddef
 
 import (
 	"maps"

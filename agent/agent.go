@@ -6,12 +6,12 @@ package agent
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"os"
 	"path/filepath"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 	"github.com/juju/worker/v4/dependency"
 
 	"github.com/muster-ha/muster/internal/base/version"
@@ -70,16 +70,16 @@ func Run(ctx context.Context, config Config) error {
 
 func runWorkers(ctx context.Context, config Config, dir agentconfig.Dir) error {
 	if err := foundCluster(ctx, dir, config.Clock.Now()); err != nil {
-		return fmt.Errorf("starting a new cluster: %w", err)
+		return errors.Annotate(err, "starting a new cluster")
 	}
 	if err := dir.SettleRecovery(); err != nil {
-		return fmt.Errorf("finishing a recovery: %w", err)
+		return errors.Annotate(err, "finishing a recovery")
 	}
 	live, err := openConfig(dir)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.RemoveAll(string(trial.Staging(dir))), dir.WritePid()); err != nil {
+	if err := stderrors.Join(os.RemoveAll(string(trial.Staging(dir))), dir.WritePid()); err != nil {
 		return err
 	}
 	return runGraph(ctx, config, live)
@@ -105,7 +105,7 @@ func runGraph(ctx context.Context, config Config, live *agentconfig.Live) error 
 func openConfig(dir agentconfig.Dir) (*agentconfig.Live, error) {
 	live, err := agentconfig.Open(dir)
 	if errors.Is(err, os.ErrNotExist) {
-		return nil, fmt.Errorf("%s is not an agent's data folder: it has no %s", dir, agentconfig.ConfigFile)
+		return nil, errors.Errorf("%s is not an agent's data folder: it has no %s", dir, agentconfig.ConfigFile)
 	}
 	return live, err
 }

@@ -2,8 +2,9 @@ package agent
 
 import (
 	"context"
-	"fmt"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -24,7 +25,7 @@ func describePlugins(ctx context.Context, dir agentconfig.Dir, release *domain.R
 		}
 		description, err := pluginhost.Describe(ctx, dir.Blobs().Path(binary.SHA256), string(binary.SHA256))
 		if err != nil {
-			return fmt.Errorf("%s of release %s: %w", binary.Name, release.Version, err)
+			return errors.Annotatef(err, "%s of release %s", binary.Name, release.Version)
 		}
 		release.Descriptions = append(release.Descriptions, description)
 	}

@@ -2,7 +2,7 @@ package agent
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -36,7 +36,7 @@ func runEngine(ctx context.Context, graph dependency.Manifolds, clk clock.Clock,
 		graph[name] = failures.observe(name, manifold)
 	}
 	if err := dependency.Install(engine, graph); err != nil {
-		return errors.Join(err, worker.Stop(engine))
+		return stderrors.Join(err, worker.Stop(engine))
 	}
 	defer context.AfterFunc(ctx, engine.Kill)()
 	return engine.Wait()

@@ -2,11 +2,12 @@ package agent
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"log/slog"
 	"testing"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 	"github.com/juju/worker/v4"
 	"github.com/juju/worker/v4/dependency"
 	dto "github.com/prometheus/client_model/go"
@@ -18,7 +19,7 @@ func TestOnlyRealFailuresAreCounted(t *testing.T) {
 	counters := metrics.ForWorker(t.Name())
 	read := func() [2]float64 {
 		var starts, failures dto.Metric
-		if err := errors.Join(counters.Starts.Write(&starts), counters.Failures.Write(&failures)); err != nil {
+		if err := stderrors.Join(counters.Starts.Write(&starts), counters.Failures.Write(&failures)); err != nil {
 			t.Fatal(err)
 		}
 		return [2]float64{starts.GetCounter().GetValue(), failures.GetCounter().GetValue()}

@@ -2,10 +2,12 @@ package agent
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"net/netip"
 	"os"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -124,7 +126,7 @@ func carryOn(dir agentconfig.Dir, command store.Regenerate, now time.Time) error
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(state.Restore(backup), backup.Close()); err != nil {
+	if err := stderrors.Join(state.Restore(backup), backup.Close()); err != nil {
 		return err
 	}
 	return replica.Succeed(dir.Replica(), state, command, now)

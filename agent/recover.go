@@ -2,7 +2,7 @@ package agent
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/replica"
@@ -84,7 +85,7 @@ func (r Recovery) Run(ctx context.Context) (RecoveryPlan, error) {
 		return RecoveryPlan{}, err
 	}
 	plan, err := s.stage(ctx)
-	return plan, errors.Join(err, s.dir.SettleRecovery())
+	return plan, stderrors.Join(err, s.dir.SettleRecovery())
 }
 
 // checkOwn refuses another machine's address. The agent would listen on it all
@@ -95,7 +96,7 @@ func checkOwn(ctx context.Context, address netip.Addr) error {
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", netip.AddrPortFrom(address, 0).String())
 	if err != nil {
-		return fmt.Errorf("%s is not an address of this machine: %w", address, err)
+		return errors.Annotatef(err, "%s is not an address of this machine", address)
 	}
 	return listener.Close()
 }
@@ -109,7 +110,7 @@ func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
 	// The config that was kept with a superseded replica may have lost its role already.
 	self, _ := s.config.Identity()
 	if s.member = self.Member; s.member == "" || !s.dir.HasReplica() {
-		return plan, fmt.Errorf("machine %s is not a controller, so it has no copy of the state", s.config.Machine.ID)
+		return plan, errors.Errorf("machine %s is not a controller, so it has no copy of the state", s.config.Machine.ID)
 	}
 	if known, _ := live.Superseded(0); known.Final() {
 		s.heardOf = known.Generation
@@ -119,7 +120,7 @@ func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
 	}
 	defer func() { _ = s.state.Close() }()
 	if err := s.salvage(ctx); err != nil {
-		return plan, fmt.Errorf("reading this controller's state: %w", err)
+		return plan, errors.Annotate(err, "reading this controller's state")
 	}
 	s.clouds = &clouds.Pool{Store: s.state, Blobs: s.dir.Blobs(), Clock: s.Clock, Logger: s.Logger}
 	defer s.clouds.Close()
@@ -135,7 +136,7 @@ func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
 		return plan, err
 	}
 	if _, err := os.Stat(plan.Kept); err == nil {
-		return plan, fmt.Errorf("%s is left from an earlier recovery; move it away first", plan.Kept)
+		return plan, errors.Errorf("%s is left from an earlier recovery; move it away first", plan.Kept)
 	}
 	if err := s.Confirm(plan); err != nil {
 		return plan, err
@@ -194,15 +195,15 @@ func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instan
 	latest := max(succession.Latest(s.old.Cluster, s.listed), s.heardOf)
 	switch {
 	case s.Generation != 0 && s.Generation <= latest:
-		return command, instance, fmt.Errorf("generation %d has been used; the next is %d", s.Generation, latest+1)
+		return command, instance, errors.Errorf("generation %d has been used; the next is %d", s.Generation, latest+1)
 	case s.Generation > latest+maxGenerationLeap:
-		return command, instance, fmt.Errorf("generation %d is too far ahead; the next is %d", s.Generation, latest+1)
+		return command, instance, errors.Errorf("generation %d is too far ahead; the next is %d", s.Generation, latest+1)
 	case s.Generation != 0:
 	case listErr != nil:
 		return command, instance, fmt.Errorf(
 			"cannot ask the cloud whether the cluster has carried on elsewhere: %w; if it has not, add --generation %d", listErr, latest+1)
 	case latest > s.old.Cluster.Generation:
-		return command, instance, fmt.Errorf(
+		return command, instance, errors.Errorf(
 			"the cluster has been recovered or restored elsewhere, as generation %d; to abandon that for this older state, add --generation %d",
 			latest, latest+1)
 	}
@@ -256,7 +257,7 @@ func (s *survivor) checkOver(ctx context.Context, moved bool) error {
 		return err
 	}
 	if len(signs.WithQuorum) > 0 {
-		return fmt.Errorf("the cluster is alive: the controller at %s has quorum, so start this agent again instead", signs.WithQuorum[0])
+		return errors.Errorf("the cluster is alive: the controller at %s has quorum, so start this agent again instead", signs.WithQuorum[0])
 	}
 	var up []domain.MachineID
 	for _, machine := range s.old.Machines {
@@ -266,7 +267,7 @@ func (s *survivor) checkOver(ctx context.Context, moved bool) error {
 		}
 	}
 	if len(up) > 1 && len(up) > len(s.old.Membership.Voters())/2 {
-		return fmt.Errorf("the cluster is alive: machines %s are a majority, so start this agent again instead", domain.JoinIDs(up))
+		return errors.Errorf("the cluster is alive: machines %s are a majority, so start this agent again instead", domain.JoinIDs(up))
 	}
 	return nil
 }

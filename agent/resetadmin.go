@@ -2,8 +2,9 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"

@@ -2,8 +2,8 @@ package manifolds
 
 import (
 	"context"
-	"fmt"
 
+	"github.com/juju/errors"
 	"github.com/juju/worker/v4"
 	"github.com/juju/worker/v4/dependency"
 
@@ -13,7 +13,7 @@ import (
 func startLogin(_ context.Context, in inputs) (worker.Worker, error) {
 	if in.config.EtcDir == "" {
 		// The agent shares its host, whose users and SSH server are not its business.
-		return nil, fmt.Errorf("the agent has no --etc-dir: %w", dependency.ErrMissing)
+		return nil, errors.Annotate(dependency.ErrMissing, "the agent has no --etc-dir")
 	}
 	return login.New(login.Config{
 		API:        in.apiCaller().Client().SSH(),

@@ -2,8 +2,8 @@ package manifolds
 
 import (
 	"context"
-	"fmt"
 
+	"github.com/juju/errors"
 	"github.com/juju/worker/v4"
 	"github.com/juju/worker/v4/dependency"
 
@@ -13,10 +13,10 @@ import (
 func startServiceUpdater(_ context.Context, in inputs) (worker.Worker, error) {
 	switch {
 	case !in.config.hasHostToItself():
-		return nil, fmt.Errorf("the agent shares its host: %w", dependency.ErrMissing)
+		return nil, errors.Annotate(dependency.ErrMissing, "the agent shares its host")
 	case in.agent().OnTrial():
 		// A release that passes its trial is started afresh.
-		return nil, fmt.Errorf("the release is on trial: %w", dependency.ErrMissing)
+		return nil, errors.Annotate(dependency.ErrMissing, "the release is on trial")
 	}
 	return serviceupdater.New()
 }

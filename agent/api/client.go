@@ -9,15 +9,16 @@ package api
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"log/slog"
 	"net"
 	"net/http"
 	"time"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 )
 
@@ -84,7 +85,7 @@ func New(config Config) (*Client, error) {
 	}
 	for _, address := range config.Addresses {
 		if _, _, err := net.SplitHostPort(address); err != nil {
-			return nil, fmt.Errorf("bad controller address: %w", err)
+			return nil, errors.Annotate(err, "bad controller address")
 		}
 	}
 	roots := x509.NewCertPool()
@@ -131,7 +132,7 @@ func (c *Client) direct() http.RoundTripper {
 // Options are the options that the service clients are made with.
 func Options() []connect.ClientOption {
 	// Compressing small messages costs more time and memory than it saves.
-	return []connect.ClientOption{connect.WithAcceptCompression("gzip", nil, nil)}
+	return []connect.ClientOption{connect.WithAcceptCompression("gzip", nil, nil), apierror.Decoding()}
 }
 
 // Machines manages the machines of a model.
@@ -177,6 +178,6 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 // IsNoQuorum reports whether a call failed because no majority of the
 // controllers could be reached.
 func IsNoQuorum(err error) bool {
-	failure, ok := errors.AsType[*connect.Error](err)
+	failure, ok := stderrors.AsType[*connect.Error](err)
 	return ok && failure.Meta().Get(HeaderNoQuorum) != ""
 }

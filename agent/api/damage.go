@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 )
 
@@ -41,7 +43,7 @@ func damageIn(response *http.Response) *DamagedError {
 func (r roundResult) unreachable() error {
 	switch {
 	case len(r.damaged) == 0:
-		return fmt.Errorf("no controller is reachable: %s", strings.Join(r.faults, "; "))
+		return errors.Errorf("no controller is reachable: %s", strings.Join(r.faults, "; "))
 	case len(r.damaged) == 1 && len(r.faults) == 0:
 		return r.damaged[0]
 	}

@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/juju/errors"
 )
 
 const (
@@ -254,7 +255,7 @@ func (f *failover) giveUpIfSilent(ctx context.Context, giveUp context.CancelCaus
 		err := probe(ctx, f.next, address)
 		stall.Stop()
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-			giveUp(fmt.Errorf("no answer for %s", silenceLimit))
+			giveUp(errors.Errorf("no answer for %s", silenceLimit))
 		}
 		select {
 		case <-time.After(f.stretch(pause)):

@@ -2,7 +2,7 @@ package api
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 )
@@ -92,7 +93,7 @@ func TestACallGoesOnToTheNextControllerUnderOneRequestID(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				client, cluster := play(2, first, answers(200))
-				if err := errors.Join(write(t, client), write(t, client)); err != nil {
+				if err := stderrors.Join(write(t, client), write(t, client)); err != nil {
 					t.Fatal(err)
 				}
 				if want := []string{"a:1", "b:1", "b:1"}; !slices.Equal(cluster.calls, want) {
@@ -160,7 +161,7 @@ func TestTheClientLearnsAddressesAndFollowsTheLeader(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reply := answers(200, HeaderControllers, "a:1,b:1,c:1", HeaderLeader, "c:1")
 		client, cluster := play(1, reply, reply, reply)
-		if err := errors.Join(write(t, client), write(t, client)); err != nil {
+		if err := stderrors.Join(write(t, client), write(t, client)); err != nil {
 			t.Fatal(err)
 		}
 		if !slices.Equal(cluster.calls, []string{"a:1", "c:1"}) || len(client.Addresses()) != 3 {

@@ -1,8 +1,9 @@
 package api
 
 import (
-	"errors"
 	"net/http"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 )

@@ -8,6 +8,7 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 )
@@ -45,7 +46,7 @@ func (c *Client) put(ctx context.Context, path string, file io.ReaderAt, size in
 	request.ContentLength, request.GetBody = size, func() (io.ReadCloser, error) { return open(), nil }
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, connect.NewError(connect.CodeUnavailable, err)
+		return nil, apierror.Decode(connect.NewError(connect.CodeUnavailable, err))
 	}
 	defer func() { _ = response.Body.Close() }()
 	if err := ResponseError(response); err != nil {
@@ -53,7 +54,7 @@ func (c *Client) put(ctx context.Context, path string, file io.ReaderAt, size in
 	}
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
-		return nil, connect.NewError(connect.CodeUnavailable, err)
+		return nil, apierror.Decode(connect.NewError(connect.CodeUnavailable, err))
 	}
 	return body, nil
 }

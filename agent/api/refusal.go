@@ -4,13 +4,16 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
+	stderrors "errors"
 	"io"
 	"maps"
 	"net/http"
 	"strings"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
+
+	"github.com/muster-ha/muster/agent/api/apierror"
 )
 
 const (
@@ -49,7 +52,7 @@ func ResponseError(response *http.Response) error {
 	body := readRefusal(response)
 	failure := connect.NewError(body.Code, errors.New(body.Message))
 	maps.Copy(failure.Meta(), response.Header)
-	return failure
+	return apierror.Decode(failure)
 }
 
 // streamRefusals keeps the reason why a stream was refused. A controller that
@@ -64,7 +67,7 @@ func (s streamRefusals) RoundTrip(request *http.Request) (*http.Response, error)
 		return response, err
 	}
 	last, err := json.Marshal(map[string]refusal{"error": readRefusal(response)})
-	if err := errors.Join(err, response.Body.Close()); err != nil {
+	if err := stderrors.Join(err, response.Body.Close()); err != nil {
 		return nil, err
 	}
 	body := append(binary.BigEndian.AppendUint32([]byte{endOfStream}, uint32(len(last))), last...)

@@ -3,12 +3,13 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 )
@@ -33,7 +34,7 @@ func (c *Client) Tunnel(ctx context.Context, model, machine string) (io.ReadWrit
 			return opened, nil
 		}
 		// Dialling a controller that is off ends at the dialler's own deadline.
-		if code := connect.CodeOf(err); ctx.Err() != nil || code != connect.CodeUnavailable && code != connect.CodeDeadlineExceeded {
+		if ctx.Err() != nil || !apierror.Unanswered(err) {
 			break
 		}
 	}

@@ -1,24 +1,25 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
 	"os"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
 func recoverCommand(dataDir *string) *cobra.Command {
 	env := &command.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	recovery := agent.Recovery{
-		Clock: clock.WallClock, Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Clock: clock.WallClock, Logger: slog.New(logging.TextHandler(os.Stderr, slog.LevelWarn)),
 	}
 	cmd := &cobra.Command{
 		Use:   "recover",
@@ -38,7 +39,7 @@ or removed are held, since this controller may not have heard how that ended.`,
 	cmd.Flags().Uint64Var(&recovery.Generation, "generation", 0, "the new generation, if the cloud cannot be asked or shows a later one than this machine's")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if recovery.Address.IsUnspecified() || recovery.Address.IsMulticast() {
-			return fmt.Errorf("--address: %s is not a machine's address", recovery.Address)
+			return errors.Errorf("--address: %s is not a machine's address", recovery.Address)
 		}
 		recovery.DataDir, recovery.Address = *dataDir, recovery.Address.Unmap()
 		recovery.Confirm = func(plan agent.RecoveryPlan) error {

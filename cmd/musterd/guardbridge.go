@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/machine/hostbridge"
+	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
 // guardBridgeCommand is run by systemd, and never by people.
@@ -21,7 +22,7 @@ func guardBridgeCommand(dataDir *string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return hostbridge.Guard{
 				Dir: hostbridge.DirIn(*dataDir), System: hostbridge.Linux{DataDir: *dataDir},
-				Clock: clock.WallClock, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+				Clock: clock.WallClock, Logger: slog.New(logging.TextHandler(os.Stderr, slog.LevelInfo)),
 			}.Run(cmd.Context())
 		},
 	}

@@ -8,10 +8,10 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"fmt"
 	"net/url"
 	"time"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/muster-ha/muster/agent/api"
@@ -78,11 +78,11 @@ func Issue(secrets domain.Secrets, id Identity, key crypto.PublicKey, now time.T
 func IssueFor(secrets domain.Secrets, id Identity, key crypto.PublicKey, now time.Time, lifetime time.Duration) (string, error) {
 	caCert, err := ParseCertificate(secrets.CACert)
 	if err != nil {
-		return "", fmt.Errorf("reading the CA: %w", err)
+		return "", errors.Annotate(err, "reading the CA")
 	}
 	caKey, err := ParseKey(secrets.CAKey)
 	if err != nil {
-		return "", fmt.Errorf("reading the CA: %w", err)
+		return "", errors.Annotate(err, "reading the CA")
 	}
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: id.commonName()},

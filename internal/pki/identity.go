@@ -2,9 +2,10 @@ package pki
 
 import (
 	"crypto/x509"
-	"errors"
 	"net/url"
 	"strconv"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"

@@ -9,7 +9,8 @@ import (
 	"crypto/x509"
 	"encoding/hex"
 	"encoding/pem"
-	"errors"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -77,7 +78,7 @@ func RequestedKey(der []byte) (crypto.PublicKey, error) {
 		err = request.CheckSignature()
 	}
 	if err != nil {
-		return nil, domain.Invalidf("bad certificate request: %v", err)
+		return nil, domain.NotValidf("bad certificate request: %v", err)
 	}
 	return request.PublicKey, nil
 }

@@ -5,8 +5,7 @@ package apicaller
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"log/slog"
 	"math/rand/v2"
 	"strconv"
@@ -16,8 +15,10 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/base/notify"
@@ -116,12 +117,12 @@ func (w *Worker) run(ctx context.Context) error {
 		if last.attached {
 			pause, lastComplaint, window = firstPause, "", last.window
 		}
-		if code := connect.CodeOf(err); code == connect.CodePermissionDenied || code == connect.CodeUnauthenticated {
+		if apierror.IsAny(err, errors.Forbidden, errors.Unauthorized) {
 			// The connection may have been made with a certificate since replaced.
 			w.client.Close()
 			window = 0
 		}
-		if connect.CodeOf(err) == connect.CodeAlreadyExists {
+		if errors.Is(err, errors.AlreadyExists) {
 			w.setRefused(true)
 			window = 0
 		}
@@ -138,7 +139,7 @@ func (w *Worker) run(ctx context.Context) error {
 
 // retryAfter returns how long a controller that limits joins has asked for.
 func retryAfter(err error) time.Duration {
-	failure, ok := errors.AsType[*connect.Error](err)
+	failure, ok := stderrors.AsType[*connect.Error](err)
 	if !ok {
 		return 0
 	}
@@ -166,7 +167,7 @@ type spell struct {
 func (w *Worker) stayUntil(ctx context.Context, redirected <-chan struct{}) (last spell, err error) {
 	addresses, err := w.config.Agent.TakeRedirect()
 	if err != nil {
-		return last, fmt.Errorf("following a redirect: %w", err)
+		return last, errors.Annotate(err, "following a redirect")
 	}
 	if len(addresses) > 0 {
 		w.config.Logger.InfoContext(ctx, "the controllers have moved", "addresses", addresses)
@@ -253,7 +254,7 @@ func (w *Worker) join(ctx context.Context) error {
 	defer cancel()
 	joined, err := client.Agent().Join(ctx, &musterv1.JoinRequest{CertificateRequest: request})
 	if err != nil {
-		return fmt.Errorf("joining: %w", err)
+		return errors.Annotate(err, "joining")
 	}
 	w.client.SetAddresses(client.Addresses())
 	return w.config.Agent.Update(func(c *agentconfig.Config) { c.Certificate, c.JoinToken = joined.GetCertificate(), "" })

@@ -3,12 +3,13 @@ package apiserver
 import (
 	"context"
 	"crypto"
-	"errors"
+	stderrors "errors"
 	"net/http"
 	"strings"
 	"time"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/internal/controller/presence"
@@ -148,7 +149,7 @@ func (s *server) admit(request *http.Request, allowed audience) (who caller, err
 	case allowed == nobody:
 		return who, connect.NewError(connect.CodeUnimplemented, errors.New("this controller has no such method"))
 	case len(who.request) > maxRequestIDLength:
-		return who, domain.Invalidf("the request id is longer than %d bytes", maxRequestIDLength)
+		return who, domain.NotValidf("the request id is longer than %d bytes", maxRequestIDLength)
 	case who.IsUser() && (allowed == localReaders || allowed == localAdmins):
 		return s.admitLocally(ctx, who, allowed)
 	case who.IsUser() && allowed >= staleReaders:
@@ -158,7 +159,7 @@ func (s *server) admit(request *http.Request, allowed audience) (who caller, err
 	case who.IsMachine() && (allowed == agents || allowed == formerAgents || allowed == downloaders):
 		return who, s.admitAgent(ctx, who, allowed)
 	default:
-		return who, domain.Deniedf("permission denied")
+		return who, domain.Forbiddenf("permission denied")
 	}
 }
 
@@ -166,7 +167,7 @@ func (s *server) admit(request *http.Request, allowed audience) (who caller, err
 // immediate, and stops a write without quorum before it can reach any log.
 func (s *server) admitUser(ctx context.Context, who caller, allowed audience) (caller, error) {
 	if err := s.Replica.Sync(ctx); err != nil {
-		if _, noQuorum := errors.AsType[*replica.NoQuorumError](err); !noQuorum || allowed != staleReaders {
+		if _, noQuorum := stderrors.AsType[*replica.NoQuorumError](err); !noQuorum || allowed != staleReaders {
 			return who, err
 		}
 		who.stale = err
@@ -185,14 +186,14 @@ func (s *server) admitLocally(ctx context.Context, who caller, allowed audience)
 
 func (s *server) checkUser(ctx context.Context, who caller, allowed audience) (caller, error) {
 	user, err := store.Read(ctx, s.store, func(r store.Reader) (domain.User, error) { return r.User(who.User) })
-	if err == nil || domain.RefusalOf(err) == domain.NotFound {
+	if err == nil || errors.Is(err, errors.NotFound) {
 		err = user.CheckCredential(who.User, who.Credential)
 	}
 	switch {
 	case err != nil:
 		return who, err
 	case (allowed == writers || allowed == localAdmins) && user.Access != domain.Superuser:
-		return who, domain.Deniedf("user %q may only read", who.User)
+		return who, domain.Forbiddenf("user %q may only read", who.User)
 	}
 	who.access = user.Access
 	return who, nil
@@ -205,7 +206,7 @@ func (s *server) admitAgent(ctx context.Context, who caller, allowed audience) e
 	check := func(r store.Reader) error {
 		removed, err := agentRemoved(r, who.Identity)
 		if removed && allowed != formerAgents {
-			return domain.Deniedf("the machine has been removed")
+			return domain.Forbiddenf("the machine has been removed")
 		}
 		return err
 	}
@@ -220,7 +221,7 @@ func (s *server) admitAgent(ctx context.Context, who caller, allowed audience) e
 		return err
 	}
 	err := s.store.View(ctx, check)
-	if domain.RefusalOf(err) == domain.Denied {
+	if errors.Is(err, errors.Forbidden) {
 		s.noteRefusal(ctx, who.Identity)
 	}
 	return err
@@ -245,7 +246,7 @@ func (s *server) admitController(ctx context.Context, who caller) error {
 	return s.store.View(ctx, func(r store.Reader) error {
 		machine, _, err := r.Holder(who.Claim)
 		if err == nil && machine.Member() != who.Member {
-			return domain.Deniedf("machine %s is no longer a controller", machine.Key.ID)
+			return domain.Forbiddenf("machine %s is no longer a controller", machine.Key.ID)
 		}
 		return err
 	})
@@ -280,14 +281,14 @@ func agentRemoved(r store.Reader, agent pki.Identity) (bool, error) {
 		return false, err
 	}
 	if agent.Generation > cluster.Generation {
-		return false, domain.Deniedf("this controller is of generation %d, which %d has superseded", cluster.Generation, agent.Generation)
+		return false, domain.Forbiddenf("this controller is of generation %d, which %d has superseded", cluster.Generation, agent.Generation)
 	}
 	_, _, err = r.Holder(agent.Claim)
 	switch {
-	case domain.RefusalOf(err) != domain.Denied:
+	case !errors.Is(err, errors.Forbidden):
 		return false, err
 	case agent.Generation < cluster.Generation:
-		return false, domain.Deniedf("this cluster has been restored, and has no record of the machine")
+		return false, domain.Forbiddenf("this cluster has been restored, and has no record of the machine")
 	default:
 		return true, nil
 	}
@@ -319,7 +320,7 @@ func (s *server) admitJoiner(ctx context.Context, token string) (caller, error) 
 	return store.Read(ctx, s.store, func(r store.Reader) (caller, error) {
 		_, attempt, err := r.Holder(claim)
 		if err == nil && attempt.Phase == domain.Joined {
-			err = domain.Deniedf("the join token has been used")
+			err = domain.Forbiddenf("the join token has been used")
 		}
 		return caller{Identity: pki.Identity{Machine: attempt.Machine, Claim: claim}, joining: true}, err
 	})
@@ -350,9 +351,9 @@ func (s *server) invitationOf(ctx context.Context, invitee pki.Identity) (domain
 	switch {
 	case err != nil:
 	case invitation.Credential != invitee.Credential:
-		err = domain.Deniedf("the token has been withdrawn")
+		err = domain.Forbiddenf("the token has been withdrawn")
 	case s.Clock.Now().After(invitation.Expires):
-		err = domain.Deniedf(`the token has expired; an admin can make another with "muster reset-user %s"`, invitee.User)
+		err = domain.Forbiddenf(`the token has expired; an admin can make another with "muster reset-user %s"`, invitee.User)
 	}
 	return invitation, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/juju/errors"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -48,7 +49,7 @@ var adoptionSteps = map[adoption.Step]musterv1.AdoptionStep{
 
 func (s *server) PlanAdoption(ctx context.Context, request *musterv1.PlanAdoptionRequest) (*musterv1.PlanAdoptionResponse, error) {
 	if len(request.GetHosts())+len(request.GetTags()) == 0 {
-		return nil, domain.Invalidf("name some hosts, or a tag")
+		return nil, domain.NotValidf("name some hosts, or a tag")
 	}
 	setting, err := s.setting(ctx, request.GetModel())
 	if err != nil {
@@ -109,13 +110,13 @@ func planOne(r store.Reader, setting store.Setting, adoptee plugins.Adoptee, ado
 	if situation.Tenant, err = r.Tenant(setting.Cloud.Name, instance.ID); err != nil {
 		return nil, err
 	}
-	if _, situation.NoTakingBack = r.PlaceFor(setting.Cloud.Name, instance); situation.NoTakingBack != nil && domain.RefusalOf(situation.NoTakingBack) == "" {
+	if _, situation.NoTakingBack = r.PlaceFor(setting.Cloud.Name, instance); situation.NoTakingBack != nil && !domain.IsRefusal(situation.NoTakingBack) {
 		return nil, situation.NoTakingBack
 	}
 	decision, model := adoption.Decide(situation), setting.Model
 	if decision.Machine.Model != "" {
 		// A claim may outlive its model.
-		if model, err = r.Model(decision.Machine.Model); err != nil && domain.RefusalOf(err) != domain.NotFound {
+		if model, err = r.Model(decision.Machine.Model); err != nil && !errors.Is(err, errors.NotFound) {
 			return nil, err
 		}
 	}
@@ -131,7 +132,7 @@ func planOne(r store.Reader, setting store.Setting, adoptee plugins.Adoptee, ado
 
 func (s *server) Adopt(ctx context.Context, request *musterv1.AdoptRequest) (*musterv1.AdoptResponse, error) {
 	if max(len(request.GetInstanceId()), len(request.GetName())) > maxReportedLength {
-		return nil, domain.Invalidf("no field may be longer than %d bytes", maxReportedLength)
+		return nil, domain.NotValidf("no field may be longer than %d bytes", maxReportedLength)
 	}
 	setting, err := s.setting(ctx, request.GetModel())
 	if err != nil {

@@ -23,7 +23,7 @@ const maxReportedLength = 255
 func (s *server) ReportStarted(ctx context.Context, request *musterv1.ReportStartedRequest) (*musterv1.ReportStartedResponse, error) {
 	agent := domain.Agent{Version: request.GetVersion(), Hostname: request.GetHostname()}
 	if agent.Version == "" || max(len(agent.Version), len(agent.Hostname), len(request.GetBase())) > maxReportedLength {
-		return nil, domain.Invalidf("a version is needed, and no field may be longer than %d bytes", maxReportedLength)
+		return nil, domain.NotValidf("a version is needed, and no field may be longer than %d bytes", maxReportedLength)
 	}
 	// An oddly named system is no reason to keep a machine from starting.
 	if base, err := constraints.ParseBase(request.GetBase()); err == nil {

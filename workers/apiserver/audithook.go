@@ -30,7 +30,7 @@ func (s *server) auditRefusal(ctx context.Context, deed store.Deed, reason strin
 		return err
 	}
 	origin := store.Origin{User: callerOf(ctx).User, Request: domain.RequestID(domain.NewUUID())}
-	if _, err := store.DoFor(ctx, s.Replica, origin, store.Audit{Deed: deed, Model: deed.Model, Refusal: reason}); domain.RefusalOf(err) == "" {
+	if _, err := store.DoFor(ctx, s.Replica, origin, store.Audit{Deed: deed, Model: deed.Model, Refusal: reason}); !domain.IsRefusal(err) {
 		return err
 	}
 	return nil

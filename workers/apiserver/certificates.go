@@ -69,7 +69,7 @@ func (s *server) enlist(ctx context.Context, who caller, member domain.MemberID)
 	}
 	if member == who.Member && who.Generation < cluster.Generation {
 		// A restored cluster cannot have retired an id that is newer than its backup.
-		return domain.Invalidf("member %s is of an earlier generation", member)
+		return domain.NotValidf("member %s is of an earlier generation", member)
 	}
 	_, err = store.Do(ctx, s.Replica, store.Enlist{Claim: who.Claim, Member: member})
 	return err

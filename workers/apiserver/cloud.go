@@ -2,9 +2,10 @@ package apiserver
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/clouds"
@@ -72,9 +73,9 @@ func (s *server) checkZones(ctx context.Context, cloud domain.Cloud, wanted cons
 	for _, zone := range named {
 		switch {
 		case len(zones) == 0:
-			return domain.Invalidf("zone %q not found: cloud %q has no zones", zone, cloud.Name)
+			return domain.NotValidf("zone %q not found: cloud %q has no zones", zone, cloud.Name)
 		case !slices.Contains(zones, zone):
-			return domain.Invalidf("zone %q not found: cloud %q has %s", zone, cloud.Name, domain.JoinIDs(zones))
+			return domain.NotValidf("zone %q not found: cloud %q has %s", zone, cloud.Name, domain.JoinIDs(zones))
 		}
 	}
 	return nil

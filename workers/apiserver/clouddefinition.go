@@ -2,11 +2,12 @@ package apiserver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -72,16 +73,16 @@ func checkDefinition(present domain.Cloud, wanted *musterv1.CloudDefinition) err
 	case wanted.GetName() != string(present.Name):
 		return domain.NotFoundf("this controller is on cloud %q, not %q", present.Name, wanted.GetName())
 	case present.Description.Type == manualcloud.Type:
-		return domain.Invalidf("cloud %q is manual: the controller knows each of its hosts, and has no endpoint to update", present.Name)
+		return domain.NotValidf("cloud %q is manual: the controller knows each of its hosts, and has no endpoint to update", present.Name)
 	case wanted.GetType() != present.Description.Type:
-		return domain.Invalidf("cloud %q is of type %s, and cannot become %q", present.Name, present.Description.Type, wanted.GetType())
+		return domain.NotValidf("cloud %q is of type %s, and cannot become %q", present.Name, present.Description.Type, wanted.GetType())
 	case !strings.EqualFold(wanted.GetRegion(), present.Spec.Region):
-		return domain.Invalidf("this controller is in region %q, and cannot move to %q", present.Spec.Region, wanted.GetRegion())
+		return domain.NotValidf("this controller is in region %q, and cannot move to %q", present.Spec.Region, wanted.GetRegion())
 	case wanted.GetEndpoint() == "" && present.Spec.Endpoint != "":
 		// A provider would look for the cloud on the controller's own machine.
-		return domain.Invalidf("cloud %q needs an endpoint that the controllers can reach", present.Name)
+		return domain.NotValidf("cloud %q needs an endpoint that the controllers can reach", present.Name)
 	case strings.Contains(fmt.Sprint(wanted.GetEndpoint(), wanted.GetConfig()), config.Hidden):
-		return domain.Invalidf("the definition holds %q, which stands for a secret in show-cloud's output; give the real value", config.Hidden)
+		return domain.NotValidf("the definition holds %q, which stands for a secret in show-cloud's output; give the real value", config.Hidden)
 	}
 	return nil
 }
@@ -145,7 +146,7 @@ func readHoldings(r store.Reader, cloud domain.CloudName) (holdings, error) {
 		held.attempts = append(held.attempts, attempt)
 		if attempt.Phase.Watched() && attempt.Instance.ID != "" {
 			machine, err := r.Machine(attempt.Machine)
-			if err != nil && domain.RefusalOf(err) != domain.NotFound {
+			if err != nil && !errors.Is(err, errors.NotFound) {
 				return holdings{}, err
 			}
 			held.inUse[attempt.Claim] = machine.Life == domain.Alive
@@ -188,7 +189,7 @@ func (h holdings) checkShownIn(listed []plugins.Instance) error {
 	case len(h.attempts) > 0 && !recognised:
 		return errors.New("the new definition shows none of this cluster's instances, so nothing was changed; it must lead to the same site")
 	case len(missing) > 0:
-		return fmt.Errorf("the new definition does not show %d of this cluster's instances, such as %s, so nothing was changed; "+
+		return errors.Errorf("the new definition does not show %d of this cluster's instances, such as %s, so nothing was changed; "+
 			`it must lead to the same site, and not to a copy (if they are really gone, run "muster remove-machine --force" for them first)`,
 			len(missing), domain.JoinIDs(missing[:min(len(missing), mostNamed)]))
 	}

@@ -29,7 +29,7 @@ func (s *server) parseChange(ctx context.Context, cloud domain.Cloud, schema con
 	defaults := schema.WithDefaults(nil)
 	for _, key := range change.GetResetKeys() {
 		if _, alsoSet := set[key]; alsoSet {
-			return store.ConfigChange{}, domain.Invalidf("cannot both set and reset %q", key)
+			return store.ConfigChange{}, domain.NotValidf("cannot both set and reset %q", key)
 		}
 		if _, err := schema.ValidateChange(config.Values{key: defaults[key]}); err != nil {
 			return store.ConfigChange{}, invalid(err)

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -24,7 +26,7 @@ func containerNews(r store.Reader, host domain.Machine, held domain.Attempt, arc
 		return nil, err
 	}
 	plugin, err := r.Binary(domain.PluginBinary(domain.ContainerType), arch)
-	if err != nil && domain.RefusalOf(err) != domain.NotFound {
+	if err != nil && !errors.Is(err, errors.NotFound) {
 		return nil, err
 	}
 	var spaces strings.Builder

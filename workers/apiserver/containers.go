@@ -30,7 +30,7 @@ func init() {
 const maxContainerReport = 64 << 10
 
 // errNotYours is the same whether or not the thing exists.
-var errNotYours = domain.Deniedf("an agent may touch only its own containers")
+var errNotYours = domain.Forbiddenf("an agent may touch only its own containers")
 
 func checkOwnContainer(ctx context.Context, key domain.MachineKey) error {
 	if _, err := domain.ParseMachineID(string(key.ID)); err != nil || !key.ID.IsContainer() || key.Host() != callerOf(ctx).Machine {
@@ -41,7 +41,7 @@ func checkOwnContainer(ctx context.Context, key domain.MachineKey) error {
 
 func decodeReport[T any](content []byte) (report T, err error) {
 	if len(content) > maxContainerReport {
-		return report, domain.Invalidf("the report is longer than %d bytes", maxContainerReport)
+		return report, domain.NotValidf("the report is longer than %d bytes", maxContainerReport)
 	}
 	return report, invalid(json.Unmarshal(content, &report))
 }

@@ -90,7 +90,7 @@ func (s *server) EnableHA(ctx context.Context, request *musterv1.EnableHARequest
 		return nil, err
 	}
 	if slices.Contains(request.GetPlacements(), "") {
-		return nil, domain.Invalidf("a placement is empty")
+		return nil, domain.NotValidf("a placement is empty")
 	}
 	wanted, to, err := s.parseWishes(ctx, setting.Cloud, request.GetConstraints(), request.GetPlacements()...)
 	if err != nil {

@@ -2,7 +2,7 @@ package apiserver
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"net/http"
 	"reflect"
 	"slices"
@@ -33,7 +33,7 @@ func (s *server) ReportDamage(ctx context.Context, request *musterv1.ReportDamag
 			Reason: told.GetReason(), At: told.GetAt().AsTime(), Outcome: domain.DamageOutcome(told.GetOutcome()), Folder: told.GetFolder(),
 		}
 		if told.GetAt().CheckValid() != nil || len(told.GetReason())+len(told.GetOutcome())+len(told.GetFolder()) > maxDamageText {
-			return nil, domain.Invalidf("a report of damage needs its time, and may have %d bytes of text", maxDamageText)
+			return nil, domain.NotValidf("a report of damage needs its time, and may have %d bytes of text", maxDamageText)
 		}
 	}
 	if err := s.Replica.Sync(ctx); err != nil {
@@ -78,6 +78,6 @@ func (s *server) askIfDamaged(ctx context.Context, addresses []string) *api.Dama
 	if err == nil {
 		_ = response.Body.Close()
 	}
-	damaged, _ := errors.AsType[*api.DamagedError](err)
+	damaged, _ := stderrors.AsType[*api.DamagedError](err)
 	return damaged
 }

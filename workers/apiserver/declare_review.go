@@ -47,7 +47,7 @@ func (s *server) review(ctx context.Context, command *store.Declare) (notes map[
 		}
 	}
 	difference, err := declaration.Preview(command.Declaration, machines, command.Options)
-	if domain.RefusalOf(err) != "" {
+	if domain.IsRefusal(err) {
 		// The command is refused for the same reason, which the audit log then has.
 		return nil, nil
 	} else if err != nil {

@@ -2,10 +2,10 @@ package apiserver
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/juju/errors"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -107,7 +108,7 @@ func (s *server) examineMachines(ctx context.Context, stale bool) ([]diagnosis.M
 		if err == nil && !stale {
 			at.roll, err = s.Presence.Roll(ctx, model.UUID, nil)
 		}
-		if err != nil && domain.RefusalOf(err) != domain.NotFound {
+		if err != nil && !errors.Is(err, errors.NotFound) {
 			return nil, err
 		}
 		for _, p := range found {

@@ -3,12 +3,12 @@ package apiserver
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"net"
 	"net/http"
 	"sync/atomic"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -73,13 +73,13 @@ func attaching(ctx context.Context) api.AgentProcess {
 
 // errDuplicate has the code by which an agent knows that it has been refused.
 func errDuplicate(id domain.MachineID) error {
-	return connect.NewError(connect.CodeAlreadyExists, fmt.Errorf(
+	return connect.NewError(connect.CodeAlreadyExists, errors.Errorf(
 		"this agent is refused as a duplicate: another was running as machine %s first. If this data folder is a copy, stop its musterd. "+
 			"To use it instead, stop the other, and then restart this one", id))
 }
 
 func errSuperseded(id domain.MachineID) error {
-	return connect.NewError(connect.CodeAborted, fmt.Errorf("another agent has attached as machine %s", id))
+	return connect.NewError(connect.CodeAborted, errors.Errorf("another agent has attached as machine %s", id))
 }
 
 // attachment is what an agent holds for as long as it is attached.
@@ -120,7 +120,7 @@ func (s *server) admitStream(ctx context.Context, process api.AgentProcess, assi
 			conn.refused.Store(false)
 			return admission, nil
 		case presence.Wait:
-			return admission, connect.NewError(connect.CodeAborted, fmt.Errorf(
+			return admission, connect.NewError(connect.CodeAborted, errors.Errorf(
 				"this data folder is a copy; it may attach once the agent that ran as machine %s before is seen to be down", machine.ID))
 		case presence.Probe:
 			if !s.errands.Probe(ctx, admission.Member, machine, holder.Run) {

@@ -2,8 +2,10 @@ package apiserver
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
@@ -49,7 +51,7 @@ func (s *server) Inspect(ctx context.Context, request *musterv1.InspectRequest) 
 	}
 	answer, err := s.runErrand(ctx, key, inspectionLimit,
 		&musterv1.TakeErrandResponse{Errand: &musterv1.TakeErrandResponse_Inspection{Inspection: request.GetInspection()}})
-	if unanswered, ok := errors.AsType[*errand.Unanswered](err); ok {
+	if unanswered, ok := stderrors.AsType[*errand.Unanswered](err); ok {
 		return nil, domain.Conflictf("machine %s: %s", id, unanswered.Reason)
 	}
 	if failure := answer.GetFailure(); failure != "" {
@@ -62,7 +64,7 @@ func (s *server) Inspect(ctx context.Context, request *musterv1.InspectRequest) 
 func (s *server) runErrand(ctx context.Context, key domain.MachineKey, limit time.Duration, task *musterv1.TakeErrandResponse) (*musterv1.AnswerErrandRequest, error) {
 	machine, err := store.Read(ctx, s.store, func(r store.Reader) (domain.Machine, error) { return r.Machine(key) })
 	switch {
-	case domain.RefusalOf(err) == domain.NotFound, machine.Life == domain.Dead:
+	case errors.Is(err, errors.NotFound), machine.Life == domain.Dead:
 		return nil, &errand.Unanswered{Reason: "the machine has been removed"}
 	case err != nil:
 		return nil, err

@@ -2,23 +2,18 @@ package apiserver
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"net/http"
 	"strings"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
-
-var refusalCodes = map[domain.RefusalKind]connect.Code{
-	domain.Invalid:  connect.CodeInvalidArgument,
-	domain.NotFound: connect.CodeNotFound,
-	domain.Conflict: connect.CodeFailedPrecondition,
-	domain.Denied:   connect.CodePermissionDenied,
-}
 
 // apiError gives an error its code. Unavailable tells the client to try
 // another controller.
@@ -26,15 +21,15 @@ func (s *server) apiError(err error) error {
 	if err == nil {
 		return nil
 	}
-	if code, refused := refusalCodes[domain.RefusalOf(err)]; refused {
-		return connect.NewError(code, err)
+	if coded := apierror.Encode(err); coded != nil {
+		return coded
 	}
-	if _, noQuorum := errors.AsType[*replica.NoQuorumError](err); noQuorum {
+	if _, noQuorum := stderrors.AsType[*replica.NoQuorumError](err); noQuorum {
 		failure := connect.NewError(connect.CodeUnavailable, err)
 		failure.Meta().Set(api.HeaderNoQuorum, "true")
 		return failure
 	}
-	if _, coded := errors.AsType[*connect.Error](err); coded {
+	if _, coded := stderrors.AsType[*connect.Error](err); coded {
 		return err
 	}
 	if s.Replica.Stopped() || errors.Is(err, replica.ErrNotReady) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
@@ -70,7 +65,7 @@ func invalid(err error) error {
 	if err == nil {
 		return nil
 	}
-	return domain.Invalidf("%v", err)
+	return domain.NotValidf("%v", err)
 }
 
 // fromCloud marks an error as the cloud's, which no other controller would be spared.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
+	stderrors "errors"
 	"regexp"
 	"slices"
 	"sync"
@@ -27,7 +27,7 @@ func (s *server) Exec(ctx context.Context, request *musterv1.ExecRequest, stream
 	}
 	parallel := cmp.Or(int(request.GetParallel()), shellcommand.DefaultParallel)
 	if parallel < 1 || parallel > shellcommand.MaxParallel {
-		return s.apiError(domain.Invalidf("a command runs on 1 to %d machines at a time, and not on %d", shellcommand.MaxParallel, parallel))
+		return s.apiError(domain.NotValidf("a command runs on 1 to %d machines at a time, and not on %d", shellcommand.MaxParallel, parallel))
 	}
 	setting, err := s.setting(ctx, request.GetModel())
 	if err != nil {
@@ -100,7 +100,7 @@ func execDeed(model domain.ModelUUID, ids []domain.MachineID, command *musterv1.
 // execTargets returns the machines that a request names, each once and in order.
 func execTargets(r store.Reader, model domain.Model, request *musterv1.ExecRequest) ([]domain.MachineID, error) {
 	if request.GetAll() == (len(request.GetMachines()) > 0) {
-		return nil, domain.Invalidf("name some machines, or ask for all")
+		return nil, domain.NotValidf("name some machines, or ask for all")
 	}
 	ids, err := parseIDs(request.GetMachines())
 	if err != nil {
@@ -135,7 +135,7 @@ func execTargets(r store.Reader, model domain.Model, request *musterv1.ExecReque
 func (s *server) execOn(ctx context.Context, machine domain.MachineKey, command *musterv1.ShellCommand, resumed bool) (*musterv1.ExecResult, error) {
 	answer, err := s.runErrand(ctx, machine, command.GetTimeout().AsDuration(),
 		&musterv1.TakeErrandResponse{Errand: &musterv1.TakeErrandResponse_Command{Command: command}})
-	unanswered, gaveUp := errors.AsType[*errand.Unanswered](err)
+	unanswered, gaveUp := stderrors.AsType[*errand.Unanswered](err)
 	switch {
 	case gaveUp && (unanswered.Taken || resumed):
 		return &musterv1.ExecResult{Outcome: musterv1.ExecOutcome_EXEC_OUTCOME_UNKNOWN, Message: unanswered.Reason}, nil

@@ -66,7 +66,7 @@ func (s *server) manualSetting(ctx context.Context, model string) (store.Setting
 		return setting, domain.Cloud{}, err
 	}
 	if setting.Cloud.Description.Type == loopbackCloudType {
-		return setting, domain.Cloud{}, domain.Invalidf(
+		return setting, domain.Cloud{}, domain.NotValidf(
 			"cannot add a host over SSH to cloud %q: its controllers listen only on loopback, where no other host can reach them", setting.Cloud.Name)
 	}
 	cloud, err := store.Read(ctx, s.store, store.Reader.ManualCloud)

@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
@@ -10,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/juju/errors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/muster-ha/muster/internal/controller/metrics"
@@ -59,7 +59,7 @@ func (s *server) measure(ctx context.Context) (seen metrics.Controller, err erro
 	seen.CertificateExpiry, seen.CertificateLifetime = certificate.NotAfter, pki.Lifetime(certificate)
 	var disk syscall.Statfs_t
 	if err := syscall.Statfs(s.Agent.Dir().Replica(), &disk); err != nil {
-		return seen, fmt.Errorf("measuring the disk: %w", err)
+		return seen, errors.Annotate(err, "measuring the disk")
 	}
 	seen.DiskFree, seen.DiskSize = disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)
 

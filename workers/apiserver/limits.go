@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"net/http"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"golang.org/x/time/rate"
 
 	"github.com/muster-ha/muster/internal/base/loop"
@@ -31,7 +31,7 @@ func (s *server) limitSize(next http.Handler) http.Handler {
 		isStream := strings.HasPrefix(request.Header.Get("Content-Type"), "application/connect+")
 		if !isStream && request.ContentLength > maxRequestSize {
 			s.refuse(w, request, connect.NewError(connect.CodeResourceExhausted,
-				fmt.Errorf("the request is %d bytes, and the limit is %d (1 MiB)", request.ContentLength, maxRequestSize)))
+				errors.Errorf("the request is %d bytes, and the limit is %d (1 MiB)", request.ContentLength, maxRequestSize)))
 			return
 		}
 		next.ServeHTTP(w, request)
@@ -75,7 +75,7 @@ func (s *server) awaitTurnToJoin(ctx context.Context) error {
 		return loop.Pause(ctx, s.Clock, wait, nil)
 	}
 	seconds := int(math.Ceil(wait.Seconds()))
-	refusal := connect.NewError(connect.CodeResourceExhausted, fmt.Errorf(
+	refusal := connect.NewError(connect.CodeResourceExhausted, errors.Errorf(
 		"too many machines are joining (agent-ratelimit-max is %d, agent-ratelimit-rate is %s); retry in %ds",
 		settings.JoinBurst, settings.JoinInterval, seconds))
 	refusal.Meta().Set("Retry-After", strconv.Itoa(seconds))

@@ -3,12 +3,11 @@ package apiserver
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api"
@@ -47,7 +46,7 @@ const (
 
 func (s *server) SendLogs(ctx context.Context, request *musterv1.SendLogsRequest) (*musterv1.SendLogsResponse, error) {
 	if len(request.GetRecords()) > maxLogBatch {
-		return nil, domain.Invalidf("a call may carry at most %d records", maxLogBatch)
+		return nil, domain.NotValidf("a call may carry at most %d records", maxLogBatch)
 	}
 	machine, now := callerOf(ctx).Machine, s.Clock.Now()
 	batch := logstore.Batch{Model: machine.Model}
@@ -65,7 +64,7 @@ func (s *server) SendLogs(ctx context.Context, request *musterv1.SendLogsRequest
 	}
 	if _, err := replica.Call(ctx, s.Replica, s.Replica.Member(), logstore.AppendMethod, batch); err != nil {
 		// An error with no code would be logged, and so make more logs.
-		return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("storing logs: %w", err))
+		return nil, connect.NewError(connect.CodeUnavailable, errors.Annotate(err, "storing logs"))
 	}
 	return &musterv1.SendLogsResponse{}, nil
 }
@@ -85,7 +84,7 @@ type logCursor struct {
 
 func parseLogCursor(encoded []byte) (cursor logCursor, err error) {
 	if err := json.Unmarshal(encoded, &cursor); err != nil || cursor.Positions == nil {
-		return cursor, domain.Invalidf("the cursor is not one that ReadLogs or FollowLogs returned")
+		return cursor, domain.NotValidf("the cursor is not one that ReadLogs or FollowLogs returned")
 	}
 	return cursor, nil
 }

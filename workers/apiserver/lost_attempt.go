@@ -23,7 +23,7 @@ func (s *server) recordLostAttempt(ctx context.Context, agent pki.Identity) erro
 		return err
 	}
 	_, err = store.Do(ctx, s.Replica, store.RecordLostAttempt{Machine: agent.Machine, Claim: agent.Claim})
-	if domain.RefusalOf(err) != "" {
+	if domain.IsRefusal(err) {
 		// Another of the agent's calls came first, or an operator did, or an
 		// upgrade has yet to end. The records say whether the agent is admitted.
 		return nil

@@ -27,10 +27,10 @@ func (s *server) AddModel(ctx context.Context, request *musterv1.AddModelRequest
 	}
 	cloud := setting.Cloud
 	if asked := request.GetCloud(); asked != "" && asked != string(cloud.Name) && (asked != cloud.Spec.Region || request.GetRegion() != "") {
-		return nil, domain.Invalidf("cannot add a model in cloud %q: this controller's models are in cloud %q", asked, cloud.Name)
+		return nil, domain.NotValidf("cannot add a model in cloud %q: this controller's models are in cloud %q", asked, cloud.Name)
 	}
 	if asked := request.GetRegion(); asked != "" && asked != cloud.Spec.Region {
-		return nil, domain.Invalidf("cannot add a model in region %q: this controller's models are in region %q", asked, cloud.Spec.Region)
+		return nil, domain.NotValidf("cannot add a model in region %q: this controller's models are in region %q", asked, cloud.Spec.Region)
 	}
 	values, err := config.Model(cloud.Description.Settings).Validate(request.GetConfig())
 	if err != nil {

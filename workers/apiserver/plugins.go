@@ -122,11 +122,11 @@ func (s *server) addPlugin(ctx context.Context, sha256 string, content io.Reader
 	}
 	if command.Arch != version.Arch() {
 		if command.Description, err = blobshare.Describe(ctx, s.Replica, membersOfArch(controllers, command.Arch), digest); err != nil {
-			return nil, domain.Invalidf("no %s controller could run the file as a muster plugin: %v", command.Arch, err)
+			return nil, domain.NotValidf("no %s controller could run the file as a muster plugin: %v", command.Arch, err)
 		}
 	}
 	if command.Type = command.Description.Type; !release.IsCloudType(command.Type) {
-		return nil, domain.Invalidf("the plugin gives %.70q as its type of cloud, which is no name", command.Type)
+		return nil, domain.NotValidf("the plugin gives %.70q as its type of cloud, which is no name", command.Type)
 	}
 	previous, err := write(ctx, s, command)
 	binary := domain.Binary{Name: domain.PluginBinary(command.Type), Arch: command.Arch, SHA256: digest, Size: command.Size}
@@ -182,7 +182,7 @@ func describePluginFile(ctx context.Context, path string, digest domain.Digest) 
 	defer cancel()
 	description, err := pluginhost.Describe(ctx, path, string(digest))
 	if err != nil {
-		err = domain.Invalidf("the file does not run as a muster plugin: %s", strings.TrimPrefix(err.Error(), "plugin "+path+": "))
+		err = domain.NotValidf("the file does not run as a muster plugin: %s", strings.TrimPrefix(err.Error(), "plugin "+path+": "))
 	}
 	return description, err
 }

@@ -3,8 +3,9 @@ package apiserver
 import (
 	"cmp"
 	"context"
-	"errors"
 	"reflect"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/clouds"

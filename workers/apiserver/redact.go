@@ -2,9 +2,10 @@ package apiserver
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -53,7 +54,7 @@ func (c redactingConn) Send(message any) error {
 
 // redactError keeps an error's code and headers.
 func redactError(err error) error {
-	failure, coded := errors.AsType[*connect.Error](err)
+	failure, coded := stderrors.AsType[*connect.Error](err)
 	if !coded {
 		if err == nil || config.RedactURLs(err.Error()) == err.Error() {
 			return err

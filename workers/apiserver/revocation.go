@@ -6,9 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/juju/errors"
+
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/controller/store"
-	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 const (
@@ -55,7 +56,7 @@ func (s *server) whyEnded(ctx context.Context) error {
 	if ctx.Err() == nil {
 		return nil
 	}
-	if _, err := s.checkUser(context.WithoutCancel(ctx), callerOf(ctx), readers); domain.RefusalOf(err) == domain.Denied {
+	if _, err := s.checkUser(context.WithoutCancel(ctx), callerOf(ctx), readers); errors.Is(err, errors.Forbidden) {
 		return err
 	}
 	return ctx.Err()
@@ -65,7 +66,7 @@ func (s *server) awaitRevocation(ctx context.Context, who caller) (revoked bool)
 	watch := s.store.Watch(store.Settings())
 	defer watch.Close()
 	for {
-		if _, err := s.checkUser(ctx, who, readers); domain.RefusalOf(err) == domain.Denied {
+		if _, err := s.checkUser(ctx, who, readers); errors.Is(err, errors.Forbidden) {
 			return true
 		}
 		select {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
@@ -95,7 +96,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 			for _, opened := range listeners {
 				_ = opened.Close()
 			}
-			return nil, fmt.Errorf("opening the API port: %w", err)
+			return nil, errors.Annotate(err, "opening the API port")
 		}
 		listeners = append(listeners, listener)
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/netip"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -54,7 +56,7 @@ func loginOf(r store.Reader, key domain.MachineKey) (login, error) {
 		return l, err
 	}
 	cloud, err := r.Cloud(machine.Cloud)
-	if err != nil && domain.RefusalOf(err) != domain.NotFound {
+	if err != nil && !errors.Is(err, errors.NotFound) {
 		return l, err
 	}
 	if cloud.Description.Type == manualcloud.Type {

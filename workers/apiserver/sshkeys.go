@@ -50,7 +50,7 @@ func (s *server) ChangeSSHKeys(ctx context.Context, request *musterv1.ChangeSSHK
 	}
 	for _, name := range request.GetRemove() {
 		if strings.Contains(name, "PRIVATE KEY-----") {
-			return nil, domain.Invalidf("this is a private key; name the key by its fingerprint or comment")
+			return nil, domain.NotValidf("this is a private key; name the key by its fingerprint or comment")
 		}
 		if key, err := sshkeys.Parse(name); err == nil {
 			name = key.Fingerprint
@@ -58,7 +58,7 @@ func (s *server) ChangeSSHKeys(ctx context.Context, request *musterv1.ChangeSSHK
 		change.Remove = append(change.Remove, name)
 	}
 	if len(change.Add)+len(change.Remove) == 0 {
-		return nil, domain.Invalidf("no key given")
+		return nil, domain.NotValidf("no key given")
 	}
 	changes, err := write(ctx, s, change)
 	return &musterv1.ChangeSSHKeysResponse{
@@ -131,13 +131,13 @@ func (s *server) SyncLogin(ctx context.Context, request *musterv1.SyncLoginReque
 // parseHostKeys keeps nothing but the keys themselves, which end up in known_hosts.
 func parseHostKeys(lines []string) ([]string, error) {
 	if len(lines) > maxHostKeys {
-		return nil, domain.Invalidf("a machine may have %d host keys, and not %d", maxHostKeys, len(lines))
+		return nil, domain.NotValidf("a machine may have %d host keys, and not %d", maxHostKeys, len(lines))
 	}
 	var keys []string
 	for i, line := range lines {
 		key, err := sshkeys.Bare(line)
 		if err != nil || len(key) > maxHostKeySize {
-			return nil, domain.Invalidf("host key %d is not an SSH public key of at most %d bytes", i+1, maxHostKeySize)
+			return nil, domain.NotValidf("host key %d is not an SSH public key of at most %d bytes", i+1, maxHostKeySize)
 		}
 		keys = append(keys, key)
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/diagnosis"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -57,7 +59,7 @@ func (s *server) recentStrays(ctx context.Context) (strays []diagnosis.StrayCont
 		model, err := store.Read(ctx, s.store, func(r store.Reader) (domain.Model, error) { return r.Model(call.machine.Model) })
 		if err == nil {
 			stray.Model = model.Name
-		} else if domain.RefusalOf(err) != domain.NotFound {
+		} else if !errors.Is(err, errors.NotFound) {
 			return nil, err
 		}
 		strays = append(strays, stray)

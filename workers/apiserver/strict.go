@@ -1,13 +1,13 @@
 package apiserver
 
 import (
-	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -71,7 +71,7 @@ func (strictBinary) Unmarshal(data []byte, message any) error {
 			return nil
 		}
 		number, _, _ := protowire.ConsumeTag(last.Value.Bytes())
-		return fmt.Errorf(`unknown field number %d in %s: this controller runs %s, and the client may be newer; use a client of that release, or run "muster upgrade-controller"`,
+		return errors.Errorf(`unknown field number %d in %s: this controller runs %s, and the client may be newer; use a client of that release, or run "muster upgrade-controller"`,
 			number, at.Index(-2).Value.Message().Descriptor().FullName(), version.Number)
 	})
 }
@@ -92,14 +92,14 @@ func (s *server) checkQuery(next http.Handler, known ...string) http.Handler {
 func checkParameters(query string, known []string) error {
 	parameters, err := url.ParseQuery(query)
 	if err != nil {
-		return domain.Invalidf("cannot read the URL's query: %v", err)
+		return domain.NotValidf("cannot read the URL's query: %v", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(parameters)) {
 		switch {
 		case len(known) == 0:
-			return domain.Invalidf("unknown query parameter %.64q: this call takes none", name)
+			return domain.NotValidf("unknown query parameter %.64q: this call takes none", name)
 		case !slices.Contains(known, name):
-			return domain.Invalidf("unknown query parameter %.64q: this call takes %s", name, domain.JoinIDs(known))
+			return domain.NotValidf("unknown query parameter %.64q: this call takes %s", name, domain.JoinIDs(known))
 		}
 	}
 	return nil

@@ -2,12 +2,12 @@ package apiserver
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"time"
 
 	"connectrpc.com/connect"
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/base/notify"

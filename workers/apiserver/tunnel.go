@@ -2,12 +2,12 @@ package apiserver
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"sync"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/firstdial"
@@ -21,7 +21,7 @@ const tunnelChunk = 32 << 10
 func (s *server) Tunnel(ctx context.Context, stream *connect.BidiStream[musterv1.TunnelRequest, musterv1.TunnelResponse]) error {
 	request, err := stream.Receive()
 	if errors.Is(err, io.EOF) {
-		return s.apiError(domain.Invalidf("no machine given"))
+		return s.apiError(domain.NotValidf("no machine given"))
 	} else if err != nil {
 		return err
 	}

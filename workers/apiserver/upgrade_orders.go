@@ -67,7 +67,7 @@ func (s *server) UpgradeController(ctx context.Context, request *musterv1.Upgrad
 func parseOrder(request *musterv1.UpgradeControllerRequest) (order store.OrderUpgrade, err error) {
 	order.Version, order.Format = request.GetVersion(), int(request.GetFormat())
 	if !version.Valid(order.Version) {
-		return order, domain.Invalidf("%.70q is not a version such as 1.2.0", order.Version)
+		return order, domain.NotValidf("%.70q is not a version such as 1.2.0", order.Version)
 	}
 	for _, program := range request.GetPrograms() {
 		binary := domain.Binary{Name: domain.BinaryName(program.GetName()), Arch: program.GetArch(), Size: program.GetSize()}
@@ -76,13 +76,13 @@ func parseOrder(request *musterv1.UpgradeControllerRequest) (order store.OrderUp
 		}
 		twice := slices.ContainsFunc(order.Binaries, func(b domain.Binary) bool { return b.Name == binary.Name && b.Arch == binary.Arch })
 		if twice || !release.IsProgram(binary.Name) {
-			return order, domain.Invalidf("%.70q is listed twice, or is neither the agent nor a plugin", binary.Name)
+			return order, domain.NotValidf("%.70q is listed twice, or is neither the agent nor a plugin", binary.Name)
 		}
 		order.Binaries = append(order.Binaries, binary)
 	}
 	for _, binary := range order.Binaries {
 		if !slices.ContainsFunc(order.Binaries, func(b domain.Binary) bool { return b.Name == domain.AgentBinary && b.Arch == binary.Arch }) {
-			return order, domain.Invalidf("there is a %s for %.70q, but no agent", binary.Name, binary.Arch)
+			return order, domain.NotValidf("there is a %s for %.70q, but no agent", binary.Name, binary.Arch)
 		}
 	}
 	order.HealthTimeout, err = parseHealthTimeout(request.GetHealthTimeout())
@@ -91,7 +91,7 @@ func parseOrder(request *musterv1.UpgradeControllerRequest) (order store.OrderUp
 
 func parseHealthTimeout(given *durationpb.Duration) (time.Duration, error) {
 	if given != nil && given.AsDuration() < shortestHealthTimeout {
-		return 0, domain.Invalidf("the health timeout must be at least %s", shortestHealthTimeout)
+		return 0, domain.NotValidf("the health timeout must be at least %s", shortestHealthTimeout)
 	}
 	return given.AsDuration(), nil
 }
@@ -114,21 +114,21 @@ func (s *server) inspect(ctx context.Context, order store.OrderUpgrade, taken []
 		if _, size, err := blobs.Sum(path); err != nil {
 			return nil, err
 		} else if size != binary.Size {
-			return nil, domain.Invalidf("%s for %s has %d bytes, not %d", binary.Name, binary.Arch, size, binary.Size)
+			return nil, domain.NotValidf("%s for %s has %d bytes, not %d", binary.Name, binary.Arch, size, binary.Size)
 		}
 		switch {
 		case binary.Name == domain.AgentBinary:
 			build, arch, err := release.ReadAgent(path)
 			if err != nil || arch != binary.Arch || build != (version.Build{Number: order.Version, Format: order.Format}) {
-				return nil, domain.Invalidf("the file given as the agent for %.70q is not that of release %s, format %d", binary.Arch, order.Version, order.Format)
+				return nil, domain.NotValidf("the file given as the agent for %.70q is not that of release %s, format %d", binary.Arch, order.Version, order.Format)
 			}
 		case binary.Arch == version.Arch():
 			description, err := describePluginFile(ctx, path, binary.SHA256)
 			if err != nil {
-				return nil, domain.Invalidf("%s: %v", binary.Name, err)
+				return nil, domain.NotValidf("%s: %v", binary.Name, err)
 			}
 			if domain.PluginBinary(description.Type) != binary.Name {
-				return nil, domain.Invalidf("%s is the plugin for %q", binary.Name, description.Type)
+				return nil, domain.NotValidf("%s is the plugin for %q", binary.Name, description.Type)
 			}
 			descriptions = append(descriptions, description)
 		}
@@ -167,7 +167,7 @@ func (s *server) UpgradeModel(ctx context.Context, request *musterv1.UpgradeMode
 	}
 	order := store.OrderModelUpgrade{Model: setting.Model.UUID, Version: request.GetVersion()}
 	if order.Version != "" && !version.Valid(order.Version) {
-		return nil, domain.Invalidf("%.70q is not a version such as 1.2.0", order.Version)
+		return nil, domain.NotValidf("%.70q is not a version such as 1.2.0", order.Version)
 	}
 	if order.HealthTimeout, err = parseHealthTimeout(request.GetHealthTimeout()); err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func upgradeFor(r store.Reader, cluster domain.Cluster, model domain.Model, mach
 func (s *server) ReportUpgradeFailure(ctx context.Context, request *musterv1.ReportUpgradeFailureRequest) (*musterv1.ReportUpgradeFailureResponse, error) {
 	reason := request.GetReason()
 	if reason == "" || !version.Valid(request.GetVersion()) {
-		return nil, domain.Invalidf("a version and a reason are needed")
+		return nil, domain.NotValidf("a version and a reason are needed")
 	}
 	_, err := store.Do(ctx, s.Replica, store.ReportUpgradeFailure{Claim: callerOf(ctx).Claim, Failure: domain.UpgradeFailure{
 		Version: request.GetVersion(), Round: int(request.GetRound()), Reason: strings.ToValidUTF8(reason[:min(len(reason), maxFailureReason)], ""),

@@ -3,7 +3,7 @@ package apiserver
 import (
 	"cmp"
 	"context"
-	"errors"
+	stderrors "errors"
 	"io"
 	"io/fs"
 	"net/http"
@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
@@ -39,9 +40,9 @@ func (s *server) serveUpload(w http.ResponseWriter, request *http.Request) {
 
 func receive(into blobs.Dir, digest domain.Digest, content io.Reader) error {
 	err := into.Put(digest, content)
-	if _, tooBig := errors.AsType[*http.MaxBytesError](err); tooBig {
-		return domain.Invalidf("the file is larger than the %d MiB that a plugin may be", api.MaxPluginSize>>20)
-	} else if _, fromDisk := errors.AsType[*fs.PathError](err); fromDisk {
+	if _, tooBig := stderrors.AsType[*http.MaxBytesError](err); tooBig {
+		return domain.NotValidf("the file is larger than the %d MiB that a plugin may be", api.MaxPluginSize>>20)
+	} else if _, fromDisk := stderrors.AsType[*fs.PathError](err); fromDisk {
 		return err
 	}
 	return invalid(err)

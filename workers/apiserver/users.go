@@ -75,7 +75,7 @@ func (s *server) AddUser(ctx context.Context, request *musterv1.AddUserRequest) 
 	}
 	access, known := accesses[request.GetAccess()]
 	if !known {
-		return nil, domain.Invalidf("the access must be ACCESS_READ or ACCESS_SUPERUSER")
+		return nil, domain.NotValidf("the access must be ACCESS_READ or ACCESS_SUPERUSER")
 	}
 	invitation, err := s.invite(ctx, request.GetName(), request.GetValidFor(), func(i domain.Invitation) inviting { return store.AddUser{Invitation: i, Access: access} })
 	return &musterv1.AddUserResponse{Invitation: invitation}, err
@@ -110,7 +110,7 @@ func (s *server) invite(ctx context.Context, name string, validFor *durationpb.D
 	}
 	lifetime := cmp.Or(validFor.AsDuration(), usualInvitation)
 	if lifetime < 0 || lifetime > longestInvitation {
-		return nil, domain.Invalidf("a token must last more than no time, and at most %.0fh", longestInvitation.Hours())
+		return nil, domain.NotValidf("a token must last more than no time, and at most %.0fh", longestInvitation.Hours())
 	}
 	invitation, err := write(ctx, s, command(domain.Invitation{User: user, Credential: domain.NewCredentialID(), Expires: s.Clock.Now().Add(lifetime).UTC()}))
 	if err != nil {

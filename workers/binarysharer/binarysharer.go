@@ -4,14 +4,14 @@ package binarysharer
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
@@ -61,7 +61,7 @@ func (w *Worker) run(ctx context.Context) error {
 	}
 	for {
 		if err := w.prune(ctx); err != nil {
-			return fmt.Errorf("pruning binaries: %w", err)
+			return errors.Annotate(err, "pruning binaries")
 		}
 		if err := loop.Pause(ctx, w.config.Clock, uploadGrace/2, watch.Changed()); err != nil {
 			return err
@@ -87,9 +87,9 @@ func (w *Worker) prune(ctx context.Context) error {
 		path, fresh := filepath.Join(string(w.config.Blobs), entry.Name()), info.ModTime().After(cutoff)
 		switch named := slices.ContainsFunc(binaries, func(b domain.Binary) bool { return string(b.SHA256) == entry.Name() }); {
 		case named && fresh:
-			err = errors.Join(err, os.Chtimes(path, time.Time{}, cutoff.Add(-uploadGrace)))
+			err = stderrors.Join(err, os.Chtimes(path, time.Time{}, cutoff.Add(-uploadGrace)))
 		case !named && !fresh:
-			err = errors.Join(err, os.RemoveAll(path))
+			err = stderrors.Join(err, os.RemoveAll(path))
 		}
 	}
 	return err

@@ -3,10 +3,7 @@ package containerprovisioner
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"time"
-
-	"connectrpc.com/connect"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
@@ -23,15 +20,11 @@ type remoteLedger struct {
 	agent string
 }
 
-// call gives a call its deadline, and turns a conflict back into one.
+// call gives a call its deadline.
 func call[Request, Response any](ctx context.Context, method func(context.Context, *Request) (*Response, error), request *Request) (*Response, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	response, err := method(ctx, request)
-	if failure, ok := errors.AsType[*connect.Error](err); ok && failure.Code() == connect.CodeFailedPrecondition {
-		err = domain.Conflictf("%s", failure.Message())
-	}
-	return response, err
+	return method(ctx, request)
 }
 
 func decode[T any](content []byte, err error) (T, error) {

@@ -2,14 +2,14 @@ package containerprovisioner
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -45,7 +45,7 @@ func newPlugin(config Config) *plugin {
 // use switches to a binary and a config, unless they are those in use.
 func (p *plugin) use(ctx context.Context, sha256 string, cloudConfig map[string]string) error {
 	if sha256 == "" {
-		p.set(nil, fmt.Errorf("the cluster has no %s for %s", domain.PluginBinary(domain.ContainerType), version.Arch()))
+		p.set(nil, errors.Errorf("the cluster has no %s for %s", domain.PluginBinary(domain.ContainerType), version.Arch()))
 		return nil
 	}
 	digest, err := domain.ParseDigest(sha256)
@@ -53,7 +53,7 @@ func (p *plugin) use(ctx context.Context, sha256 string, cloudConfig map[string]
 		return err
 	}
 	if err := p.fetch(ctx, digest); err != nil {
-		err = fmt.Errorf("fetching the lxd plugin: %w", err)
+		err = errors.Annotate(err, "fetching the lxd plugin")
 		p.set(nil, err)
 		return err
 	}

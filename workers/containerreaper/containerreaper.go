@@ -4,7 +4,7 @@ package containerreaper
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"log/slog"
 	"time"
 
@@ -97,7 +97,7 @@ func (s *Sweeper) Pass(ctx context.Context) error {
 			since = now
 		}
 		s.since[clearance] = since
-		err = errors.Join(err, s.sweep(ctx, clearance, now.Sub(since)))
+		err = stderrors.Join(err, s.sweep(ctx, clearance, now.Sub(since)))
 	}
 	return err
 }

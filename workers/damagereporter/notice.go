@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/agent/api"
@@ -73,7 +74,7 @@ func (w *Worker) serveNotice(ctx context.Context, damage domain.Damage) error {
 		group.Go(func() error {
 			listener, err := listen.TCP(ctx, address)
 			if err != nil {
-				return fmt.Errorf("opening the API port: %w", err)
+				return errors.Annotate(err, "opening the API port")
 			}
 			defer func() { _ = listener.Close() }()
 			return server.ServeTLS(listener, "", "")

@@ -2,10 +2,10 @@ package errandrunner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
+	"github.com/juju/errors"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"runtime"
 	"runtime/pprof"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/loop"
@@ -46,7 +46,7 @@ func (w *Worker) inspect(ctx context.Context, what musterv1.Inspection) ([]byte,
 		err = errTooOld
 	}
 	if err == nil && content.Len() > maxContent {
-		err = fmt.Errorf("the report is %d KiB, and the limit is %d KiB", content.Len()>>10, maxContent>>10)
+		err = errors.Errorf("the report is %d KiB, and the limit is %d KiB", content.Len()>>10, maxContent>>10)
 	}
 	return content.Bytes(), err
 }

@@ -1,11 +1,13 @@
 package errandrunner
 
 import (
-	"errors"
+	stderrors "errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/core/shellcommand"
@@ -41,7 +43,7 @@ func (j *journal) enter(id string, now time.Time) (isNew bool, err error) {
 	if now.Sub(j.pruned) > pruneInterval {
 		j.prune(now)
 	}
-	return true, errors.Join(file.Sync(), file.Close(), atomicfile.SyncDir(j.dir))
+	return true, stderrors.Join(file.Sync(), file.Close(), atomicfile.SyncDir(j.dir))
 }
 
 // prune leaves for next time whatever it cannot remove.

@@ -2,8 +2,9 @@ package identity
 
 import (
 	"context"
-	"fmt"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -31,7 +32,7 @@ func (w *Worker) fetchBinaries(ctx context.Context, digests []string) error {
 			continue
 		}
 		if err := held.Download(ctx, w.config.Client, digest); err != nil {
-			return fmt.Errorf("fetching binary %s: %w", digest, err)
+			return errors.Annotatef(err, "fetching binary %s", digest)
 		}
 	}
 	return nil

@@ -5,16 +5,17 @@ package identity
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"time"
 
-	"connectrpc.com/connect"
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -65,7 +66,7 @@ func (w *Worker) run(ctx context.Context) error {
 		// An expired certificate gets no assignment, so its renewal cannot wait for one.
 		if usable := assignment.GetRemoved() || w.revive(ctx); usable && assignment != nil {
 			// A refusal means that the machine has changed, and news of it is on its way.
-			if err := w.follow(ctx, assignment); err != nil && connect.CodeOf(err) != connect.CodeFailedPrecondition {
+			if err := w.follow(ctx, assignment); err != nil && !errors.Is(err, apierror.Conflict) {
 				return err
 			}
 		}
@@ -81,7 +82,7 @@ func (w *Worker) run(ctx context.Context) error {
 
 func (w *Worker) follow(ctx context.Context, assignment *musterv1.AttachResponse) error {
 	if assignment.GetRemoved() {
-		return errors.Join(w.config.Agent.MarkRemoved(), agentconfig.ErrRemoved)
+		return stderrors.Join(w.config.Agent.MarkRemoved(), agentconfig.ErrRemoved)
 	}
 	if ready, err := w.keepEarlierState(ctx, assignment); !ready || err != nil {
 		return err
@@ -108,10 +109,10 @@ func (w *Worker) follow(ctx context.Context, assignment *musterv1.AttachResponse
 		return err
 	}
 	err = w.certify(ctx, assignment, member)
-	if connect.CodeOf(err) == connect.CodeInvalidArgument {
+	if errors.Is(err, errors.NotValid) {
 		// The replica is from an earlier tenure, which ended while this machine was off.
 		// That was in this generation, so the cluster has all that the replica does.
-		return errors.Join(fmt.Errorf("discarding an old replica: %w", err), os.RemoveAll(w.dir.Replica()))
+		return stderrors.Join(fmt.Errorf("discarding an old replica: %w", err), os.RemoveAll(w.dir.Replica()))
 	}
 	if err != nil {
 		return err
@@ -128,7 +129,7 @@ func (w *Worker) record(assignment *musterv1.AttachResponse) error {
 			*config = next
 		}
 	})
-	return errors.Join(err, saveErr)
+	return stderrors.Join(err, saveErr)
 }
 
 // certify gets a new certificate if the present one is due, or is not for
@@ -158,7 +159,7 @@ func (w *Worker) renew(ctx context.Context, member domain.MemberID) error {
 	defer w.config.Client.Close()
 	renewed, err := w.config.Client.Agent().Renew(ctx, &musterv1.RenewRequest{Member: string(member)})
 	if err != nil {
-		return fmt.Errorf("renewing the certificate: %w", err)
+		return errors.Annotate(err, "renewing the certificate")
 	}
 	w.config.Logger.InfoContext(ctx, "renewed the certificate", "member", member)
 	return w.config.Agent.Update(func(config *agentconfig.Config) { config.Certificate = renewed.GetCertificate() })

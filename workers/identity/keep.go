@@ -2,7 +2,8 @@ package identity
 
 import (
 	"context"
-	"fmt"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 )
@@ -30,7 +31,7 @@ func (w *Worker) keepEarlierState(ctx context.Context, assignment *musterv1.Atta
 	}
 	kept, err := w.config.Agent.KeepReplica(generation)
 	if err != nil {
-		return false, fmt.Errorf("keeping the state of generation %d: %w", holds.Generation, err)
+		return false, errors.Annotatef(err, "keeping the state of generation %d", holds.Generation)
 	}
 	w.config.Logger.WarnContext(ctx, "the cluster has been restored or recovered; this machine has kept its old copy of the state",
 		"generation", generation, "kept-in", kept)

@@ -2,7 +2,8 @@ package identity
 
 import (
 	"context"
-	"fmt"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/replica"
@@ -37,11 +38,11 @@ func (w *Worker) chooseMember(ctx context.Context) (domain.MemberID, error) {
 		return running, err
 	}
 	if err := w.confirmMajority(ctx, running); err != nil {
-		return "", fmt.Errorf("the replica is damaged, and stays in place until the other controllers have a majority: %w", err)
+		return "", errors.Annotate(err, "the replica is damaged, and stays in place until the other controllers have a majority")
 	}
 	folder, err := w.dir.SetAsideReplica(*damage)
 	if err != nil {
-		return "", fmt.Errorf("setting the damaged replica aside: %w", err)
+		return "", errors.Annotate(err, "setting the damaged replica aside")
 	}
 	w.config.Logger.WarnContext(ctx, "set the damaged replica aside, to rejoin under a new id", "reason", damage.Reason, "kept-in", folder)
 	return replica.Prepare(w.dir.Replica())

@@ -7,7 +7,7 @@ package instancepoller
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -183,7 +183,7 @@ func (w *Worker) lookUp(ctx context.Context, attempts []domain.Attempt) bool {
 func record(ctx context.Context, leader Leader, news []domain.Sighting) (err error) {
 	for sightings := range slices.Chunk(news, sightingsPerCommand) {
 		_, recordErr := store.Do(ctx, leader, store.Sight{Sightings: sightings})
-		err = errors.Join(err, recordErr)
+		err = stderrors.Join(err, recordErr)
 	}
 	return err
 }

@@ -2,9 +2,10 @@ package instancepoller
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/presence"
@@ -73,9 +74,9 @@ func (p *Poller) Pass(ctx context.Context) (Result, error) {
 		}
 		news, cloudErr := p.clouds[name].poll(ctx, attempts, records.Sentinels(name), &result)
 		if cloudErr != nil {
-			err = errors.Join(err, fmt.Errorf("cloud %s: %w", name, cloudErr))
+			err = stderrors.Join(err, errors.Annotatef(cloudErr, "cloud %s", name))
 		}
-		err = errors.Join(err, record(ctx, p.Leader, news))
+		err = stderrors.Join(err, record(ctx, p.Leader, news))
 	}
 	return result, err
 }

@@ -1,13 +1,14 @@
 package login
 
 import (
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/sshkeys"
 )
@@ -47,10 +48,10 @@ func findAccount(etcDir, name string) (account, error) {
 		}
 		uid, uidErr := strconv.Atoi(fields[2])
 		gid, gidErr := strconv.Atoi(fields[3])
-		if errors.Join(uidErr, gidErr) != nil || !filepath.IsAbs(fields[5]) {
-			return account{}, fmt.Errorf("%s: the line of user %q is malformed", path, name)
+		if stderrors.Join(uidErr, gidErr) != nil || !filepath.IsAbs(fields[5]) {
+			return account{}, errors.Errorf("%s: the line of user %q is malformed", path, name)
 		}
 		return account{uid: uid, gid: gid, home: fields[5]}, nil
 	}
-	return account{}, fmt.Errorf("%s has no user %q", path, name)
+	return account{}, errors.Errorf("%s has no user %q", path, name)
 }

@@ -1,14 +1,14 @@
 package login
 
 import (
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 
+	"github.com/juju/errors"
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ha/muster/internal/core/sshkeys"
@@ -66,7 +66,7 @@ func (a account) openSSHDir(create bool) (*os.File, error) {
 		return dir, err
 	}
 	if err := unix.Mkdirat(descriptor(home), sshDirName, 0o700); err != nil {
-		return nil, fmt.Errorf("making %s: %w", filepath.Join(a.home, sshDirName), err)
+		return nil, errors.Annotatef(err, "making %s", filepath.Join(a.home, sshDirName))
 	}
 	if dir, err = openIn(home, sshDirName, os.O_RDONLY|unix.O_DIRECTORY); err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func (a account) openSSHDir(create bool) (*os.File, error) {
 		err = dir.Chown(a.uid, a.gid)
 	}
 	if err != nil {
-		return nil, errors.Join(err, dir.Close())
+		return nil, stderrors.Join(err, dir.Close())
 	}
 	return dir, nil
 }
@@ -95,11 +95,11 @@ func readKeys(dir *os.File) (keysFile, error) {
 		return keysFile{}, err
 	}
 	if !info.Mode().IsRegular() {
-		return keysFile{}, fmt.Errorf("%s is not a regular file", file.Name())
+		return keysFile{}, errors.Errorf("%s is not a regular file", file.Name())
 	}
 	content, err := io.ReadAll(io.LimitReader(file, maxKeysSize+1))
 	if len(content) > maxKeysSize {
-		return keysFile{}, fmt.Errorf("%s is larger than %d MiB", file.Name(), maxKeysSize>>20)
+		return keysFile{}, errors.Errorf("%s is larger than %d MiB", file.Name(), maxKeysSize>>20)
 	}
 	owner := info.Sys().(*syscall.Stat_t)
 	// sshd ignores a file that others may write.
@@ -114,12 +114,12 @@ func writeKeys(dir *os.File, keys keysFile) error {
 		return err
 	}
 	_, err = draft.WriteString(keys.content)
-	if err = errors.Join(err, draft.Chown(keys.uid, keys.gid), draft.Chmod(keys.mode), draft.Sync(), draft.Close()); err == nil {
+	if err = stderrors.Join(err, draft.Chown(keys.uid, keys.gid), draft.Chmod(keys.mode), draft.Sync(), draft.Close()); err == nil {
 		err = unix.Renameat(descriptor(dir), draftName, descriptor(dir), keysName)
 	}
 	if err != nil {
 		removeDraft()
-		return fmt.Errorf("replacing %s: %w", filepath.Join(dir.Name(), keysName), err)
+		return errors.Annotatef(err, "replacing %s", filepath.Join(dir.Name(), keysName))
 	}
 	return dir.Sync()
 }
@@ -132,7 +132,7 @@ func openIn(dir *os.File, name string, flags int) (*os.File, error) {
 		return os.NewFile(uintptr(opened), path), nil //nolint:gosec // It is not negative.
 	}
 	if info, statErr := os.Lstat(path); statErr == nil && info.Mode()&fs.ModeSymlink != 0 {
-		return nil, fmt.Errorf("%s is a symbolic link, which the agent does not follow", path)
+		return nil, errors.Errorf("%s is a symbolic link, which the agent does not follow", path)
 	}
 	return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 }

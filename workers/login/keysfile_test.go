@@ -1,7 +1,7 @@
 package login
 
 import (
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,7 +14,7 @@ const key, marked = "ssh-ed25519 AAAA new", "ssh-ed25519 AAAA new muster:managed
 
 func must(t *testing.T, errs ...error) {
 	t.Helper()
-	if err := errors.Join(errs...); err != nil {
+	if err := stderrors.Join(errs...); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -79,7 +79,7 @@ func TestNoLinkIsFollowed(t *testing.T) {
 		refusal string
 	}{
 		"the folder": {func(path, target string) error {
-			return errors.Join(os.Remove(filepath.Dir(path)), os.Symlink(filepath.Dir(target), filepath.Dir(path)))
+			return stderrors.Join(os.Remove(filepath.Dir(path)), os.Symlink(filepath.Dir(target), filepath.Dir(path)))
 		}, "symbolic link"},
 		"the file": {func(path, target string) error { return os.Symlink(target, path) }, "symbolic link"},
 		"a pipe":   {func(path, _ string) error { return syscall.Mkfifo(path, 0o600) }, "not a regular file"},

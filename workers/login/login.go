@@ -5,13 +5,13 @@ package login
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/loop"
@@ -86,7 +86,7 @@ func (w *Worker) run(ctx context.Context) error {
 		assignment, changed := w.config.Assignment()
 		// A machine on its way out may be having its keys taken off.
 		if assignment.GetLife() == musterv1.Life_LIFE_ALIVE {
-			err := errors.Join(w.ask(ctx, assignment), w.install(ctx))
+			err := stderrors.Join(w.ask(ctx, assignment), w.install(ctx))
 			report := map[string]any{"user": w.wanted.GetUser(), "authorized-keys": len(w.wanted.GetAuthorizedKeys()), "host-keys": len(w.asked.hostKeys)}
 			complaint := ""
 			if err != nil {
@@ -114,7 +114,7 @@ func (w *Worker) ask(ctx context.Context, assignment *musterv1.AttachResponse) e
 	defer cancel()
 	wanted, err := w.config.API.SyncLogin(ctx, &musterv1.SyncLoginRequest{HostKeys: now.hostKeys, AuthorizedKeysDigest: now.digest})
 	if err != nil {
-		return fmt.Errorf("asking the controllers: %w", err)
+		return errors.Annotate(err, "asking the controllers")
 	}
 	// The keys may have changed since the assignment. If they change back, the
 	// agent may never see another one.

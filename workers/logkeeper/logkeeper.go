@@ -5,7 +5,7 @@ package logkeeper
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -14,6 +14,7 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/base/notify"
@@ -61,7 +62,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	}
 	logs, err := logstore.Open(config.Dir, cluster.Settings().ModelLogsSize)
 	if logstore.IsDamage(err) {
-		return nil, errors.Join(fmt.Errorf("discarding the stored logs: %w", err), logstore.Erase(config.Dir))
+		return nil, stderrors.Join(fmt.Errorf("discarding the stored logs: %w", err), logstore.Erase(config.Dir))
 	} else if err != nil {
 		return nil, err
 	}
@@ -85,7 +86,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		if errors.Is(err, errDamaged) {
 			closed = logstore.Erase(config.Dir)
 		}
-		return errors.Join(err, closed)
+		return stderrors.Join(err, closed)
 	})
 }
 
@@ -177,7 +178,7 @@ func choresFor(r store.Reader, budget int64, logged []domain.ModelUUID, changes 
 		chores.Budget = wanted
 	}
 	for _, model := range logged {
-		if _, err := r.Model(model); domain.RefusalOf(err) == domain.NotFound {
+		if _, err := r.Model(model); errors.Is(err, errors.NotFound) {
 			chores.GoneModels = append(chores.GoneModels, model)
 		}
 	}

@@ -2,13 +2,13 @@ package logsender
 
 import (
 	"context"
-	"errors"
 	"io"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 	"github.com/juju/worker/v4"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"

@@ -7,8 +7,9 @@ import (
 	"log/slog"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/loop"
 )
@@ -73,7 +74,7 @@ func (w *Worker) run(ctx context.Context) error {
 		assignment, changed := w.config.Assignment()
 		err := w.do(ctx, Next(assignment, w.config.Version))
 		// A refusal means that the machine has changed, and news of it is on its way.
-		if code := connect.CodeOf(err); err != nil && code != connect.CodeFailedPrecondition && code != connect.CodePermissionDenied {
+		if err != nil && !apierror.IsAny(err, apierror.Conflict, errors.Forbidden) {
 			return err
 		}
 		select {

@@ -8,12 +8,12 @@ package peergrouper
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -130,7 +130,7 @@ func Pass(ctx context.Context, leader Leader, stopwatch *Stopwatch) (Step, error
 		}
 		_, err = store.Do(ctx, leader, command)
 	default:
-		err = fmt.Errorf("unknown action %q", step.Action)
+		err = errors.Errorf("unknown action %q", step.Action)
 	}
 	return step, err
 }

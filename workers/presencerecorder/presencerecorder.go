@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/logstore"
@@ -101,7 +102,7 @@ func (w *Worker) followMachines(r store.Reader, changed []domain.MachineKey, all
 	}
 	for _, key := range changed {
 		switch machine, err := r.Machine(key); {
-		case err != nil && domain.RefusalOf(err) != domain.NotFound:
+		case err != nil && !errors.Is(err, errors.NotFound):
 			return err
 		case machine.Started() && machine.Life != domain.Dead:
 			w.running[key] = true

@@ -2,9 +2,10 @@ package provider
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -48,7 +49,7 @@ func (w *Worker) orderErases(ctx context.Context, leader Leader, ordered map[plu
 			continue
 		}
 		if orderErr := w.orderErase(ctx, of); orderErr != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", of.NodeName(), orderErr))
+			err = stderrors.Join(err, errors.Annotatef(orderErr, "%s", of.NodeName()))
 			continue
 		}
 		ordered[of.Claim] = true

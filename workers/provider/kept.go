@@ -2,7 +2,7 @@ package provider
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -34,7 +34,7 @@ func noteKept(ctx context.Context, leader Leader, listed []plugins.Instance) err
 	})
 	for _, claim := range unrecorded {
 		_, recordErr := store.Do(ctx, leader, store.NoteKept{Claim: claim})
-		err = errors.Join(err, recordErr)
+		err = stderrors.Join(err, recordErr)
 	}
 	return err
 }

@@ -2,9 +2,10 @@ package provider
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/clouds"
@@ -79,7 +80,7 @@ func (p *marksPass) run(ctx context.Context) (err error) {
 	clouds, err := store.Read(ctx, p.leader.Store(), store.Reader.Clouds)
 	for _, cloud := range clouds {
 		if passErr := p.mark(ctx, cloud.Name); passErr != nil {
-			err = errors.Join(err, fmt.Errorf("cloud %s: %w", cloud.Name, passErr))
+			err = stderrors.Join(err, errors.Annotatef(passErr, "cloud %s", cloud.Name))
 		}
 	}
 	return err
@@ -104,7 +105,7 @@ func (p *marksPass) mark(ctx context.Context, cloud domain.CloudName) error {
 	if self, _ := p.Controllers.ByMember(p.leader.Member()); partly && self.Attempt.Cloud == cloud && self.Attempt.Instance.ID != "" {
 		err = p.gate.Announce(ctx, cloud, p.Attempts, listed, self.Attempt.Instance.ID)
 	}
-	return errors.Join(err, noteKept(ctx, p.leader, listed), p.gate.Remark(ctx, cloud, p.Attempts, listed), identify(ctx, p.leader, p.Attempts, listed))
+	return stderrors.Join(err, noteKept(ctx, p.leader, listed), p.gate.Remark(ctx, cloud, p.Attempts, listed), identify(ctx, p.leader, p.Attempts, listed))
 }
 
 // markSentinels does not let the marks that old controllers look for wait for a long
@@ -132,7 +133,7 @@ func identify(ctx context.Context, leader Leader, attempts []domain.Attempt, lis
 	for _, instance := range listed {
 		if nameless[instance.Mark.Claim] {
 			_, recordErr := store.Do(ctx, leader, store.Identify{Claim: instance.Mark.Claim, Instance: instance})
-			err = errors.Join(err, recordErr)
+			err = stderrors.Join(err, recordErr)
 		}
 	}
 	return err

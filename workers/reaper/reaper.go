@@ -6,7 +6,7 @@ package reaper
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"log/slog"
 	"time"
 
@@ -108,7 +108,7 @@ func Pass(ctx context.Context, leader Leader, agents Presence) (Sweep, error) {
 		_, err := store.Do(ctx, leader, store.ReapMachines{Machines: sweep.MarkDead})
 		errs = append(errs, err)
 	}
-	return sweep, errors.Join(errs...)
+	return sweep, stderrors.Join(errs...)
 }
 
 func absent(ctx context.Context, agents Presence, dying []domain.Machine) (map[domain.MachineKey]bool, error) {

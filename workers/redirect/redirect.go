@@ -5,7 +5,6 @@ package redirect
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/agent/api"

@@ -4,7 +4,7 @@ package replica
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/replica"
@@ -35,7 +35,7 @@ func New(agent *agentconfig.Live, config replica.Config) (*Worker, error) {
 		return nil, &replica.DamageError{Reason: damage.Reason}
 	}
 	opened, err := replica.Open(config)
-	if damage, damaged := errors.AsType[*replica.DamageError](err); damaged {
+	if damage, damaged := stderrors.AsType[*replica.DamageError](err); damaged {
 		agent.SetDamaged(config.Member, damage.Reason, config.Clock.Now())
 	}
 	if err != nil {
@@ -43,7 +43,7 @@ func New(agent *agentconfig.Live, config replica.Config) (*Worker, error) {
 	}
 	w := &Worker{Replica: opened}
 	return w, w.Start("replica", func(ctx context.Context) error {
-		return errors.Join(opened.Wait(ctx), opened.Close())
+		return stderrors.Join(opened.Wait(ctx), opened.Close())
 	})
 }
 

@@ -4,8 +4,9 @@ package serviceupdater
 
 import (
 	"context"
-	"fmt"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/machine/rootshell"
@@ -24,7 +25,7 @@ func New() (*Worker, error) {
 	w := &Worker{}
 	return w, w.Start("service-updater", func(ctx context.Context) error {
 		if err := rootshell.Run(ctx, timeout, userdata.UpdateScript); err != nil {
-			return fmt.Errorf("updating the agent's service: %w", err)
+			return errors.Annotate(err, "updating the agent's service")
 		}
 		<-ctx.Done()
 		return nil

@@ -61,7 +61,7 @@ func (w *Worker) pass(ctx context.Context) error {
 		_, err := store.Do(ctx, w.config.Leader, store.ReapModel{Model: model.UUID})
 		if err == nil {
 			w.config.Logger.InfoContext(ctx, "model destroyed", "model", model.Name)
-		} else if domain.RefusalOf(err) == "" {
+		} else if !domain.IsRefusal(err) {
 			return err
 		}
 	}

@@ -2,10 +2,11 @@ package upgrader
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -67,7 +68,7 @@ func (w *Worker) checkHealth(ctx context.Context) error {
 	answer, err := client.Upgrades().CheckCaughtUp(ctx, &musterv1.CheckCaughtUpRequest{})
 	switch {
 	case err != nil:
-		return fmt.Errorf("its replica has not caught up: %w", err)
+		return errors.Annotate(err, "its replica has not caught up")
 	case answer.GetMember() != string(agent.Controller.Member):
 		return errors.New("its own API does not answer")
 	}

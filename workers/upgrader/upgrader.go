@@ -5,13 +5,14 @@ package upgrader
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"log/slog"
 	"math/rand/v2"
 	"os"
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -121,7 +122,7 @@ func (w *Worker) fetch(ctx context.Context, digest domain.Digest) error {
 		return nil
 	}
 	if own, err := os.Open(w.dir.Blobs().Path(digest)); err == nil {
-		if errors.Join(staging.Put(digest, own), own.Close()) == nil {
+		if stderrors.Join(staging.Put(digest, own), own.Close()) == nil {
 			return nil
 		}
 	}

@@ -4,7 +4,7 @@ package atomicfile
 
 import (
 	"bytes"
-	"errors"
+	stderrors "errors"
 	"io"
 	"io/fs"
 	"os"
@@ -24,7 +24,7 @@ func Copy(path string, content io.Reader, mode fs.FileMode) error {
 		return err
 	}
 	_, err = io.Copy(file, content)
-	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err == nil {
+	if err = stderrors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {
@@ -40,5 +40,5 @@ func SyncDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return stderrors.Join(folder.Sync(), folder.Close())
 }

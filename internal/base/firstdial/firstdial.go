@@ -4,10 +4,12 @@ package firstdial
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"net"
 	"sync"
 	"time"
+
+	"github.com/juju/errors"
 )
 
 const (
@@ -51,7 +53,7 @@ func TCP(ctx context.Context, addresses []string) (conn net.Conn, address string
 	}
 	dials.Wait()
 	if conn == nil {
-		return nil, "", errors.Join(failures...)
+		return nil, "", stderrors.Join(failures...)
 	}
 	return conn, address, nil
 }

@@ -3,7 +3,7 @@ package listen
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"net"
 	"net/netip"
 	"syscall"
@@ -19,7 +19,7 @@ func TCP(ctx context.Context, address netip.AddrPort) (net.Listener, error) {
 		err := socket.Control(func(fd uintptr) {
 			optionErr = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_FREEBIND, 1)
 		})
-		return errors.Join(err, optionErr)
+		return stderrors.Join(err, optionErr)
 	}}
 	return config.Listen(ctx, "tcp", address.String())
 }

@@ -3,7 +3,6 @@ package listen
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 	"runtime"
 	"runtime/metrics"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 

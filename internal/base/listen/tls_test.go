@@ -2,7 +2,7 @@ package listen
 
 import (
 	"crypto/tls"
-	"errors"
+	stderrors "errors"
 	"net"
 	"net/netip"
 	"testing"
@@ -46,7 +46,7 @@ func TestAClientThatGaveUpInTheQueueGetsNoHandshake(t *testing.T) {
 	}
 	gone := dial()
 	// Lingering makes Close wait until the other end has heard of it.
-	if err := errors.Join(gone.SetLinger(60), gone.Close()); err != nil {
+	if err := stderrors.Join(gone.SetLinger(60), gone.Close()); err != nil {
 		t.Fatal(err)
 	}
 	waiting := dial()

@@ -3,12 +3,12 @@ package loop
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"reflect"
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 	"github.com/juju/worker/v4/catacomb"
 )
 
@@ -49,11 +49,11 @@ func Validate[Config any](config Config) error {
 		switch value.Kind() {
 		case reflect.Interface, reflect.Pointer, reflect.Func:
 			if value.IsNil() {
-				missing = append(missing, fmt.Errorf("%T has no %s", config, field.Name))
+				missing = append(missing, errors.Errorf("%T has no %s", config, field.Name))
 			}
 		}
 	}
-	return errors.Join(missing...)
+	return stderrors.Join(missing...)
 }
 
 // Pause waits for a time, or until wake yields, or until ctx ends. wake may be nil.

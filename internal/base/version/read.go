@@ -2,12 +2,12 @@ package version
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"io"
 	"os"
 	"regexp"
 	"strconv"
+
+	"github.com/juju/errors"
 )
 
 // Build is what a musterd says of itself.
@@ -52,7 +52,7 @@ func Read(path string) (Build, error) {
 	}
 	build := Build{Number: cmp.Or(numbers["release"], numbers["source"]), Format: format}
 	if build.Number == "" || build.Format == 0 {
-		return Build{}, fmt.Errorf("%s: %w", path, ErrNoStamp)
+		return Build{}, errors.Annotate(ErrNoStamp, path)
 	}
 	return build, nil
 }

@@ -1,11 +1,12 @@
 package version
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/juju/errors"
 )
 
 func TestAProgramCanBeReadWithoutRunningIt(t *testing.T) {

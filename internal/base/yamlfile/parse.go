@@ -10,7 +10,6 @@ package yamlfile
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -22,6 +21,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/juju/errors"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -79,7 +79,7 @@ func parseOne(e *expander, data []byte) (Node, error) {
 // parse returns at least one document. The expander's limits are for all of them together.
 func parse(e *expander, data []byte, severalAllowed bool) ([]Node, error) {
 	if len(data) > MaxSize {
-		return nil, fmt.Errorf("%s: larger than %d MiB", e.file, MaxSize>>20)
+		return nil, errors.Errorf("%s: larger than %d MiB", e.file, MaxSize>>20)
 	}
 	text, err := decodeText(e.file, data)
 	if err != nil {
@@ -122,7 +122,7 @@ func decodeText(name string, data []byte) ([]byte, error) {
 		}
 		runes := utf16.Decode(units)
 		if len(data)%2 != 0 || !slices.Equal(utf16.Encode(runes), units) {
-			return nil, fmt.Errorf("%s: damaged UTF-16 text", name)
+			return nil, errors.Errorf("%s: damaged UTF-16 text", name)
 		}
 		data = []byte(string(runes))
 	}
@@ -163,7 +163,7 @@ var (
 func syntaxError(name string, text []byte, err error) error {
 	parts := libraryError.FindStringSubmatch(err.Error())
 	if parts == nil {
-		return fmt.Errorf("%s: not valid YAML", name)
+		return errors.Errorf("%s: not valid YAML", name)
 	}
 	// The library leaves out the number of the first line.
 	line, problem := 1, parts[2]

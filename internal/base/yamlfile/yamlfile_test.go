@@ -2,7 +2,6 @@ package yamlfile_test
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/yamlfile"
 )

@@ -4,13 +4,14 @@ package blobs
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"hash"
 	"io"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -52,7 +53,7 @@ func (d Dir) Adopt(path string) (domain.Digest, error) {
 	if err := os.Link(path, d.Path(digest)); err != nil && !errors.Is(err, os.ErrExist) {
 		return "", err
 	}
-	return digest, errors.Join(d.Touch(digest), atomicfile.SyncDir(string(d)))
+	return digest, stderrors.Join(d.Touch(digest), atomicfile.SyncDir(string(d)))
 }
 
 // Touch makes a binary look as if it had just arrived, which keeps it from being pruned.
@@ -86,7 +87,7 @@ func (r *checkedReader) Read(p []byte) (int, error) {
 	r.sum.Write(p[:n])
 	if errors.Is(err, io.EOF) {
 		if got := digestOf(r.sum); got != r.want {
-			return n, fmt.Errorf("wrong checksum: got SHA-256 %s, want %s", got, r.want)
+			return n, errors.Errorf("wrong checksum: got SHA-256 %s, want %s", got, r.want)
 		}
 	}
 	return n, err

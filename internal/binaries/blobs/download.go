@@ -2,8 +2,9 @@ package blobs
 
 import (
 	"context"
-	"errors"
 	"net/http"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/internal/core/domain"

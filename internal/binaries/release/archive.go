@@ -5,8 +5,7 @@ import (
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"io"
 	"maps"
 	"os"
@@ -14,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -72,11 +73,11 @@ func extract(entries *tar.Reader, folder string) (found map[string]string, sums 
 			sums, err = io.ReadAll(io.LimitReader(entries, maxSumsSize))
 		case !inBin || !IsProgram(domain.BinaryName(program)):
 		case header.Typeflag != tar.TypeReg:
-			err = fmt.Errorf("%s is not a regular file", name)
+			err = errors.Errorf("%s is not a regular file", name)
 		case header.Size > api.MaxPluginSize:
-			err = fmt.Errorf("%s is larger than the %d MiB that a program may be", name, api.MaxPluginSize>>20)
+			err = errors.Errorf("%s is larger than the %d MiB that a program may be", name, api.MaxPluginSize>>20)
 		case found[name] != "":
-			err = fmt.Errorf("it holds %s twice", name)
+			err = errors.Errorf("it holds %s twice", name)
 		default:
 			found[name], err = save(filepath.Join(folder, program), entries)
 		}
@@ -93,20 +94,20 @@ func save(path string, content io.Reader) (sum string, err error) {
 	}
 	hash := sha256.New()
 	_, err = io.Copy(io.MultiWriter(file, hash), content)
-	return hex.EncodeToString(hash.Sum(nil)), errors.Join(err, file.Close())
+	return hex.EncodeToString(hash.Sum(nil)), stderrors.Join(err, file.Close())
 }
 
 // verify compares the programs with the output of sha256sum.
 func verify(found map[string]string, sums []byte) error {
 	if len(found) > 0 && sums == nil {
-		return fmt.Errorf("it has no %s", sumsFile)
+		return errors.Errorf("it has no %s", sumsFile)
 	}
 	listed := map[string]string{}
 	for line := range strings.Lines(strings.TrimPrefix(string(sums), "\ufeff")) {
 		sum, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		name = path.Clean(strings.TrimLeft(name, " *"))
 		if program, inBin := strings.CutPrefix(name, binFolder+"/"); inBin && IsProgram(domain.BinaryName(program)) && found[name] == "" {
-			return fmt.Errorf("it lacks %s, which its %s lists", name, sumsFile)
+			return errors.Errorf("it lacks %s, which its %s lists", name, sumsFile)
 		}
 		listed[name] = strings.ToLower(sum)
 	}
@@ -114,9 +115,9 @@ func verify(found map[string]string, sums []byte) error {
 		switch listed[name] {
 		case found[name]:
 		case "":
-			return fmt.Errorf("its %s does not list %s", sumsFile, name)
+			return errors.Errorf("its %s does not list %s", sumsFile, name)
 		default:
-			return fmt.Errorf("wrong checksum: %s is not as its %s says", name, sumsFile)
+			return errors.Errorf("wrong checksum: %s is not as its %s says", name, sumsFile)
 		}
 	}
 	return nil

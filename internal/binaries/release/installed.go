@@ -1,9 +1,10 @@
 package release
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -14,7 +15,7 @@ import (
 func OpenWithInstalled(archives ...string) (*Release, error) {
 	folder, err := Installed()
 	if err != nil {
-		return nil, fmt.Errorf("looking for %s: %w", domain.AgentBinary, err)
+		return nil, errors.Annotatef(err, "looking for %s", domain.AgentBinary)
 	}
 	r, err := Open(archives...)
 	if err != nil {
@@ -26,7 +27,7 @@ func OpenWithInstalled(archives ...string) (*Release, error) {
 	}
 	if err := r.readFolder(folder); err != nil {
 		r.Close()
-		return nil, fmt.Errorf("%s: %w", folder, err)
+		return nil, errors.Annotatef(err, "%s", folder)
 	}
 	return r, nil
 }

@@ -4,13 +4,13 @@ package release
 
 import (
 	"debug/elf"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
@@ -45,7 +45,7 @@ func Open(sources ...string) (*Release, error) {
 	for _, source := range sources {
 		if err := r.read(source); err != nil {
 			r.Close()
-			return nil, fmt.Errorf("%s: %w", source, err)
+			return nil, errors.Annotatef(err, "%s", source)
 		}
 	}
 	return r, nil
@@ -98,9 +98,9 @@ func (r *Release) readFolder(folder string) error {
 	case err != nil:
 		return err
 	case r.Number != "" && build != r.Build:
-		return fmt.Errorf("it is release %s, and the one before it is %s", build.Number, r.Number)
+		return errors.Errorf("it is release %s, and the one before it is %s", build.Number, r.Number)
 	case slices.Contains(r.Arches(), arch):
-		return fmt.Errorf("it is for %s, like one before it", arch)
+		return errors.Errorf("it is for %s, like one before it", arch)
 	}
 	r.Build = build
 	entries, err := os.ReadDir(folder)
@@ -121,7 +121,7 @@ func (r *Release) readFolder(folder string) error {
 func (r *Release) Add(name domain.BinaryName, arch, path string) error {
 	// A plugin may be a script, which has no architecture.
 	if builtFor, err := ArchOf(path); err == nil && builtFor != arch {
-		return fmt.Errorf("%s is for %s, but %s is for %s, and controllers run both", name, builtFor, domain.AgentBinary, arch)
+		return errors.Errorf("%s is for %s, but %s is for %s, and controllers run both", name, builtFor, domain.AgentBinary, arch)
 	}
 	digest, size, err := blobs.Sum(path)
 	if err != nil {
@@ -145,13 +145,13 @@ func IsCloudType(text string) bool { return cloudTypePattern.MatchString(text) }
 // ReadAgent returns the release and architecture of a musterd.
 func ReadAgent(path string) (build version.Build, arch string, err error) {
 	if arch, err = ArchOf(path); errors.Is(err, os.ErrNotExist) {
-		return build, "", fmt.Errorf("it has no %s", domain.AgentBinary)
+		return build, "", errors.Errorf("it has no %s", domain.AgentBinary)
 	} else if err != nil {
-		return build, "", fmt.Errorf("its %s is not a Linux program: %w", domain.AgentBinary, err)
+		return build, "", errors.Annotatef(err, "its %s is not a Linux program", domain.AgentBinary)
 	}
 	build, err = version.Read(path)
 	if errors.Is(err, version.ErrNoStamp) || err == nil && !version.Valid(build.Number) {
-		err = fmt.Errorf("its %s carries no version of muster", domain.AgentBinary)
+		err = errors.Errorf("its %s carries no version of muster", domain.AgentBinary)
 	}
 	return build, arch, err
 }
@@ -165,7 +165,7 @@ func ArchOf(path string) (string, error) {
 	defer func() { _ = file.Close() }()
 	arch := pluginhost.ArchOf(file.Machine)
 	if arch == "" {
-		return "", fmt.Errorf("muster does not run on %s", file.Machine)
+		return "", errors.Errorf("muster does not run on %s", file.Machine)
 	}
 	return arch, nil
 }

@@ -4,7 +4,7 @@ package applyfile
 
 import (
 	"cmp"
-	"errors"
+	stderrors "errors"
 	"maps"
 	"slices"
 	"strings"
@@ -144,7 +144,7 @@ func (r *reader) layOver(layer yamlfile.Node) error {
 		_, misspelled := suggest.Closest(entry.Key, topKeys)
 		switch {
 		case holdsApplications(entry):
-			err = errors.Join(err, r.mergeApplications(entry.Value))
+			err = stderrors.Join(err, r.mergeApplications(entry.Value))
 		case slices.Contains(topKeys, entry.Key):
 			own[entry.Key] = entry.Value
 		// Bundles keep their anchors under keys of their own choosing.

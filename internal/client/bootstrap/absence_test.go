@@ -2,8 +2,9 @@ package bootstrap
 
 import (
 	"context"
-	"errors"
 	"testing"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/teardown/cloudtest"
 )

@@ -1,10 +1,11 @@
 package bootstrap
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/binaries/release"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -58,7 +59,7 @@ func findBinaries(cloudType string, archives []string) (_ binaries, err error) {
 		}
 	}
 	if slices.Sort(found.arches); len(found.arches) == 0 {
-		return found, fmt.Errorf("no archive has %s, which the controllers need", domain.PluginBinary(cloudType))
+		return found, errors.Errorf("no archive has %s, which the controllers need", domain.PluginBinary(cloudType))
 	}
 	return found, nil
 }
@@ -68,7 +69,7 @@ func findBinaries(cloudType string, archives []string) (_ binaries, err error) {
 func (b binaries) addInstalled(types []string) error {
 	folder, err := release.Installed()
 	if err != nil {
-		return fmt.Errorf("looking for %s: %w", domain.AgentBinary, err)
+		return errors.Annotatef(err, "looking for %s", domain.AgentBinary)
 	}
 	agent := filepath.Join(folder, string(domain.AgentBinary))
 	if _, err := os.Stat(agent); err != nil && b.Number != "" {
@@ -77,9 +78,9 @@ func (b binaries) addInstalled(types []string) error {
 	build, arch, err := release.ReadAgent(agent)
 	switch {
 	case err != nil:
-		return fmt.Errorf("%s must be a Linux program beside muster, or come from --agent-archive; %s: %w", domain.AgentBinary, folder, err)
+		return errors.Annotatef(err, "%s must be a Linux program beside muster, or come from --agent-archive; %s", domain.AgentBinary, folder)
 	case b.Number != "" && b.Build != build:
-		return fmt.Errorf("--agent-archive is release %s, and the %s installed here is %s", b.Number, domain.AgentBinary, build.Number)
+		return errors.Errorf("--agent-archive is release %s, and the %s installed here is %s", b.Number, domain.AgentBinary, build.Number)
 	}
 	b.Build = build
 	if err := b.Add(domain.AgentBinary, arch, agent); err != nil {

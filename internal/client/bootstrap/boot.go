@@ -3,13 +3,14 @@ package bootstrap
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -46,7 +47,7 @@ func (b *boot) start(ctx context.Context) (plugins.Instance, error) {
 	}
 	request := plugins.StartRequest{Instance: b.claim.Instance, Mark: b.mark, Spec: b.Spec, UserData: userData}
 	if err := b.insist(ctx, request); err != nil {
-		err = fmt.Errorf("starting %s: %w", b.claim.Node(), err)
+		err = errors.Annotatef(err, "starting %s", b.claim.Node())
 		if kind := plugins.KindOf(err); kind == plugins.NotFound || kind == plugins.NoCapacity {
 			err = nodeFault{err}
 		}
@@ -137,11 +138,11 @@ func (b *boot) look(ctx context.Context, retrying func(error)) (plugins.Instance
 		return b.ask(ctx, &absence)
 	})
 	if err != nil {
-		return plugins.Instance{}, fmt.Errorf("waiting for %s: %w", b.claim.Node(), err)
+		return plugins.Instance{}, errors.Annotatef(err, "waiting for %s", b.claim.Node())
 	}
 	switch i := slices.IndexFunc(found, b.isOurs); {
 	case i < 0, found[i].State == plugins.StateReleasing:
-		return plugins.Instance{}, nodeFault{fmt.Errorf("%s was released by someone else", b.claim.Node())}
+		return plugins.Instance{}, nodeFault{errors.Errorf("%s was released by someone else", b.claim.Node())}
 	case found[i].State == plugins.StateFailed:
 		return plugins.Instance{}, nodeFault{errors.New(because(b.claim.Node()+" failed to deploy", found[i]))}
 	default:

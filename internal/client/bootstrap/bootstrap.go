@@ -6,11 +6,12 @@ package bootstrap
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"log/slog"
 	"time"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/muster-ha/muster/internal/client/clientstore"
@@ -62,7 +63,7 @@ func (c Client) Run(ctx context.Context, request Request) error {
 	defer provider.Close()
 	info, site, err := explore(ctx, provider, request.Cloud)
 	if err != nil {
-		return fmt.Errorf("cloud %q: %w", request.Cloud.Spec.Name, err)
+		return errors.Annotatef(err, "cloud %q", request.Cloud.Spec.Name)
 	}
 	p, err := newPlan(request, site, programs.arches...)
 	if err != nil {
@@ -93,7 +94,7 @@ func (c Client) Run(ctx context.Context, request Request) error {
 		Model: p.modelSettings(), HASpace: p.cluster.Settings().HASpace,
 		Signer: c.Signer, RetryDelay: p.settings.RetryDelay, Progress: c.Progress,
 	}
-	timely, cancel := context.WithTimeoutCause(ctx, p.settings.Timeout, fmt.Errorf("%s of %s passed", timeoutKey, p.settings.Timeout))
+	timely, cancel := context.WithTimeoutCause(ctx, p.settings.Timeout, errors.Errorf("%s of %s passed", timeoutKey, p.settings.Timeout))
 	defer cancel()
 	withdraw, err := admit(timely, request, seed)
 	if err == nil && request.Host == nil {
@@ -106,7 +107,7 @@ func (c Client) Run(ctx context.Context, request Request) error {
 		err = undo(ctx, first, request.KeepBroken, err)
 		// While the controller is on record, destroy-controller needs its key on the host.
 		if c.checkName(request.Name) == nil {
-			return errors.Join(err, withdraw(context.WithoutCancel(ctx)))
+			return stderrors.Join(err, withdraw(context.WithoutCancel(ctx)))
 		}
 		return err
 	}
@@ -154,7 +155,7 @@ func undo(ctx context.Context, first *FirstMachine, keepBroken bool, failure err
 	if interrupted && len(book.Claims) > 0 {
 		first.Progress.Done("", fmt.Sprintf("interrupted; releasing what was taken (if this is cut short, %s finishes it)", finish))
 	}
-	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), cleanUpTimeout, fmt.Errorf("%s passed", cleanUpTimeout))
+	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), cleanUpTimeout, errors.Errorf("%s passed", cleanUpTimeout))
 	defer cancel()
 	if err := first.Release(ctx); err != nil {
 		return fmt.Errorf("%w; %w; the claim is saved, so run %s to finish", failure, err, finish)
@@ -165,5 +166,5 @@ func undo(ctx context.Context, first *FirstMachine, keepBroken bool, failure err
 	if held && !interrupted {
 		failure = fmt.Errorf("%w (it is released; --keep-broken would keep it for inspection)", failure)
 	}
-	return errors.Join(failure, book.Forget())
+	return stderrors.Join(failure, book.Forget())
 }

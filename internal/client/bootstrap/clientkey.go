@@ -3,14 +3,13 @@ package bootstrap
 import (
 	"crypto/ed25519"
 	"encoding/pem"
-	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
@@ -39,7 +38,7 @@ func ClientKey(store *clientstore.Store) (ssh.Signer, error) {
 	}
 	signer, err := ssh.ParsePrivateKey(content)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, errors.Annotatef(err, "%s", path)
 	}
 	return signer, nil
 }

@@ -1,11 +1,13 @@
 package bootstrap
 
 import (
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -39,7 +41,7 @@ func resolveRequest(request Request, cloud domain.Cloud) (_ Request, warnings []
 	}
 	fromCloud, err = readCloudConfig(fromCloud, schema)
 	if err != nil {
-		return request, nil, fmt.Errorf("config of cloud %q: %w", cloud.Name, err)
+		return request, nil, errors.Annotatef(err, "config of cloud %q", cloud.Name)
 	}
 	if warning := UnknownKeysWarning(cloud); warning != "" {
 		warnings = append(warnings, warning)
@@ -59,7 +61,7 @@ func resolveRequest(request Request, cloud domain.Cloud) (_ Request, warnings []
 	var modelErr, controllerErr error
 	request.Constraints, modelErr = spaces.ResolveConstraints(request.Constraints)
 	request.ControllerConstraints, controllerErr = spaces.ResolveConstraints(request.ControllerConstraints)
-	return request, warnings, errors.Join(modelErr, controllerErr, spaces.ResolveConfig(request.Config), spaces.ResolveConfig(request.ModelDefaults))
+	return request, warnings, stderrors.Join(modelErr, controllerErr, spaces.ResolveConfig(request.Config), spaces.ResolveConfig(request.ModelDefaults))
 }
 
 // readCloudConfig validates the keys that the schema has, and leaves out the others.

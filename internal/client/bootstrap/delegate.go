@@ -3,8 +3,9 @@ package bootstrap
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"reflect"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/plugins"
@@ -23,7 +24,7 @@ func (f *FirstMachine) Delegate(ctx context.Context) (plugins.Cloud, error) {
 		return f.Provider.Delegate(ctx, f.Book.Cluster)
 	})
 	if err != nil {
-		return plugins.Cloud{}, fmt.Errorf("opening cloud %q to the controllers: %w", f.Cloud, err)
+		return plugins.Cloud{}, errors.Annotatef(err, "opening cloud %q to the controllers", f.Cloud)
 	}
 	own.Delegated = delegated.Endpoint != own.Spec.Endpoint || !reflect.DeepEqual(delegated.Credential, own.Spec.Credential)
 	f.Book.Clouds[f.Cloud] = own

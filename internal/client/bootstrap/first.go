@@ -3,11 +3,12 @@ package bootstrap
 import (
 	"cmp"
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/muster-ha/muster/internal/client/teardown"
@@ -97,7 +98,7 @@ func (f *FirstMachine) Provision(ctx context.Context, payload Payload) (err erro
 		}
 		claim := teardown.Claim{Cloud: f.Cloud, Claim: domain.NewClaim(), Machine: f.Key, Candidate: candidate, Unused: true}
 		failure = f.try(ctx, &claim, failures+1, payload)
-		_, nodeFailed := errors.AsType[nodeFault](failure)
+		_, nodeFailed := stderrors.AsType[nodeFault](failure)
 		switch {
 		case failure == nil, ctx.Err() != nil:
 			return failure
@@ -159,11 +160,11 @@ func (f *FirstMachine) try(ctx context.Context, claim *teardown.Claim, number in
 	began := time.Now()
 	instance, err := f.acquire(ctx, claim)
 	if err != nil {
-		return fmt.Errorf("acquiring %s: %w", cmp.Or(claim.Candidate.Name, "an instance"), err)
+		return errors.Annotatef(err, "acquiring %s", cmp.Or(claim.Candidate.Name, "an instance"))
 	}
 	acquired := time.Now()
 	if err := constraints.Check(f.Spec, f.Info.Description.Constraints, instance); err != nil {
-		return nodeFault{fmt.Errorf("%s is not what was asked for: %w", claim.Node(), err)}
+		return nodeFault{errors.Annotatef(err, "%s is not what was asked for", claim.Node())}
 	}
 	if f.Announce != nil {
 		if err := f.Announce(ctx, instance.ID); err != nil {
@@ -205,11 +206,11 @@ func (f *FirstMachine) try(ctx context.Context, claim *teardown.Claim, number in
 	}
 	return boot.watching(ctx, func(ctx context.Context) error {
 		if err := boot.install(ctx, instance, files, beforeSend); err != nil {
-			return fmt.Errorf("installing the agent on %s: %w", claim.Node(), err)
+			return errors.Annotatef(err, "installing the agent on %s", claim.Node())
 		}
 		boot.tell("waiting for the agent to start")
 		if err := payload.Await(ctx); err != nil {
-			return fmt.Errorf("waiting for the agent on %s: %w", claim.Node(), err)
+			return errors.Annotatef(err, "waiting for the agent on %s", claim.Node())
 		}
 		return nil
 	})
@@ -257,10 +258,7 @@ func (f *FirstMachine) acquire(ctx context.Context, claim *teardown.Claim) (plug
 
 func (f *FirstMachine) save(claim teardown.Claim) error {
 	f.Book.Put(claim)
-	if err := f.Book.Save(); err != nil {
-		return fmt.Errorf("saving the claim: %w", err)
-	}
-	return nil
+	return errors.Annotate(f.Book.Save(), "saving the claim")
 }
 
 func (f *FirstMachine) tell(state string) { f.Progress.Set(f.Book.Subject(f.Key), state) }

@@ -2,10 +2,12 @@ package bootstrap
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/teardown"
@@ -176,7 +178,7 @@ func TestAFailedCleanUpKeepsTheClaim(t *testing.T) {
 	r.await = func(ctx context.Context) error {
 		fence := r.Book.Mark(r.Book.Claims[0])
 		fence.Generation++
-		return errors.Join(errors.New("no agent"), r.Provider.Mark(ctx, "node", fence))
+		return stderrors.Join(errors.New("no agent"), r.Provider.Mark(ctx, "node", fence))
 	}
 	wantError(t, undo(t.Context(), r.FirstMachine, false, r.Provision(t.Context(), r)), `the claim is saved, so run "muster destroy-controller demo"`)
 	if claims := r.savedClaims(); len(claims) != 1 {

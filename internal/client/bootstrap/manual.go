@@ -2,7 +2,8 @@ package bootstrap
 
 import (
 	"context"
-	"fmt"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -38,9 +39,6 @@ func admit(ctx context.Context, request Request, seed domain.Seed) (withdraw fun
 		return withdraw, err
 	}
 	return func(ctx context.Context) error {
-		if err := request.Host.Withdraw(ctx, key); err != nil {
-			return fmt.Errorf("the cluster's key may be left in authorized_keys: %w", err)
-		}
-		return nil
+		return errors.Annotate(request.Host.Withdraw(ctx, key), "the cluster's key may be left in authorized_keys")
 	}, request.Host.Authorize(ctx, key)
 }

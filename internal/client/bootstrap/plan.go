@@ -2,11 +2,11 @@ package bootstrap
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/enrol"
 	"github.com/muster-ha/muster/internal/client/teardown"
@@ -137,11 +137,11 @@ func modelDefaults(request Request, cloud domain.Cloud) (config.Values, error) {
 	schema := config.Model(cloud.Description.Settings)
 	defaults, err := schema.Validate(config.Values{authorizedKeysKey: strings.Join(request.ClientKeys, "\n")})
 	if err != nil {
-		return nil, fmt.Errorf("the client's SSH keys: %w", err)
+		return nil, errors.Annotate(err, "the client's SSH keys")
 	}
 	given, err := schema.Validate(request.ModelDefaults)
 	if err != nil {
-		return nil, fmt.Errorf("--model-default: %w", err)
+		return nil, errors.Annotate(err, "--model-default")
 	}
 	maps.Copy(defaults, given)
 	return defaults, nil
@@ -176,7 +176,7 @@ func firstConstraints(request Request, cloud plugins.Description, controller con
 
 func (s site) checkConstraints(value constraints.Value, arches []string) error {
 	if wanted := value.Get("arch"); wanted != "" && !slices.Contains(arches, wanted) {
-		return fmt.Errorf("muster has no agent for architecture %s: its %s is for %s (--agent-archive adds another)",
+		return errors.Errorf("muster has no agent for architecture %s: its %s is for %s (--agent-archive adds another)",
 			wanted, domain.AgentBinary, domain.JoinIDs(arches))
 	}
 	if slices.Contains(s.cloud.Description.Constraints, "zones") && len(s.zones) > 0 {
@@ -190,7 +190,7 @@ func (s site) checkConstraints(value constraints.Value, arches []string) error {
 func (s site) checkZones(names ...string) error {
 	for _, name := range names {
 		if !slices.Contains(s.zones, name) {
-			return fmt.Errorf("zone %q not found: cloud %q has %s", name, s.cloud.Name, domain.JoinIDs(s.zones))
+			return errors.Errorf("zone %q not found: cloud %q has %s", name, s.cloud.Name, domain.JoinIDs(s.zones))
 		}
 	}
 	return nil
@@ -206,12 +206,12 @@ func (s site) checkPlacement(to placement.Directive) error {
 			return s.checkZones(to.Value)
 		}
 		if !slices.Contains(description.Constraints, "zones") {
-			return fmt.Errorf("cannot bootstrap --to %s: cloud %q has no zones", to, s.cloud.Name)
+			return errors.Errorf("cannot bootstrap --to %s: cloud %q has no zones", to, s.cloud.Name)
 		}
 		return nil
 	case placement.Host, placement.Instance:
 		if !description.NamedHosts {
-			return fmt.Errorf("cannot bootstrap --to %s: cloud %q has no named hosts", to, s.cloud.Name)
+			return errors.Errorf("cannot bootstrap --to %s: cloud %q has no named hosts", to, s.cloud.Name)
 		}
 		return nil
 	default:

@@ -1,11 +1,13 @@
 package clientstore
 
 import (
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/base/suggest"
@@ -113,7 +115,7 @@ func (s *Store) Add(controller Controller) error {
 		if err := writeFile(s.controllerPath(name), controller); err != nil {
 			return err
 		}
-		return errors.Join(atomicfile.SyncDir(s.controllersDir()), atomicfile.SyncDir(s.dir))
+		return stderrors.Join(atomicfile.SyncDir(s.controllersDir()), atomicfile.SyncDir(s.dir))
 	})
 }
 

@@ -3,8 +3,9 @@ package clientstore
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"os"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/core/storedjson"
@@ -25,24 +26,21 @@ func readFile(path string, into any) error {
 	}
 	var file envelope[json.RawMessage]
 	if err := storedjson.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &file); err != nil {
-		return fmt.Errorf("%s is damaged: %w", path, err)
+		return errors.Annotatef(err, "%s is damaged", path)
 	}
 	switch {
 	case file.Format > format:
-		return fmt.Errorf("%s has format %d, and this muster reads up to format %d; use a newer muster", path, file.Format, format)
+		return errors.Errorf("%s has format %d, and this muster reads up to format %d; use a newer muster", path, file.Format, format)
 	case file.Format < 1:
-		return fmt.Errorf("%s is damaged: it has no format version", path)
+		return errors.Errorf("%s is damaged: it has no format version", path)
 	}
-	if err := storedjson.Unmarshal(file.Data, into); err != nil {
-		return fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	return nil
+	return errors.Annotatef(storedjson.Unmarshal(file.Data, into), "%s is damaged", path)
 }
 
 func writeFile(path string, data any) error {
 	content, err := storedjson.MarshalIndent(envelope[any]{Format: format, Data: data})
 	if err != nil {
-		return fmt.Errorf("encoding %s: %w", path, err)
+		return errors.Annotatef(err, "encoding %s", path)
 	}
 	return atomicfile.Write(path, append(content, '\n'), privateFile)
 }

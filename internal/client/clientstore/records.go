@@ -1,11 +1,12 @@
 package clientstore
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/juju/errors"
 )
 
 func (s *Store) privateFolder(name string) string { return filepath.Join(s.folder(name), "private") }

@@ -11,13 +11,14 @@
 package clientstore
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"syscall"
+
+	"github.com/juju/errors"
 )
 
 // DataVariable is the environment variable that says where the files are.
@@ -55,7 +56,7 @@ func Default() (*Store, error) {
 func Open(dir string) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
-		return nil, fmt.Errorf("finding the client's folder: %w", err)
+		return nil, errors.Annotate(err, "finding the client's folder")
 	}
 	return &Store{dir: dir}, nil
 }
@@ -93,7 +94,7 @@ func CheckName(name string) error { return checkName("controller", name) }
 
 func checkName(kind, name string) error {
 	if !validName.MatchString(name) {
-		return fmt.Errorf(`%s name %q is not valid: use up to 100 letters, digits, ".", "_" and "-", starting with a letter or digit`, kind, name)
+		return errors.Errorf(`%s name %q is not valid: use up to 100 letters, digits, ".", "_" and "-", starting with a letter or digit`, kind, name)
 	}
 	return nil
 }

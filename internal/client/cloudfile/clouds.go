@@ -5,11 +5,11 @@ package cloudfile
 
 import (
 	"crypto/x509"
-	"errors"
 	"maps"
 	"regexp"
 	"slices"
 
+	"github.com/juju/errors"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/muster-ha/muster/internal/base/suggest"

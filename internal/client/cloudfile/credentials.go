@@ -1,10 +1,11 @@
 package cloudfile
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/internal/base/yamlfile"
@@ -120,7 +121,7 @@ func (c Credentials) Marshal() ([]byte, error) {
 	all := newMapping()
 	for _, cloud := range slices.Sorted(maps.Keys(c)) {
 		if !cloudName.MatchString(cloud) {
-			return nil, fmt.Errorf("%q cannot be a cloud's name", cloud)
+			return nil, errors.Errorf("%q cannot be a cloud's name", cloud)
 		}
 		out := newMapping()
 		out.setText(defaultCredentialKey, c[cloud].DefaultCredential)
@@ -128,10 +129,10 @@ func (c Credentials) Marshal() ([]byte, error) {
 		for _, name := range slices.Sorted(maps.Keys(c[cloud].ByName)) {
 			credential := c[cloud].ByName[name]
 			if !credentialName.MatchString(name) || slices.Contains(defaultKeys, name) {
-				return nil, fmt.Errorf("%q cannot be a credential's name", name)
+				return nil, errors.Errorf("%q cannot be a credential's name", name)
 			}
 			if credential.AuthType == "" {
-				return nil, fmt.Errorf("credential %q has no %s", name, authTypeKey)
+				return nil, errors.Errorf("credential %q has no %s", name, authTypeKey)
 			}
 			fields := newMapping()
 			fields.setText(authTypeKey, credential.AuthType)

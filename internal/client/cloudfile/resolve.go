@@ -2,10 +2,11 @@ package cloudfile
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/plugins"
@@ -31,14 +32,14 @@ func Resolve(clouds Clouds, credentials Credentials, target, credential string) 
 	name, regionName, _ := strings.Cut(target, "/")
 	cloud, ok := clouds[name]
 	if !ok {
-		return Choice{}, fmt.Errorf("unknown cloud %q%s", name, suggest.Alternatives(name, slices.Sorted(maps.Keys(clouds))))
+		return Choice{}, errors.Errorf("unknown cloud %q%s", name, suggest.Alternatives(name, slices.Sorted(maps.Keys(clouds))))
 	}
 	region, err := cloud.region(cmp.Or(regionName, credentials[name].DefaultRegion))
 	if err != nil {
-		return Choice{}, fmt.Errorf("cloud %q: %w", name, err)
+		return Choice{}, errors.Annotatef(err, "cloud %q", name)
 	}
 	if credential, err = credentials[name].choose(credential); err != nil {
-		return Choice{}, fmt.Errorf("cloud %q: %w", name, err)
+		return Choice{}, errors.Annotatef(err, "cloud %q", name)
 	}
 	chosen := credentials[name].ByName[credential]
 	chosen.Attributes = maps.Clone(chosen.Attributes)
@@ -69,16 +70,16 @@ func (c Cloud) region(name string) (Region, error) {
 		}
 		names = append(names, region.Name)
 	}
-	return Region{}, fmt.Errorf("unknown region %q%s", name, suggest.Alternatives(name, names))
+	return Region{}, errors.Errorf("unknown region %q%s", name, suggest.Alternatives(name, names))
 }
 
 // CheckDefaults refuses a default credential or region that does not exist.
 func (c CloudCredentials) CheckDefaults(cloud Cloud) error {
 	if _, err := c.choose(""); err != nil && c.DefaultCredential != "" {
-		return fmt.Errorf("%s: %w", defaultCredentialKey, err)
+		return errors.Annotatef(err, "%s", defaultCredentialKey)
 	}
 	if _, err := cloud.region(c.DefaultRegion); err != nil {
-		return fmt.Errorf("%s: %w", defaultRegionKey, err)
+		return errors.Annotatef(err, "%s", defaultRegionKey)
 	}
 	return nil
 }
@@ -88,11 +89,11 @@ func (c CloudCredentials) choose(name string) (string, error) {
 	name = cmp.Or(name, c.DefaultCredential)
 	switch {
 	case name != "" && !slices.Contains(names, name):
-		return "", fmt.Errorf("unknown credential %q%s", name, suggest.Alternatives(name, names))
+		return "", errors.Errorf("unknown credential %q%s", name, suggest.Alternatives(name, names))
 	case name != "" || len(names) == 0:
 		return name, nil
 	case len(names) > 1:
-		return "", fmt.Errorf("it has several credentials and no default; choose one of %s with --credential", strings.Join(names, ", "))
+		return "", errors.Errorf("it has several credentials and no default; choose one of %s with --credential", strings.Join(names, ", "))
 	}
 	return names[0], nil
 }

@@ -1,8 +1,7 @@
 package cloudfile
 
 import (
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"io"
 	"io/fs"
 	"maps"
@@ -10,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/clouddef"
 	"github.com/muster-ha/muster/plugins"
@@ -31,11 +32,11 @@ func Inline(credential plugins.Credential, schemas []plugins.CredentialSchema) (
 		}
 		content, err := readAttribute(value)
 		// What was taken for a path may be the secret itself.
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		if pathErr, ok := stderrors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
 		if err != nil {
-			return plugins.Credential{}, fmt.Errorf("cannot read the file that %s names: %w", attribute.Name, err)
+			return plugins.Credential{}, errors.Annotatef(err, "cannot read the file that %s names", attribute.Name)
 		}
 		credential.Attributes[attribute.Name] = content
 	}

@@ -2,7 +2,7 @@ package cloudfile
 
 import (
 	"bytes"
-	"errors"
+	stderrors "errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -74,7 +74,7 @@ func marshal(key string, content mapping) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(root.Node), encoder.Close()); err != nil {
+	if err := stderrors.Join(encoder.Encode(root.Node), encoder.Close()); err != nil {
 		return nil, err
 	}
 	return out.Bytes(), nil

@@ -3,13 +3,14 @@ package enrol
 import (
 	"cmp"
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
@@ -86,10 +87,10 @@ func readKey(path string) (ssh.Signer, error) {
 		return nil, err
 	}
 	signer, err := ssh.ParsePrivateKey(content)
-	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-		return nil, fmt.Errorf("%s has a passphrase; add it to ssh-agent, and leave out --private-key", path)
+	if _, locked := stderrors.AsType[*ssh.PassphraseMissingError](err); locked {
+		return nil, errors.Errorf("%s has a passphrase; add it to ssh-agent, and leave out --private-key", path)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s is not an SSH private key", path)
+		return nil, errors.Errorf("%s is not an SSH private key", path)
 	}
 	return signer, nil
 }

@@ -2,8 +2,9 @@ package enrol
 
 import (
 	"context"
-	"fmt"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/plugins"
 )
@@ -29,7 +30,7 @@ func (h *Host) Install(ctx context.Context, script string) error {
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
 	if _, err := h.runUntil(ctx, `[ "$(id -u)" = 0 ] && exec sh -s || exec sudo -n sh -s`, script); err != nil {
-		return fmt.Errorf("installing the agent: %w", err)
+		return errors.Annotate(err, "installing the agent")
 	}
 	return nil
 }

@@ -6,12 +6,13 @@ package enrol
 import (
 	"bytes"
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/muster-ha/muster/internal/provision/manualcloud"
@@ -99,16 +100,16 @@ func (h *Host) inspect(ctx context.Context, script string) error {
 		}
 		return nil
 	case "unfit":
-		return fmt.Errorf("%s %s", h.Target, rest)
+		return errors.Errorf("%s %s", h.Target, rest)
 	default:
-		return fmt.Errorf("%s does not run shell commands: it answered %q", h.Target, output)
+		return errors.Errorf("%s does not run shell commands: it answered %q", h.Target, output)
 	}
 }
 
 // CheckArch refuses a host that none of the agents can run on.
 func (h *Host) CheckArch(arches ...string) error {
 	if !slices.Contains(arches, h.arch) {
-		return fmt.Errorf("%s is %s, and muster has an agent only for %s", h.Name, h.arch, strings.Join(arches, ", "))
+		return errors.Errorf("%s is %s, and muster has an agent only for %s", h.Name, h.arch, strings.Join(arches, ", "))
 	}
 	return nil
 }
@@ -147,22 +148,22 @@ func (h *Host) runUntil(ctx context.Context, script, input string) (string, erro
 	})
 	// The library has no type for this.
 	if err != nil && strings.Contains(err.Error(), "unable to authenticate") {
-		return "", fmt.Errorf("%s accepts none of your %d SSH keys; name one with --private-key, or add it to ssh-agent", h.Target, len(signers))
+		return "", errors.Errorf("%s accepts none of your %d SSH keys; name one with --private-key, or add it to ssh-agent", h.Target, len(signers))
 	} else if err != nil {
 		return "", err
 	}
 	defer func() { _ = client.Close() }()
 	session, err := client.NewSession()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", h.Target, err)
+		return "", errors.Annotatef(err, "%s", h.Target)
 	}
 	var stdout, stderr bytes.Buffer
 	session.Stdin, session.Stdout, session.Stderr = strings.NewReader(input), &stdout, &stderr
 	if err := session.Run("sh -c " + userdata.Quote(script)); err != nil {
-		if _, exited := errors.AsType[*ssh.ExitError](err); exited {
+		if _, exited := stderrors.AsType[*ssh.ExitError](err); exited {
 			err = fmt.Errorf("%w: %q", err, lastLines(stderr.String()))
 		}
-		return "", fmt.Errorf("%s: %w", h.Target, err)
+		return "", errors.Annotatef(err, "%s", h.Target)
 	}
 	return stdout.String(), nil
 }

@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"net"
 	"slices"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
@@ -81,7 +80,7 @@ func plainKey(ctx context.Context, target manualcloud.Target, onFile knownHost) 
 	}
 	known = slices.ContainsFunc(onFile.keys, func(line knownhosts.KnownKey) bool { return bytes.Equal(line.Key.Marshal(), key.Marshal()) })
 	if !known && len(onFile.keys) > 0 {
-		return nil, false, fmt.Errorf("the host key of %s is %s, not the one at %s:%d; if the host was reinstalled, remove that line",
+		return nil, false, errors.Errorf("the host key of %s is %s, not the one at %s:%d; if the host was reinstalled, remove that line",
 			target.Name, ssh.FingerprintSHA256(key), onFile.keys[0].Filename, onFile.keys[0].Line)
 	}
 	return key, known, nil

@@ -2,13 +2,13 @@ package enrol
 
 import (
 	"crypto/ed25519"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"net"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 )
@@ -49,7 +49,7 @@ func lookUp(paths, names []string, port string) (knownHost, error) {
 	host := knownHost{callback: callback, names: names, port: port}
 	for _, name := range names {
 		for _, port := range host.authorityPorts() {
-			mismatch, isMismatch := errors.AsType[*knownhosts.KeyError](host.check(name, port, other))
+			mismatch, isMismatch := stderrors.AsType[*knownhosts.KeyError](host.check(name, port, other))
 			if !isMismatch {
 				continue
 			}
@@ -84,8 +84,8 @@ func (h knownHost) vouchesFor(certificate *ssh.Certificate) bool {
 
 // refuseRevoked fails for a key that has a @revoked line, and says what key it is.
 func (h knownHost) refuseRevoked(what string, key ssh.PublicKey) error {
-	if revoked, is := errors.AsType[*knownhosts.RevokedError](h.check(h.names[0], h.port, key)); is {
-		return fmt.Errorf("%s of %s, %s, is marked @revoked at %s:%d; the host needs a new one",
+	if revoked, is := stderrors.AsType[*knownhosts.RevokedError](h.check(h.names[0], h.port, key)); is {
+		return errors.Errorf("%s of %s, %s, is marked @revoked at %s:%d; the host needs a new one",
 			what, h.names[0], ssh.FingerprintSHA256(key), revoked.Revoked.Filename, revoked.Revoked.Line)
 	}
 	return nil

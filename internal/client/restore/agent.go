@@ -2,9 +2,10 @@ package restore
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/binaries/release"
@@ -24,14 +25,14 @@ func chooseRelease(saved backup.Manifest, wanted, client string, atHand *release
 	case wanted == own, wanted == "" && !version.Older(own, offered):
 		return nil, nil
 	case wanted != "" && !version.Older(own, wanted):
-		return nil, fmt.Errorf("the backup is of release %s, and cannot be restored as %s; restore it, then use upgrade-controller", own, wanted)
+		return nil, errors.Errorf("the backup is of release %s, and cannot be restored as %s; restore it, then use upgrade-controller", own, wanted)
 	case wanted != "" && wanted != offered:
-		return nil, fmt.Errorf("the backup has the agent of %s, and this client that of %s; for %s, give its archive with --agent-archive", own, offered, wanted)
+		return nil, errors.Errorf("the backup has the agent of %s, and this client that of %s; for %s, give its archive with --agent-archive", own, offered, wanted)
 	}
 	arches := saved.Arches()
 	missing := slices.DeleteFunc(slices.Clone(arches), func(arch string) bool { return slices.Contains(atHand.Arches(), arch) })
 	if len(missing) > 0 {
-		return nil, fmt.Errorf("the backup is of release %[1]s, and this client has no agent of %[2]s for %[3]s; "+
+		return nil, errors.Errorf("the backup is of release %[1]s, and this client has no agent of %[2]s for %[3]s; "+
 			"give that archive with --agent-archive, or keep the backup's agent with --agent-version %[1]s", own, offered, domain.JoinIDs(missing))
 	}
 	// As in an upgrade, a plugin is taken only if the cluster has a use for it.

@@ -2,9 +2,9 @@ package restore
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
+	"github.com/juju/errors"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/internal/client/teardown"
@@ -26,7 +26,7 @@ func (r *Restore) announce(ctx context.Context, successor plugins.InstanceID, pr
 	// are cut off may have added others since.
 	listed, err := teardown.ListOnce(ctx, r.provider, r.Cluster.UUID)
 	if err != nil {
-		return fmt.Errorf("looking for controllers that the backup does not have: %w", err)
+		return errors.Annotate(err, "looking for controllers that the backup does not have")
 	}
 	return r.noteSuccessor(ctx, slices.DeleteFunc(listed, func(now plugins.Instance) bool {
 		return slices.ContainsFunc(r.listed, func(before plugins.Instance) bool { return before.Mark.Claim == now.Mark.Claim })
@@ -56,7 +56,7 @@ func (r *Restore) noteSuccessor(ctx context.Context, listed []plugins.Instance, 
 				progress.Set(instance.Name, "it may be a controller, and must be told of the restore: "+err.Error())
 			}, note)
 			if err != nil && plugins.KindOf(err) != plugins.NotFound {
-				return fmt.Errorf("telling %s of the restore: %w", instance.Name, err)
+				return errors.Annotatef(err, "telling %s of the restore", instance.Name)
 			}
 			if waited {
 				progress.Done(instance.Name, "told of the restore")

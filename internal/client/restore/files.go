@@ -1,7 +1,7 @@
 package restore
 
 import (
-	"errors"
+	stderrors "errors"
 	"maps"
 
 	"github.com/muster-ha/muster/internal/client/clientstore"
@@ -69,5 +69,5 @@ func (r *Restore) revert(files clientFiles) error {
 	}
 	files.ledger.Generation = files.book.Generation
 	files.book.Ledger = files.ledger
-	return errors.Join(files.book.Save(), r.store.DeleteRecord(r.Name, handoverRecord))
+	return stderrors.Join(files.book.Save(), r.store.DeleteRecord(r.Name, handoverRecord))
 }

@@ -2,12 +2,11 @@ package restore
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/teardown"
@@ -75,7 +74,7 @@ func (r *Restore) planResume(ctx context.Context, ledger teardown.Ledger, last h
 	}
 	admin, err := succession.LoadAdmin(last.Cert, last.Key)
 	if err != nil {
-		return fmt.Errorf("the certificate that an interrupted restore saved: %w", err)
+		return errors.Annotate(err, "the certificate that an interrupted restore saved")
 	}
 	client, err := admin.Dial(r.Backup.Secrets.CACert, last.Addresses...)
 	if err != nil {
@@ -83,12 +82,12 @@ func (r *Restore) planResume(ctx context.Context, ledger teardown.Ledger, last h
 	}
 	defer client.Close()
 	switch _, err := describeCluster(ctx, client); {
-	case connect.CodeOf(err) == connect.CodePermissionDenied:
+	case errors.Is(err, errors.Forbidden):
 		return nil
 	case err != nil:
-		return fmt.Errorf("the controller that an interrupted restore started on %s: %w", ledger.Claims[i].Node(), err)
+		return errors.Annotatef(err, "the controller that an interrupted restore started on %s", ledger.Claims[i].Node())
 	case !last.Taken.Equal(r.Backup.Taken) || last.Version != r.version():
-		return fmt.Errorf("an interrupted restore left a controller running on %s, as release %s, from the backup taken at %s; repeat that restore-backup to finish it",
+		return errors.Errorf("an interrupted restore left a controller running on %s, as release %s, from the backup taken at %s; repeat that restore-backup to finish it",
 			ledger.Claims[i].Node(), last.Version, last.Taken.Format(time.RFC3339))
 	}
 	r.Resumed, r.admin, r.handover = &ledger.Claims[i], admin, last
@@ -106,7 +105,7 @@ func (r *Restore) resume(ctx context.Context) (Result, error) {
 	defer cancel()
 	load := &payload{Restore: r, book: book}
 	if err := load.Await(ctx); err != nil {
-		return Result{}, fmt.Errorf("waiting for the agent on %s: %w", r.Resumed.Node(), err)
+		return Result{}, errors.Annotatef(err, "waiting for the agent on %s", r.Resumed.Node())
 	}
 	return load.finish()
 }

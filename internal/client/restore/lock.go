@@ -1,12 +1,12 @@
 package restore
 
 import (
-	"errors"
-	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/juju/errors"
 )
 
 // tryLock opens a file or a folder, and locks it until it is closed or the process
@@ -18,7 +18,7 @@ func tryLock(path string, flags int) (*os.File, error) {
 	}
 	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		_ = file.Close()
-		return nil, fmt.Errorf("locking %s: %w", path, err)
+		return nil, errors.Annotatef(err, "locking %s", path)
 	}
 	return file, nil
 }
@@ -31,7 +31,7 @@ func (r *Restore) lock() (*os.File, error) {
 	name := "restore-" + url.PathEscape(string(r.Backup.Cluster.UUID)) + ".lock"
 	lock, err := tryLock(filepath.Join(r.store.Dir(), name), os.O_CREATE|os.O_RDWR)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, fmt.Errorf("another restore-backup of %q is running on this client; nothing was changed", r.Name)
+		return nil, errors.Errorf("another restore-backup of %q is running on this client; nothing was changed", r.Name)
 	}
 	return lock, err
 }

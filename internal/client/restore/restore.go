@@ -5,12 +5,13 @@ package restore
 import (
 	"cmp"
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/muster-ha/muster/internal/base/version"
@@ -114,7 +115,7 @@ func Prepare(ctx context.Context, store *clientstore.Store, request Request, log
 		return nil, err
 	}
 	if r.admin, err = succession.NewAdmin(r.Backup.Cluster.UUID, r.Backup.Secrets, time.Now()); err != nil {
-		return nil, fmt.Errorf("the backup's keys: %w", err)
+		return nil, errors.Annotate(err, "the backup's keys")
 	}
 	if r.modelNames, err = r.Backup.ReadModelNames(); err != nil {
 		return nil, err
@@ -167,7 +168,7 @@ func (r *Restore) survey(ctx context.Context) (err error) {
 	if plugins.KindOf(err) == plugins.Unauthorised {
 		return fmt.Errorf("cloud %q: %w; name a credential that works with --credential", r.cloud.Name, err)
 	} else if err != nil {
-		return fmt.Errorf("cloud %q: %w", r.cloud.Name, err)
+		return errors.Annotatef(err, "cloud %q", r.cloud.Name)
 	}
 	r.haunts = succession.Haunts(old, slices.Concat(r.known.Addresses, r.Backup.APIAddresses, last.Addresses), r.listed)
 	if r.Signs, err = r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.haunts); err != nil {
@@ -185,7 +186,7 @@ func (r *Restore) survey(ctx context.Context) (err error) {
 		}
 	}
 	if len(r.Signs.WithQuorum) > 0 {
-		r.Alive = fmt.Errorf("cluster %q is alive: the controller at %s has quorum, so nothing was restored", old.Name, r.Signs.WithQuorum[0])
+		r.Alive = errors.Errorf("cluster %q is alive: the controller at %s has quorum, so nothing was restored", old.Name, r.Signs.WithQuorum[0])
 		if len(r.Leftovers) == 0 {
 			return r.Alive
 		}
@@ -214,7 +215,7 @@ func (r *Restore) chooseName() (clientstore.Controller, error) {
 	case errors.Is(err, clientstore.ErrNotFound):
 		return clientstore.Controller{}, nil
 	case err == nil && record.UUID != r.Backup.Cluster.UUID:
-		return record, fmt.Errorf("this client has another controller named %q; choose a name with --name", r.Name)
+		return record, errors.Errorf("this client has another controller named %q; choose a name with --name", r.Name)
 	}
 	return record, err
 }
@@ -224,7 +225,7 @@ func (r *Restore) planMachine() error {
 	case kind == placement.None, kind == placement.Zone:
 	case (kind == placement.Host || kind == placement.Instance) && r.cloud.Description.NamedHosts:
 	default:
-		return fmt.Errorf("cannot restore --to %s in cloud %q", r.Placement, r.cloud.Name)
+		return errors.Errorf("cannot restore --to %s in cloud %q", r.Placement, r.cloud.Name)
 	}
 	model, settings := r.Backup.Model.UUID, r.Cluster.Settings()
 	own, err := r.cloud.SpaceNames().ResolveConstraints(r.Constraints)
@@ -316,7 +317,7 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 	if releaseErr := first.Release(ctx); releaseErr != nil {
 		return Result{}, fmt.Errorf("%w; %w; the claim is saved, so run restore-backup again", err, releaseErr)
 	}
-	return Result{}, errors.Join(err, r.revert(files))
+	return Result{}, stderrors.Join(err, r.revert(files))
 }
 
 // checkStillOver follows the wait for late releases. Until the new instance was
@@ -324,11 +325,11 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 func (r *Restore) checkStillOver(ctx context.Context) error {
 	signs, err := r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.haunts)
 	if err == nil && len(signs.WithQuorum) > 0 {
-		err = fmt.Errorf("cluster %q has come back: the controller at %s has quorum, so nothing was restored", r.Cluster.Name, signs.WithQuorum[0])
+		err = errors.Errorf("cluster %q has come back: the controller at %s has quorum, so nothing was restored", r.Cluster.Name, signs.WithQuorum[0])
 	}
 	return err
 }
 
 func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%s passed", timeout))
+	return context.WithTimeoutCause(ctx, timeout, errors.Errorf("%s passed", timeout))
 }

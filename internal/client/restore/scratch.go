@@ -1,11 +1,12 @@
 package restore
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/juju/errors"
 )
 
 const scratchPrefix = "muster-unpacked-"
@@ -15,7 +16,7 @@ const scratchPrefix = "muster-unpacked-"
 func NewScratch() (dir string, remove func(), err error) {
 	sweepScratch()
 	if dir, err = os.MkdirTemp("", scratchPrefix); err != nil {
-		return "", nil, fmt.Errorf("making a folder to unpack the backup in (TMPDIR names another place): %w", err)
+		return "", nil, errors.Annotate(err, "making a folder to unpack the backup in (TMPDIR names another place)")
 	}
 	// Where folders cannot be locked, none is swept either.
 	lock, _ := tryLock(dir, os.O_RDONLY|syscall.O_DIRECTORY)

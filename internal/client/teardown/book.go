@@ -1,8 +1,10 @@
 package teardown
 
 import (
-	"errors"
+	stderrors "errors"
 	"fmt"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/clientstore"
 )
@@ -23,7 +25,7 @@ func Begin(store *clientstore.Store, controller clientstore.Controller, ledger L
 	}
 	book := &Book{Ledger: ledger, store: store, name: controller.Name}
 	if err := book.Save(); err != nil {
-		return nil, errors.Join(err, book.Forget())
+		return nil, stderrors.Join(err, book.Forget())
 	}
 	return book, nil
 }

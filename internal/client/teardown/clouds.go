@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
@@ -36,7 +38,7 @@ func Connect(ctx context.Context, ledger Ledger, logger *slog.Logger) (Providers
 		}
 		if err != nil {
 			providers.Close()
-			return nil, fmt.Errorf("cloud %q: %w", name, err)
+			return nil, errors.Annotatef(err, "cloud %q", name)
 		}
 	}
 	return providers, nil
@@ -57,7 +59,7 @@ func Check(ctx context.Context, ledger Ledger, plan *musterv1.DestroyResponse, l
 			_, err = Call(ctx, func(ctx context.Context) (plugins.Description, error) { return pluginhost.Describe(ctx, path, "") })
 		}
 		if err != nil {
-			return fmt.Errorf("cloud %q: %w", name, err)
+			return errors.Annotatef(err, "cloud %q", name)
 		}
 	}
 	for name, cloud := range ledger.Clouds {
@@ -74,7 +76,7 @@ func Check(ctx context.Context, ledger Ledger, plan *musterv1.DestroyResponse, l
 func (p Providers) of(claim Claim) (*pluginhost.Host, error) {
 	provider, ok := p[claim.Cloud]
 	if !ok {
-		return nil, fmt.Errorf("nothing is saved about cloud %q", claim.Cloud)
+		return nil, errors.Errorf("nothing is saved about cloud %q", claim.Cloud)
 	}
 	return provider, nil
 }
@@ -90,7 +92,7 @@ func (p Providers) Revoke(ctx context.Context, cluster plugins.ClusterID) error 
 			return struct{}{}, err
 		})
 		if err != nil {
-			return fmt.Errorf("revoking the controllers' access to cloud %q: %w", name, err)
+			return errors.Annotatef(err, "revoking the controllers' access to cloud %q", name)
 		}
 	}
 	return nil

@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -60,7 +60,7 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 		switch wasOut, lasting := trouble.observe(err, time.Now()); {
 		case ctx.Err() != nil:
 			return nil, stillRemaining(context.Cause(ctx), remaining)
-		case Unreachable(err) && !lasting:
+		case apierror.Unanswered(err) && !lasting:
 			d.Progress.Set("controller", "waiting for it to answer: "+err.Error())
 			pause(ctx, time.Second, nil)
 			continue
@@ -99,7 +99,7 @@ type outage struct{ since time.Time }
 func (o *outage) observe(err error, now time.Time) (wasOut, lasting bool) {
 	wasOut = !o.since.IsZero()
 	switch {
-	case !Unreachable(err):
+	case !apierror.Unanswered(err):
 		o.since = time.Time{}
 	case wasOut:
 		lasting = now.Sub(o.since) >= outagePatience
@@ -132,10 +132,10 @@ func (d Drainer) force(ctx context.Context, subject string, remnant *musterv1.Re
 			Model: remnant.GetModel(), Machines: []string{remnant.GetMachine()}, Force: true,
 		})
 	})
-	if err != nil && connect.CodeOf(err) != connect.CodeNotFound {
+	if err != nil && !errors.Is(err, errors.NotFound) {
 		d.Progress.Set(subject, "cannot be forced: "+err.Error())
 	}
-	return !Unreachable(err)
+	return !apierror.Unanswered(err)
 }
 
 func (d Drainer) show(before map[string]*musterv1.Remnant, remnants []*musterv1.Remnant) map[string]*musterv1.Remnant {
@@ -176,12 +176,6 @@ func RemnantSubject(remnant *musterv1.Remnant) string {
 	return fmt.Sprintf("machine %s of model %s", remnant.GetMachine(), remnant.GetModel())
 }
 
-// Unreachable reports whether a call failed for want of a working cluster.
-func Unreachable(err error) bool {
-	failure, ok := errors.AsType[*connect.Error](err)
-	return ok && (failure.Code() == connect.CodeUnavailable || failure.Code() == connect.CodeDeadlineExceeded)
-}
-
 // Wake signals each change to a model's machines until the context ends. It is
 // only a hint, so it just watches again after a failure.
 func Wake(ctx context.Context, client *api.Client, model string, changed chan<- struct{}) {
@@ -214,7 +208,7 @@ func (l Ledger) Inherit(drained *musterv1.DestroyResponse) (Ledger, error) {
 		name := domain.CloudName(held.GetCloud())
 		cloud := Cloud{Type: held.GetCloudType(), Credential: clouds[name].Credential}
 		if json.Unmarshal(drained.GetClouds()[held.GetCloud()], &cloud.Spec) != nil {
-			return Ledger{}, fmt.Errorf("the controller did not say how to reach cloud %q", name)
+			return Ledger{}, errors.Errorf("the controller did not say how to reach cloud %q", name)
 		}
 		if !clouds[name].Delegated {
 			clouds[name] = cloud

@@ -1,15 +1,14 @@
 package teardown
 
 import (
-	"errors"
 	"testing"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/muster-ha/muster/agent/api/apierror"
 )
 
 func TestOnlyAnUnbrokenOutageEndsADrain(t *testing.T) {
-	down := connect.NewError(connect.CodeUnavailable, errors.New("no quorum"))
+	down := apierror.New(apierror.Unavailable, "no quorum")
 	began := time.Now()
 	var trouble outage
 	for i, call := range []struct {

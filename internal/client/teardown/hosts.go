@@ -1,9 +1,10 @@
 package teardown
 
 import (
-	"errors"
 	"maps"
 	"slices"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/core/domain"

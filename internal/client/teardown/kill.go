@@ -3,10 +3,12 @@ package teardown
 import (
 	"cmp"
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
@@ -26,7 +28,7 @@ type incompleteListing struct{ error }
 func (e incompleteListing) Unwrap() error { return e.error }
 
 func isIncomplete(err error) bool {
-	_, incomplete := errors.AsType[incompleteListing](err)
+	_, incomplete := stderrors.AsType[incompleteListing](err)
 	return incomplete
 }
 
@@ -129,7 +131,7 @@ func (r Releaser) unlisted(ctx context.Context, claim Claim) ([]Claim, error) {
 	lookedAt := time.Now()
 	answer, err := Ask(ctx, func(ctx context.Context) (attempt.Answer, error) { return claim.Question().Search(ctx, provider, info) })
 	if err != nil {
-		err = fmt.Errorf("looking up %s: %w", claim.Node(), err)
+		err = errors.Annotatef(err, "looking up %s", claim.Node())
 		if plugins.KindOf(err) == plugins.Transient && !info.Site.ExactListings {
 			err = incompleteListing{err}
 		}
@@ -138,7 +140,7 @@ func (r Releaser) unlisted(ctx context.Context, claim Claim) ([]Claim, error) {
 	claim.listed = false
 	switch held := answer.Held; {
 	case len(held) > 0 && held[0].Mark.Cluster == r.Ledger.Cluster && !info.Site.ExactListings:
-		return nil, incompleteListing{fmt.Errorf("cloud %q does not list %s, which is still held", claim.Cloud, claim.Holding(held[0]).Node())}
+		return nil, incompleteListing{errors.Errorf("cloud %q does not list %s, which is still held", claim.Cloud, claim.Holding(held[0]).Node())}
 	case len(held) > 0:
 		claim.Keep = claim.Keep || held[0].Mark.Keep
 		return []Claim{claim.Holding(held[0])}, nil
@@ -182,7 +184,7 @@ func (r Releaser) Kill(ctx context.Context, plan Survey) error {
 			return nil
 		case unreadable == rereads:
 			first := plan.Unreadable[0]
-			return fmt.Errorf("cannot tell whose %s is, so it is left alone: %s", cmp.Or(first.Name, string(first.ID)), first.Message)
+			return errors.Errorf("cannot tell whose %s is, so it is left alone: %s", cmp.Or(first.Name, string(first.ID)), first.Message)
 		default:
 			unreadable++
 			if err := backoff.Wait(ctx); err != nil {

@@ -2,9 +2,10 @@ package teardown
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/core/domain"

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/provision/attempt"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
@@ -76,7 +78,7 @@ func Failure(outcomes []Outcome) error {
 	if more := len(faults) - shown; more > 0 {
 		faults = append(faults[:shown], fmt.Sprintf("and %d more", more))
 	}
-	return fmt.Errorf("cannot release %s", strings.Join(faults, "; "))
+	return errors.Errorf("cannot release %s", strings.Join(faults, "; "))
 }
 
 // release is the work on one claim.

@@ -3,10 +3,11 @@ package teardown
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -33,7 +34,7 @@ func (r Releaser) survey(list func(domain.CloudName) ([]plugins.Instance, error)
 	for _, cloud := range slices.Sorted(maps.Keys(r.Providers)) {
 		instances, err := list(cloud)
 		if err != nil {
-			return Survey{}, fmt.Errorf("listing the instances of cloud %q: %w", cloud, err)
+			return Survey{}, errors.Annotatef(err, "listing the instances of cloud %q", cloud)
 		}
 		for _, instance := range instances {
 			switch mark := instance.Mark; {

@@ -5,12 +5,14 @@ package blobshare
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"io"
 	"os"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
@@ -172,5 +174,5 @@ func askAll(ctx context.Context, r *replica.Replica, members []domain.MemberID,
 			}
 		}
 	}
-	return holders, errors.Join(errs...)
+	return holders, stderrors.Join(errs...)
 }

@@ -2,10 +2,10 @@ package clouds
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
@@ -70,7 +70,7 @@ type gated struct {
 
 func (c gated) lead(ctx context.Context) error {
 	if err := c.gate.Confirm(ctx); err != nil {
-		return fmt.Errorf("confirming leadership: %w", err)
+		return errors.Annotate(err, "confirming leadership")
 	}
 	return ctx.Err()
 }

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -48,7 +50,7 @@ func JobFor(r store.Reader, provisioning domain.Provisioning) (attempt.Job, erro
 		return attempt.Job{}, err
 	}
 	model, err := r.Model(provisioning.Key.Model)
-	if err != nil && domain.RefusalOf(err) != domain.NotFound {
+	if err != nil && !errors.Is(err, errors.NotFound) {
 		return attempt.Job{}, err
 	}
 	values := model.EffectiveConfig(cluster)

@@ -2,10 +2,11 @@ package clouds
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
@@ -174,7 +175,7 @@ func (g *Gate) checkGeneration(ctx context.Context, name domain.CloudName) error
 		return err
 	}
 	if err := ctx.Err(); err != nil {
-		return fmt.Errorf("waiting for the cloud to show that the cluster has not been restored elsewhere: %w", err)
+		return errors.Annotate(err, "waiting for the cloud to show that the cluster has not been restored elsewhere")
 	}
 	began := g.Clock.Now()
 	seen, err := g.lookAt(ctx, name, nil)

@@ -2,13 +2,12 @@ package clouds
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"reflect"
 	"sync"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
@@ -95,7 +94,7 @@ func (p *Pool) launch(ctx context.Context, cloud domain.Cloud) (*pluginhost.Host
 		return nil, err
 	}
 	if !p.Blobs.Has(plugin.SHA256) {
-		return nil, fmt.Errorf("this controller has yet to fetch %s %.12s from the others", plugin.Name, plugin.SHA256)
+		return nil, errors.Errorf("this controller has yet to fetch %s %.12s from the others", plugin.Name, plugin.SHA256)
 	}
 	if old, found := p.running[cloud.Name]; found {
 		if old.plugin == plugin.SHA256 && reflect.DeepEqual(old.spec, cloud.Spec) {

@@ -2,10 +2,11 @@ package clouds
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"slices"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/recovery/succession"
@@ -51,7 +52,7 @@ func (g *Gate) Remark(ctx context.Context, name domain.CloudName, attempts []dom
 	var failures error
 	for _, instance := range Outdated(g.Cluster, attempts, listed) {
 		if err := g.remark(ctx, name, instance); err != nil && plugins.KindOf(err) != plugins.NotFound {
-			failures = errors.Join(failures, fmt.Errorf("marking %s: %w", instance.ID, err))
+			failures = stderrors.Join(failures, errors.Annotatef(err, "marking %s", instance.ID))
 		}
 	}
 	return failures
@@ -86,7 +87,7 @@ func (g *Gate) Announce(ctx context.Context, name domain.CloudName, attempts []d
 			continue
 		}
 		if err := g.announce(ctx, name, instance, successor); err != nil && plugins.KindOf(err) != plugins.NotFound {
-			failures = errors.Join(failures, fmt.Errorf("noting the successor of %s: %w", instance.ID, err))
+			failures = stderrors.Join(failures, errors.Annotatef(err, "noting the successor of %s", instance.ID))
 		}
 	}
 	return failures

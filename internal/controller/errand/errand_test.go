@@ -1,7 +1,7 @@
 package errand
 
 import (
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -29,7 +29,7 @@ func TestGiveUp(t *testing.T) {
 	} {
 		c.sight.began = began
 		got := "wait"
-		if unanswered, ok := errors.AsType[*Unanswered](giveUp(c.sight)); ok {
+		if unanswered, ok := stderrors.AsType[*Unanswered](giveUp(c.sight)); ok {
 			got = fmt.Sprint(unanswered.Taken, " ", unanswered.Reason)
 		}
 		if !strings.HasPrefix(got, c.want) {

@@ -3,7 +3,7 @@ package fence
 import (
 	"cmp"
 	"context"
-	"errors"
+	stderrors "errors"
 	"slices"
 	"sync"
 	"time"
@@ -87,7 +87,7 @@ func (f *Fence) inspectControllers(ctx context.Context, pool *clouds.Pool, cloud
 		if of := machine.Attempt; of.Cloud == cloud && of.Instance.ID != "" {
 			instance, inspectErr := host.Inspect(ctx, of.Instance.ID, of.Claim)
 			f.Saw(ctx, cloud, []plugins.Instance{instance})
-			err = errors.Join(err, inspectErr)
+			err = stderrors.Join(err, inspectErr)
 		}
 	}
 	return err

@@ -35,13 +35,13 @@ var (
 // ParseFilter checks a filter that came from outside.
 func ParseFilter(wire *musterv1.LogFilter) (filter Filter, err error) {
 	if len(wire.GetInclude())+len(wire.GetExclude())+len(wire.GetIncludeModules())+len(wire.GetExcludeModules()) > maxPatterns {
-		return filter, domain.Invalidf("a filter may have at most %d patterns", maxPatterns)
+		return filter, domain.NotValidf("a filter may have at most %d patterns", maxPatterns)
 	}
 	entities := func(texts []string) (patterns []string) {
 		for _, text := range texts {
 			switch {
 			case !entityPattern.MatchString(text):
-				err = domain.Invalidf(`%q names no machine: want one such as "3", "3/lxd/0", "machine-3" or "machine-1*"`, text)
+				err = domain.NotValidf(`%q names no machine: want one such as "3", "3/lxd/0", "machine-3" or "machine-1*"`, text)
 			case '0' <= text[0] && text[0] <= '9':
 				text = "machine-" + text
 			}
@@ -52,7 +52,7 @@ func ParseFilter(wire *musterv1.LogFilter) (filter Filter, err error) {
 	modules := func(texts []string) (patterns []string) {
 		for _, text := range texts {
 			if !modulePattern.MatchString(text) {
-				err = domain.Invalidf("%q is not a module name", text)
+				err = domain.NotValidf("%q is not a module name", text)
 			}
 			patterns = append(patterns, strings.ToLower(text), strings.ToLower(text)+".*")
 		}

@@ -8,8 +8,7 @@ package logstore
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"maps"
 	"net/url"
 	"os"
@@ -17,6 +16,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/juju/errors"
 	"github.com/mattn/go-sqlite3"
 
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -75,7 +75,7 @@ func Open(dir string, budget int64) (*Store, error) {
 	db.SetMaxOpenConns(4)
 	s := &Store{db: db, heads: map[domain.ModelUUID]int64{}}
 	if err := s.load(budget); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
+		return nil, stderrors.Join(errors.Annotatef(err, "opening %s", path), db.Close())
 	}
 	return s, nil
 }
@@ -101,14 +101,14 @@ func (s *Store) Close() error { return s.db.Close() }
 
 // IsDamage reports whether an error means that the store must be erased.
 func IsDamage(err error) bool {
-	failure, ok := errors.AsType[sqlite3.Error](err)
+	failure, ok := stderrors.AsType[sqlite3.Error](err)
 	return ok && (failure.Code == sqlite3.ErrCorrupt || failure.Code == sqlite3.ErrNotADB)
 }
 
 // Erase deletes the closed store in dir.
 func Erase(dir string) error {
 	path := filepath.Join(dir, fileName)
-	return errors.Join(os.RemoveAll(path+"-wal"), os.RemoveAll(path+"-shm"), os.RemoveAll(path))
+	return stderrors.Join(os.RemoveAll(path+"-wal"), os.RemoveAll(path+"-shm"), os.RemoveAll(path))
 }
 
 // Budget returns how many bytes of logs are kept for each model.

@@ -3,12 +3,12 @@ package replica
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"hash/fnv"
 	"io"
 	"os"
 	"slices"
+
+	"github.com/juju/errors"
 )
 
 // bbolt trusts its file. Given a damaged one it follows pages in circles, or
@@ -112,7 +112,7 @@ func readBoltMeta(file io.ReaderAt, offset uint64) (boltMeta, bool) {
 // without, high; nil is no bound. Only the top of the tree holds buckets.
 func (b *boltFile) checkPage(id uint64, low, high []byte, top bool) error {
 	if id < 2 || id >= b.pages {
-		return fmt.Errorf("there is no page %d", id)
+		return errors.Errorf("there is no page %d", id)
 	}
 	header := make([]byte, boltHeaderSize)
 	if _, err := b.file.ReadAt(header, int64(id*b.pageSize)); err != nil {
@@ -120,11 +120,11 @@ func (b *boltFile) checkPage(id uint64, low, high []byte, top bool) error {
 	}
 	end := id + 1 + uint64(native.Uint32(header[12:]))
 	if native.Uint64(header) != id || end > b.pages {
-		return fmt.Errorf("page %d has a bad header", id)
+		return errors.Errorf("page %d has a bad header", id)
 	}
 	for part := id; part < end; part++ {
 		if b.visited[part] {
-			return fmt.Errorf("page %d is used twice", part)
+			return errors.Errorf("page %d is used twice", part)
 		}
 		b.visited[part] = true
 	}
@@ -138,7 +138,7 @@ func (b *boltFile) checkPage(id uint64, low, high []byte, top bool) error {
 func (b *boltFile) checkElements(id uint64, page, low, high []byte, top bool) error {
 	elements, whole := boltElements(page)
 	if !whole {
-		return fmt.Errorf("page %d cannot be read", id)
+		return errors.Errorf("page %d cannot be read", id)
 	}
 	for i, element := range elements {
 		next := high
@@ -148,11 +148,11 @@ func (b *boltFile) checkElements(id uint64, page, low, high []byte, top bool) er
 		var err error
 		switch {
 		case bytes.Compare(element.key, low) < 0, next != nil && bytes.Compare(element.key, next) >= 0:
-			err = fmt.Errorf("page %d is out of order", id)
+			err = errors.Errorf("page %d is out of order", id)
 		case element.isBranch:
 			err = b.checkPage(element.child, element.key, next, top)
 		case element.isBucket != top:
-			err = fmt.Errorf("page %d has an element of the wrong kind", id)
+			err = errors.Errorf("page %d has an element of the wrong kind", id)
 		case element.isBucket:
 			b.buckets = append(b.buckets, string(element.key))
 			err = b.checkBucket(id, element.value)
@@ -170,7 +170,7 @@ func (b *boltFile) checkBucket(id uint64, bucket []byte) error {
 		return b.checkPage(native.Uint64(bucket), nil, nil, false)
 	}
 	if len(bucket) < boltBucketSize+boltHeaderSize || native.Uint64(bucket[boltBucketSize:]) != 0 {
-		return fmt.Errorf("page %d has a bad bucket", id)
+		return errors.Errorf("page %d has a bad bucket", id)
 	}
 	return b.checkElements(id, bucket[boltBucketSize:], nil, nil, false)
 }

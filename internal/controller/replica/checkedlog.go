@@ -3,12 +3,11 @@ package replica
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"hash/crc32"
 	"runtime/debug"
 
 	"github.com/hashicorp/raft"
+	"github.com/juju/errors"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -94,7 +93,7 @@ func survive(use func() error) (err error) {
 func checkArrivals(logs []*raft.Log) error {
 	for _, log := range logs {
 		if failsChecksum(log) {
-			return fmt.Errorf("the leader's entry %d fails its checksum", log.Index)
+			return errors.Errorf("the leader's entry %d fails its checksum", log.Index)
 		}
 	}
 	return nil

@@ -3,7 +3,7 @@ package replica
 import (
 	"context"
 	"encoding/json"
-	"errors"
+	stderrors "errors"
 	"slices"
 
 	"github.com/hashicorp/raft"
@@ -28,7 +28,7 @@ func (r *Replica) commit(ctx context.Context, envelopes ...store.Envelope) (comm
 	for i, envelope := range envelopes {
 		envelope.At = r.config.Clock.Now()
 		err := r.store.Admit(ctx, envelope)
-		if refusal, refused := errors.AsType[*domain.Refusal](err); refused {
+		if refusal, refused := stderrors.AsType[*domain.Refusal](err); refused {
 			result.Outcomes[i].Refusal = refusal
 			continue
 		}

@@ -2,10 +2,12 @@ package replica
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -133,7 +135,7 @@ func (r *Replica) digest(ctx context.Context, _ domain.MemberID, index uint64) (
 	digest, err := pinned.Digest(ctx)
 	if err != nil && ctx.Err() == nil {
 		// The next start builds the store afresh.
-		r.halt(fmt.Errorf("hashing the state: %w", err))
+		r.halt(errors.Annotate(err, "hashing the state"))
 	}
 	r.digestTime.Store(int64(r.config.Clock.Now().Sub(began)))
 	return digestReply{Digest: digest}, err
@@ -157,6 +159,6 @@ func (r *Replica) deliverVerdicts(ctx context.Context, comparison domain.Compari
 func (r *Replica) obey(comparison domain.Comparison) {
 	if comparison.Outvoted(r.config.Member, r.members().Voters()) {
 		reason := fmt.Sprintf("its rows at entry %d differ from those of a majority of the voters", comparison.Index)
-		r.halt(errors.Join(errors.New(reason), markOutvoted(r.config.Dir, reason)))
+		r.halt(stderrors.Join(errors.New(reason), markOutvoted(r.config.Dir, reason)))
 	}
 }

@@ -1,10 +1,12 @@
 package replica
 
 import (
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 )
@@ -24,7 +26,7 @@ func damagef(format string, args ...any) error {
 }
 
 func isDamage(err error) bool {
-	_, damaged := errors.AsType[*DamageError](err)
+	_, damaged := stderrors.AsType[*DamageError](err)
 	return damaged
 }
 

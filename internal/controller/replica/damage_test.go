@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -118,7 +119,7 @@ func readLog(dir string, member domain.MemberID) (content string, err error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { err = errors.Join(err, d.close()) }()
+	defer func() { err = stderrors.Join(err, d.close()) }()
 	if _, err := d.survey(); err != nil {
 		return "", err
 	}
@@ -210,7 +211,7 @@ func TestALogThatIsRuinedWhileInUseStopsOnlyItsReplica(t *testing.T) {
 	zero := func(path string, from int64) error {
 		file := must(os.OpenFile(path, os.O_WRONLY, 0))(t)
 		_, err := file.WriteAt(make([]byte, must(file.Stat())(t).Size()-from), from)
-		return errors.Join(err, file.Close())
+		return stderrors.Join(err, file.Close())
 	}
 	for name, harm := range map[string]func(path string) error{
 		"cut short":      func(path string) error { return os.Truncate(path, header) },

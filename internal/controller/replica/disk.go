@@ -3,8 +3,7 @@ package replica
 import (
 	"encoding/binary"
 	"encoding/json"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"hash/crc32"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"github.com/juju/errors"
 	"go.etcd.io/bbolt"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
@@ -77,7 +77,7 @@ func Found(dir string, member domain.MemberID, first store.Envelope) error {
 }
 
 func create(dir string, member domain.MemberID, fill func(*raftboltdb.BoltStore) error) error {
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
+	if err := stderrors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
 	unfinished := filepath.Join(dir, "new")
@@ -85,13 +85,13 @@ func create(dir string, member domain.MemberID, fill func(*raftboltdb.BoltStore)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(fill(log), log.Close()); err != nil {
+	if err := stderrors.Join(fill(log), log.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(unfinished, logPath(dir, member)); err != nil {
 		return err
 	}
-	return errors.Join(atomicfile.SyncDir(dir), atomicfile.SyncDir(filepath.Dir(dir)))
+	return stderrors.Join(atomicfile.SyncDir(dir), atomicfile.SyncDir(filepath.Dir(dir)))
 }
 
 func openBolt(path string) (*raftboltdb.BoltStore, error) {
@@ -123,16 +123,16 @@ func openDisk(dir string, member domain.MemberID, logger hclog.Logger) (_ *disk,
 		return nil, err
 	}
 	if d.bolt, err = openLogFile(logPath(dir, member)); err != nil {
-		return nil, fmt.Errorf("opening raft's log: %w", err)
+		return nil, errors.Annotate(err, "opening raft's log")
 	}
 	d.log = checkedLog{d.bolt}
 	if d.committed, err = os.OpenFile(filepath.Join(dir, committedFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
-		return nil, errors.Join(err, d.bolt.Close())
+		return nil, stderrors.Join(err, d.bolt.Close())
 	}
 	return d, nil
 }
 
-func (d *disk) close() error { return errors.Join(d.bolt.Close(), d.committed.Close()) }
+func (d *disk) close() error { return stderrors.Join(d.bolt.Close(), d.committed.Close()) }
 
 // noteCommitted records how much of the log is known to be committed, which
 // raft itself forgets. Losing the note only makes a restart begin further back.

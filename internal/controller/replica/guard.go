@@ -2,10 +2,10 @@ package replica
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/hashicorp/raft"
+	"github.com/juju/errors"
 )
 
 // halt stops the replica for a storage error. It returns only once no peer can
@@ -32,7 +32,7 @@ func (g guard) write(what string, write func() error) error {
 	}
 	err := write()
 	if err != nil {
-		g.halt(fmt.Errorf("writing %s: %w", what, err))
+		g.halt(errors.Annotatef(err, "writing %s", what))
 	}
 	return err
 }

@@ -2,7 +2,7 @@ package replica
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/juju/errors"
 	"golang.org/x/sys/unix"
 )
 
@@ -116,7 +117,7 @@ func TestAMemberStopsWhenItCannotTakeASnapshot(t *testing.T) {
 	c.write(2)
 	n := c.nodes[0]
 	folder := filepath.Join(n.config.Dir, snapshotsDir)
-	check(t, errors.Join(os.Remove(folder), os.WriteFile(folder, nil, 0o600)))
+	check(t, stderrors.Join(os.Remove(folder), os.WriteFile(folder, nil, 0o600)))
 
 	if n.raft.Snapshot().Error() == nil {
 		t.Fatal("it took a snapshot")

@@ -2,7 +2,6 @@ package replica
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -116,7 +116,7 @@ func (r *Replica) withLeader(ctx context.Context, try func(ctx context.Context, 
 			}
 		}
 		if err := loop.Pause(ctx, r.config.Clock, pause, changed); err != nil {
-			return fmt.Errorf("waiting for a leader: %w", err)
+			return errors.Annotate(err, "waiting for a leader")
 		}
 	}
 }

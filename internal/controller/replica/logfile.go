@@ -1,7 +1,7 @@
 package replica
 
 import (
-	"errors"
+	stderrors "errors"
 	"os"
 
 	"github.com/hashicorp/raft"
@@ -27,12 +27,12 @@ func openLogFile(path string) (*logFile, error) {
 		return err
 	})
 	if err != nil {
-		return nil, errors.Join(err, unmapped.Close())
+		return nil, stderrors.Join(err, unmapped.Close())
 	}
 	return f, nil
 }
 
-func (f *logFile) Close() error { return errors.Join(f.bolt.Close(), f.unmapped.Close()) }
+func (f *logFile) Close() error { return stderrors.Join(f.bolt.Close(), f.unmapped.Close()) }
 
 // use checks the header first. bbolt reads that under locks that a panic would
 // leave held, and it would append to a file that has lost its end.

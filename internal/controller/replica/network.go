@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
-	"fmt"
 	"maps"
 	"net"
 	"net/netip"
@@ -13,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/internal/base/listen"
@@ -63,7 +62,7 @@ func openNetwork(ctx context.Context, config Config, state *store.Store) (*netwo
 	}
 	listener, err := listen.TCP(ctx, config.Address)
 	if err != nil {
-		return nil, fmt.Errorf("opening the raft port: %w", err)
+		return nil, errors.Annotate(err, "opening the raft port")
 	}
 	n := &network{
 		config: config, store: state, roots: roots, generation: self.Generation,
@@ -98,9 +97,9 @@ func (n *network) admit(state tls.ConnectionState) (domain.MemberID, error) {
 	case peer.Member == "":
 		return "", errors.New("the certificate is not a controller's")
 	case peer.Generation != n.generation:
-		return "", fmt.Errorf("member %s is of generation %d, and this one of %d", peer.Member, peer.Generation, n.generation)
+		return "", errors.Errorf("member %s is of generation %d, and this one of %d", peer.Member, peer.Generation, n.generation)
 	case n.retired(peer.Member):
-		return "", fmt.Errorf("member %s has been removed", peer.Member)
+		return "", errors.Errorf("member %s has been removed", peer.Member)
 	}
 	return peer.Member, nil
 }
@@ -196,7 +195,7 @@ func (n *network) resolve(ctx context.Context, member domain.MemberID) (netip.Ad
 	if address, known := n.config.Peers()[member]; known {
 		return address, nil
 	}
-	return netip.AddrPort{}, fmt.Errorf("member %s has no known address", member)
+	return netip.AddrPort{}, errors.Errorf("member %s has no known address", member)
 }
 
 // secure shakes hands with a member: the one expected, if any is.
@@ -213,7 +212,7 @@ func (n *network) secure(ctx context.Context, raw net.Conn, side func(net.Conn, 
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return n.config.Certificate() },
 		VerifyConnection: func(state tls.ConnectionState) (err error) {
 			if member, err = n.admit(state); err == nil && expected != "" && member != expected {
-				err = fmt.Errorf("member %s answered in place of %s", member, expected)
+				err = errors.Errorf("member %s answered in place of %s", member, expected)
 			}
 			return err
 		},

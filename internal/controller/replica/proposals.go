@@ -2,7 +2,7 @@ package replica
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"slices"
 
 	"connectrpc.com/connect"
@@ -55,14 +55,14 @@ func (r *Replica) send(batch []*proposal) {
 			envelopes[i] = p.envelope
 		}
 		if result, err = Call(ctx, r, leader, proposeMethod, envelopes); err != nil {
-			_, neverSent := errors.AsType[dialError](err)
+			_, neverSent := stderrors.AsType[dialError](err)
 			mayApply = mayApply || !neverSent && connect.CodeOf(err) != notLeadingCode
 			return err
 		}
 		mayApply = true
 		return r.awaitApplied(ctx, result.Index)
 	})
-	if shared, ok := errors.AsType[*NoQuorumError](err); ok {
+	if shared, ok := stderrors.AsType[*NoQuorumError](err); ok {
 		noQuorum := *shared
 		noQuorum.MayApply = mayApply
 		err = &noQuorum

@@ -2,12 +2,12 @@ package replica
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"testing"
 
 	"github.com/hashicorp/raft"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -25,7 +25,7 @@ func TestWritesSentTogetherEachGetTheirOwnOutcome(t *testing.T) {
 			eventually(t, "an outcome", func() error {
 				origin := store.Origin{User: "admin", Request: domain.RequestID(fmt.Sprint("together-", count))}
 				added, err := store.DoFor(t.Context(), follower.Replica, origin, store.AddMachines{Model: testModel, Count: count})
-				if refused := domain.RefusalOf(err) == domain.Invalid; err != nil && !refused {
+				if refused := errors.Is(err, errors.NotValid); err != nil && !refused {
 					return err
 				} else if refused != (count == 0) || len(added.IDs) != count {
 					t.Errorf("asking for %d machines gave %v, %v", count, added.IDs, err)

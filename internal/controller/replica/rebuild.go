@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"slices"
 
 	"github.com/hashicorp/raft"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/controller/store"
 )
@@ -86,7 +87,7 @@ func (d *disk) survey() (found survey, err error) {
 				found.unchecked = append(found.unchecked, index)
 			}
 		}
-		if damage, damaged := errors.AsType[*DamageError](err); damaged && index <= snapshot.Index {
+		if damage, damaged := stderrors.AsType[*DamageError](err); damaged && index <= snapshot.Index {
 			found.covered, found.coveredThrough = damage, index
 			break
 		} else if err != nil {
@@ -131,7 +132,7 @@ func (d *disk) restore(state *store.Store) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(state.Restore(content), content.Close()); err != nil {
+	if err := stderrors.Join(state.Restore(content), content.Close()); err != nil {
 		return err
 	}
 	// Just after a start the store is ahead of raft, and a snapshot may show that.
@@ -151,7 +152,7 @@ func (d *disk) replay(state *store.Store, last uint64) error {
 		for ; next <= last && len(batch) < entriesAtOnce; next++ {
 			log := new(raft.Log)
 			if err := d.log.GetLog(next, log); err != nil {
-				return fmt.Errorf("reading committed entry %d: %w", next, err)
+				return errors.Annotatef(err, "reading committed entry %d", next)
 			}
 			if log.Type == raft.LogCommand || log.Type == raft.LogConfiguration {
 				batch = append(batch, log)
@@ -169,7 +170,7 @@ func (d *disk) replay(state *store.Store, last uint64) error {
 func (d *disk) repair(found survey) error {
 	if found.covered != nil {
 		if err := d.log.DeleteRange(0, found.coveredThrough); err != nil {
-			return fmt.Errorf("writing raft's log: %w", err)
+			return errors.Annotate(err, "writing raft's log")
 		}
 	}
 	for indexes := range slices.Chunk(found.unchecked, entriesAtOnce) {
@@ -181,7 +182,7 @@ func (d *disk) repair(found survey) error {
 			}
 		}
 		if err := d.log.StoreLogs(logs); err != nil {
-			return fmt.Errorf("writing raft's log: %w", err)
+			return errors.Annotate(err, "writing raft's log")
 		}
 	}
 	return nil

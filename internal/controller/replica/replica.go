@@ -9,8 +9,7 @@ package replica
 import (
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"log/slog"
 	"net/netip"
 	"path/filepath"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/hashicorp/raft"
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/notify"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -86,7 +86,7 @@ func Open(config Config) (_ *Replica, err error) {
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, r.Close())
+			err = stderrors.Join(err, r.Close())
 		}
 	}()
 	raftLogger := newRaftLogger(config.Logger, config.Clock)
@@ -123,7 +123,7 @@ func Open(config Config) (_ *Replica, err error) {
 		err = context.Cause(r.ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("starting raft: %w", err)
+		return nil, errors.Annotate(err, "starting raft")
 	}
 	r.transport.raft.Store(r.raft)
 	r.leader.Set(sighting{since: config.Clock.Now()})
@@ -204,7 +204,7 @@ func (r *Replica) Close() error {
 		errs = append(errs, r.transport.shutDown())
 	}
 	r.tasks.Wait()
-	if damage, damaged := errors.AsType[*DamageError](context.Cause(r.ctx)); damaged && r.raft != nil {
+	if damage, damaged := stderrors.AsType[*DamageError](context.Cause(r.ctx)); damaged && r.raft != nil {
 		err := r.disk.rescue(r.store, r.log)
 		if errs = append(errs, err); err == nil && damage.inSnapshot {
 			r.config.Repaired(damage.Reason)
@@ -216,7 +216,7 @@ func (r *Replica) Close() error {
 	if r.disk != nil {
 		errs = append(errs, r.disk.close())
 	}
-	return errors.Join(errs...)
+	return stderrors.Join(errs...)
 }
 
 // Report returns raft's view of itself, without blocking.

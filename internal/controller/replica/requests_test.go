@@ -1,14 +1,15 @@
 package replica
 
 import (
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/controller/store"
-	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 func TestAnyMemberTakesAWriteAndSyncShowsItOnTheOthers(t *testing.T) {
@@ -25,7 +26,7 @@ func TestARefusalComesBackThroughAFollower(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3)
 	eventually(t, "a refusal", func() error {
-		if _, err := store.Do(t.Context(), c.follower().Replica, store.AddMachines{Model: testModel, Count: -1}); domain.RefusalOf(err) != domain.Invalid {
+		if _, err := store.Do(t.Context(), c.follower().Replica, store.AddMachines{Model: testModel, Count: -1}); !errors.Is(err, errors.NotValid) {
 			return fmt.Errorf("got %v", err)
 		}
 		return nil
@@ -89,7 +90,7 @@ func TestWithoutQuorumCallsFailAndNameTheMissing(t *testing.T) {
 
 	_, writeErr := survivor.addMachine(t.Context(), "refused")
 	for _, err := range []error{writeErr, survivor.Sync(t.Context())} {
-		noQuorum, ok := errors.AsType[*NoQuorumError](err)
+		noQuorum, ok := stderrors.AsType[*NoQuorumError](err)
 		if !ok || noQuorum.Voters != 3 || noQuorum.MayApply {
 			t.Fatalf("got %#v (%[1]v)", err)
 		}

@@ -3,7 +3,7 @@ package replica
 import (
 	"cmp"
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/controller/store"
 )
@@ -48,7 +49,7 @@ func openSnapshots(dir string, logger hclog.Logger) (*checkedSnapshots, error) {
 		return nil, err
 	}
 	size, err := io.Copy(io.Discard, content)
-	if err = errors.Join(err, content.Close()); err != nil {
+	if err = stderrors.Join(err, content.Close()); err != nil {
 		return nil, err
 	}
 	if meta.Version != raft.SnapshotVersionMax || meta.ID != named.ID || meta.Term != named.Term || meta.Index != named.Index || meta.Size != size {
@@ -81,7 +82,7 @@ func dropUnfinishedSnapshots(dir string) error {
 	entries, err := os.ReadDir(filepath.Join(dir, snapshotsDir))
 	for _, entry := range entries {
 		if isUnfinished(entry.Name()) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, snapshotsDir, entry.Name())))
+			err = stderrors.Join(err, os.RemoveAll(filepath.Join(dir, snapshotsDir, entry.Name())))
 		}
 	}
 	return err
@@ -103,7 +104,7 @@ func (s *checkedSnapshots) List() ([]*raft.SnapshotMeta, error) {
 func (s *checkedSnapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	latest := s.newest()
 	if id != latest.ID {
-		return nil, nil, fmt.Errorf("snapshot %s has been replaced", id)
+		return nil, nil, errors.Errorf("snapshot %s has been replaced", id)
 	}
 	_, content, err := s.open(id)
 	return &latest, content, err
@@ -112,7 +113,7 @@ func (s *checkedSnapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, e
 // open tells damage from trouble that passes, such as a lack of descriptors.
 func (s *checkedSnapshots) open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, content, err := s.files.Open(id)
-	if _, ofFile := errors.AsType[*fs.PathError](err); err == nil || ofFile && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EIO) {
+	if _, ofFile := stderrors.AsType[*fs.PathError](err); err == nil || ofFile && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EIO) {
 		return meta, content, err
 	}
 	return nil, nil, &DamageError{Reason: fmt.Sprintf("snapshot %s fails its check: %v", id, err), inSnapshot: true}
@@ -148,7 +149,7 @@ func (s *checkedSnapshots) save(state *store.Store, index, term uint64) error {
 		return err
 	}
 	if _, err := pinned.WriteTo(sink); err != nil {
-		return errors.Join(err, sink.Cancel())
+		return stderrors.Join(err, sink.Cancel())
 	}
 	return sink.Close()
 }

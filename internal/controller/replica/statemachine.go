@@ -2,12 +2,12 @@ package replica
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"io"
 	"slices"
 
 	"github.com/hashicorp/raft"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -96,7 +96,7 @@ func (m *stateMachine) Restore(content io.ReadCloser) error {
 	}
 	err := m.store.Restore(content)
 	if err != nil {
-		m.fail(fmt.Errorf("installing a snapshot: %w", err))
+		m.fail(errors.Annotate(err, "installing a snapshot"))
 	}
 	return err
 }
@@ -108,8 +108,8 @@ type snapshot struct {
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
 	if _, err := s.pinned.WriteTo(sink); err != nil {
-		s.fail(fmt.Errorf("writing a snapshot: %w", err))
-		return errors.Join(err, sink.Cancel())
+		s.fail(errors.Annotate(err, "writing a snapshot"))
+		return stderrors.Join(err, sink.Cancel())
 	}
 	return sink.Close()
 }

@@ -2,7 +2,7 @@ package replica
 
 import (
 	"encoding/json"
-	"errors"
+	stderrors "errors"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -27,7 +27,7 @@ func Salvage(dir string, member domain.MemberID, state *store.Store) error {
 	if err == nil {
 		_, err = d.rebuild(state, last)
 	}
-	return errors.Join(err, d.close())
+	return stderrors.Join(err, d.close())
 }
 
 // Succeed applies a new generation to a state, and replaces whatever is in dir
@@ -61,6 +61,6 @@ func Succeed(dir string, state *store.Store, command store.Regenerate, now time.
 			return err
 		}
 		// Raft's own way to set the term also writes a first entry.
-		return errors.Join(snapshots.save(state, index+2, term), log.SetUint64([]byte(currentTermKey), term))
+		return stderrors.Join(snapshots.save(state, index+2, term), log.SetUint64([]byte(currentTermKey), term))
 	})
 }

@@ -1,7 +1,7 @@
 package replica
 
 import (
-	"errors"
+	stderrors "errors"
 	"slices"
 	"time"
 
@@ -58,7 +58,7 @@ func (r *Replica) lookForLeader() error {
 	longer := usual
 	longer.HeartbeatTimeout++
 	longer.ElectionTimeout++
-	return errors.Join(r.raft.ReloadConfig(longer), r.raft.ReloadConfig(usual))
+	return stderrors.Join(r.raft.ReloadConfig(longer), r.raft.ReloadConfig(usual))
 }
 
 // campaignIfAlone spares a sole voter the wait for a leader that cannot exist.

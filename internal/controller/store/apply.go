@@ -2,10 +2,11 @@ package store
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"slices"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -51,14 +52,14 @@ func (s *Store) Apply(entries []Entry) ([]Outcome, error) {
 			err = tx.putSingleton(sharedIndexRecord, index)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("applying entry %d: %w", index, err)
+			return nil, errors.Annotatef(err, "applying entry %d", index)
 		}
 	}
 	if err := tx.putSingleton(indexRecord, index); err != nil {
 		return nil, err
 	}
 	if err := transaction.commit(); err != nil {
-		return nil, fmt.Errorf("applying entry %d: %w", index, err)
+		return nil, errors.Annotatef(err, "applying entry %d", index)
 	}
 	s.applied.Set(index)
 	s.watches.publish(tx.changes)
@@ -75,7 +76,7 @@ func (tx *tx) applyCommand(entry Entry) (Outcome, error) {
 		return Outcome{}, err
 	}
 	if envelope.Term != 0 && envelope.Term != entry.Term {
-		return Outcome{Refusal: &domain.Refusal{Kind: domain.Conflict, Message: "the command was decided in an earlier term"}}, nil
+		return Outcome{Refusal: &domain.Refusal{Kind: domain.RefusedConflict, Message: "the command was decided in an earlier term"}}, nil
 	}
 	if envelope.Request == "" {
 		return tx.attempt(envelope, act)
@@ -108,7 +109,7 @@ func (tx *tx) attempt(envelope Envelope, act action) (Outcome, error) {
 		return Outcome{}, err
 	}
 	result, err := act(tx)
-	refusal, refused := errors.AsType[*domain.Refusal](err)
+	refusal, refused := stderrors.AsType[*domain.Refusal](err)
 	if refused {
 		tx.changes = tx.changes[:changesBefore]
 		err = tx.exec(`ROLLBACK TO command`)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -37,7 +39,7 @@ func TestARefusedRequestStaysRefusedWhenItArrivesAgain(t *testing.T) {
 	}
 	first := remove()
 	must(f, addOne)
-	if again := remove(); domain.RefusalOf(first) != domain.NotFound || domain.RefusalOf(again) != domain.NotFound {
+	if again := remove(); !errors.Is(first, errors.NotFound) || !errors.Is(again, errors.NotFound) {
 		t.Fatalf("got %v, then %v; want not found twice", first, again)
 	}
 }

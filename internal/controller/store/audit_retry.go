@@ -23,7 +23,7 @@ func retryEntries(whole AuditEntry, envelope Envelope, outcome Outcome) ([]Audit
 		if !seen {
 			entry := whole
 			if entry.Machines = nil; retry.Refusal != "" {
-				entry.Refusal = &domain.Refusal{Kind: domain.Conflict, Message: retry.Refusal}
+				entry.Refusal = &domain.Refusal{Kind: domain.RefusedConflict, Message: retry.Refusal}
 			}
 			i, byReason[retry.Refusal] = len(entries), len(entries)
 			entries = append(entries, entry)

@@ -41,11 +41,11 @@ func (c AddMachines) apply(tx *tx) (added Added, err error) {
 	namesOne := c.Placement.Kind == placement.Host || c.Placement.Kind == placement.Instance
 	switch {
 	case c.Count < 1 || c.Count > MaxMachinesAtOnce:
-		return added, domain.Invalidf("cannot add %d machines: the number must be from 1 to %d", c.Count, MaxMachinesAtOnce)
+		return added, domain.NotValidf("cannot add %d machines: the number must be from 1 to %d", c.Count, MaxMachinesAtOnce)
 	case c.Count > 1 && namesOne:
-		return added, domain.Invalidf("cannot add %d machines on the one node %s", c.Count, c.Placement)
+		return added, domain.NotValidf("cannot add %d machines on the one node %s", c.Count, c.Placement)
 	case c.Placement.Kind == placement.Machine:
-		return added, domain.Invalidf("cannot add a machine on machine %s; lxd:%[1]s would add a container there", c.Placement)
+		return added, domain.NotValidf("cannot add a machine on machine %s; lxd:%[1]s would add a container there", c.Placement)
 	}
 	machine := domain.Machine{
 		Cloud:       setting.Model.Cloud,
@@ -87,21 +87,21 @@ func (tx *tx) checkRequest(cloud domain.Cloud, machine domain.Machine) error {
 	case placement.None:
 	case placement.Zone:
 		if !constraints.ZoneAllowed(plugins.Spec{Constraints: wanted}, machine.Placement.Value) {
-			return domain.Invalidf("placement %s conflicts with constraint %s", machine.Placement, machine.Constraints.Only("zones"))
+			return domain.NotValidf("placement %s conflicts with constraint %s", machine.Placement, machine.Constraints.Only("zones"))
 		}
 	case placement.Host, placement.Instance:
 		if !cloud.Description.NamedHosts {
-			return domain.Invalidf("cannot place a machine on %s: cloud %q has no named hosts", machine.Placement, cloud.Name)
+			return domain.NotValidf("cannot place a machine on %s: cloud %q has no named hosts", machine.Placement, cloud.Name)
 		}
 	default:
-		return domain.Invalidf("cannot place this machine on %s: name a zone or a host", machine.Placement)
+		return domain.NotValidf("cannot place this machine on %s: name a zone or a host", machine.Placement)
 	}
 	arches, err := tx.Arches()
 	if err != nil {
 		return err
 	}
 	if wanted.Arch != "" && !slices.Contains(arches, wanted.Arch) {
-		return domain.Invalidf("muster has no agent for %s, only for %s", wanted.Arch, domain.JoinIDs(arches))
+		return domain.NotValidf("muster has no agent for %s, only for %s", wanted.Arch, domain.JoinIDs(arches))
 	}
 	return cloud.CheckConstraints(machine.Constraints)
 }

@@ -47,12 +47,12 @@ func (c AddMachines) addContainers(tx *tx, cloud domain.Cloud, like domain.Machi
 
 func (tx *tx) checkContainersPossible(cloud domain.Cloud) error {
 	if cloud.Description.Type == processCloud {
-		return domain.Invalidf("cannot add a container on cloud %q: its machines are processes, with no LXD of their own", cloud.Name)
+		return domain.NotValidf("cannot add a container on cloud %q: its machines are processes, with no LXD of their own", cloud.Name)
 	}
 	binaries, err := tx.Binaries()
 	name := domain.PluginBinary(domain.ContainerType)
 	if err == nil && !slices.ContainsFunc(binaries, func(b domain.Binary) bool { return b.Name == name }) {
-		return domain.Invalidf("cannot add a container: the cluster has no %s (add-plugin uploads one)", name)
+		return domain.NotValidf("cannot add a container: the cluster has no %s (add-plugin uploads one)", name)
 	}
 	return err
 }
@@ -63,7 +63,7 @@ func (tx *tx) checkHost(key domain.MachineKey) error {
 	case err != nil:
 		return err
 	case key.ID.IsContainer():
-		return domain.Invalidf("cannot add a container to %s, which is one itself", key.ID)
+		return domain.NotValidf("cannot add a container to %s, which is one itself", key.ID)
 	case host.Life != domain.Alive:
 		return domain.Conflictf("cannot add a container to machine %s: it is being removed", key.ID)
 	}

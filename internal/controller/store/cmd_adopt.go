@@ -1,7 +1,9 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -63,7 +65,7 @@ func (c AdoptInstance) apply(tx *tx) (domain.MachineKey, error) {
 		return domain.MachineKey{}, err
 	}
 	if c.Instance == "" || c.Claim == "" {
-		return domain.MachineKey{}, domain.Invalidf("name the instance to adopt")
+		return domain.MachineKey{}, domain.NotValidf("name the instance to adopt")
 	}
 	tenant, err := tx.Tenant(setting.Cloud.Name, c.Instance)
 	if err != nil {
@@ -97,7 +99,7 @@ func (tx *tx) begin(machine domain.Machine, earlier []domain.Attempt, attempt do
 	}
 	machine.Claim, machine.Failures, machine.Halted, machine.Held, machine.Obstacle = attempt.Claim, 0, false, false, nil
 	machine.Round++
-	return errors.Join(tx.putMachine(machine), tx.replaceAttempt(domain.Attempt{}, attempt))
+	return stderrors.Join(tx.putMachine(machine), tx.replaceAttempt(domain.Attempt{}, attempt))
 }
 
 // TakeBack remakes, from their marks, the records of instances that are newer
@@ -114,7 +116,7 @@ func (TakeBack) Kind() Kind { return "take-back" }
 
 func (c TakeBack) apply(tx *tx) (Done, error) {
 	for _, instance := range c.Instances {
-		if err := c.takeBack(tx, instance); domain.RefusalOf(err) != "" {
+		if err := c.takeBack(tx, instance); domain.IsRefusal(err) {
 			return Done{}, domain.Conflictf("nothing was taken back, because of %s: %v", instance.ID, err)
 		} else if err != nil {
 			return Done{}, err
@@ -139,7 +141,7 @@ func (c TakeBack) takeBack(tx *tx, instance plugins.Instance) error {
 		Candidate: plugins.Candidate{ID: string(instance.ID), Name: instance.Name}, Instance: instance,
 	}
 	attempt.Instance.Mark = plugins.Mark{}
-	return errors.Join(
+	return stderrors.Join(
 		tx.begin(machine, place.Attempts, attempt),
 		tx.exec(`INSERT INTO sequence (model, host, next) VALUES (?, '', CAST(? AS INTEGER) + 1)
 			ON CONFLICT DO UPDATE SET next = max(next, excluded.next)`, machine.Key.Model, machine.Key.ID),
@@ -164,7 +166,7 @@ func (r Reader) PlaceFor(cloud domain.CloudName, instance plugins.Instance) (pla
 		return place, domain.Conflictf("it is %s, not running", instance.State)
 	}
 	model, err := r.Model(domain.ModelUUID(mark.Model))
-	if domain.RefusalOf(err) == domain.NotFound || err == nil && model.Life != domain.Alive {
+	if errors.Is(err, errors.NotFound) || err == nil && model.Life != domain.Alive {
 		return place, domain.Conflictf("its model is newer than the backup, or has been destroyed")
 	} else if err != nil {
 		return place, err

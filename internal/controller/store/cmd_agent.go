@@ -28,7 +28,7 @@ func (c Join) apply(tx *tx) (domain.MachineKey, error) {
 		return machine.Key, err
 	}
 	if attempt.Phase == domain.Claimed || attempt.Phase == domain.Joined || attempt.KeyDigest != "" && attempt.KeyDigest != c.KeyDigest {
-		return machine.Key, domain.Deniedf("the join token has been used")
+		return machine.Key, domain.Forbiddenf("the join token has been used")
 	}
 	joined := attempt
 	joined.KeyDigest = c.KeyDigest
@@ -125,7 +125,7 @@ func (c Enlist) apply(tx *tx) (Done, error) {
 		return Done{}, err
 	}
 	if _, taken := controllers.ByMember(c.Member); taken || retired {
-		return Done{}, domain.Invalidf("member id %s has been used before", c.Member)
+		return Done{}, domain.NotValidf("member id %s has been used before", c.Member)
 	}
 	role := machine.Controller
 	if err := tx.retire(role.Member); err != nil {

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -39,7 +39,7 @@ func (c Initialise) apply(tx *tx) (Done, error) {
 	if seed.Model.KeyOwners, err = tx.ownersIn(seed.Model.Config, KeyRing{}, seed.Admin.Name); err != nil {
 		return Done{}, err
 	}
-	err = errors.Join(
+	err = stderrors.Join(
 		tx.putCluster(seed.Cluster),
 		tx.putSingleton(secretsRecord, seed.Secrets),
 		tx.putCloud(seed.Cloud),
@@ -47,10 +47,10 @@ func (c Initialise) apply(tx *tx) (Done, error) {
 		tx.putUser(seed.Admin),
 	)
 	if seed.FirstModel != nil {
-		err = errors.Join(err, tx.addFirstModel(*seed.FirstModel, seed))
+		err = stderrors.Join(err, tx.addFirstModel(*seed.FirstModel, seed))
 	}
 	for _, binary := range seed.Binaries {
-		err = errors.Join(err, tx.putBinary(binary))
+		err = stderrors.Join(err, tx.putBinary(binary))
 	}
 	if err != nil {
 		return Done{}, err

@@ -1,6 +1,7 @@
 package store
 
 import (
+	stderrors "errors"
 	"slices"
 
 	"github.com/muster-ha/muster/internal/core/declaration"
@@ -125,8 +126,8 @@ func (c Declare) add(tx *tx, addition declaration.Addition) (entries []declarati
 		command.Placement = placement.Directive{Kind: placement.Container, Value: string(addition.Host)}
 	}
 	added, err := command.apply(tx)
-	if kind := domain.RefusalOf(err); kind != "" {
-		return nil, &domain.Refusal{Kind: kind, Message: "label " + addition.Label + ": " + err.Error()}
+	if refusal, refused := stderrors.AsType[*domain.Refusal](err); refused {
+		return nil, &domain.Refusal{Kind: refusal.Kind, Message: "label " + addition.Label + ": " + err.Error()}
 	} else if err != nil {
 		return nil, err
 	}

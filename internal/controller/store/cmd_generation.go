@@ -2,7 +2,7 @@ package store
 
 import (
 	"database/sql"
-	"errors"
+	stderrors "errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -81,13 +81,13 @@ func (c Regenerate) check(tx *tx, old domain.Controllers) error {
 	case err != nil:
 		return err
 	case (c.Recovery == nil) == (c.Restoration == nil):
-		return domain.Invalidf("a new generation starts from either a survivor or a backup")
+		return domain.NotValidf("a new generation starts from either a survivor or a backup")
 	case old.Cluster.UUID == "":
 		return domain.Conflictf("this copy of the state is empty")
 	case c.Generation <= old.Cluster.Generation:
 		return domain.Conflictf("generation %d does not follow %d", c.Generation, old.Cluster.Generation)
 	case c.Member == "" || retired || taken || old.Membership.Has(c.Member):
-		return domain.Invalidf("member id %q is not fresh", c.Member)
+		return domain.NotValidf("member id %q is not fresh", c.Member)
 	}
 	return nil
 }
@@ -95,10 +95,10 @@ func (c Regenerate) check(tx *tx, old domain.Controllers) error {
 // disband retires every member, and ends the roles of all but a survivor.
 func (c Regenerate) disband(tx *tx, old domain.Controllers) (demoted []domain.MachineID, err error) {
 	for _, member := range old.Membership.Members {
-		err = errors.Join(err, tx.retire(member.ID))
+		err = stderrors.Join(err, tx.retire(member.ID))
 	}
 	for _, controller := range old.Machines {
-		err = errors.Join(err, tx.retire(controller.Member()))
+		err = stderrors.Join(err, tx.retire(controller.Member()))
 		machine := controller.Machine
 		switch {
 		case c.Recovery != nil && machine.Claim == c.Recovery.Claim:
@@ -107,17 +107,17 @@ func (c Regenerate) disband(tx *tx, old domain.Controllers) (demoted []domain.Ma
 			// It is on its way, and is still of use as a controller.
 			machine.Controller = &domain.Role{}
 		default:
-			err = errors.Join(err, tx.endRole(&machine))
+			err = stderrors.Join(err, tx.endRole(&machine))
 			demoted = append(demoted, machine.Key.ID)
 		}
-		err = errors.Join(err, tx.putMachine(machine))
+		err = stderrors.Join(err, tx.putMachine(machine))
 	}
 	return demoted, err
 }
 
 // skipNumbers moves on the numbers of every model's machines and every host's containers.
 func (tx *tx) skipNumbers(skip int) error {
-	return errors.Join(
+	return stderrors.Join(
 		tx.exec(`INSERT OR IGNORE INTO sequence (model, host, next)
 			SELECT uuid, '', 0 FROM model UNION ALL SELECT model, id, 0 FROM machine WHERE host = ''`),
 		tx.exec(`UPDATE sequence SET next = next + ?`, skip),

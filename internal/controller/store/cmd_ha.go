@@ -109,7 +109,7 @@ func missingControllers(asked, present int) (int, error) {
 	case asked == 0:
 		return max(present+1-present%2, 3) - present, nil
 	case asked < 0 || asked > domain.MaxVoters || asked%2 == 0:
-		return 0, domain.Invalidf("cannot have %d controllers: the number must be odd, and from 1 to %d", asked, domain.MaxVoters)
+		return 0, domain.NotValidf("cannot have %d controllers: the number must be odd, and from 1 to %d", asked, domain.MaxVoters)
 	case asked < present:
 		return 0, domain.Conflictf("cannot go down to %d controllers from %d: choose which are to go with remove-machine", asked, present)
 	default:
@@ -125,9 +125,9 @@ func unmetPlacements(placements []placement.Directive, wanted []domain.Controlle
 	for i, to := range placements {
 		switch {
 		case to.Kind == placement.Container || to.Kind == placement.Machine && domain.MachineID(to.Value).Host() != "":
-			return nil, domain.Invalidf("cannot place a controller on %s: a container cannot be a controller", to)
+			return nil, domain.NotValidf("cannot place a controller on %s: a container cannot be a controller", to)
 		case to.Kind != placement.Zone && slices.Contains(placements[:i], to):
-			return nil, domain.Invalidf("placement %s is given twice", to)
+			return nil, domain.NotValidf("placement %s is given twice", to)
 		case to.Kind == placement.Zone || !slices.ContainsFunc(wanted, func(m domain.Controller) bool { return meets(m, to) }):
 			unmet = append(unmet, to)
 		}
@@ -230,7 +230,7 @@ func (tx *tx) convert(cluster domain.Cluster, id domain.MachineID) error {
 func withControllerSpaces(value constraints.Value, cluster domain.Cluster) (constraints.Value, error) {
 	value, err := value.WithSpaces(cluster.Config.HASpace(), cluster.Config.MgmtSpace())
 	if err != nil {
-		return value, domain.Invalidf("controllers need juju-ha-space and juju-mgmt-space: %v", err)
+		return value, domain.NotValidf("controllers need juju-ha-space and juju-mgmt-space: %v", err)
 	}
 	return value, nil
 }

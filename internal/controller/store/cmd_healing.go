@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -129,5 +129,5 @@ func (c SettleReplacement) apply(tx *tx) (Done, error) {
 	default:
 		replacement.Life = domain.Dying
 	}
-	return Done{}, errors.Join(tx.putMachine(original.Machine), tx.putMachine(replacement.Machine))
+	return Done{}, stderrors.Join(tx.putMachine(original.Machine), tx.putMachine(replacement.Machine))
 }

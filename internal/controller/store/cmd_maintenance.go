@@ -33,7 +33,7 @@ func (StartMaintenance) Kind() Kind { return "start-maintenance" }
 
 func (c StartMaintenance) apply(tx *tx) (Done, error) {
 	if c.For < time.Second || c.For > domain.MaxMaintenance {
-		return Done{}, domain.Invalidf("maintenance cannot last %s: give from 1s to %gh", c.For, domain.MaxMaintenance.Hours())
+		return Done{}, domain.NotValidf("maintenance cannot last %s: give from 1s to %gh", c.For, domain.MaxMaintenance.Hours())
 	}
 	controllers, machine, err := tx.controller(c.Machine)
 	switch {
@@ -118,5 +118,5 @@ func (tx *tx) controller(id domain.MachineID) (domain.Controllers, domain.Contro
 	if _, err := tx.Machine(domain.MachineKey{Model: controllers.Cluster.ControllerModel, ID: id}); err != nil {
 		return controllers, machine, err
 	}
-	return controllers, machine, domain.Invalidf("machine %s is not a controller, and may go down at any time", id)
+	return controllers, machine, domain.NotValidf("machine %s is not a controller, and may go down at any time", id)
 }

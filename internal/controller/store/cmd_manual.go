@@ -29,7 +29,7 @@ func (c AddHost) apply(tx *tx) (domain.Machine, error) {
 	}
 	host, err := manualcloud.NewHost(c.Target, c.HostKey)
 	if err != nil {
-		return domain.Machine{}, domain.Invalidf("%v", err)
+		return domain.Machine{}, domain.NotValidf("%v", err)
 	}
 	cloud, err := tx.ManualCloud()
 	if err != nil {

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -45,7 +47,7 @@ func (c AddModel) apply(tx *tx) (model domain.Model, err error) {
 		return model, domain.Conflictf("model %q exists already", c.Name)
 	case err == nil:
 		return model, domain.Conflictf("model %q is still being destroyed", c.Name)
-	case domain.RefusalOf(err) != domain.NotFound:
+	case !errors.Is(err, errors.NotFound):
 		return model, err
 	}
 	if err := home.Cloud.CheckSpaces(c.Config.DefaultSpace()); err != nil {

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -23,7 +25,7 @@ func (AddPlugin) Kind() Kind { return "add-plugin" }
 func (c AddPlugin) apply(tx *tx) (domain.Digest, error) {
 	name := domain.PluginBinary(c.Type)
 	previous, err := tx.Binary(name, c.Arch)
-	if err != nil && domain.RefusalOf(err) != domain.NotFound {
+	if err != nil && !errors.Is(err, errors.NotFound) {
 		return "", err
 	}
 	if err := tx.redescribe(c.Type, c.Description); err != nil {

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 	"net/netip"
 
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -80,7 +80,7 @@ func (tx *tx) reopenLastAttempt(key domain.MachineKey) error {
 		}
 	}
 	machine.Claim, machine.Halted = after.Claim, false
-	return errors.Join(tx.putMachine(machine), tx.replaceAttempt(before, after))
+	return stderrors.Join(tx.putMachine(machine), tx.replaceAttempt(before, after))
 }
 
 // keepSurvivor calls off any removal of the survivor: it is all there is.

@@ -3,6 +3,8 @@ package store
 import (
 	"slices"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -43,10 +45,10 @@ func (RemoveMachines) Kind() Kind { return "remove-machines" }
 
 func (c RemoveMachines) apply(tx *tx) ([]Removal, error) {
 	if len(c.IDs) == 0 {
-		return nil, domain.Invalidf("no machines to remove")
+		return nil, domain.NotValidf("no machines to remove")
 	}
 	if c.Release && c.KeepInstance {
-		return nil, domain.Invalidf("an instance cannot be both released and kept")
+		return nil, domain.NotValidf("an instance cannot be both released and kept")
 	}
 	var removals []Removal
 	var lostControllers []domain.MachineID
@@ -240,7 +242,7 @@ func (c ReapMachines) apply(tx *tx) (Done, error) {
 		if err == nil && machine.Life == domain.Dying && machine.Controller == nil {
 			err = tx.markDead(machine)
 		}
-		if err != nil && domain.RefusalOf(err) != domain.NotFound {
+		if err != nil && !errors.Is(err, errors.NotFound) {
 			return Done{}, err
 		}
 	}

@@ -1,8 +1,10 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 	"net/netip"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -31,7 +33,7 @@ func (tx *tx) holdUnfinished() (held []domain.MachineKey, err error) {
 		if machine.Life != domain.Alive || !machine.Started() {
 			machine.Held = true
 			held = append(held, machine.Key)
-			err = errors.Join(err, tx.putMachine(machine), tx.revokeSurrender(machine))
+			err = stderrors.Join(err, tx.putMachine(machine), tx.revokeSurrender(machine))
 		}
 	}
 	return held, err
@@ -40,10 +42,10 @@ func (tx *tx) holdUnfinished() (held []domain.MachineKey, err error) {
 func (c Restoration) found(tx *tx, cluster domain.Cluster, member domain.MemberID) (domain.MachineKey, error) {
 	address, err := domain.ChoosePeerAddress(c.Attempt.Instance, cluster.Config.HASpace(), netip.Addr{}, true)
 	if err != nil {
-		return domain.MachineKey{}, domain.Invalidf("the new controller: %v", err)
+		return domain.MachineKey{}, domain.NotValidf("the new controller: %v", err)
 	}
 	if c.Skip < 0 {
-		return domain.MachineKey{}, domain.Invalidf("machine numbers cannot go back")
+		return domain.MachineKey{}, domain.NotValidf("machine numbers cannot go back")
 	}
 	setting, err := tx.Setting(cluster.ControllerModel)
 	if err != nil {
@@ -52,7 +54,7 @@ func (c Restoration) found(tx *tx, cluster domain.Cluster, member domain.MemberI
 	if c.Cloud != nil {
 		setting.Cloud.Spec = *c.Cloud
 	}
-	if err := errors.Join(tx.putCloud(setting.Cloud), tx.skipNumbers(c.Skip), c.admit(tx)); err != nil {
+	if err := stderrors.Join(tx.putCloud(setting.Cloud), tx.skipNumbers(c.Skip), c.admit(tx)); err != nil {
 		return domain.MachineKey{}, err
 	}
 	c.Machine.Cloud = setting.Cloud.Name
@@ -70,7 +72,7 @@ func (c Restoration) admit(tx *tx) error {
 		return nil
 	}
 	switch namesake, err := tx.User(domain.AdminUser); {
-	case err != nil && domain.RefusalOf(err) != domain.NotFound:
+	case err != nil && !errors.Is(err, errors.NotFound):
 		return err
 	case err == nil && namesake.Access != domain.Superuser:
 		// Whoever had the name with less access does not gain more.
@@ -82,7 +84,7 @@ func (c Restoration) admit(tx *tx) error {
 		return err
 	}
 	admin, err := tx.User(domain.AdminUser)
-	if err != nil && domain.RefusalOf(err) != domain.NotFound {
+	if err != nil && !errors.Is(err, errors.NotFound) {
 		return err
 	}
 	admin.Name, admin.Access, admin.Credentials = domain.AdminUser, domain.Superuser, append(admin.Credentials, c.Admin)

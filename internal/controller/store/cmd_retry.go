@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 	"slices"
 
 	"github.com/muster-ha/muster/internal/core/constraints"
@@ -40,13 +40,13 @@ func (c RetryProvisioning) apply(tx *tx) ([]Retry, error) {
 		return nil, err
 	}
 	if kind := c.Placement.Kind; len(ids) > 1 && (kind == placement.Host || kind == placement.Instance) {
-		return nil, domain.Invalidf("cannot retry %d machines on the one node %s", len(ids), c.Placement)
+		return nil, domain.NotValidf("cannot retry %d machines on the one node %s", len(ids), c.Placement)
 	}
 	retries := make([]Retry, len(ids))
 	for i, id := range ids {
 		retries[i].ID = id
 		err := c.retry(tx, domain.MachineKey{Model: c.Model, ID: id})
-		if refusal, refused := errors.AsType[*domain.Refusal](err); refused && refusal.Kind != domain.Invalid {
+		if refusal, refused := stderrors.AsType[*domain.Refusal](err); refused && refusal.Kind != domain.RefusedNotValid {
 			retries[i].Refusal = refusal.Message
 		} else if err != nil {
 			return nil, err
@@ -57,7 +57,7 @@ func (c RetryProvisioning) apply(tx *tx) ([]Retry, error) {
 
 func (c RetryProvisioning) targets(tx *tx) ([]domain.MachineID, error) {
 	if c.All == (len(c.IDs) > 0) {
-		return nil, domain.Invalidf("name some machines, or ask for all")
+		return nil, domain.NotValidf("name some machines, or ask for all")
 	}
 	if !c.All {
 		return slices.Compact(slices.SortedFunc(slices.Values(c.IDs), domain.MachineID.Compare)), nil

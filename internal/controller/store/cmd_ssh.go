@@ -77,9 +77,9 @@ func (c ChangeSSHKeys) apply(tx *tx) (sshkeys.Changes, error) {
 	text := strings.Join(sshkeys.Lines(keys), "\n")
 	switch {
 	case err != nil:
-		return changes, domain.Invalidf("model %q: %v", setting.Model.Name, err)
+		return changes, domain.NotValidf("model %q: %v", setting.Model.Name, err)
 	case len(changes.Added) > 0 && len(text) > maxSSHKeysSize:
-		return changes, domain.Invalidf("model %q would have %d KiB of keys, and the limit is %d KiB", setting.Model.Name, len(text)>>10, maxSSHKeysSize>>10)
+		return changes, domain.NotValidf("model %q would have %d KiB of keys, and the limit is %d KiB", setting.Model.Name, len(text)>>10, maxSSHKeysSize>>10)
 	}
 	owners, err := c.owners(tx, before, keys)
 	if err != nil {

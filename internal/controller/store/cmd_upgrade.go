@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 	"slices"
 
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -107,7 +107,7 @@ func (tx *tx) leaveModelsBehind(cluster domain.Cluster) error {
 		if model.Rollout = cluster.RolloutOf(model); model.Rollout.Version == cluster.Upgrade.Version {
 			model.Rollout.Version = ""
 		}
-		err = errors.Join(err, tx.putModel(model))
+		err = stderrors.Join(err, tx.putModel(model))
 	}
 	return err
 }
@@ -124,14 +124,14 @@ func (tx *tx) switchBinaries(cluster domain.Cluster) error {
 		switch name, release := binary.Name.Split(); {
 		case release != "":
 		case name == domain.AgentBinary:
-			err = errors.Join(err, tx.renameBinary(binary, name.At(cluster.Version)))
+			err = stderrors.Join(err, tx.renameBinary(binary, name.At(cluster.Version)))
 		case !slices.Contains(archesOf(agents), binary.Arch):
-			err = errors.Join(err, tx.deleteBinary(binary))
+			err = stderrors.Join(err, tx.deleteBinary(binary))
 		}
 	}
 	for _, binary := range binaries {
 		if name, release := binary.Name.Split(); release == cluster.Upgrade.Version {
-			err = errors.Join(err, tx.renameBinary(binary, name))
+			err = stderrors.Join(err, tx.renameBinary(binary, name))
 		}
 	}
 	if err != nil {
@@ -139,7 +139,7 @@ func (tx *tx) switchBinaries(cluster domain.Cluster) error {
 	}
 	descriptions, err := readSingleton[[]plugins.Description](tx.Reader, stagedPluginsRecord)
 	for _, description := range descriptions {
-		err = errors.Join(err, tx.redescribe(description.Type, description))
+		err = stderrors.Join(err, tx.redescribe(description.Type, description))
 	}
 	return err
 }
@@ -171,7 +171,7 @@ func (PruneBinaries) Kind() Kind { return "prune-binaries" }
 func (PruneBinaries) apply(tx *tx) (Done, error) {
 	unneeded, err := tx.UnneededBinaries()
 	for _, binary := range unneeded {
-		err = errors.Join(err, tx.deleteBinary(binary))
+		err = stderrors.Join(err, tx.deleteBinary(binary))
 	}
 	return Done{}, err
 }

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 	"slices"
 	"time"
 
@@ -142,7 +142,7 @@ func (c OrderUpgrade) stage(tx *tx, cluster domain.Cluster) (taken []domain.Bina
 			// It came from add-plugin.
 		default:
 			taken = append(taken, binary)
-			err = errors.Join(err, tx.putBinary(row))
+			err = stderrors.Join(err, tx.putBinary(row))
 		}
 	}
 	return taken, err
@@ -163,7 +163,7 @@ func (c OrderUpgrade) checkArches(tx *tx, cluster domain.Cluster, had []string) 
 	}
 	has := archesOf(agents)
 	if missing := slices.Compact(without(used, has)); len(missing) > 0 {
-		return nil, domain.Invalidf("the cluster has machines of architecture %s; give that archive of %s too", domain.JoinIDs(missing), c.Version)
+		return nil, domain.NotValidf("the cluster has machines of architecture %s; give that archive of %s too", domain.JoinIDs(missing), c.Version)
 	}
 	return has, nil
 }

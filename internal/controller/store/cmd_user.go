@@ -1,8 +1,10 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 	"slices"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -46,7 +48,7 @@ func (tx *tx) putInvitation(invitation domain.Invitation) error {
 // invite leaves a user with no certificate, and with this invitation alone. That
 // ends a suspension, and what it held never comes back.
 func (tx *tx) invite(invitation domain.Invitation, access domain.Access) (domain.Invitation, error) {
-	return invitation, errors.Join(tx.putUser(domain.User{Name: invitation.User, Access: access}), tx.putInvitation(invitation))
+	return invitation, stderrors.Join(tx.putUser(domain.User{Name: invitation.User, Access: access}), tx.putInvitation(invitation))
 }
 
 // keepAnAdmin refuses to take away the certificates of the only admin who has any.
@@ -73,7 +75,7 @@ func (c AddUser) apply(tx *tx) (domain.Invitation, error) {
 	switch _, err := tx.User(c.User); {
 	case err == nil:
 		return c.Invitation, domain.Conflictf("user %q exists already; reset-user gives them a new token", c.User)
-	case domain.RefusalOf(err) != domain.NotFound:
+	case !errors.Is(err, errors.NotFound):
 		return c.Invitation, err
 	}
 	return tx.invite(c.Invitation, c.Access)
@@ -137,7 +139,7 @@ func (c RegisterUser) apply(tx *tx) (Done, error) {
 		return Done{}, err
 	}
 	invitation.KeyDigest, user.Credentials = c.KeyDigest, append(user.Credentials, c.Credential)
-	return Done{}, errors.Join(tx.putInvitation(invitation), tx.putUser(user))
+	return Done{}, stderrors.Join(tx.putInvitation(invitation), tx.putUser(user))
 }
 
 // RemoveUser deletes a user, and the SSH keys that are theirs alone. Credential

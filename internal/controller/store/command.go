@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -99,7 +100,7 @@ func register[C Command[R], R any]() {
 	decoders[zero.Kind()] = func(body json.RawMessage) (action, error) {
 		var command C
 		if err := unmarshal(body, &command); err != nil {
-			return nil, fmt.Errorf("decoding command %q: %w", zero.Kind(), err)
+			return nil, errors.Annotatef(err, "decoding command %q", zero.Kind())
 		}
 		return func(tx *tx) (json.RawMessage, error) {
 			result, err := run(tx, command)
@@ -127,7 +128,7 @@ func run[R any](tx *tx, command Command[R]) (R, error) {
 func (e Envelope) decode() (action, error) {
 	decode, known := decoders[e.Kind]
 	if e.Format > Format || !known {
-		return nil, fmt.Errorf("command %q of format %d needs a newer musterd", e.Kind, e.Format)
+		return nil, errors.Errorf("command %q of format %d needs a newer musterd", e.Kind, e.Format)
 	}
 	act, err := decode(e.Body)
 	if err != nil || e.Kind != founding {

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 	"slices"
 
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -143,7 +143,7 @@ func (tx *tx) forgetContainers(host domain.MachineKey) error {
 		if readErr != nil {
 			return readErr
 		}
-		err = errors.Join(err, tx.replaceProvisioning(before, domain.Provisioning{Key: before.Key}))
+		err = stderrors.Join(err, tx.replaceProvisioning(before, domain.Provisioning{Key: before.Key}))
 	}
 	return err
 }
@@ -177,7 +177,7 @@ func (tx *tx) awaitContainers(host domain.Machine) (bool, error) {
 	for _, container := range containers {
 		if container.Life == domain.Alive {
 			container.Life, container.Forced, container.KeepInstance = domain.Dying, host.Forced, host.KeepInstance
-			err = errors.Join(err, tx.putMachine(container))
+			err = stderrors.Join(err, tx.putMachine(container))
 		}
 	}
 	wait := domain.Failure{Kind: domain.HasContainers, Message: "waiting for its containers to go: " + domain.JoinIDs(left)}

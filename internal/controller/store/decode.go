@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 	"unsafe"
 
 	"github.com/muster-ha/muster/internal/core/storedjson"
@@ -19,7 +19,7 @@ func unmarshalAll[T any](records []string, into []T) error {
 	half := len(records) / 2
 	second := make(chan error, 1)
 	go func() { second <- unmarshalEach(records[half:], into[half:]) }()
-	return errors.Join(unmarshalEach(records[:half], into[:half]), <-second)
+	return stderrors.Join(unmarshalEach(records[:half], into[:half]), <-second)
 }
 
 func unmarshalEach[T any](records []string, into []T) error {

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"hash"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -31,7 +33,7 @@ func (s *Snapshot) Digest(ctx context.Context) (domain.Digest, error) {
 	for _, table := range tables {
 		fmt.Fprintln(sum, table.Name)
 		if err := r.hashRows(ctx, sum, fmt.Sprintf(`SELECT * FROM "%s" ORDER BY %s`, table.Name, table.Key)); err != nil {
-			return "", fmt.Errorf("reading table %s: %w", table.Name, err)
+			return "", errors.Annotatef(err, "reading table %s", table.Name)
 		}
 	}
 	return domain.Digest(hex.EncodeToString(sum.Sum(nil))), nil

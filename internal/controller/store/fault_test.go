@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 	"strings"
 	"testing"
 	"time"
@@ -29,11 +29,11 @@ func TestNoCommandCanHideAStorageError(t *testing.T) {
 		"a record": func(tx *tx) error { _, err := record[int](tx.Reader, nil, `SELECT 'missing'`); return err },
 	} {
 		for way, hide := range map[string]func(error) error{
-			"joined":   func(err error) error { return errors.Join(domain.Conflictf("no"), err) },
+			"joined":   func(err error) error { return stderrors.Join(domain.Conflictf("no"), err) },
 			"replaced": func(error) error { return domain.Conflictf("no") },
 			"dropped":  func(error) error { return nil },
 		} {
-			if _, err := Try(f.Store, time.Time{}, careless{fail, hide}); err == nil || domain.RefusalOf(err) != "" {
+			if _, err := Try(f.Store, time.Time{}, careless{fail, hide}); err == nil || domain.IsRefusal(err) {
 				t.Errorf("the error of %s, %s, came out as %v", failure, way, err)
 			}
 		}
@@ -58,7 +58,7 @@ func (f *fixture) digest() domain.Digest {
 		f.Fatal(err)
 	}
 	digest, err := snapshot.Digest(f.Context())
-	if err = errors.Join(err, snapshot.Close()); err != nil {
+	if err = stderrors.Join(err, snapshot.Close()); err != nil {
 		f.Fatal(err)
 	}
 	return digest

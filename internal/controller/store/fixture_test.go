@@ -100,7 +100,7 @@ func refused[R any](f *fixture, command Command[R], cause string) {
 	f.Helper()
 	before := f.everything()
 	_, err := Do(f.Context(), f, command)
-	if domain.RefusalOf(err) == "" || !strings.Contains(err.Error(), cause) {
+	if !domain.IsRefusal(err) || !strings.Contains(err.Error(), cause) {
 		f.Fatalf("%s: got %v, want a refusal with %q", command.Kind(), err, cause)
 	}
 	if after := f.everything(); after != before {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -51,7 +53,7 @@ func (r Reader) checkFormat(kind Kind) error {
 // stop this replica or one that has yet to be upgraded.
 func (s *Store) Admit(ctx context.Context, envelope Envelope) error {
 	if err := envelope.Check(); err != nil {
-		return domain.Invalidf("%v", err)
+		return domain.NotValidf("%v", err)
 	}
 	if laterKinds[envelope.Kind] == 0 {
 		return nil
@@ -66,12 +68,12 @@ func (tx *tx) raiseFormat(to int) error {
 		return err
 	}
 	if to > len(scripts) {
-		return fmt.Errorf("format %d needs a newer musterd", to)
+		return errors.Errorf("format %d needs a newer musterd", to)
 	}
 	format, err := tx.Format()
 	for ; err == nil && format < to; format++ {
 		if _, err := tx.sql.Exec(fmt.Sprintf("%s; PRAGMA user_version = %d", scripts[format], format+1)); err != nil {
-			return fmt.Errorf("migrating to format %d: %w", format+1, err)
+			return errors.Annotatef(err, "migrating to format %d", format+1)
 		}
 	}
 	return err

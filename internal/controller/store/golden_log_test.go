@@ -104,7 +104,7 @@ func operator[R any](w *logWriter, command Command[R]) R {
 // mistake logs a user's command that is refused.
 func mistake[R any](w *logWriter, command Command[R]) {
 	w.Helper()
-	if _, err := DoFor(w.Context(), w, w.origin(domain.AdminUser), command); domain.RefusalOf(err) == "" {
+	if _, err := DoFor(w.Context(), w, w.origin(domain.AdminUser), command); !domain.IsRefusal(err) {
 		w.Fatalf("%s: got %v, want a refusal", command.Kind(), err)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/sshkeys"
@@ -168,14 +170,14 @@ func (tx *tx) takeKeysOf(user domain.UserName) (owned, removed []domain.UserKey,
 func (tx *tx) giveKeysBack(user domain.UserName, keys []domain.UserKey) (added []domain.UserKey, err error) {
 	for _, of := range keys {
 		ring, err := tx.keyRing(of.Model)
-		if domain.RefusalOf(err) == domain.NotFound {
+		if errors.Is(err, errors.NotFound) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
 		key, err := sshkeys.Parse(of.Line)
 		if err != nil {
-			return nil, domain.Invalidf("a key of user %q: %v", user, err)
+			return nil, domain.NotValidf("a key of user %q: %v", user, err)
 		}
 		list := ring.Keys
 		if !ring.has(key) {

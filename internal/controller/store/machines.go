@@ -6,6 +6,8 @@ import (
 	"database/sql"
 	"slices"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -155,8 +157,8 @@ func (r Reader) Holder(claim plugins.Claim) (domain.Machine, domain.Attempt, err
 		machine, err = r.Machine(attempt.Machine)
 	}
 	live := attempt.Phase.UnderWay() || attempt.Phase == domain.Joined
-	if domain.RefusalOf(err) == domain.NotFound || err == nil && (!live || machine.Claim != claim || machine.Life == domain.Dead) {
-		err = domain.Deniedf("the machine has been removed, or has moved on to another instance")
+	if errors.Is(err, errors.NotFound) || err == nil && (!live || machine.Claim != claim || machine.Life == domain.Dead) {
+		err = domain.Forbiddenf("the machine has been removed, or has moved on to another instance")
 	}
 	return machine, attempt, err
 }

@@ -3,10 +3,11 @@ package store
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"strings"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/storedjson"
@@ -71,7 +72,7 @@ func factsOf(m domain.Machine, a domain.Attempt) facts {
 func (tx *tx) encodeFacts(machineRecord, attemptRecord []byte, before string) (encoded string, changed bool, err error) {
 	var machine domain.Machine
 	var attempt domain.Attempt
-	if err := errors.Join(unmarshal(machineRecord, &machine), unmarshal(attemptRecord, &attempt)); err != nil {
+	if err := stderrors.Join(unmarshal(machineRecord, &machine), unmarshal(attemptRecord, &attempt)); err != nil {
 		return "", false, err
 	}
 	f := factsOf(machine, attempt)
@@ -98,7 +99,7 @@ func decodeMoment(key domain.MachineKey, encoded []byte) (Moment, error) {
 		err = unmarshal(encoded, &f)
 	}
 	if err != nil {
-		return Moment{}, fmt.Errorf("reading the past of machine %s: %w", key.ID, err)
+		return Moment{}, errors.Annotatef(err, "reading the past of machine %s", key.ID)
 	}
 	return Moment{Provisioning: f.provisioning(key)}, nil
 }

@@ -2,8 +2,9 @@ package store
 
 import (
 	"database/sql"
-	"errors"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 )

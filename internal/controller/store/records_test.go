@@ -15,7 +15,7 @@ import (
 // asUser sends a command as alice, and leaves any refusal to the audit log.
 func asUser[R any](f *fixture, request string, command Command[R]) {
 	f.Helper()
-	if _, err := DoFor(f.Context(), f, Origin{User: "alice", Request: domain.RequestID(request)}, command); err != nil && domain.RefusalOf(err) == "" {
+	if _, err := DoFor(f.Context(), f, Origin{User: "alice", Request: domain.RequestID(request)}, command); err != nil && !domain.IsRefusal(err) {
 		f.Fatal(err)
 	}
 }

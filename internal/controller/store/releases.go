@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 	"slices"
 
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -70,7 +70,7 @@ func (tx *tx) deleteBinary(binary domain.Binary) error {
 func (tx *tx) renameBinary(binary domain.Binary, name domain.BinaryName) error {
 	err := tx.deleteBinary(binary)
 	binary.Name = name
-	return errors.Join(err, tx.putBinary(binary))
+	return stderrors.Join(err, tx.putBinary(binary))
 }
 
 func archesOf(binaries []domain.Binary) []string {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+
+	"github.com/juju/errors"
 )
 
 // schemaFiles holds a folder of SQL for each format. The first builds a new
@@ -47,12 +49,12 @@ func migrate(db *sql.DB) error {
 	case err != nil:
 		return err
 	case format > len(scripts):
-		return fmt.Errorf("the state has format %d, and this musterd knows only up to %d", format, len(scripts))
+		return errors.Errorf("the state has format %d, and this musterd knows only up to %d", format, len(scripts))
 	case format > 0:
 		return nil
 	}
 	if _, err := db.Exec(fmt.Sprintf("BEGIN; %s; PRAGMA user_version = 1; COMMIT", scripts[0])); err != nil {
-		return fmt.Errorf("creating the schema: %w", err)
+		return errors.Annotate(err, "creating the schema")
 	}
 	return nil
 }

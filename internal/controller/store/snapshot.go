@@ -3,11 +3,11 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"io"
 	"os"
 
+	"github.com/juju/errors"
 	"github.com/mattn/go-sqlite3"
 )
 
@@ -27,7 +27,7 @@ func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
 	snapshot := &Snapshot{dir: s.dir, pinned: pinned}
 	// A transaction pins nothing until it has read.
 	if snapshot.index, err = (Reader{sql: pinned}).Index(); err != nil {
-		return nil, errors.Join(err, snapshot.Close())
+		return nil, stderrors.Join(err, snapshot.Close())
 	}
 	return snapshot, nil
 }
@@ -57,10 +57,7 @@ func (s *Snapshot) copyTo(path string) error {
 	if err == nil {
 		err = checkPages(db)
 	}
-	if err = errors.Join(err, db.Close()); err != nil {
-		return fmt.Errorf("copying the state: %w", err)
-	}
-	return nil
+	return errors.Annotate(stderrors.Join(err, db.Close()), "copying the state")
 }
 
 // checkPages keeps damage to the working database, which a restart would
@@ -70,7 +67,7 @@ func checkPages(db *sql.DB) error {
 	if err := db.QueryRow(`PRAGMA quick_check(1)`).Scan(&verdict); err != nil || verdict == "ok" {
 		return err
 	}
-	return fmt.Errorf("the database is damaged: %s", verdict)
+	return errors.Errorf("the database is damaged: %s", verdict)
 }
 
 // Export calls use with a view of the present state, and the path of a
@@ -106,7 +103,7 @@ func (s *Store) Restore(snapshot io.Reader) error {
 	}
 	defer discard(scratch)
 	if _, err := io.Copy(scratch, snapshot); err != nil {
-		return fmt.Errorf("reading the snapshot: %w", err)
+		return errors.Annotate(err, "reading the snapshot")
 	}
 	db, err := openDatabase(scratch.Name(), "OFF", 1)
 	if err != nil {
@@ -123,7 +120,7 @@ func (s *Store) Restore(snapshot io.Reader) error {
 		return withConnection(s.writer, func(to *sql.Conn) error { return copyDatabase(to, from) })
 	})
 	if err != nil {
-		return fmt.Errorf("loading the snapshot: %w", err)
+		return errors.Annotate(err, "loading the snapshot")
 	}
 	index, err := Read(context.Background(), s, Reader.Index)
 	if err != nil {
@@ -144,7 +141,7 @@ func withConnection(db *sql.DB, use func(*sql.Conn) error) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(connection), connection.Close())
+	return stderrors.Join(use(connection), connection.Close())
 }
 
 func copyDatabase(to, from *sql.Conn) error {
@@ -158,7 +155,7 @@ func copyDatabase(to, from *sql.Conn) error {
 			if err == nil && !done {
 				err = errors.New("the database is locked")
 			}
-			return errors.Join(err, backup.Finish())
+			return stderrors.Join(err, backup.Finish())
 		})
 	})
 }

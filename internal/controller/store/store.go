@@ -10,14 +10,14 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"net/url"
 	"os"
 	"path/filepath"
 	"sync"
 
 	// The driver registers itself.
+	"github.com/juju/errors"
 	_ "github.com/mattn/go-sqlite3"
 
 	"github.com/muster-ha/muster/internal/base/notify"
@@ -54,11 +54,11 @@ func Open(dir string) (*Store, error) {
 		return nil, err
 	}
 	if err := migrate(writer); err != nil {
-		return nil, errors.Join(err, writer.Close())
+		return nil, stderrors.Join(err, writer.Close())
 	}
 	readers, err := openDatabase(path, "WAL", maxReaders)
 	if err != nil {
-		return nil, errors.Join(err, writer.Close())
+		return nil, stderrors.Join(err, writer.Close())
 	}
 	return &Store{dir: dir, writer: writer, readers: readers}, nil
 }
@@ -77,7 +77,7 @@ func openDatabase(path, journal string, connections int) (*sql.DB, error) {
 	}
 	db, err := sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String())
 	if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", path, err)
+		return nil, errors.Annotatef(err, "opening %s", path)
 	}
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
@@ -88,7 +88,7 @@ func openDatabase(path, journal string, connections int) (*sql.DB, error) {
 func (s *Store) Close() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	return errors.Join(s.readers.Close(), s.writer.Close(), os.RemoveAll(s.dir))
+	return stderrors.Join(s.readers.Close(), s.writer.Close(), os.RemoveAll(s.dir))
 }
 
 // Applied returns the index of the last entry applied, and a channel that

@@ -3,7 +3,9 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
+	stderrors "errors"
+
+	"github.com/juju/errors"
 )
 
 // transaction stands in for sql.Tx, which starts a goroutine for each query.
@@ -33,7 +35,7 @@ func begin(ctx context.Context, db *sql.DB) (*transaction, error) {
 	}
 	t := &transaction{connection: connection}
 	if _, err := t.Exec(`BEGIN`); err != nil {
-		return nil, errors.Join(err, connection.Close())
+		return nil, stderrors.Join(err, connection.Close())
 	}
 	return t, nil
 }

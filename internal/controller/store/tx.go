@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -71,7 +71,7 @@ func (tx *tx) putMembership(membership domain.Membership) error {
 	for _, machine := range controllers.Machines {
 		tx.touchMachine(machine.Key)
 	}
-	return errors.Join(err, tx.putSingleton(membershipRecord, membership))
+	return stderrors.Join(err, tx.putSingleton(membershipRecord, membership))
 }
 
 func (tx *tx) putCloud(cloud domain.Cloud) error {
@@ -145,7 +145,7 @@ func (tx *tx) deleteMachine(key domain.MachineKey) error {
 		// Its host may be waiting for it to go.
 		tx.touch(DyingMachines())
 	}
-	return errors.Join(
+	return stderrors.Join(
 		tx.exec(`DELETE FROM sequence WHERE model = ? AND host = ?`, key.Model, key.ID),
 		tx.exec(`DELETE FROM machine WHERE model = ? AND id = ?`, key.Model, key.ID),
 	)
@@ -158,7 +158,7 @@ func (tx *tx) replaceAttempt(before, after domain.Attempt) error {
 		return nil
 	}
 	if from, to := spotOf(before), spotOf(after); from != to {
-		if err := errors.Join(tx.count(from, -1), tx.count(to, 1)); err != nil {
+		if err := stderrors.Join(tx.count(from, -1), tx.count(to, 1)); err != nil {
 			return err
 		}
 	}
@@ -205,7 +205,7 @@ func (tx *tx) count(at spot, delta int) error {
 	if at == (spot{}) {
 		return nil
 	}
-	return errors.Join(
+	return stderrors.Join(
 		tx.exec(`INSERT INTO spread (model, zone, place, count) VALUES (?, ?, ?, ?)
 			ON CONFLICT DO UPDATE SET count = count + excluded.count`, at.model, at.zone, at.place, delta),
 		tx.exec(`DELETE FROM spread WHERE model = ? AND count = 0`, at.model),
@@ -228,11 +228,11 @@ func (tx *tx) replaceProvisioning(before, after domain.Provisioning) error {
 		return domain.Attempt{}
 	}
 	for _, attempt := range before.Attempts {
-		err = errors.Join(err, tx.replaceAttempt(attempt, find(after.Attempts, attempt)))
+		err = stderrors.Join(err, tx.replaceAttempt(attempt, find(after.Attempts, attempt)))
 	}
 	for _, attempt := range after.Attempts {
 		if find(before.Attempts, attempt).Claim == "" {
-			err = errors.Join(err, tx.replaceAttempt(domain.Attempt{}, attempt))
+			err = stderrors.Join(err, tx.replaceAttempt(domain.Attempt{}, attempt))
 		}
 	}
 	return err

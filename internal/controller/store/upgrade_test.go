@@ -108,7 +108,7 @@ func TestAReplicaThatLacksTheFormatStopsAtTheCommandThatRaisesIt(t *testing.T) {
 	must(f, order)
 	f.runs("claim-0", "2.0.0")
 	_, err := Do(t.Context(), f, f.finish())
-	if err == nil || domain.RefusalOf(err) != "" || read(f, Reader.Cluster).Version != "1.0.0" {
+	if err == nil || domain.IsRefusal(err) || read(f, Reader.Cluster).Version != "1.0.0" {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -1,10 +1,11 @@
 package clouddef
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/plugins"
@@ -27,9 +28,9 @@ func CheckCredential(credential plugins.Credential, schemas []plugins.Credential
 		authTypes = append(authTypes, schema.AuthType)
 	}
 	if credential.AuthType == "" {
-		return plugins.CredentialSchema{}, fmt.Errorf("the cloud needs a credential of auth-type %s; add one with add-credential", strings.Join(authTypes, " or "))
+		return plugins.CredentialSchema{}, errors.Errorf("the cloud needs a credential of auth-type %s; add one with add-credential", strings.Join(authTypes, " or "))
 	}
-	return plugins.CredentialSchema{}, fmt.Errorf("the cloud does not accept auth-type %q%s", credential.AuthType, suggest.Alternatives(credential.AuthType, authTypes))
+	return plugins.CredentialSchema{}, errors.Errorf("the cloud does not accept auth-type %q%s", credential.AuthType, suggest.Alternatives(credential.AuthType, authTypes))
 }
 
 func checkAttributes(credential plugins.Credential, schema plugins.CredentialSchema) error {
@@ -39,12 +40,12 @@ func checkAttributes(credential plugins.Credential, schema plugins.CredentialSch
 	}
 	for _, name := range slices.Sorted(maps.Keys(credential.Attributes)) {
 		if !slices.Contains(names, name) {
-			return fmt.Errorf("auth-type %s has no attribute %q%s", schema.AuthType, name, suggest.Alternatives(name, names))
+			return errors.Errorf("auth-type %s has no attribute %q%s", schema.AuthType, name, suggest.Alternatives(name, names))
 		}
 	}
 	for _, attribute := range schema.Attributes {
 		if !attribute.Optional && credential.Attributes[attribute.Name] == "" {
-			return fmt.Errorf("auth-type %s needs a value for %s", schema.AuthType, attribute.Name)
+			return errors.Errorf("auth-type %s needs a value for %s", schema.AuthType, attribute.Name)
 		}
 	}
 	return nil

@@ -2,8 +2,9 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/yamlfile"
 )

@@ -1,11 +1,12 @@
 package config
 
 import (
-	"errors"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/plugins"
 )

@@ -2,10 +2,11 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/yamlfile"
 	"github.com/muster-ha/muster/internal/core/constraints"
@@ -75,7 +76,7 @@ func (v Values) DropJujuKeys(has func(key string) bool) (dropped []string, err e
 		}
 		// With these Juju keeps the instance of a removed machine, which muster would wipe.
 		if mode := strings.ToLower(strings.TrimSpace(v[key])); key == harvestModeKey && (mode == "none" || mode == "unknown") {
-			return nil, fmt.Errorf("%s=%s cannot be honoured: muster releases a removed machine's instance unless remove-machine is given --keep-instance", key, mode)
+			return nil, errors.Errorf("%s=%s cannot be honoured: muster releases a removed machine's instance unless remove-machine is given --keep-instance", key, mode)
 		}
 		delete(v, key)
 		dropped = append(dropped, key)
@@ -97,12 +98,12 @@ func (v Values) TranslateSeries() error {
 	}
 	ofSeries, err := constraints.ParseSeries(strings.TrimSpace(series))
 	if err != nil {
-		return fmt.Errorf("bad value for %s: %w", DefaultSeriesKey, err)
+		return errors.Annotatef(err, "bad value for %s", DefaultSeriesKey)
 	}
 	// A bad default-base is left for Validate to report.
 	meant := constraints.FormatBase(ofSeries)
 	if other, err := base.check(v[DefaultBaseKey]); err == nil && other != "" && meant != "" && other != meant {
-		return fmt.Errorf("%s is %s, but %s is %s; give only one", DefaultSeriesKey, constraints.SeriesOf(ofSeries), DefaultBaseKey, other)
+		return errors.Errorf("%s is %s, but %s is %s; give only one", DefaultSeriesKey, constraints.SeriesOf(ofSeries), DefaultBaseKey, other)
 	}
 	v[DefaultBaseKey] = cmp.Or(v[DefaultBaseKey], meant)
 	delete(v, DefaultSeriesKey)

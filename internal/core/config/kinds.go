@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"net/url"
@@ -13,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
@@ -50,17 +50,17 @@ var boolean = valueKind[bool]{plugins.SettingBool, func(text string) (bool, stri
 	case "false", "no", "off":
 		return false, "false", nil
 	}
-	return false, "", fmt.Errorf("%q is neither true nor false", text)
+	return false, "", errors.Errorf("%q is neither true nor false", text)
 }}
 
 func integer(least, most int) valueKind[int] {
 	return valueKind[int]{plugins.SettingInt, func(text string) (int, string, error) {
 		n, err := strconv.Atoi(strings.TrimSpace(text))
 		if err != nil && !errors.Is(err, strconv.ErrRange) {
-			return 0, "", fmt.Errorf("%q is not a whole number", text)
+			return 0, "", errors.Errorf("%q is not a whole number", text)
 		}
 		if err != nil || n < least || n > most {
-			return 0, "", fmt.Errorf("%q is not from %d to %d", text, least, most)
+			return 0, "", errors.Errorf("%q is not from %d to %d", text, least, most)
 		}
 		return n, strconv.Itoa(n), nil
 	}}
@@ -77,11 +77,11 @@ func duration(least, most time.Duration) valueKind[time.Duration] {
 		d, err := time.ParseDuration(text)
 		switch {
 		case err != nil:
-			return 0, "", fmt.Errorf("%q is not a duration such as 30s, 45m or 2h", text)
+			return 0, "", errors.Errorf("%q is not a duration such as 30s, 45m or 2h", text)
 		case d < least:
-			return 0, "", fmt.Errorf("%s is less than %s", text, least)
+			return 0, "", errors.Errorf("%s is less than %s", text, least)
 		case d > most:
-			return 0, "", fmt.Errorf("%s is more than %s", text, most)
+			return 0, "", errors.Errorf("%s is more than %s", text, most)
 		}
 		return d, text, nil
 	}}
@@ -96,14 +96,14 @@ func size(most int64) valueKind[int64] {
 	return valueKind[int64]{plugins.SettingString, func(text string) (int64, string, error) {
 		parts := sizePattern.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(text)))
 		if parts == nil {
-			return 0, "", fmt.Errorf("%q is not a size such as 20M or 1G", text)
+			return 0, "", errors.Errorf("%q is not a size such as 20M or 1G", text)
 		}
 		mebibytes, _ := strconv.ParseInt(parts[1], 10, 64)
 		if parts[2] == "G" {
 			mebibytes <<= 10
 		}
 		if mebibytes < 1 || mebibytes > most/mebibyte {
-			return 0, "", fmt.Errorf("%q is not from 1M to %dM", text, most/mebibyte)
+			return 0, "", errors.Errorf("%q is not from 1M to %dM", text, most/mebibyte)
 		}
 		return mebibytes * mebibyte, fmt.Sprintf("%dM", mebibytes), nil
 	}}
@@ -179,10 +179,10 @@ func checkURL(text, example string, schemes ...string) error {
 	}
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Hostname() == "" {
-		return fmt.Errorf("not a URL such as %s", example)
+		return errors.Errorf("not a URL such as %s", example)
 	}
 	if !slices.Contains(schemes, parsed.Scheme) {
-		return fmt.Errorf("the URL's scheme must be one of %s", strings.Join(schemes, ", "))
+		return errors.Errorf("the URL's scheme must be one of %s", strings.Join(schemes, ", "))
 	}
 	return nil
 }
@@ -193,7 +193,7 @@ var hostList = textKind(func(text string) (string, error) {
 	hosts := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	for i, host := range hosts {
 		if !hostPattern.MatchString(host) {
-			return "", fmt.Errorf("entry %d is not a host name, an address or a CIDR", i+1)
+			return "", errors.Errorf("entry %d is not a host name, an address or a CIDR", i+1)
 		}
 	}
 	return strings.Join(hosts, ","), nil
@@ -210,7 +210,7 @@ var authorizedKeys = valueKind[[]string]{plugins.SettingString, func(text string
 			continue
 		}
 		if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err != nil || !isOneLine(line) {
-			return nil, "", fmt.Errorf("line %d is not an SSH public key", i+1)
+			return nil, "", errors.Errorf("line %d is not an SSH public key", i+1)
 		}
 		keys = append(keys, line)
 	}
@@ -242,7 +242,7 @@ func providerEntry(setting plugins.Setting) entry {
 			}
 			normal, err := checkType(text)
 			if err == nil && len(setting.Choices) > 0 && !slices.Contains(setting.Choices, normal) {
-				return "", fmt.Errorf("%q is not one of %s%s", text, strings.Join(setting.Choices, ", "), suggest.Hint(text, setting.Choices))
+				return "", errors.Errorf("%q is not one of %s%s", text, strings.Join(setting.Choices, ", "), suggest.Hint(text, setting.Choices))
 			}
 			return normal, err
 		},

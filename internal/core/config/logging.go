@@ -1,11 +1,12 @@
 package config
 
 import (
-	"fmt"
 	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
 )
@@ -40,7 +41,7 @@ func ParseLogging(text string) (Logging, error) {
 	for _, term := range loggingTerms(text) {
 		module, name := splitLoggingTerm(term)
 		if module == "" {
-			return Logging{}, fmt.Errorf("%q is not a module name; want module=LEVEL, separated by semicolons", module)
+			return Logging{}, errors.Errorf("%q is not a module name; want module=LEVEL, separated by semicolons", module)
 		}
 		if strings.EqualFold(name, "UNSPECIFIED") {
 			delete(logging.byModule, module)
@@ -87,7 +88,7 @@ func withoutForeignTerms(text string) string {
 func ParseLevel(name string) (slog.Level, error) {
 	level, ok := levels[strings.ToUpper(name)]
 	if !ok {
-		return 0, fmt.Errorf("log level %q is not one of %s%s", name, strings.Join(levelNames, ", "), suggest.Hint(name, levelNames))
+		return 0, errors.Errorf("log level %q is not one of %s%s", name, strings.Join(levelNames, ", "), suggest.Hint(name, levelNames))
 	}
 	return level, nil
 }

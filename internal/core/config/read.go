@@ -2,8 +2,9 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/plugins"
 )
@@ -62,7 +63,7 @@ func SplitBootstrap(values Values, provider []plugins.Setting) (controller, mode
 		}
 	}
 	if ports := ControllerOf(controller); ports.APIPort == ports.RaftPort {
-		return nil, nil, BootstrapSettings{}, fmt.Errorf("%s and %s are both %d; they must differ", apiPortKey, raftPortKey, ports.APIPort)
+		return nil, nil, BootstrapSettings{}, errors.Errorf("%s and %s are both %d; they must differ", apiPortKey, raftPortKey, ports.APIPort)
 	}
 	bootstrap = settingsOf(bootstrapKeys, values)
 	bootstrap.Timeout = cmp.Or(bootstrap.Timeout, ModelOf(model).ProvisioningTimeout)

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -136,7 +138,7 @@ func (s Schema) Validate(values Values) (Values, error) {
 		}
 		normal, err := e.check(values[name])
 		if err != nil {
-			return nil, fmt.Errorf("bad value for %s: %w", name, err)
+			return nil, errors.Annotatef(err, "bad value for %s", name)
 		}
 		valid[name] = normal
 	}
@@ -147,7 +149,7 @@ func (s Schema) Validate(values Values) (Values, error) {
 func (s Schema) ValidateChange(values Values) (Values, error) {
 	for _, e := range s.entries {
 		if _, set := values[e.Name]; set && e.Fixed {
-			return nil, fmt.Errorf("%s is fixed at bootstrap and cannot be changed", e.Name)
+			return nil, errors.Errorf("%s is fixed at bootstrap and cannot be changed", e.Name)
 		}
 	}
 	return s.Validate(values)
@@ -159,13 +161,13 @@ var keyPattern = regexp.MustCompile(`^[\w.-]{0,64}`)
 func (s Schema) Unknown(key string) error {
 	switch {
 	case s.scope == "model" && Controller().Has(key):
-		return fmt.Errorf("%q is controller config, not model config", key)
+		return errors.Errorf("%q is controller config, not model config", key)
 	case s.scope == "controller" && Model(nil).Has(key):
-		return fmt.Errorf("%q is model config, not controller config", key)
+		return errors.Errorf("%q is model config, not controller config", key)
 	case IsJujuKey(key):
-		return fmt.Errorf("%q is Juju config that muster has no use for", key)
+		return errors.Errorf("%q is Juju config that muster has no use for", key)
 	}
-	return fmt.Errorf("unknown %s config key %s%s", s.scope, QuoteKey(key), suggest.Hint(keyPattern.FindString(key), s.Names()))
+	return errors.Errorf("unknown %s config key %s%s", s.scope, QuoteKey(key), suggest.Hint(keyPattern.FindString(key), s.Names()))
 }
 
 // QuoteKey quotes as much of an unknown key as is safe to show. A mistyped

@@ -1,9 +1,10 @@
 package constraints
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/plugins"
 )
@@ -22,10 +23,10 @@ func ParseBase(text string) (plugins.Base, error) {
 	}
 	parts := basePattern.FindStringSubmatch(strings.ToLower(text))
 	if parts == nil {
-		return plugins.Base{}, fmt.Errorf("base %q is not of the form ubuntu@24.04, nor a series such as noble%s", text, seriesHint(text))
+		return plugins.Base{}, errors.Errorf("base %q is not of the form ubuntu@24.04, nor a series such as noble%s", text, seriesHint(text))
 	}
 	if risk := parts[3]; risk != "" && risk != "stable" {
-		return plugins.Base{}, fmt.Errorf("base %q has risk %q; only stable is supported", text, risk)
+		return plugins.Base{}, errors.Errorf("base %q has risk %q; only stable is supported", text, risk)
 	}
 	return plugins.Base{OS: parts[1], Channel: parts[2]}, nil
 }

@@ -1,8 +1,6 @@
 package constraints
 
 import (
-	"errors"
-	"fmt"
 	"math/big"
 	"regexp"
 	"slices"
@@ -10,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
 )
@@ -67,7 +67,7 @@ func Parse(terms ...string) (Value, error) {
 	values := map[string]string{}
 	for _, argument := range terms {
 		if !utf8.ValidString(argument) {
-			return Value{}, fmt.Errorf("malformed constraint %q: it is not UTF-8", argument)
+			return Value{}, errors.Errorf("malformed constraint %q: it is not UTF-8", argument)
 		}
 		for _, term := range splitTerms(argument) {
 			key, value, err := parseTerm(term)
@@ -75,7 +75,7 @@ func Parse(terms ...string) (Value, error) {
 				return Value{}, err
 			}
 			if _, repeated := values[key]; repeated {
-				return Value{}, fmt.Errorf("bad %q constraint: already set", key)
+				return Value{}, errors.Errorf("bad %q constraint: already set", key)
 			}
 			values[key] = value
 		}
@@ -114,26 +114,26 @@ func splitTerms(text string) []string {
 func parseTerm(term string) (key, value string, err error) {
 	key, value, ok := strings.Cut(term, "=")
 	if !ok || key == "" {
-		return "", "", fmt.Errorf("malformed constraint %q: want key=value", term)
+		return "", "", errors.Errorf("malformed constraint %q: want key=value", term)
 	}
 	if key == aliasCores {
 		key = keyCores
 	}
 	at := slices.IndexFunc(grammar, func(r rule) bool { return r.key == key })
 	if at < 0 {
-		return "", "", fmt.Errorf("unknown constraint %q%s", key, suggest.Hint(key, knownKeys()))
+		return "", "", errors.Errorf("unknown constraint %q%s", key, suggest.Hint(key, knownKeys()))
 	}
 	switch {
 	case value == "":
 	case strings.ContainsFunc(value, func(r rune) bool { return r == '\\' || !unicode.IsPrint(r) }):
-		err = fmt.Errorf("%q holds a backslash or a character that cannot be printed", value)
+		err = errors.Errorf("%q holds a backslash or a character that cannot be printed", value)
 	case joinsTerms(value):
-		err = fmt.Errorf("%q holds another constraint; separate constraints with spaces", value)
+		err = errors.Errorf("%q holds another constraint; separate constraints with spaces", value)
 	default:
 		value, err = grammar[at].canonical(value)
 	}
 	if err != nil {
-		return "", "", fmt.Errorf("bad %q constraint: %w", key, err)
+		return "", "", errors.Annotatef(err, "bad %q constraint", key)
 	}
 	return key, value, nil
 }
@@ -158,7 +158,7 @@ func verbatim(value string) (string, error) { return value, nil }
 func oneOf(choices ...string) canonicaliser {
 	return func(value string) (string, error) {
 		if !slices.Contains(choices, value) {
-			return "", fmt.Errorf("%q is not one of %s", value, strings.Join(choices, ", "))
+			return "", errors.Errorf("%q is not one of %s", value, strings.Join(choices, ", "))
 		}
 		return value, nil
 	}
@@ -167,7 +167,7 @@ func oneOf(choices ...string) canonicaliser {
 func boolean(value string) (string, error) {
 	b, err := strconv.ParseBool(value)
 	if err != nil {
-		return "", fmt.Errorf("%q is neither true nor false", value)
+		return "", errors.Errorf("%q is neither true nor false", value)
 	}
 	return strconv.FormatBool(b), nil
 }
@@ -176,9 +176,9 @@ func count(value string) (string, error) {
 	n, err := strconv.ParseUint(value, 10, 63)
 	switch {
 	case errors.Is(err, strconv.ErrRange):
-		return "", fmt.Errorf("%q is too large", value)
+		return "", errors.Errorf("%q is too large", value)
 	case err != nil:
-		return "", fmt.Errorf("%q is not a whole number of zero or more", value)
+		return "", errors.Errorf("%q is not a whole number of zero or more", value)
 	case n == 0:
 		return "", nil
 	}
@@ -191,7 +191,7 @@ var sizePattern = regexp.MustCompile(`^(\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:([
 func size(value string) (string, error) {
 	parts := sizePattern.FindStringSubmatch(strings.ToLower(value))
 	if parts == nil {
-		return "", fmt.Errorf("%q is not a size such as 512M, 4G or 1.5T", value)
+		return "", errors.Errorf("%q is not a size such as 512M, 4G or 1.5T", value)
 	}
 	whole, fraction, _ := strings.Cut(parts[1], ".")
 	mib, _ := new(big.Int).SetString(whole+fraction, 10)
@@ -204,7 +204,7 @@ func size(value string) (string, error) {
 	const maxBits = 63 - 20
 	switch {
 	case mib.BitLen() > maxBits:
-		return "", fmt.Errorf("%q is too large", value)
+		return "", errors.Errorf("%q is too large", value)
 	case mib.Sign() == 0:
 		return "", nil
 	}
@@ -218,7 +218,7 @@ func list(check func(name string) error) canonicaliser {
 		for item := range strings.SplitSeq(value, ",") {
 			name, excluded := strings.CutPrefix(item, "^")
 			if name == "" {
-				return "", fmt.Errorf("%q has an empty name", value)
+				return "", errors.Errorf("%q has an empty name", value)
 			}
 			if err := check(name); err != nil {
 				return "", err
@@ -227,7 +227,7 @@ func list(check func(name string) error) canonicaliser {
 				excludes[name] = excluded
 				items = append(items, item)
 			} else if earlier != excluded {
-				return "", fmt.Errorf("%q is both wanted and excluded", name)
+				return "", errors.Errorf("%q is both wanted and excluded", name)
 			}
 		}
 		return strings.Join(items, ","), nil
@@ -236,7 +236,7 @@ func list(check func(name string) error) canonicaliser {
 
 func checkName(name string) error {
 	if strings.HasPrefix(name, "^") {
-		return fmt.Errorf("%q has more than one ^", "^"+name)
+		return errors.Errorf("%q has more than one ^", "^"+name)
 	}
 	return nil
 }
@@ -247,7 +247,7 @@ var spacePattern = regexp.MustCompile(`^\w(?:[\w .-]*[\w-])?$`)
 // CheckSpaceName says why name cannot be a network space's.
 func CheckSpaceName(name string) error {
 	if !spacePattern.MatchString(name) {
-		return fmt.Errorf("%q is not a valid space name", name)
+		return errors.Errorf("%q is not a valid space name", name)
 	}
 	return nil
 }

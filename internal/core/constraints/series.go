@@ -1,10 +1,11 @@
 package constraints
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/plugins"
@@ -36,9 +37,9 @@ func ParseSeries(text string) (plugins.Base, error) {
 		return ubuntu(text), nil
 	}
 	if hint := seriesHint(text); hint != "" {
-		return plugins.Base{}, fmt.Errorf("unknown series %.32q%s", text, hint)
+		return plugins.Base{}, errors.Errorf("unknown series %.32q%s", text, hint)
 	}
-	return plugins.Base{}, fmt.Errorf("unknown series %.32q; give a base such as ubuntu@24.04 instead", text)
+	return plugins.Base{}, errors.Errorf("unknown series %.32q; give a base such as ubuntu@24.04 instead", text)
 }
 
 // SeriesOf returns the name of a base's series, or "" if it has none.

@@ -6,11 +6,12 @@
 package constraints
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/plugins"
 )
@@ -95,7 +96,7 @@ func (v Value) WithSpaces(names ...string) (Value, error) {
 		}
 		spaces := filter(values[keySpaces])
 		if slices.Contains(spaces.Exclude, name) {
-			return Value{}, fmt.Errorf("space %q is needed, but the constraints exclude it", name)
+			return Value{}, errors.Errorf("space %q is needed, but the constraints exclude it", name)
 		}
 		if !slices.Contains(spaces.Include, name) {
 			values[keySpaces] = strings.TrimPrefix(values[keySpaces]+","+name, ",")

@@ -44,19 +44,19 @@ var labelPattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,62}$`)
 func (g Group) Check(isContainer bool) error {
 	switch kind := g.Placement.Kind; {
 	case !labelPattern.MatchString(g.Label):
-		return domain.Invalidf(`%.64q is not a label: use up to 63 letters, digits, ".", "_" and "-", starting with a letter or digit`, g.Label)
+		return domain.NotValidf(`%.64q is not a label: use up to 63 letters, digits, ".", "_" and "-", starting with a letter or digit`, g.Label)
 	case g.Count < 0 || g.Count > MaxCount:
-		return domain.Invalidf("the count of %q must be from 0 to %d", g.Label, MaxCount)
+		return domain.NotValidf("the count of %q must be from 0 to %d", g.Label, MaxCount)
 	case isContainer && (kind != placement.None || len(g.Containers) > 0):
-		return domain.Invalidf("container %q can have neither a placement nor containers", g.Label)
+		return domain.NotValidf("container %q can have neither a placement nor containers", g.Label)
 	case kind == placement.SSH:
-		return domain.Invalidf("%q cannot be placed over SSH: enlist the host with add-machine, and label it with --map-machines", g.Label)
+		return domain.NotValidf("%q cannot be placed over SSH: enlist the host with add-machine, and label it with --map-machines", g.Label)
 	case kind == placement.Machine:
-		return domain.Invalidf("%q cannot be placed on a machine: --map-machines gives a label to one that exists", g.Label)
+		return domain.NotValidf("%q cannot be placed on a machine: --map-machines gives a label to one that exists", g.Label)
 	case kind == placement.Container:
-		return domain.Invalidf(`%q cannot be placed in a container: list it under its host's "containers"`, g.Label)
+		return domain.NotValidf(`%q cannot be placed in a container: list it under its host's "containers"`, g.Label)
 	case g.Count > 1 && (kind == placement.Host || kind == placement.Instance):
-		return domain.Invalidf("%q cannot have %d machines on the one node %s", g.Label, g.Count, g.Placement)
+		return domain.NotValidf("%q cannot have %d machines on the one node %s", g.Label, g.Count, g.Placement)
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ func checkGroups(groups []Group, areContainers bool) (total int, err error) {
 			return 0, err
 		}
 		if seen[group.Label] {
-			return 0, domain.Invalidf("label %q is declared twice", group.Label)
+			return 0, domain.NotValidf("label %q is declared twice", group.Label)
 		}
 		seen[group.Label] = true
 		each, err := checkGroups(group.Containers, true)
@@ -76,7 +76,7 @@ func checkGroups(groups []Group, areContainers bool) (total int, err error) {
 			return 0, err
 		}
 		if total += group.Count * (1 + each); total > maxTotal {
-			return 0, domain.Invalidf("more than %d machines and containers are declared", maxTotal)
+			return 0, domain.NotValidf("more than %d machines and containers are declared", maxTotal)
 		}
 	}
 	return total, nil

@@ -1,11 +1,12 @@
 package domain
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/plugins"
 )
@@ -52,7 +53,7 @@ func ChoosePeerAddress(instance plugins.Instance, haSpace string, present netip.
 	case slices.Contains(candidates, present):
 		return present, nil
 	case len(candidates) == 0 && haSpace != "":
-		return netip.Addr{}, fmt.Errorf("no address in juju-ha-space %q", haSpace)
+		return netip.Addr{}, errors.Errorf("no address in juju-ha-space %q", haSpace)
 	case len(candidates) == 0:
 		return netip.Addr{}, errors.New("the cloud has reported no address yet")
 	case haSpace != "" || first:
@@ -73,7 +74,7 @@ func ChoosePeerAddress(instance plugins.Instance, haSpace string, present netip.
 		choices = append(choices, fmt.Sprintf("%s (%s)", usable[0], network))
 	}
 	if len(networks) > 1 {
-		return netip.Addr{}, fmt.Errorf("several addresses could carry replication: %s; set juju-ha-space to choose one",
+		return netip.Addr{}, errors.Errorf("several addresses could carry replication: %s; set juju-ha-space to choose one",
 			strings.Join(choices, ", "))
 	}
 	return candidates[0], nil

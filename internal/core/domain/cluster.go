@@ -106,9 +106,9 @@ func (c Cloud) CheckSpaces(names ...string) error {
 		switch {
 		case name == "" || slices.Contains(known, name):
 		case len(known) == 0:
-			return Invalidf("space %q not found: cloud %q has no spaces", name, c.Name)
+			return NotValidf("space %q not found: cloud %q has no spaces", name, c.Name)
 		default:
-			return Invalidf("space %q not found: cloud %q has %s (reload-spaces reads them again)", name, c.Name, JoinIDs(known))
+			return NotValidf("space %q not found: cloud %q has %s (reload-spaces reads them again)", name, c.Name, JoinIDs(known))
 		}
 	}
 	return nil

@@ -1,9 +1,10 @@
 package domain
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/plugins"
 )
@@ -35,7 +36,7 @@ func (c Controllers) ChoosePeerAddress(machine Controller) (netip.Addr, error) {
 	space, instance := c.Cluster.Config.HASpace(), machine.Attempt.Instance
 	if shared, found := c.peerFamily(space); found && len(Addresses(instance, space)) > 0 {
 		if instance = shared.only(instance); len(Addresses(instance, space)) == 0 {
-			return netip.Addr{}, fmt.Errorf("the controllers replicate over %s, and it has no such address; set juju-ha-space to a space with a family that all have", shared)
+			return netip.Addr{}, errors.Errorf("the controllers replicate over %s, and it has no such address; set juju-ha-space to a space with a family that all have", shared)
 		}
 	}
 	alone := len(c.Membership.Members) == 1 && c.Membership.Has(machine.Member())

@@ -46,7 +46,7 @@ var (
 // ParseMachineID checks a machine id that came from outside.
 func ParseMachineID(text string) (MachineID, error) {
 	if !machineIDPattern.MatchString(text) {
-		return "", Invalidf("%q is not a machine id", text)
+		return "", NotValidf("%q is not a machine id", text)
 	}
 	return MachineID(text), nil
 }
@@ -54,7 +54,7 @@ func ParseMachineID(text string) (MachineID, error) {
 // ParseMemberID checks a member id that came from outside.
 func ParseMemberID(text string) (MemberID, error) {
 	if !memberIDPattern.MatchString(text) {
-		return "", Invalidf("%q is not a member id", text)
+		return "", NotValidf("%q is not a member id", text)
 	}
 	return MemberID(text), nil
 }
@@ -62,7 +62,7 @@ func ParseMemberID(text string) (MemberID, error) {
 // ParseDigest checks a digest that came from outside.
 func ParseDigest(text string) (Digest, error) {
 	if !digestPattern.MatchString(text) {
-		return "", Invalidf("%q is not a SHA-256", text)
+		return "", NotValidf("%q is not a SHA-256", text)
 	}
 	return Digest(text), nil
 }

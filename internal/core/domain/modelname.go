@@ -26,9 +26,9 @@ func CheckModelNameOfFormat1(name string) error { return checkModelName(name, ma
 func checkModelName(name string, longest int) error {
 	switch {
 	case !modelNamePattern.MatchString(name) || len(name) > longest:
-		return Invalidf("%q is not a model name: use up to %d lowercase letters, digits and hyphens, and do not start with a hyphen", name, longest)
+		return NotValidf("%q is not a model name: use up to %d lowercase letters, digits and hyphens, and do not start with a hyphen", name, longest)
 	case uuidPattern.MatchString(name):
-		return Invalidf("%q is not a model name: it would be taken for a model's UUID", name)
+		return NotValidf("%q is not a model name: it would be taken for a model's UUID", name)
 	}
 	return nil
 }

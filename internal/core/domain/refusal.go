@@ -1,27 +1,34 @@
 package domain
 
 import (
-	"errors"
 	"fmt"
+
+	"github.com/juju/errors"
+
+	"github.com/muster-ha/muster/agent/api/apierror"
 )
 
-// RefusalKind classes the reasons for which a request is refused.
+// RefusalKind is how the kind of a refusal is stored.
 type RefusalKind string
 
 // The kinds of refusal.
 const (
-	// Invalid means that the request makes no sense.
-	Invalid RefusalKind = "invalid"
-	// NotFound means that it names something that does not exist.
-	NotFound RefusalKind = "not-found"
-	// Conflict means that the present state does not allow it.
-	Conflict RefusalKind = "conflict"
-	// Denied means that the caller may not do it.
-	Denied RefusalKind = "denied"
+	RefusedNotValid  RefusalKind = "invalid"
+	RefusedNotFound  RefusalKind = "not-found"
+	RefusedConflict  RefusalKind = "conflict"
+	RefusedForbidden RefusalKind = "denied"
 )
 
-// Refusal is a request turned down with nothing changed. Every replica
-// reaches the same refusal; any other error is a fault of one replica.
+var errorKinds = map[RefusalKind]errors.ConstError{
+	RefusedNotValid:  errors.NotValid,
+	RefusedNotFound:  errors.NotFound,
+	RefusedConflict:  apierror.Conflict,
+	RefusedForbidden: errors.Forbidden,
+}
+
+// Refusal is a request turned down with nothing changed. Every replica reaches the
+// same refusal. Any other error is a fault of one replica, whatever its kind, so the
+// store tells the two apart by this type.
 type Refusal struct {
 	Kind    RefusalKind `json:"kind"`
 	Message string      `json:"message"`
@@ -29,30 +36,28 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Message }
 
-// Invalidf returns an Invalid refusal.
-func Invalidf(format string, args ...any) error {
-	return &Refusal{Invalid, fmt.Sprintf(format, args...)}
+// Is lets errors.Is test a refusal for its kind, such as errors.NotFound.
+func (r *Refusal) Is(target error) bool { return target == errorKinds[r.Kind] }
+
+// NotValidf refuses a request that makes no sense.
+func NotValidf(format string, args ...any) error {
+	return &Refusal{RefusedNotValid, fmt.Sprintf(format, args...)}
 }
 
-// NotFoundf returns a NotFound refusal.
+// NotFoundf refuses a request that names something that does not exist.
 func NotFoundf(format string, args ...any) error {
-	return &Refusal{NotFound, fmt.Sprintf(format, args...)}
+	return &Refusal{RefusedNotFound, fmt.Sprintf(format, args...)}
 }
 
-// Conflictf returns a Conflict refusal.
+// Conflictf refuses a request that the present state does not allow.
 func Conflictf(format string, args ...any) error {
-	return &Refusal{Conflict, fmt.Sprintf(format, args...)}
+	return &Refusal{RefusedConflict, fmt.Sprintf(format, args...)}
 }
 
-// Deniedf returns a Denied refusal.
-func Deniedf(format string, args ...any) error {
-	return &Refusal{Denied, fmt.Sprintf(format, args...)}
+// Forbiddenf refuses a request that the caller may not make.
+func Forbiddenf(format string, args ...any) error {
+	return &Refusal{RefusedForbidden, fmt.Sprintf(format, args...)}
 }
 
-// RefusalOf returns the kind of refusal that err is, and "" if it is none.
-func RefusalOf(err error) RefusalKind {
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		return refusal.Kind
-	}
-	return ""
-}
+// IsRefusal reports whether an error is a [Refusal], of any kind.
+func IsRefusal(err error) bool { return errors.As(err, new(*Refusal)) }

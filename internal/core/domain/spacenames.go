@@ -61,11 +61,11 @@ func (s SpaceNames) Resolve(name string) (string, error) {
 		return name, nil
 	case 1:
 		if constraints.CheckSpaceName(meant[0]) != nil {
-			return "", Invalidf("space %q is %q in the cloud, a name that muster cannot use; rename it there, and run reload-spaces", name, meant[0])
+			return "", NotValidf("space %q is %q in the cloud, a name that muster cannot use; rename it there, and run reload-spaces", name, meant[0])
 		}
 		return meant[0], nil
 	default:
-		return "", Invalidf("space %q could be any of %s; write the one you mean as the cloud spells it", name, JoinIDs(meant))
+		return "", NotValidf("space %q could be any of %s; write the one you mean as the cloud spells it", name, JoinIDs(meant))
 	}
 }
 
@@ -82,7 +82,7 @@ func (s SpaceNames) JujuName(own string) string {
 func (s SpaceNames) ResolveConstraints(value constraints.Value) (constraints.Value, error) {
 	value, err := value.RenameSpaces(s.Resolve)
 	if err != nil {
-		return value, Invalidf("%v", err)
+		return value, NotValidf("%v", err)
 	}
 	return value, nil
 }
@@ -95,7 +95,7 @@ func (s SpaceNames) ResolveConfig(values config.Values) error {
 		}
 		name, err := s.Resolve(values[key])
 		if err != nil {
-			return Invalidf("bad value for %s: %v", key, err)
+			return NotValidf("bad value for %s: %v", key, err)
 		}
 		values[key] = name
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/constraints"
 )
@@ -27,7 +29,7 @@ func TestSpacesResolveToTheCloudsSpelling(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := mixedSpaces.ResolveConstraints(value); got.String() != want && (RefusalOf(err) != Invalid || !strings.Contains(err.Error(), want)) {
+		if got, err := mixedSpaces.ResolveConstraints(value); got.String() != want && (!errors.Is(err, errors.NotValid) || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s: got %q, %v; want %q", given, got, err, want)
 		}
 	}

@@ -14,7 +14,7 @@ var userNamePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
 // ParseUserName checks a user's name that came from outside.
 func ParseUserName(text string) (UserName, error) {
 	if !userNamePattern.MatchString(text) {
-		return "", Invalidf(`user name %q is not valid: use up to 63 lowercase letters, digits, ".", "_" and "-", starting with a letter or digit`, text)
+		return "", NotValidf(`user name %q is not valid: use up to 63 lowercase letters, digits, ".", "_" and "-", starting with a letter or digit`, text)
 	}
 	return UserName(text), nil
 }
@@ -38,7 +38,7 @@ func (u User) CheckCredential(name UserName, credential CredentialID) error {
 	case u.Suspension != nil && slices.Contains(u.Suspension.Credentials, credential):
 		return u.suspended("certificate")
 	default:
-		return Deniedf("the certificate of user %q has been revoked", name)
+		return Forbiddenf("the certificate of user %q has been revoked", name)
 	}
 }
 
@@ -51,7 +51,7 @@ func (u User) CheckMayRegister() error {
 }
 
 func (u User) suspended(what string) error {
-	return Deniedf(`this %s of user %q is suspended, because the controller was restored from a backup; `+
+	return Forbiddenf(`this %s of user %q is suspended, because the controller was restored from a backup; `+
 		`an admin lets it in again with "muster enable-user %s"`, what, u.Name, u.Name)
 }
 
@@ -82,9 +82,9 @@ type Invitation struct {
 func (i Invitation) SpentOn(token CredentialID, key Digest) (bool, error) {
 	switch {
 	case i.Credential != token:
-		return false, Deniedf("the token has been withdrawn")
+		return false, Forbiddenf("the token has been withdrawn")
 	case i.KeyDigest != "" && i.KeyDigest != key:
-		return false, Deniedf(`the token has been used; an admin can make another with "muster reset-user %s"`, i.User)
+		return false, Forbiddenf(`the token has been used; an admin can make another with "muster reset-user %s"`, i.User)
 	}
 	return i.KeyDigest != "", nil
 }

@@ -3,14 +3,14 @@
 package placement
 
 import (
-	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/plugins"
@@ -61,7 +61,7 @@ var (
 func Parse(text string) (Directive, error) {
 	directive, err := parse(strings.TrimSpace(text))
 	if err != nil {
-		return Directive{}, fmt.Errorf("bad placement %q: %w", withoutPassword(text), err)
+		return Directive{}, errors.Annotatef(err, "bad placement %q", withoutPassword(text))
 	}
 	return directive, nil
 }
@@ -79,9 +79,9 @@ func ParseList(commaSeparated string) ([]Directive, error) {
 		case err != nil:
 			return nil, err
 		case directive.Kind == None:
-			return nil, fmt.Errorf("placement %d of the list is empty", len(list)+1)
+			return nil, errors.Errorf("placement %d of the list is empty", len(list)+1)
 		case directive.Kind != Zone && directive.Kind != Container && slices.Contains(list, directive):
-			return nil, fmt.Errorf("placement %q is given twice", directive)
+			return nil, errors.Errorf("placement %q is given twice", directive)
 		}
 		list = append(list, directive)
 	}
@@ -192,7 +192,7 @@ func parseScoped(scope, value string) (Directive, error) {
 
 func unknown(word, separator, first, second string) error {
 	hint := suggest.Hint(word+separator, []string{zoneKey + "=", instanceKey + "=", containerType + ":", sshScope + ":"})
-	return fmt.Errorf("%q is neither %s nor %s%s", word+separator, first+separator, second+separator, hint)
+	return errors.Errorf("%q is neither %s nor %s%s", word+separator, first+separator, second+separator, hint)
 }
 
 func checkSSHTarget(target string) error {

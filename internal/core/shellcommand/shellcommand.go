@@ -4,13 +4,12 @@ package shellcommand
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/juju/errors"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -44,11 +43,11 @@ func Complete(given *musterv1.ShellCommand, defaultID string) (*musterv1.ShellCo
 	case strings.TrimSpace(script) == "":
 		return nil, errors.New("the command is empty")
 	case len(script) > maxScript:
-		return nil, fmt.Errorf("the command is %d bytes, and the limit is %d (64 KiB)", len(script), maxScript)
+		return nil, errors.Errorf("the command is %d bytes, and the limit is %d (64 KiB)", len(script), maxScript)
 	case !utf8.ValidString(script) || strings.ContainsRune(script, 0):
 		return nil, errors.New("the command must be UTF-8 text, with no NUL")
 	case timeout < 0 || timeout > MaxTimeout:
-		return nil, fmt.Errorf("a command may run for up to 24h, and not for %s", timeout)
+		return nil, errors.Errorf("a command may run for up to 24h, and not for %s", timeout)
 	}
 	return &musterv1.ShellCommand{Id: id, Script: script, Timeout: durationpb.New(timeout), Interrupt: given.GetInterrupt()}, nil
 }

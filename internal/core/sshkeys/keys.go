@@ -3,12 +3,11 @@
 package sshkeys
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 )
 
@@ -57,7 +56,7 @@ func Read(text string) ([]Key, error) {
 		}
 		key, err := Parse(line)
 		if err != nil || !utf8.ValidString(line) {
-			return nil, fmt.Errorf("line %d is not an SSH public key in UTF-8", i+1)
+			return nil, errors.Errorf("line %d is not an SSH public key in UTF-8", i+1)
 		}
 		keys = append(keys, key)
 	}
@@ -136,10 +135,10 @@ func find(keys []Key, name string) (string, error) {
 	}
 	switch len(found) {
 	case 0:
-		return "", fmt.Errorf("no key has the fingerprint or comment %q", name)
+		return "", errors.Errorf("no key has the fingerprint or comment %q", name)
 	case 1:
 		return found[0], nil
 	default:
-		return "", fmt.Errorf("%d keys have the comment %q; name one by its fingerprint: %s", len(found), name, strings.Join(found, ", "))
+		return "", errors.Errorf("%d keys have the comment %q; name one by its fingerprint: %s", len(found), name, strings.Join(found, ", "))
 	}
 }

@@ -5,9 +5,10 @@ package agentconfig
 import (
 	"crypto/tls"
 	"encoding/json"
-	"fmt"
 	"net/netip"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/storedjson"
@@ -55,7 +56,7 @@ type Controller struct {
 func (c Config) TLSCertificate() (*tls.Certificate, error) {
 	certificate, err := tls.X509KeyPair([]byte(c.Certificate), []byte(c.Key))
 	if err != nil {
-		return nil, fmt.Errorf("reading the machine's certificate: %w", err)
+		return nil, errors.Annotate(err, "reading the machine's certificate")
 	}
 	return &certificate, nil
 }
@@ -84,13 +85,13 @@ func decode[T any](path string, content []byte) (T, error) {
 		Format int `json:"format"`
 	}
 	if err := json.Unmarshal(content, &header); err != nil {
-		return value, fmt.Errorf("%s: %w", path, err)
+		return value, errors.Annotatef(err, "%s", path)
 	}
 	if header.Format != Format {
-		return value, fmt.Errorf("%s has format %d, and this musterd reads format %d", path, header.Format, Format)
+		return value, errors.Errorf("%s has format %d, and this musterd reads format %d", path, header.Format, Format)
 	}
 	if err := storedjson.Unmarshal(content, &value); err != nil {
-		return value, fmt.Errorf("%s: %w", path, err)
+		return value, errors.Annotatef(err, "%s", path)
 	}
 	return value, nil
 }

@@ -2,12 +2,14 @@ package agentconfig
 
 import (
 	"encoding/json"
-	"errors"
+	stderrors "errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -72,7 +74,7 @@ func (d Dir) SetAsideReplica(damage domain.Damage) (Dir, error) {
 	if err := os.Rename(d.Replica(), folder.Replica()); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return "", err
 	}
-	return folder, errors.Join(atomicfile.SyncDir(string(folder)), atomicfile.SyncDir(string(d)))
+	return folder, stderrors.Join(atomicfile.SyncDir(string(folder)), atomicfile.SyncDir(string(d)))
 }
 
 // PastDamage returns the notes that no operator has deleted, oldest first.

@@ -2,8 +2,10 @@ package agentconfig
 
 import (
 	"encoding/json"
-	"errors"
+	stderrors "errors"
 	"os"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 )
@@ -45,7 +47,7 @@ func (l *Live) TakeRedirect() ([]string, error) {
 			return nil, err
 		}
 	}
-	return left.Addresses, errors.Join(err, os.Remove(path))
+	return left.Addresses, stderrors.Join(err, os.Remove(path))
 }
 
 // Staging returns where a recovery prepares the replica and then the config
@@ -81,7 +83,7 @@ func (d Dir) SettleRecovery() error {
 		if err := os.Rename(staging.Path(name), d.Path(name)); err != nil {
 			return err
 		}
-		if err := errors.Join(atomicfile.SyncDir(string(kept)), atomicfile.SyncDir(string(d))); err != nil {
+		if err := stderrors.Join(atomicfile.SyncDir(string(kept)), atomicfile.SyncDir(string(d))); err != nil {
 			return err
 		}
 	}

@@ -1,11 +1,13 @@
 package agentconfig
 
 import (
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 )
@@ -39,7 +41,7 @@ func (l *Live) KeepReplica(generation uint64) (Dir, error) {
 	if err := os.Rename(l.dir.Replica(), kept.Replica()); err != nil {
 		return "", err
 	}
-	return kept, errors.Join(atomicfile.SyncDir(string(kept)), atomicfile.SyncDir(string(l.dir)))
+	return kept, stderrors.Join(atomicfile.SyncDir(string(kept)), atomicfile.SyncDir(string(l.dir)))
 }
 
 // linkBinaries makes the folder kept, and gives it a hard link to each binary.
@@ -71,7 +73,7 @@ func (d Dir) eraseKept() error {
 	entries, err := os.ReadDir(string(d))
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), keptPrefix) || strings.HasPrefix(entry.Name(), damagedPrefix) {
-			err = errors.Join(err, os.RemoveAll(d.Path(entry.Name())))
+			err = stderrors.Join(err, os.RemoveAll(d.Path(entry.Name())))
 		}
 	}
 	return err

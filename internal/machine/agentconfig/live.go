@@ -3,10 +3,12 @@ package agentconfig
 import (
 	"bytes"
 	"crypto/tls"
-	"errors"
+	stderrors "errors"
 	"io"
 	"os"
 	"sync"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/base/notify"
@@ -110,10 +112,10 @@ func (d Dir) Removed() bool {
 // EraseController deletes what only a controller holds. It leaves the states
 // that were kept from earlier generations.
 func (d Dir) EraseController() error {
-	return errors.Join(os.RemoveAll(d.Replica()), os.RemoveAll(string(d.Blobs())), os.RemoveAll(d.Path(SeedFile)), os.RemoveAll(d.Path(BackupFile)))
+	return stderrors.Join(os.RemoveAll(d.Replica()), os.RemoveAll(string(d.Blobs())), os.RemoveAll(d.Path(SeedFile)), os.RemoveAll(d.Path(BackupFile)))
 }
 
 // Erase deletes every copy of the state, and every secret.
 func (d Dir) Erase() error {
-	return errors.Join(d.EraseController(), d.eraseKept(), os.RemoveAll(d.Path(ConfigFile)))
+	return stderrors.Join(d.EraseController(), d.eraseKept(), os.RemoveAll(d.Path(ConfigFile)))
 }

@@ -1,11 +1,12 @@
 package agentconfig
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"syscall"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 )
@@ -20,14 +21,14 @@ var ErrLocked = errors.New("another musterd is running")
 func (d Dir) Lock() (unlock func(), err error) {
 	file, err := os.OpenFile(d.Path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return nil, fmt.Errorf("opening data folder: %w", err)
+		return nil, errors.Annotate(err, "opening data folder")
 	}
 	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		_ = file.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil, fmt.Errorf("%w in %s", ErrLocked, d)
 		}
-		return nil, fmt.Errorf("locking %s: %w", d, err)
+		return nil, errors.Annotatef(err, "locking %s", d)
 	}
 	return func() { _ = file.Close() }, nil
 }

@@ -3,10 +3,11 @@ package agentconfig
 import (
 	"bytes"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"syscall"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/internal/base/atomicfile"
@@ -25,7 +26,7 @@ const (
 func (d Dir) Origin() (api.Folder, error) {
 	var folder syscall.Stat_t
 	if err := syscall.Stat(string(d), &folder); err != nil {
-		return "", fmt.Errorf("%s: %w", d, err)
+		return "", errors.Annotatef(err, "%s", d)
 	}
 	hostname, err := os.Hostname()
 	if err != nil {

@@ -1,8 +1,9 @@
 package agentconfig
 
 import (
-	"errors"
 	"io"
+
+	"github.com/juju/errors"
 )
 
 var (

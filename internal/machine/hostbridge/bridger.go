@@ -2,13 +2,14 @@ package hostbridge
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/netplan"
@@ -69,7 +70,7 @@ func (b Bridger) Prepare(ctx context.Context, request Request) error {
 	}
 	// From the moment that the record exists, a boot must start the guard.
 	if err := b.System.InstallGuard(ctx); err != nil {
-		return fmt.Errorf("installing %s: %w", guardUnitName, err)
+		return errors.Annotatef(err, "installing %s", guardUnitName)
 	}
 	pending := record{Change: change, Phase: planned, Controllers: request.Controllers}
 	if err := save(b.Dir.pending(), pending); err != nil {
@@ -80,9 +81,9 @@ func (b Bridger) Prepare(ctx context.Context, request Request) error {
 
 func (b Bridger) await(ctx context.Context, pending record) error {
 	if err := b.System.StartGuard(ctx); err != nil {
-		return fmt.Errorf("starting %s: %w", guardUnitName, err)
+		return errors.Annotatef(err, "starting %s", guardUnitName)
 	}
-	return fmt.Errorf("the host is putting %s", pending)
+	return errors.Errorf("the host is putting %s", pending)
 }
 
 // refuseRepeat fails if one of the change's bridges has been undone, unless the

@@ -2,8 +2,7 @@ package hostbridge
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"log/slog"
 	"net/netip"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/base/loop"
@@ -46,7 +46,7 @@ func (g Guard) Run(ctx context.Context) error {
 		case undoing:
 			err = g.undo(ctx, r)
 		default:
-			err = fmt.Errorf("%s has the unknown phase %q", g.Dir.pending(), r.Phase)
+			err = errors.Errorf("%s has the unknown phase %q", g.Dir.pending(), r.Phase)
 		}
 		if err != nil {
 			return err
@@ -61,7 +61,7 @@ func (g Guard) advance(r record, next phase) error {
 
 // forget ends a change without undoing it.
 func (g Guard) forget() error {
-	return errors.Join(os.Remove(g.Dir.pending()), atomicfile.SyncDir(string(g.Dir)))
+	return stderrors.Join(os.Remove(g.Dir.pending()), atomicfile.SyncDir(string(g.Dir)))
 }
 
 // begin drops a change that could not be judged, or whose files have changed
@@ -155,10 +155,10 @@ func (g Guard) undo(ctx context.Context, r record) error {
 	for _, bridge := range r.Bridges {
 		failures = append(failures, g.System.DeleteLink(ctx, bridge.Name))
 	}
-	if err := errors.Join(append(failures, g.System.Apply(ctx))...); err != nil && len(g.System.Answering(ctx, r.Controllers)) == 0 {
-		return fmt.Errorf("undoing the change: %w", err)
+	if err := stderrors.Join(append(failures, g.System.Apply(ctx))...); err != nil && len(g.System.Answering(ctx, r.Controllers)) == 0 {
+		return errors.Annotate(err, "undoing the change")
 	}
-	return errors.Join(os.Rename(g.Dir.pending(), g.Dir.undone(r.Bridges[0].Name)), atomicfile.SyncDir(string(g.Dir)))
+	return stderrors.Join(os.Rename(g.Dir.pending(), g.Dir.undone(r.Bridges[0].Name)), atomicfile.SyncDir(string(g.Dir)))
 }
 
 // replace writes files. It first sets aside any that someone else has edited.

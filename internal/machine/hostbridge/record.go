@@ -2,12 +2,13 @@ package hostbridge
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -75,7 +76,7 @@ func load(path string) (r record, found bool, err error) {
 		return r, false, err
 	}
 	if err := json.Unmarshal(content, &r); err != nil {
-		return r, false, fmt.Errorf("%s: %w", path, err)
+		return r, false, errors.Annotatef(err, "%s", path)
 	}
 	return r, true, nil
 }
@@ -94,5 +95,5 @@ func write(path, content string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return errors.Join(atomicfile.Write(path, []byte(content), 0o600), atomicfile.SyncDir(filepath.Dir(dir)))
+	return stderrors.Join(atomicfile.Write(path, []byte(content), 0o600), atomicfile.SyncDir(filepath.Dir(dir)))
 }

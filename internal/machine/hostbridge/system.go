@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -108,7 +108,7 @@ func (l Linux) Check(ctx context.Context, files netplan.Files) error {
 			return err
 		}
 	}
-	return errors.Join(rootshell.Run(ctx, toolTimeout, `exec netplan generate --root-dir "$1"`, root), os.RemoveAll(root))
+	return stderrors.Join(rootshell.Run(ctx, toolTimeout, `exec netplan generate --root-dir "$1"`, root), os.RemoveAll(root))
 }
 
 // Apply implements System.

@@ -23,9 +23,20 @@ type Root struct {
 
 // New returns a root that logs INFO and above until it is configured.
 func New(out io.Writer) *Root {
-	root := &Root{handler: slog.NewTextHandler(out, &slog.HandlerOptions{Level: slog.Level(-100)}), outbox: newOutbox()}
+	root := &Root{handler: TextHandler(out, slog.Level(-100)), outbox: newOutbox()}
 	root.levels.Store(&config.Logging{})
 	return root
+}
+
+// TextHandler is slog's, except that it writes an error as its message. slog would
+// write the stack of one that juju/errors made.
+func TextHandler(out io.Writer, lowest slog.Level) slog.Handler {
+	return slog.NewTextHandler(out, &slog.HandlerOptions{Level: lowest, ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+		if err, isError := attr.Value.Any().(error); isError {
+			return slog.String(attr.Key, err.Error())
+		}
+		return attr
+	}})
 }
 
 // Configure applies a logging-config to every logger, old and new.

@@ -4,7 +4,7 @@ package lxdinstall
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/machine/rootshell"
@@ -157,7 +159,7 @@ func Install(ctx context.Context, dir string, options Options) error {
 const awaitEarlierScript = `while [ "$(systemctl is-active muster-install-lxd)" = activating ]; do sleep 1; done`
 
 func (s source) install(ctx context.Context, dir string, options Options) error {
-	err := errors.Join(
+	err := stderrors.Join(
 		os.WriteFile(filepath.Join(dir, "apt.conf"), []byte(options.AptConf), 0o600),
 		os.WriteFile(filepath.Join(dir, "install.sh"), []byte(s.script(options)), 0o600))
 	if err == nil && s.snap {

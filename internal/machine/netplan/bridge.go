@@ -2,13 +2,12 @@ package netplan
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"net"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -46,7 +45,7 @@ func bridgeLink(files Files, links []Link, link Link) (Files, error) {
 	}
 	name := BridgeName(link.Name)
 	if slices.ContainsFunc(links, func(l Link) bool { return l.Name == name }) {
-		return nil, fmt.Errorf("there is already a device called %s", name)
+		return nil, errors.Errorf("there is already a device called %s", name)
 	}
 	for _, d := range all {
 		if err := d.forbids(id, name); err != nil {
@@ -101,15 +100,15 @@ func (d definition) forbids(id, bridge string) error {
 	members := get(d.settings, "interfaces")
 	switch {
 	case d.id == bridge:
-		return fmt.Errorf("%s already defines %s", d.path, bridge)
+		return errors.Errorf("%s already defines %s", d.path, bridge)
 	case members != nil && slices.ContainsFunc(members.Content, func(member *yaml.Node) bool { return member.Value == id }):
-		return fmt.Errorf("it is part of %s", d.id)
+		return errors.Errorf("it is part of %s", d.id)
 	case d.id != id:
 		return nil
 	case !slices.Contains(bridgeableKinds, d.kind):
-		return fmt.Errorf("it is among netplan's %s, and is no Ethernet NIC, bond or VLAN", d.kind)
+		return errors.Errorf("it is among netplan's %s, and is no Ethernet NIC, bond or VLAN", d.kind)
 	case path.Dir(d.path) != Dir:
-		return fmt.Errorf("it is set up by %s, outside %s", d.path, Dir)
+		return errors.Errorf("it is set up by %s, outside %s", d.path, Dir)
 	}
 	return nil
 }
@@ -149,6 +148,6 @@ func identify(all []definition, link Link) (string, error) {
 	case 1:
 		return ids[0], nil
 	default:
-		return "", fmt.Errorf("netplan defines it more than once, as %s", strings.Join(ids, " and "))
+		return "", errors.Errorf("netplan defines it more than once, as %s", strings.Join(ids, " and "))
 	}
 }

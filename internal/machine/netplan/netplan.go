@@ -7,13 +7,15 @@
 package netplan
 
 import (
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 )
 
 // Dir holds the only files that are changed. netplan's others belong to
@@ -82,7 +84,7 @@ func Plan(files Files, links []Link, spaces []Space) (Change, error) {
 		}
 		port, changed, err := bridgeFirst(current, links, inSpace)
 		if err != nil {
-			obstacles = append(obstacles, fmt.Errorf("space %s: %w", space.Name, err))
+			obstacles = append(obstacles, errors.Annotatef(err, "space %s", space.Name))
 			continue
 		}
 		change.Bridges = append(change.Bridges, Bridge{Name: BridgeName(port), Port: port, Subnets: space.Subnets})
@@ -90,7 +92,7 @@ func Plan(files Files, links []Link, spaces []Space) (Change, error) {
 			change.Before[path], change.After[path], current[path] = files[path], content, content
 		}
 	}
-	return change, errors.Join(obstacles...)
+	return change, stderrors.Join(obstacles...)
 }
 
 // HasPort reports whether the change puts the device in a bridge.

@@ -2,14 +2,14 @@ package netplan
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"iter"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -25,7 +25,7 @@ func definitionsIn(files Files) ([]definition, error) {
 	for _, file := range slices.SortedFunc(maps.Keys(files), func(a, b string) int { return cmp.Compare(path.Base(a), path.Base(b)) }) {
 		document, err := parse(files[file])
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", file, err)
+			return nil, errors.Annotatef(err, "%s", file)
 		}
 		for _, root := range document.Content {
 			network := get(root, "network")
@@ -72,7 +72,7 @@ func encode(document *yaml.Node) (string, error) {
 	var out strings.Builder
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(document), encoder.Close())
+	err := stderrors.Join(encoder.Encode(document), encoder.Close())
 	return out.String(), err
 }
 

@@ -1,11 +1,13 @@
 package trial
 
 import (
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
@@ -36,7 +38,7 @@ func Stand(dir agentconfig.Dir, run func(notes *os.File) error) error {
 	case err != nil:
 		_, _ = fmt.Fprintln(notes, strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
-	return errors.Join(err, notes.Close())
+	return stderrors.Join(err, notes.Close())
 }
 
 // Superseded reports whether the folder has been upgraded to another release

@@ -2,7 +2,7 @@ package trial
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
@@ -66,10 +67,10 @@ func (s Supervisor) try(ctx context.Context, candidate string, record Record) er
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if err := cmd.Start(); err != nil {
-		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		if failure, ok := stderrors.AsType[*fs.PathError](err); ok {
 			err = failure.Err
 		}
-		return fmt.Errorf("it does not run: %w", err)
+		return errors.Annotate(err, "it does not run")
 	}
 	deadline := s.Clock.AfterFunc(record.HealthTimeout, cancel)
 	ended := cmd.Wait()
@@ -86,7 +87,7 @@ func (s Supervisor) try(ctx context.Context, candidate string, record Record) er
 	case ended == nil && passed && proven == record.Version:
 		return nil
 	case passed && proven != record.Version:
-		return fmt.Errorf("it turned out to be release %s", proven)
+		return errors.Errorf("it turned out to be release %s", proven)
 	case !inTime:
 		return withNote(fmt.Sprintf("it was not healthy within %s", record.HealthTimeout), note)
 	default:

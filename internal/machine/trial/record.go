@@ -10,9 +10,10 @@ package trial
 
 import (
 	"encoding/json"
-	"errors"
 	"os"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/binaries/blobs"

@@ -2,7 +2,7 @@ package attempt
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -64,7 +64,7 @@ func (p pass) start(ctx context.Context) error {
 		p.claim.unanswered(err, domain.Doubt{Acquire: true}, p.Clock.Now())
 	}
 	err = p.doubtNotFound(cloud, err)
-	_, waiting := errors.AsType[unconfirmed](err)
+	_, waiting := stderrors.AsType[unconfirmed](err)
 	switch kind := plugins.KindOf(err); {
 	case err == nil:
 		return p.record(ctx, domain.Event{Kind: domain.EventStarted})

@@ -2,11 +2,11 @@ package attempt
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
@@ -110,7 +110,7 @@ func (d *Driver) Step(ctx context.Context, machine domain.MachineKey, memory *Me
 	case Remove:
 		err = p.record(ctx, domain.Event{Kind: domain.EventRemoved})
 	default:
-		err = fmt.Errorf("unknown action %q", step.Action)
+		err = errors.Errorf("unknown action %q", step.Action)
 	}
 	return step, err
 }

@@ -2,10 +2,12 @@ package attempt
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/juju/errors"
+
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -51,7 +53,7 @@ func (p pass) release(ctx context.Context) error {
 	case !progress.Done:
 		return p.linger(ctx, progress.Message)
 	case progress.Kept:
-		if err := p.record(ctx, domain.Event{Kind: domain.EventSpared}); domain.RefusalOf(err) != domain.Conflict {
+		if err := p.record(ctx, domain.Event{Kind: domain.EventSpared}); !errors.Is(err, apierror.Conflict) {
 			return err
 		}
 		// Format 1 has no such event, and ends the attempt as released.
@@ -101,7 +103,7 @@ func (p pass) keep(ctx context.Context) error {
 	}
 	outOfPatience := p.job.Machine.Forced && p.claim.call.tries >= keepTries
 	if err != nil && plugins.KindOf(err) != plugins.NotFound && !outOfPatience {
-		return p.stumble(ctx, fmt.Errorf("marking the instance as kept: %w", err))
+		return p.stumble(ctx, errors.Annotate(err, "marking the instance as kept"))
 	}
 	return p.record(ctx, domain.Event{Kind: domain.EventKept})
 }

@@ -2,13 +2,13 @@ package attempt
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -77,7 +77,7 @@ func (m *Missing) ask(ctx context.Context, cloud Cloud, clk clock.Clock, attempt
 		switch i := slices.IndexFunc(answer.Held, func(i plugins.Instance) bool { return i.ID == attempt.Instance.ID }); {
 		case err != nil:
 			missing.absence = Absence{}
-			failures = errors.Join(failures, fmt.Errorf("asking about %s, which the listing lacks: %w", attempt.NodeName(), err))
+			failures = stderrors.Join(failures, errors.Annotatef(err, "asking about %s, which the listing lacks", attempt.NodeName()))
 		case i >= 0:
 			missing.absence, sighting.Instance = Absence{}, &answer.Held[i]
 			if !reflect.DeepEqual(attempt.Sighted(sighting), attempt) {

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/internal/base/notify"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -97,7 +99,7 @@ func (r *Runner) work(ctx context.Context, machine domain.MachineKey, memory *Me
 		step, err := r.driver.Step(ctx, machine, memory)
 		switch {
 		case err != nil:
-			if ctx.Err() == nil && domain.RefusalOf(err) != domain.Conflict {
+			if ctx.Err() == nil && !errors.Is(err, apierror.Conflict) {
 				r.driver.Logger.WarnContext(ctx, "step failed", "machine", machine.ID, "step", step.Action, "error", err)
 			}
 			return r.driver.Clock.Now().Add(errorPause)

@@ -1,11 +1,11 @@
 package manualcloud
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -37,7 +37,7 @@ func Credential(privateKey string) plugins.Credential {
 func AuthorizedKey(cluster plugins.ClusterID, privateKey string) (string, error) {
 	signer, err := ssh.ParsePrivateKey([]byte(privateKey))
 	if err != nil {
-		return "", fmt.Errorf("the cluster's SSH key: %w", err)
+		return "", errors.Annotate(err, "the cluster's SSH key")
 	}
 	return KeyText(signer.PublicKey()) + " muster-cluster-" + string(cluster), nil
 }

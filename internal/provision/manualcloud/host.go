@@ -4,12 +4,12 @@ package manualcloud
 
 import (
 	"cmp"
-	"fmt"
 	"net"
 	"net/netip"
 	"strconv"
 	"strings"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/muster-ha/muster/internal/core/placement"
@@ -84,11 +84,11 @@ func NewHost(target, key string) (Host, error) {
 		return Host{}, err
 	}
 	if t.User == "" {
-		return Host{}, fmt.Errorf("no user is named for host %s", t)
+		return Host{}, errors.Errorf("no user is named for host %s", t)
 	}
 	parsed, _, _, _, err := ssh.ParseAuthorizedKey([]byte(key))
 	if err != nil {
-		return Host{}, fmt.Errorf("the host key of %s: %w", t.Name, err)
+		return Host{}, errors.Annotatef(err, "the host key of %s", t.Name)
 	}
 	return Host{Target: t, Key: KeyText(parsed)}, nil
 }

@@ -1,12 +1,13 @@
 package pluginhost
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
 )
@@ -22,7 +23,7 @@ func Find(cloudType string) (string, error) {
 	if path, ok := installed[cloudType]; ok {
 		return path, nil
 	}
-	return "", fmt.Errorf("no plugin for cloud type %q: put an executable %q in %s, or in a folder on %s%s",
+	return "", errors.Errorf("no plugin for cloud type %q: put an executable %q in %s, or in a folder on %s%s",
 		cloudType, prefix+cloudType, strings.Join(searchPath(), " or "), pathVariable, suggest.Hint(cloudType, slices.Sorted(maps.Keys(installed))))
 }
 

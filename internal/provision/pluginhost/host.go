@@ -7,12 +7,11 @@ package pluginhost
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/plugins"
 )
@@ -115,7 +114,7 @@ func (h *Host) ready(ctx context.Context) (*plugins.Client, plugins.Site, error)
 	case h.turn <- struct{}{}:
 		defer func() { <-h.turn }()
 	case <-ctx.Done():
-		return nil, plugins.Site{}, fmt.Errorf("waiting for the plugin to start: %w", ctx.Err())
+		return nil, plugins.Site{}, errors.Annotate(ctx.Err(), "waiting for the plugin to start")
 	}
 	if h.life.Err() != nil {
 		return nil, plugins.Site{}, errClosed
@@ -139,7 +138,7 @@ func (h *Host) ensureRunning(ctx context.Context) error {
 		case <-h.client.Exited():
 			h.client.Close()
 			h.client, h.configured = nil, false
-			h.failed(fmt.Errorf("plugin %s died or hung", h.config.Path))
+			h.failed(errors.Errorf("plugin %s died or hung", h.config.Path))
 		default:
 			return nil
 		}

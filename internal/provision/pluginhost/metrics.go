@@ -3,9 +3,9 @@ package pluginhost
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
+	"github.com/juju/errors"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/muster-ha/muster/plugins"

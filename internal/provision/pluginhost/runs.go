@@ -3,10 +3,10 @@ package pluginhost
 import (
 	"cmp"
 	"debug/elf"
-	"errors"
-	"fmt"
 	"io"
 	"os"
+
+	"github.com/juju/errors"
 )
 
 // CheckRuns refuses a file that is neither a script nor a Linux program for
@@ -26,7 +26,7 @@ func CheckRuns(path, arch string) error {
 		return errors.New("the file is not a muster plugin: it is neither a Linux program nor a script")
 	}
 	if builtFor := ArchOf(program.Machine); builtFor != arch {
-		return fmt.Errorf("wrong architecture: the file is for %s, and the controller is %s", cmp.Or(builtFor, program.Machine.String()), arch)
+		return errors.Errorf("wrong architecture: the file is for %s, and the controller is %s", cmp.Or(builtFor, program.Machine.String()), arch)
 	}
 	return nil
 }

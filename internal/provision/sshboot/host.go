@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/muster-ha/muster/internal/base/termsafe"
@@ -66,7 +67,7 @@ func connect(ctx context.Context, endpoint netip.AddrPort, target Target) (*host
 
 func login(ctx context.Context, endpoint netip.AddrPort, signer ssh.Signer) (*host, error) {
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", endpoint.String())
-	if opErr, ok := errors.AsType[*net.OpError](err); ok {
+	if opErr, ok := stderrors.AsType[*net.OpError](err); ok {
 		return nil, opErr.Err
 	} else if err != nil {
 		return nil, err
@@ -89,9 +90,9 @@ func login(ctx context.Context, endpoint netip.AddrPort, signer ssh.Signer) (*ho
 	})
 	if err != nil {
 		if ctx.Err() != nil {
-			return nil, fmt.Errorf("logging in: %w", ctx.Err())
+			return nil, errors.Annotate(ctx.Err(), "logging in")
 		}
-		return nil, fmt.Errorf("cannot log in as %s yet: %s", userdata.User, termsafe.Line(err.Error()))
+		return nil, errors.Errorf("cannot log in as %s yet: %s", userdata.User, termsafe.Line(err.Error()))
 	}
 	h.client = ssh.NewClient(session, channels, requests)
 	return h, nil
@@ -127,7 +128,7 @@ func (h *host) run(ctx context.Context, script string, stdin io.Reader) (string,
 		return "", ctx.Err()
 	}
 	reason := err.Error()
-	if _, exited := errors.AsType[*ssh.ExitError](err); exited && stderr.lastLine() != "" {
+	if _, exited := stderrors.AsType[*ssh.ExitError](err); exited && stderr.lastLine() != "" {
 		reason = stderr.lastLine()
 	}
 	return "", errors.New(termsafe.Line(reason))

@@ -3,7 +3,6 @@ package sshboot_test
 import (
 	"bytes"
 	"crypto/ed25519"
-	"errors"
 	"io"
 	"net"
 	"net/netip"
@@ -14,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/juju/errors"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/crypto/ssh"
 

@@ -10,10 +10,10 @@ package sshboot
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"net/netip"
 	"strings"
 
+	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/muster-ha/muster/internal/core/config"

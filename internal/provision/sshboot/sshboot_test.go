@@ -3,7 +3,6 @@ package sshboot_test
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -11,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/provision/sshboot"
 	"github.com/muster-ha/muster/plugins"

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/provision/userdata"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -34,7 +36,7 @@ func plan(files []plugins.File) ([]upload, error) {
 			return nil, err
 		}
 		if slices.ContainsFunc(uploads, func(u upload) bool { return u.path == destination }) {
-			return nil, fmt.Errorf("%s is given twice", file.Name)
+			return nil, errors.Errorf("%s is given twice", file.Name)
 		}
 		if file.Source != "" {
 			if _, err := os.Stat(file.Source); err != nil {
@@ -77,7 +79,7 @@ func (h *host) install(ctx context.Context, uploads []upload) error {
 	receipt := fmt.Sprintf("%x", sha256.Sum256(manifest))
 	found, err := h.run(ctx, "[ ! -e "+receiptPath+" ] || cat "+receiptPath, nil)
 	if err != nil {
-		return fmt.Errorf("looking for an earlier upload: %w", err)
+		return errors.Annotate(err, "looking for an earlier upload")
 	}
 	if !slices.Contains(strings.Fields(found), receipt) {
 		if err := h.place(ctx, uploads, sums, receipt); err != nil {
@@ -85,7 +87,7 @@ func (h *host) install(ctx context.Context, uploads []upload) error {
 		}
 	}
 	if _, err := h.run(ctx, "sh "+plugins.AgentDir+"/"+plugins.InstallScript, nil); err != nil {
-		return fmt.Errorf("running %s: %w", plugins.InstallScript, err)
+		return errors.Annotatef(err, "running %s", plugins.InstallScript)
 	}
 	return nil
 }
@@ -95,13 +97,13 @@ func (h *host) place(ctx context.Context, uploads []upload, sums []string, recei
 	commit := []string{"set -eu", "umask 077", "rm -f " + receiptPath}
 	for i, u := range uploads {
 		if err := h.send(ctx, u, sums[i]); err != nil {
-			return fmt.Errorf("uploading %s: %w", u.Name, err)
+			return errors.Annotatef(err, "uploading %s", u.Name)
 		}
 		commit = append(commit, fmt.Sprintf("mv -f %[1]s.part %[1]s", u.path))
 	}
 	commit = append(commit, "echo "+receipt+" > "+receiptPath)
 	if _, err := h.run(ctx, strings.Join(commit, "\n"), nil); err != nil {
-		return fmt.Errorf("moving the files into place: %w", err)
+		return errors.Annotate(err, "moving the files into place")
 	}
 	return nil
 }

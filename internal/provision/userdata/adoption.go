@@ -1,10 +1,11 @@
 package userdata
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/plugins"
 )

@@ -2,11 +2,12 @@ package userdata
 
 import (
 	"bytes"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/muster-ha/muster/internal/base/yamlfile"
@@ -83,8 +84,8 @@ func CloudConfig(params Params) ([]byte, error) {
 	out := bytes.NewBufferString("#cloud-config\n")
 	encoder := yaml.NewEncoder(out)
 	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(document.Node), encoder.Close()); err != nil {
-		return nil, fmt.Errorf("writing user data: %w", err)
+	if err := stderrors.Join(encoder.Encode(document.Node), encoder.Close()); err != nil {
+		return nil, errors.Annotate(err, "writing user data")
 	}
 	return out.Bytes(), nil
 }
@@ -132,11 +133,11 @@ func agentFiles(params Params) ([]hostFile, error) {
 		case err != nil:
 			return nil, err
 		case file.Source != "" || len(file.Content) > maxFileSize:
-			return nil, fmt.Errorf("%s cannot go in user data, which takes only small files given as content", file.Name)
+			return nil, errors.Errorf("%s cannot go in user data, which takes only small files given as content", file.Name)
 		case bytes.Contains(file.Content, []byte("PRIVATE KEY-----")):
-			return nil, fmt.Errorf("%s holds a private key, which user data must not", file.Name)
+			return nil, errors.Errorf("%s holds a private key, which user data must not", file.Name)
 		case slices.ContainsFunc(out, func(f hostFile) bool { return f.path == path }):
-			return nil, fmt.Errorf("%s is given twice", file.Name)
+			return nil, errors.Errorf("%s is given twice", file.Name)
 		}
 		out = append(out, hostFile{path: path, mode: mode, content: string(file.Content)})
 	}

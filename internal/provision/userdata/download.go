@@ -1,11 +1,12 @@
 package userdata
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"regexp"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/plugins"
 )
@@ -88,9 +89,9 @@ func (d *Download) files() ([]plugins.File, error) {
 	case len(d.Addresses) == 0:
 		return nil, errors.New("no controller has an address to fetch the agent from")
 	case !serverName.MatchString(d.ServerName):
-		return nil, fmt.Errorf("the controllers' name %q is not a host name", d.ServerName)
+		return nil, errors.Errorf("the controllers' name %q is not a host name", d.ServerName)
 	case !checksum.MatchString(d.SHA256):
-		return nil, fmt.Errorf("the agent's checksum %q is not a SHA-256", d.SHA256)
+		return nil, errors.Errorf("the agent's checksum %q is not a SHA-256", d.SHA256)
 	case !token.MatchString(d.Token):
 		return nil, errors.New("the download token is empty, or cannot go in an HTTP header")
 	case d.CACert == "":
@@ -99,7 +100,7 @@ func (d *Download) files() ([]plugins.File, error) {
 	var tries []string
 	for _, address := range d.Addresses {
 		if !address.IsValid() || address.Port() == 0 {
-			return nil, fmt.Errorf("controller address %q is incomplete", address)
+			return nil, errors.Errorf("controller address %q is incomplete", address)
 		}
 		// A zone names one of the controller's interfaces, not the machine's.
 		ip := address.Addr().Unmap().WithZone("")

@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -117,7 +119,7 @@ var fileName = regexp.MustCompile(`^\w[\w.+-]*(/\w[\w.+-]*)*$`)
 // shell, and its mode there in octal, which lets in only its owner.
 func Destination(file plugins.File) (path, mode string, err error) {
 	if !fileName.MatchString(file.Name) {
-		return "", "", fmt.Errorf("%q is not a plain path inside the agent's folder", file.Name)
+		return "", "", errors.Errorf("%q is not a plain path inside the agent's folder", file.Name)
 	}
 	return plugins.AgentDir + "/" + file.Name, fmt.Sprintf("%04o", uint32(file.Mode&0o100|0o600)), nil
 }

@@ -5,11 +5,13 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"io"
 	"strings"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/storedjson"
@@ -40,7 +42,7 @@ func Write(w io.Writer, manifest Manifest, open func(domain.Digest) (io.ReadClos
 		return err
 	}
 	checksum := checksumOf(text)
-	err = errors.Join(add(manifestName, int64(len(text)), bytes.NewReader(text)), add(checksumName, int64(len(checksum)), strings.NewReader(checksum)))
+	err = stderrors.Join(add(manifestName, int64(len(text)), bytes.NewReader(text)), add(checksumName, int64(len(checksum)), strings.NewReader(checksum)))
 	if err != nil {
 		return err
 	}
@@ -49,8 +51,8 @@ func Write(w io.Writer, manifest Manifest, open func(domain.Digest) (io.ReadClos
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(add(file.name, file.Size, content), content.Close()); err != nil {
-			return fmt.Errorf("adding %s: %w", file.name, err)
+		if err := stderrors.Join(add(file.name, file.Size, content), content.Close()); err != nil {
+			return errors.Annotatef(err, "adding %s", file.name)
 		}
 	}
 	return archive.Close()
@@ -87,12 +89,12 @@ func Read(r io.Reader, keep func(domain.Digest, io.Reader) error) (Manifest, err
 }
 
 func damaged(format string, args ...any) error {
-	return fmt.Errorf("the backup is damaged: "+format, args...)
+	return errors.Errorf("the backup is damaged: "+format, args...)
 }
 
 func unreadable(what string, err error) error {
 	// What is read is written as it comes, so a write's failure arrives here too.
-	if failed, ok := errors.AsType[*WriteError](err); ok {
+	if failed, ok := stderrors.AsType[*WriteError](err); ok {
 		return failed
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
@@ -118,7 +120,7 @@ func readManifest(archive *tar.Reader) (manifest Manifest, err error) {
 		Format int `json:"format"`
 	}
 	if storedjson.Unmarshal(text, &version) == nil && version.Format != Format {
-		return manifest, fmt.Errorf("the backup has format %d, and this muster reads format %d", version.Format, Format)
+		return manifest, errors.Errorf("the backup has format %d, and this muster reads format %d", version.Format, Format)
 	}
 	want := checksumOf(text)
 	if err := expect(archive, checksumName, int64(len(want))); err != nil {

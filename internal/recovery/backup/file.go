@@ -4,14 +4,14 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/binary"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"filippo.io/age"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -31,7 +31,7 @@ func CheckFree(path string) error {
 }
 
 func errTaken(path string) error {
-	return fmt.Errorf("%s already exists, and a backup overwrites nothing", path)
+	return errors.Errorf("%s already exists, and a backup overwrites nothing", path)
 }
 
 // Save checks an archive and puts it in a new private file, encrypted if there
@@ -65,10 +65,10 @@ func fill(file io.Writer, archive io.Reader, recipients []age.Recipient) (Manife
 		return Read(io.TeeReader(archive, file), nil)
 	}
 	sealed, err := age.Encrypt(file, recipients...)
-	if failed, ok := errors.AsType[*WriteError](err); ok {
+	if failed, ok := stderrors.AsType[*WriteError](err); ok {
 		return Manifest{}, failed
 	} else if err != nil {
-		return Manifest{}, fmt.Errorf("encrypting the backup: %w", err)
+		return Manifest{}, errors.Annotate(err, "encrypting the backup")
 	}
 	manifest, err := Read(io.TeeReader(archive, sealed), nil)
 	return manifest, cmp.Or(err, sealed.Close())
@@ -114,10 +114,10 @@ func Unpack(path, dir string, identities func() ([]age.Identity, error)) (Unpack
 			return Unpacked{}, err
 		}
 		archive, err = age.Decrypt(buffered, keys...)
-		if _, wrongKey := errors.AsType[*age.NoIdentityMatchError](err); wrongKey {
-			return Unpacked{}, fmt.Errorf("%s: the passphrase or identity does not open this backup", path)
+		if _, wrongKey := stderrors.AsType[*age.NoIdentityMatchError](err); wrongKey {
+			return Unpacked{}, errors.Errorf("%s: the passphrase or identity does not open this backup", path)
 		} else if err != nil {
-			return Unpacked{}, fmt.Errorf("%s: %w", path, err)
+			return Unpacked{}, errors.Annotatef(err, "%s", path)
 		}
 	}
 	unpacked := Unpacked{dir: dir}
@@ -129,10 +129,10 @@ func Unpack(path, dir string, identities func() ([]age.Identity, error)) (Unpack
 		_, err = io.Copy(destination{kept, dir}, content)
 		return cmp.Or(err, writing(dir, kept.Close()))
 	})
-	if failed, ok := errors.AsType[*WriteError](err); ok {
+	if failed, ok := stderrors.AsType[*WriteError](err); ok {
 		return Unpacked{}, failed
 	} else if err != nil {
-		return Unpacked{}, fmt.Errorf("%s: %w", path, err)
+		return Unpacked{}, errors.Annotatef(err, "%s", path)
 	}
 	return unpacked, nil
 }

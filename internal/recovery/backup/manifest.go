@@ -9,11 +9,11 @@
 package backup
 
 import (
-	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -108,7 +108,7 @@ func (m Manifest) check() error {
 	case m.Model.UUID == "" || m.Model.UUID != m.Cluster.ControllerModel || m.Cloud().Name == "":
 		return errors.New("it lacks the controller model or its cloud")
 	case len(m.Arches()) == 0:
-		return fmt.Errorf("it lists no %s", domain.AgentBinary)
+		return errors.Errorf("it lists no %s", domain.AgentBinary)
 	}
 	for _, file := range m.entries() {
 		if _, err := domain.ParseDigest(string(file.SHA256)); err != nil {

@@ -2,9 +2,10 @@ package backup
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
+
+	"github.com/juju/errors"
 )
 
 // WriteError is a fault of the place that a backup is saved or unpacked to,

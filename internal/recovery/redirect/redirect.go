@@ -11,14 +11,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"io"
 	"net"
 	"net/netip"
 	"strings"
 	"time"
 
+	"github.com/juju/errors"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/agent/api"
@@ -66,7 +66,7 @@ func ParseAddress(text string, known []string) (string, error) {
 	}
 	host, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"))
 	if err != nil {
-		return "", fmt.Errorf("%q is not an IP address, with or without a port", text)
+		return "", errors.Errorf("%q is not an IP address, with or without a port", text)
 	}
 	port := config.ControllerOf(nil).APIPort
 	for _, old := range known {
@@ -202,7 +202,7 @@ func (p Party) Receive(ctx context.Context, raw net.Conn, follow func(addresses 
 	if err != nil {
 		answer.Refusal = err.Error()
 	}
-	return errors.Join(err, json.NewEncoder(conn).Encode(answer))
+	return stderrors.Join(err, json.NewEncoder(conn).Encode(answer))
 }
 
 func (p Party) findController(ctx context.Context, addresses []string) (address string, generation uint64, err error) {
@@ -234,7 +234,7 @@ func CheckController(ctx context.Context, caCert, address string, generation uin
 func generationFrom(ctx context.Context, caCert, address string, least uint64) (uint64, error) {
 	generation, err := GenerationAt(ctx, caCert, address)
 	if err == nil && generation < least {
-		err = fmt.Errorf("the controller at %s is of generation %d, which %d has superseded", address, generation, least)
+		err = errors.Errorf("the controller at %s is of generation %d, which %d has superseded", address, generation, least)
 	}
 	return generation, err
 }
@@ -251,7 +251,7 @@ func GenerationAt(ctx context.Context, caCert, address string) (uint64, error) {
 	}
 	conn, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
-		return 0, fmt.Errorf("no controller of this cluster answers at %s: %w", address, err)
+		return 0, errors.Annotatef(err, "no controller of this cluster answers at %s", address)
 	}
 	defer func() { _ = conn.Close() }()
 	controller, err := pki.IdentityOf(conn.(*tls.Conn).ConnectionState().PeerCertificates[0])

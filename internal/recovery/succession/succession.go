@@ -6,7 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
+	stderrors "errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/agent/api"
@@ -147,7 +147,7 @@ func (a Admin) Probe(ctx context.Context, caCert string, addresses []string) (Si
 	var signs Signs
 	for i, err := range answers {
 		switch {
-		case err == nil, connect.CodeOf(err) == connect.CodePermissionDenied:
+		case err == nil, errors.Is(err, errors.Forbidden):
 			signs.WithQuorum = append(signs.WithQuorum, addresses[i])
 		case api.IsNoQuorum(err):
 			signs.WithoutQuorum = append(signs.WithoutQuorum, addresses[i])
@@ -176,7 +176,7 @@ func (a Admin) ask(ctx context.Context, caCert, address string) error {
 	defer client.Close()
 	_, err = client.Controller().GetControllerConfig(ctx, &musterv1.GetControllerConfigRequest{})
 	if err != nil && ctx.Err() != nil {
-		return errors.Join(err, errSilent)
+		return stderrors.Join(err, errSilent)
 	}
 	return err
 }

@@ -3,10 +3,10 @@ package applycmd
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"errors"
+	stderrors "errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -111,7 +112,7 @@ func (c *client) serve() *controller {
 		record.Addresses, record.CACert, record.Cert, record.Key = []string{server.Listener.Addr().String()}, secrets.CACert, certificate, key
 		record.Cloud, record.CloudType, record.Credential = cloudtest.Type, cloudtest.Type, "admin"
 	})
-	if err := errors.Join(err, c.store.SetCurrent("demo")); err != nil {
+	if err := stderrors.Join(err, c.store.SetCurrent("demo")); err != nil {
 		c.Fatal(err)
 	}
 	return served

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api"
@@ -105,9 +105,9 @@ func requestBackup(ctx context.Context, conn *command.Conn) (*http.Response, err
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode == http.StatusForbidden {
-		return nil, connect.NewError(connect.CodePermissionDenied, fmt.Errorf("user %q may not take a backup", conn.Record.User))
+		return nil, errors.Forbiddenf("user %q may not take a backup", conn.Record.User)
 	}
-	return nil, fmt.Errorf("the controller could not make a backup: %w", api.ResponseError(response))
+	return nil, errors.Annotate(api.ResponseError(response), "the controller could not make a backup")
 }
 
 // noteGeneration brings the ledger up to the generation of a cluster that

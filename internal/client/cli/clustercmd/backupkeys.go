@@ -2,13 +2,13 @@ package clustercmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 
 	"filippo.io/age"
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -91,7 +91,7 @@ func (f *lockFlags) publicKeys() (recipients []age.Recipient, err error) {
 		}
 		parsed, err := age.ParseRecipients(strings.NewReader(text))
 		if err != nil {
-			return nil, fmt.Errorf("%s is not a list of age public keys (age1...)", path)
+			return nil, errors.Errorf("%s is not a list of age public keys (age1...)", path)
 		}
 		recipients = append(recipients, parsed...)
 	}
@@ -117,14 +117,14 @@ func (f *unlockFlags) read(ctx context.Context, env *command.Env) ([]age.Identit
 		}
 		identities, err := age.ParseIdentities(strings.NewReader(text))
 		if err != nil {
-			return nil, fmt.Errorf("%s is not a list of age secret keys", f.identityFile)
+			return nil, errors.Errorf("%s is not a list of age secret keys", f.identityFile)
 		}
 		return identities, nil
 	case f.passphraseFile != "":
 		passphrase, err = readPassphrase(f.passphraseFile)
 	default:
 		if passphrase, err = askPassphrase(ctx, env, "Passphrase: "); err != nil {
-			err = fmt.Errorf("the backup is encrypted, so give --identity or --%s: %w", passphraseFileFlag, err)
+			err = errors.Annotatef(err, "the backup is encrypted, so give --identity or --%s", passphraseFileFlag)
 		}
 	}
 	if err != nil {
@@ -148,11 +148,11 @@ func readKeyFile(path string) (string, error) {
 func readPassphrase(path string) (string, error) {
 	text, err := readKeyFile(path)
 	if err != nil {
-		return "", fmt.Errorf("--%s: %w", passphraseFileFlag, err)
+		return "", errors.Annotatef(err, "--%s", passphraseFileFlag)
 	}
 	line, _, _ := strings.Cut(text, "\n")
 	if line = strings.TrimSuffix(line, "\r"); line == "" {
-		return "", fmt.Errorf("%s has no passphrase on its first line", path)
+		return "", errors.Errorf("%s has no passphrase on its first line", path)
 	}
 	return line, nil
 }

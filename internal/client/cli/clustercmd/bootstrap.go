@@ -3,11 +3,11 @@ package clustercmd
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/base/version"
@@ -86,11 +86,11 @@ func (f *bootstrapFlags) run(ctx context.Context, env *command.Env, args []strin
 	}
 	settings, err := configinput.FromArgs(f.config)
 	if err != nil {
-		return fmt.Errorf("--config: %w", err)
+		return errors.Annotate(err, "--config")
 	}
 	defaults, err := configinput.FromArgs(f.modelDefaults)
 	if err != nil {
-		return fmt.Errorf("--model-default: %w", err)
+		return errors.Annotate(err, "--model-default")
 	}
 	request.Config, request.ModelDefaults = settings.Values, defaults.Values
 	catalogue, err := openCatalogue(env)
@@ -119,7 +119,7 @@ func (f *bootstrapFlags) run(ctx context.Context, env *command.Env, args []strin
 	}
 	signer, err := bootstrap.ClientKey(catalogue.store)
 	if err != nil {
-		return fmt.Errorf("the client's SSH key: %w", err)
+		return errors.Annotate(err, "the client's SSH key")
 	}
 	var sshDir string
 	if home, err := os.UserHomeDir(); err == nil {

@@ -2,14 +2,13 @@ package clustercmd
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
@@ -75,7 +74,7 @@ func (c catalogue) cloud(name string) (cloudfile.Cloud, error) {
 	}
 	cloud, known := clouds[name]
 	if !known {
-		return cloudfile.Cloud{}, fmt.Errorf("unknown cloud %q%s", name, choices(name, clouds))
+		return cloudfile.Cloud{}, errors.Errorf("unknown cloud %q%s", name, choices(name, clouds))
 	}
 	return cloud, nil
 }
@@ -139,7 +138,7 @@ func (c catalogue) resolve(ctx context.Context, target, credential string) (tear
 	}
 	choice.Cloud.Endpoint = c.endpoint(choice.Type, choice.Cloud)
 	if choice.Cloud.Credential, err = usable(ctx, choice.Type, choice.Cloud.Credential); err != nil {
-		return teardown.Cloud{}, fmt.Errorf("cloud %q: %w", choice.Cloud.Name, err)
+		return teardown.Cloud{}, errors.Annotatef(err, "cloud %q", choice.Cloud.Name)
 	}
 	return teardown.Cloud{Type: choice.Type, Spec: choice.Cloud, Credential: choice.CredentialName}, nil
 }

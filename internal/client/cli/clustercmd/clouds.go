@@ -2,11 +2,11 @@ package clustercmd
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"reflect"
 	"strconv"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
@@ -55,7 +55,7 @@ func addCloud(env *command.Env, name, file string, replace bool) error {
 		return err
 	}
 	if _, builtIn := catalogue.builtIn()[name]; builtIn {
-		return fmt.Errorf("%q is the name of a built-in cloud", name)
+		return errors.Errorf("%q is the name of a built-in cloud", name)
 	}
 	cloud, err := readCloud(file, name)
 	if err != nil {
@@ -70,7 +70,7 @@ func addCloud(env *command.Env, name, file string, replace bool) error {
 		case replace:
 			outcome = "replaced; running controllers keep the old definition until update-cloud"
 		default:
-			return fmt.Errorf("cloud %q already exists with another definition; use update-cloud, or --force to replace it on this client", name)
+			return errors.Errorf("cloud %q already exists with another definition; use update-cloud, or --force to replace it on this client", name)
 		}
 		clouds[name] = cloud
 		return nil
@@ -92,7 +92,7 @@ func readCloud(file, name string) (cloudfile.Cloud, error) {
 	}
 	cloud, found := offered[name]
 	if !found {
-		return cloudfile.Cloud{}, fmt.Errorf("%s has no cloud %q%s", file, name, choices(name, offered))
+		return cloudfile.Cloud{}, errors.Errorf("%s has no cloud %q%s", file, name, choices(name, offered))
 	}
 	return cloud, nil
 }
@@ -117,9 +117,9 @@ func removeCloudCommand(env *command.Env) *cobra.Command {
 					return nil
 				}
 				if _, builtIn := catalogue.builtIn()[name]; builtIn {
-					return fmt.Errorf("cloud %q is built in, and cannot be removed", name)
+					return errors.Errorf("cloud %q is built in, and cannot be removed", name)
 				}
-				return fmt.Errorf("unknown cloud %q%s", name, choices(name, clouds))
+				return errors.Errorf("unknown cloud %q%s", name, choices(name, clouds))
 			})
 			if err == nil {
 				env.Infof("Cloud %q removed", name)

@@ -1,8 +1,7 @@
 package clustercmd
 
 import (
-	"fmt"
-
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
@@ -40,6 +39,6 @@ func (s *cloudScope) controller(cloud string) (*clientstore.Controller, error) {
 	case err != nil:
 		return nil, err
 	default:
-		return nil, fmt.Errorf("controller %q is on cloud %q, not %q", record.Name, record.Cloud, cloud)
+		return nil, errors.Errorf("controller %q is on cloud %q, not %q", record.Name, record.Cloud, cloud)
 	}
 }

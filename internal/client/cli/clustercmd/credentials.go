@@ -3,11 +3,11 @@ package clustercmd
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
@@ -117,12 +117,12 @@ func mergeCredentials(own, offered cloudfile.CloudCredentials, cloudName string,
 	}
 	for _, name := range names(own.ByName) {
 		if added, clash := offered.ByName[name]; clash && !sameCredential(own.ByName[name], added) {
-			return own, fmt.Errorf("cloud %q already has another credential named %q; use update-credential to replace it", cloudName, name)
+			return own, errors.Errorf("cloud %q already has another credential named %q; use update-credential to replace it", cloudName, name)
 		}
 		merged.ByName[name] = own.ByName[name]
 	}
 	if err := merged.CheckDefaults(cloud); err != nil {
-		return own, fmt.Errorf("%s: %w", file, err)
+		return own, errors.Annotatef(err, "%s", file)
 	}
 	return merged, nil
 }
@@ -137,18 +137,18 @@ func readCredentials(ctx context.Context, file, cloud, cloudType, only string) (
 	own := all[cloud]
 	if len(own.ByName) == 0 {
 		delete(all, cloud)
-		return own, fmt.Errorf("%s has no credentials for cloud %q%s", file, cloud, choices(cloud, all))
+		return own, errors.Errorf("%s has no credentials for cloud %q%s", file, cloud, choices(cloud, all))
 	}
 	if only != "" {
 		credential, found := own.ByName[only]
 		if !found {
-			return own, fmt.Errorf("%s has no credential %q for cloud %q%s", file, only, cloud, choices(only, own.ByName))
+			return own, errors.Errorf("%s has no credential %q for cloud %q%s", file, only, cloud, choices(only, own.ByName))
 		}
 		own.ByName = map[string]plugins.Credential{only: credential}
 	}
 	for _, name := range names(own.ByName) {
 		if own.ByName[name], err = usable(ctx, cloudType, own.ByName[name]); err != nil {
-			return own, fmt.Errorf("credential %q: %w", name, err)
+			return own, errors.Annotatef(err, "credential %q", name)
 		}
 	}
 	return own, nil
@@ -173,7 +173,7 @@ func removeCredentialCommand(env *command.Env) *cobra.Command {
 			}
 			err = catalogue.changeCredentials(cloud, func(own *cloudfile.CloudCredentials) error {
 				if _, exists := own.ByName[name]; !exists {
-					return fmt.Errorf("cloud %q has no credential %q%s", cloud, name, choices(name, own.ByName))
+					return errors.Errorf("cloud %q has no credential %q%s", cloud, name, choices(name, own.ByName))
 				}
 				delete(own.ByName, name)
 				if own.DefaultCredential == name {

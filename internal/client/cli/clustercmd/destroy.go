@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/roster"
@@ -68,7 +70,7 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 		return e.unreachable(err)
 	}
 	if err := teardown.Check(ctx, e.book.Ledger, plan, e.env.Logger()); err != nil {
-		return fmt.Errorf("nothing was released, since this client could not release the controller machines: %w", err)
+		return errors.Annotate(err, "nothing was released, since this client could not release the controller machines")
 	}
 	if e.moved && len(plan.GetRemaining()) > 0 {
 		e.env.Warnf(`the controller releases its other machines itself, and waits until it can reach the cloud; `+
@@ -84,7 +86,7 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 	progress := e.env.StartProgress()
 	defer progress.Close()
 	drained, err := teardown.Drainer{Client: conn.Client, Models: models, Hosts: hosts, Force: f.force, Progress: progress}.Drain(ctx)
-	if teardown.Unreachable(err) {
+	if apierror.Unanswered(err) {
 		return e.unreachable(err)
 	} else if err != nil {
 		return e.unfinished(err, destroyName)
@@ -124,7 +126,7 @@ func (f *destroyFlags) models(e *ending, cluster *musterv1.GetControllerResponse
 		}
 	}
 	if len(others) > 0 && !f.allModels && !cluster.GetDestroying() {
-		return nil, fmt.Errorf("controller %q has other models (%s); add --destroy-all-models to destroy them too",
+		return nil, errors.Errorf("controller %q has other models (%s); add --destroy-all-models to destroy them too",
 			e.record.Name, strings.Join(others, ", "))
 	}
 	// The cluster has accepted this client, which gives it a right to the present generation.
@@ -169,7 +171,7 @@ func (e *ending) describePlan(plan *musterv1.DestroyResponse, hosts map[string]s
 }
 
 func (e *ending) unreachable(err error) error {
-	if !teardown.Unreachable(err) {
+	if !apierror.Unanswered(err) {
 		return err
 	}
 	return fmt.Errorf(`controller %q is not available: %w; if it cannot be brought back, "muster %s %s" releases its machines through the cloud`,

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -89,7 +90,7 @@ func (e *ending) confirm(ctx context.Context, lines []string) (context.Context, 
 	if e.timeout == 0 {
 		return ctx, func() {}, nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, e.timeout, fmt.Errorf("timed out after %s", e.timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, e.timeout, errors.Errorf("timed out after %s", e.timeout))
 	return ctx, cancel, nil
 }
 
@@ -161,7 +162,7 @@ func (e *ending) withPresentCredentials(ctx context.Context) (ledger teardown.Le
 			continue
 		}
 		if credential, err = usable(ctx, cloud.Type, credential); err != nil {
-			return ledger, false, fmt.Errorf("cloud %q: %w", name, err)
+			return ledger, false, errors.Annotatef(err, "cloud %q", name)
 		}
 		changed = changed || !sameCredential(credential, cloud.Spec.Credential)
 		cloud.Spec.Credential = credential

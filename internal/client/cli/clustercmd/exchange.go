@@ -2,7 +2,8 @@ package clustercmd
 
 import (
 	"context"
-	"fmt"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cloudfile"
@@ -52,7 +53,7 @@ func (e exchanger) exchange(ctx context.Context, name string, given plugins.Cred
 		return client.ExchangeCredential(ctx, e.cloud)
 	})
 	if err != nil {
-		return plugins.Credential{}, fmt.Errorf("credential %q: %w", name, err)
+		return plugins.Credential{}, errors.Annotatef(err, "credential %q", name)
 	}
 	if exchange.Note != "" {
 		e.env.Infof("Credential %q: %s", name, exchange.Note)

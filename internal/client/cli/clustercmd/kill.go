@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -44,7 +45,7 @@ Use this when destroy-controller cannot reach the controller.`,
 
 func (e *ending) kill(ctx context.Context, commandName string) error {
 	if len(e.book.Clouds) == 0 && e.book.Stage != teardown.Bootstrapping {
-		return fmt.Errorf("this client did not bootstrap controller %q, and does not know its cloud; use the client that did", e.record.Name)
+		return errors.Errorf("this client did not bootstrap controller %q, and does not know its cloud; use the client that did", e.record.Name)
 	}
 	releaser, err := e.connect(ctx)
 	if err != nil {
@@ -69,7 +70,7 @@ func (e *ending) kill(ctx context.Context, commandName string) error {
 		return fmt.Errorf(`nothing was released: %w; run "muster reconnect" to catch this client up, or if no controller answers `+
 			`and the newer generation is to go too, "muster reconnect --generation N"`, err)
 	} else if err != nil {
-		return e.withHostHint(fmt.Errorf("nothing was released: %w", err))
+		return e.withHostHint(errors.Annotate(err, "nothing was released"))
 	}
 	e.askModelNames(ctx, plan.Claims)
 	releaser.Ledger.ModelNames = e.book.ModelNames
@@ -99,7 +100,7 @@ func (e *ending) plan(ctx context.Context, releaser teardown.Releaser) (teardown
 	if e.timeout > 0 {
 		limit := max(e.timeout, leastPlanTime)
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %s", limit))
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, errors.Errorf("timed out after %s", limit))
 		defer cancel()
 	}
 	progress := e.env.StartProgress()

@@ -2,9 +2,9 @@ package clustercmd
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/restore"
@@ -61,7 +61,7 @@ func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plu
 	}
 	if oldErr == nil {
 		if atOld, err = search.list(ctx, oldSite); err != nil {
-			return plugins.Cloud{}, false, fmt.Errorf("cloud %q: %w", name, err)
+			return plugins.Cloud{}, false, errors.Annotatef(err, "cloud %q", name)
 		}
 	}
 	switch {
@@ -71,7 +71,7 @@ func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plu
 	case maps.Equal(atOld, atNew):
 		return plugins.Cloud{}, false, nil
 	default:
-		return plugins.Cloud{}, false, fmt.Errorf("cloud %q shows different instances of the controller at %s, where it was, and at %s, where this client has it, "+
+		return plugins.Cloud{}, false, errors.Errorf("cloud %q shows different instances of the controller at %s, where it was, and at %s, where this client has it, "+
 			`so nothing was done; if one is a copy of the site, shut that down, and otherwise try again`,
 			name, clouddef.RedactEndpoint(saved.Spec.Endpoint), clouddef.RedactEndpoint(present.Endpoint))
 	}

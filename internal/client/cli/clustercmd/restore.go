@@ -2,11 +2,12 @@ package clustercmd
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"time"
 
 	"filippo.io/age"
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/base/version"
@@ -90,7 +91,7 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 	}
 	defer removeScratch()
 	request.Backup, err = backup.Unpack(path, scratch, func() ([]age.Identity, error) { return f.unlock.read(ctx, env) })
-	if _, unwritten := errors.AsType[*backup.WriteError](err); unwritten {
+	if _, unwritten := stderrors.AsType[*backup.WriteError](err); unwritten {
 		return fmt.Errorf("%w; the backup is unpacked there, so make room or set TMPDIR to another folder", err)
 	} else if err != nil {
 		return err
@@ -128,7 +129,7 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 	}
 	signer, err := bootstrap.ClientKey(catalogue.store)
 	if err != nil {
-		return fmt.Errorf("the client's SSH key: %w", err)
+		return errors.Annotate(err, "the client's SSH key")
 	}
 	progress := env.StartProgress()
 	result, err := job.Run(ctx, signer, progress)

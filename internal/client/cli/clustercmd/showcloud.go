@@ -3,10 +3,11 @@ package clustercmd
 import (
 	"cmp"
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"io"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -67,7 +68,7 @@ shown as (hidden).`,
 				copies[i].Settings = nil
 			}
 		}
-		return errors.Join(err, output.Write(copies))
+		return stderrors.Join(err, output.Write(copies))
 	}
 	return cmd
 }
@@ -94,7 +95,7 @@ func (r *cloudReport) gather(ctx context.Context, name string) ([]cloudDetails, 
 		}
 	}
 	if len(copies) == 0 || r.scope.namesController() || ctx.Err() != nil {
-		return copies, errors.Join(controllerErr, clientErr)
+		return copies, stderrors.Join(controllerErr, clientErr)
 	}
 	if controllerErr != nil {
 		r.env.Warnf("%s", command.Message(controllerErr))
@@ -145,7 +146,7 @@ func controllerCloud(ctx context.Context, env *command.Env, controller clientsto
 	defer conn.Close()
 	response, err := command.Call(ctx, conn.Cloud().GetCloud, &musterv1.GetCloudRequest{})
 	if err != nil {
-		return cloudDetails{}, fmt.Errorf("controller %q: %w", controller.Name, err)
+		return cloudDetails{}, errors.Annotatef(err, "controller %q", controller.Name)
 	}
 	cloud := response.GetCloud()
 	details := cloudDetails{

@@ -6,8 +6,10 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/bootstrap"
 	"github.com/muster-ha/muster/internal/client/cli/command"
@@ -58,7 +60,7 @@ controller's instances, it leads to another site, and nothing changes.`,
 
 func (u *cloudUpdate) run(ctx context.Context) error {
 	if _, builtIn := u.catalogue.builtIn()[u.name]; builtIn {
-		return fmt.Errorf("cloud %q is built in, and cannot be changed", u.name)
+		return errors.Errorf("cloud %q is built in, and cannot be changed", u.name)
 	}
 	controller, err := u.scope.controller(u.name)
 	if err != nil {
@@ -78,15 +80,15 @@ func (u *cloudUpdate) run(ctx context.Context) error {
 	// A registered client has a controller, and need not have its cloud.
 	_, known := added[u.name]
 	if !known && (u.scope.client || controller == nil) {
-		return fmt.Errorf(`this client has no cloud %q; add it with "muster add-cloud"`, u.name)
+		return errors.Errorf(`this client has no cloud %q; add it with "muster add-cloud"`, u.name)
 	}
 	toClient := known && u.file != "" && u.scope.includesClient()
 	if controller != nil {
 		err := u.send(ctx, *controller, cloud)
-		if teardown.Unreachable(err) && toClient {
+		if apierror.Unanswered(err) && toClient {
 			return fmt.Errorf("controller %q: %w; --client updates this client alone", controller.Name, err)
 		} else if err != nil {
-			return fmt.Errorf("controller %q: %w", controller.Name, err)
+			return errors.Annotatef(err, "controller %q", controller.Name)
 		}
 	}
 	if !toClient {

@@ -7,8 +7,10 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/clientstore"
@@ -154,7 +156,7 @@ func (u *credentialUpdate) checkKnown(offered map[string]plugins.Credential) err
 	}
 	for _, name := range names(offered) {
 		if _, known := all[u.cloud].ByName[name]; !known {
-			return fmt.Errorf("this client has no credential %q for cloud %q; add it with add-credential", name, u.cloud)
+			return errors.Errorf("this client has no credential %q for cloud %q; add it with add-credential", name, u.cloud)
 		}
 	}
 	return nil
@@ -182,7 +184,7 @@ func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Cont
 		u.env.Infof("Controller %q uses %s, and is left as it is", controller.Name, uses)
 		return nil
 	} else if !found {
-		return fmt.Errorf(`controller %q uses %s; to give it another, run "muster update-credential %s NAME -c %s"`,
+		return errors.Errorf(`controller %q uses %s; to give it another, run "muster update-credential %s NAME -c %s"`,
 			controller.Name, uses, u.cloud, controller.Name)
 	}
 	conn, err := u.env.Connect(controller)
@@ -193,10 +195,10 @@ func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Cont
 	_, err = command.Call(ctx, conn.Cloud().UpdateCredential, &musterv1.UpdateCredentialRequest{
 		Cloud: u.cloud, AuthType: credential.AuthType, Attributes: credential.Attributes,
 	})
-	if teardown.Unreachable(err) && optional {
+	if apierror.Unanswered(err) && optional {
 		return fmt.Errorf("controller %q: %w; --client updates this client alone", controller.Name, err)
 	} else if err != nil {
-		return fmt.Errorf("controller %q: %w", controller.Name, err)
+		return errors.Annotatef(err, "controller %q", controller.Name)
 	}
 	u.env.Infof("Controller %q now uses the new credential %q", controller.Name, name)
 	conn.Remember(func(c *clientstore.Controller) { c.Credential = name })

@@ -2,7 +2,7 @@ package command
 
 import (
 	"encoding/json"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -10,6 +10,7 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/google/go-cmp/cmp"
+	"github.com/juju/errors"
 )
 
 func TestFlagsOutrankTheEnvironment(t *testing.T) {
@@ -38,7 +39,7 @@ func TestFlagsOutrankTheEnvironment(t *testing.T) {
 
 func TestMessageIsOneLineWithoutCode(t *testing.T) {
 	refusal := connect.NewError(connect.CodeNotFound, errors.New("machine 9 not found"))
-	got := Message(errors.Join(fmt.Errorf("removing: %w", refusal), errors.New("and more")))
+	got := Message(stderrors.Join(fmt.Errorf("removing: %w", refusal), errors.New("and more")))
 	if want := "removing: machine 9 not found; and more"; got != want {
 		t.Fatalf("got %q, want %q", got, want)
 	}

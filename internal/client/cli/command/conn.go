@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -33,7 +32,7 @@ type Conn struct {
 // Connect returns a client for a controller and its current model. The caller closes it.
 func (e *Env) Connect(record clientstore.Controller) (*Conn, error) {
 	if len(record.Addresses) == 0 {
-		return nil, fmt.Errorf(`controller %q has not finished bootstrapping; if that was interrupted, run "muster kill-controller %s"`, record.Name, record.Name)
+		return nil, errors.Errorf(`controller %q has not finished bootstrapping; if that was interrupted, run "muster kill-controller %s"`, record.Name, record.Name)
 	}
 	store, err := e.Store()
 	if err != nil {
@@ -41,7 +40,7 @@ func (e *Env) Connect(record clientstore.Controller) (*Conn, error) {
 	}
 	certificate, err := tls.X509KeyPair([]byte(record.Cert), []byte(record.Key))
 	if err != nil {
-		return nil, fmt.Errorf("the certificate for controller %q is unusable: %w", record.Name, err)
+		return nil, errors.Annotatef(err, "the certificate for controller %q is unusable", record.Name)
 	}
 	conn := &Conn{Record: record, Model: cmp.Or(record.CurrentModel, domain.ControllerModelName), env: e, store: store}
 	conn.Client, err = api.New(api.Config{
@@ -58,7 +57,7 @@ func (e *Env) Connect(record clientstore.Controller) (*Conn, error) {
 		Logger: e.Logger(),
 	})
 	if err != nil {
-		return nil, fmt.Errorf("controller %q: %w", record.Name, err)
+		return nil, errors.Annotatef(err, "controller %q", record.Name)
 	}
 	e.Verbosef("using controller %s at %s", record.Name, domain.JoinIDs(record.Addresses))
 	return conn, nil
@@ -105,7 +104,7 @@ func CallWithin[Request, Response any](
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case bounded.Err() != nil:
-		return nil, connect.NewError(connect.CodeDeadlineExceeded, fmt.Errorf("the controller did not answer within %s", timeout))
+		return nil, apierror.New(errors.Timeout, "the controller did not answer within %s", timeout)
 	default:
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/clientstore"
+	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
 // Env is the world that one run of a command sees. Its methods make text safe
@@ -42,7 +43,7 @@ func (e *Env) Logger() *slog.Logger {
 	if !e.Debug {
 		return slog.New(slog.DiscardHandler)
 	}
-	return slog.New(slog.NewTextHandler(noteWriter{e}, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	return slog.New(logging.TextHandler(noteWriter{e}, slog.LevelDebug))
 }
 
 type noteWriter struct{ env *Env }

@@ -1,7 +1,7 @@
 package command
 
 import (
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"strings"
 
@@ -32,14 +32,14 @@ func Usagef(format string, args ...any) error { return Usage(fmt.Errorf(format, 
 // Message returns an error as one line, without the code that Connect puts first.
 func Message(err error) string {
 	text := err.Error()
-	if failure, ok := errors.AsType[*connect.Error](err); ok && failure.Message() != "" {
+	if failure, ok := stderrors.AsType[*connect.Error](err); ok && failure.Message() != "" {
 		text = strings.Replace(text, failure.Error(), failure.Message(), 1)
 	}
 	return strings.ReplaceAll(strings.TrimSpace(text), "\n", "; ")
 }
 
 func exitStatus(err error) int {
-	if _, ok := errors.AsType[usageError](err); ok {
+	if _, ok := stderrors.AsType[usageError](err); ok {
 		return exitUsage
 	}
 	return exitFailure

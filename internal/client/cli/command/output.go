@@ -2,7 +2,7 @@ package command
 
 import (
 	"bytes"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -17,6 +17,7 @@ import (
 
 	// It writes what encoding/json does, and lets a large value stream itself.
 	json "github.com/go-json-experiment/json/v1"
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 )
@@ -64,7 +65,7 @@ func (o *Output[T]) CheckWritable() error {
 		var made *os.File
 		if made, err = os.OpenFile(o.path, os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
 			target, linkErr := filepath.EvalSymlinks(o.path)
-			err = errors.Join(made.Close(), linkErr, os.Remove(target))
+			err = stderrors.Join(made.Close(), linkErr, os.Remove(target))
 		}
 	case err == nil && (info.Mode().IsRegular() || info.IsDir()):
 		// Opening and closing a pipe would end its reader.
@@ -73,10 +74,7 @@ func (o *Output[T]) CheckWritable() error {
 			err = found.Close()
 		}
 	}
-	if err != nil {
-		return fmt.Errorf("--output: %w", err)
-	}
-	return nil
+	return errors.Annotate(err, "--output")
 }
 
 // Write formats the result. It leaves the file of -o alone if that fails.
@@ -103,7 +101,7 @@ func (f choiceFlag) Type() string   { return "name" }
 
 func (f choiceFlag) Set(value string) error {
 	if !slices.Contains(f.choices, value) {
-		return fmt.Errorf("want one of %s", strings.Join(f.choices, ", "))
+		return errors.Errorf("want one of %s", strings.Join(f.choices, ", "))
 	}
 	*f.value = value
 	return nil

@@ -3,11 +3,11 @@ package command
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 

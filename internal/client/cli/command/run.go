@@ -2,12 +2,13 @@ package command
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"slices"
 	"strconv"
 	"strings"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -34,7 +35,7 @@ func Run(ctx context.Context, env *Env, root *cobra.Command, args []string) int 
 	if err == nil {
 		return 0
 	}
-	if status, silent := errors.AsType[silentExit](err); silent {
+	if status, silent := stderrors.AsType[silentExit](err); silent {
 		return int(status)
 	}
 	message := Message(err)
@@ -82,8 +83,8 @@ func UnknownCommand(root *cobra.Command, word string) error {
 }
 
 func flagError(cmd *cobra.Command, err error) error {
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		if unsupported, ok := errors.AsType[UnsupportedFlagError](invalid.Unwrap()); ok {
+	if invalid, ok := stderrors.AsType[*pflag.InvalidValueError](err); ok {
+		if unsupported, ok := stderrors.AsType[UnsupportedFlagError](invalid.Unwrap()); ok {
 			return Usagef("%s does not support Juju's --%s: %w", cmd.Name(), invalid.GetFlag().Name, unsupported)
 		}
 		if wanted, known := wantedValues[invalid.GetFlag().Value.Type()]; known {
@@ -91,7 +92,7 @@ func flagError(cmd *cobra.Command, err error) error {
 		}
 		return Usagef("bad value %q for %s: %w", invalid.GetValue(), spelling(invalid.GetFlag()), invalid.Unwrap())
 	}
-	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	unknown, ok := stderrors.AsType[*pflag.NotExistError](err)
 	if !ok {
 		return Usage(err)
 	}

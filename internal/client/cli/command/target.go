@@ -2,11 +2,10 @@ package command
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"os"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/client/clientstore"
@@ -96,9 +95,9 @@ func (t *Target) Pin(pinned string) error {
 	aimed := Target{env: t.env, controller: cmp.Or(pinnedController, controller), model: pinnedModel}
 	switch {
 	case model != "" && aimed.withoutOwner(model) != aimed.withoutOwner(pinnedModel):
-		return fmt.Errorf("the file is for model %q, but -m or %s names %q; nothing was changed", pinned, modelVariable, model)
+		return errors.Errorf("the file is for model %q, but -m or %s names %q; nothing was changed", pinned, modelVariable, model)
 	case controller != "" && pinnedController != "" && controller != pinnedController:
-		return fmt.Errorf("the file is for model %q, but a flag or a variable names controller %q; nothing was changed", pinned, controller)
+		return errors.Errorf("the file is for model %q, but a flag or a variable names controller %q; nothing was changed", pinned, controller)
 	}
 	*t = aimed
 	return nil
@@ -150,7 +149,7 @@ func choose(controllerFlag, modelFlag, controllerEnv, modelEnv string) (controll
 	controller = cmp.Or(controllerFlag, qualifier)
 	envQualifier, envModel := splitModel(modelEnv)
 	if controller == "" && envQualifier != "" && controllerEnv != "" && envQualifier != controllerEnv {
-		return "", "", fmt.Errorf("%s names controller %q but %s names %q", controllerVariable, controllerEnv, modelVariable, envQualifier)
+		return "", "", errors.Errorf("%s names controller %q but %s names %q", controllerVariable, controllerEnv, modelVariable, envQualifier)
 	}
 	envController := cmp.Or(envQualifier, controllerEnv)
 	controller = cmp.Or(controller, envController)
@@ -180,6 +179,6 @@ func currentController(store *clientstore.Store) (string, error) {
 	case len(names) == 0:
 		return "", errors.New(`there is no controller; create one with "muster bootstrap"`)
 	default:
-		return "", fmt.Errorf("no controller is current; choose one with -c or %s: %s", controllerVariable, strings.Join(names, ", "))
+		return "", errors.Errorf("no controller is current; choose one with -c or %s: %s", controllerVariable, strings.Join(names, ", "))
 	}
 }

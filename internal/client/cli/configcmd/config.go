@@ -2,12 +2,12 @@ package configcmd
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -121,9 +121,9 @@ func (c *configurer) show(key string, present listing) error {
 		known = append(known, entry.GetKey())
 	}
 	if config.IsJujuKey(key) {
-		return fmt.Errorf("%q is Juju config that muster has no use for", key)
+		return errors.Errorf("%q is Juju config that muster has no use for", key)
 	}
-	return fmt.Errorf("unknown %s config key %q%s", c.scope.name, key, suggest.Hint(key, known))
+	return errors.Errorf("unknown %s config key %q%s", c.scope.name, key, suggest.Hint(key, known))
 }
 
 func (c *configurer) change(ctx context.Context, conn *command.Conn, wanted edit, present listing) error {
@@ -167,7 +167,7 @@ func (c *configurer) readFile(ctx context.Context, path string) (yamlfile.Node, 
 		}
 		data, err := io.ReadAll(io.LimitReader(c.env.Stdin, yamlfile.MaxSize+1))
 		if err != nil {
-			return yamlfile.Node{}, fmt.Errorf("reading stdin: %w", err)
+			return yamlfile.Node{}, errors.Annotate(err, "reading stdin")
 		}
 		return yamlfile.Parse("stdin", data)
 	})

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -57,7 +58,7 @@ func constraintsCommand(env *command.Env) *cobra.Command {
 			return err
 		}
 		if response.ControllerConstraints == nil {
-			return fmt.Errorf("this model has no controllers; use -m %s", domain.ControllerModelName)
+			return errors.Errorf("this model has no controllers; use -m %s", domain.ControllerModelName)
 		}
 		return output.Write(response.GetControllerConstraints())
 	}

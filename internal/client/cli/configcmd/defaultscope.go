@@ -1,9 +1,9 @@
 package configcmd
 
 import (
-	"fmt"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/client/clientstore"
@@ -21,11 +21,11 @@ func placeFlags(cmd *cobra.Command) func(clientstore.Controller) error {
 		}
 		for _, named := range []string{*cloud, regionsCloud} {
 			if named != "" && named != controller.Cloud {
-				return fmt.Errorf("controller %q has no cloud %q: its models are all in %q", controller.Name, named, controller.Cloud)
+				return errors.Errorf("controller %q has no cloud %q: its models are all in %q", controller.Name, named, controller.Cloud)
 			}
 		}
 		if region != "" && !strings.EqualFold(region, controller.Region) {
-			return fmt.Errorf("controller %q has no region %q: its models are all in %q", controller.Name, region, controller.Region)
+			return errors.Errorf("controller %q has no region %q: its models are all in %q", controller.Name, region, controller.Region)
 		}
 		return nil
 	}

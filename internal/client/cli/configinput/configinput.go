@@ -3,13 +3,14 @@
 package configinput
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/yamlfile"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -36,7 +37,7 @@ func FromArgs(args []string) (Input, error) {
 		}
 		file, err := yamlfile.Read(arg)
 		if errors.Is(err, fs.ErrNotExist) {
-			return Input{}, fmt.Errorf("%q is neither key=value nor a file", arg)
+			return Input{}, errors.Errorf("%q is neither key=value nor a file", arg)
 		} else if err != nil {
 			return Input{}, err
 		}

@@ -1,17 +1,19 @@
 package configinput
 
 import (
-	"errors"
+	stderrors "errors"
 	"maps"
 	"os"
 	"testing"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/config"
 )
 
 func TestPairsOverrideFilesAndErrorsNameTheLine(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if err := errors.Join(
+	if err := stderrors.Join(
 		os.WriteFile("one.yaml", []byte("a: file\nb: first\nc: 22.10\n"), 0o600),
 		os.WriteFile("x=y.yaml", []byte("# exported\nb: {value: second, source: model}\n"), 0o600),
 	); err != nil {

@@ -4,16 +4,16 @@ package doctorcmd
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"io"
 	"slices"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/diagnosis"
@@ -68,7 +68,7 @@ makes the exit status 1.`,
 		case result.Problems == 1:
 			return errors.New("1 problem needs a person")
 		default:
-			return fmt.Errorf("%d problems need a person", result.Problems)
+			return errors.Errorf("%d problems need a person", result.Problems)
 		}
 	}
 	return cmd
@@ -86,12 +86,11 @@ func examine(ctx context.Context, conn *command.Conn) ([]diagnosis.Finding, erro
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if _, damaged := errors.AsType[*api.DamagedError](err); damaged {
+	if _, damaged := stderrors.AsType[*api.DamagedError](err); damaged {
 		return []diagnosis.Finding{diagnosis.Damaged(command.Message(err)), own}, nil
 	}
 	if err != nil {
-		code := connect.CodeOf(err)
-		refused := code == connect.CodeUnauthenticated || code == connect.CodePermissionDenied
+		refused := apierror.IsAny(err, errors.Unauthorized, errors.Forbidden)
 		return []diagnosis.Finding{diagnosis.Unanswered(command.Message(err), refused), own}, nil
 	}
 	var findings []diagnosis.Finding

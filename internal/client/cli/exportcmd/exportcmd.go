@@ -2,13 +2,12 @@
 package exportcmd
 
 import (
-	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api"
@@ -53,7 +52,7 @@ It reads only this client's files, so it works while the controller is down.`,
 
 func export(controller clientstore.Controller, dir string, force bool) error {
 	if controller.Cert == "" || len(controller.Addresses) == 0 {
-		return fmt.Errorf("controller %q has not finished bootstrapping", controller.Name)
+		return errors.Errorf("controller %q has not finished bootstrapping", controller.Name)
 	}
 	// The key comes first: it is what marks the folder as this user's.
 	files := []struct{ name, content string }{
@@ -66,7 +65,7 @@ func export(controller clientstore.Controller, dir string, force bool) error {
 		for _, file := range files {
 			path := filepath.Join(dir, file.name)
 			if _, err := os.Lstat(path); err == nil {
-				return fmt.Errorf("%s exists, and was not exported for this user; choose another folder, or use --force", path)
+				return errors.Errorf("%s exists, and was not exported for this user; choose another folder, or use --force", path)
 			} else if !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}

@@ -2,14 +2,15 @@ package logcmd
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"os"
 	"slices"
 	"time"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -83,9 +84,9 @@ work of the controllers is in the logs of model "controller".`,
 		if *path != "" {
 			file, openErr := os.OpenFile(*path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 			if openErr != nil {
-				return fmt.Errorf("--output: %w", openErr)
+				return errors.Annotate(openErr, "--output")
 			}
-			defer func() { err = errors.Join(err, file.Close()) }()
+			defer func() { err = stderrors.Join(err, file.Close()) }()
 			d.printer.out = file
 		}
 		cursor, err := d.showStored(cmd.Context())
@@ -166,7 +167,7 @@ func (d *debugLog) showStored(ctx context.Context) (cursor []byte, err error) {
 func (d *debugLog) readPage(ctx context.Context, request *musterv1.ReadLogsRequest) (*musterv1.ReadLogsResponse, error) {
 	for first := true; ; first = false {
 		page, err := callAnyway(ctx, d.conn.Logs().ReadLogs, request, &request.AllowStale)
-		if !d.retry || !command.Unanswered(err) {
+		if !d.retry || !apierror.Unanswered(err) {
 			return page, err
 		}
 		if first {
@@ -191,7 +192,7 @@ func (d *debugLog) follow(ctx context.Context, cursor []byte) error {
 			if err := d.printer.print(news.GetRecords()); err != nil {
 				return err
 			}
-		case !command.Unanswered(err):
+		case !apierror.Unanswered(err):
 			return err
 		default:
 			if !lost {

@@ -3,9 +3,9 @@ package machinecmd
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"

@@ -2,7 +2,7 @@ package machinecmd
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"io"
 	"slices"
@@ -57,7 +57,7 @@ func (c *addMachine) report(ctx context.Context, conn *command.Conn, ids []strin
 			added.Results[m.GetId()] = viewAdded(m)
 		}
 	}
-	return errors.Join(waitErr, c.output.Write(added))
+	return stderrors.Join(waitErr, c.output.Write(added))
 }
 
 func viewAdded(m *musterv1.Machine) addedMachine {

@@ -3,12 +3,11 @@ package machinecmd
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -98,7 +97,7 @@ func (c *adoptMachine) run(ctx context.Context, hosts []string) error {
 		return err
 	}
 	if len(plan.GetAdoptions()) == 0 {
-		return fmt.Errorf("the cloud shows muster no deployed node that is tagged %s", strings.Join(c.tags, " and "))
+		return errors.Errorf("the cloud shows muster no deployed node that is tagged %s", strings.Join(c.tags, " and "))
 	}
 	batch := &adoptions{adoptMachine: c, conn: conn, port: plan.GetSshPort()}
 	err = batch.carryOut(ctx, plan.GetAdoptions())

@@ -3,15 +3,15 @@ package machinecmd
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"sync"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/bootstrap"
 	"github.com/muster-ha/muster/internal/client/cli/command"
@@ -187,7 +187,7 @@ func (b *adoptions) awaitAgent(ctx context.Context, node *musterv1.Adoption) err
 	backoff := teardown.Backoff{Limit: time.Second}
 	for {
 		status, err := command.Call(ctx, b.conn.Machines().Status, &musterv1.StatusRequest{Model: node.GetModel(), Machines: []string{node.GetMachine()}})
-		if err != nil && ctx.Err() == nil && !teardown.Unreachable(err) && connect.CodeOf(err) != connect.CodeResourceExhausted {
+		if err != nil && ctx.Err() == nil && !apierror.Unanswered(err) && !errors.Is(err, errors.QuotaLimitExceeded) {
 			return err
 		}
 		switch machines := status.GetMachines(); {
@@ -253,8 +253,8 @@ func (b *adoptions) outcome(total int) error {
 	case b.failed == 0:
 		return b.printErr
 	case b.dryRun:
-		return fmt.Errorf("%d of %d could not be adopted", b.failed, total)
+		return errors.Errorf("%d of %d could not be adopted", b.failed, total)
 	default:
-		return fmt.Errorf("%d of %d failed or were refused, and are left running; the command is safe to repeat", b.failed, total)
+		return errors.Errorf("%d of %d failed or were refused, and are left running; the command is safe to repeat", b.failed, total)
 	}
 }

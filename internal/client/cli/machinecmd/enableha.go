@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -156,7 +157,7 @@ func refuseNewMachines(ctx context.Context, conn *command.Conn, request *musterv
 		Count: request.GetCount(), Placements: request.GetPlacements(), DryRun: true,
 	})
 	if missing := len(plan.GetAdded()); missing > 0 {
-		return fmt.Errorf("a manual cloud has no spare machines, and %d more would be needed; add hosts with add-machine ssh:user@host, and name their machines with --to", missing)
+		return errors.Errorf("a manual cloud has no spare machines, and %d more would be needed; add hosts with add-machine ssh:user@host, and name their machines with --to", missing)
 	}
 	return err
 }

@@ -2,9 +2,9 @@ package machinecmd
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -100,7 +100,7 @@ func (c *retryProvisioning) run(ctx context.Context, request *musterv1.RetryProv
 	)
 	for _, retry := range response.GetRetries() {
 		if refusal := retry.GetRefusal(); refusal != "" {
-			faults = append(faults, fmt.Errorf("cannot retry %s: %s %s", describe.Titled(retry.GetMachine()), refusal, machines.Where(retry.GetMachine())))
+			faults = append(faults, errors.Errorf("cannot retry %s: %s %s", describe.Titled(retry.GetMachine()), refusal, machines.Where(retry.GetMachine())))
 			continue
 		}
 		retried = append(retried, retry.GetMachine())
@@ -109,11 +109,11 @@ func (c *retryProvisioning) run(ctx context.Context, request *musterv1.RetryProv
 		}
 	}
 	if len(retried) == 0 || !c.wait.Enabled() {
-		return errors.Join(faults...)
+		return stderrors.Join(faults...)
 	}
 	// A refusal should not stay hidden for the length of a deployment.
 	for _, fault := range faults {
 		c.env.Warnf("%v", fault)
 	}
-	return errors.Join(append(faults, c.wait.Follow(ctx, conn, wait.Started(conn.Model, retried)))...)
+	return stderrors.Join(append(faults, c.wait.Follow(ctx, conn, wait.Started(conn.Model, retried)))...)
 }

@@ -5,9 +5,9 @@ package maintenancecmd
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -70,7 +70,7 @@ that number too, the command is refused unless you give -m controller.`,
 		}
 		request := &musterv1.StartMaintenanceRequest{Machine: string(id), Length: durationpb.New(*length)}
 		if _, err := command.Call(cmd.Context(), conn.Maintenance().StartMaintenance, request); err != nil {
-			return fmt.Errorf("no maintenance for %s: %w", name, err)
+			return errors.Annotatef(err, "no maintenance for %s", name)
 		}
 		return waiting.Follow(cmd.Context(), conn, mayGoDown(string(id), name))
 	}

@@ -2,11 +2,11 @@ package modelcmd
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -48,7 +48,7 @@ func (c *addModel) run(ctx context.Context, args []string) error {
 	}
 	input, err := configinput.FromArgs(c.config)
 	if err != nil {
-		return fmt.Errorf("--config: %w", err)
+		return errors.Annotate(err, "--config")
 	}
 	request := &musterv1.AddModelRequest{Name: args[0], Config: input.Values}
 	if len(args) > 1 {
@@ -60,7 +60,7 @@ func (c *addModel) run(ctx context.Context, args []string) error {
 	}
 	defer conn.Close()
 	if c.credential != "" && c.credential != conn.Record.Credential {
-		return fmt.Errorf("cannot use credential %q: every model uses the controller's", c.credential)
+		return errors.Errorf("cannot use credential %q: every model uses the controller's", c.credential)
 	}
 	if err := c.dropJujuKeys(ctx, conn, input.Values); err != nil {
 		return input.Locate(err)
@@ -76,7 +76,7 @@ func (c *addModel) run(ctx context.Context, args []string) error {
 		return nil
 	}
 	if err := makeCurrent(c.env, conn.Record.Name, model.GetName()); err != nil {
-		return fmt.Errorf("the model was added, but cannot be made current: %w", err)
+		return errors.Annotate(err, "the model was added, but cannot be made current")
 	}
 	if variable := overridingVariable(conn.Record.Name); variable != "" {
 		c.env.Warnf("%s is set, so commands do not act on the new model unless -m names it", variable)

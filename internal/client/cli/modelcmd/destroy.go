@@ -2,11 +2,10 @@ package modelcmd
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -71,14 +70,14 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 	// Going by UUID spares a new model that takes the name while the question is open.
 	destroy := func(dryRun bool) ([]*musterv1.Removal, error) {
 		response, err := command.Call(ctx, conn.ModelManager().DestroyModel, &musterv1.DestroyModelRequest{Model: model.GetUuid(), Force: c.force, DryRun: dryRun})
-		if connect.CodeOf(err) == connect.CodeNotFound {
+		if errors.Is(err, errors.NotFound) {
 			// It has gone meanwhile, perhaps by this very call, repeated across a failover.
 			err = nil
 		}
 		return response.GetRemovals(), err
 	}
 	machines, err := roster.Read(ctx, conn, model.GetUuid())
-	if err != nil && connect.CodeOf(err) != connect.CodeNotFound {
+	if err != nil && !errors.Is(err, errors.NotFound) {
 		return err
 	}
 	if !c.prompt.Skip {
@@ -100,7 +99,7 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 		going = append(going, removal.GetMachine())
 	}
 	if err := c.wait.Follow(ctx, conn, wait.ModelGone(model.GetName(), domain.ModelUUID(model.GetUuid()), going)); err != nil {
-		return fmt.Errorf("model %q is still being destroyed: %w", model.GetName(), err)
+		return errors.Annotatef(err, "model %q is still being destroyed", model.GetName())
 	}
 	if record.CurrentModel == model.GetName() {
 		// Falling back to the controller model would aim the next remove-machine at the controllers.

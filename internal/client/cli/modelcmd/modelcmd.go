@@ -3,8 +3,8 @@ package modelcmd
 
 import (
 	"context"
-	"fmt"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -54,5 +54,5 @@ func findModel(ctx context.Context, conn *command.Conn, name string) (*musterv1.
 		}
 		names = append(names, info.GetName())
 	}
-	return nil, fmt.Errorf("controller %q has no model %q%s", conn.Record.Name, name, suggest.Hint(name, names))
+	return nil, errors.Errorf("controller %q has no model %q%s", conn.Record.Name, name, suggest.Hint(name, names))
 }

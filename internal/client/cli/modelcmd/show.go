@@ -3,11 +3,11 @@ package modelcmd
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -89,7 +89,7 @@ func readDetails(ctx context.Context, conn *command.Conn) (modelDetails, error) 
 	}
 	i := slices.IndexFunc(models, func(m *musterv1.ListedModel) bool { return m.GetInfo().GetUuid() == status.GetModel().GetUuid() })
 	if i < 0 {
-		return modelDetails{}, fmt.Errorf("model %q has just been destroyed", conn.Model)
+		return modelDetails{}, errors.Errorf("model %q has just been destroyed", conn.Model)
 	}
 	users, err := command.Call(ctx, conn.Users().ListUsers, &musterv1.ListUsersRequest{})
 	if err != nil {

@@ -3,11 +3,11 @@ package modelcmd
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
@@ -77,7 +77,7 @@ func switchTo(ctx context.Context, env *command.Env, target string) error {
 		return err
 	}
 	if variable := overridingVariable(record.Name); variable != "" {
-		return fmt.Errorf("cannot switch while %s is set: it overrides what is current", variable)
+		return errors.Errorf("cannot switch while %s is set: it overrides what is current", variable)
 	}
 	// Choosing only a controller must work while that controller is down.
 	if model != "" {

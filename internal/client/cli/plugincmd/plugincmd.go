@@ -3,12 +3,12 @@ package plugincmd
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"strings"
 	"time"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api"
@@ -62,16 +62,16 @@ func upload(ctx context.Context, target *command.Target, path string, expected d
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a regular file", path)
+		return nil, errors.Errorf("%s is not a regular file", path)
 	case info.Size() > api.MaxPluginSize:
-		return nil, fmt.Errorf("%s is larger than the %d MiB that a plugin may be", path, api.MaxPluginSize>>20)
+		return nil, errors.Errorf("%s is larger than the %d MiB that a plugin may be", path, api.MaxPluginSize>>20)
 	}
 	digest, size, err := blobs.Sum(path)
 	if err != nil {
 		return nil, err
 	}
 	if expected != "" && digest != expected {
-		return nil, fmt.Errorf("wrong checksum: the SHA-256 of %s is %s, not %s", path, digest, expected)
+		return nil, errors.Errorf("wrong checksum: the SHA-256 of %s is %s, not %s", path, digest, expected)
 	}
 	file, err := os.Open(path)
 	if err != nil {

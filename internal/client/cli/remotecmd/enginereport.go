@@ -3,10 +3,10 @@ package remotecmd
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -71,7 +71,7 @@ and cpu, which takes 10 seconds, are files for "go tool pprof", and need -o.`,
 		decoder := json.NewDecoder(bytes.NewReader(found.GetContent()))
 		decoder.UseNumber()
 		if err := decoder.Decode(&report); err != nil {
-			return fmt.Errorf("machine %s sent a malformed report: %w", args[0], err)
+			return errors.Annotatef(err, "machine %s sent a malformed report", args[0])
 		}
 		return output.Write(presentable(report))
 	}

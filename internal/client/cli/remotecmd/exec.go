@@ -2,12 +2,13 @@ package remotecmd
 
 import (
 	"crypto/rand"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -47,7 +48,7 @@ only if the command did on every machine.`,
 	flags.Lookup("parallel").NoOptDefVal = bareParallel
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		explained := cmd.Root().FlagErrorFunc()(cmd, err)
-		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown && flags.NArg() > 0 {
+		if _, unknown := stderrors.AsType[*pflag.NotExistError](err); unknown && flags.NArg() > 0 {
 			return fmt.Errorf("%w (if it is the command's own, put -- before the command)", explained)
 		}
 		return explained
@@ -188,12 +189,12 @@ func (r *execReport) finish() error {
 		return nil
 	}
 	if r.total == 1 {
-		return fmt.Errorf("the command did not succeed on machine %s", r.failed[0])
+		return errors.Errorf("the command did not succeed on machine %s", r.failed[0])
 	}
 	slices.SortFunc(r.failed, domain.MachineID.Compare)
 	named := domain.JoinIDs(r.failed[:min(len(r.failed), mostNamed)])
 	if len(r.failed) > mostNamed {
 		named += ", ..."
 	}
-	return fmt.Errorf("the command did not succeed on %d of %d machines: %s", len(r.failed), r.total, named)
+	return errors.Errorf("the command did not succeed on %d of %d machines: %s", len(r.failed), r.total, named)
 }

@@ -2,13 +2,13 @@ package remotecmd
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/client/cli/command"
@@ -109,9 +109,7 @@ func (e *execution) persist(ctx context.Context) error {
 }
 
 func isRefusal(err error) bool {
-	return slices.Contains([]connect.Code{
-		connect.CodeInvalidArgument, connect.CodeNotFound, connect.CodeFailedPrecondition, connect.CodePermissionDenied, connect.CodeUnauthenticated,
-	}, connect.CodeOf(err))
+	return apierror.IsAny(err, errors.NotValid, errors.NotFound, apierror.Conflict, errors.Forbidden, errors.Unauthorized)
 }
 
 // call says why it ended, which matters only if results are left.

@@ -2,13 +2,13 @@ package remotecmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -137,11 +137,11 @@ func keysIn(arg string, position int, stdin io.Reader) ([]string, error) {
 		return nil, err
 	}
 	if len(text) > maxKeyFile {
-		return nil, fmt.Errorf("%s: more than %d KiB, which is too much for keys", source, maxKeyFile>>10)
+		return nil, errors.Errorf("%s: more than %d KiB, which is too much for keys", source, maxKeyFile>>10)
 	}
 	keys, err := sshkeys.Read(string(text))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", source, err)
+		return nil, errors.Annotatef(err, "%s", source)
 	}
 	return sshkeys.Lines(keys), nil
 }

@@ -2,7 +2,7 @@ package remotecmd
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"golang.org/x/crypto/ssh"
 
@@ -124,17 +125,17 @@ func runSSH(ctx context.Context, env *command.Env, program string, args []string
 	// Killed outright, ssh would leave the terminal in raw mode.
 	client.Cancel = func() error { return client.Process.Signal(syscall.SIGTERM) }
 	err := client.Run()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+	if exit, ok := stderrors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 		return exit.ExitCode(), nil
 	} else if err != nil {
-		return 0, fmt.Errorf("ssh: %w", err)
+		return 0, errors.Annotate(err, "ssh")
 	}
 	return 0, nil
 }
 
 func writeKnownHosts(machine domain.MachineID, keys []string) (path string, _ error) {
 	if len(keys) == 0 {
-		return "", fmt.Errorf("the agent of machine %s has reported no SSH host key, so the machine cannot be told from an impostor; "+
+		return "", errors.Errorf("the agent of machine %s has reported no SSH host key, so the machine cannot be told from an impostor; "+
 			"wait for it to start, or give --no-host-key-checks", machine)
 	}
 	var lines strings.Builder
@@ -146,8 +147,8 @@ func writeKnownHosts(machine domain.MachineID, keys []string) (path string, _ er
 		return "", err
 	}
 	_, err = file.WriteString(lines.String())
-	if err = errors.Join(err, file.Close()); err != nil {
-		return "", errors.Join(err, os.Remove(file.Name()))
+	if err = stderrors.Join(err, file.Close()); err != nil {
+		return "", stderrors.Join(err, os.Remove(file.Name()))
 	}
 	return file.Name(), nil
 }

@@ -1,11 +1,12 @@
 package remotecmd
 
 import (
-	"fmt"
 	"net"
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -37,7 +38,7 @@ type sshCall struct {
 func parseSSHArgs(args []string) (call sshCall, err error) {
 	id := args[0]
 	if at := strings.LastIndexByte(id, '@'); at == 0 {
-		return call, fmt.Errorf("%q has no user before the @", id)
+		return call, errors.Errorf("%q has no user before the @", id)
 	} else if at > 0 {
 		call.user, id = id[:at], id[at+1:]
 	}
@@ -52,10 +53,10 @@ func parseSSHArgs(args []string) (call sshCall, err error) {
 			call.command = rest[1:]
 			return call, nil
 		case option[1] == '-':
-			return call, fmt.Errorf("%s is not one of ssh's options; muster's flags go before the machine", option)
+			return call, errors.Errorf("%s is not one of ssh's options; muster's flags go before the machine", option)
 		case strings.IndexAny(option, valueOptions) == len(option)-1:
 			if words++; len(rest) < words {
-				return call, fmt.Errorf("ssh's option %s needs a value", option)
+				return call, errors.Errorf("ssh's option %s needs a value", option)
 			}
 		}
 		call.options, rest = append(call.options, rest[:words]), rest[words:]

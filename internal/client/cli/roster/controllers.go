@@ -2,9 +2,8 @@ package roster
 
 import (
 	"context"
-	"fmt"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -31,7 +30,7 @@ func ReadControllerModel(ctx context.Context, conn *command.Conn, ids ...string)
 	}
 	current, err := Read(ctx, conn, conn.Model, ids...)
 	switch {
-	case connect.CodeOf(err) == connect.CodeNotFound, current.isControllerModel:
+	case errors.Is(err, errors.NotFound), current.isControllerModel:
 		return home, nil
 	case err != nil:
 		return home, err
@@ -40,9 +39,9 @@ func ReadControllerModel(ctx context.Context, conn *command.Conn, ids ...string)
 		switch {
 		case current.Machine(id) == nil:
 		case home.Machine(id) == nil:
-			return home, fmt.Errorf("%s is not in model %s, and this command acts only on that model's machines; nothing was changed", current.Titled(id), home.Model)
+			return home, errors.Errorf("%s is not in model %s, and this command acts only on that model's machines; nothing was changed", current.Titled(id), home.Model)
 		default:
-			return home, fmt.Errorf(`%q is ambiguous: it could be %s or %s; nothing was changed. This command acts only on the second: if you mean that one, add "-m %s"`,
+			return home, errors.Errorf(`%q is ambiguous: it could be %s or %s; nothing was changed. This command acts only on the second: if you mean that one, add "-m %s"`,
 				id, current.Titled(id), home.Titled(id), home.Model)
 		}
 	}

@@ -3,9 +3,9 @@ package spacecmd
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -76,7 +76,7 @@ func subnetsCommand(env *command.Env) *cobra.Command {
 			return err
 		}
 		if name != "" && !slices.Contains(names, name) {
-			return fmt.Errorf("space %q not found%s", name, suggest.Hint(name, names))
+			return errors.Errorf("space %q not found%s", name, suggest.Hint(name, names))
 		}
 		list := listSubnets(spaces, name, *zone)
 		if len(list.Subnets) == 0 {

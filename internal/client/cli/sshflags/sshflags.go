@@ -3,12 +3,11 @@ package sshflags
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/user"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"golang.org/x/crypto/ssh"
 
@@ -62,11 +61,11 @@ func (f *Flags) Inspect(ctx context.Context, target manualcloud.Target) (*enrol.
 	if f.publicKey != "" {
 		content, err := os.ReadFile(f.publicKey)
 		if err != nil {
-			return nil, fmt.Errorf("--public-key: %w", err)
+			return nil, errors.Annotate(err, "--public-key")
 		}
 		key, comment, options, _, err := ssh.ParseAuthorizedKey(content)
 		if err != nil || len(options) > 0 {
-			return nil, fmt.Errorf("--public-key: %s is not a plain SSH public key", f.publicKey)
+			return nil, errors.Errorf("--public-key: %s is not a plain SSH public key", f.publicKey)
 		}
 		access.ExtraKey = strings.TrimSpace(manualcloud.KeyText(key) + " " + comment)
 	}
@@ -80,13 +79,13 @@ func (f *Flags) confirm(ctx context.Context, target manualcloud.Target, key ssh.
 		return nil
 	case "":
 	default:
-		return fmt.Errorf("the %s host key of %s is %s, not %s", key.Type(), target.Name, fingerprint, f.hostKey)
+		return errors.Errorf("the %s host key of %s is %s, not %s", key.Type(), target.Name, fingerprint, f.hostKey)
 	}
 	f.env.Noticef("%s is not in known_hosts. Its %s host key is %s.", target.Name, key.Type(), fingerprint)
 	answer, err := f.env.Ask(ctx, "Is that the host's own key? [y/N] ")
 	switch {
 	case errors.Is(err, command.ErrNoAnswer):
-		return fmt.Errorf("the host key of %s is unknown; once you have checked it, add it to known_hosts or give --host-key %s", target.Name, fingerprint)
+		return errors.Errorf("the host key of %s is unknown; once you have checked it, add it to known_hosts or give --host-key %s", target.Name, fingerprint)
 	case err != nil:
 		return err
 	case !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes"):

@@ -3,7 +3,7 @@ package statuscmd
 import (
 	"cmp"
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"io"
 	"maps"
@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -64,7 +65,7 @@ counts are those last heard, unless --refresh asks each controller.`,
 		} else if !*refresh && output.Format() == "tabular" {
 			env.Infof("These are the details last heard; --refresh asks for the latest.")
 		}
-		return errors.Join(append(faults, output.Write(list))...)
+		return stderrors.Join(append(faults, output.Write(list))...)
 	}
 	return cmd
 }
@@ -75,7 +76,7 @@ func refreshController(ctx context.Context, env *command.Env, store *clientstore
 		_, err = fetchController(ctx, env, record)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot refresh %s: %s", name, command.Message(err))
+		return errors.Errorf("cannot refresh %s: %s", name, command.Message(err))
 	}
 	return nil
 }

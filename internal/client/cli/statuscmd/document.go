@@ -2,7 +2,7 @@ package statuscmd
 
 import (
 	"cmp"
-	"errors"
+	stderrors "errors"
 	"maps"
 	"slices"
 	"strings"
@@ -118,7 +118,7 @@ func (m byMachine[V]) MarshalJSONTo(encoder *jsontext.Encoder) error {
 		return err
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(m), domain.MachineID.Compare) {
-		if err := errors.Join(encoder.WriteToken(jsontext.String(string(id))), json.MarshalEncode(encoder, m[id])); err != nil {
+		if err := stderrors.Join(encoder.WriteToken(jsontext.String(string(id))), json.MarshalEncode(encoder, m[id])); err != nil {
 			return err
 		}
 	}

@@ -5,10 +5,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/pem"
-	"errors"
+	stderrors "errors"
 	"fmt"
 	"strings"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -50,11 +51,11 @@ Without quorum the answer comes from one controller, and is marked stale.`,
 			view := viewController(record, cluster)
 			if err != nil {
 				view.Errors = []string{termsafe.Line(command.Message(err))}
-				faults = append(faults, fmt.Errorf("controller %s: %s", record.Name, command.Message(err)))
+				faults = append(faults, errors.Errorf("controller %s: %s", record.Name, command.Message(err)))
 			}
 			views[record.Name] = view
 		}
-		return errors.Join(append(faults, output.Write(views))...)
+		return stderrors.Join(append(faults, output.Write(views))...)
 	}
 	return cmd
 }

@@ -2,14 +2,15 @@ package statuscmd
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"slices"
 	"time"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -125,7 +126,7 @@ Without quorum the answer comes from one controller, and is marked stale.`,
 		}
 		fetch := func() (report, error) {
 			report, err := r.fetch(cmd.Context(), chosen.ids())
-			for left := *retries; left > 0 && command.Unanswered(err) && command.Pause(cmd.Context(), *retryDelay); left-- {
+			for left := *retries; left > 0 && apierror.Unanswered(err) && command.Pause(cmd.Context(), *retryDelay); left-- {
 				env.Verbosef("%s; trying again", command.Message(err))
 				report, err = r.fetch(cmd.Context(), chosen.ids())
 			}
@@ -193,7 +194,7 @@ func showMachineCommand(env *command.Env) *cobra.Command {
 		}
 		for _, id := range args {
 			if !slices.ContainsFunc(report.Machines, func(m *musterv1.Machine) bool { return m.GetId() == id }) {
-				return fmt.Errorf("machine %s not found in model %q", id, report.GetModel().GetName())
+				return errors.Errorf("machine %s not found in model %q", id, report.GetModel().GetName())
 			}
 		}
 		report.attempts = true

@@ -5,8 +5,7 @@ import (
 	"io"
 	"time"
 
-	"connectrpc.com/connect"
-
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 )
 
@@ -17,10 +16,10 @@ const clearScreen = "\x1b[H\x1b[2J"
 func (r *reporter) watch(ctx context.Context, interval time.Duration, fetch func() (report, error)) error {
 	for shown := false; ; {
 		latest, err := fetch()
-		switch code := connect.CodeOf(err); {
+		switch {
 		case ctx.Err() != nil:
 			return nil
-		case code == connect.CodeUnavailable || code == connect.CodeDeadlineExceeded:
+		case apierror.Unanswered(err):
 			r.env.Warnf("%s; trying again in %s", command.Message(err), interval)
 		case err != nil:
 			return err

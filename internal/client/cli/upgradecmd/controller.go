@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -80,7 +81,7 @@ func (o *options) chooseRelease(ctx context.Context, conn *command.Conn, archive
 	programs, err := release.Open(archives...)
 	if err == nil && o.version != "" && programs.Number != o.version {
 		programs.Close()
-		return nil, fmt.Errorf("%s is release %s; for %s, give its archive", archives[0], programs.Number, o.version)
+		return nil, errors.Errorf("%s is release %s; for %s, give its archive", archives[0], programs.Number, o.version)
 	}
 	return programs, err
 }
@@ -100,7 +101,7 @@ func (o *options) upgradeController(ctx context.Context, conn *command.Conn, pro
 	}
 	for _, later := range []string{plan.GetFromVersion(), plan.GetSuperseded()} {
 		if !named && version.Older(programs.Number, later) {
-			return fmt.Errorf("the release installed here, %[1]s, is older than the controller's %[2]s; to go back to it, give --agent-version %[1]s", programs.Number, later)
+			return errors.Errorf("the release installed here, %[1]s, is older than the controller's %[2]s; to go back to it, give --agent-version %[1]s", programs.Number, later)
 		}
 	}
 	lines := describePlan(conn.Record.Name, programs.Number, plan)
@@ -114,7 +115,7 @@ func (o *options) upgradeController(ctx context.Context, conn *command.Conn, pro
 	for _, program := range plan.GetTaken() {
 		o.env.Infof("uploading %s for %s", program.GetName(), program.GetArch())
 		if err := upload(ctx, conn, programs.Paths[domain.Digest(program.GetSha256())], program); err != nil {
-			return fmt.Errorf("uploading %s: %w", program.GetName(), err)
+			return errors.Annotatef(err, "uploading %s", program.GetName())
 		}
 	}
 	request.DryRun = false

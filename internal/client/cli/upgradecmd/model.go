@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -38,7 +39,7 @@ follows when it is back.`,
 		switch {
 		case programs.Number == "":
 		case o.version != "" && o.version != programs.Number:
-			return fmt.Errorf("%s is release %s, not %s", archives[0], programs.Number, o.version)
+			return errors.Errorf("%s is release %s, not %s", archives[0], programs.Number, o.version)
 		default:
 			o.version = programs.Number
 		}

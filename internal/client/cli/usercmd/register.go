@@ -3,11 +3,11 @@ package usercmd
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -96,9 +96,9 @@ func (r *registration) run(ctx context.Context, invited *musterv1.Invitation) er
 	case err != nil:
 		return err
 	case known.CACert != pki.InvitationCACert(invited):
-		return fmt.Errorf("this client has another controller called %q; choose a name with --name", name)
+		return errors.Errorf("this client has another controller called %q; choose a name with --name", name)
 	case !r.replace:
-		return fmt.Errorf("this client knows controller %q already, as user %q; add --replace, or keep both with --name", name, known.User)
+		return errors.Errorf("this client knows controller %q already, as user %q; add --replace, or keep both with --name", name, known.User)
 	}
 	// Taking the lock proves that the files can be written.
 	if err := store.Locked(func() error { return nil }); err != nil {
@@ -178,7 +178,7 @@ machines and its users stay as they are.`,
 			return err
 		}
 		if book.Stage != teardown.Running {
-			return fmt.Errorf(`controller %q is half made or half destroyed, and only this client knows its instances; run "muster destroy-controller %s"`, record.Name, record.Name)
+			return errors.Errorf(`controller %q is half made or half destroyed, and only this client knows its instances; run "muster destroy-controller %s"`, record.Name, record.Name)
 		}
 		if len(book.Clouds) > 0 {
 			env.Warnf("this client bootstrapped controller %q; without its files, nobody can run kill-controller", record.Name)

@@ -1,9 +1,9 @@
 package usercmd
 
 import (
-	"fmt"
 	"io"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
@@ -41,7 +41,7 @@ func showCommand(env *command.Env) *cobra.Command {
 			}
 			names = append(names, user.Name)
 		}
-		return fmt.Errorf("controller %q has no user %q%s", conn.Record.Name, name, suggest.Hint(name, names))
+		return errors.Errorf("controller %q has no user %q%s", conn.Record.Name, name, suggest.Hint(name, names))
 	}
 	return cmd
 }

@@ -3,7 +3,7 @@ package wait
 import (
 	"context"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
@@ -77,7 +77,7 @@ func ModelGone(name string, uuid domain.ModelUUID, ids []string) Goal {
 		Watch: &musterv1.WatchMachinesRequest{Model: string(uuid)},
 		Check: func(ctx context.Context, conn *command.Conn) (Verdict, error) {
 			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: string(uuid)})
-			gone := connect.CodeOf(err) == connect.CodeNotFound
+			gone := errors.Is(err, errors.NotFound)
 			if err != nil && !gone {
 				return Verdict{}, err
 			}

@@ -1,13 +1,13 @@
 package wait
 
 import (
-	"errors"
 	"strings"
 	"testing"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 )
@@ -124,7 +124,7 @@ func quietFollower() *follower {
 func TestWaitRidesOutLostQuorumButNotARefusal(t *testing.T) {
 	f, now := quietFollower(), time.Now()
 	waiting := Verdict{Subjects: []Subject{{Name: "machine 3", State: Waiting, Text: "pending"}}}
-	for _, fault := range []error{nil, connect.NewError(connect.CodeUnavailable, errors.New("no quorum"))} {
+	for _, fault := range []error{nil, apierror.New(apierror.Unavailable, "no quorum")} {
 		if over, err := f.observe(waiting, fault, now); over {
 			t.Fatalf("%v ended the wait: %v", fault, err)
 		}
@@ -132,7 +132,7 @@ func TestWaitRidesOutLostQuorumButNotARefusal(t *testing.T) {
 	if got, want := f.outstanding(), "no quorum; before that, machine 3: pending"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if over, err := f.observe(Verdict{}, connect.NewError(connect.CodeNotFound, errors.New("no such model")), now); !over || err == nil {
+	if over, err := f.observe(Verdict{}, apierror.New(errors.NotFound, "no such model"), now); !over || err == nil {
 		t.Errorf("a refusal gave %v, %v", over, err)
 	}
 }

@@ -9,14 +9,14 @@ package wait
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	stderrors "errors"
 	"sync"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 )
@@ -116,7 +116,7 @@ func (o *Options) Follow(ctx context.Context, conn *command.Conn, goal Goal) err
 	if ctx.Err() != nil {
 		return errors.New(`interrupted; the change goes on, and "muster status" shows how far it is`)
 	}
-	return fmt.Errorf("timed out after %s: %s", o.timeout, follower.outstanding())
+	return errors.Errorf("timed out after %s: %s", o.timeout, follower.outstanding())
 }
 
 // watch signals each change, reopening the stream until ctx ends.
@@ -130,7 +130,7 @@ func (o *Options) watch(ctx context.Context, conn *command.Conn, request *muster
 				default:
 				}
 			}
-			err = errors.Join(stream.Err(), stream.Close())
+			err = stderrors.Join(stream.Err(), stream.Close())
 		}
 		o.env.Logger().Debug("watch ended", "error", err)
 		pause(ctx, reopenPause, nil)
@@ -207,11 +207,5 @@ func (f *follower) outstanding() string {
 // isRefusal tells an answer that asking again will not change from the faults
 // of a failover.
 func isRefusal(err error) bool {
-	switch connect.CodeOf(err) {
-	case connect.CodeNotFound, connect.CodeInvalidArgument, connect.CodePermissionDenied,
-		connect.CodeUnauthenticated, connect.CodeUnimplemented:
-		return true
-	default:
-		return false
-	}
+	return apierror.IsAny(err, errors.NotFound, errors.NotValid, errors.Forbidden, errors.Unauthorized, errors.NotImplemented)
 }

@@ -2,13 +2,12 @@ package wait
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -101,7 +100,7 @@ func modelWait(env *command.Env) *cobra.Command {
 		}
 		look := func(ctx context.Context) (sighting, error) {
 			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model})
-			if connect.CodeOf(err) == connect.CodeNotFound {
+			if errors.Is(err, errors.NotFound) {
 				return sighting{}, nil
 			}
 			return sighting{record: modelRecord(status)}, err

@@ -1,12 +1,12 @@
 package query
 
 import (
-	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
 )
@@ -37,7 +37,7 @@ func newParser(text string) (*parser, error) {
 		case text[0] == '"' || text[0] == '\'':
 			return nil, errors.New("a quote is not closed")
 		default:
-			return nil, fmt.Errorf("cannot read %q", text)
+			return nil, errors.Errorf("cannot read %q", text)
 		}
 		p.tokens, text = append(p.tokens, token), strings.TrimSpace(text[len(token):])
 	}
@@ -71,9 +71,9 @@ func (p *parser) want(what string) {
 	switch {
 	case p.err != nil:
 	case len(p.tokens) == 0:
-		p.err = fmt.Errorf("want %s at the end", what)
+		p.err = errors.Errorf("want %s at the end", what)
 	default:
-		p.err = fmt.Errorf("want %s before %s", what, p.tokens[0])
+		p.err = errors.Errorf("want %s before %s", what, p.tokens[0])
 	}
 }
 
@@ -145,7 +145,7 @@ func (p *parser) call(function string) (result expression) {
 		p.expect(",")
 		result = both("each argument of "+function, text, p.operation(0), func(a, b Text) bool { return test(string(a), string(b)) })
 	default:
-		p.err = fmt.Errorf("unknown function %q%s", function, suggest.Hint(function, []string{"len", "forEach", "startsWith", "endsWith"}))
+		p.err = errors.Errorf("unknown function %q%s", function, suggest.Hint(function, []string{"len", "forEach", "startsWith", "endsWith"}))
 	}
 	p.expect(")")
 	return result

@@ -5,10 +5,11 @@ package query
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
 )
@@ -80,7 +81,7 @@ func evaluate[V Value](e expression, scope Record, what string) (typed V, err er
 	}
 	typed, ok := value.(V)
 	if !ok {
-		return typed, fmt.Errorf("%s must be %s, not %s", what, typed.kind(), value.kind())
+		return typed, errors.Errorf("%s must be %s, not %s", what, typed.kind(), value.kind())
 	}
 	return typed, nil
 }
@@ -94,11 +95,11 @@ func variable(path string) expression {
 		for name := range strings.SplitSeq(path, ".") {
 			record, ok := value.(Record)
 			if !ok {
-				return nil, fmt.Errorf("%s has no %q", value.kind(), name)
+				return nil, errors.Errorf("%s has no %q", value.kind(), name)
 			}
 			if value, ok = record[name]; !ok {
 				known := slices.Sorted(maps.Keys(record))
-				return nil, fmt.Errorf("unknown name %q%s", name, cmp.Or(suggest.Hint(name, known), "; quote text, or use one of "+strings.Join(known, ", ")))
+				return nil, errors.Errorf("unknown name %q%s", name, cmp.Or(suggest.Hint(name, known), "; quote text, or use one of "+strings.Join(known, ", ")))
 			}
 		}
 		return value, nil
@@ -157,7 +158,7 @@ func equal(left, right expression) expression {
 				return Bool(a == b), nil
 			}
 		}
-		return nil, fmt.Errorf("cannot compare %s with %s", a.kind(), b.kind())
+		return nil, errors.Errorf("cannot compare %s with %s", a.kind(), b.kind())
 	}
 }
 

@@ -49,7 +49,7 @@ UNRACED.1 := $(UNRACED.all) $(addprefix $(SUITES)/,cluster containers damage for
 # SQLite compiles ten times faster unoptimised, which the detector's own cost hides.
 RACE_ENV := CGO_CFLAGS='$(CGO_CFLAGS) -O0' GORACE=atexit_sleep_ms=0
 
-.PHONY: build build-race test soak bench demo install uninstall dist describe test-dist test-released generate lint vet tools test-hosts clean help
+.PHONY: build build-race check test soak bench demo install uninstall dist describe test-dist test-released generate lint vet tools test-hosts clean help
 
 build: ## Build every command into bin/
 	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o $(BIN)/ $(PURE_COMMANDS)
@@ -72,6 +72,9 @@ test: build $(if $(RACE),build-race) ## Run the unit and acceptance tests; RACE=
 	$(call run-tests,$(RACE_BIN),-race,$(filter $(RACED_AGENTS.$(RACE)),$(raced))) \
 	$(call run-tests,$(CURDIR)/bin,,$(filter-out $(raced),$(all))) \
 	exit $$status
+
+check: lint ## Lint, and run the unit tests that a change can have affected
+	go test -vet=off $(filter-out $(SUITES)/%,$(shell go list $(PKGS))) $(TESTFLAGS)
 
 soak: build ## Run the long simulation and the long chaos test
 	MUSTER_BIN='$(CURDIR)/bin' go test -tags $(TAGS),soak -count=1 -p 1 -timeout 3h ./acceptancetests/simulation ./acceptancetests/chaos $(TESTFLAGS)

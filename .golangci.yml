@@ -14,8 +14,21 @@ formatters:
 
 linters:
   default: none
-  enable: [depguard, errcheck, govet, ineffassign, staticcheck, unused]
+  enable: [depguard, errcheck, forbidigo, govet, importas, ineffassign, staticcheck, unused]
+  exclusions:
+    rules:
+      # The SDK and whatever is written as a third party would write it use Go's errors.
+      - linters: [importas]
+        path: ^(plugins|providers|acceptancetests|scripts|docs|cmd/maassim)/
   settings:
+    # "errors" is github.com/juju/errors. Go's own is for Join and AsType.
+    importas:
+      no-unaliased: true
+      alias: [{pkg: errors, alias: stderrors}]
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - {pkg: ^github.com/juju/errors$, pattern: '^errors\.(AsType|HasType|Cause)$', msg: "this does not look inside a joined error; use stderrors.AsType"}
     errcheck:
       # A terminal that cannot be written to cannot be told so either.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
@@ -93,6 +106,72 @@ linters:
             - github.com/muster-ha/muster/agent/api
             - github.com/muster-ha/muster/plugins
           deny: [{pkg: github.com/muster-ha/muster/, desc: "black-box tests may import only agent/api and plugins"}]
+
+        # The groups under internal/, from the top down. Each may import those below it.
+        client:
+          list-mode: lax
+          files:
+            - "${config-path}/internal/client/**"
+            - "${config-path}/cmd/muster/**"
+          deny:
+            - {pkg: github.com/muster-ha/muster/internal/controller/, desc: "the client reaches a controller only through the API"}
+        controller:
+          list-mode: lax
+          files:
+            - "${config-path}/internal/controller/**"
+            - "${config-path}/agent/**"
+            - "${config-path}/manifolds/**"
+            - "${config-path}/workers/**"
+          deny:
+            - {pkg: github.com/muster-ha/muster/internal/client/, desc: "an agent holds no client code"}
+        machine:
+          list-mode: lax
+          files:
+            - "${config-path}/internal/machine/**"
+            - "${config-path}/workers/{apicaller,containerprovisioner,errandrunner,login,logsender,machiner,redirect,serviceupdater,upgrader}/**"
+          deny:
+            - {pkg: github.com/muster-ha/muster/internal/client/, desc: "this runs on every machine, and reaches a controller only through the API"}
+            - {pkg: github.com/muster-ha/muster/internal/controller/, desc: "this runs on every machine, and reaches a controller only through the API"}
+        recovery-and-binaries:
+          list-mode: lax
+          files: ["${config-path}/internal/{recovery,binaries}/**"]
+          allow:
+            - github.com/muster-ha/muster/internal/recovery/
+            - github.com/muster-ha/muster/internal/binaries/
+            - github.com/muster-ha/muster/internal/provision/
+            - github.com/muster-ha/muster/internal/pki
+            - github.com/muster-ha/muster/internal/core/
+            - github.com/muster-ha/muster/internal/base/
+          deny: [{pkg: github.com/muster-ha/muster/internal/, desc: "these may import only each other, provision, pki, core and base"}]
+        provision:
+          list-mode: lax
+          files: ["${config-path}/internal/provision/**"]
+          allow:
+            - github.com/muster-ha/muster/internal/provision/
+            - github.com/muster-ha/muster/internal/pki
+            - github.com/muster-ha/muster/internal/core/
+            - github.com/muster-ha/muster/internal/base/
+          deny: [{pkg: github.com/muster-ha/muster/internal/, desc: "provision may import only pki, core and base"}]
+        pki:
+          list-mode: lax
+          files: ["${config-path}/internal/pki/**"]
+          allow:
+            - github.com/muster-ha/muster/internal/pki
+            - github.com/muster-ha/muster/internal/core/
+            - github.com/muster-ha/muster/internal/base/
+          deny: [{pkg: github.com/muster-ha/muster/internal/, desc: "pki may import only core and base"}]
+        core:
+          list-mode: lax
+          files: ["${config-path}/internal/core/**"]
+          allow:
+            - github.com/muster-ha/muster/internal/core/
+            - github.com/muster-ha/muster/internal/base/
+          deny: [{pkg: github.com/muster-ha/muster/internal/, desc: "core may import only base"}]
+        base:
+          list-mode: lax
+          files: ["${config-path}/internal/base/**"]
+          allow: [github.com/muster-ha/muster/internal/base/]
+          deny: [{pkg: github.com/muster-ha/muster/, desc: "base may import nothing else of muster's"}]
 
         # No worker imports another, and no provider another. One that imports
         # itself (from a subpackage or a _test package) needs a line of its own.

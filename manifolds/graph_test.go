@@ -47,14 +47,14 @@ func TestEachWorkerRunsInItsRole(t *testing.T) {
 }
 
 func TestTheDocsDescribeEachWorker(t *testing.T) {
-	page, err := os.ReadFile("../docs/architecture.md")
+	page, err := os.ReadFile("../docs/explanation/architecture.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for name := range Graph(Config{}) {
 		doesWork := !slices.Contains([]string{agentName, isControllerName, isLeaderName}, name)
 		if doesWork && !strings.Contains(string(page), "\n| "+name+" | ") {
-			t.Errorf("%s needs a row in docs/architecture.md", name)
+			t.Errorf("%s needs a row in docs/explanation/architecture.md", name)
 		}
 	}
 }

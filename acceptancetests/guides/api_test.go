@@ -13,7 +13,7 @@ import (
 func TestPagesOnOneCluster(t *testing.T) {
 	t.Parallel()
 	c := harness.New(t).Bootstrap(t, "local", "ours", "--config", "ha-election-timeout=2s")
-	setUp := script(t, "api.md", "Certificates")
+	setUp := script(t, "how-to/api.md", "Certificates")
 	for _, step := range []struct {
 		name string
 		run  func(t *testing.T, c *harness.Cluster, setUp string)
@@ -30,7 +30,7 @@ func TestPagesOnOneCluster(t *testing.T) {
 }
 
 func addWatchAndRetry(t *testing.T, c *harness.Cluster, setUp string) {
-	add, watch, retry := script(t, "api.md", "Add a machine"), script(t, "api.md", "Watch it"), script(t, "api.md", "Retry it")
+	add, watch, retry := script(t, "how-to/api.md", "Add a machine"), script(t, "how-to/api.md", "Watch it"), script(t, "how-to/api.md", "Retry it")
 	c.MustRun(t, "model-config", "boot-delay=1h", "provisioning-timeout=1ms", "provisioning-retries=0")
 	saysInOrder(t, c.MustShell(t, setUp+add+watch).Stdout,
 		`^{"machines":\["1"\]}\n`, `"model":.*"id":"1".*\n`, `{"changed":.*"kind":"timeout".*"final":true.*\n`, `^machine 1 has not started\n$`)

@@ -20,7 +20,7 @@ import (
 func scrapeMetrics(t *testing.T, c *harness.Cluster, setUp string) {
 	c.MustRun(t, "enable-ha", "--wait")
 	c.WaitForControllers(t, "0", "2", "3")
-	c.MustShell(t, script(t, "monitoring.md", "Scraping"))
+	c.MustShell(t, script(t, "how-to/monitoring.md", "Scraping"))
 	leaderID := c.Leader(t)
 	var leader target
 	var followers []target
@@ -65,7 +65,7 @@ func scrapeMetrics(t *testing.T, c *harness.Cluster, setUp string) {
 	if status, _ := leader.get(t, "/introspection/debug/pprof/heap"); status != http.StatusForbidden {
 		t.Errorf("a read-only user's request for a profile got status %d", status)
 	}
-	saysInOrder(t, c.MustShell(t, setUp+script(t, "monitoring.md", "Profiles")+"gzip --test <heap.pprof").Stdout, "^goroutine profile: total")
+	saysInOrder(t, c.MustShell(t, setUp+script(t, "how-to/monitoring.md", "Profiles")+"gzip --test <heap.pprof").Stdout, "^goroutine profile: total")
 
 	for _, node := range others {
 		node.PowerCut(t)
@@ -77,7 +77,7 @@ func scrapeMetrics(t *testing.T, c *harness.Cluster, setUp string) {
 func checkNames(t *testing.T, served series) {
 	name := regexp.MustCompile(`\bmuster_\w+`)
 	all := "\n" + strings.Join(slices.Collect(maps.Keys(served)), "\n") + "\n"
-	page := read(t, checkout, "docs", "monitoring.md")
+	page := read(t, checkout, "docs", "how-to/monitoring.md")
 	named := name.FindAllString(read(t, checkout, "docs", "alerts.yaml")+page, -1)
 	for _, metric := range named {
 		if !regexp.MustCompile(`\n` + metric + `(_bucket)?[{\n]`).MatchString(all) {
@@ -130,7 +130,7 @@ func scraper(t *testing.T, c *harness.Cluster, folder, id string) target {
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(read(t, dir, "ca.crt")))
-	name := regexp.MustCompile(`server_name: (.*)`).FindStringSubmatch(read(t, checkout, "docs", "monitoring.md"))[1]
+	name := regexp.MustCompile(`server_name: (.*)`).FindStringSubmatch(read(t, checkout, "docs", "how-to/monitoring.md"))[1]
 	transport := &http.Transport{TLSClientConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, RootCAs: roots, ServerName: name}}
 	t.Cleanup(transport.CloseIdleConnections)
 	return target{client: &http.Client{Transport: transport}, url: "https://" + c.Status(t).Machines[id].Addresses[0] + ":17070"}

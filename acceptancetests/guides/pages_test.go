@@ -76,11 +76,12 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	}
 }
 
-func TestTheREADMEListsEveryPage(t *testing.T) {
-	readme := read(t, checkout, "README.md")
+func TestTheIndexListsEveryPage(t *testing.T) {
+	index := read(t, checkout, "docs", "README.md")
 	for _, page := range pages(t) {
-		if name := strings.TrimPrefix(page, checkout+"/"); name != "README.md" && !strings.Contains(readme, "]("+name+") |") {
-			t.Errorf("the README's table lacks %s", name)
+		name, inManual := strings.CutPrefix(page, checkout+"/docs/")
+		if inManual && name != "README.md" && !strings.Contains(index, "]("+name+") |") {
+			t.Errorf("docs/README.md lacks a row for %s", name)
 		}
 	}
 }
@@ -88,7 +89,7 @@ func TestTheREADMEListsEveryPage(t *testing.T) {
 func pages(t *testing.T) []string {
 	t.Helper()
 	var all []string
-	for _, pattern := range []string{"README.md", "CONTRIBUTING.md", "docs/*.md", "docs/reference/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md"} {
 		found, _ := filepath.Glob(filepath.Join(checkout, pattern))
 		if len(found) == 0 {
 			t.Errorf("there is no %s", pattern)

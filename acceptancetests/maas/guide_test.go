@@ -20,7 +20,7 @@ func (s *site) followGuide(t *testing.T, tag string) {
 		"-----BEGIN CERTIFICATE-----\n        ...\n        -----END CERTIFICATE-----", strings.ReplaceAll(strings.TrimSpace(s.sim.CACert()), "\n", "\n        "),
 		"CONSUMER:TOKEN:SECRET", s.sim.APIKey(maassim.DefaultUser),
 		"tags=controller", "tags="+tag,
-	).Replace(read(t, filepath.Join("..", "..", "docs", "maas.md")))
+	).Replace(read(t, filepath.Join("..", "..", "docs", "how-to", "maas.md")))
 	block := func(containing string) string {
 		for _, match := range codeBlock.FindAllStringSubmatch(guide, -1) {
 			if strings.Contains(match[1], containing) {

@@ -17,7 +17,7 @@ func TestEachInstallationRunsTheDemoWithoutTheCheckout(t *testing.T) {
 	clone := filepath.Join(root, "clone")
 	// "make -o build" takes the programs under test as built already.
 	shell(t, "../..", `mkdir "$1" "$1/bin"
-		cp -R Makefile go.mod go.sum README.md CONTRIBUTING.md agent cmd docs internal plugins scripts "$1"
+		cp -R Makefile go.mod go.sum README.md CHANGELOG.md CONTRIBUTING.md LICENSE agent cmd docs internal plugins scripts "$1"
 		cp "$2"/muster* "$1/bin"`, clone, filepath.Dir(harness.Binary(t, "muster")))
 
 	t.Run("what is missing is named", func(t *testing.T) {

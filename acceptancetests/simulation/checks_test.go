@@ -305,7 +305,7 @@ func (w *world) checkNoLeak(c *cluster) {
 			w.failf("%s is leaked under %s of machine %s", n.id, n.claim, h.machineOf[n.claim])
 		case reported, n.mark.Keep:
 		case n.mark.Cluster == "" || n.host != "":
-			// Nothing can find these. docs/simulation.md says why.
+			// Nothing can find these. docs/explanation/simulation.md says why.
 			w.reached[untraceable]++
 		default:
 			w.failf("%s is left under %s of machine %s, with no record and no report", n.id, n.claim, h.machineOf[n.claim])

@@ -1,4 +1,4 @@
-// Package runbook has tests run the commands that docs/runbook.md gives operators.
+// Package runbook has tests run the commands that docs/how-to/runbook.md gives operators.
 package runbook
 
 import (
@@ -38,7 +38,7 @@ func commands(t testing.TB, path string) map[string][]string {
 // returns all their output. It is for the suites one folder below acceptancetests.
 func Follow(t testing.TB, c *harness.Cluster, heading string, variables map[string]string) (all harness.Result) {
 	t.Helper()
-	lines := commands(t, filepath.Join("..", "..", "docs", "runbook.md"))[heading]
+	lines := commands(t, filepath.Join("..", "..", "docs", "how-to", "runbook.md"))[heading]
 	if len(lines) == 0 {
 		t.Fatalf("the runbook has no commands under %q", heading)
 	}

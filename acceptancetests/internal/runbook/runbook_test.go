@@ -8,7 +8,7 @@ import (
 )
 
 func TestSomeTestFollowsEachPartOfTheRunbook(t *testing.T) {
-	unfollowed := commands(t, filepath.Join("..", "..", "..", "docs", "runbook.md"))
+	unfollowed := commands(t, filepath.Join("..", "..", "..", "docs", "how-to", "runbook.md"))
 	suites, err := filepath.Glob(filepath.Join("..", "..", "*", "*_test.go"))
 	if err != nil || len(unfollowed) == 0 {
 		t.Fatalf("found %d parts: %v", len(unfollowed), err)

@@ -3,23 +3,31 @@
 package backoff
 
 import (
+	"cmp"
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/juju/clock"
 	"github.com/juju/retry"
 )
 
-// Policy is a series of delays that starts at First, and doubles up to Limit.
+// Policy is a series of delays that starts at First, and grows up to Limit.
 type Policy struct {
 	First, Limit time.Duration
+	// Factor is what each delay is multiplied by to give the next. Zero means 2.
+	Factor float64
 }
 
 // Delay returns the delay that follows so many earlier ones. It is for code that
 // counts failures itself, and decides when to act without waiting.
 func (p Policy) Delay(earlier int) time.Duration {
-	return retry.ExpBackoff(p.First, p.Limit, 2, false)(0, earlier)
+	return retry.ExpBackoff(p.First, p.Limit, cmp.Or(p.Factor, 2), false)(0, earlier)
 }
+
+// Jitter returns a random delay of between half and one and a half times the given
+// one, so that agents which fail at the same instant do not all retry together.
+func Jitter(delay time.Duration) time.Duration { return delay/2 + rand.N(delay) }
 
 // Start returns a Backoff for one loop.
 func (p Policy) Start(clk clock.Clock) *Backoff { return &Backoff{policy: p, clock: clk} }
@@ -31,7 +39,8 @@ type Backoff struct {
 	earlier int
 }
 
-// Next returns the next delay, for a loop that waits for other things too.
+// Next returns the next delay, for a loop that adds jitter or that something may
+// wake early: loop.Pause(ctx, clock, b.Next(), wake).
 func (b *Backoff) Next() time.Duration {
 	b.earlier++
 	return b.policy.Delay(b.earlier - 1)

@@ -26,6 +26,21 @@ func TestDelaysDoubleUpToTheLimit(t *testing.T) {
 	}
 }
 
+func TestAFactorReplacesDoubling(t *testing.T) {
+	gentle := Policy{First: 4 * time.Second, Limit: time.Minute, Factor: 1.25}
+	if got := gentle.Delay(1); got != 5*time.Second {
+		t.Errorf("got %s; want 5s", got)
+	}
+}
+
+func TestJitterStaysWithinHalfOfTheDelay(t *testing.T) {
+	for range 1000 {
+		if got := Jitter(time.Second); got < time.Second/2 || got >= 3*time.Second/2 {
+			t.Fatalf("got %s", got)
+		}
+	}
+}
+
 func TestWaitEndsWithTheContextsCause(t *testing.T) {
 	const cause = errors.ConstError("the operator gave up")
 	ctx, cancel := context.WithCancelCause(t.Context())

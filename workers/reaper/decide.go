@@ -28,7 +28,7 @@ func Next(v View) Sweep {
 	for _, machine := range v.Machines {
 		switch member := machine.Member(); {
 		case machine.WantsRole(), v.Membership.Votes(member):
-			// The vote is the peergrouper's to take.
+			// It stays a controller, or the peergrouper must first take its vote away.
 		case !v.Membership.Has(member):
 			sweep.EndRoles = append(sweep.EndRoles, machine.Key)
 		case sweep.Drop == "":
@@ -43,5 +43,5 @@ func Next(v View) Sweep {
 	return sweep
 }
 
-// needsAgent reports whether a dying machine is its own agent's to mark dead.
+// needsAgent reports whether a dying machine should wait for its own agent to mark it dead.
 func needsAgent(machine domain.Machine) bool { return machine.Started() && !machine.Forced }

@@ -1,7 +1,7 @@
-// Package reaper ends machines that cannot end themselves. It sweeps every
-// controller that is not wanted and holds no vote: first out of raft, then out
-// of its role. It also marks dead any other dying machine whose agent never
-// started, is down, or is not to be waited for.
+// Package reaper finishes the removals that a machine's own agent cannot. It takes
+// each unwanted controller that has no vote out of raft, and then out of its role.
+// It also marks dead any other dying machine whose agent never started or is down,
+// or whose removal was forced.
 package reaper
 
 import (
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/presence"
@@ -20,29 +21,49 @@ import (
 
 const (
 	// resync notices an agent going down, which raises no event.
-	resync      = time.Second
-	rollTimeout = 10 * time.Second
-	restFactor  = 3
+	resync          = time.Second
+	presenceTimeout = 10 * time.Second
+	// restFactor is how many times longer than a pass the pause after it is, up to resync.
+	restFactor = 3
 )
 
-// Leader is one term of leading.
+// Leader is this controller's raft leadership, for one term.
 type Leader interface {
 	store.Proposer
 	Store() *store.Store
 	Drop(ctx context.Context, member domain.MemberID, from uint64) error
 }
 
-// Presence tells which agents are down.
+// Presence reports which agents are down.
 type Presence interface {
 	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
 }
 
 // Config is what the worker needs.
 type Config struct {
-	Leader   Leader
+	// Leader reads and changes the state, for as long as this controller leads.
+	Leader Leader
+	// Presence says which dying machines have an agent that is down.
 	Presence Presence
-	Clock    clock.Clock
-	Logger   *slog.Logger
+	// Clock times the pauses between passes.
+	Clock clock.Clock
+	// Logger records what each pass did.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Leader == nil:
+		return errors.NotValidf("nil Leader")
+	case c.Presence == nil:
+		return errors.NotValidf("nil Presence")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on the leader.
@@ -53,8 +74,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("reaper", w.run)
@@ -69,11 +90,12 @@ func (w *Worker) run(ctx context.Context) error {
 		switch {
 		case err != nil:
 			// Most often the peergrouper changed the configuration first.
-			w.config.Logger.InfoContext(ctx, "will sweep again", "error", err)
+			w.config.Logger.InfoContext(ctx, "could not finish removing machines; trying again", "error", err)
 		case sweep.Drop != "" || len(sweep.EndRoles)+len(sweep.MarkDead) > 0:
 			w.config.Logger.InfoContext(ctx, "swept", "dropped", sweep.Drop, "roles-ended", len(sweep.EndRoles), "marked-dead", len(sweep.MarkDead))
 		}
-		// A pass reads every dying machine, and while thousands go, one always has just changed.
+		// A pass reads every dying machine. While thousands are being removed the watch
+		// fires all the time, so part of the pause ignores it.
 		rest := min(restFactor*w.config.Clock.Now().Sub(began), resync)
 		_ = loop.Pause(ctx, w.config.Clock, rest, nil)
 		if err := loop.Pause(ctx, w.config.Clock, resync-rest, watch.Changed()); err != nil {
@@ -92,7 +114,7 @@ func Pass(ctx context.Context, leader Leader, agents Presence) (Sweep, error) {
 		return err
 	})
 	if err != nil {
-		return Sweep{}, err
+		return Sweep{}, errors.Annotate(err, "reading the dying machines")
 	}
 	view.Absent, err = absent(ctx, agents, view.Dying)
 
@@ -112,7 +134,7 @@ func Pass(ctx context.Context, leader Leader, agents Presence) (Sweep, error) {
 }
 
 func absent(ctx context.Context, agents Presence, dying []domain.Machine) (map[domain.MachineKey]bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, rollTimeout)
+	ctx, cancel := context.WithTimeout(ctx, presenceTimeout)
 	defer cancel()
 	byModel := map[domain.ModelUUID][]domain.MachineID{}
 	for _, machine := range dying {
@@ -122,12 +144,12 @@ func absent(ctx context.Context, agents Presence, dying []domain.Machine) (map[d
 	}
 	absent := map[domain.MachineKey]bool{}
 	for model, ids := range byModel {
-		roll, err := agents.Roll(ctx, model, ids)
+		snapshot, err := agents.Roll(ctx, model, ids)
 		if err != nil {
-			return nil, err
+			return nil, errors.Annotate(err, "asking which agents are down")
 		}
 		for _, id := range ids {
-			absent[domain.MachineKey{Model: model, ID: id}] = roll.Of(id) == presence.Absent
+			absent[domain.MachineKey{Model: model, ID: id}] = snapshot.Of(id) == presence.Absent
 		}
 	}
 	return absent, nil

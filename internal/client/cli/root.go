@@ -12,11 +12,9 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/configcmd"
 	"github.com/muster-ha/muster/internal/client/cli/doctorcmd"
-	"github.com/muster-ha/muster/internal/client/cli/exportcmd"
-	"github.com/muster-ha/muster/internal/client/cli/juju"
+	"github.com/muster-ha/muster/internal/client/cli/jujucompat"
 	"github.com/muster-ha/muster/internal/client/cli/logcmd"
 	"github.com/muster-ha/muster/internal/client/cli/machinecmd"
-	"github.com/muster-ha/muster/internal/client/cli/maintenancecmd"
 	"github.com/muster-ha/muster/internal/client/cli/modelcmd"
 	"github.com/muster-ha/muster/internal/client/cli/plugincmd"
 	"github.com/muster-ha/muster/internal/client/cli/remotecmd"
@@ -43,10 +41,10 @@ func subjects() []subject {
 		under("Status", statuscmd.Commands, logcmd.Commands, doctorcmd.Commands),
 		under("Models", modelcmd.Commands),
 		under("Config and networks", configcmd.Commands, spacecmd.Commands),
-		under("Clouds and controllers", clustercmd.Commands, maintenancecmd.Commands, upgradecmd.Commands, plugincmd.Commands),
-		under("Users", usercmd.Commands, exportcmd.Commands),
+		under("Clouds and controllers", clustercmd.Commands, upgradecmd.Commands, plugincmd.Commands),
+		under("Users", usercmd.Commands),
 		under("Backup and recovery", clustercmd.BackupCommands),
-		under("Other", ownCommands),
+		under("Other", aboutCommands),
 	}
 }
 
@@ -88,7 +86,7 @@ MUSTER_CONTROLLER and MUSTER_MODEL stand in for -c and -m.`,
 			}
 		}
 	}
-	juju.Adapt(root)
+	jujucompat.Adapt(root)
 	root.SetHelpCommand(command.Help("muster help enable-ha"))
 	root.SetHelpCommandGroupID("Other")
 	return root

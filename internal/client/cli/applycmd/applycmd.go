@@ -13,7 +13,6 @@ import (
 	"github.com/muster-ha/muster/internal/client/applyfile"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
-	"github.com/muster-ha/muster/internal/client/cli/roster"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
 )
 
@@ -107,7 +106,7 @@ func (c *apply) run(ctx context.Context, path string) error {
 	if file.Model != "" {
 		c.env.Infof("the file is for model %s", model)
 	}
-	var machines roster.Roster
+	var machines describe.Machines
 	if c.prune {
 		if machines, err = c.planPrune(ctx, conn, file, request); err != nil {
 			return err
@@ -134,9 +133,9 @@ func (c *apply) report(response *musterv1.ApplyResponse, result outcome) error {
 	for _, m := range result.Machines {
 		switch {
 		case m.Note != "":
-			c.env.Warnf("%s (%s): %s", describe.Titled(m.ID), m.Label, m.Note)
+			c.env.Warnf("%s (%s): %s", describe.Machine(m.ID), m.Label, m.Note)
 		case m.Action == surplus:
-			c.env.Infof("%s (%s) is not declared; --prune would remove it", describe.Titled(m.ID), m.Label)
+			c.env.Infof("%s (%s) is not declared; --prune would remove it", describe.Machine(m.ID), m.Label)
 		}
 	}
 	switch {

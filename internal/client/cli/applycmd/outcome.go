@@ -7,7 +7,6 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
-	"github.com/muster-ha/muster/internal/client/cli/roster"
 )
 
 // action is what is done about one machine.
@@ -47,7 +46,7 @@ type machineEntry struct {
 	where    string
 }
 
-func outcomeOf(model string, response *musterv1.ApplyResponse, machines roster.Roster) outcome {
+func outcomeOf(model string, response *musterv1.ApplyResponse, machines describe.Machines) outcome {
 	result := outcome{Model: model, ControllersAdded: response.GetControllersAdded(), Machines: []machineEntry{}}
 	result.Changed = len(result.ControllersAdded) > 0
 	for _, m := range response.GetMachines() {
@@ -69,7 +68,7 @@ func writeChanges(w io.Writer, result outcome) error {
 	}
 	for _, m := range result.Machines {
 		if m.Action.changes() {
-			table.Row(string(m.Action), describe.Titled(m.ID), "label "+m.Label, m.where)
+			table.Row(string(m.Action), describe.Machine(m.ID), "label "+m.Label, m.where)
 		}
 	}
 	return table.Write(w)

@@ -7,21 +7,21 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/applyfile"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/client/cli/roster"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/declaration"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // planPrune finds what --prune would remove, checks that and has it confirmed.
 // It then limits the request to those removals.
-func (c *apply) planPrune(ctx context.Context, conn *command.Conn, file applyfile.File, request *musterv1.ApplyRequest) (roster.Roster, error) {
+func (c *apply) planPrune(ctx context.Context, conn *command.Conn, file applyfile.File, request *musterv1.ApplyRequest) (describe.Machines, error) {
 	request.DryRun = true
 	plan, err := command.Call(ctx, conn.Declarations().Apply, request)
 	request.Consent = &musterv1.Consent{}
 	if err != nil || len(plan.GetRemovals()) == 0 {
-		return roster.Roster{}, err
+		return describe.Machines{}, err
 	}
-	machines, err := roster.Read(ctx, conn, conn.Model)
+	machines, err := describe.ReadMachines(ctx, conn, conn.Model)
 	if err != nil {
 		return machines, err
 	}
@@ -43,12 +43,12 @@ func (c *apply) planPrune(ctx context.Context, conn *command.Conn, file applyfil
 
 // checkChoice refuses a plan that keeps a down machine instead of a healthy one.
 // A controller of release 0.1.0 makes such plans, and does not check them.
-func checkChoice(plan *musterv1.ApplyResponse, machines roster.Roster) error {
+func checkChoice(plan *musterv1.ApplyResponse, machines describe.Machines) error {
 	fates := map[musterv1.Fate]declaration.Fate{musterv1.Fate_FATE_KEPT: declaration.Kept, musterv1.Fate_FATE_REMOVED: declaration.Removed}
 	var entries []declaration.Entry
 	health := map[domain.MachineID]declaration.Health{}
 	for _, planned := range plan.GetMachines() {
-		id, machine := domain.MachineID(planned.GetId()), machines.Machine(planned.GetId())
+		id, machine := domain.MachineID(planned.GetId()), machines.Get(planned.GetId())
 		entries = append(entries, declaration.Entry{ID: id, Label: planned.GetLabel(), Fate: fates[planned.GetFate()]})
 		switch agent, instance := machine.GetAgent().GetState(), machine.GetInstance().GetState(); {
 		case machine == nil, machine.GetController() != nil, agent == musterv1.AgentState_AGENT_STATE_PENDING:

@@ -13,7 +13,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/client/cli/roster"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -137,16 +137,16 @@ func (f *destroyFlags) models(e *ending, cluster *musterv1.GetControllerResponse
 // hostnames returns those of the machines that the cluster is to remove, by
 // subject. Where they cannot be read, the instance ids have to do.
 func (e *ending) hostnames(ctx context.Context, conn *command.Conn, plan *musterv1.DestroyResponse) map[string]string {
-	hosts, rosters := map[string]string{}, map[string]roster.Roster{}
+	hosts, byModel := map[string]string{}, map[string]describe.Machines{}
 	for _, remnant := range plan.GetRemaining() {
 		model := remnant.GetModel()
-		if _, read := rosters[model]; !read {
+		if _, read := byModel[model]; !read {
 			var err error
-			if rosters[model], err = roster.Read(ctx, conn, model); err != nil {
+			if byModel[model], err = describe.ReadMachines(ctx, conn, model); err != nil {
 				e.env.Verbosef("cannot read the hostnames in model %q: %v", model, err)
 			}
 		}
-		hosts[teardown.RemnantSubject(remnant)] = cmp.Or(rosters[model].Hostname(remnant.GetMachine()), remnant.GetInstanceId())
+		hosts[teardown.RemnantSubject(remnant)] = cmp.Or(byModel[model].Hostname(remnant.GetMachine()), remnant.GetInstanceId())
 	}
 	return hosts
 }

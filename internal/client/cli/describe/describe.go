@@ -1,5 +1,6 @@
-// Package describe puts the API's states into the words that muster's output
-// uses, which are Juju's wherever Juju has one.
+// Package describe turns the API's answers into the text that several commands
+// print: the names of states, which are Juju's wherever Juju has one, times, and the
+// names of machines with their hosts.
 package describe
 
 import (

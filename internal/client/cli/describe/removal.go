@@ -7,8 +7,8 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// Titled returns "machine 3" or "container 3/lxd/0".
-func Titled(id string) string {
+// Machine returns "machine 3" or "container 3/lxd/0".
+func Machine(id string) string {
 	if domain.MachineID(id).Host() != "" {
 		return "container " + id
 	}
@@ -18,9 +18,9 @@ func Titled(id string) string {
 // Removal says what becomes of a machine and its instance. verb is such as "will remove".
 func Removal(verb string, removal *musterv1.Removal) string {
 	if removal.GetAlready() {
-		return Titled(removal.GetMachine()) + " is already being removed"
+		return Machine(removal.GetMachine()) + " is already being removed"
 	}
-	line := verb + " " + Titled(removal.GetMachine())
+	line := verb + " " + Machine(removal.GetMachine())
 	if removal.GetController() {
 		line += " (a controller)"
 	}

@@ -1,5 +1,4 @@
-// Package doctorcmd holds the commands that examine a cluster, and keep the
-// client's own certificate current.
+// Package doctorcmd holds doctor, which shows the findings of package diagnosis.
 package doctorcmd
 
 import (
@@ -22,9 +21,7 @@ import (
 )
 
 // Commands returns the package's commands.
-func Commands(env *command.Env) []*cobra.Command {
-	return []*cobra.Command{doctorCommand(env), renewCommand(env)}
-}
+func Commands(env *command.Env) []*cobra.Command { return []*cobra.Command{doctorCommand(env)} }
 
 type report struct {
 	Controller string              `json:"controller" yaml:"controller"`

@@ -47,7 +47,7 @@ func (c *addMachine) reportPlan(conn *command.Conn, ids []string, prospects []pr
 // the wait ends, since they exist and a script must be able to find them.
 func (c *addMachine) report(ctx context.Context, conn *command.Conn, ids []string) error {
 	for _, id := range ids {
-		c.env.Infof("created %s", describe.Titled(id))
+		c.env.Infof("created %s", describe.Machine(id))
 	}
 	var latest []*musterv1.Machine
 	waitErr := c.wait.Follow(ctx, conn, wait.StartedAndSeen(conn.Model, ids, &latest))
@@ -79,7 +79,7 @@ func writeAddition(w io.Writer, added addition) error {
 	}
 	var lines []string
 	for _, id := range added.Machines {
-		line := describe.Titled(id) + " would be created"
+		line := describe.Machine(id) + " would be created"
 		if i := slices.IndexFunc(added.Prospects, func(p prospect) bool { return p.Machine == id }); i >= 0 {
 			line = added.Prospects[i].String()
 		}

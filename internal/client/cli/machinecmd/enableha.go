@@ -14,7 +14,6 @@ import (
 	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
-	"github.com/muster-ha/muster/internal/client/cli/roster"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/placement"
@@ -84,7 +83,7 @@ func (c *enableHA) request(countGiven bool) (*musterv1.EnableHARequest, error) {
 	if countGiven && (c.count < 1 || c.count%2 == 0 || c.count > domain.MaxVoters) {
 		return nil, command.Usagef("the number of controllers must be odd, from 1 to %d, not %d", domain.MaxVoters, c.count)
 	}
-	if err := roster.CheckControllerModel(c.target); err != nil {
+	if err := checkControllerModel(c.target); err != nil {
 		return nil, err
 	}
 	wanted, err := c.constraints.canonical()
@@ -114,7 +113,7 @@ func (c *enableHA) run(ctx context.Context, request *musterv1.EnableHARequest) e
 		return err
 	}
 	defer conn.Close()
-	machines, err := roster.ReadControllerModel(ctx, conn, c.converting...)
+	machines, err := readControllerModel(ctx, conn, c.converting...)
 	if err != nil {
 		return err
 	}
@@ -140,7 +139,7 @@ func (c *enableHA) run(ctx context.Context, request *musterv1.EnableHARequest) e
 		return err
 	}
 	for _, id := range changes.Converted {
-		c.env.Infof("converting %s to a controller", machines.Titled(id))
+		c.env.Infof("converting %s to a controller", machines.Name(id))
 	}
 	switch {
 	case c.dryRun:
@@ -184,7 +183,7 @@ func writeHAChanges(w io.Writer, changes haChanges) error {
 	list("applying the new constraints to machines", changes.Reconstrained)
 	for _, id := range changes.Maintained {
 		if reason := changes.Waiting[id]; reason != "" {
-			lines = append(lines, describe.Titled(id)+": "+reason)
+			lines = append(lines, describe.Machine(id)+": "+reason)
 		}
 	}
 	for _, prospect := range changes.Prospects {

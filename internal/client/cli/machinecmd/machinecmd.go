@@ -1,5 +1,5 @@
 // Package machinecmd holds the commands that add, adopt, retry and remove machines,
-// controllers among them.
+// controllers among them, and the one that puts a controller into maintenance.
 package machinecmd
 
 import (
@@ -17,7 +17,7 @@ import (
 
 // Commands returns the package's commands.
 func Commands(env *command.Env) []*cobra.Command {
-	return []*cobra.Command{enableHACommand(env), addCommand(env), adoptCommand(env), removeCommand(env), retryCommand(env)}
+	return []*cobra.Command{addCommand(env), adoptCommand(env), removeCommand(env), retryCommand(env), enableHACommand(env), maintenanceCommand(env)}
 }
 
 // constraintsFlag is --constraints, which may be repeated.
@@ -70,11 +70,11 @@ func prospectsOf(found []*musterv1.Prospect) []prospect {
 
 func (p prospect) String() string {
 	if p.Shortfall != "" {
-		return describe.Titled(p.Machine) + " would wait for a node: " + p.Shortfall
+		return describe.Machine(p.Machine) + " would wait for a node: " + p.Shortfall
 	}
-	text := describe.Titled(p.Machine) + " would get a new instance"
+	text := describe.Machine(p.Machine) + " would get a new instance"
 	if p.Node != "" {
-		text = describe.Titled(p.Machine) + " would take " + p.Node
+		text = describe.Machine(p.Machine) + " would take " + p.Node
 	}
 	if p.Zone != "" {
 		text += " in zone " + p.Zone

@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/client/cli/roster"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
 )
 
@@ -79,7 +79,7 @@ func (c *removeMachine) run(ctx context.Context, args []string) error {
 		return err
 	}
 	defer conn.Close()
-	machines, err := roster.Read(ctx, conn, conn.Model, ids...)
+	machines, err := describe.ReadMachines(ctx, conn, conn.Model, ids...)
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (c *removeMachine) run(ctx context.Context, args []string) error {
 	return c.wait.Follow(ctx, conn, wait.Removed(conn.Model, going, controllers))
 }
 
-func (c *removeMachine) showPlan(machines roster.Roster, plan []*musterv1.Removal) error {
+func (c *removeMachine) showPlan(machines describe.Machines, plan []*musterv1.Removal) error {
 	for _, removal := range plan {
 		if err := c.env.Printf("%s", machines.Removal("will remove", removal)); err != nil {
 			return err
@@ -125,7 +125,7 @@ func (c *removeMachine) showPlan(machines roster.Roster, plan []*musterv1.Remova
 	return nil
 }
 
-func (c *removeMachine) confirm(ctx context.Context, machines roster.Roster, plan []*musterv1.Removal) error {
+func (c *removeMachine) confirm(ctx context.Context, machines describe.Machines, plan []*musterv1.Removal) error {
 	if !slices.ContainsFunc(plan, releasesStarted) {
 		return nil
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
-	"github.com/muster-ha/muster/internal/client/cli/roster"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
 	"github.com/muster-ha/muster/internal/core/placement"
 )
@@ -83,7 +82,7 @@ func (c *retryProvisioning) run(ctx context.Context, request *musterv1.RetryProv
 	}
 	defer conn.Close()
 	request.Model = conn.Model
-	machines, err := roster.Read(ctx, conn, conn.Model, request.GetMachines()...)
+	machines, err := describe.ReadMachines(ctx, conn, conn.Model, request.GetMachines()...)
 	if err != nil {
 		return err
 	}
@@ -100,11 +99,11 @@ func (c *retryProvisioning) run(ctx context.Context, request *musterv1.RetryProv
 	)
 	for _, retry := range response.GetRetries() {
 		if refusal := retry.GetRefusal(); refusal != "" {
-			faults = append(faults, errors.Errorf("cannot retry %s: %s %s", describe.Titled(retry.GetMachine()), refusal, machines.Where(retry.GetMachine())))
+			faults = append(faults, errors.Errorf("cannot retry %s: %s %s", describe.Machine(retry.GetMachine()), refusal, machines.Where(retry.GetMachine())))
 			continue
 		}
 		retried = append(retried, retry.GetMachine())
-		if err := c.env.Printf("retrying %s", machines.Titled(retry.GetMachine())); err != nil {
+		if err := c.env.Printf("retrying %s", machines.Name(retry.GetMachine())); err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/client/cli/roster"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -76,7 +76,7 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 		}
 		return response.GetRemovals(), err
 	}
-	machines, err := roster.Read(ctx, conn, model.GetUuid())
+	machines, err := describe.ReadMachines(ctx, conn, model.GetUuid())
 	if err != nil && !errors.Is(err, errors.NotFound) {
 		return err
 	}
@@ -108,7 +108,7 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 	return nil
 }
 
-func (c *destroyModel) confirm(ctx context.Context, controller, model string, machines roster.Roster, plan []*musterv1.Removal) error {
+func (c *destroyModel) confirm(ctx context.Context, controller, model string, machines describe.Machines, plan []*musterv1.Removal) error {
 	if len(plan) == 0 {
 		c.env.Warnf("this destroys model %s:%s, which has no machines", controller, model)
 	} else {

@@ -1,5 +1,5 @@
 // Package usercmd holds the commands that manage users, and those with which a
-// user's client joins and leaves a controller.
+// user's client joins and leaves a controller, and renews and exports its certificate.
 package usercmd
 
 import (
@@ -14,7 +14,7 @@ import (
 func Commands(env *command.Env) []*cobra.Command {
 	return []*cobra.Command{
 		addCommand(env), listCommand(env), showCommand(env), resetCommand(env), removeCommand(env), enableCommand(env),
-		registerCommand(env), unregisterCommand(env), whoamiCommand(env),
+		registerCommand(env), unregisterCommand(env), whoamiCommand(env), renewCommand(env), exportCommand(env),
 	}
 }
 

@@ -1,6 +1,7 @@
-// Package juju answers the command lines that were written for Juju 3.6, where
-// muster lacks the command or has no work to do for a flag.
-package juju
+// Package jujucompat handles command lines that were written for Juju 3.6. It adds
+// the commands and flags that Juju has and muster lacks: each is either accepted, or
+// refused with advice on what to type instead.
+package jujucompat
 
 import (
 	"strings"

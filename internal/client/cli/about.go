@@ -12,8 +12,8 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/command"
 )
 
-// ownCommands are about muster itself, and need no controller.
-func ownCommands(env *command.Env) []*cobra.Command {
+// aboutCommands are about muster itself, and need no controller.
+func aboutCommands(env *command.Env) []*cobra.Command {
 	return []*cobra.Command{versionCommand(env), completionCommand(env)}
 }
 

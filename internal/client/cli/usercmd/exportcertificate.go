@@ -1,5 +1,4 @@
-// Package exportcmd hands a user's certificate to other programs.
-package exportcmd
+package usercmd
 
 import (
 	"io/fs"
@@ -16,8 +15,7 @@ import (
 	"github.com/muster-ha/muster/internal/client/clientstore"
 )
 
-// Commands returns export-certificate.
-func Commands(env *command.Env) []*cobra.Command {
+func exportCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export-certificate FOLDER",
 		Short: "Write this user's certificate to files, for curl or Prometheus",
@@ -47,7 +45,7 @@ It reads only this client's files, so it works while the controller is down.`,
 		env.Infof("wrote the certificate of user %q on controller %q to %s", controller.User, controller.Name, args[0])
 		return nil
 	}
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func export(controller clientstore.Controller, dir string, force bool) error {

@@ -1,4 +1,4 @@
-package doctorcmd
+package usercmd
 
 import (
 	"time"

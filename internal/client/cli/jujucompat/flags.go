@@ -1,4 +1,4 @@
-package juju
+package jujucompat
 
 import (
 	"slices"

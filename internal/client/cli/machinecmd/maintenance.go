@@ -1,6 +1,4 @@
-// Package maintenancecmd holds the command that makes way for a controller to
-// be taken down.
-package maintenancecmd
+package machinecmd
 
 import (
 	"cmp"
@@ -13,13 +11,9 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/client/cli/roster"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
-
-// Commands returns the package's commands.
-func Commands(env *command.Env) []*cobra.Command { return []*cobra.Command{maintenanceCommand(env)} }
 
 func maintenanceCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
@@ -52,7 +46,7 @@ that number too, the command is refused unless you give -m controller.`,
 		if err != nil {
 			return command.Usagef("%v", err)
 		}
-		if err := cmp.Or(waiting.Validate(false), roster.CheckControllerModel(target)); err != nil {
+		if err := cmp.Or(waiting.Validate(false), checkControllerModel(target)); err != nil {
 			return err
 		}
 		conn, err := target.Connect()
@@ -60,13 +54,13 @@ that number too, the command is refused unless you give -m controller.`,
 			return err
 		}
 		defer conn.Close()
-		machines, err := roster.ReadControllerModel(cmd.Context(), conn, string(id))
+		machines, err := readControllerModel(cmd.Context(), conn, string(id))
 		if err != nil {
 			return err
 		}
-		name := machines.Titled(string(id))
+		name := machines.Name(string(id))
 		if *done {
-			return end(cmd.Context(), env, conn, string(id), name)
+			return endMaintenance(cmd.Context(), env, conn, string(id), name)
 		}
 		request := &musterv1.StartMaintenanceRequest{Machine: string(id), Length: durationpb.New(*length)}
 		if _, err := command.Call(cmd.Context(), conn.Maintenance().StartMaintenance, request); err != nil {
@@ -77,7 +71,7 @@ that number too, the command is refused unless you give -m controller.`,
 	return cmd
 }
 
-func end(ctx context.Context, env *command.Env, conn *command.Conn, id, name string) error {
+func endMaintenance(ctx context.Context, env *command.Env, conn *command.Conn, id, name string) error {
 	response, err := command.Call(ctx, conn.Maintenance().EndMaintenance, &musterv1.EndMaintenanceRequest{Machine: id})
 	switch {
 	case err != nil:

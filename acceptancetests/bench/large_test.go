@@ -192,9 +192,9 @@ func (s *largeSite) measureAdoption(b *testing.B) {
 	must(b, os.WriteFile(keyFile, pem.EncodeToMemory(block), 0o600))
 	s.booter.on.Store(false)
 	byName, byTag := s.nextName(), s.nextName()
-	must(b, s.sim.SetTags(byTag, "legacy"))
+	must(b, s.sim.Operator.SetTags(byTag, "legacy"))
 	for _, hostname := range []string{byName, byTag} {
-		must(b, s.sim.Deploy(hostname, maassim.Tenant{
+		must(b, s.sim.Operator.Deploy(hostname, maassim.Tenant{
 			User: maassim.DefaultUser, UserData: fmt.Sprintf("#cloud-config\nssh_authorized_keys:\n- %s", ssh.MarshalAuthorizedKey(key)),
 		}))
 	}
@@ -234,8 +234,8 @@ func (s *largeSite) restore(b *testing.B, where string) (end func(*testing.B)) {
 }
 
 func (s *largeSite) kill(b *testing.B, where string) {
-	s.finishes(b, fmt.Sprintf("kill-controller of %d nodes, %s", len(s.sim.Held()), where), "kill-controller", s.Name, "--no-prompt")
-	if held, wrong := s.sim.Held(), s.sim.MisdirectedReleases(); len(held)+len(wrong) > 0 {
+	s.finishes(b, fmt.Sprintf("kill-controller of %d nodes, %s", len(s.sim.Owned()), where), "kill-controller", s.Name, "--no-prompt")
+	if held, wrong := s.sim.Owned(), s.sim.MisdirectedReleases(); len(held)+len(wrong) > 0 {
 		b.Fatalf("%d nodes have leaked, and %d of others' were released", len(held), len(wrong))
 	}
 }

@@ -163,7 +163,7 @@ func (s *largeSite) launch(b *testing.B, what string, args ...string) (report fu
 // settle returns once no node is deploying, and the leader has seen that.
 func (s *largeSite) settle(b *testing.B) {
 	harness.Eventually(b, "every deployment to end", func() error {
-		if slices.ContainsFunc(s.sim.Held(), func(node maassim.NodeState) bool { return node.Status != maassim.Deployed }) {
+		if slices.ContainsFunc(s.sim.Owned(), func(node maassim.NodeState) bool { return node.Status != maassim.Deployed }) {
 			return fmt.Errorf("some are under way")
 		}
 		return nil

@@ -35,7 +35,7 @@ func TestClusterOnMAASWithTwoIPv6OnlySpaces(t *testing.T) {
 	must(t, err)
 	t.Cleanup(func() { must(t, sim.Close()) })
 	operator := hosts.NewKey(t)
-	must(t, sim.Deploy("legacy", maassim.Tenant{User: maassim.DefaultUser, AgentName: "juju", UserData: fmt.Sprintf(legacyUserData, operator.Public)}))
+	must(t, sim.Operator.Deploy("legacy", maassim.Tenant{User: maassim.DefaultUser, AgentName: "juju", UserData: fmt.Sprintf(legacyUserData, operator.Public)}))
 
 	sandbox := hosts.NewSandbox(t)
 	sandbox.MustRun(t, "add-cloud", "maas", sim.CloudsFile())

@@ -18,7 +18,7 @@ const emptyListings = 12
 // whileMAASListsNothing calls begin, and then check once muster has seen many empty listings.
 func (s *site) whileMAASListsNothing(t *testing.T, begin, check func()) {
 	t.Helper()
-	fault := s.sim.EmptyListings()
+	fault := s.sim.Faults.EmptyListings()
 	defer fault.Remove()
 	begin()
 	harness.Eventually(t, "muster to list the nodes again and again", func() error {
@@ -126,7 +126,7 @@ func TestEmptyListingsDoNotHideAControllersLastNode(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes")})
 	s.bootstrap(t, "--to", "node-a")
-	release := s.sim.HoldBefore(maassim.Match{Op: "release"})
+	release := s.sim.Faults.HoldBefore(maassim.Match{Op: "release"})
 	defer release.Resume()
 	kill := s.Start(t, "kill-controller", s.Name, "--no-prompt")
 	harness.Eventually(t, "the controller's release to be sent", func() error {

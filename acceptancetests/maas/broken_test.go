@@ -21,7 +21,7 @@ func TestAControllersNodeThatIsMarkedBrokenBeforeItGetsTheKeysStaysBroken(t *tes
 			}
 			return nil
 		})
-		must(t, s.sim.MarkBroken(hostname))
+		must(t, s.sim.Operator.MarkBroken(hostname))
 	}
 
 	step(t, "in a bootstrap", func(t *testing.T) {

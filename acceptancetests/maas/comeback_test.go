@@ -17,7 +17,7 @@ func TestARestoreGivesWayToAClusterThatComesBackBeforeItCanKnow(t *testing.T) {
 	controller, backup := s.Node(t, "0"), filepath.Join(s.Home, "backup.tar")
 	s.MustRun(t, "create-backup", "--unencrypted", "--filename", backup)
 	controller.PowerCut(t)
-	allocation := s.sim.HoldBefore(allocate)
+	allocation := s.sim.Faults.HoldBefore(allocate)
 	restore := s.Start(t, "restore-backup", backup, "--no-prompt", "--to", "node-b")
 	reached(t, allocation)
 

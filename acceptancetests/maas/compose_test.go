@@ -67,7 +67,7 @@ func TestVMsAreComposedOnlyAsALastResort(t *testing.T) {
 
 	step(t, "the plugin dies just after an allocation", func(t *testing.T) {
 		for vms, constraints := range []string{"tags=vm", "cores=4 zones=zone2"} {
-			unanswered := s.sim.Hold(allocate)
+			unanswered := s.sim.Faults.Hold(allocate)
 			id := s.addMachine(t, "--constraints", constraints)
 			taken := reached(t, unanswered).Node
 			s.vms += vms
@@ -83,7 +83,7 @@ func TestVMsAreComposedOnlyAsALastResort(t *testing.T) {
 		s.enlist(t, "stray", "other")
 		s.MustRun(t, "model-config", "provisioning-retries=0")
 		for constraints, reason := range map[string]string{"zones=zone3": "zone default", "tags=vm": "tag"} {
-			s.sim.Inject(maassim.Fault{Match: allocate, Substitute: "stray"})
+			s.sim.Faults.Inject(maassim.Fault{Match: allocate, Substitute: "stray"})
 			id := s.addMachine(t, "--constraints", constraints)
 			s.waitForFailure(t, id)
 			says(t, s.machine(t, id).Instance.Message, "stray", reason)
@@ -95,13 +95,13 @@ func TestVMsAreComposedOnlyAsALastResort(t *testing.T) {
 	})
 	step(t, "removal shows a disk erase or an unknown state and completes", func(t *testing.T) {
 		id := s.addMachine(t, "vm-4.maas", "--wait")
-		s.sim.SetEraseTime(time.Hour)
-		defer s.sim.SetEraseTime(0)
+		s.sim.Operator.SetEraseTime(time.Hour)
+		defer s.sim.Operator.SetEraseTime(0)
 		s.MustRun(t, "remove-machine", id, "--no-prompt")
 		s.waitUntilSaid(t, "Disk erasing", id)
-		must(t, s.sim.SetStatus("vm-4", 99))
+		must(t, s.sim.Operator.SetStatus("vm-4", 99))
 		s.waitUntilSaid(t, "status 99", id)
-		must(t, s.sim.SetStatus("vm-4", maassim.Ready))
+		must(t, s.sim.Operator.SetStatus("vm-4", maassim.Ready))
 		s.waitUntilGone(t, id)
 		s.wantHeld(t, "vm-3", kept)
 	})

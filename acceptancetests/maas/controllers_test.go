@@ -22,7 +22,7 @@ func TestThreeControllersOnThreeNodes(t *testing.T) {
 		equal(t, "allocations", s.sim.Count(allocate), 1)
 	})
 	step(t, "asking again for HA adds no machine", func(t *testing.T) {
-		slow := []*maassim.Hold{s.sim.HoldBefore(deploy), s.sim.HoldBefore(deploy)}
+		slow := []*maassim.Hold{s.sim.Faults.HoldBefore(deploy), s.sim.Faults.HoldBefore(deploy)}
 		var calls []*harness.Command
 		for _, name := range []string{"enable-ha", "enable-ha", "ensure-availability"} {
 			calls = append(calls, s.Start(t, name, "--constraints", "tags=openstack-ha"))
@@ -68,7 +68,7 @@ func TestThreeControllersOnThreeNodes(t *testing.T) {
 		s.enlist(t, "spare", "spare", func(n *maassim.Node) { n.Cores = 64 })
 		leader := s.Leader(t)
 		victim := s.Node(t, leader)
-		unanswered := s.sim.Hold(allocate)
+		unanswered := s.sim.Faults.Hold(allocate)
 		id := s.addMachine(t)
 		equal(t, "node", reached(t, unanswered).Node, "untagged")
 		victim.PowerCut(t)
@@ -92,7 +92,7 @@ func TestThreeControllersOnThreeNodes(t *testing.T) {
 	})
 	step(t, "kill-controller finds every model's nodes, and no others, with no controller", func(t *testing.T) {
 		s.enlist(t, "by-hand", "other")
-		must(t, s.sim.Allocate("by-hand", maassim.DefaultUser, ""))
+		must(t, s.sim.Operator.Allocate("by-hand", maassim.DefaultUser, ""))
 		for _, hostname := range s.hostnames(t, "1", "2") {
 			s.MAASNode(hostname).PowerCut(t)
 		}

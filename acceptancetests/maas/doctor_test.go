@@ -10,7 +10,7 @@ func TestDoctorReportsANodeOfAnAttemptThatIsOver(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, maassim.Config{Inventory: inventory(t, "failed-deployment")})
 	s.bootstrap(t, "--bootstrap-constraints", "tags=juju")
-	first := s.sim.HoldBefore(deploy)
+	first := s.sim.Faults.HoldBefore(deploy)
 	id := s.addMachine(t, "--constraints", "tags=compute")
 	equal(t, "the first node", reached(t, first).Node, "broken")
 	marked := s.node(t, "broken")
@@ -20,10 +20,10 @@ func TestDoctorReportsANodeOfAnAttemptThatIsOver(t *testing.T) {
 	s.MustRun(t, "doctor")
 
 	// This is what a release that was wrongly believed to be done leaves behind.
-	must(t, s.sim.Deploy("broken", maassim.Tenant{User: maassim.DefaultUser, AgentName: marked.AgentName, Annotations: marked.Annotations}))
+	must(t, s.sim.Operator.Deploy("broken", maassim.Tenant{User: maassim.DefaultUser, AgentName: marked.AgentName, Annotations: marked.Annotations}))
 	says(t, s.MustFail(t, "doctor").Stdout, "broken bears this cluster's mark, as machine "+id)
-	must(t, s.sim.Release("broken"))
+	must(t, s.sim.Operator.Release("broken"))
 
-	defer s.sim.EmptyListings().Remove()
+	defer s.sim.Faults.EmptyListings().Remove()
 	says(t, s.Run(t, "doctor").Stdout, "lists none of this cluster's instances")
 }

@@ -35,7 +35,7 @@ func TestJujusNamesForSpaces(t *testing.T) {
 		}
 	})
 	step(t, "a name that fits two spaces is refused", func(t *testing.T) {
-		must(t, s.sim.AddSpace("admin_net", netip.MustParsePrefix("192.0.2.0/24")))
+		must(t, s.sim.Operator.AddSpace("admin_net", netip.MustParsePrefix("192.0.2.0/24")))
 		s.MustRun(t, "reload-spaces")
 		says(t, s.MustFail(t, "add-machine", "--constraints", "spaces=adminnet").Stderr, "Admin_Net", "admin_net")
 		says(t, s.MustRun(t, "add-machine", "--constraints", "spaces=admin_net", "--dry-run").Stdout, "is in admin_net")

@@ -24,5 +24,5 @@ func TestDestroyModelAfterARestoreSparesAKeptNode(t *testing.T) {
 	s.wantHeld(t, "node-a", "node-b", "node-c")
 	says(t, s.MustRun(t, "kill-controller", s.Name, "--no-prompt").Output(), "node-b")
 	s.wantHeld(t, "node-b")
-	must(t, s.sim.Release("node-b"))
+	must(t, s.sim.Operator.Release("node-b"))
 }

@@ -21,7 +21,7 @@ func TestOneListingServesDryRunsAndMachines(t *testing.T) {
 	s.bootstrap(t, "--to", "n57", "--config", "num-provision-workers=1")
 	equal(t, "full listings", s.sim.Count(fullListing), 0)
 
-	slow := s.sim.Hold(fullListing)
+	slow := s.sim.Faults.Hold(fullListing)
 	defer slow.Resume()
 	waiting := s.addMachines(t, "-n", "2")
 	reached(t, slow)
@@ -35,7 +35,7 @@ func TestOneListingServesDryRunsAndMachines(t *testing.T) {
 	s.WaitForAgents(t, "started", waiting...)
 	wantSet(t, "nodes, spread away from zone0", s.hostnames(t, waiting...), "n01", "n02")
 
-	must(t, s.sim.Allocate("n04", maassim.OtherUser, ""))
+	must(t, s.sim.Operator.Allocate("n04", maassim.OtherUser, ""))
 	says(t, s.MustRun(t, "add-machine", "-n", "2", "--dry-run").Output(), "n05", "n07")
 	equal(t, "full listings", s.sim.Count(fullListing), 1)
 }

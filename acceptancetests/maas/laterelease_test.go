@@ -47,7 +47,7 @@ func TestARestoreTakesNoNodeThatALateReleaseCouldWipe(t *testing.T) {
 	backup := filepath.Join(s.Home, "backup.tar")
 	s.MustRun(t, "create-backup", "--unencrypted", "--filename", backup)
 	s.MustRun(t, "add-machine", "node-b", "--wait")
-	late := s.sim.Abandon(maassim.Match{Op: "release"})
+	late := s.sim.Faults.Abandon(maassim.Match{Op: "release"})
 	s.remove(t, "1")
 	s.Node(t, "0").PowerCut(t)
 

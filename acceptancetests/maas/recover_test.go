@@ -38,7 +38,7 @@ func recoverFromAnOldLog(t *testing.T, maasAnswers bool) {
 		nodes[leaving] = s.Node(t, leaving)
 		nodes[leaving].Freeze(t)
 		s.MustRun(t, "remove-machine", leaving, "--no-prompt")
-		slow := s.sim.HoldBefore(deploy)
+		slow := s.sim.Faults.HoldBefore(deploy)
 		s.addMachine(t, "slow")
 		reached(t, slow)
 		s.addMachine(t, "--constraints", "tags=late")
@@ -57,7 +57,7 @@ func recoverFromAnOldLog(t *testing.T, maasAnswers bool) {
 	step(t, "the recovery names what it holds", func(t *testing.T) {
 		args, lateNode := []string{"recover", "--data-dir", survivor.Dir}, "late"
 		if !maasAnswers {
-			defer s.sim.Inject(maassim.Fault{Match: maassim.Match{Method: http.MethodGet}, Count: maassim.Always, Fail: maassim.InternalError}).Remove()
+			defer s.sim.Faults.Inject(maassim.Fault{Match: maassim.Match{Method: http.MethodGet}, Count: maassim.Always, Fail: maassim.InternalError}).Remove()
 			args, lateNode = append(args, "--generation", "2"), "no node on record"
 		}
 		result := runbook.Musterd(t, "y\n", args...)
@@ -98,6 +98,6 @@ func recoverFromAnOldLog(t *testing.T, maasAnswers bool) {
 		}
 		equal(t, "releases", len(s.sim.Releases()), 0)
 		s.wantHeld(t, "node-a", "node-b", "node-c", "untagged", "slow", "late")
-		must(t, s.sim.Release("untagged"))
+		must(t, s.sim.Operator.Release("untagged"))
 	})
 }

@@ -106,14 +106,14 @@ func TestRestoreAndRecoveryOnMAAS(t *testing.T) {
 	step(t, "and keeps that address while MAAS shows the old one", func(t *testing.T) {
 		s.MustRun(t, "update-credential", "maas", "-f", s.file(t, "fresh.yaml", strings.Replace(read(t, s.credentialsFile(t, key)), "muster:", "fresh:", 1)))
 		// Only a listing, which shows the old address too, can tell that the node is broken.
-		must(t, s.sim.SetStatus("node-c", maassim.Broken))
+		must(t, s.sim.Operator.SetStatus("node-c", maassim.Broken))
 		s.WaitFor(t, "the controller's node to be listed", func(status harness.Status) error {
 			if instance := status.Machines[restored].Instance; instance.Current != "error" {
 				return fmt.Errorf("it is %+v", instance)
 			}
 			return nil
 		})
-		must(t, s.sim.SetStatus("node-c", maassim.Deployed))
+		must(t, s.sim.Operator.SetStatus("node-c", maassim.Deployed))
 		wantSet(t, "API addresses", s.Show(t).Details.APIEndpoints, moved+":17070")
 	})
 	step(t, "no free node is taken while an old release could land on it", func(t *testing.T) {

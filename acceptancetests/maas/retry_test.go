@@ -14,7 +14,7 @@ func TestFailedDeploymentsAreRetried(t *testing.T) {
 
 	step(t, "by itself, on another node or else the same", func(t *testing.T) {
 		// The next attempt waits for the failed node's release.
-		resume := s.sim.StallReleases(maassim.Releasing)
+		resume := s.sim.Operator.StallReleases(maassim.Releasing)
 		storage, compute := s.addMachine(t, "--constraints", "tags=storage"), s.addMachine(t, "--constraints", "tags=compute")
 		s.waitForFailure(t, storage, compute)
 		s.waitUntilSaid(t, "Failed deployment: ", storage, compute)
@@ -56,13 +56,13 @@ func TestFailedDeploymentsAreRetried(t *testing.T) {
 		s.waitForFailure(t, ids...)
 		s.enlist(t, "for-marked", "marked")
 		s.enlist(t, "for-reused", "reused")
-		must(t, s.sim.Release("released"))
-		must(t, s.sim.MarkBroken("marked"))
-		must(t, s.sim.SetTags("retagged"))
-		must(t, s.sim.SetTags("sound", "compute", "retagged"))
-		must(t, s.sim.Release("reused"))
+		must(t, s.sim.Operator.Release("released"))
+		must(t, s.sim.Operator.MarkBroken("marked"))
+		must(t, s.sim.Operator.SetTags("retagged"))
+		must(t, s.sim.Operator.SetTags("sound", "compute", "retagged"))
+		must(t, s.sim.Operator.Release("reused"))
 		s.waitUntilReady(t, "reused")
-		must(t, s.sim.Allocate("reused", maassim.DefaultUser, ""))
+		must(t, s.sim.Operator.Allocate("reused", maassim.DefaultUser, ""))
 
 		retried := s.MustRun(t, "retry-provisioning", "--all", "--wait")
 		for _, id := range ids {
@@ -92,9 +92,9 @@ func TestStuckMachines(t *testing.T) {
 
 	step(t, "can be removed at any stage", func(t *testing.T) {
 		for _, hold := range []func() *maassim.Hold{
-			func() *maassim.Hold { return s.sim.HoldBefore(allocate) },
-			func() *maassim.Hold { return s.sim.Hold(allocate) },
-			func() *maassim.Hold { return s.sim.Hold(deploy) },
+			func() *maassim.Hold { return s.sim.Faults.HoldBefore(allocate) },
+			func() *maassim.Hold { return s.sim.Faults.Hold(allocate) },
+			func() *maassim.Hold { return s.sim.Faults.Hold(deploy) },
 		} {
 			held := hold()
 			id := s.addMachine(t, "sound.maas")
@@ -114,7 +114,7 @@ func TestStuckMachines(t *testing.T) {
 		id := s.addMachine(t, "sound.maas")
 		s.waitUntilSaid(t, "waiting for the agent", id)
 		// The next attempt waits here while the settings are put right.
-		next := s.sim.HoldBefore(allocate)
+		next := s.sim.Faults.HoldBefore(allocate)
 		s.MustRun(t, "model-config", "provisioning-timeout=1s")
 		reached(t, next)
 		s.MustRun(t, "model-config", "--reset", "provisioning-timeout,cloudinit-userdata")
@@ -143,7 +143,7 @@ func TestStuckMachines(t *testing.T) {
 		s.waitUntilSaid(t, "machines failed alike, so retries are paused", ids...)
 		s.wantHeld(t, "controller")
 		for _, hostname := range rack {
-			must(t, s.sim.FailDeploys(hostname, 0))
+			must(t, s.sim.Operator.FailDeploys(hostname, 0))
 		}
 		s.remove(t, ids[2:]...)
 		s.MustRun(t, "retry-provisioning", ids[0], "--wait")

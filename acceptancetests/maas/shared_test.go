@@ -62,7 +62,7 @@ func TestOnlyASearchForUnknownNodesListsAllOfTheUsers(t *testing.T) {
 	})
 	step(t, "a doctor that is run again waits for the listing that it gave up", func(t *testing.T) {
 		whole := maassim.Match{Path: "machines/", Where: func(r maassim.Request) bool { return r.Params.Has("owner") && len(r.Params) == 1 }}
-		listing := s.sim.HoldBefore(whole)
+		listing := s.sim.Faults.HoldBefore(whole)
 		defer listing.Resume()
 		first := s.Start(t, "doctor")
 		reached(t, listing)
@@ -113,8 +113,8 @@ func TestARestoreFencesAControllerThatTheBackupDoesNotHave(t *testing.T) {
 		return err
 	}
 	controller.PowerCut(t)
-	must(t, s.sim.SetLocked(hostname, true))
-	deployment := s.sim.HoldBefore(deploy)
+	must(t, s.sim.Operator.SetLocked(hostname, true))
+	deployment := s.sim.Faults.HoldBefore(deploy)
 	defer deployment.Resume()
 	restore := s.Start(t, "restore-backup", backup, "--no-prompt", "--to", "untagged")
 
@@ -127,7 +127,7 @@ func TestARestoreFencesAControllerThatTheBackupDoesNotHave(t *testing.T) {
 			return nil
 		})
 		equal(t, "deployments", s.sim.Count(maassim.Match{Op: "deploy", Node: "untagged"}), 0)
-		must(t, s.sim.SetLocked(hostname, false))
+		must(t, s.sim.Operator.SetLocked(hostname, false))
 		reached(t, deployment)
 	})
 	step(t, "the old controller refuses its first write, having read only its own node and the restore's", func(t *testing.T) {

@@ -146,7 +146,7 @@ func (s *site) checkLogs(t *testing.T) {
 func (s *site) wantHeld(t *testing.T, hostnames ...string) {
 	t.Helper()
 	var held []string
-	for _, node := range s.sim.Held() {
+	for _, node := range s.sim.Owned() {
 		held = append(held, node.Hostname)
 	}
 	wantSet(t, "nodes held", held, hostnames...)
@@ -180,7 +180,7 @@ func (s *site) enlist(t *testing.T, hostname, tag string, changes ...func(*maass
 	for _, change := range changes {
 		change(&node)
 	}
-	must(t, s.sim.AddNode(node))
+	must(t, s.sim.Operator.AddNode(node))
 }
 
 // file writes a private file in the operator's home, and returns its path.

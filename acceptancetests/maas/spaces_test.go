@@ -34,7 +34,7 @@ func TestControllersOnTwoSpaces(t *testing.T) {
 	})
 	step(t, "a new space is known once it is reloaded", func(t *testing.T) {
 		const storage = "192.0.2.0/24"
-		must(t, s.sim.AddSpace("space-storage", netip.MustParsePrefix(storage)))
+		must(t, s.sim.Operator.AddSpace("space-storage", netip.MustParsePrefix(storage)))
 		says(t, s.MustFail(t, "subnets", "--space", "space-storage").Stderr, `"space-storage" not found`)
 		says(t, s.MustRun(t, "reload-spaces").Output(), "spaces: 3, subnets: 3")
 		says(t, s.MustRun(t, "subnets", "--space", "space-storage").Stdout, storage)

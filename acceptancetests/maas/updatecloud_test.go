@@ -63,7 +63,7 @@ func TestACloudMovesButNeverToAnotherSite(t *testing.T) {
 	step(t, "a node that the site lacks stops the update until its machine is removed", func(t *testing.T) {
 		id := s.addMachine(t, "untagged.maas", "--wait")
 		first.Close()
-		must(t, s.sim.Release("untagged"))
+		must(t, s.sim.Operator.Release("untagged"))
 		s.waitUntilReady(t, "untagged")
 		says(t, s.MustFail(t, "update-cloud", "maas", "-f", at(second)).Stderr, "such as untagged", "remove-machine --force")
 		s.MustRun(t, "remove-machine", id, "--force", "--no-prompt")

@@ -50,7 +50,7 @@ func (s *site) liveThrough(fault maassim.Fault, zone string, vms int) (hit bool)
 	t := s.t
 	t.Helper()
 	a := s.attempt(inZone(zone))
-	injection := s.Inject(fault)
+	injection := s.Faults.Inject(fault)
 	repeat := func(call func() error) {
 		t.Helper()
 		if err := call(); err != nil {
@@ -64,7 +64,7 @@ func (s *site) liveThrough(fault maassim.Fault, zone string, vms int) (hit bool)
 	}
 	repeat(a.acquire)
 	repeat(a.start)
-	held := s.Held()
+	held := s.Owned()
 	if len(held) != 1 || held[0].Deployments != 1 || len(s.Composed()) != vms {
 		t.Fatalf("fault at request %d: held %+v, composed %+v", fault.Skip, held, s.Composed())
 	}
@@ -88,9 +88,9 @@ func (s *site) awaitAnswers(match maassim.Match) {
 
 func TestLateAllocationTakesNoSecondNode(t *testing.T) {
 	s := newSite(t, maassim.Config{})
-	must(t, s.AddNode(maassim.Node{Name: "spare", Zone: "zone1", Cores: 8, Mem: 8192, Spaces: []string{"first"}}))
+	must(t, s.Operator.AddNode(maassim.Node{Name: "spare", Zone: "zone1", Cores: 8, Mem: 8192, Spaces: []string{"first"}}))
 	a := s.attempt(inZone("zone1"))
-	late := s.Abandon(allocateNode)
+	late := s.Faults.Abandon(allocateNode)
 	fails(t, a.acquire(), plugins.Transient, "no reply")
 	must(t, a.acquire())
 	late.Resume()
@@ -103,13 +103,13 @@ func TestLateAllocationTakesNoSecondNode(t *testing.T) {
 func TestLosingTheNodeToOurOwnLateRequestAdoptsIt(t *testing.T) {
 	s := newSite(t, maassim.Config{})
 	a := s.attempt(inZone("zone1"))
-	late := s.Abandon(allocateNode)
+	late := s.Faults.Abandon(allocateNode)
 	fails(t, a.acquire(), plugins.Transient, "no reply")
-	second, result := s.HoldBefore(allocateNode), make(chan error, 1)
+	second, result := s.Faults.HoldBefore(allocateNode), make(chan error, 1)
 	go func() { result <- a.acquire() }()
 	<-second.Reached()
 	late.Resume()
-	eventually(t, "the late request", func() bool { return len(s.Held()) == 1 })
+	eventually(t, "the late request", func() bool { return len(s.Owned()) == 1 })
 	second.Resume()
 	must(t, <-result)
 	equal(t, "mark", s.await(plugins.StateHeld).Mark, a.Mark)
@@ -118,16 +118,16 @@ func TestLosingTheNodeToOurOwnLateRequestAdoptsIt(t *testing.T) {
 
 func TestCandidateThatHasGoneIsNoCapacity(t *testing.T) {
 	for name, change := range map[string]func(*site) error{
-		"taken":            func(s *site) error { return s.Allocate("metal", maassim.OtherUser, "") },
-		"taken by us":      func(s *site) error { return s.Allocate("metal", maassim.DefaultUser, "") },
-		"moved to another": func(s *site) error { return s.SetZone("metal", "zone2") },
+		"taken":            func(s *site) error { return s.Operator.Allocate("metal", maassim.OtherUser, "") },
+		"taken by us":      func(s *site) error { return s.Operator.Allocate("metal", maassim.DefaultUser, "") },
+		"moved to another": func(s *site) error { return s.Operator.SetZone("metal", "zone2") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, maassim.Config{})
 			a := s.attempt(inZone("zone1"))
 			must(t, change(s))
 			fails(t, a.acquire(), plugins.NoCapacity, "no longer")
-			equal(t, "nodes held and VMs", len(s.Held())+len(s.Composed()), 0)
+			equal(t, "nodes held and VMs", len(s.Owned())+len(s.Composed()), 0)
 		})
 	}
 }
@@ -135,7 +135,7 @@ func TestCandidateThatHasGoneIsNoCapacity(t *testing.T) {
 func TestUnansweredComposeIsNotRepeated(t *testing.T) {
 	s := newSite(t, maassim.Config{})
 	a := s.attempt(inZone("zone2"))
-	late := s.Abandon(composeVM)
+	late := s.Faults.Abandon(composeVM)
 	fails(t, a.acquire(), plugins.Transient, "no reply")
 	fails(t, a.acquire(), plugins.Transient, "unanswered request")
 	late.Resume()
@@ -150,7 +150,7 @@ func TestComposeIsRepeatedOnceTheFirstCannotLand(t *testing.T) {
 	s.cloud.Config = map[string]string{"request-lifetime": "50ms"}
 	s.relaunch()
 	a := s.attempt(inZone("zone2"))
-	s.Inject(maassim.Fault{Match: composeVM, Fail: maassim.RackTimeout})
+	s.Faults.Inject(maassim.Fault{Match: composeVM, Fail: maassim.RackTimeout})
 	eventually(t, "a VM", func() bool { return a.acquire() == nil })
 	equal(t, "requests", s.Count(composeVM), 2)
 	equal(t, "VMs", len(s.Composed()), 1)
@@ -162,7 +162,7 @@ func TestSurplusVMIsReleased(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, maassim.Config{})
 			a := s.attempt(inZone("zone2"))
-			late := s.Abandon(composeVM)
+			late := s.Faults.Abandon(composeVM)
 			fails(t, a.acquire(), plugins.Transient, "no reply")
 			s.relaunch()
 			must(t, a.acquire())
@@ -172,8 +172,8 @@ func TestSurplusVMIsReleased(t *testing.T) {
 			equal(t, "instances", len(a.lookUp()), 2)
 			must(t, next(a))
 			equal(t, "instance", a.id, kept)
-			equal(t, "nodes held", len(s.Held()), 1)
-			equal(t, "node held", s.Held()[0].SystemID, string(kept))
+			equal(t, "nodes held", len(s.Owned()), 1)
+			equal(t, "node held", s.Owned()[0].SystemID, string(kept))
 			a.finish()
 		})
 	}
@@ -182,7 +182,7 @@ func TestSurplusVMIsReleased(t *testing.T) {
 func TestComposedVMMeetsTheRequestInItsHostsZone(t *testing.T) {
 	s := newSite(t, maassim.Config{})
 	// MAAS would hand this one over, though it is in the wrong pool.
-	must(t, s.AddNode(maassim.Node{Name: "idle", Zone: "zone2", Pool: "theirs", VMHost: "pod", Cores: 4, Mem: 8192, Spaces: []string{"first", "second"}}))
+	must(t, s.Operator.AddNode(maassim.Node{Name: "idle", Zone: "zone2", Pool: "theirs", VMHost: "pod", Cores: 4, Mem: 8192, Spaces: []string{"first", "second"}}))
 	spec := inZone("zone2")
 	spec.Settings = map[string]string{"maas-pool": "default"}
 	spec.Constraints = plugins.Constraints{Cores: 2, MemMiB: 3584, RootDiskMiB: 20480, Spaces: plugins.Filter{Include: []string{"first", "second"}}}
@@ -191,7 +191,7 @@ func TestComposedVMMeetsTheRequestInItsHostsZone(t *testing.T) {
 	equal(t, "name", got.Name, s.Composed()[0].Hostname)
 	equal(t, "hardware", fmt.Sprint(got.Hardware), fmt.Sprint(a.Candidate.Hardware))
 	equal(t, "zone", got.Hardware.Zone, "zone2")
-	equal(t, "recorded zone", s.Held()[0].Zone, "default")
+	equal(t, "recorded zone", s.Owned()[0].Zone, "default")
 	equal(t, "spaces", got.Interfaces[0].Space+" "+got.Interfaces[1].Space, "first second")
 	equal(t, "addresses", len(got.Interfaces[1].Addresses), 1)
 	a.finish()
@@ -199,7 +199,7 @@ func TestComposedVMMeetsTheRequestInItsHostsZone(t *testing.T) {
 
 func TestExistingVMIsPreferredAndReturnsToThePool(t *testing.T) {
 	s := newSite(t, maassim.Config{})
-	must(t, s.AddNode(maassim.Node{Name: "idle", VMHost: "pod", Cores: 8, Mem: 8192, Spaces: []string{"first"}}))
+	must(t, s.Operator.AddNode(maassim.Node{Name: "idle", VMHost: "pod", Cores: 8, Mem: 8192, Spaces: []string{"first"}}))
 	spec := inZone("")
 	spec.Constraints.VirtType = "virtual-machine"
 	s.running(spec).finish()
@@ -218,7 +218,7 @@ func TestMachineWaitsForItsNodeRatherThanComposing(t *testing.T) {
 	says(t, s.offer(tagged).Shortfall, "1 node ready; none of those has tag vm")
 	says(t, s.offer(named).Shortfall, "MAAS has no such node")
 	says(t, s.offer(pooled).Shortfall, `MAAS has no pool "gold"`)
-	must(t, s.AddNode(maassim.Node{Name: "late", Pool: "gold", Tags: []string{"vm"}, Cores: 1, Mem: 1024, Spaces: []string{"first"}}))
+	must(t, s.Operator.AddNode(maassim.Node{Name: "late", Pool: "gold", Tags: []string{"vm"}, Cores: 1, Mem: 1024, Spaces: []string{"first"}}))
 	for _, spec := range []plugins.Spec{tagged, named, pooled} {
 		a := s.running(spec)
 		says(t, s.offer(named).Shortfall, "late is Deployed")

@@ -34,10 +34,10 @@ func TestConformance(t *testing.T) {
 
 			plugintest.Run(t, plugintest.Config{
 				Binary: binary(t), Cloud: s.cloud, Spec: inZone(c.zone), Refused: &refused, Silent: &silent, Spare: c.zone == "zone2",
-				EmptyListings: func() func() { return s.EmptyListings().Remove },
+				EmptyListings: func() func() { return s.Faults.EmptyListings().Remove },
 			})
 
-			equal(t, "nodes held", len(s.Held()), 0)
+			equal(t, "nodes held", len(s.Owned()), 0)
 			equal(t, "composed anything", len(s.Composed()) > 0, c.zone == "zone2")
 		})
 	}

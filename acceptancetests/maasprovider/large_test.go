@@ -26,7 +26,7 @@ func newLargeSite(t *testing.T) *site {
 	t.Helper()
 	t.Parallel()
 	s := newSite(t, maassim.Config{})
-	must(t, s.Allocate("metal", maassim.OtherUser, ""))
+	must(t, s.Operator.Allocate("metal", maassim.OtherUser, ""))
 	for i := range many {
 		s.addNode(maassim.Node{Name: fmt.Sprintf("n%02d", i), Zone: string(rune('a' + i%3))})
 	}
@@ -43,7 +43,7 @@ func (s *site) addNode(node maassim.Node) {
 	if node.Spaces == nil {
 		node.Spaces = []string{"first"}
 	}
-	must(s.t, s.AddNode(node))
+	must(s.t, s.Operator.AddNode(node))
 }
 
 // returns checks how many nodes MAAS lists, at most, while some work is done.
@@ -83,8 +83,8 @@ func best(offer plugins.Offer) string {
 
 func TestAListingOutlivesItsCallerAndHoldsUpNoOther(t *testing.T) {
 	s := newLargeSite(t)
-	must(t, s.SetTags("n50", "gpu"))
-	slow := s.Hold(fullListing)
+	must(t, s.Operator.SetTags("n50", "gpu"))
+	slow := s.Faults.Hold(fullListing)
 	defer slow.Resume()
 	polling := inZone("")
 	polling.Polling = true
@@ -103,7 +103,7 @@ func TestAListingOutlivesItsCallerAndHoldsUpNoOther(t *testing.T) {
 	})
 
 	// The listing still has n00 in it.
-	must(t, s.Allocate("n00", maassim.OtherUser, ""))
+	must(t, s.Operator.Allocate("n00", maassim.OtherUser, ""))
 	slow.Resume()
 	eventually(t, "the listing", func() bool { offer = s.offer(polling); return !offer.Pending })
 	equal(t, "the best", best(offer), "[n01 n02 n03]")
@@ -112,7 +112,7 @@ func TestAListingOutlivesItsCallerAndHoldsUpNoOther(t *testing.T) {
 
 func TestALostListingIsNotRepeatedAtOnce(t *testing.T) {
 	s := newLargeSite(t)
-	s.Inject(maassim.Fault{Match: fullListing, Count: maassim.Always, LoseReply: true})
+	s.Faults.Inject(maassim.Fault{Match: fullListing, Count: maassim.Always, LoseReply: true})
 	for s.Count(fullListing) < 2 {
 		_, err := s.provider.Candidates(t.Context(), inZone(""))
 		fails(t, err, plugins.Transient, fmt.Sprintf("left alone for %ds", map[int]int{1: 1, 2: 4}[s.Count(fullListing)]))
@@ -143,17 +143,17 @@ func TestAnOldListingStillGivesTheRightOffer(t *testing.T) {
 	s.returns("the next", 3, func() { equal(t, "the best", best(s.offer(anything)), "[n00 n01 n02]") })
 
 	for i := 0; i < 60; i += 3 {
-		must(t, s.Allocate(fmt.Sprintf("n%02d", i), maassim.OtherUser, ""))
+		must(t, s.Operator.Allocate(fmt.Sprintf("n%02d", i), maassim.OtherUser, ""))
 	}
-	must(t, s.SetZone("n01", "c"))
+	must(t, s.Operator.SetZone("n01", "c"))
 	s.addNode(maassim.Node{Name: "z-new", Zone: "d"})
 	s.returns("after others' changes", 30, func() { equal(t, "the best", best(s.offer(anything)), "[n01 n04 n60 z-new]") })
 
-	must(t, s.Release("n03"))
+	must(t, s.Operator.Release("n03"))
 	eventually(t, "a node that is free again", func() bool { return best(s.offer(anything)) == "[n01 n03 n04 z-new]" })
 
 	// A dry run of five may take all five from one zone.
-	must(t, s.Allocate("n10", maassim.OtherUser, ""))
+	must(t, s.Operator.Allocate("n10", maassim.OtherUser, ""))
 	five := inZone("")
 	five.Count = 5
 	s.returns("five", 30, func() {
@@ -167,12 +167,12 @@ func TestNoVMIsOfferedWhileAnUnlistedNodeIsFree(t *testing.T) {
 	s.offer(inZone(""))
 	for _, node := range s.Nodes() {
 		if node.Status == maassim.Ready {
-			must(t, s.Allocate(node.Hostname, maassim.OtherUser, ""))
+			must(t, s.Operator.Allocate(node.Hostname, maassim.OtherUser, ""))
 		}
 	}
 	s.addNode(maassim.Node{Name: "last", Zone: "a"})
 	s.returns("the last node", 1, func() { equal(t, "the best", best(s.offer(inZone(""))), "[last]") })
-	must(t, s.Allocate("last", maassim.OtherUser, ""))
+	must(t, s.Operator.Allocate("last", maassim.OtherUser, ""))
 	equal(t, "the best", best(s.offer(inZone(""))), "[pod]")
 }
 
@@ -222,7 +222,7 @@ func TestNearMissesAreNotReadAtEachLook(t *testing.T) {
 	s.addNode(maassim.Node{Name: "late", Spaces: []string{"second"}})
 	s.returns("a newcomer", 1, func() { equal(t, "the best", best(s.offer(outside)), "[late]") })
 
-	must(t, s.Allocate("late", maassim.OtherUser, ""))
+	must(t, s.Operator.Allocate("late", maassim.OtherUser, ""))
 	outside.Settings = nil
 	equal(t, "the best", best(s.offer(outside)), "[pod]")
 	equal(t, "full listings, of which the second was to justify a VM", s.Count(fullListing), 2)
@@ -260,8 +260,8 @@ func TestLookupAndAdopteesReadOnlyTheirNodes(t *testing.T) {
 			equal(t, "instances", len(found), 1)
 		})
 	}
-	must(t, s.SetTags("old3", "web"))
-	must(t, s.SetTags("n03", "web"))
+	must(t, s.Operator.SetTags("old3", "web"))
+	must(t, s.Operator.SetTags("n03", "web"))
 	byID, _ := s.Node("old2")
 	names := []string{"OLD1.maas", byID.SystemID, "n01", "old3"}
 	for i := range 2000 {

@@ -11,7 +11,7 @@ import (
 func TestFailedDeploymentGivesItsReasonAndTheNodeCanComeBack(t *testing.T) {
 	for _, version := range []string{"3.3.11", "3.7.3"} {
 		s := newSite(t, maassim.Config{Version: version})
-		must(t, s.FailDeploys("metal", 1))
+		must(t, s.Operator.FailDeploys("metal", 1))
 		first := s.attempt(inZone("zone1"))
 		must(t, first.acquire())
 		must(t, first.start())
@@ -36,7 +36,7 @@ func TestAbortedDeploymentHasFailedAndIsNotRestarted(t *testing.T) {
 	must(t, a.acquire())
 	must(t, a.start())
 	s.await(plugins.StateBooting)
-	must(t, s.SetStatus("metal", maassim.Allocated))
+	must(t, s.Operator.SetStatus("metal", maassim.Allocated))
 	s.relaunch()
 	must(t, a.start())
 	says(t, s.await(plugins.StateFailed).Message, "aborted")
@@ -51,20 +51,20 @@ func TestImagesAreThoseThatMAASHas(t *testing.T) {
 	fails(t, a.start(), plugins.Invalid, "ubuntu/jammy")
 	a.Spec.Constraints.ImageID = "custom/gold"
 	must(t, a.start())
-	equal(t, "series", s.Held()[0].Series, "gold")
+	equal(t, "series", s.Owned()[0].Series, "gold")
 	a.finish()
 }
 
 func TestNodeTakenAwayByHandIsLeftAlone(t *testing.T) {
 	reuse := func(user maassim.User, agentName string) func(*site) error {
 		return func(s *site) error {
-			must(s.t, s.Release("metal"))
-			return s.Allocate("metal", user, agentName)
+			must(s.t, s.Operator.Release("metal"))
+			return s.Operator.Allocate("metal", user, agentName)
 		}
 	}
 	for name, takeAway := range map[string]func(*site) error{
-		"released":               func(s *site) error { return s.Release("metal") },
-		"marked broken":          func(s *site) error { return s.MarkBroken("metal") },
+		"released":               func(s *site) error { return s.Operator.Release("metal") },
+		"marked broken":          func(s *site) error { return s.Operator.MarkBroken("metal") },
 		"given to another user":  reuse(maassim.OtherUser, ""),
 		"reused by our user":     reuse(maassim.DefaultUser, ""),
 		"reused by another tool": reuse(maassim.DefaultUser, "other-tool"),
@@ -90,7 +90,7 @@ func TestLateDeployStaysWithinTheClaimsReach(t *testing.T) {
 	s := newSite(t, maassim.Config{})
 	a := s.attempt(inZone("zone1"))
 	must(t, a.acquire())
-	late := s.Abandon(deploy)
+	late := s.Faults.Abandon(deploy)
 	fails(t, a.start(), plugins.Transient, "no reply")
 	a.finish()
 	late.Resume()
@@ -103,13 +103,13 @@ func TestReleaseOutlastsTheLossOfAgentName(t *testing.T) {
 	s := newSite(t, maassim.Config{})
 	a := s.attempt(inZone("zone1"))
 	// The node is never marked, as after a crash in Acquire.
-	s.Inject(maassim.Fault{Match: allocateNode, LoseReply: true})
+	s.Faults.Inject(maassim.Fault{Match: allocateNode, LoseReply: true})
 	fails(t, a.acquire(), plugins.Transient, "no reply")
 	a.id = a.lookUp()[0].ID
-	s.Inject(maassim.Fault{Match: release, Fail: maassim.NoRackConnection})
+	s.Faults.Inject(maassim.Fault{Match: release, Fail: maassim.NoRackConnection})
 	_, err := a.release()
 	fails(t, err, plugins.Transient, "rack controller")
-	equal(t, "agent_name", s.Held()[0].AgentName, "")
+	equal(t, "agent_name", s.Owned()[0].AgentName, "")
 	s.relaunch()
 	equal(t, "instances listed", len(s.list()), 1)
 	equal(t, "instances found", len(a.lookUp()), 1)
@@ -120,7 +120,7 @@ func TestSlowReleaseShowsItsStateAndCompletes(t *testing.T) {
 	for status, message := range map[maassim.Status]string{maassim.DiskErasing: "Disk erasing", maassim.Releasing: "Releasing", 99: "status 99"} {
 		s := newSite(t, maassim.Config{})
 		a := s.running(inZone("zone1"))
-		resume := s.StallReleases(status)
+		resume := s.Operator.StallReleases(status)
 		for range 3 {
 			progress, err := a.release()
 			must(t, err)
@@ -139,10 +139,10 @@ func TestFailedReleaseIsAskedForAgain(t *testing.T) {
 	for failure, stage := range map[maassim.Status]maassim.Status{failedReleasing: maassim.Releasing, failedErasing: maassim.DiskErasing} {
 		s := newSite(t, maassim.Config{})
 		a := s.running(inZone("zone1"))
-		resume := s.StallReleases(stage)
+		resume := s.Operator.StallReleases(stage)
 		_, err := a.release()
 		must(t, err)
-		must(t, s.SetStatus("metal", failure))
+		must(t, s.Operator.SetStatus("metal", failure))
 		progress, err := a.release()
 		must(t, err)
 		says(t, progress.Message, "trying again")

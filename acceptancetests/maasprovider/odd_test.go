@@ -17,7 +17,7 @@ func (s *site) enlistSmall(name string, change func(*maassim.Node)) {
 	s.t.Helper()
 	node := maassim.Node{Name: name, Zone: "zone1", Cores: 1, Mem: 1024, Spaces: []string{"first"}}
 	change(&node)
-	must(s.t, s.AddNode(node))
+	must(s.t, s.Operator.AddNode(node))
 }
 
 func TestAnOddNodeIsPassedOver(t *testing.T) {
@@ -27,7 +27,7 @@ func TestAnOddNodeIsPassedOver(t *testing.T) {
 		t.Run(field, func(t *testing.T) {
 			s := newSite(t, maassim.Config{Version: "3.7.3"})
 			s.enlistSmall("odd", func(*maassim.Node) {})
-			s.Garble("odd", map[string]any{field: value})
+			s.Faults.Garble("odd", map[string]any{field: value})
 			a := s.running(inZone("zone1"))
 			equal(t, "node", a.Candidate.Name, "metal")
 			if offer := s.offer(named("odd")); field == "system_id" {
@@ -49,7 +49,7 @@ func TestOurOwnOddNodeIsNeverAbsent(t *testing.T) {
 			s.enlistSmall("sound", func(*maassim.Node) {})
 			other := s.attempt(named("sound"))
 			must(t, other.acquire())
-			s.Garble("metal", map[string]any{field: value})
+			s.Faults.Garble("metal", map[string]any{field: value})
 
 			listed := s.list()
 			equal(t, "instances", len(listed), 2)
@@ -65,7 +65,7 @@ func TestOurOwnOddNodeIsNeverAbsent(t *testing.T) {
 			equal(t, "the sound node is released", progress.Done, true)
 
 			// A flaw that says nothing of who holds the node does not keep it from going.
-			s.Garble("metal", map[string]any{"cpu_count": "many"})
+			s.Faults.Garble("metal", map[string]any{"cpu_count": "many"})
 			a.finish()
 		})
 	}
@@ -74,7 +74,7 @@ func TestOurOwnOddNodeIsNeverAbsent(t *testing.T) {
 func TestAnotherTenantsOddNodeIsNotTheClusters(t *testing.T) {
 	s := newSite(t, maassim.Config{Version: "3.7.3"})
 	s.enlistSmall("odd", func(n *maassim.Node) { n.DeployedBy = string(maassim.DefaultUser) })
-	s.Garble("odd", map[string]any{"workload_annotations": "none"})
+	s.Faults.Garble("odd", map[string]any{"workload_annotations": "none"})
 	equal(t, "instances", len(s.list()), 0)
 }
 
@@ -85,7 +85,7 @@ func TestANodeWithNoDiskIsNeverTaken(t *testing.T) {
 	a := s.attempt(inZone("zone1"))
 	equal(t, "node", a.Candidate.Name, "metal")
 
-	s.Inject(maassim.Fault{Match: maassim.Match{Op: "allocate"}, Substitute: "diskless"})
+	s.Faults.Inject(maassim.Fault{Match: maassim.Match{Op: "allocate"}, Substitute: "diskless"})
 	must(t, a.acquire())
 	fails(t, a.start(), plugins.NoCapacity, "diskless has no disk")
 	equal(t, "deploy requests", s.Count(deploy), 0)

@@ -14,17 +14,17 @@ func TestANodeThatMAASLeavesWithUsIsListedAndReleased(t *testing.T) {
 		strip func(*attempt)
 		state plugins.State
 	}{
-		"marked broken": {func(a *attempt) { must(a.t, a.MarkBroken("metal")) }, plugins.StateFailed},
+		"marked broken": {func(a *attempt) { must(a.t, a.Operator.MarkBroken("metal")) }, plugins.StateFailed},
 		"and then fixed": {func(a *attempt) {
-			must(a.t, a.MarkBroken("metal"))
-			must(a.t, a.MarkFixed("metal"))
+			must(a.t, a.Operator.MarkBroken("metal"))
+			must(a.t, a.Operator.MarkFixed("metal"))
 		}, plugins.StateStopped},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, maassim.Config{Version: "3.7.3"})
 			a := s.running(inZone("zone1"))
 			c.strip(a)
-			equal(t, "agent_name", s.Held()[0].AgentName, "")
+			equal(t, "agent_name", s.Owned()[0].AgentName, "")
 			equal(t, "mark", s.await(c.state).Mark, a.Mark)
 			_, err := s.provider.Inspect(t.Context(), a.id, a.Mark.Claim)
 			must(t, err)
@@ -35,22 +35,22 @@ func TestANodeThatMAASLeavesWithUsIsListedAndReleased(t *testing.T) {
 }
 
 func TestAMarkThatABrokenNodeTakesToItsNextTenantReleasesNothing(t *testing.T) {
-	for name, then := range map[string][]func(*maassim.Sim, string) error{
+	for name, then := range map[string][]func(*maassim.Operator, string) error{
 		"deployed":     nil,
-		"broken again": {(*maassim.Sim).MarkBroken},
-		"fixed again":  {(*maassim.Sim).MarkBroken, (*maassim.Sim).MarkFixed},
+		"broken again": {(*maassim.Operator).MarkBroken},
+		"fixed again":  {(*maassim.Operator).MarkBroken, (*maassim.Operator).MarkFixed},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, maassim.Config{Version: "3.7.3", Inventory: maassim.Inventory{DeployTime: time.Hour}})
 			a := s.attempt(inZone("zone1"))
 			must(t, a.acquire())
 			must(t, a.start())
-			must(t, s.MarkBroken("metal"))
-			must(t, s.MarkFixed("metal"))
-			must(t, s.Deploy("metal", maassim.Tenant{User: maassim.DefaultUser}))
-			must(t, s.FinishDeployment("metal"))
+			must(t, s.Operator.MarkBroken("metal"))
+			must(t, s.Operator.MarkFixed("metal"))
+			must(t, s.Operator.Deploy("metal", maassim.Tenant{User: maassim.DefaultUser}))
+			must(t, s.Operator.FinishDeployment("metal"))
 			for _, act := range then {
-				must(t, act(s.Sim, "metal"))
+				must(t, act(s.Operator, "metal"))
 			}
 			node, _ := s.Node("metal")
 			equal(t, "the claim on the node", node.Annotations["muster-claim"], string(a.Mark.Claim))
@@ -68,8 +68,8 @@ func TestANodeMarkedBrokenBeforeItIsDeployedIsGivenBackBroken(t *testing.T) {
 	a := s.attempt(inZone("zone1"))
 	must(t, a.acquire())
 	must(t, a.start())
-	must(t, s.MarkBroken("metal"))
-	equal(t, "nodes held", len(s.Held()), 1)
+	must(t, s.Operator.MarkBroken("metal"))
+	equal(t, "nodes held", len(s.Owned()), 1)
 	a.finish()
 	node, _ := s.Node("metal")
 	equal(t, "status", node.Status, maassim.Broken)
@@ -80,12 +80,12 @@ func TestANodeMarkedBrokenBeforeItIsDeployedIsGivenBackBroken(t *testing.T) {
 func TestADeployedNodeThatNoAgentUsedIsGivenBackBroken(t *testing.T) {
 	s := newSite(t, maassim.Config{Version: "3.7.3"})
 	a := s.running(inZone("zone1"))
-	must(t, s.MarkBroken("metal"))
+	must(t, s.Operator.MarkBroken("metal"))
 	a.Mark.Unused = true
 	a.finish()
 	node, _ := s.Node("metal")
 	equal(t, "status", node.Status, maassim.Broken)
-	equal(t, "nodes held", len(s.Held()), 0)
+	equal(t, "nodes held", len(s.Owned()), 0)
 }
 
 func TestABrokenNodeWhoseDisksMustBeErasedIsReleased(t *testing.T) {
@@ -93,7 +93,7 @@ func TestABrokenNodeWhoseDisksMustBeErasedIsReleased(t *testing.T) {
 	a := s.attempt(inZone("zone1"))
 	must(t, a.acquire())
 	must(t, a.start())
-	must(t, s.MarkBroken("metal"))
+	must(t, s.Operator.MarkBroken("metal"))
 	must(t, s.provider.EraseOnRelease(t.Context(), a.id, a.Mark))
 	a.finish()
 	equal(t, "releases", len(s.Releases()), 1)
@@ -106,7 +106,7 @@ func TestAnEraseThatKeepsFailingIsHeldBack(t *testing.T) {
 	for range 2 {
 		_, err := a.release()
 		must(t, err)
-		must(t, s.MarkFailed("metal", "Failed to erase disks."))
+		must(t, s.Operator.MarkFailed("metal", "Failed to erase disks."))
 	}
 	progress, err := a.release()
 	must(t, err)
@@ -114,7 +114,7 @@ func TestAnEraseThatKeepsFailingIsHeldBack(t *testing.T) {
 	equal(t, "release requests", s.Count(release), 2)
 
 	// An operator need not wait for the next try.
-	must(t, s.SetStatus("metal", maassim.Ready))
+	must(t, s.Operator.SetStatus("metal", maassim.Ready))
 	a.finish()
 }
 

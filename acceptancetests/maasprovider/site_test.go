@@ -183,7 +183,7 @@ func (a *attempt) finish() {
 		must(a.t, err)
 		return progress.Done
 	})
-	equal(a.t, "nodes held", len(a.Held()), 0)
+	equal(a.t, "nodes owned", len(a.Owned()), 0)
 	equal(a.t, "instances listed", len(a.list()), 0)
 	for _, vm := range a.Composed() {
 		equal(a.t, vm.Hostname+" deleted", vm.Deleted, true)

@@ -26,7 +26,7 @@ func same[T any](t *testing.T, what string, got, want T) {
 
 func TestListFilters(t *testing.T) {
 	r := startAPI(t, "recorded")
-	check(t, r.AddNode(maassim.Node{
+	check(t, r.Operator.AddNode(maassim.Node{
 		Name: "arm", Arch: "arm64", Pool: "lab", Cores: 1, Mem: 1024, Spaces: []string{"space-isolated"}, VMHost: "vmhost-zone3",
 		Disks: []maassim.Disk{{Size: 20}, {Size: 500, Tags: []string{"big"}}},
 	}))
@@ -127,16 +127,16 @@ func TestAgentNameLastsUntilReleasingBegins(t *testing.T) {
 	r.allocate("tags=storage", "agent_name=first")
 	r.expect(200, r.op("flaky", "deploy"), "agent_name=ignored")
 	r.await("flaky", maassim.FailedDeployment)
-	r.SetEraseTime(time.Hour)
+	r.Operator.SetEraseTime(time.Hour)
 	r.expect(200, r.op("flaky", "release"))
 	same(t, "while erasing", r.list("agent_name=first&status=disk_erasing"), []string{"flaky"})
-	r.SetEraseTime(0)
+	r.Operator.SetEraseTime(0)
 	same(t, "agent_name", r.await("flaky", maassim.Ready).AgentName, "")
 
 	same(t, "agent_name given to deploy", r.deploy("flaky", "agent_name=second").AgentName, "second")
 	r.expect(500, r.op("flaky", "set_workload_annotations"), "bad key=1")
 	r.expect(200, r.op("flaky", "set_workload_annotations"), "mark=1")
-	resume := r.StallReleases(maassim.Releasing)
+	resume := r.Operator.StallReleases(maassim.Releasing)
 	r.expect(200, r.op("flaky", "release"))
 	same(t, "while releasing", r.list("agent_name=second"), nil)
 	same(t, "annotations", r.node("flaky").Annotations, map[string]string{"mark": "1"})
@@ -153,7 +153,7 @@ func TestAbortAndMarkBroken(t *testing.T) {
 	same(t, "after abort", r.list("status=allocated&agent_name=a1"), []string{"node-a"})
 	r.expect(200, r.op("node-a", "mark_broken"))
 	same(t, "after mark_broken", r.list("status=broken&agent_name="), []string{"node-a"})
-	same(t, "held", len(r.Held()), 0)
+	same(t, "held", len(r.Owned()), 0)
 	r.expect(403, r.op("node-a", "mark_fixed"))
 	r.as(maassim.AdminUser).expect(200, r.op("node-a", "mark_fixed"))
 	same(t, "status", r.node("node-a").Status, maassim.Ready)

@@ -45,8 +45,8 @@ func deployed(name, series string) func(*replay) {
 func (r *replay) failInstallation() {
 	r.expect(200, r.op("w1", "deploy"))
 	r.await("w1", maassim.Deployed)
-	check(r.t, r.SetStatus("w1", maassim.Deploying))
-	check(r.t, r.MarkFailed("w1", installationFailed))
+	check(r.t, r.Operator.SetStatus("w1", maassim.Deploying))
+	check(r.t, r.Operator.MarkFailed("w1", installationFailed))
 }
 
 func allocated(name string) func(*replay) { return func(r *replay) { r.allocate("name=" + name) } }
@@ -58,13 +58,13 @@ var preludes37 = map[string]func(*replay){
 		eventually(r.t, "ctl1 has its addresses", func() bool { return len(r.node("ctl1").Addresses) > 0 })
 		r.expect(200, r.op("old1", "deploy"))
 		eventually(r.t, "old1 has its address", func() bool { return len(r.node("old1").Addresses) > 0 })
-		check(r.t, r.FinishDeployment("old1"))
+		check(r.t, r.Operator.FinishDeployment("old1"))
 	},
 	"03": deployed("bonded", "noble"),
 	"04": deployed("w2", "jammy"),
 	"05": func(r *replay) {
 		deployed("blue1", "noble")(r)
-		check(r.t, r.SetLocked("blue1", true))
+		check(r.t, r.Operator.SetLocked("blue1", true))
 	},
 	"06": func(r *replay) {
 		r.allocate("name=w1", "agent_name="+r.Request.Query.Get("agent_name"))
@@ -73,9 +73,9 @@ var preludes37 = map[string]func(*replay){
 	},
 	"07": func(r *replay) {
 		deployed("w2", "jammy")(r)
-		r.SetEraseTime(time.Hour)
+		r.Operator.SetEraseTime(time.Hour)
 		r.expect(200, r.op("w2", "release"), "erase=true")
-		check(r.t, r.MarkFailed("w2", "Failed to erase disks."))
+		check(r.t, r.Operator.MarkFailed("w2", "Failed to erase disks."))
 	},
 	"10": func(r *replay) {
 		r.failInstallation()
@@ -133,7 +133,7 @@ func TestBefore36ABrokenNodeLosesItsOwnerButNotItsAnnotations(t *testing.T) {
 
 func TestFrom36APowerFaultFailsTheDeploymentLater(t *testing.T) {
 	r := startVersion(t, "3.7.3")
-	r.Inject(maassim.Fault{Fail: maassim.PowerFault})
+	r.Faults.Inject(maassim.Fault{Fail: maassim.PowerFault})
 	r.expect(200, r.op("node-a", "deploy"))
 	r.await("node-a", maassim.FailedDeployment)
 }

@@ -46,7 +46,7 @@ func annotateA(r *replay) {
 
 func failA(r *replay) {
 	annotateA(r)
-	check(r.t, r.FailDeploys("node-a", 1))
+	check(r.t, r.Operator.FailDeploys("node-a", 1))
 	r.expect(200, r.op("node-a", "deploy"), "distro_series=jammy")
 	r.await("node-a", maassim.FailedDeployment)
 }
@@ -65,7 +65,7 @@ func composeVM(r *replay) {
 func failing(failure maassim.Failure, first func(*replay)) func(*replay) {
 	return func(r *replay) {
 		first(r)
-		r.Inject(maassim.Fault{Fail: failure})
+		r.Faults.Inject(maassim.Fault{Fail: failure})
 	}
 }
 
@@ -91,7 +91,7 @@ var preludes = map[string]func(*replay){
 	"45": failA, "46": failA, "47": failA, "48": failA, "49": failA,
 	"50": func(r *replay) {
 		claimA(r)
-		r.StallReleases(maassim.Releasing)
+		r.Operator.StallReleases(maassim.Releasing)
 		r.expect(200, r.op("node-a", "release"))
 	},
 	"51": func(r *replay) { failA(r); r.release("node-a") },
@@ -106,7 +106,7 @@ var preludes = map[string]func(*replay){
 	"58": failing(maassim.NoRackConnection, deployB),
 	"59": func(r *replay) {
 		deployB(r)
-		r.SetEraseTime(time.Hour)
+		r.Operator.SetEraseTime(time.Hour)
 		r.expect(200, r.op("node-b", "release"))
 	},
 }

@@ -7,9 +7,9 @@
 // completes after its client has gone.
 //
 // [Start] writes credentials.yaml and clouds.yaml, for a cloud named "maas",
-// into a folder. A test then disturbs the API with [Sim.Inject] and [Sim.Hold],
-// plays the operator with methods such as [Sim.SetStatus], and ends by asking
-// [Sim.Held], [Sim.Composed] and [Sim.MisdirectedReleases] what went wrong.
+// into a folder. A test then disturbs the API with [Sim.Faults],
+// changes nodes by hand with [Sim.Operator], and ends by asking
+// [Sim.Owned], [Sim.Composed] and [Sim.MisdirectedReleases] what went wrong.
 //
 // # Versions
 //

@@ -33,18 +33,18 @@ func (r *rig) inBackground(request string, pairs ...string) <-chan int {
 
 func TestLostRepliesStillAct(t *testing.T) {
 	r := startAPI(t, "inventories/three-nodes")
-	fault := r.Inject(maassim.Fault{Match: allocations, Skip: 1, Count: 2, LoseReply: true})
+	fault := r.Faults.Inject(maassim.Fault{Match: allocations, Skip: 1, Count: 2, LoseReply: true})
 	r.allocate()
 	r.expectNoReply(allocateOp, "agent_name=lost")
 	r.expectNoReply(allocateOp, "agent_name=lost")
 	r.allocate()
 	same(t, "allocated without a reply", r.list("agent_name=lost"), []string{"node-a", "node-b"})
-	same(t, "hits, requests and held nodes", []int{fault.Hits(), r.Count(allocations), len(r.Held())}, []int{2, 4, 4})
+	same(t, "hits, requests and held nodes", []int{fault.Hits(), r.Count(allocations), len(r.Owned())}, []int{2, 4, 4})
 }
 
 func TestHoldComesBetweenAllocationAndReply(t *testing.T) {
 	r := startAPI(t, "inventories/three-nodes")
-	hold := r.Hold(allocations)
+	hold := r.Faults.Hold(allocations)
 	code := r.inBackground(allocateOp, "agent_name=held")
 	same(t, "node", (<-hold.Reached()).Node, "untagged")
 	same(t, "allocated", r.list("agent_name=held"), []string{"untagged"})
@@ -56,17 +56,17 @@ func TestHoldComesBetweenAllocationAndReply(t *testing.T) {
 
 func TestCloseEndsHeldRequests(t *testing.T) {
 	r := startAPI(t, "inventories/three-nodes")
-	hold := r.HoldBefore(allocations)
+	hold := r.Faults.HoldBefore(allocations)
 	code := r.inBackground(allocateOp)
 	<-hold.Reached()
 	check(t, r.Close())
-	same(t, "status and held nodes", []int{<-code, len(r.Held())}, []int{0, 0})
+	same(t, "status and held nodes", []int{<-code, len(r.Owned())}, []int{0, 0})
 }
 
 func TestALateReleaseHitsTheNextAllocation(t *testing.T) {
 	r := startAPI(t, "inventories/three-nodes")
 	r.allocate("name=node-a", "agent_name=first")
-	late := r.Abandon(releases)
+	late := r.Faults.Abandon(releases)
 	r.expectNoReply(r.op("node-a", "release"))
 	r.release("node-a")
 	r.allocate("name=node-a", "agent_name=second")
@@ -80,8 +80,8 @@ func TestALateReleaseHitsTheNextAllocation(t *testing.T) {
 
 func TestSomeoneElsesNodeIsNoLeakButMustNotBeReleased(t *testing.T) {
 	r := startAPI(t, "inventories/three-nodes")
-	check(t, r.Allocate("node-b", maassim.DefaultUser, "another-tool"))
-	same(t, "held", len(r.Held()), 0)
+	check(t, r.Operator.Allocate("node-b", maassim.DefaultUser, "another-tool"))
+	same(t, "held", len(r.Owned()), 0)
 	r.release("node-b")
 	same(t, "misdirected", len(r.MisdirectedReleases()), 1)
 }
@@ -89,10 +89,10 @@ func TestSomeoneElsesNodeIsNoLeakButMustNotBeReleased(t *testing.T) {
 func TestADelayedRequestExpiresWithItsSignature(t *testing.T) {
 	clock := testclock.NewClock(time.Now())
 	r := start(t, maassim.Config{Inventory: inventory(t, "recorded"), Booter: maassim.NoOpBooter(), Clock: clock})
-	r.Inject(maassim.Fault{DelayBefore: time.Hour})
+	r.Faults.Inject(maassim.Fault{DelayBefore: time.Hour})
 	code := r.inBackground(allocateOp)
 	check(t, clock.WaitAdvance(time.Hour, patience, 1))
-	same(t, "status and held nodes", []int{<-code, len(r.Held())}, []int{401, 0})
+	same(t, "status and held nodes", []int{<-code, len(r.Owned())}, []int{401, 0})
 }
 
 func TestFailures(t *testing.T) {
@@ -118,7 +118,7 @@ func TestFailures(t *testing.T) {
 				r.deploy("node-a")
 			}
 			c.fault.Match, c.fault.Count = maassim.Match{Node: "node-a"}, maassim.Always
-			fault := r.Inject(c.fault)
+			fault := r.Faults.Inject(c.fault)
 			r.expect(200, "GET zones/")
 			same(t, "Retry-After", r.expect(c.code, r.op("node-a", c.op)).header.Get("Retry-After"), c.retryAfter)
 			same(t, "status", r.node("node-a").Status, c.status)
@@ -132,30 +132,30 @@ func TestFailures(t *testing.T) {
 
 func TestAllocateCanReturnTheWrongNode(t *testing.T) {
 	r := startAPI(t, "recorded")
-	r.Inject(maassim.Fault{Match: allocations, Substitute: "node-c"})
+	r.Faults.Inject(maassim.Fault{Match: allocations, Substitute: "node-c"})
 	same(t, "node", r.allocate("system_id=c8rhrw", "zone=zone1", "tags=juju").Hostname, "node-c")
 }
 
 func TestOperatorControls(t *testing.T) {
 	r := startAPI(t, "inventories/three-nodes")
 	r.expect(400, "GET machines/?tags=new")
-	check(t, r.SetTags("untagged", "new"))
-	check(t, r.SetZone("untagged", "far"))
+	check(t, r.Operator.SetTags("untagged", "new"))
+	check(t, r.Operator.SetZone("untagged", "far"))
 	same(t, "node", r.allocate("tags=new", "zone=far").Hostname, "untagged")
-	check(t, r.SetStatus("untagged", 99))
+	check(t, r.Operator.SetStatus("untagged", 99))
 	same(t, "status", decode[machine](t, r.expect(200, "GET machines/"+r.node("untagged").SystemID+"/").body).Status, 99)
 	r.expect(409, r.op("untagged", "release"))
-	check(t, r.MarkBroken("untagged"))
-	check(t, r.Release("untagged"))
+	check(t, r.Operator.MarkBroken("untagged"))
+	check(t, r.Operator.Release("untagged"))
 
 	r.deploy("untagged")
-	resume := r.StallReleases(77)
+	resume := r.Operator.StallReleases(77)
 	r.expect(200, r.op("untagged", "release"))
 	same(t, "status", r.node("untagged").Status, 77)
-	same(t, "held", len(r.Held()), 0)
+	same(t, "held", len(r.Owned()), 0)
 	resume()
 	r.await("untagged", maassim.Ready)
-	if r.SetStatus("absent", maassim.Ready) == nil {
+	if r.Operator.SetStatus("absent", maassim.Ready) == nil {
 		t.Error("set the status of a node that does not exist")
 	}
 }

@@ -40,7 +40,7 @@ func TestAbandonedListingsKeepTheWorkersFromOthers(t *testing.T) {
 	code := r.inBackground(allocateOp, "name=node-a")
 	eventually(t, "the allocation arrives", func() bool { return r.Count(allocations) == 1 })
 	check(t, clock.WaitAdvance(listing-time.Millisecond, patience, maassim.DefaultWorkers))
-	same(t, "nodes held while every worker is busy", len(r.Held()), 0)
+	same(t, "nodes held while every worker is busy", len(r.Owned()), 0)
 	clock.Advance(time.Millisecond)
 	check(t, clock.WaitAdvance(maassim.RealNodeCost, patience, 1))
 	same(t, "status", <-code, 200)
@@ -63,7 +63,7 @@ func TestAListingIsStaleWhenItArrives(t *testing.T) {
 		body <- resp.body
 	}()
 	check(t, clock.WaitAdvance(0, patience, 1))
-	check(t, r.Allocate("node-a", maassim.OtherUser, ""))
+	check(t, r.Operator.Allocate("node-a", maassim.OtherUser, ""))
 	clock.Advance(time.Second)
 	same(t, "status", decode[[]machine](t, <-body)[0].Status, maassim.Ready)
 }

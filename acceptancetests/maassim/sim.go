@@ -58,6 +58,11 @@ type Config struct {
 
 // Sim is a running simulator. Its methods are safe for concurrent use.
 type Sim struct {
+	// Faults disturbs the API.
+	Faults *Faults
+	// Operator changes nodes by hand.
+	Operator *Operator
+
 	dir, url, caCert string
 	region           *region.Region
 	api              *api.Server
@@ -143,6 +148,7 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 	s.api = api.NewServer(api.Config{
 		Region: s.region, Clock: config.Clock, Version: version, Keys: keys, Workers: cmp.Or(config.Workers, DefaultWorkers),
 	})
+	s.Faults, s.Operator = &s.api.Faults, s.region.Operator
 	s.SetNodeCost(config.NodeCost)
 	cleanUps = append(cleanUps, s.serve(listener))
 

@@ -36,9 +36,17 @@ type (
 	Failure = api.Failure
 	// Hook is a function that a Fault runs while a request waits.
 	Hook = api.Hook
+	// Faults makes API requests fail, wait or answer wrongly.
+	Faults = api.Faults
+	// Hold is a request kept waiting while a test does something else.
+	Hold = api.Hold
 	// Injection is a Fault that has been injected.
 	Injection = api.Injection
 
+	// Operator changes the simulated MAAS from outside its API.
+	Operator = region.Operator
+	// Tenant is someone other than the software under test, who deploys a node.
+	Tenant = region.Tenant
 	// Status is MAAS's numeric machine status.
 	Status = region.Status
 	// NodeState is a node's present state, agent_name included.
@@ -91,7 +99,7 @@ const (
 )
 
 // User names an account of the simulated MAAS.
-type User string
+type User = region.Account
 
 // The accounts. credentials.yaml holds DefaultUser's key.
 const (

@@ -39,7 +39,7 @@ func TestAdoptedNodesOutliveMuster(t *testing.T) {
 	e := newEstate(t, maassim.Config{Inventory: racks()})
 	e.deploy(t, maassim.DefaultUser, "web1", "web2", "db1", "db2", "locked", "rekeyed")
 	e.deploy(t, maassim.OtherUser, "theirs")
-	must(t, e.sim.SetLocked("locked", true))
+	must(t, e.sim.Operator.SetLocked("locked", true))
 	e.know(t, e.node(t, "web1").Addresses[0].String(), e.hostKey(t, "web1"))
 	e.know(t, "web2.maas", e.hostKey(t, "web2"))
 	e.know(t, "rekeyed", e.key)
@@ -83,7 +83,7 @@ func TestAdoptedNodesOutliveMuster(t *testing.T) {
 	})
 	step(t, "an adoption that is interrupted times out, and is taken up again", func(t *testing.T) {
 		e.MustRun(t, "add-model", "data", "--config", "provisioning-timeout=1s")
-		hold := e.sim.Hold(maassim.Match{Op: annotate.Op, Node: "db1"})
+		hold := e.sim.Faults.Hold(maassim.Match{Op: annotate.Op, Node: "db1"})
 		interrupted := e.Start(t, "adopt-machine", "db1", "--accept-new-host-keys")
 		harness.Eventually(t, "db1 to be marked", func() error {
 			if len(hold.Reached()) == 0 {

@@ -49,7 +49,7 @@ func newEstate(t *testing.T, config maassim.Config) *estate {
 func (e *estate) deploy(t *testing.T, user maassim.User, hostnames ...string) {
 	t.Helper()
 	for _, hostname := range hostnames {
-		must(t, e.sim.Deploy(hostname, maassim.Tenant{
+		must(t, e.sim.Operator.Deploy(hostname, maassim.Tenant{
 			User: user, AgentName: jujuAgentName, Annotations: jujuOwnerData,
 			UserData: fmt.Sprintf("#cloud-config\nssh_authorized_keys: [%q]\n", e.key),
 		}))

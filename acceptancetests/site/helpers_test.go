@@ -56,7 +56,7 @@ func simulate(t *testing.T, sandbox *harness.Sandbox, config maassim.Config) *ma
 	sim, err := maassim.Start(context.WithoutCancel(t.Context()), config)
 	must(t, err)
 	t.Cleanup(func() {
-		if held := sim.Held(); t.Failed() {
+		if held := sim.Owned(); t.Failed() {
 			t.Log(sandbox.Run(t, "status", "--format", "yaml"))
 		} else if len(held) > 0 {
 			t.Errorf("nodes have leaked: %+v", held)

@@ -38,7 +38,7 @@ func TestMachinesNewerThanABackupAreTakenBack(t *testing.T) {
 	}
 	pidFile := filepath.Join(e.sim.NodeDir("web1"), "musterd.pid")
 	pid := read(t, pidFile)
-	must(t, e.sim.Release("head1"))
+	must(t, e.sim.Operator.Release("head1"))
 	harness.Eventually(t, "the controller to be gone", func() error {
 		if e.node(t, "head1").Status != maassim.Ready {
 			return errors.New("its node is still being released")
@@ -69,5 +69,5 @@ func TestMachinesNewerThanABackupAreTakenBack(t *testing.T) {
 	e.wantJujus(t, false, "db1")
 	equal(t, "web2", e.node(t, "web2").Status, maassim.Deployed)
 	says(t, read(t, filepath.Join(e.sim.NodeRoot("web2"), "home/ubuntu/.ssh/authorized_keys")), "muster-client-key")
-	must(t, errors.Join(e.sim.Release("web1"), e.sim.Release("web2")))
+	must(t, errors.Join(e.sim.Operator.Release("web1"), e.sim.Operator.Release("web2")))
 }

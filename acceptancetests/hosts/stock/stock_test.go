@@ -111,7 +111,7 @@ func TestStockNodesBecomeContainerHosts(t *testing.T) {
 	asked := time.Now()
 	c.MustRun(t, "add-machine", "lxd:1", "--constraints", "spaces=admin")
 	c.MustRun(t, "add-machine", host.Name)
-	must(t, sim.Deploy("stock-legacy", maassim.Tenant{User: maassim.DefaultUser, AgentName: "juju", UserData: "#cloud-config\n{}\n"}))
+	must(t, sim.Operator.Deploy("stock-legacy", maassim.Tenant{User: maassim.DefaultUser, AgentName: "juju", UserData: "#cloud-config\n{}\n"}))
 
 	step(t, "a bridge cuts a node off, which then loses its agent and its power", func(t *testing.T) {
 		eventuallyRuns(t, cut, "grep -q watching /var/lib/muster/bridges/pending.json")

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"sync"
 	"time"
@@ -113,6 +114,7 @@ func (i *Injection) Remove() {
 type Faults struct {
 	mu         sync.Mutex
 	injections []*Injection
+	garbled    sync.Map
 }
 
 // Inject adds a fault.
@@ -122,6 +124,17 @@ func (f *Faults) Inject(fault Fault) *Injection {
 	injection := &Injection{faults: f, fault: fault}
 	f.injections = append(f.injections, injection)
 	return injection
+}
+
+// EmptyListings answers every listing of machines with 200 and [], until the
+// injection is removed.
+func (f *Faults) EmptyListings() *Injection {
+	return f.Inject(Fault{Match: Match{Method: http.MethodGet, Path: "machines/"}, Count: Always, EmptyList: true})
+}
+
+// Garble replaces fields of a node's JSON in every later reply. No fields undo it.
+func (f *Faults) Garble(hostname string, fields map[string]any) {
+	f.garbled.Store(hostname, maps.Clone(fields))
 }
 
 func (f *Faults) take(r Request) Fault {
@@ -156,9 +169,9 @@ func (s *Server) handleWithFailure(c *call, handle handler) (any, error) {
 	failure, failing := failureReplies[c.fault.Fail]
 	switch {
 	case !failing || c.rack(s.Version) != region.Rack{}:
-		return handle(s, c)
+		return handle(s.endpoints, c)
 	case c.fault.FailAfterActing:
-		_, _ = handle(s, c) // The failure replaces whatever it answers.
+		_, _ = handle(s.endpoints, c) // The failure replaces whatever it answers.
 	}
 	return nil, failure
 }

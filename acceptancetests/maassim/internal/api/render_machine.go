@@ -43,7 +43,7 @@ var constantFields = func() object {
 }()
 
 // machineJSON leaves agent_name out, as MAAS does.
-func (s *Server) machineJSON(m region.Machine) object {
+func (e *endpoints) machineJSON(m region.Machine) object {
 	nics := each(m.NICs, func(nic region.NIC) object { return nicJSON(&m, nic) })
 	cores := make([]int, m.Cores)
 	for i := range cores {
@@ -79,25 +79,25 @@ func (s *Server) machineJSON(m region.Machine) object {
 	if !m.Dynamic {
 		body["commissioning_status"], body["commissioning_status_name"] = 2, "Passed"
 	}
-	if e := m.LastEvent; e != nil {
-		body["status_message"], body["status_action"] = e.Type, e.Action
-		if e.Description != "" {
-			body["status_message"] = e.Type + " - " + e.Description
+	if event := m.LastEvent; event != nil {
+		body["status_message"], body["status_action"] = event.Type, event.Action
+		if event.Description != "" {
+			body["status_message"] = event.Type + " - " + event.Description
 		}
 	}
-	s.addVersionFields(body, &m)
-	if fields, odd := s.garbled.Load(m.Hostname); odd {
+	e.addVersionFields(body, &m)
+	if fields, odd := e.garbled.Load(m.Hostname); odd {
 		maps.Copy(body, fields.(object))
 	}
 	return body
 }
 
 // addVersionFields turns a machine as 3.3 shows it into one of the server's version.
-func (s *Server) addVersionFields(body object, m *region.Machine) {
-	if s.Version.AtLeast(3, 6) {
+func (e *endpoints) addVersionFields(body object, m *region.Machine) {
+	if e.Version.AtLeast(3, 6) {
 		body["error_description"], body["enable_kernel_crash_dump"] = m.ErrorDescription, false
 	}
-	if s.Version.AtLeast(3, 7) {
+	if e.Version.AtLeast(3, 7) {
 		body["is_dpu"] = false
 		// No recording of 3.7 has it.
 		delete(body, "ip_addresses")
@@ -105,15 +105,10 @@ func (s *Server) addVersionFields(body object, m *region.Machine) {
 			body["parent"] = object{"system_id": host.SystemID, "resource_uri": uri("machines/%s/", host.SystemID), "__incomplete__": true}
 		}
 	}
-	if !s.Version.HasVMHosts() {
+	if !e.Version.HasVMHosts() {
 		delete(body, "pod")
 		delete(body, "virtualmachine_id")
 	}
-}
-
-// Garble replaces fields of a machine in every later reply.
-func (s *Server) Garble(hostname string, fields object) {
-	s.garbled.Store(hostname, maps.Clone(fields))
 }
 
 func uuid(kind, n int) string { return fmt.Sprintf("00000000-0000-4000-8%03x-%012x", kind, n) }

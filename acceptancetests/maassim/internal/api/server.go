@@ -46,19 +46,19 @@ type Server struct {
 	Faults Faults
 	Log    Log
 
-	auth     authenticator
-	ctx      context.Context
-	cancel   context.CancelFunc
-	admitted sync.RWMutex
-	workers  chan struct{}
-	nodeCost atomic.Int64
-	// garbled has, by hostname, the fields that replace a machine's own.
-	garbled sync.Map
+	auth      authenticator
+	endpoints *endpoints
+	ctx       context.Context
+	cancel    context.CancelFunc
+	admitted  sync.RWMutex
+	workers   chan struct{}
+	nodeCost  atomic.Int64
 }
 
 // NewServer makes a Server. The caller must Close it.
 func NewServer(config Config) *Server {
 	s := &Server{Config: config, auth: authenticator{keys: config.Keys, nonces: map[[2]string]bool{}}}
+	s.endpoints = &endpoints{Region: config.Region, Version: config.Version, garbled: &s.Faults.garbled}
 	s.workers = make(chan struct{}, config.Workers)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s

@@ -26,8 +26,8 @@ type Allocation struct {
 	Verbose map[int]Matches
 }
 
-// Mishap is what goes wrong with an allocation.
-type Mishap struct {
+// AllocateFault is what goes wrong with an allocation.
+type AllocateFault struct {
 	// Substitute names a Ready machine that is handed over whatever was asked.
 	Substitute string
 	// CannotCompose makes every VM host fail.
@@ -43,7 +43,7 @@ func (r *Region) List(user User, query url.Values) ([]Machine, error) {
 		return nil, err
 	}
 	var found []Machine
-	for _, m := range r.machines {
+	for _, m := range r.fleet.machines {
 		if m.openTo(user) && c.matches(m) {
 			found = append(found, m.snapshot())
 		}
@@ -52,7 +52,7 @@ func (r *Region) List(user User, query url.Values) ([]Machine, error) {
 }
 
 // Allocate hands user the cheapest Ready match, composing one on a miss.
-func (r *Region) Allocate(user User, form url.Values, mishap Mishap) (Allocation, error) {
+func (r *Region) Allocate(user User, form url.Values, fault AllocateFault) (Allocation, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c, err := r.parseConstraints(form, allocateParameters)
@@ -66,23 +66,23 @@ func (r *Region) Allocate(user User, form url.Values, mishap Mishap) (Allocation
 	if err := checkAgentName(agentName); err != nil {
 		return Allocation{}, err
 	}
-	m := r.byHostname(mishap.Substitute)
+	m := r.fleet.byHostname(fault.Substitute)
 	if m == nil || m.Status != Ready {
-		m = r.cheapest(c)
+		m = r.fleet.cheapest(c)
 	}
-	if m == nil && !mishap.CannotCompose && (!c.values.Has("system_id") || !r.config.Version.AtLeast(3, 3)) {
-		m = r.composeOnMiss(c)
+	if m == nil && !fault.CannotCompose && (!c.values.Has("system_id") || !r.config.Version.AtLeast(3, 3)) {
+		m = r.fleet.composeOnMiss(c)
 	}
 	if m == nil {
 		return Allocation{}, Refuse(http.StatusConflict, "%s", c.noMatch())
 	}
 	if !Flag(form, "dry_run") {
-		r.acquire(m, user.Name, agentName, last(form["comment"]))
+		r.lifecycle.acquire(m, user.Name, agentName, last(form["comment"]))
 	}
 	result := Allocation{Machine: m.snapshot(), Matches: Matches{c.matchInterfaces(m), c.matchStorage(m)}}
 	if Flag(form, "verbose") {
 		result.Verbose = map[int]Matches{}
-		for _, other := range r.machines {
+		for _, other := range r.fleet.machines {
 			result.Verbose[other.Number] = Matches{c.matchInterfaces(other), c.matchStorage(other)}
 		}
 	}
@@ -98,30 +98,9 @@ func checkAgentName(name string) error {
 	return nil
 }
 
-func (r *Region) cheapest(c *constraints) *machine {
-	var best *machine
-	for _, m := range r.machines {
-		if m.Status == Ready && (best == nil || m.cost() < best.cost()) && c.matches(m) {
-			best = m
-		}
-	}
-	return best
-}
-
-func (r *Region) acquire(m *machine, owner, agentName, comment string) {
-	request := "(" + owner + ")"
-	if comment != "" {
-		request += " - " + comment
-	}
-	r.record(m, Event{Level: "DEBUG", Type: "User acquiring node", Description: request})
-	r.serial++
-	m.Owner, m.AgentName, m.allocation, m.foreign = owner, agentName, r.serial, false
-	m.setStatus(Allocated)
-}
-
 // Now returns the serial of the latest allocation.
 func (r *Region) Now() Serial {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.serial
+	return r.lifecycle.serial
 }

@@ -70,7 +70,7 @@ func (r *Region) states(keep func(*machine) bool) []NodeState {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var states []NodeState
-	for _, m := range r.machines {
+	for _, m := range r.fleet.machines {
 		if keep(m) {
 			states = append(states, m.state())
 		}
@@ -90,8 +90,8 @@ func (r *Region) Node(name string) (NodeState, bool) {
 	return states[0], true
 }
 
-// Held lists the machines that owner took through the API and has not released.
-func (r *Region) Held(owner string) []NodeState {
+// Owned lists the machines that owner took through the API and has not released.
+func (r *Region) Owned(owner string) []NodeState {
 	return r.states(func(m *machine) bool { return m.Owner == owner && !m.foreign && !m.leaving })
 }
 
@@ -99,9 +99,9 @@ func (r *Region) Held(owner string) []NodeState {
 func (r *Region) Compositions() []Composition {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	all := slices.Clone(r.compositions)
+	all := slices.Clone(r.fleet.compositions)
 	for i := range all {
-		all[i].Deleted = r.byHostname(all[i].Hostname) == nil
+		all[i].Deleted = r.fleet.byHostname(all[i].Hostname) == nil
 	}
 	return all
 }

@@ -9,25 +9,25 @@ func (r *Region) MarkBroken(user User, id SystemID, comment string) (answer Mach
 		if m.Owner != user.Name || m.Locked {
 			return errForbidden
 		}
-		answer = r.markBroken(m, comment)
+		answer = r.lifecycle.markBroken(m, comment)
 		return nil
 	})
 	return answer, err
 }
 
 // markBroken returns the machine as MAAS answers with it: still powered and formatted.
-func (r *Region) markBroken(m *machine, comment string) Machine {
-	r.record(m, Event{Type: "User marking node broken", Description: comment})
+func (l *lifecycle) markBroken(m *machine, comment string) Machine {
+	l.record(m, Event{Type: "User marking node broken", Description: comment})
 	before := m.Status
 	if before.releasable() {
-		r.strip(m)
-		r.record(m, Event{Type: "Releasing"})
+		l.strip(m)
+		l.record(m, Event{Type: "Releasing"})
 		if !m.PoweredOn && !m.power.running() {
 			// The release is over at once. Otherwise it never is, and the annotations stay.
-			r.finishRelease(m)
+			l.finishRelease(m)
 		}
 	}
-	if !r.config.Version.KeepsBrokenOwned() {
+	if !l.config.Version.KeepsBrokenOwned() {
 		m.Owner = ""
 	}
 	m.setStatus(Broken)
@@ -62,14 +62,3 @@ func (m *machine) markFixed() error {
 	}
 	return nil
 }
-
-// BreakByHand marks a machine broken behind the API's back.
-func (r *Region) BreakByHand(hostname string) error {
-	return r.control(hostname, func(m *machine) error {
-		r.markBroken(m, "")
-		return nil
-	})
-}
-
-// FixByHand marks a machine fixed behind the API's back.
-func (r *Region) FixByHand(hostname string) error { return r.control(hostname, (*machine).markFixed) }

@@ -38,33 +38,33 @@ type VMHost struct {
 	failDeploys int
 }
 
-func (r *Region) addVMHost(host inventory.VMHost) {
+func (f *fleet) addVMHost(host inventory.VMHost) {
 	h := &VMHost{
-		ID: len(r.vmHosts) + 1, Name: host.Name, Arch: r.enrolArch(host.Arch), Tags: r.enrolTags(host.Tags),
-		Zone: enrol(&r.zones, host.Zone), Pool: enrol(&r.pools, host.Pool),
+		ID: len(f.vmHosts) + 1, Name: host.Name, Arch: f.catalogue.enrolArch(host.Arch), Tags: f.catalogue.enrolTags(host.Tags),
+		Zone: enrol(&f.catalogue.Zones, host.Zone), Pool: enrol(&f.catalogue.Pools, host.Pool),
 		Total: Resources{Cores: host.Cores, Mem: host.Mem, Bytes: 1000 * gigabyte}, failDeploys: host.FailDeploys,
 		StoragePool: host.StoragePool,
 	}
 	for _, space := range host.Spaces {
-		h.networks = append(h.networks, r.network(space))
-		h.SystemID = SystemID(r.newSystemID("vm-host/" + host.Name))
+		h.networks = append(h.networks, f.catalogue.network(space))
+		h.SystemID = SystemID(f.newSystemID("vm-host/" + host.Name))
 	}
-	r.vmHosts = append(r.vmHosts, h)
+	f.vmHosts = append(f.vmHosts, h)
 }
 
 // VMHosts lists the hypervisors.
-func (r *Region) VMHosts() []*VMHost { return r.vmHosts }
+func (r *Region) VMHosts() []*VMHost { return r.fleet.vmHosts }
 
 // Used is what a host's VMs take up.
 func (r *Region) Used(host *VMHost) Resources {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.used(host)
+	return r.fleet.used(host)
 }
 
-func (r *Region) used(host *VMHost) Resources {
+func (f *fleet) used(host *VMHost) Resources {
 	var used Resources
-	for _, m := range r.machines {
+	for _, m := range f.machines {
 		if m.VMHost != host {
 			continue
 		}
@@ -80,13 +80,13 @@ func (r *Region) used(host *VMHost) Resources {
 // composeOnMiss makes a VM on the first eligible host with room. As in MAAS,
 // name, pool, not_in_zone, not_subnets and dry_run play no part, and the VM is
 // recorded in the default zone.
-func (r *Region) composeOnMiss(c *constraints) *machine {
-	for _, host := range r.vmHosts {
+func (f *fleet) composeOnMiss(c *constraints) *machine {
+	for _, host := range f.vmHosts {
 		excluded := len(c.notTags) > 0 && len(missing(c.notTags, host.Tags)) == 0
 		if excluded || len(missing(c.tags, host.Tags)) > 0 || !c.admits("zone", host.Zone.Name) || !c.admitsVMHost(host.Name, VMHostType) {
 			continue
 		}
-		if m, err := r.compose(host, c, inventory.Node{Pool: host.Pool.Name}, true); err == nil {
+		if m, err := f.compose(host, c, inventory.Node{Pool: host.Pool.Name}, true); err == nil {
 			return m
 		}
 	}
@@ -110,13 +110,13 @@ func (r *Region) Compose(user User, host *VMHost, form url.Values) (Machine, err
 	problems := FieldErrors{}
 	node := inventory.Node{
 		Name: last(form["hostname"]),
-		Zone: chooseByID(form, "zone", r.zones, host.Zone, problems),
-		Pool: chooseByID(form, "pool", r.pools, host.Pool, problems),
+		Zone: chooseByID(form, "zone", r.catalogue.Zones, host.Zone, problems),
+		Pool: chooseByID(form, "pool", r.catalogue.Pools, host.Pool, problems),
 	}
 	if len(problems) > 0 {
 		return Machine{}, problems
 	}
-	m, err := r.compose(host, c, node, false)
+	m, err := r.fleet.compose(host, c, node, false)
 	if err != nil {
 		return Machine{}, err
 	}
@@ -135,7 +135,7 @@ func chooseByID(form url.Values, key string, choices []Named, fallback Named, pr
 }
 
 // compose completes node, of which the caller may set name, zone and pool.
-func (r *Region) compose(host *VMHost, c *constraints, node inventory.Node, dynamic bool) (*machine, error) {
+func (f *fleet) compose(host *VMHost, c *constraints, node inventory.Node, dynamic bool) (*machine, error) {
 	cores, mem, storage := cmp.Or(c.cores, 1), cmp.Or(c.mem, 2048), c.storage
 	if len(storage) == 0 {
 		storage = []storageConstraint{{gigabytes: 8}}
@@ -145,24 +145,24 @@ func (r *Region) compose(host *VMHost, c *constraints, node inventory.Node, dyna
 		gigabytes += math.Ceil(entry.gigabytes)
 		node.Disks = append(node.Disks, inventory.Disk{Size: max(1, int(math.Ceil(entry.gigabytes))), Tags: entry.tags})
 	}
-	used := r.used(host)
-	node.Spaces = r.spacesForVM(host, c)
+	used := f.used(host)
+	node.Spaces = f.catalogue.spacesForVM(host, c)
 	if !c.admitsArch(host.Arch) || node.Spaces == nil || cores > float64(host.Total.Cores-used.Cores) ||
 		mem > float64(host.Total.Mem-used.Mem) || gigabytes*gigabyte > float64(host.Total.Bytes-used.Bytes) {
 		return nil, Refuse(http.StatusServiceUnavailable, "Unable to compose machine because: %s cannot provide it.", host.Name)
 	}
-	node.Name = cmp.Or(node.Name, fmt.Sprintf("composed-%d", r.lastID.machine+1))
+	node.Name = cmp.Or(node.Name, fmt.Sprintf("composed-%d", f.lastID.machine+1))
 	node.Cores, node.Mem = int(math.Ceil(cores)), int(math.Ceil(mem))
 	node.Arch, node.Tags, node.VMHost = host.Arch, host.Tags, host.Name
-	if err := r.config.Inventory.ValidateNode(node); err != nil {
+	if err := f.inventory.ValidateNode(node); err != nil {
 		return nil, FieldErrors{"__all__": {err.Error()}}
 	}
-	m, err := r.addNode(node)
+	m, err := f.addNode(node)
 	if err != nil {
 		return nil, FieldErrors{"hostname": {err.Error()}}
 	}
 	m.Dynamic, m.failDeploys = dynamic, &host.failDeploys
-	r.compositions = append(r.compositions, Composition{
+	f.compositions = append(f.compositions, Composition{
 		Hostname: m.Hostname, VMHost: host.Name, AgentName: last(c.values["agent_name"]),
 		ByAllocate: dynamic, DryRun: Flag(c.values, "dry_run"),
 	})
@@ -170,9 +170,9 @@ func (r *Region) compose(host *VMHost, c *constraints, node inventory.Node, dyna
 }
 
 // spacesForVM gives a space for each interface, or nil if the host cannot.
-func (r *Region) spacesForVM(host *VMHost, c *constraints) []string {
+func (cat *Catalogue) spacesForVM(host *VMHost, c *constraints) []string {
 	if len(c.interfaces) == 0 {
-		networks := slices.Concat(host.networks, r.networks)
+		networks := slices.Concat(host.networks, cat.Networks)
 		return []string{cmp.Or(first(networks, func(n *Network) bool { return n.DHCP }), networks[0]).Space}
 	}
 	var spaces []string

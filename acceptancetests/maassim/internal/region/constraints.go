@@ -58,14 +58,14 @@ func (r *Region) parseConstraints(form url.Values, allowed parameters) (_ *const
 	c.cores = parseNumber(c.values, "cpu_count", "Invalid CPU count: number required.", problems)
 	c.mem = parseNumber(c.values, "mem", "Invalid memory: number of MiB required.", problems)
 	c.tags, c.notTags = splitTags(c.values["tags"]), splitTags(c.values["not_tags"])
-	if unknown := missing(c.tags, r.tags); len(unknown) > 0 {
+	if unknown := missing(c.tags, r.catalogue.Tags); len(unknown) > 0 {
 		problems.add("tags", "No such tag(s): %s.", quoted(unknown))
 	}
-	checkNames(c.values, "zone", r.zones, problems)
-	checkNames(c.values, "pool", r.pools, problems)
+	checkNames(c.values, "zone", r.catalogue.Zones, problems)
+	checkNames(c.values, "pool", r.catalogue.Pools, problems)
 	for _, asked := range c.values["arch"] {
 		before := len(c.arches)
-		for _, arch := range r.arches {
+		for _, arch := range r.catalogue.Arches {
 			if arch == asked || strings.HasPrefix(arch, asked+"/") {
 				c.arches = append(c.arches, arch)
 			}
@@ -75,7 +75,7 @@ func (r *Region) parseConstraints(form url.Values, allowed parameters) (_ *const
 		}
 	}
 	c.storage = parseStorage(last(c.values["storage"]), problems)
-	if err := r.parseNetworking(c, problems); err != nil {
+	if err := r.catalogue.parseNetworking(c, problems); err != nil {
 		return nil, err
 	}
 	if len(problems) > 0 {

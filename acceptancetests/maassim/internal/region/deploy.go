@@ -39,7 +39,7 @@ func (r *Region) Deploy(user User, id SystemID, form url.Values, rack Rack) (Mac
 		if m.Status != Ready && m.Status != Allocated {
 			return Refuse(http.StatusConflict, "Can't deploy a machine that is in the '%s' state", m.Status)
 		}
-		image, err := r.image(last(form["distro_series"]))
+		image, err := findImage(r.config, last(form["distro_series"]))
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func (r *Region) Deploy(user User, id SystemID, form url.Values, rack Rack) (Mac
 			if err := checkAgentName(agentName); err != nil {
 				return err
 			}
-			r.acquire(m, user.Name, agentName, last(form["comment"]))
+			r.lifecycle.acquire(m, user.Name, agentName, last(form["comment"]))
 		}
 		if rack.NoAddresses {
 			return Refuse(http.StatusServiceUnavailable, "No more IPs available in subnet: %s.", m.lastSubnet())
@@ -62,18 +62,18 @@ func (r *Region) Deploy(user User, id SystemID, form url.Values, rack Rack) (Mac
 		if rack.PowerError != nil && !workflow {
 			return rack.PowerError
 		}
-		r.deploy(m, image, decodeUserData(last(form["user_data"])), rack.PowerError)
+		r.lifecycle.deploy(m, image, decodeUserData(last(form["user_data"])), rack.PowerError)
 		return nil
 	})
 }
 
-// deploy begins a deployment, which fails with doom if that is set.
-func (r *Region) deploy(m *machine, image Image, userData []byte, doom error) {
+// deploy begins a deployment, which fails with failure if that is set.
+func (l *lifecycle) deploy(m *machine, image Image, userData []byte, failure error) {
 	m.Image, m.UserData, m.Installed = image, userData, true
 	m.Deployments++
 	m.setStatus(Deploying)
-	r.record(m, Event{Type: "Deploying"})
-	r.powerOn(m, doom)
+	l.record(m, Event{Type: "Deploying"})
+	l.powerOn(m, failure)
 }
 
 func decodeUserData(text string) []byte {
@@ -83,88 +83,73 @@ func decodeUserData(text string) []byte {
 	return []byte(text)
 }
 
-func (r *Region) powerOn(m *machine, doom error) {
+func (l *lifecycle) powerOn(m *machine, failure error) {
 	d := boot.Deployment{Hostname: m.Hostname, SystemID: string(m.SystemID), Arch: m.Arch, Series: m.Image.Series, UserData: m.UserData}
 	for _, nic := range m.NICs {
 		if nic.Mode == AutoLink {
 			d.NICs = append(d.NICs, boot.NIC{Name: nic.Name, MAC: nic.MAC, Space: nic.Network.Space, Subnet: nic.Network.Subnet})
 		}
 	}
-	if doom == nil && *m.failDeploys > 0 {
+	if failure == nil && *m.failDeploys > 0 {
 		*m.failDeploys--
-		doom = errDeployTimeout
+		failure = errDeployTimeout
 	}
 	m.powerOff()
-	ctx, cancel := context.WithCancel(r.ctx)
+	ctx, cancel := context.WithCancel(l.ctx)
 	previous, cycle, epoch := m.power, &powerCycle{cancel: cancel, off: make(chan struct{})}, m.epoch
 	m.power = cycle
-	r.workers.Go(func() {
+	l.workers.Go(func() {
 		defer close(cycle.off)
 		defer cancel()
 		previous.wait()
 		if ctx.Err() != nil {
 			return
 		}
-		host, err := r.config.Booter.Prepare(ctx, d)
+		host, err := l.config.Booter.Prepare(ctx, d)
 		if err == nil {
-			defer r.stop(d.Hostname, host)
-			r.ifCurrent(m, epoch, func() {
+			defer l.stop(d.Hostname, host)
+			l.ifCurrent(m, epoch, func() {
 				m.assign(host.Addresses())
-				m.PoweredOn = r.config.Version.UsesWorkflows()
+				m.PoweredOn = l.config.Version.UsesWorkflows()
 			})
-			err = r.install(ctx, host, doom)
+			err = l.install(ctx, host, failure)
 		}
 		if ctx.Err() == nil {
-			r.ifCurrent(m, epoch, func() { r.finishDeployment(m, err) })
+			l.ifCurrent(m, epoch, func() { l.finishDeployment(m, err) })
 		}
 		<-ctx.Done()
 	})
 }
 
-func (r *Region) install(ctx context.Context, host boot.Host, doom error) error {
+func (l *lifecycle) install(ctx context.Context, host boot.Host, failure error) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-r.config.Clock.After(r.config.Inventory.DeployTime):
+	case <-l.config.Clock.After(l.config.Inventory.DeployTime):
 	}
-	if doom != nil {
-		return doom
+	if failure != nil {
+		return failure
 	}
 	return host.Boot(ctx)
 }
 
-func (r *Region) finishDeployment(m *machine, err error) {
+func (l *lifecycle) finishDeployment(m *machine, err error) {
 	m.PoweredOn = true
 	if err != nil {
-		r.markFailed(m, FailedDeployment, err.Error())
+		l.markFailed(m, FailedDeployment, err.Error())
 		return
 	}
 	m.setStatus(Deployed)
-	r.record(m, Event{Type: "Deployed"})
+	l.record(m, Event{Type: "Deployed"})
 }
 
-func (r *Region) markFailed(m *machine, status Status, reason string) {
-	m.setStatus(status)
-	m.ErrorDescription = reason
-	r.record(m, Event{Level: "ERROR", Type: "Marking node failed", Action: "mark_failed", Description: reason})
-}
-
-func (r *Region) stop(hostname string, host boot.Host) {
+func (l *lifecycle) stop(hostname string, host boot.Host) {
 	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
-	if err := host.Stop(ctx, r.ctx.Err() == nil); err != nil {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.stopErrors = append(r.stopErrors, fmt.Errorf("stopping node %s: %w", hostname, err))
-	}
-}
-
-// ifCurrent runs act under the lock unless the status has changed since epoch.
-func (r *Region) ifCurrent(m *machine, epoch int, act func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if m.epoch == epoch {
-		act()
+	if err := host.Stop(ctx, l.ctx.Err() == nil); err != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.stopErrors = append(l.stopErrors, fmt.Errorf("stopping node %s: %w", hostname, err))
 	}
 }
 

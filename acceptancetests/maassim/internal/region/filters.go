@@ -53,7 +53,7 @@ func (r *Region) parseSelection(form url.Values, filters []exactFilter, problems
 		}
 	}
 	for _, owner := range form["owner"] {
-		if !slices.Contains(r.config.Users, owner) && first(r.machines, func(m *machine) bool { return owner != "" && m.Owner == owner }) == nil {
+		if !slices.Contains(r.config.Users, owner) && first(r.fleet.machines, func(m *machine) bool { return owner != "" && m.Owner == owner }) == nil {
 			problems.add("owner", "No such owner: '%s'.", owner)
 		}
 	}

@@ -24,10 +24,10 @@ func (ic interfaceConstraint) matches(nic NIC) bool {
 }
 
 // parseNetworking returns an error for an unknown space, which is a 404.
-func (r *Region) parseNetworking(c *constraints, problems FieldErrors) error {
+func (cat *Catalogue) parseNetworking(c *constraints, problems FieldErrors) error {
 	for _, key := range []string{"subnets", "not_subnets"} {
 		for _, specifier := range c.values[key] {
-			networks, err := r.subnetsBySpecifier(specifier)
+			networks, err := cat.subnetsBySpecifier(specifier)
 			switch {
 			case err != nil:
 				return err
@@ -44,7 +44,7 @@ func (r *Region) parseNetworking(c *constraints, problems FieldErrors) error {
 		if text == "" {
 			continue
 		}
-		ic, err := r.parseInterface(text, problems)
+		ic, err := cat.parseInterface(text, problems)
 		if err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func (r *Region) parseNetworking(c *constraints, problems FieldErrors) error {
 	return nil
 }
 
-func (r *Region) parseInterface(text string, problems FieldErrors) (interfaceConstraint, error) {
+func (cat *Catalogue) parseInterface(text string, problems FieldErrors) (interfaceConstraint, error) {
 	label, pairs, _ := strings.Cut(text, ":")
 	ic := interfaceConstraint{label: label, tests: map[string][]func(NIC) bool{}}
 	for pair := range strings.SplitSeq(pairs, ",") {
@@ -67,9 +67,9 @@ func (r *Region) parseInterface(text string, problems FieldErrors) (interfaceCon
 		test := func(nic NIC) bool { return slices.Contains(networks, nic.Network) }
 		switch strings.TrimPrefix(key, "not_") {
 		case "space":
-			networks, err = r.subnetsBySpecifier("space:" + value)
+			networks, err = cat.subnetsBySpecifier("space:" + value)
 		case "subnet", "subnet_cidr", "cidr":
-			networks, err = r.subnetsBySpecifier(value)
+			networks, err = cat.subnetsBySpecifier(value)
 		case "name":
 			test = func(nic NIC) bool { return nic.Name == value }
 		case "id":
@@ -85,10 +85,10 @@ func (r *Region) parseInterface(text string, problems FieldErrors) (interfaceCon
 	return ic, nil
 }
 
-func (r *Region) subnetsBySpecifier(specifier string) ([]*Network, error) {
+func (cat *Catalogue) subnetsBySpecifier(specifier string) ([]*Network, error) {
 	space, bySpace := strings.CutPrefix(specifier, "space:")
 	var found []*Network
-	for _, n := range r.networks {
+	for _, n := range cat.Networks {
 		id, cidr := strconv.Itoa(n.ID), n.Subnet.String()
 		if bySpace && (space == n.Space || space == id && n.Space != Undefined) ||
 			slices.Contains([]string{id, "id:" + id, cidr, "cidr:" + cidr, "name:" + cidr}, specifier) {

@@ -9,10 +9,10 @@ import (
 // vlanTagBase, with a network's id, is its tag on a VLAN interface.
 const vlanTagBase = 100
 
-func (r *Region) addNICs(m *machine, node inventory.Node) {
+func (f *fleet) addNICs(m *machine, node inventory.Node) {
 	add := func(nic NIC) string {
-		r.lastID.nic++
-		nic.ID = r.lastID.nic
+		f.lastID.nic++
+		nic.ID = f.lastID.nic
 		nic.MAC = fmt.Sprintf("52:54:00:%02x:%02x:%02x", nic.ID>>16&0xff, nic.ID>>8&0xff, nic.ID&0xff)
 		if len(nic.Parents) > 0 {
 			nic.MAC = m.NICs[0].MAC
@@ -27,25 +27,25 @@ func (r *Region) addNICs(m *machine, node inventory.Node) {
 	}
 
 	var trunk string
-	if network := r.network(node.Spaces[0]); node.Bond {
+	if network := f.catalogue.network(node.Spaces[0]); node.Bond {
 		members := []string{addPort(network, NoLink), addPort(network, NoLink)}
 		trunk = add(NIC{Name: "bond0", Type: Bond, Parents: members, Network: network, Mode: AutoLink})
 	} else {
 		trunk = addPort(network, AutoLink)
 	}
 	for _, space := range node.VLANSpaces {
-		network := r.network(space)
+		network := f.catalogue.network(space)
 		name := fmt.Sprintf("%s.%d", trunk, vlanTagBase+network.ID)
 		add(NIC{Name: name, Type: VLAN, Parents: []string{trunk}, Network: network, Mode: AutoLink})
 	}
 	for _, space := range node.Spaces[1:] {
-		addPort(r.network(space), AutoLink)
+		addPort(f.catalogue.network(space), AutoLink)
 	}
 	for _, space := range node.UnconfiguredSpaces {
 		if space == Undefined {
-			addPort(r.network(space), NoLink)
+			addPort(f.catalogue.network(space), NoLink)
 		} else {
-			addPort(r.network(space), LinkUp)
+			addPort(f.catalogue.network(space), LinkUp)
 		}
 	}
 	for range node.DisconnectedNICs {

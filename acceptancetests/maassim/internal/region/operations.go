@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 )
 
 var annotationKey = regexp.MustCompile(`^[\w.-]{1,255}$`)
@@ -14,7 +13,7 @@ var annotationKey = regexp.MustCompile(`^[\w.-]{1,255}$`)
 func (r *Region) change(user User, id SystemID, act func(*machine) error) (Machine, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	m := r.byID(id)
+	m := r.fleet.byID(id)
 	if m == nil {
 		return Machine{}, NotFound("Machine")
 	}
@@ -73,7 +72,7 @@ func (r *Region) Abort(user User, id SystemID) (Machine, error) {
 		if !ok {
 			return Refuse(http.StatusConflict, "Cannot abort in current state: node %s is in state %s.", id, m.Status)
 		}
-		r.record(m, Event{Type: outcome.event})
+		r.lifecycle.record(m, Event{Type: outcome.event})
 		// MAAS replies before the status changes.
 		before = m.snapshot()
 		m.powerOff()
@@ -89,15 +88,10 @@ func (r *Region) Delete(user User, id SystemID) error {
 		if !user.Admin {
 			return errForbidden
 		}
-		r.remove(m)
+		r.fleet.remove(m)
 		return nil
 	})
 	return err
-}
-
-func (r *Region) remove(m *machine) {
-	m.disown(Releasing)
-	r.machines = slices.DeleteFunc(r.machines, func(other *machine) bool { return other == m })
 }
 
 // disown forgets all that came with the machine's allocation.

@@ -37,7 +37,7 @@ func (r *Region) Release(id SystemID, req ReleaseRequest) (Machine, error) {
 			return Refuse(http.StatusConflict, "Machine cannot be released in its current state ('%s').", m.Status)
 		}
 		err := r.release(m, req)
-		if err == nil && m.Status == Releasing && r.stall == nil && r.config.Version.UsesWorkflows() {
+		if err == nil && m.Status == Releasing && r.lifecycle.stall == nil && r.config.Version.UsesWorkflows() {
 			poweringOff = m.stepTaken
 		}
 		return err
@@ -53,10 +53,10 @@ func (r *Region) ReleaseMany(ids []string, req ReleaseRequest) ([]SystemID, erro
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var unknown, forbidden, stuck []string
-	var held []*machine
+	var releasable []*machine
 	seen := map[string]bool{}
 	for _, id := range ids {
-		switch m := r.byID(SystemID(id)); {
+		switch m := r.fleet.byID(SystemID(id)); {
 		case m == nil:
 			unknown = append(unknown, id)
 		case m.Status == Ready || seen[id]:
@@ -65,7 +65,7 @@ func (r *Region) ReleaseMany(ids []string, req ReleaseRequest) ([]SystemID, erro
 		case !m.Status.releasable():
 			stuck = append(stuck, fmt.Sprintf("%s ('%s')", id, m.Status))
 		default:
-			held = append(held, m)
+			releasable = append(releasable, m)
 		}
 		seen[id] = true
 	}
@@ -78,7 +78,7 @@ func (r *Region) ReleaseMany(ids []string, req ReleaseRequest) ([]SystemID, erro
 		return nil, Refuse(http.StatusConflict, "Machine(s) cannot be released in their current state: %s.", strings.Join(stuck, ", "))
 	}
 	released := []SystemID{}
-	for _, m := range held {
+	for _, m := range releasable {
 		if err := r.release(m, req); err != nil {
 			return nil, err
 		}
@@ -94,33 +94,33 @@ func (r *Region) release(m *machine, req ReleaseRequest) error {
 	})
 	if req.Rack.PowerError != nil {
 		// MAAS restores the status, but not what it cleared on the way.
-		r.strip(m)
+		r.lifecycle.strip(m)
 		return req.Rack.PowerError
 	}
-	r.startRelease(m, req.Erase)
+	r.lifecycle.startRelease(m, req.Erase)
 	return nil
 }
 
-func (r *Region) startRelease(m *machine, erase bool) {
+func (l *lifecycle) startRelease(m *machine, erase bool) {
 	m.power.interrupt()
-	switch stalled := r.stall; {
+	switch stalled := l.stall; {
 	case stalled != nil:
-		r.leaveVia(m, stalled.status, func() {
+		l.leaveVia(m, stalled.status, func() {
 			select {
 			case <-stalled.over:
-			case <-r.ctx.Done():
+			case <-l.ctx.Done():
 			}
-		}, r.beginReleasing)
-	case erase || r.eraseTime > 0:
-		r.record(m, Event{Type: "Erasing disks"})
-		r.leaveVia(m, DiskErasing, r.awaitErase, r.beginReleasing)
+		}, l.beginReleasing)
+	case erase || l.eraseTime > 0:
+		l.record(m, Event{Type: "Erasing disks"})
+		l.leaveVia(m, DiskErasing, l.awaitErase, l.beginReleasing)
 	default:
-		r.beginReleasing(m)
+		l.beginReleasing(m)
 	}
 }
 
 // leaveVia shows status until wait returns, and then takes the next step.
-func (r *Region) leaveVia(m *machine, status Status, wait func(), next func(*machine)) {
+func (l *lifecycle) leaveVia(m *machine, status Status, wait func(), next func(*machine)) {
 	m.setStatus(status)
 	m.leaving = true
 	if status == Releasing {
@@ -128,57 +128,57 @@ func (r *Region) leaveVia(m *machine, status Status, wait func(), next func(*mac
 	}
 	epoch, taken := m.epoch, make(chan struct{})
 	m.stepTaken = taken
-	r.workers.Go(func() {
+	l.workers.Go(func() {
 		defer close(taken)
 		wait()
-		if r.ctx.Err() == nil {
-			r.ifCurrent(m, epoch, func() { next(m) })
+		if l.ctx.Err() == nil {
+			l.ifCurrent(m, epoch, func() { next(m) })
 		}
 	})
 }
 
-func (r *Region) awaitErase() {
-	started := r.config.Clock.Now()
+func (l *lifecycle) awaitErase() {
+	started := l.config.Clock.Now()
 	for {
-		r.mu.Lock()
-		left, changed := r.eraseTime-r.config.Clock.Now().Sub(started), r.eraseChanged
-		r.mu.Unlock()
+		l.mu.Lock()
+		left, changed := l.eraseTime-l.config.Clock.Now().Sub(started), l.eraseChanged
+		l.mu.Unlock()
 		if left <= 0 {
 			return
 		}
 		select {
-		case <-r.config.Clock.After(left):
+		case <-l.config.Clock.After(left):
 		case <-changed:
-		case <-r.ctx.Done():
+		case <-l.ctx.Done():
 			return
 		}
 	}
 }
 
-func (r *Region) beginReleasing(m *machine) {
-	r.strip(m)
-	r.record(m, Event{Type: "Releasing"})
+func (l *lifecycle) beginReleasing(m *machine) {
+	l.strip(m)
+	l.record(m, Event{Type: "Releasing"})
 	if m.PoweredOn || m.power.running() {
-		r.leaveVia(m, Releasing, m.power.wait, r.finishRelease)
+		l.leaveVia(m, Releasing, m.power.wait, l.finishRelease)
 		return
 	}
-	r.finishRelease(m)
+	l.finishRelease(m)
 }
 
 // strip clears what MAAS does as a release begins, and does not restore if that fails.
-func (r *Region) strip(m *machine) {
+func (l *lifecycle) strip(m *machine) {
 	m.AgentName, m.Image, m.Unformatted = "", Image{}, true
-	m.Installed = m.Installed && r.config.Version.AtLeast(3, 6)
+	m.Installed = m.Installed && l.config.Version.AtLeast(3, 6)
 }
 
-func (r *Region) finishRelease(m *machine) {
+func (l *lifecycle) finishRelease(m *machine) {
 	if m.Dynamic {
 		// The reply to a release still shows the VM's owner.
 		owner := m.Owner
-		r.remove(m)
+		l.fleet.remove(m)
 		m.Owner, m.Unformatted = owner, true
 		return
 	}
 	m.disown(Ready)
-	r.record(m, Event{Type: "Released"})
+	l.record(m, Event{Type: "Released"})
 }

@@ -55,19 +55,19 @@ func parseImage(name string) Image {
 	return Image{OS: system, Series: series}
 }
 
-// image resolves deploy's distro_series.
-func (r *Region) image(asked string) (Image, error) {
-	for _, name := range r.config.Images {
+// findImage resolves deploy's distro_series.
+func findImage(config Config, asked string) (Image, error) {
+	for _, name := range config.Images {
 		image := parseImage(name)
 		aliases := []string{"", name, image.Series}
-		if version := ubuntuVersions[image.Series]; version != "" && r.config.Version.AtLeast(3, 6) {
+		if version := ubuntuVersions[image.Series]; version != "" && config.Version.AtLeast(3, 6) {
 			aliases = append(aliases, version, "ubuntu/"+version)
 		}
 		if slices.Contains(aliases, asked) {
 			return image, nil
 		}
 	}
-	choices := append([]string{""}, slices.Sorted(slices.Values(r.config.Images))...)
+	choices := append([]string{""}, slices.Sorted(slices.Values(config.Images))...)
 	return Image{}, FieldErrors{"distro_series": {
 		fmt.Sprintf("'%s' is not a valid distro_series.  It should be one of: %s.", asked, quoted(choices)),
 	}}

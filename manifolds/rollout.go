@@ -15,7 +15,7 @@ func startRollout(_ context.Context, in inputs) (worker.Worker, error) {
 	return rollout.New(rollout.Config{
 		Leader: in.leader(), Presence: in.presence(), Unreachable: replica.Unreachable, Clock: in.clock, Logger: in.logger,
 		Running: func(ctx context.Context, member domain.MemberID) (string, error) {
-			return blobshare.Running(ctx, replica, member)
+			return blobshare.Running(ctx, replica.Peers(), member)
 		},
 	})
 }

@@ -47,7 +47,7 @@ func (s *server) ListPlugins(ctx context.Context, _ *musterv1.ListPluginsRequest
 	ctx, cancel := context.WithTimeout(ctx, pluginSurveyTimeout)
 	defer cancel()
 	// A member that does not answer is shown as not holding anything.
-	holders, _ := blobshare.Survey(ctx, s.Replica, members, digestsOf(binaries)...)
+	holders, _ := blobshare.Survey(ctx, s.Replica.Peers(), members, digestsOf(binaries)...)
 	response := &musterv1.ListPluginsResponse{}
 	for _, binary := range binaries {
 		response.Plugins = append(response.Plugins, describePlugin(binary, controllers, holders[binary.SHA256]))
@@ -121,7 +121,7 @@ func (s *server) addPlugin(ctx context.Context, sha256 string, content io.Reader
 		return nil, err
 	}
 	if command.Arch != version.Arch() {
-		if command.Description, err = blobshare.Describe(ctx, s.Replica, membersOfArch(controllers, command.Arch), digest); err != nil {
+		if command.Description, err = blobshare.Describe(ctx, s.Replica.Peers(), membersOfArch(controllers, command.Arch), digest); err != nil {
 			return nil, domain.NotValidf("no %s controller could run the file as a muster plugin: %v", command.Arch, err)
 		}
 	}

@@ -147,7 +147,7 @@ func (s *server) checkUploaded(ctx context.Context, binaries []domain.Binary) er
 	ctx, cancel := context.WithTimeout(ctx, pluginSurveyTimeout)
 	defer cancel()
 	// A member that does not answer counts as not holding anything.
-	holders, _ := blobshare.Survey(ctx, s.Replica, members, digestsOf(binaries)...)
+	holders, _ := blobshare.Survey(ctx, s.Replica.Peers(), members, digestsOf(binaries)...)
 	var missing []string
 	for _, binary := range binaries {
 		if !heldByMajority(controllers.Membership, holders[binary.SHA256]) {

@@ -57,7 +57,7 @@ func (s *server) spread(ctx context.Context, digest domain.Digest) (domain.Contr
 	}
 	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
 	defer cancel()
-	holders, err := blobshare.Spread(ctx, s.Replica, members, digest)
+	holders, err := blobshare.Spread(ctx, s.Replica.Peers(), members, digest)
 	if !heldByMajority(controllers.Membership, holders[digest]) {
 		// The client tries again, since a controller may only be restarting.
 		cause, _, _ := strings.Cut(cmp.Or(err, errors.New("the others are unreachable")).Error(), "\n")

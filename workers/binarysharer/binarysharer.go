@@ -50,7 +50,7 @@ func New(config Config) (*Worker, error) {
 }
 
 func (w *Worker) run(ctx context.Context) error {
-	defer blobshare.Serve(w.config.Replica, w.config.Blobs)()
+	defer blobshare.Serve(w.config.Replica.Peers(), w.config.Blobs)()
 	watch := w.config.Replica.Store().Watch(store.Settings())
 	defer watch.Close()
 	// A replica that is behind may not know of a binary that is in use.

@@ -19,6 +19,7 @@ import (
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/base/notify"
 	"github.com/muster-ha/muster/internal/controller/logstore"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -92,8 +93,8 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 
 var errDamaged = errors.New("discarding the stored logs, which are damaged")
 
-func serve[Request, Response any](w *Worker, method replica.Method[Request, Response], answer func(context.Context, Request) (Response, error)) (stop func()) {
-	return replica.Serve(w.config.Replica, method, func(ctx context.Context, _ domain.MemberID, request Request) (Response, error) {
+func serve[Request, Response any](w *Worker, method peer.Method[Request, Response], answer func(context.Context, Request) (Response, error)) (stop func()) {
+	return peer.Serve(w.config.Replica.Peers(), method, func(ctx context.Context, _ domain.MemberID, request Request) (Response, error) {
 		response, err := answer(ctx, request)
 		if logstore.IsDamage(err) {
 			w.damaged.Ring()

@@ -15,14 +15,15 @@ import (
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/base/notify"
 	"github.com/muster-ha/muster/internal/controller/logstore"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 const (
-	reportMethod replica.Method[presence.Report, presence.Reply] = "/muster.peer/ReportPresence"
-	rollMethod   replica.Method[rollRequest, presence.Roll]      = "/muster.peer/Presence"
+	reportMethod peer.Method[presence.Report, presence.Reply] = "/muster.peer/ReportPresence"
+	rollMethod   peer.Method[rollRequest, presence.Roll]      = "/muster.peer/Presence"
 
 	relayTimeout = 5 * time.Second
 )
@@ -65,7 +66,7 @@ func (w *Worker) Attach(ctx context.Context, claim presence.Claim) (presence.Adm
 
 // Roll asks the leader about some of a model's agents, or all if none is named.
 func (w *Worker) Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error) {
-	return replica.CallLeader(ctx, w.config.Replica, rollMethod, rollRequest{Model: model, IDs: ids})
+	return peer.CallLeader(ctx, w.config.Replica.Peers(), rollMethod, rollRequest{Model: model, IDs: ids})
 }
 
 // LastKnown is Roll without a leader. It tells what this controller's log store
@@ -73,7 +74,7 @@ func (w *Worker) Roll(ctx context.Context, model domain.ModelUUID, ids []domain.
 func (w *Worker) LastKnown(ctx context.Context, model domain.ModelUUID) presence.Roll {
 	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
 	defer cancel()
-	latest, _ := replica.Call(ctx, w.config.Replica, w.config.Replica.Member(), logstore.LatestMethod, struct{}{})
+	latest, _ := peer.Call(ctx, w.config.Replica.Peers(), w.config.Replica.Member(), logstore.LatestMethod, struct{}{})
 	return presence.RollFrom(model, latest)
 }
 
@@ -84,14 +85,14 @@ func (w *Worker) Attached() int { return w.streams.count() }
 func (w *Worker) Report() map[string]any { return map[string]any{"attached": w.Attached()} }
 
 func (w *Worker) run(ctx context.Context) error {
-	defer replica.Serve(w.config.Replica, reportMethod, func(ctx context.Context, from domain.MemberID, report presence.Report) (presence.Reply, error) {
+	defer peer.Serve(w.config.Replica.Peers(), reportMethod, func(ctx context.Context, from domain.MemberID, report presence.Report) (presence.Reply, error) {
 		term, err := w.currentTerm(ctx)
 		if err != nil {
 			return presence.Reply{}, err
 		}
 		return term.answer(from, report), nil
 	})()
-	defer replica.Serve(w.config.Replica, rollMethod, func(ctx context.Context, _ domain.MemberID, request rollRequest) (presence.Roll, error) {
+	defer peer.Serve(w.config.Replica.Peers(), rollMethod, func(ctx context.Context, _ domain.MemberID, request rollRequest) (presence.Roll, error) {
 		term, err := w.currentTerm(ctx)
 		if err != nil {
 			return presence.Roll{}, err
@@ -125,5 +126,5 @@ func (w *Worker) run(ctx context.Context) error {
 func (w *Worker) relay(ctx context.Context, report presence.Report) (presence.Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, relayTimeout)
 	defer cancel()
-	return replica.CallLeader(ctx, w.config.Replica, reportMethod, report)
+	return peer.CallLeader(ctx, w.config.Replica.Peers(), reportMethod, report)
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/logstore"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/presence"
-	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -37,25 +37,19 @@ func (t *term) recall(ctx context.Context) error {
 
 	voters := controllers.Membership.Voters()
 	asking, cancel := context.WithTimeout(ctx, recallTimeout)
-	shares := make(chan []presence.Change)
-	var calls sync.WaitGroup
-	defer calls.Wait()
 	defer cancel()
-	for _, voter := range voters {
-		calls.Go(func() { t.readStore(asking, voter, shares) })
-	}
-	for answered := 1; answered <= len(voters); answered++ {
-		select {
-		case latest := <-shares:
-			t.with(func(table *presence.Table, _ time.Time) { table.Recall(latest) })
-			// A new generation begins with one member, whose log store is empty.
-			if controllers.Cluster.Generation > 1 && len(controllers.Membership.Members) == 1 && len(latest) == 0 {
-				return t.beginGeneration(ctx, controllers.Cluster)
-			}
-		case <-asking.Done():
+	answered := 0
+	for answer := range peer.AskAll(asking, voters, t.readStore) {
+		if answer.Err != nil {
+			// Only the end of the time makes readStore give up.
 			return nil
 		}
-		if 2*answered > len(voters) {
+		t.with(func(table *presence.Table, _ time.Time) { table.Recall(answer.Value) })
+		// A new generation begins with one member, whose log store is empty.
+		if controllers.Cluster.Generation > 1 && len(controllers.Membership.Members) == 1 && len(answer.Value) == 0 {
+			return t.beginGeneration(ctx, controllers.Cluster)
+		}
+		if answered++; 2*answered > len(voters) {
 			open()
 		}
 	}
@@ -63,16 +57,12 @@ func (t *term) recall(ctx context.Context) error {
 }
 
 // readStore keeps asking, since after a restart a log store may open later than its replica.
-func (t *term) readStore(ctx context.Context, member domain.MemberID, shares chan<- []presence.Change) {
-	for ctx.Err() == nil {
-		if latest, err := replica.Call(ctx, t.Replica, member, logstore.LatestMethod, struct{}{}); err == nil {
-			select {
-			case shares <- latest:
-			case <-ctx.Done():
-			}
-			return
+func (t *term) readStore(ctx context.Context, member domain.MemberID) ([]presence.Change, error) {
+	for {
+		latest, err := peer.Call(ctx, t.Replica.Peers(), member, logstore.LatestMethod, struct{}{})
+		if err == nil || loop.Pause(ctx, t.Clock, recallPause, nil) != nil {
+			return latest, err
 		}
-		_ = loop.Pause(ctx, t.Clock, recallPause, nil)
 	}
 }
 

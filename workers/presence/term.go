@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/logstore"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -109,13 +110,13 @@ func (t *term) roll(ctx context.Context, request rollRequest) (roll presence.Rol
 		return roll, err
 	}
 	silent := map[domain.MachineKey]bool{}
-	var reachable []domain.Member
+	var reachable []domain.MemberID
 	for member, health := range t.leader.Health(controllers.Membership) {
 		if machine, found := controllers.ByMember(member); found {
 			silent[machine.Key] = !health.Reachable && health.Silence >= presence.SilentAfter
 		}
 		if health.Reachable {
-			reachable = append(reachable, domain.Member{ID: member})
+			reachable = append(reachable, member)
 		}
 	}
 	t.with(func(table *presence.Table, now time.Time) {
@@ -129,7 +130,7 @@ func (t *term) roll(ctx context.Context, request rollRequest) (roll presence.Rol
 // note sends the table's changes to the log stores before anyone is told of
 // them, so that the next leader does not take back what this one has said. The
 // presence-recorder makes up for a store that misses some.
-func (t *term) note(ctx context.Context, members []domain.Member) {
+func (t *term) note(ctx context.Context, members []domain.MemberID) {
 	t.noting.Lock()
 	defer t.noting.Unlock()
 	var changes []presence.Change
@@ -148,6 +149,6 @@ func (t *term) note(ctx context.Context, members []domain.Member) {
 		return nil
 	})
 	if len(changes) > 0 {
-		logstore.AskAll(ctx, t.Replica, members, noteTimeout, logstore.NoteMethod, func(domain.MemberID) []presence.Change { return changes })
+		_, _ = peer.AskAll(ctx, members, logstore.NoteMethod.With(t.Replica.Peers(), changes)).Collect()
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/logstore"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -123,13 +124,17 @@ func (w *Worker) pass(ctx context.Context, controllers domain.Controllers) error
 	}
 	w.readStores(ctx, controllers.Membership)
 	lacking := map[domain.MemberID][]logstore.Change{}
-	var behind []domain.Member
+	var behind []domain.MemberID
 	for member, stored := range w.stored {
 		if lacking[member] = seen.lackingFrom(stored); len(lacking[member]) > 0 {
-			behind = append(behind, domain.Member{ID: member})
+			behind = append(behind, member)
 		}
 	}
-	told := logstore.AskAll(ctx, w.config.Replica, behind, callTimeout, logstore.NoteMethod, func(member domain.MemberID) []logstore.Change { return lacking[member] })
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	told, _ := peer.AskAll(ctx, behind, func(ctx context.Context, member domain.MemberID) (struct{}, error) {
+		return peer.Call(ctx, w.config.Replica.Peers(), member, logstore.NoteMethod, lacking[member])
+	}).Collect()
 	for member := range told {
 		w.stored[member].add(lacking[member])
 	}
@@ -141,8 +146,11 @@ func (w *Worker) pass(ctx context.Context, controllers domain.Controllers) error
 func (w *Worker) readStores(ctx context.Context, membership domain.Membership) {
 	health := w.config.Leader.Health(membership)
 	maps.DeleteFunc(w.stored, func(member domain.MemberID, _ lastChanges) bool { return !health[member].Reachable })
-	unread := slices.DeleteFunc(slices.Clone(membership.Members), func(m domain.Member) bool { return !health[m.ID].Reachable || w.stored[m.ID] != nil })
-	for member, latest := range logstore.AskAll(ctx, w.config.Replica, unread, callTimeout, logstore.LatestMethod, func(domain.MemberID) struct{} { return struct{}{} }) {
+	unread := slices.DeleteFunc(membership.IDs(), func(member domain.MemberID) bool { return !health[member].Reachable || w.stored[member] != nil })
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	answers, _ := peer.AskAll(ctx, unread, logstore.LatestMethod.With(w.config.Replica.Peers(), struct{}{})).Collect()
+	for member, latest := range answers {
 		w.stored[member] = lastChanges{}
 		w.stored[member].add(latest)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/fence"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -68,7 +69,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	}}
 	return w, w.Start("provider", func(ctx context.Context) error {
 		defer pool.Close()
-		defer replica.Serve(config.Replica, clouds.OfferMethod, pool.Offer)()
+		defer peer.Serve(config.Replica.Peers(), clouds.OfferMethod, pool.Offer)()
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error {
 			w.keepEraseOrders(ctx, config)

@@ -5,18 +5,16 @@ package blobshare
 
 import (
 	"context"
-	stderrors "errors"
 	"io"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
-	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
@@ -32,37 +30,37 @@ type piece struct {
 
 // Each of the first two answers with those of the digests that the callee holds.
 const (
-	holdsMethod replica.Method[[]domain.Digest, []domain.Digest] = "/binaries/holds"
+	holdsMethod peer.Method[[]domain.Digest, []domain.Digest] = "/binaries/holds"
 	// pullMethod has the callee read from the caller what it lacks.
-	pullMethod replica.Method[[]domain.Digest, []domain.Digest] = "/binaries/pull"
-	readMethod replica.Method[piece, []byte]                    = "/binaries/read"
+	pullMethod peer.Method[[]domain.Digest, []domain.Digest] = "/binaries/pull"
+	readMethod peer.Method[piece, []byte]                    = "/binaries/read"
 )
 
 const (
-	describeMethod  replica.Method[domain.Digest, plugins.Description] = "/binaries/describe"
-	describeTimeout                                                    = time.Minute
+	describeMethod  peer.Method[domain.Digest, plugins.Description] = "/binaries/describe"
+	describeTimeout                                                 = time.Minute
 )
 
 const (
-	runningMethod  replica.Method[struct{}, string] = "/binaries/running"
-	runningTimeout                                  = 5 * time.Second
+	runningMethod  peer.Method[struct{}, string] = "/binaries/running"
+	runningTimeout                               = 5 * time.Second
 )
 
 // Serve answers other controllers from a folder, until stop is called.
-func Serve(r *replica.Replica, dir blobs.Dir) (stop func()) {
+func Serve(peers *peer.Network, dir blobs.Dir) (stop func()) {
 	lacks := func(digest domain.Digest) bool {
 		_, err := domain.ParseDigest(string(digest))
 		return err != nil || !dir.Has(digest)
 	}
 	stops := []func(){
-		replica.Serve(r, holdsMethod, func(_ context.Context, _ domain.MemberID, digests []domain.Digest) ([]domain.Digest, error) {
+		peer.Serve(peers, holdsMethod, func(_ context.Context, _ domain.MemberID, digests []domain.Digest) ([]domain.Digest, error) {
 			return slices.DeleteFunc(slices.Clone(digests), lacks), nil
 		}),
-		replica.Serve(r, pullMethod, func(ctx context.Context, from domain.MemberID, digests []domain.Digest) ([]domain.Digest, error) {
+		peer.Serve(peers, pullMethod, func(ctx context.Context, from domain.MemberID, digests []domain.Digest) ([]domain.Digest, error) {
 			for _, digest := range digests {
 				_, err := domain.ParseDigest(string(digest))
 				if err == nil && dir.Touch(digest) != nil {
-					err = dir.Put(digest, &peerReader{ctx: ctx, replica: r, from: from, next: piece{Digest: digest}})
+					err = dir.Put(digest, &peerReader{ctx: ctx, peers: peers, from: from, next: piece{Digest: digest}})
 				}
 				if err != nil {
 					return nil, err
@@ -70,16 +68,16 @@ func Serve(r *replica.Replica, dir blobs.Dir) (stop func()) {
 			}
 			return digests, nil
 		}),
-		replica.Serve(r, describeMethod, func(ctx context.Context, _ domain.MemberID, digest domain.Digest) (plugins.Description, error) {
+		peer.Serve(peers, describeMethod, func(ctx context.Context, _ domain.MemberID, digest domain.Digest) (plugins.Description, error) {
 			if lacks(digest) {
 				return plugins.Description{}, errors.New("no such binary")
 			}
 			return pluginhost.Describe(ctx, dir.Path(digest), string(digest))
 		}),
-		replica.Serve(r, runningMethod, func(context.Context, domain.MemberID, struct{}) (string, error) {
+		peer.Serve(peers, runningMethod, func(context.Context, domain.MemberID, struct{}) (string, error) {
 			return version.Number, nil
 		}),
-		replica.Serve(r, readMethod, func(_ context.Context, _ domain.MemberID, wanted piece) ([]byte, error) {
+		peer.Serve(peers, readMethod, func(_ context.Context, _ domain.MemberID, wanted piece) ([]byte, error) {
 			if lacks(wanted.Digest) {
 				return nil, errors.New("no such binary")
 			}
@@ -99,16 +97,16 @@ func Serve(r *replica.Replica, dir blobs.Dir) (stop func()) {
 }
 
 type peerReader struct {
-	ctx     context.Context
-	replica *replica.Replica
-	from    domain.MemberID
-	next    piece
-	unread  []byte
+	ctx    context.Context
+	peers  *peer.Network
+	from   domain.MemberID
+	next   piece
+	unread []byte
 }
 
 func (r *peerReader) Read(p []byte) (n int, err error) {
 	if len(r.unread) == 0 {
-		if r.unread, err = replica.Call(r.ctx, r.replica, r.from, readMethod, r.next); err != nil {
+		if r.unread, err = peer.Call(r.ctx, r.peers, r.from, readMethod, r.next); err != nil {
 			return 0, err
 		}
 		if len(r.unread) == 0 {
@@ -126,23 +124,23 @@ type Holders map[domain.Digest][]domain.MemberID
 
 // Survey asks the members which of some binaries they hold. The error is about
 // those that did not answer.
-func Survey(ctx context.Context, r *replica.Replica, members []domain.MemberID, digests ...domain.Digest) (Holders, error) {
-	return askAll(ctx, r, members, holdsMethod, digests)
+func Survey(ctx context.Context, peers *peer.Network, members []domain.MemberID, digests ...domain.Digest) (Holders, error) {
+	return holdersAmong(ctx, members, holdsMethod.With(peers, digests))
 }
 
 // Spread copies a binary from this controller to the members. The error is
 // about those that did not take it.
-func Spread(ctx context.Context, r *replica.Replica, members []domain.MemberID, digest domain.Digest) (Holders, error) {
-	return askAll(ctx, r, members, pullMethod, []domain.Digest{digest})
+func Spread(ctx context.Context, peers *peer.Network, members []domain.MemberID, digest domain.Digest) (Holders, error) {
+	return holdersAmong(ctx, members, pullMethod.With(peers, []domain.Digest{digest}))
 }
 
 // Describe has the first of some members that can run a plugin say what it is.
-func Describe(ctx context.Context, r *replica.Replica, members []domain.MemberID, digest domain.Digest) (description plugins.Description, err error) {
+func Describe(ctx context.Context, peers *peer.Network, members []domain.MemberID, digest domain.Digest) (description plugins.Description, err error) {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	err = errors.New("there is none")
 	for _, member := range members {
-		if description, err = replica.Call(ctx, r, member, describeMethod, digest); err == nil {
+		if description, err = peer.Call(ctx, peers, member, describeMethod, digest); err == nil {
 			break
 		}
 	}
@@ -151,28 +149,21 @@ func Describe(ctx context.Context, r *replica.Replica, members []domain.MemberID
 
 // Running asks a member which release it is at this moment. The state does not
 // know of one that is on trial.
-func Running(ctx context.Context, r *replica.Replica, member domain.MemberID) (string, error) {
+func Running(ctx context.Context, peers *peer.Network, member domain.MemberID) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, runningTimeout)
 	defer cancel()
-	return replica.Call(ctx, r, member, runningMethod, struct{}{})
+	return peer.Call(ctx, peers, member, runningMethod, struct{}{})
 }
 
-func askAll(ctx context.Context, r *replica.Replica, members []domain.MemberID,
-	method replica.Method[[]domain.Digest, []domain.Digest], digests []domain.Digest,
-) (Holders, error) {
-	answers, errs := make([][]domain.Digest, len(members)), make([]error, len(members))
-	var asking sync.WaitGroup
-	for i, member := range members {
-		asking.Go(func() { answers[i], errs[i] = replica.Call(ctx, r, member, method, digests) })
-	}
-	asking.Wait()
+func holdersAmong(ctx context.Context, members []domain.MemberID, ask peer.Question[[]domain.Digest]) (Holders, error) {
+	answers, err := peer.AskAll(ctx, members, ask).Collect()
 	holders := Holders{}
-	for i, held := range answers {
-		for _, digest := range held {
-			if !slices.Contains(holders[digest], members[i]) {
-				holders[digest] = append(holders[digest], members[i])
+	for _, member := range members {
+		for _, digest := range answers[member] {
+			if !slices.Contains(holders[digest], member) {
+				holders[digest] = append(holders[digest], member)
 			}
 		}
 	}
-	return holders, stderrors.Join(errs...)
+	return holders, err
 }

@@ -4,14 +4,14 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
 	"github.com/muster-ha/muster/plugins"
 )
 
 // OfferMethod asks the leader's plugin what a cloud could hand out. It changes nothing.
-const OfferMethod replica.Method[OfferRequest, OfferReply] = "/muster.peer/Offer"
+const OfferMethod peer.Method[OfferRequest, OfferReply] = "/muster.peer/Offer"
 
 // reachTimeout keeps a cloud that is down from being given as long as a large one.
 const reachTimeout = 30 * time.Second

@@ -18,15 +18,16 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 const (
-	offerMethod  replica.Method[parcel, bool]   = "/muster.peer/OfferErrand"
-	takeMethod   replica.Method[parcel, parcel] = "/muster.peer/TakeErrand"
-	answerMethod replica.Method[parcel, bool]   = "/muster.peer/AnswerErrand"
+	offerMethod  peer.Method[parcel, bool]   = "/muster.peer/OfferErrand"
+	takeMethod   peer.Method[parcel, parcel] = "/muster.peer/TakeErrand"
+	answerMethod peer.Method[parcel, bool]   = "/muster.peer/AnswerErrand"
 
 	relayTimeout = 10 * time.Second
 	// inboxSize need not be large: an offer that does not fit is made again.
@@ -74,9 +75,9 @@ func NewExchange(config Config) *Exchange {
 
 // Serve answers the other controllers, until stop is called.
 func (e *Exchange) Serve() (stop func()) {
-	stopOffers := replica.Serve(e.config.Replica, offerMethod, e.onOffer)
-	stopTakes := replica.Serve(e.config.Replica, takeMethod, e.onTake)
-	stopAnswers := replica.Serve(e.config.Replica, answerMethod, e.onAnswer)
+	stopOffers := peer.Serve(e.config.Replica.Peers(), offerMethod, e.onOffer)
+	stopTakes := peer.Serve(e.config.Replica.Peers(), takeMethod, e.onTake)
+	stopAnswers := peer.Serve(e.config.Replica.Peers(), answerMethod, e.onAnswer)
 	return func() {
 		stopOffers()
 		stopTakes()
@@ -191,7 +192,7 @@ func errNobodyWaits() error {
 
 // relay calls a ticket's holder. A failure is a refusal, so that the agent does
 // not go round the controllers: a holder that lives will offer the ticket again.
-func relay[Response any](ctx context.Context, e *Exchange, method replica.Method[parcel, Response],
+func relay[Response any](ctx context.Context, e *Exchange, method peer.Method[parcel, Response],
 	agent domain.MachineKey, ticket *musterv1.Ticket, body []byte,
 ) (response Response, _ error) {
 	holder, err := domain.ParseMemberID(ticket.GetHolder())
@@ -200,7 +201,7 @@ func relay[Response any](ctx context.Context, e *Exchange, method replica.Method
 	}
 	ctx, cancel := context.WithTimeout(ctx, relayTimeout)
 	defer cancel()
-	response, err = replica.Call(ctx, e.config.Replica, holder, method, parcel{Machine: agent, Ticket: ticketID(ticket.GetId()), Body: body})
+	response, err = peer.Call(ctx, e.config.Replica.Peers(), holder, method, parcel{Machine: agent, Ticket: ticketID(ticket.GetId()), Body: body})
 	if err != nil {
 		return response, domain.Conflictf("the controller that holds the errand did not answer: %v", err)
 	}

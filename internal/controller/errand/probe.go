@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 	"time"
 
-	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -24,7 +24,7 @@ func (e *Exchange) Probe(ctx context.Context, member domain.MemberID, machine do
 	e.waiting[offer.Ticket] = w
 	e.mu.Unlock()
 
-	if attached, _ := replica.Call(ctx, e.config.Replica, member, offerMethod, offer); attached {
+	if attached, _ := peer.Call(ctx, e.config.Replica.Peers(), member, offerMethod, offer); attached {
 		<-ctx.Done()
 	}
 	e.mu.Lock()

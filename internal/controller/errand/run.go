@@ -4,16 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/presence"
-	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -122,20 +120,15 @@ func (e *Exchange) offer(ctx context.Context, offer parcel) bool {
 	if err != nil {
 		return false
 	}
-	var attached atomic.Bool
-	var offers sync.WaitGroup
-	for _, member := range membership.Members {
-		offers.Go(func() {
-			holds, err := replica.Call(ctx, e.config.Replica, member.ID, offerMethod, offer)
-			if holds {
-				attached.Store(true)
-			} else if err != nil && ctx.Err() == nil {
-				e.config.Logger.DebugContext(ctx, "could not offer an errand", "member", member.ID, "error", err)
-			}
-		})
+	attached := false
+	for answer := range peer.AskAll(ctx, membership.IDs(), offerMethod.With(e.config.Replica.Peers(), offer)) {
+		if answer.Value {
+			attached = true
+		} else if answer.Err != nil && ctx.Err() == nil {
+			e.config.Logger.DebugContext(ctx, "could not offer an errand", "member", answer.Member, "error", answer.Err)
+		}
 	}
-	offers.Wait()
-	return attached.Load()
+	return attached
 }
 
 // absent reports whether the machine is down, and not to be waited for.

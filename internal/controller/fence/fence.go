@@ -22,6 +22,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
@@ -66,7 +67,7 @@ func New(config Config) (*Fence, error) {
 
 // Run looks after each gap, and tells the other controllers what it knows, until ctx ends.
 func (f *Fence) Run(ctx context.Context) error {
-	defer replica.Serve(f.config.Replica, exchangeMethod, f.answer)()
+	defer peer.Serve(f.config.Replica.Peers(), exchangeMethod, f.answer)()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return f.keepObserving(ctx) })
 	group.Go(func() error { return f.keepLooking(ctx) })

@@ -2,12 +2,12 @@ package fence
 
 import (
 	"context"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/muster-ha/muster/internal/base/loop"
-	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/recovery/redirect"
@@ -20,7 +20,7 @@ const (
 )
 
 // exchangeMethod tells a controller what the caller knows, and asks what it does.
-const exchangeMethod replica.Method[domain.Supersession, peerView] = "/muster.peer/Supersession"
+const exchangeMethod peer.Method[domain.Supersession, peerView] = "/muster.peer/Supersession"
 
 type peerView struct {
 	Known domain.Supersession `json:"known"`
@@ -40,20 +40,14 @@ func (f *Fence) answer(_ context.Context, _ domain.MemberID, told domain.Superse
 // for each that is clear. One that runs release 0.1.0 does not answer.
 func (f *Fence) exchange(ctx context.Context, members domain.Membership, vouch func()) {
 	known, _ := f.Known()
-	var calls sync.WaitGroup
-	for _, member := range members.Members {
-		if member.ID == f.config.Replica.Member() {
-			continue
-		}
-		calls.Go(func() {
-			if view, err := replica.Call(ctx, f.config.Replica, member.ID, exchangeMethod, known); err == nil {
-				if f.learn(view.Known); view.Clear {
-					vouch()
-				}
+	others := slices.DeleteFunc(members.IDs(), func(member domain.MemberID) bool { return member == f.config.Replica.Member() })
+	for answer := range peer.AskAll(ctx, others, exchangeMethod.With(f.config.Replica.Peers(), known)) {
+		if answer.Err == nil {
+			if f.learn(answer.Value.Known); answer.Value.Clear {
+				vouch()
 			}
-		})
+		}
 	}
-	calls.Wait()
 }
 
 // askControllers reports whether another controller can vouch for the time of a
@@ -79,13 +73,13 @@ func (f *Fence) askControllers(ctx context.Context) bool {
 			})
 		}
 	}
-	var vouched atomic.Bool
+	vouched := false
 	f.exchange(ctx, controllers.Membership, func() {
-		vouched.Store(true)
+		vouched = true
 		cancel()
 	})
 	probes.Wait()
-	return vouched.Load()
+	return vouched
 }
 
 // keepTelling passes on what is known at once, and then again and again.

@@ -5,24 +5,25 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // The methods of a controller's store, which its log-keeper serves.
 const (
-	AppendMethod  replica.Method[Batch, struct{}]             = "/muster.peer/AppendLogs"
-	PageMethod    replica.Method[PageQuery, Answer]           = "/muster.peer/PageLogs"
-	TailMethod    replica.Method[TailQuery, Answer]           = "/muster.peer/TailLogs"
-	NoteMethod    replica.Method[[]Change, struct{}]          = "/muster.peer/NotePresence"
-	ChangesMethod replica.Method[domain.MachineKey, []Change] = "/muster.peer/PresenceChanges"
-	LatestMethod  replica.Method[struct{}, []Change]          = "/muster.peer/LatestPresence"
+	AppendMethod  peer.Method[Batch, struct{}]             = "/muster.peer/AppendLogs"
+	PageMethod    peer.Method[PageQuery, Answer]           = "/muster.peer/PageLogs"
+	TailMethod    peer.Method[TailQuery, Answer]           = "/muster.peer/TailLogs"
+	NoteMethod    peer.Method[[]Change, struct{}]          = "/muster.peer/NotePresence"
+	ChangesMethod peer.Method[domain.MachineKey, []Change] = "/muster.peer/PresenceChanges"
+	LatestMethod  peer.Method[struct{}, []Change]          = "/muster.peer/LatestPresence"
 )
 
 // AskAll calls a method on several controllers at once, and returns the answers
 // that come in time.
 func AskAll[Request, Response any](ctx context.Context, r *replica.Replica, members []domain.Member, timeout time.Duration,
-	method replica.Method[Request, Response], request func(domain.MemberID) Request,
+	method peer.Method[Request, Response], request func(domain.MemberID) Request,
 ) map[domain.MemberID]Response {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

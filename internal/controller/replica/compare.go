@@ -4,18 +4,19 @@ import (
 	"context"
 	stderrors "errors"
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 const (
-	digestMethod  Method[uint64, digestReply]         = "/muster.peer/Digest"
-	verdictMethod Method[domain.Comparison, struct{}] = "/muster.peer/Verdict"
+	digestMethod  peer.Method[uint64, digestReply]         = "/muster.peer/Digest"
+	verdictMethod peer.Method[domain.Comparison, struct{}] = "/muster.peer/Verdict"
 
 	// verdictFormat is the first format in which an outvoted replica stops. Before
 	// it, members that run release 0.1.0 give no digest.
@@ -79,42 +80,31 @@ func (r *Replica) members() domain.Membership {
 }
 
 func (r *Replica) compareAt(ctx context.Context, index uint64, agreed func()) (domain.Comparison, error) {
-	type answer struct {
-		member domain.MemberID
-		digestReply
-	}
 	membership := r.members()
-	answers := make(chan answer, len(membership.Members))
-	var asking sync.WaitGroup
-	defer asking.Wait()
 	calls, cancel := context.WithTimeout(ctx, digestTimeout)
 	defer cancel()
-	for _, member := range membership.Members {
-		asking.Go(func() {
-			// A member that fails to answer is left out.
-			reply, _ := Call(calls, r, member.ID, digestMethod, index)
-			answers <- answer{member.ID, reply}
-		})
-	}
-	quiet := r.config.Clock.NewTimer(quietLimit)
+	var unreached atomic.Bool
+	quiet := r.config.Clock.AfterFunc(quietLimit, func() {
+		if applied, _ := r.store.Applied(); applied < index {
+			unreached.Store(true)
+			cancel()
+		}
+	})
 	defer quiet.Stop()
 	comparison := domain.Comparison{Index: index, Digests: map[domain.MemberID]domain.Digest{}}
-	for pending := len(membership.Members); pending > 0; {
-		select {
-		case got := <-answers:
-			if pending--; got.Passed {
-				return domain.Comparison{}, errPassed
-			}
-			if got.Digest != "" {
-				comparison.Digests[got.member] = got.Digest
-			}
-			if majority, found := comparison.Majority(membership.Voters()); found && majority == comparison.Digests[r.config.Member] {
-				agreed()
-			}
-		case <-quiet.Chan():
-			if applied, _ := r.store.Applied(); applied < index {
-				return domain.Comparison{}, errUnreached
-			}
+	for answer := range peer.AskAll(calls, membership.IDs(), digestMethod.With(r.peers, index)) {
+		switch {
+		case unreached.Load():
+			return domain.Comparison{}, errUnreached
+		case answer.Value.Passed:
+			return domain.Comparison{}, errPassed
+		case answer.Value.Digest == "":
+			// A member that fails to answer is left out.
+			continue
+		}
+		comparison.Digests[answer.Member] = answer.Value.Digest
+		if majority, found := comparison.Majority(membership.Voters()); found && majority == comparison.Digests[r.config.Member] {
+			agreed()
 		}
 	}
 	return comparison, ctx.Err()
@@ -149,7 +139,7 @@ func (r *Replica) deliverVerdicts(ctx context.Context, comparison domain.Compari
 	for member := range comparison.Digests {
 		if member != r.config.Member && comparison.Outvoted(member, voters) {
 			// One that stops does not answer. Any other is told after the next comparison.
-			_, _ = Call(ctx, r, member, verdictMethod, comparison)
+			_, _ = peer.Call(ctx, r.peers, member, verdictMethod, comparison)
 		}
 	}
 	r.obey(comparison)

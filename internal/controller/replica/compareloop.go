@@ -8,6 +8,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -57,7 +58,7 @@ func (l *Leadership) CheckRows() error {
 
 // CheckLeadersRows is CheckRows on whichever controller leads.
 func (r *Replica) CheckLeadersRows(ctx context.Context) error {
-	report, err := CallLeader(ctx, r, healthMethod, struct{}{})
+	report, err := peer.CallLeader(ctx, r.peers, healthMethod, struct{}{})
 	if err == nil && report.Unsettled {
 		return errUnsettled
 	}

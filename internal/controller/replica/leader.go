@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -135,23 +135,17 @@ func until(ctx context.Context, closed <-chan struct{}, work func(context.Contex
 	return work(ctx)
 }
 
-const pingMethod Method[struct{}, struct{}] = "/muster.peer/Ping"
+const pingMethod peer.Method[struct{}, struct{}] = "/muster.peer/Ping"
 
 // silent pings members, and returns those that do not answer.
 func (r *Replica) silent(ctx context.Context, members []domain.MemberID) []domain.MemberID {
 	ctx, cancel := context.WithTimeout(ctx, 2*r.transport.contactWindow)
 	defer cancel()
-	silent := make([]domain.MemberID, len(members))
-	var pings sync.WaitGroup
-	for i, member := range members {
-		pings.Go(func() {
-			if _, err := Call(ctx, r, member, pingMethod, struct{}{}); err != nil {
-				silent[i] = member
-			}
-		})
-	}
-	pings.Wait()
-	return slices.DeleteFunc(silent, func(member domain.MemberID) bool { return member == "" })
+	answered, _ := peer.AskAll(ctx, members, pingMethod.With(r.peers, struct{}{})).Collect()
+	return slices.DeleteFunc(slices.Clone(members), func(member domain.MemberID) bool {
+		_, found := answered[member]
+		return found
+	})
 }
 
 // callRoll fails if there can be no leader, and says why.

@@ -2,27 +2,17 @@ package replica
 
 import (
 	"context"
-	"sync"
+
+	"github.com/muster-ha/muster/internal/controller/peer"
 )
 
 // MajorityAgrees puts a question to every voter, and reports whether more than
 // half of them say yes before ctx ends. One that cannot answer counts as a no.
-func MajorityAgrees[Question any](ctx context.Context, r *Replica, method Method[Question, bool], question Question) bool {
+func MajorityAgrees[Question any](ctx context.Context, r *Replica, method peer.Method[Question, bool], question Question) bool {
 	voters := r.members().Voters()
-	answers := make(chan bool, len(voters))
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	for _, voter := range voters {
-		asking.Go(func() {
-			yes, err := Call(ctx, r, voter, method, question)
-			answers <- yes && err == nil
-		})
-	}
 	agreed := 0
-	for range voters {
-		if <-answers {
+	for answer := range peer.AskAll(ctx, voters, method.With(r.peers, question)) {
+		if answer.Err == nil && answer.Value {
 			agreed++
 		}
 		if 2*agreed > len(voters) {

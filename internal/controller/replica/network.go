@@ -40,7 +40,7 @@ type network struct {
 	stop       context.CancelFunc
 	tasks      sync.WaitGroup
 	raftPort   *port
-	calls      *calls
+	callPort   *port
 
 	mu sync.Mutex
 	// open is every connection, with the member at its other end.
@@ -69,8 +69,7 @@ func openNetwork(ctx context.Context, config Config, state *store.Store) (*netwo
 		listener: listener, open: map[*trackedConn]domain.MemberID{},
 	}
 	n.ctx, n.stop = context.WithCancel(ctx)
-	n.raftPort = n.newPort()
-	n.calls = newCalls(n)
+	n.raftPort, n.callPort = n.newPort(), n.newPort()
 	n.tasks.Go(n.accept)
 	n.tasks.Go(n.dropRetired)
 	return n, nil
@@ -79,7 +78,7 @@ func openNetwork(ctx context.Context, config Config, state *store.Store) (*netwo
 func (n *network) close() {
 	n.stop()
 	_ = n.listener.Close()
-	n.calls.close()
+	_ = n.callPort.Close()
 	n.hangUp()
 	n.tasks.Wait()
 }
@@ -144,7 +143,7 @@ func (n *network) greet(raw net.Conn) {
 	}
 	to := n.raftPort
 	if conn.ConnectionState().NegotiatedProtocol == callProtocol {
-		to = n.calls.port
+		to = n.callPort
 	}
 	select {
 	case to.arrivals <- conn:
@@ -180,6 +179,10 @@ func (n *network) dial(ctx context.Context, member domain.MemberID, protocol str
 		return nil, dialError{err}
 	}
 	return conn, nil
+}
+
+func (n *network) dialForCalls(ctx context.Context, member domain.MemberID) (net.Conn, error) {
+	return n.dial(ctx, member, callProtocol)
 }
 
 func (n *network) resolve(ctx context.Context, member domain.MemberID) (netip.AddrPort, error) {

@@ -7,6 +7,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -54,7 +55,7 @@ func (r *Replica) send(batch []*proposal) {
 		for i, p := range batch {
 			envelopes[i] = p.envelope
 		}
-		if result, err = Call(ctx, r, leader, proposeMethod, envelopes); err != nil {
+		if result, err = peer.Call(ctx, r.peers, leader, proposeMethod, envelopes); err != nil {
 			_, neverSent := stderrors.AsType[dialError](err)
 			mayApply = mayApply || !neverSent && connect.CodeOf(err) != notLeadingCode
 			return err

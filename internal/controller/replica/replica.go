@@ -22,6 +22,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -52,6 +53,7 @@ type Replica struct {
 	// log is the disk's, behind a cache.
 	log       raft.LogStore
 	network   *network
+	peers     *peer.Network
 	transport *transport
 	raft      *raft.Raft
 	// connected is the network, for halt, which may be called before there is one.
@@ -110,6 +112,8 @@ func Open(config Config) (_ *Replica, err error) {
 		return nil, err
 	}
 	r.connected.Store(r.network)
+	r.peers = peer.NewNetwork(peer.Config{Self: config.Member, Dial: r.network.dialForCalls, WithLeader: r.withLeader, Logger: config.Logger})
+	r.network.tasks.Go(func() { r.peers.Run(r.ctx, r.network.callPort) })
 	r.transport = newTransport(r.ctx, r.network, config, raftLogger)
 
 	raftConfig := newRaftConfig(config.Member, config.ElectionTimeout)
@@ -171,6 +175,9 @@ func newRaftConfig(member domain.MemberID, electionTimeout time.Duration) *raft.
 // Store returns the local state, which may be behind. Call Sync first to see
 // every write that has been acknowledged.
 func (r *Replica) Store() *store.Store { return r.store }
+
+// Peers returns the means to call other controllers, and to answer them.
+func (r *Replica) Peers() *peer.Network { return r.peers }
 
 // Member returns this replica's id.
 func (r *Replica) Member() domain.MemberID { return r.config.Member }

@@ -9,6 +9,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -18,9 +19,9 @@ import (
 const requestTimeout = 20 * time.Second
 
 const (
-	proposeMethod   Method[[]store.Envelope, committed] = "/muster.peer/Propose"
-	readIndexMethod Method[struct{}, uint64]            = "/muster.peer/ReadIndex"
-	healthMethod    Method[struct{}, healthReport]      = "/muster.peer/Health"
+	proposeMethod   peer.Method[[]store.Envelope, committed] = "/muster.peer/Propose"
+	readIndexMethod peer.Method[struct{}, uint64]            = "/muster.peer/ReadIndex"
+	healthMethod    peer.Method[struct{}, healthReport]      = "/muster.peer/Health"
 )
 
 // notLeadingCode promises that nothing was written.
@@ -36,19 +37,19 @@ func isNotLeading(err error) bool {
 }
 
 func (r *Replica) servePeers() {
-	Serve(r, pingMethod, func(context.Context, domain.MemberID, struct{}) (struct{}, error) { return struct{}{}, nil })
-	Serve(r, proposeMethod, func(ctx context.Context, _ domain.MemberID, envelopes []store.Envelope) (committed, error) {
+	peer.Serve(r.peers, pingMethod, func(context.Context, domain.MemberID, struct{}) (struct{}, error) { return struct{}{}, nil })
+	peer.Serve(r.peers, proposeMethod, func(ctx context.Context, _ domain.MemberID, envelopes []store.Envelope) (committed, error) {
 		return r.commit(ctx, envelopes...)
 	})
-	Serve(r, readIndexMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (uint64, error) {
+	peer.Serve(r.peers, readIndexMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (uint64, error) {
 		return r.barrier(ctx)
 	})
-	Serve(r, digestMethod, r.digest)
-	Serve(r, verdictMethod, func(_ context.Context, _ domain.MemberID, comparison domain.Comparison) (struct{}, error) {
+	peer.Serve(r.peers, digestMethod, r.digest)
+	peer.Serve(r.peers, verdictMethod, func(_ context.Context, _ domain.MemberID, comparison domain.Comparison) (struct{}, error) {
 		r.obey(comparison)
 		return struct{}{}, nil
 	})
-	Serve(r, healthMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (healthReport, error) {
+	peer.Serve(r.peers, healthMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (healthReport, error) {
 		leadership, _ := r.Leadership()
 		if leadership == nil {
 			return healthReport{}, notLeading()
@@ -63,11 +64,7 @@ func (r *Replica) Sync(ctx context.Context) error {
 	_, err := r.syncs.do(ctx, func() (struct{}, error) {
 		ctx, cancel := context.WithTimeout(r.ctx, requestTimeout)
 		defer cancel()
-		var index uint64
-		err := r.withLeader(ctx, func(ctx context.Context, leader domain.MemberID) (err error) {
-			index, err = Call(ctx, r, leader, readIndexMethod, struct{}{})
-			return err
-		})
+		index, err := peer.CallLeader(ctx, r.peers, readIndexMethod, struct{}{})
 		if err == nil {
 			err = r.catchUp(ctx, index)
 		}
@@ -101,18 +98,14 @@ type healthReport struct {
 
 // Health returns the leader, and what it sees of each member.
 func (r *Replica) Health(ctx context.Context) (domain.MemberID, map[domain.MemberID]domain.Health, error) {
-	report, err := CallLeader(ctx, r, healthMethod, struct{}{})
+	report, err := peer.CallLeader(ctx, r.peers, healthMethod, struct{}{})
 	return report.Leader, report.Members, err
 }
 
 // Unreachable returns the members that do not answer a ping now.
 func (r *Replica) Unreachable(ctx context.Context) ([]domain.MemberID, error) {
 	membership, err := store.Read(ctx, r.store, store.Reader.Membership)
-	var members []domain.MemberID
-	for _, member := range membership.Members {
-		members = append(members, member.ID)
-	}
-	return r.silent(ctx, members), err
+	return r.silent(ctx, membership.IDs()), err
 }
 
 // stallLimit is how long a replica that is behind may make no progress, as

@@ -32,6 +32,15 @@ func (m Membership) Votes(id MemberID) bool {
 	return slices.Contains(m.Members, Member{ID: id, Voter: true})
 }
 
+// IDs returns every member's id.
+func (m Membership) IDs() []MemberID {
+	ids := make([]MemberID, len(m.Members))
+	for i, member := range m.Members {
+		ids[i] = member.ID
+	}
+	return ids
+}
+
 // Voters returns the members that vote.
 func (m Membership) Voters() []MemberID {
 	var voters []MemberID

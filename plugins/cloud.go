@@ -18,6 +18,26 @@ type Description struct {
 	Constraints []string
 	// NamedHosts says that Placement.Host and Placement.Instance are honoured.
 	NamedHosts bool
+	// Traits are optional. Release 0.1.0 of muster ignores them.
+	Traits Traits
+}
+
+// Traits say how a cloud differs from an ordinary one, whose instances are
+// machines of their own that it supplies on request. The zero value suits most clouds.
+type Traits struct {
+	// LocalProcesses says that instances are processes on the client's own host, and
+	// listen only on loopback. muster then refuses containers, ssh, and enrolling a host.
+	LocalProcesses bool
+	// EnrolledHosts says that the cloud has no machines to supply, only the hosts that
+	// muster has enrolled over SSH and lists in the cloud's config. That list is not
+	// part of the plugin API, so only the bundled manual provider may set this.
+	EnrolledHosts bool
+	// SizedOnHost says that a named host is where an instance is created, and not the
+	// instance itself, so that constraints such as mem still apply to it.
+	SizedOnHost bool
+	// ConfigKeys are the keys of [Cloud.Config] that the provider reads. muster warns
+	// of a key that is neither one of these nor its own.
+	ConfigKeys []string
 }
 
 // SettingType says which values a setting accepts.

@@ -26,6 +26,10 @@ func encodeDescription(d Description, a Abilities) *wire.Description {
 		Credentials: each(d.Credentials, encodeCredentialSchema),
 		Constraints: d.Constraints,
 		NamedHosts:  d.NamedHosts,
+		Traits: &wire.Traits{
+			LocalProcesses: d.Traits.LocalProcesses, EnrolledHosts: d.Traits.EnrolledHosts,
+			SizedOnHost: d.Traits.SizedOnHost, ConfigKeys: d.Traits.ConfigKeys,
+		},
 		Abilities: &wire.Abilities{
 			Candidates: a.Candidates, Zones: a.Zones, Spaces: a.Spaces, Install: a.Install,
 			Delegate: a.Delegate, Adopt: a.Adopt, Inspect: a.Inspect, Erase: a.Erase, Exchange: a.Exchange, ListOnly: a.ListOnly,
@@ -46,6 +50,10 @@ func decodeDescription(d *wire.Description) Description {
 		Credentials: each(d.GetCredentials(), decodeCredentialSchema),
 		Constraints: d.GetConstraints(),
 		NamedHosts:  d.GetNamedHosts(),
+		Traits: Traits{
+			LocalProcesses: d.GetTraits().GetLocalProcesses(), EnrolledHosts: d.GetTraits().GetEnrolledHosts(),
+			SizedOnHost: d.GetTraits().GetSizedOnHost(), ConfigKeys: d.GetTraits().GetConfigKeys(),
+		},
 	}
 }
 

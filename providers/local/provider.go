@@ -46,6 +46,7 @@ func (p *provider) Describe(context.Context) (plugins.Description, error) {
 			Key: bootDelayKey, Type: plugins.SettingDuration, Default: "0s", Help: "How long an instance takes to boot",
 		}},
 		Constraints: []string{"arch", "zones"},
+		Traits:      plugins.Traits{LocalProcesses: true},
 	}, nil
 }
 

@@ -68,6 +68,7 @@ func (*provider) Describe(context.Context) (plugins.Description, error) {
 		Credentials: credentialSchemas(),
 		Constraints: []string{"arch", "cores", "mem", "root-disk", "root-disk-source", "spaces", "virt-type", "zones"},
 		NamedHosts:  true,
+		Traits:      plugins.Traits{SizedOnHost: true},
 	}, nil
 }
 

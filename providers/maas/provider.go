@@ -72,6 +72,7 @@ func (*provider) Describe(context.Context) (plugins.Description, error) {
 		}},
 		Constraints: []string{"arch", "cores", "mem", "root-disk", "root-disk-source", "tags", "spaces", "virt-type", "zones", "image-id"},
 		NamedHosts:  true,
+		Traits:      plugins.Traits{ConfigKeys: []string{configLifetime}},
 	}, nil
 }
 

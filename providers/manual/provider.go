@@ -68,6 +68,7 @@ func (*provider) Describe(context.Context) (plugins.Description, error) {
 		// An operator who names a host has already chosen its size.
 		Constraints: []string{"arch"},
 		NamedHosts:  true,
+		Traits:      plugins.Traits{EnrolledHosts: true, ConfigKeys: []string{configHosts, configForget}},
 	}, nil
 }
 

@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,12 +9,11 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/binaries/release"
+	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
+	"github.com/muster-ha/muster/plugins"
 )
-
-// LocalType is the type of the cloud whose instances are processes on this host.
-const LocalType = "local"
 
 // hostPlugins serve a cluster on any real cloud: one enlists running hosts, and
 // the other makes containers.
@@ -30,7 +30,7 @@ type binaries struct {
 
 // findBinaries returns the agents, and the plugins for a cluster on a type of
 // cloud: those installed here, and for any other architecture an archive's.
-func findBinaries(cloudType string, archives []string) (_ binaries, err error) {
+func findBinaries(ctx context.Context, cloudType string, archives []string) (_ binaries, err error) {
 	var found binaries
 	if found.Release, err = release.Open(archives...); err != nil {
 		return found, err
@@ -43,8 +43,14 @@ func findBinaries(cloudType string, archives []string) (_ binaries, err error) {
 	if found.plugin, err = pluginhost.Find(cloudType); err != nil {
 		return found, err
 	}
+	description, err := teardown.Call(ctx, func(ctx context.Context) (plugins.Description, error) {
+		return pluginhost.Describe(ctx, found.plugin, "")
+	})
+	if err != nil {
+		return found, errors.Annotatef(err, "running %s", found.plugin)
+	}
 	types := []string{cloudType}
-	if cloudType != LocalType {
+	if !description.Traits.LocalProcesses {
 		types = append(types, hostPlugins...)
 	}
 	if err := found.addInstalled(types); err != nil {

@@ -43,7 +43,7 @@ func (c Client) Run(ctx context.Context, request Request) error {
 	if err := c.checkName(request.Name); err != nil {
 		return err
 	}
-	programs, err := findBinaries(request.Cloud.Type, request.Archives)
+	programs, err := findBinaries(ctx, request.Cloud.Type, request.Archives)
 	if err != nil {
 		return err
 	}

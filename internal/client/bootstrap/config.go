@@ -14,13 +14,6 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// pluginKeys holds, by type of cloud, the keys of a cloud's config that muster's
-// own plugins read. The SDK has no way to declare them.
-var pluginKeys = map[string][]string{
-	"maas":   {"request-lifetime"},
-	"manual": {"hosts", "forget-key"},
-}
-
 // resolveRequest returns the request as it is to be planned: with the cloud's config
 // beneath the operator's, less Juju's unused keys, and with spaces in the cloud's
 // spelling. The warnings name every key that muster does not act on.
@@ -77,7 +70,7 @@ func readCloudConfig(values config.Values, schema config.Schema) (config.Values,
 // or known to be the plugin's. It is "" if there are none. They cannot be refused,
 // since a third party's plugin may read any key.
 func UnknownKeysWarning(cloud domain.Cloud) string {
-	known := slices.Concat(config.AllScopes(cloud.Description.Settings).Names(), pluginKeys[cloud.Description.Type], []string{config.DefaultSeriesKey})
+	known := slices.Concat(config.AllScopes(cloud.Description.Settings).Names(), cloud.Description.Traits.ConfigKeys, []string{config.DefaultSeriesKey})
 	var unknown []string
 	for _, key := range slices.Sorted(maps.Keys(cloud.Spec.Config)) {
 		if slices.Contains(known, key) || config.IsJujuKey(key) {

@@ -10,7 +10,7 @@ import (
 
 func TestTheCloudsConfigLiesUnderTheOperatorsInEveryScope(t *testing.T) {
 	site := metal()
-	site.cloud.Description.Type = "maas"
+	site.cloud.Description.Traits.ConfigKeys = []string{"request-lifetime"}
 	site.cloud.Spec.Config = map[string]string{
 		"api-port": "17171", "raft-port": "1", "bootstrap-timeout": "60", "default-series": "jammy",
 		"request-lifetime": "1s", "request-lifetme": "1s", "http-proxy:http://me:hunter2@p": "", "test-mode": "true",

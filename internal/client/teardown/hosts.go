@@ -7,6 +7,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/client/clientstore"
+	"github.com/muster-ha/muster/internal/core/cloudtraits"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/manualcloud"
 	"github.com/muster-ha/muster/plugins"
@@ -29,10 +30,13 @@ func SaveHost(store *clientstore.Store, controller clientstore.Controller, name 
 	return saved, err
 }
 
+// HasEnrolledHosts reports whether the cloud consists of hosts that were enrolled over SSH.
+func (c Cloud) HasEnrolledHosts() bool { return cloudtraits.OfType(c.Type).EnrolledHosts }
+
 // HasHosts reports whether the ledger names any manual host.
 func (l Ledger) HasHosts() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(l.Clouds)), func(c Cloud) bool {
-		return c.Type == manualcloud.Type && len(manualcloud.Hosts(c.Spec)) > 0
+		return c.HasEnrolledHosts() && len(manualcloud.Hosts(c.Spec)) > 0
 	})
 }
 
@@ -51,7 +55,7 @@ func (l Ledger) WithoutHost(id plugins.InstanceID) (Ledger, bool) {
 func (l Ledger) onlyHosts(keep func(plugins.InstanceID) bool) Ledger {
 	l.Clouds = maps.Clone(l.Clouds)
 	for name, cloud := range l.Clouds {
-		if cloud.Type == manualcloud.Type {
+		if cloud.HasEnrolledHosts() {
 			cloud.Spec = manualcloud.Ending(manualcloud.Only(cloud.Spec, keep))
 			l.Clouds[name] = cloud
 		}

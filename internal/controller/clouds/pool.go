@@ -13,7 +13,6 @@ import (
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
-	"github.com/muster-ha/muster/internal/provision/manualcloud"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -59,7 +58,7 @@ func (p *Pool) Get(ctx context.Context, name domain.CloudName) (*pluginhost.Host
 		return nil, err
 	}
 	host, err := p.launch(ctx, cloud)
-	if err == nil && cloud.Description.Type == manualcloud.Type {
+	if err == nil && cloud.Description.Traits.EnrolledHosts {
 		used := p.running[name]
 		used.users++
 		context.AfterFunc(ctx, func() { p.leave(used) })

@@ -7,9 +7,6 @@ import (
 	"github.com/muster-ha/muster/internal/core/placement"
 )
 
-// processCloud is the type of cloud whose machines all share the user's own host.
-const processCloud = "local"
-
 // addContainers adds containers like a machine to the host that its placement
 // names, or else each to a new host like it.
 func (c AddMachines) addContainers(tx *tx, cloud domain.Cloud, like domain.Machine) (added Added, err error) {
@@ -46,7 +43,7 @@ func (c AddMachines) addContainers(tx *tx, cloud domain.Cloud, like domain.Machi
 }
 
 func (tx *tx) checkContainersPossible(cloud domain.Cloud) error {
-	if cloud.Description.Type == processCloud {
+	if cloud.Description.Traits.LocalProcesses {
 		return domain.NotValidf("cannot add a container on cloud %q: its machines are processes, with no LXD of their own", cloud.Name)
 	}
 	binaries, err := tx.Binaries()

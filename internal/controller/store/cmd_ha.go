@@ -87,14 +87,14 @@ func (c EnableHA) apply(tx *tx) (changes HAChanges, err error) {
 // constraintsByPlacement returns which of the command's constraints hold for a
 // controller with a placement. From format 2 a named host outranks them, as it
 // does inherited ones, so that they can choose the hosts of the other controllers.
-// On LXD a host is a cluster member, and the constraints still shape the instance there.
+// Where a host only runs the instance, as an LXD cluster member does, they still size it.
 func (c EnableHA) constraintsByPlacement(tx *tx, cloud domain.Cloud) (func(placement.Directive) constraints.Value, error) {
 	hostsOutrank, err := tx.HasFormat(2)
 	return func(to placement.Directive) constraints.Value {
 		switch {
 		case !hostsOutrank || to.Kind != placement.Host && to.Kind != placement.Instance:
 			return c.Constraints
-		case cloud.Description.Type == domain.ContainerType:
+		case cloud.Description.Traits.SizedOnHost:
 			return c.Constraints.Without("zones", "arch")
 		default:
 			return domain.Inherit(constraints.Value{}, c.Constraints, to)

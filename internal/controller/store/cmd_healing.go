@@ -6,7 +6,6 @@ import (
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/placement"
-	"github.com/muster-ha/muster/internal/provision/manualcloud"
 )
 
 func init() {
@@ -42,7 +41,7 @@ func (c NoteControllers) apply(tx *tx) (Done, error) {
 // HasSpares reports whether a cluster's cloud can supply a machine that nobody has named.
 func (r Reader) HasSpares(cluster domain.Cluster) (bool, error) {
 	setting, err := r.Setting(cluster.ControllerModel)
-	return setting.Cloud.Description.Type != manualcloud.Type, err
+	return !setting.Cloud.Description.Traits.EnrolledHosts, err
 }
 
 // OrderReplacement records one machine to stand in for an unreachable controller.

@@ -3,6 +3,7 @@ package store
 import (
 	"slices"
 
+	"github.com/muster-ha/muster/internal/core/cloudtraits"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/manualcloud"
 	"github.com/muster-ha/muster/plugins"
@@ -56,7 +57,7 @@ func (r Reader) ManualCloud() (domain.Cloud, error) {
 	if err != nil {
 		return domain.Cloud{}, err
 	}
-	if i := slices.IndexFunc(clouds, func(c domain.Cloud) bool { return c.Description.Type == manualcloud.Type }); i >= 0 {
+	if i := slices.IndexFunc(clouds, func(c domain.Cloud) bool { return c.Description.Traits.EnrolledHosts }); i >= 0 {
 		return clouds[i], nil
 	}
 	if slices.ContainsFunc(clouds, func(c domain.Cloud) bool { return c.Name == manualcloud.Name }) {
@@ -65,7 +66,7 @@ func (r Reader) ManualCloud() (domain.Cloud, error) {
 	secrets, err := r.Secrets()
 	return domain.Cloud{
 		Name: manualcloud.Name, Spec: manualcloud.New(manualcloud.Name, secrets.SSHKey),
-		Description: plugins.Description{Type: manualcloud.Type},
+		Description: cloudtraits.Fill(plugins.Description{Type: manualcloud.Type}),
 	}, err
 }
 
@@ -91,7 +92,7 @@ func (r Reader) CheckHostFree(cloud domain.CloudName, target manualcloud.Target)
 // InUse returns a cloud as its plugin is to be configured now. That is as it is
 // stored, unless it is a manual cloud, whose hosts come and go with their machines.
 func (r Reader) InUse(cloud domain.Cloud) (domain.Cloud, error) {
-	if cloud.Description.Type != manualcloud.Type {
+	if !cloud.Description.Traits.EnrolledHosts {
 		return cloud, nil
 	}
 	machines, err := r.machinesOn(cloud.Name)

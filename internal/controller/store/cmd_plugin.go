@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -34,6 +36,27 @@ func (c AddPlugin) apply(tx *tx) (domain.Digest, error) {
 	// Each controller's assignment lists the binaries.
 	tx.touch(Controllers())
 	return previous.SHA256, tx.putBinary(domain.Binary{Name: name, Arch: c.Arch, SHA256: c.SHA256, Size: c.Size})
+}
+
+// storable returns a description as the state's format can hold it. Format 1 has no
+// traits, and a replica of that format would drop them from its own copy of the row.
+func (tx *tx) storable(description plugins.Description) (plugins.Description, error) {
+	hasTraits, err := tx.HasFormat(2)
+	if !hasTraits {
+		description.Traits = plugins.Traits{}
+	}
+	return description, err
+}
+
+// stagePlugins records the descriptions that take effect when an upgrade finishes.
+func (tx *tx) stagePlugins(descriptions []plugins.Description) (err error) {
+	staged := slices.Clone(descriptions)
+	for i := range staged {
+		if staged[i], err = tx.storable(staged[i]); err != nil {
+			return err
+		}
+	}
+	return tx.putSingleton(stagedPluginsRecord, staged)
 }
 
 // redescribe gives the clouds of a type what their new plugin says of itself.

@@ -22,7 +22,7 @@ func (tx *tx) upgradeRestored(cluster domain.Cluster, release domain.Release) (d
 			return cluster, err
 		}
 	}
-	if err := tx.putSingleton(stagedPluginsRecord, release.Descriptions); err != nil {
+	if err := tx.stagePlugins(release.Descriptions); err != nil {
 		return cluster, err
 	}
 	// In a new round, an agent that once failed to upgrade to this release tries again.

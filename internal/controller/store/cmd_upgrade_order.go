@@ -83,7 +83,7 @@ func (c OrderUpgrade) apply(tx *tx) (plan UpgradePlan, err error) {
 		plan.Superseded = upgrade.Version
 	}
 	if upgrade.Version != c.Version || len(c.Descriptions) > 0 {
-		if err := tx.putSingleton(stagedPluginsRecord, c.Descriptions); err != nil {
+		if err := tx.stagePlugins(c.Descriptions); err != nil {
 			return plan, err
 		}
 	}

@@ -125,7 +125,7 @@ func TestTheLocalCloudHasNoContainersEvenWithThePlugin(t *testing.T) {
 	t.Parallel()
 	f := newHostFixture(t)
 	// The fixture's cloud has no type, until its plugin is replaced.
-	must(f, AddPlugin{Arch: "amd64", Description: plugins.Description{Type: processCloud}})
+	must(f, AddPlugin{Arch: "amd64", Description: plugins.Description{Type: "local"}})
 	refused(f, AddMachines{Model: fixtureModel, Count: 1, Placement: f.placements("lxd:0")[0]}, "no LXD of their own")
 }
 

@@ -1,6 +1,9 @@
 package storedjson
 
-import "github.com/muster-ha/muster/plugins"
+import (
+	"github.com/muster-ha/muster/internal/core/cloudtraits"
+	"github.com/muster-ha/muster/plugins"
+)
 
 type cloud struct {
 	Name           string            `json:"Name"`
@@ -46,20 +49,34 @@ type description struct {
 	Credentials []credentialSchema `json:"Credentials"`
 	Constraints []string           `json:"Constraints"`
 	NamedHosts  bool               `json:"NamedHosts"`
+	// Traits, from format 2, is left out if the type implies it.
+	Traits traits `json:"Traits,omitzero"`
+}
+
+type traits struct {
+	LocalProcesses bool     `json:"LocalProcesses,omitempty"`
+	EnrolledHosts  bool     `json:"EnrolledHosts,omitempty"`
+	SizedOnHost    bool     `json:"SizedOnHost,omitempty"`
+	ConfigKeys     []string `json:"ConfigKeys,omitempty"`
 }
 
 func descriptionOf(d plugins.Description) description {
+	if cloudtraits.Implied(d) {
+		d.Traits = plugins.Traits{}
+	}
 	return description{
 		Type: d.Type, APIVersion: d.APIVersion, Settings: each(d.Settings, settingOf),
 		Credentials: each(d.Credentials, credentialSchemaOf), Constraints: d.Constraints, NamedHosts: d.NamedHosts,
+		Traits: traits(d.Traits),
 	}
 }
 
 func (d description) sdk() plugins.Description {
-	return plugins.Description{
+	return cloudtraits.Fill(plugins.Description{
 		Type: d.Type, APIVersion: d.APIVersion, Settings: each(d.Settings, setting.sdk),
 		Credentials: each(d.Credentials, credentialSchema.sdk), Constraints: d.Constraints, NamedHosts: d.NamedHosts,
-	}
+		Traits: plugins.Traits(d.Traits),
+	})
 }
 
 type setting struct {

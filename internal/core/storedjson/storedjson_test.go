@@ -62,3 +62,14 @@ func TestEveryFieldOfTheSDKIsStored(t *testing.T) {
 		t.Errorf("got %v, and lost:\n%s", err, diff)
 	}
 }
+
+func TestTraitsThatATypeImpliesAreFilledInAndNeverStored(t *testing.T) {
+	const released = `{"Type":"manual","APIVersion":1,"Settings":null,"Credentials":null,"Constraints":null,"NamedHosts":true}`
+	var description plugins.Description
+	if err := Unmarshal([]byte(released), &description); err != nil || !description.Traits.EnrolledHosts {
+		t.Fatalf("got %+v, %v; want a cloud of enrolled hosts", description, err)
+	}
+	if stored, err := Marshal(description); err != nil || string(stored) != released {
+		t.Errorf("stored as %s, %v; want %s", stored, err, released)
+	}
+}

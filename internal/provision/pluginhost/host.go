@@ -13,6 +13,7 @@ import (
 	"github.com/juju/clock"
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/core/cloudtraits"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -86,7 +87,7 @@ func Describe(ctx context.Context, path, sha256 string) (plugins.Description, er
 		return plugins.Description{}, err
 	}
 	defer client.Close()
-	return client.Description(), nil
+	return cloudtraits.Fill(client.Description()), nil
 }
 
 // Info launches and configures the plugin if need be, and says what it found.
@@ -95,7 +96,7 @@ func (h *Host) Info(ctx context.Context) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	return Info{Description: client.Description(), Site: site, Abilities: client.Abilities()}, nil
+	return Info{Description: cloudtraits.Fill(client.Description()), Site: site, Abilities: client.Abilities()}, nil
 }
 
 // Close kills the plugin and waits for it. Calls in flight, and later ones, fail.

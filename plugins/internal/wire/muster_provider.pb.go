@@ -123,6 +123,7 @@ type Description struct {
 	Constraints   []string               `protobuf:"bytes,5,rep,name=constraints,proto3" json:"constraints,omitempty"`
 	NamedHosts    bool                   `protobuf:"varint,6,opt,name=named_hosts,json=namedHosts,proto3" json:"named_hosts,omitempty"`
 	Abilities     *Abilities             `protobuf:"bytes,7,opt,name=abilities,proto3" json:"abilities,omitempty"`
+	Traits        *Traits                `protobuf:"bytes,8,opt,name=traits,proto3" json:"traits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -206,6 +207,81 @@ func (x *Description) GetAbilities() *Abilities {
 	return nil
 }
 
+func (x *Description) GetTraits() *Traits {
+	if x != nil {
+		return x.Traits
+	}
+	return nil
+}
+
+type Traits struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	LocalProcesses bool                   `protobuf:"varint,1,opt,name=local_processes,json=localProcesses,proto3" json:"local_processes,omitempty"`
+	EnrolledHosts  bool                   `protobuf:"varint,2,opt,name=enrolled_hosts,json=enrolledHosts,proto3" json:"enrolled_hosts,omitempty"`
+	SizedOnHost    bool                   `protobuf:"varint,3,opt,name=sized_on_host,json=sizedOnHost,proto3" json:"sized_on_host,omitempty"`
+	ConfigKeys     []string               `protobuf:"bytes,4,rep,name=config_keys,json=configKeys,proto3" json:"config_keys,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Traits) Reset() {
+	*x = Traits{}
+	mi := &file_muster_provider_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Traits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Traits) ProtoMessage() {}
+
+func (x *Traits) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Traits.ProtoReflect.Descriptor instead.
+func (*Traits) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Traits) GetLocalProcesses() bool {
+	if x != nil {
+		return x.LocalProcesses
+	}
+	return false
+}
+
+func (x *Traits) GetEnrolledHosts() bool {
+	if x != nil {
+		return x.EnrolledHosts
+	}
+	return false
+}
+
+func (x *Traits) GetSizedOnHost() bool {
+	if x != nil {
+		return x.SizedOnHost
+	}
+	return false
+}
+
+func (x *Traits) GetConfigKeys() []string {
+	if x != nil {
+		return x.ConfigKeys
+	}
+	return nil
+}
+
 type Abilities struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Candidates    bool                   `protobuf:"varint,1,opt,name=candidates,proto3" json:"candidates,omitempty"`
@@ -224,7 +300,7 @@ type Abilities struct {
 
 func (x *Abilities) Reset() {
 	*x = Abilities{}
-	mi := &file_muster_provider_proto_msgTypes[3]
+	mi := &file_muster_provider_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -236,7 +312,7 @@ func (x *Abilities) String() string {
 func (*Abilities) ProtoMessage() {}
 
 func (x *Abilities) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[3]
+	mi := &file_muster_provider_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -249,7 +325,7 @@ func (x *Abilities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abilities.ProtoReflect.Descriptor instead.
 func (*Abilities) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{3}
+	return file_muster_provider_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Abilities) GetCandidates() bool {
@@ -335,7 +411,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_muster_provider_proto_msgTypes[4]
+	mi := &file_muster_provider_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -347,7 +423,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[4]
+	mi := &file_muster_provider_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -360,7 +436,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{4}
+	return file_muster_provider_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Setting) GetKey() string {
@@ -408,7 +484,7 @@ type CredentialSchema struct {
 
 func (x *CredentialSchema) Reset() {
 	*x = CredentialSchema{}
-	mi := &file_muster_provider_proto_msgTypes[5]
+	mi := &file_muster_provider_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -420,7 +496,7 @@ func (x *CredentialSchema) String() string {
 func (*CredentialSchema) ProtoMessage() {}
 
 func (x *CredentialSchema) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[5]
+	mi := &file_muster_provider_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -433,7 +509,7 @@ func (x *CredentialSchema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialSchema.ProtoReflect.Descriptor instead.
 func (*CredentialSchema) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{5}
+	return file_muster_provider_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CredentialSchema) GetAuthType() string {
@@ -461,7 +537,7 @@ type CredentialAttribute struct {
 
 func (x *CredentialAttribute) Reset() {
 	*x = CredentialAttribute{}
-	mi := &file_muster_provider_proto_msgTypes[6]
+	mi := &file_muster_provider_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +549,7 @@ func (x *CredentialAttribute) String() string {
 func (*CredentialAttribute) ProtoMessage() {}
 
 func (x *CredentialAttribute) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[6]
+	mi := &file_muster_provider_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,7 +562,7 @@ func (x *CredentialAttribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialAttribute.ProtoReflect.Descriptor instead.
 func (*CredentialAttribute) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{6}
+	return file_muster_provider_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CredentialAttribute) GetName() string {
@@ -526,7 +602,7 @@ type Cloud struct {
 
 func (x *Cloud) Reset() {
 	*x = Cloud{}
-	mi := &file_muster_provider_proto_msgTypes[7]
+	mi := &file_muster_provider_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +614,7 @@ func (x *Cloud) String() string {
 func (*Cloud) ProtoMessage() {}
 
 func (x *Cloud) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[7]
+	mi := &file_muster_provider_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +627,7 @@ func (x *Cloud) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cloud.ProtoReflect.Descriptor instead.
 func (*Cloud) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{7}
+	return file_muster_provider_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Cloud) GetName() string {
@@ -621,7 +697,7 @@ type Exchange struct {
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_muster_provider_proto_msgTypes[8]
+	mi := &file_muster_provider_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -633,7 +709,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[8]
+	mi := &file_muster_provider_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -646,7 +722,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{8}
+	return file_muster_provider_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Exchange) GetAuthType() string {
@@ -682,7 +758,7 @@ type Site struct {
 
 func (x *Site) Reset() {
 	*x = Site{}
-	mi := &file_muster_provider_proto_msgTypes[9]
+	mi := &file_muster_provider_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +770,7 @@ func (x *Site) String() string {
 func (*Site) ProtoMessage() {}
 
 func (x *Site) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[9]
+	mi := &file_muster_provider_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +783,7 @@ func (x *Site) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Site.ProtoReflect.Descriptor instead.
 func (*Site) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{9}
+	return file_muster_provider_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Site) GetRequestLifetimeNanos() int64 {
@@ -747,7 +823,7 @@ type ZoneList struct {
 
 func (x *ZoneList) Reset() {
 	*x = ZoneList{}
-	mi := &file_muster_provider_proto_msgTypes[10]
+	mi := &file_muster_provider_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +835,7 @@ func (x *ZoneList) String() string {
 func (*ZoneList) ProtoMessage() {}
 
 func (x *ZoneList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[10]
+	mi := &file_muster_provider_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +848,7 @@ func (x *ZoneList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ZoneList.ProtoReflect.Descriptor instead.
 func (*ZoneList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{10}
+	return file_muster_provider_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ZoneList) GetNames() []string {
@@ -791,7 +867,7 @@ type SpaceList struct {
 
 func (x *SpaceList) Reset() {
 	*x = SpaceList{}
-	mi := &file_muster_provider_proto_msgTypes[11]
+	mi := &file_muster_provider_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +879,7 @@ func (x *SpaceList) String() string {
 func (*SpaceList) ProtoMessage() {}
 
 func (x *SpaceList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[11]
+	mi := &file_muster_provider_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +892,7 @@ func (x *SpaceList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpaceList.ProtoReflect.Descriptor instead.
 func (*SpaceList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{11}
+	return file_muster_provider_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SpaceList) GetSpaces() []*Space {
@@ -837,7 +913,7 @@ type Space struct {
 
 func (x *Space) Reset() {
 	*x = Space{}
-	mi := &file_muster_provider_proto_msgTypes[12]
+	mi := &file_muster_provider_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -849,7 +925,7 @@ func (x *Space) String() string {
 func (*Space) ProtoMessage() {}
 
 func (x *Space) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[12]
+	mi := &file_muster_provider_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -862,7 +938,7 @@ func (x *Space) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Space.ProtoReflect.Descriptor instead.
 func (*Space) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{12}
+	return file_muster_provider_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Space) GetId() string {
@@ -898,7 +974,7 @@ type Subnet struct {
 
 func (x *Subnet) Reset() {
 	*x = Subnet{}
-	mi := &file_muster_provider_proto_msgTypes[13]
+	mi := &file_muster_provider_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +986,7 @@ func (x *Subnet) String() string {
 func (*Subnet) ProtoMessage() {}
 
 func (x *Subnet) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[13]
+	mi := &file_muster_provider_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +999,7 @@ func (x *Subnet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subnet.ProtoReflect.Descriptor instead.
 func (*Subnet) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{13}
+	return file_muster_provider_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Subnet) GetId() string {
@@ -970,7 +1046,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_muster_provider_proto_msgTypes[14]
+	mi := &file_muster_provider_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -982,7 +1058,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[14]
+	mi := &file_muster_provider_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -995,7 +1071,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{14}
+	return file_muster_provider_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Mark) GetCluster() string {
@@ -1064,7 +1140,7 @@ type MarkedInstance struct {
 
 func (x *MarkedInstance) Reset() {
 	*x = MarkedInstance{}
-	mi := &file_muster_provider_proto_msgTypes[15]
+	mi := &file_muster_provider_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1152,7 @@ func (x *MarkedInstance) String() string {
 func (*MarkedInstance) ProtoMessage() {}
 
 func (x *MarkedInstance) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[15]
+	mi := &file_muster_provider_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1165,7 @@ func (x *MarkedInstance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkedInstance.ProtoReflect.Descriptor instead.
 func (*MarkedInstance) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{15}
+	return file_muster_provider_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *MarkedInstance) GetId() string {
@@ -1115,7 +1191,7 @@ type InstanceList struct {
 
 func (x *InstanceList) Reset() {
 	*x = InstanceList{}
-	mi := &file_muster_provider_proto_msgTypes[16]
+	mi := &file_muster_provider_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1203,7 @@ func (x *InstanceList) String() string {
 func (*InstanceList) ProtoMessage() {}
 
 func (x *InstanceList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[16]
+	mi := &file_muster_provider_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1216,7 @@ func (x *InstanceList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceList.ProtoReflect.Descriptor instead.
 func (*InstanceList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{16}
+	return file_muster_provider_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *InstanceList) GetInstances() []*Instance {
@@ -1165,7 +1241,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_muster_provider_proto_msgTypes[17]
+	mi := &file_muster_provider_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1253,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[17]
+	mi := &file_muster_provider_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1266,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{17}
+	return file_muster_provider_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Instance) GetId() string {
@@ -1256,7 +1332,7 @@ type Hardware struct {
 
 func (x *Hardware) Reset() {
 	*x = Hardware{}
-	mi := &file_muster_provider_proto_msgTypes[18]
+	mi := &file_muster_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1344,7 @@ func (x *Hardware) String() string {
 func (*Hardware) ProtoMessage() {}
 
 func (x *Hardware) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[18]
+	mi := &file_muster_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1357,7 @@ func (x *Hardware) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hardware.ProtoReflect.Descriptor instead.
 func (*Hardware) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{18}
+	return file_muster_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Hardware) GetArch() string {
@@ -1338,7 +1414,7 @@ type Interface struct {
 
 func (x *Interface) Reset() {
 	*x = Interface{}
-	mi := &file_muster_provider_proto_msgTypes[19]
+	mi := &file_muster_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1426,7 @@ func (x *Interface) String() string {
 func (*Interface) ProtoMessage() {}
 
 func (x *Interface) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[19]
+	mi := &file_muster_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1439,7 @@ func (x *Interface) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interface.ProtoReflect.Descriptor instead.
 func (*Interface) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{19}
+	return file_muster_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Interface) GetName() string {
@@ -1405,7 +1481,7 @@ type ReleaseProgress struct {
 
 func (x *ReleaseProgress) Reset() {
 	*x = ReleaseProgress{}
-	mi := &file_muster_provider_proto_msgTypes[20]
+	mi := &file_muster_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1417,7 +1493,7 @@ func (x *ReleaseProgress) String() string {
 func (*ReleaseProgress) ProtoMessage() {}
 
 func (x *ReleaseProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[20]
+	mi := &file_muster_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1430,7 +1506,7 @@ func (x *ReleaseProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseProgress.ProtoReflect.Descriptor instead.
 func (*ReleaseProgress) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{20}
+	return file_muster_provider_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReleaseProgress) GetDone() bool {
@@ -1470,7 +1546,7 @@ type Spec struct {
 
 func (x *Spec) Reset() {
 	*x = Spec{}
-	mi := &file_muster_provider_proto_msgTypes[21]
+	mi := &file_muster_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1482,7 +1558,7 @@ func (x *Spec) String() string {
 func (*Spec) ProtoMessage() {}
 
 func (x *Spec) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[21]
+	mi := &file_muster_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1495,7 +1571,7 @@ func (x *Spec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spec.ProtoReflect.Descriptor instead.
 func (*Spec) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{21}
+	return file_muster_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Spec) GetOs() string {
@@ -1576,7 +1652,7 @@ type Constraints struct {
 
 func (x *Constraints) Reset() {
 	*x = Constraints{}
-	mi := &file_muster_provider_proto_msgTypes[22]
+	mi := &file_muster_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1588,7 +1664,7 @@ func (x *Constraints) String() string {
 func (*Constraints) ProtoMessage() {}
 
 func (x *Constraints) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[22]
+	mi := &file_muster_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1601,7 +1677,7 @@ func (x *Constraints) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraints.ProtoReflect.Descriptor instead.
 func (*Constraints) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{22}
+	return file_muster_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Constraints) GetArch() string {
@@ -1712,7 +1788,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_muster_provider_proto_msgTypes[23]
+	mi := &file_muster_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1724,7 +1800,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[23]
+	mi := &file_muster_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1737,7 +1813,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{23}
+	return file_muster_provider_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Filter) GetInclude() []string {
@@ -1765,7 +1841,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_muster_provider_proto_msgTypes[24]
+	mi := &file_muster_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1777,7 +1853,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[24]
+	mi := &file_muster_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1790,7 +1866,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{24}
+	return file_muster_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Placement) GetZone() string {
@@ -1825,7 +1901,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_muster_provider_proto_msgTypes[25]
+	mi := &file_muster_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1837,7 +1913,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[25]
+	mi := &file_muster_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1850,7 +1926,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{25}
+	return file_muster_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Offer) GetCandidates() []*Candidate {
@@ -1886,7 +1962,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_muster_provider_proto_msgTypes[26]
+	mi := &file_muster_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +1974,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[26]
+	mi := &file_muster_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +1987,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{26}
+	return file_muster_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Candidate) GetId() string {
@@ -1953,7 +2029,7 @@ type AcquireRequest struct {
 
 func (x *AcquireRequest) Reset() {
 	*x = AcquireRequest{}
-	mi := &file_muster_provider_proto_msgTypes[27]
+	mi := &file_muster_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1965,7 +2041,7 @@ func (x *AcquireRequest) String() string {
 func (*AcquireRequest) ProtoMessage() {}
 
 func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[27]
+	mi := &file_muster_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1978,7 +2054,7 @@ func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireRequest.ProtoReflect.Descriptor instead.
 func (*AcquireRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{27}
+	return file_muster_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *AcquireRequest) GetMark() *Mark {
@@ -2012,7 +2088,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_muster_provider_proto_msgTypes[28]
+	mi := &file_muster_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2024,7 +2100,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[28]
+	mi := &file_muster_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2037,7 +2113,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{28}
+	return file_muster_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *LookupRequest) GetClaim() string {
@@ -2064,7 +2140,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_muster_provider_proto_msgTypes[29]
+	mi := &file_muster_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2076,7 +2152,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[29]
+	mi := &file_muster_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2089,7 +2165,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{29}
+	return file_muster_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *InspectRequest) GetId() string {
@@ -2115,7 +2191,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2127,7 +2203,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2140,7 +2216,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{30}
+	return file_muster_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListRequest) GetCluster() string {
@@ -2160,7 +2236,7 @@ type ListOnlyRequest struct {
 
 func (x *ListOnlyRequest) Reset() {
 	*x = ListOnlyRequest{}
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2172,7 +2248,7 @@ func (x *ListOnlyRequest) String() string {
 func (*ListOnlyRequest) ProtoMessage() {}
 
 func (x *ListOnlyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2185,7 +2261,7 @@ func (x *ListOnlyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOnlyRequest.ProtoReflect.Descriptor instead.
 func (*ListOnlyRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{31}
+	return file_muster_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListOnlyRequest) GetCluster() string {
@@ -2213,7 +2289,7 @@ type SuccessorNote struct {
 
 func (x *SuccessorNote) Reset() {
 	*x = SuccessorNote{}
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2225,7 +2301,7 @@ func (x *SuccessorNote) String() string {
 func (*SuccessorNote) ProtoMessage() {}
 
 func (x *SuccessorNote) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2238,7 +2314,7 @@ func (x *SuccessorNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorNote.ProtoReflect.Descriptor instead.
 func (*SuccessorNote) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{32}
+	return file_muster_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SuccessorNote) GetId() string {
@@ -2275,7 +2351,7 @@ type StartRequest struct {
 
 func (x *StartRequest) Reset() {
 	*x = StartRequest{}
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2287,7 +2363,7 @@ func (x *StartRequest) String() string {
 func (*StartRequest) ProtoMessage() {}
 
 func (x *StartRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2300,7 +2376,7 @@ func (x *StartRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRequest.ProtoReflect.Descriptor instead.
 func (*StartRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{33}
+	return file_muster_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *StartRequest) GetInstance() string {
@@ -2350,7 +2426,7 @@ type InstallRequest struct {
 
 func (x *InstallRequest) Reset() {
 	*x = InstallRequest{}
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2362,7 +2438,7 @@ func (x *InstallRequest) String() string {
 func (*InstallRequest) ProtoMessage() {}
 
 func (x *InstallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2375,7 +2451,7 @@ func (x *InstallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallRequest.ProtoReflect.Descriptor instead.
 func (*InstallRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{34}
+	return file_muster_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *InstallRequest) GetInstance() string {
@@ -2418,7 +2494,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_muster_provider_proto_msgTypes[35]
+	mi := &file_muster_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2430,7 +2506,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[35]
+	mi := &file_muster_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2443,7 +2519,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{35}
+	return file_muster_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *File) GetName() string {
@@ -2485,7 +2561,7 @@ type AdopteeQuery struct {
 
 func (x *AdopteeQuery) Reset() {
 	*x = AdopteeQuery{}
-	mi := &file_muster_provider_proto_msgTypes[36]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2497,7 +2573,7 @@ func (x *AdopteeQuery) String() string {
 func (*AdopteeQuery) ProtoMessage() {}
 
 func (x *AdopteeQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[36]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2510,7 +2586,7 @@ func (x *AdopteeQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdopteeQuery.ProtoReflect.Descriptor instead.
 func (*AdopteeQuery) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{36}
+	return file_muster_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *AdopteeQuery) GetNames() []string {
@@ -2536,7 +2612,7 @@ type AdopteeList struct {
 
 func (x *AdopteeList) Reset() {
 	*x = AdopteeList{}
-	mi := &file_muster_provider_proto_msgTypes[37]
+	mi := &file_muster_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2548,7 +2624,7 @@ func (x *AdopteeList) String() string {
 func (*AdopteeList) ProtoMessage() {}
 
 func (x *AdopteeList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[37]
+	mi := &file_muster_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2561,7 +2637,7 @@ func (x *AdopteeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdopteeList.ProtoReflect.Descriptor instead.
 func (*AdopteeList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{37}
+	return file_muster_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *AdopteeList) GetAdoptees() []*Adoptee {
@@ -2582,7 +2658,7 @@ type Adoptee struct {
 
 func (x *Adoptee) Reset() {
 	*x = Adoptee{}
-	mi := &file_muster_provider_proto_msgTypes[38]
+	mi := &file_muster_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2594,7 +2670,7 @@ func (x *Adoptee) String() string {
 func (*Adoptee) ProtoMessage() {}
 
 func (x *Adoptee) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[38]
+	mi := &file_muster_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2607,7 +2683,7 @@ func (x *Adoptee) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoptee.ProtoReflect.Descriptor instead.
 func (*Adoptee) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{38}
+	return file_muster_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Adoptee) GetInstance() *Instance {
@@ -2640,7 +2716,7 @@ type Delegation struct {
 
 func (x *Delegation) Reset() {
 	*x = Delegation{}
-	mi := &file_muster_provider_proto_msgTypes[39]
+	mi := &file_muster_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2652,7 +2728,7 @@ func (x *Delegation) String() string {
 func (*Delegation) ProtoMessage() {}
 
 func (x *Delegation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[39]
+	mi := &file_muster_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2665,7 +2741,7 @@ func (x *Delegation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegation.ProtoReflect.Descriptor instead.
 func (*Delegation) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{39}
+	return file_muster_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Delegation) GetCluster() string {
@@ -2683,7 +2759,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\aFailure\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\asettled\x18\x02 \x01(\bR\asettled\"\a\n" +
-	"\x05Empty\"\xc3\x02\n" +
+	"\x05Empty\"\xf7\x02\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x1f\n" +
 	"\vapi_version\x18\x02 \x01(\x03R\n" +
@@ -2693,7 +2769,14 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\vconstraints\x18\x05 \x03(\tR\vconstraints\x12\x1f\n" +
 	"\vnamed_hosts\x18\x06 \x01(\bR\n" +
 	"namedHosts\x12;\n" +
-	"\tabilities\x18\a \x01(\v2\x1d.muster.provider.v1.AbilitiesR\tabilities\"\x8e\x02\n" +
+	"\tabilities\x18\a \x01(\v2\x1d.muster.provider.v1.AbilitiesR\tabilities\x122\n" +
+	"\x06traits\x18\b \x01(\v2\x1a.muster.provider.v1.TraitsR\x06traits\"\x9d\x01\n" +
+	"\x06Traits\x12'\n" +
+	"\x0flocal_processes\x18\x01 \x01(\bR\x0elocalProcesses\x12%\n" +
+	"\x0eenrolled_hosts\x18\x02 \x01(\bR\renrolledHosts\x12\"\n" +
+	"\rsized_on_host\x18\x03 \x01(\bR\vsizedOnHost\x12\x1f\n" +
+	"\vconfig_keys\x18\x04 \x03(\tR\n" +
+	"configKeys\"\x8e\x02\n" +
 	"\tAbilities\x12\x1e\n" +
 	"\n" +
 	"candidates\x18\x01 \x01(\bR\n" +
@@ -2941,136 +3024,138 @@ func file_muster_provider_proto_rawDescGZIP() []byte {
 	return file_muster_provider_proto_rawDescData
 }
 
-var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
+var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_muster_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: muster.provider.v1.Failure
 	(*Empty)(nil),               // 1: muster.provider.v1.Empty
 	(*Description)(nil),         // 2: muster.provider.v1.Description
-	(*Abilities)(nil),           // 3: muster.provider.v1.Abilities
-	(*Setting)(nil),             // 4: muster.provider.v1.Setting
-	(*CredentialSchema)(nil),    // 5: muster.provider.v1.CredentialSchema
-	(*CredentialAttribute)(nil), // 6: muster.provider.v1.CredentialAttribute
-	(*Cloud)(nil),               // 7: muster.provider.v1.Cloud
-	(*Exchange)(nil),            // 8: muster.provider.v1.Exchange
-	(*Site)(nil),                // 9: muster.provider.v1.Site
-	(*ZoneList)(nil),            // 10: muster.provider.v1.ZoneList
-	(*SpaceList)(nil),           // 11: muster.provider.v1.SpaceList
-	(*Space)(nil),               // 12: muster.provider.v1.Space
-	(*Subnet)(nil),              // 13: muster.provider.v1.Subnet
-	(*Mark)(nil),                // 14: muster.provider.v1.Mark
-	(*MarkedInstance)(nil),      // 15: muster.provider.v1.MarkedInstance
-	(*InstanceList)(nil),        // 16: muster.provider.v1.InstanceList
-	(*Instance)(nil),            // 17: muster.provider.v1.Instance
-	(*Hardware)(nil),            // 18: muster.provider.v1.Hardware
-	(*Interface)(nil),           // 19: muster.provider.v1.Interface
-	(*ReleaseProgress)(nil),     // 20: muster.provider.v1.ReleaseProgress
-	(*Spec)(nil),                // 21: muster.provider.v1.Spec
-	(*Constraints)(nil),         // 22: muster.provider.v1.Constraints
-	(*Filter)(nil),              // 23: muster.provider.v1.Filter
-	(*Placement)(nil),           // 24: muster.provider.v1.Placement
-	(*Offer)(nil),               // 25: muster.provider.v1.Offer
-	(*Candidate)(nil),           // 26: muster.provider.v1.Candidate
-	(*AcquireRequest)(nil),      // 27: muster.provider.v1.AcquireRequest
-	(*LookupRequest)(nil),       // 28: muster.provider.v1.LookupRequest
-	(*InspectRequest)(nil),      // 29: muster.provider.v1.InspectRequest
-	(*ListRequest)(nil),         // 30: muster.provider.v1.ListRequest
-	(*ListOnlyRequest)(nil),     // 31: muster.provider.v1.ListOnlyRequest
-	(*SuccessorNote)(nil),       // 32: muster.provider.v1.SuccessorNote
-	(*StartRequest)(nil),        // 33: muster.provider.v1.StartRequest
-	(*InstallRequest)(nil),      // 34: muster.provider.v1.InstallRequest
-	(*File)(nil),                // 35: muster.provider.v1.File
-	(*AdopteeQuery)(nil),        // 36: muster.provider.v1.AdopteeQuery
-	(*AdopteeList)(nil),         // 37: muster.provider.v1.AdopteeList
-	(*Adoptee)(nil),             // 38: muster.provider.v1.Adoptee
-	(*Delegation)(nil),          // 39: muster.provider.v1.Delegation
-	nil,                         // 40: muster.provider.v1.Cloud.ConfigEntry
-	nil,                         // 41: muster.provider.v1.Cloud.CredentialEntry
-	nil,                         // 42: muster.provider.v1.Exchange.CredentialEntry
-	nil,                         // 43: muster.provider.v1.Spec.SettingsEntry
+	(*Traits)(nil),              // 3: muster.provider.v1.Traits
+	(*Abilities)(nil),           // 4: muster.provider.v1.Abilities
+	(*Setting)(nil),             // 5: muster.provider.v1.Setting
+	(*CredentialSchema)(nil),    // 6: muster.provider.v1.CredentialSchema
+	(*CredentialAttribute)(nil), // 7: muster.provider.v1.CredentialAttribute
+	(*Cloud)(nil),               // 8: muster.provider.v1.Cloud
+	(*Exchange)(nil),            // 9: muster.provider.v1.Exchange
+	(*Site)(nil),                // 10: muster.provider.v1.Site
+	(*ZoneList)(nil),            // 11: muster.provider.v1.ZoneList
+	(*SpaceList)(nil),           // 12: muster.provider.v1.SpaceList
+	(*Space)(nil),               // 13: muster.provider.v1.Space
+	(*Subnet)(nil),              // 14: muster.provider.v1.Subnet
+	(*Mark)(nil),                // 15: muster.provider.v1.Mark
+	(*MarkedInstance)(nil),      // 16: muster.provider.v1.MarkedInstance
+	(*InstanceList)(nil),        // 17: muster.provider.v1.InstanceList
+	(*Instance)(nil),            // 18: muster.provider.v1.Instance
+	(*Hardware)(nil),            // 19: muster.provider.v1.Hardware
+	(*Interface)(nil),           // 20: muster.provider.v1.Interface
+	(*ReleaseProgress)(nil),     // 21: muster.provider.v1.ReleaseProgress
+	(*Spec)(nil),                // 22: muster.provider.v1.Spec
+	(*Constraints)(nil),         // 23: muster.provider.v1.Constraints
+	(*Filter)(nil),              // 24: muster.provider.v1.Filter
+	(*Placement)(nil),           // 25: muster.provider.v1.Placement
+	(*Offer)(nil),               // 26: muster.provider.v1.Offer
+	(*Candidate)(nil),           // 27: muster.provider.v1.Candidate
+	(*AcquireRequest)(nil),      // 28: muster.provider.v1.AcquireRequest
+	(*LookupRequest)(nil),       // 29: muster.provider.v1.LookupRequest
+	(*InspectRequest)(nil),      // 30: muster.provider.v1.InspectRequest
+	(*ListRequest)(nil),         // 31: muster.provider.v1.ListRequest
+	(*ListOnlyRequest)(nil),     // 32: muster.provider.v1.ListOnlyRequest
+	(*SuccessorNote)(nil),       // 33: muster.provider.v1.SuccessorNote
+	(*StartRequest)(nil),        // 34: muster.provider.v1.StartRequest
+	(*InstallRequest)(nil),      // 35: muster.provider.v1.InstallRequest
+	(*File)(nil),                // 36: muster.provider.v1.File
+	(*AdopteeQuery)(nil),        // 37: muster.provider.v1.AdopteeQuery
+	(*AdopteeList)(nil),         // 38: muster.provider.v1.AdopteeList
+	(*Adoptee)(nil),             // 39: muster.provider.v1.Adoptee
+	(*Delegation)(nil),          // 40: muster.provider.v1.Delegation
+	nil,                         // 41: muster.provider.v1.Cloud.ConfigEntry
+	nil,                         // 42: muster.provider.v1.Cloud.CredentialEntry
+	nil,                         // 43: muster.provider.v1.Exchange.CredentialEntry
+	nil,                         // 44: muster.provider.v1.Spec.SettingsEntry
 }
 var file_muster_provider_proto_depIdxs = []int32{
-	4,  // 0: muster.provider.v1.Description.settings:type_name -> muster.provider.v1.Setting
-	5,  // 1: muster.provider.v1.Description.credentials:type_name -> muster.provider.v1.CredentialSchema
-	3,  // 2: muster.provider.v1.Description.abilities:type_name -> muster.provider.v1.Abilities
-	6,  // 3: muster.provider.v1.CredentialSchema.attributes:type_name -> muster.provider.v1.CredentialAttribute
-	40, // 4: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
-	41, // 5: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
-	42, // 6: muster.provider.v1.Exchange.credential:type_name -> muster.provider.v1.Exchange.CredentialEntry
-	12, // 7: muster.provider.v1.SpaceList.spaces:type_name -> muster.provider.v1.Space
-	13, // 8: muster.provider.v1.Space.subnets:type_name -> muster.provider.v1.Subnet
-	14, // 9: muster.provider.v1.MarkedInstance.mark:type_name -> muster.provider.v1.Mark
-	17, // 10: muster.provider.v1.InstanceList.instances:type_name -> muster.provider.v1.Instance
-	14, // 11: muster.provider.v1.Instance.mark:type_name -> muster.provider.v1.Mark
-	18, // 12: muster.provider.v1.Instance.hardware:type_name -> muster.provider.v1.Hardware
-	19, // 13: muster.provider.v1.Instance.interfaces:type_name -> muster.provider.v1.Interface
-	22, // 14: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
-	24, // 15: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
-	43, // 16: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
-	23, // 17: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
-	23, // 18: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
-	23, // 19: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
-	26, // 20: muster.provider.v1.Offer.candidates:type_name -> muster.provider.v1.Candidate
-	18, // 21: muster.provider.v1.Candidate.hardware:type_name -> muster.provider.v1.Hardware
-	14, // 22: muster.provider.v1.AcquireRequest.mark:type_name -> muster.provider.v1.Mark
-	21, // 23: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
-	26, // 24: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
-	26, // 25: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
-	14, // 26: muster.provider.v1.SuccessorNote.mark:type_name -> muster.provider.v1.Mark
-	14, // 27: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
-	21, // 28: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
-	35, // 29: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
-	14, // 30: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
-	21, // 31: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
-	35, // 32: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
-	38, // 33: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
-	17, // 34: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
-	1,  // 35: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
-	7,  // 36: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
-	27, // 37: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
-	28, // 38: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
-	15, // 39: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
-	33, // 40: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
-	30, // 41: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
-	15, // 42: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
-	21, // 43: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
-	1,  // 44: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
-	1,  // 45: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
-	34, // 46: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
-	39, // 47: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
-	39, // 48: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
-	36, // 49: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.AdopteeQuery
-	15, // 50: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
-	29, // 51: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
-	15, // 52: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
-	31, // 53: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
-	32, // 54: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
-	7,  // 55: muster.provider.v1.Provider.ExchangeCredential:input_type -> muster.provider.v1.Cloud
-	2,  // 56: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
-	9,  // 57: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
-	17, // 58: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
-	16, // 59: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
-	1,  // 60: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
-	1,  // 61: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
-	16, // 62: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
-	20, // 63: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
-	25, // 64: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
-	10, // 65: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
-	11, // 66: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
-	1,  // 67: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
-	7,  // 68: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
-	1,  // 69: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
-	37, // 70: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
-	17, // 71: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
-	17, // 72: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
-	1,  // 73: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
-	16, // 74: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
-	1,  // 75: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
-	8,  // 76: muster.provider.v1.Provider.ExchangeCredential:output_type -> muster.provider.v1.Exchange
-	56, // [56:77] is the sub-list for method output_type
-	35, // [35:56] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	5,  // 0: muster.provider.v1.Description.settings:type_name -> muster.provider.v1.Setting
+	6,  // 1: muster.provider.v1.Description.credentials:type_name -> muster.provider.v1.CredentialSchema
+	4,  // 2: muster.provider.v1.Description.abilities:type_name -> muster.provider.v1.Abilities
+	3,  // 3: muster.provider.v1.Description.traits:type_name -> muster.provider.v1.Traits
+	7,  // 4: muster.provider.v1.CredentialSchema.attributes:type_name -> muster.provider.v1.CredentialAttribute
+	41, // 5: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
+	42, // 6: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
+	43, // 7: muster.provider.v1.Exchange.credential:type_name -> muster.provider.v1.Exchange.CredentialEntry
+	13, // 8: muster.provider.v1.SpaceList.spaces:type_name -> muster.provider.v1.Space
+	14, // 9: muster.provider.v1.Space.subnets:type_name -> muster.provider.v1.Subnet
+	15, // 10: muster.provider.v1.MarkedInstance.mark:type_name -> muster.provider.v1.Mark
+	18, // 11: muster.provider.v1.InstanceList.instances:type_name -> muster.provider.v1.Instance
+	15, // 12: muster.provider.v1.Instance.mark:type_name -> muster.provider.v1.Mark
+	19, // 13: muster.provider.v1.Instance.hardware:type_name -> muster.provider.v1.Hardware
+	20, // 14: muster.provider.v1.Instance.interfaces:type_name -> muster.provider.v1.Interface
+	23, // 15: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
+	25, // 16: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
+	44, // 17: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
+	24, // 18: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
+	24, // 19: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
+	24, // 20: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
+	27, // 21: muster.provider.v1.Offer.candidates:type_name -> muster.provider.v1.Candidate
+	19, // 22: muster.provider.v1.Candidate.hardware:type_name -> muster.provider.v1.Hardware
+	15, // 23: muster.provider.v1.AcquireRequest.mark:type_name -> muster.provider.v1.Mark
+	22, // 24: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
+	27, // 25: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
+	27, // 26: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
+	15, // 27: muster.provider.v1.SuccessorNote.mark:type_name -> muster.provider.v1.Mark
+	15, // 28: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
+	22, // 29: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
+	36, // 30: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
+	15, // 31: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
+	22, // 32: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
+	36, // 33: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
+	39, // 34: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
+	18, // 35: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
+	1,  // 36: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
+	8,  // 37: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
+	28, // 38: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
+	29, // 39: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
+	16, // 40: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
+	34, // 41: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
+	31, // 42: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
+	16, // 43: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
+	22, // 44: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
+	1,  // 45: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
+	1,  // 46: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
+	35, // 47: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
+	40, // 48: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
+	40, // 49: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
+	37, // 50: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.AdopteeQuery
+	16, // 51: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
+	30, // 52: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
+	16, // 53: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
+	32, // 54: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
+	33, // 55: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
+	8,  // 56: muster.provider.v1.Provider.ExchangeCredential:input_type -> muster.provider.v1.Cloud
+	2,  // 57: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
+	10, // 58: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
+	18, // 59: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
+	17, // 60: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
+	1,  // 61: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
+	1,  // 62: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
+	17, // 63: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
+	21, // 64: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
+	26, // 65: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
+	11, // 66: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
+	12, // 67: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
+	1,  // 68: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
+	8,  // 69: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
+	1,  // 70: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
+	38, // 71: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
+	18, // 72: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
+	18, // 73: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
+	1,  // 74: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
+	17, // 75: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
+	1,  // 76: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
+	9,  // 77: muster.provider.v1.Provider.ExchangeCredential:output_type -> muster.provider.v1.Exchange
+	57, // [57:78] is the sub-list for method output_type
+	36, // [36:57] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_muster_provider_proto_init() }
@@ -3078,14 +3163,14 @@ func file_muster_provider_proto_init() {
 	if File_muster_provider_proto != nil {
 		return
 	}
-	file_muster_provider_proto_msgTypes[22].OneofWrappers = []any{}
+	file_muster_provider_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_provider_proto_rawDesc), len(file_muster_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   44,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

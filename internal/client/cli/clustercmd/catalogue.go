@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
-	"github.com/muster-ha/muster/internal/client/bootstrap"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/cloudfile"
@@ -35,17 +34,27 @@ func (c catalogue) credentialsPath() string { return filepath.Join(c.store.Dir()
 func (c catalogue) builtIn() cloudfile.Clouds {
 	return cloudfile.Clouds{
 		"local": {
-			Type: bootstrap.LocalType, Description: "Processes on this host",
+			Type: "local", Description: "Processes on this host",
 			Endpoints: cloudfile.Endpoints{Endpoint: filepath.Join(c.store.Dir(), "local")},
 		},
 		"localhost": {Type: "lxd", Description: "LXD on this host", Regions: []cloudfile.Region{{Name: "localhost"}}},
 	}
 }
 
-// endpoint gives a local cloud that names no folder the built-in one's.
+// builtInOfType returns the name of the built-in cloud of a type, if there is one.
+func (c catalogue) builtInOfType(cloudType string) (name string, found bool) {
+	for name, cloud := range c.builtIn() {
+		if cloud.Type == cloudType {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+// endpoint gives a cloud that names no endpoint that of the built-in cloud of its type.
 func (c catalogue) endpoint(cloudType string, spec plugins.Cloud) string {
-	if cloudType == bootstrap.LocalType && spec.Endpoint == "" {
-		return c.builtIn()["local"].Endpoint
+	if name, found := c.builtInOfType(cloudType); found && spec.Endpoint == "" {
+		return c.builtIn()[name].Endpoint
 	}
 	return spec.Endpoint
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/sshflags"
 	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/core/cloudtraits"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/placement"
 	"github.com/muster-ha/muster/internal/provision/manualcloud"
@@ -23,12 +24,17 @@ func (f *bootstrapFlags) chooseCloud(ctx context.Context, c catalogue, arg strin
 		return nil, err
 	}
 	name, login, _ := strings.Cut(arg, "/")
-	if _, defined := clouds[name]; !defined && name == "lxd" {
-		// Juju takes the type's name for the LXD on this host.
-		name, arg = "localhost", "localhost"+strings.TrimPrefix(arg, name)
-	}
 	cloud, defined := clouds[name]
-	if manual := cloud.Type == manualcloud.Type || !defined && name == string(manualcloud.Name); !manual {
+	if !defined {
+		// As in Juju, the name of a type also names a cloud: "lxd" is the built-in
+		// "localhost", and "manual/user@host" needs no definition.
+		cloud.Type = name
+		if builtIn, found := c.builtInOfType(name); found {
+			arg = builtIn + strings.TrimPrefix(arg, name)
+			name, cloud = builtIn, clouds[builtIn]
+		}
+	}
+	if !cloudtraits.OfType(cloud.Type).EnrolledHosts {
 		if request.Cloud, err = c.resolve(ctx, arg, f.credential); err != nil {
 			return nil, err
 		}

@@ -11,7 +11,6 @@ import (
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/clouddef"
 	"github.com/muster-ha/muster/internal/core/domain"
-	"github.com/muster-ha/muster/internal/provision/manualcloud"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -24,7 +23,7 @@ import (
 func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plugins.ClusterID, saved teardown.Cloud) (_ plugins.Cloud, moved bool, _ error) {
 	name := saved.Spec.Name
 	defined, err := c.cloud(name)
-	if err != nil || defined.Type != saved.Type || saved.Type == manualcloud.Type || saved.Delegated {
+	if err != nil || defined.Type != saved.Type || saved.HasEnrolledHosts() || saved.Delegated {
 		return plugins.Cloud{}, false, nil
 	}
 	present, err := regionOf(defined, name, saved.Spec.Region)

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/sshflags"
 	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/core/cloudtraits"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/manualcloud"
 )
@@ -71,4 +72,6 @@ func (c *addMachine) saveForKill(conn *command.Conn, cloud domain.CloudName, hos
 }
 
 // needsHost reports whether a controller has no cloud to take new machines from.
-func needsHost(conn *command.Conn) bool { return conn.Record.CloudType == manualcloud.Type }
+func needsHost(conn *command.Conn) bool {
+	return cloudtraits.OfType(conn.Record.CloudType).EnrolledHosts
+}

@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
@@ -12,7 +13,6 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,6 +23,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/muster-ha/muster/acceptancetests/harness"
+	"github.com/muster-ha/muster/agent/api/musterv1"
 )
 
 type audience int
@@ -61,7 +62,7 @@ var describedMethods = sync.OnceValue(func() map[string]protoreflect.MethodDescr
 func TestEveryMethodIsListed(t *testing.T) {
 	for name := range describedMethods() {
 		if _, listed := methods[name]; !listed {
-			t.Errorf("%s needs a row in a rows_*_test.go", name)
+			t.Errorf("%s needs a row in methods_test.go", name)
 		}
 	}
 	for name := range methods {
@@ -69,11 +70,8 @@ func TestEveryMethodIsListed(t *testing.T) {
 			t.Errorf("%s is listed, and is no method", name)
 		}
 	}
-	// No registry holds the plain paths, so count the places that add one.
-	served := 0
-	for _, file := range must(filepath.Glob("../../workers/apiserver/*.go")) {
-		served += strings.Count(string(must(os.ReadFile(file))), "registerPath(http.")
-	}
+	// No registry holds the plain paths, so count their rows in the server's table.
+	served := strings.Count(string(must(os.ReadFile("../../workers/apiserver/routes.go"))), "t.path(http.")
 	if served != len(plainPaths) {
 		t.Errorf("the server has %d plain paths, and the table lists %d", served, len(plainPaths))
 	}
@@ -88,9 +86,36 @@ type role struct {
 	refusals []code
 }
 
-// roleMakers make the callers that need a set-up of their own, in the cluster
-// that admin's papers are for. A subject's rows file adds to them.
-var roleMakers []func(t *testing.T, c *harness.Cluster, admin papers) []role
+// userRoles makes users of each kind, in the cluster that admin's papers are for.
+func userRoles(t *testing.T, c *harness.Cluster, admin papers) []role {
+	users := c.Dial(t).Users()
+	invite := func(name string, access musterv1.Access) papers {
+		return papers{Token: must(users.AddUser(harness.Context(t), &musterv1.AddUserRequest{Name: name, Access: access})).GetInvitation().GetSecret()}
+	}
+	register := func(token papers) (registered papers) {
+		user := newNewcomer()
+		request := must(json.Marshal(map[string][]byte{"certificateRequest": must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, user.key))}))
+		answer := admin.as(token).call(t, "UserService/Register", string(request)).want(t, "registering", succeeded)
+		if err := json.Unmarshal([]byte(answer.body), &registered); err != nil {
+			t.Fatal(err)
+		}
+		registered.Key = string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(user.key))}))
+		return registered
+	}
+	reader := register(invite("reader", musterv1.Access_ACCESS_READ))
+	oldToken := invite("bob", musterv1.Access_ACCESS_SUPERUSER)
+	removed := register(oldToken)
+	must(users.RemoveUser(harness.Context(t), &musterv1.RemoveUserRequest{Name: "bob"}))
+	namesake := register(invite("bob", musterv1.Access_ACCESS_SUPERUSER))
+
+	return []role{
+		{"a read-only user", admin.as(reader), []audience{readers}, []code{denied}},
+		{"a registered admin", admin.as(namesake), []audience{readers, admins}, []code{denied}},
+		{"a removed admin, whose name is in use again", admin.as(removed), nil, []code{denied}},
+		{"a removed admin's token", admin.as(oldToken), nil, []code{unauthenticated, denied}},
+		{"a user's good token", admin.as(invite("carol", musterv1.Access_ACCESS_SUPERUSER)), []audience{invitees}, []code{unauthenticated}},
+	}
+}
 
 func TestAccess(t *testing.T) {
 	t.Parallel()
@@ -124,9 +149,7 @@ func TestAccess(t *testing.T) {
 		{"a controller's agent", ours.as(controller), append(slices.Clone(asAgent), controllers), []code{denied}},
 		{"admin", ours.as(ours), []audience{readers, admins}, []code{denied}},
 	}
-	for _, makeRoles := range roleMakers {
-		roles = append(roles, makeRoles(t, c, ours)...)
-	}
+	roles = append(roles, userRoles(t, c, ours)...)
 	digest := fmt.Sprintf("%x", sha256.Sum256(must(os.ReadFile(harness.Binary(t, "musterd")))))
 	for _, who := range roles {
 		t.Run("as "+who.name, func(t *testing.T) { who.callEverything(t, digest) })

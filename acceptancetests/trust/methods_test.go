@@ -22,24 +22,94 @@ var (
 
 func forAgentsButNot(request string) method { return method{audience: agents, aboutMachine0: request} }
 
-// rows is a part of the authorisation table. Each rows_*_test.go lists those of
-// one subject.
-type rows map[string]method
+const ticket = `{"ticket": {"holder": "MEMBER", "id": "any"}}`
 
-var methods, plainPaths = rows{}, rows{}
+// methods has every method of package muster.v1. It is written apart from the
+// server's own table, so that a slip in one is caught by the other.
+var methods = map[string]method{
+	"AdoptionService/Adopt":                       forAdmins,
+	"AdoptionService/PlanAdoption":                forAdmins,
+	"AdoptionService/TakeBack":                    forAdmins,
+	"AgentService/Attach":                         {audience: formerAgents, namesNoMachine: true},
+	"AgentService/Join":                           forJoiners,
+	"AgentService/MarkDead":                       forAgents,
+	"AgentService/Renew":                          forAgentsButNot(`{"member": "MEMBER"}`),
+	"AgentService/ReportStarted":                  forAgents,
+	"CloudService/GetCloud":                       forReaders,
+	"CloudService/ListSpaces":                     forReaders,
+	"CloudService/ReloadSpaces":                   forAdmins,
+	"CloudService/UpdateCloud":                    forAdmins,
+	"CloudService/UpdateCredential":               forAdmins,
+	"ContainerService/GetContainerBoot":           forAgentsButNot(`{"claim": "CLAIM"}`),
+	"ContainerService/GetContainerJob":            forAgentsButNot(`{"container": "0/lxd/0"}`),
+	"ContainerService/ListContainerAttempts":      forAgents,
+	"ContainerService/RecordContainerEvent":       forAgentsButNot(`{"event": "<{"kind": "removed", "machine": {"model": "MODEL", "id": "0/lxd/0"}}>"}`),
+	"ContainerService/SightContainers":            forAgentsButNot(`{"sightings": "<[{"claim": "CLAIM"}]>"}`),
+	"ContainerService/WatchContainers":            forAgents,
+	"ControllerService/Destroy":                   forAdmins,
+	"ControllerService/EnableHA":                  forAdmins,
+	"ControllerService/GetController":             forReaders,
+	"ControllerService/GetControllerConfig":       forReaders,
+	"ControllerService/SetControllerConfig":       forAdmins,
+	"DamageService/ReportDamage":                  forAgents,
+	"DeclarationService/Apply":                    forAdmins,
+	"DoctorService/Diagnose":                      forReaders,
+	"ErrandService/AnswerErrand":                  forAgentsButNot(ticket),
+	"ErrandService/TakeErrand":                    forAgentsButNot(ticket),
+	"HistoryService/ReadAuditLog":                 forReaders,
+	"HistoryService/ReadStatusLog":                forReaders,
+	"HostService/AddHost":                         forAdmins,
+	"HostService/PrepareHost":                     forAdmins,
+	"LogService/FollowLogs":                       forReaders,
+	"LogService/ReadLogs":                         forReaders,
+	"LogService/SendLogs":                         forAgents,
+	"MachineService/AddMachines":                  forAdmins,
+	"MachineService/RemoveMachines":               forAdmins,
+	"MachineService/RetryProvisioning":            forAdmins,
+	"MachineService/Status":                       forReaders,
+	"MachineService/WatchMachines":                forReaders,
+	"MaintenanceService/EndMaintenance":           forAdmins,
+	"MaintenanceService/StartMaintenance":         forAdmins,
+	"ModelManagerService/AddModel":                forAdmins,
+	"ModelManagerService/DestroyModel":            forAdmins,
+	"ModelManagerService/GetModelDefaults":        forReaders,
+	"ModelManagerService/ListModels":              forReaders,
+	"ModelManagerService/SetModelDefaults":        forAdmins,
+	"ModelService/GetConstraints":                 forReaders,
+	"ModelService/GetModelConfig":                 forReaders,
+	"ModelService/SetConstraints":                 forAdmins,
+	"ModelService/SetModelConfig":                 forAdmins,
+	"PluginService/ListPlugins":                   forReaders,
+	"RemoteService/Exec":                          forAdmins,
+	"RemoteService/Inspect":                       forAdmins,
+	"SSHService/ChangeSSHKeys":                    forAdmins,
+	"SSHService/GetSSHTarget":                     forReaders,
+	"SSHService/ListSSHKeys":                      forReaders,
+	"SSHService/SyncLogin":                        forAgents,
+	"SSHService/Tunnel":                           forAdmins,
+	"UpgradeService/CheckCaughtUp":                forAgents,
+	"UpgradeService/GetUpgrade":                   forReaders,
+	"UpgradeService/ReportUpgradeFailure":         forAgents,
+	"UpgradeService/UpgradeController":            forAdmins,
+	"UpgradeService/UpgradeModel":                 forAdmins,
+	"UserCertificateService/RenewUserCertificate": forReaders,
+	"UserService/AddUser":                         forAdmins,
+	"UserService/EnableUser":                      forAdmins,
+	"UserService/ListUsers":                       forReaders,
+	"UserService/Register":                        {audience: invitees},
+	"UserService/RemoveUser":                      forAdmins,
+	"UserService/ResetAdmin":                      {audience: controllers},
+	"UserService/ResetUser":                       forAdmins,
+}
 
-// listMethods adds methods of package muster.v1, named as "AgentService/Join".
-func listMethods(more rows) { methods.add(more) }
-
-// listPaths adds what is served outside the services, named as "GET /health".
-// AGENT in a path stands for the SHA-256 of musterd.
-func listPaths(more rows) { plainPaths.add(more) }
-
-func (r rows) add(more rows) {
-	for name, row := range more {
-		if _, listed := r[name]; listed {
-			panic(name + " is listed twice")
-		}
-		r[name] = row
-	}
+// plainPaths has what is served outside the services. AGENT stands for the SHA-256 of musterd.
+var plainPaths = map[string]method{
+	"GET /backup":         forAdmins,
+	"GET /binaries/AGENT": {audience: downloaders},
+	"GET /health":         forAnybody,
+	"GET /introspection/debug/pprof/goroutine": forAdmins,
+	"GET /introspection/metrics":               forReaders,
+	"GET /redirect-addresses":                  forAgents,
+	"PUT /plugins/AGENT":                       forAdmins,
+	"PUT /uploads/AGENT":                       forAdmins,
 }

@@ -3,54 +3,76 @@ package apiserver
 import (
 	"context"
 	stderrors "errors"
+	"log/slog"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"connectrpc.com/connect"
 	"github.com/juju/errors"
 
-	"github.com/muster-ha/muster/agent/api"
+	agentapi "github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/apierror"
+	"github.com/muster-ha/muster/internal/controller/admission"
+	"github.com/muster-ha/muster/internal/controller/api"
 	"github.com/muster-ha/muster/internal/controller/replica"
-	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// apiError gives an error its code. Unavailable tells the client to try
-// another controller.
-func (s *server) apiError(err error) error {
+// errorEncoder gives every error that leaves the API its code and headers. Nothing
+// else in the worker or in the services chooses a code.
+type errorEncoder struct {
+	// stopped reports whether the replica has stopped, which makes any call fail.
+	stopped func() bool
+	logger  *slog.Logger
+}
+
+func (e errorEncoder) encode(err error) error {
 	if err == nil {
 		return nil
 	}
-	if coded := apierror.Encode(err); coded != nil {
-		return coded
-	}
-	if _, noQuorum := stderrors.AsType[*replica.NoQuorumError](err); noQuorum {
-		failure := connect.NewError(connect.CodeUnavailable, err)
-		failure.Meta().Set(api.HeaderNoQuorum, "true")
-		return failure
-	}
-	if _, coded := stderrors.AsType[*connect.Error](err); coded {
+	_, noQuorum := stderrors.AsType[*replica.NoQuorumError](err)
+	_, hasCode := stderrors.AsType[*connect.Error](err)
+	coded := apierror.Encode(err)
+	switch {
+	case coded != nil:
+	case hasCode && !noQuorum:
+		// It comes from Connect itself, or from another controller.
 		return err
+	case noQuorum, e.stopped(), errors.Is(err, replica.ErrNotReady), errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		// The client tries another controller.
+		coded = connect.NewError(connect.CodeUnavailable, err)
+	default:
+		e.logger.Error("a call failed", "error", err)
+		return connect.NewError(connect.CodeInternal, err)
 	}
-	if s.Replica.Stopped() || errors.Is(err, replica.ErrNotReady) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
-		return connect.NewError(connect.CodeUnavailable, err)
+	if noQuorum || errors.Is(err, api.ErrNoLeader) {
+		coded.Meta().Set(agentapi.HeaderNoQuorum, "true")
 	}
-	s.Logger.Error("a call failed", "error", err)
-	return connect.NewError(connect.CodeInternal, err)
+	if refusal, limited := stderrors.AsType[*admission.TooManyJoinsError](err); limited {
+		coded.Meta().Set("Retry-After", strconv.Itoa(refusal.RetrySeconds))
+	}
+	return coded
 }
 
-func (s *server) translateErrors(next connect.UnaryFunc) connect.UnaryFunc {
+func (e errorEncoder) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
 		response, err := next(ctx, request)
-		return response, s.apiError(err)
+		return response, e.encode(err)
 	}
 }
 
-// refuse answers a request that no service has seen.
-func (s *server) refuse(w http.ResponseWriter, request *http.Request, err error) {
-	err = s.apiError(err)
-	isStream := strings.HasPrefix(request.Header.Get("Content-Type"), "application/connect+")
-	if request.Method != http.MethodPost || isStream && connect.CodeOf(err) == connect.CodeUnavailable {
+func (e errorEncoder) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
+	return func(ctx context.Context, conn connect.StreamingHandlerConn) error { return e.encode(next(ctx, conn)) }
+}
+
+func (errorEncoder) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {
+	return next
+}
+
+// write answers with an error outside Connect's handlers: on a plain path, or before a service is reached.
+func (e errorEncoder) write(w http.ResponseWriter, request *http.Request, err error) {
+	err = e.encode(err)
+	if request.Method != http.MethodPost || isStream(request) && connect.CodeOf(err) == connect.CodeUnavailable {
 		// A stream's errors travel under status 200, which would hide from the
 		// client that it should try elsewhere.
 		request = request.Clone(request.Context())
@@ -60,18 +82,6 @@ func (s *server) refuse(w http.ResponseWriter, request *http.Request, err error)
 	_ = connect.NewErrorWriter().Write(w, request, err)
 }
 
-// invalid marks an error from a parser as the caller's fault.
-func invalid(err error) error {
-	if err == nil {
-		return nil
-	}
-	return domain.NotValidf("%v", err)
-}
-
-// fromCloud marks an error as the cloud's, which no other controller would be spared.
-func fromCloud(cloud domain.CloudName, err error) error {
-	if err == nil {
-		return nil
-	}
-	return domain.Conflictf("cloud %q: %v", cloud, err)
+func isStream(request *http.Request) bool {
+	return strings.HasPrefix(request.Header.Get("Content-Type"), "application/connect+")
 }

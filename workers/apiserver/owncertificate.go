@@ -15,32 +15,32 @@ import (
 // replica, when ordinary renewal is overdue. That needs no quorum, so
 // controllers that were all off past their expiry can find each other again.
 // It grants nothing new: the identity stays, and peers judge that as ever.
-func (s *server) keepOwnCertificate(ctx context.Context) error {
-	watch := s.store.Watch(store.Settings())
+func keepOwnCertificate(ctx context.Context, c Config) error {
+	watch := c.Replica.Store().Watch(store.Settings())
 	defer watch.Close()
 	for {
-		held := s.Agent.Get().Certificate
-		certificate, err := pki.ParseCertificate(held)
+		current := c.Agent.Get().Certificate
+		certificate, err := pki.ParseCertificate(current)
 		if err != nil {
 			return err
 		}
-		fresh, err := store.Read(ctx, s.store, func(r store.Reader) (string, error) { return reissue(r, certificate, s.Clock.Now()) })
+		fresh, err := store.Read(ctx, c.Replica.Store(), func(r store.Reader) (string, error) { return reissue(r, certificate, c.Clock.Now()) })
 		if err == nil && fresh != "" {
-			err = s.Agent.Update(func(config *agentconfig.Config) {
+			err = c.Agent.Update(func(config *agentconfig.Config) {
 				// A renewal meanwhile may have changed the identity.
-				if config.Certificate == held {
+				if config.Certificate == current {
 					config.Certificate = fresh
 				}
 			})
 			if err == nil {
-				s.Logger.InfoContext(ctx, "reissued this controller's certificate")
+				c.Logger.InfoContext(ctx, "reissued this controller's certificate")
 				continue
 			}
 		}
 		if err != nil && ctx.Err() == nil {
-			s.Logger.WarnContext(ctx, "could not reissue this controller's certificate", "error", err)
+			c.Logger.WarnContext(ctx, "could not reissue this controller's certificate", "error", err)
 		}
-		if loop.Pause(ctx, s.Clock, min(pki.Lifetime(certificate)/8, time.Minute), watch.Changed()) != nil {
+		if loop.Pause(ctx, c.Clock, min(pki.Lifetime(certificate)/8, time.Minute), watch.Changed()) != nil {
 			return nil
 		}
 	}

@@ -1,113 +1,117 @@
 package apiserver
 
 import (
-	"fmt"
-	"maps"
 	"net/http"
-	"strings"
 
-	"connectrpc.com/connect"
-
-	"github.com/muster-ha/muster/agent/api"
+	agentapi "github.com/muster-ha/muster/agent/api"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
+	"github.com/muster-ha/muster/internal/controller/api"
+	"github.com/muster-ha/muster/internal/recovery/backup"
+	"github.com/muster-ha/muster/internal/recovery/redirect"
 )
 
-func init() {
-	registerPath(http.MethodGet, api.HealthPath, anybody, (*server).serveHealth)
-	registerPath(http.MethodGet, blobs.URLPath, downloaders, (*server).serveBinary)
-	registerService(v1.NewAgentServiceHandler, map[string]audience{
-		v1.AgentServiceJoinProcedure:          joiners,
-		v1.AgentServiceAttachProcedure:        formerAgents,
-		v1.AgentServiceReportStartedProcedure: agents,
-		v1.AgentServiceMarkDeadProcedure:      agents,
-		v1.AgentServiceRenewProcedure:         agents,
-	})
-	registerService(v1.NewMachineServiceHandler, map[string]audience{
-		v1.MachineServiceStatusProcedure:            staleReaders,
-		v1.MachineServiceWatchMachinesProcedure:     readers,
-		v1.MachineServiceAddMachinesProcedure:       writers,
-		v1.MachineServiceRemoveMachinesProcedure:    writers,
-		v1.MachineServiceRetryProvisioningProcedure: writers,
-	})
-	registerService(v1.NewControllerServiceHandler, map[string]audience{
-		v1.ControllerServiceGetControllerProcedure:       staleReaders,
-		v1.ControllerServiceGetControllerConfigProcedure: readers,
-		v1.ControllerServiceSetControllerConfigProcedure: writers,
-		v1.ControllerServiceEnableHAProcedure:            writers,
-		v1.ControllerServiceDestroyProcedure:             writers,
-	})
-	registerService(v1.NewModelServiceHandler, map[string]audience{
-		v1.ModelServiceGetModelConfigProcedure: readers,
-		v1.ModelServiceGetConstraintsProcedure: readers,
-		v1.ModelServiceSetModelConfigProcedure: writers,
-		v1.ModelServiceSetConstraintsProcedure: writers,
-	})
-	registerService(v1.NewCloudServiceHandler, map[string]audience{
-		v1.CloudServiceGetCloudProcedure:         readers,
-		v1.CloudServiceUpdateCloudProcedure:      writers,
-		v1.CloudServiceListSpacesProcedure:       readers,
-		v1.CloudServiceReloadSpacesProcedure:     writers,
-		v1.CloudServiceUpdateCredentialProcedure: writers,
-	})
-}
+// routes lists every API method and plain HTTP path, and who may call it. Nobody
+// can call what is not listed. table.go explains the audiences and the options.
+func routes(s *services) table {
+	t := table{}
 
-var (
-	mounts []func(*server, *http.ServeMux)
-	// audiences says who may call each path. One that ends in a slash covers
-	// all below it.
-	audiences = map[string]audience{}
-)
+	// Agents.
+	t.method(v1.AgentServiceJoinProcedure, joiners)
+	t.method(v1.AgentServiceAttachProcedure, formerAgents)
+	t.method(v1.AgentServiceReportStartedProcedure, agents)
+	t.method(v1.AgentServiceMarkDeadProcedure, agents)
+	t.method(v1.AgentServiceRenewProcedure, agents, renewal)
+	t.method(v1.DamageServiceReportDamageProcedure, agents)
+	t.method(v1.ErrandServiceTakeErrandProcedure, agents)
+	t.method(v1.ErrandServiceAnswerErrandProcedure, agents)
+	t.method(v1.ContainerServiceWatchContainersProcedure, agents)
+	t.method(v1.ContainerServiceGetContainerJobProcedure, agents)
+	// A host acts on what it has recorded, and could delete a container that a newer generation uses.
+	t.method(v1.ContainerServiceRecordContainerEventProcedure, agents, fenced)
+	t.method(v1.ContainerServiceGetContainerBootProcedure, agents)
+	t.method(v1.ContainerServiceListContainerAttemptsProcedure, agents)
+	t.method(v1.ContainerServiceSightContainersProcedure, agents)
+	t.path(http.MethodGet, blobs.URLPath, downloaders, s.binaries.ServeDownload)
+	t.path(http.MethodGet, redirect.URLPath, agents, s.backups.ServeRedirectAddresses)
 
-// registerService serves a Connect service that the server implements. A
-// method with no audience can be called by nobody.
-func registerService[Service any](handler func(Service, ...connect.HandlerOption) (string, http.Handler), methods map[string]audience) {
-	if _, implemented := any(&server{}).(Service); !implemented {
-		panic(fmt.Sprintf("the server lacks a method of %T", new(Service)))
-	}
-	maps.Copy(audiences, methods)
-	mounts = append(mounts, func(s *server, mux *http.ServeMux) {
-		path, service := handler(any(s).(Service),
-			connect.WithConditionalHandlerOptions(optionsForUsers),
-			connect.WithInterceptors(connect.UnaryInterceptorFunc(s.translateErrors)),
-			connect.WithReadMaxBytes(maxRequestSize))
-		mux.Handle(path, s.limitSize(s.checkQuery(service)))
-	})
-}
+	// Machines.
+	t.method(v1.MachineServiceStatusProcedure, staleReaders)
+	t.method(v1.MachineServiceWatchMachinesProcedure, readers)
+	t.method(v1.MachineServiceAddMachinesProcedure, writers)
+	t.method(v1.MachineServiceRemoveMachinesProcedure, writers)
+	t.method(v1.MachineServiceRetryProvisioningProcedure, writers)
+	t.method(v1.DeclarationServiceApplyProcedure, writers)
+	t.method(v1.HostServicePrepareHostProcedure, writers)
+	t.method(v1.HostServiceAddHostProcedure, writers)
+	t.method(v1.AdoptionServicePlanAdoptionProcedure, writers)
+	t.method(v1.AdoptionServiceAdoptProcedure, writers)
+	t.method(v1.AdoptionServiceTakeBackProcedure, writers)
+	t.method(v1.RemoteServiceExecProcedure, writers)
+	// An engine report changes nothing.
+	t.method(v1.RemoteServiceInspectProcedure, writers, notFenced)
+	t.method(v1.SSHServiceGetSSHTargetProcedure, staleReaders)
+	t.method(v1.SSHServiceTunnelProcedure, writers)
+	t.method(v1.SSHServiceListSSHKeysProcedure, readers)
+	t.method(v1.SSHServiceChangeSSHKeysProcedure, writers)
+	t.method(v1.SSHServiceSyncLoginProcedure, agents)
 
-// optionsForUsers come before the other options, so that the redactor sees errors last.
-func optionsForUsers(method connect.Spec) []connect.HandlerOption {
-	if !audienceOf(method.Procedure).isUsers() {
-		return nil
-	}
-	return []connect.HandlerOption{strictCodecs(), connect.WithInterceptors(urlRedactor{})}
-}
+	// Models and their cloud.
+	t.method(v1.ModelManagerServiceListModelsProcedure, readers)
+	t.method(v1.ModelManagerServiceGetModelDefaultsProcedure, readers)
+	t.method(v1.ModelManagerServiceAddModelProcedure, writers)
+	t.method(v1.ModelManagerServiceDestroyModelProcedure, writers)
+	t.method(v1.ModelManagerServiceSetModelDefaultsProcedure, writers)
+	t.method(v1.ModelServiceGetModelConfigProcedure, readers)
+	t.method(v1.ModelServiceGetConstraintsProcedure, readers)
+	t.method(v1.ModelServiceSetModelConfigProcedure, writers)
+	t.method(v1.ModelServiceSetConstraintsProcedure, writers)
+	t.method(v1.CloudServiceGetCloudProcedure, readers)
+	t.method(v1.CloudServiceUpdateCloudProcedure, writers)
+	t.method(v1.CloudServiceListSpacesProcedure, readers)
+	t.method(v1.CloudServiceReloadSpacesProcedure, writers)
+	t.method(v1.CloudServiceUpdateCredentialProcedure, writers)
+	t.method(v1.PluginServiceListPluginsProcedure, readers)
+	t.path(http.MethodPut, agentapi.PluginPath, writers, s.plugins.ServeUpload)
 
-// registerPath serves plain HTTP. parameters are those that a user's query may have.
-func registerPath(method, path string, allowed audience, serve func(*server, http.ResponseWriter, *http.Request), parameters ...string) {
-	audiences[path] = allowed
-	mounts = append(mounts, func(s *server, mux *http.ServeMux) {
-		handler := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { serve(s, w, request) })
-		mux.Handle(method+" "+path, s.checkQuery(handler, parameters...))
-	})
-}
+	// Controllers.
+	t.method(v1.ControllerServiceGetControllerProcedure, staleReaders)
+	t.method(v1.ControllerServiceGetControllerConfigProcedure, readers)
+	t.method(v1.ControllerServiceSetControllerConfigProcedure, writers)
+	t.method(v1.ControllerServiceEnableHAProcedure, writers)
+	t.method(v1.ControllerServiceDestroyProcedure, writers)
+	t.method(v1.MaintenanceServiceStartMaintenanceProcedure, writers)
+	t.method(v1.MaintenanceServiceEndMaintenanceProcedure, writers)
+	t.method(v1.UpgradeServiceUpgradeControllerProcedure, writers)
+	t.method(v1.UpgradeServiceUpgradeModelProcedure, writers)
+	t.method(v1.UpgradeServiceGetUpgradeProcedure, readers)
+	t.method(v1.UpgradeServiceReportUpgradeFailureProcedure, agents)
+	t.method(v1.UpgradeServiceCheckCaughtUpProcedure, agents)
+	t.path(http.MethodPut, agentapi.UploadPath, writers, s.binaries.ServeUpload)
+	// A backup holds every key, so read access is not enough. It is how a superseded cluster's state is saved.
+	t.path(http.MethodGet, backup.URLPath, writers, s.backups.ServeBackup, notFenced)
 
-func audienceOf(path string) audience {
-	if allowed, listed := audiences[path]; listed {
-		return allowed
-	}
-	for prefix, allowed := range audiences {
-		if strings.HasSuffix(prefix, "/") && strings.HasPrefix(path, prefix) {
-			return allowed
-		}
-	}
-	return nobody
-}
+	// Users.
+	t.method(v1.UserServiceListUsersProcedure, readers, checkedAgain)
+	t.method(v1.UserServiceAddUserProcedure, writers, checkedAgain)
+	t.method(v1.UserServiceResetUserProcedure, writers, checkedAgain)
+	t.method(v1.UserServiceRemoveUserProcedure, writers, checkedAgain)
+	t.method(v1.UserServiceEnableUserProcedure, writers, checkedAgain)
+	t.method(v1.UserServiceRegisterProcedure, invitees)
+	t.method(v1.UserServiceResetAdminProcedure, controllerAgents, checkedAgain, fenced)
+	t.method(v1.UserCertificateServiceRenewUserCertificateProcedure, readers, renewal)
 
-func (s *server) routes() http.Handler {
-	mux := http.NewServeMux()
-	for _, mount := range mounts {
-		mount(s, mux)
-	}
-	return mux
+	// Logs and monitoring.
+	t.method(v1.LogServiceSendLogsProcedure, agents)
+	t.method(v1.LogServiceReadLogsProcedure, staleReaders)
+	// A barrier for each call would put a follower's polling in raft's log.
+	t.method(v1.LogServiceFollowLogsProcedure, localReaders)
+	t.method(v1.HistoryServiceReadAuditLogProcedure, staleReaders)
+	t.method(v1.HistoryServiceReadStatusLogProcedure, staleReaders)
+	t.method(v1.DoctorServiceDiagnoseProcedure, staleReaders)
+	t.path(http.MethodGet, agentapi.HealthPath, anybody, s.introspection.ServeHealth)
+	t.path(http.MethodGet, api.MetricsPath, localReaders, s.introspection.ServeMetrics)
+	t.path(http.MethodGet, api.ProfilesPath, localAdmins, s.introspection.ServeProfile, query("debug", "gc", "seconds"))
+
+	return t
 }

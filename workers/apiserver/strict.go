@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 
@@ -22,9 +21,6 @@ import (
 // is dropped could be the one that made it safe, such as a misspelt "dryRun".
 // Agents' requests may have unknown fields, because during an upgrade an agent
 // can be newer than the controller that it calls.
-
-// isUsers reports whether the audience is people and their programs, and not machines.
-func (a audience) isUsers() bool { return a == invitees || a >= localReaders }
 
 // strictCodecs replaces each of Connect's codecs, which all ignore unknown fields.
 func strictCodecs() connect.HandlerOption {
@@ -76,30 +72,21 @@ func (strictBinary) Unmarshal(data []byte, message any) error {
 	})
 }
 
-// checkQuery refuses a user's request whose URL has any parameter but those known.
-func (s *server) checkQuery(next http.Handler, known ...string) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if request.URL.RawQuery != "" && audienceOf(request.URL.Path).isUsers() {
-			if err := checkParameters(request.URL.RawQuery, known); err != nil {
-				s.refuse(w, request, err)
-				return
-			}
-		}
-		next.ServeHTTP(w, request)
-	})
-}
-
-func checkParameters(query string, known []string) error {
+// checkQuery refuses a user's request whose URL has a parameter that the route does not take.
+func (r *route) checkQuery(query string) error {
+	if query == "" || !r.allowed.isUsers() {
+		return nil
+	}
 	parameters, err := url.ParseQuery(query)
 	if err != nil {
 		return domain.NotValidf("cannot read the URL's query: %v", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(parameters)) {
 		switch {
-		case len(known) == 0:
+		case len(r.parameters) == 0:
 			return domain.NotValidf("unknown query parameter %.64q: this call takes none", name)
-		case !slices.Contains(known, name):
-			return domain.NotValidf("unknown query parameter %.64q: this call takes %s", name, domain.JoinIDs(known))
+		case !slices.Contains(r.parameters, name):
+			return domain.NotValidf("unknown query parameter %.64q: this call takes %s", name, domain.JoinIDs(r.parameters))
 		}
 	}
 	return nil

@@ -1,5 +1,0 @@
-package trust
-
-func init() {
-	listMethods(rows{"MaintenanceService/StartMaintenance": forAdmins, "MaintenanceService/EndMaintenance": forAdmins})
-}

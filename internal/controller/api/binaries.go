@@ -1,0 +1,159 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	stderrors "errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/juju/clock"
+	"github.com/juju/errors"
+
+	agentapi "github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/apierror"
+	"github.com/muster-ha/muster/internal/binaries/blobs"
+	"github.com/muster-ha/muster/internal/controller/admission"
+	"github.com/muster-ha/muster/internal/controller/blobshare"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+const (
+	downloadTimeout = 10 * time.Minute
+	spreadTimeout   = 5 * time.Minute
+	surveyTimeout   = 10 * time.Second
+)
+
+// BinaryService serves binaries to machines, and copies uploaded ones to the other controllers.
+type BinaryService struct {
+	Store     *store.Store
+	Replica   *replica.Replica
+	Blobs     blobs.Dir
+	Downloads admission.DownloadLimiter
+	Clock     clock.Clock
+}
+
+// ServeDownload gives a joining machine the agent, and an agent any binary.
+func (s *BinaryService) ServeDownload(w http.ResponseWriter, request *http.Request) error {
+	digest := domain.Digest(strings.TrimPrefix(request.URL.Path, blobs.URLPath))
+	joining := CallerOf(request.Context()).Joining
+	if !joining {
+		end, err := s.Downloads.Begin()
+		if err != nil {
+			return err
+		}
+		defer end()
+		// An agent that stops reading gives up its place.
+		_ = http.NewResponseController(w).SetWriteDeadline(s.Clock.Now().Add(downloadTimeout))
+	}
+	offered := func(r store.Reader) (bool, error) {
+		binaries, err := r.Binaries()
+		return slices.ContainsFunc(binaries, func(b domain.Binary) bool {
+			name, _ := b.Name.Split()
+			return b.SHA256 == digest && (name == domain.AgentBinary || !joining)
+		}), err
+	}
+	err := s.Replica.Sync(request.Context())
+	known := false
+	if err == nil {
+		known, err = store.Read(request.Context(), s.Store, offered)
+	}
+	if err == nil && !known {
+		err = domain.NotFoundf("no such binary")
+	}
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(s.Blobs.Path(digest))
+	if err != nil {
+		// This controller has yet to fetch it, and another has it.
+		return replica.ErrNotReady
+	}
+	defer func() { _ = file.Close() }()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	http.ServeContent(w, request, "", time.Time{}, file)
+	return nil
+}
+
+// ServeUpload takes a program of a release. It is deleted unless an upgrade names it.
+func (s *BinaryService) ServeUpload(w http.ResponseWriter, request *http.Request) error {
+	digest, err := domain.ParseDigest(strings.TrimPrefix(request.URL.Path, agentapi.UploadPath))
+	if err == nil {
+		err = receive(s.Blobs, digest, http.MaxBytesReader(w, request.Body, agentapi.MaxPluginSize))
+	}
+	if err == nil {
+		_, _, err = s.spread(request.Context(), digest)
+	}
+	return err
+}
+
+func receive(into blobs.Dir, digest domain.Digest, content io.Reader) error {
+	err := into.Put(digest, content)
+	if _, tooBig := stderrors.AsType[*http.MaxBytesError](err); tooBig {
+		return domain.NotValidf("the file is larger than the %d MiB that a plugin may be", agentapi.MaxPluginSize>>20)
+	} else if _, fromDisk := stderrors.AsType[*fs.PathError](err); fromDisk {
+		return err
+	}
+	return invalid(err)
+}
+
+// spread copies a binary to the other controllers. It succeeds once a majority
+// of the voters hold it, so that it survives whatever the log survives.
+func (s *BinaryService) spread(ctx context.Context, digest domain.Digest) (domain.Controllers, []domain.MemberID, error) {
+	controllers, members, err := s.answeringMembers(ctx)
+	if err != nil {
+		return controllers, nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
+	defer cancel()
+	holders, err := blobshare.Spread(ctx, s.Replica.Peers(), members, digest)
+	if !onMajority(controllers.Membership, holders[digest]) {
+		// The client tries again, since a controller may only be restarting.
+		cause, _, _ := strings.Cut(cmp.Or(err, errors.New("the others are unreachable")).Error(), "\n")
+		return controllers, nil, apierror.New(apierror.Unavailable, "too few controllers took the file: %s", cause)
+	}
+	return controllers, holders[digest], nil
+}
+
+// survey finds which controllers have each binary. One that does not answer counts as having none.
+func (s *BinaryService) survey(ctx context.Context, binaries []domain.Binary) (domain.Controllers, blobshare.Holders, error) {
+	controllers, members, err := s.answeringMembers(ctx)
+	if err != nil {
+		return controllers, nil, err
+	}
+	digests := make([]domain.Digest, len(binaries))
+	for i, binary := range binaries {
+		digests[i] = binary.SHA256
+	}
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	holders, _ := blobshare.Survey(ctx, s.Replica.Peers(), members, digests...)
+	return controllers, holders, nil
+}
+
+// answeringMembers returns the members of raft that are not known to be down.
+func (s *BinaryService) answeringMembers(ctx context.Context) (controllers domain.Controllers, members []domain.MemberID, err error) {
+	unreachable, err := s.Replica.Unreachable(ctx)
+	if err != nil {
+		return controllers, nil, err
+	}
+	controllers, err = store.Read(ctx, s.Store, store.Reader.Controllers)
+	for _, member := range controllers.Membership.Members {
+		if !slices.Contains(unreachable, member.ID) {
+			members = append(members, member.ID)
+		}
+	}
+	return controllers, members, err
+}
+
+func onMajority(membership domain.Membership, holders []domain.MemberID) bool {
+	holding := slices.DeleteFunc(membership.Voters(), func(voter domain.MemberID) bool { return !slices.Contains(holders, voter) })
+	return 2*len(holding) > len(membership.Voters())
+}

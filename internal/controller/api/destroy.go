@@ -1,0 +1,120 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/status"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+func (s *ControllerService) Destroy(ctx context.Context, request *musterv1.DestroyRequest) (*musterv1.DestroyResponse, error) {
+	left, err := store.Read(ctx, s.Store, whatIsLeft)
+	if err != nil {
+		return nil, err
+	}
+	// The command goes through every machine on every replica, so a call that only
+	// asks how far the drain is does not repeat it.
+	if request.GetDryRun() || left.underWay {
+		// Only a call that the audit log records gets the clouds' credentials.
+		left.Clouds = nil
+		return left.DestroyResponse, nil
+	}
+	if _, err := write(ctx, s.Writer, store.Destroy{}); err != nil {
+		return nil, err
+	}
+	left, err = store.Read(ctx, s.Store, whatIsLeft)
+	return left.DestroyResponse, err
+}
+
+type leftovers struct {
+	*musterv1.DestroyResponse
+	// underWay means that all that is to go has been told to, and some has yet to.
+	underWay bool
+}
+
+// whatIsLeft sorts everything into what the cluster must still get rid of, and
+// what only the client can.
+func whatIsLeft(r store.Reader) (leftovers, error) {
+	controllers, err := r.Controllers()
+	if err != nil {
+		return leftovers{}, err
+	}
+	keys, err := r.MachineKeys()
+	if err != nil {
+		return leftovers{}, err
+	}
+	models, err := r.Models()
+	if err != nil {
+		return leftovers{}, err
+	}
+	modelNames := map[domain.ModelUUID]string{}
+	for _, model := range models {
+		modelNames[model.UUID] = model.Name
+	}
+	left, allTold := &musterv1.DestroyResponse{Clouds: map[string][]byte{}}, controllers.Cluster.Destroying
+	for _, key := range keys {
+		provisioning, err := r.Provisioning(key)
+		if err != nil {
+			return leftovers{}, err
+		}
+		if provisioning.Machine != nil && store.DestroyChanges(*provisioning.Machine, controllers.Membership) {
+			allTold = false
+		}
+		remnant, forClient := sortOut(provisioning, controllers.Membership)
+		if remnant != nil {
+			remnant.Model, remnant.Machine = modelNames[key.Model], string(key.ID)
+			left.Remaining = append(left.Remaining, remnant)
+		}
+		for _, attempt := range forClient {
+			cloud, err := r.Cloud(attempt.Cloud)
+			if err != nil {
+				return leftovers{}, err
+			}
+			if left.Clouds[string(cloud.Name)], err = json.Marshal(cloud.Spec); err != nil {
+				return leftovers{}, err
+			}
+			held := &musterv1.HeldInstance{
+				Cloud: string(cloud.Name), CloudType: cloud.Description.Type, ModelUuid: string(key.Model), Machine: string(key.ID),
+				Claim: string(attempt.Claim), Generation: controllers.Cluster.Generation, CandidateId: attempt.Candidate.ID,
+			}
+			if attempt.Phase.Open() {
+				held.InstanceId, held.DisplayName = string(attempt.Instance.ID), attempt.Instance.Name
+				held.Keep = status.KeepsInstance(provisioning, attempt)
+			}
+			left.Instances = append(left.Instances, held)
+		}
+	}
+	left.Drained = controllers.Cluster.Destroying && len(left.GetRemaining()) == 0
+	return leftovers{DestroyResponse: left, underWay: allTold && !left.GetDrained()}, nil
+}
+
+// sortOut says why the cluster is not done with a machine, if it is not, and
+// which of its attempts the client is to finish.
+func sortOut(p domain.Provisioning, membership domain.Membership) (remnant *musterv1.Remnant, forClient []domain.Attempt) {
+	isMember := p.Machine != nil && membership.Has(p.Machine.Member())
+	if p.Machine != nil && !isMember {
+		remnant = &musterv1.Remnant{Message: "removing"}
+	}
+	for _, attempt := range p.Attempts {
+		switch {
+		case isMember && p.Wants(attempt):
+			forClient = append(forClient, attempt)
+		case !attempt.Phase.Over() && status.KeepsInstance(p, attempt):
+			remnant = &musterv1.Remnant{InstanceId: string(attempt.Instance.ID), Message: cmp.Or(attempt.Note, "leaving it running"), Keep: true}
+		case !attempt.Phase.Over():
+			remnant = &musterv1.Remnant{InstanceId: string(attempt.Instance.ID), Message: cmp.Or(attempt.Note, "releasing")}
+		case attempt.Machine.ID.IsContainer():
+			// Whatever a late request makes goes with the host.
+		case attempt.Doubt.Acquire && attempt.Instance.ID == "":
+			remnant = &musterv1.Remnant{Message: "waiting until an unanswered request can no longer take an instance"}
+		case attempt.Doubt.Acquire && attempt.Phase == domain.Released:
+			// The request is known to have landed once, so one more look is enough.
+			forClient = append(forClient, attempt)
+		}
+	}
+	return remnant, forClient
+}

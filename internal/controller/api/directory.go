@@ -1,0 +1,94 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	agentapi "github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// Directory keeps the controllers' addresses ready for the headers of every reply, and
+// wakes the agents' streams when their assignments may have changed.
+type Directory struct {
+	Store  *store.Store
+	Leader func() (domain.MemberID, <-chan struct{})
+
+	addresses notify.Value[addresses]
+	// agentSettings is set when something changes that is in every agent's assignment.
+	agentSettings notify.Value[struct{}]
+}
+
+// addresses are in the form that the headers carry.
+type addresses struct {
+	forUsers, forAgents string
+	generation          string
+	byMember            map[domain.MemberID]string
+}
+
+// Run follows the controllers and the settings. It wakes the streams
+// of ordinary agents only for what concerns them, since there may be thousands.
+func (d *Directory) Run(ctx context.Context) error {
+	watch := d.Store.Watch(store.Controllers(), store.Settings())
+	defer watch.Close()
+	previous := ""
+	for {
+		err := d.Store.View(ctx, func(r store.Reader) error {
+			controllers, err := r.Controllers()
+			if err != nil {
+				return err
+			}
+			next := addresses{
+				forUsers:   strings.Join(controllers.APIAddresses(""), ","),
+				forAgents:  strings.Join(controllers.AgentAddresses(), ","),
+				generation: strconv.FormatUint(controllers.Cluster.Generation, 10),
+				byMember:   map[domain.MemberID]string{},
+			}
+			for _, machine := range controllers.Machines {
+				next.byMember[machine.Member()] = strings.Join(controllers.ListenAddresses(machine, ""), ",")
+			}
+			d.addresses.Set(next)
+
+			models, err := r.Models()
+			summary := fmt.Sprintln(next.forAgents, controllers.Cluster.Generation, controllers.Cluster.Settings().CertificateLifetime)
+			for _, model := range models {
+				settings := model.EffectiveConfig(controllers.Cluster)
+				summary += fmt.Sprintln(model.UUID, config.ModelOf(settings).LoggingConfig, keysDigest(settings), controllers.Cluster.RolloutOf(model))
+			}
+			if summary != previous {
+				previous = summary
+				d.agentSettings.Set(struct{}{})
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		select {
+		case <-watch.Changed():
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// Advertise tells a caller where the controllers are.
+func (d *Directory) Advertise(header http.Header, who Caller) {
+	leader, _ := d.Leader()
+	known, _ := d.addresses.Get()
+	switch {
+	case leader == "":
+	case who.IsUser():
+		header.Set(agentapi.HeaderControllers, known.forUsers)
+		header.Set(agentapi.HeaderGeneration, known.generation)
+		header.Set(agentapi.HeaderLeader, known.byMember[leader])
+	default:
+		header.Set(agentapi.HeaderControllers, known.forAgents)
+	}
+}

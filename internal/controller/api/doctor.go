@@ -1,0 +1,149 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/juju/clock"
+	"github.com/juju/errors"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/fence"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/status"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/diagnosis"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/pki"
+)
+
+// DoctorService gathers evidence from the whole cluster, for package diagnosis to judge.
+type DoctorService struct {
+	Store    *store.Store
+	Replica  *replica.Replica
+	Presence PresenceReader
+	Fence    *fence.Fence
+	Observer *Observer
+	Lister   *CloudLister
+	CACert   string
+	Clock    clock.Clock
+}
+
+func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseRequest) (*musterv1.DiagnoseResponse, error) {
+	ca, err := pki.ParseCertificate(s.CACert)
+	if err != nil {
+		return nil, err
+	}
+	evidence := diagnosis.Evidence{Stale: CallerOf(ctx).Stale != nil, CAExpires: ca.NotAfter}
+	err = s.Store.View(ctx, func(r store.Reader) (err error) {
+		if evidence.Controllers, err = r.Controllers(); err != nil {
+			return err
+		}
+		spares, err := r.HasSpares(evidence.Controllers.Cluster)
+		evidence.NoSpares = !spares
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if evidence.Stale {
+		evidence.Controllers = s.Observer.withUnrecordedDamage(ctx, evidence.Controllers)
+	} else if _, evidence.Health, err = s.Replica.Health(ctx); err != nil {
+		return nil, err
+	}
+	if evidence.Machines, err = s.examineMachines(ctx, evidence.Stale); err != nil {
+		return nil, err
+	}
+	var asking sync.WaitGroup
+	if !evidence.Stale {
+		asking.Go(func() {
+			var err error
+			if evidence.Comparison, err = s.Replica.Compare(ctx); err != nil {
+				evidence.ComparisonFault = err.Error()
+			}
+		})
+	}
+	asking.Go(func() { evidence.Clocks, evidence.Vitals = s.examineControllers(ctx, evidence.Controllers) })
+	evidence.Listings, err = s.examineClouds(ctx)
+	asking.Wait()
+	if err != nil {
+		return nil, err
+	}
+	for _, listing := range evidence.Listings {
+		s.Fence.Saw(ctx, listing.Cloud, listing.Instances)
+	}
+	evidence.Superseded, _ = s.Fence.Known()
+	// This controller's may be the clock that is wrong.
+	reference, _ := diagnosis.ReferenceClock(evidence.Clocks)
+	evidence.Now = s.Clock.Now().Add(reference.Offset)
+
+	response := &musterv1.DiagnoseResponse{Now: timestamppb.New(evidence.Now)}
+	for _, found := range diagnosis.Diagnose(evidence) {
+		response.Findings = append(response.Findings, &musterv1.Finding{
+			Check: string(found.Check), Severity: string(found.Severity), Subject: found.Subject, Message: found.Message, NextStep: found.NextStep,
+		})
+	}
+	return response, nil
+}
+
+// examineControllers reads the clocks first: that is quick, and tells which
+// controllers are worth waiting for.
+func (s *DoctorService) examineControllers(ctx context.Context, controllers domain.Controllers) ([]diagnosis.ClockReading, []diagnosis.Vitals) {
+	clocks := readClocks(ctx, s.Replica, s.Clock, controllers)
+	ctx, cancel := context.WithTimeout(ctx, cloudTimeout+clockTimeout)
+	defer cancel()
+	return clocks, inParallel(clocks, func(reading diagnosis.ClockReading) (diagnosis.Vitals, bool) {
+		machine, _ := controllers.ByID(reading.Machine)
+		vitals, err := replica.Call(ctx, s.Replica, machine.Member(), vitalsMethod, struct{}{})
+		vitals.Machine = reading.Machine
+		return vitals, err == nil
+	})
+}
+
+func (s *DoctorService) examineMachines(ctx context.Context, stale bool) ([]diagnosis.Machine, error) {
+	models, err := store.Read(ctx, s.Store, store.Reader.Models)
+	if err != nil {
+		return nil, err
+	}
+	var machines []diagnosis.Machine
+	for _, model := range models {
+		view, found, err := readMachines(ctx, s.Store, model.UUID, nil)
+		if err == nil && !stale {
+			view.Presence, err = s.Presence.Roll(ctx, model.UUID, nil)
+		}
+		if err != nil && !errors.Is(err, errors.NotFound) {
+			return nil, err
+		}
+		for _, p := range found {
+			machines = append(machines, diagnosis.Machine{
+				Machine: *p.Machine, Model: model.Name, Attempt: status.ShownAttempt(p),
+				Down: view.AgentDown(*p.Machine), Duplicate: view.Presence.Duplicates[p.Key.ID], Patience: view.Settings.ProvisioningTimeout,
+			})
+		}
+	}
+	return machines, nil
+}
+
+// examineClouds notes the claims on both sides of the listings, so that a
+// machine that comes or goes meanwhile does not look unknown.
+func (s *DoctorService) examineClouds(ctx context.Context) ([]diagnosis.Listing, error) {
+	taken, err := s.Lister.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if CallerOf(ctx).Stale == nil {
+		if err := s.Replica.Sync(ctx); err != nil {
+			return nil, err
+		}
+	}
+	attempts, err := store.Read(ctx, s.Store, store.Reader.Attempts)
+	holdings, listings := maps.Clone(taken.holdings), slices.Clone(taken.listings)
+	holdings.Add(attempts)
+	for i := range listings {
+		listings[i].Holdings = holdings
+	}
+	return listings, err
+}

@@ -1,0 +1,215 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	stderrors "errors"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/juju/errors"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/admission"
+	"github.com/muster-ha/muster/internal/controller/errand"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/shellcommand"
+)
+
+// inspectionLimit allows for a CPU profile.
+const inspectionLimit = 20 * time.Second
+
+// RemoteService runs users' commands and inspections on machines, through their agents.
+type RemoteService struct {
+	Store   *store.Store
+	Writer  *Writer
+	Relay   *errand.Exchange
+	Contact *admission.LeaderContact
+}
+
+func (s *RemoteService) Exec(ctx context.Context, request *musterv1.ExecRequest, stream *connect.ServerStream[musterv1.ExecResponse]) error {
+	lostContact := s.Contact.LostForUser()
+	command, err := shellcommand.Complete(request.GetCommand(), cmp.Or(string(CallerOf(ctx).RequestID), rand.Text()))
+	if err != nil {
+		return invalid(err)
+	}
+	parallel := cmp.Or(int(request.GetParallel()), shellcommand.DefaultParallel)
+	if parallel < 1 || parallel > shellcommand.MaxParallel {
+		return domain.NotValidf("a command runs on 1 to %d machines at a time, and not on %d", shellcommand.MaxParallel, parallel)
+	}
+	setting, err := findModel(ctx, s.Store, request.GetModel())
+	if err != nil {
+		return err
+	}
+	ids, err := store.Read(ctx, s.Store, func(r store.Reader) ([]domain.MachineID, error) { return execTargets(r, setting.Model, request) })
+	if err != nil {
+		return err
+	}
+	if err := s.Writer.audit(ctx, execAuditAction(setting.Model.UUID, ids, command, request.GetResumed())); err != nil {
+		return err
+	}
+	if err := stream.Send(&musterv1.ExecResponse{Machines: domain.Strings(ids)}); err != nil {
+		return err
+	}
+
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watcher.Go(func() {
+		select {
+		case <-lostContact:
+			// The agents are leaving for other controllers, and so should the caller.
+			cancel(admission.ErrLostContact)
+		case <-ctx.Done():
+		}
+	})
+	var runs errgroup.Group
+	var sending sync.Mutex
+	runs.SetLimit(parallel)
+	for _, id := range ids {
+		if ctx.Err() != nil {
+			break
+		}
+		runs.Go(func() error {
+			result, err := s.execOn(ctx, domain.MachineKey{Model: setting.Model.UUID, ID: id}, command, request.GetResumed())
+			if err == nil {
+				sending.Lock()
+				defer sending.Unlock()
+				err = stream.Send(&musterv1.ExecResponse{Machine: string(id), Result: result})
+			}
+			if err != nil {
+				cancel(err)
+			}
+			return nil
+		})
+	}
+	_ = runs.Wait() // The first failure is the context's cause.
+	return context.Cause(ctx)
+}
+
+// programName is a script's first word, if that can be nothing but a program.
+var programName = regexp.MustCompile(`^\s*([\w./+-]{1,100})(\s|$)`)
+
+// execAuditAction leaves out the arguments, which may hold a secret: all users read the audit log.
+func execAuditAction(model domain.ModelUUID, ids []domain.MachineID, command *musterv1.ShellCommand, resumed bool) store.Deed {
+	details := map[string]string{"id": command.GetId()}
+	if match := programName.FindStringSubmatch(command.GetScript()); match != nil {
+		details["program"] = match[1]
+	}
+	if command.GetInterrupt() {
+		details["interrupt"] = "true"
+	} else if resumed {
+		details["resumed"] = "true"
+	}
+	return store.Deed{Action: "exec", Model: model, Machines: ids, Details: details}
+}
+
+// execTargets returns the machines that a request names, each once and in order.
+func execTargets(r store.Reader, model domain.Model, request *musterv1.ExecRequest) ([]domain.MachineID, error) {
+	if request.GetAll() == (len(request.GetMachines()) > 0) {
+		return nil, domain.NotValidf("name some machines, or ask for all")
+	}
+	ids, err := parseIDs(request.GetMachines())
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case request.GetAll():
+		machines, err := r.Machines(model.UUID)
+		if err != nil {
+			return nil, err
+		}
+		for _, machine := range machines {
+			if machine.Life != domain.Dead {
+				ids = append(ids, machine.Key.ID)
+			}
+		}
+	case !request.GetResumed():
+		// A mistyped id stops the command before it has run anywhere.
+		for _, id := range ids {
+			if _, err := r.Machine(domain.MachineKey{Model: model.UUID, ID: id}); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if len(ids) == 0 {
+		return nil, domain.Conflictf("model %q has no machines", model.Name)
+	}
+	slices.SortFunc(ids, domain.MachineID.Compare)
+	return slices.Compact(ids), nil
+}
+
+func (s *RemoteService) execOn(ctx context.Context, machine domain.MachineKey, command *musterv1.ShellCommand, resumed bool) (*musterv1.ExecResult, error) {
+	answer, err := s.sendToAgent(ctx, machine, command.GetTimeout().AsDuration(),
+		&musterv1.TakeErrandResponse{Errand: &musterv1.TakeErrandResponse_Command{Command: command}})
+	unanswered, gaveUp := stderrors.AsType[*errand.Unanswered](err)
+	switch {
+	case gaveUp && (unanswered.Taken || resumed):
+		return &musterv1.ExecResult{Outcome: musterv1.ExecOutcome_EXEC_OUTCOME_UNKNOWN, Message: unanswered.Reason}, nil
+	case gaveUp:
+		return &musterv1.ExecResult{Outcome: musterv1.ExecOutcome_EXEC_OUTCOME_NOT_RUN, Message: unanswered.Reason}, nil
+	case err != nil:
+		return nil, err
+	case answer.GetResult() == nil:
+		return &musterv1.ExecResult{Outcome: musterv1.ExecOutcome_EXEC_OUTCOME_UNKNOWN, Message: answer.GetFailure()}, nil
+	}
+	return answer.GetResult(), nil
+}
+
+func (s *RemoteService) Inspect(ctx context.Context, request *musterv1.InspectRequest) (*musterv1.InspectResponse, error) {
+	setting, err := findModel(ctx, s.Store, request.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	id, err := domain.ParseMachineID(request.GetMachine())
+	if err != nil {
+		return nil, err
+	}
+	key := domain.MachineKey{Model: setting.Model.UUID, ID: id}
+	if _, err := store.Read(ctx, s.Store, func(r store.Reader) (domain.Machine, error) { return r.Machine(key) }); err != nil {
+		return nil, err
+	}
+	answer, err := s.sendToAgent(ctx, key, inspectionLimit,
+		&musterv1.TakeErrandResponse{Errand: &musterv1.TakeErrandResponse_Inspection{Inspection: request.GetInspection()}})
+	if unanswered, ok := stderrors.AsType[*errand.Unanswered](err); ok {
+		return nil, domain.Conflictf("machine %s: %s", id, unanswered.Reason)
+	}
+	if failure := answer.GetFailure(); failure != "" {
+		return nil, domain.Conflictf("machine %s: %s", id, failure)
+	}
+	return &musterv1.InspectResponse{Content: answer.GetContent()}, err
+}
+
+// sendToAgent does not wait for a machine that can have no agent.
+func (s *RemoteService) sendToAgent(ctx context.Context, key domain.MachineKey, limit time.Duration, task *musterv1.TakeErrandResponse) (*musterv1.AnswerErrandRequest, error) {
+	machine, err := store.Read(ctx, s.Store, func(r store.Reader) (domain.Machine, error) { return r.Machine(key) })
+	switch {
+	case errors.Is(err, errors.NotFound), machine.Life == domain.Dead:
+		return nil, &errand.Unanswered{Reason: "the machine has been removed"}
+	case err != nil:
+		return nil, err
+	case !machine.Started():
+		return nil, &errand.Unanswered{Reason: "the machine has not started"}
+	}
+	return s.Relay.Run(ctx, key, task, limit)
+}
+
+// ExecRelayService is where an agent fetches such a request, and sends its answer.
+type ExecRelayService struct {
+	Relay *errand.Exchange
+}
+
+func (s *ExecRelayService) TakeErrand(ctx context.Context, request *musterv1.TakeErrandRequest) (*musterv1.TakeErrandResponse, error) {
+	return s.Relay.Take(ctx, CallerOf(ctx).Machine, request.GetTicket())
+}
+
+func (s *ExecRelayService) AnswerErrand(ctx context.Context, request *musterv1.AnswerErrandRequest) (*musterv1.AnswerErrandResponse, error) {
+	return &musterv1.AnswerErrandResponse{}, s.Relay.Answer(ctx, CallerOf(ctx).Machine, request)
+}

@@ -1,0 +1,96 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/logstore"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/status"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+const maxAuditPage = 1000
+
+// HistoryService reads the audit log, and a machine's past statuses.
+type HistoryService struct {
+	Store   *store.Store
+	Replica *replica.Replica
+}
+
+func (s *HistoryService) ReadAuditLog(ctx context.Context, request *musterv1.ReadAuditLogRequest) (*musterv1.ReadAuditLogResponse, error) {
+	stale, err := staleness(ctx, request.GetAllowStale())
+	if err != nil {
+		return nil, err
+	}
+	query := store.AuditQuery{
+		User: domain.UserName(request.GetUser()), ModelName: request.GetModel(), Action: request.GetAction(), Before: request.GetBefore(),
+	}
+	if request.GetMachine() != "" {
+		if query.Machine, err = domain.ParseMachineID(request.GetMachine()); err != nil {
+			return nil, err
+		}
+	}
+	if request.GetSince() != nil {
+		query.Since = request.GetSince().AsTime()
+	}
+	if request.GetUntil() != nil {
+		query.Until = request.GetUntil().AsTime()
+	}
+	limit := pageLimit(request.GetLimit(), maxAuditPage)
+	return store.Read(ctx, s.Store, func(r store.Reader) (*musterv1.ReadAuditLogResponse, error) {
+		cluster, err := r.Cluster()
+		if err != nil {
+			return nil, err
+		}
+		entries, err := r.AuditLog(query, limit+1)
+		response := &musterv1.ReadAuditLogResponse{More: len(entries) > limit, AuditingEnabled: cluster.Settings().Auditing, Stale: stale}
+		for _, entry := range entries[:min(limit, len(entries))] {
+			wire := &musterv1.AuditEntry{
+				Position: entry.Position, Time: timestamppb.New(entry.At), User: string(entry.User), Action: entry.Action,
+				Model: entry.ModelName, Machines: domain.Strings(entry.Machines), Details: entry.Details,
+			}
+			if entry.Refusal != nil {
+				wire.Refusal = entry.Refusal.Message
+			}
+			// An entry that was stored at format 1 has the paths of its URLs.
+			RedactURLs(wire)
+			response.Entries = append(response.Entries, wire)
+		}
+		return response, err
+	})
+}
+
+func (s *HistoryService) ReadStatusLog(ctx context.Context, request *musterv1.ReadStatusLogRequest) (*musterv1.ReadStatusLogResponse, error) {
+	stale, err := staleness(ctx, request.GetAllowStale())
+	if err != nil {
+		return nil, err
+	}
+	setting, err := findModel(ctx, s.Store, request.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	key := domain.MachineKey{Model: setting.Model.UUID}
+	if key.ID, err = domain.ParseMachineID(request.GetMachine()); err != nil {
+		return nil, err
+	}
+	var view status.View
+	snapshots, err := store.Read(ctx, s.Store, func(r store.Reader) (_ []store.Moment, err error) {
+		if view, err = readView(r, key.Model); err != nil {
+			return nil, err
+		}
+		return r.Moments(key)
+	})
+	if err != nil {
+		return nil, err
+	}
+	shares := logstore.AskAll(ctx, s.Replica, view.Controllers.Membership.Members, logTailTimeout, logstore.ChangesMethod, func(domain.MemberID) domain.MachineKey { return key })
+	return &musterv1.ReadStatusLogResponse{
+		Entries: status.History(view.Settings, snapshots, slices.Concat(slices.Collect(maps.Values(shares))...)), Unreachable: unanswered(view.Controllers, shares), Stale: stale,
+	}, nil
+}

@@ -1,0 +1,138 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/pprof"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/muster-ha/muster/internal/controller/metrics"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/pki"
+)
+
+// IntrospectionService reports on this controller to monitoring, and needs no quorum.
+type IntrospectionService struct {
+	Store    *store.Store
+	Replica  *replica.Replica
+	Presence PresenceReader
+	Agent    *agentconfig.Live
+	Logger   *slog.Logger
+}
+
+const (
+	introspectionPath = "/introspection"
+	// MetricsPath serves Prometheus metrics.
+	MetricsPath = introspectionPath + "/metrics"
+	// ProfilesPath serves Go's profiles, at the paths below it.
+	ProfilesPath = introspectionPath + "/debug/pprof/"
+
+	// presenceTimeout is short, since the leader asks itself. It runs out only if
+	// the lead is lost during a scrape.
+	presenceTimeout = time.Second
+)
+
+// ServeMetrics serves MetricsPath.
+func (s *IntrospectionService) ServeMetrics(w http.ResponseWriter, request *http.Request) error {
+	seen, err := s.measure(request.Context())
+	if err != nil {
+		return err
+	}
+	promhttp.HandlerFor(seen.Gatherer(), promhttp.HandlerOpts{
+		ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
+		// Some of the metrics are better than none, on a machine in trouble.
+		ErrorHandling: promhttp.ContinueOnError,
+		// A compressor takes more memory than the page.
+		DisableCompression: true,
+	}).ServeHTTP(w, request)
+	return nil
+}
+
+// measure asks no other controller, so it works without quorum.
+func (s *IntrospectionService) measure(ctx context.Context) (seen metrics.Controller, err error) {
+	seen.Self, seen.Raft = s.Replica.Member(), s.Replica.Position()
+	seen.AgentsAttached = s.Presence.Attached()
+	seen.Leader, _ = s.Replica.Leader()
+	certificate, err := pki.ParseCertificate(s.Agent.Get().Certificate)
+	if err != nil {
+		return seen, err
+	}
+	seen.CertificateExpiry, seen.CertificateLifetime = certificate.NotAfter, pki.Lifetime(certificate)
+	if seen.DiskFree, seen.DiskSize, err = diskSpace(s.Agent); err != nil {
+		return seen, err
+	}
+
+	term, _ := s.Replica.Leadership()
+	var counts domain.Census
+	var started map[domain.ModelUUID][]domain.MachineID
+	err = s.Store.View(ctx, func(r store.Reader) (err error) {
+		if seen.Controllers, err = r.Controllers(); err != nil || term == nil {
+			return err
+		}
+		if counts, err = r.Census(); err != nil {
+			return err
+		}
+		started, err = r.StartedIDs()
+		return err
+	})
+	if err != nil || term == nil {
+		return seen, err
+	}
+	if down, leads := s.countDown(ctx, started); leads {
+		seen.Leading = &metrics.Leading{Health: term.Health(seen.Controllers.Membership), Census: counts, AgentsDown: down}
+	}
+	return seen, nil
+}
+
+func (s *IntrospectionService) countDown(ctx context.Context, started map[domain.ModelUUID][]domain.MachineID) (down int, leads bool) {
+	for model, ids := range started {
+		bounded, cancel := context.WithTimeout(ctx, presenceTimeout)
+		agents, err := s.Presence.Roll(bounded, model, nil)
+		cancel()
+		if err != nil {
+			return 0, false
+		}
+		for _, id := range ids {
+			if agents.Of(id).Down() {
+				down++
+			}
+		}
+	}
+	return down, true
+}
+
+// ServeProfile serves what net/http/pprof would below /debug/pprof/.
+func (s *IntrospectionService) ServeProfile(w http.ResponseWriter, request *http.Request) error {
+	serve := pprof.Index
+	switch strings.TrimPrefix(request.URL.Path, ProfilesPath) {
+	case "cmdline":
+		serve = pprof.Cmdline
+	case "profile":
+		serve = pprof.Profile
+	case "symbol":
+		serve = pprof.Symbol
+	case "trace":
+		serve = pprof.Trace
+	}
+	http.StripPrefix(introspectionPath, http.HandlerFunc(serve)).ServeHTTP(w, request)
+	return nil
+}
+
+// ServeHealth answers at once from memory, since clients use it to tell a slow
+// controller from a frozen one.
+func (s *IntrospectionService) ServeHealth(w http.ResponseWriter, _ *http.Request) error {
+	if leader, _ := s.Replica.Leader(); leader == "" {
+		http.Error(w, "no leader", http.StatusServiceUnavailable)
+		return nil
+	}
+	_, _ = fmt.Fprintln(w, "ok")
+	return nil
+}

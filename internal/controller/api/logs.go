@@ -1,0 +1,222 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/juju/clock"
+	"github.com/juju/errors"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster-ha/muster/agent/api/apierror"
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/logstore"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/logging"
+)
+
+// ErrNoLeader is the one error, apart from the replica's own, that tells a client that there may be no quorum.
+var ErrNoLeader = apierror.New(apierror.Unavailable, "this controller knows of no leader")
+
+const (
+	maxLogBatch = 1000
+	maxLogPage  = 500
+	// logSkew is how far ahead an agent's clock is believed. A record from the
+	// future would stay at the end of the log until then.
+	logSkew = time.Minute
+
+	logPings       = 3
+	logPageTimeout = 20 * time.Second
+	logTailTimeout = 3 * time.Second
+	logPollEvery   = 200 * time.Millisecond
+	longestLogWait = 20 * time.Second
+)
+
+// LogService stores agents' logs on this controller, and reads them back from all.
+type LogService struct {
+	Store   *store.Store
+	Replica *replica.Replica
+	Clock   clock.Clock
+}
+
+func (s *LogService) SendLogs(ctx context.Context, request *musterv1.SendLogsRequest) (*musterv1.SendLogsResponse, error) {
+	if len(request.GetRecords()) > maxLogBatch {
+		return nil, domain.NotValidf("a call may carry at most %d records", maxLogBatch)
+	}
+	machine, now := CallerOf(ctx).Machine, s.Clock.Now()
+	batch := logstore.Batch{Model: machine.Model}
+	for _, record := range request.GetRecords() {
+		at := record.GetTime().AsTime()
+		if at.Unix() <= 0 || at.After(now.Add(logSkew)) {
+			at = now
+		}
+		batch.Records = append(batch.Records, logstore.Record{
+			Key:     logstore.Key{Time: at.UnixNano(), Entity: logstore.EntityOf(machine.ID), Sequence: record.GetSequence()},
+			Level:   min(max(record.GetLevel(), musterv1.LogLevel_LOG_LEVEL_TRACE), musterv1.LogLevel_LOG_LEVEL_CRITICAL),
+			Module:  logging.Clip(record.GetModule(), logging.MaxModule),
+			Message: logging.Clip(record.GetMessage(), logging.MaxMessage),
+		})
+	}
+	if _, err := replica.Call(ctx, s.Replica, s.Replica.Member(), logstore.AppendMethod, batch); err != nil {
+		// An error of no kind would be logged, and so make more logs.
+		return nil, errors.WithType(errors.Annotate(err, "storing logs"), apierror.Unavailable)
+	}
+	return &musterv1.SendLogsResponse{}, nil
+}
+
+// logCursor is how far a reader has come. The client keeps it, so that any
+// controller can carry on.
+type logCursor struct {
+	Model domain.ModelUUID `json:"model"`
+	// Since is when the first page was asked for.
+	Since int64 `json:"since"`
+	// Positions leaves out the controllers that have yet to answer.
+	Positions map[domain.MemberID]*int64 `json:"positions"`
+	// Last is the last record of the last page.
+	Last        *logstore.Key `json:"last,omitempty"`
+	Unreachable []string      `json:"unreachable,omitempty"`
+}
+
+func parseLogCursor(encoded []byte) (cursor logCursor, err error) {
+	if err := json.Unmarshal(encoded, &cursor); err != nil || cursor.Positions == nil {
+		return cursor, domain.NotValidf("the cursor is not one that ReadLogs or FollowLogs returned")
+	}
+	return cursor, nil
+}
+
+func (s *LogService) ReadLogs(ctx context.Context, request *musterv1.ReadLogsRequest) (*musterv1.ReadLogsResponse, error) {
+	if _, err := staleness(ctx, request.GetAllowStale()); err != nil {
+		return nil, err
+	}
+	filter, err := logstore.ParseFilter(request.GetFilter())
+	if err != nil {
+		return nil, err
+	}
+	setting, err := findModel(ctx, s.Store, request.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	controllers, err := store.Read(ctx, s.Store, store.Reader.Controllers)
+	if err != nil {
+		return nil, err
+	}
+	cursor := logCursor{Model: setting.Model.UUID, Since: s.Clock.Now().UnixNano(), Positions: map[domain.MemberID]*int64{}}
+	members := slices.Clone(controllers.Membership.Members)
+	if len(request.GetCursor()) == 0 {
+		members, err = s.logHolders(ctx, members)
+	} else {
+		cursor, err = parseLogCursor(request.GetCursor())
+		// One that has missed a page would carry on with a gap.
+		members = slices.DeleteFunc(members, func(m domain.Member) bool {
+			machine, _ := controllers.ByMember(m.ID)
+			return cursor.Positions[m.ID] == nil || slices.Contains(cursor.Unreachable, string(machine.Key.ID))
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	limit := pageLimit(request.GetLimit(), maxLogPage)
+	answers := logstore.AskAll(ctx, s.Replica, members, logPageTimeout, logstore.PageMethod, func(member domain.MemberID) logstore.PageQuery {
+		return logstore.PageQuery{
+			Query:       logstore.Query{Model: cursor.Model, Filter: filter, Limit: limit, Position: cursor.Positions[member]},
+			NewestFirst: request.GetNewestFirst(), After: cursor.Last,
+		}
+	})
+	records, more := cursor.take(controllers, answers, request.GetNewestFirst())
+	if len(records) > limit {
+		records, more = records[:limit], true
+	}
+	if len(records) > 0 {
+		cursor.Last = &records[len(records)-1].Key
+	}
+	encoded, err := json.Marshal(cursor)
+	return &musterv1.ReadLogsResponse{Records: wireLogs(records), More: more, Cursor: encoded, Unreachable: cursor.Unreachable}, err
+}
+
+func (s *LogService) FollowLogs(ctx context.Context, request *musterv1.FollowLogsRequest) (*musterv1.FollowLogsResponse, error) {
+	filter, err := logstore.ParseFilter(request.GetFilter())
+	if err != nil {
+		return nil, err
+	}
+	cursor, err := parseLogCursor(request.GetCursor())
+	if err != nil {
+		return nil, err
+	}
+	for began, known := s.Clock.Now(), cursor.Unreachable; ; {
+		if leader, _ := s.Replica.Leader(); leader == "" && !request.GetAllowStale() {
+			// If only this one is cut off, the agents have moved to the others.
+			return nil, ErrNoLeader
+		}
+		controllers, err := store.Read(ctx, s.Store, func(r store.Reader) (domain.Controllers, error) {
+			if _, err := r.Model(cursor.Model); err != nil {
+				return domain.Controllers{}, err
+			}
+			return r.Controllers()
+		})
+		if err != nil {
+			return nil, err
+		}
+		answers := logstore.AskAll(ctx, s.Replica, controllers.Membership.Members, logTailTimeout, logstore.TailMethod, func(member domain.MemberID) logstore.TailQuery {
+			query := logstore.Query{Model: cursor.Model, Filter: filter, Limit: maxLogPage, Position: cursor.Positions[member]}
+			return logstore.TailQuery{Query: query, Since: cursor.Since}
+		})
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		records, more := cursor.take(controllers, answers, false)
+		if len(records) > 0 || more || !slices.Equal(known, cursor.Unreachable) || s.Clock.Now().Sub(began) > longestLogWait {
+			encoded, err := json.Marshal(cursor)
+			return &musterv1.FollowLogsResponse{Records: wireLogs(records), Cursor: encoded, Unreachable: cursor.Unreachable}, err
+		}
+		if err := loop.Pause(ctx, s.Clock, logPollEvery, nil); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// take merges the controllers' answers, and moves the cursor to them.
+func (c *logCursor) take(controllers domain.Controllers, answers map[domain.MemberID]logstore.Answer, newestFirst bool) (records []logstore.Record, more bool) {
+	var shares [][]logstore.Record
+	for member, answer := range answers {
+		shares, more, c.Positions[member] = append(shares, answer.Records), more || answer.More, &answer.Position
+	}
+	c.Unreachable = unanswered(controllers, answers)
+	return logstore.Merge(newestFirst, shares...), more
+}
+
+// logHolders returns the members that are worth a long wait. One that is only
+// busy may miss a ping, so each gets several.
+func (s *LogService) logHolders(ctx context.Context, members []domain.Member) ([]domain.Member, error) {
+	silent, err := s.Replica.Unreachable(ctx)
+	for tries := 1; tries < logPings && len(silent) > 0 && err == nil; tries++ {
+		var again []domain.MemberID
+		again, err = s.Replica.Unreachable(ctx)
+		silent = slices.DeleteFunc(silent, func(id domain.MemberID) bool { return !slices.Contains(again, id) })
+	}
+	return slices.DeleteFunc(members, func(m domain.Member) bool { return slices.Contains(silent, m.ID) }), err
+}
+
+// unanswered returns the ids of the controller machines that gave no answer.
+func unanswered[Answer any](controllers domain.Controllers, answers map[domain.MemberID]Answer) (ids []string) {
+	for _, machine := range raftMachines(controllers) {
+		if _, answered := answers[machine.Member()]; !answered {
+			ids = append(ids, string(machine.Key.ID))
+		}
+	}
+	return ids
+}
+
+func wireLogs(records []logstore.Record) []*musterv1.LogRecord {
+	wire := make([]*musterv1.LogRecord, len(records))
+	for i, r := range records {
+		wire[i] = &musterv1.LogRecord{
+			Entity: string(r.Entity), Time: timestamppb.New(time.Unix(0, r.Time)), Sequence: r.Sequence, Level: r.Level, Module: r.Module, Message: r.Message,
+		}
+	}
+	return wire
+}

@@ -1,0 +1,107 @@
+package api
+
+import (
+	"context"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/status"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// ModelManagerService adds, lists and destroys models, and keeps the defaults for their config.
+type ModelManagerService struct {
+	Store  *store.Store
+	Writer *Writer
+}
+
+func (s *ModelManagerService) AddModel(ctx context.Context, request *musterv1.AddModelRequest) (*musterv1.AddModelResponse, error) {
+	setting, err := findModel(ctx, s.Store, domain.ControllerModelName)
+	if err != nil {
+		return nil, err
+	}
+	cloud := setting.Cloud
+	if asked := request.GetCloud(); asked != "" && asked != string(cloud.Name) && (asked != cloud.Spec.Region || request.GetRegion() != "") {
+		return nil, domain.NotValidf("cannot add a model in cloud %q: this controller's models are in cloud %q", asked, cloud.Name)
+	}
+	if asked := request.GetRegion(); asked != "" && asked != cloud.Spec.Region {
+		return nil, domain.NotValidf("cannot add a model in region %q: this controller's models are in region %q", asked, cloud.Spec.Region)
+	}
+	values, err := config.Model(cloud.Description.Settings).Validate(request.GetConfig())
+	if err != nil {
+		return nil, invalid(err)
+	}
+	if err := prepareConfig(ctx, s.Store, cloud, values); err != nil {
+		return nil, err
+	}
+	setting.Model, err = write(ctx, s.Writer, store.AddModel{UUID: domain.ModelUUID(domain.NewUUID()), Name: request.GetName(), Config: values})
+	return &musterv1.AddModelResponse{Model: listedModel(setting)}, err
+}
+
+func listedModel(setting store.Setting) *musterv1.ListedModel {
+	return &musterv1.ListedModel{
+		Info:      status.Model(setting),
+		CloudType: setting.Cloud.Description.Type,
+	}
+}
+
+func (s *ModelManagerService) ListModels(ctx context.Context, _ *musterv1.ListModelsRequest) (*musterv1.ListModelsResponse, error) {
+	return store.Read(ctx, s.Store, func(r store.Reader) (*musterv1.ListModelsResponse, error) {
+		models, err := r.Models()
+		response := &musterv1.ListModelsResponse{}
+		for _, model := range models {
+			setting, err := r.Setting(model.UUID)
+			if err != nil {
+				return nil, err
+			}
+			machines, cores, err := r.Tally(model.UUID)
+			if err != nil {
+				return nil, err
+			}
+			listed := listedModel(setting)
+			listed.MachineCount, listed.CoreCount = int32(machines), cores
+			response.Models = append(response.Models, listed)
+		}
+		return response, err
+	})
+}
+
+func (s *ModelManagerService) DestroyModel(ctx context.Context, request *musterv1.DestroyModelRequest) (*musterv1.DestroyModelResponse, error) {
+	setting, err := findModel(ctx, s.Store, request.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	removals, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), store.DestroyModel{Model: setting.Model.UUID, Force: request.GetForce()})
+	return &musterv1.DestroyModelResponse{Uuid: string(setting.Model.UUID), Removals: wireRemovals(removals)}, err
+}
+
+func wireRemovals(removals []store.Removal) []*musterv1.Removal {
+	described := make([]*musterv1.Removal, len(removals))
+	for i, removal := range removals {
+		described[i] = &musterv1.Removal{
+			Machine: string(removal.ID), InstanceId: string(removal.Instance), DisplayName: removal.Name, Started: removal.Started,
+			Controller: removal.Controller, KeepInstance: removal.KeepInstance, Already: removal.Already,
+		}
+	}
+	return described
+}
+
+func (s *ModelManagerService) GetModelDefaults(ctx context.Context, _ *musterv1.GetModelDefaultsRequest) (*musterv1.GetModelDefaultsResponse, error) {
+	home, err := findModel(ctx, s.Store, domain.ControllerModelName)
+	schema := config.Model(home.Cloud.Description.Settings)
+	return &musterv1.GetModelDefaultsResponse{Entries: redactForCaller(ctx, entries(schema, home.Cluster.ModelDefaults)), BuiltIn: schema.WithDefaults(nil)}, err
+}
+
+func (s *ModelManagerService) SetModelDefaults(ctx context.Context, request *musterv1.SetModelDefaultsRequest) (*musterv1.SetModelDefaultsResponse, error) {
+	home, err := findModel(ctx, s.Store, domain.ControllerModelName)
+	if err != nil {
+		return nil, err
+	}
+	change, err := parseChange(ctx, s.Store, home.Cloud, config.Model(home.Cloud.Description.Settings), request.GetChange())
+	if err != nil {
+		return nil, err
+	}
+	changed, err := write(ctx, s.Writer, store.SetModelDefaults{ConfigChange: change})
+	return &musterv1.SetModelDefaultsResponse{Changed: changed}, err
+}

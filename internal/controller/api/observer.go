@@ -1,0 +1,177 @@
+package api
+
+import (
+	"context"
+	"crypto/tls"
+	stderrors "errors"
+	"net/http"
+	"slices"
+	"time"
+
+	agentapi "github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/status"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// damageTimeout is how long a silent controller has to say that it is damaged.
+const damageTimeout = time.Second
+
+// Observer gathers what package status needs beyond the records: raft's health, and the agents' presence.
+type Observer struct {
+	Store       *store.Store
+	Replica     *replica.Replica
+	Presence    PresenceReader
+	CACert      string
+	Certificate func() (*tls.Certificate, error)
+}
+
+// describeLive describes machines with what the leader sees of them, or in a
+// stale answer, with what it last saw. The leader is asked after the records are
+// read, so that it knows of every agent that they say has started.
+func (o *Observer) describeLive(ctx context.Context, view status.View, machines []domain.Provisioning, all bool) ([]*musterv1.Machine, error) {
+	model := view.Model.UUID
+	if CallerOf(ctx).Stale != nil {
+		view.Presence = o.Presence.LastKnown(ctx, model)
+		if model == view.Controllers.Cluster.ControllerModel {
+			view.Controllers = o.withUnrecordedDamage(ctx, view.Controllers)
+		}
+	} else if len(machines) > 0 {
+		var ids []domain.MachineID
+		for _, machine := range machines {
+			if !all {
+				ids = append(ids, machine.Key.ID)
+			}
+		}
+		var err error
+		if view.Leader, view.Health, err = o.Replica.Health(ctx); err != nil {
+			return nil, err
+		}
+		// This comes second, so that it has a time for each controller that is silent.
+		if view.Presence, err = o.Presence.Roll(ctx, model, ids); err != nil {
+			return nil, err
+		}
+	}
+	described := make([]*musterv1.Machine, len(machines))
+	for i, machine := range machines {
+		described[i] = view.Machine(machine)
+	}
+	return described, nil
+}
+
+// describeControllers describes every controller machine, whatever its state.
+func (o *Observer) describeControllers(ctx context.Context) (domain.Controllers, []*musterv1.Machine, error) {
+	var view status.View
+	machines, err := store.Read(ctx, o.Store, func(r store.Reader) (machines []domain.Provisioning, err error) {
+		cluster, err := r.Cluster()
+		if err != nil {
+			return nil, err
+		}
+		if view, err = readView(r, cluster.ControllerModel); err != nil {
+			return nil, err
+		}
+		for _, machine := range view.Controllers.Machines {
+			provisioning, err := r.Provisioning(machine.Key)
+			if err != nil {
+				return nil, err
+			}
+			machines = append(machines, provisioning)
+		}
+		return machines, nil
+	})
+	if err != nil {
+		return domain.Controllers{}, nil, err
+	}
+	described, err := o.describeLive(ctx, view, machines, false)
+	return view.Controllers, described, err
+}
+
+// withUnrecordedDamage asks the other controllers whether they are damaged, which
+// they cannot record while there is no quorum, and adds what they say.
+func (o *Observer) withUnrecordedDamage(ctx context.Context, controllers domain.Controllers) domain.Controllers {
+	ctx, cancel := context.WithTimeout(ctx, damageTimeout)
+	defer cancel()
+	controllers.Machines = inParallel(slices.Clone(controllers.Machines), func(machine domain.Controller) (domain.Controller, bool) {
+		if member := machine.Member(); member != "" && member != o.Replica.Member() {
+			if damaged := o.askIfDamaged(ctx, controllers.ListenAddresses(machine, "")); damaged != nil {
+				machine.Controller = new(*machine.Controller)
+				machine.Controller.Damage = &domain.Damage{Reason: damaged.Reason, Outcome: domain.DamageStopped}
+			}
+		}
+		return machine, true
+	})
+	return controllers
+}
+
+func (o *Observer) askIfDamaged(ctx context.Context, addresses []string) *agentapi.DamagedError {
+	client, err := agentapi.New(agentapi.Config{Addresses: addresses, CACert: o.CACert, Certificate: o.Certificate})
+	if err != nil {
+		return nil
+	}
+	defer client.Close()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, agentapi.BaseURL+agentapi.HealthPath, nil)
+	if err != nil {
+		return nil
+	}
+	response, err := client.HTTPClient().Do(request)
+	if err == nil {
+		_ = response.Body.Close()
+	}
+	damaged, _ := stderrors.AsType[*agentapi.DamagedError](err)
+	return damaged
+}
+
+func readView(r store.Reader, uuid domain.ModelUUID) (status.View, error) {
+	controllers, err := r.Controllers()
+	if err != nil {
+		return status.View{}, err
+	}
+	model, err := r.Model(uuid)
+	return status.View{Controllers: controllers, Model: model, Settings: config.ModelOf(model.EffectiveConfig(controllers.Cluster))}, err
+}
+
+// readMachines reads a view of a model, and the machines that selectMachines would.
+func readMachines(ctx context.Context, state *store.Store, model domain.ModelUUID, ids []domain.MachineID) (view status.View, machines []domain.Provisioning, err error) {
+	err = state.View(ctx, func(r store.Reader) (err error) {
+		if view, err = readView(r, model); err == nil {
+			machines, err = selectMachines(r, model, ids)
+		}
+		return err
+	})
+	return view, machines, err
+}
+
+// selectMachines reads some of a model's machines with their containers, or all if
+// none is named.
+func selectMachines(r store.Reader, model domain.ModelUUID, ids []domain.MachineID) ([]domain.Provisioning, error) {
+	if len(ids) == 0 {
+		return r.Provisionings(model)
+	}
+	var keys []domain.MachineKey
+	for _, id := range ids {
+		key := domain.MachineKey{Model: model, ID: id}
+		containers, err := r.Containers(key)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, key)
+		for _, container := range containers {
+			keys = append(keys, container.Key)
+		}
+	}
+	slices.SortFunc(keys, domain.MachineKey.Compare)
+	var found []domain.Provisioning
+	for _, key := range slices.Compact(keys) {
+		provisioning, err := r.Provisioning(key)
+		if err != nil {
+			return nil, err
+		}
+		if provisioning.Machine != nil {
+			found = append(found, provisioning)
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,202 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/juju/clock"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/pki"
+)
+
+// UserService manages users, and the invitations with which they register.
+type UserService struct {
+	Store    *store.Store
+	Proposer store.Proposer
+	Writer   *Writer
+	CACert   string
+	Clock    clock.Clock
+}
+
+const (
+	usualInvitation   = 24 * time.Hour
+	longestInvitation = 30 * 24 * time.Hour
+)
+
+var accesses = map[musterv1.Access]domain.Access{
+	musterv1.Access_ACCESS_READ:      domain.ReadOnly,
+	musterv1.Access_ACCESS_SUPERUSER: domain.Superuser,
+}
+
+func (s *UserService) ListUsers(ctx context.Context, _ *musterv1.ListUsersRequest) (*musterv1.ListUsersResponse, error) {
+	return store.Read(ctx, s.Store, func(r store.Reader) (*musterv1.ListUsersResponse, error) {
+		users, err := r.Users()
+		response := &musterv1.ListUsersResponse{}
+		for _, user := range users {
+			invitation, err := r.Invitation(user.Name)
+			if err != nil {
+				return nil, err
+			}
+			described := describeUser(user)
+			if invitation.Credential != "" && invitation.KeyDigest == "" {
+				described.TokenExpires, described.TokenExpired = timestamppb.New(invitation.Expires), s.Clock.Now().After(invitation.Expires)
+			}
+			response.Users = append(response.Users, described)
+		}
+		return response, err
+	})
+}
+
+func describeUser(user domain.User) *musterv1.User {
+	described := &musterv1.User{Name: string(user.Name), Registered: len(user.Credentials) > 0, Suspended: user.Suspension != nil}
+	for wire, access := range accesses {
+		if access == user.Access {
+			described.Access = wire
+		}
+	}
+	return described
+}
+
+func (s *UserService) AddUser(ctx context.Context, request *musterv1.AddUserRequest) (*musterv1.AddUserResponse, error) {
+	access, known := accesses[request.GetAccess()]
+	if !known {
+		return nil, domain.NotValidf("the access must be ACCESS_READ or ACCESS_SUPERUSER")
+	}
+	invitation, err := s.invite(ctx, request.GetName(), request.GetValidFor(), func(i domain.Invitation) inviting { return store.AddUser{Invitation: i, Access: access} })
+	return &musterv1.AddUserResponse{Invitation: invitation}, err
+}
+
+func (s *UserService) ResetUser(ctx context.Context, request *musterv1.ResetUserRequest) (*musterv1.ResetUserResponse, error) {
+	invitation, err := s.invite(ctx, request.GetName(), request.GetValidFor(), func(i domain.Invitation) inviting { return store.ResetUser{Invitation: i} })
+	return &musterv1.ResetUserResponse{Invitation: invitation}, err
+}
+
+func (s *UserService) ResetAdmin(ctx context.Context, request *musterv1.ResetAdminRequest) (*musterv1.ResetAdminResponse, error) {
+	root := CallerOf(ctx)
+	root.User = domain.RootOn(root.Machine.ID)
+	ctx = WithCaller(ctx, root)
+	invitation, err := s.invite(ctx, request.GetName(), nil, func(i domain.Invitation) inviting { return store.RescueAdmin{Invitation: i} })
+	return &musterv1.ResetAdminResponse{Invitation: invitation}, err
+}
+
+type inviting = store.Command[domain.Invitation]
+
+func (s *UserService) invite(ctx context.Context, name string, validFor *durationpb.Duration, command func(domain.Invitation) inviting) (*musterv1.Invitation, error) {
+	user, err := domain.ParseUserName(name)
+	if err != nil {
+		return nil, err
+	}
+	lifetime := cmp.Or(validFor.AsDuration(), usualInvitation)
+	if lifetime < 0 || lifetime > longestInvitation {
+		return nil, domain.NotValidf("a token must last more than no time, and at most %.0fh", longestInvitation.Hours())
+	}
+	invitation, err := write(ctx, s.Writer, command(domain.Invitation{User: user, Credential: domain.NewCredentialID(), Expires: s.Clock.Now().Add(lifetime).UTC()}))
+	if err != nil {
+		return nil, err
+	}
+	ca, err := pki.ParseCertificate(s.CACert)
+	if err != nil {
+		return nil, err
+	}
+	return store.Read(ctx, s.Store, func(r store.Reader) (*musterv1.Invitation, error) {
+		controllers, err := r.Controllers()
+		if err != nil {
+			return nil, err
+		}
+		secrets, err := r.Secrets()
+		return &musterv1.Invitation{
+			ControllerName: controllers.Cluster.Name, ApiAddresses: controllers.APIAddresses(""), CaCertificate: ca.Raw,
+			Secret: pki.InvitationSecret(secrets, invitation.User, invitation.Credential), Expires: timestamppb.New(invitation.Expires),
+		}, err
+	})
+}
+
+func (s *UserService) RemoveUser(ctx context.Context, request *musterv1.RemoveUserRequest) (*musterv1.RemoveUserResponse, error) {
+	user, err := domain.ParseUserName(request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	removal, err := write(ctx, s.Writer, store.RemoveUser{User: user})
+	if err != nil {
+		return nil, err
+	}
+	keys, err := s.describeUserKeys(ctx, removal.Keys)
+	return &musterv1.RemoveUserResponse{RemovedKeys: keys}, err
+}
+
+func (s *UserService) EnableUser(ctx context.Context, request *musterv1.EnableUserRequest) (*musterv1.EnableUserResponse, error) {
+	user, err := domain.ParseUserName(request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	enabled, err := write(ctx, s.Writer, store.EnableUser{User: user})
+	if err != nil {
+		return nil, err
+	}
+	keys, err := s.describeUserKeys(ctx, enabled.Keys)
+	return &musterv1.EnableUserResponse{WasSuspended: enabled.WasSuspended, AddedKeys: keys}, err
+}
+
+// spendInvitation writes nothing for a token that is no longer good, or whoever
+// holds one could fill the audit log with refusals.
+func (s *UserService) spendInvitation(ctx context.Context, invitee pki.Identity, key domain.Digest) error {
+	invitation, err := CheckInvitation(ctx, s.Store, s.Clock.Now(), invitee)
+	if err != nil {
+		return err
+	}
+	user, err := store.Read(ctx, s.Store, func(r store.Reader) (domain.User, error) { return r.User(invitee.User) })
+	if err == nil {
+		err = user.CheckMayRegister()
+	}
+	if err != nil {
+		return err
+	}
+	if spent, err := invitation.SpentOn(invitee.Credential, key); spent || err != nil {
+		return err
+	}
+	// The key names the request, so that the caller cannot pass one key off as a repeat of another.
+	origin := store.Origin{User: invitee.User, Request: domain.RequestID(string(invitee.Credential) + string(key))}
+	_, err = store.DoFor(ctx, s.Proposer, origin, store.RegisterUser{User: invitee.User, Credential: invitee.Credential, KeyDigest: key})
+	return err
+}
+
+func (s *UserService) Register(ctx context.Context, request *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error) {
+	key, err := pki.RequestedKey(request.GetCertificateRequest())
+	if err != nil {
+		return nil, err
+	}
+	digest, err := pki.KeyDigest(key)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	who := CallerOf(ctx).Identity
+	if err := s.spendInvitation(ctx, who, digest); err != nil {
+		return nil, err
+	}
+	setting, err := findModel(ctx, s.Store, domain.ControllerModelName)
+	if err != nil {
+		return nil, err
+	}
+	who.Cluster = setting.Cluster.UUID
+	return store.Read(ctx, s.Store, func(r store.Reader) (*musterv1.RegisterResponse, error) {
+		user, err := r.User(who.User)
+		if err != nil {
+			return nil, err
+		}
+		secrets, err := r.Secrets()
+		if err != nil {
+			return nil, err
+		}
+		certificate, err := pki.Issue(secrets, who, key, s.Clock.Now())
+		return &musterv1.RegisterResponse{
+			Certificate: certificate, User: describeUser(user),
+			Cloud: string(setting.Cloud.Name), CloudType: setting.Cloud.Description.Type, Region: setting.Cloud.Spec.Region,
+		}, err
+	})
+}

@@ -1,0 +1,145 @@
+package api
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/juju/clock"
+	"github.com/juju/errors"
+
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/diagnosis"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
+)
+
+const (
+	clockMethod  replica.Method[struct{}, time.Time]        = "/muster.peer/Clock"
+	vitalsMethod replica.Method[struct{}, diagnosis.Vitals] = "/muster.peer/Vitals"
+
+	// clockTimeout is how long a controller has to show that it is there.
+	clockTimeout = 5 * time.Second
+)
+
+// SelfCheck reports on this controller's clock, disk, certificate and plugins.
+type SelfCheck struct {
+	Store   *store.Store
+	Replica *replica.Replica
+	Agent   *agentconfig.Live
+	Clouds  *CloudReader
+	Strays  *StrayContainers
+	Clock   clock.Clock
+	Logger  *slog.Logger
+}
+
+// ServePeers answers other controllers' questions about this one.
+func (s *SelfCheck) ServePeers() (stop func()) {
+	stopClock := replica.Serve(s.Replica, clockMethod, func(context.Context, domain.MemberID, struct{}) (time.Time, error) {
+		return s.Clock.Now(), nil
+	})
+	stopVitals := replica.Serve(s.Replica, vitalsMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (diagnosis.Vitals, error) {
+		return s.ownVitals(ctx)
+	})
+	return func() {
+		stopClock()
+		stopVitals()
+	}
+}
+
+func (s *SelfCheck) ownVitals(ctx context.Context) (diagnosis.Vitals, error) {
+	certificate, err := pki.ParseCertificate(s.Agent.Get().Certificate)
+	if err != nil {
+		return diagnosis.Vitals{}, err
+	}
+	vitals := diagnosis.Vitals{
+		CertificateLeft: certificate.NotAfter.Sub(s.Clock.Now()), CertificateLifetime: pki.Lifetime(certificate),
+		PluginFaults: map[domain.CloudName]string{},
+	}
+	if vitals.DiskFree, vitals.DiskSize, err = diskSpace(s.Agent); err != nil {
+		vitals.DiskFault = err.Error()
+	}
+	if vitals.StrayContainers, err = s.Strays.describe(ctx, s.Store, s.Clock.Now()); err != nil {
+		return vitals, err
+	}
+	clouds, err := store.Read(ctx, s.Store, store.Reader.Clouds)
+	faults := inParallel(clouds, func(cloud domain.Cloud) (string, bool) {
+		// Consulting launches the plugin, which checks the endpoint and the credential.
+		if err := s.Clouds.consult(ctx, cloud, func(context.Context, *pluginhost.Host, pluginhost.Info) error { return nil }); err != nil {
+			return err.Error(), true
+		}
+		return "", true
+	})
+	for i, fault := range faults {
+		if fault != "" {
+			vitals.PluginFaults[clouds[i].Name] = fault
+		}
+	}
+	return vitals, err
+}
+
+// diskSpace measures the disk that holds the replica, in bytes.
+func diskSpace(agent *agentconfig.Live) (free, size uint64, err error) {
+	var disk syscall.Statfs_t
+	err = syscall.Statfs(agent.Dir().Replica(), &disk)
+	return disk.Bavail * uint64(disk.Bsize), disk.Blocks * uint64(disk.Bsize), errors.Annotate(err, "measuring the disk")
+}
+
+const (
+	clockCheckInterval = 5 * time.Minute
+	// clockRecheck applies while too few controllers answer to settle the matter.
+	clockRecheck = 5 * time.Second
+)
+
+// WatchClock warns when this controller's wall clock parts from the
+// majority's. Each speaks only of its own, so a change of leader repeats nothing.
+func (s *SelfCheck) WatchClock(ctx context.Context) error {
+	watch := s.Store.Watch(store.Controllers())
+	defer watch.Close()
+	warned := false
+	for {
+		controllers, err := store.Read(ctx, s.Store, store.Reader.Controllers)
+		if err != nil {
+			return err
+		}
+		self, _ := controllers.ByMember(s.Replica.Member())
+		readings := readClocks(ctx, s.Replica, s.Clock, controllers)
+		own := slices.IndexFunc(readings, func(r diagnosis.ClockReading) bool { return r.Machine == self.Key.ID })
+		reference, agreeing := diagnosis.ReferenceClock(readings)
+		pause := clockRecheck
+		if own >= 0 && 2*agreeing > len(controllers.Membership.Members) {
+			skewed := !readings[own].Agrees(reference)
+			if skewed && !warned {
+				s.Logger.WarnContext(ctx, "this controller's clock differs from the others'; check its time synchronisation",
+					"ahead-by", (readings[own].Offset - reference.Offset).Round(time.Second))
+			}
+			warned, pause = skewed, clockCheckInterval
+		}
+		if loop.Pause(ctx, s.Clock, pause, watch.Changed()) != nil {
+			return nil
+		}
+	}
+}
+
+// raftMachines returns the controller machines that are in raft.
+func raftMachines(controllers domain.Controllers) []domain.Controller {
+	return slices.DeleteFunc(slices.Clone(controllers.Machines), func(m domain.Controller) bool { return !controllers.Membership.Has(m.Member()) })
+}
+
+// readClocks compares with this controller's the wall clocks of those that answer.
+func readClocks(ctx context.Context, peers *replica.Replica, clk clock.Clock, controllers domain.Controllers) []diagnosis.ClockReading {
+	ctx, cancel := context.WithTimeout(ctx, clockTimeout)
+	defer cancel()
+	return inParallel(raftMachines(controllers), func(machine domain.Controller) (diagnosis.ClockReading, bool) {
+		asked := clk.Now()
+		theirs, err := replica.Call(ctx, peers, machine.Member(), clockMethod, struct{}{})
+		margin := clk.Now().Sub(asked) / 2
+		return diagnosis.ClockReading{Machine: machine.Key.ID, Offset: theirs.Sub(asked.Add(margin)), Margin: margin}, err == nil
+	})
+}

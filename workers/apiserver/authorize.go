@@ -1,0 +1,281 @@
+package apiserver
+
+import (
+	"context"
+	stderrors "errors"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/juju/clock"
+	"github.com/juju/errors"
+
+	agentapi "github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/apierror"
+	"github.com/muster-ha/muster/internal/controller/admission"
+	"github.com/muster-ha/muster/internal/controller/api"
+	"github.com/muster-ha/muster/internal/controller/fence"
+	"github.com/muster-ha/muster/internal/controller/presence"
+	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/plugins"
+)
+
+const maxRequestIDLength = 128
+
+// authorizer finds out who makes each call, and whether its route allows them.
+type authorizer struct {
+	store    *store.Store
+	replica  *replica.Replica
+	fence    *fence.Fence
+	presence Presence
+	attaches admission.AttachLimiter
+	contact  *admission.LeaderContact
+	strays   *api.StrayContainers
+	clock    clock.Clock
+}
+
+// authorize looks only at the connection and the headers.
+func (a *authorizer) authorize(request *http.Request, to *route) (who api.Caller, err error) {
+	ctx, allowed := request.Context(), to.allowed
+	token, hasToken := strings.CutPrefix(request.Header.Get("Authorization"), "Bearer ")
+	if hasToken && (allowed == joiners || allowed == downloaders) {
+		return a.authorizeJoiner(ctx, token)
+	}
+	if hasToken && allowed == invitees {
+		return a.authorizeInvitee(ctx, token)
+	}
+	if len(request.TLS.PeerCertificates) == 0 {
+		return who, apierror.New(errors.Unauthorized, "this call needs a certificate from the cluster, or to join, a token")
+	}
+	// The handshake has checked all but its expiry.
+	certificate := request.TLS.PeerCertificates[0]
+	if who.Identity, err = pki.IdentityOf(certificate); err != nil {
+		return who, apierror.New(errors.Unauthorized, "%v", err)
+	}
+	// Only a generation that has started issues a machine's certificate.
+	a.fence.Heard(who.Generation)
+	who.Key, who.Expires, who.Expired = certificate.PublicKey, certificate.NotAfter, a.clock.Now().After(certificate.NotAfter)
+	who.RequestID = domain.RequestID(request.Header.Get(agentapi.HeaderRequestID))
+	switch {
+	case who.Expired && who.IsMachine() && allowed == formerAgents:
+		return who, a.authorizeIfRemoved(ctx, who)
+	case who.Expired && !to.renewal:
+		return who, expiredError(who)
+	case allowed == nobody:
+		return who, apierror.New(errors.NotImplemented, "this controller has no such method")
+	case len(who.RequestID) > maxRequestIDLength:
+		return who, domain.NotValidf("the request id is longer than %d bytes", maxRequestIDLength)
+	case who.IsUser() && (allowed == localReaders || allowed == localAdmins):
+		return a.authorizeLocally(ctx, who, allowed)
+	case who.IsUser() && allowed >= staleReaders:
+		return a.authorizeUser(ctx, who, allowed)
+	case who.Member != "" && allowed == controllerAgents:
+		return who, a.authorizeController(ctx, who)
+	case who.IsMachine() && (allowed == agents || allowed == formerAgents || allowed == downloaders):
+		return who, a.authorizeAgent(ctx, who, allowed)
+	default:
+		return who, domain.Forbiddenf("permission denied")
+	}
+}
+
+// authorizeUser syncs first. That makes reads linearizable and a user's removal
+// immediate, and stops a write without quorum before it can reach any log.
+func (a *authorizer) authorizeUser(ctx context.Context, who api.Caller, allowed audience) (api.Caller, error) {
+	if err := a.replica.Sync(ctx); err != nil {
+		if _, noQuorum := stderrors.AsType[*replica.NoQuorumError](err); !noQuorum || allowed != staleReaders {
+			return who, err
+		}
+		who.Stale = err
+	}
+	return a.checkUser(ctx, who, allowed)
+}
+
+// authorizeLocally syncs only before it refuses, since the user may be new.
+func (a *authorizer) authorizeLocally(ctx context.Context, who api.Caller, allowed audience) (api.Caller, error) {
+	admitted, err := a.checkUser(ctx, who, allowed)
+	if err == nil || a.replica.Sync(ctx) != nil {
+		return admitted, err
+	}
+	return a.checkUser(ctx, who, allowed)
+}
+
+func (a *authorizer) checkUser(ctx context.Context, who api.Caller, allowed audience) (api.Caller, error) {
+	user, err := api.CheckUser(ctx, a.store, who.Identity)
+	switch {
+	case err != nil:
+		return who, err
+	case (allowed == writers || allowed == localAdmins) && user.Access != domain.Superuser:
+		return who, domain.Forbiddenf("user %q may only read", who.User)
+	}
+	who.Access = user.Access
+	return who, nil
+}
+
+func (a *authorizer) authorizeAgent(ctx context.Context, who api.Caller, allowed audience) error {
+	if allowed != formerAgents && a.store.InGoodStanding(ctx, who.Claim, who.Generation) {
+		return nil
+	}
+	check := func(r store.Reader) error {
+		removed, err := api.AgentRemoved(r, who.Identity)
+		if removed && allowed != formerAgents {
+			return domain.Forbiddenf("the machine has been removed")
+		}
+		return err
+	}
+	// An agent acts on its assignment, which must never be older than its last.
+	if allowed != formerAgents && a.store.View(ctx, check) == nil {
+		return nil
+	}
+	if err := a.syncForAgent(ctx, who); err != nil || a.store.InGoodStanding(ctx, who.Claim, who.Generation) {
+		return err
+	}
+	if err := a.recordLostAttempt(ctx, who.Identity); err != nil {
+		return err
+	}
+	err := a.store.View(ctx, check)
+	if errors.Is(err, errors.Forbidden) && who.Machine.ID.IsContainer() && who.Generation < a.fence.Generation() {
+		a.strays.Add(ctx, who.Identity, a.clock.Now())
+	}
+	return err
+}
+
+func (a *authorizer) syncForAgent(ctx context.Context, who api.Caller) error {
+	if who.Member != "" {
+		// The cluster depends on its controllers, so they queue behind no fleet.
+		return a.replica.Sync(ctx)
+	}
+	sync := a.replica.Sync
+	if presence.ReturnWindow(a.presence.Attached()) > 0 {
+		sync = a.replica.SyncInCrowd
+	}
+	return a.attaches.Do(ctx, a.contact.LostForAgent(), sync)
+}
+
+// recordLostAttempt lets in the agent of a held machine whose attempt is newer
+// than the state that the cluster was recovered or restored from. For any other
+// agent it does nothing. The replica must be up to date.
+func (a *authorizer) recordLostAttempt(ctx context.Context, agent pki.Identity) error {
+	awaited, err := store.Read(ctx, a.store, func(r store.Reader) (bool, error) {
+		cluster, err := r.Cluster()
+		if err != nil || agent.Generation >= cluster.Generation {
+			return false, err
+		}
+		return r.AwaitsLostAttempt(agent.Machine, agent.Claim)
+	})
+	if !awaited || err != nil {
+		return err
+	}
+	_, err = store.Do(ctx, a.replica, store.RecordLostAttempt{Machine: agent.Machine, Claim: agent.Claim})
+	if domain.IsRefusal(err) {
+		// Another of the agent's calls came first, or an operator did, or an
+		// upgrade has yet to end. The records say whether the agent is let in.
+		return nil
+	}
+	return err
+}
+
+func (a *authorizer) authorizeController(ctx context.Context, who api.Caller) error {
+	if err := a.replica.Sync(ctx); err != nil {
+		return err
+	}
+	return a.store.View(ctx, func(r store.Reader) error {
+		machine, _, err := r.Holder(who.Claim)
+		if err == nil && machine.Member() != who.Member {
+			return domain.Forbiddenf("machine %s is no longer a controller", machine.Key.ID)
+		}
+		return err
+	})
+}
+
+// authorizeIfRemoved lets a machine that was removed while it was off hear so, and
+// erase its secrets, however long ago that was.
+func (a *authorizer) authorizeIfRemoved(ctx context.Context, who api.Caller) error {
+	if err := a.replica.Sync(ctx); err != nil {
+		return err
+	}
+	removed, err := store.Read(ctx, a.store, func(r store.Reader) (bool, error) { return api.AgentRemoved(r, who.Identity) })
+	if err == nil && !removed {
+		return expiredError(who)
+	}
+	return err
+}
+
+func expiredError(who api.Caller) error {
+	if who.IsUser() {
+		return apierror.New(errors.Unauthorized, `the certificate has expired; run "muster renew-certificate"`)
+	}
+	return apierror.New(errors.Unauthorized, "the certificate has expired, and is good only for renewal")
+}
+
+func (a *authorizer) authorizeJoiner(ctx context.Context, token string) (api.Caller, error) {
+	claimOf := func(r store.Reader) (plugins.Claim, error) {
+		secrets, err := r.Secrets()
+		if err != nil {
+			return "", err
+		}
+		if len(secrets.TokenKey) == 0 {
+			return "", replica.ErrNotReady
+		}
+		claim, genuine := pki.ClaimOf(secrets, token)
+		if !genuine {
+			return "", apierror.New(errors.Unauthorized, "the join token is not this cluster's")
+		}
+		return claim, nil
+	}
+	// A forged token is refused before it can cost a barrier.
+	claim, err := store.Read(ctx, a.store, claimOf)
+	if err == nil {
+		err = a.replica.Sync(ctx)
+	}
+	if err != nil {
+		return api.Caller{}, err
+	}
+	return store.Read(ctx, a.store, func(r store.Reader) (api.Caller, error) {
+		_, attempt, err := r.Holder(claim)
+		if err == nil && attempt.Phase == domain.Joined {
+			err = domain.Forbiddenf("the join token has been used")
+		}
+		return api.Caller{Identity: pki.Identity{Machine: attempt.Machine, Claim: claim}, Joining: true}, err
+	})
+}
+
+func (a *authorizer) authorizeInvitee(ctx context.Context, token string) (api.Caller, error) {
+	secrets, err := store.Read(ctx, a.store, store.Reader.Secrets)
+	if err != nil {
+		return api.Caller{}, err
+	}
+	if len(secrets.TokenKey) == 0 {
+		return api.Caller{}, replica.ErrNotReady
+	}
+	invitee, genuine := pki.InviteeOf(secrets, token)
+	if !genuine {
+		return api.Caller{}, apierror.New(errors.Unauthorized, "the token is not this cluster's")
+	}
+	if err := a.replica.Sync(ctx); err != nil {
+		return api.Caller{}, err
+	}
+	_, err = api.CheckInvitation(ctx, a.store, a.clock.Now(), invitee)
+	return api.Caller{Identity: invitee, Joining: true}, err
+}
+
+// checkSuperseded refuses a change if a newer generation has replaced this cluster.
+// What a client has seen of a newer
+// generation stops only its own changes, and prompts a look: that generation may
+// have been destroyed since, and this one restored after it.
+func (a *authorizer) checkSuperseded(request *http.Request, who api.Caller, to *route) error {
+	seen, _ := strconv.ParseUint(request.Header.Get(agentapi.HeaderGeneration), 10, 64)
+	if who.Access == domain.Superuser {
+		a.fence.Suspect(seen)
+	}
+	if !to.fenced {
+		return nil
+	}
+	if err := a.fence.Check(request.Context()); err != nil || seen <= a.fence.Generation() {
+		return err
+	}
+	return domain.Conflictf(`this client has seen generation %d of the cluster, and this controller is of generation %d, so nothing was changed; `+
+		`run "muster reconnect ADDRESS" with the address of the controller to use`, seen, a.fence.Generation())
+}

@@ -1,0 +1,117 @@
+package apiserver
+
+import (
+	"context"
+	"net/http"
+	"runtime"
+
+	"connectrpc.com/connect"
+	"github.com/juju/errors"
+	"golang.org/x/sync/errgroup"
+
+	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
+	"github.com/muster-ha/muster/internal/controller/admission"
+	"github.com/muster-ha/muster/internal/controller/api"
+	"github.com/muster-ha/muster/internal/controller/errand"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/recovery/redirect"
+)
+
+// services are the parts of package api that are shared, or that have a plain path or
+// work in the background. mount builds the other services from them.
+type services struct {
+	config Config
+	store  *store.Store
+
+	contact   *admission.LeaderContact
+	relay     *errand.Exchange
+	directory *api.Directory
+	writer    *api.Writer
+	clouds    *api.CloudReader
+	lister    *api.CloudLister
+	selfCheck *api.SelfCheck
+	streams   *api.AgentStreams
+
+	backups       *api.BackupService
+	binaries      *api.BinaryService
+	plugins       *api.PluginService
+	introspection *api.IntrospectionService
+}
+
+func newServices(c Config, state *store.Store) *services {
+	s := &services{config: c, store: state, contact: &admission.LeaderContact{}}
+	s.relay = errand.NewExchange(errand.Config{Replica: c.Replica, Presence: c.Presence, Clock: c.Clock, Logger: c.Logger})
+	s.directory = &api.Directory{Store: state, Leader: c.Replica.Leader}
+	s.writer = &api.Writer{Store: state, Proposer: c.Replica, Fence: c.Fence, Clock: c.Clock}
+	s.clouds = &api.CloudReader{Store: state, Blobs: c.Blobs, Clock: c.Clock, Logger: c.Logger}
+	s.lister = api.NewCloudLister(state, s.clouds)
+	s.selfCheck = &api.SelfCheck{
+		Store: state, Replica: c.Replica, Agent: c.Agent, Clouds: s.clouds, Strays: &api.StrayContainers{}, Clock: c.Clock, Logger: c.Logger,
+	}
+	s.streams = &api.AgentStreams{
+		Store: state, Replica: c.Replica, Presence: c.Presence, Directory: s.directory, Relay: s.relay, Contact: s.contact,
+		Pacer: admission.NewUpdatePacer(runtime.GOMAXPROCS(0)), Clock: c.Clock, Logger: c.Logger,
+	}
+	s.backups = &api.BackupService{Store: state, Writer: s.writer, Blobs: c.Blobs, Clock: c.Clock, Logger: c.Logger}
+	s.binaries = &api.BinaryService{Store: state, Replica: c.Replica, Blobs: c.Blobs, Downloads: admission.NewDownloadLimiter(), Clock: c.Clock}
+	s.plugins = &api.PluginService{Store: state, Replica: c.Replica, Writer: s.writer, Binaries: s.binaries, Blobs: c.Blobs}
+	s.introspection = &api.IntrospectionService{Store: state, Replica: c.Replica, Presence: c.Presence, Agent: c.Agent, Logger: c.Logger}
+	return s
+}
+
+// mount passes serve the handler of every service in agent/api/proto. A service that
+// lacks one of its methods does not compile. routes says who may call them.
+func (s *services) mount(serve func(prefix string, service http.Handler), options connect.HandlerOption) {
+	c, state := s.config, s.store
+	planner := &api.Planner{Store: state, Replica: c.Replica, Clouds: s.clouds, Logger: c.Logger}
+	observer := &api.Observer{Store: state, Replica: c.Replica, Presence: c.Presence, CACert: c.CACert, Certificate: c.Certificate}
+	certificates := &api.CertificateService{Store: state, Replica: c.Replica, Joins: &admission.JoinLimiter{}, Clock: c.Clock}
+
+	serve(v1.NewAdoptionServiceHandler(&api.AdoptionService{
+		Store: state, Replica: c.Replica, Writer: s.writer, Clouds: s.clouds, Blobs: c.Blobs, Contact: s.contact,
+		Redirects: redirect.Party{CACert: c.CACert, Certificate: c.Certificate}, Clock: c.Clock,
+	}, options))
+	serve(v1.NewAgentServiceHandler(&api.AgentService{CertificateService: certificates, AgentStreams: s.streams, Proposer: c.Replica}, options))
+	serve(v1.NewCloudServiceHandler(&api.CloudService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
+	serve(v1.NewContainerServiceHandler(&api.ContainerService{Store: state, Replica: c.Replica, Blobs: c.Blobs, Contact: s.contact}, options))
+	serve(v1.NewControllerServiceHandler(&api.ControllerService{
+		Store: state, Writer: s.writer, Clouds: s.clouds, Planner: planner, Observer: observer, Fence: c.Fence,
+	}, options))
+	serve(v1.NewDamageServiceHandler(&api.DamageService{Store: state, Replica: c.Replica}, options))
+	serve(v1.NewDeclarationServiceHandler(&api.DeclarationService{Store: state, Writer: s.writer, Clouds: s.clouds, Presence: c.Presence}, options))
+	serve(v1.NewDoctorServiceHandler(&api.DoctorService{
+		Store: state, Replica: c.Replica, Presence: c.Presence, Fence: c.Fence, Observer: observer, Lister: s.lister, CACert: c.CACert, Clock: c.Clock,
+	}, options))
+	serve(v1.NewErrandServiceHandler(&api.ExecRelayService{Relay: s.relay}, options))
+	serve(v1.NewHistoryServiceHandler(&api.HistoryService{Store: state, Replica: c.Replica}, options))
+	serve(v1.NewHostServiceHandler(&api.HostService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
+	serve(v1.NewLogServiceHandler(&api.LogService{Store: state, Replica: c.Replica, Clock: c.Clock}, options))
+	serve(v1.NewMachineServiceHandler(&api.MachineService{
+		Store: state, Replica: c.Replica, Writer: s.writer, Clouds: s.clouds, Planner: planner, Observer: observer,
+		Fence: c.Fence, Contact: s.contact, Clock: c.Clock,
+	}, options))
+	serve(v1.NewMaintenanceServiceHandler(&api.MaintenanceService{Replica: c.Replica, Writer: s.writer}, options))
+	serve(v1.NewModelManagerServiceHandler(&api.ModelManagerService{Store: state, Writer: s.writer}, options))
+	serve(v1.NewModelServiceHandler(&api.ModelService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
+	serve(v1.NewPluginServiceHandler(s.plugins, options))
+	serve(v1.NewRemoteServiceHandler(&api.RemoteService{Store: state, Writer: s.writer, Relay: s.relay, Contact: s.contact}, options))
+	serve(v1.NewSSHServiceHandler(&api.SSHService{Store: state, Replica: c.Replica, Writer: s.writer}, options))
+	serve(v1.NewUpgradeServiceHandler(&api.UpgradeService{
+		Store: state, Replica: c.Replica, Writer: s.writer, Binaries: s.binaries, Blobs: c.Blobs, Presence: c.Presence,
+	}, options))
+	serve(v1.NewUserCertificateServiceHandler(certificates, options))
+	serve(v1.NewUserServiceHandler(&api.UserService{Store: state, Proposer: c.Replica, Writer: s.writer, CACert: c.CACert, Clock: c.Clock}, options))
+}
+
+// run does the services' background work, and answers other controllers, until the context ends.
+func (s *services) run(ctx context.Context) error {
+	defer s.selfCheck.ServePeers()()
+	defer s.streams.ServePeers()()
+	defer s.relay.Serve()()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return errors.Annotate(s.directory.Run(ctx), "following the controllers' addresses") })
+	group.Go(func() error { return errors.Annotate(s.selfCheck.WatchClock(ctx), "comparing the controllers' clocks") })
+	group.Go(func() error { return s.lister.Run(ctx) })
+	s.contact.Run(ctx, s.config.Clock, s.config.Replica.Leader, s.config.Presence.Attached)
+	return group.Wait()
+}

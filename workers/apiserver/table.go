@@ -1,0 +1,97 @@
+package apiserver
+
+import (
+	"net/http"
+	"strings"
+)
+
+// audience is who may call a route.
+type audience int
+
+const (
+	// nobody is the audience of whatever the table leaves out.
+	nobody audience = iota
+	anybody
+	// joiners hold an attempt's token.
+	joiners
+	// agents hold the certificate of a machine that has not been removed.
+	agents
+	// formerAgents are agents, and those that have yet to learn of their removal.
+	formerAgents
+	// downloaders are agents and joiners.
+	downloaders
+	// controllerAgents hold the certificate of a present controller.
+	controllerAgents
+
+	// The rest are people and their programs.
+
+	// invitees hold the token of a user's invitation.
+	invitees
+	// localReaders and localAdmins are readers and writers who are checked against
+	// this replica alone, which needs no quorum and adds nothing to raft's log.
+	localReaders
+	localAdmins
+	// staleReaders are readers, who may be answered without quorum.
+	staleReaders
+	// readers are all users.
+	readers
+	// writers are the users with superuser access.
+	writers
+)
+
+func (a audience) isUsers() bool { return a >= invitees }
+
+// route is one row of the table.
+type route struct {
+	allowed audience
+	// The options of the same names explain these.
+	fenced, renewal, checkedAgain bool
+
+	// The rest is for a plain HTTP path. serve returns an error only if it has written nothing.
+	verb       string
+	serve      func(http.ResponseWriter, *http.Request) error
+	parameters []string
+}
+
+type option func(*route)
+
+// fenced has a superseded cluster refuse the call. That is the default for writers and invitees.
+func fenced(r *route)    { r.fenced = true }
+func notFenced(r *route) { r.fenced = false }
+
+// renewal accepts a certificate that has expired.
+func renewal(r *route) { r.renewal = true }
+
+// checkedAgain authorises the caller of a unary method again when the body has arrived,
+// instead of cancelling the call if they are revoked. So users who remove themselves get the answer.
+func checkedAgain(r *route) { r.checkedAgain = true }
+
+// query names the parameters that a user's URL may have.
+func query(names ...string) option { return func(r *route) { r.parameters = names } }
+
+// table holds the routes by path. A path that ends in a slash covers all below it.
+type table map[string]*route
+
+func (t table) method(procedure string, allowed audience, options ...option) {
+	t[procedure] = &route{allowed: allowed, fenced: allowed == writers || allowed == invitees}
+	for _, apply := range options {
+		apply(t[procedure])
+	}
+}
+
+func (t table) path(verb, path string, allowed audience, serve func(http.ResponseWriter, *http.Request) error, options ...option) {
+	t.method(path, allowed, options...)
+	t[path].verb, t[path].serve = verb, serve
+}
+
+func (t table) find(path string) *route {
+	if found := t[path]; found != nil {
+		return found
+	}
+	for prefix, found := range t {
+		if strings.HasSuffix(prefix, "/") && strings.HasPrefix(path, prefix) {
+			return found
+		}
+	}
+	return &route{allowed: nobody}
+}

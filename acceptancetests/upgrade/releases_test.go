@@ -37,10 +37,20 @@ func buildNext(t *testing.T) (built func(*testing.T) []byte) {
 	for to, from := range map[string]string{
 		fmt.Sprintf("internal/controller/store/schema/%d/00_next.sql", format): "schema.sql",
 		"internal/controller/store/cmd_next.go":                                "store.go",
-		"workers/apiserver/next.go":                                            "apiserver.go",
+		"internal/controller/api/next.go":                                      "api.go",
 	} {
 		files[must(filepath.Abs(filepath.Join(checkout, to)))(t)] = must(filepath.Abs(filepath.Join("testdata/next", from)))(t)
 	}
+	addRow := func(table, after, row string) {
+		source, patched := must(filepath.Abs(filepath.Join(checkout, table)))(t), filepath.Join(dir, filepath.Base(table))
+		head, tail, found := strings.Cut(string(must(os.ReadFile(source))(t)), after+"\n")
+		if !found {
+			t.Fatalf("%s has no line %q, after which the next release adds a row", table, after)
+		}
+		check(t, os.WriteFile(patched, []byte(head+after+"\n"+row+"\n"+tail), 0o600))
+		files[source] = patched
+	}
+	addRow("workers/apiserver/routes.go", "t := table{}", `t.path(http.MethodPut, "/greet", writers, s.writer.ServeGreet)`)
 	overlay, program := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "musterd")
 	check(t, os.WriteFile(overlay, must(json.Marshal(map[string]map[string]string{"Replace": files}))(t), 0o600))
 	const version = "github.com/muster-ha/muster/internal/base/version"

@@ -41,20 +41,20 @@ type services struct {
 func newServices(c Config, state *store.Store) *services {
 	s := &services{config: c, store: state, contact: &admission.LeaderContact{}}
 	s.relay = errand.NewExchange(errand.Config{Replica: c.Replica, Presence: c.Presence, Clock: c.Clock, Logger: c.Logger})
-	s.directory = &api.Directory{Store: state, Leader: c.Replica.Leader}
+	s.directory = &api.Directory{Store: state, Replica: c.Replica}
 	s.writer = &api.Writer{Store: state, Proposer: c.Replica, Fence: c.Fence, Clock: c.Clock}
 	s.clouds = &api.CloudReader{Store: state, Blobs: c.Blobs, Clock: c.Clock, Logger: c.Logger}
 	s.lister = api.NewCloudLister(state, s.clouds)
 	s.selfCheck = &api.SelfCheck{
-		Store: state, Replica: c.Replica, Agent: c.Agent, Clouds: s.clouds, Strays: &api.StrayContainers{}, Clock: c.Clock, Logger: c.Logger,
+		Store: state, Peers: c.Replica.Peers(), Agent: c.Agent, Clouds: s.clouds, Strays: &api.StrayContainers{}, Clock: c.Clock, Logger: c.Logger,
 	}
 	s.streams = &api.AgentStreams{
 		Store: state, Replica: c.Replica, Presence: c.Presence, Directory: s.directory, Relay: s.relay, Contact: s.contact,
 		Pacer: admission.NewUpdatePacer(runtime.GOMAXPROCS(0)), Clock: c.Clock, Logger: c.Logger,
 	}
 	s.backups = &api.BackupService{Store: state, Writer: s.writer, Blobs: c.Blobs, Clock: c.Clock, Logger: c.Logger}
-	s.binaries = &api.BinaryService{Store: state, Replica: c.Replica, Blobs: c.Blobs, Downloads: admission.NewDownloadLimiter(), Clock: c.Clock}
-	s.plugins = &api.PluginService{Store: state, Replica: c.Replica, Writer: s.writer, Binaries: s.binaries, Blobs: c.Blobs}
+	s.binaries = &api.BinaryService{Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Blobs: c.Blobs, Downloads: admission.NewDownloadLimiter(), Clock: c.Clock}
+	s.plugins = &api.PluginService{Store: state, Peers: c.Replica.Peers(), Writer: s.writer, Binaries: s.binaries, Blobs: c.Blobs}
 	s.introspection = &api.IntrospectionService{Store: state, Replica: c.Replica, Presence: c.Presence, Agent: c.Agent, Logger: c.Logger}
 	return s
 }
@@ -63,8 +63,8 @@ func newServices(c Config, state *store.Store) *services {
 // lacks one of its methods does not compile. routes says who may call them.
 func (s *services) mount(serve func(prefix string, service http.Handler), options connect.HandlerOption) {
 	c, state := s.config, s.store
-	planner := &api.Planner{Store: state, Replica: c.Replica, Clouds: s.clouds, Logger: c.Logger}
-	observer := &api.Observer{Store: state, Replica: c.Replica, Presence: c.Presence, CACert: c.CACert, Certificate: c.Certificate}
+	planner := &api.Planner{Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Clouds: s.clouds, Logger: c.Logger}
+	observer := &api.Observer{Store: state, Replica: c.Replica, Self: c.Replica.Member(), Presence: c.Presence, CACert: c.CACert, Certificate: c.Certificate}
 	certificates := &api.CertificateService{Store: state, Replica: c.Replica, Joins: &admission.JoinLimiter{}, Clock: c.Clock}
 
 	serve(v1.NewAdoptionServiceHandler(&api.AdoptionService{
@@ -80,12 +80,13 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewDamageServiceHandler(&api.DamageService{Store: state, Replica: c.Replica}, options))
 	serve(v1.NewDeclarationServiceHandler(&api.DeclarationService{Store: state, Writer: s.writer, Clouds: s.clouds, Presence: c.Presence}, options))
 	serve(v1.NewDoctorServiceHandler(&api.DoctorService{
-		Store: state, Replica: c.Replica, Presence: c.Presence, Fence: c.Fence, Observer: observer, Lister: s.lister, CACert: c.CACert, Clock: c.Clock,
+		Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Presence: c.Presence, Fence: c.Fence,
+		Observer: observer, Lister: s.lister, CACert: c.CACert, Clock: c.Clock,
 	}, options))
 	serve(v1.NewErrandServiceHandler(&api.ExecRelayService{Relay: s.relay}, options))
-	serve(v1.NewHistoryServiceHandler(&api.HistoryService{Store: state, Replica: c.Replica}, options))
+	serve(v1.NewHistoryServiceHandler(&api.HistoryService{Store: state, Peers: c.Replica.Peers()}, options))
 	serve(v1.NewHostServiceHandler(&api.HostService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
-	serve(v1.NewLogServiceHandler(&api.LogService{Store: state, Replica: c.Replica, Clock: c.Clock}, options))
+	serve(v1.NewLogServiceHandler(&api.LogService{Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Clock: c.Clock}, options))
 	serve(v1.NewMachineServiceHandler(&api.MachineService{
 		Store: state, Replica: c.Replica, Writer: s.writer, Clouds: s.clouds, Planner: planner, Observer: observer,
 		Fence: c.Fence, Contact: s.contact, Clock: c.Clock,
@@ -97,7 +98,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewRemoteServiceHandler(&api.RemoteService{Store: state, Writer: s.writer, Relay: s.relay, Contact: s.contact}, options))
 	serve(v1.NewSSHServiceHandler(&api.SSHService{Store: state, Replica: c.Replica, Writer: s.writer}, options))
 	serve(v1.NewUpgradeServiceHandler(&api.UpgradeService{
-		Store: state, Replica: c.Replica, Writer: s.writer, Binaries: s.binaries, Blobs: c.Blobs, Presence: c.Presence,
+		Store: state, Replica: c.Replica, Self: c.Replica.Member(), Writer: s.writer, Binaries: s.binaries, Blobs: c.Blobs, Presence: c.Presence,
 	}, options))
 	serve(v1.NewUserCertificateServiceHandler(certificates, options))
 	serve(v1.NewUserServiceHandler(&api.UserService{Store: state, Proposer: c.Replica, Writer: s.writer, CACert: c.CACert, Clock: c.Clock}, options))

@@ -11,9 +11,10 @@ package api
 
 import (
 	"context"
-	"sync"
+	"time"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -35,6 +36,16 @@ type Pinger interface {
 	Unreachable(ctx context.Context) ([]domain.MemberID, error)
 }
 
+// LeaderFinder knows the leader, or "", and gives a channel that closes when that changes.
+type LeaderFinder interface {
+	Leader() (domain.MemberID, <-chan struct{})
+}
+
+// HealthReader asks the leader who it is, and how well each member keeps up.
+type HealthReader interface {
+	Health(ctx context.Context) (domain.MemberID, map[domain.MemberID]domain.Health, error)
+}
+
 // PresenceReader says which agents are attached.
 type PresenceReader interface {
 	// Roll asks the leader about some of a model's machines, or all if ids is nil.
@@ -54,6 +65,25 @@ func findModel(ctx context.Context, state *store.Store, name string) (store.Sett
 		}
 		return r.Setting(model.UUID)
 	})
+}
+
+// findMachine also parses the id of a machine in that model, which need not exist.
+func findMachine(ctx context.Context, state *store.Store, model, machine string) (store.Setting, domain.MachineKey, error) {
+	setting, err := findModel(ctx, state, model)
+	key := domain.MachineKey{Model: setting.Model.UUID}
+	if err == nil {
+		key.ID, err = domain.ParseMachineID(machine)
+	}
+	return setting, key, err
+}
+
+func modelNames(r store.Reader) (map[domain.ModelUUID]string, error) {
+	models, err := r.Models()
+	names := map[domain.ModelUUID]string{}
+	for _, model := range models {
+		names[model.UUID] = model.Name
+	}
+	return names, err
 }
 
 func parseIDs(texts []string) ([]domain.MachineID, error) {
@@ -79,6 +109,14 @@ func staleness(ctx context.Context, allowed bool) (*musterv1.Staleness, error) {
 	}
 }
 
+// askEach returns the answers of the controllers that give one in time.
+func askEach[T any](ctx context.Context, timeout time.Duration, members []domain.MemberID, ask peer.Question[T]) map[domain.MemberID]T {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	answers, _ := peer.AskAll(ctx, members, ask).Collect()
+	return answers
+}
+
 func pageLimit(asked int32, most int) int {
 	if asked <= 0 {
 		return most
@@ -92,22 +130,4 @@ func invalid(err error) error {
 		return nil
 	}
 	return domain.NotValidf("%v", err)
-}
-
-// inParallel asks about every item at once, and returns in order the answers
-// that are to be kept.
-func inParallel[Item, Answer any](items []Item, ask func(Item) (answer Answer, keep bool)) []Answer {
-	answers, kept := make([]Answer, len(items)), make([]bool, len(items))
-	var asking sync.WaitGroup
-	for i, item := range items {
-		asking.Go(func() { answers[i], kept[i] = ask(item) })
-	}
-	asking.Wait()
-	var result []Answer
-	for i, answer := range answers {
-		if kept[i] {
-			result = append(result, answer)
-		}
-	}
-	return result
 }

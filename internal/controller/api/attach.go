@@ -14,6 +14,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/errand"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -129,7 +130,7 @@ func Aside[T any](work func() (T, error)) (result T, err error) {
 }
 
 const (
-	removedMethod replica.Method[removedQuestion, bool] = "/muster.peer/Removed"
+	removedMethod peer.Method[removedQuestion, bool] = "/muster.peer/Removed"
 
 	confirmRemovalTimeout = 10 * time.Second
 )
@@ -141,7 +142,7 @@ type removedQuestion struct {
 
 // ServePeers tells other controllers whether this one's records show an agent as removed.
 func (s *AgentStreams) ServePeers() (stop func()) {
-	return replica.Serve(s.Replica, removedMethod, func(ctx context.Context, _ domain.MemberID, question removedQuestion) (bool, error) {
+	return peer.Serve(s.Replica.Peers(), removedMethod, func(ctx context.Context, _ domain.MemberID, question removedQuestion) (bool, error) {
 		if err := s.Replica.Sync(ctx); err != nil {
 			return false, err
 		}

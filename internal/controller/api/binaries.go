@@ -20,6 +20,7 @@ import (
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/blobshare"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -33,8 +34,12 @@ const (
 
 // BinaryService serves binaries to machines, and copies uploaded ones to the other controllers.
 type BinaryService struct {
-	Store     *store.Store
-	Replica   *replica.Replica
+	Store   *store.Store
+	Replica interface {
+		Syncer
+		Pinger
+	}
+	Peers     *peer.Network
 	Blobs     blobs.Dir
 	Downloads admission.DownloadLimiter
 	Clock     clock.Clock
@@ -53,23 +58,19 @@ func (s *BinaryService) ServeDownload(w http.ResponseWriter, request *http.Reque
 		// An agent that stops reading gives up its place.
 		_ = http.NewResponseController(w).SetWriteDeadline(s.Clock.Now().Add(downloadTimeout))
 	}
-	offered := func(r store.Reader) (bool, error) {
-		binaries, err := r.Binaries()
-		return slices.ContainsFunc(binaries, func(b domain.Binary) bool {
-			name, _ := b.Name.Split()
-			return b.SHA256 == digest && (name == domain.AgentBinary || !joining)
-		}), err
+	if err := s.Replica.Sync(request.Context()); err != nil {
+		return err
 	}
-	err := s.Replica.Sync(request.Context())
-	known := false
-	if err == nil {
-		known, err = store.Read(request.Context(), s.Store, offered)
-	}
-	if err == nil && !known {
-		err = domain.NotFoundf("no such binary")
-	}
+	binaries, err := store.Read(request.Context(), s.Store, store.Reader.Binaries)
 	if err != nil {
 		return err
+	}
+	offered := func(b domain.Binary) bool {
+		name, _ := b.Name.Split()
+		return b.SHA256 == digest && (name == domain.AgentBinary || !joining)
+	}
+	if !slices.ContainsFunc(binaries, offered) {
+		return domain.NotFoundf("no such binary")
 	}
 	file, err := os.Open(s.Blobs.Path(digest))
 	if err != nil {
@@ -113,7 +114,7 @@ func (s *BinaryService) spread(ctx context.Context, digest domain.Digest) (domai
 	}
 	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
 	defer cancel()
-	holders, err := blobshare.Spread(ctx, s.Replica.Peers(), members, digest)
+	holders, err := blobshare.Spread(ctx, s.Peers, members, digest)
 	if !onMajority(controllers.Membership, holders[digest]) {
 		// The client tries again, since a controller may only be restarting.
 		cause, _, _ := strings.Cut(cmp.Or(err, errors.New("the others are unreachable")).Error(), "\n")
@@ -134,7 +135,7 @@ func (s *BinaryService) survey(ctx context.Context, binaries []domain.Binary) (d
 	}
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	holders, _ := blobshare.Survey(ctx, s.Replica.Peers(), members, digests...)
+	holders, _ := blobshare.Survey(ctx, s.Peers, members, digests...)
 	return controllers, holders, nil
 }
 
@@ -145,11 +146,7 @@ func (s *BinaryService) answeringMembers(ctx context.Context) (controllers domai
 		return controllers, nil, err
 	}
 	controllers, err = store.Read(ctx, s.Store, store.Reader.Controllers)
-	for _, member := range controllers.Membership.Members {
-		if !slices.Contains(unreachable, member.ID) {
-			members = append(members, member.ID)
-		}
-	}
+	members = slices.DeleteFunc(controllers.Membership.IDs(), func(member domain.MemberID) bool { return slices.Contains(unreachable, member) })
 	return controllers, members, err
 }
 

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"sync"
 
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/diagnosis"
@@ -84,15 +85,20 @@ func (l *CloudLister) listNow(ctx context.Context) cloudListings {
 	if err != nil {
 		return cloudListings{err: err}
 	}
-	return cloudListings{holdings: holdings, listings: inParallel(clouds, func(cloud domain.Cloud) (diagnosis.Listing, bool) {
-		listing := diagnosis.Listing{Cloud: cloud.Name, Endpoint: cloud.Spec.Endpoint}
-		err := l.clouds.consultWithin(ctx, pluginhost.ListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) (err error) {
-			listing.Instances, err = host.List(ctx, cluster.UUID)
-			return err
+	listings := make([]diagnosis.Listing, len(clouds))
+	var asking sync.WaitGroup
+	for i, cloud := range clouds {
+		listings[i] = diagnosis.Listing{Cloud: cloud.Name, Endpoint: cloud.Spec.Endpoint}
+		asking.Go(func() {
+			err := l.clouds.consultWithin(ctx, pluginhost.ListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) (err error) {
+				listings[i].Instances, err = host.List(ctx, cluster.UUID)
+				return err
+			})
+			if err != nil {
+				listings[i].Fault = err.Error()
+			}
 		})
-		if err != nil {
-			listing.Fault = err.Error()
-		}
-		return listing, true
-	})}
+	}
+	asking.Wait()
+	return cloudListings{holdings: holdings, listings: listings}
 }

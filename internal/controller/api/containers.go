@@ -22,16 +22,13 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// ContainerReplica is what ContainerService needs of the replica.
-type ContainerReplica interface {
-	SyncProposer
-	CheckLeadersRows(ctx context.Context) error
-}
-
 // ContainerService is how a host's agent provisions its own containers.
 type ContainerService struct {
 	Store   *store.Store
-	Replica ContainerReplica
+	Replica interface {
+		SyncProposer
+		CheckLeadersRows(ctx context.Context) error
+	}
 	Blobs   blobs.Dir
 	Contact *admission.LeaderContact
 }

@@ -47,13 +47,9 @@ func whatIsLeft(r store.Reader) (leftovers, error) {
 	if err != nil {
 		return leftovers{}, err
 	}
-	models, err := r.Models()
+	names, err := modelNames(r)
 	if err != nil {
 		return leftovers{}, err
-	}
-	modelNames := map[domain.ModelUUID]string{}
-	for _, model := range models {
-		modelNames[model.UUID] = model.Name
 	}
 	left, allTold := &musterv1.DestroyResponse{Clouds: map[string][]byte{}}, controllers.Cluster.Destroying
 	for _, key := range keys {
@@ -66,7 +62,7 @@ func whatIsLeft(r store.Reader) (leftovers, error) {
 		}
 		remnant, forClient := sortOut(provisioning, controllers.Membership)
 		if remnant != nil {
-			remnant.Model, remnant.Machine = modelNames[key.Model], string(key.ID)
+			remnant.Model, remnant.Machine = names[key.Model], string(key.ID)
 			left.Remaining = append(left.Remaining, remnant)
 		}
 		for _, attempt := range forClient {

@@ -17,8 +17,8 @@ import (
 // Directory keeps the controllers' addresses ready for the headers of every reply, and
 // wakes the agents' streams when their assignments may have changed.
 type Directory struct {
-	Store  *store.Store
-	Leader func() (domain.MemberID, <-chan struct{})
+	Store   *store.Store
+	Replica LeaderFinder
 
 	addresses notify.Value[addresses]
 	// agentSettings is set when something changes that is in every agent's assignment.
@@ -80,7 +80,7 @@ func (d *Directory) Run(ctx context.Context) error {
 
 // Advertise tells a caller where the controllers are.
 func (d *Directory) Advertise(header http.Header, who Caller) {
-	leader, _ := d.Leader()
+	leader, _ := d.Replica.Leader()
 	known, _ := d.addresses.Get()
 	switch {
 	case leader == "":

@@ -12,7 +12,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/fence"
-	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/diagnosis"
@@ -22,8 +22,13 @@ import (
 
 // DoctorService gathers evidence from the whole cluster, for package diagnosis to judge.
 type DoctorService struct {
-	Store    *store.Store
-	Replica  *replica.Replica
+	Store   *store.Store
+	Replica interface {
+		Syncer
+		HealthReader
+		Compare(ctx context.Context) (domain.Comparison, error)
+	}
+	Peers    *peer.Network
 	Presence PresenceReader
 	Fence    *fence.Fence
 	Observer *Observer
@@ -91,16 +96,21 @@ func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseReques
 
 // examineControllers reads the clocks first: that is quick, and tells which
 // controllers are worth waiting for.
-func (s *DoctorService) examineControllers(ctx context.Context, controllers domain.Controllers) ([]diagnosis.ClockReading, []diagnosis.Vitals) {
-	clocks := readClocks(ctx, s.Replica, s.Clock, controllers)
-	ctx, cancel := context.WithTimeout(ctx, cloudTimeout+clockTimeout)
-	defer cancel()
-	return clocks, inParallel(clocks, func(reading diagnosis.ClockReading) (diagnosis.Vitals, bool) {
+func (s *DoctorService) examineControllers(ctx context.Context, controllers domain.Controllers) (clocks []diagnosis.ClockReading, all []diagnosis.Vitals) {
+	clocks = readClocks(ctx, s.Peers, s.Clock, controllers)
+	members := make([]domain.MemberID, len(clocks))
+	for i, reading := range clocks {
 		machine, _ := controllers.ByID(reading.Machine)
-		vitals, err := replica.Call(ctx, s.Replica, machine.Member(), vitalsMethod, struct{}{})
-		vitals.Machine = reading.Machine
-		return vitals, err == nil
-	})
+		members[i] = machine.Member()
+	}
+	answers := askEach(ctx, cloudTimeout+clockTimeout, members, vitalsMethod.With(s.Peers, struct{}{}))
+	for i, member := range members {
+		if vitals, answered := answers[member]; answered {
+			vitals.Machine = clocks[i].Machine
+			all = append(all, vitals)
+		}
+	}
+	return clocks, all
 }
 
 func (s *DoctorService) examineMachines(ctx context.Context, stale bool) ([]diagnosis.Machine, error) {

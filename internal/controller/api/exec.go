@@ -164,25 +164,20 @@ func (s *RemoteService) execOn(ctx context.Context, machine domain.MachineKey, c
 }
 
 func (s *RemoteService) Inspect(ctx context.Context, request *musterv1.InspectRequest) (*musterv1.InspectResponse, error) {
-	setting, err := findModel(ctx, s.Store, request.GetModel())
+	_, key, err := findMachine(ctx, s.Store, request.GetModel(), request.GetMachine())
 	if err != nil {
 		return nil, err
 	}
-	id, err := domain.ParseMachineID(request.GetMachine())
-	if err != nil {
-		return nil, err
-	}
-	key := domain.MachineKey{Model: setting.Model.UUID, ID: id}
 	if _, err := store.Read(ctx, s.Store, func(r store.Reader) (domain.Machine, error) { return r.Machine(key) }); err != nil {
 		return nil, err
 	}
 	answer, err := s.sendToAgent(ctx, key, inspectionLimit,
 		&musterv1.TakeErrandResponse{Errand: &musterv1.TakeErrandResponse_Inspection{Inspection: request.GetInspection()}})
 	if unanswered, ok := stderrors.AsType[*errand.Unanswered](err); ok {
-		return nil, domain.Conflictf("machine %s: %s", id, unanswered.Reason)
+		return nil, domain.Conflictf("machine %s: %s", key.ID, unanswered.Reason)
 	}
 	if failure := answer.GetFailure(); failure != "" {
-		return nil, domain.Conflictf("machine %s: %s", id, failure)
+		return nil, domain.Conflictf("machine %s: %s", key.ID, failure)
 	}
 	return &musterv1.InspectResponse{Content: answer.GetContent()}, err
 }

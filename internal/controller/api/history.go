@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/logstore"
-	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -19,8 +19,8 @@ const maxAuditPage = 1000
 
 // HistoryService reads the audit log, and a machine's past statuses.
 type HistoryService struct {
-	Store   *store.Store
-	Replica *replica.Replica
+	Store *store.Store
+	Peers *peer.Network
 }
 
 func (s *HistoryService) ReadAuditLog(ctx context.Context, request *musterv1.ReadAuditLogRequest) (*musterv1.ReadAuditLogResponse, error) {
@@ -71,12 +71,8 @@ func (s *HistoryService) ReadStatusLog(ctx context.Context, request *musterv1.Re
 	if err != nil {
 		return nil, err
 	}
-	setting, err := findModel(ctx, s.Store, request.GetModel())
+	_, key, err := findMachine(ctx, s.Store, request.GetModel(), request.GetMachine())
 	if err != nil {
-		return nil, err
-	}
-	key := domain.MachineKey{Model: setting.Model.UUID}
-	if key.ID, err = domain.ParseMachineID(request.GetMachine()); err != nil {
 		return nil, err
 	}
 	var view status.View
@@ -89,7 +85,7 @@ func (s *HistoryService) ReadStatusLog(ctx context.Context, request *musterv1.Re
 	if err != nil {
 		return nil, err
 	}
-	shares := logstore.AskAll(ctx, s.Replica, view.Controllers.Membership.Members, logTailTimeout, logstore.ChangesMethod, func(domain.MemberID) domain.MachineKey { return key })
+	shares := askEach(ctx, logTailTimeout, view.Controllers.Membership.IDs(), logstore.ChangesMethod.With(s.Peers, key))
 	return &musterv1.ReadStatusLogResponse{
 		Entries: status.History(view.Settings, snapshots, slices.Concat(slices.Collect(maps.Values(shares))...)), Unreachable: unanswered(view.Controllers, shares), Stale: stale,
 	}, nil

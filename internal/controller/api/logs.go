@@ -14,7 +14,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/logstore"
-	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/logging"
@@ -40,8 +40,12 @@ const (
 // LogService stores agents' logs on this controller, and reads them back from all.
 type LogService struct {
 	Store   *store.Store
-	Replica *replica.Replica
-	Clock   clock.Clock
+	Replica interface {
+		Pinger
+		LeaderFinder
+	}
+	Peers *peer.Network
+	Clock clock.Clock
 }
 
 func (s *LogService) SendLogs(ctx context.Context, request *musterv1.SendLogsRequest) (*musterv1.SendLogsResponse, error) {
@@ -62,7 +66,7 @@ func (s *LogService) SendLogs(ctx context.Context, request *musterv1.SendLogsReq
 			Message: logging.Clip(record.GetMessage(), logging.MaxMessage),
 		})
 	}
-	if _, err := replica.Call(ctx, s.Replica, s.Replica.Member(), logstore.AppendMethod, batch); err != nil {
+	if _, err := peer.Call(ctx, s.Peers, s.Peers.Self(), logstore.AppendMethod, batch); err != nil {
 		// An error of no kind would be logged, and so make more logs.
 		return nil, errors.WithType(errors.Annotate(err, "storing logs"), apierror.Unavailable)
 	}
@@ -106,26 +110,26 @@ func (s *LogService) ReadLogs(ctx context.Context, request *musterv1.ReadLogsReq
 		return nil, err
 	}
 	cursor := logCursor{Model: setting.Model.UUID, Since: s.Clock.Now().UnixNano(), Positions: map[domain.MemberID]*int64{}}
-	members := slices.Clone(controllers.Membership.Members)
+	members := controllers.Membership.IDs()
 	if len(request.GetCursor()) == 0 {
 		members, err = s.logHolders(ctx, members)
 	} else {
 		cursor, err = parseLogCursor(request.GetCursor())
 		// One that has missed a page would carry on with a gap.
-		members = slices.DeleteFunc(members, func(m domain.Member) bool {
-			machine, _ := controllers.ByMember(m.ID)
-			return cursor.Positions[m.ID] == nil || slices.Contains(cursor.Unreachable, string(machine.Key.ID))
+		members = slices.DeleteFunc(members, func(member domain.MemberID) bool {
+			machine, _ := controllers.ByMember(member)
+			return cursor.Positions[member] == nil || slices.Contains(cursor.Unreachable, string(machine.Key.ID))
 		})
 	}
 	if err != nil {
 		return nil, err
 	}
 	limit := pageLimit(request.GetLimit(), maxLogPage)
-	answers := logstore.AskAll(ctx, s.Replica, members, logPageTimeout, logstore.PageMethod, func(member domain.MemberID) logstore.PageQuery {
-		return logstore.PageQuery{
+	answers := askEach(ctx, logPageTimeout, members, func(ctx context.Context, member domain.MemberID) (logstore.Answer, error) {
+		return peer.Call(ctx, s.Peers, member, logstore.PageMethod, logstore.PageQuery{
 			Query:       logstore.Query{Model: cursor.Model, Filter: filter, Limit: limit, Position: cursor.Positions[member]},
 			NewestFirst: request.GetNewestFirst(), After: cursor.Last,
-		}
+		})
 	})
 	records, more := cursor.take(controllers, answers, request.GetNewestFirst())
 	if len(records) > limit {
@@ -161,9 +165,9 @@ func (s *LogService) FollowLogs(ctx context.Context, request *musterv1.FollowLog
 		if err != nil {
 			return nil, err
 		}
-		answers := logstore.AskAll(ctx, s.Replica, controllers.Membership.Members, logTailTimeout, logstore.TailMethod, func(member domain.MemberID) logstore.TailQuery {
+		answers := askEach(ctx, logTailTimeout, controllers.Membership.IDs(), func(ctx context.Context, member domain.MemberID) (logstore.Answer, error) {
 			query := logstore.Query{Model: cursor.Model, Filter: filter, Limit: maxLogPage, Position: cursor.Positions[member]}
-			return logstore.TailQuery{Query: query, Since: cursor.Since}
+			return peer.Call(ctx, s.Peers, member, logstore.TailMethod, logstore.TailQuery{Query: query, Since: cursor.Since})
 		})
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -191,20 +195,20 @@ func (c *logCursor) take(controllers domain.Controllers, answers map[domain.Memb
 
 // logHolders returns the members that are worth a long wait. One that is only
 // busy may miss a ping, so each gets several.
-func (s *LogService) logHolders(ctx context.Context, members []domain.Member) ([]domain.Member, error) {
+func (s *LogService) logHolders(ctx context.Context, members []domain.MemberID) ([]domain.MemberID, error) {
 	silent, err := s.Replica.Unreachable(ctx)
 	for tries := 1; tries < logPings && len(silent) > 0 && err == nil; tries++ {
 		var again []domain.MemberID
 		again, err = s.Replica.Unreachable(ctx)
 		silent = slices.DeleteFunc(silent, func(id domain.MemberID) bool { return !slices.Contains(again, id) })
 	}
-	return slices.DeleteFunc(members, func(m domain.Member) bool { return slices.Contains(silent, m.ID) }), err
+	return slices.DeleteFunc(members, func(member domain.MemberID) bool { return slices.Contains(silent, member) }), err
 }
 
-// unanswered returns the ids of the controller machines that gave no answer.
+// unanswered returns the ids of the machines in raft that gave no answer.
 func unanswered[Answer any](controllers domain.Controllers, answers map[domain.MemberID]Answer) (ids []string) {
-	for _, machine := range raftMachines(controllers) {
-		if _, answered := answers[machine.Member()]; !answered {
+	for _, machine := range controllers.Machines {
+		if _, answered := answers[machine.Member()]; !answered && controllers.Membership.Has(machine.Member()) {
 			ids = append(ids, string(machine.Key.ID))
 		}
 	}

@@ -10,7 +10,6 @@ import (
 
 	agentapi "github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -23,7 +22,8 @@ const damageTimeout = time.Second
 // Observer gathers what package status needs beyond the records: raft's health, and the agents' presence.
 type Observer struct {
 	Store       *store.Store
-	Replica     *replica.Replica
+	Replica     HealthReader
+	Self        domain.MemberID
 	Presence    PresenceReader
 	CACert      string
 	Certificate func() (*tls.Certificate, error)
@@ -92,17 +92,24 @@ func (o *Observer) describeControllers(ctx context.Context) (domain.Controllers,
 // withUnrecordedDamage asks the other controllers whether they are damaged, which
 // they cannot record while there is no quorum, and adds what they say.
 func (o *Observer) withUnrecordedDamage(ctx context.Context, controllers domain.Controllers) domain.Controllers {
-	ctx, cancel := context.WithTimeout(ctx, damageTimeout)
-	defer cancel()
-	controllers.Machines = inParallel(slices.Clone(controllers.Machines), func(machine domain.Controller) (domain.Controller, bool) {
-		if member := machine.Member(); member != "" && member != o.Replica.Member() {
-			if damaged := o.askIfDamaged(ctx, controllers.ListenAddresses(machine, "")); damaged != nil {
-				machine.Controller = new(*machine.Controller)
-				machine.Controller.Damage = &domain.Damage{Reason: damaged.Reason, Outcome: domain.DamageStopped}
-			}
+	var others []domain.MemberID
+	for _, machine := range controllers.Machines {
+		if member := machine.Member(); member != "" && member != o.Self {
+			others = append(others, member)
 		}
-		return machine, true
+	}
+	answers := askEach(ctx, damageTimeout, others, func(ctx context.Context, member domain.MemberID) (*agentapi.DamagedError, error) {
+		machine, _ := controllers.ByMember(member)
+		return o.askIfDamaged(ctx, controllers.ListenAddresses(machine, "")), nil
 	})
+	controllers.Machines = slices.Clone(controllers.Machines)
+	for i, machine := range controllers.Machines {
+		if damaged := answers[machine.Member()]; damaged != nil {
+			role := *machine.Controller
+			role.Damage = &domain.Damage{Reason: damaged.Reason, Outcome: domain.DamageStopped}
+			controllers.Machines[i].Controller = &role
+		}
+	}
 	return controllers
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/clouds"
-	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
@@ -21,7 +21,8 @@ import (
 // Planner says which nodes a dry run would take.
 type Planner struct {
 	Store   *store.Store
-	Replica *replica.Replica
+	Replica LeaderFinder
+	Peers   *peer.Network
 	Clouds  *CloudReader
 	Logger  *slog.Logger
 }
@@ -88,7 +89,7 @@ func (p *Planner) prospects(ctx context.Context, machines []domain.Machine) ([]*
 // listed. It launches its own only if no leader serves that call.
 func (p *Planner) offer(ctx context.Context, cloud domain.Cloud, spec plugins.Spec) (offer plugins.Offer, err error) {
 	if leader, _ := p.Replica.Leader(); leader != "" {
-		reply, err := replica.Call(ctx, p.Replica, leader, clouds.OfferMethod, clouds.OfferRequest{Cloud: cloud.Name, Spec: spec})
+		reply, err := peer.Call(ctx, p.Peers, leader, clouds.OfferMethod, clouds.OfferRequest{Cloud: cloud.Name, Spec: spec})
 		switch {
 		case err != nil:
 			p.Logger.DebugContext(ctx, "the leader makes no offer", "error", err)

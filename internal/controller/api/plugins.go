@@ -16,7 +16,7 @@ import (
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/binaries/release"
 	"github.com/muster-ha/muster/internal/controller/blobshare"
-	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
@@ -26,7 +26,7 @@ import (
 // PluginService lists the cluster's provider plugins, and adds one.
 type PluginService struct {
 	Store    *store.Store
-	Replica  *replica.Replica
+	Peers    *peer.Network
 	Writer   *Writer
 	Binaries *BinaryService
 	Blobs    blobs.Dir
@@ -96,7 +96,7 @@ func (s *PluginService) addPlugin(ctx context.Context, sha256 string, content io
 		return nil, err
 	}
 	if command.Arch != version.Arch() {
-		if command.Description, err = blobshare.Describe(ctx, s.Replica.Peers(), membersOfArch(controllers, command.Arch), digest); err != nil {
+		if command.Description, err = blobshare.Describe(ctx, s.Peers, membersOfArch(controllers, command.Arch), digest); err != nil {
 			return nil, domain.NotValidf("no %s controller could run the file as a muster plugin: %v", command.Arch, err)
 		}
 	}

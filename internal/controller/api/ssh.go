@@ -77,25 +77,19 @@ func loginOf(r store.Reader, key domain.MachineKey) (login, error) {
 
 // reachableLogin is the login of a machine that a user has named.
 func (s *SSHService) reachableLogin(ctx context.Context, model, machine string) (login, error) {
-	setting, err := findModel(ctx, s.Store, model)
+	setting, key, err := findMachine(ctx, s.Store, model, machine)
 	if err != nil {
 		return login{}, err
 	}
-	id, err := domain.ParseMachineID(machine)
-	if err != nil {
-		return login{}, err
-	}
-	l, err := store.Read(ctx, s.Store, func(r store.Reader) (login, error) {
-		return loginOf(r, domain.MachineKey{Model: setting.Model.UUID, ID: id})
-	})
+	l, err := store.Read(ctx, s.Store, func(r store.Reader) (login, error) { return loginOf(r, key) })
 	switch {
 	case err != nil:
 		return l, err
 	case setting.Cloud.Description.Traits.LocalProcesses:
 		return l, domain.Conflictf(`machines of cloud %q are processes on one host, and have no SSH server; use "muster exec --machine %s -- COMMAND"`,
-			setting.Cloud.Name, id)
+			setting.Cloud.Name, key.ID)
 	case len(l.addresses) == 0:
-		return l, domain.Conflictf("machine %s has no address yet", id)
+		return l, domain.Conflictf("machine %s has no address yet", key.ID)
 	}
 	return l, nil
 }

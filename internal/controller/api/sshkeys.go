@@ -79,13 +79,9 @@ func (s *SSHService) keyOwner(ctx context.Context, name string) (domain.UserName
 
 // describeUserKeys names the model of each key.
 func (s *UserService) describeUserKeys(ctx context.Context, keys []domain.UserKey) ([]*musterv1.UserSSHKey, error) {
-	models, err := store.Read(ctx, s.Store, store.Reader.Models)
+	names, err := store.Read(ctx, s.Store, modelNames)
 	if err != nil {
 		return nil, err
-	}
-	names := map[domain.ModelUUID]string{}
-	for _, model := range models {
-		names[model.UUID] = model.Name
 	}
 	var described []*musterv1.UserSSHKey
 	for _, of := range keys {

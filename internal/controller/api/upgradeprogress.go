@@ -32,7 +32,7 @@ func (s *UpgradeService) ReportUpgradeFailure(ctx context.Context, request *must
 }
 
 func (s *UpgradeService) CheckCaughtUp(ctx context.Context, _ *musterv1.CheckCaughtUpRequest) (*musterv1.CheckCaughtUpResponse, error) {
-	return &musterv1.CheckCaughtUpResponse{Member: string(s.Replica.Member())}, s.Replica.Sync(ctx)
+	return &musterv1.CheckCaughtUpResponse{Member: string(s.Self)}, s.Replica.Sync(ctx)
 }
 
 func (s *UpgradeService) GetUpgrade(ctx context.Context, request *musterv1.GetUpgradeRequest) (*musterv1.GetUpgradeResponse, error) {

@@ -18,16 +18,11 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// UpgradeReplica is what UpgradeService needs of the replica.
-type UpgradeReplica interface {
-	SyncProposer
-	Member() domain.MemberID
-}
-
 // UpgradeService orders upgrades, and follows their progress.
 type UpgradeService struct {
 	Store    *store.Store
-	Replica  UpgradeReplica
+	Replica  SyncProposer
+	Self     domain.MemberID
 	Writer   *Writer
 	Binaries *BinaryService
 	Blobs    blobs.Dir

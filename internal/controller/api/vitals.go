@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
-	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/diagnosis"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -21,8 +22,8 @@ import (
 )
 
 const (
-	clockMethod  replica.Method[struct{}, time.Time]        = "/muster.peer/Clock"
-	vitalsMethod replica.Method[struct{}, diagnosis.Vitals] = "/muster.peer/Vitals"
+	clockMethod  peer.Method[struct{}, time.Time]        = "/muster.peer/Clock"
+	vitalsMethod peer.Method[struct{}, diagnosis.Vitals] = "/muster.peer/Vitals"
 
 	// clockTimeout is how long a controller has to show that it is there.
 	clockTimeout = 5 * time.Second
@@ -30,21 +31,21 @@ const (
 
 // SelfCheck reports on this controller's clock, disk, certificate and plugins.
 type SelfCheck struct {
-	Store   *store.Store
-	Replica *replica.Replica
-	Agent   *agentconfig.Live
-	Clouds  *CloudReader
-	Strays  *StrayContainers
-	Clock   clock.Clock
-	Logger  *slog.Logger
+	Store  *store.Store
+	Peers  *peer.Network
+	Agent  *agentconfig.Live
+	Clouds *CloudReader
+	Strays *StrayContainers
+	Clock  clock.Clock
+	Logger *slog.Logger
 }
 
 // ServePeers answers other controllers' questions about this one.
 func (s *SelfCheck) ServePeers() (stop func()) {
-	stopClock := replica.Serve(s.Replica, clockMethod, func(context.Context, domain.MemberID, struct{}) (time.Time, error) {
+	stopClock := peer.Serve(s.Peers, clockMethod, func(context.Context, domain.MemberID, struct{}) (time.Time, error) {
 		return s.Clock.Now(), nil
 	})
-	stopVitals := replica.Serve(s.Replica, vitalsMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (diagnosis.Vitals, error) {
+	stopVitals := peer.Serve(s.Peers, vitalsMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (diagnosis.Vitals, error) {
 		return s.ownVitals(ctx)
 	})
 	return func() {
@@ -69,16 +70,18 @@ func (s *SelfCheck) ownVitals(ctx context.Context) (diagnosis.Vitals, error) {
 		return vitals, err
 	}
 	clouds, err := store.Read(ctx, s.Store, store.Reader.Clouds)
-	faults := inParallel(clouds, func(cloud domain.Cloud) (string, bool) {
+	faults := make([]error, len(clouds))
+	var asking sync.WaitGroup
+	for i, cloud := range clouds {
 		// Consulting launches the plugin, which checks the endpoint and the credential.
-		if err := s.Clouds.consult(ctx, cloud, func(context.Context, *pluginhost.Host, pluginhost.Info) error { return nil }); err != nil {
-			return err.Error(), true
-		}
-		return "", true
-	})
+		asking.Go(func() {
+			faults[i] = s.Clouds.consult(ctx, cloud, func(context.Context, *pluginhost.Host, pluginhost.Info) error { return nil })
+		})
+	}
+	asking.Wait()
 	for i, fault := range faults {
-		if fault != "" {
-			vitals.PluginFaults[clouds[i].Name] = fault
+		if fault != nil {
+			vitals.PluginFaults[clouds[i].Name] = fault.Error()
 		}
 	}
 	return vitals, err
@@ -108,8 +111,8 @@ func (s *SelfCheck) WatchClock(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		self, _ := controllers.ByMember(s.Replica.Member())
-		readings := readClocks(ctx, s.Replica, s.Clock, controllers)
+		self, _ := controllers.ByMember(s.Peers.Self())
+		readings := readClocks(ctx, s.Peers, s.Clock, controllers)
 		own := slices.IndexFunc(readings, func(r diagnosis.ClockReading) bool { return r.Machine == self.Key.ID })
 		reference, agreeing := diagnosis.ReferenceClock(readings)
 		pause := clockRecheck
@@ -127,19 +130,19 @@ func (s *SelfCheck) WatchClock(ctx context.Context) error {
 	}
 }
 
-// raftMachines returns the controller machines that are in raft.
-func raftMachines(controllers domain.Controllers) []domain.Controller {
-	return slices.DeleteFunc(slices.Clone(controllers.Machines), func(m domain.Controller) bool { return !controllers.Membership.Has(m.Member()) })
-}
-
-// readClocks compares with this controller's the wall clocks of those that answer.
-func readClocks(ctx context.Context, peers *replica.Replica, clk clock.Clock, controllers domain.Controllers) []diagnosis.ClockReading {
-	ctx, cancel := context.WithTimeout(ctx, clockTimeout)
-	defer cancel()
-	return inParallel(raftMachines(controllers), func(machine domain.Controller) (diagnosis.ClockReading, bool) {
+// readClocks compares this controller's wall clock with those of the members of raft that answer.
+func readClocks(ctx context.Context, peers *peer.Network, clk clock.Clock, controllers domain.Controllers) (readings []diagnosis.ClockReading) {
+	answers := askEach(ctx, clockTimeout, controllers.Membership.IDs(), func(ctx context.Context, member domain.MemberID) (diagnosis.ClockReading, error) {
 		asked := clk.Now()
-		theirs, err := replica.Call(ctx, peers, machine.Member(), clockMethod, struct{}{})
+		theirs, err := peer.Call(ctx, peers, member, clockMethod, struct{}{})
 		margin := clk.Now().Sub(asked) / 2
-		return diagnosis.ClockReading{Machine: machine.Key.ID, Offset: theirs.Sub(asked.Add(margin)), Margin: margin}, err == nil
+		return diagnosis.ClockReading{Offset: theirs.Sub(asked.Add(margin)), Margin: margin}, err
 	})
+	for _, machine := range controllers.Machines {
+		if reading, answered := answers[machine.Member()]; answered {
+			reading.Machine = machine.Key.ID
+			readings = append(readings, reading)
+		}
+	}
+	return readings
 }

@@ -108,7 +108,17 @@ func TestWrittenFilesReadBackAndArePrivate(t *testing.T) {
 	same(t, 2, len(must(os.ReadDir(dir))(t)))
 }
 
+// saved writes data to the file "f" in dir, and returns its path.
+func saved(t rapid.TB, dir string, data []byte) string {
+	path := filepath.Join(dir, "f")
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
 func TestAnySecretSurvivesWriting(t *testing.T) {
+	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		secret := rapid.OneOf(rapid.String(), rapid.StringMatching(`(null|no|22\.10|---|[a#:*&!" \n]){0,6}`)).Draw(t, "secret")
 		want := cloudfile.Credentials{"c": {ByName: map[string]plugins.Credential{"n": oauth(secret)}}}
@@ -116,7 +126,7 @@ func TestAnySecretSurvivesWriting(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := cloudfile.ParseCredentials("f", data); err != nil || !cmp.Equal(want, got) {
+		if got, err := cloudfile.ReadCredentials(saved(t, dir, data)); err != nil || !cmp.Equal(want, got) {
 			t.Fatalf("%q read back as %v, %v", data, got, err)
 		}
 	})
@@ -134,7 +144,7 @@ func TestBadFiles(t *testing.T) {
 		"clouds: {a: {type: maas, ca-certificates: [ca.pem]}}": "not a PEM certificate",
 		"clouds: {a: {type: maas, skip-tls-verify: maybe}}":    "true or false",
 	} {
-		_, err := cloudfile.ParseClouds("f", []byte(text))
+		_, err := cloudfile.ReadClouds(saved(t, t.TempDir(), []byte(text)))
 		refused(t, err, want)
 	}
 	for text, want := range map[string]string{
@@ -144,7 +154,7 @@ func TestBadFiles(t *testing.T) {
 		"credentials: {lab: {default-credentail: ops}}":               `did you mean "default-credential"?`,
 		"credentials: {lab: {ops: {auth-type: oauth1, key:hunter2}}}": "malformed attribute",
 	} {
-		_, err := cloudfile.ParseCredentials("f", []byte(text))
+		_, err := cloudfile.ReadCredentials(saved(t, t.TempDir(), []byte(text)))
 		refused(t, err, want)
 	}
 }

@@ -64,19 +64,6 @@ func ReadClouds(path string) (Clouds, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cloudsOf(root)
-}
-
-// ParseClouds reads the content of a clouds.yaml, which errors call name.
-func ParseClouds(name string, data []byte) (Clouds, error) {
-	root, err := yamlfile.Parse(name, data)
-	if err != nil {
-		return nil, err
-	}
-	return cloudsOf(root)
-}
-
-func cloudsOf(root yamlfile.Node) (Clouds, error) {
 	entries, err := section(root, "clouds")
 	if err != nil {
 		return nil, err

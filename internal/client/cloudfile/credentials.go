@@ -40,19 +40,6 @@ func ReadCredentials(path string) (Credentials, error) {
 	if err != nil {
 		return nil, err
 	}
-	return credentialsOf(root)
-}
-
-// ParseCredentials reads the content of a credentials.yaml, which errors call name.
-func ParseCredentials(name string, data []byte) (Credentials, error) {
-	root, err := yamlfile.Parse(name, data)
-	if err != nil {
-		return nil, err
-	}
-	return credentialsOf(root)
-}
-
-func credentialsOf(root yamlfile.Node) (Credentials, error) {
 	clouds, err := section(root, "credentials")
 	if err != nil {
 		return nil, err

@@ -76,10 +76,10 @@ func (c Cloud) region(name string) (Region, error) {
 // CheckDefaults refuses a default credential or region that does not exist.
 func (c CloudCredentials) CheckDefaults(cloud Cloud) error {
 	if _, err := c.choose(""); err != nil && c.DefaultCredential != "" {
-		return errors.Annotatef(err, "%s", defaultCredentialKey)
+		return errors.Annotate(err, defaultCredentialKey)
 	}
 	if _, err := cloud.region(c.DefaultRegion); err != nil {
-		return errors.Annotatef(err, "%s", defaultRegionKey)
+		return errors.Annotate(err, defaultRegionKey)
 	}
 	return nil
 }

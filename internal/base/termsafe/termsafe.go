@@ -14,6 +14,15 @@ import (
 // Line returns s as a single line, with every control character escaped.
 func Line(s string) string { return escape(s, "") }
 
+// Lines applies Line to each text. It never returns nil, which JSON would write as null.
+func Lines(texts []string) []string {
+	safe := make([]string, len(texts))
+	for i, text := range texts {
+		safe[i] = Line(text)
+	}
+	return safe
+}
+
 // Text is Line, but keeps newlines and tabs.
 func Text(s string) string { return escape(s, "\n\t") }
 

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"io"
 	"runtime"
 	"runtime/debug"
@@ -25,17 +24,20 @@ func versionCommand(env *command.Env) *cobra.Command {
 		Args:    command.AtMost(0),
 	}
 	all := cmd.Flags().Bool("all", false, "also say how it was built")
-	output := command.OutputFlags(env, cmd, "smart", command.Formats[buildDetails]{
+	document := func(build buildDetails) any {
+		if *all {
+			return build
+		}
+		return build.Version
+	}
+	output := command.OutputFlags(env, cmd, "smart", command.WithDocument(document, command.Formats[buildDetails]{
 		"smart": func(w io.Writer, build buildDetails) error {
 			if *all {
 				return command.YAML(w, build)
 			}
-			_, err := fmt.Fprintln(w, build.Version)
-			return err
+			return command.WriteLines(w, build.Version)
 		},
-		"json": versionOrAll(all, command.JSON[string], command.JSON[buildDetails]),
-		"yaml": versionOrAll(all, command.YAML[string], command.YAML[buildDetails]),
-	})
+	}))
 	cmd.RunE = func(*cobra.Command, []string) error { return output.Write(describeBuild()) }
 	return cmd
 }
@@ -61,15 +63,6 @@ func describeBuild() buildDetails {
 	return build
 }
 
-func versionOrAll(all *bool, short func(io.Writer, string) error, full func(io.Writer, buildDetails) error) func(io.Writer, buildDetails) error {
-	return func(w io.Writer, build buildDetails) error {
-		if *all {
-			return full(w, build)
-		}
-		return short(w, build.Version)
-	}
-}
-
 func completionCommand(env *command.Env) *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion bash|zsh|fish",
@@ -77,7 +70,7 @@ func completionCommand(env *command.Env) *cobra.Command {
 		Example: `  source <(muster completion bash)
   muster completion fish > ~/.config/fish/completions/muster.fish`,
 		ValidArgs: []cobra.Completion{"bash", "zsh", "fish"},
-		Args:      cobra.MatchAll(command.Needs("shell"), command.AtMost(1)),
+		Args:      command.One("shell"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch args[0] {
 			case "bash":

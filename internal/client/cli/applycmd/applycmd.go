@@ -4,7 +4,6 @@ package applycmd
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
@@ -55,7 +54,7 @@ for each unit placed at lxd:N.`,
 		Example: `  muster apply fleet.yaml --dry-run
   muster apply fleet.yaml --prune --wait
   muster apply bundle.yaml --overlay site.yaml --map-machines existing,2=7`,
-		Args: cobra.MatchAll(command.Needs("file"), command.AtMost(1)),
+		Args: command.One("file"),
 	}
 	c := &apply{
 		env:    env,
@@ -127,9 +126,7 @@ func (c *apply) report(response *musterv1.ApplyResponse, result outcome) error {
 	if err := c.output.Write(result); err != nil {
 		return err
 	}
-	if ignored := response.GetIgnoredConstraints(); len(ignored) > 0 {
-		c.env.Warnf("this cloud ignores these constraints: %s", strings.Join(ignored, ", "))
-	}
+	describe.WarnOfIgnoredConstraints(c.env, response.GetIgnoredConstraints())
 	for _, m := range result.Machines {
 		switch {
 		case m.Note != "":
@@ -142,7 +139,7 @@ func (c *apply) report(response *musterv1.ApplyResponse, result outcome) error {
 	case !result.Changed:
 		c.env.Infof("nothing to change")
 	case c.dryRun:
-		c.env.Infof("this was a dry run; nothing was changed")
+		c.env.NoteDryRun()
 	}
 	return nil
 }

@@ -34,11 +34,8 @@ func (c *apply) planPrune(ctx context.Context, conn *command.Conn, file applyfil
 	if err := checkChoice(plan, machines); err != nil || c.dryRun || c.prompt.Skip {
 		return machines, err
 	}
-	c.env.Warnf("in model %s, --prune:", machines.Model)
-	for _, removal := range plan.GetRemovals() {
-		c.env.Noticef("  %s", machines.Removal("will remove", removal))
-	}
-	return machines, c.prompt.Confirm(ctx, "Whatever is on a released instance is lost. Continue?")
+	machines.WarnOfRemovals(c.env, "in model "+machines.Model+", --prune:", plan.GetRemovals())
+	return machines, c.prompt.Confirm(ctx, describe.ReleaseQuestion)
 }
 
 // checkChoice refuses a plan that keeps a down machine instead of a healthy one.

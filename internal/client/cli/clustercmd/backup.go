@@ -179,11 +179,7 @@ kill-controller may release the instances of that generation too.`,
 		if err := noteGeneration(cmd.Context(), env, conn); err != nil {
 			return err
 		}
-		store, err := env.Store()
-		if err != nil {
-			return err
-		}
-		if err := store.Update(record.Name, func(c *clientstore.Controller) { c.Addresses = conn.Addresses() }); err != nil {
+		if err := conn.Store.Update(record.Name, func(c *clientstore.Controller) { c.Addresses = conn.Addresses() }); err != nil {
 			return err
 		}
 		env.Infof("Controller %q is at %s", record.Name, conn.Addresses()[0])

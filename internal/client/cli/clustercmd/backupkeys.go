@@ -47,7 +47,7 @@ func (f *lockFlags) read(cmd *cobra.Command, env *command.Env) ([]age.Recipient,
 			choices++
 		}
 	}
-	_, canAsk := terminalOf(env)
+	_, canAsk := env.StdinTerminal()
 	switch {
 	case choices > 1:
 		return nil, command.Usagef("give either recipients, --passphrase, --%s or --unencrypted", passphraseFileFlag)
@@ -172,17 +172,8 @@ func askNewPassphrase(ctx context.Context, env *command.Env) (string, error) {
 	return passphrase, err
 }
 
-// terminalOf returns the descriptor of stdin, if that is a terminal.
-func terminalOf(env *command.Env) (fd int, ok bool) {
-	stdin, isFile := env.Stdin.(*os.File)
-	if !isFile {
-		return 0, false
-	}
-	return int(stdin.Fd()), term.IsTerminal(int(stdin.Fd()))
-}
-
 func askPassphrase(ctx context.Context, env *command.Env, question string) (string, error) {
-	fd, ok := terminalOf(env)
+	fd, ok := env.StdinTerminal()
 	if !ok {
 		return "", errors.New("there is no terminal to ask for a passphrase")
 	}

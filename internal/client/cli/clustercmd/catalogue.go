@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
@@ -180,10 +179,7 @@ func names[Value any](byName map[string]Value) []string { return slices.Sorted(m
 
 // choices ends an error about a name that is not among the known.
 func choices[Value any](name string, known map[string]Value) string {
-	if hint := suggest.Hint(name, names(known)); hint != "" || len(known) == 0 {
-		return hint
-	}
-	return "; choose from " + strings.Join(names(known), ", ")
+	return suggest.Alternatives(name, names(known))
 }
 
 // clientFlag accepts Juju's --client on a command that acts on nothing else.

@@ -103,7 +103,7 @@ func removeCloudCommand(env *command.Env) *cobra.Command {
 		Short:             "Remove a cloud from this client",
 		Long:              "Remove a cloud from this client. Its credentials stay, and controllers on it keep running.",
 		Example:           "  muster remove-cloud maas",
-		Args:              cobra.MatchAll(command.Needs("cloud"), command.AtMost(1)),
+		Args:              command.One("cloud"),
 		ValidArgsFunction: completeClouds(env),
 		RunE: func(_ *cobra.Command, args []string) error {
 			name := args[0]

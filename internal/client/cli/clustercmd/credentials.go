@@ -32,7 +32,7 @@ credentials.yaml:
 For LXD or Incus, give auth-type interactive and a trust-token or trust-password.
 The server is asked to trust a new certificate, and only that is kept.`,
 		Example:           "  muster add-credential maas -f credentials.yaml",
-		Args:              cobra.MatchAll(command.Needs("cloud"), command.AtMost(1)),
+		Args:              command.One("cloud"),
 		ValidArgsFunction: completeClouds(env),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if file == "" {
@@ -122,7 +122,7 @@ func mergeCredentials(own, offered cloudfile.CloudCredentials, cloudName string,
 		merged.ByName[name] = own.ByName[name]
 	}
 	if err := merged.CheckDefaults(cloud); err != nil {
-		return own, errors.Annotatef(err, "%s", file)
+		return own, errors.Annotate(err, file)
 	}
 	return merged, nil
 }

@@ -52,7 +52,7 @@ func showCloudCommand(env *command.Env) *cobra.Command {
 on that cloud. --client or -c shows only that one. Whatever could be a secret is
 shown as (hidden).`,
 		Example:           "  muster show-cloud maas\n  muster show-cloud maas -c prod --format json",
-		Args:              cobra.MatchAll(command.Needs("cloud"), command.AtMost(1)),
+		Args:              command.One("cloud"),
 		ValidArgsFunction: completeClouds(env),
 	}
 	r := &cloudReport{env: env, scope: cloudScopeFlags(env, cmd, "show this client's copy")}

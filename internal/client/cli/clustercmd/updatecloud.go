@@ -40,7 +40,7 @@ Without -f, the controller gets the definition that this client has.
 The controller tries the definition first. Unless that shows all of the
 controller's instances, it leads to another site, and nothing changes.`,
 		Example:           "  muster update-cloud maas -f clouds.yaml\n  muster update-cloud maas -c prod",
-		Args:              cobra.MatchAll(command.Needs("cloud"), command.AtMost(1)),
+		Args:              command.One("cloud"),
 		ValidArgsFunction: completeClouds(env),
 	}
 	u := &cloudUpdate{env: env, scope: cloudScopeFlags(env, cmd, "update this client's copy")}

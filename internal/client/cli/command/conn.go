@@ -6,10 +6,12 @@ import (
 	"crypto/tls"
 	"time"
 
+	"github.com/juju/clock"
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/apierror"
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -25,8 +27,10 @@ type Conn struct {
 	// Model is the name of the model to act on.
 	Model string
 
-	env   *Env
-	store *clientstore.Store
+	// Store is the client's files.
+	Store *clientstore.Store
+
+	env *Env
 }
 
 // Connect returns a client for a controller and its current model. The caller closes it.
@@ -42,7 +46,7 @@ func (e *Env) Connect(record clientstore.Controller) (*Conn, error) {
 	if err != nil {
 		return nil, errors.Annotatef(err, "the certificate for controller %q is unusable", record.Name)
 	}
-	conn := &Conn{Record: record, Model: cmp.Or(record.CurrentModel, domain.ControllerModelName), env: e, store: store}
+	conn := &Conn{Record: record, Model: cmp.Or(record.CurrentModel, domain.ControllerModelName), env: e, Store: store}
 	conn.Client, err = api.New(api.Config{
 		Addresses:   record.Addresses,
 		CACert:      record.CACert,
@@ -66,7 +70,7 @@ func (e *Env) Connect(record clientstore.Controller) (*Conn, error) {
 // Remember saves something learned from the controller. The command can do
 // without it, so a failure is only a warning.
 func (c *Conn) Remember(change func(*clientstore.Controller)) {
-	err := c.store.Update(c.Record.Name, func(stored *clientstore.Controller) {
+	err := c.Store.Update(c.Record.Name, func(stored *clientstore.Controller) {
 		// The name may have passed to another cluster since this client was made.
 		if stored.UUID == c.Record.UUID {
 			change(stored)
@@ -108,4 +112,22 @@ func CallWithin[Request, Response any](
 	default:
 		return nil, err
 	}
+}
+
+// CallOrStale is Call for a read that one replica can answer alone. If there is no
+// quorum, it sets allowStale, which points into the request, and asks again.
+func CallOrStale[Request, Response any](
+	ctx context.Context, method func(context.Context, *Request) (*Response, error), request *Request, allowStale *bool,
+) (*Response, error) {
+	response, err := Call(ctx, method, request)
+	if api.IsNoQuorum(err) && !*allowStale {
+		*allowStale = true
+		return Call(ctx, method, request)
+	}
+	return response, err
+}
+
+// Pause waits a fixed time before a call is repeated. It is false if the context ends.
+func Pause(ctx context.Context, length time.Duration) bool {
+	return backoff.Policy{First: length, Limit: length}.Start(clock.WallClock).Wait(ctx) == nil
 }

@@ -38,6 +38,15 @@ type Env struct {
 // Store opens the client's files.
 func (e *Env) Store() (*clientstore.Store, error) { return clientstore.Default() }
 
+// Controller returns what the client's files hold about the named controller.
+func (e *Env) Controller(name string) (clientstore.Controller, error) {
+	store, err := e.Store()
+	if err != nil {
+		return clientstore.Controller{}, err
+	}
+	return store.Controller(name)
+}
+
 // Logger writes to stderr under --debug, and otherwise nowhere.
 func (e *Env) Logger() *slog.Logger {
 	if !e.Debug {
@@ -79,6 +88,9 @@ func (e *Env) Noticef(format string, args ...any) { e.note(fmt.Sprintf(format, a
 // Warnf writes a warning to stderr, even under --quiet.
 func (e *Env) Warnf(format string, args ...any) { e.note("WARNING " + fmt.Sprintf(format, args...)) }
 
+// NoteDryRun ends the output of --dry-run.
+func (e *Env) NoteDryRun() { e.Infof("this was a dry run; nothing was changed") }
+
 func (e *Env) note(line string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -91,6 +103,15 @@ func (e *Env) note(line string) {
 
 // writeStderr drops its error, since there is nowhere left to report it.
 func (e *Env) writeStderr(text string) { _, _ = io.WriteString(e.Stderr, text) }
+
+// StdinTerminal returns the descriptor of stdin, and whether that is a terminal.
+func (e *Env) StdinTerminal() (fd int, isTerminal bool) {
+	file, isFile := e.Stdin.(*os.File)
+	if !isFile {
+		return 0, false
+	}
+	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
+}
 
 // IsTerminal reports whether a stream is a terminal that can move its cursor.
 func IsTerminal(stream io.Writer) bool {

@@ -20,6 +20,8 @@ import (
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/muster-ha/muster/internal/base/termsafe"
 )
 
 // Formats maps the values of --format to the functions that write them.
@@ -45,6 +47,17 @@ func OutputFlags[T any](env *Env, cmd *cobra.Command, defaultFormat string, form
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 	return output
 }
+
+// WithDocument adds yaml and json formats that write, in place of a result, the
+// document that is made from it.
+func WithDocument[T, Document any](document func(T) Document, formats Formats[T]) Formats[T] {
+	formats["yaml"] = func(w io.Writer, result T) error { return YAML(w, document(result)) }
+	formats["json"] = func(w io.Writer, result T) error { return JSON(w, document(result)) }
+	return formats
+}
+
+// Path returns the file that -o names, or "".
+func (o *Output[T]) Path() string { return o.path }
 
 // Format returns the chosen format's name.
 func (o *Output[T]) Format() string { return o.format }
@@ -105,6 +118,12 @@ func (f choiceFlag) Set(value string) error {
 	}
 	*f.value = value
 	return nil
+}
+
+// WriteLines writes each text on a line of its own, made safe for a terminal.
+func WriteLines(w io.Writer, lines ...string) error {
+	_, err := io.WriteString(w, strings.Join(append(termsafe.Lines(lines), ""), "\n"))
+	return err
 }
 
 // YAML writes a value as a YAML document.

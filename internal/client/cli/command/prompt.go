@@ -4,12 +4,10 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/muster-ha/muster/internal/base/termsafe"
 )
@@ -29,6 +27,17 @@ func PromptFlag(env *Env, cmd *cobra.Command) *Prompt {
 	prompt := &Prompt{env: env}
 	cmd.Flags().BoolVarP(&prompt.Skip, "no-prompt", "y", false, "do not ask for confirmation")
 	return prompt
+}
+
+// NewPrompt returns a prompt that always asks, for a command with no --no-prompt.
+func NewPrompt(env *Env) *Prompt { return &Prompt{env: env} }
+
+// Explainf writes one line about what the question will be. --quiet hides it only
+// if the question is skipped.
+func (p *Prompt) Explainf(format string, args ...any) {
+	if !p.Skip || !p.env.Quiet {
+		p.env.Noticef(format, args...)
+	}
 }
 
 // Confirm returns nil if the answer to a question such as "Continue?" is yes.
@@ -69,8 +78,7 @@ func (e *Env) Ask(ctx context.Context, question string) (string, error) {
 	}
 	e.writeStderr(termsafe.Line(question))
 	line, err := Interruptibly(ctx, func() (string, error) { return e.answers.ReadString('\n') })
-	file, isFile := e.Stdin.(*os.File)
-	if echoed := isFile && term.IsTerminal(int(file.Fd())); !echoed || err != nil {
+	if _, echoed := e.StdinTerminal(); !echoed || err != nil {
 		e.writeStderr("\n")
 	}
 	switch {

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"connectrpc.com/connect"
-	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -39,7 +37,7 @@ func Run(ctx context.Context, env *Env, root *cobra.Command, args []string) int 
 		return int(status)
 	}
 	message := Message(err)
-	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || connect.CodeOf(err) == connect.CodeCanceled) {
+	if ctx.Err() != nil {
 		message = strings.Replace(message, context.Canceled.Error(), "interrupted", 1)
 	}
 	env.note("ERROR " + message)
@@ -151,4 +149,19 @@ func Needs(what string) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// One takes exactly one argument. what names it, for the error if it is missing.
+func One(what string) cobra.PositionalArgs { return cobra.MatchAll(Needs(what), AtMost(1)) }
+
+// ArgAsFlag takes a command's argument, if it has one, as the value of -m or -c.
+func ArgAsFlag(cmd *cobra.Command, flag string) error {
+	switch flags := cmd.Flags(); {
+	case flags.NArg() == 0:
+	case flags.Changed(flag):
+		return Usagef("name the %s as an argument or with %s, not both", flag, spelling(flags.Lookup(flag)))
+	case flags.Set(flag, flags.Arg(0)) != nil:
+		return Usagef("the %s's name is empty", flag)
+	}
+	return nil
 }

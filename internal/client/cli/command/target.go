@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"strings"
 
@@ -135,6 +136,20 @@ func (t *Target) Connect() (*Conn, error) {
 	}
 	conn.Model = model
 	return conn, nil
+}
+
+// Connected returns a command's RunE that connects to the target, calls run, and closes
+// the connection. Check the command line in PreRunE, so that bad usage is reported
+// even where there is no controller.
+func (t *Target) Connected(run func(ctx context.Context, conn *Conn, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		conn, err := t.Connect()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		return run(cmd.Context(), conn, args)
+	}
 }
 
 // DefaultTarget is the target of a command that has neither -m nor -c.

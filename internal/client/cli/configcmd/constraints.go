@@ -2,7 +2,6 @@ package configcmd
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -30,13 +28,13 @@ func modelConstraintsCommand(env *command.Env) *cobra.Command {
 	}
 	target := command.ModelFlags(env, cmd)
 	output := command.OutputFlags(env, cmd, "constraints", constraintsFormats())
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		response, err := fetchConstraints(cmd.Context(), target)
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		response, err := command.Call(ctx, conn.Models().GetConstraints, &musterv1.GetConstraintsRequest{Model: conn.Model})
 		if err != nil {
 			return err
 		}
 		return output.Write(response.GetConstraints())
-	}
+	})
 	return cmd
 }
 
@@ -49,11 +47,14 @@ func constraintsCommand(env *command.Env) *cobra.Command {
 	}
 	target := command.ModelFlags(env, cmd)
 	output := command.OutputFlags(env, cmd, "constraints", constraintsFormats())
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 || args[0] != controllerApplication {
 			return command.Usagef(`use "muster constraints -m controller controller" for the controllers, or "muster model-constraints" for a model`)
 		}
-		response, err := fetchConstraints(cmd.Context(), target)
+		return nil
+	}
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		response, err := command.Call(ctx, conn.Models().GetConstraints, &musterv1.GetConstraintsRequest{Model: conn.Model})
 		if err != nil {
 			return err
 		}
@@ -61,17 +62,8 @@ func constraintsCommand(env *command.Env) *cobra.Command {
 			return errors.Errorf("this model has no controllers; use -m %s", domain.ControllerModelName)
 		}
 		return output.Write(response.GetControllerConstraints())
-	}
+	})
 	return cmd
-}
-
-func fetchConstraints(ctx context.Context, target *command.Target) (*musterv1.GetConstraintsResponse, error) {
-	conn, err := target.Connect()
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	return command.Call(ctx, conn.Models().GetConstraints, &musterv1.GetConstraintsRequest{Model: conn.Model})
 }
 
 func setModelConstraintsCommand(env *command.Env) *cobra.Command {
@@ -111,12 +103,9 @@ func constraintsFormats() command.Formats[string] {
 		}
 	}
 	return command.Formats[string]{
-		"constraints": func(w io.Writer, text string) error {
-			_, err := fmt.Fprintln(w, termsafe.Line(text))
-			return err
-		},
-		"yaml": structured(command.YAML),
-		"json": structured(command.JSON),
+		"constraints": func(w io.Writer, text string) error { return command.WriteLines(w, text) },
+		"yaml":        structured(command.YAML),
+		"json":        structured(command.JSON),
 	}
 }
 

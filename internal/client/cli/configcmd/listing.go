@@ -36,11 +36,7 @@ type defaultValue struct {
 }
 
 func listingFormats() command.Formats[listing] {
-	return command.Formats[listing]{
-		"tabular": writeListing,
-		"yaml":    func(w io.Writer, l listing) error { return command.YAML(w, l.document()) },
-		"json":    func(w io.Writer, l listing) error { return command.JSON(w, l.document()) },
-	}
+	return command.WithDocument(listing.document, command.Formats[listing]{"tabular": writeListing})
 }
 
 func (l listing) document() any {

@@ -58,6 +58,14 @@ var (
 // Life is "dying" or "dead", and "" while alive.
 func Life(life musterv1.Life) string { return lives[life] }
 
+// ModelStatus is "available" or "destroying".
+func ModelStatus(model *musterv1.ModelInfo) string {
+	if Life(model.GetLife()) != "" {
+		return "destroying"
+	}
+	return "available"
+}
+
 // Agent names the state of a machine's agent.
 func Agent(m *musterv1.Machine) string { return cmp.Or(agentStates[m.GetAgent().GetState()], unknown) }
 

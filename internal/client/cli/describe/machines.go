@@ -71,3 +71,10 @@ func (m Machines) where(id, named string) string {
 	}
 	return "(" + strings.Join(append(parts, "model "+m.Model), ", ") + ")"
 }
+
+// WarnOfIgnoredConstraints warns of the constraint keys, if any, that a cloud cannot apply.
+func WarnOfIgnoredConstraints(env *command.Env, keys []string) {
+	if len(keys) > 0 {
+		env.Warnf("this cloud ignores these constraints: %s", strings.Join(keys, ", "))
+	}
+}

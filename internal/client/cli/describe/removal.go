@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -33,4 +34,24 @@ func Removal(verb string, removal *musterv1.Removal) string {
 	default:
 		return line + ", releasing " + node
 	}
+}
+
+// ReleaseQuestion is asked before an instance that has started is released.
+const ReleaseQuestion = "All data on a released instance is lost. Continue?"
+
+// WarnOfRemovals lists, under a heading, the removals that a prompt is about to ask about.
+func (m Machines) WarnOfRemovals(env *command.Env, heading string, plan []*musterv1.Removal) {
+	env.Warnf("%s", heading)
+	for _, removal := range plan {
+		env.Noticef("  %s", m.Removal("will remove", removal))
+	}
+}
+
+// ReportRemovals lists the removals that have begun, and returns their machines' ids.
+func (m Machines) ReportRemovals(env *command.Env, removals []*musterv1.Removal) (ids []string) {
+	for _, removal := range removals {
+		env.Infof("%s", m.Removal("removing", removal))
+		ids = append(ids, removal.GetMachine())
+	}
+	return ids
 }

@@ -47,13 +47,8 @@ makes the exit status 1.`,
 	}
 	target := command.ControllerFlag(env, cmd)
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[report]{"tabular": writeTabular})
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		findings, err := examine(cmd.Context(), conn)
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		findings, err := examine(ctx, conn)
 		if err != nil {
 			return err
 		}
@@ -67,7 +62,7 @@ makes the exit status 1.`,
 		default:
 			return errors.Errorf("%d problems need a person", result.Problems)
 		}
-	}
+	})
 	return cmd
 }
 

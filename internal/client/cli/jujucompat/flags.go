@@ -62,10 +62,10 @@ var flagRules = []struct {
 		refuse("location", "log records name their module, and no source line"),
 		refuseValue("include-label include-labels exclude-label exclude-labels", noLogLabels),
 	}},
+	{"destroy-controller destroy-model remove-machine", []flagRule{accept("no-wait", neverWaits), needs("no-wait", "force")}},
 	{"destroy-controller", []flagRule{
-		accept("no-wait", neverWaits),
 		func(cmd *cobra.Command) { cmd.Flags().Duration("model-timeout", 0, neverWaits) },
-		needs("no-wait", "force"), needs("model-timeout", "force"),
+		needs("model-timeout", "force"),
 	}},
 	{"destroy-controller destroy-model", []flagRule{
 		accept("destroy-storage", "accepted; there is no storage apart from the machines"),
@@ -81,6 +81,7 @@ var flagRules = []struct {
 		refuseValue("execution-group", "separate runs of exec do not wait for each other; run the command under flock"),
 	}},
 	{"models", []flagRule{
+		accept("all", "accepted; every user sees every model"),
 		accept("exact-time", "accepted; no time is shown"),
 		func(cmd *cobra.Command) { cmd.Flags().String("user", "", "accepted; every `user` sees every model") },
 	}},
@@ -89,6 +90,7 @@ var flagRules = []struct {
 		refuseValue("target-controller", noJAAS),
 	}},
 	{"remove-credential", []flagRule{refuse("force", "it is for a controller's credential, which can only be replaced")}},
+	{"remove-machine", []flagRule{exclude("no-wait", "wait")}},
 	{"show-controller", []flagRule{refuse("show-password", `users have certificates; "muster export-certificate" writes out yours`)}},
 	{"show-user users", []flagRule{accept("exact-time", "accepted; times are always exact")}},
 	{"ssh", []flagRule{refuseValue("container", noK8s+"; name an LXD container as the machine"), refuse("remote", noK8s)}},

@@ -2,7 +2,6 @@ package logcmd
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -98,7 +98,7 @@ one, which may have been destroyed since.`,
 func readAuditLog(ctx context.Context, conn *command.Conn, request *musterv1.ReadAuditLogRequest, wanted int) (entries []*musterv1.AuditEntry, page *musterv1.ReadAuditLogResponse, err error) {
 	for {
 		request.Limit = pageSize(wanted - len(entries))
-		if page, err = callAnyway(ctx, conn.History().ReadAuditLog, request, &request.AllowStale); err != nil {
+		if page, err = command.CallOrStale(ctx, conn.History().ReadAuditLog, request, &request.AllowStale); err != nil {
 			return nil, nil, err
 		}
 		if entries = append(entries, page.GetEntries()...); !page.GetMore() || len(entries) == wanted {
@@ -115,10 +115,6 @@ func writeAuditLog(w io.Writer, entries []auditEntry) error {
 	var table command.Table
 	table.Row("Time", "User", "Action", "Model", "Machines", "Details")
 	for _, entry := range entries {
-		machines := strings.Join(entry.Machines[:min(shownMachines, len(entry.Machines))], ",")
-		if more := len(entry.Machines) - shownMachines; more > 0 {
-			machines += fmt.Sprintf(" and %d more", more)
-		}
 		var details []string
 		for _, name := range slices.Sorted(maps.Keys(entry.Details)) {
 			value := entry.Details[name]
@@ -130,7 +126,7 @@ func writeAuditLog(w io.Writer, entries []auditEntry) error {
 		if entry.Refused != "" {
 			details = append(details, "REFUSED: "+entry.Refused)
 		}
-		table.Row(entry.shownTime, entry.User, entry.Action, entry.Model, machines, strings.Join(details, " "))
+		table.Row(entry.shownTime, entry.User, entry.Action, entry.Model, describe.List(entry.Machines, ",", shownMachines), strings.Join(details, " "))
 	}
 	return table.Write(w)
 }

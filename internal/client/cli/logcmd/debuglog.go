@@ -13,6 +13,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/machine/logging"
 )
@@ -166,7 +167,7 @@ func (d *debugLog) showStored(ctx context.Context) (cursor []byte, err error) {
 
 func (d *debugLog) readPage(ctx context.Context, request *musterv1.ReadLogsRequest) (*musterv1.ReadLogsResponse, error) {
 	for first := true; ; first = false {
-		page, err := callAnyway(ctx, d.conn.Logs().ReadLogs, request, &request.AllowStale)
+		page, err := command.CallOrStale(ctx, d.conn.Logs().ReadLogs, request, &request.AllowStale)
 		if !d.retry || !apierror.Unanswered(err) {
 			return page, err
 		}
@@ -183,7 +184,7 @@ func (d *debugLog) readPage(ctx context.Context, request *musterv1.ReadLogsReque
 func (d *debugLog) follow(ctx context.Context, cursor []byte) error {
 	for lost := false; ctx.Err() == nil; {
 		request := &musterv1.FollowLogsRequest{Filter: &d.filter, Cursor: cursor}
-		news, err := callAnyway(ctx, d.conn.Logs().FollowLogs, request, &request.AllowStale)
+		news, err := command.CallOrStale(ctx, d.conn.Logs().FollowLogs, request, &request.AllowStale)
 		switch {
 		case ctx.Err() != nil:
 		case err == nil:
@@ -211,7 +212,7 @@ func (d *debugLog) noteUnreachable(ids []string) {
 	case len(ids) == 0:
 		d.env.Infof("every controller answers again")
 	default:
-		d.env.Warnf("cannot reach %s; the logs kept there are missing", controllerMachines(ids))
+		d.env.Warnf("cannot reach controller %s; the logs kept there are missing", describe.MachineList(ids))
 	}
 	d.unreachable = ids
 }

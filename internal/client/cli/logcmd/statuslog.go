@@ -37,7 +37,7 @@ func statusLogCommand(env *command.Env) *cobra.Command {
 agent (type juju-machine or juju-container) and those of its instance (type
 machine or container).`,
 		Example: "  muster show-status-log 3\n  muster show-status-log 3 --type juju-machine -n 5 --utc",
-		Args:    cobra.MatchAll(command.Needs("machine"), command.AtMost(1)),
+		Args:    command.One("machine"),
 	}
 	target, formatTime := command.ModelFlags(env, cmd), utcFlag(cmd)
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[[]statusEntry]{"tabular": writeStatusLog})
@@ -66,13 +66,13 @@ machine or container).`,
 		}
 		defer conn.Close()
 		request := &musterv1.ReadStatusLogRequest{Model: conn.Model, Machine: args[0]}
-		response, err := callAnyway(cmd.Context(), conn.History().ReadStatusLog, request, &request.AllowStale)
+		response, err := command.CallOrStale(cmd.Context(), conn.History().ReadStatusLog, request, &request.AllowStale)
 		if err != nil {
 			return err
 		}
 		warnIfStale(env, response.GetStale())
 		if ids := response.GetUnreachable(); len(ids) > 0 && !ofInstance {
-			env.Warnf("cannot reach %s; times when the agent was down may be missing", controllerMachines(ids))
+			env.Warnf("cannot reach controller %s; times when the agent was down may be missing", describe.MachineList(ids))
 		}
 		entries := []statusEntry{}
 		for _, entry := range response.GetEntries() {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/cli/sshflags"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
 	"github.com/muster-ha/muster/internal/core/constraints"
@@ -123,7 +124,7 @@ func (c *addMachine) run(ctx context.Context, request *musterv1.AddMachinesReque
 	if err != nil {
 		return err
 	}
-	warnOfIgnored(c.env, response.GetIgnoredConstraints())
+	describe.WarnOfIgnoredConstraints(c.env, response.GetIgnoredConstraints())
 	if c.dryRun {
 		return c.reportPlan(conn, response.GetMachines(), prospectsOf(response.GetProspects()))
 	}

@@ -3,7 +3,6 @@ package machinecmd
 import (
 	"context"
 	stderrors "errors"
-	"fmt"
 	"io"
 	"slices"
 
@@ -39,7 +38,7 @@ type addedMachine struct {
 
 // reportPlan shows a dry run.
 func (c *addMachine) reportPlan(conn *command.Conn, ids []string, prospects []prospect) error {
-	defer c.env.Infof(dryRunNote)
+	defer c.env.NoteDryRun()
 	return c.output.Write(addition{Model: conn.Model, Machines: ids, DryRun: true, Prospects: prospects})
 }
 
@@ -61,15 +60,11 @@ func (c *addMachine) report(ctx context.Context, conn *command.Conn, ids []strin
 }
 
 func viewAdded(m *musterv1.Machine) addedMachine {
-	view := addedMachine{
+	return addedMachine{
 		Status: describe.Agent(m), InstanceStatus: describe.Instance(m), Message: termsafe.Line(describe.InstanceMessage(m)),
 		Hostname: termsafe.Line(m.GetHostname()), InstanceID: termsafe.Line(m.GetInstance().GetId()),
-		DisplayName: termsafe.Line(m.GetInstance().GetDisplayName()),
+		DisplayName: termsafe.Line(m.GetInstance().GetDisplayName()), Addresses: termsafe.Lines(m.GetAddresses()),
 	}
-	for _, address := range m.GetAddresses() {
-		view.Addresses = append(view.Addresses, termsafe.Line(address))
-	}
-	return view
 }
 
 // writeAddition shows only a dry run. As in Juju, new machines are named on stderr.
@@ -90,10 +85,5 @@ func writeAddition(w io.Writer, added addition) error {
 			lines = append(lines, "a machine would be created on "+p.Node)
 		}
 	}
-	for _, line := range lines {
-		if _, err := fmt.Fprintln(w, termsafe.Line(line)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return command.WriteLines(w, lines...)
 }

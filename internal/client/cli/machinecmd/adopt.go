@@ -17,7 +17,6 @@ import (
 
 type adoptMachine struct {
 	env    *command.Env
-	target *command.Target
 	prompt *command.Prompt
 
 	tags             []string
@@ -51,8 +50,7 @@ command is safe to repeat.`,
   muster adopt-machine --tag compute --dry-run`,
 		Args: cobra.ArbitraryArgs,
 	}
-	c := &adoptMachine{env: env, target: command.ModelFlags(env, cmd)}
-	c.prompt = command.PromptFlag(env, cmd)
+	c := &adoptMachine{env: env, prompt: command.PromptFlag(env, cmd)}
 	cmd.Flags().Lookup("no-prompt").Usage = "do not ask; a node that known_hosts lacks fails, unless --accept-new-host-keys is given"
 	flags := cmd.Flags()
 	flags.StringSliceVar(&c.tags, "tag", nil, "also adopt every deployed node that has all these `tags`")
@@ -63,11 +61,11 @@ command is safe to repeat.`,
 	flags.DurationVar(&c.timeout, "timeout", 10*time.Minute, "how long to wait for each node")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "log in to each node and say what would be done, and change nothing")
 	flags.Bool("wait", true, "accepted, since the command always waits")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) }
+	cmd.PreRunE, cmd.RunE = c.validate, command.ModelFlags(env, cmd).Connected(c.run)
 	return cmd
 }
 
-func (c *adoptMachine) validate(hosts []string) error {
+func (c *adoptMachine) validate(_ *cobra.Command, hosts []string) error {
 	switch {
 	case len(hosts)+len(c.tags) == 0:
 		return command.Usagef("name the nodes to adopt, or give --tag")
@@ -83,15 +81,7 @@ func (c *adoptMachine) validate(hosts []string) error {
 	return nil
 }
 
-func (c *adoptMachine) run(ctx context.Context, hosts []string) error {
-	if err := c.validate(hosts); err != nil {
-		return err
-	}
-	conn, err := c.target.Connect()
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
+func (c *adoptMachine) run(ctx context.Context, conn *command.Conn, hosts []string) error {
 	plan, err := command.Call(ctx, conn.Adoptions().PlanAdoption, &musterv1.PlanAdoptionRequest{Model: conn.Model, Hosts: hosts, Tags: c.tags})
 	if err != nil {
 		return err
@@ -105,7 +95,7 @@ func (c *adoptMachine) run(ctx context.Context, hosts []string) error {
 	case ctx.Err() != nil:
 		return errors.New("interrupted; no node is harmed, and the same command finishes the job")
 	case err == nil && c.dryRun:
-		c.env.Infof(dryRunNote)
+		c.env.NoteDryRun()
 	}
 	return cmp.Or(err, batch.outcome(len(plan.GetAdoptions())))
 }

@@ -8,15 +8,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/juju/clock"
 	"github.com/juju/errors"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/client/bootstrap"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/enrol"
-	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/provision/manualcloud"
 )
 
@@ -86,12 +87,8 @@ func forEach[Node any](ctx context.Context, b *adoptions, nodes []Node, work fun
 
 // meet learns the nodes' host keys, and has the operator accept the unknown ones.
 func (b *adoptions) meet(ctx context.Context, nodes []*newcomer) error {
-	store, err := b.env.Store()
-	if err != nil {
-		return err
-	}
 	access := enrol.OwnAccess(b.privateKey)
-	access.DefaultKeys = append(access.DefaultKeys, bootstrap.ClientKeyPath(store))
+	access.DefaultKeys = append(access.DefaultKeys, bootstrap.ClientKeyPath(b.conn.Store))
 	forEach(ctx, b, nodes, func(ctx context.Context, node *newcomer) {
 		var err error
 		for _, address := range node.GetAddresses() {
@@ -184,7 +181,7 @@ func (b *adoptions) takeBack(ctx context.Context, nodes []*musterv1.Adoption) {
 
 // awaitAgent waits until an agent has reported to this cluster.
 func (b *adoptions) awaitAgent(ctx context.Context, node *musterv1.Adoption) error {
-	backoff := teardown.Backoff{Limit: time.Second}
+	pause := backoff.Policy{First: 25 * time.Millisecond, Limit: time.Second, Factor: 1.5}.Start(clock.WallClock)
 	for {
 		status, err := command.Call(ctx, b.conn.Machines().Status, &musterv1.StatusRequest{Model: node.GetModel(), Machines: []string{node.GetMachine()}})
 		if err != nil && ctx.Err() == nil && !apierror.Unanswered(err) && !errors.Is(err, errors.QuotaLimitExceeded) {
@@ -199,7 +196,7 @@ func (b *adoptions) awaitAgent(ctx context.Context, node *musterv1.Adoption) err
 		case machines[0].GetFailure().GetFinal():
 			return errors.New(machines[0].GetFailure().GetMessage())
 		}
-		if backoff.Wait(ctx) != nil {
+		if pause.Wait(ctx) != nil {
 			return errors.New(`its agent has not reported; "journalctl -u musterd" on the node says why`)
 		}
 	}

@@ -2,7 +2,6 @@ package machinecmd
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
@@ -29,6 +27,7 @@ type enableHA struct {
 	constraints constraintsFlag
 	to          []string
 	dryRun      bool
+	request     *musterv1.EnableHARequest
 	// converting holds the machines that --to names.
 	converting []string
 }
@@ -69,64 +68,53 @@ has a machine of that number too, the command is refused unless you give
 	c.constraints.register(cmd, "`constraints` for the new controllers")
 	cmd.Flags().StringArrayVar(&c.to, "to", nil, "`placements` for the new controllers, with commas between: machines to convert, hosts or zones")
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show what would be done, and which nodes would be taken")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		request, err := c.request(cmd.Flags().Changed("count"))
-		if err != nil {
-			return err
-		}
-		return c.run(cmd.Context(), request)
-	}
+	cmd.PreRunE, cmd.RunE = c.parse, c.target.Connected(c.run)
 	return cmd
 }
 
-func (c *enableHA) request(countGiven bool) (*musterv1.EnableHARequest, error) {
-	if countGiven && (c.count < 1 || c.count%2 == 0 || c.count > domain.MaxVoters) {
-		return nil, command.Usagef("the number of controllers must be odd, from 1 to %d, not %d", domain.MaxVoters, c.count)
+func (c *enableHA) parse(cmd *cobra.Command, _ []string) error {
+	if valid := c.count > 0 && c.count%2 == 1 && c.count <= domain.MaxVoters; !valid && cmd.Flags().Changed("count") {
+		return command.Usagef("the number of controllers must be odd, from 1 to %d, not %d", domain.MaxVoters, c.count)
 	}
 	if err := checkControllerModel(c.target); err != nil {
-		return nil, err
+		return err
 	}
 	wanted, err := c.constraints.canonical()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	directives, err := placement.ParseList(strings.Join(c.to, ","))
 	if err != nil {
-		return nil, command.Usage(err)
+		return command.Usage(err)
 	}
-	request := &musterv1.EnableHARequest{Count: c.count, Constraints: wanted, DryRun: c.dryRun}
+	c.request = &musterv1.EnableHARequest{Count: c.count, Constraints: wanted, DryRun: c.dryRun}
 	for _, directive := range directives {
 		if directive.Kind == placement.SSH {
-			return nil, command.Usagef(`run "muster add-machine %s" first, and name its machine with --to`, directive)
+			return command.Usagef(`run "muster add-machine %s" first, and name its machine with --to`, directive)
 		}
 		if directive.Kind == placement.Machine {
 			c.converting = append(c.converting, directive.Value)
 		}
-		request.Placements = append(request.Placements, directive.String())
+		c.request.Placements = append(c.request.Placements, directive.String())
 	}
-	return request, c.wait.Validate(c.dryRun)
+	return c.wait.Validate(c.dryRun)
 }
 
-func (c *enableHA) run(ctx context.Context, request *musterv1.EnableHARequest) error {
-	conn, err := c.target.Connect()
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
+func (c *enableHA) run(ctx context.Context, conn *command.Conn, _ []string) error {
 	machines, err := readControllerModel(ctx, conn, c.converting...)
 	if err != nil {
 		return err
 	}
 	if needsHost(conn) {
-		if err := refuseNewMachines(ctx, conn, request); err != nil {
+		if err := refuseNewMachines(ctx, conn, c.request); err != nil {
 			return err
 		}
 	}
-	response, err := command.Call(ctx, conn.Controller().EnableHA, request)
+	response, err := command.Call(ctx, conn.Controller().EnableHA, c.request)
 	if err != nil {
 		return err
 	}
-	warnOfIgnored(c.env, response.GetIgnoredConstraints())
+	describe.WarnOfIgnoredConstraints(c.env, response.GetIgnoredConstraints())
 	changes := haChanges{
 		Maintained:    response.GetMaintained(),
 		Added:         response.GetAdded(),
@@ -143,7 +131,7 @@ func (c *enableHA) run(ctx context.Context, request *musterv1.EnableHARequest) e
 	}
 	switch {
 	case c.dryRun:
-		c.env.Infof(dryRunNote)
+		c.env.NoteDryRun()
 	case len(changes.Added)+len(changes.Converted)+len(changes.Reconstrained) == 0:
 		c.env.Infof("nothing changed: the controllers asked for exist already")
 	}
@@ -189,10 +177,5 @@ func writeHAChanges(w io.Writer, changes haChanges) error {
 	for _, prospect := range changes.Prospects {
 		lines = append(lines, prospect.String())
 	}
-	for _, line := range lines {
-		if _, err := fmt.Fprintln(w, termsafe.Line(line)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return command.WriteLines(w, lines...)
 }

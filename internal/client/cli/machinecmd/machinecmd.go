@@ -4,7 +4,6 @@ package machinecmd
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -45,12 +44,6 @@ func machineIDs(args []string) ([]string, error) {
 	return domain.Strings(slices.Compact(ids)), nil
 }
 
-func warnOfIgnored(env *command.Env, keys []string) {
-	if len(keys) > 0 {
-		env.Warnf("this cloud ignores these constraints: %s", strings.Join(keys, ", "))
-	}
-}
-
 // prospect is the node that a dry run would take.
 type prospect struct {
 	// Machine is "" for a running host, whose number is not known beforehand.
@@ -81,5 +74,3 @@ func (p prospect) String() string {
 	}
 	return text
 }
-
-const dryRunNote = "this was a dry run; nothing was changed"

@@ -32,42 +32,35 @@ Maintenance ends with --done, or runs out. Repeat the command to extend it. Give
 ID is a machine of the controller model. If the current model has a machine of
 that number too, the command is refused unless you give -m controller.`,
 		Example: "  muster maintenance -m controller 2 --for 4h\n  muster maintenance -m controller 2 --done",
-		Args:    cobra.MatchAll(command.Needs("controller machine"), command.AtMost(1)),
+		Args:    command.One("controller machine"),
 	}
 	target := command.ModelFlags(env, cmd)
 	length := cmd.Flags().Duration("for", 2*time.Hour, "how long it lasts, from now")
 	done := cmd.Flags().Bool("done", false, "end it")
 	waiting := wait.Always(env, cmd, 5*time.Minute)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
 		if *done && (cmd.Flags().Changed("for") || cmd.Flags().Changed("timeout")) {
 			return command.Usagef("--done cannot be used with --for or --timeout")
 		}
-		id, err := domain.ParseMachineID(args[0])
-		if err != nil {
-			return command.Usagef("%v", err)
-		}
-		if err := cmp.Or(waiting.Validate(false), checkControllerModel(target)); err != nil {
-			return err
-		}
-		conn, err := target.Connect()
+		_, err := domain.ParseMachineID(args[0])
+		return cmp.Or(command.Usage(err), waiting.Validate(false), checkControllerModel(target))
+	}
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
+		id := args[0]
+		machines, err := readControllerModel(ctx, conn, id)
 		if err != nil {
 			return err
 		}
-		defer conn.Close()
-		machines, err := readControllerModel(cmd.Context(), conn, string(id))
-		if err != nil {
-			return err
-		}
-		name := machines.Name(string(id))
+		name := machines.Name(id)
 		if *done {
-			return endMaintenance(cmd.Context(), env, conn, string(id), name)
+			return endMaintenance(ctx, env, conn, id, name)
 		}
-		request := &musterv1.StartMaintenanceRequest{Machine: string(id), Length: durationpb.New(*length)}
-		if _, err := command.Call(cmd.Context(), conn.Maintenance().StartMaintenance, request); err != nil {
+		request := &musterv1.StartMaintenanceRequest{Machine: id, Length: durationpb.New(*length)}
+		if _, err := command.Call(ctx, conn.Maintenance().StartMaintenance, request); err != nil {
 			return errors.Annotatef(err, "no maintenance for %s", name)
 		}
-		return waiting.Follow(cmd.Context(), conn, mayGoDown(string(id), name))
-	}
+		return waiting.Follow(ctx, conn, mayGoDown(id, name))
+	})
 	return cmd
 }
 

@@ -15,11 +15,12 @@ import (
 
 type removeMachine struct {
 	env    *command.Env
-	target *command.Target
 	prompt *command.Prompt
 	wait   *wait.Options
 
-	force, noWait, keepInstance, release, dryRun bool
+	force, keepInstance, release, dryRun bool
+	// ids are the arguments, in order and without repeats.
+	ids []string
 }
 
 func removeCommand(env *command.Env) *cobra.Command {
@@ -43,49 +44,34 @@ An adopted node is left deployed, and its agent uninstalls itself, unless
 	}
 	c := &removeMachine{
 		env:    env,
-		target: command.ModelFlags(env, cmd),
 		prompt: command.PromptFlag(env, cmd),
 		wait:   wait.Flags(env, cmd, "the machines are gone"),
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&c.force, "force", false, "do not wait for the machines' agents, and remove their containers too")
-	flags.BoolVar(&c.noWait, "no-wait", false, "accepted with --force, which never waits for an agent")
 	flags.BoolVar(&c.keepInstance, "keep-instance", false, "leave the instances running")
 	flags.BoolVar(&c.release, "release", false, "release adopted nodes too, with whatever is on them")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "show what would go, and remove nothing")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) }
+	cmd.PreRunE, cmd.RunE = c.parse, command.ModelFlags(env, cmd).Connected(c.run)
 	return cmd
 }
 
-func (c *removeMachine) validate() error {
-	switch {
-	case c.noWait && !c.force:
-		return command.Usagef("--no-wait needs --force")
-	case c.release && c.keepInstance:
+func (c *removeMachine) parse(_ *cobra.Command, args []string) (err error) {
+	if c.release && c.keepInstance {
 		return command.Usagef("--release cannot be used with --keep-instance")
-	case c.noWait && c.wait.Enabled():
-		return command.Usagef("--no-wait cannot be used with --wait")
 	}
-	return c.wait.Validate(c.dryRun)
+	c.ids, err = machineIDs(args)
+	return cmp.Or(err, c.wait.Validate(c.dryRun))
 }
 
-func (c *removeMachine) run(ctx context.Context, args []string) error {
-	ids, err := machineIDs(args)
-	if err := cmp.Or(err, c.validate()); err != nil {
-		return err
-	}
-	conn, err := c.target.Connect()
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	machines, err := describe.ReadMachines(ctx, conn, conn.Model, ids...)
+func (c *removeMachine) run(ctx context.Context, conn *command.Conn, _ []string) error {
+	machines, err := describe.ReadMachines(ctx, conn, conn.Model, c.ids...)
 	if err != nil {
 		return err
 	}
 	remove := func(dryRun bool) ([]*musterv1.Removal, error) {
 		response, err := command.Call(ctx, conn.Machines().RemoveMachines, &musterv1.RemoveMachinesRequest{
-			Model: conn.Model, Machines: ids, Force: c.force, KeepInstance: c.keepInstance, Release: c.release, DryRun: dryRun,
+			Model: conn.Model, Machines: c.ids, Force: c.force, KeepInstance: c.keepInstance, Release: c.release, DryRun: dryRun,
 		})
 		return response.GetRemovals(), err
 	}
@@ -106,11 +92,7 @@ func (c *removeMachine) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	var going []string
-	for _, removal := range removals {
-		c.env.Infof("%s", machines.Removal("removing", removal))
-		going = append(going, removal.GetMachine())
-	}
+	going := machines.ReportRemovals(c.env, removals)
 	controllers := slices.ContainsFunc(removals, (*musterv1.Removal).GetController)
 	return c.wait.Follow(ctx, conn, wait.Removed(conn.Model, going, controllers))
 }
@@ -121,7 +103,7 @@ func (c *removeMachine) showPlan(machines describe.Machines, plan []*musterv1.Re
 			return err
 		}
 	}
-	c.env.Infof(dryRunNote)
+	c.env.NoteDryRun()
 	return nil
 }
 
@@ -129,11 +111,8 @@ func (c *removeMachine) confirm(ctx context.Context, machines describe.Machines,
 	if !slices.ContainsFunc(plan, releasesStarted) {
 		return nil
 	}
-	c.env.Warnf("in model %s, this command:", machines.Model)
-	for _, removal := range plan {
-		c.env.Noticef("  %s", machines.Removal("will remove", removal))
-	}
-	return c.prompt.Confirm(ctx, "Whatever is on a released instance is lost. Continue?")
+	machines.WarnOfRemovals(c.env, "in model "+machines.Model+", this command:", plan)
+	return c.prompt.Confirm(ctx, describe.ReleaseQuestion)
 }
 
 func releasesStarted(removal *musterv1.Removal) bool {

@@ -15,13 +15,14 @@ import (
 )
 
 type retryProvisioning struct {
-	env    *command.Env
-	target *command.Target
-	wait   *wait.Options
+	env  *command.Env
+	wait *wait.Options
 
 	all         bool
 	constraints constraintsFlag
 	to          string
+
+	request *musterv1.RetryProvisioningRequest
 }
 
 func retryCommand(env *command.Env) *cobra.Command {
@@ -37,56 +38,44 @@ The command fails if any machine cannot be retried; the others still are.
   muster retry-provisioning --all
   muster retry-provisioning 3 --constraints tags=spare --to zone=az2`,
 	}
-	c := &retryProvisioning{env: env, target: command.ModelFlags(env, cmd), wait: wait.Flags(env, cmd, "the machines have started")}
+	c := &retryProvisioning{env: env, wait: wait.Flags(env, cmd, "the machines have started")}
 	cmd.Flags().BoolVar(&c.all, "all", false, "retry every machine that has failed or is waiting for capacity")
 	c.constraints.register(cmd, "`constraints` to merge over each machine's own")
 	cmd.Flags().StringVar(&c.to, "to", "", "a new `placement`: a host or a zone")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request, err := c.request(args)
-		if err != nil {
-			return err
-		}
-		return c.run(cmd.Context(), request)
-	}
+	cmd.PreRunE, cmd.RunE = c.parse, command.ModelFlags(env, cmd).Connected(c.run)
 	return cmd
 }
 
-func (c *retryProvisioning) request(args []string) (*musterv1.RetryProvisioningRequest, error) {
+func (c *retryProvisioning) parse(_ *cobra.Command, args []string) error {
 	switch {
 	case c.all && len(args) > 0:
-		return nil, command.Usagef("name machines or use --all, not both")
+		return command.Usagef("name machines or use --all, not both")
 	case !c.all && len(args) == 0:
-		return nil, command.Usagef("no machine given; name some, or use --all")
+		return command.Usagef("no machine given; name some, or use --all")
 	}
 	ids, err := machineIDs(args)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	wanted, err := c.constraints.canonical()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	directive, err := placement.Parse(c.to)
 	if err != nil {
-		return nil, command.Usage(err)
+		return command.Usage(err)
 	}
-	return &musterv1.RetryProvisioningRequest{
-		Machines: ids, All: c.all, Constraints: wanted, Placement: directive.String(),
-	}, c.wait.Validate(false)
+	c.request = &musterv1.RetryProvisioningRequest{Machines: ids, All: c.all, Constraints: wanted, Placement: directive.String()}
+	return c.wait.Validate(false)
 }
 
-func (c *retryProvisioning) run(ctx context.Context, request *musterv1.RetryProvisioningRequest) error {
-	conn, err := c.target.Connect()
+func (c *retryProvisioning) run(ctx context.Context, conn *command.Conn, _ []string) error {
+	c.request.Model = conn.Model
+	machines, err := describe.ReadMachines(ctx, conn, conn.Model, c.request.GetMachines()...)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	request.Model = conn.Model
-	machines, err := describe.ReadMachines(ctx, conn, conn.Model, request.GetMachines()...)
-	if err != nil {
-		return err
-	}
-	response, err := command.Call(ctx, conn.Machines().RetryProvisioning, request)
+	response, err := command.Call(ctx, conn.Machines().RetryProvisioning, c.request)
 	if err != nil {
 		return err
 	}

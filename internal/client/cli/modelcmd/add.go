@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/configinput"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -71,7 +72,7 @@ func (c *addModel) run(ctx context.Context, args []string) error {
 	}
 	rememberNames(c.env, conn, response.GetModel())
 	model := response.GetModel().GetInfo()
-	c.env.Infof("Added %q model on %s", model.GetName(), cloudRegion(model))
+	c.env.Infof("Added %q model on %s", model.GetName(), describe.CloudRegion(model.GetCloud(), model.GetRegion()))
 	if c.noSwitch {
 		return nil
 	}

@@ -2,6 +2,7 @@ package modelcmd
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -20,7 +21,7 @@ type destroyModel struct {
 	prompt *command.Prompt
 	wait   *wait.Options
 
-	force, noWait bool
+	force bool
 }
 
 func destroyCommand(env *command.Env) *cobra.Command {
@@ -31,21 +32,17 @@ func destroyCommand(env *command.Env) *cobra.Command {
 will go, asks first, and waits for the end. If it is stopped or times out, the
 controller finishes by itself.`,
 		Example: "  muster destroy-model web\n  muster destroy-model prod:batch --force --no-prompt",
-		Args:    cobra.MatchAll(command.Needs("model"), command.AtMost(1)),
+		Args:    command.One("model"),
 	}
 	c := &destroyModel{env: env, prompt: command.PromptFlag(env, cmd), wait: wait.Always(env, cmd, time.Hour)}
 	cmd.Flags().BoolVar(&c.force, "force", false, "do not wait for the machines' agents")
-	cmd.Flags().BoolVar(&c.noWait, "no-wait", false, "accepted with --force, which never waits for an agent")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) }
 	return cmd
 }
 
 func (c *destroyModel) run(ctx context.Context, target string) error {
-	switch {
-	case target == "" || strings.HasSuffix(target, ":"):
+	if target == "" || strings.HasSuffix(target, ":") {
 		return command.Usagef("name the model to destroy")
-	case c.noWait && !c.force:
-		return command.Usagef("--no-wait needs --force")
 	}
 	if c.force {
 		// In Juju, --force --timeout 0 means not to wait for the agents, as --force alone does here.
@@ -93,11 +90,7 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	var going []string
-	for _, removal := range removals {
-		c.env.Infof("%s", machines.Removal("removing", removal))
-		going = append(going, removal.GetMachine())
-	}
+	going := machines.ReportRemovals(c.env, removals)
 	if err := c.wait.Follow(ctx, conn, wait.ModelGone(model.GetName(), domain.ModelUUID(model.GetUuid()), going)); err != nil {
 		return errors.Annotatef(err, "model %q is still being destroyed", model.GetName())
 	}
@@ -109,13 +102,10 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 }
 
 func (c *destroyModel) confirm(ctx context.Context, controller, model string, machines describe.Machines, plan []*musterv1.Removal) error {
+	contents := "and all data on its instances:"
 	if len(plan) == 0 {
-		c.env.Warnf("this destroys model %s:%s, which has no machines", controller, model)
-	} else {
-		c.env.Warnf("this destroys model %s:%s, and whatever is on its instances:", controller, model)
+		contents = "which has no machines"
 	}
-	for _, removal := range plan {
-		c.env.Noticef("  %s", machines.Removal("will remove", removal))
-	}
+	machines.WarnOfRemovals(c.env, fmt.Sprintf("this destroys model %s:%s, %s", controller, model, contents), plan)
 	return c.prompt.ConfirmName(ctx, "model", model)
 }

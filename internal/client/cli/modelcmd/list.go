@@ -2,11 +2,11 @@ package modelcmd
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,8 +39,6 @@ type modelView struct {
 	Version        string      `json:"agent-version" yaml:"agent-version"`
 	Machines       int32       `json:"machine-count" yaml:"machine-count"`
 	Cores          uint64      `json:"core-count" yaml:"core-count"`
-
-	place string
 }
 
 type modelStatus struct {
@@ -60,14 +58,8 @@ func listCommand(env *command.Env) *cobra.Command {
 	target := command.ControllerFlag(env, cmd)
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[modelList]{"tabular": writeModels})
 	uuids := cmd.Flags().Bool("uuid", false, "show each model's UUID in the table")
-	cmd.Flags().Bool("all", false, "accepted; every user sees every model")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		models, err := listModels(cmd.Context(), conn)
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		models, err := listModels(ctx, conn)
 		if err != nil {
 			return err
 		}
@@ -80,27 +72,19 @@ func listCommand(env *command.Env) *cobra.Command {
 			}
 		}
 		return output.Write(list)
-	}
+	})
 	return cmd
 }
 
 func viewOf(conn *command.Conn, model *musterv1.ListedModel) modelView {
 	info := model.GetInfo()
-	view := modelView{
+	return modelView{
 		Name: info.GetName(), ShortName: info.GetName(), UUID: info.GetUuid(), ModelType: "iaas",
 		ControllerUUID: string(conn.Record.UUID), ControllerName: conn.Record.Name, IsController: info.GetIsController(),
 		Cloud: info.GetCloud(), Region: info.GetRegion(), CloudType: model.GetCloudType(),
-		Life: cmp.Or(describe.Life(info.GetLife()), "alive"), Status: modelStatus{Current: "available"},
-		Version: info.GetVersion(), Machines: model.GetMachineCount(), Cores: model.GetCoreCount(), place: cloudRegion(info),
+		Life: cmp.Or(describe.Life(info.GetLife()), "alive"), Status: modelStatus{Current: describe.ModelStatus(info)},
+		Version: info.GetVersion(), Machines: model.GetMachineCount(), Cores: model.GetCoreCount(),
 	}
-	if info.GetLife() != musterv1.Life_LIFE_ALIVE {
-		view.Status.Current = "destroying"
-	}
-	return view
-}
-
-func cloudRegion(model *musterv1.ModelInfo) string {
-	return strings.TrimSuffix(model.GetCloud()+"/"+model.GetRegion(), "/")
 }
 
 func writeModels(w io.Writer, list modelList) error {
@@ -117,7 +101,7 @@ func writeModels(w io.Writer, list modelList) error {
 		if name == list.Current {
 			name += "*"
 		}
-		row(name, model.UUID, model.place, model.CloudType, model.Status.Current,
+		row(name, model.UUID, describe.CloudRegion(model.Cloud, model.Region), model.CloudType, model.Status.Current,
 			strconv.Itoa(int(model.Machines)), strconv.FormatUint(model.Cores, 10))
 	}
 	if _, err := fmt.Fprintf(w, "Controller: %s\n\n", list.controller); err != nil {

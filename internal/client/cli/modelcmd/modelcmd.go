@@ -30,11 +30,7 @@ func rememberNames(env *command.Env, conn *command.Conn, models ...*musterv1.Lis
 	for _, model := range models {
 		names[domain.ModelUUID(model.GetInfo().GetUuid())] = model.GetInfo().GetName()
 	}
-	store, err := env.Store()
-	if err == nil {
-		err = teardown.SaveModelNames(store, conn.Record.Name, names)
-	}
-	if err != nil {
+	if err := teardown.SaveModelNames(conn.Store, conn.Record.Name, names); err != nil {
 		env.Verbosef("cannot save the models' names: %v", err)
 	}
 }

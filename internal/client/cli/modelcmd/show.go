@@ -55,26 +55,14 @@ func showCommand(env *command.Env) *cobra.Command {
 	}
 	target := command.ModelFlags(env, cmd)
 	output := command.OutputFlags[map[string]modelDetails](env, cmd, "yaml", nil)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			if cmd.Flags().Changed("model") {
-				return command.Usagef("name a model or use -m, not both")
-			}
-			if cmd.Flags().Set("model", args[0]) != nil {
-				return command.Usagef("name the model to show")
-			}
-		}
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		details, err := readDetails(cmd.Context(), conn)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return command.ArgAsFlag(cmd, "model") }
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		details, err := readDetails(ctx, conn)
 		if err != nil {
 			return err
 		}
 		return output.Write(map[string]modelDetails{details.ShortName: details})
-	}
+	})
 	return cmd
 }
 

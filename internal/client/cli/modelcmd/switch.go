@@ -118,11 +118,7 @@ func locate(env *command.Env, text string) (clientstore.Controller, string, erro
 		record, _, err := env.DefaultTarget().Resolve()
 		return record, model, err
 	}
-	store, err := env.Store()
-	if err != nil {
-		return clientstore.Controller{}, "", err
-	}
-	record, err := store.Controller(name)
+	record, err := env.Controller(name)
 	return record, model, err
 }
 

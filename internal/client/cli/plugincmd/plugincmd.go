@@ -35,7 +35,7 @@ the cluster's plugin for the same type of cloud, with no restart.
 The controllers run the file with their own rights and the cloud's credential.`,
 		Example: `  muster add-plugin ./muster-provider-example
   muster add-plugin muster-provider-maas --sha256 "$(cat published.sha256)"`,
-		Args: cobra.MatchAll(command.Needs("file"), command.AtMost(1)),
+		Args: command.One("file"),
 	}
 	target := command.ControllerFlag(env, cmd)
 	wanted := cmd.Flags().String("sha256", "", "refuse the file unless it has this `checksum`")
@@ -126,13 +126,8 @@ func listCommand(env *command.Env) *cobra.Command {
 	}
 	target := command.ControllerFlag(env, cmd)
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[pluginList]{"tabular": writeTable})
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		response, err := command.Call(cmd.Context(), conn.Plugins().ListPlugins, &musterv1.ListPluginsRequest{})
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		response, err := command.Call(ctx, conn.Plugins().ListPlugins, &musterv1.ListPluginsRequest{})
 		if err != nil {
 			return err
 		}
@@ -144,7 +139,7 @@ func listCommand(env *command.Env) *cobra.Command {
 			})
 		}
 		return output.Write(list)
-	}
+	})
 	return cmd
 }
 

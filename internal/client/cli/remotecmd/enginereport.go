@@ -33,14 +33,14 @@ and cpu, which takes 10 seconds, are files for "go tool pprof", and need -o.`,
 		Example: `  muster engine-report 3
   muster engine-report 3/lxd/0 --profile goroutine
   muster engine-report 0 --profile heap -o heap.pprof`,
-		Args: cobra.MatchAll(command.Needs("machine"), command.AtMost(1)),
+		Args: command.One("machine"),
 	}
 	target := command.ModelFlags(env, cmd)
 	output := command.OutputFlags[any](env, cmd, "yaml", nil)
 	profile := cmd.Flags().String("profile", "", "the `kind` of profile to fetch: goroutine, heap or cpu")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		inspection, profiling := profiles[*profile]
-		path := cmd.Flags().Lookup("output").Value.String()
+		path := output.Path()
 		_, err := domain.ParseMachineID(args[0])
 		switch {
 		case err != nil:

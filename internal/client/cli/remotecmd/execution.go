@@ -101,10 +101,7 @@ func (e *execution) persist(ctx context.Context) error {
 		if taken {
 			e.env.Infof("lost the controller; asking again for the results that are left")
 		}
-		select {
-		case <-time.After(resumePause):
-		case <-ctx.Done():
-		}
+		command.Pause(ctx, resumePause)
 	}
 }
 

@@ -49,13 +49,8 @@ func listKeysCommand(env *command.Env) *cobra.Command {
 		}
 		return nil
 	}})
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		listing, err := command.Call(cmd.Context(), conn.SSH().ListSSHKeys, &musterv1.ListSSHKeysRequest{Model: conn.Model})
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		listing, err := command.Call(ctx, conn.SSH().ListSSHKeys, &musterv1.ListSSHKeysRequest{Model: conn.Model})
 		if err != nil {
 			return err
 		}
@@ -69,7 +64,7 @@ func listKeysCommand(env *command.Env) *cobra.Command {
 			env.Infof("model %q has no SSH keys", conn.Model)
 		}
 		return output.Write(keys)
-	}
+	})
 	return cmd
 }
 
@@ -141,7 +136,7 @@ func keysIn(arg string, position int, stdin io.Reader) ([]string, error) {
 	}
 	keys, err := sshkeys.Read(string(text))
 	if err != nil {
-		return nil, errors.Annotatef(err, "%s", source)
+		return nil, errors.Annotate(err, source)
 	}
 	return sshkeys.Lines(keys), nil
 }

@@ -19,7 +19,7 @@ func tunnelCommand(env *command.Env) *cobra.Command {
 "muster ssh --proxy" runs this as ssh's ProxyCommand, and so can scp, rsync or
 Ansible. Checking the host key is then up to them.`,
 		Example: `  scp -o 'ProxyCommand muster ssh-tunnel 3' notes.txt ubuntu@machine-3:`,
-		Args:    cobra.MatchAll(command.Needs("machine"), command.AtMost(1)),
+		Args:    command.One("machine"),
 	}
 	target := command.ModelFlags(env, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

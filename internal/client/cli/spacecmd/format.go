@@ -36,14 +36,6 @@ type subnetView struct {
 	VLANTag    int32    `json:"vlan-tag,omitempty" yaml:"vlan-tag,omitempty"`
 }
 
-func spaceFormats() command.Formats[spaceList] {
-	return command.Formats[spaceList]{
-		"tabular": writeSpaceTable,
-		"yaml":    func(w io.Writer, l spaceList) error { return command.YAML(w, l.document()) },
-		"json":    func(w io.Writer, l spaceList) error { return command.JSON(w, l.document()) },
-	}
-}
-
 func (l spaceList) document() any {
 	if l.short {
 		return map[string][]string{"spaces": namesOf(l.spaces)}
@@ -87,13 +79,10 @@ func listSubnets(spaces []*musterv1.Space, inSpace, inZone string) subnetList {
 func viewSubnet(subnet *musterv1.Subnet, space string) subnetView {
 	view := subnetView{
 		Type: "ipv4", ProviderID: termsafe.Line(subnet.GetId()), Status: "in-use",
-		Space: termsafe.Line(space), Zones: []string{}, VLANTag: subnet.GetVlanTag(),
+		Space: termsafe.Line(space), Zones: termsafe.Lines(subnet.GetZones()), VLANTag: subnet.GetVlanTag(),
 	}
 	if strings.Contains(subnet.GetCidr(), ":") {
 		view.Type = "ipv6"
-	}
-	for _, zone := range subnet.GetZones() {
-		view.Zones = append(view.Zones, termsafe.Line(zone))
 	}
 	return view
 }

@@ -19,12 +19,7 @@ func Commands(env *command.Env) []*cobra.Command {
 	return []*cobra.Command{spacesCommand(env), subnetsCommand(env), reloadCommand(env)}
 }
 
-func fetchSpaces(ctx context.Context, target *command.Target) ([]*musterv1.Space, error) {
-	conn, err := target.Connect()
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
+func fetchSpaces(ctx context.Context, conn *command.Conn) ([]*musterv1.Space, error) {
 	response, err := command.Call(ctx, conn.Cloud().ListSpaces, &musterv1.ListSpacesRequest{Model: conn.Model})
 	return response.GetSpaces(), err
 }
@@ -38,10 +33,10 @@ func spacesCommand(env *command.Env) *cobra.Command {
 		Args:    command.AtMost(0),
 	}
 	target := command.ModelFlags(env, cmd)
-	output := command.OutputFlags(env, cmd, "tabular", spaceFormats())
+	output := command.OutputFlags(env, cmd, "tabular", command.WithDocument(spaceList.document, command.Formats[spaceList]{"tabular": writeSpaceTable}))
 	short := cmd.Flags().Bool("short", false, "list only the names")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		spaces, err := fetchSpaces(cmd.Context(), target)
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		spaces, err := fetchSpaces(ctx, conn)
 		if err != nil {
 			return err
 		}
@@ -49,7 +44,7 @@ func spacesCommand(env *command.Env) *cobra.Command {
 			env.Infof("this cloud has no spaces")
 		}
 		return output.Write(spaceList{spaces: spaces, short: *short})
-	}
+	})
 	return cmd
 }
 
@@ -65,8 +60,8 @@ func subnetsCommand(env *command.Env) *cobra.Command {
 	output := command.OutputFlags[subnetList](env, cmd, "yaml", nil)
 	space := cmd.Flags().String("space", "", "only the subnets in this space")
 	zone := cmd.Flags().String("zone", "", "only the subnets in this zone")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		spaces, err := fetchSpaces(cmd.Context(), target)
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		spaces, err := fetchSpaces(ctx, conn)
 		if err != nil {
 			return err
 		}
@@ -83,7 +78,7 @@ func subnetsCommand(env *command.Env) *cobra.Command {
 			env.Infof("no subnets found")
 		}
 		return output.Write(list)
-	}
+	})
 	return cmd
 }
 
@@ -95,19 +90,14 @@ func reloadCommand(env *command.Env) *cobra.Command {
 		Args:    command.AtMost(0),
 	}
 	target := command.ModelFlags(env, cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		response, err := command.Call(cmd.Context(), conn.Cloud().ReloadSpaces, &musterv1.ReloadSpacesRequest{Model: conn.Model})
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		response, err := command.Call(ctx, conn.Cloud().ReloadSpaces, &musterv1.ReloadSpacesRequest{Model: conn.Model})
 		if err != nil {
 			return err
 		}
 		spaces := response.GetSpaces()
 		env.Infof("reloaded; spaces: %d, subnets: %d", len(spaces), len(listSubnets(spaces, "", "").Subnets))
 		return nil
-	}
+	})
 	return cmd
 }

@@ -82,14 +82,9 @@ func (f *Flags) confirm(ctx context.Context, target manualcloud.Target, key ssh.
 		return errors.Errorf("the %s host key of %s is %s, not %s", key.Type(), target.Name, fingerprint, f.hostKey)
 	}
 	f.env.Noticef("%s is not in known_hosts. Its %s host key is %s.", target.Name, key.Type(), fingerprint)
-	answer, err := f.env.Ask(ctx, "Is that the host's own key? [y/N] ")
-	switch {
-	case errors.Is(err, command.ErrNoAnswer):
+	err := command.NewPrompt(f.env).Confirm(ctx, "Is that the host's own key?")
+	if errors.Is(err, command.ErrNoAnswer) {
 		return errors.Errorf("the host key of %s is unknown; once you have checked it, add it to known_hosts or give --host-key %s", target.Name, fingerprint)
-	case err != nil:
-		return err
-	case !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes"):
-		return errors.New("aborted; nothing was changed")
 	}
-	return nil
+	return err
 }

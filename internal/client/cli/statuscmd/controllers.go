@@ -15,7 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 )
 
@@ -129,7 +131,7 @@ func itemOf(record clientstore.Controller) controllerItem {
 	cached := record.Cached
 	return controllerItem{
 		CurrentModel: record.CurrentModel, User: record.User, Access: cached.Access, UUID: string(record.UUID),
-		Endpoints: safeLines(record.Addresses), CACert: record.CACert, Cloud: record.Cloud, Region: record.Region,
+		Endpoints: termsafe.Lines(record.Addresses), CACert: record.CACert, Cloud: record.Cloud, Region: record.Region,
 		Version: cached.Version, Models: cached.Models, Machines: cached.Machines,
 		HA: haCounts{Active: cached.ActiveControllers, Total: cached.Controllers},
 	}
@@ -147,7 +149,7 @@ func writeControllerTable(w io.Writer, list controllerList) error {
 			name += "*"
 		}
 		table.Row(name, cmp.Or(item.CurrentModel, "-"), cmp.Or(item.User, "-"), cmp.Or(item.Access, "-"),
-			cloudRegion(item.Cloud, item.Region), countCell(item.Models), countCell(item.Machines), item.HA.cell(), cmp.Or(item.Version, "-"))
+			describe.CloudRegion(item.Cloud, item.Region), countCell(item.Models), countCell(item.Machines), item.HA.cell(), cmp.Or(item.Version, "-"))
 	}
 	return table.Write(w)
 }

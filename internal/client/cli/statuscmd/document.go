@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/termsafe"
@@ -125,42 +124,19 @@ func (m byMachine[V]) MarshalJSONTo(encoder *jsontext.Encoder) error {
 	return encoder.WriteToken(jsontext.EndObject)
 }
 
-// timeStyle writes times as Juju does.
-type timeStyle struct {
-	zone   *time.Location
-	layout string
-}
-
-func localTimes(zone *time.Location) timeStyle { return timeStyle{zone, "02 Jan 2006 15:04:05Z07:00"} }
-func utcTimes() timeStyle                      { return timeStyle{time.UTC, "2006-01-02 15:04:05Z07:00"} }
-
-func (s timeStyle) full(at *timestamppb.Timestamp) string {
-	if at == nil {
-		return ""
-	}
-	return at.AsTime().In(s.zone).Format(s.layout)
-}
-
-func (s timeStyle) clock(at *timestamppb.Timestamp) string {
-	return timeStyle{s.zone, "15:04:05Z07:00"}.full(at)
-}
-
+// noSLA fills the column and the key that Juju has for a model's support level.
 const noSLA = "unsupported"
 
 func (r report) statusDocument() statusDocument {
 	model := r.GetModel()
-	state := statusBlock{Current: "available"}
-	if life := describe.Life(model.GetLife()); life != "" {
-		state = statusBlock{Current: "destroying", Life: life}
-	}
-	state.Message = termsafe.Line(model.GetUpgrade())
+	state := statusBlock{Current: describe.ModelStatus(model), Life: describe.Life(model.GetLife()), Message: termsafe.Line(model.GetUpgrade())}
 	return statusDocument{
 		Model: modelView{
 			Name: model.GetName(), Type: "iaas", Controller: r.controller, Cloud: model.GetCloud(),
 			Region: model.GetRegion(), Version: model.GetVersion(), Status: state, SLA: noSLA,
 		},
 		Machines:   r.machineTree(),
-		Controller: clockView{Timestamp: r.times.clock(r.GetTimestamp())},
+		Controller: clockView{Timestamp: r.times.Clock(r.GetTimestamp())},
 		Stale:      staleReason(r.GetStale()),
 		Superseded: termsafe.Line(r.GetSuperseded()),
 	}
@@ -199,17 +175,17 @@ func (r report) machineView(m *musterv1.Machine) *machineView {
 	agent, instance := m.GetAgent(), m.GetInstance()
 	view := &machineView{
 		Agent: statusBlock{
-			Current: describe.Agent(m), Message: termsafe.Line(agent.GetMessage()), Since: r.times.full(agent.GetSince()),
+			Current: describe.Agent(m), Message: termsafe.Line(agent.GetMessage()), Since: r.times.Full(agent.GetSince()),
 			Version: termsafe.Line(agent.GetVersion()), Life: describe.Life(m.GetLife()),
 		},
 		Hostname:    termsafe.Line(m.GetHostname()),
 		DNSName:     termsafe.Line(bestAddress(m)),
-		Addresses:   safeLines(m.GetAddresses()),
+		Addresses:   termsafe.Lines(m.GetAddresses()),
 		InstanceID:  termsafe.Line(cmp.Or(instance.GetId(), "pending")),
 		DisplayName: termsafe.Line(instance.GetDisplayName()),
 		Instance: statusBlock{
 			Current: describe.Instance(m), Message: termsafe.Line(describe.InstanceMessage(m)),
-			Kind: termsafe.Line(m.GetFailure().GetKind()), Since: r.times.full(instance.GetSince()),
+			Kind: termsafe.Line(m.GetFailure().GetKind()), Since: r.times.Full(instance.GetSince()),
 		},
 		Interfaces:    interfaceViews(m.GetInterfaces()),
 		Constraints:   termsafe.Line(m.GetConstraints()),
@@ -239,7 +215,7 @@ func (r report) attemptView(attempt *musterv1.Attempt) attemptView {
 		Outcome:    describe.Outcome(attempt),
 		Kind:       termsafe.Line(attempt.GetFailure().GetKind()),
 		Reason:     termsafe.Line(attempt.GetFailure().GetMessage()),
-		Began:      r.times.full(attempt.GetBegan()),
+		Began:      r.times.Full(attempt.GetBegan()),
 		Held:       attempt.GetHeld(),
 	}
 }
@@ -256,7 +232,7 @@ func interfaceViews(interfaces []*musterv1.NetworkInterface) map[string]interfac
 	views := make(map[string]interfaceView, len(interfaces))
 	for _, device := range interfaces {
 		views[termsafe.Line(device.GetName())] = interfaceView{
-			Addresses:  safeLines(device.GetAddresses()),
+			Addresses:  termsafe.Lines(device.GetAddresses()),
 			MACAddress: termsafe.Line(device.GetMacAddress()),
 			Space:      termsafe.Line(device.GetSpace()),
 			// Clouds report no link state; a configured address is the nearest fact.
@@ -271,13 +247,4 @@ func bestAddress(m *musterv1.Machine) string {
 		return addresses[0]
 	}
 	return ""
-}
-
-// safeLines never returns nil, which JSON would write as null.
-func safeLines(texts []string) []string {
-	safe := make([]string, len(texts))
-	for i, text := range texts {
-		safe[i] = termsafe.Line(text)
-	}
-	return safe
 }

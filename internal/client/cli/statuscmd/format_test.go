@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 )
 
@@ -31,7 +32,7 @@ func sample(t testing.TB) report {
 	if err := protojson.Unmarshal(text, response); err != nil {
 		t.Fatal(err)
 	}
-	return report{StatusResponse: response, controller: "prod", times: localTimes(time.FixedZone("", 3600))}
+	return report{StatusResponse: response, controller: "prod", times: describe.LocalTimes(time.FixedZone("", 3600))}
 }
 
 func golden[T any](t *testing.T, name string, write func(io.Writer, T) error, value T) {
@@ -63,7 +64,7 @@ func TestStatusFormats(t *testing.T) {
 
 func TestShowMachineListsAttemptsAndStaleness(t *testing.T) {
 	r := sample(t)
-	r.Machines, r.attempts, r.times = r.Machines[1:2], true, utcTimes()
+	r.Machines, r.attempts, r.times = r.Machines[1:2], true, describe.Times(true)
 	r.Stale = &musterv1.Staleness{Reason: "no quorum"}
 	golden(t, "show-machine", machinesFormats()["yaml"], r)
 }

@@ -65,13 +65,10 @@ func namedControllers(env *command.Env, target *command.Target, names []string) 
 		record, _, err := target.Resolve()
 		return []clientstore.Controller{record}, err
 	}
-	store, err := env.Store()
-	if err != nil {
-		return nil, err
-	}
 	records := make([]clientstore.Controller, len(names))
 	for i, name := range names {
-		if records[i], err = store.Controller(name); err != nil {
+		var err error
+		if records[i], err = env.Controller(name); err != nil {
 			return nil, err
 		}
 	}
@@ -85,12 +82,12 @@ func fetchController(ctx context.Context, env *command.Env, record clientstore.C
 		return nil, err
 	}
 	defer conn.Close()
-	cluster, err := orStale(env, func(allowStale bool) (*musterv1.GetControllerResponse, error) {
-		return command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{AllowStale: allowStale})
-	})
+	request := &musterv1.GetControllerRequest{}
+	cluster, err := command.CallOrStale(ctx, conn.Controller().GetController, request, &request.AllowStale)
 	if err != nil {
 		return nil, err
 	}
+	warnIfOutdated(env, cluster.GetStale(), cluster.GetSuperseded())
 	if cached := countsOf(cluster); cached != record.Cached {
 		conn.Remember(func(c *clientstore.Controller) { c.Cached = cached })
 	}
@@ -158,7 +155,7 @@ func viewController(record clientstore.Controller, cluster *musterv1.GetControll
 	}
 	view := controllerView{
 		Details: detailsView{
-			UUID: string(record.UUID), ControllerUUID: string(record.UUID), Endpoints: safeLines(endpoints),
+			UUID: string(record.UUID), ControllerUUID: string(record.UUID), Endpoints: termsafe.Lines(endpoints),
 			Cloud: record.Cloud, Region: cmp.Or(cluster.GetRegion(), record.Region),
 			AgentVersion: cmp.Or(cluster.GetVersion(), record.Cached.Version), ModelVersion: cluster.GetVersion(),
 			CAFingerprint: fingerprint(record.CACert), CACert: record.CACert,

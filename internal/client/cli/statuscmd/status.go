@@ -2,7 +2,6 @@ package statuscmd
 
 import (
 	"context"
-	"io"
 	"os"
 	"slices"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -20,7 +20,7 @@ import (
 type report struct {
 	*musterv1.StatusResponse
 	controller string
-	times      timeStyle
+	times      describe.TimeStyle
 	colored    bool
 	attempts   bool
 	sshPort    int
@@ -32,14 +32,11 @@ type reporter struct {
 	target *command.Target
 	output *command.Output[report]
 
-	toFile func() bool
-
 	utc, color, noColor bool
 }
 
 func newReporter(env *command.Env, cmd *cobra.Command, defaultFormat string, formats command.Formats[report]) *reporter {
 	r := &reporter{env: env, target: command.ModelFlags(env, cmd), output: command.OutputFlags(env, cmd, defaultFormat, formats)}
-	r.toFile = func() bool { return cmd.Flag("output").Value.String() != "" }
 	cmd.Flags().BoolVar(&r.utc, "utc", false, "show times in UTC")
 	cmd.Flags().BoolVar(&r.color, "color", false, "colour the table even in a pipe")
 	cmd.Flags().BoolVar(&r.noColor, "no-color", false, "never colour the table")
@@ -56,16 +53,14 @@ func (r *reporter) fetch(ctx context.Context, ids []string) (report, error) {
 		return report{}, err
 	}
 	defer conn.Close()
-	status, err := fetchStatus(ctx, r.env, conn, ids)
+	request := &musterv1.StatusRequest{Model: conn.Model, Machines: ids}
+	status, err := command.CallOrStale(ctx, conn.Machines().Status, request, &request.AllowStale)
 	if err != nil {
 		return report{}, err
 	}
-	times := localTimes(time.Local)
-	if r.utc {
-		times = utcTimes()
-	}
+	warnIfOutdated(r.env, status.GetStale(), status.GetSuperseded())
 	colored := r.color || !r.noColor && r.output.ToTerminal() && os.Getenv("NO_COLOR") == ""
-	fetched := report{StatusResponse: status, controller: conn.Record.Name, times: times, colored: colored}
+	fetched := report{StatusResponse: status, controller: conn.Record.Name, times: describe.Times(r.utc), colored: colored}
 	// Config cannot be read without quorum.
 	if r.output.Format() == ansibleFormat && status.GetStale() == nil {
 		fetched.sshPort, err = fetchSSHPort(ctx, conn)
@@ -74,24 +69,18 @@ func (r *reporter) fetch(ctx context.Context, ids []string) (report, error) {
 }
 
 func statusFormats() command.Formats[report] {
-	return command.Formats[report]{
+	return command.WithDocument(report.statusDocument, command.Formats[report]{
 		"tabular":     writeStatusTables,
 		ansibleFormat: writeInventory,
 		"line":        writeLines,
 		"oneline":     writeLines,
 		"short":       writeLines,
 		"summary":     writeSummary,
-		"yaml":        func(w io.Writer, r report) error { return command.YAML(w, r.statusDocument()) },
-		"json":        func(w io.Writer, r report) error { return command.JSON(w, r.statusDocument()) },
-	}
+	})
 }
 
 func machinesFormats() command.Formats[report] {
-	return command.Formats[report]{
-		"tabular": writeMachineTable,
-		"yaml":    func(w io.Writer, r report) error { return command.YAML(w, r.machinesDocument()) },
-		"json":    func(w io.Writer, r report) error { return command.JSON(w, r.machinesDocument()) },
-	}
+	return command.WithDocument(report.machinesDocument, command.Formats[report]{"tabular": writeMachineTable})
 }
 
 func statusCommand(env *command.Env) *cobra.Command {

@@ -3,11 +3,8 @@
 package statuscmd
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
@@ -21,28 +18,13 @@ func Commands(env *command.Env) []*cobra.Command {
 	}
 }
 
-type answer interface {
-	GetStale() *musterv1.Staleness
-	GetSuperseded() string
-}
-
-// orStale settles for one replica's answer, with a warning, if there is no quorum.
-func orStale[A answer](env *command.Env, ask func(allowStale bool) (A, error)) (A, error) {
-	got, err := ask(false)
-	if api.IsNoQuorum(err) {
-		got, err = ask(true)
-	}
-	if stale := got.GetStale(); stale != nil {
+// warnIfOutdated warns of an answer that came without quorum, or from a controller
+// that a recovery or a restore has superseded.
+func warnIfOutdated(env *command.Env, stale *musterv1.Staleness, superseded string) {
+	if stale != nil {
 		env.Warnf("this answer is stale: %s", stale.GetReason())
 	}
-	if notice := got.GetSuperseded(); notice != "" {
-		env.Warnf("%s", notice)
+	if superseded != "" {
+		env.Warnf("%s", superseded)
 	}
-	return got, err
-}
-
-func fetchStatus(ctx context.Context, env *command.Env, conn *command.Conn, ids []string) (*musterv1.StatusResponse, error) {
-	return orStale(env, func(allowStale bool) (*musterv1.StatusResponse, error) {
-		return command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model, Machines: ids, AllowStale: allowStale})
-	})
 }

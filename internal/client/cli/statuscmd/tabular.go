@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 )
@@ -27,13 +26,13 @@ func writeStatusTables(w io.Writer, r report) error {
 	} else if describe.Life(model.GetLife()) != "" {
 		notes = "(destroying)"
 	}
-	table.Row(model.GetName(), r.controller, cloudRegion(model.GetCloud(), model.GetRegion()),
-		model.GetVersion(), noSLA, r.times.clock(r.GetTimestamp()), notes)
+	table.Row(model.GetName(), r.controller, describe.CloudRegion(model.GetCloud(), model.GetRegion()),
+		model.GetVersion(), noSLA, r.times.Clock(r.GetTimestamp()), notes)
 	if err := table.Write(w); err != nil {
 		return err
 	}
 	if upgrade := model.GetUpgrade(); upgrade != "" {
-		if _, err := fmt.Fprintf(w, "\n%s\n", termsafe.Line(upgrade)); err != nil {
+		if err := command.WriteLines(w, "", upgrade); err != nil {
 			return err
 		}
 	}
@@ -44,13 +43,6 @@ func writeStatusTables(w io.Writer, r report) error {
 		return err
 	}
 	return writeMachineTable(w, r)
-}
-
-func cloudRegion(cloud, region string) string {
-	if region == "" {
-		return cloud
-	}
-	return cloud + "/" + region
 }
 
 func writeMachineTable(w io.Writer, r report) error {
@@ -116,6 +108,7 @@ func stateColor(m *musterv1.Machine) command.Color {
 }
 
 func writeLines(w io.Writer, r report) error {
+	var lines []string
 	for _, m := range r.GetMachines() {
 		line := "- " + m.GetId() + ":"
 		if address := bestAddress(m); address != "" {
@@ -128,11 +121,9 @@ func writeLines(w io.Writer, r report) error {
 		if m.GetController().GetLeader() {
 			line += ", leader"
 		}
-		if _, err := fmt.Fprintln(w, termsafe.Line(line+")")); err != nil {
-			return err
-		}
+		lines = append(lines, line+")")
 	}
-	return nil
+	return command.WriteLines(w, lines...)
 }
 
 func writeSummary(w io.Writer, r report) error {

@@ -29,9 +29,7 @@ func (r *reporter) watch(ctx context.Context, interval time.Duration, fetch func
 			}
 			shown = true
 		}
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
+		if !command.Pause(ctx, interval) {
 			return nil
 		}
 	}
@@ -43,7 +41,7 @@ func (r *reporter) redraw(latest report, again bool) error {
 	switch format := r.output.Format(); {
 	case r.output.ToTerminal():
 		before = clearScreen
-	case !again || r.toFile() || format == "json":
+	case !again || r.output.Path() != "" || format == "json":
 	case format == "yaml" || format == ansibleFormat:
 		before = "---\n"
 	default:

@@ -15,6 +15,7 @@ import (
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/binaries/release"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -41,22 +42,14 @@ An archive of the release that is running only adds its architecture.`,
 	}
 	target := command.ControllerFlag(env, cmd)
 	o := newOptions(env, cmd, "the `version` to run; without an archive, one that the controller holds, to call off an upgrade or try it again")
-	cmd.RunE = func(cmd *cobra.Command, archives []string) error {
-		if err := o.validate(); err != nil {
-			return err
-		}
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		programs, err := o.chooseRelease(cmd.Context(), conn, archives)
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, archives []string) error {
+		programs, err := o.chooseRelease(ctx, conn, archives)
 		if err != nil {
 			return err
 		}
 		defer programs.Close()
-		return o.upgradeController(cmd.Context(), conn, programs, len(archives) > 0 || o.version != "")
-	}
+		return o.upgradeController(ctx, conn, programs, len(archives) > 0 || o.version != "")
+	})
 	return cmd
 }
 
@@ -160,7 +153,7 @@ func describePlan(controller, to string, plan *musterv1.UpgradeControllerRespons
 	slices.Sort(plugins)
 	add(plan.GetSuperseded() != "", "will call off the upgrade to %s", plan.GetSuperseded())
 	add(from != to, "will %s controller %q from %s to %s", verb, controller, from, to)
-	add(len(plan.GetMachines()) > 0, "will restart the agent as %s on %s", to, machines(plan.GetMachines()))
+	add(len(plan.GetMachines()) > 0, "will restart the agent as %s on %s", to, describe.MachineList(plan.GetMachines()))
 	add(len(plan.GetAddedArches()) > 0, "will add the agent for %s", domain.JoinIDs(plan.GetAddedArches()))
 	add(len(plan.GetDroppedArches()) > 0, "will have no agent for %s, which no machine uses", domain.JoinIDs(plan.GetDroppedArches()))
 	add(len(plugins) > 0, "will take the plugins for %s", domain.JoinIDs(slices.Compact(plugins)))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
 )
 
@@ -28,16 +29,16 @@ func judge(model, target string, progress *musterv1.GetUpgradeResponse) wait.Ver
 	case progress.GetTargetVersion() != target:
 		return verdict(wait.Failed, "someone has ordered %s instead", progress.GetTargetVersion())
 	case progress.GetStopped():
-		return verdict(wait.Failed, "the upgrade to %s has stopped: %s", target, some(failures, "; "))
+		return verdict(wait.Failed, "the upgrade to %s has stopped: %s", target, describe.List(failures, "; ", describe.MaxListed))
 	case progress.GetMessage() != "":
 		return verdict(wait.Waiting, "%s", progress.GetMessage())
 	case len(coming) > 0:
-		return verdict(wait.Waiting, "waiting for %s", machines(coming))
+		return verdict(wait.Waiting, "waiting for %s", describe.MachineList(coming))
 	case len(failures) > 0:
-		return verdict(wait.Failed, "%s", some(failures, "; "))
+		return verdict(wait.Failed, "%s", describe.List(failures, "; ", describe.MaxListed))
 	case len(down) > 0:
-		stalled := verdict(wait.Waiting, "waiting for %s (down)", machines(down))
-		stalled.Stalled = fmt.Sprintf("model %s runs %s but for %s (down); an agent follows when it is back", model, target, machines(down))
+		stalled := verdict(wait.Waiting, "waiting for %s (down)", describe.MachineList(down))
+		stalled.Stalled = fmt.Sprintf("model %s runs %s but for %s (down); an agent follows when it is back", model, target, describe.MachineList(down))
 		return stalled
 	default:
 		return verdict(wait.Reached, "runs %s", target)

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/binaries/release"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 )
 
 func modelCommand(env *command.Env) *cobra.Command {
@@ -28,9 +29,6 @@ follows when it is back.`,
 	target := command.ModelFlags(env, cmd)
 	o := newOptions(env, cmd, "fail unless the controllers run this `version`")
 	cmd.RunE = func(cmd *cobra.Command, archives []string) error {
-		if err := o.validate(); err != nil {
-			return err
-		}
 		programs, err := release.Open(archives...)
 		if err != nil {
 			return err
@@ -65,7 +63,7 @@ func (o *options) upgradeModel(ctx context.Context, conn *command.Conn) error {
 		lines = append(lines, fmt.Sprintf("will move model %q from %s to %s", conn.Model, from, to))
 	}
 	if ids := plan.GetMachines(); len(ids) > 0 {
-		lines = append(lines, fmt.Sprintf("will restart the agent as %s on %s", to, machines(ids)))
+		lines = append(lines, fmt.Sprintf("will restart the agent as %s on %s", to, describe.MachineList(ids)))
 	}
 	if len(lines) == 0 {
 		o.env.Infof("model %q runs %s already, as the controllers do; nothing to do", conn.Model, to)

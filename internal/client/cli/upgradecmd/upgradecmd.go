@@ -3,8 +3,6 @@ package upgradecmd
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,8 +17,6 @@ import (
 const (
 	defaultTimeout       = 10 * time.Minute
 	defaultHealthTimeout = 2 * time.Minute
-	// mostListed keeps a line about many machines readable.
-	mostListed = 10
 )
 
 // Commands returns the package's commands.
@@ -31,7 +27,6 @@ func Commands(env *command.Env) []*cobra.Command {
 // options are the flags that both commands have.
 type options struct {
 	env            *command.Env
-	cmd            *cobra.Command
 	prompt         *command.Prompt
 	waiting        *wait.Options
 	version        string
@@ -40,7 +35,8 @@ type options struct {
 }
 
 func newOptions(env *command.Env, cmd *cobra.Command, versionUsage string) *options {
-	o := &options{env: env, cmd: cmd, prompt: command.PromptFlag(env, cmd), waiting: wait.Always(env, cmd, defaultTimeout)}
+	o := &options{env: env, prompt: command.PromptFlag(env, cmd), waiting: wait.Always(env, cmd, defaultTimeout)}
+	cmd.PreRunE = o.validate
 	flags := cmd.Flags()
 	flags.StringVar(&o.version, "agent-version", "", versionUsage)
 	flags.DurationVar(&o.healthTimeout, "health-timeout", defaultHealthTimeout, "how long each new agent has to prove healthy, before the old one takes over again")
@@ -49,8 +45,8 @@ func newOptions(env *command.Env, cmd *cobra.Command, versionUsage string) *opti
 	return o
 }
 
-func (o *options) validate() error {
-	if o.cmd.Flags().Changed("agent-version") && !version.Valid(o.version) {
+func (o *options) validate(cmd *cobra.Command, _ []string) error {
+	if cmd.Flags().Changed("agent-version") && !version.Valid(o.version) {
 		return command.Usagef("--agent-version: %q is not a version such as 1.2.0", o.version)
 	}
 	return o.waiting.Validate(false)
@@ -60,21 +56,12 @@ func (o *options) health() *durationpb.Duration { return durationpb.New(o.health
 
 // agree shows a plan, and reports whether to carry it out.
 func (o *options) agree(ctx context.Context, plan []string) (bool, error) {
-	for _, line := range plan {
-		switch {
-		case o.dryRun:
-			if err := o.env.Printf("%s", line); err != nil {
-				return false, err
-			}
-		case o.prompt.Skip:
-			o.env.Infof("%s", line)
-		default:
-			o.env.Noticef("%s", line)
-		}
-	}
 	if o.dryRun {
-		o.env.Infof("dry run; nothing was changed")
-		return false, nil
+		defer o.env.NoteDryRun()
+		return false, command.WriteLines(o.env.Stdout, plan...)
+	}
+	for _, line := range plan {
+		o.prompt.Explainf("%s", line)
 	}
 	err := o.prompt.Confirm(ctx, "Continue?")
 	return err == nil, err
@@ -93,19 +80,4 @@ func (o *options) follow(ctx context.Context, conn *command.Conn, model, target 
 			return judge(model, target, progress), err
 		},
 	})
-}
-
-// machines names some machines: "machines 1, 2".
-func machines(ids []string) string {
-	if len(ids) == 1 {
-		return "machine " + ids[0]
-	}
-	return "machines " + some(ids, ", ")
-}
-
-func some(items []string, separator string) string {
-	if more := len(items) - mostListed; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:mostListed], separator), more)
-	}
-	return strings.Join(items, separator)
 }

@@ -27,7 +27,7 @@ Every controller's certificate holds the name ` + api.ServerName + `, and no add
 
 It reads only this client's files, so it works while the controller is down.`,
 		Example: "  muster export-certificate ~/muster-api",
-		Args:    cobra.MatchAll(command.Needs("folder"), command.AtMost(1)),
+		Args:    command.One("folder"),
 	}
 	target := command.ControllerFlag(env, cmd)
 	force := cmd.Flags().Bool("force", false, "replace another key's files in the folder")

@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
-
-const timeLayout = "02 Jan 2006 15:04:05Z07:00"
 
 type userView struct {
 	Name   string        `json:"user-name" yaml:"user-name"`
@@ -39,24 +39,19 @@ func listCommand(env *command.Env) *cobra.Command {
 	}
 	target := command.ControllerFlag(env, cmd)
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[[]userView]{"tabular": writeUsers})
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
 		if len(args) > 0 {
 			model := domain.BareModelName(args[0], domain.UserName(conn.Record.User))
-			if _, err := command.Call(cmd.Context(), conn.Models().GetConstraints, &musterv1.GetConstraintsRequest{Model: model}); err != nil {
+			if _, err := command.Call(ctx, conn.Models().GetConstraints, &musterv1.GetConstraintsRequest{Model: model}); err != nil {
 				return err
 			}
 		}
-		users, err := listUsers(cmd.Context(), conn)
+		users, err := listUsers(ctx, conn)
 		if err != nil {
 			return err
 		}
 		return output.Write(users)
-	}
+	})
 	return cmd
 }
 
@@ -91,7 +86,7 @@ func writeUsers(w io.Writer, users []userView) error {
 			user.Name += "*"
 		}
 		if !user.TokenExpires.IsZero() {
-			user.State += " until " + user.TokenExpires.Local().Format(timeLayout)
+			user.State += " until " + describe.LocalTimes(time.Local).Full(timestamppb.New(user.TokenExpires))
 		}
 		if user.OlderSuspended {
 			user.State += " (older certificates suspended)"

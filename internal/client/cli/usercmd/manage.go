@@ -1,6 +1,7 @@
 package usercmd
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/sshkeys"
 	"github.com/muster-ha/muster/internal/pki"
 )
@@ -18,15 +20,16 @@ var accessFlagValues = map[string]musterv1.Access{
 	"admin": musterv1.Access_ACCESS_SUPERUSER, "superuser": musterv1.Access_ACCESS_SUPERUSER,
 }
 
-// expiresFlag gives a command --expires, and returns what reads it.
-func expiresFlag(cmd *cobra.Command) func() (*durationpb.Duration, error) {
+// expiresFlag gives a command --expires, and the PreRunE that checks it.
+func expiresFlag(cmd *cobra.Command) *time.Duration {
 	expires := cmd.Flags().Duration("expires", 24*time.Hour, "how long the token lasts, up to 720h")
-	return func() (*durationpb.Duration, error) {
+	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if *expires <= 0 {
-			return nil, command.Usagef("--expires must be more than zero")
+			return command.Usagef("--expires must be more than zero")
 		}
-		return durationpb.New(*expires), nil
+		return nil
 	}
+	return expires
 }
 
 func printToken(env *command.Env, invited *musterv1.Invitation) error {
@@ -34,7 +37,7 @@ func printToken(env *command.Env, invited *musterv1.Invitation) error {
 	if err != nil {
 		return err
 	}
-	env.Infof(`They run "muster register" and give it this token, which works once, until %s:`, invited.GetExpires().AsTime().Local().Format(timeLayout))
+	env.Infof(`They run "muster register" and give it this token, which works once, until %s:`, describe.LocalTimes(time.Local).Full(invited.GetExpires()))
 	return env.Printf("%s", token)
 }
 
@@ -58,16 +61,12 @@ everything but secrets, and change nothing. Juju's display name is taken, and no
 		if !known {
 			return command.Usagef("bad value %q for --access: want read or admin", *accessName)
 		}
-		validFor, err := expires()
-		if err != nil {
-			return err
-		}
 		conn, err := target.Connect()
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		response, err := command.Call(cmd.Context(), conn.Users().AddUser, &musterv1.AddUserRequest{Name: args[0], Access: access, ValidFor: validFor})
+		response, err := command.Call(cmd.Context(), conn.Users().AddUser, &musterv1.AddUserRequest{Name: args[0], Access: access, ValidFor: durationpb.New(*expires)})
 		if err != nil {
 			return err
 		}
@@ -91,26 +90,17 @@ Their SSH keys stay: take out those of a lost client with remove-ssh-key.`,
 		Args:    oneUser,
 	}
 	target, prompt, expires := command.ControllerFlag(env, cmd), command.PromptFlag(env, cmd), expiresFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		validFor, err := expires()
-		if err != nil {
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
+		if err := prompt.Confirm(ctx, fmt.Sprintf("Lock %s out until they register again?", whom(conn, args[0]))); err != nil {
 			return err
 		}
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		if err := prompt.Confirm(cmd.Context(), fmt.Sprintf("Lock %s out until they register again?", whom(conn, args[0]))); err != nil {
-			return err
-		}
-		response, err := command.Call(cmd.Context(), conn.Users().ResetUser, &musterv1.ResetUserRequest{Name: args[0], ValidFor: validFor})
+		response, err := command.Call(ctx, conn.Users().ResetUser, &musterv1.ResetUserRequest{Name: args[0], ValidFor: durationpb.New(*expires)})
 		if err != nil {
 			return err
 		}
 		env.Infof("user %q has no certificate now", args[0])
 		return printToken(env, response.GetInvitation())
-	}
+	})
 	return cmd
 }
 
@@ -125,23 +115,18 @@ model, unless another user owns them too. The last admin cannot be removed.`,
 		Args:    oneUser,
 	}
 	target, prompt := command.ControllerFlag(env, cmd), command.PromptFlag(env, cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		conn, err := target.Connect()
-		if err != nil {
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
+		if err := prompt.Confirm(ctx, fmt.Sprintf("Remove %s, and their SSH keys?", whom(conn, args[0]))); err != nil {
 			return err
 		}
-		defer conn.Close()
-		if err := prompt.Confirm(cmd.Context(), fmt.Sprintf("Remove %s, and their SSH keys?", whom(conn, args[0]))); err != nil {
-			return err
-		}
-		response, err := command.Call(cmd.Context(), conn.Users().RemoveUser, &musterv1.RemoveUserRequest{Name: args[0]})
+		response, err := command.Call(ctx, conn.Users().RemoveUser, &musterv1.RemoveUserRequest{Name: args[0]})
 		if err != nil {
 			return err
 		}
 		env.Infof("removed user %q", args[0])
 		reportKeys(env, "removed SSH key %s from %s", response.GetRemovedKeys())
 		return nil
-	}
+	})
 	return cmd
 }
 
@@ -160,13 +145,8 @@ certificates this lets in.`,
 		Args:    oneUser,
 	}
 	target := command.ControllerFlag(env, cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		response, err := command.Call(cmd.Context(), conn.Users().EnableUser, &musterv1.EnableUserRequest{Name: args[0]})
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
+		response, err := command.Call(ctx, conn.Users().EnableUser, &musterv1.EnableUserRequest{Name: args[0]})
 		switch {
 		case err != nil:
 			return err
@@ -177,7 +157,7 @@ certificates this lets in.`,
 		}
 		reportKeys(env, "added SSH key %s to %s", response.GetAddedKeys())
 		return nil
-	}
+	})
 	return cmd
 }
 

@@ -5,11 +5,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -72,7 +70,7 @@ func (r *registration) token(ctx context.Context, args []string) (string, error)
 	if len(args) > 0 {
 		return args[0], nil
 	}
-	if file, isFile := r.env.Stdin.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
+	if _, isTerminal := r.env.StdinTerminal(); isTerminal {
 		return r.env.Ask(ctx, "Token: ")
 	}
 	token, err := command.Interruptibly(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(r.env.Stdin, maxTokenInput)) })
@@ -160,7 +158,7 @@ func unregisterCommand(env *command.Env) *cobra.Command {
 		Long: `Delete this client's key and other files for a controller. The controller, its
 machines and its users stay as they are.`,
 		Example:           "  muster unregister prod",
-		Args:              cobra.MatchAll(command.Needs("controller"), command.AtMost(1)),
+		Args:              command.One("controller"),
 		ValidArgsFunction: env.CompleteControllers,
 	}
 	prompt := command.PromptFlag(env, cmd)

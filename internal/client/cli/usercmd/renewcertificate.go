@@ -1,6 +1,7 @@
 package usercmd
 
 import (
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,13 +20,8 @@ func renewCommand(env *command.Env) *cobra.Command {
 		Args:    command.AtMost(0),
 	}
 	target := command.ControllerFlag(env, cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		response, err := command.Call(cmd.Context(), conn.UserCertificates().RenewUserCertificate, &musterv1.RenewUserCertificateRequest{})
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		response, err := command.Call(ctx, conn.UserCertificates().RenewUserCertificate, &musterv1.RenewUserCertificateRequest{})
 		if err != nil {
 			return err
 		}
@@ -33,11 +29,7 @@ func renewCommand(env *command.Env) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		store, err := env.Store()
-		if err != nil {
-			return err
-		}
-		err = store.Update(conn.Record.Name, func(stored *clientstore.Controller) {
+		err = conn.Store.Update(conn.Record.Name, func(stored *clientstore.Controller) {
 			// The name may have passed to another cluster or user meanwhile.
 			if stored.Key == conn.Record.Key {
 				stored.Cert = response.GetCertificate()
@@ -47,6 +39,6 @@ func renewCommand(env *command.Env) *cobra.Command {
 			env.Infof("renewed the certificate for controller %q until %s", conn.Record.Name, certificate.NotAfter.Format(time.DateOnly))
 		}
 		return err
-	}
+	})
 	return cmd
 }

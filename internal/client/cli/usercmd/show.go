@@ -1,6 +1,7 @@
 package usercmd
 
 import (
+	"context"
 	"io"
 
 	"github.com/juju/errors"
@@ -20,13 +21,8 @@ func showCommand(env *command.Env) *cobra.Command {
 	}
 	target := command.ControllerFlag(env, cmd)
 	output := command.OutputFlags[userView](env, cmd, "yaml", nil)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		users, err := listUsers(cmd.Context(), conn)
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
+		users, err := listUsers(ctx, conn)
 		if err != nil {
 			return err
 		}
@@ -42,7 +38,7 @@ func showCommand(env *command.Env) *cobra.Command {
 			names = append(names, user.Name)
 		}
 		return errors.Errorf("controller %q has no user %q%s", conn.Record.Name, name, suggest.Hint(name, names))
-	}
+	})
 	return cmd
 }
 

@@ -24,7 +24,7 @@ var accessNames = map[musterv1.Access]domain.Access{
 }
 
 // oneUser takes exactly one argument, a user's name.
-var oneUser = cobra.MatchAll(command.Needs("user"), command.AtMost(1), startsWithUser)
+var oneUser = cobra.MatchAll(command.One("user"), startsWithUser)
 
 func startsWithUser(_ *cobra.Command, args []string) error {
 	_, err := domain.ParseUserName(args[0])

@@ -35,9 +35,6 @@ type Verdict struct {
 	Stalled string
 }
 
-// mostListed keeps an error about many machines readable.
-const mostListed = 10
-
 func (v *Verdict) add(name string, state State, text string) {
 	v.Subjects = append(v.Subjects, Subject{Name: name, State: state, Text: text})
 }
@@ -53,8 +50,8 @@ func (v *Verdict) list(state State) string {
 			parts = append(parts, subject.Name+": "+subject.Text)
 		}
 	}
-	if more := len(parts) - mostListed; more > 0 {
-		parts = append(parts[:mostListed], fmt.Sprintf("and %d more", more))
+	if more := len(parts) - describe.MaxListed; more > 0 {
+		parts = append(parts[:describe.MaxListed], fmt.Sprintf("and %d more", more))
 	}
 	return strings.Join(parts, "; ")
 }

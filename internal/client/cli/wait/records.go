@@ -37,14 +37,10 @@ func machineList(machines []*musterv1.Machine) query.List {
 
 func modelRecord(status *musterv1.StatusResponse) query.Record {
 	model := status.GetModel()
-	state := query.Text("available")
-	if describe.Life(model.GetLife()) != "" {
-		state = "destroying"
-	}
 	return query.Record{
 		"name":          query.Text(model.GetName()),
 		"life":          lifeOf(model.GetLife()),
-		"status":        state,
+		"status":        query.Text(describe.ModelStatus(model)),
 		"is-controller": query.Bool(model.GetIsController()),
 		"machines":      machineList(status.GetMachines()),
 	}

@@ -13,11 +13,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/juju/clock"
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 )
 
@@ -110,8 +112,8 @@ func (o *Options) Follow(ctx context.Context, conn *command.Conn, goal Goal) err
 			return err
 		}
 		// Resting as long as an answer took keeps a large wait off the controller's back.
-		pause(bounded, min(max(minPause, time.Since(began)), recheck), nil)
-		pause(bounded, recheck, changed)
+		command.Pause(bounded, min(max(minPause, time.Since(began)), recheck))
+		loop.Pause(bounded, clock.WallClock, recheck, changed)
 	}
 	if ctx.Err() != nil {
 		return errors.New(`interrupted; the change goes on, and "muster status" shows how far it is`)
@@ -133,15 +135,7 @@ func (o *Options) watch(ctx context.Context, conn *command.Conn, request *muster
 			err = stderrors.Join(stream.Err(), stream.Close())
 		}
 		o.env.Logger().Debug("watch ended", "error", err)
-		pause(ctx, reopenPause, nil)
-	}
-}
-
-func pause(ctx context.Context, longest time.Duration, wake <-chan struct{}) {
-	select {
-	case <-time.After(longest):
-	case <-wake:
-	case <-ctx.Done():
+		command.Pause(ctx, reopenPause)
 	}
 }
 

@@ -57,7 +57,7 @@ func machineWait(env *command.Env) *cobra.Command {
 		Use:     "machine <machine>",
 		Short:   "Wait for a machine",
 		Example: "  muster wait-for machine 3\n  muster wait-for machine 3 --query 'life==\"dead\"'",
-		Args:    cobra.MatchAll(command.Needs("machine"), command.AtMost(1)),
+		Args:    command.One("machine"),
 	}
 	target := command.ModelFlags(env, cmd)
 	return waitFor(env, cmd, `life=="alive" && status=="started"`, machineRecord(nil), func(id string) (aim, error) {
@@ -134,13 +134,8 @@ func controllerWait(env *command.Env) *cobra.Command {
 
 // connectNamed takes the command's argument, if it has one, as a flag's value.
 func connectNamed(cmd *cobra.Command, flag string, target *command.Target) (*command.Conn, error) {
-	if flags := cmd.Flags(); flags.NArg() > 0 {
-		if flags.Changed(flag) {
-			return nil, command.Usagef("name the %s once", flag)
-		}
-		if flags.Set(flag, flags.Arg(0)) != nil {
-			return nil, command.Usagef("the %s's name is empty", flag)
-		}
+	if err := command.ArgAsFlag(cmd, flag); err != nil {
+		return nil, err
 	}
 	return target.Connect()
 }

@@ -37,7 +37,6 @@ const (
 	upgraderName             = "upgrader"
 	logSenderName            = "log-sender"
 	serviceUpdaterName       = "service-updater"
-	trimmerName              = "trimmer"
 	isControllerName         = "is-controller"
 	replicaName              = "replica"
 	damageReporterName       = "damage-reporter"
@@ -80,7 +79,6 @@ func Graph(config Config) dependency.Manifolds {
 	add(upgraderName, startUpgrader, agentName, apiCallerName)
 	add(logSenderName, startLogSender, apiCallerName)
 	add(serviceUpdaterName, startServiceUpdater, agentName)
-	add(trimmerName, startTrimmer, agentName)
 	add(isControllerName, startIsController, agentName)
 
 	// Controllers. None depends on api-caller or is-leader: a cluster must come

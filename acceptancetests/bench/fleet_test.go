@@ -80,7 +80,7 @@ func BenchmarkFleet(b *testing.B) {
 			rounded(amongAll.addition), *fleet, rounded(amongFew.addition), *fleet/100, ratio(amongAll.addition, amongFew.addition))
 		s.measureStatus(b)
 		used := s.largest(b)
-		judge(used.peak <= memoryLimit, "the largest controller has %s (at most %d)", used, memoryLimit)
+		judge(used.peak <= memoryLimit, "the largest controller has %s (at most %d at its peak)", used, memoryLimit)
 		s.measureLossOfLeader(b)
 		s.measureDestruction(b)
 	})
@@ -162,5 +162,5 @@ func (s *site) measureLossOfLeader(b *testing.B) {
 		len(shownDown), looks, s.metric(b, survivor, termMetric)-term)
 	judge(allAttached > 0 && allAttached <= 30*time.Second, "all were attached again within %s (30s; 0s means never)", rounded(allAttached))
 	used := s.largest(b)
-	judge(used.peak <= memoryLimit, "with one down, the largest controller has %s (at most %d)", used, memoryLimit)
+	judge(used.peak <= memoryLimit, "with one down, the largest controller has %s (at most %d at its peak)", used, memoryLimit)
 }

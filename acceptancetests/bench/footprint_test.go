@@ -22,8 +22,8 @@ func BenchmarkIdleMemory(b *testing.B) {
 	time.Sleep(idle)
 	of := func(id string) memory { return memoryOf(b, probe.Agent(b, c.Node(b, id))) }
 	agent, controller := of("3"), of("0").orMore(of("1")).orMore(of("2"))
-	judge(controller.resident <= 64, "the largest idle controller has %s (at most 64 resident)", controller)
-	judge(agent.resident <= 25, "another idle agent has %s (at most 25 resident)", agent)
+	judge(controller.anonymous <= 64, "the largest idle controller has %s (at most 64 anonymous)", controller)
+	judge(agent.anonymous <= 25, "another idle agent has %s (at most 25 anonymous)", agent)
 	plugin, err := probe.Plugin(b, c.Node(b, c.Leader(b)))
 	must(b, err)
 	note("the leader's plugin has %s", memoryOf(b, plugin))
@@ -47,7 +47,7 @@ func BenchmarkChurn(b *testing.B) {
 		read func() float64
 		seen []float64
 	}{
-		{name: "memory (MiB)", read: func() float64 { return s.largest(b).resident }},
+		{name: "anonymous memory (MiB)", read: func() float64 { return s.largest(b).anonymous }},
 		{name: "goroutines", read: highest(func(id string) float64 { return s.metric(b, addresses[id], "go_goroutines") })},
 		{name: "disk (MiB)", read: highest(func(id string) float64 { data, _ := diskUse(b, s.nodes[id]); return data })},
 	}

@@ -27,13 +27,20 @@ var profiles = flag.String("profiles", "", "a folder for the controllers' CPU an
 const mebibyte = 1 << 20
 
 // memory is what the kernel says of a process, in MiB.
-type memory struct{ resident, anonymous, peak float64 }
+type memory struct {
+	// anonymous is the heap and stacks. It leaves out the pages of the binary, which
+	// the kernel shares between processes and drops when it needs the room.
+	anonymous float64
+	// peak is the most that was ever resident, with those pages. The kernel keeps
+	// no peak of anonymous memory, so this is the upper bound on it.
+	peak float64
+}
 
 func memoryOf(b *testing.B, pid int) memory {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	must(b, err)
 	field := func(name string) float64 { return numberAfter(b, string(status), name) / 1024 }
-	return memory{resident: field("VmRSS:"), anonymous: field("RssAnon:"), peak: field("VmHWM:")}
+	return memory{anonymous: field("RssAnon:"), peak: field("VmHWM:")}
 }
 
 // numberAfter reads the line that starts with a name.
@@ -50,11 +57,11 @@ func numberAfter(b *testing.B, text, name string) float64 {
 }
 
 func (m memory) String() string {
-	return fmt.Sprintf("%.1f MiB resident, %.1f of it anonymous, and %.1f at its peak", m.resident, m.anonymous, m.peak)
+	return fmt.Sprintf("%.1f MiB of anonymous memory, and had %.1f resident at its peak", m.anonymous, m.peak)
 }
 
 func (m memory) orMore(other memory) memory {
-	return memory{resident: max(m.resident, other.resident), anonymous: max(m.anonymous, other.anonymous), peak: max(m.peak, other.peak)}
+	return memory{anonymous: max(m.anonymous, other.anonymous), peak: max(m.peak, other.peak)}
 }
 
 // largest returns the most that any running controller has.

@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// shunFor keeps a leader that this client cannot reach from being tried first
-// on every call.
-const shunFor = 5 * time.Second
+// avoidFor is how long an address that failed is tried last. Otherwise a leader that
+// this client cannot reach would be tried first on every call.
+const avoidFor = 5 * time.Second
 
 // addressBook remembers where the controllers are, and which to try first.
 type addressBook struct {
@@ -50,7 +50,7 @@ func (b *addressBook) order() []string {
 	}
 	rank := func(address string) int {
 		switch {
-		case b.shunned(address):
+		case b.failedRecently(address):
 			return 2
 		case address == b.preferred:
 			return 0
@@ -62,9 +62,9 @@ func (b *addressBook) order() []string {
 	return order
 }
 
-func (b *addressBook) shunned(address string) bool {
+func (b *addressBook) failedRecently(address string) bool {
 	at, failed := b.failedAt[address]
-	return failed && time.Since(at) < shunFor
+	return failed && time.Since(at) < avoidFor
 }
 
 func (b *addressBook) failed(address string) {
@@ -73,7 +73,7 @@ func (b *addressBook) failed(address string) {
 	b.failedAt[address] = time.Now()
 }
 
-// answered takes in what a controller's reply says about the cluster.
+// answered records what a controller's reply says about the cluster.
 func (b *addressBook) answered(address string, header http.Header) {
 	if published := splitAddresses(header.Get(HeaderControllers)); len(published) > 0 {
 		// An address that works is worth keeping, though only this client may know it.
@@ -87,7 +87,7 @@ func (b *addressBook) answered(address string, header http.Header) {
 	if b.spread || slices.Contains(leader, address) {
 		return
 	}
-	if i := slices.IndexFunc(leader, func(a string) bool { return !b.shunned(a) }); i >= 0 {
+	if i := slices.IndexFunc(leader, func(a string) bool { return !b.failedRecently(a) }); i >= 0 {
 		b.preferred = leader[i]
 	}
 }

@@ -7,6 +7,7 @@
 package api
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	stderrors "errors"
@@ -19,7 +20,6 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/apierror"
-	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 )
 
 // ServerName is the name in every controller's certificate, whatever its address.
@@ -60,22 +60,25 @@ type Config struct {
 	Spread bool
 	// Process, if set, says at each call which agent makes it.
 	Process func() AgentProcess
-	// OnAddresses, if set, is told when the controllers' addresses change.
+	// OnAddresses, if set, is called when the controllers' addresses change.
 	OnAddresses func(addresses []string)
-	// OnGeneration, if set, is told when a controller shows a newer generation than
-	// Generation. The client then changes nothing through one of an older generation.
+	// OnGeneration, if set, is called when a controller shows a newer generation than
+	// Generation. Controllers of older generations then refuse the client's changes.
 	OnGeneration func(generation uint64)
-	Generation   uint64
+	// Generation is the newest that the caller has seen before, or zero.
+	Generation uint64
 	// Logger, if set, gets a debug line for each try.
 	Logger *slog.Logger
 }
 
 // Client calls a cluster. It is safe for concurrent use.
 type Client struct {
-	http      *http.Client
+	// http sends a request to whichever controller takes it.
+	http *http.Client
+	// direct sends a request once, to the address in its URL.
+	direct    http.RoundTripper
 	transport *http.Transport
 	book      *addressBook
-	process   func() AgentProcess
 }
 
 // New returns a client, which connects when it is first used.
@@ -100,33 +103,25 @@ func New(config Config) (*Client, error) {
 	}
 	transport := &http.Transport{
 		TLSClientConfig:     tlsConfig,
-		DialContext:         (&net.Dialer{Timeout: silenceLimit}).DialContext,
-		TLSHandshakeTimeout: silenceLimit,
+		DialContext:         (&net.Dialer{Timeout: silenceTimeout}).DialContext,
+		TLSHandshakeTimeout: silenceTimeout,
 		ForceAttemptHTTP2:   true,
 		DisableCompression:  true,
 		// Pings end the streams of a controller that has frozen or been cut off.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 8 * time.Second},
 	}
 	if config.Spread {
-		transport.TLSHandshakeTimeout = queuePatience
+		transport.TLSHandshakeTimeout = agentHandshakeTimeout
 	}
-	logger := config.Logger
-	if logger == nil {
-		logger = slog.New(slog.DiscardHandler)
-	}
+	logger := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	book := newAddressBook(config)
 	anyController := &failover{next: transport, book: book, token: config.Token, logger: logger}
 	return &Client{
 		http:      &http.Client{Transport: streamRefusals{withProcess(withGenerations(anyController, config), config.Process)}},
-		process:   config.Process,
+		direct:    streamRefusals{withProcess(transport, config.Process)},
 		transport: transport,
 		book:      book,
 	}, nil
-}
-
-// direct sends a request once, to the address in its URL.
-func (c *Client) direct() http.RoundTripper {
-	return streamRefusals{withProcess(c.transport, c.process)}
 }
 
 // Options are the options that the service clients are made with.
@@ -135,37 +130,12 @@ func Options() []connect.ClientOption {
 	return []connect.ClientOption{connect.WithAcceptCompression("gzip", nil, nil), apierror.Decoding()}
 }
 
-// Machines manages the machines of a model.
-func (c *Client) Machines() musterv1connect.MachineServiceClient {
-	return musterv1connect.NewMachineServiceClient(c.http, BaseURL, Options()...)
-}
-
-// Controller manages the cluster.
-func (c *Client) Controller() musterv1connect.ControllerServiceClient {
-	return musterv1connect.NewControllerServiceClient(c.http, BaseURL, Options()...)
-}
-
-// Models manages models.
-func (c *Client) Models() musterv1connect.ModelServiceClient {
-	return musterv1connect.NewModelServiceClient(c.http, BaseURL, Options()...)
-}
-
-// Cloud manages what the cluster knows of its cloud.
-func (c *Client) Cloud() musterv1connect.CloudServiceClient {
-	return musterv1connect.NewCloudServiceClient(c.http, BaseURL, Options()...)
-}
-
-// Agent is the service for machines' agents.
-func (c *Client) Agent() musterv1connect.AgentServiceClient {
-	return musterv1connect.NewAgentServiceClient(c.http, BaseURL, Options()...)
-}
-
 // HTTPClient sends requests for URLs under [BaseURL] to the cluster. A request
 // may be sent to several controllers at once, so a large one needs a GetBody
 // that gives a new reader each time.
 func (c *Client) HTTPClient() *http.Client { return c.http }
 
-// Addresses returns the controllers' addresses as last heard.
+// Addresses returns the controllers' addresses as a controller last gave them.
 func (c *Client) Addresses() []string { return c.book.all() }
 
 // SetAddresses replaces the controllers' addresses, unless given none.

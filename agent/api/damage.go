@@ -6,18 +6,11 @@ import (
 	"strings"
 
 	"github.com/juju/errors"
-
-	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 )
 
 // HeaderDamaged marks a refusal by a controller whose copy of the state is
 // damaged. It holds what is wrong.
 const HeaderDamaged = "Muster-Damaged"
-
-// Damage is the service with which a controller's agent reports on its replica.
-func (c *Client) Damage() musterv1connect.DamageServiceClient {
-	return musterv1connect.NewDamageServiceClient(c.http, BaseURL, Options()...)
-}
 
 // DamagedError is in the chain of a call's error if no controller took the call,
 // and one of them said that its copy of the state is damaged.

@@ -12,33 +12,41 @@ import (
 	"time"
 
 	"github.com/juju/errors"
+	"github.com/juju/retry"
 )
 
 const (
-	// refusalPatience is how long to keep trying while nothing listens, as when
+	// unreachableTimeout is how long to keep trying while nothing listens, as when
 	// a lone controller restarts.
-	refusalPatience = 3 * time.Second
-	// busyPatience is how long to keep trying while controllers answer "not now".
-	busyPatience = 30 * time.Second
-	roundPause   = 50 * time.Millisecond
+	unreachableTimeout = 3 * time.Second
+	// busyTimeout is how long to keep trying while controllers answer "unavailable".
+	busyTimeout = 30 * time.Second
 	// A call that is slow to answer gets a health probe, and if that is slow
-	// too, the call also goes to the next controller.
+	// too, the call has stalled, and also goes to the next controller.
 	probeAfter = 150 * time.Millisecond
 	stallAfter = 150 * time.Millisecond
-	// fleetPatience stretches both, and the time between probes, for agents. Their
-	// haste would multiply the load on a controller that they have made slow.
-	fleetPatience = 10
+	// agentSlowdown multiplies both, and the time between probes, for agents. If a whole
+	// fleet probed that soon, it would add to the load that made the controller slow.
+	agentSlowdown = 10
 	// stalledGrace is how long stalled tries may go on once another controller has refused.
 	stalledGrace = 2 * time.Second
-	// silenceLimit is how long a controller may say nothing at all.
-	silenceLimit = 10 * time.Second
-	// queuePatience is how long an agent waits for its handshake. If it is less than
-	// a fleet's queue takes, each gives up just before its turn, and none gets in.
-	// If it is more than the leader's grace, a frozen controller gets agents shown down.
-	queuePatience = 30 * time.Second
+	// silenceTimeout is how long a controller may say nothing at all.
+	silenceTimeout = 10 * time.Second
+	// agentHandshakeTimeout is how long an agent waits for its TLS handshake. It must be
+	// longer than a whole fleet takes to connect, or each agent gives up just before its
+	// turn. It must be shorter than the leader's grace period, or the agents that wait
+	// on a frozen controller are shown as down.
+	agentHandshakeTimeout = 30 * time.Second
 	// largestMessage is more than a controller accepts in a call. A larger body
 	// is an upload, and is not held in memory.
 	largestMessage = 4 << 20
+)
+
+// The pauses between rounds of tries, and between probes. Each takes the number of
+// earlier pauses as its second argument.
+var (
+	roundPause = retry.ExpBackoff(50*time.Millisecond, 500*time.Millisecond, 2, false)
+	probePause = retry.ExpBackoff(probeAfter, time.Second, 2, false)
 )
 
 // failover sends a request to one controller after another until one takes it.
@@ -52,7 +60,7 @@ type failover struct {
 // roundResult is what came of trying each controller once.
 type roundResult struct {
 	taken *http.Response
-	// refusal is the most telling "unavailable" reply.
+	// refusal is the most informative "unavailable" reply.
 	refusal *http.Response
 	faults  []string
 	// damaged are the controllers that will not serve, however long one waits.
@@ -76,20 +84,20 @@ func (f *failover) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Set("Authorization", "Bearer "+f.token)
 	}
 	began := time.Now()
-	for pause := roundPause; ; pause = min(2*pause, 10*roundPause) {
+	for earlier := 0; ; earlier++ {
 		result := f.round(request)
 		switch {
 		case result.taken != nil:
 			return result.taken, nil
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		case result.noQuorum(), result.refusal != nil && time.Since(began) > busyPatience:
+		case result.noQuorum(), result.refusal != nil && time.Since(began) > busyTimeout:
 			return result.refusal, nil
-		case result.refusal == nil && (len(result.faults) == 0 || time.Since(began) > refusalPatience):
+		case result.refusal == nil && (len(result.faults) == 0 || time.Since(began) > unreachableTimeout):
 			return nil, result.unreachable()
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(roundPause(0, earlier)):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -111,7 +119,7 @@ func makeRepeatable(request *http.Request) error {
 	return err
 }
 
-// outcome is news of one try: that it has stalled, or how it ended.
+// outcome reports on one try: that it has stalled, or how it ended.
 type outcome struct {
 	address  string
 	stalled  bool
@@ -122,7 +130,7 @@ type outcome struct {
 func (f *failover) round(request *http.Request) roundResult {
 	untried := f.book.order()
 	// Each try sends at most twice, so none blocks after the round is over.
-	news := make(chan outcome, 2*len(untried))
+	outcomes := make(chan outcome, 2*len(untried))
 	pending := map[string]context.CancelFunc{}
 	stalled := map[string]bool{}
 	defer func() {
@@ -138,7 +146,7 @@ func (f *failover) round(request *http.Request) roundResult {
 			case len(untried) > 0:
 				ctx, cancel := context.WithCancel(request.Context())
 				pending[untried[0]] = cancel
-				go f.try(ctx, request, untried[0], news)
+				go f.try(ctx, request, untried[0], outcomes)
 				untried = untried[1:]
 			case len(pending) == 0:
 				return result
@@ -149,7 +157,7 @@ func (f *failover) round(request *http.Request) roundResult {
 		}
 		var next outcome
 		select {
-		case next = <-news:
+		case next = <-outcomes:
 		case <-giveUp:
 			return result
 		}
@@ -182,13 +190,13 @@ func (f *failover) round(request *http.Request) roundResult {
 }
 
 // try sends the request to one address. It ends when ctx does.
-func (f *failover) try(ctx context.Context, request *http.Request, address string, news chan<- outcome) {
+func (f *failover) try(ctx context.Context, request *http.Request, address string, outcomes chan<- outcome) {
 	// The response's body outlives this function, and ends with the parent.
 	ctx, giveUp := context.WithCancelCause(ctx)
 	probing, stopProbing := context.WithCancel(ctx)
 	defer stopProbing()
 	ctx, dial := traceDial(ctx)
-	prober := time.AfterFunc(f.stretch(probeAfter), func() { f.giveUpIfSilent(probing, giveUp, dial, address, news) })
+	prober := time.AfterFunc(f.stretch(probeAfter), func() { f.giveUpIfSilent(probing, giveUp, dial, address, outcomes) })
 	defer prober.Stop()
 
 	began := time.Now()
@@ -206,12 +214,12 @@ func (f *failover) try(ctx context.Context, request *http.Request, address strin
 		f.logger.Debug("call answered", "controller", address, "path", request.URL.Path,
 			"status", response.StatusCode, "took", time.Since(began))
 	}
-	news <- outcome{address: address, response: response, err: err}
+	outcomes <- outcome{address: address, response: response, err: err}
 }
 
 func (f *failover) stretch(wait time.Duration) time.Duration {
 	if f.book.spread {
-		return fleetPatience * wait
+		return agentSlowdown * wait
 	}
 	return wait
 }
@@ -244,21 +252,21 @@ func (f *failover) send(ctx context.Context, request *http.Request, address stri
 	return response, nil
 }
 
-// giveUpIfSilent tells a controller that is working on a slow call from one
+// giveUpIfSilent distinguishes a controller that is working on a slow call from one
 // that is frozen or cut off, by probing it until ctx ends.
-func (f *failover) giveUpIfSilent(ctx context.Context, giveUp context.CancelCauseFunc, dial *dialTrace, address string, news chan<- outcome) {
-	reportStall := sync.OnceFunc(func() { news <- outcome{address: address, stalled: true} })
-	for pause := probeAfter; ; pause = min(2*pause, time.Second) {
+func (f *failover) giveUpIfSilent(ctx context.Context, giveUp context.CancelCauseFunc, dial *dialTrace, address string, outcomes chan<- outcome) {
+	reportStall := sync.OnceFunc(func() { outcomes <- outcome{address: address, stalled: true} })
+	for earlier := 0; ; earlier++ {
 		stall := time.AfterFunc(f.stretch(stallAfter), reportStall)
 		// Meanwhile a probe would only dial a second time. The dial has its own deadline.
 		dial.await(ctx)
 		err := probe(ctx, f.next, address)
 		stall.Stop()
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-			giveUp(errors.Errorf("no answer for %s", silenceLimit))
+			giveUp(errors.Errorf("no answer for %s", silenceTimeout))
 		}
 		select {
-		case <-time.After(f.stretch(pause)):
+		case <-time.After(f.stretch(probePause(0, earlier))):
 		case <-ctx.Done():
 			return
 		}
@@ -266,7 +274,7 @@ func (f *failover) giveUpIfSilent(ctx context.Context, giveUp context.CancelCaus
 }
 
 func probe(ctx context.Context, next http.RoundTripper, address string) error {
-	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
+	ctx, cancel := context.WithTimeout(ctx, silenceTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+HealthPath, nil)
 	if err != nil {

@@ -62,7 +62,7 @@ func frozen(request *http.Request) (*http.Response, error) {
 
 func slow(request *http.Request) (*http.Response, error) {
 	if request.URL.Path != HealthPath {
-		ctx, cancel := context.WithTimeout(request.Context(), 3*silenceLimit)
+		ctx, cancel := context.WithTimeout(request.Context(), 3*silenceTimeout)
 		defer cancel()
 		<-ctx.Done()
 	}
@@ -152,7 +152,7 @@ func TestAnAgentThatIsKeptWaitingProbesRarely(t *testing.T) {
 		})
 		client.book.spread = true
 		if err := write(t, client); err != nil || probes.Load() == 0 || probes.Load() > 6 {
-			t.Fatalf("got %v after %d probes in %s", err, probes.Load(), 3*silenceLimit)
+			t.Fatalf("got %v after %d probes in %s", err, probes.Load(), 3*silenceTimeout)
 		}
 	})
 }

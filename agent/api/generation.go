@@ -7,7 +7,7 @@ import (
 )
 
 // HeaderGeneration gives, in a reply, the cluster's generation, which grows with each
-// recovery or restore. In a request it gives the newest that the client has been told.
+// recovery or restore. In a request it gives the newest that the client has seen.
 // A controller of an older one refuses that client's changes.
 const HeaderGeneration = "Muster-Generation"
 
@@ -20,7 +20,7 @@ type generations struct {
 	newest uint64
 }
 
-// withGenerations leaves alone a client that would not remember what it is told.
+// withGenerations adds nothing for a client that has nowhere to record the generation.
 func withGenerations(next http.RoundTripper, config Config) http.RoundTripper {
 	if config.OnGeneration == nil {
 		return next
@@ -40,12 +40,12 @@ func (g *generations) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	told, _ := strconv.ParseUint(response.Header.Get(HeaderGeneration), 10, 64)
+	shown, _ := strconv.ParseUint(response.Header.Get(HeaderGeneration), 10, 64)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if told > g.newest {
-		g.newest = told
-		g.onChange(told)
+	if shown > g.newest {
+		g.newest = shown
+		g.onChange(shown)
 	}
 	return response, nil
 }

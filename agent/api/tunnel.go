@@ -26,7 +26,7 @@ func (c *Client) Tunnel(ctx context.Context, model, machine string) (io.ReadWrit
 		return nil, err
 	}
 	// The usual client holds a request whole, so that it can be sent again.
-	direct := &http.Client{Transport: c.direct()}
+	direct := &http.Client{Transport: c.direct}
 	for _, address := range c.book.order() {
 		var opened *tunnel
 		service := musterv1connect.NewSSHServiceClient(direct, "https://"+address, Options()...)

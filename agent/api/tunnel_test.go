@@ -12,7 +12,7 @@ import (
 func TestATunnelTriesEveryControllerAndOneThatAnswersFirst(t *testing.T) {
 	client, _ := play(2, frozen, answers(http.StatusOK))
 	var dialled []string
-	client.transport = &http.Transport{DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
+	client.direct = &http.Transport{DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
 		dialled = append(dialled, address)
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: os.ErrDeadlineExceeded}
 	}}

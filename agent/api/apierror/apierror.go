@@ -4,6 +4,7 @@
 package apierror
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -84,7 +85,9 @@ func Decode(err error) error {
 		if connect.IsWireError(coded) {
 			newError = connect.NewWireError
 		}
-		decoded := newError(coded.Code(), errors.WithType(coded.Unwrap(), translation.kind))
+		// An error that is only a code wraps nothing that could carry the kind.
+		cause := cmp.Or(coded.Unwrap(), errors.New(""))
+		decoded := newError(coded.Code(), errors.WithType(cause, translation.kind))
 		maps.Copy(decoded.Meta(), coded.Meta())
 		for _, detail := range coded.Details() {
 			decoded.AddDetail(detail)

@@ -2,6 +2,7 @@ package apierror
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -55,9 +56,29 @@ func TestEveryKindCrossesTheAPIWithItsTextAndHeaders(t *testing.T) {
 }
 
 func TestAnErrorWithNoTextKeepsItsKind(t *testing.T) {
-	for call, err := range across(t, connect.NewError(connect.CodeNotFound, nil)) {
-		if !errors.Is(err, errors.NotFound) {
+	bare := connect.NewError(connect.CodeNotFound, nil)
+	received := across(t, bare)
+	received["not sent"] = Decode(bare)
+	for call, err := range received {
+		if !errors.Is(err, errors.NotFound) || err.Error() != bare.Error() {
 			t.Errorf("%s: got %v", call, err)
+		}
+	}
+}
+
+func TestAnErrorThatIsPassedOnKeepsItsText(t *testing.T) {
+	received := across(t, Encode(New(Conflict, "100%% of %q", "a\nb")))["unary"]
+	for call, err := range across(t, Encode(errors.Annotate(received, "asking the leader"))) {
+		if !errors.Is(err, Conflict) || err.Error() != received.Error() {
+			t.Errorf("%s: got %v; want %v", call, err, received)
+		}
+	}
+}
+
+func TestDecodeLeavesOtherErrorsAlone(t *testing.T) {
+	for _, err := range []error{nil, io.EOF, connect.NewError(connect.CodeInternal, nil)} {
+		if got := Decode(err); got != err { //nolint:errorlint // It must be the very same.
+			t.Errorf("%v became %v", err, got)
 		}
 	}
 }

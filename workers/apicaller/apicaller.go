@@ -1,5 +1,5 @@
 // Package apicaller keeps an agent attached to a controller. It joins the
-// cluster first if it must, and rides out failovers itself, so that no other
+// cluster first if it must, and handles failovers itself, so that no other
 // worker restarts when a controller does.
 package apicaller
 
@@ -20,6 +20,7 @@ import (
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/base/notify"
 	"github.com/muster-ha/muster/internal/base/version"
@@ -29,20 +30,36 @@ import (
 )
 
 const (
-	joinTimeout  = time.Minute
-	firstPause   = 100 * time.Millisecond
-	longestPause = 5 * time.Second
+	joinTimeout = time.Minute
 	// ticketBacklog need not be large: a ticket that does not fit is offered again.
 	ticketBacklog = 16
 )
 
+var reattachBackoff = backoff.Policy{First: 100 * time.Millisecond, Limit: 5 * time.Second}
+
 // Config is what the worker needs.
 type Config struct {
+	// Agent has the controllers' addresses and the join token, and stores the certificate.
 	Agent *agentconfig.Live
-	// Folder says whether the agent's data folder is a copy.
+	// Folder says whether the agent's data folder is a copy. It is empty if that is not known.
 	Folder api.Folder
-	Clock  clock.Clock
+	// Clock times the pauses between tries.
+	Clock clock.Clock
+	// Logger records each attachment, and why a try failed.
 	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Agent == nil:
+		return errors.NotValidf("nil Agent")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker holds the agent's one connection.
@@ -53,7 +70,7 @@ type Worker struct {
 	assignment notify.Value[*musterv1.AttachResponse]
 	redirected notify.Value[struct{}]
 	tickets    chan *musterv1.Ticket
-	// runID tells this agent from any other that has the machine's certificate.
+	// runID distinguishes this agent from any other that has the machine's certificate.
 	runID string
 	// refused is set while the controllers take this agent for a duplicate.
 	refused atomic.Bool
@@ -61,8 +78,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	agent := config.Agent.Get()
 	w := &Worker{config: config, tickets: make(chan *musterv1.Ticket, ticketBacklog), runID: domain.NewUUID()}
@@ -72,7 +89,7 @@ func New(config Config) (*Worker, error) {
 		Process: w.process, Spread: true, Logger: config.Logger,
 	})
 	if err != nil {
-		return nil, err
+		return nil, errors.Annotate(err, "making the API client")
 	}
 	return w, w.Start("api-caller", w.run)
 }
@@ -92,15 +109,15 @@ func (w *Worker) setRefused(refused bool) {
 	w.config.Agent.SetRefusedCopy(refused && w.config.Folder == api.CopiedFolder)
 }
 
-// Client is of use once there is an assignment.
+// Client returns the agent's API client. It has a certificate once there is an assignment.
 func (w *Worker) Client() *api.Client { return w.client }
 
-// Assignment returns the controllers' latest word on this machine, or nil
-// before the first and while this agent is refused as a duplicate, and a channel
-// that closes when there is more. It never goes back in time, even across controllers.
+// Assignment returns what the controllers last said this machine should be, and a
+// channel that closes when that changes. It is nil before the first, and while this agent
+// is refused as a duplicate. It never goes back in time, even across controllers.
 func (w *Worker) Assignment() (*musterv1.AttachResponse, <-chan struct{}) { return w.assignment.Get() }
 
-// Tickets yields the errands that wait for this machine, some more than once.
+// Tickets yields the exec requests that wait for this machine, some more than once.
 func (w *Worker) Tickets() <-chan *musterv1.Ticket { return w.tickets }
 
 // Report implements dependency.Reporter.
@@ -108,14 +125,16 @@ func (w *Worker) Report() map[string]any { return map[string]any{"addresses": w.
 
 func (w *Worker) run(ctx context.Context) error {
 	defer w.client.Close()
-	lastComplaint := ""
-	// The window outlasts failed tries, which the rest of the fleet is making too.
+	pauses := reattachBackoff.Start(w.config.Clock)
+	lastLogged := ""
+	// The window still applies after a failed try, since the rest of the fleet is failing too.
 	var window time.Duration
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for {
 		_, redirected := w.redirected.Get()
-		last, err := w.stayUntil(ctx, redirected)
+		last, err := w.runSession(ctx, redirected)
 		if last.attached {
-			pause, lastComplaint, window = firstPause, "", last.window
+			pauses.Reset()
+			lastLogged, window = "", last.window
 		}
 		if apierror.IsAny(err, errors.Forbidden, errors.Unauthorized) {
 			// The connection may have been made with a certificate since replaced.
@@ -126,11 +145,12 @@ func (w *Worker) run(ctx context.Context) error {
 			w.setRefused(true)
 			window = 0
 		}
-		if err != nil && ctx.Err() == nil && err.Error() != lastComplaint {
-			lastComplaint = err.Error()
+		if err != nil && ctx.Err() == nil && err.Error() != lastLogged {
+			lastLogged = err.Error()
 			w.config.Logger.WarnContext(ctx, "not attached to a controller; trying again", "error", err)
 		}
-		// A whole fleet loses its controller at the same instant.
+		// A whole fleet loses its controller at the same instant, so spread its return.
+		pause := pauses.Next()
 		if err := loop.Pause(ctx, w.config.Clock, retryAfter(err)+pause/2+rand.N(pause+window), redirected); err != nil {
 			return err
 		}
@@ -156,15 +176,15 @@ func (w *Worker) Redirect(addresses []string) error {
 	return nil
 }
 
-// spell is how one try at being attached went.
-type spell struct {
+// session is the outcome of one try to attach.
+type session struct {
 	attached bool
 	// window is the time over which the controller asked its agents to come back.
 	window time.Duration
 }
 
-// stayUntil is one spell of joining and being attached, which a redirect cuts short.
-func (w *Worker) stayUntil(ctx context.Context, redirected <-chan struct{}) (last spell, err error) {
+// runSession joins if need be, and stays attached until the stream ends or a redirect comes.
+func (w *Worker) runSession(ctx context.Context, redirected <-chan struct{}) (last session, err error) {
 	addresses, err := w.config.Agent.TakeRedirect()
 	if err != nil {
 		return last, errors.Annotate(err, "following a redirect")
@@ -188,12 +208,12 @@ func (w *Worker) stayUntil(ctx context.Context, redirected <-chan struct{}) (las
 		last, err = w.attach(ctx)
 	}
 	if ctx.Err() != nil {
-		return spell{attached: last.attached}, nil
+		return session{attached: last.attached}, nil
 	}
 	return last, err
 }
 
-func (w *Worker) attach(ctx context.Context) (last spell, err error) {
+func (w *Worker) attach(ctx context.Context) (last session, err error) {
 	stream, err := w.client.Agent().Attach(ctx, &musterv1.AttachRequest{Version: version.Number})
 	if err != nil {
 		return last, err
@@ -211,7 +231,7 @@ func (w *Worker) attach(ctx context.Context) (last spell, err error) {
 			w.config.Logger.InfoContext(ctx, "attached to a controller")
 			w.setRefused(false)
 			milliseconds, _ := strconv.Atoi(stream.ResponseHeader().Get(api.HeaderReattachWithin))
-			last = spell{attached: true, window: time.Duration(max(milliseconds, 0)) * time.Millisecond}
+			last = session{attached: true, window: time.Duration(max(milliseconds, 0)) * time.Millisecond}
 		}
 		w.client.SetAddresses(stream.Msg().GetApiAddresses())
 		w.assignment.Set(stream.Msg())
@@ -220,7 +240,7 @@ func (w *Worker) attach(ctx context.Context) (last spell, err error) {
 }
 
 // join trades the token for a certificate, unless that is done. The key is
-// saved first, since the token is good for only one.
+// saved first, since the token is good for only one key.
 func (w *Worker) join(ctx context.Context) error {
 	agent := w.config.Agent.Get()
 	if agent.Certificate != "" {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -29,21 +30,57 @@ const rewatchPause = 2 * time.Second
 
 // Config is what the worker needs.
 type Config struct {
-	Cluster    plugins.ClusterID
-	Host       domain.MachineKey
-	Client     *api.Client
+	// Cluster is the cluster whose containers are listed.
+	Cluster plugins.ClusterID
+	// Host is the machine that the worker runs on.
+	Host domain.MachineKey
+	// Client reads and changes the containers' records, and downloads the lxd plugin.
+	Client *api.Client
+	// Assignment returns the latest assignment, or nil, and a channel that closes at the next.
 	Assignment func() (*musterv1.AttachResponse, <-chan struct{})
-	// Plugins is a folder for this worker alone.
+	// Plugins is where the lxd plugin is stored. The worker deletes anything else in it.
 	Plugins blobs.Dir
-	// Agent is the path of the host's own agent, and DataDir its data folder.
-	Agent, DataDir string
-	CACert         string
+	// Agent is the path of the host's own musterd, which is copied into each container.
+	Agent string
+	// DataDir is the agent's data folder.
+	DataDir string
+	// CACert verifies the controllers, when the host checks that it can still reach them.
+	CACert string
 	// OwnsHost is false for an agent that shares its host, and must change nothing on it.
 	OwnsHost bool
-	// OnTrial means that the agent may yet give way to the release before.
+	// OnTrial means that the agent may still be rolled back to the previous release.
 	OnTrial bool
-	Clock   clock.Clock
-	Logger  *slog.Logger
+	// Clock times polls and retries.
+	Clock clock.Clock
+	// Logger records the containers' attempts.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Cluster == "":
+		return errors.NotValidf("empty Cluster")
+	case c.Host.ID == "":
+		return errors.NotValidf("empty Host")
+	case c.Client == nil:
+		return errors.NotValidf("nil Client")
+	case c.Assignment == nil:
+		return errors.NotValidf("nil Assignment")
+	case c.Plugins == "":
+		return errors.NotValidf("empty Plugins")
+	case c.Agent == "":
+		return errors.NotValidf("empty Agent")
+	case c.DataDir == "":
+		return errors.NotValidf("empty DataDir")
+	case c.CACert == "":
+		return errors.NotValidf("empty CACert")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on every machine, and is idle on one without containers.
@@ -54,8 +91,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("container-provisioner", w.run)
@@ -68,7 +105,7 @@ func (w *Worker) run(ctx context.Context) error {
 	return nil
 }
 
-// awaitHosting returns false if ctx ends first.
+// awaitHosting waits until the machine has containers, or has none. It returns false if ctx ends first.
 func (w *Worker) awaitHosting(ctx context.Context, wanted bool) bool {
 	for ctx.Err() == nil {
 		assignment, changed := w.config.Assignment()
@@ -83,7 +120,7 @@ func (w *Worker) awaitHosting(ctx context.Context, wanted bool) bool {
 	return false
 }
 
-// hosting is one spell of having containers.
+// hosting is the worker's state for as long as the machine has containers.
 type hosting struct {
 	Config
 	ledger   remoteLedger
@@ -130,11 +167,11 @@ func (h *hosting) cloud(context.Context, domain.CloudName) (attempt.Cloud, error
 	return lxd, err
 }
 
-// keepWatching rides out failovers, so that the runner keeps its timers.
+// keepWatching watches again after a failover, so that the runner keeps its timers.
 func (h *hosting) keepWatching(ctx context.Context) {
 	for ctx.Err() == nil {
 		if err := h.watch(ctx); err != nil && ctx.Err() == nil {
-			h.Logger.InfoContext(ctx, "will watch the containers again", "error", err)
+			h.Logger.InfoContext(ctx, "stopped watching the containers; trying again", "error", err)
 		}
 		_ = loop.Pause(ctx, h.Clock, rewatchPause, nil)
 	}
@@ -149,12 +186,12 @@ func (h *hosting) watch(ctx context.Context) error {
 	}
 	defer func() { cancel(); _ = stream.Close() }()
 	for stream.Receive() {
-		news := stream.Msg()
-		h.preparer.terms.Store(termsOf(news))
-		h.limit.Store(news.GetWorkers())
-		// Without a plugin the containers are still looked at, and say what is wrong.
-		err := h.plugin.use(ctx, news.GetPluginSha256(), news.GetCloudConfig())
-		for _, id := range news.GetChanged() {
+		update := stream.Msg()
+		h.preparer.host.Store(hostSettingsOf(update))
+		h.limit.Store(update.GetWorkers())
+		// Without a plugin the containers are still checked, so that their status says what is wrong.
+		err := h.plugin.use(ctx, update.GetPluginSha256(), update.GetCloudConfig())
+		for _, id := range update.GetChanged() {
 			h.runner.Kick(domain.MachineKey{Model: h.Host.Model, ID: domain.MachineID(id)})
 		}
 		h.changed.Ring()

@@ -11,14 +11,12 @@ import (
 	"github.com/juju/clock"
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/lxdinstall"
 )
 
-const (
-	firstInstallPause   = time.Minute
-	longestInstallPause = 15 * time.Minute
-)
+var installBackoff = backoff.Policy{First: time.Minute, Limit: 15 * time.Minute}
 
 var errInstalling = errors.New("the host is installing LXD")
 
@@ -34,9 +32,10 @@ type installer struct {
 	busy bool
 	// failure ended the last try, and the next is not due before retryAt.
 	failure error
-	pause   time.Duration
+	tries   int
 	retryAt time.Time
-	// options and rounds are what has been asked for. A change ends the pause.
+	// options and rounds are the model's settings and each container's count of
+	// retry-provisioning, as last seen. A change to either ends the pause.
 	options lxdinstall.Options
 	rounds  map[domain.MachineID]int
 }
@@ -51,16 +50,17 @@ func newInstaller(config Config) *installer {
 }
 
 // ensure returns nil if the host has LXD. Otherwise it starts a try if one is
-// due, which lasts until ctx ends at the latest, and says how things stand.
-func (i *installer) ensure(ctx context.Context, terms *terms, container domain.Machine) error {
+// due, which lasts until ctx ends at the latest, and returns why there is no LXD yet.
+func (i *installer) ensure(ctx context.Context, host *hostSettings, container domain.Machine) error {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if !i.busy && i.installed() {
 		return nil
 	}
-	options := lxdinstall.OptionsOf(terms.model, terms.deployed)
-	if !i.busy && (options != i.options || container.Round != i.rounds[container.Key.ID]) {
-		i.failure, i.pause, i.retryAt = nil, 0, time.Time{}
+	options := lxdinstall.OptionsOf(host.model, host.deployed)
+	retryAsked := container.Round != i.rounds[container.Key.ID]
+	if !i.busy && (options != i.options || retryAsked) {
+		i.failure, i.tries, i.retryAt = nil, 0, time.Time{}
 	}
 	i.rounds[container.Key.ID] = container.Round
 	if !i.busy && !i.clock.Now().Before(i.retryAt) {
@@ -69,7 +69,7 @@ func (i *installer) ensure(ctx context.Context, terms *terms, container domain.M
 	}
 	if i.failure != nil {
 		return fmt.Errorf("the host has no LXD, and cannot install it: %w; set the model's proxies, or install LXD on machine %s yourself; "+
-			"trying again within %.0f minutes, or on retry-provisioning", i.failure, container.Key.ID.Host(), longestInstallPause.Minutes())
+			"trying again within %.0f minutes, or on retry-provisioning", i.failure, container.Key.ID.Host(), installBackoff.Limit.Minutes())
 	}
 	return errInstalling
 }
@@ -79,10 +79,10 @@ func (i *installer) try(ctx context.Context, options lxdinstall.Options) {
 	err := i.install(ctx, options)
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.busy, i.failure, i.pause = false, err, min(max(2*i.pause, firstInstallPause), longestInstallPause)
-	i.retryAt = i.clock.Now().Add(i.pause)
+	pause := installBackoff.Delay(i.tries)
+	i.busy, i.failure, i.tries, i.retryAt = false, err, i.tries+1, i.clock.Now().Add(pause)
 	if err != nil && ctx.Err() == nil {
-		i.logger.WarnContext(ctx, "cannot install LXD", "error", err, "next-try-in", i.pause)
+		i.logger.WarnContext(ctx, "cannot install LXD", "error", err, "next-try-in", pause)
 	}
 }
 

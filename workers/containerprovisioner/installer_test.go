@@ -29,7 +29,7 @@ func TestAFailedInstallBacksOffUntilSomethingChanges(t *testing.T) {
 		}
 		return nil
 	}
-	host, container := &terms{}, domain.Machine{Key: domain.MachineKey{ID: "3/lxd/0"}}
+	host, container := &hostSettings{}, domain.Machine{Key: domain.MachineKey{ID: "3/lxd/0"}}
 	expect := func(after time.Duration, wantTries int, want string) {
 		t.Helper()
 		clock.Advance(after)
@@ -56,7 +56,7 @@ func TestOnlyADeployedHostOfItsOwnIsBridged(t *testing.T) {
 	}{{false, true, ""}, {true, false, "provider"}, {true, true, "local"}} {
 		// With no system and no client, any look at the host's network would panic.
 		p := &preparer{config: Config{OwnsHost: test.ownsHost}, installer: &installer{installed: func() bool { return test.ownsHost }}}
-		p.terms.Store(&terms{deployed: test.deployed, model: config.ModelSettings{ContainerNetworking: test.method}})
+		p.host.Store(&hostSettings{deployed: test.deployed, model: config.ModelSettings{ContainerNetworking: test.method}})
 		job := attempt.Job{Provisioning: domain.Provisioning{Machine: &domain.Machine{}}}
 		job.Spec.Constraints.Spaces.Include = []string{"db"}
 		if err := p.prepare(t.Context(), job); err != nil || p.viaNAT(t.Context(), job.Spec) != nil {

@@ -28,18 +28,18 @@ const (
 // plugin keeps the cluster's lxd plugin ready for the host's own socket.
 type plugin struct {
 	config Config
-	// These say what runs. Only the caller of use touches them.
+	// digest and cloudConfig are those of the running plugin. Only the caller of use touches them.
 	digest      domain.Digest
 	cloudConfig map[string]string
 
 	mu   sync.Mutex
 	host *pluginhost.Host
-	// lack is why there is no host.
-	lack error
+	// unavailable is why host is nil.
+	unavailable error
 }
 
 func newPlugin(config Config) *plugin {
-	return &plugin{config: config, lack: errors.New("the host has yet to fetch the lxd plugin")}
+	return &plugin{config: config, unavailable: errors.New("the host has yet to fetch the lxd plugin")}
 }
 
 // use switches to a binary and a config, unless they are those in use.
@@ -49,7 +49,8 @@ func (p *plugin) use(ctx context.Context, sha256 string, cloudConfig map[string]
 		return nil
 	}
 	digest, err := domain.ParseDigest(sha256)
-	if err != nil || digest == p.digest && maps.Equal(cloudConfig, p.cloudConfig) {
+	inUse := digest == p.digest && maps.Equal(cloudConfig, p.cloudConfig)
+	if err != nil || inUse {
 		return err
 	}
 	if err := p.fetch(ctx, digest); err != nil {
@@ -66,7 +67,7 @@ func (p *plugin) use(ctx context.Context, sha256 string, cloudConfig map[string]
 	return nil
 }
 
-// fetch leaves the folder with the one binary.
+// fetch downloads a binary, and deletes any earlier one.
 func (p *plugin) fetch(ctx context.Context, digest domain.Digest) error {
 	if p.config.Plugins.Has(digest) {
 		return nil
@@ -79,13 +80,13 @@ func (p *plugin) fetch(ctx context.Context, digest domain.Digest) error {
 	return p.config.Plugins.Download(ctx, p.config.Client, digest)
 }
 
-func (p *plugin) set(host *pluginhost.Host, lack error) {
+func (p *plugin) set(host *pluginhost.Host, unavailable error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.host != nil {
 		p.host.Close()
 	}
-	p.host, p.lack, p.digest = host, lack, ""
+	p.host, p.unavailable, p.digest = host, unavailable, ""
 }
 
 func (p *plugin) close() { p.set(nil, errors.New("the lxd plugin has been stopped")) }
@@ -93,7 +94,7 @@ func (p *plugin) close() { p.set(nil, errors.New("the lxd plugin has been stoppe
 func (p *plugin) open() (hostLXD, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return hostLXD{Host: p.host}, p.lack
+	return hostLXD{Host: p.host}, p.unavailable
 }
 
 // hostLXD is the plugin as the cloud of a host's containers.

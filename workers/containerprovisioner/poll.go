@@ -14,8 +14,8 @@ const (
 	pollTimeout = 2 * time.Minute
 	// pollRest keeps a burst of changes from costing a listing each.
 	pollRest = 500 * time.Millisecond
-	// sightingsPerCall stays well under what the API accepts.
-	sightingsPerCall = 20
+	// statesPerCall stays well under what the API accepts.
+	statesPerCall = 20
 )
 
 func (h *hosting) keepPolling(ctx context.Context) {
@@ -30,7 +30,7 @@ func (h *hosting) keepPolling(ctx context.Context) {
 	}
 }
 
-// poll records what LXD shows, and returns how soon to look again.
+// poll records what LXD shows, and returns how soon to poll again.
 func (h *hosting) poll(ctx context.Context, missing *attempt.Missing) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
@@ -51,10 +51,10 @@ func (h *hosting) poll(ctx context.Context, missing *attempt.Missing) (time.Dura
 		missing.ListingFailed()
 		return interval, err
 	}
-	news, _ := attempt.Compare(attempts, listed)
-	news, unanswered := missing.Confirm(ctx, func() (attempt.Cloud, error) { return lxd, nil }, h.Clock, attempts, news)
-	for sightings := range slices.Chunk(news, sightingsPerCall) {
-		if err := h.ledger.sight(ctx, sightings); err != nil {
+	changes, _ := attempt.Compare(attempts, listed)
+	changes, unanswered := missing.Confirm(ctx, func() (attempt.Cloud, error) { return lxd, nil }, h.Clock, attempts, changes)
+	for batch := range slices.Chunk(changes, statesPerCall) {
+		if err := h.ledger.recordStates(ctx, batch); err != nil {
 			return interval, err
 		}
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// terms are what the controllers say of the host.
-type terms struct {
+// hostSettings are what the controllers say about the host.
+type hostSettings struct {
 	// deployed means that the host is neither adopted nor manual.
 	deployed bool
 	// model has only what config.ForContainerHost keeps.
@@ -27,22 +27,24 @@ type terms struct {
 	subnets map[string][]netip.Prefix
 }
 
-func termsOf(news *musterv1.WatchContainersResponse) *terms {
-	t := &terms{deployed: news.GetDeployed(), model: config.ModelOf(news.GetModelConfig()), subnets: map[string][]netip.Prefix{}}
-	for cidr, space := range news.GetSubnetSpaces() {
+func hostSettingsOf(update *musterv1.WatchContainersResponse) *hostSettings {
+	s := &hostSettings{deployed: update.GetDeployed(), model: config.ModelOf(update.GetModelConfig()), subnets: map[string][]netip.Prefix{}}
+	for cidr, space := range update.GetSubnetSpaces() {
 		if subnet, err := netip.ParsePrefix(cidr); err == nil {
-			t.subnets[space] = append(t.subnets[space], subnet)
+			s.subnets[space] = append(s.subnets[space], subnet)
 		}
 	}
-	return t
+	return s
 }
 
-func (t *terms) mayBridge() bool { return t.deployed && t.model.ContainerNetworking.MakesBridges() }
+func (s *hostSettings) mayBridge() bool {
+	return s.deployed && s.model.ContainerNetworking.MakesBridges()
+}
 
-func (t *terms) spacesOf(spec plugins.Spec) []netplan.Space {
+func (s *hostSettings) spacesOf(spec plugins.Spec) []netplan.Space {
 	var spaces []netplan.Space
 	for _, name := range spec.Constraints.Spaces.Include {
-		spaces = append(spaces, netplan.Space{Name: name, Subnets: t.subnets[name]})
+		spaces = append(spaces, netplan.Space{Name: name, Subnets: s.subnets[name]})
 	}
 	return spaces
 }
@@ -50,8 +52,8 @@ func (t *terms) spacesOf(spec plugins.Spec) []netplan.Space {
 // preparer gives the host what its containers need.
 type preparer struct {
 	config Config
-	// terms are set before any container is looked at.
-	terms     atomic.Pointer[terms]
+	// host is set before any container is prepared.
+	host      atomic.Pointer[hostSettings]
 	installer *installer
 
 	// mu lets one container at a time use the bridger.
@@ -65,23 +67,23 @@ func newPreparer(config Config) *preparer {
 	}}
 }
 
-// prepare returns nil once the host is ready for a container, and till then what that waits for.
+// prepare returns nil once the host is ready for a container, and until then an error that says why not.
 func (p *preparer) prepare(ctx context.Context, job attempt.Job) error {
 	if !p.config.OwnsHost {
 		return nil
 	}
 	if p.config.OnTrial {
-		// The guard of a bridge is the agent's binary, which is still the old release's.
+		// The service that guards a new bridge runs the installed musterd, which is still the old release.
 		return errors.New("the host's agent is being upgraded")
 	}
-	terms := p.terms.Load()
-	if err := p.installer.ensure(ctx, terms, *job.Machine); err != nil || !terms.mayBridge() {
+	host := p.host.Load()
+	if err := p.installer.ensure(ctx, host, *job.Machine); err != nil || !host.mayBridge() {
 		return err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.bridger.Prepare(ctx, hostbridge.Request{
-		Container: job.Key.ID, Round: job.Machine.Round, Spaces: terms.spacesOf(job.Spec),
+		Container: job.Key.ID, Round: job.Machine.Round, Spaces: host.spacesOf(job.Spec),
 		Controllers: p.controllers(),
 	})
 }
@@ -93,9 +95,9 @@ func (p *preparer) controllers() hostbridge.Controllers {
 // viaNAT returns the controllers' addresses that a container is to reach through
 // its host. With only its bridges, the container might never join.
 func (p *preparer) viaNAT(ctx context.Context, spec plugins.Spec) []string {
-	terms := p.terms.Load()
-	spaces := terms.spacesOf(spec)
-	if !p.config.OwnsHost || !terms.mayBridge() || len(spaces) == 0 {
+	host := p.host.Load()
+	spaces := host.spacesOf(spec)
+	if !p.config.OwnsHost || !host.mayBridge() || len(spaces) == 0 {
 		return nil
 	}
 	controllers := p.controllers()
@@ -119,9 +121,9 @@ type path struct {
 	answers  bool
 }
 
-// outsideSpaces returns where the paths lead that start in none of the spaces, or
-// nothing if a controller answers by one that does. A route alone proves nothing:
-// the default route leads to every address, in reach or not.
+// outsideSpaces returns the destinations of the paths that start in none of the spaces,
+// or nothing if a controller answers on a path that starts in one. A route alone
+// proves nothing: the default route leads to every address, reachable or not.
 func outsideSpaces(paths []path, spaces []netplan.Space) []string {
 	var outside []string
 	for _, each := range paths {

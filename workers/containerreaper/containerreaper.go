@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/presence"
@@ -20,27 +21,46 @@ const (
 	// resync notices an agent going down, which raises no event.
 	resync      = time.Second
 	passTimeout = time.Minute
-	// patience is how long a forced removal waits for a host that is up.
-	patience = time.Minute
+	// forcedTimeout is how long a forced removal waits for a host that is up.
+	forcedTimeout = time.Minute
 )
 
-// Leader is one term of leading.
+// Leader is this controller's raft leadership, for one term.
 type Leader interface {
 	store.Proposer
 	Store() *store.Store
 }
 
-// Presence tells which agents are down.
+// Presence reports which agents are down.
 type Presence interface {
 	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
 }
 
 // Config is what the worker needs.
 type Config struct {
-	Leader   Leader
+	// Leader reads and changes the state, for as long as this controller leads.
+	Leader Leader
+	// Presence says which hosts have an agent that is down.
 	Presence Presence
-	Clock    clock.Clock
-	Logger   *slog.Logger
+	// Clock times the passes, and how long a forced removal has waited.
+	Clock clock.Clock
+	// Logger records each host that is given up on.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Leader == nil:
+		return errors.NotValidf("nil Leader")
+	case c.Presence == nil:
+		return errors.NotValidf("nil Presence")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on the leader.
@@ -52,14 +72,14 @@ type Worker struct {
 // Sweeper makes the worker's passes.
 type Sweeper struct {
 	Config
-	// since is when this term first saw each clearance.
+	// since is when this leader first saw that each host had containers to release.
 	since map[store.Clearance]time.Time
 }
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{sweeper: Sweeper{Config: config}}
 	return w, w.Start("container-reaper", w.run)
@@ -67,13 +87,13 @@ func New(config Config) (*Worker, error) {
 
 // givesUp decides whether to stop waiting for a host's agent.
 func givesUp(clearance store.Clearance, hostDown bool, waited time.Duration) bool {
-	return hostDown || clearance.Forced && waited >= patience
+	return hostDown || clearance.Forced && waited >= forcedTimeout
 }
 
 func (w *Worker) run(ctx context.Context) error {
 	for {
 		if err := w.sweeper.Pass(ctx); err != nil && ctx.Err() == nil {
-			w.sweeper.Logger.InfoContext(ctx, "will sweep again", "error", err)
+			w.sweeper.Logger.InfoContext(ctx, "could not check the hosts of dying containers; trying again", "error", err)
 		}
 		if err := loop.Pause(ctx, w.sweeper.Clock, resync, nil); err != nil {
 			return err
@@ -81,7 +101,7 @@ func (w *Worker) run(ctx context.Context) error {
 	}
 }
 
-// Pass gives up on each host that is not to be waited for any longer.
+// Pass gives up on each host that is down, or has kept a forced removal waiting too long.
 func (s *Sweeper) Pass(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
@@ -104,8 +124,8 @@ func (s *Sweeper) Pass(ctx context.Context) error {
 
 func (s *Sweeper) sweep(ctx context.Context, clearance store.Clearance, waited time.Duration) error {
 	host := clearance.Host
-	roll, err := s.Presence.Roll(ctx, host.Model, []domain.MachineID{host.ID})
-	if err != nil || !givesUp(clearance, roll.Of(host.ID) == presence.Absent, waited) {
+	snapshot, err := s.Presence.Roll(ctx, host.Model, []domain.MachineID{host.ID})
+	if err != nil || !givesUp(clearance, snapshot.Of(host.ID) == presence.Absent, waited) {
 		return err
 	}
 	s.Logger.WarnContext(ctx, "no longer waiting for a host to release its containers", "machine", host.ID)

@@ -5,6 +5,7 @@ package flag
 import (
 	"context"
 
+	"github.com/juju/errors"
 	"github.com/juju/worker/v4/dependency"
 
 	"github.com/muster-ha/muster/internal/base/loop"
@@ -12,10 +13,22 @@ import (
 
 // Config is what the worker needs.
 type Config[T any] struct {
-	// Watch returns the value, or nil if the flag is down, and a channel that
+	// Watch returns the value, or nil if the flag is not set, and a channel that
 	// closes when it may have changed.
 	Watch func() (*T, <-chan struct{})
-	Same  func(a, b *T) bool
+	// Same reports whether two values are equal. Either may be nil.
+	Same func(a, b *T) bool
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config[T]) Validate() error {
+	switch {
+	case c.Watch == nil:
+		return errors.NotValidf("nil Watch")
+	case c.Same == nil:
+		return errors.NotValidf("nil Same")
+	}
+	return nil
 }
 
 // Worker is a flag.
@@ -26,8 +39,8 @@ type Worker[T any] struct {
 
 // New starts the worker.
 func New[T any](config Config[T]) (*Worker[T], error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	value, changed := config.Watch()
 	w := &Worker[T]{value: value}
@@ -44,10 +57,10 @@ func New[T any](config Config[T]) (*Worker[T], error) {
 	})
 }
 
-// IsSet reports whether the flag is up.
+// IsSet reports whether the flag has a value.
 func (w *Worker[T]) IsSet() bool { return w.value != nil }
 
-// Value returns the value, or nil while the flag is down.
+// Value returns the value, or nil while the flag is not set.
 func (w *Worker[T]) Value() *T { return w.value }
 
 // Report implements dependency.Reporter.

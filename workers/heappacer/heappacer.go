@@ -12,21 +12,33 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 )
 
 const (
 	interval = time.Second
-	// Garbage may fill what is left of the budget, and always the least headroom,
-	// within the percentages. The budget is what 5,000 agents need in any case.
-	budget, leastHeadroom     = 300 << 20, 64 << 20
+	// Garbage may fill whatever the live heap leaves of the budget, and never has less
+	// room than leastHeadroom. The budget is what 5,000 agents need in any case.
+	budget, leastHeadroom = 300 << 20, 64 << 20
+	// GOGC stays within these bounds, whatever that room comes to.
 	leastPercent, mostPercent = 15, 200
 )
 
 // Config is what the worker needs.
 type Config struct {
+	// Clock times the readings of the heap.
 	Clock clock.Clock
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	}
+	return nil
 }
 
 // Worker runs on every controller.
@@ -36,8 +48,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{}
 	return w, w.Start("heap-pacer", func(ctx context.Context) error { return run(ctx, config.Clock) })

@@ -16,22 +16,22 @@ const downloadTimeout = 10 * time.Minute
 func (w *Worker) fetchBinaries(ctx context.Context, digests []string) error {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	held, lookedAtSelf := w.dir.Blobs(), false
+	stored, addedOwnBinary := w.dir.Blobs(), false
 	for _, text := range digests {
 		digest, err := domain.ParseDigest(text)
 		if err != nil {
 			return err
 		}
-		if !held.Has(digest) && !lookedAtSelf {
-			lookedAtSelf = true
-			if _, err := held.Adopt(w.dir.Path(plugins.AgentBinary)); err != nil {
+		if !stored.Has(digest) && !addedOwnBinary {
+			addedOwnBinary = true
+			if _, err := stored.Adopt(w.dir.Path(plugins.AgentBinary)); err != nil {
 				w.config.Logger.DebugContext(ctx, "the agent's own binary cannot be shared", "error", err)
 			}
 		}
-		if held.Has(digest) {
+		if stored.Has(digest) {
 			continue
 		}
-		if err := held.Download(ctx, w.config.Client, digest); err != nil {
+		if err := stored.Download(ctx, w.config.Client, digest); err != nil {
 			return errors.Annotatef(err, "fetching binary %s", digest)
 		}
 	}

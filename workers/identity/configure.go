@@ -8,7 +8,7 @@ import (
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 )
 
-// Configure returns the config as an assignment leaves it. A replica is to run
+// Configure returns the config with an assignment applied. A replica is to run
 // only under the member id that both the assignment and the certificate name.
 func Configure(config agentconfig.Config, assignment *musterv1.AttachResponse) (agentconfig.Config, error) {
 	if addresses := assignment.GetApiAddresses(); len(addresses) > 0 {
@@ -18,11 +18,12 @@ func Configure(config agentconfig.Config, assignment *musterv1.AttachResponse) (
 	config.Controller, config.Peers = nil, nil
 
 	role := assignment.GetController()
-	holds, err := config.Identity()
-	if err != nil || role.GetPeerAddress() == "" || holds.Member == "" || string(holds.Member) != role.GetMember() {
+	self, err := config.Identity()
+	certified := self.Member != "" && string(self.Member) == role.GetMember()
+	if err != nil || role.GetPeerAddress() == "" || !certified {
 		return config, err
 	}
-	controller := &agentconfig.Controller{Member: holds.Member, ElectionTimeout: role.GetElectionTimeout().AsDuration()}
+	controller := &agentconfig.Controller{Member: self.Member, ElectionTimeout: role.GetElectionTimeout().AsDuration()}
 	if controller.PeerAddress, err = netip.ParseAddrPort(role.GetPeerAddress()); err != nil {
 		return config, err
 	}

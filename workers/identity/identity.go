@@ -4,6 +4,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	stderrors "errors"
 	"fmt"
@@ -18,26 +19,44 @@ import (
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/loop"
-	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
-	"github.com/muster-ha/muster/internal/pki"
 )
 
 const (
 	callTimeout = time.Minute
-	// resync catches a step of the wall clock, and a damaged replica that may rejoin at last.
+	// resync notices a jump of the wall clock, or that a damaged replica may now rejoin.
 	resync = time.Minute
-	// overduePause paces renewal while the certificate is due.
-	overduePause = time.Second
 )
 
 // Config is what the worker needs.
 type Config struct {
-	Agent      *agentconfig.Live
-	Client     *api.Client
+	// Agent is the config file that the worker keeps current.
+	Agent *agentconfig.Live
+	// Client renews the certificate, and downloads a new controller's binaries.
+	Client *api.Client
+	// Assignment returns the latest assignment, or nil, and a channel that closes at the next.
 	Assignment func() (*musterv1.AttachResponse, <-chan struct{})
-	Clock      clock.Clock
-	Logger     *slog.Logger
+	// Clock says when the certificate is due for renewal.
+	Clock clock.Clock
+	// Logger records renewals, and each replica that is set aside.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Agent == nil:
+		return errors.NotValidf("nil Agent")
+	case c.Client == nil:
+		return errors.NotValidf("nil Client")
+	case c.Assignment == nil:
+		return errors.NotValidf("nil Assignment")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on every machine. It ends with agentconfig.ErrRemoved when told
@@ -46,14 +65,14 @@ type Worker struct {
 	loop.Worker
 	config Config
 	dir    agentconfig.Dir
-	// revivalPause grows while an expired certificate cannot be renewed.
-	revivalPause time.Duration
+	// failedRenewals counts the tries in a row to renew an expired certificate.
+	failedRenewals int
 }
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config, dir: config.Agent.Dir()}
 	return w, w.Start("identity", w.run)
@@ -64,10 +83,10 @@ func (w *Worker) run(ctx context.Context) error {
 		assignment, changed := w.config.Assignment()
 		_, damaged := w.config.Agent.Damaged(w.runningMember())
 		// An expired certificate gets no assignment, so its renewal cannot wait for one.
-		if usable := assignment.GetRemoved() || w.revive(ctx); usable && assignment != nil {
-			// A refusal means that the machine has changed, and news of it is on its way.
+		if usable := assignment.GetRemoved() || w.renewIfExpired(ctx); usable && assignment != nil {
+			// A refusal means that the machine has changed, and a new assignment is on its way.
 			if err := w.follow(ctx, assignment); err != nil && !errors.Is(err, apierror.Conflict) {
-				return err
+				return errors.Annotate(err, "applying the machine's assignment")
 			}
 		}
 		select {
@@ -94,7 +113,7 @@ func (w *Worker) follow(ctx context.Context, assignment *musterv1.AttachResponse
 	switch {
 	case role == nil:
 		if err := w.dir.EraseController(); err != nil {
-			return err
+			return errors.Annotate(err, "erasing the files of a former controller")
 		}
 		return w.certify(ctx, assignment, "")
 	case assignment.GetLife() != musterv1.Life_LIFE_ALIVE || assignment.GetReportedVersion() == "":
@@ -106,11 +125,11 @@ func (w *Worker) follow(ctx context.Context, assignment *musterv1.AttachResponse
 	}
 	member, err := w.chooseMember(ctx)
 	if err != nil {
-		return err
+		return errors.Trace(err)
 	}
 	err = w.certify(ctx, assignment, member)
 	if errors.Is(err, errors.NotValid) {
-		// The replica is from an earlier tenure, which ended while this machine was off.
+		// The replica is from an earlier time as a controller, which ended while this machine was off.
 		// That was in this generation, so the cluster has all that the replica does.
 		return stderrors.Join(fmt.Errorf("discarding an old replica: %w", err), os.RemoveAll(w.dir.Replica()))
 	}
@@ -129,38 +148,5 @@ func (w *Worker) record(assignment *musterv1.AttachResponse) error {
 			*config = next
 		}
 	})
-	return stderrors.Join(err, saveErr)
-}
-
-// certify gets a new certificate if the present one is due, or is not for
-// this member and generation.
-func (w *Worker) certify(ctx context.Context, assignment *musterv1.AttachResponse, member domain.MemberID) error {
-	certificate, err := pki.ParseCertificate(w.config.Agent.Get().Certificate)
-	if err != nil {
-		return err
-	}
-	holds, err := pki.IdentityOf(certificate)
-	if err != nil {
-		return err
-	}
-	current := holds.Member == member && string(member) == assignment.GetController().GetMember() &&
-		holds.Generation == assignment.GetGeneration() && w.config.Clock.Now().Before(pki.RenewAt(certificate)) &&
-		!pki.Outlives(certificate, assignment.GetCertificateLifetime().AsDuration())
-	if current {
-		return nil
-	}
-	return w.renew(ctx, member)
-}
-
-func (w *Worker) renew(ctx context.Context, member domain.MemberID) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	// Idle connections would go on showing the old certificate.
-	defer w.config.Client.Close()
-	renewed, err := w.config.Client.Agent().Renew(ctx, &musterv1.RenewRequest{Member: string(member)})
-	if err != nil {
-		return errors.Annotate(err, "renewing the certificate")
-	}
-	w.config.Logger.InfoContext(ctx, "renewed the certificate", "member", member)
-	return w.config.Agent.Update(func(config *agentconfig.Config) { config.Certificate = renewed.GetCertificate() })
+	return errors.Trace(cmp.Or(err, saveErr))
 }

@@ -18,15 +18,15 @@ func (w *Worker) runningMember() domain.MemberID {
 	return ""
 }
 
-// chooseMember returns the id to enlist under. A machine gives up the one that it
+// chooseMember returns the raft member id to use. A machine gives up the one that it
 // runs only when its replica has found itself damaged, and has stopped.
 func (w *Worker) chooseMember(ctx context.Context) (domain.MemberID, error) {
 	running := w.runningMember()
-	held, err := replica.MemberIn(w.dir.Replica())
+	onDisk, err := replica.MemberIn(w.dir.Replica())
 	if err != nil {
-		return "", err
+		return "", errors.Annotate(err, "reading the replica's member id")
 	}
-	if running == "" || held != "" && held != running {
+	if newReplica := onDisk != "" && onDisk != running; running == "" || newReplica {
 		return replica.Prepare(w.dir.Replica())
 	}
 	damage, _ := w.config.Agent.Damaged(running)

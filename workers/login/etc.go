@@ -13,8 +13,8 @@ import (
 	"github.com/muster-ha/muster/internal/core/sshkeys"
 )
 
-// readHostKeys passes over a file that is unreadable or half written. The
-// next look will find it, and meanwhile the others are of use.
+// readHostKeys skips a file that is unreadable or half written. The
+// next check will find it, and meanwhile the others are of use.
 func readHostKeys(etcDir string) []string {
 	etc := os.DirFS(etcDir)
 	names, _ := fs.Glob(etc, "ssh/ssh_host_*key.pub")

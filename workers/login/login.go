@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// lookInterval is how often the machine's own files are read. The
+	// checkInterval is how often the machine's own files are read. The
 	// controllers are called only when something has changed.
-	lookInterval = 5 * time.Second
-	callTimeout  = time.Minute
+	checkInterval = 5 * time.Second
+	callTimeout   = time.Minute
 )
 
 // API is the call that the worker makes.
@@ -32,43 +32,61 @@ type API interface {
 
 // Config is what the worker needs.
 type Config struct {
-	API        API
+	// API reports the host keys, and returns the keys to authorise.
+	API API
+	// Assignment returns the latest assignment, or nil, and a channel that closes at the next.
 	Assignment func() (*musterv1.AttachResponse, <-chan struct{})
 	// EtcDir holds passwd and ssh/. The worker has no other way to find a home.
 	EtcDir string
-	Clock  clock.Clock
+	// Clock times the checks of the machine's files.
+	Clock clock.Clock
+	// Logger records changes to authorized_keys, and failures.
 	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.API == nil:
+		return errors.NotValidf("nil API")
+	case c.Assignment == nil:
+		return errors.NotValidf("nil Assignment")
+	case c.EtcDir == "":
+		return errors.NotValidf("empty EtcDir")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on every machine that has an SSH server of its own.
 type Worker struct {
 	loop.Worker
 	config Config
-	// wanted is the controllers' answer when things stood as in asked.
+	// wanted is the controllers' last answer, and asked the state that it was for.
 	wanted *musterv1.SyncLoginResponse
-	asked  standing
+	asked  keyState
 	report notify.Value[map[string]any]
 }
 
-// standing is all that could make the controllers need, or give, other keys.
-type standing struct {
+// keyState is everything whose change calls for asking the controllers again.
+type keyState struct {
 	hostKeys []string
 	digest   string
 	// generation changes with a restore, which may bring back older host keys.
 	generation uint64
 }
 
-func (s standing) equal(other standing) bool {
+func (s keyState) equal(other keyState) bool {
 	return s.digest == other.digest && s.generation == other.generation && slices.Equal(s.hostKeys, other.hostKeys)
 }
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
-	}
-	if config.EtcDir == "" {
-		return nil, errors.New("login.Config has no EtcDir")
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("login", w.run)
@@ -81,32 +99,32 @@ func (w *Worker) Report() map[string]any {
 }
 
 func (w *Worker) run(ctx context.Context) error {
-	lastComplaint := ""
+	lastProblem := ""
 	for {
 		assignment, changed := w.config.Assignment()
-		// A machine on its way out may be having its keys taken off.
+		// Removing a machine may delete its keys, so do not put them back.
 		if assignment.GetLife() == musterv1.Life_LIFE_ALIVE {
 			err := stderrors.Join(w.ask(ctx, assignment), w.install(ctx))
 			report := map[string]any{"user": w.wanted.GetUser(), "authorized-keys": len(w.wanted.GetAuthorizedKeys()), "host-keys": len(w.asked.hostKeys)}
-			complaint := ""
+			problem := ""
 			if err != nil {
-				complaint = err.Error()
-				report["problem"] = complaint
+				problem = err.Error()
+				report["problem"] = problem
 			}
-			if complaint != "" && complaint != lastComplaint && ctx.Err() == nil {
+			if problem != "" && problem != lastProblem && ctx.Err() == nil {
 				w.config.Logger.WarnContext(ctx, "the machine's SSH keys are not up to date; trying again", "error", err)
 			}
-			lastComplaint = complaint
+			lastProblem = problem
 			w.report.Set(report)
 		}
-		if err := loop.Pause(ctx, w.config.Clock, lookInterval, changed); err != nil {
+		if err := loop.Pause(ctx, w.config.Clock, checkInterval, changed); err != nil {
 			return err
 		}
 	}
 }
 
 func (w *Worker) ask(ctx context.Context, assignment *musterv1.AttachResponse) error {
-	now := standing{hostKeys: readHostKeys(w.config.EtcDir), digest: assignment.GetAuthorizedKeysDigest(), generation: assignment.GetGeneration()}
+	now := keyState{hostKeys: readHostKeys(w.config.EtcDir), digest: assignment.GetAuthorizedKeysDigest(), generation: assignment.GetGeneration()}
 	if w.wanted != nil && now.equal(w.asked) {
 		return nil
 	}

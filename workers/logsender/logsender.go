@@ -5,21 +5,23 @@ package logsender
 import (
 	"context"
 	"log/slog"
-	"math/rand/v2"
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/base/loop"
 )
 
 const (
-	// gather lets a burst travel in one call, and bounds the rate of calls.
-	gather       = 200 * time.Millisecond
-	longestPause = 20 * time.Second
-	callTimeout  = 10 * time.Second
+	// batchDelay lets a burst travel in one call, and bounds the rate of calls.
+	batchDelay  = 200 * time.Millisecond
+	callTimeout = 10 * time.Second
 )
+
+var resendBackoff = backoff.Policy{First: batchDelay, Limit: 20 * time.Second}
 
 // API is where the records go. It must not log.
 type API interface {
@@ -34,11 +36,33 @@ type Outbox interface {
 
 // Config is what the worker needs.
 type Config struct {
-	API        API
-	Outbox     Outbox
+	// API sends the records.
+	API API
+	// Outbox queues the records that the agent has logged.
+	Outbox Outbox
+	// Assignment returns the latest assignment, or nil, and a channel that closes at the next.
 	Assignment func() (*musterv1.AttachResponse, <-chan struct{})
-	Clock      clock.Clock
-	Logger     *slog.Logger
+	// Clock times batches and retries.
+	Clock clock.Clock
+	// Logger records the first failure to send a batch.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.API == nil:
+		return errors.NotValidf("nil API")
+	case c.Outbox == nil:
+		return errors.NotValidf("nil Outbox")
+	case c.Assignment == nil:
+		return errors.NotValidf("nil Assignment")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on every machine.
@@ -49,8 +73,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("log-sender", w.run)
@@ -71,7 +95,7 @@ func (w *Worker) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		}
-		if err := w.pause(ctx, gather); err != nil {
+		if err := w.pause(ctx, batchDelay); err != nil {
 			return err
 		}
 		if err := w.deliver(ctx, w.config.Outbox.Take()); err != nil {
@@ -80,19 +104,19 @@ func (w *Worker) run(ctx context.Context) error {
 	}
 }
 
-// deliver fails only when ctx ends. Meanwhile the outbox fills, and drops.
+// deliver fails only when ctx ends. Meanwhile the outbox fills, and drops its oldest records.
 func (w *Worker) deliver(ctx context.Context, batch []*musterv1.LogRecord) error {
-	for pause := gather; len(batch) > 0; pause = min(2*pause, longestPause) {
+	for failures := 0; len(batch) > 0; failures++ {
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		_, err := w.config.API.SendLogs(call, &musterv1.SendLogsRequest{Records: batch})
 		cancel()
 		if err == nil {
 			break
 		}
-		if pause == gather {
+		if failures == 0 {
 			w.config.Logger.DebugContext(ctx, "could not send logs; trying again", "error", err)
 		}
-		if err := w.pause(ctx, pause); err != nil {
+		if err := w.pause(ctx, resendBackoff.Delay(failures)); err != nil {
 			return err
 		}
 	}
@@ -101,5 +125,5 @@ func (w *Worker) deliver(ctx context.Context, batch []*musterv1.LogRecord) error
 
 // pause is jittered, since a whole fleet logs the same event at once.
 func (w *Worker) pause(ctx context.Context, about time.Duration) error {
-	return loop.Pause(ctx, w.config.Clock, about/2+rand.N(about), nil)
+	return loop.Pause(ctx, w.config.Clock, backoff.Jitter(about), nil)
 }

@@ -5,6 +5,7 @@ package machiner
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/juju/errors"
@@ -24,12 +25,33 @@ type API interface {
 
 // Config is what the worker needs.
 type Config struct {
-	API        API
+	// API reports the machine as started, or as dead.
+	API API
+	// Assignment returns the latest assignment, or nil, and a channel that closes at the next.
 	Assignment func() (*musterv1.AttachResponse, <-chan struct{})
-	Version    string
-	Hostname   string
-	Base       string
-	Logger     *slog.Logger
+	// Version is the agent's release.
+	Version string
+	// Hostname is the machine's name for itself, if it has one.
+	Hostname string
+	// Base is its operating system, such as "ubuntu@24.04", or "" if that is not known.
+	Base string
+	// Logger records each report.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.API == nil:
+		return errors.NotValidf("nil API")
+	case c.Assignment == nil:
+		return errors.NotValidf("nil Assignment")
+	case c.Version == "":
+		return errors.NotValidf("empty Version")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on every machine.
@@ -40,14 +62,14 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("machiner", w.run)
 }
 
-// Action is a thing to tell the controllers.
+// Action is something to report to the controllers.
 type Action string
 
 // The actions.
@@ -72,10 +94,11 @@ func Next(assignment *musterv1.AttachResponse, version string) Action {
 func (w *Worker) run(ctx context.Context) error {
 	for {
 		assignment, changed := w.config.Assignment()
-		err := w.do(ctx, Next(assignment, w.config.Version))
-		// A refusal means that the machine has changed, and news of it is on its way.
+		action := Next(assignment, w.config.Version)
+		err := w.do(ctx, action)
+		// A refusal means that the machine has changed, and a new assignment is on its way.
 		if err != nil && !apierror.IsAny(err, apierror.Conflict, errors.Forbidden) {
-			return err
+			return errors.Annotatef(err, "trying to %s", action)
 		}
 		select {
 		case <-changed:
@@ -99,7 +122,20 @@ func (w *Worker) do(ctx context.Context, action Action) (err error) {
 		_, err = w.config.API.MarkDead(ctx, &musterv1.MarkDeadRequest{})
 	}
 	if err == nil {
-		w.config.Logger.InfoContext(ctx, "done", "action", action)
+		w.config.Logger.InfoContext(ctx, "reported to the controllers", "action", action)
 	}
 	return err
+}
+
+// BaseOf returns the base that an os-release file describes, or "".
+func BaseOf(osRelease string) string {
+	fields := map[string]string{}
+	for line := range strings.Lines(osRelease) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		fields[key] = strings.Trim(value, `"'`)
+	}
+	if fields["ID"] == "" || fields["VERSION_ID"] == "" {
+		return ""
+	}
+	return fields["ID"] + "@" + fields["VERSION_ID"]
 }

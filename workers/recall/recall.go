@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -18,25 +20,48 @@ import (
 	"github.com/muster-ha/muster/internal/recovery/redirect"
 )
 
-const (
-	firstPause   = time.Second
-	longestPause = 30 * time.Second
-	rollTimeout  = 10 * time.Second
-)
+const presenceTimeout = 10 * time.Second
 
-// Presence tells which agents are attached.
+var passBackoff = backoff.Policy{First: time.Second, Limit: 30 * time.Second, Factor: 1.25}
+
+// Presence reports which agents are attached.
 type Presence interface {
 	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
 }
 
 // Config is what the worker needs.
 type Config struct {
-	Store       *store.Store
-	Presence    Presence
-	CACert      string
+	// Store has the machines' and the controllers' addresses.
+	Store *store.Store
+	// Presence says which machines are attached, and so need no redirect.
+	Presence Presence
+	// CACert verifies the agents.
+	CACert string
+	// Certificate returns this controller's certificate, which authorises a redirect.
 	Certificate func() (*tls.Certificate, error)
-	Clock       clock.Clock
-	Logger      *slog.Logger
+	// Clock times the passes.
+	Clock clock.Clock
+	// Logger records each machine that is redirected.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Store == nil:
+		return errors.NotValidf("nil Store")
+	case c.Presence == nil:
+		return errors.NotValidf("nil Presence")
+	case c.CACert == "":
+		return errors.NotValidf("empty CACert")
+	case c.Certificate == nil:
+		return errors.NotValidf("nil Certificate")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on the leader.
@@ -47,8 +72,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("recall", w.run)
@@ -57,20 +82,18 @@ func New(config Config) (*Worker, error) {
 func (w *Worker) run(ctx context.Context) error {
 	cluster, err := store.Read(ctx, w.config.Store, store.Reader.Cluster)
 	if err != nil {
-		return err
+		return errors.Annotate(err, "reading the cluster's generation")
 	}
 	if cluster.Generation == 1 {
 		<-ctx.Done()
 		return nil
 	}
-	for pause := firstPause; ; pause = min(pause+pause/4, longestPause) {
-		if err := loop.Pause(ctx, w.config.Clock, pause, nil); err != nil {
-			return err
-		}
+	for pauses := passBackoff.Start(w.config.Clock); pauses.Wait(ctx) == nil; {
 		if err := w.pass(ctx); err != nil && ctx.Err() == nil {
 			w.config.Logger.WarnContext(ctx, "could not look for machines that are not attached", "error", err)
 		}
 	}
+	return nil
 }
 
 func (w *Worker) pass(ctx context.Context) error {
@@ -82,7 +105,7 @@ func (w *Worker) pass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	targets := strays(controllers.Cluster, missing)
+	targets := redirectTargets(controllers.Cluster, missing)
 	party := redirect.Party{CACert: w.config.CACert, Certificate: w.config.Certificate}
 	for i, err := range party.SendAll(ctx, targets, controllers.AgentAddresses()) {
 		if err == nil {
@@ -99,19 +122,19 @@ func (w *Worker) missing(ctx context.Context) (missing []domain.Provisioning, er
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, rollTimeout)
+	ctx, cancel := context.WithTimeout(ctx, presenceTimeout)
 	defer cancel()
-	rolls := map[domain.ModelUUID]presence.Roll{}
+	snapshots := map[domain.ModelUUID]presence.Roll{}
 	for _, key := range keys {
-		if _, called := rolls[key.Model]; !called {
-			if rolls[key.Model], err = w.config.Presence.Roll(ctx, key.Model, nil); err != nil {
+		if _, asked := snapshots[key.Model]; !asked {
+			if snapshots[key.Model], err = w.config.Presence.Roll(ctx, key.Model, nil); err != nil {
 				return nil, err
 			}
 		}
 	}
 	err = w.config.Store.View(ctx, func(r store.Reader) error {
 		for _, key := range keys {
-			if rolls[key.Model].Of(key.ID) == presence.Attached {
+			if snapshots[key.Model].Of(key.ID) == presence.Attached {
 				continue
 			}
 			record, err := r.Provisioning(key)
@@ -125,8 +148,8 @@ func (w *Worker) missing(ctx context.Context) (missing []domain.Provisioning, er
 	return missing, err
 }
 
-// strays returns those of the machines that may run an agent.
-func strays(cluster domain.Cluster, machines []domain.Provisioning) []redirect.Target {
+// redirectTargets returns those of the machines that may be running an agent.
+func redirectTargets(cluster domain.Cluster, machines []domain.Provisioning) []redirect.Target {
 	var targets []redirect.Target
 	for _, p := range machines {
 		attempt, found := p.Current()

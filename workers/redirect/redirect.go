@@ -1,5 +1,5 @@
-// Package redirect listens, on every machine, for word that the controllers have
-// moved. It learns its own addresses from them while it still can.
+// Package redirect listens, on every machine, for notice that the controllers have
+// moved. It asks them beforehand which of the machine's addresses to listen on.
 package redirect
 
 import (
@@ -18,6 +18,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/base/listen"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -27,22 +28,46 @@ import (
 
 const (
 	callTimeout = time.Minute
-	// An answer with no address, or none at all, is soon asked for again.
-	firstPause   = time.Second
-	longestPause = 15 * time.Minute
 	// maxCallers is how many connections are served at once, on each address.
 	maxCallers = 8
 )
 
+// fetchBackoff paces the requests for the addresses. Its Limit also follows a success.
+var fetchBackoff = backoff.Policy{First: time.Second, Limit: 15 * time.Minute}
+
 // Config is what the worker needs.
 type Config struct {
-	Agent      *agentconfig.Live
-	Client     *api.Client
+	// Agent has the machine's certificate, and stores the addresses to listen on.
+	Agent *agentconfig.Live
+	// Client asks the controllers for those addresses.
+	Client *api.Client
+	// Assignment returns the latest assignment, or nil, and a channel that closes at the next.
 	Assignment func() (*musterv1.AttachResponse, <-chan struct{})
 	// Follow moves the agent to other controllers.
 	Follow func(addresses []string) error
-	Clock  clock.Clock
+	// Clock times the requests for the addresses.
+	Clock clock.Clock
+	// Logger records the redirects that are refused.
 	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Agent == nil:
+		return errors.NotValidf("nil Agent")
+	case c.Client == nil:
+		return errors.NotValidf("nil Client")
+	case c.Assignment == nil:
+		return errors.NotValidf("nil Assignment")
+	case c.Follow == nil:
+		return errors.NotValidf("nil Follow")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on every machine.
@@ -53,8 +78,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("redirect", func(ctx context.Context) error {
@@ -66,20 +91,21 @@ func New(config Config) (*Worker, error) {
 }
 
 func (w *Worker) learn(ctx context.Context) error {
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for pauses := fetchBackoff.Start(w.config.Clock); ; {
+		pause := pauses.Next()
 		assignment, changed := w.config.Assignment()
 		if assignment != nil && !assignment.GetRemoved() {
 			if err := w.fetch(ctx); err != nil {
 				w.config.Logger.DebugContext(ctx, "could not learn the machine's own addresses", "error", err)
 			} else {
-				pause = longestPause
+				pause = fetchBackoff.Limit
 			}
 		}
 		if err := loop.Pause(ctx, w.config.Clock, pause, changed); err != nil {
 			return err
 		}
-		if pause == longestPause {
-			pause = firstPause
+		if pause == fetchBackoff.Limit {
+			pauses.Reset()
 		}
 	}
 }
@@ -153,7 +179,7 @@ func (w *Worker) serve(ctx context.Context, endpoint netip.AddrPort) error {
 		if ctx.Err() != nil && err != nil {
 			return nil
 		} else if err != nil {
-			return err
+			return errors.Annotate(err, "accepting a redirect")
 		}
 		callers.Go(func() error {
 			w.receive(ctx, conn)
@@ -165,9 +191,9 @@ func (w *Worker) serve(ctx context.Context, endpoint netip.AddrPort) error {
 func (w *Worker) receive(ctx context.Context, conn net.Conn) {
 	party := redirect.Party{CACert: w.config.Agent.Get().CACert, Certificate: w.config.Agent.Certificate}
 	follow := func(addresses []string, generation uint64) error {
-		// A controller takes no more changes, however long it takes to attach there.
+		// If this is an old controller it must refuse changes now, not once it has attached there.
 		if err := w.config.Agent.NoteSuperseded(domain.Supersession{Generation: generation}); err != nil {
-			w.config.Logger.ErrorContext(ctx, "could not save the news of a newer generation", "error", err)
+			w.config.Logger.ErrorContext(ctx, "could not record that a newer generation exists", "error", err)
 		}
 		return w.config.Follow(addresses)
 	}

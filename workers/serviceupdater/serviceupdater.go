@@ -15,7 +15,7 @@ import (
 
 const timeout = 5 * time.Minute
 
-// Worker does its work once, and then rests.
+// Worker does its work once, and then waits to be stopped.
 type Worker struct {
 	loop.Worker
 }

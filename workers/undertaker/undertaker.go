@@ -6,12 +6,14 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// Leader is one term of leading.
+// Leader is this controller's raft leadership, for one term.
 type Leader interface {
 	store.Proposer
 	Store() *store.Store
@@ -19,8 +21,21 @@ type Leader interface {
 
 // Config is what the worker needs.
 type Config struct {
+	// Leader reads and changes the state, for as long as this controller leads.
 	Leader Leader
+	// Logger records each model that is deleted.
 	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Leader == nil:
+		return errors.NotValidf("nil Leader")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on the leader.
@@ -31,8 +46,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("undertaker", w.run)
@@ -56,14 +71,14 @@ func (w *Worker) run(ctx context.Context) error {
 }
 
 func (w *Worker) pass(ctx context.Context) error {
-	drained, err := store.Read(ctx, w.config.Leader.Store(), store.Reader.DrainedModels)
-	for _, model := range drained {
+	empty, err := store.Read(ctx, w.config.Leader.Store(), store.Reader.DrainedModels)
+	for _, model := range empty {
 		_, err := store.Do(ctx, w.config.Leader, store.ReapModel{Model: model.UUID})
 		if err == nil {
 			w.config.Logger.InfoContext(ctx, "model destroyed", "model", model.Name)
 		} else if !domain.IsRefusal(err) {
-			return err
+			return errors.Annotatef(err, "deleting model %q", model.Name)
 		}
 	}
-	return err
+	return errors.Annotate(err, "reading the destroyed models")
 }

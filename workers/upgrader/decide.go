@@ -25,8 +25,8 @@ func next(order *musterv1.AgentUpgrade, running, arch string, last trial.Record)
 		Version: order.GetVersion(), Round: int(order.GetRound()), SHA256: digest,
 		HealthTimeout: order.GetHealthTimeout().AsDuration(), Tries: 1,
 	}
-	switch {
-	case last.Round != wanted.Round || last.SHA256 != wanted.SHA256:
+	switch triedBefore := last.Round == wanted.Round && last.SHA256 == wanted.SHA256; {
+	case !triedBefore:
 	case last.Failure != "":
 		return trial.Record{}, last.Failure
 	case last.Tries >= maxTries:

@@ -7,7 +7,6 @@ import (
 	"context"
 	stderrors "errors"
 	"log/slog"
-	"math/rand/v2"
 	"os"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
@@ -27,19 +27,41 @@ import (
 const (
 	callTimeout     = time.Minute
 	downloadTimeout = 10 * time.Minute
-	firstPause      = 500 * time.Millisecond
-	longestPause    = 30 * time.Second
 	// maxFetches is how often a download may fail before an operator is told.
 	maxFetches = 5
 )
 
+var fetchBackoff = backoff.Policy{First: 500 * time.Millisecond, Limit: 30 * time.Second}
+
 // Config is what the worker needs.
 type Config struct {
-	Agent      *agentconfig.Live
-	Client     *api.Client
+	// Agent has the data folder, and says whether this release is on trial.
+	Agent *agentconfig.Live
+	// Client downloads the new release, and reports a failure.
+	Client *api.Client
+	// Assignment returns the latest assignment, or nil, and a channel that closes at the next.
 	Assignment func() (*musterv1.AttachResponse, <-chan struct{})
-	Clock      clock.Clock
-	Logger     *slog.Logger
+	// Clock times retries and health checks.
+	Clock clock.Clock
+	// Logger records each download that fails.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Agent == nil:
+		return errors.NotValidf("nil Agent")
+	case c.Client == nil:
+		return errors.NotValidf("nil Client")
+	case c.Assignment == nil:
+		return errors.NotValidf("nil Assignment")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on every machine. It ends with agentconfig.ErrUpgrade when a
@@ -52,12 +74,12 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config, dir: config.Agent.Dir()}
 	if config.Agent.OnTrial() {
-		return w, w.Start("upgrader", w.prove)
+		return w, w.Start("upgrader", w.awaitHealthy)
 	}
 	return w, w.Start("upgrader", w.run)
 }
@@ -66,7 +88,7 @@ func (w *Worker) run(ctx context.Context) error {
 	for ctx.Err() == nil {
 		assignment, changed := w.config.Assignment()
 		if err := w.follow(ctx, assignment.GetUpgrade(), changed); err != nil {
-			return err
+			return errors.Annotatef(err, "upgrading to %s", assignment.GetUpgrade().GetVersion())
 		}
 		select {
 		case <-changed:
@@ -80,7 +102,7 @@ func (w *Worker) run(ctx context.Context) error {
 func (w *Worker) follow(ctx context.Context, order *musterv1.AgentUpgrade, changed <-chan struct{}) error {
 	last, err := trial.Last(w.dir)
 	if err != nil {
-		return err
+		return errors.Annotate(err, "reading the last trial")
 	}
 	wanted, failure := next(order, version.Number, version.Arch(), last)
 	if failure != "" {
@@ -89,11 +111,11 @@ func (w *Worker) follow(ctx context.Context, order *musterv1.AgentUpgrade, chang
 	if wanted.Version == "" {
 		return nil
 	}
-	for failures, pause := 0, firstPause; ; pause = min(2*pause, longestPause) {
+	for failures, pauses := 0, fetchBackoff.Start(w.config.Clock); ; {
 		err := w.fetch(ctx, wanted.SHA256)
 		select {
 		case <-changed:
-			// A controller may have lost its leave to restart.
+			// A controller may have lost its turn to restart.
 			return nil
 		default:
 		}
@@ -109,13 +131,13 @@ func (w *Worker) follow(ctx context.Context, order *musterv1.AgentUpgrade, chang
 			}
 		}
 		// A whole model gets its order at the same instant.
-		if err := loop.Pause(ctx, w.config.Clock, pause/2+rand.N(pause), changed); err != nil {
+		if err := loop.Pause(ctx, w.config.Clock, backoff.Jitter(pauses.Next()), changed); err != nil {
 			return err
 		}
 	}
 }
 
-// fetch stages a binary, from a controller's own if this is one.
+// fetch stages a binary, from this machine's own binaries if it is a controller.
 func (w *Worker) fetch(ctx context.Context, digest domain.Digest) error {
 	staging := trial.Staging(w.dir)
 	if staging.Has(digest) {
@@ -137,5 +159,5 @@ func (w *Worker) report(ctx context.Context, order *musterv1.AgentUpgrade, reaso
 	_, err := w.config.Client.Upgrades().ReportUpgradeFailure(ctx, &musterv1.ReportUpgradeFailureRequest{
 		Version: order.GetVersion(), Round: order.GetRound(), Reason: reason,
 	})
-	return err
+	return errors.Annotate(err, "reporting that the upgrade failed")
 }

@@ -15,37 +15,38 @@ import (
 )
 
 const (
-	// settle is how long an agent must stay healthy, so that every worker has had its start.
-	settle    = time.Second
-	lookPause = 100 * time.Millisecond
+	// healthyFor is how long an agent must stay healthy, so that every worker has started.
+	healthyFor    = time.Second
+	checkInterval = 100 * time.Millisecond
 )
 
-// prove ends when the agent has been healthy for a while. The old release
+// awaitHealthy ends when the agent has been healthy for a while. The old release
 // decides how long that may take.
-func (w *Worker) prove(ctx context.Context) error {
+func (w *Worker) awaitHealthy(ctx context.Context) error {
 	var healthySince time.Time
-	for told := ""; ; {
+	for lastNote := ""; ; {
 		err, now := w.checkHealth(ctx), w.config.Clock.Now()
 		switch {
 		case err == nil && healthySince.IsZero():
 			healthySince = now
-		case err == nil && now.Sub(healthySince) >= settle:
+		case err == nil && now.Sub(healthySince) >= healthyFor:
 			return agentconfig.ErrProven
 		case err != nil:
 			healthySince = time.Time{}
-			if note := strings.ReplaceAll(err.Error(), "\n", "; "); note != told {
-				told = note
+			if note := strings.ReplaceAll(err.Error(), "\n", "; "); note != lastNote {
+				lastNote = note
 				// The note only explains a failure.
 				_, _ = fmt.Fprintln(w.config.Agent.TrialNotes(), note)
 			}
 		}
-		if err := loop.Pause(ctx, w.config.Clock, lookPause, nil); err != nil {
+		if err := loop.Pause(ctx, w.config.Clock, checkInterval, nil); err != nil {
 			return err
 		}
 	}
 }
 
-// checkHealth asks of a controller that its own API answers, from a replica that has caught up.
+// checkHealth requires that the agent is attached. A controller's own API must also
+// answer, from a replica that has caught up.
 func (w *Worker) checkHealth(ctx context.Context) error {
 	if assignment, _ := w.config.Assignment(); assignment == nil {
 		return errors.New("it has not attached to a controller")

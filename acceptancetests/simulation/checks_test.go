@@ -111,7 +111,7 @@ func (c *cluster) checkDecision(t *term, envelope store.Envelope) {
 		c.failf("%s committed %s after it was over", t, envelope.Kind)
 	}
 	switch envelope.Kind {
-	case store.OrderReplacement{}.Kind():
+	case store.KindOf(store.OrderReplacement{}):
 		c.reached[replacementOrdered]++
 		var command store.OrderReplacement
 		c.ok(json.Unmarshal(envelope.Body, &command))
@@ -119,17 +119,17 @@ func (c *cluster) checkDecision(t *term, envelope store.Envelope) {
 			c.failf("a replacement is ordered for machine %s, which is in maintenance", command.For)
 		}
 		c.checkNoPile(command.For)
-	case store.AdvanceMaintenance{}.Kind():
+	case store.KindOf(store.AdvanceMaintenance{}):
 		var command store.AdvanceMaintenance
 		c.ok(json.Unmarshal(envelope.Body, &command))
 		c.checkAdvance(t, command)
-	case store.Sight{}.Kind():
+	case store.KindOf(store.Sight{}):
 		var command store.Sight
 		c.ok(json.Unmarshal(envelope.Body, &command))
 		c.checkSightings(command)
-	case store.GiveUpContainers{}.Kind():
+	case store.KindOf(store.GiveUpContainers{}):
 		c.reached[containersGivenUp]++
-	case store.SettleReplacement{}.Kind():
+	case store.KindOf(store.SettleReplacement{}):
 		var command store.SettleReplacement
 		c.ok(json.Unmarshal(envelope.Body, &command))
 		if command.TakeOver {
@@ -137,7 +137,7 @@ func (c *cluster) checkDecision(t *term, envelope store.Envelope) {
 		} else {
 			c.reached[replacementCancelled]++
 		}
-	case store.Progress{}.Kind():
+	case store.KindOf(store.Progress{}):
 		var command store.Progress
 		c.ok(json.Unmarshal(envelope.Body, &command))
 		switch event := command.Event; {

@@ -84,7 +84,7 @@ var punctuation = strings.NewReplacer(`"model":"`+string(modelID)+`",`, "", `"`,
 func describe(envelope store.Envelope, outcome store.Outcome) string {
 	text := string(envelope.Kind) + " " + punctuation.Replace(string(envelope.Body))
 	var progress store.Progress
-	if envelope.Kind == progress.Kind() && json.Unmarshal(envelope.Body, &progress) == nil {
+	if envelope.Kind == store.KindOf(progress) && json.Unmarshal(envelope.Body, &progress) == nil {
 		event := progress.Event
 		text = fmt.Sprintf("machine %s %s %s %s%s", event.Machine.ID, event.Kind, event.Claim, event.Candidate.ID, event.Instance.ID)
 		if event.Failure != nil {
@@ -95,12 +95,12 @@ func describe(envelope store.Envelope, outcome store.Outcome) string {
 		}
 	}
 	var advance store.AdvanceMaintenance
-	if envelope.Kind == advance.Kind() && json.Unmarshal(envelope.Body, &advance) == nil {
+	if envelope.Kind == store.KindOf(advance) && json.Unmarshal(envelope.Body, &advance) == nil {
 		// Its stamp depends on when the run began.
 		text = fmt.Sprintf("machine %s has spent %s of its maintenance (cleared: %t)", advance.Machine, advance.Spent, advance.Clear)
 	}
 	var sight store.Sight
-	if envelope.Kind == sight.Kind() && json.Unmarshal(envelope.Body, &sight) == nil {
+	if envelope.Kind == store.KindOf(sight) && json.Unmarshal(envelope.Body, &sight) == nil {
 		text = "sighted"
 		for _, seen := range sight.Sightings {
 			if text += " " + string(seen.Claim); seen.Instance == nil {

@@ -134,5 +134,5 @@ func Try[R any](s *Store, now time.Time, command Command[R]) (R, error) {
 		return none, err
 	}
 	defer transaction.end()
-	return run(&tx{Reader: Reader{sql: transaction}, now: now}, command)
+	return run(&tx{Reader: Reader{sql: transaction}, now: now}, definitionOf(command), command)
 }

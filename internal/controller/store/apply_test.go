@@ -59,7 +59,7 @@ func TestACommandFromAnEarlierTermIsRefused(t *testing.T) {
 func TestAnEntryFromANewerReleaseIsNeverSkipped(t *testing.T) {
 	f := newFixture(t)
 	before, _ := f.Applied()
-	for _, envelope := range []Envelope{{Format: Format, Kind: "from-the-future"}, {Format: Format + 1, Kind: addOne.Kind()}} {
+	for _, envelope := range []Envelope{{Format: Format, Kind: "from-the-future"}, {Format: Format + 1, Kind: KindOf(addOne)}} {
 		if _, err := f.Propose(t.Context(), envelope); err == nil || !strings.Contains(err.Error(), "newer musterd") {
 			t.Errorf("%+v: got %v", envelope, err)
 		}

@@ -3,14 +3,14 @@ package store
 import (
 	"database/sql"
 	"encoding/json"
+	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
-
-func init() { register[Audit]() }
 
 const (
 	// auditPruneEvery is how many bytes are added between prunings.
@@ -49,15 +49,9 @@ type Audit struct {
 	Refusal string `json:"refusal,omitempty"`
 }
 
-// Kind implements Command.
-func (Audit) Kind() Kind { return "audit" }
-
 func (c Audit) apply(tx *tx) (Done, error) {
-	if c.Refusal == "" {
+	if c.Refusal == "" || !tx.atFormat(2) {
 		return Done{}, nil
-	}
-	if recorded, err := tx.HasFormat(2); !recorded || err != nil {
-		return Done{}, err
 	}
 	return Done{}, domain.Conflictf("%s", c.Refusal)
 }
@@ -70,7 +64,7 @@ func (tx *tx) keepRecords(envelope Envelope, outcome Outcome, changes []change) 
 		}
 	}
 	// A new machine's own record says all that there is to say.
-	if envelope.Kind == (AddMachines{}).Kind() {
+	if envelope.Kind == KindOf(AddMachines{}) {
 		return nil
 	}
 	return tx.keepMoments(changes)
@@ -85,9 +79,14 @@ func (tx *tx) audit(envelope Envelope, outcome Outcome) error {
 	if err != nil {
 		return err
 	}
-	deed := deedOf(envelope, outcome, format)
-	entries := []AuditEntry{{At: tx.now, User: envelope.User, Deed: deed, Refusal: outcome.Refusal}}
-	if format >= 2 && envelope.Kind == (RetryProvisioning{}).Kind() {
+	action := commands.byKind[envelope.Kind].audit(envelope.Body, outcome.Result, format)
+	for name, value := range action.Details {
+		if len(value) > maxDetailLength {
+			action.Details[name] = fmt.Sprintf("%s... (%d bytes)", strings.ToValidUTF8(value[:maxDetailLength], ""), len(value))
+		}
+	}
+	entries := []AuditEntry{{At: tx.now, User: envelope.User, Deed: action, Refusal: outcome.Refusal}}
+	if format >= 2 && envelope.Kind == KindOf(RetryProvisioning{}) {
 		if entries, err = retryEntries(entries[0], envelope, outcome); err != nil {
 			return err
 		}

@@ -9,8 +9,6 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-func init() { register[AddMachines]() }
-
 // MaxMachinesAtOnce bounds one AddMachines, so that a typing slip is refused.
 const MaxMachinesAtOnce = 1000
 
@@ -30,19 +28,15 @@ type Added struct {
 	Like domain.Machine     `json:"like"`
 }
 
-// Kind implements Command.
-func (AddMachines) Kind() Kind { return "add-machines" }
-
 func (c AddMachines) apply(tx *tx) (added Added, err error) {
 	setting, err := tx.openSetting(c.Model)
 	if err != nil {
 		return added, err
 	}
-	namesOne := c.Placement.Kind == placement.Host || c.Placement.Kind == placement.Instance
 	switch {
 	case c.Count < 1 || c.Count > MaxMachinesAtOnce:
 		return added, domain.NotValidf("cannot add %d machines: the number must be from 1 to %d", c.Count, MaxMachinesAtOnce)
-	case c.Count > 1 && namesOne:
+	case c.Count > 1 && c.Placement.NamesHost():
 		return added, domain.NotValidf("cannot add %d machines on the one node %s", c.Count, c.Placement)
 	case c.Placement.Kind == placement.Machine:
 		return added, domain.NotValidf("cannot add a machine on machine %s; lxd:%[1]s would add a container there", c.Placement)

@@ -3,30 +3,9 @@ package store
 import (
 	stderrors "errors"
 
-	"github.com/juju/errors"
-
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
-
-func init() {
-	register[AdoptInstance]()
-	register[TakeBack]()
-	audited(func(c AdoptInstance, machine domain.MachineKey) Deed {
-		deed := Deed{Action: "adopt-machine", Model: c.Model, Details: details("instance", string(c.Instance))}
-		if machine.ID != "" {
-			deed.Machines = []domain.MachineID{machine.ID}
-		}
-		return deed
-	})
-	audited(func(c TakeBack, _ Done) Deed {
-		var ids []plugins.InstanceID
-		for _, instance := range c.Instances {
-			ids = append(ids, instance.ID)
-		}
-		return Deed{Action: "adopt-machine", Details: details("taken-back", domain.JoinIDs(ids))}
-	})
-}
 
 // Tenant returns the machine that has a node or is adopting it, or the attempts
 // that still have a hold on it. It is zero if there is neither.
@@ -55,9 +34,6 @@ type AdoptInstance struct {
 	// Claim is fresh, and is used only if a new attempt is needed.
 	Claim plugins.Claim `json:"claim"`
 }
-
-// Kind implements Command.
-func (AdoptInstance) Kind() Kind { return "adopt-instance" }
 
 func (c AdoptInstance) apply(tx *tx) (domain.MachineKey, error) {
 	setting, err := tx.openSetting(c.Model)
@@ -111,9 +87,6 @@ type TakeBack struct {
 	Instances []plugins.Instance `json:"instances"`
 }
 
-// Kind implements Command.
-func (TakeBack) Kind() Kind { return "take-back" }
-
 func (c TakeBack) apply(tx *tx) (Done, error) {
 	for _, instance := range c.Instances {
 		if err := c.takeBack(tx, instance); domain.IsRefusal(err) {
@@ -166,7 +139,7 @@ func (r Reader) PlaceFor(cloud domain.CloudName, instance plugins.Instance) (pla
 		return place, domain.Conflictf("it is %s, not running", instance.State)
 	}
 	model, err := r.Model(domain.ModelUUID(mark.Model))
-	if errors.Is(err, errors.NotFound) || err == nil && model.Life != domain.Alive {
+	if domain.IsNotFound(err) || err == nil && model.Life != domain.Alive {
 		return place, domain.Conflictf("its model is newer than the backup, or has been destroyed")
 	} else if err != nil {
 		return place, err

@@ -5,22 +5,13 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// An agent's commands name it by its claim, and each is safe to repeat.
-func init() {
-	register[Join]()
-	register[ReportStarted]()
-	register[MarkDead]()
-	register[Enlist]()
-}
+// The commands of this file come from an agent. Each names it by its claim, and is safe to repeat.
 
 // Join spends an attempt's token on one key, and returns the machine.
 type Join struct {
 	Claim     plugins.Claim `json:"claim"`
 	KeyDigest domain.Digest `json:"key"`
 }
-
-// Kind implements Command.
-func (Join) Kind() Kind { return "join" }
 
 func (c Join) apply(tx *tx) (domain.MachineKey, error) {
 	machine, attempt, err := tx.Holder(c.Claim)
@@ -41,9 +32,6 @@ type ReportStarted struct {
 	Claim plugins.Claim `json:"claim"`
 	Agent domain.Agent  `json:"agent"`
 }
-
-// Kind implements Command.
-func (ReportStarted) Kind() Kind { return "report-started" }
 
 func (c ReportStarted) apply(tx *tx) (Done, error) {
 	switch started, err := tx.startedHolder(c.Claim); {
@@ -77,9 +65,6 @@ type MarkDead struct {
 	Claim plugins.Claim `json:"claim"`
 }
 
-// Kind implements Command.
-func (MarkDead) Kind() Kind { return "mark-dead" }
-
 func (c MarkDead) apply(tx *tx) (Done, error) {
 	machine, _, err := tx.Holder(c.Claim)
 	switch {
@@ -101,9 +86,6 @@ type Enlist struct {
 	Claim  plugins.Claim   `json:"claim"`
 	Member domain.MemberID `json:"member"`
 }
-
-// Kind implements Command.
-func (Enlist) Kind() Kind { return "enlist" }
 
 func (c Enlist) apply(tx *tx) (Done, error) {
 	machine, _, err := tx.Holder(c.Claim)

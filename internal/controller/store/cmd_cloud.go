@@ -2,15 +2,6 @@ package store
 
 import "github.com/muster-ha/muster/internal/core/domain"
 
-func init() {
-	register[UpdateCloud]()
-	laterKinds[UpdateCloud{}.Kind()] = 2
-	auditedByFormat(func(c UpdateCloud, _ Done, format int) Deed {
-		return Deed{Action: "update-cloud", Details: details(
-			"cloud", string(c.Cloud), "endpoint", hideSecrets(format, "endpoint", c.Endpoint), "skip-tls-verify", ifSet(c.SkipTLSVerify))}
-	})
-}
-
 // UpdateCloud replaces how a cloud is reached, but for its credential. The
 // caller has checked that this is still the same site.
 type UpdateCloud struct {
@@ -20,9 +11,6 @@ type UpdateCloud struct {
 	SkipTLSVerify  bool              `json:"skip-tls-verify,omitempty"`
 	Config         map[string]string `json:"config,omitempty"`
 }
-
-// Kind implements Command.
-func (UpdateCloud) Kind() Kind { return "update-cloud" }
 
 // On returns a cloud as the command leaves it.
 func (c UpdateCloud) On(cloud domain.Cloud) domain.Cloud {

@@ -7,11 +7,6 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-func init() {
-	register[Initialise]()
-	register[Destroy]()
-}
-
 // Initialise is the first command of every log.
 type Initialise struct {
 	Seed domain.Seed `json:"seed"`
@@ -19,9 +14,6 @@ type Initialise struct {
 	Role      domain.Role   `json:"role"`
 	KeyDigest domain.Digest `json:"key"`
 }
-
-// Kind implements Command.
-func (Initialise) Kind() Kind { return "initialise" }
 
 func (c Initialise) apply(tx *tx) (Done, error) {
 	if cluster, err := tx.Cluster(); err != nil {
@@ -32,14 +24,9 @@ func (c Initialise) apply(tx *tx) (Done, error) {
 	seed := c.Seed
 	seed.Model.Life, seed.Model.Cloud = domain.Alive, seed.Cloud.Name
 	seed.Cluster.ControllerModel = seed.Model.UUID
-	var err error
-	if seed.Cluster.KeyOwners, err = tx.ownersIn(seed.Cluster.ModelDefaults, KeyRing{}, seed.Admin.Name); err != nil {
-		return Done{}, err
-	}
-	if seed.Model.KeyOwners, err = tx.ownersIn(seed.Model.Config, KeyRing{}, seed.Admin.Name); err != nil {
-		return Done{}, err
-	}
-	err = stderrors.Join(
+	seed.Cluster.KeyOwners = tx.ownersIn(seed.Cluster.ModelDefaults, KeyRing{}, seed.Admin.Name)
+	seed.Model.KeyOwners = tx.ownersIn(seed.Model.Config, KeyRing{}, seed.Admin.Name)
+	err := stderrors.Join(
 		tx.putCluster(seed.Cluster),
 		tx.putSingleton(secretsRecord, seed.Secrets),
 		tx.putCloud(seed.Cloud),
@@ -59,11 +46,9 @@ func (c Initialise) apply(tx *tx) (Done, error) {
 	return Done{}, tx.addFounder(seed.Model.UUID, seed.Machine, seed.Attempt, c.Role, c.KeyDigest)
 }
 
-func (tx *tx) addFirstModel(model domain.Model, seed domain.Seed) (err error) {
+func (tx *tx) addFirstModel(model domain.Model, seed domain.Seed) error {
 	model.Life, model.Cloud = domain.Alive, seed.Cloud.Name
-	if model.KeyOwners, err = tx.ownersIn(model.Config, KeyRing{}, seed.Admin.Name); err != nil {
-		return err
-	}
+	model.KeyOwners = tx.ownersIn(model.Config, KeyRing{}, seed.Admin.Name)
 	return tx.putModel(model)
 }
 
@@ -83,9 +68,6 @@ func (tx *tx) addFounder(model domain.ModelUUID, machine domain.Machine, attempt
 // Destroy stops the cluster from growing or healing, and removes every machine
 // but the members of raft, which only the client can release.
 type Destroy struct{}
-
-// Kind implements Command.
-func (Destroy) Kind() Kind { return "destroy" }
 
 func (Destroy) apply(tx *tx) (Done, error) {
 	controllers, err := tx.Controllers()

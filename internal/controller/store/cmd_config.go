@@ -10,15 +10,6 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-func init() {
-	register[SetControllerConfig]()
-	register[SetModelConfig]()
-	register[SetModelDefaults]()
-	register[SetConstraints]()
-	register[SetSpaces]()
-	register[SetCredential]()
-}
-
 // ConfigChange holds values that have been validated already: the schema grows
 // from release to release, so replicas could disagree about it.
 type ConfigChange struct {
@@ -50,9 +41,6 @@ func (c ConfigChange) on(before config.Values) (after config.Values, changed []s
 type SetControllerConfig struct {
 	ConfigChange
 }
-
-// Kind implements Command.
-func (SetControllerConfig) Kind() Kind { return "set-controller-config" }
 
 func (c SetControllerConfig) apply(tx *tx) (changed []string, err error) {
 	controllers, err := tx.Controllers()
@@ -88,9 +76,6 @@ type SetModelConfig struct {
 	ConfigChange
 }
 
-// Kind implements Command.
-func (SetModelConfig) Kind() Kind { return "set-model-config" }
-
 func (c SetModelConfig) apply(tx *tx) (changed []string, err error) {
 	setting, err := tx.Setting(c.Model)
 	if err != nil {
@@ -101,9 +86,7 @@ func (c SetModelConfig) apply(tx *tx) (changed []string, err error) {
 	}
 	keys := setting.KeyRing()
 	setting.Model.Config, changed = c.on(setting.Model.Config)
-	if setting.Model.KeyOwners, err = tx.ownersIn(setting.Model.Config, keys, tx.origin.User); err != nil {
-		return nil, err
-	}
+	setting.Model.KeyOwners = tx.ownersIn(setting.Model.Config, keys, tx.origin.User)
 	return changed, tx.putModel(setting.Model)
 }
 
@@ -112,9 +95,6 @@ func (c SetModelConfig) apply(tx *tx) (changed []string, err error) {
 type SetModelDefaults struct {
 	ConfigChange
 }
-
-// Kind implements Command.
-func (SetModelDefaults) Kind() Kind { return "set-model-defaults" }
 
 func (c SetModelDefaults) apply(tx *tx) (changed []string, err error) {
 	cluster, err := tx.Cluster()
@@ -130,9 +110,7 @@ func (c SetModelDefaults) apply(tx *tx) (changed []string, err error) {
 	}
 	keys := defaultKeys(cluster)
 	cluster.ModelDefaults, changed = c.on(cluster.ModelDefaults)
-	if cluster.KeyOwners, err = tx.ownersIn(cluster.ModelDefaults, keys, tx.origin.User); err != nil {
-		return nil, err
-	}
+	cluster.KeyOwners = tx.ownersIn(cluster.ModelDefaults, keys, tx.origin.User)
 	return changed, tx.putCluster(cluster)
 }
 
@@ -141,9 +119,6 @@ type SetConstraints struct {
 	Model       domain.ModelUUID  `json:"model"`
 	Constraints constraints.Value `json:"constraints"`
 }
-
-// Kind implements Command.
-func (SetConstraints) Kind() Kind { return "set-constraints" }
 
 func (c SetConstraints) apply(tx *tx) (Done, error) {
 	setting, err := tx.Setting(c.Model)
@@ -163,9 +138,6 @@ type SetSpaces struct {
 	Spaces []plugins.Space  `json:"spaces"`
 }
 
-// Kind implements Command.
-func (SetSpaces) Kind() Kind { return "set-spaces" }
-
 func (c SetSpaces) apply(tx *tx) (Done, error) {
 	cloud, err := tx.Cloud(c.Cloud)
 	if err != nil {
@@ -180,9 +152,6 @@ type SetCredential struct {
 	Cloud      domain.CloudName   `json:"cloud"`
 	Credential plugins.Credential `json:"credential"`
 }
-
-// Kind implements Command.
-func (SetCredential) Kind() Kind { return "set-credential" }
 
 func (c SetCredential) apply(tx *tx) (Done, error) {
 	cloud, err := tx.Cloud(c.Cloud)

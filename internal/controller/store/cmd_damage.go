@@ -5,20 +5,12 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-func init() {
-	register[ReportDamage]()
-	laterKinds[ReportDamage{}.Kind()] = 2
-}
-
 // ReportDamage records the last damage that a controller found in its replica.
 type ReportDamage struct {
 	Claim plugins.Claim `json:"claim"`
 	// Damage is nil once an operator has deleted the machine's notes.
 	Damage *domain.Damage `json:"damage,omitempty"`
 }
-
-// Kind implements Command.
-func (ReportDamage) Kind() Kind { return "report-damage" }
 
 func (c ReportDamage) apply(tx *tx) (Done, error) {
 	machine, _, err := tx.Holder(c.Claim)

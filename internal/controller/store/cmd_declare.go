@@ -9,8 +9,6 @@ import (
 	"github.com/muster-ha/muster/internal/core/placement"
 )
 
-func init() { register[Declare]() }
-
 // Declare makes a model match a declaration. The difference is found as the
 // command is applied, so of any number of them only the first adds anything.
 type Declare struct {
@@ -33,9 +31,6 @@ type Declared struct {
 	Controllers HAChanges           `json:"controllers,omitzero"`
 }
 
-// Kind implements Command.
-func (Declare) Kind() Kind { return "declare" }
-
 func (c Declare) apply(tx *tx) (done Declared, err error) {
 	if _, err := tx.openSetting(c.Model); err != nil {
 		return done, err
@@ -44,9 +39,8 @@ func (c Declare) apply(tx *tx) (done Declared, err error) {
 	if err != nil {
 		return done, err
 	}
-	if choosesByHealth, err := tx.HasFormat(2); err != nil {
-		return done, err
-	} else if !choosesByHealth {
+	if !tx.atFormat(2) {
+		// Format 1 chooses the machines to prune without regard to their health.
 		c.Options.Health = nil
 	}
 	difference, err := declaration.Diff(c.Declaration, machines, c.Options)

@@ -8,11 +8,6 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-func init() {
-	register[Regenerate]()
-	register[Identify]()
-}
-
 // Regenerate starts a new generation of the cluster, with one member. It is
 // applied to a copy of the state, which then starts a new log. Every earlier
 // member id is retired, and the other controllers become ordinary machines.
@@ -36,9 +31,6 @@ type Regeneration struct {
 	// Findings is zero after a restore.
 	Findings RecoveryFindings `json:"findings,omitzero"`
 }
-
-// Kind implements Command.
-func (Regenerate) Kind() Kind { return "regenerate" }
 
 func (c Regenerate) apply(tx *tx) (done Regeneration, err error) {
 	old, err := tx.Controllers()
@@ -107,7 +99,7 @@ func (c Regenerate) disband(tx *tx, old domain.Controllers) (demoted []domain.Ma
 			// It is on its way, and is still of use as a controller.
 			machine.Controller = &domain.Role{}
 		default:
-			err = stderrors.Join(err, tx.endRole(&machine))
+			tx.endRole(&machine)
 			demoted = append(demoted, machine.Key.ID)
 		}
 		err = stderrors.Join(err, tx.putMachine(machine))
@@ -143,9 +135,6 @@ type Identify struct {
 	Claim    plugins.Claim    `json:"claim"`
 	Instance plugins.Instance `json:"instance"`
 }
-
-// Kind implements Command.
-func (Identify) Kind() Kind { return "identify" }
 
 func (c Identify) apply(tx *tx) (Done, error) {
 	before, err := tx.Attempt(c.Claim)

@@ -9,8 +9,6 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-func init() { register[EnableHA]() }
-
 // EnableHA records the controllers that are missing. It counts records, not
 // running machines, so repeating it adds nothing.
 type EnableHA struct {
@@ -27,9 +25,6 @@ type HAChanges struct {
 	Converted     []domain.MachineID `json:"converted,omitempty"`
 	Reconstrained []domain.MachineID `json:"reconstrained,omitempty"`
 }
-
-// Kind implements Command.
-func (EnableHA) Kind() Kind { return "enable-ha" }
 
 func (c EnableHA) apply(tx *tx) (changes HAChanges, err error) {
 	controllers, err := tx.Controllers()
@@ -49,13 +44,9 @@ func (c EnableHA) apply(tx *tx) (changes HAChanges, err error) {
 	if err != nil {
 		return changes, err
 	}
-	constraintsAt, err := c.constraintsByPlacement(tx, setting.Cloud)
-	if err != nil {
-		return changes, err
-	}
 	for _, machine := range wanted {
 		changes.Maintained = append(changes.Maintained, machine.Key.ID)
-		changed, err := tx.reconstrain(machine, constraintsAt(machine.Placement))
+		changed, err := tx.reconstrain(machine, c.constraintsAt(tx, setting.Cloud, machine.Placement))
 		if err != nil {
 			return changes, err
 		}
@@ -74,7 +65,7 @@ func (c EnableHA) apply(tx *tx) (changes HAChanges, err error) {
 			err = tx.convert(setting.Cluster, id)
 		} else {
 			var added domain.Machine
-			added, err = tx.addController(setting, wanted[0].Machine, constraintsAt(to), to, domain.Role{})
+			added, err = tx.addController(setting, wanted[0].Machine, c.constraintsAt(tx, setting.Cloud, to), to, domain.Role{})
 			changes.Added = append(changes.Added, added)
 		}
 		if err != nil {
@@ -84,22 +75,19 @@ func (c EnableHA) apply(tx *tx) (changes HAChanges, err error) {
 	return changes, nil
 }
 
-// constraintsByPlacement returns which of the command's constraints hold for a
-// controller with a placement. From format 2 a named host outranks them, as it
-// does inherited ones, so that they can choose the hosts of the other controllers.
-// Where a host only runs the instance, as an LXD cluster member does, they still size it.
-func (c EnableHA) constraintsByPlacement(tx *tx, cloud domain.Cloud) (func(placement.Directive) constraints.Value, error) {
-	hostsOutrank, err := tx.HasFormat(2)
-	return func(to placement.Directive) constraints.Value {
-		switch {
-		case !hostsOutrank || to.Kind != placement.Host && to.Kind != placement.Instance:
-			return c.Constraints
-		case cloud.Description.Traits.SizedOnHost:
-			return c.Constraints.Without("zones", "arch")
-		default:
-			return domain.Inherit(constraints.Value{}, c.Constraints, to)
-		}
-	}, err
+// constraintsAt returns which of the command's constraints hold for a controller
+// with a placement. From format 2 a named host outranks them, as it does inherited
+// ones, so that they can choose the hosts of the other controllers. Where a host
+// only runs the instance, as an LXD cluster member does, they still size it.
+func (c EnableHA) constraintsAt(tx *tx, cloud domain.Cloud, to placement.Directive) constraints.Value {
+	switch {
+	case !to.NamesHost() || !tx.atFormat(2):
+		return c.Constraints
+	case cloud.Description.Traits.SizedOnHost:
+		return c.Constraints.Without("zones", "arch")
+	default:
+		return domain.Inherit(constraints.Value{}, c.Constraints, to)
+	}
 }
 
 func missingControllers(asked, present int) (int, error) {
@@ -154,7 +142,7 @@ func meets(machine domain.Controller, to placement.Directive) bool {
 		return string(machine.Key.ID) == to.Value
 	case to.Kind == placement.Zone:
 		return machine.Attempt.Zone() == to.Value
-	case to.Kind == placement.Host, to.Kind == placement.Instance:
+	case to.NamesHost():
 		return instance.ID != "" && constraints.Check(plugins.Spec{Placement: to.Plugin()}, nil, instance) == nil
 	default:
 		return false

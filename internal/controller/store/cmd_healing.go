@@ -8,19 +8,10 @@ import (
 	"github.com/muster-ha/muster/internal/core/placement"
 )
 
-func init() {
-	register[NoteControllers]()
-	register[OrderReplacement]()
-	register[SettleReplacement]()
-}
-
 // NoteControllers replaces what the peergrouper has to say of each controller.
 type NoteControllers struct {
 	Notes map[domain.MachineID]string `json:"notes"`
 }
-
-// Kind implements Command.
-func (NoteControllers) Kind() Kind { return "note-controllers" }
 
 func (c NoteControllers) apply(tx *tx) (Done, error) {
 	controllers, err := tx.Controllers()
@@ -48,9 +39,6 @@ func (r Reader) HasSpares(cluster domain.Cluster) (bool, error) {
 type OrderReplacement struct {
 	For domain.MachineID `json:"for"`
 }
-
-// Kind implements Command.
-func (OrderReplacement) Kind() Kind { return "order-replacement" }
 
 func (c OrderReplacement) apply(tx *tx) (domain.MachineID, error) {
 	controllers, err := tx.Controllers()
@@ -103,9 +91,6 @@ type SettleReplacement struct {
 	// TakeOver retires the original. Otherwise the replacement is cancelled.
 	TakeOver bool `json:"take-over,omitempty"`
 }
-
-// Kind implements Command.
-func (SettleReplacement) Kind() Kind { return "settle-replacement" }
 
 func (c SettleReplacement) apply(tx *tx) (Done, error) {
 	controllers, err := tx.Controllers()

@@ -5,20 +5,12 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-func init() {
-	register[NoteKept]()
-	laterKinds[NoteKept{}.Kind()] = 2
-}
-
 // NoteKept records that an attempt's instance bears the keep mark, which a backup
 // may be too old to know. Any removal of its machine then says that the instance,
 // and the containers on it, are left running.
 type NoteKept struct {
 	Claim plugins.Claim `json:"claim"`
 }
-
-// Kind implements Command.
-func (NoteKept) Kind() Kind { return "note-kept" }
 
 func (c NoteKept) apply(tx *tx) (Done, error) {
 	attempt, err := record[domain.Attempt](tx.Reader, nil, `SELECT record FROM attempt WHERE claim = ?`, c.Claim)

@@ -7,18 +7,6 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-func init() {
-	register[StartMaintenance]()
-	register[EndMaintenance]()
-	register[AdvanceMaintenance]()
-	audited(func(c StartMaintenance, _ Done) Deed {
-		return Deed{Action: "maintenance", Machines: []domain.MachineID{c.Machine}, Details: details("for", c.For.String())}
-	})
-	audited(func(c EndMaintenance, _ bool) Deed {
-		return Deed{Action: "maintenance", Machines: []domain.MachineID{c.Machine}, Details: details("done", "true")}
-	})
-}
-
 // StartMaintenance puts a controller in maintenance, or gives its maintenance
 // a new length. The log orders two of these, so the second counts the first.
 type StartMaintenance struct {
@@ -27,9 +15,6 @@ type StartMaintenance struct {
 	// Unreachable are the members that do not answer just now.
 	Unreachable []domain.MemberID `json:"unreachable,omitempty"`
 }
-
-// Kind implements Command.
-func (StartMaintenance) Kind() Kind { return "start-maintenance" }
 
 func (c StartMaintenance) apply(tx *tx) (Done, error) {
 	if c.For < time.Second || c.For > domain.MaxMaintenance {
@@ -65,9 +50,6 @@ type EndMaintenance struct {
 	Machine domain.MachineID `json:"machine"`
 }
 
-// Kind implements Command.
-func (EndMaintenance) Kind() Kind { return "end-maintenance" }
-
 func (c EndMaintenance) apply(tx *tx) (bool, error) {
 	_, machine, err := tx.controller(c.Machine)
 	if err != nil || !machine.InMaintenance() {
@@ -85,9 +67,6 @@ type AdvanceMaintenance struct {
 	Spent time.Duration `json:"spent,omitempty"`
 	Clear bool          `json:"clear,omitempty"`
 }
-
-// Kind implements Command.
-func (AdvanceMaintenance) Kind() Kind { return "advance-maintenance" }
 
 func (c AdvanceMaintenance) apply(tx *tx) (Done, error) {
 	_, machine, err := tx.controller(c.Machine)

@@ -9,8 +9,6 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-func init() { register[AddHost]() }
-
 // AddHost records an enrolled host, and a machine to go on it.
 type AddHost struct {
 	Model domain.ModelUUID `json:"model"`
@@ -20,9 +18,6 @@ type AddHost struct {
 	// Description is the manual provider's, for a cluster's first host.
 	Description plugins.Description `json:"description"`
 }
-
-// Kind implements Command.
-func (AddHost) Kind() Kind { return "add-host" }
 
 func (c AddHost) apply(tx *tx) (domain.Machine, error) {
 	if _, err := tx.openSetting(c.Model); err != nil {

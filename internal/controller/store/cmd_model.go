@@ -1,17 +1,9 @@
 package store
 
 import (
-	"github.com/juju/errors"
-
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
-
-func init() {
-	register[AddModel]()
-	register[DestroyModel]()
-	register[ReapModel]()
-}
 
 // AddModel makes an empty model in the controller's cloud.
 type AddModel struct {
@@ -21,14 +13,9 @@ type AddModel struct {
 	Config config.Values `json:"config,omitempty"`
 }
 
-// Kind implements Command.
-func (AddModel) Kind() Kind { return "add-model" }
-
 func (c AddModel) apply(tx *tx) (model domain.Model, err error) {
 	checkName := domain.CheckModelName
-	if longNames, err := tx.HasFormat(2); err != nil {
-		return model, err
-	} else if !longNames {
+	if !tx.atFormat(2) {
 		checkName = domain.CheckModelNameOfFormat1
 	}
 	if err := checkName(c.Name); err != nil {
@@ -47,16 +34,14 @@ func (c AddModel) apply(tx *tx) (model domain.Model, err error) {
 		return model, domain.Conflictf("model %q exists already", c.Name)
 	case err == nil:
 		return model, domain.Conflictf("model %q is still being destroyed", c.Name)
-	case !errors.Is(err, errors.NotFound):
+	case !domain.IsNotFound(err):
 		return model, err
 	}
 	if err := home.Cloud.CheckSpaces(c.Config.DefaultSpace()); err != nil {
 		return model, err
 	}
 	model = domain.Model{UUID: c.UUID, Name: c.Name, Life: domain.Alive, Cloud: home.Model.Cloud, Config: c.Config}
-	if model.KeyOwners, err = tx.ownersIn(model.Config, defaultKeys(cluster), tx.origin.User); err != nil {
-		return model, err
-	}
+	model.KeyOwners = tx.ownersIn(model.Config, defaultKeys(cluster), tx.origin.User)
 	return model, tx.putModel(model)
 }
 
@@ -65,9 +50,6 @@ type DestroyModel struct {
 	Model domain.ModelUUID `json:"model"`
 	Force bool             `json:"force,omitempty"`
 }
-
-// Kind implements Command.
-func (DestroyModel) Kind() Kind { return "destroy-model" }
 
 func (c DestroyModel) apply(tx *tx) ([]Removal, error) {
 	setting, err := tx.Setting(c.Model)
@@ -97,9 +79,6 @@ func (c DestroyModel) apply(tx *tx) ([]Removal, error) {
 type ReapModel struct {
 	Model domain.ModelUUID `json:"model"`
 }
-
-// Kind implements Command.
-func (ReapModel) Kind() Kind { return "reap-model" }
 
 const drainedModel = `record ->> '$.life' = 'dying' AND NOT EXISTS (SELECT 1 FROM machine WHERE machine.model = model.uuid)`
 

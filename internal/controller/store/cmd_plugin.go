@@ -3,13 +3,9 @@ package store
 import (
 	"slices"
 
-	"github.com/juju/errors"
-
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
-
-func init() { register[AddPlugin]() }
 
 // AddPlugin makes a binary that controllers hold already the plugin for a type
 // of cloud. It returns the digest of the one that it replaces, if any.
@@ -21,13 +17,10 @@ type AddPlugin struct {
 	Description plugins.Description `json:"description"`
 }
 
-// Kind implements Command.
-func (AddPlugin) Kind() Kind { return "add-plugin" }
-
 func (c AddPlugin) apply(tx *tx) (domain.Digest, error) {
 	name := domain.PluginBinary(c.Type)
 	previous, err := tx.Binary(name, c.Arch)
-	if err != nil && !errors.Is(err, errors.NotFound) {
+	if err != nil && !domain.IsNotFound(err) {
 		return "", err
 	}
 	if err := tx.redescribe(c.Type, c.Description); err != nil {
@@ -40,21 +33,18 @@ func (c AddPlugin) apply(tx *tx) (domain.Digest, error) {
 
 // storable returns a description as the state's format can hold it. Format 1 has no
 // traits, and a replica of that format would drop them from its own copy of the row.
-func (tx *tx) storable(description plugins.Description) (plugins.Description, error) {
-	hasTraits, err := tx.HasFormat(2)
-	if !hasTraits {
+func (tx *tx) storable(description plugins.Description) plugins.Description {
+	if !tx.atFormat(2) {
 		description.Traits = plugins.Traits{}
 	}
-	return description, err
+	return description
 }
 
 // stagePlugins records the descriptions that take effect when an upgrade finishes.
-func (tx *tx) stagePlugins(descriptions []plugins.Description) (err error) {
+func (tx *tx) stagePlugins(descriptions []plugins.Description) error {
 	staged := slices.Clone(descriptions)
 	for i := range staged {
-		if staged[i], err = tx.storable(staged[i]); err != nil {
-			return err
-		}
+		staged[i] = tx.storable(staged[i])
 	}
 	return tx.putSingleton(stagedPluginsRecord, staged)
 }

@@ -5,40 +5,22 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-func init() {
-	register[Progress]()
-	register[Sight]()
-}
-
 // Progress records one step of provisioning.
 type Progress struct {
 	Event domain.Event `json:"event"`
 }
-
-// Kind implements Command.
-func (Progress) Kind() Kind { return "progress" }
 
 func (c Progress) apply(tx *tx) (Done, error) {
 	before, err := tx.Provisioning(c.Event.Machine)
 	if err != nil {
 		return Done{}, err
 	}
-	if c.Event.Kind == domain.EventIdentified || c.Event.Kind == domain.EventSpared {
-		switch has, err := tx.HasFormat(2); {
-		case err != nil:
-			return Done{}, err
-		case !has:
-			return Done{}, c.Event.Outdated()
-		}
+	if needsFormat2 := c.Event.Kind == domain.EventIdentified || c.Event.Kind == domain.EventSpared; needsFormat2 && !tx.atFormat(2) {
+		return Done{}, c.Event.Outdated()
 	}
-	if m := before.Machine; m != nil && m.Held {
+	if m := before.Machine; m != nil && m.Held && tx.atFormat(2) {
 		// A host's agent outlives a recovery, and may have decided this before it.
-		switch has, err := tx.HasFormat(2); {
-		case err != nil:
-			return Done{}, err
-		case has:
-			return Done{}, c.Event.Outdated()
-		}
+		return Done{}, c.Event.Outdated()
 	}
 	after, err := before.After(c.Event, tx.now)
 	if err != nil {
@@ -70,9 +52,6 @@ func (tx *tx) checkClaim(cloud domain.CloudName, event domain.Event) error {
 type Sight struct {
 	Sightings []domain.Sighting `json:"sightings"`
 }
-
-// Kind implements Command.
-func (Sight) Kind() Kind { return "sight" }
 
 func (c Sight) apply(tx *tx) (Done, error) {
 	for _, sighting := range c.Sightings {

@@ -3,17 +3,9 @@ package store
 import (
 	"slices"
 
-	"github.com/juju/errors"
-
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
-
-func init() {
-	register[RemoveMachines]()
-	register[ReapController]()
-	register[ReapMachines]()
-}
 
 // RemoveMachines makes machines dying: all that it names, or none.
 type RemoveMachines struct {
@@ -39,9 +31,6 @@ type Removal struct {
 	// Already means that the command changed nothing about it.
 	Already bool `json:"already,omitempty"`
 }
-
-// Kind implements Command.
-func (RemoveMachines) Kind() Kind { return "remove-machines" }
 
 func (c RemoveMachines) apply(tx *tx) ([]Removal, error) {
 	if len(c.IDs) == 0 {
@@ -124,13 +113,9 @@ func (c RemoveMachines) remove(tx *tx, machine domain.Machine) (Removal, error) 
 	machine.Forced, machine.Held = machine.Forced || c.Force, false
 	machine.KeepInstance = machine.KeepInstance || c.KeepInstance
 	keeps := machine.KeepInstance
-	if released && attempt.Instance.ID != "" {
+	if released && attempt.Instance.ID != "" && tx.atFormat(2) {
 		// An instance that turned up only after its attempt was given up is released all the same.
-		truthful, err := tx.HasFormat(2)
-		if err != nil {
-			return Removal{}, err
-		}
-		keeps = keeps && !truthful
+		keeps = false
 	}
 	return Removal{
 		ID: machine.Key.ID, Instance: attempt.Instance.ID, Name: attempt.Instance.Name, Started: machine.Started() || adopted,
@@ -193,14 +178,9 @@ type ReapController struct {
 	Machine domain.MachineKey `json:"machine"`
 }
 
-// Kind implements Command.
-func (ReapController) Kind() Kind { return "reap-controller" }
-
 // endRole takes the controller role from a record that the caller is to save.
-func (tx *tx) endRole(machine *domain.Machine) (err error) {
-	machine.Controller = nil
-	machine.FormerController, err = tx.HasFormat(2)
-	return err
+func (tx *tx) endRole(machine *domain.Machine) {
+	machine.Controller, machine.FormerController = nil, tx.atFormat(2)
 }
 
 func (c ReapController) apply(tx *tx) (Done, error) {
@@ -218,9 +198,7 @@ func (c ReapController) apply(tx *tx) (Done, error) {
 	if err := tx.retire(machine.Member()); err != nil {
 		return Done{}, err
 	}
-	if err := tx.endRole(&machine); err != nil {
-		return Done{}, err
-	}
+	tx.endRole(&machine)
 	tx.touch(Controllers())
 	if machine.Life == domain.Dying {
 		return Done{}, tx.markDead(machine)
@@ -233,16 +211,13 @@ type ReapMachines struct {
 	Machines []domain.MachineKey `json:"machines"`
 }
 
-// Kind implements Command.
-func (ReapMachines) Kind() Kind { return "reap-machines" }
-
 func (c ReapMachines) apply(tx *tx) (Done, error) {
 	for _, key := range c.Machines {
 		machine, err := tx.Machine(key)
 		if err == nil && machine.Life == domain.Dying && machine.Controller == nil {
 			err = tx.markDead(machine)
 		}
-		if err != nil && !errors.Is(err, errors.NotFound) {
+		if err != nil && !domain.IsNotFound(err) {
 			return Done{}, err
 		}
 	}

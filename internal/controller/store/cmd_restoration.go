@@ -4,8 +4,6 @@ import (
 	stderrors "errors"
 	"net/netip"
 
-	"github.com/juju/errors"
-
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -72,7 +70,7 @@ func (c Restoration) admit(tx *tx) error {
 		return nil
 	}
 	switch namesake, err := tx.User(domain.AdminUser); {
-	case err != nil && !errors.Is(err, errors.NotFound):
+	case err != nil && !domain.IsNotFound(err):
 		return err
 	case err == nil && namesake.Access != domain.Superuser:
 		// Whoever had the name with less access does not gain more.
@@ -84,7 +82,7 @@ func (c Restoration) admit(tx *tx) error {
 		return err
 	}
 	admin, err := tx.User(domain.AdminUser)
-	if err != nil && !errors.Is(err, errors.NotFound) {
+	if err != nil && !domain.IsNotFound(err) {
 		return err
 	}
 	admin.Name, admin.Access, admin.Credentials = domain.AdminUser, domain.Superuser, append(admin.Credentials, c.Admin)

@@ -9,8 +9,6 @@ import (
 	"github.com/muster-ha/muster/internal/core/placement"
 )
 
-func init() { register[RetryProvisioning]() }
-
 // RetryProvisioning has a new attempt made at once, for each machine that allows it.
 type RetryProvisioning struct {
 	Model domain.ModelUUID   `json:"model"`
@@ -28,9 +26,6 @@ type Retry struct {
 	Refusal string `json:"refusal,omitempty"`
 }
 
-// Kind implements Command.
-func (RetryProvisioning) Kind() Kind { return "retry-provisioning" }
-
 func (c RetryProvisioning) apply(tx *tx) ([]Retry, error) {
 	if _, err := tx.openSetting(c.Model); err != nil {
 		return nil, err
@@ -39,7 +34,7 @@ func (c RetryProvisioning) apply(tx *tx) ([]Retry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if kind := c.Placement.Kind; len(ids) > 1 && (kind == placement.Host || kind == placement.Instance) {
+	if len(ids) > 1 && c.Placement.NamesHost() {
 		return nil, domain.NotValidf("cannot retry %d machines on the one node %s", len(ids), c.Placement)
 	}
 	retries := make([]Retry, len(ids))
@@ -140,8 +135,8 @@ func (c RetryProvisioning) checkContainer(tx *tx, container domain.Machine) erro
 // checkNoContainerStarted guards a held host. After a recovery or a restore, a
 // container's agent may report in while its host's has not.
 func (tx *tx) checkNoContainerStarted(host domain.MachineKey) error {
-	if guards, err := tx.HasFormat(2); err != nil || !guards {
-		return err
+	if !tx.atFormat(2) {
+		return nil
 	}
 	containers, err := tx.Containers(host)
 	if i := slices.IndexFunc(containers, func(m domain.Machine) bool { return m.Started() }); err == nil && i >= 0 {

@@ -11,27 +11,11 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-func init() {
-	register[ReportHostKeys]()
-	register[ChangeSSHKeys]()
-	audited(func(c ChangeSSHKeys, changes sshkeys.Changes) Deed {
-		deed := Deed{Action: "add-ssh-key", Model: c.Model, Details: details(
-			"added", fingerprints(changes.Added), "removed", fingerprints(changes.Removed), "user", string(c.For))}
-		if len(c.Add) == 0 {
-			deed.Action = "remove-ssh-key"
-		}
-		return deed
-	})
-}
-
 // ReportHostKeys records the SSH host keys of an agent's instance.
 type ReportHostKeys struct {
 	Claim plugins.Claim `json:"claim"`
 	Keys  []string      `json:"keys"`
 }
-
-// Kind implements Command.
-func (ReportHostKeys) Kind() Kind { return "report-host-keys" }
 
 func (c ReportHostKeys) apply(tx *tx) (Done, error) {
 	machine, _, err := tx.Holder(c.Claim)
@@ -64,9 +48,6 @@ type ChangeSSHKeys struct {
 	For domain.UserName `json:"for,omitempty"`
 }
 
-// Kind implements Command.
-func (ChangeSSHKeys) Kind() Kind { return "change-ssh-keys" }
-
 func (c ChangeSSHKeys) apply(tx *tx) (sshkeys.Changes, error) {
 	setting, err := tx.Setting(c.Model)
 	if err != nil {
@@ -93,8 +74,8 @@ func (c ChangeSSHKeys) apply(tx *tx) (sshkeys.Changes, error) {
 
 // owners returns whose the keys are after the change.
 func (c ChangeSSHKeys) owners(tx *tx, before KeyRing, keys []sshkeys.Key) (domain.KeyOwners, error) {
-	if owned, err := tx.HasFormat(keyOwnersFormat); err != nil || !owned {
-		return nil, err
+	if !tx.atFormat(keyOwnersFormat) {
+		return nil, nil
 	}
 	owner := cmp.Or(c.For, tx.origin.User)
 	// The keys of a user who has been removed meanwhile would never go.

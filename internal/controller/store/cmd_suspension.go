@@ -2,22 +2,12 @@ package store
 
 import "github.com/muster-ha/muster/internal/core/domain"
 
-// suspensionFormat is the first in which a restore suspends users.
-const suspensionFormat = 2
-
-func init() {
-	register[EnableUser]()
-	laterKinds[EnableUser{}.Kind()] = suspensionFormat
-	audited(func(c EnableUser, enabled Enabled) Deed {
-		return Deed{Action: "enable-user", Details: details("name", string(c.User), "added-keys", userFingerprints(enabled.Keys))}
-	})
-}
-
 // suspendUsers sets aside every user's certificates and SSH keys, and stops their
 // tokens. The admin keeps their SSH keys, since a restore is about to let them in.
+// Format 1 has no suspension.
 func (tx *tx) suspendUsers() error {
-	if can, err := tx.HasFormat(suspensionFormat); err != nil || !can {
-		return err
+	if !tx.atFormat(2) {
+		return nil
 	}
 	users, err := tx.Users()
 	if err != nil {
@@ -53,9 +43,6 @@ type Enabled struct {
 	// Keys are the SSH keys that came back.
 	Keys []domain.UserKey `json:"keys,omitempty"`
 }
-
-// Kind implements Command.
-func (EnableUser) Kind() Kind { return "enable-user" }
 
 func (c EnableUser) apply(tx *tx) (Enabled, error) {
 	user, err := tx.User(c.User)

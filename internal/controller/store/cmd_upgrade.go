@@ -8,22 +8,12 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-func init() {
-	register[AdvanceUpgrade]()
-	register[FinishUpgrade]()
-	register[ReportUpgradeFailure]()
-	register[PruneBinaries]()
-}
-
 // AdvanceUpgrade is the leader's word on whose turn it is.
 type AdvanceUpgrade struct {
 	// Round is the one that it was decided in.
 	Round    int                    `json:"round"`
 	Progress domain.UpgradeProgress `json:"progress"`
 }
-
-// Kind implements Command.
-func (AdvanceUpgrade) Kind() Kind { return "advance-upgrade" }
 
 func (c AdvanceUpgrade) apply(tx *tx) (Done, error) {
 	cluster, err := tx.Cluster()
@@ -43,9 +33,6 @@ func (c AdvanceUpgrade) apply(tx *tx) (Done, error) {
 type FinishUpgrade struct {
 	Round int `json:"round"`
 }
-
-// Kind implements Command.
-func (FinishUpgrade) Kind() Kind { return "finish-upgrade" }
 
 func (c FinishUpgrade) apply(tx *tx) (Done, error) {
 	controllers, err := tx.Controllers()
@@ -150,9 +137,6 @@ type ReportUpgradeFailure struct {
 	Failure domain.UpgradeFailure `json:"failure"`
 }
 
-// Kind implements Command.
-func (ReportUpgradeFailure) Kind() Kind { return "report-upgrade-failure" }
-
 func (c ReportUpgradeFailure) apply(tx *tx) (Done, error) {
 	machine, _, err := tx.Holder(c.Claim)
 	if err != nil {
@@ -164,9 +148,6 @@ func (c ReportUpgradeFailure) apply(tx *tx) (Done, error) {
 
 // PruneBinaries forgets the binaries that nothing refers to.
 type PruneBinaries struct{}
-
-// Kind implements Command.
-func (PruneBinaries) Kind() Kind { return "prune-binaries" }
 
 func (PruneBinaries) apply(tx *tx) (Done, error) {
 	unneeded, err := tx.UnneededBinaries()

@@ -9,17 +9,6 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-func init() {
-	register[OrderUpgrade]()
-	register[OrderModelUpgrade]()
-	audited(func(c OrderUpgrade, plan UpgradePlan) Deed {
-		return Deed{Action: "upgrade-controller", Details: details("from", plan.From, "to", c.Version, "added-arches", domain.JoinIDs(plan.AddedArches))}
-	})
-	audited(func(c OrderModelUpgrade, plan ModelUpgradePlan) Deed {
-		return Deed{Action: "upgrade-model", Model: c.Model, Details: details("from", plan.From, "to", plan.To)}
-	})
-}
-
 // stagedPluginsRecord holds what the plugins of an upgrade say of themselves.
 const stagedPluginsRecord singleton = "staged-plugins"
 
@@ -46,9 +35,6 @@ type UpgradePlan struct {
 	// Superseded is the release of the unfinished upgrade that was called off.
 	Superseded string `json:"superseded,omitempty"`
 }
-
-// Kind implements Command.
-func (OrderUpgrade) Kind() Kind { return "order-upgrade" }
 
 func (c OrderUpgrade) apply(tx *tx) (plan UpgradePlan, err error) {
 	cluster, err := tx.Cluster()
@@ -182,9 +168,6 @@ type ModelUpgradePlan struct {
 	From string `json:"from"`
 	To   string `json:"to"`
 }
-
-// Kind implements Command.
-func (OrderModelUpgrade) Kind() Kind { return "order-model-upgrade" }
 
 func (c OrderModelUpgrade) apply(tx *tx) (ModelUpgradePlan, error) {
 	setting, err := tx.openSetting(c.Model)

@@ -4,32 +4,8 @@ import (
 	stderrors "errors"
 	"slices"
 
-	"github.com/juju/errors"
-
 	"github.com/muster-ha/muster/internal/core/domain"
 )
-
-func init() {
-	register[AddUser]()
-	register[ResetUser]()
-	register[RescueAdmin]()
-	register[RegisterUser]()
-	register[RemoveUser]()
-
-	audited(func(c AddUser, _ domain.Invitation) Deed {
-		return Deed{Action: "add-user", Details: details("name", string(c.User), "access", string(c.Access))}
-	})
-	audited(func(c ResetUser, _ domain.Invitation) Deed {
-		return Deed{Action: "reset-user", Details: details("name", string(c.User))}
-	})
-	audited(func(c RescueAdmin, _ domain.Invitation) Deed {
-		return Deed{Action: "reset-admin", Details: details("name", string(c.User))}
-	})
-	audited(func(RegisterUser, Done) Deed { return Deed{Action: "register"} })
-	audited(func(c RemoveUser, removal UserRemoval) Deed {
-		return Deed{Action: "remove-user", Details: details("name", string(c.User), "removed-keys", userFingerprints(removal.Keys))}
-	})
-}
 
 // Users returns every user, by name.
 func (r Reader) Users() ([]domain.User, error) {
@@ -68,14 +44,11 @@ type AddUser struct {
 	Access domain.Access `json:"access"`
 }
 
-// Kind implements Command.
-func (AddUser) Kind() Kind { return "add-user" }
-
 func (c AddUser) apply(tx *tx) (domain.Invitation, error) {
 	switch _, err := tx.User(c.User); {
 	case err == nil:
 		return c.Invitation, domain.Conflictf("user %q exists already; reset-user gives them a new token", c.User)
-	case !errors.Is(err, errors.NotFound):
+	case !domain.IsNotFound(err):
 		return c.Invitation, err
 	}
 	return tx.invite(c.Invitation, c.Access)
@@ -85,9 +58,6 @@ func (c AddUser) apply(tx *tx) (domain.Invitation, error) {
 type ResetUser struct {
 	domain.Invitation
 }
-
-// Kind implements Command.
-func (ResetUser) Kind() Kind { return "reset-user" }
 
 func (c ResetUser) apply(tx *tx) (domain.Invitation, error) {
 	user, err := tx.User(c.User)
@@ -106,9 +76,6 @@ type RescueAdmin struct {
 	domain.Invitation
 }
 
-// Kind implements Command.
-func (RescueAdmin) Kind() Kind { return "rescue-admin" }
-
 func (c RescueAdmin) apply(tx *tx) (domain.Invitation, error) {
 	return tx.invite(c.Invitation, domain.Superuser)
 }
@@ -119,9 +86,6 @@ type RegisterUser struct {
 	Credential domain.CredentialID `json:"credential"`
 	KeyDigest  domain.Digest       `json:"key"`
 }
-
-// Kind implements Command.
-func (RegisterUser) Kind() Kind { return "register-user" }
 
 func (c RegisterUser) apply(tx *tx) (Done, error) {
 	invitation, err := tx.Invitation(c.User)
@@ -147,9 +111,6 @@ func (c RegisterUser) apply(tx *tx) (Done, error) {
 type RemoveUser struct {
 	User domain.UserName `json:"user"`
 }
-
-// Kind implements Command.
-func (RemoveUser) Kind() Kind { return "remove-user" }
 
 func (c RemoveUser) apply(tx *tx) (UserRemoval, error) {
 	user, err := tx.User(c.User)

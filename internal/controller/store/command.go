@@ -21,9 +21,9 @@ var Format = version.Format
 type Kind string
 
 // Command is a change to the state, with a result of type R. It brings its own
-// random values, and checks its preconditions as it is applied.
+// random values, and checks its preconditions as it is applied. Each needs
+// a line in the table in commands.go.
 type Command[R any] interface {
-	Kind() Kind
 	apply(tx *tx) (R, error)
 }
 
@@ -63,8 +63,17 @@ type Proposer interface {
 
 // Seal wraps a command for the log.
 func Seal[R any](origin Origin, command Command[R]) (Envelope, error) {
+	defined := definitionOf(command)
+	if defined.kind == "" {
+		return Envelope{}, errors.Errorf("%T is not in the table of commands", command)
+	}
+	format := defined.format
+	if defined.kind == KindOf(Initialise{}) {
+		// The first command gives a new cluster the format of the release that founds it.
+		format = Format
+	}
 	body, err := storedjson.Marshal(command)
-	return Envelope{Format: formatOf(command.Kind()), Kind: command.Kind(), Origin: origin, Body: body}, err
+	return Envelope{Format: format, Kind: defined.kind, Origin: origin, Body: body}, err
 }
 
 // Do commits a command of the cluster's own, and returns its result or refusal.
@@ -92,29 +101,9 @@ func DoFor[R any](ctx context.Context, proposer Proposer, origin Origin, command
 // action is a decoded command.
 type action func(*tx) (result json.RawMessage, err error)
 
-var decoders = map[Kind]func(json.RawMessage) (action, error){}
-
-// register makes a command known. Each file registers its own, in init.
-func register[C Command[R], R any]() {
-	var zero C
-	decoders[zero.Kind()] = func(body json.RawMessage) (action, error) {
-		var command C
-		if err := unmarshal(body, &command); err != nil {
-			return nil, errors.Annotatef(err, "decoding command %q", zero.Kind())
-		}
-		return func(tx *tx) (json.RawMessage, error) {
-			result, err := run(tx, command)
-			if err != nil {
-				return nil, err
-			}
-			return storedjson.Marshal(result)
-		}, nil
-	}
-}
-
-// run applies a command, then restores what is derived from its changes.
-func run[R any](tx *tx, command Command[R]) (R, error) {
-	if err := tx.checkFormat(command.Kind()); err != nil {
+// run applies a command of a kind, then restores what is derived from its changes.
+func run[R any](tx *tx, kind definition, command Command[R]) (R, error) {
+	if err := tx.checkFormat(kind); err != nil {
 		return *new(R), err
 	}
 	result, err := command.apply(tx)
@@ -126,13 +115,13 @@ func run[R any](tx *tx, command Command[R]) (R, error) {
 }
 
 func (e Envelope) decode() (action, error) {
-	decode, known := decoders[e.Kind]
+	defined, known := commands.byKind[e.Kind]
 	if e.Format > Format || !known {
 		return nil, errors.Errorf("command %q of format %d needs a newer musterd", e.Kind, e.Format)
 	}
-	act, err := decode(e.Body)
-	if err != nil || e.Kind != founding {
-		return act, err
+	act, err := defined.decode(e.Body)
+	if err != nil || e.Kind != KindOf(Initialise{}) {
+		return act, errors.Annotatef(err, "decoding command %q", e.Kind)
 	}
 	return func(tx *tx) (json.RawMessage, error) {
 		if err := tx.raiseFormat(e.Format); err != nil {

@@ -7,8 +7,6 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-func init() { register[GiveUpContainers]() }
-
 // ContainerAttempts returns the attempts at a host's containers.
 func (r Reader) ContainerAttempts(host domain.MachineKey) ([]domain.Attempt, error) {
 	// "0" is the character after "/".
@@ -85,9 +83,6 @@ type GiveUpContainers struct {
 	Host domain.MachineKey `json:"host"`
 }
 
-// Kind implements Command.
-func (GiveUpContainers) Kind() Kind { return "give-up-containers" }
-
 func (c GiveUpContainers) apply(tx *tx) (Done, error) {
 	host, err := tx.Machine(c.Host)
 	if err != nil {
@@ -116,12 +111,8 @@ func (c GiveUpContainers) apply(tx *tx) (Done, error) {
 			return Done{}, err
 		}
 		owed := slices.Clone(before.Attempts)
-		sweepsKept, err := tx.HasFormat(2)
-		if err != nil {
-			return Done{}, err
-		}
 		for i, a := range owed {
-			if sweepsKept && before.Keeps(a) {
+			if before.Keeps(a) && tx.atFormat(2) {
 				// If it is in doubt, the host has still to look for a second container under its claim.
 				owed[i].Phase, owed[i].Since = domain.Kept, tx.now
 			}

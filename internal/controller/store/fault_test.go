@@ -1,11 +1,15 @@
 package store
 
 import (
+	"encoding/json"
 	stderrors "errors"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/juju/errors"
+
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -15,8 +19,6 @@ type careless struct {
 	fail func(*tx) error
 	hide func(error) error
 }
-
-func (careless) Kind() Kind { return "careless" }
 
 func (c careless) apply(tx *tx) (Done, error) { return Done{}, c.hide(c.fail(tx)) }
 
@@ -36,6 +38,29 @@ func TestNoCommandCanHideAStorageError(t *testing.T) {
 			if _, err := Try(f.Store, time.Time{}, careless{fail, hide}); err == nil || domain.IsRefusal(err) {
 				t.Errorf("the error of %s, %s, came out as %v", failure, way, err)
 			}
+		}
+	}
+}
+
+func TestOnlyTheTypeOfAnErrorMakesItARefusal(t *testing.T) {
+	f := newFixture(t)
+	transaction, err := begin(t.Context(), f.writer)
+	f.check(err)
+	defer transaction.end()
+	outcomeOf := func(failure error) (Outcome, error) {
+		applying := &tx{Reader: Reader{sql: transaction}}
+		return applying.attempt(Envelope{}, func(*tx) (json.RawMessage, error) { return nil, errors.Annotate(failure, "reading") })
+	}
+	for kind, refusal := range map[errors.ConstError]error{
+		errors.NotValid: domain.NotValidf("no"), errors.NotFound: domain.NotFoundf("no"),
+		apierror.Conflict: domain.Conflictf("no"), errors.Forbidden: domain.Forbiddenf("no"),
+	} {
+		if outcome, err := outcomeOf(refusal); err != nil || outcome.Refusal == nil || !errors.Is(outcome.Refusal, kind) {
+			t.Errorf("a refusal of kind %q came out as %+v, %v", kind, outcome, err)
+		}
+		fault := errors.WithType(errors.New("the disk failed"), kind)
+		if outcome, err := outcomeOf(fault); !errors.Is(err, kind) || outcome.Refusal != nil || domain.IsNotFound(fault) {
+			t.Errorf("a storage error of kind %q came out as %+v, %v", kind, outcome, err)
 		}
 	}
 }

@@ -90,7 +90,7 @@ func must[R any](f *fixture, command Command[R]) R {
 	f.Helper()
 	result, err := Do(f.Context(), f, command)
 	if err != nil {
-		f.Fatalf("%s: %v", command.Kind(), err)
+		f.Fatalf("%s: %v", KindOf(command), err)
 	}
 	return result
 }
@@ -101,10 +101,10 @@ func refused[R any](f *fixture, command Command[R], cause string) {
 	before := f.everything()
 	_, err := Do(f.Context(), f, command)
 	if !domain.IsRefusal(err) || !strings.Contains(err.Error(), cause) {
-		f.Fatalf("%s: got %v, want a refusal with %q", command.Kind(), err, cause)
+		f.Fatalf("%s: got %v, want a refusal with %q", KindOf(command), err, cause)
 	}
 	if after := f.everything(); after != before {
-		f.Fatalf("%s was refused, yet changed\n%s\nto\n%s", command.Kind(), before, after)
+		f.Fatalf("%s was refused, yet changed\n%s\nto\n%s", KindOf(command), before, after)
 	}
 }
 

@@ -9,21 +9,6 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// founding is the kind of a log's first command, whose envelope gives a new
-// cluster the format of the release that founded it.
-var founding = Initialise{}.Kind()
-
-// laterKinds holds the format of each command that the first lacks. Its file
-// adds it in init, beside the call to register.
-var laterKinds = map[Kind]int{}
-
-func formatOf(kind Kind) int {
-	if kind == founding {
-		return Format
-	}
-	return max(laterKinds[kind], 1)
-}
-
 // Format returns the format of the state. It may be older than this release's,
 // so whatever uses a later table must ask.
 func (r Reader) Format() (int, error) {
@@ -37,14 +22,22 @@ func (r Reader) HasFormat(wanted int) (bool, error) {
 	return format >= wanted, err
 }
 
-func (r Reader) checkFormat(kind Kind) error {
-	needed := laterKinds[kind]
-	if needed == 0 {
+// atFormat is HasFormat for a command. It needs no error, since the transaction
+// remembers a storage error and then commits nothing.
+func (tx *tx) atFormat(wanted int) bool {
+	has, _ := tx.HasFormat(wanted)
+	return has
+}
+
+// checkFormat refuses a command that is newer than the state.
+func (r Reader) checkFormat(command definition) error {
+	if command.format <= 1 {
 		return nil
 	}
 	format, err := r.Format()
-	if err == nil && format < needed {
-		return domain.Conflictf("%s needs format %d, and the cluster is at %d until upgrade-controller has finished on every controller", kind, needed, format)
+	if err == nil && format < command.format {
+		return domain.Conflictf("%s needs format %d, and the cluster is at %d until upgrade-controller has finished on every controller",
+			command.kind, command.format, format)
 	}
 	return err
 }
@@ -55,10 +48,11 @@ func (s *Store) Admit(ctx context.Context, envelope Envelope) error {
 	if err := envelope.Check(); err != nil {
 		return domain.NotValidf("%v", err)
 	}
-	if laterKinds[envelope.Kind] == 0 {
+	command := commands.byKind[envelope.Kind]
+	if command.format == 1 {
 		return nil
 	}
-	return s.View(ctx, func(r Reader) error { return r.checkFormat(envelope.Kind) })
+	return s.View(ctx, func(r Reader) error { return r.checkFormat(command) })
 }
 
 // raiseFormat runs the migrations that the state lacks, as part of a command.

@@ -105,7 +105,7 @@ func operator[R any](w *logWriter, command Command[R]) R {
 func mistake[R any](w *logWriter, command Command[R]) {
 	w.Helper()
 	if _, err := DoFor(w.Context(), w, w.origin(domain.AdminUser), command); !domain.IsRefusal(err) {
-		w.Fatalf("%s: got %v, want a refusal", command.Kind(), err)
+		w.Fatalf("%s: got %v, want a refusal", KindOf(command), err)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -47,8 +46,8 @@ func TestEachFormatsLogReplaysToItsKnownState(t *testing.T) {
 			if diff := cmp.Diff(strings.Split(want, "\n"), strings.Split(got, "\n")); diff != "" {
 				t.Errorf("this build applies the log differently (-then +now):\n%s", diff)
 			}
-			for _, kind := range slices.Sorted(maps.Keys(decoders)) {
-				if laterKinds[kind] <= format && !accepted[kind] {
+			for kind, defined := range commands.byKind {
+				if defined.format <= format && !accepted[kind] {
 					t.Errorf("the log has no %q that is carried out", kind)
 				}
 			}

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/juju/errors"
-
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/sshkeys"
@@ -92,11 +90,11 @@ func (k KeyRing) without(user domain.UserName) (rest KeyRing, owned []sshkeys.Ke
 
 // ownersIn returns the owners of the keys in some config that a user has just
 // set. The keys that were in effect before keep theirs, and the rest are that user's.
-func (tx *tx) ownersIn(values config.Values, before KeyRing, user domain.UserName) (domain.KeyOwners, error) {
-	if owned, err := tx.HasFormat(keyOwnersFormat); err != nil || !owned {
-		return nil, err
+func (tx *tx) ownersIn(values config.Values, before KeyRing, user domain.UserName) domain.KeyOwners {
+	if !tx.atFormat(keyOwnersFormat) {
+		return nil
 	}
-	return before.replaced(sshkeys.List(values[sshkeys.ConfigKey]), user).Owners, nil
+	return before.replaced(sshkeys.List(values[sshkeys.ConfigKey]), user).Owners
 }
 
 // keyRing returns the keys in effect in a model, or for "" the defaults.
@@ -170,7 +168,7 @@ func (tx *tx) takeKeysOf(user domain.UserName) (owned, removed []domain.UserKey,
 func (tx *tx) giveKeysBack(user domain.UserName, keys []domain.UserKey) (added []domain.UserKey, err error) {
 	for _, of := range keys {
 		ring, err := tx.keyRing(of.Model)
-		if errors.Is(err, errors.NotFound) {
+		if domain.IsNotFound(err) {
 			continue
 		} else if err != nil {
 			return nil, err

@@ -10,20 +10,12 @@ import (
 // A survivor's log, like a backup, may end before attempts that the cluster went
 // on to make. Two witnesses can tell of them: the cloud's marks, and the agents.
 
-func init() {
-	register[RecordLostAttempt]()
-	laterKinds[RecordLostAttempt{}.Kind()] = 2
-}
-
 // RecordLostAttempt gives a held machine the attempt that its agent's
 // certificate names. The hold ends when that agent reports that it has started.
 type RecordLostAttempt struct {
 	Machine domain.MachineKey `json:"machine"`
 	Claim   plugins.Claim     `json:"claim"`
 }
-
-// Kind implements Command.
-func (RecordLostAttempt) Kind() Kind { return "record-lost-attempt" }
 
 func (c RecordLostAttempt) apply(tx *tx) (Done, error) {
 	switch awaited, err := tx.AwaitsLostAttempt(c.Machine, c.Claim); {

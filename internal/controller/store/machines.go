@@ -6,8 +6,6 @@ import (
 	"database/sql"
 	"slices"
 
-	"github.com/juju/errors"
-
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -157,7 +155,7 @@ func (r Reader) Holder(claim plugins.Claim) (domain.Machine, domain.Attempt, err
 		machine, err = r.Machine(attempt.Machine)
 	}
 	live := attempt.Phase.UnderWay() || attempt.Phase == domain.Joined
-	if errors.Is(err, errors.NotFound) || err == nil && (!live || machine.Claim != claim || machine.Life == domain.Dead) {
+	if domain.IsNotFound(err) || err == nil && (!live || machine.Claim != claim || machine.Life == domain.Dead) {
 		err = domain.Forbiddenf("the machine has been removed, or has moved on to another instance")
 	}
 	return machine, attempt, err

@@ -76,10 +76,7 @@ func (tx *tx) encodeFacts(machineRecord, attemptRecord []byte, before string) (e
 		return "", false, err
 	}
 	f := factsOf(machine, attempt)
-	named, err := tx.HasFormat(2)
-	if err != nil {
-		return "", false, err
-	}
+	named := tx.atFormat(2)
 	if !named || strings.HasPrefix(before, "[") {
 		list, err := storedjson.Marshal(f.format1())
 		if !named || err != nil || string(list) == before {

@@ -74,10 +74,8 @@ func (tx *tx) putMembership(membership domain.Membership) error {
 	return stderrors.Join(err, tx.putSingleton(membershipRecord, membership))
 }
 
-func (tx *tx) putCloud(cloud domain.Cloud) (err error) {
-	if cloud.Description, err = tx.storable(cloud.Description); err != nil {
-		return err
-	}
+func (tx *tx) putCloud(cloud domain.Cloud) error {
+	cloud.Description = tx.storable(cloud.Description)
 	tx.touch(Settings())
 	return tx.put(cloud, `INSERT INTO cloud (name, record) VALUES (?, ?)
 		ON CONFLICT (name) DO UPDATE SET record = excluded.record`, cloud.Name)

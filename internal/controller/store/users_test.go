@@ -18,7 +18,7 @@ func as[R any](f *fixture, user domain.UserName, command Command[R]) R {
 	f.Helper()
 	result, err := DoFor(f.Context(), f, Origin{User: user}, command)
 	if err != nil {
-		f.Fatalf("%s: %v", command.Kind(), err)
+		f.Fatalf("%s: %v", KindOf(command), err)
 	}
 	return result
 }

@@ -1,6 +1,7 @@
 package domain
 
 import (
+	stderrors "errors"
 	"fmt"
 
 	"github.com/juju/errors"
@@ -57,6 +58,13 @@ func Conflictf(format string, args ...any) error {
 // Forbiddenf refuses a request that the caller may not make.
 func Forbiddenf(format string, args ...any) error {
 	return &Refusal{RefusedForbidden, fmt.Sprintf(format, args...)}
+}
+
+// IsNotFound reports whether an error is a [Refusal] for something that does not exist. The
+// store uses it in place of errors.Is, which a storage error of that kind would satisfy too.
+func IsNotFound(err error) bool {
+	refusal, refused := stderrors.AsType[*Refusal](err)
+	return refused && refusal.Kind == RefusedNotFound
 }
 
 // IsRefusal reports whether an error is a [Refusal], of any kind.

@@ -43,6 +43,9 @@ type Directive struct {
 	Value string
 }
 
+// NamesHost reports whether the directive picks out one of the cloud's hosts, by name or by id.
+func (d Directive) NamesHost() bool { return d.Kind == Host || d.Kind == Instance }
+
 const (
 	containerType = "lxd"
 	sshScope      = "ssh"

@@ -1,16 +1,9 @@
 package store
 
-func init() {
-	register[Greet]()
-	laterKinds[Greet{}.Kind()] = Format
-}
-
 // Greet adds a row to the table of the next format, and returns the names in it.
 type Greet struct {
 	Name string `json:"name"`
 }
-
-func (Greet) Kind() Kind { return "greet" }
 
 func (c Greet) apply(tx *tx) ([]string, error) {
 	if err := tx.put(c, `REPLACE INTO greeting (name, record) VALUES (?, ?)`, c.Name); err != nil {

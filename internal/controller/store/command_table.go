@@ -1,0 +1,67 @@
+package store
+
+import (
+	"encoding/json"
+	"reflect"
+
+	"github.com/muster-ha/muster/internal/core/storedjson"
+)
+
+// definition is one line of the table of commands.
+type definition struct {
+	goType reflect.Type
+	kind   Kind
+	format int
+	decode func(body json.RawMessage) (action, error)
+	audit  func(body, result json.RawMessage, format int) Deed
+}
+
+// define makes the definition of command C. With a nil audit, the audit log shows only the kind.
+func define[C Command[R], R any](kind Kind, format int, audit func(command C, result R, format int) Deed) definition {
+	defined := definition{goType: reflect.TypeFor[C](), kind: kind, format: format}
+	defined.decode = func(body json.RawMessage) (action, error) {
+		var command C
+		if err := storedjson.Unmarshal(body, &command); err != nil {
+			return nil, err
+		}
+		return func(tx *tx) (json.RawMessage, error) {
+			result, err := run(tx, defined, command)
+			if err != nil {
+				return nil, err
+			}
+			return storedjson.Marshal(result)
+		}, nil
+	}
+	defined.audit = func(body, encodedResult json.RawMessage, format int) Deed {
+		if audit == nil {
+			return Deed{Action: string(kind)}
+		}
+		var command C
+		var result R
+		// The command has been decoded once already, and a refusal has no result.
+		_, _ = storedjson.Unmarshal(body, &command), storedjson.Unmarshal(encodedResult, &result)
+		return audit(command, result, format)
+	}
+	return defined
+}
+
+type commandTable struct {
+	byKind map[Kind]definition
+	byType map[reflect.Type]definition
+}
+
+func newCommandTable(definitions ...definition) commandTable {
+	table := commandTable{byKind: map[Kind]definition{}, byType: map[reflect.Type]definition{}}
+	for _, defined := range definitions {
+		table.byKind[defined.kind], table.byType[defined.goType] = defined, defined
+	}
+	return table
+}
+
+// definitionOf is zero for a command that the table lacks.
+func definitionOf[R any](command Command[R]) definition {
+	return commands.byType[reflect.TypeOf(command)]
+}
+
+// KindOf returns the name that a command has in the log.
+func KindOf[R any](command Command[R]) Kind { return definitionOf(command).kind }

@@ -1,0 +1,83 @@
+package store
+
+// commands is every command that the log may carry. Each line gives:
+//
+//   - its kind, which names it in the log, and never changes once released;
+//   - the format that brought it. The leader refuses it until the state has that format;
+//   - what the audit log shows when a user sends it (see audit_actions.go), or nil
+//     for a command that only the cluster sends.
+var commands = newCommandTable(
+	// The cluster as a whole.
+	define[Initialise]("initialise", 1, nil),
+	define[Destroy]("destroy", 1, Destroy.audit),
+	define[Regenerate]("regenerate", 1, nil),
+	define[Audit]("audit", 1, Audit.audit),
+
+	// Controllers.
+	define[EnableHA]("enable-ha", 1, EnableHA.audit),
+	define[Enlist]("enlist", 1, nil),
+	define[NoteControllers]("note-controllers", 1, nil),
+	define[OrderReplacement]("order-replacement", 1, nil),
+	define[SettleReplacement]("settle-replacement", 1, nil),
+	define[StartMaintenance]("start-maintenance", 1, StartMaintenance.audit),
+	define[AdvanceMaintenance]("advance-maintenance", 1, nil),
+	define[EndMaintenance]("end-maintenance", 1, EndMaintenance.audit),
+	define[ReportDamage]("report-damage", 2, nil),
+	define[ReapController]("reap-controller", 1, nil),
+
+	// Models and config.
+	define[AddModel]("add-model", 1, AddModel.audit),
+	define[DestroyModel]("destroy-model", 1, DestroyModel.audit),
+	define[ReapModel]("reap-model", 1, nil),
+	define[SetControllerConfig]("set-controller-config", 1, SetControllerConfig.audit),
+	define[SetModelDefaults]("set-model-defaults", 1, SetModelDefaults.audit),
+	define[SetModelConfig]("set-model-config", 1, SetModelConfig.audit),
+	define[SetConstraints]("set-constraints", 1, SetConstraints.audit),
+
+	// Clouds.
+	define[SetSpaces]("set-spaces", 1, SetSpaces.audit),
+	define[SetCredential]("set-credential", 1, SetCredential.audit),
+	define[UpdateCloud]("update-cloud", 2, UpdateCloud.audit),
+	define[AddPlugin]("add-plugin", 1, AddPlugin.audit),
+
+	// Adding and removing machines.
+	define[AddMachines]("add-machines", 1, AddMachines.audit),
+	define[AddHost]("add-host", 1, AddHost.audit),
+	define[AdoptInstance]("adopt-instance", 1, AdoptInstance.audit),
+	define[TakeBack]("take-back", 1, TakeBack.audit),
+	define[Declare]("declare", 1, Declare.audit),
+	define[RetryProvisioning]("retry-provisioning", 1, RetryProvisioning.audit),
+	define[RemoveMachines]("remove-machines", 1, RemoveMachines.audit),
+	define[ReapMachines]("reap-machines", 1, nil),
+	define[GiveUpContainers]("give-up-containers", 1, nil),
+
+	// Attempts and their instances.
+	define[Progress]("progress", 1, nil),
+	define[Sight]("sight", 1, nil),
+	define[Identify]("identify", 1, nil),
+	define[NoteKept]("note-kept", 2, nil),
+	define[RecordLostAttempt]("record-lost-attempt", 2, nil),
+
+	// What agents report.
+	define[Join]("join", 1, nil),
+	define[ReportStarted]("report-started", 1, nil),
+	define[ReportHostKeys]("report-host-keys", 1, nil),
+	define[MarkDead]("mark-dead", 1, nil),
+
+	// Users and their SSH keys.
+	define[AddUser]("add-user", 1, AddUser.audit),
+	define[ResetUser]("reset-user", 1, ResetUser.audit),
+	define[RescueAdmin]("rescue-admin", 1, RescueAdmin.audit),
+	define[RegisterUser]("register-user", 1, RegisterUser.audit),
+	define[EnableUser]("enable-user", 2, EnableUser.audit),
+	define[RemoveUser]("remove-user", 1, RemoveUser.audit),
+	define[ChangeSSHKeys]("change-ssh-keys", 1, ChangeSSHKeys.audit),
+
+	// Upgrades.
+	define[OrderUpgrade]("order-upgrade", 1, OrderUpgrade.audit),
+	define[AdvanceUpgrade]("advance-upgrade", 1, nil),
+	define[FinishUpgrade]("finish-upgrade", 1, nil),
+	define[OrderModelUpgrade]("order-model-upgrade", 1, OrderModelUpgrade.audit),
+	define[ReportUpgradeFailure]("report-upgrade-failure", 1, nil),
+	define[PruneBinaries]("prune-binaries", 1, nil),
+)

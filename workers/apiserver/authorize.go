@@ -20,7 +20,6 @@ import (
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/plugins"
 )
 
 const maxRequestIDLength = 128
@@ -190,7 +189,7 @@ func (a *authorizer) authorizeController(ctx context.Context, who api.Caller) er
 	})
 }
 
-// authorizeIfRemoved lets a machine that was removed while it was off hear so, and
+// authorizeIfRemoved lets a machine that was removed while it was off learn so, and
 // erase its secrets, however long ago that was.
 func (a *authorizer) authorizeIfRemoved(ctx context.Context, who api.Caller) error {
 	if err := a.replica.Sync(ctx); err != nil {
@@ -210,27 +209,26 @@ func expiredError(who api.Caller) error {
 	return apierror.New(errors.Unauthorized, "the certificate has expired, and is good only for renewal")
 }
 
+// tokenSecrets fails on a replica that is still empty, so that the caller tries another.
+func tokenSecrets(r store.Reader) (domain.Secrets, error) {
+	secrets, err := r.Secrets()
+	if err == nil && len(secrets.TokenKey) == 0 {
+		err = replica.ErrNotReady
+	}
+	return secrets, err
+}
+
 func (a *authorizer) authorizeJoiner(ctx context.Context, token string) (api.Caller, error) {
-	claimOf := func(r store.Reader) (plugins.Claim, error) {
-		secrets, err := r.Secrets()
-		if err != nil {
-			return "", err
-		}
-		if len(secrets.TokenKey) == 0 {
-			return "", replica.ErrNotReady
-		}
-		claim, genuine := pki.ClaimOf(secrets, token)
-		if !genuine {
-			return "", apierror.New(errors.Unauthorized, "the join token is not this cluster's")
-		}
-		return claim, nil
+	secrets, err := store.Read(ctx, a.store, tokenSecrets)
+	if err != nil {
+		return api.Caller{}, err
 	}
 	// A forged token is refused before it can cost a barrier.
-	claim, err := store.Read(ctx, a.store, claimOf)
-	if err == nil {
-		err = a.replica.Sync(ctx)
+	claim, genuine := pki.ClaimOf(secrets, token)
+	if !genuine {
+		return api.Caller{}, apierror.New(errors.Unauthorized, "the join token is not this cluster's")
 	}
-	if err != nil {
+	if err := a.replica.Sync(ctx); err != nil {
 		return api.Caller{}, err
 	}
 	return store.Read(ctx, a.store, func(r store.Reader) (api.Caller, error) {
@@ -243,12 +241,9 @@ func (a *authorizer) authorizeJoiner(ctx context.Context, token string) (api.Cal
 }
 
 func (a *authorizer) authorizeInvitee(ctx context.Context, token string) (api.Caller, error) {
-	secrets, err := store.Read(ctx, a.store, store.Reader.Secrets)
+	secrets, err := store.Read(ctx, a.store, tokenSecrets)
 	if err != nil {
 		return api.Caller{}, err
-	}
-	if len(secrets.TokenKey) == 0 {
-		return api.Caller{}, replica.ErrNotReady
 	}
 	invitee, genuine := pki.InviteeOf(secrets, token)
 	if !genuine {
@@ -263,7 +258,7 @@ func (a *authorizer) authorizeInvitee(ctx context.Context, token string) (api.Ca
 
 // checkSuperseded refuses a change if a newer generation has replaced this cluster.
 // What a client has seen of a newer
-// generation stops only its own changes, and prompts a look: that generation may
+// generation stops only its own changes, and prompts a check of the cloud: that generation may
 // have been destroyed since, and this one restored after it.
 func (a *authorizer) checkSuperseded(request *http.Request, who api.Caller, to *route) error {
 	seen, _ := strconv.ParseUint(request.Header.Get(agentapi.HeaderGeneration), 10, 64)

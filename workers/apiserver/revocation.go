@@ -19,7 +19,7 @@ const (
 	errorGrace = 500 * time.Millisecond
 )
 
-// endWhenRevoked cancels a user's call as soon as this replica hears that their
+// endWhenRevoked cancels a user's call as soon as this replica learns that their
 // certificate is no good. The handler must call stop before it returns.
 func (a *authorizer) endWhenRevoked(ctx context.Context, cancel context.CancelFunc, w http.ResponseWriter, who api.Caller) (stop func()) {
 	done := make(chan struct{})

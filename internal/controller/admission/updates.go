@@ -40,7 +40,8 @@ type PacedStream struct {
 func (p *PacedStream) Next(now time.Time, sent, assignment *musterv1.AttachResponse) (due bool, wait time.Duration) {
 	changed := !proto.Equal(assignment, sent)
 	// The first assignment is paced by the handshakes, and the cluster depends on its controllers.
-	if changed && sent != nil && sent.GetController() == nil && assignment.GetController() == nil {
+	exempt := sent == nil || sent.GetController() != nil || assignment.GetController() != nil
+	if changed && !exempt {
 		if p.turn.IsZero() {
 			p.turn = now.Add(p.queue.ReserveN(now, 1).DelayFrom(now))
 		}

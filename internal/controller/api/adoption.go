@@ -35,12 +35,12 @@ type AdoptionService struct {
 	Clock     clock.Clock
 }
 
-// These end before a client's own patience does, so that it hears why.
+// These are shorter than a client's own timeout, so that the client learns what was slow.
 const (
 	siteListTimeout = 100 * time.Second
-	markPatience    = 90 * time.Second
-	// recallPatience leaves the agents that are slow to answer to the recall worker.
-	recallPatience = 10 * time.Second
+	markTimeout     = 90 * time.Second
+	// recallTimeout leaves the agents that are slow to answer to the recall worker.
+	recallTimeout = 10 * time.Second
 )
 
 // parallelMarks keeps a large take-back from flooding its cloud.
@@ -55,7 +55,7 @@ var adoptionSteps = map[adoption.Step]musterv1.AdoptionStep{
 
 func (s *AdoptionService) PlanAdoption(ctx context.Context, request *musterv1.PlanAdoptionRequest) (*musterv1.PlanAdoptionResponse, error) {
 	if len(request.GetHosts())+len(request.GetTags()) == 0 {
-		return nil, domain.NotValidf("name some hosts, or a tag")
+		return nil, domain.NotValidf("no host given; name some hosts, or give a tag")
 	}
 	setting, err := findModel(ctx, s.Store, request.GetModel())
 	if err != nil {
@@ -171,8 +171,8 @@ func (s *AdoptionService) awaitMark(ctx context.Context, key domain.MachineKey) 
 		return domain.Attempt{}, err
 	}
 	lostContact := s.Contact.LostForUser()
-	patience := s.Clock.NewTimer(markPatience)
-	defer patience.Stop()
+	timeout := s.Clock.NewTimer(markTimeout)
+	defer timeout.Stop()
 	for {
 		p, err := store.Read(ctx, s.Store, func(r store.Reader) (domain.Provisioning, error) { return r.Provisioning(key) })
 		if err != nil {
@@ -194,7 +194,7 @@ func (s *AdoptionService) awaitMark(ctx context.Context, key domain.MachineKey) 
 		}
 		select {
 		case <-watch.Changed():
-		case <-patience.Chan():
+		case <-timeout.Chan():
 			return attempt, domain.Conflictf("machine %s is still waiting to mark it: %s", key.ID, why)
 		case <-lostContact:
 			return attempt, admission.ErrLostContact
@@ -241,7 +241,7 @@ func (s *AdoptionService) TakeBack(ctx context.Context, request *musterv1.TakeBa
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, recallPatience)
+	ctx, cancel := context.WithTimeout(ctx, recallTimeout)
 	defer cancel()
 	s.Redirects.SendAll(ctx, agents, controllers.AgentAddresses())
 	return &musterv1.TakeBackResponse{Adoptions: plan}, nil
@@ -264,7 +264,7 @@ func (s *AdoptionService) auditRefusedAdoptions(ctx context.Context, plan []*mus
 // that it cannot. It comes before their records, since kill-controller reads
 // only marks. It needs no leader: such a mark can only prevent a release.
 func (s *AdoptionService) protect(ctx context.Context, cloud domain.Cloud, plan []*musterv1.Adoption, chosen []plugins.Adoptee) error {
-	return s.Clouds.consultWithin(ctx, markPatience, cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) error {
+	return s.Clouds.consultWithin(ctx, markTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) error {
 		var marks errgroup.Group
 		marks.SetLimit(parallelMarks)
 		for i, adoptee := range chosen {

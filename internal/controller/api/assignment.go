@@ -36,7 +36,7 @@ func (s *AgentStreams) assignmentOf(r store.Reader, agent pki.Identity, runs str
 		AuthorizedKeysDigest: shared.keysDigest,
 	}
 	if machine.Held {
-		// The agent hears of a removal when it may go on.
+		// The agent learns of a removal only once the machine is no longer held.
 		assignment.Life = status.Life(domain.Alive)
 	}
 	if machine.Started() {

@@ -36,7 +36,7 @@ func (s *CloudService) UpdateCloud(ctx context.Context, request *musterv1.Update
 	if clouddef.SameDefinition(present.Spec, updated.Spec) {
 		return &musterv1.UpdateCloudResponse{}, nil
 	}
-	if err := s.trySite(ctx, setting.Cluster.UUID, updated); err != nil {
+	if err := s.checkSameSite(ctx, setting.Cluster.UUID, updated); err != nil {
 		return nil, err
 	}
 	_, err = write(ctx, s.Writer, update)
@@ -70,16 +70,17 @@ func unappliedKeys(before, after domain.Cloud) []string {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(before.Spec.Config)), maps.Keys(after.Spec.Config))
 	slices.Sort(keys)
 	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool {
-		return !schema.Has(key) && key != config.DefaultSeriesKey || before.Spec.Config[key] == after.Spec.Config[key]
+		readAtBootstrap := schema.Has(key) || key == config.DefaultSeriesKey
+		return !readAtBootstrap || before.Spec.Config[key] == after.Spec.Config[key]
 	})
 }
 
-// trySite fails unless a new definition leads to the site that has the cluster's
+// checkSameSite fails unless a new definition leads to the site that has the cluster's
 // instances. Any other would say that they are gone: machines would show as lost,
 // and their removal would leave the real nodes allocated for ever.
-func (s *CloudService) trySite(ctx context.Context, cluster plugins.ClusterID, cloud domain.Cloud) error {
-	read := func() (holdings, error) {
-		return store.Read(ctx, s.Store, func(r store.Reader) (holdings, error) { return readHoldings(r, cloud.Name) })
+func (s *CloudService) checkSameSite(ctx context.Context, cluster plugins.ClusterID, cloud domain.Cloud) error {
+	read := func() (allocation, error) {
+		return store.Read(ctx, s.Store, func(r store.Reader) (allocation, error) { return readAllocation(r, cloud.Name) })
 	}
 	before, err := read()
 	if err != nil {
@@ -104,16 +105,16 @@ func (s *CloudService) trySite(ctx context.Context, cluster plugins.ClusterID, c
 	return fromCloud(cloud.Name, before.checkShownIn(listed))
 }
 
-// holdings are what a cluster holds, or may hold, in one cloud.
-type holdings struct {
+// allocation is the instances that a cluster has, or may have, in one cloud.
+type allocation struct {
 	attempts []domain.Attempt
 	// inUse has the claims whose instances the cloud must list. A machine that is
 	// being removed is not among them, so one that has really gone cannot block an update.
 	inUse map[plugins.Claim]bool
 }
 
-func readHoldings(r store.Reader, cloud domain.CloudName) (holdings, error) {
-	found := holdings{inUse: map[plugins.Claim]bool{}}
+func readAllocation(r store.Reader, cloud domain.CloudName) (allocation, error) {
+	found := allocation{inUse: map[plugins.Claim]bool{}}
 	attempts, err := r.Attempts()
 	for _, attempt := range attempts {
 		if attempt.Cloud != cloud || attempt.Machine.ID.IsContainer() || !attempt.Live() || attempt.Lost {
@@ -123,7 +124,7 @@ func readHoldings(r store.Reader, cloud domain.CloudName) (holdings, error) {
 		if attempt.Phase.Watched() && attempt.Instance.ID != "" {
 			machine, err := r.Machine(attempt.Machine)
 			if err != nil && !errors.Is(err, errors.NotFound) {
-				return holdings{}, err
+				return allocation{}, err
 			}
 			found.inUse[attempt.Claim] = machine.Life == domain.Alive
 		}
@@ -131,8 +132,8 @@ func readHoldings(r store.Reader, cloud domain.CloudName) (holdings, error) {
 	return found, err
 }
 
-func (h holdings) instanceIDs() (ids []plugins.InstanceID) {
-	for _, attempt := range h.attempts {
+func (a allocation) instanceIDs() (ids []plugins.InstanceID) {
+	for _, attempt := range a.attempts {
 		if attempt.Instance.ID != "" {
 			ids = append(ids, attempt.Instance.ID)
 		}
@@ -143,7 +144,7 @@ func (h holdings) instanceIDs() (ids []plugins.InstanceID) {
 // checkShownIn judges a listing. Ids prove nothing, since two sites may use the same
 // ones, but a claim is random. One match is too little: a site that was restored
 // from a backup of the real one has the older instances only.
-func (h holdings) checkShownIn(listed []plugins.Instance) error {
+func (a allocation) checkShownIn(listed []plugins.Instance) error {
 	const mostNamed = 5
 	claims := map[plugins.InstanceID]plugins.Claim{}
 	for _, instance := range listed {
@@ -151,18 +152,18 @@ func (h holdings) checkShownIn(listed []plugins.Instance) error {
 	}
 	var missing []string
 	recognised := false
-	for _, attempt := range h.attempts {
+	for _, attempt := range a.attempts {
 		switch claim, shown := claims[attempt.Instance.ID]; {
 		case claim == attempt.Claim:
 			recognised = true
 		case shown && claim == "":
 			// Its mark cannot be read, which says nothing either way.
-		case h.inUse[attempt.Claim]:
+		case a.inUse[attempt.Claim]:
 			missing = append(missing, attempt.NodeName())
 		}
 	}
 	switch {
-	case len(h.attempts) > 0 && !recognised:
+	case len(a.attempts) > 0 && !recognised:
 		return errors.New("the new definition shows none of this cluster's instances, so nothing was changed; it must lead to the same site")
 	case len(missing) > 0:
 		return errors.Errorf("the new definition does not show %d of this cluster's instances, such as %s, so nothing was changed; "+

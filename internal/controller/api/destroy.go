@@ -12,7 +12,7 @@ import (
 )
 
 func (s *ControllerService) Destroy(ctx context.Context, request *musterv1.DestroyRequest) (*musterv1.DestroyResponse, error) {
-	left, err := store.Read(ctx, s.Store, whatIsLeft)
+	left, err := store.Read(ctx, s.Store, readLeftovers)
 	if err != nil {
 		return nil, err
 	}
@@ -26,19 +26,19 @@ func (s *ControllerService) Destroy(ctx context.Context, request *musterv1.Destr
 	if _, err := write(ctx, s.Writer, store.Destroy{}); err != nil {
 		return nil, err
 	}
-	left, err = store.Read(ctx, s.Store, whatIsLeft)
+	left, err = store.Read(ctx, s.Store, readLeftovers)
 	return left.DestroyResponse, err
 }
 
 type leftovers struct {
 	*musterv1.DestroyResponse
-	// underWay means that all that is to go has been told to, and some has yet to.
+	// underWay means that every machine has been ordered to go, and some have yet to.
 	underWay bool
 }
 
-// whatIsLeft sorts everything into what the cluster must still get rid of, and
+// readLeftovers sorts everything into what the cluster must still get rid of, and
 // what only the client can.
-func whatIsLeft(r store.Reader) (leftovers, error) {
+func readLeftovers(r store.Reader) (leftovers, error) {
 	controllers, err := r.Controllers()
 	if err != nil {
 		return leftovers{}, err
@@ -51,16 +51,16 @@ func whatIsLeft(r store.Reader) (leftovers, error) {
 	if err != nil {
 		return leftovers{}, err
 	}
-	left, allTold := &musterv1.DestroyResponse{Clouds: map[string][]byte{}}, controllers.Cluster.Destroying
+	left, allOrdered := &musterv1.DestroyResponse{Clouds: map[string][]byte{}}, controllers.Cluster.Destroying
 	for _, key := range keys {
 		provisioning, err := r.Provisioning(key)
 		if err != nil {
 			return leftovers{}, err
 		}
 		if provisioning.Machine != nil && store.DestroyChanges(*provisioning.Machine, controllers.Membership) {
-			allTold = false
+			allOrdered = false
 		}
-		remnant, forClient := sortOut(provisioning, controllers.Membership)
+		remnant, forClient := divideWork(provisioning, controllers.Membership)
 		if remnant != nil {
 			remnant.Model, remnant.Machine = names[key.Model], string(key.ID)
 			left.Remaining = append(left.Remaining, remnant)
@@ -73,24 +73,24 @@ func whatIsLeft(r store.Reader) (leftovers, error) {
 			if left.Clouds[string(cloud.Name)], err = json.Marshal(cloud.Spec); err != nil {
 				return leftovers{}, err
 			}
-			held := &musterv1.HeldInstance{
+			instance := &musterv1.HeldInstance{
 				Cloud: string(cloud.Name), CloudType: cloud.Description.Type, ModelUuid: string(key.Model), Machine: string(key.ID),
 				Claim: string(attempt.Claim), Generation: controllers.Cluster.Generation, CandidateId: attempt.Candidate.ID,
 			}
 			if attempt.Phase.Open() {
-				held.InstanceId, held.DisplayName = string(attempt.Instance.ID), attempt.Instance.Name
-				held.Keep = status.KeepsInstance(provisioning, attempt)
+				instance.InstanceId, instance.DisplayName = string(attempt.Instance.ID), attempt.Instance.Name
+				instance.Keep = status.KeepsInstance(provisioning, attempt)
 			}
-			left.Instances = append(left.Instances, held)
+			left.Instances = append(left.Instances, instance)
 		}
 	}
 	left.Drained = controllers.Cluster.Destroying && len(left.GetRemaining()) == 0
-	return leftovers{DestroyResponse: left, underWay: allTold && !left.GetDrained()}, nil
+	return leftovers{DestroyResponse: left, underWay: allOrdered && !left.GetDrained()}, nil
 }
 
-// sortOut says why the cluster is not done with a machine, if it is not, and
+// divideWork says why the cluster is not done with a machine, if it is not, and
 // which of its attempts the client is to finish.
-func sortOut(p domain.Provisioning, membership domain.Membership) (remnant *musterv1.Remnant, forClient []domain.Attempt) {
+func divideWork(p domain.Provisioning, membership domain.Membership) (remnant *musterv1.Remnant, forClient []domain.Attempt) {
 	isMember := p.Machine != nil && membership.Has(p.Machine.Member())
 	if p.Machine != nil && !isMember {
 		remnant = &musterv1.Remnant{Message: "removing"}
@@ -108,7 +108,7 @@ func sortOut(p domain.Provisioning, membership domain.Membership) (remnant *must
 		case attempt.Doubt.Acquire && attempt.Instance.ID == "":
 			remnant = &musterv1.Remnant{Message: "waiting until an unanswered request can no longer take an instance"}
 		case attempt.Doubt.Acquire && attempt.Phase == domain.Released:
-			// The request is known to have landed once, so one more look is enough.
+			// The request is known to have landed once, so one more lookup is enough.
 			forClient = append(forClient, attempt)
 		}
 	}

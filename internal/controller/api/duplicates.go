@@ -17,8 +17,8 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// connection stands for the process of an agent that does not name its own, as
-// those of release 0.1.0 do not. An agent keeps one connection to a controller.
+// connection identifies the process of an agent that does not name its own, such
+// as one of release 0.1.0. An agent keeps one connection to a controller.
 type connection struct {
 	id   string
 	host string
@@ -70,12 +70,12 @@ type attachment struct {
 	leave      func()
 }
 
-// attachAgent counts the calling agent as attached, unless another process speaks for its machine.
+// attachAgent counts the calling agent as attached, unless another process is attached as its machine.
 func (s *AgentStreams) attachAgent(ctx context.Context, assignment *musterv1.AttachResponse, stream *connect.ServerStream[musterv1.AttachResponse]) (attachment, error) {
 	process := attaching(ctx)
-	// The inbox comes first, since the stream may be probed as soon as the leader has admitted it.
+	// The inbox comes first, since the stream may be probed as soon as the leader has accepted it.
 	tickets, leaveInbox := s.Relay.Inbox(CallerOf(ctx).Machine, process.Run)
-	verdict, err := s.admitStream(ctx, process, assignment, stream)
+	verdict, err := s.askToAttach(ctx, process, assignment, stream)
 	if err != nil {
 		leaveInbox()
 		return attachment{}, err
@@ -84,8 +84,9 @@ func (s *AgentStreams) attachAgent(ctx context.Context, assignment *musterv1.Att
 	return attachment{tickets: tickets, superseded: verdict.Superseded, leave: func() { detach(); leaveInbox() }}, nil
 }
 
-// admitStream makes the agent's claim until the leader has admitted or refused it.
-func (s *AgentStreams) admitStream(ctx context.Context, process agentapi.AgentProcess, assignment *musterv1.AttachResponse,
+// askToAttach puts the agent's request to the leader, and again after each holder that
+// turns out to be silent, until the leader accepts or refuses it.
+func (s *AgentStreams) askToAttach(ctx context.Context, process agentapi.AgentProcess, assignment *musterv1.AttachResponse,
 	stream *connect.ServerStream[musterv1.AttachResponse],
 ) (presence.Admission, error) {
 	machine, conn := CallerOf(ctx).Machine, connectionOf(ctx)
@@ -108,7 +109,9 @@ func (s *AgentStreams) admitStream(ctx context.Context, process agentapi.AgentPr
 				continue
 			}
 			conn.refused.Store(true)
-			if process.Run == conn.id && holder.Folder != "" && (!claim.Controller || isRoleUndecided(assignment)) {
+			callerIsUnnamed, holderIsNamed := process.Run == conn.id, holder.Folder != ""
+			wouldStartReplica := claim.Controller && !isRoleUndecided(assignment)
+			if callerIsUnnamed && holderIsNamed && !wouldStartReplica {
 				// Beside an agent that names its process, a caller that does not may be
 				// no agent, but a program that reads the assignment. It gets that once,
 				// unless it would have a copied agent start a replica.

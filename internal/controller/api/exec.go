@@ -71,7 +71,7 @@ func (s *RemoteService) Exec(ctx context.Context, request *musterv1.ExecRequest,
 		}
 	})
 	var runs errgroup.Group
-	var sending sync.Mutex
+	var sendMu sync.Mutex
 	runs.SetLimit(parallel)
 	for _, id := range ids {
 		if ctx.Err() != nil {
@@ -80,8 +80,8 @@ func (s *RemoteService) Exec(ctx context.Context, request *musterv1.ExecRequest,
 		runs.Go(func() error {
 			result, err := s.execOn(ctx, domain.MachineKey{Model: setting.Model.UUID, ID: id}, command, request.GetResumed())
 			if err == nil {
-				sending.Lock()
-				defer sending.Unlock()
+				sendMu.Lock()
+				defer sendMu.Unlock()
 				err = stream.Send(&musterv1.ExecResponse{Machine: string(id), Result: result})
 			}
 			if err != nil {
@@ -114,7 +114,7 @@ func execAuditAction(model domain.ModelUUID, ids []domain.MachineID, command *mu
 // execTargets returns the machines that a request names, each once and in order.
 func execTargets(r store.Reader, model domain.Model, request *musterv1.ExecRequest) ([]domain.MachineID, error) {
 	if request.GetAll() == (len(request.GetMachines()) > 0) {
-		return nil, domain.NotValidf("name some machines, or ask for all")
+		return nil, domain.NotValidf("name some machines or ask for all, but not both")
 	}
 	ids, err := parseIDs(request.GetMachines())
 	if err != nil {

@@ -18,7 +18,7 @@ type HostService struct {
 }
 
 func (s *HostService) PrepareHost(ctx context.Context, request *musterv1.PrepareHostRequest) (*musterv1.PrepareHostResponse, error) {
-	setting, cloud, err := s.manualSetting(ctx, request.GetModel())
+	setting, cloud, err := s.findManualCloud(ctx, request.GetModel())
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func (s *HostService) PrepareHost(ctx context.Context, request *musterv1.Prepare
 	if err != nil {
 		return nil, err
 	}
-	// The host's key is not known yet, and any will do for a trial.
+	// The host's key is not known yet, and any will do for a dry run.
 	_, err = writeOrTry(ctx, s.Writer, true, store.AddHost{
 		Model: setting.Model.UUID, Target: request.GetTarget(), HostKey: response.GetAuthorizedKey(), Description: cloud.Description,
 	})
@@ -45,7 +45,7 @@ func (s *HostService) PrepareHost(ctx context.Context, request *musterv1.Prepare
 }
 
 func (s *HostService) AddHost(ctx context.Context, request *musterv1.AddHostRequest) (*musterv1.AddHostResponse, error) {
-	setting, cloud, err := s.manualSetting(ctx, request.GetModel())
+	setting, cloud, err := s.findManualCloud(ctx, request.GetModel())
 	if err != nil {
 		return nil, err
 	}
@@ -55,8 +55,8 @@ func (s *HostService) AddHost(ctx context.Context, request *musterv1.AddHostRequ
 	return &musterv1.AddHostResponse{Machine: string(machine.Key.ID)}, err
 }
 
-// manualSetting returns a model's setting and the manual cloud, whose plugin is seen to work.
-func (s *HostService) manualSetting(ctx context.Context, model string) (store.Setting, domain.Cloud, error) {
+// findManualCloud returns a model, and the cloud of enrolled hosts once its plugin has been seen to work.
+func (s *HostService) findManualCloud(ctx context.Context, model string) (store.Setting, domain.Cloud, error) {
 	setting, err := findModel(ctx, s.Store, model)
 	if err != nil {
 		return setting, domain.Cloud{}, err

@@ -20,7 +20,7 @@ import (
 	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
-// ErrNoLeader is the one error, apart from the replica's own, that tells a client that there may be no quorum.
+// ErrNoLeader refuses a call that needs no barrier. The client is told of it as of a lack of quorum.
 var ErrNoLeader = apierror.New(apierror.Unavailable, "this controller knows of no leader")
 
 const (
@@ -112,7 +112,7 @@ func (s *LogService) ReadLogs(ctx context.Context, request *musterv1.ReadLogsReq
 	cursor := logCursor{Model: setting.Model.UUID, Since: s.Clock.Now().UnixNano(), Positions: map[domain.MemberID]*int64{}}
 	members := controllers.Membership.IDs()
 	if len(request.GetCursor()) == 0 {
-		members, err = s.logHolders(ctx, members)
+		members, err = s.respondingMembers(ctx, members)
 	} else {
 		cursor, err = parseLogCursor(request.GetCursor())
 		// One that has missed a page would carry on with a gap.
@@ -131,7 +131,7 @@ func (s *LogService) ReadLogs(ctx context.Context, request *musterv1.ReadLogsReq
 			NewestFirst: request.GetNewestFirst(), After: cursor.Last,
 		})
 	})
-	records, more := cursor.take(controllers, answers, request.GetNewestFirst())
+	records, more := cursor.advance(controllers, answers, request.GetNewestFirst())
 	if len(records) > limit {
 		records, more = records[:limit], true
 	}
@@ -172,7 +172,7 @@ func (s *LogService) FollowLogs(ctx context.Context, request *musterv1.FollowLog
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		records, more := cursor.take(controllers, answers, false)
+		records, more := cursor.advance(controllers, answers, false)
 		if len(records) > 0 || more || !slices.Equal(known, cursor.Unreachable) || s.Clock.Now().Sub(began) > longestLogWait {
 			encoded, err := json.Marshal(cursor)
 			return &musterv1.FollowLogsResponse{Records: wireLogs(records), Cursor: encoded, Unreachable: cursor.Unreachable}, err
@@ -183,19 +183,19 @@ func (s *LogService) FollowLogs(ctx context.Context, request *musterv1.FollowLog
 	}
 }
 
-// take merges the controllers' answers, and moves the cursor to them.
-func (c *logCursor) take(controllers domain.Controllers, answers map[domain.MemberID]logstore.Answer, newestFirst bool) (records []logstore.Record, more bool) {
-	var shares [][]logstore.Record
+// advance merges the controllers' answers, and moves the cursor to them.
+func (c *logCursor) advance(controllers domain.Controllers, answers map[domain.MemberID]logstore.Answer, newestFirst bool) (records []logstore.Record, more bool) {
+	var parts [][]logstore.Record
 	for member, answer := range answers {
-		shares, more, c.Positions[member] = append(shares, answer.Records), more || answer.More, &answer.Position
+		parts, more, c.Positions[member] = append(parts, answer.Records), more || answer.More, &answer.Position
 	}
 	c.Unreachable = unanswered(controllers, answers)
-	return logstore.Merge(newestFirst, shares...), more
+	return logstore.Merge(newestFirst, parts...), more
 }
 
-// logHolders returns the members that are worth a long wait. One that is only
+// respondingMembers leaves out the members that answer no ping, so as not to wait long for them. One that is only
 // busy may miss a ping, so each gets several.
-func (s *LogService) logHolders(ctx context.Context, members []domain.MemberID) ([]domain.MemberID, error) {
+func (s *LogService) respondingMembers(ctx context.Context, members []domain.MemberID) ([]domain.MemberID, error) {
 	silent, err := s.Replica.Unreachable(ctx)
 	for tries := 1; tries < logPings && len(silent) > 0 && err == nil; tries++ {
 		var again []domain.MemberID

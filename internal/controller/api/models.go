@@ -22,7 +22,9 @@ func (s *ModelManagerService) AddModel(ctx context.Context, request *musterv1.Ad
 		return nil, err
 	}
 	cloud := setting.Cloud
-	if asked := request.GetCloud(); asked != "" && asked != string(cloud.Name) && (asked != cloud.Spec.Region || request.GetRegion() != "") {
+	// As in Juju, a region may be given by itself in the cloud's place.
+	namesRegion := request.GetCloud() == cloud.Spec.Region && request.GetRegion() == ""
+	if asked := request.GetCloud(); asked != "" && asked != string(cloud.Name) && !namesRegion {
 		return nil, domain.NotValidf("cannot add a model in cloud %q: this controller's models are in cloud %q", asked, cloud.Name)
 	}
 	if asked := request.GetRegion(); asked != "" && asked != cloud.Spec.Region {

@@ -101,7 +101,7 @@ func (s *PluginService) addPlugin(ctx context.Context, sha256 string, content io
 		}
 	}
 	if command.Type = command.Description.Type; !release.IsCloudType(command.Type) {
-		return nil, domain.NotValidf("the plugin gives %.70q as its type of cloud, which is no name", command.Type)
+		return nil, domain.NotValidf("the plugin gives %.70q as its type of cloud, which is not a valid name", command.Type)
 	}
 	previous, err := write(ctx, s.Writer, command)
 	binary := domain.Binary{Name: domain.PluginBinary(command.Type), Arch: command.Arch, SHA256: digest, Size: command.Size}

@@ -54,10 +54,10 @@ func (s *UpgradeService) GetUpgrade(ctx context.Context, request *musterv1.GetUp
 	if err != nil {
 		return nil, err
 	}
-	at := cluster.RolloutOf(model).Version
-	response := &musterv1.GetUpgradeResponse{Version: at, TargetVersion: at, Format: int32(format), Message: status.UpgradeNote(cluster, model)}
+	present := cluster.RolloutOf(model).Version
+	response := &musterv1.GetUpgradeResponse{Version: present, TargetVersion: present, Format: int32(format), Message: status.UpgradeNote(cluster, model)}
 	if model.UUID == cluster.ControllerModel {
-		response.TargetVersion = cmp.Or(cluster.Upgrade.Version, at)
+		response.TargetVersion = cmp.Or(cluster.Upgrade.Version, present)
 	}
 	machines = slices.DeleteFunc(machines, func(m domain.Machine) bool { _, behind := cluster.Behind(model, m); return !behind })
 	if len(machines) == 0 {
@@ -71,7 +71,8 @@ func (s *UpgradeService) GetUpgrade(ctx context.Context, request *musterv1.GetUp
 	for _, machine := range machines {
 		rollout, _ := cluster.Behind(model, machine)
 		failure := machine.FailureOf(rollout)
-		response.Stopped = response.GetStopped() || failure != "" && machine.Member() != "" && machine.WantsRole()
+		controllerFailed := failure != "" && machine.Member() != "" && machine.WantsRole()
+		response.Stopped = response.GetStopped() || controllerFailed
 		response.Behind = append(response.Behind, &musterv1.Straggler{
 			Machine: string(machine.Key.ID), Version: machine.Agent.Version, Failure: failure, Down: agents.Of(machine.Key.ID) == presence.Absent,
 		})

@@ -47,7 +47,7 @@ func (s *UpgradeService) UpgradeController(ctx context.Context, request *musterv
 	}
 	plan, err := writeOrTry(ctx, s.Writer, true, order)
 	if err == nil && !request.GetDryRun() {
-		if order.Descriptions, err = s.inspect(ctx, order, plan.Taken); err == nil {
+		if order.Descriptions, err = s.checkPrograms(ctx, order, plan.Taken); err == nil {
 			plan, err = write(ctx, s.Writer, order)
 		}
 	}
@@ -95,9 +95,9 @@ func parseHealthTimeout(given *durationpb.Duration) (time.Duration, error) {
 	return given.AsDuration(), nil
 }
 
-// inspect checks that uploaded programs are what an order says, and returns
+// checkPrograms checks that uploaded programs are what an order says, and returns
 // the descriptions of the plugins that run here.
-func (s *UpgradeService) inspect(ctx context.Context, order store.OrderUpgrade, taken []domain.Binary) (descriptions []plugins.Description, err error) {
+func (s *UpgradeService) checkPrograms(ctx context.Context, order store.OrderUpgrade, taken []domain.Binary) (descriptions []plugins.Description, err error) {
 	if err := s.checkUploaded(ctx, taken); err != nil {
 		return nil, err
 	}

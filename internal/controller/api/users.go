@@ -25,8 +25,8 @@ type UserService struct {
 }
 
 const (
-	usualInvitation   = 24 * time.Hour
-	longestInvitation = 30 * 24 * time.Hour
+	defaultInvitationLifetime = 24 * time.Hour
+	maxInvitationLifetime     = 30 * 24 * time.Hour
 )
 
 var accesses = map[musterv1.Access]domain.Access{
@@ -92,9 +92,9 @@ func (s *UserService) invite(ctx context.Context, name string, validFor *duratio
 	if err != nil {
 		return nil, err
 	}
-	lifetime := cmp.Or(validFor.AsDuration(), usualInvitation)
-	if lifetime < 0 || lifetime > longestInvitation {
-		return nil, domain.NotValidf("a token must last more than no time, and at most %.0fh", longestInvitation.Hours())
+	lifetime := cmp.Or(validFor.AsDuration(), defaultInvitationLifetime)
+	if lifetime < 0 || lifetime > maxInvitationLifetime {
+		return nil, domain.NotValidf("a token's lifetime must be positive, and at most %.0fh", maxInvitationLifetime.Hours())
 	}
 	invitation, err := write(ctx, s.Writer, command(domain.Invitation{User: user, Credential: domain.NewCredentialID(), Expires: s.Clock.Now().Add(lifetime).UTC()}))
 	if err != nil {

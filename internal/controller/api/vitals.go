@@ -100,8 +100,8 @@ const (
 	clockRecheck = 5 * time.Second
 )
 
-// WatchClock warns when this controller's wall clock parts from the
-// majority's. Each speaks only of its own, so a change of leader repeats nothing.
+// WatchClock warns when this controller's wall clock differs from the
+// majority's. Each controller warns only of its own, so a change of leader repeats nothing.
 func (s *SelfCheck) WatchClock(ctx context.Context) error {
 	watch := s.Store.Watch(store.Controllers())
 	defer watch.Close()

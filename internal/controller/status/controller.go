@@ -27,6 +27,7 @@ func (v View) controllerStatus(machine domain.Controller, instance *musterv1.Ins
 	case !maintenance.Clear:
 		detail = cmp.Or(detail, "moving the lead and the votes away")
 	case v.Health == nil || v.unreachable(machine.Member()):
+		// Either nothing is known of the others, or it is down already.
 	case status.GetLeader():
 		status.Maintenance.MayGoDown, detail = false, cmp.Or(detail, "handing the lead over")
 	default:
@@ -70,7 +71,8 @@ func (v View) voteStatus(machine domain.Controller, instance *musterv1.InstanceS
 	}
 	// A learner whose agent runs is still joining, however silent its replica.
 	stillJoining := status.GetVote() == musterv1.Vote_VOTE_ADDING_VOTE && !v.AgentDown(machine.Machine)
-	if !stillJoining && (v.unreachable(member) || !membership.Has(member) && v.AgentDown(machine.Machine)) {
+	downOutsideRaft := !membership.Has(member) && v.AgentDown(machine.Machine)
+	if !stillJoining && (v.unreachable(member) || downOutsideRaft) {
 		status.HaState, status.Message = musterv1.HAState_HA_STATE_DOWN, cmp.Or(note, "unreachable")
 	}
 	return status

@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -33,7 +34,7 @@ func (v View) instanceStatus(p domain.Provisioning, attempt domain.Attempt) *mus
 			status.Message += ": " + attempt.Note
 		}
 		if p.Key.ID.IsContainer() && !p.Machine.Forced {
-			status.Message += fmt.Sprintf("; if its host, machine %s, cannot, remove-machine --force ends the wait", p.Key.ID.Host())
+			status.Message += fmt.Sprintf("; if its host, machine %s, cannot release it: muster remove-machine --force -m %s %s", p.Key.ID.Host(), v.Model.Name, p.Key.ID)
 		}
 	case p.Machine.Started():
 		status.State, status.Message = runningState(attempt)
@@ -70,26 +71,31 @@ func (v View) provisioningState(p domain.Provisioning, attempt domain.Attempt) (
 		failed     = musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR
 	)
 	machine, obstacle := p.Machine, p.Machine.Obstacle
+	var cause string
+	if obstacle != nil {
+		// A cloud's message may be a whole sentence.
+		cause = strings.TrimSuffix(obstacle.Message, ".")
+	}
 	switch {
 	case machine.Life != domain.Alive:
 		return pending, "being removed"
 	case obstacle != nil && machine.Halted && machine.Adopted != "":
-		return failed, obstacle.Message + "; adopt-machine tries again"
+		return failed, cause + "; adopt-machine tries again"
 	case obstacle != nil && machine.Halted:
-		return failed, obstacle.Message + "; retry-provisioning tries again"
+		return failed, fmt.Sprintf("%s; muster has given up. To try again: muster retry-provisioning -m %s %s", cause, v.Model.Name, p.Key.ID)
 	case p.Key.ID.IsContainer() && obstacle == nil && attempt.Claim == "":
 		return pending, fmt.Sprintf("waiting for its host, machine %s", p.Key.ID.Host())
 	case awaitsRetry(p):
 		return failed, fmt.Sprintf("%s; retry %d of %d follows within %s",
-			obstacle.Message, machine.Failures, v.Settings.ProvisioningRetries, domain.RetryDelay(machine.Failures))
+			cause, machine.Failures, v.Settings.ProvisioningRetries, domain.RetryDelay(machine.Failures))
 	case obstacle != nil && obstacle.Kind == domain.PreparingHost:
 		return pending, obstacle.Message
 	case obstacle != nil && obstacle.Kind == domain.Paused:
 		return failed, obstacle.Message
 	case obstacle != nil && obstacle.Kind == domain.FailureKind(plugins.NoCapacity):
-		return pending, obstacle.Message + "; looking again within 10s"
+		return pending, cause + "; looking again within 10s"
 	case obstacle != nil:
-		return pending, obstacle.Message + "; trying again within a minute"
+		return pending, cause + "; trying again within a minute"
 	case attempt.Claim == "":
 		return pending, "choosing an instance"
 	}

@@ -147,9 +147,11 @@ func (v View) agentStatus(machine domain.Machine) *musterv1.AgentStatus {
 
 // HealthOf judges a machine for apply --prune, which removes unhealthy machines first.
 func (v View) HealthOf(p domain.Provisioning) declaration.Health {
-	switch state := v.instanceStatus(p, ShownAttempt(p)).GetState(); {
-	case p.Machine.Started() && v.Presence.Of(p.Key.ID) == presence.Absent, state == musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR,
-		state == musterv1.InstanceState_INSTANCE_STATE_ERROR, state == musterv1.InstanceState_INSTANCE_STATE_STOPPED:
+	state := v.instanceStatus(p, ShownAttempt(p)).GetState()
+	instanceFailed := state == musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR ||
+		state == musterv1.InstanceState_INSTANCE_STATE_ERROR || state == musterv1.InstanceState_INSTANCE_STATE_STOPPED
+	switch {
+	case instanceFailed, p.Machine.Started() && v.Presence.Of(p.Key.ID) == presence.Absent:
 		return declaration.Unhealthy
 	case p.Machine.Started() && v.Presence.Of(p.Key.ID) != presence.Attached:
 		return declaration.Undecided

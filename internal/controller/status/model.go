@@ -31,7 +31,7 @@ func UpgradeNote(cluster domain.Cluster, model domain.Model) string {
 // modelUpgradeNote is UpgradeNote, or says that a model lags behind the controllers.
 func modelUpgradeNote(cluster domain.Cluster, model domain.Model) string {
 	if cluster.RolloutOf(model).Version != cluster.Version {
-		return fmt.Sprintf("the controllers run %s; upgrade-model follows them", cluster.Version)
+		return fmt.Sprintf("the controllers run %s; to upgrade this model: muster upgrade-model -m %s", cluster.Version, model.Name)
 	}
 	return UpgradeNote(cluster, model)
 }

@@ -85,8 +85,8 @@ func (s *HistoryService) ReadStatusLog(ctx context.Context, request *musterv1.Re
 	if err != nil {
 		return nil, err
 	}
-	shares := askEach(ctx, logTailTimeout, view.Controllers.Membership.IDs(), logstore.ChangesMethod.With(s.Peers, key))
+	changes := askEach(ctx, logTailTimeout, view.Controllers.Membership.IDs(), logstore.ChangesMethod.With(s.Peers, key))
 	return &musterv1.ReadStatusLogResponse{
-		Entries: status.History(view.Settings, snapshots, slices.Concat(slices.Collect(maps.Values(shares))...)), Unreachable: unanswered(view.Controllers, shares), Stale: stale,
+		Entries: status.History(view.Model.Name, view.Settings, snapshots, slices.Concat(slices.Collect(maps.Values(changes))...)), Unreachable: unanswered(view.Controllers, changes), Stale: stale,
 	}, nil
 }

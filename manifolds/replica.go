@@ -19,7 +19,7 @@ func startReplica(_ context.Context, in inputs) (worker.Worker, error) {
 		ElectionTimeout: in.controller().ElectionTimeout,
 		CACert:          in.agent().Get().CACert,
 		Certificate:     in.agent().Certificate,
-		Peers:           func() map[domain.MemberID]netip.AddrPort { return in.agent().Get().Peers },
+		KnownAddresses:  func() map[domain.MemberID]netip.AddrPort { return in.agent().Get().Peers },
 		Clock:           in.clock,
 		Logger:          in.logger,
 	})

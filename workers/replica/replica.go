@@ -6,6 +6,8 @@ import (
 	"context"
 	stderrors "errors"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -25,11 +27,11 @@ func New(agent *agentconfig.Live, config replica.Config) (*Worker, error) {
 	config.Repaired = func(reason string) {
 		config.Logger.Warn("repaired the replica from its snapshot", "damage", reason)
 		if _, err := agent.Dir().NoteDamage(domain.Damage{Reason: reason, At: config.Clock.Now().UTC(), Outcome: domain.DamageRepaired}); err != nil {
-			config.Logger.Error("could not leave a note of the damage", "error", err)
+			config.Logger.Error("could not record the damage", "error", err)
 		}
 	}
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	if damage, _ := agent.Damaged(config.Member); damage != nil {
 		return nil, &replica.DamageError{Reason: damage.Reason}
@@ -39,7 +41,7 @@ func New(agent *agentconfig.Live, config replica.Config) (*Worker, error) {
 		agent.SetDamaged(config.Member, damage.Reason, config.Clock.Now())
 	}
 	if err != nil {
-		return nil, err
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{Replica: opened}
 	return w, w.Start("replica", func(ctx context.Context) error {

@@ -72,13 +72,13 @@ func (l checkedLog) GetLog(index uint64, log *raft.Log) error {
 func (l checkedLog) spans(index uint64) bool {
 	first, firstErr := l.FirstIndex()
 	last, lastErr := l.LastIndex()
-	// A log that cannot say where it ends is not taken at its word.
+	// A log that cannot say where it ends cannot show that an entry is outside it.
 	return firstErr != nil || lastErr != nil || last > 0 && first <= index && index <= last
 }
 
-// survive turns into an error the panic, or the fault in mapped memory, with
-// which bbolt and raft meet bytes that they did not write.
-func survive(use func() error) (err error) {
+// catchFault turns into a DamageError the panic, or the fault in mapped memory,
+// with which bbolt and raft meet bytes that they did not write.
+func catchFault(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {

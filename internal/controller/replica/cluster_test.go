@@ -123,7 +123,7 @@ func (c *cluster) start(dir string, member domain.MemberID) *node {
 	n := &node{config: Config{
 		Dir: dir, Member: member, Address: netip.MustParseAddrPort(probe.Addr().String()), ElectionTimeout: c.timeout,
 		CACert: c.secrets.CACert, Certificate: func() (*tls.Certificate, error) { return &certificate, nil },
-		Peers: func() map[domain.MemberID]netip.AddrPort {
+		KnownAddresses: func() map[domain.MemberID]netip.AddrPort {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			return maps.Clone(c.peers)

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/raft"
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/controller/peer"
@@ -15,12 +16,9 @@ import (
 )
 
 const (
-	digestMethod  peer.Method[uint64, digestReply]         = "/muster.peer/Digest"
-	verdictMethod peer.Method[domain.Comparison, struct{}] = "/muster.peer/Verdict"
-
-	// verdictFormat is the first format in which an outvoted replica stops. Before
+	// haltFormat is the first format in which an outvoted replica stops. Before
 	// it, members that run release 0.1.0 give no digest.
-	verdictFormat = 2
+	haltFormat = 2
 	// digestTimeout is how long a member has to reach an index and hash its rows.
 	digestTimeout = 5 * time.Second
 	// quietLimit is how long to wait for writes that would reach an index.
@@ -39,20 +37,32 @@ type digestReply struct {
 	Passed bool `json:"passed,omitempty"`
 }
 
+// comparer checks that the members' stores hold the same rows.
+type comparer struct {
+	config Config
+	raft   *raft.Raft
+	store  *store.Store
+	pinner *pinner
+	peers  *peer.Network
+	halt   func(error)
+	// digestTime is how many nanoseconds the last hash of the rows took.
+	digestTime atomic.Int64
+}
+
 // Compare has each member hash its rows at one index, and stops any that a
 // majority of the voters agree against. It writes nothing to the log.
 func (r *Replica) Compare(ctx context.Context) (domain.Comparison, error) {
-	return r.comparisons.do(ctx, func() (domain.Comparison, error) { return r.compare(r.ctx, func() {}) })
+	return r.sharedCompare(ctx)
 }
 
 // compare calls agreed as soon as a majority has this replica's rows.
-func (r *Replica) compare(ctx context.Context, agreed func()) (comparison domain.Comparison, err error) {
+func (c *comparer) compare(ctx context.Context, agreed func()) (comparison domain.Comparison, err error) {
 	// An idle cluster is compared where it stands, and a busy one a little ahead.
 	var ahead uint64
 	for range compareTries {
-		from, _ := r.store.Applied()
-		comparison, err = r.compareAt(ctx, from+ahead, agreed)
-		switch now, _ := r.store.Applied(); {
+		from, _ := c.store.Applied()
+		comparison, err = c.compareAt(ctx, from+ahead, agreed)
+		switch now, _ := c.store.Applied(); {
 		case errors.Is(err, errPassed):
 			ahead = 2*max(ahead, now-from) + 1
 		case errors.Is(err, errUnreached):
@@ -60,9 +70,9 @@ func (r *Replica) compare(ctx context.Context, agreed func()) (comparison domain
 		case err != nil:
 			return comparison, err
 		default:
-			binding, err := r.verdictsBind(ctx)
-			if binding {
-				r.deliverVerdicts(ctx, comparison)
+			halts, err := c.haltsOutvoted(ctx)
+			if halts {
+				c.notifyOutvoted(ctx, comparison)
 			}
 			return comparison, err
 		}
@@ -70,29 +80,25 @@ func (r *Replica) compare(ctx context.Context, agreed func()) (comparison domain
 	return comparison, fmt.Errorf("finding an index to compare the replicas at: %w", err)
 }
 
-func (r *Replica) verdictsBind(ctx context.Context) (bool, error) {
-	return store.Read(ctx, r.store, func(r store.Reader) (bool, error) { return r.HasFormat(verdictFormat) })
+// haltsOutvoted reports whether the state's format is one in which an outvoted replica stops.
+func (c *comparer) haltsOutvoted(ctx context.Context) (bool, error) {
+	return store.Read(ctx, c.store, func(r store.Reader) (bool, error) { return r.HasFormat(haltFormat) })
 }
 
-// members is raft's own configuration, which wrong rows cannot have changed.
-func (r *Replica) members() domain.Membership {
-	return domain.Membership{Members: membersOf(r.raft.GetConfiguration().Configuration())}
-}
-
-func (r *Replica) compareAt(ctx context.Context, index uint64, agreed func()) (domain.Comparison, error) {
-	membership := r.members()
+func (c *comparer) compareAt(ctx context.Context, index uint64, agreed func()) (domain.Comparison, error) {
+	membership := latestMembership(c.raft)
 	calls, cancel := context.WithTimeout(ctx, digestTimeout)
 	defer cancel()
 	var unreached atomic.Bool
-	quiet := r.config.Clock.AfterFunc(quietLimit, func() {
-		if applied, _ := r.store.Applied(); applied < index {
+	quiet := c.config.Clock.AfterFunc(quietLimit, func() {
+		if applied, _ := c.store.Applied(); applied < index {
 			unreached.Store(true)
 			cancel()
 		}
 	})
 	defer quiet.Stop()
 	comparison := domain.Comparison{Index: index, Digests: map[domain.MemberID]domain.Digest{}}
-	for answer := range peer.AskAll(calls, membership.IDs(), digestMethod.With(r.peers, index)) {
+	for answer := range peer.AskAll(calls, membership.IDs(), digestMethod.With(c.peers, index)) {
 		switch {
 		case unreached.Load():
 			return domain.Comparison{}, errUnreached
@@ -103,17 +109,17 @@ func (r *Replica) compareAt(ctx context.Context, index uint64, agreed func()) (d
 			continue
 		}
 		comparison.Digests[answer.Member] = answer.Value.Digest
-		if majority, found := comparison.Majority(membership.Voters()); found && majority == comparison.Digests[r.config.Member] {
+		if majority, found := comparison.Majority(membership.Voters()); found && majority == comparison.Digests[c.config.Member] {
 			agreed()
 		}
 	}
 	return comparison, ctx.Err()
 }
 
-func (r *Replica) digest(ctx context.Context, _ domain.MemberID, index uint64) (digestReply, error) {
+func (c *comparer) digest(ctx context.Context, _ domain.MemberID, index uint64) (digestReply, error) {
 	ctx, cancel := context.WithTimeout(ctx, digestTimeout)
 	defer cancel()
-	pinned, err := r.pinner.pin(ctx, index)
+	pinned, err := c.pinner.pin(ctx, index)
 	if err != nil {
 		return digestReply{}, err
 	}
@@ -121,34 +127,34 @@ func (r *Replica) digest(ctx context.Context, _ domain.MemberID, index uint64) (
 	if pinned.Index() > index {
 		return digestReply{Passed: true}, nil
 	}
-	began := r.config.Clock.Now()
+	began := c.config.Clock.Now()
 	digest, err := pinned.Digest(ctx)
 	if err != nil && ctx.Err() == nil {
 		// The next start builds the store afresh.
-		r.halt(errors.Annotate(err, "hashing the state"))
+		c.halt(errors.Annotate(err, "hashing the state"))
 	}
-	r.digestTime.Store(int64(r.config.Clock.Now().Sub(began)))
+	c.digestTime.Store(int64(c.config.Clock.Now().Sub(began)))
 	return digestReply{Digest: digest}, err
 }
 
-// deliverVerdicts tells the outvoted members, and this one last, since it stops at once.
-func (r *Replica) deliverVerdicts(ctx context.Context, comparison domain.Comparison) {
+// notifyOutvoted sends the comparison to each outvoted member. This one comes last, since it stops at once.
+func (c *comparer) notifyOutvoted(ctx context.Context, comparison domain.Comparison) {
 	ctx, cancel := context.WithTimeout(ctx, digestTimeout)
 	defer cancel()
-	voters := r.members().Voters()
+	voters := latestMembership(c.raft).Voters()
 	for member := range comparison.Digests {
-		if member != r.config.Member && comparison.Outvoted(member, voters) {
+		if member != c.config.Member && comparison.Outvoted(member, voters) {
 			// One that stops does not answer. Any other is told after the next comparison.
-			_, _ = peer.Call(ctx, r.peers, member, verdictMethod, comparison)
+			_, _ = peer.Call(ctx, c.peers, member, verdictMethod, comparison)
 		}
 	}
-	r.obey(comparison)
+	c.haltIfOutvoted(comparison)
 }
 
-// obey stops this replica for good if it has been outvoted.
-func (r *Replica) obey(comparison domain.Comparison) {
-	if comparison.Outvoted(r.config.Member, r.members().Voters()) {
+// haltIfOutvoted stops this replica for good if it has been outvoted.
+func (c *comparer) haltIfOutvoted(comparison domain.Comparison) {
+	if comparison.Outvoted(c.config.Member, latestMembership(c.raft).Voters()) {
 		reason := fmt.Sprintf("its rows at entry %d differ from those of a majority of the voters", comparison.Index)
-		r.halt(stderrors.Join(errors.New(reason), markOutvoted(r.config.Dir, reason)))
+		c.halt(stderrors.Join(errors.New(reason), markOutvoted(c.config.Dir, reason)))
 	}
 }

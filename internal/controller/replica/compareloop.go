@@ -24,24 +24,24 @@ const (
 // keepComparing compares the replicas for as long as the term lasts.
 func (l *Leadership) keepComparing() {
 	r := l.replica
-	release := sync.OnceFunc(func() { close(l.compared) })
+	markCompared := sync.OnceFunc(func() { close(l.compared) })
 	for l.ctx.Err() == nil {
-		news := l.watchForNewRows()
-		comparison, err := r.compare(l.ctx, release)
+		newRows := l.watchForNewRows()
+		comparison, err := r.comparer.compare(l.ctx, markCompared)
 		if groups := comparison.Groups(); len(groups) > 1 {
 			r.config.Logger.Error("the replicas hold different rows", "index", comparison.Index, "groups", fmt.Sprint(groups))
 		} else if err != nil && l.ctx.Err() == nil {
 			r.config.Logger.Warn("could not compare the replicas", "error", err)
 		}
 		if err == nil {
-			l.disputed.Store(comparison.Disputes(l.Member(), r.members().Voters()))
+			l.disputed.Store(comparison.Disputes(l.Member(), latestMembership(r.raft).Voters()))
 		}
-		release()
-		news.await(min(max(compareSpacing*time.Duration(r.digestTime.Load()), shortestComparePause), longestComparePause))
+		markCompared()
+		newRows.await(min(max(compareSpacing*time.Duration(r.comparer.digestTime.Load()), shortestComparePause), longestComparePause))
 	}
 }
 
-var errUnsettled = errors.New("the controllers' replicas may differ, and nothing is released until a majority agrees; see muster doctor")
+var errRowsInDispute = errors.New("the controllers' replicas may differ, and nothing is released until a majority agrees; see muster doctor")
 
 // CheckRows fails unless this leader's rows have been compared, and are not in
 // dispute. Nothing that cannot be undone may rest on them until then.
@@ -53,42 +53,43 @@ func (l *Leadership) CheckRows() error {
 		}
 	default:
 	}
-	return errUnsettled
+	return errRowsInDispute
 }
 
 // CheckLeadersRows is CheckRows on whichever controller leads.
 func (r *Replica) CheckLeadersRows(ctx context.Context) error {
 	report, err := peer.CallLeader(ctx, r.peers, healthMethod, struct{}{})
-	if err == nil && report.Unsettled {
-		return errUnsettled
+	if err == nil && report.RowsInDispute {
+		return errRowsInDispute
 	}
 	return err
 }
 
 // newRowsWatch waits for rows that have never been compared: those of a member
-// that has joined or restarted, or all of them once verdicts bind.
+// that has joined or restarted, or all of them once the format is one in
+// which an outvoted replica stops.
 type newRowsWatch struct {
 	*Leadership
-	caughtUp   map[domain.MemberID]bool
-	wasBinding bool
+	caughtUp     map[domain.MemberID]bool
+	haltedBefore bool
 }
 
 func (l *Leadership) watchForNewRows() *newRowsWatch {
 	w := &newRowsWatch{Leadership: l}
-	w.look()
+	w.refresh()
 	return w
 }
 
-// look reports whether there are new rows since the last look.
-func (w *newRowsWatch) look() (found bool) {
+// refresh reports whether there are new rows since it was last called.
+func (w *newRowsWatch) refresh() (found bool) {
 	caughtUp := map[domain.MemberID]bool{}
-	for member, health := range w.Health(w.replica.members()) {
+	for member, health := range w.Health(latestMembership(w.replica.raft)) {
 		caughtUp[member] = health.CaughtUp
 		found = found || health.CaughtUp && !w.caughtUp[member]
 	}
-	binding, _ := w.replica.verdictsBind(w.ctx)
-	found = found || binding && !w.wasBinding
-	w.caughtUp, w.wasBinding = caughtUp, binding
+	halts, _ := w.replica.comparer.haltsOutvoted(w.ctx)
+	found = found || halts && !w.haltedBefore
+	w.caughtUp, w.haltedBefore = caughtUp, halts
 	return found
 }
 
@@ -97,7 +98,7 @@ func (w *newRowsWatch) await(limit time.Duration) {
 	defer settings.Close()
 	timer := w.replica.config.Clock.NewTimer(limit)
 	defer timer.Stop()
-	for changed := w.HealthChanged(); !w.look(); changed = w.HealthChanged() {
+	for changed := w.HealthChanged(); !w.refresh(); changed = w.HealthChanged() {
 		select {
 		case <-changed:
 		case <-settings.Changed():

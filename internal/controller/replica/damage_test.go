@@ -359,7 +359,7 @@ func TestReplicasThatDifferWithNoMajorityAreReportedAndRunOn(t *testing.T) {
 		}
 		return nil
 	})
-	if err := odd.CheckLeadersRows(t.Context()); !errors.Is(err, errUnsettled) {
+	if err := odd.CheckLeadersRows(t.Context()); !errors.Is(err, errRowsInDispute) {
 		t.Errorf("a member was told %v", err)
 	}
 	down.on(t)

@@ -108,6 +108,8 @@ type disk struct {
 	bolt      *logFile
 	log       checkedLog
 	snapshots *checkedSnapshots
+	// committed holds an index that is known to be committed. It may lag, but the log
+	// or a snapshot must reach it. Only the state machine writes it.
 	committed *os.File
 }
 

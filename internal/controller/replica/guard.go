@@ -12,9 +12,7 @@ import (
 // hear from this member, so nothing that raft goes on to say leaves the process.
 func (r *Replica) halt(cause error) {
 	r.stop(cause)
-	if n := r.connected.Load(); n != nil {
-		n.hangUp()
-	}
+	r.network.hangUp()
 }
 
 // guard keeps a replica that has stopped from writing anything more.

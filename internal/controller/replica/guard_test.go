@@ -157,17 +157,17 @@ func TestHeartbeatsAloneDoNotEndASilence(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
 	transport, term := c.nodes[0].transport, c.nodes[0].raft.CurrentTerm()
-	lastSign := func() string {
+	lastContact := func() string {
 		transport.mu.Lock()
 		defer transport.mu.Unlock()
-		return fmt.Sprint(transport.follower("other", term).lastSign)
+		return fmt.Sprint(transport.follower("other", term).lastContact)
 	}
 	transport.observe("other", term, unix.ECONNRESET, nil)
-	before := lastSign()
-	if transport.observe("other", term, nil, func(*follower) {}); lastSign() != before {
+	before := lastContact()
+	if transport.observe("other", term, nil, func(*follower) {}); lastContact() != before {
 		t.Error("a heartbeat counted as a sign of life")
 	}
-	if transport.observe("other", term, nil, func(f *follower) { f.appended = true }); lastSign() == before {
+	if transport.observe("other", term, nil, func(f *follower) { f.appended = true }); lastContact() == before {
 		t.Error("an append did not count as a sign of life")
 	}
 }

@@ -16,21 +16,56 @@ import (
 // ErrDeposed means that the term in which a Leadership began is over.
 var ErrDeposed = errors.New("this controller no longer leads")
 
-// Leadership is one term of leading. Its store has every entry of earlier
-// terms, and nothing done through it takes effect in a later one.
+// Leadership is one term of leading. Its store has every entry of earlier terms,
+// and none of its commands takes effect in a later one.
 type Leadership struct {
 	replica *Replica
 	term    uint64
-	ctx     context.Context
-	// compared closes once the first comparison of the replicas has had its say.
+	// ctx ends when the replica sees another leader or term, or stops.
+	ctx context.Context
+	// compared closes once a majority is known to have this replica's rows, or the
+	// term's first comparison has ended, whatever its result.
 	compared chan struct{}
-	// disputed is what the last comparison said of this replica's rows.
+	// disputed is whether the last comparison that succeeded left this replica's rows
+	// in dispute. Only keepComparing sets it, and closes compared.
 	disputed atomic.Bool
 }
 
 // Leadership returns this replica's term, or nil if it does not lead, and a
 // channel that closes when that changes.
 func (r *Replica) Leadership() (*Leadership, <-chan struct{}) { return r.leadership.Get() }
+
+// trackLeader publishes each change of leader, and runs this replica's terms.
+func (r *Replica) trackLeader() {
+	// One slot is enough: each event only prompts a reading of the present state.
+	events := make(chan raft.Observation, 1)
+	observer := raft.NewObserver(events, false, nil)
+	r.raft.RegisterObserver(observer)
+	defer r.raft.DeregisterObserver(observer)
+	endTerm := func() {}
+	defer func() { endTerm() }()
+	for {
+		_, id := r.raft.LeaderWithID()
+		now := knownLeader{member: domain.MemberID(id), since: r.config.Clock.Now()}
+		if now.member != "" {
+			now.term = r.raft.CurrentTerm()
+		}
+		if was, _ := r.finder.leader.Get(); now.member != was.member || now.term != was.term {
+			endTerm()
+			endTerm = func() {}
+			if now.member == r.config.Member {
+				endTerm = r.beginTerm(now.term)
+			}
+			r.finder.leader.Set(now)
+		}
+		select {
+		case <-events:
+		case <-r.ctx.Done():
+			r.finder.leader.Set(knownLeader{since: now.since})
+			return
+		}
+	}
+}
 
 // beginTerm publishes a leadership once a barrier has brought the store up to date.
 func (r *Replica) beginTerm(term uint64) (end func()) {
@@ -39,7 +74,7 @@ func (r *Replica) beginTerm(term uint64) (end func()) {
 	beginning.Go(func() {
 		leadership := &Leadership{replica: r, term: term, ctx: ctx, compared: make(chan struct{})}
 		for leadership.confirm(ctx) != nil {
-			if loop.Pause(ctx, r.config.Clock, retryPause, nil) != nil {
+			if loop.Pause(ctx, r.config.Clock, leaderRetries.First, nil) != nil {
 				return
 			}
 		}
@@ -59,9 +94,6 @@ func (l *Leadership) Member() domain.MemberID { return l.replica.config.Member }
 // Store returns the state, which is up to date while the term lasts.
 func (l *Leadership) Store() *store.Store { return l.replica.store }
 
-// Ended closes when the term is known to be over.
-func (l *Leadership) Ended() <-chan struct{} { return l.ctx.Done() }
-
 // Confirm proves that the term was not over at some moment during the call. It
 // first waits for the replicas to be compared, which stops a leader with wrong rows.
 func (l *Leadership) Confirm(ctx context.Context) error {
@@ -76,7 +108,7 @@ func (l *Leadership) Confirm(ctx context.Context) error {
 }
 
 func (l *Leadership) confirm(ctx context.Context) error {
-	if _, err := l.replica.barrier(ctx); err != nil {
+	if _, err := l.replica.committer.barrier(ctx); err != nil {
 		return err
 	}
 	return l.check()
@@ -92,7 +124,7 @@ func (l *Leadership) check() error {
 // Propose commits a command in this term, or not at all.
 func (l *Leadership) Propose(ctx context.Context, envelope store.Envelope) (store.Outcome, error) {
 	envelope.Term = l.term
-	result, err := l.replica.commit(ctx, envelope)
+	result, err := l.replica.committer.commit(ctx, envelope)
 	if err != nil {
 		return store.Outcome{}, err
 	}
@@ -112,14 +144,15 @@ func (l *Leadership) Health(membership domain.Membership) map[domain.MemberID]do
 	return health
 }
 
-// HealthChanged closes when a member next gains or loses reach, or catches up.
+// HealthChanged closes when a member next starts or stops answering, catches up or falls behind.
 func (l *Leadership) HealthChanged() <-chan struct{} {
 	_, changed := l.replica.transport.changed.Get()
 	return changed
 }
 
 // Each change of membership takes the index of the configuration that it was
-// planned from, and raft refuses it if there has been another since.
+// planned from, and raft refuses it if there has been another since. That is its
+// guard against being stale: unlike a command, it does not carry the term.
 
 // AddLearner adds a member without a vote.
 func (l *Leadership) AddLearner(ctx context.Context, member domain.MemberID, from uint64) error {
@@ -156,6 +189,6 @@ func (l *Leadership) change(ctx context.Context, start func(*raft.Raft) raft.Fut
 	if err := l.check(); err != nil {
 		return err
 	}
-	_, err := await(ctx, l.replica, func() raft.Future { return start(l.replica.raft) })
+	_, err := await(ctx, l.replica.committer, func() raft.Future { return start(l.replica.raft) })
 	return err
 }

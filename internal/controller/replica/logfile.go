@@ -22,7 +22,7 @@ func openLogFile(path string) (*logFile, error) {
 		return nil, err
 	}
 	f := &logFile{unmapped: unmapped}
-	err = survive(func() (err error) {
+	err = catchFault(func() (err error) {
 		f.bolt, err = openBolt(path)
 		return err
 	})
@@ -40,7 +40,7 @@ func (f *logFile) use(call func() error) error {
 	if _, err := checkBoltHeader(f.unmapped); err != nil {
 		return err
 	}
-	return survive(call)
+	return catchFault(call)
 }
 
 func readLogFile[T any](f *logFile, read func() (T, error)) (value T, err error) {

@@ -43,7 +43,8 @@ type network struct {
 	callPort   *port
 
 	mu sync.Mutex
-	// open is every connection, with the member at its other end.
+	// open is every connection that has shaken hands, with the member at its other end.
+	// None is added once ctx has ended.
 	open map[*trackedConn]domain.MemberID
 }
 
@@ -87,7 +88,7 @@ func (n *network) close() {
 func (n *network) hangUp() { n.closeWhere(func(domain.MemberID) bool { return true }) }
 
 // admit accepts a controller of this generation that is not known to be
-// retired. A new replica knows no members, so it cannot ask for more.
+// retired. A new replica knows no members, so it cannot require membership.
 func (n *network) admit(state tls.ConnectionState) (domain.MemberID, error) {
 	peer, err := pki.IdentityOf(state.PeerCertificates[0])
 	switch {
@@ -125,18 +126,18 @@ func (n *network) accept() {
 	for {
 		raw, err := n.listener.Accept()
 		if err != nil {
-			// Running out of descriptors passes.
+			// A lack of descriptors is temporary.
 			if loop.Pause(n.ctx, n.config.Clock, 100*time.Millisecond, nil) != nil {
 				return
 			}
 			continue
 		}
-		n.tasks.Go(func() { n.greet(raw) })
+		n.tasks.Go(func() { n.acceptOne(raw) })
 	}
 }
 
-func (n *network) greet(raw net.Conn) {
-	conn, err := n.secure(n.ctx, raw, tls.Server, "", raftProtocol, callProtocol)
+func (n *network) acceptOne(raw net.Conn) {
+	conn, err := n.handshake(n.ctx, raw, tls.Server, "", raftProtocol, callProtocol)
 	if err != nil {
 		n.config.Logger.Debug("refused a connection to the raft port", "from", raw.RemoteAddr(), "error", err)
 		return
@@ -174,7 +175,7 @@ func (n *network) dial(ctx context.Context, member domain.MemberID, protocol str
 	if err != nil {
 		return nil, dialError{err}
 	}
-	conn, err := n.secure(ctx, raw, tls.Client, member, protocol)
+	conn, err := n.handshake(ctx, raw, tls.Client, member, protocol)
 	if err != nil {
 		return nil, dialError{err}
 	}
@@ -195,14 +196,14 @@ func (n *network) resolve(ctx context.Context, member domain.MemberID) (netip.Ad
 			return address, nil
 		}
 	}
-	if address, known := n.config.Peers()[member]; known {
+	if address, known := n.config.KnownAddresses()[member]; known {
 		return address, nil
 	}
 	return netip.AddrPort{}, errors.Errorf("member %s has no known address", member)
 }
 
-// secure shakes hands with a member: the one expected, if any is.
-func (n *network) secure(ctx context.Context, raw net.Conn, side func(net.Conn, *tls.Config) *tls.Conn,
+// handshake authenticates a member, which must be the expected one unless that is "".
+func (n *network) handshake(ctx context.Context, raw net.Conn, side func(net.Conn, *tls.Config) *tls.Conn,
 	expected domain.MemberID, protocols ...string,
 ) (*tls.Conn, error) {
 	tracked := &trackedConn{Conn: raw, network: n}

@@ -13,8 +13,11 @@ import (
 type pinner struct {
 	store *store.Store
 
+	// mu is held while entries are applied, so no entry lands between reading the
+	// applied index and pinning the state.
 	mu sync.Mutex
-	// waiting is in order of index.
+	// waiting is in order of index. After a snapshot is installed, a request that it
+	// has overtaken waits for the next entry or the next pin.
 	waiting []*pinRequest
 }
 

@@ -5,24 +5,13 @@ import (
 	stderrors "errors"
 	"slices"
 
-	"connectrpc.com/connect"
-
 	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // proposal is a write that waits for its outcome.
-type proposal struct {
-	ctx      context.Context
-	envelope store.Envelope
-	// done closes once the rest is set.
-	done    chan struct{}
-	outcome store.Outcome
-	err     error
-}
-
-func (p *proposal) size() int { return len(p.envelope.Body) }
+type proposal = request[store.Envelope, store.Outcome]
 
 // Propose commits a command through the leader, and returns once this replica
 // has applied it. It may send the command more than once, so one that is not
@@ -30,41 +19,35 @@ func (p *proposal) size() int { return len(p.envelope.Body) }
 func (r *Replica) Propose(ctx context.Context, envelope store.Envelope) (store.Outcome, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	p := &proposal{ctx: ctx, envelope: envelope, done: make(chan struct{})}
-	r.forwards.add(p, r.send)
-	select {
-	case <-p.done:
-		return p.outcome, p.err
-	case <-ctx.Done():
-		return store.Outcome{}, ctx.Err()
-	}
+	return r.proposals.do(ctx, envelope, len(envelope.Body))
 }
 
-// send gives each proposal its outcome, unless its caller has given up.
-func (r *Replica) send(batch []*proposal) {
+// forward sends proposals to the leader, and gives each its outcome, unless its caller has given up.
+func (r *Replica) forward(batch []*proposal) {
 	ctx, cancel := context.WithTimeout(r.ctx, requestTimeout)
 	defer cancel()
 	var result committed
 	mayApply := false
-	err := r.withLeader(ctx, func(ctx context.Context, leader domain.MemberID) (err error) {
+	err := r.finder.withLeader(ctx, func(ctx context.Context, leader domain.MemberID) (err error) {
 		// A write that has been given up on must not land once there is a leader again.
-		if batch = slices.DeleteFunc(batch, func(p *proposal) bool { return p.ctx.Err() != nil }); len(batch) == 0 {
+		if batch = slices.DeleteFunc(batch, (*proposal).abandoned); len(batch) == 0 {
 			return nil
 		}
 		envelopes := make([]store.Envelope, len(batch))
 		for i, p := range batch {
-			envelopes[i] = p.envelope
+			envelopes[i] = p.in
 		}
 		if result, err = peer.Call(ctx, r.peers, leader, proposeMethod, envelopes); err != nil {
 			_, neverSent := stderrors.AsType[dialError](err)
-			mayApply = mayApply || !neverSent && connect.CodeOf(err) != notLeadingCode
+			mayApply = mayApply || !neverSent && !answeredNotLeader(err)
 			return err
 		}
 		mayApply = true
-		return r.awaitApplied(ctx, result.Index)
+		return awaitApplied(ctx, r.store, result.Index)
 	})
-	if shared, ok := stderrors.AsType[*NoQuorumError](err); ok {
-		noQuorum := *shared
+	if common, ok := stderrors.AsType[*NoQuorumError](err); ok {
+		// Other callers have been given the same error, so change a copy.
+		noQuorum := *common
 		noQuorum.MayApply = mayApply
 		err = &noQuorum
 	}
@@ -72,9 +55,24 @@ func (r *Replica) send(batch []*proposal) {
 		err = ErrNotReady
 	}
 	for i, p := range batch {
-		if p.err = err; err == nil {
-			p.outcome = result.Outcomes[i]
+		if err != nil {
+			p.finish(store.Outcome{}, err)
+		} else {
+			p.finish(result.Outcomes[i], nil)
 		}
-		close(p.done)
+	}
+}
+
+func awaitApplied(ctx context.Context, state *store.Store, index uint64) error {
+	for {
+		applied, changed := state.Applied()
+		if applied >= index {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 }

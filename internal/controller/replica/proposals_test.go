@@ -6,9 +6,12 @@ import (
 	"sync"
 	"testing"
 
+	"connectrpc.com/connect"
 	"github.com/hashicorp/raft"
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -44,7 +47,7 @@ func TestAWriteThatWasGivenUpOnIsNotSent(t *testing.T) {
 	ctx, giveUp := context.WithCancel(t.Context())
 	giveUp()
 	envelope := must(store.Seal(store.Origin{}, store.AddMachines{Model: testModel, Count: 1}))(t)
-	c.nodes[0].send([]*proposal{{ctx: ctx, envelope: envelope, done: make(chan struct{})}})
+	c.nodes[0].forward([]*proposal{{ctx: ctx, in: envelope, done: make(chan struct{})}})
 	c.write(1)
 	c.nodes[0].wantWrites(t, 1)
 }
@@ -71,5 +74,25 @@ func TestABatchIsTurnedAwayOnlyIfNoneOfItWasTaken(t *testing.T) {
 		if got := test.batch.Error(); !errors.Is(got, test.want) {
 			t.Errorf("%v ends with %v; want %v", test.batch, got, test.want)
 		}
+	}
+}
+
+func TestAFollowerTurnsAwayAWriteWithTheCodeThatEveryReleaseKnows(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	envelopes := []store.Envelope{must(store.Seal(store.Origin{}, store.AddMachines{Model: testModel, Count: 1}))(t)}
+	// With no vote, it cannot come to lead during the test.
+	learner := c.newNode()
+	c.addLearner(learner)
+	c.converge()
+	for _, from := range []*node{learner, c.nodes[0]} {
+		_, err := peer.Call(t.Context(), from.Peers(), learner.config.Member, proposeMethod, envelopes)
+		if connect.CodeOf(err) != connect.CodeFailedPrecondition || !answeredNotLeader(err) {
+			t.Errorf("the call failed with %v; want failed_precondition", err)
+		}
+	}
+	// Workers take a conflict to be the store's refusal.
+	if _, err := learner.committer.commit(t.Context(), envelopes...); !errors.Is(err, errNotLeader) || errors.Is(err, apierror.Conflict) {
+		t.Errorf("committing failed with %v; want errNotLeader, and no conflict", err)
 	}
 }

@@ -18,7 +18,7 @@ const repeatAfter = 30 * time.Second
 
 func newRaftLogger(logger *slog.Logger, clk clock.Clock) hclog.Logger {
 	intercepting := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
-	intercepting.RegisterSink(&raftSink{logger: logger, clock: clk, lastSaid: map[string]time.Time{}})
+	intercepting.RegisterSink(&raftSink{logger: logger, clock: clk, lastLogged: map[string]time.Time{}})
 	return intercepting
 }
 
@@ -26,8 +26,8 @@ type raftSink struct {
 	logger *slog.Logger
 	clock  clock.Clock
 
-	mu       sync.Mutex
-	lastSaid map[string]time.Time
+	mu         sync.Mutex
+	lastLogged map[string]time.Time
 }
 
 func (s *raftSink) Accept(_ string, from hclog.Level, message string, args ...any) {
@@ -35,7 +35,7 @@ func (s *raftSink) Accept(_ string, from hclog.Level, message string, args ...an
 	switch {
 	case from == hclog.Info:
 		level = slog.LevelInfo
-	case from > hclog.Info && s.isNews(message):
+	case from > hclog.Info && s.isFirstLately(message):
 		level = slog.LevelWarn
 	}
 	if !s.logger.Enabled(context.Background(), level) {
@@ -51,13 +51,13 @@ func (s *raftSink) Accept(_ string, from hclog.Level, message string, args ...an
 	s.logger.Log(context.Background(), level, message, texts...)
 }
 
-func (s *raftSink) isNews(message string) bool {
+func (s *raftSink) isFirstLately(message string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.clock.Now()
-	if said, ever := s.lastSaid[message]; ever && now.Sub(said) < repeatAfter {
+	if logged, ever := s.lastLogged[message]; ever && now.Sub(logged) < repeatAfter {
 		return false
 	}
-	s.lastSaid[message] = now
+	s.lastLogged[message] = now
 	return true
 }

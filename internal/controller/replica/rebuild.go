@@ -100,7 +100,7 @@ func (d *disk) survey() (found survey, err error) {
 
 // checkWellFormed is all that can be asked of an entry with no checksum.
 func checkWellFormed(log *raft.Log) error {
-	err := survive(func() error {
+	err := catchFault(func() error {
 		switch log.Type {
 		case raft.LogNoop, raft.LogBarrier:
 			return nil

@@ -1,9 +1,3 @@
-// Package replica is one controller's copy of the state, kept by raft.
-//
-// Any replica takes any write or linearizable read, and passes it to the
-// leader. Replicas talk on their own port, over mutual TLS, and know each
-// other by member id: an address is looked up at each dial, so one can change
-// without a change of raft's configuration.
 package replica
 
 import (
@@ -14,7 +8,6 @@ import (
 	"net/netip"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -29,26 +22,60 @@ import (
 
 // Config is what a replica runs with.
 type Config struct {
-	// Dir was made ready by Prepare or Found.
-	Dir             string
-	Member          domain.MemberID
-	Address         netip.AddrPort
+	// Dir is the replica's folder, made ready by Prepare or Found.
+	Dir string
+	// Member is the id that the log in Dir is named for.
+	Member domain.MemberID
+	// Address is where to listen for the other members, and where to dial them from.
+	Address netip.AddrPort
+	// ElectionTimeout is how long the leader may be silent before an election.
 	ElectionTimeout time.Duration
-	CACert          string
-	Certificate     func() (*tls.Certificate, error)
-	// Peers is where to find members that the state has no address for.
-	Peers func() map[domain.MemberID]netip.AddrPort
+	// CACert is the cluster's certificate authority, in PEM.
+	CACert string
+	// Certificate returns this controller's, at each handshake, so that it can be renewed.
+	Certificate func() (*tls.Certificate, error)
+	// KnownAddresses says where to find members that the state has no address for.
+	KnownAddresses func() map[domain.MemberID]netip.AddrPort
 	// Repaired is told of damage that cost nothing, because a snapshot covers it.
 	Repaired func(reason string)
-	Clock    clock.Clock
-	Logger   *slog.Logger
+	// Clock stamps commands and times retries. Raft itself uses the system's.
+	Clock clock.Clock
+	// Logger takes raft's messages as well as the replica's.
+	Logger *slog.Logger
 }
 
-// Replica is a running member of raft, with its store.
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Dir == "":
+		return errors.NotValidf("empty Dir")
+	case c.Member == "":
+		return errors.NotValidf("empty Member")
+	case !c.Address.IsValid():
+		return errors.NotValidf("Address %q", c.Address)
+	case c.ElectionTimeout <= 0:
+		return errors.NotValidf("ElectionTimeout %s", c.ElectionTimeout)
+	case c.CACert == "":
+		return errors.NotValidf("empty CACert")
+	case c.Certificate == nil:
+		return errors.NotValidf("nil Certificate")
+	case c.KnownAddresses == nil:
+		return errors.NotValidf("nil KnownAddresses")
+	case c.Repaired == nil:
+		return errors.NotValidf("nil Repaired")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
+}
+
+// Replica is a running member of raft, with its store. It is safe for concurrent use.
 type Replica struct {
+	// Open sets these, and they never change. If it fails, Close meets some that are nil.
 	config Config
 	store  *store.Store
-	pinner *pinner
 	disk   *disk
 	// log is the disk's, behind a cache.
 	log       raft.LogStore
@@ -56,27 +83,26 @@ type Replica struct {
 	peers     *peer.Network
 	transport *transport
 	raft      *raft.Raft
-	// connected is the network, for halt, which may be called before there is one.
-	connected atomic.Pointer[network]
+	finder    *leaderFinder
+	committer *committer
+	comparer  *comparer
 
-	// ctx ends when the replica fails or is closed; its cause says which.
-	ctx   context.Context
-	stop  context.CancelCauseFunc
+	// ctx ends when the replica fails or is closed; its cause says which. A replica
+	// that has stopped never runs again.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	// tasks are trackLeader and the election watchdog.
 	tasks sync.WaitGroup
 
-	leader      notify.Value[sighting]
-	leadership  notify.Value[*Leadership]
-	forwards    queue[*proposal]
-	appendings  queue[*appending]
-	barriers    batcher[uint64]
-	syncs       batcher[struct{}]
-	rollCalls   batcher[struct{}]
-	crowds      batcher[struct{}]
-	comparisons batcher[domain.Comparison]
-	// digestTime is how many nanoseconds the last hash of the rows took.
-	digestTime atomic.Int64
-	// lastCrowd belongs to the run of crowds.
-	lastCrowd time.Time
+	// leadership is nil unless this replica leads. Only beginTerm sets it, and
+	// trackLeader ends one term before it begins the next.
+	leadership notify.Value[*Leadership]
+	proposals  batcher[store.Envelope, store.Outcome]
+	// Concurrent callers of each of these share one run.
+	sharedSync, throttledSync func(context.Context) (struct{}, error)
+	sharedCompare             func(context.Context) (domain.Comparison, error)
+	// lastThrottled belongs to syncAfterThrottle, whose runs never overlap.
+	lastThrottled time.Time
 }
 
 var errClosed = errors.New("the replica has stopped")
@@ -85,6 +111,7 @@ var errClosed = errors.New("the replica has stopped")
 // DamageError if the files cannot be trusted.
 func Open(config Config) (_ *Replica, err error) {
 	r := &Replica{config: config}
+	r.proposals.run, r.sharedSync, r.throttledSync = r.forward, shared(r.syncOnce), shared(r.syncAfterThrottle)
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	defer func() {
 		if err != nil {
@@ -101,7 +128,6 @@ func Open(config Config) (_ *Replica, err error) {
 	if r.store, err = store.Open(filepath.Join(config.Dir, stateDir)); err != nil {
 		return nil, err
 	}
-	r.pinner = &pinner{store: r.store}
 	if err := r.rebuild(); err != nil {
 		return nil, err
 	}
@@ -111,14 +137,16 @@ func Open(config Config) (_ *Replica, err error) {
 	if r.network, err = openNetwork(r.ctx, config, r.store); err != nil {
 		return nil, err
 	}
-	r.connected.Store(r.network)
-	r.peers = peer.NewNetwork(peer.Config{Self: config.Member, Dial: r.network.dialForCalls, WithLeader: r.withLeader, Logger: config.Logger})
+	r.finder = &leaderFinder{ctx: r.ctx, config: config, store: r.store}
+	r.peers = peer.NewNetwork(peer.Config{Self: config.Member, Dial: r.network.dialForCalls, WithLeader: r.finder.withLeader, Logger: config.Logger})
+	r.finder.peers, r.finder.checkQuorum = r.peers, shared(r.finder.pingVoters)
 	r.network.tasks.Go(func() { r.peers.Run(r.ctx, r.network.callPort) })
 	r.transport = newTransport(r.ctx, r.network, config, raftLogger)
 
 	raftConfig := newRaftConfig(config.Member, config.ElectionTimeout)
 	raftConfig.Logger = raftLogger
-	machine := &stateMachine{store: r.store, pinner: r.pinner, disk: r.disk, ctx: r.ctx, fail: r.halt, applied: r.transport.announceCommit}
+	pinner := &pinner{store: r.store}
+	machine := &stateMachine{store: r.store, pinner: pinner, disk: r.disk, ctx: r.ctx, fail: r.halt, onCommit: r.transport.announceCommit}
 	g := guard{ctx: r.ctx, halt: r.halt}
 	r.raft, err = raft.NewRaft(raftConfig, machine,
 		guardedLog{r.log, g}, guardedVotes{r.disk.bolt, g}, guardedSnapshots{r.disk.snapshots, g}, r.transport)
@@ -130,13 +158,17 @@ func Open(config Config) (_ *Replica, err error) {
 		return nil, errors.Annotate(err, "starting raft")
 	}
 	r.transport.raft.Store(r.raft)
-	r.leader.Set(sighting{since: config.Clock.Now()})
+	r.committer = newCommitter(r)
+	r.comparer = &comparer{config: config, raft: r.raft, store: r.store, pinner: pinner, peers: r.peers, halt: r.halt}
+	r.sharedCompare = shared(func() (domain.Comparison, error) { return r.comparer.compare(r.ctx, func() {}) })
+	r.finder.leader.Set(knownLeader{since: config.Clock.Now()})
 	r.servePeers()
 	r.tasks.Go(r.trackLeader)
-	if err := r.campaignIfAlone(); err != nil {
+	watchdog := electionWatchdog{config: config, raft: r.raft, leader: r.Leader}
+	if err := watchdog.campaignIfAlone(); err != nil {
 		return nil, err
 	}
-	r.tasks.Go(r.keepVigil)
+	r.tasks.Go(func() { watchdog.run(r.ctx) })
 	return r, nil
 }
 
@@ -226,12 +258,18 @@ func (r *Replica) Close() error {
 	return stderrors.Join(errs...)
 }
 
+// Position returns how far this replica has come, without blocking.
+func (r *Replica) Position() domain.LogPosition {
+	applied, _ := r.store.Applied()
+	return domain.LogPosition{Term: r.raft.CurrentTerm(), Last: r.raft.LastIndex(), Committed: r.raft.CommitIndex(), Applied: applied}
+}
+
 // Report returns raft's view of itself, without blocking.
 func (r *Replica) Report() map[string]any {
 	leader, _ := r.Leader()
-	applied, _ := r.store.Applied()
+	at := r.Position()
 	return map[string]any{
 		"member": string(r.config.Member), "state": r.raft.State().String(), "leader": string(leader),
-		"term": r.raft.CurrentTerm(), "last-index": r.raft.LastIndex(), "commit-index": r.raft.CommitIndex(), "state-index": applied,
+		"term": at.Term, "last-index": at.Last, "commit-index": at.Committed, "state-index": at.Applied,
 	}
 }

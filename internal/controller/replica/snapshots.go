@@ -30,7 +30,8 @@ type checkedSnapshots struct {
 	files *raft.FileSnapshotStore
 
 	mu sync.Mutex
-	// latest has no ID if there is no snapshot.
+	// latest has no ID if there is no snapshot. It is always a whole snapshot, and is
+	// only ever replaced by a later one.
 	latest raft.SnapshotMeta
 }
 
@@ -110,7 +111,7 @@ func (s *checkedSnapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, e
 	return &latest, content, err
 }
 
-// open tells damage from trouble that passes, such as a lack of descriptors.
+// open tells damage from temporary trouble, such as a lack of descriptors.
 func (s *checkedSnapshots) open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, content, err := s.files.Open(id)
 	if _, ofFile := stderrors.AsType[*fs.PathError](err); err == nil || ofFile && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EIO) {

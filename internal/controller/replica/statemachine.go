@@ -17,12 +17,14 @@ import (
 // apply failed, so after one failure it refuses everything, snapshots too,
 // until the replica has stopped.
 type stateMachine struct {
-	store   *store.Store
-	pinner  *pinner
-	disk    *disk
-	ctx     context.Context
-	fail    func(error)
-	applied func()
+	store  *store.Store
+	pinner *pinner
+	disk   *disk
+	// ctx ends when the replica stops, and fail stops it.
+	ctx  context.Context
+	fail func(error)
+	// onCommit is called when more entries are known to be committed, before they are applied.
+	onCommit func()
 }
 
 func entriesOf(logs []*raft.Log) []store.Entry {
@@ -45,6 +47,12 @@ func membersOf(configuration raft.Configuration) (members []domain.Member) {
 	return members
 }
 
+// latestMembership is raft's own configuration, which wrong rows cannot have changed.
+// Unlike the store's, it may not be committed yet.
+func latestMembership(r *raft.Raft) domain.Membership {
+	return domain.Membership{Members: membersOf(r.GetConfiguration().Configuration())}
+}
+
 func configurationOf(members []domain.Member) (configuration raft.Configuration) {
 	for _, member := range members {
 		server := raft.Server{Suffrage: raft.Nonvoter, ID: raft.ServerID(member.ID), Address: raft.ServerAddress(member.ID)}
@@ -62,7 +70,7 @@ func (m *stateMachine) ApplyBatch(logs []*raft.Log) []any {
 	if m.ctx.Err() != nil {
 		return responses
 	}
-	m.applied()
+	m.onCommit()
 	outcomes, err := m.pinner.apply(entriesOf(logs))
 	if err == nil {
 		// A restart needs the addresses of the members to find a leader at all.

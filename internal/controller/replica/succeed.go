@@ -20,7 +20,7 @@ func Salvage(dir string, member domain.MemberID, state *store.Store) error {
 		return err
 	}
 	var last uint64
-	err = survive(func() (err error) {
+	err = catchFault(func() (err error) {
 		last, err = d.log.LastIndex()
 		return err
 	})

@@ -3,7 +3,6 @@ package replica
 import (
 	"context"
 	"io"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,47 +18,59 @@ import (
 
 const (
 	rpcTimeout = 10 * time.Second
-	// redialPause paces the calls that are held for a member that is down.
+	// redialPause paces the calls that wait for a member that is down.
 	redialPause = 100 * time.Millisecond
 	// nearlyCaughtUp is the lag that one more append makes up.
 	nearlyCaughtUp = 256
 )
 
 // transport is raft's own, with three additions. It records how each follower
-// is doing, which raft keeps to itself. It holds replication calls until a
+// is doing, which raft keeps to itself. It delays replication calls until a
 // follower is back, where raft would back off for up to ten seconds. And it
 // tells followers of a commit at once, where raft would wait for a timer.
 type transport struct {
 	*raft.NetworkTransport
+	// raft is nil until Open has started it, which needs the transport first.
 	raft  atomic.Pointer[raft.Raft]
 	ctx   context.Context
 	clock clock.Clock
 
 	electionTimeout time.Duration
-	// contactWindow is how lately a member must have answered to be reachable.
-	contactWindow time.Duration
-	announcers    sync.WaitGroup
-	// changed is set when a follower gains or loses reach, or catches up.
+	contactWindow   time.Duration
+	announcers      sync.WaitGroup
+	// changed is set when a follower starts or stops answering, catches up or falls behind.
 	changed notify.Value[struct{}]
 
-	mu        sync.Mutex
+	// mu guards term, followers and every follower. It is never held during a call.
+	mu sync.Mutex
+	// term never falls, and followers is about that term alone.
 	term      uint64
 	followers map[domain.MemberID]*follower
 }
 
-// follower is what the leader has seen of one member in this term.
+// contactWindow is how lately a member must have answered to be reachable.
+func (c Config) contactWindow() time.Duration { return max(4*c.ElectionTimeout, time.Second) }
+
+// follower is what the leader has seen of one member in this term. Raft's count of
+// who holds an entry, and so what is committed, never depends on it.
 type follower struct {
-	lastSign time.Time
-	// appended means that it has answered more than heartbeats, which succeed
-	// even when nothing else does.
+	// lastContact is when it last answered with appended set, or else when this
+	// record was made. So each new leader times a silence afresh.
+	lastContact time.Time
+	// failing means that raft's last call to it failed.
+	failing bool
+	// appended means that, since its last failure, it has answered more than
+	// heartbeats, which succeed even when nothing else does. It is false while failing.
 	appended bool
-	failing  bool
-	// mustReach is the commit index when it was first seen.
+	// mustReach is the commit index when this record was made, and at least 1.
 	mustReach uint64
-	caughtUp  bool
+	// caughtUp means that, at raft's last call to it, it held the log up to mustReach
+	// and was within nearlyCaughtUp of the commit index.
+	caughtUp bool
 	// matched is an empty append at the last entry that it is known to hold,
-	// with the commit index that it was last told.
-	matched    raft.AppendEntriesRequest
+	// with the commit index that it was last told, which is never past that entry.
+	matched raft.AppendEntriesRequest
+	// announcing means that announceTo is running for it. At most one is.
 	announcing bool
 }
 
@@ -70,7 +81,7 @@ func newTransport(ctx context.Context, n *network, config Config, logger hclog.L
 			// No pipelining, so that every reply passes through AppendEntries.
 			MaxRPCsInFlight: 1,
 		}),
-		ctx: ctx, clock: config.Clock, electionTimeout: config.ElectionTimeout, contactWindow: max(4*config.ElectionTimeout, time.Second),
+		ctx: ctx, clock: config.Clock, electionTimeout: config.ElectionTimeout, contactWindow: config.contactWindow(),
 	}
 }
 
@@ -111,7 +122,7 @@ func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress,
 	// Every read means that the follower has taken the bytes before it.
 	err := t.NetworkTransport.InstallSnapshot(id, target, request, reply, watchedReader{data, func() { progress(nil) }})
 	progress(err)
-	// Raft cannot resend a snapshot, so hold the failure until a heartbeat gets through.
+	// Raft cannot resend a snapshot, so delay the failure until a heartbeat gets through.
 	for err != nil && t.failing(domain.MemberID(id), request.Term) && t.stillReplicating(id, request.Term) {
 		if loop.Pause(t.ctx, t.clock, redialPause, nil) != nil {
 			break
@@ -132,8 +143,7 @@ func (r watchedReader) Read(p []byte) (int, error) {
 
 func (t *transport) stillReplicating(id raft.ServerID, term uint64) bool {
 	r := t.raft.Load()
-	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term &&
-		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
+	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term && latestMembership(r).Has(domain.MemberID(id))
 }
 
 func (t *transport) commitIndex() uint64 {
@@ -143,7 +153,7 @@ func (t *transport) commitIndex() uint64 {
 	return 0
 }
 
-// follower returns a member's record, under the lock. A new term forgets them
+// follower returns a member's record. The caller holds mu. A new term forgets them
 // all, and an old one gets a record that nobody keeps.
 func (t *transport) follower(member domain.MemberID, term uint64) *follower {
 	if term > t.term {
@@ -151,7 +161,7 @@ func (t *transport) follower(member domain.MemberID, term uint64) *follower {
 	}
 	f := t.followers[member]
 	if f == nil || term < t.term {
-		f = &follower{lastSign: t.clock.Now(), mustReach: max(t.commitIndex(), 1)}
+		f = &follower{lastContact: t.clock.Now(), mustReach: max(t.commitIndex(), 1)}
 		if term == t.term {
 			t.followers[member] = f
 		}
@@ -167,10 +177,10 @@ func (t *transport) observe(member domain.MemberID, term uint64, err error, answ
 	before := [...]bool{f.appended, f.failing, f.caughtUp}
 	if f.failing = err != nil; !f.failing {
 		answered(f)
-		// Heartbeats alone are no sign: a member that keeps restarting on a full
+		// Heartbeats alone do not count: a member that keeps restarting on a full
 		// disk answers those, and must still come to be replaced.
 		if f.appended {
-			f.lastSign = t.clock.Now()
+			f.lastContact = t.clock.Now()
 		}
 	} else {
 		// It must prove itself again, for it may come back with a full disk.
@@ -193,7 +203,7 @@ func (t *transport) health(member domain.MemberID, term uint64) domain.Health {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f := t.follower(member, term)
-	health := domain.Health{Silence: t.clock.Now().Sub(f.lastSign)}
+	health := domain.Health{Silence: t.clock.Now().Sub(f.lastContact)}
 	health.Reachable = f.appended && !f.failing && health.Silence < t.contactWindow
 	health.CaughtUp = health.Reachable && f.caughtUp
 	if commit := t.commitIndex(); commit > f.matched.PrevLogEntry {

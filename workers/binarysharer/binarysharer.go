@@ -29,9 +29,25 @@ const (
 
 // Config is what the worker needs.
 type Config struct {
+	// Replica says which binaries are needed, and carries the other controllers' calls.
 	Replica *replica.Replica
-	Blobs   blobs.Dir
-	Clock   clock.Clock
+	// Blobs is the folder of this controller's binaries.
+	Blobs blobs.Dir
+	// Clock times the pruning, and tells each file's age.
+	Clock clock.Clock
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Replica == nil:
+		return errors.NotValidf("nil Replica")
+	case c.Blobs == "":
+		return errors.NotValidf("empty Blobs")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	}
+	return nil
 }
 
 // Worker runs on every controller.
@@ -42,8 +58,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("binary-sharer", w.run)
@@ -69,8 +85,9 @@ func (w *Worker) run(ctx context.Context) error {
 	}
 }
 
-// prune deletes the files that the state does not name, but for those that have
-// just arrived. It backdates the others, so that each goes as soon as it is let go.
+// prune deletes the files that the state does not name, except those that have just
+// arrived. It backdates those that the state does name, so that each is deleted as
+// soon as the state drops it.
 func (w *Worker) prune(ctx context.Context) error {
 	binaries, err := store.Read(ctx, w.config.Replica.Store(), store.Reader.Binaries)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -22,17 +23,39 @@ import (
 
 const (
 	callTimeout = time.Minute
-	// resync is how soon a note that was written or deleted is noticed.
+	// resync is how soon a change to the data folder's records of damage is noticed.
 	resync = 5 * time.Second
 )
 
 // Config is what the worker needs.
 type Config struct {
-	Agent      *agentconfig.Live
+	// Agent knows of present and past damage, and has the certificate to answer with.
+	Agent *agentconfig.Live
+	// Controller is this machine's member id and API addresses.
 	Controller *agentconfig.Controller
-	API        musterv1connect.DamageServiceClient
-	Clock      clock.Clock
-	Logger     *slog.Logger
+	// API takes the reports, at any controller.
+	API musterv1connect.DamageServiceClient
+	// Clock times the reports.
+	Clock clock.Clock
+	// Logger records the reports that fail.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Agent == nil:
+		return errors.NotValidf("nil Agent")
+	case c.Controller == nil:
+		return errors.NotValidf("nil Controller")
+	case c.API == nil:
+		return errors.NotValidf("nil API")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on every controller.
@@ -43,29 +66,29 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("damage-reporter", func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return w.keepClusterTold(ctx) })
+		group.Go(func() error { return w.keepReporting(ctx) })
 		group.Go(func() error { return w.answerWhileDamaged(ctx) })
 		return group.Wait()
 	})
 }
 
-func (w *Worker) keepClusterTold(ctx context.Context) error {
-	var told *musterv1.ReportDamageRequest
+func (w *Worker) keepReporting(ctx context.Context) error {
+	var reported *musterv1.ReportDamageRequest
 	for {
 		present, changed := w.config.Agent.Damaged(w.config.Controller.Member)
 		past, err := w.config.Agent.Dir().PastDamage()
 		if err != nil {
-			return err
+			return errors.Annotate(err, "reading the records of past damage")
 		}
-		if report := reportOf(present, past, w.config.Clock.Now()); told == nil || !proto.Equal(report, told) {
-			if err := w.tell(ctx, report); err == nil {
-				told = report
+		if report := reportOf(present, past, w.config.Clock.Now()); reported == nil || !proto.Equal(report, reported) {
+			if err := w.send(ctx, report); err == nil {
+				reported = report
 			} else {
 				// There may be no quorum, or the cluster may be at format 1.
 				w.config.Logger.DebugContext(ctx, "could not report on the replica", "error", err)
@@ -77,7 +100,7 @@ func (w *Worker) keepClusterTold(ctx context.Context) error {
 	}
 }
 
-func (w *Worker) tell(ctx context.Context, report *musterv1.ReportDamageRequest) error {
+func (w *Worker) send(ctx context.Context, report *musterv1.ReportDamageRequest) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	_, err := w.config.API.ReportDamage(ctx, report)

@@ -9,11 +9,11 @@ import (
 	"net/http"
 	"time"
 
-	"connectrpc.com/connect"
 	"github.com/juju/errors"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/internal/base/listen"
 	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -58,7 +58,8 @@ func (w *Worker) serveNotice(ctx context.Context, damage domain.Damage) error {
 			response.Header().Set(api.HeaderDamaged, termsafe.Line(damage.Reason))
 			response.Header().Set("Content-Type", "application/json")
 			response.WriteHeader(http.StatusServiceUnavailable)
-			_ = json.NewEncoder(response).Encode(map[string]string{"code": connect.CodeUnavailable.String(), "message": noticeOf(agent.Get(), damage)})
+			failure := apierror.Encode(apierror.New(apierror.Unavailable, "%s", noticeOf(agent.Get(), damage)))
+			_ = json.NewEncoder(response).Encode(map[string]string{"code": failure.Code().String(), "message": failure.Message()})
 		}),
 		TLSConfig: &tls.Config{
 			MinVersion: tls.VersionTLS13, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: roots,

@@ -23,7 +23,7 @@ const (
 	groupedStacks = 1
 )
 
-var errTooOld = errors.New("the agent is too old to do that")
+var errTooOld = errors.New("the agent is too old for this request; to upgrade it: muster upgrade-model")
 
 func (w *Worker) inspect(ctx context.Context, what musterv1.Inspection) ([]byte, error) {
 	var content bytes.Buffer

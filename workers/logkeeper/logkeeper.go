@@ -6,13 +6,11 @@ package logkeeper
 import (
 	"context"
 	stderrors "errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"connectrpc.com/connect"
 	"github.com/juju/clock"
 	"github.com/juju/errors"
 
@@ -35,11 +33,29 @@ const (
 
 // Config is what the worker needs.
 type Config struct {
+	// Replica says which logs to keep, and carries the controllers' calls to the store.
 	Replica *replica.Replica
-	// Dir is erased with the controller's role.
-	Dir    string
-	Clock  clock.Clock
+	// Dir holds the store. It is erased with the controller's role.
+	Dir string
+	// Clock times the cleanups.
+	Clock clock.Clock
+	// Logger reports a store that cannot be written.
 	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Replica == nil:
+		return errors.NotValidf("nil Replica")
+	case c.Dir == "":
+		return errors.NotValidf("empty Dir")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on every controller.
@@ -54,8 +70,8 @@ type Worker struct {
 
 // New opens the store. It is served from then on.
 func New(ctx context.Context, config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	cluster, err := store.Read(ctx, config.Replica.Store(), store.Reader.Cluster)
 	if err != nil {
@@ -63,9 +79,9 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	}
 	logs, err := logstore.Open(config.Dir, cluster.Settings().ModelLogsSize)
 	if logstore.IsDamage(err) {
-		return nil, stderrors.Join(fmt.Errorf("discarding the stored logs: %w", err), logstore.Erase(config.Dir))
+		return nil, stderrors.Join(errors.Annotate(err, "discarding the stored logs"), logstore.Erase(config.Dir))
 	} else if err != nil {
-		return nil, err
+		return nil, errors.Annotate(err, "opening the log store")
 	}
 	w := &Worker{config: config, logs: logs, damaged: notify.NewBell()}
 	stops := []func(){
@@ -74,8 +90,8 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		serve(w, logstore.TailMethod, logs.Tail),
 		serve(w, logstore.ChangesMethod, logs.Changes),
 		serve(w, logstore.LatestMethod, func(ctx context.Context, _ struct{}) ([]logstore.Change, error) { return logs.Latest(ctx) }),
-		serve(w, logstore.NoteMethod, func(_ context.Context, changes []logstore.Change) (struct{}, error) {
-			return struct{}{}, logs.Note(changes)
+		serve(w, logstore.RecordChangesMethod, func(_ context.Context, changes []logstore.Change) (struct{}, error) {
+			return struct{}{}, logs.RecordChanges(changes)
 		}),
 	}
 	return w, w.Start("log-keeper", func(ctx context.Context) error {
@@ -106,7 +122,7 @@ func serve[Request, Response any](w *Worker, method peer.Method[Request, Respons
 func (w *Worker) append(ctx context.Context, batch logstore.Batch) (struct{}, error) {
 	defer w.waiting.Add(-1)
 	if w.waiting.Add(1) > maxWaitingBatches {
-		return struct{}{}, connect.NewError(connect.CodeResourceExhausted, errors.New("too many logs are waiting to be stored"))
+		return struct{}{}, errors.New("too many logs are waiting to be stored")
 	}
 	err := w.logs.Append(batch)
 	// Once is enough: the complaint is itself a log to store.
@@ -125,30 +141,25 @@ func (w *Worker) run(ctx context.Context) error {
 			sweepAt = w.config.Clock.Now().Add(sweepEvery)
 		}
 		pause := sweepAt.Sub(w.config.Clock.Now())
-		if err := w.tidy(ctx, sweep); logstore.IsDamage(err) {
+		if err := w.clean(ctx, sweep); logstore.IsDamage(err) {
 			return errDamaged
 		} else if err != nil {
-			w.config.Logger.DebugContext(ctx, "could not tidy the stored logs; trying again", "error", err)
+			w.config.Logger.DebugContext(ctx, "could not clean up the stored logs; trying again", "error", err)
 			pause = retryAfter
 		}
-		timer := w.config.Clock.NewTimer(pause)
-		var end error
 		select {
-		case <-timer.Chan():
+		case <-w.config.Clock.After(pause):
 		case <-watch.Changed():
 		case <-w.damaged:
-			end = errDamaged
+			return errDamaged
 		case <-ctx.Done():
-			end = ctx.Err()
-		}
-		if timer.Stop(); end != nil {
-			return end
+			return ctx.Err()
 		}
 	}
 }
 
-// tidy deletes nothing on the word of a replica that may be behind.
-func (w *Worker) tidy(ctx context.Context, sweep bool) (err error) {
+// clean syncs before it deletes anything, since the replica may be behind.
+func (w *Worker) clean(ctx context.Context, sweep bool) (err error) {
 	models := w.logs.Models()
 	var changes []logstore.Change
 	if sweep {
@@ -156,41 +167,43 @@ func (w *Worker) tidy(ctx context.Context, sweep bool) (err error) {
 			return err
 		}
 	}
-	plan := func(r store.Reader) (logstore.Chores, error) { return choresFor(r, w.logs.Budget(), models, changes) }
-	if chores, err := store.Read(ctx, w.config.Replica.Store(), plan); err != nil || !chores.Any() {
+	plan := func(r store.Reader) (logstore.Cleanup, error) {
+		return planCleanup(r, w.logs.Budget(), models, changes)
+	}
+	if cleanup, err := store.Read(ctx, w.config.Replica.Store(), plan); err != nil || !cleanup.Any() {
 		return err
 	}
 	if err := w.config.Replica.Sync(ctx); err != nil {
 		return err
 	}
-	chores, err := store.Read(ctx, w.config.Replica.Store(), plan)
+	cleanup, err := store.Read(ctx, w.config.Replica.Store(), plan)
 	if err != nil {
 		return err
 	}
-	return w.logs.Tidy(chores)
+	return w.logs.Clean(cleanup)
 }
 
-func choresFor(r store.Reader, budget int64, logged []domain.ModelUUID, changes []logstore.Change) (chores logstore.Chores, err error) {
+func planCleanup(r store.Reader, budget int64, logged []domain.ModelUUID, changes []logstore.Change) (cleanup logstore.Cleanup, err error) {
 	cluster, err := r.Cluster()
 	if err != nil {
-		return chores, err
+		return cleanup, err
 	}
 	if wanted := cluster.Settings().ModelLogsSize; wanted != budget {
-		chores.Budget = wanted
+		cleanup.Budget = wanted
 	}
 	for _, model := range logged {
 		if _, err := r.Model(model); errors.Is(err, errors.NotFound) {
-			chores.GoneModels = append(chores.GoneModels, model)
+			cleanup.GoneModels = append(cleanup.GoneModels, model)
 		}
 	}
 	if len(changes) == 0 {
-		return chores, nil
+		return cleanup, nil
 	}
 	machines, err := r.MachineKeys()
 	for _, change := range changes {
 		if _, found := slices.BinarySearchFunc(machines, change.Machine, domain.MachineKey.Compare); !found {
-			chores.GoneMachines = append(chores.GoneMachines, change.Machine)
+			cleanup.GoneMachines = append(cleanup.GoneMachines, change.Machine)
 		}
 	}
-	return chores, err
+	return cleanup, err
 }

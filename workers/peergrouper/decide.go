@@ -18,7 +18,7 @@ const (
 	AddLearner Action = "add learner"
 	Promote    Action = "promote"
 	Demote     Action = "demote"
-	// DropOrphan removes a non-voter that no machine answers for. The reaper
+	// DropOrphan removes a non-voter that belongs to no machine. The reaper
 	// drops those that have one.
 	DropOrphan Action = "drop orphan"
 	HandOver   Action = "hand over"
@@ -40,7 +40,7 @@ type Step struct {
 	Reason  string
 }
 
-func step(action Action, s seat, format string, args ...any) Step {
+func step(action Action, s server, format string, args ...any) Step {
 	return Step{Action: action, Member: s.ID, Reason: s.name + " " + fmt.Sprintf(format, args...)}
 }
 
@@ -50,34 +50,35 @@ func wait(format string, args ...any) Step {
 
 // Next returns the one change that is wanted and safe now.
 func Next(v View) Step {
-	seats := v.seats()
-	voters := filter(seats, func(s seat) bool { return s.Voter })
+	servers := v.servers()
+	voters := filter(servers, func(s server) bool { return s.Voter })
 	if !hasMajority(voters) {
 		return wait("waiting to hear from a majority of the voters")
 	}
 	if count, due := nextCount(v); due {
 		return count
 	}
-	if heir, found := heirToResting(seats); found {
-		return step(HandOver, heir, "takes the lead from a controller in maintenance")
+	if candidate, found := handOverForMaintenance(servers); found {
+		return step(HandOver, candidate, "takes the lead from a controller in maintenance")
 	}
 	// Changes that move no vote come first: they are always safe, and may give
 	// the votes somewhere to go.
-	for _, s := range seats {
+	for _, s := range servers {
 		if s.orphan && !s.Voter {
 			return step(DropOrphan, s, "has no machine")
 		}
 	}
 	for _, machine := range v.Machines {
 		_, hasAddress := v.PeerAddress(machine)
-		if member := machine.Member(); machine.WantsRole() && member != "" && hasAddress && !v.Membership.Has(member) {
+		member := machine.Member()
+		if enlisted := member != "" && hasAddress; enlisted && machine.WantsRole() && !v.Membership.Has(member) {
 			return Step{Action: AddLearner, Member: member, Reason: fmt.Sprintf("machine %s has enlisted", machine.Key.ID)}
 		}
 	}
 	if replacement, due := nextReplacement(v); due {
 		return replacement
 	}
-	vote := nextVote(seats, voters)
+	vote := nextVote(servers, voters)
 	if clearance, due := nextClearance(v, voters); due && vote.Action == Wait {
 		return clearance
 	}
@@ -85,25 +86,25 @@ func Next(v View) Step {
 }
 
 // nextVote takes one step from the present voters toward the best ones.
-func nextVote(seats, voters []seat) Step {
-	best := bestVoters(seats)
+func nextVote(servers, voters []server) Step {
+	best := bestVoters(servers)
 	if len(best) == 0 {
 		return wait("waiting for a controller that is to stay to catch up and take over")
 	}
-	isBest := func(s seat) bool { return slices.Contains(best, s) }
-	arriving := filter(best, func(s seat) bool { return !s.Voter })
-	departing := filter(voters, func(s seat) bool { return !isBest(s) })
+	isBest := func(s server) bool { return slices.Contains(best, s) }
+	arriving := filter(best, func(s server) bool { return !s.Voter })
+	departing := filter(voters, func(s server) bool { return !isBest(s) })
 
 	// An unreachable voter goes first. Promoting would raise the quorum while it
 	// is down, and demoting another could leave it half of the votes.
 	for _, s := range departing {
-		if s.lost || !s.Reachable && (!s.wanted || s.resting) {
+		if s.lost || !s.Reachable && s.expectedToGo() {
 			return step(Demote, s, "is unreachable, and its vote is not needed")
 		}
 	}
 	// Promoting before demoting a reachable voter never thins the cluster.
-	if len(arriving) > 0 && (len(voters) < domain.MaxVoters || len(departing) == 0) && len(voters) <= len(best) &&
-		!spoilsMaintenance(voters, append(slices.Clone(voters), arriving[0])) {
+	hasRoom := len(voters) <= len(best) && (len(voters) < domain.MaxVoters || len(departing) == 0)
+	if len(arriving) > 0 && hasRoom && !endangersMajority(voters, append(slices.Clone(voters), arriving[0])) {
 		return step(Promote, arriving[0], "has caught up")
 	}
 	if len(departing) == 0 {
@@ -112,26 +113,26 @@ func nextVote(seats, voters []seat) Step {
 
 	// The leader goes last. Of the others, those that may go down at any moment
 	// go first, and then those that are leaving.
-	out := slices.MinFunc(departing, func(a, b seat) int {
-		return cmp.Or(before(!a.leader, !b.leader), before(a.resting, b.resting), before(!a.wanted, !b.wanted))
+	out := slices.MinFunc(departing, func(a, b server) int {
+		return cmp.Or(before(!a.leader, !b.leader), before(a.inMaintenance, b.inMaintenance), before(!a.wanted, !b.wanted))
 	})
-	for _, s := range seats {
-		// Whether a suspect is alive decides who should go.
+	for _, s := range servers {
+		// Who should go depends on whether a member that has just fallen silent is alive.
 		if s.wanted && s.suspect() && (s.Voter || out.wanted) {
 			return wait("waiting to see whether %s is down", s.name)
 		}
 	}
 	if out.leader {
-		heirs := filter(best, seat.canLead)
-		if len(heirs) == 0 {
+		candidates := filter(best, server.canLead)
+		if len(candidates) == 0 {
 			return wait("waiting for a voter to catch up and take the lead")
 		}
-		return step(HandOver, heirs[0], "takes the lead from %s", out.name)
+		return step(HandOver, candidates[0], "takes the lead from %s", out.name)
 	}
-	rest := filter(voters, func(s seat) bool { return s.ID != out.ID })
-	if !hasMajority(rest) || spoilsMaintenance(voters, rest) {
-		// With every seat taken, a standby can only get the seat of a dead voter.
-		if dead := filter(voters, func(s seat) bool { return s.lost }); len(dead) > 0 && len(arriving) > 0 {
+	rest := filter(voters, func(s server) bool { return s.ID != out.ID })
+	if !hasMajority(rest) || endangersMajority(voters, rest) {
+		// With every vote taken, a standby can only get that of a dead voter.
+		if dead := filter(voters, func(s server) bool { return s.lost }); len(dead) > 0 && len(arriving) > 0 {
 			return step(Demote, dead[0], "is unreachable, and %s can take its vote", arriving[0].name)
 		}
 		if hasMajority(rest) {
@@ -139,7 +140,7 @@ func nextVote(seats, voters []seat) Step {
 		}
 		return wait("%s keeps its vote while too few of the others are reachable", out.name)
 	}
-	if out.wanted && out.resting {
+	if out.wanted && out.inMaintenance {
 		return step(Demote, out, "is in maintenance, and its vote is not needed")
 	}
 	if out.wanted {
@@ -150,26 +151,26 @@ func nextVote(seats, voters []seat) Step {
 
 // bestVoters returns who should vote: the largest odd number of the wanted
 // members that have a vote or have caught up, with a majority alive.
-func bestVoters(seats []seat) []seat {
-	eligible := filter(seats, func(s seat) bool { return s.wanted && (s.Voter || s.CaughtUp) })
-	if best := choose(eligible); most(best, func(s seat) bool { return !s.lost && !s.resting }) {
+func bestVoters(servers []server) []server {
+	eligible := filter(servers, func(s server) bool { return s.wanted && (s.Voter || s.CaughtUp) })
+	if best := choose(eligible); most(best, func(s server) bool { return !s.lost && !s.inMaintenance }) {
 		return best
 	}
 	// A member in maintenance is given no vote that the majority would depend on.
-	return choose(filter(eligible, func(s seat) bool { return s.Voter || !s.resting }))
+	return choose(filter(eligible, func(s server) bool { return s.Voter || !s.inMaintenance }))
 }
 
-func choose(eligible []seat) []seat {
-	alive := len(filter(eligible, func(s seat) bool { return !s.lost }))
+func choose(eligible []server) []server {
+	alive := len(filter(eligible, func(s server) bool { return !s.lost }))
 	size := min(domain.VotersFor(len(eligible)), 2*alive-1)
 
-	var best []seat
+	var best []server
 	inZone := map[string]int{}
 	for len(best) < size {
-		pick := slices.MinFunc(eligible, func(a, b seat) int {
+		pick := slices.MinFunc(eligible, func(a, b server) int {
 			return cmp.Or(
 				before(!a.lost, !b.lost),
-				before(!a.resting, !b.resting),
+				before(!a.inMaintenance, !b.inMaintenance),
 				before(a.leader, b.leader),
 				cmp.Compare(inZone[a.zone], inZone[b.zone]),
 				before(a.Voter, b.Voter),
@@ -178,7 +179,7 @@ func choose(eligible []seat) []seat {
 		})
 		best = append(best, pick)
 		inZone[pick.zone]++
-		eligible = filter(eligible, func(s seat) bool { return s.ID != pick.ID })
+		eligible = filter(eligible, func(s server) bool { return s.ID != pick.ID })
 	}
 	return best
 }

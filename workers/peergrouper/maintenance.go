@@ -31,27 +31,28 @@ func nextCount(v View) (Step, bool) {
 	return Step{}, false
 }
 
-func (s seat) canLead() bool { return s.wanted && s.Voter && s.CaughtUp && !s.resting }
+func (s server) canLead() bool { return s.wanted && s.Voter && s.CaughtUp && !s.inMaintenance }
 
-// heirToResting finds who is to take over from a leader in maintenance. It may
-// win any later election, and then hands over again.
-func heirToResting(seats []seat) (seat, bool) {
-	if !slices.ContainsFunc(seats, func(s seat) bool { return s.leader && s.resting }) {
-		return seat{}, false
+// handOverForMaintenance finds who is to take over from a leader in maintenance. That controller
+// may win a later election, and then hands over again.
+func handOverForMaintenance(servers []server) (server, bool) {
+	if !slices.ContainsFunc(servers, func(s server) bool { return s.leader && s.inMaintenance }) {
+		return server{}, false
 	}
-	if i := slices.IndexFunc(seats, seat.canLead); i >= 0 {
-		return seats[i], true
+	if i := slices.IndexFunc(servers, server.canLead); i >= 0 {
+		return servers[i], true
 	}
-	return seat{}, false
+	return server{}, false
 }
 
 // nextClearance says that a controller may go down. That is the peergrouper's
 // to say, since every change that it plans afterwards allows for it.
-func nextClearance(v View, voters []seat) (Step, bool) {
-	spared := most(voters, func(s seat) bool { return s.CaughtUp && !s.resting })
+func nextClearance(v View, voters []server) (Step, bool) {
+	othersSuffice := most(voters, func(s server) bool { return s.CaughtUp && !s.inMaintenance })
 	for _, machine := range v.Machines {
-		member := machine.Member()
-		if machine.InMaintenance() && !machine.Controller.Maintenance.Clear && member != v.Leader && (spared || !v.Membership.Votes(member)) {
+		awaitsClearance := machine.InMaintenance() && !machine.Controller.Maintenance.Clear
+		needed := machine.Member() == v.Leader || v.Membership.Votes(machine.Member()) && !othersSuffice
+		if awaitsClearance && !needed {
 			return Step{Action: ClearMaintenance, Machine: machine.Key.ID, Reason: fmt.Sprintf("machine %s may go down", machine.Key.ID)}, true
 		}
 	}

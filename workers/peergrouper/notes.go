@@ -11,7 +11,7 @@ import (
 // that a long wait writes nothing.
 func Notes(v View, waiting Step) map[domain.MachineID]string {
 	notes := map[domain.MachineID]string{}
-	for _, s := range v.seats() {
+	for _, s := range v.servers() {
 		if machine, found := v.ByMember(s.ID); found {
 			if note := v.note(machine, s, waiting); note != "" {
 				notes[machine.Key.ID] = note
@@ -21,15 +21,15 @@ func Notes(v View, waiting Step) map[domain.MachineID]string {
 	return notes
 }
 
-func (v View) note(machine domain.Controller, s seat, waiting Step) string {
+func (v View) note(machine domain.Controller, s server, waiting Step) string {
 	switch {
 	case !machine.WantsRole():
 		return waiting.Reason
 	case s.lost:
 		return v.lostNote(machine, s)
-	case s.resting && s.leader:
+	case s.inMaintenance && s.leader:
 		return "waiting for a voter to catch up and take the lead"
-	case s.resting && !machine.Controller.Maintenance.Clear:
+	case s.inMaintenance && !machine.Controller.Maintenance.Clear:
 		return "waiting for a majority of the voters to be up to date without it"
 	case s.Voter:
 		return ""
@@ -48,7 +48,7 @@ func (v View) note(machine domain.Controller, s seat, waiting Step) string {
 	}
 }
 
-func (v View) lostNote(machine domain.Controller, s seat) string {
+func (v View) lostNote(machine domain.Controller, s server) string {
 	note := "unreachable"
 	if s.Voter {
 		note += "; keeps its vote until a standby can take it"

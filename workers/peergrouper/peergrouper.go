@@ -15,17 +15,17 @@ import (
 	"github.com/juju/clock"
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-const (
-	// tick notices silence, which raises no event.
-	tick = 500 * time.Millisecond
-	// stepPause follows a step that failed, most often for being out of date.
-	stepPause = 50 * time.Millisecond
-)
+// tick notices silence, which raises no event.
+const tick = 500 * time.Millisecond
+
+// stepRetries follow a step that failed, most often for being out of date.
+var stepRetries = backoff.Policy{First: 50 * time.Millisecond, Limit: 10 * tick}
 
 // Leader is one term of leading.
 type Leader interface {
@@ -43,9 +43,25 @@ type Leader interface {
 
 // Config is what the worker needs.
 type Config struct {
+	// Leader reads the state and changes raft's configuration, for as long as this controller leads.
 	Leader Leader
-	Clock  clock.Clock
+	// Clock times the pauses between passes, and each maintenance.
+	Clock clock.Clock
+	// Logger records each step, with its reason.
 	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Leader == nil:
+		return errors.NotValidf("nil Leader")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on the leader.
@@ -56,8 +72,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("peergrouper", w.run)
@@ -67,28 +83,25 @@ func (w *Worker) run(ctx context.Context) error {
 	watch := w.config.Leader.Store().Watch(store.Controllers())
 	defer watch.Close()
 	stopwatch := NewStopwatch(w.config.Clock)
-	for pause := stepPause; ; {
+	for retries := stepRetries.Start(w.config.Clock); ; {
 		healthChanged := w.config.Leader.HealthChanged()
 		step, err := Pass(ctx, w.config.Leader, stopwatch)
 		next := tick
-		switch {
-		case err != nil:
-			w.config.Logger.InfoContext(ctx, "will plan again", "action", step.Action, "error", err)
-			next, pause = pause, min(2*pause, 10*tick)
-		case step.Reason != "" && step.Action != Wait:
-			w.config.Logger.InfoContext(ctx, string(step.Action), "reason", step.Reason)
-			fallthrough
-		default:
-			pause = stepPause
+		if err != nil {
+			w.config.Logger.InfoContext(ctx, "could not change the controllers; trying again", "action", step.Action, "error", err)
+			next = retries.Next()
+		} else {
+			retries.Reset()
+			if step.Reason != "" && step.Action != Wait {
+				w.config.Logger.InfoContext(ctx, string(step.Action), "reason", step.Reason)
+			}
 		}
-		timer := w.config.Clock.NewTimer(next)
 		select {
 		case <-watch.Changed():
 		case <-healthChanged:
-		case <-timer.Chan():
+		case <-w.config.Clock.After(next):
 		case <-ctx.Done():
 		}
-		timer.Stop()
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -142,7 +155,7 @@ func observe(ctx context.Context, leader Leader, stopwatch *Stopwatch) (View, er
 			return err
 		}
 		view.Health, view.Spent = leader.Health(view.Membership), stopwatch.read(view.Machines)
-		if slices.ContainsFunc(view.seats(), func(s seat) bool { return s.lost }) {
+		if slices.ContainsFunc(view.servers(), func(s server) bool { return s.lost }) {
 			spares, err := r.HasSpares(view.Cluster)
 			view.NoSpares = !spares
 			return err

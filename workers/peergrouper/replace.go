@@ -13,7 +13,9 @@ func nextReplacement(v View) (Step, bool) {
 		}
 		id, health := machine.Key.ID, v.Health[machine.Member()]
 		if !v.StandsIn(machine) {
-			if after > 0 && !v.NoSpares && v.Replaceable(machine) && !health.Reachable && health.Silence >= max(after, v.lostAfter()) {
+			mayReplace := after > 0 && !v.NoSpares && v.Replaceable(machine)
+			overdue := !health.Reachable && health.Silence >= max(after, v.lostAfter())
+			if mayReplace && overdue {
 				return Step{Action: OrderReplacement, Machine: id, Reason: fmt.Sprintf("machine %s has been unreachable for %s", id, after)}, true
 			}
 			continue

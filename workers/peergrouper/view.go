@@ -24,8 +24,8 @@ func (v View) lostAfter() time.Duration {
 	return max(5*time.Second, 8*v.Cluster.Settings().ElectionTimeout)
 }
 
-// seat is one member of raft's configuration.
-type seat struct {
+// server is one member of raft's configuration.
+type server struct {
 	domain.Member
 	domain.Health
 	// name is what people call it.
@@ -35,43 +35,45 @@ type seat struct {
 	zone  string
 	// wanted means that it may hold a vote.
 	wanted bool
-	// orphan means that no machine answers for it.
+	// orphan means that it belongs to no machine.
 	orphan bool
 	leader bool
 	// lost means that it has been silent too long. Until then an unreachable
 	// member is only suspect.
 	lost bool
-	// resting means that it is in maintenance, and may go down at any moment.
-	resting bool
+	// inMaintenance means that it may go down at any moment.
+	inMaintenance bool
 }
 
-func (s seat) dependable() bool { return s.Reachable && !s.resting }
+func (s server) dependable() bool { return s.Reachable && !s.inMaintenance }
 
-func (s seat) suspect() bool { return !s.Reachable && !s.lost }
+func (s server) expectedToGo() bool { return !s.wanted || s.inMaintenance }
 
-func (v View) seats() []seat {
-	seats := make([]seat, len(v.Membership.Members))
+func (s server) suspect() bool { return !s.Reachable && !s.lost }
+
+func (v View) servers() []server {
+	servers := make([]server, len(v.Membership.Members))
 	for i, member := range v.Membership.Members {
-		s := seat{Member: member, Health: v.Health[member.ID], leader: member.ID == v.Leader}
+		s := server{Member: member, Health: v.Health[member.ID], leader: member.ID == v.Leader}
 		s.lost = !s.Reachable && s.Silence >= v.lostAfter()
 		if machine, found := v.ByMember(member.ID); found {
 			s.name, s.order, s.zone = "machine "+string(machine.Key.ID), machine.Key.ID, machine.Attempt.Zone()
-			s.wanted, s.resting = machine.WantsRole() && !v.StandsIn(machine), machine.InMaintenance()
+			s.wanted, s.inMaintenance = machine.WantsRole() && !v.StandsIn(machine), machine.InMaintenance()
 		} else {
 			s.name, s.orphan = "member "+string(member.ID), true
 			// Its certificate is revoked, whatever the transport last saw.
 			s.Health, s.lost = domain.Health{Reachable: s.leader}, !s.leader
-			s.wanted = member.Voter && v.awaitsSuccessor(member.ID)
+			s.wanted = member.Voter && v.awaitsNewID(member.ID)
 		}
-		seats[i] = s
+		servers[i] = s
 	}
-	return seats
+	return servers
 }
 
-// awaitsSuccessor reports whether a member's machine lost its replica, and has
+// awaitsNewID reports whether a member's machine lost its replica, and has
 // yet to catch up under its new id. Till then the old id is one more
 // unreachable voter, and the count of votes stays as it is.
-func (v View) awaitsSuccessor(former domain.MemberID) bool {
+func (v View) awaitsNewID(former domain.MemberID) bool {
 	for _, machine := range v.Machines {
 		if machine.Controller.Former == former && machine.WantsRole() {
 			return !v.Health[machine.Member()].CaughtUp && !v.Membership.Votes(machine.Member())
@@ -80,9 +82,9 @@ func (v View) awaitsSuccessor(former domain.MemberID) bool {
 	return false
 }
 
-func filter(seats []seat, keep func(seat) bool) []seat {
-	var kept []seat
-	for _, s := range seats {
+func filter(servers []server, keep func(server) bool) []server {
+	var kept []server
+	for _, s := range servers {
 		if keep(s) {
 			kept = append(kept, s)
 		}
@@ -91,12 +93,16 @@ func filter(seats []seat, keep func(seat) bool) []seat {
 }
 
 // hasMajority reports whether most of these voters can be reached.
-func hasMajority(voters []seat) bool { return most(voters, func(s seat) bool { return s.Reachable }) }
+func hasMajority(voters []server) bool {
+	return most(voters, func(s server) bool { return s.Reachable })
+}
 
-func most(seats []seat, are func(seat) bool) bool { return 2*len(filter(seats, are)) > len(seats) }
+func most(servers []server, are func(server) bool) bool {
+	return 2*len(filter(servers, are)) > len(servers)
+}
 
-// spoilsMaintenance reports whether a change of voters would make the majority
+// endangersMajority reports whether a change of voters would make the majority
 // depend on one that is in maintenance.
-func spoilsMaintenance(before, after []seat) bool {
-	return most(before, seat.dependable) && !most(after, seat.dependable)
+func endangersMajority(before, after []server) bool {
+	return most(before, server.dependable) && !most(after, server.dependable)
 }

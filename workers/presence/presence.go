@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/base/notify"
@@ -22,22 +23,38 @@ import (
 )
 
 const (
-	reportMethod peer.Method[presence.Report, presence.Reply] = "/muster.peer/ReportPresence"
-	rollMethod   peer.Method[rollRequest, presence.Roll]      = "/muster.peer/Presence"
+	reportMethod   peer.Method[presence.Report, presence.Reply] = "/muster.peer/ReportPresence"
+	snapshotMethod peer.Method[snapshotRequest, presence.Roll]  = "/muster.peer/Presence"
 
 	relayTimeout = 5 * time.Second
 )
 
-type rollRequest struct {
+type snapshotRequest struct {
 	Model domain.ModelUUID   `json:"model"`
 	IDs   []domain.MachineID `json:"ids,omitempty"`
 }
 
 // Config is what the worker needs.
 type Config struct {
+	// Replica carries the reports to the leader, and says when this controller leads.
 	Replica *replica.Replica
-	Clock   clock.Clock
-	Logger  *slog.Logger
+	// Clock times the reports, and how long each agent has been away.
+	Clock clock.Clock
+	// Logger records the reports that fail.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Replica == nil:
+		return errors.NotValidf("nil Replica")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on every controller.
@@ -51,8 +68,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config, streams: newStreams(config.Clock)}
 	return w, w.Start("presence", w.run)
@@ -60,22 +77,22 @@ func New(config Config) (*Worker, error) {
 
 // Attach asks the leader to let an agent attach, and counts it as present if
 // so. A machine thus never starts and is at once shown down.
-func (w *Worker) Attach(ctx context.Context, claim presence.Claim) (presence.Admission, error) {
-	return w.streams.open(ctx, claim)
+func (w *Worker) Attach(ctx context.Context, request presence.Claim) (presence.Admission, error) {
+	return w.streams.open(ctx, request)
 }
 
 // Roll asks the leader about some of a model's agents, or all if none is named.
 func (w *Worker) Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error) {
-	return peer.CallLeader(ctx, w.config.Replica.Peers(), rollMethod, rollRequest{Model: model, IDs: ids})
+	return peer.CallLeader(ctx, w.config.Replica.Peers(), snapshotMethod, snapshotRequest{Model: model, IDs: ids})
 }
 
-// LastKnown is Roll without a leader. It tells what this controller's log store
+// LastKnown is Roll without a leader. It returns what this controller's log store
 // holds, and nothing if that cannot be read.
 func (w *Worker) LastKnown(ctx context.Context, model domain.ModelUUID) presence.Roll {
-	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
+	ctx, cancel := context.WithTimeout(ctx, logStoreTimeout)
 	defer cancel()
 	latest, _ := peer.Call(ctx, w.config.Replica.Peers(), w.config.Replica.Member(), logstore.LatestMethod, struct{}{})
-	return presence.RollFrom(model, latest)
+	return presence.SnapshotFrom(model, latest)
 }
 
 // Attached counts the agents whose streams are on this controller.
@@ -92,12 +109,12 @@ func (w *Worker) run(ctx context.Context) error {
 		}
 		return term.answer(from, report), nil
 	})()
-	defer peer.Serve(w.config.Replica.Peers(), rollMethod, func(ctx context.Context, _ domain.MemberID, request rollRequest) (presence.Roll, error) {
+	defer peer.Serve(w.config.Replica.Peers(), snapshotMethod, func(ctx context.Context, _ domain.MemberID, request snapshotRequest) (presence.Roll, error) {
 		term, err := w.currentTerm(ctx)
 		if err != nil {
 			return presence.Roll{}, err
 		}
-		return term.roll(ctx, request)
+		return term.snapshot(ctx, request)
 	})()
 	var leading sync.WaitGroup
 	defer leading.Wait()
@@ -106,18 +123,18 @@ func (w *Worker) run(ctx context.Context) error {
 	next := presence.Report{Run: rand.Text(), Whole: true, Detailed: true}
 	for {
 		next.Sequence++
-		report, claimants := w.streams.gather(next)
+		report, requesters := w.streams.gather(next)
 		reply, err := w.relay(ctx, report)
 		next.Whole = !reply.Taken
 		if err == nil && !reply.Taken && !report.Whole {
-			// The claims go again at once, with the whole report.
+			// The requests go again at once, with the whole report.
 			continue
 		}
 		if err != nil {
 			w.config.Logger.DebugContext(ctx, "could not relay presence", "error", err)
 		}
-		w.streams.settle(claimants, reply)
-		if err := loop.Pause(ctx, w.config.Clock, presence.ReportInterval, w.streams.news); err != nil {
+		w.streams.settle(requesters, reply)
+		if err := loop.Pause(ctx, w.config.Clock, presence.ReportInterval, w.streams.changed); err != nil {
 			return err
 		}
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// stream is an agent's stream on this controller, from its claim until it ends.
+// stream is an agent's stream on this controller, from its request until it ends.
 type stream struct {
-	claim presence.Claim
+	request presence.Claim
 	// admitted is zero until the leader has let it in.
 	admitted time.Time
 	// verdict gets one value.
@@ -28,8 +28,8 @@ type stream struct {
 // streams are all of this controller's. An agent's overlap when it reconnects.
 type streams struct {
 	clock clock.Clock
-	// news rings when there is something to report.
-	news notify.Bell
+	// changed rings when there is something to report.
+	changed notify.Bell
 
 	mu      sync.Mutex
 	byAgent map[domain.MachineKey][]*stream
@@ -38,7 +38,7 @@ type streams struct {
 }
 
 func newStreams(clk clock.Clock) *streams {
-	return &streams{clock: clk, news: notify.NewBell(), byAgent: map[domain.MachineKey][]*stream{}, unsent: map[domain.MachineKey]struct{}{}}
+	return &streams{clock: clk, changed: notify.NewBell(), byAgent: map[domain.MachineKey][]*stream{}, unsent: map[domain.MachineKey]struct{}{}}
 }
 
 func (s *streams) count() int {
@@ -47,16 +47,16 @@ func (s *streams) count() int {
 	return len(s.byAgent)
 }
 
-// open sends a claim with the next report, and waits for the verdict.
-func (s *streams) open(ctx context.Context, claim presence.Claim) (presence.Admission, error) {
+// open sends a request with the next report, and waits for the verdict.
+func (s *streams) open(ctx context.Context, request presence.Claim) (presence.Admission, error) {
 	if err := ctx.Err(); err != nil {
 		return presence.Admission{}, err
 	}
 	superseded := make(chan struct{})
-	own := &stream{claim: claim, verdict: make(chan presence.Verdict, 1), superseded: superseded}
-	s.edit(claim.Machine, func(open []*stream) []*stream { return append(open, own) })
+	own := &stream{request: request, verdict: make(chan presence.Verdict, 1), superseded: superseded}
+	s.edit(request.Machine, func(open []*stream) []*stream { return append(open, own) })
 	detach := func() {
-		s.edit(claim.Machine, func(open []*stream) []*stream {
+		s.edit(request.Machine, func(open []*stream) []*stream {
 			return slices.DeleteFunc(open, func(other *stream) bool { return other == own })
 		})
 	}
@@ -80,11 +80,11 @@ func (s *streams) edit(agent domain.MachineKey, change func([]*stream) []*stream
 		delete(s.byAgent, agent)
 	}
 	s.unsent[agent] = struct{}{}
-	s.news.Ring()
+	s.changed.Ring()
 }
 
-// gather fills a report in, and returns the stream of each of its claims.
-func (s *streams) gather(report presence.Report) (_ presence.Report, claimants []*stream) {
+// gather fills a report in, and returns the stream of each of its requests.
+func (s *streams) gather(report presence.Report) (_ presence.Report, requesters []*stream) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, agents := s.clock.Now(), maps.Keys(s.unsent)
@@ -100,46 +100,46 @@ func (s *streams) gather(report presence.Report) (_ presence.Report, claimants [
 		for _, open := range s.byAgent[agent] {
 			switch {
 			case !open.decided:
-				report.Claims, claimants = append(report.Claims, open.claim), append(claimants, open)
+				report.Requests, requesters = append(report.Requests, open.request), append(requesters, open)
 			case !open.admitted.IsZero():
-				told := open.claim.Stream()
+				told := open.request.Stream()
 				told.Age = now.Sub(open.admitted)
 				report.Streams = append(report.Streams, told)
 			}
 		}
 	}
 	s.unsent = map[domain.MachineKey]struct{}{}
-	return report, claimants
+	return report, requesters
 }
 
 // settle carries out the leader's reply, which is zero if there was none.
-func (s *streams) settle(claimants []*stream, reply presence.Reply) {
+func (s *streams) settle(requesters []*stream, reply presence.Reply) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, ended := range reply.Superseded {
 		for _, open := range s.byAgent[ended.Machine] {
-			if open.claim.Process.Run == ended.Run && !open.admitted.IsZero() && open.superseded != nil {
+			if open.request.Process.Run == ended.Run && !open.admitted.IsZero() && open.superseded != nil {
 				close(open.superseded)
 				open.superseded = nil
 			}
 		}
 	}
-	for i, claimant := range claimants {
-		verdict := verdictOn(claimant.claim, i, reply)
-		if claimant.decided = true; verdict.Decision == presence.Admit {
-			claimant.admitted = s.clock.Now()
+	for i, requester := range requesters {
+		verdict := verdictOn(requester.request, i, reply)
+		if requester.decided = true; verdict.Decision == presence.Admit {
+			requester.admitted = s.clock.Now()
 		}
-		claimant.verdict <- verdict
+		requester.verdict <- verdict
 	}
 }
 
-// verdictOn lets an agent in if the leader has not judged its claim, unless it
+// verdictOn lets an agent in if the leader has not judged its request, unless it
 // is a known duplicate. A later leader settles between any two that got in.
-func verdictOn(claim presence.Claim, index int, reply presence.Reply) presence.Verdict {
+func verdictOn(request presence.Claim, index int, reply presence.Reply) presence.Verdict {
 	switch {
 	case index < len(reply.Verdicts):
 		return reply.Verdicts[index]
-	case claim.Process.Refused:
+	case request.Process.Refused:
 		return presence.Verdict{Decision: presence.Refuse}
 	default:
 		return presence.Verdict{Decision: presence.Admit}

@@ -18,19 +18,19 @@ import (
 )
 
 const (
-	// noteTimeout bounds how long a log store can hold up a status.
-	noteTimeout = time.Second
-	pruneEvery  = time.Minute
+	// logStoreTimeout bounds how long a log store can hold up a status.
+	logStoreTimeout = time.Second
+	pruneEvery      = time.Minute
 )
 
 // term is the table for one term of leading.
 type term struct {
 	Config
 	leader *replica.Leadership
-	// recalled closes once the table has what earlier leaders found.
-	recalled chan struct{}
-	// noting is held while changes are on their way to the log stores.
-	noting sync.Mutex
+	// loaded closes once the table has what earlier leaders found.
+	loaded chan struct{}
+	// recording is held while changes are on their way to the log stores.
+	recording sync.Mutex
 
 	mu    sync.Mutex
 	table *presence.Table
@@ -43,7 +43,7 @@ func (w *Worker) followTerms(ctx context.Context) {
 		var keeping sync.WaitGroup
 		inTerm, cancel := context.WithCancel(ctx)
 		if leader != nil {
-			t := &term{Config: w.config, leader: leader, recalled: make(chan struct{}), table: presence.NewTable(w.config.Clock.Now())}
+			t := &term{Config: w.config, leader: leader, loaded: make(chan struct{}), table: presence.NewTable(w.config.Clock.Now())}
 			w.term.Set(t)
 			keeping.Go(func() { t.keep(inTerm) })
 		}
@@ -84,7 +84,7 @@ func (t *term) with(use func(*presence.Table, time.Time)) {
 }
 
 func (t *term) keep(ctx context.Context) {
-	if err := t.recall(ctx); err != nil && ctx.Err() == nil {
+	if err := t.loadHistory(ctx); err != nil && ctx.Err() == nil {
 		t.Logger.WarnContext(ctx, "cannot tell which agents were down before this controller led", "error", err)
 	}
 	for loop.Pause(ctx, t.Clock, pruneEvery, nil) == nil {
@@ -99,15 +99,15 @@ func (t *term) answer(from domain.MemberID, report presence.Report) (reply prese
 	return reply
 }
 
-func (t *term) roll(ctx context.Context, request rollRequest) (roll presence.Roll, _ error) {
+func (t *term) snapshot(ctx context.Context, request snapshotRequest) (snapshot presence.Roll, _ error) {
 	select {
-	case <-t.recalled:
+	case <-t.loaded:
 	case <-ctx.Done():
-		return roll, ctx.Err()
+		return snapshot, ctx.Err()
 	}
 	controllers, err := store.Read(ctx, t.leader.Store(), store.Reader.Controllers)
 	if err != nil {
-		return roll, err
+		return snapshot, err
 	}
 	silent := map[domain.MachineKey]bool{}
 	var reachable []domain.MemberID
@@ -121,24 +121,24 @@ func (t *term) roll(ctx context.Context, request rollRequest) (roll presence.Rol
 	}
 	t.with(func(table *presence.Table, now time.Time) {
 		table.SetControllers(silent, now)
-		roll = table.Roll(request.Model, request.IDs, now)
+		snapshot = table.Roll(request.Model, request.IDs, now)
 	})
-	t.note(context.WithoutCancel(ctx), reachable)
-	return roll, nil
+	t.record(context.WithoutCancel(ctx), reachable)
+	return snapshot, nil
 }
 
-// note sends the table's changes to the log stores before anyone is told of
+// record sends the table's changes to the log stores before anyone is told of
 // them, so that the next leader does not take back what this one has said. The
 // presence-recorder makes up for a store that misses some.
-func (t *term) note(ctx context.Context, members []domain.MemberID) {
-	t.noting.Lock()
-	defer t.noting.Unlock()
+func (t *term) record(ctx context.Context, members []domain.MemberID) {
+	t.recording.Lock()
+	defer t.recording.Unlock()
 	var changes []presence.Change
 	t.with(func(table *presence.Table, _ time.Time) { changes = table.TakeChanges() })
 	if len(changes) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
+	ctx, cancel := context.WithTimeout(ctx, logStoreTimeout)
 	defer cancel()
 	// The agent of a removed machine hangs up too, and that is no outage.
 	_ = t.leader.Store().View(ctx, func(r store.Reader) error {
@@ -149,6 +149,6 @@ func (t *term) note(ctx context.Context, members []domain.MemberID) {
 		return nil
 	})
 	if len(changes) > 0 {
-		_, _ = peer.AskAll(ctx, members, logstore.NoteMethod.With(t.Replica.Peers(), changes)).Collect()
+		_, _ = peer.AskAll(ctx, members, logstore.RecordChangesMethod.With(t.Replica.Peers(), changes)).Collect()
 	}
 }

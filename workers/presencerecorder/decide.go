@@ -22,16 +22,16 @@ func (l lastChanges) add(changes []logstore.Change) {
 // view is what one pass sees.
 type view struct {
 	// running have started, and are not dead.
-	running machines
-	rolls   map[domain.ModelUUID]presence.Roll
+	running   machines
+	snapshots map[domain.ModelUUID]presence.Roll
 }
 
 // lackingFrom returns the leader's findings that are newer than a store's.
 func (v view) lackingFrom(stored lastChanges) (changes []logstore.Change) {
-	for model, roll := range v.rolls {
-		for id, since := range roll.Since {
+	for model, snapshot := range v.snapshots {
+		for id, since := range snapshot.Since {
 			if machine := (domain.MachineKey{Model: model, ID: id}); v.running[machine] && since.After(stored[machine]) {
-				changes = append(changes, logstore.Change{Machine: machine, At: since, Down: roll.Of(id).Down()})
+				changes = append(changes, logstore.Change{Machine: machine, At: since, Down: snapshot.Of(id).Down()})
 			}
 		}
 	}

@@ -42,11 +42,33 @@ type Presence interface {
 
 // Config is what the worker needs.
 type Config struct {
-	Replica  *replica.Replica
-	Leader   Leader
+	// Replica reads the state, and reaches the controllers' log stores.
+	Replica *replica.Replica
+	// Leader says which controllers can be reached.
+	Leader Leader
+	// Presence is the source of what is recorded.
 	Presence Presence
-	Clock    clock.Clock
-	Logger   *slog.Logger
+	// Clock times the pauses between passes.
+	Clock clock.Clock
+	// Logger records the passes that fail.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Replica == nil:
+		return errors.NotValidf("nil Replica")
+	case c.Leader == nil:
+		return errors.NotValidf("nil Leader")
+	case c.Presence == nil:
+		return errors.NotValidf("nil Presence")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on the leader.
@@ -61,8 +83,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config, stored: map[domain.MemberID]lastChanges{}}
 	return w, w.Start("presence-recorder", w.run)
@@ -87,7 +109,7 @@ func (w *Worker) run(ctx context.Context) error {
 			return err
 		}
 		if err := w.pass(ctx, controllers); err != nil {
-			w.config.Logger.DebugContext(ctx, "will look again", "error", err)
+			w.config.Logger.DebugContext(ctx, "could not read which agents are down; trying again", "error", err)
 		}
 	}
 }
@@ -132,17 +154,17 @@ func (w *Worker) pass(ctx context.Context, controllers domain.Controllers) error
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	told, _ := peer.AskAll(ctx, behind, func(ctx context.Context, member domain.MemberID) (struct{}, error) {
-		return peer.Call(ctx, w.config.Replica.Peers(), member, logstore.NoteMethod, lacking[member])
+	updated, _ := peer.AskAll(ctx, behind, func(ctx context.Context, member domain.MemberID) (struct{}, error) {
+		return peer.Call(ctx, w.config.Replica.Peers(), member, logstore.RecordChangesMethod, lacking[member])
 	}).Collect()
-	for member := range told {
+	for member := range updated {
 		w.stored[member].add(lacking[member])
 	}
 	return nil
 }
 
-// readStores forgets the members that are out of reach, and asks those that
-// have come into reach what they hold.
+// readStores forgets the members that cannot be reached, and asks those that
+// have become reachable what they have stored.
 func (w *Worker) readStores(ctx context.Context, membership domain.Membership) {
 	health := w.config.Leader.Health(membership)
 	maps.DeleteFunc(w.stored, func(member domain.MemberID, _ lastChanges) bool { return !health[member].Reachable })
@@ -159,10 +181,10 @@ func (w *Worker) readStores(ctx context.Context, membership domain.Membership) {
 func (w *Worker) observe(ctx context.Context) (seen view, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	seen = view{running: w.running, rolls: map[domain.ModelUUID]presence.Roll{}}
+	seen = view{running: w.running, snapshots: map[domain.ModelUUID]presence.Roll{}}
 	for machine := range w.running {
-		if _, asked := seen.rolls[machine.Model]; !asked {
-			if seen.rolls[machine.Model], err = w.config.Presence.Roll(ctx, machine.Model, nil); err != nil {
+		if _, asked := seen.snapshots[machine.Model]; !asked {
+			if seen.snapshots[machine.Model], err = w.config.Presence.Roll(ctx, machine.Model, nil); err != nil {
 				return seen, err
 			}
 		}

@@ -31,7 +31,7 @@ func wait(format string, args ...any) step {
 	return step{progress: domain.UpgradeProgress{Note: fmt.Sprintf(format, args...)}}
 }
 
-// behind returns the enlisted controllers that have yet to follow, and the rollout.
+// behind returns the enlisted controllers that do not yet run the wanted release, and the rollout.
 func behind(controllers domain.Controllers) (machines []domain.Controller, rollout domain.Rollout) {
 	for _, machine := range controllers.Machines {
 		pending, isBehind := controllers.Cluster.Behind(domain.Model{UUID: machine.Key.Model}, machine.Machine)
@@ -101,8 +101,8 @@ func (v view) chooseTurn(machines []domain.Controller) step {
 			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for machine %s, which is down", machine.Key.ID))
 		case machine.Controller.Maintenance != nil:
 			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for machine %s, which is in maintenance", machine.Key.ID))
-		case v.risk(machine) != "":
-			obstacle = cmp.Or(obstacle, v.risk(machine))
+		case v.quorumRisk(machine) != "":
+			obstacle = cmp.Or(obstacle, v.quorumRisk(machine))
 		default:
 			return v.restart(machine)
 		}
@@ -120,11 +120,11 @@ func (v view) votes(machine domain.Controller) int {
 // restart gives a machine the turn, or keeps it there.
 func (v view) restart(machine domain.Controller) step {
 	id := machine.Key.ID
-	if risk := v.risk(machine); risk != "" {
+	if risk := v.quorumRisk(machine); risk != "" {
 		return step{progress: domain.UpgradeProgress{Turn: id, Held: true, Note: risk}}
 	}
-	if heirs := v.dependable(machine); machine.Member() == v.leader && len(heirs) > 0 {
-		return step{handOver: heirs[0]}
+	if candidates := v.dependable(machine); machine.Member() == v.leader && len(candidates) > 0 {
+		return step{handOver: candidates[0]}
 	}
 	return step{progress: domain.UpgradeProgress{Turn: id, Note: fmt.Sprintf("waiting for machine %s to restart and prove healthy", id)}}
 }
@@ -132,12 +132,12 @@ func (v view) restart(machine domain.Controller) step {
 // dependable returns the voters that would carry on while a machine is away.
 func (v view) dependable(away domain.Controller) []domain.MemberID {
 	return slices.DeleteFunc(v.Membership.Voters(), func(voter domain.MemberID) bool {
-		return voter == away.Member() || v.flaw(voter) != ""
+		return voter == away.Member() || v.problemWith(voter) != ""
 	})
 }
 
-// flaw names a voter that cannot be counted on, and says why.
-func (v view) flaw(voter domain.MemberID) string {
+// problemWith names a voter that cannot be counted on, and says why.
+func (v view) problemWith(voter domain.MemberID) string {
 	switch machine, found := v.ByMember(voter); {
 	case !found:
 		return fmt.Sprintf("member %s, which has no machine", voter)
@@ -152,16 +152,17 @@ func (v view) flaw(voter domain.MemberID) string {
 	}
 }
 
-// risk says why a machine's restart would cost quorum. A sole voter's always
+// quorumRisk says why a machine's restart would cost quorum. A sole voter's always
 // does, and there is no other way to upgrade it.
-func (v view) risk(machine domain.Controller) string {
+func (v view) quorumRisk(machine domain.Controller) string {
 	voters := v.Membership.Voters()
-	if !v.Membership.Votes(machine.Member()) || len(voters) == 1 || 2*len(v.dependable(machine)) > len(voters) {
+	othersSuffice := 2*len(v.dependable(machine)) > len(voters)
+	if !v.Membership.Votes(machine.Member()) || len(voters) == 1 || othersSuffice {
 		return ""
 	}
 	for _, voter := range voters {
-		if flaw := v.flaw(voter); flaw != "" && voter != machine.Member() {
-			return fmt.Sprintf("waiting for %s; without it, restarting machine %s would cost quorum", flaw, machine.Key.ID)
+		if problem := v.problemWith(voter); problem != "" && voter != machine.Member() {
+			return fmt.Sprintf("waiting for %s; without it, restarting machine %s would cost quorum", problem, machine.Key.ID)
 		}
 	}
 	return "waiting for an odd number of voters"

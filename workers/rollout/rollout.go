@@ -1,5 +1,5 @@
-// Package rollout takes the controllers through an upgrade: it gives each in
-// turn leave to restart, and when all run the new release it makes that the
+// Package rollout takes the controllers through an upgrade: it lets each
+// restart in turn, and when all run the new release it makes that the
 // cluster's own. It also forgets the binaries that nothing refers to.
 package rollout
 
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/presence"
@@ -41,14 +42,37 @@ type Presence interface {
 
 // Config is what the worker needs.
 type Config struct {
-	Leader   Leader
+	// Leader reads and changes the state, for as long as this controller leads.
+	Leader Leader
+	// Presence says which controllers' agents can be given an order.
 	Presence Presence
 	// Unreachable pings the members. Health alone can date from before a restart.
 	Unreachable func(context.Context) ([]domain.MemberID, error)
 	// Running asks a member for its release, which may be one on trial.
 	Running func(context.Context, domain.MemberID) (string, error)
-	Clock   clock.Clock
-	Logger  *slog.Logger
+	// Clock times the pauses between passes.
+	Clock clock.Clock
+	// Logger records the upgrade's progress.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Leader == nil:
+		return errors.NotValidf("nil Leader")
+	case c.Presence == nil:
+		return errors.NotValidf("nil Presence")
+	case c.Unreachable == nil:
+		return errors.NotValidf("nil Unreachable")
+	case c.Running == nil:
+		return errors.NotValidf("nil Running")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on the leader.
@@ -59,8 +83,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("rollout", w.run)
@@ -72,7 +96,7 @@ func (w *Worker) run(ctx context.Context) error {
 	for {
 		pause := tick
 		if settled, err := w.pass(ctx); err != nil && ctx.Err() == nil {
-			w.config.Logger.InfoContext(ctx, "will plan again", "error", err)
+			w.config.Logger.InfoContext(ctx, "could not advance the upgrade; trying again", "error", err)
 		} else if settled {
 			pause = resync
 		}
@@ -93,7 +117,8 @@ func (w *Worker) pass(ctx context.Context) (settled bool, err error) {
 	}
 	upgrade := controllers.Cluster.Upgrade
 	machines, _ := behind(controllers)
-	if controllers.Cluster.Destroying || len(machines) == 0 && upgrade.Version == "" && upgrade.UpgradeProgress == (domain.UpgradeProgress{}) {
+	noUpgrade := len(machines) == 0 && upgrade.Version == "" && upgrade.UpgradeProgress == (domain.UpgradeProgress{})
+	if controllers.Cluster.Destroying || noUpgrade {
 		return true, w.prune(ctx)
 	}
 	v, err := w.observe(ctx, controllers)
@@ -133,7 +158,7 @@ func (w *Worker) observe(ctx context.Context, controllers domain.Controllers) (v
 	for _, machine := range controllers.Machines {
 		ids = append(ids, machine.Key.ID)
 	}
-	roll, err := w.config.Presence.Roll(ctx, controllers.Cluster.ControllerModel, ids)
+	snapshot, err := w.config.Presence.Roll(ctx, controllers.Cluster.ControllerModel, ids)
 	if err != nil {
 		return v, err
 	}
@@ -142,7 +167,7 @@ func (w *Worker) observe(ctx context.Context, controllers domain.Controllers) (v
 		v.healthy[member] = health.CaughtUp && !slices.Contains(silent, member)
 	}
 	for _, id := range ids {
-		v.attached[id] = roll.Of(id) == presence.Attached
+		v.attached[id] = snapshot.Of(id) == presence.Attached
 	}
 	if holder, found := v.ByID(v.Cluster.Upgrade.Turn); found && v.healthy[holder.Member()] {
 		// One that does not answer keeps its turn, and is asked again.

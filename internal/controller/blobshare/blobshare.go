@@ -1,5 +1,5 @@
 // Package blobshare copies a binary between controllers before the log names
-// it, and tells which of them hold and run what. Once the log does name it, any
+// it, and says which of them hold and run what. Once the log does name it, any
 // that missed it fetch it through the API.
 package blobshare
 

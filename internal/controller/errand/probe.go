@@ -14,21 +14,21 @@ const probeTimeout = 5 * time.Second
 
 // Probe reports whether an agent process still reads its stream on a controller.
 // It offers a ticket on that stream alone, which an agent of any release tries
-// to take. There is no errand behind it.
-func (e *Exchange) Probe(ctx context.Context, member domain.MemberID, machine domain.MachineKey, run string) bool {
+// to take. There is no request behind it.
+func (r *Exchange) Probe(ctx context.Context, member domain.MemberID, machine domain.MachineKey, run string) bool {
 	ctx, wake := context.WithTimeout(ctx, probeTimeout)
 	defer wake()
-	offer := parcel{Machine: machine, Ticket: ticketID(rand.Text()), Run: run}
-	w := &waiter{errand: offer, probe: true, wake: wake}
-	e.mu.Lock()
-	e.waiting[offer.Ticket] = w
-	e.mu.Unlock()
+	offer := message{Machine: machine, Ticket: ticketID(rand.Text()), Run: run}
+	w := &waiter{request: offer, probe: true, wake: wake}
+	r.mu.Lock()
+	r.waiting[offer.Ticket] = w
+	r.mu.Unlock()
 
-	if attached, _ := peer.Call(ctx, e.config.Replica.Peers(), member, offerMethod, offer); attached {
+	if attached, _ := peer.Call(ctx, r.config.Replica.Peers(), member, offerMethod, offer); attached {
 		<-ctx.Done()
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	delete(e.waiting, offer.Ticket)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.waiting, offer.Ticket)
 	return !w.taken.IsZero()
 }

@@ -20,14 +20,14 @@ const (
 	offerInterval = time.Second
 	// askTimeout bounds a call to a controller that may be frozen.
 	askTimeout = 2 * time.Second
-	// An agent has about as long to take an errand as to do it, within these.
+	// An agent has about as long to take a request as to carry it out, within these bounds.
 	// The longer lets it find another controller after losing one.
 	leastPatience, mostPatience = 10 * time.Second, time.Minute
-	// answerGrace allows for the same, once the errand is done.
+	// answerGrace allows for the same, once the request has been carried out.
 	answerGrace = 30 * time.Second
 )
 
-// Unanswered is the error for an errand that was given up on.
+// Unanswered is the error for a request that was given up on.
 type Unanswered struct {
 	// Taken means that the agent may have done some or all of it.
 	Taken  bool
@@ -36,9 +36,9 @@ type Unanswered struct {
 
 func (u *Unanswered) Error() string { return u.Reason }
 
-// waiter is an errand that is held here. The exchange's lock guards it.
+// waiter is a request whose caller waits here. The relay's lock guards it.
 type waiter struct {
-	errand parcel
+	request message
 	// probe means that there is nothing to do: taking the ticket is the answer.
 	probe  bool
 	wake   func()
@@ -46,36 +46,36 @@ type waiter struct {
 	answer *musterv1.AnswerErrandRequest
 }
 
-// Run has a machine's agent do an errand that takes at most limit. It fails
+// Run has a machine's agent carry out a request that takes at most limit. It fails
 // with [Unanswered] if the agent is down or silent.
-func (e *Exchange) Run(ctx context.Context, machine domain.MachineKey, errand *musterv1.TakeErrandResponse, limit time.Duration) (*musterv1.AnswerErrandRequest, error) {
-	body, err := proto.Marshal(errand)
+func (r *Exchange) Run(ctx context.Context, machine domain.MachineKey, request *musterv1.TakeErrandResponse, limit time.Duration) (*musterv1.AnswerErrandRequest, error) {
+	body, err := proto.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
 	waiting, wake := context.WithCancel(ctx)
 	defer wake()
-	w := &waiter{errand: parcel{Machine: machine, Ticket: ticketID(rand.Text()), Body: body}, wake: wake}
-	e.mu.Lock()
-	e.waiting[w.errand.Ticket] = w
-	e.mu.Unlock()
+	w := &waiter{request: message{Machine: machine, Ticket: ticketID(rand.Text()), Body: body}, wake: wake}
+	r.mu.Lock()
+	r.waiting[w.request.Ticket] = w
+	r.mu.Unlock()
 
-	offer, began := parcel{Machine: machine, Ticket: w.errand.Ticket}, e.config.Clock.Now()
+	offer, began := message{Machine: machine, Ticket: w.request.Ticket}, r.config.Clock.Now()
 	for {
-		down := !e.offer(waiting, offer) && e.absent(waiting, machine)
+		down := !r.offer(waiting, offer) && r.absent(waiting, machine)
 		if !down {
-			_ = loop.Pause(waiting, e.config.Clock, offerInterval, nil) // What ended it is seen below.
+			_ = loop.Pause(waiting, r.config.Clock, offerInterval, nil) // What ended it is seen below.
 		}
-		e.mu.Lock()
+		r.mu.Lock()
 		answer, err := w.answer, ctx.Err()
 		if err == nil {
-			err = giveUp(sight{now: e.config.Clock.Now(), began: began, taken: w.taken, limit: limit, down: down})
+			err = giveUp(progress{now: r.config.Clock.Now(), began: began, taken: w.taken, limit: limit, down: down})
 		}
-		// Under the same lock, so that an errand said not to be taken never is.
+		// Under the same lock, so that a request reported as not taken can never be taken later.
 		if answer != nil || err != nil {
-			delete(e.waiting, offer.Ticket)
+			delete(r.waiting, offer.Ticket)
 		}
-		e.mu.Unlock()
+		r.mu.Unlock()
 		if answer != nil {
 			return answer, nil
 		}
@@ -85,26 +85,26 @@ func (e *Exchange) Run(ctx context.Context, machine domain.MachineKey, errand *m
 	}
 }
 
-// sight is how an unanswered errand stands.
-type sight struct {
+// progress is how an unanswered request stands.
+type progress struct {
 	now, began time.Time
-	// taken is zero until the agent takes the errand.
+	// taken is zero until the agent takes the request.
 	taken time.Time
 	limit time.Duration
 	down  bool
 }
 
 // giveUp returns why to wait no longer, or nil.
-func giveUp(s sight) error {
-	taken, patience := !s.taken.IsZero(), min(max(s.limit, leastPatience), mostPatience)
+func giveUp(p progress) error {
+	taken, patience := !p.taken.IsZero(), min(max(p.limit, leastPatience), mostPatience)
 	switch {
-	case s.down && taken:
+	case p.down && taken:
 		return &Unanswered{Taken: true, Reason: "the machine went down before it answered"}
-	case s.down:
+	case p.down:
 		return &Unanswered{Reason: "the machine is down"}
-	case taken && s.now.Sub(s.taken) > s.limit+answerGrace:
-		return &Unanswered{Taken: true, Reason: fmt.Sprintf("its agent did not answer within %s", s.limit+answerGrace)}
-	case !taken && s.now.Sub(s.began) > patience:
+	case taken && p.now.Sub(p.taken) > p.limit+answerGrace:
+		return &Unanswered{Taken: true, Reason: fmt.Sprintf("its agent did not answer within %s", p.limit+answerGrace)}
+	case !taken && p.now.Sub(p.began) > patience:
 		return &Unanswered{Reason: fmt.Sprintf("its agent did not respond within %s, and may be down", patience)}
 	default:
 		return nil
@@ -113,28 +113,28 @@ func giveUp(s sight) error {
 
 // offer goes to every controller, since one may hold a stream that the agent
 // has given up. It reports whether any holds one.
-func (e *Exchange) offer(ctx context.Context, offer parcel) bool {
+func (r *Exchange) offer(ctx context.Context, offer message) bool {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	membership, err := store.Read(ctx, e.config.Replica.Store(), store.Reader.Membership)
+	membership, err := store.Read(ctx, r.config.Replica.Store(), store.Reader.Membership)
 	if err != nil {
 		return false
 	}
 	attached := false
-	for answer := range peer.AskAll(ctx, membership.IDs(), offerMethod.With(e.config.Replica.Peers(), offer)) {
+	for answer := range peer.AskAll(ctx, membership.IDs(), offerMethod.With(r.config.Replica.Peers(), offer)) {
 		if answer.Value {
 			attached = true
 		} else if answer.Err != nil && ctx.Err() == nil {
-			e.config.Logger.DebugContext(ctx, "could not offer an errand", "member", answer.Member, "error", answer.Err)
+			r.config.Logger.DebugContext(ctx, "could not offer an exec request", "member", answer.Member, "error", answer.Err)
 		}
 	}
 	return attached
 }
 
 // absent reports whether the machine is down, and not to be waited for.
-func (e *Exchange) absent(ctx context.Context, machine domain.MachineKey) bool {
+func (r *Exchange) absent(ctx context.Context, machine domain.MachineKey) bool {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	roll, err := e.config.Presence.Roll(ctx, machine.Model, []domain.MachineID{machine.ID})
-	return err == nil && roll.Of(machine.ID) == presence.Absent
+	snapshot, err := r.config.Presence.Roll(ctx, machine.Model, []domain.MachineID{machine.ID})
+	return err == nil && snapshot.Of(machine.ID) == presence.Absent
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -18,28 +19,30 @@ import (
 
 const (
 	// cloudTimeout is the longest that a change waits for the cloud after a gap.
-	cloudTimeout = 10 * time.Second
-	// The pauses come before each question whether a restore has given its instance back.
-	firstWitnessPause   = 5 * time.Second
-	longestWitnessPause = 2 * time.Minute
-	witnessTimeout      = 2*time.Minute + pluginhost.ListTimeout
+	cloudTimeout   = 10 * time.Second
+	witnessTimeout = 2*time.Minute + pluginhost.ListTimeout
 	// These multiply the time that a listing of every instance took, to give the least pause after it.
 	listingFactor, failedListingFactor = 60, 4
 )
 
-// Saw takes note of any newer generation in a listing of the cluster's instances.
+// witnessPauses come before each question whether a restore has released its instance.
+var witnessPauses = backoff.Policy{First: 5 * time.Second, Limit: 2 * time.Minute}
+
+// Saw records any newer generation in a listing of the cluster's instances.
 // Only a generation that has started marks the instances that are on record.
 func (f *Fence) Saw(ctx context.Context, cloud domain.CloudName, listed []plugins.Instance) {
 	for _, instance := range listed {
-		if known, _ := f.Known(); instance.Mark.Generation <= f.own || known.Final() && instance.Mark.Generation <= known.Generation {
+		known, _ := f.Known()
+		alreadyCertain := known.Final() && instance.Mark.Generation <= known.Generation
+		if instance.Mark.Generation <= f.own || alreadyCertain {
 			continue
 		}
-		sign := domain.Supersession{Generation: instance.Mark.Generation}
+		evidence := domain.Supersession{Generation: instance.Mark.Generation}
 		_, err := store.Read(ctx, f.config.Replica.Store(), func(r store.Reader) (domain.Attempt, error) { return r.Attempt(instance.Mark.Claim) })
 		if err != nil {
-			sign.Witness = domain.Witness{Cloud: cloud, Instance: instance.ID, Name: cmp.Or(instance.Name, string(instance.ID)), Claim: instance.Mark.Claim}
+			evidence.Witness = domain.Witness{Cloud: cloud, Instance: instance.ID, Name: cmp.Or(instance.Name, string(instance.ID)), Claim: instance.Mark.Claim}
 		}
-		f.learn(sign)
+		f.learn(evidence)
 	}
 }
 
@@ -124,34 +127,38 @@ func (f *Fence) keepCheckingWitness(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// awaitWitnessGone returns once the sign is no longer what is known, or ctx ends.
-func (f *Fence) awaitWitnessGone(ctx context.Context, sign domain.Supersession) {
+// awaitWitnessGone returns once the evidence is no longer what is known, or ctx ends.
+func (f *Fence) awaitWitnessGone(ctx context.Context, evidence domain.Supersession) {
 	pool := f.newPool()
 	defer pool.Close()
-	check := witnessCheck{Fence: f, pool: pool, witness: sign.Witness, pause: firstWitnessPause}
-	for loop.Pause(ctx, f.config.Clock, max(check.pause, check.listAfter.Sub(f.config.Clock.Now())), nil) == nil {
-		if known, _ := f.Known(); known != sign {
+	check := witnessCheck{Fence: f, pool: pool, witness: evidence.Witness}
+	for loop.Pause(ctx, f.config.Clock, max(witnessPauses.Delay(check.setbacks), check.listAfter.Sub(f.config.Clock.Now())), nil) == nil {
+		if known, _ := f.Known(); known != evidence {
 			return
 		}
-		if err := check.withdrawIfGone(ctx, sign); err != nil {
-			check.absentSince, check.pause = time.Time{}, min(2*check.pause, longestWitnessPause)
+		if err := check.withdrawIfGone(ctx, evidence); err != nil {
+			check.absentSince = time.Time{}
+			check.setbacks++
 			f.config.Logger.DebugContext(ctx, "could not ask about the instance that a restore took", "error", err)
 		}
 	}
 }
 
+// witnessCheck watches a witness: an instance with no record, whose mark is the only
+// evidence of a newer generation.
 type witnessCheck struct {
 	*Fence
 	pool    *clouds.Pool
 	witness domain.Witness
-	pause   time.Duration
+	// setbacks counts the checks that failed, or found a newer generation on another instance.
+	setbacks int
 	// absentSince is when lookups began to be empty.
 	absentSince time.Time
 	// listAfter is when the cloud may next be asked for every instance.
 	listAfter time.Time
 }
 
-func (c *witnessCheck) withdrawIfGone(ctx context.Context, sign domain.Supersession) error {
+func (c *witnessCheck) withdrawIfGone(ctx context.Context, evidence domain.Supersession) error {
 	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
 	defer cancel()
 	if gone, err := c.gone(ctx); !gone || err != nil {
@@ -160,14 +167,14 @@ func (c *witnessCheck) withdrawIfGone(ctx context.Context, sign domain.Supersess
 	if clean, err := c.clean(ctx); err != nil {
 		return err
 	} else if !clean {
-		c.pause = min(2*c.pause, longestWitnessPause)
+		c.setbacks++
 		return nil
 	}
 	c.mu.Lock()
 	c.disproved[c.witness] = true
 	c.mu.Unlock()
-	c.config.Logger.InfoContext(ctx, "the restore has given its instance back, so this cluster carries on", "instance", c.witness.Name)
-	return c.config.Agent.WithdrawSuperseded(sign)
+	c.config.Logger.InfoContext(ctx, "the restore has released its instance, so this cluster carries on", "instance", c.witness.Name)
+	return c.config.Agent.WithdrawSuperseded(evidence)
 }
 
 // clean reports whether no instance bears a newer generation: the restored cluster may
@@ -199,7 +206,7 @@ func (c *witnessCheck) clean(ctx context.Context) (bool, error) {
 	return showsNone(listed), err
 }
 
-// gone reports whether the cloud has proved that the witness's claim no longer holds it.
+// gone reports whether the cloud has proved that the witness's claim no longer has it.
 func (c *witnessCheck) gone(ctx context.Context) (bool, error) {
 	host, err := c.pool.Get(ctx, c.witness.Cloud)
 	if err != nil {
@@ -215,9 +222,9 @@ func (c *witnessCheck) gone(ctx context.Context) (bool, error) {
 		}
 		return false, err
 	}
-	held, err := host.Lookup(ctx, plugins.LookupRequest{Claim: c.witness.Claim, Candidate: plugins.Candidate{ID: string(c.witness.Instance)}})
+	found, err := host.Lookup(ctx, plugins.LookupRequest{Claim: c.witness.Claim, Candidate: plugins.Candidate{ID: string(c.witness.Instance)}})
 	now := c.config.Clock.Now()
-	if len(held) > 0 || c.absentSince.IsZero() {
+	if len(found) > 0 || c.absentSince.IsZero() {
 		c.absentSince = now
 	}
 	return now.Sub(c.absentSince) >= info.Site.AbsenceTime(), err

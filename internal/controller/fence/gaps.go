@@ -7,25 +7,25 @@ import (
 	"github.com/muster-ha/muster/internal/base/loop"
 )
 
-// touch counts the gaps in which a controller was not seen to have a leader, and
+// leaderContact counts the gaps in which a controller was not seen to have a leader, and
 // that were long enough for its cluster to be taken for dead. The first is the
 // time before it started.
-type touch struct {
+type leaderContact struct {
 	last time.Time
 	gaps int
 }
 
-// observed returns the count after a look at the replica. A gap is counted again
-// at each look until it ends, so that only a search that begins later can clear it.
-func (t touch) observed(now time.Time, hasLeader bool, longest time.Duration) touch {
+// observed returns the count after a reading of the replica. A gap is counted again
+// at each reading until it ends, so that only a check that begins later can clear it.
+func (c leaderContact) observed(now time.Time, hasLeader bool, longest time.Duration) leaderContact {
 	// The monotonic clock stands still while a machine is suspended.
-	if away := max(now.Sub(t.last), now.Round(0).Sub(t.last)); away > longest {
-		t.gaps++
+	if away := max(now.Sub(c.last), now.Round(0).Sub(c.last)); away > longest {
+		c.gaps++
 	}
 	if hasLeader {
-		t.last = now
+		c.last = now
 	}
-	return t
+	return c
 }
 
 // observe returns the number of the latest gap. Callers do not leave this to
@@ -34,11 +34,11 @@ func (f *Fence) observe() (gap int, hasLeader bool) {
 	leader, _ := f.config.Replica.Leader()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.touch = f.touch.observed(f.config.Clock.Now(), leader != "", f.config.Replica.Patience())
-	if cleared, _ := f.cleared.Get(); cleared < f.touch.gaps && leader != "" {
-		f.suspicion.Ring()
+	f.contact = f.contact.observed(f.config.Clock.Now(), leader != "", f.config.Replica.Patience())
+	if cleared, _ := f.cleared.Get(); cleared < f.contact.gaps && leader != "" {
+		f.checkDue.Ring()
 	}
-	return f.touch.gaps, leader != ""
+	return f.contact.gaps, leader != ""
 }
 
 func (f *Fence) keepObserving(ctx context.Context) error {
@@ -51,12 +51,12 @@ func (f *Fence) keepObserving(ctx context.Context) error {
 	}
 }
 
-// keepLooking looks for a newer generation after each gap. Without a leader no
+// checkAfterGaps checks for a newer generation after each gap. Without a leader no
 // change is taken, and the gap is not over.
-func (f *Fence) keepLooking(ctx context.Context) error {
+func (f *Fence) checkAfterGaps(ctx context.Context) error {
 	for {
 		select {
-		case <-f.suspicion:
+		case <-f.checkDue:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -66,10 +66,12 @@ func (f *Fence) keepLooking(ctx context.Context) error {
 			continue
 		}
 		f.mu.Lock()
-		rumoured := f.rumourGap > cleared
+		suspected := f.suspectedGap > cleared
 		f.mu.Unlock()
-		if known, _ := f.Known(); !known.Final() && (!f.askControllers(ctx) || rumoured) {
-			f.askClouds(ctx)
+		if known, _ := f.Known(); !known.Final() {
+			if vouched := f.askControllers(ctx); !vouched || suspected {
+				f.askClouds(ctx)
+			}
 		}
 		if ctx.Err() == nil {
 			f.cleared.Set(gap)

@@ -15,44 +15,44 @@ import (
 
 const (
 	peerTimeout = 3 * time.Second
-	// tellInterval paces the telling of controllers that may have been away.
-	tellInterval = 2 * time.Second
+	// notifyInterval paces the repeats, which are for controllers that may have been away.
+	notifyInterval = 2 * time.Second
 )
 
-// exchangeMethod tells a controller what the caller knows, and asks what it does.
+// exchangeMethod tells a controller what the caller knows of a newer generation, and asks what it knows.
 const exchangeMethod peer.Method[domain.Supersession, peerView] = "/muster.peer/Supersession"
 
 type peerView struct {
 	Known domain.Supersession `json:"known"`
-	// Clear means that the controller has had no gap since its last look.
+	// Clear means that the controller has had no gap since its last check.
 	Clear bool `json:"clear"`
 }
 
-func (f *Fence) answer(_ context.Context, _ domain.MemberID, told domain.Supersession) (peerView, error) {
-	f.learn(told)
+func (f *Fence) answer(_ context.Context, _ domain.MemberID, theirs domain.Supersession) (peerView, error) {
+	f.learn(theirs)
 	gap, hasLeader := f.observe()
 	cleared, _ := f.cleared.Get()
 	known, _ := f.Known()
 	return peerView{Known: known, Clear: hasLeader && cleared >= gap}, nil
 }
 
-// exchange trades what is known with every other member at once, and calls vouch
+// exchange trades what is known with every other member at once, and calls onClear
 // for each that is clear. One that runs release 0.1.0 does not answer.
-func (f *Fence) exchange(ctx context.Context, members domain.Membership, vouch func()) {
+func (f *Fence) exchange(ctx context.Context, members domain.Membership, onClear func()) {
 	known, _ := f.Known()
 	others := slices.DeleteFunc(members.IDs(), func(member domain.MemberID) bool { return member == f.config.Replica.Member() })
 	for answer := range peer.AskAll(ctx, others, exchangeMethod.With(f.config.Replica.Peers(), known)) {
 		if answer.Err == nil {
 			if f.learn(answer.Value.Known); answer.Value.Clear {
-				vouch()
+				onClear()
 			}
 		}
 	}
 }
 
-// askControllers reports whether another controller can vouch for the time of a
-// gap, which spares the cloud a listing. It also reads the certificate at each
-// controller's address, since any of them may be the survivor of a recovery.
+// askControllers reports whether another controller had no gap, and so would know
+// of a newer generation. That spares the cloud a listing. It also reads the
+// certificate at each controller's address, since any may have survived a recovery.
 func (f *Fence) askControllers(ctx context.Context) bool {
 	controllers, err := store.Read(ctx, f.config.Replica.Store(), store.Reader.Controllers)
 	if err != nil {
@@ -82,8 +82,8 @@ func (f *Fence) askControllers(ctx context.Context) bool {
 	return vouched
 }
 
-// keepTelling passes on what is known at once, and then again and again.
-func (f *Fence) keepTelling(ctx context.Context) error {
+// keepNotifyingPeers passes on what is known as soon as it changes, and then at intervals.
+func (f *Fence) keepNotifyingPeers(ctx context.Context) error {
 	var logged domain.Supersession
 	for {
 		known, changed := f.Known()
@@ -103,11 +103,11 @@ func (f *Fence) keepTelling(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		telling, cancel := context.WithTimeout(ctx, peerTimeout)
-		f.exchange(telling, members, func() {})
+		notifying, cancel := context.WithTimeout(ctx, peerTimeout)
+		f.exchange(notifying, members, func() {})
 		cancel()
 		f.config.Agent.SetPassedOn(known)
-		if err := loop.Pause(ctx, f.config.Clock, tellInterval, changed); err != nil {
+		if err := loop.Pause(ctx, f.config.Clock, notifyInterval, changed); err != nil {
 			return err
 		}
 	}

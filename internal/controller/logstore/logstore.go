@@ -44,7 +44,7 @@ CREATE TABLE IF NOT EXISTS budget (only INTEGER PRIMARY KEY, bytes INTEGER NOT N
 type Store struct {
 	db *sql.DB
 
-	// writing is held through each transaction, and mu only to touch the rest.
+	// writing is held through each transaction, and mu only to read or set the fields below.
 	writing sync.Mutex
 	mu      sync.Mutex
 	budget  int64
@@ -131,8 +131,8 @@ func (s *Store) head(model domain.ModelUUID) int64 {
 	return s.heads[model]
 }
 
-// Chores is what keeps a store in step with the cluster.
-type Chores struct {
+// Cleanup is what keeps a store in step with the cluster.
+type Cleanup struct {
 	// Budget is zero to leave it as it is.
 	Budget       int64
 	GoneModels   []domain.ModelUUID
@@ -140,34 +140,34 @@ type Chores struct {
 }
 
 // Any reports whether there is anything to do.
-func (c Chores) Any() bool { return c.Budget > 0 || len(c.GoneModels)+len(c.GoneMachines) > 0 }
+func (c Cleanup) Any() bool { return c.Budget > 0 || len(c.GoneModels)+len(c.GoneMachines) > 0 }
 
-// Tidy does chores, and gives the freed space back to the file system.
-func (s *Store) Tidy(chores Chores) error {
+// Clean carries out a cleanup, and gives the freed space back to the file system.
+func (s *Store) Clean(cleanup Cleanup) error {
 	err := s.write(func(tx *sql.Tx) (err error) {
 		exec := func(statement string, args ...any) {
 			if err == nil {
 				_, err = tx.Exec(statement, args...)
 			}
 		}
-		for _, model := range chores.GoneModels {
+		for _, model := range cleanup.GoneModels {
 			exec(`DELETE FROM log WHERE model = ?`, model)
 		}
-		for _, machine := range chores.GoneMachines {
+		for _, machine := range cleanup.GoneMachines {
 			exec(`DELETE FROM presence WHERE model = ? AND machine = ?`, machine.Model, machine.ID)
 		}
-		if chores.Budget > 0 {
-			exec(`UPDATE budget SET bytes = ?`, chores.Budget)
+		if cleanup.Budget > 0 {
+			exec(`UPDATE budget SET bytes = ?`, cleanup.Budget)
 			for _, model := range s.Models() {
-				exec(pruneLog, model, s.head(model)-chores.Budget)
+				exec(pruneLog, model, s.head(model)-cleanup.Budget)
 			}
 		}
 		return err
 	}, func() {
-		if chores.Budget > 0 {
-			s.budget = chores.Budget
+		if cleanup.Budget > 0 {
+			s.budget = cleanup.Budget
 		}
-		for _, model := range chores.GoneModels {
+		for _, model := range cleanup.GoneModels {
 			delete(s.heads, model)
 		}
 	})

@@ -72,7 +72,7 @@ func TestEachModelKeepsToTheBudget(t *testing.T) {
 	if kept := stored(t, s, quiet); len(kept) != 3 {
 		t.Errorf("the quiet model has %d records", len(kept))
 	}
-	check(t, s.Tidy(Chores{Budget: budget / 2, GoneModels: []domain.ModelUUID{quiet}}))
+	check(t, s.Clean(Cleanup{Budget: budget / 2, GoneModels: []domain.ModelUUID{quiet}}))
 	wantFileWithin(budget / 2)
 	if kept := stored(t, s, quiet); len(kept) != 0 {
 		t.Errorf("a model that has gone has %d records", len(kept))
@@ -103,9 +103,9 @@ func TestTailMissesNothing(t *testing.T) {
 
 func TestPresenceIsBoundedForEachMachine(t *testing.T) {
 	s, flapping, steady := open(t, t.TempDir(), 1<<20), domain.MachineKey{ID: "1"}, domain.MachineKey{ID: "2"}
-	check(t, s.Note([]Change{{Machine: steady, At: time.Unix(0, 0), Down: true}}))
+	check(t, s.RecordChanges([]Change{{Machine: steady, At: time.Unix(0, 0), Down: true}}))
 	for i := range int64(200) {
-		check(t, s.Note([]Change{{Machine: flapping, At: time.Unix(i, 0), Down: i%2 == 0}}))
+		check(t, s.RecordChanges([]Change{{Machine: flapping, At: time.Unix(i, 0), Down: i%2 == 0}}))
 	}
 	changes, err := s.Changes(t.Context(), flapping)
 	check(t, err)

@@ -12,12 +12,12 @@ import (
 
 // The methods of a controller's store, which its log-keeper serves.
 const (
-	AppendMethod  peer.Method[Batch, struct{}]             = "/muster.peer/AppendLogs"
-	PageMethod    peer.Method[PageQuery, Answer]           = "/muster.peer/PageLogs"
-	TailMethod    peer.Method[TailQuery, Answer]           = "/muster.peer/TailLogs"
-	NoteMethod    peer.Method[[]Change, struct{}]          = "/muster.peer/NotePresence"
-	ChangesMethod peer.Method[domain.MachineKey, []Change] = "/muster.peer/PresenceChanges"
-	LatestMethod  peer.Method[struct{}, []Change]          = "/muster.peer/LatestPresence"
+	AppendMethod        peer.Method[Batch, struct{}]             = "/muster.peer/AppendLogs"
+	PageMethod          peer.Method[PageQuery, Answer]           = "/muster.peer/PageLogs"
+	TailMethod          peer.Method[TailQuery, Answer]           = "/muster.peer/TailLogs"
+	RecordChangesMethod peer.Method[[]Change, struct{}]          = "/muster.peer/NotePresence"
+	ChangesMethod       peer.Method[domain.MachineKey, []Change] = "/muster.peer/PresenceChanges"
+	LatestMethod        peer.Method[struct{}, []Change]          = "/muster.peer/LatestPresence"
 )
 
 // AskAll calls a method on several controllers at once, and returns the answers

@@ -15,8 +15,8 @@ const keptChanges = 64
 // Change is the leader's finding that an agent has gone down, or come back.
 type Change = presence.Change
 
-// Note stores changes, in one transaction however many they are.
-func (s *Store) Note(changes []Change) error {
+// RecordChanges stores changes, in one transaction however many they are.
+func (s *Store) RecordChanges(changes []Change) error {
 	return s.write(func(tx *sql.Tx) error {
 		for _, c := range changes {
 			if _, err := tx.Exec(`REPLACE INTO presence VALUES (?, ?, ?, ?)`, c.Machine.Model, c.Machine.ID, c.At.UnixNano(), c.Down); err != nil {

@@ -132,7 +132,7 @@ type TailQuery struct {
 	Since int64 `json:"since"`
 }
 
-// Tail answers a TailQuery. It touches no disk unless there is news.
+// Tail answers a TailQuery. It reads no disk unless there are new records.
 func (s *Store) Tail(ctx context.Context, q TailQuery) (Answer, error) {
 	head := s.head(q.Model)
 	var from int64

@@ -20,7 +20,7 @@ func (t *term) elect() {
 	changes := t.table.TakeChanges()
 	t.table, t.sequences = NewTable(t.now), map[domain.MemberID]uint64{}
 	t.table.Expect(agent)
-	t.table.Recall(changes)
+	t.table.Load(changes)
 }
 
 func TestSinceMovesWithEachOutageAndWithNoElection(t *testing.T) {
@@ -52,7 +52,7 @@ func TestSinceMovesOnThoughTheLastLeadersClockWasAhead(t *testing.T) {
 	term := newTerm(t)
 	ahead := term.now.Add(time.Hour)
 	term.table.Expect(agent)
-	term.table.Recall([]Change{{Machine: agent[0], At: ahead, Down: true}})
+	term.table.Load([]Change{{Machine: agent[0], At: ahead, Down: true}})
 	term.report("a", Report{Up: agent})
 	term.expectSince(ahead.Add(time.Microsecond))
 }
@@ -91,7 +91,7 @@ func TestASilentControllerIsAbsentOnlyOnceItHasLostItsRole(t *testing.T) {
 			term.pass(time.Second)
 			term.table.SetControllers(nil, term.now)
 			term.expect(Absent)
-			term.pass(2 * regroupGrace)
+			term.pass(2 * reattachGrace)
 			term.expectSince(down)
 		})
 	}
@@ -116,7 +116,7 @@ func TestANewGenerationWaitsForAllButTheFormerControllers(t *testing.T) {
 
 	term = newTerm(t)
 	term.table.BeginGeneration(agent, nil)
-	term.pass(regroupGrace - time.Second)
+	term.pass(reattachGrace - time.Second)
 	term.expect(Missing)
 	term.report("a", Report{Up: agent})
 	term.expect(Attached)

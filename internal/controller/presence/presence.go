@@ -1,6 +1,6 @@
 // Package presence is the leader's table of which agents are attached to some
 // controller, and since when. It lives in memory. A new leader starts it from
-// the changes that earlier leaders noted, and from the controllers' reports.
+// the changes that earlier leaders recorded, and from the controllers' reports.
 package presence
 
 import (
@@ -20,9 +20,9 @@ const (
 	hangUpGrace = 5 * time.Second
 	// Agents that lose a controller spread their return over returnEach for each of them.
 	returnEach, longestReturn = 50 * time.Millisecond, 15 * time.Second
-	// regroupGrace follows the loss of a controller or of the table: time for a
+	// reattachGrace follows the loss of a controller or of the table: time for a
 	// whole fleet to notice, and to attach elsewhere.
-	regroupGrace = 40 * time.Second
+	reattachGrace = 40 * time.Second
 )
 
 // ReturnWindow is the time over which a controller's agents come back once
@@ -40,7 +40,7 @@ const (
 	Attached State = "attached"
 	// Expected means that it is not attached, but has not had time to be.
 	Expected State = "expected"
-	// Missing means that it is shown as down, but not yet taken for gone: it is a
+	// Missing means that it is shown as down, but still waited for: it is a
 	// controller that raft cannot reach, or it was down before this leader's term.
 	Missing State = "missing"
 	// Absent means that it is down, and that nothing need wait for it.
@@ -68,25 +68,25 @@ type Roll struct {
 	Duplicates map[domain.MachineID]string `json:"duplicates,omitempty"`
 }
 
-func newRoll(otherwise State) Roll {
+func newSnapshot(otherwise State) Roll {
 	return Roll{
 		States: map[domain.MachineID]State{}, Otherwise: otherwise,
 		Since: map[domain.MachineID]time.Time{}, Duplicates: map[domain.MachineID]string{},
 	}
 }
 
-// RollFrom returns what each agent's last change says, for when there is no leader to ask.
-func RollFrom(model domain.ModelUUID, latest []Change) Roll {
-	roll := newRoll(Expected)
+// SnapshotFrom returns what each agent's last change says, for when there is no leader to ask.
+func SnapshotFrom(model domain.ModelUUID, latest []Change) Roll {
+	snapshot := newSnapshot(Expected)
 	for _, change := range latest {
 		if change.Machine.Model != model {
 			continue
 		}
-		if roll.Since[change.Machine.ID] = change.At; change.Down {
-			roll.States[change.Machine.ID] = Missing
+		if snapshot.Since[change.Machine.ID] = change.At; change.Down {
+			snapshot.States[change.Machine.ID] = Missing
 		}
 	}
-	return roll
+	return snapshot
 }
 
 // Of returns one agent's state.

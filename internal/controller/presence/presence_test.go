@@ -28,7 +28,7 @@ func (t *term) report(from domain.MemberID, report Report) {
 	t.Helper()
 	t.sequences[from]++
 	report.Sequence, report.Whole = t.sequences[from], t.sequences[from] == 1
-	if !t.table.Take(from, report, t.now) {
+	if !t.table.Apply(from, report, t.now) {
 		t.Fatalf("report %d of %s was not taken", report.Sequence, from)
 	}
 }
@@ -54,7 +54,7 @@ func (t *term) expect(want State) {
 
 func TestANewLeaderShowsNobodyDownUntilAgentsHaveHadTime(t *testing.T) {
 	term := newTerm(t)
-	term.pass(regroupGrace - time.Second)
+	term.pass(reattachGrace - time.Second)
 	term.expect(Expected)
 	term.pass(2 * time.Second)
 	term.expect(Absent)
@@ -75,7 +75,7 @@ func TestAnAgentThatMovesStaysAttachedWhicheverReportComesFirst(t *testing.T) {
 	term.report("a", Report{Up: agent})
 	term.report("b", Report{Up: agent})
 	term.report("a", Report{Down: agent})
-	term.pass(2 * regroupGrace)
+	term.pass(2 * reattachGrace)
 	term.expect(Attached)
 }
 
@@ -83,9 +83,9 @@ func TestTheAgentsOfADeadControllerGetTimeToMove(t *testing.T) {
 	term := newTerm(t)
 	term.report("a", Report{Up: agent})
 	term.report("b", Report{})
-	term.pass(2 * regroupGrace)
+	term.pass(2 * reattachGrace)
 	delete(term.sequences, "a")
-	term.pass(regroupGrace)
+	term.pass(reattachGrace)
 	term.expect(Expected)
 	term.pass(sourceTimeout + 2*time.Second)
 	term.expect(Absent)
@@ -95,7 +95,7 @@ func TestAChangeToWhatTheTableHasNotSeenAsksForTheWhole(t *testing.T) {
 	term := newTerm(t)
 	term.report("a", Report{})
 	for name, report := range map[string]Report{"after a gap": {Sequence: 3}, "of a new run": {Run: "other", Sequence: 2}} {
-		if term.table.Take("a", report, term.now) {
+		if term.table.Apply("a", report, term.now) {
 			t.Errorf("a change %s was taken", name)
 		}
 	}

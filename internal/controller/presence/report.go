@@ -8,14 +8,14 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// Report is one controller's news of the agents attached to it.
+// Report is one controller's update on the agents attached to it.
 type Report struct {
 	// Run is new each time the controller starts afresh; Sequence counts within it.
 	Run      string `json:"run"`
 	Sequence uint64 `json:"sequence"`
 	// Whole means that Up is every agent, and not just the changes.
 	Whole bool `json:"whole,omitempty"`
-	// Up have a stream there, or a claim. Down have neither.
+	// Up have a stream there, or a request. Down have neither.
 	Up   []domain.MachineKey `json:"up,omitempty"`
 	Down []domain.MachineKey `json:"down,omitempty"`
 
@@ -23,15 +23,16 @@ type Report struct {
 	Detailed bool `json:"detailed,omitempty"`
 	// Streams are all the admitted streams of the agents in Up.
 	Streams []Stream `json:"streams,omitempty"`
-	// Claims wait for the leader's verdict.
-	Claims []Claim `json:"claims,omitempty"`
+	// Requests to attach wait for the leader's verdict.
+	Requests []Claim `json:"claims,omitempty"`
 }
 
 // Stream is an agent process's attachment to a controller.
 type Stream struct {
 	Machine domain.MachineKey `json:"machine"`
-	Run     string            `json:"run"`
-	Folder  api.Folder        `json:"folder,omitempty"`
+	// Run names the agent process. It is new each time the agent starts.
+	Run    string     `json:"run"`
+	Folder api.Folder `json:"folder,omitempty"`
 	// Age is how long it has been open.
 	Age time.Duration `json:"age,omitempty"`
 }
@@ -41,7 +42,7 @@ type Reply struct {
 	// Taken is false if the report is a change to something that the table has
 	// not seen, and the whole is needed.
 	Taken bool `json:"taken"`
-	// Verdicts has one for each claim, unless the leader runs release 0.1.0.
+	// Verdicts has one for each request, unless the leader runs release 0.1.0.
 	Verdicts []Verdict `json:"verdicts,omitempty"`
 	// Superseded are the reporter's streams that are to end, since another agent
 	// process now speaks for their machine.

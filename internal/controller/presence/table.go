@@ -8,12 +8,12 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// Table is not safe for concurrent use.
+// Table is what the leader knows of every agent, during one term. It is not safe for concurrent use.
 type Table struct {
 	began   time.Time
 	sources map[domain.MemberID]*source
 	records map[domain.MachineKey]*record
-	// controllers are the machines that were members of raft at the last look.
+	// controllers are the machines that were members of raft at the last SetControllers.
 	controllers []domain.MachineKey
 	// changes have yet to be taken.
 	changes []Change
@@ -37,7 +37,7 @@ func NewTable(now time.Time) *Table {
 }
 
 // warmUntil is when every agent has had time to find this leader's controllers.
-func (t *Table) warmUntil() time.Time { return t.began.Add(regroupGrace) }
+func (t *Table) warmUntil() time.Time { return t.began.Add(reattachGrace) }
 
 // record returns an agent's record, which it adds if need be.
 func (t *Table) record(agent domain.MachineKey) *record {
@@ -70,25 +70,26 @@ func (t *Table) Expect(agents []domain.MachineKey) {
 	}
 }
 
-// Recall takes in what earlier leaders found. An agent that was down stays so
+// Load loads what earlier leaders found. An agent that was down stays so
 // until it attaches, and is absent once every controller has had time to report it.
-func (t *Table) Recall(changes []Change) {
+func (t *Table) Load(changes []Change) {
 	for _, change := range changes {
 		r := t.records[change.Machine]
 		if r == nil || !change.At.After(r.last.At) {
 			continue
 		}
-		// The grace of an agent that has been seen in this term is its own.
-		if recalled := t.began.Add(hangUpGrace); r.grace.Equal(t.warmUntil()) || r.grace.Equal(recalled) {
+		// An agent that has been seen in this term keeps the grace that it was given then.
+		graceIfDown := t.began.Add(hangUpGrace)
+		if unseen := r.grace.Equal(t.warmUntil()) || r.grace.Equal(graceIfDown); unseen {
 			if r.grace = t.warmUntil(); change.Down {
-				r.grace = recalled
+				r.grace = graceIfDown
 			}
 		}
 		r.last = change
 	}
 }
 
-// BeginGeneration is Recall for a cluster that has just been recovered or
+// BeginGeneration is Load for a cluster that has just been recovered or
 // restored. It has seen none of the agents that it inherited, so each is down
 // until it attaches. They get the usual time to do so, except for the former
 // controllers, whose loss is the reason for a new generation.
@@ -114,14 +115,14 @@ func (t *Table) SetControllers(silent map[domain.MachineKey]bool, now time.Time)
 	for agent, isSilent := range silent {
 		r := t.record(agent)
 		if r.controller, r.silentUntil = true, (time.Time{}); isSilent {
-			r.silentUntil = now.Add(regroupGrace)
+			r.silentUntil = now.Add(reattachGrace)
 		}
 	}
 }
 
-// Take applies a report. It returns false if that is a change to something
+// Apply applies a report. It returns false if that is a change to something
 // the table has not seen, and the whole is needed.
-func (t *Table) Take(from domain.MemberID, report Report, now time.Time) bool {
+func (t *Table) Apply(from domain.MemberID, report Report, now time.Time) bool {
 	t.expire(now)
 	known := t.sources[from]
 	sameRun := known != nil && known.run == report.Run
@@ -148,7 +149,7 @@ func (t *Table) Take(from domain.MemberID, report Report, now time.Time) bool {
 	if report.Whole {
 		for agent := range known.agents {
 			if len(streams[agent]) == 0 {
-				t.setStreams(from, agent, nil, now, regroupGrace)
+				t.setStreams(from, agent, nil, now, reattachGrace)
 			}
 		}
 	}
@@ -189,7 +190,7 @@ func (t *Table) attach(member domain.MemberID, stream Stream, now time.Time) *at
 		if i := slices.IndexFunc(r.attachments, func(a attachment) bool { return a.member == member && a.run == stream.Run }); i >= 0 {
 			return &r.attachments[i]
 		}
-		// An outage that nobody has asked about is an outage all the same.
+		// An outage that nobody has asked about must be recorded too.
 		t.update(r, now)
 	}
 	r, known := t.record(stream.Machine), t.sources[member]
@@ -205,7 +206,7 @@ func (t *Table) expire(now time.Time) {
 	for member, known := range t.sources {
 		if now.Sub(known.heard) > sourceTimeout {
 			for agent := range known.agents {
-				t.setStreams(member, agent, nil, now, regroupGrace)
+				t.setStreams(member, agent, nil, now, reattachGrace)
 			}
 			delete(t.sources, member)
 		}
@@ -227,32 +228,32 @@ func (t *Table) Prune(now time.Time, running ...domain.MachineKey) {
 // Roll returns the state of some of a model's agents, or of all if none is named.
 func (t *Table) Roll(model domain.ModelUUID, ids []domain.MachineID, now time.Time) Roll {
 	t.expire(now)
-	roll := newRoll(Absent)
+	snapshot := newSnapshot(Absent)
 	if now.Before(t.warmUntil()) {
-		roll.Otherwise = Expected
+		snapshot.Otherwise = Expected
 	}
-	note := func(id domain.MachineID, r *record) {
+	add := func(id domain.MachineID, r *record) {
 		t.update(r, now)
-		roll.States[id] = r.state(now)
+		snapshot.States[id] = r.state(now)
 		if !r.last.At.IsZero() {
-			roll.Since[id] = r.last.At
+			snapshot.Since[id] = r.last.At
 		}
 		if r.duplicate != nil && now.Before(r.duplicate.until) {
-			roll.Duplicates[id] = r.duplicate.address
+			snapshot.Duplicates[id] = r.duplicate.address
 		}
 	}
 	for _, id := range ids {
 		if r := t.records[domain.MachineKey{Model: model, ID: id}]; r != nil {
-			note(id, r)
+			add(id, r)
 		}
 	}
 	if len(ids) > 0 {
-		return roll
+		return snapshot
 	}
 	for agent, r := range t.records {
 		if agent.Model == model {
-			note(agent.ID, r)
+			add(agent.ID, r)
 		}
 	}
-	return roll
+	return snapshot
 }

@@ -1,5 +1,8 @@
 // Package errandrunner does what operators ask of one machine: it runs their
 // commands, and reports on the agent.
+//
+// The worker's name is "errand-runner", and its journal is the folder "errands", after
+// the API's word for an exec request. Operators' logging-config and metrics use that name.
 package errandrunner
 
 import (
@@ -9,6 +12,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 	"github.com/juju/worker/v4/dependency"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -25,15 +29,39 @@ type API interface {
 
 // Config is what the worker needs.
 type Config struct {
-	API     API
+	// API fetches the requests, and takes their answers.
+	API API
+	// Tickets yields the controllers' offers of requests.
 	Tickets <-chan *musterv1.Ticket
 	// JournalDir is where the ids of commands outlast a restart.
 	JournalDir string
 	// Environment is what commands get, as in os.Environ.
 	Environment []string
-	Engine      dependency.Reporter
-	Clock       clock.Clock
-	Logger      *slog.Logger
+	// Engine gives the content of engine-report.
+	Engine dependency.Reporter
+	// Clock enforces each command's timeout.
+	Clock clock.Clock
+	// Logger records that a command ran, and never its text.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.API == nil:
+		return errors.NotValidf("nil API")
+	case c.Tickets == nil:
+		return errors.NotValidf("nil Tickets")
+	case c.JournalDir == "":
+		return errors.NotValidf("empty JournalDir")
+	case c.Engine == nil:
+		return errors.NotValidf("nil Engine")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on every machine. Stopping it kills the commands that it runs.
@@ -45,8 +73,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config, commands: newCommands(config)}
 	return w, w.Start("errand-runner", w.run)
@@ -58,8 +86,8 @@ func (w *Worker) Report() map[string]any {
 }
 
 func (w *Worker) run(ctx context.Context) error {
-	var errands sync.WaitGroup
-	defer errands.Wait()
+	var requests sync.WaitGroup
+	defer requests.Wait()
 	// A ticket is offered until it is answered, which also makes up for a failed call.
 	var serving sync.Map
 	for {
@@ -68,10 +96,10 @@ func (w *Worker) run(ctx context.Context) error {
 			if _, already := serving.LoadOrStore(ticket.GetId(), true); already {
 				continue
 			}
-			errands.Go(func() {
+			requests.Go(func() {
 				defer serving.Delete(ticket.GetId())
 				if err := w.serve(ctx, ticket); err != nil {
-					w.config.Logger.DebugContext(ctx, "dropped an errand", "error", err)
+					w.config.Logger.DebugContext(ctx, "could not answer an exec request", "error", err)
 				}
 			})
 		case <-ctx.Done():
@@ -83,16 +111,16 @@ func (w *Worker) run(ctx context.Context) error {
 func (w *Worker) serve(ctx context.Context, ticket *musterv1.Ticket) error {
 	taking, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	errand, err := w.config.API.TakeErrand(taking, &musterv1.TakeErrandRequest{Ticket: ticket})
+	taken, err := w.config.API.TakeErrand(taking, &musterv1.TakeErrandRequest{Ticket: ticket})
 	if err != nil {
 		return err
 	}
 	answer := &musterv1.AnswerErrandRequest{Ticket: ticket}
-	switch errand := errand.GetErrand().(type) {
+	switch request := taken.GetErrand().(type) {
 	case *musterv1.TakeErrandResponse_Command:
-		answer.Answer = &musterv1.AnswerErrandRequest_Result{Result: w.commands.do(ctx, errand.Command)}
+		answer.Answer = &musterv1.AnswerErrandRequest_Result{Result: w.commands.do(ctx, request.Command)}
 	case *musterv1.TakeErrandResponse_Inspection:
-		if content, err := w.inspect(ctx, errand.Inspection); err != nil {
+		if content, err := w.inspect(ctx, request.Inspection); err != nil {
 			answer.Answer = &musterv1.AnswerErrandRequest_Failure{Failure: err.Error()}
 		} else {
 			answer.Answer = &musterv1.AnswerErrandRequest_Content{Content: content}

@@ -14,16 +14,16 @@ import (
 )
 
 const (
-	// recallTimeout is how long a new leader waits for the log stores.
-	recallTimeout = 3 * time.Second
-	recallPause   = 50 * time.Millisecond
+	// historyTimeout is how long a new leader waits for the log stores.
+	historyTimeout = 3 * time.Second
+	historyPause   = 50 * time.Millisecond
 )
 
-// recall starts the table from what the controllers' log stores hold. It opens
+// loadHistory starts the table from what the controllers' log stores hold. It opens
 // the table once a majority of the voters have answered, since the last leader
 // may be frozen.
-func (t *term) recall(ctx context.Context) error {
-	open := sync.OnceFunc(func() { close(t.recalled) })
+func (t *term) loadHistory(ctx context.Context) error {
+	open := sync.OnceFunc(func() { close(t.loaded) })
 	defer open()
 	controllers, err := store.Read(ctx, t.leader.Store(), store.Reader.Controllers)
 	if err != nil {
@@ -36,7 +36,7 @@ func (t *term) recall(ctx context.Context) error {
 	t.with(func(table *presence.Table, _ time.Time) { table.Expect(running) })
 
 	voters := controllers.Membership.Voters()
-	asking, cancel := context.WithTimeout(ctx, recallTimeout)
+	asking, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	answered := 0
 	for answer := range peer.AskAll(asking, voters, t.readStore) {
@@ -44,9 +44,10 @@ func (t *term) recall(ctx context.Context) error {
 			// Only the end of the time makes readStore give up.
 			return nil
 		}
-		t.with(func(table *presence.Table, _ time.Time) { table.Recall(answer.Value) })
+		t.with(func(table *presence.Table, _ time.Time) { table.Load(answer.Value) })
 		// A new generation begins with one member, whose log store is empty.
-		if controllers.Cluster.Generation > 1 && len(controllers.Membership.Members) == 1 && len(answer.Value) == 0 {
+		recovered, alone := controllers.Cluster.Generation > 1, len(controllers.Membership.Members) == 1
+		if recovered && alone && len(answer.Value) == 0 {
 			return t.beginGeneration(ctx, controllers.Cluster)
 		}
 		if answered++; 2*answered > len(voters) {
@@ -60,7 +61,7 @@ func (t *term) recall(ctx context.Context) error {
 func (t *term) readStore(ctx context.Context, member domain.MemberID) ([]presence.Change, error) {
 	for {
 		latest, err := peer.Call(ctx, t.Replica.Peers(), member, logstore.LatestMethod, struct{}{})
-		if err == nil || loop.Pause(ctx, t.Clock, recallPause, nil) != nil {
+		if err == nil || loop.Pause(ctx, t.Clock, historyPause, nil) != nil {
 			return latest, err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // duplicateShownFor outlasts the longest pause between a refused agent's tries.
 const duplicateShownFor = 15 * time.Second
 
-// Claim is an agent process's request to attach as a machine. Only one process
+// Claim is sent by an agent process that wants to attach as a machine. Only one process
 // at a time may: a copy of a machine's data folder has the same certificate.
 type Claim struct {
 	Machine domain.MachineKey `json:"machine"`
@@ -20,16 +20,16 @@ type Claim struct {
 	Address string `json:"address,omitempty"`
 	// Controller means that the machine has the controller role.
 	Controller bool `json:"controller,omitempty"`
-	// Silent are the runs that have been probed for this claim, and did not answer.
+	// Silent are the runs that have been probed for this request, and did not answer.
 	Silent []string `json:"silent,omitempty"`
 }
 
-// Stream returns the stream that the claim would become.
-func (c Claim) Stream() Stream {
-	return Stream{Machine: c.Machine, Run: c.Process.Run, Folder: c.Process.Folder}
+// Stream returns the stream that the request would become.
+func (r Claim) Stream() Stream {
+	return Stream{Machine: r.Machine, Run: r.Process.Run, Folder: r.Process.Folder}
 }
 
-// Decision is what to do with a claim.
+// Decision is what to do with a request.
 type Decision string
 
 // The decisions.
@@ -40,12 +40,12 @@ const (
 	// Wait means that the machine's own agent may yet return.
 	Wait Decision = "wait"
 	// Probe means that another process has a stream, which may be left over from
-	// before a reboot or a partition. If that process answers, the claimant is a
-	// duplicate. If not, the claim is made again with its run among the silent.
+	// before a reboot or a partition. If that process answers, the newcomer is a
+	// duplicate. If not, the request is made again with that process in Silent.
 	Probe Decision = "probe"
 )
 
-// Verdict is the leader's answer to a claim.
+// Verdict is the leader's answer to a request.
 type Verdict struct {
 	Decision Decision `json:"decision"`
 	// Holder is the stream to probe, and Member the controller that has it.
@@ -53,7 +53,7 @@ type Verdict struct {
 	Member domain.MemberID `json:"member,omitempty"`
 }
 
-// Admission is what came of a claim, on the controller where it was made.
+// Admission is what came of a request, on the controller where it was made.
 type Admission struct {
 	Verdict
 	// The rest is set only if it was admitted. Superseded closes if the stream is
@@ -62,15 +62,15 @@ type Admission struct {
 	Detach     func()
 }
 
-// Answer applies a report, and decides its claims.
+// Answer applies a report, and decides its requests.
 func (t *Table) Answer(from domain.MemberID, report Report, now time.Time) Reply {
-	reply := Reply{Taken: t.Take(from, report, now)}
+	reply := Reply{Taken: t.Apply(from, report, now)}
 	// Nobody waits for the answer to a report that has been overtaken.
 	if !reply.Taken || t.sources[from].sequence != report.Sequence {
 		return reply
 	}
-	for _, claim := range report.Claims {
-		reply.Verdicts = append(reply.Verdicts, t.judge(from, claim, now))
+	for _, request := range report.Requests {
+		reply.Verdicts = append(reply.Verdicts, t.judge(from, request, now))
 	}
 	contested := t.sources[from].contested
 	for agent := range contested {
@@ -87,24 +87,24 @@ func (t *Table) Answer(from domain.MemberID, report Report, now time.Time) Reply
 	return reply
 }
 
-func (t *Table) judge(from domain.MemberID, claim Claim, now time.Time) Verdict {
-	known := t.records[claim.Machine]
+func (t *Table) judge(from domain.MemberID, request Claim, now time.Time) Verdict {
+	known := t.records[request.Machine]
 	if known == nil {
 		known = &record{grace: t.warmUntil()}
 	}
-	verdict := known.decide(claim, now)
+	verdict := known.decide(request, now)
 	switch verdict.Decision {
 	case Admit:
-		holder := t.attach(from, claim.Stream(), now)
+		holder := t.attach(from, request.Stream(), now)
 		holder.superseded = false
-		r := t.record(claim.Machine)
+		r := t.record(request.Machine)
 		t.supersedeOthers(r, *holder)
 		// The duplicate may have been restarted, so it is not known by its run.
-		if r.duplicate != nil && r.duplicate.address == claim.Address && r.duplicate.folder == claim.Process.Folder {
+		if r.duplicate != nil && r.duplicate.address == request.Address && r.duplicate.folder == request.Process.Folder {
 			r.duplicate = nil
 		}
 	case Refuse:
-		t.record(claim.Machine).duplicate = &duplicate{address: claim.Address, folder: claim.Process.Folder, until: now.Add(duplicateShownFor)}
+		t.record(request.Machine).duplicate = &duplicate{address: request.Address, folder: request.Process.Folder, until: now.Add(duplicateShownFor)}
 	default:
 	}
 	return verdict
@@ -112,26 +112,29 @@ func (t *Table) judge(from domain.MemberID, claim Claim, now time.Time) Verdict 
 
 // decide lets the first agent keep the machine's identity for as long as it
 // answers, and for as long as it may be restarting or finding another controller.
-func (r *record) decide(claim Claim, now time.Time) Verdict {
-	process := claim.Process
+func (r *record) decide(request Claim, now time.Time) Verdict {
+	process := request.Process
 	isCopy := process.Folder == api.CopiedFolder
 	if isCopy && process.Refused {
 		// It is known not to be the machine, so it must not answer for it while the original is off.
 		return Verdict{Decision: Refuse}
 	}
-	holder, held := r.holder(claim.Silent)
+	holder, hasHolder := r.holder(request.Silent)
 	state := r.state(now)
+	copyGotInFirst := hasHolder && holder.folder == api.CopiedFolder && process.Folder == api.OriginalFolder
+	originalMayReturn := r.holderFolder == api.OriginalFolder && !state.Down()
 	switch {
-	case held && holder.run == process.Run:
+	case hasHolder && holder.run == process.Run:
 		return Verdict{Decision: Admit}
-	case held && holder.folder == api.CopiedFolder && process.Folder == api.OriginalFolder && !claim.Controller:
-		// The copy got in while the original was off. A controller's would have the newer raft log.
+	case copyGotInFirst && !request.Controller:
+		// The copy got in while the original was off. The original displaces it, except on
+		// a controller, where the copy now has the newer raft log.
 		return Verdict{Decision: Admit}
 	case process.Refused && state != Absent:
 		return Verdict{Decision: Refuse}
-	case held:
-		return Verdict{Decision: Probe, Member: holder.member, Holder: Stream{Machine: claim.Machine, Run: holder.run, Folder: holder.folder}}
-	case isCopy && r.holderFolder == api.OriginalFolder && !state.Down():
+	case hasHolder:
+		return Verdict{Decision: Probe, Member: holder.member, Holder: Stream{Machine: request.Machine, Run: holder.run, Folder: holder.folder}}
+	case isCopy && originalMayReturn:
 		return Verdict{Decision: Wait}
 	default:
 		return Verdict{Decision: Admit}
@@ -142,7 +145,8 @@ func (r *record) decide(claim Claim, now time.Time) Verdict {
 // several, that is one from the original folder, and then the oldest.
 func (r *record) holder(except []string) (first attachment, found bool) {
 	for _, a := range r.attachments {
-		if a.run != "" && !a.superseded && !slices.Contains(except, a.run) && (!found || a.precedes(first)) {
+		eligible := a.run != "" && !a.superseded && !slices.Contains(except, a.run)
+		if eligible && (!found || a.precedes(first)) {
 			first, found = a, true
 		}
 	}
@@ -160,7 +164,7 @@ func (a attachment) precedes(other attachment) bool {
 // before a new leader had heard of the other. The loser attaches again, so a
 // holder that is no longer alive is found out by a probe.
 func (t *Table) keepFirst(r *record) {
-	if holder, held := r.holder(nil); held {
+	if holder, hasHolder := r.holder(nil); hasHolder {
 		t.supersedeOthers(r, holder)
 	}
 }

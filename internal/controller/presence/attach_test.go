@@ -29,10 +29,10 @@ func (t *term) answer(from domain.MemberID, report Report) Reply {
 	return t.table.Answer(from, report, t.now)
 }
 
-func (t *term) claim(from domain.MemberID, claim Claim, want Decision) {
+func (t *term) request(from domain.MemberID, request Claim, want Decision) {
 	t.Helper()
-	if got := t.answer(from, Report{Claims: []Claim{claim}}).Verdicts[0]; got.Decision != want {
-		t.Fatalf("%+v: got %+v, want %s", claim, got, want)
+	if got := t.answer(from, Report{Requests: []Claim{request}}).Verdicts[0]; got.Decision != want {
+		t.Fatalf("%+v: got %+v, want %s", request, got, want)
 	}
 }
 
@@ -63,10 +63,10 @@ var (
 
 func TestADuplicateIsRefusedAndShownWhileItKeepsTrying(t *testing.T) {
 	term := newTerm(t)
-	term.claim("a", original, Admit)
-	term.claim("b", clone, Probe)
+	term.request("a", original, Admit)
+	term.request("b", clone, Probe)
 	term.expectDuplicate("")
-	term.claim("b", clone.refused(), Refuse)
+	term.request("b", clone.refused(), Refuse)
 	term.expectDuplicate("host of clone")
 	term.pass(duplicateShownFor)
 	term.expectDuplicate("")
@@ -75,8 +75,8 @@ func TestADuplicateIsRefusedAndShownWhileItKeepsTrying(t *testing.T) {
 
 func TestAnAgentThatReconnectsIsNoDuplicateOfItself(t *testing.T) {
 	term := newTerm(t)
-	term.claim("a", original, Admit)
-	term.claim("b", original, Admit)
+	term.request("a", original, Admit)
+	term.request("b", original, Admit)
 	// Either may be the one that the agent has kept.
 	term.expectSuperseded("a")
 	term.expectSuperseded("b")
@@ -84,9 +84,9 @@ func TestAnAgentThatReconnectsIsNoDuplicateOfItself(t *testing.T) {
 
 func TestARebootedAgentTakesOverFromItsSilentStream(t *testing.T) {
 	term, rebooted := newTerm(t), claimBy("rebooted", api.OriginalFolder)
-	term.claim("a", original, Admit)
-	term.claim("b", rebooted, Probe)
-	term.claim("b", rebooted.past("original"), Admit)
+	term.request("a", original, Admit)
+	term.request("b", rebooted, Probe)
+	term.request("b", rebooted.past("original"), Admit)
 	term.expectSuperseded("a", "original")
 	term.answer("a", Report{Down: agent})
 	term.expectSuperseded("a")
@@ -96,41 +96,41 @@ func TestARebootedAgentTakesOverFromItsSilentStream(t *testing.T) {
 
 func TestARefusedAgentGetsInOnlyOnceTheMachineIsAbsent(t *testing.T) {
 	term := newTerm(t)
-	term.claim("a", original, Admit)
+	term.request("a", original, Admit)
 	term.answer("a", Report{Down: agent})
-	term.claim("b", clone.refused(), Refuse)
+	term.request("b", clone.refused(), Refuse)
 	term.elect()
-	term.claim("b", clone.refused(), Refuse)
+	term.request("b", clone.refused(), Refuse)
 	term.expect(Expected)
-	term.pass(regroupGrace)
-	term.claim("b", clone.refused(), Admit)
+	term.pass(reattachGrace)
+	term.request("b", clone.refused(), Admit)
 	term.expectDuplicate("")
 }
 
 func TestACopyWaitsForTheOriginalAndYieldsToIt(t *testing.T) {
 	term := newTerm(t)
-	term.claim("a", original, Admit)
-	term.claim("b", copied.past("original"), Wait)
+	term.request("a", original, Admit)
+	term.request("b", copied.past("original"), Wait)
 	term.answer("a", Report{Down: agent})
-	term.claim("b", copied, Wait)
+	term.request("b", copied, Wait)
 	term.pass(hangUpGrace)
-	term.claim("b", copied, Admit)
-	term.claim("a", original, Admit)
+	term.request("b", copied, Admit)
+	term.request("a", original, Admit)
 	term.expectSuperseded("b", "copy")
 }
 
 func TestARefusedCopyDoesNotStandInForAMachineThatIsDown(t *testing.T) {
 	term := newTerm(t)
-	term.claim("a", original, Admit)
+	term.request("a", original, Admit)
 	term.answer("a", Report{Down: agent})
-	term.pass(regroupGrace)
-	term.claim("b", copied.refused(), Refuse)
+	term.pass(reattachGrace)
+	term.request("b", copied.refused(), Refuse)
 	term.expect(Absent)
 	term.expectDuplicate("host of copy")
 
 	restarted := copied
 	restarted.Process.Run = "restarted"
-	term.claim("b", restarted, Admit)
+	term.request("b", restarted, Admit)
 	term.expectDuplicate("")
 }
 
@@ -138,15 +138,15 @@ func TestAControllersIdentityStaysWithTheNewerRaftLog(t *testing.T) {
 	original, copied := original, copied
 	original.Controller, copied.Controller = true, true
 	term := newTerm(t)
-	term.pass(regroupGrace)
-	term.claim("b", copied, Admit)
-	term.claim("a", original, Probe)
+	term.pass(reattachGrace)
+	term.request("b", copied, Admit)
+	term.request("a", original, Probe)
 }
 
 func TestANewLeaderKeepsTheOlderOfTwoStreams(t *testing.T) {
 	term, older := newTerm(t), original.Stream()
 	older.Age = time.Hour
-	term.claim("b", clone, Admit)
+	term.request("b", clone, Admit)
 	term.answer("a", Report{Up: agent, Streams: []Stream{older}})
 	term.expectSuperseded("a")
 	term.expectSuperseded("b", "clone")

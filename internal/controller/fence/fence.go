@@ -68,7 +68,7 @@ type Fence struct {
 	mu      sync.Mutex
 	contact leaderContact
 	// suspected is the newest generation that a caller says it has seen. That counted as
-	// gap number suspectedGap, which only the cloud can clear.
+	// gap number suspectedGap, which no other controller can vouch for.
 	suspected    uint64
 	suspectedGap int
 	// disproved are the witnesses (instances that a restore took) that have been

@@ -30,7 +30,7 @@ type Report struct {
 // Stream is an agent process's attachment to a controller.
 type Stream struct {
 	Machine domain.MachineKey `json:"machine"`
-	// Run names the agent process. It is new each time the agent starts.
+	// Run names the agent process.
 	Run    string     `json:"run"`
 	Folder api.Folder `json:"folder,omitempty"`
 	// Age is how long it has been open.

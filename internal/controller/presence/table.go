@@ -70,7 +70,7 @@ func (t *Table) Expect(agents []domain.MachineKey) {
 	}
 }
 
-// Load loads what earlier leaders found. An agent that was down stays so
+// Load takes in what earlier leaders found. An agent that was down stays so
 // until it attaches, and is absent once every controller has had time to report it.
 func (t *Table) Load(changes []Change) {
 	for _, change := range changes {
@@ -120,7 +120,7 @@ func (t *Table) SetControllers(silent map[domain.MachineKey]bool, now time.Time)
 	}
 }
 
-// Apply applies a report. It returns false if that is a change to something
+// Apply takes in a report. It returns false if that is a change to something
 // the table has not seen, and the whole is needed.
 func (t *Table) Apply(from domain.MemberID, report Report, now time.Time) bool {
 	t.expire(now)

@@ -77,7 +77,7 @@ func scrapeMetrics(t *testing.T, c *harness.Cluster, setUp string) {
 func checkNames(t *testing.T, served series) {
 	name := regexp.MustCompile(`\bmuster_\w+`)
 	all := "\n" + strings.Join(slices.Collect(maps.Keys(served)), "\n") + "\n"
-	page := read(t, checkout, "docs", "how-to/monitoring.md")
+	page := read(t, checkout, "docs", "reference/metrics.md")
 	named := name.FindAllString(read(t, checkout, "docs", "alerts.yaml")+page, -1)
 	for _, metric := range named {
 		if !regexp.MustCompile(`\n` + metric + `(_bucket)?[{\n]`).MatchString(all) {

@@ -86,6 +86,19 @@ func TestTheIndexListsEveryPage(t *testing.T) {
 	}
 }
 
+func TestTheProviderGuideQuotesTheExample(t *testing.T) {
+	example := read(t, checkout, "docs/example-provider/main.go") + read(t, checkout, "docs/example-provider/main_test.go")
+	quotes := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, checkout, "docs/how-to/providers.md"), -1)
+	if len(quotes) == 0 {
+		t.Fatal("the guide has no Go")
+	}
+	for _, quote := range quotes {
+		if !strings.Contains(example, quote[1]) {
+			t.Errorf("the example lacks these lines of the guide:\n%s", quote[1])
+		}
+	}
+}
+
 func pages(t *testing.T) []string {
 	t.Helper()
 	var all []string

@@ -73,6 +73,7 @@ func unpack(t *testing.T, dist, arch, into string) (archive, deb string) {
 	}
 	checkShare(t, archive)
 	checkShare(t, deb)
+	wantIn(t, shell(t, deb, "cat share/doc/muster/copyright"), "/usr/share/common-licenses/Apache-2.0", notices)
 	return archive, deb
 }
 
@@ -97,6 +98,8 @@ func checkProgram(t *testing.T, path, arch, notices string) {
 
 func checkShare(t *testing.T, prefix string) {
 	t.Helper()
+	shell(t, "../..", `diff -rq docs "$1/docs" -x reference -x .gitignore && diff <(ls docs/reference) <(ls "$1/docs/reference") && cmp LICENSE "$1/LICENSE"`,
+		filepath.Join(prefix, "share/doc/muster"))
 	wantIn(t, shell(t, filepath.Join(prefix, "share"), `
 		test -z "$(find . ! -type l \( -perm /022 -o ! -perm -044 \))"
 		source bash-completion/completions/muster && complete -p muster

@@ -31,7 +31,7 @@ func runEngine(ctx context.Context, graph dependency.Manifolds, clk clock.Clock,
 	if err != nil {
 		return err
 	}
-	failures := newFailureLog(engine, clk)
+	failures := newFailureLog(engine, clk, logger)
 	for name, manifold := range graph {
 		graph[name] = failures.observe(name, manifold)
 	}

@@ -2,6 +2,9 @@ package agent
 
 import (
 	"context"
+	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,11 +16,19 @@ import (
 	"github.com/muster-ha/muster/internal/controller/metrics"
 )
 
-// failureLog adds each worker's failures to the engine's report. The engine
-// itself forgets an error as soon as it asks for the next start.
+// rememberedStacks is how many of a worker's latest stacks are not logged again.
+const rememberedStacks = 16
+
+// modulePrefix starts the name of every function of muster's in a stack.
+const modulePrefix = "github.com/muster-ha/muster/"
+
+// failureLog logs the stack of each new failure of a worker, and adds the failures
+// to the engine's report. The engine itself logs only an error's message, and forgets
+// the error as soon as it asks for the next start.
 type failureLog struct {
 	engine dependency.Reporter
 	clock  clock.Clock
+	logger *slog.Logger
 
 	mu       sync.Mutex
 	byWorker map[string]failures
@@ -27,10 +38,12 @@ type failures struct {
 	count int
 	last  error
 	at    time.Time
+	// logged are the latest stacks that have been logged, oldest first.
+	logged []string
 }
 
-func newFailureLog(engine dependency.Reporter, clk clock.Clock) *failureLog {
-	return &failureLog{engine: engine, clock: clk, byWorker: map[string]failures{}}
+func newFailureLog(engine dependency.Reporter, clk clock.Clock, logger *slog.Logger) *failureLog {
+	return &failureLog{engine: engine, clock: clk, logger: logger, byWorker: map[string]failures{}}
 }
 
 // observe makes a manifold count its worker's starts, and record its failures.
@@ -68,7 +81,27 @@ func isFailure(err error) bool {
 func (l *failureLog) record(name string, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.byWorker[name] = failures{count: l.byWorker[name].count + 1, last: err, at: l.clock.Now()}
+	failed := l.byWorker[name]
+	failed.count, failed.last, failed.at = failed.count+1, err, l.clock.Now()
+	if stack := stackOf(err); !slices.Contains(failed.logged, stack) {
+		l.logger.Error("a worker failed", "worker", name, "stack", stack)
+		failed.logged = append(failed.logged[max(len(failed.logged)+1-rememberedStacks, 0):], stack)
+	}
+	l.byWorker[name] = failed
+}
+
+// stackOf returns an error's stack on one line: the cause, and then each place that
+// annotated it. A newline within a message is left for the log to escape.
+func stackOf(err error) string {
+	frames := []string{errors.ErrorStack(err)}
+	// This is ErrorStack frame by frame. For a panic, it adds the goroutine's stack.
+	if traced, ok := err.(interface{ StackTrace() []string }); ok {
+		frames = traced.StackTrace()
+	}
+	for i, frame := range frames {
+		frames[i] = strings.TrimSuffix(strings.TrimPrefix(frame, modulePrefix), ": ")
+	}
+	return strings.Join(frames, " | ")
 }
 
 // Report implements dependency.Reporter.

@@ -4,7 +4,12 @@ import (
 	"context"
 	stderrors "errors"
 	"log/slog"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/juju/clock"
 	"github.com/juju/errors"
@@ -12,7 +17,9 @@ import (
 	"github.com/juju/worker/v4/dependency"
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/metrics"
+	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
 func TestOnlyRealFailuresAreCounted(t *testing.T) {
@@ -25,7 +32,7 @@ func TestOnlyRealFailuresAreCounted(t *testing.T) {
 		return [2]float64{starts.GetCounter().GetValue(), failures.GetCounter().GetValue()}
 	}
 	var startErr error
-	m := newFailureLog(nil, clock.WallClock).observe(t.Name(), dependency.Manifold{
+	m := newFailureLog(nil, clock.WallClock, slog.New(slog.DiscardHandler)).observe(t.Name(), dependency.Manifold{
 		Start: func(context.Context, dependency.Getter) (worker.Worker, error) { return nil, startErr },
 	})
 	broken := errors.New("broken")
@@ -52,6 +59,44 @@ func TestOnlyRealFailuresAreCounted(t *testing.T) {
 		if got, want := read(), [2]float64{before[0] + run.starts, before[1] + run.failures}; got != want {
 			t.Errorf("%s: starts and failures went from %v to %v; want %v", run.name, before, got, want)
 		}
+	}
+}
+
+// failInTurn runs a worker that does each thing in turn, and returns the stacks that the agent logs.
+func failInTurn(t *testing.T, runs ...func() error) (lines []string) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		graph := dependency.Manifolds{"saver": {Start: func(context.Context, dependency.Getter) (worker.Worker, error) {
+			if len(runs) == 0 {
+				stop()
+				return nil, dependency.ErrMissing
+			}
+			w, run := &loop.Worker{}, runs[0]
+			runs = runs[1:]
+			return w, w.Start("saver", func(context.Context) error { return run() })
+		}}}
+		var log strings.Builder
+		if err := runEngine(ctx, graph, clock.WallClock, logging.New(&log).For("engine")); err != nil {
+			t.Fatal(err)
+		}
+		lines = regexp.MustCompile(`level=ERROR msg="a worker failed".*`).FindAllString(log.String(), -1)
+	})
+	return lines
+}
+
+func TestTheLogHasTheStackOfEachDistinctFailureOnce(t *testing.T) {
+	full := func() error { return errors.Trace(errors.Annotate(os.ErrPermission, "saving")) }
+	odd := func() error { return errors.Errorf("no model %s", "a\n\x1b[2J100%d") }
+	lines := failInTurn(t, full, full, odd, full, odd, func() error { panic("out of range") })
+	const place = `agent\.TestTheLog\w+\.func\d:\d+`
+	want := []string{
+		`worker=saver stack="permission denied \| ` + place + `: saving \| ` + place + `"$`,
+		`worker=saver stack="` + place + regexp.QuoteMeta(`: no model a\n\x1b[2J100%d"`) + `$`,
+		`out of range.*failures_test\.go:\d+`,
+	}
+	if !slices.EqualFunc(lines, want, func(line, pattern string) bool { return regexp.MustCompile(pattern).MatchString(line) }) {
+		t.Errorf("the log has:\n%s\nwant:\n%s", strings.Join(lines, "\n"), strings.Join(want, "\n"))
 	}
 }
 

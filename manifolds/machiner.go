@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/juju/errors"
 	"github.com/juju/worker/v4"
 	"github.com/juju/worker/v4/dependency"
 
@@ -18,7 +19,7 @@ func startMachiner(_ context.Context, in inputs) (worker.Worker, error) {
 	}
 	hostname, err := os.Hostname()
 	if err != nil {
-		return nil, err
+		return nil, errors.Annotate(err, "reading the hostname")
 	}
 	// A machine without the file starts all the same.
 	osRelease, _ := os.ReadFile("/etc/os-release")

@@ -14,6 +14,7 @@ import (
 	"github.com/juju/worker/v4/dependency"
 
 	"github.com/muster-ha/muster/internal/controller/metrics"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 )
 
 // rememberedStacks is how many of a worker's latest stacks are not logged again.
@@ -74,8 +75,12 @@ func (l *failureLog) observe(name string, plain dependency.Manifold) dependency.
 	return wrapped
 }
 
+// isFailure is false for the errors with which a worker only asks for something:
+// to wait for an input, to be restarted or uninstalled, or to stop the agent.
 func isFailure(err error) bool {
-	return err != nil && !errors.Is(err, dependency.ErrMissing) && !errors.Is(err, dependency.ErrBounce) && !errors.Is(err, context.Canceled)
+	requests := []error{dependency.ErrMissing, dependency.ErrBounce, dependency.ErrUninstall, context.Canceled}
+	isRequest := slices.ContainsFunc(requests, func(request error) bool { return errors.Is(err, request) })
+	return err != nil && !isRequest && !agentconfig.EndsAgent(err)
 }
 
 func (l *failureLog) record(name string, err error) {

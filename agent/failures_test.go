@@ -19,6 +19,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/metrics"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
@@ -47,6 +48,8 @@ func TestOnlyRealFailuresAreCounted(t *testing.T) {
 		{name: "failed", end: broken, starts: 1, failures: 1},
 		{name: "called off", calledOff: true, end: errors.New("aborted")},
 		{name: "lacked an input", start: dependency.ErrMissing, end: dependency.ErrMissing},
+		{name: "was not wanted", start: dependency.ErrUninstall, end: dependency.ErrUninstall},
+		{name: "asked for an upgrade", end: errors.Trace(agentconfig.ErrUpgrade), starts: 1},
 		{name: "failed to start", start: broken, end: broken, failures: 1},
 	} {
 		before := read()

@@ -22,10 +22,13 @@ import (
 
 // Config is what an agent runs with.
 type Config struct {
+	// DataDir is the agent's data folder.
 	DataDir string
 	// Graph returns the workers to run.
 	Graph func(*agentconfig.Live) dependency.Manifolds
-	Logs  *logging.Root
+	// Logs gives each worker its logger.
+	Logs *logging.Root
+	// Clock times the workers' restarts, and a new release's trial.
 	Clock clock.Clock
 }
 
@@ -48,13 +51,13 @@ func Run(ctx context.Context, config Config) error {
 
 	supervisor := trial.Supervisor{Dir: dir, Args: os.Args[1:], Clock: config.Clock, Logger: logger}
 	if !dir.Removed() {
-		if trial.Superseded(dir) {
+		if trial.IsOutdated(dir) {
 			return supervisor.Restart()
 		}
 		err = runWorkers(ctx, config, dir)
 	}
 	if errors.Is(err, agentconfig.ErrUpgrade) {
-		if err := supervisor.Conduct(ctx); err != nil {
+		if err := supervisor.Run(ctx); err != nil {
 			logger.ErrorContext(ctx, "cannot record how the trial ended", "error", err)
 		}
 		if err = nil; ctx.Err() == nil {
@@ -69,7 +72,7 @@ func Run(ctx context.Context, config Config) error {
 }
 
 func runWorkers(ctx context.Context, config Config, dir agentconfig.Dir) error {
-	if err := foundCluster(ctx, dir, config.Clock.Now()); err != nil {
+	if err := applySeed(ctx, dir, config.Clock.Now()); err != nil {
 		return errors.Annotate(err, "starting a new cluster")
 	}
 	if err := dir.SettleRecovery(); err != nil {
@@ -87,7 +90,7 @@ func runWorkers(ctx context.Context, config Config, dir agentconfig.Dir) error {
 
 // runOnTrial leaves the lock and the pid file to the old release, its parent.
 func runOnTrial(ctx context.Context, config Config, dir agentconfig.Dir) error {
-	return trial.Stand(dir, func(notes *os.File) error {
+	return trial.RunCandidate(dir, func(notes *os.File) error {
 		live, err := openConfig(dir)
 		if err != nil {
 			return err
@@ -105,7 +108,7 @@ func runGraph(ctx context.Context, config Config, live *agentconfig.Live) error 
 func openConfig(dir agentconfig.Dir) (*agentconfig.Live, error) {
 	live, err := agentconfig.Open(dir)
 	if errors.Is(err, os.ErrNotExist) {
-		return nil, errors.Errorf("%s is not an agent's data folder: it has no %s", dir, agentconfig.ConfigFile)
+		return nil, errors.Errorf("%s is not an agent's data folder: it has no %s; check --data-dir", dir, agentconfig.ConfigFile)
 	}
 	return live, err
 }

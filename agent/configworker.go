@@ -22,7 +22,7 @@ func NewConfigWorker(config *agentconfig.Live, logs *logging.Root) (*ConfigWorke
 		for {
 			current, changed := config.Watch()
 			if err := logs.Configure(current.Logging); err != nil {
-				logs.For("agent").WarnContext(ctx, "keeping the log levels", "error", err)
+				logs.For("agent").WarnContext(ctx, "logging-config is not valid; keeping the present log levels", "error", err)
 			}
 			select {
 			case <-changed:

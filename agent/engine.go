@@ -18,7 +18,7 @@ func runEngine(ctx context.Context, graph dependency.Manifolds, clk clock.Clock,
 	engine, err := dependency.NewEngine(dependency.EngineConfig{
 		IsFatal:    agentconfig.EndsAgent,
 		WorstError: func(first, _ error) error { return first },
-		// A failover is all bounces, so it never waits for ErrorDelay.
+		// In a failover workers bounce and do not fail, so it never waits for ErrorDelay.
 		BounceDelay:      time.Millisecond,
 		ErrorDelay:       250 * time.Millisecond,
 		BackoffFactor:    1.5,

@@ -29,17 +29,18 @@ const (
 	cloudTimeout = 2 * time.Minute
 	// markTimeout allows for a large controller model.
 	markTimeout = 5 * time.Minute
-	// maxGenerationLeap catches a slip of the hand, which could not be undone.
+	// maxGenerationLeap catches a mistyped --generation, which could not be undone.
 	maxGenerationLeap = 1000
 )
 
 // Recovery makes a stopped controller the only one of its cluster.
 type Recovery struct {
+	// DataDir is the controller's data folder.
 	DataDir string
 	// Address, if valid, is the machine's. Otherwise the cloud is asked.
 	Address netip.Addr
-	// Generation, if set, is taken on the operator's word: the cloud need not
-	// answer, and may show that the cluster has carried on elsewhere.
+	// Generation, if set, overrides the check of the cloud, which then need not
+	// answer, and may show that the cluster has been recovered or restored elsewhere.
 	Generation uint64
 	// Confirm is shown the plan. Nothing has changed if it fails.
 	Confirm func(RecoveryPlan) error
@@ -60,8 +61,8 @@ type survivor struct {
 	secrets domain.Secrets
 	numbers map[domain.ModelUUID]int
 	listed  []domain.Instance
-	// heardOf is a newer generation that this controller knows to have started, or zero.
-	heardOf uint64
+	// knownNewer is a newer generation that this controller knows to have started, or zero.
+	knownNewer uint64
 }
 
 // Run recovers the cluster, which works again once the agent is started.
@@ -70,7 +71,7 @@ func (r Recovery) Run(ctx context.Context) (RecoveryPlan, error) {
 	if err != nil {
 		return RecoveryPlan{}, err
 	}
-	if err := checkOwn(ctx, r.Address); err != nil {
+	if err := checkOwnAddress(ctx, r.Address); err != nil {
 		return RecoveryPlan{}, err
 	}
 	s := &survivor{Recovery: r, dir: agentconfig.Dir(path)}
@@ -88,9 +89,9 @@ func (r Recovery) Run(ctx context.Context) (RecoveryPlan, error) {
 	return plan, stderrors.Join(err, s.dir.SettleRecovery())
 }
 
-// checkOwn refuses another machine's address. The agent would listen on it all
+// checkOwnAddress refuses another machine's address. The agent would listen on it all
 // the same, and nobody could reach it.
-func checkOwn(ctx context.Context, address netip.Addr) error {
+func checkOwnAddress(ctx context.Context, address netip.Addr) error {
 	if !address.IsValid() {
 		return nil
 	}
@@ -110,10 +111,10 @@ func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
 	// The config that was kept with a superseded replica may have lost its role already.
 	self, _ := s.config.Identity()
 	if s.member = self.Member; s.member == "" || !s.dir.HasReplica() {
-		return plan, errors.Errorf("machine %s is not a controller, so it has no copy of the state", s.config.Machine.ID)
+		return plan, errors.Errorf("machine %s is not a controller, so it has no copy of the state; run this on a controller", s.config.Machine.ID)
 	}
 	if known, _ := live.Superseded(0); known.Final() {
-		s.heardOf = known.Generation
+		s.knownNewer = known.Generation
 	}
 	if s.state, err = store.Open(s.dir.Staging().Path("state")); err != nil {
 		return plan, err
@@ -141,7 +142,7 @@ func (s *survivor) stage(ctx context.Context) (plan RecoveryPlan, err error) {
 	if err := s.Confirm(plan); err != nil {
 		return plan, err
 	}
-	// The question may have been open for long.
+	// The operator may have taken a long time to confirm.
 	if again, _, err := s.decide(ctx); err != nil {
 		return plan, err
 	} else if again.Generation != command.Generation {
@@ -189,10 +190,10 @@ func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instan
 		}
 		instance.Interfaces = []domain.Interface{{Space: s.old.Cluster.Settings().HASpace, Addresses: []netip.Addr{s.Address}}}
 	}
-	if err := s.checkOver(ctx, s.moved(instance)); err != nil {
+	if err := s.refuseLiveCluster(ctx, s.moved(instance)); err != nil {
 		return command, instance, err
 	}
-	latest := max(succession.Latest(s.old.Cluster, s.listed), s.heardOf)
+	latest := max(succession.Latest(s.old.Cluster, s.listed), s.knownNewer)
 	switch {
 	case s.Generation != 0 && s.Generation <= latest:
 		return command, instance, errors.Errorf("generation %d has been used; the next is %d", s.Generation, latest+1)
@@ -201,7 +202,7 @@ func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instan
 	case s.Generation != 0:
 	case listErr != nil:
 		return command, instance, fmt.Errorf(
-			"cannot ask the cloud whether the cluster has carried on elsewhere: %w; if it has not, add --generation %d", listErr, latest+1)
+			"cannot ask the cloud whether the cluster has already been recovered or restored elsewhere: %w; if it has not, add --generation %d", listErr, latest+1)
 	case latest > s.old.Cluster.Generation:
 		return command, instance, errors.Errorf(
 			"the cluster has been recovered or restored elsewhere, as generation %d; to abandon that for this older state, add --generation %d",
@@ -217,7 +218,7 @@ func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instan
 }
 
 func (s *survivor) list(ctx context.Context) error {
-	// A cloud that is down should not take as long to tell as a large one takes to list.
+	// A cloud that is down should not take as long to notice as a large one takes to list.
 	reaching, cancel := context.WithTimeout(ctx, cloudTimeout)
 	defer cancel()
 	provider, err := s.clouds.Get(reaching, s.self.Cloud)
@@ -246,23 +247,24 @@ func (s *survivor) moved(instance domain.Instance) bool {
 	return !slices.Contains(domain.Addresses(instance, ""), s.self.Controller.PeerAddress)
 }
 
-// checkOver refuses a cluster that has quorum, or that lacks only this agent for it.
-func (s *survivor) checkOver(ctx context.Context, moved bool) error {
+// refuseLiveCluster refuses a cluster that has quorum, or would have it if this agent ran.
+func (s *survivor) refuseLiveCluster(ctx context.Context, moved bool) error {
 	admin, err := succession.NewAdmin(s.old.Cluster.UUID, s.secrets, s.Clock.Now())
 	if err != nil {
 		return err
 	}
-	signs, err := admin.Probe(ctx, s.secrets.CACert, succession.Haunts(s.old.Cluster, s.old.APIAddresses(""), s.listed))
+	probed, err := admin.Probe(ctx, s.secrets.CACert, succession.Haunts(s.old.Cluster, s.old.APIAddresses(""), s.listed))
 	if err != nil {
 		return err
 	}
-	if len(signs.WithQuorum) > 0 {
-		return errors.Errorf("the cluster is alive: the controller at %s has quorum, so start this agent again instead", signs.WithQuorum[0])
+	if len(probed.WithQuorum) > 0 {
+		return errors.Errorf("the cluster is alive: the controller at %s has quorum, so start this agent again instead", probed.WithQuorum[0])
 	}
 	var up []domain.MachineID
 	for _, machine := range s.old.Machines {
-		answers := slices.ContainsFunc(s.old.ListenAddresses(machine, ""), func(a string) bool { return slices.Contains(signs.WithoutQuorum, a) })
-		if s.old.Membership.Votes(machine.Member()) && (answers || machine.Key == s.self.Key && !moved) {
+		answers := slices.ContainsFunc(s.old.ListenAddresses(machine, ""), func(a string) bool { return slices.Contains(probed.WithoutQuorum, a) })
+		wouldAnswer := machine.Key == s.self.Key && !moved
+		if s.old.Membership.Votes(machine.Member()) && (answers || wouldAnswer) {
 			up = append(up, machine.Key.ID)
 		}
 	}
@@ -272,7 +274,7 @@ func (s *survivor) checkOver(ctx context.Context, moved bool) error {
 	return nil
 }
 
-// write stages the new replica, and then the config that makes it count.
+// write stages the new replica, and then the config that commits the recovery.
 func (s *survivor) write(ctx context.Context, command store.Regenerate) error {
 	now := s.Clock.Now()
 	if err := replica.Succeed(s.dir.Staging().Replica(), s.state, command, now); err != nil {
@@ -287,7 +289,7 @@ func (s *survivor) write(ctx context.Context, command store.Regenerate) error {
 	if err != nil {
 		return err
 	}
-	config := leadingAlone(s.config, controllers.Cluster, *self.Controller, self.Attempt.Instance)
+	config := soleControllerConfig(s.config, controllers.Cluster, *self.Controller, self.Attempt.Instance)
 	config.Certificate, err = pki.Issue(s.secrets, pki.Identity{
 		Cluster: config.Cluster, Generation: command.Generation, Machine: self.Key, Claim: self.Claim, Member: command.Member,
 	}, key.Public(), now)

@@ -49,7 +49,7 @@ type HeldMachine struct {
 	domain.Hold
 }
 
-// plan describes a command by the outcome of its trial run. instance is the survivor's.
+// plan describes a command by the outcome of its dry run. instance is the survivor's.
 func (s *survivor) plan(ctx context.Context, command store.Regenerate, outcome store.Regeneration, instance domain.Instance) (RecoveryPlan, error) {
 	models, err := store.Read(ctx, s.state, store.Reader.Models)
 	if err != nil {
@@ -64,7 +64,7 @@ func (s *survivor) plan(ctx context.Context, command store.Regenerate, outcome s
 	}
 	plan := RecoveryPlan{
 		Cluster: s.old.Cluster.Name, Survivor: name(s.self.Key, s.self.Attempt), Generation: command.Generation,
-		APIAddresses: leadingAlone(s.config, s.old.Cluster, domain.Role{}, instance).APIAddresses,
+		APIAddresses: soleControllerConfig(s.config, s.old.Cluster, domain.Role{}, instance).APIAddresses,
 		Moved:        s.moved(instance), Destroying: s.old.Cluster.Destroying, Kept: string(s.dir.Kept(command.Generation)),
 	}
 	plan.LastEntry, _ = s.state.Applied()

@@ -14,7 +14,7 @@ import (
 const resetTimeout = 2 * time.Minute
 
 // ResetAdmin asks the cluster, as the controller in dataDir, to revoke a user's
-// certificate and invite them again as an admin. confirm may call it off.
+// certificate and invite them again as an admin. An error from confirm cancels it.
 func ResetAdmin(ctx context.Context, dataDir, user string, confirm func() error) (*musterv1.Invitation, error) {
 	live, err := openConfig(agentconfig.Dir(dataDir))
 	if err != nil {

@@ -3,10 +3,17 @@ package pki
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
 	"encoding/hex"
+	"encoding/pem"
 	"fmt"
 	"strings"
 
+	"github.com/juju/errors"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -25,4 +32,50 @@ func InviteeOf(secrets domain.Secrets, secret string) (Identity, bool) {
 	credential, _, _ := strings.Cut(rest, ":")
 	invitee := Identity{User: domain.UserName(user), Credential: domain.CredentialID(credential)}
 	return invitee, hmac.Equal([]byte(secret), []byte(InvitationSecret(secrets, invitee.User, invitee.Credential)))
+}
+
+const (
+	invitationPrefix = "muster1-"
+	// maxInvitationAddresses keeps a token within the 1024 bytes that some terminals take
+	// in one line. The client learns the rest from the first to answer.
+	maxInvitationAddresses = 4
+)
+
+// InvitationToken returns an invitation as one word.
+func InvitationToken(invitation *musterv1.Invitation) (string, error) {
+	short := proto.CloneOf(invitation)
+	if all := short.GetApiAddresses(); len(all) > maxInvitationAddresses {
+		// Each controller's addresses are listed together.
+		short.ApiAddresses = nil
+		for i := range maxInvitationAddresses {
+			short.ApiAddresses = append(short.ApiAddresses, all[i*len(all)/maxInvitationAddresses])
+		}
+	}
+	encoded, err := proto.Marshal(short)
+	return invitationPrefix + base64.RawURLEncoding.EncodeToString(encoded), err
+}
+
+// ParseInvitation reads a token, even one that a mail program has wrapped. Its errors quote none of it.
+func ParseInvitation(token string) (*musterv1.Invitation, error) {
+	text, found := strings.CutPrefix(strings.Trim(strings.Join(strings.Fields(token), ""), "\ufeff\"'"), invitationPrefix)
+	if !found {
+		return nil, errors.New(`that is not a token: one starts with "` + invitationPrefix + `", and comes from "muster add-user"`)
+	}
+	invitation := &musterv1.Invitation{}
+	encoded, err := base64.RawURLEncoding.DecodeString(text)
+	if err == nil {
+		err = proto.Unmarshal(encoded, invitation)
+	}
+	if err == nil {
+		_, err = x509.ParseCertificate(invitation.GetCaCertificate())
+	}
+	if err != nil || invitation.GetSecret() == "" {
+		return nil, errors.New("the token is damaged or incomplete; copy all of it")
+	}
+	return invitation, nil
+}
+
+// InvitationCACert returns the CA that an invitation pins, in PEM.
+func InvitationCACert(invitation *musterv1.Invitation) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: invitation.GetCaCertificate()}))
 }

@@ -71,7 +71,7 @@ func NewRequest(key crypto.Signer) ([]byte, error) {
 }
 
 // RequestedKey checks a certificate request and returns its public key.
-// Nothing else in a request is believed.
+// Nothing else in a request is trusted.
 func RequestedKey(der []byte) (crypto.PublicKey, error) {
 	request, err := x509.ParseCertificateRequest(der)
 	if err == nil {

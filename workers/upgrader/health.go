@@ -30,7 +30,7 @@ func (w *Worker) awaitHealthy(ctx context.Context) error {
 		case err == nil && healthySince.IsZero():
 			healthySince = now
 		case err == nil && now.Sub(healthySince) >= healthyFor:
-			return agentconfig.ErrProven
+			return agentconfig.ErrTrialPassed
 		case err != nil:
 			healthySince = time.Time{}
 			if note := strings.ReplaceAll(err.Error(), "\n", "; "); note != lastNote {

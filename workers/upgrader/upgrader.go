@@ -65,7 +65,7 @@ func (c Config) Validate() error {
 }
 
 // Worker runs on every machine. It ends with agentconfig.ErrUpgrade when a
-// binary is ready for its trial, and on trial with agentconfig.ErrProven.
+// binary is ready for its trial, and on trial with agentconfig.ErrTrialPassed.
 type Worker struct {
 	loop.Worker
 	config Config

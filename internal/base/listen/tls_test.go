@@ -18,11 +18,11 @@ func TestABusyProcessShakesHandsMoreSlowlyButNeverStops(t *testing.T) {
 	}{
 		{0, 1, 0},
 		{2 * usualBacklog, 2, 0},
-		{2 * (usualBacklog + 8), 2, 8 * holdEach},
+		{2 * (usualBacklog + 8), 2, 8 * delayPerGoroutine},
 		{2 * (usualBacklog + 8), 16, 0},
-		{10_000, 2, longestHold},
+		{10_000, 2, longestDelay},
 	} {
-		if got := holdFor(test.runnable, test.cores); got != test.want {
+		if got := loadDelay(test.runnable, test.cores); got != test.want {
 			t.Errorf("with %d waiting for %d cores it holds for %s; want %s", test.runnable, test.cores, got, test.want)
 		}
 	}

@@ -31,14 +31,14 @@ func (v *Value[T]) Set(value T) {
 	}
 }
 
-// Bell is a wake-up call that coalesces: however often it is rung, its one
-// listener wakes once.
+// Bell wakes one listener. It coalesces: however many wake-ups are sent before
+// the listener receives, it wakes once.
 type Bell chan struct{}
 
-// NewBell returns a bell that has not been rung.
+// NewBell returns one with no wake-up pending.
 func NewBell() Bell { return make(Bell, 1) }
 
-// Ring never blocks.
+// Ring sends a wake-up, and never blocks.
 func (b Bell) Ring() {
 	select {
 	case b <- struct{}{}:

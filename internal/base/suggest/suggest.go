@@ -10,7 +10,7 @@ import (
 const maxWord = 100
 
 // Closest returns the known word nearest to word, if any is near enough to be
-// a likely slip. Case is ignored, and of equally near words the first wins.
+// a likely typo. Case is ignored, and of equally near words the first wins.
 func Closest(word string, known []string) (string, bool) {
 	if word == "" || len(word) > maxWord {
 		return "", false

@@ -175,18 +175,18 @@ func syntaxError(name string, text []byte, err error) error {
 		before, _, _ := bytes.Cut(text, []byte("*"+anchor[1]))
 		return errorAt(name, 1+bytes.Count(before, []byte("\n")), "an alias names no anchor; quote a value that starts with *")
 	}
-	// The library often notices a slip a line after it was made.
+	// The library often notices a mistake a line after it was made.
 	lines := strings.Split(string(text), "\n")
 	for at := min(line, len(lines)); at >= max(line-1, 1); at-- {
-		if slip := commonSlip(lines[at-1]); slip != "" {
-			line, problem = at, slip
+		if mistake := commonMistake(lines[at-1]); mistake != "" {
+			line, problem = at, mistake
 			break
 		}
 	}
 	return errorAt(name, line, "not valid YAML: %s", problem)
 }
 
-func commonSlip(line string) string {
+func commonMistake(line string) string {
 	line = strings.TrimLeft(line, " ")
 	switch {
 	case strings.HasPrefix(line, "\t"):

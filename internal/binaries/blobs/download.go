@@ -21,7 +21,7 @@ func (d Dir) Download(ctx context.Context, client *api.Client, digest domain.Dig
 	}
 	response, err := client.HTTPClient().Do(request)
 	if err != nil {
-		return err
+		return errors.Trace(err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode == http.StatusTooManyRequests {
@@ -30,5 +30,5 @@ func (d Dir) Download(ctx context.Context, client *api.Client, digest domain.Dig
 	if err := api.ResponseError(response); err != nil {
 		return err
 	}
-	return d.Put(digest, response.Body)
+	return errors.Trace(d.Put(digest, response.Body))
 }

@@ -100,7 +100,7 @@ func (r *Release) readFolder(folder string) error {
 	case r.Number != "" && build != r.Build:
 		return errors.Errorf("it is release %s, and the one before it is %s", build.Number, r.Number)
 	case slices.Contains(r.Arches(), arch):
-		return errors.Errorf("it is for %s, like one before it", arch)
+		return errors.Errorf("it is for %s, like one before it; give one for each architecture", arch)
 	}
 	r.Build = build
 	entries, err := os.ReadDir(folder)
@@ -168,4 +168,28 @@ func ArchOf(path string) (string, error) {
 		return "", errors.Errorf("muster does not run on %s", file.Machine)
 	}
 	return arch, nil
+}
+
+// OpenWithInstalled is Open, and adds the release that is installed beside the
+// running program unless the archives are of another release or have its
+// architecture. The result is empty on a client with neither.
+func OpenWithInstalled(archives ...string) (*Release, error) {
+	folder, err := Installed()
+	if err != nil {
+		return nil, errors.Annotatef(err, "looking for %s", domain.AgentBinary)
+	}
+	r, err := Open(archives...)
+	if err != nil {
+		return nil, err
+	}
+	build, arch, err := ReadAgent(filepath.Join(folder, string(domain.AgentBinary)))
+	hasAgent, otherRelease := err == nil, r.Number != "" && r.Build != build
+	if !hasAgent || otherRelease || slices.Contains(r.Arches(), arch) {
+		return r, nil
+	}
+	if err := r.readFolder(folder); err != nil {
+		r.Close()
+		return nil, errors.Annotatef(err, "%s", folder)
+	}
+	return r, nil
 }

@@ -6,10 +6,12 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"net/netip"
+	"os"
 	"time"
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/storedjson"
 	"github.com/muster-ha/muster/internal/pki"
@@ -32,7 +34,7 @@ type Config struct {
 	Key         string `json:"key,omitempty"`
 	Certificate string `json:"certificate,omitempty"`
 	Logging     string `json:"logging-config,omitempty"`
-	// RedirectAddresses are where to listen for word that the controllers have moved.
+	// RedirectAddresses are where to listen for notice that the controllers have moved.
 	RedirectAddresses []netip.AddrPort `json:"redirect-addresses,omitempty"`
 	// Controller is set while the machine is to run a replica.
 	Controller *Controller `json:"controller,omitempty"`
@@ -77,21 +79,32 @@ func (c Config) File() (plugins.File, error) {
 	return plugins.File{Name: ConfigFile, Mode: 0o600, Content: append(content, '\n')}, err
 }
 
-// decode reads a versioned file. The version comes first, since a later
+// readFile reads a versioned file. The version comes first, since a later
 // format may not parse as this one.
-func decode[T any](path string, content []byte) (T, error) {
+func readFile[T any](path string) (T, error) {
 	var value T
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return value, errors.Trace(err)
+	}
 	var header struct {
 		Format int `json:"format"`
 	}
 	if err := json.Unmarshal(content, &header); err != nil {
-		return value, errors.Annotatef(err, "%s", path)
+		return value, errors.Annotate(err, path)
 	}
 	if header.Format != Format {
 		return value, errors.Errorf("%s has format %d, and this musterd reads format %d", path, header.Format, Format)
 	}
-	if err := storedjson.Unmarshal(content, &value); err != nil {
-		return value, errors.Annotatef(err, "%s", path)
+	err = storedjson.Unmarshal(content, &value)
+	return value, errors.Annotate(err, path)
+}
+
+// writeFile replaces a file with a value's JSON.
+func writeFile(path string, value any) error {
+	content, err := json.Marshal(value)
+	if err != nil {
+		return errors.Trace(err)
 	}
-	return value, nil
+	return errors.Trace(atomicfile.Write(path, content, 0o600))
 }

@@ -1,10 +1,8 @@
 package agentconfig
 
 import (
-	"encoding/json"
 	stderrors "errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -53,14 +51,10 @@ func (l *Live) Damaged(member domain.MemberID) (*domain.Damage, <-chan struct{})
 // NoteDamage makes the folder for some damage, and returns it.
 func (d Dir) NoteDamage(damage domain.Damage) (Dir, error) {
 	folder := Dir(d.Path(damagedPrefix + damage.At.UTC().Format("20060102-150405.000")))
-	content, err := json.Marshal(damageNote{Format: Format, Damage: damage})
-	if err == nil {
-		err = os.MkdirAll(string(folder), 0o700)
+	if err := os.MkdirAll(string(folder), 0o700); err != nil {
+		return "", errors.Trace(err)
 	}
-	if err != nil {
-		return "", err
-	}
-	return folder, atomicfile.Write(folder.Path(damageFile), content, 0o600)
+	return folder, writeFile(folder.Path(damageFile), damageNote{Format: Format, Damage: damage})
 }
 
 // SetAsideReplica moves a damaged replica to a folder of its own, and returns that.
@@ -70,7 +64,7 @@ func (d Dir) SetAsideReplica(damage domain.Damage) (Dir, error) {
 	if err != nil {
 		return "", err
 	}
-	// The damage may be that there is none.
+	// The damage may be that the replica is missing.
 	if err := os.Rename(d.Replica(), folder.Replica()); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return "", err
 	}
@@ -86,12 +80,10 @@ func (d Dir) PastDamage() ([]domain.Damage, error) {
 			continue
 		}
 		// A note that cannot be read must not keep the machine from rejoining.
-		path := filepath.Join(d.Path(entry.Name()), damageFile)
-		if content, err := os.ReadFile(path); err == nil {
-			if note, err := decode[damageNote](path, content); err == nil {
-				note.Folder = filepath.Dir(path)
-				past = append(past, note.Damage)
-			}
+		folder := Dir(d.Path(entry.Name()))
+		if note, err := readFile[damageNote](folder.Path(damageFile)); err == nil {
+			note.Folder = string(folder)
+			past = append(past, note.Damage)
 		}
 	}
 	slices.SortFunc(past, func(a, b domain.Damage) int { return a.At.Compare(b.At) })

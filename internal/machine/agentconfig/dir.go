@@ -1,7 +1,6 @@
 package agentconfig
 
 import (
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -45,7 +44,7 @@ type seedFile struct {
 	Restore *Restore    `json:"restore,omitempty"`
 }
 
-// Restore makes a seed carry on from BackupFile. The seed then has the new
+// Restore makes a seed restore the state in BackupFile. The seed then has the new
 // generation and the new machine, and repeats the rest from the backup.
 type Restore struct {
 	// Skip is how far machine numbers move ahead.
@@ -91,10 +90,6 @@ func (s seedFile) files(arch string, paths map[domain.Digest]string) ([]plugins.
 
 // ReadSeed reads the seed file. The Restore is nil for a new cluster.
 func (d Dir) ReadSeed() (domain.Seed, *Restore, error) {
-	content, err := os.ReadFile(d.Path(SeedFile))
-	if err != nil {
-		return domain.Seed{}, nil, err
-	}
-	file, err := decode[seedFile](d.Path(SeedFile), content)
+	file, err := readFile[seedFile](d.Path(SeedFile))
 	return file.Seed, file.Restore, err
 }

@@ -32,11 +32,7 @@ type Live struct {
 
 // Open reads the config in a data folder.
 func Open(dir Dir) (*Live, error) {
-	content, err := os.ReadFile(dir.Path(ConfigFile))
-	if err != nil {
-		return nil, err
-	}
-	config, err := decode[Config](dir.Path(ConfigFile), content)
+	config, err := readFile[Config](dir.Path(ConfigFile))
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +48,7 @@ func Write(dir Dir, config Config) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(dir.Path(file.Name), file.Content, file.Mode)
+	return errors.Annotatef(atomicfile.Write(dir.Path(file.Name), file.Content, file.Mode), "saving %s", file.Name)
 }
 
 // Dir returns the data folder.
@@ -70,7 +66,7 @@ func (l *Live) Watch() (Config, <-chan struct{}) { return l.current.Get() }
 // Certificate returns the machine's present certificate.
 func (l *Live) Certificate() (*tls.Certificate, error) { return l.Get().TLSCertificate() }
 
-// Update saves a change, if it is one. The function gets a shallow copy: it
+// Update saves the config if change alters it. The function gets a shallow copy: it
 // must replace maps, slices and pointers, not write through them.
 func (l *Live) Update(change func(*Config)) error {
 	l.mu.Lock()

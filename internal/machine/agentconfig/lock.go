@@ -21,7 +21,7 @@ var ErrLocked = errors.New("another musterd is running")
 func (d Dir) Lock() (unlock func(), err error) {
 	file, err := os.OpenFile(d.Path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return nil, errors.Annotate(err, "opening data folder")
+		return nil, errors.Annotate(err, "opening the data folder")
 	}
 	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		_ = file.Close()

@@ -1,13 +1,11 @@
 package agentconfig
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 
 	"github.com/juju/errors"
 
-	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -28,14 +26,10 @@ type Superseded struct {
 
 func (d Dir) supersededPath() string { return filepath.Join(d.Replica(), supersededFile) }
 
-// readSupersession takes a note that cannot be read for none. A controller that
+// readSupersession ignores a note that cannot be read. A controller that
 // starts looks for a newer generation anyway.
 func (d Dir) readSupersession() domain.Supersession {
-	content, err := os.ReadFile(d.supersededPath())
-	if err != nil {
-		return domain.Supersession{}
-	}
-	note, err := decode[supersededNote](d.supersededPath(), content)
+	note, err := readFile[supersededNote](d.supersededPath())
 	if err != nil {
 		return domain.Supersession{}
 	}
@@ -52,41 +46,38 @@ func (l *Live) Superseded(own uint64) (Superseded, <-chan struct{}) {
 	return known, changed
 }
 
-// NoteSuperseded records a sign of a newer generation than the certificate's, unless
-// the machine has no replica or knows better. If it cannot be saved, it still holds
-// until the agent stops.
-func (l *Live) NoteSuperseded(sign domain.Supersession) error {
+// NoteSuperseded records evidence of a newer generation than the certificate's, unless
+// the machine has no replica or has stronger evidence. If it cannot be saved, it is still
+// remembered until the agent stops.
+func (l *Live) NoteSuperseded(evidence domain.Supersession) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	self, err := l.Get().Identity()
 	if err != nil {
 		return err
 	}
-	if known, _ := l.Superseded(self.Generation); sign.Generation <= self.Generation || !sign.Outranks(known.Supersession) || !l.dir.HasReplica() {
+	known, _ := l.Superseded(self.Generation)
+	if isNew := evidence.Generation > self.Generation && evidence.Outranks(known.Supersession); !isNew || !l.dir.HasReplica() {
 		return nil
 	}
-	l.superseded.Set(Superseded{Supersession: sign})
-	content, err := json.Marshal(supersededNote{Format: Format, Supersession: sign})
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(l.dir.supersededPath(), content, 0o600)
+	l.superseded.Set(Superseded{Supersession: evidence})
+	return writeFile(l.dir.supersededPath(), supersededNote{Format: Format, Supersession: evidence})
 }
 
-// SetPassedOn sets [Superseded.PassedOn], if sign is still what is known.
-func (l *Live) SetPassedOn(sign domain.Supersession) {
+// SetPassedOn sets [Superseded.PassedOn], if evidence is still what is known.
+func (l *Live) SetPassedOn(evidence domain.Supersession) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if known, _ := l.superseded.Get(); known.Supersession == sign && !known.PassedOn {
-		l.superseded.Set(Superseded{Supersession: sign, PassedOn: true})
+	if known, _ := l.superseded.Get(); known.Supersession == evidence && !known.PassedOn {
+		l.superseded.Set(Superseded{Supersession: evidence, PassedOn: true})
 	}
 }
 
-// WithdrawSuperseded forgets a sign that has proved false, if it is still what is known.
-func (l *Live) WithdrawSuperseded(sign domain.Supersession) error {
+// WithdrawSuperseded forgets evidence that has proved false, if it is still what is known.
+func (l *Live) WithdrawSuperseded(evidence domain.Supersession) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if known, _ := l.superseded.Get(); known.Supersession != sign {
+	if known, _ := l.superseded.Get(); known.Supersession != evidence {
 		return nil
 	}
 	if err := os.Remove(l.dir.supersededPath()); err != nil && !errors.Is(err, os.ErrNotExist) {

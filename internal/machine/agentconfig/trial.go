@@ -9,13 +9,13 @@ import (
 var (
 	// ErrUpgrade means that the agent is to stop its workers and try another release.
 	ErrUpgrade = errors.New("another release is to be tried")
-	// ErrProven means that an agent on trial has been found healthy.
-	ErrProven = errors.New("the release has passed its trial")
+	// ErrTrialPassed means that an agent on trial has been found healthy.
+	ErrTrialPassed = errors.New("the release has passed its trial")
 )
 
 // EndsAgent reports whether a worker's error stops every worker.
 func EndsAgent(err error) bool {
-	return errors.Is(err, ErrRemoved) || errors.Is(err, ErrUpgrade) || errors.Is(err, ErrProven)
+	return errors.Is(err, ErrRemoved) || errors.Is(err, ErrUpgrade) || errors.Is(err, ErrTrialPassed)
 }
 
 // PutOnTrial marks the agent as a new release that the old one is watching. It

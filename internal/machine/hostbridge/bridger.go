@@ -16,7 +16,7 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// Bridger is the agent's side. It takes one call at a time.
+// Bridger plans bridges in the agent, and has the guard make them. It takes one call at a time.
 type Bridger struct {
 	Dir    Dir
 	System System
@@ -115,7 +115,7 @@ func (b Bridger) refuseRepeat(change netplan.Change, request Request) error {
 			return err
 		}
 		return plugins.Errorf(plugins.Invalid, "the host undid putting %s, since for %.0f minutes afterwards it could not reach a controller at %s",
-			undone, Patience.Minutes(), strings.Join(undone.Controllers.Addresses, " or "))
+			undone, UndoAfter.Minutes(), strings.Join(undone.Controllers.Addresses, " or "))
 	}
 	return nil
 }

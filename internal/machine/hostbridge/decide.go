@@ -9,8 +9,8 @@ package hostbridge
 
 import "time"
 
-// Patience is how long the controllers must be unreachable for a change to be undone.
-const Patience = 2 * time.Minute
+// UndoAfter is how long the controllers must be unreachable for a change to be undone.
+const UndoAfter = 2 * time.Minute
 
 // Watch is what has been seen since a change. It counts only the time during
 // which the guard was running, on the monotonic clock.
@@ -20,12 +20,12 @@ type Watch struct {
 	Silence time.Duration `json:"silence"`
 }
 
-// Look is one try at reaching the witnesses: the controllers that answered just
+// Probe is one try at reaching the witnesses: the controllers that answered just
 // before the change.
-type Look struct {
-	// Took is the time since the end of the look before.
+type Probe struct {
+	// Took is the time since the end of the previous probe.
 	Took time.Duration
-	// InPlace means that the bridges had taken over when the look began.
+	// InPlace means that the bridges had taken over when the probe began.
 	InPlace bool
 	// Answered means that any witness did.
 	Answered bool
@@ -41,17 +41,17 @@ const (
 	Undo Verdict = "undo"
 )
 
-// Decide adds a look to the watch, and judges the change.
-func Decide(watch Watch, look Look) (Watch, Verdict) {
-	watch.Elapsed += look.Took
-	watch.Silence += look.Took
-	if look.Answered {
+// Decide adds a probe to the watch, and judges the change.
+func Decide(watch Watch, probe Probe) (Watch, Verdict) {
+	watch.Elapsed += probe.Took
+	watch.Silence += probe.Took
+	if probe.Answered {
 		watch.Silence = 0
 	}
 	switch {
-	case watch.Silence >= Patience:
+	case watch.Silence >= UndoAfter:
 		return watch, Undo
-	case look.Answered && (look.InPlace || watch.Elapsed >= Patience):
+	case probe.Answered && (probe.InPlace || watch.Elapsed >= UndoAfter):
 		// netplan returns before the network has changed, so an earlier answer
 		// may have come by the old set-up.
 		return watch, Keep

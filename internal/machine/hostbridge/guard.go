@@ -18,7 +18,7 @@ import (
 	"github.com/muster-ha/muster/internal/machine/netplan"
 )
 
-const lookInterval = time.Second
+const probeInterval = time.Second
 
 // Guard carries out the change that is under way.
 type Guard struct {
@@ -119,19 +119,19 @@ func (g Guard) apply(ctx context.Context, r record) error {
 
 func (g Guard) watch(ctx context.Context, r record) error {
 	for last := g.Clock.Now(); ; {
-		if err := loop.Pause(ctx, g.Clock, lookInterval, nil); err != nil {
+		if err := loop.Pause(ctx, g.Clock, probeInterval, nil); err != nil {
 			return err
 		}
 		links, err := g.System.Links()
-		look := Look{InPlace: err == nil && !slices.ContainsFunc(r.Bridges, func(b netplan.Bridge) bool { return !b.InPlace(links) })}
-		look.Answered = len(g.System.Answering(ctx, r.Controllers)) > 0
+		probe := Probe{InPlace: err == nil && !slices.ContainsFunc(r.Bridges, func(b netplan.Bridge) bool { return !b.InPlace(links) })}
+		probe.Answered = len(g.System.Answering(ctx, r.Controllers)) > 0
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		now := g.Clock.Now()
-		look.Took, last = now.Sub(last), now
+		probe.Took, last = now.Sub(last), now
 		var verdict Verdict
-		switch r.Watch, verdict = Decide(r.Watch, look); verdict {
+		switch r.Watch, verdict = Decide(r.Watch, probe); verdict {
 		case Keep:
 			g.Logger.InfoContext(ctx, "a controller answers, so the change stays")
 			return g.forget()

@@ -21,25 +21,25 @@ import (
 )
 
 func TestOnlyTwoMinutesOfSilenceUndoAChange(t *testing.T) {
-	silent := func(d time.Duration) Look { return Look{Took: d, InPlace: true} }
+	silent := func(d time.Duration) Probe { return Probe{Took: d, InPlace: true} }
 	for name, test := range map[string]struct {
-		looks []Look
-		want  Verdict
+		probes []Probe
+		want   Verdict
 	}{
-		"an answer through the bridge":          {[]Look{{Took: time.Second, InPlace: true, Answered: true}}, Keep},
-		"an answer at the last moment":          {[]Look{silent(119 * time.Second), {Took: 5 * time.Second, InPlace: true, Answered: true}}, Keep},
-		"an answer by the old set-up":           {[]Look{{Took: time.Second, Answered: true}}, Wait},
-		"that, and then silence":                {[]Look{{Took: time.Second, Answered: true}, silent(119 * time.Second), silent(time.Second)}, Undo},
-		"silence":                               {[]Look{silent(119 * time.Second), silent(time.Second)}, Undo},
-		"silence, and a bridge that never came": {[]Look{{Took: Patience}}, Undo},
-		"answers, and a bridge that never came": {[]Look{{Took: time.Minute, Answered: true}, {Took: time.Minute, Answered: true}}, Keep},
+		"an answer through the bridge":          {[]Probe{{Took: time.Second, InPlace: true, Answered: true}}, Keep},
+		"an answer at the last moment":          {[]Probe{silent(119 * time.Second), {Took: 5 * time.Second, InPlace: true, Answered: true}}, Keep},
+		"an answer by the old set-up":           {[]Probe{{Took: time.Second, Answered: true}}, Wait},
+		"that, and then silence":                {[]Probe{{Took: time.Second, Answered: true}, silent(119 * time.Second), silent(time.Second)}, Undo},
+		"silence":                               {[]Probe{silent(119 * time.Second), silent(time.Second)}, Undo},
+		"silence, and a bridge that never came": {[]Probe{{Took: UndoAfter}}, Undo},
+		"answers, and a bridge that never came": {[]Probe{{Took: time.Minute, Answered: true}, {Took: time.Minute, Answered: true}}, Keep},
 	} {
 		watch, verdict := Watch{}, Wait
-		for i, look := range test.looks {
+		for i, probe := range test.probes {
 			if verdict != Wait {
-				t.Errorf("%s: %s before look %d", name, verdict, i)
+				t.Errorf("%s: %s before probe %d", name, verdict, i)
 			}
-			watch, verdict = Decide(watch, look)
+			watch, verdict = Decide(watch, probe)
 		}
 		if verdict != test.want {
 			t.Errorf("%s: got %s, want %s", name, verdict, test.want)
@@ -157,7 +157,7 @@ func TestTheGuardEndsTheSameWhereverItIsStopped(t *testing.T) {
 				if h.bridged != test.kept || (read(h.file) == original) == test.kept || undone != test.undone || read(g.Dir.pending()) != "" {
 					t.Errorf("%s, stopped at call %d: bridged %t, undone %t, and the file is %q", name, stopAt, h.bridged, undone, read(h.file))
 				}
-				if undone && (took < Patience || took > Patience+30*time.Second) {
+				if undone && (took < UndoAfter || took > UndoAfter+30*time.Second) {
 					t.Errorf("%s, stopped at call %d: undone after %s", name, stopAt, took)
 				}
 			})

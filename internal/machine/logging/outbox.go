@@ -24,7 +24,7 @@ const (
 	recordOverhead = 200
 )
 
-// Outbox is a bounded queue of records. When it is full the oldest make way,
+// Outbox is a bounded queue of records. When it is full the oldest are dropped,
 // and the next batch begins by saying how many.
 type Outbox struct {
 	waiting notify.Bell
@@ -34,7 +34,7 @@ type Outbox struct {
 	size     int
 	sequence int64
 	dropped  int
-	// lastDropped lends its place in the order to the record that tells of the loss.
+	// lastDropped gives its time and sequence number to the record that reports the loss.
 	lastDropped *musterv1.LogRecord
 }
 

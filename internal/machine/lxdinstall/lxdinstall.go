@@ -23,16 +23,16 @@ import (
 // timeout is a little more than runScript allows.
 const timeout = 31 * time.Minute
 
-// signs show that a host has LXD, or Incus in its place. /usr/sbin/lxd is not
+// lxdPaths show that a host has LXD, or Incus in its place. /usr/sbin/lxd is not
 // among them: on Ubuntu that is lxd-installer's stub.
-var signs = []string{
+var lxdPaths = []string{
 	"/snap/bin/lxd", "/usr/bin/lxd", "/usr/libexec/incus/incusd",
 	"/var/snap/lxd/common/lxd/unix.socket", "/var/lib/lxd/unix.socket", "/var/lib/incus/unix.socket", "/run/incus/unix.socket",
 }
 
 // Installed reports whether the host has LXD, running or not, or the agent has been told where to find it.
 func Installed() bool {
-	return os.Getenv("LXD_DIR") != "" || os.Getenv("INCUS_DIR") != "" || slices.ContainsFunc(signs, func(path string) bool {
+	return os.Getenv("LXD_DIR") != "" || os.Getenv("INCUS_DIR") != "" || slices.ContainsFunc(lxdPaths, func(path string) bool {
 		_, err := os.Stat(path)
 		return err == nil
 	})
@@ -49,9 +49,9 @@ type Options struct {
 	AptConf       string
 }
 
-// OptionsOf returns a model's. On a node that muster deployed, snapd's own proxy
-// is the cloud's and gives way. On any other it is the operator's, and snapd is
-// only lent the model's, since the host will outlast the model.
+// OptionsOf returns a model's options. On a node that muster deployed, the model's
+// proxy overrides snapd's own, which came from the cloud. On any other, snapd's own is the
+// operator's, and the model's is set only for the install, since the host outlasts the model.
 func OptionsOf(model config.ModelSettings, deployed bool) Options {
 	return Options{
 		Channel: model.LXDSnapChannel, AptConf: userdata.AptConf(model),
@@ -94,7 +94,8 @@ func sourcesFor(s system) []source {
 	return sources
 }
 
-// aptScript ends a failure with any from the update, which says more than a package that cannot be found.
+// aptScript ends the output of a failed install with the update's error, if it had one.
+// That says more than "package not found".
 const aptScript = `export DEBIAN_FRONTEND=noninteractive
 apt-get -q -c apt.conf update > update.log 2>&1 || true
 apt-get -qq -c apt.conf -o DPkg::Lock::Timeout=600 -y --no-install-recommends install %s || {

@@ -22,7 +22,7 @@ const (
 )
 
 // Run runs a script with the usual umask, in place of the agent's. The script
-// travels as input, so it may hold secrets. An error is the end of its output.
+// travels as input, so it may hold secrets. An error quotes the end of its output.
 func Run(ctx context.Context, timeout time.Duration, script string, args ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -16,15 +16,15 @@ import (
 const (
 	// supervisorVariable holds the pid of the old release, for its child.
 	supervisorVariable = "MUSTERD_SUPERVISOR"
-	// verdict, followed by its version, is the last note of a healthy release.
-	verdict = "healthy as "
+	// healthyNote, followed by its version, is the last note of a healthy release.
+	healthyNote = "healthy as "
 )
 
 // IsCandidate reports whether this process is a release on trial.
 func IsCandidate() bool { return os.Getenv(supervisorVariable) == strconv.Itoa(os.Getppid()) }
 
-// Stand runs a candidate's workers, and tells its supervisor how they ended.
-func Stand(dir agentconfig.Dir, run func(notes *os.File) error) error {
+// RunCandidate runs a candidate's workers, and tells its supervisor how they ended.
+func RunCandidate(dir agentconfig.Dir, run func(notes *os.File) error) error {
 	if err := os.Unsetenv(supervisorVariable); err != nil {
 		return err
 	}
@@ -33,17 +33,17 @@ func Stand(dir agentconfig.Dir, run func(notes *os.File) error) error {
 		return err
 	}
 	switch err = run(notes); {
-	case errors.Is(err, agentconfig.ErrProven):
-		_, err = fmt.Fprintln(notes, verdict+version.Number)
+	case errors.Is(err, agentconfig.ErrTrialPassed):
+		_, err = fmt.Fprintln(notes, healthyNote+version.Number)
 	case err != nil:
 		_, _ = fmt.Fprintln(notes, strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 	return stderrors.Join(err, notes.Close())
 }
 
-// Superseded reports whether the folder has been upgraded to another release
+// IsOutdated reports whether the folder has been upgraded to another release
 // than this process's, as when it is powered on with an installation's musterd.
-func Superseded(dir agentconfig.Dir) bool {
+func IsOutdated(dir agentconfig.Dir) bool {
 	if _, err := os.Stat(dir.Path(recordFile)); err != nil {
 		return false
 	}

@@ -81,7 +81,7 @@ func Read(r io.Reader, keep func(domain.Digest, io.Reader) error) (Manifest, err
 	} else if !errors.Is(err, io.EOF) {
 		return Manifest{}, unreadable("its end", err)
 	}
-	// Encryption vouches for a stream only once it has been read to the end.
+	// Encryption authenticates a stream only once it has been read to the end.
 	if _, err := io.Copy(io.Discard, r); err != nil {
 		return Manifest{}, unreadable("its end", err)
 	}

@@ -31,7 +31,7 @@ func CheckFree(path string) error {
 }
 
 func errTaken(path string) error {
-	return errors.Errorf("%s already exists, and a backup overwrites nothing", path)
+	return errors.Errorf("%s already exists, and a backup overwrites nothing; choose another name", path)
 }
 
 // Save checks an archive and puts it in a new private file, encrypted if there

@@ -38,7 +38,7 @@ type Manifest struct {
 	ModelNames map[domain.ModelUUID]string `json:"model-names,omitempty"`
 	// CallTimeout is the longest provider-call-timeout of any model. Release 0.1.0 left it out.
 	CallTimeout time.Duration `json:"call-timeout,omitempty"`
-	// Controller is the machine that a new controller takes after.
+	// Controller is the machine that a new controller is modelled on.
 	Controller   domain.Machine `json:"controller"`
 	APIAddresses []string       `json:"api-addresses"`
 	// NextNumbers are the numbers that each model's next machine would get.

@@ -32,11 +32,11 @@ import (
 const URLPath = "/redirect-addresses"
 
 const (
-	protocol       = "muster-redirect/1"
-	dialTimeout    = 5 * time.Second
-	talkTimeout    = 30 * time.Second
-	maxMessageSize = 16 << 10
-	parallelSends  = 64
+	protocol        = "muster-redirect/1"
+	dialTimeout     = 5 * time.Second
+	exchangeTimeout = 30 * time.Second
+	maxMessageSize  = 16 << 10
+	parallelSends   = 64
 )
 
 // Port returns the port that agents listen on: the one after the controllers' two.
@@ -85,7 +85,7 @@ type reply struct {
 	Refusal string `json:"refusal,omitempty"`
 }
 
-// Party is one end of a redirect.
+// Party is what the sender or the receiver of a redirect authenticates with.
 type Party struct {
 	CACert      string
 	Certificate func() (*tls.Certificate, error)
@@ -123,7 +123,7 @@ func (p Party) send(ctx context.Context, endpoint netip.AddrPort, claim plugins.
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, talkTimeout)
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
 	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: &tls.Config{
 		MinVersion: tls.VersionTLS13, NextProtos: []string{protocol},
@@ -151,7 +151,7 @@ func (p Party) send(ctx context.Context, endpoint netip.AddrPort, claim plugins.
 	return nil
 }
 
-// checkAgent overlooks expiry: a machine that was off for long needs telling most.
+// checkAgent ignores expiry: a machine that was off for long is the likeliest to need a redirect.
 func checkAgent(certificate *x509.Certificate, roots *x509.CertPool, claim plugins.Claim) error {
 	_, err := certificate.Verify(x509.VerifyOptions{
 		Roots: roots, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}, CurrentTime: certificate.NotAfter,
@@ -165,11 +165,11 @@ func checkAgent(certificate *x509.Certificate, roots *x509.CertPool, claim plugi
 	return nil
 }
 
-// Receive serves one connection, and closes it. For a redirect that is sound, it
+// Receive serves one connection, and closes it. For a valid redirect, it
 // calls follow with the generation that it has seen at the new address.
 func (p Party) Receive(ctx context.Context, raw net.Conn, follow func(addresses []string, generation uint64) error) error {
 	defer func() { _ = raw.Close() }()
-	ctx, cancel := context.WithTimeout(ctx, talkTimeout)
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
 	roots, err := pki.Roots(p.CACert)
@@ -189,14 +189,14 @@ func (p Party) Receive(ctx context.Context, raw net.Conn, follow func(addresses 
 	if err == nil && !sender.IsUser() && sender.Member == "" {
 		err = errors.New("only a user or a controller may redirect an agent")
 	}
-	var proven string
+	var verified string
 	var generation uint64
 	if err == nil {
-		proven, generation, err = p.findController(ctx, asked.Addresses)
+		verified, generation, err = p.findController(ctx, asked.Addresses)
 	}
 	if err == nil {
 		// The controller there names the others.
-		err = follow([]string{proven}, generation)
+		err = follow([]string{verified}, generation)
 	}
 	var answer reply
 	if err != nil {
@@ -216,7 +216,7 @@ func (p Party) findController(ctx context.Context, addresses []string) (address 
 	}
 	err = errors.New("the redirect names no address")
 	for _, address := range addresses {
-		if generation, err = generationFrom(ctx, p.CACert, address, self.Generation); err == nil {
+		if generation, err = generationAtLeast(ctx, p.CACert, address, self.Generation); err == nil {
 			return address, generation, nil
 		}
 	}
@@ -226,15 +226,15 @@ func (p Party) findController(ctx context.Context, addresses []string) (address 
 // CheckController fails unless one of the cluster's controllers, of at least
 // the given generation, is at an address.
 func CheckController(ctx context.Context, caCert, address string, generation uint64) error {
-	_, err := generationFrom(ctx, caCert, address, generation)
+	_, err := generationAtLeast(ctx, caCert, address, generation)
 	return err
 }
 
-// generationFrom is GenerationAt, and refuses one older than least.
-func generationFrom(ctx context.Context, caCert, address string, least uint64) (uint64, error) {
+// generationAtLeast is GenerationAt, and refuses one older than least.
+func generationAtLeast(ctx context.Context, caCert, address string, least uint64) (uint64, error) {
 	generation, err := GenerationAt(ctx, caCert, address)
 	if err == nil && generation < least {
-		err = errors.Errorf("the controller at %s is of generation %d, which %d has superseded", address, generation, least)
+		err = errors.Errorf("the controller at %s is of generation %d, which generation %d has superseded", address, generation, least)
 	}
 	return generation, err
 }

@@ -20,8 +20,8 @@ type Survivor struct {
 }
 
 // Mark shows the new generation in the cloud, so that no second survivor takes it
-// too, and old controllers that come back change nothing. It tells failed, from
-// several goroutines, of each instance that it could not change.
+// too, and old controllers that come back change nothing. It calls failed, from
+// several goroutines, for each instance that it could not change.
 func (s Survivor) Mark(ctx context.Context, provider *pluginhost.Host, listed []plugins.Instance, failed func(plugins.Instance, error)) {
 	report := func(instance plugins.Instance, err error) {
 		if err != nil && plugins.KindOf(err) != plugins.NotFound {
@@ -64,4 +64,19 @@ func (s Survivor) Mark(ctx context.Context, provider *pluginhost.Host, listed []
 		}
 	}
 	_ = changes.Wait()
+}
+
+// ParallelNotes is how many of the old controllers' instances get their note of a successor at once.
+const ParallelNotes = 4
+
+// Suspects returns the listed instances that may be controllers of a generation
+// before the cluster's. An old log or backup cannot say which are: any machine of the
+// controller model may have become one since, unless it was adopted or is kept or being released.
+func Suspects(cluster domain.Cluster, listed []plugins.Instance) []plugins.Instance {
+	return slices.DeleteFunc(slices.Clone(listed), func(instance plugins.Instance) bool {
+		mark := instance.Mark
+		inOldControllerModel := mark.Claim != "" && mark.Model == string(cluster.ControllerModel) && mark.Generation < cluster.Generation
+		ruledOut := mark.Tenure != plugins.Acquired || mark.Keep || instance.State == plugins.StateReleasing
+		return !inOldControllerModel || ruledOut
+	})
 }

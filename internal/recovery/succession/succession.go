@@ -1,5 +1,6 @@
-// Package succession is what a recovery and a restore both find out before
-// they start a new generation: whether the old one is over, and what is taken.
+// Package succession has the checks that a recovery and a restore both make before they
+// start a new generation: whether the old controllers still run, and which generation
+// and machine numbers have been used.
 package succession
 
 import (
@@ -75,17 +76,17 @@ func Overrun(next map[domain.ModelUUID]int, listed []plugins.Instance) int {
 // Haunts returns where controllers may be: the known addresses, and those of
 // the controller model's instances, any of which may have become one since.
 func Haunts(cluster domain.Cluster, known []string, listed []plugins.Instance) []string {
-	haunts := slices.Clone(known)
+	addresses := slices.Clone(known)
 	for _, instance := range listed {
 		if instance.Mark.Model != string(cluster.ControllerModel) {
 			continue
 		}
 		for _, address := range domain.Addresses(instance, "") {
-			haunts = append(haunts, netip.AddrPortFrom(address, cluster.Settings().APIPort).String())
+			addresses = append(addresses, netip.AddrPortFrom(address, cluster.Settings().APIPort).String())
 		}
 	}
-	slices.Sort(haunts)
-	return slices.Compact(haunts)
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
 }
 
 // Admin is a new certificate for the admin user.
@@ -144,18 +145,18 @@ func (a Admin) Probe(ctx context.Context, caCert string, addresses []string) (Si
 		})
 	}
 	_ = probes.Wait()
-	var signs Signs
+	var result Signs
 	for i, err := range answers {
 		switch {
 		case err == nil, errors.Is(err, errors.Forbidden):
-			signs.WithQuorum = append(signs.WithQuorum, addresses[i])
+			result.WithQuorum = append(result.WithQuorum, addresses[i])
 		case api.IsNoQuorum(err):
-			signs.WithoutQuorum = append(signs.WithoutQuorum, addresses[i])
+			result.WithoutQuorum = append(result.WithoutQuorum, addresses[i])
 		case errors.Is(err, errSilent):
-			signs.Silent = append(signs.Silent, addresses[i])
+			result.Silent = append(result.Silent, addresses[i])
 		}
 	}
-	return signs, ctx.Err()
+	return result, ctx.Err()
 }
 
 func (a Admin) ask(ctx context.Context, caCert, address string) error {

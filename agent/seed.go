@@ -9,18 +9,20 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/provision/pluginhost"
 )
 
-// foundCluster turns a seed, if there is one, into the first controller of a
-// new or restored cluster. Writing the config is the step that counts: before it all is
-// done again, and after it the seed is only deleted.
-func foundCluster(ctx context.Context, dir agentconfig.Dir, now time.Time) error {
+// applySeed turns a seed, if there is one, into the first controller of a new or
+// restored cluster. Writing the config commits it: after a crash before that everything
+// is done again, and after a later one the seed is only deleted.
+func applySeed(ctx context.Context, dir agentconfig.Dir, now time.Time) error {
 	seed, restore, err := dir.ReadSeed()
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
@@ -29,7 +31,7 @@ func foundCluster(ctx context.Context, dir agentconfig.Dir, now time.Time) error
 		return err
 	}
 	if _, err = os.Stat(dir.Path(agentconfig.ConfigFile)); errors.Is(err, os.ErrNotExist) {
-		err = plant(ctx, dir, seed, restore, now)
+		err = createFirstController(ctx, dir, seed, restore, now)
 	}
 	if err != nil {
 		return err
@@ -40,9 +42,9 @@ func foundCluster(ctx context.Context, dir agentconfig.Dir, now time.Time) error
 	return os.Remove(dir.Path(agentconfig.SeedFile))
 }
 
-func plant(ctx context.Context, dir agentconfig.Dir, seed domain.Seed, restore *agentconfig.Restore, now time.Time) error {
+func createFirstController(ctx context.Context, dir agentconfig.Dir, seed domain.Seed, restore *agentconfig.Restore, now time.Time) error {
 	if _, err := dir.Blobs().Adopt(dir.Binary()); err != nil {
-		return err
+		return errors.Annotate(err, "storing the agent's binary")
 	}
 	if restore != nil && restore.Release != nil {
 		if err := describePlugins(ctx, dir, restore.Release); err != nil {
@@ -75,7 +77,7 @@ func plant(ctx context.Context, dir agentconfig.Dir, seed domain.Seed, restore *
 	if restore == nil {
 		err = initialise(dir, store.Initialise{Seed: seed, Role: role, KeyDigest: digest}, now)
 	} else {
-		err = carryOn(dir, store.Regenerate{Generation: seed.Cluster.Generation, Member: role.Member, Restoration: &store.Restoration{
+		err = restoreState(dir, store.Regenerate{Generation: seed.Cluster.Generation, Member: role.Member, Restoration: &store.Restoration{
 			Machine: seed.Machine, Attempt: seed.Attempt, KeyDigest: digest, Skip: restore.Skip, Admin: restore.Admin, Cloud: &seed.Cloud.Spec,
 			Release: restore.Release,
 		}}, now)
@@ -88,11 +90,11 @@ func plant(ctx context.Context, dir agentconfig.Dir, seed domain.Seed, restore *
 		Cluster: seed.Cluster.UUID, Machine: machine, CACert: seed.Secrets.CACert, Key: keyPEM, Certificate: certificate,
 		Logging: config.ModelOf(seed.Model.EffectiveConfig(seed.Cluster)).LoggingConfig,
 	}
-	return agentconfig.Write(dir, leadingAlone(agent, seed.Cluster, role, seed.Attempt.Instance))
+	return agentconfig.Write(dir, soleControllerConfig(agent, seed.Cluster, role, seed.Attempt.Instance))
 }
 
-// leadingAlone returns a config as that of its cluster's only controller.
-func leadingAlone(agent agentconfig.Config, cluster domain.Cluster, role domain.Role, instance domain.Instance) agentconfig.Config {
+// soleControllerConfig changes a config into that of its cluster's only controller.
+func soleControllerConfig(agent agentconfig.Config, cluster domain.Cluster, role domain.Role, instance domain.Instance) agentconfig.Config {
 	settings := cluster.Settings()
 	agent.APIAddresses, agent.Peers = nil, nil
 	agent.Controller = &agentconfig.Controller{
@@ -115,8 +117,8 @@ func initialise(dir agentconfig.Dir, command store.Initialise, now time.Time) er
 	return replica.Found(dir.Replica(), command.Role.Member, first)
 }
 
-// carryOn starts a new generation from the backup's state.
-func carryOn(dir agentconfig.Dir, command store.Regenerate, now time.Time) error {
+// restoreState starts a new generation from the backup's state.
+func restoreState(dir agentconfig.Dir, command store.Regenerate, now time.Time) error {
 	state, err := store.Open(string(dir.Staging()))
 	if err != nil {
 		return err
@@ -130,4 +132,24 @@ func carryOn(dir agentconfig.Dir, command store.Regenerate, now time.Time) error
 		return err
 	}
 	return replica.Succeed(dir.Replica(), state, command, now)
+}
+
+const describeTimeout = 2 * time.Minute
+
+// describePlugins runs a release's plugins to get their descriptions. The client
+// that sent them may not be able to run them.
+func describePlugins(ctx context.Context, dir agentconfig.Dir, release *domain.Release) error {
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
+	for _, binary := range release.Binaries {
+		if binary.Name == domain.AgentBinary || binary.Arch != version.Arch() {
+			continue
+		}
+		description, err := pluginhost.Describe(ctx, dir.Blobs().Path(binary.SHA256), string(binary.SHA256))
+		if err != nil {
+			return errors.Annotatef(err, "%s of release %s", binary.Name, release.Version)
+		}
+		release.Descriptions = append(release.Descriptions, description)
+	}
+	return nil
 }

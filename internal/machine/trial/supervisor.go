@@ -29,9 +29,9 @@ type Supervisor struct {
 	Logger *slog.Logger
 }
 
-// Conduct tries the binary that the last record names, and then installs it or
+// Run tries the binary that the last record names, and then installs it or
 // records why not. If ctx ends first it does neither.
-func (s Supervisor) Conduct(ctx context.Context) error {
+func (s Supervisor) Run(ctx context.Context) error {
 	record, err := Last(s.Dir)
 	if err != nil {
 		return err
@@ -82,12 +82,12 @@ func (s Supervisor) try(ctx context.Context, candidate string, record Record) er
 	}
 	text := strings.TrimSpace(string(notes))
 	note := text[strings.LastIndexByte(text, '\n')+1:]
-	proven, passed := strings.CutPrefix(note, verdict)
+	healthyVersion, passed := strings.CutPrefix(note, healthyNote)
 	switch {
-	case ended == nil && passed && proven == record.Version:
+	case ended == nil && passed && healthyVersion == record.Version:
 		return nil
-	case passed && proven != record.Version:
-		return errors.Errorf("it turned out to be release %s", proven)
+	case passed && healthyVersion != record.Version:
+		return errors.Errorf("it turned out to be release %s", healthyVersion)
 	case !inTime:
 		return withNote(fmt.Sprintf("it was not healthy within %s", record.HealthTimeout), note)
 	default:

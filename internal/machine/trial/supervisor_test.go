@@ -48,7 +48,7 @@ func wantOutcome(t *testing.T, dir agentconfig.Dir, installed, failure string) {
 func TestOnlyAHealthyCandidateIsInstalled(t *testing.T) {
 	const healthy = "#!/bin/sh\necho 'healthy as 2.0.0' >>\"$1\"\n"
 	s, _ := stage(t, healthy)
-	check(t, s.Conduct(t.Context()))
+	check(t, s.Run(t.Context()))
 	wantOutcome(t, s.Dir, healthy, "")
 
 	for script, failure := range map[string]string{
@@ -59,7 +59,7 @@ func TestOnlyAHealthyCandidateIsInstalled(t *testing.T) {
 		strings.Replace(healthy, "2.0.0", "1.5", 1): "it turned out to be release 1.5",
 	} {
 		s, _ := stage(t, script)
-		check(t, s.Conduct(t.Context()))
+		check(t, s.Run(t.Context()))
 		wantOutcome(t, s.Dir, "old", failure)
 	}
 }
@@ -68,7 +68,7 @@ func TestOnlyAHealthyCandidateIsInstalled(t *testing.T) {
 func hang(ctx context.Context, t *testing.T) (Supervisor, *testclock.Clock, <-chan error) {
 	s, clock := stage(t, "#!/bin/sh\necho 'no leader' >>\"$1\"; : >\"$2\"; exec sleep 3600")
 	ended := make(chan error, 1)
-	go func() { ended <- s.Conduct(ctx) }()
+	go func() { ended <- s.Run(ctx) }()
 	_, err := os.ReadFile(s.Args[1])
 	check(t, err)
 	return s, clock, ended

@@ -1,8 +1,8 @@
 package agentconfig
 
 import (
-	"encoding/json"
 	stderrors "errors"
+	"io/fs"
 	"os"
 
 	"github.com/juju/errors"
@@ -22,26 +22,22 @@ type redirection struct {
 	Addresses []string `json:"api-addresses"`
 }
 
-// LeaveRedirect leaves word of where the controllers are, for the agent to
+// LeaveRedirect records where the controllers are, for the agent to
 // follow when it next connects. It needs no lock.
 func (d Dir) LeaveRedirect(addresses []string) error {
-	content, err := json.Marshal(redirection{Format: Format, Addresses: addresses})
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(d.Path(redirectFile), content, 0o600)
+	return writeFile(d.Path(redirectFile), redirection{Format: Format, Addresses: addresses})
 }
 
 // TakeRedirect moves the addresses that were left, if any, into the config.
 func (l *Live) TakeRedirect() ([]string, error) {
 	path := l.dir.Path(redirectFile)
-	content, err := os.ReadFile(path)
+	left, err := readFile[redirection](path)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	} else if errors.HasType[*fs.PathError](err) {
+		// The file is deleted only once it has been read, whatever was in it.
 		return nil, err
 	}
-	left, err := decode[redirection](path, content)
 	if err == nil && len(left.Addresses) > 0 {
 		if err := l.Update(func(c *Config) { c.APIAddresses = left.Addresses }); err != nil {
 			return nil, err
@@ -72,7 +68,7 @@ func (d Dir) SettleRecovery() error {
 	if err := d.linkBinaries(kept); err != nil {
 		return err
 	}
-	// Each pair is done once its staged half has gone.
+	// A name that is no longer staged has been moved already.
 	for _, name := range []string{replicaDir, ConfigFile} {
 		if _, err := os.Stat(staging.Path(name)); errors.Is(err, os.ErrNotExist) {
 			continue

@@ -58,15 +58,15 @@ or removed are held, since this controller may not have heard how that ended.`,
 func showPlan(env *command.Env, plan agent.RecoveryPlan) {
 	env.Noticef("The only controller of %q will be %s, as generation %d, at %s.",
 		plan.Cluster, plan.Survivor, plan.Generation, domain.JoinIDs(plan.APIAddresses))
-	env.Noticef("Its log ends at entry %d. Any later change is lost.", plan.LastEntry)
-	showMachines(env, "These will be ordinary machines, and are not released:", plan.Demoted)
+	env.Noticef("Its raft log ends at entry %d. Any later change that only other controllers have is lost.", plan.LastEntry)
+	showMachines(env, "These controllers will become ordinary machines, and are not released:", plan.Demoted)
 	if len(plan.Held) > 0 {
-		env.Noticef("These were being added or removed. They will be held, and are not released:")
+		env.Noticef("These machines were being added or removed. They will be held for you to decide, and are not released:")
 	}
 	for _, held := range plan.Held {
 		env.Noticef("  %s: %s", held.NamedMachine, held.Reason)
 	}
-	showMachines(env, "These bear the cluster's mark but are not on record. They are left running:", plan.Unknown)
+	showMachines(env, "These instances are marked as the cluster's, but are not on record. They are left running:", plan.Unknown)
 	env.Noticef("The present state will be kept in %s.", plan.Kept)
 }
 
@@ -108,7 +108,7 @@ attached to an old controller follows when it is restarted.`,
 		Example: "  musterd redirect 10.0.4.7:17070",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return errors.New("give one address of a controller")
+				return errors.New(`give one address of a controller, as in "musterd redirect 10.0.4.7"`)
 			}
 			address, err := agent.Redirect(cmd.Context(), *dataDir, args[0])
 			if err != nil {

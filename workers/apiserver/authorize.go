@@ -94,9 +94,9 @@ func (a *authorizer) authorizeUser(ctx context.Context, who api.Caller, allowed 
 
 // authorizeLocally syncs only before it refuses, since the user may be new.
 func (a *authorizer) authorizeLocally(ctx context.Context, who api.Caller, allowed audience) (api.Caller, error) {
-	admitted, err := a.checkUser(ctx, who, allowed)
+	authorized, err := a.checkUser(ctx, who, allowed)
 	if err == nil || a.replica.Sync(ctx) != nil {
-		return admitted, err
+		return authorized, err
 	}
 	return a.checkUser(ctx, who, allowed)
 }
@@ -113,6 +113,8 @@ func (a *authorizer) checkUser(ctx context.Context, who api.Caller, allowed audi
 	return who, nil
 }
 
+// authorizeAgent accepts on this replica's records alone, but brings them up to date
+// before it refuses, and before an agent attaches.
 func (a *authorizer) authorizeAgent(ctx context.Context, who api.Caller, allowed audience) error {
 	if allowed != formerAgents && a.store.InGoodStanding(ctx, who.Claim, who.Generation) {
 		return nil
@@ -135,7 +137,8 @@ func (a *authorizer) authorizeAgent(ctx context.Context, who api.Caller, allowed
 		return err
 	}
 	err := a.store.View(ctx, check)
-	if errors.Is(err, errors.Forbidden) && who.Machine.ID.IsContainer() && who.Generation < a.fence.Generation() {
+	olderContainer := who.Machine.ID.IsContainer() && who.Generation < a.fence.Generation()
+	if olderContainer && errors.Is(err, errors.Forbidden) {
 		a.strays.Add(ctx, who.Identity, a.clock.Now())
 	}
 	return err
@@ -257,9 +260,8 @@ func (a *authorizer) authorizeInvitee(ctx context.Context, token string) (api.Ca
 }
 
 // checkSuperseded refuses a change if a newer generation has replaced this cluster.
-// What a client has seen of a newer
-// generation stops only its own changes, and prompts a check of the cloud: that generation may
-// have been destroyed since, and this one restored after it.
+// A newer generation that only the client has seen stops only that client's changes, and
+// prompts a check of the cloud: it may have been destroyed since, and this one restored after it.
 func (a *authorizer) checkSuperseded(request *http.Request, who api.Caller, to *route) error {
 	seen, _ := strconv.ParseUint(request.Header.Get(agentapi.HeaderGeneration), 10, 64)
 	if who.Access == domain.Superuser {

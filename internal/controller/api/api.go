@@ -67,7 +67,7 @@ func findModel(ctx context.Context, state *store.Store, name string) (store.Sett
 	})
 }
 
-// findMachine also parses the id of a machine in that model, which need not exist.
+// findMachine is findModel, and also returns the key of a machine in it. The machine need not exist.
 func findMachine(ctx context.Context, state *store.Store, model, machine string) (store.Setting, domain.MachineKey, error) {
 	setting, err := findModel(ctx, state, model)
 	key := domain.MachineKey{Model: setting.Model.UUID}

@@ -37,7 +37,7 @@ type ContainerService struct {
 const maxContainerReport = 64 << 10
 
 // errNotYours is the same whether or not the thing exists.
-var errNotYours = domain.Forbiddenf("an agent may touch only its own containers")
+var errNotYours = domain.Forbiddenf("an agent may act only on its own containers")
 
 func checkOwnContainer(ctx context.Context, key domain.MachineKey) error {
 	if _, err := domain.ParseMachineID(string(key.ID)); err != nil || !key.ID.IsContainer() || key.Host() != CallerOf(ctx).Machine {

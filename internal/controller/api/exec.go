@@ -114,7 +114,7 @@ func execAuditAction(model domain.ModelUUID, ids []domain.MachineID, command *mu
 // execTargets returns the machines that a request names, each once and in order.
 func execTargets(r store.Reader, model domain.Model, request *musterv1.ExecRequest) ([]domain.MachineID, error) {
 	if request.GetAll() == (len(request.GetMachines()) > 0) {
-		return nil, domain.NotValidf("name some machines or ask for all, but not both")
+		return nil, domain.NotValidf("either name some machines, or ask for all of them")
 	}
 	ids, err := parseIDs(request.GetMachines())
 	if err != nil {

@@ -55,7 +55,7 @@ func (w *Writer) audit(ctx context.Context, action store.Deed) error {
 	return err
 }
 
-// auditRefusal records a action that the cluster's state did not allow, and that
+// auditRefusal records an action that the cluster's state did not allow, and that
 // no command will record. Format 1 has no way to say so.
 func (w *Writer) auditRefusal(ctx context.Context, action store.Deed, reason string) error {
 	recordable, err := store.Read(ctx, w.Store, func(r store.Reader) (bool, error) { return r.HasFormat(2) })

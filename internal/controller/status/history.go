@@ -36,7 +36,8 @@ func History(model string, settings config.ModelSettings, snapshots []store.Mome
 		}
 	}
 	for len(snapshots)+len(changes) > 0 {
-		if len(changes) == 0 || len(snapshots) > 0 && !snapshots[0].At.After(changes[0].At) {
+		snapshotIsNext := len(changes) == 0 || len(snapshots) > 0 && !snapshots[0].At.After(changes[0].At)
+		if snapshotIsNext {
 			machine = snapshots[0].Provisioning
 			record(snapshots[0].At)
 			snapshots = snapshots[1:]

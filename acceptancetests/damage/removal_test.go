@@ -59,7 +59,7 @@ func TestOneReplicaCannotHaveAnAgentEraseItself(t *testing.T) {
 		if stream.Receive() && stream.Msg().GetRemoved() {
 			t.Fatal("the agent was told to erase itself")
 		}
-		if err := stream.Err(); err == nil || !strings.Contains(err.Error(), "a majority has not confirmed") {
+		if err := stream.Err(); err == nil || !strings.Contains(err.Error(), "a majority of the controllers has not confirmed") {
 			return fmt.Errorf("got %v", err)
 		}
 		return nil

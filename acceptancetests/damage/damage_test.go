@@ -111,7 +111,7 @@ func TestADamagedControllerRejoinsAndNothingIsObeyed(t *testing.T) {
 		waitForOutput(t, c, "doctor", "machine 1: its replica was damaged", "delete "+kept[0])
 
 		check(t, os.RemoveAll(kept[0]))
-		waitForOutput(t, c, "doctor", "3 hold the same rows")
+		waitForOutput(t, c, "doctor", "3 controllers have the same database rows")
 	})
 
 	step(t, "a log that is cut short, while another controller is down", func(t *testing.T) {
@@ -143,7 +143,7 @@ func TestADamagedControllerRejoinsAndNothingIsObeyed(t *testing.T) {
 		nodes["2"].PowerCut(t)
 		wantRejoin(t, c, "0", func() {
 			probe.Tamper(t, nodes["0"], `UPDATE machine SET record = json_set(record, '$.label', 'odd') WHERE id = '3'`)
-			if result := waitForOutput(t, c, "doctor", "their rows differ", "no majority of the voters agree"); result.Code == 0 {
+			if result := waitForOutput(t, c, "doctor", "the controllers' database rows differ", "no majority of the voters agree"); result.Code == 0 {
 				t.Errorf("doctor is content:\n%s", result)
 			}
 			c.MustRun(t, "model-config", "provisioning-retries=5")

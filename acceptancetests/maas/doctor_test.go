@@ -21,7 +21,7 @@ func TestDoctorReportsANodeOfAnAttemptThatIsOver(t *testing.T) {
 
 	// This is what a release that was wrongly believed to be done leaves behind.
 	must(t, s.sim.Operator.Deploy("broken", maassim.Tenant{User: maassim.DefaultUser, AgentName: marked.AgentName, Annotations: marked.Annotations}))
-	says(t, s.MustFail(t, "doctor").Stdout, "broken bears this cluster's mark, as machine "+id)
+	says(t, s.MustFail(t, "doctor").Stdout, "broken is marked as this cluster's machine "+id)
 	must(t, s.sim.Operator.Release("broken"))
 
 	defer s.sim.Faults.EmptyListings().Remove()

@@ -78,7 +78,7 @@ func TestOnlyASearchForUnknownNodesListsAllOfTheUsers(t *testing.T) {
 		})
 		equal(t, "listings asked for", s.sim.Count(whole), 1)
 		listing.Resume()
-		says(t, again.Wait().Stdout, "none of 3 is lost or unknown")
+		says(t, again.Wait().Stdout, "3 checked; none is lost or unknown")
 	})
 	step(t, "a recovery marks the other controllers before its agent starts", func(t *testing.T) {
 		nodes := []harness.Node{s.Node(t, "0"), s.Node(t, "1"), s.Node(t, "2")}

@@ -33,7 +33,7 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 		c.MustRun(t, "add-machine")
 		unfinished = c.Node(t, "4")
 		c.MustRun(t, "model-config", "boot-delay=0s")
-		wantOutput(t, runbook.Follow(t, c, "Take backups", files), "is whole")
+		wantOutput(t, runbook.Follow(t, c, "Take backups", files), "is intact")
 		info, err := os.Stat(files["BACKUP"])
 		must(t, err)
 		if info.Mode() != 0o600 {
@@ -62,8 +62,8 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 		wantOutput(t, runbook.Follow(t, c, "All controllers are gone", files),
 			"told the new address: 2", "musterd redirect",
 			"machine 0 ("+filepath.Base(nodes[0].Dir)+") of model controller was not reached",
-			"machine 4 ("+filepath.Base(unfinished.Dir)+") of model controller was being added or removed", "remove-machine, with -m controller",
-			filepath.Base(later.Dir)+" bears this controller's mark")
+			"machine 4 ("+filepath.Base(unfinished.Dir)+") of model controller was being added or removed", "muster remove-machine -m controller 4",
+			filepath.Base(later.Dir)+" is marked as this controller's")
 		c.WaitForControllers(t, "106", "107", "108")
 		status := c.WaitForAgents(t, "started", "3", "4")
 		wantList(t, "machines", status.IDs(), "0", "1", "2", "3", "4", "106", "107", "108")

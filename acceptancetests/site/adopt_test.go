@@ -50,7 +50,7 @@ func TestAdoptedNodesOutliveMuster(t *testing.T) {
 	step(t, "refusals and dry runs change nothing", func(t *testing.T) {
 		before := e.sim.Count(annotate)
 		says(t, e.MustFail(t, "adopt-machine").Stderr, "name the nodes")
-		says(t, e.MustFail(t, "adopt-machine", "--tag", "web,db").Stderr, "no deployed node that is tagged web and db")
+		says(t, e.MustFail(t, "adopt-machine", "--tag", "web,db").Stderr, "no deployed node that muster's credential can see is tagged web and db")
 		says(t, e.MustFail(t, "adopt-machine", "db1").Stderr, "db1 (127.94.1.", "not in known_hosts", "aborted", "--accept-new-host-keys")
 		says(t, e.MustFail(t, "adopt-machine", "db1", "--no-prompt").Stdout, "db1: refused", "SHA256:", "--accept-new-host-keys")
 		result := e.MustFail(t, "adopt-machine", "--dry-run", "--tag", "web", "spare", "locked", "rekeyed", "theirs", "head1", "wbe1")

@@ -83,7 +83,7 @@ func TestUpgradeToALaterSchemaWithWritesRunning(t *testing.T) {
 		down := ids[(slices.Index(ids, last)+1)%len(ids)]
 		nodes[down].PowerCut(t)
 		c.WaitForAgents(t, "down", down)
-		says(t, c.MustRun(t, "upgrade-controller", next, "-y", "--no-wait").Stderr, "call off the upgrade to 998.0.0")
+		says(t, c.MustRun(t, "upgrade-controller", next, "-y", "--no-wait").Stderr, "cancel the upgrade to 998.0.0")
 		c.WaitFor(t, "status to name the member", func(s harness.Status) error {
 			if message := s.Model.Status.Message; !strings.Contains(message, "machine "+down+", which is down") {
 				return fmt.Errorf("it says %q", message)

@@ -16,7 +16,7 @@ import (
 // shapingKeys are the keys of an application that decide its containers.
 var shapingKeys = []string{"to", "num_units", "constraints", "base", "series"}
 
-// mergeApplications lays one file's applications over the others'. An empty
+// mergeApplications merges one file's applications into the earlier files'. An empty
 // entry takes an application away.
 func (r *reader) mergeApplications(section yamlfile.Node) error {
 	applications, err := section.Map()
@@ -41,7 +41,7 @@ func (r *reader) mergeApplications(section yamlfile.Node) error {
 		if r.applications[application.Key] == nil {
 			r.applications[application.Key] = fields{}
 		}
-		r.applications[application.Key].layOver(own, "base")
+		r.applications[application.Key].override(own, "base")
 	}
 	return err
 }
@@ -54,7 +54,7 @@ var charmKeys = []string{
 
 // place adds a container to one of the machines for each unit that an
 // application puts at lxd:N.
-func (r *reader) place(name string, machines []declaration.Group, byLabel map[string]int, usual plugins.Base) error {
+func (r *reader) place(name string, machines []declaration.Group, byLabel map[string]int, defaultBase plugins.Base) error {
 	given := r.applications[name]
 	r.ignore("the charms and settings of applications", name)
 	if !given["bindings"].IsNull() {
@@ -90,7 +90,7 @@ func (r *reader) place(name string, machines []declaration.Group, byLabel map[st
 		return nil
 	}
 	container := declaration.Group{Label: name}
-	if container.Base, container.Constraints, err = readShape(given, usual); err != nil {
+	if container.Base, container.Constraints, err = readShape(given, defaultBase); err != nil {
 		return err
 	}
 	for host, count := range units {

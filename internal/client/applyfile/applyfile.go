@@ -15,17 +15,17 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// File is what a file and its overlays come to.
+// File is a file with its overlays merged in.
 type File struct {
 	declaration.Declaration
 	// Model is the [controller:]model that the file is for, or "" for any.
 	Model string
 	// Incomplete, unless nil, is a sign that part of a file is missing. What is
-	// left can be added, but is no ground for removing anything.
+	// left can be added, but nothing may be removed because of it.
 	Incomplete error
 	// HasMachines tells an empty section of machines from none.
 	HasMachines bool
-	// Ignored describes what muster has no use for.
+	// Ignored describes the parts of the file that muster does not use, for warnings.
 	Ignored []string
 }
 
@@ -56,7 +56,7 @@ type reader struct {
 func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 	r := reader{top: fields{}, applications: map[string]fields{}, ignored: map[string][]string{}, unplaced: map[string]int{}}
 	for i, layer := range append([]yamlfile.Node{file}, overlays...) {
-		if err := r.layOver(layer); err != nil {
+		if err := r.addLayer(layer); err != nil {
 			return File{}, err
 		}
 		r.checkEnd(layer, i > 0)
@@ -64,7 +64,7 @@ func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 	for _, overlay := range overlays {
 		if overlay.IsNull() {
 			r.ignore("overlays that are empty", overlay.File())
-			r.suspect(overlay.Errorf(`this overlay is empty, and may have been cut short; if it is meant to change nothing, write "{}"`))
+			r.noteIncomplete(overlay.Errorf(`this overlay is empty, and may have been cut short; if it is meant to change nothing, write "{}"`))
 		}
 	}
 	var result File
@@ -87,11 +87,11 @@ func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 			return File{}, err
 		}
 	}
-	usual, err := readBase(r.top["default-base"], r.top["series"], noBase)
+	defaultBase, err := readBase(r.top["default-base"], r.top["series"], noBase)
 	if err != nil {
 		return File{}, err
 	}
-	if result.Machines, err = r.groups(machines, usual, false); err != nil {
+	if result.Machines, err = r.groups(machines, defaultBase, false); err != nil {
 		return File{}, err
 	}
 	byLabel := make(map[string]int, len(result.Machines))
@@ -99,7 +99,7 @@ func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 		byLabel[group.Label] = i
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.applications)) {
-		if err := r.place(name, result.Machines, byLabel, usual); err != nil {
+		if err := r.place(name, result.Machines, byLabel, defaultBase); err != nil {
 			return File{}, err
 		}
 	}
@@ -130,7 +130,7 @@ func (r *reader) ignore(what, where string) { r.ignored[what] = append(r.ignored
 
 func holdsApplications(e yamlfile.Entry) bool { return e.Key == "applications" || e.Key == "services" }
 
-func (r *reader) layOver(layer yamlfile.Node) error {
+func (r *reader) addLayer(layer yamlfile.Node) error {
 	entries, err := layer.Map()
 	if err != nil {
 		return err
@@ -154,13 +154,13 @@ func (r *reader) layOver(layer yamlfile.Node) error {
 			return entry.Errorf("unknown key %.64q%s", entry.Key, suggest.Hint(entry.Key, topKeys))
 		}
 	}
-	r.top.layOver(own, "default-base")
+	r.top.override(own, "default-base")
 	return err
 }
 
-// layOver copies an overlay's fields. A base and a series replace each other,
+// override copies an overlay's fields. A base and a series replace each other,
 // and an empty value replaces nothing.
-func (f fields) layOver(overlay fields, baseKey string) {
+func (f fields) override(overlay fields, baseKey string) {
 	if !overlay[baseKey].IsNull() || !overlay["series"].IsNull() {
 		delete(f, baseKey)
 		delete(f, "series")

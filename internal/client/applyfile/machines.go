@@ -14,14 +14,14 @@ import (
 
 var noBase plugins.Base
 
-func (r *reader) groups(section yamlfile.Node, usual plugins.Base, areContainers bool) ([]declaration.Group, error) {
+func (r *reader) groups(section yamlfile.Node, defaultBase plugins.Base, areContainers bool) ([]declaration.Group, error) {
 	entries, err := section.Map()
 	if err != nil {
 		return nil, err
 	}
 	groups := make([]declaration.Group, len(entries))
 	for i, entry := range entries {
-		if groups[i], err = r.group(entry, usual); err != nil {
+		if groups[i], err = r.group(entry, defaultBase); err != nil {
 			return nil, err
 		}
 		if err := groups[i].Check(areContainers); err != nil {
@@ -32,7 +32,7 @@ func (r *reader) groups(section yamlfile.Node, usual plugins.Base, areContainers
 	return groups, nil
 }
 
-func (r *reader) group(entry yamlfile.Entry, usual plugins.Base) (declaration.Group, error) {
+func (r *reader) group(entry yamlfile.Entry, defaultBase plugins.Base) (declaration.Group, error) {
 	group := declaration.Group{Label: entry.Key, Count: 1}
 	given, err := entry.Value.Fields("count", "base", "series", "constraints", "placement", "containers", "annotations")
 	if err != nil {
@@ -46,7 +46,7 @@ func (r *reader) group(entry yamlfile.Entry, usual plugins.Base) (declaration.Gr
 			return group, err
 		}
 	}
-	if group.Base, group.Constraints, err = readShape(given, usual); err != nil {
+	if group.Base, group.Constraints, err = readShape(given, defaultBase); err != nil {
 		return group, err
 	}
 	if group.Placement, err = parsed(given["placement"], placement.Parse); err != nil {
@@ -60,13 +60,13 @@ func (r *reader) group(entry yamlfile.Entry, usual plugins.Base) (declaration.Gr
 }
 
 // readShape reads what machines and applications have in common.
-func readShape(given fields, usual plugins.Base) (plugins.Base, constraints.Value, error) {
-	base, baseErr := readBase(given["base"], given["series"], usual)
+func readShape(given fields, defaultBase plugins.Base) (plugins.Base, constraints.Value, error) {
+	base, baseErr := readBase(given["base"], given["series"], defaultBase)
 	wanted, err := parsed(given["constraints"], func(text string) (constraints.Value, error) { return constraints.Parse(text) })
 	return base, wanted, cmp.Or(baseErr, err)
 }
 
-func readBase(baseNode, seriesNode yamlfile.Node, usual plugins.Base) (plugins.Base, error) {
+func readBase(baseNode, seriesNode yamlfile.Node, defaultBase plugins.Base) (plugins.Base, error) {
 	base, err := parsed(baseNode, constraints.ParseBase)
 	if err != nil {
 		return base, err
@@ -75,7 +75,7 @@ func readBase(baseNode, seriesNode yamlfile.Node, usual plugins.Base) (plugins.B
 	if err == nil && base != noBase && ofSeries != noBase && base != ofSeries {
 		err = seriesNode.Errorf("series %s is not base %s; give only one", constraints.SeriesOf(ofSeries), constraints.FormatBase(base))
 	}
-	return cmp.Or(base, ofSeries, usual), err
+	return cmp.Or(base, ofSeries, defaultBase), err
 }
 
 // parsed reads a scalar, and puts its file and line before any error.

@@ -91,7 +91,7 @@ func (s *Store) Controller(name string) (Controller, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		// The names only serve a hint.
 		names, _ := s.Names()
-		err = fmt.Errorf("controller %q %w%s", name, ErrNotFound, suggest.Hint(name, names))
+		err = fmt.Errorf("controller %q %w%s", name, ErrNotFound, suggest.Alternatives(name, names))
 	}
 	if err != nil {
 		return Controller{}, err

@@ -52,18 +52,18 @@ func (e Evidence) clocks() []Finding {
 				fmt.Sprintf("its clock is %s machine %s's", skew(reading.Offset-reference.Offset), reference.Machine), setTheClock})
 		}
 	}
-	return orWell(findings, Clocks, "the controllers' clocks are within %s", skewTolerance)
+	return orOK(findings, Clocks, "the controllers' clocks are within %s", skewTolerance)
 }
 
 func skew(offset time.Duration) string {
 	if offset < 0 {
-		return span(offset) + " behind"
+		return roughly(offset) + " behind"
 	}
-	return span(offset) + " ahead of"
+	return roughly(offset) + " ahead of"
 }
 
-// ClientClock compares the controllers' time with the client's, which was sent
-// and received on either side of it.
+// ClientClock compares the time in the controllers' answer with the client's clock, which
+// was read when the request was sent and when the answer was received.
 func ClientClock(controllers, sent, received time.Time) []Finding {
 	margin := received.Sub(sent) / 2
 	client := ClockReading{Offset: sent.Add(margin).Sub(controllers), Margin: margin}
@@ -71,5 +71,5 @@ func ClientClock(controllers, sent, received time.Time) []Finding {
 		return nil
 	}
 	return []Finding{{Clocks, Warning, thisClient, fmt.Sprintf("its clock is %s the controllers'", skew(client.Offset)),
-		"find which is wrong, and check its time synchronisation (timedatectl)"}}
+		"find which clock is wrong, and check its time synchronisation (timedatectl)"}}
 }

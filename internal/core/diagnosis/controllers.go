@@ -17,19 +17,19 @@ func (e Evidence) answered(id domain.MachineID) bool {
 }
 
 func (e Evidence) quorum() []Finding {
-	voters, up, resting := e.Controllers.Membership.Voters(), 0, 0
+	voters, up, inMaintenance := e.Controllers.Membership.Voters(), 0, 0
 	for _, voter := range voters {
 		if machine, found := e.Controllers.ByMember(voter); found && e.answered(machine.Key.ID) {
 			up++
 			if machine.InMaintenance() {
-				resting++
+				inMaintenance++
 			}
 		}
 	}
-	margin := up - resting - (len(voters)/2 + 1)
+	margin := up - inMaintenance - (len(voters)/2 + 1)
 	tally := fmt.Sprintf("%d of %d voters answer", up, len(voters))
-	if resting > 0 {
-		tally += fmt.Sprintf(", %d of them in maintenance", resting)
+	if inMaintenance > 0 {
+		tally += fmt.Sprintf(", %d of them in maintenance", inMaintenance)
 	}
 	finding := Finding{Check: Quorum, Severity: Warning}
 	switch {
@@ -38,13 +38,13 @@ func (e Evidence) quorum() []Finding {
 		finding.NextStep = `bring the other controllers back; if they are gone for good, run "musterd recover" on a survivor`
 	case margin > 0:
 		finding.Severity, finding.Message = OK, fmt.Sprintf("%s; %d more may fail", tally, margin)
-	case resting > 0 && margin < 0:
+	case inMaintenance > 0 && margin < 0:
 		finding.Severity, finding.Message = Problem, tally+"; quorum depends on a controller in maintenance"
-		finding.NextStep = "keep the controllers in maintenance up until the silent ones are back"
-	case resting > 0:
+		finding.NextStep = "keep the controllers in maintenance up until those that do not answer are back"
+	case inMaintenance > 0:
 		finding.Message, finding.NextStep = tally+"; no other may fail", "stop no other controller until the maintenance is done"
 	case up < len(voters):
-		finding.Message, finding.NextStep = tally+"; one more failure stops the cluster", "stop no other controller until the silent ones are back or replaced"
+		finding.Message, finding.NextStep = tally+"; one more failure stops the cluster", "stop no other controller until those that do not answer are back or replaced"
 	case len(e.Controllers.Wanted()) < 3:
 		finding.Message, finding.NextStep = "the cluster stops if one controller fails", `run "muster enable-ha"`
 	default:
@@ -59,7 +59,7 @@ func (e Evidence) controllers() []Finding {
 		id := machine.Key.ID
 		switch {
 		case !machine.WantsRole() || !machine.Started():
-			// The check of machines speaks for these.
+			// The check of machines reports these.
 		case machine.InMaintenance():
 			message := machine.Controller.Maintenance.String()
 			if !e.answered(id) {
@@ -72,17 +72,17 @@ func (e Evidence) controllers() []Finding {
 				fmt.Sprintf(`"muster show-machine -m controller %s" says what it is waiting for`, id)})
 		case !e.answered(id):
 			findings = append(findings, Finding{Controllers, Problem, machineName(id),
-				fmt.Sprintf("it does not answer at %s", machine.Controller.PeerAddress), e.silentStep(machine)})
+				fmt.Sprintf("it does not answer at %s", machine.Controller.PeerAddress), e.unansweredStep(machine)})
 		}
 	}
 	if e.Controllers.Cluster.Destroying {
-		findings = append(findings, Finding{Controllers, Problem, "", "the cluster is being destroyed, and heals nothing",
+		findings = append(findings, Finding{Controllers, Problem, "", "the cluster is being destroyed, and no longer replaces failed controllers",
 			`if "muster destroy-controller" is no longer running, run it again`})
 	}
-	return orWell(findings, Controllers, "%d answering", len(e.Clocks))
+	return orOK(findings, Controllers, "%d answering", len(e.Clocks))
 }
 
-func (e Evidence) silentStep(machine domain.Controller) string {
+func (e Evidence) unansweredStep(machine domain.Controller) string {
 	const check = "check its power, network and disk"
 	if e.Stale {
 		return check
@@ -94,7 +94,7 @@ func (e Evidence) silentStep(machine domain.Controller) string {
 	case e.NoSpares:
 		return fmt.Sprintf("%s; or %s", check, domain.ReplaceByHand(machine.Key.ID))
 	case after > 0 && e.Controllers.Replaceable(machine):
-		return fmt.Sprintf("%s; it is replaced once it has been silent for %s", check, span(after))
+		return fmt.Sprintf("%s; it is replaced once it has been unreachable for %s", check, roughly(after))
 	default:
 		return fmt.Sprintf(`%s; or run "muster remove-machine -m controller %s" and then "muster enable-ha"`, check, machine.Key.ID)
 	}
@@ -116,11 +116,11 @@ func (e Evidence) lag() []Finding {
 		}
 		most = max(most, health.Lag)
 		if !health.CaughtUp && health.Lag > lagTolerance {
-			findings = append(findings, Finding{Lag, Warning, machineName(machine.Key.ID), fmt.Sprintf("it is %d entries behind the leader", health.Lag),
+			findings = append(findings, Finding{Lag, Warning, machineName(machine.Key.ID), fmt.Sprintf("it is %d log entries behind the leader", health.Lag),
 				"if that does not shrink, check its disk and its link to the leader"})
 		}
 	}
-	return orWell(findings, Lag, "at most %d entries behind the leader", most)
+	return orOK(findings, Lag, "log entries behind the leader: at most %d", most)
 }
 
 const (
@@ -151,13 +151,13 @@ func (e Evidence) disks() []Finding {
 	for _, reading := range e.Clocks {
 		if !slices.ContainsFunc(e.Vitals, func(v Vitals) bool { return v.Machine == reading.Machine }) {
 			findings = append(findings, Finding{Disks, Warning, machineName(reading.Machine),
-				"it answers, but did not report on its disk, certificate and plugins", "run this again; if it persists, read that agent's log"})
+				"it answers, but did not report on its disk, certificate and plugins", "run doctor again; if it persists, " + readLog(reading.Machine)})
 		}
 	}
 	if len(e.Vitals) == 0 {
 		return findings
 	}
-	return orWell(findings, Disks, "at least %d MiB free on each controller", least/mebibyte)
+	return orOK(findings, Disks, "at least %d MiB free on each controller", least/mebibyte)
 }
 
 func (e Evidence) certificates() []Finding {
@@ -167,7 +167,7 @@ func (e Evidence) certificates() []Finding {
 		soonest = min(soonest, vitals.CertificateLeft)
 		if vitals.CertificateLeft < vitals.CertificateLifetime/8 {
 			findings = append(findings, Finding{Certificates, Problem, machineName(vitals.Machine),
-				"its certificate was not renewed, and " + expiry(vitals.CertificateLeft), "read that agent's log, and check that it can write to its disk"})
+				"its certificate was not renewed, and " + expiry(vitals.CertificateLeft), "check that it can write to its disk, and " + readLog(vitals.Machine)})
 		}
 	}
 	if left := e.CAExpires.Sub(e.Now); left < 365*day {
@@ -176,14 +176,19 @@ func (e Evidence) certificates() []Finding {
 	if len(e.Vitals) == 0 {
 		return findings
 	}
-	return orWell(findings, Certificates, "the first of the controllers' %s, and renews itself", expiry(soonest))
+	return orOK(findings, Certificates, "the controllers' certificates renew themselves; the next %s", expiry(soonest))
+}
+
+// readLog is the step of reading what a controller machine's agent has logged.
+func readLog(id domain.MachineID) string {
+	return fmt.Sprintf(`read its log with "muster debug-log -m controller -i %s"`, id)
 }
 
 func expiry(left time.Duration) string {
 	if left < 0 {
-		return "expired " + span(left) + " ago"
+		return "expired " + roughly(left) + " ago"
 	}
-	return "expires in " + span(left)
+	return "expires in " + roughly(left)
 }
 
 const thisClient = "this client"
@@ -203,10 +208,10 @@ func ClientCertificate(left time.Duration) Finding {
 // Unanswered is the finding when no controller gives a diagnosis.
 func Unanswered(reason string, refused bool) Finding {
 	if refused {
-		return Finding{Controllers, Problem, "", reason, "renew this client's certificate if it has expired; otherwise ask an administrator for access"}
+		return Finding{Controllers, Problem, "", reason, `if this client's certificate has expired, run "muster renew-certificate"; otherwise ask an administrator for access`}
 	}
 	return Finding{Controllers, Problem, "", reason,
-		`check the route from here, and the controllers' power and disks; if all are gone for good, run "muster restore-backup"`}
+		`check the network route from this client, and the controllers' power and disks; if all are gone for good, run "muster restore-backup"`}
 }
 
 func (e Evidence) plugins() []Finding {
@@ -220,5 +225,5 @@ func (e Evidence) plugins() []Finding {
 	if len(e.Vitals) == 0 {
 		return nil
 	}
-	return orWell(findings, Plugins, "each controller that answers can launch its plugins and reach its clouds")
+	return orOK(findings, Plugins, "each controller that answers can launch its plugins and reach its clouds")
 }

@@ -29,7 +29,7 @@ const (
 	Fencing      Check = "fencing"
 )
 
-// Severity says what a finding asks of people.
+// Severity says whether an operator has to act on a finding.
 type Severity string
 
 // The severities.
@@ -37,7 +37,7 @@ const (
 	OK Severity = "ok"
 	// Warning is something that muster copes with, or is dealing with.
 	Warning Severity = "warning"
-	// Problem needs a person.
+	// Problem is something that an operator must fix.
 	Problem Severity = "problem"
 )
 
@@ -52,7 +52,7 @@ type Finding struct {
 
 // Evidence is what one controller has gathered.
 type Evidence struct {
-	// Now is by that controller's clock.
+	// Now is the time on that controller's clock.
 	Now time.Time
 	// Stale means that there is no quorum, so the records may be out of date.
 	Stale       bool
@@ -74,7 +74,7 @@ type Evidence struct {
 	Superseded domain.Supersession
 }
 
-// Vitals is what a controller says of itself.
+// Vitals is what a controller reports about its own disk, certificate and plugins.
 type Vitals struct {
 	Machine   domain.MachineID `json:"-"`
 	DiskFree  uint64           `json:"disk-free"`
@@ -93,7 +93,7 @@ type Vitals struct {
 type Machine struct {
 	domain.Machine
 	Model string
-	// Attempt is the current one, or the one that a dead machine is waiting on.
+	// Attempt is the current attempt, or the one that a dead machine is waiting on.
 	Attempt domain.Attempt
 	Down    bool
 	// Duplicate is the address of a second agent that is being refused, if one is.
@@ -108,7 +108,7 @@ type Listing struct {
 	Endpoint  string
 	Instances []plugins.Instance
 	Fault     string
-	// Holdings are those on record before or after the listing.
+	// Holdings are the instances that were on record before or after the listing.
 	Holdings Holdings
 }
 
@@ -118,8 +118,8 @@ func Diagnose(e Evidence) []Finding {
 		e.plugins(), e.endpoints(), e.machines(), e.instances(), e.fencing())
 }
 
-// orWell returns the findings, or if there are none, one that says all is well.
-func orWell(findings []Finding, check Check, format string, args ...any) []Finding {
+// orOK returns the findings, or if there are none, one that says all is well.
+func orOK(findings []Finding, check Check, format string, args ...any) []Finding {
 	if len(findings) > 0 {
 		return findings
 	}
@@ -130,8 +130,8 @@ func machineName(id domain.MachineID) string { return "machine " + string(id) }
 
 const day = 24 * time.Hour
 
-// span writes a duration as coarsely as people would say it.
-func span(d time.Duration) string {
+// roughly writes a duration as coarsely as people would say it.
+func roughly(d time.Duration) string {
 	switch d = d.Abs(); {
 	case d >= 2*day:
 		return fmt.Sprintf("%d days", d.Round(day)/day)

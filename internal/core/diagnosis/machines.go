@@ -10,8 +10,8 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// releasePatience allows for a disk to be erased.
-const releasePatience = 6 * time.Hour
+// releaseTimeout is how long a release may take before it is a problem. It allows for a disk to be erased.
+const releaseTimeout = 6 * time.Hour
 
 func (m Machine) name() string {
 	if m.Model == domain.ControllerModelName {
@@ -25,7 +25,13 @@ func (m Machine) command(verb string) string {
 	return fmt.Sprintf(`"muster %s -m %s %s"`, verb, m.Model, m.Key.ID)
 }
 
+// lost reports whether the cloud has lost the instance of a machine that is in use.
 func (m Machine) lost() bool { return m.Attempt.Lost && m.Started() && m.Life == domain.Alive }
+
+// hasRunningInstance reports whether a machine is in use, on an instance that is not lost.
+func (m Machine) hasRunningInstance() bool {
+	return m.Attempt.Phase == domain.Joined && !m.Attempt.Lost && m.Life == domain.Alive
+}
 
 func (e Evidence) machines() []Finding {
 	findings := e.duplicates()
@@ -38,7 +44,7 @@ func (e Evidence) machines() []Finding {
 		// Only a leader knows which agents are down.
 		return findings
 	}
-	return orWell(findings, Machines, "none of %d is stuck or down", len(e.Machines))
+	return orOK(findings, Machines, "%d checked; none is stuck or down", len(e.Machines))
 }
 
 func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
@@ -51,29 +57,29 @@ func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
 	case m.Held:
 		hold := domain.ExplainHold(m.Model, m.Machine, m.Attempt)
 		return Problem, "held since a restore or a recovery: " + hold.Reason, hold.Remedy
-	case m.Life == domain.Dead && age > releasePatience:
-		return Problem, fmt.Sprintf("not released after %s: %s", span(age), cmp.Or(m.Attempt.Note, "the cloud gives no reason")), "look at the instance in the cloud"
+	case m.Life == domain.Dead && age > releaseTimeout:
+		return Problem, fmt.Sprintf("not released after %s: %s", roughly(age), cmp.Or(m.Attempt.Note, "the cloud gives no reason")), "check the instance in the cloud; muster keeps trying to release it"
 	case m.Life == domain.Dead && m.Attempt.Note != "":
 		return Warning, "being released: " + m.Attempt.Note, "wait; muster keeps asking the cloud"
 	case m.Life == domain.Dying:
-		return Warning, "being removed", "if it stays so, " + m.command("show-machine") + " says why"
+		return Warning, "being removed", "if that does not finish, " + m.command("show-machine") + " says why"
 	case m.Life != domain.Alive || m.lost():
 		return OK, "", ""
 	case m.Started() && m.Attempt.Instance.State == plugins.StateFailed:
 		return Problem, fmt.Sprintf("the cloud says that %s has failed: %s", m.Attempt.NodeName(), m.Attempt.Instance.Message),
-			"it is still this machine's; mend it in the cloud, or run " + remove
+			"the instance still belongs to this machine; fix it in the cloud, or run " + remove
 	case m.Down && !e.Controllers.Membership.Has(m.Member()):
 		return Problem, "its agent is down", "check its power and network, or run " + remove
 	case m.Started() || m.Obstacle == nil:
 		return OK, "", ""
 	case m.Halted:
-		return Problem, "provisioning has failed: " + m.Obstacle.Message, "mend the cause, then " + retryOrRemove
+		return Problem, "provisioning has failed: " + m.Obstacle.Message, "fix the cause, then " + retryOrRemove
 	case m.Obstacle.Kind == domain.FailureKind(plugins.Unauthorised):
 		return Problem, m.Obstacle.Message, `run "muster update-credential"`
 	case m.Obstacle.Kind == domain.Paused:
-		return Problem, m.Obstacle.Message, "mend the cause, then " + retryOrRemove
+		return Problem, m.Obstacle.Message, "fix the cause, then " + retryOrRemove
 	case age > m.Patience:
-		return Problem, fmt.Sprintf("not provisioned after %s: %s", span(age), m.Obstacle.Message), "free a matching node or mend the cloud, or " + retryOrRemove
+		return Problem, fmt.Sprintf("not provisioned after %s: %s", roughly(age), m.Obstacle.Message), "free a matching node or fix the cloud, or " + retryOrRemove
 	default:
 		return Warning, "waiting: " + m.Obstacle.Message, "muster keeps trying; to give up, run " + remove
 	}
@@ -87,6 +93,6 @@ func (e Evidence) fencing() []Finding {
 	case slices.ContainsFunc(e.Listings, func(l Listing) bool { return l.Fault != "" }):
 		return nil
 	default:
-		return orWell(nil, Fencing, "generation %d is the newest in the cloud", own)
+		return orOK(nil, Fencing, "generation %d is the newest in the cloud", own)
 	}
 }

@@ -13,7 +13,7 @@ func (e Evidence) replicas() []Finding {
 	if len(e.Comparison.Digests) < 2 {
 		return findings
 	}
-	return orWell(findings, Replicas, "%d hold the same rows at entry %d", len(e.Comparison.Digests), e.Comparison.Index)
+	return orOK(findings, Replicas, "%d controllers have the same database rows at log entry %d", len(e.Comparison.Digests), e.Comparison.Index)
 }
 
 // damage finds what the controllers have said of their own files.
@@ -42,7 +42,7 @@ func (e Evidence) damage() (findings []Finding) {
 // differences finds the replicas whose rows were not the same just now.
 func (e Evidence) differences() []Finding {
 	if e.ComparisonFault != "" {
-		return []Finding{{Replicas, Warning, "", "their rows could not be compared: " + e.ComparisonFault, "run this again"}}
+		return []Finding{{Replicas, Warning, "", "the controllers' database rows could not be compared: " + e.ComparisonFault, "run doctor again"}}
 	}
 	groups, voters := e.Comparison.Groups(), e.Controllers.Membership.Voters()
 	if len(groups) < 2 {
@@ -54,15 +54,15 @@ func (e Evidence) differences() []Finding {
 			sides = append(sides, e.memberNames(group))
 		}
 		return []Finding{{Replicas, Problem, "",
-			fmt.Sprintf("their rows differ at entry %d (%s), and no majority of the voters agree; no instance is released meanwhile", e.Comparison.Index, strings.Join(sides, " against ")),
+			fmt.Sprintf("the controllers' database rows differ at log entry %d (%s), and no majority of the voters agree; no instance is released meanwhile", e.Comparison.Index, strings.Join(sides, " against ")),
 			`bring back the controllers that are down, so that a majority can decide; otherwise see "Replicas differ" in the runbook`}}
 	}
 	var findings []Finding
 	for _, member := range slices.Concat(groups...) {
 		if e.Comparison.Outvoted(member, voters) {
 			findings = append(findings, Finding{Replicas, Problem, e.memberName(member),
-				fmt.Sprintf("its rows at entry %d differ from those of a majority of the voters", e.Comparison.Index),
-				"it stops, and rejoins with a new copy by itself; check that machine's disk and memory"})
+				fmt.Sprintf("its database rows at log entry %d differ from those of a majority of the voters", e.Comparison.Index),
+				"it stops, and rejoins by itself with a new copy of the data; check that machine's disk and memory"})
 		}
 	}
 	return findings

@@ -29,10 +29,10 @@ func TestReplicas(t *testing.T) {
 	}{
 		"not compared": {rows(), nil},
 		"alone":        {rows("a"), nil},
-		"the same":     {rows("a", "a", "a"), []string{"ok  3 hold the same rows at entry 7"}},
-		"outvoted":     {rows("a", "b", "a"), []string{"problem machine 1 its rows at entry 7 differ from those of a majority"}},
-		"a tie":        {rows("a", "b"), []string{"problem  their rows differ at entry 7 (machine 0 against machine 1)"}},
-		"failed":       {func(e *Evidence) { e.ComparisonFault = "busy" }, []string{"warning  their rows could not be compared: busy"}},
+		"the same":     {rows("a", "a", "a"), []string{"ok  3 controllers have the same database rows at log entry 7"}},
+		"outvoted":     {rows("a", "b", "a"), []string{"problem machine 1 its database rows at log entry 7 differ from those of a majority"}},
+		"a tie":        {rows("a", "b"), []string{"problem  the controllers' database rows differ at log entry 7 (machine 0 against machine 1)"}},
+		"failed":       {func(e *Evidence) { e.ComparisonFault = "busy" }, []string{"warning  the controllers' database rows could not be compared: busy"}},
 		"set aside":    {damage(domain.DamageSetAside), []string{"warning machine 1 its replica was damaged (a bit)"}},
 		"stopped":      {damage(domain.DamageStopped), []string{"problem machine 1 its replica is damaged (a bit)"}},
 	} {

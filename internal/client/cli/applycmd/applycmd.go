@@ -64,7 +64,7 @@ for each unit placed at lxd:N.`,
 		output: command.OutputFlags(env, cmd, "tabular", command.Formats[outcome]{"tabular": writeChanges}),
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&c.overlays, "overlay", nil, "lay this `file` over the first; may be repeated")
+	flags.StringArrayVar(&c.overlays, "overlay", nil, "a `file` whose values override the main file's (repeatable)")
 	flags.StringSliceVar(&c.mappings, "map-machines", nil, "give labels to machines that exist, as `label=id`; \"existing\" gives label 3 to machine 3")
 	flags.BoolVar(&c.prune, "prune", false, "remove the labelled machines that are not declared")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "show the difference, and change nothing")

@@ -12,7 +12,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// planPrune finds what --prune would remove, checks that and has it confirmed.
+// planPrune finds what --prune would remove, checks the list, and asks the operator.
 // It then limits the request to those removals.
 func (c *apply) planPrune(ctx context.Context, conn *command.Conn, file applyfile.File, request *musterv1.ApplyRequest) (describe.Machines, error) {
 	request.DryRun = true
@@ -31,16 +31,16 @@ func (c *apply) planPrune(ctx context.Context, conn *command.Conn, file applyfil
 	if file.Incomplete != nil {
 		return machines, fmt.Errorf("%w. Nothing was changed; --prune would have removed %d of the machines of model %s", file.Incomplete, len(plan.GetRemovals()), machines.Model)
 	}
-	if err := checkChoice(plan, machines); err != nil || c.dryRun || c.prompt.Skip {
+	if err := checkHealthyAreKept(plan, machines); err != nil || c.dryRun || c.prompt.Skip {
 		return machines, err
 	}
 	machines.WarnOfRemovals(c.env, "in model "+machines.Model+", --prune:", plan.GetRemovals())
 	return machines, c.prompt.Confirm(ctx, describe.ReleaseQuestion)
 }
 
-// checkChoice refuses a plan that keeps a down machine instead of a healthy one.
+// checkHealthyAreKept refuses a plan that keeps a down machine instead of a healthy one.
 // A controller of release 0.1.0 makes such plans, and does not check them.
-func checkChoice(plan *musterv1.ApplyResponse, machines describe.Machines) error {
+func checkHealthyAreKept(plan *musterv1.ApplyResponse, machines describe.Machines) error {
 	fates := map[musterv1.Fate]declaration.Fate{musterv1.Fate_FATE_KEPT: declaration.Kept, musterv1.Fate_FATE_REMOVED: declaration.Removed}
 	var entries []declaration.Entry
 	health := map[domain.MachineID]declaration.Health{}

@@ -28,7 +28,7 @@ func BackupCommands(env *command.Env) []*cobra.Command {
 
 func createBackupCommand(env *command.Env) *cobra.Command {
 	var filename string
-	var lock lockFlags
+	var encryption encryptFlags
 	cmd := &cobra.Command{
 		Use:   "create-backup [NOTES]",
 		Short: "Save a controller's state, agent and plugins to a file",
@@ -39,14 +39,14 @@ The file holds the cluster's keys and cloud credentials, so say how to protect i
 with age recipients, with a passphrase, or not at all with --unencrypted. With
 none of these, a passphrase is asked for on a terminal; elsewhere it is an error.
 
-Juju's notes are taken, and not kept.`,
+NOTES is accepted, as in Juju, and ignored.`,
 		Example: `  muster create-backup --recipients-file team.txt
   muster create-backup --filename prod.tar.age --passphrase`,
 		Args: command.AtMost(1),
 	}
 	target := command.ModelFlags(env, cmd)
 	cmd.Flags().StringVar(&filename, "filename", "", "the `file` to write (default muster-backup-NAME-TIME.tar)")
-	lock.add(cmd)
+	encryption.add(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("filename") && filename == "" {
 			return command.Usagef("--filename is empty")
@@ -59,7 +59,7 @@ Juju's notes are taken, and not kept.`,
 			return err
 		}
 		defer conn.Close()
-		recipients, err := lock.read(cmd, env)
+		recipients, err := encryption.read(cmd, env)
 		if err != nil {
 			return err
 		}
@@ -72,8 +72,8 @@ Juju's notes are taken, and not kept.`,
 		if err := backup.CheckFree(filename); err != nil {
 			return err
 		}
-		// This call also puts a lack of quorum into words.
-		if err := noteGeneration(cmd.Context(), env, conn); err != nil {
+		// Without quorum, this call also gives a clearer error than the download would.
+		if err := saveGeneration(cmd.Context(), env, conn); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), downloadTimeout)
@@ -105,14 +105,14 @@ func requestBackup(ctx context.Context, conn *command.Conn) (*http.Response, err
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode == http.StatusForbidden {
-		return nil, errors.Forbiddenf("user %q may not take a backup", conn.Record.User)
+		return nil, errors.Forbiddenf("user %q may not take a backup; ask an admin", conn.Record.User)
 	}
 	return nil, errors.Annotate(api.ResponseError(response), "the controller could not make a backup")
 }
 
-// noteGeneration brings the ledger up to the generation of a cluster that
+// saveGeneration saves, in this client's files, the generation of a cluster that
 // accepts this client, so that kill-controller works after a recovery.
-func noteGeneration(ctx context.Context, env *command.Env, conn *command.Conn) error {
+func saveGeneration(ctx context.Context, env *command.Env, conn *command.Conn) error {
 	cluster, err := command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{})
 	if err != nil {
 		return err
@@ -141,13 +141,14 @@ func reconnectCommand(env *command.Env) *cobra.Command {
 restored. Give its ADDRESS if that is new. Nothing is saved unless the same
 cluster answers there.
 
-If no controller answers any more, --generation takes your word instead, so that
-kill-controller may release the instances of that generation too.`,
+Each recovery or restore starts a new generation of the controller, and
+kill-controller releases no instance of a generation that this client has not seen.
+If no controller answers any more, give the generation's number with --generation.`,
 		Example: "  muster reconnect\n  muster reconnect 10.0.4.7 -c prod",
 		Args:    command.AtMost(1),
 	}
 	target := command.ControllerFlag(env, cmd)
-	generation := cmd.Flags().Uint32("generation", 0, "ask no controller, and act for this `number` of generation, which kill-controller names")
+	generation := cmd.Flags().Uint32("generation", 0, "contact no controller, and accept generations up to this `number`, which kill-controller reports")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		onTrust := cmd.Flags().Changed("generation")
 		if onTrust && (len(args) > 0 || *generation == 0) {
@@ -159,7 +160,7 @@ kill-controller may release the instances of that generation too.`,
 		}
 		if onTrust {
 			if err = raiseGeneration(env, record, uint64(*generation)); err == nil {
-				env.Infof("This client now acts for controller %q up to at least generation %d", record.Name, *generation)
+				env.Infof("This client can now release the instances of controller %q up to generation %d", record.Name, *generation)
 			}
 			return err
 		}
@@ -176,7 +177,7 @@ kill-controller may release the instances of that generation too.`,
 			return err
 		}
 		defer conn.Close()
-		if err := noteGeneration(cmd.Context(), env, conn); err != nil {
+		if err := saveGeneration(cmd.Context(), env, conn); err != nil {
 			return err
 		}
 		if err := conn.Store.Update(record.Name, func(c *clientstore.Controller) { c.Addresses = conn.Addresses() }); err != nil {

@@ -20,24 +20,24 @@ const (
 	maxKeyFileSize     = 1 << 20
 )
 
-// lockFlags say how to encrypt a backup.
-type lockFlags struct {
+// encryptFlags say how to encrypt a backup.
+type encryptFlags struct {
 	recipients, recipientFiles []string
 	ask, unencrypted           bool
 	passphraseFile             string
 }
 
-func (f *lockFlags) add(cmd *cobra.Command) {
+func (f *encryptFlags) add(cmd *cobra.Command) {
 	set := cmd.Flags()
 	set.StringArrayVar(&f.recipients, "recipient", nil, "encrypt to this age public `key` (repeatable)")
 	set.StringArrayVar(&f.recipientFiles, "recipients-file", nil, "encrypt to the age public keys in this `file` (repeatable)")
 	set.BoolVar(&f.ask, "passphrase", false, "encrypt with a passphrase, which is asked for")
 	set.StringVar(&f.passphraseFile, passphraseFileFlag, "", "encrypt with the passphrase in this `file`")
-	set.BoolVar(&f.unencrypted, "unencrypted", false, "write the cluster's keys and cloud credentials in clear")
+	set.BoolVar(&f.unencrypted, "unencrypted", false, "write the cluster's keys and cloud credentials unencrypted")
 }
 
 // read returns whom to encrypt the backup to: nobody only under --unencrypted.
-func (f *lockFlags) read(cmd *cobra.Command, env *command.Env) ([]age.Recipient, error) {
+func (f *encryptFlags) read(cmd *cobra.Command, env *command.Env) ([]age.Recipient, error) {
 	// An unset variable in a script must not turn encryption off.
 	fromFile := cmd.Flags().Changed(passphraseFileFlag)
 	toKeys := len(f.recipients)+len(f.recipientFiles) > 0
@@ -76,7 +76,7 @@ func (f *lockFlags) read(cmd *cobra.Command, env *command.Env) ([]age.Recipient,
 }
 
 // publicKeys never repeats what it cannot parse, which may be a secret key.
-func (f *lockFlags) publicKeys() (recipients []age.Recipient, err error) {
+func (f *encryptFlags) publicKeys() (recipients []age.Recipient, err error) {
 	for _, text := range f.recipients {
 		parsed, err := age.ParseRecipients(strings.NewReader(text))
 		if err != nil {
@@ -98,15 +98,15 @@ func (f *lockFlags) publicKeys() (recipients []age.Recipient, err error) {
 	return recipients, nil
 }
 
-// unlockFlags say how to open an encrypted backup.
-type unlockFlags struct{ identityFile, passphraseFile string }
+// decryptFlags say how to open an encrypted backup.
+type decryptFlags struct{ identityFile, passphraseFile string }
 
-func (f *unlockFlags) add(cmd *cobra.Command) {
+func (f *decryptFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.identityFile, "identity", "", "decrypt with the age secret keys in this `file`")
 	cmd.Flags().StringVar(&f.passphraseFile, passphraseFileFlag, "", "decrypt with the passphrase in this `file`")
 }
 
-func (f *unlockFlags) read(ctx context.Context, env *command.Env) ([]age.Identity, error) {
+func (f *decryptFlags) read(ctx context.Context, env *command.Env) ([]age.Identity, error) {
 	var passphrase string
 	var err error
 	switch {
@@ -165,9 +165,9 @@ func askNewPassphrase(ctx context.Context, env *command.Env) (string, error) {
 	if passphrase == "" {
 		return "", errors.New("the passphrase is empty; for a backup that is not encrypted, give --unencrypted")
 	}
-	again, err := askPassphrase(ctx, env, "The same again: ")
+	again, err := askPassphrase(ctx, env, "Repeat the passphrase: ")
 	if err == nil && again != passphrase {
-		err = errors.New("the passphrases differ")
+		err = errors.New("the passphrases differ; no backup was made")
 	}
 	return passphrase, err
 }

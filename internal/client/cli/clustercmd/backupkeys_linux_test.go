@@ -55,7 +55,7 @@ func TestABackupIsInClearOnlyByChoice(t *testing.T) {
 		"two choices":                {env: script, args: []string{"--unencrypted", "--passphrase"}, refusal: "give either"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var flags lockFlags
+			var flags encryptFlags
 			cmd := new(cobra.Command)
 			cmd.SetContext(t.Context())
 			flags.add(cmd)
@@ -77,7 +77,7 @@ func TestAPassphraseIsTypedTwice(t *testing.T) {
 	if _, err := askNewPassphrase(t.Context(), typing(t, "a few words\na few wrods\n")); err == nil {
 		t.Error("two that differ were accepted")
 	}
-	if identities, err := new(unlockFlags).read(t.Context(), typing(t, "a few words\n")); len(identities) != 1 || err != nil {
+	if identities, err := new(decryptFlags).read(t.Context(), typing(t, "a few words\n")); len(identities) != 1 || err != nil {
 		t.Errorf("a restore got %d identities, %v", len(identities), err)
 	}
 }

@@ -44,9 +44,9 @@ The cloud "local" needs no set-up: its machines are processes on this host.
 running host that you can log in to over SSH.
 
 --add-model starts the controller with a second model, which gets --config and
---constraints too, and is its current one.
+--constraints too, and becomes the current model.
 
-If bootstrap fails or is interrupted, it releases what it took. If it is killed,
+If bootstrap fails or is interrupted, it releases its instance. If it is killed,
 "muster destroy-controller NAME" does that.`,
 		Example: `  muster bootstrap local demo --add-model web
   muster bootstrap manual/ubuntu@node1.example.com lab
@@ -58,7 +58,7 @@ If bootstrap fails or is interrupted, it releases what it took. If it is killed,
 	}
 	flags.ssh = sshflags.Register(env, cmd)
 	set := cmd.Flags()
-	set.StringArrayVar(&flags.controllerConstraints, "bootstrap-constraints", nil, "`constraints` for the controllers, laid over --constraints")
+	set.StringArrayVar(&flags.controllerConstraints, "bootstrap-constraints", nil, "`constraints` for the controllers, which override --constraints")
 	set.StringArrayVar(&flags.constraints, "constraints", nil, "`constraints` for every machine of the controller model")
 	set.StringVar(&flags.base, "bootstrap-base", "", "the first controller's `base`, such as ubuntu@24.04")
 	set.StringVar(&flags.series, "bootstrap-series", "", "the first controller's base by its `series`, such as noble")

@@ -19,7 +19,7 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// catalogue is the client's clouds.yaml and credentials.yaml.
+// catalogue reads and changes the client's clouds.yaml and credentials.yaml.
 type catalogue struct{ store *clientstore.Store }
 
 func openCatalogue(env *command.Env) (catalogue, error) {
@@ -67,7 +67,7 @@ func (c catalogue) added() (cloudfile.Clouds, error) {
 	return clouds, err
 }
 
-// clouds returns the added clouds, laid over the built-in ones.
+// clouds returns the added clouds, and the built-in ones that they do not override.
 func (c catalogue) clouds() (cloudfile.Clouds, error) {
 	added, err := c.added()
 	clouds := c.builtIn()
@@ -177,14 +177,14 @@ func sameCredential(a, b plugins.Credential) bool {
 
 func names[Value any](byName map[string]Value) []string { return slices.Sorted(maps.Keys(byName)) }
 
-// choices ends an error about a name that is not among the known.
+// choices returns the end of an error about an unknown name: a suggestion, or the known names.
 func choices[Value any](name string, known map[string]Value) string {
 	return suggest.Alternatives(name, names(known))
 }
 
 // clientFlag accepts Juju's --client on a command that acts on nothing else.
 func clientFlag(cmd *cobra.Command) {
-	cmd.Flags().Bool("client", false, "act on this client's files, as it does anyway")
+	cmd.Flags().Bool("client", false, "accepted; the command acts only on this client's files")
 }
 
 // completeClouds offers the clouds' names for a first argument.

@@ -55,7 +55,7 @@ func addCloud(env *command.Env, name, file string, replace bool) error {
 		return err
 	}
 	if _, builtIn := catalogue.builtIn()[name]; builtIn {
-		return errors.Errorf("%q is the name of a built-in cloud", name)
+		return errors.Errorf("%q is the name of a built-in cloud; give yours another name", name)
 	}
 	cloud, err := readCloud(file, name)
 	if err != nil {
@@ -154,7 +154,7 @@ func cloudsCommand(env *command.Env) *cobra.Command {
 		Use:     "clouds",
 		Aliases: []string{"list-clouds"},
 		Short:   "List the clouds that this client knows",
-		Long:    "List the clouds that this client knows, or with -c a controller's. With --client as\nwell, the controller's takes the place of this client's of the same name.",
+		Long:    "List the clouds that this client knows, or with -c the cloud of a controller. With\nboth --client and -c, all are listed, and the controller's hides one of the same name.",
 		Example: "  muster clouds\n  muster clouds --format yaml",
 		Args:    command.AtMost(0),
 	}

@@ -175,7 +175,7 @@ func TestDestroyResumesWithoutTheAPIAndOnlyReportsStrays(t *testing.T) {
 	c := newClient(t)
 	c.remember(teardown.Drained, claimOn("known"), held("known"), held("stray"))
 	output := c.run(0, "known: released", "destroy-controller", "demo", "--no-prompt")
-	if !strings.Contains(output, "stray bears this controller's mark") || strings.Contains(output, "stray: released") {
+	if !strings.Contains(output, "stray is marked as this controller's") || strings.Contains(output, "stray: released") {
 		t.Errorf("want the stray reported and left, got:\n%s", output)
 	}
 	c.wantRemembered(false)

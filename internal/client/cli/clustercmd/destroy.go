@@ -32,12 +32,12 @@ machines from this client. It checks that this client can do that, lists what
 will go, and asks first.
 
 If it is stopped at any point, run it again to finish. It also finishes the
-clean-up of a bootstrap that failed. An instance that bears the controller's
-mark, but that it has no record of, is reported and left running. Adopted nodes
-stay deployed, and their agents uninstall themselves.`,
+clean-up of a bootstrap that failed. An instance that is marked as the controller's,
+but that it has no record of, is reported and left running. Adopted nodes stay
+deployed, and their agents uninstall themselves.`,
 		Example: "  muster destroy-controller demo\n  muster destroy-controller prod --destroy-all-models --no-prompt",
 	}, flags.run)
-	cmd.Flags().BoolVar(&flags.allModels, "destroy-all-models", false, "go ahead though there are models besides the controller's own")
+	cmd.Flags().BoolVar(&flags.allModels, "destroy-all-models", false, "also destroy the models besides the controller's own")
 	cmd.Flags().BoolVar(&flags.force, "force", false, "do not wait for the machines' agents")
 	return cmd
 }
@@ -100,7 +100,7 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 			return e.unfinished(err, destroyName)
 		}
 	}
-	// Until the cloud is known to answer, the controller is worth more than the ledger.
+	// Save the new stage only once the cloud answers. Until then, a second run can still ask the controller.
 	releaser, err := e.releaser(ctx, e.book.Ledger)
 	if err != nil {
 		return e.unfinished(err, destroyName)
@@ -109,11 +109,11 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 	if err := e.book.Save(); err != nil {
 		return e.unfinished(err, destroyName)
 	}
-	return e.releaseTheLast(ctx, releaser, progress)
+	return e.releaseControllers(ctx, releaser, progress)
 }
 
 // models returns the models' names if all may go, and notes what the cluster
-// says of itself in the ledger.
+// says of itself in the client's records.
 func (f *destroyFlags) models(e *ending, cluster *musterv1.GetControllerResponse) ([]string, error) {
 	e.learnModelNames(cluster)
 	var all, others []string
@@ -138,34 +138,34 @@ func (f *destroyFlags) models(e *ending, cluster *musterv1.GetControllerResponse
 // subject. Where they cannot be read, the instance ids have to do.
 func (e *ending) hostnames(ctx context.Context, conn *command.Conn, plan *musterv1.DestroyResponse) map[string]string {
 	hosts, byModel := map[string]string{}, map[string]describe.Machines{}
-	for _, remnant := range plan.GetRemaining() {
-		model := remnant.GetModel()
+	for _, machine := range plan.GetRemaining() {
+		model := machine.GetModel()
 		if _, read := byModel[model]; !read {
 			var err error
 			if byModel[model], err = describe.ReadMachines(ctx, conn, model); err != nil {
 				e.env.Verbosef("cannot read the hostnames in model %q: %v", model, err)
 			}
 		}
-		hosts[teardown.RemnantSubject(remnant)] = cmp.Or(byModel[model].Hostname(remnant.GetMachine()), remnant.GetInstanceId())
+		hosts[teardown.RemnantSubject(machine)] = cmp.Or(byModel[model].Hostname(machine.GetMachine()), machine.GetInstanceId())
 	}
 	return hosts
 }
 
 func (e *ending) describePlan(plan *musterv1.DestroyResponse, hosts map[string]string) []string {
-	var held []teardown.Claim
+	var claims []teardown.Claim
 	for _, instance := range plan.GetInstances() {
-		held = append(held, teardown.ClaimOf(instance))
+		claims = append(claims, teardown.ClaimOf(instance))
 	}
-	lines := e.describe(held)
-	for _, remnant := range plan.GetRemaining() {
-		node := cmp.Or(hosts[teardown.RemnantSubject(remnant)], "no instance yet")
-		if id := remnant.GetInstanceId(); id != "" && id != node {
+	lines := e.describe(claims)
+	for _, machine := range plan.GetRemaining() {
+		node := cmp.Or(hosts[teardown.RemnantSubject(machine)], "no instance yet")
+		if id := machine.GetInstanceId(); id != "" && id != node {
 			node += ", instance " + id
 		}
-		if remnant.GetKeep() {
+		if machine.GetKeep() {
 			node += " (to be left running)"
 		}
-		lines = append(lines, teardown.RemnantSubject(remnant)+": "+node)
+		lines = append(lines, teardown.RemnantSubject(machine)+": "+node)
 	}
 	return lines
 }
@@ -178,7 +178,7 @@ func (e *ending) unreachable(err error) error {
 		e.record.Name, err, killName, e.record.Name)
 }
 
-// resume goes on from a saved ledger, when the API may be gone.
+// resume goes on from the client's saved records, when the API may be gone.
 func (e *ending) resume(ctx context.Context) error {
 	releaser, err := e.connect(ctx)
 	if err != nil {
@@ -192,10 +192,10 @@ func (e *ending) resume(ctx context.Context) error {
 	defer cancel()
 	progress := e.env.StartProgress()
 	defer progress.Close()
-	return e.releaseTheLast(ctx, releaser, progress)
+	return e.releaseControllers(ctx, releaser, progress)
 }
 
-func (e *ending) releaseTheLast(ctx context.Context, releaser teardown.Releaser, progress *command.Progress) error {
+func (e *ending) releaseControllers(ctx context.Context, releaser teardown.Releaser, progress *command.Progress) error {
 	releaser.Progress = progress
 	outcomes := releaser.Release(ctx, e.book.Claims)
 	progress.Close()
@@ -212,12 +212,12 @@ func (e *ending) releaseTheLast(ctx context.Context, releaser teardown.Releaser,
 		case known >= 0:
 			left.Claims[i].Keep = outcomes[known].Kept
 		case !found.Keep:
-			e.env.Warnf("%s bears this controller's mark, as %s, but there is no record of it; it is left running in cloud %q",
+			e.env.Warnf("%s is marked as this controller's %s, but there is no record of it; it is left running in cloud %q",
 				found.Node(), e.book.FullName(found.Machine), found.Cloud)
 		}
 	}
 	for _, instance := range left.Unreadable {
-		e.env.Warnf("cannot tell whose %s is, so it is left alone: %s", cmp.Or(instance.Name, string(instance.ID)), instance.Message)
+		e.env.Warnf("cannot tell whether %s belongs to this controller, so it is left alone: %s", cmp.Or(instance.Name, string(instance.ID)), instance.Message)
 	}
 	e.reportKept(left.Claims)
 	return e.forget(ctx, releaser, destroyName)

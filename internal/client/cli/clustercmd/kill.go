@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	killName      = "kill-controller"
-	namesPatience = 3 * time.Second
-	// leastPlanTime keeps a short --timeout from cutting off the first listing.
-	leastPlanTime = 10 * time.Second
+	killName     = "kill-controller"
+	namesTimeout = 3 * time.Second
+	// minPlanTimeout keeps a short --timeout from cutting off the first listing.
+	minPlanTimeout = 10 * time.Second
 )
 
 func killCommand(env *command.Env) *cobra.Command {
@@ -27,12 +27,12 @@ func killCommand(env *command.Env) *cobra.Command {
 	cmd := endingCommand(env, &cobra.Command{
 		Use:   killName + " NAME",
 		Short: "Release a controller's machines through the cloud, without its help",
-		Long: `Find a controller's instances, in every model, by their marks in the cloud, and
-release them, controllers first. Instances that were removed with --keep-instance
-are left running, and so are adopted nodes. The controller is forgotten only once
-nothing else is left. If the cloud lists no instance at all, that must last for
-its request lifetime, and at least a minute, to be believed.
-
+		Long: `Find a controller's instances, in every model, by the marks that muster put on them
+in the cloud, and release them, controllers first. Instances that were removed with
+--keep-instance are left running, and so are adopted nodes. This client forgets the
+controller only once nothing else is left. If the cloud lists no instance at all,
+the command keeps asking for at least a minute, and for as long as the cloud may
+still act on an earlier request.
 Use this when destroy-controller cannot reach the controller.`,
 		Example: "  muster kill-controller demo\n  muster kill-controller demo --no-prompt --timeout 20m",
 	}, func(ctx context.Context, e *ending) error {
@@ -67,8 +67,8 @@ func (e *ending) kill(ctx context.Context, commandName string) error {
 	}
 	plan, err := e.plan(ctx, releaser)
 	if plugins.KindOf(err) == plugins.Fenced {
-		return fmt.Errorf(`nothing was released: %w; run "muster reconnect" to catch this client up, or if no controller answers `+
-			`and the newer generation is to go too, "muster reconnect --generation N"`, err)
+		return fmt.Errorf(`nothing was released: %w; run "muster reconnect" to bring this client up to date, or if no controller answers `+
+			`and you want to release the newer generation's instances too, "muster reconnect --generation N"`, err)
 	} else if err != nil {
 		return e.withHostHint(errors.Annotate(err, "nothing was released"))
 	}
@@ -98,7 +98,7 @@ func (e *ending) kill(ctx context.Context, commandName string) error {
 // plan may have to wait for a cloud, which --timeout bounds too.
 func (e *ending) plan(ctx context.Context, releaser teardown.Releaser) (teardown.Survey, error) {
 	if e.timeout > 0 {
-		limit := max(e.timeout, leastPlanTime)
+		limit := max(e.timeout, minPlanTimeout)
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, errors.Errorf("timed out after %s", limit))
 		defer cancel()
@@ -122,7 +122,7 @@ func (e *ending) askModelNames(ctx context.Context, claims []teardown.Claim) {
 		return
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, namesPatience)
+	ctx, cancel := context.WithTimeout(ctx, namesTimeout)
 	defer cancel()
 	if cluster, err := conn.Controller().GetController(ctx, &musterv1.GetControllerRequest{}); err == nil {
 		e.learnModelNames(cluster)

@@ -57,7 +57,7 @@ func (f *bootstrapFlags) chooseCloud(ctx context.Context, c catalogue, arg strin
 	return &target, err
 }
 
-// withoutSilentHosts returns the ledger less the manual hosts that cannot be
+// withoutSilentHosts returns the records without the manual hosts that cannot be
 // read now, and a line on each of those.
 func withoutSilentHosts(ctx context.Context, releaser teardown.Releaser) (teardown.Ledger, []string, error) {
 	survey, err := releaser.Survey(ctx)

@@ -15,11 +15,11 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// followMove looks for a cloud that has moved since a ledger or a backup saved its
+// followMove looks for a cloud that has moved since this client or a backup saved its
 // definition. It returns this client's present definition, with the saved credential,
 // if that shows an instance of the cluster and the saved one does not. At another
 // site every instance would seem to have gone, and the cluster would be forgotten
-// with its nodes still held.
+// with its nodes still allocated.
 func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plugins.ClusterID, saved teardown.Cloud) (_ plugins.Cloud, moved bool, _ error) {
 	name := saved.Spec.Name
 	defined, err := c.cloud(name)
@@ -45,7 +45,7 @@ func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plu
 		own = append(own, saved.Spec.Credential)
 	}
 	newSite, err := search.connect(ctx, present, own)
-	var atNew, atOld sighting
+	var atNew, atOld claimSet
 	if err == nil {
 		defer newSite.Close()
 		atNew, err = search.list(ctx, newSite)
@@ -93,8 +93,8 @@ type siteSearch struct {
 	cloudType string
 }
 
-// sighting is the claims of a cluster's that a site shows.
-type sighting map[plugins.Claim]bool
+// claimSet is the claims on the cluster's instances that one site lists.
+type claimSet map[plugins.Claim]bool
 
 // connect uses the first of the credentials that the site takes.
 func (s siteSearch) connect(ctx context.Context, spec plugins.Cloud, credentials []plugins.Credential) (providers teardown.Providers, err error) {
@@ -108,10 +108,10 @@ func (s siteSearch) connect(ctx context.Context, spec plugins.Cloud, credentials
 	return providers, err
 }
 
-func (s siteSearch) list(ctx context.Context, site teardown.Providers) (sighting, error) {
+func (s siteSearch) list(ctx context.Context, site teardown.Providers) (claimSet, error) {
 	ctx, cancel := context.WithTimeout(ctx, pluginhost.ListTimeout)
 	defer cancel()
-	seen := sighting{}
+	seen := claimSet{}
 	for _, provider := range site {
 		listed, err := provider.List(ctx, s.cluster)
 		if err != nil {
@@ -126,7 +126,7 @@ func (s siteSearch) list(ctx context.Context, site teardown.Providers) (sighting
 	return seen, nil
 }
 
-// followMoves updates the ledger with the clouds that have moved, and does not save it.
+// followMoves updates the records of the clouds that have moved, and does not save them.
 func (e *ending) followMoves(ctx context.Context) error {
 	for name, cloud := range e.book.Clouds {
 		spec, moved, err := e.catalogue.followMove(ctx, e.env, e.book.Cluster, cloud)

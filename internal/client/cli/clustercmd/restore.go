@@ -21,7 +21,7 @@ import (
 )
 
 type restoreFlags struct {
-	unlock                unlockFlags
+	decryption            decryptFlags
 	prompt                *command.Prompt
 	name, to, credential  string
 	agentVersion          string
@@ -39,8 +39,10 @@ func restoreCommand(env *command.Env) *cobra.Command {
 surviving machines its address. This client need not know the controller.
 
 It asks first. It refuses while the old controllers have quorum, and releases
-none of them. Machines that were being added or removed are held for you to decide.
-Instances that the backup has no record of are reported and left running.
+none of them. Machines that were being added or removed are held: muster leaves
+them alone until they start, or you retry or remove them. Instances that the backup
+
+has no record of are reported and left running.
 
 A backup of an older release is upgraded to the one installed beside muster, as
 by upgrade-controller. To go back from an upgrade, name the backup's own release
@@ -50,20 +52,20 @@ If it is killed, run it again: that finishes the restore, or releases its node.`
 		Example: `  muster restore-backup prod.tar.age --identity key.txt
   muster restore-backup prod.tar --to zone=b
   muster restore-backup before-upgrade.tar --agent-version 1.0.0`,
-		Args: cobra.MatchAll(command.Needs("backup file"), command.AtMost(1)),
+		Args: command.One("backup file"),
 		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd.Context(), env, args[0]) },
 	}
 	flags.prompt = command.PromptFlag(env, cmd)
-	flags.unlock.add(cmd)
+	flags.decryption.add(cmd)
 	set := cmd.Flags()
 	set.StringVar(&flags.name, "name", "", "the controller's `name` on this client (default: the one it had)")
 	set.StringVar(&flags.to, "to", "", "the new controller's `placement`: zone=NAME, a hostname or system-id=ID")
-	set.StringArrayVar(&flags.constraints, "constraints", nil, "`constraints` to lay over the old controllers'")
+	set.StringArrayVar(&flags.constraints, "constraints", nil, "`constraints` that override the old controllers'")
 	set.StringVar(&flags.credential, "credential", "", "the `name` of a credential to use in place of the backup's")
 	set.StringVar(&flags.agentVersion, "agent-version", "", "the `version` to run (default: the newer of the backup's and this client's)")
 	set.StringArrayVar(&flags.archives, "agent-archive", nil, "an `archive` of the newer release, for an architecture that is not installed here (repeatable)")
-	set.DurationVar(&flags.timeout, "timeout", 0, "give up after this long (default: provisioning-timeout, and the wait for late releases)")
-	set.BoolVar(&flags.dryRun, "dry-run", false, "only check that the file can be opened and is whole")
+	set.DurationVar(&flags.timeout, "timeout", 0, "give up after this long (default: provisioning-timeout, plus the wait for any release that the old controllers had requested)")
+	set.BoolVar(&flags.dryRun, "dry-run", false, "only check that the file can be opened and is intact")
 	return cmd
 }
 
@@ -90,7 +92,7 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 		return err
 	}
 	defer removeScratch()
-	request.Backup, err = backup.Unpack(path, scratch, func() ([]age.Identity, error) { return f.unlock.read(ctx, env) })
+	request.Backup, err = backup.Unpack(path, scratch, func() ([]age.Identity, error) { return f.decryption.read(ctx, env) })
 	if _, unwritten := stderrors.AsType[*backup.WriteError](err); unwritten {
 		return fmt.Errorf("%w; the backup is unpacked there, so make room or set TMPDIR to another folder", err)
 	} else if err != nil {
@@ -98,7 +100,7 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 	}
 	about := fmt.Sprintf("a backup of %q at release %s, taken at %s", request.Backup.Cluster.Name, request.Backup.Cluster.Version, request.Backup.Taken.Format(time.RFC3339))
 	if f.dryRun {
-		return env.Printf("%s is whole: %s", path, about)
+		return env.Printf("%s is intact: %s", path, about)
 	}
 	if f.credential != "" {
 		cloud, err := catalogue.resolve(ctx, string(request.Backup.Cloud().Name), f.credential)
@@ -116,11 +118,7 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 		return err
 	}
 	defer job.Close()
-	say := env.Noticef
-	if f.prompt.Skip {
-		say = env.Infof
-	}
-	question, err := describeRestore(env, say, job, about)
+	question, err := describeRestore(env, f.prompt.Explainf, job, about)
 	if err != nil {
 		return err
 	}

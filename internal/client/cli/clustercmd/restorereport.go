@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/restore"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -21,13 +22,13 @@ func describeRestore(env *command.Env, say func(string, ...any), job *restore.Re
 	}
 	if job.Alive != nil {
 		say("The old controllers have quorum, so nothing will be restored")
-		return "Release it?", nil
+		return "Release what the interrupted restore left?", nil
 	}
-	say("Restoring %s, onto machine %s. These go back to that time:", about, job.Machine.Key.ID)
+	say("Restoring %s, onto machine %s. These models go back to their state at that time:", about, job.Machine.Key.ID)
 	for _, model := range job.Models() {
-		say("  model %s: %s", model.Name, someMachines(model.Machines))
+		say("  model %s: %s", model.Name, describe.MachineList(model.Machines))
 	}
-	say("The old controllers lose their role, and are not released: %s", someMachines(job.OldControllers()))
+	say("The old controllers stop being controllers, and are not released: %s", describe.MachineList(job.OldControllers()))
 	if len(job.Signs.WithoutQuorum) > 0 {
 		env.Warnf(`an old controller still answers, at %s; "musterd recover" there would keep the changes made since the backup`,
 			domain.JoinIDs(job.Hosts(job.Signs.WithoutQuorum)))
@@ -40,20 +41,6 @@ func describeRestore(env *command.Env, say func(string, ...any), job *restore.Re
 		say("None of them can be reached from this client. If they still run, bringing them back would keep the changes made since the backup")
 	}
 	return fmt.Sprintf("Restore controller %q, and lose every change made since the backup?", job.Name), describeRelease(env, job)
-}
-
-func someMachines(machines []string) string {
-	const shown = 10
-	switch count := len(machines); {
-	case count == 0:
-		return "no machines"
-	case count == 1:
-		return "machine " + machines[0]
-	case count > shown:
-		return fmt.Sprintf("machines %s and %d more", domain.JoinIDs(machines[:shown]), count-shown)
-	default:
-		return "machines " + domain.JoinIDs(machines)
-	}
 }
 
 // describeRelease says what follows from the choice of agent.
@@ -98,11 +85,11 @@ func reportSurvivors(env *command.Env, job *restore.Restore, survivors restore.S
 			subjects[machine.Machine], machine.Why, address)
 	}
 	for _, machine := range survivors.Held {
-		env.Warnf("%s was being added or removed, and is held; unless it starts, use retry-provisioning or remove-machine, with -m %s",
-			subjects[machine], job.ModelName(machine.Model))
+		env.Warnf("%s was being added or removed, and is held; unless it starts by itself, run "+
+			`"muster retry-provisioning -m %[2]s %[3]s" or "muster remove-machine -m %[2]s %[3]s"`, subjects[machine], job.ModelName(machine.Model), machine.ID)
 	}
 	for _, instance := range survivors.Unknown {
-		env.Warnf("instance %s bears this controller's mark, but the backup has no record of it; it is left running, and "+
+		env.Warnf("instance %s is marked as this controller's, but the backup has no record of it; it is left running, and "+
 			`"muster adopt-machine %s" takes it back`, cmp.Or(instance.Name, string(instance.ID)), instance.ID)
 	}
 }

@@ -37,8 +37,8 @@ func updateCloudCommand(env *command.Env) *cobra.Command {
 current controller if it is on that cloud. --client or -c updates only that one.
 Without -f, the controller gets the definition that this client has.
 
-The controller tries the definition first. Unless that shows all of the
-controller's instances, it leads to another site, and nothing changes.`,
+The controller tries the definition first. If the cloud there does not list all of
+the controller's instances, muster takes it for another site, and changes nothing.`,
 		Example:           "  muster update-cloud maas -f clouds.yaml\n  muster update-cloud maas -c prod",
 		Args:              command.One("cloud"),
 		ValidArgsFunction: completeClouds(env),
@@ -160,7 +160,7 @@ func (u *cloudUpdate) send(ctx context.Context, controller clientstore.Controlle
 	return u.saveForKill(controller, spec)
 }
 
-// saveForKill keeps the ledger able to reach the cloud without the controller.
+// saveForKill updates this client's records, so that kill-controller can reach the cloud without the controller.
 func (u *cloudUpdate) saveForKill(controller clientstore.Controller, spec plugins.Cloud) error {
 	book, err := teardown.Open(u.catalogue.store, controller)
 	if err != nil {

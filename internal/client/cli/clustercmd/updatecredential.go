@@ -93,7 +93,7 @@ func (u *credentialUpdate) run(ctx context.Context) error {
 		err = u.send(ctx, *controller, offered, toClient)
 	}
 	if err != nil && spent {
-		return fmt.Errorf("%w; what the cloud gave in exchange was not saved, so a one-time token must be made afresh", err)
+		return fmt.Errorf("%w; the one-time token is spent and the credential that it gave was not saved, so make a new token", err)
 	} else if err != nil {
 		return err
 	}
@@ -205,7 +205,7 @@ func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Cont
 	return u.saveForKill(controller, name, credential)
 }
 
-// saveForKill keeps the ledger able to reach the cloud without the controller.
+// saveForKill updates this client's records, so that kill-controller can reach the cloud without the controller.
 func (u *credentialUpdate) saveForKill(controller clientstore.Controller, name string, credential plugins.Credential) error {
 	book, err := teardown.Open(u.catalogue.store, controller)
 	if err != nil {

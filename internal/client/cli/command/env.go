@@ -21,7 +21,7 @@ import (
 	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
-// Env is the world that one run of a command sees. Its methods make text safe
+// Env is the streams and global flags of one run of a command. Its methods make text safe
 // for a terminal; whoever writes to a stream directly must do so too.
 type Env struct {
 	Stdin          io.Reader

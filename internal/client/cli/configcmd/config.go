@@ -52,7 +52,7 @@ func (c *configurer) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	// What is bad usage whichever keys there are needs no controller to be told.
+	// Some command lines are wrong whichever keys exist. Refuse those before connecting.
 	changing := len(given.pairs)+len(c.files)+len(c.reset) > 0
 	if _, _, err := given.split(changing, func(string) bool { return false }); err != nil {
 		return err
@@ -179,7 +179,7 @@ type edit struct {
 	reset            []string
 }
 
-// against leaves out what a file merely repeats, so that feeding a listing back
+// against returns the change to send. It leaves out values that a file only repeats, so that feeding a listing back
 // neither pins the defaults nor trips over read-only keys.
 func (e edit) against(entries []*musterv1.ConfigEntry) (*musterv1.ConfigChange, error) {
 	set := config.Values{}

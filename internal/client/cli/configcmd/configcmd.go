@@ -19,7 +19,7 @@ func Commands(env *command.Env) []*cobra.Command {
 }
 
 const configHelp = `With no argument, list every key. With a key, print its value. With key=value
-pairs, files or --reset, change all the keys or none.
+pairs, files or --reset, change the config; if one key is refused, none changes.
 
 A file, given as an argument or with --file, is YAML or JSON, and may be this
 command's own output or Juju's. Pairs on the command line override it. Keys that
@@ -79,7 +79,7 @@ func modelDefaultsCommand(env *command.Env) *cobra.Command {
 		Use:     "model-defaults [key | key=value... | file...]",
 		Aliases: []string{"model-default"},
 		Short:   "Show or change the config that models inherit",
-		Long:    "A model default holds in every model, old or new, that does not set the key itself.\n\n" + configHelp,
+		Long:    "A model default applies to every model, old or new, that does not set the key itself.\n\n" + configHelp,
 		Example: `  muster model-defaults
   muster model-defaults apt-mirror=http://mirror.example.com/ubuntu
   muster model-defaults --reset apt-mirror`,

@@ -57,7 +57,7 @@ func CutPair(arg string) (key, value string, isPair bool) {
 	return key, value, isPair && !strings.Contains(key, "/")
 }
 
-// AddFile lays a file over the input. It reads "key: value", and also what
+// AddFile adds a file's values, which override the input's. It reads "key: value", and also what
 // model-config and model-defaults write as YAML or JSON.
 func (in *Input) AddFile(root yamlfile.Node) error {
 	entries, err := root.Map()
@@ -65,7 +65,7 @@ func (in *Input) AddFile(root yamlfile.Node) error {
 		return err
 	}
 	if len(entries) > maxKeys {
-		return root.Errorf("this has %d keys, so it is no file of config", len(entries))
+		return root.Errorf("this has %d keys, which is too many for a config file", len(entries))
 	}
 	file := Input{Values: config.Values{}, places: map[string]string{}}
 	for _, entry := range entries {
@@ -98,7 +98,7 @@ func valueOf(entry yamlfile.Entry) (string, error) {
 	return config.ValueText(entry, fields[names[first]])
 }
 
-// With returns a copy of the input, with values from the command line laid over it.
+// With returns a copy of the input, in which values from the command line override its own.
 func (in Input) With(pairs config.Values) Input {
 	out := Input{Values: config.Values{}, places: map[string]string{}}
 	maps.Copy(out.Values, in.Values)

@@ -90,7 +90,7 @@ func Node(m *musterv1.Machine) string {
 	return cmp.Or(m.GetInstance().GetDisplayName(), m.GetInstance().GetId())
 }
 
-// InstanceMessage is the news of a machine's instance, or of why it has none.
+// InstanceMessage is the latest message about a machine's instance, or about why it has none.
 func InstanceMessage(m *musterv1.Machine) string {
 	return cmp.Or(m.GetInstance().GetMessage(), m.GetFailure().GetMessage())
 }

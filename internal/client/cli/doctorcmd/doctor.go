@@ -36,12 +36,12 @@ func doctorCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the cluster's health, and say what to do about it",
-		Long: `Checks quorum, lag, the replicas' files and rows, clocks, disks, certificates,
-plugins, the machines of every model, and the cluster's instances in the cloud.
-It changes nothing, and works without quorum.
+		Long: `Check quorum, replication lag, each controller's copy of the state, clocks, disks,
+certificates, plugins, the machines of every model, and the cluster's instances in
+the cloud. The command changes nothing, and works without quorum.
 
-A warning is something that muster copes with. A problem needs a person, and
-makes the exit status 1.`,
+A warning is something that muster copes with. A problem is something that you must
+fix, and makes the exit status 1. Each comes with the next step.`,
 		Example: "  muster doctor\n  muster doctor --format json",
 		Args:    command.AtMost(0),
 	}
@@ -58,9 +58,9 @@ makes the exit status 1.`,
 		case err != nil || result.Problems == 0:
 			return err
 		case result.Problems == 1:
-			return errors.New("1 problem needs a person")
+			return errors.New("1 problem found")
 		default:
-			return errors.Errorf("%d problems need a person", result.Problems)
+			return errors.Errorf("%d problems found", result.Problems)
 		}
 	})
 	return cmd

@@ -54,8 +54,8 @@ one, which may have been destroyed since.`,
 	flags.StringVar(&request.User, "user", "", "show only this user's entries")
 	flags.StringVar(&request.Action, "action", "", "show only this `command`, such as remove-machine")
 	flags.StringVar(&request.Machine, "machine", "", "show only entries about the machine with this `id`")
-	flags.Var(timeFlag{&request.Since}, "since", "leave out what is earlier: a date, a time, or how long ago, such as 2h or 7d")
-	flags.Var(timeFlag{&request.Until}, "until", "leave out what is from this time on")
+	flags.Var(timeFlag{&request.Since}, "since", "leave out earlier entries; give a date, a time, or how long ago, such as 2h or 7d")
+	flags.Var(timeFlag{&request.Until}, "until", "leave out entries from this time on")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *lines < 0 {
 			return command.Usagef("-n cannot be negative")
@@ -75,7 +75,7 @@ one, which may have been destroyed since.`,
 		}
 		warnIfStale(env, last.GetStale())
 		if !last.GetAuditingEnabled() {
-			env.Warnf("auditing-enabled is false, so nothing new is recorded")
+			env.Warnf(`auditing-enabled is false, so nothing new is recorded; to turn it on, run "muster controller-config auditing-enabled=true"`)
 		}
 		if len(found) == 0 {
 			env.Infof("no entry matches")

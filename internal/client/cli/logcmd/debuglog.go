@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	usualLines = 10
-	retryPause = 500 * time.Millisecond
+	defaultLines = 10
+	retryPause   = 500 * time.Millisecond
 )
 
 type debugLog struct {
@@ -34,7 +34,7 @@ type debugLog struct {
 	printer              printer
 
 	conn *command.Conn
-	// unreachable is what was last said of the controllers.
+	// unreachable is the controller machines that the last warning named.
 	unreachable []string
 }
 
@@ -61,9 +61,9 @@ work of the controllers is in the logs of model "controller".`,
 	flags.StringSliceVar(&d.filter.IncludeModules, "include-module", nil, "show only these `modules`")
 	flags.StringSliceVar(&d.filter.ExcludeModules, "exclude-module", nil, "leave out these `modules`")
 	flags.StringVarP(&d.level, "level", "l", "", "the lowest level to show: TRACE, DEBUG, INFO, WARNING, ERROR or CRITICAL")
-	flags.IntVarP(&d.lines, "lines", "n", usualLines, "show this many of the latest lines, and then follow")
+	flags.IntVarP(&d.lines, "lines", "n", defaultLines, "show this many of the latest lines, and then follow")
 	flags.IntVar(&d.limit, "limit", 0, "show this many of the latest lines (with --replay, the earliest), and then exit; 0 for all")
-	flags.BoolVar(&d.replay, "replay", false, "show all that is kept")
+	flags.BoolVar(&d.replay, "replay", false, "show every stored line, from the oldest")
 	flags.BoolVar(&d.tail, "tail", false, "follow, even if the output is not a terminal")
 	flags.BoolVar(&d.noTail, "no-tail", false, "do not follow")
 	flags.StringVar(&d.printer.format, "format", "text", "the output format: text, or json for one object a line")
@@ -71,11 +71,11 @@ work of the controllers is in the logs of model "controller".`,
 	flags.BoolVar(&d.printer.date, "date", false, "show dates as well as times")
 	flags.BoolVar(&d.printer.milliseconds, "ms", false, "show times to the millisecond")
 	flags.BoolVar(&d.printer.colored, "color", false, "colour warnings and errors")
-	flags.BoolVar(&d.retry, "retry", false, "keep trying if no controller answers at the start, as it does once it follows")
+	flags.BoolVar(&d.retry, "retry", false, "keep trying if no controller answers at the start (while following, it always does)")
 	flags.DurationVar(&d.retryDelay, "retry-delay", retryPause, "how long to pause before trying again")
 	path := flags.StringP("output", "o", "", "write the output to this `file`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if err := d.settle(flags.Changed); err != nil {
+		if err := d.checkFlags(flags.Changed); err != nil {
 			return err
 		}
 		if d.conn, err = target.Connect(); err != nil {
@@ -99,8 +99,8 @@ work of the controllers is in the logs of model "controller".`,
 	return cmd
 }
 
-// settle checks the flags, and decides whether to follow.
-func (d *debugLog) settle(given func(flag string) bool) error {
+// checkFlags checks the flags, and decides whether to follow.
+func (d *debugLog) checkFlags(given func(flag string) bool) error {
 	for _, pair := range [][2]string{{"tail", "no-tail"}, {"limit", "tail"}, {"limit", "lines"}, {"lines", "replay"}} {
 		if given(pair[0]) && given(pair[1]) {
 			return command.Usagef("--%s cannot be used with --%s", pair[0], pair[1])
@@ -180,17 +180,17 @@ func (d *debugLog) readPage(ctx context.Context, request *musterv1.ReadLogsReque
 	}
 }
 
-// follow outlasts the loss of any controller, or of all, and ends well when interrupted.
+// follow prints new records until it is interrupted, which is no error. It keeps trying while no controller answers.
 func (d *debugLog) follow(ctx context.Context, cursor []byte) error {
 	for lost := false; ctx.Err() == nil; {
 		request := &musterv1.FollowLogsRequest{Filter: &d.filter, Cursor: cursor}
-		news, err := command.CallOrStale(ctx, d.conn.Logs().FollowLogs, request, &request.AllowStale)
+		page, err := command.CallOrStale(ctx, d.conn.Logs().FollowLogs, request, &request.AllowStale)
 		switch {
 		case ctx.Err() != nil:
 		case err == nil:
-			lost, cursor = false, news.GetCursor()
-			d.noteUnreachable(news.GetUnreachable())
-			if err := d.printer.print(news.GetRecords()); err != nil {
+			lost, cursor = false, page.GetCursor()
+			d.noteUnreachable(page.GetUnreachable())
+			if err := d.printer.print(page.GetRecords()); err != nil {
 				return err
 			}
 		case !apierror.Unanswered(err):

@@ -43,7 +43,7 @@ machine or container).`,
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[[]statusEntry]{"tabular": writeStatusLog})
 	lines := cmd.Flags().IntP("lines", "n", 20, "show this many of the latest; 0 for all that are kept")
 	only := cmd.Flags().String("type", "", "show one type: juju-machine, machine, juju-container or container")
-	days := cmd.Flags().Int("days", 0, "show all of the last so many days")
+	days := cmd.Flags().Int("days", 0, "show every status of this many days back")
 	fromDate := cmd.Flags().String("from-date", "", "show all from this `date` on, such as 2026-03-01")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		id, err := domain.ParseMachineID(args[0])

@@ -46,7 +46,7 @@ A placement says where a machine goes:
   lxd:3              a container on machine 3
   ssh:user@host      a running host, whatever the model's cloud
 
---constraints is merged over the model's constraints, key by key.
+--constraints overrides the model's constraints, key by key.
 
 --format json or yaml prints the new machines' ids, even if --wait then fails.`,
 		Example: `  muster add-machine
@@ -118,7 +118,7 @@ func (c *addMachine) run(ctx context.Context, request *musterv1.AddMachinesReque
 	defer conn.Close()
 	request.Model = conn.Model
 	if to, _ := placement.Parse(request.GetPlacement()); needsHost(conn) && (to.Kind != placement.Container || to.Value == "") {
-		return errors.New("a manual cloud has no spare machines; name a host with add-machine ssh:user@host")
+		return errors.New(`a manual cloud has no spare machines; name a host with "muster add-machine ssh:user@host"`)
 	}
 	response, err := command.Call(ctx, conn.Machines().AddMachines, request)
 	if err != nil {

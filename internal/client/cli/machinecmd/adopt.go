@@ -31,7 +31,7 @@ func adoptCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "adopt-machine [<host>...]",
 		Short: "Bring deployed nodes under muster, without redeploying them",
-		Long: `Make machines of nodes that are deployed already, by hostname or system id. The
+		Long: `Add nodes that are already deployed as machines, by hostname or system id. The
 command logs in to each as you would with ssh, installs the agent, and waits for
 that to start. Nothing else on the node changes, and a Juju agent may stay.
 
@@ -87,13 +87,13 @@ func (c *adoptMachine) run(ctx context.Context, conn *command.Conn, hosts []stri
 		return err
 	}
 	if len(plan.GetAdoptions()) == 0 {
-		return errors.Errorf("the cloud shows muster no deployed node that is tagged %s", strings.Join(c.tags, " and "))
+		return errors.Errorf("no deployed node that muster's credential can see is tagged %s", strings.Join(c.tags, " and "))
 	}
 	batch := &adoptions{adoptMachine: c, conn: conn, port: plan.GetSshPort()}
 	err = batch.carryOut(ctx, plan.GetAdoptions())
 	switch {
 	case ctx.Err() != nil:
-		return errors.New("interrupted; no node is harmed, and the same command finishes the job")
+		return errors.New("interrupted; every node is left running; run the same command again to finish")
 	case err == nil && c.dryRun:
 		c.env.NoteDryRun()
 	}

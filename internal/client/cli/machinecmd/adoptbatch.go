@@ -33,8 +33,8 @@ type adoptions struct {
 	printErr error
 }
 
-// newcomer is a node that is to get an agent.
-type newcomer struct {
+// newNode is a node that is to get an agent.
+type newNode struct {
 	*musterv1.Adoption
 	// host is nil unless the node has shown a key that is not known to be wrong.
 	host  *enrol.Host
@@ -42,12 +42,12 @@ type newcomer struct {
 }
 
 func (b *adoptions) carryOut(ctx context.Context, plan []*musterv1.Adoption) error {
-	var newcomers []*newcomer
+	var newNodes []*newNode
 	var lost []*musterv1.Adoption
 	for _, node := range plan {
 		switch node.GetStep() {
 		case musterv1.AdoptionStep_ADOPTION_STEP_ADOPT:
-			newcomers = append(newcomers, &newcomer{Adoption: node})
+			newNodes = append(newNodes, &newNode{Adoption: node})
 		case musterv1.AdoptionStep_ADOPTION_STEP_TAKE_BACK:
 			lost = append(lost, node)
 		default:
@@ -55,11 +55,11 @@ func (b *adoptions) carryOut(ctx context.Context, plan []*musterv1.Adoption) err
 		}
 	}
 	// The one question comes before the first change.
-	if err := b.meet(ctx, newcomers); err != nil {
+	if err := b.checkHostKeys(ctx, newNodes); err != nil {
 		return err
 	}
 	b.takeBack(ctx, lost)
-	forEach(ctx, b, newcomers, func(ctx context.Context, node *newcomer) {
+	forEach(ctx, b, newNodes, func(ctx context.Context, node *newNode) {
 		if node.host != nil {
 			result, err := b.adopt(ctx, node)
 			b.report(ctx, node.Adoption, result, err)
@@ -85,11 +85,11 @@ func forEach[Node any](ctx context.Context, b *adoptions, nodes []Node, work fun
 	_ = workers.Wait()
 }
 
-// meet learns the nodes' host keys, and has the operator accept the unknown ones.
-func (b *adoptions) meet(ctx context.Context, nodes []*newcomer) error {
+// checkHostKeys learns the nodes' host keys, and has the operator accept the unknown ones.
+func (b *adoptions) checkHostKeys(ctx context.Context, nodes []*newNode) error {
 	access := enrol.OwnAccess(b.privateKey)
 	access.DefaultKeys = append(access.DefaultKeys, bootstrap.ClientKeyPath(b.conn.Store))
-	forEach(ctx, b, nodes, func(ctx context.Context, node *newcomer) {
+	forEach(ctx, b, nodes, func(ctx context.Context, node *newNode) {
 		var err error
 		for _, address := range node.GetAddresses() {
 			target := manualcloud.Target{User: b.user, Name: address, Port: strconv.Itoa(int(b.port))}
@@ -102,12 +102,12 @@ func (b *adoptions) meet(ctx context.Context, nodes []*newcomer) error {
 			b.report(ctx, node.Adoption, "", err)
 		}
 	})
-	return b.settleUnknownKeys(ctx, nodes)
+	return b.confirmUnknownKeys(ctx, nodes)
 }
 
-// settleUnknownKeys asks about the keys that known_hosts lacks. Under --no-prompt
+// confirmUnknownKeys asks about the keys that known_hosts lacks. Under --no-prompt
 // it fails those nodes instead, and the others go on.
-func (b *adoptions) settleUnknownKeys(ctx context.Context, nodes []*newcomer) error {
+func (b *adoptions) confirmUnknownKeys(ctx context.Context, nodes []*newNode) error {
 	const remedy = "add it to known_hosts once you have checked it, or give --accept-new-host-keys"
 	unknown := 0
 	for _, node := range nodes {
@@ -132,7 +132,7 @@ func (b *adoptions) settleUnknownKeys(ctx context.Context, nodes []*newcomer) er
 	return err
 }
 
-func (b *adoptions) adopt(ctx context.Context, node *newcomer) (string, error) {
+func (b *adoptions) adopt(ctx context.Context, node *newNode) (string, error) {
 	if err := node.host.CheckAdoptable(ctx); err != nil {
 		return "", err
 	}
@@ -206,7 +206,7 @@ func (b *adoptions) leaveAlone(node *musterv1.Adoption) {
 	if node.GetStep() == musterv1.AdoptionStep_ADOPTION_STEP_NONE {
 		b.print(node, "already "+b.machine(node)+"; nothing was changed", false)
 	} else {
-		b.fail(node, "refused", cmp.Or(node.GetRefusal(), "this client is too old to know what to do with it"))
+		b.fail(node, "refused", cmp.Or(node.GetRefusal(), "this client is too old to adopt it; use a newer muster"))
 	}
 }
 
@@ -250,8 +250,8 @@ func (b *adoptions) outcome(total int) error {
 	case b.failed == 0:
 		return b.printErr
 	case b.dryRun:
-		return errors.Errorf("%d of %d could not be adopted", b.failed, total)
+		return errors.Errorf("%d of %d nodes could not be adopted", b.failed, total)
 	default:
-		return errors.Errorf("%d of %d failed or were refused, and are left running; the command is safe to repeat", b.failed, total)
+		return errors.Errorf("%d of %d nodes failed or were refused, and are left running; the command is safe to repeat", b.failed, total)
 	}
 }

@@ -43,10 +43,9 @@ Controllers that are still starting, have failed or are down all count, so
 repeating the command adds none; it says what each is waiting for. To have
 fewer controllers, use remove-machine.
 
-New controllers inherit the first one's constraints, with --constraints merged
-over them key by key. Controllers that have no instance yet take them too.
-A host that --to names outranks both: on MAAS only image-id applies to it.
-
+New controllers inherit the first one's constraints, which --constraints overrides
+key by key. Controllers that have no instance yet get the new constraints too. A
+host that --to names is used whatever the constraints: on MAAS only image-id applies.
 A machine that --to names is one of the controller model. If the current model
 has a machine of that number too, the command is refused unless you give
 -m controller.
@@ -62,7 +61,7 @@ has a machine of that number too, the command is refused unless you give
 		env:    env,
 		target: command.ModelFlags(env, cmd),
 		output: command.OutputFlags(env, cmd, "simple", command.Formats[haChanges]{"simple": writeHAChanges}),
-		wait:   wait.Flags(env, cmd, "every controller has its vote or stands by"),
+		wait:   wait.Flags(env, cmd, "every controller is a voter or a standby"),
 	}
 	cmd.Flags().Int32VarP(&c.count, "count", "n", 0, "how many controllers: odd, at most 7 (default: the present number made odd, at least 3)")
 	c.constraints.register(cmd, "`constraints` for the new controllers")
@@ -144,7 +143,7 @@ func refuseNewMachines(ctx context.Context, conn *command.Conn, request *musterv
 		Count: request.GetCount(), Placements: request.GetPlacements(), DryRun: true,
 	})
 	if missing := len(plan.GetAdded()); missing > 0 {
-		return errors.Errorf("a manual cloud has no spare machines, and %d more would be needed; add hosts with add-machine ssh:user@host, and name their machines with --to", missing)
+		return errors.Errorf(`a manual cloud has no spare machines, and %d more would be needed; add hosts with "muster add-machine ssh:user@host", and name their machines with --to`, missing)
 	}
 	return err
 }

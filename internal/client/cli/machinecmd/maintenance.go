@@ -18,8 +18,8 @@ import (
 func maintenanceCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "maintenance ID",
-		Short: "Make way for a controller machine to be taken down",
-		Long: `Move the lead away from a controller machine, and keep it from being replaced
+		Short: "Prepare a controller machine to be taken down",
+		Long: `Move leadership away from a controller machine, and keep it from being replaced
 however long it is down. A standby, if there is one, takes its vote. The command
 returns when the machine may be taken down.
 
@@ -35,8 +35,8 @@ that number too, the command is refused unless you give -m controller.`,
 		Args:    command.One("controller machine"),
 	}
 	target := command.ModelFlags(env, cmd)
-	length := cmd.Flags().Duration("for", 2*time.Hour, "how long it lasts, from now")
-	done := cmd.Flags().Bool("done", false, "end it")
+	length := cmd.Flags().Duration("for", 2*time.Hour, "how long the maintenance lasts, from now")
+	done := cmd.Flags().Bool("done", false, "end the maintenance")
 	waiting := wait.Always(env, cmd, 5*time.Minute)
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
 		if *done && (cmd.Flags().Changed("for") || cmd.Flags().Changed("timeout")) {
@@ -57,7 +57,7 @@ that number too, the command is refused unless you give -m controller.`,
 		}
 		request := &musterv1.StartMaintenanceRequest{Machine: id, Length: durationpb.New(*length)}
 		if _, err := command.Call(ctx, conn.Maintenance().StartMaintenance, request); err != nil {
-			return errors.Annotatef(err, "no maintenance for %s", name)
+			return errors.Annotatef(err, "cannot start maintenance of %s", name)
 		}
 		return waiting.Follow(ctx, conn, mayGoDown(id, name))
 	})

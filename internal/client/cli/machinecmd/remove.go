@@ -32,7 +32,7 @@ removed or none is. If a machine that has started would be released, the
 command lists what will go and asks first.
 
 Removing a controller shrinks the cluster, and nothing replaces it. If that
-leaves an even number, one of the others stands by without a vote.
+leaves an even number, one of the others becomes a standby, which has no vote.
 
 An adopted node is left deployed, and its agent uninstalls itself, unless
 --release is given.`,

@@ -40,7 +40,7 @@ The command fails if any machine cannot be retried; the others still are.
 	}
 	c := &retryProvisioning{env: env, wait: wait.Flags(env, cmd, "the machines have started")}
 	cmd.Flags().BoolVar(&c.all, "all", false, "retry every machine that has failed or is waiting for capacity")
-	c.constraints.register(cmd, "`constraints` to merge over each machine's own")
+	c.constraints.register(cmd, "`constraints` that override each machine's own")
 	cmd.Flags().StringVar(&c.to, "to", "", "a new `placement`: a host or a zone")
 	cmd.PreRunE, cmd.RunE = c.parse, command.ModelFlags(env, cmd).Connected(c.run)
 	return cmd

@@ -51,7 +51,7 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 	if err := c.wait.Validate(false); err != nil {
 		return err
 	}
-	record, name, err := locate(c.env, target)
+	record, name, err := parseModelName(c.env, target)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 	}
 	if record.CurrentModel == model.GetName() {
 		// Falling back to the controller model would aim the next remove-machine at the controllers.
-		c.env.Infof(`that was the current model; choose another with "muster switch"`)
+		c.env.Infof(`the destroyed model was the current model; choose another with "muster switch"`)
 	}
 	return nil
 }

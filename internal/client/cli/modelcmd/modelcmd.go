@@ -35,7 +35,7 @@ func rememberNames(env *command.Env, conn *command.Conn, models ...*musterv1.Lis
 	}
 }
 
-// findModel looks a model up by name or UUID, and suggests one for a slip.
+// findModel looks a model up by name or UUID, and suggests a name if it is mistyped.
 func findModel(ctx context.Context, conn *command.Conn, name string) (*musterv1.ModelInfo, error) {
 	models, err := listModels(ctx, conn)
 	if err != nil {

@@ -72,12 +72,12 @@ func switchTo(ctx context.Context, env *command.Env, target string) error {
 	if slices.Contains(known, target) {
 		target += ":"
 	}
-	record, model, err := locate(env, target)
+	record, model, err := parseModelName(env, target)
 	if err != nil {
 		return err
 	}
 	if variable := overridingVariable(record.Name); variable != "" {
-		return errors.Errorf("cannot switch while %s is set: it overrides what is current", variable)
+		return errors.Errorf("cannot switch while %s is set: it overrides the current controller and model; unset it first", variable)
 	}
 	// Choosing only a controller must work while that controller is down.
 	if model != "" {
@@ -108,8 +108,8 @@ func switchTo(ctx context.Context, env *command.Env, target string) error {
 	return nil
 }
 
-// locate reads [controller:]model. The model is "" if the text names none.
-func locate(env *command.Env, text string) (clientstore.Controller, string, error) {
+// parseModelName reads [controller:]model. The model is "" if the text names none.
+func parseModelName(env *command.Env, text string) (clientstore.Controller, string, error) {
 	name, model, qualified := strings.Cut(text, ":")
 	if !qualified {
 		name, model = "", text

@@ -17,13 +17,13 @@ import (
 )
 
 const (
-	// resumePatience is how long to look for a controller after losing one.
-	resumePatience = time.Minute
-	resumePause    = 250 * time.Millisecond
-	// settledAfter tells a controller that served a call from one that fails each at once.
-	settledAfter = 3 * time.Second
-	// interruptPatience is how long Ctrl-C waits to hear that the command has been killed.
-	interruptPatience = 20 * time.Second
+	// resumeTimeout is how long to look for a controller after losing one.
+	resumeTimeout = time.Minute
+	resumePause   = 250 * time.Millisecond
+	// servedAfter is how long a call must last to show that the controller works, and does not fail each call at once.
+	servedAfter = 3 * time.Second
+	// interruptTimeout is how long Ctrl-C waits to hear that the command has been killed.
+	interruptTimeout = 20 * time.Second
 )
 
 // execution sees one command through to a result from each machine. When it
@@ -44,21 +44,21 @@ type execution struct {
 // complete delivers one result for each machine, unless it fails before any
 // controller has taken the command.
 func (e *execution) complete(ctx context.Context) error {
-	err := e.persist(ctx)
+	err := e.collect(ctx)
 	if ctx.Err() != nil && !e.done() {
 		e.env.Noticef("interrupted; killing the command")
 		e.request.Command.Interrupt, e.request.Parallel, e.request.Resumed = true, shellcommand.MaxParallel, true
-		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), interruptPatience)
+		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), interruptTimeout)
 		defer cancel()
-		if err = e.persist(stopping); stopping.Err() != nil {
-			err = errors.New("no word that it was killed; it may run until --wait has passed")
+		if err = e.collect(stopping); stopping.Err() != nil {
+			err = errors.New("the machine did not confirm that the command was killed; it may run until --wait has passed")
 		}
 	}
 	if e.pending == nil {
 		return err
 	}
 	for _, id := range e.remaining() {
-		e.settle(id, &musterv1.ExecResult{Outcome: musterv1.ExecOutcome_EXEC_OUTCOME_UNKNOWN, Message: command.Message(err)})
+		e.record(id, &musterv1.ExecResult{Outcome: musterv1.ExecOutcome_EXEC_OUTCOME_UNKNOWN, Message: command.Message(err)})
 	}
 	return e.undelivered
 }
@@ -69,7 +69,7 @@ func (e *execution) remaining() []domain.MachineID {
 	return slices.SortedFunc(maps.Keys(e.pending), domain.MachineID.Compare)
 }
 
-func (e *execution) settle(id domain.MachineID, result *musterv1.ExecResult) {
+func (e *execution) record(id domain.MachineID, result *musterv1.ExecResult) {
 	if _, wanted := e.pending[id]; !wanted {
 		return
 	}
@@ -79,8 +79,8 @@ func (e *execution) settle(id domain.MachineID, result *musterv1.ExecResult) {
 	}
 }
 
-// persist returns nil only when every machine has its result.
-func (e *execution) persist(ctx context.Context) error {
+// collect asks for results, through any controller that answers. It returns nil only when every machine has its result.
+func (e *execution) collect(ctx context.Context) error {
 	lastServed := time.Now()
 	for {
 		if e.pending != nil {
@@ -93,9 +93,9 @@ func (e *execution) persist(ctx context.Context) error {
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case taken && time.Since(began) > settledAfter:
+		case taken && time.Since(began) > servedAfter:
 			lastServed = time.Now()
-		case e.pending == nil, isRefusal(err), time.Since(lastServed) > resumePatience:
+		case e.pending == nil, isRefusal(err), time.Since(lastServed) > resumeTimeout:
 			return err
 		}
 		if taken {
@@ -109,7 +109,7 @@ func isRefusal(err error) bool {
 	return apierror.IsAny(err, errors.NotValid, errors.NotFound, apierror.Conflict, errors.Forbidden, errors.Unauthorized)
 }
 
-// call says why it ended, which matters only if results are left.
+// call reads one stream of results. It reports whether a controller took the command, and why the stream ended.
 func (e *execution) call(ctx context.Context) (taken bool, _ error) {
 	stream, err := e.service.Exec(ctx, e.request)
 	if err != nil {
@@ -124,7 +124,7 @@ func (e *execution) call(ctx context.Context) (taken bool, _ error) {
 				e.pending[domain.MachineID(id)] = struct{}{}
 			}
 		}
-		e.settle(domain.MachineID(stream.Msg().GetMachine()), stream.Msg().GetResult())
+		e.record(domain.MachineID(stream.Msg().GetMachine()), stream.Msg().GetResult())
 	}
 	if err := stream.Err(); err != nil {
 		return taken, err

@@ -17,7 +17,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/sshkeys"
 )
 
-// maxKeyFile is all that a model may have.
+// maxKeyFile is the most bytes of keys that a model may have.
 const maxKeyFile = 256 << 10
 
 type listedKey struct {

@@ -34,14 +34,14 @@ type result struct {
 	Machine domain.MachineID `json:"machine"           yaml:"machine"`
 	Status  status           `json:"status"            yaml:"status"`
 	Message machineText      `json:"message,omitempty" yaml:"message,omitempty"`
-	Results yield            `json:"results"           yaml:"results"`
+	Results commandOutput    `json:"results"           yaml:"results"`
 
 	label  string
 	stdout []byte
 }
 
-// yield is what a command produced.
-type yield struct {
+// commandOutput is what a command produced.
+type commandOutput struct {
 	ReturnCode     *int32      `json:"return-code,omitempty"     yaml:"return-code,omitempty"`
 	Stdout         machineText `json:"stdout,omitempty"          yaml:"stdout,omitempty"`
 	StdoutEncoding string      `json:"stdout-encoding,omitempty" yaml:"stdout-encoding,omitempty"`

@@ -32,7 +32,7 @@ const (
 	hintTimeout = 3 * time.Second
 )
 
-// errSignalled ends a connection without a word. ssh hangs up on its ProxyCommand
+// errSignalled ends a connection without a message. ssh hangs up on its ProxyCommand
 // whenever it has finished, and that is no fault.
 var errSignalled = command.ExitWith(sshFailure)
 
@@ -191,7 +191,7 @@ func usualIdentities() []string {
 	return paths
 }
 
-// modelHasKey says yes if it cannot tell.
+// modelHasKey reports whether a key may log in to the model's machines. It is true if the controller does not say.
 func modelHasKey(ctx context.Context, conn *command.Conn, key ssh.PublicKey) bool {
 	ctx, cancel := context.WithTimeout(ctx, hintTimeout)
 	defer cancel()

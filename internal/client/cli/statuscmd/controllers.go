@@ -27,7 +27,7 @@ func controllersCommand(env *command.Env) *cobra.Command {
 		Aliases: []string{"list-controllers"},
 		Short:   "List the controllers that this client knows",
 		Long: `List the controllers that this client knows; * marks the current one. The
-counts are those last heard, unless --refresh asks each controller.`,
+counts are cached from the last contact, unless --refresh asks each controller.`,
 		Example: "  muster controllers\n  muster controllers --refresh --format yaml",
 		Args:    command.AtMost(0),
 	}
@@ -65,7 +65,7 @@ counts are those last heard, unless --refresh asks each controller.`,
 		if len(names) == 0 {
 			env.Infof(`there is no controller; create one with "muster bootstrap"`)
 		} else if !*refresh && output.Format() == "tabular" {
-			env.Infof("These are the details last heard; --refresh asks for the latest.")
+			env.Infof("These details are cached; --refresh asks for the latest.")
 		}
 		return stderrors.Join(append(faults, output.Write(list))...)
 	}

@@ -16,7 +16,7 @@ type selectors []string
 func parseSelectors(args []string) (selectors, error) {
 	for _, pattern := range args {
 		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
-			return nil, command.Usagef("bad selector %q", pattern)
+			return nil, command.Usagef(`bad selector %q: want a machine id, a name or a state, which may contain * and ?`, pattern)
 		}
 	}
 	return args, nil

@@ -12,7 +12,7 @@ import (
 const clearScreen = "\x1b[H\x1b[2J"
 
 // watch shows a fresh report at each interval until it is interrupted. It
-// rides out a controller that does not answer, but not a refusal.
+// keeps trying while no controller answers, but stops at a refusal.
 func (r *reporter) watch(ctx context.Context, interval time.Duration, fetch func() (report, error)) error {
 	for shown := false; ; {
 		latest, err := fetch()

@@ -31,17 +31,16 @@ Without an archive, it is the release that is installed beside muster.
 
 Controllers restart one at a time, the leader last, and only while the others
 have quorum. The first that does not come back healthy returns to its old binary,
-and the upgrade stops. When all run the new release, its plugins and its format
-switch on, and the rest of the controller model follows. Other models wait for
-upgrade-model.
-
+and the upgrade stops. Once all run the new release, the cluster starts using its
+plugins and its storage format, and the controller model's other machines are
+upgraded. Upgrade each other model with upgrade-model.
 An archive of the release that is running only adds its architecture.`,
 		Example: `  muster upgrade-controller muster-1.1.0-linux-amd64.tar.gz --dry-run
   muster upgrade-controller muster-1.1.0-linux-*.tar.gz
   muster upgrade-controller --agent-version 1.0.0`,
 	}
 	target := command.ControllerFlag(env, cmd)
-	o := newOptions(env, cmd, "the `version` to run; without an archive, one that the controller holds, to call off an upgrade or try it again")
+	o := newOptions(env, cmd, "the `version` to run; without an archive, one that the controller already has, to cancel an upgrade or try it again")
 	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, archives []string) error {
 		programs, err := o.chooseRelease(ctx, conn, archives)
 		if err != nil {
@@ -53,14 +52,14 @@ An archive of the release that is running only adds its architecture.`,
 	return cmd
 }
 
-// chooseRelease returns one without binaries if the controller holds them.
+// chooseRelease returns the release to run. It has no binaries if the controller has them already.
 func (o *options) chooseRelease(ctx context.Context, conn *command.Conn, archives []string) (*release.Release, error) {
 	if len(archives) == 0 && o.version != "" {
-		held, err := command.Call(ctx, conn.Upgrades().GetUpgrade, &musterv1.GetUpgradeRequest{Model: domain.ControllerModelName})
+		present, err := command.Call(ctx, conn.Upgrades().GetUpgrade, &musterv1.GetUpgradeRequest{Model: domain.ControllerModelName})
 		if err != nil {
 			return nil, err
 		}
-		if o.version == held.GetVersion() || o.version == held.GetTargetVersion() {
+		if o.version == present.GetVersion() || o.version == present.GetTargetVersion() {
 			return &release.Release{Build: version.Build{Number: o.version}}, nil
 		}
 	}
@@ -79,7 +78,7 @@ func (o *options) chooseRelease(ctx context.Context, conn *command.Conn, archive
 	return programs, err
 }
 
-// upgradeController goes back only to a release that was named, and not to
+// upgradeController downgrades only to a release that the operator named, and not to
 // whichever an out-of-date client has beside it.
 func (o *options) upgradeController(ctx context.Context, conn *command.Conn, programs *release.Release, named bool) error {
 	request := &musterv1.UpgradeControllerRequest{Version: programs.Number, Format: int32(programs.Format), HealthTimeout: o.health(), DryRun: true}
@@ -119,6 +118,9 @@ func (o *options) upgradeController(ctx context.Context, conn *command.Conn, pro
 		return err
 	}
 	conn.Remember(func(c *clientstore.Controller) { c.Cached.Version = programs.Number })
+	if plan.GetFromVersion() != programs.Number {
+		o.env.Infof(`controller %q now runs %s; next, run "muster upgrade-model -m MODEL" for each other model`, conn.Record.Name, programs.Number)
+	}
 	return nil
 }
 
@@ -133,7 +135,7 @@ func upload(ctx context.Context, conn *command.Conn, path string, program *muste
 	return conn.Upload(ctx, file, program.GetSize(), program.GetSha256())
 }
 
-// describePlan returns nothing if the order would change nothing.
+// describePlan returns nothing if the upgrade would change nothing.
 func describePlan(controller, to string, plan *musterv1.UpgradeControllerResponse) (lines []string) {
 	add := func(applies bool, format string, args ...any) {
 		if applies {
@@ -151,13 +153,13 @@ func describePlan(controller, to string, plan *musterv1.UpgradeControllerRespons
 		}
 	}
 	slices.Sort(plugins)
-	add(plan.GetSuperseded() != "", "will call off the upgrade to %s", plan.GetSuperseded())
+	add(plan.GetSuperseded() != "", "will cancel the upgrade to %s", plan.GetSuperseded())
 	add(from != to, "will %s controller %q from %s to %s", verb, controller, from, to)
 	add(len(plan.GetMachines()) > 0, "will restart the agent as %s on %s", to, describe.MachineList(plan.GetMachines()))
 	add(len(plan.GetAddedArches()) > 0, "will add the agent for %s", domain.JoinIDs(plan.GetAddedArches()))
-	add(len(plan.GetDroppedArches()) > 0, "will have no agent for %s, which no machine uses", domain.JoinIDs(plan.GetDroppedArches()))
-	add(len(plugins) > 0, "will take the plugins for %s", domain.JoinIDs(slices.Compact(plugins)))
-	add(plan.GetToFormat() > plan.GetFromFormat(), "will then raise the state from format %d to %d, after which there is no way back to %s",
+	add(len(plan.GetDroppedArches()) > 0, "will drop the agent for %s, which no machine uses", domain.JoinIDs(plan.GetDroppedArches()))
+	add(len(plugins) > 0, "will install the plugins for %s", domain.JoinIDs(slices.Compact(plugins)))
+	add(plan.GetToFormat() > plan.GetFromFormat(), "will then convert the stored state from format %d to %d, after which there is no way back to %s",
 		plan.GetFromFormat(), plan.GetToFormat(), from)
 	return lines
 }

@@ -27,7 +27,7 @@ func judge(model, target string, progress *musterv1.GetUpgradeResponse) wait.Ver
 	}
 	switch {
 	case progress.GetTargetVersion() != target:
-		return verdict(wait.Failed, "someone has ordered %s instead", progress.GetTargetVersion())
+		return verdict(wait.Failed, "someone has started an upgrade to %s instead", progress.GetTargetVersion())
 	case progress.GetStopped():
 		return verdict(wait.Failed, "the upgrade to %s has stopped: %s", target, describe.List(failures, "; ", describe.MaxListed))
 	case progress.GetMessage() != "":
@@ -38,7 +38,7 @@ func judge(model, target string, progress *musterv1.GetUpgradeResponse) wait.Ver
 		return verdict(wait.Failed, "%s", describe.List(failures, "; ", describe.MaxListed))
 	case len(down) > 0:
 		stalled := verdict(wait.Waiting, "waiting for %s (down)", describe.MachineList(down))
-		stalled.Stalled = fmt.Sprintf("model %s runs %s but for %s (down); an agent follows when it is back", model, target, describe.MachineList(down))
+		stalled.Stalled = fmt.Sprintf("model %s runs %s except on %s (down); an agent upgrades itself when it comes back", model, target, describe.MachineList(down))
 		return stalled
 	default:
 		return verdict(wait.Reached, "runs %s", target)

@@ -28,7 +28,7 @@ func TestAWaitEndsWhenNothingMoreWillHappen(t *testing.T) {
 		{behind(down), wait.Waiting, "machine 2 (down)", true},
 		{stopped, wait.Failed, "has stopped", false},
 		{&musterv1.GetUpgradeResponse{TargetVersion: "2.0.0", Message: "under way"}, wait.Waiting, "under way", false},
-		{&musterv1.GetUpgradeResponse{TargetVersion: "3.0.0"}, wait.Failed, "ordered 3.0.0", false},
+		{&musterv1.GetUpgradeResponse{TargetVersion: "3.0.0"}, wait.Failed, "started an upgrade to 3.0.0", false},
 	} {
 		verdict := judge("prod", "2.0.0", test.progress)
 		if got := verdict.Subjects[0]; got.State != test.state || !strings.Contains(got.Text, test.text) || (verdict.Stalled != "") != test.stalled {

@@ -21,8 +21,8 @@ func modelCommand(env *command.Env) *cobra.Command {
 from the controllers, so an archive only says which release you expect.
 
 Only the agents restart. One that does not come back healthy returns to its old
-binary, and tries again when the command is repeated. A machine that is down
-follows when it is back.`,
+binary, and tries again when the command is repeated. A machine that is down is
+upgraded when it comes back.`,
 		Example: `  muster upgrade-model -m prod --dry-run
   muster upgrade-model -m prod --agent-version 1.1.0 --no-prompt`,
 	}

@@ -41,7 +41,7 @@ func newOptions(env *command.Env, cmd *cobra.Command, versionUsage string) *opti
 	flags.StringVar(&o.version, "agent-version", "", versionUsage)
 	flags.DurationVar(&o.healthTimeout, "health-timeout", defaultHealthTimeout, "how long each new agent has to prove healthy, before the old one takes over again")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "say what would be done, and change nothing")
-	flags.BoolVar(&o.noWait, "no-wait", false, "return once the upgrade is ordered")
+	flags.BoolVar(&o.noWait, "no-wait", false, "return once the upgrade has started")
 	return o
 }
 
@@ -70,7 +70,7 @@ func (o *options) agree(ctx context.Context, plan []string) (bool, error) {
 // follow waits until a model's machines run a release.
 func (o *options) follow(ctx context.Context, conn *command.Conn, model, target string) error {
 	if o.noWait {
-		o.env.Infof(`ordered; "muster status -m %s" shows how far it is`, model)
+		o.env.Infof(`the upgrade has started; "muster status -m %s" shows its progress`, model)
 		return nil
 	}
 	return o.waiting.Follow(ctx, conn, wait.Goal{

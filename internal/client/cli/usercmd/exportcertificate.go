@@ -59,7 +59,7 @@ func export(controller clientstore.Controller, dir string, force bool) error {
 		{"ca.crt", controller.CACert},
 		{"addresses", strings.Join(controller.Addresses, "\n") + "\n"},
 	}
-	if held, _ := os.ReadFile(filepath.Join(dir, files[0].name)); string(held) != controller.Key && !force {
+	if existing, _ := os.ReadFile(filepath.Join(dir, files[0].name)); string(existing) != controller.Key && !force {
 		for _, file := range files {
 			path := filepath.Join(dir, file.name)
 			if _, err := os.Lstat(path); err == nil {

@@ -33,7 +33,7 @@ func listCommand(env *command.Env) *cobra.Command {
 		Use:     "users [MODEL]",
 		Aliases: []string{"list-users"},
 		Short:   "List a controller's users",
-		Long:    "List a controller's users. A * marks this client's. Those whom a restore has\nsuspended wait for enable-user. Every model has the same users.",
+		Long:    "List a controller's users. A * marks this client's user. A user whom a restore has\nsuspended is locked out until enable-user. Every model has the same users.",
 		Example: "  muster users\n  muster users --format json",
 		Args:    command.AtMost(1),
 	}

@@ -37,7 +37,7 @@ func printToken(env *command.Env, invited *musterv1.Invitation) error {
 	if err != nil {
 		return err
 	}
-	env.Infof(`They run "muster register" and give it this token, which works once, until %s:`, describe.LocalTimes(time.Local).Full(invited.GetExpires()))
+	env.Infof(`Send the user this token for "muster register". It works once, until %s:`, describe.LocalTimes(time.Local).Full(invited.GetExpires()))
 	return env.Printf("%s", token)
 }
 
@@ -49,7 +49,8 @@ func addCommand(env *command.Env) *cobra.Command {
 becomes the user, so send it privately.
 
 An admin may do everything, in every model. A user with read access may look at
-everything but secrets, and change nothing. Juju's display name is taken, and not kept.`,
+everything but secrets, and change nothing. DISPLAY-NAME is accepted, as in Juju,
+and ignored.`,
 		Example: "  muster add-user bob\n  muster add-user alice --access admin --expires 2h",
 		Args:    cobra.MatchAll(command.Needs("user"), command.AtMost(2), startsWithUser),
 	}
@@ -98,7 +99,7 @@ Their SSH keys stay: take out those of a lost client with remove-ssh-key.`,
 		if err != nil {
 			return err
 		}
-		env.Infof("user %q has no certificate now", args[0])
+		env.Infof("revoked the certificate and any unused token of user %q", args[0])
 		return printToken(env, response.GetInvitation())
 	})
 	return cmd

@@ -176,7 +176,7 @@ machines and its users stay as they are.`,
 			return err
 		}
 		if book.Stage != teardown.Running {
-			return errors.Errorf(`controller %q is half made or half destroyed, and only this client knows its instances; run "muster destroy-controller %s"`, record.Name, record.Name)
+			return errors.Errorf(`controller %q is partly bootstrapped or partly destroyed, and only this client knows its instances; run "muster destroy-controller %s"`, record.Name, record.Name)
 		}
 		if len(book.Clouds) > 0 {
 			env.Warnf("this client bootstrapped controller %q; without its files, nobody can run kill-controller", record.Name)
@@ -187,7 +187,7 @@ machines and its users stay as they are.`,
 		if err := store.Remove(record.Name); err != nil {
 			return err
 		}
-		env.Infof("this client no longer knows controller %q", record.Name)
+		env.Infof("unregistered controller %q from this client; it keeps running", record.Name)
 		return nil
 	}
 	return cmd

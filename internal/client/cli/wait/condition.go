@@ -9,26 +9,26 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/wait/internal/query"
 )
 
-// sighting is one look at what wait-for is about.
-type sighting struct {
+// observation is the state, at one check, of the thing that wait-for waits for.
+type observation struct {
 	// record is nil if there is no such thing.
 	record query.Record
 	// failure says why it will not come up without an operator.
 	failure string
 }
 
-// condition judges sightings of one thing.
+// condition judges observations of one thing.
 type condition struct {
 	query query.Query
 	// blank is a record of the right shape.
 	blank query.Record
-	// givesUp ends the wait at a failure. A query of the user's may be about one.
+	// givesUp ends the wait at a failure. It is false for the user's own query, which may be waiting for one.
 	givesUp bool
 
 	last query.Record
 }
 
-func (c *condition) judge(seen sighting) (State, string) {
+func (c *condition) judge(seen observation) (State, string) {
 	if seen.record == nil {
 		return c.judgeAbsence()
 	}

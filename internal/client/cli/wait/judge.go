@@ -27,7 +27,7 @@ type Subject struct {
 	Text  string
 }
 
-// Verdict is the judgment of one look at the cluster.
+// Verdict is the judgment of one answer from the controller.
 type Verdict struct {
 	Subjects []Subject
 	// Stalled, if set, says why more waiting is unlikely to help. The wait
@@ -101,7 +101,7 @@ func judgeRemoved(ids []string, machines []*musterv1.Machine, cluster *musterv1.
 		case m.GetController() != nil:
 			verdict.add("machine "+id, Waiting, detailed("leaving the controllers", m.GetController().GetMessage()))
 		case m.GetLife() == musterv1.Life_LIFE_DEAD:
-			verdict.add("machine "+id, Waiting, detailed("giving up its instance", describe.InstanceMessage(m)))
+			verdict.add("machine "+id, Waiting, detailed("releasing its instance", describe.InstanceMessage(m)))
 		default:
 			verdict.add("machine "+id, Waiting, detailed("stopping", m.GetAgent().GetMessage()))
 		}

@@ -142,11 +142,11 @@ func TestOnlyALastingStallEndsTheWait(t *testing.T) {
 	moving := Verdict{Subjects: []Subject{{State: Waiting}}}
 	stalled := Verdict{Subjects: moving.Subjects, Stalled: "machine 2 is down"}
 	for i, verdict := range []Verdict{stalled, moving, stalled} {
-		if over, err := f.observe(verdict, nil, start.Add(time.Duration(i)*stallPatience)); over {
+		if over, err := f.observe(verdict, nil, start.Add(time.Duration(i)*stallTimeout)); over {
 			t.Fatalf("look %d ended the wait: %v", i, err)
 		}
 	}
-	if over, err := f.observe(stalled, nil, start.Add(3*stallPatience)); !over || err == nil || !strings.Contains(err.Error(), "is down") {
+	if over, err := f.observe(stalled, nil, start.Add(3*stallTimeout)); !over || err == nil || !strings.Contains(err.Error(), "is down") {
 		t.Fatalf("got %v, %v", over, err)
 	}
 }

@@ -25,13 +25,13 @@ import (
 
 const (
 	defaultTimeout = time.Hour
-	// recheck catches what the watch does not tell, such as an agent going down.
+	// recheck is the longest time between checks. It catches what the watch does not report, such as an agent going down.
 	recheck = time.Second
 	// minPause keeps a stream of changes from becoming a busy loop.
 	minPause    = 20 * time.Millisecond
 	reopenPause = 250 * time.Millisecond
-	// stallPatience gives a controller that is down the time to restart.
-	stallPatience = 20 * time.Second
+	// stallTimeout gives a controller that is down the time to restart.
+	stallTimeout = 20 * time.Second
 )
 
 // Options are a command's --wait and --timeout.
@@ -40,13 +40,13 @@ type Options struct {
 	cmd     *cobra.Command
 	enabled bool
 	timeout time.Duration
-	// usual is the default for timeout.
-	usual time.Duration
+	// defaultTimeout is the default of --timeout.
+	defaultTimeout time.Duration
 }
 
 // Flags gives a command --wait and --timeout. until completes "wait until".
 func Flags(env *command.Env, cmd *cobra.Command, until string) *Options {
-	options := &Options{env: env, cmd: cmd, usual: defaultTimeout}
+	options := &Options{env: env, cmd: cmd, defaultTimeout: defaultTimeout}
 	cmd.Flags().BoolVar(&options.enabled, "wait", false, "wait until "+until)
 	cmd.Flags().DurationVar(&options.timeout, "timeout", defaultTimeout, "how long --wait waits")
 	return options
@@ -54,7 +54,7 @@ func Flags(env *command.Env, cmd *cobra.Command, until string) *Options {
 
 // Always gives --timeout to a command that waits without being asked to.
 func Always(env *command.Env, cmd *cobra.Command, timeout time.Duration) *Options {
-	options := &Options{env: env, cmd: cmd, enabled: true, usual: timeout}
+	options := &Options{env: env, cmd: cmd, enabled: true, defaultTimeout: timeout}
 	cmd.Flags().DurationVarP(&options.timeout, "timeout", "t", timeout, "how long to wait")
 	return options
 }
@@ -63,7 +63,7 @@ func Always(env *command.Env, cmd *cobra.Command, timeout time.Duration) *Option
 func (o *Options) Enabled() bool { return o.enabled }
 
 // TakeZeroForDefault lets --timeout 0 stand for the default.
-func (o *Options) TakeZeroForDefault() { o.timeout = cmp.Or(o.timeout, o.usual) }
+func (o *Options) TakeZeroForDefault() { o.timeout = cmp.Or(o.timeout, o.defaultTimeout) }
 
 // Validate refuses flags that contradict each other.
 func (o *Options) Validate(dryRun bool) error {
@@ -80,7 +80,7 @@ func (o *Options) Validate(dryRun bool) error {
 
 // Goal is a state to wait for.
 type Goal struct {
-	// Watch names the machines whose changes are worth a look.
+	// Watch names the machines whose changes prompt a new check.
 	Watch *musterv1.WatchMachinesRequest
 	// Check asks the controller and judges its answer.
 	Check func(context.Context, *command.Conn) (Verdict, error)
@@ -111,12 +111,12 @@ func (o *Options) Follow(ctx context.Context, conn *command.Conn, goal Goal) err
 		if over, err := follower.observe(verdict, err, time.Now()); over {
 			return err
 		}
-		// Resting as long as an answer took keeps a large wait off the controller's back.
+		// Resting as long as an answer took keeps a wait for many machines from overloading the controller.
 		command.Pause(bounded, min(max(minPause, time.Since(began)), recheck))
 		loop.Pause(bounded, clock.WallClock, recheck, changed)
 	}
 	if ctx.Err() != nil {
-		return errors.New(`interrupted; the change goes on, and "muster status" shows how far it is`)
+		return errors.New(`interrupted; the change goes on, and "muster status" shows its progress`)
 	}
 	return errors.Errorf("timed out after %s: %s", o.timeout, follower.outstanding())
 }
@@ -145,7 +145,7 @@ type follower struct {
 	progress *command.Progress
 
 	last         Verdict
-	trouble      string
+	lastError    string
 	stalledSince time.Time
 }
 
@@ -155,13 +155,13 @@ func (f *follower) observe(verdict Verdict, err error, now time.Time) (bool, err
 		if isRefusal(err) {
 			return true, err
 		}
-		if f.trouble == "" {
+		if f.lastError == "" {
 			f.env.Infof("%s; still waiting", command.Message(err))
 		}
-		f.trouble, f.stalledSince = command.Message(err), time.Time{}
+		f.lastError, f.stalledSince = command.Message(err), time.Time{}
 		return false, nil
 	}
-	f.last, f.trouble = verdict, ""
+	f.last, f.lastError = verdict, ""
 	for _, subject := range verdict.Subjects {
 		if subject.State == Waiting {
 			f.progress.Set(subject.Name, subject.Text)
@@ -178,7 +178,7 @@ func (f *follower) observe(verdict Verdict, err error, now time.Time) (bool, err
 		f.stalledSince = time.Time{}
 	case f.stalledSince.IsZero():
 		f.stalledSince = now
-	case now.Sub(f.stalledSince) >= stallPatience:
+	case now.Sub(f.stalledSince) >= stallTimeout:
 		return true, errors.New(verdict.Stalled)
 	}
 	return false, nil
@@ -187,10 +187,10 @@ func (f *follower) observe(verdict Verdict, err error, now time.Time) (bool, err
 func (f *follower) outstanding() string {
 	waiting := f.last.list(Waiting)
 	switch {
-	case f.trouble != "" && waiting != "":
-		return f.trouble + "; before that, " + waiting
-	case f.trouble != "":
-		return f.trouble
+	case f.lastError != "" && waiting != "":
+		return f.lastError + "; before that, " + waiting
+	case f.lastError != "":
+		return f.lastError
 	case waiting != "":
 		return waiting
 	default:

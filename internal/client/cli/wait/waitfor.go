@@ -44,12 +44,12 @@ func Command(env *command.Env) *cobra.Command {
 	return cmd
 }
 
-// aim is one thing to wait for.
-type aim struct {
+// awaited is one thing to wait for.
+type awaited struct {
 	conn    *command.Conn
 	subject string
 	watch   *musterv1.WatchMachinesRequest
-	look    func(context.Context) (sighting, error)
+	observe func(context.Context) (observation, error)
 }
 
 func machineWait(env *command.Env) *cobra.Command {
@@ -60,27 +60,27 @@ func machineWait(env *command.Env) *cobra.Command {
 		Args:    command.One("machine"),
 	}
 	target := command.ModelFlags(env, cmd)
-	return waitFor(env, cmd, `life=="alive" && status=="started"`, machineRecord(nil), func(id string) (aim, error) {
+	return waitFor(env, cmd, `life=="alive" && status=="started"`, machineRecord(nil), func(id string) (awaited, error) {
 		if _, err := domain.ParseMachineID(id); err != nil {
-			return aim{}, command.Usage(err)
+			return awaited{}, command.Usage(err)
 		}
 		conn, err := target.Connect()
 		if err != nil {
-			return aim{}, err
+			return awaited{}, err
 		}
-		look := func(ctx context.Context) (sighting, error) {
+		observe := func(ctx context.Context) (observation, error) {
 			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model, Machines: []string{id}})
 			m := index(status.GetMachines())[id]
 			if m == nil {
-				return sighting{}, err
+				return observation{}, err
 			}
-			seen := sighting{record: machineRecord(m)}
+			seen := observation{record: machineRecord(m)}
 			if state, text := startState(m); state == Failed {
 				seen.failure = text
 			}
 			return seen, nil
 		}
-		return aim{conn, "machine " + id, &musterv1.WatchMachinesRequest{Model: conn.Model, Machines: []string{id}}, look}, nil
+		return awaited{conn, "machine " + id, &musterv1.WatchMachinesRequest{Model: conn.Model, Machines: []string{id}}, observe}, nil
 	})
 }
 
@@ -93,19 +93,19 @@ func modelWait(env *command.Env) *cobra.Command {
 	}
 	target := command.ModelFlags(env, cmd)
 	sample := modelRecord(&musterv1.StatusResponse{Machines: []*musterv1.Machine{{}}})
-	return waitFor(env, cmd, `life=="alive" && status=="available"`, sample, func(string) (aim, error) {
+	return waitFor(env, cmd, `life=="alive" && status=="available"`, sample, func(string) (awaited, error) {
 		conn, err := connectNamed(cmd, "model", target)
 		if err != nil {
-			return aim{}, err
+			return awaited{}, err
 		}
-		look := func(ctx context.Context) (sighting, error) {
+		observe := func(ctx context.Context) (observation, error) {
 			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model})
 			if errors.Is(err, errors.NotFound) {
-				return sighting{}, nil
+				return observation{}, nil
 			}
-			return sighting{record: modelRecord(status)}, err
+			return observation{record: modelRecord(status)}, err
 		}
-		return aim{conn, "model " + conn.Model, &musterv1.WatchMachinesRequest{Model: conn.Model}, look}, nil
+		return awaited{conn, "model " + conn.Model, &musterv1.WatchMachinesRequest{Model: conn.Model}, observe}, nil
 	})
 }
 
@@ -118,17 +118,17 @@ func controllerWait(env *command.Env) *cobra.Command {
 	}
 	target := command.ControllerFlag(env, cmd)
 	sample := controllerRecord(&musterv1.GetControllerResponse{Machines: []*musterv1.Machine{{}}})
-	return waitFor(env, cmd, `status=="available"`, sample, func(string) (aim, error) {
+	return waitFor(env, cmd, `status=="available"`, sample, func(string) (awaited, error) {
 		conn, err := connectNamed(cmd, "controller", target)
 		if err != nil {
-			return aim{}, err
+			return awaited{}, err
 		}
-		look := func(ctx context.Context) (sighting, error) {
+		observe := func(ctx context.Context) (observation, error) {
 			cluster, err := command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{})
 			verdict := judgeHA(nil, cluster)
-			return sighting{record: controllerRecord(cluster), failure: verdict.list(Failed)}, err
+			return observation{record: controllerRecord(cluster), failure: verdict.list(Failed)}, err
 		}
-		return aim{conn, "controller " + conn.Record.Name, &musterv1.WatchMachinesRequest{Model: domain.ControllerModelName}, look}, nil
+		return awaited{conn, "controller " + conn.Record.Name, &musterv1.WatchMachinesRequest{Model: domain.ControllerModelName}, observe}, nil
 	})
 }
 
@@ -140,11 +140,11 @@ func connectNamed(cmd *cobra.Command, flag string, target *command.Target) (*com
 	return target.Connect()
 }
 
-// waitFor completes a subcommand. takeAim is given its argument, or "".
-func waitFor(env *command.Env, cmd *cobra.Command, usual string, sample query.Record, takeAim func(argument string) (aim, error)) *cobra.Command {
+// waitFor completes a subcommand. connect is given its argument, or "".
+func waitFor(env *command.Env, cmd *cobra.Command, defaultQuery string, sample query.Record, connect func(argument string) (awaited, error)) *cobra.Command {
 	cmd.Long = cmd.Short + ".\n\n" + queryHelp + "\n\nValues: " + strings.Join(slices.Sorted(maps.Keys(sample)), ", ")
 	options := Always(env, cmd, waitForTimeout)
-	text := cmd.Flags().String("query", usual, "the `condition` to wait for")
+	text := cmd.Flags().String("query", defaultQuery, "the `condition` to wait for")
 	summary := cmd.Flags().Bool("summary", true, "print the values that the query read")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		parsed, err := query.Parse(*text, sample)
@@ -154,14 +154,14 @@ func waitFor(env *command.Env, cmd *cobra.Command, usual string, sample query.Re
 		if err := options.Validate(false); err != nil {
 			return err
 		}
-		at, err := takeAim(cmd.Flags().Arg(0))
+		at, err := connect(cmd.Flags().Arg(0))
 		if err != nil {
 			return err
 		}
 		defer at.conn.Close()
-		wanted := condition{query: parsed, blank: sample, givesUp: *text == usual}
+		wanted := condition{query: parsed, blank: sample, givesUp: *text == defaultQuery}
 		err = options.Follow(cmd.Context(), at.conn, Goal{Watch: at.watch, Check: func(ctx context.Context, _ *command.Conn) (verdict Verdict, err error) {
-			seen, err := at.look(ctx)
+			seen, err := at.observe(ctx)
 			if err == nil {
 				state, text := wanted.judge(seen)
 				verdict.add(at.subject, state, text)

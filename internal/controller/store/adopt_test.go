@@ -37,7 +37,7 @@ func TestAFailedAdoptionNeverAsksForAnotherNode(t *testing.T) {
 	if p := f.provisioning("1"); p.NeedsAttempt() || !p.Machine.Halted || len(p.Attempts) != 1 {
 		t.Fatalf("after its failure, the adoption is %+v", p)
 	}
-	refused(f, RemoveMachines{Model: fixtureModel, IDs: []domain.MachineID{"1"}, Release: true}, "no hold")
+	refused(f, RemoveMachines{Model: fixtureModel, IDs: []domain.MachineID{"1"}, Release: true}, "does not manage it")
 	f.adopt("second")
 	must(f, Destroy{})
 	f.wantTenure("first", plugins.Adopted)

@@ -9,6 +9,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/storedjson"
 )
 
 // rememberedRequests is how many clients' writes keep their outcome for a
@@ -68,7 +69,7 @@ func (s *Store) Apply(entries []Entry) ([]Outcome, error) {
 
 func (tx *tx) applyCommand(entry Entry) (Outcome, error) {
 	var envelope Envelope
-	if err := unmarshal(entry.Command, &envelope); err != nil {
+	if err := storedjson.Unmarshal(entry.Command, &envelope); err != nil {
 		return Outcome{}, err
 	}
 	act, err := envelope.decode()
@@ -79,7 +80,7 @@ func (tx *tx) applyCommand(entry Entry) (Outcome, error) {
 		return Outcome{Refusal: &domain.Refusal{Kind: domain.RefusedConflict, Message: "the command was decided in an earlier term"}}, nil
 	}
 	if envelope.Request == "" {
-		return tx.attempt(envelope, act)
+		return tx.applyOrUndo(envelope, act)
 	}
 
 	earlier, err := records[Outcome](tx.Reader, `SELECT record FROM request WHERE user = ? AND id = ? AND kind = ?`,
@@ -90,7 +91,7 @@ func (tx *tx) applyCommand(entry Entry) (Outcome, error) {
 	if len(earlier) > 0 {
 		return earlier[0], nil
 	}
-	outcome, err := tx.attempt(envelope, act)
+	outcome, err := tx.applyOrUndo(envelope, act)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -101,9 +102,9 @@ func (tx *tx) applyCommand(entry Entry) (Outcome, error) {
 	return outcome, tx.exec(`DELETE FROM request WHERE sequence <= (SELECT max(sequence) FROM request) - ?`, rememberedRequests)
 }
 
-// attempt runs a command, and undoes it if it is refused.
-func (tx *tx) attempt(envelope Envelope, act action) (Outcome, error) {
-	tx.now, tx.origin, tx.touchedControllers = envelope.At.UTC(), envelope.Origin, false
+// applyOrUndo runs a command, and undoes it if it is refused.
+func (tx *tx) applyOrUndo(envelope Envelope, act action) (Outcome, error) {
+	tx.now, tx.origin, tx.controllersChanged = envelope.At.UTC(), envelope.Origin, false
 	changesBefore := len(tx.changes)
 	if err := tx.exec(`SAVEPOINT command`); err != nil {
 		return Outcome{}, err
@@ -121,10 +122,10 @@ func (tx *tx) attempt(envelope Envelope, act action) (Outcome, error) {
 	if err := tx.exec(`RELEASE command`); err != nil {
 		return outcome, err
 	}
-	return outcome, tx.keepRecords(envelope, outcome, tx.changes[changesBefore:])
+	return outcome, tx.recordHistory(envelope, outcome, tx.changes[changesBefore:])
 }
 
-// Try returns what a command would come to on this replica, and changes nothing.
+// Try returns the result that a command would have on this replica, and changes nothing.
 func Try[R any](s *Store, now time.Time, command Command[R]) (R, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()

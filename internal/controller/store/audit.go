@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/storedjson"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 	unsetAuditLogSize = 16 << 20
 )
 
-// Deed is what a user did. It holds no secret.
+// Deed is what a user did, as the audit log shows it. It holds no secret.
 type Deed struct {
 	// Action is the name of the user's command, such as "add-machine".
 	Action   string             `json:"action"`
@@ -29,7 +30,7 @@ type Deed struct {
 	Details  map[string]string  `json:"details,omitempty"`
 }
 
-// AuditEntry is a deed as the audit log keeps it.
+// AuditEntry is one entry of the audit log.
 type AuditEntry struct {
 	// Position grows from each entry to the next.
 	Position int64           `json:"-"`
@@ -41,11 +42,11 @@ type AuditEntry struct {
 	Refusal   *domain.Refusal `json:"refusal,omitempty"`
 }
 
-// Audit records a deed that changes no state.
+// Audit records an action that changes no state, such as exec or ssh.
 type Audit struct {
 	Deed
 	Model domain.ModelUUID `json:"model,omitempty"`
-	// Refusal, from format 2, is why the deed was not allowed. The command is then refused with it.
+	// Refusal, from format 2, is why the action was not allowed. The command is then refused with it.
 	Refusal string `json:"refusal,omitempty"`
 }
 
@@ -56,8 +57,9 @@ func (c Audit) apply(tx *tx) (Done, error) {
 	return Done{}, domain.Conflictf("%s", c.Refusal)
 }
 
-// keepRecords follows each command that is carried out or refused, but not its repeats.
-func (tx *tx) keepRecords(envelope Envelope, outcome Outcome, changes []change) error {
+// recordHistory adds to the audit log and the status history. It follows each command
+// that is carried out or refused, but not its repeats.
+func (tx *tx) recordHistory(envelope Envelope, outcome Outcome, changes []change) error {
 	if envelope.User != "" {
 		if err := tx.audit(envelope, outcome); err != nil {
 			return err
@@ -67,7 +69,7 @@ func (tx *tx) keepRecords(envelope Envelope, outcome Outcome, changes []change) 
 	if envelope.Kind == KindOf(AddMachines{}) {
 		return nil
 	}
-	return tx.keepMoments(changes)
+	return tx.recordSnapshots(changes)
 }
 
 const insertAudit = `INSERT INTO audit (position, model, record)
@@ -165,4 +167,35 @@ func (r Reader) AuditLog(q AuditQuery, limit int) (entries []AuditEntry, err err
 		ORDER BY position DESC LIMIT ?8`,
 		q.Before, q.User, q.ModelName, q.Machine, q.Action, millis(q.Since), millis(q.Until), limit)
 	return entries, err
+}
+
+// retryEntries splits the audit entry of a RetryProvisioning, which refuses
+// machines one by one. There is an entry for those that were retried, if any
+// were, and one for each reason why others were not.
+func retryEntries(whole AuditEntry, envelope Envelope, outcome Outcome) ([]AuditEntry, error) {
+	if outcome.Refusal != nil {
+		var command RetryProvisioning
+		err := storedjson.Unmarshal(envelope.Body, &command)
+		whole.Machines = command.IDs
+		return []AuditEntry{whole}, err
+	}
+	var retries []Retry
+	if err := storedjson.Unmarshal(outcome.Result, &retries); err != nil || len(retries) == 0 {
+		return []AuditEntry{whole}, err
+	}
+	var entries []AuditEntry
+	byReason := map[string]int{}
+	for _, retry := range retries {
+		i, seen := byReason[retry.Refusal]
+		if !seen {
+			entry := whole
+			if entry.Machines = nil; retry.Refusal != "" {
+				entry.Refusal = &domain.Refusal{Kind: domain.RefusedConflict, Message: retry.Refusal}
+			}
+			i, byReason[retry.Refusal] = len(entries), len(entries)
+			entries = append(entries, entry)
+		}
+		entries[i].Machines = append(entries[i].Machines, retry.ID)
+	}
+	return entries, nil
 }

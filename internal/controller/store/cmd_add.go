@@ -9,7 +9,7 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// MaxMachinesAtOnce bounds one AddMachines, so that a typing slip is refused.
+// MaxMachinesAtOnce bounds one AddMachines, so that a mistyped count is refused.
 const MaxMachinesAtOnce = 1000
 
 // AddMachines records new machines.
@@ -22,14 +22,15 @@ type AddMachines struct {
 }
 
 // Added is the machines that a command made, which differ only in their ids.
-// Containers follow their hosts in IDs, and are not like Like.
+// Like is the record of one of them. IDs also lists containers, each after its host,
+// which Like does not describe.
 type Added struct {
 	IDs  []domain.MachineID `json:"ids"`
 	Like domain.Machine     `json:"like"`
 }
 
 func (c AddMachines) apply(tx *tx) (added Added, err error) {
-	setting, err := tx.openSetting(c.Model)
+	info, err := tx.openModel(c.Model)
 	if err != nil {
 		return added, err
 	}
@@ -42,18 +43,18 @@ func (c AddMachines) apply(tx *tx) (added Added, err error) {
 		return added, domain.NotValidf("cannot add a machine on machine %s; lxd:%[1]s would add a container there", c.Placement)
 	}
 	machine := domain.Machine{
-		Cloud:       setting.Model.Cloud,
+		Cloud:       info.Model.Cloud,
 		Base:        c.Base,
-		Constraints: domain.Inherit(c.Constraints, setting.Model.Constraints, c.Placement),
+		Constraints: domain.Inherit(c.Constraints, info.Model.Constraints, c.Placement),
 		Placement:   c.Placement,
 	}
 	if machine.Base == (plugins.Base{}) {
-		machine.Base = setting.Model.EffectiveConfig(setting.Cluster).DefaultBase()
+		machine.Base = info.Model.EffectiveConfig(info.Cluster).DefaultBase()
 	}
 	if c.Placement.Kind == placement.Container {
-		return c.addContainers(tx, setting.Cloud, machine)
+		return c.addContainers(tx, info.Cloud, machine)
 	}
-	if err := tx.checkRequest(setting.Cloud, machine); err != nil {
+	if err := tx.checkRequest(info.Cloud, machine); err != nil {
 		return added, err
 	}
 	for range c.Count {

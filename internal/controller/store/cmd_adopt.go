@@ -8,7 +8,7 @@ import (
 )
 
 // Tenant returns the machine that has a node or is adopting it, or the attempts
-// that still have a hold on it. It is zero if there is neither.
+// that still reserve it. It is zero if there is neither.
 func (r Reader) Tenant(cloud domain.CloudName, node plugins.InstanceID) (domain.Provisioning, error) {
 	adopter, err := record[*domain.Machine](r, nil,
 		`SELECT record FROM machine INDEXED BY machine_by_adopted WHERE record ->> '$.adopted' = ? AND record ->> '$.cloud' = ?`, node, cloud)
@@ -25,8 +25,8 @@ func (r Reader) Tenant(cloud domain.CloudName, node plugins.InstanceID) (domain.
 	return r.Provisioning(holder.Machine)
 }
 
-// AdoptInstance gives a running instance a machine, and that an attempt to mark
-// it. It carries on with an adoption that is unfinished or has failed.
+// AdoptInstance records a machine for a running instance, with an attempt that will
+// mark the instance. It resumes an adoption that is unfinished or has failed.
 type AdoptInstance struct {
 	Model    domain.ModelUUID   `json:"model"`
 	Instance plugins.InstanceID `json:"instance"`
@@ -36,43 +36,41 @@ type AdoptInstance struct {
 }
 
 func (c AdoptInstance) apply(tx *tx) (domain.MachineKey, error) {
-	setting, err := tx.openSetting(c.Model)
+	info, err := tx.openModel(c.Model)
 	if err != nil {
 		return domain.MachineKey{}, err
 	}
 	if c.Instance == "" || c.Claim == "" {
 		return domain.MachineKey{}, domain.NotValidf("name the instance to adopt")
 	}
-	tenant, err := tx.Tenant(setting.Cloud.Name, c.Instance)
+	reservation, err := tx.Tenant(info.Cloud.Name, c.Instance)
 	if err != nil {
 		return domain.MachineKey{}, err
 	}
-	if len(tenant.Attempts) == 0 && tenant.Machine == nil {
-		machine, err := tx.addMachine(c.Model, "", domain.Machine{Cloud: setting.Cloud.Name, Adopted: c.Instance})
+	if len(reservation.Attempts) == 0 && reservation.Machine == nil {
+		machine, err := tx.addMachine(c.Model, "", domain.Machine{Cloud: info.Cloud.Name, Adopted: c.Instance})
 		if err != nil {
 			return machine.Key, err
 		}
-		tenant = domain.Provisioning{Key: machine.Key, Machine: &machine}
+		reservation = domain.Provisioning{Key: machine.Key, Machine: &machine}
 	}
-	if m := tenant.Machine; m == nil || m.Adopted != c.Instance || m.Life != domain.Alive || m.Key.Model != c.Model {
-		return tenant.Key, domain.Conflictf("another machine has %s, or is giving it up", c.Instance)
+	m := reservation.Machine
+	if isThisAdoption := m != nil && m.Adopted == c.Instance && m.Life == domain.Alive && m.Key.Model == c.Model; !isThisAdoption {
+		return reservation.Key, domain.Conflictf("another machine has %s, or is giving it up", c.Instance)
 	}
-	machine := *tenant.Machine
+	machine := *m
 	machine.Held = false
-	if current, _ := tenant.Current(); machine.Started() || current.Phase.UnderWay() {
+	if current, _ := reservation.Current(); machine.Started() || current.Phase.UnderWay() {
 		return machine.Key, tx.putMachine(machine)
 	}
-	return machine.Key, tx.begin(machine, tenant.Attempts, domain.Attempt{
+	return machine.Key, tx.beginAttempt(machine, reservation.NextNumber(), domain.Attempt{
 		Claim: c.Claim, Candidate: plugins.Candidate{ID: string(c.Instance), Name: c.Name}, Phase: domain.Claimed, Tenure: plugins.Adopted,
 	})
 }
 
-// begin makes an attempt that no provisioner chose the machine's current one.
-func (tx *tx) begin(machine domain.Machine, earlier []domain.Attempt, attempt domain.Attempt) error {
-	attempt.Machine, attempt.Cloud, attempt.Number, attempt.Began, attempt.Since = machine.Key, machine.Cloud, 1, tx.now, tx.now
-	if len(earlier) > 0 {
-		attempt.Number = earlier[len(earlier)-1].Number + 1
-	}
+// beginAttempt records an attempt that did not come from a provisioner, as the machine's current one.
+func (tx *tx) beginAttempt(machine domain.Machine, number int, attempt domain.Attempt) error {
+	attempt.Machine, attempt.Cloud, attempt.Number, attempt.Began, attempt.Since = machine.Key, machine.Cloud, number, tx.now, tx.now
 	machine.Claim, machine.Failures, machine.Halted, machine.Held, machine.Obstacle = attempt.Claim, 0, false, false, nil
 	machine.Round++
 	return stderrors.Join(tx.putMachine(machine), tx.replaceAttempt(domain.Attempt{}, attempt))
@@ -115,7 +113,7 @@ func (c TakeBack) takeBack(tx *tx, instance plugins.Instance) error {
 	}
 	attempt.Instance.Mark = plugins.Mark{}
 	return stderrors.Join(
-		tx.begin(machine, place.Attempts, attempt),
+		tx.beginAttempt(machine, place.NextNumber(), attempt),
 		tx.exec(`INSERT INTO sequence (model, host, next) VALUES (?, '', CAST(? AS INTEGER) + 1)
 			ON CONFLICT DO UPDATE SET next = max(next, excluded.next)`, machine.Key.Model, machine.Key.ID),
 	)
@@ -130,8 +128,9 @@ func (r Reader) PlaceFor(cloud domain.CloudName, instance plugins.Instance) (pla
 		return place, err
 	}
 	id, badID := domain.ParseMachineID(mark.Machine)
+	markedBeforeRestore := mark.Cluster == cluster.UUID && mark.Claim != "" && mark.Generation < cluster.Generation
 	switch {
-	case mark.Cluster != cluster.UUID || mark.Claim == "" || mark.Generation >= cluster.Generation || badID != nil || id.IsContainer():
+	case !markedBeforeRestore || badID != nil || id.IsContainer():
 		return place, domain.Conflictf("it was not a machine of this cluster before a restore")
 	case cluster.Destroying:
 		return place, domain.Conflictf("the controller is being destroyed")
@@ -153,7 +152,9 @@ func (r Reader) PlaceFor(cloud domain.CloudName, instance plugins.Instance) (pla
 	}
 	place, err = r.Provisioning(domain.MachineKey{Model: model.UUID, ID: id})
 	// The backup may have caught the machine before it had an attempt.
-	if m := place.Machine; err == nil && m != nil && (!m.Held || m.Life != domain.Alive || m.Claim != "" || m.Cloud != cloud) {
+	m := place.Machine
+	numberIsFree := m == nil || m.Held && m.Life == domain.Alive && m.Claim == "" && m.Cloud == cloud
+	if err == nil && !numberIsFree {
 		err = domain.Conflictf("its number belongs to another record, machine %s of model %s", id, model.Name)
 	}
 	return place, err
@@ -162,7 +163,7 @@ func (r Reader) PlaceFor(cloud domain.CloudName, instance plugins.Instance) (pla
 // revokeSurrender calls off an order to release a machine's adopted instance,
 // unless the release has begun. One from a backup may have been called off since.
 func (tx *tx) revokeSurrender(machine domain.Machine) error {
-	before, err := record[domain.Attempt](tx.Reader, nil, `SELECT record FROM attempt WHERE claim = ?`, machine.Claim)
+	before, err := tx.attemptOrZero(machine.Claim)
 	if err != nil || before.Tenure != plugins.Surrendered || !before.Phase.Open() {
 		return err
 	}

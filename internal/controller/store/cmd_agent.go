@@ -18,7 +18,8 @@ func (c Join) apply(tx *tx) (domain.MachineKey, error) {
 	if err != nil {
 		return machine.Key, err
 	}
-	if attempt.Phase == domain.Claimed || attempt.Phase == domain.Joined || attempt.KeyDigest != "" && attempt.KeyDigest != c.KeyDigest {
+	spentOnAnotherKey := attempt.KeyDigest != "" && attempt.KeyDigest != c.KeyDigest
+	if attempt.Phase == domain.Claimed || attempt.Phase == domain.Joined || spentOnAnotherKey {
 		return machine.Key, domain.Forbiddenf("the join token has been used")
 	}
 	joined := attempt
@@ -34,7 +35,7 @@ type ReportStarted struct {
 }
 
 func (c ReportStarted) apply(tx *tx) (Done, error) {
-	switch started, err := tx.startedHolder(c.Claim); {
+	switch started, err := tx.startedMachineOf(c.Claim); {
 	case err != nil:
 		return Done{}, err
 	case started != nil:
@@ -117,5 +118,24 @@ func (c Enlist) apply(tx *tx) (Done, error) {
 		role.Former = role.Member
 	}
 	role.Member = c.Member
+	return Done{}, tx.putMachine(machine)
+}
+
+// ReportDamage records the last damage that a controller found in its replica.
+type ReportDamage struct {
+	Claim plugins.Claim `json:"claim"`
+	// Damage is nil once an operator has deleted the machine's notes.
+	Damage *domain.Damage `json:"damage,omitempty"`
+}
+
+func (c ReportDamage) apply(tx *tx) (Done, error) {
+	machine, _, err := tx.Holder(c.Claim)
+	if err != nil {
+		return Done{}, err
+	}
+	if machine.Controller == nil {
+		return Done{}, domain.Conflictf("machine %s is not a controller", machine.Key.ID)
+	}
+	machine.Controller.Damage = c.Damage
 	return Done{}, tx.putMachine(machine)
 }

@@ -43,7 +43,7 @@ func (c Initialise) apply(tx *tx) (Done, error) {
 		return Done{}, err
 	}
 	seed.Machine.Cloud = seed.Cloud.Name
-	return Done{}, tx.addFounder(seed.Model.UUID, seed.Machine, seed.Attempt, c.Role, c.KeyDigest)
+	return Done{}, tx.addFirstController(seed.Model.UUID, seed.Machine, seed.Attempt, c.Role, c.KeyDigest)
 }
 
 func (tx *tx) addFirstModel(model domain.Model, seed domain.Seed) error {
@@ -52,8 +52,8 @@ func (tx *tx) addFirstModel(model domain.Model, seed domain.Seed) error {
 	return tx.putModel(model)
 }
 
-// addFounder records a controller that a client acquired and started.
-func (tx *tx) addFounder(model domain.ModelUUID, machine domain.Machine, attempt domain.Attempt, role domain.Role, key domain.Digest) error {
+// addFirstController records a controller that a client acquired and started.
+func (tx *tx) addFirstController(model domain.ModelUUID, machine domain.Machine, attempt domain.Attempt, role domain.Role, key domain.Digest) error {
 	machine.Controller, machine.Claim = &role, attempt.Claim
 	machine, err := tx.addMachine(model, "", machine)
 	if err != nil {
@@ -91,7 +91,7 @@ func (Destroy) apply(tx *tx) (Done, error) {
 		if machine.Life == domain.Alive {
 			machine.Life = domain.Dying
 		}
-		// This is the operator's word that a restore's holds wait for.
+		// A held machine waits for an operator's decision, and this is one.
 		machine.Forced, machine.Held = true, false
 		if err := tx.putMachine(machine); err != nil {
 			return Done{}, err
@@ -105,16 +105,16 @@ func DestroyChanges(machine domain.Machine, membership domain.Membership) bool {
 	return !membership.Has(machine.Member()) && (!machine.Forced || machine.Held)
 }
 
-// openSetting returns the setting of a model that may gain machines.
-func (tx *tx) openSetting(model domain.ModelUUID) (Setting, error) {
-	setting, err := tx.Setting(model)
+// openModel returns a model with its cluster and cloud, unless it may not gain machines.
+func (tx *tx) openModel(model domain.ModelUUID) (Setting, error) {
+	info, err := tx.Setting(model)
 	switch {
 	case err != nil:
-		return setting, err
-	case setting.Cluster.Destroying:
-		return setting, domain.Conflictf("the controller is being destroyed")
-	case setting.Model.Life != domain.Alive:
-		return setting, domain.Conflictf("model %q is being destroyed", setting.Model.Name)
+		return info, err
+	case info.Cluster.Destroying:
+		return info, domain.Conflictf("the controller is being destroyed")
+	case info.Model.Life != domain.Alive:
+		return info, domain.Conflictf("model %q is being destroyed", info.Model.Name)
 	}
-	return setting, nil
+	return info, nil
 }

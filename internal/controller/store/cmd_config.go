@@ -7,7 +7,6 @@ import (
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
-	"github.com/muster-ha/muster/plugins"
 )
 
 // ConfigChange holds values that have been validated already: the schema grows
@@ -47,18 +46,18 @@ func (c SetControllerConfig) apply(tx *tx) (changed []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	setting, err := tx.Setting(controllers.Cluster.ControllerModel)
+	info, err := tx.Setting(controllers.Cluster.ControllerModel)
 	if err != nil {
 		return nil, err
 	}
-	cluster, was := setting.Cluster, setting.Cluster.Config
+	cluster, was := info.Cluster, info.Cluster.Config
 	cluster.Config, changed = c.on(cluster.Config)
 	now := cluster.Config
 	for _, space := range []struct{ was, now string }{{was.HASpace(), now.HASpace()}, {was.MgmtSpace(), now.MgmtSpace()}} {
 		if space.now == space.was || space.now == "" {
 			continue
 		}
-		if err := setting.Cloud.CheckSpaces(space.now); err != nil {
+		if err := info.Cloud.CheckSpaces(space.now); err != nil {
 			return nil, err
 		}
 		for _, machine := range controllers.Machines {
@@ -77,20 +76,20 @@ type SetModelConfig struct {
 }
 
 func (c SetModelConfig) apply(tx *tx) (changed []string, err error) {
-	setting, err := tx.Setting(c.Model)
+	info, err := tx.Setting(c.Model)
 	if err != nil {
 		return nil, err
 	}
-	if err := setting.Cloud.CheckSpaces(c.Set.DefaultSpace()); err != nil {
+	if err := info.Cloud.CheckSpaces(c.Set.DefaultSpace()); err != nil {
 		return nil, err
 	}
-	keys := setting.KeyRing()
-	setting.Model.Config, changed = c.on(setting.Model.Config)
-	setting.Model.KeyOwners = tx.ownersIn(setting.Model.Config, keys, tx.origin.User)
-	return changed, tx.putModel(setting.Model)
+	keys := info.KeyRing()
+	info.Model.Config, changed = c.on(info.Model.Config)
+	info.Model.KeyOwners = tx.ownersIn(info.Model.Config, keys, tx.origin.User)
+	return changed, tx.putModel(info.Model)
 }
 
-// SetModelDefaults changes the config that lies under every model's own, and
+// SetModelDefaults changes the config that applies wherever a model sets none of its own, and
 // returns the keys it altered.
 type SetModelDefaults struct {
 	ConfigChange
@@ -101,11 +100,11 @@ func (c SetModelDefaults) apply(tx *tx) (changed []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	home, err := tx.Setting(cluster.ControllerModel)
+	controllerModel, err := tx.Setting(cluster.ControllerModel)
 	if err != nil {
 		return nil, err
 	}
-	if err := home.Cloud.CheckSpaces(c.Set.DefaultSpace()); err != nil {
+	if err := controllerModel.Cloud.CheckSpaces(c.Set.DefaultSpace()); err != nil {
 		return nil, err
 	}
 	keys := defaultKeys(cluster)
@@ -121,43 +120,13 @@ type SetConstraints struct {
 }
 
 func (c SetConstraints) apply(tx *tx) (Done, error) {
-	setting, err := tx.Setting(c.Model)
+	info, err := tx.Setting(c.Model)
 	if err != nil {
 		return Done{}, err
 	}
-	if err := setting.Cloud.CheckConstraints(c.Constraints); err != nil {
+	if err := info.Cloud.CheckConstraints(c.Constraints); err != nil {
 		return Done{}, err
 	}
-	setting.Model.Constraints = c.Constraints
-	return Done{}, tx.putModel(setting.Model)
-}
-
-// SetSpaces replaces a cloud's spaces.
-type SetSpaces struct {
-	Cloud  domain.CloudName `json:"cloud"`
-	Spaces []plugins.Space  `json:"spaces"`
-}
-
-func (c SetSpaces) apply(tx *tx) (Done, error) {
-	cloud, err := tx.Cloud(c.Cloud)
-	if err != nil {
-		return Done{}, err
-	}
-	cloud.Spaces = c.Spaces
-	return Done{}, tx.putCloud(cloud)
-}
-
-// SetCredential replaces a cloud's credential.
-type SetCredential struct {
-	Cloud      domain.CloudName   `json:"cloud"`
-	Credential plugins.Credential `json:"credential"`
-}
-
-func (c SetCredential) apply(tx *tx) (Done, error) {
-	cloud, err := tx.Cloud(c.Cloud)
-	if err != nil {
-		return Done{}, err
-	}
-	cloud.Spec.Credential = c.Credential
-	return Done{}, tx.putCloud(cloud)
+	info.Model.Constraints = c.Constraints
+	return Done{}, tx.putModel(info.Model)
 }

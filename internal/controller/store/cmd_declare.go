@@ -10,7 +10,7 @@ import (
 )
 
 // Declare makes a model match a declaration. The difference is found as the
-// command is applied, so of any number of them only the first adds anything.
+// command is applied, so if it is sent several times, only the first adds anything.
 type Declare struct {
 	Model       domain.ModelUUID        `json:"model"`
 	Declaration declaration.Declaration `json:"declaration"`
@@ -32,7 +32,7 @@ type Declared struct {
 }
 
 func (c Declare) apply(tx *tx) (done Declared, err error) {
-	if _, err := tx.openSetting(c.Model); err != nil {
+	if _, err := tx.openModel(c.Model); err != nil {
 		return done, err
 	}
 	machines, err := tx.Machines(c.Model)
@@ -90,7 +90,7 @@ func (c Declare) prune(tx *tx, entries []declaration.Entry) ([]Removal, error) {
 			continue
 		}
 		if c.Consent != nil && !slices.Contains(c.Consent.IDs, entry.ID) {
-			return nil, domain.Conflictf("the model has changed, and machine %s would now go too; nothing was done", entry.ID)
+			return nil, domain.Conflictf("the model has changed, and machine %s would now go too; nothing was done. Run apply again", entry.ID)
 		}
 		removal.IDs = append(removal.IDs, entry.ID)
 	}

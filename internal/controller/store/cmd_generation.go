@@ -5,7 +5,6 @@ import (
 	stderrors "errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
-	"github.com/muster-ha/muster/plugins"
 )
 
 // Regenerate starts a new generation of the cluster, with one member. It is
@@ -52,13 +51,13 @@ func (c Regenerate) apply(tx *tx) (done Regeneration, err error) {
 	if err := tx.putCluster(cluster); err != nil {
 		return done, err
 	}
-	if done.Demoted, err = c.disband(tx, old); err != nil {
+	if done.Demoted, err = c.retireMembers(tx, old); err != nil {
 		return done, err
 	}
 	if c.Recovery != nil {
-		err = c.Recovery.carryOn(tx, old, c.Member, &done)
+		err = c.Recovery.recover(tx, old, c.Member, &done)
 	} else if done.Held, err = tx.holdUnfinished(); err == nil {
-		done.Controller, err = c.Restoration.found(tx, cluster, c.Member)
+		done.Controller, err = c.Restoration.restore(tx, cluster, c.Member)
 	}
 	if err != nil {
 		return done, err
@@ -84,8 +83,8 @@ func (c Regenerate) check(tx *tx, old domain.Controllers) error {
 	return nil
 }
 
-// disband retires every member, and ends the roles of all but a survivor.
-func (c Regenerate) disband(tx *tx, old domain.Controllers) (demoted []domain.MachineID, err error) {
+// retireMembers retires every member, and ends the roles of all but a survivor.
+func (c Regenerate) retireMembers(tx *tx, old domain.Controllers) (demoted []domain.MachineID, err error) {
 	for _, member := range old.Membership.Members {
 		err = stderrors.Join(err, tx.retire(member.ID))
 	}
@@ -107,7 +106,7 @@ func (c Regenerate) disband(tx *tx, old domain.Controllers) (demoted []domain.Ma
 	return demoted, err
 }
 
-// skipNumbers moves on the numbers of every model's machines and every host's containers.
+// skipNumbers advances the next numbers of every model's machines and every host's containers.
 func (tx *tx) skipNumbers(skip int) error {
 	return stderrors.Join(
 		tx.exec(`INSERT OR IGNORE INTO sequence (model, host, next)
@@ -127,22 +126,4 @@ func (r Reader) NextNumbers() (map[domain.ModelUUID]int, error) {
 		return err
 	}, `SELECT model, next FROM sequence WHERE host = ''`)
 	return numbers, err
-}
-
-// Identify gives its instance to an attempt that a backup caught before the
-// cloud had answered, and whose agent has since come back.
-type Identify struct {
-	Claim    plugins.Claim    `json:"claim"`
-	Instance plugins.Instance `json:"instance"`
-}
-
-func (c Identify) apply(tx *tx) (Done, error) {
-	before, err := tx.Attempt(c.Claim)
-	if err != nil || before.Phase != domain.Joined || before.Instance.ID != "" {
-		return Done{}, err
-	}
-	after := before
-	after.Instance, after.Lost = c.Instance, false
-	after.Instance.Mark = plugins.Mark{}
-	return Done{}, tx.replaceAttempt(before, after)
 }

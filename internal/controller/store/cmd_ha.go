@@ -31,7 +31,7 @@ func (c EnableHA) apply(tx *tx) (changes HAChanges, err error) {
 	if err != nil {
 		return changes, err
 	}
-	setting, err := tx.openSetting(controllers.Cluster.ControllerModel)
+	info, err := tx.openModel(controllers.Cluster.ControllerModel)
 	if err != nil {
 		return changes, err
 	}
@@ -46,7 +46,7 @@ func (c EnableHA) apply(tx *tx) (changes HAChanges, err error) {
 	}
 	for _, machine := range wanted {
 		changes.Maintained = append(changes.Maintained, machine.Key.ID)
-		changed, err := tx.reconstrain(machine, c.constraintsAt(tx, setting.Cloud, machine.Placement))
+		changed, err := tx.changeConstraints(machine, c.constraintsAt(tx, info.Cloud, machine.Placement))
 		if err != nil {
 			return changes, err
 		}
@@ -62,10 +62,10 @@ func (c EnableHA) apply(tx *tx) (changes HAChanges, err error) {
 		if to.Kind == placement.Machine {
 			id := domain.MachineID(to.Value)
 			changes.Converted = append(changes.Converted, id)
-			err = tx.convert(setting.Cluster, id)
+			err = tx.convert(info.Cluster, id)
 		} else {
 			var added domain.Machine
-			added, err = tx.addController(setting, wanted[0].Machine, c.constraintsAt(tx, setting.Cloud, to), to, domain.Role{})
+			added, err = tx.addController(info, wanted[0].Machine, c.constraintsAt(tx, info.Cloud, to), to, domain.Role{})
 			changes.Added = append(changes.Added, added)
 		}
 		if err != nil {
@@ -149,8 +149,8 @@ func meets(machine domain.Controller, to placement.Directive) bool {
 	}
 }
 
-// reconstrain gives new constraints to a controller that has no instance yet.
-func (tx *tx) reconstrain(controller domain.Controller, wanted constraints.Value) (bool, error) {
+// changeConstraints gives new constraints to a controller that has no instance yet.
+func (tx *tx) changeConstraints(controller domain.Controller, wanted constraints.Value) (bool, error) {
 	machine := controller.Machine
 	if wanted.IsZero() || controller.Attempt.Instance.ID != "" {
 		return false, nil
@@ -162,10 +162,10 @@ func (tx *tx) reconstrain(controller domain.Controller, wanted constraints.Value
 	return true, tx.startOver(machine)
 }
 
-// addController records a new controller machine that takes after first.
-func (tx *tx) addController(setting Setting, first domain.Machine, own constraints.Value, to placement.Directive, role domain.Role) (domain.Machine, error) {
+// addController records a new controller machine with the base and constraints of the first.
+func (tx *tx) addController(info Setting, first domain.Machine, own constraints.Value, to placement.Directive, role domain.Role) (domain.Machine, error) {
 	machine := domain.Machine{
-		Cloud:       setting.Model.Cloud,
+		Cloud:       info.Model.Cloud,
 		Base:        first.Base,
 		Constraints: domain.Inherit(own, first.Constraints, to),
 		Placement:   to,
@@ -174,7 +174,7 @@ func (tx *tx) addController(setting Setting, first domain.Machine, own constrain
 	if err := tx.checkChanged(&machine); err != nil {
 		return machine, err
 	}
-	return tx.addMachine(setting.Model.UUID, "", machine)
+	return tx.addMachine(info.Model.UUID, "", machine)
 }
 
 // convert gives an existing machine the controller role.

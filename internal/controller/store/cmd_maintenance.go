@@ -34,7 +34,7 @@ func (c StartMaintenance) apply(tx *tx) (Done, error) {
 		return Done{}, domain.Conflictf("machine %s has yet to join the controllers", c.Machine)
 	}
 	down := func(member domain.MemberID) bool { return slices.Contains(c.Unreachable, member) }
-	// More time for one that is off already costs no quorum.
+	// More time for a controller that is down already costs no quorum.
 	if !machine.InMaintenance() || !down(machine.Member()) {
 		if err := controllers.CheckDispensable(machine, down); err != nil {
 			return Done{}, err
@@ -59,7 +59,7 @@ func (c EndMaintenance) apply(tx *tx) (bool, error) {
 	return true, tx.putMachine(machine.Machine)
 }
 
-// AdvanceMaintenance is the peergrouper's news of the maintenance that Stamp names.
+// AdvanceMaintenance is the peergrouper's update to the maintenance that Stamp identifies.
 type AdvanceMaintenance struct {
 	Machine domain.MachineID `json:"machine"`
 	Stamp   time.Time        `json:"stamp"`
@@ -97,5 +97,5 @@ func (tx *tx) controller(id domain.MachineID) (domain.Controllers, domain.Contro
 	if _, err := tx.Machine(domain.MachineKey{Model: controllers.Cluster.ControllerModel, ID: id}); err != nil {
 		return controllers, machine, err
 	}
-	return controllers, machine, domain.NotValidf("machine %s is not a controller, and may go down at any time", id)
+	return controllers, machine, domain.NotValidf("machine %s is not a controller, so it needs no maintenance, and may go down at any time", id)
 }

@@ -20,7 +20,7 @@ type AddHost struct {
 }
 
 func (c AddHost) apply(tx *tx) (domain.Machine, error) {
-	if _, err := tx.openSetting(c.Model); err != nil {
+	if _, err := tx.openModel(c.Model); err != nil {
 		return domain.Machine{}, err
 	}
 	host, err := manualcloud.NewHost(c.Target, c.HostKey)

@@ -25,7 +25,7 @@ func (c AddModel) apply(tx *tx) (model domain.Model, err error) {
 	if err != nil {
 		return model, err
 	}
-	home, err := tx.openSetting(cluster.ControllerModel)
+	controllerModel, err := tx.openModel(cluster.ControllerModel)
 	if err != nil {
 		return model, err
 	}
@@ -33,14 +33,14 @@ func (c AddModel) apply(tx *tx) (model domain.Model, err error) {
 	case err == nil && taken.Life == domain.Alive:
 		return model, domain.Conflictf("model %q exists already", c.Name)
 	case err == nil:
-		return model, domain.Conflictf("model %q is still being destroyed", c.Name)
+		return model, domain.Conflictf("model %q is still being destroyed; use the name again once it has gone", c.Name)
 	case !domain.IsNotFound(err):
 		return model, err
 	}
-	if err := home.Cloud.CheckSpaces(c.Config.DefaultSpace()); err != nil {
+	if err := controllerModel.Cloud.CheckSpaces(c.Config.DefaultSpace()); err != nil {
 		return model, err
 	}
-	model = domain.Model{UUID: c.UUID, Name: c.Name, Life: domain.Alive, Cloud: home.Model.Cloud, Config: c.Config}
+	model = domain.Model{UUID: c.UUID, Name: c.Name, Life: domain.Alive, Cloud: controllerModel.Model.Cloud, Config: c.Config}
 	model.KeyOwners = tx.ownersIn(model.Config, defaultKeys(cluster), tx.origin.User)
 	return model, tx.putModel(model)
 }
@@ -52,15 +52,15 @@ type DestroyModel struct {
 }
 
 func (c DestroyModel) apply(tx *tx) ([]Removal, error) {
-	setting, err := tx.Setting(c.Model)
+	info, err := tx.Setting(c.Model)
 	if err != nil {
 		return nil, err
 	}
-	if c.Model == setting.Cluster.ControllerModel {
-		return nil, domain.Conflictf("model %q holds the controllers; destroy-controller removes it", setting.Model.Name)
+	if c.Model == info.Cluster.ControllerModel {
+		return nil, domain.Conflictf("model %q holds the controllers; destroy-controller removes it", info.Model.Name)
 	}
-	setting.Model.Life = domain.Dying
-	if err := tx.putModel(setting.Model); err != nil {
+	info.Model.Life = domain.Dying
+	if err := tx.putModel(info.Model); err != nil {
 		return nil, err
 	}
 	machines, err := tx.Machines(c.Model)
@@ -75,7 +75,7 @@ func (c DestroyModel) apply(tx *tx) ([]Removal, error) {
 }
 
 // ReapModel deletes a dying model that has no machines left. Claims that are
-// still in doubt stay, and are swept as ever.
+// still in doubt stay, and the provisioner keeps looking them up.
 type ReapModel struct {
 	Model domain.ModelUUID `json:"model"`
 }
@@ -90,7 +90,7 @@ func (c ReapModel) apply(tx *tx) (Done, error) {
 	if !drained {
 		return Done{}, domain.Conflictf("model %q is not both dying and empty", c.Model)
 	}
-	tx.touch(Settings())
+	tx.noteChange(Settings())
 	return Done{}, tx.exec(`DELETE FROM model WHERE uuid = ?`, c.Model)
 }
 

@@ -23,11 +23,11 @@ func (c AddPlugin) apply(tx *tx) (domain.Digest, error) {
 	if err != nil && !domain.IsNotFound(err) {
 		return "", err
 	}
-	if err := tx.redescribe(c.Type, c.Description); err != nil {
+	if err := tx.updateDescriptions(c.Type, c.Description); err != nil {
 		return "", err
 	}
 	// Each controller's assignment lists the binaries.
-	tx.touch(Controllers())
+	tx.noteChange(Controllers())
 	return previous.SHA256, tx.putBinary(domain.Binary{Name: name, Arch: c.Arch, SHA256: c.SHA256, Size: c.Size})
 }
 
@@ -49,8 +49,8 @@ func (tx *tx) stagePlugins(descriptions []plugins.Description) error {
 	return tx.putSingleton(stagedPluginsRecord, staged)
 }
 
-// redescribe gives the clouds of a type what their new plugin says of itself.
-func (tx *tx) redescribe(cloudType string, description plugins.Description) error {
+// updateDescriptions gives the clouds of a type what their new plugin says of itself.
+func (tx *tx) updateDescriptions(cloudType string, description plugins.Description) error {
 	clouds, err := tx.Clouds()
 	for _, cloud := range clouds {
 		if err == nil && cloud.Description.Type == cloudType {

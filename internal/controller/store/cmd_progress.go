@@ -38,7 +38,7 @@ func (c Progress) apply(tx *tx) (Done, error) {
 }
 
 func (tx *tx) checkClaim(cloud domain.CloudName, event domain.Event) error {
-	taken, err := tx.exists(`SELECT 1 FROM attempt WHERE claim = ?`, event.Claim)
+	taken, err := tx.knowsClaim(event.Claim)
 	if err == nil && !taken && !event.Candidate.Create {
 		taken, err = tx.Reserved(cloud, plugins.InstanceID(event.Candidate.ID))
 	}
@@ -54,15 +54,15 @@ type Sight struct {
 }
 
 func (c Sight) apply(tx *tx) (Done, error) {
-	for _, sighting := range c.Sightings {
-		before, err := record[domain.Attempt](tx.Reader, nil, `SELECT record FROM attempt WHERE claim = ?`, sighting.Claim)
+	for _, observed := range c.Sightings {
+		before, err := tx.attemptOrZero(observed.Claim)
 		if err != nil {
 			return Done{}, err
 		}
 		if !before.Phase.Watched() {
 			continue
 		}
-		after := before.Sighted(sighting)
+		after := before.Sighted(observed)
 		if after.Lost != before.Lost || after.Instance.State != before.Instance.State {
 			after.Since = tx.now
 		}
@@ -71,4 +71,42 @@ func (c Sight) apply(tx *tx) (Done, error) {
 		}
 	}
 	return Done{}, nil
+}
+
+// NoteKept records that an attempt's instance has the keep mark, which a backup
+// may be too old to know. Any removal of its machine then says that the instance,
+// and the containers on it, are left running.
+type NoteKept struct {
+	Claim plugins.Claim `json:"claim"`
+}
+
+func (c NoteKept) apply(tx *tx) (Done, error) {
+	attempt, err := tx.attemptOrZero(c.Claim)
+	if err != nil || !attempt.Phase.Open() {
+		return Done{}, err
+	}
+	p, err := tx.Provisioning(attempt.Machine)
+	if err != nil || p.Machine == nil || p.Machine.Claim != c.Claim || p.Machine.KeepInstance {
+		return Done{}, err
+	}
+	p.Machine.KeepInstance = true
+	return Done{}, tx.putMachine(*p.Machine)
+}
+
+// Identify records the instance of an attempt that a backup caught before the
+// cloud had answered, and whose agent has since come back.
+type Identify struct {
+	Claim    plugins.Claim    `json:"claim"`
+	Instance plugins.Instance `json:"instance"`
+}
+
+func (c Identify) apply(tx *tx) (Done, error) {
+	before, err := tx.Attempt(c.Claim)
+	if err != nil || before.Phase != domain.Joined || before.Instance.ID != "" {
+		return Done{}, err
+	}
+	after := before
+	after.Instance, after.Lost = c.Instance, false
+	after.Instance.Mark = plugins.Mark{}
+	return Done{}, tx.replaceAttempt(before, after)
 }

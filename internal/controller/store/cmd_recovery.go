@@ -8,7 +8,7 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// Recovery carries on from a surviving controller's state.
+// Recovery continues the cluster from a surviving controller's state.
 type Recovery struct {
 	// Claim names the survivor.
 	Claim plugins.Claim `json:"claim"`
@@ -26,15 +26,15 @@ type Recovery struct {
 type RecoveryFindings struct {
 	// Held are the held machines, with what the cloud has shown of them.
 	Held []domain.Provisioning `json:"held,omitempty"`
-	// Unknown instances bear the cluster's mark, and have no record.
+	// Unknown instances have the cluster's mark, and have no record.
 	Unknown []plugins.Instance `json:"unknown,omitempty"`
 }
 
-// carryOn makes the survivor the only controller, and holds every machine that
+// recover makes the survivor the only controller, and holds every machine that
 // was being added or removed. The log may end before any of them started, or was
 // ordered to be kept, and it may end in entries that never took effect.
-func (c Recovery) carryOn(tx *tx, old domain.Controllers, member domain.MemberID, done *Regeneration) (err error) {
-	if done.Findings.Unknown, err = tx.catchUp(old.Cluster.Generation, c.Listed); err != nil {
+func (c Recovery) recover(tx *tx, old domain.Controllers, member domain.MemberID, done *Regeneration) (err error) {
+	if done.Findings.Unknown, err = tx.recordMarks(old.Cluster.Generation, c.Listed); err != nil {
 		return err
 	}
 	if done.Controller, err = c.keepSurvivor(tx, old, member); err != nil {

@@ -90,7 +90,7 @@ func (c RemoveMachines) withContainers(tx *tx) ([]domain.MachineID, error) {
 }
 
 func (c RemoveMachines) remove(tx *tx, machine domain.Machine) (Removal, error) {
-	attempt, err := record[domain.Attempt](tx.Reader, nil, `SELECT record FROM attempt WHERE claim = ?`, machine.Claim)
+	attempt, err := tx.attemptOrZero(machine.Claim)
 	if err != nil {
 		return Removal{}, err
 	}
@@ -102,11 +102,14 @@ func (c RemoveMachines) remove(tx *tx, machine domain.Machine) (Removal, error) 
 	}
 	spared := tenure == plugins.Adopted
 	released := machine.Life == domain.Dead && !attempt.Phase.Open() && attempt.Phase != domain.Kept
-	if c.KeepInstance && !spared && released && (!machine.KeepInstance || attempt.Instance.ID != "") {
+	keptBefore := machine.KeepInstance && attempt.Instance.ID == ""
+	if c.KeepInstance && released && !spared && !keptBefore {
 		return Removal{}, domain.Conflictf("too late to keep the instance of machine %s: it is being released", machine.Key.ID)
 	}
-	already := (attempt.Claim == "" || tenure == attempt.Tenure) &&
-		machine.Life != domain.Alive && !machine.Held && (machine.Forced || !c.Force) && (machine.KeepInstance || !c.KeepInstance)
+	tenureChanged := attempt.Claim != "" && tenure != attempt.Tenure
+	beingRemoved := machine.Life != domain.Alive && !machine.Held
+	addsFlag := c.Force && !machine.Forced || c.KeepInstance && !machine.KeepInstance
+	already := beingRemoved && !addsFlag && !tenureChanged
 	if machine.Life == domain.Alive {
 		machine.Life = domain.Dying
 	}
@@ -133,7 +136,7 @@ func (c RemoveMachines) settleTenure(tx *tx, machine domain.Machine, current dom
 		case err != nil || surrendered:
 			return plugins.Surrendered, err
 		case c.Release:
-			return "", domain.Conflictf("cannot release the node of machine %s: muster has no hold on it, or is letting it go; release it in the cloud yourself", machine.Key.ID)
+			return "", domain.Conflictf("cannot release the node of machine %s: muster does not manage it, or is already giving it up; release it in the cloud yourself", machine.Key.ID)
 		}
 		return plugins.Adopted, nil
 	}
@@ -199,7 +202,7 @@ func (c ReapController) apply(tx *tx) (Done, error) {
 		return Done{}, err
 	}
 	tx.endRole(&machine)
-	tx.touch(Controllers())
+	tx.noteChange(Controllers())
 	if machine.Life == domain.Dying {
 		return Done{}, tx.markDead(machine)
 	}

@@ -27,7 +27,7 @@ type Retry struct {
 }
 
 func (c RetryProvisioning) apply(tx *tx) ([]Retry, error) {
-	if _, err := tx.openSetting(c.Model); err != nil {
+	if _, err := tx.openModel(c.Model); err != nil {
 		return nil, err
 	}
 	ids, err := c.targets(tx)
@@ -52,7 +52,7 @@ func (c RetryProvisioning) apply(tx *tx) ([]Retry, error) {
 
 func (c RetryProvisioning) targets(tx *tx) ([]domain.MachineID, error) {
 	if c.All == (len(c.IDs) > 0) {
-		return nil, domain.NotValidf("name some machines, or ask for all")
+		return nil, domain.NotValidf("name the machines to retry, or give --all")
 	}
 	if !c.All {
 		return slices.Compact(slices.SortedFunc(slices.Values(c.IDs), domain.MachineID.Compare)), nil
@@ -80,6 +80,7 @@ func (c RetryProvisioning) retry(tx *tx, key domain.MachineKey) error {
 	machine := *provisioning.Machine
 	attempt, _ := provisioning.Current()
 	changes := !c.Constraints.IsZero() || c.Placement.Kind != placement.None
+	deploying := attempt.Phase == domain.Acquired || attempt.Phase == domain.Booting
 	switch {
 	case machine.Life != domain.Alive:
 		return domain.Conflictf("it is being removed")
@@ -92,7 +93,7 @@ func (c RetryProvisioning) retry(tx *tx, key domain.MachineKey) error {
 		return domain.Conflictf("it was removed with --keep-instance, and its node is no longer muster's; run remove-machine")
 	case c.All && machine.Held && machine.Claim != "":
 		return domain.Conflictf("it is held, and may have started since; name it to give up its instance")
-	case attempt.Phase.UnderWay() && attempt.Phase != domain.Claimed && machine.Failures == 0 && !changes && !machine.Held:
+	case deploying && machine.Failures == 0 && !changes && !machine.Held:
 		return domain.Conflictf("attempt %d is still under way on %s, and has not failed", attempt.Number, attempt.NodeName())
 	}
 	if key.ID.IsContainer() {
@@ -159,11 +160,11 @@ func (tx *tx) checkChanged(machine *domain.Machine) error {
 	}
 	if machine.Key.ID.IsContainer() {
 		machine.Constraints = machine.Constraints.Only(domain.ContainerConstraints...)
-		setting, err := tx.Setting(machine.Key.Model)
+		info, err := tx.Setting(machine.Key.Model)
 		if err != nil {
 			return err
 		}
-		return tx.checkRequest(setting.Cloud, *machine)
+		return tx.checkRequest(info.Cloud, *machine)
 	}
 	cloud, err := tx.Cloud(machine.Cloud)
 	if err != nil {
@@ -172,8 +173,8 @@ func (tx *tx) checkChanged(machine *domain.Machine) error {
 	return tx.checkRequest(cloud, *machine)
 }
 
-// startOver cuts a machine that has never started loose from its attempt. The
-// provisioner, which knows what calls are in flight, then abandons that.
+// startOver detaches a machine that has never started from its attempt. The
+// provisioner, which knows what calls are in flight, then abandons the attempt.
 func (tx *tx) startOver(machine domain.Machine) error {
 	machine.Claim, machine.Failures, machine.Halted, machine.Obstacle = "", 0, false, nil
 	machine.Held = false

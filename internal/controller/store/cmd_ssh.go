@@ -49,18 +49,18 @@ type ChangeSSHKeys struct {
 }
 
 func (c ChangeSSHKeys) apply(tx *tx) (sshkeys.Changes, error) {
-	setting, err := tx.Setting(c.Model)
+	info, err := tx.Setting(c.Model)
 	if err != nil {
 		return sshkeys.Changes{}, err
 	}
-	before := setting.KeyRing()
+	before := info.KeyRing()
 	keys, changes, err := sshkeys.Edit(before.Keys, c.Add, c.Remove)
 	text := strings.Join(sshkeys.Lines(keys), "\n")
 	switch {
 	case err != nil:
-		return changes, domain.NotValidf("model %q: %v", setting.Model.Name, err)
+		return changes, domain.NotValidf("model %q: %v", info.Model.Name, err)
 	case len(changes.Added) > 0 && len(text) > maxSSHKeysSize:
-		return changes, domain.NotValidf("model %q would have %d KiB of keys, and the limit is %d KiB", setting.Model.Name, len(text)>>10, maxSSHKeysSize>>10)
+		return changes, domain.NotValidf("model %q would have %d KiB of keys, and the limit is %d KiB", info.Model.Name, len(text)>>10, maxSSHKeysSize>>10)
 	}
 	owners, err := c.owners(tx, before, keys)
 	if err != nil {

@@ -8,9 +8,9 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// AdvanceUpgrade is the leader's word on whose turn it is.
+// AdvanceUpgrade records the leader's choice of the controller whose turn it is to be upgraded.
 type AdvanceUpgrade struct {
-	// Round is the one that it was decided in.
+	// Round is the upgrade's Round when the choice was made.
 	Round    int                    `json:"round"`
 	Progress domain.UpgradeProgress `json:"progress"`
 }
@@ -21,7 +21,7 @@ func (c AdvanceUpgrade) apply(tx *tx) (Done, error) {
 		return Done{}, err
 	}
 	if cluster.Upgrade.Round != c.Round {
-		return Done{}, domain.Conflictf("an operator has asked again")
+		return Done{}, domain.Conflictf("the upgrade was ordered again after this step was decided")
 	}
 	cluster.Upgrade.UpgradeProgress = c.Progress
 	return Done{}, tx.putCluster(cluster)
@@ -126,7 +126,7 @@ func (tx *tx) switchBinaries(cluster domain.Cluster) error {
 	}
 	descriptions, err := readSingleton[[]plugins.Description](tx.Reader, stagedPluginsRecord)
 	for _, description := range descriptions {
-		err = stderrors.Join(err, tx.redescribe(description.Type, description))
+		err = stderrors.Join(err, tx.updateDescriptions(description.Type, description))
 	}
 	return err
 }

@@ -74,7 +74,7 @@ func (c OrderUpgrade) apply(tx *tx) (plan UpgradePlan, err error) {
 		}
 	}
 	upgrade.Rollout = domain.Rollout{Version: c.Version, Round: upgrade.Round + 1, HealthTimeout: c.HealthTimeout}
-	// A controller that has the turn may be away already, so it keeps it.
+	// A controller that has the turn may be restarting already, so it keeps it.
 	upgrade.Format, upgrade.Held, upgrade.Note = plan.ToFormat, upgrade.Turn != "", ""
 	return plan, tx.putCluster(cluster)
 }
@@ -105,7 +105,7 @@ func (c OrderUpgrade) otherBuild() error {
 // stage records the agents, and the plugins for types of cloud that the cluster
 // has one for. It returns those that are new.
 func (c OrderUpgrade) stage(tx *tx, cluster domain.Cluster) (taken []domain.Binary, err error) {
-	held, err := tx.Binaries()
+	stored, err := tx.Binaries()
 	if err != nil {
 		return nil, err
 	}
@@ -118,10 +118,11 @@ func (c OrderUpgrade) stage(tx *tx, cluster domain.Cluster) (taken []domain.Bina
 	for _, binary := range c.Binaries {
 		row := binary
 		row.Name = cluster.BinaryOf(binary.Name, c.Version)
-		i := slices.IndexFunc(held, func(b domain.Binary) bool { return b.Name == row.Name && b.Arch == row.Arch })
+		i := slices.IndexFunc(stored, func(b domain.Binary) bool { return b.Name == row.Name && b.Arch == row.Arch })
 		switch {
-		case !slices.ContainsFunc(held, func(b domain.Binary) bool { return b.Name == binary.Name }):
-		case i >= 0 && held[i] == row:
+		case !slices.ContainsFunc(stored, func(b domain.Binary) bool { return b.Name == binary.Name }):
+			// It is a plugin that this cluster does not use.
+		case i >= 0 && stored[i] == row:
 		case i >= 0 && binary.Name == domain.AgentBinary && running:
 			return nil, c.otherBuild()
 		case i >= 0 && c.Version == cluster.Version:
@@ -154,7 +155,7 @@ func (c OrderUpgrade) checkArches(tx *tx, cluster domain.Cluster, had []string) 
 	return has, nil
 }
 
-// OrderModelUpgrade has a model's machines follow the controllers, and try
+// OrderModelUpgrade has a model's machines upgrade to the controllers' release, and try
 // again if they have failed to.
 type OrderModelUpgrade struct {
 	Model domain.ModelUUID `json:"model"`
@@ -170,16 +171,16 @@ type ModelUpgradePlan struct {
 }
 
 func (c OrderModelUpgrade) apply(tx *tx) (ModelUpgradePlan, error) {
-	setting, err := tx.openSetting(c.Model)
+	info, err := tx.openModel(c.Model)
 	if err != nil {
 		return ModelUpgradePlan{}, err
 	}
-	cluster, model := setting.Cluster, setting.Model
+	cluster, model := info.Cluster, info.Model
 	was := cluster.RolloutOf(model)
 	plan := ModelUpgradePlan{From: was.Version, To: cluster.Version}
 	switch {
 	case cluster.Upgrade.Version != "":
-		return plan, domain.Conflictf("the controllers' upgrade to %s has not finished", cluster.Upgrade.Version)
+		return plan, domain.Conflictf("the controllers' upgrade to %s has not finished; run upgrade-model once it has", cluster.Upgrade.Version)
 	case c.Version != "" && c.Version != cluster.Version:
 		return plan, domain.Conflictf("the controllers run %s, and a model can only follow them; for %s, run upgrade-controller first",
 			cluster.Version, c.Version)

@@ -27,8 +27,8 @@ func (tx *tx) invite(invitation domain.Invitation, access domain.Access) (domain
 	return invitation, stderrors.Join(tx.putUser(domain.User{Name: invitation.User, Access: access}), tx.putInvitation(invitation))
 }
 
-// keepAnAdmin refuses to take away the certificates of the only admin who has any.
-func (tx *tx) keepAnAdmin(losing domain.User) error {
+// checkNotLastAdmin refuses to take away the certificates of the only admin who has any.
+func (tx *tx) checkNotLastAdmin(losing domain.User) error {
 	canAdminister := func(user domain.User) bool { return user.Access == domain.Superuser && len(user.Credentials) > 0 }
 	users, err := tx.Users()
 	if err != nil || !canAdminister(losing) || slices.ContainsFunc(users, func(u domain.User) bool { return u.Name != losing.Name && canAdminister(u) }) {
@@ -62,7 +62,7 @@ type ResetUser struct {
 func (c ResetUser) apply(tx *tx) (domain.Invitation, error) {
 	user, err := tx.User(c.User)
 	if err == nil {
-		err = tx.keepAnAdmin(user)
+		err = tx.checkNotLastAdmin(user)
 	}
 	if err != nil {
 		return c.Invitation, err
@@ -115,7 +115,7 @@ type RemoveUser struct {
 func (c RemoveUser) apply(tx *tx) (UserRemoval, error) {
 	user, err := tx.User(c.User)
 	if err == nil {
-		err = tx.keepAnAdmin(user)
+		err = tx.checkNotLastAdmin(user)
 	}
 	if err != nil {
 		return UserRemoval{}, err
@@ -136,7 +136,7 @@ func (tx *tx) deleteUser(name domain.UserName) ([]domain.UserKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	tx.touch(Settings())
+	tx.noteChange(Settings())
 	if err := tx.exec(`DELETE FROM invitation WHERE user = ?`, name); err != nil {
 		return nil, err
 	}

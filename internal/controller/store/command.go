@@ -27,7 +27,7 @@ type Command[R any] interface {
 	apply(tx *tx) (R, error)
 }
 
-// Done is the result of a command that has nothing to say.
+// Done is the result of a command that returns no value.
 type Done struct{}
 
 // Origin says who asked for a command. It is zero for the cluster's own.
@@ -50,7 +50,7 @@ type Envelope struct {
 	Body json.RawMessage `json:"body"`
 }
 
-// Outcome is what applying a command came to.
+// Outcome is the result of applying a command, or its refusal.
 type Outcome struct {
 	Result  json.RawMessage `json:"result,omitempty"`
 	Refusal *domain.Refusal `json:"refusal,omitempty"`
@@ -95,7 +95,7 @@ func DoFor[R any](ctx context.Context, proposer Proposer, origin Origin, command
 	case outcome.Refusal != nil:
 		return result, outcome.Refusal
 	}
-	return result, unmarshal(outcome.Result, &result)
+	return result, storedjson.Unmarshal(outcome.Result, &result)
 }
 
 // action is a decoded command.
@@ -107,7 +107,7 @@ func run[R any](tx *tx, kind definition, command Command[R]) (R, error) {
 		return *new(R), err
 	}
 	result, err := command.apply(tx)
-	if err == nil && tx.touchedControllers {
+	if err == nil && tx.controllersChanged {
 		err = tx.choosePeerAddresses()
 	}
 	// A storage error outranks whatever the command made of it.

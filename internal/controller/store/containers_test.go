@@ -12,7 +12,7 @@ import (
 func newHostFixture(t *testing.T) *fixture {
 	t.Helper()
 	f := newFixture(t)
-	add := AddMachines{Model: fixtureModel, Count: 1, Placement: f.placements("lxd")[0], Constraints: f.constraints("mem=2G tags=fast")}
+	add := AddMachines{Model: fixtureModel, Count: 1, Placement: parsePlacements(f, "lxd")[0], Constraints: parseConstraints(f, "mem=2G tags=fast")}
 	refused(f, add, "has no muster-provider-lxd")
 	must(f, AddPlugin{Type: domain.ContainerType, Arch: "amd64", SHA256: "digest"})
 	if ids := must(f, add).IDs; !slices.Equal(ids, []domain.MachineID{"1", "1/lxd/0"}) {
@@ -55,7 +55,7 @@ func TestContainersNeedAHostThatStays(t *testing.T) {
 		t.Errorf("the host has constraints %q, and its container %q", host.Constraints, guest.Constraints)
 	}
 	on := func(to string) AddMachines {
-		return AddMachines{Model: fixtureModel, Count: 2, Placement: f.placements(to)[0]}
+		return AddMachines{Model: fixtureModel, Count: 2, Placement: parsePlacements(f, to)[0]}
 	}
 	if ids := must(f, on("lxd:1")).IDs; !slices.Equal(ids, []domain.MachineID{"1/lxd/1", "1/lxd/2"}) {
 		t.Errorf("added %v", ids)
@@ -71,7 +71,7 @@ func TestContainersOfAHostThatNeverStartedGoAtOnce(t *testing.T) {
 	f := newHostFixture(t)
 	f.removeAndReap(RemoveMachines{IDs: []domain.MachineID{"1/lxd/0"}})
 	f.wantHost(domain.Alive)
-	must(f, AddMachines{Model: fixtureModel, Count: 1, Placement: f.placements("lxd:1")[0]})
+	must(f, AddMachines{Model: fixtureModel, Count: 1, Placement: parsePlacements(f, "lxd:1")[0]})
 	f.removeAndReap(RemoveMachines{IDs: []domain.MachineID{"1"}, Force: true})
 	f.wantHost(domain.Dead)
 }
@@ -126,7 +126,7 @@ func TestTheLocalCloudHasNoContainersEvenWithThePlugin(t *testing.T) {
 	f := newHostFixture(t)
 	// The fixture's cloud has no type, until its plugin is replaced.
 	must(f, AddPlugin{Arch: "amd64", Description: plugins.Description{Type: "local"}})
-	refused(f, AddMachines{Model: fixtureModel, Count: 1, Placement: f.placements("lxd:0")[0]}, "no LXD of their own")
+	refused(f, AddMachines{Model: fixtureModel, Count: 1, Placement: parsePlacements(f, "lxd:0")[0]}, "no LXD of their own")
 }
 
 func TestAKeptContainerThatIsGivenUpLeavesItsDoubtWithItsHost(t *testing.T) {

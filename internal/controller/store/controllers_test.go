@@ -33,7 +33,7 @@ func TestEnableHACountsRecordsNotRunningMachines(t *testing.T) {
 func TestNewControllersInheritConstraintsAndBothSpaces(t *testing.T) {
 	f := newFixture(t)
 	must(f, SetControllerConfig{ConfigChange{Set: config.Values{"juju-ha-space": "ha", "juju-mgmt-space": "mgmt"}}})
-	must(f, EnableHA{Constraints: f.constraints("cores=2"), Placements: f.placements("big.maas")})
+	must(f, EnableHA{Constraints: parseConstraints(f, "cores=2"), Placements: parsePlacements(f, "big.maas")})
 	for id, want := range map[domain.MachineID]string{"1": "spaces=ha,mgmt", "2": "cores=2 mem=4096M tags=juju spaces=ha,mgmt"} {
 		if got := f.machine(id).Constraints.String(); got != want {
 			t.Errorf("machine %s: got %q, want %q", id, got, want)
@@ -41,17 +41,17 @@ func TestNewControllersInheritConstraintsAndBothSpaces(t *testing.T) {
 	}
 
 	f.acquire("1", "big")
-	if again := must(f, EnableHA{Constraints: f.constraints("tags=other")}); !slices.Equal(again.Reconstrained, idList("2")) {
+	if again := must(f, EnableHA{Constraints: parseConstraints(f, "tags=other")}); !slices.Equal(again.Reconstrained, idList("2")) {
 		t.Errorf("new constraints went to %v, want only the machine with no instance", again.Reconstrained)
 	}
-	refused(f, EnableHA{Count: 5, Constraints: f.constraints("spaces=^ha")}, "juju-ha-space")
+	refused(f, EnableHA{Count: 5, Constraints: parseConstraints(f, "spaces=^ha")}, "juju-ha-space")
 }
 
 func TestANamedHostOutranksConstraintsFromFormat2(t *testing.T) {
 	for format, want := range map[int]string{1: "tags=ha image-id=gold", 2: "image-id=gold"} {
 		f := newFixture(t)
 		f.pretendFormat(format)
-		command := EnableHA{Constraints: f.constraints("tags=ha image-id=gold"), Placements: f.placements("big.maas,system-id=4y3hbp")}
+		command := EnableHA{Constraints: parseConstraints(f, "tags=ha image-id=gold"), Placements: parsePlacements(f, "big.maas,system-id=4y3hbp")}
 		must(f, command)
 		if again := must(f, command); len(again.Reconstrained) > 0 {
 			t.Errorf("format %d: repeating the command changed %v", format, again.Reconstrained)
@@ -77,9 +77,9 @@ func TestRepeatingEnableHAWithPlacementsChangesNothing(t *testing.T) {
 	for _, to := range []string{"1,2", "zone=b,zone=b", "x.maas,1"} {
 		f := newFixture(t)
 		must(f, AddMachines{Model: fixtureModel, Count: 2})
-		must(f, EnableHA{Placements: f.placements(to)})
+		must(f, EnableHA{Placements: parsePlacements(f, to)})
 		before := f.everything()
-		must(f, EnableHA{Placements: f.placements(to)})
+		must(f, EnableHA{Placements: parsePlacements(f, to)})
 		if f.everything() != before {
 			t.Errorf("--to %s again changed the machines", to)
 		}
@@ -92,7 +92,7 @@ func TestEnableHAWithOneBadPlacementChangesNothing(t *testing.T) {
 	for to, cause := range map[string]string{
 		"1,7": "machine 7 not found", "1,lxd:0": "container", "1,zone=a,zone=b": "left over",
 	} {
-		refused(f, EnableHA{Placements: f.placements(to)}, cause)
+		refused(f, EnableHA{Placements: parsePlacements(f, to)}, cause)
 	}
 }
 
@@ -177,7 +177,7 @@ func TestAJoinTokenIsGoodForOneKeyAndOneAttempt(t *testing.T) {
 	must(f, Join{Claim: claim, KeyDigest: "first"})
 	must(f, Join{Claim: claim, KeyDigest: "first"})
 	refused(f, Join{Claim: claim, KeyDigest: "second"}, "has been used")
-	must(f, RetryProvisioning{Model: fixtureModel, IDs: idList("1"), Constraints: f.constraints("cores=2")})
+	must(f, RetryProvisioning{Model: fixtureModel, IDs: idList("1"), Constraints: parseConstraints(f, "cores=2")})
 	refused(f, Join{Claim: claim, KeyDigest: "first"}, "moved on")
 	refused(f, ReportStarted{Claim: claim}, "moved on")
 }

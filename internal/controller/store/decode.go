@@ -7,9 +7,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/storedjson"
 )
 
-func unmarshal(encoded []byte, into any) error { return storedjson.Unmarshal(encoded, into) }
-
-// longList is where decoding is worth a second core.
+// longList is the number of records from which decoding them is worth a second core.
 const longList = 1000
 
 func unmarshalAll[T any](records []string, into []T) error {
@@ -24,8 +22,8 @@ func unmarshalAll[T any](records []string, into []T) error {
 
 func unmarshalEach[T any](records []string, into []T) error {
 	for i, record := range records {
-		// unmarshal only reads it, so it needs no copy.
-		if err := unmarshal(unsafe.Slice(unsafe.StringData(record), len(record)), &into[i]); err != nil {
+		// Unmarshal only reads it, so it needs no copy.
+		if err := storedjson.Unmarshal(unsafe.Slice(unsafe.StringData(record), len(record)), &into[i]); err != nil {
 			return err
 		}
 	}

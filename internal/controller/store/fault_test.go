@@ -49,7 +49,7 @@ func TestOnlyTheTypeOfAnErrorMakesItARefusal(t *testing.T) {
 	defer transaction.end()
 	outcomeOf := func(failure error) (Outcome, error) {
 		applying := &tx{Reader: Reader{sql: transaction}}
-		return applying.attempt(Envelope{}, func(*tx) (json.RawMessage, error) { return nil, errors.Annotate(failure, "reading") })
+		return applying.applyOrUndo(Envelope{}, func(*tx) (json.RawMessage, error) { return nil, errors.Annotate(failure, "reading") })
 	}
 	for kind, refusal := range map[errors.ConstError]error{
 		errors.NotValid: domain.NotValidf("no"), errors.NotFound: domain.NotFoundf("no"),

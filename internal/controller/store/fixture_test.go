@@ -37,7 +37,7 @@ func newFixture(t *testing.T) *fixture {
 		},
 		Admin:    domain.User{Name: domain.AdminUser},
 		Binaries: []domain.Binary{{Name: domain.AgentBinary, Arch: "amd64"}},
-		Machine:  domain.Machine{Constraints: f.constraints("mem=4G tags=juju")},
+		Machine:  domain.Machine{Constraints: parseConstraints(f, "mem=4G tags=juju")},
 		Attempt:  domain.Attempt{Claim: "claim-0", Instance: nodeNamed("node-0")},
 	}})
 	must(f, ReportStarted{Claim: "claim-0"})
@@ -135,7 +135,7 @@ func (f *fixture) machine(id domain.MachineID) domain.Machine {
 	return read(f, func(r Reader) (domain.Machine, error) { return r.Machine(keyOf(id)) })
 }
 
-func (f *fixture) constraints(text string) constraints.Value {
+func parseConstraints(f *fixture, text string) constraints.Value {
 	f.Helper()
 	value, err := constraints.Parse(text)
 	if err != nil {
@@ -144,7 +144,7 @@ func (f *fixture) constraints(text string) constraints.Value {
 	return value
 }
 
-func (f *fixture) placements(text string) []placement.Directive {
+func parsePlacements(f *fixture, text string) []placement.Directive {
 	f.Helper()
 	directives, err := placement.ParseList(text)
 	if err != nil {

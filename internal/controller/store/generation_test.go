@@ -80,7 +80,7 @@ func TestAFlappingControllerLeavesOneSpareAtMost(t *testing.T) {
 	}
 	cancel()
 	must(f, AddPlugin{Type: domain.ContainerType, Arch: "amd64", SHA256: "digest"})
-	must(f, AddMachines{Model: fixtureModel, Count: 1, Placement: f.placements("lxd:" + string(first))[0]})
+	must(f, AddMachines{Model: fixtureModel, Count: 1, Placement: parsePlacements(f, "lxd:"+string(first))[0]})
 	if next := must(f, OrderReplacement{For: "0"}); next == first {
 		t.Errorf("machine %s was taken, though it has been put to use", first)
 	}

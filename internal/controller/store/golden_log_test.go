@@ -175,7 +175,7 @@ func (w *logWriter) found() {
 		Binaries: []domain.Binary{
 			{Name: domain.AgentBinary, Arch: "amd64", SHA256: "agent", Size: 1}, {Name: domain.PluginBinary("lxd"), Arch: "amd64", SHA256: "lxd", Size: 2},
 		},
-		Machine: domain.Machine{Base: goldenBase, Constraints: w.constraints("mem=4G")},
+		Machine: domain.Machine{Base: goldenBase, Constraints: parseConstraints(w.fixture, "mem=4G")},
 		Attempt: domain.Attempt{Claim: "claim-c0", Instance: goldenNode("c0", 1)},
 	}})
 	w.report("claim-c0", "1.0.0")
@@ -197,7 +197,7 @@ func (w *logWriter) settings() {
 	operator(w, SetModelConfig{Model: prodModel, ConfigChange: ConfigChange{Set: config.Values{
 		"apt-mirror": "http://user:password@mirror.example/token/ubuntu?key=secret", "cloudinit-userdata": "packages: [é]",
 	}}})
-	operator(w, SetConstraints{Model: prodModel, Constraints: w.constraints("cores=2 spaces=ha zones=a,b tags=fast,^old")})
+	operator(w, SetConstraints{Model: prodModel, Constraints: parseConstraints(w.fixture, "cores=2 spaces=ha zones=a,b tags=fast,^old")})
 	key, err := sshkeys.Parse(goldenKey + " laptop")
 	w.check(err)
 	operator(w, ChangeSSHKeys{Model: prodModel, Add: []sshkeys.Key{key}})
@@ -206,7 +206,7 @@ func (w *logWriter) settings() {
 }
 
 func (w *logWriter) controllers() {
-	operator(w, EnableHA{Constraints: w.constraints("cores=4"), Placements: w.placements("zone=a,c2")})
+	operator(w, EnableHA{Constraints: parseConstraints(w.fixture, "cores=4"), Placements: parsePlacements(w.fixture, "zone=a,c2")})
 	for _, id := range []domain.MachineID{"1", "2"} {
 		system(w, Enlist{Claim: w.start(keyOf(id), "c"+string(id)), Member: domain.MemberID("m" + id)})
 	}
@@ -245,7 +245,7 @@ func (w *logWriter) machines() {
 	w.progress(inProd("1"), "taken", domain.EventClaimed, domain.EventMissed)
 	w.progress(inProd("1"), "bad", domain.EventClaimed, domain.EventAcquired, domain.EventFailed, domain.EventLingering,
 		domain.EventReleased, domain.EventFound, domain.EventReleased, domain.EventSettled, domain.EventBlocked)
-	operator(w, RetryProvisioning{Model: prodModel, IDs: []domain.MachineID{"0", "1"}, Constraints: w.constraints("mem=8G")})
+	operator(w, RetryProvisioning{Model: prodModel, IDs: []domain.MachineID{"0", "1"}, Constraints: parseConstraints(w.fixture, "mem=8G")})
 	operator(w, RetryProvisioning{Model: prodModel, IDs: []domain.MachineID{"0"}})
 	claim = w.start(inProd("1"), "p1")
 	operator(w, RemoveMachines{Model: prodModel, IDs: []domain.MachineID{"1"}})
@@ -276,7 +276,7 @@ func (w *logWriter) machines() {
 }
 
 func (w *logWriter) containers() {
-	added := operator(w, AddMachines{Model: prodModel, Count: 1, Placement: w.placements("lxd")[0]})
+	added := operator(w, AddMachines{Model: prodModel, Count: 1, Placement: parsePlacements(w.fixture, "lxd")[0]})
 	host := inProd(added.IDs[0])
 	w.start(host, "host")
 	w.start(inProd(added.IDs[1]), "guest")

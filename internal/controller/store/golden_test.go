@@ -34,15 +34,15 @@ func TestEachFormatsLogReplaysToItsKnownState(t *testing.T) {
 	if *writeGolden {
 		log := writeGoldenLog(t)
 		f := emptyFixture(t)
-		transcript, _ := f.replay(log)
+		transcript, _ := replay(f, log)
 		f.check(os.WriteFile(fmt.Sprintf("testdata/%d.log", Format), log, 0o644))
 		f.check(os.WriteFile(fmt.Sprintf("testdata/%d.golden", Format), []byte(transcript), 0o644))
 	}
 	for format := 1; format <= Format; format++ {
 		t.Run(fmt.Sprint("format ", format), func(t *testing.T) {
 			f := emptyFixture(t)
-			got, accepted := f.replay(f.readFile("testdata/%d.log", format))
-			want := string(f.readFile("testdata/%d.golden", format))
+			got, accepted := replay(f, readFile(f, "testdata/%d.log", format))
+			want := string(readFile(f, "testdata/%d.golden", format))
 			if diff := cmp.Diff(strings.Split(want, "\n"), strings.Split(got, "\n")); diff != "" {
 				t.Errorf("this build applies the log differently (-then +now):\n%s", diff)
 			}
@@ -62,7 +62,7 @@ func (f *fixture) check(err error) {
 	}
 }
 
-func (f *fixture) readFile(pattern string, format int) []byte {
+func readFile(f *fixture, pattern string, format int) []byte {
 	f.Helper()
 	content, err := os.ReadFile(fmt.Sprintf(pattern, format))
 	f.check(err)
@@ -70,7 +70,7 @@ func (f *fixture) readFile(pattern string, format int) []byte {
 }
 
 // replay applies a golden log, and returns the transcript with the kinds that were carried out.
-func (f *fixture) replay(log []byte) (string, map[Kind]bool) {
+func replay(f *fixture, log []byte) (string, map[Kind]bool) {
 	f.Helper()
 	var transcript strings.Builder
 	accepted := map[Kind]bool{}

@@ -44,7 +44,7 @@ func defaultKeys(cluster domain.Cluster) KeyRing {
 }
 
 func (k KeyRing) has(key sshkeys.Key) bool {
-	return slices.ContainsFunc(k.Keys, func(held sshkeys.Key) bool { return held.Fingerprint == key.Fingerprint })
+	return slices.ContainsFunc(k.Keys, func(own sshkeys.Key) bool { return own.Fingerprint == key.Fingerprint })
 }
 
 // replaced returns a ring of other keys. Those that k has keep their owners,
@@ -103,8 +103,8 @@ func (tx *tx) keyRing(model domain.ModelUUID) (KeyRing, error) {
 		cluster, err := tx.Cluster()
 		return defaultKeys(cluster), err
 	}
-	setting, err := tx.Setting(model)
-	return setting.KeyRing(), err
+	info, err := tx.Setting(model)
+	return info.KeyRing(), err
 }
 
 // putKeyRing sets a model's own keys, or for "" the defaults.

@@ -43,6 +43,11 @@ func (r Reader) Attempt(claim plugins.Claim) (domain.Attempt, error) {
 	return record[domain.Attempt](r, domain.NotFoundf("no attempt has that claim"), `SELECT record FROM attempt WHERE claim = ?`, claim)
 }
 
+// attemptOrZero is Attempt with a zero attempt in place of the refusal.
+func (r Reader) attemptOrZero(claim plugins.Claim) (domain.Attempt, error) {
+	return record[domain.Attempt](r, nil, `SELECT record FROM attempt WHERE claim = ?`, claim)
+}
+
 // Attempts returns every attempt of every model, in the order of their machines.
 func (r Reader) Attempts() ([]domain.Attempt, error) {
 	attempts, err := records[domain.Attempt](r, `SELECT record FROM attempt`)
@@ -103,6 +108,11 @@ func (r Reader) UnsettledKeys() ([]domain.MachineKey, error) {
 		domain.Alive, domain.Joined)
 }
 
+// Running returns the machines whose agents have started, and are not dead.
+func (r Reader) Running() ([]domain.MachineKey, error) {
+	return r.keys(`SELECT model, id FROM machine WHERE life != ? AND record -> '$.agent' IS NOT NULL`, domain.Dead)
+}
+
 func (r Reader) keys(query string, args ...any) ([]domain.MachineKey, error) {
 	var keys []domain.MachineKey
 	err := r.each(func(rows *sql.Rows) error {
@@ -115,7 +125,7 @@ func (r Reader) keys(query string, args ...any) ([]domain.MachineKey, error) {
 	return keys, err
 }
 
-// Reserved reports whether an attempt has a hold on a node.
+// Reserved reports whether an attempt reserves a node.
 func (r Reader) Reserved(cloud domain.CloudName, node plugins.InstanceID) (bool, error) {
 	return r.exists(`SELECT 1 FROM attempt WHERE cloud = ? AND reserves = ?`, cloud, node)
 }
@@ -146,8 +156,8 @@ func (r Reader) Tally(model domain.ModelUUID) (machines int, cores uint64, err e
 	return machines, cores, err
 }
 
-// Holder returns the machine that a claim's certificate speaks for, with the
-// attempt. It refuses a claim that the machine has no more use for.
+// Holder returns the machine that a claim's certificate identifies, with the
+// attempt. It refuses a claim that is no longer the machine's current one.
 func (r Reader) Holder(claim plugins.Claim) (domain.Machine, domain.Attempt, error) {
 	attempt, err := r.Attempt(claim)
 	var machine domain.Machine
@@ -155,33 +165,34 @@ func (r Reader) Holder(claim plugins.Claim) (domain.Machine, domain.Attempt, err
 		machine, err = r.Machine(attempt.Machine)
 	}
 	live := attempt.Phase.UnderWay() || attempt.Phase == domain.Joined
-	if domain.IsNotFound(err) || err == nil && (!live || machine.Claim != claim || machine.Life == domain.Dead) {
+	current := live && machine.Claim == claim && machine.Life != domain.Dead
+	if domain.IsNotFound(err) || err == nil && !current {
 		err = domain.Forbiddenf("the machine has been removed, or has moved on to another instance")
 	}
 	return machine, attempt, err
 }
 
-// joinedMachine selects, as m, the machine that claim ?1 has started and still
-// speaks for. It spares the commonest calls the decoding of an attempt.
+// joinedMachine selects, as m, the machine that claim ?1 has started and is still
+// the current claim of. The commonest calls use it to avoid decoding an attempt.
 const joinedMachine = ` FROM attempt a JOIN machine m ON m.model = a.model AND m.id = a.machine
 	WHERE a.claim = ?1 AND a.phase = '` + string(domain.Joined) + `' AND m.life != '` + string(domain.Dead) + `' AND m.record ->> '$.claim' = ?1`
 
-// startedHolder is Holder for a machine that has started, and nil for any other.
-func (r Reader) startedHolder(claim plugins.Claim) (*domain.Machine, error) {
+// startedMachineOf is Holder for a machine that has started, and nil for any other.
+func (r Reader) startedMachineOf(claim plugins.Claim) (*domain.Machine, error) {
 	return record[*domain.Machine](r, nil, `SELECT m.record`+joinedMachine, claim)
 }
 
-// inGoodStanding adds that the cluster is of generation ?2 or later.
-const inGoodStanding = joinedMachine + `
+// currentClaim adds that the cluster is of generation ?2 or later.
+const currentClaim = joinedMachine + `
 	AND (SELECT record ->> '$.generation' FROM singleton WHERE name = '` + string(clusterRecord) + `') >= ?2`
 
 // MachineInGoodStanding returns the machine if InGoodStanding holds, or else nil.
 func (r Reader) MachineInGoodStanding(claim plugins.Claim, generation uint64) (*domain.Machine, error) {
-	return record[*domain.Machine](r, nil, `SELECT m.record`+inGoodStanding, claim, generation)
+	return record[*domain.Machine](r, nil, `SELECT m.record`+currentClaim, claim, generation)
 }
 
-// InGoodStanding reports whether a claim has started its machine and still
-// speaks for it, in a cluster of at least that generation. Holder says why not.
+// InGoodStanding reports whether a claim has started its machine and is still
+// its current one, in a cluster of at least that generation. Holder says why not.
 func (s *Store) InGoodStanding(ctx context.Context, claim plugins.Claim, generation uint64) bool {
 	connection, err := s.readers.Conn(ctx)
 	if err != nil {
@@ -189,6 +200,6 @@ func (s *Store) InGoodStanding(ctx context.Context, claim plugins.Claim, generat
 	}
 	defer func() { _ = connection.Close() }()
 	// One statement is a transaction of its own.
-	found, err := Reader{sql: &transaction{connection: connection}}.exists(`SELECT 1`+inGoodStanding, claim, generation)
+	found, err := Reader{sql: &transaction{connection: connection}}.exists(`SELECT 1`+currentClaim, claim, generation)
 	return found && err == nil
 }

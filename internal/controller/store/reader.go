@@ -78,8 +78,8 @@ func readSingleton[T any](r Reader, name singleton) (T, error) {
 // Index returns the last entry that this view includes.
 func (r Reader) Index() (uint64, error) { return readSingleton[uint64](r, indexRecord) }
 
-// SharedIndex returns the last entry that touched Settings or Controllers. Views
-// with the same one agree on all that those cover.
+// SharedIndex returns the last entry that changed the topics Settings or Controllers. Views
+// with the same index agree on everything in those topics.
 func (r Reader) SharedIndex() (uint64, error) { return readSingleton[uint64](r, sharedIndexRecord) }
 
 // Cluster is zero on a new replica that has yet to receive the log.
@@ -115,7 +115,7 @@ func (r Reader) Controllers() (controllers domain.Controllers, err error) {
 		return controllers, err
 	}
 	for _, machine := range machines {
-		attempt, err := record[domain.Attempt](r, nil, `SELECT record FROM attempt WHERE claim = ?`, machine.Claim)
+		attempt, err := r.attemptOrZero(machine.Claim)
 		if err != nil {
 			return controllers, err
 		}
@@ -171,7 +171,7 @@ func (r Reader) Arches() ([]string, error) {
 	return records[string](r, `SELECT json_quote(arch) FROM binary WHERE name = ? ORDER BY arch`, domain.AgentBinary)
 }
 
-// Setting is all that surrounds a model's machines.
+// Setting is a model, with the cluster and the cloud that it is in.
 type Setting struct {
 	Cluster domain.Cluster
 	Model   domain.Model
@@ -179,15 +179,15 @@ type Setting struct {
 }
 
 // Setting returns a model with its cluster and cloud.
-func (r Reader) Setting(model domain.ModelUUID) (setting Setting, err error) {
-	if setting.Cluster, err = r.Cluster(); err != nil {
-		return setting, err
+func (r Reader) Setting(model domain.ModelUUID) (info Setting, err error) {
+	if info.Cluster, err = r.Cluster(); err != nil {
+		return info, err
 	}
-	if setting.Model, err = r.Model(model); err != nil {
-		return setting, err
+	if info.Model, err = r.Model(model); err != nil {
+		return info, err
 	}
-	setting.Cloud, err = r.Cloud(setting.Model.Cloud)
-	return setting, err
+	info.Cloud, err = r.Cloud(info.Model.Cloud)
+	return info, err
 }
 
 func (r Reader) machines(query string, args ...any) ([]domain.Machine, error) {

@@ -113,12 +113,12 @@ func TestMomentsKeepWhatStatusesComeFrom(t *testing.T) {
 		t.Error(diff)
 	}
 
-	for i := range 3 * keptMoments {
+	for i := range 3 * keptSnapshots {
 		must(f, Sight{[]domain.Sighting{{Claim: claim, Instance: &plugins.Instance{Message: fmt.Sprint("sighting ", i)}}}})
 	}
 	moments := f.moments("1")
 	newest := moments[len(moments)-1].Attempts[0].Instance.Message
-	if len(moments) < keptMoments || len(moments) > keptMoments+prunedMoments || !strings.HasSuffix(newest, fmt.Sprint(3*keptMoments-1)) {
+	if len(moments) < keptSnapshots || len(moments) > keptSnapshots+prunedSnapshots || !strings.HasSuffix(newest, fmt.Sprint(3*keptSnapshots-1)) {
 		t.Errorf("%d moments are kept, up to %q", len(moments), newest)
 	}
 }

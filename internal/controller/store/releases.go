@@ -63,7 +63,7 @@ func (r Reader) archesInUse() ([]string, error) {
 
 func (tx *tx) deleteBinary(binary domain.Binary) error {
 	// Each controller's assignment lists the binaries.
-	tx.touch(Settings(), Controllers())
+	tx.noteChange(Settings(), Controllers())
 	return tx.exec(`DELETE FROM binary WHERE name = ? AND arch = ?`, binary.Name, binary.Arch)
 }
 

@@ -16,9 +16,8 @@ import (
 	"path/filepath"
 	"sync"
 
-	// The driver registers itself.
 	"github.com/juju/errors"
-	_ "github.com/mattn/go-sqlite3"
+	_ "github.com/mattn/go-sqlite3" // The driver registers itself.
 
 	"github.com/muster-ha/muster/internal/base/notify"
 )

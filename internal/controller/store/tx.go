@@ -12,14 +12,14 @@ import (
 )
 
 // tx is what a command reads and writes through. Each write notes the topics
-// that it touches.
+// that it changes, whose watches are woken after the commit.
 type tx struct {
 	Reader
 	now    time.Time
 	origin Origin
 
 	changes            []change
-	touchedControllers bool
+	controllersChanged bool
 }
 
 func (tx *tx) exec(statement string, args ...any) error {
@@ -36,19 +36,19 @@ func (tx *tx) put(value any, statement string, args ...any) error {
 	return tx.exec(statement, append(args, string(encoded))...)
 }
 
-func (tx *tx) touch(topics ...Topic) {
+func (tx *tx) noteChange(topics ...Topic) {
 	for _, topic := range topics {
 		tx.changes = append(tx.changes, change{topic: topic})
-		tx.touchedControllers = tx.touchedControllers || topic == Controllers()
+		tx.controllersChanged = tx.controllersChanged || topic == Controllers()
 	}
 }
 
-func (tx *tx) touchMachine(key domain.MachineKey) {
+func (tx *tx) noteMachineChange(key domain.MachineKey) {
 	tx.changes = append(tx.changes, change{AnyProvisioning(), key})
-	tx.touchStatus(key)
+	tx.noteStatusChange(key)
 }
 
-func (tx *tx) touchStatus(key domain.MachineKey) {
+func (tx *tx) noteStatusChange(key domain.MachineKey) {
 	tx.changes = append(tx.changes, change{AnyMachine(), key}, change{Machine(key), key})
 	if host := key.ID.Host(); host != "" {
 		tx.changes = append(tx.changes, change{Machine(domain.MachineKey{Model: key.Model, ID: host}), key})
@@ -60,40 +60,40 @@ func (tx *tx) putSingleton(name singleton, value any) error {
 }
 
 func (tx *tx) putCluster(cluster domain.Cluster) error {
-	tx.touch(Settings(), Controllers())
+	tx.noteChange(Settings(), Controllers())
 	return tx.putSingleton(clusterRecord, cluster)
 }
 
-// putMembership touches the controllers' machines too, whose votes it changes.
+// putMembership also notes a change to the controllers' machines, whose votes it changes.
 func (tx *tx) putMembership(membership domain.Membership) error {
-	tx.touch(Controllers())
+	tx.noteChange(Controllers())
 	controllers, err := tx.Controllers()
 	for _, machine := range controllers.Machines {
-		tx.touchMachine(machine.Key)
+		tx.noteMachineChange(machine.Key)
 	}
 	return stderrors.Join(err, tx.putSingleton(membershipRecord, membership))
 }
 
 func (tx *tx) putCloud(cloud domain.Cloud) error {
 	cloud.Description = tx.storable(cloud.Description)
-	tx.touch(Settings())
+	tx.noteChange(Settings())
 	return tx.put(cloud, `INSERT INTO cloud (name, record) VALUES (?, ?)
 		ON CONFLICT (name) DO UPDATE SET record = excluded.record`, cloud.Name)
 }
 
 func (tx *tx) putModel(model domain.Model) error {
-	tx.touch(Settings())
+	tx.noteChange(Settings())
 	return tx.put(model, `INSERT INTO model (uuid, name, cloud, record) VALUES (?, ?, ?, ?)
 		ON CONFLICT (uuid) DO UPDATE SET record = excluded.record`, model.UUID, model.Name, model.Cloud)
 }
 
 func (tx *tx) putUser(user domain.User) error {
-	tx.touch(Settings())
+	tx.noteChange(Settings())
 	return tx.put(user, `REPLACE INTO user (name, record) VALUES (?, ?)`, user.Name)
 }
 
 func (tx *tx) putBinary(binary domain.Binary) error {
-	tx.touch(Settings())
+	tx.noteChange(Settings())
 	return tx.put(binary, `REPLACE INTO binary (name, arch, record) VALUES (?, ?, ?)`, binary.Name, binary.Arch)
 }
 
@@ -116,14 +116,14 @@ func (tx *tx) nextID(model domain.ModelUUID, host domain.MachineID) (domain.Mach
 	return domain.MachineID(fmt.Sprint(number)), err
 }
 
-// putMachine saves a machine. A command that ends its role touches Controllers itself.
+// putMachine saves a machine. A command that ends its role notes the change to Controllers itself.
 func (tx *tx) putMachine(machine domain.Machine) error {
-	tx.touchMachine(machine.Key)
+	tx.noteMachineChange(machine.Key)
 	if machine.Controller != nil {
-		tx.touch(Controllers())
+		tx.noteChange(Controllers())
 	}
 	if machine.Life == domain.Dying {
-		tx.touch(DyingMachines())
+		tx.noteChange(DyingMachines())
 	}
 	return tx.put(machine, `INSERT INTO machine (model, id, host, life, controller, record) VALUES (?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET life = excluded.life, controller = excluded.controller, record = excluded.record`,
@@ -136,15 +136,15 @@ func (tx *tx) putReport(machine domain.Machine) error {
 	if machine.Controller != nil {
 		return tx.putMachine(machine)
 	}
-	tx.touchStatus(machine.Key)
+	tx.noteStatusChange(machine.Key)
 	return tx.put(machine, `UPDATE machine SET record = ?3 WHERE model = ?1 AND id = ?2`, machine.Key.Model, machine.Key.ID)
 }
 
 func (tx *tx) deleteMachine(key domain.MachineKey) error {
-	tx.touchMachine(key)
+	tx.noteMachineChange(key)
 	if key.ID.Host() != "" {
 		// Its host may be waiting for it to go.
-		tx.touch(DyingMachines())
+		tx.noteChange(DyingMachines())
 	}
 	return stderrors.Join(
 		tx.exec(`DELETE FROM sequence WHERE model = ? AND host = ?`, key.Model, key.ID),
@@ -158,22 +158,22 @@ func (tx *tx) replaceAttempt(before, after domain.Attempt) error {
 	if reflect.DeepEqual(before, after) {
 		return nil
 	}
-	if from, to := spotOf(before), spotOf(after); from != to {
+	if from, to := spreadKeyOf(before), spreadKeyOf(after); from != to {
 		if err := stderrors.Join(tx.count(from, -1), tx.count(to, 1)); err != nil {
 			return err
 		}
 	}
 	if after.Claim == "" {
-		tx.touchMachine(before.Machine)
+		tx.noteMachineChange(before.Machine)
 		return tx.exec(`DELETE FROM attempt WHERE claim = ?`, before.Claim)
 	}
-	tx.touchMachine(after.Machine)
+	tx.noteMachineChange(after.Machine)
 	isController, err := tx.exists(`SELECT 1 FROM machine WHERE model = ? AND id = ? AND controller`, after.Machine.Model, after.Machine.ID)
 	if err != nil {
 		return err
 	}
 	if isController {
-		tx.touch(Controllers())
+		tx.noteChange(Controllers())
 	}
 	var reserves any
 	if after.Reserves() && after.Node() != "" {
@@ -185,25 +185,25 @@ func (tx *tx) replaceAttempt(before, after domain.Attempt) error {
 		after.Claim, after.Machine.Model, after.Machine.ID, after.Number, after.Cloud, after.Phase, reserves)
 }
 
-// spot is a row of the spread table; zero for an attempt that is not counted.
-type spot struct {
+// spreadKey is a row of the spread table; zero for an attempt that is not counted.
+type spreadKey struct {
 	model       domain.ModelUUID
 	zone, place string
 }
 
-func spotOf(attempt domain.Attempt) spot {
+func spreadKeyOf(attempt domain.Attempt) spreadKey {
 	if !attempt.Phase.Open() || attempt.Machine.ID.Host() != "" {
-		return spot{}
+		return spreadKey{}
 	}
-	at := spot{model: attempt.Machine.Model, zone: attempt.Zone()}
+	at := spreadKey{model: attempt.Machine.Model, zone: attempt.Zone()}
 	if attempt.Candidate.Create {
 		at.place = attempt.Candidate.ID
 	}
 	return at
 }
 
-func (tx *tx) count(at spot, delta int) error {
-	if at == (spot{}) {
+func (tx *tx) count(at spreadKey, delta int) error {
+	if at == (spreadKey{}) {
 		return nil
 	}
 	return stderrors.Join(

@@ -33,7 +33,7 @@ func (f *fixture) registered(names ...domain.UserName) {
 }
 
 // keysNamed makes a key for each comment, always the same one.
-func (f *fixture) keysNamed(comments ...string) (keys []sshkeys.Key) {
+func keysNamed(f *fixture, comments ...string) (keys []sshkeys.Key) {
 	f.Helper()
 	for _, comment := range comments {
 		seed := make([]byte, ed25519.SeedSize)
@@ -47,8 +47,8 @@ func (f *fixture) keysNamed(comments ...string) (keys []sshkeys.Key) {
 	return keys
 }
 
-func (f *fixture) keyConfig(comments ...string) config.Values {
-	return config.Values{sshkeys.ConfigKey: strings.Join(sshkeys.Lines(f.keysNamed(comments...)), "\n")}
+func keyConfig(f *fixture, comments ...string) config.Values {
+	return config.Values{sshkeys.ConfigKey: strings.Join(sshkeys.Lines(keysNamed(f, comments...)), "\n")}
 }
 
 func (f *fixture) wantKeys(model domain.ModelUUID, want ...string) {
@@ -66,17 +66,17 @@ func (f *fixture) wantKeys(model domain.ModelUUID, want ...string) {
 func TestSSHKeysGoWithTheirLastOwner(t *testing.T) {
 	f := newFixture(t)
 	f.registered("admin", "alice", "bob")
-	must(f, SetModelDefaults{ConfigChange{Set: f.keyConfig("nobody's", "claimed")}})
-	as(f, "alice", SetModelDefaults{ConfigChange{Set: f.keyConfig("nobody's", "claimed", "by-default")}})
+	must(f, SetModelDefaults{ConfigChange{Set: keyConfig(f, "nobody's", "claimed")}})
+	as(f, "alice", SetModelDefaults{ConfigChange{Set: keyConfig(f, "nobody's", "claimed", "by-default")}})
 	as(f, "admin", AddModel{UUID: "inherits", Name: "inherits"})
-	as(f, "alice", AddModel{UUID: "added", Name: "added", Config: f.keyConfig("nobody's", "by-add-model")})
-	as(f, "admin", AddModel{UUID: "set", Name: "set", Config: f.keyConfig("admin's")})
-	as(f, "alice", SetModelConfig{Model: "set", ConfigChange: ConfigChange{Set: f.keyConfig("admin's", "by-config")}})
+	as(f, "alice", AddModel{UUID: "added", Name: "added", Config: keyConfig(f, "nobody's", "by-add-model")})
+	as(f, "admin", AddModel{UUID: "set", Name: "set", Config: keyConfig(f, "admin's")})
+	as(f, "alice", SetModelConfig{Model: "set", ConfigChange: ConfigChange{Set: keyConfig(f, "admin's", "by-config")}})
 	// This copies the defaults into the model, with their owners.
-	as(f, "bob", ChangeSSHKeys{Model: fixtureModel, Add: f.keysNamed("shared")})
-	as(f, "alice", ChangeSSHKeys{Model: fixtureModel, Add: f.keysNamed("shared", "nobody's", "by-add-key")})
-	as(f, "admin", ChangeSSHKeys{Model: fixtureModel, Add: f.keysNamed("for-alice", "claimed"), For: "alice"})
-	refused(f, ChangeSSHKeys{Model: fixtureModel, Add: f.keysNamed("stray"), For: "carol"}, `"carol" not found`)
+	as(f, "bob", ChangeSSHKeys{Model: fixtureModel, Add: keysNamed(f, "shared")})
+	as(f, "alice", ChangeSSHKeys{Model: fixtureModel, Add: keysNamed(f, "shared", "nobody's", "by-add-key")})
+	as(f, "admin", ChangeSSHKeys{Model: fixtureModel, Add: keysNamed(f, "for-alice", "claimed"), For: "alice"})
+	refused(f, ChangeSSHKeys{Model: fixtureModel, Add: keysNamed(f, "stray"), For: "carol"}, `"carol" not found`)
 
 	must(f, ResetUser{domain.Invitation{User: "alice", Credential: "second"}})
 	f.wantKeys("set", "admin's", "by-config")
@@ -98,7 +98,7 @@ func TestARestoreSuspendsAllButItsOwnCertificate(t *testing.T) {
 	f.registered("admin", "alice", "bob")
 	must(f, AddUser{Invitation: domain.Invitation{User: "carol", Credential: "carol"}, Access: domain.Superuser})
 	for _, user := range []domain.UserName{"admin", "alice", "bob"} {
-		as(f, user, ChangeSSHKeys{Model: fixtureModel, Add: f.keysNamed(string(user))})
+		as(f, user, ChangeSSHKeys{Model: fixtureModel, Add: keysNamed(f, string(user))})
 	}
 	must(f, Regenerate{Generation: 2, Member: "m-new", Restoration: &Restoration{
 		Attempt: domain.Attempt{Claim: "claim-new", Instance: nodeNamed("node-new")}, Admin: "restorer",
@@ -116,7 +116,7 @@ func TestARestoreSuspendsAllButItsOwnCertificate(t *testing.T) {
 	register := RegisterUser{User: "carol", Credential: "carol", KeyDigest: "key"}
 	refused(f, register, "muster enable-user carol")
 	refused(f, RemoveUser{User: "admin"}, "last admin")
-	refused(f, ChangeSSHKeys{Model: fixtureModel, Add: f.keysNamed("more"), For: "alice"}, "muster enable-user alice")
+	refused(f, ChangeSSHKeys{Model: fixtureModel, Add: keysNamed(f, "more"), For: "alice"}, "muster enable-user alice")
 	f.wantKeys(fixtureModel, "admin")
 
 	must(f, ResetUser{domain.Invitation{User: "bob", Credential: "bob-again"}})

@@ -42,7 +42,7 @@ func DyingMachines() Topic { return Topic{subject: dyingSubject} }
 // Machine covers one machine, its attempts and its containers.
 func Machine(key domain.MachineKey) Topic { return Topic{subject: machineSubject, machine: key} }
 
-// Watch tells of changes to this replica. Open it before reading, or a change
+// Watch signals changes to this replica. Open it before reading, or a change
 // could fall between the two.
 type Watch struct {
 	hub    *watchHub
@@ -103,7 +103,7 @@ type watchHub struct {
 	byTopic map[Topic]map[*Watch]struct{}
 }
 
-// change is a topic that was touched, and by which machine if by one.
+// change is a topic that has changed, and by which machine if by one.
 type change struct {
 	topic   Topic
 	machine domain.MachineKey

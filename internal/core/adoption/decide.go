@@ -30,7 +30,7 @@ type Situation struct {
 	// Adopter says that the cloud can adopt.
 	Adopter bool
 	Arches  []string
-	// Tenant is whatever has a hold on the instance.
+	// Tenant is the machine, or the attempts, that reserve the instance.
 	Tenant domain.Provisioning
 	// NoTakingBack is why the instance's record cannot be remade, or nil.
 	NoTakingBack error

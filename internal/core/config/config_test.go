@@ -141,14 +141,6 @@ func TestProviderCannotRedefineAKey(t *testing.T) {
 	same(t, config.Model(nil).Keys(), schema.Keys())
 }
 
-func TestTyped(t *testing.T) {
-	schema := config.Model(provider)
-	same(t, []any{22, true, "22", "", "1"}, []any{
-		schema.Typed("ssh-port", "22"), schema.Typed("nested", "true"), schema.Typed("default-space", "22"),
-		schema.Typed("slots", ""), schema.Typed("unknown", "1"),
-	})
-}
-
 func TestProviderSettings(t *testing.T) {
 	same(t, map[string]string{"compose": "never", "boot-delay": "0s", "nested": "false", "slots": ""},
 		config.ProviderSettings(provider, config.Values{"compose": "never", "ssh-port": "2"}))

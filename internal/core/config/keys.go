@@ -57,6 +57,17 @@ type Proxy struct {
 // IsSet says that there is a proxy for some protocol.
 func (p Proxy) IsSet() bool { return p.HTTP != "" || p.HTTPS != "" || p.FTP != "" }
 
+// Or returns p if it has a proxy for some protocol, and otherwise the fallback.
+func (p Proxy) Or(fallback Proxy) Proxy {
+	if p.IsSet() {
+		return p
+	}
+	return fallback
+}
+
+// AgentProxy returns the juju- proxies, or if there are none the machine's.
+func (s ModelSettings) AgentProxy() Proxy { return s.JujuProxy.Or(s.Proxy) }
+
 // BootstrapSettings is the config that only bootstrap reads.
 type BootstrapSettings struct {
 	Timeout, RetryDelay time.Duration

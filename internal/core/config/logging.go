@@ -30,7 +30,7 @@ var (
 // Logging is a parsed logging-config. The zero Logging is INFO throughout.
 type Logging struct {
 	byModule map[string]slog.Level
-	// hasJujuModules says that some of them are under "juju".
+	// hasJujuModules says that some of the modules are under "juju".
 	hasJujuModules bool
 }
 

@@ -68,6 +68,11 @@ func Controller() Schema {
 	return Schema{scope: "controller", entries: controllerKeys(new(ControllerSettings))}
 }
 
+// Bootstrap returns the schema of the keys that only bootstrap reads.
+func Bootstrap() Schema {
+	return Schema{scope: "bootstrap", entries: bootstrapKeys(new(BootstrapSettings))}
+}
+
 // containerImages is the lxd provider's setting, which a model on any cloud
 // needs for its containers.
 var containerImages = plugins.Setting{
@@ -188,18 +193,6 @@ func (s Schema) WithDefaults(values Values) Values {
 	}
 	maps.Copy(all, values)
 	return all
-}
-
-// Typed returns a value as a bool, an int or a string, for YAML and JSON output.
-func (s Schema) Typed(key, value string) any {
-	e, _ := s.find(key)
-	if b, err := strconv.ParseBool(value); err == nil && e.Type == plugins.SettingBool {
-		return b
-	}
-	if n, err := strconv.Atoi(value); err == nil && e.Type == plugins.SettingInt {
-		return n
-	}
-	return value
 }
 
 func (s Schema) find(name string) (entry, bool) {

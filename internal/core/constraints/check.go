@@ -1,6 +1,7 @@
 package constraints
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
@@ -30,11 +31,7 @@ func Check(spec plugins.Spec, honoured []string, got plugins.Instance) error {
 	if len(faults) == 0 {
 		return nil
 	}
-	name := got.Name
-	if name == "" {
-		name = string(got.ID)
-	}
-	return errors.New("instance " + name + " is not what was asked for: " + strings.Join(faults, "; "))
+	return errors.Errorf("instance %s is not what was asked for: %s", cmp.Or(got.Name, string(got.ID)), strings.Join(faults, "; "))
 }
 
 // ZoneAllowed says whether spec lets an instance be in zone. A placement in a

@@ -63,7 +63,7 @@ func (v Value) Has(key string) bool { return slices.Contains(v.Keys(), key) }
 // Get returns key's canonical value, or "" if it asks for nothing.
 func (v Value) Get(key string) string { return v.values()[key] }
 
-// Over returns v with the keys that it lacks taken from base.
+// Over returns v with the keys that it lacks taken from base. A key that v sets overrides base's.
 func (v Value) Over(base Value) Value {
 	merged := base.values()
 	maps.Copy(merged, v.values())

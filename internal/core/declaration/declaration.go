@@ -13,7 +13,7 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// These bounds refuse a typing slip.
+// These limits catch a mistyped count.
 const (
 	// MaxCount is the most machines under one label.
 	MaxCount = 1000
@@ -27,7 +27,7 @@ type Declaration struct {
 	Machines    []Group `json:"machines,omitempty"`
 }
 
-// Group is the machines that bear one label.
+// Group is the machines that have one label.
 type Group struct {
 	Label       string              `json:"label"`
 	Count       int                 `json:"count"`
@@ -50,12 +50,12 @@ func (g Group) Check(isContainer bool) error {
 	case isContainer && (kind != placement.None || len(g.Containers) > 0):
 		return domain.NotValidf("container %q can have neither a placement nor containers", g.Label)
 	case kind == placement.SSH:
-		return domain.NotValidf("%q cannot be placed over SSH: enlist the host with add-machine, and label it with --map-machines", g.Label)
+		return domain.NotValidf("%q cannot be placed over SSH: enrol the host with add-machine, and label it with --map-machines", g.Label)
 	case kind == placement.Machine:
 		return domain.NotValidf("%q cannot be placed on a machine: --map-machines gives a label to one that exists", g.Label)
 	case kind == placement.Container:
 		return domain.NotValidf(`%q cannot be placed in a container: list it under its host's "containers"`, g.Label)
-	case g.Count > 1 && (kind == placement.Host || kind == placement.Instance):
+	case g.Count > 1 && g.Placement.NamesHost():
 		return domain.NotValidf("%q cannot have %d machines on the one node %s", g.Label, g.Count, g.Placement)
 	}
 	return nil

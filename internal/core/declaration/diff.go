@@ -103,7 +103,7 @@ type differ struct {
 	adopted map[domain.MachineID]bool
 }
 
-func (d *differ) file(machine domain.Machine, label string) {
+func (d *differ) addUnderLabel(machine domain.Machine, label string) {
 	host := machine.Key.ID.Host()
 	if d.byLabel[host] == nil {
 		d.byLabel[host] = map[string][]domain.Machine{}
@@ -112,13 +112,13 @@ func (d *differ) file(machine domain.Machine, label string) {
 	d.byLabel[host][label] = append(d.byLabel[host][label], machine)
 }
 
-// adopt files each machine under the label that it has or is to get.
+// adopt puts each machine under the label that it has or is to get.
 func (d *differ) adopt(declared Declaration, machines []domain.Machine, options Options) error {
 	byID := make(map[domain.MachineID]domain.Machine, len(machines))
 	for _, machine := range machines {
 		byID[machine.Key.ID] = machine
 		if label := cmp.Or(machine.Label, options.Adopt[machine.Key.ID]); label != "" {
-			d.file(machine, label)
+			d.addUnderLabel(machine, label)
 		}
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(options.Adopt), domain.MachineID.Compare) {
@@ -133,7 +133,7 @@ func (d *differ) adopt(declared Declaration, machines []domain.Machine, options 
 		id := domain.MachineID(group.Label)
 		machine, found := byID[id]
 		if options.AdoptByNumber && found && machine.Label == "" && !d.adopted[id] && len(d.byLabel[""][group.Label]) < group.Count {
-			d.file(machine, group.Label)
+			d.addUnderLabel(machine, group.Label)
 		}
 	}
 	return nil
@@ -145,7 +145,7 @@ func (d *differ) compare(host domain.MachineID, groups []Group) {
 	for _, group := range groups {
 		members := present[group.Label]
 		delete(present, group.Label)
-		slices.SortStableFunc(members, func(a, b domain.Machine) int { return cmp.Compare(d.dispensability(a), d.dispensability(b)) })
+		slices.SortStableFunc(members, func(a, b domain.Machine) int { return cmp.Compare(d.removalPriority(a), d.removalPriority(b)) })
 		for i, machine := range members {
 			if i >= group.Count {
 				d.discard(machine)
@@ -169,9 +169,9 @@ func (d *differ) compare(host domain.MachineID, groups []Group) {
 	}
 }
 
-// dispensability is highest for the machines that are first to go. Among
-// equals, the newest goes.
-func (d *differ) dispensability(machine domain.Machine) int {
+// removalPriority is highest for the machines that are removed first. Among
+// equals, the newest is removed.
+func (d *differ) removalPriority(machine domain.Machine) int {
 	switch health := d.health[machine.Key.ID]; {
 	case d.adopted[machine.Key.ID]:
 		// A mapping must never push out a machine that has the label.

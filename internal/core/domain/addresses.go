@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -66,10 +67,7 @@ func ChoosePeerAddress(instance plugins.Instance, haSpace string, present netip.
 		if len(usable) == 0 {
 			continue
 		}
-		network := device.Space
-		if network == "" {
-			network = device.Name
-		}
+		network := cmp.Or(device.Space, device.Name)
 		networks[network] = true
 		choices = append(choices, fmt.Sprintf("%s (%s)", usable[0], network))
 	}

@@ -1,10 +1,12 @@
 package domain
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -137,29 +139,28 @@ func (a Attempt) Node() plugins.InstanceID {
 
 // NodeName returns what people call the attempt's node.
 func (a Attempt) NodeName() string {
-	switch {
-	case a.Instance.Name != "":
-		return a.Instance.Name
-	case a.Instance.ID == "" && !a.Candidate.Create && a.Candidate.Name != "":
-		return a.Candidate.Name
-	default:
-		return string(a.Node())
+	if a.Instance.ID == "" && !a.Candidate.Create {
+		return cmp.Or(a.Instance.Name, a.Candidate.Name, a.Candidate.ID)
 	}
+	return cmp.Or(a.Instance.Name, string(a.Instance.ID))
 }
 
 // Reserves reports whether no other attempt may take this one's node.
 func (a Attempt) Reserves() bool { return !a.Phase.Over() || a.Doubt.Release }
 
-// Live reports whether muster still answers for whatever the claim holds: it
-// uses it, is giving it back, or is sweeping for it.
+// Live reports whether muster is still responsible for whatever the claim holds: it
+// uses it, is releasing it, or is looking for it in case an unanswered call took effect.
 func (a Attempt) Live() bool { return !a.Phase.Over() || a.Phase == Released && a.Doubt.Any() }
 
 // Zone returns where the attempt's instance is, or is to be.
-func (a Attempt) Zone() string {
-	if zone := a.Instance.Hardware.Zone; zone != "" {
-		return zone
-	}
-	return a.Candidate.Hardware.Zone
+func (a Attempt) Zone() string { return cmp.Or(a.Instance.Hardware.Zone, a.Candidate.Hardware.Zone) }
+
+// KeptBy reports whether a mark says that an operator has kept the attempt's
+// instance. Where a provider stores no tenure, Keep on an adopted instance says
+// only that it is adopted.
+func (a Attempt) KeptBy(mark plugins.Mark) bool {
+	keepMeansAdopted := a.Tenure != plugins.Acquired && mark.Tenure == plugins.Acquired
+	return mark.Claim == a.Claim && mark.Keep && !keepMeansAdopted
 }
 
 // Sighting is what the cloud showed of an attempt's instance.
@@ -169,7 +170,7 @@ type Sighting struct {
 	Instance *plugins.Instance `json:"instance,omitempty"`
 }
 
-// Sighted returns the attempt as a sighting leaves it.
+// Sighted returns the attempt updated with what the cloud showed.
 func (a Attempt) Sighted(seen Sighting) Attempt {
 	a.Lost = seen.Instance == nil
 	if a.Lost {
@@ -186,10 +187,12 @@ func (a Attempt) Sighted(seen Sighting) Attempt {
 	return a
 }
 
+var retryPolicy = backoff.Policy{First: 3 * time.Second, Limit: 5 * time.Minute}
+
 // RetryDelay returns the pause before the attempt that follows so many failures.
 func RetryDelay(failures int) time.Duration {
 	if failures == 0 {
 		return 0
 	}
-	return min(3*time.Second<<min(failures-1, 10), 5*time.Minute)
+	return retryPolicy.Delay(failures - 1)
 }

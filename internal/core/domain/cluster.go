@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -18,11 +19,11 @@ type Cluster struct {
 	Name string            `json:"name"`
 	// Generation starts at 1, and grows with each recovery or restore.
 	Generation uint64 `json:"generation"`
-	// Regenerated is when the last of those was.
+	// Regenerated is when the last recovery or restore was.
 	Regenerated     time.Time     `json:"regenerated,omitzero"`
 	ControllerModel ModelUUID     `json:"controller-model"`
 	Config          config.Values `json:"config,omitempty"`
-	// ModelDefaults lie under every model's own config.
+	// ModelDefaults apply to every model whose own config does not override them.
 	ModelDefaults config.Values `json:"model-defaults,omitempty"`
 	// KeyOwners says whose the SSH keys in ModelDefaults are.
 	KeyOwners KeyOwners `json:"key-owners,omitempty"`
@@ -77,14 +78,11 @@ type Model struct {
 	KeyOwners KeyOwners `json:"key-owners,omitempty"`
 }
 
-// EffectiveConfig lays the model's config over the cluster's model defaults.
+// EffectiveConfig returns the cluster's model defaults, overridden by the model's own config.
 func (m Model) EffectiveConfig(cluster Cluster) config.Values {
 	values := config.Values{}
-	for _, layer := range []config.Values{cluster.ModelDefaults, m.Config} {
-		for key, value := range layer {
-			values[key] = value
-		}
-	}
+	maps.Copy(values, cluster.ModelDefaults)
+	maps.Copy(values, m.Config)
 	return values
 }
 
@@ -98,10 +96,7 @@ type Cloud struct {
 
 // CheckSpaces refuses any name that is not one of the cloud's spaces.
 func (c Cloud) CheckSpaces(names ...string) error {
-	known := make([]string, len(c.Spaces))
-	for i, space := range c.Spaces {
-		known[i] = space.Name
-	}
+	known := c.SpaceNames()
 	for _, name := range names {
 		switch {
 		case name == "" || slices.Contains(known, name):

@@ -46,7 +46,7 @@ const (
 	rejoinWindow = 24 * time.Hour
 )
 
-// MayRejoin reports whether a machine with this past may set its replica aside again.
+// MayRejoin reports whether a machine with this history of damage may set its replica aside again.
 func MayRejoin(past []Damage, now time.Time) bool {
 	recent := 0
 	for _, damage := range past {

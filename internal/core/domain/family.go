@@ -30,8 +30,8 @@ func (f family) only(instance plugins.Instance) plugins.Instance {
 	return instance
 }
 
-// ChoosePeerAddress is the function of that name, within the family that the
-// controllers share.
+// ChoosePeerAddress returns the address that raft is to use on a controller. It
+// considers only addresses of the IP version that the controllers share.
 func (c Controllers) ChoosePeerAddress(machine Controller) (netip.Addr, error) {
 	space, instance := c.Cluster.Config.HASpace(), machine.Attempt.Instance
 	if shared, found := c.peerFamily(space); found && len(Addresses(instance, space)) > 0 {
@@ -44,8 +44,8 @@ func (c Controllers) ChoosePeerAddress(machine Controller) (netip.Addr, error) {
 }
 
 // peerFamily returns a family that all the voters have: the one in use, if it
-// will do. A sole voter also suits the machines that have come to join it,
-// since it needs nobody for quorum while it moves.
+// will do. A sole voter also tries to suit the machines that are joining it,
+// since it can change its address without losing quorum.
 func (c Controllers) peerFamily(space string) (family, bool) {
 	var voters, joiners []Controller
 	for _, machine := range c.Machines {

@@ -17,7 +17,7 @@ type (
 	ModelUUID string
 	// MachineID numbers a machine within its model: "3", or "3/lxd/0" for a container.
 	MachineID string
-	// MemberID identifies one tenure of a controller in raft.
+	// MemberID identifies a controller in raft. A machine gets a new one each time that it joins.
 	MemberID string
 	// UserName names a user of the API.
 	UserName string
@@ -45,26 +45,24 @@ var (
 
 // ParseMachineID checks a machine id that came from outside.
 func ParseMachineID(text string) (MachineID, error) {
-	if !machineIDPattern.MatchString(text) {
-		return "", NotValidf("%q is not a machine id", text)
-	}
-	return MachineID(text), nil
+	return parseID[MachineID](text, machineIDPattern, "a machine id")
 }
 
 // ParseMemberID checks a member id that came from outside.
 func ParseMemberID(text string) (MemberID, error) {
-	if !memberIDPattern.MatchString(text) {
-		return "", NotValidf("%q is not a member id", text)
-	}
-	return MemberID(text), nil
+	return parseID[MemberID](text, memberIDPattern, "a member id")
 }
 
 // ParseDigest checks a digest that came from outside.
 func ParseDigest(text string) (Digest, error) {
-	if !digestPattern.MatchString(text) {
-		return "", NotValidf("%q is not a SHA-256", text)
+	return parseID[Digest](text, digestPattern, "a SHA-256")
+}
+
+func parseID[ID ~string](text string, pattern *regexp.Regexp, what string) (ID, error) {
+	if !pattern.MatchString(text) {
+		return "", NotValidf("%q is not %s", text, what)
 	}
-	return Digest(text), nil
+	return ID(text), nil
 }
 
 // Host returns the machine that a container is on, and "" for any other machine.

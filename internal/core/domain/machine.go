@@ -88,11 +88,11 @@ type Role struct {
 	// until it has taken over. The two count as one.
 	Replaces MachineID `json:"replaces,omitempty"`
 	// Spare names a replacement for this controller that was cancelled after
-	// it had started. It is used again, so that no pile of them grows.
+	// it had started. It is used again, so that unused replacements do not accumulate.
 	Spare MachineID `json:"spare,omitempty"`
 	// Maintenance is nil unless the controller is in maintenance.
 	Maintenance *Maintenance `json:"maintenance,omitempty"`
-	// Damage is the last that the machine found in its replica, until an operator
+	// Damage is the last damage that the machine found in its replica, until an operator
 	// deletes the note there. Only people read it.
 	Damage *Damage `json:"damage,omitempty"`
 	// Note tells people what the peergrouper is waiting for.
@@ -136,9 +136,9 @@ func (m Machine) Spec(model config.Values, cloud plugins.Description, arches []s
 	}
 }
 
-// Inherit lays a machine's own constraints over those it would inherit. A
-// placement outranks whatever is only inherited: a named host needs none of
-// it, and a named zone no other zones.
+// Inherit returns a machine's constraints: its own override those that it inherits.
+// So does its placement: a named host overrides every inherited constraint but
+// image-id, and a named zone overrides the inherited zones.
 func Inherit(own, inherited constraints.Value, to placement.Directive) constraints.Value {
 	switch to.Kind {
 	case placement.Host, placement.Instance, placement.SSH:

@@ -12,11 +12,11 @@ const MaxMaintenance = 30 * 24 * time.Hour
 // Maintenance is a time in which a controller may go down at any moment. It
 // has no end date: each leader counts it down on its own monotonic clock.
 type Maintenance struct {
-	// Stamp is when Left was set. It only tells one setting from another.
+	// Stamp is when Left was set. It only identifies this period of maintenance.
 	Stamp time.Time     `json:"stamp"`
 	Left  time.Duration `json:"left"`
-	// Clear means that the lead and the votes have been put where the
-	// controller's going down does no harm.
+	// Clear means that leadership and votes have been moved, so that the
+	// controller can go down without harm.
 	Clear bool `json:"clear,omitempty"`
 }
 
@@ -63,6 +63,6 @@ func (c Controllers) CheckDispensable(machine Controller, down func(MemberID) bo
 	case len(voters) == 1:
 		return Conflictf("machine %s going down would cost quorum: it is the only voter (enable-ha adds more)", machine.Key.ID)
 	}
-	tally := fmt.Sprintf("%d of %d voters would be left, and %d are needed", left, len(voters), needed)
-	return Conflictf("machine %s going down would cost quorum: %s", machine.Key.ID, strings.Join(append(missing, tally), "; "))
+	count := fmt.Sprintf("%d of %d voters would be left, and %d are needed", left, len(voters), needed)
+	return Conflictf("machine %s going down would cost quorum: %s", machine.Key.ID, strings.Join(append(missing, count), "; "))
 }

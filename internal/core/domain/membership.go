@@ -111,7 +111,7 @@ func (c Controllers) ByID(id MachineID) (Controller, bool) {
 	return c.find(func(m Controller) bool { return m.Key.ID == id })
 }
 
-// ByMember finds the machine that answers for a member.
+// ByMember finds the machine that runs a member.
 func (c Controllers) ByMember(id MemberID) (Controller, bool) {
 	return c.find(func(m Controller) bool { return id != "" && m.Member() == id })
 }
@@ -124,10 +124,10 @@ func (c Controllers) find(match func(Controller) bool) (Controller, bool) {
 }
 
 // Replaceable reports whether a replacement may be ordered for the machine: it
-// has been a member, has no stand-in, is not one, and is not in maintenance.
+// has been a member, has no replacement, is not one, and is not in maintenance.
 func (c Controllers) Replaceable(machine Controller) bool {
-	_, hasStandIn := c.StandInFor(machine)
-	return machine.WantsRole() && c.Membership.Has(machine.Member()) && !c.StandsIn(machine) && !hasStandIn &&
+	_, hasReplacement := c.StandInFor(machine)
+	return machine.WantsRole() && c.Membership.Has(machine.Member()) && !c.StandsIn(machine) && !hasReplacement &&
 		!machine.InMaintenance() && !c.Cluster.Destroying
 }
 

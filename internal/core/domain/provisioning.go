@@ -43,6 +43,14 @@ func (p Provisioning) Removable() bool {
 		!slices.ContainsFunc(p.Attempts, func(a Attempt) bool { return !a.Phase.Over() })
 }
 
+// NextNumber returns the number of the machine's next attempt.
+func (p Provisioning) NextNumber() int {
+	if len(p.Attempts) == 0 {
+		return 1
+	}
+	return p.Attempts[len(p.Attempts)-1].Number + 1
+}
+
 func (p Provisioning) index(claim plugins.Claim) int {
 	return slices.IndexFunc(p.Attempts, func(a Attempt) bool { return a.Claim == claim })
 }
@@ -67,7 +75,7 @@ const (
 	// EventIdentified gives the Instance of an attempt that has joined without
 	// one on record, as after a recovery. It needs format 2.
 	EventIdentified EventKind = "identified"
-	// EventMissed says that the candidate was not to be had. It uses no retry.
+	// EventMissed says that the candidate was no longer available. It does not count as a failure.
 	EventMissed EventKind = "missed"
 	// EventStarted says that the instance is booting.
 	EventStarted EventKind = "started"
@@ -132,8 +140,8 @@ func (p Provisioning) After(event Event, now time.Time) (Provisioning, error) {
 		return Provisioning{}, event.Outdated()
 	}
 	p.Attempts = slices.DeleteFunc(p.Attempts, func(a Attempt) bool {
-		tellsNothing := a.Instance.ID == "" && a.Failure == nil
-		return a.Phase.Over() && !a.Doubt.Any() && (p.Machine == nil || tellsNothing)
+		nothingToShow := a.Instance.ID == "" && a.Failure == nil
+		return a.Phase.Over() && !a.Doubt.Any() && (p.Machine == nil || nothingToShow)
 	})
 	return p, nil
 }
@@ -149,12 +157,8 @@ func (p *Provisioning) applyToMachine(event Event, now time.Time) bool {
 	case event.Round != m.Round:
 		return false
 	case event.Kind == EventClaimed && p.NeedsAttempt() && event.Claim != "" && p.index(event.Claim) < 0:
-		number := 1
-		if len(p.Attempts) > 0 {
-			number = p.Attempts[len(p.Attempts)-1].Number + 1
-		}
 		p.Attempts = append(p.Attempts, Attempt{
-			Claim: event.Claim, Machine: p.Key, Number: number, Cloud: m.Cloud,
+			Claim: event.Claim, Machine: p.Key, Number: p.NextNumber(), Cloud: m.Cloud,
 			Candidate: event.Candidate, Phase: Claimed, Began: now, Since: now,
 		})
 		m.Claim, m.Obstacle = event.Claim, nil
@@ -169,7 +173,7 @@ func (p *Provisioning) applyToMachine(event Event, now time.Time) bool {
 func (p *Provisioning) applyToAttempt(a *Attempt, event Event, now time.Time) bool {
 	wanted, before := p.Wants(*a), a.Phase
 	adoption := a.Tenure != plugins.Acquired
-	// A late adoption takes nothing, so there is nothing to sweep for.
+	// A late adoption takes nothing, so there is nothing to look for later.
 	event.Doubt.Acquire = event.Doubt.Acquire && !adoption
 	a.Doubt = a.Doubt.Or(event.Doubt)
 	event.Instance.Mark = plugins.Mark{}

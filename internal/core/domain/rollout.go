@@ -1,8 +1,12 @@
 package domain
 
-import "time"
+import (
+	"time"
 
-// Rollout is an operator's latest word on the release of some machines.
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Rollout is the release that an operator last ordered some machines to run.
 type Rollout struct {
 	// Version is "" for the cluster's own.
 	Version string `json:"version,omitempty"`
@@ -24,9 +28,9 @@ type Upgrade struct {
 // UpgradeProgress is the part of an upgrade that the leader writes.
 type UpgradeProgress struct {
 	// Turn is the one controller that may restart. It keeps the turn until it
-	// is back, so that no two are ever away together.
+	// is back, so that no two are ever down together.
 	Turn MachineID `json:"turn,omitempty"`
-	// Held means that it is not to begin just now.
+	// Held means that the controller whose turn it is must not restart yet.
 	Held bool `json:"held,omitempty"`
 	// Note tells people what the upgrade is waiting for.
 	Note string `json:"note,omitempty"`
@@ -37,4 +41,16 @@ type UpgradeFailure struct {
 	Version string `json:"version"`
 	Round   int    `json:"round"`
 	Reason  string `json:"reason"`
+}
+
+// Release is a version of muster that a restored cluster runs in place of the
+// older one in its backup.
+type Release struct {
+	Version string `json:"version"`
+	// Format is the newest format of state that it can run.
+	Format int `json:"format"`
+	// Binaries are its agents, and the plugins that replace the cluster's.
+	Binaries []Binary `json:"binaries"`
+	// Descriptions are what those plugins say of themselves.
+	Descriptions []plugins.Description `json:"descriptions,omitempty"`
 }

@@ -16,7 +16,7 @@ type Supersession struct {
 	Witness Witness `json:"witness,omitzero"`
 }
 
-// Witness is an instance that is not on record, and bears a newer generation.
+// Witness is an instance that is not on record, and is marked with a newer generation.
 type Witness struct {
 	Cloud    CloudName          `json:"cloud"`
 	Instance plugins.InstanceID `json:"instance"`

@@ -64,7 +64,7 @@ type UserKey struct {
 }
 
 // KeyOwners gives the users who own each SSH key of a list, by fingerprint. A
-// key goes with its last owner. One that was added before format 2 has none, and stays.
+// key is removed with its last owner. One that was added before format 2 has none, and stays.
 type KeyOwners map[string][]UserName
 
 // Invitation lets one key become a user's. Its token is derived from it, and never stored.
@@ -82,7 +82,7 @@ type Invitation struct {
 func (i Invitation) SpentOn(token CredentialID, key Digest) (bool, error) {
 	switch {
 	case i.Credential != token:
-		return false, Forbiddenf("the token has been withdrawn")
+		return false, Forbiddenf(`the token has been withdrawn; an admin can make another with "muster reset-user"`)
 	case i.KeyDigest != "" && i.KeyDigest != key:
 		return false, Forbiddenf(`the token has been used; an admin can make another with "muster reset-user %s"`, i.User)
 	}

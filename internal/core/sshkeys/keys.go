@@ -3,6 +3,7 @@
 package sshkeys
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -73,6 +74,14 @@ func Lines(keys []Key) []string {
 		lines[i] = key.Line
 	}
 	return lines
+}
+
+// Name is how a key is shown to people.
+func Name(fingerprint, comment string) string {
+	if comment == "" {
+		return fingerprint
+	}
+	return fmt.Sprintf("%s (%s)", fingerprint, comment)
 }
 
 // Bare returns a key as its type and its base64, without options or comment.

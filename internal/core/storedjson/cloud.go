@@ -34,13 +34,8 @@ type credential struct {
 	Attributes map[string]string `json:"Attributes"`
 }
 
-func credentialOf(c plugins.Credential) credential {
-	return credential{AuthType: c.AuthType, Attributes: c.Attributes}
-}
-
-func (c credential) sdk() plugins.Credential {
-	return plugins.Credential{AuthType: c.AuthType, Attributes: c.Attributes}
-}
+func credentialOf(c plugins.Credential) credential { return credential(c) }
+func (c credential) sdk() plugins.Credential       { return plugins.Credential(c) }
 
 type description struct {
 	Type        string             `json:"Type"`
@@ -87,13 +82,8 @@ type setting struct {
 	Help    string              `json:"Help"`
 }
 
-func settingOf(s plugins.Setting) setting {
-	return setting{Key: s.Key, Type: s.Type, Default: s.Default, Choices: s.Choices, Help: s.Help}
-}
-
-func (s setting) sdk() plugins.Setting {
-	return plugins.Setting{Key: s.Key, Type: s.Type, Default: s.Default, Choices: s.Choices, Help: s.Help}
-}
+func settingOf(s plugins.Setting) setting { return setting(s) }
+func (s setting) sdk() plugins.Setting    { return plugins.Setting(s) }
 
 type credentialSchema struct {
 	AuthType   string                `json:"AuthType"`
@@ -115,12 +105,9 @@ type credentialAttribute struct {
 }
 
 func credentialAttributeOf(a plugins.CredentialAttribute) credentialAttribute {
-	return credentialAttribute{Name: a.Name, Optional: a.Optional, File: a.File}
+	return credentialAttribute(a)
 }
-
-func (a credentialAttribute) sdk() plugins.CredentialAttribute {
-	return plugins.CredentialAttribute{Name: a.Name, Optional: a.Optional, File: a.File}
-}
+func (a credentialAttribute) sdk() plugins.CredentialAttribute { return plugins.CredentialAttribute(a) }
 
 type space struct {
 	ID      string   `json:"ID"`
@@ -143,10 +130,5 @@ type subnet struct {
 	Zones   []string `json:"Zones"`
 }
 
-func subnetOf(s plugins.Subnet) subnet {
-	return subnet{ID: s.ID, CIDR: s.CIDR, VLANTag: s.VLANTag, Zones: s.Zones}
-}
-
-func (s subnet) sdk() plugins.Subnet {
-	return plugins.Subnet{ID: s.ID, CIDR: s.CIDR, VLANTag: s.VLANTag, Zones: s.Zones}
-}
+func subnetOf(s plugins.Subnet) subnet { return subnet(s) }
+func (s subnet) sdk() plugins.Subnet   { return plugins.Subnet(s) }

@@ -7,16 +7,16 @@ import (
 )
 
 // The tags in this package are format 1's spelling, and never change. A field
-// that a later format adds is omitzero, so that older records read as before.
+// that a later format adds is omitzero, so that older records read as before. Where a
+// type is converted directly, a change to the SDK's fields stops this package compiling.
 
 type base struct {
 	OS      string `json:"OS"`
 	Channel string `json:"Channel"`
 }
 
-func baseOf(b plugins.Base) base { return base{OS: b.OS, Channel: b.Channel} }
-
-func (b base) sdk() plugins.Base { return plugins.Base{OS: b.OS, Channel: b.Channel} }
+func baseOf(b plugins.Base) base { return base(b) }
+func (b base) sdk() plugins.Base { return plugins.Base(b) }
 
 type instance struct {
 	ID         plugins.InstanceID `json:"ID"`
@@ -69,13 +69,8 @@ type hardware struct {
 	Zone        string   `json:"Zone"`
 }
 
-func hardwareOf(h plugins.Hardware) hardware {
-	return hardware{Arch: h.Arch, Cores: h.Cores, MemMiB: h.MemMiB, RootDiskMiB: h.RootDiskMiB, Tags: h.Tags, Zone: h.Zone}
-}
-
-func (h hardware) sdk() plugins.Hardware {
-	return plugins.Hardware{Arch: h.Arch, Cores: h.Cores, MemMiB: h.MemMiB, RootDiskMiB: h.RootDiskMiB, Tags: h.Tags, Zone: h.Zone}
-}
+func hardwareOf(h plugins.Hardware) hardware { return hardware(h) }
+func (h hardware) sdk() plugins.Hardware     { return plugins.Hardware(h) }
 
 type networkInterface struct {
 	Name      string       `json:"Name"`
@@ -84,13 +79,8 @@ type networkInterface struct {
 	Addresses []netip.Addr `json:"Addresses"`
 }
 
-func interfaceOf(i plugins.Interface) networkInterface {
-	return networkInterface{Name: i.Name, MAC: i.MAC, Space: i.Space, Addresses: i.Addresses}
-}
-
-func (i networkInterface) sdk() plugins.Interface {
-	return plugins.Interface{Name: i.Name, MAC: i.MAC, Space: i.Space, Addresses: i.Addresses}
-}
+func interfaceOf(i plugins.Interface) networkInterface { return networkInterface(i) }
+func (i networkInterface) sdk() plugins.Interface      { return plugins.Interface(i) }
 
 type candidate struct {
 	ID       string   `json:"ID"`

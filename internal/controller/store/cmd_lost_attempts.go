@@ -8,7 +8,7 @@ import (
 )
 
 // A survivor's log, like a backup, may end before attempts that the cluster went
-// on to make. Two witnesses can tell of them: the cloud's marks, and the agents.
+// on to make. There are two sources of evidence for them: the cloud's marks, and the agents.
 
 // RecordLostAttempt gives a held machine the attempt that its agent's
 // certificate names. The hold ends when that agent reports that it has started.
@@ -38,7 +38,8 @@ func (c RecordLostAttempt) apply(tx *tx) (Done, error) {
 // AwaitsLostAttempt reports whether RecordLostAttempt would take a claim for a machine.
 func (r Reader) AwaitsLostAttempt(key domain.MachineKey, claim plugins.Claim) (bool, error) {
 	p, err := r.Provisioning(key)
-	if m := p.Machine; err != nil || claim == "" || m == nil || !m.Held || m.Life != domain.Alive || m.Started() {
+	m := p.Machine
+	if heldBeforeStart := m != nil && m.Held && m.Life == domain.Alive && !m.Started(); err != nil || claim == "" || !heldBeforeStart {
 		return false, err
 	}
 	known, err := r.knowsClaim(claim)
@@ -58,7 +59,7 @@ func (tx *tx) recordLostAttempt(p domain.Provisioning, lost domain.Attempt) erro
 			return err
 		}
 	}
-	if err := tx.begin(*p.Machine, p.Attempts, lost); err != nil {
+	if err := tx.beginAttempt(*p.Machine, p.NextNumber(), lost); err != nil {
 		return err
 	}
 	machine, err := tx.Machine(p.Key)
@@ -69,10 +70,10 @@ func (tx *tx) recordLostAttempt(p domain.Provisioning, lost domain.Attempt) erro
 	return tx.putMachine(machine)
 }
 
-// catchUp brings the records as far forward as the marks in a listing prove,
+// recordMarks updates the records with what the marks in a listing prove,
 // and returns the instances that are left with no record. generation is that of
 // the records.
-func (tx *tx) catchUp(generation uint64, listed []plugins.Instance) (unknown []plugins.Instance, err error) {
+func (tx *tx) recordMarks(generation uint64, listed []plugins.Instance) (unknown []plugins.Instance, err error) {
 	var keys []domain.MachineKey
 	byMachine := map[domain.MachineKey][]plugins.Instance{}
 	for _, instance := range listed {
@@ -86,7 +87,7 @@ func (tx *tx) catchUp(generation uint64, listed []plugins.Instance) (unknown []p
 		byMachine[key] = append(byMachine[key], instance)
 	}
 	for _, key := range keys {
-		left, err := tx.catchUpMachine(generation, key, byMachine[key])
+		left, err := tx.recordMachineMarks(generation, key, byMachine[key])
 		if err != nil {
 			return nil, err
 		}
@@ -95,7 +96,7 @@ func (tx *tx) catchUp(generation uint64, listed []plugins.Instance) (unknown []p
 	return unknown, nil
 }
 
-func (tx *tx) catchUpMachine(generation uint64, key domain.MachineKey, instances []plugins.Instance) (unknown []plugins.Instance, err error) {
+func (tx *tx) recordMachineMarks(generation uint64, key domain.MachineKey, instances []plugins.Instance) (unknown []plugins.Instance, err error) {
 	for _, instance := range instances {
 		known, err := tx.knowsClaim(instance.Mark.Claim)
 		if err != nil {
@@ -117,7 +118,7 @@ func (tx *tx) catchUpMachine(generation uint64, key domain.MachineKey, instances
 		unknown = nil
 	}
 	if i := slices.IndexFunc(instances, func(i plugins.Instance) bool { return i.Mark.Claim == p.Machine.Claim }); i >= 0 {
-		err = tx.catchUpAttempt(p, instances[i])
+		err = tx.recordMarkedInstance(p, instances[i])
 	}
 	return unknown, err
 }
@@ -133,8 +134,8 @@ func (tx *tx) recordFromMark(p domain.Provisioning, instance plugins.Instance) (
 	return tx.Provisioning(p.Key)
 }
 
-// catchUpAttempt records the instance that bears a machine's current claim.
-func (tx *tx) catchUpAttempt(p domain.Provisioning, instance plugins.Instance) error {
+// recordMarkedInstance records the instance that is marked with a machine's current claim.
+func (tx *tx) recordMarkedInstance(p domain.Provisioning, instance plugins.Instance) error {
 	before, _ := p.Current()
 	if before.Instance.ID != "" && before.Instance.ID != instance.ID {
 		return nil

@@ -6,17 +6,17 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// Census counts in SQL, so that a scrape decodes no records.
+// Census counts machines and attempts in SQL, so that a scrape of the metrics decodes no records.
 func (r Reader) Census() (domain.Census, error) {
-	census := domain.Census{Machines: map[domain.Stage]int{}, Obstacles: map[domain.FailureKind]int{}, Attempts: map[domain.Phase]int{}}
+	counts := domain.Census{Machines: map[domain.Stage]int{}, Obstacles: map[domain.FailureKind]int{}, Attempts: map[domain.Phase]int{}}
 	err := r.each(func(rows *sql.Rows) error {
 		var stage domain.Stage
 		var obstacle domain.FailureKind
 		var count int
 		err := rows.Scan(&stage, &obstacle, &count)
-		census.Machines[stage] += count
+		counts.Machines[stage] += count
 		if obstacle != "" && (stage == domain.StagePending || stage == domain.StageFailed) {
-			census.Obstacles[obstacle] += count
+			counts.Obstacles[obstacle] += count
 		}
 		return err
 	}, `SELECT CASE
@@ -27,25 +27,23 @@ func (r Reader) Census() (domain.Census, error) {
 		END, coalesce(record ->> '$.obstacle.kind', ''), count(*) FROM machine GROUP BY 1, 2`,
 		domain.Alive, domain.StageRemoving, domain.StageStarted, domain.StageFailed, domain.StagePending)
 	if err != nil {
-		return census, err
+		return counts, err
 	}
-	return census, r.each(func(rows *sql.Rows) error {
+	return counts, r.each(func(rows *sql.Rows) error {
 		var phase domain.Phase
 		var count int
 		err := rows.Scan(&phase, &count)
-		census.Attempts[phase] = count
+		counts.Attempts[phase] = count
 		return err
 	}, `SELECT phase, count(*) FROM attempt GROUP BY 1`)
 }
 
 // StartedIDs returns the alive machines of each model whose agents have ever started.
 func (r Reader) StartedIDs() (map[domain.ModelUUID][]domain.MachineID, error) {
+	keys, err := r.keys(`SELECT model, id FROM machine WHERE life = ? AND json_type(record, '$.agent') IS NOT NULL`, domain.Alive)
 	started := map[domain.ModelUUID][]domain.MachineID{}
-	err := r.each(func(rows *sql.Rows) error {
-		var key domain.MachineKey
-		err := rows.Scan(&key.Model, &key.ID)
+	for _, key := range keys {
 		started[key.Model] = append(started[key.Model], key.ID)
-		return err
-	}, `SELECT model, id FROM machine WHERE life = ? AND json_type(record, '$.agent') IS NOT NULL`, domain.Alive)
+	}
 	return started, err
 }

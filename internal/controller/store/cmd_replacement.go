@@ -31,11 +31,11 @@ func (c NoteControllers) apply(tx *tx) (Done, error) {
 
 // HasSpares reports whether a cluster's cloud can supply a machine that nobody has named.
 func (r Reader) HasSpares(cluster domain.Cluster) (bool, error) {
-	setting, err := r.Setting(cluster.ControllerModel)
-	return !setting.Cloud.Description.Traits.EnrolledHosts, err
+	info, err := r.Setting(cluster.ControllerModel)
+	return !info.Cloud.Description.Traits.EnrolledHosts, err
 }
 
-// OrderReplacement records one machine to stand in for an unreachable controller.
+// OrderReplacement records one machine to replace an unreachable controller.
 type OrderReplacement struct {
 	For domain.MachineID `json:"for"`
 }
@@ -45,7 +45,7 @@ func (c OrderReplacement) apply(tx *tx) (domain.MachineID, error) {
 	if err != nil {
 		return "", err
 	}
-	setting, err := tx.openSetting(controllers.Cluster.ControllerModel)
+	info, err := tx.openModel(controllers.Cluster.ControllerModel)
 	if err != nil {
 		return "", err
 	}
@@ -56,12 +56,12 @@ func (c OrderReplacement) apply(tx *tx) (domain.MachineID, error) {
 	if spare, reused, err := tx.reuseSpare(controllers.Cluster, original); reused || err != nil {
 		return spare, err
 	}
-	added, err := tx.addController(setting, controllers.Wanted()[0].Machine, constraints.Value{}, placement.Directive{}, domain.Role{Replaces: c.For})
+	added, err := tx.addController(info, controllers.Wanted()[0].Machine, constraints.Value{}, placement.Directive{}, domain.Role{Replaces: c.For})
 	return added.Key.ID, err
 }
 
-// reuseSpare makes a stand-in again of the machine that an earlier replacement
-// left, unless it has been removed or put to other use.
+// reuseSpare makes a replacement again of the machine that a cancelled replacement
+// left behind, unless it has been removed or put to other use.
 func (tx *tx) reuseSpare(cluster domain.Cluster, original domain.Controller) (id domain.MachineID, reused bool, err error) {
 	if original.Controller.Spare == "" {
 		return "", false, nil
@@ -71,10 +71,13 @@ func (tx *tx) reuseSpare(cluster domain.Cluster, original domain.Controller) (id
 	if err != nil {
 		return "", false, err
 	}
-	busy, err := tx.HostsContainers(key)
+	hasContainers, err := tx.HostsContainers(key)
 	attempt, _ := record.Current()
-	switch spare := record.Machine; {
-	case err != nil, busy, spare == nil, spare.Life != domain.Alive, spare.WantsRole(), spare.Label != "", attempt.Lost:
+	spare := record.Machine
+	gone := spare == nil || spare.Life != domain.Alive || attempt.Lost
+	inUse := spare != nil && (hasContainers || spare.WantsRole() || spare.Label != "")
+	switch {
+	case err != nil, gone, inUse:
 		return "", false, err
 	case spare.Controller != nil:
 		return "", false, domain.Conflictf("machine %s has yet to leave the controllers", key.ID)
@@ -84,7 +87,7 @@ func (tx *tx) reuseSpare(cluster domain.Cluster, original domain.Controller) (id
 	}
 }
 
-// SettleReplacement ends a stand-in, one way or the other. Neither way
+// SettleReplacement completes or cancels a replacement. Neither way
 // releases a machine that has ever started.
 type SettleReplacement struct {
 	Replacement domain.MachineID `json:"replacement"`

@@ -14,8 +14,8 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// facts is what a moment is stored as: a machine, and the last of its attempts.
-type facts struct {
+// snapshotRecord is how a status snapshot is stored: a machine, and the last of its attempts.
+type snapshotRecord struct {
 	Started    bool `json:"started,omitempty"`
 	Controller bool `json:"controller,omitempty"`
 	// Current means that the machine counts on its last attempt.
@@ -46,8 +46,8 @@ type facts struct {
 	Message       string             `json:"message,omitempty"`
 }
 
-// format1 is the facts as format 1 stores them: a list, by position. It gains no more.
-func (f *facts) format1() []any {
+// format1 returns the fields as format 1 stores them: a list, by position. The list never grows.
+func (f *snapshotRecord) format1() []any {
 	return []any{
 		&f.Started, &f.Controller, &f.Current,
 		&f.Life, &f.Since, &f.Failures, &f.Halted, &f.Obstacle, &f.Held, &f.Forced, &f.KeepInstance, &f.Adopted,
@@ -56,8 +56,8 @@ func (f *facts) format1() []any {
 	}
 }
 
-func factsOf(m domain.Machine, a domain.Attempt) facts {
-	return facts{
+func snapshotRecordOf(m domain.Machine, a domain.Attempt) snapshotRecord {
+	return snapshotRecord{
 		Started: m.Started(), Controller: m.Controller != nil, Current: a.Claim != "" && a.Claim == m.Claim,
 		Life: m.Life, Since: m.Since, Failures: m.Failures, Halted: m.Halted, Obstacle: m.Obstacle,
 		Held: m.Held, Forced: m.Forced, KeepInstance: m.KeepInstance, Adopted: m.Adopted,
@@ -67,15 +67,15 @@ func factsOf(m domain.Machine, a domain.Attempt) facts {
 	}
 }
 
-// encodeFacts returns the facts of two records in the state's format, and
-// whether they differ from those stored before, which may be in an older one.
-func (tx *tx) encodeFacts(machineRecord, attemptRecord []byte, before string) (encoded string, changed bool, err error) {
+// encodeSnapshot returns the snapshot of a machine and an attempt in the state's format,
+// and whether it differs from the one stored before, which may be in an older format.
+func (tx *tx) encodeSnapshot(machineRecord, attemptRecord []byte, before string) (encoded string, changed bool, err error) {
 	var machine domain.Machine
 	var attempt domain.Attempt
-	if err := stderrors.Join(unmarshal(machineRecord, &machine), unmarshal(attemptRecord, &attempt)); err != nil {
+	if err := stderrors.Join(storedjson.Unmarshal(machineRecord, &machine), storedjson.Unmarshal(attemptRecord, &attempt)); err != nil {
 		return "", false, err
 	}
-	f := factsOf(machine, attempt)
+	f := snapshotRecordOf(machine, attempt)
 	named := tx.atFormat(2)
 	if !named || strings.HasPrefix(before, "[") {
 		list, err := storedjson.Marshal(f.format1())
@@ -87,32 +87,32 @@ func (tx *tx) encodeFacts(machineRecord, attemptRecord []byte, before string) (e
 	return string(object), string(object) != before, err
 }
 
-func decodeMoment(key domain.MachineKey, encoded []byte) (Moment, error) {
-	var f facts
+func decodeSnapshot(key domain.MachineKey, encoded []byte) (Moment, error) {
+	var f snapshotRecord
 	var err error
 	if bytes.HasPrefix(encoded, []byte("[")) {
 		err = f.decodeFormat1(encoded)
 	} else {
-		err = unmarshal(encoded, &f)
+		err = storedjson.Unmarshal(encoded, &f)
 	}
 	if err != nil {
-		return Moment{}, errors.Annotatef(err, "reading the past of machine %s", key.ID)
+		return Moment{}, errors.Annotatef(err, "reading the status history of machine %s", key.ID)
 	}
 	return Moment{Provisioning: f.provisioning(key)}, nil
 }
 
-func (f *facts) decodeFormat1(encoded []byte) error {
+func (f *snapshotRecord) decodeFormat1(encoded []byte) error {
 	var values []json.RawMessage
-	err := unmarshal(encoded, &values)
+	err := storedjson.Unmarshal(encoded, &values)
 	for i, field := range f.format1() {
 		if err == nil && i < len(values) {
-			err = unmarshal(values[i], field)
+			err = storedjson.Unmarshal(values[i], field)
 		}
 	}
 	return err
 }
 
-func (f *facts) provisioning(key domain.MachineKey) domain.Provisioning {
+func (f *snapshotRecord) provisioning(key domain.MachineKey) domain.Provisioning {
 	// The claim itself is not kept.
 	const claim = "last"
 	machine := &domain.Machine{

@@ -32,10 +32,10 @@ func (r Reader) ContainerIDs(host domain.MachineKey) ([]domain.MachineID, error)
 	return slices.Compact(ids), err
 }
 
-// Clearance is a host that others are waiting on to be rid of containers.
+// Clearance is a host whose agent has containers to release before a removal can finish.
 type Clearance struct {
 	Host domain.MachineKey
-	// Forced means that the wait is not to last, even if the host's agent runs.
+	// Forced means that muster soon stops waiting, even if the host's agent runs.
 	Forced bool
 }
 
@@ -55,24 +55,24 @@ func (r Reader) Clearances() ([]Clearance, error) {
 			leaving = append(leaving, controller.Machine)
 		}
 	}
-	var clearances []Clearance
+	var waits []Clearance
 	for _, machine := range leaving {
-		clearance, waits := Clearance{Host: machine.Key, Forced: machine.Forced}, false
+		wait, waiting := Clearance{Host: machine.Key, Forced: machine.Forced}, false
 		if machine.Key.ID.IsContainer() {
-			clearance.Host, waits = machine.Key.Host(), machine.Life == domain.Dead && machine.Forced
-		} else if waits, err = r.HostsContainers(machine.Key); err != nil {
+			wait.Host, waiting = machine.Key.Host(), machine.Life == domain.Dead && machine.Forced
+		} else if waiting, err = r.HostsContainers(machine.Key); err != nil {
 			return nil, err
 		}
-		listed := slices.IndexFunc(clearances, func(c Clearance) bool { return c.Host == clearance.Host })
+		listed := slices.IndexFunc(waits, func(c Clearance) bool { return c.Host == wait.Host })
 		switch {
-		case !waits || machine.Held:
+		case !waiting || machine.Held:
 		case listed < 0:
-			clearances = append(clearances, clearance)
+			waits = append(waits, wait)
 		default:
-			clearances[listed].Forced = clearances[listed].Forced || clearance.Forced
+			waits[listed].Forced = waits[listed].Forced || wait.Forced
 		}
 	}
-	return clearances, nil
+	return waits, nil
 }
 
 // GiveUpContainers stops waiting for a host's agent to release containers. A
@@ -92,7 +92,7 @@ func (c GiveUpContainers) apply(tx *tx) (Done, error) {
 	if err != nil {
 		return Done{}, err
 	}
-	if host.Life != domain.Alive && !host.Held || cluster.Destroying {
+	if hostIsGoing := host.Life != domain.Alive && !host.Held; hostIsGoing || cluster.Destroying {
 		if err := tx.forgetContainers(c.Host); err != nil {
 			return Done{}, err
 		}
@@ -110,17 +110,17 @@ func (c GiveUpContainers) apply(tx *tx) (Done, error) {
 		if err != nil {
 			return Done{}, err
 		}
-		owed := slices.Clone(before.Attempts)
-		for i, a := range owed {
+		unreleased := slices.Clone(before.Attempts)
+		for i, a := range unreleased {
 			if before.Keeps(a) && tx.atFormat(2) {
 				// If it is in doubt, the host has still to look for a second container under its claim.
-				owed[i].Phase, owed[i].Since = domain.Kept, tx.now
+				unreleased[i].Phase, unreleased[i].Since = domain.Kept, tx.now
 			}
 		}
-		owed = slices.DeleteFunc(owed, func(a domain.Attempt) bool {
+		unreleased = slices.DeleteFunc(unreleased, func(a domain.Attempt) bool {
 			return before.Keeps(a) || a.Phase.Over() && !a.Doubt.Any()
 		})
-		if err := tx.replaceProvisioning(before, domain.Provisioning{Key: container.Key, Attempts: owed}); err != nil {
+		if err := tx.replaceProvisioning(before, domain.Provisioning{Key: container.Key, Attempts: unreleased}); err != nil {
 			return Done{}, err
 		}
 	}

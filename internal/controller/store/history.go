@@ -9,10 +9,10 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// A machine keeps at least keptMoments, and is pruned when it has prunedMoments more.
+// A machine keeps at least keptSnapshots, and is pruned when it has prunedSnapshots more.
 const (
-	keptMoments   = 64
-	prunedMoments = 16
+	keptSnapshots   = 64
+	prunedSnapshots = 16
 )
 
 // Moment is a machine as it was after a change. It has only what statuses are
@@ -22,12 +22,12 @@ type Moment struct {
 	domain.Provisioning
 }
 
-func (tx *tx) keepMoments(changes []change) error {
+func (tx *tx) recordSnapshots(changes []change) error {
 	var last domain.MachineKey
 	for _, change := range changes {
 		if change.topic == AnyProvisioning() && change.machine != last {
 			last = change.machine
-			if err := tx.keepMoment(last); err != nil {
+			if err := tx.recordSnapshot(last); err != nil {
 				return err
 			}
 		}
@@ -35,8 +35,8 @@ func (tx *tx) keepMoments(changes []change) error {
 	return nil
 }
 
-// keepMoment adds a row only if a fact has changed.
-func (tx *tx) keepMoment(key domain.MachineKey) error {
+// recordSnapshot adds a row to the status history, unless it would repeat the last.
+func (tx *tx) recordSnapshot(key domain.MachineKey) error {
 	var machine, attempt []byte
 	var number int
 	var before string
@@ -50,18 +50,18 @@ func (tx *tx) keepMoment(key domain.MachineKey) error {
 	} else if err != nil {
 		return err
 	}
-	now, changed, err := tx.encodeFacts(machine, attempt, before)
+	now, changed, err := tx.encodeSnapshot(machine, attempt, before)
 	if err != nil || !changed {
 		return err
 	}
 	err = tx.exec(`INSERT INTO moment (model, machine, number, at, facts) VALUES (?, ?, ?, ?, ?)`, key.Model, key.ID, number, tx.now.UnixMicro(), now)
-	if err != nil || number <= keptMoments || number%prunedMoments != 0 {
+	if err != nil || number <= keptSnapshots || number%prunedSnapshots != 0 {
 		return err
 	}
-	return tx.exec(`DELETE FROM moment WHERE model = ? AND machine = ? AND number <= ?`, key.Model, key.ID, number-keptMoments)
+	return tx.exec(`DELETE FROM moment WHERE model = ? AND machine = ? AND number <= ?`, key.Model, key.ID, number-keptSnapshots)
 }
 
-// Moments returns what is kept of a machine's past, oldest first.
+// Moments returns what is kept of a machine's status history, oldest first.
 func (r Reader) Moments(key domain.MachineKey) ([]Moment, error) {
 	machine, err := r.Machine(key)
 	if err != nil {
@@ -70,39 +70,27 @@ func (r Reader) Moments(key domain.MachineKey) ([]Moment, error) {
 	added := func(at time.Time) Moment {
 		return Moment{at, domain.Provisioning{Key: key, Machine: &domain.Machine{Key: key, Life: domain.Alive, Since: at}}}
 	}
-	var moments []Moment
+	var snapshots []Moment
 	err = r.each(func(rows *sql.Rows) error {
 		var number, at int64
 		var encoded sql.RawBytes
 		if err := rows.Scan(&number, &at, &encoded); err != nil {
 			return err
 		}
-		moment, err := decodeMoment(key, encoded)
+		snapshot, err := decodeSnapshot(key, encoded)
 		if err != nil {
 			return err
 		}
-		moment.At = time.UnixMicro(at).UTC()
-		if since := moment.Machine.Since.Truncate(time.Microsecond); number == 1 && since.Before(moment.At) && !moment.Machine.Started() {
-			moments = append(moments, added(since))
+		snapshot.At = time.UnixMicro(at).UTC()
+		if since := snapshot.Machine.Since.Truncate(time.Microsecond); number == 1 && since.Before(snapshot.At) && !snapshot.Machine.Started() {
+			snapshots = append(snapshots, added(since))
 		}
-		moments = append(moments, moment)
+		snapshots = append(snapshots, snapshot)
 		return nil
 	}, `SELECT number, at, facts FROM moment WHERE model = ? AND machine = ? ORDER BY number`, key.Model, key.ID)
-	if err != nil || len(moments) > 0 {
-		return moments, err
+	if err != nil || len(snapshots) > 0 {
+		return snapshots, err
 	}
 	present, err := r.Provisioning(key)
 	return []Moment{{machine.Since, present}}, err
-}
-
-// Running returns the machines whose agents have started, and are not dead.
-func (r Reader) Running() ([]domain.MachineKey, error) {
-	var keys []domain.MachineKey
-	err := r.each(func(rows *sql.Rows) error {
-		var key domain.MachineKey
-		err := rows.Scan(&key.Model, &key.ID)
-		keys = append(keys, key)
-		return err
-	}, `SELECT model, id FROM machine WHERE life != ? AND record -> '$.agent' IS NOT NULL`, domain.Dead)
-	return keys, err
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// Restoration carries on from a backup, on a machine that a client acquired.
+// Restoration continues the cluster from a backup, on a machine that a client acquired.
 type Restoration struct {
 	// Machine and Attempt are as in a domain.Seed.
 	Machine   domain.Machine `json:"machine"`
@@ -37,7 +37,7 @@ func (tx *tx) holdUnfinished() (held []domain.MachineKey, err error) {
 	return held, err
 }
 
-func (c Restoration) found(tx *tx, cluster domain.Cluster, member domain.MemberID) (domain.MachineKey, error) {
+func (c Restoration) restore(tx *tx, cluster domain.Cluster, member domain.MemberID) (domain.MachineKey, error) {
 	address, err := domain.ChoosePeerAddress(c.Attempt.Instance, cluster.Config.HASpace(), netip.Addr{}, true)
 	if err != nil {
 		return domain.MachineKey{}, domain.NotValidf("the new controller: %v", err)
@@ -45,18 +45,18 @@ func (c Restoration) found(tx *tx, cluster domain.Cluster, member domain.MemberI
 	if c.Skip < 0 {
 		return domain.MachineKey{}, domain.NotValidf("machine numbers cannot go back")
 	}
-	setting, err := tx.Setting(cluster.ControllerModel)
+	info, err := tx.Setting(cluster.ControllerModel)
 	if err != nil {
 		return domain.MachineKey{}, err
 	}
 	if c.Cloud != nil {
-		setting.Cloud.Spec = *c.Cloud
+		info.Cloud.Spec = *c.Cloud
 	}
-	if err := stderrors.Join(tx.putCloud(setting.Cloud), tx.skipNumbers(c.Skip), c.admit(tx)); err != nil {
+	if err := stderrors.Join(tx.putCloud(info.Cloud), tx.skipNumbers(c.Skip), c.admitAdmin(tx)); err != nil {
 		return domain.MachineKey{}, err
 	}
-	c.Machine.Cloud = setting.Cloud.Name
-	err = tx.addFounder(cluster.ControllerModel, c.Machine, c.Attempt, domain.Role{Member: member, PeerAddress: address}, c.KeyDigest)
+	c.Machine.Cloud = info.Cloud.Name
+	err = tx.addFirstController(cluster.ControllerModel, c.Machine, c.Attempt, domain.Role{Member: member, PeerAddress: address}, c.KeyDigest)
 	if err != nil {
 		return domain.MachineKey{}, err
 	}
@@ -64,15 +64,15 @@ func (c Restoration) found(tx *tx, cluster domain.Cluster, member domain.MemberI
 	return attempt.Machine, err
 }
 
-// admit lets in the restoring client, and nobody else.
-func (c Restoration) admit(tx *tx) error {
+// admitAdmin lets in the restoring client, and nobody else.
+func (c Restoration) admitAdmin(tx *tx) error {
 	if c.Admin == "" {
 		return nil
 	}
-	switch namesake, err := tx.User(domain.AdminUser); {
+	switch existing, err := tx.User(domain.AdminUser); {
 	case err != nil && !domain.IsNotFound(err):
 		return err
-	case err == nil && namesake.Access != domain.Superuser:
+	case err == nil && existing.Access != domain.Superuser:
 		// Whoever had the name with less access does not gain more.
 		if _, err := tx.deleteUser(domain.AdminUser); err != nil {
 			return err
@@ -87,4 +87,35 @@ func (c Restoration) admit(tx *tx) error {
 	}
 	admin.Name, admin.Access, admin.Credentials = domain.AdminUser, domain.Superuser, append(admin.Credentials, c.Admin)
 	return tx.putUser(admin)
+}
+
+// upgradeRestored makes a newer release the restored cluster's own, as a
+// finished upgrade does, and returns the cluster as it then is. An upgrade that
+// the backup caught under way is called off.
+func (tx *tx) upgradeRestored(cluster domain.Cluster, release domain.Release) (domain.Cluster, error) {
+	format, err := tx.Format()
+	if err != nil {
+		return cluster, err
+	}
+	if release.Version == cluster.Version || release.Format < format {
+		return cluster, domain.Conflictf("release %s, of format %d, cannot take over from %s, of format %d",
+			release.Version, release.Format, cluster.Version, format)
+	}
+	for _, binary := range release.Binaries {
+		binary.Name = binary.Name.At(release.Version)
+		if err := tx.putBinary(binary); err != nil {
+			return cluster, err
+		}
+	}
+	if err := tx.stagePlugins(release.Descriptions); err != nil {
+		return cluster, err
+	}
+	// In a new round, an agent that once failed to upgrade to this release tries again.
+	cluster.Upgrade = domain.Upgrade{
+		Rollout: domain.Rollout{Version: release.Version, Round: cluster.Upgrade.Round + 1}, Format: release.Format,
+	}
+	if err := tx.finishUpgrade(cluster); err != nil {
+		return cluster, err
+	}
+	return tx.Cluster()
 }

@@ -86,8 +86,8 @@ func (w *Worker) Roll(ctx context.Context, model domain.ModelUUID, ids []domain.
 	return peer.CallLeader(ctx, w.config.Replica.Peers(), snapshotMethod, snapshotRequest{Model: model, IDs: ids})
 }
 
-// LastKnown is Roll without a leader. It returns what this controller's log store
-// holds, and nothing if that cannot be read.
+// LastKnown is for when there is no leader to ask. It returns what this controller's
+// log store holds, and nothing if that cannot be read.
 func (w *Worker) LastKnown(ctx context.Context, model domain.ModelUUID) presence.Roll {
 	ctx, cancel := context.WithTimeout(ctx, logStoreTimeout)
 	defer cancel()

@@ -55,7 +55,7 @@ type Presence interface {
 	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
 }
 
-// Config is what an Exchange needs.
+// Config is what a relay needs.
 type Config struct {
 	// Replica lists the controllers, and carries the calls to them.
 	Replica *replica.Replica

@@ -22,7 +22,7 @@ import (
 
 // Config is what a replica runs with.
 type Config struct {
-	// Dir is the replica's folder, made ready by Prepare or Found.
+	// Dir is the replica's folder. It must already hold Member's log: see [Prepare].
 	Dir string
 	// Member is the id that the log in Dir is named for.
 	Member domain.MemberID

@@ -119,7 +119,7 @@ func (s *site) measureDestruction(b *testing.B) {
 		outages += strings.Count(result.Stderr, "controller: answers again")
 		if result.Code == 0 {
 			break
-		} else if !strings.Contains(result.Stderr, "timed out after 3m") || time.Since(began) > patience {
+		} else if !strings.Contains(result.Stderr, "timed out after 3m") || time.Since(began) > stepTimeout {
 			b.Fatal(result)
 		}
 	}
@@ -139,7 +139,7 @@ func (s *site) measureLossOfLeader(b *testing.B) {
 	began := time.Now()
 	s.nodes[leader].PowerCut(b)
 	var allAttached time.Duration
-	shownDown, looks := map[string]bool{}, 0
+	shownDown, reads := map[string]bool{}, 0
 	for ; time.Since(began) < span; time.Sleep(pause) {
 		attached := 0
 		for _, address := range addresses {
@@ -150,7 +150,7 @@ func (s *site) measureLossOfLeader(b *testing.B) {
 		}
 		status, err := s.client.Machines().Status(harness.Context(b), &musterv1.StatusRequest{Model: model})
 		must(b, err)
-		looks++
+		reads++
 		for _, machine := range status.GetMachines() {
 			if machine.GetId() != leader && !hasStarted(machine) {
 				shownDown[machine.GetId()] = true
@@ -158,8 +158,8 @@ func (s *site) measureLossOfLeader(b *testing.B) {
 		}
 	}
 	s.profile(b, "one-down", time.Second)()
-	judge(len(shownDown) == 0, "with the leader killed, %d live machines were shown down in %d looks (0); the term rose by %.0f",
-		len(shownDown), looks, s.metric(b, survivor, termMetric)-term)
+	judge(len(shownDown) == 0, "with the leader killed, %d live machines were shown down in %d reads (0); the term rose by %.0f",
+		len(shownDown), reads, s.metric(b, survivor, termMetric)-term)
 	judge(allAttached > 0 && allAttached <= 30*time.Second, "all were attached again within %s (30s; 0s means never)", rounded(allAttached))
 	used := s.largest(b)
 	judge(used.peak <= memoryLimit, "with one down, the largest controller has %s (at most %d at its peak)", used, memoryLimit)

@@ -85,16 +85,16 @@ func (s *largeSite) measureAmongOthers(b *testing.B) {
 	s.booter.on.Store(true)
 	leaving := s.measurePromptness(b, "on a quiet MAAS")
 
-	spell, first := s.begin(), s.add(b, &musterv1.AddMachinesRequest{})
-	s.awaitFullListing(b, spell)
+	period, first := s.begin(), s.add(b, &musterv1.AddMachinesRequest{})
+	s.awaitFullListing(b, period)
 	s.measurePlacements(b, "during a full listing")
 	s.measureRemoval(b, "during a full listing", leaving)
-	after := spell.first(b, deploying(first...))
-	judge(spell.fullListings() <= 1, "a leader's first unconstrained machine is deploying after %s; %s", after, spell)
+	after := period.first(b, deploying(first...))
+	judge(period.fullListings() <= 1, "a leader's first unconstrained machine is deploying after %s; %s", after, period)
 
-	spell = s.begin()
-	after = spell.first(b, deploying(s.add(b, &musterv1.AddMachinesRequest{})...))
-	judge(spell.fullListings() == 0, "the next is deploying after %s; %s", after, spell)
+	period = s.begin()
+	after = period.first(b, deploying(s.add(b, &musterv1.AddMachinesRequest{})...))
+	judge(period.fullListings() == 0, "the next is deploying after %s; %s", after, period)
 	s.measureDryRun(b, "a dry run", 0)
 	s.measureDryRun(b, "a dry run of 100", 0, "-n", "100")
 
@@ -102,13 +102,13 @@ func (s *largeSite) measureAmongOthers(b *testing.B) {
 	s.measureDryRun(b, "a new leader's first dry run", 1)
 
 	s.changeLeader(b)
-	spell = s.begin()
+	period = s.begin()
 	hundred := s.add(b, &musterv1.AddMachinesRequest{Count: 100})
-	s.awaitFullListing(b, spell)
+	s.awaitFullListing(b, period)
 	s.measurePlacements(b, "while 100 others wait for a listing")
 	await(b, s.client, hundred, hasStarted)
-	judge(spell.listings() <= 2, "a new leader's first 100 machines have started after %s, for %.2f listings of Ready nodes (at most 2); %s",
-		spell.took(), spell.listings(), spell)
+	judge(period.listings() <= 2, "a new leader's first 100 machines have started after %s, for %.2f listings of Ready nodes (at most 2); %s",
+		period.took(), period.listings(), period)
 
 	s.measureIdle(b, "an idle cluster of 110")
 	var waiting []string
@@ -135,8 +135,8 @@ func (s *largeSite) measurePromptness(b *testing.B, when string) (machine string
 
 func (s *largeSite) measurePlacements(b *testing.B, when string) (added []string) {
 	for how, request := range map[string]*musterv1.AddMachinesRequest{"name": {Placement: s.nextName()}, "a rare tag": {Constraints: "tags=" + rareTag}} {
-		spell, ids := s.begin(), s.add(b, request)
-		after := spell.first(b, deploying(ids...))
+		period, ids := s.begin(), s.add(b, request)
+		after := period.first(b, deploying(ids...))
 		judge(after <= promptly, "a machine placed by %s, %s, is deploying after %s (at most %s)", how, when, after, promptly)
 		added = append(added, ids...)
 	}
@@ -144,28 +144,28 @@ func (s *largeSite) measurePlacements(b *testing.B, when string) (added []string
 }
 
 func (s *largeSite) measureRemoval(b *testing.B, when, machine string) {
-	spell := s.begin()
+	period := s.begin()
 	s.MustRun(b, "remove-machine", machine, "--no-prompt")
-	after := spell.first(b, maassim.Match{Op: "release"})
+	after := period.first(b, maassim.Match{Op: "release"})
 	judge(after <= promptly, "a removal, %s, is sent after %s (at most %s)", when, after, promptly)
 }
 
 func (s *largeSite) measureDryRun(b *testing.B, what string, mostListings int, flags ...string) {
-	spell := s.begin()
+	period := s.begin()
 	s.MustRun(b, append([]string{"add-machine", "--dry-run"}, flags...)...)
-	judge(spell.fullListings() <= mostListings, "%s takes %s; %s", what, spell.took(), spell)
+	judge(period.fullListings() <= mostListings, "%s takes %s; %s", what, period.took(), period)
 }
 
 func (s *largeSite) measureIdle(b *testing.B, what string) {
 	s.settle(b)
-	spell := s.begin()
+	period := s.begin()
 	time.Sleep(*idling)
-	judge(spell.share() < idleShare, "%s uses %.1f%% of a MAAS worker (under %.0f%%); %s", what, 100*spell.share(), 100*idleShare, spell)
+	judge(period.share() < idleShare, "%s uses %.1f%% of a MAAS worker (under %.0f%%); %s", what, 100*period.share(), 100*idleShare, period)
 }
 
-func (s *largeSite) awaitFullListing(b *testing.B, spell spell) {
+func (s *largeSite) awaitFullListing(b *testing.B, period period) {
 	harness.Eventually(b, "a full listing to begin", func() error {
-		if spell.fullListings() == 0 {
+		if period.fullListings() == 0 {
 			return errors.New("none has")
 		}
 		return nil
@@ -209,10 +209,10 @@ func (s *largeSite) measureAdoption(b *testing.B) {
 	s.finishes(b, "adopt-machine, of two nodes", adopt...)
 
 	// Nothing runs on these, so there is only the plan to time.
-	spell := s.begin()
+	period := s.begin()
 	plan, err := s.client.Adoptions().PlanAdoption(harness.Context(b), &musterv1.PlanAdoptionRequest{Model: model, Tags: []string{inUseTag}})
 	must(b, err)
-	judge(len(plan.GetAdoptions()) == readyNodes, "the plan to adopt %d nodes by their tag takes %s; %s", len(plan.GetAdoptions()), spell.took(), spell)
+	judge(len(plan.GetAdoptions()) == readyNodes, "the plan to adopt %d nodes by their tag takes %s; %s", len(plan.GetAdoptions()), period.took(), period)
 }
 
 // restore loses the controller and begins to restore it. What it returns sees that
@@ -235,7 +235,7 @@ func (s *largeSite) restore(b *testing.B, where string) (end func(*testing.B)) {
 
 func (s *largeSite) kill(b *testing.B, where string) {
 	s.finishes(b, fmt.Sprintf("kill-controller of %d nodes, %s", len(s.sim.Owned()), where), "kill-controller", s.Name, "--no-prompt")
-	if held, wrong := s.sim.Owned(), s.sim.MisdirectedReleases(); len(held)+len(wrong) > 0 {
-		b.Fatalf("%d nodes have leaked, and %d of others' were released", len(held), len(wrong))
+	if owned, wrong := s.sim.Owned(), s.sim.MisdirectedReleases(); len(owned)+len(wrong) > 0 {
+		b.Fatalf("%d nodes have leaked, and %d of others' were released", len(owned), len(wrong))
 	}
 }

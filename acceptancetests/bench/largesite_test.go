@@ -73,34 +73,34 @@ func (s *largeSite) nextName() string {
 	return fmt.Sprintf("node-%d", 9+s.named)
 }
 
-// spell is a stretch of time on a site.
-type spell struct {
+// period is a stretch of time on a site.
+type period struct {
 	sim   *maassim.Sim
 	began time.Time
 }
 
-func (s *largeSite) begin() spell { return spell{s.sim, time.Now()} }
+func (s *largeSite) begin() period { return period{s.sim, time.Now()} }
 
-func (p spell) took() time.Duration { return time.Since(p.began).Round(100 * time.Millisecond) }
+func (p period) took() time.Duration { return time.Since(p.began).Round(100 * time.Millisecond) }
 
 // listings is the nodes that all listings of Ready nodes returned, in full listings.
-func (p spell) listings() float64 {
+func (p period) listings() float64 {
 	ready := func(r maassim.Request) bool { return r.Params.Get("status") == "ready" }
 	return ratio(p.sim.Load(maassim.Match{Path: "machines/", Since: p.began, Where: ready}).Nodes, readyNodes)
 }
 
 // fullListings counts the requests of any kind that returned half of 1,000 nodes or more.
-func (p spell) fullListings() int {
+func (p period) fullListings() int {
 	return p.sim.Count(maassim.Match{Since: p.began, Where: func(r maassim.Request) bool { return r.Nodes >= readyNodes/2 }})
 }
 
 // share is how much of one worker's time MAAS has spent.
-func (p spell) share() float64 {
+func (p period) share() float64 {
 	return ratio(p.sim.Load(maassim.Match{Since: p.began}).Busy, time.Since(p.began))
 }
 
-// String says what the spell cost MAAS, and which call cost most.
-func (p spell) String() string {
+// String says what the period cost MAAS, and which call cost most.
+func (p period) String() string {
 	all := maassim.Match{Since: p.began}
 	load, kinds := p.sim.Load(all), p.sim.LoadByKind(all)
 	text := fmt.Sprintf("%d full listings; %d calls returned %d nodes; %d abandoned", p.fullListings(), load.Requests, load.Nodes, load.Abandoned)
@@ -111,8 +111,8 @@ func (p spell) String() string {
 	return text
 }
 
-// first waits for a request to have been answered, and returns how far into the spell it arrived.
-func (p spell) first(b *testing.B, match maassim.Match) (after time.Duration) {
+// first waits for a request to have been answered, and returns how far into the period it arrived.
+func (p period) first(b *testing.B, match maassim.Match) (after time.Duration) {
 	match.Since = p.began
 	harness.Eventually(b, "a request to "+match.Op, func() error {
 		for _, request := range p.sim.Requests(match) {
@@ -147,10 +147,10 @@ func (s *largeSite) finishes(b *testing.B, what string, args ...string) {
 
 // launch starts such a command, and returns what waits for it and reports.
 func (s *largeSite) launch(b *testing.B, what string, args ...string) (report func(*testing.B)) {
-	spell, command, ended := s.begin(), s.StartWithin(b, patience, args...), make(chan string, 1)
+	period, command, ended := s.begin(), s.StartWithin(b, stepTimeout, args...), make(chan string, 1)
 	go func() {
 		command.Wait()
-		ended <- fmt.Sprintf("%s: %s; %s", what, spell.took(), spell)
+		ended <- fmt.Sprintf("%s: %s; %s", what, period.took(), period)
 	}()
 	return func(b *testing.B) {
 		result := command.Wait()

@@ -25,8 +25,8 @@ const (
 	model = "controller"
 	// mostAtOnce is the API's limit on one request for machines.
 	mostAtOnce = 1000
-	// patience bounds the longest single step.
-	patience = 15 * time.Minute
+	// stepTimeout bounds the longest single step.
+	stepTimeout = 15 * time.Minute
 )
 
 // site is three real controllers, on their defaults, and the instant cloud.
@@ -122,10 +122,10 @@ func hasStarted(machine *musterv1.Machine) bool {
 
 // await watches machines until each has been accepted. One that is gone is nil.
 func await(b *testing.B, client *api.Client, ids []string, accept func(*musterv1.Machine) bool) {
-	ctx, cancel := context.WithTimeout(b.Context(), patience)
+	ctx, cancel := context.WithTimeout(b.Context(), stepTimeout)
 	defer cancel()
 	err := watchUntil(ctx, client, ids, accept)
-	// A controller that is out of touch with the leader ends its watches.
+	// A controller that has lost contact with the leader ends its watches.
 	for connect.CodeOf(err) == connect.CodeUnavailable {
 		note("a watch is opened again, after: %v", err)
 		err = watchUntil(ctx, client, ids, accept)

@@ -18,13 +18,13 @@ import (
 
 var notifications = flag.Int("notifications", 600, "watched writes, at ten a second")
 
-// watched is a machine's writer, and when its own watch has had news.
+// watched is a machine's writer, and when its own watch has had a change.
 type watched struct {
 	write writer
-	heard chan news
+	heard chan notice
 }
 
-type news struct {
+type notice struct {
 	version string
 	at      time.Time
 }
@@ -39,7 +39,7 @@ type watchers struct {
 
 func newWatchers(b *testing.B) *watchers {
 	w := &watchers{}
-	w.ctx, w.cancel = context.WithTimeout(b.Context(), patience)
+	w.ctx, w.cancel = context.WithTimeout(b.Context(), stepTimeout)
 	return w
 }
 
@@ -53,13 +53,13 @@ func (w *watchers) add(b *testing.B, write writer, receive func() (version strin
 	if _, open := receive(); !open {
 		b.Fatal("a watch did not open")
 	}
-	machine := watched{write: write, heard: make(chan news, 1)}
+	machine := watched{write: write, heard: make(chan notice, 1)}
 	w.all = append(w.all, machine)
 	w.reading.Go(func() {
 		defer close(machine.heard)
 		for version, open := receive(); open; version, open = receive() {
 			select {
-			case machine.heard <- news{version, time.Now()}:
+			case machine.heard <- notice{version, time.Now()}:
 			case <-w.ctx.Done():
 			}
 		}
@@ -76,7 +76,7 @@ func (w *watchers) attach(b *testing.B, watching, writing *api.Client) {
 	w.add(b, write, func() (string, bool) { open := stream.Receive(); return stream.Msg().GetReportedVersion(), open })
 }
 
-// latencies times the news of each write, from its sending and from its
+// latencies times the notice of each write, from its sending and from its
 // acknowledgement. No client sees the commit, but a leader acknowledges right after it.
 func (w *watchers) latencies(b *testing.B, writes int, interval time.Duration) (fromSend, fromAck sample) {
 	ticker := time.NewTicker(interval)

@@ -33,7 +33,7 @@ func TestNext(t *testing.T) {
 		assignment *musterv1.AttachResponse
 		want       Action
 	}{
-		"before any word":            {nil, Nothing},
+		"before any assignment":      {nil, Nothing},
 		"never started":              {&musterv1.AttachResponse{Life: alive}, ReportStarted},
 		"a restart writes nothing":   {&musterv1.AttachResponse{Life: alive, ReportedVersion: "2"}, Nothing},
 		"a new version":              {&musterv1.AttachResponse{Life: alive, ReportedVersion: "1"}, ReportStarted},

@@ -36,7 +36,8 @@ func Next(v View) Sweep {
 		}
 	}
 	for _, machine := range v.Dying {
-		if machine.Controller == nil && !machine.Held && (!needsAgent(machine) || v.Absent[machine.Key]) {
+		waitForAgent := needsAgent(machine) && !v.Absent[machine.Key]
+		if machine.Controller == nil && !machine.Held && !waitForAgent {
 			sweep.MarkDead = append(sweep.MarkDead, machine.Key)
 		}
 	}

@@ -88,7 +88,7 @@ func (w *Worker) run(ctx context.Context) error {
 	for ctx.Err() == nil {
 		assignment, changed := w.config.Assignment()
 		if err := w.follow(ctx, assignment.GetUpgrade(), changed); err != nil {
-			return errors.Annotatef(err, "upgrading to %s", assignment.GetUpgrade().GetVersion())
+			return errors.Trace(err)
 		}
 		select {
 		case <-changed:

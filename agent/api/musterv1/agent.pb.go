@@ -174,7 +174,7 @@ type AttachResponse struct {
 	HostsContainers bool `protobuf:"varint,8,opt,name=hosts_containers,json=hostsContainers,proto3" json:"hosts_containers,omitempty"`
 	// The longest that the machine's certificate should last.
 	CertificateLifetime *durationpb.Duration `protobuf:"bytes,9,opt,name=certificate_lifetime,json=certificateLifetime,proto3" json:"certificate_lifetime,omitempty"`
-	// An errand is waiting, to be fetched with ErrandService. No other field is
+	// An exec request is waiting, to be fetched with ErrandService. No other field is
 	// set, and the last assignment stands.
 	Errand *Ticket `protobuf:"bytes,10,opt,name=errand,proto3" json:"errand,omitempty"`
 	// Changes when the model's authorized-keys do. SSHService has the keys.
@@ -299,7 +299,7 @@ func (x *AttachResponse) GetUpgrade() *AgentUpgrade {
 	return nil
 }
 
-// Ticket names an errand that a caller is waiting on.
+// Ticket names an exec request that a caller is waiting on.
 type Ticket struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The member id of the controller where the caller waits.

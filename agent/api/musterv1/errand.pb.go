@@ -245,7 +245,7 @@ type AnswerErrandRequest_Content struct {
 }
 
 type AnswerErrandRequest_Failure struct {
-	// Why the errand could not be done.
+	// Why the request could not be carried out.
 	Failure string `protobuf:"bytes,4,opt,name=failure,proto3,oneof"`
 }
 

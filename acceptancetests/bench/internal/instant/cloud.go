@@ -95,7 +95,7 @@ func (c *Cloud) Zones(_ bool, _ *bool) error {
 func (c *Cloud) Acquire(req plugins.AcquireRequest, acquired *plugins.Instance) error {
 	defer c.begin()()
 	id := idFor(req.Mark.Claim)
-	if _, held := c.instances[id]; !held {
+	if _, exists := c.instances[id]; !exists {
 		c.acquired++
 		high, low := byte(c.acquired>>8), byte(c.acquired)
 		c.instances[id] = plugins.Instance{
@@ -116,7 +116,7 @@ func (c *Cloud) Acquire(req plugins.AcquireRequest, acquired *plugins.Instance) 
 // Lookup finds a claim's instance.
 func (c *Cloud) Lookup(claim plugins.Claim, found *[]plugins.Instance) error {
 	defer c.begin()()
-	if instance, held := c.instances[idFor(claim)]; held {
+	if instance, exists := c.instances[idFor(claim)]; exists {
 		*found = append(*found, instance)
 	}
 	return nil
@@ -134,8 +134,8 @@ var errNotHeld = errors.New("the claim holds no instance")
 // Mark marks the instance of the mark's claim.
 func (c *Cloud) Mark(mark plugins.Mark, _ *bool) error {
 	defer c.begin()()
-	instance, held := c.instances[idFor(mark.Claim)]
-	if !held {
+	instance, exists := c.instances[idFor(mark.Claim)]
+	if !exists {
 		return errNotHeld
 	}
 	instance.Mark = mark
@@ -146,8 +146,8 @@ func (c *Cloud) Mark(mark plugins.Mark, _ *bool) error {
 // Start boots an instance, unless it has been booted before.
 func (c *Cloud) Start(req plugins.StartRequest, _ *bool) error {
 	defer c.begin()()
-	instance, held := c.instances[req.Instance]
-	if !held {
+	instance, exists := c.instances[req.Instance]
+	if !exists {
 		return errNotHeld
 	}
 	if instance.State != plugins.StateHeld {

@@ -43,7 +43,7 @@ const (
 
 // ErrandServiceClient is a client for the muster.v1.ErrandService service.
 type ErrandServiceClient interface {
-	// TakeErrand fails unless a caller still waits on the errand, and it is for
+	// TakeErrand fails unless a caller still waits on the request, and it is for
 	// this machine.
 	TakeErrand(context.Context, *musterv1.TakeErrandRequest) (*musterv1.TakeErrandResponse, error)
 	AnswerErrand(context.Context, *musterv1.AnswerErrandRequest) (*musterv1.AnswerErrandResponse, error)
@@ -101,7 +101,7 @@ func (c *errandServiceClient) AnswerErrand(ctx context.Context, req *musterv1.An
 
 // ErrandServiceHandler is an implementation of the muster.v1.ErrandService service.
 type ErrandServiceHandler interface {
-	// TakeErrand fails unless a caller still waits on the errand, and it is for
+	// TakeErrand fails unless a caller still waits on the request, and it is for
 	// this machine.
 	TakeErrand(context.Context, *musterv1.TakeErrandRequest) (*musterv1.TakeErrandResponse, error)
 	AnswerErrand(context.Context, *musterv1.AnswerErrandRequest) (*musterv1.AnswerErrandResponse, error)

@@ -53,7 +53,7 @@ const (
 type MachineServiceClient interface {
 	Status(context.Context, *musterv1.StatusRequest) (*musterv1.StatusResponse, error)
 	// WatchMachines sends the machines as they are, then each as it changes. It
-	// follows stored state, so it does not tell of agents going down; Status
+	// follows stored state, so it does not report agents going down; Status
 	// does. It ends with Unavailable when its controller loses the leader.
 	WatchMachines(context.Context, *musterv1.WatchMachinesRequest) (*connect.ServerStreamForClient[musterv1.WatchMachinesResponse], error)
 	AddMachines(context.Context, *musterv1.AddMachinesRequest) (*musterv1.AddMachinesResponse, error)
@@ -159,7 +159,7 @@ func (c *machineServiceClient) RetryProvisioning(ctx context.Context, req *muste
 type MachineServiceHandler interface {
 	Status(context.Context, *musterv1.StatusRequest) (*musterv1.StatusResponse, error)
 	// WatchMachines sends the machines as they are, then each as it changes. It
-	// follows stored state, so it does not tell of agents going down; Status
+	// follows stored state, so it does not report agents going down; Status
 	// does. It ends with Unavailable when its controller loses the leader.
 	WatchMachines(context.Context, *musterv1.WatchMachinesRequest, *connect.ServerStream[musterv1.WatchMachinesResponse]) error
 	AddMachines(context.Context, *musterv1.AddMachinesRequest) (*musterv1.AddMachinesResponse, error)

@@ -61,7 +61,7 @@ type UpgradeServiceClient interface {
 	UpgradeModel(context.Context, *musterv1.UpgradeModelRequest) (*musterv1.UpgradeModelResponse, error)
 	// GetUpgrade says how far a model has come. The controller model covers the controllers.
 	GetUpgrade(context.Context, *musterv1.GetUpgradeRequest) (*musterv1.GetUpgradeResponse, error)
-	// ReportUpgradeFailure is an agent's word that it stays on its old release.
+	// ReportUpgradeFailure reports that an agent stays on its old release.
 	ReportUpgradeFailure(context.Context, *musterv1.ReportUpgradeFailureRequest) (*musterv1.ReportUpgradeFailureResponse, error)
 	// CheckCaughtUp returns once the controller that takes the call has every
 	// write so far. An agent on trial asks its own.
@@ -177,7 +177,7 @@ type UpgradeServiceHandler interface {
 	UpgradeModel(context.Context, *musterv1.UpgradeModelRequest) (*musterv1.UpgradeModelResponse, error)
 	// GetUpgrade says how far a model has come. The controller model covers the controllers.
 	GetUpgrade(context.Context, *musterv1.GetUpgradeRequest) (*musterv1.GetUpgradeResponse, error)
-	// ReportUpgradeFailure is an agent's word that it stays on its old release.
+	// ReportUpgradeFailure reports that an agent stays on its old release.
 	ReportUpgradeFailure(context.Context, *musterv1.ReportUpgradeFailureRequest) (*musterv1.ReportUpgradeFailureResponse, error)
 	// CheckCaughtUp returns once the controller that takes the call has every
 	// write so far. An agent on trial asks its own.

@@ -23,11 +23,7 @@ func (c UpdateCloud) On(cloud domain.Cloud) domain.Cloud {
 }
 
 func (c UpdateCloud) apply(tx *tx) (Done, error) {
-	cloud, err := tx.Cloud(c.Cloud)
-	if err != nil {
-		return Done{}, err
-	}
-	return Done{}, tx.putCloud(c.On(cloud))
+	return Done{}, tx.changeCloud(c.Cloud, func(cloud *domain.Cloud) { *cloud = c.On(*cloud) })
 }
 
 // SetSpaces replaces a cloud's spaces.
@@ -37,12 +33,7 @@ type SetSpaces struct {
 }
 
 func (c SetSpaces) apply(tx *tx) (Done, error) {
-	cloud, err := tx.Cloud(c.Cloud)
-	if err != nil {
-		return Done{}, err
-	}
-	cloud.Spaces = c.Spaces
-	return Done{}, tx.putCloud(cloud)
+	return Done{}, tx.changeCloud(c.Cloud, func(cloud *domain.Cloud) { cloud.Spaces = c.Spaces })
 }
 
 // SetCredential replaces a cloud's credential.
@@ -52,10 +43,14 @@ type SetCredential struct {
 }
 
 func (c SetCredential) apply(tx *tx) (Done, error) {
-	cloud, err := tx.Cloud(c.Cloud)
+	return Done{}, tx.changeCloud(c.Cloud, func(cloud *domain.Cloud) { cloud.Spec.Credential = c.Credential })
+}
+
+func (tx *tx) changeCloud(name domain.CloudName, change func(*domain.Cloud)) error {
+	cloud, err := tx.Cloud(name)
 	if err != nil {
-		return Done{}, err
+		return err
 	}
-	cloud.Spec.Credential = c.Credential
-	return Done{}, tx.putCloud(cloud)
+	change(&cloud)
+	return tx.putCloud(cloud)
 }

@@ -102,14 +102,6 @@ func (c Recovery) keepSurvivor(tx *tx, old domain.Controllers, member domain.Mem
 	}
 	machine.Life, machine.Forced, machine.KeepInstance, machine.Held = domain.Alive, false, false, false
 	machine.Controller = &domain.Role{Member: member, PeerAddress: address}
-	if err := tx.putMachine(machine); err != nil {
-		return machine.Key, err
-	}
-	if err := tx.replaceAttempt(attempt, moved); err != nil {
-		return machine.Key, err
-	}
-	if err := tx.revokeSurrender(machine); err != nil {
-		return machine.Key, err
-	}
-	return machine.Key, tx.skipNumbers(max(c.Skip, 0))
+	return machine.Key, stderrors.Join(
+		tx.putMachine(machine), tx.replaceAttempt(attempt, moved), tx.revokeSurrender(machine), tx.skipNumbers(max(c.Skip, 0)))
 }

@@ -25,87 +25,75 @@ const (
 	installTimeout = 20 * time.Minute
 	// rebootGrace is how long an instance may look stopped before it is taken to be.
 	rebootGrace = 3 * time.Second
-	// startTries is how often a start may fail before the node is blamed for it,
-	// as when its power cannot be switched.
-	startTries = 5
 )
 
-// boot takes an acquired instance as far as a running agent.
+// boot takes a started instance as far as a running agent.
 type boot struct {
-	*FirstMachine
-	claim  teardown.Claim
-	mark   plugins.Mark
-	secret sshboot.Secret
+	*provisioning
+	claim    teardown.Claim
+	mark     plugins.Mark
+	acquired time.Time
+	secret   sshboot.Secret
+	userData []byte
 }
 
-// start marks and starts the instance, and returns it once it can be reached.
-func (b *boot) start(ctx context.Context) (plugins.Instance, error) {
-	b.secret = sshboot.NewSecret()
-	userData, err := sshboot.FirstBoot(b.Model, b.Signer.PublicKey(), b.secret)
+// prepareBoot is called before each request to start an attempt's instance.
+func (p *provisioning) prepareBoot(ctx context.Context, of domain.Attempt) (_ attempt.Boot, err error) {
+	if p.boot == nil || p.boot.claim.Claim != of.Claim {
+		claim := p.driver.Ledger.Claim(of.Claim)
+		p.boot = &boot{provisioning: p, claim: claim, mark: p.Book.Mark(claim), acquired: time.Now(), secret: sshboot.NewSecret()}
+		p.boot.userData, err = sshboot.FirstBoot(p.Model, p.Signer.PublicKey(), p.boot.secret)
+		if err == nil && p.Announce != nil {
+			err = p.Announce(ctx, of.Instance.ID)
+		}
+	}
 	if err != nil {
-		return plugins.Instance{}, err
+		// Neither is to be tried again, or skipped: this kind of error ends the provisioning.
+		return attempt.Boot{}, plugins.Errorf(plugins.Invalid, "%w", err)
 	}
-	request := plugins.StartRequest{Instance: b.claim.Instance, Mark: b.mark, Spec: b.Spec, UserData: userData}
-	if err := b.insist(ctx, request); err != nil {
-		err = errors.Annotatef(err, "starting %s", b.claim.Node())
-		if kind := plugins.KindOf(err); kind == plugins.NotFound || kind == plugins.NoCapacity {
-			err = nodeFault{err}
-		}
-		return plugins.Instance{}, err
-	}
-	return b.untilRunning(ctx)
+	return attempt.Boot{UserData: p.boot.userData}, nil
 }
 
-// insist asks for a start a few times. If it gives up on the node, it leaves in
-// the claim any doubt that a request may yet land, and take the node again.
-func (b *boot) insist(ctx context.Context, request plugins.StartRequest) error {
-	backoff, doubting := teardown.Backoff{First: time.Second, Limit: b.RetryDelay}, b.claim
-	for try := 1; ; try++ {
-		failure, err := b.startOnce(ctx, request)
-		if err != nil || failure == nil {
-			return err
-		}
-		if plugins.InDoubt(failure) {
-			doubting.Unanswered++
-			doubting.DoubtUntil = time.Now().Add(b.Info.Site.RequestLifetime)
-		}
-		if try == startTries && ctx.Err() == nil {
-			b.claim = doubting
-			return nodeFault{failure}
-		}
-		b.retrying(failure)
-		if ended := backoff.Wait(ctx); ended != nil {
-			return withLast(ended, failure)
-		}
+// run waits for the instance to come up, installs the payload, and waits for its agent.
+func (b *boot) run(ctx context.Context, payload Payload) error {
+	instance, err := b.untilRunning(ctx)
+	if err == nil {
+		err = b.outlastLateReleases(ctx)
 	}
-}
-
-// startOnce outlasts a cloud that cannot mark the instance. The failure is a
-// Transient one of the start itself, which may be the node's fault.
-func (b *boot) startOnce(ctx context.Context, request plugins.StartRequest) (failure, err error) {
-	var absence attempt.Absence
-	_, err = teardown.Persist(ctx, b.retrying, func(ctx context.Context) (struct{}, error) {
-		err := b.Provider.Mark(ctx, b.claim.Instance, b.mark)
-		if err == nil {
-			if err = b.Provider.Start(ctx, request); plugins.KindOf(err) == plugins.Transient {
-				failure, err = err, nil
-			}
+	if err == nil && b.Recheck != nil {
+		err = b.Recheck(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	job := b.driver.Ledger.Snapshot()
+	record, _ := job.Current()
+	record.Number, record.Since, record.Instance = job.Machine.Failures+1, time.Now(), instance
+	record.Instance.Mark = plugins.Mark{}
+	files, err := payload.Files(record)
+	if err != nil {
+		return err
+	}
+	return b.watching(ctx, func(ctx context.Context) error {
+		if err := b.install(ctx, instance, files); err != nil {
+			return errors.Annotatef(err, "installing the agent on %s", b.claim.Node())
 		}
-		if plugins.KindOf(err) != plugins.NotFound || attempt.Conclusive(b.Info) {
-			return struct{}{}, err
-		}
-		// Such a provider says NotFound of whatever its cloud fails to list.
-		held, askErr := b.ask(ctx, &absence)
-		if slices.ContainsFunc(held, func(i plugins.Instance) bool { return b.isOurs(i) && i.State != plugins.StateReleasing }) {
-			askErr = plugins.Errorf(plugins.Transient, "%s, yet the cloud shows it", err.Error())
-		}
-		return struct{}{}, cmp.Or(askErr, err)
+		b.tell("waiting for the agent to start")
+		return errors.Annotatef(payload.Await(ctx), "waiting for the agent on %s", b.claim.Node())
 	})
-	return failure, err
+}
+
+// beforeSend precedes the first byte of the payload. From then on the disks may
+// hold the cluster's keys, whoever releases them.
+func (b *boot) beforeSend(ctx context.Context) error {
+	if err := b.driver.Ledger.SetSeeded(b.claim.Claim); err != nil || !b.Info.Abilities.Erase {
+		return err
+	}
+	return b.Provider.EraseOnRelease(ctx, b.claim.Instance, b.mark)
 }
 
 func (b *boot) untilRunning(ctx context.Context) (plugins.Instance, error) {
-	backoff := teardown.Backoff{Limit: b.RetryDelay}
+	pauses := teardown.Polls(b.RetryDelay)
 	for {
 		instance, err := b.look(ctx, b.retrying)
 		if err != nil {
@@ -120,7 +108,7 @@ func (b *boot) untilRunning(ctx context.Context) (plugins.Instance, error) {
 			state = unreachable.Error()
 		}
 		b.tell(state)
-		if err := backoff.Wait(ctx); err != nil {
+		if err := pauses.Wait(ctx); err != nil {
 			return plugins.Instance{}, fmt.Errorf("%w while waiting for %s: %s", err, b.claim.Node(), state)
 		}
 	}
@@ -194,10 +182,10 @@ func (b *boot) watching(ctx context.Context, work func(context.Context) error) e
 }
 
 func (b *boot) untilDown(ctx context.Context) error {
-	backoff := teardown.Backoff{Limit: b.RetryDelay}
+	pauses := teardown.Polls(b.RetryDelay)
 	var stoppedAt time.Time
 	for {
-		if err := backoff.Wait(ctx); err != nil {
+		if err := pauses.Wait(ctx); err != nil {
 			return err
 		}
 		switch instance, err := b.look(ctx, func(error) {}); {
@@ -213,13 +201,13 @@ func (b *boot) untilDown(ctx context.Context) error {
 	}
 }
 
-func (b *boot) install(ctx context.Context, instance plugins.Instance, files []plugins.File, beforeSend func(context.Context) error) error {
+func (b *boot) install(ctx context.Context, instance plugins.Instance, files []plugins.File) error {
 	files = slices.Concat(files, userdata.Scripts(b.Model))
 	b.tell("installing the agent")
-	backoff := teardown.Backoff{Limit: b.RetryDelay}
+	pauses := teardown.Polls(b.RetryDelay)
 	var waiting error
 	for {
-		err := b.installOnce(ctx, instance, files, beforeSend)
+		err := b.installOnce(ctx, instance, files)
 		if plugins.KindOf(err) != plugins.Transient {
 			return err
 		}
@@ -227,29 +215,31 @@ func (b *boot) install(ctx context.Context, instance plugins.Instance, files []p
 			waiting = err
 			b.tell("not ready for the agent: " + err.Error())
 		}
-		if ended := backoff.Wait(ctx); ended != nil {
+		if ended := pauses.Wait(ctx); ended != nil {
 			return withLast(ended, waiting)
 		}
 	}
 }
 
-func (b *boot) installOnce(ctx context.Context, instance plugins.Instance, files []plugins.File, beforeSend func(context.Context) error) error {
+func (b *boot) installOnce(ctx context.Context, instance plugins.Instance, files []plugins.File) error {
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
 	if b.Info.Abilities.Install {
-		if err := beforeSend(ctx); err != nil {
+		if err := b.beforeSend(ctx); err != nil {
 			return err
 		}
 		return b.Provider.Install(ctx, plugins.InstallRequest{Instance: instance.ID, Mark: b.mark, Spec: b.Spec, Files: files})
 	}
 	_, err := sshboot.Install(ctx, sshboot.Target{
 		Addresses: domain.PreferredAddresses(instance, b.Model.DefaultSpace),
-		Port:      b.Model.SSHPort, Signer: b.Signer, Secret: b.secret, BeforeSend: beforeSend,
+		Port:      b.Model.SSHPort, Signer: b.Signer, Secret: b.secret, BeforeSend: b.beforeSend,
 	}, files)
 	return err
 }
 
-func (b *boot) tell(state string) { b.FirstMachine.tell(b.claim.Node() + ": " + state) }
+func (b *boot) tell(state string) { b.provisioning.tell(b.claim.Node() + ": " + state) }
+
+func (b *boot) retrying(err error) { b.provisioning.tell("trying again: " + err.Error()) }
 
 // withLast adds what was last in the way, if anything, to why a wait ended.
 func withLast(ended, last error) error {

@@ -5,23 +5,29 @@ import (
 	"context"
 	stderrors "errors"
 	"fmt"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/config"
-	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
 )
 
-// maxMisses ends the search when candidates keep turning out to be taken.
-const maxMisses = 20
+const (
+	// maxMisses ends the search when candidates keep turning out to be taken.
+	maxMisses = 20
+	// startTries is how often a start may fail before the node is blamed for it,
+	// as when its power cannot be switched.
+	startTries             = 5
+	defaultReleasePatience = 20 * time.Second
+)
 
 // Payload is what a cluster's first machine is to run.
 type Payload interface {
@@ -36,7 +42,7 @@ type Payload interface {
 type FirstMachine struct {
 	Book     *teardown.Book
 	Cloud    domain.CloudName
-	Provider *pluginhost.Host
+	Provider teardown.Provider
 	Info     pluginhost.Info
 	Key      domain.MachineKey
 	Spec     plugins.Spec
@@ -64,59 +70,149 @@ type nodeFault struct{ error }
 
 func (f nodeFault) Unwrap() error { return f.error }
 
-// history is what earlier attempts say about the candidates.
-type history struct {
-	failed []string
-	// barred are those that cannot be had, or that a late release could hit.
-	barred []string
+// provisioning is one call of [FirstMachine.Provision].
+type provisioning struct {
+	*FirstMachine
+	driver  *teardown.Driver
+	subject string
+	// boot is that of the latest instance to be acquired.
+	boot *boot
+	// failure is why the latest attempt ended.
+	failure error
+	// misses counts the candidates that were not to be had.
+	misses int
 }
 
 // Provision returns once the payload runs. After an error the book's claims
 // may hold instances: see [FirstMachine.Release].
-func (f *FirstMachine) Provision(ctx context.Context, payload Payload) (err error) {
-	var past history
-	var failure error
-	releases := givingBack{FirstMachine: f, past: &past}
-	defer func() { releases.end(err == nil) }()
-	for failures, misses := 0, 0; ; {
-		candidate, err := f.choose(ctx, history{failed: past.failed, barred: append(releases.nodes(), past.barred...)})
-		if plugins.KindOf(err) == plugins.NoCapacity && len(releases.pending) > 0 {
-			if err = releases.awaitOne(); err == nil {
-				continue
-			}
-		}
-		if err != nil && failure != nil {
-			return fmt.Errorf("%w; then %w", failure, err)
-		} else if err != nil {
+func (f *FirstMachine) Provision(ctx context.Context, payload Payload) error {
+	p := &provisioning{FirstMachine: f, subject: f.Book.Subject(f.Key)}
+	p.driver = f.releaser().Provision(teardown.NewMachine{
+		Key: f.Key, Cloud: f.Cloud, Spec: f.Spec, Retries: f.Model.ProvisioningRetries, Boot: p.prepareBoot,
+		Policy: attempt.Policy{
+			StartTries:      startTries,
+			StartPauses:     backoff.Policy{First: time.Second, Factor: 1.5, Limit: cmp.Or(f.RetryDelay, attempt.ForegroundPolls.Limit)},
+			ReleasePatience: cmp.Or(f.ReleasePatience, defaultReleasePatience),
+			NoNodeBefore:    f.Late.Until,
+		},
+	})
+	for {
+		if err := p.untilStarted(ctx); err != nil {
 			return err
 		}
-		if !candidate.Create && time.Now().Before(f.Late.Until) {
-			if err := outwait(ctx, f.Late.Until, f.tell); err != nil {
-				return err
+		err := p.whileReleasing(ctx, func() error { return p.boot.run(ctx, payload) })
+		if err == nil {
+			p.warnOfReleases()
+			return nil
+		}
+		if _, nodeFailed := stderrors.AsType[nodeFault](err); !nodeFailed || ctx.Err() != nil {
+			return numbered(ctx, p.driver.Ledger.Snapshot().Machine.Failures+1, err)
+		}
+		p.failure = err
+		p.driver.Ledger.SetBootFailed(p.boot.claim.Claim)
+	}
+}
+
+// untilStarted has the driver take steps until it has started an instance, or cannot go on.
+func (p *provisioning) untilStarted(ctx context.Context) error {
+	p.tell("choosing an instance")
+	for {
+		before := p.driver.Ledger.Snapshot()
+		step, err := p.driver.Step(ctx)
+		job := p.driver.Ledger.Snapshot()
+		current, underWay := job.Current()
+		number := before.Machine.Failures + 1
+		switch kind := plugins.KindOf(step.Cause); {
+		case err != nil && attempt.GivingBack(step.Attempt):
+			outcome := teardown.Outcome{Claim: p.driver.Ledger.Claim(step.Attempt.Claim), Err: err}
+			return fmt.Errorf("%w; %w", p.failure, teardown.Failure([]teardown.Outcome{outcome}))
+		case err != nil && underWay:
+			return annotate(current, err)
+		case err != nil:
+			return p.afterFailure(err)
+		case job.Machine.Failures > before.Machine.Failures:
+			if step.Action != attempt.Fail {
+				p.failure = annotate(step.Attempt, step.Cause)
 			}
-			continue
-		}
-		claim := teardown.Claim{Cloud: f.Cloud, Claim: domain.NewClaim(), Machine: f.Key, Candidate: candidate, Unused: true}
-		failure = f.try(ctx, &claim, failures+1, payload)
-		_, nodeFailed := stderrors.AsType[nodeFault](failure)
-		switch {
-		case failure == nil, ctx.Err() != nil:
-			return failure
-		case claim.Instance == "" && plugins.KindOf(failure) == plugins.NoCapacity && misses < maxMisses:
-			misses++
-			past.barred = append(past.barred, identity(candidate))
-		case nodeFailed && failures < f.Model.ProvisioningRetries:
-			failures++
-			f.Progress.Done(fmt.Sprintf("attempt %d", failures), failure.Error())
-			past.failed = append(past.failed, identity(candidate))
-		case failures > 0:
-			return fmt.Errorf("attempt %d: %w", failures+1, failure)
+			if job.Machine.Halted {
+				return numbered(ctx, number, p.failure)
+			}
+			p.Progress.Done(fmt.Sprintf("attempt %d", number), p.failure.Error())
+		case step.Action == attempt.Claim && kind == plugins.NoCapacity:
+			// A node that is being released may be the one that matches.
+			if len(job.Releases()) == 0 {
+				return p.afterFailure(plugins.Errorf(kind, "cloud %q has no node for the controller: %s", p.Cloud, cmp.Or(step.Cause.Error(), "nothing else matches")))
+			}
+		case step.Action == attempt.Claim && underWay:
+			p.tell("acquiring " + cmp.Or(current.Candidate.Name, "an instance"))
+		case step.Action == attempt.Claim && step.Awaited != "":
+			p.tell(step.Awaited)
+		case step.Action == attempt.Start && current.Phase == domain.Booting:
+			return nil
+		case step.Cause == nil, step.Action == attempt.Release, step.Action == attempt.Sweep:
+		case kind == plugins.Transient:
+			p.tell("trying again: " + step.Cause.Error())
+		case step.Action == attempt.Claim:
+			return p.afterFailure(step.Cause)
+		case step.Action == attempt.Acquire && kind == plugins.NoCapacity && p.misses < maxMisses:
+			p.failure = annotate(step.Attempt, step.Cause)
+			p.misses++
 		default:
-			return failure
+			return numbered(ctx, number, annotate(step.Attempt, step.Cause))
 		}
-		if err := releases.begin(ctx, claim); err != nil {
-			return fmt.Errorf("%w; %w", failure, err)
+	}
+}
+
+// annotate says what the driver was doing for an attempt when it failed.
+func annotate(a domain.Attempt, err error) error {
+	switch {
+	case a.Phase == domain.Claimed:
+		return errors.Annotatef(err, "acquiring %s", cmp.Or(a.Candidate.Name, "an instance"))
+	case domain.FailureOf(err).Kind == domain.Mismatch:
+		return errors.Annotatef(err, "%s is not what was asked for", a.NodeName())
+	default:
+		return errors.Annotatef(err, "starting %s", a.NodeName())
+	}
+}
+
+// numbered names the attempt that failed, if there were others before it.
+func numbered(ctx context.Context, number int, failure error) error {
+	if number == 1 || ctx.Err() != nil {
+		return failure
+	}
+	return errors.Annotatef(failure, "attempt %d", number)
+}
+
+// afterFailure puts the last attempt's failure, if any, before the reason that no other follows.
+func (p *provisioning) afterFailure(err error) error {
+	if p.failure == nil {
+		return err
+	}
+	return fmt.Errorf("%w; then %w", p.failure, err)
+}
+
+// whileReleasing keeps the driver at work on earlier attempts during a boot. A node
+// that is slow to go, as when its power cannot be switched, so holds nothing up.
+func (p *provisioning) whileReleasing(ctx context.Context, boot func() error) error {
+	var releases sync.WaitGroup
+	defer releases.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	releases.Go(func() {
+		for ctx.Err() == nil {
+			// The driver tries again after a failure, and the claim stays saved.
+			_, _ = p.driver.Step(ctx)
 		}
+	})
+	return boot()
+}
+
+// warnOfReleases reports those that are unfinished, since nothing will take them up again soon.
+func (p *provisioning) warnOfReleases() {
+	for _, left := range p.driver.Ledger.Snapshot().Releases() {
+		p.Progress.Done("warning", fmt.Sprintf(
+			`cannot release %s yet: %s; if it stays so, release it in the cloud yourself. "muster doctor" reports it, and destroy-controller tries again`,
+			p.driver.Ledger.Claim(left.Claim).Node(), cmp.Or(left.Note, "the cloud has not confirmed that it is gone")))
 	}
 }
 
@@ -126,141 +222,7 @@ func (f *FirstMachine) Release(ctx context.Context) error {
 }
 
 func (f *FirstMachine) releaser() teardown.Releaser {
-	return teardown.Releaser{Ledger: f.Book.Ledger, Providers: teardown.Providers{f.Cloud: f.Provider}, Progress: f.Progress}
+	return teardown.Releaser{Ledger: f.Book.Ledger, File: f.Book, Providers: teardown.Providers{f.Cloud: f.Provider}, Progress: f.Progress}
 }
 
-// identity tells candidates apart, also those that are only a zone.
-func identity(candidate plugins.Candidate) string {
-	return cmp.Or(candidate.ID, candidate.Hardware.Zone)
-}
-
-func (f *FirstMachine) choose(ctx context.Context, past history) (plugins.Candidate, error) {
-	f.tell("choosing an instance")
-	offer, err := teardown.Persist(ctx, f.retrying, func(ctx context.Context) (plugins.Offer, error) {
-		return attempt.Offer(ctx, f.Provider, f.Info.Abilities, f.Spec)
-	})
-	if err != nil {
-		return plugins.Candidate{}, err
-	}
-	without := func(candidates []plugins.Candidate, names []string) []plugins.Candidate {
-		return slices.DeleteFunc(slices.Clone(candidates), func(c plugins.Candidate) bool { return slices.Contains(names, identity(c)) })
-	}
-	allowed := without(offer.Candidates, past.barred)
-	for _, candidates := range [][]plugins.Candidate{without(allowed, past.failed), allowed} {
-		if candidate, ok := attempt.Choose(candidates, attempt.Preference{}); ok {
-			return candidate, nil
-		}
-	}
-	return plugins.Candidate{}, plugins.Errorf(plugins.NoCapacity, "cloud %q has no node for the controller: %s",
-		f.Cloud, cmp.Or(offer.Shortfall, "nothing else matches"))
-}
-
-// try makes one attempt, keeping the claim and the book up to date.
-func (f *FirstMachine) try(ctx context.Context, claim *teardown.Claim, number int, payload Payload) error {
-	began := time.Now()
-	instance, err := f.acquire(ctx, claim)
-	if err != nil {
-		return errors.Annotatef(err, "acquiring %s", cmp.Or(claim.Candidate.Name, "an instance"))
-	}
-	acquired := time.Now()
-	if err := constraints.Check(f.Spec, f.Info.Description.Constraints, instance); err != nil {
-		return nodeFault{errors.Annotatef(err, "%s is not what was asked for", claim.Node())}
-	}
-	if f.Announce != nil {
-		if err := f.Announce(ctx, instance.ID); err != nil {
-			return err
-		}
-	}
-	boot := boot{FirstMachine: f, claim: *claim, mark: f.Book.Mark(*claim)}
-	if instance, err = boot.start(ctx); err != nil {
-		if boot.claim.Unanswered > claim.Unanswered {
-			*claim = boot.claim
-			return cmp.Or(f.save(*claim), err)
-		}
-		return err
-	}
-	if err := boot.outlastLateReleases(ctx, acquired); err != nil {
-		return err
-	}
-	if f.Recheck != nil {
-		if err := f.Recheck(ctx); err != nil {
-			return err
-		}
-	}
-	instance.Mark = plugins.Mark{}
-	files, err := payload.Files(domain.Attempt{
-		Claim: claim.Claim, Machine: f.Key, Number: number, Cloud: f.Cloud, Candidate: claim.Candidate,
-		Phase: domain.Booting, Began: began, Since: time.Now(), Instance: instance,
-		Doubt: domain.Doubt{Acquire: claim.InDoubt(time.Now())},
-	})
-	if err != nil {
-		return err
-	}
-	// From the first byte sent, the disks may hold the cluster's keys, whoever releases them.
-	beforeSend := func(ctx context.Context) error {
-		claim.Seeded, claim.Unused = true, false
-		if err := f.save(*claim); err != nil || !f.Info.Abilities.Erase {
-			return err
-		}
-		return f.Provider.EraseOnRelease(ctx, instance.ID, boot.mark)
-	}
-	return boot.watching(ctx, func(ctx context.Context) error {
-		if err := boot.install(ctx, instance, files, beforeSend); err != nil {
-			return errors.Annotatef(err, "installing the agent on %s", claim.Node())
-		}
-		boot.tell("waiting for the agent to start")
-		if err := payload.Await(ctx); err != nil {
-			return errors.Annotatef(err, "waiting for the agent on %s", claim.Node())
-		}
-		return nil
-	})
-}
-
-func (f *FirstMachine) acquire(ctx context.Context, claim *teardown.Claim) (plugins.Instance, error) {
-	f.tell("acquiring " + cmp.Or(claim.Candidate.Name, "an instance"))
-	request := plugins.AcquireRequest{Mark: f.Book.Mark(*claim), Spec: f.Spec, Candidate: claim.Candidate}
-	lifetime := f.Info.Site.RequestLifetime
-	instance, err := teardown.Persist(ctx, f.retrying, func(callCtx context.Context) (plugins.Instance, error) {
-		if err := context.Cause(callCtx); err != nil {
-			return plugins.Instance{}, err
-		}
-		if claim.Unanswered > 0 {
-			// Finding what a lost reply took settles the doubt; asking again would not.
-			held, err := f.Provider.Lookup(callCtx, plugins.LookupRequest{Claim: claim.Claim, Candidate: claim.Candidate})
-			if err != nil {
-				return plugins.Instance{}, err
-			} else if len(held) > 0 {
-				*claim = claim.Holding(held[0])
-				return held[0], nil
-			}
-		}
-		asking := *claim
-		asking.Unanswered++
-		asking.DoubtUntil = time.Now().Add(lifetime)
-		if err := f.save(asking); err != nil {
-			return plugins.Instance{}, plugins.Errorf(plugins.Invalid, "%w", err)
-		}
-		// An interrupt waits for the answer, which is far quicker than waiting out the doubt.
-		instance, err := teardown.Call(context.WithoutCancel(ctx), func(ctx context.Context) (plugins.Instance, error) {
-			return f.Provider.Acquire(ctx, request)
-		})
-		switch plugins.KindOf(err) {
-		case "":
-			*claim = asking.Holding(instance)
-		case plugins.Transient:
-			*claim = asking
-			claim.DoubtUntil = time.Now().Add(lifetime)
-		}
-		return instance, err
-	})
-	return instance, cmp.Or(f.save(*claim), err)
-}
-
-func (f *FirstMachine) save(claim teardown.Claim) error {
-	f.Book.Put(claim)
-	return errors.Annotate(f.Book.Save(), "saving the claim")
-}
-
-func (f *FirstMachine) tell(state string) { f.Progress.Set(f.Book.Subject(f.Key), state) }
-
-func (f *FirstMachine) retrying(err error) { f.tell("trying again: " + err.Error()) }
+func (p *provisioning) tell(state string) { p.Progress.Set(p.subject, state) }

@@ -90,8 +90,10 @@ func TestTheFirstMachineEndsOnOneGoodNode(t *testing.T) {
 				t.Fatal(err)
 			}
 			cloudtest.WantMarked(t, r.Provider, cluster, "good")
-			if a := r.attempt; a.Instance.ID != "good" || a.Number != test.attempt || a.Doubt.Any() {
-				t.Errorf("got %+v, want attempt %d on good, with no doubt", a, test.attempt)
+			// A start that got no answer may yet land, and take the node again after its release.
+			doubt := domain.Doubt{Acquire: test.nodes[0].Silent}
+			if a := r.attempt; a.Instance.ID != "good" || a.Number != test.attempt || a.Doubt != doubt {
+				t.Errorf("got %+v, want attempt %d on good, with doubt %+v", a, test.attempt, doubt)
 			}
 			if claims := r.savedClaims(); len(claims) != 1 || claims[0].Claim != r.attempt.Claim {
 				t.Errorf("saved %+v, want just the last claim", claims)

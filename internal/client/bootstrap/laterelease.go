@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/muster-ha/muster/internal/provision/attempt"
 )
 
 // LateReleases keeps a first machine safe from the releases of earlier
@@ -25,7 +27,7 @@ func outwait(ctx context.Context, until time.Time, tell func(state string)) erro
 	if left <= 0 {
 		return nil
 	}
-	state := fmt.Sprintf("waiting until %s, since a release by the old controllers could still land", until.Local().Format(time.TimeOnly))
+	state := attempt.LateReleaseWait(until)
 	tell(state)
 	select {
 	case <-time.After(left):
@@ -37,11 +39,11 @@ func outwait(ctx context.Context, until time.Time, tell func(state string)) erro
 
 // outlastLateReleases returns once no late release can reach the claim's node,
 // or a nodeFault if one has.
-func (b *boot) outlastLateReleases(ctx context.Context, acquired time.Time) error {
+func (b *boot) outlastLateReleases(ctx context.Context) error {
 	if b.Late.Window == 0 || b.claim.Candidate.Create {
 		return nil
 	}
-	err := b.watching(ctx, func(ctx context.Context) error { return outwait(ctx, acquired.Add(b.Late.Window), b.tell) })
+	err := b.watching(ctx, func(ctx context.Context) error { return outwait(ctx, b.acquired.Add(b.Late.Window), b.tell) })
 	if err == nil {
 		_, err = b.look(ctx, b.retrying)
 	}

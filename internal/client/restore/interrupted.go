@@ -116,7 +116,7 @@ func (r *Restore) releaseLeftovers(ctx context.Context, progress teardown.Progre
 	if err != nil {
 		return err
 	}
-	releaser := teardown.Releaser{Ledger: book.Ledger, Providers: teardown.Providers{r.cloud.Name: r.provider}, Progress: progress}
+	releaser := teardown.Releaser{Ledger: book.Ledger, File: book, Providers: teardown.Providers{r.cloud.Name: r.provider}, Progress: progress}
 	if err := teardown.Failure(releaser.Release(ctx, r.Leftovers)); err != nil {
 		return fmt.Errorf("%w; the claim is saved, and the next restore-backup releases it", err)
 	}

@@ -53,13 +53,13 @@ func (p *payload) Await(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	backoff := teardown.Backoff{Limit: time.Second}
+	pauses := teardown.Polls(time.Second)
 	for {
 		waiting := p.checkStarted(ctx, client)
 		if waiting == nil {
 			return nil
 		}
-		if err := backoff.Wait(ctx); err != nil {
+		if err := pauses.Wait(ctx); err != nil {
 			return fmt.Errorf("%w: %w", err, waiting)
 		}
 	}

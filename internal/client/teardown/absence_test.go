@@ -64,8 +64,8 @@ func TestWithoutInspectAReleaseWaitsForLookupsToStayEmpty(t *testing.T) {
 	r.Providers[cloudtest.Type] = cloudtest.StartBasic(t, cloudtest.Node{ID: "node", Mark: mark(controllerModel, "node"), Unlisted: -1})
 	claim := saved("node")
 	claim.Instance = "node"
-	outcomes := r.Release(untilTold(t, progress, "lists nothing"), []teardown.Claim{claim})
-	wantError(t, teardown.Failure(outcomes), "that is believed if it lasts until")
+	outcomes := r.Release(untilTold(t, progress, "does not list"), []teardown.Claim{claim})
+	wantError(t, teardown.Failure(outcomes), "it counts as gone if that lasts for 1h")
 }
 
 func TestAnOldUnansweredCreationIsNotForgottenOnOneEmptyLookup(t *testing.T) {

@@ -3,6 +3,8 @@ package teardown
 import (
 	stderrors "errors"
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/juju/errors"
 
@@ -16,6 +18,8 @@ type Book struct {
 	Ledger
 	store *clientstore.Store
 	name  string
+	// mu guards Claims while several drivers are at work.
+	mu sync.Mutex
 }
 
 // Begin records a new controller with its ledger.
@@ -57,6 +61,36 @@ func (b *Book) Save() error {
 		return err
 	}
 	return b.store.WriteRecord(b.name, ledgerRecord, b.Ledger)
+}
+
+// has reports whether a claim is one that the file has. A listing may show a second
+// instance under the same claim, and that one's release says nothing of the first.
+func (b *Book) has(claim Claim) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.ContainsFunc(b.Claims, func(c Claim) bool {
+		return c.Claim == claim.Claim && c.DoubtUntil.Equal(claim.DoubtUntil) && (c.Instance == "" || c.Instance == claim.Instance)
+	})
+}
+
+// saveClaim writes a claim to the file if it is still needed, and otherwise takes it out.
+// The rest of the file stays as it is, since another command may have updated a cloud.
+func (b *Book) saveClaim(claim Claim, needed bool) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	edit := func(l *Ledger) {
+		if needed {
+			l.Put(claim)
+		} else {
+			l.Drop(claim.Claim)
+		}
+	}
+	edit(&b.Ledger)
+	if err := b.checkName(); err != nil {
+		return err
+	}
+	var saved Ledger
+	return b.store.ChangeRecord(b.name, ledgerRecord, &saved, func() { edit(&saved) })
 }
 
 // Update changes the controller's own record.

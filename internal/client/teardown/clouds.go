@@ -1,30 +1,38 @@
 package teardown
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"time"
 
+	"github.com/juju/clock"
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/provision/attempt"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
 )
 
-const (
-	// CallTimeout bounds one call to a cloud.
-	CallTimeout = 2 * time.Minute
-	firstPause  = 25 * time.Millisecond
-	longPause   = 5 * time.Second
-	// longestBackoff is the longest pause after a call that keeps failing.
-	longestBackoff = time.Minute
-)
+// CallTimeout bounds one call to a cloud.
+const CallTimeout = 2 * time.Minute
+
+// Provider is a cloud's running plugin: a [pluginhost.Host].
+type Provider interface {
+	attempt.Cloud
+	plugins.PartialLister
+	plugins.Installer
+	plugins.Delegator
+	List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error)
+	Close()
+}
 
 // Providers are the running plugins of a ledger's clouds.
-type Providers map[domain.CloudName]*pluginhost.Host
+type Providers map[domain.CloudName]Provider
 
 // Connect launches the plugin of each of a ledger's clouds, and has it check
 // the endpoint and the credential. Close the result after use.
@@ -73,10 +81,10 @@ func Check(ctx context.Context, ledger Ledger, plan *musterv1.DestroyResponse, l
 	return nil
 }
 
-func (p Providers) of(claim Claim) (*pluginhost.Host, error) {
-	provider, ok := p[claim.Cloud]
+func (p Providers) of(cloud domain.CloudName) (Provider, error) {
+	provider, ok := p[cloud]
 	if !ok {
-		return nil, errors.Errorf("nothing is saved about cloud %q", claim.Cloud)
+		return nil, plugins.Errorf(plugins.Invalid, "nothing is saved about cloud %q", cloud)
 	}
 	return provider, nil
 }
@@ -105,28 +113,12 @@ func (p Providers) Close() {
 	}
 }
 
-// Backoff spaces out the repeats of a call: quickly at first, for clouds that
-// are quick, and then gently.
-type Backoff struct {
-	// First is the first pause. It defaults to a moment.
-	First time.Duration
-	// Limit is the longest pause. It defaults to a few seconds.
-	Limit time.Duration
-	pause time.Duration
-}
-
-// Wait pauses, unless the context ends first; then it returns the cause.
-func (b *Backoff) Wait(ctx context.Context) error {
-	if b.Limit == 0 {
-		b.Limit = longPause
-	}
-	b.pause = min(max(firstPause, b.First, b.pause+b.pause/2), b.Limit)
-	select {
-	case <-time.After(b.pause):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+// Polls spaces out the repeats of a call that works, and has yet to give the awaited
+// answer. A limit of zero leaves the longest pause at a few seconds.
+func Polls(limit time.Duration) *backoff.Backoff {
+	pauses := attempt.ForegroundPolls
+	pauses.Limit = cmp.Or(limit, pauses.Limit)
+	return pauses.Start(clock.WallClock)
 }
 
 // Call makes one call to a cloud, with a deadline.
@@ -144,7 +136,7 @@ func Ask[Reply any](ctx context.Context, call func(context.Context) (Reply, erro
 
 func askWithin[Reply any](ctx context.Context, timeout time.Duration, call func(context.Context) (Reply, error)) (Reply, error) {
 	const tries, patience = 6, 10 * time.Second
-	var backoff Backoff
+	pauses := Polls(0)
 	began := time.Now()
 	for try := 1; ; try++ {
 		bounded, cancel := context.WithTimeout(ctx, timeout)
@@ -153,7 +145,7 @@ func askWithin[Reply any](ctx context.Context, timeout time.Duration, call func(
 		if plugins.KindOf(err) != plugins.Transient || try == tries || time.Since(began) > patience {
 			return reply, err
 		}
-		if err := backoff.Wait(ctx); err != nil {
+		if err := pauses.Wait(ctx); err != nil {
 			return reply, err
 		}
 	}
@@ -162,7 +154,7 @@ func askWithin[Reply any](ctx context.Context, timeout time.Duration, call func(
 // Persist repeats a call for as long as it fails with Transient, and tells
 // waiting of each such failure.
 func Persist[Reply any](ctx context.Context, waiting func(error), call func(context.Context) (Reply, error)) (Reply, error) {
-	backoff := Backoff{Limit: longestBackoff}
+	pauses := attempt.ForegroundRetries.Start(clock.WallClock)
 	var last error
 	for {
 		reply, err := Call(ctx, call)
@@ -173,7 +165,7 @@ func Persist[Reply any](ctx context.Context, waiting func(error), call func(cont
 			last = err
 			waiting(err)
 		}
-		if ended := backoff.Wait(ctx); ended != nil && last != nil {
+		if ended := pauses.Wait(ctx); ended != nil && last != nil {
 			return reply, fmt.Errorf("%w: %w", ended, last)
 		} else if ended != nil {
 			return reply, ended

@@ -179,7 +179,7 @@ func RemnantSubject(remnant *musterv1.Remnant) string {
 // Wake signals each change to a model's machines until the context ends. It is
 // only a hint, so it just watches again after a failure.
 func Wake(ctx context.Context, client *api.Client, model string, changed chan<- struct{}) {
-	backoff := Backoff{Limit: time.Second}
+	pauses := Polls(time.Second)
 	for {
 		stream, err := client.Machines().WatchMachines(ctx, &musterv1.WatchMachinesRequest{Model: model})
 		if err == nil {
@@ -191,7 +191,7 @@ func Wake(ctx context.Context, client *api.Client, model string, changed chan<- 
 			}
 			_ = stream.Close()
 		}
-		if backoff.Wait(ctx) != nil {
+		if pauses.Wait(ctx) != nil {
 			return
 		}
 	}

@@ -60,7 +60,7 @@ func (r Releaser) Plan(ctx context.Context) (Survey, error) {
 // replan lists the clouds until the listings account for the saved claims, and
 // for those of an earlier plan. It waits only for the errors that it is told to.
 func (r Releaser) replan(ctx context.Context, earlier []Claim, waitsFor func(error) bool) (Survey, error) {
-	var backoff Backoff
+	pauses := Polls(0)
 	for began, waited := time.Now(), false; ; waited = true {
 		asked := time.Now()
 		plan, err := r.planOnce(ctx, earlier)
@@ -74,7 +74,7 @@ func (r Releaser) replan(ctx context.Context, earlier []Claim, waitsFor func(err
 		r.Progress.Set("cloud", "trying again: "+err.Error())
 		// A listing that failed may still be running.
 		pause(ctx, time.Since(asked), nil)
-		if ended := backoff.Wait(ctx); ended != nil {
+		if ended := pauses.Wait(ctx); ended != nil {
 			return Survey{}, fmt.Errorf("%w: %w", ended, err)
 		}
 	}
@@ -120,7 +120,7 @@ func (r Releaser) planOnce(ctx context.Context, earlier []Claim) (Survey, error)
 
 // unlisted returns a claim that no listing shows, if it holds or may hold an instance.
 func (r Releaser) unlisted(ctx context.Context, claim Claim) ([]Claim, error) {
-	provider, err := r.Providers.of(claim)
+	provider, err := r.Providers.of(claim.Cloud)
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +164,7 @@ func (r Releaser) Kill(ctx context.Context, plan Survey) error {
 	pending := func() []Claim {
 		return slices.DeleteFunc(slices.Clone(plan.Claims), func(c Claim) bool { return c.Keep || settled[tenancy{c.Claim, c.Instance}] })
 	}
-	var backoff Backoff
+	pauses := Polls(0)
 	for unreadable := 0; ; {
 		var err error
 		if plan, err = r.replan(ctx, pending(), mayPass); err != nil {
@@ -187,7 +187,7 @@ func (r Releaser) Kill(ctx context.Context, plan Survey) error {
 			return errors.Errorf("cannot tell whose %s is, so it is left alone: %s", cmp.Or(first.Name, string(first.ID)), first.Message)
 		default:
 			unreadable++
-			if err := backoff.Wait(ctx); err != nil {
+			if err := pauses.Wait(ctx); err != nil {
 				return err
 			}
 		}

@@ -88,23 +88,17 @@ type Claim struct {
 
 // Mark returns the mark that proves the cluster's right to a claim's instance.
 func (l Ledger) Mark(claim Claim) plugins.Mark {
-	mark := plugins.Mark{
-		Cluster:    l.Cluster,
-		Generation: l.Generation,
-		Claim:      claim.Claim,
-		Model:      string(claim.Machine.Model),
-		Machine:    string(claim.Machine.ID),
-	}
-	if claim.Adopted {
-		mark.Tenure = plugins.Adopted
-	}
-	return mark
+	return domain.Cluster{UUID: l.Cluster, Generation: l.Generation}.Mark(claim.releasing())
 }
 
-// Put adds a claim, or replaces what the ledger knew of it.
+// Put adds a claim, or replaces what was known of it. Claims stay in the order that they were made in.
 func (l *Ledger) Put(claim Claim) {
-	l.Drop(claim.Claim)
-	l.Claims = append(l.Claims, claim)
+	l.Claims = slices.Clone(l.Claims)
+	if i := slices.IndexFunc(l.Claims, func(c Claim) bool { return c.Claim == claim.Claim }); i >= 0 {
+		l.Claims[i] = claim
+	} else {
+		l.Claims = append(l.Claims, claim)
+	}
 }
 
 // Drop forgets a claim.
@@ -124,6 +118,26 @@ func (c Claim) Holding(instance plugins.Instance) Claim {
 
 // InDoubt reports whether an instance may still turn up under the claim.
 func (c Claim) InDoubt(now time.Time) bool { return c.Unanswered > 0 && now.Before(c.DoubtUntil) }
+
+// releasing returns the claim as an attempt that is to be given back.
+func (c Claim) releasing() domain.Attempt {
+	a := domain.Attempt{
+		Claim: c.Claim, Machine: c.Machine, Cloud: c.Cloud, Candidate: c.Candidate,
+		Phase: domain.Releasing, Instance: plugins.Instance{ID: c.Instance, Name: c.Name},
+	}
+	if c.Adopted {
+		a.Tenure = plugins.Adopted
+	}
+	return a
+}
+
+func (c Claim) sent() attempt.Sent {
+	sent := attempt.Sent{Unused: c.Unused, Keys: c.Controller || c.Seeded}
+	if c.Unanswered > 0 {
+		sent.Requests = attempt.Requests{Count: c.Unanswered, Until: c.DoubtUntil}
+	}
+	return sent
+}
 
 // Question asks a cloud what the claim holds.
 func (c Claim) Question() attempt.Question {

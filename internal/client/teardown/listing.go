@@ -14,19 +14,19 @@ import (
 const restFactor = 2
 
 // ListOnce returns a cluster's instances, or none if that is what the cloud says just now.
-func ListOnce(ctx context.Context, provider *pluginhost.Host, cluster plugins.ClusterID) ([]plugins.Instance, error) {
+func ListOnce(ctx context.Context, provider Provider, cluster plugins.ClusterID) ([]plugins.Instance, error) {
 	return askWithin(ctx, pluginhost.ListTimeout, func(ctx context.Context) ([]plugins.Instance, error) { return provider.List(ctx, cluster) })
 }
 
 // List returns a cluster's instances. A cloud in trouble may answer with an
 // empty list, so it returns none only if that lasts, and tells waiting so.
-func List(ctx context.Context, provider *pluginhost.Host, cluster plugins.ClusterID, waiting func(state string)) ([]plugins.Instance, error) {
+func List(ctx context.Context, provider Provider, cluster plugins.ClusterID, waiting func(state string)) ([]plugins.Instance, error) {
 	info, err := Ask(ctx, provider.Info)
 	if err != nil {
 		return nil, err
 	}
 	var absence attempt.Absence
-	var backoff Backoff
+	pauses := Polls(0)
 	for {
 		asked := time.Now()
 		listed, err := askWithin(ctx, pluginhost.ListTimeout, func(ctx context.Context) ([]plugins.Instance, error) {
@@ -42,7 +42,7 @@ func List(ctx context.Context, provider *pluginhost.Host, cluster plugins.Cluste
 		state := "it lists none of the controller's instances; that is believed if it lasts until " + clockTime(absence.ProvenAt(info.Site))
 		waiting(state)
 		pause(ctx, min(restFactor*time.Since(asked), time.Until(absence.ProvenAt(info.Site))), nil)
-		if err := backoff.Wait(ctx); err != nil {
+		if err := pauses.Wait(ctx); err != nil {
 			return nil, fmt.Errorf("%w: %s", err, state)
 		}
 	}

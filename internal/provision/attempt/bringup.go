@@ -19,10 +19,7 @@ func (p pass) acquire(ctx context.Context) error {
 		return p.stall(ctx, err)
 	}
 	defer cloud.end()
-	instance, err := cloud.Acquire(cloud.ctx, plugins.AcquireRequest{
-		Mark: p.job.Cluster.Mark(p.attempt), Spec: p.job.Spec, Candidate: p.attempt.Candidate,
-	})
-	p.claim.unanswered(err, domain.Doubt{Acquire: true}, p.Clock.Now())
+	instance, err := p.requestInstance(cloud)
 	if err == nil || plugins.KindOf(err) == plugins.Transient {
 		p.claim.neverGranted = false
 	}
@@ -31,6 +28,7 @@ func (p pass) acquire(ctx context.Context) error {
 		p.memory.look = pace{}
 		return p.record(ctx, domain.Event{Kind: domain.EventAcquired, Instance: instance})
 	case plugins.NoCapacity:
+		p.step.Cause = err
 		p.memory.missed(p.attempt.Candidate, err, p.Clock.Now())
 		return p.record(ctx, domain.Event{Kind: domain.EventMissed, Failure: domain.FailureOf(err)})
 	case plugins.Invalid:
@@ -38,6 +36,24 @@ func (p pass) acquire(ctx context.Context) error {
 	default:
 		return p.stall(ctx, err)
 	}
+}
+
+// requestInstance asks the cloud for the attempt's candidate.
+func (p pass) requestInstance(cloud session) (instance plugins.Instance, err error) {
+	if p.job.sent(p.attempt).Requests.Count > 0 {
+		// Finding what a lost reply took settles the doubt; asking again would not.
+		held, err := cloud.Lookup(cloud.ctx, plugins.LookupRequest{Claim: p.attempt.Claim, Candidate: p.attempt.Candidate})
+		if err != nil {
+			return instance, err
+		} else if len(held) > 0 {
+			return held[0], nil
+		}
+	}
+	err = p.send(cloud, func(ctx context.Context) (err error) {
+		instance, err = cloud.Acquire(ctx, plugins.AcquireRequest{Mark: p.job.Cluster.Mark(p.attempt), Spec: p.job.Spec, Candidate: p.attempt.Candidate})
+		return err
+	})
+	return instance, err
 }
 
 func (p pass) start(ctx context.Context) error {
@@ -58,33 +74,44 @@ func (p pass) start(ctx context.Context) error {
 		err = p.orderErase(cloud)
 	}
 	if err == nil {
-		err = cloud.Start(cloud.ctx, plugins.StartRequest{
-			Instance: id, Mark: mark, Spec: p.job.Spec, UserData: boot.UserData, Files: boot.Files,
+		err = p.send(cloud, func(ctx context.Context) error {
+			return cloud.Start(ctx, plugins.StartRequest{Instance: id, Mark: mark, Spec: p.job.Spec, UserData: boot.UserData, Files: boot.Files})
 		})
-		p.claim.unanswered(err, domain.Doubt{Acquire: true}, p.Clock.Now())
+		if foreground := p.job.Foreground; foreground != nil && plugins.KindOf(err) == plugins.Transient {
+			p.claim.call.next = p.Clock.Now().Add(foreground.StartPauses.Delay(p.claim.failedStarts))
+			p.claim.failedStarts++
+		}
 	}
 	err = p.doubtNotFound(cloud, err)
 	_, waiting := stderrors.AsType[unconfirmed](err)
 	switch kind := plugins.KindOf(err); {
 	case err == nil:
 		return p.record(ctx, domain.Event{Kind: domain.EventStarted})
-	case waiting, kind == plugins.Unauthorised, kind == plugins.Fenced, kind == plugins.Transient && p.claim.call.tries < startTries:
+	case waiting, kind == plugins.Unauthorised, kind == plugins.Fenced, kind == plugins.Transient && p.mayStartAgain():
 		return p.stall(ctx, err)
 	default:
 		return p.fail(ctx, domain.FailureOf(err))
 	}
 }
 
+func (p pass) mayStartAgain() bool {
+	if p.job.Foreground != nil {
+		return p.claim.failedStarts < p.job.Foreground.StartTries
+	}
+	return p.claim.call.tries < startTries
+}
+
 // stall arranges for a call to be repeated, and says why.
 func (p pass) stall(ctx context.Context, cause error) error {
-	p.claim.call.again(p.Clock.Now())
-	p.claim.call.ended(cause, p.Clock.Now())
+	p.again(&p.claim.call)
+	p.ended(&p.claim.call, cause)
 	return p.block(ctx, domain.FailureOf(cause))
 }
 
 // fail ends the attempt. The last node is kept only if it has something to
 // show: one that never booted has not.
 func (p pass) fail(ctx context.Context, failure *domain.Failure) error {
+	p.blame(failure)
 	err := p.record(ctx, domain.Event{
 		Kind:    domain.EventFailed,
 		Failure: failure,

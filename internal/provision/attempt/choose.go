@@ -110,6 +110,9 @@ type Preference struct {
 	Resting map[string]*domain.Failure
 }
 
+// exists reports whether a candidate is a node that stands ready, and not one to be created.
+func exists(candidate plugins.Candidate) bool { return !candidate.Create }
+
 // failureKey names a candidate that has let a machine down. A bare zone has no id.
 func failureKey(candidate plugins.Candidate) string {
 	return cmp.Or(candidate.ID, "zone="+candidate.Hardware.Zone)
@@ -131,9 +134,9 @@ func (p Preference) awaited(candidates []plugins.Candidate) *domain.Failure {
 // resting, and does not make a new one while that stands idle.
 func Choose(candidates []plugins.Candidate, prefer Preference) (plugins.Candidate, bool) {
 	if len(prefer.Resting) > 0 {
-		exists := slices.ContainsFunc(candidates, func(c plugins.Candidate) bool { return !c.Create })
+		someExist := slices.ContainsFunc(candidates, exists)
 		candidates = slices.DeleteFunc(slices.Clone(candidates), func(c plugins.Candidate) bool {
-			return prefer.Resting[failureKey(c)] != nil || exists && c.Create
+			return prefer.Resting[failureKey(c)] != nil || someExist && c.Create
 		})
 	}
 	if len(candidates) == 0 {

@@ -16,7 +16,8 @@ import (
 // makeClaim chooses a candidate and commits to it, or says why there is none.
 func (p pass) makeClaim(ctx context.Context) error {
 	paced := p.memory.look
-	p.memory.look.again(p.Clock.Now())
+	p.again(&p.memory.look)
+	p.memory.awaitedReleases = 0
 	machine := *p.job.Machine
 	prefer := p.memory.preference(p.Clock.Now())
 	var lastFailure *domain.Failure
@@ -33,16 +34,19 @@ func (p pass) makeClaim(ctx context.Context) error {
 	}
 
 	shared, err := p.offer(ctx)
-	p.memory.look.ended(err, p.Clock.Now())
-	switch {
+	p.ended(&p.memory.look, err)
+	switch foreground := p.job.Foreground; {
 	case plugins.KindOf(err) == plugins.Invalid:
-		return p.record(ctx, domain.Event{Kind: domain.EventBlocked, Failure: domain.FailureOf(err), Final: true})
+		return p.halt(ctx, err)
 	case err != nil:
 		return p.block(ctx, domain.FailureOf(err))
 	case shared.Pending:
 		// To ask again costs the cloud nothing, and meanwhile this worker serves other machines.
 		p.memory.look = pace{tries: paced.tries, next: p.Clock.Now().Add(offerLifetime)}
 		return p.block(ctx, &domain.Failure{Kind: domain.FailureKind(plugins.NoCapacity), Message: shared.Shortfall})
+	case foreground != nil && p.Clock.Now().Before(foreground.NoNodeBefore) && slices.ContainsFunc(shared.Candidates, exists):
+		p.memory.look.next, p.step.Awaited = foreground.NoNodeBefore, LateReleaseWait(foreground.NoNodeBefore)
+		return nil
 	}
 
 	candidate, shortfall, err := p.round.choose(ctx, p.Ledger, machine, shared, prefer)
@@ -50,6 +54,9 @@ func (p pass) makeClaim(ctx context.Context) error {
 	case err != nil:
 		return err
 	case shortfall != nil:
+		if p.job.Foreground != nil {
+			p.memory.awaitedReleases = len(p.job.Releases())
+		}
 		return p.block(ctx, shortfall)
 	}
 	defer p.round.committed()
@@ -109,6 +116,11 @@ func (e *cachedOffer) expired(now time.Time) bool {
 // offer returns the candidates for the pass's machine, shared with others
 // that want the same.
 func (p pass) offer(ctx context.Context) (*plugins.Offer, error) {
+	if p.job.Foreground != nil {
+		offer, err := p.askForOffer(ctx)
+		offer.Candidates = slices.DeleteFunc(offer.Candidates, func(c plugins.Candidate) bool { return p.memory.misses[failureKey(c)].failure != nil })
+		return &offer, err
+	}
 	spec, err := json.Marshal(p.job.Spec)
 	if err != nil {
 		return nil, err
@@ -147,7 +159,7 @@ func (p pass) askForOffer(ctx context.Context) (plugins.Offer, error) {
 	}
 	defer cloud.end()
 	spec := p.job.Spec
-	spec.Polling = true
+	spec.Polling = p.job.Foreground == nil
 	offer, err := Offer(cloud.ctx, cloud, cloud.info.Abilities, spec)
 	offer.Pending = offer.Pending && len(offer.Candidates) == 0
 	return withhold(offer, p.job, cloud.info.Site.RequestLifetime, p.Clock.Now()), err
@@ -161,7 +173,6 @@ const fencingTime = time.Minute
 // wall clock, as a cloud's signatures do.
 func withhold(offer plugins.Offer, job Job, requestLifetime time.Duration, now time.Time) plugins.Offer {
 	wait := fencingTime + job.CallTimeout + requestLifetime
-	exists := func(candidate plugins.Candidate) bool { return !candidate.Create }
 	if requestLifetime == 0 || now.Sub(job.Cluster.Regenerated).Abs() >= wait || !slices.ContainsFunc(offer.Candidates, exists) {
 		return offer
 	}

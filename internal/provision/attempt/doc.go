@@ -1,5 +1,6 @@
 // Package attempt gives machines their instances and takes them back. The
-// provisioner runs it for a cloud, and a host's agent for its containers.
+// provisioner runs it for a cloud, a host's agent for its containers, and the
+// client for a cluster's first and last controllers (see [Foreground]).
 //
 // [Next] decides, from stored state and a [Memory] of timers, the one thing to
 // do for a machine. A [Driver] does it, and a [Runner] calls the driver for

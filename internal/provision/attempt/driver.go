@@ -49,6 +49,8 @@ type Cloud interface {
 // machine from one goroutine at a time.
 type Driver struct {
 	Ledger Ledger
+	// Journal is the ledger too, if its jobs run in the foreground. Otherwise it is nil.
+	Journal Journal
 	// Cloud returns a cloud that may be changed now, or why it may not.
 	Cloud func(ctx context.Context, name domain.CloudName) (Cloud, error)
 	// Prepare, unless nil, is asked before each claim, and says what the machine
@@ -66,6 +68,7 @@ type Driver struct {
 // pass is one step for one machine.
 type pass struct {
 	*Driver
+	step    *Step
 	job     Job
 	memory  *Memory
 	attempt domain.Attempt
@@ -84,7 +87,7 @@ func (d *Driver) Step(ctx context.Context, machine domain.MachineKey, memory *Me
 		d.breaker.succeeded()
 	}
 	step := Next(job, memory, now)
-	p := pass{Driver: d, job: job, memory: memory, attempt: step.Attempt, claim: memory.claims[step.Attempt.Claim]}
+	p := pass{Driver: d, step: &step, job: job, memory: memory, attempt: step.Attempt, claim: memory.claims[step.Attempt.Claim]}
 	switch step.Action {
 	case Rest, Wait:
 	case Claim:
@@ -95,7 +98,7 @@ func (d *Driver) Step(ctx context.Context, machine domain.MachineKey, memory *Me
 		err = p.start(ctx)
 	case Identify:
 		err = p.identify(ctx)
-		p.claim.call.ended(err, d.Clock.Now())
+		p.ended(&p.claim.call, err)
 	case Fail:
 		err = p.fail(ctx, step.Failure)
 	case Abandon:
@@ -106,7 +109,7 @@ func (d *Driver) Step(ctx context.Context, machine domain.MachineKey, memory *Me
 		err = p.release(ctx)
 	case Sweep:
 		err = p.sweep(ctx)
-		p.claim.sweep.ended(err, d.Clock.Now())
+		p.ended(&p.claim.sweep, err)
 	case Remove:
 		err = p.record(ctx, domain.Event{Kind: domain.EventRemoved})
 	default:
@@ -141,26 +144,41 @@ func (p pass) record(ctx context.Context, event domain.Event) error {
 // block tells people what the machine is waiting on. Saying the same again
 // writes nothing.
 func (p pass) block(ctx context.Context, obstacle *domain.Failure) error {
+	p.blame(obstacle)
 	if said := p.job.Machine.Obstacle; said != nil && *said == *obstacle {
 		return nil
 	}
 	return p.record(ctx, domain.Event{Kind: domain.EventBlocked, Failure: obstacle})
 }
 
+// halt is block for a request that cannot work until someone changes it.
+func (p pass) halt(ctx context.Context, cause error) error {
+	p.step.Cause = cause
+	return p.record(ctx, domain.Event{Kind: domain.EventBlocked, Failure: domain.FailureOf(cause), Final: true})
+}
+
+// blame makes a failure the step's cause, unless it has one already.
+func (p pass) blame(failure *domain.Failure) {
+	if p.step.Cause == nil {
+		p.step.Cause = plugins.Errorf(plugins.Kind(failure.Kind), "%s", failure.Message)
+	}
+}
+
 // linger is block for an attempt that is ending.
 func (p pass) linger(ctx context.Context, note string) error {
-	p.claim.call.ended(nil, p.Clock.Now())
+	p.ended(&p.claim.call, nil)
+	p.step.Awaited = note
 	return p.note(ctx, note)
 }
 
 // stumble is linger after a call that failed.
 func (p pass) stumble(ctx context.Context, cause error) error {
-	p.claim.call.ended(cause, p.Clock.Now())
+	p.ended(&p.claim.call, cause)
 	return p.note(ctx, cause.Error())
 }
 
 func (p pass) note(ctx context.Context, note string) error {
-	p.claim.call.again(p.Clock.Now())
+	p.again(&p.claim.call)
 	if note == p.attempt.Note {
 		return nil
 	}

@@ -28,23 +28,30 @@ func (p pass) release(ctx context.Context) error {
 		return p.releaseUnnamed(ctx, cloud)
 	}
 	// An adopted instance only loses its mark, and stays in sight.
-	believed := Conclusive(cloud.info) || p.attempt.Tenure == plugins.Adopted
-	if !believed {
-		// Such a provider reports Done for whatever its cloud fails to list.
-		switch answer, err := p.search(cloud); {
-		case err != nil:
+	adopted := p.attempt.Tenure == plugins.Adopted
+	believed := Conclusive(cloud.info) || adopted
+	// The client takes over claims from a cluster that may not have finished sweeping them.
+	maybeSurplus := p.job.Foreground != nil && !adopted && !p.claim.searched
+	if !believed || maybeSurplus {
+		answer, err := p.search(cloud)
+		if err != nil {
 			return p.stumble(ctx, err)
-		case !answer.proven():
-			return p.linger(ctx, unconfirmed{cloud.info.Site}.Error())
-		default:
-			believed = !answer.Holds(p.attempt.Instance.ID)
 		}
+		if maybeSurplus && slices.ContainsFunc(answer.Held, p.isSurplus) {
+			p.claim.doubt.Acquire = true
+		}
+		p.claim.searched = true
+		// A provider that is not conclusive reports Done for whatever its cloud fails to list.
+		if !believed && !answer.proven() {
+			return p.linger(ctx, unconfirmed{cloud.info.Site}.Error())
+		}
+		believed = believed || !answer.Holds(p.attempt.Instance.ID)
 	}
 	if err := p.orderErase(cloud); err != nil && plugins.KindOf(err) != plugins.NotFound {
 		return p.stumble(ctx, err)
 	}
 	mark := p.job.Cluster.Mark(p.attempt)
-	mark.Unused = cloud.info.Abilities.Erase && p.job.Cluster.NeverUsed(p.attempt)
+	mark.Unused = cloud.info.Abilities.Erase && p.neverUsed()
 	progress, err := cloud.Release(cloud.ctx, p.attempt.Instance.ID, mark)
 	p.claim.unanswered(err, domain.Doubt{Release: true}, p.Clock.Now())
 	switch {
@@ -64,6 +71,17 @@ func (p pass) release(ctx context.Context) error {
 	p.memory.lookAgain(p.Clock.Now())
 	return p.record(ctx, domain.Event{Kind: domain.EventReleased})
 }
+
+func (p pass) neverUsed() bool {
+	if p.job.Foreground != nil {
+		return p.job.sent(p.attempt).Unused
+	}
+	return p.job.Cluster.NeverUsed(p.attempt)
+}
+
+// isSurplus is for an instance under the attempt's claim. The committed attempt
+// names its one instance, so any other is surplus.
+func (p pass) isSurplus(instance plugins.Instance) bool { return instance.ID != p.attempt.Instance.ID }
 
 // releaseUnnamed ends an attempt that has no instance on record.
 func (p pass) releaseUnnamed(ctx context.Context, cloud session) error {
@@ -85,8 +103,8 @@ func (p pass) releaseUnnamed(ctx context.Context, cloud session) error {
 // orderErase has the cloud erase a controller's disks when its instance is
 // released, by whoever: they hold the cluster's keys and credentials.
 func (p pass) orderErase(cloud session) error {
-	machine := p.job.Machine
-	if machine == nil || !machine.HasHeldKeys() || !cloud.info.Abilities.Erase || p.attempt.Tenure == plugins.Adopted || p.claim.erasing {
+	hasKeys := p.job.sent(p.attempt).Keys || p.job.Machine != nil && p.job.Machine.HasHeldKeys()
+	if !hasKeys || !cloud.info.Abilities.Erase || p.attempt.Tenure == plugins.Adopted || p.claim.erasing {
 		return nil
 	}
 	err := cloud.EraseOnRelease(cloud.ctx, p.attempt.Instance.ID, p.job.Cluster.Mark(p.attempt))
@@ -125,7 +143,11 @@ func (p pass) markKept(cloud session) error {
 // such call can land any more and the cloud is known to hide nothing.
 func (p pass) sweep(ctx context.Context) error {
 	began := p.Clock.Now()
-	p.claim.sweep.next = began.Add(sweepInterval)
+	if p.job.Foreground != nil {
+		p.again(&p.claim.sweep)
+	} else {
+		p.claim.sweep.next = began.Add(sweepInterval)
+	}
 	cloud, err := p.open(ctx, p.attempt.Cloud, p.job.CallTimeout)
 	if err != nil {
 		return err
@@ -142,27 +164,31 @@ func (p pass) sweep(ctx context.Context) error {
 	mayAcquire := p.attempt.Doubt.Or(p.claim.doubt).Acquire
 	clean := answer.proven() || !mayAcquire
 	for _, instance := range unkept {
-		if instance.ID == p.attempt.Instance.ID {
+		if !p.isSurplus(instance) {
 			continue
 		}
-		// The committed attempt names its one instance, so any other is surplus.
 		clean = false
 		p.Logger.WarnContext(ctx, "releasing a surplus instance", "machine", p.job.Key.ID, "instance", instance.ID)
 		if _, err := cloud.Release(cloud.ctx, instance.ID, p.job.Cluster.Mark(p.attempt)); err != nil {
 			return err
 		}
 	}
-	quietAt := p.claim.lastSent.Add(cloud.info.Site.RequestLifetime)
+	quietAt := later(p.claim.lastSent.Add(cloud.info.Site.RequestLifetime), p.job.sent(p.attempt).Requests.Until)
 	if mayAcquire && !answer.Certain {
 		quietAt = quietAt.Add(LandingTime)
 	}
 	switch {
-	case !clean:
-		return nil
 	case began.Before(quietAt):
-		if quietAt.Before(p.claim.sweep.next) {
+		p.step.Awaited = "a request that got no answer may still take a node until " + quietAt.Local().Format(time.TimeOnly)
+		if clean && quietAt.Before(p.claim.sweep.next) {
 			p.claim.sweep.next = quietAt
 		}
+		return nil
+	case !answer.proven() && !clean:
+		p.step.Awaited = unconfirmed{cloud.info.Site}.Error()
+		return nil
+	case !clean:
+		p.step.Awaited = "checking that it is gone"
 		return nil
 	}
 	p.claim.doubt = domain.Doubt{}

@@ -25,7 +25,7 @@ func mustIdentify(job Job, attempt domain.Attempt, claim *claimMemory) bool {
 
 // identify records the instance that the cloud shows under the attempt's claim.
 func (p pass) identify(ctx context.Context) error {
-	p.claim.call.again(p.Clock.Now())
+	p.again(&p.claim.call)
 	cloud, err := p.open(ctx, p.attempt.Cloud, p.job.CallTimeout)
 	if err != nil {
 		return err

@@ -19,7 +19,10 @@ type Memory struct {
 	freshAfter time.Time
 	// misses has, by failureKey, the offers that the cloud did not honour.
 	misses map[string]miss
-	claims map[plugins.Claim]*claimMemory
+	// awaitedReleases is how many releases were unfinished when a foreground job
+	// last found no candidate. It looks again only once there are fewer.
+	awaitedReleases int
+	claims          map[plugins.Claim]*claimMemory
 }
 
 // miss paces the requests for one candidate.
@@ -48,41 +51,10 @@ type claimMemory struct {
 	neverGranted bool
 	// erasing means that the cloud has been told to erase the disks on release.
 	erasing bool
-}
-
-// pace spaces out the repeats of a call.
-type pace struct {
-	tries int
-	// failures counts the latest tries that failed, in a row.
-	failures int
-	next     time.Time
-}
-
-const (
-	firstPause = 250 * time.Millisecond
-	// longestPause is for a call that works, and has yet to give the awaited answer.
-	longestPause = 10 * time.Second
-	// longestBackoff is the longest pause after a call that failed.
-	longestBackoff = time.Minute
-)
-
-func doubled(times int, limit time.Duration) time.Duration {
-	return min(firstPause<<min(times, 10), limit)
-}
-
-func (p *pace) again(now time.Time) {
-	p.next = later(p.next, now.Add(doubled(p.tries, longestPause)))
-	p.tries++
-}
-
-// ended takes in how a call went, and backs off from one that keeps failing.
-func (p *pace) ended(err error, now time.Time) {
-	if err == nil {
-		p.failures = 0
-		return
-	}
-	p.next = later(p.next, now.Add(doubled(p.failures, longestBackoff)))
-	p.failures++
+	// searched means that a release has looked for other instances under the claim.
+	searched bool
+	// failedStarts counts the starts of a foreground job that failed, and might work if repeated.
+	failedStarts int
 }
 
 // Observe brings the timers up to date with stored state, and reports whether
@@ -102,7 +74,7 @@ func (m *Memory) Observe(job Job, now time.Time) (succeeded bool) {
 	for _, attempt := range job.Attempts {
 		claim := m.claims[attempt.Claim]
 		if claim == nil {
-			claim = inherit(attempt, now, job.CallTimeout)
+			claim = inherit(job, attempt, now)
 		}
 		if claim.phase != attempt.Phase {
 			succeeded = succeeded || attempt.Phase == domain.Joined
@@ -118,8 +90,11 @@ func (m *Memory) Observe(job Job, now time.Time) (succeeded bool) {
 }
 
 // inherit assumes the worst of an attempt that another observer was driving:
-// that its phase's call is on its way to the cloud.
-func inherit(attempt domain.Attempt, now time.Time, callTimeout time.Duration) *claimMemory {
+// that its phase's call is on its way to the cloud. Only a [Journal] knows better.
+func inherit(job Job, attempt domain.Attempt, now time.Time) *claimMemory {
+	if job.Foreground != nil {
+		return &claimMemory{phase: attempt.Phase, neverGranted: attempt.Instance.ID == "" && !attempt.Doubt.Acquire}
+	}
 	claim := &claimMemory{
 		phase: attempt.Phase,
 		doubt: domain.Doubt{
@@ -127,10 +102,10 @@ func inherit(attempt domain.Attempt, now time.Time, callTimeout time.Duration) *
 			Acquire: attempt.Phase == domain.Claimed || attempt.Phase == domain.Acquired,
 			Release: attempt.Phase == domain.Releasing,
 		},
-		lastSent: now.Add(callTimeout),
+		lastSent: now.Add(job.CallTimeout),
 	}
 	if claim.doubt.Or(attempt.Doubt).Acquire {
-		claim.lastSent = now.Add(acquireTimeoutFactor * callTimeout)
+		claim.lastSent = now.Add(acquireTimeoutFactor * job.CallTimeout)
 	}
 	return claim
 }
@@ -148,7 +123,7 @@ func (m *Memory) missed(candidate plugins.Candidate, err error, now time.Time) {
 	}
 	past := m.misses[failureKey(candidate)]
 	past.failure = domain.FailureOf(err)
-	past.ended(err, now)
+	past.failed(retries, now)
 	m.misses[failureKey(candidate)] = past
 	m.freshAfter = now
 }
@@ -163,6 +138,10 @@ func (m *Memory) preference(now time.Time) Preference {
 		}
 	}
 	return prefer
+}
+
+func (m *Memory) awaitsRelease(job Job) bool {
+	return m.awaitedReleases > 0 && len(job.Releases()) >= m.awaitedReleases
 }
 
 func (m *Memory) lookAgain(now time.Time) { m.look, m.freshAfter = pace{}, now }

@@ -20,6 +20,8 @@ type Job struct {
 	Timeout time.Duration `json:"timeout"`
 	// CallTimeout bounds a call to the provider.
 	CallTimeout time.Duration `json:"call-timeout"`
+	// Foreground is nil unless the client runs the job.
+	Foreground *Foreground `json:"-"`
 }
 
 // An acquire may have to create a virtual machine or fetch an image.
@@ -54,6 +56,12 @@ type Step struct {
 	Failure *domain.Failure
 	// At is when the step is due; zero for at once.
 	At time.Time
+
+	// Cause is why the step, once taken, did not get through. The driver has
+	// already arranged to repeat it, or has ended the attempt.
+	Cause error
+	// Awaited says what a step that met no error is waiting for.
+	Awaited string
 }
 
 // Next returns the one thing to do now for a machine that the memory has
@@ -76,8 +84,8 @@ func Next(job Job, memory *Memory, now time.Time) Step {
 	switch {
 	case job.Removable():
 		steps = append(steps, Step{Action: Remove})
-	case job.NeedsAttempt():
-		steps = append(steps, Step{Action: Claim, At: later(memory.backoffUntil, memory.look.next)})
+	case job.NeedsAttempt() && !memory.awaitsRelease(job):
+		steps = append(steps, Step{Action: Claim, At: later(retryTime(job, memory), memory.look.next)})
 	}
 
 	idle := Step{Action: Rest}
@@ -91,6 +99,17 @@ func Next(job Job, memory *Memory, now time.Time) Step {
 		}
 	}
 	return idle
+}
+
+// retryTime returns the earliest that an attempt may follow those that have failed.
+func retryTime(job Job, memory *Memory) (at time.Time) {
+	if job.Foreground == nil {
+		return memory.backoffUntil
+	}
+	for _, attempt := range job.Releases() {
+		at = later(at, attempt.Since.Add(job.Foreground.ReleasePatience))
+	}
+	return at
 }
 
 // advance returns the step that moves one attempt out of its phase.

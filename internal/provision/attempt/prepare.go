@@ -21,7 +21,7 @@ func (p pass) prepareAndClaim(ctx context.Context) error {
 	case "":
 		return p.makeClaim(ctx)
 	case plugins.Invalid:
-		return p.record(ctx, domain.Event{Kind: domain.EventBlocked, Failure: domain.FailureOf(err), Final: true})
+		return p.halt(ctx, err)
 	default:
 		p.memory.look.next = p.Clock.Now().Add(prepareInterval)
 		return p.block(ctx, &domain.Failure{Kind: domain.PreparingHost, Message: err.Error()})

@@ -142,7 +142,7 @@ func (e *ending) connect(ctx context.Context) (teardown.Releaser, error) {
 
 func (e *ending) releaser(ctx context.Context, ledger teardown.Ledger) (teardown.Releaser, error) {
 	providers, err := teardown.Connect(ctx, ledger, e.env.Logger())
-	return teardown.Releaser{Ledger: ledger, Providers: providers, APIAddresses: e.record.Addresses}, err
+	return teardown.Releaser{Ledger: ledger, File: e.book, Providers: providers, APIAddresses: e.record.Addresses}, err
 }
 
 func (e *ending) withPresentCredentials(ctx context.Context) (ledger teardown.Ledger, changed bool, err error) {

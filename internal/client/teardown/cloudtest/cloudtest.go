@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -105,7 +106,7 @@ func start(t *testing.T, cloudType string, nodes []Node) *pluginhost.Host {
 }
 
 // WantMarked fails the test unless exactly these nodes bear a cluster's mark.
-func WantMarked(t *testing.T, pool *pluginhost.Host, cluster plugins.ClusterID, want ...plugins.InstanceID) {
+func WantMarked(t *testing.T, pool teardown.Provider, cluster plugins.ClusterID, want ...plugins.InstanceID) {
 	t.Helper()
 	instances, err := pool.List(t.Context(), cluster)
 	if err != nil {

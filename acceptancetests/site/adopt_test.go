@@ -104,7 +104,17 @@ func TestAdoptedNodesOutliveMuster(t *testing.T) {
 		e.wantJujus(t, true, "db1")
 	})
 	step(t, "removal and destroy-model uninstall the agent, and no more", func(t *testing.T) {
-		e.MustRun(t, "destroy-model", "data", "--no-prompt")
+		hold := e.sim.Faults.Hold(maassim.Match{Op: annotate.Op, Node: "db1"})
+		destroy := e.Start(t, "destroy-model", "data", "--no-prompt")
+		harness.Eventually(t, "db1 to lose its mark", func() error {
+			if len(hold.Reached()) == 0 {
+				return errors.New("no request has come")
+			}
+			return nil
+		})
+		says(t, e.MustFail(t, "adopt-machine", "db2", "--dry-run").Stdout, `db2: refused: model "data" is being destroyed`)
+		hold.Resume()
+		equal(t, "destroy-model's exit code", destroy.Wait().Code, 0)
 		e.MustRun(t, "switch", "controller")
 		says(t, e.MustRun(t, "remove-machine", ids["web1"], "--wait").Stderr, "leaving web1 running")
 		e.awaitUninstalled(t, "web1", "db1")

@@ -79,6 +79,15 @@ func (s *AdoptionService) planAdoption(ctx context.Context, setting store.Settin
 		if err != nil {
 			return nil, nil, err
 		}
+		if step.GetStep() == musterv1.AdoptionStep_ADOPTION_STEP_ADOPT && step.GetModel() == setting.Model.Name {
+			// The plan refuses whatever Adopt would, such as a model that is being destroyed.
+			command := store.AdoptInstance{Model: setting.Model.UUID, Instance: adoptee.Instance.ID, Claim: domain.NewClaim()}
+			if _, err := writeOrTry(ctx, s.Writer, true, command); domain.IsRefusal(err) {
+				step.Step, step.Refusal = musterv1.AdoptionStep_ADOPTION_STEP_REFUSE, err.Error()
+			} else if err != nil {
+				return nil, nil, err
+			}
+		}
 		plan = append(plan, step)
 	}
 	for _, miss := range misses {

@@ -94,7 +94,7 @@ func (s *ControllerService) EnableHA(ctx context.Context, request *musterv1.Enab
 		response.Added = append(response.Added, string(machine.Key.ID))
 	}
 	if request.GetDryRun() {
-		if response.Prospects, err = s.Planner.prospects(ctx, changes.Added); err != nil {
+		if response.Prospects, err = s.Planner.prospects(ctx, changes.Added, changes.Converted...); err != nil {
 			return nil, err
 		}
 	}

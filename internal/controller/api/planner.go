@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"reflect"
+	"time"
 
 	"github.com/juju/errors"
 
@@ -27,81 +27,74 @@ type Planner struct {
 	Logger  *slog.Logger
 }
 
-// prospects chooses a node for each of some machines of one cloud, as the
-// provisioner would now, and commits to none.
-func (p *Planner) prospects(ctx context.Context, machines []domain.Machine) ([]*musterv1.Prospect, error) {
+// prospects chooses a node for each of some new machines of one cloud, as the provisioner
+// would now, and commits to none. Converted are machines that become controllers with them.
+func (p *Planner) prospects(ctx context.Context, machines []domain.Machine, converted ...domain.MachineID) ([]*musterv1.Prospect, error) {
 	if len(machines) == 0 {
 		return nil, nil
 	}
-	cloud, err := store.Read(ctx, p.Store, func(r store.Reader) (domain.Cloud, error) { return r.Cloud(machines[0].Cloud) })
+	ledger := clouds.Ledger{Store: p.Store}
+	usage, err := ledger.Usage(ctx, machines[0])
 	if err != nil {
 		return nil, err
 	}
-	books := clouds.Ledger{Store: p.Store}
-	usage, err := books.Usage(ctx, machines[0])
+	jobs := make([]attempt.Job, len(machines))
+	cloud, err := store.Read(ctx, p.Store, func(r store.Reader) (_ domain.Cloud, err error) {
+		for _, id := range converted {
+			provisioning, err := r.Provisioning(domain.MachineKey{Model: machines[0].Key.Model, ID: id})
+			if err != nil {
+				return domain.Cloud{}, err
+			}
+			current, _ := provisioning.Current()
+			usage.AddAttempt(current)
+		}
+		for i, machine := range machines {
+			if jobs[i], err = clouds.JobFor(r, domain.Provisioning{Key: machine.Key, Machine: &machine}); err != nil {
+				return domain.Cloud{}, err
+			}
+		}
+		return r.Cloud(machines[0].Cloud)
+	})
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, siteListTimeout)
 	defer cancel()
-	var (
-		prospects []*musterv1.Prospect
-		asked     plugins.Spec
-		offer     plugins.Offer
-		taken     []plugins.Candidate
-	)
-	for _, machine := range machines {
-		job, err := store.Read(ctx, p.Store, func(r store.Reader) (attempt.Job, error) {
-			return clouds.JobFor(r, domain.Provisioning{Key: machine.Key, Machine: &machine})
-		})
-		job.Spec.Count = len(machines)
-		if err == nil && !reflect.DeepEqual(job.Spec, asked) {
-			asked = job.Spec
-			offer, err = p.offer(ctx, cloud, asked)
-			for _, candidate := range taken {
-				offer.Candidates = attempt.Without(offer.Candidates, candidate)
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-		candidate, found, err := attempt.Take(ctx, books, cloud.Name, &offer, attempt.Preference{Usage: usage})
-		if err != nil {
-			return nil, err
-		}
-		prospect := &musterv1.Prospect{Machine: string(machine.Key.ID), Zone: candidate.Hardware.Zone}
-		switch {
-		case !found:
-			prospect.Shortfall = cmp.Or(offer.Shortfall, "every node that matches is taken")
-		case !candidate.Create:
-			prospect.Node = cmp.Or(candidate.Name, candidate.ID)
-			fallthrough
-		default:
-			usage.Add(candidate)
-			taken = append(taken, candidate)
+	offer := func(ctx context.Context, spec plugins.Spec) (plugins.Offer, time.Duration, error) {
+		return p.offer(ctx, cloud, spec)
+	}
+	choices, err := attempt.Preview{Ledger: ledger, Usage: usage, Offer: offer, Now: p.Clouds.Clock.Now()}.Choose(ctx, jobs)
+	var prospects []*musterv1.Prospect
+	for i, choice := range choices {
+		prospect := &musterv1.Prospect{Machine: string(machines[i].Key.ID), Zone: choice.Candidate.Hardware.Zone}
+		if choice.Shortfall != nil {
+			prospect.Shortfall = cmp.Or(choice.Shortfall.Message, "every node that matches is taken")
+		} else if !choice.Candidate.Create {
+			prospect.Node = cmp.Or(choice.Candidate.Name, choice.Candidate.ID)
 		}
 		prospects = append(prospects, prospect)
 	}
-	return prospects, nil
+	return prospects, err
 }
 
 // offer asks the plugin that the provisioner uses, so that the two share what it has
 // listed. It launches its own only if no leader serves that call.
-func (p *Planner) offer(ctx context.Context, cloud domain.Cloud, spec plugins.Spec) (offer plugins.Offer, err error) {
+func (p *Planner) offer(ctx context.Context, cloud domain.Cloud, spec plugins.Spec) (offer plugins.Offer, requestLifetime time.Duration, err error) {
 	if leader, _ := p.Replica.Leader(); leader != "" {
 		reply, err := peer.Call(ctx, p.Peers, leader, clouds.OfferMethod, clouds.OfferRequest{Cloud: cloud.Name, Spec: spec})
 		switch {
 		case err != nil:
 			p.Logger.DebugContext(ctx, "the leader makes no offer", "error", err)
 		case reply.Failure != "":
-			return offer, fromCloud(cloud.Name, errors.New(reply.Failure))
+			return offer, 0, fromCloud(cloud.Name, errors.New(reply.Failure))
 		default:
-			return reply.Offer, nil
+			return reply.Offer, reply.RequestLifetime, nil
 		}
 	}
 	err = p.Clouds.consultWithin(ctx, siteListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) (err error) {
+		requestLifetime = info.Site.RequestLifetime
 		offer, err = attempt.Offer(ctx, host, info.Abilities, spec)
 		return err
 	})
-	return offer, err
+	return offer, requestLifetime, err
 }

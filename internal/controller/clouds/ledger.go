@@ -102,9 +102,7 @@ func (l Ledger) Usage(ctx context.Context, machine domain.Machine) (attempt.Usag
 			switch {
 			case !other.WantsRole(), other.Key.ID == machine.Controller.Replaces:
 			case other.Attempt.Phase.Open():
-				spot := other.Attempt.Candidate
-				spot.Hardware.Zone = other.Attempt.Zone()
-				usage.Add(spot)
+				usage.AddAttempt(other.Attempt)
 			case other.Key != machine.Key:
 				usage.Promised = append(usage.Promised, other.Placement.Plugin())
 			}

@@ -25,6 +25,8 @@ type OfferRequest struct {
 // OfferReply is its answer.
 type OfferReply struct {
 	Offer plugins.Offer `json:"offer"`
+	// RequestLifetime is the cloud's. A leader of release 0.1.0 leaves it out.
+	RequestLifetime time.Duration `json:"request-lifetime,omitempty"`
 	// Failure is the cloud's. Asking through another controller would not help.
 	Failure string `json:"failure,omitempty"`
 }
@@ -39,6 +41,7 @@ func (p *Pool) Offer(ctx context.Context, _ domain.MemberID, request OfferReques
 	defer cancel()
 	info, err := host.Info(reaching)
 	if err == nil {
+		reply.RequestLifetime = info.Site.RequestLifetime
 		reply.Offer, err = attempt.Offer(ctx, host, info.Abilities, request.Spec)
 	}
 	if err != nil {

@@ -73,6 +73,12 @@ func (u *Usage) Add(candidate plugins.Candidate) {
 	}
 }
 
+// AddAttempt counts the instance that an attempt has, or has asked for.
+func (u *Usage) AddAttempt(attempt domain.Attempt) {
+	attempt.Candidate.Hardware.Zone = attempt.Zone()
+	u.Add(attempt.Candidate)
+}
+
 // named counts the machines that are waiting for this very node.
 func (u Usage) named(candidate plugins.Candidate) (count int) {
 	for _, promise := range u.Promised {
@@ -163,12 +169,4 @@ func Choose(candidates []plugins.Candidate, prefer Preference) (plugins.Candidat
 			cmp.Compare(prefer.Places[a.ID], prefer.Places[b.ID]),
 		)
 	}), true
-}
-
-// Without returns the candidates less an existing node that has been taken.
-func Without(candidates []plugins.Candidate, taken plugins.Candidate) []plugins.Candidate {
-	if taken.Create {
-		return candidates
-	}
-	return slices.DeleteFunc(slices.Clone(candidates), func(c plugins.Candidate) bool { return !c.Create && c.ID == taken.ID })
 }

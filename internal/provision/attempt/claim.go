@@ -65,22 +65,27 @@ func (p pass) makeClaim(ctx context.Context) error {
 	return p.record(ctx, domain.Event{Kind: domain.EventClaimed, Claim: claim, Candidate: candidate})
 }
 
-// Take chooses the best candidate that no attempt has a hold on, and strikes
-// it from the offer.
-func Take(ctx context.Context, ledger Ledger, cloud domain.CloudName, offer *plugins.Offer, prefer Preference) (plugins.Candidate, bool, error) {
+// take chooses the best candidate that no attempt reserves, and strikes it from the
+// offer. If there is none, it says why. Dry runs and real ones both choose with it.
+func take(ctx context.Context, ledger Ledger, cloud domain.CloudName, offer *plugins.Offer, prefer Preference) (plugins.Candidate, *domain.Failure, error) {
 	for {
 		candidate, found := Choose(offer.Candidates, prefer)
-		if !found || candidate.Create {
-			return candidate, found, nil
+		switch {
+		case !found && len(offer.Candidates) > 0:
+			return candidate, prefer.awaited(offer.Candidates), nil
+		case !found:
+			return candidate, &domain.Failure{Kind: domain.FailureKind(plugins.NoCapacity), Message: offer.Shortfall}, nil
+		case candidate.Create:
+			return candidate, nil, nil
 		}
 		reserved, err := ledger.Reserved(ctx, cloud, plugins.InstanceID(candidate.ID))
 		if err != nil {
-			return candidate, false, err
+			return candidate, nil, err
 		}
-		offer.Candidates = Without(offer.Candidates, candidate)
+		offer.Candidates = slices.DeleteFunc(slices.Clone(offer.Candidates), func(c plugins.Candidate) bool { return exists(c) && c.ID == candidate.ID })
 		if !reserved {
 			offer.Shortfall = "other machines have taken every node that matches"
-			return candidate, true, nil
+			return candidate, nil, nil
 		}
 		offer.Shortfall = fmt.Sprintf("%s matches, but another attempt holds it, or an unanswered release may yet land on it", candidate.Name)
 	}

@@ -45,14 +45,9 @@ func (r *round) choose(ctx context.Context, ledger Ledger, machine domain.Machin
 		r.model, r.usage, r.chosen = model, usage, nil
 	}
 	prefer.Usage = r.usage
-	candidate, found, err := Take(ctx, withChosen{ledger, r.chosen}, machine.Cloud, offer, prefer)
-	switch {
-	case err != nil:
-		return candidate, nil, err
-	case !found && len(offer.Candidates) > 0:
-		return candidate, prefer.awaited(offer.Candidates), nil
-	case !found:
-		return candidate, &domain.Failure{Kind: domain.FailureKind(plugins.NoCapacity), Message: offer.Shortfall}, nil
+	candidate, shortfall, err := take(ctx, withChosen{ledger, r.chosen}, machine.Cloud, offer, prefer)
+	if err != nil || shortfall != nil {
+		return candidate, shortfall, err
 	}
 	r.usage.Add(candidate)
 	r.chosen = append(r.chosen, candidate)

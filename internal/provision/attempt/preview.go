@@ -1,0 +1,63 @@
+package attempt
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// Preview is a dry run of the choice of nodes, for machines that are not stored.
+type Preview struct {
+	Ledger Ledger
+	// Usage is the ledger's, with whatever else the command would change.
+	Usage Usage
+	// Offer returns what [Offer] does, and the cloud's request lifetime.
+	Offer func(ctx context.Context, spec plugins.Spec) (plugins.Offer, time.Duration, error)
+	Now   time.Time
+}
+
+// Choice is the candidate that a machine would claim, or why there is none.
+type Choice struct {
+	Candidate plugins.Candidate
+	Shortfall *domain.Failure
+}
+
+// Choose returns what a [Driver] would choose for each of some new machines of one cloud.
+func (p Preview) Choose(ctx context.Context, jobs []Job) ([]Choice, error) {
+	var (
+		choices = make([]Choice, len(jobs))
+		asked   plugins.Spec
+		offer   plugins.Offer
+		chosen  []plugins.Candidate
+	)
+	for i, job := range jobs {
+		if job.Spec.Count = len(jobs); !reflect.DeepEqual(job.Spec, asked) {
+			offered, requestLifetime, err := p.Offer(ctx, job.Spec)
+			if err != nil {
+				return nil, err
+			}
+			asked, offer = job.Spec, withhold(offered, job, requestLifetime, p.Now)
+		}
+		prefer := Preference{Usage: p.Usage}
+		if job.Machine.Controller != nil {
+			// The ledger would have the later controllers by now, and count their placements.
+			prefer.Promised = slices.Clone(prefer.Promised)
+			for _, later := range jobs[i+1:] {
+				prefer.Promised = append(prefer.Promised, later.Machine.Placement.Plugin())
+			}
+		}
+		candidate, shortfall, err := take(ctx, withChosen{p.Ledger, chosen}, job.Machine.Cloud, &offer, prefer)
+		if err != nil {
+			return nil, err
+		}
+		if choices[i] = (Choice{Candidate: candidate, Shortfall: shortfall}); shortfall == nil {
+			p.Usage.Add(candidate)
+			chosen = append(chosen, candidate)
+		}
+	}
+	return choices, nil
+}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
-	"github.com/muster-ha/muster/plugins"
 )
 
 const idleInterval = attempt.IdlePollInterval
@@ -23,11 +22,6 @@ func Interval(of domain.Attempt) time.Duration {
 // attempt may count as booting for days, until its agent or an operator ends the hold.
 func isEager(of domain.Attempt, machine *domain.Machine) bool {
 	return Interval(of) < idleInterval && (machine == nil || !machine.Held)
-}
-
-// Compare is [attempt.Compare].
-func Compare(attempts []domain.Attempt, listed []plugins.Instance) (news []domain.Sighting, unknown []plugins.Instance) {
-	return attempt.Compare(attempts, listed)
 }
 
 // look is a way to ask a cloud.

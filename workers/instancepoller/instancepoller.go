@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/presence"
@@ -51,12 +52,37 @@ type Presence interface {
 
 // Config is what the worker needs.
 type Config struct {
-	Leader   Leader
-	Lister   Lister
+	// Leader reads and changes the state, for as long as this controller leads.
+	Leader Leader
+	// Lister lists the cluster's instances.
+	Lister Lister
+	// Presence says which agents are down, so that their instances are read first.
 	Presence Presence
-	Cloud    func(ctx context.Context, name domain.CloudName) (attempt.Cloud, error)
-	Clock    clock.Clock
-	Logger   *slog.Logger
+	// Cloud returns a cloud, to ask about single instances.
+	Cloud func(ctx context.Context, name domain.CloudName) (attempt.Cloud, error)
+	// Clock times the pauses between passes.
+	Clock clock.Clock
+	// Logger records failures, and instances that have no record.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Leader == nil:
+		return errors.NotValidf("nil Leader")
+	case c.Lister == nil:
+		return errors.NotValidf("nil Lister")
+	case c.Presence == nil:
+		return errors.NotValidf("nil Presence")
+	case c.Cloud == nil:
+		return errors.NotValidf("nil Cloud")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on the leader.
@@ -67,8 +93,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{config: config}
 	return w, w.Start("instance-poller", w.run)
@@ -176,7 +202,7 @@ func (w *Worker) lookUp(ctx context.Context, attempts []domain.Attempt) bool {
 		}
 		found = append(found, held...)
 	}
-	news, _ := Compare(attempts, found)
+	news, _ := attempt.Compare(attempts, found)
 	return record(ctx, w.config.Leader, news) == nil
 }
 

@@ -135,7 +135,7 @@ func (c *cloudPoll) list(ctx context.Context, attempts, sentinels []domain.Attem
 	if err != nil {
 		return nil, err
 	}
-	news, unknown := Compare(attempts, listed)
+	news, unknown := attempt.Compare(attempts, listed)
 	result.Unknown = append(result.Unknown, unknown...)
 	return news, nil
 }
@@ -150,7 +150,7 @@ func (c *cloudPoll) listBatch(ctx context.Context, attempts, sentinels []domain.
 	}
 	c.rota.done(chosen, len(listed), began, c.Clock.Now().Sub(began))
 	result.Unread += chosen.unread
-	news, _ := Compare(chosen.attempts(), listed)
+	news, _ := attempt.Compare(chosen.attempts(), listed)
 	return news, nil
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -23,17 +24,18 @@ func (w *Worker) keepEraseOrders(ctx context.Context, config Config) {
 	defer watch.Close()
 	ordered := map[plugins.Claim]bool{}
 	var logged string
-	for retry := retryInterval; w.Gate.Fenced() == nil; {
+	retries := backoff.Policy{First: retryInterval, Limit: recheckInterval}.Start(config.Clock)
+	for w.Gate.Fenced() == nil {
 		interval, wake := recheckInterval, watch.Changed()
 		if err := w.orderErases(ctx, config.Leader, ordered); err == nil {
-			retry = retryInterval
+			retries.Reset()
 		} else if ctx.Err() == nil {
 			// A node that is locked in MAAS refuses for as long as it is locked.
 			if err.Error() != logged {
 				logged = err.Error()
 				config.Logger.WarnContext(ctx, "could not ask the cloud to erase every controller's disks on release", "error", err)
 			}
-			interval, wake, retry = retry, nil, min(2*retry, recheckInterval)
+			interval, wake = retries.Next(), nil
 		}
 		if loop.Pause(ctx, config.Clock, interval, wake) != nil {
 			return

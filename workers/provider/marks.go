@@ -7,6 +7,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -33,7 +34,7 @@ func pauseAfter(listing time.Duration, failures int) time.Duration {
 	if failures == 0 {
 		return idle
 	}
-	return min(max(retryInterval, retryFactor*listing)<<min(failures-1, 10), idle)
+	return backoff.Policy{First: max(retryInterval, retryFactor*listing), Limit: idle}.Delay(failures - 1)
 }
 
 // keepMarks runs passes until ctx ends. A first generation has nothing to supersede.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/internal/base/loop"
@@ -30,12 +31,37 @@ type Leader interface {
 
 // Config is what the worker needs.
 type Config struct {
-	Leader  Leader
+	// Leader reads and changes the state, for as long as this controller leads.
+	Leader Leader
+	// Replica brings the other controllers' requests for offers.
 	Replica *replica.Replica
-	Fence   *fence.Fence
-	Blobs   blobs.Dir
-	Clock   clock.Clock
-	Logger  *slog.Logger
+	// Fence knows whether the cluster is superseded, and is shown every listing.
+	Fence *fence.Fence
+	// Blobs holds the plugins.
+	Blobs blobs.Dir
+	// Clock times the pauses between passes.
+	Clock clock.Clock
+	// Logger records failures, and the plugins' output.
+	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Leader == nil:
+		return errors.NotValidf("nil Leader")
+	case c.Replica == nil:
+		return errors.NotValidf("nil Replica")
+	case c.Fence == nil:
+		return errors.NotValidf("nil Fence")
+	case c.Blobs == "":
+		return errors.NotValidf("empty Blobs")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on the leader.
@@ -46,12 +72,12 @@ type Worker struct {
 
 // New starts the worker. Each plugin is launched by the first call to it.
 func New(ctx context.Context, config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	cluster, err := store.Read(ctx, config.Leader.Store(), store.Reader.Cluster)
 	if err != nil {
-		return nil, err
+		return nil, errors.Annotate(err, "reading the cluster")
 	}
 	pool := &clouds.Pool{Store: config.Leader.Store(), Blobs: config.Blobs, Clock: config.Clock, Logger: config.Logger}
 	w := &Worker{Gate: &clouds.Gate{

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
@@ -29,11 +30,33 @@ type Leader interface {
 
 // Config is what the worker needs.
 type Config struct {
+	// Leader reads and changes the state, for as long as this controller leads.
 	Leader Leader
-	Cloud  func(ctx context.Context, name domain.CloudName) (attempt.Cloud, error)
-	Blobs  blobs.Dir
-	Clock  clock.Clock
+	// Cloud returns a cloud that may be changed now, or why it may not.
+	Cloud func(ctx context.Context, name domain.CloudName) (attempt.Cloud, error)
+	// Blobs holds the agent that new machines are given.
+	Blobs blobs.Dir
+	// Clock times retries and timeouts.
+	Clock clock.Clock
+	// Logger records each step of each attempt.
 	Logger *slog.Logger
+}
+
+// Validate returns an error if the config cannot be used.
+func (c Config) Validate() error {
+	switch {
+	case c.Leader == nil:
+		return errors.NotValidf("nil Leader")
+	case c.Cloud == nil:
+		return errors.NotValidf("nil Cloud")
+	case c.Blobs == "":
+		return errors.NotValidf("empty Blobs")
+	case c.Clock == nil:
+		return errors.NotValidf("nil Clock")
+	case c.Logger == nil:
+		return errors.NotValidf("nil Logger")
+	}
+	return nil
 }
 
 // Worker runs on the leader.
@@ -46,8 +69,8 @@ type Worker struct {
 
 // New starts the worker.
 func New(config Config) (*Worker, error) {
-	if err := loop.Validate(config); err != nil {
-		return nil, err
+	if err := config.Validate(); err != nil {
+		return nil, errors.Trace(err)
 	}
 	w := &Worker{store: config.Leader.Store(), runner: attempt.NewRunner(&attempt.Driver{
 		Ledger:   clouds.Ledger{Store: config.Leader.Store(), Proposer: config.Leader, Blobs: config.Blobs},
@@ -80,7 +103,7 @@ func (w *Worker) run(ctx context.Context) error {
 	// A leader's state is never replaced by a snapshot, so one full look is enough.
 	unsettled, err := store.Read(ctx, w.store, store.Reader.UnsettledKeys)
 	if err != nil {
-		return err
+		return errors.Annotate(err, "reading the unsettled machines")
 	}
 	w.runner.Kick(withoutContainers(unsettled)...)
 	for {

@@ -10,11 +10,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/juju/clock"
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -62,7 +64,7 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 			return nil, stillRemaining(context.Cause(ctx), remaining)
 		case apierror.Unanswered(err) && !lasting:
 			d.Progress.Set("controller", "waiting for it to answer: "+err.Error())
-			pause(ctx, time.Second, nil)
+			_ = loop.Pause(ctx, clock.WallClock, time.Second, nil)
 			continue
 		case err != nil:
 			return nil, err
@@ -82,7 +84,7 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 				forced[subject] = d.force(ctx, subject, remnant)
 			}
 		}
-		if !pause(ctx, restAfter(took), nil) || !pause(ctx, time.Second, changed) {
+		if loop.Pause(ctx, clock.WallClock, restAfter(took), nil) != nil || loop.Pause(ctx, clock.WallClock, time.Second, changed) != nil {
 			return nil, stillRemaining(context.Cause(ctx), remaining)
 		}
 	}
@@ -112,17 +114,6 @@ func (o *outage) observe(err error, now time.Time) (wasOut, lasting bool) {
 // restAfter leaves most of a controller's time to the removals. Each answer lists
 // all that remains, and in a large fleet something has always changed.
 func restAfter(answer time.Duration) time.Duration { return min(4*answer, longestRest) }
-
-// pause is false if the context ended first.
-func pause(ctx context.Context, longest time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-wake:
-	case <-time.After(longest):
-	case <-ctx.Done():
-		return false
-	}
-	return true
-}
 
 // force reports whether the cluster gave its answer. A refusal is one: the
 // machine may just have gone.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/juju/clock"
 
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
 	"github.com/muster-ha/muster/plugins"
@@ -79,7 +80,7 @@ func (d *Driver) Step(ctx context.Context) (attempt.Step, error) {
 	<-d.slots
 	switch {
 	case step.Action == attempt.Wait:
-		pause(ctx, time.Until(step.At), nil)
+		_ = loop.Pause(ctx, clock.WallClock, time.Until(step.At), nil)
 		return step, nil
 	case step.Action == attempt.Rest:
 		<-ctx.Done()

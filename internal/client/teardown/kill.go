@@ -8,8 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/juju/clock"
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
 	"github.com/muster-ha/muster/plugins"
@@ -73,7 +75,7 @@ func (r Releaser) replan(ctx context.Context, earlier []Claim, waitsFor func(err
 		}
 		r.Progress.Set("cloud", "trying again: "+err.Error())
 		// A listing that failed may still be running.
-		pause(ctx, time.Since(asked), nil)
+		_ = loop.Pause(ctx, clock.WallClock, time.Since(asked), nil)
 		if ended := pauses.Wait(ctx); ended != nil {
 			return Survey{}, fmt.Errorf("%w: %w", ended, err)
 		}

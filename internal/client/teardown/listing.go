@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/provision/attempt"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
@@ -41,7 +44,7 @@ func List(ctx context.Context, provider Provider, cluster plugins.ClusterID, wai
 		}
 		state := "it lists none of the controller's instances; that is believed if it lasts until " + clockTime(absence.ProvenAt(info.Site))
 		waiting(state)
-		pause(ctx, min(restFactor*time.Since(asked), time.Until(absence.ProvenAt(info.Site))), nil)
+		_ = loop.Pause(ctx, clock.WallClock, min(restFactor*time.Since(asked), time.Until(absence.ProvenAt(info.Site))), nil)
 		if err := pauses.Wait(ctx); err != nil {
 			return nil, fmt.Errorf("%w: %s", err, state)
 		}

@@ -1,15 +1,17 @@
 package clouds
 
-import "time"
+import (
+	"time"
 
-const (
-	firstSetback = 250 * time.Millisecond
-	// longestSetback is for a cloud that fails at once, which costs it little.
-	longestSetback = 15 * time.Second
-	// A listing that was slow to fail may still be running. The pause after it is as
-	// long again, and grows to slowFactor times that.
-	slowFactor = 4
+	"github.com/muster-ha/muster/internal/base/backoff"
 )
+
+// quickFailures are the pauses for a cloud that fails at once, which costs it little.
+var quickFailures = backoff.Policy{First: 250 * time.Millisecond, Limit: 15 * time.Second}
+
+// A listing that was slow to fail may still be running. The pause after it is as
+// long again, and grows to slowFactor times that.
+const slowFactor = 4
 
 // Setback spaces out the repeats of a listing that fails. Its zero value has seen no failure.
 type Setback struct {
@@ -24,8 +26,10 @@ func (s *Setback) Observe(err error, began, now time.Time) {
 		*s = Setback{}
 		return
 	}
-	growth := time.Duration(1) << min(s.failures, 10)
-	pause := max(min(growth*firstSetback, longestSetback), min(growth, slowFactor)*now.Sub(began))
+	pause := quickFailures.Delay(s.failures)
+	if took := now.Sub(began); took > 0 {
+		pause = max(pause, backoff.Policy{First: took, Limit: slowFactor * took}.Delay(s.failures))
+	}
 	*s = Setback{failures: s.failures + 1, until: now.Add(pause), cause: err}
 }
 

@@ -13,19 +13,21 @@ import (
 	"github.com/juju/clock"
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/core/cloudtraits"
 	"github.com/muster-ha/muster/plugins"
 )
 
 const (
-	firstDelay = 250 * time.Millisecond
-	maxDelay   = 15 * time.Second
 	// stableAfter is how long after a launch the failures before it are forgotten.
 	stableAfter = time.Minute
 	// minHang keeps a call that began with no time left from costing a healthy
 	// plugin its life, and with it the other calls in flight.
 	minHang = 500 * time.Millisecond
 )
+
+// relaunches gives the least time between launches, from the second failure on.
+var relaunches = backoff.Policy{First: 250 * time.Millisecond, Limit: 15 * time.Second}
 
 var errClosed = errors.New("the plugin has been shut down")
 
@@ -144,7 +146,7 @@ func (h *Host) ensureRunning(ctx context.Context) error {
 			return nil
 		}
 	}
-	if wait := h.launched.Add(backoff(h.failures)).Sub(h.config.Clock.Now()); h.failures > 1 && wait > 0 {
+	if wait := h.launched.Add(relaunches.Delay(h.failures - 2)).Sub(h.config.Clock.Now()); h.failures > 1 && wait > 0 {
 		return plugins.Errorf(plugins.Transient, "%w; next launch in %s", h.failure, wait.Round(time.Millisecond))
 	}
 	client, err := plugins.Launch(ctx, plugins.LaunchConfig{Path: h.config.Path, Name: h.config.Name, SHA256: h.config.SHA256, Logger: h.config.Logger})
@@ -168,14 +170,6 @@ func (h *Host) failed(err error) {
 	h.failure = err
 	pluginFailures.Inc()
 	h.config.Logger.Warn("plugin is not running", "error", err, "failures", h.failures)
-}
-
-// backoff returns the least time between launches. One failure costs no wait.
-func backoff(failures int) time.Duration {
-	if failures < 2 {
-		return 0
-	}
-	return min(firstDelay<<min(failures-2, 16), maxDelay)
 }
 
 func (h *Host) ensureConfigured(ctx context.Context) error {

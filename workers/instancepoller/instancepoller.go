@@ -185,7 +185,7 @@ func (w *Worker) awaitNext(ctx context.Context, watch *store.Watch, listed time.
 	}
 }
 
-// lookUp records the news of some attempts, and reports whether it found them
+// lookUp records what has changed of some attempts, and reports whether it found them
 // all. One that is missing is left to the next pass.
 func (w *Worker) lookUp(ctx context.Context, attempts []domain.Attempt) bool {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
@@ -202,12 +202,12 @@ func (w *Worker) lookUp(ctx context.Context, attempts []domain.Attempt) bool {
 		}
 		found = append(found, held...)
 	}
-	news, _ := attempt.Compare(attempts, found)
-	return record(ctx, w.config.Leader, news) == nil
+	updates, _ := attempt.Compare(attempts, found)
+	return record(ctx, w.config.Leader, updates) == nil
 }
 
-func record(ctx context.Context, leader Leader, news []domain.Sighting) (err error) {
-	for sightings := range slices.Chunk(news, sightingsPerCommand) {
+func record(ctx context.Context, leader Leader, updates []domain.Sighting) (err error) {
+	for sightings := range slices.Chunk(updates, sightingsPerCommand) {
 		_, recordErr := store.Do(ctx, leader, store.Sight{Sightings: sightings})
 		err = stderrors.Join(err, recordErr)
 	}

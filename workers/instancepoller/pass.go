@@ -43,13 +43,13 @@ type Poller struct {
 // cloudPoll is what is remembered of one cloud between passes.
 type cloudPoll struct {
 	*Config
-	name    domain.CloudName
-	missing attempt.Missing
-	rota    rota
-	setback clouds.Setback
+	name       domain.CloudName
+	missing    attempt.Missing
+	roundRobin roundRobin
+	backoff    clouds.ListingBackoff
 }
 
-// Pass reads each cloud that has attempts, and records the news. One cloud's
+// Pass reads each cloud that has attempts, and records what has changed. One cloud's
 // failure does not stop the rest.
 func (p *Poller) Pass(ctx context.Context) (Result, error) {
 	result := Result{Interval: idleInterval, eager: map[domain.MachineKey]domain.Attempt{}}
@@ -72,11 +72,11 @@ func (p *Poller) Pass(ctx context.Context) (Result, error) {
 		if p.clouds[name] == nil {
 			p.clouds[name] = &cloudPoll{Config: &p.Config, name: name}
 		}
-		news, cloudErr := p.clouds[name].poll(ctx, attempts, records.Sentinels(name), &result)
+		updates, cloudErr := p.clouds[name].poll(ctx, attempts, records.Sentinels(name), &result)
 		if cloudErr != nil {
 			err = stderrors.Join(err, errors.Annotatef(cloudErr, "cloud %s", name))
 		}
-		err = stderrors.Join(err, record(ctx, p.Leader, news))
+		err = stderrors.Join(err, record(ctx, p.Leader, updates))
 	}
 	return result, err
 }
@@ -105,18 +105,18 @@ func (result *Result) readRecords(r store.Reader) (clouds.Records, error) {
 // poll returns what it has learnt of the cloud, even with an error.
 func (c *cloudPoll) poll(ctx context.Context, attempts, sentinels []domain.Attempt, result *Result) ([]domain.Sighting, error) {
 	began := c.Clock.Now()
-	if err := c.setback.Err(began); err != nil {
+	if err := c.backoff.Err(began); err != nil {
 		return nil, err
 	}
-	news, err := c.list(ctx, attempts, sentinels, result)
-	if c.setback.Observe(err, began, c.Clock.Now()); err != nil {
+	updates, err := c.list(ctx, attempts, sentinels, result)
+	if c.backoff.Observe(err, began, c.Clock.Now()); err != nil {
 		c.missing.ListingFailed()
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	open := func() (attempt.Cloud, error) { return c.Cloud(ctx, c.name) }
-	return c.missing.Confirm(ctx, open, c.Clock, attempts, news)
+	return c.missing.Confirm(ctx, open, c.Clock, attempts, updates)
 }
 
 // list returns how a listing differs from the records.
@@ -135,35 +135,35 @@ func (c *cloudPoll) list(ctx context.Context, attempts, sentinels []domain.Attem
 	if err != nil {
 		return nil, err
 	}
-	news, unknown := attempt.Compare(attempts, listed)
+	updates, unknown := attempt.Compare(attempts, listed)
 	result.Unknown = append(result.Unknown, unknown...)
-	return news, nil
+	return updates, nil
 }
 
 func (c *cloudPoll) listBatch(ctx context.Context, attempts, sentinels []domain.Attempt, result *Result) ([]domain.Sighting, error) {
-	c.rota.keepOnly(attempts)
-	chosen := c.rota.next(attempts, sentinels, result.eager, c.agentsDown(ctx), c.Clock.Now())
+	c.roundRobin.keepOnly(attempts)
+	chosen := c.roundRobin.next(attempts, sentinels, result.eager, c.agentsDown(ctx), c.Clock.Now())
 	began := c.Clock.Now()
 	listed, err := c.Lister.ListOnly(ctx, c.name, clouds.InstanceIDs(chosen.attempts()))
 	if err != nil {
 		return nil, err
 	}
-	c.rota.done(chosen, len(listed), began, c.Clock.Now().Sub(began))
+	c.roundRobin.done(chosen, len(listed), began, c.Clock.Now().Sub(began))
 	result.Unread += chosen.unread
-	news, _ := attempt.Compare(chosen.attempts(), listed)
-	return news, nil
+	updates, _ := attempt.Compare(chosen.attempts(), listed)
+	return updates, nil
 }
 
-// agentsDown returns a test that takes each model's roll at most once. A roll
+// agentsDown returns a test that takes each model's presence snapshot at most once. One
 // that cannot be taken only costs its machines their place at the front.
 func (c *cloudPoll) agentsDown(ctx context.Context) func(domain.MachineKey) bool {
-	rolls := map[domain.ModelUUID]presence.Roll{}
+	snapshots := map[domain.ModelUUID]presence.Roll{}
 	return func(machine domain.MachineKey) bool {
-		roll, taken := rolls[machine.Model]
+		snapshot, taken := snapshots[machine.Model]
 		if !taken {
-			roll, _ = c.Presence.Roll(ctx, machine.Model, nil)
-			rolls[machine.Model] = roll
+			snapshot, _ = c.Presence.Roll(ctx, machine.Model, nil)
+			snapshots[machine.Model] = snapshot
 		}
-		return roll.Of(machine.ID).Down()
+		return snapshot.Of(machine.ID).Down()
 	}
 }

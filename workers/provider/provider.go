@@ -102,7 +102,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 			return nil
 		})
 		group.Go(func() error { return w.keepMarks(ctx, config) })
-		group.Go(func() error { return w.awaitReprieve(ctx, config) })
+		group.Go(func() error { return w.restartWhenUnfenced(ctx, config) })
 		return group.Wait()
 	})
 }

@@ -17,9 +17,9 @@ func (c Config) confirm(ctx context.Context) error {
 	return c.Leader.Confirm(ctx)
 }
 
-// awaitReprieve restarts the worker when the restore that closed its gate has
+// restartWhenUnfenced restarts the worker when the restore that closed its gate has
 // failed, since a gate never opens again.
-func (w *Worker) awaitReprieve(ctx context.Context, config Config) error {
+func (w *Worker) restartWhenUnfenced(ctx context.Context, config Config) error {
 	for {
 		known, changed := config.Fence.Known()
 		if known.Generation == 0 && w.Gate.Fenced() != nil {

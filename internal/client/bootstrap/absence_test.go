@@ -32,7 +32,7 @@ func TestANodeThatWasSentTheKeysIsErasedByWhoeverReleasesIt(t *testing.T) {
 	r := newRig(t, cloudtest.Node{ID: "node", Secret: true})
 	r.await = func(context.Context) error { return errors.New("no agent") }
 	wantError(t, r.Provision(t.Context(), r), "no agent")
-	if _, err := r.Provider.Release(t.Context(), "node", r.Book.Mark(r.Book.Claims[0])); err != nil {
+	if _, err := r.Provider.Release(t.Context(), "node", r.File.Mark(r.File.Claims[0])); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -41,7 +41,7 @@ type boot struct {
 func (p *provisioning) prepareBoot(ctx context.Context, of domain.Attempt) (_ attempt.Boot, err error) {
 	if p.boot == nil || p.boot.claim.Claim != of.Claim {
 		claim := p.driver.Ledger.Claim(of.Claim)
-		p.boot = &boot{provisioning: p, claim: claim, mark: p.Book.Mark(claim), acquired: time.Now(), secret: sshboot.NewSecret()}
+		p.boot = &boot{provisioning: p, claim: claim, mark: p.File.Mark(claim), acquired: time.Now(), secret: sshboot.NewSecret()}
 		p.boot.userData, err = sshboot.FirstBoot(p.Model, p.Signer.PublicKey(), p.boot.secret)
 		if err == nil && p.Announce != nil {
 			err = p.Announce(ctx, of.Instance.ID)
@@ -78,7 +78,7 @@ func (b *boot) run(ctx context.Context, payload Payload) error {
 		if err := b.install(ctx, instance, files); err != nil {
 			return errors.Annotatef(err, "installing the agent on %s", b.claim.Node())
 		}
-		b.tell("waiting for the agent to start")
+		b.report("waiting for the agent to start")
 		return errors.Annotatef(payload.Await(ctx), "waiting for the agent on %s", b.claim.Node())
 	})
 }
@@ -107,7 +107,7 @@ func (b *boot) untilRunning(ctx context.Context) (plugins.Instance, error) {
 			}
 			state = unreachable.Error()
 		}
-		b.tell(state)
+		b.report(state)
 		if err := pauses.Wait(ctx); err != nil {
 			return plugins.Instance{}, fmt.Errorf("%w while waiting for %s: %s", err, b.claim.Node(), state)
 		}
@@ -147,7 +147,7 @@ func (b *boot) ask(ctx context.Context, absence *attempt.Absence) ([]plugins.Ins
 	answer, err := b.claim.Question().Check(ctx, b.Provider, b.Info)
 	if err != nil || answer.Certain {
 		*absence = attempt.Absence{}
-		return answer.Held, err
+		return answer.Instances, err
 	}
 	if !absence.Observe(b.Info.Site, asked, time.Now()) {
 		return nil, plugins.Errorf(plugins.Transient, "the cloud does not list it; it counts as gone if that lasts for %s", b.Info.Site.AbsenceTime())
@@ -203,22 +203,18 @@ func (b *boot) untilDown(ctx context.Context) error {
 
 func (b *boot) install(ctx context.Context, instance plugins.Instance, files []plugins.File) error {
 	files = slices.Concat(files, userdata.Scripts(b.Model))
-	b.tell("installing the agent")
-	pauses := teardown.Polls(b.RetryDelay)
-	var waiting error
-	for {
-		err := b.installOnce(ctx, instance, files)
-		if plugins.KindOf(err) != plugins.Transient {
-			return err
+	b.report("installing the agent")
+	var outcome error
+	err := teardown.Await(ctx, b.RetryDelay, func() error {
+		if outcome = b.installOnce(ctx, instance, files); plugins.KindOf(outcome) != plugins.Transient {
+			return nil
 		}
 		if ctx.Err() == nil {
-			waiting = err
-			b.tell("not ready for the agent: " + err.Error())
+			b.report("not ready for the agent: " + outcome.Error())
 		}
-		if ended := pauses.Wait(ctx); ended != nil {
-			return withLast(ended, waiting)
-		}
-	}
+		return outcome
+	})
+	return cmp.Or(err, outcome)
 }
 
 func (b *boot) installOnce(ctx context.Context, instance plugins.Instance, files []plugins.File) error {
@@ -237,14 +233,6 @@ func (b *boot) installOnce(ctx context.Context, instance plugins.Instance, files
 	return err
 }
 
-func (b *boot) tell(state string) { b.provisioning.tell(b.claim.Node() + ": " + state) }
+func (b *boot) report(state string) { b.provisioning.report(b.claim.Node() + ": " + state) }
 
-func (b *boot) retrying(err error) { b.provisioning.tell("trying again: " + err.Error()) }
-
-// withLast adds what was last in the way, if anything, to why a wait ended.
-func withLast(ended, last error) error {
-	if last == nil {
-		return ended
-	}
-	return fmt.Errorf("%w: %w", ended, last)
-}
+func (b *boot) retrying(err error) { b.provisioning.report("trying again: " + err.Error()) }

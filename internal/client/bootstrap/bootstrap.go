@@ -81,7 +81,7 @@ func (c Client) Run(ctx context.Context, request Request) error {
 		return err
 	}
 	controller.Credential = request.Cloud.Credential
-	book, err := teardown.Begin(c.Store, controller, teardown.Ledger{
+	file, err := teardown.Begin(c.Store, controller, teardown.Resources{
 		Cluster: p.cluster.UUID, Generation: p.cluster.Generation, ControllerModel: p.model.UUID,
 		Stage: teardown.Bootstrapping, Clouds: map[domain.CloudName]teardown.Cloud{p.cloud.Name: savedCloud(request)},
 		SSHKey: secrets.SSHKey,
@@ -90,7 +90,7 @@ func (c Client) Run(ctx context.Context, request Request) error {
 		return err
 	}
 	first := &FirstMachine{
-		Book: book, Cloud: p.cloud.Name, Provider: provider, Info: info, Key: p.machine.Key, Spec: p.spec,
+		File: file, Cloud: p.cloud.Name, Provider: provider, Info: info, Key: p.machine.Key, Spec: p.spec,
 		Model: p.modelSettings(), HASpace: p.cluster.Settings().HASpace,
 		Signer: c.Signer, RetryDelay: p.settings.RetryDelay, Progress: c.Progress,
 	}
@@ -101,7 +101,7 @@ func (c Client) Run(ctx context.Context, request Request) error {
 		seed.Cloud.Spec, err = first.Delegate(timely)
 	}
 	if err == nil {
-		err = first.Provision(timely, &seeding{seed: seed, programs: programs, book: book, controller: controller, logger: c.Logger})
+		err = first.Provision(timely, &seeding{seed: seed, programs: programs, file: file, controller: controller, logger: c.Logger})
 	}
 	if err != nil {
 		err = undo(ctx, first, request.KeepBroken, err)
@@ -111,9 +111,9 @@ func (c Client) Run(ctx context.Context, request Request) error {
 		}
 		return err
 	}
-	c.Progress.Done(book.Subject(first.Key), "started")
-	book.Stage = teardown.Running
-	return book.Save()
+	c.Progress.Done(file.Subject(first.Key), "started")
+	file.Stage = teardown.Running
+	return file.Save()
 }
 
 func (c Client) checkName(name string) error {
@@ -143,16 +143,16 @@ func explore(ctx context.Context, provider *pluginhost.Host, cloud teardown.Clou
 
 // undo returns the failure of a bootstrap, with what became of its instance.
 func undo(ctx context.Context, first *FirstMachine, keepBroken bool, failure error) error {
-	book := first.Book
-	finish := fmt.Sprintf(`"muster destroy-controller %s"`, book.Name())
+	file := first.File
+	finish := fmt.Sprintf(`"muster destroy-controller %s"`, file.Name())
 	interrupted := ctx.Err() != nil
 	// Any claim before the last is one whose release has yet to end.
-	last := len(book.Claims) - 1
-	held := last >= 0 && book.Claims[last].Instance != ""
+	last := len(file.Claims) - 1
+	held := last >= 0 && file.Claims[last].Instance != ""
 	if keepBroken && held {
-		return fmt.Errorf("%w; %s is kept for inspection, until you run %s", failure, book.Claims[last].Node(), finish)
+		return fmt.Errorf("%w; %s is kept for inspection, until you run %s", failure, file.Claims[last].Node(), finish)
 	}
-	if interrupted && len(book.Claims) > 0 {
+	if interrupted && len(file.Claims) > 0 {
 		first.Progress.Done("", fmt.Sprintf("interrupted; releasing what was taken (if this is cut short, %s finishes it)", finish))
 	}
 	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), cleanUpTimeout, errors.Errorf("%s passed", cleanUpTimeout))
@@ -160,11 +160,11 @@ func undo(ctx context.Context, first *FirstMachine, keepBroken bool, failure err
 	if err := first.Release(ctx); err != nil {
 		return fmt.Errorf("%w; %w; the claim is saved, so run %s to finish", failure, err, finish)
 	}
-	if err := first.releaser().Providers.Revoke(ctx, book.Cluster); err != nil {
+	if err := first.releaser().Providers.Revoke(ctx, file.Cluster); err != nil {
 		return fmt.Errorf("%w; %w; run %s to finish", failure, err, finish)
 	}
 	if held && !interrupted {
 		failure = fmt.Errorf("%w (it is released; --keep-broken would keep it for inspection)", failure)
 	}
-	return stderrors.Join(failure, book.Forget())
+	return stderrors.Join(failure, file.Forget())
 }

@@ -44,18 +44,18 @@ func TestFaultsNeitherLeakNorWipeANode(t *testing.T) {
 func bootstrapAndTearDown(t *testing.T, cloud *faultyCloud) {
 	r := &rig{store: must(clientstore.Open(t.TempDir())), await: func(context.Context) error { return nil }}
 	record := clientstore.Controller{Name: "demo", UUID: cluster}
-	must(teardown.Begin(r.store, record, teardown.Ledger{Cluster: cluster, Generation: 1, Stage: teardown.Bootstrapping}))
+	must(teardown.Begin(r.store, record, teardown.Resources{Cluster: cluster, Generation: 1, Stage: teardown.Bootstrapping}))
 
 	// run runs one command in a process of its own.
-	run := func(command func(context.Context, *teardown.Book, *process) error) error {
+	run := func(command func(context.Context, *teardown.ResourceFile, *process) error) error {
 		ctx, interrupt := context.WithTimeout(t.Context(), time.Hour)
 		defer interrupt()
-		file := filepath.Join(r.store.Dir(), "controllers", "demo", "private", "ledger.json")
+		path := filepath.Join(r.store.Dir(), "controllers", "demo", "private", "ledger.json")
 		var atKill []byte
-		p := &process{faultyCloud: cloud, interrupt: interrupt, kill: func() { atKill = must(os.ReadFile(file)) }}
+		p := &process{faultyCloud: cloud, interrupt: interrupt, kill: func() { atKill = must(os.ReadFile(path)) }}
 		err := command(ctx, must(teardown.Open(r.store, record)), p)
 		if p.killed {
-			if err := os.WriteFile(file, atKill, 0o600); err != nil {
+			if err := os.WriteFile(path, atKill, 0o600); err != nil {
 				t.Fatal(err)
 			}
 			return context.Canceled
@@ -63,9 +63,9 @@ func bootstrapAndTearDown(t *testing.T, cloud *faultyCloud) {
 		return err
 	}
 	forgettable := false
-	err := run(func(ctx context.Context, book *teardown.Book, p *process) error {
+	err := run(func(ctx context.Context, file *teardown.ResourceFile, p *process) error {
 		r.FirstMachine = &FirstMachine{
-			Book: book, Cloud: cloudtest.Type, Provider: p, Info: cloud.info, Key: domain.MachineKey{ID: "0"},
+			File: file, Cloud: cloudtest.Type, Provider: p, Info: cloud.info, Key: domain.MachineKey{ID: "0"},
 			Model: config.ModelOf(nil), Signer: must(ClientKey(r.store)), Progress: &cloudtest.Progress{},
 		}
 		err := r.Provision(ctx, r)
@@ -83,8 +83,8 @@ func bootstrapAndTearDown(t *testing.T, cloud *faultyCloud) {
 		if tries == 200 {
 			t.Fatalf("the teardown never ends: %v", err)
 		}
-		err = run(func(ctx context.Context, book *teardown.Book, p *process) error {
-			releaser := teardown.Releaser{Ledger: book.Ledger, File: book, Providers: teardown.Providers{cloudtest.Type: p}, Progress: &cloudtest.Progress{}}
+		err = run(func(ctx context.Context, file *teardown.ResourceFile, p *process) error {
+			releaser := teardown.Releaser{Resources: file.Resources, File: file, Providers: teardown.Providers{cloudtest.Type: p}, Progress: &cloudtest.Progress{}}
 			plan, err := releaser.Plan(ctx)
 			if err != nil {
 				return err

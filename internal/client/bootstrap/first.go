@@ -38,9 +38,9 @@ type Payload interface {
 }
 
 // FirstMachine gets an instance, and an agent running on it, with no cluster
-// to help. Each claim is in the book before the cloud hears of it.
+// to help. Each claim is in the file before the cloud hears of it.
 type FirstMachine struct {
-	Book     *teardown.Book
+	File     *teardown.ResourceFile
 	Cloud    domain.CloudName
 	Provider teardown.Provider
 	Info     pluginhost.Info
@@ -83,10 +83,10 @@ type provisioning struct {
 	misses int
 }
 
-// Provision returns once the payload runs. After an error the book's claims
+// Provision returns once the payload runs. After an error the file's claims
 // may hold instances: see [FirstMachine.Release].
 func (f *FirstMachine) Provision(ctx context.Context, payload Payload) error {
-	p := &provisioning{FirstMachine: f, subject: f.Book.Subject(f.Key)}
+	p := &provisioning{FirstMachine: f, subject: f.File.Subject(f.Key)}
 	p.driver = f.releaser().Provision(teardown.NewMachine{
 		Key: f.Key, Cloud: f.Cloud, Spec: f.Spec, Retries: f.Model.ProvisioningRetries, Boot: p.prepareBoot,
 		Policy: attempt.Policy{
@@ -115,7 +115,7 @@ func (f *FirstMachine) Provision(ctx context.Context, payload Payload) error {
 
 // untilStarted has the driver take steps until it has started an instance, or cannot go on.
 func (p *provisioning) untilStarted(ctx context.Context) error {
-	p.tell("choosing an instance")
+	p.report("choosing an instance")
 	for {
 		before := p.driver.Ledger.Snapshot()
 		step, err := p.driver.Step(ctx)
@@ -123,7 +123,7 @@ func (p *provisioning) untilStarted(ctx context.Context) error {
 		current, underWay := job.Current()
 		number := before.Machine.Failures + 1
 		switch kind := plugins.KindOf(step.Cause); {
-		case err != nil && attempt.GivingBack(step.Attempt):
+		case err != nil && attempt.BeingReleased(step.Attempt):
 			outcome := teardown.Outcome{Claim: p.driver.Ledger.Claim(step.Attempt.Claim), Err: err}
 			return fmt.Errorf("%w; %w", p.failure, teardown.Failure([]teardown.Outcome{outcome}))
 		case err != nil && underWay:
@@ -144,14 +144,14 @@ func (p *provisioning) untilStarted(ctx context.Context) error {
 				return p.afterFailure(plugins.Errorf(kind, "cloud %q has no node for the controller: %s", p.Cloud, cmp.Or(step.Cause.Error(), "nothing else matches")))
 			}
 		case step.Action == attempt.Claim && underWay:
-			p.tell("acquiring " + cmp.Or(current.Candidate.Name, "an instance"))
+			p.report("acquiring " + cmp.Or(current.Candidate.Name, "an instance"))
 		case step.Action == attempt.Claim && step.Awaited != "":
-			p.tell(step.Awaited)
+			p.report(step.Awaited)
 		case step.Action == attempt.Start && current.Phase == domain.Booting:
 			return nil
 		case step.Cause == nil, step.Action == attempt.Release, step.Action == attempt.Sweep:
 		case kind == plugins.Transient:
-			p.tell("trying again: " + step.Cause.Error())
+			p.report("trying again: " + step.Cause.Error())
 		case step.Action == attempt.Claim:
 			return p.afterFailure(step.Cause)
 		case step.Action == attempt.Acquire && kind == plugins.NoCapacity && p.misses < maxMisses:
@@ -216,13 +216,13 @@ func (p *provisioning) warnOfReleases() {
 	}
 }
 
-// Release gives back whatever the book's claims hold.
+// Release gives back whatever the file's claims hold.
 func (f *FirstMachine) Release(ctx context.Context) error {
-	return teardown.Failure(f.releaser().Release(ctx, f.Book.Claims))
+	return teardown.Failure(f.releaser().Release(ctx, f.File.Claims))
 }
 
 func (f *FirstMachine) releaser() teardown.Releaser {
-	return teardown.Releaser{Ledger: f.Book.Ledger, File: f.Book, Providers: teardown.Providers{f.Cloud: f.Provider}, Progress: f.Progress}
+	return teardown.Releaser{Resources: f.File.Resources, File: f.File, Providers: teardown.Providers{f.Cloud: f.Provider}, Progress: f.Progress}
 }
 
-func (p *provisioning) tell(state string) { p.Progress.Set(p.subject, state) }
+func (p *provisioning) report(state string) { p.Progress.Set(p.subject, state) }

@@ -53,9 +53,9 @@ func wantError(t *testing.T, err error, text string) {
 
 func newRig(t *testing.T, nodes ...cloudtest.Node) *rig {
 	pool, store, progress := cloudtest.Start(t, nodes...), must(clientstore.Open(t.TempDir())), &cloudtest.Progress{}
-	book := must(teardown.Begin(store, clientstore.Controller{Name: "demo", UUID: cluster}, teardown.Ledger{Cluster: cluster, Generation: 1}))
+	file := must(teardown.Begin(store, clientstore.Controller{Name: "demo", UUID: cluster}, teardown.Resources{Cluster: cluster, Generation: 1}))
 	return &rig{store: store, progress: progress, await: func(context.Context) error { return nil }, FirstMachine: &FirstMachine{
-		Book: book, Cloud: cloudtest.Type, Provider: pool, Info: must(pool.Info(t.Context())),
+		File: file, Cloud: cloudtest.Type, Provider: pool, Info: must(pool.Info(t.Context())),
 		Key: domain.MachineKey{ID: "0"}, Spec: plugins.Spec{Arches: []string{"amd64"}}, Model: config.ModelOf(nil),
 		Signer: must(ClientKey(store)), RetryDelay: 50 * time.Millisecond, Progress: progress,
 	}}
@@ -178,7 +178,7 @@ func TestKeepBrokenKeepsTheLastNodeAndItsClaim(t *testing.T) {
 func TestAFailedCleanUpKeepsTheClaim(t *testing.T) {
 	r := newRig(t, cloudtest.Node{ID: "node"})
 	r.await = func(ctx context.Context) error {
-		fence := r.Book.Mark(r.Book.Claims[0])
+		fence := r.File.Mark(r.File.Claims[0])
 		fence.Generation++
 		return stderrors.Join(errors.New("no agent"), r.Provider.Mark(ctx, "node", fence))
 	}
@@ -193,7 +193,7 @@ func TestWaitingForTheAgentEndsWhenItsNodeGoes(t *testing.T) {
 	r.Model.ProvisioningRetries = 0
 	r.await = func(ctx context.Context) error {
 		// The watcher may end ctx before the reply comes.
-		if _, err := r.Provider.Release(t.Context(), "node", r.Book.Mark(r.Book.Claims[0])); err != nil {
+		if _, err := r.Provider.Release(t.Context(), "node", r.File.Mark(r.File.Claims[0])); err != nil {
 			return err
 		}
 		<-ctx.Done()

@@ -17,18 +17,18 @@ type LateReleases struct {
 	Until time.Time
 	// Window is the longest time from a controller's check that a node is its own to
 	// the landing of its release. A controller that is cut off may still send one, so
-	// a node gets no payload until it has been held for this long.
+	// a node gets no payload until it has been muster's for this long.
 	Window time.Duration
 }
 
-// outwait returns at a time when no late release can land any more.
-func outwait(ctx context.Context, until time.Time, tell func(state string)) error {
+// waitOutLateReleases returns once no late release can land any more.
+func waitOutLateReleases(ctx context.Context, until time.Time, report func(state string)) error {
 	left := time.Until(until)
 	if left <= 0 {
 		return nil
 	}
 	state := attempt.LateReleaseWait(until)
-	tell(state)
+	report(state)
 	select {
 	case <-time.After(left):
 		return nil
@@ -43,7 +43,9 @@ func (b *boot) outlastLateReleases(ctx context.Context) error {
 	if b.Late.Window == 0 || b.claim.Candidate.Create {
 		return nil
 	}
-	err := b.watching(ctx, func(ctx context.Context) error { return outwait(ctx, b.acquired.Add(b.Late.Window), b.tell) })
+	err := b.watching(ctx, func(ctx context.Context) error {
+		return waitOutLateReleases(ctx, b.acquired.Add(b.Late.Window), b.report)
+	})
 	if err == nil {
 		_, err = b.look(ctx, b.retrying)
 	}

@@ -38,7 +38,7 @@ func TestALateReleaseCostsOnlyAnAttempt(t *testing.T) {
 		if r.attempt.Claim != "" {
 			t.Error("the node was given its payload first")
 		}
-		must(r.Provider.Release(t.Context(), "wiped", r.Book.Mark(r.Book.Claims[0])))
+		must(r.Provider.Release(t.Context(), "wiped", r.File.Mark(r.File.Claims[0])))
 		r.Late.Window = time.Nanosecond
 	}
 	if err := r.Provision(t.Context(), r); err != nil {

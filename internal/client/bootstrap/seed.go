@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net/netip"
-	"sync"
 	"time"
 
 	"github.com/juju/errors"
@@ -48,7 +47,7 @@ func newSeed(p plan, secrets domain.Secrets, binaries []domain.Binary, now time.
 type seeding struct {
 	seed       domain.Seed
 	programs   binaries
-	book       *teardown.Book
+	file       *teardown.ResourceFile
 	controller clientstore.Controller
 	logger     *slog.Logger
 }
@@ -60,11 +59,11 @@ func (s *seeding) Files(attempt domain.Attempt) ([]plugins.File, error) {
 		addresses = append(addresses, netip.AddrPortFrom(address, settings.APIPort).String())
 	}
 	s.seed.Attempt, s.controller.Addresses = attempt, addresses
-	if err := s.book.Update(func(c *clientstore.Controller) { c.Addresses = addresses }); err != nil {
+	if err := s.file.Update(func(c *clientstore.Controller) { c.Addresses = addresses }); err != nil {
 		return nil, err
 	}
 	if model := s.seed.FirstModel; model != nil {
-		if err := s.book.SaveModelName(*model); err != nil {
+		if err := s.file.SaveModelName(*model); err != nil {
 			return nil, err
 		}
 	}
@@ -84,48 +83,20 @@ func (s *seeding) Await(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	if err := awaitStarted(ctx, client, s.seed.Machine.Key); err != nil {
+	// Presence is not stored, so it cannot be watched.
+	if err := teardown.Await(ctx, 100*time.Millisecond, func() error { return checkStarted(ctx, client, s.seed.Machine.Key) }); err != nil {
 		return err
 	}
 	models := 1
 	if s.seed.FirstModel != nil {
 		models++
 	}
-	return s.book.Update(func(c *clientstore.Controller) {
+	return s.file.Update(func(c *clientstore.Controller) {
 		c.Cached = clientstore.Cached{
 			Version: s.seed.Cluster.Version, Access: string(s.seed.Admin.Access),
 			Models: models, Machines: 1, Controllers: 1, ActiveControllers: 1,
 		}
 	})
-}
-
-// awaitStarted returns once status shows a machine as started.
-func awaitStarted(ctx context.Context, client *api.Client, machine domain.MachineKey) error {
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	changed := make(chan struct{}, 1)
-	watcher.Go(func() { teardown.Wake(ctx, client, string(machine.Model), changed) })
-
-	// Presence is not stored, so no watch tells of it.
-	recheck := time.NewTicker(100 * time.Millisecond)
-	defer recheck.Stop()
-	var waiting error
-	for {
-		switch err := checkStarted(ctx, client, machine); {
-		case err == nil:
-			return nil
-		case ctx.Err() == nil:
-			waiting = err
-		}
-		select {
-		case <-changed:
-		case <-recheck.C:
-		case <-ctx.Done():
-			return withLast(context.Cause(ctx), waiting)
-		}
-	}
 }
 
 func checkStarted(ctx context.Context, client *api.Client, machine domain.MachineKey) error {

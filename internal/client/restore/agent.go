@@ -18,9 +18,9 @@ import (
 // the agent, so the default is the newer of the two.
 //
 // wanted is the operator's --agent-version, client is this program's version, and
-// atHand is what the client has agents of, which may be nothing.
-func chooseRelease(saved backup.Manifest, wanted, client string, atHand *release.Release) (*domain.Release, error) {
-	own, offered := saved.Cluster.Version, cmp.Or(atHand.Number, client)
+// available is what the client has agents of, which may be nothing.
+func chooseRelease(saved backup.Manifest, wanted, client string, available *release.Release) (*domain.Release, error) {
+	own, offered := saved.Cluster.Version, cmp.Or(available.Number, client)
 	switch {
 	case wanted == own, wanted == "" && !version.Older(own, offered):
 		return nil, nil
@@ -30,17 +30,17 @@ func chooseRelease(saved backup.Manifest, wanted, client string, atHand *release
 		return nil, errors.Errorf("the backup has the agent of %s, and this client that of %s; for %s, give its archive with --agent-archive", own, offered, wanted)
 	}
 	arches := saved.Arches()
-	missing := slices.DeleteFunc(slices.Clone(arches), func(arch string) bool { return slices.Contains(atHand.Arches(), arch) })
+	missing := slices.DeleteFunc(slices.Clone(arches), func(arch string) bool { return slices.Contains(available.Arches(), arch) })
 	if len(missing) > 0 {
 		return nil, errors.Errorf("the backup is of release %[1]s, and this client has no agent of %[2]s for %[3]s; "+
 			"give that archive with --agent-archive, or keep the backup's agent with --agent-version %[1]s", own, offered, domain.JoinIDs(missing))
 	}
 	// As in an upgrade, a plugin is taken only if the cluster has a use for it.
-	binaries := slices.DeleteFunc(slices.Clone(atHand.Binaries), func(offer domain.Binary) bool {
+	binaries := slices.DeleteFunc(slices.Clone(available.Binaries), func(offer domain.Binary) bool {
 		used := slices.ContainsFunc(saved.Binaries, func(b domain.Binary) bool { return b.Name == offer.Name })
 		return !used || !slices.Contains(arches, offer.Arch)
 	})
-	return &domain.Release{Version: atHand.Number, Format: atHand.Format, Binaries: binaries}, nil
+	return &domain.Release{Version: available.Number, Format: available.Format, Binaries: binaries}, nil
 }
 
 // programs returns the binaries that the new controller is to hold, and where each is.
@@ -52,7 +52,7 @@ func (r *Restore) programs() ([]domain.Binary, map[domain.Digest]string) {
 	if r.Upgrade == nil {
 		return r.Backup.Binaries, paths
 	}
-	maps.Copy(paths, r.atHand.Paths)
+	maps.Copy(paths, r.available.Paths)
 	binaries := slices.Clone(r.Upgrade.Binaries)
 	for _, old := range r.Backup.Binaries {
 		replaced := slices.ContainsFunc(r.Upgrade.Binaries, func(b domain.Binary) bool { return b.Name == old.Name && b.Arch == old.Arch })

@@ -36,7 +36,7 @@ func TestTheNewerAgentRunsUnlessAnotherIsNamed(t *testing.T) {
 	installed := built(client, "musterd/amd64 muster-provider-maas/amd64 muster-provider-unused/amd64 musterd/s390x")
 	for name, test := range map[string]struct {
 		wanted, client string
-		atHand         *release.Release
+		available      *release.Release
 		want           string
 	}{
 		"a newer client":                      {"", client, installed, newer},
@@ -51,14 +51,14 @@ func TestTheNewerAgentRunsUnlessAnotherIsNamed(t *testing.T) {
 		"a release before the backup's":       {"0.9.0", "0.9.0", built("0.9.0", "musterd/amd64"), "cannot be restored as 0.9.0"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			upgrade, err := chooseRelease(saved, test.wanted, test.client, test.atHand)
+			upgrade, err := chooseRelease(saved, test.wanted, test.client, test.available)
 			if err != nil {
 				if !strings.Contains(err.Error(), test.want) {
 					t.Errorf("got %v; want %s", err, test.want)
 				}
 				return
 			}
-			r := Restore{Request: Request{Backup: backup.Unpacked{Manifest: saved}}, Upgrade: upgrade, atHand: test.atHand}
+			r := Restore{Request: Request{Backup: backup.Unpacked{Manifest: saved}}, Upgrade: upgrade, available: test.available}
 			binaries, _ := r.programs()
 			var got []string
 			for _, b := range binaries {

@@ -9,47 +9,47 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// clientFiles is the client's ledger while a restore runs. The
-// book holds only claims that the restore may release: never an old controller's.
+// clientFiles are the client's resources while a restore runs. The
+// file holds only claims that the restore may release: never an old controller's.
 type clientFiles struct {
-	book *teardown.Book
-	// ledger is as it was.
-	ledger teardown.Ledger
+	file *teardown.ResourceFile
+	// resources are as they were.
+	resources teardown.Resources
 }
 
 func (r *Restore) openFiles() (files clientFiles, err error) {
-	ledger := teardown.Ledger{
+	resources := teardown.Resources{
 		Cluster: r.Cluster.UUID, Generation: r.Cluster.Generation, ControllerModel: r.Cluster.ControllerModel,
 		Stage: teardown.Running, Clouds: map[domain.CloudName]teardown.Cloud{}, SSHKey: r.Backup.Secrets.SSHKey,
 	}
 	for _, cloud := range r.Backup.Clouds {
-		ledger.Clouds[cloud.Name] = teardown.Cloud{Type: cloud.Description.Type, Spec: cloud.Spec}
+		resources.Clouds[cloud.Name] = teardown.Cloud{Type: cloud.Description.Type, Spec: cloud.Spec}
 	}
-	ledger.Clouds[r.cloud.Name] = teardown.Cloud{Type: r.cloud.Description.Type, Spec: r.cloud.Spec, Credential: r.CredentialName}
+	resources.Clouds[r.cloud.Name] = teardown.Cloud{Type: r.cloud.Description.Type, Spec: r.cloud.Spec, Credential: r.CredentialName}
 
 	if r.known.Name == "" {
 		record := clientstore.Controller{Name: r.Name, CurrentModel: r.Backup.Model.Name}
 		r.describe(&record, r.Backup.APIAddresses)
-		files.book, err = teardown.Begin(r.store, record, ledger)
+		files.file, err = teardown.Begin(r.store, record, resources)
 		return files, err
 	}
-	if files.book, err = teardown.Open(r.store, r.known); err != nil {
+	if files.file, err = teardown.Open(r.store, r.known); err != nil {
 		return files, err
 	}
-	files.ledger = files.book.Ledger
-	for name, cloud := range maps.Clone(ledger.Clouds) {
-		switch saved := files.ledger.Clouds[name]; {
+	files.resources = files.file.Resources
+	for name, cloud := range maps.Clone(resources.Clouds) {
+		switch saved := files.resources.Clouds[name]; {
 		case cloud.Credential != "":
 		case saved.Delegated:
 			// The backup has the controllers' way in, which only the client's own can revoke.
-			ledger.Clouds[name] = saved
+			resources.Clouds[name] = saved
 		default:
 			cloud.Credential = saved.Credential
-			ledger.Clouds[name] = cloud
+			resources.Clouds[name] = cloud
 		}
 	}
-	files.book.Ledger = ledger
-	return files, files.book.Save()
+	files.file.Resources = resources
+	return files, files.file.Save()
 }
 
 // describe makes a record that of the restored cluster's admin.
@@ -65,9 +65,9 @@ func (r *Restore) describe(record *clientstore.Controller, addresses []string) {
 // revert undoes all but the generation, which instances may have been marked with.
 func (r *Restore) revert(files clientFiles) error {
 	if r.known.Name == "" {
-		return files.book.Forget()
+		return files.file.Forget()
 	}
-	files.ledger.Generation = files.book.Generation
-	files.book.Ledger = files.ledger
-	return stderrors.Join(files.book.Save(), r.store.DeleteRecord(r.Name, handoverRecord))
+	files.resources.Generation = files.file.Generation
+	files.file.Resources = files.resources
+	return stderrors.Join(files.file.Save(), r.store.DeleteRecord(r.Name, handoverRecord))
 }

@@ -51,24 +51,24 @@ func (h handover) answersIn(signs succession.Signs) bool {
 // leftovers returns the claims that earlier restores left, and that hold nothing
 // but a copy of a backup. A node that has been at work as a controller may hold
 // more, so it is treated like any old controller.
-func leftovers(ledger teardown.Ledger, last handover, recorded []plugins.Claim, listed []plugins.Instance, signs succession.Signs) []teardown.Claim {
+func leftovers(resources teardown.Resources, last handover, recorded []plugins.Claim, listed []plugins.Instance, signs succession.Signs) []teardown.Claim {
 	markedOthers := slices.ContainsFunc(listed, func(i plugins.Instance) bool {
 		return i.Mark.Claim != last.Claim && i.Mark.Generation >= last.Generation
 	})
 	worked := markedOthers || last.answersIn(signs) || slices.Contains(recorded, last.Claim)
-	return slices.DeleteFunc(slices.Clone(ledger.Claims), func(c teardown.Claim) bool {
+	return slices.DeleteFunc(slices.Clone(resources.Claims), func(c teardown.Claim) bool {
 		if c.Claim == last.Claim {
 			return worked
 		}
-		// The claims of a ledger at any other stage are the cluster's own.
-		return c.Seeded || ledger.Stage != teardown.Running
+		// The claims saved at any other stage are the cluster's own.
+		return c.Seeded || resources.Stage != teardown.Running
 	})
 }
 
 // planResume makes the plan that of finishing the last restore, if its controller
 // is the one that has quorum.
-func (r *Restore) planResume(ctx context.Context, ledger teardown.Ledger, last handover) error {
-	i := slices.IndexFunc(ledger.Claims, func(c teardown.Claim) bool { return c.Claim == last.Claim })
+func (r *Restore) planResume(ctx context.Context, resources teardown.Resources, last handover) error {
+	i := slices.IndexFunc(resources.Claims, func(c teardown.Claim) bool { return c.Claim == last.Claim })
 	if i < 0 {
 		return nil
 	}
@@ -85,25 +85,25 @@ func (r *Restore) planResume(ctx context.Context, ledger teardown.Ledger, last h
 	case errors.Is(err, errors.Forbidden):
 		return nil
 	case err != nil:
-		return errors.Annotatef(err, "the controller that an interrupted restore started on %s", ledger.Claims[i].Node())
+		return errors.Annotatef(err, "the controller that an interrupted restore started on %s", resources.Claims[i].Node())
 	case !last.Taken.Equal(r.Backup.Taken) || last.Version != r.version():
 		return errors.Errorf("an interrupted restore left a controller running on %s, as release %s, from the backup taken at %s; repeat that restore-backup to finish it",
-			ledger.Claims[i].Node(), last.Version, last.Taken.Format(time.RFC3339))
+			resources.Claims[i].Node(), last.Version, last.Taken.Format(time.RFC3339))
 	}
-	r.Resumed, r.admin, r.handover = &ledger.Claims[i], admin, last
+	r.Resumed, r.admin, r.handover = &resources.Claims[i], admin, last
 	r.Cluster.Generation, r.Machine.Key = last.Generation, r.Resumed.Machine
 	return nil
 }
 
 // resume does what is left once the controller runs.
 func (r *Restore) resume(ctx context.Context) (Result, error) {
-	book, err := teardown.Open(r.store, r.known)
+	file, err := teardown.Open(r.store, r.known)
 	if err != nil {
 		return Result{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, teardown.CallTimeout)
 	defer cancel()
-	load := &payload{Restore: r, book: book}
+	load := &payload{Restore: r, file: file}
 	if err := load.Await(ctx); err != nil {
 		return Result{}, errors.Annotatef(err, "waiting for the agent on %s", r.Resumed.Node())
 	}
@@ -112,19 +112,20 @@ func (r *Restore) resume(ctx context.Context) (Result, error) {
 
 // releaseLeftovers gives back the nodes of interrupted restores, and forgets them.
 func (r *Restore) releaseLeftovers(ctx context.Context, progress teardown.Progress) error {
-	book, err := teardown.Open(r.store, r.known)
+	file, err := teardown.Open(r.store, r.known)
 	if err != nil {
 		return err
 	}
-	releaser := teardown.Releaser{Ledger: book.Ledger, File: book, Providers: teardown.Providers{r.cloud.Name: r.provider}, Progress: progress}
+	releaser := teardown.Releaser{Resources: file.Resources, File: file, Providers: teardown.Providers{r.cloud.Name: r.provider}, Progress: progress}
 	if err := teardown.Failure(releaser.Release(ctx, r.Leftovers)); err != nil {
 		return fmt.Errorf("%w; the claim is saved, and the next restore-backup releases it", err)
 	}
 	for _, claim := range r.Leftovers {
-		book.Drop(claim.Claim)
+		// The releaser leaves in the file one that turned out to be kept.
+		file.Drop(claim.Claim)
 		r.accounted[claim.Claim] = true
 	}
-	if err := book.Save(); err != nil {
+	if err := file.Save(); err != nil {
 		return err
 	}
 	return r.store.DeleteRecord(r.Name, handoverRecord)

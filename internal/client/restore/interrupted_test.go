@@ -31,8 +31,8 @@ func TestOnlyANodeThatNeverWorkedIsALeftover(t *testing.T) {
 		"the controller of a bootstrap":  {claim: teardown.Claim{Claim: "old", Seeded: true}, stage: teardown.Running},
 		"a half-destroyed controller":    {claim: teardown.Claim{Claim: "old"}, stage: teardown.Drained},
 	} {
-		ledger := teardown.Ledger{Stage: test.stage, Claims: []teardown.Claim{test.claim}}
-		if got := leftovers(ledger, last, test.recorded, test.listed, succession.Signs{WithQuorum: test.quorum}); (len(got) == 1) != test.released {
+		resources := teardown.Resources{Stage: test.stage, Claims: []teardown.Claim{test.claim}}
+		if got := leftovers(resources, last, test.recorded, test.listed, succession.Signs{WithQuorum: test.quorum}); (len(got) == 1) != test.released {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}

@@ -22,7 +22,7 @@ import (
 // payload is what the new controller starts from.
 type payload struct {
 	*Restore
-	book *teardown.Book
+	file *teardown.ResourceFile
 	// started is what the controller said of itself once its agent had started.
 	started *musterv1.GetControllerResponse
 }
@@ -53,16 +53,7 @@ func (p *payload) Await(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	pauses := teardown.Polls(time.Second)
-	for {
-		waiting := p.checkStarted(ctx, client)
-		if waiting == nil {
-			return nil
-		}
-		if err := pauses.Wait(ctx); err != nil {
-			return fmt.Errorf("%w: %w", err, waiting)
-		}
-	}
+	return teardown.Await(ctx, time.Second, func() error { return p.checkStarted(ctx, client) })
 }
 
 func (p *payload) checkStarted(ctx context.Context, client *api.Client) error {
@@ -90,7 +81,7 @@ func describeCluster(ctx context.Context, client *api.Client) (*musterv1.GetCont
 func (p *payload) finish() (Result, error) {
 	p.accounted[p.handover.Claim] = true
 	result := Result{Addresses: p.handover.Addresses}
-	err := p.book.Update(func(c *clientstore.Controller) {
+	err := p.file.Update(func(c *clientstore.Controller) {
 		p.describe(c, result.Addresses)
 		models := p.started.GetModels()
 		if !slices.ContainsFunc(models, func(m *musterv1.ModelSummary) bool { return m.GetName() == c.CurrentModel }) {

@@ -74,7 +74,7 @@ type Restore struct {
 	store *clientstore.Store
 	// known is the client's record of the cluster. It has no name if there is none.
 	known      clientstore.Controller
-	atHand     *release.Release
+	available  *release.Release
 	modelNames map[domain.ModelUUID]string
 	cloud      domain.Cloud
 	provider   *pluginhost.Host
@@ -82,9 +82,9 @@ type Restore struct {
 	admin      succession.Admin
 	listed     []plugins.Instance
 	skip       int
-	// haunts are the addresses at which the old controllers may be.
-	haunts   []string
-	handover handover
+	// oldAddresses are where the old controllers may be.
+	oldAddresses []string
+	handover     handover
 	// callTimeout is the longest that an old controller may spend on one release.
 	callTimeout time.Duration
 	// listsNothing means that the cloud's empty listing has lasted long enough to be believed.
@@ -123,11 +123,11 @@ func Prepare(ctx context.Context, store *clientstore.Store, request Request, log
 	if r.callTimeout, err = r.Backup.ReadCallTimeout(); err != nil {
 		return nil, err
 	}
-	if r.atHand, err = release.OpenWithInstalled(request.Archives...); err != nil {
+	if r.available, err = release.OpenWithInstalled(request.Archives...); err != nil {
 		return nil, err
 	}
 	r.provider = pluginhost.New(pluginhost.Config{Path: path, Cloud: r.cloud.Spec, Logger: logger})
-	if r.Upgrade, err = chooseRelease(r.Backup.Manifest, r.AgentVersion, version.Number, r.atHand); err == nil {
+	if r.Upgrade, err = chooseRelease(r.Backup.Manifest, r.AgentVersion, version.Number, r.available); err == nil {
 		err = r.survey(ctx)
 	}
 	if err != nil {
@@ -141,7 +141,7 @@ func Prepare(ctx context.Context, store *clientstore.Store, request Request, log
 // Close ends the cloud's plugin, and deletes the unpacked archives.
 func (r *Restore) Close() {
 	r.provider.Close()
-	r.atHand.Close()
+	r.available.Close()
 }
 
 // survey plans the restore from what the cloud and the old controllers show now.
@@ -149,14 +149,14 @@ func (r *Restore) survey(ctx context.Context) (err error) {
 	if r.known, err = r.chooseName(); err != nil {
 		return err
 	}
-	var ledger teardown.Ledger
+	var resources teardown.Resources
 	var last handover
 	if r.known.Name != "" {
-		book, err := teardown.Open(r.store, r.known)
+		file, err := teardown.Open(r.store, r.known)
 		if err != nil {
 			return err
 		}
-		ledger = book.Ledger
+		resources = file.Resources
 		if last, err = readHandover(r.store, r.known); err != nil {
 			return err
 		}
@@ -170,8 +170,8 @@ func (r *Restore) survey(ctx context.Context) (err error) {
 	} else if err != nil {
 		return errors.Annotatef(err, "cloud %q", r.cloud.Name)
 	}
-	r.haunts = succession.Haunts(old, slices.Concat(r.known.Addresses, r.Backup.APIAddresses, last.Addresses), r.listed)
-	if r.Signs, err = r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.haunts); err != nil {
+	r.oldAddresses = succession.Haunts(old, slices.Concat(r.known.Addresses, r.Backup.APIAddresses, last.Addresses), r.listed)
+	if r.Signs, err = r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.oldAddresses); err != nil {
 		return err
 	}
 	var recorded []plugins.Claim
@@ -179,9 +179,9 @@ func (r *Restore) survey(ctx context.Context) (err error) {
 		recorded = append(recorded, machine.Claim)
 	}
 	r.Cluster, r.Alive, r.Resumed = old, nil, nil
-	r.Leftovers = leftovers(ledger, last, recorded, r.listed, r.Signs)
+	r.Leftovers = leftovers(resources, last, recorded, r.listed, r.Signs)
 	if last.answersIn(r.Signs) {
-		if err := r.planResume(ctx, ledger, last); err != nil || r.Resumed != nil {
+		if err := r.planResume(ctx, resources, last); err != nil || r.Resumed != nil {
 			return err
 		}
 	}
@@ -193,7 +193,7 @@ func (r *Restore) survey(ctx context.Context) (err error) {
 		return nil
 	}
 	// An earlier restore may have left no instance to show for its generation.
-	r.Cluster.Generation = max(succession.Latest(old, r.listed), ledger.Generation) + 1
+	r.Cluster.Generation = max(succession.Latest(old, r.listed), resources.Generation) + 1
 	r.skip = succession.Skip(r.Backup.NextNumbers, r.listed)
 	return r.planMachine()
 }
@@ -292,7 +292,7 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 	}
 	modelConfig := r.Backup.Model.EffectiveConfig(r.Cluster)
 	first := &bootstrap.FirstMachine{
-		Book: files.book, Cloud: r.cloud.Name, Provider: r.provider, Info: r.info, Key: r.Machine.Key,
+		File: files.file, Cloud: r.cloud.Name, Provider: r.provider, Info: r.info, Key: r.Machine.Key,
 		Spec:  r.Machine.Spec(modelConfig, r.cloud.Description, r.Backup.Arches()),
 		Model: config.ModelOf(modelConfig), HASpace: r.Cluster.Settings().HASpace, Signer: signer, Progress: progress,
 	}
@@ -304,12 +304,12 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 	}
 	timely, cancel := withTimeout(ctx, cmp.Or(r.Timeout, first.Model.ProvisioningTimeout+lifetime+first.Late.Window))
 	defer cancel()
-	load := &payload{Restore: r, book: files.book}
+	load := &payload{Restore: r, file: files.file}
 	if err = first.Provision(timely, load); err == nil {
-		progress.Done(files.book.Subject(first.Key), "started")
+		progress.Done(files.file.Subject(first.Key), "started")
 		return load.finish()
 	}
-	if ctx.Err() != nil && len(files.book.Claims) > 0 {
+	if ctx.Err() != nil && len(files.file.Claims) > 0 {
 		progress.Done("", "interrupted; releasing what was taken (if this is cut short, the next restore-backup finishes it)")
 	}
 	ctx, cancel = withTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
@@ -323,7 +323,7 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 // checkStillOver follows the wait for late releases. Until the new instance was
 // marked, old controllers that came back could not know of the restore, and may have taken changes.
 func (r *Restore) checkStillOver(ctx context.Context) error {
-	signs, err := r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.haunts)
+	signs, err := r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.oldAddresses)
 	if err == nil && len(signs.WithQuorum) > 0 {
 		err = errors.Errorf("cluster %q has come back: the controller at %s has quorum, so nothing was restored", r.Cluster.Name, signs.WithQuorum[0])
 	}

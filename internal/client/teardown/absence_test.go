@@ -40,7 +40,7 @@ func TestKillLeavesNothingThatSomeListingsMissed(t *testing.T) {
 				cloudtest.Node{ID: "controller", Mark: mark(controllerModel, "controller"), Unlisted: test.first},
 				cloudtest.Node{ID: "worker", Mark: mark("a-model", "worker"), Unlisted: test.first, UnlistedLater: test.later},
 			)
-			r.Ledger.Stage, r.Ledger.Claims = teardown.Running, test.saved
+			r.Resources.Stage, r.Resources.Claims = teardown.Running, test.saved
 			if err := kill(t.Context(), r); err != nil {
 				t.Fatal(err)
 			}
@@ -55,7 +55,7 @@ func TestKillLeavesNothingThatSomeListingsMissed(t *testing.T) {
 
 func TestKillDoesNotBelieveOneEmptyListing(t *testing.T) {
 	r, _, progress := releaser(t)
-	r.Ledger.Stage = teardown.Running
+	r.Resources.Stage = teardown.Running
 	wantError(t, kill(untilTold(t, progress, "lists none"), r), "that is believed if it lasts until")
 }
 

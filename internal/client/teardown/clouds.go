@@ -31,14 +31,14 @@ type Provider interface {
 	Close()
 }
 
-// Providers are the running plugins of a ledger's clouds.
+// Providers are the running plugins of a cluster's clouds.
 type Providers map[domain.CloudName]Provider
 
-// Connect launches the plugin of each of a ledger's clouds, and has it check
+// Connect launches the plugin of each of a cluster's clouds, and has it check
 // the endpoint and the credential. Close the result after use.
-func Connect(ctx context.Context, ledger Ledger, logger *slog.Logger) (Providers, error) {
+func Connect(ctx context.Context, resources Resources, logger *slog.Logger) (Providers, error) {
 	providers := Providers{}
-	for name, cloud := range ledger.Clouds {
+	for name, cloud := range resources.Clouds {
 		path, err := pluginhost.Find(cloud.Type)
 		if err == nil {
 			providers[name] = pluginhost.New(pluginhost.Config{Path: path, Cloud: cloud.Spec, Logger: logger})
@@ -53,9 +53,9 @@ func Connect(ctx context.Context, ledger Ledger, logger *slog.Logger) (Providers
 }
 
 // Check fails unless this client can run the plugins that it will need once a
-// cluster is drained, and reach those of the clouds that the ledger describes.
+// cluster is drained, and reach those of the clouds that the resources describe.
 // The plan is the cluster's answer to a dry run.
-func Check(ctx context.Context, ledger Ledger, plan *musterv1.DestroyResponse, logger *slog.Logger) error {
+func Check(ctx context.Context, resources Resources, plan *musterv1.DestroyResponse, logger *slog.Logger) error {
 	// supplied holds the types of the clouds whose credentials the cluster will hand over.
 	supplied := map[domain.CloudName]string{}
 	for _, held := range plan.GetInstances() {
@@ -70,8 +70,8 @@ func Check(ctx context.Context, ledger Ledger, plan *musterv1.DestroyResponse, l
 			return errors.Annotatef(err, "cloud %q", name)
 		}
 	}
-	for name, cloud := range ledger.Clouds {
-		providers, err := Connect(ctx, Ledger{Clouds: map[domain.CloudName]Cloud{name: cloud}}, logger)
+	for name, cloud := range resources.Clouds {
+		providers, err := Connect(ctx, Resources{Clouds: map[domain.CloudName]Cloud{name: cloud}}, logger)
 		providers.Close()
 		willBeReplaced := supplied[name] != "" && !cloud.Delegated && plugins.KindOf(err) == plugins.Unauthorised
 		if err != nil && !willBeReplaced {
@@ -151,24 +151,40 @@ func askWithin[Reply any](ctx context.Context, timeout time.Duration, call func(
 	}
 }
 
-// Persist repeats a call for as long as it fails with Transient, and tells
-// waiting of each such failure.
-func Persist[Reply any](ctx context.Context, waiting func(error), call func(context.Context) (Reply, error)) (Reply, error) {
-	pauses := attempt.ForegroundRetries.Start(clock.WallClock)
-	var last error
-	for {
-		reply, err := Call(ctx, call)
-		if plugins.KindOf(err) != plugins.Transient {
-			return reply, err
+// Persist repeats a call for as long as it fails with Transient, and passes
+// each such failure to waiting.
+func Persist[Reply any](ctx context.Context, waiting func(error), call func(context.Context) (Reply, error)) (reply Reply, err error) {
+	ended := repeat(ctx, attempt.ForegroundRetries.Start(clock.WallClock), func() error {
+		if reply, err = Call(ctx, call); plugins.KindOf(err) != plugins.Transient {
+			return nil
 		}
 		if ctx.Err() == nil {
-			last = err
 			waiting(err)
 		}
-		if ended := pauses.Wait(ctx); ended != nil && last != nil {
-			return reply, fmt.Errorf("%w: %w", ended, last)
+		return err
+	})
+	return reply, cmp.Or(ended, err)
+}
+
+// Await polls until check returns nil, with pauses of up to limit. If the context
+// ends first, the error says what was last in the way.
+func Await(ctx context.Context, limit time.Duration, check func() error) error {
+	return repeat(ctx, Polls(limit), check)
+}
+
+func repeat(ctx context.Context, pauses *backoff.Backoff, check func() error) error {
+	var obstacle error
+	for {
+		switch err := check(); {
+		case err == nil:
+			return nil
+		case ctx.Err() == nil:
+			obstacle = err
+		}
+		if ended := pauses.Wait(ctx); ended != nil && obstacle != nil {
+			return fmt.Errorf("%w: %w", ended, obstacle)
 		} else if ended != nil {
-			return reply, ended
+			return ended
 		}
 	}
 }

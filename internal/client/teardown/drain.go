@@ -49,7 +49,7 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 	changed := make(chan struct{}, 1)
 	watch := sync.OnceFunc(func() {
 		for _, model := range d.Models {
-			watchers.Go(func() { Wake(ctx, d.Client, model, changed) })
+			watchers.Go(func() { signalChanges(ctx, d.Client, model, changed) })
 		}
 	})
 	remaining, forced := map[string]*musterv1.Remnant{}, map[string]bool{}
@@ -167,9 +167,9 @@ func RemnantSubject(remnant *musterv1.Remnant) string {
 	return fmt.Sprintf("machine %s of model %s", remnant.GetMachine(), remnant.GetModel())
 }
 
-// Wake signals each change to a model's machines until the context ends. It is
+// signalChanges reports each change to a model's machines until the context ends. It is
 // only a hint, so it just watches again after a failure.
-func Wake(ctx context.Context, client *api.Client, model string, changed chan<- struct{}) {
+func signalChanges(ctx context.Context, client *api.Client, model string, changed chan<- struct{}) {
 	pauses := Polls(time.Second)
 	for {
 		stream, err := client.Machines().WatchMachines(ctx, &musterv1.WatchMachinesRequest{Model: model})
@@ -188,27 +188,27 @@ func Wake(ctx context.Context, client *api.Client, model string, changed chan<- 
 	}
 }
 
-// Inherit returns the ledger once it has taken over what a drained cluster
-// holds. Of its own claims it keeps only those that the cluster never knew.
-func (l Ledger) Inherit(drained *musterv1.DestroyResponse) (Ledger, error) {
-	l.Stage = Drained
-	l.Claims = slices.DeleteFunc(slices.Clone(l.Claims), func(c Claim) bool { return c.Seeded })
+// Inherit returns the resources once they have taken over what a drained cluster
+// holds. Of the earlier claims only those stay that the cluster never knew.
+func (r Resources) Inherit(drained *musterv1.DestroyResponse) (Resources, error) {
+	r.Stage = Drained
+	r.Claims = slices.DeleteFunc(slices.Clone(r.Claims), func(c Claim) bool { return c.Seeded })
 	clouds := map[domain.CloudName]Cloud{}
-	maps.Copy(clouds, l.Clouds)
+	maps.Copy(clouds, r.Clouds)
 	for _, held := range drained.GetInstances() {
 		name := domain.CloudName(held.GetCloud())
 		cloud := Cloud{Type: held.GetCloudType(), Credential: clouds[name].Credential}
 		if json.Unmarshal(drained.GetClouds()[held.GetCloud()], &cloud.Spec) != nil {
-			return Ledger{}, errors.Errorf("the controller did not say how to reach cloud %q", name)
+			return Resources{}, errors.Errorf("the controller did not say how to reach cloud %q", name)
 		}
 		if !clouds[name].Delegated {
 			clouds[name] = cloud
 		}
-		l.Generation = max(l.Generation, held.GetGeneration())
-		l.Put(ClaimOf(held))
+		r.Generation = max(r.Generation, held.GetGeneration())
+		r.Put(ClaimOf(held))
 	}
-	l.Clouds = clouds
-	return l.onlyHosts(l.claimsHost), nil
+	r.Clouds = clouds
+	return r.onlyHosts(r.claimsHost), nil
 }
 
 // ClaimOf reads what a cluster says that it holds.

@@ -55,12 +55,12 @@ func (r Releaser) Provision(machine NewMachine) *Driver {
 }
 
 func (r Releaser) newDriver(job attempt.Job, slots chan struct{}) *Driver {
-	job.Cluster, job.Timeout, job.CallTimeout = domain.Cluster{UUID: r.Ledger.Cluster, Generation: r.Ledger.Generation}, noTimeout, CallTimeout
+	job.Cluster, job.Timeout, job.CallTimeout = domain.Cluster{UUID: r.Resources.Cluster, Generation: r.Resources.Generation}, noTimeout, CallTimeout
 	ledger := &FileLedger{job: job, claims: map[plugins.Claim]Claim{}, unswept: map[plugins.Claim]bool{}}
-	subject := r.Ledger.FullName(job.Key)
-	if r.Ledger.Stage == Bootstrapping {
+	subject := r.Resources.FullName(job.Key)
+	if r.Resources.Stage == Bootstrapping {
 		// A bootstrap's other lines leave the model out.
-		subject = r.Ledger.Subject(job.Key)
+		subject = r.Resources.Subject(job.Key)
 	}
 	return &Driver{Ledger: ledger, progress: r.Progress, subject: subject, slots: slots, driver: &attempt.Driver{
 		Ledger: ledger, Journal: ledger, NewClaim: domain.NewClaim, Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler),
@@ -103,7 +103,7 @@ func (d *Driver) Step(ctx context.Context) (attempt.Step, error) {
 	case state != "":
 		d.obstacle = ": " + state
 	}
-	if !attempt.GivingBack(step.Attempt) {
+	if !attempt.BeingReleased(step.Attempt) {
 		return step, nil
 	}
 	return step, d.reportRelease(step, state)

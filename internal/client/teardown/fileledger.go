@@ -22,7 +22,7 @@ type FileLedger struct {
 	// boot is nil if the ledger's attempts are only to be released.
 	boot func(context.Context, domain.Attempt) (attempt.Boot, error)
 	// file is nil for a claim that was found in a listing, as it will be again.
-	file   *Book
+	file   *ResourceFile
 	policy attempt.Policy
 
 	mu     sync.Mutex
@@ -111,7 +111,7 @@ func (l *FileLedger) save(claim Claim) error {
 		return nil
 	}
 	mayHold := slices.ContainsFunc(l.snapshot().Attempts, func(a domain.Attempt) bool {
-		return a.Claim == claim.Claim && (a.Phase.Open() || attempt.GivingBack(a))
+		return a.Claim == claim.Claim && (a.Phase.Open() || attempt.BeingReleased(a))
 	})
 	if err := l.file.saveClaim(claim, mayHold || claim.Keep); err != nil {
 		// Unlike a cloud's failure, this is not worth waiting out.

@@ -13,15 +13,15 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// SaveHost adds a manual host to a controller's ledger. It reports false if
+// SaveHost adds a manual host to a controller's resources. It reports false if
 // this client lacks the key to log in to it.
 func SaveHost(store *clientstore.Store, controller clientstore.Controller, name domain.CloudName, host manualcloud.Host) (saved bool, err error) {
-	var ledger Ledger
-	err = store.ChangeRecord(controller.Name, ledgerRecord, &ledger, func() {
-		if saved = ledger.SSHKey != "" && ledger.Cluster == controller.UUID; saved {
-			spec := manualcloud.New(name, ledger.SSHKey)
-			spec.Config = ledger.Clouds[name].Spec.Config
-			ledger.Clouds[name] = Cloud{Type: manualcloud.Type, Spec: manualcloud.Ending(manualcloud.With(spec, host))}
+	var resources Resources
+	err = store.ChangeRecord(controller.Name, resourcesRecord, &resources, func() {
+		if saved = resources.SSHKey != "" && resources.Cluster == controller.UUID; saved {
+			spec := manualcloud.New(name, resources.SSHKey)
+			spec.Config = resources.Clouds[name].Spec.Config
+			resources.Clouds[name] = Cloud{Type: manualcloud.Type, Spec: manualcloud.Ending(manualcloud.With(spec, host))}
 		}
 	})
 	if errors.Is(err, clientstore.ErrNotFound) {
@@ -33,37 +33,37 @@ func SaveHost(store *clientstore.Store, controller clientstore.Controller, name 
 // HasEnrolledHosts reports whether the cloud consists of hosts that were enrolled over SSH.
 func (c Cloud) HasEnrolledHosts() bool { return cloudtraits.OfType(c.Type).EnrolledHosts }
 
-// HasHosts reports whether the ledger names any manual host.
-func (l Ledger) HasHosts() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(l.Clouds)), func(c Cloud) bool {
+// HasHosts reports whether the resources name any manual host.
+func (r Resources) HasHosts() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.Clouds)), func(c Cloud) bool {
 		return c.HasEnrolledHosts() && len(manualcloud.Hosts(c.Spec)) > 0
 	})
 }
 
-// WithoutHost returns the ledger less a manual host, and whether it had it.
-func (l Ledger) WithoutHost(id plugins.InstanceID) (Ledger, bool) {
+// WithoutHost returns the resources less a manual host, and whether it was among them.
+func (r Resources) WithoutHost(id plugins.InstanceID) (Resources, bool) {
 	found := false
-	l = l.onlyHosts(func(other plugins.InstanceID) bool {
+	r = r.onlyHosts(func(other plugins.InstanceID) bool {
 		found = found || other == id
 		return other != id
 	})
-	return l, found
+	return r, found
 }
 
 // onlyHosts keeps the manual hosts that keep accepts, to lose the cluster's key
 // as they are released.
-func (l Ledger) onlyHosts(keep func(plugins.InstanceID) bool) Ledger {
-	l.Clouds = maps.Clone(l.Clouds)
-	for name, cloud := range l.Clouds {
+func (r Resources) onlyHosts(keep func(plugins.InstanceID) bool) Resources {
+	r.Clouds = maps.Clone(r.Clouds)
+	for name, cloud := range r.Clouds {
 		if cloud.HasEnrolledHosts() {
 			cloud.Spec = manualcloud.Ending(manualcloud.Only(cloud.Spec, keep))
-			l.Clouds[name] = cloud
+			r.Clouds[name] = cloud
 		}
 	}
-	return l
+	return r
 }
 
 // claimsHost reports whether a claim may hold a manual host.
-func (l Ledger) claimsHost(id plugins.InstanceID) bool {
-	return slices.ContainsFunc(l.Claims, func(c Claim) bool { return c.Instance == id || c.Candidate.ID == string(id) })
+func (r Resources) claimsHost(id plugins.InstanceID) bool {
+	return slices.ContainsFunc(r.Claims, func(c Claim) bool { return c.Instance == id || c.Candidate.ID == string(id) })
 }

@@ -39,19 +39,19 @@ func mayPass(err error) bool { return isIncomplete(err) || plugins.KindOf(err) =
 
 // Plan returns what Kill would work on now: the marked instances, and the
 // saved claims that may hold others. It fails with Fenced if the
-// cluster has been recovered or restored since the ledger was written.
+// cluster has been recovered or restored since the resources were saved.
 func (r Releaser) Plan(ctx context.Context) (Survey, error) {
 	plan, err := r.replan(ctx, nil, isIncomplete)
-	if err != nil || r.Ledger.Stage != Running {
+	if err != nil || r.Resources.Stage != Running {
 		return plan, err
 	}
-	// The ledger does not name all that a running cluster holds, so where a cloud
+	// The saved claims do not name all that a running cluster holds, so where a cloud
 	// has listed nothing, only time can confirm it.
 	late, err := r.survey(func(cloud domain.CloudName) ([]plugins.Instance, error) {
 		if slices.ContainsFunc(plan.Claims, func(c Claim) bool { return c.Cloud == cloud && c.listed }) {
 			return nil, nil
 		}
-		return List(ctx, r.Providers[cloud], r.Ledger.Cluster, func(state string) { r.Progress.Set(fmt.Sprintf("cloud %q", cloud), state) })
+		return List(ctx, r.Providers[cloud], r.Resources.Cluster, func(state string) { r.Progress.Set(fmt.Sprintf("cloud %q", cloud), state) })
 	})
 	if err != nil || len(late.Claims) == 0 {
 		return plan, err
@@ -90,13 +90,13 @@ func (r Releaser) planOnce(ctx context.Context, earlier []Claim) (Survey, error)
 	planned := map[plugins.Claim]bool{}
 	for _, found := range survey.Claims {
 		planned[found.Claim] = true
-		if found.generation > r.Ledger.Generation {
+		if found.generation > r.Resources.Generation {
 			return Survey{}, plugins.Errorf(plugins.Fenced,
 				"%s belongs to generation %d of the cluster, which was recovered or restored since this client knew it at generation %d",
-				found.Node(), found.generation, r.Ledger.Generation)
+				found.Node(), found.generation, r.Resources.Generation)
 		}
 	}
-	for _, saved := range r.Ledger.Claims {
+	for _, saved := range r.Resources.Claims {
 		if i := slices.IndexFunc(survey.Claims, func(c Claim) bool { return c.Claim == saved.Claim }); i >= 0 {
 			found := survey.Claims[i]
 			saved = saved.Holding(plugins.Instance{ID: found.Instance, Name: found.Name})
@@ -105,7 +105,7 @@ func (r Releaser) planOnce(ctx context.Context, earlier []Claim) (Survey, error)
 			survey.Claims[i] = saved
 		}
 	}
-	for _, claim := range slices.Concat(r.Ledger.Claims, earlier) {
+	for _, claim := range slices.Concat(r.Resources.Claims, earlier) {
 		unreadable := slices.ContainsFunc(survey.Unreadable, func(i plugins.Instance) bool { return i.ID == claim.Instance })
 		if planned[claim.Claim] || unreadable && claim.listed {
 			continue
@@ -140,8 +140,8 @@ func (r Releaser) unlisted(ctx context.Context, claim Claim) ([]Claim, error) {
 		return nil, err
 	}
 	claim.listed = false
-	switch held := answer.Held; {
-	case len(held) > 0 && held[0].Mark.Cluster == r.Ledger.Cluster && !info.Site.ExactListings:
+	switch held := answer.Instances; {
+	case len(held) > 0 && held[0].Mark.Cluster == r.Resources.Cluster && !info.Site.ExactListings:
 		return nil, incompleteListing{errors.Errorf("cloud %q does not list %s, which is still held", claim.Cloud, claim.Holding(held[0]).Node())}
 	case len(held) > 0:
 		claim.Keep = claim.Keep || held[0].Mark.Keep
@@ -172,7 +172,7 @@ func (r Releaser) Kill(ctx context.Context, plan Survey) error {
 		if plan, err = r.replan(ctx, pending(), mayPass); err != nil {
 			return err
 		}
-		batch := nextBatch(r.Ledger.ControllerModel, pending())
+		batch := nextBatch(r.Resources.ControllerModel, pending())
 		switch {
 		case len(batch) > 0:
 			if err := Failure(r.Release(ctx, batch)); err != nil {
@@ -180,7 +180,7 @@ func (r Releaser) Kill(ctx context.Context, plan Survey) error {
 			}
 			for _, claim := range batch {
 				settled[tenancy{claim.Claim, claim.Instance}] = true
-				r.Ledger.Drop(claim.Claim)
+				r.Resources.Drop(claim.Claim)
 			}
 		case len(plan.Unreadable) == 0:
 			return nil

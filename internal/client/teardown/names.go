@@ -31,9 +31,9 @@ func SaveModelNames(store *clientstore.Store, controller string, names ModelName
 	return store.WriteRecord(controller, modelNamesRecord, all)
 }
 
-// SaveModelName is [SaveModelNames] for one model of the book's controller.
-func (b *Book) SaveModelName(model domain.Model) error {
-	return SaveModelNames(b.store, b.name, ModelNames{model.UUID: model.Name})
+// SaveModelName is [SaveModelNames] for one model of the file's controller.
+func (f *ResourceFile) SaveModelName(model domain.Model) error {
+	return SaveModelNames(f.store, f.name, ModelNames{model.UUID: model.Name})
 }
 
 func readModelNames(store *clientstore.Store, controller string) (ModelNames, error) {
@@ -46,18 +46,18 @@ func readModelNames(store *clientstore.Store, controller string) (ModelNames, er
 
 // FullName names a machine with its model, which is given by the start of its
 // UUID if this client has never seen its name.
-func (l Ledger) FullName(machine domain.MachineKey) string {
-	model := cmp.Or(l.ModelNames[machine.Model], fmt.Sprintf("%.8s", machine.Model))
-	if machine.Model == l.ControllerModel {
+func (r Resources) FullName(machine domain.MachineKey) string {
+	model := cmp.Or(r.ModelNames[machine.Model], fmt.Sprintf("%.8s", machine.Model))
+	if machine.Model == r.ControllerModel {
 		model = domain.ControllerModelName
 	}
 	return fmt.Sprintf("machine %s of model %s", machine.ID, model)
 }
 
 // Subject is FullName, but leaves out the controller model.
-func (l Ledger) Subject(machine domain.MachineKey) string {
-	if machine.Model == l.ControllerModel {
+func (r Resources) Subject(machine domain.MachineKey) string {
+	if machine.Model == r.ControllerModel {
 		return "machine " + string(machine.ID)
 	}
-	return l.FullName(machine)
+	return r.FullName(machine)
 }

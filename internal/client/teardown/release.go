@@ -24,10 +24,10 @@ type Progress interface {
 
 // Releaser gives back what claims hold.
 type Releaser struct {
-	// Ledger says whose the claims are, and at which generation.
-	Ledger Ledger
+	// Resources say whose the claims are, and at which generation.
+	Resources Resources
 	// File, if set, is kept up to date with what becomes of the claims that it has.
-	File      *Book
+	File      *ResourceFile
 	Providers Providers
 	Progress  Progress
 	// APIAddresses, as host:port, tell which of the listed instances are controllers.

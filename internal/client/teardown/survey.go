@@ -25,7 +25,7 @@ type Survey struct {
 // an instance proves nothing.
 func (r Releaser) Survey(ctx context.Context) (Survey, error) {
 	return r.survey(func(cloud domain.CloudName) ([]plugins.Instance, error) {
-		return ListOnce(ctx, r.Providers[cloud], r.Ledger.Cluster)
+		return ListOnce(ctx, r.Providers[cloud], r.Resources.Cluster)
 	})
 }
 
@@ -40,12 +40,12 @@ func (r Releaser) survey(list func(domain.CloudName) ([]plugins.Instance, error)
 			switch mark := instance.Mark; {
 			case mark.Claim == "":
 				survey.Unreadable = append(survey.Unreadable, instance)
-			case mark.Cluster != r.Ledger.Cluster:
+			case mark.Cluster != r.Resources.Cluster:
 			default:
 				survey.Claims = append(survey.Claims, Claim{
 					Cloud: cloud, Claim: mark.Claim, Instance: instance.ID, Name: instance.Name, Keep: mark.Keep,
 					Adopted:    mark.Tenure != plugins.Acquired,
-					Controller: ServesAPI(instance, r.Ledger.ControllerModel, r.APIAddresses),
+					Controller: ServesAPI(instance, r.Resources.ControllerModel, r.APIAddresses),
 					Machine:    domain.MachineKey{Model: domain.ModelUUID(mark.Model), ID: domain.MachineID(mark.Machine)},
 					generation: mark.Generation, listed: true,
 				})

@@ -36,7 +36,7 @@ func saved(claim plugins.Claim) teardown.Claim {
 func releaser(t *testing.T, nodes ...cloudtest.Node) (teardown.Releaser, *pluginhost.Host, *cloudtest.Progress) {
 	pool, progress := cloudtest.Start(t, nodes...), &cloudtest.Progress{}
 	return teardown.Releaser{
-		Ledger:    teardown.Ledger{Cluster: cluster, Generation: 1, ControllerModel: controllerModel},
+		Resources: teardown.Resources{Cluster: cluster, Generation: 1, ControllerModel: controllerModel},
 		Providers: teardown.Providers{cloudtest.Type: pool}, Progress: progress,
 	}, pool, progress
 }
@@ -115,7 +115,7 @@ func TestKillReleasesControllersFirstAndLooksAgain(t *testing.T) {
 
 func TestKillReleasesASavedClaimThatWasNeverMarked(t *testing.T) {
 	r, pool, _ := releaser(t, cloudtest.Node{ID: "unmarked", Mark: plugins.Mark{Claim: "unmarked"}})
-	r.Ledger.Put(saved("unmarked"))
+	r.Resources.Put(saved("unmarked"))
 	if err := kill(t.Context(), r); err != nil {
 		t.Fatal(err)
 	}
@@ -146,7 +146,7 @@ func TestKillFailsWhileAMarkCannotBeRead(t *testing.T) {
 func TestADrainedClusterKnowsBestWhatItWasSeededWith(t *testing.T) {
 	seeded := saved("machine-0-since-kept")
 	seeded.Seeded = true
-	before := teardown.Ledger{
+	before := teardown.Resources{
 		Generation: 1, Claims: []teardown.Claim{seeded, saved("never-seeded")},
 		Clouds: map[domain.CloudName]teardown.Cloud{"maas": {Type: "maas", Credential: "admin"}},
 	}
@@ -173,17 +173,17 @@ func TestADrainedClusterKnowsBestWhatItWasSeededWith(t *testing.T) {
 	}
 }
 
-func TestABookLeavesAloneAClusterThatTookItsName(t *testing.T) {
+func TestAResourceFileLeavesAloneAClusterThatTookItsName(t *testing.T) {
 	store, err := clientstore.Open(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	begin := func(id plugins.ClusterID) *teardown.Book {
-		book, err := teardown.Begin(store, clientstore.Controller{Name: "demo", UUID: id}, teardown.Ledger{Cluster: id})
+	begin := func(id plugins.ClusterID) *teardown.ResourceFile {
+		file, err := teardown.Begin(store, clientstore.Controller{Name: "demo", UUID: id}, teardown.Resources{Cluster: id})
 		if err != nil {
 			t.Fatal(err)
 		}
-		return book
+		return file
 	}
 	old := begin("old")
 	if err := old.Forget(); err != nil {
@@ -194,7 +194,7 @@ func TestABookLeavesAloneAClusterThatTookItsName(t *testing.T) {
 	if err := old.Forget(); err != nil {
 		t.Fatal(err)
 	}
-	if book, err := teardown.Open(store, clientstore.Controller{Name: "demo"}); err != nil || book.Cluster != "new" {
-		t.Errorf("got %+v, %v; want the new cluster's ledger", book, err)
+	if file, err := teardown.Open(store, clientstore.Controller{Name: "demo"}); err != nil || file.Cluster != "new" {
+		t.Errorf("got %+v, %v; want the new cluster's resources", file, err)
 	}
 }

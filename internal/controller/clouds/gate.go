@@ -38,7 +38,7 @@ type Gate struct {
 	mu       sync.Mutex
 	clouds   map[domain.CloudName]*cloudState
 	fenced   error
-	// announced holds the claims whose instances have been given word of this term's leader.
+	// announced holds the claims whose instances have a note that names this term's leader.
 	announced map[plugins.Claim]bool
 
 	keeping sync.Mutex
@@ -56,11 +56,24 @@ func (g *Gate) Fenced() error {
 // sets its deadline before that, so a process that is paused in between finds
 // the deadline gone.
 func (g *Gate) Open(ctx context.Context, name domain.CloudName) (attempt.Cloud, error) {
+	provider, err := g.current(ctx, name)
+	return gated{Cloud: provider, gate: g}, err
+}
+
+// current returns a cloud's provider, unless the cloud may show a newer generation.
+func (g *Gate) current(ctx context.Context, name domain.CloudName) (Provider, error) {
 	if err := g.checkGeneration(ctx, name); err != nil {
 		return nil, err
 	}
-	provider, err := g.Provider(ctx, name)
-	return gated{Cloud: provider, gate: g}, err
+	return g.Provider(ctx, name)
+}
+
+// confirm must pass right before each change.
+func (g *Gate) confirm(ctx context.Context) error {
+	if err := g.Confirm(ctx); err != nil {
+		return errors.Annotate(err, "confirming leadership")
+	}
+	return ctx.Err()
 }
 
 type gated struct {
@@ -68,15 +81,8 @@ type gated struct {
 	gate *Gate
 }
 
-func (c gated) lead(ctx context.Context) error {
-	if err := c.gate.Confirm(ctx); err != nil {
-		return errors.Annotate(err, "confirming leadership")
-	}
-	return ctx.Err()
-}
-
 func (c gated) Acquire(ctx context.Context, req plugins.AcquireRequest) (plugins.Instance, error) {
-	if err := c.lead(ctx); err != nil {
+	if err := c.gate.confirm(ctx); err != nil {
 		return plugins.Instance{}, err
 	}
 	return c.Cloud.Acquire(ctx, req)
@@ -86,28 +92,28 @@ func (c gated) Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mar
 	if mark.Keep {
 		c.gate.noteKept(mark.Claim)
 	}
-	if err := c.lead(ctx); err != nil {
+	if err := c.gate.confirm(ctx); err != nil {
 		return err
 	}
 	return c.Cloud.Mark(ctx, id, mark)
 }
 
 func (c gated) EraseOnRelease(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
-	if err := c.lead(ctx); err != nil {
+	if err := c.gate.confirm(ctx); err != nil {
 		return err
 	}
 	return c.Cloud.EraseOnRelease(ctx, id, mark)
 }
 
 func (c gated) Start(ctx context.Context, req plugins.StartRequest) error {
-	if err := c.lead(ctx); err != nil {
+	if err := c.gate.confirm(ctx); err != nil {
 		return err
 	}
 	return c.Cloud.Start(ctx, req)
 }
 
 func (c gated) Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
-	if err := c.lead(ctx); err != nil {
+	if err := c.gate.confirm(ctx); err != nil {
 		return plugins.ReleaseProgress{}, err
 	}
 	if c.gate.MayRelease != nil {

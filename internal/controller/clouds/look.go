@@ -75,7 +75,7 @@ func (g *Gate) lookAt(ctx context.Context, name domain.CloudName, ids []plugins.
 			return look{}, err
 		}
 		if len(found) == 0 {
-			// They are gone, so a newer generation has had nowhere to leave word.
+			// They are gone, so a newer generation has had nowhere to leave a mark or a note.
 			return g.lookAtAll(ctx, name)
 		}
 		seen.evidence = slices.Concat(seen.listed, found)
@@ -91,7 +91,7 @@ func (g *Gate) lookAtAll(ctx context.Context, name domain.CloudName) (look, erro
 	seen := look{began: g.Clock.Now(), counts: true}
 	seen.listed, err = provider.List(ctx, g.Cluster.UUID)
 	if seen.evidence = seen.listed; err != nil || len(seen.listed) > 0 {
-		g.endBlank(name)
+		g.resetEmptyListings(name)
 	} else {
 		seen.evidence, seen.counts, err = g.sample(ctx, name, provider, seen.began)
 	}
@@ -117,7 +117,7 @@ func (g *Gate) judge(ctx context.Context, name domain.CloudName, seen look) erro
 	}
 	// A long listing may end after a short one that began later.
 	if state := g.stateOf(name); seen.counts && seen.began.After(state.lookedAt) {
-		state.lookedAt, state.setback = seen.began, Setback{}
+		state.lookedAt, state.backoff = seen.began, ListingBackoff{}
 	}
 	return g.fenced
 }
@@ -138,7 +138,7 @@ func (g *Gate) sample(ctx context.Context, name domain.CloudName, provider Provi
 	if !info.Abilities.Inspect && len(sentinels) > 0 {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		return nil, g.stateOf(name).blank.Observe(info.Site, asked, g.Clock.Now()), nil
+		return nil, g.stateOf(name).emptyListings.Observe(info.Site, asked, g.Clock.Now()), nil
 	}
 	found, err = inspect(ctx, provider, sentinels)
 	return found, err == nil, err
@@ -158,10 +158,10 @@ func inspect(ctx context.Context, provider Provider, sentinels []domain.Attempt)
 	return found, nil
 }
 
-func (g *Gate) endBlank(name domain.CloudName) {
+func (g *Gate) resetEmptyListings(name domain.CloudName) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.stateOf(name).blank = attempt.Absence{}
+	g.stateOf(name).emptyListings = attempt.Absence{}
 }
 
 // checkGeneration fails unless a recent look has found no newer generation.
@@ -181,7 +181,7 @@ func (g *Gate) checkGeneration(ctx context.Context, name domain.CloudName) error
 	seen, err := g.lookAt(ctx, name, nil)
 	if !errors.Is(ctx.Err(), context.Canceled) {
 		g.mu.Lock()
-		g.stateOf(name).setback.Observe(err, began, g.Clock.Now())
+		g.stateOf(name).backoff.Observe(err, began, g.Clock.Now())
 		g.mu.Unlock()
 	}
 	if err == nil && !seen.counts {
@@ -198,7 +198,7 @@ func (g *Gate) lastVerdict(name domain.CloudName) (known bool, err error) {
 	if g.fenced != nil || now.Sub(state.lookedAt) < lookLifetime {
 		return true, g.fenced
 	}
-	err = state.setback.Err(now)
+	err = state.backoff.Err(now)
 	return err != nil, err
 }
 
@@ -206,10 +206,10 @@ func (g *Gate) lastVerdict(name domain.CloudName) (known bool, err error) {
 type cloudState struct {
 	// lookedAt is when the latest that counts began.
 	lookedAt time.Time
-	// blank times a run of empty listings that nothing could confirm.
-	blank attempt.Absence
-	// setback is of the looks that changes make for themselves.
-	setback Setback
+	// emptyListings times a run of empty listings that nothing could confirm.
+	emptyListings attempt.Absence
+	// backoff paces the looks that changes make for themselves.
+	backoff ListingBackoff
 }
 
 // stateOf needs the gate's lock.

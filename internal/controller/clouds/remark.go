@@ -61,10 +61,7 @@ func (g *Gate) Remark(ctx context.Context, name domain.CloudName, attempts []dom
 func (g *Gate) remark(ctx context.Context, name domain.CloudName, instance plugins.Instance) error {
 	ctx, cancel := context.WithTimeout(ctx, markTimeout)
 	defer cancel()
-	if err := g.checkGeneration(ctx, name); err != nil {
-		return err
-	}
-	provider, err := g.Provider(ctx, name)
+	provider, err := g.current(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -72,7 +69,7 @@ func (g *Gate) remark(ctx context.Context, name domain.CloudName, instance plugi
 	g.keeping.Lock()
 	defer g.keeping.Unlock()
 	instance.Mark.Keep = instance.Mark.Keep || g.kept[instance.Mark.Claim]
-	if err := (gated{gate: g}).lead(ctx); err != nil {
+	if err := g.confirm(ctx); err != nil {
 		return err
 	}
 	return provider.Mark(ctx, instance.ID, instance.Mark)
@@ -102,14 +99,11 @@ func (g *Gate) announce(ctx context.Context, name domain.CloudName, instance plu
 	}
 	ctx, cancel := context.WithTimeout(ctx, markTimeout)
 	defer cancel()
-	if err := g.checkGeneration(ctx, name); err != nil {
-		return err
-	}
-	provider, err := g.Provider(ctx, name)
+	provider, err := g.current(ctx, name)
 	if err != nil {
 		return err
 	}
-	if err := (gated{gate: g}).lead(ctx); err != nil {
+	if err := g.confirm(ctx); err != nil {
 		return err
 	}
 	instance.Mark.Generation = g.Cluster.Generation

@@ -35,7 +35,7 @@ type Question struct {
 
 // Answer is what a cloud showed under a claim.
 type Answer struct {
-	Held []plugins.Instance
+	Instances []plugins.Instance
 	// Certain is false if the claim may hold more. A cloud in trouble may answer
 	// any search with nothing, and then only an [Absence] can tell.
 	Certain bool
@@ -43,7 +43,7 @@ type Answer struct {
 
 // Holds reports whether the answer shows an instance.
 func (a Answer) Holds(id plugins.InstanceID) bool {
-	return slices.ContainsFunc(a.Held, func(i plugins.Instance) bool { return i.ID == id })
+	return slices.ContainsFunc(a.Instances, func(i plugins.Instance) bool { return i.ID == id })
 }
 
 // Search looks for every instance under the claim. If the lookup shows none, it
@@ -59,7 +59,7 @@ func (q Question) Search(ctx context.Context, cloud Reader, info pluginhost.Info
 		return Answer{}, err
 	}
 	if len(held) > 0 || info.Site.ExactListings {
-		return Answer{Held: held, Certain: true}, nil
+		return Answer{Instances: held, Certain: true}, nil
 	}
 	if q.Instance == "" && !q.Candidate.Create {
 		q.Instance = plugins.InstanceID(q.Candidate.ID)
@@ -84,7 +84,7 @@ func (q Question) Check(ctx context.Context, cloud Reader, info pluginhost.Info)
 func (q Question) inspect(ctx context.Context, cloud Reader) (Answer, error) {
 	switch instance, err := cloud.Inspect(ctx, q.Instance, q.Claim); plugins.KindOf(err) {
 	case "":
-		return Answer{Held: []plugins.Instance{instance}, Certain: true}, nil
+		return Answer{Instances: []plugins.Instance{instance}, Certain: true}, nil
 	case plugins.NotFound:
 		return Answer{Certain: true}, nil
 	default:
@@ -123,7 +123,7 @@ func (f finding) proven() bool { return f.Certain || f.lasting }
 func (p pass) search(cloud session) (finding, error) {
 	asked := p.Clock.Now()
 	answer, err := questionOf(p.attempt).Search(cloud.ctx, cloud, cloud.info)
-	if err != nil || len(answer.Held) > 0 {
+	if err != nil || len(answer.Instances) > 0 {
 		p.claim.absence = Absence{}
 		return finding{Answer: answer}, err
 	}
@@ -137,7 +137,7 @@ func (p pass) doubtNotFound(cloud session, failure error) error {
 		return failure
 	}
 	answer, err := p.search(cloud)
-	running := slices.ContainsFunc(answer.Held, func(i plugins.Instance) bool {
+	running := slices.ContainsFunc(answer.Instances, func(i plugins.Instance) bool {
 		return i.ID == p.attempt.Instance.ID && i.State != plugins.StateReleasing
 	})
 	switch {

@@ -260,12 +260,12 @@ func TestAnInstanceIsCalledUnusedOnlyIfNoAgentCanHaveJoined(t *testing.T) {
 // lostAfterEmptyListing returns how many of the attempts one empty listing makes lost.
 func lostAfterEmptyListing(t *testing.T, missing *Missing, cloud *blindCloud, clk *testclock.Clock, attempts []domain.Attempt) (lost int) {
 	t.Helper()
-	news, _ := Compare(attempts, nil)
-	news, err := missing.Confirm(t.Context(), func() (Cloud, error) { return cloud, nil }, clk, attempts, news)
+	updates, _ := Compare(attempts, nil)
+	updates, err := missing.Confirm(t.Context(), func() (Cloud, error) { return cloud, nil }, clk, attempts, updates)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, sighting := range news {
+	for _, sighting := range updates {
 		if sighting.Instance == nil {
 			lost++
 		}

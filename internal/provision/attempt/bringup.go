@@ -16,7 +16,7 @@ const startTries = 7
 func (p pass) acquire(ctx context.Context) error {
 	cloud, err := p.open(ctx, p.attempt.Cloud, acquireTimeoutFactor*p.job.CallTimeout)
 	if err != nil {
-		return p.stall(ctx, err)
+		return p.retryLater(ctx, err)
 	}
 	defer cloud.end()
 	instance, err := p.requestInstance(cloud)
@@ -34,7 +34,7 @@ func (p pass) acquire(ctx context.Context) error {
 	case plugins.Invalid:
 		return p.fail(ctx, domain.FailureOf(err))
 	default:
-		return p.stall(ctx, err)
+		return p.retryLater(ctx, err)
 	}
 }
 
@@ -59,11 +59,11 @@ func (p pass) requestInstance(cloud session) (instance plugins.Instance, err err
 func (p pass) start(ctx context.Context) error {
 	boot, err := p.Ledger.Boot(ctx, p.attempt)
 	if err != nil {
-		return p.stall(ctx, err)
+		return p.retryLater(ctx, err)
 	}
 	cloud, err := p.open(ctx, p.attempt.Cloud, acquireTimeoutFactor*p.job.CallTimeout)
 	if err != nil {
-		return p.stall(ctx, err)
+		return p.retryLater(ctx, err)
 	}
 	defer cloud.end()
 	if err := constraints.Check(p.job.Spec, cloud.info.Description.Constraints, p.attempt.Instance); err != nil {
@@ -88,7 +88,7 @@ func (p pass) start(ctx context.Context) error {
 	case err == nil:
 		return p.record(ctx, domain.Event{Kind: domain.EventStarted})
 	case waiting, kind == plugins.Unauthorised, kind == plugins.Fenced, kind == plugins.Transient && p.mayStartAgain():
-		return p.stall(ctx, err)
+		return p.retryLater(ctx, err)
 	default:
 		return p.fail(ctx, domain.FailureOf(err))
 	}
@@ -101,8 +101,8 @@ func (p pass) mayStartAgain() bool {
 	return p.claim.call.tries < startTries
 }
 
-// stall arranges for a call to be repeated, and says why.
-func (p pass) stall(ctx context.Context, cause error) error {
+// retryLater arranges for a call to be repeated, and says why.
+func (p pass) retryLater(ctx context.Context, cause error) error {
 	p.again(&p.claim.call)
 	p.ended(&p.claim.call, cause)
 	return p.block(ctx, domain.FailureOf(cause))

@@ -164,15 +164,15 @@ func (p pass) blame(failure *domain.Failure) {
 	}
 }
 
-// linger is block for an attempt that is ending.
-func (p pass) linger(ctx context.Context, note string) error {
+// keepWaiting repeats an ending attempt's call, which has yet to give the awaited answer.
+func (p pass) keepWaiting(ctx context.Context, note string) error {
 	p.ended(&p.claim.call, nil)
 	p.step.Awaited = note
 	return p.note(ctx, note)
 }
 
-// stumble is linger after a call that failed.
-func (p pass) stumble(ctx context.Context, cause error) error {
+// retryEnding repeats an ending attempt's call, which failed.
+func (p pass) retryEnding(ctx context.Context, cause error) error {
 	p.ended(&p.claim.call, cause)
 	return p.note(ctx, cause.Error())
 }

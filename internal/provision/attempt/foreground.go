@@ -62,15 +62,15 @@ func (j Job) sent(attempt domain.Attempt) Sent {
 	return j.Foreground.Sent[attempt.Claim]
 }
 
-// GivingBack reports whether an attempt has ended, but may still have or get an instance.
-func GivingBack(attempt domain.Attempt) bool {
+// BeingReleased reports whether an attempt has ended, but may still have or get an instance.
+func BeingReleased(attempt domain.Attempt) bool {
 	return attempt.Phase == domain.Releasing || attempt.Phase == domain.Released && attempt.Doubt.Acquire
 }
 
-// Releases returns the attempts that are [GivingBack].
+// Releases returns the attempts that are [BeingReleased].
 func (j Job) Releases() (attempts []domain.Attempt) {
 	for _, attempt := range j.Attempts {
-		if GivingBack(attempt) {
+		if BeingReleased(attempt) {
 			attempts = append(attempts, attempt)
 		}
 	}

@@ -35,7 +35,7 @@ func (p pass) identify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	held := answer.Held
+	held := answer.Instances
 	if len(held) == 0 {
 		p.claim.holdsNothing = answer.proven()
 		return nil

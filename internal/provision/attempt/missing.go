@@ -30,13 +30,13 @@ type missingClaim struct {
 	absence Absence
 }
 
-// Confirm asks the cloud about each instance that [Compare]'s news says is lost.
-// It returns the news that is fit to record, even with an error.
-func (m *Missing) Confirm(ctx context.Context, open func() (Cloud, error), clk clock.Clock, attempts []domain.Attempt, news []domain.Sighting) ([]domain.Sighting, error) {
+// Confirm asks the cloud about each instance that [Compare] takes for lost.
+// It returns the updates that are fit to record, even with an error.
+func (m *Missing) Confirm(ctx context.Context, open func() (Cloud, error), clk clock.Clock, attempts []domain.Attempt, updates []domain.Sighting) ([]domain.Sighting, error) {
 	before := m.claims
 	m.claims = map[plugins.Claim]*missingClaim{}
 	var confirmed []domain.Sighting
-	for _, sighting := range news {
+	for _, sighting := range updates {
 		switch known := before[sighting.Claim]; {
 		case sighting.Instance != nil:
 			confirmed = append(confirmed, sighting)
@@ -58,7 +58,7 @@ func (m *Missing) Confirm(ctx context.Context, open func() (Cloud, error), clk c
 }
 
 // ask takes the instances in turn, those that have waited longest first.
-func (m *Missing) ask(ctx context.Context, cloud Cloud, clk clock.Clock, attempts []domain.Attempt) (news []domain.Sighting, failures error) {
+func (m *Missing) ask(ctx context.Context, cloud Cloud, clk clock.Clock, attempts []domain.Attempt) (updates []domain.Sighting, failures error) {
 	info, err := cloud.Info(ctx)
 	if err != nil {
 		return nil, err
@@ -74,25 +74,25 @@ func (m *Missing) ask(ctx context.Context, cloud Cloud, clk clock.Clock, attempt
 		missing.asked = clk.Now()
 		answer, err := questionOf(attempt).Check(ctx, cloud, info)
 		sighting := domain.Sighting{Claim: attempt.Claim}
-		switch i := slices.IndexFunc(answer.Held, func(i plugins.Instance) bool { return i.ID == attempt.Instance.ID }); {
+		switch i := slices.IndexFunc(answer.Instances, func(i plugins.Instance) bool { return i.ID == attempt.Instance.ID }); {
 		case err != nil:
 			missing.absence = Absence{}
 			failures = stderrors.Join(failures, errors.Annotatef(err, "asking about %s, which the listing lacks", attempt.NodeName()))
 		case i >= 0:
-			missing.absence, sighting.Instance = Absence{}, &answer.Held[i]
+			missing.absence, sighting.Instance = Absence{}, &answer.Instances[i]
 			if !reflect.DeepEqual(attempt.Sighted(sighting), attempt) {
-				news = append(news, sighting)
+				updates = append(updates, sighting)
 			}
-		case len(answer.Held) > 0 && attempt.Instance.ID == "":
+		case len(answer.Instances) > 0 && attempt.Instance.ID == "":
 			// The provisioner is about to record which instance it is.
 			missing.absence = Absence{}
 		case answer.Certain || missing.absence.Observe(info.Site, missing.asked, clk.Now()):
-			news = append(news, sighting)
+			updates = append(updates, sighting)
 			continue
 		}
 		inconclusive++
 	}
-	return news, failures
+	return updates, failures
 }
 
 // ListingFailed starts every wait afresh.

@@ -21,7 +21,7 @@ const errorPause = time.Second
 // remembers only those that are not at rest.
 type Runner struct {
 	driver *Driver
-	bell   notify.Bell
+	wake   notify.Bell
 
 	mu     sync.Mutex
 	tasks  map[domain.MachineKey]*task
@@ -37,7 +37,7 @@ type task struct {
 
 // NewRunner returns a runner that does nothing until Run.
 func NewRunner(driver *Driver) *Runner {
-	return &Runner{driver: driver, bell: notify.NewBell(), tasks: map[domain.MachineKey]*task{}}
+	return &Runner{driver: driver, wake: notify.NewBell(), tasks: map[domain.MachineKey]*task{}}
 }
 
 // Kick has the machines looked at again. It never blocks.
@@ -55,7 +55,7 @@ func (r *Runner) Kick(machines ...domain.MachineKey) {
 		}
 		t.queued = true
 	}
-	r.bell.Ring()
+	r.wake.Ring()
 }
 
 // Unsettled returns the machines that are being worked on or waiting.
@@ -86,7 +86,7 @@ func (r *Runner) Run(ctx context.Context, limit func() int) {
 		}
 		r.mu.Unlock()
 		select {
-		case <-r.bell:
+		case <-r.wake:
 		case <-ctx.Done():
 			return
 		}
@@ -113,7 +113,7 @@ func (r *Runner) work(ctx context.Context, machine domain.MachineKey, memory *Me
 func (r *Runner) finish(machine domain.MachineKey, t *task, due time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	defer r.bell.Ring()
+	defer r.wake.Ring()
 	r.active--
 	t.running = false
 	if t.timer != nil {

@@ -59,7 +59,7 @@ func (c *client) file(content string) string {
 
 // remember records a controller whose API is gone, on a pool of nodes.
 func (c *client) remember(stage teardown.Stage, claims []teardown.Claim, nodes ...cloudtest.Node) {
-	_, err := teardown.Begin(c.store, clientstore.Controller{Name: "demo", UUID: "ours"}, teardown.Ledger{
+	_, err := teardown.Begin(c.store, clientstore.Controller{Name: "demo", UUID: "ours"}, teardown.Resources{
 		Cluster: "ours", Generation: 1, ControllerModel: "model", Stage: stage, Claims: claims,
 		Clouds: map[domain.CloudName]teardown.Cloud{cloudtest.Type: {Type: cloudtest.Type, Spec: cloudtest.Spec(c.T, nodes...)}},
 	})

@@ -44,7 +44,7 @@ deployed, and their agents uninstall themselves.`,
 
 func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 	switch {
-	case e.book.Stage == teardown.Drained:
+	case e.file.Stage == teardown.Drained:
 		return e.resume(ctx)
 	case len(e.record.Addresses) == 0:
 		return e.kill(ctx, destroyName)
@@ -55,7 +55,7 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 	}
 	defer conn.Close()
 	cluster, err := command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{})
-	if err != nil && e.book.Stage == teardown.Bootstrapping && ctx.Err() == nil {
+	if err != nil && e.file.Stage == teardown.Bootstrapping && ctx.Err() == nil {
 		e.env.Infof("Controller %q never finished bootstrapping, and does not answer", e.record.Name)
 		return e.kill(ctx, destroyName)
 	} else if err != nil {
@@ -69,7 +69,7 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 	if err != nil {
 		return e.unreachable(err)
 	}
-	if err := teardown.Check(ctx, e.book.Ledger, plan, e.env.Logger()); err != nil {
+	if err := teardown.Check(ctx, e.file.Resources, plan, e.env.Logger()); err != nil {
 		return errors.Annotate(err, "nothing was released, since this client could not release the controller machines")
 	}
 	if e.moved && len(plan.GetRemaining()) > 0 {
@@ -91,7 +91,7 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 	} else if err != nil {
 		return e.unfinished(err, destroyName)
 	}
-	if e.book.Ledger, err = e.book.Inherit(drained); err != nil {
+	if e.file.Resources, err = e.file.Inherit(drained); err != nil {
 		return err
 	}
 	// The definitions are now the controller's, which may be the old ones.
@@ -101,12 +101,12 @@ func (f *destroyFlags) run(ctx context.Context, e *ending) error {
 		}
 	}
 	// Save the new stage only once the cloud answers. Until then, a second run can still ask the controller.
-	releaser, err := e.releaser(ctx, e.book.Ledger)
+	releaser, err := e.releaser(ctx, e.file.Resources)
 	if err != nil {
 		return e.unfinished(err, destroyName)
 	}
 	defer releaser.Providers.Close()
-	if err := e.book.Save(); err != nil {
+	if err := e.file.Save(); err != nil {
 		return e.unfinished(err, destroyName)
 	}
 	return e.releaseControllers(ctx, releaser, progress)
@@ -120,7 +120,7 @@ func (f *destroyFlags) models(e *ending, cluster *musterv1.GetControllerResponse
 	for _, model := range cluster.GetModels() {
 		all = append(all, model.GetName())
 		if model.GetName() == domain.ControllerModelName {
-			e.book.ControllerModel = domain.ModelUUID(model.GetUuid())
+			e.file.ControllerModel = domain.ModelUUID(model.GetUuid())
 		} else {
 			others = append(others, model.GetName())
 		}
@@ -130,8 +130,8 @@ func (f *destroyFlags) models(e *ending, cluster *musterv1.GetControllerResponse
 			e.record.Name, strings.Join(others, ", "))
 	}
 	// The cluster has accepted this client, which gives it a right to the present generation.
-	e.book.Generation = cluster.GetGeneration()
-	return all, e.book.Save()
+	e.file.Generation = cluster.GetGeneration()
+	return all, e.file.Save()
 }
 
 // hostnames returns those of the machines that the cluster is to remove, by
@@ -185,7 +185,7 @@ func (e *ending) resume(ctx context.Context) error {
 		return err
 	}
 	defer releaser.Providers.Close()
-	ctx, cancel, err := e.confirm(ctx, e.describe(e.book.Claims))
+	ctx, cancel, err := e.confirm(ctx, e.describe(e.file.Claims))
 	if err != nil {
 		return err
 	}
@@ -197,7 +197,7 @@ func (e *ending) resume(ctx context.Context) error {
 
 func (e *ending) releaseControllers(ctx context.Context, releaser teardown.Releaser, progress *command.Progress) error {
 	releaser.Progress = progress
-	outcomes := releaser.Release(ctx, e.book.Claims)
+	outcomes := releaser.Release(ctx, e.file.Claims)
 	progress.Close()
 	if err := teardown.Failure(outcomes); err != nil {
 		return e.withHostHint(e.unfinished(err, destroyName))
@@ -213,7 +213,7 @@ func (e *ending) releaseControllers(ctx context.Context, releaser teardown.Relea
 			left.Claims[i].Keep = outcomes[known].Kept
 		case !found.Keep:
 			e.env.Warnf("%s is marked as this controller's %s, but there is no record of it; it is left running in cloud %q",
-				found.Node(), e.book.FullName(found.Machine), found.Cloud)
+				found.Node(), e.file.FullName(found.Machine), found.Cloud)
 		}
 	}
 	for _, instance := range left.Unreadable {

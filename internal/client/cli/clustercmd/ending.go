@@ -30,10 +30,10 @@ type ending struct {
 	env       *command.Env
 	catalogue catalogue
 	record    clientstore.Controller
-	book      *teardown.Book
+	file      *teardown.ResourceFile
 	// skipSilentHosts gives up on the manual hosts that cannot be reached.
 	skipSilentHosts bool
-	// moved says that the ledger has taken this client's definition of a cloud.
+	// moved says that the resources have taken this client's definition of a cloud.
 	moved bool
 }
 
@@ -54,7 +54,7 @@ func endingCommand(env *command.Env, cmd *cobra.Command, run func(context.Contex
 		if e.record, err = e.catalogue.store.Controller(args[0]); err != nil {
 			return err
 		}
-		if e.book, err = teardown.Open(e.catalogue.store, e.record); err != nil {
+		if e.file, err = teardown.Open(e.catalogue.store, e.record); err != nil {
 			return err
 		}
 		if err := e.followMoves(cmd.Context()); err != nil {
@@ -83,7 +83,7 @@ func (e *ending) confirm(ctx context.Context, lines []string) (context.Context, 
 	}
 	if e.moved {
 		// After the last release, nothing would show that the definition is the right one.
-		if err := e.book.Save(); err != nil {
+		if err := e.file.Save(); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -97,11 +97,11 @@ func (e *ending) confirm(ctx context.Context, lines []string) (context.Context, 
 // learnModelNames notes what a cluster calls its models.
 func (e *ending) learnModelNames(cluster *musterv1.GetControllerResponse) {
 	names := teardown.ModelNames{}
-	maps.Copy(names, e.book.ModelNames)
+	maps.Copy(names, e.file.ModelNames)
 	for _, model := range cluster.GetModels() {
 		names[domain.ModelUUID(model.GetUuid())] = model.GetName()
 	}
-	e.book.ModelNames = names
+	e.file.ModelNames = names
 }
 
 func (e *ending) describe(claims []teardown.Claim) []string {
@@ -114,7 +114,7 @@ func (e *ending) describe(claims []teardown.Claim) []string {
 		case claim.Instance == "":
 			node = "whatever " + node + " holds"
 		}
-		lines[i] = e.book.FullName(claim.Machine) + ": " + node
+		lines[i] = e.file.FullName(claim.Machine) + ": " + node
 	}
 	return lines
 }
@@ -123,16 +123,16 @@ func (e *ending) describe(claims []teardown.Claim) []string {
 // they are new and see nothing, they may be another account's, so the saved
 // ones are used for as long as they work.
 func (e *ending) connect(ctx context.Context) (teardown.Releaser, error) {
-	ledger, changed, err := e.withPresentCredentials(ctx)
+	resources, changed, err := e.withPresentCredentials(ctx)
 	if err != nil {
 		return teardown.Releaser{}, err
 	}
-	present, err := e.releaser(ctx, ledger)
+	present, err := e.releaser(ctx, resources)
 	if err != nil || !changed {
 		return present, err
 	}
 	if survey, err := present.Survey(ctx); err == nil && len(survey.Claims) == 0 {
-		if saved, err := e.releaser(ctx, e.book.Ledger); err == nil {
+		if saved, err := e.releaser(ctx, e.file.Resources); err == nil {
 			present.Providers.Close()
 			return saved, nil
 		}
@@ -140,19 +140,19 @@ func (e *ending) connect(ctx context.Context) (teardown.Releaser, error) {
 	return present, nil
 }
 
-func (e *ending) releaser(ctx context.Context, ledger teardown.Ledger) (teardown.Releaser, error) {
-	providers, err := teardown.Connect(ctx, ledger, e.env.Logger())
-	return teardown.Releaser{Ledger: ledger, File: e.book, Providers: providers, APIAddresses: e.record.Addresses}, err
+func (e *ending) releaser(ctx context.Context, resources teardown.Resources) (teardown.Releaser, error) {
+	providers, err := teardown.Connect(ctx, resources, e.env.Logger())
+	return teardown.Releaser{Resources: resources, File: e.file, Providers: providers, APIAddresses: e.record.Addresses}, err
 }
 
-func (e *ending) withPresentCredentials(ctx context.Context) (ledger teardown.Ledger, changed bool, err error) {
+func (e *ending) withPresentCredentials(ctx context.Context) (resources teardown.Resources, changed bool, err error) {
 	credentials, err := e.catalogue.credentials()
 	if err != nil {
-		return ledger, false, err
+		return resources, false, err
 	}
-	ledger = e.book.Ledger
-	ledger.Clouds = maps.Clone(ledger.Clouds)
-	for name, cloud := range ledger.Clouds {
+	resources = e.file.Resources
+	resources.Clouds = maps.Clone(resources.Clouds)
+	for name, cloud := range resources.Clouds {
 		own := credentials[string(name)]
 		credential, found := own.ByName[cloud.Credential]
 		if !found && cloud.Credential != "" && len(own.ByName) > 0 {
@@ -162,13 +162,13 @@ func (e *ending) withPresentCredentials(ctx context.Context) (ledger teardown.Le
 			continue
 		}
 		if credential, err = usable(ctx, cloud.Type, credential); err != nil {
-			return ledger, false, errors.Annotatef(err, "cloud %q", name)
+			return resources, false, errors.Annotatef(err, "cloud %q", name)
 		}
 		changed = changed || !sameCredential(credential, cloud.Spec.Credential)
 		cloud.Spec.Credential = credential
-		ledger.Clouds[name] = cloud
+		resources.Clouds[name] = cloud
 	}
-	return ledger, changed, nil
+	return resources, changed, nil
 }
 
 // unfinished says how to go on from a failure after the point of no return.
@@ -178,15 +178,15 @@ func (e *ending) unfinished(err error, commandName string) error {
 
 func (e *ending) reportKept(claims []teardown.Claim) {
 	for _, claim := range slices.DeleteFunc(slices.Clone(claims), func(c teardown.Claim) bool { return !c.Keep }) {
-		e.env.Infof("%s: %s is left running, as was asked", e.book.FullName(claim.Machine), claim.Node())
+		e.env.Infof("%s: %s is left running, as was asked", e.file.FullName(claim.Machine), claim.Node())
 	}
 }
 
 func (e *ending) forget(ctx context.Context, releaser teardown.Releaser, commandName string) error {
-	if err := releaser.Providers.Revoke(ctx, e.book.Cluster); err != nil {
+	if err := releaser.Providers.Revoke(ctx, e.file.Cluster); err != nil {
 		return e.unfinished(err, commandName)
 	}
-	if err := e.book.Forget(); err != nil {
+	if err := e.file.Forget(); err != nil {
 		return err
 	}
 	e.env.Infof("Controller %q is destroyed", e.record.Name)

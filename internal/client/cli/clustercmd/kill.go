@@ -44,7 +44,7 @@ Use this when destroy-controller cannot reach the controller.`,
 }
 
 func (e *ending) kill(ctx context.Context, commandName string) error {
-	if len(e.book.Clouds) == 0 && e.book.Stage != teardown.Bootstrapping {
+	if len(e.file.Clouds) == 0 && e.file.Stage != teardown.Bootstrapping {
 		return errors.Errorf("this client did not bootstrap controller %q, and does not know its cloud; use the client that did", e.record.Name)
 	}
 	releaser, err := e.connect(ctx)
@@ -53,7 +53,7 @@ func (e *ending) kill(ctx context.Context, commandName string) error {
 	}
 	defer func() { releaser.Providers.Close() }()
 	if e.skipSilentHosts {
-		ledger, skipped, err := withoutSilentHosts(ctx, releaser)
+		resources, skipped, err := withoutSilentHosts(ctx, releaser)
 		if err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (e *ending) kill(ctx context.Context, commandName string) error {
 			e.env.Warnf("%s", line)
 		}
 		releaser.Providers.Close()
-		if releaser, err = e.releaser(ctx, ledger); err != nil {
+		if releaser, err = e.releaser(ctx, resources); err != nil {
 			return err
 		}
 	}
@@ -73,7 +73,7 @@ func (e *ending) kill(ctx context.Context, commandName string) error {
 		return e.withHostHint(errors.Annotate(err, "nothing was released"))
 	}
 	e.askModelNames(ctx, plan.Claims)
-	releaser.Ledger.ModelNames = e.book.ModelNames
+	releaser.Resources.ModelNames = e.file.ModelNames
 	ctx, cancel, err := e.confirm(ctx, e.describe(plan.Claims))
 	if err != nil {
 		return err
@@ -113,7 +113,7 @@ func (e *ending) plan(ctx context.Context, releaser teardown.Releaser) (teardown
 // client has not seen, such as those that other users added.
 func (e *ending) askModelNames(ctx context.Context, claims []teardown.Claim) {
 	if !slices.ContainsFunc(claims, func(c teardown.Claim) bool {
-		return c.Machine.Model != e.book.ControllerModel && e.book.ModelNames[c.Machine.Model] == ""
+		return c.Machine.Model != e.file.ControllerModel && e.file.ModelNames[c.Machine.Model] == ""
 	}) {
 		return
 	}
@@ -130,7 +130,7 @@ func (e *ending) askModelNames(ctx context.Context, claims []teardown.Claim) {
 }
 
 func (e *ending) withHostHint(err error) error {
-	if e.skipSilentHosts || !e.book.HasHosts() {
+	if e.skipSilentHosts || !e.file.HasHosts() {
 		return err
 	}
 	return fmt.Errorf(`%w (if a manual host is gone for good, "muster %s %s --force" leaves it)`, err, killName, e.record.Name)

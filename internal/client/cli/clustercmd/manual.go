@@ -59,18 +59,18 @@ func (f *bootstrapFlags) chooseCloud(ctx context.Context, c catalogue, arg strin
 
 // withoutSilentHosts returns the records without the manual hosts that cannot be
 // read now, and a line on each of those.
-func withoutSilentHosts(ctx context.Context, releaser teardown.Releaser) (teardown.Ledger, []string, error) {
+func withoutSilentHosts(ctx context.Context, releaser teardown.Releaser) (teardown.Resources, []string, error) {
 	survey, err := releaser.Survey(ctx)
 	if err != nil {
-		return teardown.Ledger{}, nil, err
+		return teardown.Resources{}, nil, err
 	}
-	ledger := releaser.Ledger
+	resources := releaser.Resources
 	var lines []string
 	for _, instance := range survey.Unreadable {
 		var wasHost bool
-		if ledger, wasHost = ledger.WithoutHost(instance.ID); wasHost {
+		if resources, wasHost = resources.WithoutHost(instance.ID); wasHost {
 			lines = append(lines, fmt.Sprintf("%s is left as it is, with any agent on it: %s", instance.Name, instance.Message))
 		}
 	}
-	return ledger, lines, nil
+	return resources, lines, nil
 }

@@ -100,8 +100,8 @@ type claimSet map[plugins.Claim]bool
 func (s siteSearch) connect(ctx context.Context, spec plugins.Cloud, credentials []plugins.Credential) (providers teardown.Providers, err error) {
 	err = errors.New("this client has no credential for it")
 	for _, spec.Credential = range credentials {
-		ledger := teardown.Ledger{Clouds: map[domain.CloudName]teardown.Cloud{domain.CloudName(spec.Name): {Type: s.cloudType, Spec: spec}}}
-		if providers, err = teardown.Connect(ctx, ledger, s.env.Logger()); plugins.KindOf(err) != plugins.Unauthorised {
+		resources := teardown.Resources{Clouds: map[domain.CloudName]teardown.Cloud{domain.CloudName(spec.Name): {Type: s.cloudType, Spec: spec}}}
+		if providers, err = teardown.Connect(ctx, resources, s.env.Logger()); plugins.KindOf(err) != plugins.Unauthorised {
 			break
 		}
 	}
@@ -128,14 +128,14 @@ func (s siteSearch) list(ctx context.Context, site teardown.Providers) (claimSet
 
 // followMoves updates the records of the clouds that have moved, and does not save them.
 func (e *ending) followMoves(ctx context.Context) error {
-	for name, cloud := range e.book.Clouds {
-		spec, moved, err := e.catalogue.followMove(ctx, e.env, e.book.Cluster, cloud)
+	for name, cloud := range e.file.Clouds {
+		spec, moved, err := e.catalogue.followMove(ctx, e.env, e.file.Cluster, cloud)
 		if err != nil {
 			return err
 		}
 		if moved {
 			cloud.Spec, e.moved = spec, true
-			e.book.Clouds[name] = cloud
+			e.file.Clouds[name] = cloud
 		}
 	}
 	return nil

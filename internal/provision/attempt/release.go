@@ -21,7 +21,7 @@ const (
 func (p pass) release(ctx context.Context) error {
 	cloud, err := p.open(ctx, p.attempt.Cloud, p.job.CallTimeout)
 	if err != nil {
-		return p.stumble(ctx, err)
+		return p.retryEnding(ctx, err)
 	}
 	defer cloud.end()
 	if p.attempt.Instance.ID == "" {
@@ -35,20 +35,20 @@ func (p pass) release(ctx context.Context) error {
 	if !believed || maybeSurplus {
 		answer, err := p.search(cloud)
 		if err != nil {
-			return p.stumble(ctx, err)
+			return p.retryEnding(ctx, err)
 		}
-		if maybeSurplus && slices.ContainsFunc(answer.Held, p.isSurplus) {
+		if maybeSurplus && slices.ContainsFunc(answer.Instances, p.isSurplus) {
 			p.claim.doubt.Acquire = true
 		}
 		p.claim.searched = true
 		// A provider that is not conclusive reports Done for whatever its cloud fails to list.
 		if !believed && !answer.proven() {
-			return p.linger(ctx, unconfirmed{cloud.info.Site}.Error())
+			return p.keepWaiting(ctx, unconfirmed{cloud.info.Site}.Error())
 		}
 		believed = believed || !answer.Holds(p.attempt.Instance.ID)
 	}
 	if err := p.orderErase(cloud); err != nil && plugins.KindOf(err) != plugins.NotFound {
-		return p.stumble(ctx, err)
+		return p.retryEnding(ctx, err)
 	}
 	mark := p.job.Cluster.Mark(p.attempt)
 	mark.Unused = cloud.info.Abilities.Erase && p.neverUsed()
@@ -56,9 +56,9 @@ func (p pass) release(ctx context.Context) error {
 	p.claim.unanswered(err, domain.Doubt{Release: true}, p.Clock.Now())
 	switch {
 	case err != nil:
-		return p.stumble(ctx, err)
+		return p.retryEnding(ctx, err)
 	case !progress.Done:
-		return p.linger(ctx, progress.Message)
+		return p.keepWaiting(ctx, progress.Message)
 	case progress.Kept:
 		if err := p.record(ctx, domain.Event{Kind: domain.EventSpared}); !errors.Is(err, apierror.Conflict) {
 			return err
@@ -89,14 +89,14 @@ func (p pass) releaseUnnamed(ctx context.Context, cloud session) error {
 	willBeSwept := p.attempt.Doubt.Or(p.claim.doubt).Acquire
 	switch {
 	case err != nil:
-		return p.stumble(ctx, err)
-	case len(answer.Held) > 0:
+		return p.retryEnding(ctx, err)
+	case len(answer.Instances) > 0:
 		// The id is committed first: a release that fails may erase the claim.
-		return p.record(ctx, domain.Event{Kind: domain.EventFound, Instance: answer.Held[0]})
+		return p.record(ctx, domain.Event{Kind: domain.EventFound, Instance: answer.Instances[0]})
 	case answer.proven(), p.claim.neverGranted, willBeSwept:
 		return p.record(ctx, domain.Event{Kind: domain.EventReleased})
 	default:
-		return p.linger(ctx, unconfirmed{cloud.info.Site}.Error())
+		return p.keepWaiting(ctx, unconfirmed{cloud.info.Site}.Error())
 	}
 }
 
@@ -121,7 +121,7 @@ func (p pass) keep(ctx context.Context) error {
 	}
 	outOfPatience := p.job.Machine.Forced && p.claim.call.tries >= keepTries
 	if err != nil && plugins.KindOf(err) != plugins.NotFound && !outOfPatience {
-		return p.stumble(ctx, errors.Annotate(err, "marking the instance as kept"))
+		return p.retryEnding(ctx, errors.Annotate(err, "marking the instance as kept"))
 	}
 	return p.record(ctx, domain.Event{Kind: domain.EventKept})
 }
@@ -130,7 +130,7 @@ func (p pass) keep(ctx context.Context) error {
 func (p pass) markKept(cloud session) error {
 	if p.job.Cluster.Generation > 1 {
 		answer, err := p.search(cloud)
-		if err != nil || slices.ContainsFunc(answer.Held, func(i plugins.Instance) bool { return i.ID == p.attempt.Instance.ID && i.Mark.Keep }) {
+		if err != nil || slices.ContainsFunc(answer.Instances, func(i plugins.Instance) bool { return i.ID == p.attempt.Instance.ID && i.Mark.Keep }) {
 			return err
 		}
 	}
@@ -157,7 +157,7 @@ func (p pass) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	unkept := slices.DeleteFunc(slices.Clone(answer.Held), func(i plugins.Instance) bool { return p.attempt.KeptBy(i.Mark) })
+	unkept := slices.DeleteFunc(slices.Clone(answer.Instances), func(i plugins.Instance) bool { return p.attempt.KeptBy(i.Mark) })
 	if p.attempt.Phase == domain.Released && len(unkept) > 0 {
 		return p.record(ctx, domain.Event{Kind: domain.EventFound, Instance: unkept[0]})
 	}

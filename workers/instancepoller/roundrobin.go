@@ -20,9 +20,9 @@ const (
 	mostBooting  = 100
 )
 
-// rota has the instances of a cloud that lists partly read in turn, as many at a
+// roundRobin has the instances of a cloud that lists partly read in turn, as many at a
 // time as the budget allows. Its zero value is ready.
-type rota struct {
+type roundRobin struct {
 	// readIn holds the number of the pass that last read each attempt's instance.
 	readIn map[plugins.Claim]int
 	passes int
@@ -43,7 +43,7 @@ func (b batch) attempts() []domain.Attempt { return slices.Concat(b.sentinels, b
 
 // next chooses those that have waited longest. Up to half of a turn goes first to
 // instances that may have been lost: their agent is down, or they were not running.
-func (r *rota) next(attempts, sentinels []domain.Attempt, eager map[domain.MachineKey]domain.Attempt,
+func (r *roundRobin) next(attempts, sentinels []domain.Attempt, eager map[domain.MachineKey]domain.Attempt,
 	down func(domain.MachineKey) bool, now time.Time,
 ) batch {
 	var booting, settled []domain.Attempt
@@ -78,7 +78,7 @@ func (r *rota) next(attempts, sentinels []domain.Attempt, eager map[domain.Machi
 
 // done takes in a batch that has been read, and sizes the next turn by what the
 // cloud took to return so many instances.
-func (r *rota) done(read batch, returned int, began time.Time, took time.Duration) {
+func (r *roundRobin) done(read batch, returned int, began time.Time, took time.Duration) {
 	if r.readIn == nil {
 		r.readIn = map[plugins.Claim]int{}
 	}
@@ -97,7 +97,7 @@ func (r *rota) done(read batch, returned int, began time.Time, took time.Duratio
 }
 
 // keepOnly forgets the attempts that are no longer on record.
-func (r *rota) keepOnly(attempts []domain.Attempt) {
+func (r *roundRobin) keepOnly(attempts []domain.Attempt) {
 	onRecord := make(map[plugins.Claim]bool, len(attempts))
 	for _, of := range attempts {
 		onRecord[of.Claim] = true

@@ -1,7 +1,7 @@
 // Package teardown gives a cluster's instances back from the client, which is
 // the only one left to do it once the controllers are the last to go.
 //
-// Everything here works from a [Ledger] that is saved before it is acted on,
+// Everything here works from [Resources] that are saved before they are acted on,
 // so any step may be repeated after a crash.
 package teardown
 
@@ -25,13 +25,13 @@ const (
 	Bootstrapping Stage = "bootstrapping"
 	// Running means that the controllers keep the records.
 	Running Stage = "running"
-	// Drained means that the ledger names all that is left.
+	// Drained means that the saved claims name all that is left.
 	Drained Stage = "drained"
 )
 
-// Ledger is what a client needs to release a cluster without its help. It
-// holds credentials.
-type Ledger struct {
+// Resources are a cluster's clouds and claims: what a client needs to release the
+// cluster without its help. They include credentials.
+type Resources struct {
 	Cluster         plugins.ClusterID          `json:"cluster"`
 	Generation      uint64                     `json:"generation"`
 	ControllerModel domain.ModelUUID           `json:"controller-model"`
@@ -87,23 +87,23 @@ type Claim struct {
 }
 
 // Mark returns the mark that proves the cluster's right to a claim's instance.
-func (l Ledger) Mark(claim Claim) plugins.Mark {
-	return domain.Cluster{UUID: l.Cluster, Generation: l.Generation}.Mark(claim.releasing())
+func (r Resources) Mark(claim Claim) plugins.Mark {
+	return domain.Cluster{UUID: r.Cluster, Generation: r.Generation}.Mark(claim.releasing())
 }
 
 // Put adds a claim, or replaces what was known of it. Claims stay in the order that they were made in.
-func (l *Ledger) Put(claim Claim) {
-	l.Claims = slices.Clone(l.Claims)
-	if i := slices.IndexFunc(l.Claims, func(c Claim) bool { return c.Claim == claim.Claim }); i >= 0 {
-		l.Claims[i] = claim
+func (r *Resources) Put(claim Claim) {
+	r.Claims = slices.Clone(r.Claims)
+	if i := slices.IndexFunc(r.Claims, func(c Claim) bool { return c.Claim == claim.Claim }); i >= 0 {
+		r.Claims[i] = claim
 	} else {
-		l.Claims = append(l.Claims, claim)
+		r.Claims = append(r.Claims, claim)
 	}
 }
 
 // Drop forgets a claim.
-func (l *Ledger) Drop(claim plugins.Claim) {
-	l.Claims = slices.DeleteFunc(slices.Clone(l.Claims), func(c Claim) bool { return c.Claim == claim })
+func (r *Resources) Drop(claim plugins.Claim) {
+	r.Claims = slices.DeleteFunc(slices.Clone(r.Claims), func(c Claim) bool { return c.Claim == claim })
 }
 
 // Holding returns the claim once it is seen to hold an instance.

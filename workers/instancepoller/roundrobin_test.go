@@ -10,9 +10,9 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// fleet is a cloud that charges for each request and each instance, and a rota that reads it.
+// fleet is a cloud that charges for each request and each instance, and a roundRobin that reads it.
 type fleet struct {
-	rota
+	roundRobin
 	attempts            []domain.Attempt
 	controllers         int
 	perRequest, perNode time.Duration

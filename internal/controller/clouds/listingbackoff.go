@@ -13,28 +13,28 @@ var quickFailures = backoff.Policy{First: 250 * time.Millisecond, Limit: 15 * ti
 // long again, and grows to slowFactor times that.
 const slowFactor = 4
 
-// Setback spaces out the repeats of a listing that fails. Its zero value has seen no failure.
-type Setback struct {
+// ListingBackoff spaces out the repeats of a listing that fails. Its zero value has seen no failure.
+type ListingBackoff struct {
 	failures int
 	until    time.Time
 	cause    error
 }
 
 // Observe takes in how a listing ended.
-func (s *Setback) Observe(err error, began, now time.Time) {
+func (s *ListingBackoff) Observe(err error, began, now time.Time) {
 	if err == nil {
-		*s = Setback{}
+		*s = ListingBackoff{}
 		return
 	}
 	pause := quickFailures.Delay(s.failures)
 	if took := now.Sub(began); took > 0 {
 		pause = max(pause, backoff.Policy{First: took, Limit: slowFactor * took}.Delay(s.failures))
 	}
-	*s = Setback{failures: s.failures + 1, until: now.Add(pause), cause: err}
+	*s = ListingBackoff{failures: s.failures + 1, until: now.Add(pause), cause: err}
 }
 
 // Err returns the last failure while it is too soon to list again, and then nil.
-func (s *Setback) Err(now time.Time) error {
+func (s *ListingBackoff) Err(now time.Time) error {
 	if now.Before(s.until) {
 		return s.cause
 	}

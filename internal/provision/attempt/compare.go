@@ -29,8 +29,8 @@ func PollInterval(attempt domain.Attempt) time.Duration {
 // Compare returns what a listing shows that the attempts do not yet record,
 // and the listed instances that no attempt accounts for. The attempts must
 // have been read before the listing began: one that was started since may
-// rightly be missing from it. News of a loss is only a reason to ask: see [Missing].
-func Compare(attempts []domain.Attempt, listed []plugins.Instance) (news []domain.Sighting, unknown []plugins.Instance) {
+// rightly be missing from it. An update that shows a loss is only a reason to ask: see [Missing].
+func Compare(attempts []domain.Attempt, listed []plugins.Instance) (updates []domain.Sighting, unknown []plugins.Instance) {
 	byID := make(map[plugins.InstanceID]*plugins.Instance, len(listed))
 	for i := range listed {
 		byID[listed[i].ID] = &listed[i]
@@ -46,7 +46,7 @@ func Compare(attempts []domain.Attempt, listed []plugins.Instance) (news []domai
 			sighting.Instance = seen
 		}
 		if !reflect.DeepEqual(attempt.Sighted(sighting), attempt) {
-			news = append(news, sighting)
+			updates = append(updates, sighting)
 		}
 	}
 	for _, instance := range listed {
@@ -54,5 +54,5 @@ func Compare(attempts []domain.Attempt, listed []plugins.Instance) (news []domai
 			unknown = append(unknown, instance)
 		}
 	}
-	return news, unknown
+	return updates, unknown
 }

@@ -1,7 +1,9 @@
 package teardown_test
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -196,5 +198,35 @@ func TestAResourceFileLeavesAloneAClusterThatTookItsName(t *testing.T) {
 	}
 	if file, err := teardown.Open(store, clientstore.Controller{Name: "demo"}); err != nil || file.Cluster != "new" {
 		t.Errorf("got %+v, %v; want the new cluster's resources", file, err)
+	}
+}
+
+func TestTheClaimsThatRelease010SavedAreReleasedAndThenForgotten(t *testing.T) {
+	const written = `{"cluster": "ours", "generation": 1, "controller-model": "m", "stage": "bootstrapping", "clouds": {}, "claims": [
+		{"cloud": "pool", "claim": "asked", "machine": {"model": "m", "id": "0"}, "candidate": {"ID": "asked"}, "unanswered": 1, "doubt-until": "2999-01-01T00:00:00Z"},
+		{"cloud": "pool", "claim": "seeded", "machine": {"model": "m", "id": "0"}, "instance": "seeded", "name": "seeded", "seeded": true},
+		{"cloud": "pool", "claim": "kept", "machine": {"model": "m", "id": "1"}, "instance": "kept", "keep": true}]}`
+	r, pool, _ := releaser(t,
+		cloudtest.Node{ID: "asked", Mark: mark("m", "asked")},
+		cloudtest.Node{ID: "seeded", Mark: mark("m", "seeded"), Secret: true},
+		cloudtest.Node{ID: "kept", Mark: mark("m", "kept")},
+	)
+	controller := clientstore.Controller{Name: "demo", UUID: cluster}
+	store, err := clientstore.Open(t.TempDir())
+	if err == nil {
+		err = cmp.Or(store.Add(controller), store.WriteRecord("demo", "ledger", json.RawMessage(written)))
+	}
+	if err == nil {
+		r.File, err = teardown.Open(store, controller)
+	}
+	if err == nil {
+		err = teardown.Failure(r.Release(t.Context(), r.File.Claims))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	cloudtest.WantMarked(t, pool, cluster, "kept")
+	if file, err := teardown.Open(store, controller); err != nil || len(file.Claims) != 1 || file.Claims[0].Claim != "kept" {
+		t.Errorf("saved %+v, %v; want only the kept claim", file, err)
 	}
 }

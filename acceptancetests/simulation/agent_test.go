@@ -12,6 +12,9 @@ import (
 	"github.com/muster-ha/muster/workers/machiner"
 )
 
+// agents plays the agents on the nodes, and the containers that they host.
+type agents struct{ *world }
+
 const version = "1.0.0"
 
 // agent is the musterd on a node. It is zero where there is none.
@@ -52,13 +55,13 @@ func (c *cluster) machineOf(n *node) *domain.Machine {
 }
 
 // agentMove returns what a node's agent would do now, or nil.
-func (w *world) agentMove(n *node) func() {
+func (w agents) agentMove(n *node) func() {
 	a := &n.agent
 	if !a.up || a.refused {
 		return nil
 	}
-	if w.findsRecovered(a) {
-		return func() { w.redirect(n, w.latest()) }
+	if w.agents.findsRecovered(a) {
+		return func() { w.agents.redirect(n, w.latest()) }
 	}
 	c := w.clusters[a.generation-1]
 	if !c.serving() {
@@ -84,8 +87,8 @@ func (w *world) agentMove(n *node) func() {
 		}
 	case m == nil:
 		return nil
-	case w.hostingOn(n) == nil && len(c.containersOn(m.Key)) > 0:
-		return func() { w.beginHosting(n, m.Key) }
+	case w.agents.hostingOn(n) == nil && len(c.containersOn(m.Key)) > 0:
+		return func() { w.agents.beginHosting(n, m.Key) }
 	}
 	assignment := &musterv1.AttachResponse{Life: lives[m.Life]}
 	if m.Started() {
@@ -122,7 +125,7 @@ func (w *world) agentMove(n *node) func() {
 }
 
 // silence makes an agent stop answering.
-func (w *world) silence(n *node) {
+func (w agents) silence(n *node) {
 	if n.agent.up {
 		w.history.lastSeen[n.agent.member] = time.Now()
 	}
@@ -131,8 +134,8 @@ func (w *world) silence(n *node) {
 }
 
 // stopAgent is a crash, or a power cut.
-func (w *world) stopAgent(n *node) {
-	w.silence(n)
+func (w agents) stopAgent(n *node) {
+	w.agents.silence(n)
 	n.agent.frozen = false
 	for _, c := range w.clusters {
 		for _, t := range slices.Clone(c.terms) {
@@ -142,21 +145,21 @@ func (w *world) stopAgent(n *node) {
 			}
 		}
 	}
-	if h := w.hostingOn(n); h != nil {
+	if h := w.agents.hostingOn(n); h != nil {
 		h.stop()
 	}
 }
 
-func (w *world) bringBack(n *node) {
+func (w agents) bringBack(n *node) {
 	w.logf("%s is back", n.id)
 	n.agent.up, n.agent.frozen, n.agent.backAt = true, false, time.Time{}
-	w.beginCatchingUp(n)
+	w.agents.beginCatchingUp(n)
 	w.healthChanged()
 }
 
 // beginCatchingUp is mostly quick, but may outlast every grace period.
-func (w *world) beginCatchingUp(n *node) {
+func (w agents) beginCatchingUp(n *node) {
 	if n.agent.up && n.agent.member != "" && w.chance(40) {
-		n.agent.catchesUpAt = time.Now().Add(w.within(pick(w, []time.Duration{time.Second, 2 * replaceAfter})))
+		n.agent.catchesUpAt = time.Now().Add(w.within(pick(w.world, []time.Duration{time.Second, 2 * replaceAfter})))
 	}
 }

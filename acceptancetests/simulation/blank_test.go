@@ -27,7 +27,7 @@ func blankListings(w *world) {
 	}
 }
 
-// blankMidway has the spell begin while a machine is being added or removed.
+// blankMidway has the period begin while a machine is being added or removed.
 func blankMidway(w *world) {
 	pick(w, []incident{addMachine, allocateSlowly, removeMachine, removeWhileDeploying})(w)
 	w.proceed(w.rand.IntN(24))
@@ -44,29 +44,29 @@ func (p provider) blank() bool {
 	} else {
 		p.reached[blankUninspected]++
 	}
-	// The real poller ticks, and so sees the spell end.
+	// The real poller ticks, and so sees the period end.
 	p.term.poller.wakeBy(p.blankUntil)
 	return true
 }
 
 // isMissing reports whether a poller has an instance to give up on, which may take it several passes.
-func (w *world) isMissing(a domain.Attempt) bool {
+func (w region) isMissing(a domain.Attempt) bool {
 	held := func(n *node) bool { return n.claim == a.Claim && (n.id == a.Instance.ID || a.Instance.ID == "") }
 	return a.Phase.Watched() && !a.Lost && !slices.ContainsFunc(w.nodes, held)
 }
 
 func (c *cluster) missesInstance() bool {
-	return slices.ContainsFunc(c.attempts(), func(a domain.Attempt) bool { return !a.Machine.ID.IsContainer() && c.isMissing(a) })
+	return slices.ContainsFunc(c.attempts(), func(a domain.Attempt) bool { return !a.Machine.ID.IsContainer() && c.region.isMissing(a) })
 }
 
 // checkSightings runs after the poller's news is committed.
-func (c *cluster) checkSightings(command store.Sight) {
+func (c stateChecks) checkSightings(command store.Sight) {
 	for _, seen := range command.Sightings {
 		if seen.Instance != nil {
 			continue
 		}
 		c.reached[instanceLost]++
-		for _, n := range c.heldBy(seen.Claim) {
+		for _, n := range c.region.heldBy(seen.Claim) {
 			if n.mark.Claim == seen.Claim && n.state != plugins.StateReleasing {
 				c.failf("%s is recorded as lost, though %s holds it", n.id, seen.Claim)
 			}

@@ -10,6 +10,12 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
+// stateChecks are the invariants of a cluster's records and decisions.
+type stateChecks struct{ *cluster }
+
+// cloudChecks are the invariants of what is asked of the cloud, and of what it is left with.
+type cloudChecks struct{ *world }
+
 // history is what has happened, which the records alone would forget.
 type history struct {
 	machineOf map[plugins.Claim]domain.MachineID
@@ -50,7 +56,7 @@ func (h history) startedBy(generation uint64, claim plugins.Claim) bool {
 	return generation > 0 && (h.started[intent{generation, claim}] || h.startedBy(generation-1, claim))
 }
 
-func (c *cluster) remember(record domain.Provisioning) {
+func (c stateChecks) remember(record domain.Provisioning) {
 	h := c.history
 	for _, a := range record.Attempts {
 		h.machineOf[a.Claim], h.known[intent{c.generation, a.Claim}] = a.Machine.ID, true
@@ -69,13 +75,13 @@ func (c *cluster) remember(record domain.Provisioning) {
 }
 
 // checkRecords runs after every commit.
-func (c *cluster) checkRecords() {
+func (c stateChecks) checkRecords() {
 	holders := map[plugins.InstanceID]plugins.Claim{}
 	for _, a := range c.attempts() {
 		if !a.Phase.Open() || a.Instance.ID == "" {
 			continue
 		}
-		if c.history.known[intent{c.generation - 1, a.Claim}] && c.node(a.Instance.ID).claim != a.Claim {
+		if c.history.known[intent{c.generation - 1, a.Claim}] && c.region.node(a.Instance.ID).claim != a.Claim {
 			// Its release was lost with the old cluster, and its claim has no power over the node.
 			continue
 		}
@@ -106,7 +112,7 @@ func (c *cluster) checkRecords() {
 }
 
 // checkDecision runs after each command of a leader's that was not refused.
-func (c *cluster) checkDecision(t *term, envelope store.Envelope) {
+func (c stateChecks) checkDecision(t *term, envelope store.Envelope) {
 	if t != c.leader {
 		c.failf("%s committed %s after it was over", t, envelope.Kind)
 	}
@@ -118,15 +124,15 @@ func (c *cluster) checkDecision(t *term, envelope store.Envelope) {
 		if c.records[command.For].Machine.InMaintenance() {
 			c.failf("a replacement is ordered for machine %s, which is in maintenance", command.For)
 		}
-		c.checkNoPile(command.For)
+		c.stateChecks.checkNoPile(command.For)
 	case store.KindOf(store.AdvanceMaintenance{}):
 		var command store.AdvanceMaintenance
 		c.ok(json.Unmarshal(envelope.Body, &command))
-		c.checkAdvance(t, command)
+		c.stateChecks.checkAdvance(t, command)
 	case store.KindOf(store.Sight{}):
 		var command store.Sight
 		c.ok(json.Unmarshal(envelope.Body, &command))
-		c.checkSightings(command)
+		c.stateChecks.checkSightings(command)
 	case store.KindOf(store.GiveUpContainers{}):
 		c.reached[containersGivenUp]++
 	case store.KindOf(store.SettleReplacement{}):
@@ -142,7 +148,7 @@ func (c *cluster) checkDecision(t *term, envelope store.Envelope) {
 		c.ok(json.Unmarshal(envelope.Body, &command))
 		switch event := command.Event; {
 		case event.Kind == domain.EventClaimed && event.Candidate.Create:
-			c.checkNoNodeWouldDo(event.Machine.ID, t.offered)
+			c.stateChecks.checkNoNodeWouldDo(event.Machine.ID, t.offered)
 		case event.Kind == domain.EventFound:
 			c.reached[strayFound]++
 		case event.Kind == domain.EventKept:
@@ -152,7 +158,7 @@ func (c *cluster) checkDecision(t *term, envelope store.Envelope) {
 }
 
 // checkNoPile runs once a replacement has been ordered for a controller.
-func (c *cluster) checkNoPile(original domain.MachineID) {
+func (c stateChecks) checkNoPile(original domain.MachineID) {
 	standIn := c.machines(func(m *domain.Machine) bool { return c.standsIn(m) && m.Controller.Replaces == original })[0].Key.ID
 	member := c.records[original].Machine.Member()
 	earlier := c.records[c.lastStandIn[member]]
@@ -163,7 +169,7 @@ func (c *cluster) checkNoPile(original domain.MachineID) {
 	c.lastStandIn[member] = standIn
 }
 
-func (c *cluster) checkNoNodeWouldDo(machine domain.MachineID, offered []*node) {
+func (c stateChecks) checkNoNodeWouldDo(machine domain.MachineID, offered []*node) {
 	attempts := c.attempts()
 	for _, n := range offered {
 		if !slices.ContainsFunc(attempts, func(a domain.Attempt) bool { return a.Node() == n.id && a.Reserves() }) {
@@ -174,7 +180,7 @@ func (c *cluster) checkNoNodeWouldDo(machine domain.MachineID, offered []*node) 
 
 // checkReconfiguration judges a change by the health that it was planned from:
 // no leader can know of a machine that has died since.
-func (c *cluster) checkReconfiguration(t *term, after domain.Membership) {
+func (c stateChecks) checkReconfiguration(t *term, after domain.Membership) {
 	before := c.membership
 	if slices.Equal(before.Voters(), after.Voters()) {
 		return
@@ -202,7 +208,7 @@ func (c *cluster) checkReconfiguration(t *term, after domain.Membership) {
 const fenceDelay = 30*time.Second + 5*callTimeout
 
 // checkSender runs as each change leaves for the cloud.
-func (w *world) checkSender(t *term, what string) {
+func (w cloudChecks) checkSender(t *term, what string) {
 	if t.cluster.leader != t {
 		w.reached[exLeaderSent]++
 	}
@@ -211,14 +217,14 @@ func (w *world) checkSender(t *term, what string) {
 	}
 }
 
-func (w *world) checkClaimed(mark plugins.Mark) {
+func (w cloudChecks) checkClaimed(mark plugins.Mark) {
 	if !w.history.known[intent{mark.Generation, mark.Claim}] {
 		w.failf("the cloud is asked for an instance under %s, which was never committed", mark.Claim)
 	}
 }
 
 // checkProof runs as muster decides to send a release.
-func (w *world) checkProof(generation uint64, n *node) {
+func (w cloudChecks) checkProof(generation uint64, n *node) {
 	h, of := w.history, intent{generation, n.claim}
 	switch surplus := n.id != h.instanceOf[n.claim]; {
 	case !h.known[of]:
@@ -231,10 +237,10 @@ func (w *world) checkProof(generation uint64, n *node) {
 }
 
 // checkWipe runs as a release takes effect, however long ago it was sent.
-func (w *world) checkWipe(n *node, by plugins.Mark) {
+func (w cloudChecks) checkWipe(n *node, by plugins.Mark) {
 	h, machine := w.history, w.history.machineOf[n.claim]
 	switch {
-	case n.claim != by.Claim && w.clusters[by.Generation-1].hasGivenUp(n.claim):
+	case n.claim != by.Claim && w.clusters[by.Generation-1].stateChecks.hasGivenUp(n.claim):
 		// A late request took the node for a claim that was over, and is itself to be swept.
 	case n.claim != by.Claim:
 		w.failf("a release for %s wipes %s, which %s now holds for machine %s", by.Claim, n.id, n.claim, machine)
@@ -247,14 +253,14 @@ func (w *world) checkWipe(n *node, by plugins.Mark) {
 	}
 }
 
-func (c *cluster) hasGivenUp(claim plugins.Claim) bool {
+func (c stateChecks) hasGivenUp(claim plugins.Claim) bool {
 	return slices.ContainsFunc(c.attempts(), func(a domain.Attempt) bool {
 		return a.Claim == claim && (a.Phase == domain.Releasing || a.Phase == domain.Released)
 	})
 }
 
 // checkSettled runs once the faults have stopped and nothing is left to happen.
-func (w *world) checkSettled() {
+func (w cloudChecks) checkSettled() {
 	c := w.latest()
 	if !c.serving() {
 		w.failf("the cluster has come to rest with no leader: %v", c.membership.Members)
@@ -270,17 +276,17 @@ func (w *world) checkSettled() {
 			w.failf("the maintenance of machine %s never ends", m.Key.ID)
 		case !m.WantsRole() || c.standsIn(m):
 			w.failf("machine %s is left half way into or out of its role: %+v", m.Key.ID, *m.Controller)
-		case !c.membership.Has(m.Member()) || !c.live(m.Member()):
+		case !c.membership.Has(m.Member()) || !c.raft.live(m.Member()):
 			w.failf("controller machine %s is left out of raft, or down and not replaced", m.Key.ID)
 		}
 	}
 	if members, voters := len(c.membership.Members), len(c.membership.Voters()); members != c.wanted || voters != min((c.wanted-1)|1, domain.MaxVoters) {
 		w.failf("%d controllers are wanted, but raft rests at %v", c.wanted, c.membership.Members)
 	}
-	w.checkNoLeak(c)
+	w.cloudChecks.checkNoLeak(c)
 }
 
-func (w *world) checkNoLeak(c *cluster) {
+func (w cloudChecks) checkNoLeak(c *cluster) {
 	inUse, onRecord := map[plugins.InstanceID]plugins.Claim{}, map[plugins.Claim]bool{}
 	for _, a := range c.attempts() {
 		if onRecord[a.Claim] = true; unsettled(a) {
@@ -315,7 +321,7 @@ func (w *world) checkNoLeak(c *cluster) {
 
 // checkWaits runs whenever nothing is left to happen, before the operator steps
 // in. A removal may then be waiting only for something that its status names.
-func (c *cluster) checkWaits() {
+func (c stateChecks) checkWaits() {
 	for _, m := range c.machines(func(m *domain.Machine) bool { return m.Life != domain.Alive }) {
 		switch {
 		case m.Held:

@@ -10,6 +10,9 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
+// region plays the cloud's side: its nodes, and what requests do to them.
+type region struct{ *world }
+
 // emptyZone has no nodes, only a host to create them on.
 const emptyZone = "d"
 
@@ -46,44 +49,44 @@ func (n *node) instance() plugins.Instance {
 	}
 }
 
-func (w *world) addNode(zone string) *node {
+func (w region) addNode(zone string) *node {
 	n := &node{id: plugins.InstanceID(w.unique("node-")), zone: zone, address: netip.AddrFrom4([4]byte{192, 0, 2, byte(len(w.nodes) + 1)})}
 	w.nodes = append(w.nodes, n)
 	return n
 }
 
-func (w *world) node(id plugins.InstanceID) *node {
+func (w region) node(id plugins.InstanceID) *node {
 	return w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.id == id })]
 }
 
-func (w *world) instances(match func(*node) bool) (instances []plugins.Instance) {
+func (w region) instances(match func(*node) bool) (instances []plugins.Instance) {
 	for _, n := range where(w.nodes, match) {
 		instances = append(instances, n.instance())
 	}
 	return instances
 }
 
-func (w *world) heldBy(claim plugins.Claim) []*node {
+func (w region) heldBy(claim plugins.Claim) []*node {
 	return where(w.nodes, func(n *node) bool { return n.claim == claim })
 }
 
 // What follows is what the cloud does with a request when it lands. Like MAAS,
 // it knows users and not claims: a deploy or a release acts on whatever node it names.
 
-func (w *world) allocate(host plugins.InstanceID, candidate plugins.Candidate, claim plugins.Claim) {
+func (w region) allocate(host plugins.InstanceID, candidate plugins.Candidate, claim plugins.Claim) {
 	var n *node
 	if candidate.Create {
-		n = w.addNode(candidate.Hardware.Zone)
+		n = w.region.addNode(candidate.Hardware.Zone)
 		n.host, n.created = host, true
 		w.reached[instanceCreated]++
-	} else if n = w.node(plugins.InstanceID(candidate.ID)); !n.free() {
+	} else if n = w.region.node(plugins.InstanceID(candidate.ID)); !n.free() {
 		return
 	}
 	n.claim, n.state = claim, plugins.StateHeld
 	w.logf("cloud: %s is allocated to %s", n.id, claim)
 }
 
-func (w *world) deploy(n *node, userData plugins.Mark) {
+func (w region) deploy(n *node, userData plugins.Mark) {
 	if n.free() {
 		n.claim, n.state = userData.Claim, plugins.StateHeld
 		w.reached[deployReallocated]++
@@ -94,23 +97,23 @@ func (w *world) deploy(n *node, userData plugins.Mark) {
 	}
 }
 
-func (w *world) release(n *node, mark plugins.Mark) {
+func (w region) release(n *node, mark plugins.Mark) {
 	if n.claim == "" || n.state == plugins.StateReleasing {
 		return
 	}
 	w.logf("cloud: %s, held by %s, is released for %s", n.id, n.claim, mark.Claim)
-	w.checkWipe(n, mark)
-	w.stopAgent(n)
-	w.wipeContainers(n)
+	w.cloudChecks.checkWipe(n, mark)
+	w.agents.stopAgent(n)
+	w.agents.wipeContainers(n)
 	n.agent, n.state, n.doneAt = agent{}, plugins.StateReleasing, time.Time{}
 	if w.chance(25) {
 		n.doneAt = time.Now().Add(w.within(5 * time.Second))
 	} else {
-		w.finishOperation(n)
+		w.region.finishOperation(n)
 	}
 }
 
-func (w *world) finishOperation(n *node) {
+func (w region) finishOperation(n *node) {
 	switch {
 	case n.state == plugins.StateReleasing:
 		n.claim, n.mark, n.state, n.deleted = "", plugins.Mark{}, "", n.created
@@ -142,7 +145,7 @@ type request struct {
 	land func()
 }
 
-func (w *world) landLateRequests() {
+func (w region) landLateRequests() {
 	slices.SortStableFunc(w.late, func(a, b request) int { return a.at.Compare(b.at) })
 	for len(w.late) > 0 && passed(&w.late[0].at) {
 		r := w.late[0]
@@ -190,7 +193,7 @@ func (p provider) send(ctx context.Context, verb string, mark plugins.Mark, late
 	}
 	what := verb + " for " + string(mark.Claim)
 	if p.term != nil {
-		p.checkSender(p.term, what)
+		p.cloudChecks.checkSender(p.term, what)
 	}
 	stalled := late != "" && late == p.stall
 	if stalled {
@@ -216,7 +219,7 @@ func (p provider) holding(ctx context.Context, id plugins.InstanceID, mark plugi
 	if err := p.reach(ctx); err != nil {
 		return nil, err
 	}
-	switch n := p.node(id); {
+	switch n := p.region.node(id); {
 	case n.claim != mark.Claim, !p.inspects && p.blank():
 		return nil, plugins.Errorf(plugins.NotFound, "%s is not held", id)
 	case n.mark.Generation > mark.Generation:
@@ -260,18 +263,18 @@ func (p provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plug
 	err := p.reach(ctx)
 	// An Inspector reads an existing candidate before it believes an empty search.
 	misled := (!p.inspects || req.Candidate.Create) && p.blank()
-	if err == nil && (len(p.heldBy(claim)) == 0 || misled) {
-		before := p.heldBy(claim)
-		p.checkClaimed(req.Mark)
-		err = p.send(ctx, "allocate", req.Mark, lateAllocate, func() { p.allocate(p.site(), req.Candidate, claim) })
-		if err == nil && misled && len(p.heldBy(claim)) == len(before) {
+	if err == nil && (len(p.region.heldBy(claim)) == 0 || misled) {
+		before := p.region.heldBy(claim)
+		p.cloudChecks.checkClaimed(req.Mark)
+		err = p.send(ctx, "allocate", req.Mark, lateAllocate, func() { p.region.allocate(p.site(), req.Candidate, claim) })
+		if err == nil && misled && len(p.region.heldBy(claim)) == len(before) {
 			return plugins.Instance{}, plugins.Errorf(plugins.NoCapacity, "%s is no longer free", req.Candidate.ID)
 		}
 	}
 	if err != nil {
 		return plugins.Instance{}, err
 	}
-	if held := p.heldBy(claim); len(held) > 0 {
+	if held := p.region.heldBy(claim); len(held) > 0 {
 		return held[0].instance(), nil
 	}
 	p.reached[candidateMissed]++
@@ -289,7 +292,7 @@ func (p provider) Inspect(ctx context.Context, id plugins.InstanceID, claim plug
 	if err := p.reach(ctx); err != nil {
 		return plugins.Instance{}, err
 	}
-	if n := p.node(id); n.claim == claim {
+	if n := p.region.node(id); n.claim == claim {
 		return n.instance(), nil
 	}
 	return plugins.Instance{}, plugins.Errorf(plugins.NotFound, "%s is not held", id)
@@ -307,7 +310,7 @@ func (p provider) read(ctx context.Context, match func(*node) bool) ([]plugins.I
 	if err := p.reach(ctx); err != nil || p.blank() {
 		return nil, err
 	}
-	return p.instances(func(n *node) bool { return n.host == p.site() && match(n) }), nil
+	return p.region.instances(func(n *node) bool { return n.host == p.site() && match(n) }), nil
 }
 
 func (p provider) Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error {
@@ -330,7 +333,7 @@ func (p provider) Start(ctx context.Context, req plugins.StartRequest) error {
 	if n.mark.Claim != req.Mark.Claim {
 		p.failf("%s is started before it is marked", n.id)
 	}
-	return p.send(ctx, "deploy "+string(n.id), req.Mark, lateDeploy, func() { p.deploy(n, req.Mark) })
+	return p.send(ctx, "deploy "+string(n.id), req.Mark, lateDeploy, func() { p.region.deploy(n, req.Mark) })
 }
 
 func (p provider) Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
@@ -342,8 +345,8 @@ func (p provider) Release(ctx context.Context, id plugins.InstanceID, mark plugi
 		return plugins.ReleaseProgress{Done: true, Kept: true}, nil
 	}
 	if err == nil && n.state != plugins.StateReleasing {
-		p.checkProof(mark.Generation, n)
-		err = p.send(ctx, "release "+string(id), mark, lateRelease, func() { p.release(n, mark) })
+		p.cloudChecks.checkProof(mark.Generation, n)
+		err = p.send(ctx, "release "+string(id), mark, lateRelease, func() { p.region.release(n, mark) })
 	}
 	if err != nil {
 		return plugins.ReleaseProgress{}, err

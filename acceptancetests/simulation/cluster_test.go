@@ -23,6 +23,10 @@ var (
 // committed. A commit needs a leader and a majority of the voters.
 type cluster struct {
 	*world
+	raft        consensus
+	operator    operator
+	stateChecks stateChecks
+
 	generation uint64
 	store      *store.Store
 	// base is a snapshot, and log every entry that has been committed since.
@@ -55,6 +59,7 @@ func (w *world) openCluster(generation uint64, snapshot []byte, log ...store.Ent
 	s, err := w.rig.load(len(w.clusters), snapshot, log)
 	w.ok(err)
 	c := &cluster{world: w, generation: generation, store: s, base: snapshot, log: log, records: map[domain.MachineID]domain.Provisioning{}, changes: s.Watch(store.AnyMachine())}
+	c.raft, c.operator, c.stateChecks = consensus{c}, operator{c}, stateChecks{c}
 	c.lastStandIn, c.restsUntil = map[domain.MemberID]domain.MachineID{}, map[domain.MachineID]time.Time{}
 	w.clusters = append(w.clusters, c)
 	w.ok(s.View(context.Background(), func(r store.Reader) error {
@@ -88,7 +93,7 @@ func (c *cluster) mirror(r store.Reader, keys []domain.MachineKey) error {
 			return err
 		}
 		c.records[key.ID] = record
-		c.remember(record)
+		c.stateChecks.remember(record)
 	}
 	c.ids = slices.SortedFunc(maps.Keys(c.records), domain.MachineID.Compare)
 	return nil
@@ -134,7 +139,7 @@ func (c *cluster) host(member domain.MemberID) *node {
 	return nil
 }
 
-func (c *cluster) live(member domain.MemberID) bool {
+func (c consensus) live(member domain.MemberID) bool {
 	n := c.host(member)
 	return n != nil && n.agent.up
 }
@@ -144,16 +149,16 @@ func majority(of domain.Membership, counts func(domain.MemberID) bool) bool {
 	return 2*len(where(voters, counts)) > len(voters)
 }
 
-func (c *cluster) hasQuorum() bool { return majority(c.membership, c.live) }
+func (c consensus) hasQuorum() bool { return majority(c.membership, c.raft.live) }
 
 // serving reports whether a command can be committed now.
 func (c *cluster) serving() bool { return c.leader != nil && c.leader.host.agent.up }
 
-func (c *cluster) elect() { c.lead(pick(c.world, c.electable())) }
+func (c consensus) elect() { c.raft.lead(pick(c.world, c.raft.electable())) }
 
-func (c *cluster) lead(member domain.MemberID) {
+func (c consensus) lead(member domain.MemberID) {
 	c.lastTerm++
-	c.leader = c.beginTerm(member)
+	c.leader = c.raft.beginTerm(member)
 	c.terms = append(c.terms, c.leader)
 	c.leader.last, _ = c.store.Applied()
 	c.leader.host.agent.replica = replica{last: c.leader.last}
@@ -161,8 +166,8 @@ func (c *cluster) lead(member domain.MemberID) {
 }
 
 // review deposes a leader that is silent, or has lost its majority.
-func (c *cluster) review() {
-	if c.leader != nil && (!c.live(c.leader.member) || !c.hasQuorum()) {
+func (c consensus) review() {
+	if c.leader != nil && (!c.raft.live(c.leader.member) || !c.raft.hasQuorum()) {
 		c.logf("%s is over", c.leader)
 		c.leader = nil
 	}
@@ -184,7 +189,7 @@ func (c *cluster) apply(entry store.Entry) store.Outcome {
 		c.announce(keys)
 	}
 	c.log = append(c.log, entry)
-	c.replicate(entry.Index)
+	c.raft.replicate(entry.Index)
 	return outcomes[0]
 }
 
@@ -200,7 +205,7 @@ func (c *cluster) announce(keys []domain.MachineKey) {
 			}
 		}
 	}
-	if c.leader != nil && len(c.awaitingContainers()) > 0 {
+	if c.leader != nil && len(c.operator.awaitingContainers()) > 0 {
 		c.leader.containerReaper.wakeBy(time.Now().Add(time.Second))
 	}
 }
@@ -217,7 +222,7 @@ func (c *cluster) commit(who string, envelope store.Envelope) store.Outcome {
 	if envelope.User != "" {
 		c.wanted = len(c.wantedControllers())
 	} else {
-		c.checkRecords()
+		c.stateChecks.checkRecords()
 	}
 	return outcome
 }
@@ -253,7 +258,7 @@ func (t *term) reconfigure(ctx context.Context, verb path, member domain.MemberI
 		members = append(members, domain.Member{ID: member, Voter: verb == promoted})
 		t.joined[member] = time.Now()
 		if n := c.host(member); n != nil {
-			c.beginCatchingUp(n)
+			c.agents.beginCatchingUp(n)
 		}
 	case i < 0, verb == learnerAdded:
 	case verb == dropped:
@@ -262,10 +267,10 @@ func (t *term) reconfigure(ctx context.Context, verb path, member domain.MemberI
 		members[i].Voter = verb == promoted
 	}
 	c.logf("%s: %s %s, leaving %v", t, verb, member, members)
-	c.checkReconfiguration(t, domain.Membership{Members: members})
+	c.stateChecks.checkReconfiguration(t, domain.Membership{Members: members})
 	c.reached[verb]++
 	c.apply(store.Entry{Members: members})
-	c.review()
+	c.raft.review()
 	return nil
 }
 
@@ -290,14 +295,14 @@ func (t *term) HandOver(ctx context.Context, to domain.MemberID) error {
 		return err
 	}
 	c := t.cluster
-	if !c.live(to) || !c.membership.Votes(to) {
+	if !c.raft.live(to) || !c.membership.Votes(to) {
 		return errNoQuorum
 	}
 	if t.resting[to] {
 		c.failf("the lead is handed to %s, which is in maintenance", to)
 	}
 	c.reached[handedOver]++
-	c.lead(to)
+	c.raft.lead(to)
 	return nil
 }
 
@@ -306,7 +311,7 @@ func (t *term) Health(membership domain.Membership) map[domain.MemberID]domain.H
 	c := t.cluster
 	t.health = map[domain.MemberID]domain.Health{}
 	for _, member := range membership.Members {
-		if c.live(member.ID) {
+		if c.raft.live(member.ID) {
 			caughtUp := member.ID == t.member || c.host(member.ID).agent.catchesUpAt.IsZero()
 			t.health[member.ID] = domain.Health{Reachable: true, CaughtUp: caughtUp}
 			continue
@@ -325,12 +330,12 @@ func (t *term) Health(membership domain.Membership) map[domain.MemberID]domain.H
 
 func (w *world) healthChanged() {
 	for _, c := range w.clusters {
-		if c.review(); c.leader != nil {
+		if c.raft.review(); c.leader != nil {
 			c.leader.peergrouper.wakeBy(time.Now())
 			if len(c.machines(func(m *domain.Machine) bool { return m.Life == domain.Dying })) > 0 {
 				c.leader.reaper.wakeBy(time.Now())
 			}
-			if len(c.awaitingContainers()) > 0 {
+			if len(c.operator.awaitingContainers()) > 0 {
 				c.leader.containerReaper.wakeBy(time.Now())
 			}
 		}

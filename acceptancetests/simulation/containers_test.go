@@ -20,22 +20,22 @@ import (
 func addContainer(w *world) {
 	c := w.latest()
 	if w.chance(85) {
-		c.addContainer(pick(w, c.machines(isHost)).Key.ID)
+		c.operator.addContainer(pick(w, c.machines(isHost)).Key.ID)
 	} else {
-		c.addContainer("")
+		c.operator.addContainer("")
 	}
 }
 
 // addContainer adds a new host too, if it is given none.
-func (c *cluster) addContainer(host domain.MachineID) {
-	order(c, store.AddMachines{Model: modelID, Count: 1, Placement: placement.Directive{Kind: placement.Container, Value: string(host)}})
+func (c operator) addContainer(host domain.MachineID) {
+	order(c.cluster, store.AddMachines{Model: modelID, Count: 1, Placement: placement.Directive{Kind: placement.Container, Value: string(host)}})
 }
 
 // removeContainer removes one, or its host, which may have lost power.
 func removeContainer(w *world) {
 	c := w.latest()
 	if plain := c.machines(func(m *domain.Machine) bool { return isHost(m) && m.Controller == nil }); len(plain) > 0 {
-		c.addContainer(pick(w, plain).Key.ID)
+		c.operator.addContainer(pick(w, plain).Key.ID)
 	} else {
 		addContainer(w)
 	}
@@ -46,13 +46,13 @@ func removeContainer(w *world) {
 	}
 	key := pick(w, containers).Key
 	host, _ := c.records[key.Host().ID].Current()
-	if held := w.heldBy(host.Claim); host.Phase == domain.Joined && len(held) > 0 && w.chance(70) {
+	if held := w.region.heldBy(host.Claim); host.Phase == domain.Joined && len(held) > 0 && w.chance(70) {
 		w.logf("%s (%s) loses power", held[0].id, held[0].agent.member)
-		w.stopAgent(held[0])
+		w.agents.stopAgent(held[0])
 	}
-	c.remove(key.ID, w.chance(30), w.chance(20))
+	c.operator.remove(key.ID, w.chance(30), w.chance(20))
 	if w.chance(25) {
-		c.remove(key.Host().ID, w.chance(30), w.chance(20))
+		c.operator.remove(key.Host().ID, w.chance(30), w.chance(20))
 	}
 }
 
@@ -67,7 +67,7 @@ type hosting struct {
 	missing attempt.Missing
 }
 
-func (w *world) hostingOn(n *node) *hosting {
+func (w agents) hostingOn(n *node) *hosting {
 	if i := slices.IndexFunc(w.hostings, func(h *hosting) bool { return h.host == n }); i >= 0 {
 		return w.hostings[i]
 	}
@@ -82,10 +82,10 @@ func (c *cluster) containersOn(host domain.MachineKey) []domain.MachineID {
 	})
 }
 
-func (w *world) beginHosting(n *node, machine domain.MachineKey) {
-	h := &hosting{crew: crew{world: w, host: n}, machine: machine}
+func (w agents) beginHosting(n *node, machine domain.MachineKey) {
+	h := &hosting{crew: crew{world: w.world, host: n}, machine: machine}
 	h.blocked = func() bool { return !h.cluster().servesHosts() || h.cluster().machineOf(n) == nil }
-	lxd := provider{world: w, host: n}
+	lxd := provider{world: w.world, host: n}
 	h.jobs, h.driver = map[domain.MachineID]*job{}, &attempt.Driver{
 		Ledger:   hostLedger{h},
 		Cloud:    func(context.Context, domain.CloudName) (attempt.Cloud, error) { return lxd, nil },
@@ -130,7 +130,7 @@ func (h *hosting) poll(ctx context.Context, lxd provider) error {
 	if err != nil || !slices.ContainsFunc(attempts, func(a domain.Attempt) bool { return a.Phase.Watched() }) {
 		return err
 	}
-	if slices.ContainsFunc(attempts, h.world.isMissing) {
+	if slices.ContainsFunc(attempts, h.world.region.isMissing) {
 		h.poller.wakeBy(time.Now().Add(attempt.IdlePollInterval))
 	}
 	listed, err := lxd.List(ctx, clusterID)
@@ -176,10 +176,10 @@ func (c *cluster) awaitsContainers(m *domain.Machine) bool {
 }
 
 // wipeContainers follows the release of their host, and covers requests that its LXD has yet to act on.
-func (w *world) wipeContainers(host *node) {
+func (w agents) wipeContainers(host *node) {
 	for _, n := range w.nodes {
 		if n.host == host.id && !n.deleted {
-			w.stopAgent(n)
+			w.agents.stopAgent(n)
 			*n = node{id: n.id, host: n.host, created: true, deleted: true}
 		}
 	}
@@ -188,11 +188,11 @@ func (w *world) wipeContainers(host *node) {
 
 // tidyContainers sees to a host that containers are waiting for, as their
 // status advises. It reports whether there was one.
-func (c *cluster) tidyContainers() bool {
+func (c operator) tidyContainers() bool {
 	for _, id := range where(c.ids, domain.MachineID.IsContainer) {
 		record := c.records[id]
 		current, _ := record.Current()
-		gone := current.Phase == domain.Joined && len(c.heldBy(current.Claim)) == 0
+		gone := current.Phase == domain.Joined && len(c.region.heldBy(current.Claim)) == 0
 		owed := record.Machine == nil && len(record.Attempts) > 0
 		if !needsWork(record) && !gone && !owed {
 			continue
@@ -202,12 +202,12 @@ func (c *cluster) tidyContainers() bool {
 		case host.Phase != domain.Joined:
 		case m != nil && m.Life == domain.Dead && !m.Forced && c.chance(80):
 			c.reached[containerForced]++
-			c.remove(id, true, false)
+			c.operator.remove(id, true, false)
 			return true
 		default:
-			for _, n := range c.heldBy(host.Claim) {
+			for _, n := range c.region.heldBy(host.Claim) {
 				if n.agent.joined && (!n.agent.up || n.agent.generation != c.generation) {
-					c.summon(n)
+					c.operator.summon(n)
 					return true
 				}
 			}
@@ -217,16 +217,16 @@ func (c *cluster) tidyContainers() bool {
 }
 
 // summon has the operator start a node's agent, and give it this cluster's address.
-func (c *cluster) summon(n *node) {
+func (c operator) summon(n *node) {
 	if n.agent.generation != c.generation {
-		c.redirect(n, c)
+		c.agents.redirect(n, c.cluster)
 	} else {
-		c.bringBack(n)
+		c.agents.bringBack(n)
 	}
 }
 
 // awaitingContainers returns the removals that may be the container-reaper's to end.
-func (c *cluster) awaitingContainers() []*domain.Machine {
+func (c operator) awaitingContainers() []*domain.Machine {
 	return c.machines(func(m *domain.Machine) bool {
 		if m.Life == domain.Alive || m.Held {
 			return false

@@ -11,6 +11,9 @@ import (
 	"github.com/muster-ha/muster/internal/core/placement"
 )
 
+// operator plays the person who gives a cluster commands.
+type operator struct{ *cluster }
+
 // incident is an operator's command or a fault. One that finds nothing to
 // happen to does nothing.
 type incident func(*world)
@@ -28,8 +31,8 @@ func (w *world) chooseIncidents() []incident {
 
 // order gives a command as the operator, and reports whether it was accepted.
 func order[R any](c *cluster, command store.Command[R]) (R, bool) {
-	if c.leader == nil && c.hasQuorum() {
-		c.elect()
+	if c.leader == nil && c.raft.hasQuorum() {
+		c.raft.elect()
 	}
 	result, err := store.DoFor(context.Background(), caller{c, "operator"}, store.Origin{User: domain.AdminUser}, command)
 	return result, err == nil
@@ -44,18 +47,18 @@ func enableHA(w *world) {
 	if len(plain) > 0 && w.chance(40) {
 		command.Placements = []placement.Directive{{Kind: placement.Machine, Value: string(pick(w, plain).Key.ID)}}
 	}
-	c.enableHA(command)
+	c.operator.enableHA(command)
 }
 
-func (c *cluster) enableHA(command store.EnableHA) {
+func (c operator) enableHA(command store.EnableHA) {
 	asked := command.Count
 	if asked == 0 {
 		asked = max(c.wanted|1, 3)
 	}
-	if _, accepted := order(c, command); accepted && c.wanted != asked {
+	if _, accepted := order(c.cluster, command); accepted && c.wanted != asked {
 		c.failf("enable-ha for %d controllers left records of %d", asked, c.wanted)
 	}
-	c.checkRecords()
+	c.stateChecks.checkRecords()
 }
 
 func addMachine(w *world) {
@@ -68,12 +71,12 @@ func removeMachine(w *world) {
 	if young := c.machines(func(m *domain.Machine) bool { return !m.Started() }); len(young) > 0 && w.chance(50) {
 		machines = young
 	}
-	c.remove(pick(w, machines).Key.ID, w.chance(30), w.chance(20))
+	c.operator.remove(pick(w, machines).Key.ID, w.chance(30), w.chance(20))
 }
 
-func (c *cluster) remove(id domain.MachineID, force, keep bool) {
-	command := store.RemoveMachines{Model: modelID, IDs: []domain.MachineID{id}, Force: force, KeepInstance: keep, Unreachable: c.unreachable()}
-	removals, accepted := order(c, command)
+func (c operator) remove(id domain.MachineID, force, keep bool) {
+	command := store.RemoveMachines{Model: modelID, IDs: []domain.MachineID{id}, Force: force, KeepInstance: keep, Unreachable: c.operator.unreachable()}
+	removals, accepted := order(c.cluster, command)
 	if !accepted {
 		return
 	}
@@ -87,12 +90,12 @@ func (c *cluster) remove(id domain.MachineID, force, keep bool) {
 			c.history.promised[intent{c.generation, current.Claim}] = removal.Instance
 		}
 	}
-	c.checkRecords()
+	c.stateChecks.checkRecords()
 }
 
-func (c *cluster) unreachable() (members []domain.MemberID) {
+func (c operator) unreachable() (members []domain.MemberID) {
 	for _, member := range c.membership.Members {
-		if !c.live(member.ID) {
+		if !c.raft.live(member.ID) {
 			members = append(members, member.ID)
 		}
 	}
@@ -122,19 +125,19 @@ func removeWhileDeploying(w *world) {
 	for steps := 0; steps < 60 && w.stall != "" && w.failure == "" && w.step(); steps++ {
 	}
 	w.stall = ""
-	c.remove(added.IDs[0], w.chance(30), w.chance(20))
+	c.operator.remove(added.IDs[0], w.chance(30), w.chance(20))
 }
 
 func retryMachine(w *world) {
 	c := w.latest()
 	if young := c.machines(func(m *domain.Machine) bool { return !m.Started() }); len(young) > 0 {
-		c.retry(pick(w, young))
+		c.operator.retry(pick(w, young))
 	}
 }
 
-func (c *cluster) retry(m *domain.Machine) {
-	retries, accepted := order(c, store.RetryProvisioning{Model: modelID, IDs: []domain.MachineID{m.Key.ID}})
-	if !accepted || m.Life != domain.Alive || !m.Halted && !m.Held || m.KeepInstance || c.hostsStarted(m) {
+func (c operator) retry(m *domain.Machine) {
+	retries, accepted := order(c.cluster, store.RetryProvisioning{Model: modelID, IDs: []domain.MachineID{m.Key.ID}})
+	if !accepted || m.Life != domain.Alive || !m.Halted && !m.Held || m.KeepInstance || c.operator.hostsStarted(m) {
 		return
 	}
 	if now := c.records[m.Key.ID].Machine; now.Halted || now.Held {
@@ -148,7 +151,7 @@ func (c *cluster) retry(m *domain.Machine) {
 }
 
 // hostsStarted reports whether any of a machine's containers has started.
-func (c *cluster) hostsStarted(host *domain.Machine) bool {
+func (c operator) hostsStarted(host *domain.Machine) bool {
 	return len(c.machines(func(m *domain.Machine) bool { return m.Key.ID.IsContainer() && m.Key.Host() == host.Key && m.Started() })) > 0
 }
 
@@ -169,7 +172,7 @@ func cutPower(w *world) {
 	}
 	n := pick(w, up)
 	w.logf("%s (%s) loses power", n.id, n.agent.member)
-	w.stopAgent(n)
+	w.agents.stopAgent(n)
 	if w.chance(65) {
 		n.agent.backAt = w.absence()
 	}
@@ -186,14 +189,14 @@ func loseReplica(w *world) {
 	}
 	w.logf("%s loses the replica of %s", n.id, member)
 	w.reached[replicaLost]++
-	w.stopAgent(n)
+	w.agents.stopAgent(n)
 	n.agent.member, n.agent.replica, n.agent.backAt = "", replica{}, w.absence()
 }
 
 func crashLeader(w *world) {
 	if t := w.latest().leader; t != nil {
 		w.logf("the leader on %s crashes", t.host.id)
-		w.stopAgent(t.host)
+		w.agents.stopAgent(t.host)
 		t.host.agent.backAt = time.Now().Add(w.within(callTimeout))
 	}
 }
@@ -201,7 +204,7 @@ func crashLeader(w *world) {
 func pauseLeader(w *world) {
 	if t := w.latest().leader; t != nil {
 		w.logf("the leader on %s is paused", t.host.id)
-		w.silence(t.host)
+		w.agents.silence(t.host)
 		t.host.agent.frozen, t.host.agent.backAt = true, w.absence()
 	}
 }
@@ -220,7 +223,7 @@ func takeNode(w *world) {
 func (w *world) doChore() bool {
 	c := w.latest()
 	if c.serving() {
-		c.checkWaits()
+		c.stateChecks.checkWaits()
 	}
 	state, err := store.Read(context.Background(), c.store, store.Reader.Cluster)
 	w.ok(err)
@@ -230,13 +233,13 @@ func (w *world) doChore() bool {
 			return false
 		}
 		replaced := state.Settings().ReplaceAfter > 0 && c.membership.Has(m.Member()) && !c.standsIn(m)
-		return !c.hasQuorum() || m.WantsRole() && !replaced
+		return !c.raft.hasQuorum() || m.WantsRole() && !replaced
 	})
 	if i >= 0 {
-		w.bringBack(w.nodes[i])
+		w.agents.bringBack(w.nodes[i])
 		return true
 	}
-	if c.generation > 1 && c.serving() && c.tidyAfterRestore() {
+	if c.generation > 1 && c.serving() && c.operator.tidyAfterRestore() {
 		return true
 	}
 	stuck := c.machines(func(m *domain.Machine) bool { return m.Held || m.Halted && m.Life == domain.Alive })
@@ -244,15 +247,15 @@ func (w *world) doChore() bool {
 	case !c.serving():
 		return false
 	case len(stuck) == 0:
-		return c.tidyContainers()
-	case stuck[0].Life == domain.Alive && c.hostsStarted(stuck[0]):
-		c.checkHold(stuck[0])
-		c.remove(stuck[0].Key.ID, true, false)
+		return c.operator.tidyContainers()
+	case stuck[0].Life == domain.Alive && c.operator.hostsStarted(stuck[0]):
+		c.stateChecks.checkHold(stuck[0])
+		c.operator.remove(stuck[0].Key.ID, true, false)
 	case stuck[0].Life == domain.Alive && !stuck[0].KeepInstance:
-		c.checkHold(stuck[0])
-		c.retry(stuck[0])
+		c.stateChecks.checkHold(stuck[0])
+		c.operator.retry(stuck[0])
 	default:
-		c.remove(stuck[0].Key.ID, false, false)
+		c.operator.remove(stuck[0].Key.ID, false, false)
 	}
 	return true
 }

@@ -13,12 +13,12 @@ func isController(m *domain.Machine) bool { return m.Controller != nil }
 
 func startMaintenance(w *world) {
 	c := w.latest()
-	if c.leader == nil && c.hasQuorum() {
-		c.elect()
+	if c.leader == nil && c.raft.hasQuorum() {
+		c.raft.elect()
 	}
 	m, length := pick(w, c.machines(isController)), pick(w, []time.Duration{5 * time.Second, replaceAfter, 3 * replaceAfter})
 	_, err := store.DoFor(context.Background(), caller{c, "operator"}, store.Origin{User: domain.AdminUser},
-		store.StartMaintenance{Machine: m.Key.ID, For: length, Unreachable: c.unreachable()})
+		store.StartMaintenance{Machine: m.Key.ID, For: length, Unreachable: c.operator.unreachable()})
 	if err != nil {
 		if strings.Contains(err.Error(), "would cost quorum") {
 			c.reached[maintenanceRefused]++
@@ -26,8 +26,8 @@ func startMaintenance(w *world) {
 		return
 	}
 	c.restsUntil[m.Key.ID] = time.Now().Add(length)
-	resting, alreadyOff := c.resting(), m.InMaintenance() && !c.live(m.Member())
-	if !alreadyOff && c.membership.Votes(m.Member()) && !majority(c.membership, func(id domain.MemberID) bool { return c.live(id) && !resting[id] }) {
+	resting, alreadyOff := c.resting(), m.InMaintenance() && !c.raft.live(m.Member())
+	if !alreadyOff && c.membership.Votes(m.Member()) && !majority(c.membership, func(id domain.MemberID) bool { return c.raft.live(id) && !resting[id] }) {
 		c.failf("machine %s is granted maintenance, which costs quorum", m.Key.ID)
 	}
 }
@@ -42,7 +42,7 @@ func endMaintenance(w *world) {
 	m := pick(w, resting)
 	if n := c.host(m.Member()); n != nil && n.agent.up && m.Controller.Maintenance.Clear && w.chance(70) {
 		w.logf("operator: takes %s down", n.id)
-		w.stopAgent(n)
+		w.agents.stopAgent(n)
 		n.agent.backAt = w.absence()
 		return
 	}
@@ -71,7 +71,7 @@ func (t *term) seenDependable(id domain.MemberID) bool {
 }
 
 // checkAdvance runs after the peergrouper's news of a maintenance is committed.
-func (c *cluster) checkAdvance(t *term, command store.AdvanceMaintenance) {
+func (c stateChecks) checkAdvance(t *term, command store.AdvanceMaintenance) {
 	switch m := c.records[command.Machine].Machine; {
 	case command.Clear:
 		c.reached[maintenanceCleared]++

@@ -48,18 +48,18 @@ func (p provider) NoteSuccessor(ctx context.Context, id plugins.InstanceID, mark
 	})
 }
 
-func (w *world) marked() []plugins.Instance {
-	return w.instances(func(n *node) bool { return n.host == "" && n.mark.Cluster == clusterID })
+func (w region) marked() []plugins.Instance {
+	return w.region.instances(func(n *node) bool { return n.host == "" && n.mark.Cluster == clusterID })
 }
 
-// leaveWord is what a restore and a recovery tell a cloud that lists partly. Only a
+// leaveNotes is what a restore and a recovery tell a cloud that lists partly. Only a
 // recovery gives the new mark to the controllers that it knows of.
-func (c *cluster) leaveWord(next *node, listed []plugins.Instance, known []domain.Controller) {
+func (c *cluster) leaveNotes(next *node, listed []plugins.Instance, known []domain.Controller) {
 	if !c.listsPartly {
 		return
 	}
 	for _, instance := range succession.Suspects(c.identity(), listed) {
-		switch n := c.node(instance.ID); {
+		switch n := c.region.node(instance.ID); {
 		case n == next:
 		case slices.ContainsFunc(known, func(k domain.Controller) bool { return k.Claim == n.claim }):
 			n.mark.Generation = c.generation
@@ -67,19 +67,19 @@ func (c *cluster) leaveWord(next *node, listed []plugins.Instance, known []domai
 			n.successors = append(n.successors, successor{next.id, c.generation})
 		}
 	}
-	c.checkWord()
+	c.stateChecks.checkNotes()
 }
 
-// checkWord runs before the new leader has marked anything. The old cluster's next look must be enough.
-func (c *cluster) checkWord() {
+// checkNotes runs before the new leader has marked anything. The old cluster's next look must be enough.
+func (c stateChecks) checkNotes() {
 	records, err := store.Read(context.Background(), c.clusters[0].store, clouds.ReadRecords)
 	c.ok(err)
 	running := where(records.Sentinels(cloudName), func(a domain.Attempt) bool {
-		n := c.node(a.Instance.ID)
+		n := c.region.node(a.Instance.ID)
 		return n.claim == a.Claim && n.state != plugins.StateReleasing
 	})
 	told := func(a domain.Attempt) bool {
-		n := c.node(a.Instance.ID)
+		n := c.region.node(a.Instance.ID)
 		return n.mark.Generation == c.generation || len(n.successors) > 0
 	}
 	if len(running) > 0 && !slices.ContainsFunc(running, told) {
@@ -97,6 +97,6 @@ func (c *cluster) unknown() []plugins.Instance {
 	if !c.listsPartly {
 		return c.reported
 	}
-	_, unknown := attempt.Compare(c.attempts(), c.marked())
+	_, unknown := attempt.Compare(c.attempts(), c.region.marked())
 	return unknown
 }

@@ -48,7 +48,7 @@ func loseMajorityLater(w *world) {
 	}
 	n := pick(w, survivors)
 	w.logf("%s (%s) is paused", n.id, n.agent.member)
-	w.silence(n)
+	w.agents.silence(n)
 	n.agent.frozen, n.agent.backAt = true, time.Time{}
 	for range 1 + w.rand.IntN(2) {
 		if w.chance(50) {
@@ -68,36 +68,36 @@ func (w *world) recoverFrom(survivor *node) {
 	for _, n := range w.nodes {
 		if n != survivor && n.agent.claim != "" && (n.agent.member != "" || w.chance(40)) {
 			w.logf("%s (%s) loses power", n.id, n.agent.member)
-			w.stopAgent(n)
+			w.agents.stopAgent(n)
 			n.agent.backAt, lost = time.Time{}, append(lost, n)
 		}
 	}
 	if survivor.agent.frozen {
 		// If it led, it has yet to find out that it no longer does.
 		w.advance(w.within(2 * provisioningTimeout))
-		w.bringBack(survivor)
+		w.agents.bringBack(survivor)
 		w.proceed(w.rand.IntN(2 * deposedSteps))
-		old.orderInVain(survivor)
+		old.operator.orderInVain(survivor)
 	}
 	if w.failure != "" || !slices.Contains(old.survivors(), survivor) {
-		w.callBack(lost)
+		w.agents.callBack(lost)
 		return
 	}
-	w.stopAgent(survivor)
+	w.agents.stopAgent(survivor)
 	var listed []plugins.Instance
 	if w.chance(70) {
-		listed = w.marked()
+		listed = w.region.marked()
 	} else {
 		// With --generation, the operator vouches that the other controllers are gone.
 		lost = where(lost, func(n *node) bool { return n.agent.member == "" })
 		w.reached[recoveredBlind]++
 	}
 	w.regenerate(survivor, listed)
-	w.callBack(where(lost, func(*node) bool { return w.chance(60) }))
+	w.agents.callBack(where(lost, func(*node) bool { return w.chance(60) }))
 }
 
 // orderInVain may have an operator's command reach a deposed leader. It fails, and so is nobody's word.
-func (c *cluster) orderInVain(n *node) {
+func (c operator) orderInVain(n *node) {
 	unaware := where(c.terms, func(t *term) bool { return t.host == n && t.unaware() })
 	if len(unaware) == 0 || c.chance(50) {
 		return
@@ -111,7 +111,7 @@ func (c *cluster) orderInVain(n *node) {
 	unaware[0].appendInVain(envelope)
 }
 
-func (w *world) callBack(nodes []*node) {
+func (w agents) callBack(nodes []*node) {
 	for _, n := range nodes {
 		if n.agent.claim != "" {
 			n.agent.backAt = w.absence()
@@ -130,7 +130,7 @@ func (w *world) regenerate(survivor *node, listed []plugins.Instance) {
 	w.reached[recoveredTail] += len(copied.tail)
 	w.recovery, w.history.restoredAt = &recovery{cutOff: w.chance(50)}, time.Now()
 
-	c := w.openCluster(2, old.base, append(old.entriesOf(copied), copied.tail...)...)
+	c := w.openCluster(2, old.base, append(old.raft.entriesOf(copied), copied.tail...)...)
 	numbers, err := store.Read(context.Background(), c.store, store.Reader.NextNumbers)
 	w.ok(err)
 	known, err := store.Read(context.Background(), c.store, store.Reader.Controllers)
@@ -143,7 +143,7 @@ func (w *world) regenerate(survivor *node, listed []plugins.Instance) {
 	}})
 	if listed != nil {
 		survivor.mark.Generation = c.generation
-		c.leaveWord(survivor, listed, known.Machines)
+		c.leaveNotes(survivor, listed, known.Machines)
 	}
 	for _, instance := range listed {
 		if mark := instance.Mark; mark.Keep {
@@ -159,23 +159,23 @@ func (w *world) regenerate(survivor *node, listed []plugins.Instance) {
 
 // findsRecovered reports whether an agent of the old cluster would now come to
 // the recovered one, whose address it knows or is told.
-func (w *world) findsRecovered(a *agent) bool {
-	return w.recovery != nil && a.generation == 1 && !w.clusters[0].hasQuorum() && w.latest().serving() &&
+func (w agents) findsRecovered(a *agent) bool {
+	return w.recovery != nil && a.generation == 1 && !w.clusters[0].raft.hasQuorum() && w.latest().serving() &&
 		(a.member == "" || !w.recovery.cutOff)
 }
 
 // redirect has a node's agent call another cluster. A controller sets its replica aside first.
-func (w *world) redirect(n *node, to *cluster) {
+func (w agents) redirect(n *node, to *cluster) {
 	w.logf("%s turns to generation %d", n.id, to.generation)
 	if n.agent.member != "" {
-		w.stopAgent(n)
+		w.agents.stopAgent(n)
 		n.agent.member, n.agent.replica = "", replica{}
 	}
 	n.agent.generation = to.generation
 	if !n.agent.up {
-		w.bringBack(n)
+		w.agents.bringBack(n)
 	}
-	if h := w.hostingOn(n); h != nil {
+	if h := w.agents.hostingOn(n); h != nil {
 		h.kickAll()
 	}
 	w.healthChanged()
@@ -194,7 +194,7 @@ func (c *cluster) bringsLostAttempt(a *agent) bool {
 }
 
 // checkHold runs once a hold has come to rest, before the operator ends it.
-func (c *cluster) checkHold(m *domain.Machine) {
+func (c stateChecks) checkHold(m *domain.Machine) {
 	for _, n := range c.nodes {
 		a := n.agent
 		calls := a.up && a.generation == c.generation && c.history.machineOf[a.claim] == m.Key.ID

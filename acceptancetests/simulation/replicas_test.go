@@ -9,6 +9,9 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
+// consensus plays raft: elections, and the replication of the log.
+type consensus struct{ *cluster }
+
 // replica is one member's copy of the log. Only the committed state has a store
 // all the time. A replica's own is built when something reads it.
 type replica struct {
@@ -20,13 +23,13 @@ type replica struct {
 }
 
 // replicate gives the log to the members that keep up, and to as many others as a majority needs.
-func (c *cluster) replicate(last uint64) {
+func (c consensus) replicate(last uint64) {
 	keepsUp := func(id domain.MemberID) bool {
-		return c.live(id) && (c.host(id).agent.catchesUpAt.IsZero() || c.leader != nil && c.leader.member == id)
+		return c.raft.live(id) && (c.host(id).agent.catchesUpAt.IsZero() || c.leader != nil && c.leader.member == id)
 	}
 	enough := majority(c.membership, keepsUp)
 	for _, member := range c.membership.Members {
-		if keepsUp(member.ID) || !enough && member.Voter && c.live(member.ID) {
+		if keepsUp(member.ID) || !enough && member.Voter && c.raft.live(member.ID) {
 			c.host(member.ID).agent.replica = replica{last: last}
 		}
 	}
@@ -36,13 +39,13 @@ func (c *cluster) replicate(last uint64) {
 }
 
 // entriesOf returns the log that a replica holds after the cluster's base.
-func (c *cluster) entriesOf(r replica) []store.Entry {
+func (c consensus) entriesOf(r replica) []store.Entry {
 	return where(c.log, func(entry store.Entry) bool { return entry.Index <= r.last })
 }
 
 // electable returns the live voters that no other has a longer log than.
-func (c *cluster) electable() []domain.MemberID {
-	live, longest := where(c.membership.Voters(), c.live), uint64(0)
+func (c consensus) electable() []domain.MemberID {
+	live, longest := where(c.membership.Voters(), c.raft.live), uint64(0)
 	for _, id := range live {
 		longest = max(longest, c.host(id).agent.replica.last)
 	}
@@ -64,7 +67,7 @@ func (t *term) Store() *store.Store {
 	if c.staleReader != t {
 		c.staleReader = t
 		c.reached[staleRead]++
-		_, err := c.rig.load(staleSlot, c.base, c.entriesOf(t.host.agent.replica))
+		_, err := c.rig.load(staleSlot, c.base, c.raft.entriesOf(t.host.agent.replica))
 		c.ok(err)
 	}
 	return c.rig.stores[staleSlot]

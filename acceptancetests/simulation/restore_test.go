@@ -25,17 +25,17 @@ func restoreBackup(w *world) {
 		return
 	}
 	w.reached[restored]++
-	c, n := w.openCluster(2, w.backup), w.addNode("a")
+	c, n := w.openCluster(2, w.backup), w.region.addNode("a")
 	w.history.restoredAt = time.Now()
 	attempt, role := c.found(n, "r")
-	c.leaveWord(n, w.marked(), nil)
+	c.leaveNotes(n, w.region.marked(), nil)
 	begin(c, role.Member, store.Regenerate{Generation: c.generation, Member: role.Member, Restoration: &store.Restoration{
 		Attempt: attempt, KeyDigest: domain.Digest(w.unique("key-")), Skip: skippedNumbers,
 	}})
 	for _, other := range w.nodes {
-		if a := &other.agent; c.missed(other) && a.member == "" && w.chance(70) {
+		if a := &other.agent; c.operator.missed(other) && a.member == "" && w.chance(70) {
 			a.generation = c.generation
-			if h := w.hostingOn(other); h != nil {
+			if h := w.agents.hostingOn(other); h != nil {
 				h.kickAll()
 			}
 		}
@@ -65,27 +65,27 @@ func (t *term) remark(ctx context.Context) error {
 }
 
 // missed reports whether a node runs one of this cluster's machines, but calls the old one.
-func (c *cluster) missed(n *node) bool {
+func (c operator) missed(n *node) bool {
 	m := c.records[c.history.machineOf[n.agent.claim]].Machine
 	return n.agent.joined && n.agent.generation < c.generation && m != nil && m.Started() && m.Claim == n.agent.claim
 }
 
 // tidyAfterRestore removes a machine that status shows to be gone, or gives
 // the new address to one that is to be a controller. It reports whether it did.
-func (c *cluster) tidyAfterRestore() bool {
+func (c operator) tidyAfterRestore() bool {
 	for _, a := range c.attempts() {
 		if a.Phase != domain.Joined {
 			continue
 		}
 		m := c.records[a.Machine.ID].Machine
-		missed := where(c.heldBy(a.Claim), c.missed)
+		missed := where(c.region.heldBy(a.Claim), c.operator.missed)
 		switch {
 		case m == nil:
 		case a.Lost && m.Life == domain.Alive:
-			c.remove(m.Key.ID, true, false)
+			c.operator.remove(m.Key.ID, true, false)
 			return true
 		case m.WantsRole() && len(missed) > 0:
-			c.summon(missed[0])
+			c.operator.summon(missed[0])
 			return true
 		}
 	}

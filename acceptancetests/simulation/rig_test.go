@@ -72,9 +72,9 @@ func newRig(t *testing.T) *rig {
 		grow  func(*cluster)
 	}{
 		{2, func(*cluster) {}},
-		{4, func(c *cluster) { c.enableHA(store.EnableHA{Count: 3}) }},
+		{4, func(c *cluster) { c.operator.enableHA(store.EnableHA{Count: 3}) }},
 		{3, func(*cluster) { addMachine(w) }},
-		{1, func(c *cluster) { c.enableHA(store.EnableHA{Count: 5}) }},
+		{1, func(c *cluster) { c.operator.enableHA(store.EnableHA{Count: 5}) }},
 	} {
 		stage.grow(w.latest())
 		w.settle()
@@ -107,7 +107,9 @@ func (r *rig) load(slot int, snapshot []byte, log []store.Entry) (*store.Store, 
 }
 
 func (r *rig) newWorld(seed uint64, tracing bool) *world {
-	return &world{rig: r, rand: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), history: newHistory(), reached: tally{}, tracing: tracing, inspects: true}
+	w := &world{rig: r, rand: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), history: newHistory(), reached: tally{}, tracing: tracing, inspects: true}
+	w.agents, w.region, w.cloudChecks = agents{w}, region{w}, cloudChecks{w}
+	return w
 }
 
 // run plays one seed to its end, or to its first failure.
@@ -121,11 +123,11 @@ func (r *rig) run(seed uint64, tracing bool) *world {
 	}
 	// A small pool makes the same nodes come back.
 	for range w.rand.IntN(4) {
-		w.addNode(pick(w, []string{"a", "b", "c"}))
+		w.region.addNode(pick(w, []string{"a", "b", "c"}))
 	}
 	c := w.openCluster(1, start.snapshot)
 	w.logf("starting from machines %v and members %v", c.ids, c.membership.Members)
-	c.elect()
+	c.raft.elect()
 	w.storm()
 	w.settle()
 	return w
@@ -172,7 +174,7 @@ func begin[R any](c *cluster, founder domain.MemberID, command store.Command[R])
 
 func (w *world) bootstrap() {
 	for _, zone := range []string{"a", "a", "b", "b", "c", "c"} {
-		w.addNode(zone)
+		w.region.addNode(zone)
 	}
 	c := w.openCluster(1, nil)
 	attempt, role := c.found(w.nodes[0], "0")

@@ -108,7 +108,7 @@ func TestAMachineLeftOnAFailedNodeStartsOnceRetried(t *testing.T) {
 		defer w.close()
 		start := r.openings[0]
 		w.serial, w.nodes, w.doomed = start.serial, []*node{new(start.nodes[0])}, 2
-		w.addNode("a")
+		w.region.addNode("a")
 		w.openCluster(1, start.snapshot)
 		addMachine(w)
 		w.settle()

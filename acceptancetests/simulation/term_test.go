@@ -77,8 +77,8 @@ func (termLedger) Boot(context.Context, domain.Attempt) (attempt.Boot, error) {
 	return attempt.Boot{}, nil
 }
 
-func (c *cluster) beginTerm(member domain.MemberID) *term {
-	t := &term{cluster: c, number: c.lastTerm, member: member, began: time.Now(), joined: map[domain.MemberID]time.Time{}}
+func (c consensus) beginTerm(member domain.MemberID) *term {
+	t := &term{cluster: c.cluster, number: c.lastTerm, member: member, began: time.Now(), joined: map[domain.MemberID]time.Time{}}
 	t.crew = crew{world: c.world, host: c.host(member), stepped: t.countOvertime}
 	t.gate = &clouds.Gate{
 		Cluster: c.identity(),
@@ -103,7 +103,7 @@ func (c *cluster) beginTerm(member domain.MemberID) *term {
 	}, c.store.Watch(store.Controllers(), store.DyingMachines()))
 	sweeper := &containerreaper.Sweeper{Config: containerreaper.Config{Leader: t, Presence: t, Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler)}}
 	t.containerReaper = t.start(func(ctx context.Context) error {
-		waiting := c.awaitingContainers()
+		waiting := c.operator.awaitingContainers()
 		if len(waiting) == 0 {
 			return nil
 		}
@@ -219,7 +219,7 @@ func (t *term) Propose(ctx context.Context, envelope store.Envelope) (store.Outc
 	}
 	outcome := c.commit(t.String(), envelope)
 	if outcome.Refusal == nil {
-		c.checkDecision(t, envelope)
+		c.stateChecks.checkDecision(t, envelope)
 	}
 	return outcome, nil
 }

@@ -25,6 +25,10 @@ const (
 // world is one run. It lives in a synctest bubble, so the time package and
 // every context's deadline follow the simulated clock.
 type world struct {
+	agents      agents
+	region      region
+	cloudChecks cloudChecks
+
 	rig   *rig
 	rand  *rand.Rand
 	began time.Time
@@ -39,7 +43,7 @@ type world struct {
 	inspects bool
 	// listsPartly says whether it has ListOnly and NoteSuccessor too.
 	listsPartly bool
-	// blankUntil is when the cloud's latest spell of empty answers ends.
+	// blankUntil is when the cloud's latest period of empty answers ends.
 	blankUntil time.Time
 	// faultRate is the chance, in percent, that a call or a deployment goes wrong.
 	faultRate int
@@ -155,7 +159,7 @@ func (w *world) settle() {
 			return
 		}
 		if !w.step() && !w.awaitTimer() && !w.doChore() && !w.pollAtRest() {
-			w.checkSettled()
+			w.cloudChecks.checkSettled()
 			return
 		}
 	}
@@ -183,8 +187,8 @@ func (w *world) step() bool {
 	}
 	var moves []func()
 	for _, c := range w.clusters {
-		if c.leader == nil && c.hasQuorum() {
-			moves = append(moves, c.elect)
+		if c.leader == nil && c.raft.hasQuorum() {
+			moves = append(moves, c.raft.elect)
 		}
 		for _, term := range c.terms {
 			for _, t := range term.tasks {
@@ -202,7 +206,7 @@ func (w *world) step() bool {
 		}
 	}
 	for _, n := range w.nodes {
-		if move := w.agentMove(n); move != nil {
+		if move := w.agents.agentMove(n); move != nil {
 			moves = append(moves, move)
 		}
 	}
@@ -247,13 +251,13 @@ func (w *world) awaitTimer() bool {
 func (w *world) advance(by time.Duration) {
 	time.Sleep(by)
 	synctest.Wait()
-	w.landLateRequests()
+	w.region.landLateRequests()
 	for _, n := range w.nodes {
 		if passed(&n.doneAt) {
-			w.finishOperation(n)
+			w.region.finishOperation(n)
 		}
 		if passed(&n.agent.backAt) {
-			w.bringBack(n)
+			w.agents.bringBack(n)
 		}
 		if passed(&n.agent.catchesUpAt) {
 			w.healthChanged()

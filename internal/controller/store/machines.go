@@ -177,7 +177,7 @@ func (r Reader) Holder(claim plugins.Claim) (domain.Machine, domain.Attempt, err
 const joinedMachine = ` FROM attempt a JOIN machine m ON m.model = a.model AND m.id = a.machine
 	WHERE a.claim = ?1 AND a.phase = '` + string(domain.Joined) + `' AND m.life != '` + string(domain.Dead) + `' AND m.record ->> '$.claim' = ?1`
 
-// startedMachineOf is Holder for a machine that has started, and nil for any other.
+// startedMachineOf returns the machine whose current claim this is, if it has started, or else nil.
 func (r Reader) startedMachineOf(claim plugins.Claim) (*domain.Machine, error) {
 	return record[*domain.Machine](r, nil, `SELECT m.record`+joinedMachine, claim)
 }
@@ -186,13 +186,14 @@ func (r Reader) startedMachineOf(claim plugins.Claim) (*domain.Machine, error) {
 const currentClaim = joinedMachine + `
 	AND (SELECT record ->> '$.generation' FROM singleton WHERE name = '` + string(clusterRecord) + `') >= ?2`
 
-// MachineInGoodStanding returns the machine if InGoodStanding holds, or else nil.
+// MachineInGoodStanding returns the started machine whose current claim this is, if the
+// cluster is of at least that generation, or else nil.
 func (r Reader) MachineInGoodStanding(claim plugins.Claim, generation uint64) (*domain.Machine, error) {
 	return record[*domain.Machine](r, nil, `SELECT m.record`+currentClaim, claim, generation)
 }
 
 // InGoodStanding reports whether a claim has started its machine and is still
-// its current one, in a cluster of at least that generation. Holder says why not.
+// its current one, in a cluster of at least that generation.
 func (s *Store) InGoodStanding(ctx context.Context, claim plugins.Claim, generation uint64) bool {
 	connection, err := s.readers.Conn(ctx)
 	if err != nil {

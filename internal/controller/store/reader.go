@@ -78,8 +78,8 @@ func readSingleton[T any](r Reader, name singleton) (T, error) {
 // Index returns the last entry that this view includes.
 func (r Reader) Index() (uint64, error) { return readSingleton[uint64](r, indexRecord) }
 
-// SharedIndex returns the last entry that changed the topics Settings or Controllers. Views
-// with the same index agree on everything in those topics.
+// SharedIndex returns the last entry that changed the controllers, or the cluster's
+// record, clouds, models, users or binaries. Views with the same index agree on all of those.
 func (r Reader) SharedIndex() (uint64, error) { return readSingleton[uint64](r, sharedIndexRecord) }
 
 // Cluster is zero on a new replica that has yet to receive the log.

@@ -114,6 +114,8 @@ func TestFlagsThatCannotBeHonouredAreRefused(t *testing.T) {
 		"destroy-model web --destroy-storage --release-storage": "cannot be used with",
 		"destroy-model web --timeout 0":                         "more than zero",
 		"destroy-controller prod --no-wait":                     "--no-wait needs --force",
+		"destroy-model web --no-wait":                           "--no-wait needs --force",
+		"remove-machine 1 --force --no-wait --wait":             "--no-wait cannot be used with --wait",
 		"destroy-controller prod --model-timeout 0":             "--model-timeout needs --force",
 		"show-status-log 0 --days 2 -n 5":                       "only one of",
 		"show-status-log 0 --from-date yesterday":               "want a time",

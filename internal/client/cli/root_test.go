@@ -53,6 +53,8 @@ func TestBadUsageIsOneLineAndStatusTwo(t *testing.T) {
 		"remove-machine":                   "no machine given",
 		"remove-machine x":                 `"x"`,
 		"remove-machine 1 --no-wait":       "needs --force",
+		"show-model web -m db":             "not both",
+		"add-user bob --expires 0":         "more than zero",
 		"retry-provisioning 1 --all":       "not both",
 		"model-config a=1 a=2":             "given twice",
 		"model-config a b=1":               "cannot read",

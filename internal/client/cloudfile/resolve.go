@@ -21,13 +21,13 @@ type Choice struct {
 	Type string
 	// CredentialName is "" if the cloud has no credential.
 	CredentialName string
-	// Cloud's Config has the region's config laid over the cloud's.
+	// Cloud's Config is the cloud's config, with the region's overriding it.
 	Cloud plugins.Cloud
 }
 
 // Resolve looks up target, which is "cloud" or "cloud/region". An empty
 // credential means the cloud's default or only one. Having none is no error
-// here, because only the provider knows whether it needs one: see Validate.
+// here, because only the provider knows whether it needs one: see Inline.
 func Resolve(clouds Clouds, credentials Credentials, target, credential string) (Choice, error) {
 	name, regionName, _ := strings.Cut(target, "/")
 	cloud, ok := clouds[name]

@@ -160,7 +160,8 @@ func (u *cloudUpdate) send(ctx context.Context, controller clientstore.Controlle
 	return u.saveForKill(controller, spec)
 }
 
-// saveForKill updates this client's records, so that kill-controller can reach the cloud without the controller.
+// saveForKill updates this client's records, so that kill-controller
+// can reach the cloud without the controller.
 func (u *cloudUpdate) saveForKill(controller clientstore.Controller, spec plugins.Cloud) error {
 	book, err := teardown.Open(u.catalogue.store, controller)
 	if err != nil {

@@ -205,7 +205,8 @@ func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Cont
 	return u.saveForKill(controller, name, credential)
 }
 
-// saveForKill updates this client's records, so that kill-controller can reach the cloud without the controller.
+// saveForKill updates this client's records, so that kill-controller
+// can reach the cloud without the controller.
 func (u *credentialUpdate) saveForKill(controller clientstore.Controller, name string, credential plugins.Credential) error {
 	book, err := teardown.Open(u.catalogue.store, controller)
 	if err != nil {

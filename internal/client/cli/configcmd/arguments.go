@@ -37,12 +37,13 @@ func parseArguments(args []string) (arguments, error) {
 	return parsed, parsed.pairs.TranslateSeries()
 }
 
-// split tells the key to read, if any, from the files. A word that is a key is never
+// split separates the key to read, if any, from the files. A word that is a key is never
 // a file, so that a read cannot turn into a change because of what the folder holds.
 func (a arguments) split(changing bool, isKey func(string) bool) (key string, files []string, err error) {
 	for _, word := range a.words {
+		isAnyKey := isKey(word) || config.IsJujuKey(word) || word == config.DefaultSeriesKey
 		switch {
-		case !isKey(word) && !config.IsJujuKey(word) && word != config.DefaultSeriesKey && namesFile(word):
+		case !isAnyKey && namesFile(word):
 			files = append(files, word)
 		case key != "":
 			return "", nil, command.Usagef("only one key can be read at a time; to set one, write key=value")

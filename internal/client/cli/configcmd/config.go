@@ -179,8 +179,8 @@ type edit struct {
 	reset            []string
 }
 
-// against returns the change to send. It leaves out values that a file only repeats, so that feeding a listing back
-// neither pins the defaults nor trips over read-only keys.
+// against returns the change to send. It leaves out values that a file only repeats,
+// so that feeding a listing back neither pins the defaults nor trips over read-only keys.
 func (e edit) against(entries []*musterv1.ConfigEntry) (*musterv1.ConfigChange, error) {
 	set := config.Values{}
 	maps.Copy(set, e.fromFiles)

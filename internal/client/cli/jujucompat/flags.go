@@ -26,7 +26,7 @@ const (
 )
 
 // flagRules lists, by command, Juju's flags that the command does not define itself.
-// A flag is accepted only if the command does what it asks for even without it.
+// A flag is accepted only if the command already does what the flag asks for.
 var flagRules = []struct {
 	commands string
 	rules    []flagRule

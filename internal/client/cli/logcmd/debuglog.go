@@ -180,7 +180,8 @@ func (d *debugLog) readPage(ctx context.Context, request *musterv1.ReadLogsReque
 	}
 }
 
-// follow prints new records until it is interrupted, which is no error. It keeps trying while no controller answers.
+// follow prints new records until it is interrupted, which is no error.
+// It keeps trying while no controller answers.
 func (d *debugLog) follow(ctx context.Context, cursor []byte) error {
 	for lost := false; ctx.Err() == nil; {
 		request := &musterv1.FollowLogsRequest{Filter: &d.filter, Cursor: cursor}

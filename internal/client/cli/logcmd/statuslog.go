@@ -79,7 +79,7 @@ machine or container).`,
 			if cmp.Or(entry.GetAgent().GetSince(), entry.GetInstance().GetSince()).AsTime().Before(since) {
 				continue
 			}
-			if isAgent := entry.GetAgent() != nil; isAgent && !ofInstance || !isAgent && !ofAgent {
+			if isAgent := entry.GetAgent() != nil; *only == "" || isAgent == ofAgent {
 				entries = append(entries, viewStatus(entry, id, formatTime))
 			}
 		}

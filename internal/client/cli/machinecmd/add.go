@@ -117,7 +117,8 @@ func (c *addMachine) run(ctx context.Context, request *musterv1.AddMachinesReque
 	}
 	defer conn.Close()
 	request.Model = conn.Model
-	if to, _ := placement.Parse(request.GetPlacement()); needsHost(conn) && (to.Kind != placement.Container || to.Value == "") {
+	to, _ := placement.Parse(request.GetPlacement())
+	if onExistingMachine := to.Kind == placement.Container && to.Value != ""; needsHost(conn) && !onExistingMachine {
 		return errors.New(`a manual cloud has no spare machines; name a host with "muster add-machine ssh:user@host"`)
 	}
 	response, err := command.Call(ctx, conn.Machines().AddMachines, request)

@@ -184,7 +184,7 @@ func (b *adoptions) awaitAgent(ctx context.Context, node *musterv1.Adoption) err
 	pause := backoff.Policy{First: 25 * time.Millisecond, Limit: time.Second, Factor: 1.5}.Start(clock.WallClock)
 	for {
 		status, err := command.Call(ctx, b.conn.Machines().Status, &musterv1.StatusRequest{Model: node.GetModel(), Machines: []string{node.GetMachine()}})
-		if err != nil && ctx.Err() == nil && !apierror.Unanswered(err) && !errors.Is(err, errors.QuotaLimitExceeded) {
+		if temporary := apierror.Unanswered(err) || errors.Is(err, errors.QuotaLimitExceeded); err != nil && !temporary && ctx.Err() == nil {
 			return err
 		}
 		switch machines := status.GetMachines(); {

@@ -56,7 +56,8 @@ only if the command did on every machine.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// The flag is also Juju's boolean one, so a number after it arrives as an argument.
 		beforeDash := cmd.ArgsLenAtDash()
-		if _, err := strconv.Atoi(args[0]); err == nil && *parallel == bareParallel && beforeDash != 0 {
+		mayFollowFlag := *parallel == bareParallel && beforeDash != 0
+		if _, err := strconv.Atoi(args[0]); err == nil && mayFollowFlag {
 			*parallel, args, beforeDash = args[0], args[1:], beforeDash-1
 		}
 		if beforeDash > 0 {

@@ -79,7 +79,8 @@ func (e *execution) record(id domain.MachineID, result *musterv1.ExecResult) {
 	}
 }
 
-// collect asks for results, through any controller that answers. It returns nil only when every machine has its result.
+// collect asks for results, through any controller that answers.
+// It returns nil only when every machine has its result.
 func (e *execution) collect(ctx context.Context) error {
 	lastServed := time.Now()
 	for {
@@ -109,7 +110,8 @@ func isRefusal(err error) bool {
 	return apierror.IsAny(err, errors.NotValid, errors.NotFound, apierror.Conflict, errors.Forbidden, errors.Unauthorized)
 }
 
-// call reads one stream of results. It reports whether a controller took the command, and why the stream ended.
+// call reads one stream of results.
+// It reports whether a controller took the command, and why the stream ended.
 func (e *execution) call(ctx context.Context) (taken bool, _ error) {
 	stream, err := e.service.Exec(ctx, e.request)
 	if err != nil {

@@ -191,7 +191,8 @@ func usualIdentities() []string {
 	return paths
 }
 
-// modelHasKey reports whether a key may log in to the model's machines. It is true if the controller does not say.
+// modelHasKey reports whether a key may log in to the model's machines.
+// It is true if the controller does not say.
 func modelHasKey(ctx context.Context, conn *command.Conn, key ssh.PublicKey) bool {
 	ctx, cancel := context.WithTimeout(ctx, hintTimeout)
 	defer cancel()

@@ -51,7 +51,7 @@ func writeInventory(w io.Writer, r report) error {
 	model := r.GetModel().GetName()
 	for _, m := range r.GetMachines() {
 		address, err := netip.ParseAddr(bestAddress(m))
-		if err != nil || m.GetLife() != musterv1.Life_LIFE_ALIVE || m.GetAgent().GetState() == musterv1.AgentState_AGENT_STATE_PENDING {
+		if err != nil || !isInService(m) {
 			continue
 		}
 		name := model + "-" + strings.ReplaceAll(m.GetId(), "/", "-")
@@ -71,6 +71,11 @@ func writeInventory(w io.Writer, r report) error {
 	return command.YAML(w, document)
 }
 
+// isInService reports whether a machine has started, and is not being removed.
+func isInService(m *musterv1.Machine) bool {
+	return m.GetLife() == musterv1.Life_LIFE_ALIVE && m.GetAgent().GetState() != musterv1.AgentState_AGENT_STATE_PENDING
+}
+
 func groupsOf(m *musterv1.Machine) (groups []string) {
 	if zone := m.GetInstance().GetZone(); zone != "" {
 		groups = append(groups, "zone_"+zone)
@@ -87,7 +92,7 @@ func groupsOf(m *musterv1.Machine) (groups []string) {
 	return groups
 }
 
-// login reaches an enlisted host the way that it was enlisted.
+// login returns the SSH user and port of a machine. A manual host keeps those that it was added with.
 func login(m *musterv1.Machine, modelPort int) (user string, port int) {
 	to, err := placement.Parse(m.GetPlacement())
 	if err != nil || to.Kind != placement.SSH {

@@ -16,7 +16,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// report is an answer, with all that the formats need to show it.
+// report is the controller's status response, with all that the formats need to show it.
 type report struct {
 	*musterv1.StatusResponse
 	controller string
@@ -59,7 +59,8 @@ func (r *reporter) fetch(ctx context.Context, ids []string) (report, error) {
 		return report{}, err
 	}
 	warnIfOutdated(r.env, status.GetStale(), status.GetSuperseded())
-	colored := r.color || !r.noColor && r.output.ToTerminal() && os.Getenv("NO_COLOR") == ""
+	colorByDefault := r.output.ToTerminal() && os.Getenv("NO_COLOR") == ""
+	colored := r.color || colorByDefault && !r.noColor
 	fetched := report{StatusResponse: status, controller: conn.Record.Name, times: describe.Times(r.utc), colored: colored}
 	// Config cannot be read without quorum.
 	if r.output.Format() == ansibleFormat && status.GetStale() == nil {

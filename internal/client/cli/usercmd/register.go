@@ -42,7 +42,7 @@ use it.`,
 	}
 	cmd.Flags().StringVar(&r.name, "name", "", "what this client calls the controller (default: its own name)")
 	cmd.Flags().BoolVar(&r.replace, "replace", false, "replace this client's certificate for the same controller")
-	// The usual complaint about a spare argument would quote it.
+	// The usual error for an extra argument would quote it, and it may be part of the token.
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 1 {
 			return errors.New("give the token as one argument, or on standard input")

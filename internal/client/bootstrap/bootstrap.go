@@ -119,8 +119,8 @@ func (c Client) Run(ctx context.Context, request Request) error {
 func (c Client) checkName(name string) error {
 	switch _, err := c.Store.Controller(name); {
 	case err == nil:
-		return fmt.Errorf(`controller %q %w; choose another name, or run "muster destroy-controller %s"`, name, clientstore.ErrExists, name)
-	case errors.Is(err, clientstore.ErrNotFound):
+		return fmt.Errorf(`controller %q %w; choose another name, or run "muster destroy-controller %s"`, name, errors.AlreadyExists, name)
+	case errors.Is(err, errors.NotFound):
 		return nil
 	default:
 		return err

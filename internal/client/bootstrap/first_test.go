@@ -67,7 +67,7 @@ func (r *rig) savedClaims() []teardown.Claim {
 
 func (r *rig) forgotten() bool {
 	_, err := r.store.Controller("demo")
-	return errors.Is(err, clientstore.ErrNotFound)
+	return errors.Is(err, errors.NotFound)
 }
 
 func TestTheFirstMachineEndsOnOneGoodNode(t *testing.T) {

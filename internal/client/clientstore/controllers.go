@@ -91,7 +91,7 @@ func (s *Store) Controller(name string) (Controller, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		// The names only serve a hint.
 		names, _ := s.Names()
-		err = fmt.Errorf("controller %q %w%s", name, ErrNotFound, suggest.Alternatives(name, names))
+		err = fmt.Errorf("controller %q %w%s", name, errors.NotFound, suggest.Alternatives(name, names))
 	}
 	if err != nil {
 		return Controller{}, err
@@ -107,7 +107,7 @@ func (s *Store) Add(controller Controller) error {
 	}
 	return s.Locked(func() error {
 		if s.has(name) {
-			return fmt.Errorf("controller %q %w", name, ErrExists)
+			return fmt.Errorf("controller %q %w", name, errors.AlreadyExists)
 		}
 		if err := os.MkdirAll(s.privateFolder(name), privateDir); err != nil {
 			return err

@@ -8,6 +8,9 @@
 //
 // Each is private to the user, carries a format version and is replaced
 // atomically. Writers take a file lock, so concurrent commands lose nothing.
+//
+// A missing controller or record is an errors.NotFound, and a controller name that is
+// taken is an errors.AlreadyExists.
 package clientstore
 
 import (
@@ -27,13 +30,6 @@ const DataVariable = "MUSTER_DATA"
 const (
 	privateDir  fs.FileMode = 0o700
 	privateFile fs.FileMode = 0o600
-)
-
-var (
-	// ErrNotFound is wrapped by the error for a missing controller or record.
-	ErrNotFound = errors.New("not found")
-	// ErrExists is wrapped by the error for a controller name that is taken.
-	ErrExists = errors.New("already exists")
 )
 
 // Store is one folder of client files. It is safe for concurrent use, also by

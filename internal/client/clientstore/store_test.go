@@ -52,7 +52,7 @@ func TestConcurrentWritersLoseNothing(t *testing.T) {
 			}
 			if err := own.Add(clientstore.Controller{Name: "contested"}); err == nil {
 				added.Add(1)
-			} else if !errors.Is(err, clientstore.ErrExists) {
+			} else if !errors.Is(err, errors.AlreadyExists) {
 				t.Error(err)
 			}
 		})
@@ -88,7 +88,7 @@ func TestRemovedControllerStaysGone(t *testing.T) {
 		store.WriteRecord("demo", "claims", 1),
 		store.SetCurrent("demo"),
 	} {
-		if !errors.Is(err, clientstore.ErrNotFound) {
+		if !errors.Is(err, errors.NotFound) {
 			t.Errorf("writing to a removed controller: %v", err)
 		}
 	}

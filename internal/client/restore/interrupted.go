@@ -37,7 +37,7 @@ func readHandover(store *clientstore.Store, record clientstore.Controller) (save
 	// A record that the restore itself began has the new certificate from the start,
 	// so only a controller's answer shows that it got to the end.
 	finished := err == nil && saved.Cert == record.Cert && record.Cached.Version != ""
-	if finished || errors.Is(err, clientstore.ErrNotFound) {
+	if finished || errors.Is(err, errors.NotFound) {
 		return handover{}, nil
 	}
 	return saved, err

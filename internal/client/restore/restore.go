@@ -212,7 +212,7 @@ func (r *Restore) chooseName() (clientstore.Controller, error) {
 	r.Name = cmp.Or(r.Name, r.Backup.Cluster.Name)
 	record, err := r.store.Controller(r.Name)
 	switch {
-	case errors.Is(err, clientstore.ErrNotFound):
+	case errors.Is(err, errors.NotFound):
 		return clientstore.Controller{}, nil
 	case err == nil && record.UUID != r.Backup.Cluster.UUID:
 		return record, errors.Errorf("this client has another controller named %q; choose a name with --name", r.Name)

@@ -24,7 +24,7 @@ func SaveHost(store *clientstore.Store, controller clientstore.Controller, name 
 			resources.Clouds[name] = Cloud{Type: manualcloud.Type, Spec: manualcloud.Ending(manualcloud.With(spec, host))}
 		}
 	})
-	if errors.Is(err, clientstore.ErrNotFound) {
+	if errors.Is(err, errors.NotFound) {
 		return false, nil
 	}
 	return saved, err

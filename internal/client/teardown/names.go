@@ -38,7 +38,7 @@ func (f *ResourceFile) SaveModelName(model domain.Model) error {
 
 func readModelNames(store *clientstore.Store, controller string) (ModelNames, error) {
 	names := ModelNames{}
-	if err := store.ReadRecord(controller, modelNamesRecord, &names); !errors.Is(err, clientstore.ErrNotFound) {
+	if err := store.ReadRecord(controller, modelNamesRecord, &names); !errors.Is(err, errors.NotFound) {
 		return names, err
 	}
 	return names, nil

@@ -40,7 +40,7 @@ func Begin(store *clientstore.Store, controller clientstore.Controller, resource
 func Open(store *clientstore.Store, controller clientstore.Controller) (*ResourceFile, error) {
 	file := &ResourceFile{store: store, name: controller.Name}
 	err := store.ReadRecord(controller.Name, resourcesRecord, &file.Resources)
-	if errors.Is(err, clientstore.ErrNotFound) {
+	if errors.Is(err, errors.NotFound) {
 		file.Resources = Resources{Cluster: controller.UUID, Stage: Running}
 		if len(controller.Addresses) == 0 {
 			file.Stage = Bootstrapping
@@ -105,7 +105,7 @@ func (f *ResourceFile) Update(change func(*clientstore.Controller)) error {
 // Forget removes the controller from the client's files, if it is still there.
 func (f *ResourceFile) Forget() error {
 	switch err := f.checkName(); {
-	case errors.Is(err, clientstore.ErrNotFound):
+	case errors.Is(err, errors.NotFound):
 		return nil
 	case err != nil:
 		return err
@@ -117,7 +117,7 @@ func (f *ResourceFile) Forget() error {
 func (f *ResourceFile) checkName() error {
 	controller, err := f.store.Controller(f.name)
 	if err == nil && controller.UUID != f.Cluster {
-		return fmt.Errorf("controller %q %w: the name now belongs to another", f.name, clientstore.ErrNotFound)
+		return fmt.Errorf("controller %q %w: the name now belongs to another", f.name, errors.NotFound)
 	}
 	return err
 }

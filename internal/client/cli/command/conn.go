@@ -76,7 +76,7 @@ func (c *Conn) Remember(change func(*clientstore.Controller)) {
 			change(stored)
 		}
 	})
-	if err != nil && !errors.Is(err, clientstore.ErrNotFound) {
+	if err != nil && !errors.Is(err, errors.NotFound) {
 		c.env.Warnf("cannot update the record of controller %q: %v", c.Record.Name, err)
 	}
 }

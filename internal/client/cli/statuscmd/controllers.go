@@ -58,7 +58,7 @@ counts are cached from the last contact, unless --refresh asks each controller.`
 		for i, name := range names {
 			if record, err := store.Controller(name); err == nil {
 				list.Controllers[name] = itemOf(record)
-			} else if !errors.Is(err, clientstore.ErrNotFound) {
+			} else if !errors.Is(err, errors.NotFound) {
 				faults[i] = err
 			}
 		}

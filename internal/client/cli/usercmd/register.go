@@ -88,7 +88,7 @@ func (r *registration) run(ctx context.Context, invited *musterv1.Invitation) er
 	}
 	name := cmp.Or(r.name, invited.GetControllerName())
 	known, err := store.Controller(name)
-	isNew := errors.Is(err, clientstore.ErrNotFound)
+	isNew := errors.Is(err, errors.NotFound)
 	switch {
 	case isNew:
 	case err != nil:

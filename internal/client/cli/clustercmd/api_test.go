@@ -172,8 +172,8 @@ func TestACredentialThatTheControllerRefusesChangesNothing(t *testing.T) {
 	c.run(0, "secret: old", "credentials", "--format", "yaml", "--show-secrets")
 	c.run(0, "now uses the new credential", "update-credential", "pool", "-f", key("good"))
 	c.run(0, "secret: good", "credentials", "--format", "yaml", "--show-secrets")
-	book := must(teardown.Open(c.store, clientstore.Controller{Name: "demo"}))
-	if book.Clouds[cloudtest.Type].Spec.Credential.Attributes["secret"] != "good" {
+	resources := must(teardown.Open(c.store, clientstore.Controller{Name: "demo"}))
+	if resources.Clouds[cloudtest.Type].Spec.Credential.Attributes["secret"] != "good" {
 		t.Error("kill-controller would still use the old credential")
 	}
 }

@@ -125,12 +125,12 @@ func raiseGeneration(env *command.Env, record clientstore.Controller, generation
 	if err != nil {
 		return err
 	}
-	book, err := teardown.Open(store, record)
-	if err != nil || book.Generation >= generation {
+	resources, err := teardown.Open(store, record)
+	if err != nil || resources.Generation >= generation {
 		return err
 	}
-	book.Generation = generation
-	return book.Save()
+	resources.Generation = generation
+	return resources.Save()
 }
 
 func reconnectCommand(env *command.Env) *cobra.Command {

@@ -1,5 +1,5 @@
-// Package clustercmd holds the commands that make and end a cluster, and those
-// that keep the client's clouds and credentials.
+// Package clustercmd holds the commands that bootstrap, back up, restore and destroy
+// a cluster, and those that manage the client's clouds and credentials.
 package clustercmd
 
 import (

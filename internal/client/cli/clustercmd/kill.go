@@ -24,7 +24,7 @@ const (
 
 func killCommand(env *command.Env) *cobra.Command {
 	var force bool
-	cmd := endingCommand(env, &cobra.Command{
+	cmd := teardownCommand(env, &cobra.Command{
 		Use:   killName + " NAME",
 		Short: "Release a controller's machines through the cloud, without its help",
 		Long: `Find a controller's instances, in every model, by the marks that muster put on them
@@ -35,75 +35,75 @@ the command keeps asking for at least a minute, and for as long as the cloud may
 still act on an earlier request.
 Use this when destroy-controller cannot reach the controller.`,
 		Example: "  muster kill-controller demo\n  muster kill-controller demo --no-prompt --timeout 20m",
-	}, func(ctx context.Context, e *ending) error {
-		e.skipSilentHosts = force
-		return e.kill(ctx, killName)
+	}, func(ctx context.Context, r *teardownRun) error {
+		r.skipUnreachableHosts = force
+		return r.kill(ctx, killName)
 	})
 	cmd.Flags().BoolVar(&force, "force", false, "leave manual hosts that cannot be reached as they are")
 	return cmd
 }
 
-func (e *ending) kill(ctx context.Context, commandName string) error {
-	if len(e.file.Clouds) == 0 && e.file.Stage != teardown.Bootstrapping {
-		return errors.Errorf("this client did not bootstrap controller %q, and does not know its cloud; use the client that did", e.record.Name)
+func (r *teardownRun) kill(ctx context.Context, commandName string) error {
+	if len(r.file.Clouds) == 0 && r.file.Stage != teardown.Bootstrapping {
+		return errors.Errorf("this client did not bootstrap controller %q, and does not know its cloud; use the client that did", r.record.Name)
 	}
-	releaser, err := e.connect(ctx)
+	releaser, err := r.connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { releaser.Providers.Close() }()
-	if e.skipSilentHosts {
-		resources, skipped, err := withoutSilentHosts(ctx, releaser)
+	if r.skipUnreachableHosts {
+		resources, skipped, err := withoutUnreachableHosts(ctx, releaser)
 		if err != nil {
 			return err
 		}
 		for _, line := range skipped {
-			e.env.Warnf("%s", line)
+			r.env.Warnf("%s", line)
 		}
 		releaser.Providers.Close()
-		if releaser, err = e.releaser(ctx, resources); err != nil {
+		if releaser, err = r.releaser(ctx, resources); err != nil {
 			return err
 		}
 	}
-	plan, err := e.plan(ctx, releaser)
+	plan, err := r.plan(ctx, releaser)
 	if plugins.KindOf(err) == plugins.Fenced {
 		return fmt.Errorf(`nothing was released: %w; run "muster reconnect" to bring this client up to date, or if no controller answers `+
 			`and you want to release the newer generation's instances too, "muster reconnect --generation N"`, err)
 	} else if err != nil {
-		return e.withHostHint(errors.Annotate(err, "nothing was released"))
+		return r.withHostHint(errors.Annotate(err, "nothing was released"))
 	}
-	e.askModelNames(ctx, plan.Claims)
-	releaser.Resources.ModelNames = e.file.ModelNames
-	ctx, cancel, err := e.confirm(ctx, e.describe(plan.Claims))
+	r.askModelNames(ctx, plan.Claims)
+	releaser.Resources.ModelNames = r.file.ModelNames
+	ctx, cancel, err := r.confirm(ctx, r.describe(plan.Claims))
 	if err != nil {
 		return err
 	}
 	defer cancel()
 
-	progress := e.env.StartProgress()
+	progress := r.env.StartProgress()
 	releaser.Progress = progress
 	err = releaser.Kill(ctx, plan)
 	progress.Close()
 	if err != nil {
-		return e.withHostHint(e.unfinished(err, commandName))
+		return r.withHostHint(r.unfinished(err, commandName))
 	}
-	e.reportKept(plan.Claims)
+	r.reportKept(plan.Claims)
 	if slices.ContainsFunc(plan.Claims, func(c teardown.Claim) bool { return c.Adopted && !c.Keep }) {
-		e.env.Infof(`The adopted nodes still have muster's agent. "sudo sh %s/%s" removes it from one, and adopting one again replaces it`,
+		r.env.Infof(`The adopted nodes still have muster's agent. "sudo sh %s/%s" removes it from one, and adopting one again replaces it`,
 			plugins.AgentDir, plugins.UninstallScript)
 	}
-	return e.forget(ctx, releaser, commandName)
+	return r.forget(ctx, releaser, commandName)
 }
 
 // plan may have to wait for a cloud, which --timeout bounds too.
-func (e *ending) plan(ctx context.Context, releaser teardown.Releaser) (teardown.Survey, error) {
-	if e.timeout > 0 {
-		limit := max(e.timeout, minPlanTimeout)
+func (r *teardownRun) plan(ctx context.Context, releaser teardown.Releaser) (teardown.Survey, error) {
+	if r.timeout > 0 {
+		limit := max(r.timeout, minPlanTimeout)
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, errors.Errorf("timed out after %s", limit))
 		defer cancel()
 	}
-	progress := e.env.StartProgress()
+	progress := r.env.StartProgress()
 	defer progress.Close()
 	releaser.Progress = progress
 	return releaser.Plan(ctx)
@@ -111,13 +111,13 @@ func (e *ending) plan(ctx context.Context, releaser teardown.Releaser) (teardown
 
 // askModelNames gives the controller a moment to name the models that this
 // client has not seen, such as those that other users added.
-func (e *ending) askModelNames(ctx context.Context, claims []teardown.Claim) {
+func (r *teardownRun) askModelNames(ctx context.Context, claims []teardown.Claim) {
 	if !slices.ContainsFunc(claims, func(c teardown.Claim) bool {
-		return c.Machine.Model != e.file.ControllerModel && e.file.ModelNames[c.Machine.Model] == ""
+		return c.Machine.Model != r.file.ControllerModel && r.file.ModelNames[c.Machine.Model] == ""
 	}) {
 		return
 	}
-	conn, err := e.env.Connect(e.record)
+	conn, err := r.env.Connect(r.record)
 	if err != nil {
 		return
 	}
@@ -125,13 +125,13 @@ func (e *ending) askModelNames(ctx context.Context, claims []teardown.Claim) {
 	ctx, cancel := context.WithTimeout(ctx, namesTimeout)
 	defer cancel()
 	if cluster, err := conn.Controller().GetController(ctx, &musterv1.GetControllerRequest{}); err == nil {
-		e.learnModelNames(cluster)
+		r.learnModelNames(cluster)
 	}
 }
 
-func (e *ending) withHostHint(err error) error {
-	if e.skipSilentHosts || !e.file.HasHosts() {
+func (r *teardownRun) withHostHint(err error) error {
+	if r.skipUnreachableHosts || !r.file.HasHosts() {
 		return err
 	}
-	return fmt.Errorf(`%w (if a manual host is gone for good, "muster %s %s --force" leaves it)`, err, killName, e.record.Name)
+	return fmt.Errorf(`%w (if a manual host is gone for good, "muster %s %s --force" leaves it)`, err, killName, r.record.Name)
 }

@@ -57,9 +57,9 @@ func (f *bootstrapFlags) chooseCloud(ctx context.Context, c catalogue, arg strin
 	return &target, err
 }
 
-// withoutSilentHosts returns the records without the manual hosts that cannot be
+// withoutUnreachableHosts returns the records without the manual hosts that cannot be
 // read now, and a line on each of those.
-func withoutSilentHosts(ctx context.Context, releaser teardown.Releaser) (teardown.Resources, []string, error) {
+func withoutUnreachableHosts(ctx context.Context, releaser teardown.Releaser) (teardown.Resources, []string, error) {
 	survey, err := releaser.Survey(ctx)
 	if err != nil {
 		return teardown.Resources{}, nil, err

@@ -23,7 +23,8 @@ import (
 func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plugins.ClusterID, saved teardown.Cloud) (_ plugins.Cloud, moved bool, _ error) {
 	name := saved.Spec.Name
 	defined, err := c.cloud(name)
-	if err != nil || defined.Type != saved.Type || saved.HasEnrolledHosts() || saved.Delegated {
+	// Manual hosts have no endpoint, and the controllers reach a delegated cloud another way.
+	if canMove := !saved.HasEnrolledHosts() && !saved.Delegated; err != nil || defined.Type != saved.Type || !canMove {
 		return plugins.Cloud{}, false, nil
 	}
 	present, err := regionOf(defined, name, saved.Spec.Region)
@@ -127,15 +128,15 @@ func (s siteSearch) list(ctx context.Context, site teardown.Providers) (claimSet
 }
 
 // followMoves updates the records of the clouds that have moved, and does not save them.
-func (e *ending) followMoves(ctx context.Context) error {
-	for name, cloud := range e.file.Clouds {
-		spec, moved, err := e.catalogue.followMove(ctx, e.env, e.file.Cluster, cloud)
+func (r *teardownRun) followMoves(ctx context.Context) error {
+	for name, cloud := range r.file.Clouds {
+		spec, moved, err := r.catalogue.followMove(ctx, r.env, r.file.Cluster, cloud)
 		if err != nil {
 			return err
 		}
 		if moved {
-			cloud.Spec, e.moved = spec, true
-			e.file.Clouds[name] = cloud
+			cloud.Spec, r.moved = spec, true
+			r.file.Clouds[name] = cloud
 		}
 	}
 	return nil

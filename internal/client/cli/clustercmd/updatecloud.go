@@ -163,18 +163,18 @@ func (u *cloudUpdate) send(ctx context.Context, controller clientstore.Controlle
 // saveForKill updates this client's records, so that kill-controller
 // can reach the cloud without the controller.
 func (u *cloudUpdate) saveForKill(controller clientstore.Controller, spec plugins.Cloud) error {
-	book, err := teardown.Open(u.catalogue.store, controller)
+	resources, err := teardown.Open(u.catalogue.store, controller)
 	if err != nil {
 		return err
 	}
-	cloud, saved := book.Clouds[domain.CloudName(u.name)]
+	cloud, saved := resources.Clouds[domain.CloudName(u.name)]
 	if !saved || cloud.Delegated {
 		return nil
 	}
 	spec.Credential = cloud.Spec.Credential
 	cloud.Spec = spec
-	book.Clouds[domain.CloudName(u.name)] = cloud
-	return book.Save()
+	resources.Clouds[domain.CloudName(u.name)] = cloud
+	return resources.Save()
 }
 
 // regionOf returns one region of a cloud as a provider gets it, but with no credential.

@@ -208,15 +208,15 @@ func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Cont
 // saveForKill updates this client's records, so that kill-controller
 // can reach the cloud without the controller.
 func (u *credentialUpdate) saveForKill(controller clientstore.Controller, name string, credential plugins.Credential) error {
-	book, err := teardown.Open(u.catalogue.store, controller)
+	resources, err := teardown.Open(u.catalogue.store, controller)
 	if err != nil {
 		return err
 	}
-	cloud, saved := book.Clouds[domain.CloudName(u.cloud)]
+	cloud, saved := resources.Clouds[domain.CloudName(u.cloud)]
 	if !saved {
 		return nil
 	}
 	cloud.Credential, cloud.Spec.Credential = name, credential
-	book.Clouds[domain.CloudName(u.cloud)] = cloud
-	return book.Save()
+	resources.Clouds[domain.CloudName(u.cloud)] = cloud
+	return resources.Save()
 }

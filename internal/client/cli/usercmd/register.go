@@ -171,14 +171,14 @@ machines and its users stay as they are.`,
 		if err != nil {
 			return err
 		}
-		book, err := teardown.Open(store, record)
+		resources, err := teardown.Open(store, record)
 		if err != nil {
 			return err
 		}
-		if book.Stage != teardown.Running {
+		if resources.Stage != teardown.Running {
 			return errors.Errorf(`controller %q is partly bootstrapped or partly destroyed, and only this client knows its instances; run "muster destroy-controller %s"`, record.Name, record.Name)
 		}
-		if len(book.Clouds) > 0 {
+		if len(resources.Clouds) > 0 {
 			env.Warnf("this client bootstrapped controller %q; without its files, nobody can run kill-controller", record.Name)
 		}
 		if err := prompt.Confirm(cmd.Context(), fmt.Sprintf("Forget controller %q, and the key of user %q?", record.Name, record.User)); err != nil {

@@ -37,7 +37,7 @@ groups:
         expr: max(delta(muster_raft_term[15m])) > 5
         labels: {severity: warning}
         annotations:
-          summary: "The lead keeps changing. Check the network and disks, or raise ha-election-timeout."
+          summary: "The leader keeps changing. Check the network and disks, or raise ha-election-timeout."
       - alert: MusterMachinesFailed
         expr: max(muster_machines{state="failed"}) > 0
         for: 1m

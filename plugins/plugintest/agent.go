@@ -32,15 +32,15 @@ dir=$(cd "$(dirname "$0")" && pwd) && [ -f "$dir/plugintest/stand-in" ] && rm -r
 `
 )
 
-// standIn is a harmless agent, and the means to watch it on this host.
-type standIn struct {
+// fakeAgent is a harmless agent, and the means to watch it on this host.
+type fakeAgent struct {
 	*harness
 	files  []plugins.File
 	pipe   int
 	starts int
 }
 
-func (h *harness) newStandIn() *standIn {
+func (h *harness) newFakeAgent() *fakeAgent {
 	h.Helper()
 	dir := h.TempDir()
 	pipePath, source := filepath.Join(dir, "pipe"), filepath.Join(dir, plugins.AgentBinary)
@@ -53,7 +53,7 @@ func (h *harness) newStandIn() *standIn {
 		h.Fatal(err)
 	}
 	h.Cleanup(func() { _ = syscall.Close(pipe) })
-	return &standIn{harness: h, pipe: pipe, files: []plugins.File{
+	return &fakeAgent{harness: h, pipe: pipe, files: []plugins.File{
 		{Name: plugins.AgentBinary, Mode: 0o755, Source: source},
 		{Name: plugins.InstallScript, Mode: 0o700, Content: []byte(installScript)},
 		{Name: plugins.UninstallScript, Mode: 0o700, Content: []byte(uninstallScript)},
@@ -62,7 +62,7 @@ func (h *harness) newStandIn() *standIn {
 }
 
 // running counts the starts so far, and says whether any agent has the pipe open.
-func (a *standIn) running() bool {
+func (a *fakeAgent) running() bool {
 	for {
 		n, err := syscall.Read(a.pipe, make([]byte, 16))
 		if n <= 0 {
@@ -72,12 +72,12 @@ func (a *standIn) running() bool {
 	}
 }
 
-func (a *standIn) awaitRunning() {
+func (a *fakeAgent) awaitRunning() {
 	a.Helper()
 	if !a.config.Processes {
 		return
 	}
-	a.must("waiting for the agent", func(context.Context) error {
+	a.plugin.must("waiting for the agent", func(context.Context) error {
 		if !a.running() || a.starts == 0 {
 			return errors.New("it is not running")
 		}
@@ -85,12 +85,12 @@ func (a *standIn) awaitRunning() {
 	})
 }
 
-func (a *standIn) expectRanOnceAndEnded() {
+func (a *fakeAgent) expectRanOnceAndEnded() {
 	a.Helper()
 	if !a.config.Processes {
 		return
 	}
-	a.must("waiting for the agent to end", func(context.Context) error {
+	a.plugin.must("waiting for the agent to end", func(context.Context) error {
 		if a.running() {
 			return errors.New("it has outlived its instance's release")
 		}

@@ -51,17 +51,21 @@ func Run(t *testing.T, config Config) {
 		config.Timeout = 2 * time.Minute
 	}
 	probe := newHarness(t, config)
-	abilities := probe.client.Abilities()
-	probe.client.Close()
+	abilities := probe.plugin.client.Abilities()
+	probe.plugin.client.Close()
 
-	for _, promise := range []struct {
+	type promise struct {
 		name    string
 		test    func(*harness)
 		applies bool
-	}{
+	}
+	// These get a plugin that is not yet configured.
+	first := []promise{
 		{"DescribeNeedsNoCloud", testDescribe, true},
 		{"ConfigureChecksTheCredential", testRefusedCredential, config.Refused != nil},
 		{"DeadlinesAreHeeded", testSilentCloud, config.Silent != nil},
+	}
+	for i, promise := range append(first, []promise{
 		{"AcquireHoldsWithoutBooting", testAcquire, true},
 		{"AcquireIsSafeToRepeat", testAcquireRepeated, true},
 		{"AcquireIsSafeBesideItself", testAcquireConcurrently, true},
@@ -95,9 +99,15 @@ func Run(t *testing.T, config Config) {
 		{"OnlyASurrenderReleasesTheAdopted", testAdoptedOutlivesRelease, abilities.Adopt},
 		{"AClaimMayAdoptWhatItAcquired", testAdoptUnderTheSameClaim, abilities.Adopt},
 		{"KeepStandsInForAdoption", testKeptInsteadOfAdopted, !abilities.Adopt},
-	} {
+	}...) {
 		if promise.applies {
-			t.Run(promise.name, func(t *testing.T) { promise.test(newHarness(t, config)) })
+			t.Run(promise.name, func(t *testing.T) {
+				h := newHarness(t, config)
+				if i >= len(first) {
+					h.plugin.configure()
+				}
+				promise.test(h)
+			})
 		}
 	}
 }

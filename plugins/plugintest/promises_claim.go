@@ -11,9 +11,8 @@ import (
 )
 
 func testAcquire(h *harness) {
-	h.configure()
-	held := h.prepare()
-	instance := h.acquire(held)
+	claimed := h.prepare()
+	instance := h.acquire(claimed)
 	if instance.ID == "" || instance.State != plugins.StateHeld {
 		h.Fatalf("Acquire returned %+v; want an instance with an id, in state held", instance)
 	}
@@ -21,35 +20,33 @@ func testAcquire(h *harness) {
 		h.Errorf("the instance's architecture is %q; want one of %q", arch, h.spec.Arches)
 	}
 	// The reply may have been lost, and Mark never called.
-	h.restart()
-	if state := h.only(held).State; state != plugins.StateHeld {
+	h.plugin.restart()
+	if state := h.only(claimed).State; state != plugins.StateHeld {
 		h.Fatalf("the instance is %s; want it held", state)
 	}
 }
 
 func testAcquireRepeated(h *harness) {
-	h.configure()
-	held := h.prepare()
-	h.acquire(held)
+	claimed := h.prepare()
+	h.acquire(claimed)
 	again := func(when string) {
-		if instance := h.acquire(held); instance.ID != held.id {
-			h.Fatalf("the claim got %s, and %s %s; want one instance", held.id, instance.ID, when)
+		if instance := h.acquire(claimed); instance.ID != claimed.id {
+			h.Fatalf("the claim got %s, and %s %s; want one instance", claimed.id, instance.ID, when)
 		}
 	}
 	again("when it asked again")
-	h.restart()
+	h.plugin.restart()
 	again("after the plugin restarted")
 
-	mark := held.Mark
+	mark := claimed.Mark
 	mark.Keep = true
-	h.must("Mark", h.marking(held.id, mark))
+	h.plugin.must("Mark", h.marking(claimed.id, mark))
 	again("after Mark")
-	h.expectHeld(held, mark)
+	h.expectUnstarted(claimed, mark)
 }
 
 func testAcquireConcurrently(h *harness) {
-	h.configure()
-	held := h.prepare()
+	claimed := h.prepare()
 	var (
 		calls     sync.WaitGroup
 		instances [4]plugins.Instance
@@ -57,46 +54,44 @@ func testAcquireConcurrently(h *harness) {
 	)
 	for i := range instances {
 		calls.Go(func() {
-			ctx, cancel := h.deadline()
+			ctx, cancel := h.plugin.deadline()
 			defer cancel()
-			instances[i], failures[i] = h.client.Acquire(ctx, held.AcquireRequest)
+			instances[i], failures[i] = h.plugin.client.Acquire(ctx, claimed.AcquireRequest)
 		})
 	}
 	calls.Wait()
 	someWorked := slices.Contains(failures[:], nil)
-	h.acquire(held)
+	h.acquire(claimed)
 	for i, err := range failures {
 		switch kind := plugins.KindOf(err); {
-		case err == nil && instances[i].ID != held.id:
-			h.Errorf("one claim got both %s and %s", held.id, instances[i].ID)
+		case err == nil && instances[i].ID != claimed.id:
+			h.Errorf("one claim got both %s and %s", claimed.id, instances[i].ID)
 		case err != nil && kind != plugins.Transient && (someWorked || kind != plugins.NoCapacity):
 			h.Errorf("a call failed as %s while its claim was getting an instance: %v", kind, err)
 		}
 	}
-	h.only(held)
+	h.only(claimed)
 }
 
 func testAcquireAbandoned(h *harness) {
-	h.configure()
-	held := h.prepare()
+	claimed := h.prepare()
 	// Ever longer deadlines cut the call off at different steps.
-	for patience := time.Millisecond; patience < 100*time.Millisecond; patience *= 2 {
-		ctx, cancel := context.WithTimeout(h.Context(), patience)
-		_, err := h.client.Acquire(ctx, held.AcquireRequest)
+	for timeout := time.Millisecond; timeout < 100*time.Millisecond; timeout *= 2 {
+		ctx, cancel := context.WithTimeout(h.Context(), timeout)
+		_, err := h.plugin.client.Acquire(ctx, claimed.AcquireRequest)
 		cancel()
 		if kind := plugins.KindOf(err); kind != "" && kind != plugins.Transient && kind != plugins.NoCapacity {
 			h.Fatalf("Acquire failed as %s when it ran out of time: %v", kind, err)
 		}
 	}
-	h.restart()
-	h.acquire(held)
-	if found := h.lookup(held); !slices.ContainsFunc(found, func(i plugins.Instance) bool { return i.ID == held.id }) {
-		h.Fatalf("Lookup found %+v; want %s among them", found, held.id)
+	h.plugin.restart()
+	h.acquire(claimed)
+	if found := h.lookup(claimed); !slices.ContainsFunc(found, func(i plugins.Instance) bool { return i.ID == claimed.id }) {
+		h.Fatalf("Lookup found %+v; want %s among them", found, claimed.id)
 	}
 }
 
 func testArches(h *harness) {
-	h.configure()
 	rare := "s390x"
 	if runtime.GOARCH == rare {
 		rare = "riscv64"
@@ -105,17 +100,17 @@ func testArches(h *harness) {
 	spec.Arches = []string{rare}
 
 	var supplied []plugins.Hardware
-	held := h.prepare()
-	held.Spec = spec
-	err := h.try(func(ctx context.Context) error {
-		if !h.client.Abilities().Candidates {
-			instance, err := h.client.Acquire(ctx, held.AcquireRequest)
+	claimed := h.prepare()
+	claimed.Spec = spec
+	err := h.plugin.try(func(ctx context.Context) error {
+		if !h.plugin.client.Abilities().Candidates {
+			instance, err := h.plugin.client.Acquire(ctx, claimed.AcquireRequest)
 			if err == nil {
-				held.id, supplied = instance.ID, []plugins.Hardware{instance.Hardware}
+				claimed.id, supplied = instance.ID, []plugins.Hardware{instance.Hardware}
 			}
 			return err
 		}
-		offer, err := h.client.Candidates(ctx, spec)
+		offer, err := h.plugin.client.Candidates(ctx, spec)
 		if err == nil && len(offer.Candidates) == 0 && offer.Shortfall == "" {
 			h.Error("there is no candidate, and no shortfall says why")
 		}
@@ -132,77 +127,72 @@ func testArches(h *harness) {
 	if kind := plugins.KindOf(err); err != nil && kind != plugins.NoCapacity && kind != plugins.Invalid {
 		h.Errorf("asking for %s failed as %s: %v; want no-capacity or invalid", rare, kind, err)
 	}
-	if found := h.lookup(held); err != nil && len(found) > 0 {
+	if found := h.lookup(claimed); err != nil && len(found) > 0 {
 		h.Errorf("the refused claim holds %+v", found)
 	}
 }
 
 func testLookup(h *harness) {
-	h.configure()
-	held := h.prepare()
-	if found := h.lookup(held); len(found) > 0 {
+	claimed := h.prepare()
+	if found := h.lookup(claimed); len(found) > 0 {
 		h.Fatalf("before Acquire, the claim holds %+v", found)
 	}
-	h.acquire(held)
-	stranger := *held
-	stranger.Mark = underAnotherClaim(held.Mark)
+	h.acquire(claimed)
+	stranger := *claimed
+	stranger.Mark = underAnotherClaim(claimed.Mark)
 	if found := h.lookup(&stranger); len(found) > 0 {
 		h.Fatalf("another claim on the same candidate holds %+v", found)
 	}
-	h.only(held)
+	h.only(claimed)
 }
 
 func testMark(h *harness) {
-	h.configure()
-	held := h.marked()
-	h.expectHeld(held, held.Mark)
+	claimed := h.marked()
+	h.expectUnstarted(claimed, claimed.Mark)
 
-	mark := held.Mark
+	mark := claimed.Mark
 	mark.Generation, mark.Machine, mark.Keep = newer, "3/lxd/0", true
-	h.must("Mark", h.marking(held.id, mark))
-	h.restart()
-	h.expectHeld(held, mark)
+	h.plugin.must("Mark", h.marking(claimed.id, mark))
+	h.plugin.restart()
+	h.expectUnstarted(claimed, mark)
 
 	mark.Keep = false
-	h.must("Mark", h.marking(held.id, mark))
-	h.must("Mark, repeated", h.marking(held.id, mark))
-	h.expectHeld(held, mark)
+	h.plugin.must("Mark", h.marking(claimed.id, mark))
+	h.plugin.must("Mark, repeated", h.marking(claimed.id, mark))
+	h.expectUnstarted(claimed, mark)
 }
 
 func testMarkUnderAnotherClaim(h *harness) {
-	h.configure()
-	held := h.marked()
-	h.mustFail("Mark under another claim", plugins.NotFound, h.marking(held.id, underAnotherClaim(held.Mark)))
-	h.expectHeld(held, held.Mark)
+	claimed := h.marked()
+	h.plugin.mustFail("Mark under another claim", plugins.NotFound, h.marking(claimed.id, underAnotherClaim(claimed.Mark)))
+	h.expectUnstarted(claimed, claimed.Mark)
 }
 
 // recovered returns an instance that a newer generation has taken over, and its mark.
-func (h *harness) recovered() (*holding, plugins.Mark) {
+func (h *harness) recovered() (*attempt, plugins.Mark) {
 	h.Helper()
-	held := h.marked()
-	mark := held.Mark
+	claimed := h.marked()
+	mark := claimed.Mark
 	mark.Generation = newer
-	h.must("Mark with a newer generation", h.marking(held.id, mark))
-	h.restart()
-	return held, mark
+	h.plugin.must("Mark with a newer generation", h.marking(claimed.id, mark))
+	h.plugin.restart()
+	return claimed, mark
 }
 
 func testMarkFenced(h *harness) {
-	h.configure()
-	held, mark := h.recovered()
-	h.mustFail("Mark with an older generation", plugins.Fenced, h.marking(held.id, held.Mark))
-	h.expectHeld(held, mark)
+	claimed, mark := h.recovered()
+	h.plugin.mustFail("Mark with an older generation", plugins.Fenced, h.marking(claimed.id, claimed.Mark))
+	h.expectUnstarted(claimed, mark)
 }
 
 func testList(h *harness) {
-	h.configure()
-	if found := h.list(h.cluster); len(found) > 0 {
+	if found := h.plugin.list(h.cluster); len(found) > 0 {
 		h.Fatalf("a new cluster has %+v", found)
 	}
-	held := h.marked()
-	h.restart()
-	h.expectHeld(held, held.Mark)
-	if found := h.list(plugins.ClusterID(newUUID())); len(found) > 0 {
+	claimed := h.marked()
+	h.plugin.restart()
+	h.expectUnstarted(claimed, claimed.Mark)
+	if found := h.plugin.list(plugins.ClusterID(newUUID())); len(found) > 0 {
 		h.Fatalf("another cluster has %+v", found)
 	}
 }

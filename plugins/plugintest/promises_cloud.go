@@ -15,7 +15,7 @@ import (
 var typePattern = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
 
 func testDescribe(h *harness) {
-	description := h.client.Description()
+	description := h.plugin.client.Description()
 	if !typePattern.MatchString(description.Type) {
 		h.Errorf("the type is %q; want it to match %s", description.Type, typePattern)
 	}
@@ -57,8 +57,8 @@ func checkDefault(setting plugins.Setting) (err error) {
 func testRefusedCredential(h *harness) {
 	// Shorter values turn up in messages by chance.
 	const shortestSecret = 12
-	h.mustFail("Configure with a bad credential", plugins.Unauthorised, func(ctx context.Context) error {
-		_, err := h.client.Configure(ctx, *h.config.Refused)
+	h.plugin.mustFail("Configure with a bad credential", plugins.Unauthorised, func(ctx context.Context) error {
+		_, err := h.plugin.client.Configure(ctx, *h.config.Refused)
 		for name, secret := range h.config.Refused.Credential.Attributes {
 			if err != nil && len(secret) >= shortestSecret && strings.Contains(err.Error(), secret) {
 				h.Errorf("the error gives away the credential's %s", name)
@@ -66,14 +66,14 @@ func testRefusedCredential(h *harness) {
 		}
 		return err
 	})
-	h.configure()
+	h.plugin.configure()
 }
 
 func testSilentCloud(h *harness) {
 	// Serve then leaves the provider a whole second in which to give up.
 	ctx, cancel := context.WithTimeout(h.Context(), 5*time.Second)
 	defer cancel()
-	_, err := h.client.Configure(ctx, *h.config.Silent)
+	_, err := h.plugin.client.Configure(ctx, *h.config.Silent)
 	if errors.Is(err, context.DeadlineExceeded) {
 		h.Fatal("Configure went on past its deadline")
 	}
@@ -83,7 +83,6 @@ func testSilentCloud(h *harness) {
 }
 
 func testCandidates(h *harness) {
-	h.configure()
 	ids := func(offer plugins.Offer) (ids []string) {
 		for _, candidate := range offer.Candidates {
 			ids = append(ids, candidate.ID)
@@ -96,7 +95,7 @@ func testCandidates(h *harness) {
 	if slices.ContainsFunc(first.Candidates, creates) && slices.ContainsFunc(first.Candidates, exists) {
 		h.Errorf("the offer %+v would create an instance although an existing one will do", first.Candidates)
 	}
-	h.restart()
+	h.plugin.restart()
 	// An instance that an earlier test released may have come free in between.
 	second := ids(h.offer())
 	for _, candidate := range first.Candidates {
@@ -105,43 +104,37 @@ func testCandidates(h *harness) {
 		}
 	}
 
-	held := h.marked()
-	if !held.Candidate.Create && string(held.id) != held.Candidate.ID {
-		h.Fatalf("Acquire took %s; want the chosen candidate, %s", held.id, held.Candidate.ID)
+	claimed := h.marked()
+	if !claimed.Candidate.Create && string(claimed.id) != claimed.Candidate.ID {
+		h.Fatalf("Acquire took %s; want the chosen candidate, %s", claimed.id, claimed.Candidate.ID)
 	}
-	h.must("Candidates", func(ctx context.Context) error {
-		offer, err := h.client.Candidates(ctx, h.spec)
-		if slices.ContainsFunc(offer.Candidates, func(c plugins.Candidate) bool { return exists(c) && c.ID == string(held.id) }) {
-			h.Errorf("%s is on offer while a claim holds it", held.id)
+	h.plugin.must("Candidates", func(ctx context.Context) error {
+		offer, err := h.plugin.client.Candidates(ctx, h.spec)
+		if slices.ContainsFunc(offer.Candidates, func(c plugins.Candidate) bool { return exists(c) && c.ID == string(claimed.id) }) {
+			h.Errorf("%s is on offer while a claim holds it", claimed.id)
 		}
 		return err
 	})
-	h.expectHeld(held, held.Mark)
+	h.expectUnstarted(claimed, claimed.Mark)
 }
 
 func testZones(h *harness) {
-	h.configure()
-	zones := h.zones()
+	zones := fetch(h.plugin, "Zones", h.plugin.client.Zones)
 	if slices.Contains(zones, "") || len(slices.Compact(slices.Sorted(slices.Values(zones)))) != len(zones) {
 		h.Errorf("the zones are %q; want each named, and only once", zones)
 	}
-	held := h.prepare()
-	got := h.acquire(held).Hardware.Zone
+	claimed := h.prepare()
+	got := h.acquire(claimed).Hardware.Zone
 	if len(zones) > 0 && !slices.Contains(zones, got) {
 		h.Errorf("the instance is in zone %q; want one of %q", got, zones)
 	}
-	if want := held.Candidate.Hardware.Zone; want != "" && got != want {
+	if want := claimed.Candidate.Hardware.Zone; want != "" && got != want {
 		h.Errorf("the instance is in zone %q; want its candidate's, %q", got, want)
 	}
 }
 
 func testSpaces(h *harness) {
-	h.configure()
-	var spaces []plugins.Space
-	h.must("Spaces", func(ctx context.Context) (err error) {
-		spaces, err = h.client.Spaces(ctx)
-		return err
-	})
+	spaces := fetch(h.plugin, "Spaces", h.plugin.client.Spaces)
 	known := map[string]bool{}
 	for _, space := range spaces {
 		if space.Name == "" || known[space.Name] {

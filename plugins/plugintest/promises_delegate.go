@@ -7,15 +7,14 @@ import (
 )
 
 func testDelegate(h *harness) {
-	h.configure()
-	held := h.marked()
+	claimed := h.marked()
 	revoke := func(cluster plugins.ClusterID) {
-		h.must("Revoke", func(ctx context.Context) error { return h.client.Revoke(ctx, cluster) })
+		h.plugin.must("Revoke", func(ctx context.Context) error { return h.plugin.client.Revoke(ctx, cluster) })
 	}
 	delegate := func(cluster plugins.ClusterID) (cloud plugins.Cloud) {
 		h.Cleanup(func() { revoke(cluster) })
-		h.must("Delegate", func(ctx context.Context) (err error) {
-			cloud, err = h.client.Delegate(ctx, cluster)
+		h.plugin.must("Delegate", func(ctx context.Context) (err error) {
+			cloud, err = h.plugin.client.Delegate(ctx, cluster)
 			return err
 		})
 		return cloud
@@ -24,14 +23,14 @@ func testDelegate(h *harness) {
 	revoke(other)
 	delegate(other)
 	clouds := []plugins.Cloud{delegate(h.cluster), delegate(h.cluster)}
-	h.restart()
+	h.plugin.restart()
 	revoke(other)
 
 	for _, cloud := range clouds {
 		config := h.config
 		config.Cloud = cloud
 		controller := newHarness(h.T, config)
-		controller.configure()
-		controller.expectHeld(held, held.Mark)
+		controller.plugin.configure()
+		controller.expectUnstarted(claimed, claimed.Mark)
 	}
 }

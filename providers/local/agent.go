@@ -41,7 +41,7 @@ func (f folder) agent() (agent process, running bool, err error) {
 		if err != nil || pid <= 0 {
 			return process{}, false, nil
 		}
-		began, alive, err := lifeOf(pid)
+		began, alive, err := processStart(pid)
 		if err != nil || !alive {
 			return process{}, false, err
 		}
@@ -139,7 +139,7 @@ func (f folder) killAgent(ctx context.Context) error {
 }
 
 func (p process) alive() (bool, error) {
-	began, alive, err := lifeOf(p.pid)
+	began, alive, err := processStart(p.pid)
 	return alive && began == p.began, err
 }
 
@@ -154,8 +154,8 @@ const (
 	kernelThreadFlag = 0x00200000
 )
 
-// lifeOf says when a process began, and whether it is a program that can still run.
-func lifeOf(pid int) (began string, alive bool, err error) {
+// processStart says when a process began, and whether it is a program that can still run.
+func processStart(pid int) (began string, alive bool, err error) {
 	stat, err := readStat(pid)
 	if err != nil {
 		return "", false, unlessGone(err)

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 	"syscall"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 )
 
 // bootScript is an instance's boot. It holds the instance's lock as descriptor 3
@@ -100,15 +100,11 @@ func checkFiles(files []plugins.File) error {
 }
 
 func (f folder) put(file plugins.File) error {
-	var content io.Reader = bytes.NewReader(file.Content)
-	if file.Source != "" {
-		source, err := os.Open(file.Source)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = source.Close() }()
-		content = source
+	content, err := providerutil.OpenFile(file)
+	if err != nil {
+		return err
 	}
+	defer func() { _ = content.Close() }()
 	path := f.path(file.Name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

@@ -6,26 +6,22 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 )
 
-var zones = []string{"a", "b", "c"}
-
-// hostArch spells this host's architecture as Debian does.
-func hostArch() string {
-	if runtime.GOARCH == "ppc64le" {
-		return "ppc64el"
-	}
-	return runtime.GOARCH
-}
+var (
+	zones    = []string{"a", "b", "c"}
+	hostArch = providerutil.DebianArch(runtime.GOARCH)
+)
 
 // place returns the zone for a new instance, or why there can be none.
 func place(req plugins.AcquireRequest) (string, error) {
 	spec := req.Spec
 	switch arch := spec.Constraints.Arch; {
-	case arch != "" && arch != hostArch():
-		return "", plugins.Errorf(plugins.Invalid, "the local cloud has only %s instances, not %q", hostArch(), arch)
-	case len(spec.Arches) > 0 && !slices.Contains(spec.Arches, hostArch()):
-		return "", plugins.Errorf(plugins.Invalid, "the local cloud has only %s instances, and there is no agent for them", hostArch())
+	case arch != "" && arch != hostArch:
+		return "", plugins.Errorf(plugins.Invalid, "the local cloud has only %s instances, not %q", hostArch, arch)
+	case len(spec.Arches) > 0 && !slices.Contains(spec.Arches, hostArch):
+		return "", plugins.Errorf(plugins.Invalid, "the local cloud has only %s instances, and there is no agent for them", hostArch)
 	case spec.Placement.Host != "" || spec.Placement.Instance != "":
 		return "", plugins.Errorf(plugins.Invalid, "the local cloud has no named hosts")
 	}
@@ -41,7 +37,7 @@ func place(req plugins.AcquireRequest) (string, error) {
 		return pinned[0], nil
 	}
 	for _, zone := range zones {
-		if (len(wanted.Include) == 0 || slices.Contains(wanted.Include, zone)) && !slices.Contains(wanted.Exclude, zone) {
+		if providerutil.ZoneAllowed(wanted, zone) {
 			return zone, nil
 		}
 	}

@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 )
 
 const bootDelayKey = "boot-delay"
@@ -79,11 +80,11 @@ func (p *provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plu
 		return plugins.Instance{}, err
 	}
 	// One at a time, so that no two instances get one address.
-	held, err := lock(ctx, string(root))
+	lockFile, err := lock(ctx, string(root))
 	if err != nil {
 		return plugins.Instance{}, err
 	}
-	defer func() { _ = held.Close() }()
+	defer func() { _ = lockFile.Close() }()
 
 	dir := root.folder(idFor(req.Mark.Claim))
 	switch existing, err := dir.read(); {
@@ -126,20 +127,9 @@ func (p *provider) Lookup(_ context.Context, req plugins.LookupRequest) ([]plugi
 // Inspect needs no listing, and nor does Lookup: a claim's instance has one possible folder.
 func (p *provider) Inspect(ctx context.Context, id plugins.InstanceID, claim plugins.Claim) (plugins.Instance, error) {
 	if id != idFor(claim) {
-		return plugins.Instance{}, errNotHeld(id, claim)
+		return plugins.Instance{}, providerutil.NotClaimed(id, claim)
 	}
-	switch held, err := p.Lookup(ctx, plugins.LookupRequest{Claim: claim}); {
-	case err != nil:
-		return plugins.Instance{}, err
-	case len(held) == 0:
-		return plugins.Instance{}, errNotHeld(id, claim)
-	default:
-		return held[0], nil
-	}
-}
-
-func errNotHeld(id plugins.InstanceID, claim plugins.Claim) error {
-	return plugins.Errorf(plugins.NotFound, "claim %s does not hold instance %q", claim, id)
+	return providerutil.InspectByLookup(ctx, p, id, claim)
 }
 
 func (p *provider) List(_ context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {
@@ -230,32 +220,29 @@ func (i *locked) save() error { return i.dir.write(i.record) }
 
 // change calls apply if the mark has the right to change the instance.
 func (p *provider) change(ctx context.Context, id plugins.InstanceID, m plugins.Mark, apply func(*locked) error) error {
-	notHeld := errNotHeld(id, m.Claim)
+	notClaimed := providerutil.NotClaimed(id, m.Claim)
 	if !idPattern.MatchString(string(id)) {
-		return notHeld
+		return notClaimed
 	}
 	dir := p.root.Load().folder(id)
-	held, err := lock(ctx, string(dir))
+	lockFile, err := lock(ctx, string(dir))
 	if errors.Is(err, fs.ErrNotExist) {
-		return notHeld
+		return notClaimed
 	} else if err != nil {
 		return err
 	}
-	defer func() { _ = held.Close() }()
+	defer func() { _ = lockFile.Close() }()
 
-	switch found, err := dir.read(); {
-	case errors.Is(err, errGone):
-		return notHeld
-	case err != nil:
+	found, err := dir.read()
+	if errors.Is(err, errGone) || err == nil && found.Mark.Claim != m.Claim {
+		return notClaimed
+	} else if err != nil {
 		return err
-	case found.Mark.Claim != m.Claim:
-		return notHeld
-	case found.Mark.Generation > m.Generation:
-		return plugins.Errorf(plugins.Fenced, "instance %s belongs to generation %d of the cluster, not %d",
-			id, found.Mark.Generation, m.Generation)
-	default:
-		return apply(&locked{dir: dir, lock: held, record: found})
 	}
+	if err := providerutil.CheckGeneration(string(id), plugins.Mark(found.Mark), m); err != nil {
+		return err
+	}
+	return apply(&locked{dir: dir, lock: lockFile, record: found})
 }
 
 func bootDelay(spec plugins.Spec) (time.Duration, error) {
@@ -276,7 +263,7 @@ func (f folder) instance(r record) plugins.Instance {
 		ID:         f.id(),
 		Name:       string(f.id()),
 		Mark:       plugins.Mark(r.Mark),
-		Hardware:   plugins.Hardware{Arch: hostArch(), Zone: r.Zone},
+		Hardware:   plugins.Hardware{Arch: hostArch, Zone: r.Zone},
 		Interfaces: r.interfaces(),
 	}
 	switch {

@@ -24,17 +24,17 @@ func (p *provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plu
 	}
 	claim := req.Mark.Claim
 	r := ref{projectOf(req.Spec), nameFor(claim)}
-	done, err := p.busy.take(ctx, r.name)
+	unlock, err := p.locks.Lock(ctx, r.name)
 	if err != nil {
 		return plugins.Instance{}, err
 	}
-	defer done()
+	defer unlock()
 
 	var found []plugins.Instance
 	project, unusable := s.project(ctx, r.project)
 	switch plugins.KindOf(unusable) {
 	case "":
-		found, err = s.settled(ctx, r, claim)
+		found, err = s.findClaimed(ctx, r, claim)
 	case plugins.Invalid:
 		// An earlier call may have been given another project.
 		found, err = s.lookup(ctx, claim)
@@ -52,7 +52,7 @@ func (p *provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plu
 	}
 	failure := p.create(ctx, s, r, project, req)
 	// A creation also fails when one from another process got there first.
-	if found, err = s.settled(ctx, r, claim); err != nil {
+	if found, err = s.findClaimed(ctx, r, claim); err != nil {
 		return plugins.Instance{}, plugins.Errorf(plugins.Transient, "%w", cmp.Or(failure, err))
 	}
 	switch {
@@ -66,8 +66,9 @@ func (p *provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plu
 	return plugins.Instance{}, failure
 }
 
-func (s *site) settled(ctx context.Context, r ref, claim plugins.Claim) ([]plugins.Instance, error) {
-	if err := s.settle(ctx, r); err != nil {
+// findClaimed returns the claim's instance, if any, once LXD has finished work on it.
+func (s *site) findClaimed(ctx context.Context, r ref, claim plugins.Claim) ([]plugins.Instance, error) {
+	if err := s.awaitOperations(ctx, r); err != nil {
 		return nil, err
 	}
 	switch instance, err := s.inspect(ctx, r, claim); plugins.KindOf(err) {

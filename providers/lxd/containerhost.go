@@ -109,11 +109,11 @@ func natBridge(networks []network) (network, bool) {
 
 // prepareHost adds what a fresh LXD lacks, and changes nothing that an operator has set.
 func (p *provider) prepareHost(ctx context.Context, s *site) error {
-	done, err := p.busy.take(ctx, configContainerHost)
+	unlock, err := p.locks.Lock(ctx, configContainerHost)
 	if err != nil {
 		return err
 	}
-	defer done()
+	defer unlock()
 	if err := s.ensureProxies(ctx); err != nil {
 		return fmt.Errorf("giving LXD the model's proxies: %w", err)
 	}

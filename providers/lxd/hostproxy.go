@@ -33,7 +33,8 @@ func proxyUpdate(server rest.Server, wanted rest.Config) rest.Config {
 	for key := range wanted {
 		current[key] = server.Setting(key)
 	}
-	if digest := proxyDigest(current); maps.Equal(current, wanted) || digest != "" && digest != server.Setting(keyOwnProxies) {
+	digest := proxyDigest(current)
+	if setByOperator := digest != "" && digest != server.Setting(keyOwnProxies); setByOperator || maps.Equal(current, wanted) {
 		return nil
 	}
 	update := maps.Clone(wanted)

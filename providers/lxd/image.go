@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 	"github.com/muster-ha/muster/providers/lxd/internal/rest"
 )
 
@@ -23,7 +24,7 @@ type wantedImage struct {
 	arch, instanceType string
 }
 
-// release is the base to look for once the aliases for the default are spent.
+// release is the base to look for if no image has an alias for the default.
 func (w wantedImage) release() plugins.Base {
 	if w.base == (plugins.Base{}) {
 		return plugins.Base{OS: "ubuntu", Channel: "24.04"}
@@ -66,7 +67,7 @@ func (w wantedImage) source(product rest.Product, server string) rest.Source {
 func (w wantedImage) among(images []rest.Image) string {
 	for _, alias := range w.aliases() {
 		for _, image := range images {
-			if debianArch(image.Architecture) == w.arch && image.Type == w.instanceType && slices.Contains(image.Aliases, rest.Alias{Name: alias}) {
+			if providerutil.DebianArch(image.Architecture) == w.arch && image.Type == w.instanceType && slices.Contains(image.Aliases, rest.Alias{Name: alias}) {
 				return image.Fingerprint
 			}
 		}
@@ -79,11 +80,11 @@ func (w wantedImage) among(images []rest.Image) string {
 // instance long after its claim was given up.
 func (p *provider) image(ctx context.Context, s *site, project string, want wantedImage, server string) (string, error) {
 	alias := want.exactAlias(want.releaseName())
-	done, err := p.busy.take(ctx, project+"/"+alias)
+	unlock, err := p.locks.Lock(ctx, project+"/"+alias)
 	if err != nil {
 		return "", err
 	}
-	defer done()
+	defer unlock()
 	collection := rest.Path(project, "images")
 	local := func() (string, error) {
 		images, err := rest.Get[[]rest.Image](ctx, s.api, collection.Expanded())

@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
-	"os"
 	"path"
 	"strings"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 	"github.com/muster-ha/muster/providers/lxd/internal/rest"
 )
 
@@ -47,7 +46,7 @@ func (p *provider) Install(ctx context.Context, req plugins.InstallRequest) erro
 		folders = append(folders, path.Join(stagingDir, path.Dir(file.Name)))
 	}
 	return p.change(ctx, req.Instance, req.Mark.Claim, func(s *site, r ref) error {
-		inst, _, err := s.held(ctx, r, req.Mark.Claim)
+		inst, _, err := s.readClaimed(ctx, r, req.Mark.Claim)
 		if err != nil {
 			return err
 		}
@@ -57,7 +56,7 @@ func (p *provider) Install(ctx context.Context, req plugins.InstallRequest) erro
 		if !isRunning(inst) {
 			return fmt.Errorf("%s is not running", r.id())
 		}
-		switch status, complaint, err := s.shell(ctx, r, prepareScript, folders...); {
+		switch status, stderr, err := s.shell(ctx, r, prepareScript, folders...); {
 		case err != nil:
 			return err
 		case status == exitInstalled:
@@ -65,31 +64,27 @@ func (p *provider) Install(ctx context.Context, req plugins.InstallRequest) erro
 		case status == exitBooting:
 			return fmt.Errorf("%s is still booting", r.id())
 		case status != 0:
-			return fmt.Errorf("preparing %s: exit status %d: %s", r.id(), status, complaint)
+			return fmt.Errorf("preparing %s: exit status %d: %s", r.id(), status, stderr)
 		}
 		for _, file := range req.Files {
 			if err := s.push(ctx, r, file); err != nil {
 				return fmt.Errorf("copying %s to %s: %w", file.Name, r.id(), err)
 			}
 		}
-		status, complaint, err := s.shell(ctx, r, installScript)
+		status, stderr, err := s.shell(ctx, r, installScript)
 		if err == nil && status != 0 {
-			return plugins.Errorf(plugins.Invalid, "%s failed on %s with exit status %d: %s", plugins.InstallScript, r.id(), status, complaint)
+			return plugins.Errorf(plugins.Invalid, "%s failed on %s with exit status %d: %s", plugins.InstallScript, r.id(), status, stderr)
 		}
 		return err
 	})
 }
 
 func (s *site) push(ctx context.Context, r ref, file plugins.File) error {
-	var content io.Reader = bytes.NewReader(file.Content)
-	if file.Source != "" {
-		source, err := os.Open(file.Source)
-		if err != nil {
-			return plugins.Errorf(plugins.Invalid, "%w", err)
-		}
-		defer func() { _ = source.Close() }()
-		content = source
+	content, err := providerutil.OpenFile(file)
+	if err != nil {
+		return plugins.Errorf(plugins.Invalid, "%w", err)
 	}
+	defer func() { _ = content.Close() }()
 	return s.api.PushFile(ctx, r.path("files").With("path", path.Join(stagingDir, file.Name)), file.Mode, content)
 }
 

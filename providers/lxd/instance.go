@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 	"github.com/muster-ha/muster/providers/lxd/internal/rest"
 )
 
@@ -153,7 +154,7 @@ func unaddressedSpaces(nics []plugins.Interface) string {
 }
 
 func hardwareOf(inst rest.Instance, server string) plugins.Hardware {
-	hardware := plugins.Hardware{Arch: debianArch(inst.Architecture), Zone: inst.Location, MemMiB: parseMiB(inst.AllConfig["limits.memory"])}
+	hardware := plugins.Hardware{Arch: providerutil.DebianArch(inst.Architecture), Zone: inst.Location, MemMiB: parseMiB(inst.AllConfig["limits.memory"])}
 	if inst.Location == "" || inst.Location == "none" {
 		hardware.Zone = server
 	}
@@ -217,8 +218,4 @@ func parseMiB(size string) uint64 {
 	unit := strings.TrimLeft(size, "0123456789")
 	count, _ := strconv.ParseUint(strings.TrimSuffix(size, unit), 10, 64)
 	return count * units[unit] >> 20
-}
-
-func debianArch(kernel string) string {
-	return cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64el"}[kernel], kernel)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 	"github.com/muster-ha/muster/providers/lxd/internal/rest"
 )
 
@@ -50,9 +51,9 @@ func (p *provider) Inspect(ctx context.Context, id plugins.InstanceID, claim plu
 
 func (s *site) inspect(ctx context.Context, r ref, claim plugins.Claim) (plugins.Instance, error) {
 	if r.name != nameFor(claim) {
-		return plugins.Instance{}, notHeld(r, claim)
+		return plugins.Instance{}, providerutil.NotClaimed(r.id(), claim)
 	}
-	inst, _, err := s.held(ctx, r, claim)
+	inst, _, err := s.readClaimed(ctx, r, claim)
 	if err != nil {
 		return plugins.Instance{}, err
 	}
@@ -71,7 +72,8 @@ func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugi
 	var listed []plugins.Instance
 	for _, inst := range all {
 		mark, readable := markOf(inst)
-		if mark.Claim != "" && mark.Cluster == cluster || !readable && strings.HasPrefix(inst.Name, namePrefix) {
+		ours, mayBeOurs := mark.Claim != "" && mark.Cluster == cluster, !readable && strings.HasPrefix(inst.Name, namePrefix)
+		if ours || mayBeOurs {
 			listed = append(listed, describe(inst, s.name))
 		}
 	}
@@ -107,7 +109,7 @@ func (p *provider) Start(ctx context.Context, req plugins.StartRequest) error {
 			return failure
 		}
 		// The start may merely have lost to one from another process.
-		if err := s.settle(ctx, r); err != nil {
+		if err := s.awaitOperations(ctx, r); err != nil {
 			return err
 		}
 		return s.update(ctx, r, claim, func(inst rest.Instance) (rest.Config, error) {
@@ -122,15 +124,15 @@ func (p *provider) Start(ctx context.Context, req plugins.StartRequest) error {
 func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
 	var kept bool
 	err := p.change(ctx, id, mark.Claim, func(s *site, r ref) error {
-		inst, _, err := s.held(ctx, r, mark.Claim)
+		inst, _, err := s.readClaimed(ctx, r, mark.Claim)
 		if err != nil {
 			return err
 		}
 		if err := checkGeneration(inst, mark); err != nil {
 			return err
 		}
-		borne, _ := markOf(inst)
-		if kept = plugins.Spares(borne, mark); kept {
+		stored, _ := markOf(inst)
+		if kept = plugins.Spares(stored, mark); kept {
 			return nil
 		}
 		var stopErr error
@@ -157,22 +159,22 @@ func (p *provider) change(ctx context.Context, id plugins.InstanceID, claim plug
 	}
 	r := parseID(id)
 	if r.name != nameFor(claim) {
-		return notHeld(r, claim)
+		return providerutil.NotClaimed(r.id(), claim)
 	}
-	done, err := p.busy.take(ctx, r.name)
+	unlock, err := p.locks.Lock(ctx, r.name)
 	if err != nil {
 		return err
 	}
-	defer done()
-	if err := s.settle(ctx, r); err != nil {
+	defer unlock()
+	if err := s.awaitOperations(ctx, r); err != nil {
 		return err
 	}
 	return do(s, r)
 }
 
-// settle waits for what an earlier call, or an earlier plugin process, left
+// awaitOperations waits for what an earlier call, or an earlier plugin process, left
 // running on an instance. LXD shows an instance before its creation is over.
-func (s *site) settle(ctx context.Context, r ref) error {
+func (s *site) awaitOperations(ctx context.Context, r ref) error {
 	err := s.api.WaitAll(ctx, r.project, func(op rest.Operation) bool { return op.WorksOn(r.name) })
 	// Versions differ in how they refuse to list the operations of a deleted project.
 	if rest.HasStatus(err, http.StatusNotFound) || rest.HasStatus(err, http.StatusInternalServerError) {
@@ -183,8 +185,8 @@ func (s *site) settle(ctx context.Context, r ref) error {
 	return err
 }
 
-// held reads an instance, and fails with NotFound unless the claim holds it.
-func (s *site) held(ctx context.Context, r ref, claim plugins.Claim) (rest.Instance, rest.ETag, error) {
+// readClaimed reads an instance, and fails with NotFound unless the claim holds it.
+func (s *site) readClaimed(ctx context.Context, r ref, claim plugins.Claim) (rest.Instance, rest.ETag, error) {
 	inst, version, err := rest.GetVersion[rest.Instance](ctx, s.api, r.path().Expanded())
 	if rest.HasStatus(err, http.StatusNotFound) {
 		// LXD says the same when only a part, such as the volume, is missing.
@@ -194,7 +196,7 @@ func (s *site) held(ctx context.Context, r ref, claim plugins.Claim) (rest.Insta
 		if _, err := s.projectDeleted(ctx, r.project); err != nil {
 			return inst, "", err
 		}
-		return inst, "", notHeld(r, claim)
+		return inst, "", providerutil.NotClaimed(r.id(), claim)
 	}
 	if err != nil {
 		return inst, "", err
@@ -203,7 +205,7 @@ func (s *site) held(ctx context.Context, r ref, claim plugins.Claim) (rest.Insta
 	case !readable:
 		return inst, "", fmt.Errorf("the mark of %s cannot be read", r.id())
 	case mark.Claim != claim:
-		return inst, "", notHeld(r, claim)
+		return inst, "", providerutil.NotClaimed(r.id(), claim)
 	}
 	return inst, version, nil
 }
@@ -212,7 +214,7 @@ func (s *site) held(ctx context.Context, r ref, claim plugins.Claim) (rest.Insta
 // since decide saw it, in which case it asks again.
 func (s *site) update(ctx context.Context, r ref, claim plugins.Claim, decide func(rest.Instance) (rest.Config, error)) error {
 	for range 5 {
-		inst, version, err := s.held(ctx, r, claim)
+		inst, version, err := s.readClaimed(ctx, r, claim)
 		if err != nil {
 			return err
 		}
@@ -228,12 +230,6 @@ func (s *site) update(ctx context.Context, r ref, claim plugins.Claim, decide fu
 }
 
 func checkGeneration(inst rest.Instance, mark plugins.Mark) error {
-	if current, _ := markOf(inst); current.Generation > mark.Generation {
-		return plugins.Errorf(plugins.Fenced, "%s belongs to generation %d of the cluster, not %d", inst.Name, current.Generation, mark.Generation)
-	}
-	return nil
-}
-
-func notHeld(r ref, claim plugins.Claim) error {
-	return plugins.Errorf(plugins.NotFound, "claim %s does not hold %q", claim, r.id())
+	stored, _ := markOf(inst)
+	return providerutil.CheckGeneration(inst.Name, stored, mark)
 }

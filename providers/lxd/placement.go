@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 	"github.com/muster-ha/muster/providers/lxd/internal/rest"
 )
 
@@ -94,7 +95,7 @@ func (s servers) offer(spec plugins.Spec) plugins.Offer {
 			reasons = append(reasons, member.Name+" "+reason)
 			continue
 		}
-		hardware := plugins.Hardware{Arch: debianArch(member.Architecture), Cores: want.Cores, MemMiB: want.MemMiB, RootDiskMiB: want.RootDiskMiB}
+		hardware := plugins.Hardware{Arch: providerutil.DebianArch(member.Architecture), Cores: want.Cores, MemMiB: want.MemMiB, RootDiskMiB: want.RootDiskMiB}
 		if s.untargeted {
 			// The image's architecture keeps LXD to members like this one.
 			return plugins.Offer{Candidates: []plugins.Candidate{{Create: true, Hardware: hardware}}}
@@ -120,7 +121,7 @@ func (s servers) choose(req plugins.AcquireRequest) (plugins.Candidate, error) {
 }
 
 func (s servers) unsuitable(member rest.Member, spec plugins.Spec) string {
-	arch, zones, host := debianArch(member.Architecture), spec.Constraints.Zones, spec.Placement.Host
+	arch, zones, host := providerutil.DebianArch(member.Architecture), spec.Constraints.Zones, spec.Placement.Host
 	shortName, _, _ := strings.Cut(member.Name, ".")
 	// LXD heeds keyScheduler only when it chooses, and muster always names the member.
 	scheduler := cmp.Or(member.Config[keyScheduler], "all")

@@ -74,13 +74,18 @@ func listInstances[T any](ctx context.Context, s *site, recursion string) ([]T, 
 		}
 	}
 	// LXD refuses all-projects to a restricted certificate.
+	return inEachProject(ctx, s, func(project string) ([]T, error) { return rest.Get[[]T](ctx, s.api, in(project)) })
+}
+
+// inEachProject joins a listing's results for the projects that the credential may use.
+func inEachProject[T any](ctx context.Context, s *site, list func(project string) ([]T, error)) ([]T, error) {
 	projects, err := s.projectNames(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var all []T
 	for _, project := range projects {
-		some, err := rest.Get[[]T](ctx, s.api, in(project))
+		some, err := list(project)
 		if err != nil {
 			return nil, err
 		}
@@ -95,18 +100,7 @@ func (s *site) visibleNetworks(ctx context.Context) ([]network, error) {
 	if !s.restricted.Load() {
 		return s.networks(ctx, defaultProject)
 	}
-	projects, err := s.projectNames(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var all []network
-	for _, project := range projects {
-		some, err := s.networks(ctx, project)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, some...)
-	}
+	all, err := inEachProject(ctx, s, func(project string) ([]network, error) { return s.networks(ctx, project) })
 	slices.SortStableFunc(all, func(a, b network) int { return strings.Compare(a.name, b.name) })
-	return slices.CompactFunc(all, func(a, b network) bool { return a.name == b.name }), nil
+	return slices.CompactFunc(all, func(a, b network) bool { return a.name == b.name }), err
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 	"github.com/muster-ha/muster/providers/lxd/internal/rest"
 )
 
@@ -30,7 +31,8 @@ func New() plugins.Provider { return &provider{} }
 
 type provider struct {
 	configured atomic.Pointer[site]
-	busy       turns
+	// locks queues the changes to each instance: LXD would fail the second.
+	locks providerutil.Locks
 }
 
 // site is a configured cloud.

@@ -21,11 +21,11 @@ func (p *provider) Candidates(ctx context.Context, spec plugins.Spec) (plugins.O
 	if shortfall != "" {
 		return plugins.Offer{Shortfall: shortfall}, nil
 	}
-	seen, err := s.inspect(ctx, h, greetTimeout)
+	seen, err := s.inspect(ctx, h, bannerTimeout)
 	named := spec.Placement != plugins.Placement{}
 	switch {
-	case !named && s.forget.explains(h, err):
-		return plugins.Offer{Shortfall: h.name + " was given back; " + enrolHint}, nil
+	case !named && s.forget.causedRefusal(h, err):
+		return plugins.Offer{Shortfall: h.name + " has been removed, and no longer accepts the cluster's SSH key; " + enrolHint}, nil
 	case err != nil:
 		return plugins.Offer{}, err
 	case named && seen.hasAgent:
@@ -83,8 +83,8 @@ func (p *provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plu
 		return plugins.Instance{}, plugins.Errorf(plugins.NoCapacity, "%s", shortfall)
 	}
 	var acquired plugins.Instance
-	err = s.decide(ctx, h, func(l *login, seen probe) error {
-		if !seen.heldBy(req.Mark.Claim) {
+	err = s.withProbe(ctx, h, func(l *login, seen probe) error {
+		if !seen.claimedBy(req.Mark.Claim) {
 			if reason := seen.taken(); reason != "" {
 				return plugins.Errorf(plugins.Invalid, "%s", reason)
 			}
@@ -94,7 +94,7 @@ func (p *provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plu
 			if _, err := l.run(nil, "acquire", "", encodeRecord(req.Mark, seen.address)); err != nil {
 				return err
 			}
-			seen.mark, seen.phase = req.Mark, phaseHeld
+			seen.mark, seen.phase = req.Mark, phaseAcquired
 		}
 		acquired = seen.instance()
 		return nil
@@ -102,9 +102,10 @@ func (p *provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plu
 	return acquired, err
 }
 
-// decide shows act the host as it is, and again if it changes under act.
-func (s *site) decide(ctx context.Context, h host, act func(*login, probe) error) error {
-	l, err := s.login(ctx, h, greetTimeout)
+// withProbe probes a host and calls act. It repeats both if the host's record
+// changes in between.
+func (s *site) withProbe(ctx context.Context, h host, act func(*login, probe) error) error {
+	l, err := s.login(ctx, h, bannerTimeout)
 	if err != nil {
 		return err
 	}

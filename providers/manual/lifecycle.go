@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 )
 
 // change calls act if the mark's holder may change the host.
@@ -15,9 +16,9 @@ func (p *provider) change(ctx context.Context, id plugins.InstanceID, mark plugi
 	}
 	h, enrolled := s.byID(id)
 	if !enrolled {
-		return notHeld(id, mark.Claim)
+		return providerutil.NotClaimed(id, mark.Claim)
 	}
-	return s.decide(ctx, h, func(l *login, seen probe) error {
+	return s.withProbe(ctx, h, func(l *login, seen probe) error {
 		if err := seen.allows(mark); err != nil {
 			return err
 		}
@@ -69,9 +70,9 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plug
 		return plugins.ReleaseProgress{Done: true}, nil
 	}
 	var kept bool
-	err = s.decide(ctx, h, func(l *login, seen probe) error {
+	err = s.withProbe(ctx, h, func(l *login, seen probe) error {
 		forget := s.forget.applies(seen, mark.Claim)
-		if seen.heldBy(mark.Claim) {
+		if seen.claimedBy(mark.Claim) {
 			if err := seen.allows(mark); err != nil {
 				return err
 			}
@@ -88,7 +89,7 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plug
 		_, err := l.run(nil, "release", seen.record, h.user, key)
 		return err
 	})
-	if err != nil && !s.forget.explains(h, err) {
+	if err != nil && !s.forget.causedRefusal(h, err) {
 		return plugins.ReleaseProgress{}, err
 	}
 	return plugins.ReleaseProgress{Done: true, Kept: kept}, nil
@@ -96,9 +97,9 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plug
 
 // applies reports whether releasing a claim takes the key off a host. A host
 // that is not named keeps it after a failed install, for the next attempt.
-func (f forgetting) applies(seen probe, claim plugins.Claim) bool {
+func (f keyRemoval) applies(seen probe, claim plugins.Claim) bool {
 	if f.names(seen.host) {
-		return seen.record == "" || seen.heldBy(claim)
+		return seen.record == "" || seen.claimedBy(claim)
 	}
-	return f.all && seen.heldBy(claim) && seen.phase == phaseInstalled
+	return f.all && seen.claimedBy(claim) && seen.phase == phaseInstalled
 }

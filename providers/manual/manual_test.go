@@ -94,7 +94,7 @@ func TestWhenTheKeyIsForgotten(t *testing.T) {
 		"manual:two":             "[false false false false]",
 		"manual:two\nmanual:one": "[true true true false]",
 	} {
-		f, err := parseForgetting(value)
+		f, err := parseKeyRemoval(value)
 		var got []bool
 		for _, seen := range states {
 			got = append(got, f.applies(seen, testMark.Claim))
@@ -103,7 +103,7 @@ func TestWhenTheKeyIsForgotten(t *testing.T) {
 			t.Errorf("%q gave %v, %v; want %s", value, got, err, want)
 		}
 	}
-	if _, err := parseForgetting("yes"); plugins.KindOf(err) != plugins.Invalid {
+	if _, err := parseKeyRemoval("yes"); plugins.KindOf(err) != plugins.Invalid {
 		t.Errorf("yes gave %v", err)
 	}
 }

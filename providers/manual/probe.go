@@ -1,7 +1,6 @@
 package manual
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/netip"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 )
 
 const recordFormat = 1
@@ -36,7 +36,7 @@ func encodeRecord(mark plugins.Mark, address netip.Addr) string {
 type phase string
 
 const (
-	phaseHeld      phase = ""
+	phaseAcquired  phase = ""
 	phaseAwaiting  phase = "awaiting"
 	phaseInstalled phase = "installed"
 	phaseFailed    phase = "failed"
@@ -45,7 +45,7 @@ const (
 // probe is what a host says about itself.
 type probe struct {
 	host host
-	// record is the stored text, by which a change proves what it has seen.
+	// record is the stored text, which host.sh compares before it makes a change.
 	record   string
 	mark     plugins.Mark
 	phase    phase
@@ -84,7 +84,7 @@ func parseProbe(h host, output string) (probe, error) {
 		host: h, record: facts["record"], phase: phase(facts["phase"]), failure: facts["failure"],
 		hasAgent: facts["agent"] != "",
 	}
-	p.hardware.Arch = cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64el"}[facts["arch"]], facts["arch"])
+	p.hardware.Arch = providerutil.DebianArch(facts["arch"])
 	p.hardware.Cores, _ = strconv.ParseUint(facts["cores"], 10, 64)
 	kiB, _ := strconv.ParseUint(strings.TrimSuffix(facts["memory"], " kB"), 10, 64)
 	p.hardware.MemMiB = kiB >> 10
@@ -101,30 +101,24 @@ func parseProbe(h host, output string) (probe, error) {
 	if fields := strings.Fields(facts["connection"]); len(fields) == 4 {
 		reached, _ = netip.ParseAddr(fields[2])
 	}
-	// The first address stands while the host has it: a controller may reach its
+	// The address from Acquire is kept while the host has it: a controller may reach its
 	// own host by loopback, and a name may have several addresses.
-	if p.address = reached.Unmap(); r.Address.IsValid() && (devices[r.Address] != "" || len(devices) == 0 || !reached.IsGlobalUnicast()) {
+	mayStillHaveIt := devices[r.Address] != "" || len(devices) == 0
+	if p.address = reached.Unmap(); r.Address.IsValid() && (mayStillHaveIt || !reached.IsGlobalUnicast()) {
 		p.address = r.Address
 	}
 	p.device = devices[p.address]
 	return p, nil
 }
 
-func (p probe) heldBy(claim plugins.Claim) bool { return p.record != "" && p.mark.Claim == claim }
+func (p probe) claimedBy(claim plugins.Claim) bool { return p.record != "" && p.mark.Claim == claim }
 
 // allows fails unless the mark's holder may change the host.
 func (p probe) allows(mark plugins.Mark) error {
-	if !p.heldBy(mark.Claim) {
-		return notHeld(p.host.id(), mark.Claim)
+	if !p.claimedBy(mark.Claim) {
+		return providerutil.NotClaimed(p.host.id(), mark.Claim)
 	}
-	if p.mark.Generation > mark.Generation {
-		return plugins.Errorf(plugins.Fenced, "%s belongs to generation %d of the cluster, not %d", p.host.name, p.mark.Generation, mark.Generation)
-	}
-	return nil
-}
-
-func notHeld(id plugins.InstanceID, claim plugins.Claim) error {
-	return plugins.Errorf(plugins.NotFound, "claim %s does not hold %q", claim, id)
+	return providerutil.CheckGeneration(p.host.name, p.mark, mark)
 }
 
 // taken says why the host is not free, or is "".
@@ -145,7 +139,7 @@ func (p probe) instance() plugins.Instance {
 		inst.Interfaces = []plugins.Interface{{Name: p.device, Addresses: []netip.Addr{p.address}}}
 	}
 	switch p.phase {
-	case phaseHeld:
+	case phaseAcquired:
 		inst.State = plugins.StateHeld
 	case phaseInstalled:
 		inst.State = plugins.StateRunning

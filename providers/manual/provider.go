@@ -43,11 +43,11 @@ type site struct {
 	// endpoint names the host to use when there is no placement.
 	endpoint string
 	key      ssh.Signer
-	forget   forgetting
+	forget   keyRemoval
 }
 
-// forgetting says which hosts lose the cluster's key when they are released.
-type forgetting struct {
+// keyRemoval says which hosts lose the cluster's key when they are released.
+type keyRemoval struct {
 	all   bool
 	named []plugins.InstanceID
 }
@@ -85,7 +85,7 @@ func (p *provider) Configure(_ context.Context, cloud plugins.Cloud) (plugins.Si
 	if s.hosts, err = parseHosts(cloud.Config[configHosts]); err != nil {
 		return plugins.Site{}, err
 	}
-	if s.forget, err = parseForgetting(cloud.Config[configForget]); err != nil {
+	if s.forget, err = parseKeyRemoval(cloud.Config[configForget]); err != nil {
 		return plugins.Site{}, err
 	}
 	p.configured.Store(s)
@@ -99,11 +99,11 @@ func (p *provider) site() (*site, error) {
 	return nil, plugins.Errorf(plugins.Invalid, "the manual provider is not configured")
 }
 
-func parseForgetting(value string) (forgetting, error) {
+func parseKeyRemoval(value string) (keyRemoval, error) {
 	if value == "true" || value == "false" {
-		return forgetting{all: value == "true"}, nil
+		return keyRemoval{all: value == "true"}, nil
 	}
-	var f forgetting
+	var f keyRemoval
 	for id := range strings.FieldsSeq(value) {
 		if !strings.HasPrefix(id, idPrefix) {
 			return f, plugins.Errorf(plugins.Invalid, "%s has %q, but takes true, false or instance ids", configForget, id)
@@ -113,9 +113,9 @@ func parseForgetting(value string) (forgetting, error) {
 	return f, nil
 }
 
-func (f forgetting) names(h host) bool { return slices.Contains(f.named, h.id()) }
+func (f keyRemoval) names(h host) bool { return slices.Contains(f.named, h.id()) }
 
-// explains reports whether a failure is a host refusing a key that it was to lose.
-func (f forgetting) explains(h host, err error) bool {
+// causedRefusal reports whether a failure is only a host refusing the key after its removal.
+func (f keyRemoval) causedRefusal(h host, err error) bool {
 	return (f.all || f.names(h)) && plugins.KindOf(err) == plugins.Unauthorised
 }

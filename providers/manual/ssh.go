@@ -21,9 +21,9 @@ import (
 var hostScript string
 
 const (
-	// greetTimeout is how long a host has to connect and send its first bytes.
-	greetTimeout = 10 * time.Second
-	// beginLine parts the script's output from whatever a login prints.
+	// bannerTimeout is how long a host has to connect and send its first bytes.
+	bannerTimeout = 10 * time.Second
+	// beginLine separates the script's output from whatever a login prints.
 	beginLine = "muster-begin\n"
 	// The exit statuses that host.sh gives a meaning.
 	exitChanged = 70
@@ -40,8 +40,8 @@ type login struct {
 	close  func()
 }
 
-func (s *site) login(ctx context.Context, h host, patience time.Duration) (*login, error) {
-	deadline := time.Now().Add(patience)
+func (s *site) login(ctx context.Context, h host, wait time.Duration) (*login, error) {
+	deadline := time.Now().Add(wait)
 	conn, err := (&net.Dialer{Deadline: deadline}).DialContext(ctx, "tcp", h.address())
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach %s: %w", h.name, err)
@@ -70,7 +70,7 @@ func (s *site) login(ctx context.Context, h host, patience time.Duration) (*logi
 	if h.key.Type() == ssh.KeyAlgoRSA {
 		config.HostKeyAlgorithms = []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}
 	}
-	secure, channels, requests, err := ssh.NewClientConn(&greetedConn{Conn: conn}, h.address(), config)
+	secure, channels, requests, err := ssh.NewClientConn(&bannerConn{Conn: conn}, h.address(), config)
 	if err == nil {
 		return &login{host: h, client: ssh.NewClient(secure, channels, requests), close: hangUp}, nil
 	}
@@ -85,16 +85,16 @@ func (s *site) login(ctx context.Context, h host, patience time.Duration) (*logi
 	return nil, fmt.Errorf("cannot log in to %s: %w", h.name, cmp.Or(ctx.Err(), err))
 }
 
-// greetedConn lifts its read deadline once the server has spoken.
-type greetedConn struct {
+// bannerConn lifts its read deadline once the server has spoken.
+type bannerConn struct {
 	net.Conn
-	greeted bool
+	gotBanner bool
 }
 
-func (c *greetedConn) Read(p []byte) (int, error) {
+func (c *bannerConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if n > 0 && !c.greeted {
-		c.greeted = true
+	if n > 0 && !c.gotBanner {
+		c.gotBanner = true
 		_ = c.SetReadDeadline(time.Time{})
 	}
 	return n, err
@@ -112,8 +112,8 @@ func (l *login) run(input io.Reader, action string, args ...string) (string, err
 	session.Stdin, session.Stdout, session.Stderr = input, &stdout, &stderr
 	err = session.Run(commandLine(l.host.user, action, args))
 	_, output, began := strings.Cut(stdout.String(), beginLine)
-	complaint := strings.TrimSpace(stderr.String())
-	complaint = complaint[strings.LastIndexByte(complaint, '\n')+1:]
+	lastError := strings.TrimSpace(stderr.String())
+	lastError = lastError[strings.LastIndexByte(lastError, '\n')+1:]
 
 	exit, exited := errors.AsType[*ssh.ExitError](err)
 	switch {
@@ -123,13 +123,13 @@ func (l *login) run(input io.Reader, action string, args ...string) (string, err
 	case err != nil && (!exited || exit.Signal() != ""):
 		return "", fmt.Errorf("%s: %w", l.host.name, err)
 	case !began:
-		return "", plugins.Errorf(plugins.Invalid, "%s@%s cannot run commands as root, which needs sudo without a password: %q", l.host.user, l.host.name, complaint)
+		return "", plugins.Errorf(plugins.Invalid, "%s@%s cannot run commands as root, which needs sudo without a password: %q", l.host.user, l.host.name, lastError)
 	case exit.ExitStatus() == exitChanged:
 		return "", fmt.Errorf("%s: %w", l.host.name, errChanged)
 	case exit.ExitStatus() == exitRefused:
-		return "", plugins.Errorf(plugins.Invalid, "%s %s", l.host.name, complaint)
+		return "", plugins.Errorf(plugins.Invalid, "%s %s", l.host.name, lastError)
 	}
-	return "", fmt.Errorf("%s on %s failed with exit status %d: %q", action, l.host.name, exit.ExitStatus(), complaint)
+	return "", fmt.Errorf("%s on %s failed with exit status %d: %q", action, l.host.name, exit.ExitStatus(), lastError)
 }
 
 func commandLine(user, action string, args []string) string {

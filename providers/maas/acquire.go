@@ -18,31 +18,31 @@ func (p *provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plu
 		return plugins.Instance{}, err
 	}
 	defer end()
-	held, err := s.named(ctx, req.Mark.Claim)
-	if err == nil && len(held) == 0 {
-		held, err = s.obtain(ctx, req)
+	claimed, err := s.ownership.named(ctx, req.Mark.Claim)
+	if err == nil && len(claimed) == 0 {
+		claimed, err = s.acquireNew(ctx, req)
 	}
 	if err != nil {
 		return plugins.Instance{}, err
 	}
-	node := keeper(held, req.Mark.Claim)
-	if err := checkFence(node, req.Mark); err != nil {
+	node := preferredNode(claimed, req.Mark.Claim)
+	if err := checkGeneration(node, req.Mark); err != nil {
 		return plugins.Instance{}, err
 	}
-	instance, err := s.secure(ctx, node, held, req.Mark)
+	instance, err := s.finishAcquire(ctx, node, claimed, req.Mark)
 	if err != nil {
-		return plugins.Instance{}, unsettled(err)
+		return plugins.Instance{}, asTransient(err)
 	}
 	return instance, nil
 }
 
-// unsettled makes muster ask again, when the claim may hold a node: any other
+// asTransient makes an error Transient, for when the claim may hold a node: any other
 // kind would let it conclude that there is nothing to release.
-func unsettled(err error) error { return plugins.Errorf(plugins.Transient, "%w", err) }
+func asTransient(err error) error { return plugins.Errorf(plugins.Transient, "%w", err) }
 
-// obtain allocates for a claim that held nothing a moment ago, and returns all
+// acquireNew allocates for a claim that held nothing a moment ago, and returns all
 // that it holds now.
-func (s *site) obtain(ctx context.Context, req plugins.AcquireRequest) ([]api.Node, error) {
+func (s *site) acquireNew(ctx context.Context, req plugins.AcquireRequest) ([]api.Node, error) {
 	if err := checkSpec(req.Spec); err != nil {
 		return nil, err
 	}
@@ -53,20 +53,20 @@ func (s *site) obtain(ctx context.Context, req plugins.AcquireRequest) ([]api.No
 	if req.Candidate.Create {
 		take = s.compose
 	}
-	held, missed := take(ctx, req)
+	claimed, missed := take(ctx, req)
 	if missed == nil || plugins.KindOf(missed) == plugins.Transient {
-		return held, missed
+		return claimed, missed
 	}
 	// Losing the node to our own earlier request looks like losing it to anyone.
-	held, err := s.named(ctx, req.Mark.Claim)
-	if err != nil || len(held) > 0 {
-		return held, err
+	claimed, err := s.ownership.named(ctx, req.Mark.Claim)
+	if err != nil || len(claimed) > 0 {
+		return claimed, err
 	}
 	if !req.Candidate.Create {
 		// NoCapacity says that the claim holds nothing, which an empty listing does not prove.
-		if node, ours, err := s.holding(ctx, api.SystemID(req.Candidate.ID), req.Mark.Claim); err != nil {
-			return nil, unsettled(err)
-		} else if ours && !heldWithoutName(node, req.Mark.Claim) {
+		if node, ours, err := s.ownership.readClaimed(ctx, api.SystemID(req.Candidate.ID), req.Mark.Claim); err != nil {
+			return nil, asTransient(err)
+		} else if ours && !claimedWithoutName(node, req.Mark.Claim) {
 			return []api.Node{node}, nil
 		}
 	}
@@ -77,12 +77,12 @@ func (s *site) obtain(ctx context.Context, req plugins.AcquireRequest) ([]api.No
 // one node, so it can take no more than that and composes nothing.
 func (s *site) allocate(ctx context.Context, req plugins.AcquireRequest) ([]api.Node, error) {
 	id := api.SystemID(req.Candidate.ID)
-	nodes, err := s.read(ctx, url.Values{"id": {string(id)}})
+	nodes, err := s.reader.listWithZones(ctx, url.Values{"id": {string(id)}})
 	if err != nil {
 		return nil, err
 	}
 	// Whoever gets it, it is no longer the one to suggest.
-	defer s.listings.stock.take(id)
+	defer s.listings.cache.take(id)
 	node, found := find(nodes, id)
 	if !found || node.Status != api.Ready {
 		return nil, plugins.Errorf(plugins.NoCapacity, "node %s is no longer free", id)
@@ -129,10 +129,10 @@ func allocationFailure(doing string, err error) error {
 	}
 }
 
-// keeper chooses among a claim's nodes, of which a late request can make
+// preferredNode chooses among a claim's nodes, of which a late request can make
 // several. Every process must choose alike: the one that has come furthest,
 // and then the oldest.
-func keeper(held []api.Node, claim plugins.Claim) api.Node {
+func preferredNode(claimed []api.Node, claim plugins.Claim) api.Node {
 	progress := func(n api.Node) int {
 		switch {
 		case n.Status.Leaving() || releasing.reached(n, claim):
@@ -145,27 +145,27 @@ func keeper(held []api.Node, claim plugins.Claim) api.Node {
 			return 1
 		}
 	}
-	return slices.MaxFunc(held, func(a, b api.Node) int { return progress(a) - progress(b) })
+	return slices.MaxFunc(claimed, func(a, b api.Node) int { return progress(a) - progress(b) })
 }
 
-// secure marks the node at once, so that List finds it even if muster never
-// hears of it.
-func (s *site) secure(ctx context.Context, node api.Node, held []api.Node, mark plugins.Mark) (plugins.Instance, error) {
+// finishAcquire marks the node at once, so that List finds it even if muster never
+// gets the reply. Then it releases any other nodes that the claim holds.
+func (s *site) finishAcquire(ctx context.Context, node api.Node, claimed []api.Node, mark plugins.Mark) (plugins.Instance, error) {
 	node, err := s.record(ctx, node, mark)
 	if err != nil {
 		return plugins.Instance{}, err
 	}
-	if err := s.releaseSurplus(ctx, held, node.ID, mark); err != nil {
+	if err := s.releaseSurplus(ctx, claimed, node.ID, mark); err != nil {
 		return plugins.Instance{}, err
 	}
-	return s.instance(ctx, node)
+	return s.reader.instance(ctx, node, markedClaim(node))
 }
 
 // releaseSurplus gives back what late requests added to a claim. It spares
 // anything that was ever deployed.
-func (s *site) releaseSurplus(ctx context.Context, held []api.Node, keep api.SystemID, mark plugins.Mark) error {
+func (s *site) releaseSurplus(ctx context.Context, claimed []api.Node, keep api.SystemID, mark plugins.Mark) error {
 	var failures []error
-	for _, node := range held {
+	for _, node := range claimed {
 		if node.ID != keep && node.Status == api.Allocated && !started.reached(node, mark.Claim) {
 			_, err := s.release(ctx, node.ID, mark)
 			failures = append(failures, err)

@@ -12,7 +12,7 @@ import (
 
 // adopter returns the claim that has adopted a node, or "". Only annotations
 // show it: the agent_name is whoever deployed the node's, and cannot be changed.
-// On a node that has yet to be deployed, they are left over from its last life.
+// On a node that has yet to be deployed, they are left over from an earlier allocation.
 func adopter(node api.Node) plugins.Claim {
 	if claim := markedClaim(node); adopted.reached(node, claim) && node.Status != api.Allocated && node.Status != api.Deploying {
 		return claim
@@ -54,7 +54,7 @@ func (p *provider) Adopt(ctx context.Context, id plugins.InstanceID, mark plugin
 		return plugins.Instance{}, err
 	}
 	defer end()
-	node, visible, err := s.readNode(ctx, api.SystemID(id))
+	node, visible, err := s.reader.readNode(ctx, api.SystemID(id))
 	if err != nil {
 		return plugins.Instance{}, err
 	}
@@ -62,14 +62,14 @@ func (p *provider) Adopt(ctx context.Context, id plugins.InstanceID, mark plugin
 		return plugins.Instance{}, plugins.Errorf(plugins.Invalid, "MAAS shows user %q no node %s", s.user, id)
 	}
 	if node.Owner == s.user && adopter(node) == mark.Claim {
-		err = checkFence(node, mark)
+		err = checkGeneration(node, mark)
 	} else {
 		node, err = s.adopt(ctx, node, mark)
 	}
 	if err != nil {
 		return plugins.Instance{}, err
 	}
-	return s.instance(ctx, node)
+	return s.reader.instance(ctx, node, markedClaim(node))
 }
 
 func (s *site) adopt(ctx context.Context, node api.Node, mark plugins.Mark) (api.Node, error) {
@@ -89,15 +89,11 @@ func (s *site) adopt(ctx context.Context, node api.Node, mark plugins.Mark) (api
 		// The disks hold what they held before.
 		notes.Set(string(erase), string(mark.Claim))
 	}
-	marked, err := s.client.Annotate(ctx, node.ID, notes)
-	if err != nil {
-		return node, plugins.Errorf(plugins.Transient, "marking %s: %w", node.Hostname, err)
-	}
-	return marked, nil
+	return s.writeNotes(ctx, node, notes)
 }
 
-// disown takes the mark off a node, and leaves everyone else's annotations.
-func (s *site) disown(ctx context.Context, node api.Node) (plugins.ReleaseProgress, error) {
+// unmark takes the mark off a node, and leaves everyone else's annotations.
+func (s *site) unmark(ctx context.Context, node api.Node) (plugins.ReleaseProgress, error) {
 	if node.Locked {
 		return plugins.ReleaseProgress{Message: statusWith(node, "locked in MAAS; unlock it to let muster's annotations be removed")}, nil
 	}

@@ -52,7 +52,7 @@ func (p *provider) adoptees(ctx context.Context, filters []url.Values) ([]plugin
 			}
 		}
 	}
-	instances, err := s.instances(ctx, nodes, markedClaim)
+	instances, err := s.reader.instances(ctx, nodes, markedClaim)
 	adoptees := make([]plugins.Adoptee, len(instances))
 	for i, instance := range instances {
 		adoptees[i] = plugins.Adoptee{Instance: instance, Aliases: ifSet(nodes[i].FQDN), Obstacle: s.adoptionObstacle(nodes[i])}

@@ -42,17 +42,17 @@ func (s *site) offerNamed(ctx context.Context, spec plugins.Spec) (plugins.Offer
 	if matches, _ := matchNodes(nodes, spec); len(matches) > 0 {
 		return offerNodes(matches), nil
 	}
-	unknown, _, err := s.unknownNames(ctx, spec)
+	unknown, _, err := s.reader.unknownNames(ctx, spec)
 	return plugins.Offer{Shortfall: strings.Join(append(unknown, whyNotNamed(nodes, spec)), "; ")}, err
 }
 
 // placedOn reads the nodes that a placement may mean, in whatever state.
 func (s *site) placedOn(ctx context.Context, placement plugins.Placement) ([]api.Node, error) {
 	if placement.Host == "" {
-		return s.read(ctx, url.Values{"id": {string(placement.Instance)}})
+		return s.reader.listWithZones(ctx, url.Values{"id": {string(placement.Instance)}})
 	}
 	hostnames := spellings(placement.Host)
-	for _, seen := range s.listings.stock.snapshot() {
+	for _, seen := range s.listings.cache.snapshot() {
 		if answersTo(seen.node, placement.Host) {
 			hostnames = append(hostnames, seen.node.Hostname)
 		}
@@ -60,7 +60,7 @@ func (s *site) placedOn(ctx context.Context, placement plugins.Placement) ([]api
 	if len(hostnames) == 0 {
 		return nil, nil
 	}
-	nodes, err := s.read(ctx, url.Values{"hostname": hostnames})
+	nodes, err := s.reader.listWithZones(ctx, url.Values{"hostname": hostnames})
 	return slices.DeleteFunc(nodes, func(n api.Node) bool { return !answersTo(n, placement.Host) }), err
 }
 
@@ -71,23 +71,23 @@ func (s search) offer(ctx context.Context) (plugins.Offer, error) {
 	if err != nil {
 		return plugins.Offer{}, err
 	}
-	if matches := s.listings.stock.snapshot().matches(s.spec); len(matches) > 0 {
+	if matches := s.listings.cache.snapshot().matches(s.spec); len(matches) > 0 {
 		return offerNodes(matches), nil
 	}
-	unknown, hopeless, err := s.unknownNames(ctx, s.spec)
+	unknown, unsatisfiable, err := s.reader.unknownNames(ctx, s.spec)
 	if err != nil {
 		return plugins.Offer{}, err
 	}
 	var noVM []string
-	if mayCompose(s.spec) && !hopeless {
-		hosts, err := s.vmHosts(ctx)
+	if mayCompose(s.spec) && !unsatisfiable {
+		hosts, err := s.reader.vmHosts(ctx)
 		if err != nil {
 			return plugins.Offer{}, err
 		}
 		suitable, noRoom := matchHosts(hosts, s.spec, &s.memory.composes, time.Now())
 		switch {
-		case len(suitable) > 0 && found.resting && !s.thorough:
-			// A node that was found wanting may have been mended since.
+		case len(suitable) > 0 && found.stale && !s.thorough:
+			// A node that did not match may have been fixed since.
 			s.thorough = true
 			return s.offer(ctx)
 		case len(suitable) > 0:
@@ -96,7 +96,7 @@ func (s search) offer(ctx context.Context) (plugins.Offer, error) {
 			noVM = []string{noRoom}
 		}
 	}
-	matches, noNode := s.explain(ctx, found, hopeless || found.noImage)
+	matches, noNode := s.explain(ctx, found, unsatisfiable || found.noImage)
 	if len(matches) > 0 {
 		return offerNodes(matches), nil
 	}

@@ -35,8 +35,8 @@ func (s *site) compose(ctx context.Context, req plugins.AcquireRequest) ([]api.N
 	if err := s.awaitAllocations(ctx); err != nil {
 		return nil, err
 	}
-	if held, err := s.named(ctx, claim); err != nil || len(held) > 0 {
-		return held, err
+	if claimed, err := s.ownership.named(ctx, claim); err != nil || len(claimed) > 0 {
+		return claimed, err
 	}
 	host, err := s.suitableHost(ctx, name, req.Spec)
 	if err != nil {
@@ -57,15 +57,15 @@ func (s *site) compose(ctx context.Context, req plugins.AcquireRequest) ([]api.N
 		return nil, err
 	}
 	s.memory.composes.forget(order)
-	held, err := s.named(ctx, claim)
+	claimed, err := s.ownership.named(ctx, claim)
 	if err != nil {
-		return nil, unsettled(err)
+		return nil, asTransient(err)
 	}
-	if len(held) == 0 {
+	if len(claimed) == 0 {
 		// The listing may be wrong, and a repeat would compose another VM.
 		return []api.Node{node}, nil
 	}
-	return held, nil
+	return claimed, nil
 }
 
 // awaitAllocations returns once the allocations that MAAS has begun are over.
@@ -80,7 +80,7 @@ func (s *site) awaitAllocations(ctx context.Context) error {
 }
 
 func (s *site) suitableHost(ctx context.Context, name string, spec plugins.Spec) (api.VMHost, error) {
-	hosts, err := s.vmHosts(ctx)
+	hosts, err := s.reader.vmHosts(ctx)
 	if err != nil {
 		return api.VMHost{}, err
 	}
@@ -99,9 +99,9 @@ func composeForm(host api.VMHost, req plugins.AcquireRequest) url.Values {
 	form.Set("pod", host.Name)
 	form.Set("zone", host.Zone.Name)
 	// No node has this name, and composing ignores it. Without it MAAS could
-	// hand over one of the host's idle VMs, which were found wanting.
+	// hand over one of the host's idle VMs, which did not match.
 	form.Set("name", agentName(req.Mark.Claim))
-	form.Set("arch", chooseArch(hostTraits(host).arches, req.Spec))
+	form.Set("arch", chooseArch(hostAttributes(host).arches, req.Spec))
 	form.Set("cpu_count", strconv.FormatUint(size.cores, 10))
 	form.Set("mem", strconv.FormatUint(size.memMiB, 10))
 	storage := fmt.Sprintf("root:%d", size.diskGB)

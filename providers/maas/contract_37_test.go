@@ -122,7 +122,7 @@ func TestAVMHostThatKeepsFailingIsHeldBackForThatKindOfVM(t *testing.T) {
 }
 
 func TestSetbacksGrowAndAreCountedOncePerTry(t *testing.T) {
-	var tries setbacks[string]
+	var tries backoffs[string]
 	var sent []time.Duration
 	start := time.Unix(1_800_000_000, 0)
 	for at := time.Duration(0); at < 20*time.Minute; at += time.Second {

@@ -12,6 +12,6 @@
 //
 // A listing costs MAAS 35 ms for each node returned, and has no limit or paging.
 // Nor is allocate's dry_run a way to ask: on a miss it composes a VM. So query.go
-// has MAAS filter all that it can, listings.go runs each query once, stock.go
+// has MAAS filter all that it can, listings.go runs each query once, cache.go
 // remembers the answers, and search.go decides what must be asked again.
 package maas

@@ -26,8 +26,8 @@ type allocation struct {
 
 // latestAllocation reads a node's events back to the last time that it was allocated.
 // Unlike an agent_name, they outlast a release; unlike annotations, they show the next tenant.
-func (s *site) latestAllocation(ctx context.Context, node api.Node) (latest allocation, err error) {
-	for event, err := range s.client.History(ctx, node.ID) {
+func (r *reader) latestAllocation(ctx context.Context, node api.Node) (latest allocation, err error) {
+	for event, err := range r.client.History(ctx, node.ID) {
 		switch {
 		case err != nil:
 			return allocation{}, failure("reading the events of "+node.Name(), err)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -17,11 +16,11 @@ import (
 const mebibyte = 1 << 20
 
 // instances describes nodes, in at most two calls however many there are.
-func (s *site) instances(ctx context.Context, nodes []api.Node, claimOf func(api.Node) plugins.Claim) ([]plugins.Instance, error) {
-	if err := s.correctZones(ctx, nodes); err != nil {
+func (r *reader) instances(ctx context.Context, nodes []api.Node, claimOf func(api.Node) plugins.Claim) ([]plugins.Instance, error) {
+	if err := r.correctZones(ctx, nodes); err != nil {
 		return nil, err
 	}
-	reasons := s.failureReasons(ctx, nodes)
+	reasons := r.failureReasons(ctx, nodes)
 	var instances []plugins.Instance
 	for _, node := range nodes {
 		claim := claimOf(node)
@@ -34,48 +33,18 @@ func (s *site) instances(ctx context.Context, nodes []api.Node, claimOf func(api
 	return instances, nil
 }
 
-// instance describes a node that has just been marked.
-func (s *site) instance(ctx context.Context, node api.Node) (plugins.Instance, error) {
-	instances, err := s.instances(ctx, []api.Node{node}, markedClaim)
+// instance describes one node, with its mark if that is the claim's.
+func (r *reader) instance(ctx context.Context, node api.Node, claim plugins.Claim) (plugins.Instance, error) {
+	instances, err := r.instances(ctx, []api.Node{node}, func(api.Node) plugins.Claim { return claim })
 	if err != nil {
 		return plugins.Instance{}, err
 	}
 	return instances[0], nil
 }
 
-// correctZones puts VMs in their hosts' zones. MAAS records every VM that it
-// composes on a miss in the default zone; any other zone is somebody's choice.
-func (s *site) correctZones(ctx context.Context, nodes []api.Node) error {
-	misplaced := func(n api.Node) bool { return n.VMHost.Name != "" && n.Zone.Name == api.DefaultZone }
-	if !slices.ContainsFunc(nodes, misplaced) {
-		return nil
-	}
-	hosts, err := s.vmHosts(ctx)
-	for _, host := range hosts {
-		for i, node := range nodes {
-			if misplaced(node) && node.VMHost.Name == host.Name {
-				nodes[i].Zone = host.Zone
-			}
-		}
-	}
-	return err
-}
-
-func (s *site) vmHosts(ctx context.Context) ([]api.VMHost, error) {
-	hosts, err := s.client.VMHosts(ctx)
-	switch status := api.RefusalOf(err).Status; {
-	case status == http.StatusNotFound, status == http.StatusForbidden, status == http.StatusGone:
-		// A MAAS that shows this key no VM hosts, or has none after 3.8, still has nodes to offer.
-		return nil, nil
-	case err != nil:
-		return nil, failure("listing VM hosts", err)
-	}
-	return hosts, nil
-}
-
 // failureReasons asks the event log why deployments failed, where the node
 // itself does not say. The status message is only the newest event of any kind.
-func (s *site) failureReasons(ctx context.Context, nodes []api.Node) map[api.SystemID]string {
+func (r *reader) failureReasons(ctx context.Context, nodes []api.Node) map[api.SystemID]string {
 	var ids []api.SystemID
 	for _, node := range nodes {
 		if node.Status == api.FailedDeployment && node.ErrorDescription == "" {
@@ -85,7 +54,7 @@ func (s *site) failureReasons(ctx context.Context, nodes []api.Node) map[api.Sys
 	if len(ids) == 0 {
 		return nil
 	}
-	events, err := s.client.Errors(ctx, ids)
+	events, err := r.client.Errors(ctx, ids)
 	if err != nil {
 		slog.WarnContext(ctx, "cannot read why deployments failed", "error", err)
 	}
@@ -121,7 +90,7 @@ func condition(node api.Node, claim plugins.Claim, loggedReason string) (plugins
 }
 
 func statusName(node api.Node) string {
-	if node.Status == api.Illegible {
+	if node.Status == api.Unreadable {
 		return "unreadable: " + node.Flaw
 	}
 	if node.Status.Known() && node.StatusName != "" {

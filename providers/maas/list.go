@@ -32,16 +32,16 @@ func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugi
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := s.allOwned(ctx)
+	nodes, err := s.ownership.allOwned(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.stillHeld(ctx, slices.DeleteFunc(markedFor(cluster, nodes), func(node api.Node) bool {
+	return s.ownership.stillClaimed(ctx, slices.DeleteFunc(markedFor(cluster, nodes), func(node api.Node) bool {
 		if !markUnknown(node) {
 			return false
 		}
 		// Someone else's odd node must not keep a cluster from ending.
-		latest, err := s.latestAllocation(ctx, node)
+		latest, err := s.reader.latestAllocation(ctx, node)
 		return err == nil && latest.allocator == byAnother
 	}))
 }
@@ -55,17 +55,17 @@ func (p *provider) ListOnly(ctx context.Context, cluster plugins.ClusterID, ids 
 	for i, id := range ids {
 		asked[i] = string(id)
 	}
-	nodes, err := s.ownedAmong(ctx, asked, url.Values{"owner": {s.user}})
+	nodes, err := s.ownership.ownedAmong(ctx, asked, url.Values{"owner": {s.user}})
 	if err != nil {
 		return nil, err
 	}
 	nodes = markedFor(cluster, nodes)
 	unasked := slices.DeleteFunc(successors(nodes), func(id string) bool { return slices.Contains(asked, id) })
-	more, err := s.ownedAmong(ctx, unasked, url.Values{"owner": {s.user}})
+	more, err := s.ownership.ownedAmong(ctx, unasked, url.Values{"owner": {s.user}})
 	if err != nil {
 		return nil, err
 	}
-	return s.stillHeld(ctx, append(nodes, markedFor(cluster, more)...))
+	return s.ownership.stillClaimed(ctx, append(nodes, markedFor(cluster, more)...))
 }
 
 func (p *provider) NoteSuccessor(ctx context.Context, id plugins.InstanceID, mark plugins.Mark, successor plugins.InstanceID) error {
@@ -88,9 +88,9 @@ func successors(nodes []api.Node) (ids []string) {
 }
 
 // ownedAmong lists those of some nodes that our user owns and that pass a filter.
-func (s *site) ownedAmong(ctx context.Context, ids []string, filter url.Values) (nodes []api.Node, err error) {
+func (o *ownership) ownedAmong(ctx context.Context, ids []string, filter url.Values) (nodes []api.Node, err error) {
 	for filter["id"] = range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(ids))), idsPerRequest) {
-		some, err := s.owned(ctx, filter)
+		some, err := o.owned(ctx, filter)
 		if err != nil {
 			return nil, err
 		}
@@ -106,39 +106,39 @@ func markedFor(cluster plugins.ClusterID, nodes []api.Node) []api.Node {
 	})
 }
 
-func markUnknown(node api.Node) bool { return node.Status == api.Illegible && node.Annotations == nil }
+func markUnknown(node api.Node) bool { return node.Status == api.Unreadable && node.Annotations == nil }
 
-// stillHeld describes the marked nodes whose mark is not left over from an earlier allocation.
-func (s *site) stillHeld(ctx context.Context, nodes []api.Node) ([]plugins.Instance, error) {
+// stillClaimed describes the marked nodes whose mark is not left over from an earlier allocation.
+func (o *ownership) stillClaimed(ctx context.Context, nodes []api.Node) ([]plugins.Instance, error) {
 	var acquired []string
 	for _, node := range nodes {
-		if node.Status != api.Illegible && !adopted.reached(node, markedClaim(node)) {
+		if node.Status != api.Unreadable && !adopted.reached(node, markedClaim(node)) {
 			acquired = append(acquired, string(node.ID))
 		}
 	}
-	nameless, err := s.ownedAmong(ctx, acquired, url.Values{"agent_name": {""}})
+	nameless, err := o.ownedAmong(ctx, acquired, url.Values{"agent_name": {""}})
 	if err != nil {
 		return nil, err
 	}
 	var ours []api.Node
 	for _, node := range nodes {
-		claim, held := markedClaim(node), true
+		claim, claimed := markedClaim(node), true
 		if adopted.reached(node, claim) {
-			held = adopter(node) == claim
-		} else if later, lostName := find(nameless, node.ID); lostName && !heldWithoutName(later, claim) {
-			held = false
-		} else if s.memory.disproved.has(tenancy{node.ID, claim}) {
-			if _, held, err = s.holding(ctx, node.ID, claim); errors.Is(err, errUnconfirmed) {
-				held = true
+			claimed = adopter(node) == claim
+		} else if later, lostName := find(nameless, node.ID); lostName && !claimedWithoutName(later, claim) {
+			claimed = false
+		} else if o.memory.disproved.has(nodeClaim{node.ID, claim}) {
+			if _, claimed, err = o.readClaimed(ctx, node.ID, claim); errors.Is(err, errUnconfirmed) {
+				claimed = true
 			} else if err != nil {
 				return nil, err
 			}
 		}
-		if held {
+		if claimed {
 			ours = append(ours, node)
 		}
 	}
-	instances, err := s.instances(ctx, ours, markedClaim)
+	instances, err := o.reader.instances(ctx, ours, markedClaim)
 	for i := range instances {
 		if instance := &instances[i]; instance.Mark == (plugins.Mark{}) {
 			instance.State, instance.Message = plugins.StateUnknown, "its muster-* workload annotations are damaged"

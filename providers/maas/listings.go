@@ -12,12 +12,12 @@ import (
 )
 
 const (
-	// few is how many nodes MAAS lists in about a second, at 35 ms each.
-	few = 32
-	// handful is how many nodes are cheap enough to read at each look for a machine.
-	handful = 8
-	// restPerNode keeps a listing that is repeated for ever to 3.5% of a MAAS worker.
-	restPerNode = time.Second
+	// smallListingSize is how many nodes MAAS lists in about a second, at 35 ms each.
+	smallListingSize = 32
+	// cheapListingSize is how many nodes are cheap enough to read at each look for a machine.
+	cheapListingSize = 8
+	// intervalPerNode keeps a listing that is repeated for ever to 3.5% of a MAAS worker.
+	intervalPerNode = time.Second
 	// listingLifetime is how long a listing goes on suggesting nodes.
 	listingLifetime = 6 * time.Hour
 	// listingTimeout is that of MAAS's own nginx.
@@ -30,7 +30,7 @@ const (
 	mostListings = 3
 )
 
-// listing is a query that is with MAAS, or was. MAAS finishes a listing whether or
+// listing is a query that has been sent to MAAS. MAAS finishes a listing whether or
 // not anyone waits for it, so one runs to its end here too, or to the plugin's.
 type listing struct {
 	query query
@@ -43,12 +43,12 @@ type listing struct {
 	err     error
 }
 
-func (l *listing) large() bool { return len(l.ids) > few }
+func (l *listing) large() bool { return len(l.ids) > smallListingSize }
 
-// listings fills a stock, and sees that no query is with MAAS twice at once.
+// listings fills the cache, and never has MAAS work on one query twice at once.
 type listings struct {
 	ask   func(context.Context, query) (answer, error)
-	stock stock
+	cache cache
 	slots chan struct{}
 
 	mu                sync.Mutex
@@ -78,7 +78,7 @@ func (ls *listings) start(ctx context.Context, q query) *listing {
 	return ls.join(ctx, q)
 }
 
-// first returns a listing to wait for before the stock can speak for a query, or nil.
+// first returns a listing to wait for before the cache can answer a query, or nil.
 // One family's first listings go one at a time, and once one of them has proved
 // large the rest share one, so that ten kinds of machine do not cost ten listings.
 func (ls *listings) first(ctx context.Context, q query) *listing {
@@ -102,28 +102,28 @@ func (ls *listings) first(ctx context.Context, q query) *listing {
 	return ls.join(ctx, q)
 }
 
-// census returns a recent listing of every Ready node, or one under way, unless that is
+// listAllReady returns a recent listing of every Ready node, or one under way, unless that is
 // known to be slow. With onlyIfSmall it must be known not to be.
-func (ls *listings) census(ctx context.Context, onlyIfSmall bool) *listing {
+func (ls *listings) listAllReady(ctx context.Context, onlyIfSmall bool) *listing {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	last := ls.answered[everyReadyNode.key()]
 	switch {
 	case ls.largeSite, last == nil && onlyIfSmall:
 		return nil
-	case last != nil && time.Since(last.began) < rest(len(last.ids)):
+	case last != nil && time.Since(last.began) < rereadInterval(len(last.ids)):
 		return last
 	default:
 		return ls.join(ctx, everyReadyNode)
 	}
 }
 
-// rest is how long to leave so many nodes before they are read again.
-func rest(nodes int) time.Duration {
-	if nodes <= handful {
+// rereadInterval is how long to leave this many nodes before they are read again.
+func rereadInterval(nodes int) time.Duration {
+	if nodes <= cheapListingSize {
 		return 0
 	}
-	return time.Duration(nodes) * restPerNode
+	return time.Duration(nodes) * intervalPerNode
 }
 
 // last returns what MAAS last listed for a query.
@@ -136,7 +136,8 @@ func (ls *listings) last(q query) []api.SystemID {
 	return nil
 }
 
-// join needs the lock.
+// join returns the listing of a query that is running, or a recently lost one of its
+// family, or else starts one. The caller holds the lock.
 func (ls *listings) join(ctx context.Context, q query) *listing {
 	if l := ls.running[q.key()]; l != nil {
 		return l
@@ -166,7 +167,7 @@ func (ls *listings) finish(l *listing, wasSmall bool, answer answer, err error) 
 	if err == nil {
 		selects, before := l.query.selects(), ls.last(l.query)
 		askedAbout := func(n api.Node) bool { return l.query.skip == nil && (selects(n) || slices.Contains(before, n.ID)) }
-		ls.stock.update(l.began, askedAbout, answer.nodes)
+		ls.cache.update(l.began, askedAbout, answer.nodes)
 	}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()

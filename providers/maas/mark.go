@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 	"github.com/muster-ha/muster/providers/maas/internal/api"
 )
 
@@ -43,7 +44,7 @@ func (m milestone) reached(node api.Node, claim plugins.Claim) bool {
 
 func markedClaim(node api.Node) plugins.Claim { return plugins.Claim(node.Annotations[keyClaim]) }
 
-// readMark returns the zero mark unless the node bears a legible one for the claim.
+// readMark returns the zero mark unless the node has a readable one for the claim.
 func readMark(node api.Node, claim plugins.Claim) plugins.Mark {
 	notes := node.Annotations
 	generation, badGeneration := strconv.ParseUint(notes[keyGeneration], 10, 64)
@@ -76,12 +77,8 @@ func annotations(mark plugins.Mark) url.Values {
 	}
 }
 
-func checkFence(node api.Node, mark plugins.Mark) error {
-	if stored := readMark(node, mark.Claim); stored.Generation > mark.Generation {
-		return plugins.Errorf(plugins.Fenced, "%s belongs to generation %d of the cluster, and this is generation %d",
-			node.Hostname, stored.Generation, mark.Generation)
-	}
-	return nil
+func checkGeneration(node api.Node, mark plugins.Mark) error {
+	return providerutil.CheckGeneration(node.Hostname, readMark(node, mark.Claim), mark)
 }
 
 // record stores the milestones, and the mark if the node lacks it.
@@ -98,9 +95,14 @@ func (s *site) record(ctx context.Context, node api.Node, mark plugins.Mark, mil
 	if len(missing) == 0 {
 		return node, nil
 	}
-	marked, err := s.client.Annotate(ctx, node.ID, missing)
+	return s.writeNotes(ctx, node, missing)
+}
+
+// writeNotes stores annotations. Every failure is Transient, even a 403: that
+// means that the node has changed hands, as a repeat of the call will find.
+func (s *site) writeNotes(ctx context.Context, node api.Node, notes url.Values) (api.Node, error) {
+	marked, err := s.client.Annotate(ctx, node.ID, notes)
 	if err != nil {
-		// Even after a 403: the node has changed hands, as a repeat will find.
 		return node, plugins.Errorf(plugins.Transient, "marking %s: %w", node.Hostname, err)
 	}
 	return marked, nil
@@ -124,18 +126,18 @@ func (p *provider) annotate(ctx context.Context, id plugins.InstanceID, mark plu
 		return err
 	}
 	defer end()
-	node, held, err := s.holding(ctx, api.SystemID(id), mark.Claim)
+	node, claimed, err := s.ownership.readClaimed(ctx, api.SystemID(id), mark.Claim)
 	if err != nil {
 		return err
 	}
-	if !held {
-		return notHeld(id)
+	if !claimed {
+		return notClaimed(id)
 	}
-	if err := checkFence(node, mark); err != nil || needless(node) {
+	if err := checkGeneration(node, mark); err != nil || needless(node) {
 		return err
 	}
 	if _, err := s.client.Annotate(ctx, node.ID, notes); err != nil {
-		return s.whyRefused(ctx, "marking", node, mark.Claim, err)
+		return s.ownership.whyRefused(ctx, "marking", node, mark.Claim, err)
 	}
 	return nil
 }

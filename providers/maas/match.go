@@ -26,7 +26,7 @@ func checkSpec(spec plugins.Spec) error {
 // else the reason that there are none.
 func matchNodes(nodes []api.Node, spec plugins.Spec) (matches []api.Node, shortfall string) {
 	ready := slices.DeleteFunc(slices.Clone(nodes), func(n api.Node) bool { return n.Status != api.Ready })
-	matches, shortfall = sift(ready, verb{"node ready", "nodes ready"}, nodeRequirements(spec))
+	matches, shortfall = applyRequirements(ready, verb{"node ready", "nodes ready"}, nodeRequirements(spec))
 	// MAAS's own measure: a core costs as much as a GiB.
 	cost := func(n api.Node) uint64 { return n.Cores*1024 + n.MemMiB }
 	slices.SortFunc(matches, func(a, b api.Node) int {
@@ -35,29 +35,19 @@ func matchNodes(nodes []api.Node, spec plugins.Spec) (matches []api.Node, shortf
 	return matches, shortfall
 }
 
-// traits are what a node has, and what a VM takes from its host.
-type traits struct {
+// attributes are what a node has, and what a VM takes from its host.
+type attributes struct {
 	zone, pool string
 	tags       []string
 	arches     []string
 }
 
-func nodeTraits(n api.Node) traits {
-	return traits{zone: n.Zone.Name, pool: n.Pool.Name, tags: n.Tags, arches: []string{debianArch(n.Architecture)}}
+func nodeAttributes(n api.Node) attributes {
+	return attributes{zone: n.Zone.Name, pool: n.Pool.Name, tags: n.Tags, arches: []string{debianArch(n.Architecture)}}
 }
 
-type requirements[T any] []requirement[T]
-
-func (rs *requirements[T]) add(v verb, object string, met func(T) bool) {
-	*rs = append(*rs, requirement[T]{verb: v, object: object, met: met})
-}
-
-func (rs *requirements[T]) imply(v verb, object string, met func(T) bool) {
-	*rs = append(*rs, requirement[T]{verb: v, object: object, met: met, implied: true})
-}
-
-// addTraits adds the requirements that nodes and VM hosts have in common.
-func (rs *requirements[T]) addTraits(spec plugins.Spec, of func(T) traits) {
+// addAttributes adds the requirements that nodes and VM hosts have in common.
+func (rs *requirements[T]) addAttributes(spec plugins.Spec, of func(T) attributes) {
 	c := spec.Constraints
 	if pool := spec.Settings[settingPool]; pool != "" {
 		rs.add(is, "in pool "+pool, func(x T) bool { return of(x).pool == pool })
@@ -82,8 +72,8 @@ func (rs *requirements[T]) addTraits(spec plugins.Spec, of func(T) traits) {
 	}
 }
 
-// addAgent comes last, so that it is blamed only when nothing else is amiss.
-func (rs *requirements[T]) addAgent(spec plugins.Spec, of func(T) traits) {
+// addAgent comes last, so that it is blamed only when nothing else is wrong.
+func (rs *requirements[T]) addAgent(spec plugins.Spec, of func(T) attributes) {
 	*rs = append(*rs, requirement[T]{
 		verb: has, object: "a usable architecture", implied: true,
 		met: func(x T) bool { return chooseArch(of(x).arches, spec) != "" },
@@ -121,7 +111,7 @@ func nodeRequirements(spec plugins.Spec) requirements[api.Node] {
 	if id := spec.Placement.Instance; id != "" {
 		rs.add(has, "system id "+string(id), func(n api.Node) bool { return n.ID == api.SystemID(id) })
 	}
-	rs.addTraits(spec, nodeTraits)
+	rs.addAttributes(spec, nodeAttributes)
 	rs = append(rs, requirement[api.Node]{
 		verb: has, object: "a record that muster can read", implied: true,
 		met:  func(n api.Node) bool { return n.Flaw == "" },
@@ -152,7 +142,7 @@ func nodeRequirements(spec plugins.Spec) requirements[api.Node] {
 	}
 	rs.imply(is, "unlocked", func(n api.Node) bool { return !n.Locked })
 	rs.imply(has, "an interface that gets an address", func(n api.Node) bool { return len(interfaces(n)) > 0 })
-	rs.addAgent(spec, nodeTraits)
+	rs.addAgent(spec, nodeAttributes)
 	return rs
 }
 

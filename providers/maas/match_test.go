@@ -109,7 +109,7 @@ func TestVMHostsComeLeastUsedFirst(t *testing.T) {
 		}
 	}
 	hosts := []api.VMHost{host("full", 8192, 1), host("stretched", 8192, 2), host("refusing", 0, 1), host("half", 4096, 1), host("idle", 0, 1)}
-	refusals, now, order := &setbacks[vmOrder]{}, time.Now(), orderFor(hosts[2], amd64Spec(plugins.Constraints{}))
+	refusals, now, order := &backoffs[vmOrder]{}, time.Now(), orderFor(hosts[2], amd64Spec(plugins.Constraints{}))
 	refusals.try(order, now)
 	refusals.fail(order, "refused", now)
 	suitable, _ := matchHosts(hosts, amd64Spec(plugins.Constraints{}), refusals, now)

@@ -1,28 +1,28 @@
 package maas
 
 import (
-	"context"
 	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 	"github.com/muster-ha/muster/providers/maas/internal/api"
 )
 
 // memory is what one process has learned. It spares MAAS needless work, and a
 // relaunched plugin is correct without it.
 type memory struct {
-	// turns has a channel for each claim that a call is changing.
-	turns sync.Map
+	// claims keeps calls about one claim from interleaving their reads and writes.
+	claims providerutil.Locks
 	// composing has the claims whose request for a VM may still land.
 	composing expiringSet[plugins.Claim]
 	// composes and releases have the requests that MAAS has failed to carry out.
-	composes setbacks[vmOrder]
-	releases setbacks[tenancy]
+	composes backoffs[vmOrder]
+	releases backoffs[nodeClaim]
 	// disproved has the claims that Release found not to hold a node.
-	disproved expiringSet[tenancy]
+	disproved expiringSet[nodeClaim]
 	// contradicted has, for each tenancy that a mark shows and the listings deny, when they first did.
 	contradicted sync.Map
 	// lastReleased is a node that MAAS should go on listing when our user has none left.
@@ -30,30 +30,15 @@ type memory struct {
 }
 
 // contradict notes that the listings deny a tenancy, and returns for how long they have.
-func (m *memory) contradict(t tenancy) time.Duration {
+func (m *memory) contradict(t nodeClaim) time.Duration {
 	since, _ := m.contradicted.LoadOrStore(t, time.Now())
 	return time.Since(since.(time.Time))
 }
 
-type tenancy struct {
+// nodeClaim is a node together with a claim that may hold it.
+type nodeClaim struct {
 	node  api.SystemID
 	claim plugins.Claim
-}
-
-// takeTurn keeps calls about one claim from interleaving their reads and writes.
-func (m *memory) takeTurn(ctx context.Context, claim plugins.Claim) (end func(), err error) {
-	mine := make(chan struct{})
-	for {
-		theirs, taken := m.turns.LoadOrStore(claim, mine)
-		if !taken {
-			return func() { m.turns.Delete(claim); close(mine) }, nil
-		}
-		select {
-		case <-theirs.(chan struct{}):
-		case <-ctx.Done():
-			return nil, failure("waiting for an earlier call", ctx.Err())
-		}
-	}
 }
 
 type expiringSet[K comparable] struct {

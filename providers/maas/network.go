@@ -13,11 +13,7 @@ func (p *provider) Zones(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	zones, err := s.client.Names(ctx, api.Zones)
-	if err != nil {
-		return nil, failure("listing zones", err)
-	}
-	return zones, nil
+	return s.reader.zones(ctx)
 }
 
 func (p *provider) Spaces(ctx context.Context) ([]plugins.Space, error) {

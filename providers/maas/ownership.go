@@ -9,46 +9,39 @@ import (
 	"github.com/muster-ha/muster/providers/maas/internal/api"
 )
 
-func agentName(claim plugins.Claim) string { return "muster-" + string(claim) }
-
-// begin opens a call that may change what a claim holds.
-func (p *provider) begin(ctx context.Context, claim plugins.Claim) (s *site, end func(), err error) {
-	if s, err = p.site(); err != nil {
-		return nil, nil, err
-	}
-	if claim == "" {
-		return nil, nil, plugins.Errorf(plugins.Invalid, "the request has no claim")
-	}
-	end, err = s.memory.takeTurn(ctx, claim)
-	return s, end, err
+// ownership decides which nodes a claim holds. It changes nothing in MAAS.
+type ownership struct {
+	reader *reader
+	// user is the owner of the API key.
+	user   string
+	memory *memory
 }
+
+func agentName(claim plugins.Claim) string { return "muster-" + string(claim) }
 
 // owned lists the nodes of the key's user. An admin's key can see and release
 // everyone's, so every decision starts from this list.
-func (s *site) owned(ctx context.Context, filter url.Values) ([]api.Node, error) {
-	nodes, err := s.client.Nodes(ctx, filter)
-	if err != nil {
-		return nil, failure("listing nodes", err)
-	}
-	return slices.DeleteFunc(nodes, func(n api.Node) bool { return n.Owner != s.user }), nil
+func (o *ownership) owned(ctx context.Context, filter url.Values) ([]api.Node, error) {
+	nodes, err := o.reader.list(ctx, filter)
+	return slices.DeleteFunc(nodes, func(n api.Node) bool { return n.Owner != o.user }), err
 }
 
 // named lists the nodes whose agent_name is the claim's, and that no other has adopted.
-func (s *site) named(ctx context.Context, claim plugins.Claim) ([]api.Node, error) {
-	nodes, err := s.owned(ctx, url.Values{"agent_name": {agentName(claim)}})
+func (o *ownership) named(ctx context.Context, claim plugins.Claim) ([]api.Node, error) {
+	nodes, err := o.owned(ctx, url.Values{"agent_name": {agentName(claim)}})
 	return slices.DeleteFunc(nodes, func(n api.Node) bool { return adoptedFrom(n, claim) }), err
 }
 
 // nameless lists the user's nodes that have no agent_name, among those that a candidate
 // can have become. With no candidate, that is every node that was deployed by hand.
-func (s *site) nameless(ctx context.Context, candidate plugins.Candidate) ([]api.Node, error) {
-	filter := url.Values{"agent_name": {""}, "owner": {s.user}}
+func (o *ownership) nameless(ctx context.Context, candidate plugins.Candidate) ([]api.Node, error) {
+	filter := url.Values{"agent_name": {""}, "owner": {o.user}}
 	if !candidate.Create {
 		filter["id"] = ifSet(candidate.ID)
-		return s.owned(ctx, filter)
+		return o.owned(ctx, filter)
 	}
 	filter["pod"] = ifSet(candidate.ID)
-	nodes, err := s.owned(ctx, filter)
+	nodes, err := o.owned(ctx, filter)
 	if api.RefusalOf(err).Fields["pod"] != "" {
 		// MAAS after 3.8 has no VM hosts.
 		return nil, nil
@@ -56,22 +49,23 @@ func (s *site) nameless(ctx context.Context, candidate plugins.Candidate) ([]api
 	return nodes, err
 }
 
-// heldWithoutName says whether a node that our user owns, with no agent_name,
+// claimedWithoutName says whether a node that our user owns, with no agent_name,
 // is still the claim's. The mark alone does not show it: a node that was marked
 // broken can take the mark into someone's next allocation by hand. So the node
-// must also be on its way out, or show a release that MAAS did not see through.
-func heldWithoutName(node api.Node, claim plugins.Claim) bool {
-	return claim != "" && markedClaim(node) == claim &&
-		(node.Status.Leaving() || !node.Status.Known() || releasing.reached(node, claim) || halfReleased(node))
+// must also be in the middle of a release, or show one that MAAS did not finish.
+func claimedWithoutName(node api.Node, claim plugins.Claim) bool {
+	mayBeLeaving := node.Status.Leaving() || !node.Status.Known()
+	releaseUnfinished := releasing.reached(node, claim) || halfReleased(node)
+	return claim != "" && markedClaim(node) == claim && (mayBeLeaving || releaseUnfinished)
 }
 
-// provenWithoutName is heldWithoutName for an answer that a change may rest on. The next
+// provenWithoutName is claimedWithoutName for an answer that a change may rest on. The next
 // tenant of a node that kept the mark can leave it half released too, as only the events show.
-func (s *site) provenWithoutName(ctx context.Context, node api.Node, claim plugins.Claim) (bool, error) {
-	if held := heldWithoutName(node, claim); !held || node.Status.Leaving() || adopter(node) == claim {
-		return held, nil
+func (o *ownership) provenWithoutName(ctx context.Context, node api.Node, claim plugins.Claim) (bool, error) {
+	if claimed := claimedWithoutName(node, claim); !claimed || node.Status.Leaving() || adopter(node) == claim {
+		return claimed, nil
 	}
-	latest, err := s.latestAllocation(ctx, node)
+	latest, err := o.reader.latestAllocation(ctx, node)
 	return err == nil && latest.allocator != byAnother, err
 }
 
@@ -90,22 +84,22 @@ func find(nodes []api.Node, id api.SystemID) (api.Node, bool) {
 	return api.Node{}, false
 }
 
-func notHeld(id plugins.InstanceID) error {
+func notClaimed(id plugins.InstanceID) error {
 	return plugins.Errorf(plugins.NotFound, "node %s is no longer allocated to this machine", id)
 }
 
 // whyRefused explains a failed change to a node that the claim held a moment ago.
-func (s *site) whyRefused(ctx context.Context, doing string, node api.Node, claim plugins.Claim, refused error) error {
+func (o *ownership) whyRefused(ctx context.Context, doing string, node api.Node, claim plugins.Claim, refused error) error {
 	doing += " " + node.Hostname
-	if refusal := api.RefusalOf(refused); !refusal.Disowns() {
+	if refusal := api.RefusalOf(refused); !refusal.MayNotOwn() {
 		return failure(doing, refused)
 	}
-	now, held, err := s.holding(ctx, node.ID, claim)
+	now, claimed, err := o.readClaimed(ctx, node.ID, claim)
 	switch {
 	case err != nil:
 		return err
-	case !held:
-		return notHeld(plugins.InstanceID(node.ID))
+	case !claimed:
+		return notClaimed(plugins.InstanceID(node.ID))
 	case now.Locked:
 		return plugins.Errorf(plugins.Transient, "%s: it is locked in MAAS; unlock it", doing)
 	default:
@@ -118,11 +112,11 @@ func (p *provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plu
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := s.named(ctx, req.Claim)
+	nodes, err := s.ownership.named(ctx, req.Claim)
 	if err != nil {
 		return nil, err
 	}
-	nameless, err := s.nameless(ctx, req.Candidate)
+	nameless, err := s.ownership.nameless(ctx, req.Candidate)
 	if err != nil {
 		return nil, err
 	}
@@ -130,18 +124,18 @@ func (p *provider) Lookup(ctx context.Context, req plugins.LookupRequest) ([]plu
 		if _, listed := find(nodes, node.ID); listed {
 			continue
 		}
-		if held, err := s.provenWithoutName(ctx, node, req.Claim); err != nil {
+		if claimed, err := s.ownership.provenWithoutName(ctx, node, req.Claim); err != nil {
 			return nil, err
-		} else if held {
+		} else if claimed {
 			nodes = append(nodes, node)
 		}
 	}
 	if len(nodes) == 0 && req.Candidate.ID != "" && !req.Candidate.Create {
-		node, held, err := s.holding(ctx, api.SystemID(req.Candidate.ID), req.Claim)
-		if err != nil || !held {
+		node, claimed, err := s.ownership.readClaimed(ctx, api.SystemID(req.Candidate.ID), req.Claim)
+		if err != nil || !claimed {
 			return nil, err
 		}
 		nodes = append(nodes, node)
 	}
-	return s.instances(ctx, nodes, func(api.Node) plugins.Claim { return req.Claim })
+	return s.reader.instances(ctx, nodes, func(api.Node) plugins.Claim { return req.Claim })
 }

@@ -110,7 +110,7 @@ func TestListDropsAMarkLeftOnAnotherAllocation(t *testing.T) {
 	progress, err := byTool.Release(t.Context(), stale.id(), testMark)
 	wantError(t, err, "", "")
 	same(t, false, progress.Done)
-	byTool.memory.contradicted.Store(tenancy{api.SystemID(stale.id()), testMark.Claim}, time.Now().Add(-staleMarkTime))
+	byTool.memory.contradicted.Store(nodeClaim{api.SystemID(stale.id()), testMark.Claim}, time.Now().Add(-staleMarkTime))
 	progress, err = byTool.Release(t.Context(), stale.id(), testMark)
 	wantError(t, err, "", "")
 	same(t, released, progress)

@@ -31,13 +31,15 @@ type provider struct {
 	memory     memory
 }
 
-// site is one configured MAAS.
+// site is one configured MAAS, and makes every change to it.
 type site struct {
 	client   *api.Client
 	user     string
 	lifetime time.Duration
 	memory   *memory
 
+	reader     *reader
+	ownership  *ownership
 	listings   *listings
 	unfinished unfinished
 }
@@ -98,9 +100,11 @@ func (p *provider) Configure(ctx context.Context, cloud plugins.Cloud) (plugins.
 	if err != nil {
 		return plugins.Site{}, failure("logging in to "+client.Endpoint(), err)
 	}
-	s := &site{client: client, user: user, lifetime: lifetime, memory: &p.memory}
-	s.listings = newListings(s.ask)
-	p.configured.Store(s)
+	reader := &reader{client: client}
+	p.configured.Store(&site{
+		client: client, user: user, lifetime: lifetime, memory: &p.memory,
+		reader: reader, ownership: &ownership{reader: reader, user: user, memory: &p.memory}, listings: newListings(reader.ask),
+	})
 	return plugins.Site{RequestLifetime: lifetime, SparesKept: true}, nil
 }
 
@@ -180,4 +184,18 @@ func failure(doing string, err error) error {
 		kind = plugins.Unauthorised
 	}
 	return plugins.Errorf(kind, "%s: %w", doing, err)
+}
+
+// begin starts a call that may change what a claim holds, once no other is running.
+func (p *provider) begin(ctx context.Context, claim plugins.Claim) (s *site, end func(), err error) {
+	if s, err = p.site(); err != nil {
+		return nil, nil, err
+	}
+	if claim == "" {
+		return nil, nil, plugins.Errorf(plugins.Invalid, "the request has no claim")
+	}
+	if end, err = s.memory.claims.Lock(ctx, string(claim)); err != nil {
+		return nil, nil, failure("waiting for an earlier call", err)
+	}
+	return s, end, nil
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 	"github.com/muster-ha/muster/providers/maas/internal/api"
 )
 
@@ -43,8 +44,8 @@ func (q query) key() queryKey {
 	return queryKey(fmt.Sprintf("%q %q %v %t", q.pool, q.zone, q.constraints, q.skip != nil))
 }
 
-// family keeps what picks out particular hardware. Queries of one family tend to
-// return the same nodes, and those of two families different ones.
+// family is the query with only its pool and required tags. Queries of one family
+// tend to return the same nodes, and those of two families different ones.
 func (q query) family() query {
 	return query{pool: q.pool, constraints: plugins.Constraints{Tags: plugins.Filter{Include: q.constraints.Tags.Include}}}
 }
@@ -65,7 +66,7 @@ func (q query) skipping(misses []api.Node, spec plugins.Spec) (_ query, fits boo
 	for _, node := range misses {
 		key, value := "not_id", string(node.ID)
 		if len(misses) > mostIDs {
-			key, value = commonFault(node, spec)
+			key, value = excludingFilter(node, spec)
 		}
 		if !slices.Contains(q.skip[key], value) {
 			q.skip.Add(key, value)
@@ -74,8 +75,8 @@ func (q query) skipping(misses []api.Node, spec plugins.Spec) (_ query, fits boo
 	return q, len(q.skip["not_id"]) <= mostIDs
 }
 
-// commonFault returns a filter that leaves out an unsuitable node, with others like it if it can.
-func commonFault(node api.Node, spec plugins.Spec) (key, value string) {
+// excludingFilter returns a filter that leaves out an unsuitable node, with others like it if it can.
+func excludingFilter(node api.Node, spec plugins.Spec) (key, value string) {
 	for _, space := range spec.Constraints.Spaces.Exclude {
 		if literal(space) && inSpace(node, space) {
 			return "not_subnets", "space:" + space
@@ -99,9 +100,7 @@ func (q query) selects() func(api.Node) bool {
 }
 
 func (q query) permits(zone string) bool {
-	zones := q.constraints.Zones
-	return (q.zone == "" || q.zone == zone) && (len(zones.Include) == 0 || slices.Contains(zones.Include, zone)) &&
-		!slices.Contains(zones.Exclude, zone)
+	return (q.zone == "" || q.zone == zone) && providerutil.ZoneAllowed(q.constraints.Zones, zone)
 }
 
 var plainName = regexp.MustCompile(`^[A-Za-z][\w-]*$`)
@@ -144,13 +143,13 @@ func (q query) filter() url.Values {
 
 // filters returns the listings that make up the query's answer. Zones take two, since
 // a VM that MAAS records in the default zone is in its host's.
-func (s *site) filters(ctx context.Context, q query) ([]url.Values, error) {
+func (r *reader) filters(ctx context.Context, q query) ([]url.Values, error) {
 	filter, c := q.filter(), q.constraints
 	zoned := q.zone != "" || len(c.Zones.Include)+len(c.Zones.Exclude) > 0
 	if !zoned && c.VirtType != virtualMachine {
 		return []url.Values{filter}, nil
 	}
-	hosts, err := s.vmHosts(ctx)
+	hosts, err := r.vmHosts(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -168,9 +167,9 @@ func (s *site) filters(ctx context.Context, q query) ([]url.Values, error) {
 		return []url.Values{filter}, nil
 	}
 	// MAAS refuses the whole listing if it names one zone that does not exist.
-	zones, err := s.client.Names(ctx, api.Zones)
+	zones, err := r.zones(ctx)
 	if err != nil {
-		return nil, failure("listing zones", err)
+		return nil, err
 	}
 	filter["zone"] = slices.DeleteFunc(zones, func(zone string) bool { return !q.permits(zone) })
 	var filters []url.Values
@@ -190,14 +189,14 @@ type answer struct {
 	noImage bool
 }
 
-func (s *site) ask(ctx context.Context, q query) (answer, error) {
-	filters, err := s.filters(ctx, q)
+func (r *reader) ask(ctx context.Context, q query) (answer, error) {
+	filters, err := r.filters(ctx, q)
 	if err != nil {
 		return answer{}, err
 	}
 	var all answer
 	for _, filter := range filters {
-		nodes, err := s.read(ctx, filter)
+		nodes, err := r.listWithZones(ctx, filter)
 		refusal := api.RefusalOf(err)
 		noSpace := refusal.Status == http.StatusNotFound && strings.HasPrefix(refusal.Text, "No Space matches")
 		switch {
@@ -217,15 +216,7 @@ func namesUnknown(refusal api.Refusal) bool {
 	return slices.ContainsFunc([]string{"tags", "zone", "pool", "arch"}, func(field string) bool { return refusal.Fields[field] != "" })
 }
 
-// read lists nodes as they are to be matched.
-func (s *site) read(ctx context.Context, filter url.Values) ([]api.Node, error) {
-	nodes, err := s.client.Nodes(ctx, filter)
-	if err != nil {
-		return nil, failure("listing nodes", err)
-	}
-	return nodes, s.correctZones(ctx, nodes)
-}
-
+// ifSet returns the values of a filter or form field that is left out when empty.
 func ifSet(name string) []string {
 	if name == "" {
 		return nil

@@ -24,7 +24,7 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plug
 		return plugins.ReleaseProgress{Message: err.Error()}, nil
 	}
 	if progress.Done {
-		s.memory.releases.forget(tenancy{api.SystemID(id), mark.Claim})
+		s.memory.releases.forget(nodeClaim{api.SystemID(id), mark.Claim})
 	}
 	return progress, err
 }
@@ -32,27 +32,28 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, mark plug
 var released = plugins.ReleaseProgress{Done: true}
 
 func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) (plugins.ReleaseProgress, error) {
-	node, held, err := s.holding(ctx, id, mark.Claim)
+	node, claimed, err := s.ownership.readClaimed(ctx, id, mark.Claim)
 	if err != nil {
 		return plugins.ReleaseProgress{}, err
 	}
-	if !held {
-		s.memory.disproved.add(tenancy{id, mark.Claim}, staleMarkMemory)
+	if !claimed {
+		s.memory.disproved.add(nodeClaim{id, mark.Claim}, staleMarkMemory)
 		return released, nil
 	}
-	if err := checkFence(node, mark); err != nil {
+	if err := checkGeneration(node, mark); err != nil {
 		return plugins.ReleaseProgress{}, err
 	}
 	if readMark(node, mark.Claim).Keep {
 		return plugins.ReleaseProgress{Done: true, Kept: true}, nil
 	}
-	if mark.Tenure != plugins.Surrendered && (adopted.reached(node, mark.Claim) || mark.Tenure != plugins.Acquired) {
-		return s.disown(ctx, node)
+	wasAdopted := adopted.reached(node, mark.Claim) || mark.Tenure != plugins.Acquired
+	if wasAdopted && mark.Tenure != plugins.Surrendered {
+		return s.unmark(ctx, node)
 	}
 	if node.Locked || !node.Status.Releasable() {
 		return plugins.ReleaseProgress{Message: releaseMessage(node)}, nil
 	}
-	tries, key := &s.memory.releases, tenancy{id, mark.Claim}
+	tries, key := &s.memory.releases, nodeClaim{id, mark.Claim}
 	if node.Status.Leaving() {
 		tries.fail(key, releaseMessage(node), time.Now())
 	}
@@ -60,7 +61,7 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 		return plugins.ReleaseProgress{Message: obstacle}, nil
 	}
 	if node.Status == api.Broken {
-		latest, err := s.latestAllocation(ctx, node)
+		latest, err := s.reader.latestAllocation(ctx, node)
 		if err != nil {
 			return plugins.ReleaseProgress{}, plugins.Settled(err)
 		}
@@ -90,7 +91,7 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 	if after.Owner != s.user {
 		return released, nil
 	}
-	s.forgetIntent(ctx, after)
+	s.clearReleasing(ctx, after)
 	if node.Status.Leaving() {
 		return plugins.ReleaseProgress{Message: releaseMessage(node) + "; trying again"}, nil
 	}
@@ -100,7 +101,7 @@ func (s *site) release(ctx context.Context, id api.SystemID, mark plugins.Mark) 
 // leaveBroken gives back a Broken node without making it Ready, which would put it
 // straight back into use. Marking it broken again does that, once its power is off.
 func (s *site) leaveBroken(ctx context.Context, node api.Node, claim plugins.Claim) (plugins.ReleaseProgress, error) {
-	tries, key := &s.memory.releases, tenancy{node.ID, claim}
+	tries, key := &s.memory.releases, nodeClaim{node.ID, claim}
 	s.memory.lastReleased.Store(&node.ID)
 	tries.try(key, time.Now())
 	after, err := s.client.MarkBroken(ctx, node.ID, node.ErrorDescription)
@@ -118,12 +119,12 @@ func (s *site) leaveBroken(ctx context.Context, node api.Node, claim plugins.Cla
 }
 
 func (s *site) releaseRefused(ctx context.Context, node api.Node, claim plugins.Claim, refused error) (plugins.ReleaseProgress, error) {
-	if refusal := api.RefusalOf(refused); refusal.Disowns() {
-		now, held, err := s.holding(ctx, node.ID, claim)
+	if refusal := api.RefusalOf(refused); refusal.MayNotOwn() {
+		now, claimed, err := s.ownership.readClaimed(ctx, node.ID, claim)
 		switch {
 		case err != nil:
 			return plugins.ReleaseProgress{}, err
-		case !held:
+		case !claimed:
 			return released, nil
 		case now.Locked || !now.Status.Releasable():
 			return plugins.ReleaseProgress{Message: releaseMessage(now)}, nil
@@ -132,13 +133,13 @@ func (s *site) releaseRefused(ctx context.Context, node api.Node, claim plugins.
 	return plugins.ReleaseProgress{}, failure("releasing "+node.Hostname, refused)
 }
 
-// forgetIntent removes a proof that the node's status has made needless. Were
-// the node marked broken now, it could outlive this allocation. MAAS 3.7 answers
+// clearReleasing removes the releasing annotation, now that the status shows the release.
+// If the node were marked broken, the annotation could outlive this allocation. MAAS 3.7 answers
 // a release only once the power is off, so the node is often gone already, and its
 // annotations with it.
-func (s *site) forgetIntent(ctx context.Context, node api.Node) {
+func (s *site) clearReleasing(ctx context.Context, node api.Node) {
 	_, err := s.client.Annotate(ctx, node.ID, url.Values{string(releasing): {""}})
-	if refusal := api.RefusalOf(err); err != nil && !refusal.Disowns() {
+	if refusal := api.RefusalOf(err); err != nil && !refusal.MayNotOwn() {
 		slog.WarnContext(ctx, "cannot tidy a node's annotations", "node", node.Hostname, "error", err)
 	}
 }

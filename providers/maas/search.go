@@ -23,9 +23,9 @@ const (
 // errListing means that MAAS has yet to answer a listing, which goes on.
 var errListing = errors.New("MAAS is still listing its ready nodes")
 
-// search brings the stock up to date for one spec, as cheaply as it can. It asks
-// afresh wherever the stock is short of matches, and elsewhere reads only the best
-// again. So the stock's age can cost a machine the very cheapest node, but does not
+// search brings the cache up to date for one spec, as cheaply as it can. It asks
+// afresh wherever the cache is short of matches, and elsewhere reads only the best
+// again. So the cache's age can cost a machine the very cheapest node, but does not
 // hide a zone's last nodes, or cause a VM or a wait.
 type search struct {
 	*site
@@ -34,21 +34,21 @@ type search struct {
 	thorough bool
 }
 
-// finding is what a search leaves besides the stock.
-type finding struct {
+// searchResult is what a search learns besides what it puts in the cache.
+type searchResult struct {
 	// near are the free nodes that MAAS lists for the spec, and that do not suit it.
 	near []api.Node
-	// resting says that those were not read this time.
-	resting bool
+	// stale says that those were not read this time.
+	stale   bool
 	noImage bool
 }
 
-func (s search) run(ctx context.Context) (finding, error) {
+func (s search) run(ctx context.Context) (searchResult, error) {
 	q, key := queryFor(s.spec), s.key()
-	l, err := s.firstAnswer(ctx, q, key)
+	l, err := s.firstListing(ctx, q, key)
 	switch {
 	case err != nil:
-		return finding{}, err
+		return searchResult{}, err
 	case l != nil && !l.large():
 		return s.found(q, l), nil
 	case l != nil:
@@ -56,37 +56,37 @@ func (s search) run(ctx context.Context) (finding, error) {
 		s.spec.Count, s.thorough = 1, false
 	}
 
-	began, stocked := time.Now(), s.listings.stock.snapshot().plentiful(s.spec)
-	if err := s.confirm(ctx, began, func(zone string) bool { return slices.Contains(stocked, zone) }); err != nil {
-		return finding{}, err
+	began, wellSupplied := time.Now(), s.listings.cache.snapshot().zonesWithEnough(s.spec)
+	if err := s.confirm(ctx, began, func(zone string) bool { return slices.Contains(wellSupplied, zone) }); err != nil {
+		return searchResult{}, err
 	}
-	seen := s.listings.stock.snapshot()
-	q = q.outside(slices.DeleteFunc(seen.plentiful(s.spec), func(zone string) bool { return !slices.Contains(stocked, zone) }))
+	seen := s.listings.cache.snapshot()
+	q = q.outside(slices.DeleteFunc(seen.zonesWithEnough(s.spec), func(zone string) bool { return !slices.Contains(wellSupplied, zone) }))
 	near, read := seen.nearMisses(q, s.spec, s.listings.last(q))
-	if !s.thorough && time.Since(read) < rest(len(near)) {
+	if !s.thorough && time.Since(read) < rereadInterval(len(near)) {
 		// There are too many to read again so soon, so this asks only for the others.
 		var fits bool
 		q, fits = q.skipping(near, s.spec)
 		if err := s.confirm(ctx, began, q.permits); err != nil || !fits {
-			return finding{near: near, resting: true}, err
+			return searchResult{near: near, stale: true}, err
 		}
 	}
 	l = s.listings.start(ctx, q)
 	if err := s.await(ctx, l, key); err != nil {
-		return finding{}, err
+		return searchResult{}, err
 	}
 	return s.found(q, l), nil
 }
 
-func (s search) found(q query, l *listing) finding {
+func (s search) found(q query, l *listing) searchResult {
 	q.skip = nil
-	near, _ := s.listings.stock.snapshot().nearMisses(q, s.spec, slices.Concat(l.ids, s.listings.last(q)))
-	return finding{near: near, resting: l.query.skip != nil, noImage: l.noImage}
+	near, _ := s.listings.cache.snapshot().nearMisses(q, s.spec, slices.Concat(l.ids, s.listings.last(q)))
+	return searchResult{near: near, stale: l.query.skip != nil, noImage: l.noImage}
 }
 
-// firstAnswer returns the listing that an earlier call for this search left running,
-// or the query's first. It returns nil once the stock can speak for the query without.
-func (s search) firstAnswer(ctx context.Context, q query, key searchKey) (*listing, error) {
+// firstListing returns the listing that an earlier call for this search left running,
+// or the query's first. It returns nil once the cache can answer the query.
+func (s search) firstListing(ctx context.Context, q query, key searchKey) (*listing, error) {
 	if l := s.unfinished.get(key); l != nil {
 		return l, s.await(ctx, l, key)
 	}
@@ -106,8 +106,8 @@ func (s search) firstAnswer(ctx context.Context, q query, key searchKey) (*listi
 
 // confirm reads the best matches of some zones, and the next best for any that have gone.
 func (s search) confirm(ctx context.Context, since time.Time, zones func(string) bool) error {
-	for spares := 0; ; spares = min(4*spares+3, few) {
-		ids := s.listings.stock.snapshot().unconfirmed(s.spec, zones, since, spares)
+	for spares := 0; ; spares = min(4*spares+3, smallListingSize) {
+		ids := s.listings.cache.snapshot().unconfirmed(s.spec, zones, since, spares)
 		if len(ids) == 0 {
 			return nil
 		}
@@ -116,15 +116,15 @@ func (s search) confirm(ctx context.Context, since time.Time, zones func(string)
 			for _, id := range some {
 				filter.Add("id", string(id))
 			}
-			nodes, err := s.read(ctx, filter)
+			nodes, err := s.reader.listWithZones(ctx, filter)
 			if errors.Is(err, api.ErrNotMAAS) {
 				// One that has become unreadable must not stop every search.
-				s.listings.stock.forget(some)
+				s.listings.cache.forget(some)
 			}
 			if err != nil {
 				return err
 			}
-			s.listings.stock.update(asked, func(n api.Node) bool { return slices.Contains(some, n.ID) }, nodes)
+			s.listings.cache.update(asked, func(n api.Node) bool { return slices.Contains(some, n.ID) }, nodes)
 		}
 	}
 }

@@ -11,27 +11,27 @@ import (
 	"github.com/muster-ha/muster/providers/maas/internal/api"
 )
 
-// explain says why a search found no node. To tell how the Ready nodes dwindle takes
-// a listing of them all, so it does that only on a site where there may be few, and
-// not for the sake of a typing mistake. That listing may show a match after all.
-func (s search) explain(ctx context.Context, found finding, mistaken bool) (matches []api.Node, reasons []string) {
+// explain says why a search found no node. To count the Ready nodes that meet each
+// constraint takes a listing of them all, so it does that only on a site where there may
+// be few, and not for a typing mistake. That listing may show a match after all.
+func (s search) explain(ctx context.Context, found searchResult, likelyTypo bool) (matches []api.Node, reasons []string) {
 	if found.noImage {
 		reasons = append(reasons, "MAAS has no image for "+s.spec.Constraints.Arch)
 	}
 	shortfall := nearestMisses(found.near, s.spec)
-	if queryFor(s.spec).key() == everyReadyNode.key() || s.counted(ctx, mistaken) {
-		matches, shortfall = matchNodes(s.listings.stock.snapshot().free(), s.spec)
+	if queryFor(s.spec).key() == everyReadyNode.key() || s.listedAll(ctx, likelyTypo) {
+		matches, shortfall = matchNodes(s.listings.cache.snapshot().free(), s.spec)
 	}
 	reasons = append(reasons, shortfall)
-	if pause := rest(len(found.near)); pause > 0 {
+	if pause := rereadInterval(len(found.near)); pause > 0 {
 		reasons = append(reasons, fmt.Sprintf("to spare MAAS, %d nodes that come close are read only every %s", len(found.near), pause))
 	}
 	return matches, reasons
 }
 
-// counted reports whether the stock has every Ready node, as of just now.
-func (s search) counted(ctx context.Context, onlyIfSmall bool) bool {
-	l := s.listings.census(ctx, onlyIfSmall)
+// listedAll reports whether the cache has every Ready node, as of just now.
+func (s search) listedAll(ctx context.Context, onlyIfSmall bool) bool {
+	l := s.listings.listAllReady(ctx, onlyIfSmall)
 	if l == nil {
 		return false
 	}
@@ -44,31 +44,31 @@ func (s search) counted(ctx context.Context, onlyIfSmall bool) bool {
 func nearestMisses(near []api.Node, spec plugins.Spec) string {
 	wanted := nodeRequirements(spec)
 	if len(near) == 0 {
-		return "no ready node " + strings.Join(wishes(wanted), " and ")
+		return "no ready node " + strings.Join(describeRequested(wanted), " and ")
 	}
-	_, shortfall := sift(near, verb{"ready node comes close", "ready nodes come close"}, wanted)
+	_, shortfall := applyRequirements(near, verb{"ready node comes close", "ready nodes come close"}, wanted)
 	return shortfall
 }
 
 // whyNotNamed says what is wrong with the nodes that a placement names.
 func whyNotNamed(nodes []api.Node, spec plugins.Spec) string {
 	wanted := nodeRequirements(spec)
-	absent := "no ready node " + wishes(wanted)[0] + "; "
+	absent := "no ready node " + describeRequested(wanted)[0] + "; "
 	switch {
 	case len(nodes) == 0:
 		return absent + "MAAS has no such node, or another user has it"
 	case nodes[0].Status != api.Ready:
 		return absent + nodes[0].Hostname + " is " + statusName(nodes[0])
 	default:
-		_, shortfall := sift(nodes[:1], verb{one: "such node is ready"}, wanted[1:])
+		_, shortfall := applyRequirements(nodes[:1], verb{one: "such node is ready"}, wanted[1:])
 		return nodes[0].Hostname + ": " + shortfall
 	}
 }
 
 // unknownNames finds what the spec asks for that MAAS has never heard of, which
-// is likely a typing mistake. It is hopeless if nothing can match until then.
-func (s *site) unknownNames(ctx context.Context, spec plugins.Spec) (unknown []string, hopeless bool, err error) {
-	for _, wish := range []struct {
+// is likely a typing mistake. unsatisfiable says that nothing can match until MAAS has it.
+func (r *reader) unknownNames(ctx context.Context, spec plugins.Spec) (unknown []string, unsatisfiable bool, err error) {
+	for _, wanted := range []struct {
 		noun        string
 		catalogue   api.Catalogue
 		names       []string
@@ -79,23 +79,23 @@ func (s *site) unknownNames(ctx context.Context, spec plugins.Spec) (unknown []s
 		{noun: "zone", catalogue: api.Zones, names: append(ifSet(spec.Placement.Zone), spec.Constraints.Zones.Include...), alternative: true},
 		{noun: "space", catalogue: api.Spaces, names: spec.Constraints.Spaces.Include},
 	} {
-		if len(wish.names) == 0 {
+		if len(wanted.names) == 0 {
 			continue
 		}
-		known, err := s.client.Names(ctx, wish.catalogue)
+		known, err := r.client.Names(ctx, wanted.catalogue)
 		if status := api.RefusalOf(err).Status; status == http.StatusForbidden || status == http.StatusNotFound {
 			// The shortfall names it anyway, as something that no node has.
 			continue
 		}
 		if err != nil {
-			return nil, false, failure("listing "+wish.noun+"s", err)
+			return nil, false, failure("listing "+wanted.noun+"s", err)
 		}
-		for _, name := range wish.names {
+		for _, name := range wanted.names {
 			if !slices.Contains(known, name) {
-				unknown = append(unknown, fmt.Sprintf("MAAS has no %s %q", wish.noun, name))
-				hopeless = hopeless || !wish.alternative
+				unknown = append(unknown, fmt.Sprintf("MAAS has no %s %q", wanted.noun, name))
+				unsatisfiable = unsatisfiable || !wanted.alternative
 			}
 		}
 	}
-	return unknown, hopeless, nil
+	return unknown, unsatisfiable, nil
 }

@@ -19,22 +19,22 @@ func (p *provider) Start(ctx context.Context, req plugins.StartRequest) error {
 		return err
 	}
 	defer end()
-	held, err := s.named(ctx, claim)
+	claimed, err := s.ownership.named(ctx, claim)
 	if err != nil {
 		return err
 	}
-	node, found := find(held, api.SystemID(req.Instance))
+	node, found := find(claimed, api.SystemID(req.Instance))
 	if !found {
 		// The listing may be wrong. A node that is held without its name is on its way out.
-		if node, found, err = s.holding(ctx, api.SystemID(req.Instance), claim); err != nil {
+		if node, found, err = s.ownership.readClaimed(ctx, api.SystemID(req.Instance), claim); err != nil {
 			return err
 		}
-		found = found && !heldWithoutName(node, claim) && adopter(node) == ""
+		found = found && !claimedWithoutName(node, claim) && adopter(node) == ""
 	}
 	if !found || node.Status.Leaving() {
-		return notHeld(req.Instance)
+		return notClaimed(req.Instance)
 	}
-	if err := checkFence(node, req.Mark); err != nil {
+	if err := checkGeneration(node, req.Mark); err != nil {
 		return err
 	}
 	if node.Status == api.Allocated && !started.reached(node, claim) {
@@ -45,7 +45,7 @@ func (p *provider) Start(ctx context.Context, req plugins.StartRequest) error {
 	if _, err := s.record(ctx, node, req.Mark, started); err != nil {
 		return err
 	}
-	if err := s.releaseSurplus(ctx, held, node.ID, req.Mark); err != nil {
+	if err := s.releaseSurplus(ctx, claimed, node.ID, req.Mark); err != nil {
 		// The machine has started, and Lookup will keep reporting the surplus.
 		slog.WarnContext(ctx, "cannot release a surplus VM", "claim", claim, "error", err)
 	}
@@ -71,18 +71,18 @@ func (s *site) deploy(ctx context.Context, node api.Node, req plugins.StartReque
 		return node, plugins.Errorf(plugins.Invalid, "deploying %s: %w", node.Hostname, err)
 	case refusal.Status == http.StatusConflict && refusal.Cause != api.Conflict:
 		// An earlier request may have landed since the node was read.
-		now, held, readErr := s.holding(ctx, node.ID, req.Mark.Claim)
+		now, claimed, readErr := s.ownership.readClaimed(ctx, node.ID, req.Mark.Claim)
 		if readErr != nil {
 			return node, readErr
 		}
-		if !held || now.Status.Leaving() {
-			return node, notHeld(req.Instance)
+		if !claimed || now.Status.Leaving() {
+			return node, notClaimed(req.Instance)
 		}
 		if now.Status != api.Allocated {
 			return now, nil
 		}
 	}
-	return node, settledIf(err, s.whyRefused(ctx, "deploying", node, req.Mark.Claim, err))
+	return node, settledIf(err, s.ownership.whyRefused(ctx, "deploying", node, req.Mark.Claim, err))
 }
 
 // needsAnotherNode picks out a 400 about how the node is set up in MAAS.

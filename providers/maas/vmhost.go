@@ -50,8 +50,8 @@ func orderFor(host api.VMHost, spec plugins.Spec) vmOrder {
 	return vmOrder{host.Name, sizeFor(c), c.Arch, strings.Join(c.Spaces.Include, ","), c.RootDiskSource}
 }
 
-func hostTraits(h api.VMHost) traits {
-	t := traits{zone: h.Zone.Name, pool: h.Pool.Name, tags: h.Tags}
+func hostAttributes(h api.VMHost) attributes {
+	t := attributes{zone: h.Zone.Name, pool: h.Pool.Name, tags: h.Tags}
 	for _, architecture := range h.Architectures {
 		t.arches = append(t.arches, debianArch(architecture))
 	}
@@ -62,10 +62,10 @@ func hostTraits(h api.VMHost) traits {
 // reason that none can. The least used come first, which spreads VMs over
 // them, except that one which has just refused must not starve the others.
 // One that keeps refusing is left out for longer each time.
-func matchHosts(hosts []api.VMHost, spec plugins.Spec, refusals *setbacks[vmOrder], now time.Time) (suitable []api.VMHost, shortfall string) {
+func matchHosts(hosts []api.VMHost, spec plugins.Spec, refusals *backoffs[vmOrder], now time.Time) (suitable []api.VMHost, shortfall string) {
 	var rs requirements[api.VMHost]
 	rs.imply(is, "able to compose", func(h api.VMHost) bool { return slices.Contains(h.Capabilities, "composable") })
-	rs.addTraits(spec, hostTraits)
+	rs.addAttributes(spec, hostAttributes)
 	if len(spec.Constraints.Spaces.Include) > 0 {
 		rs.imply(has, "networks known to MAAS, which a spaces constraint needs", func(h api.VMHost) bool { return h.Node.ID != "" })
 	}
@@ -75,14 +75,14 @@ func matchHosts(hosts []api.VMHost, spec plugins.Spec, refusals *setbacks[vmOrde
 			h.Used.MemMiB+float64(size.memMiB) <= h.Total.MemMiB*h.MemOvercommit &&
 			h.Used.DiskBytes+float64(size.diskGB)*gigabyte <= h.Total.DiskBytes
 	})
-	rs.addAgent(spec, hostTraits)
-	past := func(h api.VMHost) setback { return refusals.of(orderFor(h, spec)) }
+	rs.addAgent(spec, hostAttributes)
+	past := func(h api.VMHost) backoff { return refusals.of(orderFor(h, spec)) }
 	rs = append(rs, requirement[api.VMHost]{
 		verb: is, object: "to be asked again yet", implied: true,
 		met:  func(h api.VMHost) bool { return past(h).obstacle(now) == "" },
-		hint: func(resting []api.VMHost) string { return past(resting[0]).obstacle(now) },
+		hint: func(stale []api.VMHost) string { return past(stale[0]).obstacle(now) },
 	})
-	suitable, shortfall = sift(slices.Clone(hosts), verb{"VM host", "VM hosts"}, rs)
+	suitable, shortfall = applyRequirements(slices.Clone(hosts), verb{"VM host", "VM hosts"}, rs)
 	load := func(h api.VMHost) float64 {
 		if now.Sub(past(h).failed) < refusalMemory {
 			return math.Inf(1)
@@ -102,7 +102,7 @@ func offerHosts(hosts []api.VMHost, spec plugins.Spec) plugins.Offer {
 		offer.Candidates = append(offer.Candidates, plugins.Candidate{
 			ID: host.Name, Name: host.Name, Create: true,
 			Hardware: plugins.Hardware{
-				Arch: chooseArch(hostTraits(host).arches, spec), Cores: size.cores, MemMiB: size.memMiB,
+				Arch: chooseArch(hostAttributes(host).arches, spec), Cores: size.cores, MemMiB: size.memMiB,
 				RootDiskMiB: size.diskGB * gigabyte / mebibyte, Tags: host.Tags, Zone: host.Zone.Name,
 			},
 		})

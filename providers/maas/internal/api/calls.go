@@ -40,7 +40,7 @@ func (c *Client) Nodes(ctx context.Context, filter url.Values) ([]Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.vet(ctx, nodes, filter)
+	return c.checkListing(ctx, nodes, filter)
 }
 
 // Node reads one machine. It is refused with NoSuchNode or NotPermitted if MAAS
@@ -50,7 +50,7 @@ func (c *Client) Node(ctx context.Context, id SystemID) (Node, error) {
 	if err == nil && node.ID != id {
 		err = fmt.Errorf("%s: %w", id.path(), ErrNotMAAS)
 	} else if err == nil {
-		err = node.legible()
+		err = node.checkReadable()
 	}
 	return node, err
 }
@@ -94,7 +94,7 @@ func (c *Client) post(ctx context.Context, path, op string, form url.Values) (No
 	if err == nil && node.ID == "" {
 		err = fmt.Errorf("%s: %w", path, ErrNotMAAS)
 	} else if err == nil {
-		err = node.legible()
+		err = node.checkReadable()
 	}
 	return node, err
 }

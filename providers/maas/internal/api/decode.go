@@ -16,18 +16,18 @@ import (
 // reads what it can, and says in Flaw what it could not.
 func (n *Node) UnmarshalJSON(data []byte) error {
 	type fields Node
-	*n = Node{Status: Illegible}
+	*n = Node{Status: Unreadable}
 	record := struct {
 		*fields
 		// For these, a missing field must not pass for an empty one.
 		Owner json.RawMessage `json:"owner"`
 		OS    json.RawMessage `json:"osystem"`
 	}{fields: (*fields)(n)}
-	var custodyErr error
+	var annotationsErr error
 	if err := json.Unmarshal(data, &record); err != nil {
 		n.Flaw = describeFlaw(err)
 		// Only the first flaw is reported, and it may hide one that matters more.
-		custodyErr = json.Unmarshal(data, &struct {
+		annotationsErr = json.Unmarshal(data, &struct {
 			Annotations map[string]string `json:"workload_annotations"`
 		}{})
 	}
@@ -35,16 +35,16 @@ func (n *Node) UnmarshalJSON(data []byte) error {
 	switch {
 	case n.ID == "":
 		n.Flaw = "it has no system_id"
-	case n.Status == Illegible:
+	case n.Status == Unreadable:
 		n.Flaw = "its status is not a number"
 	case json.Unmarshal(record.Owner, &n.Owner) != nil:
 		n.Flaw = "its owner is not a name"
-	case custodyErr != nil:
-		n.Flaw = describeFlaw(custodyErr)
+	case annotationsErr != nil:
+		n.Flaw = describeFlaw(annotationsErr)
 	default:
 		return nil
 	}
-	n.Status = Illegible
+	n.Status = Unreadable
 	return nil
 }
 
@@ -59,25 +59,25 @@ func describeFlaw(err error) string {
 // Name is what to call a node, however little of it could be read.
 func (n *Node) Name() string { return OneLine(cmp.Or(n.Hostname, string(n.ID), "a node with no name")) }
 
-// legible fails for a node of which it cannot be said who holds it.
-func (n *Node) legible() error {
-	if n.Status != Illegible {
+// checkReadable fails for a node of which it cannot be said who holds it.
+func (n *Node) checkReadable() error {
+	if n.Status != Unreadable {
 		return nil
 	}
 	return fmt.Errorf("cannot read %s (%s): %w", n.Name(), n.Flaw, ErrNotMAAS)
 }
 
-// vet reports a listing's odd nodes, once each, and drops those with no id. If the
-// filter asks after one node or one allocation, an illegible answer is an error:
+// checkListing reports a listing's odd nodes, once each, and drops those with no id. If the
+// filter asks after one node or one allocation, an unreadable answer is an error:
 // it must not pass for an empty one.
-func (c *Client) vet(ctx context.Context, nodes []Node, filter url.Values) ([]Node, error) {
+func (c *Client) checkListing(ctx context.Context, nodes []Node, filter url.Values) ([]Node, error) {
 	particular := len(filter["id"]) == 1 || len(filter["agent_name"]) == 1 && filter.Get("agent_name") != ""
 	for i := range nodes {
 		node := &nodes[i]
 		if node.Flaw == "" {
 			continue
 		}
-		if err := node.legible(); err != nil && particular {
+		if err := node.checkReadable(); err != nil && particular {
 			return nil, err
 		}
 		if len(filter["owner"]) == 1 {

@@ -73,9 +73,9 @@ func (r *Refusal) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("MAAS answered %d: %s", r.Status, r.Text), ": ")
 }
 
-// Disowns says that MAAS may have refused a change because the node is not, or is no
+// MayNotOwn says that MAAS may have refused a change because the node is not, or is no
 // longer, the key's user's.
-func (r *Refusal) Disowns() bool {
+func (r *Refusal) MayNotOwn() bool {
 	return r.Status == http.StatusForbidden || r.Status == http.StatusNotFound || r.Status == http.StatusConflict && r.Cause != Conflict
 }
 

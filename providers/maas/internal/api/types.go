@@ -8,9 +8,9 @@ type Status int
 
 // The statuses that the provider decides on.
 const (
-	// Illegible is no status of MAAS's. It stands for that of a node whose status,
+	// Unreadable is no status of MAAS's. It stands for that of a node whose status,
 	// owner or annotations cannot be read.
-	Illegible Status = -1
+	Unreadable Status = -1
 
 	Ready             Status = 4
 	Reserved          Status = 5

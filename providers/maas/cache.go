@@ -11,64 +11,66 @@ import (
 	"github.com/muster-ha/muster/providers/maas/internal/api"
 )
 
-// stock is the nodes that MAAS has shown as Ready. It only ever suggests one:
+// cache is the nodes that MAAS has shown as Ready. It only ever suggests one:
 // Acquire reads the node again, and MAAS checks it under its lock.
-type stock struct {
+type cache struct {
 	mu    sync.Mutex
-	nodes map[api.SystemID]sighting
+	nodes map[api.SystemID]cachedNode
 }
 
-type sighting struct {
+type cachedNode struct {
 	// node is as it last was when Ready.
 	node  api.Node
 	taken bool
-	// asked is when the request began that this is the latest word from.
+	// asked is when the request began that last told of the node.
 	asked time.Time
 }
 
 // update takes in the answer to a request. Of the nodes that it asked about, those
 // that it lacks are no longer free. Whatever a later request has shown stands.
-func (st *stock) update(asked time.Time, askedAbout func(api.Node) bool, found []api.Node) {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	if st.nodes == nil {
-		st.nodes = map[api.SystemID]sighting{}
+func (c *cache) update(asked time.Time, askedAbout func(api.Node) bool, found []api.Node) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.nodes == nil {
+		c.nodes = map[api.SystemID]cachedNode{}
 	}
-	for id, seen := range st.nodes {
+	for id, seen := range c.nodes {
 		if !seen.asked.After(asked) && askedAbout(seen.node) {
-			st.nodes[id] = sighting{node: seen.node, taken: true, asked: asked}
+			c.nodes[id] = cachedNode{node: seen.node, taken: true, asked: asked}
 		}
 	}
 	for _, node := range found {
-		if node.Status == api.Ready && !st.nodes[node.ID].asked.After(asked) {
-			st.nodes[node.ID] = sighting{node: node, asked: asked}
+		if node.Status == api.Ready && !c.nodes[node.ID].asked.After(asked) {
+			c.nodes[node.ID] = cachedNode{node: node, asked: asked}
 		}
 	}
-	maps.DeleteFunc(st.nodes, func(_ api.SystemID, seen sighting) bool { return seen.taken && asked.Sub(seen.asked) > listingLifetime })
+	maps.DeleteFunc(c.nodes, func(_ api.SystemID, seen cachedNode) bool {
+		return seen.taken && asked.Sub(seen.asked) > listingLifetime
+	})
 }
 
-func (st *stock) take(id api.SystemID) {
-	st.update(time.Now(), func(node api.Node) bool { return node.ID == id }, nil)
+func (c *cache) take(id api.SystemID) {
+	c.update(time.Now(), func(node api.Node) bool { return node.ID == id }, nil)
 }
 
-func (st *stock) forget(ids []api.SystemID) {
-	st.mu.Lock()
-	defer st.mu.Unlock()
+func (c *cache) forget(ids []api.SystemID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, id := range ids {
-		delete(st.nodes, id)
+		delete(c.nodes, id)
 	}
 }
 
-func (st *stock) snapshot() sightings {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	return maps.Clone(st.nodes)
+func (c *cache) snapshot() cacheSnapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.nodes)
 }
 
-type sightings map[api.SystemID]sighting
+type cacheSnapshot map[api.SystemID]cachedNode
 
-func (ss sightings) free() (nodes []api.Node) {
-	for _, seen := range ss {
+func (cs cacheSnapshot) free() (nodes []api.Node) {
+	for _, seen := range cs {
 		if !seen.taken {
 			nodes = append(nodes, seen.node)
 		}
@@ -77,17 +79,17 @@ func (ss sightings) free() (nodes []api.Node) {
 }
 
 // matches returns the free nodes that suit a spec, cheapest first.
-func (ss sightings) matches(spec plugins.Spec) []api.Node {
-	matches, _ := matchNodes(ss.free(), spec)
+func (cs cacheSnapshot) matches(spec plugins.Spec) []api.Node {
+	matches, _ := matchNodes(cs.free(), spec)
 	return matches
 }
 
-// plentiful returns the zones with so many matches that more would change no
+// zonesWithEnough returns the zones with so many matches that more would change no
 // choice. There are none while all the matches are cheap to list.
-func (ss sightings) plentiful(spec plugins.Spec) (zones []string) {
+func (cs cacheSnapshot) zonesWithEnough(spec plugins.Spec) (zones []string) {
 	const plenty = 4
-	matches, counts := ss.matches(spec), map[string]int{}
-	if len(matches) <= few {
+	matches, counts := cs.matches(spec), map[string]int{}
+	if len(matches) <= smallListingSize {
 		return nil
 	}
 	for _, node := range matches {
@@ -102,9 +104,9 @@ func (ss sightings) plentiful(spec plugins.Spec) (zones []string) {
 // unconfirmed returns the nodes to read for each zone's best matches to have been
 // seen since a given time, and in such a zone some spares. It includes better
 // nodes that were taken, since to ask costs nothing unless they are free again.
-func (ss sightings) unconfirmed(spec plugins.Spec, zones func(string) bool, since time.Time, spares int) (ids []api.SystemID) {
+func (cs cacheSnapshot) unconfirmed(spec plugins.Spec, zones func(string) bool, since time.Time, spares int) (ids []api.SystemID) {
 	var all []api.Node
-	for _, seen := range ss {
+	for _, seen := range cs {
 		if zones(seen.node.Zone.Name) {
 			all = append(all, seen.node)
 		}
@@ -112,7 +114,7 @@ func (ss sightings) unconfirmed(spec plugins.Spec, zones func(string) bool, sinc
 	matches, _ := matchNodes(all, spec)
 	passed, extra := map[string]int{}, map[string]int{}
 	for _, node := range matches {
-		zone, seen := node.Zone.Name, ss[node.ID]
+		zone, seen := node.Zone.Name, cs[node.ID]
 		if passed[zone] >= max(spec.Count, 1)+extra[zone] {
 			continue
 		}
@@ -128,13 +130,13 @@ func (ss sightings) unconfirmed(spec plugins.Spec, zones func(string) bool, sinc
 
 // nearMisses returns the free nodes that MAAS would list for a query and that do not
 // suit the spec, and when the stalest was read. listed is what it listed last time.
-func (ss sightings) nearMisses(q query, spec plugins.Spec, listed []api.SystemID) (misses []api.Node, read time.Time) {
+func (cs cacheSnapshot) nearMisses(q query, spec plugins.Spec, listed []api.SystemID) (misses []api.Node, read time.Time) {
 	likely, selects := map[api.SystemID]bool{}, q.selects()
 	for _, id := range listed {
 		likely[id] = true
 	}
-	unsuitable := maps.Clone(ss)
-	for _, node := range ss.matches(spec) {
+	unsuitable := maps.Clone(cs)
+	for _, node := range cs.matches(spec) {
 		delete(unsuitable, node.ID)
 	}
 	for id, seen := range unsuitable {

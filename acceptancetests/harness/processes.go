@@ -61,6 +61,9 @@ func (s *Sandbox) WaitForNoProcesses(t testing.TB) {
 // sandbox whose root it holds.
 const janitorVariable = "MUSTER_HARNESS_JANITOR"
 
+// init runs the janitor, in the copy of the test binary that startJanitor starts.
+// It registers nothing. It cannot be an ordinary function, since each test package
+// that uses the harness would then need a TestMain to call it.
 func init() {
 	root := os.Getenv(janitorVariable)
 	if root == "" {

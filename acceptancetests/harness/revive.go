@@ -11,8 +11,7 @@ import (
 	"slices"
 	"testing"
 
-	"connectrpc.com/connect"
-
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 )
 
@@ -70,7 +69,7 @@ func (c *Cluster) waitForQuorum(t testing.TB) {
 	defer cancel()
 	Eventually(t, "controller "+c.Name+" to have quorum", func() error {
 		_, err := client.Controller().GetController(ctx, &musterv1.GetControllerRequest{})
-		if connect.CodeOf(err) == connect.CodeUnavailable {
+		if errors.Is(err, apierror.Unavailable) {
 			return err
 		}
 		// Waiting cures nothing else, and the next command will report it.

@@ -3,6 +3,8 @@ package harness
 import (
 	"testing"
 	"time"
+
+	"github.com/juju/retry"
 )
 
 // patience allows for the race detector on a busy machine.
@@ -13,7 +15,8 @@ const patience = 2 * time.Minute
 func Eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
 	deadline := time.Now().Add(patience)
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+	delay := retry.ExpBackoff(5*time.Millisecond, 250*time.Millisecond, 2, false)
+	for tries := 0; ; tries++ {
 		err := check()
 		if err == nil {
 			return
@@ -21,6 +24,6 @@ func Eventually(t testing.TB, what string, check func() error) {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited %s for %s: %v", patience, what, err)
 		}
-		time.Sleep(pause)
+		time.Sleep(delay(0, tries))
 	}
 }

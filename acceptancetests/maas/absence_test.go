@@ -16,9 +16,9 @@ import (
 const emptyListings = 12
 
 // whileMAASListsNothing calls begin, and then check once muster has seen many empty listings.
-func (s *site) whileMAASListsNothing(t *testing.T, begin, check func()) {
+func (sim *simulator) whileMAASListsNothing(t *testing.T, begin, check func()) {
 	t.Helper()
-	fault := s.sim.Faults.EmptyListings()
+	fault := sim.Faults.EmptyListings()
 	defer fault.Remove()
 	begin()
 	harness.Eventually(t, "muster to list the nodes again and again", func() error {
@@ -31,10 +31,10 @@ func (s *site) whileMAASListsNothing(t *testing.T, begin, check func()) {
 }
 
 // wantErased checks which nodes have had their disks erased by a release.
-func (s *site) wantErased(t *testing.T, hostnames ...string) {
+func (sim *simulator) wantErased(t *testing.T, hostnames ...string) {
 	t.Helper()
 	var erased []string
-	for _, release := range s.sim.Releases() {
+	for _, release := range sim.Releases() {
 		if release.Erased && !slices.Contains(erased, release.Hostname) {
 			erased = append(erased, release.Hostname)
 		}
@@ -59,27 +59,27 @@ func TestEmptyListingsLoseNoNode(t *testing.T) {
 		s.MustRun(t, "model-config", "cloudinit-userdata=preruncmd: [exit 1]")
 		id = s.addMachine(t, "untagged")
 		s.waitUntilSaid(t, "waiting for the agent", id)
-		s.whileMAASListsNothing(t, func() {}, func() {
+		s.sim.whileMAASListsNothing(t, func() {}, func() {
 			equal(t, "attempts", len(s.machine(t, id).Attempts), 1)
 			equal(t, "why the attempt failed", s.machine(t, id).Attempts[0].Reason, "")
 		})
-		s.wantHeld(t, "node-a", "untagged")
+		s.sim.wantOwned(t, "node-a", "untagged")
 		s.MustRun(t, "model-config", "--reset", "cloudinit-userdata")
 	})
 	step(t, "remove-machine waits until the node is released", func(t *testing.T) {
 		var removal *harness.Command
-		s.whileMAASListsNothing(t, func() {
+		s.sim.whileMAASListsNothing(t, func() {
 			removal = s.Start(t, "remove-machine", id, "--no-prompt", "--wait")
 			s.waitUntilSaid(t, "MAAS does not list it", id)
-		}, func() { s.wantHeld(t, "node-a", "untagged") })
+		}, func() { s.sim.wantOwned(t, "node-a", "untagged") })
 		succeeds(t, removal)
-		s.wantHeld(t, "node-a")
+		s.sim.wantOwned(t, "node-a")
 	})
 	step(t, "destroy-controller waits until every node is released", func(t *testing.T) {
 		s.MustRun(t, "add-model", "work")
 		id = s.addMachine(t, "untagged", "--wait")
 		var destroy *harness.Command
-		s.whileMAASListsNothing(t, func() {
+		s.sim.whileMAASListsNothing(t, func() {
 			destroy = s.Start(t, "destroy-controller", s.Name, "--destroy-all-models", "--no-prompt")
 			harness.Eventually(t, "the removal to say what it waits for", func() error {
 				if status := s.MustRun(t, "status").Stdout; !strings.Contains(status, "MAAS does not list it") {
@@ -87,10 +87,10 @@ func TestEmptyListingsLoseNoNode(t *testing.T) {
 				}
 				return nil
 			})
-		}, func() { s.wantHeld(t, "node-a", "untagged") })
+		}, func() { s.sim.wantOwned(t, "node-a", "untagged") })
 		says(t, succeeds(t, destroy), "machine 0 of model controller: node-a", "machine "+id+" of model work: ", "untagged")
-		s.wantHeld(t)
-		s.wantErased(t, "node-a")
+		s.sim.wantOwned(t)
+		s.sim.wantErased(t, "node-a")
 	})
 }
 
@@ -109,15 +109,15 @@ func TestEmptyListingsDoNotEndAController(t *testing.T) {
 				held, named = append(held, "untagged"), append(named, "machine 0 of model work: untagged")
 			}
 			var ending *harness.Command
-			s.whileMAASListsNothing(t, func() {
+			s.sim.whileMAASListsNothing(t, func() {
 				says(t, s.MustFail(t, name, s.Name, "--no-prompt", "--timeout", "2s").Stderr, "timed out")
 				wantSet(t, "controllers", s.Controllers(t), s.Name)
 				ending = s.Start(t, name, s.Name, "--no-prompt")
-			}, func() { s.wantHeld(t, held...) })
+			}, func() { s.sim.wantOwned(t, held...) })
 			says(t, succeeds(t, ending), named...)
 			wantSet(t, "controllers", s.Controllers(t))
-			s.wantHeld(t)
-			s.wantErased(t, "node-a")
+			s.sim.wantOwned(t)
+			s.sim.wantErased(t, "node-a")
 		})
 	}
 }
@@ -138,9 +138,9 @@ func TestEmptyListingsDoNotHideAControllersLastNode(t *testing.T) {
 		}
 	})
 	s.addMachine(t, "untagged", "--wait")
-	s.whileMAASListsNothing(t, release.Resume, func() { wantSet(t, "controllers", s.Controllers(t), s.Name) })
+	s.sim.whileMAASListsNothing(t, release.Resume, func() { wantSet(t, "controllers", s.Controllers(t), s.Name) })
 	succeeds(t, kill)
-	s.wantHeld(t)
+	s.sim.wantOwned(t)
 }
 
 func TestEmptyListingsHideNothingFromARestore(t *testing.T) {
@@ -153,10 +153,10 @@ func TestEmptyListingsHideNothingFromARestore(t *testing.T) {
 	s.addMachine(t, "node-b", "--wait")
 	s.MAASNode("node-a").PowerCut(t)
 	var restore *harness.Command
-	s.whileMAASListsNothing(t, func() {
+	s.sim.whileMAASListsNothing(t, func() {
 		restore = s.Start(t, "restore-backup", backup, "--no-prompt", "--to", "node-c")
-	}, func() { s.wantHeld(t, "node-a", "node-b") })
+	}, func() { s.sim.wantOwned(t, "node-a", "node-b") })
 	says(t, succeeds(t, restore), "it lists none of the controller's instances", "the backup has no record of it")
 	s.MustRun(t, "kill-controller", s.Name, "--no-prompt")
-	s.wantErased(t, "node-a", "node-c")
+	s.sim.wantErased(t, "node-a", "node-c")
 }

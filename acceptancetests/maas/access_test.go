@@ -77,7 +77,7 @@ func TestJujusFilesAreReadAndLeftUnchanged(t *testing.T) {
 	s.MustRun(t, "add-credential", "maas", "-f", s.file(t, "credentials.yaml", files["credentials.yaml"]), "--client")
 	says(t, s.MustRun(t, "clouds").Stdout, "maas")
 	says(t, s.MustRun(t, "credentials", "--format", "yaml").Stdout, "muster", "stale")
-	s.bootstrap(t, "--config", "ssh-port="+s.sshPort(t))
+	s.bootstrap(t, "--config", "ssh-port="+s.sim.sshPort(t))
 	for name, content := range files {
 		equal(t, name, read(t, filepath.Join(s.Home, name)), content)
 	}
@@ -100,7 +100,7 @@ func TestJujusFilesAreReadAndLeftUnchanged(t *testing.T) {
 		s.waitUntilSaid(t, "the API key was refused", id)
 		s.MustRun(t, "update-credential", "maas", "-f", s.credentialsFile(t, key))
 		s.waitUntilStarted(t, id)
-		s.wantHeld(t, "untagged", "node-c")
+		s.sim.wantOwned(t, "untagged", "node-c")
 	})
 	step(t, "a machine's settings arrive as text", func(t *testing.T) { checkSettingsArriveAsText(t, s) })
 	step(t, "kill-controller has the new key too", func(t *testing.T) {

@@ -12,11 +12,11 @@ func TestAControllersNodeThatIsMarkedBrokenBeforeItGetsTheKeysStaysBroken(t *tes
 	t.Parallel()
 	const neverJoins = "cloudinit-userdata=preruncmd: [exit 1]"
 	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes"), Version: "3.7.3"})
-	s.enlist(t, "first", "spare")
-	s.enlist(t, "later", "spare")
+	s.sim.enlist(t, "first", "spare")
+	s.sim.enlist(t, "later", "spare")
 	breakOnceDeployed := func(t *testing.T, hostname string) {
 		harness.Eventually(t, hostname+" to be deployed", func() error {
-			if s.node(t, hostname).Status != maassim.Deployed {
+			if s.sim.node(t, hostname).Status != maassim.Deployed {
 				return errors.New("it is not")
 			}
 			return nil
@@ -28,8 +28,8 @@ func TestAControllersNodeThatIsMarkedBrokenBeforeItGetsTheKeysStaysBroken(t *tes
 		bootstrap := s.Start(t, "bootstrap", "maas", s.Name, "--to", "first", "--config", neverJoins, "--config", "bootstrap-retry-delay=1s")
 		breakOnceDeployed(t, "first")
 		says(t, bootstrap.Wait().Stderr, "first failed to deploy: Broken", "has no node for the controller")
-		s.wantHeld(t)
-		equal(t, "the broken node", s.node(t, "first").Status, maassim.Broken)
+		s.sim.wantOwned(t)
+		equal(t, "the broken node", s.sim.node(t, "first").Status, maassim.Broken)
 	})
 	step(t, "in enable-ha", func(t *testing.T) {
 		s.bootstrap(t, "--to", "node-a", "--config", calmElections)
@@ -37,11 +37,11 @@ func TestAControllersNodeThatIsMarkedBrokenBeforeItGetsTheKeysStaysBroken(t *tes
 		s.MustRun(t, "enable-ha", "--to", "later,node-b")
 		breakOnceDeployed(t, "later")
 		harness.Eventually(t, "the node to be given back", func() error {
-			if owner := s.node(t, "later").Owner; owner != "" {
+			if owner := s.sim.node(t, "later").Owner; owner != "" {
 				return errors.New(owner + " has it")
 			}
 			return nil
 		})
-		equal(t, "the broken node", s.node(t, "later").Status, maassim.Broken)
+		equal(t, "the broken node", s.sim.node(t, "later").Status, maassim.Broken)
 	})
 }

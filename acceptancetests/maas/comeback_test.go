@@ -26,7 +26,7 @@ func TestARestoreGivesWayToAClusterThatComesBackBeforeItCanKnow(t *testing.T) {
 	s.MustRun(t, "add-model", "acknowledged", "--no-switch")
 	allocation.Resume()
 	says(t, restore.Wait().Stderr, "has come back", "nothing was restored")
-	s.wantHeld(t, "node-a")
+	s.sim.wantOwned(t, "node-a")
 
 	harness.Eventually(t, "the cluster to carry on", func() error {
 		if result := s.Run(t, "destroy-model", "acknowledged", "--no-prompt"); result.Code != 0 {

@@ -45,8 +45,8 @@ func TestThreeControllersOnThreeNodes(t *testing.T) {
 		}
 		s.MustRun(t, "enable-ha", "--wait")
 		wantSet(t, "machines", s.WaitForControllers(t, controllers...).IDs(), controllers...)
-		says(t, s.MustRun(t, "show-controller").Stdout, s.node(t, "node-c").SystemID)
-		s.wantHeld(t, "node-a", "node-b", "node-c")
+		says(t, s.MustRun(t, "show-controller").Stdout, s.sim.node(t, "node-c").SystemID)
+		s.sim.wantOwned(t, "node-a", "node-b", "node-c")
 	})
 	step(t, "every controller gives the same answer", func(t *testing.T) {
 		for _, address := range s.Show(t).Details.APIEndpoints {
@@ -60,12 +60,12 @@ func TestThreeControllersOnThreeNodes(t *testing.T) {
 		s.MustRun(t, "enable-ha", "-n", "5")
 		s.waitUntilSaid(t, "1 node ready; none of those has tag openstack-ha", "3", "4")
 		s.remove(t, "3", "4")
-		s.wantHeld(t, "node-a", "node-b", "node-c")
+		s.sim.wantOwned(t, "node-a", "node-b", "node-c")
 	})
 
 	firstIsDead := false
 	step(t, "the leader dies just after an allocation", func(t *testing.T) {
-		s.enlist(t, "spare", "spare", func(n *maassim.Node) { n.Cores = 64 })
+		s.sim.enlist(t, "spare", "spare", func(n *maassim.Node) { n.Cores = 64 })
 		leader := s.Leader(t)
 		victim := s.Node(t, leader)
 		unanswered := s.sim.Faults.Hold(allocate)
@@ -75,8 +75,8 @@ func TestThreeControllersOnThreeNodes(t *testing.T) {
 		unanswered.Resume()
 		s.waitUntilStarted(t, id)
 		equal(t, "attempts", s.machine(t, id).history(), "untagged succeeded")
-		equal(t, "deployments", s.node(t, "untagged").Deployments, 1)
-		s.wantHeld(t, "node-a", "node-b", "node-c", "untagged")
+		equal(t, "deployments", s.sim.node(t, "untagged").Deployments, 1)
+		s.sim.wantOwned(t, "node-a", "node-b", "node-c", "untagged")
 		if firstIsDead = leader == "0"; !firstIsDead {
 			victim.PowerOn(t)
 			s.WaitForControllers(t, controllers...)
@@ -88,10 +88,10 @@ func TestThreeControllersOnThreeNodes(t *testing.T) {
 		}
 		s.MustRun(t, "add-model", "work")
 		s.addMachine(t, "--wait")
-		s.wantHeld(t, "node-a", "node-b", "node-c", "untagged", "spare")
+		s.sim.wantOwned(t, "node-a", "node-b", "node-c", "untagged", "spare")
 	})
 	step(t, "kill-controller finds every model's nodes, and no others, with no controller", func(t *testing.T) {
-		s.enlist(t, "by-hand", "other")
+		s.sim.enlist(t, "by-hand", "other")
 		must(t, s.sim.Operator.Allocate("by-hand", maassim.DefaultUser, ""))
 		for _, hostname := range s.hostnames(t, "1", "2") {
 			s.MAASNode(hostname).PowerCut(t)
@@ -99,7 +99,7 @@ func TestThreeControllersOnThreeNodes(t *testing.T) {
 		s.checkLogs(t)
 		says(t, s.MustRun(t, "kill-controller", s.Name, "--no-prompt").Output(), "node-a", "untagged", "spare")
 		wantSet(t, "controllers", s.Controllers(t))
-		s.wantHeld(t)
-		equal(t, "the operator's own node", s.node(t, "by-hand").Status, maassim.Allocated)
+		s.sim.wantOwned(t)
+		equal(t, "the operator's own node", s.sim.node(t, "by-hand").Status, maassim.Allocated)
 	})
 }

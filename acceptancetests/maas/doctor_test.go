@@ -13,10 +13,10 @@ func TestDoctorReportsANodeOfAnAttemptThatIsOver(t *testing.T) {
 	first := s.sim.Faults.HoldBefore(deploy)
 	id := s.addMachine(t, "--constraints", "tags=compute")
 	equal(t, "the first node", reached(t, first).Node, "broken")
-	marked := s.node(t, "broken")
+	marked := s.sim.node(t, "broken")
 	first.Resume()
 	s.waitUntilStarted(t, id)
-	s.waitUntilReady(t, "broken")
+	s.sim.waitUntilReady(t, "broken")
 	s.MustRun(t, "doctor")
 
 	// This is what a release that was wrongly believed to be done leaves behind.

@@ -21,8 +21,8 @@ func TestDestroyModelAfterARestoreSparesAKeptNode(t *testing.T) {
 	s.MustRun(t, "restore-backup", backup, "--no-prompt", "--to", "node-c")
 
 	s.MustRun(t, "destroy-model", "web", "--force", "--no-prompt")
-	s.wantHeld(t, "node-a", "node-b", "node-c")
+	s.sim.wantOwned(t, "node-a", "node-b", "node-c")
 	says(t, s.MustRun(t, "kill-controller", s.Name, "--no-prompt").Output(), "node-b")
-	s.wantHeld(t, "node-b")
+	s.sim.wantOwned(t, "node-b")
 	must(t, s.sim.Operator.Release("node-b"))
 }

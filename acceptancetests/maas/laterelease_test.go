@@ -52,7 +52,7 @@ func TestARestoreTakesNoNodeThatALateReleaseCouldWipe(t *testing.T) {
 	s.Node(t, "0").PowerCut(t)
 
 	hangUp := s.waitingRestore(t, backup, "machine 101: waiting until")
-	s.wantHeld(t, "node-a")
+	s.sim.wantOwned(t, "node-a")
 	late.Resume()
 	hangUp()
 	s.MustRun(t, "kill-controller", s.Name, "--no-prompt")
@@ -83,6 +83,6 @@ func TestARestoreGivesNoStateToANodeThatALateReleaseCouldWipe(t *testing.T) {
 		t.Errorf("the agent is installed already: %v", err)
 	}
 	hangUp()
-	s.wantHeld(t, "node-a")
+	s.sim.wantOwned(t, "node-a")
 	s.MustRun(t, "kill-controller", s.Name, "--no-prompt")
 }

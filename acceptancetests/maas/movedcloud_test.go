@@ -17,7 +17,7 @@ import (
 func (s *site) moveTo(t *testing.T, address string) {
 	t.Helper()
 	s.MustRun(t, "update-cloud", "maas", "--client", "-f",
-		s.file(t, "clouds.yaml", cloudsFile(address)+"    config:\n      request-lifetime: 1s\n      ssh-port: "+s.sshPort(t)+"\n"))
+		s.file(t, "clouds.yaml", cloudsFile(address)+"    config:\n      request-lifetime: 1s\n      ssh-port: "+s.sim.sshPort(t)+"\n"))
 }
 
 func TestKillFollowsASiteWhoseOldAddressStillAnswers(t *testing.T) {
@@ -38,7 +38,7 @@ func TestKillFollowsASiteWhoseOldAddressStillAnswers(t *testing.T) {
 			}
 		}})
 	}
-	own := frontDoor(t, s.sim, key)
+	own := frontDoor(t, s.sim.Sim, key)
 	leadTo(own, "")
 	old := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { behind.Load().ServeHTTP(w, r) }))
 	t.Cleanup(old.Close)
@@ -48,15 +48,15 @@ func TestKillFollowsASiteWhoseOldAddressStillAnswers(t *testing.T) {
 	s.moveTo(t, s.sim.URL())
 
 	step(t, "an older copy at the old address stops it", func(t *testing.T) {
-		leadTo(own, s.node(t, "node-b").SystemID)
+		leadTo(own, s.sim.node(t, "node-b").SystemID)
 		says(t, s.MustFail(t, "kill-controller", s.Name, "--no-prompt").Stderr, "a copy of the site")
-		s.wantHeld(t, "node-a", "node-b")
+		s.sim.wantOwned(t, "node-a", "node-b")
 	})
 	step(t, "another site there is passed over, though the key has changed too", func(t *testing.T) {
 		leadTo(frontDoor(t, other, key), "")
 		s.MustRun(t, "update-credential", "maas", "--client", "-f", s.credentialsFile(t, s.sim.ReplaceKey(maassim.DefaultUser)))
 		says(t, s.MustRun(t, "kill-controller", s.Name, "--no-prompt").Stderr, "has moved")
-		s.wantHeld(t)
+		s.sim.wantOwned(t)
 		equal(t, "changes asked of the other site", other.Count(maassim.Match{Method: "POST"}), 0)
 	})
 }
@@ -64,11 +64,11 @@ func TestKillFollowsASiteWhoseOldAddressStillAnswers(t *testing.T) {
 func TestDestroyFollowsAMoveThatTheControllerHasNotHeardOf(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes")})
-	old := frontDoor(t, s.sim, s.sim.APIKey(maassim.DefaultUser))
+	old := frontDoor(t, s.sim.Sim, s.sim.APIKey(maassim.DefaultUser))
 	s.moveTo(t, old.URL+"/MAAS")
 	s.bootstrap(t)
 	old.Close()
 	s.moveTo(t, s.sim.URL())
 	says(t, s.MustRun(t, "destroy-controller", s.Name, "--no-prompt").Stderr, "has moved")
-	s.wantHeld(t)
+	s.sim.wantOwned(t)
 }

@@ -21,7 +21,7 @@ func TestARecoveryFromAnOldLogWipesNothing(t *testing.T) {
 func recoverFromAnOldLog(t *testing.T, maasAnswers bool) {
 	t.Parallel()
 	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes")})
-	s.enlist(t, "slow", "slow")
+	s.sim.enlist(t, "slow", "slow")
 	s.bootstrap(t, "--bootstrap-constraints", "tags=openstack-ha", "--config", calmElections)
 	s.MustRun(t, "enable-ha", "--constraints", "tags=openstack-ha", "--wait")
 	ids := []string{"0", "1", "2"}
@@ -46,7 +46,7 @@ func recoverFromAnOldLog(t *testing.T, maasAnswers bool) {
 		survivor.PowerCut(t)
 
 		slow.Resume()
-		s.enlist(t, "late", "late")
+		s.sim.enlist(t, "late", "late")
 		s.WaitForAgents(t, "started", acquired, waiting)
 		s.MustRun(t, "remove-machine", leaving, "--keep-instance", "--force", "--no-prompt", "--wait")
 		nodes[acquired], nodes[waiting] = s.Node(t, acquired), s.Node(t, waiting)
@@ -97,7 +97,7 @@ func recoverFromAnOldLog(t *testing.T, maasAnswers bool) {
 			s.remove(t, leaving, "--force", "--keep-instance")
 		}
 		equal(t, "releases", len(s.sim.Releases()), 0)
-		s.wantHeld(t, "node-a", "node-b", "node-c", "untagged", "slow", "late")
+		s.sim.wantOwned(t, "node-a", "node-b", "node-c", "untagged", "slow", "late")
 		must(t, s.sim.Operator.Release("untagged"))
 	})
 }

@@ -47,12 +47,12 @@ func TestRestoreAndRecoveryOnMAAS(t *testing.T) {
 		says(t, s.MustFail(t, "restore-backup", backup, "--passphrase-file", s.file(t, "wrong", "other words")).Stderr, "does not open this backup")
 		fresh := strings.Replace(read(t, s.credentialsFile(t, revokeKey())), "muster:", "fresh:", 1)
 		says(t, s.MustFail(t, restore...).Stderr, "the API key was refused", "--credential")
-		s.wantHeld(t, "node-a", "node-b")
+		s.sim.wantOwned(t, "node-a", "node-b")
 
 		s.MustRun(t, "add-credential", "maas", "-f", s.file(t, "fresh.yaml", fresh), "--client")
 		says(t, s.MustRun(t, append(restore, "--credential", "fresh")...).Stderr, "machine 1 (", ") of model controller was being added or removed, and is held")
 		s.WaitForControllers(t, restored)
-		s.wantHeld(t, "node-a", "node-b", "node-c")
+		s.sim.wantOwned(t, "node-a", "node-b", "node-c")
 	})
 	step(t, "the held removal does not reach the agent until an operator repeats it", func(t *testing.T) {
 		beforeRestore := agentConfig(t, leaving)
@@ -69,11 +69,11 @@ func TestRestoreAndRecoveryOnMAAS(t *testing.T) {
 		for certificate, agent := range map[string]agentFile{"old": beforeRestore, "new": agentConfig(t, leaving)} {
 			equal(t, "the life told to the "+certificate+" certificate", agent.assignment(t, s).GetLife(), musterv1.Life_LIFE_ALIVE)
 		}
-		s.wantHeld(t, "node-a", "node-b", "node-c")
+		s.sim.wantOwned(t, "node-a", "node-b", "node-c")
 
 		s.remove(t, "1")
 		s.MustRun(t, "remove-machine", "0", "--force", "--no-prompt", "--wait")
-		s.wantHeld(t, "node-c")
+		s.sim.wantOwned(t, "node-c")
 	})
 
 	controller := s.Node(t, restored)
@@ -125,7 +125,7 @@ func TestRestoreAndRecoveryOnMAAS(t *testing.T) {
 			}
 			return nil
 		})
-		s.wantHeld(t, "node-c")
+		s.sim.wantOwned(t, "node-c")
 	})
 }
 

@@ -26,7 +26,7 @@ func TestFailedDeploymentsAreRetried(t *testing.T) {
 		says(t, m.Attempts[0].Reason, "Failed deployment: ")
 		deploys := s.sim.Requests(maassim.Match{Op: "deploy", Node: "flaky"})
 		equal(t, "the retry backed off", deploys[1].Time.Sub(deploys[0].Time).Seconds() >= 3, true)
-		s.wantHeld(t, "controller", "flaky", "sound")
+		s.sim.wantOwned(t, "controller", "flaky", "sound")
 
 		says(t, s.MustFail(t, "retry-provisioning", storage).Stderr, "cannot retry machine "+storage, "started")
 		says(t, s.MustRun(t, "retry-provisioning", "--all").Stdout, "nothing to retry")
@@ -38,30 +38,30 @@ func TestFailedDeploymentsAreRetried(t *testing.T) {
 		says(t, s.MustFail(t, "add-machine", "--constraints", "tags=compute", "--wait").Stderr, "broken", "Failed deployment: ")
 		says(t, s.MustRun(t, "status").Stdout, "Failed deployment: ")
 		s.waitForFailure(t, "3")
-		s.wantHeld(t, "controller", "broken")
+		s.sim.wantOwned(t, "controller", "broken")
 		mixed := s.MustFail(t, "retry-provisioning", "0", "3")
 		says(t, mixed.Output(), "cannot retry machine 0", "retrying machine 3")
 		s.waitUntilStarted(t, "3")
 		equal(t, "attempts", s.machine(t, "3").history(), "broken failed, sound succeeded")
-		s.wantHeld(t, "controller", "sound")
+		s.sim.wantOwned(t, "controller", "sound")
 		s.remove(t, "3")
 	})
 	step(t, "whatever was done to the failed nodes by hand", func(t *testing.T) {
 		hostnames := []string{"untouched", "released", "marked", "retagged", "reused"}
 		var ids []string
 		for _, hostname := range hostnames {
-			s.enlist(t, hostname, hostname, func(n *maassim.Node) { n.FailDeploys = 1 })
+			s.sim.enlist(t, hostname, hostname, func(n *maassim.Node) { n.FailDeploys = 1 })
 			ids = append(ids, s.addMachine(t, "--constraints", "tags="+hostname))
 		}
 		s.waitForFailure(t, ids...)
-		s.enlist(t, "for-marked", "marked")
-		s.enlist(t, "for-reused", "reused")
+		s.sim.enlist(t, "for-marked", "marked")
+		s.sim.enlist(t, "for-reused", "reused")
 		must(t, s.sim.Operator.Release("released"))
 		must(t, s.sim.Operator.MarkBroken("marked"))
 		must(t, s.sim.Operator.SetTags("retagged"))
 		must(t, s.sim.Operator.SetTags("sound", "compute", "retagged"))
 		must(t, s.sim.Operator.Release("reused"))
-		s.waitUntilReady(t, "reused")
+		s.sim.waitUntilReady(t, "reused")
 		must(t, s.sim.Operator.Allocate("reused", maassim.DefaultUser, ""))
 
 		retried := s.MustRun(t, "retry-provisioning", "--all", "--wait")
@@ -70,8 +70,8 @@ func TestFailedDeploymentsAreRetried(t *testing.T) {
 		}
 		want := []string{"untouched", "released", "for-marked", "sound", "for-reused"}
 		equal(t, "nodes", fmt.Sprint(s.hostnames(t, ids...)), fmt.Sprint(want))
-		equal(t, "the broken node", s.node(t, "marked").Status, maassim.Broken)
-		s.wantHeld(t, append(want, "controller")...)
+		equal(t, "the broken node", s.sim.node(t, "marked").Status, maassim.Broken)
+		s.sim.wantOwned(t, append(want, "controller")...)
 		s.remove(t, ids...)
 	})
 	step(t, "while waiting for capacity, with new constraints or a new place", func(t *testing.T) {
@@ -80,7 +80,7 @@ func TestFailedDeploymentsAreRetried(t *testing.T) {
 		s.MustRun(t, "retry-provisioning", ids[0], "--constraints", "tags=storage")
 		s.MustRun(t, "retry-provisioning", ids[1], "--constraints", "tags=compute", "--to", "sound.maas")
 		s.waitUntilStarted(t, ids...)
-		s.wantHeld(t, "controller", "flaky", "sound")
+		s.sim.wantOwned(t, "controller", "flaky", "sound")
 	})
 }
 
@@ -102,13 +102,13 @@ func TestStuckMachines(t *testing.T) {
 			s.MustRun(t, "remove-machine", id, "--no-prompt")
 			held.Resume()
 			s.waitUntilGone(t, id)
-			s.wantHeld(t, "controller")
+			s.sim.wantOwned(t, "controller")
 		}
 		s.MustRun(t, "model-config", neverJoins)
 		id := s.addMachine(t, "sound.maas")
 		s.waitUntilSaid(t, "waiting for the agent", id)
 		s.remove(t, id)
-		s.wantHeld(t, "controller")
+		s.sim.wantOwned(t, "controller")
 	})
 	step(t, "time out and are retried under their own number", func(t *testing.T) {
 		id := s.addMachine(t, "sound.maas")
@@ -126,7 +126,7 @@ func TestStuckMachines(t *testing.T) {
 		s.remove(t, id)
 	})
 	step(t, "wait rather than take an architecture that has no agent", func(t *testing.T) {
-		s.enlist(t, "mainframe", "exotic", func(n *maassim.Node) { n.Arch = "s390x" })
+		s.sim.enlist(t, "mainframe", "exotic", func(n *maassim.Node) { n.Arch = "s390x" })
 		allocations := s.sim.Count(allocate)
 		ids := []string{s.addMachine(t, "--constraints", "tags=exotic"), s.addMachine(t, "mainframe.maas")}
 		s.waitUntilSaid(t, "muster has no agent for s390x", ids...)
@@ -137,11 +137,11 @@ func TestStuckMachines(t *testing.T) {
 		var rack []string
 		for i := range 5 {
 			rack = append(rack, fmt.Sprintf("rack-%d", i))
-			s.enlist(t, rack[i], "rack", func(n *maassim.Node) { n.FailDeploys = 1000 })
+			s.sim.enlist(t, rack[i], "rack", func(n *maassim.Node) { n.FailDeploys = 1000 })
 		}
 		ids := s.addMachines(t, "-n", "5", "--constraints", "tags=rack")
 		s.waitUntilSaid(t, "machines failed alike, so retries are paused", ids...)
-		s.wantHeld(t, "controller")
+		s.sim.wantOwned(t, "controller")
 		for _, hostname := range rack {
 			must(t, s.sim.Operator.FailDeploys(hostname, 0))
 		}
@@ -149,6 +149,6 @@ func TestStuckMachines(t *testing.T) {
 		s.MustRun(t, "retry-provisioning", ids[0], "--wait")
 		// One success shows that the cause has gone.
 		s.waitUntilStarted(t, ids[1])
-		s.wantHeld(t, append(s.hostnames(t, ids[:2]...), "controller")...)
+		s.sim.wantOwned(t, append(s.hostnames(t, ids[:2]...), "controller")...)
 	})
 }

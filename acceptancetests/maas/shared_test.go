@@ -34,13 +34,13 @@ func sharedSite(t *testing.T) *site {
 }
 
 // wholeListings returns how many replies have described the neighbours, since some time.
-func (s *site) wholeListings(since time.Time) int {
-	return s.sim.Count(maassim.Match{Since: since, Where: func(r maassim.Request) bool { return r.Nodes >= neighbours }})
+func (sim *simulator) wholeListings(since time.Time) int {
+	return sim.Count(maassim.Match{Since: since, Where: func(r maassim.Request) bool { return r.Nodes >= neighbours }})
 }
 
-func (s *site) generationOf(t *testing.T, hostname string) string {
+func (sim *simulator) generationOf(t *testing.T, hostname string) string {
 	t.Helper()
-	return s.node(t, hostname).Annotations["muster-generation"]
+	return sim.node(t, hostname).Annotations["muster-generation"]
 }
 
 func TestOnlyASearchForUnknownNodesListsAllOfTheUsers(t *testing.T) {
@@ -58,7 +58,7 @@ func TestOnlyASearchForUnknownNodesListsAllOfTheUsers(t *testing.T) {
 		leader.PowerOn(t)
 		s.WaitForControllers(t, ids...)
 		s.remove(t, s.addMachine(t, "untagged", "--wait"))
-		equal(t, "whole listings", s.wholeListings(time.Time{}), 0)
+		equal(t, "whole listings", s.sim.wholeListings(time.Time{}), 0)
 	})
 	step(t, "a doctor that is run again waits for the listing that it gave up", func(t *testing.T) {
 		whole := maassim.Match{Path: "machines/", Where: func(r maassim.Request) bool { return r.Params.Has("owner") && len(r.Params) == 1 }}
@@ -88,7 +88,7 @@ func TestOnlyASearchForUnknownNodesListsAllOfTheUsers(t *testing.T) {
 		result := runbook.Musterd(t, "y\n", "recover", "--data-dir", nodes[0].Dir)
 		equal(t, result.String(), result.Code, 0)
 		for _, hostname := range []string{"node-a", "node-b", "node-c"} {
-			equal(t, "the generation of "+hostname, s.generationOf(t, hostname), "2")
+			equal(t, "the generation of "+hostname, s.sim.generationOf(t, hostname), "2")
 		}
 		s.MustRun(t, "reconnect", "--generation", "2")
 		s.MustRun(t, "kill-controller", s.Name, "--no-prompt")
@@ -143,13 +143,13 @@ func TestARestoreFencesAControllerThatTheBackupDoesNotHave(t *testing.T) {
 			}
 			return err
 		})
-		equal(t, "whole listings", s.wholeListings(since), 0)
+		equal(t, "whole listings", s.sim.wholeListings(since), 0)
 	})
 	step(t, "it carries on once the restore has given way", func(t *testing.T) {
 		deployment.Resume()
 		says(t, restore.Wait().Stderr, "locked in MAAS; unlock it", "nothing was restored")
-		equal(t, "the old controller's generation", s.generationOf(t, hostname), "1")
+		equal(t, "the old controller's generation", s.sim.generationOf(t, hostname), "1")
 		harness.Eventually(t, "a write to be taken", write)
-		s.wantHeld(t, hostname)
+		s.sim.wantOwned(t, hostname)
 	})
 }

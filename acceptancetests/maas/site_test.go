@@ -26,11 +26,16 @@ const (
 // site is an operator's client, a simulated MAAS, and the controller on it.
 type site struct {
 	*harness.Cluster
-	sim *maassim.Sim
-	// vms is how many VMs the test has given muster cause to compose.
-	vms int
+	sim *simulator
 	// revoked are the API keys that MAAS used to accept.
 	revoked []string
+}
+
+// simulator is the site's MAAS, with the checks that tests make on it.
+type simulator struct {
+	*maassim.Sim
+	// vms is how many VMs the test has given muster cause to compose.
+	vms int
 }
 
 func inventory(t *testing.T, name string) maassim.Inventory {
@@ -48,9 +53,9 @@ func simulate(t *testing.T, config maassim.Config) *site {
 	t.Helper()
 	s := &site{Cluster: &harness.Cluster{Sandbox: harness.New(t), Name: controllerName}}
 	config.Dir = s.MAASDir()
-	var err error
-	s.sim, err = maassim.Start(context.WithoutCancel(t.Context()), config)
+	sim, err := maassim.Start(context.WithoutCancel(t.Context()), config)
 	must(t, err)
+	s.sim = &simulator{Sim: sim}
 	t.Cleanup(func() { must(t, s.sim.Close()) })
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -61,7 +66,7 @@ func simulate(t *testing.T, config maassim.Config) *site {
 		for _, name := range s.Controllers(t) {
 			s.MustRun(t, "destroy-controller", name, "--destroy-all-models", "--no-prompt")
 		}
-		s.wantHeld(t)
+		s.sim.wantOwned(t)
 	})
 	return s
 }
@@ -76,9 +81,9 @@ func newSite(t *testing.T, config maassim.Config) *site {
 }
 
 // sshPort is where the simulator's nodes serve SSH.
-func (s *site) sshPort(t *testing.T) string {
+func (sim *simulator) sshPort(t *testing.T) string {
 	t.Helper()
-	_, rest, _ := strings.Cut(read(t, s.sim.CloudsFile()), "ssh-port: ")
+	_, rest, _ := strings.Cut(read(t, sim.CloudsFile()), "ssh-port: ")
 	port, _, _ := strings.Cut(rest, "\n")
 	return port
 }
@@ -141,32 +146,32 @@ func (s *site) checkLogs(t *testing.T) {
 	}))
 }
 
-// wantHeld checks that muster holds exactly these nodes, has composed no VM
+// wantOwned checks that muster owns exactly these nodes, has composed no VM
 // unasked, has left none behind, and has released nothing of anyone else's.
-func (s *site) wantHeld(t *testing.T, hostnames ...string) {
+func (sim *simulator) wantOwned(t *testing.T, hostnames ...string) {
 	t.Helper()
-	var held []string
-	for _, node := range s.sim.Owned() {
-		held = append(held, node.Hostname)
+	var owned []string
+	for _, node := range sim.Owned() {
+		owned = append(owned, node.Hostname)
 	}
-	wantSet(t, "nodes held", held, hostnames...)
-	composed := s.sim.Composed()
-	if len(composed) != s.vms {
-		t.Fatalf("composed %+v; want %d VMs", composed, s.vms)
+	wantSet(t, "nodes owned", owned, hostnames...)
+	composed := sim.Composed()
+	if len(composed) != sim.vms {
+		t.Fatalf("composed %+v; want %d VMs", composed, sim.vms)
 	}
 	for _, vm := range composed {
-		if !vm.Deleted && !slices.Contains(held, vm.Hostname) {
+		if !vm.Deleted && !slices.Contains(owned, vm.Hostname) {
 			t.Fatalf("%s was left behind", vm.Hostname)
 		}
 	}
-	if wrong := s.sim.MisdirectedReleases(); len(wrong) > 0 {
+	if wrong := sim.MisdirectedReleases(); len(wrong) > 0 {
 		t.Fatalf("released what was not muster's: %+v", wrong)
 	}
 }
 
-func (s *site) node(t *testing.T, hostname string) maassim.NodeState {
+func (sim *simulator) node(t *testing.T, hostname string) maassim.NodeState {
 	t.Helper()
-	node, found := s.sim.Node(hostname)
+	node, found := sim.Node(hostname)
 	if !found {
 		t.Fatalf("MAAS has no node %q", hostname)
 	}
@@ -174,13 +179,13 @@ func (s *site) node(t *testing.T, hostname string) maassim.NodeState {
 }
 
 // enlist adds a small node with one tag.
-func (s *site) enlist(t *testing.T, hostname, tag string, changes ...func(*maassim.Node)) {
+func (sim *simulator) enlist(t *testing.T, hostname, tag string, changes ...func(*maassim.Node)) {
 	t.Helper()
 	node := maassim.Node{Name: hostname, Tags: []string{tag}, Cores: 2, Mem: 4096, Spaces: []string{"space-first"}}
 	for _, change := range changes {
 		change(&node)
 	}
-	must(t, s.sim.Operator.AddNode(node))
+	must(t, sim.Operator.AddNode(node))
 }
 
 // file writes a private file in the operator's home, and returns its path.

@@ -45,6 +45,6 @@ func (table socketTable) listensOn(address netip.AddrPort) bool {
 	return slices.ContainsFunc(table, func(s socket) bool { return s.listening && s.local == address })
 }
 
-func (s *site) isNode(address netip.Addr) bool {
-	return slices.ContainsFunc(s.sim.Nodes(), func(n maassim.NodeState) bool { return slices.Contains(n.Addresses, address) })
+func (sim *simulator) isNode(address netip.Addr) bool {
+	return slices.ContainsFunc(sim.Nodes(), func(n maassim.NodeState) bool { return slices.Contains(n.Addresses, address) })
 }

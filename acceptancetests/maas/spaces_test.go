@@ -46,21 +46,21 @@ func TestControllersOnTwoSpaces(t *testing.T) {
 			says(t, machine.Constraints, "tags=juju", "space-first", "space-isolated")
 		}
 		says(t, s.MustRun(t, "constraints", "-m", "controller", "controller").Stdout, "tags=juju")
-		s.wantHeld(t, "node-a", "node-b", "node-c")
+		s.sim.wantOwned(t, "node-a", "node-b", "node-c")
 	})
 	step(t, "raft keeps to the HA space and agents to the management space", func(t *testing.T) {
 		id := s.addMachine(t, "--wait")
 		wantSet(t, "nodes", s.hostnames(t, id), "one-nic")
 		sockets := sockets(t)
 		for _, hostname := range []string{"node-a", "node-b", "node-c"} {
-			for _, address := range s.node(t, hostname).Addresses {
+			for _, address := range s.sim.node(t, hostname).Addresses {
 				equal(t, "raft listens on "+address.String(), sockets.listensOn(netip.AddrPortFrom(address, raftPort)), replication.Contains(address))
 			}
 		}
 		var raftConnections, agentConnections int
 		for _, c := range sockets {
 			switch to := c.remote.Addr(); {
-			case !c.established || !s.isNode(to):
+			case !c.established || !s.sim.isNode(to):
 			case c.remote.Port() == raftPort:
 				raftConnections++
 				equal(t, "raft dials from the HA space: "+c.local.String(), replication.Contains(c.local.Addr()), true)
@@ -69,8 +69,8 @@ func TestControllersOnTwoSpaces(t *testing.T) {
 			}
 		}
 		equal(t, "raft and agents are connected", raftConnections >= 2 && agentConnections > 0, true)
-		for _, address := range s.node(t, "node-a").Addresses {
-			equal(t, "a new agent is told of "+address.String(), strings.Contains(s.userDataOf(t, "one-nic").files(), netip.AddrPortFrom(address, apiPort).String()), management.Contains(address))
+		for _, address := range s.sim.node(t, "node-a").Addresses {
+			equal(t, "a new agent is told of "+address.String(), strings.Contains(s.sim.userDataOf(t, "one-nic").files(), netip.AddrPortFrom(address, apiPort).String()), management.Contains(address))
 		}
 	})
 	step(t, "a machine outside the HA space cannot become a controller", func(t *testing.T) {
@@ -82,17 +82,17 @@ func TestControllersOnTwoSpaces(t *testing.T) {
 		ids := s.addMachines(t, "-n", "2", "--constraints", "tags=juju")
 		says(t, s.MustRun(t, "enable-ha", "--to", ids[0]+","+ids[1], "--wait").Stdout, "converting machines: "+ids[0]+", "+ids[1])
 		s.WaitForControllers(t, "0", ids[0], ids[1])
-		s.wantHeld(t, "node-a", "node-b", "node-c", "one-nic")
+		s.sim.wantOwned(t, "node-a", "node-b", "node-c", "one-nic")
 	})
 	step(t, "a shortfall is told constraint by constraint", func(t *testing.T) {
-		s.enlist(t, "tagged", "juju")
-		s.enlist(t, "plain", "other")
+		s.sim.enlist(t, "tagged", "juju")
+		s.sim.enlist(t, "plain", "other")
 		s.MustRun(t, "set-model-constraints", "tags=juju")
 		says(t, s.MustRun(t, "model-constraints").Stdout, "tags=juju")
 		const shortfall = "2 nodes ready; 1 has tag juju; none of those is in space-isolated"
 		says(t, s.MustRun(t, "add-machine", "--constraints", "spaces=space-isolated", "--dry-run").Stdout, shortfall)
 		s.waitUntilSaid(t, shortfall, s.addMachine(t, "--constraints", "spaces=space-isolated"))
 		says(t, s.MustRun(t, "status").Stdout, shortfall)
-		s.wantHeld(t, "node-a", "node-b", "node-c", "one-nic")
+		s.sim.wantOwned(t, "node-a", "node-b", "node-c", "one-nic")
 	})
 }

@@ -37,9 +37,9 @@ func TestACloudMovesButNeverToAnotherSite(t *testing.T) {
 	must(t, err)
 	t.Cleanup(func() { must(t, other.Close()) })
 	key := s.sim.APIKey(maassim.DefaultUser)
-	first, second, third, wrong := frontDoor(t, s.sim, key), frontDoor(t, s.sim, key), frontDoor(t, s.sim, key), frontDoor(t, other, key)
+	first, second, third, wrong := frontDoor(t, s.sim.Sim, key), frontDoor(t, s.sim.Sim, key), frontDoor(t, s.sim.Sim, key), frontDoor(t, other, key)
 	at := func(server *httptest.Server) string {
-		return s.file(t, "clouds.yaml", cloudsFile(server.URL+"/MAAS")+"    config:\n      request-lifetime: 1s\n      ssh-port: "+s.sshPort(t)+
+		return s.file(t, "clouds.yaml", cloudsFile(server.URL+"/MAAS")+"    config:\n      request-lifetime: 1s\n      ssh-port: "+s.sim.sshPort(t)+
 			"\n      ftp-proxy: http://me:"+password+"@127.0.0.1:1\n")
 	}
 	endpoints := func() (all []string) {
@@ -64,7 +64,7 @@ func TestACloudMovesButNeverToAnotherSite(t *testing.T) {
 		id := s.addMachine(t, "untagged.maas", "--wait")
 		first.Close()
 		must(t, s.sim.Operator.Release("untagged"))
-		s.waitUntilReady(t, "untagged")
+		s.sim.waitUntilReady(t, "untagged")
 		says(t, s.MustFail(t, "update-cloud", "maas", "-f", at(second)).Stderr, "such as untagged", "remove-machine --force")
 		s.MustRun(t, "remove-machine", id, "--force", "--no-prompt")
 	})
@@ -72,7 +72,7 @@ func TestACloudMovesButNeverToAnotherSite(t *testing.T) {
 		says(t, s.MustRun(t, "update-cloud", "maas", "-f", at(second)).Stderr, "now uses the new definition", "is updated")
 		wantSet(t, "endpoints", endpoints(), second.URL, second.URL)
 		s.MustRun(t, "add-machine", "node-c.maas", "--wait")
-		s.wantHeld(t, "node-a", "node-c")
+		s.sim.wantOwned(t, "node-a", "node-c")
 		says(t, s.MustRun(t, "audit-log", "--action", "update-cloud").Stdout, second.URL)
 	})
 	step(t, "nobody is shown a secret, and a reader changes nothing", func(t *testing.T) {
@@ -98,7 +98,7 @@ func TestACloudMovesButNeverToAnotherSite(t *testing.T) {
 		second.Close()
 		s.MustRun(t, "update-cloud", "maas", "-f", at(wrong), "--client")
 		says(t, s.MustFail(t, "kill-controller", s.Name, "--no-prompt").Stderr, "shows none of the controller's instances")
-		s.wantHeld(t, "node-a", "node-b", "node-c")
+		s.sim.wantOwned(t, "node-a", "node-b", "node-c")
 		s.MustRun(t, "update-cloud", "maas", "-f", at(third), "--client")
 		s.MustRun(t, "kill-controller", s.Name, "--no-prompt")
 		equal(t, "changes asked of the other site", other.Count(maassim.Match{Method: "POST"}), 0)

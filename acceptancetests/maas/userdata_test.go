@@ -22,9 +22,9 @@ type userData struct {
 	Files    []struct{ Content, Encoding string } `yaml:"write_files"`
 }
 
-func (s *site) userDataOf(t *testing.T, hostname string) (data userData) {
+func (sim *simulator) userDataOf(t *testing.T, hostname string) (data userData) {
 	t.Helper()
-	must(t, yaml.Unmarshal([]byte(s.node(t, hostname).UserData), &data))
+	must(t, yaml.Unmarshal([]byte(sim.node(t, hostname).UserData), &data))
 	return data
 }
 
@@ -86,7 +86,7 @@ func checkSettingsArriveAsText(t *testing.T, s *site) {
 	equal(t, "a written file", read(t, filepath.Join(root, "etc", "motd")), lines)
 	says(t, read(t, filepath.Join(home, ".ssh", "authorized_keys")), authorized+" muster:managed\n")
 	says(t, read(t, filepath.Join(root, "etc", "apt", "apt.conf.d", "95muster-proxy")), proxy.Listener.Addr().String())
-	data := s.userDataOf(t, "node-b")
+	data := s.sim.userDataOf(t, "node-b")
 	equal(t, "mirror", data.Apt.Primary[0].URI, mirror)
 	wantSet(t, "packages", data.Packages, "curl", "jq")
 	equal(t, "user data holds a private key", strings.Contains(data.files(), "PRIVATE KEY"), false)

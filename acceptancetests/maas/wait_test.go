@@ -53,10 +53,10 @@ func (s *site) waitUntilSaid(t *testing.T, text string, ids ...string) {
 	})
 }
 
-func (s *site) waitUntilReady(t *testing.T, hostname string) {
+func (sim *simulator) waitUntilReady(t *testing.T, hostname string) {
 	t.Helper()
 	harness.Eventually(t, hostname+" to be Ready", func() error {
-		if node := s.node(t, hostname); node.Status != maassim.Ready {
+		if node := sim.node(t, hostname); node.Status != maassim.Ready {
 			return fmt.Errorf("its status is %d", node.Status)
 		}
 		return nil

@@ -2,14 +2,14 @@ package plugins
 
 import "context"
 
-// Tenure says how a cluster came by an instance, and so what Release may do to it.
+// Tenure says how a cluster got an instance, and so what Release may do to it.
 type Tenure string
 
 // The tenures.
 const (
-	// Acquired is an instance that the cluster took for itself.
+	// Acquired is an instance that the cluster got with Acquire.
 	Acquired Tenure = ""
-	// Adopted is one that was running already. Release only takes its mark off.
+	// Adopted is one that was running already. Release only removes its mark.
 	Adopted Tenure = "adopted"
 	// Surrendered is an operator's order to release an adopted instance after
 	// all. Only Release acts on it, and it is never stored.
@@ -19,18 +19,18 @@ const (
 // Adopter is a provider whose cloud may have running instances that muster did
 // not start. muster puts its agent on them over SSH, and never calls Start.
 //
-// The stored tenure is what protects an adopted instance, whoever calls. Mark
-// leaves it as it is. Release takes the mark off and leaves the instance
-// running, unless the mark that it is given says Surrendered. Lookup need find
-// such an instance only if the request's Candidate names it.
+// The tenure that is stored on an adopted instance protects it, whatever tenure a
+// caller gives. Mark does not change it. Release removes the mark and leaves the
+// instance running, unless the mark that it is given says Surrendered. Lookup has to
+// find an adopted instance only if the request's Candidate names it.
 type Adopter interface {
 	// Adoptees returns every instance that the credential can see, in use or
-	// not, so that muster can say why one will not do. It changes nothing.
+	// not, so that muster can say why one is unsuitable. It changes nothing.
 	Adoptees(ctx context.Context) ([]Adoptee, error)
 
 	// Adopt stores the mark, with tenure Adopted, and changes nothing else
 	// about the instance. The claim may be the one that acquired it. From then
-	// on no earlier claim holds it, and once Release has taken the mark off, none
+	// on no earlier claim holds it, and once Release has removed the mark, none
 	// does. It fails with Invalid if the instance is missing or has an obstacle,
 	// and as [CheckAdoption] does.
 	Adopt(ctx context.Context, id InstanceID, mark Mark) (Instance, error)
@@ -52,7 +52,7 @@ type AdopteeQuery struct {
 
 // Adoptee is an instance that an operator might ask muster to adopt.
 type Adoptee struct {
-	// Instance has whatever mark it bears, even another cluster's. Unless it is
+	// Instance includes its mark, even another cluster's. Unless it is
 	// installed and in use, its state is neither StateRunning nor StateStopped.
 	Instance Instance
 	// Aliases are other names that people know it by, such as one with a domain.
@@ -61,20 +61,21 @@ type Adoptee struct {
 	Obstacle string
 }
 
-// CheckAdoption says whether a mark may replace the one that an instance bears.
-// Nothing is taken from a cluster that may still count on it.
-func CheckAdoption(borne, mark Mark) error {
+// CheckAdoption says whether a mark may replace the one stored on an instance. It
+// refuses an instance that a cluster may still be using, with Invalid, and one that a
+// newer generation of the caller's cluster has marked, with Fenced.
+func CheckAdoption(stored, mark Mark) error {
 	switch {
-	case borne.Claim == "":
+	case stored.Claim == "":
 		return nil
-	case borne.Cluster == mark.Cluster && borne.Generation > mark.Generation:
-		return Errorf(Fenced, "it belongs to generation %d of the cluster, and this is generation %d", borne.Generation, mark.Generation)
-	case borne.Keep, borne.Cluster == mark.Cluster && borne.Claim == mark.Claim:
+	case stored.Cluster == mark.Cluster && stored.Generation > mark.Generation:
+		return Errorf(Fenced, "it belongs to generation %d of the cluster, and this is generation %d", stored.Generation, mark.Generation)
+	case stored.Keep, stored.Cluster == mark.Cluster && stored.Claim == mark.Claim:
 		return nil
-	case borne.Cluster != mark.Cluster:
-		return Errorf(Invalid, "it is machine %s of another muster cluster, %s; remove it there first, or end that cluster", borne.Machine, borne.Cluster)
-	case borne.Tenure == Acquired && borne.Generation == mark.Generation:
-		return Errorf(Invalid, "this cluster acquired it, as machine %s", borne.Machine)
+	case stored.Cluster != mark.Cluster:
+		return Errorf(Invalid, "it is machine %s of another muster cluster, %s; remove it there first, or destroy that controller", stored.Machine, stored.Cluster)
+	case stored.Tenure == Acquired && stored.Generation == mark.Generation:
+		return Errorf(Invalid, "this cluster acquired it, as machine %s", stored.Machine)
 	}
 	return nil
 }

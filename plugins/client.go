@@ -59,8 +59,8 @@ func (c *Client) Configure(ctx context.Context, cloud Cloud) (Site, error) {
 	}, err
 }
 
-// Acquire implements [Provider]. Under a mark with any other tenure than
-// Acquired it adopts the candidate, so no such claim can take a free instance.
+// Acquire implements [Provider]. If the mark's tenure is not Acquired, it calls
+// Adopt on the candidate instead, so that such a claim never takes a free instance.
 func (c *Client) Acquire(ctx context.Context, req AcquireRequest) (Instance, error) {
 	if req.Mark.Tenure != Acquired {
 		return c.Adopt(ctx, InstanceID(req.Candidate.ID), req.Mark)
@@ -90,7 +90,7 @@ func (c *Client) keepsInstead(mark Mark) bool {
 	return !c.abilities.Adopt && mark.Tenure != Acquired && mark.Tenure != Surrendered
 }
 
-// Mark implements [Provider]. A provider that is no [Adopter] is told to keep
+// Mark implements [Provider]. A provider that is not an [Adopter] is told to keep
 // an adopted instance.
 func (c *Client) Mark(ctx context.Context, id InstanceID, mark Mark) error {
 	if c.keepsInstead(mark) {
@@ -121,7 +121,7 @@ func (c *Client) List(ctx context.Context, cluster ClusterID) ([]Instance, error
 	return each(reply.GetInstances(), decodeInstance), err
 }
 
-// Release implements [Provider]. A provider that is no [Adopter] is never asked
+// Release implements [Provider]. A provider that is not an [Adopter] is never asked
 // to release an adopted instance, unless that is surrendered.
 func (c *Client) Release(ctx context.Context, id InstanceID, mark Mark) (ReleaseProgress, error) {
 	if c.keepsInstead(mark) {
@@ -195,7 +195,8 @@ func (c *Client) Adoptees(ctx context.Context) ([]Adoptee, error) {
 	return c.FindAdoptees(ctx, AdopteeQuery{})
 }
 
-// FindAdoptees implements [AdopteeFinder], for any [Adopter]. One that cannot find returns all.
+// FindAdoptees implements [AdopteeFinder], for any [Adopter]. If the provider is
+// not an AdopteeFinder, it returns all of Adoptees.
 func (c *Client) FindAdoptees(ctx context.Context, query AdopteeQuery) ([]Adoptee, error) {
 	reply, err := call(ctx, c, c.rpc.Adoptees, &wire.AdopteeQuery{Names: query.Names, Tags: query.Tags})
 	return each(reply.GetAdoptees(), decodeAdoptee), err
@@ -250,7 +251,7 @@ func (c *Client) explain(ctx context.Context, failed *status.Status) error {
 	}
 }
 
-// decodeKind reads a kind from a newer plugin as the one that promises nothing.
+// decodeKind reads an unknown kind, from a newer plugin, as Transient, which promises nothing.
 func decodeKind(name string) Kind {
 	switch kind := Kind(name); kind {
 	case NoCapacity, Invalid, Unauthorised, NotFound, Fenced:

@@ -98,10 +98,10 @@ type Credential struct {
 // Site is what a provider learned about a configured cloud.
 type Site struct {
 	// RequestLifetime is how long the cloud may still act on a request after
-	// its caller has given up. muster sweeps a claim, and keeps from reusing
-	// an instance, for this long after a call that got no answer.
+	// its caller has given up. For this long after a call that got no answer,
+	// muster keeps looking the claim up, and does not reuse the instance.
 	RequestLifetime time.Duration
-	// ExactListings says that List and Lookup read each instance for itself, with
+	// ExactListings says that List and Lookup read each instance directly, with
 	// no server or index in between that could leave one out. muster then believes
 	// an empty answer at once.
 	ExactListings bool

@@ -42,8 +42,8 @@ func Errorf(kind Kind, format string, args ...any) error {
 }
 
 // Settled returns err with the promise that the call is over, as it is when the
-// cloud itself has answered. That spares a Transient failure the wait for a request
-// that lands late. The call may still have taken effect already.
+// cloud itself has answered. After a Transient failure, muster then does not
+// wait for [Site.RequestLifetime]. The call may still have taken effect already.
 func Settled(err error) error {
 	if err == nil {
 		return nil

@@ -36,5 +36,5 @@ func (s *server) ExchangeCredential(ctx context.Context, cloud *wire.Cloud) (*wi
 		return nil, Errorf(Invalid, "this cloud does not exchange credentials")
 	}
 	exchange, err := exchanger.ExchangeCredential(ctx, decodeCloud(cloud))
-	return &wire.Exchange{AuthType: exchange.Credential.AuthType, Credential: exchange.Credential.Attributes, Note: prose(exchange.Note)}, err
+	return &wire.Exchange{AuthType: exchange.Credential.AuthType, Credential: exchange.Credential.Attributes, Note: validUTF8(exchange.Note)}, err
 }

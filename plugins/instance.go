@@ -12,7 +12,7 @@ type Claim string
 // InstanceID is the cloud's name for an instance.
 type InstanceID string
 
-// Mark says whose an instance is.
+// Mark is the label, stored on an instance, that says which cluster and machine it belongs to.
 type Mark struct {
 	Cluster ClusterID
 	// Generation grows each time the cluster is recovered or restored.
@@ -32,7 +32,7 @@ type Mark struct {
 	Unused bool
 }
 
-// State is an instance's condition, as far as muster decides on it.
+// State is an instance's condition, in the few categories that muster acts on.
 type State string
 
 // The states of an instance.

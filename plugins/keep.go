@@ -1,9 +1,10 @@
 package plugins
 
-// Spares reports whether Release must leave alone an instance that bears a mark,
-// though the caller's claim holds it. The caller's records may be older than the
-// order to keep it, as after a restore.
+// Spares reports whether Release must leave an instance alone because its stored
+// mark has Keep, although the claim of the mark given to Release holds it. The caller
+// may not know that an operator asked to keep the instance, as after a restore.
 //
-// It is for a provider that is no [Adopter], where Keep also stands in for
-// adoption and so gives way to a surrender. An Adopter spares whatever bears Keep.
-func Spares(borne, release Mark) bool { return borne.Keep && release.Tenure != Surrendered }
+// It is for a provider that is not an [Adopter]. There muster sets Keep on adopted
+// instances too, so a release with the tenure Surrendered overrides Keep. An Adopter
+// leaves alone every instance whose mark has Keep.
+func Spares(stored, release Mark) bool { return stored.Keep && release.Tenure != Surrendered }

@@ -13,8 +13,9 @@ type PartialLister interface {
 	Inspector
 
 	// ListOnly returns what List would of the given instances, at a cost that does
-	// not depend on how many others there are. It also returns their successors, if
-	// List would and they are noted for a newer generation than the instance bears.
+	// not depend on how many others there are. It also returns each successor that
+	// NoteSuccessor has recorded on them, if List would return it and the note is for a
+	// newer generation than that of the instance's own mark.
 	// An id that the cloud does not know is no error.
 	ListOnly(ctx context.Context, cluster ClusterID, ids []InstanceID) ([]Instance, error)
 

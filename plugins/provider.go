@@ -26,7 +26,7 @@ type Provider interface {
 
 	// Mark stores the mark on the instance, for List and Lookup to return. It
 	// fails with NotFound unless the mark's claim holds the instance, and with
-	// Fenced if the instance bears a newer generation.
+	// Fenced if the stored mark has a newer generation.
 	Mark(ctx context.Context, id InstanceID, mark Mark) error
 
 	// Start begins to boot an instance, and need not wait for it. It does
@@ -43,7 +43,7 @@ type Provider interface {
 	// Release gives an instance back, but only if the cloud shows that the
 	// mark's claim holds it. It need not wait: muster repeats the call until
 	// it reports Done. An instance that is gone, or held under another claim
-	// or by someone else, is left alone and reported Done. One that bears a
+	// or by someone else, is left alone and reported Done. One marked with a
 	// newer generation is left alone, with a Fenced error. An adopted one is
 	// treated as [Adopter] describes, and a kept one as [Site.SparesKept] does.
 	Release(ctx context.Context, id InstanceID, mark Mark) (ReleaseProgress, error)
@@ -53,11 +53,11 @@ type Provider interface {
 // whenever a listing lacks an instance, since a cloud in trouble may answer with
 // an empty list. Without Inspect it has to wait for [Site.AbsenceTime].
 //
-// muster takes an Inspector at its word. So its Release reports Done, and its
-// calls fail with NotFound, only on the same evidence as Inspect.
+// muster believes an Inspector's answers at once. So its Release may report Done, and
+// its other calls may fail with NotFound, only on the evidence that Inspect needs.
 type Inspector interface {
 	// Inspect returns an instance that the claim holds, marked or not. It fails
-	// with NotFound only if the cloud says of that very instance that it does not
+	// with NotFound only if the cloud says that this particular instance does not
 	// exist, is free, or is someone else's. It changes nothing.
 	Inspect(ctx context.Context, id InstanceID, claim Claim) (Instance, error)
 }
@@ -65,13 +65,13 @@ type Inspector interface {
 // Eraser is a provider whose instances' disks go to someone else after a release.
 type Eraser interface {
 	// EraseOnRelease notes in the cloud that the instance's disks hold secrets.
-	// Whoever then releases it under this claim, Release has them erased. It
+	// Any later Release under this claim must have them erased. EraseOnRelease
 	// erases nothing itself, and fails as Mark does.
 	EraseOnRelease(ctx context.Context, id InstanceID, mark Mark) error
 }
 
 // CandidateLister is a provider that can say what it would hand out. muster
-// then chooses, and commits its choice before it calls Acquire.
+// then chooses, and stores its choice before it calls Acquire.
 type CandidateLister interface {
 	// Candidates changes nothing in the cloud.
 	Candidates(ctx context.Context, spec Spec) (Offer, error)
@@ -80,11 +80,13 @@ type CandidateLister interface {
 // ZoneLister is a provider with availability zones. Unless it also lists
 // candidates, muster spreads instances over all the permitted zones.
 type ZoneLister interface {
+	// Zones returns the zones' names.
 	Zones(ctx context.Context) ([]string, error)
 }
 
 // SpaceLister is a provider with network spaces.
 type SpaceLister interface {
+	// Spaces returns every space, with its subnets.
 	Spaces(ctx context.Context) ([]Space, error)
 }
 

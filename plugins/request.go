@@ -14,7 +14,7 @@ type Spec struct {
 	Settings map[string]string
 
 	// Count, if above 1, is how many candidates muster will pick from the one
-	// offer. A provider that remembers its cloud's listings should check so many.
+	// offer. A provider that remembers its cloud's listings should check that this many are still free.
 	Count int `json:",omitempty"`
 	// Polling says that muster would rather ask for candidates again than be kept
 	// waiting, so that the offer may be Pending.
@@ -105,7 +105,7 @@ type LookupRequest struct {
 }
 
 // StartRequest asks for an instance to be booted. UserData and Files are two
-// ways to one end: a provider uses whichever suits its cloud.
+// ways to install the agent: a provider uses whichever suits its cloud.
 type StartRequest struct {
 	Instance InstanceID
 	Mark     Mark

@@ -21,13 +21,13 @@ import (
 func Serve(provider Provider) {
 	process.Serve(APIVersion, func(s *grpc.Server) {
 		wire.RegisterProviderServer(s, &server{provider: provider})
-	}, grpc.UnaryInterceptor(answer))
+	}, grpc.UnaryInterceptor(intercept))
 }
 
-// answer ends the provider's context a little before the caller's, so that a
-// slow cloud gets an answer across in time and only a hung plugin does not.
+// intercept ends the provider's context a little before the caller's, so that a
+// slow cloud still gets its error back in time, and only a hung plugin times out.
 // It also puts an error's kind on the wire.
-func answer(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func intercept(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	if deadline, ok := ctx.Deadline(); ok {
 		margin := min(time.Until(deadline)/5, time.Second)
 		var cancel context.CancelFunc
@@ -38,7 +38,7 @@ func answer(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.U
 	if err == nil {
 		return reply, nil
 	}
-	failure, err := status.New(codes.Unknown, prose(err.Error())).WithDetails(&wire.Failure{Kind: string(KindOf(err)), Settled: !InDoubt(err)})
+	failure, err := status.New(codes.Unknown, validUTF8(err.Error())).WithDetails(&wire.Failure{Kind: string(KindOf(err)), Settled: !InDoubt(err)})
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func (s *server) List(ctx context.Context, req *wire.ListRequest) (*wire.Instanc
 
 func (s *server) Release(ctx context.Context, req *wire.MarkedInstance) (*wire.ReleaseProgress, error) {
 	progress, err := s.provider.Release(ctx, InstanceID(req.GetId()), decodeMark(req.GetMark()))
-	return &wire.ReleaseProgress{Done: progress.Done, Kept: progress.Kept, Message: prose(progress.Message)}, err
+	return &wire.ReleaseProgress{Done: progress.Done, Kept: progress.Kept, Message: validUTF8(progress.Message)}, err
 }
 
 func (s *server) Inspect(ctx context.Context, req *wire.InspectRequest) (*wire.Instance, error) {
@@ -139,7 +139,7 @@ func (s *server) Candidates(ctx context.Context, spec *wire.Spec) (*wire.Offer, 
 		return nil, Errorf(Invalid, "this cloud does not list candidates")
 	}
 	offer, err := lister.Candidates(ctx, decodeSpec(spec))
-	return &wire.Offer{Candidates: each(offer.Candidates, encodeCandidate), Shortfall: prose(offer.Shortfall), Pending: offer.Pending}, err
+	return &wire.Offer{Candidates: each(offer.Candidates, encodeCandidate), Shortfall: validUTF8(offer.Shortfall), Pending: offer.Pending}, err
 }
 
 func (s *server) Zones(ctx context.Context, _ *wire.Empty) (*wire.ZoneList, error) {

@@ -7,9 +7,9 @@ import (
 	"github.com/muster-ha/muster/plugins/internal/wire"
 )
 
-// prose makes text that a cloud wrote fit a protobuf string. One stray byte
+// validUTF8 makes text that a cloud wrote fit a protobuf string. One stray byte
 // would otherwise fail the whole reply.
-func prose(text string) string {
+func validUTF8(text string) string {
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
@@ -42,9 +42,9 @@ func decodeMark(m *wire.Mark) Mark {
 func encodeInstance(i Instance) *wire.Instance {
 	return &wire.Instance{
 		Id:         string(i.ID),
-		Name:       prose(i.Name),
+		Name:       validUTF8(i.Name),
 		State:      string(i.State),
-		Message:    prose(i.Message),
+		Message:    validUTF8(i.Message),
 		Mark:       encodeMark(i.Mark),
 		Hardware:   encodeHardware(i.Hardware),
 		Interfaces: each(i.Interfaces, encodeInterface),
@@ -64,7 +64,7 @@ func decodeInstance(i *wire.Instance) Instance {
 }
 
 func encodeAdoptee(a Adoptee) *wire.Adoptee {
-	return &wire.Adoptee{Instance: encodeInstance(a.Instance), Aliases: each(a.Aliases, prose), Obstacle: prose(a.Obstacle)}
+	return &wire.Adoptee{Instance: encodeInstance(a.Instance), Aliases: each(a.Aliases, validUTF8), Obstacle: validUTF8(a.Obstacle)}
 }
 
 func decodeAdoptee(a *wire.Adoptee) Adoptee {

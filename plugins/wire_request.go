@@ -82,7 +82,7 @@ func decodeFilter(f *wire.Filter) Filter {
 }
 
 func encodeCandidate(c Candidate) *wire.Candidate {
-	return &wire.Candidate{Id: c.ID, Name: prose(c.Name), Create: c.Create, Hardware: encodeHardware(c.Hardware)}
+	return &wire.Candidate{Id: c.ID, Name: validUTF8(c.Name), Create: c.Create, Hardware: encodeHardware(c.Hardware)}
 }
 
 func decodeCandidate(c *wire.Candidate) Candidate {

@@ -142,8 +142,8 @@ func (c *child) closePipes() {
 }
 
 func (c *child) ending() string {
-	if words := c.log.lastWords(); words != "" && c.state.Exited() {
-		return fmt.Sprintf("%s, after printing %.200q", c.state, words)
+	if line := c.log.lastLine(); line != "" && c.state.Exited() {
+		return fmt.Sprintf("%s, after printing %.200q", c.state, line)
 	}
 	return c.state.String()
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// maxLine is how much of an unfinished line is held before it is logged anyway.
+// maxLine is how much of an unfinished line is buffered before it is logged anyway.
 const maxLine = 16 << 10
 
 // output logs one stream of a plugin's, a line at a time.
@@ -54,9 +54,9 @@ func (o *output) close() {
 	o.closed = true
 }
 
-// lastWords returns the line most likely to say why the plugin ended: the head
+// lastLine returns the line most likely to say why the plugin ended: the head
 // of a panic, or else the latest.
-func (o *output) lastWords() string {
+func (o *output) lastLine() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.last

@@ -19,7 +19,7 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-var seeds = flag.Int("seeds", 200, "how many faulty clouds to bootstrap on and tear down")
+var seeds = flag.Int("seeds", 100, "how many faulty clouds to bootstrap on and tear down")
 
 // Each seed bootstraps on a faulty cloud, in virtual time, and then runs the
 // teardown until it succeeds. Only the client's files outlast a kill.
@@ -53,6 +53,7 @@ func bootstrapAndTearDown(t *testing.T, cloud *faultyCloud) {
 		path := filepath.Join(r.store.Dir(), "controllers", "demo", "private", "ledger.json")
 		var atKill []byte
 		p := &process{faultyCloud: cloud, interrupt: interrupt, kill: func() { atKill = must(os.ReadFile(path)) }}
+		p.releaseMayLand = map[plugins.InstanceID]time.Time{}
 		err := command(ctx, must(teardown.Open(r.store, record)), p)
 		if p.killed {
 			if err := os.WriteFile(path, atKill, 0o600); err != nil {

@@ -76,6 +76,8 @@ type process struct {
 	// interrupt is Ctrl-C. kill is kill -9, after which no call reaches the cloud.
 	interrupt, kill func()
 	killed          bool
+	// releaseMayLand has, for each node, when its last unanswered release can land no more.
+	releaseMayLand map[plugins.InstanceID]time.Time
 }
 
 // call makes a request. The plugin's check, if any, is made at once, though the effect may come late.
@@ -149,6 +151,9 @@ func (p *process) Acquire(_ context.Context, req plugins.AcquireRequest) (plugin
 			p.servers = append(p.servers, &server{id: id})
 			return nil
 		}
+		if time.Now().Before(p.releaseMayLand[id]) {
+			p.t.Errorf("%s is asked for while an unanswered release may land on it", id)
+		}
 		s := p.server(id)
 		if s.claim == "" && p.happens("snatched node", p.faultRate) {
 			s.claim = "a stranger's"
@@ -213,6 +218,11 @@ func (p *process) Release(_ context.Context, id plugins.InstanceID, mark plugins
 			*s, progress.Done = server{id: id}, true
 		}
 	})
+	if plugins.InDoubt(err) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.releaseMayLand[id] = time.Now().Add(requestLifetime)
+	}
 	if plugins.KindOf(err) == plugins.NotFound {
 		return plugins.ReleaseProgress{Done: true}, nil
 	}

@@ -54,6 +54,15 @@ func parse(data []byte) (Inventory, error) {
 	}
 }
 
+// hints adds the likely cause to the YAML library's errors, and joins their lines.
+var hints = strings.NewReplacer(
+	"\n", "; ",
+	" into int", " into a number; write it without quotes or a unit",
+	" into time.Duration", " into a time; write it like 90s",
+	"cannot start any token", "cannot start any token, such as a tab or a backquote",
+	"not allowed in this context", "not allowed in this context; check the indentation, and that a plain space follows each colon",
+)
+
 func oneLine(err error) error {
 	if errors.Is(err, io.EOF) {
 		return errors.New("the file is empty")
@@ -62,7 +71,7 @@ func oneLine(err error) error {
 	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
 		text = unknownField.ReplaceAllString(strings.Join(typeErr.Errors, "\n"), `unknown key "$1"`)
 	}
-	return errors.New(strings.ReplaceAll(text, "\n", "; "))
+	return errors.New(hints.Replace(text))
 }
 
 // Validate reports the first thing that MAAS could not represent.

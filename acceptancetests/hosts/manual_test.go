@@ -105,7 +105,7 @@ func TestManualRefusesUnfitHosts(t *testing.T) {
 		racers.Go(func() {
 			inst, err := p.Acquire(p.ctx, plugins.AcquireRequest{Mark: newMark()})
 			if err != nil {
-				failsWith(t, err, plugins.Invalid, "already held")
+				failsWith(t, err, plugins.Invalid, "already in use")
 				return
 			}
 			winners <- inst

@@ -115,7 +115,7 @@ func TestALostListingIsNotRepeatedAtOnce(t *testing.T) {
 	s.Faults.Inject(maassim.Fault{Match: fullListing, Count: maassim.Always, LoseReply: true})
 	for s.Count(fullListing) < 2 {
 		_, err := s.provider.Candidates(t.Context(), inZone(""))
-		fails(t, err, plugins.Transient, fmt.Sprintf("left alone for %ds", map[int]int{1: 1, 2: 4}[s.Count(fullListing)]))
+		fails(t, err, plugins.Transient, fmt.Sprintf("will not ask again for %ds", map[int]int{1: 1, 2: 4}[s.Count(fullListing)]))
 		equal(t, "by name", best(s.offer(placedOn("n07"))), "[n07]")
 	}
 }

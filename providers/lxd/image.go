@@ -121,5 +121,5 @@ func (p *provider) image(ctx context.Context, s *site, project string, want want
 	if failure != nil {
 		return "", plugins.Errorf(plugins.Invalid, "%s, and downloading one failed: %w", missing, failure)
 	}
-	return "", plugins.Errorf(plugins.Invalid, "%s, and the image server gave another kind", missing)
+	return "", plugins.Errorf(plugins.Invalid, "%s, and the image server sent one of another architecture or type", missing)
 }

@@ -203,7 +203,7 @@ func (s *site) readClaimed(ctx context.Context, r ref, claim plugins.Claim) (res
 	}
 	switch mark, readable := markOf(inst); {
 	case !readable:
-		return inst, "", fmt.Errorf("the mark of %s cannot be read", r.id())
+		return inst, "", fmt.Errorf("the user.muster.* keys of %s cannot be read; its cluster member may be offline", r.id())
 	case mark.Claim != claim:
 		return inst, "", providerutil.NotClaimed(r.id(), claim)
 	}

@@ -27,7 +27,7 @@ const noSuchNode = "muster-no-such-node"
 func (s *site) compose(ctx context.Context, req plugins.AcquireRequest) ([]api.Node, error) {
 	claim, name := req.Mark.Claim, req.Candidate.ID
 	if !mayCompose(req.Spec) {
-		return nil, plugins.Errorf(plugins.NoCapacity, "this machine may not be a new VM on %s", name)
+		return nil, plugins.Errorf(plugins.NoCapacity, "cannot compose a VM on %s: the machine's tags, its placement or %s rules that out", name, settingCompose)
 	}
 	if s.memory.composing.has(claim) {
 		return nil, plugins.Errorf(plugins.Transient, "waiting up to %s for an unanswered request to compose a VM on %s", s.lifetime, name)
@@ -87,7 +87,7 @@ func (s *site) suitableHost(ctx context.Context, name string, spec plugins.Spec)
 	hosts = slices.DeleteFunc(hosts, func(h api.VMHost) bool { return h.Name != name })
 	suitable, shortfall := matchHosts(hosts, spec, &s.memory.composes, time.Now())
 	if len(suitable) == 0 {
-		return api.VMHost{}, plugins.Errorf(plugins.NoCapacity, "VM host %s no longer suits: %s", name, shortfall)
+		return api.VMHost{}, plugins.Errorf(plugins.NoCapacity, "VM host %s no longer matches: %s", name, shortfall)
 	}
 	return suitable[0], nil
 }

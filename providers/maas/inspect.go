@@ -61,7 +61,7 @@ func (o *ownership) readClaimed(ctx context.Context, id api.SystemID, claim plug
 		return api.Node{}, false, err
 	}
 	if claim != "" && markedClaim(node) == claim && o.memory.contradict(nodeClaim{id, claim}) < staleMarkTime {
-		return api.Node{}, false, fmt.Errorf("%s bears this machine's mark, but %w under this machine's agent name", node.Hostname, errUnconfirmed)
+		return api.Node{}, false, fmt.Errorf("%s has this machine's muster-* workload annotations, but %w under this machine's agent name", node.Hostname, errUnconfirmed)
 	}
 	return api.Node{}, false, nil
 }

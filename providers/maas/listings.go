@@ -184,7 +184,7 @@ func (ls *listings) finish(l *listing, wasSmall bool, answer answer, err error) 
 		ls.largeSite = l.large() || ls.largeSite && key != everyReadyNode.key()
 	case slow, api.MayStillLand(err) && !wasSmall:
 		pause := pauseAfterLoss(took, ls.lost[family].pause)
-		l.err = plugins.Errorf(plugins.KindOf(err), "%w; MAAS may still be at work on that, so it is left alone for %s", err, pause)
+		l.err = plugins.Errorf(plugins.KindOf(err), "%w; MAAS may still be working on that listing, so muster will not ask again for %s", err, pause)
 		ls.lost[family] = lostListing{l, pause}
 		ls.largeSite = ls.largeSite || slow
 		delete(ls.answered, key)

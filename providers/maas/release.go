@@ -147,7 +147,7 @@ func (s *site) clearReleasing(ctx context.Context, node api.Node) {
 func releaseMessage(node api.Node) string {
 	switch status := node.Status; {
 	case node.Locked:
-		return statusWith(node, "locked in MAAS; unlock it to let it go")
+		return statusWith(node, "locked in MAAS; unlock it so that muster can release it")
 	case status == api.FailedReleasing, status == api.FailedDiskErasing:
 		return statusWith(node, node.StatusMessage)
 	case status.Leaving():

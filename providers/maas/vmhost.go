@@ -78,7 +78,7 @@ func matchHosts(hosts []api.VMHost, spec plugins.Spec, refusals *backoffs[vmOrde
 	rs.addAgent(spec, hostAttributes)
 	past := func(h api.VMHost) backoff { return refusals.of(orderFor(h, spec)) }
 	rs = append(rs, requirement[api.VMHost]{
-		verb: is, object: "to be asked again yet", implied: true,
+		verb: is, object: "due for another try", implied: true,
 		met:  func(h api.VMHost) bool { return past(h).obstacle(now) == "" },
 		hint: func(stale []api.VMHost) string { return past(stale[0]).obstacle(now) },
 	})

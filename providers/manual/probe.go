@@ -127,7 +127,7 @@ func (p probe) taken() string {
 	case p.hasAgent:
 		return fmt.Sprintf("%s already has a muster agent, in %s", p.host.name, plugins.AgentDir)
 	case p.record != "":
-		return fmt.Sprintf("%s is already held for machine %q of cluster %q", p.host.name, p.mark.Machine, p.mark.Cluster)
+		return fmt.Sprintf("%s is already in use as machine %q of cluster %q", p.host.name, p.mark.Machine, p.mark.Cluster)
 	}
 	return ""
 }

@@ -37,7 +37,8 @@ type State string
 
 // The states of an instance.
 const (
-	// StateHeld is acquired and not started.
+	// StateHeld is acquired and not started. It has nothing to do with the machines
+	// that muster holds back after a restore.
 	StateHeld    State = "held"
 	StateBooting State = "booting"
 	StateRunning State = "running"

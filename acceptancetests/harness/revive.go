@@ -50,14 +50,14 @@ func (c *Cluster) inService(t testing.TB) bool {
 		// Another client bootstrapped it.
 		return true
 	}
-	var ledger struct{ Data struct{ Stage string } }
+	var file struct{ Data struct{ Stage string } }
 	if err == nil {
-		err = json.Unmarshal(content, &ledger)
+		err = json.Unmarshal(content, &file)
 	}
 	if err != nil {
 		t.Fatalf("%s: %v", path, err)
 	}
-	return ledger.Data.Stage == "running"
+	return file.Data.Stage == "running"
 }
 
 func (c *Cluster) waitForQuorum(t testing.TB) {

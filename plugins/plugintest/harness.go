@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// The suite's marks bear generation, or newer when it tests fencing.
+	// The suite's marks have generation, or newer when it tests fencing.
 	generation = 1
 	newer      = generation + 1
 )
@@ -174,7 +174,7 @@ func (h *harness) only(claimed *attempt) plugins.Instance {
 	return found[0]
 }
 
-// expectUnstarted checks that the instance is unstarted, and bears exactly this mark.
+// expectUnstarted checks that the instance is unstarted, and has exactly this mark.
 func (h *harness) expectUnstarted(claimed *attempt, mark plugins.Mark) {
 	h.Helper()
 	if got := h.only(claimed); got.Mark != mark || got.State != plugins.StateHeld {

@@ -25,7 +25,7 @@ func (p *provider) Start(ctx context.Context, req plugins.StartRequest) error {
 	}
 	node, found := find(claimed, api.SystemID(req.Instance))
 	if !found {
-		// The listing may be wrong. A node that is held without its name is on its way out.
+		// The listing may be wrong. If the claim holds a node that has lost its agent_name, its release has begun.
 		if node, found, err = s.ownership.readClaimed(ctx, api.SystemID(req.Instance), claim); err != nil {
 			return err
 		}

@@ -177,11 +177,11 @@ func (s *survivor) salvage(ctx context.Context) error {
 
 // decide looks at the cloud and the other controllers, and returns the command
 // with the instance as it is now.
-func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instance domain.Instance, err error) {
+func (s *survivor) decide(ctx context.Context) (command store.StartGeneration, instance domain.Instance, err error) {
 	listErr := s.list(ctx)
 	attempt := s.self.Attempt
 	if seen, found := s.listedSelf(); found {
-		attempt = attempt.Sighted(domain.Sighting{Instance: &seen})
+		attempt = attempt.Sighted(domain.ObservedInstance{Instance: &seen})
 	}
 	instance = attempt.Instance
 	if known := domain.Addresses(instance, ""); s.Address.IsValid() && !slices.Contains(known, s.Address) {
@@ -208,7 +208,7 @@ func (s *survivor) decide(ctx context.Context) (command store.Regenerate, instan
 			"the cluster has been recovered or restored elsewhere, as generation %d; to abandon that for this older state, add --generation %d",
 			latest, latest+1)
 	}
-	return store.Regenerate{
+	return store.StartGeneration{
 		Generation: max(s.Generation, latest+1), Member: domain.NewMemberID(),
 		Recovery: &store.Recovery{
 			Claim: s.self.Claim, Interfaces: instance.Interfaces, Misreported: attempt.Misreported, Skip: succession.RecoverySkip(s.numbers, s.listed),
@@ -275,7 +275,7 @@ func (s *survivor) refuseLiveCluster(ctx context.Context, moved bool) error {
 }
 
 // write stages the new replica, and then the config that commits the recovery.
-func (s *survivor) write(ctx context.Context, command store.Regenerate) error {
+func (s *survivor) write(ctx context.Context, command store.StartGeneration) error {
 	now := s.Clock.Now()
 	if err := replica.Succeed(s.dir.Staging().Replica(), s.state, command, now); err != nil {
 		return err

@@ -50,7 +50,7 @@ type HeldMachine struct {
 }
 
 // plan describes a command by the outcome of its dry run. instance is the survivor's.
-func (s *survivor) plan(ctx context.Context, command store.Regenerate, outcome store.Regeneration, instance domain.Instance) (RecoveryPlan, error) {
+func (s *survivor) plan(ctx context.Context, command store.StartGeneration, outcome store.Regeneration, instance domain.Instance) (RecoveryPlan, error) {
 	models, err := store.Read(ctx, s.state, store.Reader.Models)
 	if err != nil {
 		return RecoveryPlan{}, err

@@ -77,7 +77,7 @@ func createFirstController(ctx context.Context, dir agentconfig.Dir, seed domain
 	if restore == nil {
 		err = initialise(dir, store.Initialise{Seed: seed, Role: role, KeyDigest: digest}, now)
 	} else {
-		err = restoreState(dir, store.Regenerate{Generation: seed.Cluster.Generation, Member: role.Member, Restoration: &store.Restoration{
+		err = restoreState(dir, store.StartGeneration{Generation: seed.Cluster.Generation, Member: role.Member, Restoration: &store.Restoration{
 			Machine: seed.Machine, Attempt: seed.Attempt, KeyDigest: digest, Skip: restore.Skip, Admin: restore.Admin, Cloud: &seed.Cloud.Spec,
 			Release: restore.Release,
 		}}, now)
@@ -118,7 +118,7 @@ func initialise(dir agentconfig.Dir, command store.Initialise, now time.Time) er
 }
 
 // restoreState starts a new generation from the backup's state.
-func restoreState(dir agentconfig.Dir, command store.Regenerate, now time.Time) error {
+func restoreState(dir agentconfig.Dir, command store.StartGeneration, now time.Time) error {
 	state, err := store.Open(string(dir.Staging()))
 	if err != nil {
 		return err

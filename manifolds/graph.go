@@ -32,7 +32,7 @@ const (
 	machinerName             = "machiner"
 	containerProvisionerName = "container-provisioner"
 	redirectName             = "redirect"
-	errandRunnerName         = "errand-runner"
+	execRunnerName           = "errand-runner"
 	loginName                = "login"
 	upgraderName             = "upgrader"
 	logSenderName            = "log-sender"
@@ -74,7 +74,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(machinerName, startMachiner, agentName, apiCallerName)
 	add(containerProvisionerName, startContainerProvisioner, agentName, apiCallerName)
 	add(redirectName, startRedirect, agentName, apiCallerName)
-	add(errandRunnerName, startErrandRunner, agentName, apiCallerName)
+	add(execRunnerName, startExecRunner, agentName, apiCallerName)
 	add(loginName, startLogin, apiCallerName)
 	add(upgraderName, startUpgrader, agentName, apiCallerName)
 	add(logSenderName, startLogSender, apiCallerName)

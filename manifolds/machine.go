@@ -16,7 +16,7 @@ import (
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/workers/apicaller"
 	"github.com/muster-ha/muster/workers/containerprovisioner"
-	"github.com/muster-ha/muster/workers/errandrunner"
+	"github.com/muster-ha/muster/workers/execrunner"
 	"github.com/muster-ha/muster/workers/flag"
 	"github.com/muster-ha/muster/workers/identity"
 	"github.com/muster-ha/muster/workers/login"
@@ -101,13 +101,13 @@ func startRedirect(_ context.Context, in inputs) (worker.Worker, error) {
 	})
 }
 
-func startErrandRunner(ctx context.Context, in inputs) (worker.Worker, error) {
+func startExecRunner(ctx context.Context, in inputs) (worker.Worker, error) {
 	environment := append(os.Environ(), "MUSTER_MACHINE_ID="+string(in.agent().Get().Machine.ID))
 	// systemd gives a service no HOME, and many programs need one.
 	if self, err := user.Current(); err == nil && os.Getenv("HOME") == "" {
 		environment = append(environment, "HOME="+self.HomeDir)
 	}
-	return errandrunner.New(errandrunner.Config{
+	return execrunner.New(execrunner.Config{
 		API:         in.apiCaller().Client().Errands(),
 		Tickets:     in.apiCaller().Tickets(),
 		JournalDir:  in.agent().Dir().Path("errands"),

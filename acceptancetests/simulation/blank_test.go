@@ -60,7 +60,7 @@ func (c *cluster) missesInstance() bool {
 }
 
 // checkSightings runs after the poller's news is committed.
-func (c stateChecks) checkSightings(command store.Sight) {
+func (c stateChecks) checkSightings(command store.RecordInstanceStates) {
 	for _, seen := range command.Sightings {
 		if seen.Instance != nil {
 			continue

@@ -129,8 +129,8 @@ func (c stateChecks) checkDecision(t *term, envelope store.Envelope) {
 		var command store.AdvanceMaintenance
 		c.ok(json.Unmarshal(envelope.Body, &command))
 		c.stateChecks.checkAdvance(t, command)
-	case store.KindOf(store.Sight{}):
-		var command store.Sight
+	case store.KindOf(store.RecordInstanceStates{}):
+		var command store.RecordInstanceStates
 		c.ok(json.Unmarshal(envelope.Body, &command))
 		c.stateChecks.checkSightings(command)
 	case store.KindOf(store.GiveUpContainers{}):

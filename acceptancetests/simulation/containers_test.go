@@ -141,7 +141,7 @@ func (h *hosting) poll(ctx context.Context, lxd provider) error {
 	news, _ := attempt.Compare(attempts, listed)
 	news, unanswered := h.missing.Confirm(ctx, func() (attempt.Cloud, error) { return lxd, nil }, clock.WallClock, attempts, news)
 	if len(news) > 0 {
-		_, err = store.Do(ctx, h, store.Sight{Sightings: news})
+		_, err = store.Do(ctx, h, store.RecordInstanceStates{Sightings: news})
 	}
 	return errors.Join(err, unanswered)
 }

@@ -138,7 +138,7 @@ func (w *world) regenerate(survivor *node, listed []plugins.Instance) {
 	a := &survivor.agent
 	a.generation, a.issued, a.member = c.generation, c.generation, w.newMember(w.history.machineOf[a.claim])
 	a.up, a.backAt = true, time.Time{}
-	begin(c, a.member, store.Regenerate{Generation: c.generation, Member: a.member, Recovery: &store.Recovery{
+	begin(c, a.member, store.StartGeneration{Generation: c.generation, Member: a.member, Recovery: &store.Recovery{
 		Claim: a.claim, Skip: succession.RecoverySkip(numbers, listed), Listed: listed,
 	}})
 	if listed != nil {

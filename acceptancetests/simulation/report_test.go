@@ -99,10 +99,10 @@ func describe(envelope store.Envelope, outcome store.Outcome) string {
 		// Its stamp depends on when the run began.
 		text = fmt.Sprintf("machine %s has spent %s of its maintenance (cleared: %t)", advance.Machine, advance.Spent, advance.Clear)
 	}
-	var sight store.Sight
-	if envelope.Kind == store.KindOf(sight) && json.Unmarshal(envelope.Body, &sight) == nil {
+	var command store.RecordInstanceStates
+	if envelope.Kind == store.KindOf(command) && json.Unmarshal(envelope.Body, &command) == nil {
 		text = "sighted"
-		for _, seen := range sight.Sightings {
+		for _, seen := range command.Sightings {
 			if text += " " + string(seen.Claim); seen.Instance == nil {
 				text += " lost"
 			} else {

@@ -29,7 +29,7 @@ func restoreBackup(w *world) {
 	w.history.restoredAt = time.Now()
 	attempt, role := c.found(n, "r")
 	c.leaveNotes(n, w.region.marked(), nil)
-	begin(c, role.Member, store.Regenerate{Generation: c.generation, Member: role.Member, Restoration: &store.Restoration{
+	begin(c, role.Member, store.StartGeneration{Generation: c.generation, Member: role.Member, Restoration: &store.Restoration{
 		Attempt: attempt, KeyDigest: domain.Digest(w.unique("key-")), Skip: skippedNumbers,
 	}})
 	for _, other := range w.nodes {

@@ -224,16 +224,16 @@ func (t *term) Propose(ctx context.Context, envelope store.Envelope) (store.Outc
 	return outcome, nil
 }
 
-// Roll implements reaper.Presence.
-func (t *term) Roll(ctx context.Context, _ domain.ModelUUID, _ []domain.MachineID) (presence.Roll, error) {
+// Snapshot implements reaper.Presence.
+func (t *term) Snapshot(ctx context.Context, _ domain.ModelUUID, _ []domain.MachineID) (presence.Snapshot, error) {
 	c := t.cluster
-	roll := presence.Roll{States: map[domain.MachineID]presence.State{}, Otherwise: presence.Absent}
+	snapshot := presence.Snapshot{States: map[domain.MachineID]presence.State{}, Otherwise: presence.Absent}
 	for _, n := range c.nodes {
 		if m := c.machineOf(n); m != nil && n.agent.up {
-			roll.States[m.Key.ID] = presence.Attached
+			snapshot.States[m.Key.ID] = presence.Attached
 		}
 	}
-	return roll, c.giveWay(ctx)
+	return snapshot, c.giveWay(ctx)
 }
 
 func (t *term) countOvertime() {

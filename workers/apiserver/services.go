@@ -12,7 +12,7 @@ import (
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/api"
-	"github.com/muster-ha/muster/internal/controller/errand"
+	"github.com/muster-ha/muster/internal/controller/execrelay"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/recovery/redirect"
 )
@@ -24,7 +24,7 @@ type services struct {
 	store  *store.Store
 
 	contact   *admission.LeaderContact
-	relay     *errand.Exchange
+	relay     *execrelay.Exchange
 	directory *api.Directory
 	writer    *api.Writer
 	clouds    *api.CloudReader
@@ -40,7 +40,7 @@ type services struct {
 
 func newServices(c Config, state *store.Store) *services {
 	s := &services{config: c, store: state, contact: &admission.LeaderContact{}}
-	s.relay = errand.NewExchange(errand.Config{Replica: c.Replica, Presence: c.Presence, Clock: c.Clock, Logger: c.Logger})
+	s.relay = execrelay.NewExchange(execrelay.Config{Replica: c.Replica, Presence: c.Presence, Clock: c.Clock, Logger: c.Logger})
 	s.directory = &api.Directory{Store: state, Replica: c.Replica}
 	s.writer = &api.Writer{Store: state, Proposer: c.Replica, Fence: c.Fence, Clock: c.Clock}
 	s.clouds = &api.CloudReader{Store: state, Blobs: c.Blobs, Clock: c.Clock, Logger: c.Logger}

@@ -129,7 +129,7 @@ type hosting struct {
 	runner   *attempt.Runner
 	limit    atomic.Int32
 	// changed wakes the poller.
-	changed notify.Bell
+	changed notify.Signal
 }
 
 // host works until the machine has no more containers.
@@ -139,7 +139,7 @@ func (w *Worker) host(ctx context.Context) {
 		ledger:   remoteLedger{api: w.config.Client.Containers(), agent: w.config.Agent},
 		plugin:   newPlugin(w.config),
 		preparer: newPreparer(w.config),
-		changed:  notify.NewBell(),
+		changed:  notify.NewSignal(),
 	}
 	h.runner = attempt.NewRunner(&attempt.Driver{
 		Ledger:   h.ledger,
@@ -194,7 +194,7 @@ func (h *hosting) watch(ctx context.Context) error {
 		for _, id := range update.GetChanged() {
 			h.runner.Kick(domain.MachineKey{Model: h.Host.Model, ID: domain.MachineID(id)})
 		}
-		h.changed.Ring()
+		h.changed.Notify()
 		if err != nil {
 			return err
 		}

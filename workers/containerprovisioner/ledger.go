@@ -75,7 +75,7 @@ func (l remoteLedger) attempts(ctx context.Context) ([]domain.Attempt, error) {
 	return decode[[]domain.Attempt](response.GetAttempts(), err)
 }
 
-func (l remoteLedger) recordStates(ctx context.Context, sightings []domain.Sighting) error {
+func (l remoteLedger) recordStates(ctx context.Context, sightings []domain.ObservedInstance) error {
 	content, err := json.Marshal(sightings)
 	if err == nil {
 		_, err = call(ctx, l.api.SightContainers, &musterv1.SightContainersRequest{Sightings: content})

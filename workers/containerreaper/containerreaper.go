@@ -33,7 +33,7 @@ type Leader interface {
 
 // Presence reports which agents are down.
 type Presence interface {
-	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
 }
 
 // Config is what the worker needs.
@@ -73,7 +73,7 @@ type Worker struct {
 type Sweeper struct {
 	Config
 	// since is when this leader first saw that each host had containers to release.
-	since map[store.Clearance]time.Time
+	since map[store.PendingRelease]time.Time
 }
 
 // New starts the worker.
@@ -86,8 +86,8 @@ func New(config Config) (*Worker, error) {
 }
 
 // givesUp decides whether to stop waiting for a host's agent.
-func givesUp(clearance store.Clearance, hostDown bool, waited time.Duration) bool {
-	return hostDown || clearance.Forced && waited >= forcedTimeout
+func givesUp(release store.PendingRelease, hostDown bool, waited time.Duration) bool {
+	return hostDown || release.Forced && waited >= forcedTimeout
 }
 
 func (w *Worker) run(ctx context.Context) error {
@@ -105,27 +105,27 @@ func (w *Worker) run(ctx context.Context) error {
 func (s *Sweeper) Pass(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	clearances, err := store.Read(ctx, s.Leader.Store(), store.Reader.Clearances)
+	pending, err := store.Read(ctx, s.Leader.Store(), store.Reader.PendingReleases)
 	if err != nil {
 		return err
 	}
 	now, before := s.Clock.Now(), s.since
-	s.since = map[store.Clearance]time.Time{}
-	for _, clearance := range clearances {
-		since, seen := before[clearance]
+	s.since = map[store.PendingRelease]time.Time{}
+	for _, release := range pending {
+		since, seen := before[release]
 		if !seen {
 			since = now
 		}
-		s.since[clearance] = since
-		err = stderrors.Join(err, s.sweep(ctx, clearance, now.Sub(since)))
+		s.since[release] = since
+		err = stderrors.Join(err, s.sweep(ctx, release, now.Sub(since)))
 	}
 	return err
 }
 
-func (s *Sweeper) sweep(ctx context.Context, clearance store.Clearance, waited time.Duration) error {
-	host := clearance.Host
-	snapshot, err := s.Presence.Roll(ctx, host.Model, []domain.MachineID{host.ID})
-	if err != nil || !givesUp(clearance, snapshot.Of(host.ID) == presence.Absent, waited) {
+func (s *Sweeper) sweep(ctx context.Context, release store.PendingRelease, waited time.Duration) error {
+	host := release.Host
+	snapshot, err := s.Presence.Snapshot(ctx, host.Model, []domain.MachineID{host.ID})
+	if err != nil || !givesUp(release, snapshot.Of(host.ID) == presence.Absent, waited) {
 		return err
 	}
 	s.Logger.WarnContext(ctx, "no longer waiting for a host to release its containers", "machine", host.ID)

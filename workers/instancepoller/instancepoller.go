@@ -47,7 +47,7 @@ type Lister interface {
 
 // Presence says which agents are down.
 type Presence interface {
-	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
 }
 
 // Config is what the worker needs.
@@ -206,9 +206,9 @@ func (w *Worker) lookUp(ctx context.Context, attempts []domain.Attempt) bool {
 	return record(ctx, w.config.Leader, updates) == nil
 }
 
-func record(ctx context.Context, leader Leader, updates []domain.Sighting) (err error) {
+func record(ctx context.Context, leader Leader, updates []domain.ObservedInstance) (err error) {
 	for sightings := range slices.Chunk(updates, sightingsPerCommand) {
-		_, recordErr := store.Do(ctx, leader, store.Sight{Sightings: sightings})
+		_, recordErr := store.Do(ctx, leader, store.RecordInstanceStates{Sightings: sightings})
 		err = stderrors.Join(err, recordErr)
 	}
 	return err

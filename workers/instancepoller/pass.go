@@ -103,7 +103,7 @@ func (result *Result) readRecords(r store.Reader) (clouds.Records, error) {
 }
 
 // poll returns what it has learnt of the cloud, even with an error.
-func (c *cloudPoll) poll(ctx context.Context, attempts, sentinels []domain.Attempt, result *Result) ([]domain.Sighting, error) {
+func (c *cloudPoll) poll(ctx context.Context, attempts, sentinels []domain.Attempt, result *Result) ([]domain.ObservedInstance, error) {
 	began := c.Clock.Now()
 	if err := c.backoff.Err(began); err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func (c *cloudPoll) poll(ctx context.Context, attempts, sentinels []domain.Attem
 }
 
 // list returns how a listing differs from the records.
-func (c *cloudPoll) list(ctx context.Context, attempts, sentinels []domain.Attempt, result *Result) ([]domain.Sighting, error) {
+func (c *cloudPoll) list(ctx context.Context, attempts, sentinels []domain.Attempt, result *Result) ([]domain.ObservedInstance, error) {
 	briefly, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	if partly, err := c.Lister.ListsPartly(briefly, c.name); err != nil {
@@ -140,7 +140,7 @@ func (c *cloudPoll) list(ctx context.Context, attempts, sentinels []domain.Attem
 	return updates, nil
 }
 
-func (c *cloudPoll) listBatch(ctx context.Context, attempts, sentinels []domain.Attempt, result *Result) ([]domain.Sighting, error) {
+func (c *cloudPoll) listBatch(ctx context.Context, attempts, sentinels []domain.Attempt, result *Result) ([]domain.ObservedInstance, error) {
 	c.roundRobin.keepOnly(attempts)
 	chosen := c.roundRobin.next(attempts, sentinels, result.eager, c.agentsDown(ctx), c.Clock.Now())
 	began := c.Clock.Now()
@@ -157,11 +157,11 @@ func (c *cloudPoll) listBatch(ctx context.Context, attempts, sentinels []domain.
 // agentsDown returns a test that takes each model's presence snapshot at most once. One
 // that cannot be taken only costs its machines their place at the front.
 func (c *cloudPoll) agentsDown(ctx context.Context) func(domain.MachineKey) bool {
-	snapshots := map[domain.ModelUUID]presence.Roll{}
+	snapshots := map[domain.ModelUUID]presence.Snapshot{}
 	return func(machine domain.MachineKey) bool {
 		snapshot, taken := snapshots[machine.Model]
 		if !taken {
-			snapshot, _ = c.Presence.Roll(ctx, machine.Model, nil)
+			snapshot, _ = c.Presence.Snapshot(ctx, machine.Model, nil)
 			snapshots[machine.Model] = snapshot
 		}
 		return snapshot.Of(machine.ID).Down()

@@ -65,7 +65,7 @@ type Worker struct {
 	logs    *logstore.Store
 	waiting atomic.Int32
 	failing atomic.Bool
-	damaged notify.Bell
+	damaged notify.Signal
 }
 
 // New opens the store. It is served from then on.
@@ -83,7 +83,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	} else if err != nil {
 		return nil, errors.Annotate(err, "opening the log store")
 	}
-	w := &Worker{config: config, logs: logs, damaged: notify.NewBell()}
+	w := &Worker{config: config, logs: logs, damaged: notify.NewSignal()}
 	stops := []func(){
 		serve(w, logstore.AppendMethod, w.append),
 		serve(w, logstore.PageMethod, logs.Page),
@@ -113,7 +113,7 @@ func serve[Request, Response any](w *Worker, method peer.Method[Request, Respons
 	return peer.Serve(w.config.Replica.Peers(), method, func(ctx context.Context, _ domain.MemberID, request Request) (Response, error) {
 		response, err := answer(ctx, request)
 		if logstore.IsDamage(err) {
-			w.damaged.Ring()
+			w.damaged.Notify()
 		}
 		return response, err
 	})

@@ -75,11 +75,11 @@ func (t *term) beginGeneration(ctx context.Context, cluster domain.Cluster) erro
 		}
 		var inherited, formerControllers []domain.MachineKey
 		for _, key := range running {
-			moments, err := r.Moments(key)
+			snapshots, err := r.StatusSnapshots(key)
 			if err != nil {
 				return err
 			}
-			before, after := around(moments, cluster.Regenerated)
+			before, after := around(snapshots, cluster.Regenerated)
 			if before.Started() && after.Controller == nil {
 				if inherited = append(inherited, key); before.Controller != nil {
 					formerControllers = append(formerControllers, key)
@@ -93,10 +93,10 @@ func (t *term) beginGeneration(ctx context.Context, cluster domain.Cluster) erro
 
 // around returns a machine as it was just before a time, and as it is now. The
 // first is zero if the machine did not exist then.
-func around(moments []store.Moment, at time.Time) (before, now domain.Machine) {
-	for _, moment := range moments {
-		// A moment's time is kept to the microsecond.
-		if now = *moment.Machine; moment.At.Before(at.Truncate(time.Microsecond)) {
+func around(snapshots []store.StatusSnapshot, at time.Time) (before, now domain.Machine) {
+	for _, snapshot := range snapshots {
+		// A snapshot's time is kept to the microsecond.
+		if now = *snapshot.Machine; snapshot.At.Before(at.Truncate(time.Microsecond)) {
 			before = now
 		}
 	}

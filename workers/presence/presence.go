@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	reportMethod   peer.Method[presence.Report, presence.Reply] = "/muster.peer/ReportPresence"
-	snapshotMethod peer.Method[snapshotRequest, presence.Roll]  = "/muster.peer/Presence"
+	reportMethod   peer.Method[presence.Report, presence.Reply]    = "/muster.peer/ReportPresence"
+	snapshotMethod peer.Method[snapshotRequest, presence.Snapshot] = "/muster.peer/Presence"
 
 	relayTimeout = 5 * time.Second
 )
@@ -81,14 +81,14 @@ func (w *Worker) Attach(ctx context.Context, request presence.Claim) (presence.A
 	return w.streams.open(ctx, request)
 }
 
-// Roll asks the leader about some of a model's agents, or all if none is named.
-func (w *Worker) Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error) {
+// Snapshot asks the leader about some of a model's agents, or all if none is named.
+func (w *Worker) Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error) {
 	return peer.CallLeader(ctx, w.config.Replica.Peers(), snapshotMethod, snapshotRequest{Model: model, IDs: ids})
 }
 
 // LastKnown is for when there is no leader to ask. It returns what this controller's
 // log store holds, and nothing if that cannot be read.
-func (w *Worker) LastKnown(ctx context.Context, model domain.ModelUUID) presence.Roll {
+func (w *Worker) LastKnown(ctx context.Context, model domain.ModelUUID) presence.Snapshot {
 	ctx, cancel := context.WithTimeout(ctx, logStoreTimeout)
 	defer cancel()
 	latest, _ := peer.Call(ctx, w.config.Replica.Peers(), w.config.Replica.Member(), logstore.LatestMethod, struct{}{})
@@ -109,10 +109,10 @@ func (w *Worker) run(ctx context.Context) error {
 		}
 		return term.answer(from, report), nil
 	})()
-	defer peer.Serve(w.config.Replica.Peers(), snapshotMethod, func(ctx context.Context, _ domain.MemberID, request snapshotRequest) (presence.Roll, error) {
+	defer peer.Serve(w.config.Replica.Peers(), snapshotMethod, func(ctx context.Context, _ domain.MemberID, request snapshotRequest) (presence.Snapshot, error) {
 		term, err := w.currentTerm(ctx)
 		if err != nil {
-			return presence.Roll{}, err
+			return presence.Snapshot{}, err
 		}
 		return term.snapshot(ctx, request)
 	})()

@@ -29,7 +29,7 @@ type stream struct {
 type streams struct {
 	clock clock.Clock
 	// changed rings when there is something to report.
-	changed notify.Bell
+	changed notify.Signal
 
 	mu      sync.Mutex
 	byAgent map[domain.MachineKey][]*stream
@@ -38,7 +38,7 @@ type streams struct {
 }
 
 func newStreams(clk clock.Clock) *streams {
-	return &streams{clock: clk, changed: notify.NewBell(), byAgent: map[domain.MachineKey][]*stream{}, unsent: map[domain.MachineKey]struct{}{}}
+	return &streams{clock: clk, changed: notify.NewSignal(), byAgent: map[domain.MachineKey][]*stream{}, unsent: map[domain.MachineKey]struct{}{}}
 }
 
 func (s *streams) count() int {
@@ -80,7 +80,7 @@ func (s *streams) edit(agent domain.MachineKey, change func([]*stream) []*stream
 		delete(s.byAgent, agent)
 	}
 	s.unsent[agent] = struct{}{}
-	s.changed.Ring()
+	s.changed.Notify()
 }
 
 // gather fills a report in, and returns the stream of each of its requests.

@@ -99,7 +99,7 @@ func (t *term) answer(from domain.MemberID, report presence.Report) (reply prese
 	return reply
 }
 
-func (t *term) snapshot(ctx context.Context, request snapshotRequest) (snapshot presence.Roll, _ error) {
+func (t *term) snapshot(ctx context.Context, request snapshotRequest) (snapshot presence.Snapshot, _ error) {
 	select {
 	case <-t.loaded:
 	case <-ctx.Done():
@@ -121,7 +121,7 @@ func (t *term) snapshot(ctx context.Context, request snapshotRequest) (snapshot 
 	}
 	t.with(func(table *presence.Table, now time.Time) {
 		table.SetControllers(silent, now)
-		snapshot = table.Roll(request.Model, request.IDs, now)
+		snapshot = table.Snapshot(request.Model, request.IDs, now)
 	})
 	t.record(context.WithoutCancel(ctx), reachable)
 	return snapshot, nil

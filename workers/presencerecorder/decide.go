@@ -23,7 +23,7 @@ func (l lastChanges) add(changes []logstore.Change) {
 type view struct {
 	// running have started, and are not dead.
 	running   machines
-	snapshots map[domain.ModelUUID]presence.Roll
+	snapshots map[domain.ModelUUID]presence.Snapshot
 }
 
 // lackingFrom returns the leader's findings that are newer than a store's.

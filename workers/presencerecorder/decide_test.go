@@ -28,8 +28,8 @@ func TestAStoreIsSentOnlyWhatItLacks(t *testing.T) {
 		"after an election": {state: presence.Expected, since: at, stored: at},
 		"removed":           {state: presence.Absent, since: at, removed: true},
 	} {
-		snapshot := presence.Roll{Otherwise: test.state, Since: map[domain.MachineID]time.Time{machine.ID: test.since}}
-		seen := view{running: machines{machine: !test.removed}, snapshots: map[domain.ModelUUID]presence.Roll{machine.Model: snapshot}}
+		snapshot := presence.Snapshot{Otherwise: test.state, Since: map[domain.MachineID]time.Time{machine.ID: test.since}}
+		seen := view{running: machines{machine: !test.removed}, snapshots: map[domain.ModelUUID]presence.Snapshot{machine.Model: snapshot}}
 		if got := seen.lackingFrom(lastChanges{machine: test.stored}); !slices.Equal(got, test.want) {
 			t.Errorf("%s: got %v, want %v", name, got, test.want)
 		}

@@ -37,7 +37,7 @@ type Leader interface {
 
 // Presence tells which agents are down.
 type Presence interface {
-	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
 }
 
 // Config is what the worker needs.
@@ -181,10 +181,10 @@ func (w *Worker) readStores(ctx context.Context, membership domain.Membership) {
 func (w *Worker) observe(ctx context.Context) (seen view, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	seen = view{running: w.running, snapshots: map[domain.ModelUUID]presence.Roll{}}
+	seen = view{running: w.running, snapshots: map[domain.ModelUUID]presence.Snapshot{}}
 	for machine := range w.running {
 		if _, asked := seen.snapshots[machine.Model]; !asked {
-			if seen.snapshots[machine.Model], err = w.config.Presence.Roll(ctx, machine.Model, nil); err != nil {
+			if seen.snapshots[machine.Model], err = w.config.Presence.Snapshot(ctx, machine.Model, nil); err != nil {
 				return seen, err
 			}
 		}

@@ -36,7 +36,7 @@ type Leader interface {
 
 // Presence reports which agents are down.
 type Presence interface {
-	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
 }
 
 // Config is what the worker needs.
@@ -144,7 +144,7 @@ func absent(ctx context.Context, agents Presence, dying []domain.Machine) (map[d
 	}
 	absent := map[domain.MachineKey]bool{}
 	for model, ids := range byModel {
-		snapshot, err := agents.Roll(ctx, model, ids)
+		snapshot, err := agents.Snapshot(ctx, model, ids)
 		if err != nil {
 			return nil, errors.Annotate(err, "asking which agents are down")
 		}

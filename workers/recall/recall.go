@@ -26,7 +26,7 @@ var passBackoff = backoff.Policy{First: time.Second, Limit: 30 * time.Second, Fa
 
 // Presence reports which agents are attached.
 type Presence interface {
-	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
 }
 
 // Config is what the worker needs.
@@ -124,10 +124,10 @@ func (w *Worker) missing(ctx context.Context) (missing []domain.Provisioning, er
 	}
 	ctx, cancel := context.WithTimeout(ctx, presenceTimeout)
 	defer cancel()
-	snapshots := map[domain.ModelUUID]presence.Roll{}
+	snapshots := map[domain.ModelUUID]presence.Snapshot{}
 	for _, key := range keys {
 		if _, asked := snapshots[key.Model]; !asked {
-			if snapshots[key.Model], err = w.config.Presence.Roll(ctx, key.Model, nil); err != nil {
+			if snapshots[key.Model], err = w.config.Presence.Snapshot(ctx, key.Model, nil); err != nil {
 				return nil, err
 			}
 		}

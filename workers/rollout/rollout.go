@@ -37,7 +37,7 @@ type Leader interface {
 
 // Presence tells which agents are attached.
 type Presence interface {
-	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
 }
 
 // Config is what the worker needs.
@@ -158,7 +158,7 @@ func (w *Worker) observe(ctx context.Context, controllers domain.Controllers) (v
 	for _, machine := range controllers.Machines {
 		ids = append(ids, machine.Key.ID)
 	}
-	snapshot, err := w.config.Presence.Roll(ctx, controllers.Cluster.ControllerModel, ids)
+	snapshot, err := w.config.Presence.Snapshot(ctx, controllers.Cluster.ControllerModel, ids)
 	if err != nil {
 		return v, err
 	}

@@ -3,12 +3,9 @@ package loop
 
 import (
 	"context"
-	stderrors "errors"
-	"reflect"
 	"time"
 
 	"github.com/juju/clock"
-	"github.com/juju/errors"
 	"github.com/juju/worker/v4/catacomb"
 )
 
@@ -40,21 +37,6 @@ func (w *Worker) Kill() { w.catacomb.Kill(nil) }
 
 // Wait implements worker.Worker.
 func (w *Worker) Wait() error { return w.catacomb.Wait() }
-
-// Validate fails for each field of a worker's config that is a nil interface,
-// pointer or function.
-func Validate[Config any](config Config) error {
-	var missing []error
-	for field, value := range reflect.ValueOf(config).Fields() {
-		switch value.Kind() {
-		case reflect.Interface, reflect.Pointer, reflect.Func:
-			if value.IsNil() {
-				missing = append(missing, errors.Errorf("%T has no %s", config, field.Name))
-			}
-		}
-	}
-	return stderrors.Join(missing...)
-}
 
 // Pause waits for a time, or until wake yields, or until ctx ends. wake may be nil.
 func Pause(ctx context.Context, clk clock.Clock, duration time.Duration, wake <-chan struct{}) error {

@@ -31,15 +31,15 @@ func (v *Value[T]) Set(value T) {
 	}
 }
 
-// Bell wakes one listener. It coalesces: however many wake-ups are sent before
+// Signal wakes one listener. It coalesces: however many wake-ups are sent before
 // the listener receives, it wakes once.
-type Bell chan struct{}
+type Signal chan struct{}
 
-// NewBell returns one with no wake-up pending.
-func NewBell() Bell { return make(Bell, 1) }
+// NewSignal returns one with no wake-up pending.
+func NewSignal() Signal { return make(Signal, 1) }
 
-// Ring sends a wake-up, and never blocks.
-func (b Bell) Ring() {
+// Notify sends a wake-up, and never blocks.
+func (b Signal) Notify() {
 	select {
 	case b <- struct{}{}:
 	default:

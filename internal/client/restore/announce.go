@@ -70,7 +70,7 @@ func (r *Restore) noteSuccessor(ctx context.Context, listed []plugins.Instance, 
 // likelyController is false for an instance that the backup has as an ordinary
 // machine, and that has shown this client no sign of being anything else.
 func (r *Restore) likelyController(instance plugins.Instance) bool {
-	addresses := slices.Concat(r.Backup.APIAddresses, r.known.Addresses, r.Signs.WithoutQuorum, r.Signs.Silent)
+	addresses := slices.Concat(r.Backup.APIAddresses, r.known.Addresses, r.Answered.WithoutQuorum, r.Answered.Silent)
 	recorded := slices.ContainsFunc(r.Backup.Machines, func(m backup.Machine) bool { return m.Claim == instance.Mark.Claim })
 	return !recorded || string(r.Backup.Controller.Key.ID) == instance.Mark.Machine || teardown.ServesAPI(instance, r.Cluster.ControllerModel, addresses)
 }

@@ -44,14 +44,14 @@ func readHandover(store *clientstore.Store, record clientstore.Controller) (save
 }
 
 // answersIn reports whether a controller with quorum is where the node was.
-func (h handover) answersIn(signs succession.Signs) bool {
+func (h handover) answersIn(signs succession.Answered) bool {
 	return slices.ContainsFunc(h.Addresses, func(address string) bool { return slices.Contains(signs.WithQuorum, address) })
 }
 
 // leftovers returns the claims that earlier restores left, and that hold nothing
 // but a copy of a backup. A node that has been at work as a controller may hold
 // more, so it is treated like any old controller.
-func leftovers(resources teardown.Resources, last handover, recorded []plugins.Claim, listed []plugins.Instance, signs succession.Signs) []teardown.Claim {
+func leftovers(resources teardown.Resources, last handover, recorded []plugins.Claim, listed []plugins.Instance, signs succession.Answered) []teardown.Claim {
 	markedOthers := slices.ContainsFunc(listed, func(i plugins.Instance) bool {
 		return i.Mark.Claim != last.Claim && i.Mark.Generation >= last.Generation
 	})

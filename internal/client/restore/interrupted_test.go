@@ -32,7 +32,7 @@ func TestOnlyANodeThatNeverWorkedIsALeftover(t *testing.T) {
 		"a half-destroyed controller":    {claim: teardown.Claim{Claim: "old"}, stage: teardown.Drained},
 	} {
 		resources := teardown.Resources{Stage: test.stage, Claims: []teardown.Claim{test.claim}}
-		if got := leftovers(resources, last, test.recorded, test.listed, succession.Signs{WithQuorum: test.quorum}); (len(got) == 1) != test.released {
+		if got := leftovers(resources, last, test.recorded, test.listed, succession.Answered{WithQuorum: test.quorum}); (len(got) == 1) != test.released {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}

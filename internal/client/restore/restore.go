@@ -61,8 +61,8 @@ type Restore struct {
 	Machine domain.Machine
 	// Upgrade is the release that takes over from the backup's, or nil.
 	Upgrade *domain.Release
-	// Signs say which old controllers are still there.
-	Signs succession.Signs
+	// Answered says which old controllers are still there.
+	Answered succession.Answered
 	// Leftovers are the claims of interrupted restores, which Run releases first.
 	Leftovers []teardown.Claim
 	// Alive, if set, says that the old cluster has quorum. Run then only releases the leftovers.
@@ -171,7 +171,7 @@ func (r *Restore) survey(ctx context.Context) (err error) {
 		return errors.Annotatef(err, "cloud %q", r.cloud.Name)
 	}
 	r.oldAddresses = succession.Haunts(old, slices.Concat(r.known.Addresses, r.Backup.APIAddresses, last.Addresses), r.listed)
-	if r.Signs, err = r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.oldAddresses); err != nil {
+	if r.Answered, err = r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.oldAddresses); err != nil {
 		return err
 	}
 	var recorded []plugins.Claim
@@ -179,14 +179,14 @@ func (r *Restore) survey(ctx context.Context) (err error) {
 		recorded = append(recorded, machine.Claim)
 	}
 	r.Cluster, r.Alive, r.Resumed = old, nil, nil
-	r.Leftovers = leftovers(resources, last, recorded, r.listed, r.Signs)
-	if last.answersIn(r.Signs) {
+	r.Leftovers = leftovers(resources, last, recorded, r.listed, r.Answered)
+	if last.answersIn(r.Answered) {
 		if err := r.planResume(ctx, resources, last); err != nil || r.Resumed != nil {
 			return err
 		}
 	}
-	if len(r.Signs.WithQuorum) > 0 {
-		r.Alive = errors.Errorf("cluster %q is alive: the controller at %s has quorum, so nothing was restored", old.Name, r.Signs.WithQuorum[0])
+	if len(r.Answered.WithQuorum) > 0 {
+		r.Alive = errors.Errorf("cluster %q is alive: the controller at %s has quorum, so nothing was restored", old.Name, r.Answered.WithQuorum[0])
 		if len(r.Leftovers) == 0 {
 			return r.Alive
 		}

@@ -67,7 +67,7 @@ func (s *AdoptionService) PlanAdoption(ctx context.Context, request *musterv1.Pl
 }
 
 // planAdoption also returns the instances that the plan begins with.
-func (s *AdoptionService) planAdoption(ctx context.Context, setting store.Setting, hosts, tags []string) ([]*musterv1.Adoption, []plugins.Adoptee, error) {
+func (s *AdoptionService) planAdoption(ctx context.Context, setting store.ModelContext, hosts, tags []string) ([]*musterv1.Adoption, []plugins.Adoptee, error) {
 	all, adopter, err := s.adoptees(ctx, setting, plugins.AdopteeQuery{Names: hosts, Tags: tags})
 	if err != nil {
 		return nil, nil, err
@@ -101,7 +101,7 @@ func (s *AdoptionService) planAdoption(ctx context.Context, setting store.Settin
 
 // adoptees returns at least what a query selects. A cloud that cannot adopt may still
 // have instances to take back.
-func (s *AdoptionService) adoptees(ctx context.Context, setting store.Setting, query plugins.AdopteeQuery) (all []plugins.Adoptee, adopter bool, err error) {
+func (s *AdoptionService) adoptees(ctx context.Context, setting store.ModelContext, query plugins.AdopteeQuery) (all []plugins.Adoptee, adopter bool, err error) {
 	err = s.Clouds.consultWithin(ctx, siteListTimeout, setting.Cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) (err error) {
 		if adopter = info.Abilities.Adopt; adopter {
 			all, err = host.FindAdoptees(ctx, query)
@@ -116,7 +116,7 @@ func (s *AdoptionService) adoptees(ctx context.Context, setting store.Setting, q
 	return all, adopter, err
 }
 
-func planOne(r store.Reader, setting store.Setting, adoptee plugins.Adoptee, adopter bool) (_ *musterv1.Adoption, err error) {
+func planOne(r store.Reader, setting store.ModelContext, adoptee plugins.Adoptee, adopter bool) (_ *musterv1.Adoption, err error) {
 	instance := adoptee.Instance
 	situation := adoption.Situation{Adoptee: adoptee, Cluster: setting.Cluster, Adopter: adopter}
 	if situation.Arches, err = r.Arches(); err != nil {
@@ -261,7 +261,7 @@ func (s *AdoptionService) auditRefusedAdoptions(ctx context.Context, plan []*mus
 		if step.GetRefusal() == "" {
 			continue
 		}
-		action := store.Deed{Action: "adopt-machine", Details: map[string]string{"instance": cmp.Or(step.GetInstanceId(), step.GetName())}}
+		action := store.AuditAction{Action: "adopt-machine", Details: map[string]string{"instance": cmp.Or(step.GetInstanceId(), step.GetName())}}
 		if err := s.Writer.auditRefusal(ctx, action, step.GetRefusal()); err != nil {
 			return err
 		}

@@ -48,27 +48,27 @@ type HealthReader interface {
 
 // PresenceReader says which agents are attached.
 type PresenceReader interface {
-	// Roll asks the leader about some of a model's machines, or all if ids is nil.
-	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+	// Snapshot asks the leader about some of a model's machines, or all if ids is nil.
+	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
 	// LastKnown is for when there is no leader to ask.
-	LastKnown(ctx context.Context, model domain.ModelUUID) presence.Roll
+	LastKnown(ctx context.Context, model domain.ModelUUID) presence.Snapshot
 	// Attached counts the agents that are attached to this controller.
 	Attached() int
 }
 
 // findModel finds the model that a request names.
-func findModel(ctx context.Context, state *store.Store, name string) (store.Setting, error) {
-	return store.Read(ctx, state, func(r store.Reader) (store.Setting, error) {
+func findModel(ctx context.Context, state *store.Store, name string) (store.ModelContext, error) {
+	return store.Read(ctx, state, func(r store.Reader) (store.ModelContext, error) {
 		model, err := r.FindModel(name)
 		if err != nil {
-			return store.Setting{}, err
+			return store.ModelContext{}, err
 		}
-		return r.Setting(model.UUID)
+		return r.ModelContext(model.UUID)
 	})
 }
 
 // findMachine is findModel, and also returns the key of a machine in it. The machine need not exist.
-func findMachine(ctx context.Context, state *store.Store, model, machine string) (store.Setting, domain.MachineKey, error) {
+func findMachine(ctx context.Context, state *store.Store, model, machine string) (store.ModelContext, domain.MachineKey, error) {
 	setting, err := findModel(ctx, state, model)
 	key := domain.MachineKey{Model: setting.Model.UUID}
 	if err == nil {

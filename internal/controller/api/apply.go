@@ -136,7 +136,7 @@ func (s *DeclarationService) review(ctx context.Context, command *store.Declare)
 	if err != nil {
 		return nil, err
 	}
-	if view.Presence, err = s.Presence.Roll(ctx, command.Model, nil); err != nil {
+	if view.Presence, err = s.Presence.Snapshot(ctx, command.Model, nil); err != nil {
 		return nil, err
 	}
 	machines := make([]domain.Machine, len(found))

@@ -13,7 +13,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/admission"
-	"github.com/muster-ha/muster/internal/controller/errand"
+	"github.com/muster-ha/muster/internal/controller/execrelay"
 	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/replica"
@@ -38,7 +38,7 @@ type AgentStreams struct {
 	Replica   *replica.Replica
 	Presence  Attacher
 	Directory *Directory
-	Relay     *errand.Exchange
+	Relay     *execrelay.Exchange
 	Contact   *admission.LeaderContact
 	Pacer     admission.UpdatePacer
 	Clock     clock.Clock

@@ -32,7 +32,7 @@ type BackupService struct {
 // ServeBackup streams one snapshot, which has every write acknowledged before the call.
 func (s *BackupService) ServeBackup(w http.ResponseWriter, request *http.Request) error {
 	ctx := request.Context()
-	if err := s.Writer.audit(ctx, store.Deed{Action: "create-backup"}); err != nil {
+	if err := s.Writer.audit(ctx, store.AuditAction{Action: "create-backup"}); err != nil {
 		return err
 	}
 	manifest, state, err := s.export(ctx)

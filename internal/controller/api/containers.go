@@ -134,7 +134,7 @@ func (s *ContainerService) ListContainerAttempts(ctx context.Context, _ *musterv
 }
 
 func (s *ContainerService) SightContainers(ctx context.Context, request *musterv1.SightContainersRequest) (*musterv1.SightContainersResponse, error) {
-	sightings, err := decodeReport[[]domain.Sighting](request.GetSightings())
+	sightings, err := decodeReport[[]domain.ObservedInstance](request.GetSightings())
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +147,7 @@ func (s *ContainerService) SightContainers(ctx context.Context, request *musterv
 			return nil, errNotYours
 		}
 	}
-	_, err = store.Do(ctx, s.Replica, store.Sight{Sightings: sightings})
+	_, err = store.Do(ctx, s.Replica, store.RecordInstanceStates{Sightings: sightings})
 	return &musterv1.SightContainersResponse{}, err
 }
 
@@ -187,7 +187,7 @@ func (s *ContainerService) WatchContainers(ctx context.Context, request *musterv
 
 // containerUpdate returns what a host needs to know to make containers. attempt is the host's own.
 func containerUpdate(r store.Reader, host domain.Machine, attempt domain.Attempt, arch string, changed []domain.MachineKey, all bool) (*musterv1.WatchContainersResponse, error) {
-	setting, err := r.Setting(host.Key.Model)
+	setting, err := r.ModelContext(host.Key.Model)
 	if err != nil {
 		return nil, err
 	}

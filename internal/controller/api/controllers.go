@@ -43,7 +43,7 @@ func (s *ControllerService) GetController(ctx context.Context, request *musterv1
 		response.Members = append(response.Members, &musterv1.Member{Id: string(member.ID), Machine: string(machine.Key.ID), Voter: member.Voter})
 	}
 	return response, s.Store.View(ctx, func(r store.Reader) error {
-		setting, err := r.Setting(cluster.ControllerModel)
+		setting, err := r.ModelContext(cluster.ControllerModel)
 		if err != nil {
 			return err
 		}

@@ -71,7 +71,7 @@ func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseReques
 			}
 		})
 	}
-	asking.Go(func() { evidence.Clocks, evidence.Vitals = s.examineControllers(ctx, evidence.Controllers) })
+	asking.Go(func() { evidence.Clocks, evidence.SelfReports = s.examineControllers(ctx, evidence.Controllers) })
 	evidence.Listings, err = s.examineClouds(ctx)
 	asking.Wait()
 	if err != nil {
@@ -96,18 +96,18 @@ func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseReques
 
 // examineControllers reads the clocks first: that is quick, and tells which
 // controllers are worth waiting for.
-func (s *DoctorService) examineControllers(ctx context.Context, controllers domain.Controllers) (clocks []diagnosis.ClockReading, all []diagnosis.Vitals) {
+func (s *DoctorService) examineControllers(ctx context.Context, controllers domain.Controllers) (clocks []diagnosis.ClockReading, all []diagnosis.SelfReport) {
 	clocks = readClocks(ctx, s.Peers, s.Clock, controllers)
 	members := make([]domain.MemberID, len(clocks))
 	for i, reading := range clocks {
 		machine, _ := controllers.ByID(reading.Machine)
 		members[i] = machine.Member()
 	}
-	answers := askEach(ctx, cloudTimeout+clockTimeout, members, vitalsMethod.With(s.Peers, struct{}{}))
+	answers := askEach(ctx, cloudTimeout+clockTimeout, members, selfReportMethod.With(s.Peers, struct{}{}))
 	for i, member := range members {
-		if vitals, answered := answers[member]; answered {
-			vitals.Machine = clocks[i].Machine
-			all = append(all, vitals)
+		if report, answered := answers[member]; answered {
+			report.Machine = clocks[i].Machine
+			all = append(all, report)
 		}
 	}
 	return clocks, all
@@ -122,7 +122,7 @@ func (s *DoctorService) examineMachines(ctx context.Context, stale bool) ([]diag
 	for _, model := range models {
 		view, found, err := readMachines(ctx, s.Store, model.UUID, nil)
 		if err == nil && !stale {
-			view.Presence, err = s.Presence.Roll(ctx, model.UUID, nil)
+			view.Presence, err = s.Presence.Snapshot(ctx, model.UUID, nil)
 		}
 		if err != nil && !errors.Is(err, errors.NotFound) {
 			return nil, err

@@ -16,7 +16,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/admission"
-	"github.com/muster-ha/muster/internal/controller/errand"
+	"github.com/muster-ha/muster/internal/controller/execrelay"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/shellcommand"
@@ -29,7 +29,7 @@ const inspectionLimit = 20 * time.Second
 type RemoteService struct {
 	Store   *store.Store
 	Writer  *Writer
-	Relay   *errand.Exchange
+	Relay   *execrelay.Exchange
 	Contact *admission.LeaderContact
 }
 
@@ -98,7 +98,7 @@ func (s *RemoteService) Exec(ctx context.Context, request *musterv1.ExecRequest,
 var programName = regexp.MustCompile(`^\s*([\w./+-]{1,100})(\s|$)`)
 
 // execAuditAction leaves out the arguments, which may hold a secret: all users read the audit log.
-func execAuditAction(model domain.ModelUUID, ids []domain.MachineID, command *musterv1.ShellCommand, resumed bool) store.Deed {
+func execAuditAction(model domain.ModelUUID, ids []domain.MachineID, command *musterv1.ShellCommand, resumed bool) store.AuditAction {
 	details := map[string]string{"id": command.GetId()}
 	if match := programName.FindStringSubmatch(command.GetScript()); match != nil {
 		details["program"] = match[1]
@@ -108,7 +108,7 @@ func execAuditAction(model domain.ModelUUID, ids []domain.MachineID, command *mu
 	} else if resumed {
 		details["resumed"] = "true"
 	}
-	return store.Deed{Action: "exec", Model: model, Machines: ids, Details: details}
+	return store.AuditAction{Action: "exec", Model: model, Machines: ids, Details: details}
 }
 
 // execTargets returns the machines that a request names, each once and in order.
@@ -149,7 +149,7 @@ func execTargets(r store.Reader, model domain.Model, request *musterv1.ExecReque
 func (s *RemoteService) execOn(ctx context.Context, machine domain.MachineKey, command *musterv1.ShellCommand, resumed bool) (*musterv1.ExecResult, error) {
 	answer, err := s.sendToAgent(ctx, machine, command.GetTimeout().AsDuration(),
 		&musterv1.TakeErrandResponse{Errand: &musterv1.TakeErrandResponse_Command{Command: command}})
-	unanswered, gaveUp := stderrors.AsType[*errand.Unanswered](err)
+	unanswered, gaveUp := stderrors.AsType[*execrelay.Unanswered](err)
 	switch {
 	case gaveUp && (unanswered.Taken || resumed):
 		return &musterv1.ExecResult{Outcome: musterv1.ExecOutcome_EXEC_OUTCOME_UNKNOWN, Message: unanswered.Reason}, nil
@@ -173,7 +173,7 @@ func (s *RemoteService) Inspect(ctx context.Context, request *musterv1.InspectRe
 	}
 	answer, err := s.sendToAgent(ctx, key, inspectionLimit,
 		&musterv1.TakeErrandResponse{Errand: &musterv1.TakeErrandResponse_Inspection{Inspection: request.GetInspection()}})
-	if unanswered, ok := stderrors.AsType[*errand.Unanswered](err); ok {
+	if unanswered, ok := stderrors.AsType[*execrelay.Unanswered](err); ok {
 		return nil, domain.Conflictf("machine %s: %s", key.ID, unanswered.Reason)
 	}
 	if failure := answer.GetFailure(); failure != "" {
@@ -187,18 +187,18 @@ func (s *RemoteService) sendToAgent(ctx context.Context, key domain.MachineKey, 
 	machine, err := store.Read(ctx, s.Store, func(r store.Reader) (domain.Machine, error) { return r.Machine(key) })
 	switch {
 	case errors.Is(err, errors.NotFound), machine.Life == domain.Dead:
-		return nil, &errand.Unanswered{Reason: "the machine has been removed"}
+		return nil, &execrelay.Unanswered{Reason: "the machine has been removed"}
 	case err != nil:
 		return nil, err
 	case !machine.Started():
-		return nil, &errand.Unanswered{Reason: "the machine has not started"}
+		return nil, &execrelay.Unanswered{Reason: "the machine has not started"}
 	}
 	return s.Relay.Run(ctx, key, task, limit)
 }
 
 // ExecRelayService is where an agent fetches such a request, and sends its answer.
 type ExecRelayService struct {
-	Relay *errand.Exchange
+	Relay *execrelay.Exchange
 }
 
 func (s *ExecRelayService) TakeErrand(ctx context.Context, request *musterv1.TakeErrandRequest) (*musterv1.TakeErrandResponse, error) {

@@ -76,11 +76,11 @@ func (s *HistoryService) ReadStatusLog(ctx context.Context, request *musterv1.Re
 		return nil, err
 	}
 	var view status.View
-	snapshots, err := store.Read(ctx, s.Store, func(r store.Reader) (_ []store.Moment, err error) {
+	snapshots, err := store.Read(ctx, s.Store, func(r store.Reader) (_ []store.StatusSnapshot, err error) {
 		if view, err = readView(r, key.Model); err != nil {
 			return nil, err
 		}
-		return r.Moments(key)
+		return r.StatusSnapshots(key)
 	})
 	if err != nil {
 		return nil, err

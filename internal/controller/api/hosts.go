@@ -56,7 +56,7 @@ func (s *HostService) AddHost(ctx context.Context, request *musterv1.AddHostRequ
 }
 
 // findManualCloud returns a model, and the cloud of enrolled hosts once its plugin has been seen to work.
-func (s *HostService) findManualCloud(ctx context.Context, model string) (store.Setting, domain.Cloud, error) {
+func (s *HostService) findManualCloud(ctx context.Context, model string) (store.ModelContext, domain.Cloud, error) {
 	setting, err := findModel(ctx, s.Store, model)
 	if err != nil {
 		return setting, domain.Cloud{}, err

@@ -71,13 +71,13 @@ func (s *IntrospectionService) measure(ctx context.Context) (seen metrics.Contro
 	}
 
 	term, _ := s.Replica.Leadership()
-	var counts domain.Census
+	var counts domain.Counts
 	var started map[domain.ModelUUID][]domain.MachineID
 	err = s.Store.View(ctx, func(r store.Reader) (err error) {
 		if seen.Controllers, err = r.Controllers(); err != nil || term == nil {
 			return err
 		}
-		if counts, err = r.Census(); err != nil {
+		if counts, err = r.Counts(); err != nil {
 			return err
 		}
 		started, err = r.StartedIDs()
@@ -87,7 +87,7 @@ func (s *IntrospectionService) measure(ctx context.Context) (seen metrics.Contro
 		return seen, err
 	}
 	if down, leads := s.countDown(ctx, started); leads {
-		seen.Leading = &metrics.Leading{Health: term.Health(seen.Controllers.Membership), Census: counts, AgentsDown: down}
+		seen.Leading = &metrics.Leading{Health: term.Health(seen.Controllers.Membership), Counts: counts, AgentsDown: down}
 	}
 	return seen, nil
 }
@@ -95,7 +95,7 @@ func (s *IntrospectionService) measure(ctx context.Context) (seen metrics.Contro
 func (s *IntrospectionService) countDown(ctx context.Context, started map[domain.ModelUUID][]domain.MachineID) (down int, leads bool) {
 	for model, ids := range started {
 		bounded, cancel := context.WithTimeout(ctx, presenceTimeout)
-		agents, err := s.Presence.Roll(bounded, model, nil)
+		agents, err := s.Presence.Snapshot(bounded, model, nil)
 		cancel()
 		if err != nil {
 			return 0, false

@@ -41,7 +41,7 @@ func (s *ModelManagerService) AddModel(ctx context.Context, request *musterv1.Ad
 	return &musterv1.AddModelResponse{Model: listedModel(setting)}, err
 }
 
-func listedModel(setting store.Setting) *musterv1.ListedModel {
+func listedModel(setting store.ModelContext) *musterv1.ListedModel {
 	return &musterv1.ListedModel{
 		Info:      status.Model(setting),
 		CloudType: setting.Cloud.Description.Type,
@@ -53,7 +53,7 @@ func (s *ModelManagerService) ListModels(ctx context.Context, _ *musterv1.ListMo
 		models, err := r.Models()
 		response := &musterv1.ListModelsResponse{}
 		for _, model := range models {
-			setting, err := r.Setting(model.UUID)
+			setting, err := r.ModelContext(model.UUID)
 			if err != nil {
 				return nil, err
 			}

@@ -51,7 +51,7 @@ func (o *Observer) describeLive(ctx context.Context, view status.View, machines 
 			return nil, err
 		}
 		// This comes second, so that it has a time for each controller that is silent.
-		if view.Presence, err = o.Presence.Roll(ctx, model, ids); err != nil {
+		if view.Presence, err = o.Presence.Snapshot(ctx, model, ids); err != nil {
 			return nil, err
 		}
 	}

@@ -44,7 +44,7 @@ func loginOf(r store.Reader, key domain.MachineKey) (login, error) {
 	if err != nil {
 		return login{}, err
 	}
-	setting, err := r.Setting(key.Model)
+	setting, err := r.ModelContext(key.Model)
 	if err != nil {
 		return login{}, err
 	}
@@ -117,7 +117,7 @@ func (s *SSHService) Tunnel(ctx context.Context, stream *connect.BidiStream[must
 	if err != nil {
 		return err
 	}
-	if err := s.Writer.audit(ctx, store.Deed{Action: "ssh", Model: l.machine.Model, Machines: []domain.MachineID{l.machine.ID}}); err != nil {
+	if err := s.Writer.audit(ctx, store.AuditAction{Action: "ssh", Model: l.machine.Model, Machines: []domain.MachineID{l.machine.ID}}); err != nil {
 		return err
 	}
 	conn, _, err := firstdial.TCP(ctx, l.addresses)

@@ -67,7 +67,7 @@ func (s *UpgradeService) GetUpgrade(ctx context.Context, request *musterv1.GetUp
 	for i, machine := range machines {
 		ids[i] = machine.Key.ID
 	}
-	agents, err := s.Presence.Roll(ctx, model.UUID, ids)
+	agents, err := s.Presence.Snapshot(ctx, model.UUID, ids)
 	for _, machine := range machines {
 		rollout, _ := cluster.Behind(model, machine)
 		failure := machine.FailureOf(rollout)

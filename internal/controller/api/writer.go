@@ -44,26 +44,26 @@ func writeOrTry[R any](ctx context.Context, w *Writer, dryRun bool, command stor
 
 // audit records what the calling user is about to do, if that changes no
 // state; write records the rest. If it fails, the action must not be done.
-func (w *Writer) audit(ctx context.Context, action store.Deed) error {
+func (w *Writer) audit(ctx context.Context, action store.AuditAction) error {
 	cluster, err := store.Read(ctx, w.Store, store.Reader.Cluster)
 	if err != nil || !cluster.Settings().Auditing {
 		return err
 	}
 	// The action is done each time that it is asked for, whatever the request's id.
 	origin := store.Origin{User: CallerOf(ctx).User, Request: domain.RequestID(domain.NewUUID())}
-	_, err = store.DoFor(ctx, w.Proposer, origin, store.Audit{Deed: action, Model: action.Model})
+	_, err = store.DoFor(ctx, w.Proposer, origin, store.Audit{AuditAction: action, Model: action.Model})
 	return err
 }
 
 // auditRefusal records an action that the cluster's state did not allow, and that
 // no command will record. Format 1 has no way to say so.
-func (w *Writer) auditRefusal(ctx context.Context, action store.Deed, reason string) error {
+func (w *Writer) auditRefusal(ctx context.Context, action store.AuditAction, reason string) error {
 	recordable, err := store.Read(ctx, w.Store, func(r store.Reader) (bool, error) { return r.HasFormat(2) })
 	if err != nil || !recordable {
 		return err
 	}
 	origin := store.Origin{User: CallerOf(ctx).User, Request: domain.RequestID(domain.NewUUID())}
-	if _, err := store.DoFor(ctx, w.Proposer, origin, store.Audit{Deed: action, Model: action.Model, Refusal: reason}); !domain.IsRefusal(err) {
+	if _, err := store.DoFor(ctx, w.Proposer, origin, store.Audit{AuditAction: action, Model: action.Model, Refusal: reason}); !domain.IsRefusal(err) {
 		return err
 	}
 	return nil

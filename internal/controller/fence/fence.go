@@ -61,7 +61,7 @@ type Fence struct {
 	// own is the replica's generation.
 	own uint64
 	// checkDue is rung when a gap needs its check.
-	checkDue notify.Bell
+	checkDue notify.Signal
 	// cleared is the number of the last gap that a finished check has followed.
 	cleared notify.Value[int]
 
@@ -82,7 +82,7 @@ func New(config Config) (*Fence, error) {
 		return nil, errors.Trace(err)
 	}
 	self, err := config.Agent.Get().Identity()
-	return &Fence{config: config, own: self.Generation, checkDue: notify.NewBell(), disproved: map[domain.Witness]bool{}}, err
+	return &Fence{config: config, own: self.Generation, checkDue: notify.NewSignal(), disproved: map[domain.Witness]bool{}}, err
 }
 
 // Run checks after each gap, and notifies the other controllers of what it knows, until ctx ends.
@@ -153,7 +153,7 @@ func (f *Fence) Suspect(generation uint64) {
 	if generation > f.suspected {
 		f.contact.gaps++
 		f.suspected, f.suspectedGap = generation, f.contact.gaps
-		f.checkDue.Ring()
+		f.checkDue.Notify()
 	}
 }
 

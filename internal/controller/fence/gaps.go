@@ -36,7 +36,7 @@ func (f *Fence) observe() (gap int, hasLeader bool) {
 	defer f.mu.Unlock()
 	f.contact = f.contact.observed(f.config.Clock.Now(), leader != "", f.config.Replica.Patience())
 	if cleared, _ := f.cleared.Get(); cleared < f.contact.gaps && leader != "" {
-		f.checkDue.Ring()
+		f.checkDue.Notify()
 	}
 	return f.contact.gaps, leader != ""
 }

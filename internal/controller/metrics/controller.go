@@ -30,7 +30,7 @@ type Controller struct {
 // Leading is what only the leader knows, or what it alone takes the time to count.
 type Leading struct {
 	Health     map[domain.MemberID]domain.Health
-	Census     domain.Census
+	Counts     domain.Counts
 	AgentsDown int
 }
 
@@ -99,9 +99,9 @@ func (c Controller) collectMachines(out gauges) {
 	if c.Leading == nil {
 		return
 	}
-	counts(out, "muster_machines", "Machines and containers of every model.", "state", stages, c.Leading.Census.Machines)
-	counts(out, "muster_machines_obstructed", "Machines that are not provisioned, by what stands in the way.", "kind", obstacles, c.Leading.Census.Obstacles)
-	counts(out, "muster_attempts", "Provisioning attempts on record.", "phase", phases, c.Leading.Census.Attempts)
+	counts(out, "muster_machines", "Machines and containers of every model.", "state", stages, c.Leading.Counts.Machines)
+	counts(out, "muster_machines_obstructed", "Machines that are not provisioned, by what stands in the way.", "kind", obstacles, c.Leading.Counts.Obstacles)
+	counts(out, "muster_attempts", "Provisioning attempts on record.", "phase", phases, c.Leading.Counts.Attempts)
 	out.value("muster_agents_down", "Started machines whose agent is down.", float64(c.Leading.AgentsDown))
 }
 

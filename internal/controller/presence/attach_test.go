@@ -49,7 +49,7 @@ func (t *term) expectSuperseded(on domain.MemberID, want ...string) {
 
 func (t *term) expectDuplicate(want string) {
 	t.Helper()
-	if got := t.table.Roll("m", nil, t.now).Duplicates["3"]; got != want {
+	if got := t.table.Snapshot("m", nil, t.now).Duplicates["3"]; got != want {
 		t.Fatalf("the duplicate is at %q, want %q", got, want)
 	}
 }

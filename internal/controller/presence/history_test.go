@@ -10,7 +10,7 @@ import (
 
 func (t *term) expectSince(want time.Time) {
 	t.Helper()
-	if got := t.table.Roll("m", nil, t.now).Since["3"]; !got.Equal(want) {
+	if got := t.table.Snapshot("m", nil, t.now).Since["3"]; !got.Equal(want) {
 		t.Fatalf("since %v, want %v", got, want)
 	}
 }

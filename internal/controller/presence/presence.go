@@ -57,8 +57,8 @@ type Change struct {
 	Down    bool              `json:"down,omitempty"`
 }
 
-// Roll is the state of some of a model's agents.
-type Roll struct {
+// Snapshot is the state of some of a model's agents.
+type Snapshot struct {
 	States map[domain.MachineID]State `json:"states,omitempty"`
 	// Otherwise is the state of any that is not in States.
 	Otherwise State `json:"otherwise"`
@@ -68,15 +68,15 @@ type Roll struct {
 	Duplicates map[domain.MachineID]string `json:"duplicates,omitempty"`
 }
 
-func newSnapshot(otherwise State) Roll {
-	return Roll{
+func newSnapshot(otherwise State) Snapshot {
+	return Snapshot{
 		States: map[domain.MachineID]State{}, Otherwise: otherwise,
 		Since: map[domain.MachineID]time.Time{}, Duplicates: map[domain.MachineID]string{},
 	}
 }
 
 // SnapshotFrom returns what each agent's last change says, for when there is no leader to ask.
-func SnapshotFrom(model domain.ModelUUID, latest []Change) Roll {
+func SnapshotFrom(model domain.ModelUUID, latest []Change) Snapshot {
 	snapshot := newSnapshot(Expected)
 	for _, change := range latest {
 		if change.Machine.Model != model {
@@ -90,7 +90,7 @@ func SnapshotFrom(model domain.ModelUUID, latest []Change) Roll {
 }
 
 // Of returns one agent's state.
-func (r Roll) Of(id domain.MachineID) State {
+func (r Snapshot) Of(id domain.MachineID) State {
 	if state, listed := r.States[id]; listed {
 		return state
 	}

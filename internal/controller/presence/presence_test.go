@@ -46,7 +46,7 @@ func (t *term) pass(duration time.Duration) {
 func (t *term) expect(want State) {
 	t.Helper()
 	for _, ids := range [][]domain.MachineID{nil, {"3"}} {
-		if got := t.table.Roll("m", ids, t.now).Of("3"); got != want {
+		if got := t.table.Snapshot("m", ids, t.now).Of("3"); got != want {
 			t.Fatalf("asked about %v: got %s, want %s", ids, got, want)
 		}
 	}

@@ -225,8 +225,8 @@ func (t *Table) Prune(now time.Time, running ...domain.MachineKey) {
 	maps.DeleteFunc(t.records, func(agent domain.MachineKey, r *record) bool { return !kept[agent] && r.state(now) == Absent })
 }
 
-// Roll returns the state of some of a model's agents, or of all if none is named.
-func (t *Table) Roll(model domain.ModelUUID, ids []domain.MachineID, now time.Time) Roll {
+// Snapshot returns the state of some of a model's agents, or of all if none is named.
+func (t *Table) Snapshot(model domain.ModelUUID, ids []domain.MachineID, now time.Time) Snapshot {
 	t.expire(now)
 	snapshot := newSnapshot(Absent)
 	if now.Before(t.warmUntil()) {

@@ -32,7 +32,7 @@ func Salvage(dir string, member domain.MemberID, state *store.Store) error {
 
 // Succeed applies a new generation to a state, and replaces whatever is in dir
 // with the one-member replica that carries on from there.
-func Succeed(dir string, state *store.Store, command store.Regenerate, now time.Time) error {
+func Succeed(dir string, state *store.Store, command store.StartGeneration, now time.Time) error {
 	envelope, err := store.Seal(store.Origin{}, command)
 	if err != nil {
 		return err

@@ -17,10 +17,10 @@ import (
 
 // History returns a machine's status after each stored snapshot of it and each change
 // in its agent's presence, oldest first. It leaves out a status that repeats the last.
-func History(model string, settings config.ModelSettings, snapshots []store.Moment, changes []logstore.Change) (entries []*musterv1.StatusLogEntry) {
+func History(model string, settings config.ModelSettings, snapshots []store.StatusSnapshot, changes []logstore.Change) (entries []*musterv1.StatusLogEntry) {
 	slices.SortFunc(changes, func(a, b logstore.Change) int { return a.At.Compare(b.At) })
 	// The present state of the cluster, such as an upgrade, says nothing of the past.
-	v := View{Model: domain.Model{Name: model}, Settings: settings, Presence: presence.Roll{Otherwise: presence.Attached}}
+	v := View{Model: domain.Model{Name: model}, Settings: settings, Presence: presence.Snapshot{Otherwise: presence.Attached}}
 	var machine domain.Provisioning
 	var lastAgent, lastInstance *musterv1.StatusLogEntry
 	record := func(at time.Time) {

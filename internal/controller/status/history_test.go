@@ -15,7 +15,7 @@ import (
 
 func TestHistoryMergesSnapshotsWithPresenceAndSkipsRepeats(t *testing.T) {
 	at := func(second int64) time.Time { return time.Unix(second, 0) }
-	snapshots := []store.Moment{
+	snapshots := []store.StatusSnapshot{
 		{At: at(2), Provisioning: machine()},
 		{At: at(3), Provisioning: machine(started)},
 		{At: at(5), Provisioning: machine(started)},
@@ -41,7 +41,7 @@ func TestHistoryMergesSnapshotsWithPresenceAndSkipsRepeats(t *testing.T) {
 
 func TestACommandInHistoryNamesTheModel(t *testing.T) {
 	held := machine(func(p *domain.Provisioning) { p.Machine.Held = true })
-	entries := History("prod", config.ModelSettings{}, []store.Moment{{Provisioning: held}}, nil)
+	entries := History("prod", config.ModelSettings{}, []store.StatusSnapshot{{Provisioning: held}}, nil)
 	if got := entries[1].GetInstance().GetMessage(); !strings.Contains(got, "muster remove-machine -m prod 4") {
 		t.Errorf("got %q", got)
 	}

@@ -29,7 +29,7 @@ type View struct {
 	// quorum has only the last known Presence.
 	Leader   domain.MemberID
 	Health   map[domain.MemberID]domain.Health
-	Presence presence.Roll
+	Presence presence.Snapshot
 }
 
 var lives = map[domain.Life]musterv1.Life{

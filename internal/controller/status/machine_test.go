@@ -48,7 +48,7 @@ func view(agents presence.State) View {
 		Controllers: domain.Controllers{Cluster: domain.Cluster{Version: "1.0.0", ControllerModel: "controller"}},
 		Model:       domain.Model{UUID: "prod", Name: "prod"},
 		Settings:    config.ModelSettings{ProvisioningRetries: 3},
-		Presence:    presence.Roll{Otherwise: agents},
+		Presence:    presence.Snapshot{Otherwise: agents},
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // Model returns the status of a model.
-func Model(setting store.Setting) *musterv1.ModelInfo {
+func Model(setting store.ModelContext) *musterv1.ModelInfo {
 	model := setting.Model
 	return &musterv1.ModelInfo{
 		Name: model.Name, Uuid: string(model.UUID), Life: Life(model.Life),

@@ -95,7 +95,7 @@ func TestARestoreCallsOffASurrender(t *testing.T) {
 	f := newFixture(t)
 	f.adopt("claim")
 	must(f, RemoveMachines{Model: fixtureModel, IDs: []domain.MachineID{"1"}, Release: true})
-	must(f, Regenerate{Generation: 2, Member: "new", Restoration: &Restoration{
+	must(f, StartGeneration{Generation: 2, Member: "new", Restoration: &Restoration{
 		Attempt: domain.Attempt{Claim: "founder", Instance: nodeNamed("founder")},
 	}})
 	must(f, Destroy{})

@@ -21,8 +21,8 @@ const (
 	unsetAuditLogSize = 16 << 20
 )
 
-// Deed is what a user did, as the audit log shows it. It holds no secret.
-type Deed struct {
+// AuditAction is what a user did, as the audit log shows it. It holds no secret.
+type AuditAction struct {
 	// Action is the name of the user's command, such as "add-machine".
 	Action   string             `json:"action"`
 	Model    domain.ModelUUID   `json:"-"`
@@ -36,7 +36,7 @@ type AuditEntry struct {
 	Position int64           `json:"-"`
 	At       time.Time       `json:"at"`
 	User     domain.UserName `json:"user"`
-	Deed
+	AuditAction
 	// ModelName is what the model was called, since the entry may outlive it.
 	ModelName string          `json:"-"`
 	Refusal   *domain.Refusal `json:"refusal,omitempty"`
@@ -44,7 +44,7 @@ type AuditEntry struct {
 
 // Audit records an action that changes no state, such as exec or ssh.
 type Audit struct {
-	Deed
+	AuditAction
 	Model domain.ModelUUID `json:"model,omitempty"`
 	// Refusal, from format 2, is why the action was not allowed. The command is then refused with it.
 	Refusal string `json:"refusal,omitempty"`
@@ -87,7 +87,7 @@ func (tx *tx) audit(envelope Envelope, outcome Outcome) error {
 			action.Details[name] = fmt.Sprintf("%s... (%d bytes)", strings.ToValidUTF8(value[:maxDetailLength], ""), len(value))
 		}
 	}
-	entries := []AuditEntry{{At: tx.now, User: envelope.User, Deed: action, Refusal: outcome.Refusal}}
+	entries := []AuditEntry{{At: tx.now, User: envelope.User, AuditAction: action, Refusal: outcome.Refusal}}
 	if format >= 2 && envelope.Kind == KindOf(RetryProvisioning{}) {
 		if entries, err = retryEntries(entries[0], envelope, outcome); err != nil {
 			return err

@@ -15,95 +15,95 @@ import (
 // the log, so a new field cannot leak into it. The result is zero if the command
 // was refused, and the last parameter is the state's format.
 
-func (c Audit) audit(_ Done, _ int) Deed {
-	c.Deed.Model = c.Model
-	return c.Deed
+func (c Audit) audit(_ Done, _ int) AuditAction {
+	c.AuditAction.Model = c.Model
+	return c.AuditAction
 }
 
-func (Destroy) audit(Done, int) Deed { return Deed{Action: "destroy-controller"} }
+func (Destroy) audit(Done, int) AuditAction { return AuditAction{Action: "destroy-controller"} }
 
-func (c EnableHA) audit(changes HAChanges, _ int) Deed {
-	action := Deed{Action: "enable-ha", Machines: changes.changedIDs(), Details: details("constraints", c.Constraints.String())}
+func (c EnableHA) audit(changes HAChanges, _ int) AuditAction {
+	action := AuditAction{Action: "enable-ha", Machines: changes.changedIDs(), Details: details("constraints", c.Constraints.String())}
 	if c.Count > 0 {
 		action.Details["count"] = strconv.Itoa(c.Count)
 	}
 	return action
 }
 
-func (c StartMaintenance) audit(_ Done, _ int) Deed {
-	return Deed{Action: "maintenance", Machines: []domain.MachineID{c.Machine}, Details: details("for", c.For.String())}
+func (c StartMaintenance) audit(_ Done, _ int) AuditAction {
+	return AuditAction{Action: "maintenance", Machines: []domain.MachineID{c.Machine}, Details: details("for", c.For.String())}
 }
 
-func (c EndMaintenance) audit(_ bool, _ int) Deed {
-	return Deed{Action: "maintenance", Machines: []domain.MachineID{c.Machine}, Details: details("done", "true")}
+func (c EndMaintenance) audit(_ bool, _ int) AuditAction {
+	return AuditAction{Action: "maintenance", Machines: []domain.MachineID{c.Machine}, Details: details("done", "true")}
 }
 
-func (c AddModel) audit(_ domain.Model, format int) Deed {
-	action := Deed{"add-model", c.UUID, nil, ConfigChange{Set: c.Config}.details(format)}
+func (c AddModel) audit(_ domain.Model, format int) AuditAction {
+	action := AuditAction{"add-model", c.UUID, nil, ConfigChange{Set: c.Config}.details(format)}
 	action.Details["name"] = c.Name
 	return action
 }
 
-func (c DestroyModel) audit(removals []Removal, _ int) Deed {
-	return Deed{"destroy-model", c.Model, removedIDs(removals), details("force", ifSet(c.Force))}
+func (c DestroyModel) audit(removals []Removal, _ int) AuditAction {
+	return AuditAction{"destroy-model", c.Model, removedIDs(removals), details("force", ifSet(c.Force))}
 }
 
-func (c SetControllerConfig) audit(_ []string, format int) Deed {
-	return Deed{Action: "controller-config", Details: c.details(format)}
+func (c SetControllerConfig) audit(_ []string, format int) AuditAction {
+	return AuditAction{Action: "controller-config", Details: c.details(format)}
 }
 
-func (c SetModelDefaults) audit(_ []string, format int) Deed {
-	return Deed{Action: "model-defaults", Details: c.details(format)}
+func (c SetModelDefaults) audit(_ []string, format int) AuditAction {
+	return AuditAction{Action: "model-defaults", Details: c.details(format)}
 }
 
-func (c SetModelConfig) audit(_ []string, format int) Deed {
-	return Deed{"model-config", c.Model, nil, c.details(format)}
+func (c SetModelConfig) audit(_ []string, format int) AuditAction {
+	return AuditAction{"model-config", c.Model, nil, c.details(format)}
 }
 
-func (c SetConstraints) audit(_ Done, _ int) Deed {
-	return Deed{"set-model-constraints", c.Model, nil, map[string]string{"constraints": c.Constraints.String()}}
+func (c SetConstraints) audit(_ Done, _ int) AuditAction {
+	return AuditAction{"set-model-constraints", c.Model, nil, map[string]string{"constraints": c.Constraints.String()}}
 }
 
-func (c SetSpaces) audit(_ Done, _ int) Deed {
-	return Deed{Action: "reload-spaces", Details: details("cloud", string(c.Cloud))}
+func (c SetSpaces) audit(_ Done, _ int) AuditAction {
+	return AuditAction{Action: "reload-spaces", Details: details("cloud", string(c.Cloud))}
 }
 
-func (c SetCredential) audit(_ Done, _ int) Deed {
-	return Deed{Action: "update-credential", Details: details("cloud", string(c.Cloud))}
+func (c SetCredential) audit(_ Done, _ int) AuditAction {
+	return AuditAction{Action: "update-credential", Details: details("cloud", string(c.Cloud))}
 }
 
-func (c UpdateCloud) audit(_ Done, format int) Deed {
-	return Deed{Action: "update-cloud", Details: details(
+func (c UpdateCloud) audit(_ Done, format int) AuditAction {
+	return AuditAction{Action: "update-cloud", Details: details(
 		"cloud", string(c.Cloud), "endpoint", hideSecrets(format, "endpoint", c.Endpoint), "skip-tls-verify", ifSet(c.SkipTLSVerify))}
 }
 
-func (c AddPlugin) audit(_ domain.Digest, _ int) Deed {
-	return Deed{Action: "add-plugin", Details: details("type", c.Type, "arch", c.Arch, "sha256", string(c.SHA256))}
+func (c AddPlugin) audit(_ domain.Digest, _ int) AuditAction {
+	return AuditAction{Action: "add-plugin", Details: details("type", c.Type, "arch", c.Arch, "sha256", string(c.SHA256))}
 }
 
-func (c AddMachines) audit(added Added, _ int) Deed {
-	return Deed{"add-machine", c.Model, added.IDs, details(
+func (c AddMachines) audit(added Added, _ int) AuditAction {
+	return AuditAction{"add-machine", c.Model, added.IDs, details(
 		"base", constraints.FormatBase(c.Base), "constraints", c.Constraints.String(), "placement", c.Placement.String())}
 }
 
-func (c AddHost) audit(machine domain.Machine, _ int) Deed {
-	return Deed{"add-machine", c.Model, listOf(machine.Key.ID), details("host", c.Target)}
+func (c AddHost) audit(machine domain.Machine, _ int) AuditAction {
+	return AuditAction{"add-machine", c.Model, listOf(machine.Key.ID), details("host", c.Target)}
 }
 
-func (c AdoptInstance) audit(machine domain.MachineKey, _ int) Deed {
-	return Deed{"adopt-machine", c.Model, listOf(machine.ID), details("instance", string(c.Instance))}
+func (c AdoptInstance) audit(machine domain.MachineKey, _ int) AuditAction {
+	return AuditAction{"adopt-machine", c.Model, listOf(machine.ID), details("instance", string(c.Instance))}
 }
 
-func (c TakeBack) audit(_ Done, _ int) Deed {
+func (c TakeBack) audit(_ Done, _ int) AuditAction {
 	var ids []plugins.InstanceID
 	for _, instance := range c.Instances {
 		ids = append(ids, instance.ID)
 	}
-	return Deed{Action: "adopt-machine", Details: details("taken-back", domain.JoinIDs(ids))}
+	return AuditAction{Action: "adopt-machine", Details: details("taken-back", domain.JoinIDs(ids))}
 }
 
-func (c Declare) audit(declared Declared, _ int) Deed {
-	action := Deed{"apply", c.Model, nil, details("prune", ifSet(c.Options.Prune), "controllers", domain.JoinIDs(declared.Controllers.changedIDs()))}
+func (c Declare) audit(declared Declared, _ int) AuditAction {
+	action := AuditAction{"apply", c.Model, nil, details("prune", ifSet(c.Options.Prune), "controllers", domain.JoinIDs(declared.Controllers.changedIDs()))}
 	byFate := map[declaration.Fate][]domain.MachineID{}
 	for _, entry := range declared.Machines {
 		if entry.Fate != declaration.Kept && entry.Fate != declaration.Surplus {
@@ -116,8 +116,8 @@ func (c Declare) audit(declared Declared, _ int) Deed {
 	return action
 }
 
-func (c RetryProvisioning) audit(retries []Retry, _ int) Deed {
-	action := Deed{"retry-provisioning", c.Model, nil, details(
+func (c RetryProvisioning) audit(retries []Retry, _ int) AuditAction {
+	action := AuditAction{"retry-provisioning", c.Model, nil, details(
 		"all", ifSet(c.All), "constraints", c.Constraints.String(), "placement", c.Placement.String())}
 	for _, retry := range retries {
 		if retry.Refusal == "" {
@@ -127,38 +127,38 @@ func (c RetryProvisioning) audit(retries []Retry, _ int) Deed {
 	return action
 }
 
-func (c RemoveMachines) audit(removals []Removal, _ int) Deed {
-	action := Deed{"remove-machine", c.Model, c.IDs, details("force", ifSet(c.Force), "keep-instance", ifSet(c.KeepInstance), "release", ifSet(c.Release))}
+func (c RemoveMachines) audit(removals []Removal, _ int) AuditAction {
+	action := AuditAction{"remove-machine", c.Model, c.IDs, details("force", ifSet(c.Force), "keep-instance", ifSet(c.KeepInstance), "release", ifSet(c.Release))}
 	if len(removals) > 0 {
 		action.Machines = removedIDs(removals)
 	}
 	return action
 }
 
-func (c AddUser) audit(_ domain.Invitation, _ int) Deed {
-	return Deed{Action: "add-user", Details: details("name", string(c.User), "access", string(c.Access))}
+func (c AddUser) audit(_ domain.Invitation, _ int) AuditAction {
+	return AuditAction{Action: "add-user", Details: details("name", string(c.User), "access", string(c.Access))}
 }
 
-func (c ResetUser) audit(_ domain.Invitation, _ int) Deed {
-	return Deed{Action: "reset-user", Details: details("name", string(c.User))}
+func (c ResetUser) audit(_ domain.Invitation, _ int) AuditAction {
+	return AuditAction{Action: "reset-user", Details: details("name", string(c.User))}
 }
 
-func (c RescueAdmin) audit(_ domain.Invitation, _ int) Deed {
-	return Deed{Action: "reset-admin", Details: details("name", string(c.User))}
+func (c RescueAdmin) audit(_ domain.Invitation, _ int) AuditAction {
+	return AuditAction{Action: "reset-admin", Details: details("name", string(c.User))}
 }
 
-func (RegisterUser) audit(Done, int) Deed { return Deed{Action: "register"} }
+func (RegisterUser) audit(Done, int) AuditAction { return AuditAction{Action: "register"} }
 
-func (c EnableUser) audit(enabled Enabled, _ int) Deed {
-	return Deed{Action: "enable-user", Details: details("name", string(c.User), "added-keys", userFingerprints(enabled.Keys))}
+func (c EnableUser) audit(enabled Enabled, _ int) AuditAction {
+	return AuditAction{Action: "enable-user", Details: details("name", string(c.User), "added-keys", userFingerprints(enabled.Keys))}
 }
 
-func (c RemoveUser) audit(removal UserRemoval, _ int) Deed {
-	return Deed{Action: "remove-user", Details: details("name", string(c.User), "removed-keys", userFingerprints(removal.Keys))}
+func (c RemoveUser) audit(removal UserRemoval, _ int) AuditAction {
+	return AuditAction{Action: "remove-user", Details: details("name", string(c.User), "removed-keys", userFingerprints(removal.Keys))}
 }
 
-func (c ChangeSSHKeys) audit(changes sshkeys.Changes, _ int) Deed {
-	action := Deed{"add-ssh-key", c.Model, nil, details(
+func (c ChangeSSHKeys) audit(changes sshkeys.Changes, _ int) AuditAction {
+	action := AuditAction{"add-ssh-key", c.Model, nil, details(
 		"added", fingerprints(changes.Added), "removed", fingerprints(changes.Removed), "user", string(c.For))}
 	if len(c.Add) == 0 {
 		action.Action = "remove-ssh-key"
@@ -166,12 +166,12 @@ func (c ChangeSSHKeys) audit(changes sshkeys.Changes, _ int) Deed {
 	return action
 }
 
-func (c OrderUpgrade) audit(plan UpgradePlan, _ int) Deed {
-	return Deed{Action: "upgrade-controller", Details: details("from", plan.From, "to", c.Version, "added-arches", domain.JoinIDs(plan.AddedArches))}
+func (c OrderUpgrade) audit(plan UpgradePlan, _ int) AuditAction {
+	return AuditAction{Action: "upgrade-controller", Details: details("from", plan.From, "to", c.Version, "added-arches", domain.JoinIDs(plan.AddedArches))}
 }
 
-func (c OrderModelUpgrade) audit(plan ModelUpgradePlan, _ int) Deed {
-	return Deed{"upgrade-model", c.Model, nil, details("from", plan.From, "to", plan.To)}
+func (c OrderModelUpgrade) audit(plan ModelUpgradePlan, _ int) AuditAction {
+	return AuditAction{"upgrade-model", c.Model, nil, details("from", plan.From, "to", plan.To)}
 }
 
 // details takes names and values by turns, and leaves out the empty values.

@@ -27,7 +27,7 @@ func TestWhatWasRefusedIsAuditedAsRefusedFromFormat2(t *testing.T) {
 		asUser(f, "refused", RetryProvisioning{Model: fixtureModel, IDs: []domain.MachineID{"0"}})
 		asUser(f, "in part", RetryProvisioning{Model: fixtureModel, IDs: []domain.MachineID{"1", "2", "8", "9"}})
 		asUser(f, "invalid", RetryProvisioning{Model: fixtureModel, IDs: []domain.MachineID{"1", "2"}, Placement: parsePlacements(f, "a")[0]})
-		asUser(f, "no command", Audit{Deed: Deed{Action: "adopt-machine"}, Refusal: "it is another's"})
+		asUser(f, "no command", Audit{AuditAction: AuditAction{Action: "adopt-machine"}, Refusal: "it is another's"})
 
 		var got []string
 		for _, entry := range slices.Backward(f.auditLog(AuditQuery{})) {

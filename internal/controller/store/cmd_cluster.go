@@ -106,8 +106,8 @@ func DestroyChanges(machine domain.Machine, membership domain.Membership) bool {
 }
 
 // openModel returns a model with its cluster and cloud, unless it may not gain machines.
-func (tx *tx) openModel(model domain.ModelUUID) (Setting, error) {
-	info, err := tx.Setting(model)
+func (tx *tx) openModel(model domain.ModelUUID) (ModelContext, error) {
+	info, err := tx.ModelContext(model)
 	switch {
 	case err != nil:
 		return info, err

@@ -46,7 +46,7 @@ func (c SetControllerConfig) apply(tx *tx) (changed []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	info, err := tx.Setting(controllers.Cluster.ControllerModel)
+	info, err := tx.ModelContext(controllers.Cluster.ControllerModel)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ type SetModelConfig struct {
 }
 
 func (c SetModelConfig) apply(tx *tx) (changed []string, err error) {
-	info, err := tx.Setting(c.Model)
+	info, err := tx.ModelContext(c.Model)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (c SetModelDefaults) apply(tx *tx) (changed []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	controllerModel, err := tx.Setting(cluster.ControllerModel)
+	controllerModel, err := tx.ModelContext(cluster.ControllerModel)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ type SetConstraints struct {
 }
 
 func (c SetConstraints) apply(tx *tx) (Done, error) {
-	info, err := tx.Setting(c.Model)
+	info, err := tx.ModelContext(c.Model)
 	if err != nil {
 		return Done{}, err
 	}

@@ -32,15 +32,15 @@ func (r Reader) ContainerIDs(host domain.MachineKey) ([]domain.MachineID, error)
 	return slices.Compact(ids), err
 }
 
-// Clearance is a host whose agent has containers to release before a removal can finish.
-type Clearance struct {
+// PendingRelease is a host whose agent has containers to release before a removal can finish.
+type PendingRelease struct {
 	Host domain.MachineKey
 	// Forced means that muster soon stops waiting, even if the host's agent runs.
 	Forced bool
 }
 
-// Clearances returns the hosts for which GiveUpContainers would do something.
-func (r Reader) Clearances() ([]Clearance, error) {
+// PendingReleases returns the hosts for which GiveUpContainers would do something.
+func (r Reader) PendingReleases() ([]PendingRelease, error) {
 	controllers, err := r.Controllers()
 	if err != nil {
 		return nil, err
@@ -55,15 +55,15 @@ func (r Reader) Clearances() ([]Clearance, error) {
 			leaving = append(leaving, controller.Machine)
 		}
 	}
-	var waits []Clearance
+	var waits []PendingRelease
 	for _, machine := range leaving {
-		wait, waiting := Clearance{Host: machine.Key, Forced: machine.Forced}, false
+		wait, waiting := PendingRelease{Host: machine.Key, Forced: machine.Forced}, false
 		if machine.Key.ID.IsContainer() {
 			wait.Host, waiting = machine.Key.Host(), machine.Life == domain.Dead && machine.Forced
 		} else if waiting, err = r.HostsContainers(machine.Key); err != nil {
 			return nil, err
 		}
-		listed := slices.IndexFunc(waits, func(c Clearance) bool { return c.Host == wait.Host })
+		listed := slices.IndexFunc(waits, func(c PendingRelease) bool { return c.Host == wait.Host })
 		switch {
 		case !waiting || machine.Held:
 		case listed < 0:

@@ -7,10 +7,10 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// Regenerate starts a new generation of the cluster, with one member. It is
+// StartGeneration starts a new generation of the cluster, with one member. It is
 // applied to a copy of the state, which then starts a new log. Every earlier
 // member id is retired, and the other controllers become ordinary machines.
-type Regenerate struct {
+type StartGeneration struct {
 	// Generation must be above any that the clouds show, as well as the state's.
 	Generation uint64 `json:"generation"`
 	// Member is fresh.
@@ -20,7 +20,7 @@ type Regenerate struct {
 	Restoration *Restoration `json:"restoration,omitempty"`
 }
 
-// Regeneration is what Regenerate did.
+// Regeneration is what StartGeneration did.
 type Regeneration struct {
 	Controller domain.MachineKey `json:"controller"`
 	// Demoted are the machines that lost the controller role.
@@ -31,7 +31,7 @@ type Regeneration struct {
 	Findings RecoveryFindings `json:"findings,omitzero"`
 }
 
-func (c Regenerate) apply(tx *tx) (done Regeneration, err error) {
+func (c StartGeneration) apply(tx *tx) (done Regeneration, err error) {
 	old, err := tx.Controllers()
 	if err != nil {
 		return done, err
@@ -65,7 +65,7 @@ func (c Regenerate) apply(tx *tx) (done Regeneration, err error) {
 	return done, tx.putMembership(domain.Membership{Index: old.Membership.Index, Members: []domain.Member{{ID: c.Member, Voter: true}}})
 }
 
-func (c Regenerate) check(tx *tx, old domain.Controllers) error {
+func (c StartGeneration) check(tx *tx, old domain.Controllers) error {
 	retired, err := tx.Retired(c.Member)
 	_, taken := old.ByMember(c.Member)
 	switch {
@@ -84,7 +84,7 @@ func (c Regenerate) check(tx *tx, old domain.Controllers) error {
 }
 
 // retireMembers retires every member, and ends the roles of all but a survivor.
-func (c Regenerate) retireMembers(tx *tx, old domain.Controllers) (demoted []domain.MachineID, err error) {
+func (c StartGeneration) retireMembers(tx *tx, old domain.Controllers) (demoted []domain.MachineID, err error) {
 	for _, member := range old.Membership.Members {
 		err = stderrors.Join(err, tx.retire(member.ID))
 	}

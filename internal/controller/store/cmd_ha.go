@@ -163,7 +163,7 @@ func (tx *tx) changeConstraints(controller domain.Controller, wanted constraints
 }
 
 // addController records a new controller machine with the base and constraints of the first.
-func (tx *tx) addController(info Setting, first domain.Machine, own constraints.Value, to placement.Directive, role domain.Role) (domain.Machine, error) {
+func (tx *tx) addController(info ModelContext, first domain.Machine, own constraints.Value, to placement.Directive, role domain.Role) (domain.Machine, error) {
 	machine := domain.Machine{
 		Cloud:       info.Model.Cloud,
 		Base:        first.Base,

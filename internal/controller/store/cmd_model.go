@@ -52,7 +52,7 @@ type DestroyModel struct {
 }
 
 func (c DestroyModel) apply(tx *tx) ([]Removal, error) {
-	info, err := tx.Setting(c.Model)
+	info, err := tx.ModelContext(c.Model)
 	if err != nil {
 		return nil, err
 	}

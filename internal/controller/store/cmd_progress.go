@@ -48,12 +48,12 @@ func (tx *tx) checkClaim(cloud domain.CloudName, event domain.Event) error {
 	return err
 }
 
-// Sight records what the cloud showed of instances that have been started.
-type Sight struct {
-	Sightings []domain.Sighting `json:"sightings"`
+// RecordInstanceStates records what the cloud showed of instances that have been started.
+type RecordInstanceStates struct {
+	Sightings []domain.ObservedInstance `json:"sightings"`
 }
 
-func (c Sight) apply(tx *tx) (Done, error) {
+func (c RecordInstanceStates) apply(tx *tx) (Done, error) {
 	for _, observed := range c.Sightings {
 		before, err := tx.attemptOrZero(observed.Claim)
 		if err != nil {

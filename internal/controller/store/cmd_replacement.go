@@ -31,7 +31,7 @@ func (c NoteControllers) apply(tx *tx) (Done, error) {
 
 // HasSpares reports whether a cluster's cloud can supply a machine that nobody has named.
 func (r Reader) HasSpares(cluster domain.Cluster) (bool, error) {
-	info, err := r.Setting(cluster.ControllerModel)
+	info, err := r.ModelContext(cluster.ControllerModel)
 	return !info.Cloud.Description.Traits.EnrolledHosts, err
 }
 

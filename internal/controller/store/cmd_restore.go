@@ -45,7 +45,7 @@ func (c Restoration) restore(tx *tx, cluster domain.Cluster, member domain.Membe
 	if c.Skip < 0 {
 		return domain.MachineKey{}, domain.NotValidf("machine numbers cannot go back")
 	}
-	info, err := tx.Setting(cluster.ControllerModel)
+	info, err := tx.ModelContext(cluster.ControllerModel)
 	if err != nil {
 		return domain.MachineKey{}, err
 	}

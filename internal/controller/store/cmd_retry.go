@@ -160,7 +160,7 @@ func (tx *tx) checkChanged(machine *domain.Machine) error {
 	}
 	if machine.Key.ID.IsContainer() {
 		machine.Constraints = machine.Constraints.Only(domain.ContainerConstraints...)
-		info, err := tx.Setting(machine.Key.Model)
+		info, err := tx.ModelContext(machine.Key.Model)
 		if err != nil {
 			return err
 		}

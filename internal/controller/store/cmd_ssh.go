@@ -49,7 +49,7 @@ type ChangeSSHKeys struct {
 }
 
 func (c ChangeSSHKeys) apply(tx *tx) (sshkeys.Changes, error) {
-	info, err := tx.Setting(c.Model)
+	info, err := tx.ModelContext(c.Model)
 	if err != nil {
 		return sshkeys.Changes{}, err
 	}

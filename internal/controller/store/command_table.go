@@ -13,11 +13,11 @@ type definition struct {
 	kind   Kind
 	format int
 	decode func(body json.RawMessage) (action, error)
-	audit  func(body, result json.RawMessage, format int) Deed
+	audit  func(body, result json.RawMessage, format int) AuditAction
 }
 
 // define makes the definition of command C. With a nil audit, the audit log shows only the kind.
-func define[C Command[R], R any](kind Kind, format int, audit func(command C, result R, format int) Deed) definition {
+func define[C Command[R], R any](kind Kind, format int, audit func(command C, result R, format int) AuditAction) definition {
 	defined := definition{goType: reflect.TypeFor[C](), kind: kind, format: format}
 	defined.decode = func(body json.RawMessage) (action, error) {
 		var command C
@@ -32,9 +32,9 @@ func define[C Command[R], R any](kind Kind, format int, audit func(command C, re
 			return storedjson.Marshal(result)
 		}, nil
 	}
-	defined.audit = func(body, encodedResult json.RawMessage, format int) Deed {
+	defined.audit = func(body, encodedResult json.RawMessage, format int) AuditAction {
 		if audit == nil {
-			return Deed{Action: string(kind)}
+			return AuditAction{Action: string(kind)}
 		}
 		var command C
 		var result R

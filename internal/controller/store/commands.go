@@ -10,7 +10,7 @@ var commands = newCommandTable(
 	// The cluster as a whole.
 	define[Initialise]("initialise", 1, nil),
 	define[Destroy]("destroy", 1, Destroy.audit),
-	define[Regenerate]("regenerate", 1, nil),
+	define[StartGeneration]("regenerate", 1, nil),
 	define[Audit]("audit", 1, Audit.audit),
 
 	// Controllers.
@@ -53,7 +53,7 @@ var commands = newCommandTable(
 
 	// Attempts and their instances.
 	define[Progress]("progress", 1, nil),
-	define[Sight]("sight", 1, nil),
+	define[RecordInstanceStates]("sight", 1, nil),
 	define[Identify]("identify", 1, nil),
 	define[NoteKept]("note-kept", 2, nil),
 	define[RecordLostAttempt]("record-lost-attempt", 2, nil),

@@ -93,14 +93,14 @@ func TestAHostDiesOnlyOnceItsContainersAreSettled(t *testing.T) {
 
 func TestGivingUpOnAHost(t *testing.T) {
 	t.Parallel()
-	giveUp := func(f *fixture, want ...Clearance) {
+	giveUp := func(f *fixture, want ...PendingRelease) {
 		f.Helper()
-		if got := read(f, Reader.Clearances); !slices.Equal(got, want) {
+		if got := read(f, Reader.PendingReleases); !slices.Equal(got, want) {
 			f.Fatalf("the clearances are %v, want %v", got, want)
 		}
 		must(f, GiveUpContainers{Host: keyOf("1")})
 	}
-	forced := Clearance{Host: keyOf("1"), Forced: true}
+	forced := PendingRelease{Host: keyOf("1"), Forced: true}
 	f := newHostFixture(t)
 	f.startHostAndContainer()
 	giveUp(f)

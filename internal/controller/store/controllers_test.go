@@ -195,7 +195,7 @@ func TestDestroyEndsTheHoldsOfARestore(t *testing.T) {
 	must(f, AddMachines{Model: fixtureModel, Count: 3})
 	must(f, RemoveMachines{Model: fixtureModel, IDs: idList("2", "3"), Force: true})
 	must(f, ReapMachines{Machines: []domain.MachineKey{keyOf("3")}})
-	restored := must(f, Regenerate{Generation: 2, Member: "new", Restoration: &Restoration{
+	restored := must(f, StartGeneration{Generation: 2, Member: "new", Restoration: &Restoration{
 		Attempt: domain.Attempt{Claim: "founder", Instance: nodeNamed("founder")},
 	}})
 	must(f, Destroy{})

@@ -6,9 +6,9 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// Census counts machines and attempts in SQL, so that a scrape of the metrics decodes no records.
-func (r Reader) Census() (domain.Census, error) {
-	counts := domain.Census{Machines: map[domain.Stage]int{}, Obstacles: map[domain.FailureKind]int{}, Attempts: map[domain.Phase]int{}}
+// Counts is computed in SQL, so that a scrape of the metrics decodes no records.
+func (r Reader) Counts() (domain.Counts, error) {
+	counts := domain.Counts{Machines: map[domain.Stage]int{}, Obstacles: map[domain.FailureKind]int{}, Attempts: map[domain.Phase]int{}}
 	err := r.each(func(rows *sql.Rows) error {
 		var stage domain.Stage
 		var obstacle domain.FailureKind

@@ -15,12 +15,12 @@ func TestCensusCountsEachMachineOnce(t *testing.T) {
 	must(f, ReportStarted{Claim: f.boot("2")})
 	must(f, RemoveMachines{Model: fixtureModel, IDs: []domain.MachineID{"2"}})
 
-	census, err := Read(t.Context(), f.Store, Reader.Census)
-	if diff := cmp.Diff(domain.Census{
+	counts, err := Read(t.Context(), f.Store, Reader.Counts)
+	if diff := cmp.Diff(domain.Counts{
 		Machines:  map[domain.Stage]int{domain.StageStarted: 1, domain.StagePending: 3, domain.StageRemoving: 1},
 		Obstacles: map[domain.FailureKind]int{},
 		Attempts:  map[domain.Phase]int{domain.Joined: 2, domain.Acquired: 1},
-	}, census); diff != "" || err != nil {
+	}, counts); diff != "" || err != nil {
 		t.Errorf("%v\n%s", err, diff)
 	}
 	started, err := Read(t.Context(), f.Store, Reader.StartedIDs)

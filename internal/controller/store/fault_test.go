@@ -132,7 +132,7 @@ func TestAMachinesPastIsReadAcrossAChangeOfFormat(t *testing.T) {
 	must(f, ReportStarted{Claim: claim})
 
 	var past []string
-	for _, moment := range read(f, func(r Reader) ([]Moment, error) { return r.Moments(keyOf("1")) }) {
+	for _, moment := range read(f, func(r Reader) ([]StatusSnapshot, error) { return r.StatusSnapshots(keyOf("1")) }) {
 		attempt, _ := moment.Current()
 		past = append(past, string(attempt.Phase)+" on "+attempt.NodeName())
 	}

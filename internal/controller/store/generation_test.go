@@ -24,7 +24,7 @@ func TestARecoveryAllowsForWhatItsLogMissed(t *testing.T) {
 	must(f, AddMachines{Model: fixtureModel, Count: 3})
 	claim := f.boot("1")
 	f.boot("2")
-	done := must(f, Regenerate{Generation: 2, Member: "fresh", Recovery: &Recovery{Claim: "claim-0", Skip: 5}})
+	done := must(f, StartGeneration{Generation: 2, Member: "fresh", Recovery: &Recovery{Claim: "claim-0", Skip: 5}})
 	if !slices.Equal(done.Held, []domain.MachineKey{keyOf("1"), keyOf("2"), keyOf("3")}) {
 		t.Fatalf("held %v", done.Held)
 	}
@@ -50,14 +50,14 @@ func TestACorrectedAddressStandsUntilTheCloudShowsAnother(t *testing.T) {
 		return []plugins.Interface{{Addresses: []netip.Addr{netip.MustParseAddr(address)}}}
 	}
 	old := nodeNamed("node-0")
-	must(f, Regenerate{Generation: 2, Member: "fresh", Recovery: &Recovery{
+	must(f, StartGeneration{Generation: 2, Member: "fresh", Recovery: &Recovery{
 		Claim: "claim-0", Interfaces: at("127.0.9.1"), Misreported: domain.Addresses(old, ""),
 	}})
 	for _, step := range []struct {
 		shown []plugins.Interface
 		want  string
 	}{{old.Interfaces, "127.0.9.1"}, {at("127.0.9.2"), "127.0.9.2"}, {old.Interfaces, "127.0.1.1"}} {
-		must(f, Sight{Sightings: []domain.Sighting{{Claim: "claim-0", Instance: &plugins.Instance{ID: old.ID, Interfaces: step.shown}}}})
+		must(f, RecordInstanceStates{Sightings: []domain.ObservedInstance{{Claim: "claim-0", Instance: &plugins.Instance{ID: old.ID, Interfaces: step.shown}}}})
 		if got := f.machine("0").Controller.PeerAddress.String(); got != step.want {
 			t.Fatalf("with the cloud showing %v, it is at %s; want %s", step.shown, got, step.want)
 		}

@@ -202,7 +202,7 @@ func (w *logWriter) settings() {
 	w.check(err)
 	operator(w, ChangeSSHKeys{Model: prodModel, Add: []sshkeys.Key{key}})
 	operator(w, ChangeSSHKeys{Model: prodModel, Remove: []string{"laptop"}})
-	operator(w, Audit{Deed: Deed{Action: "exec", Machines: []domain.MachineID{"0"}, Details: details("command", "uptime")}, Model: prodModel})
+	operator(w, Audit{AuditAction: AuditAction{Action: "exec", Machines: []domain.MachineID{"0"}, Details: details("command", "uptime")}, Model: prodModel})
 }
 
 func (w *logWriter) controllers() {
@@ -239,8 +239,8 @@ func (w *logWriter) machines() {
 	system(w, ReportHostKeys{Claim: claim, Keys: []string{goldenKey}})
 	seen := goldenNode("p0", 200)
 	seen.State, seen.Mark = plugins.StateStopped, plugins.Mark{Cluster: "cluster", Generation: 1, Claim: claim, Model: string(prodModel), Machine: "0"}
-	system(w, Sight{Sightings: []domain.Sighting{{Claim: claim}}})
-	system(w, Sight{Sightings: []domain.Sighting{{Claim: claim, Instance: &seen}}})
+	system(w, RecordInstanceStates{Sightings: []domain.ObservedInstance{{Claim: claim}}})
+	system(w, RecordInstanceStates{Sightings: []domain.ObservedInstance{{Claim: claim, Instance: &seen}}})
 
 	w.progress(inProd("1"), "taken", domain.EventClaimed, domain.EventMissed)
 	w.progress(inProd("1"), "bad", domain.EventClaimed, domain.EventAcquired, domain.EventFailed, domain.EventLingering,
@@ -322,7 +322,7 @@ func (w *logWriter) upgrade() {
 	system(w, PruneBinaries{})
 }
 
-// recovery settles first whatever it would hold: Regenerate is applied once, to a
+// recovery settles first whatever it would hold: StartGeneration is applied once, to a
 // copy, so a later release may hold more.
 func (w *logWriter) recovery() {
 	operator(w, DestroyModel{Model: prodModel, Force: true})
@@ -331,7 +331,7 @@ func (w *logWriter) recovery() {
 			w.finishOff(p.Key)
 		}
 	}
-	system(w, Regenerate{Generation: 2, Member: "m5", Recovery: &Recovery{Claim: "claim-c0", Skip: 2}})
+	system(w, StartGeneration{Generation: 2, Member: "m5", Recovery: &Recovery{Claim: "claim-c0", Skip: 2}})
 	late := goldenNode("late", 201)
 	late.Mark = plugins.Mark{Cluster: "cluster", Generation: 1, Claim: "claim-late", Model: string(fixtureModel), Machine: "4"}
 	operator(w, TakeBack{Cloud: goldenCloud, Instances: []plugins.Instance{late}})
@@ -342,7 +342,7 @@ func (w *logWriter) recovery() {
 
 func (w *logWriter) restore() {
 	held := keyOf(operator(w, AddMachines{Model: fixtureModel, Count: 1}).IDs[0])
-	system(w, Regenerate{Generation: 3, Member: "m6", Restoration: &Restoration{
+	system(w, StartGeneration{Generation: 3, Member: "m6", Restoration: &Restoration{
 		Machine: domain.Machine{Base: goldenBase}, Attempt: domain.Attempt{Claim: "claim-restored", Instance: goldenNode("restored", 203)},
 		KeyDigest: "key", Skip: 2, Admin: "restored", Cloud: &goldenSpec,
 	}})

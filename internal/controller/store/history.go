@@ -15,9 +15,9 @@ const (
 	prunedSnapshots = 16
 )
 
-// Moment is a machine as it was after a change. It has only what statuses are
+// StatusSnapshot is a machine as it was after a change. It has only what statuses are
 // derived from, and only the last of its attempts.
-type Moment struct {
+type StatusSnapshot struct {
 	At time.Time
 	domain.Provisioning
 }
@@ -61,16 +61,16 @@ func (tx *tx) recordSnapshot(key domain.MachineKey) error {
 	return tx.exec(`DELETE FROM moment WHERE model = ? AND machine = ? AND number <= ?`, key.Model, key.ID, number-keptSnapshots)
 }
 
-// Moments returns what is kept of a machine's status history, oldest first.
-func (r Reader) Moments(key domain.MachineKey) ([]Moment, error) {
+// StatusSnapshots returns what is kept of a machine's status history, oldest first.
+func (r Reader) StatusSnapshots(key domain.MachineKey) ([]StatusSnapshot, error) {
 	machine, err := r.Machine(key)
 	if err != nil {
 		return nil, err
 	}
-	added := func(at time.Time) Moment {
-		return Moment{at, domain.Provisioning{Key: key, Machine: &domain.Machine{Key: key, Life: domain.Alive, Since: at}}}
+	added := func(at time.Time) StatusSnapshot {
+		return StatusSnapshot{at, domain.Provisioning{Key: key, Machine: &domain.Machine{Key: key, Life: domain.Alive, Since: at}}}
 	}
-	var snapshots []Moment
+	var snapshots []StatusSnapshot
 	err = r.each(func(rows *sql.Rows) error {
 		var number, at int64
 		var encoded sql.RawBytes
@@ -92,5 +92,5 @@ func (r Reader) Moments(key domain.MachineKey) ([]Moment, error) {
 		return snapshots, err
 	}
 	present, err := r.Provisioning(key)
-	return []Moment{{machine.Since, present}}, err
+	return []StatusSnapshot{{machine.Since, present}}, err
 }

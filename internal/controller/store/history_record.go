@@ -87,7 +87,7 @@ func (tx *tx) encodeSnapshot(machineRecord, attemptRecord []byte, before string)
 	return string(object), string(object) != before, err
 }
 
-func decodeSnapshot(key domain.MachineKey, encoded []byte) (Moment, error) {
+func decodeSnapshot(key domain.MachineKey, encoded []byte) (StatusSnapshot, error) {
 	var f snapshotRecord
 	var err error
 	if bytes.HasPrefix(encoded, []byte("[")) {
@@ -96,9 +96,9 @@ func decodeSnapshot(key domain.MachineKey, encoded []byte) (Moment, error) {
 		err = storedjson.Unmarshal(encoded, &f)
 	}
 	if err != nil {
-		return Moment{}, errors.Annotatef(err, "reading the status history of machine %s", key.ID)
+		return StatusSnapshot{}, errors.Annotatef(err, "reading the status history of machine %s", key.ID)
 	}
-	return Moment{Provisioning: f.provisioning(key)}, nil
+	return StatusSnapshot{Provisioning: f.provisioning(key)}, nil
 }
 
 func (f *snapshotRecord) decodeFormat1(encoded []byte) error {

@@ -32,7 +32,7 @@ func keyRingOf(values config.Values, owners domain.KeyOwners) KeyRing {
 }
 
 // KeyRing returns the keys that the model's machines get: its own, or else the defaults.
-func (s Setting) KeyRing() KeyRing {
+func (s ModelContext) KeyRing() KeyRing {
 	if _, own := s.Model.Config[sshkeys.ConfigKey]; own {
 		return keyRingOf(s.Model.Config, s.Model.KeyOwners)
 	}
@@ -103,7 +103,7 @@ func (tx *tx) keyRing(model domain.ModelUUID) (KeyRing, error) {
 		cluster, err := tx.Cluster()
 		return defaultKeys(cluster), err
 	}
-	info, err := tx.Setting(model)
+	info, err := tx.ModelContext(model)
 	return info.KeyRing(), err
 }
 

@@ -171,15 +171,15 @@ func (r Reader) Arches() ([]string, error) {
 	return records[string](r, `SELECT json_quote(arch) FROM binary WHERE name = ? ORDER BY arch`, domain.AgentBinary)
 }
 
-// Setting is a model, with the cluster and the cloud that it is in.
-type Setting struct {
+// ModelContext is a model, with the cluster and the cloud that it is in.
+type ModelContext struct {
 	Cluster domain.Cluster
 	Model   domain.Model
 	Cloud   domain.Cloud
 }
 
-// Setting returns a model with its cluster and cloud.
-func (r Reader) Setting(model domain.ModelUUID) (info Setting, err error) {
+// ModelContext returns a model with its cluster and cloud.
+func (r Reader) ModelContext(model domain.ModelUUID) (info ModelContext, err error) {
 	if info.Cluster, err = r.Cluster(); err != nil {
 		return info, err
 	}

@@ -38,7 +38,7 @@ func TestTheAuditLog(t *testing.T) {
 	asUser(f, "6", AddMachines{Model: fixtureModel, Count: 1})
 	asUser(f, "7", auditing("false"))
 	asUser(f, "8", SetControllerConfig{ConfigChange{Reset: []string{config.AuditingKey}}})
-	asUser(f, "9", Audit{Deed: Deed{Action: "exec", Machines: []domain.MachineID{"2"}}, Model: fixtureModel})
+	asUser(f, "9", Audit{AuditAction: AuditAction{Action: "exec", Machines: []domain.MachineID{"2"}}, Model: fixtureModel})
 
 	var got []string
 	for _, entry := range f.auditLog(AuditQuery{}) {
@@ -72,7 +72,7 @@ func TestTheAuditLogIsBounded(t *testing.T) {
 		machines[i] = "1234567"
 	}
 	for i := range 100 {
-		asUser(f, fmt.Sprint(i), Audit{Deed: Deed{Action: fmt.Sprint(i), Machines: machines}})
+		asUser(f, fmt.Sprint(i), Audit{AuditAction: AuditAction{Action: fmt.Sprint(i), Machines: machines}})
 	}
 	entries := f.auditLog(AuditQuery{})
 	size := entries[0].Position - entries[len(entries)-1].Position
@@ -81,11 +81,11 @@ func TestTheAuditLogIsBounded(t *testing.T) {
 	}
 }
 
-func (f *fixture) moments(id domain.MachineID) []Moment {
-	return read(f, func(r Reader) ([]Moment, error) { return r.Moments(keyOf(id)) })
+func (f *fixture) snapshots(id domain.MachineID) []StatusSnapshot {
+	return read(f, func(r Reader) ([]StatusSnapshot, error) { return r.StatusSnapshots(keyOf(id)) })
 }
 
-func TestMomentsKeepWhatStatusesComeFrom(t *testing.T) {
+func TestStatusSnapshotsKeepWhatStatusesComeFrom(t *testing.T) {
 	f := newFixture(t)
 	must(f, AddMachines{Model: fixtureModel, Count: 1})
 	failure := &domain.Failure{Kind: domain.DeployFailed, Message: `it said "no"`}
@@ -96,7 +96,7 @@ func TestMomentsKeepWhatStatusesComeFrom(t *testing.T) {
 	}
 
 	var got []string
-	for _, moment := range f.moments("1") {
+	for _, moment := range f.snapshots("1") {
 		last := moment.Attempts[0]
 		_, current := moment.Current()
 		got = append(got, fmt.Sprintf("%d %s %s %t %v %t", last.Number, last.Phase, last.NodeName(), current, moment.Machine.Obstacle, moment.Machine.Started()))
@@ -114,12 +114,12 @@ func TestMomentsKeepWhatStatusesComeFrom(t *testing.T) {
 	}
 
 	for i := range 3 * keptSnapshots {
-		must(f, Sight{[]domain.Sighting{{Claim: claim, Instance: &plugins.Instance{Message: fmt.Sprint("sighting ", i)}}}})
+		must(f, RecordInstanceStates{[]domain.ObservedInstance{{Claim: claim, Instance: &plugins.Instance{Message: fmt.Sprint("sighting ", i)}}}})
 	}
-	moments := f.moments("1")
-	newest := moments[len(moments)-1].Attempts[0].Instance.Message
-	if len(moments) < keptSnapshots || len(moments) > keptSnapshots+prunedSnapshots || !strings.HasSuffix(newest, fmt.Sprint(3*keptSnapshots-1)) {
-		t.Errorf("%d moments are kept, up to %q", len(moments), newest)
+	snapshots := f.snapshots("1")
+	newest := snapshots[len(snapshots)-1].Attempts[0].Instance.Message
+	if len(snapshots) < keptSnapshots || len(snapshots) > keptSnapshots+prunedSnapshots || !strings.HasSuffix(newest, fmt.Sprint(3*keptSnapshots-1)) {
+		t.Errorf("%d moments are kept, up to %q", len(snapshots), newest)
 	}
 }
 

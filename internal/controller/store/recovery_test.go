@@ -11,7 +11,7 @@ import (
 
 func (f *fixture) recover(listed ...plugins.Instance) Regeneration {
 	f.Helper()
-	return must(f, Regenerate{Generation: 2, Member: "fresh", Recovery: &Recovery{Claim: "claim-0", Listed: listed}})
+	return must(f, StartGeneration{Generation: 2, Member: "fresh", Recovery: &Recovery{Claim: "claim-0", Listed: listed}})
 }
 
 // marked is a running node as the cloud lists it.
@@ -36,7 +36,7 @@ func (f *fixture) claimOnly(id domain.MachineID, claim plugins.Claim) {
 func TestARecoveryHoldsWhateverWasUnfinished(t *testing.T) {
 	fail := func(f *fixture, id domain.MachineID, final bool) {
 		claim := f.boot(id)
-		must(f, Sight{[]domain.Sighting{{Claim: claim, Instance: &plugins.Instance{State: plugins.StateFailed}}}})
+		must(f, RecordInstanceStates{[]domain.ObservedInstance{{Claim: claim, Instance: &plugins.Instance{State: plugins.StateFailed}}}})
 		must(f, Progress{domain.Event{
 			Kind: domain.EventFailed, Machine: keyOf(id), Claim: claim, Failure: &domain.Failure{}, Final: final, Inspect: final,
 			Doubt: domain.Doubt{Release: !final},

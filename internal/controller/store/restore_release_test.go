@@ -6,8 +6,8 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-func restoreAs(release domain.Release) Regenerate {
-	return Regenerate{Generation: 2, Member: "fresh", Restoration: &Restoration{
+func restoreAs(release domain.Release) StartGeneration {
+	return StartGeneration{Generation: 2, Member: "fresh", Restoration: &Restoration{
 		Attempt: domain.Attempt{Claim: "restored", Instance: nodeNamed("new")}, Release: &release,
 	}}
 }

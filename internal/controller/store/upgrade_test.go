@@ -93,7 +93,7 @@ func TestAnUpgradeFinishesOnlyWithEveryMember(t *testing.T) {
 	two := f.acquire("2", "node-2")
 	f.runs(two, "1.0.0")
 	refused(f, Enlist{Claim: two, Member: "m2"}, "must be upgraded to 2.0.0")
-	setting := read(f, func(r Reader) (Setting, error) { return r.Setting(fixtureModel) })
+	setting := read(f, func(r Reader) (ModelContext, error) { return r.ModelContext(fixtureModel) })
 	if rollout, due := setting.Cluster.UpgradeDue(setting.Model, f.machine("2")); !due || rollout.Version != "2.0.0" {
 		t.Fatalf("the machine that cannot join is told %+v, %t", rollout, due)
 	}
@@ -128,7 +128,7 @@ func TestBinariesLastAsLongAsSomethingRefersToThem(t *testing.T) {
 	f := atRelease(t)
 	must(f, AddModel{UUID: "prod", Name: "prod"})
 	agentFor := func(model domain.ModelUUID, arch string) domain.Digest {
-		setting := read(f, func(r Reader) (Setting, error) { return r.Setting(model) })
+		setting := read(f, func(r Reader) (ModelContext, error) { return r.ModelContext(model) })
 		return read(f, func(r Reader) (domain.Binary, error) { return r.AgentFor(setting.Cluster, setting.Model, arch) }).SHA256
 	}
 	must(f, orderOf("1.5.0", "amd64"))

@@ -53,7 +53,7 @@ func keyConfig(f *fixture, comments ...string) config.Values {
 
 func (f *fixture) wantKeys(model domain.ModelUUID, want ...string) {
 	f.Helper()
-	setting := read(f, func(r Reader) (Setting, error) { return r.Setting(model) })
+	setting := read(f, func(r Reader) (ModelContext, error) { return r.ModelContext(model) })
 	var got []string
 	for _, key := range sshkeys.List(setting.Model.EffectiveConfig(setting.Cluster)[sshkeys.ConfigKey]) {
 		got = append(got, key.Comment)
@@ -100,7 +100,7 @@ func TestARestoreSuspendsAllButItsOwnCertificate(t *testing.T) {
 	for _, user := range []domain.UserName{"admin", "alice", "bob"} {
 		as(f, user, ChangeSSHKeys{Model: fixtureModel, Add: keysNamed(f, string(user))})
 	}
-	must(f, Regenerate{Generation: 2, Member: "m-new", Restoration: &Restoration{
+	must(f, StartGeneration{Generation: 2, Member: "m-new", Restoration: &Restoration{
 		Attempt: domain.Attempt{Claim: "claim-new", Instance: nodeNamed("node-new")}, Admin: "restorer",
 	}})
 	want := func(name domain.UserName, credential domain.CredentialID, refusal string) {

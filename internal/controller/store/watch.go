@@ -47,7 +47,7 @@ func Machine(key domain.MachineKey) Topic { return Topic{subject: machineSubject
 type Watch struct {
 	hub    *watchHub
 	topics []Topic
-	bell   notify.Bell
+	signal notify.Signal
 	// The rest is guarded by the hub's lock.
 	machines map[domain.MachineKey]struct{}
 	replaced bool
@@ -55,7 +55,7 @@ type Watch struct {
 
 // Watch starts watching. The caller must close the watch.
 func (s *Store) Watch(topics ...Topic) *Watch {
-	watch := &Watch{hub: &s.watches, topics: topics, bell: notify.NewBell()}
+	watch := &Watch{hub: &s.watches, topics: topics, signal: notify.NewSignal()}
 	s.watches.mu.Lock()
 	defer s.watches.mu.Unlock()
 	if s.watches.byTopic == nil {
@@ -71,7 +71,7 @@ func (s *Store) Watch(topics ...Topic) *Watch {
 }
 
 // Changed yields once for any number of changes.
-func (w *Watch) Changed() <-chan struct{} { return w.bell }
+func (w *Watch) Changed() <-chan struct{} { return w.signal }
 
 // Take returns the watched machines that have changed since it was last
 // called. With all set, a snapshot has replaced the state and any may have.
@@ -122,7 +122,7 @@ func (h *watchHub) publish(changes []change) {
 				}
 				watch.machines[c.machine] = struct{}{}
 			}
-			watch.bell.Ring()
+			watch.signal.Notify()
 		}
 	}
 }
@@ -133,7 +133,7 @@ func (h *watchHub) reset() {
 	for _, watches := range h.byTopic {
 		for watch := range watches {
 			watch.replaced = true
-			watch.bell.Ring()
+			watch.signal.Notify()
 		}
 	}
 }

@@ -133,28 +133,28 @@ const (
 func (e Evidence) disks() []Finding {
 	var findings []Finding
 	least := uint64(math.MaxUint64)
-	for _, vitals := range e.Vitals {
-		least = min(least, vitals.DiskFree)
-		finding := Finding{Disks, Warning, machineName(vitals.Machine),
-			fmt.Sprintf("%d of %d MiB are free", vitals.DiskFree/mebibyte, vitals.DiskSize/mebibyte),
+	for _, report := range e.SelfReports {
+		least = min(least, report.DiskFree)
+		finding := Finding{Disks, Warning, machineName(report.Machine),
+			fmt.Sprintf("%d of %d MiB are free", report.DiskFree/mebibyte, report.DiskSize/mebibyte),
 			"make room where the agent's data folder is; a controller stops while its disk is full"}
 		switch {
-		case vitals.DiskFault != "":
-			finding.Severity, finding.Message, finding.NextStep = Problem, vitals.DiskFault, "check the disk that holds the agent's data folder"
-		case vitals.DiskFree < diskCritical:
+		case report.DiskFault != "":
+			finding.Severity, finding.Message, finding.NextStep = Problem, report.DiskFault, "check the disk that holds the agent's data folder"
+		case report.DiskFree < diskCritical:
 			finding.Severity = Problem
-		case vitals.DiskFree >= diskLow:
+		case report.DiskFree >= diskLow:
 			continue
 		}
 		findings = append(findings, finding)
 	}
 	for _, reading := range e.Clocks {
-		if !slices.ContainsFunc(e.Vitals, func(v Vitals) bool { return v.Machine == reading.Machine }) {
+		if !slices.ContainsFunc(e.SelfReports, func(v SelfReport) bool { return v.Machine == reading.Machine }) {
 			findings = append(findings, Finding{Disks, Warning, machineName(reading.Machine),
 				"it answers, but did not report on its disk, certificate and plugins", "run doctor again; if it persists, " + readLog(reading.Machine)})
 		}
 	}
-	if len(e.Vitals) == 0 {
+	if len(e.SelfReports) == 0 {
 		return findings
 	}
 	return orOK(findings, Disks, "at least %d MiB free on each controller", least/mebibyte)
@@ -163,17 +163,17 @@ func (e Evidence) disks() []Finding {
 func (e Evidence) certificates() []Finding {
 	var findings []Finding
 	soonest := time.Duration(math.MaxInt64)
-	for _, vitals := range e.Vitals {
-		soonest = min(soonest, vitals.CertificateLeft)
-		if vitals.CertificateLeft < vitals.CertificateLifetime/8 {
-			findings = append(findings, Finding{Certificates, Problem, machineName(vitals.Machine),
-				"its certificate was not renewed, and " + expiry(vitals.CertificateLeft), "check that it can write to its disk, and " + readLog(vitals.Machine)})
+	for _, report := range e.SelfReports {
+		soonest = min(soonest, report.CertificateLeft)
+		if report.CertificateLeft < report.CertificateLifetime/8 {
+			findings = append(findings, Finding{Certificates, Problem, machineName(report.Machine),
+				"its certificate was not renewed, and " + expiry(report.CertificateLeft), "check that it can write to its disk, and " + readLog(report.Machine)})
 		}
 	}
 	if left := e.CAExpires.Sub(e.Now); left < 365*day {
 		findings = append(findings, Finding{Certificates, Problem, "the CA", "its certificate " + expiry(left), "bootstrap a new controller before then: a CA cannot be replaced"})
 	}
-	if len(e.Vitals) == 0 {
+	if len(e.SelfReports) == 0 {
 		return findings
 	}
 	return orOK(findings, Certificates, "the controllers' certificates renew themselves; the next %s", expiry(soonest))
@@ -216,13 +216,13 @@ func Unanswered(reason string, refused bool) Finding {
 
 func (e Evidence) plugins() []Finding {
 	var findings []Finding
-	for _, vitals := range e.Vitals {
-		for _, cloud := range slices.SortedFunc(maps.Keys(vitals.PluginFaults), cmp.Compare) {
-			findings = append(findings, Finding{Plugins, Problem, machineName(vitals.Machine), vitals.PluginFaults[cloud],
+	for _, report := range e.SelfReports {
+		for _, cloud := range slices.SortedFunc(maps.Keys(report.PluginFaults), cmp.Compare) {
+			findings = append(findings, Finding{Plugins, Problem, machineName(report.Machine), report.PluginFaults[cloud],
 				fmt.Sprintf(`check that it can run the plugin and reach cloud %q; "muster update-credential" replaces a refused credential`, cloud)})
 		}
 	}
-	if len(e.Vitals) == 0 {
+	if len(e.SelfReports) == 0 {
 		return nil
 	}
 	return orOK(findings, Plugins, "each controller that answers can launch its plugins and reach its clouds")

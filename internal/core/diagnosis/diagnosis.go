@@ -64,18 +64,18 @@ type Evidence struct {
 	// Comparison is empty without quorum, or if there is a ComparisonFault.
 	Comparison      domain.Comparison
 	ComparisonFault string
-	// Clocks and Vitals hold the controllers that answered, in numeric order.
-	Clocks    []ClockReading
-	Vitals    []Vitals
-	CAExpires time.Time
-	Machines  []Machine
-	Listings  []Listing
+	// Clocks and SelfReports hold the controllers that answered, in numeric order.
+	Clocks      []ClockReading
+	SelfReports []SelfReport
+	CAExpires   time.Time
+	Machines    []Machine
+	Listings    []Listing
 	// Superseded is what the controller knows of a newer generation, from the listings or otherwise.
 	Superseded domain.Supersession
 }
 
-// Vitals is what a controller reports about its own disk, certificate and plugins.
-type Vitals struct {
+// SelfReport is what a controller reports about its own disk, certificate and plugins.
+type SelfReport struct {
 	Machine   domain.MachineID `json:"-"`
 	DiskFree  uint64           `json:"disk-free"`
 	DiskSize  uint64           `json:"disk-size"`

@@ -26,7 +26,7 @@ func healthy() Evidence {
 		e.Controllers.Membership.Members = append(e.Controllers.Membership.Members, domain.Member{ID: member, Voter: true})
 		e.Health[member] = domain.Health{Reachable: true, CaughtUp: true}
 		e.Clocks = append(e.Clocks, ClockReading{Machine: id})
-		e.Vitals = append(e.Vitals, Vitals{Machine: id, DiskFree: 1 << 35, CertificateLeft: 200 * day, CertificateLifetime: 365 * day})
+		e.SelfReports = append(e.SelfReports, SelfReport{Machine: id, DiskFree: 1 << 35, CertificateLeft: 200 * day, CertificateLifetime: 365 * day})
 	}
 	e.Machines = []Machine{{Machine: machine("3"), Model: domain.ControllerModelName, Patience: time.Hour}}
 	e.Listings = []Listing{{
@@ -58,28 +58,28 @@ func TestDiagnose(t *testing.T) {
 		want   string
 	}{
 		"healthy":            {func(*Evidence) {}, ""},
-		"one silent":         {func(e *Evidence) { e.Clocks, e.Vitals = e.Clocks[:2], e.Vitals[:2] }, "warning quorum, problem controllers machine 2"},
+		"one silent":         {func(e *Evidence) { e.Clocks, e.SelfReports = e.Clocks[:2], e.SelfReports[:2] }, "warning quorum, problem controllers machine 2"},
 		"one in maintenance": {rest, "warning quorum, warning controllers machine 2"},
 		"one in maintenance, and off": {func(e *Evidence) {
 			rest(e)
-			e.Clocks, e.Vitals = e.Clocks[:2], e.Vitals[:2]
+			e.Clocks, e.SelfReports = e.Clocks[:2], e.SelfReports[:2]
 		}, "warning quorum, warning controllers machine 2"},
 		"one in maintenance, and another silent": {func(e *Evidence) {
 			rest(e)
-			e.Clocks, e.Vitals = e.Clocks[1:], e.Vitals[1:]
+			e.Clocks, e.SelfReports = e.Clocks[1:], e.SelfReports[1:]
 		}, "problem quorum, problem controllers machine 0, warning controllers machine 2"},
-		"no vitals":                {func(e *Evidence) { e.Vitals = e.Vitals[:2] }, "warning disks machine 2"},
+		"no report":                {func(e *Evidence) { e.SelfReports = e.SelfReports[:2] }, "warning disks machine 2"},
 		"no quorum":                {func(e *Evidence) { e.Stale = true }, "problem quorum"},
 		"destroying":               {func(e *Evidence) { e.Controllers.Cluster.Destroying = true }, "problem controllers"},
 		"lag":                      {func(e *Evidence) { e.Health["m1"] = domain.Health{Lag: 5000} }, "warning lag machine 1"},
 		"a clock off":              {func(e *Evidence) { e.Clocks[1].Offset = -time.Hour }, "warning clocks machine 1"},
 		"the observer's own off":   {func(e *Evidence) { e.Clocks[1].Offset, e.Clocks[2].Offset = time.Hour, time.Hour }, "warning clocks machine 0"},
 		"a slow answer":            {func(e *Evidence) { e.Clocks[1].Offset, e.Clocks[1].Margin = 32*time.Second, 3*time.Second }, ""},
-		"a disk low":               {func(e *Evidence) { e.Vitals[0].DiskFree = 1 << 30 }, "warning disks machine 0"},
-		"a disk nearly full":       {func(e *Evidence) { e.Vitals[0].DiskFree = 1 << 20 }, "problem disks machine 0"},
-		"renewal failing":          {func(e *Evidence) { e.Vitals[2].CertificateLeft = day }, "problem certificates machine 2"},
+		"a disk low":               {func(e *Evidence) { e.SelfReports[0].DiskFree = 1 << 30 }, "warning disks machine 0"},
+		"a disk nearly full":       {func(e *Evidence) { e.SelfReports[0].DiskFree = 1 << 20 }, "problem disks machine 0"},
+		"renewal failing":          {func(e *Evidence) { e.SelfReports[2].CertificateLeft = day }, "problem certificates machine 2"},
 		"an old CA":                {func(e *Evidence) { e.CAExpires = e.Now.Add(day) }, "problem certificates the CA"},
-		"a plugin failing":         {func(e *Evidence) { e.Vitals[1].PluginFaults = map[domain.CloudName]string{"c": "no"} }, "problem plugins machine 1"},
+		"a plugin failing":         {func(e *Evidence) { e.SelfReports[1].PluginFaults = map[domain.CloudName]string{"c": "no"} }, "problem plugins machine 1"},
 		"an agent down":            {func(e *Evidence) { e.Machines[0].Down = true }, "problem machines machine 3"},
 		"waiting":                  {func(e *Evidence) { waiting(e) }, "warning machines machine 3"},
 		"waiting too long":         {func(e *Evidence) { waiting(e).Since = e.Now.Add(-day) }, "problem machines machine 3"},

@@ -19,8 +19,8 @@ type StrayContainer struct {
 // strayContainers names each once, however many controllers it has called.
 func (e Evidence) strayContainers() (findings []Finding) {
 	var strays []StrayContainer
-	for _, vitals := range e.Vitals {
-		strays = append(strays, vitals.StrayContainers...)
+	for _, report := range e.SelfReports {
+		strays = append(strays, report.StrayContainers...)
 	}
 	slices.SortFunc(strays, func(a, b StrayContainer) int {
 		return cmp.Or(cmp.Compare(a.Model, b.Model), a.ID.Compare(b.ID), cmp.Compare(a.Address, b.Address))

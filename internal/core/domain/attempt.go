@@ -163,15 +163,15 @@ func (a Attempt) KeptBy(mark plugins.Mark) bool {
 	return mark.Claim == a.Claim && mark.Keep && !keepMeansAdopted
 }
 
-// Sighting is what the cloud showed of an attempt's instance.
-type Sighting struct {
+// ObservedInstance is what the cloud showed of an attempt's instance.
+type ObservedInstance struct {
 	Claim plugins.Claim `json:"claim"`
 	// Instance is nil if the cloud has confirmed that it is gone.
 	Instance *plugins.Instance `json:"instance,omitempty"`
 }
 
 // Sighted returns the attempt updated with what the cloud showed.
-func (a Attempt) Sighted(seen Sighting) Attempt {
+func (a Attempt) Sighted(seen ObservedInstance) Attempt {
 	a.Lost = seen.Instance == nil
 	if a.Lost {
 		return a

@@ -14,8 +14,8 @@ const (
 	StageRemoving Stage = "removing"
 )
 
-// Census counts the machines and attempts of every model.
-type Census struct {
+// Counts are the numbers of machines and attempts in every model.
+type Counts struct {
 	Machines map[Stage]int
 	// Obstacles counts the pending and failed machines that have one.
 	Obstacles map[FailureKind]int

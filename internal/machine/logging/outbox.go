@@ -27,7 +27,7 @@ const (
 // Outbox is a bounded queue of records. When it is full the oldest are dropped,
 // and the next batch begins by saying how many.
 type Outbox struct {
-	waiting notify.Bell
+	waiting notify.Signal
 
 	mu       sync.Mutex
 	records  []*musterv1.LogRecord
@@ -38,7 +38,7 @@ type Outbox struct {
 	lastDropped *musterv1.LogRecord
 }
 
-func newOutbox() *Outbox { return &Outbox{waiting: notify.NewBell()} }
+func newOutbox() *Outbox { return &Outbox{waiting: notify.NewSignal()} }
 
 // Waiting yields when there is something to take.
 func (o *Outbox) Waiting() <-chan struct{} { return o.waiting }
@@ -54,7 +54,7 @@ func (o *Outbox) add(at time.Time, level slog.Level, module, message string) {
 		o.lastDropped = o.pop()
 		o.dropped++
 	}
-	o.waiting.Ring()
+	o.waiting.Notify()
 }
 
 // Take removes and returns the oldest records, as many as make one small call.
@@ -72,7 +72,7 @@ func (o *Outbox) Take() (batch []*musterv1.LogRecord) {
 		batch = append(batch, o.pop())
 	}
 	if len(o.records) > 0 {
-		o.waiting.Ring()
+		o.waiting.Notify()
 	} else {
 		o.records = nil
 	}

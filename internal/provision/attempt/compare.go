@@ -30,7 +30,7 @@ func PollInterval(attempt domain.Attempt) time.Duration {
 // and the listed instances that no attempt accounts for. The attempts must
 // have been read before the listing began: one that was started since may
 // rightly be missing from it. An update that shows a loss is only a reason to ask: see [Missing].
-func Compare(attempts []domain.Attempt, listed []plugins.Instance) (updates []domain.Sighting, unknown []plugins.Instance) {
+func Compare(attempts []domain.Attempt, listed []plugins.Instance) (updates []domain.ObservedInstance, unknown []plugins.Instance) {
 	byID := make(map[plugins.InstanceID]*plugins.Instance, len(listed))
 	for i := range listed {
 		byID[listed[i].ID] = &listed[i]
@@ -41,7 +41,7 @@ func Compare(attempts []domain.Attempt, listed []plugins.Instance) (updates []do
 		if !attempt.Phase.Watched() {
 			continue
 		}
-		sighting := domain.Sighting{Claim: attempt.Claim}
+		sighting := domain.ObservedInstance{Claim: attempt.Claim}
 		if seen := byID[attempt.Instance.ID]; seen != nil && (seen.Mark.Claim == attempt.Claim || seen.Mark.Claim == "") {
 			sighting.Instance = seen
 		}

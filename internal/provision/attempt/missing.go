@@ -32,10 +32,10 @@ type missingClaim struct {
 
 // Confirm asks the cloud about each instance that [Compare] takes for lost.
 // It returns the updates that are fit to record, even with an error.
-func (m *Missing) Confirm(ctx context.Context, open func() (Cloud, error), clk clock.Clock, attempts []domain.Attempt, updates []domain.Sighting) ([]domain.Sighting, error) {
+func (m *Missing) Confirm(ctx context.Context, open func() (Cloud, error), clk clock.Clock, attempts []domain.Attempt, updates []domain.ObservedInstance) ([]domain.ObservedInstance, error) {
 	before := m.claims
 	m.claims = map[plugins.Claim]*missingClaim{}
-	var confirmed []domain.Sighting
+	var confirmed []domain.ObservedInstance
 	for _, sighting := range updates {
 		switch known := before[sighting.Claim]; {
 		case sighting.Instance != nil:
@@ -58,7 +58,7 @@ func (m *Missing) Confirm(ctx context.Context, open func() (Cloud, error), clk c
 }
 
 // ask takes the instances in turn, those that have waited longest first.
-func (m *Missing) ask(ctx context.Context, cloud Cloud, clk clock.Clock, attempts []domain.Attempt) (updates []domain.Sighting, failures error) {
+func (m *Missing) ask(ctx context.Context, cloud Cloud, clk clock.Clock, attempts []domain.Attempt) (updates []domain.ObservedInstance, failures error) {
 	info, err := cloud.Info(ctx)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (m *Missing) ask(ctx context.Context, cloud Cloud, clk clock.Clock, attempt
 		missing := m.claims[attempt.Claim]
 		missing.asked = clk.Now()
 		answer, err := questionOf(attempt).Check(ctx, cloud, info)
-		sighting := domain.Sighting{Claim: attempt.Claim}
+		sighting := domain.ObservedInstance{Claim: attempt.Claim}
 		switch i := slices.IndexFunc(answer.Instances, func(i plugins.Instance) bool { return i.ID == attempt.Instance.ID }); {
 		case err != nil:
 			missing.absence = Absence{}

@@ -21,7 +21,7 @@ const errorPause = time.Second
 // remembers only those that are not at rest.
 type Runner struct {
 	driver *Driver
-	wake   notify.Bell
+	wake   notify.Signal
 
 	mu     sync.Mutex
 	tasks  map[domain.MachineKey]*task
@@ -37,7 +37,7 @@ type task struct {
 
 // NewRunner returns a runner that does nothing until Run.
 func NewRunner(driver *Driver) *Runner {
-	return &Runner{driver: driver, wake: notify.NewBell(), tasks: map[domain.MachineKey]*task{}}
+	return &Runner{driver: driver, wake: notify.NewSignal(), tasks: map[domain.MachineKey]*task{}}
 }
 
 // Kick has the machines looked at again. It never blocks.
@@ -55,7 +55,7 @@ func (r *Runner) Kick(machines ...domain.MachineKey) {
 		}
 		t.queued = true
 	}
-	r.wake.Ring()
+	r.wake.Notify()
 }
 
 // Unsettled returns the machines that are being worked on or waiting.
@@ -113,7 +113,7 @@ func (r *Runner) work(ctx context.Context, machine domain.MachineKey, memory *Me
 func (r *Runner) finish(machine domain.MachineKey, t *task, due time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	defer r.wake.Ring()
+	defer r.wake.Notify()
 	r.active--
 	t.running = false
 	if t.timer != nil {

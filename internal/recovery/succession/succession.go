@@ -124,8 +124,8 @@ func (a Admin) Dial(caCert string, addresses ...string) (*api.Client, error) {
 	return api.New(api.Config{Addresses: addresses, CACert: caCert, Certificate: func() (*tls.Certificate, error) { return a.TLS, nil }})
 }
 
-// Signs lists the addresses at which a controller of the cluster answered.
-type Signs struct {
+// Answered lists the addresses at which a controller of the cluster answered.
+type Answered struct {
 	WithQuorum, WithoutQuorum []string
 	// Silent are those that accepted a connection and never answered, as a
 	// frozen controller does.
@@ -134,7 +134,7 @@ type Signs struct {
 
 // Probe asks each address for a linearizable read. A controller judges a
 // certificate only once it has reached a majority, so a refusal shows quorum too.
-func (a Admin) Probe(ctx context.Context, caCert string, addresses []string) (Signs, error) {
+func (a Admin) Probe(ctx context.Context, caCert string, addresses []string) (Answered, error) {
 	answers := make([]error, len(addresses))
 	var probes errgroup.Group
 	probes.SetLimit(parallelProbes)
@@ -145,7 +145,7 @@ func (a Admin) Probe(ctx context.Context, caCert string, addresses []string) (Si
 		})
 	}
 	_ = probes.Wait()
-	var result Signs
+	var result Answered
 	for i, err := range answers {
 		switch {
 		case err == nil, errors.Is(err, errors.Forbidden):

@@ -29,15 +29,15 @@ func describeRestore(env *command.Env, say func(string, ...any), job *restore.Re
 		say("  model %s: %s", model.Name, describe.MachineList(model.Machines))
 	}
 	say("The old controllers stop being controllers, and are not released: %s", describe.MachineList(job.OldControllers()))
-	if len(job.Signs.WithoutQuorum) > 0 {
+	if len(job.Answered.WithoutQuorum) > 0 {
 		env.Warnf(`an old controller still answers, at %s; "musterd recover" there would keep the changes made since the backup`,
-			domain.JoinIDs(job.Hosts(job.Signs.WithoutQuorum)))
+			domain.JoinIDs(job.Hosts(job.Answered.WithoutQuorum)))
 	}
-	if len(job.Signs.Silent) > 0 {
+	if len(job.Answered.Silent) > 0 {
 		env.Warnf("an old controller accepts connections but does not answer, at %s; if it is only frozen or overloaded, "+
-			"bringing it back would keep the changes made since the backup", domain.JoinIDs(job.Hosts(job.Signs.Silent)))
+			"bringing it back would keep the changes made since the backup", domain.JoinIDs(job.Hosts(job.Answered.Silent)))
 	}
-	if len(job.Signs.WithoutQuorum)+len(job.Signs.Silent) == 0 {
+	if len(job.Answered.WithoutQuorum)+len(job.Answered.Silent) == 0 {
 		say("None of them can be reached from this client. If they still run, bringing them back would keep the changes made since the backup")
 	}
 	return fmt.Sprintf("Restore controller %q, and lose every change made since the backup?", job.Name), describeRelease(env, job)

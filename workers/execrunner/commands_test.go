@@ -1,4 +1,4 @@
-package errandrunner
+package execrunner
 
 import (
 	"fmt"

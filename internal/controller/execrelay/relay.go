@@ -1,4 +1,4 @@
-// Package errand carries an exec request to one machine's agent, and the answer back,
+// Package execrelay carries an exec request to one machine's agent, and the answer back,
 // through whichever controllers the caller and the agent are connected to. A request
 // is a command to run, or a report on the agent.
 //
@@ -9,7 +9,7 @@
 //
 // The .proto files and the paths below call an exec request an "errand". Released
 // agents and controllers know it by that name.
-package errand
+package execrelay
 
 import (
 	"context"
@@ -52,7 +52,7 @@ type message struct {
 
 // Presence says which agents are attached to some controller.
 type Presence interface {
-	Roll(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Roll, error)
+	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
 }
 
 // Config is what a relay needs.

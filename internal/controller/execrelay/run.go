@@ -1,4 +1,4 @@
-package errand
+package execrelay
 
 import (
 	"context"
@@ -135,6 +135,6 @@ func (r *Exchange) offer(ctx context.Context, offer message) bool {
 func (r *Exchange) absent(ctx context.Context, machine domain.MachineKey) bool {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	snapshot, err := r.config.Presence.Roll(ctx, machine.Model, []domain.MachineID{machine.ID})
+	snapshot, err := r.config.Presence.Snapshot(ctx, machine.Model, []domain.MachineID{machine.ID})
 	return err == nil && snapshot.Of(machine.ID) == presence.Absent
 }

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	clockMethod  peer.Method[struct{}, time.Time]        = "/muster.peer/Clock"
-	vitalsMethod peer.Method[struct{}, diagnosis.Vitals] = "/muster.peer/Vitals"
+	clockMethod      peer.Method[struct{}, time.Time]            = "/muster.peer/Clock"
+	selfReportMethod peer.Method[struct{}, diagnosis.SelfReport] = "/muster.peer/Vitals"
 
 	// clockTimeout is how long a controller has to show that it is there.
 	clockTimeout = 5 * time.Second
@@ -45,29 +45,29 @@ func (s *SelfCheck) ServePeers() (stop func()) {
 	stopClock := peer.Serve(s.Peers, clockMethod, func(context.Context, domain.MemberID, struct{}) (time.Time, error) {
 		return s.Clock.Now(), nil
 	})
-	stopVitals := peer.Serve(s.Peers, vitalsMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (diagnosis.Vitals, error) {
-		return s.ownVitals(ctx)
+	stopReports := peer.Serve(s.Peers, selfReportMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (diagnosis.SelfReport, error) {
+		return s.ownReport(ctx)
 	})
 	return func() {
 		stopClock()
-		stopVitals()
+		stopReports()
 	}
 }
 
-func (s *SelfCheck) ownVitals(ctx context.Context) (diagnosis.Vitals, error) {
+func (s *SelfCheck) ownReport(ctx context.Context) (diagnosis.SelfReport, error) {
 	certificate, err := pki.ParseCertificate(s.Agent.Get().Certificate)
 	if err != nil {
-		return diagnosis.Vitals{}, err
+		return diagnosis.SelfReport{}, err
 	}
-	vitals := diagnosis.Vitals{
+	report := diagnosis.SelfReport{
 		CertificateLeft: certificate.NotAfter.Sub(s.Clock.Now()), CertificateLifetime: pki.Lifetime(certificate),
 		PluginFaults: map[domain.CloudName]string{},
 	}
-	if vitals.DiskFree, vitals.DiskSize, err = diskSpace(s.Agent); err != nil {
-		vitals.DiskFault = err.Error()
+	if report.DiskFree, report.DiskSize, err = diskSpace(s.Agent); err != nil {
+		report.DiskFault = err.Error()
 	}
-	if vitals.StrayContainers, err = s.Strays.describe(ctx, s.Store, s.Clock.Now()); err != nil {
-		return vitals, err
+	if report.StrayContainers, err = s.Strays.describe(ctx, s.Store, s.Clock.Now()); err != nil {
+		return report, err
 	}
 	clouds, err := store.Read(ctx, s.Store, store.Reader.Clouds)
 	faults := make([]error, len(clouds))
@@ -81,10 +81,10 @@ func (s *SelfCheck) ownVitals(ctx context.Context) (diagnosis.Vitals, error) {
 	asking.Wait()
 	for i, fault := range faults {
 		if fault != nil {
-			vitals.PluginFaults[clouds[i].Name] = fault.Error()
+			report.PluginFaults[clouds[i].Name] = fault.Error()
 		}
 	}
-	return vitals, err
+	return report, err
 }
 
 // diskSpace measures the disk that holds the replica, in bytes.

@@ -1,9 +1,9 @@
-// Package errandrunner does what operators ask of one machine: it runs their
+// Package execrunner does what operators ask of one machine: it runs their
 // commands, and reports on the agent.
 //
 // The worker's name is "errand-runner", and its journal is the folder "errands", after
 // the API's word for an exec request. Operators' logging-config and metrics use that name.
-package errandrunner
+package execrunner
 
 import (
 	"context"

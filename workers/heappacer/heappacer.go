@@ -34,8 +34,7 @@ type Config struct {
 
 // Validate returns an error if the config cannot be used.
 func (c Config) Validate() error {
-	switch {
-	case c.Clock == nil:
+	if c.Clock == nil {
 		return errors.NotValidf("nil Clock")
 	}
 	return nil

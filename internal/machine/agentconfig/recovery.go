@@ -34,7 +34,7 @@ func (l *Live) TakeRedirect() ([]string, error) {
 	left, err := readFile[redirection](path)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil
-	} else if errors.HasType[*fs.PathError](err) {
+	} else if _, unread := stderrors.AsType[*fs.PathError](err); unread {
 		// The file is deleted only once it has been read, whatever was in it.
 		return nil, err
 	}

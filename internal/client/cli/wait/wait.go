@@ -113,7 +113,9 @@ func (o *Options) Follow(ctx context.Context, conn *command.Conn, goal Goal) err
 		}
 		// Resting as long as an answer took keeps a wait for many machines from overloading the controller.
 		command.Pause(bounded, min(max(minPause, time.Since(began)), recheck))
-		loop.Pause(bounded, clock.WallClock, recheck, changed)
+		if loop.Pause(bounded, clock.WallClock, recheck, changed) != nil {
+			break
+		}
 	}
 	if ctx.Err() != nil {
 		return errors.New(`interrupted; the change goes on, and "muster status" shows its progress`)

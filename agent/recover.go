@@ -15,6 +15,7 @@ import (
 	"github.com/juju/clock"
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -237,10 +238,7 @@ func (s *survivor) list(ctx context.Context) error {
 }
 
 func (s *survivor) listedSelf() (domain.Instance, bool) {
-	if i := slices.IndexFunc(s.listed, func(i domain.Instance) bool { return i.Mark.Claim == s.self.Claim }); i >= 0 {
-		return s.listed[i], true
-	}
-	return domain.Instance{}, false
+	return lists.Find(s.listed, func(i domain.Instance) bool { return i.Mark.Claim == s.self.Claim })
 }
 
 func (s *survivor) moved(instance domain.Instance) bool {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -51,7 +52,7 @@ func wait(format string, args ...any) Step {
 // Next returns the one change that is wanted and safe now.
 func Next(v View) Step {
 	servers := v.servers()
-	voters := filter(servers, func(s server) bool { return s.Voter })
+	voters := lists.Filter(servers, func(s server) bool { return s.Voter })
 	if !hasMajority(voters) {
 		return wait("waiting to hear from a majority of the voters")
 	}
@@ -92,8 +93,8 @@ func nextVote(servers, voters []server) Step {
 		return wait("waiting for a controller that is to stay to catch up and take over")
 	}
 	isBest := func(s server) bool { return slices.Contains(best, s) }
-	arriving := filter(best, func(s server) bool { return !s.Voter })
-	departing := filter(voters, func(s server) bool { return !isBest(s) })
+	arriving := lists.Filter(best, func(s server) bool { return !s.Voter })
+	departing := lists.Filter(voters, func(s server) bool { return !isBest(s) })
 
 	// An unreachable voter goes first. Promoting would raise the quorum while it
 	// is down, and demoting another could leave it half of the votes.
@@ -123,16 +124,16 @@ func nextVote(servers, voters []server) Step {
 		}
 	}
 	if out.leader {
-		candidates := filter(best, server.canLead)
+		candidates := lists.Filter(best, server.canLead)
 		if len(candidates) == 0 {
 			return wait("waiting for a voter to catch up and take the lead")
 		}
 		return step(HandOver, candidates[0], "takes the lead from %s", out.name)
 	}
-	rest := filter(voters, func(s server) bool { return s.ID != out.ID })
+	rest := lists.Filter(voters, func(s server) bool { return s.ID != out.ID })
 	if !hasMajority(rest) || endangersMajority(voters, rest) {
 		// With every vote taken, a standby can only get that of a dead voter.
-		if dead := filter(voters, func(s server) bool { return s.lost }); len(dead) > 0 && len(arriving) > 0 {
+		if dead := lists.Filter(voters, func(s server) bool { return s.lost }); len(dead) > 0 && len(arriving) > 0 {
 			return step(Demote, dead[0], "is unreachable, and %s can take its vote", arriving[0].name)
 		}
 		if hasMajority(rest) {
@@ -152,16 +153,16 @@ func nextVote(servers, voters []server) Step {
 // bestVoters returns who should vote: the largest odd number of the wanted
 // members that have a vote or have caught up, with a majority alive.
 func bestVoters(servers []server) []server {
-	eligible := filter(servers, func(s server) bool { return s.wanted && (s.Voter || s.CaughtUp) })
+	eligible := lists.Filter(servers, func(s server) bool { return s.wanted && (s.Voter || s.CaughtUp) })
 	if best := choose(eligible); most(best, func(s server) bool { return !s.lost && !s.inMaintenance }) {
 		return best
 	}
 	// A member in maintenance is given no vote that the majority would depend on.
-	return choose(filter(eligible, func(s server) bool { return s.Voter || !s.inMaintenance }))
+	return choose(lists.Filter(eligible, func(s server) bool { return s.Voter || !s.inMaintenance }))
 }
 
 func choose(eligible []server) []server {
-	alive := len(filter(eligible, func(s server) bool { return !s.lost }))
+	alive := len(lists.Filter(eligible, func(s server) bool { return !s.lost }))
 	size := min(domain.VotersFor(len(eligible)), 2*alive-1)
 
 	var best []server
@@ -179,7 +180,7 @@ func choose(eligible []server) []server {
 		})
 		best = append(best, pick)
 		inZone[pick.zone]++
-		eligible = filter(eligible, func(s server) bool { return s.ID != pick.ID })
+		eligible = lists.Filter(eligible, func(s server) bool { return s.ID != pick.ID })
 	}
 	return best
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/juju/clock"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -39,10 +40,7 @@ func handOverForMaintenance(servers []server) (server, bool) {
 	if !slices.ContainsFunc(servers, func(s server) bool { return s.leader && s.inMaintenance }) {
 		return server{}, false
 	}
-	if i := slices.IndexFunc(servers, server.canLead); i >= 0 {
-		return servers[i], true
-	}
-	return server{}, false
+	return lists.Find(servers, server.canLead)
 }
 
 // nextClearance says that a controller may go down. That is the peergrouper's

@@ -3,6 +3,7 @@ package peergrouper
 import (
 	"time"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -82,23 +83,13 @@ func (v View) awaitsNewID(former domain.MemberID) bool {
 	return false
 }
 
-func filter(servers []server, keep func(server) bool) []server {
-	var kept []server
-	for _, s := range servers {
-		if keep(s) {
-			kept = append(kept, s)
-		}
-	}
-	return kept
-}
-
 // hasMajority reports whether most of these voters can be reached.
 func hasMajority(voters []server) bool {
 	return most(voters, func(s server) bool { return s.Reachable })
 }
 
 func most(servers []server, are func(server) bool) bool {
-	return 2*len(filter(servers, are)) > len(servers)
+	return 2*len(lists.Filter(servers, are)) > len(servers)
 }
 
 // endangersMajority reports whether a change of voters would make the majority

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -89,9 +90,10 @@ func (v view) chooseTurn(machines []domain.Controller) step {
 	if len(machines) > 1 {
 		machines = slices.DeleteFunc(machines, func(m domain.Controller) bool { return m.Member() == v.leader })
 	}
-	slices.SortStableFunc(machines, func(a, b domain.Controller) int { return cmp.Compare(v.votes(a), v.votes(b)) })
+	votes := func(m domain.Controller) bool { return v.Membership.Votes(m.Member()) }
+	voters := lists.Filter(machines, votes)
 	var obstacle string
-	for _, machine := range machines {
+	for _, machine := range append(slices.DeleteFunc(machines, votes), voters...) {
 		switch {
 		case !machine.WantsRole():
 			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for machine %s to leave", machine.Key.ID))
@@ -108,13 +110,6 @@ func (v view) chooseTurn(machines []domain.Controller) step {
 		}
 	}
 	return wait("%s", obstacle)
-}
-
-func (v view) votes(machine domain.Controller) int {
-	if v.Membership.Votes(machine.Member()) {
-		return 1
-	}
-	return 0
 }
 
 // restart gives a machine the turn, or keeps it there.

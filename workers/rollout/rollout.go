@@ -12,6 +12,7 @@ import (
 	"github.com/juju/clock"
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -154,10 +155,7 @@ func (w *Worker) observe(ctx context.Context, controllers domain.Controllers) (v
 		Controllers: controllers, leader: w.config.Leader.Member(),
 		healthy: map[domain.MemberID]bool{}, attached: map[domain.MachineID]bool{},
 	}
-	var ids []domain.MachineID
-	for _, machine := range controllers.Machines {
-		ids = append(ids, machine.Key.ID)
-	}
+	ids := lists.Map(controllers.Machines, func(m domain.Controller) domain.MachineID { return m.Key.ID })
 	snapshot, err := w.config.Presence.Snapshot(ctx, controllers.Cluster.ControllerModel, ids)
 	if err != nil {
 		return v, err

@@ -11,6 +11,7 @@ import (
 	"github.com/juju/clock"
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -164,13 +165,9 @@ func (c *committer) mayHaveQuorum() bool {
 	if c.raft.State() != raft.Leader {
 		return false
 	}
-	voters, failing, term := latestMembership(c.raft).Voters(), 0, c.raft.CurrentTerm()
-	for _, voter := range voters {
-		if c.transport.failing(voter, term) {
-			failing++
-		}
-	}
-	return 2*failing < len(voters)
+	voters, term := latestMembership(c.raft).Voters(), c.raft.CurrentTerm()
+	failing := lists.Filter(voters, func(voter domain.MemberID) bool { return c.transport.failing(voter, term) })
+	return 2*len(failing) < len(voters)
 }
 
 // isTurnedAway reports whether raft turned a request away unwritten.

@@ -5,6 +5,7 @@ import (
 	stderrors "errors"
 	"slices"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -33,10 +34,7 @@ func (r *Replica) forward(batch []*proposal) {
 		if batch = slices.DeleteFunc(batch, (*proposal).abandoned); len(batch) == 0 {
 			return nil
 		}
-		envelopes := make([]store.Envelope, len(batch))
-		for i, p := range batch {
-			envelopes[i] = p.in
-		}
+		envelopes := lists.Map(batch, func(p *proposal) store.Envelope { return p.in })
 		if result, err = peer.Call(ctx, r.peers, leader, proposeMethod, envelopes); err != nil {
 			_, neverSent := stderrors.AsType[dialError](err)
 			mayApply = mayApply || !neverSent && !answeredNotLeader(err)

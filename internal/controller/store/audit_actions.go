@@ -2,8 +2,10 @@ package store
 
 import (
 	"maps"
+	"slices"
 	"strconv"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/declaration"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -95,10 +97,7 @@ func (c AdoptInstance) audit(machine domain.MachineKey, _ int) AuditAction {
 }
 
 func (c TakeBack) audit(_ Done, _ int) AuditAction {
-	var ids []plugins.InstanceID
-	for _, instance := range c.Instances {
-		ids = append(ids, instance.ID)
-	}
+	ids := lists.Map(c.Instances, func(instance plugins.Instance) plugins.InstanceID { return instance.ID })
 	return AuditAction{Action: "adopt-machine", Details: details("taken-back", domain.JoinIDs(ids))}
 }
 
@@ -210,16 +209,10 @@ func listOf(id domain.MachineID) []domain.MachineID {
 	return []domain.MachineID{id}
 }
 
-func removedIDs(removals []Removal) (ids []domain.MachineID) {
-	for _, removal := range removals {
-		ids = append(ids, removal.ID)
-	}
-	return ids
+func removedIDs(removals []Removal) []domain.MachineID {
+	return lists.Map(removals, func(removal Removal) domain.MachineID { return removal.ID })
 }
 
-func (c HAChanges) changedIDs() (ids []domain.MachineID) {
-	for _, machine := range c.Added {
-		ids = append(ids, machine.Key.ID)
-	}
-	return append(append(ids, c.Converted...), c.Reconstrained...)
+func (c HAChanges) changedIDs() []domain.MachineID {
+	return slices.Concat(idsOf(c.Added), c.Converted, c.Reconstrained)
 }

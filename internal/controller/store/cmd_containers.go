@@ -21,10 +21,7 @@ func (r Reader) ContainerIDs(host domain.MachineKey) ([]domain.MachineID, error)
 		return nil, err
 	}
 	attempts, err := r.ContainerAttempts(host)
-	var ids []domain.MachineID
-	for _, container := range containers {
-		ids = append(ids, container.Key.ID)
-	}
+	ids := idsOf(containers)
 	for _, attempt := range attempts {
 		ids = append(ids, attempt.Machine.ID)
 	}

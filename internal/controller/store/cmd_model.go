@@ -67,11 +67,7 @@ func (c DestroyModel) apply(tx *tx) ([]Removal, error) {
 	if err != nil || len(machines) == 0 {
 		return nil, err
 	}
-	removal := RemoveMachines{Model: c.Model, Force: c.Force}
-	for _, machine := range machines {
-		removal.IDs = append(removal.IDs, machine.Key.ID)
-	}
-	return removal.apply(tx)
+	return RemoveMachines{Model: c.Model, IDs: idsOf(machines), Force: c.Force}.apply(tx)
 }
 
 // ReapModel deletes a dying model that has no machines left. Claims that are

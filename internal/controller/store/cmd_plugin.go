@@ -1,8 +1,7 @@
 package store
 
 import (
-	"slices"
-
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -42,11 +41,7 @@ func (tx *tx) storable(description plugins.Description) plugins.Description {
 
 // stagePlugins records the descriptions that take effect when an upgrade finishes.
 func (tx *tx) stagePlugins(descriptions []plugins.Description) error {
-	staged := slices.Clone(descriptions)
-	for i := range staged {
-		staged[i] = tx.storable(staged[i])
-	}
-	return tx.putSingleton(stagedPluginsRecord, staged)
+	return tx.putSingleton(stagedPluginsRecord, lists.Map(descriptions, tx.storable))
 }
 
 // updateDescriptions gives the clouds of a type what their new plugin says of itself.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/sshkeys"
 	"github.com/muster-ha/muster/plugins"
@@ -98,9 +99,5 @@ func (c ChangeSSHKeys) owners(tx *tx, before KeyRing, keys []sshkeys.Key) (domai
 }
 
 func fingerprints(keys []sshkeys.Key) string {
-	texts := make([]string, len(keys))
-	for i, key := range keys {
-		texts[i] = key.Fingerprint
-	}
-	return strings.Join(texts, ", ")
+	return strings.Join(lists.Map(keys, func(key sshkeys.Key) string { return key.Fingerprint }), ", ")
 }

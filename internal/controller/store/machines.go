@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"slices"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -203,4 +204,8 @@ func (s *Store) InGoodStanding(ctx context.Context, claim plugins.Claim, generat
 	// One statement is a transaction of its own.
 	found, err := Reader{sql: &transaction{connection: connection}}.exists(`SELECT 1`+currentClaim, claim, generation)
 	return found && err == nil
+}
+
+func idsOf(machines []domain.Machine) []domain.MachineID {
+	return lists.Map(machines, func(m domain.Machine) domain.MachineID { return m.Key.ID })
 }

@@ -4,6 +4,7 @@ import (
 	stderrors "errors"
 	"slices"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -74,11 +75,7 @@ func (tx *tx) renameBinary(binary domain.Binary, name domain.BinaryName) error {
 }
 
 func archesOf(binaries []domain.Binary) []string {
-	arches := make([]string, len(binaries))
-	for i, binary := range binaries {
-		arches[i] = binary.Arch
-	}
-	return arches
+	return lists.Map(binaries, func(binary domain.Binary) string { return binary.Arch })
 }
 
 func without(all, some []string) []string {

@@ -4,9 +4,9 @@ import (
 	stderrors "errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/storedjson"
 )
@@ -223,10 +223,8 @@ func (tx *tx) replaceProvisioning(before, after domain.Provisioning) error {
 		err = tx.putMachine(*after.Machine)
 	}
 	find := func(attempts []domain.Attempt, like domain.Attempt) domain.Attempt {
-		if i := slices.IndexFunc(attempts, func(a domain.Attempt) bool { return a.Claim == like.Claim }); i >= 0 {
-			return attempts[i]
-		}
-		return domain.Attempt{}
+		attempt, _ := lists.Find(attempts, func(a domain.Attempt) bool { return a.Claim == like.Claim })
+		return attempt
 	}
 	for _, attempt := range before.Attempts {
 		err = stderrors.Join(err, tx.replaceAttempt(attempt, find(after.Attempts, attempt)))

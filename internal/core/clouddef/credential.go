@@ -7,6 +7,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -34,10 +35,7 @@ func CheckCredential(credential plugins.Credential, schemas []plugins.Credential
 }
 
 func checkAttributes(credential plugins.Credential, schema plugins.CredentialSchema) error {
-	var names []string
-	for _, attribute := range schema.Attributes {
-		names = append(names, attribute.Name)
-	}
+	names := lists.Map(schema.Attributes, func(a plugins.CredentialAttribute) string { return a.Name })
 	for _, name := range slices.Sorted(maps.Keys(credential.Attributes)) {
 		if !slices.Contains(names, name) {
 			return errors.Errorf("auth-type %s has no attribute %q%s", schema.AuthType, name, suggest.Alternatives(name, names))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -100,21 +101,14 @@ func (s Schema) Has(key string) bool {
 
 // Keys returns the schema's keys, sorted by name.
 func (s Schema) Keys() []Key {
-	keys := make([]Key, len(s.entries))
-	for i, e := range s.entries {
-		keys[i] = e.Key
-	}
+	keys := lists.Map(s.entries, func(e entry) Key { return e.Key })
 	slices.SortFunc(keys, func(a, b Key) int { return strings.Compare(a.Name, b.Name) })
 	return keys
 }
 
 // Names returns the names of the schema's keys.
 func (s Schema) Names() []string {
-	names := make([]string, len(s.entries))
-	for i, e := range s.entries {
-		names[i] = e.Name
-	}
-	return names
+	return lists.Map(s.entries, func(e entry) string { return e.Name })
 }
 
 // maxUnknownNamed keeps the error for a file that is no config at all short.
@@ -126,10 +120,7 @@ const maxUnknownNamed = 10
 func (s Schema) Validate(values Values) (Values, error) {
 	names := slices.Sorted(maps.Keys(values))
 	if unknown := slices.DeleteFunc(slices.Clone(names), s.Has); len(unknown) > 1 {
-		var others []string
-		for _, name := range unknown[1:min(len(unknown), maxUnknownNamed)] {
-			others = append(others, QuoteKey(name))
-		}
+		others := lists.Map(unknown[1:min(len(unknown), maxUnknownNamed)], QuoteKey)
 		if more := len(unknown) - maxUnknownNamed; more > 0 {
 			others = append(others, fmt.Sprintf("and %d more", more))
 		}
@@ -196,9 +187,5 @@ func (s Schema) WithDefaults(values Values) Values {
 }
 
 func (s Schema) find(name string) (entry, bool) {
-	at := slices.IndexFunc(s.entries, func(e entry) bool { return e.Name == name })
-	if at < 0 {
-		return entry{}, false
-	}
-	return s.entries[at], true
+	return lists.Find(s.entries, func(e entry) bool { return e.Name == name })
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -96,10 +97,7 @@ func constraintFaults(key string, spec plugins.Spec, got plugins.Instance) []str
 	case keyTags:
 		return filterFaults(want.Tags, has.Tags, "it lacks tag ", "it has excluded tag ")
 	case keySpaces:
-		var spaces []string
-		for _, device := range got.Interfaces {
-			spaces = append(spaces, device.Space)
-		}
+		spaces := lists.Map(got.Interfaces, func(device plugins.Interface) string { return device.Space })
 		return filterFaults(want.Spaces, spaces, "it is not in space ", "it is in excluded space ")
 	case keyZones:
 		if spec.Placement.Zone == "" && has.Zone != "" && !ZoneAllowed(spec, has.Zone) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/suggest"
 )
 
@@ -138,13 +139,7 @@ func parseTerm(term string) (key, value string, err error) {
 	return key, value, nil
 }
 
-func knownKeys() []string {
-	keys := make([]string, len(grammar))
-	for i, r := range grammar {
-		keys[i] = r.key
-	}
-	return keys
-}
+func knownKeys() []string { return lists.Map(grammar, func(r rule) string { return r.key }) }
 
 // joinsTerms catches "tags=a,mem=4G", which would ask for a tag "mem=4G".
 func joinsTerms(value string) bool {

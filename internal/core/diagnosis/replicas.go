@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -49,10 +50,7 @@ func (e Evidence) differences() []Finding {
 		return nil
 	}
 	if _, agreed := e.Comparison.Majority(voters); !agreed {
-		var sides []string
-		for _, group := range groups {
-			sides = append(sides, e.memberNames(group))
-		}
+		sides := lists.Map(groups, e.memberNames)
 		return []Finding{{Replicas, Problem, "",
 			fmt.Sprintf("the controllers' database rows differ at log entry %d (%s), and no majority of the voters agree; no instance is released meanwhile", e.Comparison.Index, strings.Join(sides, " against ")),
 			`bring back the controllers that are down, so that a majority can decide; otherwise see "Replicas differ" in the runbook`}}
@@ -76,10 +74,7 @@ func (e Evidence) memberName(member domain.MemberID) string {
 }
 
 func (e Evidence) memberNames(members []domain.MemberID) string {
-	var names []string
-	for _, member := range members {
-		names = append(names, e.memberName(member))
-	}
+	names := lists.Map(members, e.memberName)
 	slices.Sort(names)
 	return strings.Join(names, " and ")
 }

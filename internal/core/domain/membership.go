@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/muster-ha/muster/internal/base/lists"
 )
 
 // MaxVoters is the most votes a cluster has.
@@ -34,11 +36,7 @@ func (m Membership) Votes(id MemberID) bool {
 
 // IDs returns every member's id.
 func (m Membership) IDs() []MemberID {
-	ids := make([]MemberID, len(m.Members))
-	for i, member := range m.Members {
-		ids[i] = member.ID
-	}
-	return ids
+	return lists.Map(m.Members, func(member Member) MemberID { return member.ID })
 }
 
 // Voters returns the members that vote.
@@ -90,13 +88,7 @@ type Controllers struct {
 // Wanted returns the controllers that are meant to exist, whether starting,
 // failed or down. A machine and its replacement count once.
 func (c Controllers) Wanted() []Controller {
-	var wanted []Controller
-	for _, machine := range c.Machines {
-		if machine.WantsRole() && !c.StandsIn(machine) {
-			wanted = append(wanted, machine)
-		}
-	}
-	return wanted
+	return lists.Filter(c.Machines, func(m Controller) bool { return m.WantsRole() && !c.StandsIn(m) })
 }
 
 // StandsIn reports whether the machine is a replacement for a controller that
@@ -108,19 +100,12 @@ func (c Controllers) StandsIn(machine Controller) bool {
 
 // ByID finds a controller machine.
 func (c Controllers) ByID(id MachineID) (Controller, bool) {
-	return c.find(func(m Controller) bool { return m.Key.ID == id })
+	return lists.Find(c.Machines, func(m Controller) bool { return m.Key.ID == id })
 }
 
 // ByMember finds the machine that runs a member.
 func (c Controllers) ByMember(id MemberID) (Controller, bool) {
-	return c.find(func(m Controller) bool { return id != "" && m.Member() == id })
-}
-
-func (c Controllers) find(match func(Controller) bool) (Controller, bool) {
-	if i := slices.IndexFunc(c.Machines, match); i >= 0 {
-		return c.Machines[i], true
-	}
-	return Controller{}, false
+	return lists.Find(c.Machines, func(m Controller) bool { return id != "" && m.Member() == id })
 }
 
 // Replaceable reports whether a replacement may be ordered for the machine: it
@@ -133,7 +118,7 @@ func (c Controllers) Replaceable(machine Controller) bool {
 
 // StandInFor finds the replacement that was ordered for a controller.
 func (c Controllers) StandInFor(original Controller) (Controller, bool) {
-	return c.find(func(m Controller) bool { return m.WantsRole() && m.Controller.Replaces == original.Key.ID })
+	return lists.Find(c.Machines, func(m Controller) bool { return m.WantsRole() && m.Controller.Replaces == original.Key.ID })
 }
 
 // ReplaceByHand tells an operator how to replace a controller on a cloud with no spare machines.

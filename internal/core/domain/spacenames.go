@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/constraints"
+	"github.com/muster-ha/muster/plugins"
 )
 
 // Juju renames a cloud's spaces to fit its own rule, so its users' files say
@@ -34,11 +36,7 @@ type SpaceNames []string
 
 // SpaceNames returns the names of the cloud's spaces.
 func (c Cloud) SpaceNames() SpaceNames {
-	names := make(SpaceNames, len(c.Spaces))
-	for i, space := range c.Spaces {
-		names[i] = space.Name
-	}
-	return names
+	return lists.Map(c.Spaces, func(space plugins.Space) string { return space.Name })
 }
 
 // Resolve returns the cloud's spelling of a name, which may be Juju's. A space's

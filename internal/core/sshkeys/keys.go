@@ -10,6 +10,8 @@ import (
 
 	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/muster-ha/muster/internal/base/lists"
 )
 
 // ConfigKey is the model config key that holds the keys, one a line.
@@ -68,13 +70,7 @@ func Read(text string) ([]Key, error) {
 }
 
 // Lines returns each key's line.
-func Lines(keys []Key) []string {
-	lines := make([]string, len(keys))
-	for i, key := range keys {
-		lines[i] = key.Line
-	}
-	return lines
-}
+func Lines(keys []Key) []string { return lists.Map(keys, func(key Key) string { return key.Line }) }
 
 // Name is how a key is shown to people.
 func Name(fingerprint, comment string) string {

@@ -1,6 +1,7 @@
 package storedjson
 
 import (
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/cloudtraits"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -60,16 +61,16 @@ func descriptionOf(d plugins.Description) description {
 		d.Traits = plugins.Traits{}
 	}
 	return description{
-		Type: d.Type, APIVersion: d.APIVersion, Settings: each(d.Settings, settingOf),
-		Credentials: each(d.Credentials, credentialSchemaOf), Constraints: d.Constraints, NamedHosts: d.NamedHosts,
+		Type: d.Type, APIVersion: d.APIVersion, Settings: lists.Map(d.Settings, settingOf),
+		Credentials: lists.Map(d.Credentials, credentialSchemaOf), Constraints: d.Constraints, NamedHosts: d.NamedHosts,
 		Traits: traits(d.Traits),
 	}
 }
 
 func (d description) sdk() plugins.Description {
 	return cloudtraits.Fill(plugins.Description{
-		Type: d.Type, APIVersion: d.APIVersion, Settings: each(d.Settings, setting.sdk),
-		Credentials: each(d.Credentials, credentialSchema.sdk), Constraints: d.Constraints, NamedHosts: d.NamedHosts,
+		Type: d.Type, APIVersion: d.APIVersion, Settings: lists.Map(d.Settings, setting.sdk),
+		Credentials: lists.Map(d.Credentials, credentialSchema.sdk), Constraints: d.Constraints, NamedHosts: d.NamedHosts,
 		Traits: plugins.Traits(d.Traits),
 	})
 }
@@ -91,11 +92,11 @@ type credentialSchema struct {
 }
 
 func credentialSchemaOf(s plugins.CredentialSchema) credentialSchema {
-	return credentialSchema{AuthType: s.AuthType, Attributes: each(s.Attributes, credentialAttributeOf)}
+	return credentialSchema{AuthType: s.AuthType, Attributes: lists.Map(s.Attributes, credentialAttributeOf)}
 }
 
 func (s credentialSchema) sdk() plugins.CredentialSchema {
-	return plugins.CredentialSchema{AuthType: s.AuthType, Attributes: each(s.Attributes, credentialAttribute.sdk)}
+	return plugins.CredentialSchema{AuthType: s.AuthType, Attributes: lists.Map(s.Attributes, credentialAttribute.sdk)}
 }
 
 type credentialAttribute struct {
@@ -116,11 +117,11 @@ type space struct {
 }
 
 func spaceOf(s plugins.Space) space {
-	return space{ID: s.ID, Name: s.Name, Subnets: each(s.Subnets, subnetOf)}
+	return space{ID: s.ID, Name: s.Name, Subnets: lists.Map(s.Subnets, subnetOf)}
 }
 
 func (s space) sdk() plugins.Space {
-	return plugins.Space{ID: s.ID, Name: s.Name, Subnets: each(s.Subnets, subnet.sdk)}
+	return plugins.Space{ID: s.ID, Name: s.Name, Subnets: lists.Map(s.Subnets, subnet.sdk)}
 }
 
 type subnet struct {

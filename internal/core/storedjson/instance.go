@@ -3,6 +3,7 @@ package storedjson
 import (
 	"net/netip"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -31,14 +32,14 @@ type instance struct {
 func instanceOf(i plugins.Instance) instance {
 	return instance{
 		ID: i.ID, Name: i.Name, State: i.State, Message: i.Message,
-		Mark: markOf(i.Mark), Hardware: hardwareOf(i.Hardware), Interfaces: each(i.Interfaces, interfaceOf),
+		Mark: markOf(i.Mark), Hardware: hardwareOf(i.Hardware), Interfaces: lists.Map(i.Interfaces, interfaceOf),
 	}
 }
 
 func (i instance) sdk() plugins.Instance {
 	return plugins.Instance{
 		ID: i.ID, Name: i.Name, State: i.State, Message: i.Message,
-		Mark: i.Mark.sdk(), Hardware: i.Hardware.sdk(), Interfaces: each(i.Interfaces, networkInterface.sdk),
+		Mark: i.Mark.sdk(), Hardware: i.Hardware.sdk(), Interfaces: lists.Map(i.Interfaces, networkInterface.sdk),
 	}
 }
 

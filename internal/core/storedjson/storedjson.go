@@ -69,15 +69,3 @@ func withConversions(conversions ...conversion) jsonv2.Options {
 	return jsonv2.JoinOptions(asEncodingJSON,
 		jsonv2.WithMarshalers(jsonv2.JoinMarshalers(marshalers...)), jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(unmarshalers...)))
 }
-
-// each converts a list. It keeps nil and empty apart, as JSON does.
-func each[From, To any](list []From, convert func(From) To) []To {
-	if list == nil {
-		return nil
-	}
-	converted := make([]To, len(list))
-	for i, item := range list {
-		converted[i] = convert(item)
-	}
-	return converted
-}

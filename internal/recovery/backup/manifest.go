@@ -10,11 +10,11 @@ package backup
 
 import (
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -66,10 +66,8 @@ type Content struct {
 
 // Cloud returns the controllers' cloud.
 func (m Manifest) Cloud() domain.Cloud {
-	if i := slices.IndexFunc(m.Clouds, func(c domain.Cloud) bool { return c.Name == m.Model.Cloud }); i >= 0 {
-		return m.Clouds[i]
-	}
-	return domain.Cloud{}
+	cloud, _ := lists.Find(m.Clouds, func(c domain.Cloud) bool { return c.Name == m.Model.Cloud })
+	return cloud
 }
 
 // Arches returns the architectures that the archive has an agent for.

@@ -1,0 +1,34 @@
+// Package lists has the operations on slices that package slices lacks. None changes its argument.
+package lists
+
+import "slices"
+
+// Map converts each item. It returns nil only for nil, since JSON keeps nil and empty apart.
+func Map[From, To any](items []From, convert func(From) To) []To {
+	if items == nil {
+		return nil
+	}
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+// Filter returns the items that match, or nil if none does.
+func Filter[T any](items []T, match func(T) bool) (kept []T) {
+	for _, item := range items {
+		if match(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// Find returns the first item that matches, or else the zero value and false.
+func Find[T any](items []T, match func(T) bool) (item T, found bool) {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i], true
+	}
+	return item, false
+}

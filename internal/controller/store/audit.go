@@ -81,7 +81,7 @@ func (tx *tx) audit(envelope Envelope, outcome Outcome) error {
 	if err != nil {
 		return err
 	}
-	action := commands.byKind[envelope.Kind].audit(envelope.Body, outcome.Result, format)
+	action := envelope.Kind.definition().audit(envelope.Body, outcome.Result, format)
 	for name, value := range action.Details {
 		if len(value) > maxDetailLength {
 			action.Details[name] = fmt.Sprintf("%s... (%d bytes)", strings.ToValidUTF8(value[:maxDetailLength], ""), len(value))

@@ -115,8 +115,8 @@ func run[R any](tx *tx, kind definition, command Command[R]) (R, error) {
 }
 
 func (e Envelope) decode() (action, error) {
-	defined, known := commands.byKind[e.Kind]
-	if e.Format > Format || !known {
+	defined := e.Kind.definition()
+	if e.Format > Format || defined.kind == "" {
 		return nil, errors.Errorf("command %q of format %d needs a newer musterd", e.Kind, e.Format)
 	}
 	act, err := defined.decode(e.Body)

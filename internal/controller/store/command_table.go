@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"reflect"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/storedjson"
 )
 
@@ -45,22 +46,17 @@ func define[C Command[R], R any](kind Kind, format int, audit func(command C, re
 	return defined
 }
 
-type commandTable struct {
-	byKind map[Kind]definition
-	byType map[reflect.Type]definition
-}
-
-func newCommandTable(definitions ...definition) commandTable {
-	table := commandTable{byKind: map[Kind]definition{}, byType: map[reflect.Type]definition{}}
-	for _, defined := range definitions {
-		table.byKind[defined.kind], table.byType[defined.goType] = defined, defined
-	}
-	return table
-}
-
 // definitionOf is zero for a command that the table lacks.
 func definitionOf[R any](command Command[R]) definition {
-	return commands.byType[reflect.TypeOf(command)]
+	goType := reflect.TypeOf(command)
+	defined, _ := lists.Find(commands, func(d definition) bool { return d.goType == goType })
+	return defined
+}
+
+// definition is zero for a kind that the table lacks.
+func (k Kind) definition() definition {
+	defined, _ := lists.Find(commands, func(d definition) bool { return d.kind == k })
+	return defined
 }
 
 // KindOf returns the name that a command has in the log.

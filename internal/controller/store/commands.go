@@ -6,7 +6,7 @@ package store
 //   - the format that brought it. The leader refuses it until the state has that format;
 //   - what the audit log shows when a user sends it (see audit_actions.go), or nil
 //     for a command that only the cluster sends.
-var commands = newCommandTable(
+var commands = []definition{
 	// The cluster as a whole.
 	define[Initialise]("initialise", 1, nil),
 	define[Destroy]("destroy", 1, Destroy.audit),
@@ -80,4 +80,4 @@ var commands = newCommandTable(
 	define[OrderModelUpgrade]("order-model-upgrade", 1, OrderModelUpgrade.audit),
 	define[ReportUpgradeFailure]("report-upgrade-failure", 1, nil),
 	define[PruneBinaries]("prune-binaries", 1, nil),
-)
+}

@@ -36,9 +36,10 @@ func receiversOf(t *testing.T, method string) []string {
 
 func TestEveryCommandIsInTheTableOnce(t *testing.T) {
 	listed := map[string]bool{}
-	for goType, defined := range commands.byType {
+	for _, defined := range commands {
+		goType := defined.goType
 		listed[goType.Name()] = true
-		if other := commands.byKind[defined.kind].goType; other != goType {
+		if other := defined.kind.definition().goType; other != goType {
 			t.Errorf("%s and %s have the one kind %q", goType, other, defined.kind)
 		}
 		if defined.format < 1 || defined.format > Format {
@@ -51,8 +52,8 @@ func TestEveryCommandIsInTheTableOnce(t *testing.T) {
 			t.Errorf("%s has an apply method, and no line in commands.go", name)
 		}
 	}
-	if len(commands.byKind) != len(declared) {
-		t.Errorf("the table has %d kinds for %d commands", len(commands.byKind), len(declared))
+	if len(commands) != len(declared) {
+		t.Errorf("the table has %d kinds for %d commands", len(commands), len(declared))
 	}
 }
 

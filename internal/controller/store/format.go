@@ -48,7 +48,7 @@ func (s *Store) Admit(ctx context.Context, envelope Envelope) error {
 	if err := envelope.Check(); err != nil {
 		return domain.NotValidf("%v", err)
 	}
-	command := commands.byKind[envelope.Kind]
+	command := envelope.Kind.definition()
 	if command.format == 1 {
 		return nil
 	}

@@ -46,8 +46,8 @@ func TestEachFormatsLogReplaysToItsKnownState(t *testing.T) {
 			if diff := cmp.Diff(strings.Split(want, "\n"), strings.Split(got, "\n")); diff != "" {
 				t.Errorf("this build applies the log differently (-then +now):\n%s", diff)
 			}
-			for kind, defined := range commands.byKind {
-				if defined.format <= format && !accepted[kind] {
+			for _, defined := range commands {
+				if kind := defined.kind; defined.format <= format && !accepted[kind] {
 					t.Errorf("the log has no %q that is carried out", kind)
 				}
 			}

@@ -27,7 +27,7 @@ func TestNoCommandCanHideAStorageError(t *testing.T) {
 	for failure, fail := range map[string]func(*tx) error{
 		"a write":  func(tx *tx) error { return tx.exec(`DELETE FROM missing`) },
 		"a read":   func(tx *tx) error { _, err := tx.exists(`SELECT 1 FROM missing`); return err },
-		"a row":    func(tx *tx) error { return tx.sql.QueryRow(`SELECT 1 FROM missing`).Scan(new(int)) },
+		"a row":    func(tx *tx) error { return tx.each(into(new(int)), `SELECT 'no number'`) },
 		"a record": func(tx *tx) error { _, err := record[int](tx.Reader, nil, `SELECT 'missing'`); return err },
 	} {
 		for way, hide := range map[string]func(error) error{

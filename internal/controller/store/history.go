@@ -4,8 +4,6 @@ import (
 	"database/sql"
 	"time"
 
-	"github.com/juju/errors"
-
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -40,14 +38,12 @@ func (tx *tx) recordSnapshot(key domain.MachineKey) error {
 	var machine, attempt []byte
 	var number int
 	var before string
-	err := tx.sql.QueryRow(`SELECT record,
+	err := tx.each(into(&machine, &attempt, &number, &before), `SELECT record,
 		coalesce((SELECT record FROM attempt WHERE model = ?1 AND machine = ?2 ORDER BY number DESC), '{}'),
 		coalesce((SELECT number FROM moment WHERE model = ?1 AND machine = ?2 ORDER BY number DESC), 0) + 1,
 		coalesce((SELECT facts FROM moment WHERE model = ?1 AND machine = ?2 ORDER BY number DESC), '')
-		FROM machine WHERE model = ?1 AND id = ?2`, key.Model, key.ID).Scan(&machine, &attempt, &number, &before)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	} else if err != nil {
+		FROM machine WHERE model = ?1 AND id = ?2`, key.Model, key.ID)
+	if err != nil || machine == nil {
 		return err
 	}
 	now, changed, err := tx.encodeSnapshot(machine, attempt, before)

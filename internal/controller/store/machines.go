@@ -150,10 +150,10 @@ func (r Reader) Spread(model domain.ModelUUID) (zones, places map[string]int, er
 
 // Tally counts a model's machines, and the cores of their instances.
 func (r Reader) Tally(model domain.ModelUUID) (machines int, cores uint64, err error) {
-	err = r.sql.QueryRow(`SELECT
+	err = r.each(into(&machines, &cores), `SELECT
 		(SELECT count(*) FROM machine WHERE model = ?1),
 		(SELECT coalesce(sum(record ->> '$.instance.Hardware.Cores'), 0) FROM attempt WHERE model = ?1 AND phase = ?2)`,
-		model, domain.Joined).Scan(&machines, &cores)
+		model, domain.Joined)
 	return machines, cores, err
 }
 

@@ -39,6 +39,11 @@ func (r Reader) each(visit func(*sql.Rows) error, query string, args ...any) err
 	return r.sql.fail(rows.Err())
 }
 
+// into is the visit for a query of at most one row.
+func into(columns ...any) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error { return rows.Scan(columns...) }
+}
+
 // records decodes the one column of each row of a query.
 func records[T any](r Reader, query string, args ...any) ([]T, error) {
 	var encoded []string

@@ -4,8 +4,6 @@ import (
 	"context"
 	"database/sql"
 	stderrors "errors"
-
-	"github.com/juju/errors"
 )
 
 // transaction stands in for sql.Tx, which starts a goroutine for each query.
@@ -51,23 +49,6 @@ func (t *transaction) Exec(statement string, args ...any) (sql.Result, error) {
 func (t *transaction) Query(query string, args ...any) (*sql.Rows, error) {
 	rows, err := t.connection.QueryContext(context.Background(), query, args...)
 	return rows, t.fail(err)
-}
-
-func (t *transaction) QueryRow(query string, args ...any) row {
-	return row{t, t.connection.QueryRowContext(context.Background(), query, args...)}
-}
-
-type row struct {
-	transaction *transaction
-	row         *sql.Row
-}
-
-func (r row) Scan(into ...any) error {
-	err := r.row.Scan(into...)
-	if errors.Is(err, sql.ErrNoRows) {
-		return err
-	}
-	return r.transaction.fail(err)
 }
 
 func (t *transaction) commit() error {

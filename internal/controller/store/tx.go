@@ -108,8 +108,8 @@ func (tx *tx) retire(member domain.MemberID) error {
 // is used twice.
 func (tx *tx) nextID(model domain.ModelUUID, host domain.MachineID) (domain.MachineID, error) {
 	var number int
-	err := tx.sql.QueryRow(`INSERT INTO sequence (model, host, next) VALUES (?, ?, 1)
-		ON CONFLICT DO UPDATE SET next = next + 1 RETURNING next - 1`, model, host).Scan(&number)
+	err := tx.each(into(&number), `INSERT INTO sequence (model, host, next) VALUES (?, ?, 1)
+		ON CONFLICT DO UPDATE SET next = next + 1 RETURNING next - 1`, model, host)
 	if host != "" {
 		return domain.MachineID(fmt.Sprintf("%s/lxd/%d", host, number)), err
 	}

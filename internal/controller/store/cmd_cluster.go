@@ -22,19 +22,17 @@ func (c Initialise) apply(tx *tx) (Done, error) {
 		return Done{}, domain.Conflictf("the cluster is initialised already")
 	}
 	seed := c.Seed
-	seed.Model.Life, seed.Model.Cloud = domain.Alive, seed.Cloud.Name
 	seed.Cluster.ControllerModel = seed.Model.UUID
 	seed.Cluster.KeyOwners = tx.ownersIn(seed.Cluster.ModelDefaults, KeyRing{}, seed.Admin.Name)
-	seed.Model.KeyOwners = tx.ownersIn(seed.Model.Config, KeyRing{}, seed.Admin.Name)
 	err := stderrors.Join(
 		tx.putCluster(seed.Cluster),
 		tx.putSingleton(secretsRecord, seed.Secrets),
 		tx.putCloud(seed.Cloud),
-		tx.putModel(seed.Model),
+		tx.addSeedModel(seed.Model, seed),
 		tx.putUser(seed.Admin),
 	)
 	if seed.FirstModel != nil {
-		err = stderrors.Join(err, tx.addFirstModel(*seed.FirstModel, seed))
+		err = stderrors.Join(err, tx.addSeedModel(*seed.FirstModel, seed))
 	}
 	for _, binary := range seed.Binaries {
 		err = stderrors.Join(err, tx.putBinary(binary))
@@ -46,7 +44,7 @@ func (c Initialise) apply(tx *tx) (Done, error) {
 	return Done{}, tx.addFirstController(seed.Model.UUID, seed.Machine, seed.Attempt, c.Role, c.KeyDigest)
 }
 
-func (tx *tx) addFirstModel(model domain.Model, seed domain.Seed) error {
+func (tx *tx) addSeedModel(model domain.Model, seed domain.Seed) error {
 	model.Life, model.Cloud = domain.Alive, seed.Cloud.Name
 	model.KeyOwners = tx.ownersIn(model.Config, KeyRing{}, seed.Admin.Name)
 	return tx.putModel(model)

@@ -2,8 +2,8 @@ package store
 
 import (
 	stderrors "errors"
-	"slices"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -27,14 +27,18 @@ func (tx *tx) invite(invitation domain.Invitation, access domain.Access) (domain
 	return invitation, stderrors.Join(tx.putUser(domain.User{Name: invitation.User, Access: access}), tx.putInvitation(invitation))
 }
 
-// checkNotLastAdmin refuses to take away the certificates of the only admin who has any.
-func (tx *tx) checkNotLastAdmin(losing domain.User) error {
+// revocableUser finds a user, and refuses to take away the certificates of the only admin who has any.
+func (tx *tx) revocableUser(name domain.UserName) (domain.User, error) {
 	canAdminister := func(user domain.User) bool { return user.Access == domain.Superuser && len(user.Credentials) > 0 }
-	users, err := tx.Users()
-	if err != nil || !canAdminister(losing) || slices.ContainsFunc(users, func(u domain.User) bool { return u.Name != losing.Name && canAdminister(u) }) {
-		return err
+	user, err := tx.User(name)
+	if err != nil || !canAdminister(user) {
+		return user, err
 	}
-	return domain.Conflictf("%q is the last admin; first add another, and have them register", losing.Name)
+	users, err := tx.Users()
+	if err == nil && len(lists.Filter(users, canAdminister)) == 1 {
+		err = domain.Conflictf("%q is the last admin; first add another, and have them register", name)
+	}
+	return user, err
 }
 
 // AddUser makes a user, who has yet to register. Like the other commands that
@@ -60,10 +64,7 @@ type ResetUser struct {
 }
 
 func (c ResetUser) apply(tx *tx) (domain.Invitation, error) {
-	user, err := tx.User(c.User)
-	if err == nil {
-		err = tx.checkNotLastAdmin(user)
-	}
+	user, err := tx.revocableUser(c.User)
 	if err != nil {
 		return c.Invitation, err
 	}
@@ -113,11 +114,7 @@ type RemoveUser struct {
 }
 
 func (c RemoveUser) apply(tx *tx) (UserRemoval, error) {
-	user, err := tx.User(c.User)
-	if err == nil {
-		err = tx.checkNotLastAdmin(user)
-	}
-	if err != nil {
+	if _, err := tx.revocableUser(c.User); err != nil {
 		return UserRemoval{}, err
 	}
 	keys, err := tx.deleteUser(c.User)

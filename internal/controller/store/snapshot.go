@@ -36,20 +36,22 @@ func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
 func (s *Snapshot) Index() uint64 { return s.index }
 
 // WriteTo writes the snapshot as a SQLite database file.
-func (s *Snapshot) WriteTo(w io.Writer) (int64, error) {
-	scratch, err := os.CreateTemp(s.dir, "snapshot-*")
-	if err != nil {
-		return 0, err
-	}
-	defer discard(scratch)
-	if err := s.copyTo(scratch.Name()); err != nil {
-		return 0, err
-	}
-	return io.Copy(w, scratch)
+func (s *Snapshot) WriteTo(w io.Writer) (written int64, err error) {
+	err = s.withCopy(func(file *os.File) (err error) {
+		written, err = io.Copy(w, file)
+		return err
+	})
+	return written, err
 }
 
-func (s *Snapshot) copyTo(path string) error {
-	db, err := openDatabase(path, "OFF", 1)
+// withCopy calls use with a temporary database file that holds the snapshot.
+func (s *Snapshot) withCopy(use func(*os.File) error) error {
+	scratch, err := os.CreateTemp(s.dir, "snapshot-*")
+	if err != nil {
+		return err
+	}
+	defer discard(scratch)
+	db, err := openDatabase(scratch.Name(), "OFF", 1)
 	if err != nil {
 		return err
 	}
@@ -57,7 +59,10 @@ func (s *Snapshot) copyTo(path string) error {
 	if err == nil {
 		err = checkPages(db)
 	}
-	return errors.Annotate(stderrors.Join(err, db.Close()), "copying the state")
+	if err := stderrors.Join(err, db.Close()); err != nil {
+		return errors.Annotate(err, "copying the state")
+	}
+	return use(scratch)
 }
 
 // checkPages keeps damage to the working database, which a restart would
@@ -78,15 +83,7 @@ func (s *Store) Export(ctx context.Context, use func(view Reader, path string) e
 		return err
 	}
 	defer func() { _ = snapshot.Close() }()
-	scratch, err := os.CreateTemp(s.dir, "export-*")
-	if err != nil {
-		return err
-	}
-	defer discard(scratch)
-	if err := snapshot.copyTo(scratch.Name()); err != nil {
-		return err
-	}
-	return use(Reader{sql: snapshot.pinned}, scratch.Name())
+	return snapshot.withCopy(func(file *os.File) error { return use(Reader{sql: snapshot.pinned}, file.Name()) })
 }
 
 // Close unpins the state.

@@ -59,7 +59,7 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, stderrors.Join(err, writer.Close())
 	}
-	return &Store{dir: dir, writer: writer, readers: readers}, nil
+	return &Store{dir: dir, writer: writer, readers: readers, watches: watchHub{byTopic: map[Topic]map[*Watch]struct{}{}}}, nil
 }
 
 func openDatabase(path, journal string, connections int) (*sql.DB, error) {

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/muster-ha/muster/internal/base/notify"
@@ -58,9 +60,6 @@ func (s *Store) Watch(topics ...Topic) *Watch {
 	watch := &Watch{hub: &s.watches, topics: topics, signal: notify.NewSignal()}
 	s.watches.mu.Lock()
 	defer s.watches.mu.Unlock()
-	if s.watches.byTopic == nil {
-		s.watches.byTopic = map[Topic]map[*Watch]struct{}{}
-	}
 	for _, topic := range topics {
 		if s.watches.byTopic[topic] == nil {
 			s.watches.byTopic[topic] = map[*Watch]struct{}{}
@@ -78,10 +77,7 @@ func (w *Watch) Changed() <-chan struct{} { return w.signal }
 func (w *Watch) Take() (machines []domain.MachineKey, all bool) {
 	w.hub.mu.Lock()
 	defer w.hub.mu.Unlock()
-	for machine := range w.machines {
-		machines = append(machines, machine)
-	}
-	all = w.replaced
+	machines, all = slices.Collect(maps.Keys(w.machines)), w.replaced
 	w.machines, w.replaced = nil, false
 	return machines, all
 }

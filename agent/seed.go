@@ -75,7 +75,7 @@ func createFirstController(ctx context.Context, dir agentconfig.Dir, seed domain
 	}
 
 	if restore == nil {
-		err = initialise(dir, store.Initialise{Seed: seed, Role: role, KeyDigest: digest}, now)
+		err = replica.Found(dir.Replica(), store.Initialise{Seed: seed, Role: role, KeyDigest: digest}, now)
 	} else {
 		err = restoreState(dir, store.StartGeneration{Generation: seed.Cluster.Generation, Member: role.Member, Restoration: &store.Restoration{
 			Machine: seed.Machine, Attempt: seed.Attempt, KeyDigest: digest, Skip: restore.Skip, Admin: restore.Admin, Cloud: &seed.Cloud.Spec,
@@ -106,15 +106,6 @@ func soleControllerConfig(agent agentconfig.Config, cluster domain.Cluster, role
 		agent.APIAddresses = append(agent.APIAddresses, listen.String())
 	}
 	return agent
-}
-
-func initialise(dir agentconfig.Dir, command store.Initialise, now time.Time) error {
-	first, err := store.Seal(store.Origin{}, command)
-	if err != nil {
-		return err
-	}
-	first.At = now
-	return replica.Found(dir.Replica(), command.Role.Member, first)
 }
 
 // restoreState starts a new generation from the backup's state.

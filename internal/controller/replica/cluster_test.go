@@ -87,13 +87,13 @@ func newClusterWithTimeout(t *testing.T, voters int, electionTimeout time.Durati
 	t.Helper()
 	c := &cluster{t: t, timeout: electionTimeout, secrets: must(pki.NewSecrets(testCluster, time.Now()))(t), peers: map[domain.MemberID]netip.AddrPort{}}
 	dir, member := filepath.Join(t.TempDir(), "replica"), domain.NewMemberID()
-	first := must(store.Seal(store.Origin{}, store.Initialise{Role: domain.Role{Member: member}, Seed: domain.Seed{
+	first := store.Initialise{Role: domain.Role{Member: member}, Seed: domain.Seed{
 		Cluster: domain.Cluster{UUID: testCluster, Generation: 1},
 		Model:   domain.Model{UUID: testModel, Name: domain.ControllerModelName},
 		Cloud:   domain.Cloud{Name: "test"},
 		Attempt: domain.Attempt{Claim: "founder"},
-	}}))(t)
-	check(t, Found(dir, member, first))
+	}}
+	check(t, Found(dir, first, time.Time{}))
 	c.start(dir, member)
 	for range voters - 1 {
 		n := c.newNode()

@@ -60,8 +60,9 @@ func Prepare(dir string) (domain.MemberID, error) {
 
 // Found replaces whatever is in dir with the one-member replica of a new
 // cluster, whose log starts with the given command.
-func Found(dir string, member domain.MemberID, first store.Envelope) error {
-	command, err := json.Marshal(first)
+func Found(dir string, first store.Initialise, now time.Time) error {
+	member := first.Role.Member
+	command, err := encodeAt(now, first)
 	if err != nil {
 		return err
 	}
@@ -74,6 +75,16 @@ func Found(dir string, member domain.MemberID, first store.Envelope) error {
 		}
 		return log.StoreLog(&raft.Log{Index: 2, Term: 1, Type: raft.LogCommand, Data: command})
 	})
+}
+
+// encodeAt returns the log entry of a command that no leader stamps.
+func encodeAt[R any](now time.Time, command store.Command[R]) ([]byte, error) {
+	envelope, err := store.Seal(store.Origin{}, command)
+	if err != nil {
+		return nil, err
+	}
+	envelope.At = now
+	return json.Marshal(envelope)
 }
 
 func create(dir string, member domain.MemberID, fill func(*raftboltdb.BoltStore) error) error {

@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"slices"
+	"sort"
 	"sync"
 
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -35,10 +36,7 @@ type pinRequest struct {
 func (p *pinner) pin(ctx context.Context, index uint64) (*store.Snapshot, error) {
 	request := &pinRequest{ctx: ctx, index: index, done: make(chan struct{})}
 	p.mu.Lock()
-	at := slices.IndexFunc(p.waiting, func(other *pinRequest) bool { return other.index > index })
-	if at < 0 {
-		at = len(p.waiting)
-	}
+	at := sort.Search(len(p.waiting), func(i int) bool { return p.waiting[i].index > index })
 	p.waiting = slices.Insert(p.waiting, at, request)
 	applied, _ := p.store.Applied()
 	p.serveThrough(applied)

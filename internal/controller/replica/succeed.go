@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"encoding/json"
 	stderrors "errors"
 	"time"
 
@@ -19,11 +18,7 @@ func Salvage(dir string, member domain.MemberID, state *store.Store) error {
 	if err != nil {
 		return err
 	}
-	var last uint64
-	err = catchFault(func() (err error) {
-		last, err = d.log.LastIndex()
-		return err
-	})
+	last, err := d.log.LastIndex()
 	if err == nil {
 		_, err = d.rebuild(state, last)
 	}
@@ -33,12 +28,7 @@ func Salvage(dir string, member domain.MemberID, state *store.Store) error {
 // Succeed applies a new generation to a state, and replaces whatever is in dir
 // with the one-member replica that carries on from there.
 func Succeed(dir string, state *store.Store, command store.StartGeneration, now time.Time) error {
-	envelope, err := store.Seal(store.Origin{}, command)
-	if err != nil {
-		return err
-	}
-	envelope.At = now
-	encoded, err := json.Marshal(envelope)
+	encoded, err := encodeAt(now, command)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func Redirect(ctx context.Context, dataDir, address string) (string, error) {
 	}
 	// A machine that has yet to join has no generation.
 	self, _ := config.Identity()
-	if err := redirect.CheckController(ctx, config.CACert, address, self.Generation); err != nil {
+	if _, err := redirect.GenerationAtLeast(ctx, config.CACert, address, self.Generation); err != nil {
 		return "", err
 	}
 	return address, dir.LeaveRedirect([]string{address})

@@ -27,7 +27,7 @@ func Lines(texts []string) []string {
 func Text(s string) string { return escape(s, "\n\t") }
 
 func escape(s, keep string) string {
-	if isPlainASCII(s) {
+	if plainASCII := !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }); plainASCII {
 		return s
 	}
 	var out strings.Builder
@@ -53,15 +53,6 @@ func escape(s, keep string) string {
 		s = s[size:]
 	}
 	return out.String()
-}
-
-func isPlainASCII(s string) bool {
-	for i := range len(s) {
-		if s[i] < ' ' || s[i] > '~' {
-			return false
-		}
-	}
-	return true
 }
 
 func steers(r rune) bool {

@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -238,12 +239,7 @@ func (n Node) Flow() (string, error) {
 
 func (n Node) mustBe(what string) error { return n.Errorf("%s must be %s", n.name(), what) }
 
-func (n Node) name() string {
-	if n.label == "" {
-		return "the document"
-	}
-	return n.label
-}
+func (n Node) name() string { return cmp.Or(n.label, "the document") }
 
 // quoteKey stops at the first character that is odd in a key, because a
 // missing space, as in {password:secret}, makes the value part of the key.

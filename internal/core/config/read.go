@@ -18,13 +18,10 @@ func ModelOf(values Values) ModelSettings { return settingsOf(modelKeys, values)
 func settingsOf[S any](table func(*S) []entry, values Values) S {
 	var settings S
 	for _, e := range table(&settings) {
-		if value, set := values[e.Name]; set {
-			if _, err := e.read(value); err == nil {
-				continue
-			}
+		if value, set := values[e.Name]; !set || e.read(value) != nil {
+			// Only an empty default can fail, and that leaves the zero value.
+			_ = e.read(e.Default)
 		}
-		// Only an empty default can fail, and that leaves the zero value.
-		_, _ = e.read(e.Default)
 	}
 	return settings
 }

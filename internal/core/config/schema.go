@@ -33,21 +33,21 @@ type Key struct {
 // entry is a key, bound to the field that it is read into.
 type entry struct {
 	Key
-	// read fills the field, and returns the value's normal spelling.
-	read func(value string) (string, error)
-	// check is read without the field, and so is safe for concurrent use.
+	// read fills the field, if the value is valid.
+	read func(value string) error
+	// check returns the value's normal spelling. It leaves the field alone, and so is safe for concurrent use.
 	check func(value string) (string, error)
 }
 
 func key[T any](name, fallback string, kind valueKind[T], field *T, help string) entry {
 	return entry{
 		Key: Key{Name: name, Type: kind.setting, Default: fallback, Help: help},
-		read: func(value string) (string, error) {
-			parsed, normal, err := kind.parse(value)
+		read: func(value string) error {
+			parsed, _, err := kind.parse(value)
 			if err == nil {
 				*field = parsed
 			}
-			return normal, err
+			return err
 		},
 		check: kind.check,
 	}

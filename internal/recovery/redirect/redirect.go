@@ -216,22 +216,15 @@ func (p Party) findController(ctx context.Context, addresses []string) (address 
 	}
 	err = errors.New("the redirect names no address")
 	for _, address := range addresses {
-		if generation, err = generationAtLeast(ctx, p.CACert, address, self.Generation); err == nil {
+		if generation, err = GenerationAtLeast(ctx, p.CACert, address, self.Generation); err == nil {
 			return address, generation, nil
 		}
 	}
 	return "", 0, err
 }
 
-// CheckController fails unless one of the cluster's controllers, of at least
-// the given generation, is at an address.
-func CheckController(ctx context.Context, caCert, address string, generation uint64) error {
-	_, err := generationAtLeast(ctx, caCert, address, generation)
-	return err
-}
-
-// generationAtLeast is GenerationAt, and refuses one older than least.
-func generationAtLeast(ctx context.Context, caCert, address string, least uint64) (uint64, error) {
+// GenerationAtLeast is GenerationAt, and refuses one older than least.
+func GenerationAtLeast(ctx context.Context, caCert, address string, least uint64) (uint64, error) {
 	generation, err := GenerationAt(ctx, caCert, address)
 	if err == nil && generation < least {
 		err = errors.Errorf("the controller at %s is of generation %d, which generation %d has superseded", address, generation, least)

@@ -24,12 +24,13 @@ func main() {
 	// Raft chooses the mode of its snapshots, and they hold every secret.
 	syscall.Umask(0o077)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	status := command.Run(ctx, &command.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}, newCommand(), os.Args[1:])
+	env := &command.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	status := command.Run(ctx, env, newCommand(env), os.Args[1:])
 	stop()
 	os.Exit(status)
 }
 
-func newCommand() *cobra.Command {
+func newCommand(env *command.Env) *cobra.Command {
 	var dataDir, etcDir string
 	root := &cobra.Command{
 		Use:     "musterd",
@@ -55,7 +56,7 @@ func newCommand() *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&dataDir, "data-dir", plugins.AgentDir, "the agent's data folder")
 	root.Flags().StringVar(&etcDir, "etc-dir", "", "the machine's /etc, where its users and SSH host keys are; without it the agent leaves SSH alone")
-	root.AddCommand(recoverCommand(&dataDir), redirectCommand(&dataDir), resetAdminCommand(&dataDir), guardBridgeCommand(&dataDir))
+	root.AddCommand(recoverCommand(env, &dataDir), redirectCommand(env, &dataDir), resetAdminCommand(env, &dataDir), guardBridgeCommand(&dataDir))
 	root.SetHelpCommand(command.Help("musterd help recover"))
 	return root
 }

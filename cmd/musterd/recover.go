@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"log/slog"
 	"net/netip"
 	"os"
@@ -16,8 +15,7 @@ import (
 	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
-func recoverCommand(dataDir *string) *cobra.Command {
-	env := &command.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+func recoverCommand(env *command.Env, dataDir *string) *cobra.Command {
 	recovery := agent.Recovery{
 		Clock: clock.WallClock, Logger: slog.New(logging.TextHandler(os.Stderr, slog.LevelWarn)),
 	}
@@ -96,7 +94,7 @@ func showResult(env *command.Env, plan agent.RecoveryPlan) error {
 	return env.Printf("Recovered %q on %s. Start the agent, then %s.", plan.Cluster, plan.Survivor, next)
 }
 
-func redirectCommand(dataDir *string) *cobra.Command {
+func redirectCommand(env *command.Env, dataDir *string) *cobra.Command {
 	return &cobra.Command{
 		Use:   "redirect ADDRESS",
 		Short: "Tell this machine's agent where its controller is now",
@@ -114,8 +112,7 @@ attached to an old controller follows when it is restarted.`,
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "The agent will next connect to %s.\n", address)
-			return err
+			return env.Printf("The agent will next connect to %s.", address)
 		},
 	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
@@ -13,8 +12,7 @@ import (
 	"github.com/muster-ha/muster/internal/pki"
 )
 
-func resetAdminCommand(dataDir *string) *cobra.Command {
-	env := &command.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+func resetAdminCommand(env *command.Env, dataDir *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reset-admin [USER]",
 		Short: "Revoke an admin's certificate and print a token for a new one",

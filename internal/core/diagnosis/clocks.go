@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -28,13 +29,7 @@ func (r ClockReading) Agrees(other ClockReading) bool {
 // and how many do, itself included. It does not depend on who observed them.
 func ReferenceClock(readings []ClockReading) (reference ClockReading, agreeing int) {
 	for _, candidate := range readings {
-		count := 0
-		for _, other := range readings {
-			if candidate.Agrees(other) {
-				count++
-			}
-		}
-		if count > agreeing {
+		if count := len(lists.Filter(readings, candidate.Agrees)); count > agreeing {
 			reference, agreeing = candidate, count
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -88,11 +89,7 @@ func (c Controllers) PeerAddress(machine Controller) (netip.AddrPort, bool) {
 // everywhere if space is "".
 func (c Controllers) ListenAddresses(machine Controller, space string) []string {
 	port := c.Cluster.Settings().APIPort
-	var addresses []string
-	for _, address := range Addresses(machine.Attempt.Instance, space) {
-		addresses = append(addresses, netip.AddrPortFrom(address, port).String())
-	}
-	return addresses
+	return lists.Map(Addresses(machine.Attempt.Instance, space), func(a netip.Addr) string { return netip.AddrPortFrom(a, port).String() })
 }
 
 // APIAddresses returns the published addresses: those of raft's members, in a

@@ -3,6 +3,8 @@ package domain
 import (
 	"fmt"
 	"time"
+
+	"github.com/muster-ha/muster/internal/base/lists"
 )
 
 // DamageOutcome is what became of a damaged replica.
@@ -48,11 +50,6 @@ const (
 
 // MayRejoin reports whether a machine with this history of damage may set its replica aside again.
 func MayRejoin(past []Damage, now time.Time) bool {
-	recent := 0
-	for _, damage := range past {
-		if damage.Outcome == DamageSetAside && now.Sub(damage.At) < rejoinWindow {
-			recent++
-		}
-	}
-	return recent < MaxRejoins
+	recent := lists.Filter(past, func(d Damage) bool { return d.Outcome == DamageSetAside && now.Sub(d.At) < rejoinWindow })
+	return len(recent) < MaxRejoins
 }

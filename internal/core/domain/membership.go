@@ -40,15 +40,7 @@ func (m Membership) IDs() []MemberID {
 }
 
 // Voters returns the members that vote.
-func (m Membership) Voters() []MemberID {
-	var voters []MemberID
-	for _, member := range m.Members {
-		if member.Voter {
-			voters = append(voters, member.ID)
-		}
-	}
-	return voters
-}
+func (m Membership) Voters() []MemberID { return lists.Filter(m.IDs(), m.Votes) }
 
 // VotersFor returns how many of so many controllers should vote.
 func VotersFor(controllers int) int {

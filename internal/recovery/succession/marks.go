@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
@@ -73,10 +74,10 @@ const ParallelNotes = 4
 // before the cluster's. An old log or backup cannot say which are: any machine of the
 // controller model may have become one since, unless it was adopted or is kept or being released.
 func Suspects(cluster domain.Cluster, listed []plugins.Instance) []plugins.Instance {
-	return slices.DeleteFunc(slices.Clone(listed), func(instance plugins.Instance) bool {
+	return lists.Filter(listed, func(instance plugins.Instance) bool {
 		mark := instance.Mark
 		inOldControllerModel := mark.Claim != "" && mark.Model == string(cluster.ControllerModel) && mark.Generation < cluster.Generation
 		ruledOut := mark.Tenure != plugins.Acquired || mark.Keep || instance.State == plugins.StateReleasing
-		return !inOldControllerModel || ruledOut
+		return inOldControllerModel && !ruledOut
 	})
 }

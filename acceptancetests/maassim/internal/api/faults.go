@@ -114,7 +114,8 @@ func (i *Injection) Remove() {
 type Faults struct {
 	mu         sync.Mutex
 	injections []*Injection
-	garbled    sync.Map
+	// garbled has, by hostname, the fields that replace a machine's own.
+	garbled sync.Map
 }
 
 // Inject adds a fault.
@@ -169,9 +170,9 @@ func (s *Server) handleWithFailure(c *call, handle handler) (any, error) {
 	failure, failing := failureReplies[c.fault.Fail]
 	switch {
 	case !failing || c.rack(s.Version) != region.Rack{}:
-		return handle(s.endpoints, c)
+		return handle(s, c)
 	case c.fault.FailAfterActing:
-		_, _ = handle(s.endpoints, c) // The failure replaces whatever it answers.
+		_, _ = handle(s, c) // The failure replaces whatever it answers.
 	}
 	return nil, failure
 }

@@ -43,7 +43,7 @@ var constantFields = func() object {
 }()
 
 // machineJSON leaves agent_name out, as MAAS does.
-func (e *endpoints) machineJSON(m region.Machine) object {
+func (s *Server) machineJSON(m region.Machine) object {
 	nics := each(m.NICs, func(nic region.NIC) object { return nicJSON(&m, nic) })
 	cores := make([]int, m.Cores)
 	for i := range cores {
@@ -85,19 +85,19 @@ func (e *endpoints) machineJSON(m region.Machine) object {
 			body["status_message"] = event.Type + " - " + event.Description
 		}
 	}
-	e.addVersionFields(body, &m)
-	if fields, odd := e.garbled.Load(m.Hostname); odd {
+	s.addVersionFields(body, &m)
+	if fields, odd := s.Faults.garbled.Load(m.Hostname); odd {
 		maps.Copy(body, fields.(object))
 	}
 	return body
 }
 
 // addVersionFields turns a machine as 3.3 shows it into one of the server's version.
-func (e *endpoints) addVersionFields(body object, m *region.Machine) {
-	if e.Version.AtLeast(3, 6) {
+func (s *Server) addVersionFields(body object, m *region.Machine) {
+	if s.Version.AtLeast(3, 6) {
 		body["error_description"], body["enable_kernel_crash_dump"] = m.ErrorDescription, false
 	}
-	if e.Version.AtLeast(3, 7) {
+	if s.Version.AtLeast(3, 7) {
 		body["is_dpu"] = false
 		// No recording of 3.7 has it.
 		delete(body, "ip_addresses")
@@ -105,7 +105,7 @@ func (e *endpoints) addVersionFields(body object, m *region.Machine) {
 			body["parent"] = object{"system_id": host.SystemID, "resource_uri": uri("machines/%s/", host.SystemID), "__incomplete__": true}
 		}
 	}
-	if !e.Version.HasVMHosts() {
+	if !s.Version.HasVMHosts() {
 		delete(body, "pod")
 		delete(body, "virtualmachine_id")
 	}

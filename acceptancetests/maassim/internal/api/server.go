@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,19 +47,17 @@ type Server struct {
 	Faults Faults
 	Log    Log
 
-	auth      authenticator
-	endpoints *endpoints
-	ctx       context.Context
-	cancel    context.CancelFunc
-	admitted  sync.RWMutex
-	workers   chan struct{}
-	nodeCost  atomic.Int64
+	auth     authenticator
+	ctx      context.Context
+	cancel   context.CancelFunc
+	admitted sync.RWMutex
+	workers  chan struct{}
+	nodeCost atomic.Int64
 }
 
 // NewServer makes a Server. The caller must Close it.
 func NewServer(config Config) *Server {
 	s := &Server{Config: config, auth: authenticator{keys: config.Keys, nonces: map[[2]string]bool{}}}
-	s.endpoints = &endpoints{Region: config.Region, Version: config.Version, garbled: &s.Faults.garbled}
 	s.workers = make(chan struct{}, config.Workers)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
@@ -156,9 +155,7 @@ func (s *Server) parse(req *http.Request) (*call, error) {
 		// MAAS ignores a POST's query, apart from op.
 		params = url.Values{}
 		maps.Copy(params, req.PostForm)
-		if op == "" {
-			op = params.Get("op")
-		}
+		op = cmp.Or(op, params.Get("op"))
 	}
 	params.Del("op")
 	c := &call{
@@ -225,11 +222,7 @@ func (s *Server) answer(c *call) (any, error) {
 	}
 	handle, known := handlers[signature{c.Method, c.Op}]
 	if !known {
-		op := c.Op
-		if op == "" {
-			op = "None"
-		}
-		return nil, region.Refuse(http.StatusBadRequest, "Unrecognised signature: method=%s op=%s", c.Method, op)
+		return nil, region.Refuse(http.StatusBadRequest, "Unrecognised signature: method=%s op=%s", c.Method, cmp.Or(c.Op, "None"))
 	}
 	if !s.Version.HasVMHosts() && (strings.HasPrefix(c.route, "vm-hosts/") || strings.HasPrefix(c.route, "pods/")) {
 		return nil, region.Refuse(http.StatusGone, "VM host (KVM) support has been removed from MAAS.")

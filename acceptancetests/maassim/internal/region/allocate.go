@@ -76,11 +76,11 @@ func (r *Region) Allocate(user User, form url.Values, fault AllocateFault) (Allo
 	if m == nil {
 		return Allocation{}, Refuse(http.StatusConflict, "%s", c.noMatch())
 	}
-	if !Flag(form, "dry_run") {
+	if !flag(form, "dry_run") {
 		r.lifecycle.acquire(m, user.Name, agentName, last(form["comment"]))
 	}
 	result := Allocation{Machine: m.snapshot(), Matches: Matches{c.matchInterfaces(m), c.matchStorage(m)}}
-	if Flag(form, "verbose") {
+	if flag(form, "verbose") {
 		result.Verbose = map[int]Matches{}
 		for _, other := range r.fleet.machines {
 			result.Verbose[other.Number] = Matches{c.matchInterfaces(other), c.matchStorage(other)}

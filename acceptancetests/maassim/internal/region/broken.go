@@ -4,12 +4,12 @@ import "net/http"
 
 // MarkBroken begins a release, and overrides it with the status Broken. Not even
 // an administrator may do that to another user's machine through the API.
-func (r *Region) MarkBroken(user User, id SystemID, comment string) (answer Machine, err error) {
-	_, err = r.change(user, id, func(m *machine) error {
-		if m.Owner != user.Name || m.Locked {
+func (r *Region) MarkBroken(req Request) (answer Machine, err error) {
+	_, err = r.change(req, func(m *machine) error {
+		if m.Owner != req.User.Name || m.Locked {
 			return errForbidden
 		}
-		answer = r.lifecycle.markBroken(m, comment)
+		answer = r.lifecycle.markBroken(m, req.Form.Get("comment"))
 		return nil
 	})
 	return answer, err
@@ -40,9 +40,9 @@ func (l *lifecycle) markBroken(m *machine, comment string) Machine {
 
 // MarkFixed returns a Broken machine to Deployed if it was that, and otherwise to
 // Ready. Either way it keeps its annotations.
-func (r *Region) MarkFixed(user User, id SystemID) (Machine, error) {
-	return r.change(user, id, func(m *machine) error {
-		if !user.Admin {
+func (r *Region) MarkFixed(req Request) (Machine, error) {
+	return r.change(req, func(m *machine) error {
+		if !req.User.Admin {
 			return errForbidden
 		}
 		return m.markFixed()

@@ -164,7 +164,7 @@ func (f *fleet) compose(host *VMHost, c *constraints, node inventory.Node, dynam
 	m.Dynamic, m.failDeploys = dynamic, &host.failDeploys
 	f.compositions = append(f.compositions, Composition{
 		Hostname: m.Hostname, VMHost: host.Name, AgentName: last(c.values["agent_name"]),
-		ByAllocate: dynamic, DryRun: Flag(c.values, "dry_run"),
+		ByAllocate: dynamic, DryRun: flag(c.values, "dry_run"),
 	})
 	return m, nil
 }

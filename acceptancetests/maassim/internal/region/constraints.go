@@ -92,8 +92,8 @@ func last(values []string) string {
 	return values[len(values)-1]
 }
 
-// Flag reads a boolean parameter.
-func Flag(form url.Values, key string) bool {
+// flag reads a boolean parameter.
+func flag(form url.Values, key string) bool {
 	return slices.Contains([]string{"true", "yes", "on", "y", "t", "1"}, strings.ToLower(last(form[key])))
 }
 

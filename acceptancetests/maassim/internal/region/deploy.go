@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"time"
 
 	"github.com/muster-ha/muster/acceptancetests/maassim/internal/boot"
@@ -34,35 +33,35 @@ type powerCycle struct {
 }
 
 // Deploy installs an Allocated machine, or allocates and installs a Ready one.
-func (r *Region) Deploy(user User, id SystemID, form url.Values, rack Rack) (Machine, error) {
-	return r.change(user, id, func(m *machine) error {
+func (r *Region) Deploy(req Request) (Machine, error) {
+	return r.change(req, func(m *machine) error {
 		if m.Status != Ready && m.Status != Allocated {
 			return Refuse(http.StatusConflict, "Can't deploy a machine that is in the '%s' state", m.Status)
 		}
-		image, err := findImage(r.config, last(form["distro_series"]))
+		image, err := findImage(r.config, last(req.Form["distro_series"]))
 		if err != nil {
 			return err
 		}
 		workflow := r.config.Version.UsesWorkflows()
-		if rack.Down && workflow {
+		if req.Rack.Down && workflow {
 			return Refuse(http.StatusInternalServerError, "Error determining BMC task queue for machine %s", m.SystemID)
-		} else if rack.Down {
+		} else if req.Rack.Down {
 			return image.unavailable()
 		}
 		if m.Status == Ready {
-			agentName := last(form["agent_name"])
+			agentName := last(req.Form["agent_name"])
 			if err := checkAgentName(agentName); err != nil {
 				return err
 			}
-			r.lifecycle.acquire(m, user.Name, agentName, last(form["comment"]))
+			r.lifecycle.acquire(m, req.User.Name, agentName, last(req.Form["comment"]))
 		}
-		if rack.NoAddresses {
+		if req.Rack.NoAddresses {
 			return Refuse(http.StatusServiceUnavailable, "No more IPs available in subnet: %s.", m.lastSubnet())
 		}
-		if rack.PowerError != nil && !workflow {
-			return rack.PowerError
+		if req.Rack.PowerError != nil && !workflow {
+			return req.Rack.PowerError
 		}
-		r.lifecycle.deploy(m, image, decodeUserData(last(form["user_data"])), rack.PowerError)
+		r.lifecycle.deploy(m, image, decodeUserData(last(req.Form["user_data"])), req.Rack.PowerError)
 		return nil
 	})
 }

@@ -8,16 +8,26 @@ import (
 
 var annotationKey = regexp.MustCompile(`^[\w.-]{1,255}$`)
 
+// Request is who asks for an operation on a machine, and how.
+type Request struct {
+	User User
+	ID   SystemID
+	Form url.Values
+	Rack Rack
+	// Arrived is what Now returned when the request reached the server.
+	Arrived Serial
+}
+
 // change runs act on a machine under the lock, and returns the machine as it
 // then is: whatever act began in the background has not touched it yet.
-func (r *Region) change(user User, id SystemID, act func(*machine) error) (Machine, error) {
+func (r *Region) change(req Request, act func(*machine) error) (Machine, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	m := r.fleet.byID(id)
+	m := r.fleet.byID(req.ID)
 	if m == nil {
 		return Machine{}, NotFound("Machine")
 	}
-	if !m.openTo(user) {
+	if !m.openTo(req.User) {
 		return Machine{}, errForbidden
 	}
 	if err := act(m); err != nil {
@@ -27,25 +37,25 @@ func (r *Region) change(user User, id SystemID, act func(*machine) error) (Machi
 }
 
 // Read returns one machine.
-func (r *Region) Read(user User, id SystemID) (Machine, error) {
-	return r.change(user, id, func(*machine) error { return nil })
+func (r *Region) Read(req Request) (Machine, error) {
+	return r.change(req, func(*machine) error { return nil })
 }
 
 // Annotate stores workload annotations. An empty value removes its key.
-func (r *Region) Annotate(user User, id SystemID, form url.Values) (Machine, error) {
-	return r.change(user, id, func(m *machine) error {
+func (r *Region) Annotate(req Request) (Machine, error) {
+	return r.change(req, func(m *machine) error {
 		if m.Locked {
 			return errForbidden
 		}
-		if m.Owner != user.Name {
+		if m.Owner != req.User.Name {
 			return Refuse(http.StatusConflict, "Cannot set workload annotation: it hasn't been acquired.")
 		}
-		for key := range form {
+		for key := range req.Form {
 			if !annotationKey.MatchString(key) {
 				return Refuse(http.StatusInternalServerError, "Invalid character in key name")
 			}
 		}
-		for key, values := range form {
+		for key, values := range req.Form {
 			if value := last(values); value == "" {
 				delete(m.Annotations, key)
 			} else {
@@ -57,9 +67,9 @@ func (r *Region) Annotate(user User, id SystemID, form url.Values) (Machine, err
 }
 
 // Abort stops a deployment, commissioning, testing or disk erase.
-func (r *Region) Abort(user User, id SystemID) (Machine, error) {
+func (r *Region) Abort(req Request) (Machine, error) {
 	var before Machine
-	_, err := r.change(user, id, func(m *machine) error {
+	_, err := r.change(req, func(m *machine) error {
 		outcome, ok := map[Status]struct {
 			status Status
 			event  string
@@ -70,7 +80,7 @@ func (r *Region) Abort(user User, id SystemID) (Machine, error) {
 			Testing:       {Ready, "Aborted testing"},
 		}[m.Status]
 		if !ok {
-			return Refuse(http.StatusConflict, "Cannot abort in current state: node %s is in state %s.", id, m.Status)
+			return Refuse(http.StatusConflict, "Cannot abort in current state: node %s is in state %s.", req.ID, m.Status)
 		}
 		r.lifecycle.record(m, Event{Type: outcome.event})
 		// MAAS replies before the status changes.
@@ -83,9 +93,9 @@ func (r *Region) Abort(user User, id SystemID) (Machine, error) {
 }
 
 // Delete removes a machine, whatever runs on it.
-func (r *Region) Delete(user User, id SystemID) error {
-	_, err := r.change(user, id, func(m *machine) error {
-		if !user.Admin {
+func (r *Region) Delete(req Request) error {
+	_, err := r.change(req, func(m *machine) error {
+		if !req.User.Admin {
 			return errForbidden
 		}
 		r.fleet.remove(m)

@@ -6,17 +6,6 @@ import (
 	"strings"
 )
 
-// ReleaseRequest is who asks for a release, and how.
-type ReleaseRequest struct {
-	User  User
-	Erase bool
-	// QuickErase wipes only the ends of each disk.
-	QuickErase bool
-	Rack       Rack
-	// Arrived is what Now returned when the request reached the server.
-	Arrived Serial
-}
-
 // stall keeps releases in a status until over is closed.
 type stall struct {
 	status Status
@@ -25,9 +14,9 @@ type stall struct {
 
 // Release gives a machine back. Like MAAS, it does not check agent_name.
 // From 3.6 it returns once the power is off, yet with the machine as it was before.
-func (r *Region) Release(id SystemID, req ReleaseRequest) (Machine, error) {
+func (r *Region) Release(req Request) (Machine, error) {
 	var poweringOff <-chan struct{}
-	answer, err := r.change(req.User, id, func(m *machine) error {
+	answer, err := r.change(req, func(m *machine) error {
 		switch {
 		case m.Locked:
 			return errForbidden
@@ -49,13 +38,13 @@ func (r *Region) Release(id SystemID, req ReleaseRequest) (Machine, error) {
 }
 
 // ReleaseMany releases all the machines or none, and lists those it acted on.
-func (r *Region) ReleaseMany(ids []string, req ReleaseRequest) ([]SystemID, error) {
+func (r *Region) ReleaseMany(req Request) ([]SystemID, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var unknown, forbidden, stuck []string
 	var releasable []*machine
 	seen := map[string]bool{}
-	for _, id := range ids {
+	for _, id := range req.Form["machines"] {
 		switch m := r.fleet.byID(SystemID(id)); {
 		case m == nil:
 			unknown = append(unknown, id)
@@ -87,9 +76,11 @@ func (r *Region) ReleaseMany(ids []string, req ReleaseRequest) ([]SystemID, erro
 	return released, nil
 }
 
-func (r *Region) release(m *machine, req ReleaseRequest) error {
+func (r *Region) release(m *machine, req Request) error {
+	// A quick erase wipes only the ends of each disk.
+	erase, quick := flag(req.Form, "erase"), flag(req.Form, "quick_erase")
 	r.releases = append(r.releases, Release{
-		Hostname: m.Hostname, AgentName: m.AgentName, Status: m.Status, User: req.User.Name, Erased: req.Erase && !req.QuickErase,
+		Hostname: m.Hostname, AgentName: m.AgentName, Status: m.Status, User: req.User.Name, Erased: erase && !quick,
 		Misdirected: m.foreign || m.Owner != req.User.Name || m.allocation > req.Arrived,
 	})
 	if req.Rack.PowerError != nil {
@@ -97,7 +88,7 @@ func (r *Region) release(m *machine, req ReleaseRequest) error {
 		r.lifecycle.strip(m)
 		return req.Rack.PowerError
 	}
-	r.lifecycle.startRelease(m, req.Erase)
+	r.lifecycle.startRelease(m, erase)
 	return nil
 }
 

@@ -11,9 +11,10 @@ import (
 	"net/http"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/spf13/pflag"
 )
 
 const (
@@ -22,18 +23,18 @@ const (
 	httpFailure = 22
 )
 
+// These options make no difference on loopback. Each has its short form, if any.
 var (
-	shortCurlOptions = map[rune]string{
-		'H': "header", 'K': "config", 'o': "output", 'f': "fail", 's': "silent", 'S': "show-error",
-		'L': "location", 'm': "max-time", 'g': "globoff", 'q': "disable",
+	ignoredSwitches = map[string]string{
+		"silent": "s", "show-error": "S", "location": "L", "globoff": "g", "disable": "q",
+		"retry-connrefused": "", "retry-all-errors": "", "tlsv1.2": "", "tlsv1.3": "",
 	}
-	curlSwitches = []string{"fail", "silent", "show-error", "location", "globoff", "disable", "retry-connrefused", "retry-all-errors", "tlsv1.2", "tlsv1.3"}
-	// curlIgnored take a value that makes no difference on loopback.
-	curlIgnored = []string{"max-time", "connect-timeout", "retry", "retry-delay", "noproxy", "proto", "speed-limit", "speed-time"}
-
-	curlConfigLine = regexp.MustCompile(`^(?:--)?([\w.-]+)\s*[=:]?\s*(.*)$`)
-	connectTo      = regexp.MustCompile(`^[^:]*:\d*:(.+:\d+)$`)
+	ignoredValues = map[string]string{
+		"max-time": "m", "connect-timeout": "", "retry": "", "retry-delay": "", "noproxy": "", "proto": "", "speed-limit": "", "speed-time": "",
+	}
 )
+
+var connectTo = regexp.MustCompile(`^[^:]*:\d*:(.+:\d+)$`)
 
 // download is as much of a curl command as fetching an agent needs.
 type download struct {
@@ -63,86 +64,48 @@ func curl(ctx context.Context, in invocation, stdout io.Writer) error {
 }
 
 func (d *download) parse(args []string) error {
-	for ; len(args) > 0; args = args[1:] {
-		var names []string
-		switch arg := args[0]; {
-		case strings.HasPrefix(arg, "--"):
-			names = []string{arg[2:]}
-		case strings.HasPrefix(arg, "-"):
-			for _, letter := range arg[1:] {
-				name, known := shortCurlOptions[letter]
-				if !known {
-					return fmt.Errorf("option -%c is not simulated", letter)
-				}
-				names = append(names, name)
-			}
-		default:
-			d.url = arg
-		}
-		for _, name := range names {
-			if slices.Contains(curlSwitches, name) {
-				d.fail = d.fail || name == "fail"
-				continue
-			}
-			if args = args[1:]; len(args) == 0 {
-				return fmt.Errorf("option --%s needs a value", name)
-			}
-			if err := d.set(name, args[0]); err != nil {
-				return err
-			}
-		}
+	flags := pflag.NewFlagSet("curl", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.BoolVarP(&d.fail, "fail", "f", false, "")
+	flags.StringVarP(&d.output, "output", "o", "", "")
+	flags.StringVar(&d.caFile, "cacert", "", "")
+	flags.Func("connect-to", "", d.setTarget)
+	flags.FuncP("header", "H", "", d.addHeaders)
+	for name, short := range ignoredSwitches {
+		flags.BoolP(name, short, false, "")
 	}
-	return nil
-}
-
-func (d *download) set(name, value string) error {
-	switch name {
-	case "url":
-		d.url = value
-	case "output":
-		d.output = value
-	case "cacert":
-		d.caFile = value
-	case "connect-to":
-		parts := connectTo.FindStringSubmatch(value)
-		if parts == nil {
-			return fmt.Errorf("--connect-to %q is not HOST:PORT:HOST:PORT", value)
-		}
-		d.target = parts[1]
-	case "header":
-		if file, ok := strings.CutPrefix(value, "@"); ok {
-			return d.eachLine(file, func(line string) error { return d.set(name, line) })
-		}
-		key, text, _ := strings.Cut(value, ":")
-		d.header.Add(key, strings.TrimSpace(text))
-	case "config":
-		return d.eachLine(value, func(line string) error {
-			parts := curlConfigLine.FindStringSubmatch(line)
-			if parts == nil {
-				return errors.New("unreadable line in config file")
-			}
-			words, err := splitWords(parts[2])
-			if err != nil {
-				return err
-			}
-			return d.parse(append([]string{"--" + parts[1]}, words...))
-		})
-	default:
-		if !slices.Contains(curlIgnored, name) {
-			return fmt.Errorf("option --%s is not simulated", name)
-		}
+	for name, short := range ignoredValues {
+		flags.StringP(name, short, "", "")
 	}
-	return nil
-}
-
-func (d *download) eachLine(file string, use func(string) error) error {
-	text, err := os.ReadFile(d.in.path(file))
-	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); err == nil && line != "" && line[0] != '#' {
-			err = use(line)
-		}
-	}
+	err := flags.Parse(args)
+	d.url = flags.Arg(0)
 	return err
+}
+
+func (d *download) setTarget(value string) error {
+	parts := connectTo.FindStringSubmatch(value)
+	if parts == nil {
+		return errors.New("it is not HOST:PORT:HOST:PORT")
+	}
+	d.target = parts[1]
+	return nil
+}
+
+// addHeaders takes one header, or "@" and a file of them.
+func (d *download) addHeaders(value string) error {
+	if file, ok := strings.CutPrefix(value, "@"); ok {
+		text, err := os.ReadFile(d.in.path(file))
+		if err != nil {
+			return err
+		}
+		value = string(text)
+	}
+	for line := range strings.Lines(value) {
+		if key, text, ok := strings.Cut(line, ":"); ok {
+			d.header.Add(key, strings.TrimSpace(text))
+		}
+	}
+	return nil
 }
 
 func (d *download) fetch(ctx context.Context) ([]byte, error) {

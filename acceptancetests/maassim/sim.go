@@ -16,7 +16,6 @@ import (
 	"github.com/juju/clock"
 
 	"github.com/muster-ha/muster/acceptancetests/maassim/internal/api"
-	"github.com/muster-ha/muster/acceptancetests/maassim/internal/clientfiles"
 	"github.com/muster-ha/muster/acceptancetests/maassim/internal/minihost"
 	"github.com/muster-ha/muster/acceptancetests/maassim/internal/region"
 )
@@ -95,11 +94,7 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 		config.Images = []string{"ubuntu/jammy", "ubuntu/focal", "ubuntu/noble"}
 	}
 	s := &Sim{stopped: make(chan struct{})}
-	keys := []api.Key{
-		api.NewKey(region.User{Name: string(DefaultUser), Admin: config.Admin}),
-		api.NewKey(region.User{Name: string(OtherUser)}),
-		api.NewKey(region.User{Name: string(AdminUser), Admin: true}),
-	}
+	users := []region.User{{Name: string(DefaultUser), Admin: config.Admin}, {Name: string(OtherUser)}, {Name: string(AdminUser), Admin: true}}
 	if s.dir, err = filepath.Abs(config.Dir); err != nil {
 		return nil, err
 	}
@@ -120,21 +115,20 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 		}
 	}()
 
-	var cloud clientfiles.Cloud
+	var sshPort int
 	if config.Booter == nil {
 		booter, err := minihost.NewBooter(s.dir, config.Inventory.Spaces)
 		if err != nil {
 			return nil, err
 		}
 		cleanUps = append(cleanUps, booter.Close)
-		config.Booter, cloud.SSHPort = booter, minihost.SSHPort
+		config.Booter, sshPort = booter, SSHPort
 	}
 	if config.Wrap != nil {
 		config.Booter = config.Wrap(config.Booter)
 	}
 	s.region, err = region.Open(region.Config{
-		Inventory: config.Inventory, Booter: config.Booter, Clock: config.Clock, Version: version, Images: config.Images,
-		Users: []string{string(DefaultUser), string(OtherUser), string(AdminUser)},
+		Inventory: config.Inventory, Booter: config.Booter, Clock: config.Clock, Version: version, Images: config.Images, Users: users,
 	})
 	if err != nil {
 		return nil, err
@@ -146,14 +140,13 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 		return nil, err
 	}
 	s.api = api.NewServer(api.Config{
-		Region: s.region, Clock: config.Clock, Version: version, Keys: keys, Workers: cmp.Or(config.Workers, DefaultWorkers),
+		Region: s.region, Clock: config.Clock, Version: version, Users: users, Workers: cmp.Or(config.Workers, DefaultWorkers),
 	})
 	s.Faults, s.Operator = &s.api.Faults, s.region.Operator
 	s.SetNodeCost(config.NodeCost)
 	cleanUps = append(cleanUps, s.serve(listener))
 
-	cloud.Endpoint, cloud.CACert, cloud.APIKey = s.url, s.caCert, s.APIKey(DefaultUser)
-	if err := clientfiles.Write(s.dir, cloud); err != nil {
+	if err := s.writeClientFiles(sshPort); err != nil {
 		return nil, err
 	}
 	ctx, s.stop = context.WithCancel(ctx)
@@ -222,12 +215,6 @@ func (s *Sim) ReplaceKey(user User) string {
 	s.api.ReplaceKey(string(user))
 	return s.APIKey(user)
 }
-
-// CloudsFile is the path of clouds.yaml.
-func (s *Sim) CloudsFile() string { return filepath.Join(s.dir, clientfiles.Clouds) }
-
-// CredentialsFile is the path of credentials.yaml.
-func (s *Sim) CredentialsFile() string { return filepath.Join(s.dir, clientfiles.Credentials) }
 
 // NodeDir is a node's /var/lib/muster under the default Booter.
 func (s *Sim) NodeDir(hostname string) string { return minihost.DataDir(s.dir, hostname) }

@@ -15,19 +15,15 @@ import (
 // signatureLife is how old a timestamp may be, in seconds.
 const signatureLife = 300
 
-// Key is a user's API key.
-type Key struct {
-	User                    region.User
+// apiKey is a user's API key.
+type apiKey struct {
+	user                    region.User
 	consumer, token, secret string
 }
 
-// NewKey makes a random key.
-func NewKey(user region.User) Key {
-	return Key{User: user, consumer: rand.Text()[:18], token: rand.Text()[:18], secret: rand.Text()}
+func newKey(user region.User) apiKey {
+	return apiKey{user: user, consumer: rand.Text()[:18], token: rand.Text()[:18], secret: rand.Text()}
 }
-
-// Text is the key as MAAS shows it to its user.
-func (k Key) Text() string { return k.consumer + ":" + k.token + ":" + k.secret }
 
 // authError is a refused signature. Like MAAS's, it may quote the key.
 type authError string
@@ -36,18 +32,16 @@ func (e authError) Error() string { return "Authorization Error: " + string(e) }
 
 type authenticator struct {
 	mu     sync.Mutex
-	keys   []Key
+	keys   map[string]apiKey // by user
 	nonces map[[2]string]bool
 }
 
-// Key returns a user's key as text, or "" for an unknown user.
+// Key returns a user's key as MAAS shows it, or "" for an unknown user.
 func (s *Server) Key(user string) string {
 	s.auth.mu.Lock()
 	defer s.auth.mu.Unlock()
-	for _, key := range s.auth.keys {
-		if key.User.Name == user {
-			return key.Text()
-		}
+	if key, known := s.auth.keys[user]; known {
+		return key.consumer + ":" + key.token + ":" + key.secret
 	}
 	return ""
 }
@@ -56,10 +50,8 @@ func (s *Server) Key(user string) string {
 func (s *Server) ReplaceKey(user string) {
 	s.auth.mu.Lock()
 	defer s.auth.mu.Unlock()
-	for i, key := range s.auth.keys {
-		if key.User.Name == user {
-			s.auth.keys[i] = NewKey(key.User)
-		}
+	if key, known := s.auth.keys[user]; known {
+		s.auth.keys[user] = newKey(key.user)
 	}
 }
 
@@ -75,13 +67,13 @@ func (a *authenticator) authenticate(header string, now time.Time) (*region.User
 	defer a.mu.Unlock()
 	for _, key := range a.keys {
 		if key.consumer == params["consumer_key"] {
-			return &key.User, a.verify(key, params, now)
+			return &key.user, a.verify(key, params, now)
 		}
 	}
 	return nil, authError("Invalid API key.")
 }
 
-func (a *authenticator) verify(key Key, params map[string]string, now time.Time) error {
+func (a *authenticator) verify(key apiKey, params map[string]string, now time.Time) error {
 	if params["token"] != key.token {
 		return authError(fmt.Sprintf("'Invalid access token: %s'", params["token"]))
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster-ha/muster/acceptancetests/maassim/internal/region"
@@ -89,26 +90,18 @@ type Fault struct {
 
 // Injection is a fault that has been injected.
 type Injection struct {
-	faults *Faults
-	fault  Fault
-
-	seen, hits int
-	removed    bool
+	fault Fault
+	// seen is guarded by the lock of the Faults.
+	seen    int
+	hits    atomic.Int64
+	removed atomic.Bool
 }
 
 // Hits is how many requests the fault has hit so far.
-func (i *Injection) Hits() int {
-	i.faults.mu.Lock()
-	defer i.faults.mu.Unlock()
-	return i.hits
-}
+func (i *Injection) Hits() int { return int(i.hits.Load()) }
 
 // Remove spares all later requests.
-func (i *Injection) Remove() {
-	i.faults.mu.Lock()
-	defer i.faults.mu.Unlock()
-	i.removed = true
-}
+func (i *Injection) Remove() { i.removed.Store(true) }
 
 // Faults is the set of injected faults. A request suffers the oldest that applies.
 type Faults struct {
@@ -122,7 +115,7 @@ type Faults struct {
 func (f *Faults) Inject(fault Fault) *Injection {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	injection := &Injection{faults: f, fault: fault}
+	injection := &Injection{fault: fault}
 	f.injections = append(f.injections, injection)
 	return injection
 }
@@ -142,12 +135,12 @@ func (f *Faults) take(r Request) Fault {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, i := range f.injections {
-		spent := i.fault.Count != Always && i.hits >= max(i.fault.Count, 1)
-		if i.removed || spent || !i.fault.Match.selects(r) {
+		spent := i.fault.Count != Always && i.Hits() >= max(i.fault.Count, 1)
+		if i.removed.Load() || spent || !i.fault.Match.selects(r) {
 			continue
 		}
 		if i.seen++; i.seen > i.fault.Skip {
-			i.hits++
+			i.hits.Add(1)
 			return i.fault
 		}
 	}

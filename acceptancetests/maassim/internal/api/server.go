@@ -36,7 +36,7 @@ type Config struct {
 	Region  *region.Region
 	Clock   clock.Clock
 	Version region.Version
-	Keys    []Key
+	Users   []region.User
 	// Workers is how many requests are worked on at once.
 	Workers int
 }
@@ -57,7 +57,10 @@ type Server struct {
 
 // NewServer makes a Server. The caller must Close it.
 func NewServer(config Config) *Server {
-	s := &Server{Config: config, auth: authenticator{keys: config.Keys, nonces: map[[2]string]bool{}}}
+	s := &Server{Config: config, auth: authenticator{keys: map[string]apiKey{}, nonces: map[[2]string]bool{}}}
+	for _, user := range config.Users {
+		s.auth.keys[user.Name] = newKey(user)
+	}
 	s.workers = make(chan struct{}, config.Workers)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s

@@ -29,12 +29,16 @@ type host struct {
 	initialised chan struct{}
 	initErr     error
 
-	ctx       context.Context
-	cancel    context.CancelFunc
-	workers   sync.WaitGroup
-	table     *processTable
-	processes processes
-	services  services
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+	table   *processTable
+
+	// sessions are those that the node's commands were started in.
+	sessionsMu sync.Mutex
+	sessions   []int
+	servicesMu sync.Mutex
+	services   map[string]*service
 }
 
 func newHost(dir string, table *processTable, d boot.Deployment) *host {
@@ -44,6 +48,7 @@ func newHost(dir string, table *processTable, d boot.Deployment) *host {
 		table:       table,
 		standIns:    standInDir(dir),
 		initialised: make(chan struct{}),
+		services:    map[string]*service{},
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	return h

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -27,20 +28,16 @@ type layout struct{ data, root string }
 func within(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
 
 func private(path string) bool {
-	for _, dir := range privatePaths {
-		if within(path, dir) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(privatePaths, func(dir string) bool { return within(path, dir) })
 }
 
 // pasteable reports whether dir needs no quoting, and survives a second rewrite.
 func pasteable(dir string) bool { return plainPath.MatchString(dir) && !private(dir) }
 
 // file maps any path on the node to a real one inside the node's folders.
-func (l layout) file(path string) string {
-	path = filepath.Clean("/" + path)
+func (l layout) file(path string) string { return l.move(filepath.Clean("/" + path)) }
+
+func (l layout) move(path string) string {
 	if within(path, agentDir) {
 		return l.data + strings.TrimPrefix(path, agentDir)
 	}
@@ -50,15 +47,10 @@ func (l layout) file(path string) string {
 // rewrite maps the private paths in a command, script or unit. It is idempotent.
 func (l layout) rewrite(text string) string {
 	return absolutePath.ReplaceAllStringFunc(text, func(match string) string {
-		slash := strings.IndexByte(match, '/')
-		switch before, path := match[:slash], match[slash:]; {
-		case within(path, agentDir):
-			return before + l.data + strings.TrimPrefix(path, agentDir)
-		case private(path):
-			return before + l.root + path
-		default:
-			return match
+		if slash := strings.IndexByte(match, '/'); private(match[slash:]) {
+			return match[:slash] + l.move(match[slash:])
 		}
+		return match
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -21,12 +20,6 @@ const (
 	// it also marks the node's processes, however they detach themselves.
 	rootVariable = "MAASSIM_ROOT"
 )
-
-// processes remembers the sessions that a node's commands were started in.
-type processes struct {
-	mu       sync.Mutex
-	sessions []int
-}
 
 // command prepares a program to run on the node.
 func (h *host) command(program string, args ...string) *exec.Cmd {
@@ -47,27 +40,27 @@ func (h *host) command(program string, args ...string) *exec.Cmd {
 
 // start runs cmd unless the node is stopping. The caller must wait for it.
 func (h *host) start(cmd *exec.Cmd) error {
-	h.processes.mu.Lock()
-	defer h.processes.mu.Unlock()
+	h.sessionsMu.Lock()
+	defer h.sessionsMu.Unlock()
 	if h.ctx.Err() != nil {
 		return errors.New("the node is powering off")
 	}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	h.processes.sessions = append(h.processes.sessions, cmd.Process.Pid)
+	h.sessions = append(h.sessions, cmd.Process.Pid)
 	return nil
 }
 
 // killAll cuts the node's power, and returns once its processes are dead.
 func (h *host) killAll(ctx context.Context) error {
-	h.processes.mu.Lock()
-	defer h.processes.mu.Unlock()
+	h.sessionsMu.Lock()
+	defer h.sessionsMu.Unlock()
 	// A process stays on the list when its parent's death orphans it.
 	doomed := map[processID]bool{}
 	if agent, ok := h.agentInPIDFile(); ok {
 		doomed[agent.processID] = true
-	} else if len(h.processes.sessions) == 0 {
+	} else if len(h.sessions) == 0 {
 		return nil
 	}
 	// One empty reading can miss the child of a process that forked and exited.
@@ -101,7 +94,7 @@ func (h *host) findProcesses(doomed map[processID]bool) ([]int, error) {
 	}
 	for _, p := range all {
 		// A session id alone proves nothing, since it may have been used again.
-		if p.nodeRoot == h.root || p.noEnvironment && slices.Contains(h.processes.sessions, p.session) {
+		if p.nodeRoot == h.root || p.noEnvironment && slices.Contains(h.sessions, p.session) {
 			doomed[p.processID] = true
 		}
 	}

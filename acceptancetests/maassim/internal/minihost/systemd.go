@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -23,13 +22,8 @@ const (
 	inactive = 3
 )
 
-// services are a node's units. Nothing restarts one: a killed agent stays dead,
-// as after a power cut.
-type services struct {
-	mu      sync.Mutex
-	started map[string]*service
-}
-
+// service is a unit that has been started. Nothing restarts one: a killed agent stays
+// dead, as after a power cut.
 type service struct {
 	process *os.Process
 	exited  chan struct{}
@@ -75,8 +69,8 @@ func (h *host) systemctl(args []string, stdout io.Writer) error {
 	if slices.Contains(args, "--quiet") || slices.Contains(args, "-q") {
 		stdout = io.Discard
 	}
-	h.services.mu.Lock()
-	defer h.services.mu.Unlock()
+	h.servicesMu.Lock()
+	defer h.servicesMu.Unlock()
 	for _, unit := range units {
 		name := strings.TrimSuffix(filepath.Base(unit), ".service")
 		if err := h.controlUnit(verb, name, slices.Contains(args, "--now"), stdout); err != nil {
@@ -87,7 +81,7 @@ func (h *host) systemctl(args []string, stdout io.Writer) error {
 }
 
 func (h *host) controlUnit(verb, name string, now bool, stdout io.Writer) error {
-	running := h.services.started[name]
+	running := h.services[name]
 	if verb == "is-active" || verb == "status" {
 		if !running.active() {
 			return exitError{inactive, errors.New("inactive")}
@@ -152,9 +146,6 @@ func (h *host) startService(name string, u unit) error {
 			}
 		}
 	})
-	if h.services.started == nil {
-		h.services.started = map[string]*service{}
-	}
-	h.services.started[name] = s
+	h.services[name] = s
 	return nil
 }

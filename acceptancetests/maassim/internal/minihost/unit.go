@@ -21,6 +21,7 @@ func parseUnit(text string) (unit, error) {
 	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
 		key, value, _ := strings.Cut(line, "=")
 		value = strings.ReplaceAll(strings.TrimSpace(value), "%%", "%")
+		var assignments []string
 		var err error
 		switch strings.TrimSpace(key) {
 		case "ExecStart":
@@ -28,19 +29,16 @@ func parseUnit(text string) (unit, error) {
 		case "ExecStopPost":
 			u.execStopPost, err = splitWords(strings.ReplaceAll(value, "$$", "$"))
 		case "Environment":
-			var assignments []string
 			assignments, err = splitWords(value)
-			u.environment = append(u.environment, assignments...)
 		case "EnvironmentFile":
-			var assignments []string
 			assignments, err = readEnvironmentFile(value)
-			u.environment = append(u.environment, assignments...)
 		case "WorkingDirectory":
 			u.workingDirectory = value
 		}
 		if err != nil {
 			return unit{}, fmt.Errorf("%s: %w", key, err)
 		}
+		u.environment = append(u.environment, assignments...)
 	}
 	if len(u.execStart) == 0 {
 		return unit{}, errors.New("no ExecStart")

@@ -28,8 +28,15 @@ type Rack struct {
 
 // powerCycle is the goroutine that owns one deployment's boot.Host.
 type powerCycle struct {
-	cancel context.CancelFunc
-	off    chan struct{}
+	interrupt context.CancelFunc
+	off       chan struct{}
+}
+
+// neverOn is the cycle of a machine that has yet to be deployed.
+func neverOn() powerCycle {
+	off := make(chan struct{})
+	close(off)
+	return powerCycle{interrupt: func() {}, off: off}
 }
 
 // Deploy installs an Allocated machine, or allocates and installs a Ready one.
@@ -95,7 +102,7 @@ func (l *lifecycle) powerOn(m *machine, failure error) {
 	}
 	m.powerOff()
 	ctx, cancel := context.WithCancel(l.ctx)
-	previous, cycle, epoch := m.power, &powerCycle{cancel: cancel, off: make(chan struct{})}, m.epoch
+	previous, cycle, epoch := m.power, powerCycle{interrupt: cancel, off: make(chan struct{})}, m.epoch
 	m.power = cycle
 	l.workers.Go(func() {
 		defer close(cycle.off)
@@ -180,22 +187,9 @@ func (m *machine) powerOff() {
 	}
 }
 
-func (p *powerCycle) interrupt() {
-	if p != nil {
-		p.cancel()
-	}
-}
+func (p powerCycle) wait() { <-p.off }
 
-func (p *powerCycle) wait() {
-	if p != nil {
-		<-p.off
-	}
-}
-
-func (p *powerCycle) running() bool {
-	if p == nil {
-		return false
-	}
+func (p powerCycle) running() bool {
 	select {
 	case <-p.off:
 		return false

@@ -53,7 +53,8 @@ func (r *Region) parseSelection(form url.Values, filters []exactFilter, problems
 		}
 	}
 	for _, owner := range form["owner"] {
-		if !slices.Contains(r.config.Users, owner) && first(r.fleet.machines, func(m *machine) bool { return owner != "" && m.Owner == owner }) == nil {
+		hasAccount := slices.ContainsFunc(r.config.Users, func(u User) bool { return u.Name == owner })
+		if !hasAccount && first(r.fleet.machines, func(m *machine) bool { return owner != "" && m.Owner == owner }) == nil {
 			problems.add("owner", "No such owner: '%s'.", owner)
 		}
 	}

@@ -26,15 +26,13 @@ func (f *fleet) addNode(node inventory.Node) (*machine, error) {
 		return nil, fmt.Errorf("node %q: its name or system id is taken", node.Name)
 	}
 	f.lastID.machine++
-	m := &machine{failDeploys: &node.FailDeploys, Machine: Machine{
+	m := &machine{failDeploys: &node.FailDeploys, power: neverOn(), Machine: Machine{
 		Number: f.lastID.machine, SystemID: id, Hostname: node.Name,
 		Zone: enrol(&f.catalogue.Zones, node.Zone), Pool: enrol(&f.catalogue.Pools, node.Pool),
 		Arch: f.catalogue.enrolArch(node.Arch), Tags: f.catalogue.enrolTags(node.Tags),
 		Cores: node.Cores, Mem: node.Mem, UEFI: node.UEFI, LVM: node.LVM, Status: Ready, Annotations: map[string]string{},
 	}}
-	if i := slices.IndexFunc(f.vmHosts, func(h *VMHost) bool { return h.Name == node.VMHost }); i >= 0 {
-		m.VMHost = f.vmHosts[i]
-	}
+	m.VMHost = first(f.vmHosts, func(h *VMHost) bool { return h.Name == node.VMHost })
 	if len(node.Disks) == 0 && !node.Diskless {
 		node.Disks = []inventory.Disk{{Size: 100, Tags: []string{"ssd"}}}
 	}

@@ -174,7 +174,7 @@ type machine struct {
 	leaving bool
 	// stepTaken closes when the latest step of a release is over.
 	stepTaken chan struct{}
-	power     *powerCycle
+	power     powerCycle
 	// brokenFrom is the status that the machine was last marked broken in.
 	brokenFrom Status
 }

@@ -29,8 +29,7 @@ type Config struct {
 	Version   Version
 	// Images are like "ubuntu/jammy". The first is the site's default.
 	Images []string
-	// Users are the names of the accounts.
-	Users []string
+	Users  []User
 }
 
 // Region is the operations of MAAS's API, without HTTP. One lock guards all its parts.

@@ -73,10 +73,5 @@ func isStatusKeyword(keyword string) bool {
 }
 
 func (s Status) releasable() bool {
-	switch s {
-	case Allocated, Reserved, Deploying, Deployed, Broken, FailedDeployment, FailedReleasing, FailedDiskErasing:
-		return true
-	default:
-		return false
-	}
+	return slices.Contains([]Status{Allocated, Reserved, Deploying, Deployed, Broken, FailedDeployment, FailedReleasing, FailedDiskErasing}, s)
 }

@@ -107,5 +107,5 @@ func (c Cluster) Container(t testing.TB, id string) Container {
 // Exists reports whether LXD still has the container.
 func (c Container) Exists(t testing.TB) bool {
 	t.Helper()
-	return slices.Contains(strings.Fields(LXC(t, c.args("list", "-cn", "-fcsv")...)), c.Name)
+	return slices.Contains(strings.Fields(LXC(t, "list", "-cn", "-fcsv")), c.Name)
 }

@@ -21,8 +21,6 @@ const User = "debian"
 // Container is an instance of the private LXD, whoever made it.
 type Container struct {
 	Name string
-	// Project is "" for the default project.
-	Project string
 }
 
 // Options say what kind of container to launch.
@@ -70,20 +68,20 @@ func Launch(t testing.TB, options Options) Container {
 // Start powers the container on, and waits for its boot to end.
 func (c Container) Start(t testing.TB) {
 	t.Helper()
-	LXC(t, c.args("start", c.Name)...)
+	LXC(t, "start", c.Name)
 	c.WaitBooted(t)
 }
 
 // Stop cuts the container's power.
 func (c Container) Stop(t testing.TB) {
 	t.Helper()
-	LXC(t, c.args("stop", "--force", c.Name)...)
+	LXC(t, "stop", "--force", c.Name)
 }
 
 // Restart reboots the container cleanly, and waits for its boot to end.
 func (c Container) Restart(t testing.TB) {
 	t.Helper()
-	LXC(t, c.args("restart", c.Name)...)
+	LXC(t, "restart", c.Name)
 	c.WaitBooted(t)
 }
 
@@ -109,13 +107,7 @@ func (c Container) Exec(t testing.TB, script string, args ...string) string {
 // Try is Exec for a script that may fail.
 func (c Container) Try(t testing.TB, script string, args ...string) (string, error) {
 	t.Helper()
-	return try(t, "lxc", append(c.args("exec", c.Name, "--", "sh", "-ec", script, "sh"), args...)...)
-}
-
-// Push copies a local file, with its mode, into the container.
-func (c Container) Push(t testing.TB, local, remote string) {
-	t.Helper()
-	LXC(t, c.args("file", "push", "--create-dirs", "--uid=0", "--gid=0", local, c.Name+remote)...)
+	return try(t, "lxc", append([]string{"exec", c.Name, "--", "sh", "-ec", script, "sh"}, args...)...)
 }
 
 // Address waits for a global address on one of the container's interfaces, and
@@ -142,16 +134,9 @@ func (c Container) HostKey(t testing.TB) string {
 // the alias Image. It leaves that LXD uninitialised.
 func (c Container) ImportImage(t testing.TB) {
 	t.Helper()
-	LXC(t, c.args("config", "device", "add", c.Name, "image", "disk", "source="+os.Getenv("MUSTER_TEST_IMAGE"), "path=/mnt/image.tar", "readonly=true")...)
+	LXC(t, "config", "device", "add", c.Name, "image", "disk", "source="+os.Getenv("MUSTER_TEST_IMAGE"), "path=/mnt/image.tar", "readonly=true")
 	c.Exec(t, `lxd waitready && lxc --quiet image import /mnt/image.tar --alias "$1"`, Image)
-	LXC(t, c.args("config", "device", "remove", c.Name, "image")...)
-}
-
-func (c Container) args(args ...string) []string {
-	if c.Project == "" {
-		return args
-	}
-	return append([]string{"--project", c.Project}, args...)
+	LXC(t, "config", "device", "remove", c.Name, "image")
 }
 
 // Key is an SSH key pair.

@@ -30,17 +30,16 @@ func (b nodeBooter) Prepare(ctx context.Context, deployment maassim.Deployment) 
 	if err != nil {
 		return nil, err
 	}
-	return &node{nodeBooter: b, deployment: deployment, lease: lease}, nil
+	return &node{nodeBooter: b, deployment: deployment, Host: lease}, nil
 }
 
 type node struct {
+	// Host holds the node's addresses, and runs nothing.
+	maassim.Host
 	nodeBooter
 	deployment maassim.Deployment
-	lease      maassim.Host
 	created    bool
 }
-
-func (n *node) Addresses() []netip.Addr { return n.lease.Addresses() }
 
 // Boot gives the node static addresses, as MAAS does.
 func (n *node) Boot(context.Context) error {
@@ -70,7 +69,7 @@ func (n *node) Stop(ctx context.Context, wipe bool) error {
 			return err
 		}
 	}
-	return n.lease.Stop(ctx, wipe)
+	return n.Host.Stop(ctx, wipe)
 }
 
 func (n *node) lxc(args ...string) error {

@@ -60,7 +60,7 @@ func (c Container) Partition(t testing.TB) (heal func()) {
 		"add chain " + table + " from { type filter hook prerouting priority 0; }",
 		"add chain " + table + " towards { type filter hook postrouting priority 0; }",
 	}
-	for line := range strings.Lines(LXC(t, c.args("config", "show", c.Name)...)) {
+	for line := range strings.Lines(LXC(t, "config", "show", c.Name)) {
 		if _, veth, found := strings.Cut(strings.TrimSpace(line), ".host_name: "); found {
 			rules = append(rules, "add rule "+table+" from iifname "+veth+" drop", "add rule "+table+" towards oifname "+veth+" drop")
 		}

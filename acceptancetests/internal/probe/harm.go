@@ -2,9 +2,7 @@ package probe
 
 import (
 	"bytes"
-	"database/sql"
 	"errors"
-	"net/url"
 	"os"
 	"path/filepath"
 	"testing"
@@ -47,7 +45,7 @@ func Overwrite(t testing.TB, path, old, replacement string) {
 // Tamper changes a running controller's rows behind raft's back.
 func Tamper(t testing.TB, node harness.Node, statement string) {
 	t.Helper()
-	db, err := sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: statePath(node), RawQuery: "mode=rw"}).String())
+	db, err := openState(node, "mode=rw")
 	if err != nil {
 		t.Fatal(err)
 	}

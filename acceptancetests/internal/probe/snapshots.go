@@ -1,10 +1,8 @@
 package probe
 
 import (
-	"database/sql"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,7 +41,7 @@ func WantPrivate(t testing.TB, dir string) {
 // StallState holds up a controller's writes to its state, as a very slow disk would.
 func StallState(t testing.TB, node harness.Node) (resume func()) {
 	t.Helper()
-	db, err := sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: statePath(node), RawQuery: "mode=rw&_txlock=immediate"}).String())
+	db, err := openState(node, "mode=rw&_txlock=immediate")
 	if err != nil {
 		t.Fatal(err)
 	}

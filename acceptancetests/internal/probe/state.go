@@ -17,13 +17,14 @@ import (
 // ReplicaDir returns the folder of a controller's log, snapshots and state.
 func ReplicaDir(node harness.Node) string { return filepath.Join(node.Dir, "replica") }
 
-func statePath(node harness.Node) string { return filepath.Join(ReplicaDir(node), "state", "state.db") }
+func openState(node harness.Node, options string) (*sql.DB, error) {
+	path := filepath.Join(ReplicaDir(node), "state", "state.db")
+	return sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String())
+}
 
 // OpenState opens a controller's own state database, to read. The agent makes a
 // new one at each start.
-func OpenState(node harness.Node) (*sql.DB, error) {
-	return sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: statePath(node), RawQuery: "mode=ro"}).String())
-}
+func OpenState(node harness.Node) (*sql.DB, error) { return openState(node, "mode=ro") }
 
 // WaitForSameState waits until every row of every table is alike on the nodes.
 func WaitForSameState(t testing.TB, nodes ...harness.Node) {

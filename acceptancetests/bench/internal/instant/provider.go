@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 	"github.com/muster-ha/muster/providers/local"
 )
 
@@ -93,14 +94,7 @@ func (p *provider) Inspect(ctx context.Context, id plugins.InstanceID, claim plu
 	if !isInstant(id) {
 		return p.localProvider.Inspect(ctx, id, claim)
 	}
-	found := new([]plugins.Instance)
-	if err := p.call(ctx, "Lookup", claim, found); err != nil {
-		return plugins.Instance{}, err
-	}
-	if len(*found) == 0 {
-		return plugins.Instance{}, plugins.Errorf(plugins.NotFound, "there is no instance %s", id)
-	}
-	return (*found)[0], nil
+	return providerutil.InspectByLookup(ctx, p, id, claim)
 }
 
 func (p *provider) List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {

@@ -56,10 +56,7 @@ func Launch(ctx context.Context, config LaunchConfig) (*Client, error) {
 
 func launch(ctx context.Context, config LaunchConfig) (*Client, error) {
 	name := cmp.Or(config.Name, filepath.Base(config.Path))
-	logger := config.Logger
-	if logger == nil {
-		logger = slog.New(slog.DiscardHandler)
-	}
+	logger := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	plugin, err := process.Start(ctx, process.Config{
 		Path:       config.Path,
 		Name:       config.Name,

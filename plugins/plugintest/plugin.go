@@ -99,9 +99,9 @@ func (p *plugin) mustFail(what string, want plugins.Kind, call func(context.Cont
 }
 
 // list leaves out instances with unreadable marks, which may be anyone's.
-func (p *plugin) list(cluster plugins.ClusterID) (instances []plugins.Instance) {
+func (p *plugin) list(cluster plugins.ClusterID) []plugins.Instance {
 	p.Helper()
-	instances = fetch(p, "List", func(ctx context.Context) ([]plugins.Instance, error) { return p.client.List(ctx, cluster) })
+	instances := fetch(p, "List", func(ctx context.Context) ([]plugins.Instance, error) { return p.client.List(ctx, cluster) })
 	return slices.DeleteFunc(instances, func(i plugins.Instance) bool {
 		return i.State == plugins.StateUnknown && i.Mark == plugins.Mark{}
 	})

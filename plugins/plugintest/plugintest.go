@@ -9,6 +9,7 @@
 package plugintest
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -47,9 +48,7 @@ type Config struct {
 // Run runs the suite as subtests of t, one after another.
 func Run(t *testing.T, config Config) {
 	t.Helper()
-	if config.Timeout == 0 {
-		config.Timeout = 2 * time.Minute
-	}
+	config.Timeout = cmp.Or(config.Timeout, 2*time.Minute)
 	probe := newHarness(t, config)
 	abilities := probe.plugin.client.Abilities()
 	probe.plugin.client.Close()

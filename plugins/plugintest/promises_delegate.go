@@ -11,13 +11,9 @@ func testDelegate(h *harness) {
 	revoke := func(cluster plugins.ClusterID) {
 		h.plugin.must("Revoke", func(ctx context.Context) error { return h.plugin.client.Revoke(ctx, cluster) })
 	}
-	delegate := func(cluster plugins.ClusterID) (cloud plugins.Cloud) {
+	delegate := func(cluster plugins.ClusterID) plugins.Cloud {
 		h.Cleanup(func() { revoke(cluster) })
-		h.plugin.must("Delegate", func(ctx context.Context) (err error) {
-			cloud, err = h.plugin.client.Delegate(ctx, cluster)
-			return err
-		})
-		return cloud
+		return fetch(h.plugin, "Delegate", func(ctx context.Context) (plugins.Cloud, error) { return h.plugin.client.Delegate(ctx, cluster) })
 	}
 	other := plugins.ClusterID(newUUID())
 	revoke(other)

@@ -31,9 +31,6 @@ type cachedNode struct {
 func (c *cache) update(asked time.Time, askedAbout func(api.Node) bool, found []api.Node) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.nodes == nil {
-		c.nodes = map[api.SystemID]cachedNode{}
-	}
 	for id, seen := range c.nodes {
 		if !seen.asked.After(asked) && askedAbout(seen.node) {
 			c.nodes[id] = cachedNode{node: seen.node, taken: true, asked: asked}

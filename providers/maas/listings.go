@@ -55,6 +55,9 @@ type listings struct {
 	running, answered map[queryKey]*listing
 	// lost has, by family, a listing that failed and that MAAS may still be working on.
 	lost map[queryKey]lostListing
+	// unfinished has the listings that searches could not wait for. Without it, a search
+	// of a slow MAAS would begin again at each call, and never end.
+	unfinished map[searchKey]*listing
 	// largeSite says that to list every Ready node is known to be slow.
 	largeSite bool
 }
@@ -66,8 +69,9 @@ type lostListing struct {
 
 func newListings(ask func(context.Context, query) (answer, error)) *listings {
 	return &listings{
-		ask: ask, slots: make(chan struct{}, mostListings),
+		ask: ask, cache: cache{nodes: map[api.SystemID]cachedNode{}}, slots: make(chan struct{}, mostListings),
 		running: map[queryKey]*listing{}, answered: map[queryKey]*listing{}, lost: map[queryKey]lostListing{},
+		unfinished: map[searchKey]*listing{},
 	}
 }
 

@@ -38,10 +38,9 @@ type site struct {
 	lifetime time.Duration
 	memory   *memory
 
-	reader     *reader
-	ownership  *ownership
-	listings   *listings
-	unfinished unfinished
+	reader    *reader
+	ownership *ownership
+	listings  *listings
 }
 
 var (

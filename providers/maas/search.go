@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/muster-ha/muster/plugins"
@@ -87,7 +86,7 @@ func (s search) found(q query, l *listing) searchResult {
 // firstListing returns the listing that an earlier call for this search left running,
 // or the query's first. It returns nil once the cache can answer the query.
 func (s search) firstListing(ctx context.Context, q query, key searchKey) (*listing, error) {
-	if l := s.unfinished.get(key); l != nil {
+	if l := s.listings.left(key); l != nil {
 		return l, s.await(ctx, l, key)
 	}
 	for {
@@ -133,7 +132,7 @@ func (s search) confirm(ctx context.Context, since time.Time, zones func(string)
 func (s search) await(ctx context.Context, l *listing, key searchKey) error {
 	err := s.wait(ctx, l)
 	if errors.Is(err, errListing) {
-		s.unfinished.put(key, l)
+		s.listings.leave(key, l)
 	}
 	return err
 }
@@ -175,25 +174,17 @@ type searchKey struct {
 
 func (s search) key() searchKey { return searchKey{queryFor(s.spec).key(), s.spec.Count, s.thorough} }
 
-// unfinished has the listings that searches could not wait for. Without it, a search
-// of a slow MAAS would begin again at each call, and never end.
-type unfinished struct {
-	mu       sync.Mutex
-	listings map[searchKey]*listing
+// leave keeps a listing that a search could not wait for.
+func (ls *listings) leave(key searchKey, l *listing) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.unfinished[key] = l
 }
 
-func (u *unfinished) put(key searchKey, l *listing) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.listings == nil {
-		u.listings = map[searchKey]*listing{}
-	}
-	u.listings[key] = l
-}
-
-func (u *unfinished) get(key searchKey) *listing {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	maps.DeleteFunc(u.listings, func(_ searchKey, l *listing) bool { return l.over() && time.Since(l.ended) > collectWithin })
-	return u.listings[key]
+// left returns the listing that an earlier call for a search left, or nil.
+func (ls *listings) left(key searchKey) *listing {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	maps.DeleteFunc(ls.unfinished, func(_ searchKey, l *listing) bool { return l.over() && time.Since(l.ended) > collectWithin })
+	return ls.unfinished[key]
 }

@@ -80,7 +80,7 @@ func matchHosts(hosts []api.VMHost, spec plugins.Spec, refusals *backoffs[vmOrde
 	rs = append(rs, requirement[api.VMHost]{
 		verb: is, object: "due for another try", implied: true,
 		met:  func(h api.VMHost) bool { return past(h).obstacle(now) == "" },
-		hint: func(stale []api.VMHost) string { return past(stale[0]).obstacle(now) },
+		hint: func(delayed []api.VMHost) string { return past(delayed[0]).obstacle(now) },
 	})
 	suitable, shortfall = applyRequirements(slices.Clone(hosts), verb{"VM host", "VM hosts"}, rs)
 	load := func(h api.VMHost) float64 {

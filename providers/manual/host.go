@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"cmp"
 	"net"
 	"slices"
 	"strconv"
@@ -57,9 +58,7 @@ func parseHosts(text string) ([]host, error) {
 			continue
 		}
 		h := host{target: parseTarget(fields[0])}
-		if h.port == "" {
-			h.port = defaultPort
-		}
+		h.port = cmp.Or(h.port, defaultPort)
 		if port, err := strconv.ParseUint(h.port, 10, 16); err != nil || port == 0 || h.user == "" || h.name == "" {
 			return nil, plugins.Errorf(plugins.Invalid, "line %d of %s does not start with user@host:port", i+1, configHosts)
 		}

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -55,10 +56,7 @@ func hostAndPort(endpoint string) (string, error) {
 	if err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil || strings.Trim(parsed.Path, "/") != "" {
 		return "", plugins.Errorf(plugins.Invalid, "the LXD endpoint must have the form https://host:port or unix:///path/to/socket")
 	}
-	if parsed.Port() == "" {
-		return net.JoinHostPort(parsed.Hostname(), DefaultPort), nil
-	}
-	return parsed.Host, nil
+	return net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), DefaultPort)), nil
 }
 
 func tlsConfig(cloud plugins.Cloud) (*tls.Config, error) {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,10 +28,7 @@ type NoReplyError struct {
 }
 
 func (e *NoReplyError) Error() string {
-	text := e.text
-	if text == "" {
-		text = e.Err.Error()
-	}
+	text := cmp.Or(e.text, e.Err.Error())
 	if e.Sent {
 		return "no reply from MAAS: " + text
 	}

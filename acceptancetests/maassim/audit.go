@@ -1,8 +1,6 @@
 package maassim
 
-import (
-	"slices"
-)
+import "slices"
 
 // Nodes lists every node, oldest first.
 func (s *Sim) Nodes() []NodeState { return s.region.Nodes() }
@@ -26,12 +24,3 @@ func (s *Sim) Releases() []Release { return s.region.Releases() }
 func (s *Sim) MisdirectedReleases() []Release {
 	return slices.DeleteFunc(s.Releases(), func(r Release) bool { return !r.Misdirected })
 }
-
-// Requests lists the matching requests in order of arrival.
-func (s *Sim) Requests(match Match) []Request { return s.api.Log.Requests(match) }
-
-// Count is the number of matching requests.
-func (s *Sim) Count(match Match) int { return len(s.Requests(match)) }
-
-// PeakInFlight is the most requests that were ever in progress at once.
-func (s *Sim) PeakInFlight() int { return s.api.Log.Peak() }

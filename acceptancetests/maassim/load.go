@@ -52,4 +52,5 @@ func (s *Sim) LoadByKind(match Match) map[string]Load {
 }
 
 // SetNodeCost changes [Config.NodeCost], so that a test can set a site up for free.
-func (s *Sim) SetNodeCost(cost time.Duration) { s.api.SetNodeCost(cost) }
+// It applies to the requests that have yet to act.
+func (s *Sim) SetNodeCost(cost time.Duration) { s.api.nodeCost.Store(int64(cost)) }

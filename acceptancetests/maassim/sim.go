@@ -15,7 +15,6 @@ import (
 
 	"github.com/juju/clock"
 
-	"github.com/muster-ha/muster/acceptancetests/maassim/internal/api"
 	"github.com/muster-ha/muster/acceptancetests/maassim/internal/minihost"
 	"github.com/muster-ha/muster/acceptancetests/maassim/internal/region"
 )
@@ -64,7 +63,7 @@ type Sim struct {
 
 	dir, url, caCert string
 	region           *region.Region
-	api              *api.Server
+	api              *server
 
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -94,7 +93,6 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 		config.Images = []string{"ubuntu/jammy", "ubuntu/focal", "ubuntu/noble"}
 	}
 	s := &Sim{stopped: make(chan struct{})}
-	users := []region.User{{Name: string(DefaultUser), Admin: config.Admin}, {Name: string(OtherUser)}, {Name: string(AdminUser), Admin: true}}
 	if s.dir, err = filepath.Abs(config.Dir); err != nil {
 		return nil, err
 	}
@@ -127,10 +125,11 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 	if config.Wrap != nil {
 		config.Booter = config.Wrap(config.Booter)
 	}
-	s.region, err = region.Open(region.Config{
-		Inventory: config.Inventory, Booter: config.Booter, Clock: config.Clock, Version: version, Images: config.Images, Users: users,
-	})
-	if err != nil {
+	regionConfig := region.Config{
+		Inventory: config.Inventory, Booter: config.Booter, Clock: config.Clock, Version: version, Images: config.Images,
+		Users: []region.User{{Name: string(DefaultUser), Admin: config.Admin}, {Name: string(OtherUser)}, {Name: string(AdminUser), Admin: true}},
+	}
+	if s.region, err = region.Open(regionConfig); err != nil {
 		return nil, err
 	}
 	cleanUps = append(cleanUps, s.region.Close)
@@ -139,10 +138,8 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.api = api.NewServer(api.Config{
-		Region: s.region, Clock: config.Clock, Version: version, Users: users, Workers: cmp.Or(config.Workers, DefaultWorkers),
-	})
-	s.Faults, s.Operator = &s.api.Faults, s.region.Operator
+	s.api = newServer(s.region, regionConfig, cmp.Or(config.Workers, DefaultWorkers))
+	s.Faults, s.Operator = &s.api.faults, s.region.Operator
 	s.SetNodeCost(config.NodeCost)
 	cleanUps = append(cleanUps, s.serve(listener))
 
@@ -168,7 +165,7 @@ func (s *Sim) listen(ctx context.Context, config Config) (net.Listener, error) {
 	}
 	s.url = "https://" + listener.Addr().String() + "/MAAS"
 	var certificate tls.Certificate
-	if certificate, s.caCert, err = api.NewCertificate(listener.Addr()); err != nil {
+	if certificate, s.caCert, err = newCertificate(listener.Addr()); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	// HTTP/2 is not offered: a fault must be able to drop one request's connection.
@@ -176,15 +173,15 @@ func (s *Sim) listen(ctx context.Context, config Config) (net.Listener, error) {
 }
 
 func (s *Sim) serve(listener net.Listener) (stop func() error) {
-	server := &http.Server{
+	httpServer := &http.Server{
 		Handler: s.api, ReadHeaderTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
+	go func() { served <- httpServer.Serve(listener) }()
 	return func() error {
-		err := server.Close()
-		s.api.Close()
+		err := httpServer.Close()
+		s.api.close()
 		if serveErr := <-served; !errors.Is(serveErr, http.ErrServerClosed) {
 			return serveErr
 		}
@@ -205,16 +202,6 @@ func (s *Sim) URL() string { return s.url }
 
 // CACert is the private CA's certificate in PEM, or empty without HTTPS.
 func (s *Sim) CACert() string { return s.caCert }
-
-// APIKey is a user's key, or empty for an unknown user.
-func (s *Sim) APIKey(user User) string { return s.api.Key(string(user)) }
-
-// ReplaceKey revokes a user's key and returns their new one. credentials.yaml
-// keeps the old.
-func (s *Sim) ReplaceKey(user User) string {
-	s.api.ReplaceKey(string(user))
-	return s.APIKey(user)
-}
 
 // NodeDir is a node's /var/lib/muster under the default Booter.
 func (s *Sim) NodeDir(hostname string) string { return minihost.DataDir(s.dir, hostname) }

@@ -1,4 +1,4 @@
-package api
+package maassim
 
 import (
 	"crypto/rand"
@@ -36,23 +36,25 @@ type authenticator struct {
 	nonces map[[2]string]bool
 }
 
-// Key returns a user's key as MAAS shows it, or "" for an unknown user.
-func (s *Server) Key(user string) string {
-	s.auth.mu.Lock()
-	defer s.auth.mu.Unlock()
-	if key, known := s.auth.keys[user]; known {
+// APIKey is a user's key as MAAS shows it, or empty for an unknown user.
+func (s *Sim) APIKey(user User) string {
+	s.api.auth.mu.Lock()
+	defer s.api.auth.mu.Unlock()
+	if key, known := s.api.auth.keys[string(user)]; known {
 		return key.consumer + ":" + key.token + ":" + key.secret
 	}
 	return ""
 }
 
-// ReplaceKey revokes a user's key and gives them another.
-func (s *Server) ReplaceKey(user string) {
-	s.auth.mu.Lock()
-	defer s.auth.mu.Unlock()
-	if key, known := s.auth.keys[user]; known {
-		s.auth.keys[user] = newKey(key.user)
+// ReplaceKey revokes a user's key and returns their new one. credentials.yaml
+// keeps the old.
+func (s *Sim) ReplaceKey(user User) string {
+	s.api.auth.mu.Lock()
+	if key, known := s.api.auth.keys[string(user)]; known {
+		s.api.auth.keys[string(user)] = newKey(key.user)
 	}
+	s.api.auth.mu.Unlock()
+	return s.APIKey(user)
 }
 
 // authenticate returns a nil user when the request has no credentials.

@@ -1,4 +1,4 @@
-package api
+package maassim
 
 import (
 	"crypto/ecdsa"
@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// NewCertificate makes a private CA, and a certificate from it for a listener.
-func NewCertificate(addr net.Addr) (server tls.Certificate, caPEM string, err error) {
+// newCertificate makes a private CA, and a certificate from it for a listener.
+func newCertificate(addr net.Addr) (server tls.Certificate, caPEM string, err error) {
 	listening, err := netip.ParseAddrPort(addr.String())
 	if err != nil {
 		return tls.Certificate{}, "", err

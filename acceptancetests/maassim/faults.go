@@ -1,4 +1,4 @@
-package api
+package maassim
 
 import (
 	"context"
@@ -103,7 +103,7 @@ func (i *Injection) Hits() int { return int(i.hits.Load()) }
 // Remove spares all later requests.
 func (i *Injection) Remove() { i.removed.Store(true) }
 
-// Faults is the set of injected faults. A request suffers the oldest that applies.
+// Faults makes API requests fail, wait or answer wrongly. A request suffers the oldest fault that applies.
 type Faults struct {
 	mu         sync.Mutex
 	injections []*Injection
@@ -147,10 +147,10 @@ func (f *Faults) take(r Request) Fault {
 	return Fault{}
 }
 
-func (s *Server) pause(delay time.Duration, hook Hook, r Request) {
+func (s *server) pause(delay time.Duration, hook Hook, r Request) {
 	if delay > 0 {
 		select {
-		case <-s.Clock.After(delay):
+		case <-s.clock.After(delay):
 		case <-s.ctx.Done():
 		}
 	}
@@ -159,10 +159,10 @@ func (s *Server) pause(delay time.Duration, hook Hook, r Request) {
 	}
 }
 
-func (s *Server) handleWithFailure(c *call, handle handler) (any, error) {
+func (s *server) handleWithFailure(c *call, handle handler) (any, error) {
 	failure, failing := failureReplies[c.fault.Fail]
 	switch {
-	case !failing || c.rack(s.Version) != region.Rack{}:
+	case !failing || c.rack(s.version) != region.Rack{}:
 		return handle(s, c)
 	case c.fault.FailAfterActing:
 		_, _ = handle(s, c) // The failure replaces whatever it answers.

@@ -1,4 +1,4 @@
-package api
+package maassim
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 
 const maxEvents = 1000
 
-func (s *Server) events(c *call) (any, error) {
+func (s *server) events(c *call) (any, error) {
 	numbers := map[string]int{"limit": 100}
 	for _, key := range []string{"limit", "before", "after"} {
 		if !c.Params.Has(key) {
@@ -34,7 +34,7 @@ func (s *Server) events(c *call) (any, error) {
 		return nil, region.Refuse(http.StatusBadRequest, "There is undetermined behaviour when both `after` and `before` are specified.")
 	}
 	excludes := func(key, value string) bool { return c.Params.Has(key) && !slices.Contains(c.Params[key], value) }
-	events := slices.DeleteFunc(s.Region.Events(), func(e region.Event) bool {
+	events := slices.DeleteFunc(s.region.Events(), func(e region.Event) bool {
 		return excludes("id", string(e.SystemID)) || excludes("hostname", e.Hostname) ||
 			slices.Index(region.Levels, e.Level) < lowest ||
 			e.ID <= numbers["after"] || c.Params.Has("before") && e.ID >= numbers["before"]

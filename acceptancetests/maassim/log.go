@@ -1,4 +1,4 @@
-package api
+package maassim
 
 import (
 	"maps"
@@ -47,7 +47,7 @@ func (r Request) Kind() string {
 	return strings.TrimSuffix(r.Method+" "+route+"?"+strings.Join(query, "&"), "?")
 }
 
-// Match selects requests. Every field that is set must agree.
+// Match selects requests. Every field that is set must agree, so the zero value selects all.
 type Match struct {
 	Method string
 	Path   string
@@ -65,14 +65,14 @@ func (m Match) selects(r Request) bool {
 		!r.Time.Before(m.Since) && (m.Where == nil || m.Where(r))
 }
 
-// Log remembers every request.
-type Log struct {
+// requestLog remembers every request.
+type requestLog struct {
 	mu             sync.Mutex
 	requests       []Request
 	inFlight, peak int
 }
 
-func (l *Log) begin(r Request) (entry int) {
+func (l *requestLog) begin(r Request) (entry int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.requests = append(l.requests, r)
@@ -81,13 +81,13 @@ func (l *Log) begin(r Request) (entry int) {
 	return len(l.requests) - 1
 }
 
-func (l *Log) update(entry int, r Request) {
+func (l *requestLog) update(entry int, r Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.requests[entry] = r
 }
 
-func (l *Log) end(entry int, r Request) {
+func (l *requestLog) end(entry int, r Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.requests[entry] = r
@@ -95,11 +95,10 @@ func (l *Log) end(entry int, r Request) {
 }
 
 // Requests lists the matching requests in order of arrival.
-func (l *Log) Requests(match Match) []Request {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var found []Request
-	for _, r := range l.requests {
+func (s *Sim) Requests(match Match) (found []Request) {
+	s.api.log.mu.Lock()
+	defer s.api.log.mu.Unlock()
+	for _, r := range s.api.log.requests {
 		if match.selects(r) {
 			found = append(found, r)
 		}
@@ -107,9 +106,12 @@ func (l *Log) Requests(match Match) []Request {
 	return found
 }
 
-// Peak is the most requests that were ever in progress at once.
-func (l *Log) Peak() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.peak
+// Count is the number of matching requests.
+func (s *Sim) Count(match Match) int { return len(s.Requests(match)) }
+
+// PeakInFlight is the most requests that were ever in progress at once.
+func (s *Sim) PeakInFlight() int {
+	s.api.log.mu.Lock()
+	defer s.api.log.mu.Unlock()
+	return s.api.log.peak
 }

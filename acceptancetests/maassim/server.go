@@ -1,6 +1,4 @@
-// Package api serves a simulated region as MAAS's API 2.0, with a request log
-// and injected faults.
-package api
+package maassim
 
 import (
 	"cmp"
@@ -13,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/juju/clock"
 
@@ -31,23 +30,15 @@ const (
 	typeHTML = "text/html; charset=utf-8"
 )
 
-// Config is what a Server is made from.
-type Config struct {
-	Region  *region.Region
-	Clock   clock.Clock
-	Version region.Version
-	Users   []region.User
-	// Workers is how many requests are worked on at once.
-	Workers int
-}
+// server is the http.Handler of MAAS's API 2.0, with a request log and injected faults.
+type server struct {
+	region  *region.Region
+	clock   clock.Clock
+	version region.Version
+	faults  Faults
+	log     requestLog
+	auth    authenticator
 
-// Server is the http.Handler of the API.
-type Server struct {
-	Config
-	Faults Faults
-	Log    Log
-
-	auth     authenticator
 	ctx      context.Context
 	cancel   context.CancelFunc
 	admitted sync.RWMutex
@@ -55,19 +46,19 @@ type Server struct {
 	nodeCost atomic.Int64
 }
 
-// NewServer makes a Server. The caller must Close it.
-func NewServer(config Config) *Server {
-	s := &Server{Config: config, auth: authenticator{keys: map[string]apiKey{}, nonces: map[[2]string]bool{}}}
+// newServer makes a server that works on so many requests at once. The caller must close it.
+func newServer(r *region.Region, config region.Config, workers int) *server {
+	s := &server{region: r, clock: config.Clock, version: config.Version, workers: make(chan struct{}, workers)}
+	s.auth.keys, s.auth.nonces = map[string]apiKey{}, map[[2]string]bool{}
 	for _, user := range config.Users {
 		s.auth.keys[user.Name] = newKey(user)
 	}
-	s.workers = make(chan struct{}, config.Workers)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
 
-// Close ends held and delayed requests, and waits until none is in progress.
-func (s *Server) Close() {
+// close ends held and delayed requests, and waits until none is in progress.
+func (s *server) close() {
 	s.cancel()
 	s.admitted.Lock()
 	defer s.admitted.Unlock()
@@ -98,7 +89,7 @@ func (r *reply) Error() string { return r.body }
 
 // ServeHTTP reads the whole request first: like MAAS, the server goes on with
 // it when the client has gone.
-func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+func (s *server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	s.admitted.RLock()
 	defer s.admitted.RUnlock()
 	if s.ctx.Err() != nil {
@@ -119,14 +110,14 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, err.Error(), code)
 		return
 	}
-	c.entry = s.Log.begin(c.Request)
-	c.fault = s.Faults.take(c.Request)
+	c.entry = s.log.begin(c.Request)
+	c.fault = s.faults.take(c.Request)
 	if c.fault.Abandon {
 		hangUp(w)
 	}
 	result := s.answerWithFault(c)
 	c.Abandoned = c.fault.Abandon || req.Context().Err() != nil
-	s.Log.end(c.entry, c.Request)
+	s.log.end(c.entry, c.Request)
 	switch {
 	case c.fault.Abandon:
 	case c.fault.LoseReply || result == nil:
@@ -145,7 +136,7 @@ func hangUp(w http.ResponseWriter) {
 	}
 }
 
-func (s *Server) parse(req *http.Request) (*call, error) {
+func (s *server) parse(req *http.Request) (*call, error) {
 	if err := req.ParseForm(); err != nil {
 		return nil, err
 	}
@@ -163,17 +154,17 @@ func (s *Server) parse(req *http.Request) (*call, error) {
 	params.Del("op")
 	c := &call{
 		Request: Request{
-			Time: s.Clock.Now(), Method: req.Method, Path: strings.TrimPrefix(req.URL.Path, base), Op: op, Params: params,
+			Time: s.clock.Now(), Method: req.Method, Path: strings.TrimPrefix(req.URL.Path, base), Op: op, Params: params,
 		},
 		authorization: req.Header.Get("Authorization"),
-		arrived:       s.Region.Now(),
+		arrived:       s.region.Now(),
 	}
 	c.route, c.id = splitPath(c.Path)
 	subject := params.Get("system_id")
 	if c.route == "machines/*/" {
 		subject = c.id
 	}
-	if node, ok := s.Region.Node(subject); ok {
+	if node, ok := s.region.Node(subject); ok {
 		c.Node = node.Hostname
 	}
 	return c, nil
@@ -188,14 +179,14 @@ func splitPath(path string) (route, id string) {
 
 // answerWithFault returns nil if the server closed before the request acted.
 // A fault's delays are the network's, so they occupy no worker.
-func (s *Server) answerWithFault(c *call) *reply {
+func (s *server) answerWithFault(c *call) *reply {
 	s.pause(c.fault.DelayBefore, c.fault.Before, c.Request)
 	if s.ctx.Err() != nil {
 		return nil
 	}
 	queued := c.Time
 	if c.fault.DelayBefore > 0 || c.fault.Before != nil {
-		queued = s.Clock.Now()
+		queued = s.clock.Now()
 	}
 	result := s.work(c, queued)
 	if result == nil {
@@ -206,12 +197,33 @@ func (s *Server) answerWithFault(c *call) *reply {
 	return result
 }
 
-func (s *Server) answer(c *call) (any, error) {
+// work answers a request once a worker is free, in order of arrival, and keeps
+// that worker for as long as the reply costs. Nothing here asks whether the
+// client is still there. It returns nil if the server closed first.
+func (s *server) work(c *call, queued time.Time) *reply {
+	select {
+	case s.workers <- struct{}{}:
+		defer func() { <-s.workers }()
+	case <-s.ctx.Done():
+		return nil
+	}
+	began := s.clock.Now()
+	// The nodes are read now, so a long listing is stale when it arrives.
+	result := encode(s.answer(c))
+	c.Queued, c.Busy = began.Sub(queued), time.Duration(s.nodeCost.Load())*time.Duration(c.Nodes)
+	s.log.update(c.entry, c.Request)
+	if c.Busy > 0 {
+		s.pause(c.Busy-s.clock.Now().Sub(began), nil, c.Request)
+	}
+	return result
+}
+
+func (s *server) answer(c *call) (any, error) {
 	handlers, known := routes[c.route]
 	if !known {
 		return nil, region.Refuse(http.StatusNotFound, "Unknown API endpoint: %s.", base+strings.TrimPrefix(c.Path, "/"))
 	}
-	user, err := s.auth.authenticate(c.authorization, s.Clock.Now())
+	user, err := s.auth.authenticate(c.authorization, s.clock.Now())
 	switch {
 	case err != nil:
 		return nil, err
@@ -227,7 +239,7 @@ func (s *Server) answer(c *call) (any, error) {
 	if !known {
 		return nil, region.Refuse(http.StatusBadRequest, "Unrecognised signature: method=%s op=%s", c.Method, cmp.Or(c.Op, "None"))
 	}
-	if !s.Version.HasVMHosts() && (strings.HasPrefix(c.route, "vm-hosts/") || strings.HasPrefix(c.route, "pods/")) {
+	if !s.version.HasVMHosts() && (strings.HasPrefix(c.route, "vm-hosts/") || strings.HasPrefix(c.route, "pods/")) {
 		return nil, region.Refuse(http.StatusGone, "VM host (KVM) support has been removed from MAAS.")
 	}
 	return s.handleWithFailure(c, handle)

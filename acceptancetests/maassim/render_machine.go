@@ -1,4 +1,4 @@
-package api
+package maassim
 
 import (
 	"fmt"
@@ -43,7 +43,7 @@ var constantFields = func() object {
 }()
 
 // machineJSON leaves agent_name out, as MAAS does.
-func (s *Server) machineJSON(m region.Machine) object {
+func (s *server) machineJSON(m region.Machine) object {
 	nics := each(m.NICs, func(nic region.NIC) object { return nicJSON(&m, nic) })
 	cores := make([]int, m.Cores)
 	for i := range cores {
@@ -86,18 +86,18 @@ func (s *Server) machineJSON(m region.Machine) object {
 		}
 	}
 	s.addVersionFields(body, &m)
-	if fields, odd := s.Faults.garbled.Load(m.Hostname); odd {
+	if fields, odd := s.faults.garbled.Load(m.Hostname); odd {
 		maps.Copy(body, fields.(object))
 	}
 	return body
 }
 
 // addVersionFields turns a machine as 3.3 shows it into one of the server's version.
-func (s *Server) addVersionFields(body object, m *region.Machine) {
-	if s.Version.AtLeast(3, 6) {
+func (s *server) addVersionFields(body object, m *region.Machine) {
+	if s.version.AtLeast(3, 6) {
 		body["error_description"], body["enable_kernel_crash_dump"] = m.ErrorDescription, false
 	}
-	if s.Version.AtLeast(3, 7) {
+	if s.version.AtLeast(3, 7) {
 		body["is_dpu"] = false
 		// No recording of 3.7 has it.
 		delete(body, "ip_addresses")
@@ -105,7 +105,7 @@ func (s *Server) addVersionFields(body object, m *region.Machine) {
 			body["parent"] = object{"system_id": host.SystemID, "resource_uri": uri("machines/%s/", host.SystemID), "__incomplete__": true}
 		}
 	}
-	if !s.Version.HasVMHosts() {
+	if !s.version.HasVMHosts() {
 		delete(body, "pod")
 		delete(body, "virtualmachine_id")
 	}

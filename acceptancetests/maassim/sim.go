@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/juju/clock"
@@ -102,8 +103,8 @@ func Start(ctx context.Context, config Config) (_ *Sim, err error) {
 
 	var cleanUps []func() error
 	cleanUp := func() (err error) {
-		for i := range cleanUps {
-			err = errors.Join(err, cleanUps[len(cleanUps)-1-i]())
+		for _, step := range slices.Backward(cleanUps) {
+			err = errors.Join(err, step())
 		}
 		return err
 	}

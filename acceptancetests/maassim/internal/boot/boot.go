@@ -34,9 +34,6 @@ type Host interface {
 type Deployment struct {
 	Hostname string
 	SystemID string
-	// Arch is like "amd64/generic", and Series like "jammy".
-	Arch   string
-	Series string
 	// NICs are the interfaces that need an address, the boot interface first.
 	NICs []NIC
 	// UserData is already decoded from base64.
@@ -45,8 +42,6 @@ type Deployment struct {
 
 // NIC is a network interface of a node.
 type NIC struct {
-	Name   string
-	MAC    string
 	Space  string
 	Subnet netip.Prefix
 }

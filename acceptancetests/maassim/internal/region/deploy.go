@@ -90,10 +90,10 @@ func decodeUserData(text string) []byte {
 }
 
 func (l *lifecycle) powerOn(m *machine, failure error) {
-	d := boot.Deployment{Hostname: m.Hostname, SystemID: string(m.SystemID), Arch: m.Arch, Series: m.Image.Series, UserData: m.UserData}
+	d := boot.Deployment{Hostname: m.Hostname, SystemID: string(m.SystemID), UserData: m.UserData}
 	for _, nic := range m.NICs {
 		if nic.Mode == AutoLink {
-			d.NICs = append(d.NICs, boot.NIC{Name: nic.Name, MAC: nic.MAC, Space: nic.Network.Space, Subnet: nic.Network.Subnet})
+			d.NICs = append(d.NICs, boot.NIC{Space: nic.Network.Space, Subnet: nic.Network.Subnet})
 		}
 	}
 	if failure == nil && *m.failDeploys > 0 {

@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -39,4 +40,23 @@ func TestTheOnlyNodeIsAwaitedHoweverSlowlyItGoes(t *testing.T) {
 	if claims := r.savedClaims(); len(claims) != 1 || r.attempt.Number != 2 {
 		t.Errorf("attempt %d saved %+v; want the second, and its claim alone", r.attempt.Number, claims)
 	}
+}
+
+func TestANodeIsNotTakenAgainWhileAnEarlierStartCanLandOnIt(t *testing.T) {
+	r := newRig(t, cloudtest.Node{ID: "only", RefusedStarts: startTries, Silent: true})
+	r.ReleasePatience = time.Nanosecond
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	const waiting = "may still take a node"
+	sweeps := 0
+	r.progress.OnSet = func(state string) {
+		// The next attempt is due by the end of the first sweep, and so has had its turn by the fifth.
+		if strings.Contains(state, waiting) {
+			if sweeps++; sweeps == 5 {
+				cancel()
+			}
+		}
+	}
+	wantError(t, r.Provision(ctx, r), waiting)
+	cloudtest.WantMarked(t, r.Provider, cluster)
 }

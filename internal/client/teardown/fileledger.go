@@ -144,9 +144,12 @@ func (l *FileLedger) Usage(context.Context, domain.Machine) (attempt.Usage, erro
 	return attempt.Usage{}, nil
 }
 
-// Reserved implements attempt.Ledger.
+// Reserved implements attempt.Ledger. A node stays reserved while an earlier attempt's
+// start can land on it: it would boot with that attempt's secret, and fail the install.
 func (l *FileLedger) Reserved(_ context.Context, _ domain.CloudName, node plugins.InstanceID) (bool, error) {
-	return slices.ContainsFunc(l.Snapshot().Attempts, func(a domain.Attempt) bool { return a.Node() == node && a.Reserves() }), nil
+	return slices.ContainsFunc(l.Snapshot().Attempts, func(a domain.Attempt) bool {
+		return a.Node() == node && (a.Reserves() || attempt.BeingReleased(a))
+	}), nil
 }
 
 // Boot implements attempt.Ledger.

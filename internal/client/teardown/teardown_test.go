@@ -230,3 +230,16 @@ func TestTheClaimsThatRelease010SavedAreReleasedAndThenForgotten(t *testing.T) {
 		t.Errorf("saved %+v, %v; want only the kept claim", file, err)
 	}
 }
+
+func TestEveryInstanceUnderAControllersClaimIsErased(t *testing.T) {
+	r, pool, _ := releaser(t,
+		cloudtest.Node{ID: "first", Mark: mark(controllerModel, "twice"), Secret: true},
+		cloudtest.Node{ID: "second", Mark: mark(controllerModel, "twice"), Secret: true},
+	)
+	claim := saved("twice")
+	claim.Controller = true
+	if err := teardown.Failure(r.Release(t.Context(), []teardown.Claim{claim})); err != nil {
+		t.Fatal(err)
+	}
+	cloudtest.WantMarked(t, pool, cluster)
+}

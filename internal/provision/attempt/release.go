@@ -68,6 +68,8 @@ func (p pass) release(ctx context.Context) error {
 		// The listings may have failed since the search, so the claim is swept.
 		p.claim.doubt.Acquire = true
 	}
+	// Whatever a sweep finds next needs an order of its own.
+	p.claim.erasing = false
 	p.memory.lookAgain(p.Clock.Now())
 	return p.record(ctx, domain.Event{Kind: domain.EventReleased})
 }

@@ -63,7 +63,7 @@ func (r Releaser) newDriver(job attempt.Job, slots chan struct{}) *Driver {
 		subject = r.Resources.Subject(job.Key)
 	}
 	return &Driver{Ledger: ledger, progress: r.Progress, subject: subject, slots: slots, driver: &attempt.Driver{
-		Ledger: ledger, Journal: ledger, NewClaim: domain.NewClaim, Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler),
+		Ledger: ledger, NewClaim: domain.NewClaim, Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler),
 		Cloud: func(_ context.Context, name domain.CloudName) (attempt.Cloud, error) { return r.Providers.of(name) },
 	}}
 }

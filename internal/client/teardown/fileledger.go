@@ -11,8 +11,7 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// FileLedger is the [attempt.Ledger] and [attempt.Journal] of one machine, kept in
-// the client's files.
+// FileLedger is the [attempt.Ledger] of one machine, kept in the client's files.
 //
 // It saves each attempt as a [Claim], for as long as that may hold an instance. The
 // phase is not saved, since a later command never carries on with an attempt: it can
@@ -47,7 +46,7 @@ func (l *FileLedger) Snapshot() attempt.Job {
 func (l *FileLedger) snapshot() attempt.Job {
 	job := l.job
 	job.Attempts = slices.Clone(job.Attempts)
-	job.Foreground = &attempt.Foreground{Policy: l.policy, Sent: map[plugins.Claim]attempt.Sent{}}
+	job.Foreground = &attempt.Foreground{Policy: l.policy, Sent: map[plugins.Claim]attempt.Sent{}, SetRequests: l.setRequests}
 	for i, a := range job.Attempts {
 		claim := l.claims[a.Claim]
 		job.Attempts[i].Doubt.Acquire = claim.Unanswered > 0 || l.unswept[a.Claim]
@@ -86,8 +85,7 @@ func (l *FileLedger) Record(_ context.Context, event domain.Event) error {
 	return nil
 }
 
-// SetRequests implements attempt.Journal.
-func (l *FileLedger) SetRequests(id plugins.Claim, requests attempt.Requests) error {
+func (l *FileLedger) setRequests(id plugins.Claim, requests attempt.Requests) error {
 	return l.change(id, func(c *Claim) { c.Unanswered, c.DoubtUntil = requests.Count, requests.Until })
 }
 

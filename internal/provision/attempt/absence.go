@@ -13,12 +13,6 @@ import (
 // last moment. Those from before it say nothing of a request that landed then.
 const LandingTime = time.Minute
 
-// Reader is the part of a provider that says what a claim holds.
-type Reader interface {
-	Lookup(ctx context.Context, req plugins.LookupRequest) ([]plugins.Instance, error)
-	plugins.Inspector
-}
-
 // Conclusive reports whether a provider may be believed at once when it says
 // that an instance is gone. Any other may only have seen an empty listing.
 func Conclusive(info pluginhost.Info) bool {
@@ -48,7 +42,7 @@ func (a Answer) Holds(id plugins.InstanceID) bool {
 
 // Search looks for every instance under the claim. If the lookup shows none, it
 // asks about the node that the claim has or asked for.
-func (q Question) Search(ctx context.Context, cloud Reader, info pluginhost.Info) (Answer, error) {
+func (q Question) Search(ctx context.Context, cloud Cloud, info pluginhost.Info) (Answer, error) {
 	hint := q.Candidate
 	if hint.ID == "" && !hint.Create {
 		// With no hint, a provider may have to list its whole cloud.
@@ -74,14 +68,14 @@ func (q Question) Search(ctx context.Context, cloud Reader, info pluginhost.Info
 }
 
 // Check is Search for a caller who cares only about the known instance.
-func (q Question) Check(ctx context.Context, cloud Reader, info pluginhost.Info) (Answer, error) {
+func (q Question) Check(ctx context.Context, cloud Cloud, info pluginhost.Info) (Answer, error) {
 	if q.Instance != "" && info.Abilities.Inspect {
 		return q.inspect(ctx, cloud)
 	}
 	return q.Search(ctx, cloud, info)
 }
 
-func (q Question) inspect(ctx context.Context, cloud Reader) (Answer, error) {
+func (q Question) inspect(ctx context.Context, cloud Cloud) (Answer, error) {
 	switch instance, err := cloud.Inspect(ctx, q.Instance, q.Claim); plugins.KindOf(err) {
 	case "":
 		return Answer{Instances: []plugins.Instance{instance}, Certain: true}, nil
@@ -122,7 +116,7 @@ func (f finding) proven() bool { return f.Certain || f.lasting }
 // search is [Question.Search] for the pass's attempt.
 func (p pass) search(cloud session) (finding, error) {
 	asked := p.Clock.Now()
-	answer, err := questionOf(p.attempt).Search(cloud.ctx, cloud, cloud.info)
+	answer, err := questionOf(p.attempt).Search(cloud.ctx, cloud.Cloud, cloud.info)
 	if err != nil || len(answer.Instances) > 0 {
 		p.claim.absence = Absence{}
 		return finding{Answer: answer}, err

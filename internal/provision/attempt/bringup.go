@@ -87,18 +87,11 @@ func (p pass) start(ctx context.Context) error {
 	switch kind := plugins.KindOf(err); {
 	case err == nil:
 		return p.record(ctx, domain.Event{Kind: domain.EventStarted})
-	case waiting, kind == plugins.Unauthorised, kind == plugins.Fenced, kind == plugins.Transient && p.mayStartAgain():
+	case waiting, kind == plugins.Unauthorised, kind == plugins.Fenced, kind == plugins.Transient && p.claim.mayStartAgain(p.job):
 		return p.retryLater(ctx, err)
 	default:
 		return p.fail(ctx, domain.FailureOf(err))
 	}
-}
-
-func (p pass) mayStartAgain() bool {
-	if p.job.Foreground != nil {
-		return p.claim.failedStarts < p.job.Foreground.StartTries
-	}
-	return p.claim.call.tries < startTries
 }
 
 // retryLater arranges for a call to be repeated, and says why.

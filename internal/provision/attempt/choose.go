@@ -12,15 +12,9 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// Offerer is the part of a provider that says what it could hand out.
-type Offerer interface {
-	plugins.CandidateLister
-	plugins.ZoneLister
-}
-
 // Offer asks a provider for candidates. For one that cannot list any, it makes
 // up one for each permitted zone.
-func Offer(ctx context.Context, provider Offerer, abilities plugins.Abilities, spec plugins.Spec) (plugins.Offer, error) {
+func Offer(ctx context.Context, provider Cloud, abilities plugins.Abilities, spec plugins.Spec) (plugins.Offer, error) {
 	if arch := spec.Constraints.Arch; arch != "" && !slices.Contains(spec.Arches, arch) {
 		return plugins.Offer{}, plugins.Errorf(plugins.Invalid,
 			"muster has no agent for %s, only for %s", arch, strings.Join(spec.Arches, ", "))

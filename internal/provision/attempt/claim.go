@@ -13,8 +13,20 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// makeClaim chooses a candidate and commits to it, or says why there is none.
+// prepareInterval is how often a driver's Prepare is asked again. It calls no cloud.
+const prepareInterval = 3 * time.Second
+
+// makeClaim chooses a candidate and commits to it, once the driver's Prepare allows
+// that. Otherwise it says why there is none.
 func (p pass) makeClaim(ctx context.Context) error {
+	if p.Prepare != nil {
+		if err := p.Prepare(ctx, p.job); plugins.KindOf(err) == plugins.Invalid {
+			return p.halt(ctx, err)
+		} else if err != nil {
+			p.memory.look.next = p.Clock.Now().Add(prepareInterval)
+			return p.block(ctx, &domain.Failure{Kind: domain.PreparingHost, Message: err.Error()})
+		}
+	}
 	paced := p.memory.look
 	p.again(&p.memory.look)
 	p.memory.awaitedReleases = 0

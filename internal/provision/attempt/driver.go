@@ -35,11 +35,13 @@ type Boot struct {
 
 // Cloud is a configured provider.
 type Cloud interface {
-	Offerer
-	Reader
+	plugins.CandidateLister
+	plugins.ZoneLister
+	plugins.Inspector
 	plugins.Eraser
 	Info(ctx context.Context) (pluginhost.Info, error)
 	Acquire(ctx context.Context, req plugins.AcquireRequest) (plugins.Instance, error)
+	Lookup(ctx context.Context, req plugins.LookupRequest) ([]plugins.Instance, error)
 	Mark(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) error
 	Start(ctx context.Context, req plugins.StartRequest) error
 	Release(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.ReleaseProgress, error)
@@ -49,8 +51,6 @@ type Cloud interface {
 // machine from one goroutine at a time.
 type Driver struct {
 	Ledger Ledger
-	// Journal is the ledger too, if its jobs run in the foreground. Otherwise it is nil.
-	Journal Journal
 	// Cloud returns a cloud that may be changed now, or why it may not.
 	Cloud func(ctx context.Context, name domain.CloudName) (Cloud, error)
 	// Prepare, unless nil, is asked before each claim, and says what the machine
@@ -91,7 +91,7 @@ func (d *Driver) Step(ctx context.Context, machine domain.MachineKey, memory *Me
 	switch step.Action {
 	case Rest, Wait:
 	case Claim:
-		err = p.prepareAndClaim(ctx)
+		err = p.makeClaim(ctx)
 	case Acquire:
 		err = p.acquire(ctx)
 	case Start:

@@ -13,10 +13,13 @@ import (
 // Foreground is the part of a [Job] that only the client has. It differs from a
 // controller in two ways. Somebody is waiting for the command to end, so the driver
 // polls sooner, and never asks twice for a candidate that was not to be had. And its
-// ledger is a [Journal], so the driver knows what an earlier run has sent.
+// ledger counts unanswered requests, so the driver knows what an earlier run has sent.
 type Foreground struct {
 	Policy
 	Sent map[plugins.Claim]Sent
+	// SetRequests returns once a claim's count is stored. The ledger shows the attempt as in
+	// doubt while there are any, and takes one off when it records the claim's first instance.
+	SetRequests func(claim plugins.Claim, requests Requests) error
 }
 
 // Policy says how a foreground driver goes from one attempt to the next.
@@ -46,20 +49,19 @@ type Requests struct {
 	Until time.Time
 }
 
-// Journal is the [Ledger] of a foreground job. It counts the unanswered requests of
-// each claim, and shows the attempt as in doubt while there are any. Recording a
-// claim's first instance takes one off the count, since that request has landed.
-type Journal interface {
-	// SetRequests returns once the count is stored.
-	SetRequests(claim plugins.Claim, requests Requests) error
-}
-
 // sent is the zero value unless the job runs in the foreground.
 func (j Job) sent(attempt domain.Attempt) Sent {
 	if j.Foreground == nil {
 		return Sent{}
 	}
 	return j.Foreground.Sent[attempt.Claim]
+}
+
+func (j Job) neverUsed(attempt domain.Attempt) bool {
+	if j.Foreground != nil {
+		return j.sent(attempt).Unused
+	}
+	return j.Cluster.NeverUsed(attempt)
 }
 
 // BeingReleased reports whether an attempt has ended, but may still have or get an instance.
@@ -93,8 +95,8 @@ func (p pass) send(cloud session, call func(context.Context) error) error {
 	}
 	after := before
 	// If this is not stored, the next run only waits for longer than it needs to.
-	defer func() { _ = p.Journal.SetRequests(p.attempt.Claim, after) }()
-	if err := p.Journal.SetRequests(p.attempt.Claim, oneMore()); err != nil {
+	defer func() { _ = p.job.Foreground.SetRequests(p.attempt.Claim, after) }()
+	if err := p.job.Foreground.SetRequests(p.attempt.Claim, oneMore()); err != nil {
 		return err
 	}
 	// An interrupt waits for the answer, which is far quicker than waiting out the doubt.

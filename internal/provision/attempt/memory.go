@@ -90,7 +90,7 @@ func (m *Memory) Observe(job Job, now time.Time) (succeeded bool) {
 }
 
 // inherit assumes the worst of an attempt that another observer was driving:
-// that its phase's call is on its way to the cloud. Only a [Journal] knows better.
+// that its phase's call is on its way to the cloud. Only a [Foreground] job knows better.
 func inherit(job Job, attempt domain.Attempt, now time.Time) *claimMemory {
 	if job.Foreground != nil {
 		return &claimMemory{phase: attempt.Phase, neverGranted: attempt.Instance.ID == "" && !attempt.Doubt.Acquire}
@@ -152,7 +152,12 @@ func (c *claimMemory) unanswered(err error, doubt domain.Doubt, now time.Time) {
 		return
 	}
 	c.doubt = c.doubt.Or(doubt)
-	if now.After(c.lastSent) {
-		c.lastSent = now
+	c.lastSent = later(c.lastSent, now)
+}
+
+func (c *claimMemory) mayStartAgain(job Job) bool {
+	if job.Foreground != nil {
+		return c.failedStarts < job.Foreground.StartTries
 	}
+	return c.call.tries < startTries
 }

@@ -51,7 +51,7 @@ func (p pass) release(ctx context.Context) error {
 		return p.retryEnding(ctx, err)
 	}
 	mark := p.job.Cluster.Mark(p.attempt)
-	mark.Unused = cloud.info.Abilities.Erase && p.neverUsed()
+	mark.Unused = cloud.info.Abilities.Erase && p.job.neverUsed(p.attempt)
 	progress, err := cloud.Release(cloud.ctx, p.attempt.Instance.ID, mark)
 	p.claim.unanswered(err, domain.Doubt{Release: true}, p.Clock.Now())
 	switch {
@@ -72,13 +72,6 @@ func (p pass) release(ctx context.Context) error {
 	p.claim.erasing = false
 	p.memory.lookAgain(p.Clock.Now())
 	return p.record(ctx, domain.Event{Kind: domain.EventReleased})
-}
-
-func (p pass) neverUsed() bool {
-	if p.job.Foreground != nil {
-		return p.job.sent(p.attempt).Unused
-	}
-	return p.job.Cluster.NeverUsed(p.attempt)
 }
 
 // isSurplus is for an instance under the attempt's claim. The committed attempt

@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -62,12 +63,7 @@ func (r *Runner) Kick(machines ...domain.MachineKey) {
 func (r *Runner) Unsettled() []domain.MachineKey {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	machines := make([]domain.MachineKey, 0, len(r.tasks))
-	for machine := range r.tasks {
-		machines = append(machines, machine)
-	}
-	slices.SortFunc(machines, func(a, b domain.MachineKey) int { return a.ID.Compare(b.ID) })
-	return machines
+	return slices.SortedFunc(maps.Keys(r.tasks), func(a, b domain.MachineKey) int { return a.ID.Compare(b.ID) })
 }
 
 // Run works until ctx ends, on at most limit() machines at once.

@@ -188,7 +188,7 @@ func (b *boot) untilDown(ctx context.Context) error {
 		if err := pauses.Wait(ctx); err != nil {
 			return err
 		}
-		switch instance, err := b.look(ctx, func(error) {}); {
+		switch instance, err := b.look(ctx, nil); {
 		case err != nil:
 			return err
 		case instance.State != plugins.StateStopped:
@@ -204,17 +204,8 @@ func (b *boot) untilDown(ctx context.Context) error {
 func (b *boot) install(ctx context.Context, instance plugins.Instance, files []plugins.File) error {
 	files = slices.Concat(files, userdata.Scripts(b.Model))
 	b.report("installing the agent")
-	var outcome error
-	err := teardown.Await(ctx, b.RetryDelay, func() error {
-		if outcome = b.installOnce(ctx, instance, files); plugins.KindOf(outcome) != plugins.Transient {
-			return nil
-		}
-		if ctx.Err() == nil {
-			b.report("not ready for the agent: " + outcome.Error())
-		}
-		return outcome
-	})
-	return cmp.Or(err, outcome)
+	notReady := func(err error) { b.report("not ready for the agent: " + err.Error()) }
+	return teardown.Await(ctx, b.RetryDelay, notReady, func() error { return b.installOnce(ctx, instance, files) })
 }
 
 func (b *boot) installOnce(ctx context.Context, instance plugins.Instance, files []plugins.File) error {

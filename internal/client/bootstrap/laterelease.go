@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/juju/clock"
+
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/provision/attempt"
 )
 
@@ -21,30 +24,21 @@ type LateReleases struct {
 	Window time.Duration
 }
 
-// waitOutLateReleases returns once no late release can land any more.
-func waitOutLateReleases(ctx context.Context, until time.Time, report func(state string)) error {
-	left := time.Until(until)
-	if left <= 0 {
-		return nil
-	}
-	state := attempt.LateReleaseWait(until)
-	report(state)
-	select {
-	case <-time.After(left):
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("%w while %s", context.Cause(ctx), state)
-	}
-}
-
 // outlastLateReleases returns once no late release can reach the claim's node,
 // or a nodeFault if one has.
 func (b *boot) outlastLateReleases(ctx context.Context) error {
 	if b.Late.Window == 0 || b.claim.Candidate.Create {
 		return nil
 	}
+	until := b.acquired.Add(b.Late.Window)
 	err := b.watching(ctx, func(ctx context.Context) error {
-		return waitOutLateReleases(ctx, b.acquired.Add(b.Late.Window), b.report)
+		if left, state := time.Until(until), attempt.LateReleaseWait(until); left > 0 {
+			b.report(state)
+			if loop.Pause(ctx, clock.WallClock, left, nil) != nil {
+				return fmt.Errorf("%w while %s", context.Cause(ctx), state)
+			}
+		}
+		return nil
 	})
 	if err == nil {
 		_, err = b.look(ctx, b.retrying)

@@ -84,7 +84,7 @@ func (s *seeding) Await(ctx context.Context) error {
 	}
 	defer client.Close()
 	// Presence is not stored, so it cannot be watched.
-	if err := teardown.Await(ctx, 100*time.Millisecond, func() error { return checkStarted(ctx, client, s.seed.Machine.Key) }); err != nil {
+	if err := teardown.Await(ctx, 100*time.Millisecond, nil, func() error { return checkStarted(ctx, client, s.seed.Machine.Key) }); err != nil {
 		return err
 	}
 	models := 1

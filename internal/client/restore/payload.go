@@ -53,7 +53,7 @@ func (p *payload) Await(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	return teardown.Await(ctx, time.Second, func() error { return p.checkStarted(ctx, client) })
+	return teardown.Await(ctx, time.Second, nil, func() error { return p.checkStarted(ctx, client) })
 }
 
 func (p *payload) checkStarted(ctx context.Context, client *api.Client) error {

@@ -151,35 +151,28 @@ func askWithin[Reply any](ctx context.Context, timeout time.Duration, call func(
 	}
 }
 
-// Persist repeats a call for as long as it fails with Transient, and passes
-// each such failure to waiting.
+// Persist is [Await] for a call to a cloud: each try has a deadline, and the pauses grow to a minute.
 func Persist[Reply any](ctx context.Context, waiting func(error), call func(context.Context) (Reply, error)) (reply Reply, err error) {
-	ended := repeat(ctx, attempt.ForegroundRetries.Start(clock.WallClock), func() error {
-		if reply, err = Call(ctx, call); plugins.KindOf(err) != plugins.Transient {
-			return nil
-		}
-		if ctx.Err() == nil {
-			waiting(err)
-		}
+	err = Await(ctx, attempt.ForegroundRetries.Limit, waiting, func() (err error) {
+		reply, err = Call(ctx, call)
 		return err
 	})
-	return reply, cmp.Or(ended, err)
+	return reply, err
 }
 
-// Await polls until check returns nil, with pauses of up to limit. If the context
-// ends first, the error says what was last in the way.
-func Await(ctx context.Context, limit time.Duration, check func() error) error {
-	return repeat(ctx, Polls(limit), check)
-}
-
-func repeat(ctx context.Context, pauses *backoff.Backoff, check func() error) error {
+// Await repeats try, with pauses of up to limit, for as long as it fails with Transient,
+// which any error without a kind is. It passes each such failure to waiting, unless that
+// is nil. If the context ends first, the error says what was last in the way.
+func Await(ctx context.Context, limit time.Duration, waiting func(error), try func() error) error {
 	var obstacle error
-	for {
-		switch err := check(); {
-		case err == nil:
-			return nil
+	for pauses := Polls(limit); ; {
+		switch err := try(); {
+		case plugins.KindOf(err) != plugins.Transient:
+			return err
 		case ctx.Err() == nil:
-			obstacle = err
+			if obstacle = err; waiting != nil {
+				waiting(err)
+			}
 		}
 		if ended := pauses.Wait(ctx); ended != nil && obstacle != nil {
 			return fmt.Errorf("%w: %w", ended, obstacle)

@@ -17,6 +17,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/base/notify"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -46,7 +47,7 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 	defer watchers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	changed := make(chan struct{}, 1)
+	changed := notify.NewSignal()
 	watch := sync.OnceFunc(func() {
 		for _, model := range d.Models {
 			watchers.Go(func() { signalChanges(ctx, d.Client, model, changed) })
@@ -169,16 +170,13 @@ func RemnantSubject(remnant *musterv1.Remnant) string {
 
 // signalChanges reports each change to a model's machines until the context ends. It is
 // only a hint, so it just watches again after a failure.
-func signalChanges(ctx context.Context, client *api.Client, model string, changed chan<- struct{}) {
+func signalChanges(ctx context.Context, client *api.Client, model string, changed notify.Signal) {
 	pauses := Polls(time.Second)
 	for {
 		stream, err := client.Machines().WatchMachines(ctx, &musterv1.WatchMachinesRequest{Model: model})
 		if err == nil {
 			for stream.Receive() {
-				select {
-				case changed <- struct{}{}:
-				default:
-				}
+				changed.Notify()
 			}
 			_ = stream.Close()
 		}

@@ -101,7 +101,7 @@ func (c Client) Run(ctx context.Context, request Request) error {
 		seed.Cloud.Spec, err = first.Delegate(timely)
 	}
 	if err == nil {
-		err = first.Provision(timely, &seeding{seed: seed, programs: programs, file: file, controller: controller, logger: c.Logger})
+		err = first.Provision(timely, &seeding{Client: c, seed: seed, programs: programs, file: file, controller: controller})
 	}
 	if err != nil {
 		err = undo(ctx, first, request.KeepBroken, err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	stderrors "errors"
 	"fmt"
+	"reflect"
 	"sync"
 	"time"
 
@@ -81,6 +82,26 @@ type provisioning struct {
 	failure error
 	// misses counts the candidates that were not to be had.
 	misses int
+}
+
+// Delegate returns the cloud as the controllers are to reach it. It precedes
+// Provision, and [teardown.Providers.Revoke] undoes it, even if it failed.
+func (f *FirstMachine) Delegate(ctx context.Context) (plugins.Cloud, error) {
+	own := f.File.Clouds[f.Cloud]
+	if !f.Info.Abilities.Delegate {
+		return own.Spec, nil
+	}
+	own.Spec.Endpoint = cmp.Or(own.Spec.Endpoint, f.Info.Site.Endpoint)
+	// An interrupt waits for the answer, or the request could land after the Revoke.
+	delegated, err := teardown.Ask(context.WithoutCancel(ctx), func(ctx context.Context) (plugins.Cloud, error) {
+		return f.Provider.Delegate(ctx, f.File.Cluster)
+	})
+	if err != nil {
+		return plugins.Cloud{}, errors.Annotatef(err, "opening cloud %q to the controllers", f.Cloud)
+	}
+	own.Delegated = delegated.Endpoint != own.Spec.Endpoint || !reflect.DeepEqual(delegated.Credential, own.Spec.Credential)
+	f.File.Clouds[f.Cloud] = own
+	return delegated, f.File.Save()
 }
 
 // Provision returns once the payload runs. After an error the file's claims

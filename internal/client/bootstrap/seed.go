@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"log/slog"
 	"net/netip"
 	"time"
 
@@ -45,11 +44,11 @@ func newSeed(p plan, secrets domain.Secrets, binaries []domain.Binary, now time.
 
 // seeding is the payload that starts a new cluster.
 type seeding struct {
+	Client
 	seed       domain.Seed
 	programs   binaries
 	file       *teardown.ResourceFile
 	controller clientstore.Controller
-	logger     *slog.Logger
 }
 
 func (s *seeding) Files(attempt domain.Attempt) ([]plugins.File, error) {
@@ -63,7 +62,7 @@ func (s *seeding) Files(attempt domain.Attempt) ([]plugins.File, error) {
 		return nil, err
 	}
 	if model := s.seed.FirstModel; model != nil {
-		if err := s.file.SaveModelName(*model); err != nil {
+		if err := teardown.SaveModelNames(s.Store, s.controller.Name, teardown.ModelNames{model.UUID: model.Name}); err != nil {
 			return nil, err
 		}
 	}
@@ -76,7 +75,7 @@ func (s *seeding) Await(ctx context.Context) error {
 		return err
 	}
 	client, err := api.New(api.Config{
-		Addresses: s.controller.Addresses, CACert: s.controller.CACert, Logger: s.logger,
+		Addresses: s.controller.Addresses, CACert: s.controller.CACert, Logger: s.Logger,
 		Certificate: func() (*tls.Certificate, error) { return &certificate, nil },
 	})
 	if err != nil {

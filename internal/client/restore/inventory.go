@@ -3,9 +3,9 @@ package restore
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 
+	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/recovery/backup"
 	"github.com/muster-ha/muster/plugins"
@@ -40,7 +40,7 @@ func (r *Restore) Models() []Model {
 func (r *Restore) OldControllers() (controllers []string) {
 	names := r.hostnames()
 	for _, machine := range r.Backup.Machines {
-		serves := slices.ContainsFunc(r.Backup.APIAddresses, func(address string) bool { return isAt(machine.Addresses, address) })
+		serves := slices.ContainsFunc(r.Backup.APIAddresses, func(address string) bool { return teardown.IsAt(machine.Addresses, address) })
 		if serves && machine.Key.Model == r.Cluster.ControllerModel {
 			controllers = append(controllers, withHost(machine, names))
 		}
@@ -52,7 +52,7 @@ func (r *Restore) OldControllers() (controllers []string) {
 func (r *Restore) Hosts(addresses []string) []string {
 	hosts := slices.Clone(addresses)
 	for i, address := range addresses {
-		if at := slices.IndexFunc(r.listed, func(i plugins.Instance) bool { return isAt(domain.Addresses(i, ""), address) }); at >= 0 {
+		if at := slices.IndexFunc(r.listed, func(i plugins.Instance) bool { return teardown.IsAt(domain.Addresses(i, ""), address) }); at >= 0 {
 			hosts[i] = fmt.Sprintf("%s (%s)", cmp.Or(r.listed[at].Name, string(r.listed[at].ID)), address)
 		}
 	}
@@ -90,9 +90,4 @@ func withHost(machine backup.Machine, names map[plugins.Claim]string) string {
 		host = machine.Addresses[0].String()
 	}
 	return fmt.Sprintf("%s (%s)", machine.Key.ID, cmp.Or(host, "no instance"))
-}
-
-func isAt(addresses []netip.Addr, endpoint string) bool {
-	parsed, err := netip.ParseAddrPort(endpoint)
-	return err == nil && slices.Contains(addresses, parsed.Addr())
 }

@@ -31,11 +31,6 @@ func SaveModelNames(store *clientstore.Store, controller string, names ModelName
 	return store.WriteRecord(controller, modelNamesRecord, all)
 }
 
-// SaveModelName is [SaveModelNames] for one model of the file's controller.
-func (f *ResourceFile) SaveModelName(model domain.Model) error {
-	return SaveModelNames(f.store, f.name, ModelNames{model.UUID: model.Name})
-}
-
 func readModelNames(store *clientstore.Store, controller string) (ModelNames, error) {
 	names := ModelNames{}
 	if err := store.ReadRecord(controller, modelNamesRecord, &names); !errors.Is(err, errors.NotFound) {

@@ -36,9 +36,8 @@ type Releaser struct {
 
 // Outcome is what became of one claim.
 type Outcome struct {
+	// Claim has Keep set if the instance was left running, as an operator had asked.
 	Claim Claim
-	// Kept means that the instance was left running, as an operator had asked.
-	Kept bool
 	// Err says why the claim may still hold an instance.
 	Err error
 }
@@ -77,7 +76,7 @@ func Failure(outcomes []Outcome) error {
 // release drives one claim until it is known to hold nothing.
 func (r Releaser) release(ctx context.Context, claim Claim, slots chan struct{}) Outcome {
 	if claim.Keep {
-		return Outcome{Claim: claim, Kept: true}
+		return Outcome{Claim: claim}
 	}
 	d := r.newDriver(attempt.Job{Provisioning: domain.Provisioning{Key: claim.Machine, Attempts: []domain.Attempt{claim.releasing()}}}, slots)
 	d.Ledger.claims[claim.Claim] = claim
@@ -88,6 +87,5 @@ func (r Releaser) release(ctx context.Context, claim Claim, slots chan struct{})
 	for err == nil && len(d.Ledger.Snapshot().Releases()) > 0 {
 		_, err = d.Step(ctx)
 	}
-	claim = d.Ledger.Claim(claim.Claim)
-	return Outcome{Claim: claim, Kept: claim.Keep, Err: err}
+	return Outcome{Claim: d.Ledger.Claim(claim.Claim), Err: err}
 }

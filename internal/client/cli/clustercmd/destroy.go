@@ -210,7 +210,7 @@ func (r *teardownRun) releaseControllers(ctx context.Context, releaser teardown.
 		known := slices.IndexFunc(outcomes, func(o teardown.Outcome) bool { return o.Claim.Claim == found.Claim })
 		switch {
 		case known >= 0:
-			left.Claims[i].Keep = outcomes[known].Kept
+			left.Claims[i].Keep = outcomes[known].Claim.Keep
 		case !found.Keep:
 			r.env.Warnf("%s is marked as this controller's %s, but there is no record of it; it is left running in cloud %q",
 				found.Node(), r.file.FullName(found.Machine), found.Cloud)

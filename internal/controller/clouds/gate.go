@@ -38,8 +38,9 @@ type Gate struct {
 	mu       sync.Mutex
 	clouds   map[domain.CloudName]*cloudState
 	fenced   error
+
 	// announced holds the claims whose instances have a note that names this term's leader.
-	announced map[plugins.Claim]bool
+	announced sync.Map
 
 	keeping sync.Mutex
 	kept    map[plugins.Claim]bool

@@ -91,10 +91,7 @@ func (g *Gate) Announce(ctx context.Context, name domain.CloudName, attempts []d
 }
 
 func (g *Gate) announce(ctx context.Context, name domain.CloudName, instance plugins.Instance, successor plugins.InstanceID) error {
-	g.mu.Lock()
-	done := g.announced[instance.Mark.Claim]
-	g.mu.Unlock()
-	if done {
+	if _, done := g.announced.Load(instance.Mark.Claim); done {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, markTimeout)
@@ -110,12 +107,7 @@ func (g *Gate) announce(ctx context.Context, name domain.CloudName, instance plu
 	if err := provider.NoteSuccessor(ctx, instance.ID, instance.Mark, successor); err != nil {
 		return err
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.announced == nil {
-		g.announced = map[plugins.Claim]bool{}
-	}
-	g.announced[instance.Mark.Claim] = true
+	g.announced.Store(instance.Mark.Claim, true)
 	return nil
 }
 

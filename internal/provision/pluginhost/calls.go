@@ -2,6 +2,7 @@ package pluginhost
 
 import (
 	"context"
+	"time"
 
 	"github.com/muster-ha/muster/plugins"
 )
@@ -29,6 +30,28 @@ func (h *Host) Start(ctx context.Context, req plugins.StartRequest) error {
 // List is [plugins.Provider.List].
 func (h *Host) List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error) {
 	return ask(ctx, h, "list", func(c *plugins.Client) ([]plugins.Instance, error) { return c.List(ctx, cluster) })
+}
+
+// ListTimeout is the deadline for listing all of a cluster's instances. That can take
+// a large cloud minutes, and it may carry on with a listing that its caller gave up.
+const ListTimeout = 5 * time.Minute
+
+// ListOnly is [plugins.PartialLister.ListOnly]. Any other provider lists all of
+// the cluster's instances instead.
+func (h *Host) ListOnly(ctx context.Context, cluster plugins.ClusterID, ids []plugins.InstanceID) ([]plugins.Instance, error) {
+	info, err := h.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Abilities.ListOnly {
+		return h.List(ctx, cluster)
+	}
+	return ask(ctx, h, "list-only", func(c *plugins.Client) ([]plugins.Instance, error) { return c.ListOnly(ctx, cluster, ids) })
+}
+
+// NoteSuccessor is [plugins.PartialLister.NoteSuccessor].
+func (h *Host) NoteSuccessor(ctx context.Context, id plugins.InstanceID, mark plugins.Mark, successor plugins.InstanceID) error {
+	return h.do(ctx, "note-successor", func(c *plugins.Client) error { return c.NoteSuccessor(ctx, id, mark, successor) })
 }
 
 // Inspect is [plugins.Inspector.Inspect].
@@ -71,7 +94,17 @@ func (h *Host) Revoke(ctx context.Context, cluster plugins.ClusterID) error {
 	return h.do(ctx, "revoke", func(c *plugins.Client) error { return c.Revoke(ctx, cluster) })
 }
 
-func (h *Host) do(ctx context.Context, name callName, call func(*plugins.Client) error) (err error) {
+// FindAdoptees is [plugins.AdopteeFinder.FindAdoptees].
+func (h *Host) FindAdoptees(ctx context.Context, query plugins.AdopteeQuery) ([]plugins.Adoptee, error) {
+	return ask(ctx, h, "adoptees", func(c *plugins.Client) ([]plugins.Adoptee, error) { return c.FindAdoptees(ctx, query) })
+}
+
+// Adopt is [plugins.Adopter.Adopt].
+func (h *Host) Adopt(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.Instance, error) {
+	return ask(ctx, h, "acquire", func(c *plugins.Client) (plugins.Instance, error) { return c.Adopt(ctx, id, mark) })
+}
+
+func (h *Host) do(ctx context.Context, name string, call func(*plugins.Client) error) (err error) {
 	began := h.config.Clock.Now()
 	defer func() { countCall(name, h.config.Clock.Now().Sub(began), err) }()
 	client, _, err := h.ready(ctx)
@@ -81,7 +114,7 @@ func (h *Host) do(ctx context.Context, name callName, call func(*plugins.Client)
 	return h.watch(client, func() error { return call(client) })
 }
 
-func ask[Reply any](ctx context.Context, h *Host, name callName, call func(*plugins.Client) (Reply, error)) (Reply, error) {
+func ask[Reply any](ctx context.Context, h *Host, name string, call func(*plugins.Client) (Reply, error)) (Reply, error) {
 	var reply Reply
 	err := h.do(ctx, name, func(client *plugins.Client) (err error) {
 		reply, err = call(client)

@@ -29,16 +29,13 @@ func Metrics() []prometheus.Collector {
 	return []prometheus.Collector{pluginCalls, pluginCallTime, pluginFailures}
 }
 
-// callName names a method of the provider interface.
-type callName string
-
-// countCall counts a call that has ended.
-func countCall(call callName, took time.Duration, err error) {
+// countCall counts a call of a provider's method that has ended.
+func countCall(call string, took time.Duration, err error) {
 	outcome := cmp.Or(string(plugins.KindOf(err)), "ok")
 	if errors.Is(err, context.Canceled) {
 		// The caller gave up, which says nothing about the cloud.
 		outcome = "cancelled"
 	}
-	pluginCalls.WithLabelValues(string(call), outcome).Inc()
-	pluginCallTime.WithLabelValues(string(call)).Observe(took.Seconds())
+	pluginCalls.WithLabelValues(call, outcome).Inc()
+	pluginCallTime.WithLabelValues(call).Observe(took.Seconds())
 }

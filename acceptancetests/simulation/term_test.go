@@ -224,7 +224,7 @@ func (t *term) Propose(ctx context.Context, envelope store.Envelope) (store.Outc
 	return outcome, nil
 }
 
-// Snapshot implements reaper.Presence.
+// Snapshot implements presence.Reader.
 func (t *term) Snapshot(ctx context.Context, _ domain.ModelUUID, _ []domain.MachineID) (presence.Snapshot, error) {
 	c := t.cluster
 	snapshot := presence.Snapshot{States: map[domain.MachineID]presence.State{}, Otherwise: presence.Absent}

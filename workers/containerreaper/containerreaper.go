@@ -25,23 +25,12 @@ const (
 	forcedTimeout = time.Minute
 )
 
-// Leader is this controller's raft leadership, for one term.
-type Leader interface {
-	store.Proposer
-	Store() *store.Store
-}
-
-// Presence reports which agents are down.
-type Presence interface {
-	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
-}
-
 // Config is what the worker needs.
 type Config struct {
 	// Leader reads and changes the state, for as long as this controller leads.
-	Leader Leader
+	Leader store.Leader
 	// Presence says which hosts have an agent that is down.
-	Presence Presence
+	Presence presence.Reader
 	// Clock times the passes, and how long a forced removal has waited.
 	Clock clock.Clock
 	// Logger records each host that is given up on.

@@ -32,12 +32,6 @@ const (
 	sightingsPerCommand = 200
 )
 
-// Leader is one term of leading.
-type Leader interface {
-	store.Proposer
-	Store() *store.Store
-}
-
 // Lister lists the cluster's instances in a cloud, as the cloud gate does.
 type Lister interface {
 	List(ctx context.Context, cloud domain.CloudName) ([]plugins.Instance, error)
@@ -45,19 +39,14 @@ type Lister interface {
 	ListsPartly(ctx context.Context, cloud domain.CloudName) (bool, error)
 }
 
-// Presence says which agents are down.
-type Presence interface {
-	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
-}
-
 // Config is what the worker needs.
 type Config struct {
 	// Leader reads and changes the state, for as long as this controller leads.
-	Leader Leader
+	Leader store.Leader
 	// Lister lists the cluster's instances.
 	Lister Lister
 	// Presence says which agents are down, so that their instances are read first.
-	Presence Presence
+	Presence presence.Reader
 	// Cloud returns a cloud, to ask about single instances.
 	Cloud func(ctx context.Context, name domain.CloudName) (attempt.Cloud, error)
 	// Clock times the pauses between passes.
@@ -206,7 +195,7 @@ func (w *Worker) lookUp(ctx context.Context, attempts []domain.Attempt) bool {
 	return record(ctx, w.config.Leader, updates) == nil
 }
 
-func record(ctx context.Context, leader Leader, updates []domain.ObservedInstance) (err error) {
+func record(ctx context.Context, leader store.Leader, updates []domain.ObservedInstance) (err error) {
 	for sightings := range slices.Chunk(updates, sightingsPerCommand) {
 		_, recordErr := store.Do(ctx, leader, store.RecordInstanceStates{Sightings: sightings})
 		err = stderrors.Join(err, recordErr)

@@ -22,8 +22,7 @@ import (
 
 // Leader is one term of leading.
 type Leader interface {
-	store.Proposer
-	Store() *store.Store
+	store.Leader
 	Member() domain.MemberID
 	Confirm(ctx context.Context) error
 	CheckRows() error

@@ -22,16 +22,10 @@ import (
 	"github.com/muster-ha/muster/internal/provision/attempt"
 )
 
-// Leader is one term of leading.
-type Leader interface {
-	store.Proposer
-	Store() *store.Store
-}
-
 // Config is what the worker needs.
 type Config struct {
 	// Leader reads and changes the state, for as long as this controller leads.
-	Leader Leader
+	Leader store.Leader
 	// Cloud returns a cloud that may be changed now, or why it may not.
 	Cloud func(ctx context.Context, name domain.CloudName) (attempt.Cloud, error)
 	// Blobs holds the agent that new machines are given.

@@ -29,14 +29,8 @@ const (
 
 // Leader is this controller's raft leadership, for one term.
 type Leader interface {
-	store.Proposer
-	Store() *store.Store
+	store.Leader
 	Drop(ctx context.Context, member domain.MemberID, from uint64) error
-}
-
-// Presence reports which agents are down.
-type Presence interface {
-	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
 }
 
 // Config is what the worker needs.
@@ -44,7 +38,7 @@ type Config struct {
 	// Leader reads and changes the state, for as long as this controller leads.
 	Leader Leader
 	// Presence says which dying machines have an agent that is down.
-	Presence Presence
+	Presence presence.Reader
 	// Clock times the pauses between passes.
 	Clock clock.Clock
 	// Logger records what each pass did.
@@ -105,7 +99,7 @@ func (w *Worker) run(ctx context.Context) error {
 }
 
 // Pass observes, decides, and sweeps once. One machine's failure does not stop the rest.
-func Pass(ctx context.Context, leader Leader, agents Presence) (Sweep, error) {
+func Pass(ctx context.Context, leader Leader, agents presence.Reader) (Sweep, error) {
 	var view View
 	err := leader.Store().View(ctx, func(r store.Reader) (err error) {
 		if view.Controllers, err = r.Controllers(); err == nil {
@@ -133,7 +127,7 @@ func Pass(ctx context.Context, leader Leader, agents Presence) (Sweep, error) {
 	return sweep, stderrors.Join(errs...)
 }
 
-func absent(ctx context.Context, agents Presence, dying []domain.Machine) (map[domain.MachineKey]bool, error) {
+func absent(ctx context.Context, agents presence.Reader, dying []domain.Machine) (map[domain.MachineKey]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, presenceTimeout)
 	defer cancel()
 	byModel := map[domain.ModelUUID][]domain.MachineID{}

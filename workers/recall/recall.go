@@ -24,17 +24,12 @@ const presenceTimeout = 10 * time.Second
 
 var passBackoff = backoff.Policy{First: time.Second, Limit: 30 * time.Second, Factor: 1.25}
 
-// Presence reports which agents are attached.
-type Presence interface {
-	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
-}
-
 // Config is what the worker needs.
 type Config struct {
 	// Store has the machines' and the controllers' addresses.
 	Store *store.Store
 	// Presence says which machines are attached, and so need no redirect.
-	Presence Presence
+	Presence presence.Reader
 	// CACert verifies the agents.
 	CACert string
 	// Certificate returns this controller's certificate, which authorises a redirect.

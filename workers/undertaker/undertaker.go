@@ -13,16 +13,10 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// Leader is this controller's raft leadership, for one term.
-type Leader interface {
-	store.Proposer
-	Store() *store.Store
-}
-
 // Config is what the worker needs.
 type Config struct {
 	// Leader reads and changes the state, for as long as this controller leads.
-	Leader Leader
+	Leader store.Leader
 	// Logger records each model that is deleted.
 	Logger *slog.Logger
 }

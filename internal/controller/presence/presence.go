@@ -4,6 +4,7 @@
 package presence
 
 import (
+	"context"
 	"time"
 
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -66,6 +67,12 @@ type Snapshot struct {
 	Since map[domain.MachineID]time.Time `json:"since,omitempty"`
 	// Duplicates holds the address of a second agent that is being refused.
 	Duplicates map[domain.MachineID]string `json:"duplicates,omitempty"`
+}
+
+// Reader says which agents are attached.
+type Reader interface {
+	// Snapshot asks the leader about some of a model's machines, or all if ids is nil.
+	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (Snapshot, error)
 }
 
 func newSnapshot(otherwise State) Snapshot {

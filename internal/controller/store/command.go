@@ -61,6 +61,12 @@ type Proposer interface {
 	Propose(ctx context.Context, envelope Envelope) (Outcome, error)
 }
 
+// Leader reads and changes the state, for one term of leading.
+type Leader interface {
+	Proposer
+	Store() *Store
+}
+
 // Seal wraps a command for the log.
 func Seal[R any](origin Origin, command Command[R]) (Envelope, error) {
 	defined := definitionOf(command)

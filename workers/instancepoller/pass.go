@@ -23,8 +23,6 @@ const askTimeout = 2 * time.Minute
 type Result struct {
 	// Unknown are only ever from a cloud that is listed whole.
 	Unknown []plugins.Instance
-	// Interval is how soon the next pass is needed.
-	Interval time.Duration
 	// Unread counts the instances that were left for a later pass.
 	Unread int
 
@@ -52,7 +50,7 @@ type cloudPoll struct {
 // Pass reads each cloud that has attempts, and records what has changed. One cloud's
 // failure does not stop the rest.
 func (p *Poller) Pass(ctx context.Context) (Result, error) {
-	result := Result{Interval: idleInterval, eager: map[domain.MachineKey]domain.Attempt{}}
+	result := Result{eager: map[domain.MachineKey]domain.Attempt{}}
 	records, err := store.Read(ctx, p.Leader.Store(), result.readRecords)
 	byCloud := map[domain.CloudName][]domain.Attempt{}
 	for _, of := range records.Attempts {
@@ -81,7 +79,7 @@ func (p *Poller) Pass(ctx context.Context) (Result, error) {
 	return result, err
 }
 
-// readRecords also notes the eager attempts, and how soon they need the next pass.
+// readRecords also notes the eager attempts.
 func (result *Result) readRecords(r store.Reader) (clouds.Records, error) {
 	records, err := clouds.ReadRecords(r)
 	if err != nil {
@@ -96,7 +94,7 @@ func (result *Result) readRecords(r store.Reader) (clouds.Records, error) {
 			return records, err
 		}
 		if isEager(of, provisioning.Machine) {
-			result.Interval, result.eager[of.Machine] = min(result.Interval, Interval(of)), of
+			result.eager[of.Machine] = of
 		}
 	}
 	return records, nil

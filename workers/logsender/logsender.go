@@ -13,6 +13,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/backoff"
 	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/machine/logging"
 )
 
 const (
@@ -28,18 +29,12 @@ type API interface {
 	SendLogs(context.Context, *musterv1.SendLogsRequest) (*musterv1.SendLogsResponse, error)
 }
 
-// Outbox is where they come from.
-type Outbox interface {
-	Waiting() <-chan struct{}
-	Take() []*musterv1.LogRecord
-}
-
 // Config is what the worker needs.
 type Config struct {
 	// API sends the records.
 	API API
 	// Outbox queues the records that the agent has logged.
-	Outbox Outbox
+	Outbox *logging.Outbox
 	// Assignment returns the latest assignment, or nil, and a channel that closes at the next.
 	Assignment func() (*musterv1.AttachResponse, <-chan struct{})
 	// Clock times batches and retries.

@@ -1,10 +1,17 @@
 package agentconfig
 
 import (
+	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"syscall"
 
+	"github.com/juju/errors"
+
+	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/storedjson"
@@ -37,6 +44,33 @@ func (d Dir) Blobs() blobs.Dir { return blobs.Dir(d.Path(blobsDir)) }
 
 // Replica returns where a controller keeps raft's log and snapshots.
 func (d Dir) Replica() string { return d.Path(replicaDir) }
+
+const lockFile = "musterd.lock"
+
+// ErrLocked is wrapped by the error for a folder that is in use.
+var ErrLocked = errors.New("another musterd is running")
+
+// Lock keeps any other musterd out of the folder until unlock is called, or
+// this process ends.
+func (d Dir) Lock() (unlock func(), err error) {
+	file, err := os.OpenFile(d.Path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, errors.Annotate(err, "opening the data folder")
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		_ = file.Close()
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, fmt.Errorf("%w in %s", ErrLocked, d)
+		}
+		return nil, errors.Annotatef(err, "locking %s", d)
+	}
+	return func() { _ = file.Close() }, nil
+}
+
+// WritePid records this process as the folder's agent.
+func (d Dir) WritePid() error {
+	return atomicfile.Write(d.Path(PidFile), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644)
+}
 
 type seedFile struct {
 	Format  int         `json:"format"`

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
 	"github.com/muster-ha/muster/plugins"
@@ -20,13 +21,6 @@ type remoteLedger struct {
 	agent string
 }
 
-// call gives a call its deadline.
-func call[Request, Response any](ctx context.Context, method func(context.Context, *Request) (*Response, error), request *Request) (*Response, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	return method(ctx, request)
-}
-
 func decode[T any](content []byte, err error) (T, error) {
 	var value T
 	if err == nil {
@@ -36,14 +30,14 @@ func decode[T any](content []byte, err error) (T, error) {
 }
 
 func (l remoteLedger) Job(ctx context.Context, container domain.MachineKey) (attempt.Job, error) {
-	response, err := call(ctx, l.api.GetContainerJob, &musterv1.GetContainerJobRequest{Container: string(container.ID)})
+	response, err := loop.Call(ctx, callTimeout, l.api.GetContainerJob, &musterv1.GetContainerJobRequest{Container: string(container.ID)})
 	return decode[attempt.Job](response.GetJob(), err)
 }
 
 func (l remoteLedger) Record(ctx context.Context, event domain.Event) error {
 	content, err := json.Marshal(event)
 	if err == nil {
-		_, err = call(ctx, l.api.RecordContainerEvent, &musterv1.RecordContainerEventRequest{Event: content})
+		_, err = loop.Call(ctx, callTimeout, l.api.RecordContainerEvent, &musterv1.RecordContainerEventRequest{Event: content})
 	}
 	return err
 }
@@ -59,7 +53,7 @@ func (remoteLedger) Reserved(context.Context, domain.CloudName, plugins.Instance
 }
 
 func (l remoteLedger) Boot(ctx context.Context, of domain.Attempt) (attempt.Boot, error) {
-	response, err := call(ctx, l.api.GetContainerBoot, &musterv1.GetContainerBootRequest{Claim: string(of.Claim)})
+	response, err := loop.Call(ctx, callTimeout, l.api.GetContainerBoot, &musterv1.GetContainerBootRequest{Claim: string(of.Claim)})
 	boot, err := decode[attempt.Boot](response.GetBoot(), err)
 	for i, file := range boot.Files {
 		if file.Name == plugins.AgentBinary {
@@ -71,14 +65,14 @@ func (l remoteLedger) Boot(ctx context.Context, of domain.Attempt) (attempt.Boot
 }
 
 func (l remoteLedger) attempts(ctx context.Context) ([]domain.Attempt, error) {
-	response, err := call(ctx, l.api.ListContainerAttempts, &musterv1.ListContainerAttemptsRequest{})
+	response, err := loop.Call(ctx, callTimeout, l.api.ListContainerAttempts, &musterv1.ListContainerAttemptsRequest{})
 	return decode[[]domain.Attempt](response.GetAttempts(), err)
 }
 
 func (l remoteLedger) recordStates(ctx context.Context, sightings []domain.ObservedInstance) error {
 	content, err := json.Marshal(sightings)
 	if err == nil {
-		_, err = call(ctx, l.api.SightContainers, &musterv1.SightContainersRequest{Sightings: content})
+		_, err = loop.Call(ctx, callTimeout, l.api.SightContainers, &musterv1.SightContainersRequest{Sightings: content})
 	}
 	return err
 }

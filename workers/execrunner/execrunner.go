@@ -109,9 +109,7 @@ func (w *Worker) run(ctx context.Context) error {
 }
 
 func (w *Worker) serve(ctx context.Context, ticket *musterv1.Ticket) error {
-	taking, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	taken, err := w.config.API.TakeErrand(taking, &musterv1.TakeErrandRequest{Ticket: ticket})
+	taken, err := loop.Call(ctx, callTimeout, w.config.API.TakeErrand, &musterv1.TakeErrandRequest{Ticket: ticket})
 	if err != nil {
 		return err
 	}
@@ -128,8 +126,6 @@ func (w *Worker) serve(ctx context.Context, ticket *musterv1.Ticket) error {
 	default:
 		answer.Answer = &musterv1.AnswerErrandRequest_Failure{Failure: errTooOld.Error()}
 	}
-	answering, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	_, err = w.config.API.AnswerErrand(answering, answer)
+	_, err = loop.Call(ctx, callTimeout, w.config.API.AnswerErrand, answer)
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/backoff"
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/pki"
@@ -38,11 +39,9 @@ func (w *Worker) certify(ctx context.Context, assignment *musterv1.AttachRespons
 }
 
 func (w *Worker) renew(ctx context.Context, member domain.MemberID) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	// Idle connections would go on showing the old certificate.
 	defer w.config.Client.Close()
-	renewed, err := w.config.Client.Agent().Renew(ctx, &musterv1.RenewRequest{Member: string(member)})
+	renewed, err := loop.Call(ctx, callTimeout, w.config.Client.Agent().Renew, &musterv1.RenewRequest{Member: string(member)})
 	if err != nil {
 		return errors.Annotate(err, "renewing the certificate")
 	}

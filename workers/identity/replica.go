@@ -7,6 +7,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -38,7 +39,8 @@ func (w *Worker) chooseMember(ctx context.Context) (domain.MemberID, error) {
 	if err != nil || !domain.MayRejoin(past, w.config.Clock.Now()) {
 		return running, err
 	}
-	if err := w.confirmMajority(ctx, running); err != nil {
+	// This call needs quorum, and changes nothing. With this replica stopped, only the others can answer it.
+	if _, err := loop.Call(ctx, callTimeout, w.config.Client.Agent().Renew, &musterv1.RenewRequest{Member: string(running)}); err != nil {
 		return "", errors.Annotate(err, "the replica is damaged, and stays in place until the other controllers have a majority")
 	}
 	folder, err := w.dir.SetAsideReplica(*damage)
@@ -47,15 +49,6 @@ func (w *Worker) chooseMember(ctx context.Context) (domain.MemberID, error) {
 	}
 	w.config.Logger.WarnContext(ctx, "set the damaged replica aside, to rejoin under a new id", "reason", damage.Reason, "kept-in", folder)
 	return replica.Prepare(w.dir.Replica())
-}
-
-// confirmMajority makes a call that needs quorum and changes nothing. With this
-// replica stopped, only the others can give that.
-func (w *Worker) confirmMajority(ctx context.Context, member domain.MemberID) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	_, err := w.config.Client.Agent().Renew(ctx, &musterv1.RenewRequest{Member: string(member)})
-	return err
 }
 
 // keepEarlierState sets aside a replica whose generation has been superseded: it

@@ -128,9 +128,7 @@ func (w *Worker) ask(ctx context.Context, assignment *musterv1.AttachResponse) e
 	if w.wanted != nil && now.equal(w.asked) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	wanted, err := w.config.API.SyncLogin(ctx, &musterv1.SyncLoginRequest{HostKeys: now.hostKeys, AuthorizedKeysDigest: now.digest})
+	wanted, err := loop.Call(ctx, callTimeout, w.config.API.SyncLogin, &musterv1.SyncLoginRequest{HostKeys: now.hostKeys, AuthorizedKeysDigest: now.digest})
 	if err != nil {
 		return errors.Annotate(err, "asking the controllers")
 	}

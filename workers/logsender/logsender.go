@@ -102,9 +102,7 @@ func (w *Worker) run(ctx context.Context) error {
 // deliver fails only when ctx ends. Meanwhile the outbox fills, and drops its oldest records.
 func (w *Worker) deliver(ctx context.Context, batch []*musterv1.LogRecord) error {
 	for failures := 0; len(batch) > 0; failures++ {
-		call, cancel := context.WithTimeout(ctx, callTimeout)
-		_, err := w.config.API.SendLogs(call, &musterv1.SendLogsRequest{Records: batch})
-		cancel()
+		_, err := loop.Call(ctx, callTimeout, w.config.API.SendLogs, &musterv1.SendLogsRequest{Records: batch})
 		if err == nil {
 			break
 		}

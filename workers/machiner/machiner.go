@@ -109,17 +109,15 @@ func (w *Worker) run(ctx context.Context) error {
 }
 
 func (w *Worker) do(ctx context.Context, action Action) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	switch action {
 	case Nothing:
 		return nil
 	case ReportStarted:
-		_, err = w.config.API.ReportStarted(ctx, &musterv1.ReportStartedRequest{
+		_, err = loop.Call(ctx, callTimeout, w.config.API.ReportStarted, &musterv1.ReportStartedRequest{
 			Version: w.config.Version, Hostname: w.config.Hostname, Base: w.config.Base,
 		})
 	case MarkDead:
-		_, err = w.config.API.MarkDead(ctx, &musterv1.MarkDeadRequest{})
+		_, err = loop.Call(ctx, callTimeout, w.config.API.MarkDead, &musterv1.MarkDeadRequest{})
 	}
 	if err == nil {
 		w.config.Logger.InfoContext(ctx, "reported to the controllers", "action", action)

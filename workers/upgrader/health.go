@@ -64,9 +64,7 @@ func (w *Worker) checkHealth(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	answer, err := client.Upgrades().CheckCaughtUp(ctx, &musterv1.CheckCaughtUpRequest{})
+	answer, err := loop.Call(ctx, callTimeout, client.Upgrades().CheckCaughtUp, &musterv1.CheckCaughtUpRequest{})
 	switch {
 	case err != nil:
 		return errors.Annotate(err, "its replica has not caught up")

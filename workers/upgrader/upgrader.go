@@ -154,9 +154,7 @@ func (w *Worker) fetch(ctx context.Context, digest domain.Digest) error {
 }
 
 func (w *Worker) report(ctx context.Context, order *musterv1.AgentUpgrade, reason string) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	_, err := w.config.Client.Upgrades().ReportUpgradeFailure(ctx, &musterv1.ReportUpgradeFailureRequest{
+	_, err := loop.Call(ctx, callTimeout, w.config.Client.Upgrades().ReportUpgradeFailure, &musterv1.ReportUpgradeFailureRequest{
 		Version: order.GetVersion(), Round: order.GetRound(), Reason: reason,
 	})
 	return errors.Annotate(err, "reporting that the upgrade failed")

@@ -49,3 +49,10 @@ func Pause(ctx context.Context, clk clock.Clock, duration time.Duration, wake <-
 	}
 	return ctx.Err()
 }
+
+// Call makes one call of an API method, with a deadline.
+func Call[Request, Reply any](ctx context.Context, timeout time.Duration, method func(context.Context, Request) (Reply, error), request Request) (Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return method(ctx, request)
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -99,9 +100,7 @@ func (s *seeding) Await(ctx context.Context) error {
 }
 
 func checkStarted(ctx context.Context, client *api.Client, machine domain.MachineKey) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	status, err := client.Machines().Status(ctx, &musterv1.StatusRequest{
+	status, err := loop.Call(ctx, time.Minute, client.Machines().Status, &musterv1.StatusRequest{
 		Model: string(machine.Model), Machines: []string{string(machine.ID)},
 	})
 	if err != nil {

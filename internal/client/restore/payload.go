@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -71,9 +72,7 @@ func (p *payload) checkStarted(ctx context.Context, client *api.Client) error {
 }
 
 func describeCluster(ctx context.Context, client *api.Client) (*musterv1.GetControllerResponse, error) {
-	return teardown.Call(ctx, func(ctx context.Context) (*musterv1.GetControllerResponse, error) {
-		return client.Controller().GetController(ctx, &musterv1.GetControllerRequest{})
-	})
+	return loop.Call(ctx, teardown.CallTimeout, client.Controller().GetController, &musterv1.GetControllerRequest{})
 }
 
 // finish turns the client's record to the controller that has started. The

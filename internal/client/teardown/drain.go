@@ -57,9 +57,7 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 	var trouble outage
 	for {
 		began := time.Now()
-		reply, err := Call(ctx, func(ctx context.Context) (*musterv1.DestroyResponse, error) {
-			return d.Client.Controller().Destroy(ctx, &musterv1.DestroyRequest{})
-		})
+		reply, err := loop.Call(ctx, CallTimeout, d.Client.Controller().Destroy, &musterv1.DestroyRequest{})
 		switch wasOut, lasting := trouble.observe(err, time.Now()); {
 		case ctx.Err() != nil:
 			return nil, stillRemaining(context.Cause(ctx), remaining)
@@ -119,10 +117,8 @@ func restAfter(answer time.Duration) time.Duration { return min(4*answer, longes
 // force reports whether the cluster gave its answer. A refusal is one: the
 // machine may just have gone.
 func (d Drainer) force(ctx context.Context, subject string, remnant *musterv1.Remnant) bool {
-	_, err := Call(ctx, func(ctx context.Context) (*musterv1.RemoveMachinesResponse, error) {
-		return d.Client.Machines().RemoveMachines(ctx, &musterv1.RemoveMachinesRequest{
-			Model: remnant.GetModel(), Machines: []string{remnant.GetMachine()}, Force: true,
-		})
+	_, err := loop.Call(ctx, CallTimeout, d.Client.Machines().RemoveMachines, &musterv1.RemoveMachinesRequest{
+		Model: remnant.GetModel(), Machines: []string{remnant.GetMachine()}, Force: true,
 	})
 	if err != nil && !errors.Is(err, errors.NotFound) {
 		d.Progress.Set(subject, "cannot be forced: "+err.Error())

@@ -17,6 +17,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -32,19 +33,12 @@ const (
 	sightingsPerCommand = 200
 )
 
-// Lister lists the cluster's instances in a cloud, as the cloud gate does.
-type Lister interface {
-	List(ctx context.Context, cloud domain.CloudName) ([]plugins.Instance, error)
-	ListOnly(ctx context.Context, cloud domain.CloudName, ids []plugins.InstanceID) ([]plugins.Instance, error)
-	ListsPartly(ctx context.Context, cloud domain.CloudName) (bool, error)
-}
-
 // Config is what the worker needs.
 type Config struct {
 	// Leader reads and changes the state, for as long as this controller leads.
 	Leader store.Leader
 	// Lister lists the cluster's instances.
-	Lister Lister
+	Lister *clouds.Gate
 	// Presence says which agents are down, so that their instances are read first.
 	Presence presence.Reader
 	// Cloud returns a cloud, to ask about single instances.

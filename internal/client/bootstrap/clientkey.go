@@ -37,10 +37,7 @@ func ClientKey(store *clientstore.Store) (ssh.Signer, error) {
 		return nil, err
 	}
 	signer, err := ssh.ParsePrivateKey(content)
-	if err != nil {
-		return nil, errors.Annotatef(err, "%s", path)
-	}
-	return signer, nil
+	return signer, errors.Annotate(err, path)
 }
 
 func writeClientKey(path string) ([]byte, error) {

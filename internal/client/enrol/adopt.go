@@ -27,10 +27,6 @@ func (h *Host) CheckAdoptable(ctx context.Context) error { return h.inspect(ctx,
 
 // Install runs a script as root. It travels as input, so it may hold secrets.
 func (h *Host) Install(ctx context.Context, script string) error {
-	ctx, cancel := context.WithTimeout(ctx, installTimeout)
-	defer cancel()
-	if _, err := h.runUntil(ctx, `[ "$(id -u)" = 0 ] && exec sh -s || exec sudo -n sh -s`, script); err != nil {
-		return errors.Annotate(err, "installing the agent")
-	}
-	return nil
+	_, err := h.run(ctx, installTimeout, `[ "$(id -u)" = 0 ] && exec sh -s || exec sudo -n sh -s`, script)
+	return errors.Annotate(err, "installing the agent")
 }

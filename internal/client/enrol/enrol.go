@@ -86,7 +86,7 @@ func Inspect(ctx context.Context, access Access, target manualcloud.Target) (*Ho
 func (h *Host) Fingerprint() string { return ssh.FingerprintSHA256(h.key) }
 
 func (h *Host) inspect(ctx context.Context, script string) error {
-	output, err := h.run(ctx, script, "")
+	output, err := h.run(ctx, stepTimeout, script, "")
 	if err != nil {
 		return err
 	}
@@ -120,24 +120,19 @@ func (h *Host) Authorize(ctx context.Context, clusterKey string) error {
 	if h.access.ExtraKey != "" {
 		lines += h.access.ExtraKey + "\n"
 	}
-	_, err := h.run(ctx, authorizeScript, lines)
+	_, err := h.run(ctx, stepTimeout, authorizeScript, lines)
 	return err
 }
 
 // Withdraw removes the cluster's line from authorized_keys, if it is there.
 func (h *Host) Withdraw(ctx context.Context, clusterKey string) error {
-	_, err := h.run(ctx, withdrawScript, clusterKey+"\n")
+	_, err := h.run(ctx, stepTimeout, withdrawScript, clusterKey+"\n")
 	return err
 }
 
-func (h *Host) run(ctx context.Context, script, input string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+func (h *Host) run(ctx context.Context, timeout time.Duration, script, input string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return h.runUntil(ctx, script, input)
-}
-
-// runUntil takes a context that the caller ends afterwards.
-func (h *Host) runUntil(ctx context.Context, script, input string) (string, error) {
 	signers, err := h.access.signers(ctx)
 	if err != nil {
 		return "", err

@@ -9,15 +9,9 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// clientFiles are the client's resources while a restore runs. The
+// openFile saves the resources that a restore runs with, and returns those from before. The
 // file holds only claims that the restore may release: never an old controller's.
-type clientFiles struct {
-	file *teardown.ResourceFile
-	// resources are as they were.
-	resources teardown.Resources
-}
-
-func (r *Restore) openFiles() (files clientFiles, err error) {
+func (r *Restore) openFile() (file *teardown.ResourceFile, before teardown.Resources, err error) {
 	resources := teardown.Resources{
 		Cluster: r.Cluster.UUID, Generation: r.Cluster.Generation, ControllerModel: r.Cluster.ControllerModel,
 		Stage: teardown.Running, Clouds: map[domain.CloudName]teardown.Cloud{}, SSHKey: r.Backup.Secrets.SSHKey,
@@ -30,15 +24,15 @@ func (r *Restore) openFiles() (files clientFiles, err error) {
 	if r.known.Name == "" {
 		record := clientstore.Controller{Name: r.Name, CurrentModel: r.Backup.Model.Name}
 		r.describe(&record, r.Backup.APIAddresses)
-		files.file, err = teardown.Begin(r.store, record, resources)
-		return files, err
+		file, err = teardown.Begin(r.store, record, resources)
+		return file, before, err
 	}
-	if files.file, err = teardown.Open(r.store, r.known); err != nil {
-		return files, err
+	if file, err = teardown.Open(r.store, r.known); err != nil {
+		return file, before, err
 	}
-	files.resources = files.file.Resources
+	before = file.Resources
 	for name, cloud := range maps.Clone(resources.Clouds) {
-		switch saved := files.resources.Clouds[name]; {
+		switch saved := before.Clouds[name]; {
 		case cloud.Credential != "":
 		case saved.Delegated:
 			// The backup has the controllers' way in, which only the client's own can revoke.
@@ -48,8 +42,8 @@ func (r *Restore) openFiles() (files clientFiles, err error) {
 			resources.Clouds[name] = cloud
 		}
 	}
-	files.file.Resources = resources
-	return files, files.file.Save()
+	file.Resources = resources
+	return file, before, file.Save()
 }
 
 // describe makes a record that of the restored cluster's admin.
@@ -63,11 +57,11 @@ func (r *Restore) describe(record *clientstore.Controller, addresses []string) {
 }
 
 // revert undoes all but the generation, which instances may have been marked with.
-func (r *Restore) revert(files clientFiles) error {
+func (r *Restore) revert(file *teardown.ResourceFile, before teardown.Resources) error {
 	if r.known.Name == "" {
-		return files.file.Forget()
+		return file.Forget()
 	}
-	files.resources.Generation = files.file.Generation
-	files.file.Resources = files.resources
-	return stderrors.Join(files.file.Save(), r.store.DeleteRecord(r.Name, handoverRecord))
+	before.Generation = file.Generation
+	file.Resources = before
+	return stderrors.Join(file.Save(), r.store.DeleteRecord(r.Name, handoverRecord))
 }

@@ -286,13 +286,13 @@ func (r *Restore) exceeds(agreed *Restore) bool {
 }
 
 func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress teardown.Progress) (Result, error) {
-	files, err := r.openFiles()
+	file, before, err := r.openFile()
 	if err != nil {
 		return Result{}, err
 	}
 	modelConfig := r.Backup.Model.EffectiveConfig(r.Cluster)
 	first := &bootstrap.FirstMachine{
-		File: files.file, Cloud: r.cloud.Name, Provider: r.provider, Info: r.info, Key: r.Machine.Key,
+		File: file, Cloud: r.cloud.Name, Provider: r.provider, Info: r.info, Key: r.Machine.Key,
 		Spec:  r.Machine.Spec(modelConfig, r.cloud.Description, r.Backup.Arches()),
 		Model: config.ModelOf(modelConfig), HASpace: r.Cluster.Settings().HASpace, Signer: signer, Progress: progress,
 	}
@@ -304,12 +304,12 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 	}
 	timely, cancel := withTimeout(ctx, cmp.Or(r.Timeout, first.Model.ProvisioningTimeout+lifetime+first.Late.Window))
 	defer cancel()
-	load := &payload{Restore: r, file: files.file}
+	load := &payload{Restore: r, file: file}
 	if err = first.Provision(timely, load); err == nil {
-		progress.Done(files.file.Subject(first.Key), "started")
+		progress.Done(file.Subject(first.Key), "started")
 		return load.finish()
 	}
-	if ctx.Err() != nil && len(files.file.Claims) > 0 {
+	if ctx.Err() != nil && len(file.Claims) > 0 {
 		progress.Done("", "interrupted; releasing what was taken (if this is cut short, the next restore-backup finishes it)")
 	}
 	ctx, cancel = withTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
@@ -317,7 +317,7 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 	if releaseErr := first.Release(ctx); releaseErr != nil {
 		return Result{}, fmt.Errorf("%w; %w; the claim is saved, so run restore-backup again", err, releaseErr)
 	}
-	return Result{}, stderrors.Join(err, r.revert(files))
+	return Result{}, stderrors.Join(err, r.revert(file, before))
 }
 
 // checkStillOver follows the wait for late releases. Until the new instance was

@@ -86,10 +86,8 @@ func (h *host) install(ctx context.Context, uploads []upload) error {
 			return err
 		}
 	}
-	if _, err := h.run(ctx, "sh "+plugins.AgentDir+"/"+plugins.InstallScript, nil); err != nil {
-		return errors.Annotatef(err, "running %s", plugins.InstallScript)
-	}
-	return nil
+	_, err = h.run(ctx, "sh "+plugins.AgentDir+"/"+plugins.InstallScript, nil)
+	return errors.Annotatef(err, "running %s", plugins.InstallScript)
 }
 
 // place moves no file into place until all have arrived intact.
@@ -102,10 +100,8 @@ func (h *host) place(ctx context.Context, uploads []upload, sums []string, recei
 		commit = append(commit, fmt.Sprintf("mv -f %[1]s.part %[1]s", u.path))
 	}
 	commit = append(commit, "echo "+receipt+" > "+receiptPath)
-	if _, err := h.run(ctx, strings.Join(commit, "\n"), nil); err != nil {
-		return errors.Annotate(err, "moving the files into place")
-	}
-	return nil
+	_, err := h.run(ctx, strings.Join(commit, "\n"), nil)
+	return errors.Annotate(err, "moving the files into place")
 }
 
 const receiveScript = `set -eu

@@ -1,4 +1,5 @@
-// Package loop turns a function of a context into a worker for the dependency engine.
+// Package loop turns a function of a context into a worker for the dependency engine,
+// and has the pauses and deadlines that such a function is made of.
 package loop
 
 import (

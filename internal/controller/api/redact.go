@@ -2,47 +2,30 @@ package api
 
 import (
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/muster-ha/muster/internal/core/config"
 )
 
 // RedactURLs hides the secret parts of every URL in a message, in place and at any depth.
-func RedactURLs(message proto.Message) { redactMessage(message.ProtoReflect()) }
-
-func redactMessage(message protoreflect.Message) {
-	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		switch {
-		case field.IsList():
-			for list, i := value.List(), 0; i < list.Len(); i++ {
-				if redacted, changed := redactValue(field, list.Get(i)); changed {
-					list.Set(i, redacted)
-				}
-			}
-		case field.IsMap():
-			value.Map().Range(func(key protoreflect.MapKey, element protoreflect.Value) bool {
-				if redacted, changed := redactValue(field.MapValue(), element); changed {
-					value.Map().Set(key, redacted)
-				}
-				return true
-			})
-		default:
-			if redacted, changed := redactValue(field, value); changed {
-				message.Set(field, redacted)
-			}
+func RedactURLs(message proto.Message) {
+	_ = protorange.Range(message.ProtoReflect(), func(at protopath.Values) error {
+		last := at.Index(-1)
+		text, _ := last.Value.Interface().(string)
+		redacted := config.RedactURLs(text)
+		if redacted == text {
+			return nil
 		}
-		return true
+		switch parent, value := at.Index(-2).Value, protoreflect.ValueOfString(redacted); last.Step.Kind() {
+		case protopath.ListIndexStep:
+			parent.List().Set(last.Step.ListIndex(), value)
+		case protopath.MapIndexStep:
+			parent.Map().Set(last.Step.MapIndex(), value)
+		default:
+			parent.Message().Set(last.Step.FieldDescriptor(), value)
+		}
+		return nil
 	})
-}
-
-// redactValue returns the replacement for a string that needs one, and changes a message in place.
-func redactValue(field protoreflect.FieldDescriptor, value protoreflect.Value) (_ protoreflect.Value, changed bool) {
-	if field.Kind() == protoreflect.StringKind {
-		redacted := config.RedactURLs(value.String())
-		return protoreflect.ValueOfString(redacted), redacted != value.String()
-	}
-	if field.Kind() == protoreflect.MessageKind {
-		redactMessage(value.Message())
-	}
-	return value, false
 }

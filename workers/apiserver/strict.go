@@ -25,39 +25,32 @@ import (
 // strictCodecs replaces each of Connect's codecs, which all ignore unknown fields.
 func strictCodecs() connect.HandlerOption {
 	return connect.WithHandlerOptions(
-		connect.WithCodec(strictJSON{name: "json"}),
-		connect.WithCodec(strictJSON{name: "json; charset=utf-8"}),
-		connect.WithCodec(strictBinary{}))
+		connect.WithCodec(codec{"json", protojson.MarshalOptions{}.MarshalAppend, protojson.Unmarshal}),
+		connect.WithCodec(codec{"json; charset=utf-8", protojson.MarshalOptions{}.MarshalAppend, protojson.Unmarshal}),
+		connect.WithCodec(codec{"proto", proto.MarshalOptions{}.MarshalAppend, unmarshalStrictly}))
 }
 
-type strictJSON struct{ name string }
-
-func (c strictJSON) Name() string { return c.name }
-
-func (strictJSON) Marshal(message any) ([]byte, error) {
-	return protojson.Marshal(message.(proto.Message))
+type codec struct {
+	name          string
+	marshalAppend func([]byte, proto.Message) ([]byte, error)
+	unmarshal     func([]byte, proto.Message) error
 }
 
-func (strictJSON) Unmarshal(data []byte, message any) error {
-	return protojson.Unmarshal(data, message.(proto.Message))
-}
+func (c codec) Name() string { return c.name }
 
-type strictBinary struct{}
-
-func (strictBinary) Name() string { return "proto" }
-
-func (strictBinary) Marshal(message any) ([]byte, error) {
-	return proto.Marshal(message.(proto.Message))
-}
+func (c codec) Marshal(message any) ([]byte, error) { return c.MarshalAppend(nil, message) }
 
 // MarshalAppend lets Connect reuse its buffers.
-func (strictBinary) MarshalAppend(buffer []byte, message any) ([]byte, error) {
-	return proto.MarshalOptions{}.MarshalAppend(buffer, message.(proto.Message))
+func (c codec) MarshalAppend(buffer []byte, message any) ([]byte, error) {
+	return c.marshalAppend(buffer, message.(proto.Message))
 }
 
-// Unmarshal accepts a newer client's request unless it sets one of the newer fields.
-func (strictBinary) Unmarshal(data []byte, message any) error {
-	request := message.(proto.Message)
+func (c codec) Unmarshal(data []byte, message any) error {
+	return c.unmarshal(data, message.(proto.Message))
+}
+
+// unmarshalStrictly accepts a newer client's request unless it sets one of the newer fields.
+func unmarshalStrictly(data []byte, request proto.Message) error {
 	if err := proto.Unmarshal(data, request); err != nil {
 		return err
 	}

@@ -7,14 +7,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/juju/clock"
 	"github.com/juju/errors"
 
 	agentapi "github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/api"
-	"github.com/muster-ha/muster/internal/controller/fence"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -26,14 +24,11 @@ const maxRequestIDLength = 128
 
 // authorizer finds out who makes each call, and whether its route allows them.
 type authorizer struct {
+	Config
 	store    *store.Store
-	replica  *replica.Replica
-	fence    *fence.Fence
-	presence Presence
 	attaches admission.AttachLimiter
 	contact  *admission.LeaderContact
 	strays   *api.StrayContainers
-	clock    clock.Clock
 }
 
 // authorize looks only at the connection and the headers.
@@ -55,8 +50,8 @@ func (a *authorizer) authorize(request *http.Request, to *route) (who api.Caller
 		return who, apierror.New(errors.Unauthorized, "%v", err)
 	}
 	// Only a generation that has started issues a machine's certificate.
-	a.fence.Heard(who.Generation)
-	who.Key, who.Expires, who.Expired = certificate.PublicKey, certificate.NotAfter, a.clock.Now().After(certificate.NotAfter)
+	a.Fence.Heard(who.Generation)
+	who.Key, who.Expires, who.Expired = certificate.PublicKey, certificate.NotAfter, a.Clock.Now().After(certificate.NotAfter)
 	who.RequestID = domain.RequestID(request.Header.Get(agentapi.HeaderRequestID))
 	switch {
 	case who.Expired && who.IsMachine() && allowed == formerAgents:
@@ -83,7 +78,7 @@ func (a *authorizer) authorize(request *http.Request, to *route) (who api.Caller
 // authorizeUser syncs first. That makes reads linearizable and a user's removal
 // immediate, and stops a write without quorum before it can reach any log.
 func (a *authorizer) authorizeUser(ctx context.Context, who api.Caller, allowed audience) (api.Caller, error) {
-	if err := a.replica.Sync(ctx); err != nil {
+	if err := a.Replica.Sync(ctx); err != nil {
 		if _, noQuorum := stderrors.AsType[*replica.NoQuorumError](err); !noQuorum || allowed != staleReaders {
 			return who, err
 		}
@@ -95,7 +90,7 @@ func (a *authorizer) authorizeUser(ctx context.Context, who api.Caller, allowed 
 // authorizeLocally syncs only before it refuses, since the user may be new.
 func (a *authorizer) authorizeLocally(ctx context.Context, who api.Caller, allowed audience) (api.Caller, error) {
 	authorized, err := a.checkUser(ctx, who, allowed)
-	if err == nil || a.replica.Sync(ctx) != nil {
+	if err == nil || a.Replica.Sync(ctx) != nil {
 		return authorized, err
 	}
 	return a.checkUser(ctx, who, allowed)
@@ -137,9 +132,9 @@ func (a *authorizer) authorizeAgent(ctx context.Context, who api.Caller, allowed
 		return err
 	}
 	err := a.store.View(ctx, check)
-	olderContainer := who.Machine.ID.IsContainer() && who.Generation < a.fence.Generation()
+	olderContainer := who.Machine.ID.IsContainer() && who.Generation < a.Fence.Generation()
 	if olderContainer && errors.Is(err, errors.Forbidden) {
-		a.strays.Add(ctx, who.Identity, a.clock.Now())
+		a.strays.Add(ctx, who.Identity, a.Clock.Now())
 	}
 	return err
 }
@@ -147,11 +142,11 @@ func (a *authorizer) authorizeAgent(ctx context.Context, who api.Caller, allowed
 func (a *authorizer) syncForAgent(ctx context.Context, who api.Caller) error {
 	if who.Member != "" {
 		// The cluster depends on its controllers, so they queue behind no fleet.
-		return a.replica.Sync(ctx)
+		return a.Replica.Sync(ctx)
 	}
-	sync := a.replica.Sync
-	if presence.ReturnWindow(a.presence.Attached()) > 0 {
-		sync = a.replica.SyncInCrowd
+	sync := a.Replica.Sync
+	if presence.ReturnWindow(a.Presence.Attached()) > 0 {
+		sync = a.Replica.SyncInCrowd
 	}
 	return a.attaches.Do(ctx, a.contact.LostForAgent(), sync)
 }
@@ -170,7 +165,7 @@ func (a *authorizer) recordLostAttempt(ctx context.Context, agent pki.Identity) 
 	if !awaited || err != nil {
 		return err
 	}
-	_, err = store.Do(ctx, a.replica, store.RecordLostAttempt{Machine: agent.Machine, Claim: agent.Claim})
+	_, err = store.Do(ctx, a.Replica, store.RecordLostAttempt{Machine: agent.Machine, Claim: agent.Claim})
 	if domain.IsRefusal(err) {
 		// Another of the agent's calls came first, or an operator did, or an
 		// upgrade has yet to end. The records say whether the agent is let in.
@@ -180,7 +175,7 @@ func (a *authorizer) recordLostAttempt(ctx context.Context, agent pki.Identity) 
 }
 
 func (a *authorizer) authorizeController(ctx context.Context, who api.Caller) error {
-	if err := a.replica.Sync(ctx); err != nil {
+	if err := a.Replica.Sync(ctx); err != nil {
 		return err
 	}
 	return a.store.View(ctx, func(r store.Reader) error {
@@ -195,7 +190,7 @@ func (a *authorizer) authorizeController(ctx context.Context, who api.Caller) er
 // authorizeIfRemoved lets a machine that was removed while it was off learn so, and
 // erase its secrets, however long ago that was.
 func (a *authorizer) authorizeIfRemoved(ctx context.Context, who api.Caller) error {
-	if err := a.replica.Sync(ctx); err != nil {
+	if err := a.Replica.Sync(ctx); err != nil {
 		return err
 	}
 	removed, err := store.Read(ctx, a.store, func(r store.Reader) (bool, error) { return api.AgentRemoved(r, who.Identity) })
@@ -231,7 +226,7 @@ func (a *authorizer) authorizeJoiner(ctx context.Context, token string) (api.Cal
 	if !genuine {
 		return api.Caller{}, apierror.New(errors.Unauthorized, "the join token is not this cluster's")
 	}
-	if err := a.replica.Sync(ctx); err != nil {
+	if err := a.Replica.Sync(ctx); err != nil {
 		return api.Caller{}, err
 	}
 	return store.Read(ctx, a.store, func(r store.Reader) (api.Caller, error) {
@@ -252,10 +247,10 @@ func (a *authorizer) authorizeInvitee(ctx context.Context, token string) (api.Ca
 	if !genuine {
 		return api.Caller{}, apierror.New(errors.Unauthorized, "the token is not this cluster's")
 	}
-	if err := a.replica.Sync(ctx); err != nil {
+	if err := a.Replica.Sync(ctx); err != nil {
 		return api.Caller{}, err
 	}
-	_, err = api.CheckInvitation(ctx, a.store, a.clock.Now(), invitee)
+	_, err = api.CheckInvitation(ctx, a.store, a.Clock.Now(), invitee)
 	return api.Caller{Identity: invitee, Joining: true}, err
 }
 
@@ -265,14 +260,14 @@ func (a *authorizer) authorizeInvitee(ctx context.Context, token string) (api.Ca
 func (a *authorizer) checkSuperseded(request *http.Request, who api.Caller, to *route) error {
 	seen, _ := strconv.ParseUint(request.Header.Get(agentapi.HeaderGeneration), 10, 64)
 	if who.Access == domain.Superuser {
-		a.fence.Suspect(seen)
+		a.Fence.Suspect(seen)
 	}
 	if !to.fenced {
 		return nil
 	}
-	if err := a.fence.Check(request.Context()); err != nil || seen <= a.fence.Generation() {
+	if err := a.Fence.Check(request.Context()); err != nil || seen <= a.Fence.Generation() {
 		return err
 	}
 	return domain.Conflictf(`this client has seen generation %d of the cluster, and this controller is of generation %d, so nothing was changed; `+
-		`run "muster reconnect ADDRESS" with the address of the controller to use`, seen, a.fence.Generation())
+		`run "muster reconnect ADDRESS" with the address of the controller to use`, seen, a.Fence.Generation())
 }

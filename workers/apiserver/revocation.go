@@ -23,7 +23,7 @@ const (
 // certificate is no good. The handler must call stop before it returns.
 func (a *authorizer) endWhenRevoked(ctx context.Context, cancel context.CancelFunc, w http.ResponseWriter, who api.Caller) (stop func()) {
 	done := make(chan struct{})
-	timer := a.clock.AfterFunc(briefCall, func() {
+	timer := a.Clock.AfterFunc(briefCall, func() {
 		defer close(done)
 		if a.awaitRevocation(ctx, who) {
 			cancel()

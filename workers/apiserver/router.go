@@ -3,6 +3,7 @@ package apiserver
 import (
 	"context"
 	"net/http"
+	"runtime"
 
 	"connectrpc.com/connect"
 
@@ -19,8 +20,12 @@ type router struct {
 	mux       http.ServeMux
 }
 
-func newRouter(s *services, auth *authorizer, encoder errorEncoder) *router {
-	r := &router{routes: routes(s), auth: auth, directory: s.directory, errors: encoder}
+func newRouter(s *services) *router {
+	c := s.config
+	auth := &authorizer{
+		Config: c, store: c.Replica.Store(), attaches: admission.NewAttachLimiter(runtime.GOMAXPROCS(0)), contact: s.contact, strays: s.selfCheck.Strays,
+	}
+	r := &router{routes: routes(s), auth: auth, directory: s.directory, errors: errorEncoder{stopped: c.Replica.Stopped, logger: c.Logger}}
 	s.mount(r.mountService, connect.WithConditionalHandlerOptions(r.optionsFor))
 	for path, to := range r.routes {
 		if to.serve != nil {
@@ -78,7 +83,7 @@ func (r *router) begin(w http.ResponseWriter, request *http.Request) (_ *http.Re
 		return request.WithContext(ctx), func() {}, nil
 	}
 	// No stream outlasts the certificate that opened it.
-	ctx, end = context.WithTimeout(ctx, who.Expires.Sub(r.auth.clock.Now()))
+	ctx, end = context.WithTimeout(ctx, who.Expires.Sub(r.auth.Clock.Now()))
 	if who.IsUser() && !to.checkedAgain {
 		end = r.auth.endWhenRevoked(ctx, end, w, who)
 	}

@@ -12,10 +12,11 @@ import (
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/controller/api"
 	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 )
 
 func TestTheTableAndTheServicesMatchTheProtoFiles(t *testing.T) {
-	r := newRouter(&services{config: Config{Replica: &replica.Replica{}}}, nil, errorEncoder{})
+	r := newRouter(newServices(t.Context(), Config{Agent: &agentconfig.Live{}, Replica: &replica.Replica{}}))
 	described := map[string]bool{}
 	protoregistry.GlobalFiles.RangeFilesByPackage("muster.v1", func(file protoreflect.FileDescriptor) bool {
 		for i := range file.Services().Len() {

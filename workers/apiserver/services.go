@@ -13,7 +13,6 @@ import (
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/api"
 	"github.com/muster-ha/muster/internal/controller/execrelay"
-	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/recovery/redirect"
 )
 
@@ -21,7 +20,6 @@ import (
 // work in the background. mount builds the other services from them.
 type services struct {
 	config Config
-	store  *store.Store
 
 	contact   *admission.LeaderContact
 	relay     *execrelay.Exchange
@@ -38,13 +36,15 @@ type services struct {
 	introspection *api.IntrospectionService
 }
 
-func newServices(c Config, state *store.Store) *services {
-	s := &services{config: c, store: state, contact: &admission.LeaderContact{}}
+// newServices returns the services of a worker that lasts as long as ctx.
+func newServices(ctx context.Context, c Config) *services {
+	state, binaries := c.Replica.Store(), c.Agent.Dir().Blobs()
+	s := &services{config: c, contact: &admission.LeaderContact{}}
 	s.relay = execrelay.NewExchange(execrelay.Config{Replica: c.Replica, Presence: c.Presence, Clock: c.Clock, Logger: c.Logger})
 	s.directory = &api.Directory{Store: state, Replica: c.Replica}
 	s.writer = &api.Writer{Store: state, Proposer: c.Replica, Fence: c.Fence, Clock: c.Clock}
-	s.clouds = &api.CloudReader{Store: state, Blobs: c.Blobs, Clock: c.Clock, Logger: c.Logger}
-	s.lister = api.NewCloudLister(state, s.clouds)
+	s.clouds = &api.CloudReader{Store: state, Blobs: binaries, Clock: c.Clock, Logger: c.Logger}
+	s.lister = &api.CloudLister{Store: state, Clouds: s.clouds, Lifetime: ctx}
 	s.selfCheck = &api.SelfCheck{
 		Store: state, Peers: c.Replica.Peers(), Agent: c.Agent, Clouds: s.clouds, Strays: &api.StrayContainers{}, Clock: c.Clock, Logger: c.Logger,
 	}
@@ -52,9 +52,9 @@ func newServices(c Config, state *store.Store) *services {
 		Store: state, Replica: c.Replica, Presence: c.Presence, Directory: s.directory, Relay: s.relay, Contact: s.contact,
 		Pacer: admission.NewUpdatePacer(runtime.GOMAXPROCS(0)), Clock: c.Clock, Logger: c.Logger,
 	}
-	s.backups = &api.BackupService{Store: state, Writer: s.writer, Blobs: c.Blobs, Clock: c.Clock, Logger: c.Logger}
-	s.binaries = &api.BinaryService{Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Blobs: c.Blobs, Downloads: admission.NewDownloadLimiter(), Clock: c.Clock}
-	s.plugins = &api.PluginService{Store: state, Peers: c.Replica.Peers(), Writer: s.writer, Binaries: s.binaries, Blobs: c.Blobs}
+	s.backups = &api.BackupService{Store: state, Writer: s.writer, Blobs: binaries, Clock: c.Clock, Logger: c.Logger}
+	s.binaries = &api.BinaryService{Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Blobs: binaries, Downloads: admission.NewDownloadLimiter(), Clock: c.Clock}
+	s.plugins = &api.PluginService{Store: state, Peers: c.Replica.Peers(), Writer: s.writer, Binaries: s.binaries, Blobs: binaries}
 	s.introspection = &api.IntrospectionService{Store: state, Replica: c.Replica, Presence: c.Presence, Agent: c.Agent, Logger: c.Logger}
 	return s
 }
@@ -62,18 +62,19 @@ func newServices(c Config, state *store.Store) *services {
 // mount passes serve the handler of every service in agent/api/proto. A service that
 // lacks one of its methods does not compile. routes says who may call them.
 func (s *services) mount(serve func(prefix string, service http.Handler), options connect.HandlerOption) {
-	c, state := s.config, s.store
+	c := s.config
+	state, binaries, caCert := c.Replica.Store(), c.Agent.Dir().Blobs(), c.Agent.Get().CACert
 	planner := &api.Planner{Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Clouds: s.clouds, Logger: c.Logger}
-	observer := &api.Observer{Store: state, Replica: c.Replica, Self: c.Replica.Member(), Presence: c.Presence, CACert: c.CACert, Certificate: c.Certificate}
+	observer := &api.Observer{Store: state, Replica: c.Replica, Self: c.Replica.Member(), Presence: c.Presence, CACert: caCert, Certificate: c.Agent.Certificate}
 	certificates := &api.CertificateService{Store: state, Replica: c.Replica, Joins: &admission.JoinLimiter{}, Clock: c.Clock}
 
 	serve(v1.NewAdoptionServiceHandler(&api.AdoptionService{
-		Store: state, Replica: c.Replica, Writer: s.writer, Clouds: s.clouds, Blobs: c.Blobs, Contact: s.contact,
-		Redirects: redirect.Party{CACert: c.CACert, Certificate: c.Certificate}, Clock: c.Clock,
+		Store: state, Replica: c.Replica, Writer: s.writer, Clouds: s.clouds, Blobs: binaries, Contact: s.contact,
+		Redirects: redirect.Party{CACert: caCert, Certificate: c.Agent.Certificate}, Clock: c.Clock,
 	}, options))
 	serve(v1.NewAgentServiceHandler(&api.AgentService{CertificateService: certificates, AgentStreams: s.streams, Proposer: c.Replica}, options))
 	serve(v1.NewCloudServiceHandler(&api.CloudService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
-	serve(v1.NewContainerServiceHandler(&api.ContainerService{Store: state, Replica: c.Replica, Blobs: c.Blobs, Contact: s.contact}, options))
+	serve(v1.NewContainerServiceHandler(&api.ContainerService{Store: state, Replica: c.Replica, Blobs: binaries, Contact: s.contact}, options))
 	serve(v1.NewControllerServiceHandler(&api.ControllerService{
 		Store: state, Writer: s.writer, Clouds: s.clouds, Planner: planner, Observer: observer, Fence: c.Fence,
 	}, options))
@@ -81,7 +82,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewDeclarationServiceHandler(&api.DeclarationService{Store: state, Writer: s.writer, Clouds: s.clouds, Presence: c.Presence}, options))
 	serve(v1.NewDoctorServiceHandler(&api.DoctorService{
 		Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Presence: c.Presence, Fence: c.Fence,
-		Observer: observer, Lister: s.lister, CACert: c.CACert, Clock: c.Clock,
+		Observer: observer, Lister: s.lister, CACert: caCert, Clock: c.Clock,
 	}, options))
 	serve(v1.NewErrandServiceHandler(&api.ExecRelayService{Relay: s.relay}, options))
 	serve(v1.NewHistoryServiceHandler(&api.HistoryService{Store: state, Peers: c.Replica.Peers()}, options))
@@ -98,10 +99,10 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewRemoteServiceHandler(&api.RemoteService{Store: state, Writer: s.writer, Relay: s.relay, Contact: s.contact}, options))
 	serve(v1.NewSSHServiceHandler(&api.SSHService{Store: state, Replica: c.Replica, Writer: s.writer}, options))
 	serve(v1.NewUpgradeServiceHandler(&api.UpgradeService{
-		Store: state, Replica: c.Replica, Self: c.Replica.Member(), Writer: s.writer, Binaries: s.binaries, Blobs: c.Blobs, Presence: c.Presence,
+		Store: state, Replica: c.Replica, Self: c.Replica.Member(), Writer: s.writer, Binaries: s.binaries, Blobs: binaries, Presence: c.Presence,
 	}, options))
 	serve(v1.NewUserCertificateServiceHandler(certificates, options))
-	serve(v1.NewUserServiceHandler(&api.UserService{Store: state, Proposer: c.Replica, Writer: s.writer, CACert: c.CACert, Clock: c.Clock}, options))
+	serve(v1.NewUserServiceHandler(&api.UserService{Store: state, Proposer: c.Replica, Writer: s.writer, CACert: caCert, Clock: c.Clock}, options))
 }
 
 // run does the services' background work, and answers other controllers, until the context ends.
@@ -112,7 +113,6 @@ func (s *services) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return errors.Annotate(s.directory.Run(ctx), "following the controllers' addresses") })
 	group.Go(func() error { return errors.Annotate(s.selfCheck.WatchClock(ctx), "comparing the controllers' clocks") })
-	group.Go(func() error { return s.lister.Run(ctx) })
 	s.contact.Run(ctx, s.config.Clock, s.config.Replica.Leader, s.config.Presence.Attached)
 	return group.Wait()
 }

@@ -7,11 +7,11 @@ package apiserver
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
-	"runtime"
 	"slices"
 	"time"
 
@@ -21,8 +21,6 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/listen"
 	"github.com/muster-ha/muster/internal/base/loop"
-	"github.com/muster-ha/muster/internal/binaries/blobs"
-	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/api"
 	"github.com/muster-ha/muster/internal/controller/fence"
 	"github.com/muster-ha/muster/internal/controller/replica"
@@ -38,7 +36,8 @@ type Presence interface {
 
 // Config is what the worker needs.
 type Config struct {
-	// Agent has this controller's certificate, and saves one that it has issued to itself.
+	// Agent has the cluster's CA, and this controller's certificate and binaries. It saves
+	// a certificate that the controller has issued to itself.
 	Agent *agentconfig.Live
 	// Replica is this controller's copy of the state, and its way to the other controllers.
 	Replica *replica.Replica
@@ -48,12 +47,6 @@ type Config struct {
 	Fence *fence.Fence
 	// Addresses are where to listen.
 	Addresses []netip.AddrPort
-	// CACert is the cluster's CA certificate, in PEM. Callers' certificates must come from it.
-	CACert string
-	// Certificate returns this controller's present certificate, for each handshake.
-	Certificate func() (*tls.Certificate, error)
-	// Blobs is the folder of this controller's binaries.
-	Blobs blobs.Dir
 	// Clock judges certificates and tokens, and times every wait.
 	Clock clock.Clock
 	// Logger takes the worker's log and the services'.
@@ -71,12 +64,6 @@ func (c Config) Validate() error {
 		return errors.NotValidf("nil Presence")
 	case c.Fence == nil:
 		return errors.NotValidf("nil Fence")
-	case c.CACert == "":
-		return errors.NotValidf("empty CACert")
-	case c.Certificate == nil:
-		return errors.NotValidf("nil Certificate")
-	case c.Blobs == "":
-		return errors.NotValidf("empty Blobs")
 	case c.Clock == nil:
 		return errors.NotValidf("nil Clock")
 	case c.Logger == nil:
@@ -97,7 +84,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	roots, err := pki.Roots(config.CACert)
+	roots, err := pki.Roots(config.Agent.Get().CACert)
 	if err != nil {
 		return nil, err
 	}
@@ -112,31 +99,39 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		}
 		listeners = append(listeners, listener)
 	}
-	s := newServices(config, config.Replica.Store())
-	auth := &authorizer{
-		store: s.store, replica: config.Replica, fence: config.Fence, presence: config.Presence,
-		attaches: admission.NewAttachLimiter(runtime.GOMAXPROCS(0)), contact: s.contact, strays: s.selfCheck.Strays, clock: config.Clock,
-	}
-	httpServer := &http.Server{
-		Handler:     newRouter(s, auth, errorEncoder{stopped: config.Replica.Stopped, logger: config.Logger}),
-		ConnContext: api.WithConnection,
-		TLSConfig: &tls.Config{
-			MinVersion:     tls.VersionTLS13,
-			NextProtos:     []string{"h2", "http/1.1"},
-			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return config.Certificate() },
-			// The library's own check would shut out a machine that has come to
-			// renew. The authorizer deals with expiry, call by call.
-			ClientAuth: tls.RequestClientCert,
-			ClientCAs:  roots,
-			VerifyConnection: func(state tls.ConnectionState) error {
-				if len(state.PeerCertificates) == 0 {
-					return nil
-				}
-				return pki.VerifyClientIgnoringExpiry(roots, state.PeerCertificates[0], config.Clock.Now())
-			},
-			// Clients keep one connection, and a ticket would outlast its certificate.
-			SessionTicketsDisabled: true,
+	w := &Worker{}
+	return w, w.Start("api-server", func(ctx context.Context) error { return run(ctx, config, serverTLS(config, roots), listeners) })
+}
+
+func serverTLS(config Config, roots *x509.CertPool) *tls.Config {
+	return &tls.Config{
+		MinVersion:     tls.VersionTLS13,
+		NextProtos:     []string{"h2", "http/1.1"},
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return config.Agent.Certificate() },
+		// The library's own check would shut out a machine that has come to
+		// renew. The authorizer deals with expiry, call by call.
+		ClientAuth: tls.RequestClientCert,
+		ClientCAs:  roots,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) == 0 {
+				return nil
+			}
+			return pki.VerifyClientIgnoringExpiry(roots, state.PeerCertificates[0], config.Clock.Now())
 		},
+		// Clients keep one connection, and a ticket would outlast its certificate.
+		SessionTicketsDisabled: true,
+	}
+}
+
+func run(ctx context.Context, config Config, tlsConfig *tls.Config, listeners []net.Listener) error {
+	group, ctx := errgroup.WithContext(ctx)
+	s := newServices(ctx, config)
+	httpServer := &http.Server{
+		Handler:     newRouter(s),
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ConnContext: api.WithConnection,
+		// The server writes to its own.
+		TLSConfig:         tlsConfig.Clone(),
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    16 << 10,
@@ -144,15 +139,6 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		HTTP2:    &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 15 * time.Second},
 		ErrorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug),
 	}
-	w := &Worker{}
-	return w, w.Start("api-server", func(ctx context.Context) error { return run(ctx, config, s, httpServer, listeners) })
-}
-
-func run(ctx context.Context, config Config, s *services, httpServer *http.Server, listeners []net.Listener) error {
-	group, ctx := errgroup.WithContext(ctx)
-	httpServer.BaseContext = func(net.Listener) context.Context { return ctx }
-	// The server writes to its own.
-	tlsConfig := httpServer.TLSConfig.Clone()
 	for _, listener := range listeners {
 		group.Go(func() error {
 			// Serve closes it.
@@ -168,6 +154,7 @@ func run(ctx context.Context, config Config, s *services, httpServer *http.Serve
 	})
 	group.Go(func() error {
 		<-ctx.Done()
+		defer s.lister.Wait()
 		// Clients send what was in flight to another controller.
 		return httpServer.Close()
 	})

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/diagnosis"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -12,15 +14,12 @@ import (
 
 // CloudLister lists the cluster's instances in every cloud, for doctor.
 type CloudLister struct {
-	store  *store.Store
-	clouds *CloudReader
-	// requests takes the channel on which a caller awaits the listings.
-	requests chan chan<- cloudListings
-}
+	Store  *store.Store
+	Clouds *CloudReader
+	// Lifetime ends when the worker does, and cancels the round that is under way.
+	Lifetime context.Context
 
-// NewCloudLister returns a lister, which answers while Run does.
-func NewCloudLister(state *store.Store, clouds *CloudReader) *CloudLister {
-	return &CloudLister{store: state, clouds: clouds, requests: make(chan chan<- cloudListings)}
+	rounds singleflight.Group
 }
 
 // cloudListings is a listing of every cloud.
@@ -28,50 +27,29 @@ type cloudListings struct {
 	listings []diagnosis.Listing
 	// holdings were read before the listings began.
 	holdings diagnosis.Holdings
-	err      error
 }
 
-func (l *CloudLister) list(ctx context.Context) (cloudListings, error) {
-	reply := make(chan cloudListings, 1)
-	select {
-	case l.requests <- reply:
-	case <-ctx.Done():
-		return cloudListings{}, ctx.Err()
-	}
-	select {
-	case taken := <-reply:
-		return taken, taken.err
-	case <-ctx.Done():
-		return cloudListings{}, ctx.Err()
-	}
-}
-
-// Run makes one round of listings at a time, and shares it among all who ask before
+// list makes one round of listings at a time, and shares it among all who ask before
 // it ends. It finishes a round even if they hang up, since the cloud would.
-func (l *CloudLister) Run(ctx context.Context) error {
-	for {
-		var reply chan<- cloudListings
-		select {
-		case reply = <-l.requests:
-		case <-ctx.Done():
-			return nil
-		}
-		for taken := l.listNow(ctx); reply != nil; {
-			reply <- taken
-			select {
-			case reply = <-l.requests:
-			default:
-				reply = nil
-			}
-		}
+func (l *CloudLister) list(ctx context.Context) (cloudListings, error) {
+	select {
+	case round := <-l.rounds.DoChan("", func() (any, error) { return l.listNow(l.Lifetime) }):
+		return round.Val.(cloudListings), round.Err
+	case <-ctx.Done():
+		return cloudListings{}, ctx.Err()
 	}
 }
 
-func (l *CloudLister) listNow(ctx context.Context) cloudListings {
+// Wait returns once the last round has stopped its plugins. Lifetime must have ended.
+func (l *CloudLister) Wait() {
+	_, _, _ = l.rounds.Do("", func() (any, error) { return cloudListings{}, l.Lifetime.Err() })
+}
+
+func (l *CloudLister) listNow(ctx context.Context) (cloudListings, error) {
 	var cluster domain.Cluster
 	var clouds []domain.Cloud
 	holdings := diagnosis.Holdings{}
-	err := l.store.View(ctx, func(r store.Reader) (err error) {
+	err := l.Store.View(ctx, func(r store.Reader) (err error) {
 		if cluster, err = r.Cluster(); err != nil {
 			return err
 		}
@@ -83,14 +61,14 @@ func (l *CloudLister) listNow(ctx context.Context) cloudListings {
 		return err
 	})
 	if err != nil {
-		return cloudListings{err: err}
+		return cloudListings{}, err
 	}
 	listings := make([]diagnosis.Listing, len(clouds))
 	var asking sync.WaitGroup
 	for i, cloud := range clouds {
 		listings[i] = diagnosis.Listing{Cloud: cloud.Name, Endpoint: cloud.Spec.Endpoint}
 		asking.Go(func() {
-			err := l.clouds.consultWithin(ctx, pluginhost.ListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) (err error) {
+			err := l.Clouds.consultWithin(ctx, pluginhost.ListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) (err error) {
 				listings[i].Instances, err = host.List(ctx, cluster.UUID)
 				return err
 			})
@@ -100,5 +78,5 @@ func (l *CloudLister) listNow(ctx context.Context) cloudListings {
 		})
 	}
 	asking.Wait()
-	return cloudListings{holdings: holdings, listings: listings}
+	return cloudListings{holdings: holdings, listings: listings}, nil
 }

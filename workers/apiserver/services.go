@@ -53,7 +53,7 @@ func newServices(ctx context.Context, c Config) *services {
 		Pacer: admission.NewUpdatePacer(runtime.GOMAXPROCS(0)), Clock: c.Clock, Logger: c.Logger,
 	}
 	s.backups = &api.BackupService{Store: state, Writer: s.writer, Blobs: binaries, Clock: c.Clock, Logger: c.Logger}
-	s.binaries = &api.BinaryService{Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Blobs: binaries, Downloads: admission.NewDownloadLimiter(), Clock: c.Clock}
+	s.binaries = &api.BinaryService{Store: state, Replica: c.Replica, Blobs: binaries, Downloads: admission.NewDownloadLimiter(), Clock: c.Clock}
 	s.plugins = &api.PluginService{Store: state, Peers: c.Replica.Peers(), Writer: s.writer, Binaries: s.binaries, Blobs: binaries}
 	s.introspection = &api.IntrospectionService{Store: state, Replica: c.Replica, Presence: c.Presence, Agent: c.Agent, Logger: c.Logger}
 	return s
@@ -65,38 +65,41 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	c := s.config
 	state, binaries, caCert := c.Replica.Store(), c.Agent.Dir().Blobs(), c.Agent.Get().CACert
 	planner := &api.Planner{Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Clouds: s.clouds, Logger: c.Logger}
-	observer := &api.Observer{Store: state, Replica: c.Replica, Self: c.Replica.Member(), Presence: c.Presence, CACert: caCert, Certificate: c.Agent.Certificate}
+	observer := &api.Observer{Store: state, Replica: c.Replica, Presence: c.Presence, Agent: c.Agent}
 	certificates := &api.CertificateService{Store: state, Replica: c.Replica, Joins: &admission.JoinLimiter{}, Clock: c.Clock}
+	agent := &api.AgentService{CertificateService: certificates, AgentStreams: s.streams, Store: state, Replica: c.Replica}
+	models := &api.ModelService{Store: state, Writer: s.writer, Clouds: s.clouds}
+	remote := &api.RemoteService{Store: state, Writer: s.writer, Relay: s.relay, Contact: s.contact}
 
 	serve(v1.NewAdoptionServiceHandler(&api.AdoptionService{
 		Store: state, Replica: c.Replica, Writer: s.writer, Clouds: s.clouds, Blobs: binaries, Contact: s.contact,
 		Redirects: redirect.Party{CACert: caCert, Certificate: c.Agent.Certificate}, Clock: c.Clock,
 	}, options))
-	serve(v1.NewAgentServiceHandler(&api.AgentService{CertificateService: certificates, AgentStreams: s.streams, Proposer: c.Replica}, options))
+	serve(v1.NewAgentServiceHandler(agent, options))
 	serve(v1.NewCloudServiceHandler(&api.CloudService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
 	serve(v1.NewContainerServiceHandler(&api.ContainerService{Store: state, Replica: c.Replica, Blobs: binaries, Contact: s.contact}, options))
 	serve(v1.NewControllerServiceHandler(&api.ControllerService{
 		Store: state, Writer: s.writer, Clouds: s.clouds, Planner: planner, Observer: observer, Fence: c.Fence,
 	}, options))
-	serve(v1.NewDamageServiceHandler(&api.DamageService{Store: state, Replica: c.Replica}, options))
+	serve(v1.NewDamageServiceHandler(agent, options))
 	serve(v1.NewDeclarationServiceHandler(&api.DeclarationService{Store: state, Writer: s.writer, Clouds: s.clouds, Presence: c.Presence}, options))
 	serve(v1.NewDoctorServiceHandler(&api.DoctorService{
-		Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Presence: c.Presence, Fence: c.Fence,
+		Store: state, Replica: c.Replica, Presence: c.Presence, Fence: c.Fence,
 		Observer: observer, Lister: s.lister, CACert: caCert, Clock: c.Clock,
 	}, options))
-	serve(v1.NewErrandServiceHandler(&api.ExecRelayService{Relay: s.relay}, options))
+	serve(v1.NewErrandServiceHandler(remote, options))
 	serve(v1.NewHistoryServiceHandler(&api.HistoryService{Store: state, Peers: c.Replica.Peers()}, options))
 	serve(v1.NewHostServiceHandler(&api.HostService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
-	serve(v1.NewLogServiceHandler(&api.LogService{Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Clock: c.Clock}, options))
+	serve(v1.NewLogServiceHandler(&api.LogService{Store: state, Replica: c.Replica, Clock: c.Clock}, options))
 	serve(v1.NewMachineServiceHandler(&api.MachineService{
 		Store: state, Replica: c.Replica, Writer: s.writer, Clouds: s.clouds, Planner: planner, Observer: observer,
 		Fence: c.Fence, Contact: s.contact, Clock: c.Clock,
 	}, options))
 	serve(v1.NewMaintenanceServiceHandler(&api.MaintenanceService{Replica: c.Replica, Writer: s.writer}, options))
-	serve(v1.NewModelManagerServiceHandler(&api.ModelManagerService{Store: state, Writer: s.writer}, options))
-	serve(v1.NewModelServiceHandler(&api.ModelService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
+	serve(v1.NewModelManagerServiceHandler(models, options))
+	serve(v1.NewModelServiceHandler(models, options))
 	serve(v1.NewPluginServiceHandler(s.plugins, options))
-	serve(v1.NewRemoteServiceHandler(&api.RemoteService{Store: state, Writer: s.writer, Relay: s.relay, Contact: s.contact}, options))
+	serve(v1.NewRemoteServiceHandler(remote, options))
 	serve(v1.NewSSHServiceHandler(&api.SSHService{Store: state, Replica: c.Replica, Writer: s.writer}, options))
 	serve(v1.NewUpgradeServiceHandler(&api.UpgradeService{
 		Store: state, Replica: c.Replica, Self: c.Replica.Member(), Writer: s.writer, Binaries: s.binaries, Blobs: binaries, Presence: c.Presence,

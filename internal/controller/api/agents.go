@@ -14,10 +14,12 @@ import (
 const maxReportedLength = 255
 
 // AgentService is what every agent calls: to join, to attach, and to report on its machine.
+// It is also DamageService, with which a controller's agent reports on its replica.
 type AgentService struct {
 	*CertificateService
 	*AgentStreams
-	Proposer store.Proposer
+	Store   *store.Store
+	Replica SyncProposer
 }
 
 func (s *AgentService) ReportStarted(ctx context.Context, request *musterv1.ReportStartedRequest) (*musterv1.ReportStartedResponse, error) {
@@ -29,24 +31,18 @@ func (s *AgentService) ReportStarted(ctx context.Context, request *musterv1.Repo
 	if base, err := constraints.ParseBase(request.GetBase()); err == nil {
 		agent.Base = base
 	}
-	_, err := store.Do(ctx, s.Proposer, store.ReportStarted{Claim: CallerOf(ctx).Claim, Agent: agent})
+	_, err := store.Do(ctx, s.Replica, store.ReportStarted{Claim: CallerOf(ctx).Claim, Agent: agent})
 	return &musterv1.ReportStartedResponse{}, err
 }
 
 func (s *AgentService) MarkDead(ctx context.Context, _ *musterv1.MarkDeadRequest) (*musterv1.MarkDeadResponse, error) {
-	_, err := store.Do(ctx, s.Proposer, store.MarkDead{Claim: CallerOf(ctx).Claim})
+	_, err := store.Do(ctx, s.Replica, store.MarkDead{Claim: CallerOf(ctx).Claim})
 	return &musterv1.MarkDeadResponse{}, err
 }
 
 const maxDamageText = 4096
 
-// DamageService records the damage that a controller finds in its own replica.
-type DamageService struct {
-	Store   *store.Store
-	Replica SyncProposer
-}
-
-func (s *DamageService) ReportDamage(ctx context.Context, request *musterv1.ReportDamageRequest) (*musterv1.ReportDamageResponse, error) {
+func (s *AgentService) ReportDamage(ctx context.Context, request *musterv1.ReportDamageRequest) (*musterv1.ReportDamageResponse, error) {
 	who := CallerOf(ctx)
 	command := store.ReportDamage{Claim: who.Claim}
 	if reported := request.GetDamage(); reported != nil {

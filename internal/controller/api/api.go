@@ -41,11 +41,6 @@ type LeaderFinder interface {
 	Leader() (domain.MemberID, <-chan struct{})
 }
 
-// HealthReader asks the leader who it is, and how well each member keeps up.
-type HealthReader interface {
-	Health(ctx context.Context) (domain.MemberID, map[domain.MemberID]domain.Health, error)
-}
-
 // PresenceReader says which agents are attached.
 type PresenceReader interface {
 	// Snapshot asks the leader about some of a model's machines, or all if ids is nil.

@@ -20,7 +20,6 @@ import (
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/blobshare"
-	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -34,12 +33,8 @@ const (
 
 // BinaryService serves binaries to machines, and copies uploaded ones to the other controllers.
 type BinaryService struct {
-	Store   *store.Store
-	Replica interface {
-		Syncer
-		Pinger
-	}
-	Peers     *peer.Network
+	Store     *store.Store
+	Replica   *replica.Replica
 	Blobs     blobs.Dir
 	Downloads admission.DownloadLimiter
 	Clock     clock.Clock
@@ -114,7 +109,7 @@ func (s *BinaryService) spread(ctx context.Context, digest domain.Digest) (domai
 	}
 	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
 	defer cancel()
-	holders, err := blobshare.Spread(ctx, s.Peers, members, digest)
+	holders, err := blobshare.Spread(ctx, s.Replica.Peers(), members, digest)
 	if !onMajority(controllers.Membership, holders[digest]) {
 		// The client tries again, since a controller may only be restarting.
 		cause, _, _ := strings.Cut(cmp.Or(err, errors.New("the others are unreachable")).Error(), "\n")
@@ -135,7 +130,7 @@ func (s *BinaryService) survey(ctx context.Context, binaries []domain.Binary) (d
 	}
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	holders, _ := blobshare.Survey(ctx, s.Peers, members, digests...)
+	holders, _ := blobshare.Survey(ctx, s.Replica.Peers(), members, digests...)
 	return controllers, holders, nil
 }
 

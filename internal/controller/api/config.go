@@ -9,7 +9,8 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// ModelService shows and changes a model's config and constraints.
+// ModelService shows and changes a model's config and constraints. It is also
+// ModelManagerService, which adds, lists and destroys models, and keeps the defaults for their config.
 type ModelService struct {
 	Store  *store.Store
 	Writer *Writer

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/clouds"
+	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -25,10 +26,7 @@ import (
 // ContainerService is how a host's agent provisions its own containers.
 type ContainerService struct {
 	Store   *store.Store
-	Replica interface {
-		SyncProposer
-		CheckLeadersRows(ctx context.Context) error
-	}
+	Replica *replica.Replica
 	Blobs   blobs.Dir
 	Contact *admission.LeaderContact
 }

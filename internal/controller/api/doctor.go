@@ -12,7 +12,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/fence"
-	"github.com/muster-ha/muster/internal/controller/peer"
+	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/diagnosis"
@@ -22,13 +22,8 @@ import (
 
 // DoctorService gathers evidence from the whole cluster, for package diagnosis to judge.
 type DoctorService struct {
-	Store   *store.Store
-	Replica interface {
-		Syncer
-		HealthReader
-		Compare(ctx context.Context) (domain.Comparison, error)
-	}
-	Peers    *peer.Network
+	Store    *store.Store
+	Replica  *replica.Replica
 	Presence PresenceReader
 	Fence    *fence.Fence
 	Observer *Observer
@@ -97,13 +92,13 @@ func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseReques
 // examineControllers reads the clocks first: that is quick, and tells which
 // controllers are worth waiting for.
 func (s *DoctorService) examineControllers(ctx context.Context, controllers domain.Controllers) (clocks []diagnosis.ClockReading, all []diagnosis.SelfReport) {
-	clocks = readClocks(ctx, s.Peers, s.Clock, controllers)
+	clocks = readClocks(ctx, s.Replica.Peers(), s.Clock, controllers)
 	members := make([]domain.MemberID, len(clocks))
 	for i, reading := range clocks {
 		machine, _ := controllers.ByID(reading.Machine)
 		members[i] = machine.Member()
 	}
-	answers := askEach(ctx, cloudTimeout+clockTimeout, members, selfReportMethod.With(s.Peers, struct{}{}))
+	answers := askEach(ctx, cloudTimeout+clockTimeout, members, selfReportMethod.With(s.Replica.Peers(), struct{}{}))
 	for i, member := range members {
 		if report, answered := answers[member]; answered {
 			report.Machine = clocks[i].Machine

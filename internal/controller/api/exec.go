@@ -26,6 +26,7 @@ import (
 const inspectionLimit = 20 * time.Second
 
 // RemoteService runs users' commands and inspections on machines, through their agents.
+// It is also ErrandService, where an agent fetches such a request and sends its answer.
 type RemoteService struct {
 	Store   *store.Store
 	Writer  *Writer
@@ -196,15 +197,10 @@ func (s *RemoteService) sendToAgent(ctx context.Context, key domain.MachineKey, 
 	return s.Relay.Run(ctx, key, task, limit)
 }
 
-// ExecRelayService is where an agent fetches such a request, and sends its answer.
-type ExecRelayService struct {
-	Relay *execrelay.Exchange
-}
-
-func (s *ExecRelayService) TakeErrand(ctx context.Context, request *musterv1.TakeErrandRequest) (*musterv1.TakeErrandResponse, error) {
+func (s *RemoteService) TakeErrand(ctx context.Context, request *musterv1.TakeErrandRequest) (*musterv1.TakeErrandResponse, error) {
 	return s.Relay.Take(ctx, CallerOf(ctx).Machine, request.GetTicket())
 }
 
-func (s *ExecRelayService) AnswerErrand(ctx context.Context, request *musterv1.AnswerErrandRequest) (*musterv1.AnswerErrandResponse, error) {
+func (s *RemoteService) AnswerErrand(ctx context.Context, request *musterv1.AnswerErrandRequest) (*musterv1.AnswerErrandResponse, error) {
 	return &musterv1.AnswerErrandResponse{}, s.Relay.Answer(ctx, CallerOf(ctx).Machine, request)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/logstore"
 	"github.com/muster-ha/muster/internal/controller/peer"
+	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/logging"
@@ -40,12 +41,8 @@ const (
 // LogService stores agents' logs on this controller, and reads them back from all.
 type LogService struct {
 	Store   *store.Store
-	Replica interface {
-		Pinger
-		LeaderFinder
-	}
-	Peers *peer.Network
-	Clock clock.Clock
+	Replica *replica.Replica
+	Clock   clock.Clock
 }
 
 func (s *LogService) SendLogs(ctx context.Context, request *musterv1.SendLogsRequest) (*musterv1.SendLogsResponse, error) {
@@ -66,7 +63,7 @@ func (s *LogService) SendLogs(ctx context.Context, request *musterv1.SendLogsReq
 			Message: logging.Clip(record.GetMessage(), logging.MaxMessage),
 		})
 	}
-	if _, err := peer.Call(ctx, s.Peers, s.Peers.Self(), logstore.AppendMethod, batch); err != nil {
+	if _, err := peer.Call(ctx, s.Replica.Peers(), s.Replica.Member(), logstore.AppendMethod, batch); err != nil {
 		// An error of no kind would be logged, and so make more logs.
 		return nil, errors.WithType(errors.Annotate(err, "storing logs"), apierror.Unavailable)
 	}
@@ -126,7 +123,7 @@ func (s *LogService) ReadLogs(ctx context.Context, request *musterv1.ReadLogsReq
 	}
 	limit := pageLimit(request.GetLimit(), maxLogPage)
 	answers := askEach(ctx, logPageTimeout, members, func(ctx context.Context, member domain.MemberID) (logstore.Answer, error) {
-		return peer.Call(ctx, s.Peers, member, logstore.PageMethod, logstore.PageQuery{
+		return peer.Call(ctx, s.Replica.Peers(), member, logstore.PageMethod, logstore.PageQuery{
 			Query:       logstore.Query{Model: cursor.Model, Filter: filter, Limit: limit, Position: cursor.Positions[member]},
 			NewestFirst: request.GetNewestFirst(), After: cursor.Last,
 		})
@@ -167,7 +164,7 @@ func (s *LogService) FollowLogs(ctx context.Context, request *musterv1.FollowLog
 		}
 		answers := askEach(ctx, logTailTimeout, controllers.Membership.IDs(), func(ctx context.Context, member domain.MemberID) (logstore.Answer, error) {
 			query := logstore.Query{Model: cursor.Model, Filter: filter, Limit: maxLogPage, Position: cursor.Positions[member]}
-			return peer.Call(ctx, s.Peers, member, logstore.TailMethod, logstore.TailQuery{Query: query, Since: cursor.Since})
+			return peer.Call(ctx, s.Replica.Peers(), member, logstore.TailMethod, logstore.TailQuery{Query: query, Since: cursor.Since})
 		})
 		if ctx.Err() != nil {
 			return nil, ctx.Err()

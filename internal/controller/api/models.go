@@ -10,13 +10,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// ModelManagerService adds, lists and destroys models, and keeps the defaults for their config.
-type ModelManagerService struct {
-	Store  *store.Store
-	Writer *Writer
-}
-
-func (s *ModelManagerService) AddModel(ctx context.Context, request *musterv1.AddModelRequest) (*musterv1.AddModelResponse, error) {
+func (s *ModelService) AddModel(ctx context.Context, request *musterv1.AddModelRequest) (*musterv1.AddModelResponse, error) {
 	setting, err := findModel(ctx, s.Store, domain.ControllerModelName)
 	if err != nil {
 		return nil, err
@@ -48,7 +42,7 @@ func listedModel(setting store.ModelContext) *musterv1.ListedModel {
 	}
 }
 
-func (s *ModelManagerService) ListModels(ctx context.Context, _ *musterv1.ListModelsRequest) (*musterv1.ListModelsResponse, error) {
+func (s *ModelService) ListModels(ctx context.Context, _ *musterv1.ListModelsRequest) (*musterv1.ListModelsResponse, error) {
 	return store.Read(ctx, s.Store, func(r store.Reader) (*musterv1.ListModelsResponse, error) {
 		models, err := r.Models()
 		response := &musterv1.ListModelsResponse{}
@@ -69,7 +63,7 @@ func (s *ModelManagerService) ListModels(ctx context.Context, _ *musterv1.ListMo
 	})
 }
 
-func (s *ModelManagerService) DestroyModel(ctx context.Context, request *musterv1.DestroyModelRequest) (*musterv1.DestroyModelResponse, error) {
+func (s *ModelService) DestroyModel(ctx context.Context, request *musterv1.DestroyModelRequest) (*musterv1.DestroyModelResponse, error) {
 	setting, err := findModel(ctx, s.Store, request.GetModel())
 	if err != nil {
 		return nil, err
@@ -89,13 +83,13 @@ func wireRemovals(removals []store.Removal) []*musterv1.Removal {
 	return described
 }
 
-func (s *ModelManagerService) GetModelDefaults(ctx context.Context, _ *musterv1.GetModelDefaultsRequest) (*musterv1.GetModelDefaultsResponse, error) {
+func (s *ModelService) GetModelDefaults(ctx context.Context, _ *musterv1.GetModelDefaultsRequest) (*musterv1.GetModelDefaultsResponse, error) {
 	home, err := findModel(ctx, s.Store, domain.ControllerModelName)
 	schema := config.Model(home.Cloud.Description.Settings)
 	return &musterv1.GetModelDefaultsResponse{Entries: redactForCaller(ctx, entries(schema, home.Cluster.ModelDefaults)), BuiltIn: schema.WithDefaults(nil)}, err
 }
 
-func (s *ModelManagerService) SetModelDefaults(ctx context.Context, request *musterv1.SetModelDefaultsRequest) (*musterv1.SetModelDefaultsResponse, error) {
+func (s *ModelService) SetModelDefaults(ctx context.Context, request *musterv1.SetModelDefaultsRequest) (*musterv1.SetModelDefaultsResponse, error) {
 	home, err := findModel(ctx, s.Store, domain.ControllerModelName)
 	if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"crypto/tls"
 	stderrors "errors"
 	"net/http"
 	"slices"
@@ -10,10 +9,12 @@ import (
 
 	agentapi "github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
 )
 
 // damageTimeout is how long a silent controller has to say that it is damaged.
@@ -21,12 +22,10 @@ const damageTimeout = time.Second
 
 // Observer gathers what package status needs beyond the records: raft's health, and the agents' presence.
 type Observer struct {
-	Store       *store.Store
-	Replica     HealthReader
-	Self        domain.MemberID
-	Presence    PresenceReader
-	CACert      string
-	Certificate func() (*tls.Certificate, error)
+	Store    *store.Store
+	Replica  *replica.Replica
+	Presence PresenceReader
+	Agent    *agentconfig.Live
 }
 
 // describeLive describes machines with what the leader sees of them, or in a
@@ -94,7 +93,7 @@ func (o *Observer) describeControllers(ctx context.Context) (domain.Controllers,
 func (o *Observer) withUnrecordedDamage(ctx context.Context, controllers domain.Controllers) domain.Controllers {
 	var others []domain.MemberID
 	for _, machine := range controllers.Machines {
-		if member := machine.Member(); member != "" && member != o.Self {
+		if member := machine.Member(); member != "" && member != o.Replica.Member() {
 			others = append(others, member)
 		}
 	}
@@ -114,7 +113,7 @@ func (o *Observer) withUnrecordedDamage(ctx context.Context, controllers domain.
 }
 
 func (o *Observer) askIfDamaged(ctx context.Context, addresses []string) *agentapi.DamagedError {
-	client, err := agentapi.New(agentapi.Config{Addresses: addresses, CACert: o.CACert, Certificate: o.Certificate})
+	client, err := agentapi.New(agentapi.Config{Addresses: addresses, CACert: o.Agent.Get().CACert, Certificate: o.Agent.Certificate})
 	if err != nil {
 		return nil
 	}

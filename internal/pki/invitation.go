@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/hex"
-	"encoding/pem"
 	"fmt"
 	"strings"
 
@@ -77,5 +76,5 @@ func ParseInvitation(token string) (*musterv1.Invitation, error) {
 
 // InvitationCACert returns the CA that an invitation pins, in PEM.
 func InvitationCACert(invitation *musterv1.Invitation) string {
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: invitation.GetCaCertificate()}))
+	return encodePEM("CERTIFICATE", invitation.GetCaCertificate())
 }

@@ -70,17 +70,20 @@ func NewRequest(key crypto.Signer) ([]byte, error) {
 	return x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)
 }
 
-// RequestedKey checks a certificate request and returns its public key.
+// RequestedKey checks a certificate request and returns its public key, with the key's digest.
 // Nothing else in a request is trusted.
-func RequestedKey(der []byte) (crypto.PublicKey, error) {
+func RequestedKey(der []byte) (key crypto.PublicKey, digest domain.Digest, err error) {
 	request, err := x509.ParseCertificateRequest(der)
 	if err == nil {
 		err = request.CheckSignature()
 	}
-	if err != nil {
-		return nil, domain.NotValidf("bad certificate request: %v", err)
+	if err == nil {
+		digest, err = KeyDigest(request.PublicKey)
 	}
-	return request.PublicKey, nil
+	if err != nil {
+		return nil, "", domain.NotValidf("bad certificate request: %v", err)
+	}
+	return request.PublicKey, digest, nil
 }
 
 // KeyDigest identifies a public key.

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"net/netip"
 	"time"
 
 	"github.com/juju/clock"
@@ -135,14 +136,11 @@ func planOne(r store.Reader, setting store.ModelContext, adoptee plugins.Adoptee
 			return nil, err
 		}
 	}
-	planned := &musterv1.Adoption{
+	addresses := domain.PreferredAddresses(instance, config.ModelOf(model.EffectiveConfig(setting.Cluster)).DefaultSpace)
+	return &musterv1.Adoption{
 		Step: adoptionSteps[decision.Step], InstanceId: string(instance.ID), Name: instance.Name, Aliases: adoptee.Aliases,
-		Model: model.Name, Machine: string(decision.Machine.ID), Refusal: decision.Refusal,
-	}
-	for _, address := range domain.PreferredAddresses(instance, config.ModelOf(model.EffectiveConfig(setting.Cluster)).DefaultSpace) {
-		planned.Addresses = append(planned.Addresses, address.String())
-	}
-	return planned, nil
+		Model: model.Name, Machine: string(decision.Machine.ID), Refusal: decision.Refusal, Addresses: each(addresses, netip.Addr.String),
+	}, nil
 }
 
 func (s *AdoptionService) Adopt(ctx context.Context, request *musterv1.AdoptRequest) (*musterv1.AdoptResponse, error) {

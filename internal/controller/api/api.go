@@ -112,6 +112,17 @@ func askEach[T any](ctx context.Context, timeout time.Duration, members []domain
 	return answers
 }
 
+// each converts every item of a list.
+func each[From, To any](list []From, convert func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+func machineID(machine domain.Machine) domain.MachineID { return machine.Key.ID }
+
 func pageLimit(asked int32, most int) int {
 	if asked <= 0 {
 		return most

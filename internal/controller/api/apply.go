@@ -48,10 +48,8 @@ func (s *DeclarationService) Apply(ctx context.Context, request *musterv1.ApplyR
 	}
 	done, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), command)
 	response := &musterv1.ApplyResponse{
-		Removals: wireRemovals(done.Removals), ControllersKept: domain.Strings(done.Controllers.Maintained), IgnoredConstraints: ignored,
-	}
-	for _, machine := range done.Controllers.Added {
-		response.ControllersAdded = append(response.ControllersAdded, string(machine.Key.ID))
+		Removals: each(done.Removals, wireRemoval), IgnoredConstraints: ignored,
+		ControllersKept: domain.Strings(done.Controllers.Maintained), ControllersAdded: domain.Strings(each(done.Controllers.Added, machineID)),
 	}
 	for _, entry := range done.Machines {
 		response.Machines = append(response.Machines, &musterv1.LabelledMachine{

@@ -80,6 +80,7 @@ func controllerAssignment(controllers domain.Controllers, id domain.MachineID, b
 		ListenAddresses: controllers.ListenAddresses(self, ""),
 		ElectionTimeout: durationpb.New(controllers.Cluster.Settings().ElectionTimeout),
 		Peers:           map[string]string{},
+		Binaries:        domain.Strings(each(binaries, digestOf)),
 	}
 	for _, machine := range controllers.Machines {
 		address, known := controllers.PeerAddress(machine)
@@ -89,9 +90,6 @@ func controllerAssignment(controllers domain.Controllers, id domain.MachineID, b
 		case known && machine.Member() != "":
 			role.Peers[string(machine.Member())] = address.String()
 		}
-	}
-	for _, binary := range binaries {
-		role.Binaries = append(role.Binaries, string(binary.SHA256))
 	}
 	return role
 }

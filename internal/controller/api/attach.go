@@ -105,7 +105,7 @@ func (s *AgentStreams) Attach(ctx context.Context, request *musterv1.AttachReque
 				return err
 			}
 		case <-attached.superseded:
-			return replacedError(agent.Machine.ID)
+			return apierror.New(apierror.Aborted, "another agent has attached as machine %s", agent.Machine.ID)
 		case <-lostContact:
 			return admission.ErrLostContact
 		case <-ctx.Done():

@@ -124,15 +124,13 @@ func (s *BinaryService) survey(ctx context.Context, binaries []domain.Binary) (d
 	if err != nil {
 		return controllers, nil, err
 	}
-	digests := make([]domain.Digest, len(binaries))
-	for i, binary := range binaries {
-		digests[i] = binary.SHA256
-	}
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	holders, _ := blobshare.Survey(ctx, s.Replica.Peers(), members, digests...)
+	holders, _ := blobshare.Survey(ctx, s.Replica.Peers(), members, each(binaries, digestOf)...)
 	return controllers, holders, nil
 }
+
+func digestOf(binary domain.Binary) domain.Digest { return binary.SHA256 }
 
 // answeringMembers returns the members of raft that are not known to be down.
 func (s *BinaryService) answeringMembers(ctx context.Context) (controllers domain.Controllers, members []domain.MemberID, err error) {

@@ -22,13 +22,9 @@ type CertificateService struct {
 }
 
 func (s *CertificateService) Join(ctx context.Context, request *musterv1.JoinRequest) (*musterv1.JoinResponse, error) {
-	key, err := pki.RequestedKey(request.GetCertificateRequest())
+	key, digest, err := pki.RequestedKey(request.GetCertificateRequest())
 	if err != nil {
 		return nil, err
-	}
-	digest, err := pki.KeyDigest(key)
-	if err != nil {
-		return nil, invalid(err)
 	}
 	cluster, err := store.Read(ctx, s.Store, store.Reader.Cluster)
 	if err != nil {

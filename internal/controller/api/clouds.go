@@ -45,21 +45,17 @@ func (s *CloudService) GetCloud(ctx context.Context, _ *musterv1.GetCloudRequest
 	return response, nil
 }
 
-func describeSpaces(spaces []plugins.Space) []*musterv1.Space {
-	described := make([]*musterv1.Space, len(spaces))
-	for i, space := range spaces {
-		described[i] = &musterv1.Space{Id: space.ID, Name: space.Name}
-		for _, subnet := range space.Subnets {
-			described[i].Subnets = append(described[i].Subnets,
-				&musterv1.Subnet{Id: subnet.ID, Cidr: subnet.CIDR, VlanTag: int32(subnet.VLANTag), Zones: subnet.Zones})
-		}
+func describeSpace(space plugins.Space) *musterv1.Space {
+	described := &musterv1.Space{Id: space.ID, Name: space.Name}
+	for _, subnet := range space.Subnets {
+		described.Subnets = append(described.Subnets, &musterv1.Subnet{Id: subnet.ID, Cidr: subnet.CIDR, VlanTag: int32(subnet.VLANTag), Zones: subnet.Zones})
 	}
 	return described
 }
 
 func (s *CloudService) ListSpaces(ctx context.Context, request *musterv1.ListSpacesRequest) (*musterv1.ListSpacesResponse, error) {
 	setting, err := findModel(ctx, s.Store, request.GetModel())
-	return &musterv1.ListSpacesResponse{Spaces: describeSpaces(setting.Cloud.Spaces)}, err
+	return &musterv1.ListSpacesResponse{Spaces: each(setting.Cloud.Spaces, describeSpace)}, err
 }
 
 func (s *CloudService) ReloadSpaces(ctx context.Context, request *musterv1.ReloadSpacesRequest) (*musterv1.ReloadSpacesResponse, error) {
@@ -78,22 +74,16 @@ func (s *CloudService) ReloadSpaces(ctx context.Context, request *musterv1.Reloa
 		return nil, err
 	}
 	_, err = write(ctx, s.Writer, store.SetSpaces{Cloud: setting.Cloud.Name, Spaces: spaces})
-	return &musterv1.ReloadSpacesResponse{Spaces: describeSpaces(spaces)}, err
+	return &musterv1.ReloadSpacesResponse{Spaces: each(spaces, describeSpace)}, err
 }
 
 func (s *CloudService) UpdateCredential(ctx context.Context, request *musterv1.UpdateCredentialRequest) (*musterv1.UpdateCredentialResponse, error) {
 	var cloud domain.Cloud
-	var cluster domain.Cluster
-	var records clouds.Records
-	err := s.Store.View(ctx, func(r store.Reader) (err error) {
+	records, err := store.Read(ctx, s.Store, func(r store.Reader) (_ clouds.Records, err error) {
 		if cloud, err = r.Cloud(domain.CloudName(request.GetCloud())); err != nil {
-			return err
+			return clouds.Records{}, err
 		}
-		if cluster, err = r.Cluster(); err != nil {
-			return err
-		}
-		records, err = clouds.ReadRecords(r)
-		return err
+		return clouds.ReadRecords(r)
 	})
 	if err != nil {
 		return nil, err
@@ -105,7 +95,7 @@ func (s *CloudService) UpdateCredential(ctx context.Context, request *musterv1.U
 	}
 	err = s.Clouds.consult(ctx, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) error {
 		// Another account's key would work, and make every instance look lost.
-		listed, err := host.ListOnly(ctx, cluster.UUID, sentinels)
+		listed, err := host.ListOnly(ctx, records.Controllers.Cluster.UUID, sentinels)
 		seesOne := slices.ContainsFunc(listed, func(instance plugins.Instance) bool { return slices.Contains(sentinels, instance.ID) })
 		if err == nil && len(sentinels) > 0 && !seesOne {
 			return errors.New("the credential shows none of this cluster's instances; it must be for the same account")

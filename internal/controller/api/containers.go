@@ -51,21 +51,16 @@ func decodeReport[T any](content []byte) (report T, err error) {
 	return report, invalid(json.Unmarshal(content, &report))
 }
 
-// hostLedger is up to date: the host may have written through another controller.
-func (s *ContainerService) hostLedger(ctx context.Context) (clouds.Ledger, error) {
-	return clouds.Ledger{Store: s.Store, Proposer: s.Replica, Blobs: s.Blobs}, s.Replica.Sync(ctx)
-}
-
 func (s *ContainerService) GetContainerJob(ctx context.Context, request *musterv1.GetContainerJobRequest) (*musterv1.GetContainerJobResponse, error) {
 	key := domain.MachineKey{Model: CallerOf(ctx).Machine.Model, ID: domain.MachineID(request.GetContainer())}
 	if err := checkOwnContainer(ctx, key); err != nil {
 		return nil, err
 	}
-	ledger, err := s.hostLedger(ctx)
-	if err != nil {
+	// The host may have written through another controller.
+	if err := s.Replica.Sync(ctx); err != nil {
 		return nil, err
 	}
-	job, err := ledger.Job(ctx, key)
+	job, err := clouds.Ledger{Store: s.Store, Proposer: s.Replica, Blobs: s.Blobs}.Job(ctx, key)
 	if err != nil {
 		return nil, err
 	}

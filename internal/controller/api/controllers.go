@@ -48,25 +48,19 @@ func (s *ControllerService) GetController(ctx context.Context, request *musterv1
 			return err
 		}
 		response.Cloud, response.Region = string(setting.Cloud.Name), setting.Cloud.Spec.Region
-		if response.Models, err = summariseModels(r); err != nil {
+		models, err := listModels(r)
+		if err != nil {
 			return err
 		}
+		response.Models = each(models, summariseModel)
 		response.AppliedIndex, err = r.Index()
 		return err
 	})
 }
 
-func summariseModels(r store.Reader) ([]*musterv1.ModelSummary, error) {
-	models, err := r.Models()
-	summaries := make([]*musterv1.ModelSummary, len(models))
-	for i, model := range models {
-		machines, cores, err := r.Tally(model.UUID)
-		if err != nil {
-			return nil, err
-		}
-		summaries[i] = &musterv1.ModelSummary{Name: model.Name, Uuid: string(model.UUID), MachineCount: int32(machines), CoreCount: cores}
-	}
-	return summaries, err
+func summariseModel(model *musterv1.ListedModel) *musterv1.ModelSummary {
+	info := model.GetInfo()
+	return &musterv1.ModelSummary{Name: info.GetName(), Uuid: info.GetUuid(), MachineCount: model.GetMachineCount(), CoreCount: model.GetCoreCount()}
 }
 
 func (s *ControllerService) EnableHA(ctx context.Context, request *musterv1.EnableHARequest) (*musterv1.EnableHAResponse, error) {
@@ -88,10 +82,7 @@ func (s *ControllerService) EnableHA(ctx context.Context, request *musterv1.Enab
 	response := &musterv1.EnableHAResponse{
 		Maintained: domain.Strings(changes.Maintained), Converted: domain.Strings(changes.Converted),
 		Reconstrained: domain.Strings(changes.Reconstrained), IgnoredConstraints: setting.Cloud.Ignored(wanted),
-		Waiting: map[string]string{},
-	}
-	for _, machine := range changes.Added {
-		response.Added = append(response.Added, string(machine.Key.ID))
+		Added: domain.Strings(each(changes.Added, machineID)), Waiting: map[string]string{},
 	}
 	if request.GetDryRun() {
 		if response.Prospects, err = s.Planner.prospects(ctx, changes.Added, changes.Converted...); err != nil {

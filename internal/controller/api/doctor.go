@@ -93,11 +93,10 @@ func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseReques
 // controllers are worth waiting for.
 func (s *DoctorService) examineControllers(ctx context.Context, controllers domain.Controllers) (clocks []diagnosis.ClockReading, all []diagnosis.SelfReport) {
 	clocks = readClocks(ctx, s.Replica.Peers(), s.Clock, controllers)
-	members := make([]domain.MemberID, len(clocks))
-	for i, reading := range clocks {
+	members := each(clocks, func(reading diagnosis.ClockReading) domain.MemberID {
 		machine, _ := controllers.ByID(reading.Machine)
-		members[i] = machine.Member()
-	}
+		return machine.Member()
+	})
 	answers := askEach(ctx, cloudTimeout+clockTimeout, members, selfReportMethod.With(s.Replica.Peers(), struct{}{}))
 	for i, member := range members {
 		if report, answered := answers[member]; answered {

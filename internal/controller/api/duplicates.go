@@ -58,10 +58,6 @@ func duplicateError(id domain.MachineID) error {
 			"To use it instead, stop the other, and then restart this one", id)
 }
 
-func replacedError(id domain.MachineID) error {
-	return apierror.New(apierror.Aborted, "another agent has attached as machine %s", id)
-}
-
 // attachment is what an agent holds for as long as it is attached.
 type attachment struct {
 	tickets <-chan *musterv1.Ticket

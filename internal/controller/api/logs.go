@@ -136,7 +136,7 @@ func (s *LogService) ReadLogs(ctx context.Context, request *musterv1.ReadLogsReq
 		cursor.Last = &records[len(records)-1].Key
 	}
 	encoded, err := json.Marshal(cursor)
-	return &musterv1.ReadLogsResponse{Records: wireLogs(records), More: more, Cursor: encoded, Unreachable: cursor.Unreachable}, err
+	return &musterv1.ReadLogsResponse{Records: each(records, wireLog), More: more, Cursor: encoded, Unreachable: cursor.Unreachable}, err
 }
 
 func (s *LogService) FollowLogs(ctx context.Context, request *musterv1.FollowLogsRequest) (*musterv1.FollowLogsResponse, error) {
@@ -172,7 +172,7 @@ func (s *LogService) FollowLogs(ctx context.Context, request *musterv1.FollowLog
 		records, more := cursor.advance(controllers, answers, false)
 		if len(records) > 0 || more || !slices.Equal(known, cursor.Unreachable) || s.Clock.Now().Sub(began) > longestLogWait {
 			encoded, err := json.Marshal(cursor)
-			return &musterv1.FollowLogsResponse{Records: wireLogs(records), Cursor: encoded, Unreachable: cursor.Unreachable}, err
+			return &musterv1.FollowLogsResponse{Records: each(records, wireLog), Cursor: encoded, Unreachable: cursor.Unreachable}, err
 		}
 		if err := loop.Pause(ctx, s.Clock, logPollEvery, nil); err != nil {
 			return nil, err
@@ -212,12 +212,8 @@ func unanswered[Answer any](controllers domain.Controllers, answers map[domain.M
 	return ids
 }
 
-func wireLogs(records []logstore.Record) []*musterv1.LogRecord {
-	wire := make([]*musterv1.LogRecord, len(records))
-	for i, r := range records {
-		wire[i] = &musterv1.LogRecord{
-			Entity: string(r.Entity), Time: timestamppb.New(time.Unix(0, r.Time)), Sequence: r.Sequence, Level: r.Level, Module: r.Module, Message: r.Message,
-		}
+func wireLog(r logstore.Record) *musterv1.LogRecord {
+	return &musterv1.LogRecord{
+		Entity: string(r.Entity), Time: timestamppb.New(time.Unix(0, r.Time)), Sequence: r.Sequence, Level: r.Level, Module: r.Module, Message: r.Message,
 	}
-	return wire
 }

@@ -81,7 +81,7 @@ func (s *MachineService) RemoveMachines(ctx context.Context, request *musterv1.R
 		return nil, err
 	}
 	removals, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), command)
-	return &musterv1.RemoveMachinesResponse{Removals: wireRemovals(removals)}, err
+	return &musterv1.RemoveMachinesResponse{Removals: each(removals, wireRemoval)}, err
 }
 
 func (s *MachineService) RetryProvisioning(ctx context.Context, request *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error) {

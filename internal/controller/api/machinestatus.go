@@ -89,11 +89,7 @@ func (w machineWatcher) topics() []store.Topic {
 	if len(w.ids) == 0 {
 		return []store.Topic{store.AnyMachine()}
 	}
-	topics := make([]store.Topic, len(w.ids))
-	for i, id := range w.ids {
-		topics[i] = store.Machine(domain.MachineKey{Model: w.model, ID: id})
-	}
-	return topics
+	return each(w.ids, func(id domain.MachineID) store.Topic { return store.Machine(domain.MachineKey{Model: w.model, ID: id}) })
 }
 
 func (w machineWatcher) update(r store.Reader, changed []domain.MachineKey, everything bool) (*musterv1.WatchMachinesResponse, error) {

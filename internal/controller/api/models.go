@@ -43,24 +43,26 @@ func listedModel(setting store.ModelContext) *musterv1.ListedModel {
 }
 
 func (s *ModelService) ListModels(ctx context.Context, _ *musterv1.ListModelsRequest) (*musterv1.ListModelsResponse, error) {
-	return store.Read(ctx, s.Store, func(r store.Reader) (*musterv1.ListModelsResponse, error) {
-		models, err := r.Models()
-		response := &musterv1.ListModelsResponse{}
-		for _, model := range models {
-			setting, err := r.ModelContext(model.UUID)
-			if err != nil {
-				return nil, err
-			}
-			machines, cores, err := r.Tally(model.UUID)
-			if err != nil {
-				return nil, err
-			}
-			listed := listedModel(setting)
-			listed.MachineCount, listed.CoreCount = int32(machines), cores
-			response.Models = append(response.Models, listed)
+	models, err := store.Read(ctx, s.Store, listModels)
+	return &musterv1.ListModelsResponse{Models: models}, err
+}
+
+func listModels(r store.Reader) ([]*musterv1.ListedModel, error) {
+	models, err := r.Models()
+	listed := make([]*musterv1.ListedModel, len(models))
+	for i, model := range models {
+		setting, err := r.ModelContext(model.UUID)
+		if err != nil {
+			return nil, err
 		}
-		return response, err
-	})
+		machines, cores, err := r.Tally(model.UUID)
+		if err != nil {
+			return nil, err
+		}
+		listed[i] = listedModel(setting)
+		listed[i].MachineCount, listed[i].CoreCount = int32(machines), cores
+	}
+	return listed, err
 }
 
 func (s *ModelService) DestroyModel(ctx context.Context, request *musterv1.DestroyModelRequest) (*musterv1.DestroyModelResponse, error) {
@@ -69,18 +71,14 @@ func (s *ModelService) DestroyModel(ctx context.Context, request *musterv1.Destr
 		return nil, err
 	}
 	removals, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), store.DestroyModel{Model: setting.Model.UUID, Force: request.GetForce()})
-	return &musterv1.DestroyModelResponse{Uuid: string(setting.Model.UUID), Removals: wireRemovals(removals)}, err
+	return &musterv1.DestroyModelResponse{Uuid: string(setting.Model.UUID), Removals: each(removals, wireRemoval)}, err
 }
 
-func wireRemovals(removals []store.Removal) []*musterv1.Removal {
-	described := make([]*musterv1.Removal, len(removals))
-	for i, removal := range removals {
-		described[i] = &musterv1.Removal{
-			Machine: string(removal.ID), InstanceId: string(removal.Instance), DisplayName: removal.Name, Started: removal.Started,
-			Controller: removal.Controller, KeepInstance: removal.KeepInstance, Already: removal.Already,
-		}
+func wireRemoval(removal store.Removal) *musterv1.Removal {
+	return &musterv1.Removal{
+		Machine: string(removal.ID), InstanceId: string(removal.Instance), DisplayName: removal.Name, Started: removal.Started,
+		Controller: removal.Controller, KeepInstance: removal.KeepInstance, Already: removal.Already,
 	}
-	return described
 }
 
 func (s *ModelService) GetModelDefaults(ctx context.Context, _ *musterv1.GetModelDefaultsRequest) (*musterv1.GetModelDefaultsResponse, error) {

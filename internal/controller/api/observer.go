@@ -40,10 +40,8 @@ func (o *Observer) describeLive(ctx context.Context, view status.View, machines 
 		}
 	} else if len(machines) > 0 {
 		var ids []domain.MachineID
-		for _, machine := range machines {
-			if !all {
-				ids = append(ids, machine.Key.ID)
-			}
+		if !all {
+			ids = each(machines, func(machine domain.Provisioning) domain.MachineID { return machine.Key.ID })
 		}
 		var err error
 		if view.Leader, view.Health, err = o.Replica.Health(ctx); err != nil {
@@ -54,17 +52,13 @@ func (o *Observer) describeLive(ctx context.Context, view status.View, machines 
 			return nil, err
 		}
 	}
-	described := make([]*musterv1.Machine, len(machines))
-	for i, machine := range machines {
-		described[i] = view.Machine(machine)
-	}
-	return described, nil
+	return each(machines, view.Machine), nil
 }
 
 // describeControllers describes every controller machine, whatever its state.
 func (o *Observer) describeControllers(ctx context.Context) (domain.Controllers, []*musterv1.Machine, error) {
 	var view status.View
-	machines, err := store.Read(ctx, o.Store, func(r store.Reader) (machines []domain.Provisioning, err error) {
+	machines, err := store.Read(ctx, o.Store, func(r store.Reader) ([]domain.Provisioning, error) {
 		cluster, err := r.Cluster()
 		if err != nil {
 			return nil, err
@@ -72,14 +66,7 @@ func (o *Observer) describeControllers(ctx context.Context) (domain.Controllers,
 		if view, err = readView(r, cluster.ControllerModel); err != nil {
 			return nil, err
 		}
-		for _, machine := range view.Controllers.Machines {
-			provisioning, err := r.Provisioning(machine.Key)
-			if err != nil {
-				return nil, err
-			}
-			machines = append(machines, provisioning)
-		}
-		return machines, nil
+		return existing(r, each(view.Controllers.Machines, func(machine domain.Controller) domain.MachineKey { return machine.Key }))
 	})
 	if err != nil {
 		return domain.Controllers{}, nil, err
@@ -169,8 +156,12 @@ func selectMachines(r store.Reader, model domain.ModelUUID, ids []domain.Machine
 		}
 	}
 	slices.SortFunc(keys, domain.MachineKey.Compare)
-	var found []domain.Provisioning
-	for _, key := range slices.Compact(keys) {
+	return existing(r, slices.Compact(keys))
+}
+
+// existing reads those of some machines that have a record.
+func existing(r store.Reader, keys []domain.MachineKey) (found []domain.Provisioning, _ error) {
+	for _, key := range keys {
 		provisioning, err := r.Provisioning(key)
 		if err != nil {
 			return nil, err

@@ -70,16 +70,15 @@ func describePlugin(binary domain.Binary, controllers domain.Controllers, holder
 // ServeUpload takes a plugin, and makes it the one for its type of cloud.
 func (s *PluginService) ServeUpload(w http.ResponseWriter, request *http.Request) error {
 	added, err := s.addPlugin(request.Context(), strings.TrimPrefix(request.URL.Path, agentapi.PluginPath), http.MaxBytesReader(w, request.Body, agentapi.MaxPluginSize))
-	var body []byte
-	if err == nil {
-		body, err = protojson.Marshal(added)
-	}
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(body)
-	return nil
+	body, err := protojson.Marshal(added)
+	if err == nil {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(body)
+	}
+	return err
 }
 
 func (s *PluginService) addPlugin(ctx context.Context, sha256 string, content io.Reader) (*musterv1.AddPluginResponse, error) {

@@ -66,9 +66,11 @@ func (s *SelfCheck) ownReport(ctx context.Context) (diagnosis.SelfReport, error)
 	if report.DiskFree, report.DiskSize, err = diskSpace(s.Agent); err != nil {
 		report.DiskFault = err.Error()
 	}
-	if report.StrayContainers, err = s.Strays.describe(ctx, s.Store, s.Clock.Now()); err != nil {
+	names, err := store.Read(ctx, s.Store, modelNames)
+	if err != nil {
 		return report, err
 	}
+	report.StrayContainers = s.Strays.recent(names, s.Clock.Now())
 	clouds, err := store.Read(ctx, s.Store, store.Reader.Clouds)
 	faults := make([]error, len(clouds))
 	var asking sync.WaitGroup

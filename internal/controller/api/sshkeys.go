@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -28,7 +27,7 @@ func keysDigest(model config.Values) string {
 func (s *SSHService) ListSSHKeys(ctx context.Context, request *musterv1.ListSSHKeysRequest) (*musterv1.ListSSHKeysResponse, error) {
 	setting, err := findModel(ctx, s.Store, request.GetModel())
 	ring := setting.KeyRing()
-	keys := describeKeys(ring.Keys)
+	keys := each(ring.Keys, describeKey)
 	for _, key := range keys {
 		key.Owners = domain.Strings(ring.Owners[key.GetFingerprint()])
 	}
@@ -62,7 +61,7 @@ func (s *SSHService) ChangeSSHKeys(ctx context.Context, request *musterv1.Change
 	}
 	changes, err := write(ctx, s.Writer, change)
 	return &musterv1.ChangeSSHKeysResponse{
-		Added: describeKeys(changes.Added), Removed: describeKeys(changes.Removed), Present: describeKeys(changes.Present),
+		Added: each(changes.Added, describeKey), Removed: each(changes.Removed, describeKey), Present: each(changes.Present, describeKey),
 	}, err
 }
 
@@ -77,29 +76,8 @@ func (s *SSHService) keyOwner(ctx context.Context, name string) (domain.UserName
 	return domain.ParseUserName(name)
 }
 
-// describeUserKeys names the model of each key.
-func (s *UserService) describeUserKeys(ctx context.Context, keys []domain.UserKey) ([]*musterv1.UserSSHKey, error) {
-	names, err := store.Read(ctx, s.Store, modelNames)
-	if err != nil {
-		return nil, err
-	}
-	var described []*musterv1.UserSSHKey
-	for _, of := range keys {
-		for _, key := range sshkeys.List(of.Line) {
-			described = append(described, &musterv1.UserSSHKey{
-				Model: cmp.Or(names[of.Model], string(of.Model)), Fingerprint: key.Fingerprint, Comment: key.Comment,
-			})
-		}
-	}
-	return described, nil
-}
-
-func describeKeys(keys []sshkeys.Key) []*musterv1.SSHKey {
-	described := make([]*musterv1.SSHKey, len(keys))
-	for i, key := range keys {
-		described[i] = &musterv1.SSHKey{Line: key.Line, Fingerprint: key.Fingerprint, Comment: key.Comment}
-	}
-	return described
+func describeKey(key sshkeys.Key) *musterv1.SSHKey {
+	return &musterv1.SSHKey{Line: key.Line, Fingerprint: key.Fingerprint, Comment: key.Comment}
 }
 
 func (s *SSHService) SyncLogin(ctx context.Context, request *musterv1.SyncLoginRequest) (*musterv1.SyncLoginResponse, error) {

@@ -1,15 +1,12 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/juju/errors"
-
-	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/diagnosis"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/pki"
@@ -32,14 +29,6 @@ type strayCall struct {
 	at      time.Time
 }
 
-// recent returns the calls that are still remembered.
-func (s *StrayContainers) recent(now time.Time) []strayCall {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	maps.DeleteFunc(s.calls, func(_ plugins.Claim, call strayCall) bool { return now.Sub(call.at) > strayMemory })
-	return slices.Collect(maps.Values(s.calls))
-}
-
 // Add remembers the call of a container's agent, of an earlier generation, that an up-to-date replica has refused.
 func (s *StrayContainers) Add(ctx context.Context, agent pki.Identity, now time.Time) {
 	s.mu.Lock()
@@ -50,16 +39,14 @@ func (s *StrayContainers) Add(ctx context.Context, agent pki.Identity, now time.
 	s.calls[agent.Claim] = strayCall{machine: agent.Machine, from: connectionOf(ctx).host, at: now}
 }
 
-func (s *StrayContainers) describe(ctx context.Context, state *store.Store, now time.Time) (strays []diagnosis.StrayContainer, err error) {
-	for _, call := range s.recent(now) {
-		stray := diagnosis.StrayContainer{Model: string(call.machine.Model), ID: call.machine.ID, Address: call.from}
-		model, err := store.Read(ctx, state, func(r store.Reader) (domain.Model, error) { return r.Model(call.machine.Model) })
-		if err == nil {
-			stray.Model = model.Name
-		} else if !errors.Is(err, errors.NotFound) {
-			return nil, err
-		}
-		strays = append(strays, stray)
+// recent describes the calls that are still remembered.
+func (s *StrayContainers) recent(modelNames map[domain.ModelUUID]string, now time.Time) (strays []diagnosis.StrayContainer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.calls, func(_ plugins.Claim, call strayCall) bool { return now.Sub(call.at) > strayMemory })
+	for _, call := range s.calls {
+		model := call.machine.Model
+		strays = append(strays, diagnosis.StrayContainer{Model: cmp.Or(modelNames[model], string(model)), ID: call.machine.ID, Address: call.from})
 	}
-	return strays, nil
+	return strays
 }

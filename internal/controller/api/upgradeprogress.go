@@ -63,11 +63,7 @@ func (s *UpgradeService) GetUpgrade(ctx context.Context, request *musterv1.GetUp
 	if len(machines) == 0 {
 		return response, nil
 	}
-	ids := make([]domain.MachineID, len(machines))
-	for i, machine := range machines {
-		ids[i] = machine.Key.ID
-	}
-	agents, err := s.Presence.Snapshot(ctx, model.UUID, ids)
+	agents, err := s.Presence.Snapshot(ctx, model.UUID, each(machines, machineID))
 	for _, machine := range machines {
 		rollout, _ := cluster.Behind(model, machine)
 		failure := machine.FailureOf(rollout)

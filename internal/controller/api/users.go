@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/sshkeys"
 	"github.com/muster-ha/muster/internal/pki"
 )
 
@@ -143,6 +144,23 @@ func (s *UserService) EnableUser(ctx context.Context, request *musterv1.EnableUs
 	return &musterv1.EnableUserResponse{WasSuspended: enabled.WasSuspended, AddedKeys: keys}, err
 }
 
+// describeUserKeys names the model of each key.
+func (s *UserService) describeUserKeys(ctx context.Context, keys []domain.UserKey) ([]*musterv1.UserSSHKey, error) {
+	names, err := store.Read(ctx, s.Store, modelNames)
+	if err != nil {
+		return nil, err
+	}
+	var described []*musterv1.UserSSHKey
+	for _, of := range keys {
+		for _, key := range sshkeys.List(of.Line) {
+			described = append(described, &musterv1.UserSSHKey{
+				Model: cmp.Or(names[of.Model], string(of.Model)), Fingerprint: key.Fingerprint, Comment: key.Comment,
+			})
+		}
+	}
+	return described, nil
+}
+
 // spendInvitation writes nothing for a token that is no longer good, or whoever
 // holds one could fill the audit log with refusals.
 func (s *UserService) spendInvitation(ctx context.Context, invitee pki.Identity, key domain.Digest) error {
@@ -167,13 +185,9 @@ func (s *UserService) spendInvitation(ctx context.Context, invitee pki.Identity,
 }
 
 func (s *UserService) Register(ctx context.Context, request *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error) {
-	key, err := pki.RequestedKey(request.GetCertificateRequest())
+	key, digest, err := pki.RequestedKey(request.GetCertificateRequest())
 	if err != nil {
 		return nil, err
-	}
-	digest, err := pki.KeyDigest(key)
-	if err != nil {
-		return nil, invalid(err)
 	}
 	who := CallerOf(ctx).Identity
 	if err := s.spendInvitation(ctx, who, digest); err != nil {

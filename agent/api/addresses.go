@@ -1,6 +1,7 @@
 package api
 
 import (
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -98,11 +99,7 @@ func (b *addressBook) replace(addresses []string) {
 	changed := len(addresses) > 0 && !slices.Equal(addresses, sortedSet(b.addresses))
 	if changed {
 		b.addresses = addresses
-		for address := range b.failedAt {
-			if !slices.Contains(addresses, address) {
-				delete(b.failedAt, address)
-			}
-		}
+		maps.DeleteFunc(b.failedAt, func(address string, _ time.Time) bool { return !slices.Contains(addresses, address) })
 	}
 	b.mu.Unlock()
 	if changed && b.onChange != nil {

@@ -124,6 +124,10 @@ func New(config Config) (*Client, error) {
 	}, nil
 }
 
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
 // Options are the options that the service clients are made with.
 func Options() []connect.ClientOption {
 	// Compressing small messages costs more time and memory than it saves.

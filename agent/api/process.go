@@ -43,25 +43,18 @@ func AgentProcessOf(header http.Header) AgentProcess {
 }
 
 // withProcess returns a transport that names the agent in each request.
-func withProcess(next http.RoundTripper, process func() AgentProcess) http.RoundTripper {
-	if process == nil {
+func withProcess(next http.RoundTripper, current func() AgentProcess) http.RoundTripper {
+	if current == nil {
 		return next
 	}
-	return processHeaders{next: next, process: process}
-}
-
-type processHeaders struct {
-	next    http.RoundTripper
-	process func() AgentProcess
-}
-
-func (p processHeaders) RoundTrip(request *http.Request) (*http.Response, error) {
-	process := p.process()
-	request = request.Clone(request.Context())
-	request.Header.Set(headerAgentRun, process.Run)
-	request.Header.Set(headerAgentFolder, string(process.Folder))
-	if process.Refused {
-		request.Header.Set(headerAgentRefused, "true")
-	}
-	return p.next.RoundTrip(request)
+	return roundTripFunc(func(request *http.Request) (*http.Response, error) {
+		process := current()
+		request = request.Clone(request.Context())
+		request.Header.Set(headerAgentRun, process.Run)
+		request.Header.Set(headerAgentFolder, string(process.Folder))
+		if process.Refused {
+			request.Header.Set(headerAgentRefused, "true")
+		}
+		return next.RoundTrip(request)
+	})
 }

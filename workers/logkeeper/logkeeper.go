@@ -18,6 +18,7 @@ import (
 	"github.com/muster-ha/muster/internal/base/notify"
 	"github.com/muster-ha/muster/internal/controller/logstore"
 	"github.com/muster-ha/muster/internal/controller/peer"
+	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -84,21 +85,19 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		return nil, errors.Annotate(err, "opening the log store")
 	}
 	w := &Worker{config: config, logs: logs, damaged: notify.NewSignal()}
-	stops := []func(){
+	stop := peer.Together(
 		serve(w, logstore.AppendMethod, w.append),
 		serve(w, logstore.PageMethod, logs.Page),
 		serve(w, logstore.TailMethod, logs.Tail),
 		serve(w, logstore.ChangesMethod, logs.Changes),
-		serve(w, logstore.LatestMethod, func(ctx context.Context, _ struct{}) ([]logstore.Change, error) { return logs.Latest(ctx) }),
-		serve(w, logstore.RecordChangesMethod, func(_ context.Context, changes []logstore.Change) (struct{}, error) {
+		serve(w, logstore.LatestMethod, func(ctx context.Context, _ struct{}) ([]presence.Change, error) { return logs.Latest(ctx) }),
+		serve(w, logstore.RecordChangesMethod, func(_ context.Context, changes []presence.Change) (struct{}, error) {
 			return struct{}{}, logs.RecordChanges(changes)
 		}),
-	}
+	)
 	return w, w.Start("log-keeper", func(ctx context.Context) error {
 		err := w.run(ctx)
-		for _, stop := range stops {
-			stop()
-		}
+		stop()
 		closed := logs.Close()
 		if errors.Is(err, errDamaged) {
 			closed = logstore.Erase(config.Dir)
@@ -161,7 +160,7 @@ func (w *Worker) run(ctx context.Context) error {
 // clean syncs before it deletes anything, since the replica may be behind.
 func (w *Worker) clean(ctx context.Context, sweep bool) (err error) {
 	models := w.logs.Models()
-	var changes []logstore.Change
+	var changes []presence.Change
 	if sweep {
 		if changes, err = w.logs.Latest(ctx); err != nil {
 			return err
@@ -183,7 +182,7 @@ func (w *Worker) clean(ctx context.Context, sweep bool) (err error) {
 	return w.logs.Clean(cleanup)
 }
 
-func planCleanup(r store.Reader, budget int64, logged []domain.ModelUUID, changes []logstore.Change) (cleanup logstore.Cleanup, err error) {
+func planCleanup(r store.Reader, budget int64, logged []domain.ModelUUID, changes []presence.Change) (cleanup logstore.Cleanup, err error) {
 	cluster, err := r.Cluster()
 	if err != nil {
 		return cleanup, err

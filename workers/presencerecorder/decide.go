@@ -3,7 +3,6 @@ package presencerecorder
 import (
 	"time"
 
-	"github.com/muster-ha/muster/internal/controller/logstore"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -13,7 +12,7 @@ type machines map[domain.MachineKey]bool
 // lastChanges is the time of each machine's last change in one log store.
 type lastChanges map[domain.MachineKey]time.Time
 
-func (l lastChanges) add(changes []logstore.Change) {
+func (l lastChanges) add(changes []presence.Change) {
 	for _, change := range changes {
 		l[change.Machine] = change.At
 	}
@@ -27,11 +26,11 @@ type view struct {
 }
 
 // lackingFrom returns the leader's findings that are newer than a store's.
-func (v view) lackingFrom(stored lastChanges) (changes []logstore.Change) {
+func (v view) lackingFrom(stored lastChanges) (changes []presence.Change) {
 	for model, snapshot := range v.snapshots {
 		for id, since := range snapshot.Since {
 			if machine := (domain.MachineKey{Model: model, ID: id}); v.running[machine] && since.After(stored[machine]) {
-				changes = append(changes, logstore.Change{Machine: machine, At: since, Down: snapshot.Of(id).Down()})
+				changes = append(changes, presence.Change{Machine: machine, At: since, Down: snapshot.Of(id).Down()})
 			}
 		}
 	}

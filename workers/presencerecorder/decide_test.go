@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-ha/muster/internal/controller/logstore"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -18,12 +17,12 @@ func TestAStoreIsSentOnlyWhatItLacks(t *testing.T) {
 		state         presence.State
 		since, stored time.Time
 		removed       bool
-		want          []logstore.Change
+		want          []presence.Change
 	}{
 		"never down":        {state: presence.Attached},
-		"gone down":         {state: presence.Absent, since: at, want: []logstore.Change{{Machine: machine, At: at, Down: true}}},
-		"a silent member":   {state: presence.Missing, since: at, want: []logstore.Change{{Machine: machine, At: at, Down: true}}},
-		"come back":         {state: presence.Attached, since: at, stored: at.Add(-time.Hour), want: []logstore.Change{{Machine: machine, At: at}}},
+		"gone down":         {state: presence.Absent, since: at, want: []presence.Change{{Machine: machine, At: at, Down: true}}},
+		"a silent member":   {state: presence.Missing, since: at, want: []presence.Change{{Machine: machine, At: at, Down: true}}},
+		"come back":         {state: presence.Attached, since: at, stored: at.Add(-time.Hour), want: []presence.Change{{Machine: machine, At: at}}},
 		"stored already":    {state: presence.Absent, since: at, stored: at},
 		"after an election": {state: presence.Expected, since: at, stored: at},
 		"removed":           {state: presence.Absent, since: at, removed: true},

@@ -145,7 +145,7 @@ func (w *Worker) pass(ctx context.Context, controllers domain.Controllers) error
 		return err
 	}
 	w.readStores(ctx, controllers.Membership)
-	lacking := map[domain.MemberID][]logstore.Change{}
+	lacking := map[domain.MemberID][]presence.Change{}
 	var behind []domain.MemberID
 	for member, stored := range w.stored {
 		if lacking[member] = seen.lackingFrom(stored); len(lacking[member]) > 0 {

@@ -42,19 +42,11 @@ type SelfCheck struct {
 
 // ServePeers answers other controllers' questions about this one.
 func (s *SelfCheck) ServePeers() (stop func()) {
-	stopClock := peer.Serve(s.Peers, clockMethod, func(context.Context, domain.MemberID, struct{}) (time.Time, error) {
-		return s.Clock.Now(), nil
-	})
-	stopReports := peer.Serve(s.Peers, selfReportMethod, func(ctx context.Context, _ domain.MemberID, _ struct{}) (diagnosis.SelfReport, error) {
-		return s.ownReport(ctx)
-	})
-	return func() {
-		stopClock()
-		stopReports()
-	}
+	now := func(context.Context, domain.MemberID, struct{}) (time.Time, error) { return s.Clock.Now(), nil }
+	return peer.Together(peer.Serve(s.Peers, clockMethod, now), peer.Serve(s.Peers, selfReportMethod, s.ownReport))
 }
 
-func (s *SelfCheck) ownReport(ctx context.Context) (diagnosis.SelfReport, error) {
+func (s *SelfCheck) ownReport(ctx context.Context, _ domain.MemberID, _ struct{}) (diagnosis.SelfReport, error) {
 	certificate, err := pki.ParseCertificate(s.Agent.Get().Certificate)
 	if err != nil {
 		return diagnosis.SelfReport{}, err

@@ -52,7 +52,7 @@ func Serve(peers *peer.Network, dir blobs.Dir) (stop func()) {
 		_, err := domain.ParseDigest(string(digest))
 		return err != nil || !dir.Has(digest)
 	}
-	stops := []func(){
+	return peer.Together(
 		peer.Serve(peers, holdsMethod, func(_ context.Context, _ domain.MemberID, digests []domain.Digest) ([]domain.Digest, error) {
 			return slices.DeleteFunc(slices.Clone(digests), lacks), nil
 		}),
@@ -88,12 +88,7 @@ func Serve(peers *peer.Network, dir blobs.Dir) (stop func()) {
 			defer func() { _ = file.Close() }()
 			return io.ReadAll(io.NewSectionReader(file, wanted.Offset, pieceSize))
 		}),
-	}
-	return func() {
-		for _, stop := range stops {
-			stop()
-		}
-	}
+	)
 }
 
 type peerReader struct {

@@ -83,14 +83,8 @@ func NewExchange(config Config) *Exchange {
 
 // Serve answers the other controllers, until stop is called.
 func (r *Exchange) Serve() (stop func()) {
-	stopOffers := peer.Serve(r.config.Replica.Peers(), offerMethod, r.onOffer)
-	stopTakes := peer.Serve(r.config.Replica.Peers(), takeMethod, r.onTake)
-	stopAnswers := peer.Serve(r.config.Replica.Peers(), answerMethod, r.onAnswer)
-	return func() {
-		stopOffers()
-		stopTakes()
-		stopAnswers()
-	}
+	peers := r.config.Replica.Peers()
+	return peer.Together(peer.Serve(peers, offerMethod, r.onOffer), peer.Serve(peers, takeMethod, r.onTake), peer.Serve(peers, answerMethod, r.onAnswer))
 }
 
 // inbox belongs to one stream. A machine may have several for a while, of which
@@ -141,13 +135,12 @@ func (r *Exchange) onTake(_ context.Context, _ domain.MemberID, asked message) (
 	if w == nil || w.request.Machine != asked.Machine {
 		return message{}, nil
 	}
-	if w.probe {
-		w.taken = r.config.Clock.Now()
-		w.wake()
-		return message{}, nil
-	}
 	if w.taken.IsZero() {
 		w.taken = r.config.Clock.Now()
+	}
+	if w.probe {
+		w.wake()
+		return message{}, nil
 	}
 	return w.request, nil
 }
@@ -175,7 +168,7 @@ func (r *Exchange) Take(ctx context.Context, agent domain.MachineKey, ticket *mu
 		return nil, err
 	}
 	if found.Ticket == "" {
-		return nil, errNobodyWaits()
+		return nil, errNobodyWaits
 	}
 	request := &musterv1.TakeErrandResponse{}
 	return request, proto.Unmarshal(found.Body, request)
@@ -189,14 +182,12 @@ func (r *Exchange) Answer(ctx context.Context, agent domain.MachineKey, answer *
 	}
 	wanted, err := callHolder(ctx, r, answerMethod, agent, answer.GetTicket(), body)
 	if err == nil && !wanted {
-		return errNobodyWaits()
+		return errNobodyWaits
 	}
 	return err
 }
 
-func errNobodyWaits() error {
-	return domain.Conflictf("nobody is waiting for that exec request on this machine")
-}
+var errNobodyWaits = domain.Conflictf("nobody is waiting for that exec request on this machine")
 
 // callHolder calls a ticket's holder. A failure is a refusal, so that the agent does
 // not go round the controllers: a holder that lives will offer the ticket again.

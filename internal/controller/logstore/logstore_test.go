@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -103,9 +104,9 @@ func TestTailMissesNothing(t *testing.T) {
 
 func TestPresenceIsBoundedForEachMachine(t *testing.T) {
 	s, flapping, steady := open(t, t.TempDir(), 1<<20), domain.MachineKey{ID: "1"}, domain.MachineKey{ID: "2"}
-	check(t, s.RecordChanges([]Change{{Machine: steady, At: time.Unix(0, 0), Down: true}}))
+	check(t, s.RecordChanges([]presence.Change{{Machine: steady, At: time.Unix(0, 0), Down: true}}))
 	for i := range int64(200) {
-		check(t, s.RecordChanges([]Change{{Machine: flapping, At: time.Unix(i, 0), Down: i%2 == 0}}))
+		check(t, s.RecordChanges([]presence.Change{{Machine: flapping, At: time.Unix(i, 0), Down: i%2 == 0}}))
 	}
 	changes, err := s.Changes(t.Context(), flapping)
 	check(t, err)

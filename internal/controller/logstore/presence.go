@@ -12,11 +12,8 @@ import (
 // keptChanges is how many changes of presence a machine keeps.
 const keptChanges = 64
 
-// Change is the leader's finding that an agent has gone down, or come back.
-type Change = presence.Change
-
 // RecordChanges stores changes, in one transaction however many they are.
-func (s *Store) RecordChanges(changes []Change) error {
+func (s *Store) RecordChanges(changes []presence.Change) error {
 	return s.write(func(tx *sql.Tx) error {
 		for _, c := range changes {
 			if _, err := tx.Exec(`REPLACE INTO presence VALUES (?, ?, ?, ?)`, c.Machine.Model, c.Machine.ID, c.At.UnixNano(), c.Down); err != nil {
@@ -33,19 +30,19 @@ func (s *Store) RecordChanges(changes []Change) error {
 }
 
 // Changes returns one machine's changes.
-func (s *Store) Changes(ctx context.Context, machine domain.MachineKey) ([]Change, error) {
+func (s *Store) Changes(ctx context.Context, machine domain.MachineKey) ([]presence.Change, error) {
 	return s.changes(ctx, `SELECT model, machine, time, down FROM presence WHERE model = ? AND machine = ?`, machine.Model, machine.ID)
 }
 
 // Latest returns the last change of each machine that has had one.
-func (s *Store) Latest(ctx context.Context) ([]Change, error) {
+func (s *Store) Latest(ctx context.Context) ([]presence.Change, error) {
 	// Beside max, SQLite takes the other columns from the same row.
 	return s.changes(ctx, `SELECT model, machine, max(time), down FROM presence GROUP BY model, machine`)
 }
 
-func (s *Store) changes(ctx context.Context, query string, args ...any) (changes []Change, err error) {
+func (s *Store) changes(ctx context.Context, query string, args ...any) (changes []presence.Change, err error) {
 	err = s.each(ctx, func(rows *sql.Rows) error {
-		var change Change
+		var change presence.Change
 		var at int64
 		err := rows.Scan(&change.Machine.Model, &change.Machine.ID, &at, &change.Down)
 		change.At = time.Unix(0, at).UTC()

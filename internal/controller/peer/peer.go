@@ -114,6 +114,15 @@ func Serve[Request, Response any](n *Network, method Method[Request, Response],
 	return func() { n.handlers.Delete(string(method)) }
 }
 
+// Together returns a function that stops serving several methods.
+func Together(stops ...func()) (stop func()) {
+	return func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}
+}
+
 // Call calls a method on one controller, which may be this one.
 func Call[Request, Response any](ctx context.Context, n *Network, to domain.MemberID, method Method[Request, Response], request Request) (Response, error) {
 	if found, served := n.handlers.Load(string(method)); served && to == n.config.Self {

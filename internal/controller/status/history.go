@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/controller/logstore"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -17,8 +16,8 @@ import (
 
 // History returns a machine's status after each stored snapshot of it and each change
 // in its agent's presence, oldest first. It leaves out a status that repeats the last.
-func History(model string, settings config.ModelSettings, snapshots []store.StatusSnapshot, changes []logstore.Change) (entries []*musterv1.StatusLogEntry) {
-	slices.SortFunc(changes, func(a, b logstore.Change) int { return a.At.Compare(b.At) })
+func History(model string, settings config.ModelSettings, snapshots []store.StatusSnapshot, changes []presence.Change) (entries []*musterv1.StatusLogEntry) {
+	slices.SortFunc(changes, func(a, b presence.Change) int { return a.At.Compare(b.At) })
 	// The present state of the cluster, such as an upgrade, says nothing of the past.
 	v := View{Model: domain.Model{Name: model}, Settings: settings, Presence: presence.Snapshot{Otherwise: presence.Attached}}
 	var machine domain.Provisioning

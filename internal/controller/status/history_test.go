@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-ha/muster/internal/controller/logstore"
+	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -21,7 +21,7 @@ func TestHistoryMergesSnapshotsWithPresenceAndSkipsRepeats(t *testing.T) {
 		{At: at(5), Provisioning: machine(started)},
 	}
 	// Changes come from several controllers, in any order. One is older than the machine's first snapshot.
-	changes := []logstore.Change{{At: at(6)}, {At: at(4), Down: true}, {At: at(1)}}
+	changes := []presence.Change{{At: at(6)}, {At: at(4), Down: true}, {At: at(1)}}
 	var got []string
 	for _, entry := range History("prod", config.ModelSettings{}, snapshots, changes) {
 		if agent := entry.GetAgent(); agent != nil {

@@ -24,6 +24,9 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/usercmd"
 )
 
+// aboutTitle heads the commands about muster itself, which work without the client's files.
+const aboutTitle = "Other"
+
 // subject is one heading of the help, and the packages whose commands go under it.
 type subject struct {
 	title   string
@@ -44,7 +47,7 @@ func subjects() []subject {
 		under("Clouds and controllers", clustercmd.Commands, upgradecmd.Commands, plugincmd.Commands),
 		under("Users", usercmd.Commands),
 		under("Backup and recovery", clustercmd.BackupCommands),
-		under("Other", aboutCommands),
+		under(aboutTitle, aboutCommands),
 	}
 }
 
@@ -82,12 +85,15 @@ MUSTER_CONTROLLER and MUSTER_MODEL stand in for -c and -m.`,
 		for _, source := range subject.sources {
 			for _, cmd := range source(env) {
 				cmd.GroupID = subject.title
+				if subject.title != aboutTitle {
+					cmd.PersistentPreRunE = func(*cobra.Command, []string) error { return env.OpenStore() }
+				}
 				root.AddCommand(cmd)
 			}
 		}
 	}
 	jujucompat.Adapt(root)
 	root.SetHelpCommand(command.Help("muster help enable-ha"))
-	root.SetHelpCommandGroupID("Other")
+	root.SetHelpCommandGroupID(aboutTitle)
 	return root
 }

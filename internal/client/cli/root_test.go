@@ -73,6 +73,17 @@ func TestWithoutAControllerTheErrorNamesBootstrap(t *testing.T) {
 	}
 }
 
+func TestOnlyTheCommandsAboutMusterWorkWithoutAFolder(t *testing.T) {
+	t.Setenv("MUSTER_DATA", "")
+	t.Setenv("HOME", "")
+	for _, line := range []string{"version", "completion bash", "help status", "status --help", "__complete status -c x", "__complete bootstrap x"} {
+		expect(t, line, "", 0)
+	}
+	for _, line := range []string{"status", "clouds", "wait-for machine 3"} {
+		expect(t, line, "", 1, "set MUSTER_DATA")
+	}
+}
+
 func TestShellsCanAskForCompletions(t *testing.T) {
 	if status, stdout, _ := run(t, "__complete", "enable"); status != 0 || !strings.HasPrefix(stdout, "enable-ha") {
 		t.Fatalf("status %d, stdout %q", status, stdout)

@@ -121,11 +121,7 @@ func saveGeneration(ctx context.Context, env *command.Env, conn *command.Conn) e
 }
 
 func raiseGeneration(env *command.Env, record clientstore.Controller, generation uint64) error {
-	store, err := env.Store()
-	if err != nil {
-		return err
-	}
-	resources, err := teardown.Open(store, record)
+	resources, err := teardown.Open(env.Store, record)
 	if err != nil || resources.Generation >= generation {
 		return err
 	}
@@ -180,7 +176,7 @@ If no controller answers any more, give the generation's number with --generatio
 		if err := saveGeneration(cmd.Context(), env, conn); err != nil {
 			return err
 		}
-		if err := conn.Store.Update(record.Name, func(c *clientstore.Controller) { c.Addresses = conn.Addresses() }); err != nil {
+		if err := env.Store.Update(record.Name, func(c *clientstore.Controller) { c.Addresses = conn.Addresses() }); err != nil {
 			return err
 		}
 		env.Infof("Controller %q is at %s", record.Name, conn.Addresses()[0])

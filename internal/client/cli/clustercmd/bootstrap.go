@@ -93,10 +93,7 @@ func (f *bootstrapFlags) run(ctx context.Context, env *command.Env, args []strin
 		return errors.Annotate(err, "--model-default")
 	}
 	request.Config, request.ModelDefaults = settings.Values, defaults.Values
-	catalogue, err := openCatalogue(env)
-	if err != nil {
-		return err
-	}
+	catalogue := catalogue{env}
 	if len(args) == 0 {
 		clouds, err := catalogue.clouds()
 		if err != nil {
@@ -117,7 +114,7 @@ func (f *bootstrapFlags) run(ctx context.Context, env *command.Env, args []strin
 	if len(args) > 1 {
 		request.Name = args[1]
 	}
-	signer, err := bootstrap.ClientKey(catalogue.store)
+	signer, err := bootstrap.ClientKey(env.Store)
 	if err != nil {
 		return errors.Annotate(err, "the client's SSH key")
 	}
@@ -128,7 +125,7 @@ func (f *bootstrapFlags) run(ctx context.Context, env *command.Env, args []strin
 	request.ClientKeys = bootstrap.AuthorizedKeys(sshDir, signer.PublicKey())
 
 	progress := env.StartProgress()
-	client := bootstrap.Client{Store: catalogue.store, Signer: signer, Progress: progress, Warnf: env.Warnf, Logger: env.Logger()}
+	client := bootstrap.Client{Store: env.Store, Signer: signer, Progress: progress, Warnf: env.Warnf, Logger: env.Logger()}
 	err = client.Run(ctx, request)
 	progress.Close()
 	if err != nil {
@@ -141,7 +138,7 @@ func (f *bootstrapFlags) run(ctx context.Context, env *command.Env, args []strin
 	if f.noSwitch {
 		return nil
 	}
-	return catalogue.store.SetCurrent(request.Name)
+	return env.Store.SetCurrent(request.Name)
 }
 
 func (f *bootstrapFlags) request() (request bootstrap.Request, err error) {
@@ -178,10 +175,7 @@ func (f *bootstrapFlags) listPlaces(env *command.Env, args []string) error {
 	if len(args) > 0 || f.listClouds && f.regionsOf != "" {
 		return command.Usagef("give only one of a cloud, --clouds and --regions")
 	}
-	catalogue, err := openCatalogue(env)
-	if err != nil {
-		return err
-	}
+	catalogue := catalogue{env}
 	views, err := catalogue.views()
 	if err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/cloudfile"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
@@ -20,21 +19,20 @@ import (
 )
 
 // catalogue reads and changes the client's clouds.yaml and credentials.yaml.
-type catalogue struct{ store *clientstore.Store }
+type catalogue struct{ env *command.Env }
 
-func openCatalogue(env *command.Env) (catalogue, error) {
-	store, err := env.Store()
-	return catalogue{store}, err
-}
+const (
+	cloudsFile      = "clouds.yaml"
+	credentialsFile = "credentials.yaml"
+)
 
-func (c catalogue) cloudsPath() string      { return filepath.Join(c.store.Dir(), "clouds.yaml") }
-func (c catalogue) credentialsPath() string { return filepath.Join(c.store.Dir(), "credentials.yaml") }
+func (c catalogue) path(name string) string { return filepath.Join(c.env.Store.Dir(), name) }
 
 func (c catalogue) builtIn() cloudfile.Clouds {
 	return cloudfile.Clouds{
 		"local": {
 			Type: "local", Description: "Processes on this host",
-			Endpoints: cloudfile.Endpoints{Endpoint: filepath.Join(c.store.Dir(), "local")},
+			Endpoints: cloudfile.Endpoints{Endpoint: c.path("local")},
 		},
 		"localhost": {Type: "lxd", Description: "LXD on this host", Regions: []cloudfile.Region{{Name: "localhost"}}},
 	}
@@ -60,7 +58,7 @@ func (c catalogue) endpoint(cloudType string, spec plugins.Cloud) string {
 
 // added returns the clouds in the file.
 func (c catalogue) added() (cloudfile.Clouds, error) {
-	clouds, err := cloudfile.ReadClouds(c.cloudsPath())
+	clouds, err := cloudfile.ReadClouds(c.path(cloudsFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return cloudfile.Clouds{}, nil
 	}
@@ -88,7 +86,7 @@ func (c catalogue) cloud(name string) (cloudfile.Cloud, error) {
 }
 
 func (c catalogue) credentials() (cloudfile.Credentials, error) {
-	credentials, err := cloudfile.ReadCredentials(c.credentialsPath())
+	credentials, err := cloudfile.ReadCredentials(c.path(credentialsFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return cloudfile.Credentials{}, nil
 	}
@@ -96,7 +94,7 @@ func (c catalogue) credentials() (cloudfile.Credentials, error) {
 }
 
 func (c catalogue) changeClouds(change func(cloudfile.Clouds) error) error {
-	return c.store.Locked(func() error {
+	return c.env.Store.Locked(func() error {
 		clouds, err := c.added()
 		if err != nil {
 			return err
@@ -104,13 +102,13 @@ func (c catalogue) changeClouds(change func(cloudfile.Clouds) error) error {
 		if err := change(clouds); err != nil {
 			return err
 		}
-		return clouds.Write(c.cloudsPath())
+		return clouds.Write(c.path(cloudsFile))
 	})
 }
 
 // changeCredentials changes those of one cloud.
 func (c catalogue) changeCredentials(cloud string, change func(*cloudfile.CloudCredentials) error) error {
-	return c.store.Locked(func() error {
+	return c.env.Store.Locked(func() error {
 		all, err := c.credentials()
 		if err != nil {
 			return err
@@ -126,7 +124,7 @@ func (c catalogue) changeCredentials(cloud string, change func(*cloudfile.CloudC
 		if len(own.ByName) == 0 {
 			delete(all, cloud)
 		}
-		return all.Write(c.credentialsPath())
+		return all.Write(c.path(credentialsFile))
 	})
 }
 
@@ -190,12 +188,11 @@ func clientFlag(cmd *cobra.Command) {
 // completeClouds offers the clouds' names for a first argument.
 func completeClouds(env *command.Env) cobra.CompletionFunc {
 	return func(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		catalogue, err := openCatalogue(env)
-		if err != nil || len(args) > 0 {
+		if len(args) > 0 || env.OpenStore() != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		// The built-in clouds are worth offering even if the file is bad.
-		clouds, _ := catalogue.clouds()
+		clouds, _ := catalogue{env}.clouds()
 		return names(clouds), cobra.ShellCompDirectiveNoFileComp
 	}
 }

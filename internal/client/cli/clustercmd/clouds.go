@@ -50,10 +50,7 @@ func addCloudCommand(env *command.Env) *cobra.Command {
 }
 
 func addCloud(env *command.Env, name, file string, replace bool) error {
-	catalogue, err := openCatalogue(env)
-	if err != nil {
-		return err
-	}
+	catalogue := catalogue{env}
 	if _, builtIn := catalogue.builtIn()[name]; builtIn {
 		return errors.Errorf("%q is the name of a built-in cloud; give yours another name", name)
 	}
@@ -106,12 +103,8 @@ func removeCloudCommand(env *command.Env) *cobra.Command {
 		Args:              command.One("cloud"),
 		ValidArgsFunction: completeClouds(env),
 		RunE: func(_ *cobra.Command, args []string) error {
-			name := args[0]
-			catalogue, err := openCatalogue(env)
-			if err != nil {
-				return err
-			}
-			err = catalogue.changeClouds(func(clouds cloudfile.Clouds) error {
+			name, catalogue := args[0], catalogue{env}
+			err := catalogue.changeClouds(func(clouds cloudfile.Clouds) error {
 				if _, added := clouds[name]; added {
 					delete(clouds, name)
 					return nil
@@ -160,12 +153,8 @@ func cloudsCommand(env *command.Env) *cobra.Command {
 	}
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[map[string]cloudView]{"tabular": cloudsTable})
 	scope := cloudScopeFlags(env, cmd, "list this client's clouds, as it does unless -c is given")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		catalogue, err := openCatalogue(env)
-		if err != nil {
-			return err
-		}
-		views := map[string]cloudView{}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		catalogue, views := catalogue{env}, map[string]cloudView{}
 		if scope.includesClient() {
 			if views, err = catalogue.views(); err != nil {
 				return err

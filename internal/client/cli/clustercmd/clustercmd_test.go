@@ -40,7 +40,7 @@ func newClient(t *testing.T) *client {
 func (c *client) run(status int, text string, args ...string) string {
 	c.Helper()
 	var output strings.Builder
-	env := &command.Env{Stdin: strings.NewReader(c.stdin), Stdout: &output, Stderr: &output}
+	env := &command.Env{Stdin: strings.NewReader(c.stdin), Stdout: &output, Stderr: &output, Store: c.store}
 	root := &cobra.Command{Use: "muster"}
 	root.AddCommand(Commands(env)...)
 	if got := command.Run(c.Context(), env, root, args); got != status || !strings.Contains(output.String(), text) {

@@ -47,10 +47,7 @@ The server is asked to trust a new certificate, and only that is kept.`,
 }
 
 func addCredentials(ctx context.Context, env *command.Env, cloudName, file string) error {
-	catalogue, err := openCatalogue(env)
-	if err != nil {
-		return err
-	}
+	catalogue := catalogue{env}
 	cloud, err := catalogue.cloud(cloudName)
 	if err != nil {
 		return err
@@ -167,11 +164,7 @@ func removeCredentialCommand(env *command.Env) *cobra.Command {
 				return err
 			}
 			cloud, name := args[0], args[1]
-			catalogue, err := openCatalogue(env)
-			if err != nil {
-				return err
-			}
-			err = catalogue.changeCredentials(cloud, func(own *cloudfile.CloudCredentials) error {
+			err := catalogue{env}.changeCredentials(cloud, func(own *cloudfile.CloudCredentials) error {
 				if _, exists := own.ByName[name]; !exists {
 					return errors.Errorf("cloud %q has no credential %q%s", cloud, name, choices(name, own.ByName))
 				}
@@ -221,10 +214,7 @@ func credentialsCommand(env *command.Env) *cobra.Command {
 	cmd.Flags().BoolVar(&showSecrets, "show-secrets", false, "include the secrets in yaml and json")
 	clientFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		catalogue, err := openCatalogue(env)
-		if err != nil {
-			return err
-		}
+		catalogue := catalogue{env}
 		all, err := catalogue.credentials()
 		if err != nil {
 			return err

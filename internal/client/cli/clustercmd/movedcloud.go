@@ -20,7 +20,7 @@ import (
 // if that shows an instance of the cluster and the saved one does not. At another
 // site every instance would seem to have gone, and the cluster would be forgotten
 // with its nodes still allocated.
-func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plugins.ClusterID, saved teardown.Cloud) (_ plugins.Cloud, moved bool, _ error) {
+func (c catalogue) followMove(ctx context.Context, cluster plugins.ClusterID, saved teardown.Cloud) (_ plugins.Cloud, moved bool, _ error) {
 	name := saved.Spec.Name
 	defined, err := c.cloud(name)
 	// Manual hosts have no endpoint, and the controllers reach a delegated cloud another way.
@@ -33,7 +33,7 @@ func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plu
 	}
 	present.Credential = saved.Spec.Credential
 	own := c.ownCredentials(ctx, saved)
-	search := siteSearch{env: env, cluster: cluster, cloudType: saved.Type}
+	search := siteSearch{env: c.env, cluster: cluster, cloudType: saved.Type}
 
 	oldSite, oldErr := search.connect(ctx, saved.Spec, append([]plugins.Credential{saved.Spec.Credential}, own...))
 	if oldErr == nil {
@@ -53,9 +53,9 @@ func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plu
 	}
 	if len(atNew) == 0 {
 		if oldErr != nil && err != nil {
-			env.Warnf("this client's newer definition does not work either: %v", err)
+			c.env.Warnf("this client's newer definition does not work either: %v", err)
 		} else if oldErr != nil {
-			env.Warnf("this client's newer definition of cloud %q shows none of the controller's instances, so it is not used", name)
+			c.env.Warnf("this client's newer definition of cloud %q shows none of the controller's instances, so it is not used", name)
 		}
 		return plugins.Cloud{}, false, nil
 	}
@@ -66,7 +66,7 @@ func (c catalogue) followMove(ctx context.Context, env *command.Env, cluster plu
 	}
 	switch {
 	case len(atOld) == 0:
-		env.Infof("Cloud %q has moved; using this client's definition, at %s", name, clouddef.RedactEndpoint(present.Endpoint))
+		c.env.Infof("Cloud %q has moved; using this client's definition, at %s", name, clouddef.RedactEndpoint(present.Endpoint))
 		return present, true, nil
 	case maps.Equal(atOld, atNew):
 		return plugins.Cloud{}, false, nil
@@ -130,7 +130,7 @@ func (s siteSearch) list(ctx context.Context, site teardown.Providers) (claimSet
 // followMoves updates the records of the clouds that have moved, and does not save them.
 func (r *teardownRun) followMoves(ctx context.Context) error {
 	for name, cloud := range r.file.Clouds {
-		spec, moved, err := r.catalogue.followMove(ctx, r.env, r.file.Cluster, cloud)
+		spec, moved, err := r.catalogue.followMove(ctx, r.file.Cluster, cloud)
 		if err != nil {
 			return err
 		}
@@ -143,13 +143,13 @@ func (r *teardownRun) followMoves(ctx context.Context) error {
 }
 
 // followBackupsCloud points a restore at its cloud, if that has moved since the backup.
-func followBackupsCloud(ctx context.Context, env *command.Env, c catalogue, request *restore.Request) error {
+func (c catalogue) followBackupsCloud(ctx context.Context, request *restore.Request) error {
 	for i, cloud := range request.Backup.Clouds {
 		if cloud.Name != request.Backup.Model.Cloud {
 			continue
 		}
 		saved := teardown.Cloud{Type: cloud.Description.Type, Spec: cloud.Spec, Credential: request.CredentialName}
-		spec, moved, err := c.followMove(ctx, env, request.Backup.Cluster.UUID, saved)
+		spec, moved, err := c.followMove(ctx, request.Backup.Cluster.UUID, saved)
 		if err != nil {
 			return err
 		}

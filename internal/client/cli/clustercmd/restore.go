@@ -83,10 +83,7 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 	if f.agentVersion != "" && !version.Valid(f.agentVersion) {
 		return command.Usagef("--agent-version: %q is not a version such as 1.2.0", f.agentVersion)
 	}
-	catalogue, err := openCatalogue(env)
-	if err != nil {
-		return err
-	}
+	catalogue := catalogue{env}
 	scratch, removeScratch, err := restore.NewScratch()
 	if err != nil {
 		return err
@@ -109,11 +106,11 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 		}
 		request.Credential = cloud.Spec.Credential
 	}
-	if err := followBackupsCloud(ctx, env, catalogue, &request); err != nil {
+	if err := catalogue.followBackupsCloud(ctx, &request); err != nil {
 		return err
 	}
 	request.Waiting = func(reason string) { env.Infof("%s", reason) }
-	job, err := restore.Prepare(ctx, catalogue.store, request, env.Logger())
+	job, err := restore.Prepare(ctx, env.Store, request, env.Logger())
 	if err != nil {
 		return err
 	}
@@ -125,7 +122,7 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 	if err := f.prompt.Confirm(ctx, question); err != nil {
 		return err
 	}
-	signer, err := bootstrap.ClientKey(catalogue.store)
+	signer, err := bootstrap.ClientKey(env.Store)
 	if err != nil {
 		return errors.Annotate(err, "the client's SSH key")
 	}
@@ -137,5 +134,5 @@ func (f *restoreFlags) run(ctx context.Context, env *command.Env, path string) (
 	}
 	env.Infof("Controller %q is running again, at %s", job.Name, domain.JoinIDs(result.Addresses))
 	reportSurvivors(env, job, job.Tell(ctx, result.Addresses), result.Addresses[0])
-	return switchTo(env, catalogue.store, job.Name, result)
+	return switchTo(env, job.Name, result)
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
-	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/restore"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -62,11 +61,11 @@ func describeRelease(env *command.Env, job *restore.Restore) error {
 
 // switchTo makes the restored controller current, and says so if commands will
 // now act on another model than before.
-func switchTo(env *command.Env, store *clientstore.Store, name string, result restore.Result) error {
+func switchTo(env *command.Env, name string, result restore.Result) error {
 	if result.LostModel != "" {
 		env.Warnf("the backup has no model %q, so the current model of %q is now %q", result.LostModel, name, result.Model)
 	}
-	switch was, err := store.Current(); {
+	switch was, err := env.Store.Current(); {
 	case err != nil || was == name:
 		return err
 	case was == "":
@@ -74,7 +73,7 @@ func switchTo(env *command.Env, store *clientstore.Store, name string, result re
 	default:
 		env.Noticef(`The current model is now %s:%s; "muster switch %s" goes back`, name, result.Model, was)
 	}
-	return store.SetCurrent(name)
+	return env.Store.SetCurrent(name)
 }
 
 func reportSurvivors(env *command.Env, job *restore.Restore, survivors restore.Survivors, address string) {

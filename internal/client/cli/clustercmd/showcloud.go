@@ -107,10 +107,7 @@ func (r *cloudReport) gather(ctx context.Context, name string) ([]cloudDetails, 
 }
 
 func (r *cloudReport) clientCloud(ctx context.Context, name string) (cloudDetails, error) {
-	catalogue, err := openCatalogue(r.env)
-	if err != nil {
-		return cloudDetails{}, err
-	}
+	catalogue := catalogue{r.env}
 	cloud, err := catalogue.cloud(name)
 	if err != nil {
 		return cloudDetails{}, err

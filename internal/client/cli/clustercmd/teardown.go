@@ -47,14 +47,11 @@ func teardownCommand(env *command.Env, cmd *cobra.Command, run func(context.Cont
 		if flags.timeout < 0 {
 			return command.Usagef("--timeout cannot be negative")
 		}
-		r := &teardownRun{teardownFlags: flags, env: env}
-		if r.catalogue, err = openCatalogue(env); err != nil {
+		r := &teardownRun{teardownFlags: flags, env: env, catalogue: catalogue{env}}
+		if r.record, err = env.Store.Controller(args[0]); err != nil {
 			return err
 		}
-		if r.record, err = r.catalogue.store.Controller(args[0]); err != nil {
-			return err
-		}
-		if r.file, err = teardown.Open(r.catalogue.store, r.record); err != nil {
+		if r.file, err = teardown.Open(env.Store, r.record); err != nil {
 			return err
 		}
 		if err := r.followMoves(cmd.Context()); err != nil {

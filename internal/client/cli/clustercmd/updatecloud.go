@@ -43,15 +43,12 @@ the controller's instances, muster takes it for another site, and changes nothin
 		Args:              command.One("cloud"),
 		ValidArgsFunction: completeClouds(env),
 	}
-	u := &cloudUpdate{env: env, scope: cloudScopeFlags(env, cmd, "update this client's copy")}
+	u := &cloudUpdate{env: env, catalogue: catalogue{env}, scope: cloudScopeFlags(env, cmd, "update this client's copy")}
 	cmd.Flags().StringVarP(&u.file, "file", "f", "", "the clouds.yaml `file` that holds the new definition")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		u.name = args[0]
 		if cmd.Flags().Changed("file") && u.file == "" {
 			return command.Usagef("--file is empty")
-		}
-		if u.catalogue, err = openCatalogue(env); err != nil {
-			return err
 		}
 		return u.run(cmd.Context())
 	}
@@ -163,7 +160,7 @@ func (u *cloudUpdate) send(ctx context.Context, controller clientstore.Controlle
 // saveForKill updates this client's records, so that kill-controller
 // can reach the cloud without the controller.
 func (u *cloudUpdate) saveForKill(controller clientstore.Controller, spec plugins.Cloud) error {
-	resources, err := teardown.Open(u.catalogue.store, controller)
+	resources, err := teardown.Open(u.env.Store, controller)
 	if err != nil {
 		return err
 	}

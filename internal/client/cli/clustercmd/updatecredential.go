@@ -30,7 +30,7 @@ type credentialUpdate struct {
 }
 
 func updateCredentialCommand(env *command.Env) *cobra.Command {
-	u := &credentialUpdate{env: env}
+	u := &credentialUpdate{env: env, catalogue: catalogue{env}}
 	cmd := &cobra.Command{
 		Use:     "update-credential CLOUD [NAME]",
 		Aliases: []string{"update-credentials"},
@@ -45,13 +45,10 @@ it, nothing changes.`,
   muster update-credential maas admin -c prod`,
 		Args:              cobra.MatchAll(command.Needs("cloud"), command.AtMost(2)),
 		ValidArgsFunction: completeClouds(env),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			u.cloud = args[0]
 			if len(args) > 1 {
 				u.name = args[1]
-			}
-			if u.catalogue, err = openCatalogue(env); err != nil {
-				return err
 			}
 			return u.run(cmd.Context())
 		},
@@ -73,7 +70,7 @@ func (u *credentialUpdate) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	read, err := readCredentials(ctx, cmp.Or(u.file, u.catalogue.credentialsPath()), u.cloud, cloudType, u.name)
+	read, err := readCredentials(ctx, cmp.Or(u.file, u.catalogue.path(credentialsFile)), u.cloud, cloudType, u.name)
 	if err != nil {
 		return err
 	}
@@ -208,7 +205,7 @@ func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Cont
 // saveForKill updates this client's records, so that kill-controller
 // can reach the cloud without the controller.
 func (u *credentialUpdate) saveForKill(controller clientstore.Controller, name string, credential plugins.Credential) error {
-	resources, err := teardown.Open(u.catalogue.store, controller)
+	resources, err := teardown.Open(u.env.Store, controller)
 	if err != nil {
 		return err
 	}

@@ -27,9 +27,6 @@ type Conn struct {
 	// Model is the name of the model to act on.
 	Model string
 
-	// Store is the client's files.
-	Store *clientstore.Store
-
 	env *Env
 }
 
@@ -38,15 +35,11 @@ func (e *Env) Connect(record clientstore.Controller) (*Conn, error) {
 	if len(record.Addresses) == 0 {
 		return nil, errors.Errorf(`controller %q has not finished bootstrapping; if that was interrupted, run "muster kill-controller %s"`, record.Name, record.Name)
 	}
-	store, err := e.Store()
-	if err != nil {
-		return nil, err
-	}
 	certificate, err := tls.X509KeyPair([]byte(record.Cert), []byte(record.Key))
 	if err != nil {
 		return nil, errors.Annotatef(err, "the certificate for controller %q is unusable", record.Name)
 	}
-	conn := &Conn{Record: record, Model: cmp.Or(record.CurrentModel, domain.ControllerModelName), env: e, Store: store}
+	conn := &Conn{Record: record, Model: cmp.Or(record.CurrentModel, domain.ControllerModelName), env: e}
 	conn.Client, err = api.New(api.Config{
 		Addresses:   record.Addresses,
 		CACert:      record.CACert,
@@ -70,7 +63,7 @@ func (e *Env) Connect(record clientstore.Controller) (*Conn, error) {
 // Remember saves something learned from the controller. The command can do
 // without it, so a failure is only a warning.
 func (c *Conn) Remember(change func(*clientstore.Controller)) {
-	err := c.Store.Update(c.Record.Name, func(stored *clientstore.Controller) {
+	err := c.env.Store.Update(c.Record.Name, func(stored *clientstore.Controller) {
 		// The name may have passed to another cluster since this client was made.
 		if stored.UUID == c.Record.UUID {
 			change(stored)

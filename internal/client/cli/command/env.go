@@ -28,6 +28,8 @@ type Env struct {
 	Stdout, Stderr io.Writer
 	// Debug, Quiet and Verbose are the global flags, set before a command runs.
 	Debug, Quiet, Verbose bool
+	// Store is the client's files. OpenStore sets it before any command that needs them runs.
+	Store *clientstore.Store
 
 	answers *bufio.Reader
 	// mu guards Stderr and live.
@@ -35,16 +37,10 @@ type Env struct {
 	live *Progress
 }
 
-// Store opens the client's files.
-func (e *Env) Store() (*clientstore.Store, error) { return clientstore.Default() }
-
-// Controller returns what the client's files hold about the named controller.
-func (e *Env) Controller(name string) (clientstore.Controller, error) {
-	store, err := e.Store()
-	if err != nil {
-		return clientstore.Controller{}, err
-	}
-	return store.Controller(name)
+// OpenStore finds the client's files.
+func (e *Env) OpenStore() (err error) {
+	e.Store, err = clientstore.Default()
+	return err
 }
 
 // Logger writes to stderr under --debug, and otherwise nowhere.

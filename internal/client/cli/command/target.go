@@ -58,11 +58,10 @@ func (f nameFlag) Set(name string) error {
 
 // CompleteControllers offers the controllers' names to a shell.
 func (e *Env) CompleteControllers(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	store, err := e.Store()
-	if err != nil {
+	if e.OpenStore() != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	names, err := store.Names()
+	names, err := e.Store.Names()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
@@ -110,16 +109,12 @@ func (t *Target) Resolve() (clientstore.Controller, string, error) {
 	if err != nil {
 		return clientstore.Controller{}, "", err
 	}
-	store, err := t.env.Store()
-	if err != nil {
-		return clientstore.Controller{}, "", err
-	}
 	if name == "" {
-		if name, err = currentController(store); err != nil {
+		if name, err = currentController(t.env.Store); err != nil {
 			return clientstore.Controller{}, "", err
 		}
 	}
-	controller, err := store.Controller(name)
+	controller, err := t.env.Store.Controller(name)
 	model = domain.BareModelName(model, domain.UserName(controller.User))
 	return controller, cmp.Or(model, controller.CurrentModel, domain.ControllerModelName), err
 }

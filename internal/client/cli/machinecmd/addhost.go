@@ -60,7 +60,7 @@ func (c *addMachine) addHost(ctx context.Context, login string) error {
 
 // saveForKill lets kill-controller find a host, which no cloud can list.
 func (c *addMachine) saveForKill(conn *command.Conn, cloud domain.CloudName, host manualcloud.Host) error {
-	known, err := teardown.SaveHost(conn.Store, conn.Record, cloud, host)
+	known, err := teardown.SaveHost(c.env.Store, conn.Record, cloud, host)
 	if err == nil && !known {
 		c.env.Warnf("this client did not bootstrap the controller, so kill-controller will not find %s; destroy-controller will", host.Name)
 	}

@@ -88,7 +88,7 @@ func forEach[Node any](ctx context.Context, b *adoptions, nodes []Node, work fun
 // checkHostKeys learns the nodes' host keys, and has the operator accept the unknown ones.
 func (b *adoptions) checkHostKeys(ctx context.Context, nodes []*newNode) error {
 	access := enrol.OwnAccess(b.privateKey)
-	access.DefaultKeys = append(access.DefaultKeys, bootstrap.ClientKeyPath(b.conn.Store))
+	access.DefaultKeys = append(access.DefaultKeys, bootstrap.ClientKeyPath(b.env.Store))
 	forEach(ctx, b, nodes, func(ctx context.Context, node *newNode) {
 		var err error
 		for _, address := range node.GetAddresses() {

@@ -30,7 +30,7 @@ func rememberNames(env *command.Env, conn *command.Conn, models ...*musterv1.Lis
 	for _, model := range models {
 		names[domain.ModelUUID(model.GetInfo().GetUuid())] = model.GetInfo().GetName()
 	}
-	if err := teardown.SaveModelNames(conn.Store, conn.Record.Name, names); err != nil {
+	if err := teardown.SaveModelNames(env.Store, conn.Record.Name, names); err != nil {
 		env.Verbosef("cannot save the models' names: %v", err)
 	}
 }

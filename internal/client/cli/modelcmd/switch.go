@@ -61,11 +61,7 @@ func switchTo(ctx context.Context, env *command.Env, target string) error {
 	case "-":
 		return command.Usagef(`switch does not support Juju's "-": the last choice is not remembered, so name it`)
 	}
-	store, err := env.Store()
-	if err != nil {
-		return err
-	}
-	known, err := store.Names()
+	known, err := env.Store.Names()
 	if err != nil {
 		return err
 	}
@@ -118,19 +114,15 @@ func parseModelName(env *command.Env, text string) (clientstore.Controller, stri
 		record, _, err := env.DefaultTarget().Resolve()
 		return record, model, err
 	}
-	record, err := env.Controller(name)
+	record, err := env.Store.Controller(name)
 	return record, model, err
 }
 
 func makeCurrent(env *command.Env, controller, model string) error {
-	store, err := env.Store()
-	if err != nil {
+	if err := env.Store.Update(controller, func(c *clientstore.Controller) { c.CurrentModel = model }); err != nil {
 		return err
 	}
-	if err := store.Update(controller, func(c *clientstore.Controller) { c.CurrentModel = model }); err != nil {
-		return err
-	}
-	return store.SetCurrent(controller)
+	return env.Store.SetCurrent(controller)
 }
 
 // overridingVariable names the variable, if any, that keeps commands from

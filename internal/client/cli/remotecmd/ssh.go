@@ -94,11 +94,11 @@ func logIn(ctx context.Context, env *command.Env, conn *command.Conn, call sshCa
 	if err := route(ctx, &call, conn, machine.GetAddresses(), proxy); err != nil {
 		return err
 	}
-	ownKey, err := bootstrap.ClientKey(conn.Store)
+	ownKey, err := bootstrap.ClientKey(env.Store)
 	if err != nil {
 		return err
 	}
-	call.identities = append([]string{bootstrap.ClientKeyPath(conn.Store)}, usualIdentities()...)
+	call.identities = append([]string{bootstrap.ClientKeyPath(env.Store)}, usualIdentities()...)
 
 	args := call.args()
 	env.Verbosef("running %s", shellLine(append([]string{program}, args[:len(args)-len(call.command)]...)...))
@@ -107,7 +107,7 @@ func logIn(ctx context.Context, env *command.Env, conn *command.Conn, call sshCa
 		return errSignalled
 	}
 	if status == sshFailure && !modelHasKey(ctx, conn, ownKey.PublicKey()) {
-		env.Infof("model %q lacks this client's key; an admin adds it with: muster add-ssh-key %s.pub", conn.Model, bootstrap.ClientKeyPath(conn.Store))
+		env.Infof("model %q lacks this client's key; an admin adds it with: muster add-ssh-key %s.pub", conn.Model, bootstrap.ClientKeyPath(env.Store))
 	}
 	if err != nil || status == 0 {
 		return err

@@ -34,16 +34,12 @@ counts are cached from the last contact, unless --refresh asks each controller.`
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[controllerList]{"tabular": writeControllerTable})
 	refresh := cmd.Flags().Bool("refresh", false, "ask each controller for its latest details")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		store, err := env.Store()
-		if err != nil {
-			return err
-		}
-		names, err := store.Names()
+		names, err := env.Store.Names()
 		if err != nil {
 			return err
 		}
 		list := controllerList{Controllers: map[string]controllerItem{}}
-		if list.Current, err = store.Current(); err != nil {
+		if list.Current, err = env.Store.Current(); err != nil {
 			return err
 		}
 		// One damaged or unreachable controller must not hide the others.
@@ -51,12 +47,12 @@ counts are cached from the last contact, unless --refresh asks each controller.`
 		if *refresh {
 			var askers sync.WaitGroup
 			for i, name := range names {
-				askers.Go(func() { faults[i] = refreshController(cmd.Context(), env, store, name) })
+				askers.Go(func() { faults[i] = refreshController(cmd.Context(), env, name) })
 			}
 			askers.Wait()
 		}
 		for i, name := range names {
-			if record, err := store.Controller(name); err == nil {
+			if record, err := env.Store.Controller(name); err == nil {
 				list.Controllers[name] = itemOf(record)
 			} else if !errors.Is(err, errors.NotFound) {
 				faults[i] = err
@@ -72,8 +68,8 @@ counts are cached from the last contact, unless --refresh asks each controller.`
 	return cmd
 }
 
-func refreshController(ctx context.Context, env *command.Env, store *clientstore.Store, name string) error {
-	record, err := store.Controller(name)
+func refreshController(ctx context.Context, env *command.Env, name string) error {
+	record, err := env.Store.Controller(name)
 	if err == nil {
 		_, err = fetchController(ctx, env, record)
 	}

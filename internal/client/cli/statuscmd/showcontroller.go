@@ -68,7 +68,7 @@ func namedControllers(env *command.Env, target *command.Target, names []string) 
 	records := make([]clientstore.Controller, len(names))
 	for i, name := range names {
 		var err error
-		if records[i], err = env.Controller(name); err != nil {
+		if records[i], err = env.Store.Controller(name); err != nil {
 			return nil, err
 		}
 	}

@@ -82,11 +82,7 @@ func (r *registration) token(ctx context.Context, args []string) (string, error)
 
 // run checks all that it can before it spends the token.
 func (r *registration) run(ctx context.Context, invited *musterv1.Invitation) error {
-	store, err := r.env.Store()
-	if err != nil {
-		return err
-	}
-	name := cmp.Or(r.name, invited.GetControllerName())
+	store, name := r.env.Store, cmp.Or(r.name, invited.GetControllerName())
 	known, err := store.Controller(name)
 	isNew := errors.Is(err, errors.NotFound)
 	switch {
@@ -163,15 +159,11 @@ machines and its users stay as they are.`,
 	}
 	prompt := command.PromptFlag(env, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		store, err := env.Store()
+		record, err := env.Store.Controller(args[0])
 		if err != nil {
 			return err
 		}
-		record, err := store.Controller(args[0])
-		if err != nil {
-			return err
-		}
-		resources, err := teardown.Open(store, record)
+		resources, err := teardown.Open(env.Store, record)
 		if err != nil {
 			return err
 		}
@@ -184,7 +176,7 @@ machines and its users stay as they are.`,
 		if err := prompt.Confirm(cmd.Context(), fmt.Sprintf("Forget controller %q, and the key of user %q?", record.Name, record.User)); err != nil {
 			return err
 		}
-		if err := store.Remove(record.Name); err != nil {
+		if err := env.Store.Remove(record.Name); err != nil {
 			return err
 		}
 		env.Infof("unregistered controller %q from this client; it keeps running", record.Name)

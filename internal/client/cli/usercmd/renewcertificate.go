@@ -29,7 +29,7 @@ func renewCommand(env *command.Env) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = conn.Store.Update(conn.Record.Name, func(stored *clientstore.Controller) {
+		err = env.Store.Update(conn.Record.Name, func(stored *clientstore.Controller) {
 			// The name may have passed to another cluster or user meanwhile.
 			if stored.Key == conn.Record.Key {
 				stored.Cert = response.GetCertificate()

@@ -186,10 +186,5 @@ func (f *bootstrapFlags) listPlaces(env *command.Env, args []string) error {
 	if _, err := catalogue.cloud(f.regionsOf); err != nil {
 		return err
 	}
-	for _, region := range names(views[f.regionsOf].Regions) {
-		if err := env.Printf("%s", region); err != nil {
-			return err
-		}
-	}
-	return nil
+	return command.WriteLines(env.Stdout, names(views[f.regionsOf].Regions)...)
 }

@@ -66,27 +66,15 @@ func addCredentials(ctx context.Context, env *command.Env, cloudName, file strin
 	if err != nil {
 		return err
 	}
-	exchanger, err := catalogue.exchanger(env, cloudName, cloud.Type, merged.DefaultRegion)
-	if err != nil {
-		return err
-	}
-	for _, name := range names(offered.ByName) {
-		lasting, err := exchanger.exchange(ctx, name, offered.ByName[name])
-		if err != nil {
-			return err
-		}
-		if sameCredential(lasting, offered.ByName[name]) {
-			continue
-		}
+	err = catalogue.exchange(ctx, cloudName, cloud.Type, merged.DefaultRegion, offered.ByName, func(name string) error {
 		// It cannot be had again, so it is saved even if the next one fails.
-		offered.ByName[name] = lasting
-		err = catalogue.changeCredentials(cloudName, func(own *cloudfile.CloudCredentials) error {
-			own.ByName[name] = lasting
+		return catalogue.changeCredentials(cloudName, func(own *cloudfile.CloudCredentials) error {
+			own.ByName[name] = offered.ByName[name]
 			return nil
 		})
-		if err != nil {
-			return err
-		}
+	})
+	if err != nil {
+		return err
 	}
 	err = catalogue.changeCredentials(cloudName, func(own *cloudfile.CloudCredentials) (err error) {
 		*own, err = mergeCredentials(*own, offered, cloudName, cloud, file)

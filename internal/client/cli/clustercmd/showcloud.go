@@ -163,34 +163,26 @@ func controllerCloud(ctx context.Context, env *command.Env, controller clientsto
 
 // displayClouds puts each copy under its summary.
 func displayClouds(w io.Writer, copies []cloudDetails) error {
-	for i, details := range copies {
-		heading := termsafe.Line(details.Summary) + ":\n\n"
-		if i > 0 {
-			heading = "\n" + heading
-		}
+	var gap []string
+	for _, details := range copies {
+		heading := append(gap, details.Summary+":", "")
 		details.Name, details.Summary = "", ""
-		if err := writeSection(w, heading, details); err != nil {
+		if err := cmp.Or(command.WriteLines(w, heading...), command.YAML(w, details)); err != nil {
 			return err
 		}
+		gap = []string{""}
 	}
 	return nil
 }
 
 // writeCloudDocuments writes a YAML document for each copy.
 func writeCloudDocuments(w io.Writer, copies []cloudDetails) error {
-	separator := ""
+	var separator []string
 	for _, details := range copies {
-		if err := writeSection(w, separator, details); err != nil {
+		if err := cmp.Or(command.WriteLines(w, separator...), command.YAML(w, details)); err != nil {
 			return err
 		}
-		separator = "---\n"
+		separator = []string{"---"}
 	}
 	return nil
-}
-
-func writeSection(w io.Writer, heading string, details cloudDetails) error {
-	if _, err := io.WriteString(w, heading); err != nil {
-		return err
-	}
-	return command.YAML(w, details)
 }

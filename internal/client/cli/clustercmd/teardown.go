@@ -18,15 +18,10 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// teardownFlags are those that destroy-controller and kill-controller share.
-type teardownFlags struct {
-	prompt  *command.Prompt
-	timeout time.Duration
-}
-
 // teardownRun is one run of destroy-controller or kill-controller.
 type teardownRun struct {
-	teardownFlags
+	prompt    *command.Prompt
+	timeout   time.Duration
 	env       *command.Env
 	catalogue catalogue
 	record    clientstore.Controller
@@ -39,15 +34,14 @@ type teardownRun struct {
 
 // teardownCommand gives destroy-controller or kill-controller its shared flags and set-up.
 func teardownCommand(env *command.Env, cmd *cobra.Command, run func(context.Context, *teardownRun) error) *cobra.Command {
-	flags := teardownFlags{prompt: command.PromptFlag(env, cmd)}
-	cmd.Flags().DurationVarP(&flags.timeout, "timeout", "t", 0, "give up after this long; run the command again to resume (default: no limit)")
+	r := &teardownRun{env: env, catalogue: catalogue{env}, prompt: command.PromptFlag(env, cmd)}
+	cmd.Flags().DurationVarP(&r.timeout, "timeout", "t", 0, "give up after this long; run the command again to resume (default: no limit)")
 	cmd.Args = command.One("controller")
 	cmd.ValidArgsFunction = env.CompleteControllers
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if flags.timeout < 0 {
+		if r.timeout < 0 {
 			return command.Usagef("--timeout cannot be negative")
 		}
-		r := &teardownRun{teardownFlags: flags, env: env, catalogue: catalogue{env}}
 		if r.record, err = env.Store.Controller(args[0]); err != nil {
 			return err
 		}

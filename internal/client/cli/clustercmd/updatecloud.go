@@ -154,23 +154,25 @@ func (u *cloudUpdate) send(ctx context.Context, controller clientstore.Controlle
 			u.env.Warnf("%s", warning)
 		}
 	}
-	return u.saveForKill(controller, spec)
+	return saveForKill(u.env, controller, u.name, func(saved *teardown.Cloud) bool {
+		spec.Credential = saved.Spec.Credential
+		saved.Spec = spec
+		return !saved.Delegated
+	})
 }
 
-// saveForKill updates this client's records, so that kill-controller
-// can reach the cloud without the controller.
-func (u *cloudUpdate) saveForKill(controller clientstore.Controller, spec plugins.Cloud) error {
-	resources, err := teardown.Open(u.env.Store, controller)
+// saveForKill changes a cloud in this client's records of a controller, so that
+// kill-controller can reach the cloud without the controller.
+func saveForKill(env *command.Env, controller clientstore.Controller, name string, change func(*teardown.Cloud) (save bool)) error {
+	resources, err := teardown.Open(env.Store, controller)
 	if err != nil {
 		return err
 	}
-	cloud, saved := resources.Clouds[domain.CloudName(u.name)]
-	if !saved || cloud.Delegated {
+	cloud, saved := resources.Clouds[domain.CloudName(name)]
+	if !saved || !change(&cloud) {
 		return nil
 	}
-	spec.Credential = cloud.Spec.Credential
-	cloud.Spec = spec
-	resources.Clouds[domain.CloudName(u.name)] = cloud
+	resources.Clouds[domain.CloudName(name)] = cloud
 	return resources.Save()
 }
 

@@ -16,7 +16,6 @@ import (
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/cloudfile"
 	"github.com/muster-ha/muster/internal/client/teardown"
-	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -59,9 +58,12 @@ it, nothing changes.`,
 }
 
 func (u *credentialUpdate) run(ctx context.Context) error {
-	controller, err := u.controller()
+	controller, err := u.scope.controller(u.cloud)
 	if err != nil {
 		return err
+	}
+	if controller == nil && !u.scope.client {
+		u.env.Infof("No current controller is on cloud %q; update one with -c", u.cloud)
 	}
 	if u.file == "" && controller == nil {
 		return command.Usagef("nothing to update: give a file with -f, or a controller on cloud %q with -c", u.cloud)
@@ -74,18 +76,26 @@ func (u *credentialUpdate) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	stored, err := u.catalogue.credentials()
+	if err != nil {
+		return err
+	}
 	offered := read.ByName
 	toClient := u.file != "" && u.scope.includesClient()
-	if toClient {
-		if err := u.checkKnown(offered); err != nil {
-			return err
+	for _, name := range names(offered) {
+		if _, known := stored[u.cloud].ByName[name]; toClient && !known {
+			return errors.Errorf("this client has no credential %q for cloud %q; add it with add-credential", name, u.cloud)
 		}
 	}
 	if !toClient {
 		// A one-time secret is not spent on a credential that nobody would keep.
 		maps.DeleteFunc(offered, func(name string, _ plugins.Credential) bool { return name != u.nameFor(*controller) })
 	}
-	spent, err := u.exchange(ctx, cloudType, offered)
+	spent := false
+	err = u.catalogue.exchange(ctx, u.cloud, cloudType, stored[u.cloud].DefaultRegion, offered, func(string) error {
+		spent = true
+		return nil
+	})
 	if err == nil && controller != nil {
 		err = u.send(ctx, *controller, offered, toClient)
 	}
@@ -107,56 +117,12 @@ func (u *credentialUpdate) run(ctx context.Context) error {
 	return err
 }
 
-// controller returns the controller to update, or nil if there is none.
-func (u *credentialUpdate) controller() (*clientstore.Controller, error) {
-	controller, err := u.scope.controller(u.cloud)
-	if controller == nil && err == nil && !u.scope.client {
-		u.env.Infof("No current controller is on cloud %q; update one with -c", u.cloud)
-	}
-	return controller, err
-}
-
 func (u *credentialUpdate) cloudType(controller *clientstore.Controller) (string, error) {
 	if controller != nil {
 		return controller.CloudType, nil
 	}
 	cloud, err := u.catalogue.cloud(u.cloud)
 	return cloud.Type, err
-}
-
-// exchange replaces each offered credential with its lasting form, and reports
-// whether any secret was spent on that.
-func (u *credentialUpdate) exchange(ctx context.Context, cloudType string, offered map[string]plugins.Credential) (spent bool, err error) {
-	stored, err := u.catalogue.credentials()
-	if err != nil {
-		return false, err
-	}
-	exchanger, err := u.catalogue.exchanger(u.env, u.cloud, cloudType, stored[u.cloud].DefaultRegion)
-	if err != nil {
-		return false, err
-	}
-	for _, name := range names(offered) {
-		lasting, err := exchanger.exchange(ctx, name, offered[name])
-		if err != nil {
-			return spent, err
-		}
-		spent = spent || !sameCredential(lasting, offered[name])
-		offered[name] = lasting
-	}
-	return spent, nil
-}
-
-func (u *credentialUpdate) checkKnown(offered map[string]plugins.Credential) error {
-	all, err := u.catalogue.credentials()
-	if err != nil {
-		return err
-	}
-	for _, name := range names(offered) {
-		if _, known := all[u.cloud].ByName[name]; !known {
-			return errors.Errorf("this client has no credential %q for cloud %q; add it with add-credential", name, u.cloud)
-		}
-	}
-	return nil
 }
 
 // nameFor is the credential that a controller is to have. Only -c and a name
@@ -199,21 +165,8 @@ func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Cont
 	}
 	u.env.Infof("Controller %q now uses the new credential %q", controller.Name, name)
 	conn.Remember(func(c *clientstore.Controller) { c.Credential = name })
-	return u.saveForKill(controller, name, credential)
-}
-
-// saveForKill updates this client's records, so that kill-controller
-// can reach the cloud without the controller.
-func (u *credentialUpdate) saveForKill(controller clientstore.Controller, name string, credential plugins.Credential) error {
-	resources, err := teardown.Open(u.env.Store, controller)
-	if err != nil {
-		return err
-	}
-	cloud, saved := resources.Clouds[domain.CloudName(u.cloud)]
-	if !saved {
-		return nil
-	}
-	cloud.Credential, cloud.Spec.Credential = name, credential
-	resources.Clouds[domain.CloudName(u.cloud)] = cloud
-	return resources.Save()
+	return saveForKill(u.env, controller, u.cloud, func(saved *teardown.Cloud) bool {
+		saved.Credential, saved.Spec.Credential = name, credential
+		return true
+	})
 }

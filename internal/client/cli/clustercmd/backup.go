@@ -47,18 +47,16 @@ NOTES is accepted, as in Juju, and ignored.`,
 	target := command.ModelFlags(env, cmd)
 	cmd.Flags().StringVar(&filename, "filename", "", "the `file` to write (default muster-backup-NAME-TIME.tar)")
 	encryption.add(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("filename") && filename == "" {
 			return command.Usagef("--filename is empty")
 		}
 		if len(args) > 0 {
 			env.Warnf("ignoring %q: a backup keeps no notes, and --filename names it", args[0])
 		}
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
+		return nil
+	}
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
 		recipients, err := encryption.read(cmd, env)
 		if err != nil {
 			return err
@@ -73,10 +71,10 @@ NOTES is accepted, as in Juju, and ignored.`,
 			return err
 		}
 		// Without quorum, this call also gives a clearer error than the download would.
-		if err := saveGeneration(cmd.Context(), env, conn); err != nil {
+		if err := saveGeneration(ctx, env, conn); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), downloadTimeout)
+		ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 		defer cancel()
 		response, err := requestBackup(ctx, conn)
 		if err != nil {
@@ -90,7 +88,7 @@ NOTES is accepted, as in Juju, and ignored.`,
 			env.Warnf("the backup is not encrypted, and holds the cluster's keys and cloud credentials; see --recipient and --passphrase")
 		}
 		return env.Printf("%s", filename)
-	}
+	})
 	return cmd
 }
 

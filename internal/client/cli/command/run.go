@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/muster-ha/muster/internal/base/suggest"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // Run executes a command line, reports any error as one line, and returns the
@@ -154,14 +155,26 @@ func Needs(what string) cobra.PositionalArgs {
 // One takes exactly one argument. what names it, for the error if it is missing.
 func One(what string) cobra.PositionalArgs { return cobra.MatchAll(Needs(what), AtMost(1)) }
 
-// ArgAsFlag takes a command's argument, if it has one, as the value of -m or -c.
-func ArgAsFlag(cmd *cobra.Command, flag string) error {
-	switch flags := cmd.Flags(); {
-	case flags.NArg() == 0:
-	case flags.Changed(flag):
-		return Usagef("name the %s as an argument or with %s, not both", flag, spelling(flags.Lookup(flag)))
-	case flags.Set(flag, flags.Arg(0)) != nil:
-		return Usagef("the %s's name is empty", flag)
+// MachineIDs refuses an argument that is not a machine's id.
+func MachineIDs(_ *cobra.Command, args []string) error {
+	for _, arg := range args {
+		if _, err := domain.ParseMachineID(arg); err != nil {
+			return Usage(err)
+		}
 	}
 	return nil
+}
+
+// ArgAsFlag takes at most one argument, as the value of -m or -c.
+func ArgAsFlag(flag string) cobra.PositionalArgs {
+	return cobra.MatchAll(AtMost(1), func(cmd *cobra.Command, args []string) error {
+		switch flags := cmd.Flags(); {
+		case len(args) == 0:
+		case flags.Changed(flag):
+			return Usagef("name the %s as an argument or with %s, not both", flag, spelling(flags.Lookup(flag)))
+		case flags.Set(flag, args[0]) != nil:
+			return Usagef("the %s's name is empty", flag)
+		}
+		return nil
+	})
 }

@@ -26,16 +26,7 @@ func modelConstraintsCommand(env *command.Env) *cobra.Command {
 		Example: "  muster model-constraints\n  muster model-constraints --format json",
 		Args:    command.AtMost(0),
 	}
-	target := command.ModelFlags(env, cmd)
-	output := command.OutputFlags(env, cmd, "constraints", constraintsFormats())
-	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
-		response, err := command.Call(ctx, conn.Models().GetConstraints, &musterv1.GetConstraintsRequest{Model: conn.Model})
-		if err != nil {
-			return err
-		}
-		return output.Write(response.GetConstraints())
-	})
-	return cmd
+	return showConstraints(env, cmd, false)
 }
 
 func constraintsCommand(env *command.Env) *cobra.Command {
@@ -45,20 +36,26 @@ func constraintsCommand(env *command.Env) *cobra.Command {
 		Example: "  muster constraints -m controller controller",
 		Args:    command.AtMost(1),
 	}
-	target := command.ModelFlags(env, cmd)
-	output := command.OutputFlags(env, cmd, "constraints", constraintsFormats())
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 || args[0] != controllerApplication {
 			return command.Usagef(`use "muster constraints -m controller controller" for the controllers, or "muster model-constraints" for a model`)
 		}
 		return nil
 	}
-	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+	return showConstraints(env, cmd, true)
+}
+
+// showConstraints completes a command that shows a model's constraints, or its controllers'.
+func showConstraints(env *command.Env, cmd *cobra.Command, ofControllers bool) *cobra.Command {
+	output := command.OutputFlags(env, cmd, "constraints", constraintsFormats())
+	cmd.RunE = command.ModelFlags(env, cmd).Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
 		response, err := command.Call(ctx, conn.Models().GetConstraints, &musterv1.GetConstraintsRequest{Model: conn.Model})
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		}
-		if response.ControllerConstraints == nil {
+		case !ofControllers:
+			return output.Write(response.GetConstraints())
+		case response.ControllerConstraints == nil:
 			return errors.Errorf("this model has no controllers; use -m %s", domain.ControllerModelName)
 		}
 		return output.Write(response.GetControllerConstraints())

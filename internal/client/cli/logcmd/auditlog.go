@@ -56,20 +56,18 @@ one, which may have been destroyed since.`,
 	flags.StringVar(&request.Machine, "machine", "", "show only entries about the machine with this `id`")
 	flags.Var(timeFlag{&request.Since}, "since", "leave out earlier entries; give a date, a time, or how long ago, such as 2h or 7d")
 	flags.Var(timeFlag{&request.Until}, "until", "leave out entries from this time on")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if *lines < 0 {
 			return command.Usagef("-n cannot be negative")
 		}
 		if _, err := domain.ParseMachineID(request.GetMachine()); err != nil && flags.Changed("machine") {
 			return command.Usage(err)
 		}
-		conn, err := target.Connect()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
+		return nil
+	}
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
 		request.Model = target.NamedModel()
-		found, last, err := readAuditLog(cmd.Context(), conn, request, *lines)
+		found, last, err := readAuditLog(ctx, conn, request, *lines)
 		if err != nil {
 			return err
 		}
@@ -90,7 +88,7 @@ one, which may have been destroyed since.`,
 			})
 		}
 		return output.Write(entries)
-	}
+	})
 	return cmd
 }
 

@@ -37,7 +37,7 @@ func statusLogCommand(env *command.Env) *cobra.Command {
 agent (type juju-machine or juju-container) and those of its instance (type
 machine or container).`,
 		Example: "  muster show-status-log 3\n  muster show-status-log 3 --type juju-machine -n 5 --utc",
-		Args:    command.One("machine"),
+		Args:    cobra.MatchAll(command.One("machine"), command.MachineIDs),
 	}
 	target, formatTime := command.ModelFlags(env, cmd), utcFlag(cmd)
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[[]statusEntry]{"tabular": writeStatusLog})
@@ -46,11 +46,8 @@ machine or container).`,
 	days := cmd.Flags().Int("days", 0, "show every status of this many days back")
 	fromDate := cmd.Flags().String("from-date", "", "show all from this `date` on, such as 2026-03-01")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		id, err := domain.ParseMachineID(args[0])
 		ofAgent, ofInstance := slices.Contains(agentTypes, *only), slices.Contains(instanceTypes, *only)
 		switch {
-		case err != nil:
-			return command.Usage(err)
 		case *lines < 0:
 			return command.Usagef("-n cannot be negative")
 		case *only != "" && !ofAgent && !ofInstance:
@@ -80,7 +77,7 @@ machine or container).`,
 				continue
 			}
 			if isAgent := entry.GetAgent() != nil; *only == "" || isAgent == ofAgent {
-				entries = append(entries, viewStatus(entry, id, formatTime))
+				entries = append(entries, viewStatus(entry, domain.MachineID(args[0]), formatTime))
 			}
 		}
 		if *lines > 0 && since.IsZero() {

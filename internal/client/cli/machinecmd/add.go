@@ -15,19 +15,24 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/wait"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/placement"
+	"github.com/muster-ha/muster/internal/provision/manualcloud"
 )
 
 type addMachine struct {
 	env    *command.Env
-	target *command.Target
 	output *command.Output[addition]
 	wait   *wait.Options
 	ssh    *sshflags.Flags
 
-	count       int32
-	base        string
-	constraints constraintsFlag
-	dryRun      bool
+	count        int32
+	base, series string
+	constraints  constraintsFlag
+	dryRun       bool
+
+	request *musterv1.AddMachinesRequest
+	to      placement.Directive
+	// host is the running host that an ssh: placement names.
+	host manualcloud.Target
 }
 
 func addCommand(env *command.Env) *cobra.Command {
@@ -56,72 +61,68 @@ A placement says where a machine goes:
   muster add-machine --wait --format json`,
 		Args: command.AtMost(1),
 	}
-	c := &addMachine{env: env, target: command.ModelFlags(env, cmd), wait: wait.Flags(env, cmd, "the machines have started")}
+	c := &addMachine{env: env, wait: wait.Flags(env, cmd, "the machines have started")}
 	c.output = command.OutputFlags(env, cmd, plainFormat, command.Formats[addition]{plainFormat: writeAddition})
 	cmd.Flags().Int32VarP(&c.count, "count", "n", 1, "how many machines to add")
 	cmd.Flags().StringVar(&c.base, "base", "", "the operating system, such as ubuntu@24.04")
-	series := cmd.Flags().String("series", "", "the operating system by its series, such as noble")
+	cmd.Flags().StringVar(&c.series, "series", "", "the operating system by its series, such as noble")
 	c.constraints.register(cmd, "`constraints` for the machines")
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show which nodes would be taken, and add nothing")
 	c.ssh = sshflags.Register(env, cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if c.base != "" && *series != "" {
-			return command.Usagef("--base cannot be used with --series")
-		}
-		c.base = cmp.Or(c.base, *series)
-		request, err := c.request(args)
-		if err != nil {
-			return err
-		}
-		if err := c.output.CheckWritable(); err != nil {
-			return fmt.Errorf("%w; nothing was added", err)
-		}
-		if to, _ := placement.Parse(request.GetPlacement()); to.Kind == placement.SSH {
-			return c.addHost(cmd.Context(), to.Value)
-		}
-		if err := c.ssh.Unused(); err != nil {
-			return err
-		}
-		return c.run(cmd.Context(), request)
-	}
+	cmd.PreRunE, cmd.RunE = c.parse, command.ModelFlags(env, cmd).Connected(c.run)
 	return cmd
 }
 
-func (c *addMachine) request(args []string) (*musterv1.AddMachinesRequest, error) {
-	if c.count < 1 {
-		return nil, command.Usagef("the number of machines must be at least 1, not %d", c.count)
+func (c *addMachine) parse(_ *cobra.Command, args []string) error {
+	switch {
+	case c.base != "" && c.series != "":
+		return command.Usagef("--base cannot be used with --series")
+	case c.count < 1:
+		return command.Usagef("the number of machines must be at least 1, not %d", c.count)
 	}
 	wanted, err := c.constraints.canonical()
 	if err != nil {
-		return nil, err
-	}
-	base, err := constraints.ParseBase(c.base)
-	if err != nil {
-		return nil, command.Usage(err)
-	}
-	var directive placement.Directive
-	if len(args) > 0 {
-		if directive, err = placement.Parse(args[0]); err != nil {
-			return nil, command.Usage(err)
-		}
-	}
-	return &musterv1.AddMachinesRequest{
-		Count: c.count, Constraints: wanted, Base: constraints.FormatBase(base), Placement: directive.String(), DryRun: c.dryRun,
-	}, c.wait.Validate(c.dryRun)
-}
-
-func (c *addMachine) run(ctx context.Context, request *musterv1.AddMachinesRequest) error {
-	conn, err := c.target.Connect()
-	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	request.Model = conn.Model
-	to, _ := placement.Parse(request.GetPlacement())
-	if onExistingMachine := to.Kind == placement.Container && to.Value != ""; needsHost(conn) && !onExistingMachine {
+	base, err := constraints.ParseBase(cmp.Or(c.base, c.series))
+	if err != nil {
+		return command.Usage(err)
+	}
+	if len(args) > 0 {
+		if c.to, err = placement.Parse(args[0]); err != nil {
+			return command.Usage(err)
+		}
+	}
+	c.request = &musterv1.AddMachinesRequest{
+		Count: c.count, Constraints: wanted, Base: constraints.FormatBase(base), Placement: c.to.String(), DryRun: c.dryRun,
+	}
+	if err := c.wait.Validate(c.dryRun); err != nil {
+		return err
+	}
+	if err := c.output.CheckWritable(); err != nil {
+		return fmt.Errorf("%w; nothing was added", err)
+	}
+	switch {
+	case c.to.Kind != placement.SSH:
+		return c.ssh.Unused()
+	case c.count != 1:
+		return command.Usagef("cannot add %d machines on the one host %s", c.count, c.to.Value)
+	case c.base+c.series != "" || len(c.constraints) > 0:
+		return command.Usagef("--base and --constraints do not apply to a host that is already running")
+	}
+	c.host, err = sshflags.Target(c.to.Value)
+	return err
+}
+
+func (c *addMachine) run(ctx context.Context, conn *command.Conn, _ []string) error {
+	if c.to.Kind == placement.SSH {
+		return c.addHost(ctx, conn, c.host)
+	}
+	c.request.Model = conn.Model
+	if onExistingMachine := c.to.Kind == placement.Container && c.to.Value != ""; needsHost(conn) && !onExistingMachine {
 		return errors.New(`a manual cloud has no spare machines; name a host with "muster add-machine ssh:user@host"`)
 	}
-	response, err := command.Call(ctx, conn.Machines().AddMachines, request)
+	response, err := command.Call(ctx, conn.Machines().AddMachines, c.request)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/client/cli/sshflags"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/cloudtraits"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -14,22 +13,7 @@ import (
 )
 
 // addHost is add-machine for a running host.
-func (c *addMachine) addHost(ctx context.Context, login string) error {
-	switch {
-	case c.count != 1:
-		return command.Usagef("cannot add %d machines on the one host %s", c.count, login)
-	case c.base != "" || len(c.constraints) > 0:
-		return command.Usagef("--base and --constraints do not apply to a host that is already running")
-	}
-	target, err := sshflags.Target(login)
-	if err != nil {
-		return err
-	}
-	conn, err := c.target.Connect()
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
+func (c *addMachine) addHost(ctx context.Context, conn *command.Conn, target manualcloud.Target) error {
 	prepared, err := command.Call(ctx, conn.Hosts().PrepareHost, &musterv1.PrepareHostRequest{Model: conn.Model, Target: target.String()})
 	if err != nil {
 		return err
@@ -44,8 +28,11 @@ func (c *addMachine) addHost(ctx context.Context, login string) error {
 	if c.dryRun {
 		return c.reportPlan(conn, []string{}, []prospect{{Node: target.String()}})
 	}
-	if err := c.saveForKill(conn, domain.CloudName(prepared.GetCloud()), host.Host); err != nil {
+	// No cloud can list the host, so kill-controller needs a record of it.
+	if known, err := teardown.SaveHost(c.env.Store, conn.Record, domain.CloudName(prepared.GetCloud()), host.Host); err != nil {
 		return err
+	} else if !known {
+		c.env.Warnf("this client did not bootstrap the controller, so kill-controller will not find %s; destroy-controller will", host.Name)
 	}
 	if err := host.Authorize(ctx, prepared.GetAuthorizedKey()); err != nil {
 		return err
@@ -56,15 +43,6 @@ func (c *addMachine) addHost(ctx context.Context, login string) error {
 		return fmt.Errorf("%w; the cluster's key stays in authorized_keys on %s, and the command is safe to repeat", err, target.Name)
 	}
 	return c.report(ctx, conn, []string{added.GetMachine()})
-}
-
-// saveForKill lets kill-controller find a host, which no cloud can list.
-func (c *addMachine) saveForKill(conn *command.Conn, cloud domain.CloudName, host manualcloud.Host) error {
-	known, err := teardown.SaveHost(c.env.Store, conn.Record, cloud, host)
-	if err == nil && !known {
-		c.env.Warnf("this client did not bootstrap the controller, so kill-controller will not find %s; destroy-controller will", host.Name)
-	}
-	return err
 }
 
 // needsHost reports whether a controller has no cloud to take new machines from.

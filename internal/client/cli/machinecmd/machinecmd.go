@@ -31,17 +31,9 @@ func (f *constraintsFlag) canonical() (string, error) {
 	return value.String(), command.Usage(err)
 }
 
-// machineIDs checks ids from the command line, and drops repeats.
-func machineIDs(args []string) ([]string, error) {
-	ids := make([]domain.MachineID, len(args))
-	for i, arg := range args {
-		var err error
-		if ids[i], err = domain.ParseMachineID(arg); err != nil {
-			return nil, command.Usage(err)
-		}
-	}
-	slices.SortFunc(ids, domain.MachineID.Compare)
-	return domain.Strings(slices.Compact(ids)), nil
+// sortedIDs returns machines' ids in order, and without repeats.
+func sortedIDs(ids []string) []string {
+	return slices.Compact(slices.SortedFunc(slices.Values(ids), func(a, b string) int { return domain.MachineID(a).Compare(domain.MachineID(b)) }))
 }
 
 // prospect is the node that a dry run would take.

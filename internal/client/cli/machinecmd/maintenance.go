@@ -32,18 +32,17 @@ Maintenance ends with --done, or runs out. Repeat the command to extend it. Give
 ID is a machine of the controller model. If the current model has a machine of
 that number too, the command is refused unless you give -m controller.`,
 		Example: "  muster maintenance -m controller 2 --for 4h\n  muster maintenance -m controller 2 --done",
-		Args:    command.One("controller machine"),
+		Args:    cobra.MatchAll(command.One("controller machine"), command.MachineIDs),
 	}
 	target := command.ModelFlags(env, cmd)
 	length := cmd.Flags().Duration("for", 2*time.Hour, "how long the maintenance lasts, from now")
 	done := cmd.Flags().Bool("done", false, "end the maintenance")
 	waiting := wait.Always(env, cmd, 5*time.Minute)
-	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if *done && (cmd.Flags().Changed("for") || cmd.Flags().Changed("timeout")) {
 			return command.Usagef("--done cannot be used with --for or --timeout")
 		}
-		_, err := domain.ParseMachineID(args[0])
-		return cmp.Or(command.Usage(err), waiting.Validate(false), checkControllerModel(target))
+		return cmp.Or(waiting.Validate(false), checkControllerModel(target))
 	}
 	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
 		id := args[0]

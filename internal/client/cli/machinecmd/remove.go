@@ -1,7 +1,6 @@
 package machinecmd
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -19,8 +18,6 @@ type removeMachine struct {
 	wait   *wait.Options
 
 	force, keepInstance, release, dryRun bool
-	// ids are the arguments, in order and without repeats.
-	ids []string
 }
 
 func removeCommand(env *command.Env) *cobra.Command {
@@ -40,7 +37,7 @@ An adopted node is left deployed, and its agent uninstalls itself, unless
   muster remove-machine 2 --force --no-prompt --wait
   muster remove-machine 5 --keep-instance
   muster remove-machine 6 --release`,
-		Args: command.Needs("machine"),
+		Args: cobra.MatchAll(command.Needs("machine"), command.MachineIDs),
 	}
 	c := &removeMachine{
 		env:    env,
@@ -52,26 +49,26 @@ An adopted node is left deployed, and its agent uninstalls itself, unless
 	flags.BoolVar(&c.keepInstance, "keep-instance", false, "leave the instances running")
 	flags.BoolVar(&c.release, "release", false, "release adopted nodes too, with whatever is on them")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "show what would go, and remove nothing")
-	cmd.PreRunE, cmd.RunE = c.parse, command.ModelFlags(env, cmd).Connected(c.run)
+	cmd.PreRunE, cmd.RunE = c.validate, command.ModelFlags(env, cmd).Connected(c.run)
 	return cmd
 }
 
-func (c *removeMachine) parse(_ *cobra.Command, args []string) (err error) {
+func (c *removeMachine) validate(*cobra.Command, []string) error {
 	if c.release && c.keepInstance {
 		return command.Usagef("--release cannot be used with --keep-instance")
 	}
-	c.ids, err = machineIDs(args)
-	return cmp.Or(err, c.wait.Validate(c.dryRun))
+	return c.wait.Validate(c.dryRun)
 }
 
-func (c *removeMachine) run(ctx context.Context, conn *command.Conn, _ []string) error {
-	machines, err := describe.ReadMachines(ctx, conn, conn.Model, c.ids...)
+func (c *removeMachine) run(ctx context.Context, conn *command.Conn, args []string) error {
+	ids := sortedIDs(args)
+	machines, err := describe.ReadMachines(ctx, conn, conn.Model, ids...)
 	if err != nil {
 		return err
 	}
 	remove := func(dryRun bool) ([]*musterv1.Removal, error) {
 		response, err := command.Call(ctx, conn.Machines().RemoveMachines, &musterv1.RemoveMachinesRequest{
-			Model: conn.Model, Machines: c.ids, Force: c.force, KeepInstance: c.keepInstance, Release: c.release, DryRun: dryRun,
+			Model: conn.Model, Machines: ids, Force: c.force, KeepInstance: c.keepInstance, Release: c.release, DryRun: dryRun,
 		})
 		return response.GetRemovals(), err
 	}

@@ -37,6 +37,7 @@ The command fails if any machine cannot be retried; the others still are.
 		Example: `  muster retry-provisioning 3 --wait
   muster retry-provisioning --all
   muster retry-provisioning 3 --constraints tags=spare --to zone=az2`,
+		Args: command.MachineIDs,
 	}
 	c := &retryProvisioning{env: env, wait: wait.Flags(env, cmd, "the machines have started")}
 	cmd.Flags().BoolVar(&c.all, "all", false, "retry every machine that has failed or is waiting for capacity")
@@ -53,10 +54,6 @@ func (c *retryProvisioning) parse(_ *cobra.Command, args []string) error {
 	case !c.all && len(args) == 0:
 		return command.Usagef("no machine given; name some, or use --all")
 	}
-	ids, err := machineIDs(args)
-	if err != nil {
-		return err
-	}
 	wanted, err := c.constraints.canonical()
 	if err != nil {
 		return err
@@ -65,7 +62,7 @@ func (c *retryProvisioning) parse(_ *cobra.Command, args []string) error {
 	if err != nil {
 		return command.Usage(err)
 	}
-	c.request = &musterv1.RetryProvisioningRequest{Machines: ids, All: c.all, Constraints: wanted, Placement: directive.String()}
+	c.request = &musterv1.RetryProvisioningRequest{Machines: sortedIDs(args), All: c.all, Constraints: wanted, Placement: directive.String()}
 	return c.wait.Validate(false)
 }
 

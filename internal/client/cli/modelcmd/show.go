@@ -51,11 +51,10 @@ func showCommand(env *command.Env) *cobra.Command {
 		Short:   "Show a model, with its users and machines",
 		Long:    "Show a model, or else the current one, with its users and machines.",
 		Example: "  muster show-model\n  muster show-model prod:web --format json",
-		Args:    command.AtMost(1),
+		Args:    command.ArgAsFlag("model"),
 	}
 	target := command.ModelFlags(env, cmd)
 	output := command.OutputFlags[map[string]modelDetails](env, cmd, "yaml", nil)
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return command.ArgAsFlag(cmd, "model") }
 	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
 		details, err := readDetails(ctx, conn)
 		if err != nil {

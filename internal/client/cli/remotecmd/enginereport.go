@@ -12,7 +12,6 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 var profiles = map[string]musterv1.Inspection{
@@ -33,7 +32,7 @@ and cpu, which takes 10 seconds, are files for "go tool pprof", and need -o.`,
 		Example: `  muster engine-report 3
   muster engine-report 3/lxd/0 --profile goroutine
   muster engine-report 0 --profile heap -o heap.pprof`,
-		Args: command.One("machine"),
+		Args: cobra.MatchAll(command.One("machine"), command.MachineIDs),
 	}
 	target := command.ModelFlags(env, cmd)
 	output := command.OutputFlags[any](env, cmd, "yaml", nil)
@@ -41,10 +40,7 @@ and cpu, which takes 10 seconds, are files for "go tool pprof", and need -o.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		inspection, profiling := profiles[*profile]
 		path := output.Path()
-		_, err := domain.ParseMachineID(args[0])
 		switch {
-		case err != nil:
-			return command.Usage(err)
 		case !profiling && cmd.Flags().Changed("profile"):
 			return command.Usagef("bad value %q for --profile: want one of goroutine, heap, cpu", *profile)
 		case profiling && cmd.Flags().Changed("format"):

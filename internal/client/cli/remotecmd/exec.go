@@ -1,6 +1,7 @@
 package remotecmd
 
 import (
+	"cmp"
 	"crypto/rand"
 	stderrors "errors"
 	"fmt"
@@ -127,13 +128,8 @@ func checkExec(request *musterv1.ExecRequest) error {
 	case !named && !request.GetAll():
 		return command.Usagef("no machine given; use --machine ID,ID or --all")
 	}
-	for _, id := range request.GetMachines() {
-		if _, err := domain.ParseMachineID(id); err != nil {
-			return command.Usage(err)
-		}
-	}
 	_, err := shellcommand.Complete(request.GetCommand(), "")
-	return command.Usage(err)
+	return cmp.Or(command.MachineIDs(nil, request.GetMachines()), command.Usage(err))
 }
 
 // execReport shows results as they come or, as a document, when all have.

@@ -84,10 +84,10 @@ every model when it removes the key's last owner.`,
 		Args: command.Needs("key"),
 	}
 	target := command.ModelFlags(env, cmd)
-	user := cmd.Flags().String("user", "", "the `name` of the user whose keys these are (default: you)")
+	request := &musterv1.ChangeSSHKeysRequest{}
+	cmd.Flags().StringVar(&request.User, "user", "", "the `name` of the user whose keys these are (default: you)")
 	cmd.SetFlagErrorFunc(keyFlagError)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request := &musterv1.ChangeSSHKeysRequest{User: *user}
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
 		for i, arg := range args {
 			lines, err := keysIn(arg, i+1, env.Stdin)
 			if err != nil {
@@ -95,8 +95,11 @@ every model when it removes the key's last owner.`,
 			}
 			request.Add = append(request.Add, lines...)
 		}
-		return changeKeys(cmd.Context(), env, target, request)
+		return nil
 	}
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		return changeKeys(ctx, env, conn, request)
+	})
 	return cmd
 }
 
@@ -155,18 +158,13 @@ Open sessions go on. A copy of the key that muster did not install stays.`,
 	}
 	target := command.ModelFlags(env, cmd)
 	cmd.SetFlagErrorFunc(keyFlagError)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return changeKeys(cmd.Context(), env, target, &musterv1.ChangeSSHKeysRequest{Remove: args})
-	}
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
+		return changeKeys(ctx, env, conn, &musterv1.ChangeSSHKeysRequest{Remove: args})
+	})
 	return cmd
 }
 
-func changeKeys(ctx context.Context, env *command.Env, target *command.Target, request *musterv1.ChangeSSHKeysRequest) error {
-	conn, err := target.Connect()
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
+func changeKeys(ctx context.Context, env *command.Env, conn *command.Conn, request *musterv1.ChangeSSHKeysRequest) error {
 	request.Model = conn.Model
 	changes, err := command.Call(ctx, conn.SSH().ChangeSSHKeys, request)
 	for _, key := range changes.GetAdded() {

@@ -24,10 +24,8 @@ func parseSelectors(args []string) (selectors, error) {
 
 // ids returns the selectors if the controller can apply them itself, and otherwise nil.
 func (s selectors) ids() []string {
-	for _, pattern := range s {
-		if _, err := domain.ParseMachineID(pattern); err != nil {
-			return nil
-		}
+	if command.MachineIDs(nil, s) != nil {
+		return nil
 	}
 	return s
 }

@@ -170,14 +170,10 @@ func showMachineCommand(env *command.Env) *cobra.Command {
 		Use:     "show-machine [machine]...",
 		Short:   "Show machines in full, with each attempt to provision them",
 		Example: "  muster show-machine 0\n  muster show-machine 3 4 --format json",
+		Args:    command.MachineIDs,
 	}
 	r := newReporter(env, cmd, "yaml", machinesFormats())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		for _, arg := range args {
-			if _, err := domain.ParseMachineID(arg); err != nil {
-				return command.Usage(err)
-			}
-		}
 		report, err := r.fetch(cmd.Context(), args)
 		if err != nil {
 			return err

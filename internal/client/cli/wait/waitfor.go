@@ -46,7 +46,6 @@ func Command(env *command.Env) *cobra.Command {
 
 // awaited is one thing to wait for.
 type awaited struct {
-	conn    *command.Conn
 	subject string
 	watch   *musterv1.WatchMachinesRequest
 	observe func(context.Context) (observation, error)
@@ -57,17 +56,9 @@ func machineWait(env *command.Env) *cobra.Command {
 		Use:     "machine <machine>",
 		Short:   "Wait for a machine",
 		Example: "  muster wait-for machine 3\n  muster wait-for machine 3 --query 'life==\"dead\"'",
-		Args:    command.One("machine"),
+		Args:    cobra.MatchAll(command.One("machine"), command.MachineIDs),
 	}
-	target := command.ModelFlags(env, cmd)
-	return waitFor(env, cmd, `life=="alive" && status=="started"`, machineRecord(nil), func(id string) (awaited, error) {
-		if _, err := domain.ParseMachineID(id); err != nil {
-			return awaited{}, command.Usage(err)
-		}
-		conn, err := target.Connect()
-		if err != nil {
-			return awaited{}, err
-		}
+	return waitFor(env, cmd, command.ModelFlags(env, cmd), `life=="alive" && status=="started"`, machineRecord(nil), func(conn *command.Conn, id string) awaited {
 		observe := func(ctx context.Context) (observation, error) {
 			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model, Machines: []string{id}})
 			m := index(status.GetMachines())[id]
@@ -80,7 +71,7 @@ func machineWait(env *command.Env) *cobra.Command {
 			}
 			return seen, nil
 		}
-		return awaited{conn, "machine " + id, &musterv1.WatchMachinesRequest{Model: conn.Model, Machines: []string{id}}, observe}, nil
+		return awaited{"machine " + id, &musterv1.WatchMachinesRequest{Model: conn.Model, Machines: []string{id}}, observe}
 	})
 }
 
@@ -89,15 +80,10 @@ func modelWait(env *command.Env) *cobra.Command {
 		Use:     "model [[controller:]model]",
 		Short:   "Wait for a model",
 		Example: `  muster wait-for model web --query 'len(machines)==3 && forEach(machines, m => m.status=="started")'`,
-		Args:    command.AtMost(1),
+		Args:    command.ArgAsFlag("model"),
 	}
-	target := command.ModelFlags(env, cmd)
 	sample := modelRecord(&musterv1.StatusResponse{Machines: []*musterv1.Machine{{}}})
-	return waitFor(env, cmd, `life=="alive" && status=="available"`, sample, func(string) (awaited, error) {
-		conn, err := connectNamed(cmd, "model", target)
-		if err != nil {
-			return awaited{}, err
-		}
+	return waitFor(env, cmd, command.ModelFlags(env, cmd), `life=="alive" && status=="available"`, sample, func(conn *command.Conn, _ string) awaited {
 		observe := func(ctx context.Context) (observation, error) {
 			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model})
 			if errors.Is(err, errors.NotFound) {
@@ -105,7 +91,7 @@ func modelWait(env *command.Env) *cobra.Command {
 			}
 			return observation{record: modelRecord(status)}, err
 		}
-		return awaited{conn, "model " + conn.Model, &musterv1.WatchMachinesRequest{Model: conn.Model}, observe}, nil
+		return awaited{"model " + conn.Model, &musterv1.WatchMachinesRequest{Model: conn.Model}, observe}
 	})
 }
 
@@ -114,53 +100,36 @@ func controllerWait(env *command.Env) *cobra.Command {
 		Use:     "controller [controller]",
 		Short:   "Wait for a controller",
 		Example: "  muster wait-for controller\n  muster wait-for controller prod --query 'voters==5'",
-		Args:    command.AtMost(1),
+		Args:    command.ArgAsFlag("controller"),
 	}
-	target := command.ControllerFlag(env, cmd)
 	sample := controllerRecord(&musterv1.GetControllerResponse{Machines: []*musterv1.Machine{{}}})
-	return waitFor(env, cmd, `status=="available"`, sample, func(string) (awaited, error) {
-		conn, err := connectNamed(cmd, "controller", target)
-		if err != nil {
-			return awaited{}, err
-		}
+	return waitFor(env, cmd, command.ControllerFlag(env, cmd), `status=="available"`, sample, func(conn *command.Conn, _ string) awaited {
 		observe := func(ctx context.Context) (observation, error) {
 			cluster, err := command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{})
 			verdict := judgeHA(nil, cluster)
 			return observation{record: controllerRecord(cluster), failure: verdict.list(Failed)}, err
 		}
-		return awaited{conn, "controller " + conn.Record.Name, &musterv1.WatchMachinesRequest{Model: domain.ControllerModelName}, observe}, nil
+		return awaited{"controller " + conn.Record.Name, &musterv1.WatchMachinesRequest{Model: domain.ControllerModelName}, observe}
 	})
 }
 
-// connectNamed takes the command's argument, if it has one, as a flag's value.
-func connectNamed(cmd *cobra.Command, flag string, target *command.Target) (*command.Conn, error) {
-	if err := command.ArgAsFlag(cmd, flag); err != nil {
-		return nil, err
-	}
-	return target.Connect()
-}
-
-// waitFor completes a subcommand. connect is given its argument, or "".
-func waitFor(env *command.Env, cmd *cobra.Command, defaultQuery string, sample query.Record, connect func(argument string) (awaited, error)) *cobra.Command {
+// waitFor completes a subcommand. aim is given its argument, or "".
+func waitFor(env *command.Env, cmd *cobra.Command, target *command.Target, defaultQuery string, sample query.Record, aim func(conn *command.Conn, argument string) awaited) *cobra.Command {
 	cmd.Long = cmd.Short + ".\n\n" + queryHelp + "\n\nValues: " + strings.Join(slices.Sorted(maps.Keys(sample)), ", ")
 	options := Always(env, cmd, waitForTimeout)
 	text := cmd.Flags().String("query", defaultQuery, "the `condition` to wait for")
 	summary := cmd.Flags().Bool("summary", true, "print the values that the query read")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		parsed, err := query.Parse(*text, sample)
-		if err != nil {
+	var parsed query.Query
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		if parsed, err = query.Parse(*text, sample); err != nil {
 			return command.Usagef("bad --query: %w", err)
 		}
-		if err := options.Validate(false); err != nil {
-			return err
-		}
-		at, err := connect(cmd.Flags().Arg(0))
-		if err != nil {
-			return err
-		}
-		defer at.conn.Close()
+		return options.Validate(false)
+	}
+	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
+		at := aim(conn, cmd.Flags().Arg(0))
 		wanted := condition{query: parsed, blank: sample, givesUp: *text == defaultQuery}
-		err = options.Follow(cmd.Context(), at.conn, Goal{Watch: at.watch, Check: func(ctx context.Context, _ *command.Conn) (verdict Verdict, err error) {
+		err := options.Follow(ctx, conn, Goal{Watch: at.watch, Check: func(ctx context.Context, _ *command.Conn) (verdict Verdict, err error) {
 			seen, err := at.observe(ctx)
 			if err == nil {
 				state, text := wanted.judge(seen)
@@ -168,7 +137,7 @@ func waitFor(env *command.Env, cmd *cobra.Command, defaultQuery string, sample q
 			}
 			return verdict, err
 		}})
-		if err != nil && cmd.Context().Err() != nil {
+		if err != nil && ctx.Err() != nil {
 			return errors.New("interrupted")
 		}
 		if err != nil || !*summary {
@@ -179,6 +148,6 @@ func waitFor(env *command.Env, cmd *cobra.Command, defaultQuery string, sample q
 			properties[name] = brief(wanted.last[name])
 		}
 		return command.YAML(env.Stdout, map[string]map[string]string{"properties": properties})
-	}
+	})
 	return cmd
 }

@@ -2,6 +2,7 @@ package command
 
 import (
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -49,6 +50,14 @@ func (t *Table) Row(texts ...string) {
 func (t *Table) Paint(column int, color Color) {
 	if t.Colored {
 		t.rows[len(t.rows)-1][column].color = color
+	}
+}
+
+// Omit takes out a column, which every row must have.
+func (t *Table) Omit(column int) {
+	t.widths = slices.Delete(t.widths, column, column+1)
+	for i, row := range t.rows {
+		t.rows[i] = slices.Delete(row, column, column+1)
 	}
 }
 

@@ -95,18 +95,12 @@ func writeListing(w io.Writer, l listing) error {
 		_, err := fmt.Fprintln(w, termsafe.Text(strings.TrimSuffix(l.entries[0].GetValue(), "\n")))
 		return err
 	}
+	const fromColumn = 1
 	var table command.Table
-	row := func(key, from, value string) {
-		if l.sources || l.builtIn != nil {
-			table.Row(key, from, value)
-		} else {
-			table.Row(key, value)
-		}
-	}
 	if l.builtIn != nil {
-		row("Attribute", "Default", "Controller")
+		table.Row("Attribute", "Default", "Controller")
 	} else {
-		row("Attribute", "From", "Value")
+		table.Row("Attribute", "From", "Value")
 	}
 	for _, entry := range l.entries {
 		lines := strings.Split(strings.TrimRight(entry.GetValue(), "\n"), "\n")
@@ -117,10 +111,13 @@ func writeListing(w io.Writer, l listing) error {
 				lines = []string{"-"}
 			}
 		}
-		row(entry.GetKey(), from, cmp.Or(lines[0], `""`))
+		table.Row(entry.GetKey(), from, cmp.Or(lines[0], `""`))
 		for _, line := range lines[1:] {
-			row("", "", line)
+			table.Row("", "", line)
 		}
+	}
+	if !l.sources && l.builtIn == nil {
+		table.Omit(fromColumn)
 	}
 	return table.Write(w)
 }

@@ -3,9 +3,7 @@ package modelcmd
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -88,24 +86,19 @@ func viewOf(conn *command.Conn, model *musterv1.ListedModel) modelView {
 }
 
 func writeModels(w io.Writer, list modelList) error {
+	const uuidColumn = 1
 	var table command.Table
-	row := func(cells ...string) {
-		if !list.uuids {
-			cells = slices.Delete(cells, 1, 2)
-		}
-		table.Row(cells...)
-	}
-	row("Model", "UUID", "Cloud/Region", "Type", "Status", "Machines", "Cores")
+	table.Row("Model", "UUID", "Cloud/Region", "Type", "Status", "Machines", "Cores")
 	for _, model := range list.Models {
 		name := model.Name
 		if name == list.Current {
 			name += "*"
 		}
-		row(name, model.UUID, describe.CloudRegion(model.Cloud, model.Region), model.CloudType, model.Status.Current,
+		table.Row(name, model.UUID, describe.CloudRegion(model.Cloud, model.Region), model.CloudType, model.Status.Current,
 			strconv.Itoa(int(model.Machines)), strconv.FormatUint(model.Cores, 10))
 	}
-	if _, err := fmt.Fprintf(w, "Controller: %s\n\n", list.controller); err != nil {
-		return err
+	if !list.uuids {
+		table.Omit(uuidColumn)
 	}
-	return table.Write(w)
+	return cmp.Or(command.WriteLines(w, "Controller: "+list.controller, ""), table.Write(w))
 }

@@ -97,24 +97,20 @@ func writeSpaceTable(w io.Writer, l spaceList) error {
 		return table.Write(w)
 	}
 	names := domain.SpaceNames(namesOf(l.spaces))
-	renamed := slices.ContainsFunc(names, func(name string) bool { return names.JujuName(name) != "" })
-	row := func(name, id, subnet, jujuName string) {
-		if renamed {
-			table.Row(name, id, subnet, jujuName)
-		} else {
-			table.Row(name, id, subnet)
-		}
-	}
-	row("Name", "Space ID", "Subnets", "Juju name")
+	const jujuNameColumn = 3
+	table.Row("Name", "Space ID", "Subnets", "Juju name")
 	for _, space := range l.spaces {
 		name, id, jujuName := space.GetName(), space.GetId(), names.JujuName(space.GetName())
 		if len(space.GetSubnets()) == 0 {
-			row(name, id, "", jujuName)
+			table.Row(name, id, "", jujuName)
 		}
 		for _, subnet := range space.GetSubnets() {
-			row(name, id, subnet.GetCidr(), jujuName)
+			table.Row(name, id, subnet.GetCidr(), jujuName)
 			name, id, jujuName = "", "", ""
 		}
+	}
+	if !slices.ContainsFunc(names, func(name string) bool { return names.JujuName(name) != "" }) {
+		table.Omit(jujuNameColumn)
 	}
 	return table.Write(w)
 }

@@ -28,38 +28,27 @@ func writeStatusTables(w io.Writer, r report) error {
 	}
 	table.Row(model.GetName(), r.controller, describe.CloudRegion(model.GetCloud(), model.GetRegion()),
 		model.GetVersion(), noSLA, r.times.Clock(r.GetTimestamp()), notes)
-	if err := table.Write(w); err != nil {
-		return err
-	}
+	err := table.Write(w)
 	if upgrade := model.GetUpgrade(); upgrade != "" {
-		if err := command.WriteLines(w, "", upgrade); err != nil {
-			return err
-		}
+		err = cmp.Or(err, command.WriteLines(w, "", upgrade))
 	}
-	if len(r.GetMachines()) == 0 {
-		return nil
+	if len(r.GetMachines()) > 0 {
+		err = cmp.Or(err, command.WriteLines(w, ""), writeMachineTable(w, r))
 	}
-	if _, err := fmt.Fprintln(w); err != nil {
-		return err
-	}
-	return writeMachineTable(w, r)
+	return err
 }
 
 func writeMachineTable(w io.Writer, r report) error {
-	const stateColumn = 1
-	hasControllers := slices.ContainsFunc(r.GetMachines(), func(m *musterv1.Machine) bool { return m.GetController() != nil })
+	const stateColumn, voteColumn = 1, 6
 	table := command.Table{Colored: r.colored}
-	row := func(vote, message string, cells ...string) {
-		if hasControllers {
-			cells = append(cells, vote)
-		}
-		table.Row(append(cells, message)...)
-	}
-	row("Vote", "Message", "Machine", "State", "Address", "Inst id", "Base", "AZ")
+	table.Row("Machine", "State", "Address", "Inst id", "Base", "AZ", "Vote", "Message")
 	for _, m := range r.GetMachines() {
-		row(voteCell(m), messageCell(m), m.GetId(), describe.Agent(m), bestAddress(m),
-			cmp.Or(describe.Node(m), "pending"), m.GetBase(), m.GetInstance().GetZone())
+		table.Row(m.GetId(), describe.Agent(m), bestAddress(m),
+			cmp.Or(describe.Node(m), "pending"), m.GetBase(), m.GetInstance().GetZone(), voteCell(m), messageCell(m))
 		table.Paint(stateColumn, stateColor(m))
+	}
+	if !slices.ContainsFunc(r.GetMachines(), func(m *musterv1.Machine) bool { return m.GetController() != nil }) {
+		table.Omit(voteColumn)
 	}
 	return table.Write(w)
 }

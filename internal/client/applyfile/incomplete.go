@@ -1,15 +1,15 @@
 package applyfile
 
-import "github.com/muster-ha/muster/internal/base/yamlfile"
+import (
+	"cmp"
+
+	"github.com/muster-ha/muster/internal/base/yamlfile"
+)
 
 // YAML has no end mark, so a file that a full disk, a broken download or a failed
 // template has cut short often still parses. These checks find the signs of that.
 
-func (r *reader) noteIncomplete(sign error) {
-	if r.incomplete == nil {
-		r.incomplete = sign
-	}
-}
+func (r *reader) noteIncomplete(sign error) { r.incomplete = cmp.Or(r.incomplete, sign) }
 
 // checkFilled notes a section that has a heading and nothing else.
 func (r *reader) checkFilled(key string, section yamlfile.Node) {

@@ -11,24 +11,14 @@ import (
 
 func (s *Store) privateFolder(name string) string { return filepath.Join(s.folder(name), "private") }
 
-// PrivateDir returns a known controller's folder for other files, such as an
-// SSH key. It is removed with the controller.
-func (s *Store) PrivateDir(controller string) (string, error) {
-	if _, err := s.Controller(controller); err != nil {
-		return "", err
-	}
-	return s.privateFolder(controller), nil
-}
-
 func (s *Store) recordPath(controller, record string) (string, error) {
 	if err := checkName("record", record); err != nil {
 		return "", err
 	}
-	dir, err := s.PrivateDir(controller)
-	if err != nil {
+	if _, err := s.Controller(controller); err != nil {
 		return "", err
 	}
-	return filepath.Join(dir, record+".json"), nil
+	return filepath.Join(s.privateFolder(controller), record+".json"), nil
 }
 
 // WriteRecord saves a value as JSON in a controller's private folder.

@@ -4,6 +4,7 @@
 package cloudfile
 
 import (
+	"cmp"
 	"crypto/x509"
 	"maps"
 	"regexp"
@@ -60,11 +61,7 @@ var (
 
 // ReadClouds reads a clouds.yaml. A missing file is an fs.ErrNotExist.
 func ReadClouds(path string) (Clouds, error) {
-	root, err := yamlfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := section(root, "clouds")
+	entries, err := readSection(path, "clouds")
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +74,12 @@ func ReadClouds(path string) (Clouds, error) {
 	return clouds, nil
 }
 
-// section returns the entries, one a cloud, under a file's only top-level key.
-func section(root yamlfile.Node, key string) ([]yamlfile.Entry, error) {
+// readSection returns the entries, one a cloud, under a file's only top-level key.
+func readSection(path, key string) ([]yamlfile.Entry, error) {
+	root, err := yamlfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
 	top, err := root.Map()
 	if err != nil {
 		return nil, err
@@ -109,9 +110,7 @@ type firstError struct{ err error }
 
 func read[T any](first *firstError, from func() (T, error)) T {
 	value, err := from()
-	if first.err == nil {
-		first.err = err
-	}
+	first.err = cmp.Or(first.err, err)
 	return value
 }
 

@@ -36,11 +36,7 @@ var (
 
 // ReadCredentials reads a credentials.yaml. A missing file is an fs.ErrNotExist.
 func ReadCredentials(path string) (Credentials, error) {
-	root, err := yamlfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	clouds, err := section(root, "credentials")
+	clouds, err := readSection(path, "credentials")
 	if err != nil {
 		return nil, err
 	}

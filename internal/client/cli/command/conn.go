@@ -11,7 +11,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/apierror"
-	"github.com/muster-ha/muster/internal/base/backoff"
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -122,5 +122,5 @@ func CallOrStale[Request, Response any](
 
 // Pause waits a fixed time before a call is repeated. It is false if the context ends.
 func Pause(ctx context.Context, length time.Duration) bool {
-	return backoff.Policy{First: length, Limit: length}.Start(clock.WallClock).Wait(ctx) == nil
+	return loop.Pause(ctx, clock.WallClock, length, nil) == nil
 }

@@ -8,11 +8,6 @@ import (
 	"connectrpc.com/connect"
 )
 
-const (
-	exitFailure = 1
-	exitUsage   = 2
-)
-
 type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }
@@ -36,11 +31,4 @@ func Message(err error) string {
 		text = strings.Replace(text, failure.Error(), failure.Message(), 1)
 	}
 	return strings.ReplaceAll(strings.TrimSpace(text), "\n", "; ")
-}
-
-func exitStatus(err error) int {
-	if _, ok := stderrors.AsType[usageError](err); ok {
-		return exitUsage
-	}
-	return exitFailure
 }

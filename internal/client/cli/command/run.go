@@ -15,7 +15,7 @@ import (
 )
 
 // Run executes a command line, reports any error as one line, and returns the
-// exit status.
+// exit status: 2 for bad usage, and 1 for any other failure.
 func Run(ctx context.Context, env *Env, root *cobra.Command, args []string) int {
 	root.SetIn(env.Stdin)
 	root.SetOut(env.Stdout)
@@ -42,7 +42,10 @@ func Run(ctx context.Context, env *Env, root *cobra.Command, args []string) int 
 		message = strings.Replace(message, context.Canceled.Error(), "interrupted", 1)
 	}
 	env.note("ERROR " + message)
-	return exitStatus(err)
+	if _, isUsage := stderrors.AsType[usageError](err); isUsage {
+		return 2
+	}
+	return 1
 }
 
 // ExitWith ends a command with the status of a program that it ran, which has

@@ -70,7 +70,7 @@ func (e *Env) CompleteControllers(*cobra.Command, []string, string) ([]cobra.Com
 
 // NamedModel returns the model that -m names, or "".
 func (t *Target) NamedModel() string {
-	_, model := splitModel(t.model)
+	_, model := SplitModel(t.model)
 	return t.withoutOwner(model)
 }
 
@@ -91,7 +91,7 @@ func (t *Target) Pin(pinned string) error {
 	if err != nil {
 		return err
 	}
-	pinnedController, pinnedModel := splitModel(pinned)
+	pinnedController, pinnedModel := SplitModel(pinned)
 	aimed := Target{env: t.env, controller: cmp.Or(pinnedController, controller), model: pinnedModel}
 	switch {
 	case model != "" && aimed.withoutOwner(model) != aimed.withoutOwner(pinnedModel):
@@ -152,12 +152,12 @@ func (e *Env) DefaultTarget() *Target { return &Target{env: e} }
 
 // choose picks a controller and a model. Either is "" if the current one is meant.
 func choose(controllerFlag, modelFlag, controllerEnv, modelEnv string) (controller, model string, err error) {
-	qualifier, model := splitModel(modelFlag)
+	qualifier, model := SplitModel(modelFlag)
 	if qualifier != "" && controllerFlag != "" && qualifier != controllerFlag {
 		return "", "", Usagef("-c names controller %q but -m names %q", controllerFlag, qualifier)
 	}
 	controller = cmp.Or(controllerFlag, qualifier)
-	envQualifier, envModel := splitModel(modelEnv)
+	envQualifier, envModel := SplitModel(modelEnv)
 	if controller == "" && envQualifier != "" && controllerEnv != "" && envQualifier != controllerEnv {
 		return "", "", errors.Errorf("%s names controller %q but %s names %q", controllerVariable, controllerEnv, modelVariable, envQualifier)
 	}
@@ -170,7 +170,8 @@ func choose(controllerFlag, modelFlag, controllerEnv, modelEnv string) (controll
 	return controller, model, nil
 }
 
-func splitModel(text string) (controller, model string) {
+// SplitModel reads [controller:]model.
+func SplitModel(text string) (controller, model string) {
 	if controller, model, ok := strings.Cut(text, ":"); ok {
 		return controller, model
 	}

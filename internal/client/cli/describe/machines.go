@@ -24,15 +24,20 @@ type Machines struct {
 // ReadMachines looks up machines with their containers, or all of the model's if none is named.
 func ReadMachines(ctx context.Context, conn *command.Conn, model string, ids ...string) (Machines, error) {
 	status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: model, Machines: ids})
-	m := Machines{
+	return Machines{
 		Model:             conn.Record.Name + ":" + cmp.Or(status.GetModel().GetName(), model),
 		IsControllerModel: status.GetModel().GetIsController(),
-		machines:          map[string]*musterv1.Machine{},
+		machines:          ByID(status.GetMachines()),
+	}, err
+}
+
+// ByID indexes machines by their ids.
+func ByID(machines []*musterv1.Machine) map[string]*musterv1.Machine {
+	byID := make(map[string]*musterv1.Machine, len(machines))
+	for _, m := range machines {
+		byID[m.GetId()] = m
 	}
-	for _, machine := range status.GetMachines() {
-		m.machines[machine.GetId()] = machine
-	}
-	return m, err
+	return byID
 }
 
 // Get returns nil for a machine that was not found.

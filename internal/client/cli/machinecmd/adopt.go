@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/juju/errors"
@@ -25,6 +26,13 @@ type adoptMachine struct {
 	timeout          time.Duration
 	dryRun           bool
 	acceptNewKeys    bool
+
+	conn *command.Conn
+	port uint32
+	// mu keeps lines whole, and guards the rest.
+	mu       sync.Mutex
+	failed   int
+	printErr error
 }
 
 func adoptCommand(env *command.Env) *cobra.Command {
@@ -89,13 +97,13 @@ func (c *adoptMachine) run(ctx context.Context, conn *command.Conn, hosts []stri
 	if len(plan.GetAdoptions()) == 0 {
 		return errors.Errorf("no deployed node that muster's credential can see is tagged %s", strings.Join(c.tags, " and "))
 	}
-	batch := &adoptions{adoptMachine: c, conn: conn, port: plan.GetSshPort()}
-	err = batch.carryOut(ctx, plan.GetAdoptions())
+	c.conn, c.port = conn, plan.GetSshPort()
+	err = c.carryOut(ctx, plan.GetAdoptions())
 	switch {
 	case ctx.Err() != nil:
 		return errors.New("interrupted; every node is left running; run the same command again to finish")
 	case err == nil && c.dryRun:
 		c.env.NoteDryRun()
 	}
-	return cmp.Or(err, batch.outcome(len(plan.GetAdoptions())))
+	return cmp.Or(err, c.outcome(len(plan.GetAdoptions())))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/juju/clock"
@@ -21,18 +20,6 @@ import (
 	"github.com/muster-ha/muster/internal/provision/manualcloud"
 )
 
-// adoptions is one run of adopt-machine.
-type adoptions struct {
-	*adoptMachine
-	conn *command.Conn
-	port uint32
-
-	// mu keeps lines whole, and guards the rest.
-	mu       sync.Mutex
-	failed   int
-	printErr error
-}
-
 // newNode is a node that is to get an agent.
 type newNode struct {
 	*musterv1.Adoption
@@ -41,7 +28,7 @@ type newNode struct {
 	known bool
 }
 
-func (b *adoptions) carryOut(ctx context.Context, plan []*musterv1.Adoption) error {
+func (c *adoptMachine) carryOut(ctx context.Context, plan []*musterv1.Adoption) error {
 	var newNodes []*newNode
 	var lost []*musterv1.Adoption
 	for _, node := range plan {
@@ -51,30 +38,30 @@ func (b *adoptions) carryOut(ctx context.Context, plan []*musterv1.Adoption) err
 		case musterv1.AdoptionStep_ADOPTION_STEP_TAKE_BACK:
 			lost = append(lost, node)
 		default:
-			b.leaveAlone(node)
+			c.leaveAlone(node)
 		}
 	}
 	// The one question comes before the first change.
-	if err := b.checkHostKeys(ctx, newNodes); err != nil {
+	if err := c.checkHostKeys(ctx, newNodes); err != nil {
 		return err
 	}
-	b.takeBack(ctx, lost)
-	forEach(ctx, b, newNodes, func(ctx context.Context, node *newNode) {
+	c.takeBack(ctx, lost)
+	forEach(ctx, c, newNodes, func(ctx context.Context, node *newNode) {
 		if node.host != nil {
-			result, err := b.adopt(ctx, node)
-			b.report(ctx, node.Adoption, result, err)
+			result, err := c.adopt(ctx, node)
+			c.report(ctx, node.Adoption, result, err)
 		}
 	})
 	return nil
 }
 
 // forEach works on a bounded number of nodes at once, each within the timeout.
-func forEach[Node any](ctx context.Context, b *adoptions, nodes []Node, work func(context.Context, Node)) {
+func forEach[Node any](ctx context.Context, c *adoptMachine, nodes []Node, work func(context.Context, Node)) {
 	var workers errgroup.Group
-	workers.SetLimit(b.parallel)
+	workers.SetLimit(c.parallel)
 	for _, node := range nodes {
 		workers.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, b.timeout)
+			ctx, cancel := context.WithTimeout(ctx, c.timeout)
 			defer cancel()
 			if !errors.Is(ctx.Err(), context.Canceled) {
 				work(ctx, node)
@@ -86,60 +73,60 @@ func forEach[Node any](ctx context.Context, b *adoptions, nodes []Node, work fun
 }
 
 // checkHostKeys learns the nodes' host keys, and has the operator accept the unknown ones.
-func (b *adoptions) checkHostKeys(ctx context.Context, nodes []*newNode) error {
-	access := enrol.OwnAccess(b.privateKey)
-	access.DefaultKeys = append(access.DefaultKeys, bootstrap.ClientKeyPath(b.env.Store))
-	forEach(ctx, b, nodes, func(ctx context.Context, node *newNode) {
+func (c *adoptMachine) checkHostKeys(ctx context.Context, nodes []*newNode) error {
+	access := enrol.OwnAccess(c.privateKey)
+	access.DefaultKeys = append(access.DefaultKeys, bootstrap.ClientKeyPath(c.env.Store))
+	forEach(ctx, c, nodes, func(ctx context.Context, node *newNode) {
 		var err error
 		for _, address := range node.GetAddresses() {
-			target := manualcloud.Target{User: b.user, Name: address, Port: strconv.Itoa(int(b.port))}
+			target := manualcloud.Target{User: c.user, Name: address, Port: strconv.Itoa(int(c.port))}
 			node.host, node.known, err = enrol.Meet(ctx, access, target, append([]string{node.GetName()}, node.GetAliases()...)...)
 			if !errors.Is(err, enrol.ErrUnreachable) {
 				break
 			}
 		}
 		if err != nil {
-			b.report(ctx, node.Adoption, "", err)
+			c.report(ctx, node.Adoption, "", err)
 		}
 	})
-	return b.confirmUnknownKeys(ctx, nodes)
+	return c.confirmUnknownKeys(ctx, nodes)
 }
 
 // confirmUnknownKeys asks about the keys that known_hosts lacks. Under --no-prompt
 // it fails those nodes instead, and the others go on.
-func (b *adoptions) confirmUnknownKeys(ctx context.Context, nodes []*newNode) error {
+func (c *adoptMachine) confirmUnknownKeys(ctx context.Context, nodes []*newNode) error {
 	const remedy = "add it to known_hosts once you have checked it, or give --accept-new-host-keys"
 	unknown := 0
 	for _, node := range nodes {
 		switch {
 		case node.host == nil || node.known:
-		case b.prompt.Skip && !b.acceptNewKeys:
-			b.fail(node.Adoption, "refused", fmt.Sprintf("the host key of %s, %s, is not in known_hosts; %s", node.host.Name, node.host.Fingerprint(), remedy))
+		case c.prompt.Skip && !c.acceptNewKeys:
+			c.fail(node.Adoption, "refused", fmt.Sprintf("the host key of %s, %s, is not in known_hosts; %s", node.host.Name, node.host.Fingerprint(), remedy))
 			node.host = nil
 		default:
 			unknown++
-			b.env.Noticef("%s (%s) is not in known_hosts. Its host key is %s.", node.GetName(), node.host.Name, node.host.Fingerprint())
+			c.env.Noticef("%s (%s) is not in known_hosts. Its host key is %s.", node.GetName(), node.host.Name, node.host.Fingerprint())
 		}
 	}
 	// A dry run sends nothing that an impostor could use.
-	if unknown == 0 || b.acceptNewKeys || b.dryRun || ctx.Err() != nil {
+	if unknown == 0 || c.acceptNewKeys || c.dryRun || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	err := b.prompt.Confirm(ctx, "Are those the nodes' own keys?")
+	err := c.prompt.Confirm(ctx, "Are those the nodes' own keys?")
 	if errors.Is(err, command.ErrNoAnswer) {
 		return fmt.Errorf("aborted: %w; for each key, %s", command.ErrNoAnswer, remedy)
 	}
 	return err
 }
 
-func (b *adoptions) adopt(ctx context.Context, node *newNode) (string, error) {
+func (c *adoptMachine) adopt(ctx context.Context, node *newNode) (string, error) {
 	if err := node.host.CheckAdoptable(ctx); err != nil {
 		return "", err
 	}
-	if b.dryRun {
+	if c.dryRun {
 		return "would be adopted, through " + node.host.String(), nil
 	}
-	adopted, err := command.Call(ctx, b.conn.Adoptions().Adopt, &musterv1.AdoptRequest{Model: node.GetModel(), InstanceId: node.GetInstanceId(), Name: node.GetName()})
+	adopted, err := command.Call(ctx, c.conn.Adoptions().Adopt, &musterv1.AdoptRequest{Model: node.GetModel(), InstanceId: node.GetInstanceId(), Name: node.GetName()})
 	if err != nil {
 		return "", err
 	}
@@ -149,14 +136,14 @@ func (b *adoptions) adopt(ctx context.Context, node *newNode) (string, error) {
 			return "", err
 		}
 	}
-	return "adopted as " + b.machine(node.Adoption), b.awaitAgent(ctx, node.Adoption)
+	return "adopted as " + c.machine(node.Adoption), c.awaitAgent(ctx, node.Adoption)
 }
 
-func (b *adoptions) takeBack(ctx context.Context, nodes []*musterv1.Adoption) {
-	request := &musterv1.TakeBackRequest{Model: b.conn.Model}
+func (c *adoptMachine) takeBack(ctx context.Context, nodes []*musterv1.Adoption) {
+	request := &musterv1.TakeBackRequest{Model: c.conn.Model}
 	for _, node := range nodes {
-		if b.dryRun {
-			b.report(ctx, node, "would be taken back as "+b.machine(node), nil)
+		if c.dryRun {
+			c.report(ctx, node, "would be taken back as "+c.machine(node), nil)
 		} else {
 			request.InstanceIds = append(request.InstanceIds, node.GetInstanceId())
 		}
@@ -164,26 +151,26 @@ func (b *adoptions) takeBack(ctx context.Context, nodes []*musterv1.Adoption) {
 	if len(request.GetInstanceIds()) == 0 {
 		return
 	}
-	response, err := command.Call(ctx, b.conn.Adoptions().TakeBack, request)
+	response, err := command.Call(ctx, c.conn.Adoptions().TakeBack, request)
 	if err != nil {
 		for _, node := range nodes {
-			b.report(ctx, node, "", err)
+			c.report(ctx, node, "", err)
 		}
 	}
-	forEach(ctx, b, response.GetAdoptions(), func(ctx context.Context, node *musterv1.Adoption) {
+	forEach(ctx, c, response.GetAdoptions(), func(ctx context.Context, node *musterv1.Adoption) {
 		if node.GetStep() == musterv1.AdoptionStep_ADOPTION_STEP_TAKE_BACK {
-			b.report(ctx, node, "taken back as "+b.machine(node), b.awaitAgent(ctx, node))
+			c.report(ctx, node, "taken back as "+c.machine(node), c.awaitAgent(ctx, node))
 		} else {
-			b.leaveAlone(node)
+			c.leaveAlone(node)
 		}
 	})
 }
 
 // awaitAgent waits until an agent has reported to this cluster.
-func (b *adoptions) awaitAgent(ctx context.Context, node *musterv1.Adoption) error {
+func (c *adoptMachine) awaitAgent(ctx context.Context, node *musterv1.Adoption) error {
 	pause := backoff.Policy{First: 25 * time.Millisecond, Limit: time.Second, Factor: 1.5}.Start(clock.WallClock)
 	for {
-		status, err := command.Call(ctx, b.conn.Machines().Status, &musterv1.StatusRequest{Model: node.GetModel(), Machines: []string{node.GetMachine()}})
+		status, err := command.Call(ctx, c.conn.Machines().Status, &musterv1.StatusRequest{Model: node.GetModel(), Machines: []string{node.GetMachine()}})
 		if temporary := apierror.Unanswered(err) || errors.Is(err, errors.QuotaLimitExceeded); err != nil && !temporary && ctx.Err() == nil {
 			return err
 		}
@@ -202,56 +189,56 @@ func (b *adoptions) awaitAgent(ctx context.Context, node *musterv1.Adoption) err
 	}
 }
 
-func (b *adoptions) leaveAlone(node *musterv1.Adoption) {
+func (c *adoptMachine) leaveAlone(node *musterv1.Adoption) {
 	if node.GetStep() == musterv1.AdoptionStep_ADOPTION_STEP_NONE {
-		b.print(node, "already "+b.machine(node)+"; nothing was changed", false)
+		c.print(node, "already "+c.machine(node)+"; nothing was changed", false)
 	} else {
-		b.fail(node, "refused", cmp.Or(node.GetRefusal(), "this client is too old to adopt it; use a newer muster"))
+		c.fail(node, "refused", cmp.Or(node.GetRefusal(), "this client is too old to adopt it; use a newer muster"))
 	}
 }
 
 // report gives a node its line, unless the command has been interrupted.
-func (b *adoptions) report(ctx context.Context, node *musterv1.Adoption, result string, err error) {
+func (c *adoptMachine) report(ctx context.Context, node *musterv1.Adoption, result string, err error) {
 	switch {
 	case err == nil:
-		b.print(node, result, false)
+		c.print(node, result, false)
 	case ctx.Err() == nil:
-		b.fail(node, "failed", command.Message(err))
+		c.fail(node, "failed", command.Message(err))
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		b.fail(node, "failed", fmt.Sprintf("timed out after %s: %s", b.timeout, command.Message(err)))
+		c.fail(node, "failed", fmt.Sprintf("timed out after %s: %s", c.timeout, command.Message(err)))
 	}
 }
 
-func (b *adoptions) fail(node *musterv1.Adoption, verb, reason string) {
+func (c *adoptMachine) fail(node *musterv1.Adoption, verb, reason string) {
 	if node.GetMachine() != "" {
-		verb += " (" + b.machine(node) + ")"
+		verb += " (" + c.machine(node) + ")"
 	}
-	b.print(node, verb+": "+reason, true)
+	c.print(node, verb+": "+reason, true)
 }
 
-func (b *adoptions) print(node *musterv1.Adoption, text string, failed bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (c *adoptMachine) print(node *musterv1.Adoption, text string, failed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if failed {
-		b.failed++
+		c.failed++
 	}
-	b.printErr = cmp.Or(b.printErr, b.env.Printf("%s: %s", cmp.Or(node.GetName(), node.GetInstanceId()), text))
+	c.printErr = cmp.Or(c.printErr, c.env.Printf("%s: %s", cmp.Or(node.GetName(), node.GetInstanceId()), text))
 }
 
-func (b *adoptions) machine(node *musterv1.Adoption) string {
-	if model := node.GetModel(); model != b.conn.Model && model != "" {
+func (c *adoptMachine) machine(node *musterv1.Adoption) string {
+	if model := node.GetModel(); model != c.conn.Model && model != "" {
 		return fmt.Sprintf("machine %s of model %s", node.GetMachine(), model)
 	}
 	return "machine " + node.GetMachine()
 }
 
-func (b *adoptions) outcome(total int) error {
+func (c *adoptMachine) outcome(total int) error {
 	switch {
-	case b.failed == 0:
-		return b.printErr
-	case b.dryRun:
-		return errors.Errorf("%d of %d nodes could not be adopted", b.failed, total)
+	case c.failed == 0:
+		return c.printErr
+	case c.dryRun:
+		return errors.Errorf("%d of %d nodes could not be adopted", c.failed, total)
 	default:
-		return errors.Errorf("%d of %d nodes failed or were refused, and are left running; the command is safe to repeat", b.failed, total)
+		return errors.Errorf("%d of %d nodes failed or were refused, and are left running; the command is safe to repeat", c.failed, total)
 	}
 }

@@ -106,10 +106,7 @@ func switchTo(ctx context.Context, env *command.Env, target string) error {
 
 // parseModelName reads [controller:]model. The model is "" if the text names none.
 func parseModelName(env *command.Env, text string) (clientstore.Controller, string, error) {
-	name, model, qualified := strings.Cut(text, ":")
-	if !qualified {
-		name, model = "", text
-	}
+	name, model := command.SplitModel(text)
 	if name == "" {
 		record, _, err := env.DefaultTarget().Resolve()
 		return record, model, err

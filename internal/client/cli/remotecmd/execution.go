@@ -1,6 +1,7 @@
 package remotecmd
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -74,9 +75,7 @@ func (e *execution) record(id domain.MachineID, result *musterv1.ExecResult) {
 		return
 	}
 	delete(e.pending, id)
-	if err := e.deliver(id, result); e.undelivered == nil {
-		e.undelivered = err
-	}
+	e.undelivered = cmp.Or(e.undelivered, e.deliver(id, result))
 }
 
 // collect asks for results, through any controller that answers.

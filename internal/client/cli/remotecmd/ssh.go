@@ -123,10 +123,8 @@ func runSSH(ctx context.Context, env *command.Env, program string, args []string
 	err := client.Run()
 	if exit, ok := stderrors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 		return exit.ExitCode(), nil
-	} else if err != nil {
-		return 0, errors.Annotate(err, "ssh")
 	}
-	return 0, nil
+	return 0, errors.Annotate(err, "ssh")
 }
 
 func writeKnownHosts(machine domain.MachineID, keys []string) (path string, _ error) {

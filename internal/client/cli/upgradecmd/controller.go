@@ -10,6 +10,7 @@ import (
 
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/version"
@@ -81,7 +82,7 @@ func (o *options) chooseRelease(ctx context.Context, conn *command.Conn, archive
 // upgradeController downgrades only to a release that the operator named, and not to
 // whichever an out-of-date client has beside it.
 func (o *options) upgradeController(ctx context.Context, conn *command.Conn, programs *release.Release, named bool) error {
-	request := &musterv1.UpgradeControllerRequest{Version: programs.Number, Format: int32(programs.Format), HealthTimeout: o.health(), DryRun: true}
+	request := &musterv1.UpgradeControllerRequest{Version: programs.Number, Format: int32(programs.Format), HealthTimeout: durationpb.New(o.healthTimeout), DryRun: true}
 	for _, binary := range programs.Binaries {
 		request.Programs = append(request.Programs, &musterv1.Program{
 			Name: string(binary.Name), Arch: binary.Arch, Sha256: string(binary.SHA256), Size: binary.Size,

@@ -6,6 +6,7 @@ import (
 
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/binaries/release"
@@ -52,7 +53,7 @@ upgraded when it comes back.`,
 }
 
 func (o *options) upgradeModel(ctx context.Context, conn *command.Conn) error {
-	request := &musterv1.UpgradeModelRequest{Model: conn.Model, Version: o.version, HealthTimeout: o.health(), DryRun: true}
+	request := &musterv1.UpgradeModelRequest{Model: conn.Model, Version: o.version, HealthTimeout: durationpb.New(o.healthTimeout), DryRun: true}
 	plan, err := command.Call(ctx, conn.Upgrades().UpgradeModel, request)
 	if err != nil {
 		return err

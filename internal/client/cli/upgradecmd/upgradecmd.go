@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/version"
@@ -51,8 +50,6 @@ func (o *options) validate(cmd *cobra.Command, _ []string) error {
 	}
 	return o.waiting.Validate(false)
 }
-
-func (o *options) health() *durationpb.Duration { return durationpb.New(o.healthTimeout) }
 
 // agree shows a plan, and reports whether to carry it out.
 func (o *options) agree(ctx context.Context, plan []string) (bool, error) {

@@ -62,7 +62,7 @@ const (
 )
 
 func judgeStarted(ids []string, machines []*musterv1.Machine) Verdict {
-	byID := index(machines)
+	byID := describe.ByID(machines)
 	var verdict Verdict
 	for _, id := range ids {
 		state, text := startState(byID[id])
@@ -91,7 +91,7 @@ func startState(m *musterv1.Machine) (State, string) {
 
 // judgeRemoved takes a nil cluster if no controller is among the machines.
 func judgeRemoved(ids []string, machines []*musterv1.Machine, cluster *musterv1.GetControllerResponse) Verdict {
-	byID := index(machines)
+	byID := describe.ByID(machines)
 	var verdict Verdict
 	for _, id := range ids {
 		m, present := byID[id]
@@ -201,14 +201,6 @@ func countVoters(cluster *musterv1.GetControllerResponse) int {
 		}
 	}
 	return voters
-}
-
-func index(machines []*musterv1.Machine) map[string]*musterv1.Machine {
-	byID := make(map[string]*musterv1.Machine, len(machines))
-	for _, m := range machines {
-		byID[m.GetId()] = m
-	}
-	return byID
 }
 
 // detailed follows a state with whatever the messages add to it.

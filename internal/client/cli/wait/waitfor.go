@@ -13,6 +13,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/cli/wait/internal/query"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -61,7 +62,7 @@ func machineWait(env *command.Env) *cobra.Command {
 	return waitFor(env, cmd, command.ModelFlags(env, cmd), `life=="alive" && status=="started"`, machineRecord(nil), func(conn *command.Conn, id string) awaited {
 		observe := func(ctx context.Context) (observation, error) {
 			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model, Machines: []string{id}})
-			m := index(status.GetMachines())[id]
+			m := describe.ByID(status.GetMachines())[id]
 			if m == nil {
 				return observation{}, err
 			}

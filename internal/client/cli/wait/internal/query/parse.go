@@ -26,8 +26,7 @@ type parser struct {
 	err       error
 }
 
-func newParser(text string) (*parser, error) {
-	p := &parser{}
+func tokenize(text string) (tokens []string, _ error) {
 	for text = strings.TrimSpace(text); text != ""; {
 		token := tokenPattern.FindString(text)
 		switch {
@@ -39,17 +38,9 @@ func newParser(text string) (*parser, error) {
 		default:
 			return nil, errors.Errorf("cannot read %q", text)
 		}
-		p.tokens, text = append(p.tokens, token), strings.TrimSpace(text[len(token):])
+		tokens, text = append(tokens, token), strings.TrimSpace(text[len(token):])
 	}
-	return p, nil
-}
-
-func (p *parser) whole() (expression, error) {
-	root := p.operation(0)
-	if p.peek() != "" {
-		p.want("&& or ||")
-	}
-	return root, p.err
+	return tokens, nil
 }
 
 func (p *parser) peek() string {

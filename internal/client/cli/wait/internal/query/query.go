@@ -47,15 +47,15 @@ type Query struct {
 
 // Parse reads a condition about records like sample, whose lists must not be empty.
 func Parse(text string, sample Record) (Query, error) {
-	p, err := newParser(text)
-	if err != nil {
-		return Query{}, err
+	tokens, err := tokenize(text)
+	p := &parser{tokens: tokens, err: err}
+	query := Query{root: p.operation(0)}
+	if p.peek() != "" {
+		p.want("&& or ||")
 	}
-	root, err := p.whole()
-	if err != nil {
-		return Query{}, err
+	if p.err != nil {
+		return Query{}, p.err
 	}
-	query := Query{root: root}
 	for _, name := range slices.Sorted(maps.Keys(sample)) {
 		if slices.Contains(p.variables, name) {
 			query.names = append(query.names, name)

@@ -50,7 +50,7 @@ func buildNext(t *testing.T) (built func(*testing.T) []byte) {
 		check(t, os.WriteFile(patched, []byte(head+after+"\n"+row+"\n"+tail), 0o600))
 		files[source] = patched
 	}
-	addRow("internal/controller/store/commands.go", "var commands = newCommandTable(", `define[Greet]("greet", Format, nil),`)
+	addRow("internal/controller/store/commands.go", "var commands = []definition{", `define[Greet]("greet", Format, nil),`)
 	addRow("workers/apiserver/routes.go", "t := table{}", `t.path(http.MethodPut, "/greet", writers, s.writer.ServeGreet)`)
 	overlay, program := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "musterd")
 	check(t, os.WriteFile(overlay, must(json.Marshal(map[string]map[string]string{"Replace": files}))(t), 0o600))

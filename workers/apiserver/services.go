@@ -43,7 +43,7 @@ func newServices(ctx context.Context, c Config) *services {
 	s.relay = execrelay.NewExchange(execrelay.Config{Replica: c.Replica, Presence: c.Presence, Clock: c.Clock, Logger: c.Logger})
 	s.directory = &api.Directory{Store: state, Replica: c.Replica}
 	s.writer = &api.Writer{Store: state, Proposer: c.Replica, Fence: c.Fence, Clock: c.Clock}
-	s.clouds = &api.CloudReader{Store: state, Blobs: binaries, Clock: c.Clock, Logger: c.Logger}
+	s.clouds = &api.CloudReader{Store: state, Replica: c.Replica, Blobs: binaries, Clock: c.Clock, Logger: c.Logger}
 	s.lister = &api.CloudLister{Store: state, Clouds: s.clouds, Lifetime: ctx}
 	s.selfCheck = &api.SelfCheck{
 		Store: state, Peers: c.Replica.Peers(), Agent: c.Agent, Clouds: s.clouds, Strays: &api.StrayContainers{}, Clock: c.Clock, Logger: c.Logger,
@@ -64,7 +64,6 @@ func newServices(ctx context.Context, c Config) *services {
 func (s *services) mount(serve func(prefix string, service http.Handler), options connect.HandlerOption) {
 	c := s.config
 	state, binaries, caCert := c.Replica.Store(), c.Agent.Dir().Blobs(), c.Agent.Get().CACert
-	planner := &api.Planner{Store: state, Replica: c.Replica, Peers: c.Replica.Peers(), Clouds: s.clouds, Logger: c.Logger}
 	observer := &api.Observer{Store: state, Replica: c.Replica, Presence: c.Presence, Agent: c.Agent}
 	certificates := &api.CertificateService{Store: state, Replica: c.Replica, Joins: &admission.JoinLimiter{}, Clock: c.Clock}
 	agent := &api.AgentService{CertificateService: certificates, AgentStreams: s.streams, Store: state, Replica: c.Replica}
@@ -79,7 +78,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewCloudServiceHandler(&api.CloudService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
 	serve(v1.NewContainerServiceHandler(&api.ContainerService{Store: state, Replica: c.Replica, Blobs: binaries, Contact: s.contact}, options))
 	serve(v1.NewControllerServiceHandler(&api.ControllerService{
-		Store: state, Writer: s.writer, Clouds: s.clouds, Planner: planner, Observer: observer, Fence: c.Fence,
+		Store: state, Writer: s.writer, Clouds: s.clouds, Observer: observer, Fence: c.Fence,
 	}, options))
 	serve(v1.NewDamageServiceHandler(agent, options))
 	serve(v1.NewDeclarationServiceHandler(&api.DeclarationService{Store: state, Writer: s.writer, Clouds: s.clouds, Presence: c.Presence}, options))
@@ -92,7 +91,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewHostServiceHandler(&api.HostService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
 	serve(v1.NewLogServiceHandler(&api.LogService{Store: state, Replica: c.Replica, Clock: c.Clock}, options))
 	serve(v1.NewMachineServiceHandler(&api.MachineService{
-		Store: state, Replica: c.Replica, Writer: s.writer, Clouds: s.clouds, Planner: planner, Observer: observer,
+		Store: state, Replica: c.Replica, Writer: s.writer, Clouds: s.clouds, Observer: observer,
 		Fence: c.Fence, Contact: s.contact, Clock: c.Clock,
 	}, options))
 	serve(v1.NewMaintenanceServiceHandler(&api.MaintenanceService{Replica: c.Replica, Writer: s.writer}, options))

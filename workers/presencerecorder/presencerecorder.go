@@ -35,11 +35,6 @@ type Leader interface {
 	Health(domain.Membership) map[domain.MemberID]domain.Health
 }
 
-// Presence tells which agents are down.
-type Presence interface {
-	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
-}
-
 // Config is what the worker needs.
 type Config struct {
 	// Replica reads the state, and reaches the controllers' log stores.
@@ -47,7 +42,7 @@ type Config struct {
 	// Leader says which controllers can be reached.
 	Leader Leader
 	// Presence is the source of what is recorded.
-	Presence Presence
+	Presence presence.Reader
 	// Clock times the pauses between passes.
 	Clock clock.Clock
 	// Logger records the passes that fail.
@@ -152,11 +147,9 @@ func (w *Worker) pass(ctx context.Context, controllers domain.Controllers) error
 			behind = append(behind, member)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	updated, _ := peer.AskAll(ctx, behind, func(ctx context.Context, member domain.MemberID) (struct{}, error) {
+	updated := peer.AskWithin(ctx, callTimeout, behind, func(ctx context.Context, member domain.MemberID) (struct{}, error) {
 		return peer.Call(ctx, w.config.Replica.Peers(), member, logstore.RecordChangesMethod, lacking[member])
-	}).Collect()
+	})
 	for member := range updated {
 		w.stored[member].add(lacking[member])
 	}
@@ -169,10 +162,7 @@ func (w *Worker) readStores(ctx context.Context, membership domain.Membership) {
 	health := w.config.Leader.Health(membership)
 	maps.DeleteFunc(w.stored, func(member domain.MemberID, _ lastChanges) bool { return !health[member].Reachable })
 	unread := slices.DeleteFunc(membership.IDs(), func(member domain.MemberID) bool { return !health[member].Reachable || w.stored[member] != nil })
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	answers, _ := peer.AskAll(ctx, unread, logstore.LatestMethod.With(w.config.Replica.Peers(), struct{}{})).Collect()
-	for member, latest := range answers {
+	for member, latest := range peer.AskWithin(ctx, callTimeout, unread, logstore.LatestMethod.With(w.config.Replica.Peers(), struct{}{})) {
 		w.stored[member] = lastChanges{}
 		w.stored[member].add(latest)
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/clouds"
@@ -139,7 +140,7 @@ func planOne(r store.Reader, setting store.ModelContext, adoptee plugins.Adoptee
 	addresses := domain.PreferredAddresses(instance, config.ModelOf(model.EffectiveConfig(setting.Cluster)).DefaultSpace)
 	return &musterv1.Adoption{
 		Step: adoptionSteps[decision.Step], InstanceId: string(instance.ID), Name: instance.Name, Aliases: adoptee.Aliases,
-		Model: model.Name, Machine: string(decision.Machine.ID), Refusal: decision.Refusal, Addresses: each(addresses, netip.Addr.String),
+		Model: model.Name, Machine: string(decision.Machine.ID), Refusal: decision.Refusal, Addresses: lists.Map(addresses, netip.Addr.String),
 	}, nil
 }
 

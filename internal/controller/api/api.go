@@ -11,10 +11,8 @@ package api
 
 import (
 	"context"
-	"time"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -36,15 +34,9 @@ type Pinger interface {
 	Unreachable(ctx context.Context) ([]domain.MemberID, error)
 }
 
-// LeaderFinder knows the leader, or "", and gives a channel that closes when that changes.
-type LeaderFinder interface {
-	Leader() (domain.MemberID, <-chan struct{})
-}
-
-// PresenceReader says which agents are attached.
+// PresenceReader also answers without a leader, and of this controller alone.
 type PresenceReader interface {
-	// Snapshot asks the leader about some of a model's machines, or all if ids is nil.
-	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
+	presence.Reader
 	// LastKnown is for when there is no leader to ask.
 	LastKnown(ctx context.Context, model domain.ModelUUID) presence.Snapshot
 	// Attached counts the agents that are attached to this controller.
@@ -102,23 +94,6 @@ func staleness(ctx context.Context, allowed bool) (*musterv1.Staleness, error) {
 	default:
 		return nil, stale
 	}
-}
-
-// askEach returns the answers of the controllers that give one in time.
-func askEach[T any](ctx context.Context, timeout time.Duration, members []domain.MemberID, ask peer.Question[T]) map[domain.MemberID]T {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	answers, _ := peer.AskAll(ctx, members, ask).Collect()
-	return answers
-}
-
-// each converts every item of a list.
-func each[From, To any](list []From, convert func(From) To) []To {
-	converted := make([]To, len(list))
-	for i, item := range list {
-		converted[i] = convert(item)
-	}
-	return converted
 }
 
 func machineID(machine domain.Machine) domain.MachineID { return machine.Key.ID }

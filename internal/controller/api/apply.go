@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/declaration"
@@ -18,7 +20,7 @@ type DeclarationService struct {
 	Store    *store.Store
 	Writer   *Writer
 	Clouds   *CloudReader
-	Presence PresenceReader
+	Presence presence.Reader
 }
 
 var fates = map[declaration.Fate]musterv1.Fate{
@@ -48,8 +50,8 @@ func (s *DeclarationService) Apply(ctx context.Context, request *musterv1.ApplyR
 	}
 	done, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), command)
 	response := &musterv1.ApplyResponse{
-		Removals: each(done.Removals, wireRemoval), IgnoredConstraints: ignored,
-		ControllersKept: domain.Strings(done.Controllers.Maintained), ControllersAdded: domain.Strings(each(done.Controllers.Added, machineID)),
+		Removals: lists.Map(done.Removals, wireRemoval), IgnoredConstraints: ignored,
+		ControllersKept: domain.Strings(done.Controllers.Maintained), ControllersAdded: domain.Strings(lists.Map(done.Controllers.Added, machineID)),
 	}
 	for _, entry := range done.Machines {
 		response.Machines = append(response.Machines, &musterv1.LabelledMachine{

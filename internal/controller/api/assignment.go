@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -80,7 +81,7 @@ func controllerAssignment(controllers domain.Controllers, id domain.MachineID, b
 		ListenAddresses: controllers.ListenAddresses(self, ""),
 		ElectionTimeout: durationpb.New(controllers.Cluster.Settings().ElectionTimeout),
 		Peers:           map[string]string{},
-		Binaries:        domain.Strings(each(binaries, digestOf)),
+		Binaries:        domain.Strings(lists.Map(binaries, digestOf)),
 	}
 	for _, machine := range controllers.Machines {
 		address, known := controllers.PeerAddress(machine)

@@ -17,6 +17,7 @@ import (
 
 	agentapi "github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/apierror"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/blobshare"
@@ -25,11 +26,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-const (
-	downloadTimeout = 10 * time.Minute
-	spreadTimeout   = 5 * time.Minute
-	surveyTimeout   = 10 * time.Second
-)
+const downloadTimeout = 10 * time.Minute
 
 // BinaryService serves binaries to machines, and copies uploaded ones to the other controllers.
 type BinaryService struct {
@@ -107,15 +104,13 @@ func (s *BinaryService) spread(ctx context.Context, digest domain.Digest) (domai
 	if err != nil {
 		return controllers, nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
-	defer cancel()
 	holders, err := blobshare.Spread(ctx, s.Replica.Peers(), members, digest)
-	if !onMajority(controllers.Membership, holders[digest]) {
+	if !onMajority(controllers.Membership, holders) {
 		// The client tries again, since a controller may only be restarting.
 		cause, _, _ := strings.Cut(cmp.Or(err, errors.New("the others are unreachable")).Error(), "\n")
 		return controllers, nil, apierror.New(apierror.Unavailable, "too few controllers took the file: %s", cause)
 	}
-	return controllers, holders[digest], nil
+	return controllers, holders, nil
 }
 
 // survey finds which controllers have each binary. One that does not answer counts as having none.
@@ -124,10 +119,7 @@ func (s *BinaryService) survey(ctx context.Context, binaries []domain.Binary) (d
 	if err != nil {
 		return controllers, nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
-	defer cancel()
-	holders, _ := blobshare.Survey(ctx, s.Replica.Peers(), members, each(binaries, digestOf)...)
-	return controllers, holders, nil
+	return controllers, blobshare.Survey(ctx, s.Replica.Peers(), members, lists.Map(binaries, digestOf)), nil
 }
 
 func digestOf(binary domain.Binary) domain.Digest { return binary.SHA256 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/clouds"
+	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -20,11 +21,13 @@ import (
 const cloudTimeout = 30 * time.Second
 
 // CloudReader asks a cloud questions on behalf of a call, with a plugin of its own.
+// Only a dry run's offers come from the leader's plugin.
 type CloudReader struct {
-	Store  *store.Store
-	Blobs  blobs.Dir
-	Clock  clock.Clock
-	Logger *slog.Logger
+	Store   *store.Store
+	Replica *replica.Replica
+	Blobs   blobs.Dir
+	Clock   clock.Clock
+	Logger  *slog.Logger
 }
 
 // consult launches a plugin for one request. Any controller may, since the

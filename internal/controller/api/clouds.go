@@ -7,6 +7,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/clouddef"
@@ -55,7 +56,7 @@ func describeSpace(space plugins.Space) *musterv1.Space {
 
 func (s *CloudService) ListSpaces(ctx context.Context, request *musterv1.ListSpacesRequest) (*musterv1.ListSpacesResponse, error) {
 	setting, err := findModel(ctx, s.Store, request.GetModel())
-	return &musterv1.ListSpacesResponse{Spaces: each(setting.Cloud.Spaces, describeSpace)}, err
+	return &musterv1.ListSpacesResponse{Spaces: lists.Map(setting.Cloud.Spaces, describeSpace)}, err
 }
 
 func (s *CloudService) ReloadSpaces(ctx context.Context, request *musterv1.ReloadSpacesRequest) (*musterv1.ReloadSpacesResponse, error) {
@@ -74,7 +75,7 @@ func (s *CloudService) ReloadSpaces(ctx context.Context, request *musterv1.Reloa
 		return nil, err
 	}
 	_, err = write(ctx, s.Writer, store.SetSpaces{Cloud: setting.Cloud.Name, Spaces: spaces})
-	return &musterv1.ReloadSpacesResponse{Spaces: each(spaces, describeSpace)}, err
+	return &musterv1.ReloadSpacesResponse{Spaces: lists.Map(spaces, describeSpace)}, err
 }
 
 func (s *CloudService) UpdateCredential(ctx context.Context, request *musterv1.UpdateCredentialRequest) (*musterv1.UpdateCredentialResponse, error) {

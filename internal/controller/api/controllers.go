@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/fence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -16,7 +17,6 @@ type ControllerService struct {
 	Store    *store.Store
 	Writer   *Writer
 	Clouds   *CloudReader
-	Planner  *Planner
 	Observer *Observer
 	Fence    *fence.Fence
 }
@@ -52,7 +52,7 @@ func (s *ControllerService) GetController(ctx context.Context, request *musterv1
 		if err != nil {
 			return err
 		}
-		response.Models = each(models, summariseModel)
+		response.Models = lists.Map(models, summariseModel)
 		response.AppliedIndex, err = r.Index()
 		return err
 	})
@@ -82,10 +82,10 @@ func (s *ControllerService) EnableHA(ctx context.Context, request *musterv1.Enab
 	response := &musterv1.EnableHAResponse{
 		Maintained: domain.Strings(changes.Maintained), Converted: domain.Strings(changes.Converted),
 		Reconstrained: domain.Strings(changes.Reconstrained), IgnoredConstraints: setting.Cloud.Ignored(wanted),
-		Added: domain.Strings(each(changes.Added, machineID)), Waiting: map[string]string{},
+		Added: domain.Strings(lists.Map(changes.Added, machineID)), Waiting: map[string]string{},
 	}
 	if request.GetDryRun() {
-		if response.Prospects, err = s.Planner.prospects(ctx, changes.Added, changes.Converted...); err != nil {
+		if response.Prospects, err = s.Clouds.prospects(ctx, changes.Added, changes.Converted...); err != nil {
 			return nil, err
 		}
 	}

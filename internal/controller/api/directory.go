@@ -9,6 +9,7 @@ import (
 
 	agentapi "github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -18,7 +19,7 @@ import (
 // wakes the agents' streams when their assignments may have changed.
 type Directory struct {
 	Store   *store.Store
-	Replica LeaderFinder
+	Replica *replica.Replica
 
 	addresses notify.Value[addresses]
 	// agentSettings is set when something changes that is in every agent's assignment.

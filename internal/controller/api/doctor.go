@@ -11,7 +11,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/fence"
+	"github.com/muster-ha/muster/internal/controller/peer"
+	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -24,7 +27,7 @@ import (
 type DoctorService struct {
 	Store    *store.Store
 	Replica  *replica.Replica
-	Presence PresenceReader
+	Presence presence.Reader
 	Fence    *fence.Fence
 	Observer *Observer
 	Lister   *CloudLister
@@ -93,11 +96,11 @@ func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseReques
 // controllers are worth waiting for.
 func (s *DoctorService) examineControllers(ctx context.Context, controllers domain.Controllers) (clocks []diagnosis.ClockReading, all []diagnosis.SelfReport) {
 	clocks = readClocks(ctx, s.Replica.Peers(), s.Clock, controllers)
-	members := each(clocks, func(reading diagnosis.ClockReading) domain.MemberID {
+	members := lists.Map(clocks, func(reading diagnosis.ClockReading) domain.MemberID {
 		machine, _ := controllers.ByID(reading.Machine)
 		return machine.Member()
 	})
-	answers := askEach(ctx, cloudTimeout+clockTimeout, members, selfReportMethod.With(s.Replica.Peers(), struct{}{}))
+	answers := peer.AskWithin(ctx, cloudTimeout+clockTimeout, members, selfReportMethod.With(s.Replica.Peers(), struct{}{}))
 	for i, member := range members {
 		if report, answered := answers[member]; answered {
 			report.Machine = clocks[i].Machine

@@ -85,7 +85,7 @@ func (s *HistoryService) ReadStatusLog(ctx context.Context, request *musterv1.Re
 	if err != nil {
 		return nil, err
 	}
-	changes := askEach(ctx, logTailTimeout, view.Controllers.Membership.IDs(), logstore.ChangesMethod.With(s.Peers, key))
+	changes := peer.AskWithin(ctx, logTailTimeout, view.Controllers.Membership.IDs(), logstore.ChangesMethod.With(s.Peers, key))
 	return &musterv1.ReadStatusLogResponse{
 		Entries: status.History(view.Model.Name, view.Settings, snapshots, slices.Concat(slices.Collect(maps.Values(changes))...)), Unreachable: unanswered(view.Controllers, changes), Stale: stale,
 	}, nil

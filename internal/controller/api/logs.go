@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/logstore"
 	"github.com/muster-ha/muster/internal/controller/peer"
@@ -122,7 +123,7 @@ func (s *LogService) ReadLogs(ctx context.Context, request *musterv1.ReadLogsReq
 		return nil, err
 	}
 	limit := pageLimit(request.GetLimit(), maxLogPage)
-	answers := askEach(ctx, logPageTimeout, members, func(ctx context.Context, member domain.MemberID) (logstore.Answer, error) {
+	answers := peer.AskWithin(ctx, logPageTimeout, members, func(ctx context.Context, member domain.MemberID) (logstore.Answer, error) {
 		return peer.Call(ctx, s.Replica.Peers(), member, logstore.PageMethod, logstore.PageQuery{
 			Query:       logstore.Query{Model: cursor.Model, Filter: filter, Limit: limit, Position: cursor.Positions[member]},
 			NewestFirst: request.GetNewestFirst(), After: cursor.Last,
@@ -136,7 +137,7 @@ func (s *LogService) ReadLogs(ctx context.Context, request *musterv1.ReadLogsReq
 		cursor.Last = &records[len(records)-1].Key
 	}
 	encoded, err := json.Marshal(cursor)
-	return &musterv1.ReadLogsResponse{Records: each(records, wireLog), More: more, Cursor: encoded, Unreachable: cursor.Unreachable}, err
+	return &musterv1.ReadLogsResponse{Records: lists.Map(records, wireLog), More: more, Cursor: encoded, Unreachable: cursor.Unreachable}, err
 }
 
 func (s *LogService) FollowLogs(ctx context.Context, request *musterv1.FollowLogsRequest) (*musterv1.FollowLogsResponse, error) {
@@ -162,7 +163,7 @@ func (s *LogService) FollowLogs(ctx context.Context, request *musterv1.FollowLog
 		if err != nil {
 			return nil, err
 		}
-		answers := askEach(ctx, logTailTimeout, controllers.Membership.IDs(), func(ctx context.Context, member domain.MemberID) (logstore.Answer, error) {
+		answers := peer.AskWithin(ctx, logTailTimeout, controllers.Membership.IDs(), func(ctx context.Context, member domain.MemberID) (logstore.Answer, error) {
 			query := logstore.Query{Model: cursor.Model, Filter: filter, Limit: maxLogPage, Position: cursor.Positions[member]}
 			return peer.Call(ctx, s.Replica.Peers(), member, logstore.TailMethod, logstore.TailQuery{Query: query, Since: cursor.Since})
 		})
@@ -172,7 +173,7 @@ func (s *LogService) FollowLogs(ctx context.Context, request *musterv1.FollowLog
 		records, more := cursor.advance(controllers, answers, false)
 		if len(records) > 0 || more || !slices.Equal(known, cursor.Unreachable) || s.Clock.Now().Sub(began) > longestLogWait {
 			encoded, err := json.Marshal(cursor)
-			return &musterv1.FollowLogsResponse{Records: each(records, wireLog), Cursor: encoded, Unreachable: cursor.Unreachable}, err
+			return &musterv1.FollowLogsResponse{Records: lists.Map(records, wireLog), Cursor: encoded, Unreachable: cursor.Unreachable}, err
 		}
 		if err := loop.Pause(ctx, s.Clock, logPollEvery, nil); err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"github.com/juju/clock"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/fence"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -21,7 +22,6 @@ type MachineService struct {
 	Replica  Pinger
 	Writer   *Writer
 	Clouds   *CloudReader
-	Planner  *Planner
 	Observer *Observer
 	Fence    *fence.Fence
 	Contact  *admission.LeaderContact
@@ -61,7 +61,7 @@ func (s *MachineService) AddMachines(ctx context.Context, request *musterv1.AddM
 				machines = append(machines, added.Like)
 			}
 		}
-		response.Prospects, err = s.Planner.prospects(ctx, machines)
+		response.Prospects, err = s.Clouds.prospects(ctx, machines)
 	}
 	return response, err
 }
@@ -81,7 +81,7 @@ func (s *MachineService) RemoveMachines(ctx context.Context, request *musterv1.R
 		return nil, err
 	}
 	removals, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), command)
-	return &musterv1.RemoveMachinesResponse{Removals: each(removals, wireRemoval)}, err
+	return &musterv1.RemoveMachinesResponse{Removals: lists.Map(removals, wireRemoval)}, err
 }
 
 func (s *MachineService) RetryProvisioning(ctx context.Context, request *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error) {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -89,7 +90,7 @@ func (w machineWatcher) topics() []store.Topic {
 	if len(w.ids) == 0 {
 		return []store.Topic{store.AnyMachine()}
 	}
-	return each(w.ids, func(id domain.MachineID) store.Topic { return store.Machine(domain.MachineKey{Model: w.model, ID: id}) })
+	return lists.Map(w.ids, func(id domain.MachineID) store.Topic { return store.Machine(domain.MachineKey{Model: w.model, ID: id}) })
 }
 
 func (w machineWatcher) update(r store.Reader, changed []domain.MachineKey, everything bool) (*musterv1.WatchMachinesResponse, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -71,7 +72,7 @@ func (s *ModelService) DestroyModel(ctx context.Context, request *musterv1.Destr
 		return nil, err
 	}
 	removals, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), store.DestroyModel{Model: setting.Model.UUID, Force: request.GetForce()})
-	return &musterv1.DestroyModelResponse{Uuid: string(setting.Model.UUID), Removals: each(removals, wireRemoval)}, err
+	return &musterv1.DestroyModelResponse{Uuid: string(setting.Model.UUID), Removals: lists.Map(removals, wireRemoval)}, err
 }
 
 func wireRemoval(removal store.Removal) *musterv1.Removal {

@@ -9,6 +9,8 @@ import (
 
 	agentapi "github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -41,7 +43,7 @@ func (o *Observer) describeLive(ctx context.Context, view status.View, machines 
 	} else if len(machines) > 0 {
 		var ids []domain.MachineID
 		if !all {
-			ids = each(machines, func(machine domain.Provisioning) domain.MachineID { return machine.Key.ID })
+			ids = lists.Map(machines, func(machine domain.Provisioning) domain.MachineID { return machine.Key.ID })
 		}
 		var err error
 		if view.Leader, view.Health, err = o.Replica.Health(ctx); err != nil {
@@ -52,7 +54,7 @@ func (o *Observer) describeLive(ctx context.Context, view status.View, machines 
 			return nil, err
 		}
 	}
-	return each(machines, view.Machine), nil
+	return lists.Map(machines, view.Machine), nil
 }
 
 // describeControllers describes every controller machine, whatever its state.
@@ -66,7 +68,7 @@ func (o *Observer) describeControllers(ctx context.Context) (domain.Controllers,
 		if view, err = readView(r, cluster.ControllerModel); err != nil {
 			return nil, err
 		}
-		return existing(r, each(view.Controllers.Machines, func(machine domain.Controller) domain.MachineKey { return machine.Key }))
+		return existing(r, lists.Map(view.Controllers.Machines, func(machine domain.Controller) domain.MachineKey { return machine.Key }))
 	})
 	if err != nil {
 		return domain.Controllers{}, nil, err
@@ -78,13 +80,9 @@ func (o *Observer) describeControllers(ctx context.Context) (domain.Controllers,
 // withUnrecordedDamage asks the other controllers whether they are damaged, which
 // they cannot record while there is no quorum, and adds what they say.
 func (o *Observer) withUnrecordedDamage(ctx context.Context, controllers domain.Controllers) domain.Controllers {
-	var others []domain.MemberID
-	for _, machine := range controllers.Machines {
-		if member := machine.Member(); member != "" && member != o.Replica.Member() {
-			others = append(others, member)
-		}
-	}
-	answers := askEach(ctx, damageTimeout, others, func(ctx context.Context, member domain.MemberID) (*agentapi.DamagedError, error) {
+	others := lists.Map(controllers.Machines, domain.Controller.Member)
+	others = lists.Filter(others, func(member domain.MemberID) bool { return member != "" && member != o.Replica.Member() })
+	answers := peer.AskWithin(ctx, damageTimeout, others, func(ctx context.Context, member domain.MemberID) (*agentapi.DamagedError, error) {
 		machine, _ := controllers.ByMember(member)
 		return o.askIfDamaged(ctx, controllers.ListenAddresses(machine, "")), nil
 	})

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"time"
 
 	"github.com/juju/errors"
@@ -18,28 +17,19 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// Planner says which nodes a dry run would take.
-type Planner struct {
-	Store   *store.Store
-	Replica LeaderFinder
-	Peers   *peer.Network
-	Clouds  *CloudReader
-	Logger  *slog.Logger
-}
-
 // prospects chooses a node for each of some new machines of one cloud, as the provisioner
 // would now, and commits to none. Converted are machines that become controllers with them.
-func (p *Planner) prospects(ctx context.Context, machines []domain.Machine, converted ...domain.MachineID) ([]*musterv1.Prospect, error) {
+func (c *CloudReader) prospects(ctx context.Context, machines []domain.Machine, converted ...domain.MachineID) ([]*musterv1.Prospect, error) {
 	if len(machines) == 0 {
 		return nil, nil
 	}
-	ledger := clouds.Ledger{Store: p.Store}
+	ledger := clouds.Ledger{Store: c.Store}
 	usage, err := ledger.Usage(ctx, machines[0])
 	if err != nil {
 		return nil, err
 	}
 	jobs := make([]attempt.Job, len(machines))
-	cloud, err := store.Read(ctx, p.Store, func(r store.Reader) (_ domain.Cloud, err error) {
+	cloud, err := store.Read(ctx, c.Store, func(r store.Reader) (_ domain.Cloud, err error) {
 		for _, id := range converted {
 			provisioning, err := r.Provisioning(domain.MachineKey{Model: machines[0].Key.Model, ID: id})
 			if err != nil {
@@ -61,9 +51,9 @@ func (p *Planner) prospects(ctx context.Context, machines []domain.Machine, conv
 	ctx, cancel := context.WithTimeout(ctx, siteListTimeout)
 	defer cancel()
 	offer := func(ctx context.Context, spec plugins.Spec) (plugins.Offer, time.Duration, error) {
-		return p.offer(ctx, cloud, spec)
+		return c.offer(ctx, cloud, spec)
 	}
-	choices, err := attempt.Preview{Ledger: ledger, Usage: usage, Offer: offer, Now: p.Clouds.Clock.Now()}.Choose(ctx, jobs)
+	choices, err := attempt.Preview{Ledger: ledger, Usage: usage, Offer: offer, Now: c.Clock.Now()}.Choose(ctx, jobs)
 	var prospects []*musterv1.Prospect
 	for i, choice := range choices {
 		prospect := &musterv1.Prospect{Machine: string(machines[i].Key.ID), Zone: choice.Candidate.Hardware.Zone}
@@ -79,19 +69,19 @@ func (p *Planner) prospects(ctx context.Context, machines []domain.Machine, conv
 
 // offer asks the plugin that the provisioner uses, so that the two share what it has
 // listed. It launches its own only if no leader serves that call.
-func (p *Planner) offer(ctx context.Context, cloud domain.Cloud, spec plugins.Spec) (offer plugins.Offer, requestLifetime time.Duration, err error) {
-	if leader, _ := p.Replica.Leader(); leader != "" {
-		reply, err := peer.Call(ctx, p.Peers, leader, clouds.OfferMethod, clouds.OfferRequest{Cloud: cloud.Name, Spec: spec})
+func (c *CloudReader) offer(ctx context.Context, cloud domain.Cloud, spec plugins.Spec) (offer plugins.Offer, requestLifetime time.Duration, err error) {
+	if leader, _ := c.Replica.Leader(); leader != "" {
+		reply, err := peer.Call(ctx, c.Replica.Peers(), leader, clouds.OfferMethod, clouds.OfferRequest{Cloud: cloud.Name, Spec: spec})
 		switch {
 		case err != nil:
-			p.Logger.DebugContext(ctx, "the leader makes no offer", "error", err)
+			c.Logger.DebugContext(ctx, "the leader makes no offer", "error", err)
 		case reply.Failure != "":
 			return offer, 0, fromCloud(cloud.Name, errors.New(reply.Failure))
 		default:
 			return reply.Offer, reply.RequestLifetime, nil
 		}
 	}
-	err = p.Clouds.consultWithin(ctx, siteListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) (err error) {
+	err = c.consultWithin(ctx, siteListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) (err error) {
 		requestLifetime = info.Site.RequestLifetime
 		offer, err = attempt.Offer(ctx, host, info.Abilities, spec)
 		return err

@@ -126,7 +126,7 @@ func (s *SelfCheck) WatchClock(ctx context.Context) error {
 
 // readClocks compares this controller's wall clock with those of the members of raft that answer.
 func readClocks(ctx context.Context, peers *peer.Network, clk clock.Clock, controllers domain.Controllers) (readings []diagnosis.ClockReading) {
-	answers := askEach(ctx, clockTimeout, controllers.Membership.IDs(), func(ctx context.Context, member domain.MemberID) (diagnosis.ClockReading, error) {
+	answers := peer.AskWithin(ctx, clockTimeout, controllers.Membership.IDs(), func(ctx context.Context, member domain.MemberID) (diagnosis.ClockReading, error) {
 		asked := clk.Now()
 		theirs, err := peer.Call(ctx, peers, member, clockMethod, struct{}{})
 		margin := clk.Now().Sub(asked) / 2

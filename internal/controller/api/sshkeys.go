@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -27,7 +28,7 @@ func keysDigest(model config.Values) string {
 func (s *SSHService) ListSSHKeys(ctx context.Context, request *musterv1.ListSSHKeysRequest) (*musterv1.ListSSHKeysResponse, error) {
 	setting, err := findModel(ctx, s.Store, request.GetModel())
 	ring := setting.KeyRing()
-	keys := each(ring.Keys, describeKey)
+	keys := lists.Map(ring.Keys, describeKey)
 	for _, key := range keys {
 		key.Owners = domain.Strings(ring.Owners[key.GetFingerprint()])
 	}
@@ -61,7 +62,7 @@ func (s *SSHService) ChangeSSHKeys(ctx context.Context, request *musterv1.Change
 	}
 	changes, err := write(ctx, s.Writer, change)
 	return &musterv1.ChangeSSHKeysResponse{
-		Added: each(changes.Added, describeKey), Removed: each(changes.Removed, describeKey), Present: each(changes.Present, describeKey),
+		Added: lists.Map(changes.Added, describeKey), Removed: lists.Map(changes.Removed, describeKey), Present: lists.Map(changes.Present, describeKey),
 	}, err
 }
 

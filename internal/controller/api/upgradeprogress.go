@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/status"
@@ -63,7 +64,7 @@ func (s *UpgradeService) GetUpgrade(ctx context.Context, request *musterv1.GetUp
 	if len(machines) == 0 {
 		return response, nil
 	}
-	agents, err := s.Presence.Snapshot(ctx, model.UUID, each(machines, machineID))
+	agents, err := s.Presence.Snapshot(ctx, model.UUID, lists.Map(machines, machineID))
 	for _, machine := range machines {
 		rollout, _ := cluster.Behind(model, machine)
 		failure := machine.FailureOf(rollout)

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/binaries/release"
+	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -26,7 +27,7 @@ type UpgradeService struct {
 	Writer   *Writer
 	Binaries *BinaryService
 	Blobs    blobs.Dir
-	Presence PresenceReader
+	Presence presence.Reader
 }
 
 // shortestHealthTimeout leaves a healthy agent the time to show that it is.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/peer"
@@ -37,13 +38,15 @@ const (
 )
 
 const (
-	describeMethod  peer.Method[domain.Digest, plugins.Description] = "/binaries/describe"
-	describeTimeout                                                 = time.Minute
+	describeMethod peer.Method[domain.Digest, plugins.Description] = "/binaries/describe"
+	runningMethod  peer.Method[struct{}, string]                   = "/binaries/running"
 )
 
 const (
-	runningMethod  peer.Method[struct{}, string] = "/binaries/running"
-	runningTimeout                               = 5 * time.Second
+	surveyTimeout   = 10 * time.Second
+	spreadTimeout   = 5 * time.Minute
+	describeTimeout = time.Minute
+	runningTimeout  = 5 * time.Second
 )
 
 // Serve answers other controllers from a folder, until stop is called.
@@ -117,16 +120,28 @@ func (r *peerReader) Read(p []byte) (n int, err error) {
 // Holders lists, for each binary, the members that are known to hold it.
 type Holders map[domain.Digest][]domain.MemberID
 
-// Survey asks the members which of some binaries they hold. The error is about
-// those that did not answer.
-func Survey(ctx context.Context, peers *peer.Network, members []domain.MemberID, digests ...domain.Digest) (Holders, error) {
-	return holdersAmong(ctx, members, holdsMethod.With(peers, digests))
+// Survey asks the members which of some binaries they hold. One that does not answer
+// in time counts as having none.
+func Survey(ctx context.Context, peers *peer.Network, members []domain.MemberID, digests []domain.Digest) Holders {
+	answers := peer.AskWithin(ctx, surveyTimeout, members, holdsMethod.With(peers, digests))
+	holders := Holders{}
+	for _, digest := range digests {
+		holders[digest] = holdersOf(digest, members, answers)
+	}
+	return holders
 }
 
-// Spread copies a binary from this controller to the members. The error is
-// about those that did not take it.
-func Spread(ctx context.Context, peers *peer.Network, members []domain.MemberID, digest domain.Digest) (Holders, error) {
-	return holdersAmong(ctx, members, pullMethod.With(peers, []domain.Digest{digest}))
+// Spread copies a binary from this controller to the members, and returns those that
+// took it. The error is about the rest.
+func Spread(ctx context.Context, peers *peer.Network, members []domain.MemberID, digest domain.Digest) ([]domain.MemberID, error) {
+	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
+	defer cancel()
+	answers, err := peer.AskAll(ctx, members, pullMethod.With(peers, []domain.Digest{digest})).Collect()
+	return holdersOf(digest, members, answers), err
+}
+
+func holdersOf(digest domain.Digest, members []domain.MemberID, answers map[domain.MemberID][]domain.Digest) []domain.MemberID {
+	return lists.Filter(members, func(member domain.MemberID) bool { return slices.Contains(answers[member], digest) })
 }
 
 // Describe has the first of some members that can run a plugin say what it is.
@@ -148,17 +163,4 @@ func Running(ctx context.Context, peers *peer.Network, member domain.MemberID) (
 	ctx, cancel := context.WithTimeout(ctx, runningTimeout)
 	defer cancel()
 	return peer.Call(ctx, peers, member, runningMethod, struct{}{})
-}
-
-func holdersAmong(ctx context.Context, members []domain.MemberID, ask peer.Question[[]domain.Digest]) (Holders, error) {
-	answers, err := peer.AskAll(ctx, members, ask).Collect()
-	holders := Holders{}
-	for _, member := range members {
-		for _, digest := range answers[member] {
-			if !slices.Contains(holders[digest], member) {
-				holders[digest] = append(holders[digest], member)
-			}
-		}
-	}
-	return holders, err
 }

@@ -50,17 +50,12 @@ type message struct {
 	Body []byte `json:"body,omitempty"`
 }
 
-// Presence says which agents are attached to some controller.
-type Presence interface {
-	Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error)
-}
-
 // Config is what a relay needs.
 type Config struct {
 	// Replica lists the controllers, and carries the calls to them.
 	Replica *replica.Replica
 	// Presence says when an agent is down, and not worth waiting for.
-	Presence Presence
+	Presence presence.Reader
 	// Clock times the offers.
 	Clock clock.Clock
 	// Logger records the offers that fail.

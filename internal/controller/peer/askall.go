@@ -5,6 +5,7 @@ import (
 	stderrors "errors"
 	"iter"
 	"sync"
+	"time"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -64,4 +65,12 @@ func (answers Answers[T]) Collect() (map[domain.MemberID]T, error) {
 		}
 	}
 	return values, stderrors.Join(errs...)
+}
+
+// AskWithin returns the answers of the controllers that give one in time.
+func AskWithin[T any](ctx context.Context, timeout time.Duration, members []domain.MemberID, ask Question[T]) map[domain.MemberID]T {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	answers, _ := AskAll(ctx, members, ask).Collect()
+	return answers
 }

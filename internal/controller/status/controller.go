@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -84,13 +85,9 @@ func (v View) isSpare(machine domain.Controller) bool {
 	if health, known := v.Health[machine.Member()]; known && !health.CaughtUp && !v.AgentDown(machine.Machine) {
 		return false
 	}
-	wanted, votes := v.Controllers.Wanted(), 0
-	for _, other := range wanted {
-		if v.Controllers.Membership.Votes(other.Member()) {
-			votes++
-		}
-	}
-	return votes >= domain.VotersFor(len(wanted)) && !v.Controllers.StandsIn(machine)
+	wanted := v.Controllers.Wanted()
+	voters := lists.Filter(wanted, func(other domain.Controller) bool { return v.Controllers.Membership.Votes(other.Member()) })
+	return len(voters) >= domain.VotersFor(len(wanted)) && !v.Controllers.StandsIn(machine)
 }
 
 // joining says how far a controller has come toward its vote.

@@ -5,11 +5,13 @@ package status
 
 import (
 	"cmp"
+	"net/netip"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/constraints"
@@ -55,6 +57,8 @@ func (v View) Machine(p domain.Provisioning) *musterv1.Machine {
 		Placement:   machine.Placement.String(),
 		Label:       machine.Label,
 		Adopted:     machine.Adopted != "",
+		Addresses:   lists.Map(domain.PreferredAddresses(attempt.Instance, v.Settings.DefaultSpace), netip.Addr.String),
+		Attempts:    lists.Map(p.Attempts, func(past domain.Attempt) *musterv1.Attempt { return describeAttempt(p, past) }),
 	}
 	if machine.Started() {
 		described.Hostname = machine.Agent.Hostname
@@ -66,18 +70,10 @@ func (v View) Machine(p domain.Provisioning) *musterv1.Machine {
 	if machine.Controller != nil {
 		described.Controller = v.controllerStatus(domain.Controller{Machine: machine, Attempt: attempt}, described.GetInstance())
 	}
-	for _, address := range domain.PreferredAddresses(attempt.Instance, v.Settings.DefaultSpace) {
-		described.Addresses = append(described.Addresses, address.String())
-	}
 	for _, device := range attempt.Instance.Interfaces {
-		shown := &musterv1.NetworkInterface{Name: device.Name, MacAddress: device.MAC, Space: device.Space}
-		for _, address := range device.Addresses {
-			shown.Addresses = append(shown.Addresses, address.String())
-		}
-		described.Interfaces = append(described.Interfaces, shown)
-	}
-	for _, past := range p.Attempts {
-		described.Attempts = append(described.Attempts, describeAttempt(p, past))
+		described.Interfaces = append(described.Interfaces, &musterv1.NetworkInterface{
+			Name: device.Name, MacAddress: device.MAC, Space: device.Space, Addresses: lists.Map(device.Addresses, netip.Addr.String),
+		})
 	}
 	return described
 }

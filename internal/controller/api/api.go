@@ -13,6 +13,7 @@ import (
 	"context"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -32,6 +33,15 @@ type SyncProposer interface {
 // Pinger finds the members of raft that do not answer now.
 type Pinger interface {
 	Unreachable(ctx context.Context) ([]domain.MemberID, error)
+}
+
+// Members tells who this controller and the leader are, and how the others are doing and are reached.
+type Members interface {
+	Pinger
+	Member() domain.MemberID
+	Leader() (domain.MemberID, <-chan struct{})
+	Health(ctx context.Context) (domain.MemberID, map[domain.MemberID]domain.Health, error)
+	Peers() *peer.Network
 }
 
 // PresenceReader also answers without a leader, and of this controller alone.

@@ -30,8 +30,11 @@ const downloadTimeout = 10 * time.Minute
 
 // BinaryService serves binaries to machines, and copies uploaded ones to the other controllers.
 type BinaryService struct {
-	Store     *store.Store
-	Replica   *replica.Replica
+	Store   *store.Store
+	Replica interface {
+		Syncer
+		Members
+	}
 	Blobs     blobs.Dir
 	Downloads admission.DownloadLimiter
 	Clock     clock.Clock

@@ -10,7 +10,6 @@ import (
 
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/clouds"
-	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -24,7 +23,7 @@ const cloudTimeout = 30 * time.Second
 // Only a dry run's offers come from the leader's plugin.
 type CloudReader struct {
 	Store   *store.Store
-	Replica *replica.Replica
+	Replica Members
 	Blobs   blobs.Dir
 	Clock   clock.Clock
 	Logger  *slog.Logger

@@ -16,7 +16,6 @@ import (
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/clouds"
-	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -26,7 +25,10 @@ import (
 // ContainerService is how a host's agent provisions its own containers.
 type ContainerService struct {
 	Store   *store.Store
-	Replica *replica.Replica
+	Replica interface {
+		SyncProposer
+		CheckLeadersRows(ctx context.Context) error
+	}
 	Blobs   blobs.Dir
 	Contact *admission.LeaderContact
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/muster-ha/muster/internal/controller/fence"
 	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/presence"
-	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/diagnosis"
@@ -25,8 +24,12 @@ import (
 
 // DoctorService gathers evidence from the whole cluster, for package diagnosis to judge.
 type DoctorService struct {
-	Store    *store.Store
-	Replica  *replica.Replica
+	Store   *store.Store
+	Replica interface {
+		Syncer
+		Members
+		Compare(ctx context.Context) (domain.Comparison, error)
+	}
 	Presence presence.Reader
 	Fence    *fence.Fence
 	Observer *Observer

@@ -16,7 +16,6 @@ import (
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/logstore"
 	"github.com/muster-ha/muster/internal/controller/peer"
-	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/logging"
@@ -42,7 +41,7 @@ const (
 // LogService stores agents' logs on this controller, and reads them back from all.
 type LogService struct {
 	Store   *store.Store
-	Replica *replica.Replica
+	Replica Members
 	Clock   clock.Clock
 }
 

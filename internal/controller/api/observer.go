@@ -11,7 +11,6 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/peer"
-	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -25,7 +24,7 @@ const damageTimeout = time.Second
 // Observer gathers what package status needs beyond the records: raft's health, and the agents' presence.
 type Observer struct {
 	Store    *store.Store
-	Replica  *replica.Replica
+	Replica  Members
 	Presence PresenceReader
 	Agent    *agentconfig.Live
 }

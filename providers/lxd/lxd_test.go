@@ -102,6 +102,22 @@ func TestNATSubnetHidesNoneInUse(t *testing.T) {
 	}
 }
 
+func TestNATBridgeIsFoundHoweverTrueIsSpelled(t *testing.T) {
+	for config, want := range map[string]bool{
+		`{"ipv4.nat": "true"}`:  true,
+		`{"ipv4.nat": "True"}`:  true,
+		`{"ipv4.nat": "yes"}`:   true,
+		`{"ipv6.nat": "1"}`:     true,
+		`{"ipv4.nat": "false"}`: false,
+	} {
+		p := cannedLXD(t, map[string]string{"/1.0/networks": `[{"name": "br0", "type": "bridge", "managed": true, "config": ` + config + `}]`})
+		networks, err := p.(*provider).configured.Load().networks(t.Context(), defaultProject)
+		if _, found := natBridge(networks); err != nil || found != want {
+			t.Errorf("with %s, a NAT bridge was found: %t, %v; want %t", config, found, err, want)
+		}
+	}
+}
+
 func TestBadContainerHostConfigIsRefused(t *testing.T) {
 	for _, config := range []map[string]string{
 		{configContainerHost: "yes"},

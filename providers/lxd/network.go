@@ -66,7 +66,7 @@ func (s *site) networks(ctx context.Context, project string) ([]network, error) 
 	}
 	var networks []network
 	for _, listed := range all {
-		n := network{name: listed.Name, managed: listed.Managed, nat: listed.Config["ipv4.nat"] == "true" || listed.Config["ipv6.nat"] == "true"}
+		n := network{name: listed.Name, managed: listed.Managed, nat: listed.Config.IsTrue("ipv4.nat") || listed.Config.IsTrue("ipv6.nat")}
 		switch {
 		// A restricted certificate is not shown the config, but may read a bridge's state.
 		case listed.Managed && (len(listed.Config) > 0 || listed.Type != "bridge"):

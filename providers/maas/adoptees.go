@@ -42,9 +42,9 @@ func (p *provider) adoptees(ctx context.Context, filters []url.Values) ([]plugin
 	var nodes []api.Node
 	listed := map[api.SystemID]bool{}
 	for _, filter := range filters {
-		some, err := s.client.Nodes(ctx, filter)
+		some, err := s.reader.list(ctx, filter)
 		if err != nil && !namesUnknown(api.RefusalOf(err)) {
-			return nil, failure("listing nodes", err)
+			return nil, err
 		}
 		for _, node := range some {
 			if !listed[node.ID] {

@@ -108,10 +108,7 @@ func (c *Client) Errors(ctx context.Context, ids []SystemID) ([]Event, error) {
 	for _, id := range ids {
 		query.Add("id", string(id))
 	}
-	reply, err := get[struct {
-		Events []Event `json:"events"`
-	}](ctx, c, "events/", query)
-	return reply.Events, err
+	return c.events(ctx, query)
 }
 
 // VMHosts lists the places where MAAS can compose a VM.

@@ -20,22 +20,27 @@ func (c *Client) History(ctx context.Context, id SystemID) iter.Seq2[Event, erro
 	return func(yield func(Event, error) bool) {
 		query := url.Values{"op": {"query"}, "id": {string(id)}, "level": {"DEBUG"}, "limit": {strconv.Itoa(pageSize)}}
 		for {
-			page, err := get[struct {
-				Events []Event `json:"events"`
-			}](ctx, c, "events/", query)
+			page, err := c.events(ctx, query)
 			if err != nil {
 				yield(Event{}, err)
 				return
 			}
-			for _, event := range page.Events {
+			for _, event := range page {
 				if !yield(event, nil) {
 					return
 				}
 			}
-			if len(page.Events) < pageSize {
+			if len(page) < pageSize {
 				return
 			}
-			query.Set("before", strconv.FormatInt(page.Events[pageSize-1].ID, 10))
+			query.Set("before", strconv.FormatInt(page[pageSize-1].ID, 10))
 		}
 	}
+}
+
+func (c *Client) events(ctx context.Context, query url.Values) ([]Event, error) {
+	reply, err := get[struct {
+		Events []Event `json:"events"`
+	}](ctx, c, "events/", query)
+	return reply.Events, err
 }

@@ -54,7 +54,7 @@ type server struct {
 func (s *server) Describe(ctx context.Context, _ *wire.Empty) (*wire.Description, error) {
 	description, err := s.provider.Describe(ctx)
 	description.APIVersion = APIVersion
-	var abilities Abilities
+	abilities := &wire.Abilities{}
 	_, abilities.Candidates = s.provider.(CandidateLister)
 	_, abilities.Zones = s.provider.(ZoneLister)
 	_, abilities.Spaces = s.provider.(SpaceLister)

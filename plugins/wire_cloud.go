@@ -16,7 +16,7 @@ func each[From, To any](from []From, convert func(From) To) []To {
 	return to
 }
 
-func encodeDescription(d Description, a Abilities) *wire.Description {
+func encodeDescription(d Description, abilities *wire.Abilities) *wire.Description {
 	return &wire.Description{
 		Type:       d.Type,
 		ApiVersion: int64(d.APIVersion),
@@ -30,10 +30,7 @@ func encodeDescription(d Description, a Abilities) *wire.Description {
 			LocalProcesses: d.Traits.LocalProcesses, EnrolledHosts: d.Traits.EnrolledHosts,
 			SizedOnHost: d.Traits.SizedOnHost, ConfigKeys: d.Traits.ConfigKeys,
 		},
-		Abilities: &wire.Abilities{
-			Candidates: a.Candidates, Zones: a.Zones, Spaces: a.Spaces, Install: a.Install,
-			Delegate: a.Delegate, Adopt: a.Adopt, Inspect: a.Inspect, Erase: a.Erase, Exchange: a.Exchange, ListOnly: a.ListOnly,
-		},
+		Abilities: abilities,
 	}
 }
 

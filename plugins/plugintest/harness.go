@@ -149,12 +149,8 @@ func (h *harness) marked() *attempt {
 	h.Helper()
 	claimed := h.prepare()
 	h.acquire(claimed)
-	h.plugin.must("Mark", h.marking(claimed.id, claimed.Mark))
+	h.plugin.mark(claimed.id, claimed.Mark)
 	return claimed
-}
-
-func (h *harness) marking(id plugins.InstanceID, mark plugins.Mark) func(context.Context) error {
-	return func(ctx context.Context) error { return h.plugin.client.Mark(ctx, id, mark) }
 }
 
 func (h *harness) lookup(claimed *attempt) []plugins.Instance {

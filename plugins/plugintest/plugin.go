@@ -107,6 +107,23 @@ func (p *plugin) list(cluster plugins.ClusterID) []plugins.Instance {
 	})
 }
 
+func (p *plugin) marking(id plugins.InstanceID, mark plugins.Mark) func(context.Context) error {
+	return func(ctx context.Context) error { return p.client.Mark(ctx, id, mark) }
+}
+
+func (p *plugin) mark(id plugins.InstanceID, mark plugins.Mark) {
+	p.Helper()
+	p.must("Mark", p.marking(id, mark))
+}
+
+// releasing is one call of Release, which need not finish it.
+func (p *plugin) releasing(id plugins.InstanceID, mark plugins.Mark) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := p.client.Release(ctx, id, mark)
+		return err
+	}
+}
+
 func (p *plugin) release(id plugins.InstanceID, mark plugins.Mark) (progress plugins.ReleaseProgress) {
 	p.Helper()
 	p.must("Release", func(ctx context.Context) (err error) {
@@ -127,7 +144,7 @@ func (p *plugin) dispose(id plugins.InstanceID, mark plugins.Mark) {
 		if unkept.Tenure == plugins.Surrendered {
 			unkept.Tenure = plugins.Adopted
 		}
-		p.must("Mark", func(ctx context.Context) error { return p.client.Mark(ctx, id, unkept) })
+		p.mark(id, unkept)
 		p.release(id, mark)
 	}
 }

@@ -14,7 +14,7 @@ func (h *harness) running() *attempt {
 	theirs := h.prepare()
 	theirs.Mark.Cluster = plugins.ClusterID(newUUID())
 	h.acquire(theirs)
-	h.plugin.must("Mark", h.marking(theirs.id, theirs.Mark))
+	h.plugin.mark(theirs.id, theirs.Mark)
 	h.plugin.must("Start", h.starting(theirs.id, theirs.Mark, h.newFakeAgent().files))
 	h.plugin.must("waiting for the instance to run", func(context.Context) error {
 		if h.only(theirs).State != plugins.StateRunning {
@@ -30,7 +30,7 @@ func (h *harness) leave(theirs *attempt) {
 	h.Helper()
 	kept := theirs.Mark
 	kept.Keep = true
-	h.plugin.must("Mark", h.marking(theirs.id, kept))
+	h.plugin.mark(theirs.id, kept)
 }
 
 // toAdopt prepares a claim on an instance, and arranges to release that.
@@ -117,7 +117,7 @@ func testAdoptedOutlivesRelease(h *harness) {
 	h.expectRunning("Release under the earlier claim", claimed.id, claimed.Mark)
 	unaware := claimed.Mark
 	unaware.Tenure = plugins.Acquired
-	h.plugin.must("Mark", h.marking(claimed.id, unaware))
+	h.plugin.mark(claimed.id, unaware)
 	h.expectRunning("a Mark with no tenure", claimed.id, claimed.Mark)
 	h.plugin.release(claimed.id, unaware)
 	h.expectGone(claimed)

@@ -40,7 +40,7 @@ func testAcquireRepeated(h *harness) {
 
 	mark := claimed.Mark
 	mark.Keep = true
-	h.plugin.must("Mark", h.marking(claimed.id, mark))
+	h.plugin.mark(claimed.id, mark)
 	again("after Mark")
 	h.expectUnstarted(claimed, mark)
 }
@@ -152,19 +152,19 @@ func testMark(h *harness) {
 
 	mark := claimed.Mark
 	mark.Generation, mark.Machine, mark.Keep = newer, "3/lxd/0", true
-	h.plugin.must("Mark", h.marking(claimed.id, mark))
+	h.plugin.mark(claimed.id, mark)
 	h.plugin.restart()
 	h.expectUnstarted(claimed, mark)
 
 	mark.Keep = false
-	h.plugin.must("Mark", h.marking(claimed.id, mark))
-	h.plugin.must("Mark, repeated", h.marking(claimed.id, mark))
+	h.plugin.mark(claimed.id, mark)
+	h.plugin.must("Mark, repeated", h.plugin.marking(claimed.id, mark))
 	h.expectUnstarted(claimed, mark)
 }
 
 func testMarkUnderAnotherClaim(h *harness) {
 	claimed := h.marked()
-	h.plugin.mustFail("Mark under another claim", plugins.NotFound, h.marking(claimed.id, underAnotherClaim(claimed.Mark)))
+	h.plugin.mustFail("Mark under another claim", plugins.NotFound, h.plugin.marking(claimed.id, underAnotherClaim(claimed.Mark)))
 	h.expectUnstarted(claimed, claimed.Mark)
 }
 
@@ -174,14 +174,14 @@ func (h *harness) recovered() (*attempt, plugins.Mark) {
 	claimed := h.marked()
 	mark := claimed.Mark
 	mark.Generation = newer
-	h.plugin.must("Mark with a newer generation", h.marking(claimed.id, mark))
+	h.plugin.must("Mark with a newer generation", h.plugin.marking(claimed.id, mark))
 	h.plugin.restart()
 	return claimed, mark
 }
 
 func testMarkFenced(h *harness) {
 	claimed, mark := h.recovered()
-	h.plugin.mustFail("Mark with an older generation", plugins.Fenced, h.marking(claimed.id, claimed.Mark))
+	h.plugin.mustFail("Mark with an older generation", plugins.Fenced, h.plugin.marking(claimed.id, claimed.Mark))
 	h.expectUnstarted(claimed, mark)
 }
 

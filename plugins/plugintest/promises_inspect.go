@@ -17,7 +17,7 @@ func testInspect(h *harness) {
 	claimed := h.prepare()
 	h.acquire(claimed)
 	h.plugin.must("Inspect before Mark", h.inspecting(claimed.id, claimed.Mark.Claim))
-	h.plugin.must("Mark", h.marking(claimed.id, claimed.Mark))
+	h.plugin.mark(claimed.id, claimed.Mark)
 	h.plugin.restart()
 	got := fetch(h.plugin, "Inspect", func(ctx context.Context) (plugins.Instance, error) {
 		return h.plugin.client.Inspect(ctx, claimed.id, claimed.Mark.Claim)
@@ -46,7 +46,7 @@ func testEmptyListings(h *harness) {
 	}
 	restore := h.config.EmptyListings()
 	once("Inspect", h.inspecting(claimed.id, claimed.Mark.Claim))
-	once("Mark", h.marking(claimed.id, claimed.Mark))
+	once("Mark", h.plugin.marking(claimed.id, claimed.Mark))
 	if !claimed.Candidate.Create {
 		// A repeat that creates an instance makes a surplus, which Lookup shows later.
 		once("a repeated Acquire", func(ctx context.Context) error {

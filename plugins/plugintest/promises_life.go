@@ -106,15 +106,12 @@ func testRelease(h *harness) {
 	// An attempt can be given up before it has marked its instance.
 	claimed := h.prepare()
 	h.acquire(claimed)
-	h.plugin.must("Release", func(ctx context.Context) error {
-		_, err := h.plugin.client.Release(ctx, claimed.id, claimed.Mark)
-		return err
-	})
+	h.plugin.must("Release", h.plugin.releasing(claimed.id, claimed.Mark))
 	h.plugin.restart()
 	h.plugin.release(claimed.id, claimed.Mark)
 	h.expectGone(claimed)
 	h.plugin.release(claimed.id, claimed.Mark)
-	h.plugin.mustFail("Mark after Release", plugins.NotFound, h.marking(claimed.id, claimed.Mark))
+	h.plugin.mustFail("Mark after Release", plugins.NotFound, h.plugin.marking(claimed.id, claimed.Mark))
 	h.expectGone(claimed)
 }
 
@@ -126,10 +123,7 @@ func testReleaseUnderAnotherClaim(h *harness) {
 
 func testReleaseFenced(h *harness) {
 	claimed, mark := h.recovered()
-	h.plugin.mustFail("Release with an older generation", plugins.Fenced, func(ctx context.Context) error {
-		_, err := h.plugin.client.Release(ctx, claimed.id, claimed.Mark)
-		return err
-	})
+	h.plugin.mustFail("Release with an older generation", plugins.Fenced, h.plugin.releasing(claimed.id, claimed.Mark))
 	h.expectUnstarted(claimed, mark)
 }
 
@@ -140,7 +134,7 @@ func testReleaseSparesKept(h *harness) {
 	claimed := h.marked()
 	kept, restored := claimed.Mark, claimed.Mark
 	kept.Keep, restored.Generation = true, newer
-	h.plugin.must("Mark", h.marking(claimed.id, kept))
+	h.plugin.mark(claimed.id, kept)
 	h.plugin.must("Release of a kept instance", func(ctx context.Context) error {
 		progress, err := h.plugin.client.Release(ctx, claimed.id, restored)
 		if err == nil && (!progress.Done || !progress.Kept) {
@@ -159,7 +153,7 @@ func testLateCalls(h *harness) {
 	next := h.marked()
 
 	h.plugin.release(last.id, last.Mark)
-	h.plugin.mustFail("Mark by the last holder", plugins.NotFound, h.marking(last.id, last.Mark))
+	h.plugin.mustFail("Mark by the last holder", plugins.NotFound, h.plugin.marking(last.id, last.Mark))
 	h.plugin.mustFail("Start by the last holder", plugins.NotFound, h.starting(last.id, last.Mark, agent.files))
 	h.expectUnstarted(next, next.Mark)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 
 	"connectrpc.com/connect"
 	"github.com/juju/errors"
@@ -90,8 +91,7 @@ func (t *tunnel) finish() error {
 }
 
 func (t *tunnel) Write(data []byte) (sent int, _ error) {
-	for sent < len(data) {
-		chunk := data[sent:min(sent+largestChunk, len(data))]
+	for chunk := range slices.Chunk(data, largestChunk) {
 		if err := t.stream.Send(&musterv1.TunnelRequest{Data: chunk}); err != nil {
 			return sent, err
 		}

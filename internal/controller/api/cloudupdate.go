@@ -10,6 +10,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/clouddef"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -88,7 +89,7 @@ func (s *CloudService) checkSameSite(ctx context.Context, cluster plugins.Cluste
 	}
 	var listed []plugins.Instance
 	err = s.Clouds.consultWithin(ctx, pluginhost.ListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) (err error) {
-		if ids := before.instanceIDs(); len(ids) > 0 {
+		if ids := clouds.InstanceIDs(before.attempts); len(ids) > 0 {
 			listed, err = host.ListOnly(ctx, cluster, ids)
 		}
 		return err
@@ -130,15 +131,6 @@ func readAllocation(r store.Reader, cloud domain.CloudName) (allocation, error) 
 		}
 	}
 	return found, err
-}
-
-func (a allocation) instanceIDs() (ids []plugins.InstanceID) {
-	for _, attempt := range a.attempts {
-		if attempt.Instance.ID != "" {
-			ids = append(ids, attempt.Instance.ID)
-		}
-	}
-	return ids
 }
 
 // checkShownIn judges a listing. Ids prove nothing, since two sites may use the same

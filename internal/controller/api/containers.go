@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/clouds"
@@ -104,14 +105,14 @@ func (s *ContainerService) GetContainerBoot(ctx context.Context, request *muster
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(attempts, func(a domain.Attempt) bool { return a.Claim == plugins.Claim(request.GetClaim()) })
-	if i < 0 {
+	attempt, found := lists.Find(attempts, func(a domain.Attempt) bool { return a.Claim == plugins.Claim(request.GetClaim()) })
+	if !found {
 		return nil, errNotYours
 	}
-	if attempts[i].Phase != domain.Acquired {
+	if attempt.Phase != domain.Acquired {
 		return nil, domain.Conflictf("the attempt is not about to start")
 	}
-	boot, err := clouds.Ledger{Store: s.Store, Blobs: s.Blobs}.Boot(ctx, attempts[i])
+	boot, err := clouds.Ledger{Store: s.Store, Blobs: s.Blobs}.Boot(ctx, attempt)
 	if err != nil {
 		return nil, err
 	}

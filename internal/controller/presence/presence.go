@@ -4,6 +4,7 @@
 package presence
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -97,9 +98,4 @@ func SnapshotFrom(model domain.ModelUUID, latest []Change) Snapshot {
 }
 
 // Of returns one agent's state.
-func (r Snapshot) Of(id domain.MachineID) State {
-	if state, listed := r.States[id]; listed {
-		return state
-	}
-	return r.Otherwise
-}
+func (r Snapshot) Of(id domain.MachineID) State { return cmp.Or(r.States[id], r.Otherwise) }

@@ -113,7 +113,7 @@ func (t *term) snapshot(ctx context.Context, request snapshotRequest) (snapshot 
 	var reachable []domain.MemberID
 	for member, health := range t.leader.Health(controllers.Membership) {
 		if machine, found := controllers.ByMember(member); found {
-			silent[machine.Key] = !health.Reachable && health.Silence >= presence.SilentAfter
+			silent[machine.Key] = presence.Silent(health)
 		}
 		if health.Reachable {
 			reachable = append(reachable, member)

@@ -34,6 +34,9 @@ func ReturnWindow(attached int) time.Duration {
 	return min(time.Duration(attached)*returnEach, longestReturn).Truncate(time.Second)
 }
 
+// Silent reports whether raft has heard nothing from a controller for long enough to show it as down.
+func Silent(health domain.Health) bool { return !health.Reachable && health.Silence >= SilentAfter }
+
 // State is what the leader knows of one agent.
 type State string
 

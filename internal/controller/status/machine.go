@@ -98,7 +98,7 @@ func KeepsInstance(p domain.Provisioning, attempt domain.Attempt) bool {
 
 func (v View) unreachable(member domain.MemberID) bool {
 	health, known := v.Health[member]
-	return known && !health.Reachable && health.Silence >= presence.SilentAfter
+	return known && presence.Silent(health)
 }
 
 // AgentDown reports whether a machine's agent has started, and is now out of contact.

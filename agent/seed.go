@@ -12,7 +12,6 @@ import (
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
-	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/pki"
@@ -88,7 +87,7 @@ func createFirstController(ctx context.Context, dir agentconfig.Dir, seed domain
 
 	agent := agentconfig.Config{
 		Cluster: seed.Cluster.UUID, Machine: machine, CACert: seed.Secrets.CACert, Key: keyPEM, Certificate: certificate,
-		Logging: config.ModelOf(seed.Model.EffectiveConfig(seed.Cluster)).LoggingConfig,
+		Logging: seed.Model.Settings(seed.Cluster).LoggingConfig,
 	}
 	return agentconfig.Write(dir, soleControllerConfig(agent, seed.Cluster, role, seed.Attempt.Instance))
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
-	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
 )
@@ -132,7 +131,7 @@ func (w *Worker) readLimit(ctx context.Context) error {
 		models, err := r.Models()
 		limit := 1
 		for _, model := range models {
-			limit = max(limit, config.ModelOf(model.EffectiveConfig(cluster)).ProvisionWorkers)
+			limit = max(limit, model.Settings(cluster).ProvisionWorkers)
 		}
 		w.limit.Store(int64(limit))
 		return err

@@ -72,7 +72,7 @@ type plan struct {
 }
 
 func (p plan) modelSettings() config.ModelSettings {
-	return config.ModelOf(p.model.EffectiveConfig(p.cluster))
+	return p.model.Settings(p.cluster)
 }
 
 // newPlan refuses whatever can be seen to be wrong without taking an instance.

@@ -17,7 +17,6 @@ import (
 	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/adoption"
-	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/internal/provision/userdata"
@@ -64,7 +63,7 @@ func (s *AdoptionService) PlanAdoption(ctx context.Context, request *musterv1.Pl
 		return nil, err
 	}
 	plan, _, err := s.planAdoption(ctx, setting, request.GetHosts(), request.GetTags())
-	port := config.ModelOf(setting.Model.EffectiveConfig(setting.Cluster)).SSHPort
+	port := setting.Model.Settings(setting.Cluster).SSHPort
 	return &musterv1.PlanAdoptionResponse{Adoptions: plan, SshPort: uint32(port)}, err
 }
 
@@ -137,7 +136,7 @@ func planOne(r store.Reader, setting store.ModelContext, adoptee plugins.Adoptee
 			return nil, err
 		}
 	}
-	addresses := domain.PreferredAddresses(instance, config.ModelOf(model.EffectiveConfig(setting.Cluster)).DefaultSpace)
+	addresses := domain.PreferredAddresses(instance, model.Settings(setting.Cluster).DefaultSpace)
 	return &musterv1.Adoption{
 		Step: adoptionSteps[decision.Step], InstanceId: string(instance.ID), Name: instance.Name, Aliases: adoptee.Aliases,
 		Model: model.Name, Machine: string(decision.Machine.ID), Refusal: decision.Refusal, Addresses: lists.Map(addresses, netip.Addr.String),

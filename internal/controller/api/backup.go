@@ -14,7 +14,6 @@ import (
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
-	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/recovery/backup"
 	"github.com/muster-ha/muster/internal/recovery/redirect"
@@ -100,7 +99,7 @@ func manifestOf(r store.Reader) (manifest backup.Manifest, err error) {
 	manifest.ModelNames = map[domain.ModelUUID]string{}
 	for _, model := range models {
 		manifest.ModelNames[model.UUID] = model.Name
-		manifest.CallTimeout = max(manifest.CallTimeout, config.ModelOf(model.EffectiveConfig(manifest.Cluster)).ProviderCallTimeout)
+		manifest.CallTimeout = max(manifest.CallTimeout, model.Settings(manifest.Cluster).ProviderCallTimeout)
 		if err := addToManifest(r, &manifest, model); err != nil {
 			return manifest, err
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/muster-ha/muster/internal/controller/peer"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
-	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 )
@@ -120,7 +119,7 @@ func readView(r store.Reader, uuid domain.ModelUUID) (status.View, error) {
 		return status.View{}, err
 	}
 	model, err := r.Model(uuid)
-	return status.View{Controllers: controllers, Model: model, Settings: config.ModelOf(model.EffectiveConfig(controllers.Cluster))}, err
+	return status.View{Controllers: controllers, Model: model, Settings: model.Settings(controllers.Cluster)}, err
 }
 
 // readMachines reads a view of a model, and the machines that selectMachines would.

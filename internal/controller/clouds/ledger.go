@@ -149,7 +149,7 @@ func (l Ledger) Params(ctx context.Context, of domain.Attempt) (userdata.Params,
 		if err != nil {
 			return userdata.Params{}, err
 		}
-		settings := config.ModelOf(model.EffectiveConfig(controllers.Cluster))
+		settings := model.Settings(controllers.Cluster)
 		return paramsOf(settings, agent, of.Claim, agentconfig.Config{
 			Cluster:      controllers.Cluster.UUID,
 			Machine:      of.Machine,

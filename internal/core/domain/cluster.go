@@ -86,6 +86,11 @@ func (m Model) EffectiveConfig(cluster Cluster) config.Values {
 	return values
 }
 
+// Settings reads the model's effective config.
+func (m Model) Settings(cluster Cluster) config.ModelSettings {
+	return config.ModelOf(m.EffectiveConfig(cluster))
+}
+
 // Cloud is a cloud that the cluster provisions in. It holds a credential.
 type Cloud struct {
 	Name        CloudName           `json:"name"`

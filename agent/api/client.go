@@ -8,6 +8,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	stderrors "errors"
@@ -138,6 +139,16 @@ func Options() []connect.ClientOption {
 // may be sent to several controllers at once, so a large one needs a GetBody
 // that gives a new reader each time.
 func (c *Client) HTTPClient() *http.Client { return c.http }
+
+// Get requests a plain path, such as [HealthPath], through [Client.HTTPClient]. The caller
+// must close the response's body, and can learn of a refusal from [ResponseError].
+func (c *Client) Get(ctx context.Context, path string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, BaseURL+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	return c.http.Do(request)
+}
 
 // Addresses returns the controllers' addresses as a controller last gave them.
 func (c *Client) Addresses() []string { return c.book.all() }

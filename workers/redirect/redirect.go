@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"log/slog"
 	"net"
-	"net/http"
 	"net/netip"
 	"slices"
 	"time"
@@ -113,11 +112,7 @@ func (w *Worker) learn(ctx context.Context) error {
 func (w *Worker) fetch(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, api.BaseURL+redirect.URLPath, nil)
-	if err != nil {
-		return err
-	}
-	response, err := w.config.Client.HTTPClient().Do(request)
+	response, err := w.config.Client.Get(ctx, redirect.URLPath)
 	if err != nil {
 		return err
 	}

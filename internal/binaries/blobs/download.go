@@ -15,11 +15,7 @@ var ErrBusy = errors.New("the controller is busy with other downloads")
 
 // Download fetches a binary from whichever controller has it.
 func (d Dir) Download(ctx context.Context, client *api.Client, digest domain.Digest) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, api.BaseURL+URLPath+string(digest), nil)
-	if err != nil {
-		return err
-	}
-	response, err := client.HTTPClient().Do(request)
+	response, err := client.Get(ctx, URLPath+string(digest))
 	if err != nil {
 		return errors.Trace(err)
 	}

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	stderrors "errors"
-	"net/http"
 	"slices"
 	"time"
 
@@ -101,11 +100,7 @@ func (o *Observer) askIfDamaged(ctx context.Context, addresses []string) *agenta
 		return nil
 	}
 	defer client.Close()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, agentapi.BaseURL+agentapi.HealthPath, nil)
-	if err != nil {
-		return nil
-	}
-	response, err := client.HTTPClient().Do(request)
+	response, err := client.Get(ctx, agentapi.HealthPath)
 	if err == nil {
 		_ = response.Body.Close()
 	}

@@ -93,11 +93,7 @@ NOTES is accepted, as in Juju, and ignored.`,
 }
 
 func requestBackup(ctx context.Context, conn *command.Conn) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, api.BaseURL+backup.URLPath, nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := conn.HTTPClient().Do(request)
+	response, err := conn.Get(ctx, backup.URLPath)
 	if err != nil || response.StatusCode == http.StatusOK {
 		return response, err
 	}

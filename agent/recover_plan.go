@@ -81,8 +81,7 @@ func (s *survivor) plan(ctx context.Context, command store.StartGeneration, outc
 		plan.Held = append(plan.Held, HeldMachine{named, domain.ExplainHold(named.Model, *held.Machine, attempt)})
 	}
 	for _, unknown := range outcome.Findings.Unknown {
-		key := domain.MachineKey{Model: domain.ModelUUID(unknown.Mark.Model), ID: domain.MachineID(unknown.Mark.Machine)}
-		plan.Unknown = append(plan.Unknown, name(key, domain.Attempt{Instance: unknown}))
+		plan.Unknown = append(plan.Unknown, name(domain.MarkedMachine(unknown.Mark), domain.Attempt{Instance: unknown}))
 	}
 	return plan, nil
 }

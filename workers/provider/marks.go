@@ -153,7 +153,7 @@ func noteKept(ctx context.Context, leader Leader, listed []plugins.Instance) err
 			if !mark.Keep {
 				continue
 			}
-			p, err := r.Provisioning(domain.MachineKey{Model: domain.ModelUUID(mark.Model), ID: domain.MachineID(mark.Machine)})
+			p, err := r.Provisioning(domain.MarkedMachine(mark))
 			if err != nil {
 				return err
 			}

@@ -52,7 +52,7 @@ func (r Releaser) survey(list func(domain.CloudName) ([]plugins.Instance, error)
 					Cloud: cloud, Claim: mark.Claim, Instance: instance.ID, Name: instance.Name, Keep: mark.Keep,
 					Adopted:    mark.Tenure != plugins.Acquired,
 					Controller: ServesAPI(instance, r.Resources.ControllerModel, r.APIAddresses),
-					Machine:    domain.MachineKey{Model: domain.ModelUUID(mark.Model), ID: domain.MachineID(mark.Machine)},
+					Machine:    domain.MarkedMachine(mark),
 					generation: mark.Generation, listed: true,
 				})
 			}

@@ -80,7 +80,7 @@ func (tx *tx) recordMarks(generation uint64, listed []plugins.Instance) (unknown
 		if instance.Mark.Claim == "" || instance.State == plugins.StateReleasing {
 			continue
 		}
-		key := domain.MachineKey{Model: domain.ModelUUID(instance.Mark.Model), ID: domain.MachineID(instance.Mark.Machine)}
+		key := domain.MarkedMachine(instance.Mark)
 		if byMachine[key] == nil {
 			keys = append(keys, key)
 		}

@@ -72,7 +72,7 @@ func Decide(s Situation) Decision {
 	canProtect := s.Obstacle == "" || mark.Tenure == plugins.Adopted
 	switch {
 	case s.NoTakingBack == nil && !needsAgent && canProtect:
-		return Decision{Step: TakeBack, Machine: domain.MachineKey{Model: domain.ModelUUID(mark.Model), ID: domain.MachineID(mark.Machine)}}
+		return Decision{Step: TakeBack, Machine: domain.MarkedMachine(mark)}
 	case !s.Adopter:
 		return refuse("%v", s.NoTakingBack)
 	case s.Obstacle != "":

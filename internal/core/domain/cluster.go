@@ -48,6 +48,11 @@ func (c Cluster) Mark(attempt Attempt) plugins.Mark {
 	}
 }
 
+// MarkedMachine returns the machine that a mark names. It checks nothing, and there may be no such machine.
+func MarkedMachine(mark plugins.Mark) MachineKey {
+	return MachineKey{Model: ModelUUID(mark.Model), ID: MachineID(mark.Machine)}
+}
+
 // NeverUsed reports whether it is certain that no agent joined from an attempt's
 // instance. An earlier generation's records may have missed a join.
 func (c Cluster) NeverUsed(attempt Attempt) bool {

@@ -64,7 +64,7 @@ func (s *survivor) plan(ctx context.Context, command store.StartGeneration, outc
 	}
 	plan := RecoveryPlan{
 		Cluster: s.old.Cluster.Name, Survivor: name(s.self.Key, s.self.Attempt), Generation: command.Generation,
-		APIAddresses: soleControllerConfig(s.config, s.old.Cluster, domain.Role{}, instance).APIAddresses,
+		APIAddresses: s.old.Cluster.WithAPIPort(domain.Addresses(instance, "")),
 		Moved:        s.moved(instance), Destroying: s.old.Cluster.Destroying, Kept: string(s.dir.Kept(command.Generation)),
 	}
 	plan.LastEntry, _ = s.state.Applied()

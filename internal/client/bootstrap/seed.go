@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"net/netip"
 	"time"
 
 	"github.com/juju/errors"
@@ -53,11 +52,8 @@ type seeding struct {
 }
 
 func (s *seeding) Files(attempt domain.Attempt) ([]plugins.File, error) {
-	settings := s.seed.Cluster.Settings()
-	var addresses []string
-	for _, address := range domain.PreferredAddresses(attempt.Instance, settings.MgmtSpace) {
-		addresses = append(addresses, netip.AddrPortFrom(address, settings.APIPort).String())
-	}
+	cluster := s.seed.Cluster
+	addresses := cluster.WithAPIPort(domain.PreferredAddresses(attempt.Instance, cluster.Settings().MgmtSpace))
 	s.seed.Attempt, s.controller.Addresses = attempt, addresses
 	if err := s.file.Update(func(c *clientstore.Controller) { c.Addresses = addresses }); err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -29,12 +28,9 @@ type payload struct {
 }
 
 func (p *payload) Files(attempt domain.Attempt) ([]plugins.File, error) {
-	settings := p.Cluster.Settings()
 	p.handover = handover{
 		Claim: attempt.Claim, Generation: p.Cluster.Generation, Taken: p.Backup.Taken, Version: p.version(), Cert: p.admin.Cert, Key: p.admin.Key,
-	}
-	for _, address := range domain.PreferredAddresses(attempt.Instance, settings.MgmtSpace) {
-		p.handover.Addresses = append(p.handover.Addresses, netip.AddrPortFrom(address, settings.APIPort).String())
+		Addresses: p.Cluster.WithAPIPort(domain.PreferredAddresses(attempt.Instance, p.Cluster.Settings().MgmtSpace)),
 	}
 	if err := p.store.WriteRecord(p.Name, handoverRecord, p.handover); err != nil {
 		return nil, err

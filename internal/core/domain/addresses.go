@@ -88,8 +88,13 @@ func (c Controllers) PeerAddress(machine Controller) (netip.AddrPort, bool) {
 // ListenAddresses returns where a controller's API listens: in a space, or
 // everywhere if space is "".
 func (c Controllers) ListenAddresses(machine Controller, space string) []string {
-	port := c.Cluster.Settings().APIPort
-	return lists.Map(Addresses(machine.Attempt.Instance, space), func(a netip.Addr) string { return netip.AddrPortFrom(a, port).String() })
+	return c.Cluster.WithAPIPort(Addresses(machine.Attempt.Instance, space))
+}
+
+// WithAPIPort returns each address as host:port, with the port of the cluster's API.
+func (c Cluster) WithAPIPort(addresses []netip.Addr) []string {
+	port := c.Settings().APIPort
+	return lists.Map(addresses, func(a netip.Addr) string { return netip.AddrPortFrom(a, port).String() })
 }
 
 // APIAddresses returns the published addresses: those of raft's members, in a

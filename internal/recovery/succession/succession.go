@@ -9,7 +9,6 @@ import (
 	"crypto/x509"
 	stderrors "errors"
 	"net"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,11 +77,8 @@ func Overrun(next map[domain.ModelUUID]int, listed []plugins.Instance) int {
 func Haunts(cluster domain.Cluster, known []string, listed []plugins.Instance) []string {
 	addresses := slices.Clone(known)
 	for _, instance := range listed {
-		if instance.Mark.Model != string(cluster.ControllerModel) {
-			continue
-		}
-		for _, address := range domain.Addresses(instance, "") {
-			addresses = append(addresses, netip.AddrPortFrom(address, cluster.Settings().APIPort).String())
+		if instance.Mark.Model == string(cluster.ControllerModel) {
+			addresses = append(addresses, cluster.WithAPIPort(domain.Addresses(instance, ""))...)
 		}
 	}
 	slices.Sort(addresses)

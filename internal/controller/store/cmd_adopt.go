@@ -71,9 +71,7 @@ func (c AdoptInstance) apply(tx *tx) (domain.MachineKey, error) {
 // beginAttempt records an attempt that did not come from a provisioner, as the machine's current one.
 func (tx *tx) beginAttempt(machine domain.Machine, number int, attempt domain.Attempt) error {
 	attempt.Machine, attempt.Cloud, attempt.Number, attempt.Began, attempt.Since = machine.Key, machine.Cloud, number, tx.now, tx.now
-	machine.Claim, machine.Failures, machine.Halted, machine.Held, machine.Obstacle = attempt.Claim, 0, false, false, nil
-	machine.Round++
-	return stderrors.Join(tx.putMachine(machine), tx.replaceAttempt(domain.Attempt{}, attempt))
+	return stderrors.Join(tx.startRound(machine, attempt.Claim), tx.replaceAttempt(domain.Attempt{}, attempt))
 }
 
 // TakeBack remakes, from their marks, the records of instances that are newer

@@ -7,6 +7,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/placement"
+	"github.com/muster-ha/muster/plugins"
 )
 
 // RetryProvisioning has a new attempt made at once, for each machine that allows it.
@@ -176,8 +177,13 @@ func (tx *tx) checkChanged(machine *domain.Machine) error {
 // startOver detaches a machine that has never started from its attempt. The
 // provisioner, which knows what calls are in flight, then abandons the attempt.
 func (tx *tx) startOver(machine domain.Machine) error {
-	machine.Claim, machine.Failures, machine.Halted, machine.Obstacle = "", 0, false, nil
-	machine.Held = false
+	return tx.startRound(machine, "")
+}
+
+// startRound saves a machine with a new current claim, or none, and with
+// nothing left of its earlier failures or of a hold.
+func (tx *tx) startRound(machine domain.Machine, claim plugins.Claim) error {
+	machine.Claim, machine.Failures, machine.Halted, machine.Held, machine.Obstacle = claim, 0, false, false, nil
 	machine.Round++
 	return tx.putMachine(machine)
 }

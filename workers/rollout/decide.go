@@ -92,24 +92,31 @@ func (v view) chooseTurn(machines []domain.Controller) step {
 	}
 	votes := func(m domain.Controller) bool { return v.Membership.Votes(m.Member()) }
 	voters := lists.Filter(machines, votes)
-	var obstacle string
+	var firstObstacle string
 	for _, machine := range append(slices.DeleteFunc(machines, votes), voters...) {
-		switch {
-		case !machine.WantsRole():
-			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for machine %s to leave", machine.Key.ID))
-		case !v.attached[machine.Key.ID] && v.healthy[machine.Member()]:
-			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for the agent of machine %s to attach", machine.Key.ID))
-		case !v.attached[machine.Key.ID]:
-			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for machine %s, which is down", machine.Key.ID))
-		case machine.Controller.Maintenance != nil:
-			obstacle = cmp.Or(obstacle, fmt.Sprintf("waiting for machine %s, which is in maintenance", machine.Key.ID))
-		case v.quorumRisk(machine) != "":
-			obstacle = cmp.Or(obstacle, v.quorumRisk(machine))
-		default:
+		obstacle := v.obstacleTo(machine)
+		if obstacle == "" {
 			return v.restart(machine)
 		}
+		firstObstacle = cmp.Or(firstObstacle, obstacle)
 	}
-	return wait("%s", obstacle)
+	return wait("%s", firstObstacle)
+}
+
+// obstacleTo says why a machine cannot be given the turn now, or is "" if it can.
+func (v view) obstacleTo(machine domain.Controller) string {
+	switch id := machine.Key.ID; {
+	case !machine.WantsRole():
+		return fmt.Sprintf("waiting for machine %s to leave", id)
+	case !v.attached[id] && v.healthy[machine.Member()]:
+		return fmt.Sprintf("waiting for the agent of machine %s to attach", id)
+	case !v.attached[id]:
+		return fmt.Sprintf("waiting for machine %s, which is down", id)
+	case machine.InMaintenance():
+		return fmt.Sprintf("waiting for machine %s, which is in maintenance", id)
+	default:
+		return v.quorumRisk(machine)
+	}
 }
 
 // restart gives a machine the turn, or keeps it there.
@@ -136,7 +143,7 @@ func (v view) problemWith(voter domain.MemberID) string {
 	switch machine, found := v.ByMember(voter); {
 	case !found:
 		return fmt.Sprintf("member %s, which has no machine", voter)
-	case machine.Controller.Maintenance != nil:
+	case machine.InMaintenance():
 		return fmt.Sprintf("machine %s, which is in maintenance", machine.Key.ID)
 	case v.healthy[voter]:
 		return ""

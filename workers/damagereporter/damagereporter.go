@@ -87,7 +87,7 @@ func (w *Worker) keepReporting(ctx context.Context) error {
 			return errors.Annotate(err, "reading the records of past damage")
 		}
 		if report := reportOf(present, past, w.config.Clock.Now()); reported == nil || !proto.Equal(report, reported) {
-			if err := w.send(ctx, report); err == nil {
+			if _, err := loop.Call(ctx, callTimeout, w.config.API.ReportDamage, report); err == nil {
 				reported = report
 			} else {
 				// There may be no quorum, or the cluster may be at format 1.
@@ -98,13 +98,6 @@ func (w *Worker) keepReporting(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-func (w *Worker) send(ctx context.Context, report *musterv1.ReportDamageRequest) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	_, err := w.config.API.ReportDamage(ctx, report)
-	return err
 }
 
 // reportOf returns the latest damage. One that the machine is about to rejoin

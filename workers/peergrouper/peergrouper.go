@@ -29,8 +29,7 @@ var stepRetries = backoff.Policy{First: 50 * time.Millisecond, Limit: 10 * tick}
 
 // Leader is one term of leading.
 type Leader interface {
-	store.Proposer
-	Store() *store.Store
+	store.Leader
 	Member() domain.MemberID
 	Health(domain.Membership) map[domain.MemberID]domain.Health
 	HealthChanged() <-chan struct{}

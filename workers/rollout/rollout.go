@@ -29,8 +29,7 @@ const (
 
 // Leader is one term of leading.
 type Leader interface {
-	store.Proposer
-	Store() *store.Store
+	store.Leader
 	Member() domain.MemberID
 	Health(domain.Membership) map[domain.MemberID]domain.Health
 	HandOver(ctx context.Context, to domain.MemberID) error

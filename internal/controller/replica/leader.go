@@ -123,9 +123,7 @@ func until(ctx context.Context, closed <-chan struct{}, work func(context.Contex
 
 // unreachable pings members, and returns those that do not answer.
 func (f *leaderFinder) unreachable(ctx context.Context, members []domain.MemberID) []domain.MemberID {
-	ctx, cancel := context.WithTimeout(ctx, 2*f.config.contactWindow())
-	defer cancel()
-	answered, _ := peer.AskAll(ctx, members, pingMethod.With(f.peers, struct{}{})).Collect()
+	answered := peer.AskWithin(ctx, 2*f.config.contactWindow(), members, pingMethod.With(f.peers, struct{}{}))
 	return slices.DeleteFunc(slices.Clone(members), func(member domain.MemberID) bool {
 		_, found := answered[member]
 		return found

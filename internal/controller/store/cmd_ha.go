@@ -112,7 +112,7 @@ func unmetPlacements(placements []placement.Directive, wanted []domain.Controlle
 	var unmet []placement.Directive
 	for i, to := range placements {
 		switch {
-		case to.Kind == placement.Container || to.Kind == placement.Machine && domain.MachineID(to.Value).Host() != "":
+		case to.Kind == placement.Container || to.Kind == placement.Machine && domain.MachineID(to.Value).IsContainer():
 			return nil, domain.NotValidf("cannot place a controller on %s: a container cannot be a controller", to)
 		case to.Kind != placement.Zone && slices.Contains(placements[:i], to):
 			return nil, domain.NotValidf("placement %s is given twice", to)

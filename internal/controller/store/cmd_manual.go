@@ -3,6 +3,7 @@ package store
 import (
 	"slices"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/cloudtraits"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/manualcloud"
@@ -52,8 +53,8 @@ func (r Reader) ManualCloud() (domain.Cloud, error) {
 	if err != nil {
 		return domain.Cloud{}, err
 	}
-	if i := slices.IndexFunc(clouds, func(c domain.Cloud) bool { return c.Description.Traits.EnrolledHosts }); i >= 0 {
-		return clouds[i], nil
+	if cloud, found := lists.Find(clouds, func(c domain.Cloud) bool { return c.Description.Traits.EnrolledHosts }); found {
+		return cloud, nil
 	}
 	if slices.ContainsFunc(clouds, func(c domain.Cloud) bool { return c.Name == manualcloud.Name }) {
 		return domain.Cloud{}, domain.Conflictf("hosts cannot be enrolled: a cloud of another type has the name %q", manualcloud.Name)

@@ -4,6 +4,7 @@ import (
 	stderrors "errors"
 	"slices"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/placement"
@@ -141,8 +142,8 @@ func (tx *tx) checkNoContainerStarted(host domain.MachineKey) error {
 		return nil
 	}
 	containers, err := tx.Containers(host)
-	if i := slices.IndexFunc(containers, func(m domain.Machine) bool { return m.Started() }); err == nil && i >= 0 {
-		return domain.Conflictf("its container %s has started, and a retry would wipe it; start the host's agent, or run remove-machine --force", containers[i].Key.ID)
+	if started, found := lists.Find(containers, domain.Machine.Started); err == nil && found {
+		return domain.Conflictf("its container %s has started, and a retry would wipe it; start the host's agent, or run remove-machine --force", started.Key.ID)
 	}
 	return err
 }

@@ -21,8 +21,8 @@ func (r Reader) AgentFor(cluster domain.Cluster, model domain.Model, arch string
 	if err != nil {
 		return domain.Binary{}, err
 	}
-	if i := slices.IndexFunc(agents, func(b domain.Binary) bool { return b.Arch == arch || arch == "" }); i >= 0 {
-		return agents[i], nil
+	if agent, found := lists.Find(agents, func(b domain.Binary) bool { return b.Arch == arch || arch == "" }); found {
+		return agent, nil
 	}
 	return r.Binary(domain.AgentBinary, arch)
 }

@@ -50,8 +50,8 @@ func (tx *tx) noteMachineChange(key domain.MachineKey) {
 
 func (tx *tx) noteStatusChange(key domain.MachineKey) {
 	tx.changes = append(tx.changes, change{AnyMachine(), key}, change{Machine(key), key})
-	if host := key.ID.Host(); host != "" {
-		tx.changes = append(tx.changes, change{Machine(domain.MachineKey{Model: key.Model, ID: host}), key})
+	if key.ID.IsContainer() {
+		tx.changes = append(tx.changes, change{Machine(key.Host()), key})
 	}
 }
 
@@ -142,7 +142,7 @@ func (tx *tx) putReport(machine domain.Machine) error {
 
 func (tx *tx) deleteMachine(key domain.MachineKey) error {
 	tx.noteMachineChange(key)
-	if key.ID.Host() != "" {
+	if key.ID.IsContainer() {
 		// Its host may be waiting for it to go.
 		tx.noteChange(DyingMachines())
 	}
@@ -192,7 +192,7 @@ type spreadKey struct {
 }
 
 func spreadKeyOf(attempt domain.Attempt) spreadKey {
-	if !attempt.Phase.Open() || attempt.Machine.ID.Host() != "" {
+	if !attempt.Phase.Open() || attempt.Machine.ID.IsContainer() {
 		return spreadKey{}
 	}
 	at := spreadKey{model: attempt.Machine.Model, zone: attempt.Zone()}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/placement"
@@ -79,7 +80,7 @@ func diff(declared Declaration, machines []domain.Machine, options Options, base
 		prune: options.Prune, health: options.Health, baseDrift: baseDrift,
 		byLabel: map[domain.MachineID]map[string][]domain.Machine{}, adopted: map[domain.MachineID]bool{},
 	}
-	machines = slices.DeleteFunc(slices.Clone(machines), func(m domain.Machine) bool { return m.Life != domain.Alive })
+	machines = lists.Filter(machines, func(m domain.Machine) bool { return m.Life == domain.Alive })
 	if err := d.adopt(declared, machines, options); err != nil {
 		return Difference{}, err
 	}

@@ -1,7 +1,6 @@
 package diagnosis
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -217,7 +216,7 @@ func Unanswered(reason string, refused bool) Finding {
 func (e Evidence) plugins() []Finding {
 	var findings []Finding
 	for _, report := range e.SelfReports {
-		for _, cloud := range slices.SortedFunc(maps.Keys(report.PluginFaults), cmp.Compare) {
+		for _, cloud := range slices.Sorted(maps.Keys(report.PluginFaults)) {
 			findings = append(findings, Finding{Plugins, Problem, machineName(report.Machine), report.PluginFaults[cloud],
 				fmt.Sprintf(`check that it can run the plugin and reach cloud %q; "muster update-credential" replaces a refused credential`, cloud)})
 		}

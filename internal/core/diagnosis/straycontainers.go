@@ -26,10 +26,9 @@ func (e Evidence) strayContainers() (findings []Finding) {
 		return cmp.Or(cmp.Compare(a.Model, b.Model), a.ID.Compare(b.ID), cmp.Compare(a.Address, b.Address))
 	})
 	for _, stray := range slices.Compact(strays) {
-		host := domain.MachineKey{ID: stray.ID}.Host().ID
 		findings = append(findings, Finding{Instances, Problem, fmt.Sprintf("container %s of model %s", stray.ID, stray.Model),
 			fmt.Sprintf("unknown: its agent calls from %s, but a recovery or a restore has lost its record; it is left running", stray.Address),
-			fmt.Sprintf("if nothing needs it, delete it from LXD on machine %s; otherwise stop its musterd", host)})
+			fmt.Sprintf("if nothing needs it, delete it from LXD on machine %s; otherwise stop its musterd", stray.ID.Host())})
 	}
 	return findings
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -25,7 +26,7 @@ func (f family) has(address netip.Addr) bool {
 func (f family) only(instance plugins.Instance) plugins.Instance {
 	instance.Interfaces = slices.Clone(instance.Interfaces)
 	for i, device := range instance.Interfaces {
-		instance.Interfaces[i].Addresses = slices.DeleteFunc(slices.Clone(device.Addresses), func(a netip.Addr) bool { return !f.has(a) })
+		instance.Interfaces[i].Addresses = lists.Filter(device.Addresses, f.has)
 	}
 	return instance
 }

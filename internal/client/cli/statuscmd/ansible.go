@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"net"
 	"net/netip"
 	"regexp"
 	"strconv"
@@ -14,6 +13,8 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/placement"
+	"github.com/muster-ha/muster/internal/provision/manualcloud"
+	"github.com/muster-ha/muster/internal/provision/userdata"
 )
 
 const (
@@ -94,19 +95,13 @@ func groupsOf(m *musterv1.Machine) (groups []string) {
 
 // login returns the SSH user and port of a machine. A manual host keeps those that it was added with.
 func login(m *musterv1.Machine, modelPort int) (user string, port int) {
-	to, err := placement.Parse(m.GetPlacement())
-	if err != nil || to.Kind != placement.SSH {
-		return "ubuntu", modelPort
+	if to, err := placement.Parse(m.GetPlacement()); err == nil && to.Kind == placement.SSH {
+		// Parse has checked the target and its port.
+		host, _ := manualcloud.ParseTarget(to.Value)
+		port, _ = strconv.Atoi(host.Port)
+		return cmp.Or(host.User, userdata.User), port
 	}
-	user, host, hasUser := strings.Cut(to.Value, "@")
-	if !hasUser {
-		user, host = "ubuntu", to.Value
-	}
-	if _, text, err := net.SplitHostPort(host); err == nil {
-		// Parse has checked the port.
-		port, _ = strconv.Atoi(text)
-	}
-	return user, cmp.Or(port, modelPort)
+	return userdata.User, modelPort
 }
 
 func fetchSSHPort(ctx context.Context, conn *command.Conn) (int, error) {

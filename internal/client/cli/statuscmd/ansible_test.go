@@ -50,3 +50,12 @@ func TestInventoryHoldsOnlyUsableMachinesAndNoTemplates(t *testing.T) {
 		t.Fatalf("%v\n%s", err, diff)
 	}
 }
+
+// A placement leaves out port 22, and the model's ssh-port does not apply to a manual host.
+func TestInventoryKeepsAManualHostOnTheUsualPort(t *testing.T) {
+	for placement, want := range map[string]int{"": 2222, "ssh:ops@host": 22, "ssh:ops@host:2200": 2200} {
+		if _, port := login(&musterv1.Machine{Placement: placement}, 2222); port != want {
+			t.Errorf("placement %q: got port %d, want %d", placement, port, want)
+		}
+	}
+}

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api"
-	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/teardown"
@@ -107,7 +106,7 @@ func requestBackup(ctx context.Context, conn *command.Conn) (*http.Response, err
 // saveGeneration saves, in this client's files, the generation of a cluster that
 // accepts this client, so that kill-controller works after a recovery.
 func saveGeneration(ctx context.Context, env *command.Env, conn *command.Conn) error {
-	cluster, err := command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{})
+	cluster, err := conn.ReadController(ctx)
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func (f *destroyFlags) run(ctx context.Context, r *teardownRun) error {
 		return err
 	}
 	defer conn.Close()
-	cluster, err := command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{})
+	cluster, err := conn.ReadController(ctx)
 	if err != nil && r.file.Stage == teardown.Bootstrapping && ctx.Err() == nil {
 		r.env.Infof("Controller %q never finished bootstrapping, and does not answer", r.record.Name)
 		return r.kill(ctx, destroyName)

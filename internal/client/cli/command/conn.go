@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/apierror"
+	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -74,9 +75,20 @@ func (c *Conn) Remember(change func(*clientstore.Controller)) {
 	}
 }
 
+// ReadStatus returns a model with the named machines and their containers, or with
+// all of its machines if none is named. It needs quorum.
+func (c *Conn) ReadStatus(ctx context.Context, model string, ids ...string) (*musterv1.StatusResponse, error) {
+	return Call(ctx, c.Machines().Status, &musterv1.StatusRequest{Model: model, Machines: ids})
+}
+
+// ReadController returns the cluster's controller machines, raft members and models. It needs quorum.
+func (c *Conn) ReadController(ctx context.Context) (*musterv1.GetControllerResponse, error) {
+	return Call(ctx, c.Controller().GetController, &musterv1.GetControllerRequest{})
+}
+
 // Call makes one call within CallTimeout:
 //
-//	status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model})
+//	spaces, err := command.Call(ctx, conn.Cloud().ListSpaces, &musterv1.ListSpacesRequest{Model: conn.Model})
 func Call[Request, Response any](
 	ctx context.Context,
 	method func(context.Context, *Request) (*Response, error),

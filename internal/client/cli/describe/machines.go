@@ -23,7 +23,7 @@ type Machines struct {
 
 // ReadMachines looks up machines with their containers, or all of the model's if none is named.
 func ReadMachines(ctx context.Context, conn *command.Conn, model string, ids ...string) (Machines, error) {
-	status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: model, Machines: ids})
+	status, err := conn.ReadStatus(ctx, model, ids...)
 	return Machines{
 		Model:             conn.Record.Name + ":" + cmp.Or(status.GetModel().GetName(), model),
 		IsControllerModel: status.GetModel().GetIsController(),

@@ -170,7 +170,7 @@ func (c *adoptMachine) takeBack(ctx context.Context, nodes []*musterv1.Adoption)
 func (c *adoptMachine) awaitAgent(ctx context.Context, node *musterv1.Adoption) error {
 	pause := backoff.Policy{First: 25 * time.Millisecond, Limit: time.Second, Factor: 1.5}.Start(clock.WallClock)
 	for {
-		status, err := command.Call(ctx, c.conn.Machines().Status, &musterv1.StatusRequest{Model: node.GetModel(), Machines: []string{node.GetMachine()}})
+		status, err := c.conn.ReadStatus(ctx, node.GetModel(), node.GetMachine())
 		if temporary := apierror.Unanswered(err) || errors.Is(err, errors.QuotaLimitExceeded); err != nil && !temporary && ctx.Err() == nil {
 			return err
 		}

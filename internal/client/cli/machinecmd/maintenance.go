@@ -81,7 +81,7 @@ func mayGoDown(id, name string) wait.Goal {
 	return wait.Goal{
 		Watch: &musterv1.WatchMachinesRequest{Model: domain.ControllerModelName, Machines: ids},
 		Check: func(ctx context.Context, conn *command.Conn) (wait.Verdict, error) {
-			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: domain.ControllerModelName, Machines: ids})
+			status, err := conn.ReadStatus(ctx, domain.ControllerModelName, ids...)
 			subject := wait.Subject{Name: name, State: wait.Failed, Text: "its maintenance ended before it could be taken down"}
 			for _, machine := range status.GetMachines() {
 				switch role := machine.GetController(); {

@@ -66,7 +66,7 @@ func showCommand(env *command.Env) *cobra.Command {
 }
 
 func readDetails(ctx context.Context, conn *command.Conn) (modelDetails, error) {
-	status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model})
+	status, err := conn.ReadStatus(ctx, conn.Model)
 	if err != nil {
 		return modelDetails{}, err
 	}

@@ -22,7 +22,7 @@ func Declared(model string, staying, going, controllers []string) Goal {
 					verdict.Subjects[i].Name = "controller " + verdict.Subjects[i].Name
 				}
 			}
-			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: model})
+			status, err := conn.ReadStatus(ctx, model)
 			if err != nil {
 				return Verdict{}, err
 			}

@@ -20,7 +20,7 @@ func StartedAndSeen(model string, ids []string, latest *[]*musterv1.Machine) Goa
 	return Goal{
 		Watch: &musterv1.WatchMachinesRequest{Model: model, Machines: ids},
 		Check: func(ctx context.Context, conn *command.Conn) (Verdict, error) {
-			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: model, Machines: ids})
+			status, err := conn.ReadStatus(ctx, model, ids...)
 			if err != nil {
 				return Verdict{}, err
 			}
@@ -41,13 +41,13 @@ func Removed(model string, ids []string, controllers bool) Goal {
 	return Goal{
 		Watch: watch,
 		Check: func(ctx context.Context, conn *command.Conn) (Verdict, error) {
-			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: model, Machines: ids})
+			status, err := conn.ReadStatus(ctx, model, ids...)
 			if err != nil {
 				return Verdict{}, err
 			}
 			var cluster *musterv1.GetControllerResponse
 			if controllers {
-				if cluster, err = command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{}); err != nil {
+				if cluster, err = conn.ReadController(ctx); err != nil {
 					return Verdict{}, err
 				}
 			}
@@ -62,7 +62,7 @@ func HighlyAvailable(ids []string) Goal {
 	return Goal{
 		Watch: &musterv1.WatchMachinesRequest{Model: domain.ControllerModelName},
 		Check: func(ctx context.Context, conn *command.Conn) (Verdict, error) {
-			cluster, err := command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{})
+			cluster, err := conn.ReadController(ctx)
 			if err != nil {
 				return Verdict{}, err
 			}
@@ -76,7 +76,7 @@ func ModelGone(name string, uuid domain.ModelUUID, ids []string) Goal {
 	return Goal{
 		Watch: &musterv1.WatchMachinesRequest{Model: string(uuid)},
 		Check: func(ctx context.Context, conn *command.Conn) (Verdict, error) {
-			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: string(uuid)})
+			status, err := conn.ReadStatus(ctx, string(uuid))
 			gone := errors.Is(err, errors.NotFound)
 			if err != nil && !gone {
 				return Verdict{}, err

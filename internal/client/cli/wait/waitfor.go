@@ -61,7 +61,7 @@ func machineWait(env *command.Env) *cobra.Command {
 	}
 	return waitFor(env, cmd, command.ModelFlags(env, cmd), `life=="alive" && status=="started"`, machineRecord(nil), func(conn *command.Conn, id string) awaited {
 		observe := func(ctx context.Context) (observation, error) {
-			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model, Machines: []string{id}})
+			status, err := conn.ReadStatus(ctx, conn.Model, id)
 			m := describe.ByID(status.GetMachines())[id]
 			if m == nil {
 				return observation{}, err
@@ -86,7 +86,7 @@ func modelWait(env *command.Env) *cobra.Command {
 	sample := modelRecord(&musterv1.StatusResponse{Machines: []*musterv1.Machine{{}}})
 	return waitFor(env, cmd, command.ModelFlags(env, cmd), `life=="alive" && status=="available"`, sample, func(conn *command.Conn, _ string) awaited {
 		observe := func(ctx context.Context) (observation, error) {
-			status, err := command.Call(ctx, conn.Machines().Status, &musterv1.StatusRequest{Model: conn.Model})
+			status, err := conn.ReadStatus(ctx, conn.Model)
 			if errors.Is(err, errors.NotFound) {
 				return observation{}, nil
 			}
@@ -106,7 +106,7 @@ func controllerWait(env *command.Env) *cobra.Command {
 	sample := controllerRecord(&musterv1.GetControllerResponse{Machines: []*musterv1.Machine{{}}})
 	return waitFor(env, cmd, command.ControllerFlag(env, cmd), `status=="available"`, sample, func(conn *command.Conn, _ string) awaited {
 		observe := func(ctx context.Context) (observation, error) {
-			cluster, err := command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{})
+			cluster, err := conn.ReadController(ctx)
 			verdict := judgeHA(nil, cluster)
 			return observation{record: controllerRecord(cluster), failure: verdict.list(Failed)}, err
 		}

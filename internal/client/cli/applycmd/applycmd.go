@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/applyfile"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
@@ -100,7 +101,7 @@ func (c *apply) run(ctx context.Context, path string) error {
 		return err
 	}
 	defer conn.Close()
-	request.Model, request.Controllers, request.Machines = conn.Model, int32(file.Controllers), wireGroups(file.Machines)
+	request.Model, request.Controllers, request.Machines = conn.Model, int32(file.Controllers), lists.Map(file.Machines, wireGroup)
 	model := conn.Record.Name + ":" + conn.Model
 	if file.Model != "" {
 		c.env.Infof("the file is for model %s", model)

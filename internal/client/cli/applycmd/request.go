@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/declaration"
@@ -30,13 +31,9 @@ func parseMappings(mappings []string, into *musterv1.ApplyRequest) error {
 	return nil
 }
 
-func wireGroups(groups []declaration.Group) []*musterv1.MachineGroup {
-	wire := make([]*musterv1.MachineGroup, len(groups))
-	for i, group := range groups {
-		wire[i] = &musterv1.MachineGroup{
-			Label: group.Label, Count: int32(group.Count), Base: constraints.FormatBase(group.Base),
-			Constraints: group.Constraints.String(), Placement: group.Placement.String(), Containers: wireGroups(group.Containers),
-		}
+func wireGroup(group declaration.Group) *musterv1.MachineGroup {
+	return &musterv1.MachineGroup{
+		Label: group.Label, Count: int32(group.Count), Base: constraints.FormatBase(group.Base),
+		Constraints: group.Constraints.String(), Placement: group.Placement.String(), Containers: lists.Map(group.Containers, wireGroup),
 	}
-	return wire
 }

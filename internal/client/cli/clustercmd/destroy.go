@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/teardown"
@@ -152,11 +153,7 @@ func (r *teardownRun) hostnames(ctx context.Context, conn *command.Conn, plan *m
 }
 
 func (r *teardownRun) describePlan(plan *musterv1.DestroyResponse, hosts map[string]string) []string {
-	var claims []teardown.Claim
-	for _, instance := range plan.GetInstances() {
-		claims = append(claims, teardown.ClaimOf(instance))
-	}
-	lines := r.describe(claims)
+	lines := r.describe(lists.Map(plan.GetInstances(), teardown.ClaimOf))
 	for _, machine := range plan.GetRemaining() {
 		node := cmp.Or(hosts[teardown.RemnantSubject(machine)], "no instance yet")
 		if id := machine.GetInstanceId(); id != "" && id != node {

@@ -122,9 +122,7 @@ func (r *teardownRun) askModelNames(ctx context.Context, claims []teardown.Claim
 		return
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, namesTimeout)
-	defer cancel()
-	if cluster, err := conn.Controller().GetController(ctx, &musterv1.GetControllerRequest{}); err == nil {
+	if cluster, err := command.CallWithin(ctx, namesTimeout, conn.Controller().GetController, &musterv1.GetControllerRequest{}); err == nil {
 		r.learnModelNames(cluster)
 	}
 }

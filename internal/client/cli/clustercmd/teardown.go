@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/teardown"
@@ -165,7 +165,7 @@ func (r *teardownRun) unfinished(err error, commandName string) error {
 }
 
 func (r *teardownRun) reportKept(claims []teardown.Claim) {
-	for _, claim := range slices.DeleteFunc(slices.Clone(claims), func(c teardown.Claim) bool { return !c.Keep }) {
+	for _, claim := range lists.Filter(claims, func(c teardown.Claim) bool { return c.Keep }) {
 		r.env.Infof("%s: %s is left running, because it is marked to be kept", r.file.FullName(claim.Machine), claim.Node())
 	}
 }

@@ -3,13 +3,13 @@ package command
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/term"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/termsafe"
 )
 
@@ -138,7 +138,7 @@ func frameLines(rows []*progressRow, elapsed time.Duration, width, height int) [
 	}
 	total, room := len(rows), height-2
 	if total > room {
-		rows = slices.DeleteFunc(slices.Clone(rows), func(row *progressRow) bool { return row.done })
+		rows = lists.Filter(rows, func(row *progressRow) bool { return !row.done })
 		rows = rows[:min(len(rows), room)]
 	}
 	var lines []string

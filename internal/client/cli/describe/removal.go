@@ -10,7 +10,7 @@ import (
 
 // Machine returns "machine 3" or "container 3/lxd/0".
 func Machine(id string) string {
-	if domain.MachineID(id).Host() != "" {
+	if domain.MachineID(id).IsContainer() {
 		return "container " + id
 	}
 	return "machine " + id

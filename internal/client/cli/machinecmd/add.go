@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/cli/sshflags"
@@ -128,7 +129,7 @@ func (c *addMachine) run(ctx context.Context, conn *command.Conn, _ []string) er
 	}
 	describe.WarnOfIgnoredConstraints(c.env, response.GetIgnoredConstraints())
 	if c.dryRun {
-		return c.reportPlan(conn, response.GetMachines(), prospectsOf(response.GetProspects()))
+		return c.reportPlan(conn, response.GetMachines(), lists.Map(response.GetProspects(), prospectOf))
 	}
 	return c.report(ctx, conn, response.GetMachines())
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
@@ -75,8 +76,8 @@ func writeAddition(w io.Writer, added addition) error {
 	var lines []string
 	for _, id := range added.Machines {
 		line := describe.Machine(id) + " would be created"
-		if i := slices.IndexFunc(added.Prospects, func(p prospect) bool { return p.Machine == id }); i >= 0 {
-			line = added.Prospects[i].String()
+		if planned, found := lists.Find(added.Prospects, func(p prospect) bool { return p.Machine == id }); found {
+			line = planned.String()
 		}
 		lines = append(lines, line)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
@@ -120,7 +121,7 @@ func (c *enableHA) run(ctx context.Context, conn *command.Conn, _ []string) erro
 		Converted:     response.GetConverted(),
 		Reconstrained: response.GetReconstrained(),
 		Waiting:       response.GetWaiting(),
-		Prospects:     prospectsOf(response.GetProspects()),
+		Prospects:     lists.Map(response.GetProspects(), prospectOf),
 	}
 	if err := c.output.Write(changes); err != nil {
 		return err

@@ -45,12 +45,8 @@ type prospect struct {
 	Shortfall string `json:"shortfall,omitempty" yaml:"shortfall,omitempty"`
 }
 
-func prospectsOf(found []*musterv1.Prospect) []prospect {
-	var prospects []prospect
-	for _, p := range found {
-		prospects = append(prospects, prospect{Machine: p.GetMachine(), Node: p.GetNode(), Zone: p.GetZone(), Shortfall: p.GetShortfall()})
-	}
-	return prospects
+func prospectOf(p *musterv1.Prospect) prospect {
+	return prospect{Machine: p.GetMachine(), Node: p.GetNode(), Zone: p.GetZone(), Shortfall: p.GetShortfall()}
 }
 
 func (p prospect) String() string {

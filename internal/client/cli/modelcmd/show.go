@@ -3,7 +3,6 @@ package modelcmd
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -74,15 +74,15 @@ func readDetails(ctx context.Context, conn *command.Conn) (modelDetails, error) 
 	if err != nil {
 		return modelDetails{}, err
 	}
-	i := slices.IndexFunc(models, func(m *musterv1.ListedModel) bool { return m.GetInfo().GetUuid() == status.GetModel().GetUuid() })
-	if i < 0 {
+	model, found := lists.Find(models, func(m *musterv1.ListedModel) bool { return m.GetInfo().GetUuid() == status.GetModel().GetUuid() })
+	if !found {
 		return modelDetails{}, errors.Errorf("model %q has just been destroyed", conn.Model)
 	}
 	users, err := command.Call(ctx, conn.Users().ListUsers, &musterv1.ListUsersRequest{})
 	if err != nil {
 		return modelDetails{}, err
 	}
-	details := modelDetails{modelView: viewOf(conn, models[i]), SLA: "unsupported", Users: map[string]modelUser{}, ByID: map[domain.MachineID]modelMachine{}}
+	details := modelDetails{modelView: viewOf(conn, model), SLA: "unsupported", Users: map[string]modelUser{}, ByID: map[domain.MachineID]modelMachine{}}
 	details.Status.Message = termsafe.Line(status.GetModel().GetUpgrade())
 	for _, user := range users.GetUsers() {
 		details.Users[user.GetName()] = modelUser{Access: cmp.Or(modelAccess[user.GetAccess()], "unknown"), LastConnection: "unknown"}

@@ -150,7 +150,7 @@ func writeKnownHosts(machine domain.MachineID, keys []string) (path string, _ er
 // route chooses the call's address, and what carries the connection there. A
 // container may be behind its host's NAT, where only the host can reach it.
 func route(ctx context.Context, call *sshCall, conn *command.Conn, addresses []string, proxy bool) error {
-	nested := call.machine.Host() != ""
+	nested := call.machine.IsContainer()
 	call.address = addresses[0]
 	if !proxy && (nested || len(addresses) > 1) {
 		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
@@ -192,8 +192,6 @@ func usualIdentities() []string {
 // modelHasKey reports whether a key may log in to the model's machines.
 // It is true if the controller does not say.
 func modelHasKey(ctx context.Context, conn *command.Conn, key ssh.PublicKey) bool {
-	ctx, cancel := context.WithTimeout(ctx, hintTimeout)
-	defer cancel()
-	listing, err := conn.SSH().ListSSHKeys(ctx, &musterv1.ListSSHKeysRequest{Model: conn.Model})
+	listing, err := command.CallWithin(ctx, hintTimeout, conn.SSH().ListSSHKeys, &musterv1.ListSSHKeysRequest{Model: conn.Model})
 	return err != nil || slices.ContainsFunc(listing.GetKeys(), func(k *musterv1.SSHKey) bool { return k.GetFingerprint() == ssh.FingerprintSHA256(key) })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -200,9 +201,7 @@ func (r report) machineView(m *musterv1.Machine) *machineView {
 	}
 	view.Base.Name, view.Base.Channel, _ = strings.Cut(termsafe.Line(m.GetBase()), "@")
 	if r.attempts {
-		for _, attempt := range m.GetAttempts() {
-			view.Attempts = append(view.Attempts, r.attemptView(attempt))
-		}
+		view.Attempts = lists.Map(m.GetAttempts(), r.attemptView)
 	}
 	return view
 }

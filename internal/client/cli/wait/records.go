@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/cli/wait/internal/query"
 )
@@ -28,11 +29,7 @@ func machineRecord(m *musterv1.Machine) query.Record {
 }
 
 func machineList(machines []*musterv1.Machine) query.List {
-	list := make(query.List, len(machines))
-	for i, m := range machines {
-		list[i] = machineRecord(m)
-	}
-	return list
+	return lists.Map(machines, machineRecord)
 }
 
 func modelRecord(status *musterv1.StatusResponse) query.Record {

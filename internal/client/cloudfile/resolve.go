@@ -57,14 +57,18 @@ func Resolve(clouds Clouds, credentials Credentials, target, credential string) 
 	}}, nil
 }
 
+// EffectiveRegions returns the cloud's regions. A cloud that lists none has one.
+func (c Cloud) EffectiveRegions() []Region {
+	if len(c.Regions) == 0 {
+		return []Region{{Name: defaultRegion}}
+	}
+	return c.Regions
+}
+
 // region finds a region whatever its case. The empty name is the first.
 func (c Cloud) region(name string) (Region, error) {
-	regions := c.Regions
-	if len(regions) == 0 {
-		regions = []Region{{Name: defaultRegion}}
-	}
 	var names []string
-	for _, region := range regions {
+	for _, region := range c.EffectiveRegions() {
 		if name == "" || strings.EqualFold(name, region.Name) {
 			return region, nil
 		}

@@ -196,10 +196,7 @@ func (c catalogue) views() (map[string]cloudView, error) {
 }
 
 func viewCloud(defined string, cloud cloudfile.Cloud, credentials cloudfile.CloudCredentials) cloudView {
-	regions := cloud.Regions
-	if len(regions) == 0 {
-		regions = []cloudfile.Region{{Name: "default"}}
-	}
+	regions := cloud.EffectiveRegions()
 	view := cloudView{
 		Defined: defined, Type: cloud.Type, Description: cloud.Description, AuthTypes: cloud.AuthTypes,
 		Endpoint: clouddef.RedactEndpoint(cloud.Endpoint), Credentials: len(credentials.ByName), Regions: map[string]regionView{},

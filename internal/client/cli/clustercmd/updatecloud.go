@@ -81,11 +81,8 @@ func (u *cloudUpdate) run(ctx context.Context) error {
 	}
 	toClient := known && u.file != "" && u.scope.includesClient()
 	if controller != nil {
-		err := u.send(ctx, *controller, cloud)
-		if apierror.Unanswered(err) && toClient {
-			return fmt.Errorf("controller %q: %w; --client updates this client alone", controller.Name, err)
-		} else if err != nil {
-			return errors.Annotatef(err, "controller %q", controller.Name)
+		if err := u.send(ctx, *controller, cloud); err != nil {
+			return updateError(err, controller.Name, toClient)
 		}
 	}
 	if !toClient {
@@ -159,6 +156,15 @@ func (u *cloudUpdate) send(ctx context.Context, controller clientstore.Controlle
 		saved.Spec = spec
 		return !saved.Delegated
 	})
+}
+
+// updateError is for a controller that did not take a cloud or a credential.
+// toClient says that this client's copy was to be updated too.
+func updateError(err error, controller string, toClient bool) error {
+	if apierror.Unanswered(err) && toClient {
+		return fmt.Errorf("controller %q: %w; --client updates this client alone", controller, err)
+	}
+	return errors.Annotatef(err, "controller %q", controller)
 }
 
 // saveForKill changes a cloud in this client's records of a controller, so that

@@ -10,7 +10,6 @@ import (
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/clientstore"
@@ -158,10 +157,8 @@ func (u *credentialUpdate) send(ctx context.Context, controller clientstore.Cont
 	_, err = command.Call(ctx, conn.Cloud().UpdateCredential, &musterv1.UpdateCredentialRequest{
 		Cloud: u.cloud, AuthType: credential.AuthType, Attributes: credential.Attributes,
 	})
-	if apierror.Unanswered(err) && optional {
-		return fmt.Errorf("controller %q: %w; --client updates this client alone", controller.Name, err)
-	} else if err != nil {
-		return errors.Annotatef(err, "controller %q", controller.Name)
+	if err != nil {
+		return updateError(err, controller.Name, optional)
 	}
 	u.env.Infof("Controller %q now uses the new credential %q", controller.Name, name)
 	conn.Remember(func(c *clientstore.Controller) { c.Credential = name })

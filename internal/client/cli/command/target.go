@@ -170,6 +170,18 @@ func choose(controllerFlag, modelFlag, controllerEnv, modelEnv string) (controll
 	return controller, model, nil
 }
 
+// OverridingVariable names the variable, if any, that keeps commands from
+// acting on a controller's current model.
+func OverridingVariable(controller string) string {
+	if os.Getenv(modelVariable) != "" {
+		return modelVariable
+	}
+	if named := os.Getenv(controllerVariable); named != "" && named != controller {
+		return controllerVariable
+	}
+	return ""
+}
+
 // SplitModel reads [controller:]model.
 func SplitModel(text string) (controller, model string) {
 	if controller, model, ok := strings.Cut(text, ":"); ok {

@@ -79,7 +79,7 @@ func (c *addModel) run(ctx context.Context, args []string) error {
 	if err := makeCurrent(c.env, conn.Record.Name, model.GetName()); err != nil {
 		return errors.Annotate(err, "the model was added, but cannot be made current")
 	}
-	if variable := overridingVariable(conn.Record.Name); variable != "" {
+	if variable := command.OverridingVariable(conn.Record.Name); variable != "" {
 		c.env.Warnf("%s is set, so commands do not act on the new model unless -m names it", variable)
 	}
 	return nil

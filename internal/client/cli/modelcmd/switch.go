@@ -3,7 +3,6 @@ package modelcmd
 import (
 	"cmp"
 	"context"
-	"os"
 	"slices"
 	"strings"
 
@@ -72,7 +71,7 @@ func switchTo(ctx context.Context, env *command.Env, target string) error {
 	if err != nil {
 		return err
 	}
-	if variable := overridingVariable(record.Name); variable != "" {
+	if variable := command.OverridingVariable(record.Name); variable != "" {
 		return errors.Errorf("cannot switch while %s is set: it overrides the current controller and model; unset it first", variable)
 	}
 	// Choosing only a controller must work while that controller is down.
@@ -120,16 +119,4 @@ func makeCurrent(env *command.Env, controller, model string) error {
 		return err
 	}
 	return env.Store.SetCurrent(controller)
-}
-
-// overridingVariable names the variable, if any, that keeps commands from
-// acting on a controller's current model.
-func overridingVariable(controller string) string {
-	if os.Getenv("MUSTER_MODEL") != "" {
-		return "MUSTER_MODEL"
-	}
-	if named := os.Getenv("MUSTER_CONTROLLER"); named != "" && named != controller {
-		return "MUSTER_CONTROLLER"
-	}
-	return ""
 }

@@ -3,6 +3,7 @@ package teardown_test
 import (
 	"testing"
 
+	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/client/teardown/cloudtest"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -24,4 +25,17 @@ func TestAKeptInstanceIsSparedWhateverThePlugin(t *testing.T) {
 		t.Fatalf("after a surrender, got %+v, %v; want it released", progress, err)
 	}
 	cloudtest.WantMarked(t, pool, "kept")
+}
+
+func TestNoEraseIsOrderedForAKeptController(t *testing.T) {
+	// The newer generation makes the pool refuse any change, so an order would show as an error.
+	kept := mark(controllerModel, "kept")
+	kept.Keep, kept.Generation = true, 2
+	r, pool, _ := releaser(t, cloudtest.Node{ID: "node", Mark: kept})
+	claim := saved("kept")
+	claim.Instance, claim.Controller = "node", true
+	if outcome := r.Release(t.Context(), []teardown.Claim{claim})[0]; outcome.Err != nil || !outcome.Claim.Keep {
+		t.Errorf("got %+v, want it kept, with no error", outcome)
+	}
+	cloudtest.WantMarked(t, pool, cluster, "node")
 }

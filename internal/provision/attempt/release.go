@@ -37,6 +37,10 @@ func (p pass) release(ctx context.Context) error {
 		if err != nil {
 			return p.retryEnding(ctx, err)
 		}
+		if maybeSurplus && p.showsKept(answer) {
+			// The release would spare it too, but only after its disks had been given an erase order.
+			return p.record(ctx, domain.Event{Kind: domain.EventSpared})
+		}
 		if maybeSurplus && slices.ContainsFunc(answer.Instances, p.isSurplus) {
 			p.claim.doubt.Acquire = true
 		}
@@ -77,6 +81,11 @@ func (p pass) release(ctx context.Context) error {
 // isSurplus is for an instance under the attempt's claim. The committed attempt
 // names its one instance, so any other is surplus.
 func (p pass) isSurplus(instance plugins.Instance) bool { return instance.ID != p.attempt.Instance.ID }
+
+// showsKept reports whether a search found the keep mark on the attempt's instance.
+func (p pass) showsKept(answer finding) bool {
+	return slices.ContainsFunc(answer.Instances, func(i plugins.Instance) bool { return i.ID == p.attempt.Instance.ID && i.Mark.Keep })
+}
 
 // releaseUnnamed ends an attempt that has no instance on record.
 func (p pass) releaseUnnamed(ctx context.Context, cloud session) error {
@@ -125,7 +134,7 @@ func (p pass) keep(ctx context.Context) error {
 func (p pass) markKept(cloud session) error {
 	if p.job.Cluster.Generation > 1 {
 		answer, err := p.search(cloud)
-		if err != nil || slices.ContainsFunc(answer.Instances, func(i plugins.Instance) bool { return i.ID == p.attempt.Instance.ID && i.Mark.Keep }) {
+		if err != nil || p.showsKept(answer) {
 			return err
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/pki"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
+	"github.com/muster-ha/muster/internal/recovery/succession"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -73,35 +74,35 @@ func (c Client) Run(ctx context.Context, request Request) error {
 		c.Warnf("%s", warning)
 	}
 	if len(p.ignored) > 0 {
-		c.Warnf("cloud %q ignores these constraints: %s", p.cloud.Name, domain.JoinIDs(p.ignored))
+		c.Warnf("cloud %q ignores these constraints: %s", p.Cloud.Name, domain.JoinIDs(p.ignored))
 	}
-	p.cluster.UUID, p.cluster.Version = cluster, programs.Number
-	seed, controller, err := newSeed(p, secrets, programs.Binaries, time.Now())
+	admin, err := succession.NewAdmin(cluster, secrets, time.Now())
 	if err != nil {
 		return err
 	}
-	controller.Credential = request.Cloud.Credential
-	file, err := teardown.Begin(c.Store, controller, teardown.Resources{
-		Cluster: p.cluster.UUID, Generation: p.cluster.Generation, ControllerModel: p.model.UUID,
-		Stage: teardown.Bootstrapping, Clouds: map[domain.CloudName]teardown.Cloud{p.cloud.Name: savedCloud(request)},
+	p.Cluster.UUID, p.Cluster.Version, p.Secrets, p.Binaries = cluster, programs.Number, secrets, programs.Binaries
+	p.Admin = domain.User{Name: domain.AdminUser, Access: domain.Superuser, Credentials: []domain.CredentialID{admin.Credential}}
+	file, err := teardown.Begin(c.Store, newRecord(p.Seed, admin, request.Cloud.Credential), teardown.Resources{
+		Cluster: p.Cluster.UUID, Generation: p.Cluster.Generation, ControllerModel: p.Model.UUID,
+		Stage: teardown.Bootstrapping, Clouds: map[domain.CloudName]teardown.Cloud{p.Cloud.Name: savedCloud(request)},
 		SSHKey: secrets.SSHKey,
 	})
 	if err != nil {
 		return err
 	}
 	first := &FirstMachine{
-		File: file, Cloud: p.cloud.Name, Provider: provider, Info: info, Key: p.machine.Key, Spec: p.spec,
-		Model: p.modelSettings(), HASpace: p.cluster.Settings().HASpace,
+		File: file, Cloud: p.Cloud.Name, Provider: provider, Info: info, Key: p.Machine.Key, Spec: p.spec,
+		Model: p.modelSettings(), HASpace: p.Cluster.Settings().HASpace,
 		Signer: c.Signer, RetryDelay: p.settings.RetryDelay, Progress: c.Progress,
 	}
 	timely, cancel := context.WithTimeoutCause(ctx, p.settings.Timeout, errors.Errorf("%s of %s passed", timeoutKey, p.settings.Timeout))
 	defer cancel()
-	withdraw, err := admit(timely, request, seed)
+	withdraw, err := admit(timely, request, p.Seed)
 	if err == nil && request.Host == nil {
-		seed.Cloud.Spec, err = first.Delegate(timely)
+		p.Cloud.Spec, err = first.Delegate(timely)
 	}
 	if err == nil {
-		err = first.Provision(timely, &seeding{Client: c, seed: seed, programs: programs, file: file, controller: controller})
+		err = first.Provision(timely, &seeding{Client: c, seed: p.Seed, programs: programs, file: file, admin: admin})
 	}
 	if err != nil {
 		err = undo(ctx, first, request.KeepBroken, err)

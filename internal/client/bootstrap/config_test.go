@@ -16,8 +16,8 @@ func TestTheCloudsConfigLiesUnderTheOperatorsInEveryScope(t *testing.T) {
 		"request-lifetime": "1s", "request-lifetme": "1s", "http-proxy:http://me:hunter2@p": "", "test-mode": "true",
 	}
 	p := must(newPlan(Request{Config: config.Values{"raft-port": "2", "state-port": "3"}}, site, "amd64"))
-	if got := p.cluster.Settings(); got.APIPort != 17171 || got.RaftPort != 2 || p.settings.Timeout != time.Minute || p.machine.Base.Channel != "22.04" {
-		t.Errorf("got %+v, %+v and base %v", got, p.settings, p.machine.Base)
+	if got := p.Cluster.Settings(); got.APIPort != 17171 || got.RaftPort != 2 || p.settings.Timeout != time.Minute || p.Machine.Base.Channel != "22.04" {
+		t.Errorf("got %+v, %+v and base %v", got, p.settings, p.Machine.Base)
 	}
 	warnings := strings.Join(p.warnings, "\n")
 	for text, want := range map[string]bool{

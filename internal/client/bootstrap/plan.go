@@ -57,14 +57,11 @@ type site struct {
 
 // plan is a request that has been checked, as the records of a new cluster.
 type plan struct {
-	cluster  domain.Cluster
-	model    domain.Model
-	cloud    domain.Cloud
-	machine  domain.Machine
+	// Seed lacks what a request does not decide: the cluster's UUID and version,
+	// and its secrets, admin, binaries and first attempt.
+	domain.Seed
 	spec     plugins.Spec
 	settings config.BootstrapSettings
-	// firstModel is nil unless one was asked for.
-	firstModel *domain.Model
 	// ignored are the operator's constraints that the cloud does not honour.
 	ignored []string
 	// warnings name the config that muster does not act on.
@@ -72,7 +69,7 @@ type plan struct {
 }
 
 func (p plan) modelSettings() config.ModelSettings {
-	return p.model.Settings(p.cluster)
+	return p.Model.Settings(p.Cluster)
 }
 
 // newPlan refuses whatever can be seen to be wrong without taking an instance.
@@ -91,21 +88,21 @@ func newPlan(request Request, site site, arches ...string) (plan, error) {
 		return plan{}, err
 	}
 	keepOwnKey(request.ClientKeys, modelConfig, defaults)
-	p := plan{cloud: cloud, settings: settings, warnings: warnings, ignored: cloud.Ignored(request.ControllerConstraints.Over(request.Constraints))}
-	p.model = domain.Model{
+	p := plan{Seed: domain.Seed{Cloud: cloud}, settings: settings, warnings: warnings, ignored: cloud.Ignored(request.ControllerConstraints.Over(request.Constraints))}
+	p.Model = domain.Model{
 		UUID: domain.ModelUUID(domain.NewUUID()), Name: domain.ControllerModelName, Life: domain.Alive,
 		Cloud: cloud.Name, Config: modelConfig, Constraints: request.Constraints,
 	}
 	if request.FirstModel != "" {
-		first := p.model
+		first := p.Model
 		first.UUID, first.Name = domain.ModelUUID(domain.NewUUID()), request.FirstModel
-		p.firstModel = &first
+		p.FirstModel = &first
 	}
-	p.cluster = domain.Cluster{
-		Name: request.Name, Generation: 1, ControllerModel: p.model.UUID,
+	p.Cluster = domain.Cluster{
+		Name: request.Name, Generation: 1, ControllerModel: p.Model.UUID,
 		Config: controllerConfig, ModelDefaults: defaults,
 	}
-	model, controller := p.modelSettings(), p.cluster.Settings()
+	model, controller := p.modelSettings(), p.Cluster.Settings()
 	if request.Config[timeoutKey] == "" {
 		p.settings.Timeout = model.ProvisioningTimeout
 	}
@@ -124,11 +121,11 @@ func newPlan(request Request, site site, arches ...string) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	p.machine = domain.Machine{
-		Key: domain.MachineKey{Model: p.model.UUID, ID: "0"}, Life: domain.Alive, Cloud: cloud.Name,
+	p.Machine = domain.Machine{
+		Key: domain.MachineKey{Model: p.Model.UUID, ID: "0"}, Life: domain.Alive, Cloud: cloud.Name,
 		Base: cmp.Or(request.Base, model.DefaultBase), Constraints: wanted, Placement: request.Placement,
 	}
-	p.spec = p.machine.Spec(p.model.EffectiveConfig(p.cluster), cloud.Description, arches)
+	p.spec = p.Machine.Spec(p.Model.EffectiveConfig(p.Cluster), cloud.Description, arches)
 	return p, nil
 }
 

@@ -36,11 +36,11 @@ func TestTheFirstControllersConstraints(t *testing.T) {
 
 		"mem=3584M spaces=isolated,public": {Config: spaces},
 	} {
-		if got := must(newPlan(request, metal(), "amd64")).machine.Constraints; !got.Equal(cons(want)) {
+		if got := must(newPlan(request, metal(), "amd64")).Machine.Constraints; !got.Equal(cons(want)) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	if got := must(newPlan(Request{}, site{}, "amd64")).machine.Constraints; !got.IsZero() {
+	if got := must(newPlan(Request{}, site{}, "amd64")).Machine.Constraints; !got.IsZero() {
 		t.Errorf("got %q on a cloud that ignores mem, want nothing", got)
 	}
 }
@@ -72,8 +72,8 @@ func TestModelDefaultsLieOverTheCloudsConfig(t *testing.T) {
 	if port := p.modelSettings().SSHPort; port != 2222 || p.settings.Timeout != 2*time.Minute {
 		t.Errorf("got ssh-port %d and a timeout of %s, want 2222 and 2m", port, p.settings.Timeout)
 	}
-	if len(p.cloud.Spec.Config) != 3 {
-		t.Errorf("the cloud's config became %v", p.cloud.Spec.Config)
+	if len(p.Cloud.Spec.Config) != 3 {
+		t.Errorf("the cloud's config became %v", p.Cloud.Spec.Config)
 	}
 }
 

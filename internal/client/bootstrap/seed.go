@@ -15,51 +15,38 @@ import (
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
-	"github.com/muster-ha/muster/internal/pki"
+	"github.com/muster-ha/muster/internal/recovery/succession"
 	"github.com/muster-ha/muster/plugins"
 )
 
-// newSeed makes a cluster's first state but for the attempt, and the
-// client's record of it. The CA's key is in the seed alone.
-func newSeed(p plan, secrets domain.Secrets, binaries []domain.Binary, now time.Time) (domain.Seed, clientstore.Controller, error) {
-	key, keyPEM, err := pki.NewKey()
-	if err != nil {
-		return domain.Seed{}, clientstore.Controller{}, err
+// newRecord returns the client's record of a new cluster. The CA's key is in the seed alone.
+func newRecord(seed domain.Seed, admin succession.Admin, credential string) clientstore.Controller {
+	return clientstore.Controller{
+		Name: seed.Cluster.Name, UUID: seed.Cluster.UUID, CurrentModel: cmp.Or(seed.FirstModel, &seed.Model).Name,
+		Cloud: string(seed.Cloud.Name), CloudType: seed.Cloud.Description.Type, Region: seed.Cloud.Spec.Region, Credential: credential,
+		User: string(seed.Admin.Name), CACert: seed.Secrets.CACert, Cert: admin.Cert, Key: admin.Key,
 	}
-	admin := pki.Identity{Cluster: p.cluster.UUID, User: domain.AdminUser, Credential: domain.NewCredentialID()}
-	certificate, err := pki.Issue(secrets, admin, key.Public(), now)
-	if err != nil {
-		return domain.Seed{}, clientstore.Controller{}, err
-	}
-	seed := domain.Seed{
-		Cluster: p.cluster, Secrets: secrets, Model: p.model, FirstModel: p.firstModel, Cloud: p.cloud, Binaries: binaries, Machine: p.machine,
-		Admin: domain.User{Name: admin.User, Access: domain.Superuser, Credentials: []domain.CredentialID{admin.Credential}},
-	}
-	return seed, clientstore.Controller{
-		Name: p.cluster.Name, UUID: p.cluster.UUID, CurrentModel: cmp.Or(p.firstModel, &p.model).Name,
-		Cloud: string(p.cloud.Name), CloudType: p.cloud.Description.Type, Region: p.cloud.Spec.Region,
-		User: string(admin.User), CACert: secrets.CACert, Cert: certificate, Key: keyPEM,
-	}, nil
 }
 
 // seeding is the payload that starts a new cluster.
 type seeding struct {
 	Client
-	seed       domain.Seed
-	programs   binaries
-	file       *teardown.ResourceFile
-	controller clientstore.Controller
+	seed     domain.Seed
+	programs binaries
+	file     *teardown.ResourceFile
+	admin    succession.Admin
+	// addresses are those of the latest instance.
+	addresses []string
 }
 
 func (s *seeding) Files(attempt domain.Attempt) ([]plugins.File, error) {
 	cluster := s.seed.Cluster
-	addresses := cluster.WithAPIPort(domain.PreferredAddresses(attempt.Instance, cluster.Settings().MgmtSpace))
-	s.seed.Attempt, s.controller.Addresses = attempt, addresses
-	if err := s.file.Update(func(c *clientstore.Controller) { c.Addresses = addresses }); err != nil {
+	s.seed.Attempt, s.addresses = attempt, cluster.WithAPIPort(domain.PreferredAddresses(attempt.Instance, cluster.Settings().MgmtSpace))
+	if err := s.file.Update(func(c *clientstore.Controller) { c.Addresses = s.addresses }); err != nil {
 		return nil, err
 	}
 	if model := s.seed.FirstModel; model != nil {
-		if err := teardown.SaveModelNames(s.Store, s.controller.Name, teardown.ModelNames{model.UUID: model.Name}); err != nil {
+		if err := teardown.SaveModelNames(s.Store, s.file.Name(), teardown.ModelNames{model.UUID: model.Name}); err != nil {
 			return nil, err
 		}
 	}
@@ -67,13 +54,9 @@ func (s *seeding) Files(attempt domain.Attempt) ([]plugins.File, error) {
 }
 
 func (s *seeding) Await(ctx context.Context) error {
-	certificate, err := tls.X509KeyPair([]byte(s.controller.Cert), []byte(s.controller.Key))
-	if err != nil {
-		return err
-	}
 	client, err := api.New(api.Config{
-		Addresses: s.controller.Addresses, CACert: s.controller.CACert, Logger: s.Logger,
-		Certificate: func() (*tls.Certificate, error) { return &certificate, nil },
+		Addresses: s.addresses, CACert: s.seed.Secrets.CACert, Logger: s.Logger,
+		Certificate: func() (*tls.Certificate, error) { return s.admin.TLS, nil },
 	})
 	if err != nil {
 		return err

@@ -270,9 +270,7 @@ func (w *Worker) join(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
-	defer cancel()
-	joined, err := client.Agent().Join(ctx, &musterv1.JoinRequest{CertificateRequest: request})
+	joined, err := loop.Call(ctx, joinTimeout, client.Agent().Join, &musterv1.JoinRequest{CertificateRequest: request})
 	if err != nil {
 		return errors.Annotate(err, "joining")
 	}

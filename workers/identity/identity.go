@@ -21,7 +21,6 @@ import (
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
-	"github.com/muster-ha/muster/plugins"
 )
 
 const (
@@ -167,7 +166,7 @@ func (w *Worker) fetchBinaries(ctx context.Context, digests []string) error {
 		}
 		if !stored.Has(digest) && !addedOwnBinary {
 			addedOwnBinary = true
-			if _, err := stored.Adopt(w.dir.Path(plugins.AgentBinary)); err != nil {
+			if _, err := stored.Adopt(w.dir.Binary()); err != nil {
 				w.config.Logger.DebugContext(ctx, "the agent's own binary cannot be shared", "error", err)
 			}
 		}

@@ -3,6 +3,7 @@ package upgrader
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 )
@@ -55,10 +57,7 @@ func (w *Worker) checkHealth(ctx context.Context) error {
 	if agent.Controller == nil {
 		return nil
 	}
-	var own []string
-	for _, address := range agent.Controller.ListenAddresses {
-		own = append(own, address.String())
-	}
+	own := lists.Map(agent.Controller.ListenAddresses, netip.AddrPort.String)
 	client, err := api.New(api.Config{Addresses: own, CACert: agent.CACert, Certificate: w.config.Agent.Certificate, Logger: w.config.Logger})
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
@@ -128,13 +129,13 @@ func (b *boot) look(ctx context.Context, retrying func(error)) (plugins.Instance
 	if err != nil {
 		return plugins.Instance{}, errors.Annotatef(err, "waiting for %s", b.claim.Node())
 	}
-	switch i := slices.IndexFunc(found, b.isOurs); {
-	case i < 0, found[i].State == plugins.StateReleasing:
+	switch instance, listed := lists.Find(found, b.isOurs); {
+	case !listed, instance.State == plugins.StateReleasing:
 		return plugins.Instance{}, nodeFault{errors.Errorf("%s was released by someone else", b.claim.Node())}
-	case found[i].State == plugins.StateFailed:
-		return plugins.Instance{}, nodeFault{errors.New(because(b.claim.Node()+" failed to deploy", found[i]))}
+	case instance.State == plugins.StateFailed:
+		return plugins.Instance{}, nodeFault{errors.New(because(b.claim.Node()+" failed to deploy", instance))}
 	default:
-		return found[i], nil
+		return instance, nil
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/recovery/succession"
@@ -68,8 +69,8 @@ func leftovers(resources teardown.Resources, last handover, recorded []plugins.C
 // planResume makes the plan that of finishing the last restore, if its controller
 // is the one that has quorum.
 func (r *Restore) planResume(ctx context.Context, resources teardown.Resources, last handover) error {
-	i := slices.IndexFunc(resources.Claims, func(c teardown.Claim) bool { return c.Claim == last.Claim })
-	if i < 0 {
+	claim, saved := lists.Find(resources.Claims, func(c teardown.Claim) bool { return c.Claim == last.Claim })
+	if !saved {
 		return nil
 	}
 	admin, err := succession.LoadAdmin(last.Cert, last.Key)
@@ -85,12 +86,12 @@ func (r *Restore) planResume(ctx context.Context, resources teardown.Resources, 
 	case errors.Is(err, errors.Forbidden):
 		return nil
 	case err != nil:
-		return errors.Annotatef(err, "the controller that an interrupted restore started on %s", resources.Claims[i].Node())
+		return errors.Annotatef(err, "the controller that an interrupted restore started on %s", claim.Node())
 	case !last.Taken.Equal(r.Backup.Taken) || last.Version != r.version():
 		return errors.Errorf("an interrupted restore left a controller running on %s, as release %s, from the backup taken at %s; repeat that restore-backup to finish it",
-			resources.Claims[i].Node(), last.Version, last.Taken.Format(time.RFC3339))
+			claim.Node(), last.Version, last.Taken.Format(time.RFC3339))
 	}
-	r.Resumed, r.admin, r.handover = &resources.Claims[i], admin, last
+	r.Resumed, r.admin, r.handover = &claim, admin, last
 	r.Cluster.Generation, r.Machine.Key = last.Generation, r.Resumed.Machine
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/recovery/backup"
@@ -52,8 +53,8 @@ func (r *Restore) OldControllers() (controllers []string) {
 func (r *Restore) Hosts(addresses []string) []string {
 	hosts := slices.Clone(addresses)
 	for i, address := range addresses {
-		if at := slices.IndexFunc(r.listed, func(i plugins.Instance) bool { return teardown.IsAt(domain.Addresses(i, ""), address) }); at >= 0 {
-			hosts[i] = fmt.Sprintf("%s (%s)", cmp.Or(r.listed[at].Name, string(r.listed[at].ID)), address)
+		if instance, found := lists.Find(r.listed, func(i plugins.Instance) bool { return teardown.IsAt(domain.Addresses(i, ""), address) }); found {
+			hosts[i] = fmt.Sprintf("%s (%s)", cmp.Or(instance.Name, string(instance.ID)), address)
 		}
 	}
 	return hosts

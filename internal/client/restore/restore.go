@@ -14,6 +14,7 @@ import (
 	"github.com/juju/errors"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/binaries/release"
 	"github.com/muster-ha/muster/internal/client/bootstrap"
@@ -174,10 +175,7 @@ func (r *Restore) survey(ctx context.Context) (err error) {
 	if r.Answered, err = r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.oldAddresses); err != nil {
 		return err
 	}
-	var recorded []plugins.Claim
-	for _, machine := range r.Backup.Machines {
-		recorded = append(recorded, machine.Claim)
-	}
+	recorded := lists.Map(r.Backup.Machines, func(m backup.Machine) plugins.Claim { return m.Claim })
 	r.Cluster, r.Alive, r.Resumed = old, nil, nil
 	r.Leftovers = leftovers(resources, last, recorded, r.listed, r.Answered)
 	if last.answersIn(r.Answered) {

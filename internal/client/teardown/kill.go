@@ -11,6 +11,7 @@ import (
 	"github.com/juju/clock"
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/provision/attempt"
@@ -199,7 +200,7 @@ func (r Releaser) Kill(ctx context.Context, plan Survey) error {
 // nextBatch puts the controllers' model first: while a controller runs, it
 // replaces what is taken from it.
 func nextBatch(controllerModel domain.ModelUUID, claims []Claim) []Claim {
-	first := slices.DeleteFunc(slices.Clone(claims), func(c Claim) bool { return c.Machine.Model != controllerModel })
+	first := lists.Filter(claims, func(c Claim) bool { return c.Machine.Model == controllerModel })
 	if len(first) > 0 {
 		return first
 	}

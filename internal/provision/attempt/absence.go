@@ -2,9 +2,9 @@ package attempt
 
 import (
 	"context"
-	"slices"
 	"time"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/provision/pluginhost"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -35,9 +35,9 @@ type Answer struct {
 	Certain bool
 }
 
-// Holds reports whether the answer shows an instance.
-func (a Answer) Holds(id plugins.InstanceID) bool {
-	return slices.ContainsFunc(a.Instances, func(i plugins.Instance) bool { return i.ID == id })
+// Find returns an instance, if the answer shows it.
+func (a Answer) Find(id plugins.InstanceID) (instance plugins.Instance, shown bool) {
+	return lists.Find(a.Instances, func(i plugins.Instance) bool { return i.ID == id })
 }
 
 // Search looks for every instance under the claim. If the lookup shows none, it
@@ -131,13 +131,11 @@ func (p pass) doubtNotFound(cloud session, failure error) error {
 		return failure
 	}
 	answer, err := p.search(cloud)
-	running := slices.ContainsFunc(answer.Instances, func(i plugins.Instance) bool {
-		return i.ID == p.attempt.Instance.ID && i.State != plugins.StateReleasing
-	})
+	instance, shown := answer.Find(p.attempt.Instance.ID)
 	switch {
 	case err != nil:
 		return err
-	case running:
+	case shown && instance.State != plugins.StateReleasing:
 		return plugins.Errorf(plugins.Transient, "%v, yet the cloud shows it", failure)
 	case !answer.proven():
 		return plugins.Errorf(plugins.Transient, "%w", unconfirmed{cloud.info.Site})

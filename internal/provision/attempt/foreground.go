@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/internal/base/backoff"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -70,14 +71,7 @@ func BeingReleased(attempt domain.Attempt) bool {
 }
 
 // Releases returns the attempts that are [BeingReleased].
-func (j Job) Releases() (attempts []domain.Attempt) {
-	for _, attempt := range j.Attempts {
-		if BeingReleased(attempt) {
-			attempts = append(attempts, attempt)
-		}
-	}
-	return attempts
-}
+func (j Job) Releases() []domain.Attempt { return lists.Filter(j.Attempts, BeingReleased) }
 
 // send makes a call that can take an instance, and notes if it goes unanswered.
 func (p pass) send(cloud session, call func(context.Context) error) error {

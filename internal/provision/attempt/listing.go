@@ -10,6 +10,7 @@ import (
 	"github.com/juju/clock"
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -112,7 +113,7 @@ func (m *Missing) ask(ctx context.Context, cloud Cloud, clk clock.Clock, attempt
 	if err != nil {
 		return nil, err
 	}
-	attempts = slices.DeleteFunc(slices.Clone(attempts), func(a domain.Attempt) bool { return m.claims[a.Claim] == nil })
+	attempts = lists.Filter(attempts, func(a domain.Attempt) bool { return m.claims[a.Claim] != nil })
 	slices.SortStableFunc(attempts, func(a, b domain.Attempt) int { return m.claims[a.Claim].asked.Compare(m.claims[b.Claim].asked) })
 	inconclusive := 0
 	for _, attempt := range attempts {
@@ -123,12 +124,12 @@ func (m *Missing) ask(ctx context.Context, cloud Cloud, clk clock.Clock, attempt
 		missing.asked = clk.Now()
 		answer, err := questionOf(attempt).Check(ctx, cloud, info)
 		sighting := domain.ObservedInstance{Claim: attempt.Claim}
-		switch i := slices.IndexFunc(answer.Instances, func(i plugins.Instance) bool { return i.ID == attempt.Instance.ID }); {
+		switch instance, shown := answer.Find(attempt.Instance.ID); {
 		case err != nil:
 			missing.absence = Absence{}
 			failures = stderrors.Join(failures, errors.Annotatef(err, "asking about %s, which the listing lacks", attempt.NodeName()))
-		case i >= 0:
-			missing.absence, sighting.Instance = Absence{}, &answer.Instances[i]
+		case shown:
+			missing.absence, sighting.Instance = Absence{}, &instance
 			if !reflect.DeepEqual(attempt.Sighted(sighting), attempt) {
 				updates = append(updates, sighting)
 			}

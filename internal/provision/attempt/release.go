@@ -37,7 +37,8 @@ func (p pass) release(ctx context.Context) error {
 		if err != nil {
 			return p.retryEnding(ctx, err)
 		}
-		if maybeSurplus && p.showsKept(answer) {
+		instance, shown := answer.Find(p.attempt.Instance.ID)
+		if maybeSurplus && instance.Mark.Keep {
 			// The release would spare it too, but only after its disks had been given an erase order.
 			return p.record(ctx, domain.Event{Kind: domain.EventSpared})
 		}
@@ -49,7 +50,7 @@ func (p pass) release(ctx context.Context) error {
 		if !believed && !answer.proven() {
 			return p.keepWaiting(ctx, unconfirmed{cloud.info.Site}.Error())
 		}
-		believed = believed || !answer.Holds(p.attempt.Instance.ID)
+		believed = believed || !shown
 	}
 	if err := p.orderErase(cloud); err != nil && plugins.KindOf(err) != plugins.NotFound {
 		return p.retryEnding(ctx, err)
@@ -81,11 +82,6 @@ func (p pass) release(ctx context.Context) error {
 // isSurplus is for an instance under the attempt's claim. The committed attempt
 // names its one instance, so any other is surplus.
 func (p pass) isSurplus(instance plugins.Instance) bool { return instance.ID != p.attempt.Instance.ID }
-
-// showsKept reports whether a search found the keep mark on the attempt's instance.
-func (p pass) showsKept(answer finding) bool {
-	return slices.ContainsFunc(answer.Instances, func(i plugins.Instance) bool { return i.ID == p.attempt.Instance.ID && i.Mark.Keep })
-}
 
 // releaseUnnamed ends an attempt that has no instance on record.
 func (p pass) releaseUnnamed(ctx context.Context, cloud session) error {
@@ -134,7 +130,7 @@ func (p pass) keep(ctx context.Context) error {
 func (p pass) markKept(cloud session) error {
 	if p.job.Cluster.Generation > 1 {
 		answer, err := p.search(cloud)
-		if err != nil || p.showsKept(answer) {
+		if instance, _ := answer.Find(p.attempt.Instance.ID); err != nil || instance.Mark.Keep {
 			return err
 		}
 	}

@@ -2,8 +2,8 @@ package pluginhost
 
 import (
 	"context"
-	"slices"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -44,8 +44,6 @@ func (h *Host) readMark(ctx context.Context, info Info, id plugins.InstanceID, c
 		return instance.Mark, err == nil, err
 	}
 	found, err := h.Lookup(ctx, plugins.LookupRequest{Claim: claim, Candidate: plugins.Candidate{ID: string(id)}})
-	if i := slices.IndexFunc(found, func(i plugins.Instance) bool { return i.ID == id }); i >= 0 {
-		return found[i].Mark, true, err
-	}
-	return borne, false, err
+	instance, held := lists.Find(found, func(i plugins.Instance) bool { return i.ID == id })
+	return instance.Mark, held, err
 }

@@ -22,7 +22,7 @@ func onIsland(t *testing.T, subnet netip.Prefix) bool {
 	ip, err := exec.LookPath("ip")
 	if err != nil {
 		if ip, err = exec.LookPath("/sbin/ip"); err != nil {
-			t.Skip("setting up a network namespace needs ip, from iproute2")
+			t.Fatal("setting up a network namespace needs ip, from iproute2")
 		}
 	}
 	if os.Getenv(islandVariable) == t.Name() {
@@ -49,7 +49,7 @@ func onIsland(t *testing.T, subnet netip.Prefix) bool {
 		AmbientCaps: []uintptr{unix.CAP_NET_ADMIN},
 	}
 	if err := again.Start(); err != nil {
-		t.Skipf("this system gives a user no network namespace: %v", err)
+		t.Fatalf("this test needs a user and a network namespace of its own, which this system refuses: %v", err)
 	}
 	if err := again.Wait(); err != nil || !strings.Contains(output.String(), "--- PASS: "+t.Name()+" ") {
 		t.Fatalf("in its namespace, the test ended with %v:\n%s", err, &output)

@@ -33,6 +33,7 @@ const (
 	containerProvisionerName = "container-provisioner"
 	redirectName             = "redirect"
 	execRunnerName           = "errand-runner"
+	deployerName             = "deployer"
 	loginName                = "login"
 	upgraderName             = "upgrader"
 	logSenderName            = "log-sender"
@@ -50,6 +51,9 @@ const (
 	peergrouperName          = "peergrouper"
 	reaperName               = "reaper"
 	containerReaperName      = "container-reaper"
+	unitReaperName           = "unit-reaper"
+	refresherName            = "refresher"
+	leadershipName           = "leadership"
 	undertakerName           = "undertaker"
 	recallName               = "recall"
 	rolloutName              = "rollout"
@@ -75,6 +79,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(containerProvisionerName, startContainerProvisioner, agentName, apiCallerName)
 	add(redirectName, startRedirect, agentName, apiCallerName)
 	add(execRunnerName, startExecRunner, agentName, apiCallerName)
+	add(deployerName, startDeployer, agentName, apiCallerName)
 	add(loginName, startLogin, apiCallerName)
 	add(upgraderName, startUpgrader, agentName, apiCallerName)
 	add(logSenderName, startLogSender, apiCallerName)
@@ -99,6 +104,9 @@ func Graph(config Config) dependency.Manifolds {
 	add(peergrouperName, startPeergrouper, isLeaderName)
 	add(reaperName, startReaper, isLeaderName, presenceName)
 	add(containerReaperName, startContainerReaper, isLeaderName, presenceName)
+	add(unitReaperName, startUnitReaper, isLeaderName, presenceName)
+	add(refresherName, startRefresher, isLeaderName, presenceName)
+	add(leadershipName, startLeadership, isLeaderName, replicaName, presenceName)
 	add(undertakerName, startUndertaker, isLeaderName)
 	add(recallName, startRecall, agentName, isLeaderName, presenceName)
 	add(rolloutName, startRollout, isLeaderName, replicaName, presenceName)

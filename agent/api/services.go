@@ -12,6 +12,11 @@ func (c *Client) Agent() musterv1connect.AgentServiceClient {
 	return musterv1connect.NewAgentServiceClient(c.http, BaseURL, Options()...)
 }
 
+// Applications manages a model's applications and units.
+func (c *Client) Applications() musterv1connect.ApplicationServiceClient {
+	return musterv1connect.NewApplicationServiceClient(c.http, BaseURL, Options()...)
+}
+
 // Cloud manages what the cluster knows of its cloud.
 func (c *Client) Cloud() musterv1connect.CloudServiceClient {
 	return musterv1connect.NewCloudServiceClient(c.http, BaseURL, Options()...)
@@ -95,6 +100,11 @@ func (c *Client) Remote() musterv1connect.RemoteServiceClient {
 // SSH manages the keys and addresses for logging in to machines. For its Tunnel, use [Client.Tunnel].
 func (c *Client) SSH() musterv1connect.SSHServiceClient {
 	return musterv1connect.NewSSHServiceClient(c.http, BaseURL, Options()...)
+}
+
+// Units is the service for the agents of machines that have units.
+func (c *Client) Units() musterv1connect.UnitServiceClient {
+	return musterv1connect.NewUnitServiceClient(c.http, BaseURL, Options()...)
 }
 
 // Upgrades moves the cluster from one release to another.

@@ -18,6 +18,9 @@ const PluginPath = "/plugins/"
 // UploadPath, followed by the file's SHA-256, is where a release's program is PUT.
 const UploadPath = "/uploads/"
 
+// CharmPath, followed by the file's SHA-256, is where a charm or a resource is PUT.
+const CharmPath = "/charms/"
+
 // MaxPluginSize is the size of the largest plugin that a cluster takes.
 const MaxPluginSize = 256 << 20
 
@@ -37,6 +40,13 @@ func (c *Client) AddPlugin(ctx context.Context, file io.ReaderAt, size int64, sh
 // it returns, a majority of the controllers hold the file.
 func (c *Client) Upload(ctx context.Context, file io.ReaderAt, size int64, sha256 string) error {
 	_, err := put(ctx, c.http, UploadPath+sha256, file, size)
+	return err
+}
+
+// UploadCharm sends a charm's archive or a resource that has the given SHA-256, for Deploy
+// or Refresh to name. When it returns, a majority of the controllers hold the file.
+func (c *Client) UploadCharm(ctx context.Context, file io.ReaderAt, size int64, sha256 string) error {
+	_, err := put(ctx, c.http, CharmPath+sha256, file, size)
 	return err
 }
 

@@ -113,5 +113,9 @@ func routes(s *services) table {
 	t.path(http.MethodGet, api.MetricsPath, localReaders, s.introspection.ServeMetrics)
 	t.path(http.MethodGet, api.ProfilesPath, localAdmins, s.introspection.ServeProfile, query("debug", "gc", "seconds"))
 
+	applicationRoutes(t)
+	charmRoutes(t, s)
+	unitRoutes(t)
+
 	return t
 }

@@ -33,6 +33,7 @@ type services struct {
 	backups       *api.BackupService
 	binaries      *api.BinaryService
 	plugins       *api.PluginService
+	charms        *api.CharmService
 	introspection *api.IntrospectionService
 }
 
@@ -55,6 +56,7 @@ func newServices(ctx context.Context, c Config) *services {
 	s.backups = &api.BackupService{Store: state, Writer: s.writer, Blobs: binaries, Clock: c.Clock, Logger: c.Logger}
 	s.binaries = &api.BinaryService{Store: state, Replica: c.Replica, Blobs: binaries, Downloads: admission.NewDownloadLimiter(), Clock: c.Clock}
 	s.plugins = &api.PluginService{Store: state, Peers: c.Replica.Peers(), Writer: s.writer, Binaries: s.binaries, Blobs: binaries}
+	s.charms = newCharmService(s)
 	s.introspection = &api.IntrospectionService{Store: state, Replica: c.Replica, Presence: c.Presence, Agent: c.Agent, Logger: c.Logger}
 	return s
 }
@@ -75,6 +77,8 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 		Redirects: redirect.Party{CACert: caCert, Certificate: c.Agent.Certificate}, Clock: c.Clock,
 	}, options))
 	serve(v1.NewAgentServiceHandler(agent, options))
+	serve(v1.NewApplicationServiceHandler(newApplicationService(s, observer), options))
+	serve(v1.NewUnitServiceHandler(newUnitService(s), options))
 	serve(v1.NewCloudServiceHandler(&api.CloudService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
 	serve(v1.NewContainerServiceHandler(&api.ContainerService{Store: state, Replica: c.Replica, Blobs: binaries, Contact: s.contact}, options))
 	serve(v1.NewControllerServiceHandler(&api.ControllerService{

@@ -115,7 +115,9 @@ func (x *JoinResponse) GetCertificate() string {
 type AttachRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The release that the agent runs. Agents of 0.1.0 leave it empty.
-	Version       string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	Version string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	// The agent runs units, and is to be sent updates about them.
+	RunsUnits     bool `protobuf:"varint,2,opt,name=runs_units,json=runsUnits,proto3" json:"runs_units,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -157,6 +159,13 @@ func (x *AttachRequest) GetVersion() string {
 	return ""
 }
 
+func (x *AttachRequest) GetRunsUnits() bool {
+	if x != nil {
+		return x.RunsUnits
+	}
+	return false
+}
+
 type AttachResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The machine is gone for good. No other field is set.
@@ -180,7 +189,9 @@ type AttachResponse struct {
 	// Changes when the model's authorized-keys do. SSHService has the keys.
 	AuthorizedKeysDigest string `protobuf:"bytes,11,opt,name=authorized_keys_digest,json=authorizedKeysDigest,proto3" json:"authorized_keys_digest,omitempty"`
 	// Set while the agent is to become another release.
-	Upgrade       *AgentUpgrade `protobuf:"bytes,12,opt,name=upgrade,proto3" json:"upgrade,omitempty"`
+	Upgrade *AgentUpgrade `protobuf:"bytes,12,opt,name=upgrade,proto3" json:"upgrade,omitempty"`
+	// News of the machine's units. No other field is set, and the last assignment stands.
+	Units         *UnitsUpdate `protobuf:"bytes,13,opt,name=units,proto3" json:"units,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,6 +306,13 @@ func (x *AttachResponse) GetAuthorizedKeysDigest() string {
 func (x *AttachResponse) GetUpgrade() *AgentUpgrade {
 	if x != nil {
 		return x.Upgrade
+	}
+	return nil
+}
+
+func (x *AttachResponse) GetUnits() *UnitsUpdate {
+	if x != nil {
+		return x.Units
 	}
 	return nil
 }
@@ -703,13 +721,15 @@ var File_muster_v1_agent_proto protoreflect.FileDescriptor
 
 const file_muster_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x15muster/v1/agent.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16muster/v1/status.proto\x1a\x17muster/v1/upgrade.proto\">\n" +
+	"\x15muster/v1/agent.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16muster/v1/status.proto\x1a\x14muster/v1/unit.proto\x1a\x17muster/v1/upgrade.proto\">\n" +
 	"\vJoinRequest\x12/\n" +
 	"\x13certificate_request\x18\x01 \x01(\fR\x12certificateRequest\"0\n" +
 	"\fJoinResponse\x12 \n" +
-	"\vcertificate\x18\x01 \x01(\tR\vcertificate\")\n" +
+	"\vcertificate\x18\x01 \x01(\tR\vcertificate\"H\n" +
 	"\rAttachRequest\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\tR\aversion\"\xb4\x04\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1d\n" +
+	"\n" +
+	"runs_units\x18\x02 \x01(\bR\trunsUnits\"\xe2\x04\n" +
 	"\x0eAttachResponse\x12\x18\n" +
 	"\aremoved\x18\x01 \x01(\bR\aremoved\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12)\n" +
@@ -727,7 +747,8 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	"\x06errand\x18\n" +
 	" \x01(\v2\x11.muster.v1.TicketR\x06errand\x124\n" +
 	"\x16authorized_keys_digest\x18\v \x01(\tR\x14authorizedKeysDigest\x121\n" +
-	"\aupgrade\x18\f \x01(\v2\x17.muster.v1.AgentUpgradeR\aupgrade\"0\n" +
+	"\aupgrade\x18\f \x01(\v2\x17.muster.v1.AgentUpgradeR\aupgrade\x12,\n" +
+	"\x05units\x18\r \x01(\v2\x16.muster.v1.UnitsUpdateR\x05units\"0\n" +
 	"\x06Ticket\x12\x16\n" +
 	"\x06holder\x18\x01 \x01(\tR\x06holder\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"\xda\x02\n" +
@@ -790,6 +811,7 @@ var file_muster_v1_agent_proto_goTypes = []any{
 	(Life)(0),                     // 13: muster.v1.Life
 	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
 	(*AgentUpgrade)(nil),          // 15: muster.v1.AgentUpgrade
+	(*UnitsUpdate)(nil),           // 16: muster.v1.UnitsUpdate
 }
 var file_muster_v1_agent_proto_depIdxs = []int32{
 	13, // 0: muster.v1.AttachResponse.life:type_name -> muster.v1.Life
@@ -797,23 +819,24 @@ var file_muster_v1_agent_proto_depIdxs = []int32{
 	14, // 2: muster.v1.AttachResponse.certificate_lifetime:type_name -> google.protobuf.Duration
 	4,  // 3: muster.v1.AttachResponse.errand:type_name -> muster.v1.Ticket
 	15, // 4: muster.v1.AttachResponse.upgrade:type_name -> muster.v1.AgentUpgrade
-	14, // 5: muster.v1.ControllerAssignment.election_timeout:type_name -> google.protobuf.Duration
-	12, // 6: muster.v1.ControllerAssignment.peers:type_name -> muster.v1.ControllerAssignment.PeersEntry
-	0,  // 7: muster.v1.AgentService.Join:input_type -> muster.v1.JoinRequest
-	2,  // 8: muster.v1.AgentService.Attach:input_type -> muster.v1.AttachRequest
-	6,  // 9: muster.v1.AgentService.ReportStarted:input_type -> muster.v1.ReportStartedRequest
-	8,  // 10: muster.v1.AgentService.MarkDead:input_type -> muster.v1.MarkDeadRequest
-	10, // 11: muster.v1.AgentService.Renew:input_type -> muster.v1.RenewRequest
-	1,  // 12: muster.v1.AgentService.Join:output_type -> muster.v1.JoinResponse
-	3,  // 13: muster.v1.AgentService.Attach:output_type -> muster.v1.AttachResponse
-	7,  // 14: muster.v1.AgentService.ReportStarted:output_type -> muster.v1.ReportStartedResponse
-	9,  // 15: muster.v1.AgentService.MarkDead:output_type -> muster.v1.MarkDeadResponse
-	11, // 16: muster.v1.AgentService.Renew:output_type -> muster.v1.RenewResponse
-	12, // [12:17] is the sub-list for method output_type
-	7,  // [7:12] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	16, // 5: muster.v1.AttachResponse.units:type_name -> muster.v1.UnitsUpdate
+	14, // 6: muster.v1.ControllerAssignment.election_timeout:type_name -> google.protobuf.Duration
+	12, // 7: muster.v1.ControllerAssignment.peers:type_name -> muster.v1.ControllerAssignment.PeersEntry
+	0,  // 8: muster.v1.AgentService.Join:input_type -> muster.v1.JoinRequest
+	2,  // 9: muster.v1.AgentService.Attach:input_type -> muster.v1.AttachRequest
+	6,  // 10: muster.v1.AgentService.ReportStarted:input_type -> muster.v1.ReportStartedRequest
+	8,  // 11: muster.v1.AgentService.MarkDead:input_type -> muster.v1.MarkDeadRequest
+	10, // 12: muster.v1.AgentService.Renew:input_type -> muster.v1.RenewRequest
+	1,  // 13: muster.v1.AgentService.Join:output_type -> muster.v1.JoinResponse
+	3,  // 14: muster.v1.AgentService.Attach:output_type -> muster.v1.AttachResponse
+	7,  // 15: muster.v1.AgentService.ReportStarted:output_type -> muster.v1.ReportStartedResponse
+	9,  // 16: muster.v1.AgentService.MarkDead:output_type -> muster.v1.MarkDeadResponse
+	11, // 17: muster.v1.AgentService.Renew:output_type -> muster.v1.RenewResponse
+	13, // [13:18] is the sub-list for method output_type
+	8,  // [8:13] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_agent_proto_init() }
@@ -822,6 +845,7 @@ func file_muster_v1_agent_proto_init() {
 		return
 	}
 	file_muster_v1_status_proto_init()
+	file_muster_v1_unit_proto_init()
 	file_muster_v1_upgrade_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -37,7 +37,9 @@ type ReadAuditLogRequest struct {
 	// The position of the previous page's last entry.
 	Before int64 `protobuf:"varint,8,opt,name=before,proto3" json:"before,omitempty"`
 	// Answer even from a controller that has no quorum.
-	AllowStale    bool `protobuf:"varint,9,opt,name=allow_stale,json=allowStale,proto3" json:"allow_stale,omitempty"`
+	AllowStale bool `protobuf:"varint,9,opt,name=allow_stale,json=allowStale,proto3" json:"allow_stale,omitempty"`
+	// An application, which matches its units too, or a unit.
+	Application   string `protobuf:"bytes,10,opt,name=application,proto3" json:"application,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -135,6 +137,13 @@ func (x *ReadAuditLogRequest) GetAllowStale() bool {
 	return false
 }
 
+func (x *ReadAuditLogRequest) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
 type ReadAuditLogResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Entries []*AuditEntry          `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
@@ -216,7 +225,9 @@ type AuditEntry struct {
 	Machines []string          `protobuf:"bytes,6,rep,name=machines,proto3" json:"machines,omitempty"`
 	Details  map[string]string `protobuf:"bytes,7,rep,name=details,proto3" json:"details,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Why the request was turned down; empty if it was carried out.
-	Refusal       string `protobuf:"bytes,8,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Refusal       string   `protobuf:"bytes,8,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Applications  []string `protobuf:"bytes,9,rep,name=applications,proto3" json:"applications,omitempty"`
+	Units         []string `protobuf:"bytes,10,rep,name=units,proto3" json:"units,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -305,6 +316,20 @@ func (x *AuditEntry) GetRefusal() string {
 		return x.Refusal
 	}
 	return ""
+}
+
+func (x *AuditEntry) GetApplications() []string {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
+}
+
+func (x *AuditEntry) GetUnits() []string {
+	if x != nil {
+		return x.Units
+	}
+	return nil
 }
 
 type ReadStatusLogRequest struct {
@@ -524,7 +549,7 @@ var File_muster_v1_history_proto protoreflect.FileDescriptor
 
 const file_muster_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/history.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16muster/v1/status.proto\"\xa4\x02\n" +
+	"\x17muster/v1/history.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16muster/v1/status.proto\"\xc6\x02\n" +
 	"\x13ReadAuditLogRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x18\n" +
@@ -535,12 +560,14 @@ const file_muster_v1_history_proto_rawDesc = "" +
 	"\x05limit\x18\a \x01(\x05R\x05limit\x12\x16\n" +
 	"\x06before\x18\b \x01(\x03R\x06before\x12\x1f\n" +
 	"\vallow_stale\x18\t \x01(\bR\n" +
-	"allowStale\"\xb2\x01\n" +
+	"allowStale\x12 \n" +
+	"\vapplication\x18\n" +
+	" \x01(\tR\vapplication\"\xb2\x01\n" +
 	"\x14ReadAuditLogResponse\x12/\n" +
 	"\aentries\x18\x01 \x03(\v2\x15.muster.v1.AuditEntryR\aentries\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12)\n" +
 	"\x10auditing_enabled\x18\x03 \x01(\bR\x0fauditingEnabled\x12*\n" +
-	"\x05stale\x18\x04 \x01(\v2\x14.muster.v1.StalenessR\x05stale\"\xca\x02\n" +
+	"\x05stale\x18\x04 \x01(\v2\x14.muster.v1.StalenessR\x05stale\"\x84\x03\n" +
 	"\n" +
 	"AuditEntry\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12.\n" +
@@ -550,7 +577,10 @@ const file_muster_v1_history_proto_rawDesc = "" +
 	"\x05model\x18\x05 \x01(\tR\x05model\x12\x1a\n" +
 	"\bmachines\x18\x06 \x03(\tR\bmachines\x12<\n" +
 	"\adetails\x18\a \x03(\v2\".muster.v1.AuditEntry.DetailsEntryR\adetails\x12\x18\n" +
-	"\arefusal\x18\b \x01(\tR\arefusal\x1a:\n" +
+	"\arefusal\x18\b \x01(\tR\arefusal\x12\"\n" +
+	"\fapplications\x18\t \x03(\tR\fapplications\x12\x14\n" +
+	"\x05units\x18\n" +
+	" \x03(\tR\x05units\x1a:\n" +
 	"\fDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"g\n" +

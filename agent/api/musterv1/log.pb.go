@@ -91,10 +91,12 @@ type LogRecord struct {
 	Entity string                 `protobuf:"bytes,1,opt,name=entity,proto3" json:"entity,omitempty"`
 	Time   *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
 	// Counts from the agent's start.
-	Sequence      int64    `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
-	Level         LogLevel `protobuf:"varint,4,opt,name=level,proto3,enum=muster.v1.LogLevel" json:"level,omitempty"`
-	Module        string   `protobuf:"bytes,5,opt,name=module,proto3" json:"module,omitempty"`
-	Message       string   `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	Sequence int64    `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Level    LogLevel `protobuf:"varint,4,opt,name=level,proto3,enum=muster.v1.LogLevel" json:"level,omitempty"`
+	Module   string   `protobuf:"bytes,5,opt,name=module,proto3" json:"module,omitempty"`
+	Message  string   `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	// In SendLogs, the unit of the caller's machine whose record this is, if any.
+	Unit          string `protobuf:"bytes,7,opt,name=unit,proto3" json:"unit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -167,6 +169,13 @@ func (x *LogRecord) GetModule() string {
 func (x *LogRecord) GetMessage() string {
 	if x != nil {
 		return x.Message
+	}
+	return ""
+}
+
+func (x *LogRecord) GetUnit() string {
+	if x != nil {
+		return x.Unit
 	}
 	return ""
 }
@@ -614,14 +623,15 @@ var File_muster_v1_log_proto protoreflect.FileDescriptor
 
 const file_muster_v1_log_proto_rawDesc = "" +
 	"\n" +
-	"\x13muster/v1/log.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcc\x01\n" +
+	"\x13muster/v1/log.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe0\x01\n" +
 	"\tLogRecord\x12\x16\n" +
 	"\x06entity\x18\x01 \x01(\tR\x06entity\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
 	"\bsequence\x18\x03 \x01(\x03R\bsequence\x12)\n" +
 	"\x05level\x18\x04 \x01(\x0e2\x13.muster.v1.LogLevelR\x05level\x12\x16\n" +
 	"\x06module\x18\x05 \x01(\tR\x06module\x12\x18\n" +
-	"\amessage\x18\x06 \x01(\tR\amessage\"\xbc\x01\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\x12\x12\n" +
+	"\x04unit\x18\a \x01(\tR\x04unit\"\xbc\x01\n" +
 	"\tLogFilter\x12\x18\n" +
 	"\ainclude\x18\x01 \x03(\tR\ainclude\x12\x18\n" +
 	"\aexclude\x18\x02 \x03(\tR\aexclude\x12'\n" +

@@ -94,7 +94,9 @@ type StatusResponse struct {
 	Timestamp *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
 	// Set if the cluster has been recovered or restored elsewhere, so that these
 	// controllers refuse every change. It says what to do.
-	Superseded    string `protobuf:"bytes,5,opt,name=superseded,proto3" json:"superseded,omitempty"`
+	Superseded string `protobuf:"bytes,5,opt,name=superseded,proto3" json:"superseded,omitempty"`
+	// By name. If the request names machines, only the units on those, and their applications.
+	Applications  []*Application `protobuf:"bytes,6,rep,name=applications,proto3" json:"applications,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -162,6 +164,13 @@ func (x *StatusResponse) GetSuperseded() string {
 		return x.Superseded
 	}
 	return ""
+}
+
+func (x *StatusResponse) GetApplications() []*Application {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
 }
 
 type ModelInfo struct {
@@ -521,7 +530,7 @@ type RemoveMachinesRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Model    string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
 	Machines []string               `protobuf:"bytes,2,rep,name=machines,proto3" json:"machines,omitempty"`
-	// Do not wait for the agent, and remove containers too.
+	// Do not wait for the agent, and remove containers and units too.
 	Force        bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
 	KeepInstance bool `protobuf:"varint,4,opt,name=keep_instance,json=keepInstance,proto3" json:"keep_instance,omitempty"`
 	DryRun       bool `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
@@ -656,7 +665,9 @@ type Removal struct {
 	Controller   bool                   `protobuf:"varint,5,opt,name=controller,proto3" json:"controller,omitempty"`
 	KeepInstance bool                   `protobuf:"varint,6,opt,name=keep_instance,json=keepInstance,proto3" json:"keep_instance,omitempty"`
 	// The machine was being removed already, and this request changed nothing.
-	Already       bool `protobuf:"varint,7,opt,name=already,proto3" json:"already,omitempty"`
+	Already bool `protobuf:"varint,7,opt,name=already,proto3" json:"already,omitempty"`
+	// The units that go with it.
+	Units         []string `protobuf:"bytes,8,rep,name=units,proto3" json:"units,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -738,6 +749,13 @@ func (x *Removal) GetAlready() bool {
 		return x.Already
 	}
 	return false
+}
+
+func (x *Removal) GetUnits() []string {
+	if x != nil {
+		return x.Units
+	}
+	return nil
 }
 
 type RetryProvisioningRequest struct {
@@ -920,12 +938,12 @@ var File_muster_v1_machine_proto protoreflect.FileDescriptor
 
 const file_muster_v1_machine_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/machine.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16muster/v1/status.proto\"b\n" +
+	"\x17muster/v1/machine.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a!muster/v1/applicationstatus.proto\x1a\x16muster/v1/status.proto\"b\n" +
 	"\rStatusRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1a\n" +
 	"\bmachines\x18\x02 \x03(\tR\bmachines\x12\x1f\n" +
 	"\vallow_stale\x18\x03 \x01(\bR\n" +
-	"allowStale\"\xf2\x01\n" +
+	"allowStale\"\xae\x02\n" +
 	"\x0eStatusResponse\x12*\n" +
 	"\x05model\x18\x01 \x01(\v2\x14.muster.v1.ModelInfoR\x05model\x12.\n" +
 	"\bmachines\x18\x02 \x03(\v2\x12.muster.v1.MachineR\bmachines\x12*\n" +
@@ -933,7 +951,8 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"\ttimestamp\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\x12\x1e\n" +
 	"\n" +
 	"superseded\x18\x05 \x01(\tR\n" +
-	"superseded\"\xdf\x01\n" +
+	"superseded\x12:\n" +
+	"\fapplications\x18\x06 \x03(\v2\x16.muster.v1.ApplicationR\fapplications\"\xdf\x01\n" +
 	"\tModelInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04uuid\x18\x02 \x01(\tR\x04uuid\x12\x14\n" +
@@ -968,7 +987,7 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"\adry_run\x18\x05 \x01(\bR\x06dryRun\x12\x18\n" +
 	"\arelease\x18\x06 \x01(\bR\arelease\"H\n" +
 	"\x16RemoveMachinesResponse\x12.\n" +
-	"\bremovals\x18\x01 \x03(\v2\x12.muster.v1.RemovalR\bremovals\"\xe0\x01\n" +
+	"\bremovals\x18\x01 \x03(\v2\x12.muster.v1.RemovalR\bremovals\"\xf6\x01\n" +
 	"\aRemoval\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
@@ -979,7 +998,8 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"controller\x18\x05 \x01(\bR\n" +
 	"controller\x12#\n" +
 	"\rkeep_instance\x18\x06 \x01(\bR\fkeepInstance\x12\x18\n" +
-	"\aalready\x18\a \x01(\bR\aalready\"\x9e\x01\n" +
+	"\aalready\x18\a \x01(\bR\aalready\x12\x14\n" +
+	"\x05units\x18\b \x03(\tR\x05units\"\x9e\x01\n" +
 	"\x18RetryProvisioningRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1a\n" +
 	"\bmachines\x18\x02 \x03(\tR\bmachines\x12\x10\n" +
@@ -1028,34 +1048,36 @@ var file_muster_v1_machine_proto_goTypes = []any{
 	(*Machine)(nil),                   // 13: muster.v1.Machine
 	(*Staleness)(nil),                 // 14: muster.v1.Staleness
 	(*timestamppb.Timestamp)(nil),     // 15: google.protobuf.Timestamp
-	(Life)(0),                         // 16: muster.v1.Life
-	(*Prospect)(nil),                  // 17: muster.v1.Prospect
+	(*Application)(nil),               // 16: muster.v1.Application
+	(Life)(0),                         // 17: muster.v1.Life
+	(*Prospect)(nil),                  // 18: muster.v1.Prospect
 }
 var file_muster_v1_machine_proto_depIdxs = []int32{
 	2,  // 0: muster.v1.StatusResponse.model:type_name -> muster.v1.ModelInfo
 	13, // 1: muster.v1.StatusResponse.machines:type_name -> muster.v1.Machine
 	14, // 2: muster.v1.StatusResponse.stale:type_name -> muster.v1.Staleness
 	15, // 3: muster.v1.StatusResponse.timestamp:type_name -> google.protobuf.Timestamp
-	16, // 4: muster.v1.ModelInfo.life:type_name -> muster.v1.Life
-	13, // 5: muster.v1.WatchMachinesResponse.changed:type_name -> muster.v1.Machine
-	17, // 6: muster.v1.AddMachinesResponse.prospects:type_name -> muster.v1.Prospect
-	9,  // 7: muster.v1.RemoveMachinesResponse.removals:type_name -> muster.v1.Removal
-	12, // 8: muster.v1.RetryProvisioningResponse.retries:type_name -> muster.v1.Retry
-	0,  // 9: muster.v1.MachineService.Status:input_type -> muster.v1.StatusRequest
-	3,  // 10: muster.v1.MachineService.WatchMachines:input_type -> muster.v1.WatchMachinesRequest
-	5,  // 11: muster.v1.MachineService.AddMachines:input_type -> muster.v1.AddMachinesRequest
-	7,  // 12: muster.v1.MachineService.RemoveMachines:input_type -> muster.v1.RemoveMachinesRequest
-	10, // 13: muster.v1.MachineService.RetryProvisioning:input_type -> muster.v1.RetryProvisioningRequest
-	1,  // 14: muster.v1.MachineService.Status:output_type -> muster.v1.StatusResponse
-	4,  // 15: muster.v1.MachineService.WatchMachines:output_type -> muster.v1.WatchMachinesResponse
-	6,  // 16: muster.v1.MachineService.AddMachines:output_type -> muster.v1.AddMachinesResponse
-	8,  // 17: muster.v1.MachineService.RemoveMachines:output_type -> muster.v1.RemoveMachinesResponse
-	11, // 18: muster.v1.MachineService.RetryProvisioning:output_type -> muster.v1.RetryProvisioningResponse
-	14, // [14:19] is the sub-list for method output_type
-	9,  // [9:14] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	16, // 4: muster.v1.StatusResponse.applications:type_name -> muster.v1.Application
+	17, // 5: muster.v1.ModelInfo.life:type_name -> muster.v1.Life
+	13, // 6: muster.v1.WatchMachinesResponse.changed:type_name -> muster.v1.Machine
+	18, // 7: muster.v1.AddMachinesResponse.prospects:type_name -> muster.v1.Prospect
+	9,  // 8: muster.v1.RemoveMachinesResponse.removals:type_name -> muster.v1.Removal
+	12, // 9: muster.v1.RetryProvisioningResponse.retries:type_name -> muster.v1.Retry
+	0,  // 10: muster.v1.MachineService.Status:input_type -> muster.v1.StatusRequest
+	3,  // 11: muster.v1.MachineService.WatchMachines:input_type -> muster.v1.WatchMachinesRequest
+	5,  // 12: muster.v1.MachineService.AddMachines:input_type -> muster.v1.AddMachinesRequest
+	7,  // 13: muster.v1.MachineService.RemoveMachines:input_type -> muster.v1.RemoveMachinesRequest
+	10, // 14: muster.v1.MachineService.RetryProvisioning:input_type -> muster.v1.RetryProvisioningRequest
+	1,  // 15: muster.v1.MachineService.Status:output_type -> muster.v1.StatusResponse
+	4,  // 16: muster.v1.MachineService.WatchMachines:output_type -> muster.v1.WatchMachinesResponse
+	6,  // 17: muster.v1.MachineService.AddMachines:output_type -> muster.v1.AddMachinesResponse
+	8,  // 18: muster.v1.MachineService.RemoveMachines:output_type -> muster.v1.RemoveMachinesResponse
+	11, // 19: muster.v1.MachineService.RetryProvisioning:output_type -> muster.v1.RetryProvisioningResponse
+	15, // [15:20] is the sub-list for method output_type
+	10, // [10:15] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_machine_proto_init() }
@@ -1063,6 +1085,7 @@ func file_muster_v1_machine_proto_init() {
 	if File_muster_v1_machine_proto != nil {
 		return
 	}
+	file_muster_v1_applicationstatus_proto_init()
 	file_muster_v1_status_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

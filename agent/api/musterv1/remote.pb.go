@@ -147,7 +147,12 @@ type ExecRequest struct {
 	Parallel int32 `protobuf:"varint,5,opt,name=parallel,proto3" json:"parallel,omitempty"`
 	// An earlier call with this command's id was cut short, so any of the
 	// machines may have begun it.
-	Resumed       bool `protobuf:"varint,6,opt,name=resumed,proto3" json:"resumed,omitempty"`
+	Resumed bool `protobuf:"varint,6,opt,name=resumed,proto3" json:"resumed,omitempty"`
+	// Run it for each of these units, and each unit of these applications, in a hook
+	// context. A unit may be given as "web/leader". Units' names then stand in the
+	// responses where machines' ids would.
+	Units         []string `protobuf:"bytes,7,rep,name=units,proto3" json:"units,omitempty"`
+	Applications  []string `protobuf:"bytes,8,rep,name=applications,proto3" json:"applications,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -224,6 +229,20 @@ func (x *ExecRequest) GetResumed() bool {
 	return false
 }
 
+func (x *ExecRequest) GetUnits() []string {
+	if x != nil {
+		return x.Units
+	}
+	return nil
+}
+
+func (x *ExecRequest) GetApplications() []string {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
+}
+
 type ShellCommand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Random: 16 to 64 letters, digits and hyphens. A machine runs one id at most
@@ -234,7 +253,9 @@ type ShellCommand struct {
 	// From when it begins on a machine, until it is killed. Zero means 5 minutes.
 	Timeout *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// Kill the command of this id where it runs, and let it begin nowhere else.
-	Interrupt     bool `protobuf:"varint,4,opt,name=interrupt,proto3" json:"interrupt,omitempty"`
+	Interrupt bool `protobuf:"varint,4,opt,name=interrupt,proto3" json:"interrupt,omitempty"`
+	// The unit in whose hook context it runs. Only a controller sets it.
+	Unit          string `protobuf:"bytes,5,opt,name=unit,proto3" json:"unit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,6 +316,13 @@ func (x *ShellCommand) GetInterrupt() bool {
 		return x.Interrupt
 	}
 	return false
+}
+
+func (x *ShellCommand) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
 }
 
 type ExecResponse struct {
@@ -598,19 +626,22 @@ var File_muster_v1_remote_proto protoreflect.FileDescriptor
 
 const file_muster_v1_remote_proto_rawDesc = "" +
 	"\n" +
-	"\x16muster/v1/remote.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\"\xba\x01\n" +
+	"\x16muster/v1/remote.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\"\xf4\x01\n" +
 	"\vExecRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1a\n" +
 	"\bmachines\x18\x02 \x03(\tR\bmachines\x12\x10\n" +
 	"\x03all\x18\x03 \x01(\bR\x03all\x121\n" +
 	"\acommand\x18\x04 \x01(\v2\x17.muster.v1.ShellCommandR\acommand\x12\x1a\n" +
 	"\bparallel\x18\x05 \x01(\x05R\bparallel\x12\x18\n" +
-	"\aresumed\x18\x06 \x01(\bR\aresumed\"\x89\x01\n" +
+	"\aresumed\x18\x06 \x01(\bR\aresumed\x12\x14\n" +
+	"\x05units\x18\a \x03(\tR\x05units\x12\"\n" +
+	"\fapplications\x18\b \x03(\tR\fapplications\"\x9d\x01\n" +
 	"\fShellCommand\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06script\x18\x02 \x01(\tR\x06script\x123\n" +
 	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x1c\n" +
-	"\tinterrupt\x18\x04 \x01(\bR\tinterrupt\"s\n" +
+	"\tinterrupt\x18\x04 \x01(\bR\tinterrupt\x12\x12\n" +
+	"\x04unit\x18\x05 \x01(\tR\x04unit\"s\n" +
 	"\fExecResponse\x12\x1a\n" +
 	"\bmachines\x18\x01 \x03(\tR\bmachines\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12-\n" +

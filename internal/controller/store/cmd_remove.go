@@ -30,6 +30,8 @@ type Removal struct {
 	KeepInstance bool `json:"keep-instance,omitempty"`
 	// Already means that the command changed nothing about it.
 	Already bool `json:"already,omitempty"`
+	// Units go with it.
+	Units []domain.UnitName `json:"units,omitempty"`
 }
 
 func (c RemoveMachines) apply(tx *tx) ([]Removal, error) {

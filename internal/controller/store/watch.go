@@ -13,6 +13,7 @@ import (
 type Topic struct {
 	subject subject
 	machine domain.MachineKey
+	model   domain.ModelUUID
 }
 
 type subject int
@@ -24,6 +25,10 @@ const (
 	provisioningSubject
 	dyingSubject
 	machineSubject
+	machineUnitsSubject
+	applicationsSubject
+	rosterSubject
+	charmFilesSubject
 )
 
 // Settings covers the cluster record, clouds, models, users and binaries.
@@ -43,6 +48,21 @@ func DyingMachines() Topic { return Topic{subject: dyingSubject} }
 
 // Machine covers one machine, its attempts and its containers.
 func Machine(key domain.MachineKey) Topic { return Topic{subject: machineSubject, machine: key} }
+
+// UnitsOn covers a machine's units, and what their agent is told of their applications.
+func UnitsOn(key domain.MachineKey) Topic { return Topic{subject: machineUnitsSubject, machine: key} }
+
+// Applications covers every change to a model's applications and units.
+func Applications(model domain.ModelUUID) Topic {
+	return Topic{subject: applicationsSubject, model: model}
+}
+
+// Roster covers, in every model, which applications and units exist, their life, whether
+// an agent has taken each unit on, who leads, and the start of a refresh in batches.
+func Roster() Topic { return Topic{subject: rosterSubject} }
+
+// CharmFiles covers [Reader.CharmFiles].
+func CharmFiles() Topic { return Topic{subject: charmFilesSubject} }
 
 // Watch signals changes to this replica. Open it before reading, or a change
 // could fall between the two.

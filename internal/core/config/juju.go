@@ -20,8 +20,8 @@ const harvestModeKey = "provisioner-harvest-mode"
 // jujuKeys are the keys of Juju's config that muster's own schemas lack.
 var jujuKeys = strings.Fields(
 	// Models.
-	`agent-metadata-url agent-stream agent-version authorized-keys-path automatically-retry-hooks backup-dir
-	charmhub-url container-image-metadata-defaults-disabled container-image-metadata-url container-image-reference
+	`agent-metadata-url agent-stream agent-version authorized-keys-path backup-dir
+	container-image-metadata-defaults-disabled container-image-metadata-url container-image-reference
 	container-image-stream container-inherit-properties development
 	disable-network-management disable-telemetry egress-subnets extra-info fan-config firewall-mode
 	ignore-machine-addresses image-metadata-defaults-disabled image-metadata-url image-stream logforward-enabled
@@ -30,7 +30,7 @@ var jujuKeys = strings.Fields(
 	resource-tags saas-ingress-allow secret-backend snap-store-assertions snap-store-proxy snap-store-proxy-url
 	ssh-allow ssl-hostname-verification storage-default-block-source storage-default-filesystem-source
 	syslog-ca-cert syslog-client-cert syslog-client-key syslog-host test-mode transmit-vendor-metrics type
-	update-status-hook-interval uuid ` +
+	uuid ` +
 		// Controllers.
 		`agent-logfile-max-backups agent-logfile-max-size allow-model-access api-port-open-delay
 	application-resource-download-limit audit-log-capture-args audit-log-exclude-methods audit-log-max-backups

@@ -32,6 +32,8 @@ type Machine struct {
 	Placement   placement.Directive `json:"placement,omitzero"`
 	// Label is the name that a declaration gave the machine, if one did.
 	Label string `json:"label,omitempty"`
+	// MadeFor is the unit that the machine was added for, if it was. It needs format 2.
+	MadeFor UnitName `json:"made-for,omitempty"`
 	// Adopted names the running instance that an operator brought in. Such a
 	// machine never gets another.
 	Adopted plugins.InstanceID `json:"adopted,omitempty"`

@@ -1,0 +1,167 @@
+package store
+
+import (
+	"time"
+
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// This file reads applications, units and charms. Before format 2 there are none.
+
+// workloadRecords is records for a table of format 2.
+func workloadRecords[T any](r Reader, query string, args ...any) ([]T, error) {
+	if has, err := r.HasFormat(2); !has {
+		return nil, err
+	}
+	return records[T](r, query, args...)
+}
+
+// workloadRecord is record for a table of format 2.
+func workloadRecord[T any](r Reader, missing error, query string, args ...any) (none T, _ error) {
+	switch has, err := r.HasFormat(2); {
+	case err != nil:
+		return none, err
+	case !has:
+		return none, missing
+	}
+	return record[T](r, missing, query, args...)
+}
+
+// Charm finds a charm.
+func (r Reader) Charm(digest domain.Digest) (domain.Charm, error) {
+	return workloadRecord[domain.Charm](r, domain.NotFoundf("charm %s not found", digest), `SELECT record FROM charm WHERE sha256 = ?`, digest)
+}
+
+// CharmFiles returns, in order, the digest of every charm and resource that is in use.
+func (r Reader) CharmFiles() ([]domain.Digest, error) {
+	return workloadRecords[domain.Digest](r, `SELECT json_quote(sha256) FROM charm
+		UNION SELECT json_quote(value ->> '$.sha256') FROM application, json_each(record, '$.charm.resources')
+		UNION SELECT json_quote(value ->> '$.sha256') FROM unit, json_each(record, '$.charm.resources')
+		ORDER BY 1`)
+}
+
+// Application finds an application.
+func (r Reader) Application(key domain.ApplicationKey) (domain.Application, error) {
+	return workloadRecord[domain.Application](r, domain.NotFoundf("application %q not found", key.Name),
+		`SELECT record FROM application WHERE model = ? AND name = ?`, key.Model, key.Name)
+}
+
+// Applications returns a model's applications, by name.
+func (r Reader) Applications(model domain.ModelUUID) ([]domain.Application, error) {
+	return workloadRecords[domain.Application](r, `SELECT record FROM application WHERE model = ? ORDER BY name`, model)
+}
+
+// AllApplications returns the applications of every model.
+func (r Reader) AllApplications() ([]domain.Application, error) {
+	return workloadRecords[domain.Application](r, `SELECT record FROM application ORDER BY model, name`)
+}
+
+// Unit finds a unit.
+func (r Reader) Unit(key domain.UnitKey) (domain.Unit, error) {
+	return workloadRecord[domain.Unit](r, domain.NotFoundf("unit %q not found", key.Name),
+		`SELECT record FROM unit WHERE model = ? AND application = ? AND number = ?`, key.Model, key.Name.Application(), key.Name.Number())
+}
+
+// Units returns an application's units, by number.
+func (r Reader) Units(application domain.ApplicationKey) ([]domain.Unit, error) {
+	return workloadRecords[domain.Unit](r, `SELECT record FROM unit WHERE model = ? AND application = ? ORDER BY number`,
+		application.Model, application.Name)
+}
+
+// UnitsOn returns the units of a machine, without those of its containers, by name.
+func (r Reader) UnitsOn(machine domain.MachineKey) ([]domain.Unit, error) {
+	return workloadRecords[domain.Unit](r, `SELECT record FROM unit INDEXED BY unit_by_machine
+		WHERE model = ? AND machine = ? ORDER BY application, number`, machine.Model, machine.ID)
+}
+
+// UnitState returns what a unit's charm has kept with state-set.
+func (r Reader) UnitState(key domain.UnitKey) (map[string]string, error) {
+	return workloadRecord[map[string]string](r, nil, `SELECT record FROM unit_state WHERE model = ? AND application = ? AND number = ?`,
+		key.Model, key.Name.Application(), key.Name.Number())
+}
+
+// UnitContexts returns some units' contexts, in their order. It reads what they share once.
+func (r Reader) UnitContexts(units []domain.Unit) ([]domain.UnitContext, error) {
+	application, charm, machine, attempt := once(r.Application), once(r.Charm), once(r.Machine), once(r.attemptOrZero)
+	contexts := make([]domain.UnitContext, len(units))
+	for i, unit := range units {
+		c := domain.UnitContext{Unit: unit}
+		var err error
+		if c.Application, err = application(unit.Key.Application()); err != nil {
+			return nil, err
+		}
+		if c.Charm, err = charm(unit.Charm.SHA256); err != nil {
+			return nil, err
+		}
+		if c.Machine, err = machine(unit.MachineKey()); err != nil {
+			return nil, err
+		}
+		current, err := attempt(c.Machine.Claim)
+		if err != nil {
+			return nil, err
+		}
+		c.Instance = current.Instance
+		contexts[i] = c
+	}
+	return contexts, nil
+}
+
+// UnitContext is UnitContexts for one unit.
+func (r Reader) UnitContext(key domain.UnitKey) (domain.UnitContext, error) {
+	unit, err := r.Unit(key)
+	if err != nil {
+		return domain.UnitContext{}, err
+	}
+	contexts, err := r.UnitContexts([]domain.Unit{unit})
+	if err != nil {
+		return domain.UnitContext{}, err
+	}
+	return contexts[0], nil
+}
+
+// once returns a function that reads each key only the first time.
+func once[K comparable, V any](read func(K) (V, error)) func(K) (V, error) {
+	known := map[K]V{}
+	return func(key K) (V, error) {
+		if value, found := known[key]; found {
+			return value, nil
+		}
+		value, err := read(key)
+		if err == nil {
+			known[key] = value
+		}
+		return value, err
+	}
+}
+
+// UnitEventKind says what happened to a unit.
+type UnitEventKind string
+
+// The kinds of event.
+const (
+	UnitAdded UnitEventKind = "added"
+	// UnitBegan is its agent taking it on.
+	UnitBegan UnitEventKind = "began"
+	// UnitRanHook has the time at which the hook began.
+	UnitRanHook    UnitEventKind = "ran-hook"
+	UnitFailedHook UnitEventKind = "failed-hook"
+	// UnitSettled is its coming to owe no hook.
+	UnitSettled     UnitEventKind = "settled"
+	UnitSetWorkload UnitEventKind = "set-workload"
+	UnitDying       UnitEventKind = "dying"
+)
+
+// UnitEvent is one entry of a unit's history.
+type UnitEvent struct {
+	Kind UnitEventKind `json:"kind"`
+	At   time.Time     `json:"at"`
+	// Hook is set for UnitRanHook and UnitFailedHook, and Workload for UnitSetWorkload.
+	Hook     domain.Hook            `json:"hook,omitzero"`
+	Workload *domain.WorkloadStatus `json:"workload,omitempty"`
+}
+
+// UnitEvents returns what is kept of a unit's history, oldest first.
+func (r Reader) UnitEvents(key domain.UnitKey) ([]UnitEvent, error) {
+	return workloadRecords[UnitEvent](r, `SELECT record FROM unit_event WHERE model = ? AND application = ? AND number = ? ORDER BY position`,
+		key.Model, key.Name.Application(), key.Name.Number())
+}

@@ -1,0 +1,51 @@
+package domain
+
+import (
+	"github.com/muster-ha/muster/internal/core/charm"
+	"github.com/muster-ha/muster/plugins"
+)
+
+// UnitContext is a unit, with the other records that decide what it is to do.
+type UnitContext struct {
+	Unit        Unit
+	Application Application
+	// Charm is the one that Unit.Charm names.
+	Charm   Charm
+	Machine Machine
+	// Instance is zero while the machine has none.
+	Instance plugins.Instance
+}
+
+// Config returns the values that the unit's hooks see.
+func (c UnitContext) Config() charm.Config {
+	return c.Charm.Definition.Options.Effective(c.Application.Config)
+}
+
+// Leads reports whether the unit is its application's leader.
+func (c UnitContext) Leads() bool { return c.Application.Leader == c.Unit.Key.Name }
+
+// Goal returns what the unit's hooks must come to have seen.
+func (c UnitContext) Goal() UnitGoal {
+	application := c.Application
+	goal := UnitGoal{
+		Dying: c.Unit.Life != Alive,
+		Charm: c.Unit.Charm.Stamp(),
+		// With the version in it, a change that is undone is still not settled until a hook has run.
+		Config:         stampOf([]any{application.ConfigVersion, c.Config(), application.Trusted, application.Bindings, Addresses(c.Instance, "")}),
+		LeaderSettings: stampOf(application.LeaderSettings),
+		Storage:        c.Unit.Storage,
+	}
+	if c.Leads() {
+		goal.LeaderEpoch = application.LeaderEpoch
+	}
+	return goal
+}
+
+// Owed returns the next hook that the unit owes, as far as the controllers know.
+func (c UnitContext) Owed() (Hook, bool) { return c.Unit.Progress.Owed(c.Goal()) }
+
+// Settled reports whether the unit is alive, is not in error, and owes no hook.
+func (c UnitContext) Settled() bool {
+	_, owes := c.Owed()
+	return c.Unit.Life == Alive && c.Unit.Failure == nil && !owes
+}

@@ -1,0 +1,10 @@
+package manifolds
+
+import (
+	"context"
+
+	"github.com/juju/worker/v4"
+	"github.com/juju/worker/v4/dependency"
+)
+
+func startDeployer(context.Context, inputs) (worker.Worker, error) { return nil, dependency.ErrMissing }

@@ -1,0 +1,16 @@
+package manifolds
+
+import (
+	"context"
+
+	"github.com/juju/worker/v4"
+	"github.com/juju/worker/v4/dependency"
+)
+
+func startUnitReaper(context.Context, inputs) (worker.Worker, error) {
+	return nil, dependency.ErrMissing
+}
+
+func startRefresher(context.Context, inputs) (worker.Worker, error) {
+	return nil, dependency.ErrMissing
+}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // Root makes loggers that write to one place.
@@ -53,13 +54,45 @@ func (r *Root) Outbox() *Outbox { return r.outbox }
 
 // For returns a module's logger.
 func (r *Root) For(module string) *slog.Logger {
-	return slog.New(moduleHandler{out: r.handler.WithAttrs([]slog.Attr{slog.String("module", module)}), root: r, module: module})
+	return slog.New(r.handlerFor(module, ""))
+}
+
+func (r *Root) handlerFor(module string, unit domain.UnitName) moduleHandler {
+	attrs := []slog.Attr{slog.String("module", module)}
+	if unit != "" {
+		attrs = append(attrs, slog.String("unit", string(unit)))
+	}
+	return moduleHandler{out: r.handler.WithAttrs(attrs), root: r, module: module, unit: unit}
+}
+
+// ForUnit returns a logger of the same module, whose records debug-log shows as the unit's
+// and not the machine's. It takes the place of any attributes of a Root's logger.
+func ForUnit(logger *slog.Logger, unit domain.UnitName) *slog.Logger {
+	if handler, fromRoot := logger.Handler().(moduleHandler); fromRoot {
+		return slog.New(handler.root.handlerFor(handler.module, unit))
+	}
+	return logger.With("unit", string(unit))
+}
+
+// JujuLog is the source of the records that a charm writes with juju-log.
+const JujuLog = "juju-log"
+
+// ForCharm is ForUnit for what the unit's charm writes. The source is JujuLog, or the name of the
+// hook whose output this is. As in Juju, the module is "unit.web/0.juju-log" or "unit.web/0.install".
+func ForCharm(logger *slog.Logger, unit domain.UnitName, source string) *slog.Logger {
+	module := "unit." + string(unit) + "." + source
+	if handler, fromRoot := logger.Handler().(moduleHandler); fromRoot {
+		return slog.New(handler.root.handlerFor(module, unit))
+	}
+	return logger.With("module", module)
 }
 
 type moduleHandler struct {
 	out    slog.Handler
 	root   *Root
 	module string
+	// unit is "" for the machine's own records.
+	unit domain.UnitName
 	// attrs is the logger's own, as text; group goes before each further key.
 	attrs, group string
 }
@@ -74,7 +107,7 @@ func (h moduleHandler) Handle(ctx context.Context, record slog.Record) error {
 		message = appendAttr(message, h.group, attr)
 		return true
 	})
-	h.root.outbox.add(record.Time, record.Level, h.module, string(message))
+	h.root.outbox.add(record.Time, record.Level, h.module, h.unit, string(message))
 	return h.out.Handle(ctx, record)
 }
 

@@ -11,12 +11,13 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 const (
 	// MaxMessage and MaxModule bound a record's text, in bytes.
 	MaxMessage = 4 << 10
-	MaxModule  = 64
+	MaxModule  = 256
 
 	outboxSize = 1 << 20
 	batchSize  = 64 << 10
@@ -43,8 +44,10 @@ func newOutbox() *Outbox { return &Outbox{waiting: notify.NewSignal()} }
 // Waiting yields when there is something to take.
 func (o *Outbox) Waiting() <-chan struct{} { return o.waiting }
 
-func (o *Outbox) add(at time.Time, level slog.Level, module, message string) {
-	record := &musterv1.LogRecord{Time: timestamppb.New(at), Level: WireLevel(level), Module: module, Message: Clip(message, MaxMessage)}
+func (o *Outbox) add(at time.Time, level slog.Level, module string, unit domain.UnitName, message string) {
+	record := &musterv1.LogRecord{
+		Time: timestamppb.New(at), Level: WireLevel(level), Module: module, Unit: string(unit), Message: Clip(message, MaxMessage),
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.sequence++

@@ -529,11 +529,13 @@ func (x *DeployRequest) GetDryRun() bool {
 }
 
 type DeployResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Application   string                 `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
-	Charm         *CharmRevision         `protobuf:"bytes,2,opt,name=charm,proto3" json:"charm,omitempty"`
-	Base          string                 `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
-	Added         *AddUnitsResponse      `protobuf:"bytes,4,opt,name=added,proto3" json:"added,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Application string                 `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
+	Charm       *CharmRevision         `protobuf:"bytes,2,opt,name=charm,proto3" json:"charm,omitempty"`
+	Base        string                 `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
+	Added       *AddUnitsResponse      `protobuf:"bytes,4,opt,name=added,proto3" json:"added,omitempty"`
+	// What the user may not expect, such as a resource that has no file.
+	Warnings      []string `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -592,6 +594,13 @@ func (x *DeployResponse) GetBase() string {
 func (x *DeployResponse) GetAdded() *AddUnitsResponse {
 	if x != nil {
 		return x.Added
+	}
+	return nil
+}
+
+func (x *DeployResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -1583,8 +1592,10 @@ type RefreshResponse struct {
 	Already bool `protobuf:"varint,2,opt,name=already,proto3" json:"already,omitempty"`
 	// The options that were set, and that the new charm does not take.
 	DroppedOptions []string `protobuf:"bytes,3,rep,name=dropped_options,json=droppedOptions,proto3" json:"dropped_options,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// What the user may not expect, such as a resource that has no file.
+	Warnings      []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RefreshResponse) Reset() {
@@ -1634,6 +1645,13 @@ func (x *RefreshResponse) GetAlready() bool {
 func (x *RefreshResponse) GetDroppedOptions() []string {
 	if x != nil {
 		return x.DroppedOptions
+	}
+	return nil
+}
+
+func (x *RefreshResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -2003,12 +2021,13 @@ const file_muster_v1_application_proto_rawDesc = "" +
 	"\fStorageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01B\b\n" +
-	"\x06_count\"\xa9\x01\n" +
+	"\x06_count\"\xc5\x01\n" +
 	"\x0eDeployResponse\x12 \n" +
 	"\vapplication\x18\x01 \x01(\tR\vapplication\x12.\n" +
 	"\x05charm\x18\x02 \x01(\v2\x18.muster.v1.CharmRevisionR\x05charm\x12\x12\n" +
 	"\x04base\x18\x03 \x01(\tR\x04base\x121\n" +
-	"\x05added\x18\x04 \x01(\v2\x1b.muster.v1.AddUnitsResponseR\x05added\"\x98\x01\n" +
+	"\x05added\x18\x04 \x01(\v2\x1b.muster.v1.AddUnitsResponseR\x05added\x12\x1a\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\x98\x01\n" +
 	"\x0fAddUnitsRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12 \n" +
 	"\vapplication\x18\x02 \x01(\tR\vapplication\x12\x14\n" +
@@ -2115,11 +2134,12 @@ const file_muster_v1_application_proto_rawDesc = "" +
 	"\fStorageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01B\b\n" +
-	"\x06_trust\"\x84\x01\n" +
+	"\x06_trust\"\xa0\x01\n" +
 	"\x0fRefreshResponse\x12.\n" +
 	"\x05charm\x18\x01 \x01(\v2\x18.muster.v1.CharmRevisionR\x05charm\x12\x18\n" +
 	"\aalready\x18\x02 \x01(\bR\aalready\x12'\n" +
-	"\x0fdropped_options\x18\x03 \x03(\tR\x0edroppedOptions\"i\n" +
+	"\x0fdropped_options\x18\x03 \x03(\tR\x0edroppedOptions\x12\x1a\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"i\n" +
 	"\x0eResolveRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x14\n" +
 	"\x05units\x18\x02 \x03(\tR\x05units\x12\x10\n" +

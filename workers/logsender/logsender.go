@@ -104,6 +104,7 @@ func (w *Worker) deliver(ctx context.Context, batch []*musterv1.LogRecord) error
 	for failures := 0; len(batch) > 0; failures++ {
 		_, err := loop.Call(ctx, callTimeout, w.config.API.SendLogs, &musterv1.SendLogsRequest{Records: batch})
 		if err == nil {
+			w.config.Outbox.Delivered(batch)
 			break
 		}
 		if failures == 0 {

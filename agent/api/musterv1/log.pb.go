@@ -87,7 +87,7 @@ func (LogLevel) EnumDescriptor() ([]byte, []int) {
 // return one twice, if its agent sent it to two controllers.
 type LogRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Such as "machine-3-lxd-0". SendLogs ignores it.
+	// Such as "machine-3-lxd-0" or "unit-web-0". SendLogs ignores it.
 	Entity string                 `protobuf:"bytes,1,opt,name=entity,proto3" json:"entity,omitempty"`
 	Time   *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
 	// Counts from the agent's start.
@@ -96,6 +96,7 @@ type LogRecord struct {
 	Module   string   `protobuf:"bytes,5,opt,name=module,proto3" json:"module,omitempty"`
 	Message  string   `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	// In SendLogs, the unit of the caller's machine whose record this is, if any.
+	// A record that names any other unit is stored as the machine's.
 	Unit          string `protobuf:"bytes,7,opt,name=unit,proto3" json:"unit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -182,7 +183,7 @@ func (x *LogRecord) GetUnit() string {
 
 type LogFilter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Machine ids or entities, in which "*" matches anything.
+	// Machine ids, units, applications or entities, in which "*" matches anything.
 	Include []string `protobuf:"bytes,1,rep,name=include,proto3" json:"include,omitempty"`
 	Exclude []string `protobuf:"bytes,2,rep,name=exclude,proto3" json:"exclude,omitempty"`
 	// A module covers those below it: "a" covers "a.b".

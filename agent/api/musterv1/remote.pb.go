@@ -139,7 +139,7 @@ func (Inspection) EnumDescriptor() ([]byte, []int) {
 type ExecRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Model string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
-	// Give machines or all.
+	// Give all, or any of machines, units and applications.
 	Machines []string      `protobuf:"bytes,2,rep,name=machines,proto3" json:"machines,omitempty"`
 	All      bool          `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
 	Command  *ShellCommand `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`

@@ -22,9 +22,10 @@ const (
 )
 
 type GetSSHTargetRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Model         string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
-	Machine       string                 `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Model string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// A machine's id, or a unit on it: "web/0" or "web/leader". So too in TunnelRequest.
+	Machine       string `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -79,7 +80,9 @@ type GetSSHTargetResponse struct {
 	// As host:port, the likeliest first.
 	Addresses []string `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	// Each a type and its base64. There are none until the agent reports them.
-	HostKeys      []string `protobuf:"bytes,3,rep,name=host_keys,json=hostKeys,proto3" json:"host_keys,omitempty"`
+	HostKeys []string `protobuf:"bytes,3,rep,name=host_keys,json=hostKeys,proto3" json:"host_keys,omitempty"`
+	// The machine's id. Release 0.1.0 leaves it out.
+	Machine       string `protobuf:"bytes,4,opt,name=machine,proto3" json:"machine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,6 +136,13 @@ func (x *GetSSHTargetResponse) GetHostKeys() []string {
 		return x.HostKeys
 	}
 	return nil
+}
+
+func (x *GetSSHTargetResponse) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
 }
 
 type TunnelRequest struct {
@@ -652,11 +662,12 @@ const file_muster_v1_ssh_proto_rawDesc = "" +
 	"\x13muster/v1/ssh.proto\x12\tmuster.v1\"E\n" +
 	"\x13GetSSHTargetRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x18\n" +
-	"\amachine\x18\x02 \x01(\tR\amachine\"e\n" +
+	"\amachine\x18\x02 \x01(\tR\amachine\"\x7f\n" +
 	"\x14GetSSHTargetResponse\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\tR\taddresses\x12\x1b\n" +
-	"\thost_keys\x18\x03 \x03(\tR\bhostKeys\"S\n" +
+	"\thost_keys\x18\x03 \x03(\tR\bhostKeys\x12\x18\n" +
+	"\amachine\x18\x04 \x01(\tR\amachine\"S\n" +
 	"\rTunnelRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x12\n" +

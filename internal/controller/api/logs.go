@@ -43,6 +43,8 @@ type LogService struct {
 	Store   *store.Store
 	Replica Members
 	Clock   clock.Clock
+
+	unitMachines logstore.UnitMachines
 }
 
 func (s *LogService) SendLogs(ctx context.Context, request *musterv1.SendLogsRequest) (*musterv1.SendLogsResponse, error) {
@@ -50,17 +52,24 @@ func (s *LogService) SendLogs(ctx context.Context, request *musterv1.SendLogsReq
 		return nil, domain.NotValidf("a call may carry at most %d records", maxLogBatch)
 	}
 	machine, now := CallerOf(ctx).Machine, s.Clock.Now()
+	// The local replica will do: a barrier would make each batch of logs a write to raft.
+	units, err := store.Read(ctx, s.Store, func(r store.Reader) ([]domain.Unit, error) { return r.UnitsOn(machine) })
+	if err != nil {
+		return nil, errors.WithType(errors.Annotate(err, "reading the machine's units"), apierror.Unavailable)
+	}
+	s.unitMachines.Remember(units)
 	batch := logstore.Batch{Model: machine.Model}
 	for _, record := range request.GetRecords() {
+		entity, message := s.unitMachines.Attribute(machine, record)
 		at := record.GetTime().AsTime()
 		if at.Unix() <= 0 || at.After(now.Add(logSkew)) {
 			at = now
 		}
 		batch.Records = append(batch.Records, logstore.Record{
-			Key:     logstore.Key{Time: at.UnixNano(), Entity: logstore.EntityOf(machine.ID), Sequence: record.GetSequence()},
+			Key:     logstore.Key{Time: at.UnixNano(), Entity: entity, Sequence: record.GetSequence()},
 			Level:   min(max(record.GetLevel(), musterv1.LogLevel_LOG_LEVEL_TRACE), musterv1.LogLevel_LOG_LEVEL_CRITICAL),
 			Module:  logging.Clip(record.GetModule(), logging.MaxModule),
-			Message: logging.Clip(record.GetMessage(), logging.MaxMessage),
+			Message: logging.Clip(message, logging.MaxMessage),
 		})
 	}
 	if _, err := peer.Call(ctx, s.Replica.Peers(), s.Replica.Member(), logstore.AppendMethod, batch); err != nil {

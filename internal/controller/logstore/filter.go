@@ -1,6 +1,7 @@
 package logstore
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 
 const maxPatterns = 200
 
-// Entity names a machine in a log, such as "machine-3-lxd-0".
+// Entity names a machine or a unit in a log, such as "machine-3-lxd-0" or "unit-web-0".
 type Entity string
 
 // EntityOf returns a machine's entity.
@@ -18,7 +19,8 @@ func EntityOf(id domain.MachineID) Entity {
 	return Entity("machine-" + strings.ReplaceAll(string(id), "/", "-"))
 }
 
-// Filter picks records. Its patterns have no special character but "*".
+// Filter picks records. Its patterns have no special character but "*". One for entities that
+// ends in a hyphen, such as "unit-web-", is matched against the entity without its number.
 type Filter struct {
 	Include        []string          `json:"include,omitempty"`
 	Exclude        []string          `json:"exclude,omitempty"`
@@ -28,9 +30,30 @@ type Filter struct {
 }
 
 var (
-	entityPattern = regexp.MustCompile(`^(machine(-[0-9*]|\*)|[0-9*])[0-9lxd/*-]{0,40}$`)
-	modulePattern = regexp.MustCompile(`^[\w.*-]{1,64}$`)
+	machinePattern     = regexp.MustCompile(`^(machine(-[0-9*]|\*)|[0-9*])[0-9lxd/*-]{0,40}$`)
+	unitTagPattern     = regexp.MustCompile(`^unit(\*|-[a-z0-9*-]{0,100}(\*[a-z0-9-]{0,100}|-[0-9]{1,9}))$`)
+	unitPattern        = regexp.MustCompile(`^[a-z*][a-z0-9*-]{0,99}/[0-9*]{1,9}$`)
+	applicationPattern = regexp.MustCompile(`^[a-z*][a-z0-9*-]{0,99}$`)
+	modulePattern      = regexp.MustCompile(`^[\w./*-]{1,256}$`)
 )
+
+// entityPattern turns what a user typed into a pattern of a Filter.
+func entityPattern(text string) (string, error) {
+	hyphenated := strings.ReplaceAll(text, "/", "-")
+	// "web/*" is the application, and must not take in the units of "web-cache".
+	application := strings.TrimSuffix(text, "/*")
+	switch {
+	case machinePattern.MatchString(text) && '0' <= text[0] && text[0] <= '9':
+		return "machine-" + hyphenated, nil
+	case machinePattern.MatchString(text), unitTagPattern.MatchString(text):
+		return hyphenated, nil
+	case applicationPattern.MatchString(application):
+		return "unit-" + application + "-", nil
+	case unitPattern.MatchString(text):
+		return "unit-" + hyphenated, nil
+	}
+	return "", domain.NotValidf(`%q names no machine, unit or application: want one such as "3", "3/lxd/0", "machine-1*", "web/0" or "web"`, text)
+}
 
 // ParseFilter checks a filter that came from outside.
 func ParseFilter(wire *musterv1.LogFilter) (filter Filter, err error) {
@@ -39,13 +62,8 @@ func ParseFilter(wire *musterv1.LogFilter) (filter Filter, err error) {
 	}
 	entities := func(texts []string) (patterns []string) {
 		for _, text := range texts {
-			switch {
-			case !entityPattern.MatchString(text):
-				err = domain.NotValidf(`%q names no machine: want one such as "3", "3/lxd/0", "machine-3" or "machine-1*"`, text)
-			case '0' <= text[0] && text[0] <= '9':
-				text = "machine-" + text
-			}
-			patterns = append(patterns, strings.ReplaceAll(text, "/", "-"))
+			pattern, bad := entityPattern(text)
+			patterns, err = append(patterns, pattern), cmp.Or(err, bad)
 		}
 		return patterns
 	}
@@ -69,12 +87,18 @@ func ParseFilter(wire *musterv1.LogFilter) (filter Filter, err error) {
 func (f Filter) sql() (where string, args []any) {
 	where, args = "level >= ?", []any{f.Level}
 	match := func(sense, column string, patterns []string) {
-		if len(patterns) > 0 {
-			where += " AND " + sense + " (0" + strings.Repeat(" OR "+column+" GLOB ?", len(patterns)) + ")"
+		if len(patterns) == 0 {
+			return
 		}
+		where += " AND " + sense + " (0"
 		for _, pattern := range patterns {
-			args = append(args, pattern)
+			subject := column
+			if column == "entity" && strings.HasSuffix(pattern, "-") {
+				subject = "rtrim(entity, '0123456789')"
+			}
+			where, args = where+" OR "+subject+" GLOB ?", append(args, pattern)
 		}
+		where += ")"
 	}
 	match("", "entity", f.Include)
 	match("NOT", "entity", f.Exclude)

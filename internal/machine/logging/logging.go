@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -67,6 +68,7 @@ func (r *Root) handlerFor(module string, unit domain.UnitName) moduleHandler {
 
 // ForUnit returns a logger of the same module, whose records debug-log shows as the unit's
 // and not the machine's. It takes the place of any attributes of a Root's logger.
+// Call [Flush] before the unit is reported as finished.
 func ForUnit(logger *slog.Logger, unit domain.UnitName) *slog.Logger {
 	if handler, fromRoot := logger.Handler().(moduleHandler); fromRoot {
 		return slog.New(handler.root.handlerFor(handler.module, unit))
@@ -87,6 +89,19 @@ func ForCharm(logger *slog.Logger, unit domain.UnitName, source string) *slog.Lo
 	return logger.With("module", module)
 }
 
+// flushTimeout keeps logs that cannot be sent from holding up a removal.
+const flushTimeout = 3 * time.Second
+
+// Flush waits, for a few seconds at most, until a controller has what the logger's Root has
+// logged so far. A unit's machine may be released as soon as the unit has finished.
+func Flush(ctx context.Context, logger *slog.Logger) {
+	if handler, fromRoot := logger.Handler().(moduleHandler); fromRoot {
+		ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+		defer cancel()
+		handler.root.outbox.awaitDelivery(ctx)
+	}
+}
+
 type moduleHandler struct {
 	out    slog.Handler
 	root   *Root
@@ -98,7 +113,8 @@ type moduleHandler struct {
 }
 
 func (h moduleHandler) Enabled(_ context.Context, level slog.Level) bool {
-	return level >= h.root.levels.Load().Level(h.module)
+	// Agents are sent no term with a slash, so "unit.web-0" is what stands for "unit.web/0".
+	return level >= h.root.levels.Load().Level(strings.ReplaceAll(h.module, "/", "-"))
 }
 
 func (h moduleHandler) Handle(ctx context.Context, record slog.Record) error {

@@ -1,6 +1,7 @@
 package logging
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -37,9 +38,12 @@ type Outbox struct {
 	dropped  int
 	// lastDropped gives its time and sequence number to the record that reports the loss.
 	lastDropped *musterv1.LogRecord
+	// delivered is the sequence number of the last record that a controller took. progress closes when it grows.
+	delivered int64
+	progress  chan struct{}
 }
 
-func newOutbox() *Outbox { return &Outbox{waiting: notify.NewSignal()} }
+func newOutbox() *Outbox { return &Outbox{waiting: notify.NewSignal(), progress: make(chan struct{})} }
 
 // Waiting yields when there is something to take.
 func (o *Outbox) Waiting() <-chan struct{} { return o.waiting }
@@ -80,6 +84,32 @@ func (o *Outbox) Take() (batch []*musterv1.LogRecord) {
 		o.records = nil
 	}
 	return batch
+}
+
+// Delivered notes that a controller has taken a batch.
+func (o *Outbox) Delivered(batch []*musterv1.LogRecord) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, record := range batch {
+		o.delivered = max(o.delivered, record.GetSequence())
+	}
+	close(o.progress)
+	o.progress = make(chan struct{})
+}
+
+// awaitDelivery returns when the records added so far have been delivered, or ctx ends.
+func (o *Outbox) awaitDelivery(ctx context.Context) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for last := o.sequence; o.delivered < last && ctx.Err() == nil; {
+		progress := o.progress
+		o.mu.Unlock()
+		select {
+		case <-progress:
+		case <-ctx.Done():
+		}
+		o.mu.Lock()
+	}
 }
 
 func (o *Outbox) pop() *musterv1.LogRecord {

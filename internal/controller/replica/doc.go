@@ -26,6 +26,7 @@
 // [Replica.Propose] reports success only after the entry is committed and the
 // local store has applied it. [Replica.Sync] returns nil only after the local store
 // has applied every write that any replica acknowledged before the call.
+// [Replica.CatchUp] does the same, and adds nothing to the log.
 //
 // There is at most one [Leadership] at a time. It is published only after a barrier
 // in its term, so its store has every entry that an earlier leader committed. Its
@@ -46,5 +47,6 @@
 //
 // [Replica.Store] and [Replica.Leader] may be out of date by any amount. So may a
 // Leadership: a frozen leader learns of its successor only when it wakes. Only
-// [Leadership.Confirm] or a committed command shows that the term was still current.
+// [Leadership.Confirm], [Leadership.Verify] or a committed command shows that the term
+// was still current.
 package replica

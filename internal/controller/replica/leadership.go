@@ -29,6 +29,8 @@ type Leadership struct {
 	// disputed is whether the last comparison that succeeded left this replica's rows
 	// in dispute. Only keepComparing sets it, and closes compared.
 	disputed atomic.Bool
+	// verify is askVoters, shared among the callers who wait.
+	verify func(context.Context) (struct{}, error)
 }
 
 // Leadership returns this replica's term, or nil if it does not lead, and a
@@ -73,6 +75,7 @@ func (r *Replica) beginTerm(term uint64) (end func()) {
 	var beginning sync.WaitGroup
 	beginning.Go(func() {
 		leadership := &Leadership{replica: r, term: term, ctx: ctx, compared: make(chan struct{})}
+		leadership.verify = shared(leadership.askVoters)
 		for leadership.confirm(ctx) != nil {
 			if loop.Pause(ctx, r.config.Clock, leaderRetries.First, nil) != nil {
 				return

@@ -29,11 +29,13 @@ func (r *Replica) SyncInCrowd(ctx context.Context) error {
 	return err
 }
 
-// syncOnce asks the leader how far the log has come, and waits for the store to get there.
-func (r *Replica) syncOnce() (struct{}, error) {
+func (r *Replica) syncOnce() (struct{}, error) { return r.syncWith(readIndexMethod) }
+
+// syncWith asks the leader how far the log has come, and waits for the store to get there.
+func (r *Replica) syncWith(method peer.Method[struct{}, uint64]) (struct{}, error) {
 	ctx, cancel := context.WithTimeout(r.ctx, requestTimeout)
 	defer cancel()
-	index, err := peer.CallLeader(ctx, r.peers, readIndexMethod, struct{}{})
+	index, err := peer.CallLeader(ctx, r.peers, method, struct{}{})
 	if err != nil {
 		return struct{}{}, err
 	}

@@ -99,8 +99,8 @@ type Replica struct {
 	leadership notify.Value[*Leadership]
 	proposals  batcher[store.Envelope, store.Outcome]
 	// Concurrent callers of each of these share one run.
-	sharedSync, throttledSync func(context.Context) (struct{}, error)
-	sharedCompare             func(context.Context) (domain.Comparison, error)
+	sharedSync, throttledSync, sharedCatchUp func(context.Context) (struct{}, error)
+	sharedCompare                            func(context.Context) (domain.Comparison, error)
 	// lastThrottled belongs to syncAfterThrottle, whose runs never overlap.
 	lastThrottled time.Time
 }
@@ -112,6 +112,7 @@ var errClosed = errors.New("the replica has stopped")
 func Open(config Config) (_ *Replica, err error) {
 	r := &Replica{config: config}
 	r.proposals.run, r.sharedSync, r.throttledSync = r.forward, shared(r.syncOnce), shared(r.syncAfterThrottle)
+	r.sharedCatchUp = shared(r.catchUpOnce)
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	defer func() {
 		if err != nil {
@@ -163,6 +164,7 @@ func Open(config Config) (_ *Replica, err error) {
 	r.sharedCompare = shared(func() (domain.Comparison, error) { return r.comparer.compare(r.ctx, func() {}) })
 	r.finder.leader.Set(knownLeader{since: config.Clock.Now()})
 	r.servePeers()
+	r.serveVerification()
 	r.tasks.Go(r.trackLeader)
 	watchdog := electionWatchdog{config: config, raft: r.raft, leader: r.Leader}
 	if err := watchdog.campaignIfAlone(); err != nil {

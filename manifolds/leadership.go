@@ -4,9 +4,12 @@ import (
 	"context"
 
 	"github.com/juju/worker/v4"
-	"github.com/juju/worker/v4/dependency"
+
+	"github.com/muster-ha/muster/workers/leadership"
 )
 
-func startLeadership(context.Context, inputs) (worker.Worker, error) {
-	return nil, dependency.ErrMissing
+func startLeadership(_ context.Context, in inputs) (worker.Worker, error) {
+	return leadership.New(leadership.Config{
+		Leader: in.leader(), Peers: in.replica().Peers(), Presence: in.presence(), Clock: in.clock, Logger: in.logger,
+	})
 }

@@ -96,7 +96,7 @@ func (r *router) optionsFor(method connect.Spec) (options []connect.HandlerOptio
 	if to.allowed.isUsers() {
 		options = append(options, strictCodecs(), connect.WithInterceptors(urlRedactor{}))
 	}
-	options = append(options, connect.WithInterceptors(r.errors), connect.WithReadMaxBytes(admission.MaxRequestSize))
+	options = append(options, connect.WithInterceptors(r.errors), connect.WithReadMaxBytes(to.maxRequest))
 	if to.checkedAgain {
 		options = append(options, connect.WithInterceptors(r.auth.checkAgain(to.allowed)))
 	}
@@ -105,13 +105,14 @@ func (r *router) optionsFor(method connect.Spec) (options []connect.HandlerOptio
 
 func (r *router) mountService(prefix string, service http.Handler) {
 	r.mux.HandleFunc(prefix, func(w http.ResponseWriter, request *http.Request) {
+		to := r.routes.find(request.URL.Path)
 		var err error
 		if !isStream(request) {
 			// This refuses the body unread. Connect bounds each message of a stream as it reads it.
-			err = admission.CheckRequestSize(request.ContentLength)
+			err = admission.CheckRequestSize(request.ContentLength, to.maxRequest)
 		}
 		if err == nil {
-			err = r.routes.find(request.URL.Path).checkQuery(request.URL.RawQuery)
+			err = to.checkQuery(request.URL.RawQuery)
 		}
 		if err != nil {
 			r.errors.write(w, request, err)

@@ -51,7 +51,8 @@ func newServices(ctx context.Context, c Config) *services {
 	}
 	s.streams = &api.AgentStreams{
 		Store: state, Replica: c.Replica, Presence: c.Presence, Directory: s.directory, Relay: s.relay, Contact: s.contact,
-		Pacer: admission.NewUpdatePacer(runtime.GOMAXPROCS(0)), Clock: c.Clock, Logger: c.Logger,
+		Pacer: admission.NewUpdatePacer(runtime.GOMAXPROCS(0)), UnitPacer: admission.NewUpdatePacer(runtime.GOMAXPROCS(0)),
+		Fence: c.Fence, Clock: c.Clock, Logger: c.Logger,
 	}
 	s.backups = &api.BackupService{Store: state, Writer: s.writer, Blobs: binaries, Clock: c.Clock, Logger: c.Logger}
 	s.binaries = &api.BinaryService{Store: state, Replica: c.Replica, Blobs: binaries, Downloads: admission.NewDownloadLimiter(), Clock: c.Clock}

@@ -3,6 +3,8 @@ package apiserver
 import (
 	"net/http"
 	"strings"
+
+	"github.com/muster-ha/muster/internal/controller/admission"
 )
 
 // audience is who may call a route.
@@ -46,6 +48,8 @@ type route struct {
 	allowed audience
 	// The options of the same names explain these.
 	fenced, renewal, checkedAgain bool
+	// maxRequest bounds one message to a method, in bytes.
+	maxRequest int
 
 	// The rest is for a plain HTTP path. serve returns an error only if it has written nothing.
 	verb       string
@@ -66,6 +70,9 @@ func renewal(r *route) { r.renewal = true }
 // instead of cancelling the call if they are revoked. So users who remove themselves get the answer.
 func checkedAgain(r *route) { r.checkedAgain = true }
 
+// upTo lets a method take larger requests than the rest.
+func upTo(bytes int) option { return func(r *route) { r.maxRequest = bytes } }
+
 // query names the parameters that a user's URL may have.
 func query(names ...string) option { return func(r *route) { r.parameters = names } }
 
@@ -73,7 +80,7 @@ func query(names ...string) option { return func(r *route) { r.parameters = name
 type table map[string]*route
 
 func (t table) method(procedure string, allowed audience, options ...option) {
-	t[procedure] = &route{allowed: allowed, fenced: allowed == writers || allowed == invitees}
+	t[procedure] = &route{allowed: allowed, fenced: allowed == writers || allowed == invitees, maxRequest: admission.MaxRequestSize}
 	for _, apply := range options {
 		apply(t[procedure])
 	}
@@ -93,5 +100,5 @@ func (t table) find(path string) *route {
 			return found
 		}
 	}
-	return &route{allowed: nobody}
+	return &route{allowed: nobody, maxRequest: admission.MaxRequestSize}
 }

@@ -5,12 +5,16 @@ import (
 	"github.com/muster-ha/muster/internal/controller/api"
 )
 
-func newUnitService(*services) *api.UnitService { return &api.UnitService{} }
+func newUnitService(s *services) *api.UnitService {
+	return &api.UnitService{Store: s.config.Replica.Store(), Replica: s.config.Replica, Fence: s.config.Fence}
+}
 
+// unitRoutes marks no method as fenced, since an agent would take that refusal for the
+// hook's fault. In a superseded cluster the service itself answers each as unavailable.
 func unitRoutes(t table) {
 	t.method(v1.UnitServiceBeginUnitProcedure, agents)
-	t.method(v1.UnitServiceReportUnitProcedure, agents)
-	t.method(v1.UnitServiceCommitHookProcedure, agents)
+	t.method(v1.UnitServiceReportUnitProcedure, agents, upTo(api.MaxUnitRequest))
+	t.method(v1.UnitServiceCommitHookProcedure, agents, upTo(api.MaxUnitRequest))
 	t.method(v1.UnitServiceFinishUnitProcedure, agents)
 	t.method(v1.UnitServiceConfirmLeaderProcedure, agents)
 	t.method(v1.UnitServiceGetUnitStateProcedure, agents)

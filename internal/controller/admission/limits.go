@@ -25,9 +25,9 @@ const (
 )
 
 // CheckRequestSize refuses a request that declares too long a body.
-func CheckRequestSize(length int64) error {
-	if length > MaxRequestSize {
-		return apierror.New(errors.QuotaLimitExceeded, "the request is %d bytes, and the limit is %d (1 MiB)", length, MaxRequestSize)
+func CheckRequestSize(length int64, limit int) error {
+	if length > int64(limit) {
+		return apierror.New(errors.QuotaLimitExceeded, "the request is %d bytes, and the limit is %d (%d MiB)", length, limit, limit>>20)
 	}
 	return nil
 }

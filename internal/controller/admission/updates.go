@@ -42,13 +42,22 @@ func (p *PacedStream) Next(now time.Time, sent, assignment *musterv1.AttachRespo
 	// The first assignment is paced by the handshakes, and the cluster depends on its controllers.
 	exempt := sent == nil || sent.GetController() != nil || assignment.GetController() != nil
 	if changed && !exempt {
-		if p.turn.IsZero() {
-			p.turn = now.Add(p.queue.ReserveN(now, 1).DelayFrom(now))
-		}
-		if p.turn.After(now) {
-			return false, p.turn.Sub(now)
-		}
+		wait = p.Wait(now)
+		return wait == 0, wait
 	}
 	p.turn = time.Time{}
 	return changed, 0
+}
+
+// Wait joins the queue, unless the stream is in it, and returns how long it is until
+// the stream's turn. If that is 0, the turn has come and is used up.
+func (p *PacedStream) Wait(now time.Time) time.Duration {
+	if p.turn.IsZero() {
+		p.turn = now.Add(p.queue.ReserveN(now, 1).DelayFrom(now))
+	}
+	if p.turn.After(now) {
+		return p.turn.Sub(now)
+	}
+	p.turn = time.Time{}
+	return 0
 }

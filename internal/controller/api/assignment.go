@@ -13,6 +13,7 @@ import (
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/controller/unitfeed"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/pki"
@@ -121,6 +122,7 @@ type sharedAssignment struct {
 	certificateLifetime time.Duration
 	loggingConfig       string
 	keysDigest          string
+	forUnits            unitfeed.Model
 }
 
 func readSharedAssignment(r store.Reader, uuid domain.ModelUUID) (*sharedAssignment, error) {
@@ -132,6 +134,10 @@ func readSharedAssignment(r store.Reader, uuid domain.ModelUUID) (*sharedAssignm
 	if err != nil {
 		return nil, err
 	}
+	cloud, err := r.Cloud(model.Cloud)
+	if err != nil {
+		return nil, err
+	}
 	settings := model.EffectiveConfig(controllers.Cluster)
 	return &sharedAssignment{
 		model:               model,
@@ -140,6 +146,7 @@ func readSharedAssignment(r store.Reader, uuid domain.ModelUUID) (*sharedAssignm
 		certificateLifetime: controllers.Cluster.Settings().CertificateLifetime,
 		loggingConfig:       config.ModelOf(settings).LoggingConfig,
 		keysDigest:          keysDigest(settings),
+		forUnits:            unitfeed.ModelOf(controllers.Cluster, model, cloud),
 	}, nil
 }
 

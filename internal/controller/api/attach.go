@@ -29,7 +29,7 @@ type Attacher interface {
 	Attached() int
 }
 
-// AgentStreams holds one stream to each attached agent, which brings it its assignment.
+// AgentStreams holds one stream to each attached agent, which brings it its assignment and its units.
 //
 // A controller may hold 10,000, each on its own goroutine. So Attach does its deep
 // work through Aside, and keeps little in its own frame.
@@ -40,16 +40,18 @@ type AgentStreams struct {
 	Directory *Directory
 	Relay     *execrelay.Exchange
 	Contact   *admission.LeaderContact
-	Pacer     admission.UpdatePacer
-	Clock     clock.Clock
-	Logger    *slog.Logger
+	Fence     Fence
+	// Pacer paces the changes to assignments, and UnitPacer those to units, so that neither waits behind the other.
+	Pacer, UnitPacer admission.UpdatePacer
+	Clock            clock.Clock
+	Logger           *slog.Logger
 
 	shared sharedAssignments
 }
 
 func (s *AgentStreams) Attach(ctx context.Context, request *musterv1.AttachRequest, stream *connect.ServerStream[musterv1.AttachResponse]) error {
 	agent := CallerOf(ctx).Identity
-	watch := s.Store.Watch(store.Machine(agent.Machine))
+	watch, units := s.watchFor(agent.Machine, request.GetRunsUnits())
 	defer watch.Close()
 	lostContact := s.Contact.LostForAgent()
 	var sent *musterv1.AttachResponse
@@ -93,11 +95,19 @@ func (s *AgentStreams) Attach(ctx context.Context, request *musterv1.AttachReque
 		case wait > 0:
 			turn = s.Clock.After(wait)
 		}
+		unitsTurn, err := units.send(ctx, stream)
+		if err != nil {
+			return err
+		}
 		if assignment.GetController() != nil {
 			changed = controllersChanged
 		}
 		select {
 		case <-watch.Changed():
+			units.noteChange()
+		case <-units.settingsChanged():
+			units.noteChange()
+		case <-unitsTurn:
 		case <-changed:
 		case <-turn:
 		case ticket := <-attached.tickets:

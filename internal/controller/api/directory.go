@@ -4,13 +4,16 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"reflect"
 	"strconv"
 	"strings"
 
 	agentapi "github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/notify"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/controller/unitfeed"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -24,6 +27,8 @@ type Directory struct {
 	addresses notify.Value[addresses]
 	// agentSettings is set when something changes that is in every agent's assignment.
 	agentSettings notify.Value[struct{}]
+	// unitSettings is what each model contributes to what agents are told of their units.
+	unitSettings notify.Value[[]unitfeed.Model]
 }
 
 // addresses are in the form that the headers carry.
@@ -57,6 +62,9 @@ func (d *Directory) Run(ctx context.Context) error {
 			d.addresses.Set(next)
 
 			models, err := r.Models()
+			if err != nil {
+				return err
+			}
 			summary := fmt.Sprintln(next.forAgents, controllers.Cluster.Generation, controllers.Cluster.Settings().CertificateLifetime)
 			for _, model := range models {
 				settings := model.EffectiveConfig(controllers.Cluster)
@@ -66,7 +74,7 @@ func (d *Directory) Run(ctx context.Context) error {
 				previous = summary
 				d.agentSettings.Set(struct{}{})
 			}
-			return err
+			return d.noteUnitSettings(r, controllers.Cluster, models)
 		})
 		if err != nil {
 			return err
@@ -77,6 +85,21 @@ func (d *Directory) Run(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+func (d *Directory) noteUnitSettings(r store.Reader, cluster domain.Cluster, models []domain.Model) error {
+	clouds, err := r.Clouds()
+	if err != nil {
+		return err
+	}
+	next := lists.Map(models, func(model domain.Model) unitfeed.Model {
+		cloud, _ := lists.Find(clouds, func(cloud domain.Cloud) bool { return cloud.Name == model.Cloud })
+		return unitfeed.ModelOf(cluster, model, cloud)
+	})
+	if previous, _ := d.unitSettings.Get(); !reflect.DeepEqual(previous, next) {
+		d.unitSettings.Set(next)
+	}
+	return nil
 }
 
 // Advertise tells a caller where the controllers are.

@@ -1,0 +1,59 @@
+package api
+
+import (
+	"context"
+
+	"github.com/juju/errors"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// This file has the methods of UnitService with which a hook reads what its agent is not sent.
+
+func (s *UnitService) GetUnitState(ctx context.Context, request *musterv1.GetUnitStateRequest) (*musterv1.GetUnitStateResponse, error) {
+	unit, err := s.ownUnit(ctx, request.GetUnit())
+	if err == nil && unit.LastHook < domain.HookNumber(request.GetAfterHook()) {
+		// The hook was committed through another controller. Waiting for its
+		// number would not do: a restored cluster may never have it.
+		err = s.Replica.CatchUp(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	state, err := readOwnUnit(ctx, s, request.GetUnit(), func(r store.Reader, unit domain.Unit) (map[string]string, error) {
+		return r.UnitState(unit.Key)
+	})
+	return &musterv1.GetUnitStateResponse{State: state}, err
+}
+
+func (s *UnitService) GetUnitApplication(ctx context.Context, request *musterv1.GetUnitApplicationRequest) (*musterv1.GetUnitApplicationResponse, error) {
+	if _, err := s.ownUnit(ctx, request.GetUnit()); err != nil {
+		return nil, err
+	}
+	return nil, errors.NotImplementedf("the status of an application")
+}
+
+func (s *UnitService) GetCloudCredential(ctx context.Context, request *musterv1.GetCloudCredentialRequest) (*musterv1.GetCloudCredentialResponse, error) {
+	// Trust that has been withdrawn must not linger on a replica that is behind.
+	if err := s.Replica.CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	return readOwnUnit(ctx, s, request.GetUnit(), func(r store.Reader, unit domain.Unit) (*musterv1.GetCloudCredentialResponse, error) {
+		application, err := r.Application(unit.Key.Application())
+		if err != nil {
+			return nil, err
+		}
+		if !application.Trusted {
+			return nil, domain.Forbiddenf(`application %s is not trusted with the cloud's credential; to allow it: muster trust %[1]s`, application.Key.Name)
+		}
+		setting, err := r.ModelContext(unit.Key.Model)
+		cloud := setting.Cloud.Spec
+		return &musterv1.GetCloudCredentialResponse{
+			Type: setting.Cloud.Description.Type, Name: string(setting.Cloud.Name), Region: cloud.Region, Endpoint: cloud.Endpoint,
+			AuthType: cloud.Credential.AuthType, Attributes: cloud.Credential.Attributes,
+			CaCertificates: cloud.CACertificates, SkipTlsVerify: cloud.SkipTLSVerify,
+		}, err
+	})
+}

@@ -1,4 +1,4 @@
-// Package status derives what users are shown of machines, controllers and models.
+// Package status derives what users are shown of machines, controllers, models, applications and units.
 // No status is stored, and no decision reads one: each is a pure function of the
 // stored records and of what the leader observes.
 package status
@@ -26,6 +26,8 @@ type View struct {
 	Controllers domain.Controllers
 	Model       domain.Model
 	Settings    config.ModelSettings
+	// UnitsOfDying has the units that are left on each dying machine.
+	UnitsOfDying map[domain.MachineID][]domain.Unit
 
 	// The rest comes from the leader, and is zero in a watch. An answer without
 	// quorum has only the last known Presence.
@@ -33,6 +35,8 @@ type View struct {
 	Health   map[domain.MemberID]domain.Health
 	Presence presence.Snapshot
 }
+
+const notCommunicating = "agent is not communicating with the server"
 
 var lives = map[domain.Life]musterv1.Life{
 	domain.Alive: musterv1.Life_LIFE_ALIVE,
@@ -122,7 +126,7 @@ func (v View) agentStatus(machine domain.Machine) *musterv1.AgentStatus {
 	case machine.Life == domain.Dead:
 		status.State = musterv1.AgentState_AGENT_STATE_STOPPED
 	case v.AgentDown(machine):
-		status.State, status.Message = musterv1.AgentState_AGENT_STATE_DOWN, "agent is not communicating with the server"
+		status.State, status.Message = musterv1.AgentState_AGENT_STATE_DOWN, notCommunicating
 	default:
 		status.State = musterv1.AgentState_AGENT_STATE_STARTED
 	}
@@ -130,6 +134,9 @@ func (v View) agentStatus(machine domain.Machine) *musterv1.AgentStatus {
 		status.Message = "waiting for the agent to stop, or to be seen down"
 		if wait := machine.Obstacle; wait != nil && wait.Kind == domain.HasContainers {
 			status.Message = wait.Message
+		}
+		if units := v.UnitsOfDying[machine.Key.ID]; len(units) > 0 {
+			status.Message = v.waitingForUnits(units)
 		}
 	}
 	if address := v.Presence.Duplicates[machine.Key.ID]; address != "" {

@@ -1,0 +1,159 @@
+package status
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// This file says what a unit that is not settled waits for, and what to type if it needs an operator.
+
+const clockTime = "15:04:05 UTC"
+
+// command returns a command line that acts on something in the model.
+func command[Target ~string](v *View, verb string, target Target) string {
+	return fmt.Sprintf("muster %s -m %s %s", verb, v.Model.Name, target)
+}
+
+func (u unitView) waiting() string {
+	if u.Unit.Life != domain.Alive {
+		return u.waitingToGo()
+	}
+	unit := u.Unit
+	switch hook, _ := u.owed(); {
+	case !u.UnitContext.Machine.Started():
+		return fmt.Sprintf("waiting for machine %s: %s", unit.Machine, u.machineReason(unit.Machine))
+	case u.down():
+		return fmt.Sprintf("waiting for the agent of machine %s, which is down; check the machine's power and network", unit.Machine)
+	case unit.Failure != nil && unit.Running == nil && unit.Resolution == nil && unit.Obstacle == "":
+		return u.failed() + u.remedy()
+	case unit.Failure != nil:
+		return u.progress(unit.Failure.Hook)
+	case unit.Incarnation == "" && unit.Obstacle == "":
+		return fmt.Sprintf("waiting for the agent of machine %s to take the unit on", unit.Machine)
+	default:
+		return u.progress(hook)
+	}
+}
+
+// machineReason says why a machine has not started. A container that waits for its host has the host's reason too.
+func (u unitView) machineReason(id domain.MachineID) string {
+	p := u.machines[id]
+	reason := u.instanceStatus(p, ShownAttempt(p)).GetMessage()
+	if !id.IsContainer() {
+		return reason
+	}
+	switch host := u.machines[id.Host()].Machine; {
+	case host == nil:
+		return reason
+	case !host.Started():
+		return reason + ": " + u.machineReason(id.Host())
+	case u.AgentDown(*host):
+		return fmt.Sprintf("%s; the agent of machine %s is down", reason, id.Host())
+	default:
+		return reason
+	}
+}
+
+// progress says how far an agent that is up has come with a hook.
+func (u unitView) progress(hook domain.Hook) string {
+	switch unit, holder := u.Unit, u.lockHolder; {
+	case unit.Running != nil && unit.Running.Hook != hook:
+		return fmt.Sprintf("the %s hook follows the %s", hook.Name(), runningSince(*unit.Running))
+	case unit.Running != nil:
+		return "waiting for the " + runningSince(*unit.Running)
+	case unit.Obstacle != "":
+		return fmt.Sprintf("cannot run the %s hook: %s", hook.Name(), unit.Obstacle)
+	case holder != nil:
+		return fmt.Sprintf("the %s hook waits for the lock of machine %s, held by %s for its %s",
+			hook.Name(), unit.Machine, holder.Key.Name, runningSince(*holder.Running))
+	case unit.Failure != nil:
+		return fmt.Sprintf("the failure of the %s hook has been resolved; waiting for the agent to act on that", hook.Name())
+	default:
+		return fmt.Sprintf("waiting for the %s hook", hook.Name())
+	}
+}
+
+func runningSince(running domain.RunningHook) string {
+	return fmt.Sprintf("%s hook, which has been running since %s", running.Hook.Name(), running.Since.UTC().Format("2006-01-02 "+clockTime))
+}
+
+// failed says how the unit's hook failed, and when it is next tried.
+func (u unitView) failed() string {
+	failure := u.Unit.Failure
+	cause := fmt.Sprintf("exit code %d", failure.ExitCode)
+	if failure.Reason != "" {
+		cause = strings.TrimSuffix(failure.Reason, ".")
+	}
+	next := "the model does not retry hooks"
+	if at, retries := u.nextTry(); retries {
+		next = "the next try is at " + at.UTC().Format(clockTime)
+	}
+	return fmt.Sprintf("the %s hook failed (%s); %s", failure.Hook.Name(), cause, next)
+}
+
+// remedy says how to get an alive unit out of error.
+func (u unitView) remedy() string {
+	name := u.Unit.Key.Name
+	remedy := ". To try it now: " + command(u.View, "resolved", name)
+	// A failed upgrade-charm has the new files already.
+	if u.hasAnotherCharm() && u.Unit.Progress.Installed && !u.Unit.ForceRefresh && u.Unit.Failure.Hook.Kind != domain.UpgradeCharm {
+		remedy += fmt.Sprintf(". The unit keeps its old charm while it is in error; to replace that, repeat the refresh of %s with --force-units", name.Application())
+	}
+	return remedy
+}
+
+func (u unitView) waitingToGo() string {
+	unit, machine := u.Unit, u.UnitContext.Machine
+	force := command(u.View, "remove-unit --force", unit.Key.Name)
+	switch hook, owes := u.owed(); {
+	case !machine.Started():
+		return fmt.Sprintf("being removed; machine %s never started, so no hook is run", unit.Machine)
+	case machine.Life == domain.Dead:
+		return fmt.Sprintf("being removed; machine %s is dead, so no hook is run", unit.Machine)
+	case unit.Forced || machine.Forced:
+		return "being removed by force; a hook that fails or hangs is not waited for"
+	case u.down():
+		return fmt.Sprintf("being removed; the agent of machine %s is down, so no hook is run unless it returns first", unit.Machine)
+	case unit.Failure != nil && unit.Running == nil && unit.Resolution == nil:
+		return fmt.Sprintf("being removed, but %s. To skip that hook: %s. To wait for none: %s",
+			u.failed(), command(u.View, "resolved --no-retry", unit.Key.Name), force)
+	case unit.Failure != nil:
+		return fmt.Sprintf("being removed; %s. To wait for no hook: %s", u.progress(unit.Failure.Hook), force)
+	case owes:
+		return fmt.Sprintf("being removed; %s. To wait for no hook: %s", u.progress(hook), force)
+	case unit.Running != nil:
+		return fmt.Sprintf("being removed; %s. To wait for no hook: %s", u.progress(unit.Running.Hook), force)
+	case unit.Obstacle != "":
+		return fmt.Sprintf("being removed, but its agent cannot finish: %s. To stop waiting: %s", unit.Obstacle, force)
+	default:
+		return fmt.Sprintf("being removed; waiting for the agent of machine %s to delete its files", unit.Machine)
+	}
+}
+
+// waitingForUnits says which unit and hook a dying machine waits for: one that is in error if there is one.
+func (v View) waitingForUnits(units []domain.Unit) string {
+	unit := units[0]
+	for _, other := range units {
+		if other.Failure != nil && unit.Failure == nil || other.Running != nil && unit.Failure == nil && unit.Running == nil {
+			unit = other
+		}
+	}
+	message := fmt.Sprintf("waiting for unit %s", unit.Key.Name)
+	if len(units) > 1 {
+		message = fmt.Sprintf("waiting for %d units, such as %s", len(units), unit.Key.Name)
+	}
+	switch hook, owes := unit.Progress.Owed(domain.UnitGoal{Dying: true}); {
+	case unit.Forced:
+		return message + ", which is being removed by force"
+	case unit.Failure != nil:
+		return fmt.Sprintf("%s, whose %s hook failed. To skip that hook: %s", message, unit.Failure.Hook.Name(), command(&v, "resolved --no-retry", unit.Key.Name))
+	case unit.Running != nil:
+		return fmt.Sprintf("%s, which is %s. To wait for no hook: %s", message, runningHook(unit.Running.Hook), command(&v, "remove-unit --force", unit.Key.Name))
+	case owes:
+		return fmt.Sprintf("%s, which has yet to run its %s hook", message, hook.Name())
+	default:
+		return message + ", which is being removed"
+	}
+}

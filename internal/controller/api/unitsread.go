@@ -3,9 +3,9 @@ package api
 import (
 	"context"
 
-	"github.com/juju/errors"
-
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -29,10 +29,24 @@ func (s *UnitService) GetUnitState(ctx context.Context, request *musterv1.GetUni
 }
 
 func (s *UnitService) GetUnitApplication(ctx context.Context, request *musterv1.GetUnitApplicationRequest) (*musterv1.GetUnitApplicationResponse, error) {
-	if _, err := s.ownUnit(ctx, request.GetUnit()); err != nil {
-		return nil, err
-	}
-	return nil, errors.NotImplementedf("the status of an application")
+	return readOwnUnit(ctx, s, request.GetUnit(), func(r store.Reader, unit domain.Unit) (*musterv1.GetUnitApplicationResponse, error) {
+		units, err := r.Units(unit.Key.Application())
+		if err != nil {
+			return nil, err
+		}
+		contexts, err := r.UnitContexts(units)
+		if err != nil {
+			return nil, err
+		}
+		application := contexts[0].Application
+		described := lists.Map(contexts, func(c domain.UnitContext) *musterv1.Unit {
+			return &musterv1.Unit{Name: string(c.Unit.Key.Name), Life: status.Life(c.Unit.Life), Workload: status.Workload(c)}
+		})
+		return &musterv1.GetUnitApplicationResponse{Application: &musterv1.Application{
+			Name: string(application.Key.Name), Life: status.Life(application.Life),
+			Status: status.ApplicationStatus(application, described), Units: described,
+		}}, nil
+	})
 }
 
 func (s *UnitService) GetCloudCredential(ctx context.Context, request *musterv1.GetCloudCredentialRequest) (*musterv1.GetCloudCredentialResponse, error) {

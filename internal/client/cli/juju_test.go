@@ -105,10 +105,12 @@ func TestAMissingCommandSaysWhatToUse(t *testing.T) {
 
 func TestFlagsThatCannotBeHonouredAreRefused(t *testing.T) {
 	for line, want := range map[string]string{
-		"add-machine --disks 10G":                               "add-machine does not support Juju's --disks: muster manages no storage",
+		"add-machine --disks 10G":                               "add-machine does not support Juju's --disks: muster manages no disks",
 		"add-cloud maas clouds.yaml -c prod":                    "Juju's --controller",
 		"bootstrap local --build-agent":                         "Juju's --build-agent",
-		"exec -u mysql/0 -- true":                               "Juju's --unit: muster runs no charms",
+		"deploy web --overlay x.yaml":                           "bundles are not supported yet",
+		"remove-unit web --num-units 2":                         "name the units to remove",
+		"remove-application web --no-wait":                      "--no-wait needs --force",
 		"exec --all --background -- true":                       "systemd-run",
 		"status --log-file x":                                   "Juju's --log-file",
 		"destroy-model web --destroy-storage --release-storage": "cannot be used with",

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster-ha/muster/internal/client/cli/applicationcmd"
 	"github.com/muster-ha/muster/internal/client/cli/applycmd"
 	"github.com/muster-ha/muster/internal/client/cli/clustercmd"
 	"github.com/muster-ha/muster/internal/client/cli/command"
@@ -39,6 +40,7 @@ func under(title string, sources ...func(*command.Env) []*cobra.Command) subject
 
 func subjects() []subject {
 	return []subject{
+		under("Applications", applicationcmd.Commands),
 		under("Machines", machinecmd.Commands, applycmd.Commands),
 		under("Remote access", remotecmd.Commands),
 		under("Status", statuscmd.Commands, logcmd.Commands, doctorcmd.Commands),
@@ -60,15 +62,16 @@ func Run(ctx context.Context, env *command.Env, args []string) int {
 func NewRoot(env *command.Env) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "muster",
-		Short: "Run a highly available controller, and provision machines through it",
+		Short: "Run a highly available controller, and provision machines and deploy charms through it",
 		Long: `muster runs a highly available controller on MAAS, LXD or SSH hosts, and
-provisions machines through it.
+provisions machines and deploys Juju machine charms through it.
 
 Its files are in MUSTER_DATA (by default ~/.local/share/muster).
 MUSTER_CONTROLLER and MUSTER_MODEL stand in for -c and -m.`,
 		Example: `  muster bootstrap local demo
   muster enable-ha --wait
   muster add-machine -n 2 --wait
+  muster deploy ./web.charm -n 2 --wait
   muster status`,
 		Version:           binaryVersion(),
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},

@@ -81,6 +81,12 @@ func (c *Conn) ReadStatus(ctx context.Context, model string, ids ...string) (*mu
 	return Call(ctx, c.Machines().Status, &musterv1.StatusRequest{Model: model, Machines: ids})
 }
 
+// ReadApplications returns those of the named applications that exist, with their units. It needs quorum.
+func (c *Conn) ReadApplications(ctx context.Context, names ...string) ([]*musterv1.Application, error) {
+	response, err := Call(ctx, c.Applications().GetApplications, &musterv1.GetApplicationsRequest{Model: c.Model, Applications: names})
+	return response.GetApplications(), err
+}
+
 // ReadController returns the cluster's controller machines, raft members and models. It needs quorum.
 func (c *Conn) ReadController(ctx context.Context) (*musterv1.GetControllerResponse, error) {
 	return Call(ctx, c.Controller().GetController, &musterv1.GetControllerRequest{})

@@ -168,6 +168,26 @@ func MachineIDs(_ *cobra.Command, args []string) error {
 	return nil
 }
 
+// ApplicationNames refuses an argument that is not an application's name.
+func ApplicationNames(_ *cobra.Command, args []string) error {
+	for _, arg := range args {
+		if _, err := domain.ParseApplicationName(arg); err != nil {
+			return Usage(err)
+		}
+	}
+	return nil
+}
+
+// UnitNames refuses an argument that is not a unit's name.
+func UnitNames(_ *cobra.Command, args []string) error {
+	for _, arg := range args {
+		if _, err := domain.ParseUnitName(arg); err != nil {
+			return Usage(err)
+		}
+	}
+	return nil
+}
+
 // ArgAsFlag takes at most one argument, as the value of -m or -c.
 func ArgAsFlag(flag string) cobra.PositionalArgs {
 	return cobra.MatchAll(AtMost(1), func(cmd *cobra.Command, args []string) error {

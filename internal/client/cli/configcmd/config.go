@@ -2,7 +2,6 @@ package configcmd
 
 import (
 	"context"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/suggest"
-	"github.com/muster-ha/muster/internal/base/yamlfile"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/configinput"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -86,12 +84,9 @@ func (c *configurer) run(ctx context.Context, args []string) error {
 
 func (c *configurer) addFiles(ctx context.Context, input *configinput.Input, paths []string) error {
 	for _, path := range paths {
-		file, err := c.readFile(ctx, path)
+		file, err := configinput.ReadFile(ctx, c.env, path)
 		if err != nil {
 			return err
-		}
-		if file.IsNull() {
-			c.env.Warnf("%s is empty, so it sets nothing", file.File())
 		}
 		if err := input.AddFile(file); err != nil {
 			return err
@@ -158,19 +153,6 @@ func (c *configurer) change(ctx context.Context, conn *command.Conn, wanted edit
 		c.env.Infof("nothing changed: the config has these values already")
 	}
 	return nil
-}
-
-func (c *configurer) readFile(ctx context.Context, path string) (yamlfile.Node, error) {
-	return command.Interruptibly(ctx, func() (yamlfile.Node, error) {
-		if path != "-" {
-			return yamlfile.Read(path)
-		}
-		data, err := io.ReadAll(io.LimitReader(c.env.Stdin, yamlfile.MaxSize+1))
-		if err != nil {
-			return yamlfile.Node{}, errors.Annotate(err, "reading stdin")
-		}
-		return yamlfile.Parse("stdin", data)
-	})
 }
 
 // edit is what a command line asks to change.

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/yamlfile"
 	"github.com/muster-ha/muster/internal/client/cli/configinput"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/config"
 )
 
@@ -79,7 +80,7 @@ userdata   model    packages:
 
 func TestConstraintsAreTypedInJSON(t *testing.T) {
 	var got strings.Builder
-	if err := constraintsFormats()["json"](&got, "tags=a,^b mem=4G cores=2 zones="); err != nil {
+	if err := describe.ConstraintsFormats()["json"](&got, "tags=a,^b mem=4G cores=2 zones="); err != nil {
 		t.Fatal(err)
 	}
 	if want := `{"cores":2,"mem":4096,"tags":["a","^b"],"zones":[]}` + "\n"; got.String() != want {

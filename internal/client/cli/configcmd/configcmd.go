@@ -14,7 +14,7 @@ import (
 func Commands(env *command.Env) []*cobra.Command {
 	return []*cobra.Command{
 		controllerConfigCommand(env), modelConfigCommand(env), modelDefaultsCommand(env),
-		modelConstraintsCommand(env), setModelConstraintsCommand(env), constraintsCommand(env),
+		modelConstraintsCommand(env), setModelConstraintsCommand(env),
 	}
 }
 

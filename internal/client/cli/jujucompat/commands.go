@@ -21,49 +21,43 @@ func Adapt(root *cobra.Command) {
 	}
 }
 
-const noCharms = "muster runs no charms"
-
 // missingCommands are Juju's commands and aliases that muster does not have, with
 // what to do instead. A few are Juju 2.9's or 4's, which people type from habit.
 var missingCommands = []struct{ names, advice string }{
 	// Applications
-	{"deploy", noCharms + `; "muster apply" adds a bundle's machines, and "muster add-machine" any other`},
-	{"add-unit scale-application", noCharms + `; use "muster add-machine"`},
-	{"remove-unit remove-application", noCharms + `; use "muster remove-machine"`},
-	{"show-application show-unit", noCharms + `; use "muster status" or "muster show-machine"`},
-	{"config application-storage", noCharms + `; for other settings use "muster model-config" or "muster controller-config"`},
-	{"set-constraints get-constraints", noCharms + `; use "muster set-model-constraints" and "muster model-constraints"`},
-	{"resolved resolve", noCharms + `; for a machine that failed, use "muster retry-provisioning"`},
-	{"debug-code debug-hook debug-hooks", noCharms + `; use "muster ssh" or "muster debug-log"`},
-	{"bind", noCharms + `; put a machine in a space with "muster add-machine --constraints spaces=NAME"`},
-	{"set-application-base", noCharms + `; choose a base with "muster add-machine --base"`},
+	{"scale-application", `it is for Kubernetes; use "muster add-unit" and "muster remove-unit"`},
+	{"application-storage", `give the number of instances with "muster deploy --storage" or "muster refresh --storage"`},
+	{"debug-code debug-hook debug-hooks", `"muster show-unit" gives a failed hook's last lines, and "muster debug-log" all of its output`},
+	{"set-application-base", `an application keeps its base; deploy it again under another name, with "muster deploy --base"`},
+	{"charm-resources list-charm-resources", `"muster resources" lists those of an application that is deployed`},
+	{"payloads list-payloads", `muster does not track payloads; "muster status" shows each unit's workload`},
+	{"help-tool help-action-commands help-hook-commands", `each hook tool takes --help; run one with "muster exec"`},
+	{"find info download", `browse Charmhub at charmhub.io; "muster deploy --dry-run" shows which revision of a charm would be used`},
+	{"agree agreements list-agreements", `muster does not ask for a charm's terms to be agreed; use "muster deploy"`},
 	{
-		`refresh upgrade-charm trust attach-resource resources list-resources charm-resources list-charm-resources
-		payloads list-payloads help-tool help-action-commands help-hook-commands`,
-		noCharms + `; install and update software with "muster exec", or with cloudinit-userdata in "muster model-config"`,
+		"integrate relate add-relation remove-relation suspend-relation resume-relation",
+		`muster has no relations yet; give an application another's address, from "muster show-unit", with "muster config"`,
 	},
-	{"find info download agree agreements list-agreements", `muster does not use Charmhub; browse it at charmhub.io, and see "muster help" for what muster does`},
 	{
-		`integrate relate add-relation remove-relation suspend-relation resume-relation
-		offer offers list-offers show-offer find-offers remove-offer consume remove-saas`,
-		noCharms + `, so it has no relations or offers; "muster status --format json" gives the machines' addresses`,
+		"offer offers list-offers show-offer find-offers remove-offer consume remove-saas",
+		`muster has no offers; give an application another's address, from "muster show-unit", with "muster config"`,
 	},
 	{
 		"run run-action actions list-actions show-action operations list-operations show-operation show-task cancel-task",
-		noCharms + `, so it has no actions; run a command with "muster exec", and see past ones with "muster audit-log"`,
+		`muster has no actions yet; run a command with "muster exec", and see past ones with "muster audit-log"`,
 	},
-	{"metrics collect-metrics set-meter-status", noCharms + `; Prometheus can read the controllers' metrics with the files from "muster export-certificate"`},
+	{"metrics collect-metrics set-meter-status", `muster collects no charm's metrics; Prometheus can read the controllers' with the files from "muster export-certificate"`},
 	{
 		`secrets list-secrets add-secret show-secret update-secret remove-secret grant-secret revoke-secret model-secret-backend
 		secret-backends list-secret-backends add-secret-backend show-secret-backend update-secret-backend remove-secret-backend`,
-		`muster keeps no secrets for workloads; copy one to a machine with "muster ssh"`,
+		`muster has no secrets yet; copy one to a machine with "muster ssh"`,
 	},
 
 	// Machines and networks
 	{
 		`storage list-storage show-storage add-storage attach-storage detach-storage remove-storage import-filesystem
 		storage-pools list-storage-pools create-storage-pool update-storage-pool remove-storage-pool`,
-		`muster manages no storage; choose a root disk with "muster add-machine --constraints", by root-disk and root-disk-source`,
+		noVolumes + `; "muster show-unit" lists a unit's, and "muster deploy --constraints" chooses the root disk`,
 	},
 	{
 		"expose unexpose firewall-rules list-firewall-rules set-firewall-rule",

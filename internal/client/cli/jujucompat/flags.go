@@ -15,7 +15,9 @@ import (
 type flagRule func(*cobra.Command)
 
 const (
-	noStorage   = "muster manages no storage"
+	noVolumes   = "muster manages no disks or pools, and a charm's storage is a folder on its machine"
+	noBundles   = `bundles are not supported yet; "muster apply" adds a bundle's machines`
+	noRelations = "muster has no relations yet"
 	noStreams   = "agents come from your installation, or from an archive that you name"
 	oneCloud    = "a controller has one cloud, from bootstrap"
 	noJAAS      = "muster does not work with JAAS"
@@ -39,11 +41,12 @@ var flagRules = []struct {
 		refuseValue("controller,c", `a controller has one credential, and never shows it; "muster update-credential -c" replaces it`),
 	}},
 	{"add-credential update-credential", []flagRule{refuseValue("region", "a credential is for all of its cloud's regions")}},
-	{"add-machine", []flagRule{refuseValue("disks", noStorage+"; choose the root disk with the constraints root-disk and root-disk-source")}},
+	{"add-machine", []flagRule{refuseValue("disks", noVolumes+"; choose the root disk with the constraints root-disk and root-disk-source")}},
 	{"add-model", []flagRule{
 		refuseValue("owner", "models have no owner, and a user's access covers them all"),
 		refuseValue("target-controller", noJAAS),
 	}},
+	{"add-unit deploy", []flagRule{refuseValue("attach-storage", noVolumes)}},
 	{"bootstrap", []flagRule{
 		accept("force", "accepted; any base that the cloud has may be used"),
 		refuse("auto-upgrade build-agent", noStreams),
@@ -51,10 +54,10 @@ var flagRules = []struct {
 		refuseValue("bootstrap-image", "name the image with --bootstrap-constraints image-id=NAME"),
 		refuseValue("controller-charm-channel controller-charm-path", "controllers have no charm"),
 		refuseValue("db-snap db-snap-asserts", "the database is part of the agent"),
-		refuseValue("storage-pool", noStorage),
+		refuseValue("storage-pool", noVolumes),
 	}},
 	{"clouds", []flagRule{accept("all", "accepted; no cloud is left out")}},
-	{"controller-config exec model-config model-defaults", []flagRule{refuse("color", uncoloured), accept("no-color", "accepted; "+uncoloured)}},
+	{"config controller-config exec model-config model-defaults", []flagRule{refuse("color", uncoloured), accept("no-color", "accepted; "+uncoloured)}},
 	{"controllers", []flagRule{refuse("managed", noJAAS)}},
 	{"create-backup", []flagRule{refuse("no-download", "controllers keep no backups")}},
 	{"debug-log", []flagRule{
@@ -62,21 +65,21 @@ var flagRules = []struct {
 		refuse("location", "log records name their module, and no source line"),
 		refuseValue("include-label include-labels exclude-label exclude-labels", noLogLabels),
 	}},
+	{"deploy", []flagRule{refuseValue("device", noK8s), refuseValue("overlay map-machines", noBundles)}},
 	{"destroy-controller destroy-model remove-machine", []flagRule{accept("no-wait", neverWaits), needs("no-wait", "force")}},
 	{"destroy-controller", []flagRule{
 		func(cmd *cobra.Command) { cmd.Flags().Duration("model-timeout", 0, neverWaits) },
 		needs("model-timeout", "force"),
 	}},
 	{"destroy-controller destroy-model", []flagRule{
-		accept("destroy-storage", "accepted; there is no storage apart from the machines"),
-		accept("release-storage", "accepted; there is no storage apart from the machines, whose disks go with them"),
+		accept("destroy-storage", "accepted; storage is folders on the machines, and goes with them"),
+		accept("release-storage", "accepted, but keeps nothing: storage is folders on the machines, whose disks go with them"),
 		exclude("destroy-storage", "release-storage"),
 	}},
 	{"destroy-controller destroy-model kill-controller remove-user unregister upgrade-controller upgrade-model", []flagRule{alias("yes", "no-prompt")}},
 	{"exec", []flagRule{
 		accept("operator", "accepted; as in Juju, it has no effect on machines"),
 		accept("utc", "accepted; no time is shown"),
-		refuseValue("unit,u application,a app", noCharms+"; name machines with --machine"),
 		refuse("background", "exec always waits; start the command with systemd-run to leave it running"),
 		refuseValue("execution-group", "separate runs of exec do not wait for each other; run the command under flock"),
 	}},
@@ -85,20 +88,30 @@ var flagRules = []struct {
 		accept("exact-time", "accepted; no time is shown"),
 		func(cmd *cobra.Command) { cmd.Flags().String("user", "", "accepted; every `user` sees every model") },
 	}},
+	{"refresh", []flagRule{alias("force-series", "force-base")}},
+	{"remove-application remove-unit", []flagRule{
+		accept("no-wait", "accepted with --force, which waits for no hook that fails or hangs"),
+		needs("no-wait", "force"),
+		exclude("no-wait", "wait"),
+	}},
 	{"remove-cloud", []flagRule{
 		refuseValue("controller,c", oneCloud+", until it is destroyed"),
 		refuseValue("target-controller", noJAAS),
 	}},
 	{"remove-credential", []flagRule{refuse("force", "it is for a controller's credential, which can only be replaced")}},
 	{"remove-machine", []flagRule{exclude("no-wait", "wait")}},
+	{"remove-unit", []flagRule{refuseValue("num-units", noK8s+"; name the units to remove")}},
+	{"resources", []flagRule{refuse("details", `a unit has the resources of the charm that it runs, which "muster show-unit" names`)}},
 	{"show-controller", []flagRule{refuse("show-password", `users have certificates; "muster export-certificate" writes out yours`)}},
+	{"show-unit", []flagRule{refuse("app", noRelations), refuseValue("endpoint related-unit", noRelations)}},
 	{"show-user users", []flagRule{accept("exact-time", "accepted; times are always exact")}},
 	{"ssh", []flagRule{refuseValue("container", noK8s+"; name an LXD container as the machine"), refuse("remote", noK8s)}},
 	{"status", []flagRule{
 		accept("relations", "accepted; there are no relations to show"),
 		alias("integrations", "relations"),
-		accept("storage", "accepted; there is no storage to show"),
+		accept("storage", `accepted; "muster show-unit" lists a unit's storage`),
 	}},
+	{"trust", []flagRule{refuseValue("scope", noK8s)}},
 	{"update-credential", []flagRule{refuse("force", "a credential that does not show the controller's instances would make them look lost")}},
 	{"upgrade-controller upgrade-model", []flagRule{
 		refuseValue("agent-stream", noStreams),

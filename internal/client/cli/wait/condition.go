@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -75,15 +76,15 @@ func (c *condition) describe() string {
 	return strings.Join(parts, ", ")
 }
 
-// brief shows a list of machines as a count of each status.
+// brief shows a list as a count of each status.
 func brief(value query.Value) string {
 	list, isList := value.(query.List)
 	if !isList {
 		return fmt.Sprint(value)
 	}
 	counts := map[string]int{}
-	for _, machine := range list {
-		counts[fmt.Sprint(machine["status"])]++
+	for _, item := range list {
+		counts[fmt.Sprint(cmp.Or(item["status"], item["workload-status"]))]++
 	}
 	var parts []string
 	for _, status := range slices.Sorted(maps.Keys(counts)) {

@@ -2,6 +2,7 @@ package wait
 
 import (
 	"context"
+	"slices"
 
 	"github.com/juju/errors"
 
@@ -90,4 +91,23 @@ func ModelGone(name string, uuid domain.ModelUUID, ids []string) Goal {
 			return verdict, nil
 		},
 	}
+}
+
+// ControllersAdded is HighlyAvailable for a command that knows only the controllers that it added.
+func ControllersAdded(added []string) Goal {
+	goal := HighlyAvailable(added)
+	goal.Check = func(ctx context.Context, conn *command.Conn) (Verdict, error) {
+		cluster, err := conn.ReadController(ctx)
+		if err != nil {
+			return Verdict{}, err
+		}
+		ids := slices.Clone(added)
+		for _, m := range cluster.GetMachines() {
+			if !isLeaving(m) && !slices.Contains(added, m.GetId()) {
+				ids = append(ids, m.GetId())
+			}
+		}
+		return judgeHA(ids, cluster), nil
+	}
+	return goal
 }

@@ -33,6 +33,8 @@ type Verdict struct {
 	// Stalled, if set, says why more waiting is unlikely to help. The wait
 	// fails with it if it lasts.
 	Stalled string
+	// Evidence is shown before the error of a wait that has failed, such as a hook's last lines.
+	Evidence []string
 }
 
 func (v *Verdict) add(name string, state State, text string) {

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"connectrpc.com/connect"
 	"github.com/juju/clock"
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
@@ -28,8 +29,10 @@ const (
 	// recheck is the longest time between checks. It catches what the watch does not report, such as an agent going down.
 	recheck = time.Second
 	// minPause keeps a stream of changes from becoming a busy loop.
-	minPause    = 20 * time.Millisecond
-	reopenPause = 250 * time.Millisecond
+	minPause = 20 * time.Millisecond
+	// minUnitPause is minPause for units, each of which changes at every hook. A check costs the controllers a raft barrier.
+	minUnitPause = 250 * time.Millisecond
+	reopenPause  = 250 * time.Millisecond
 	// stallTimeout gives a controller that is down the time to restart.
 	stallTimeout = 20 * time.Second
 )
@@ -80,8 +83,10 @@ func (o *Options) Validate(dryRun bool) error {
 
 // Goal is a state to wait for.
 type Goal struct {
-	// Watch names the machines whose changes prompt a new check.
+	// Watch names the machines whose changes prompt a new check. It may be nil.
 	Watch *musterv1.WatchMachinesRequest
+	// WatchUnits names the model whose applications' and units' changes do. It may be nil.
+	WatchUnits *musterv1.WatchApplicationsRequest
 	// Check asks the controller and judges its answer.
 	Check func(context.Context, *command.Conn) (Verdict, error)
 }
@@ -97,7 +102,14 @@ func (o *Options) Follow(ctx context.Context, conn *command.Conn, goal Goal) err
 	defer watcher.Wait()
 	defer cancel()
 	changed := make(chan struct{}, 1)
-	watcher.Go(func() { o.watch(bounded, conn, goal.Watch, changed) })
+	shortestPause := minPause
+	if goal.Watch != nil {
+		watcher.Go(func() { watch(bounded, o.env, conn.Machines().WatchMachines, goal.Watch, changed) })
+	}
+	if goal.WatchUnits != nil {
+		shortestPause = minUnitPause
+		watcher.Go(func() { watch(bounded, o.env, conn.Applications().WatchApplications, goal.WatchUnits, changed) })
+	}
 
 	progress := o.env.StartProgress()
 	defer progress.Close()
@@ -109,10 +121,14 @@ func (o *Options) Follow(ctx context.Context, conn *command.Conn, goal Goal) err
 			break
 		}
 		if over, err := follower.observe(verdict, err, time.Now()); over {
+			progress.Close()
+			for _, line := range verdict.Evidence {
+				o.env.Noticef("%s", line)
+			}
 			return err
 		}
 		// Resting as long as an answer took keeps a wait for many machines from overloading the controller.
-		command.Pause(bounded, min(max(minPause, time.Since(began)), recheck))
+		command.Pause(bounded, min(max(shortestPause, time.Since(began)), recheck))
 		if loop.Pause(bounded, clock.WallClock, recheck, changed) != nil {
 			break
 		}
@@ -124,9 +140,12 @@ func (o *Options) Follow(ctx context.Context, conn *command.Conn, goal Goal) err
 }
 
 // watch signals each change, reopening the stream until ctx ends.
-func (o *Options) watch(ctx context.Context, conn *command.Conn, request *musterv1.WatchMachinesRequest, changed chan<- struct{}) {
+func watch[Request, Response any](
+	ctx context.Context, env *command.Env,
+	open func(context.Context, *Request) (*connect.ServerStreamForClient[Response], error), request *Request, changed chan<- struct{},
+) {
 	for ctx.Err() == nil {
-		stream, err := conn.Machines().WatchMachines(ctx, request)
+		stream, err := open(ctx, request)
 		if err == nil {
 			for stream.Receive() {
 				select {
@@ -136,7 +155,7 @@ func (o *Options) watch(ctx context.Context, conn *command.Conn, request *muster
 			}
 			err = stderrors.Join(stream.Err(), stream.Close())
 		}
-		o.env.Logger().Debug("watch ended", "error", err)
+		env.Logger().Debug("watch ended", "error", err)
 		command.Pause(ctx, reopenPause)
 	}
 }

@@ -27,28 +27,30 @@ startsWith(text, prefix) and endsWith(text, suffix).`
 
 // Command returns wait-for.
 func Command(env *command.Env) *cobra.Command {
-	kinds := []string{"machine", "model", "controller"}
+	kinds := []string{"application", "unit", "machine", "model", "controller"}
 	cmd := &cobra.Command{
-		Use:   "wait-for machine|model|controller",
-		Short: "Wait until a machine, a model or a controller meets a condition",
+		Use:   "wait-for application|unit|machine|model|controller",
+		Short: "Wait until an application, unit, machine, model or controller meets a condition",
 		Long:  "Wait until a condition holds, and exit non-zero if it has not at --timeout.\n\n" + queryHelp,
-		Example: `  muster wait-for machine 3
+		Example: `  muster wait-for application web
+  muster wait-for machine 3
   muster wait-for model web --query 'forEach(machines, m => m.status=="started")'
   muster wait-for controller --query 'voters==3'`,
-		Args:               command.Needs("machine, model or controller"),
+		Args:               command.Needs("application, unit, machine, model or controller"),
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(_ *cobra.Command, args []string) error {
-			return command.Usagef("cannot wait for %q, only for a machine, model or controller%s", args[0], suggest.Hint(args[0], kinds))
+			return command.Usagef("cannot wait for %q, only for an application, unit, machine, model or controller%s", args[0], suggest.Hint(args[0], kinds))
 		},
 	}
-	cmd.AddCommand(machineWait(env), modelWait(env), controllerWait(env))
+	cmd.AddCommand(applicationWait(env), unitWait(env), machineWait(env), modelWait(env), controllerWait(env))
 	return cmd
 }
 
 // awaited is one thing to wait for.
 type awaited struct {
 	subject string
-	watch   *musterv1.WatchMachinesRequest
+	// watch is a goal that lacks only its Check.
+	watch   Goal
 	observe func(context.Context) (observation, error)
 }
 
@@ -72,7 +74,7 @@ func machineWait(env *command.Env) *cobra.Command {
 			}
 			return seen, nil
 		}
-		return awaited{"machine " + id, &musterv1.WatchMachinesRequest{Model: conn.Model, Machines: []string{id}}, observe}
+		return awaited{"machine " + id, Goal{Watch: &musterv1.WatchMachinesRequest{Model: conn.Model, Machines: []string{id}}}, observe}
 	})
 }
 
@@ -83,7 +85,7 @@ func modelWait(env *command.Env) *cobra.Command {
 		Example: `  muster wait-for model web --query 'len(machines)==3 && forEach(machines, m => m.status=="started")'`,
 		Args:    command.ArgAsFlag("model"),
 	}
-	sample := modelRecord(&musterv1.StatusResponse{Machines: []*musterv1.Machine{{}}})
+	sample := modelRecord(sampleModel())
 	return waitFor(env, cmd, command.ModelFlags(env, cmd), `life=="alive" && status=="available"`, sample, func(conn *command.Conn, _ string) awaited {
 		observe := func(ctx context.Context) (observation, error) {
 			status, err := conn.ReadStatus(ctx, conn.Model)
@@ -92,7 +94,9 @@ func modelWait(env *command.Env) *cobra.Command {
 			}
 			return observation{record: modelRecord(status)}, err
 		}
-		return awaited{"model " + conn.Model, &musterv1.WatchMachinesRequest{Model: conn.Model}, observe}
+		return awaited{"model " + conn.Model, Goal{
+			Watch: &musterv1.WatchMachinesRequest{Model: conn.Model}, WatchUnits: &musterv1.WatchApplicationsRequest{Model: conn.Model},
+		}, observe}
 	})
 }
 
@@ -110,7 +114,7 @@ func controllerWait(env *command.Env) *cobra.Command {
 			verdict := judgeHA(nil, cluster)
 			return observation{record: controllerRecord(cluster), failure: verdict.list(Failed)}, err
 		}
-		return awaited{"controller " + conn.Record.Name, &musterv1.WatchMachinesRequest{Model: domain.ControllerModelName}, observe}
+		return awaited{"controller " + conn.Record.Name, Goal{Watch: &musterv1.WatchMachinesRequest{Model: domain.ControllerModelName}}, observe}
 	})
 }
 
@@ -130,14 +134,16 @@ func waitFor(env *command.Env, cmd *cobra.Command, target *command.Target, defau
 	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
 		at := aim(conn, cmd.Flags().Arg(0))
 		wanted := condition{query: parsed, blank: sample, givesUp: *text == defaultQuery}
-		err := options.Follow(ctx, conn, Goal{Watch: at.watch, Check: func(ctx context.Context, _ *command.Conn) (verdict Verdict, err error) {
+		goal := at.watch
+		goal.Check = func(ctx context.Context, _ *command.Conn) (verdict Verdict, err error) {
 			seen, err := at.observe(ctx)
 			if err == nil {
 				state, text := wanted.judge(seen)
 				verdict.add(at.subject, state, text)
 			}
 			return verdict, err
-		}})
+		}
+		err := options.Follow(ctx, conn, goal)
 		if err != nil && ctx.Err() != nil {
 			return errors.New("interrupted")
 		}

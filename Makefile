@@ -27,7 +27,9 @@ PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
 
 BIN := bin
-PURE_COMMANDS := $(filter-out ./cmd/musterd,$(wildcard ./cmd/*))
+PURE_COMMANDS := $(filter-out ./cmd/musterd ./cmd/muster-hook-tool,$(wildcard ./cmd/*))
+# musterd embeds the hook tools' program, from a file named for its architecture.
+HOOK_TOOL := internal/machine/hookrun/built/muster-hook-tool
 TOOLS := $(CURDIR)/.tools
 RACE_BIN := $(CURDIR)/.build/race
 
@@ -49,16 +51,22 @@ UNRACED.1 := $(UNRACED.all) $(addprefix $(SUITES)/,cluster containers damage for
 # SQLite compiles ten times faster unoptimised, which the detector's own cost hides.
 RACE_ENV := CGO_CFLAGS='$(CGO_CFLAGS) -O0' GORACE=atexit_sleep_ms=0
 
-.PHONY: build build-race check test soak bench demo install uninstall dist describe test-dist test-released generate lint vet tools test-hosts clean help
+.PHONY: build build-race hook-tool check test soak bench demo install uninstall dist describe test-dist test-released generate lint vet tools test-hosts clean help
 
-build: ## Build every command into bin/
+build: hook-tool ## Build every command into bin/
 	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o $(BIN)/ $(PURE_COMMANDS)
 	CGO_ENABLED=1 go build -tags $(TAGS) -ldflags '$(LDFLAGS) -linkmode external -extldflags -static' -o $(BIN)/ ./cmd/musterd
 
 # muster looks for musterd and the plugins beside itself, so they all go along.
-build-race:
+build-race: hook-tool
 	$(RACE_ENV) CGO_ENABLED=1 go build -tags $(TAGS) -race -ldflags '$(LDFLAGS)' -o '$(RACE_BIN)/' ./cmd/musterd
 	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o '$(RACE_BIN)/' $(PURE_COMMANDS)
+
+# Another architecture's copy is removed, or musterd would carry both.
+hook-tool: wanted = $(HOOK_TOOL)-$(shell go env GOARCH)
+hook-tool:
+	@rm -f $(filter-out $(wanted),$(wildcard $(HOOK_TOOL)-*))
+	CGO_ENABLED=0 go build -buildvcs=false -ldflags '-s -w' -o $(wanted) ./cmd/muster-hook-tool
 
 # run-tests takes a folder of binaries, flags and packages. Go's test cache
 # cannot see the binaries that a test runs, hence -count=1.
@@ -139,7 +147,7 @@ $(TOOLS)/protogen: .ci/tools/proto/go.mod .ci/tools/proto/go.sum $(wildcard .ci/
 	touch '$@'
 
 clean: ## Remove what was built, except the tools
-	rm -rf bin dist .build
+	rm -rf bin dist .build $(HOOK_TOOL)-*
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' Makefile

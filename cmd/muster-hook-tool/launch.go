@@ -1,0 +1,48 @@
+package main
+
+import (
+	"io"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// firstExtraFile is the first descriptor after the standard three.
+const firstExtraFile = 3
+
+// A file that was just unpacked is busy until every process that was forked meanwhile has begun its own program.
+const busyPause, busyTries = 10 * time.Millisecond, 1000
+
+// launch becomes the hook, once the agent has noted this process and sent a byte to say so.
+// The agent then reads either the number of an error, or nothing if the hook has begun.
+func launch(command []string) int {
+	syscall.CloseOnExec(firstExtraFile)
+	agent := os.NewFile(firstExtraFile, "agent")
+	if _, err := agent.Read(make([]byte, 1)); err != nil {
+		return 1
+	}
+	// The agent's own umask is for its secrets.
+	syscall.Umask(0o022)
+	err := syscall.Exec(command[0], command, os.Environ())
+	for try := 0; err == syscall.ETXTBSY && try < busyTries; try++ {
+		time.Sleep(busyPause)
+		err = syscall.Exec(command[0], command, os.Environ())
+	}
+	number, _ := err.(syscall.Errno)
+	_, _ = agent.WriteString(strconv.Itoa(int(number)))
+	return 1
+}
+
+// drain holds the reading ends of a hook's two output pipes. Its input closes when the agent stops
+// reading them, or dies. It then discards what comes, for as long as anything can write, so
+// that a process which the hook left running is neither blocked nor sent SIGPIPE.
+func drain() {
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	var readers sync.WaitGroup
+	for _, fd := range []uintptr{firstExtraFile, firstExtraFile + 1} {
+		readers.Go(func() { _, _ = io.Copy(io.Discard, os.NewFile(fd, "output")) })
+	}
+	readers.Wait()
+}

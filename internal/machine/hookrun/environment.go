@@ -1,0 +1,88 @@
+package hookrun
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster-ha/muster/internal/core/charm"
+	"github.com/muster-ha/muster/internal/machine/hooktool"
+	"github.com/muster-ha/muster/internal/machine/hooktool/wire"
+)
+
+const (
+	usualPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	// snapPath is missing from a service's PATH on some systems, and many charms install snaps.
+	snapPath = "/snap/bin"
+)
+
+// inherited is all that a hook gets of the agent's environment, besides PATH. On a shared
+// host the rest is that of whoever ran bootstrap, and may hold their secrets.
+var inherited = []string{"HOME", "USER", "LOGNAME", "TMPDIR", "TZ"}
+
+// environmentFor returns the whole of a hook's environment.
+func environmentFor(request Request, toolsDir string, socket *toolSocket) []string {
+	machine := request.Environment
+	// This fails only if the working folder has gone, and then so does starting the hook.
+	charmDir, _ := filepath.Abs(request.CharmDir)
+	variables := map[string]string{
+		"PATH":                      searchPath(toolsDir),
+		"LANG":                      "C.UTF-8",
+		"DEBIAN_FRONTEND":           "noninteractive",
+		"APT_LISTCHANGES_FRONTEND":  "none",
+		"CHARM_DIR":                 charmDir,
+		"JUJU_CHARM_DIR":            charmDir,
+		"JUJU_HOOK_NAME":            request.Hook.Name(),
+		"JUJU_DISPATCH_PATH":        "",
+		"JUJU_UNIT_NAME":            string(request.Assignment.Unit.Key.Name),
+		"JUJU_PRINCIPAL_UNIT":       "",
+		"JUJU_MODEL_NAME":           machine.ModelName,
+		"JUJU_MODEL_UUID":           string(machine.Model),
+		"JUJU_MACHINE_ID":           string(machine.Machine),
+		"JUJU_AVAILABILITY_ZONE":    machine.Zone,
+		"JUJU_VERSION":              charm.JujuVersion,
+		"JUJU_API_ADDRESSES":        strings.Join(request.APIAddresses, " "),
+		"JUJU_AGENT_SOCKET_NETWORK": "unix",
+		wire.SocketVariable:         socket.address,
+		wire.ContextVariable:        socket.contextID,
+		"JUJU_CHARM_HTTP_PROXY":     "",
+		"JUJU_CHARM_HTTPS_PROXY":    "",
+		"JUJU_CHARM_FTP_PROXY":      "",
+		"JUJU_CHARM_NO_PROXY":       "",
+	}
+	maps.Copy(variables, machine.Proxies)
+	if !request.isCommand() {
+		variables["JUJU_DISPATCH_PATH"] = "hooks/" + request.Hook.Name()
+	}
+	if id := request.Hook.Storage; id != "" {
+		variables["JUJU_STORAGE_ID"] = string(id)
+		variables["JUJU_STORAGE_LOCATION"] = request.Unit.StorageLocation(id)
+		variables["JUJU_STORAGE_KIND"] = hooktool.StorageKind
+	}
+	// systemd gives a service no HOME, and many programs need one.
+	if self, err := user.Current(); err == nil {
+		variables["HOME"], variables["USER"], variables["LOGNAME"] = self.HomeDir, self.Username, self.Username
+	}
+	for _, name := range inherited {
+		if value := os.Getenv(name); value != "" {
+			variables[name] = value
+		}
+	}
+	var environment []string
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		environment = append(environment, name+"="+variables[name])
+	}
+	return environment
+}
+
+func searchPath(toolsDir string) string {
+	dirs := append([]string{toolsDir}, filepath.SplitList(cmp.Or(os.Getenv("PATH"), usualPath))...)
+	if !slices.Contains(dirs, snapPath) {
+		dirs = append(dirs, snapPath)
+	}
+	return strings.Join(dirs, string(os.PathListSeparator))
+}

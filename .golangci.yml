@@ -128,7 +128,7 @@ linters:
           list-mode: lax
           files:
             - "${config-path}/internal/machine/**"
-            - "${config-path}/workers/{apicaller,containerprovisioner,execrunner,login,logsender,machiner,redirect,serviceupdater,upgrader}/**"
+            - "${config-path}/workers/{apicaller,containerprovisioner,deployer,execrunner,login,logsender,machiner,redirect,serviceupdater,uniter,upgrader}/**"
           deny:
             - {pkg: github.com/muster-ha/muster/internal/client/, desc: "this runs on every machine, and reaches a controller only through the API"}
             - {pkg: github.com/muster-ha/muster/internal/controller/, desc: "this runs on every machine, and reaches a controller only through the API"}

@@ -33,7 +33,7 @@ type Config struct {
 }
 
 // Run runs the agent until ctx ends or the machine is removed, and then returns
-// nil. An upgrade replaces the process's program, and does not return.
+// nil. An upgrade or a restart replaces the process's program, and does not return.
 func Run(ctx context.Context, config Config) error {
 	path, err := filepath.Abs(config.DataDir)
 	if err != nil {
@@ -60,6 +60,11 @@ func Run(ctx context.Context, config Config) error {
 		if err := supervisor.Run(ctx); err != nil {
 			logger.ErrorContext(ctx, "cannot record how the trial ended", "error", err)
 		}
+		if err = nil; ctx.Err() == nil {
+			return supervisor.Restart()
+		}
+	}
+	if errors.Is(err, agentconfig.ErrRestart) {
 		if err = nil; ctx.Err() == nil {
 			return supervisor.Restart()
 		}

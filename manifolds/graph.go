@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/machine/logging"
+	"github.com/muster-ha/muster/internal/machine/unitexec"
 )
 
 // Config is what the graph is built from.
@@ -18,6 +19,10 @@ type Config struct {
 	Clock clock.Clock
 	// EtcDir is "" for an agent that shares its host, and must leave SSH alone.
 	EtcDir string
+
+	// unitCommands joins errand-runner to the uniters. It is not an input, since
+	// exec must work while the deployer does not.
+	unitCommands *unitexec.Router
 }
 
 // hasHostToItself reports whether the agent is the machine's own service, and
@@ -66,6 +71,7 @@ const (
 // Graph returns every manifold, each with its start function and its inputs.
 // A worker runs while all its inputs do and every flag among them is set.
 func Graph(config Config) dependency.Manifolds {
+	config.unitCommands = &unitexec.Router{}
 	graph := dependency.Manifolds{}
 	add := func(name string, start startFunc, inputs ...string) {
 		graph[name] = manifold(config, name, start, inputs)

@@ -112,6 +112,7 @@ func startExecRunner(ctx context.Context, in inputs) (worker.Worker, error) {
 		Tickets:     in.apiCaller().Tickets(),
 		JournalDir:  in.agent().Dir().Path("errands"),
 		Environment: environment,
+		Units:       in.config.unitCommands,
 		Engine:      agent.EngineOf(ctx),
 		Clock:       in.clock,
 		Logger:      in.logger,

@@ -26,6 +26,7 @@ import (
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/unitfeed"
 	"github.com/muster-ha/muster/internal/pki"
 )
 
@@ -70,6 +71,7 @@ type Worker struct {
 	assignment notify.Value[*musterv1.AttachResponse]
 	redirected notify.Value[struct{}]
 	tickets    chan *musterv1.Ticket
+	units      unitfeed.Feed
 	// runID distinguishes this agent from any other that has the machine's certificate.
 	runID string
 	// refused is set while the controllers take this agent for a duplicate.
@@ -119,6 +121,9 @@ func (w *Worker) Assignment() (*musterv1.AttachResponse, <-chan struct{}) { retu
 
 // Tickets yields the exec requests that wait for this machine, some more than once.
 func (w *Worker) Tickets() <-chan *musterv1.Ticket { return w.tickets }
+
+// Units returns what the controllers say of the machine's units. It says nothing while the agent is not attached.
+func (w *Worker) Units() *unitfeed.Feed { return &w.units }
 
 // Report implements dependency.Reporter.
 func (w *Worker) Report() map[string]any { return map[string]any{"addresses": w.client.Addresses()} }
@@ -214,12 +219,19 @@ func (w *Worker) runSession(ctx context.Context, redirected <-chan struct{}) (la
 }
 
 func (w *Worker) attach(ctx context.Context) (last session, err error) {
-	stream, err := w.client.Agent().Attach(ctx, &musterv1.AttachRequest{Version: version.Number})
+	stream, err := w.client.Agent().Attach(ctx, &musterv1.AttachRequest{Version: version.Number, RunsUnits: true})
 	if err != nil {
 		return last, err
 	}
 	defer func() { _ = stream.Close() }()
+	defer w.units.Detach()
 	for stream.Receive() {
+		if update := stream.Msg().GetUnits(); update != nil {
+			if err := w.units.Apply(update); err != nil {
+				return last, err
+			}
+			continue
+		}
 		if ticket := stream.Msg().GetErrand(); ticket != nil {
 			select {
 			case w.tickets <- ticket:

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/shellcommand"
 )
 
@@ -68,7 +69,11 @@ func (c *commands) do(ctx context.Context, given *musterv1.ShellCommand) *muster
 		defer timer.Stop()
 		// The text stays out of the log, since it may hold a secret.
 		c.config.Logger.InfoContext(ctx, "running a command", "id", request.GetId())
-		c.finish(request.GetId(), runShell(ctx, request, c.config.Environment))
+		if unit := given.GetUnit(); unit != "" {
+			c.finish(request.GetId(), runForUnit(ctx, c.config.Units, domain.UnitName(unit), request))
+		} else {
+			c.finish(request.GetId(), runShell(ctx, request, c.config.Environment))
+		}
 	case request.GetInterrupt():
 		entry.stop(errInterrupted)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/machine/unitexec"
 )
 
 const callTimeout = 30 * time.Second
@@ -37,6 +38,8 @@ type Config struct {
 	JournalDir string
 	// Environment is what commands get, as in os.Environ.
 	Environment []string
+	// Units runs the commands that name a unit.
+	Units *unitexec.Router
 	// Engine gives the content of engine-report.
 	Engine dependency.Reporter
 	// Clock enforces each command's timeout.
@@ -54,6 +57,8 @@ func (c Config) Validate() error {
 		return errors.NotValidf("nil Tickets")
 	case c.JournalDir == "":
 		return errors.NotValidf("empty JournalDir")
+	case c.Units == nil:
+		return errors.NotValidf("nil Units")
 	case c.Engine == nil:
 		return errors.NotValidf("nil Engine")
 	case c.Clock == nil:

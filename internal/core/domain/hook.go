@@ -76,10 +76,12 @@ func (p UnitProgress) Owed(goal UnitGoal) (Hook, bool) {
 	}
 	unattached, lacksStorage := lists.Find(goal.Storage, func(id StorageID) bool { return !slices.Contains(p.Storage, id) })
 	attach := Hook{Kind: StorageAttached, Storage: unattached}
+	// A restore can bring back to life a unit that has run some of its teardown hooks.
+	installed, started := p.Installed && !p.Removed, p.Started && !p.Stopped
 	switch {
-	case !p.Installed && lacksStorage:
+	case !installed && lacksStorage:
 		return attach, true
-	case !p.Installed:
+	case !installed:
 		return Hook{Kind: Install}, true
 	case p.Charm != goal.Charm:
 		// The new files are in place for any hook, so the charm hears of them first.
@@ -92,7 +94,7 @@ func (p UnitProgress) Owed(goal UnitGoal) (Hook, bool) {
 		return attach, true
 	case p.Config != goal.Config:
 		return Hook{Kind: ConfigChanged}, true
-	case !p.Started:
+	case !started:
 		return Hook{Kind: Start}, true
 	}
 	return Hook{}, false
@@ -115,7 +117,7 @@ func (p UnitProgress) owedByDying() (Hook, bool) {
 func (p UnitProgress) After(hook Hook, goal UnitGoal, charmURL string) UnitProgress {
 	switch hook.Kind {
 	case Install:
-		p.Installed, p.Charm, p.CharmURL = true, goal.Charm, charmURL
+		p = UnitProgress{Installed: true, Charm: goal.Charm, CharmURL: charmURL, Storage: p.Storage}
 	case UpgradeCharm:
 		p.Charm, p.CharmURL, p.Config = goal.Charm, charmURL, ""
 	case LeaderElected:
@@ -125,7 +127,7 @@ func (p UnitProgress) After(hook Hook, goal UnitGoal, charmURL string) UnitProgr
 	case ConfigChanged:
 		p.Config = goal.Config
 	case Start:
-		p.Started = true
+		p.Started, p.Stopped = true, false
 	case StorageAttached:
 		p.Storage = append(lists.Filter(p.Storage, func(id StorageID) bool { return id != hook.Storage }), hook.Storage)
 	case StorageDetaching:

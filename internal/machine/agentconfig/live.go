@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/atomicfile"
 	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/machine/unitfiles"
 )
 
 // ErrRemoved means that the machine has been removed from its cluster.
@@ -111,9 +112,9 @@ func (d Dir) EraseController() error {
 	return stderrors.Join(os.RemoveAll(d.Replica()), os.RemoveAll(string(d.Blobs())), os.RemoveAll(d.Path(SeedFile)), os.RemoveAll(d.Path(BackupFile)))
 }
 
-// Erase deletes every copy of the state, and every secret.
+// Erase deletes every copy of the state, and every secret. It leaves the units' storage.
 func (d Dir) Erase() error {
-	return stderrors.Join(d.EraseController(), d.eraseKept(), os.RemoveAll(d.Path(ConfigFile)))
+	return stderrors.Join(d.EraseController(), d.eraseKept(), unitfiles.Root(d).Erase(), os.RemoveAll(d.Path(ConfigFile)))
 }
 
 var (
@@ -121,11 +122,13 @@ var (
 	ErrUpgrade = errors.New("another release is to be tried")
 	// ErrTrialPassed means that an agent on trial has been found healthy.
 	ErrTrialPassed = errors.New("the release has passed its trial")
+	// ErrRestart means that the agent is to stop its workers and start afresh.
+	ErrRestart = errors.New("the agent is to restart")
 )
 
 // EndsAgent reports whether a worker's error stops every worker.
 func EndsAgent(err error) bool {
-	return errors.Is(err, ErrRemoved) || errors.Is(err, ErrUpgrade) || errors.Is(err, ErrTrialPassed)
+	return errors.Is(err, ErrRemoved) || errors.Is(err, ErrUpgrade) || errors.Is(err, ErrTrialPassed) || errors.Is(err, ErrRestart)
 }
 
 // PutOnTrial marks the agent as a new release that the old one is watching. It

@@ -121,6 +121,12 @@ func restoreState(dir agentconfig.Dir, command store.StartGeneration, now time.T
 	if err := stderrors.Join(state.Restore(backup), backup.Close()); err != nil {
 		return err
 	}
+	// These files await no command, so each can be deleted as soon as it is unused.
+	for digest, expiry := range dir.Blobs().Expiries() {
+		if err := dir.Blobs().Shorten(digest, expiry, now); err != nil {
+			return err
+		}
+	}
 	return replica.Succeed(dir.Replica(), state, command, now)
 }
 

@@ -67,7 +67,7 @@ func startAPIServer(ctx context.Context, in inputs) (worker.Worker, error) {
 }
 
 func startBinarySharer(_ context.Context, in inputs) (worker.Worker, error) {
-	return binarysharer.New(binarysharer.Config{Replica: in.replica(), Blobs: in.agent().Dir().Blobs(), Clock: in.clock})
+	return binarysharer.New(binarysharer.Config{Replica: in.replica(), Blobs: in.agent().Dir().Blobs(), Clock: in.clock, Logger: in.logger})
 }
 
 func startLogKeeper(ctx context.Context, in inputs) (worker.Worker, error) {

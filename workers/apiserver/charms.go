@@ -1,7 +1,17 @@
 package apiserver
 
-import "github.com/muster-ha/muster/internal/controller/api"
+import (
+	"net/http"
 
-func newCharmService(*services) *api.CharmService { return &api.CharmService{} }
+	agentapi "github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/internal/controller/api"
+)
 
-func charmRoutes(table, *services) {}
+func newCharmService(s *services) *api.CharmService {
+	c := s.config
+	return &api.CharmService{Store: c.Replica.Store(), Binaries: s.binaries, Blobs: c.Agent.Dir().Blobs(), Clock: c.Clock}
+}
+
+func charmRoutes(t table, s *services) {
+	t.path(http.MethodPut, agentapi.CharmPath, writers, s.charms.ServeUpload)
+}

@@ -124,6 +124,9 @@ func (w *Worker) follow(ctx context.Context, assignment *musterv1.AttachResponse
 	if err := w.fetchBinaries(ctx, role.GetBinaries()); err != nil {
 		return err
 	}
+	if w.runningMember() == "" {
+		w.fetchCharms(ctx)
+	}
 	member, err := w.chooseMember(ctx)
 	if err != nil {
 		return errors.Trace(err)
@@ -153,6 +156,16 @@ func (w *Worker) record(assignment *musterv1.AttachResponse) error {
 }
 
 const downloadTimeout = 10 * time.Minute
+
+// fetchCharms gives a new controller the charms and resources before it can get a vote. One that
+// no controller can supply must not keep the cluster from growing, so binary-sharer tries again later.
+func (w *Worker) fetchCharms(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	if err := w.dir.Blobs().DownloadCharms(ctx, w.config.Client); err != nil {
+		w.config.Logger.WarnContext(ctx, "this controller is joining without every charm and resource, and will fetch the rest later", "error", err)
+	}
+}
 
 // fetchBinaries gets from other controllers those binaries that this one lacks.
 func (w *Worker) fetchBinaries(ctx context.Context, digests []string) error {

@@ -1,4 +1,4 @@
-// Package blobs keeps binaries in a folder, each under its SHA-256.
+// Package blobs keeps binaries, charms and resources in a folder, each under its SHA-256.
 package blobs
 
 import (
@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/juju/errors"
 
@@ -54,11 +53,6 @@ func (d Dir) Adopt(path string) (domain.Digest, error) {
 		return "", err
 	}
 	return digest, stderrors.Join(d.Touch(digest), atomicfile.SyncDir(string(d)))
-}
-
-// Touch makes a binary look as if it had just arrived, which keeps it from being pruned.
-func (d Dir) Touch(digest domain.Digest) error {
-	return os.Chtimes(d.Path(digest), time.Time{}, time.Now())
 }
 
 // Sum returns a file's digest and size.

@@ -40,8 +40,15 @@ func (p *payload) Files(attempt domain.Attempt) ([]plugins.File, error) {
 		Cluster: p.Cluster, Secrets: p.Backup.Secrets, Model: p.Backup.Model, Cloud: p.cloud,
 		Binaries: binaries, Machine: p.Machine, Attempt: attempt,
 	}
-	return agentconfig.RestoreFiles(seed, agentconfig.Restore{Skip: p.skip, Admin: p.admin.Credential, Release: p.Upgrade},
+	files, err := agentconfig.RestoreFiles(seed, agentconfig.Restore{Skip: p.skip, Admin: p.admin.Credential, Release: p.Upgrade},
 		p.Backup.Path(p.Backup.State.SHA256), cmp.Or(attempt.Instance.Hardware.Arch, p.Backup.Arches()[0]), paths)
+	for _, file := range p.Backup.CharmFiles {
+		// A resource may be the same file as a binary.
+		if !slices.ContainsFunc(binaries, func(b domain.Binary) bool { return b.SHA256 == file.SHA256 }) {
+			files = append(files, plugins.File{Name: agentconfig.Dir("").Blobs().Path(file.SHA256), Mode: 0o600, Source: p.Backup.Path(file.SHA256)})
+		}
+	}
+	return files, err
 }
 
 func (p *payload) Await(ctx context.Context) error {

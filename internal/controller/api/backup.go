@@ -10,7 +10,9 @@ import (
 	"slices"
 
 	"github.com/juju/clock"
+	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -34,15 +36,16 @@ func (s *BackupService) ServeBackup(w http.ResponseWriter, request *http.Request
 	if err := s.Writer.audit(ctx, store.AuditAction{Action: "create-backup"}); err != nil {
 		return err
 	}
-	manifest, state, err := s.export(ctx)
+	files := openFiles{}
+	defer files.close()
+	manifest, err := s.export(ctx, files)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = state.Close() }()
 	w.Header().Set("Content-Type", "application/x-tar")
 	err = backup.Write(w, manifest, func(digest domain.Digest) (io.ReadCloser, error) {
-		if digest == manifest.State.SHA256 {
-			return io.NopCloser(state), nil
+		if file, isOpen := files[digest]; isOpen {
+			return io.NopCloser(file), nil
 		}
 		return os.Open(s.Blobs.Path(digest))
 	})
@@ -55,9 +58,30 @@ func (s *BackupService) ServeBackup(w http.ResponseWriter, request *http.Request
 	return nil
 }
 
-// export returns the state as an open file with no name, so that a slow
-// download holds none of the store's few readers.
-func (s *BackupService) export(ctx context.Context) (manifest backup.Manifest, state *os.File, err error) {
+// openFiles stay readable if they are deleted while a backup is being sent.
+type openFiles map[domain.Digest]*os.File
+
+func (f openFiles) add(digest domain.Digest, path string) (backup.Content, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return backup.Content{}, err
+	}
+	f[digest] = file
+	info, err := file.Stat()
+	if err != nil {
+		return backup.Content{}, err
+	}
+	return backup.Content{SHA256: digest, Size: info.Size()}, nil
+}
+
+func (f openFiles) close() {
+	for _, file := range f {
+		_ = file.Close()
+	}
+}
+
+// export adds the state to the open files, so that a slow download holds none of the store's few readers.
+func (s *BackupService) export(ctx context.Context, files openFiles) (manifest backup.Manifest, err error) {
 	err = s.Store.Export(ctx, func(r store.Reader, statePath string) (err error) {
 		if manifest, err = manifestOf(r); err != nil {
 			return err
@@ -65,13 +89,33 @@ func (s *BackupService) export(ctx context.Context) (manifest backup.Manifest, s
 		if slices.ContainsFunc(manifest.Binaries, func(b domain.Binary) bool { return !s.Blobs.Has(b.SHA256) }) {
 			return replica.ErrNotReady
 		}
+		if manifest.CharmFiles, err = s.openCharmFiles(r, files); err != nil {
+			return err
+		}
 		manifest.Taken = s.Clock.Now().UTC()
-		if manifest.State.SHA256, manifest.State.Size, err = blobs.Sum(statePath); err == nil {
-			state, err = os.Open(statePath)
+		digest, _, err := blobs.Sum(statePath)
+		if err == nil {
+			manifest.State, err = files.add(digest, statePath)
 		}
 		return err
 	})
-	return manifest, state, err
+	return manifest, err
+}
+
+func (s *BackupService) openCharmFiles(r store.Reader, files openFiles) (contents []backup.Content, _ error) {
+	digests, err := r.CharmFiles()
+	for _, digest := range digests {
+		content, err := files.add(digest, s.Blobs.Path(digest))
+		if errors.Is(err, os.ErrNotExist) {
+			// The client asks the other controllers.
+			return nil, apierror.New(apierror.Unavailable, "the controller has yet to get the charm or resource with SHA-256 %s; "+
+				`if no controller has it any more, supply it again with "muster refresh"`, digest)
+		} else if err != nil {
+			return nil, err
+		}
+		contents = append(contents, content)
+	}
+	return contents, err
 }
 
 func manifestOf(r store.Reader) (manifest backup.Manifest, err error) {

@@ -7,10 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/juju/clock"
 	"github.com/juju/errors"
@@ -21,12 +19,9 @@ import (
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/blobshare"
-	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
-
-const downloadTimeout = 10 * time.Minute
 
 // BinaryService serves binaries to machines, and copies uploaded ones to the other controllers.
 type BinaryService struct {
@@ -38,44 +33,6 @@ type BinaryService struct {
 	Blobs     blobs.Dir
 	Downloads admission.DownloadLimiter
 	Clock     clock.Clock
-}
-
-// ServeDownload gives a joining machine the agent, and an agent any binary.
-func (s *BinaryService) ServeDownload(w http.ResponseWriter, request *http.Request) error {
-	digest := domain.Digest(strings.TrimPrefix(request.URL.Path, blobs.URLPath))
-	joining := CallerOf(request.Context()).Joining
-	if !joining {
-		end, err := s.Downloads.Begin()
-		if err != nil {
-			return err
-		}
-		defer end()
-		// An agent that stops reading gives up its place.
-		_ = http.NewResponseController(w).SetWriteDeadline(s.Clock.Now().Add(downloadTimeout))
-	}
-	if err := s.Replica.Sync(request.Context()); err != nil {
-		return err
-	}
-	binaries, err := store.Read(request.Context(), s.Store, store.Reader.Binaries)
-	if err != nil {
-		return err
-	}
-	offered := func(b domain.Binary) bool {
-		name, _ := b.Name.Split()
-		return b.SHA256 == digest && (name == domain.AgentBinary || !joining)
-	}
-	if !slices.ContainsFunc(binaries, offered) {
-		return domain.NotFoundf("no such binary")
-	}
-	file, err := os.Open(s.Blobs.Path(digest))
-	if err != nil {
-		// This controller has yet to fetch it, and another has it.
-		return replica.ErrNotReady
-	}
-	defer func() { _ = file.Close() }()
-	w.Header().Set("Content-Type", "application/octet-stream")
-	http.ServeContent(w, request, "", time.Time{}, file)
-	return nil
 }
 
 // ServeUpload takes a program of a release. It is deleted unless an upgrade names it.
@@ -91,9 +48,14 @@ func (s *BinaryService) ServeUpload(w http.ResponseWriter, request *http.Request
 }
 
 func receive(into blobs.Dir, digest domain.Digest, content io.Reader) error {
+	return receiveAtMost(into, digest, content, domain.NotValidf("the file is larger than the %d MiB that a plugin may be", agentapi.MaxPluginSize>>20))
+}
+
+// receiveAtMost stores an upload that an [http.MaxBytesReader] bounds.
+func receiveAtMost(into blobs.Dir, digest domain.Digest, content io.Reader, tooLarge error) error {
 	err := into.Put(digest, content)
 	if _, tooBig := stderrors.AsType[*http.MaxBytesError](err); tooBig {
-		return domain.NotValidf("the file is larger than the %d MiB that a plugin may be", agentapi.MaxPluginSize>>20)
+		return tooLarge
 	} else if _, fromDisk := stderrors.AsType[*fs.PathError](err); fromDisk {
 		return err
 	}

@@ -1,6 +1,6 @@
-// Package blobshare copies a binary between controllers before the log names
-// it, and says which of them hold and run what. Once the log does name it, any
-// that missed it fetch it through the API.
+// Package blobshare copies a file between controllers before the log names
+// it, and says which of them hold and run what. Once the log does name it, any that
+// missed it fetch it: a binary through the API, and a charm or a resource with Fetch.
 package blobshare
 
 import (
@@ -43,8 +43,10 @@ const (
 )
 
 const (
-	surveyTimeout   = 10 * time.Second
-	spreadTimeout   = 5 * time.Minute
+	surveyTimeout = 10 * time.Second
+	// spreadTimeout allows for the largest resource. A transfer that stalls ends after pieceTimeout.
+	spreadTimeout   = time.Hour
+	pieceTimeout    = time.Minute
 	describeTimeout = time.Minute
 	runningTimeout  = 5 * time.Second
 )
@@ -104,7 +106,9 @@ type peerReader struct {
 
 func (r *peerReader) Read(p []byte) (n int, err error) {
 	if len(r.unread) == 0 {
-		if r.unread, err = peer.Call(r.ctx, r.peers, r.from, readMethod, r.next); err != nil {
+		ctx, cancel := context.WithTimeout(r.ctx, pieceTimeout)
+		defer cancel()
+		if r.unread, err = peer.Call(ctx, r.peers, r.from, readMethod, r.next); err != nil {
 			return 0, err
 		}
 		if len(r.unread) == 0 {

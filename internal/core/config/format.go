@@ -3,8 +3,15 @@ package config
 // maxAuditLogSizeFormat1 is less than the 300M that Juju's controllers have.
 const maxAuditLogSizeFormat1 = 256 * mebibyte
 
+// Release 0.1.0 has none of these keys.
+const (
+	charmhubKey     = "charmhub-url"
+	updateStatusKey = "update-status-hook-interval"
+	retryHooksKey   = "automatically-retry-hooks"
+)
+
 // KeyNeedingFormat2 finds a key whose value is valid, but which a controller of
-// format 1 would take for damaged, and replace with the default.
+// format 1 would not know, or would take for damaged and replace with the default.
 func (v Values) KeyNeedingFormat2() (key string, found bool) {
 	if text := v[loggingKey]; withoutForeignTerms(text) != text {
 		return loggingKey, true
@@ -14,6 +21,11 @@ func (v Values) KeyNeedingFormat2() (key string, found bool) {
 	}
 	if size, set := v.AuditLogSize(); set && size > maxAuditLogSizeFormat1 {
 		return auditLogSizeKey, true
+	}
+	for _, key := range []string{charmhubKey, updateStatusKey, retryHooksKey} {
+		if _, set := v[key]; set {
+			return key, true
+		}
 	}
 	return "", false
 }

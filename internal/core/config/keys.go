@@ -152,9 +152,9 @@ func modelKeys(s *ModelSettings) []entry {
 		key("enable-os-refresh-update", "true", boolean, &s.OSRefreshUpdate, "Refresh the package lists at first boot"),
 		key("enable-os-upgrade", "true", boolean, &s.OSUpgrade, "Upgrade packages at first boot"),
 		key(cloudInitKey, "", cloudInit, &s.CloudInitUserData, "YAML to add to new machines' cloud-init user data"),
-		key("charmhub-url", "https://api.charmhub.io", mirrorURL, &s.CharmhubURL, "Where the controllers fetch a charm that is given by name"),
-		key("update-status-hook-interval", "5m", duration(time.Second, day), &s.UpdateStatusInterval, "Interval between a unit's update-status hooks"),
-		key("automatically-retry-hooks", "true", boolean, &s.RetryHooks, "Try a failed hook again, after 5 seconds at first and up to 5 minutes"),
+		key(charmhubKey, "https://api.charmhub.io", mirrorURL, &s.CharmhubURL, "Where the controllers fetch a charm that is given by name"),
+		key(updateStatusKey, "5m", duration(time.Second, day), &s.UpdateStatusInterval, "Interval between a unit's update-status hooks"),
+		key(retryHooksKey, "true", boolean, &s.RetryHooks, "Try a failed hook again, after 5 seconds at first and up to 5 minutes"),
 	}
 }
 

@@ -28,7 +28,10 @@ const (
 
 // Write writes an archive. open yields the content that has a digest.
 func Write(w io.Writer, manifest Manifest, open func(domain.Digest) (io.ReadCloser, error)) error {
-	manifest.Format = Format
+	manifest.Format = oldestFormat
+	if len(manifest.CharmFiles) > 0 {
+		manifest.Format = Format
+	}
 	text, err := storedjson.Marshal(manifest)
 	if err != nil {
 		return err
@@ -119,8 +122,8 @@ func readManifest(archive *tar.Reader) (manifest Manifest, err error) {
 	var version struct {
 		Format int `json:"format"`
 	}
-	if storedjson.Unmarshal(text, &version) == nil && version.Format != Format {
-		return manifest, errors.Errorf("the backup has format %d, and this muster reads format %d", version.Format, Format)
+	if storedjson.Unmarshal(text, &version) == nil && (version.Format < oldestFormat || version.Format > Format) {
+		return manifest, errors.Errorf("the backup has format %d, and this muster reads formats %d to %d", version.Format, oldestFormat, Format)
 	}
 	want := checksumOf(text)
 	if err := expect(archive, checksumName, int64(len(want))); err != nil {

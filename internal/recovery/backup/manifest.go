@@ -5,7 +5,7 @@
 //	manifest.json      what a client needs to restore it, and the checksums of the rest
 //	manifest.sha256    the manifest's own checksum
 //	state.db           a snapshot of the state, which only musterd opens
-//	binaries/<sha256>  the agent and the plugins, in the manifest's order
+//	binaries/<sha256>  the agent, the plugins, the charms and their resources, in the manifest's order
 package backup
 
 import (
@@ -19,8 +19,9 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// Format is the version of the archive.
-const Format = 1
+// Format is the newest version of the archive. It adds charms and resources, and an
+// archive that has none is written as oldestFormat, which release 0.1.0 reads.
+const Format, oldestFormat = 2, 1
 
 // URLPath is where the API serves an archive.
 const URLPath = "/backup"
@@ -46,6 +47,8 @@ type Manifest struct {
 	Machines    []Machine                `json:"machines"`
 	State       Content                  `json:"state"`
 	Binaries    []domain.Binary          `json:"binaries"`
+	// CharmFiles are the charms and resources in use.
+	CharmFiles []Content `json:"charm-files,omitempty"`
 }
 
 // Machine is where to look for a machine's agent.
@@ -90,10 +93,11 @@ type entry struct {
 func (m Manifest) entries() []entry {
 	entries := []entry{{stateName, m.State}}
 	listed := map[domain.Digest]bool{}
-	for _, binary := range m.Binaries {
-		if !listed[binary.SHA256] {
-			listed[binary.SHA256] = true
-			entries = append(entries, entry{binariesPrefix + string(binary.SHA256), Content{binary.SHA256, binary.Size}})
+	binaries := lists.Map(m.Binaries, func(b domain.Binary) Content { return Content{b.SHA256, b.Size} })
+	for _, file := range append(binaries, m.CharmFiles...) {
+		if !listed[file.SHA256] {
+			listed[file.SHA256] = true
+			entries = append(entries, entry{binariesPrefix + string(file.SHA256), file})
 		}
 	}
 	return entries

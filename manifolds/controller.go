@@ -56,13 +56,14 @@ func (in inputs) fence() *fence.Fence { return input[*fenceworker.Worker](in, fe
 
 func startAPIServer(ctx context.Context, in inputs) (worker.Worker, error) {
 	return apiserver.New(ctx, apiserver.Config{
-		Agent:     in.agent(),
-		Replica:   in.replica(),
-		Presence:  in.presence(),
-		Fence:     in.fence(),
-		Addresses: in.controller().ListenAddresses,
-		Clock:     in.clock,
-		Logger:    in.logger,
+		Agent:      in.agent(),
+		Replica:    in.replica(),
+		Presence:   in.presence(),
+		Fence:      in.fence(),
+		Addresses:  in.controller().ListenAddresses,
+		SharesHost: !in.config.hasHostToItself(),
+		Clock:      in.clock,
+		Logger:     in.logger,
 	})
 }
 

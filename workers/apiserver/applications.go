@@ -6,7 +6,10 @@ import (
 )
 
 func newApplicationService(s *services, observer *api.Observer) *api.ApplicationService {
-	return &api.ApplicationService{Observer: observer, Charms: s.charms}
+	return &api.ApplicationService{
+		Store: s.config.Replica.Store(), Writer: s.writer, Clouds: s.clouds, Observer: observer, Charms: s.charms,
+		Contact: s.contact, Clock: s.config.Clock, SharesHost: s.config.SharesHost,
+	}
 }
 
 func applicationRoutes(t table) {

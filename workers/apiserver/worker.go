@@ -47,6 +47,8 @@ type Config struct {
 	Fence *fence.Fence
 	// Addresses are where to listen.
 	Addresses []netip.AddrPort
+	// SharesHost is true for an agent that is not its host's own service.
+	SharesHost bool
 	// Clock judges certificates and tokens, and times every wait.
 	Clock clock.Clock
 	// Logger takes the worker's log and the services'.

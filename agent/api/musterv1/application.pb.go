@@ -1192,6 +1192,7 @@ type CharmOption struct {
 	// string, int, float, boolean or secret.
 	Type string `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
 	// As text. It is the default unless set_by_user, and is unset if there is neither.
+	// A user who may only read is given "(hidden)" for a value that could be a credential.
 	Value         *string `protobuf:"bytes,2,opt,name=value,proto3,oneof" json:"value,omitempty"`
 	Default       *string `protobuf:"bytes,3,opt,name=default,proto3,oneof" json:"default,omitempty"`
 	SetByUser     bool    `protobuf:"varint,4,opt,name=set_by_user,json=setByUser,proto3" json:"set_by_user,omitempty"`

@@ -310,6 +310,7 @@ type ModelSummary struct {
 	Uuid          string                 `protobuf:"bytes,2,opt,name=uuid,proto3" json:"uuid,omitempty"`
 	MachineCount  int32                  `protobuf:"varint,3,opt,name=machine_count,json=machineCount,proto3" json:"machine_count,omitempty"`
 	CoreCount     uint64                 `protobuf:"varint,4,opt,name=core_count,json=coreCount,proto3" json:"core_count,omitempty"`
+	UnitCount     int32                  `protobuf:"varint,5,opt,name=unit_count,json=unitCount,proto3" json:"unit_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -368,6 +369,13 @@ func (x *ModelSummary) GetMachineCount() int32 {
 func (x *ModelSummary) GetCoreCount() uint64 {
 	if x != nil {
 		return x.CoreCount
+	}
+	return 0
+}
+
+func (x *ModelSummary) GetUnitCount() int32 {
+	if x != nil {
+		return x.UnitCount
 	}
 	return 0
 }
@@ -1057,13 +1065,15 @@ const file_muster_v1_controller_proto_rawDesc = "" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x14\n" +
-	"\x05voter\x18\x03 \x01(\bR\x05voter\"z\n" +
+	"\x05voter\x18\x03 \x01(\bR\x05voter\"\x99\x01\n" +
 	"\fModelSummary\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04uuid\x18\x02 \x01(\tR\x04uuid\x12#\n" +
 	"\rmachine_count\x18\x03 \x01(\x05R\fmachineCount\x12\x1d\n" +
 	"\n" +
-	"core_count\x18\x04 \x01(\x04R\tcoreCount\"\x82\x01\n" +
+	"core_count\x18\x04 \x01(\x04R\tcoreCount\x12\x1d\n" +
+	"\n" +
+	"unit_count\x18\x05 \x01(\x05R\tunitCount\"\x82\x01\n" +
 	"\x0fEnableHARequest\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\x12 \n" +
 	"\vconstraints\x18\x02 \x01(\tR\vconstraints\x12\x1e\n" +

@@ -95,7 +95,8 @@ type StatusResponse struct {
 	// Set if the cluster has been recovered or restored elsewhere, so that these
 	// controllers refuse every change. It says what to do.
 	Superseded string `protobuf:"bytes,5,opt,name=superseded,proto3" json:"superseded,omitempty"`
-	// By name. If the request names machines, only the units on those, and their applications.
+	// By name. If the request names machines, only the units on those, and their applications,
+	// whose status then comes from those units alone.
 	Applications  []*Application `protobuf:"bytes,6,rep,name=applications,proto3" json:"applications,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -221,6 +221,7 @@ type ListedModel struct {
 	CloudType     string                 `protobuf:"bytes,2,opt,name=cloud_type,json=cloudType,proto3" json:"cloud_type,omitempty"`
 	MachineCount  int32                  `protobuf:"varint,3,opt,name=machine_count,json=machineCount,proto3" json:"machine_count,omitempty"`
 	CoreCount     uint64                 `protobuf:"varint,4,opt,name=core_count,json=coreCount,proto3" json:"core_count,omitempty"`
+	UnitCount     int32                  `protobuf:"varint,5,opt,name=unit_count,json=unitCount,proto3" json:"unit_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -279,6 +280,13 @@ func (x *ListedModel) GetMachineCount() int32 {
 func (x *ListedModel) GetCoreCount() uint64 {
 	if x != nil {
 		return x.CoreCount
+	}
+	return 0
+}
+
+func (x *ListedModel) GetUnitCount() int32 {
+	if x != nil {
+		return x.UnitCount
 	}
 	return 0
 }
@@ -592,14 +600,16 @@ const file_muster_v1_modelmanager_proto_rawDesc = "" +
 	"\x05model\x18\x01 \x01(\v2\x16.muster.v1.ListedModelR\x05model\"\x13\n" +
 	"\x11ListModelsRequest\"D\n" +
 	"\x12ListModelsResponse\x12.\n" +
-	"\x06models\x18\x01 \x03(\v2\x16.muster.v1.ListedModelR\x06models\"\x9a\x01\n" +
+	"\x06models\x18\x01 \x03(\v2\x16.muster.v1.ListedModelR\x06models\"\xb9\x01\n" +
 	"\vListedModel\x12(\n" +
 	"\x04info\x18\x01 \x01(\v2\x14.muster.v1.ModelInfoR\x04info\x12\x1d\n" +
 	"\n" +
 	"cloud_type\x18\x02 \x01(\tR\tcloudType\x12#\n" +
 	"\rmachine_count\x18\x03 \x01(\x05R\fmachineCount\x12\x1d\n" +
 	"\n" +
-	"core_count\x18\x04 \x01(\x04R\tcoreCount\"Z\n" +
+	"core_count\x18\x04 \x01(\x04R\tcoreCount\x12\x1d\n" +
+	"\n" +
+	"unit_count\x18\x05 \x01(\x05R\tunitCount\"Z\n" +
 	"\x13DestroyModelRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\x12\x17\n" +

@@ -60,7 +60,9 @@ func (s *ControllerService) GetController(ctx context.Context, request *musterv1
 
 func summariseModel(model *musterv1.ListedModel) *musterv1.ModelSummary {
 	info := model.GetInfo()
-	return &musterv1.ModelSummary{Name: info.GetName(), Uuid: info.GetUuid(), MachineCount: model.GetMachineCount(), CoreCount: model.GetCoreCount()}
+	return &musterv1.ModelSummary{
+		Name: info.GetName(), Uuid: info.GetUuid(), MachineCount: model.GetMachineCount(), CoreCount: model.GetCoreCount(), UnitCount: model.GetUnitCount(),
+	}
 }
 
 func (s *ControllerService) EnableHA(ctx context.Context, request *musterv1.EnableHARequest) (*musterv1.EnableHAResponse, error) {

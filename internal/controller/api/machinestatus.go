@@ -29,18 +29,21 @@ func (s *MachineService) Status(ctx context.Context, request *musterv1.StatusReq
 	if err != nil {
 		return nil, err
 	}
-	view, machines, err := readMachines(ctx, s.Store, setting.Model.UUID, ids)
+	view, machines, workloads, err := readModel(ctx, s.Store, setting.Model.UUID, ids)
 	if err != nil {
 		return nil, err
 	}
-	described, err := s.Observer.describeLive(ctx, view, machines, len(ids) == 0)
+	if view, err = s.Observer.observe(ctx, view, append(idsOf(machines), machinesOf(workloads)...), len(ids) == 0); err != nil {
+		return nil, err
+	}
 	return &musterv1.StatusResponse{
-		Model:      status.Model(setting),
-		Machines:   described,
-		Stale:      stale,
-		Superseded: s.Fence.Notice(),
-		Timestamp:  timestamppb.New(s.Clock.Now()),
-	}, err
+		Model:        status.Model(setting),
+		Machines:     lists.Map(machines, view.Machine),
+		Applications: view.Applications(workloads),
+		Stale:        stale,
+		Superseded:   s.Fence.Notice(),
+		Timestamp:    timestamppb.New(s.Clock.Now()),
+	}, nil
 }
 
 func (s *MachineService) WatchMachines(ctx context.Context, request *musterv1.WatchMachinesRequest, stream *connect.ServerStream[musterv1.WatchMachinesResponse]) error {
@@ -111,6 +114,10 @@ func (w machineWatcher) update(r store.Reader, changed []domain.MachineKey, ever
 		return nil, err
 	}
 	machines, err := selectMachines(r, w.model, wanted)
+	if err != nil {
+		return nil, err
+	}
+	view.UnitsOfDying, err = unitsOfDying(r, machines)
 	exists := make(map[domain.MachineID]bool, len(machines))
 	for _, machine := range machines {
 		exists[machine.Key.ID], w.known[machine.Key.ID] = true, true

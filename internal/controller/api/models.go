@@ -60,8 +60,12 @@ func listModels(r store.Reader) ([]*musterv1.ListedModel, error) {
 		if err != nil {
 			return nil, err
 		}
+		units, err := r.UnitCount(model.UUID)
+		if err != nil {
+			return nil, err
+		}
 		listed[i] = listedModel(setting)
-		listed[i].MachineCount, listed[i].CoreCount = int32(machines), cores
+		listed[i].MachineCount, listed[i].CoreCount, listed[i].UnitCount = int32(machines), cores, int32(units)
 	}
 	return listed, err
 }
@@ -78,7 +82,7 @@ func (s *ModelService) DestroyModel(ctx context.Context, request *musterv1.Destr
 func wireRemoval(removal store.Removal) *musterv1.Removal {
 	return &musterv1.Removal{
 		Machine: string(removal.ID), InstanceId: string(removal.Instance), DisplayName: removal.Name, Started: removal.Started,
-		Controller: removal.Controller, KeepInstance: removal.KeepInstance, Already: removal.Already,
+		Controller: removal.Controller, KeepInstance: removal.KeepInstance, Already: removal.Already, Units: domain.Strings(removal.Units),
 	}
 }
 

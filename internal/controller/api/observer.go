@@ -27,31 +27,43 @@ type Observer struct {
 	Agent    *agentconfig.Live
 }
 
-// describeLive describes machines with what the leader sees of them, or in a
-// stale answer, with what it last saw. The leader is asked after the records are
-// read, so that it knows of every agent that they say has started.
-func (o *Observer) describeLive(ctx context.Context, view status.View, machines []domain.Provisioning, all bool) ([]*musterv1.Machine, error) {
+// observe adds to a view what the leader sees of some machines, or of all, or in a
+// stale answer, what it last saw. Call it after the records are read, so that the
+// leader knows of every agent that they say has started.
+func (o *Observer) observe(ctx context.Context, view status.View, machines []domain.MachineID, all bool) (_ status.View, err error) {
 	model := view.Model.UUID
 	if CallerOf(ctx).Stale != nil {
 		view.Presence = o.Presence.LastKnown(ctx, model)
 		if model == view.Controllers.Cluster.ControllerModel {
 			view.Controllers = o.withUnrecordedDamage(ctx, view.Controllers)
 		}
-	} else if len(machines) > 0 {
-		var ids []domain.MachineID
-		if !all {
-			ids = lists.Map(machines, func(machine domain.Provisioning) domain.MachineID { return machine.Key.ID })
-		}
-		var err error
-		if view.Leader, view.Health, err = o.Replica.Health(ctx); err != nil {
-			return nil, err
-		}
-		// This comes second, so that it has a time for each controller that is silent.
-		if view.Presence, err = o.Presence.Snapshot(ctx, model, ids); err != nil {
-			return nil, err
-		}
+		return view, nil
+	}
+	if len(machines) == 0 {
+		return view, nil
+	}
+	if all {
+		machines = nil
+	}
+	if view.Leader, view.Health, err = o.Replica.Health(ctx); err != nil {
+		return view, err
+	}
+	// This comes second, so that it has a time for each controller that is silent.
+	view.Presence, err = o.Presence.Snapshot(ctx, model, machines)
+	return view, err
+}
+
+// describeLive describes machines with what observe adds.
+func (o *Observer) describeLive(ctx context.Context, view status.View, machines []domain.Provisioning, all bool) ([]*musterv1.Machine, error) {
+	view, err := o.observe(ctx, view, idsOf(machines), all)
+	if err != nil {
+		return nil, err
 	}
 	return lists.Map(machines, view.Machine), nil
+}
+
+func idsOf(machines []domain.Provisioning) []domain.MachineID {
+	return lists.Map(machines, func(machine domain.Provisioning) domain.MachineID { return machine.Key.ID })
 }
 
 // describeControllers describes every controller machine, whatever its state.
@@ -106,6 +118,32 @@ func (o *Observer) askIfDamaged(ctx context.Context, addresses []string) *agenta
 	}
 	damaged, _ := stderrors.AsType[*agentapi.DamagedError](err)
 	return damaged
+}
+
+// readModel reads a view of a model, the machines that selectMachines would, and their units. With
+// no machine named, it also has the applications that have no unit.
+func readModel(ctx context.Context, state *store.Store, model domain.ModelUUID, ids []domain.MachineID) (view status.View, machines []domain.Provisioning, workloads status.Workloads, err error) {
+	err = state.View(ctx, func(r store.Reader) (err error) {
+		if view, err = readView(r, model); err != nil {
+			return err
+		}
+		if machines, err = selectMachines(r, model, ids); err != nil {
+			return err
+		}
+		if len(ids) == 0 {
+			workloads, err = readWorkloads(r, model, nil, machines)
+		} else {
+			workloads, err = readWorkloadsOn(r, machines)
+		}
+		return err
+	})
+	view.UnitsOfDying = map[domain.MachineID][]domain.Unit{}
+	for _, unit := range workloads.Units {
+		if err == nil && workloads.Machines[unit.Machine].Machine.Life == domain.Dying {
+			view.UnitsOfDying[unit.Machine] = append(view.UnitsOfDying[unit.Machine], unit)
+		}
+	}
+	return view, machines, workloads, err
 }
 
 func readView(r store.Reader, uuid domain.ModelUUID) (status.View, error) {

@@ -69,7 +69,7 @@ const (
 type ApplicationServiceClient interface {
 	GetApplications(context.Context, *musterv1.GetApplicationsRequest) (*musterv1.GetApplicationsResponse, error)
 	// WatchApplications sends a message at once, and another when any of the model's
-	// applications or units has changed. It does not report agents going down.
+	// applications or units may have changed, at most ten a second. It does not report agents going down.
 	WatchApplications(context.Context, *musterv1.WatchApplicationsRequest) (*connect.ServerStreamForClient[musterv1.WatchApplicationsResponse], error)
 	Deploy(context.Context, *musterv1.DeployRequest) (*musterv1.DeployResponse, error)
 	// AddUnits adds controllers if it is given the controller model's application "controller".
@@ -261,7 +261,7 @@ func (c *applicationServiceClient) ReadUnitLog(ctx context.Context, req *musterv
 type ApplicationServiceHandler interface {
 	GetApplications(context.Context, *musterv1.GetApplicationsRequest) (*musterv1.GetApplicationsResponse, error)
 	// WatchApplications sends a message at once, and another when any of the model's
-	// applications or units has changed. It does not report agents going down.
+	// applications or units may have changed, at most ten a second. It does not report agents going down.
 	WatchApplications(context.Context, *musterv1.WatchApplicationsRequest, *connect.ServerStream[musterv1.WatchApplicationsResponse]) error
 	Deploy(context.Context, *musterv1.DeployRequest) (*musterv1.DeployResponse, error)
 	// AddUnits adds controllers if it is given the controller model's application "controller".

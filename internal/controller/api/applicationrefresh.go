@@ -1,0 +1,111 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/controller/status"
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// defaultBatchTimeout is put in the command, since applying one knows no default.
+const defaultBatchTimeout = 10 * time.Minute
+
+func (s *ApplicationService) Refresh(ctx context.Context, request *musterv1.RefreshRequest) (*musterv1.RefreshResponse, error) {
+	setting, key, err := s.findApplication(ctx, request.GetModel(), request.GetApplication())
+	if err != nil {
+		return nil, err
+	}
+	if standsForControllers(setting, key.Name) {
+		return nil, refuseForControllers("refresh it", "upgrade-controller")
+	}
+	command, err := parseRefresh(setting.Cloud, key, request)
+	if err != nil {
+		return nil, err
+	}
+	wanted := charmRequest{Source: request.GetCharm(), Resources: request.GetResources()}
+	var refreshed store.Refreshed
+	var repeated bool
+	err = s.Store.View(ctx, func(r store.Reader) (err error) {
+		if refreshed, repeated, err = earlierOutcome(ctx, r, request.GetDryRun(), command); err != nil {
+			return err
+		}
+		if repeated {
+			command.Charm.Definition, err = storedDefinition(r, refreshed.Revision.SHA256)
+			return err
+		}
+		return fitToApplication(r, setting, key, &wanted)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !repeated {
+		if command.Charm, command.Revision, err = s.obtainReplacement(ctx, setting, wanted, request.GetForce()); err != nil {
+			return nil, err
+		}
+		if refreshed, err = writeOrTry(ctx, s.Writer, request.GetDryRun(), command); err != nil {
+			return nil, err
+		}
+	}
+	definition := command.Charm.Definition
+	return &musterv1.RefreshResponse{
+		Charm: status.Charm(refreshed.Revision, definition), Already: refreshed.Already, DroppedOptions: refreshed.Dropped,
+		Warnings: charmWarnings(setting.Model.Name, key.Name, refreshed.Revision, definition),
+	}, nil
+}
+
+// parseRefresh returns the command without its charm.
+func parseRefresh(cloud domain.Cloud, key domain.ApplicationKey, request *musterv1.RefreshRequest) (command store.RefreshApplication, err error) {
+	command = store.RefreshApplication{
+		Application: key, Config: request.GetConfig(), Storage: parseStorage(request.GetStorage()), Trust: request.Trust,
+		Switch: request.GetSwitchCharm(), ForceBase: request.GetForceBase(), ForceUnits: request.GetForceUnits(), Batch: int(request.GetBatch()),
+	}
+	switch timeout := request.GetBatchTimeout().AsDuration(); {
+	case command.Batch < 0:
+		return command, domain.NotValidf("cannot refresh %d units at a time", command.Batch)
+	case timeout < 0:
+		return command, domain.NotValidf("a batch cannot have %s to return to active", timeout)
+	case command.Batch > 0:
+		command.BatchTimeout = cmp.Or(timeout, defaultBatchTimeout)
+	}
+	command.Bindings, err = parseBindings(cloud, request.GetBindings())
+	return command, err
+}
+
+// fitToApplication has a request ask for a charm that runs where an application's units do.
+func fitToApplication(r store.Reader, setting store.ModelContext, key domain.ApplicationKey, request *charmRequest) error {
+	application, err := r.Application(key)
+	if err != nil {
+		return err
+	}
+	if application.Life != domain.Alive {
+		return domain.Conflictf("application %q is being removed", key.Name)
+	}
+	units, err := r.Units(key)
+	if err != nil {
+		return err
+	}
+	request.Current, request.Base = &application.Charm, application.Base
+	wanted := application.Constraints
+	if len(units) > 0 {
+		// The constraints may have been changed since the units were placed.
+		wanted = wanted.Without("arch")
+	}
+	return choosePlatform(r, setting, request, wanted, lists.Map(units, domain.Unit.MachineKey))
+}
+
+func (s *ApplicationService) obtainReplacement(ctx context.Context, setting store.ModelContext, wanted charmRequest, force bool) (domain.Charm, domain.CharmRevision, error) {
+	name := wanted.Source.GetName()
+	allowedBefore := wanted.Current.Origin == domain.CharmhubCharm && wanted.Current.Name == name
+	if name != "" && !allowedBefore && !force {
+		if err := s.checkHostIsOwn(setting.Cloud, name); err != nil {
+			return domain.Charm{}, domain.CharmRevision{}, err
+		}
+	}
+	obtained, err := s.Charms.obtain(ctx, setting, wanted)
+	return obtained.Charm, obtained.Revision, err
+}

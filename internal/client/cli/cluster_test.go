@@ -32,6 +32,8 @@ type scripted struct {
 	musterv1connect.UnimplementedMachineServiceHandler
 	status   func(*musterv1.StatusRequest) (*musterv1.StatusResponse, error)
 	removals atomic.Int32
+	// applications may be nil.
+	applications musterv1connect.ApplicationServiceHandler
 }
 
 func (s *scripted) Status(_ context.Context, request *musterv1.StatusRequest) (*musterv1.StatusResponse, error) {
@@ -77,7 +79,11 @@ func serve(t *testing.T, script *scripted) *clientstore.Store {
 	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: got(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))})
 	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: got(x509.MarshalPKCS8PrivateKey(key))})
 
-	_, handler := musterv1connect.NewMachineServiceHandler(script)
+	handler := http.NewServeMux()
+	handler.Handle(musterv1connect.NewMachineServiceHandler(script))
+	if script.applications != nil {
+		handler.Handle(musterv1connect.NewApplicationServiceHandler(script.applications))
+	}
 	server := httptest.NewUnstartedServer(nil)
 	address := server.Listener.Addr().String()
 	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

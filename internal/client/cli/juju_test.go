@@ -139,6 +139,13 @@ func TestLinesFromJujusScriptsGetAsFarAsTheController(t *testing.T) {
 		"-B --show-log status --relations --integrations --storage --retry-count 2",
 		"debug-log --limit 0 --color",
 		"remove-user bob --yes",
+		"deploy ch:ubuntu web --num-units 2 --to 0,0 --constraints mem=4G --constraints cores=2 --storage data=lxd,1,3G --revision 24 --channel edge --trust",
+		"remove-application --no-prompt web db --destroy-storage --force --no-wait",
+		"refresh web --base ubuntu@22.04 --force --force-base --force-units --trust=false",
+		"config --format json web",
+		"show-unit web/0 --format json",
+		`wait-for application web --query forEach(units,u=>u.workload-status=="active"&&len(u.machines)==1)`,
+		`wait-for model web --query forEach(applications,a=>a.status=="active")&&len(units)>0`,
 		"upgrade-controller --build-agent=false --yes",
 	} {
 		if status, _, stderr := run(t, strings.Fields(line)...); status != 1 || !strings.Contains(stderr, "no controller") && !strings.Contains(stderr, "not found") {

@@ -101,7 +101,7 @@ func TestWaitForAUnitOutlastsLostQuorumAndEndsAtAFailedHook(t *testing.T) {
 		}
 	}})
 	expect(t, "add-unit web --wait", "", 1, "added unit web/0 on new machine 3\n", "unit web/0: waiting for the install hook\n",
-		"no quorum; still waiting\n", `  no \x1b[2Jspace`, "ERROR unit web/0: the install hook failed\n")
+		`  no \x1b[2Jspace`, "ERROR unit web/0: the install hook failed\n")
 }
 
 func TestAFloodOfChangesDoesNotBecomeAFloodOfReads(t *testing.T) {

@@ -27,8 +27,8 @@ func addUnitCommand(env *command.Env) *cobra.Command {
 		Long: "Add units to an application.\n\n" + placementHelp + `
 
 In the controller model, each unit of "controller" is one more controller, and
---wait waits until every controller is a voter or a standby. Unlike enable-ha,
-the command adds more each time that it is run.`,
+--wait waits until every controller is a voter or a standby. The total must be
+odd. Unlike enable-ha, the command adds more each time that it is run.`,
 		Example: `  muster add-unit web -n 2 --wait
   muster add-unit web -n 2 --to 3,lxd:4
   muster add-unit -m controller controller -n 2 --wait`,
@@ -53,6 +53,9 @@ func (c *addUnit) parse(_ *cobra.Command, args []string) (err error) {
 }
 
 func (c *addUnit) run(ctx context.Context, conn *command.Conn, args []string) error {
+	if err := c.units.checkCloud(conn); err != nil {
+		return err
+	}
 	c.request.Model = conn.Model
 	var home describe.Machines
 	if args[0] == string(domain.ControllerApplication) {

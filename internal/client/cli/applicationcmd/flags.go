@@ -14,7 +14,6 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/configinput"
 	"github.com/muster-ha/muster/internal/core/charm"
 	"github.com/muster-ha/muster/internal/core/config"
-	"github.com/muster-ha/muster/internal/core/placement"
 )
 
 // noRevision is Juju's default for --revision.
@@ -163,45 +162,3 @@ func parseStorage(args []string) (counts map[string]int32, ignored []string, err
 	}
 	return counts, ignored, nil
 }
-
-// unitFlags are the flags that deploy and add-unit share.
-type unitFlags struct {
-	count int32
-	to    []string
-}
-
-func (f *unitFlags) register(cmd *cobra.Command) {
-	cmd.Flags().Int32VarP(&f.count, "num-units", "n", 1, "how many units to add")
-	cmd.Flags().StringArrayVar(&f.to, "to", nil, "`placements` for the first units, with commas between; the rest get new machines")
-}
-
-// placements differs from a list of machines' placements: several units may go on one machine.
-func (f *unitFlags) placements() (placements []string, err error) {
-	if len(f.to) == 0 {
-		return nil, nil
-	}
-	for item := range strings.SplitSeq(strings.Join(f.to, ","), ",") {
-		directive, err := placement.Parse(item)
-		switch {
-		case err != nil:
-			return nil, command.Usage(err)
-		case directive.Kind == placement.None:
-			return nil, command.Usagef("placement %d of --to is empty", len(placements)+1)
-		case directive.Kind == placement.SSH:
-			return nil, command.Usagef(`run "muster add-machine %s" first, and name its machine with --to`, directive)
-		}
-		placements = append(placements, directive.String())
-	}
-	if len(placements) > int(f.count) {
-		return nil, command.Usagef("--to has more placements than there are units; add -n %d", len(placements))
-	}
-	return placements, nil
-}
-
-const placementHelp = `Each unit gets a new machine, unless --to places it:
-
-  3            on machine 3
-  lxd:3        in a new container on machine 3
-  lxd          in a container on a new machine
-  zone=az1     on a new machine in that zone
-  node1.maas   on that MAAS node, or member of an LXD cluster`

@@ -145,7 +145,10 @@ func listedOptions(settings yamlfile.Node) ([]yamlfile.Entry, error) {
 		entries[i].Value = fields["value"]
 		source, _ := fields["source"].Text()
 		fallback, _ := fields["default"].Text()
-		if value, err := fields["value"].Text(); err == nil && source == "default" && value == fallback {
+		switch value, err := fields["value"].Text(); {
+		case value == config.Hidden:
+			return nil, entry.Errorf("the value of %s was hidden from the user who listed it; give the real one, or take the option out", config.QuoteKey(entry.Key))
+		case err == nil && source == "default" && value == fallback:
 			entries[i].Value = yamlfile.Node{}
 		}
 	}

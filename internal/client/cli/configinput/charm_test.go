@@ -47,6 +47,7 @@ settings:
 		{file: "web:\nport: 81", want: `error: f.yaml:2: "port" is under no application`},
 		{file: "web:\n  name: [a]", want: `error: f.yaml:2: "name" must be a single value`},
 		{file: "web:\n  port: 0644", want: `error: f.yaml:2: "port" starts with 0`},
+		{file: "charm: web\nsettings: {name: {value: " + config.Hidden + "}}", want: `error: f.yaml:2: the value of "name" was hidden`},
 		{file: "web:\n  trust: maybe", want: `error: trust must be true or false (trust is set at f.yaml:2)`},
 		{pairs: config.Values{"port": "1"}, reset: []string{"port"}, want: `error: key "port" cannot be both`},
 		{pairs: config.Values{"name": "@wide"}, want: `error: option "name": wide is not UTF-8`},

@@ -15,7 +15,7 @@ import (
 type unitOption func(*musterv1.Unit)
 
 func settled(u *musterv1.Unit)       { u.Settled = true }
-func dying(u *musterv1.Unit)         { u.Life = musterv1.Life_LIFE_DYING }
+func unitDying(u *musterv1.Unit)         { u.Life = musterv1.Life_LIFE_DYING }
 func machineFailed(u *musterv1.Unit) { u.MachineFailed = true }
 func answered(u *musterv1.Unit)      { u.Failure.Resolved = true }
 func retried(u *musterv1.Unit) {
@@ -72,13 +72,13 @@ func TestHowAWaitForUnitsEnds(t *testing.T) {
 		"a new unit settles beside one in error":    {judgeAdded(first, web(is(settled), is(failedAt(1)))), Reached},
 		"a new unit's hook fails":                   {judgeAdded(first, web(is(failedAt(1), retried))), Failed},
 		"a new unit's machine needs an operator":    {judgeAdded(first, web(is(machineFailed))), Failed},
-		"a new unit is removed":                     {judgeAdded(first, web(is(dying))), Failed},
+		"a new unit is removed":                     {judgeAdded(first, web(is(unitDying))), Failed},
 		"a new unit has gone":                       {judgeAdded(first, nil), Failed},
 		"a failure has just been resolved":          {judgeResolved(first, web(is(failedAt(1), answered))), Waiting},
 		"a resolved hook is running":                {judgeResolved(first, web(is(failedAt(1), rerunning))), Waiting},
 		"a resolved hook fails again":               {judgeResolved(first, web(is(failedAt(2)))), Failed},
 		"a resolved unit goes":                      {judgeResolved(first, nil), Reached},
-		"config passes over a dying unit":           {judgeChange(config, web(is(settled), is(dying, failedAt(1)))), Reached},
+		"config passes over a dying unit":           {judgeChange(config, web(is(settled), is(unitDying, failedAt(1)))), Reached},
 		"config of an application with no units":    {judgeChange(config, web()), Reached},
 		"config of an application that has gone":    {judgeChange(config, nil), Failed},
 		"config is not held by a stopped refresh":   {judgeChange(config, refreshing(stopped, web(is(settled), is(settled)))), Reached},
@@ -90,10 +90,10 @@ func TestHowAWaitForUnitsEnds(t *testing.T) {
 		"a unit fails in its turn":                  {judgeChange(refresh, refreshing(firstsTurn, web(is(failedAt(1)), is(settled)))), Failed},
 		"a refresh stops":                           {judgeChange(refresh, refreshing(stopped, web(is(settled), is(settled)))), Failed},
 		"a refresh ends":                            {judgeChange(refresh, web(is(settled), is(settled))), Reached},
-		"a failed hook holds up a removal":          {judgeUnitsRemoved(removal, web(is(dying, failedAt(1)))), Failed},
-		"unless it is forced":                       {judgeUnitsRemoved(Removal{Units: first, Forced: true}, web(is(dying, failedAt(1)))), Waiting},
-		"or the agent is down":                      {judgeUnitsRemoved(removal, web(is(dying, failedAt(1), lost))), Waiting},
-		"a failed machine does not hold it up":      {judgeUnitsRemoved(removal, web(is(dying, machineFailed))), Waiting},
+		"a failed hook holds up a removal":          {judgeUnitsRemoved(removal, web(is(unitDying, failedAt(1)))), Failed},
+		"unless it is forced":                       {judgeUnitsRemoved(Removal{Units: first, Forced: true}, web(is(unitDying, failedAt(1)))), Waiting},
+		"or the agent is down":                      {judgeUnitsRemoved(removal, web(is(unitDying, failedAt(1), lost))), Waiting},
+		"a failed machine does not hold it up":      {judgeUnitsRemoved(removal, web(is(unitDying, machineFailed))), Waiting},
 		"an application outlasts its units":         {judgeUnitsRemoved(whole, emptiedOnly), Waiting},
 		"an application has gone":                   {judgeUnitsRemoved(whole, nil), Reached},
 		"another application has taken up its name": {judgeUnitsRemoved(whole, web()), Reached},

@@ -55,8 +55,11 @@ func TestControllerOf(t *testing.T) {
 func TestModelOf(t *testing.T) {
 	const local = "127.0.0.1,localhost,::1"
 	same(t, config.ModelSettings{
-		DefaultBase:         plugins.Base{OS: "ubuntu", Channel: "22.04"},
-		ProvisioningTimeout: 45 * time.Minute, ProviderCallTimeout: 30 * time.Second, ProvisionWorkers: 16, ContainerProvisionWorkers: 4, SSHPort: 22,
+		DefaultBase:          plugins.Base{OS: "ubuntu", Channel: "22.04"},
+		CharmhubURL:          "https://api.charmhub.io",
+		UpdateStatusInterval: 5 * time.Minute,
+		RetryHooks:           true,
+		ProvisioningTimeout:  45 * time.Minute, ProviderCallTimeout: 30 * time.Second, ProvisionWorkers: 16, ContainerProvisionWorkers: 4, SSHPort: 22,
 		AuthorizedKeys: []string{publicKey}, LXDSnapChannel: "5.21/stable", OSRefreshUpdate: true,
 		Proxy: config.Proxy{NoProxy: local}, JujuProxy: config.Proxy{HTTPS: "http://j", NoProxy: local},
 		AptProxy: config.Proxy{HTTP: "http://a"},

@@ -170,3 +170,26 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestCharmsMakeAnArchiveOfFormat2(t *testing.T) {
+	archive, files := sample(t)
+	manifest, err := Read(bytes.NewReader(archive), nil)
+	if err != nil || manifest.Format != 1 {
+		t.Fatalf("without charms: format %d, %v", manifest.Format, err)
+	}
+	charm, agent := []byte("a charm"), manifest.Binaries[0]
+	files[digestOf(charm)] = charm
+	manifest.CharmFiles = []Content{{digestOf(charm), int64(len(charm))}, {agent.SHA256, agent.Size}}
+	var written bytes.Buffer
+	err = Write(&written, manifest, func(digest domain.Digest) (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(files[digest])), nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var kept []domain.Digest
+	manifest, err = Read(&written, func(digest domain.Digest, _ io.Reader) error { kept = append(kept, digest); return nil })
+	if err != nil || manifest.Format != 2 || len(kept) != 3 || kept[2] != digestOf(charm) {
+		t.Fatalf("with charms: format %d, files %v, %v", manifest.Format, kept, err)
+	}
+}

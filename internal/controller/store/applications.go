@@ -1,8 +1,7 @@
 package store
 
 import (
-	"time"
-
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -58,7 +57,7 @@ func (r Reader) AllApplications() ([]domain.Application, error) {
 
 // Unit finds a unit.
 func (r Reader) Unit(key domain.UnitKey) (domain.Unit, error) {
-	return workloadRecord[domain.Unit](r, domain.NotFoundf("unit %q not found", key.Name),
+	return workloadRecord[domain.Unit](r, unitNotFound(key.Name),
 		`SELECT record FROM unit WHERE model = ? AND application = ? AND number = ?`, key.Model, key.Name.Application(), key.Name.Number())
 }
 
@@ -134,34 +133,33 @@ func once[K comparable, V any](read func(K) (V, error)) func(K) (V, error) {
 	}
 }
 
-// UnitEventKind says what happened to a unit.
-type UnitEventKind string
+func unitNotFound(name domain.UnitName) error { return domain.NotFoundf("unit %.120q not found", name) }
 
-// The kinds of event.
-const (
-	UnitAdded UnitEventKind = "added"
-	// UnitBegan is its agent taking it on.
-	UnitBegan UnitEventKind = "began"
-	// UnitRanHook has the time at which the hook began.
-	UnitRanHook    UnitEventKind = "ran-hook"
-	UnitFailedHook UnitEventKind = "failed-hook"
-	// UnitSettled is its coming to owe no hook.
-	UnitSettled     UnitEventKind = "settled"
-	UnitSetWorkload UnitEventKind = "set-workload"
-	UnitDying       UnitEventKind = "dying"
-)
-
-// UnitEvent is one entry of a unit's history.
-type UnitEvent struct {
-	Kind UnitEventKind `json:"kind"`
-	At   time.Time     `json:"at"`
-	// Hook is set for UnitRanHook and UnitFailedHook, and Workload for UnitSetWorkload.
-	Hook     domain.Hook            `json:"hook,omitzero"`
-	Workload *domain.WorkloadStatus `json:"workload,omitempty"`
+// namedUnit is Unit for a name from outside. "web/x" must not be read as "web/0".
+func (r Reader) namedUnit(model domain.ModelUUID, name domain.UnitName) (domain.Unit, error) {
+	unit, err := r.Unit(domain.UnitKey{Model: model, Name: name})
+	if err == nil && unit.Key.Name != name {
+		return domain.Unit{}, unitNotFound(name)
+	}
+	return unit, err
 }
 
-// UnitEvents returns what is kept of a unit's history, oldest first.
-func (r Reader) UnitEvents(key domain.UnitKey) ([]UnitEvent, error) {
-	return workloadRecords[UnitEvent](r, `SELECT record FROM unit_event WHERE model = ? AND application = ? AND number = ? ORDER BY position`,
-		key.Model, key.Name.Application(), key.Name.Number())
+// aliveUnitContexts returns the contexts of an application's alive units, by number.
+func (r Reader) aliveUnitContexts(application domain.ApplicationKey) ([]domain.UnitContext, error) {
+	units, err := r.Units(application)
+	if err != nil {
+		return nil, err
+	}
+	return r.UnitContexts(lists.Filter(units, func(unit domain.Unit) bool { return unit.Life == domain.Alive }))
+}
+
+// DyingUnits returns the dying units of every model, in order.
+func (r Reader) DyingUnits() ([]domain.Unit, error) {
+	return workloadRecords[domain.Unit](r, `SELECT record FROM unit INDEXED BY unit_dying WHERE life = 'dying' ORDER BY model, application, number`)
+}
+
+// Refreshing returns the applications, of every model, whose refresh in batches has neither ended nor stopped.
+func (r Reader) Refreshing() ([]domain.Application, error) {
+	return workloadRecords[domain.Application](r, `SELECT record FROM application
+		WHERE record -> '$.refresh' IS NOT NULL AND record -> '$.refresh.stopped' IS NULL ORDER BY model, name`)
 }

@@ -27,7 +27,10 @@ type AuditAction struct {
 	Action   string             `json:"action"`
 	Model    domain.ModelUUID   `json:"-"`
 	Machines []domain.MachineID `json:"machines,omitempty"`
-	Details  map[string]string  `json:"details,omitempty"`
+	// Applications and Units need format 2.
+	Applications []domain.ApplicationName `json:"applications,omitempty"`
+	Units        []domain.UnitName        `json:"units,omitempty"`
+	Details      map[string]string        `json:"details,omitempty"`
 }
 
 // AuditEntry is one entry of the audit log.
@@ -82,6 +85,9 @@ func (tx *tx) audit(envelope Envelope, outcome Outcome) error {
 		return err
 	}
 	action := envelope.Kind.definition().audit(envelope.Body, outcome.Result, format)
+	if format < 2 {
+		action.Applications, action.Units = nil, nil
+	}
 	for name, value := range action.Details {
 		if len(value) > maxDetailLength {
 			action.Details[name] = fmt.Sprintf("%s... (%d bytes)", strings.ToValidUTF8(value[:maxDetailLength], ""), len(value))
@@ -135,7 +141,9 @@ type AuditQuery struct {
 	User      domain.UserName
 	ModelName string
 	Machine   domain.MachineID
-	Action    string
+	// Application is an application, which matches its units too, or a unit.
+	Application string
+	Action      string
 	// Since is included, and Until is not.
 	Since, Until time.Time
 	// Before is a position.
@@ -164,8 +172,10 @@ func (r Reader) AuditLog(q AuditQuery, limit int) (entries []AuditEntry, err err
 		AND (?5 = '' OR record ->> '$.action' = ?5)
 		AND (?6 IS NULL OR round(unixepoch(record ->> '$.at', 'subsec') * 1000) >= ?6)
 		AND (?7 IS NULL OR round(unixepoch(record ->> '$.at', 'subsec') * 1000) < ?7)
+		AND (?9 = '' OR ?9 IN (SELECT value FROM json_each(record, '$.applications'))
+			OR EXISTS (SELECT 1 FROM json_each(record, '$.units') WHERE value = ?9 OR instr(value, ?9 || '/') = 1))
 		ORDER BY position DESC LIMIT ?8`,
-		q.Before, q.User, q.ModelName, q.Machine, q.Action, millis(q.Since), millis(q.Until), limit)
+		q.Before, q.User, q.ModelName, q.Machine, q.Action, millis(q.Since), millis(q.Until), limit, q.Application)
 	return entries, err
 }
 

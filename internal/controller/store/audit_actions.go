@@ -22,7 +22,9 @@ func (c Audit) audit(_ Done, _ int) AuditAction {
 	return c.AuditAction
 }
 
-func (Destroy) audit(Done, int) AuditAction { return AuditAction{Action: "destroy-controller"} }
+func (c Destroy) audit(_ Done, format int) AuditAction {
+	return AuditAction{Action: "destroy-controller", Details: details("force", ifSet(c.Force && format >= 2))}
+}
 
 func (c EnableHA) audit(changes HAChanges, _ int) AuditAction {
 	action := AuditAction{Action: "enable-ha", Machines: changes.changedIDs(), Details: details("constraints", c.Constraints.String())}
@@ -41,13 +43,13 @@ func (c EndMaintenance) audit(_ bool, _ int) AuditAction {
 }
 
 func (c AddModel) audit(_ domain.Model, format int) AuditAction {
-	action := AuditAction{"add-model", c.UUID, nil, ConfigChange{Set: c.Config}.details(format)}
+	action := AuditAction{Action: "add-model", Model: c.UUID, Details: ConfigChange{Set: c.Config}.details(format)}
 	action.Details["name"] = c.Name
 	return action
 }
 
 func (c DestroyModel) audit(removals []Removal, _ int) AuditAction {
-	return AuditAction{"destroy-model", c.Model, removedIDs(removals), details("force", ifSet(c.Force))}
+	return AuditAction{Action: "destroy-model", Model: c.Model, Machines: removedIDs(removals), Units: removedUnits(removals), Details: details("force", ifSet(c.Force))}
 }
 
 func (c SetControllerConfig) audit(_ []string, format int) AuditAction {
@@ -59,11 +61,11 @@ func (c SetModelDefaults) audit(_ []string, format int) AuditAction {
 }
 
 func (c SetModelConfig) audit(_ []string, format int) AuditAction {
-	return AuditAction{"model-config", c.Model, nil, c.details(format)}
+	return AuditAction{Action: "model-config", Model: c.Model, Details: c.details(format)}
 }
 
 func (c SetConstraints) audit(_ Done, _ int) AuditAction {
-	return AuditAction{"set-model-constraints", c.Model, nil, map[string]string{"constraints": c.Constraints.String()}}
+	return AuditAction{Action: "set-model-constraints", Model: c.Model, Details: map[string]string{"constraints": c.Constraints.String()}}
 }
 
 func (c SetSpaces) audit(_ Done, _ int) AuditAction {
@@ -84,16 +86,16 @@ func (c AddPlugin) audit(_ domain.Digest, _ int) AuditAction {
 }
 
 func (c AddMachines) audit(added Added, _ int) AuditAction {
-	return AuditAction{"add-machine", c.Model, added.IDs, details(
+	return AuditAction{Action: "add-machine", Model: c.Model, Machines: added.IDs, Details: details(
 		"base", constraints.FormatBase(c.Base), "constraints", c.Constraints.String(), "placement", c.Placement.String())}
 }
 
 func (c AddHost) audit(machine domain.Machine, _ int) AuditAction {
-	return AuditAction{"add-machine", c.Model, listOf(machine.Key.ID), details("host", c.Target)}
+	return AuditAction{Action: "add-machine", Model: c.Model, Machines: listOf(machine.Key.ID), Details: details("host", c.Target)}
 }
 
 func (c AdoptInstance) audit(machine domain.MachineKey, _ int) AuditAction {
-	return AuditAction{"adopt-machine", c.Model, listOf(machine.ID), details("instance", string(c.Instance))}
+	return AuditAction{Action: "adopt-machine", Model: c.Model, Machines: listOf(machine.ID), Details: details("instance", string(c.Instance))}
 }
 
 func (c TakeBack) audit(_ Done, _ int) AuditAction {
@@ -102,7 +104,7 @@ func (c TakeBack) audit(_ Done, _ int) AuditAction {
 }
 
 func (c Declare) audit(declared Declared, _ int) AuditAction {
-	action := AuditAction{"apply", c.Model, nil, details("prune", ifSet(c.Options.Prune), "controllers", domain.JoinIDs(declared.Controllers.changedIDs()))}
+	action := AuditAction{Action: "apply", Model: c.Model, Details: details("prune", ifSet(c.Options.Prune), "controllers", domain.JoinIDs(declared.Controllers.changedIDs()))}
 	byFate := map[declaration.Fate][]domain.MachineID{}
 	for _, entry := range declared.Machines {
 		if entry.Fate != declaration.Kept && entry.Fate != declaration.Surplus {
@@ -116,7 +118,7 @@ func (c Declare) audit(declared Declared, _ int) AuditAction {
 }
 
 func (c RetryProvisioning) audit(retries []Retry, _ int) AuditAction {
-	action := AuditAction{"retry-provisioning", c.Model, nil, details(
+	action := AuditAction{Action: "retry-provisioning", Model: c.Model, Details: details(
 		"all", ifSet(c.All), "constraints", c.Constraints.String(), "placement", c.Placement.String())}
 	for _, retry := range retries {
 		if retry.Refusal == "" {
@@ -127,9 +129,9 @@ func (c RetryProvisioning) audit(retries []Retry, _ int) AuditAction {
 }
 
 func (c RemoveMachines) audit(removals []Removal, _ int) AuditAction {
-	action := AuditAction{"remove-machine", c.Model, c.IDs, details("force", ifSet(c.Force), "keep-instance", ifSet(c.KeepInstance), "release", ifSet(c.Release))}
+	action := AuditAction{Action: "remove-machine", Model: c.Model, Machines: c.IDs, Details: details("force", ifSet(c.Force), "keep-instance", ifSet(c.KeepInstance), "release", ifSet(c.Release))}
 	if len(removals) > 0 {
-		action.Machines = removedIDs(removals)
+		action.Machines, action.Units = removedIDs(removals), removedUnits(removals)
 	}
 	return action
 }
@@ -157,7 +159,7 @@ func (c RemoveUser) audit(removal UserRemoval, _ int) AuditAction {
 }
 
 func (c ChangeSSHKeys) audit(changes sshkeys.Changes, _ int) AuditAction {
-	action := AuditAction{"add-ssh-key", c.Model, nil, details(
+	action := AuditAction{Action: "add-ssh-key", Model: c.Model, Details: details(
 		"added", fingerprints(changes.Added), "removed", fingerprints(changes.Removed), "user", string(c.For))}
 	if len(c.Add) == 0 {
 		action.Action = "remove-ssh-key"
@@ -170,7 +172,7 @@ func (c OrderUpgrade) audit(plan UpgradePlan, _ int) AuditAction {
 }
 
 func (c OrderModelUpgrade) audit(plan ModelUpgradePlan, _ int) AuditAction {
-	return AuditAction{"upgrade-model", c.Model, nil, details("from", plan.From, "to", plan.To)}
+	return AuditAction{Action: "upgrade-model", Model: c.Model, Details: details("from", plan.From, "to", plan.To)}
 }
 
 // details takes names and values by turns, and leaves out the empty values.

@@ -63,11 +63,14 @@ func (tx *tx) addFirstController(model domain.ModelUUID, machine domain.Machine,
 	return tx.replaceAttempt(domain.Attempt{}, attempt)
 }
 
-// Destroy stops the cluster from growing or healing, and removes every machine
-// but the members of raft, which only the client can release.
-type Destroy struct{}
+// Destroy stops the cluster from growing or healing, and removes every application, and
+// every machine but the members of raft, which only the client can release.
+type Destroy struct {
+	// Force deletes the units without their hooks. It means nothing below format 2.
+	Force bool `json:"force,omitempty"`
+}
 
-func (Destroy) apply(tx *tx) (Done, error) {
+func (c Destroy) apply(tx *tx) (Done, error) {
 	controllers, err := tx.Controllers()
 	if err != nil {
 		return Done{}, err
@@ -77,6 +80,13 @@ func (Destroy) apply(tx *tx) (Done, error) {
 		if err := tx.putCluster(controllers.Cluster); err != nil {
 			return Done{}, err
 		}
+	}
+	applications, err := tx.AllApplications()
+	if err != nil {
+		return Done{}, err
+	}
+	if err := tx.removeApplications(applications, c.Force); err != nil {
+		return Done{}, err
 	}
 	machines, err := tx.machines(`SELECT record FROM machine`)
 	if err != nil {

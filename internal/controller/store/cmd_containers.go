@@ -59,6 +59,13 @@ func (r Reader) PendingReleases() ([]PendingRelease, error) {
 			wait.Host, waiting = machine.Key.Host(), machine.Life == domain.Dead && machine.Forced
 		} else if waiting, err = r.HostsContainers(machine.Key); err != nil {
 			return nil, err
+		} else if waiting && wait.Forced {
+			// destroy-controller forces every machine, and still waits for the units' hooks.
+			units, err := r.unitsWithin(machine.Key)
+			if err != nil {
+				return nil, err
+			}
+			wait.Forced = len(units) == 0
 		}
 		listed := slices.IndexFunc(waits, func(c PendingRelease) bool { return c.Host == wait.Host })
 		switch {
@@ -176,7 +183,7 @@ func (tx *tx) awaitContainers(host domain.Machine) (bool, error) {
 	return true, tx.putMachine(host)
 }
 
-// finishHost marks a host dead if only containers were keeping it, and they are gone.
+// finishHost marks a machine dead if only containers or units were keeping it, and they are gone.
 func (tx *tx) finishHost(key domain.MachineKey) error {
 	provisioning, err := tx.Provisioning(key)
 	host := provisioning.Machine

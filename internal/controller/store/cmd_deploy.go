@@ -1,8 +1,10 @@
 package store
 
 import (
-	"time"
+	"maps"
+	"slices"
 
+	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/internal/core/charm"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -37,6 +39,8 @@ type AddUnits struct {
 	Application domain.ApplicationKey `json:"application"`
 	Count       int                   `json:"count"`
 	Placements  []placement.Directive `json:"placements,omitempty"`
+	// Force allows a machine of another base than the application's.
+	Force bool `json:"force,omitempty"`
 }
 
 // AddedUnits is the result of Deploy and of AddUnits.
@@ -54,136 +58,135 @@ type PlacedUnit struct {
 	Machine domain.MachineID `json:"machine"`
 }
 
-// Configure changes an application's settings. It returns the names of those that it
-// changed: options, "trust", "constraints" and endpoints.
-type Configure struct {
-	Application domain.ApplicationKey `json:"application"`
-	// Set is as the user typed it.
-	Set   charm.Config `json:"set,omitempty"`
-	Reset []string     `json:"reset,omitempty"`
-	// Trust and Constraints are nil to leave them as they are.
-	Trust       *bool              `json:"trust,omitempty"`
-	Constraints *constraints.Value `json:"constraints,omitempty"`
-	// Bindings are merged over the application's.
-	Bindings domain.Bindings `json:"bindings,omitempty"`
-	// Force binds to a space that some unit's machine is not in.
-	Force bool `json:"force,omitempty"`
+func (c Deploy) apply(tx *tx) (AddedUnits, error) {
+	info, err := tx.openModel(c.Application.Model)
+	if err != nil {
+		return AddedUnits{}, err
+	}
+	if err := c.checkName(tx, info); err != nil {
+		return AddedUnits{}, err
+	}
+	if err := checkUnitCount(c.Count, 0, c.Placements); err != nil {
+		return AddedUnits{}, err
+	}
+	application, err := c.application(tx, info)
+	if err != nil {
+		return AddedUnits{}, err
+	}
+	placer := unitPlacer{tx: tx, info: info, definition: c.Charm.Definition, application: application, force: c.Force}
+	if placer.application.Base, err = placer.chooseBase(c.Base, c.Placements); err != nil {
+		return AddedUnits{}, err
+	}
+	if err := tx.putCharm(c.Charm); err != nil {
+		return AddedUnits{}, err
+	}
+	tx.noteChange(Roster())
+	if err := tx.putApplication(placer.application); err != nil {
+		return AddedUnits{}, err
+	}
+	return placer.addUnits(c.Count, c.Placements)
 }
 
-// RefreshApplication gives an application another charm, or other resources.
-type RefreshApplication struct {
-	Application domain.ApplicationKey `json:"application"`
-	Charm       domain.Charm          `json:"charm"`
-	// Revision names only the resources that change. The store keeps those of the others that the charm declares.
-	Revision domain.CharmRevision `json:"revision"`
-	Config   charm.Config         `json:"config,omitempty"`
-	Bindings domain.Bindings      `json:"bindings,omitempty"`
-	Storage  map[string]int       `json:"storage,omitempty"`
-	Trust    *bool                `json:"trust,omitempty"`
-	// Switch allows a charm of another name, and ForceBase one that does not list the application's base.
-	Switch     bool `json:"switch,omitempty"`
-	ForceBase  bool `json:"force-base,omitempty"`
-	ForceUnits bool `json:"force-units,omitempty"`
-	// Batch is 0 to refresh every unit at once.
-	Batch        int           `json:"batch,omitempty"`
-	BatchTimeout time.Duration `json:"batch-timeout,omitempty"`
+func (c Deploy) checkName(tx *tx, info ModelContext) error {
+	name := c.Application.Name
+	if _, err := domain.ParseApplicationName(string(name)); err != nil {
+		return err
+	}
+	if name == domain.ControllerApplication && info.Model.UUID == info.Cluster.ControllerModel {
+		return domain.NotValidf("the name %q stands for the controllers in this model; give the application another", name)
+	}
+	switch taken, err := tx.Application(c.Application); {
+	case domain.IsNotFound(err):
+		return nil
+	case err != nil:
+		return err
+	case taken.Life == domain.Alive:
+		return domain.Conflictf("application %q already exists; add-unit adds to it, refresh changes its charm, and deploy takes another name after the charm", name)
+	default:
+		return domain.Conflictf("application %q is still being removed; use the name again once it has gone", name)
+	}
 }
 
-// Refreshed is the result of RefreshApplication.
-type Refreshed struct {
-	Revision domain.CharmRevision `json:"revision"`
-	// Already means that the application and all its units had this revision.
-	Already bool `json:"already,omitempty"`
-	// Dropped names the options that were set, and that the new charm does not take.
-	Dropped []string `json:"dropped,omitempty"`
+// application checks what the user gave, and returns the record without its base.
+func (c Deploy) application(tx *tx, info ModelContext) (application domain.Application, err error) {
+	definition := c.Charm.Definition
+	application = domain.Application{
+		Key: c.Application, UUID: c.UUID, Life: domain.Alive, Since: tx.now, Constraints: c.Constraints, Trusted: c.Trust,
+	}
+	if application.Charm, err = revisionOf(c.Charm, c.Revision); err != nil {
+		return application, err
+	}
+	if application.Config, err = domain.ChangeConfig(definition, nil, c.Config, nil); err != nil {
+		return application, err
+	}
+	defaults := domain.Bindings{"": info.Model.EffectiveConfig(info.Cluster).DefaultSpace()}
+	if application.Bindings, err = defaults.Merge(c.Bindings, definition, info.Cloud); err != nil {
+		return application, err
+	}
+	if application.Storage, err = domain.StorageCounts(definition, nil, c.Storage); err != nil {
+		return application, err
+	}
+	return application, tx.checkApplicationConstraints(info.Cloud, application)
 }
 
-// RemoveUnits makes units and applications dying: all that it names, or none.
-type RemoveUnits struct {
-	Model          domain.ModelUUID         `json:"model"`
-	Applications   []domain.ApplicationName `json:"applications,omitempty"`
-	Units          []domain.UnitName        `json:"units,omitempty"`
-	Force          bool                     `json:"force,omitempty"`
-	DestroyStorage bool                     `json:"destroy-storage,omitempty"`
-	// Confirmed, unless nil, is the machines that the user agreed to lose. The command is refused if it would remove another.
-	Confirmed *[]domain.MachineID `json:"confirmed,omitempty"`
+// revisionOf checks that a charm can be run with a revision's resources, and makes the revision name it.
+func revisionOf(archive domain.Charm, revision domain.CharmRevision) (domain.CharmRevision, error) {
+	definition := archive.Definition
+	if definition.Subordinate {
+		return revision, domain.NotValidf("charm %q is a subordinate, which gets its units through a relation, and relations are not supported yet", definition.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(revision.Resources)) {
+		if _, declared := definition.Resources[name]; !declared {
+			return revision, domain.NotValidf("charm %q has no resource %.100q%s",
+				definition.Name, name, suggest.Alternatives(name, slices.Sorted(maps.Keys(definition.Resources))))
+		}
+	}
+	revision.SHA256, revision.Name = archive.SHA256, definition.Name
+	return revision, nil
 }
 
-// UnitRemovals is what RemoveUnits removes.
-type UnitRemovals struct {
-	Applications []domain.ApplicationName `json:"applications,omitempty"`
-	Units        []UnitRemoval            `json:"units,omitempty"`
-	// Machines were made for these units, and have nothing else on them.
-	Machines []Removal `json:"machines,omitempty"`
+// checkApplicationConstraints refuses constraints that no new machine of the application could meet.
+func (tx *tx) checkApplicationConstraints(cloud domain.Cloud, application domain.Application) error {
+	wanted, err := application.Constraints.WithSpaces(application.Bindings.Demanded(cloud)...)
+	if err != nil {
+		return domain.NotValidf("the bindings of %s conflict with its constraints: %v", application.Key.Name, err)
+	}
+	return tx.checkRequest(cloud, domain.Machine{Constraints: wanted})
 }
 
-// UnitRemoval is one unit that is to go.
-type UnitRemoval struct {
-	PlacedUnit
-	Storage []domain.StorageID `json:"storage,omitempty"`
-	// Already means that the command changed nothing about it.
-	Already bool `json:"already,omitempty"`
+func checkUnitCount(count, least int, placements []placement.Directive) error {
+	switch {
+	case count < least || count > MaxMachinesAtOnce:
+		return domain.NotValidf("cannot add %d units: the number must be from %d to %d", count, least, MaxMachinesAtOnce)
+	case len(placements) > count:
+		return domain.NotValidf("--to has more placements (%d) than there are units (%d); add -n %[1]d", len(placements), count)
+	}
+	return nil
 }
 
-// Resolve answers the failures of units, and returns those units.
-type Resolve struct {
-	Model domain.ModelUUID `json:"model"`
-	// Units is empty for all that are in error.
-	Units []domain.UnitName `json:"units,omitempty"`
-	Skip  bool              `json:"skip,omitempty"`
-	// Serial is random.
-	Serial domain.Stamp `json:"serial"`
+func (c AddUnits) apply(tx *tx) (AddedUnits, error) {
+	info, application, definition, err := tx.openApplication(c.Application)
+	if err != nil {
+		return AddedUnits{}, err
+	}
+	if err := checkUnitCount(c.Count, 1, c.Placements); err != nil {
+		return AddedUnits{}, err
+	}
+	placer := unitPlacer{tx: tx, info: info, definition: definition, application: application, force: c.Force}
+	return placer.addUnits(c.Count, c.Placements)
 }
 
-// BeginUnit is an agent taking on a unit of its machine, or taking it on afresh because it
-// has lost its files. A unit whose application has no leader becomes that. It is safe to repeat.
-type BeginUnit struct {
-	Claim       plugins.Claim      `json:"claim"`
-	Unit        domain.UnitName    `json:"unit"`
-	Incarnation domain.Incarnation `json:"incarnation"`
-	// Replaces is the incarnation that the agent was shown. The command is refused if the unit has another.
-	Replaces domain.Incarnation `json:"replaces,omitempty"`
+// openApplication returns an application with its model and its charm's definition, unless it may not change.
+func (tx *tx) openApplication(key domain.ApplicationKey) (info ModelContext, application domain.Application, _ charm.Definition, err error) {
+	if info, err = tx.openModel(key.Model); err != nil {
+		return info, application, charm.Definition{}, err
+	}
+	if application, err = tx.Application(key); err != nil {
+		return info, application, charm.Definition{}, err
+	}
+	if application.Life != domain.Alive {
+		return info, application, charm.Definition{}, domain.Conflictf("application %q is being removed", key.Name)
+	}
+	archive, err := tx.Charm(application.Charm.SHA256)
+	return info, application, archive.Definition, err
 }
-
-// ReportUnit records a report. One that is out of date changes nothing, and is not refused.
-type ReportUnit struct {
-	Claim  plugins.Claim     `json:"claim"`
-	Report domain.UnitReport `json:"report"`
-}
-
-// CommitHook records how a hook ended. A repeat changes nothing, and is not refused.
-type CommitHook struct {
-	Claim  plugins.Claim     `json:"claim"`
-	Commit domain.HookCommit `json:"commit"`
-}
-
-// FinishUnit is an agent's word that a dying unit has run its last hook and that its files have gone.
-// It deletes the unit, and is safe to repeat.
-type FinishUnit struct {
-	Claim plugins.Claim   `json:"claim"`
-	Unit  domain.UnitName `json:"unit"`
-}
-
-// MoveLead changes an application's leader. Only the leadership worker sends it.
-type MoveLead struct {
-	Application domain.ApplicationKey `json:"application"`
-	// UUID and Epoch are what the worker saw. The command is refused if either has changed.
-	UUID  domain.ApplicationUUID `json:"uuid"`
-	Epoch uint64                 `json:"epoch"`
-	// To is an alive unit that an agent has taken on, or "" for none.
-	To domain.UnitName `json:"to,omitempty"`
-}
-
-var errUnbuilt = domain.Conflictf("applications cannot be changed yet")
-
-func (Deploy) apply(*tx) (AddedUnits, error)            { return AddedUnits{}, errUnbuilt }
-func (AddUnits) apply(*tx) (AddedUnits, error)          { return AddedUnits{}, errUnbuilt }
-func (Configure) apply(*tx) ([]string, error)           { return nil, errUnbuilt }
-func (RefreshApplication) apply(*tx) (Refreshed, error) { return Refreshed{}, errUnbuilt }
-func (RemoveUnits) apply(*tx) (UnitRemovals, error)     { return UnitRemovals{}, errUnbuilt }
-func (Resolve) apply(*tx) ([]domain.UnitName, error)    { return nil, errUnbuilt }
-func (BeginUnit) apply(*tx) (Done, error)               { return Done{}, errUnbuilt }
-func (ReportUnit) apply(*tx) (Done, error)              { return Done{}, errUnbuilt }
-func (CommitHook) apply(*tx) (Done, error)              { return Done{}, errUnbuilt }
-func (FinishUnit) apply(*tx) (Done, error)              { return Done{}, errUnbuilt }
-func (MoveLead) apply(*tx) (Done, error)                { return Done{}, errUnbuilt }

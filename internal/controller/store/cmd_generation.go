@@ -106,7 +106,7 @@ func (c StartGeneration) retireMembers(tx *tx, old domain.Controllers) (demoted 
 	return demoted, err
 }
 
-// skipNumbers advances the next numbers of every model's machines and every host's containers.
+// skipNumbers advances the next numbers of every model's machines, units and storage, and of every host's containers.
 func (tx *tx) skipNumbers(skip int) error {
 	return stderrors.Join(
 		tx.exec(`INSERT OR IGNORE INTO sequence (model, host, next)

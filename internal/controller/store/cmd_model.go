@@ -45,7 +45,7 @@ func (c AddModel) apply(tx *tx) (model domain.Model, err error) {
 	return model, tx.putModel(model)
 }
 
-// DestroyModel closes a model to new machines, and removes those that it has.
+// DestroyModel closes a model to new machines, and removes its applications and machines.
 type DestroyModel struct {
 	Model domain.ModelUUID `json:"model"`
 	Force bool             `json:"force,omitempty"`
@@ -63,6 +63,14 @@ func (c DestroyModel) apply(tx *tx) ([]Removal, error) {
 	if err := tx.putModel(info.Model); err != nil {
 		return nil, err
 	}
+	applications, err := tx.Applications(c.Model)
+	if err != nil {
+		return nil, err
+	}
+	// Force takes the units with their machines, so that the removals name them.
+	if err := tx.removeApplications(applications, false); err != nil {
+		return nil, err
+	}
 	machines, err := tx.Machines(c.Model)
 	if err != nil || len(machines) == 0 {
 		return nil, err
@@ -70,7 +78,7 @@ func (c DestroyModel) apply(tx *tx) ([]Removal, error) {
 	return RemoveMachines{Model: c.Model, IDs: idsOf(machines), Force: c.Force}.apply(tx)
 }
 
-// ReapModel deletes a dying model that has no machines left. Claims that are
+// ReapModel deletes a dying model that has no machines left, and so no units or applications. Claims that are
 // still in doubt stay, and the provisioner keeps looking them up.
 type ReapModel struct {
 	Model domain.ModelUUID `json:"model"`

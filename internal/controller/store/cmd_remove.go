@@ -41,6 +41,11 @@ func (c RemoveMachines) apply(tx *tx) ([]Removal, error) {
 	if c.Release && c.KeepInstance {
 		return nil, domain.NotValidf("an instance cannot be both released and kept")
 	}
+	if !c.Force {
+		if err := c.checkNoAliveUnits(tx); err != nil {
+			return nil, err
+		}
+	}
 	var removals []Removal
 	var lostControllers []domain.MachineID
 	ids, err := c.withContainers(tx)
@@ -122,10 +127,15 @@ func (c RemoveMachines) remove(tx *tx, machine domain.Machine) (Removal, error) 
 		// An instance that turned up only after its attempt was given up is released all the same.
 		keeps = false
 	}
+	if err := tx.putMachine(machine); err != nil {
+		return Removal{}, err
+	}
+	units, err := c.takeUnits(tx, machine.Key)
 	return Removal{
 		ID: machine.Key.ID, Instance: attempt.Instance.ID, Name: attempt.Instance.Name, Started: machine.Started() || adopted,
-		Controller: machine.Controller != nil, KeepInstance: keeps || spared, Already: already,
-	}, tx.putMachine(machine)
+		Controller: machine.Controller != nil, KeepInstance: keeps || spared, Units: units,
+		Already: already && (!c.Force || len(units) == 0),
+	}, err
 }
 
 // settleTenure records whether an adopted machine's instance is to be released.
@@ -206,6 +216,12 @@ func (c ReapController) apply(tx *tx) (Done, error) {
 	tx.endRole(&machine)
 	tx.noteChange(Controllers())
 	if machine.Life == domain.Dying {
+		if tx.atFormat(2) {
+			// The role ends even if the machine has yet to wait for its units.
+			if err := tx.putMachine(machine); err != nil {
+				return Done{}, err
+			}
+		}
 		return Done{}, tx.markDead(machine)
 	}
 	return Done{}, tx.putMachine(machine)
@@ -229,8 +245,11 @@ func (c ReapMachines) apply(tx *tx) (Done, error) {
 	return Done{}, nil
 }
 
-// markDead leaves a host dying while its agent has containers to release.
+// markDead leaves a machine dying while it has units, or its agent has containers to release.
 func (tx *tx) markDead(machine domain.Machine) error {
+	if waits, err := tx.awaitUnits(machine.Key); waits || err != nil {
+		return err
+	}
 	if waits, err := tx.awaitContainers(machine); waits || err != nil {
 		return err
 	}

@@ -72,10 +72,14 @@ func (tx *tx) reuseSpare(cluster domain.Cluster, original domain.Controller) (id
 		return "", false, err
 	}
 	hasContainers, err := tx.HostsContainers(key)
+	if err != nil {
+		return "", false, err
+	}
+	hasUnits, err := tx.HasUnits(key)
 	attempt, _ := record.Current()
 	spare := record.Machine
 	gone := spare == nil || spare.Life != domain.Alive || attempt.Lost
-	inUse := spare != nil && (hasContainers || spare.WantsRole() || spare.Label != "")
+	inUse := spare != nil && (hasContainers || hasUnits || spare.WantsRole() || spare.Label != "")
 	switch {
 	case err != nil, gone, inUse:
 		return "", false, err
@@ -88,7 +92,7 @@ func (tx *tx) reuseSpare(cluster domain.Cluster, original domain.Controller) (id
 }
 
 // SettleReplacement completes or cancels a replacement. Neither way
-// releases a machine that has ever started.
+// releases a machine that has ever started, or that has units.
 type SettleReplacement struct {
 	Replacement domain.MachineID `json:"replacement"`
 	// TakeOver retires the original. Otherwise the replacement is cancelled.
@@ -105,13 +109,17 @@ func (c SettleReplacement) apply(tx *tx) (Done, error) {
 		return Done{}, domain.Conflictf("machine %s is not standing in for a controller", c.Replacement)
 	}
 	original, _ := controllers.ByID(replacement.Controller.Replaces)
+	units, err := tx.unitsWithin(replacement.Key)
+	if err != nil {
+		return Done{}, err
+	}
 	switch {
 	case c.TakeOver:
 		if original.InMaintenance() {
 			return Done{}, domain.Conflictf("machine %s is in maintenance", original.Key.ID)
 		}
 		original.Controller.Retired, replacement.Controller.Replaces = true, ""
-	case replacement.Started():
+	case replacement.Started(), len(units) > 0:
 		replacement.Controller.Retired, original.Controller.Spare = true, replacement.Key.ID
 	default:
 		replacement.Life = domain.Dying

@@ -26,6 +26,9 @@ type Restoration struct {
 
 // holdUnfinished stops all that was under way, since a backup cannot tell how it ended.
 func (tx *tx) holdUnfinished() (held []domain.MachineKey, err error) {
+	if err := tx.holdRefreshes(); err != nil {
+		return nil, err
+	}
 	machines, err := tx.machines(`SELECT record FROM machine`)
 	for _, machine := range machines {
 		if machine.Life != domain.Alive || !machine.Started() {

@@ -64,6 +64,24 @@ var commands = []definition{
 	define[ReportHostKeys]("report-host-keys", 1, nil),
 	define[MarkDead]("mark-dead", 1, nil),
 
+	// Applications and their units.
+	define[Deploy]("deploy", 2, Deploy.audit),
+	define[AddUnits]("add-units", 2, AddUnits.audit),
+	define[Configure]("configure", 2, Configure.audit),
+	define[RefreshApplication]("refresh-application", 2, RefreshApplication.audit),
+	define[AdvanceRefresh]("advance-refresh", 2, nil),
+	define[StopRefresh]("stop-refresh", 2, nil),
+	define[Resolve]("resolve", 2, Resolve.audit),
+	define[MoveLead]("move-lead", 2, nil),
+	define[RemoveUnits]("remove-units", 2, RemoveUnits.audit),
+	define[ReapUnits]("reap-units", 2, nil),
+
+	// What agents report of their units.
+	define[BeginUnit]("begin-unit", 2, nil),
+	define[ReportUnit]("report-unit", 2, nil),
+	define[CommitHook]("commit-hook", 2, nil),
+	define[FinishUnit]("finish-unit", 2, nil),
+
 	// Users and their SSH keys.
 	define[AddUser]("add-user", 1, AddUser.audit),
 	define[ResetUser]("reset-user", 1, ResetUser.audit),

@@ -107,9 +107,7 @@ func (tx *tx) retire(member domain.MemberID) error {
 // nextID numbers a new machine, or a new container if host is set. No number
 // is used twice.
 func (tx *tx) nextID(model domain.ModelUUID, host domain.MachineID) (domain.MachineID, error) {
-	var number int
-	err := tx.each(into(&number), `INSERT INTO sequence (model, host, next) VALUES (?, ?, 1)
-		ON CONFLICT DO UPDATE SET next = next + 1 RETURNING next - 1`, model, host)
+	number, err := tx.nextNumber(model, sequenceName(host))
 	if host != "" {
 		return domain.MachineID(fmt.Sprintf("%s/lxd/%d", host, number)), err
 	}
@@ -147,6 +145,7 @@ func (tx *tx) deleteMachine(key domain.MachineKey) error {
 		tx.noteChange(DyingMachines())
 	}
 	return stderrors.Join(
+		tx.deleteUnitsOn(key),
 		tx.exec(`DELETE FROM sequence WHERE model = ? AND host = ?`, key.Model, key.ID),
 		tx.exec(`DELETE FROM machine WHERE model = ? AND id = ?`, key.Model, key.ID),
 	)

@@ -85,6 +85,10 @@ type Refresh struct {
 	Timeout time.Duration `json:"timeout"`
 	// Turn is the units of the present batch.
 	Turn []UnitName `json:"turn,omitempty"`
+	// Round differs for each turn, and each time an operator asks again.
+	Round int `json:"round"`
+	// WereInError is those of Turn that were in error when it began.
+	WereInError []UnitName `json:"were-in-error,omitempty"`
 	// ForceUnits replaces the charm of a unit that is in error, when its turn comes.
 	ForceUnits bool `json:"force-units,omitempty"`
 	// Stopped says why no more units are refreshed until an operator asks again.

@@ -1,0 +1,220 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// RemoveUnits makes units and applications dying: all that it names, or none.
+type RemoveUnits struct {
+	Model          domain.ModelUUID         `json:"model"`
+	Applications   []domain.ApplicationName `json:"applications,omitempty"`
+	Units          []domain.UnitName        `json:"units,omitempty"`
+	Force          bool                     `json:"force,omitempty"`
+	DestroyStorage bool                     `json:"destroy-storage,omitempty"`
+	// Confirmed, unless nil, is the machines that the user agreed to lose. The command is refused if it would remove another.
+	Confirmed *[]domain.MachineID `json:"confirmed,omitempty"`
+}
+
+// UnitRemovals is what RemoveUnits removes.
+type UnitRemovals struct {
+	Applications []domain.ApplicationName `json:"applications,omitempty"`
+	Units        []UnitRemoval            `json:"units,omitempty"`
+	// Machines were made for these units, and have nothing else on them.
+	Machines []Removal `json:"machines,omitempty"`
+}
+
+// UnitRemoval is one unit that is to go.
+type UnitRemoval struct {
+	PlacedUnit
+	Storage []domain.StorageID `json:"storage,omitempty"`
+	// Already means that the command changed nothing about it.
+	Already bool `json:"already,omitempty"`
+}
+
+func (c RemoveUnits) apply(tx *tx) (done UnitRemovals, err error) {
+	info, err := tx.ModelContext(c.Model)
+	if err != nil {
+		return done, err
+	}
+	if len(c.Applications)+len(c.Units) == 0 {
+		return done, domain.NotValidf("no units or applications to remove")
+	}
+	done.Applications = slices.Compact(slices.Sorted(slices.Values(c.Applications)))
+	units, err := c.units(tx, done.Applications)
+	if err != nil {
+		return done, err
+	}
+	for _, before := range units {
+		after, err := tx.startRemovingUnit(before, c.Force, c.DestroyStorage)
+		if err != nil {
+			return done, err
+		}
+		done.Units = append(done.Units, UnitRemoval{
+			PlacedUnit: PlacedUnit{Name: after.Key.Name, Machine: after.Machine}, Storage: after.Storage,
+			Already: before.Life == after.Life && before.Forced == after.Forced && before.DestroyStorage == after.DestroyStorage,
+		})
+	}
+	for _, name := range done.Applications {
+		if err := tx.startRemovingApplication(domain.ApplicationKey{Model: c.Model, Name: name}); err != nil {
+			return done, err
+		}
+	}
+	done.Machines, err = c.removeEmptiedMachines(tx, info.Model, units)
+	return done, err
+}
+
+// units returns, in order, the units that are named, and those of the applications.
+func (c RemoveUnits) units(tx *tx, applications []domain.ApplicationName) (units []domain.Unit, _ error) {
+	for _, name := range applications {
+		key := domain.ApplicationKey{Model: c.Model, Name: name}
+		if _, err := tx.Application(key); err != nil {
+			return nil, err
+		}
+		own, err := tx.Units(key)
+		if err != nil {
+			return nil, err
+		}
+		units = append(units, own...)
+	}
+	for _, name := range c.Units {
+		unit, err := tx.namedUnit(c.Model, name)
+		if err != nil {
+			return nil, err
+		}
+		units = append(units, unit)
+	}
+	slices.SortFunc(units, func(a, b domain.Unit) int { return a.Key.Name.Compare(b.Key.Name) })
+	return slices.CompactFunc(units, func(a, b domain.Unit) bool { return a.Key == b.Key }), nil
+}
+
+func (c RemoveUnits) removeEmptiedMachines(tx *tx, model domain.Model, units []domain.Unit) (removals []Removal, _ error) {
+	var ids []domain.MachineID
+	for _, unit := range units {
+		ids = append(ids, unit.Machine, cmp.Or(unit.Machine.Host(), unit.Machine))
+	}
+	slices.SortFunc(ids, domain.MachineID.Compare)
+	// A container comes before its host, which may then be empty.
+	for _, id := range slices.Backward(slices.Compact(ids)) {
+		machine, err := tx.Machine(domain.MachineKey{Model: c.Model, ID: id})
+		if err != nil {
+			return nil, err
+		}
+		switch emptied, err := tx.isEmptied(machine); {
+		case err != nil:
+			return nil, err
+		case !emptied:
+			continue
+		case machine.Life == domain.Alive && c.Confirmed != nil && !slices.Contains(*c.Confirmed, id):
+			return nil, domain.Conflictf("model %q has changed, and machine %s would now go too; nothing was done. Run the command again", model.Name, id)
+		}
+		// The machine is not forced, since that would leave its units no time for their hooks.
+		removal, err := RemoveMachines{Model: c.Model}.remove(tx, machine)
+		if err != nil {
+			return nil, err
+		}
+		removals = append(removals, removal)
+	}
+	slices.Reverse(removals)
+	return removals, nil
+}
+
+// isEmptied reports whether a machine was made for a unit that is dying, and has no other use.
+func (tx *tx) isEmptied(machine domain.Machine) (bool, error) {
+	// A label means that apply counts the machine. A held one may hold what the records lack.
+	hasOtherUse := machine.Controller != nil || machine.Adopted != "" || machine.Label != "" || machine.Held
+	if machine.MadeFor == "" || hasOtherUse {
+		return false, nil
+	}
+	return tx.exists(`SELECT 1 FROM unit WHERE model = ?1 AND application = ?3 AND number = ?4 AND life != ?5
+		AND NOT EXISTS (SELECT 1 FROM unit INDEXED BY unit_by_machine WHERE model = ?1 AND machine = ?2 AND life = ?5)
+		AND NOT EXISTS (SELECT 1 FROM machine INDEXED BY machine_by_host WHERE model = ?1 AND host = ?2 AND life = ?5)`,
+		machine.Key.Model, machine.Key.ID, machine.MadeFor.Application(), machine.MadeFor.Number(), domain.Alive)
+}
+
+// startRemovingUnit makes a unit dying, and returns it as it then is.
+func (tx *tx) startRemovingUnit(before domain.Unit, force, destroyStorage bool) (domain.Unit, error) {
+	after := before
+	after.Forced, after.DestroyStorage = before.Forced || force, before.DestroyStorage || destroyStorage
+	if before.Life == domain.Alive {
+		after.Life, after.Since = domain.Dying, tx.now
+		if err := tx.addUnitEvent(after.Key, UnitEvent{Kind: UnitDying, At: tx.now}); err != nil {
+			return after, err
+		}
+	}
+	return after, tx.replaceUnit(before, after)
+}
+
+// startRemovingApplication makes dying an application that has no alive unit.
+func (tx *tx) startRemovingApplication(key domain.ApplicationKey) error {
+	application, err := tx.Application(key)
+	if err != nil || application.Life != domain.Alive {
+		return err
+	}
+	application.Life, application.Since, application.Refresh = domain.Dying, tx.now, nil
+	tx.noteChange(Roster())
+	if err := tx.putApplication(application); err != nil {
+		return err
+	}
+	return tx.finishApplication(key)
+}
+
+// removeApplications is for a model or a controller that is being destroyed. With force, their units go at once.
+func (tx *tx) removeApplications(applications []domain.Application, force bool) error {
+	for _, application := range applications {
+		units, err := tx.Units(application.Key)
+		if err != nil {
+			return err
+		}
+		if err := tx.startRemovingApplication(application.Key); err != nil {
+			return err
+		}
+		for _, unit := range units {
+			if force {
+				err = tx.finishUnit(unit)
+			} else {
+				_, err = tx.startRemovingUnit(unit, false, false)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ReapUnits deletes those of the units that are dying, without waiting for their hooks.
+type ReapUnits struct {
+	Units []domain.UnitKey `json:"units"`
+}
+
+func (c ReapUnits) apply(tx *tx) (Done, error) {
+	for _, key := range c.Units {
+		unit, err := tx.Unit(key)
+		if err == nil && unit.Life != domain.Alive {
+			err = tx.finishUnit(unit)
+		}
+		if err != nil && !domain.IsNotFound(err) {
+			return Done{}, err
+		}
+	}
+	return Done{}, nil
+}
+
+// finishUnit deletes a unit, and lets a dying machine that waited for it go on.
+func (tx *tx) finishUnit(unit domain.Unit) error {
+	if err := tx.deleteUnit(unit); err != nil {
+		return err
+	}
+	if err := tx.explainUnitWait(unit.MachineKey()); err != nil {
+		return err
+	}
+	return tx.finishHost(unit.MachineKey())
+}
+
+func unitNames(units []domain.Unit) []domain.UnitName {
+	return lists.Map(units, func(unit domain.Unit) domain.UnitName { return unit.Key.Name })
+}

@@ -146,6 +146,7 @@ func (p process) alive() (bool, error) {
 // Fields of /proc/PID/stat, counted from the one after the program's name.
 const (
 	statState     = 0
+	statParent    = 1
 	statSession   = 3
 	statFlags     = 6
 	statThreads   = 17
@@ -160,11 +161,15 @@ func processStart(pid int) (began string, alive bool, err error) {
 	if err != nil {
 		return "", false, unlessGone(err)
 	}
+	return stat[statStartTime], canRun(stat), nil
+}
+
+func canRun(stat []string) bool {
 	flags, _ := strconv.ParseUint(stat[statFlags], 10, 64)
 	threads, _ := strconv.Atoi(stat[statThreads])
 	// A process shows as a zombie as soon as its first thread has ended.
 	ended := (stat[statState] == "Z" || stat[statState] == "X") && threads <= 1
-	return stat[statStartTime], !ended && flags&kernelThreadFlag == 0, nil
+	return !ended && flags&kernelThreadFlag == 0
 }
 
 func readStat(pid int) ([]string, error) {

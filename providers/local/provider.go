@@ -198,6 +198,9 @@ func (p *provider) Release(ctx context.Context, id plugins.InstanceID, m plugins
 		if err := i.dir.killAgent(ctx); err != nil {
 			return err
 		}
+		if err := i.dir.killWorkloads(ctx); err != nil {
+			return err
+		}
 		return i.dir.remove()
 	})
 	if plugins.KindOf(err) == plugins.NotFound {

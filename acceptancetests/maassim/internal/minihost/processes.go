@@ -19,6 +19,8 @@ const (
 	// rootVariable tells the stand-ins which node they are on. Being inherited,
 	// it also marks the node's processes, however they detach themselves.
 	rootVariable = "MAASSIM_ROOT"
+	// charmVariable marks a hook and what it starts, which do not inherit the agent's environment.
+	charmVariable = "JUJU_CHARM_DIR"
 )
 
 // command prepares a program to run on the node.
@@ -94,7 +96,7 @@ func (h *host) findProcesses(doomed map[processID]bool) ([]int, error) {
 	}
 	for _, p := range all {
 		// A session id alone proves nothing, since it may have been used again.
-		if p.nodeRoot == h.root || p.noEnvironment && slices.Contains(h.sessions, p.session) {
+		if p.nodeRoot == h.root || h.holdsCharm(p.charmDir) || p.noEnvironment && slices.Contains(h.sessions, p.session) {
 			doomed[p.processID] = true
 		}
 	}
@@ -110,6 +112,21 @@ func (h *host) findProcesses(doomed map[processID]bool) ([]int, error) {
 		}
 	}
 	return living, nil
+}
+
+// holdsCharm reports whether a folder is that of one of the node's units: DATA/units/UNIT/charm.
+// An agent that someone else started may know the data folder by another name.
+func (h *host) holdsCharm(dir string) bool {
+	if !filepath.IsAbs(dir) {
+		return false
+	}
+	theirs, err := os.Stat(filepath.Join(dir, "../../.."))
+	if err != nil {
+		// An agent that uninstalled itself has deleted the folder.
+		return strings.HasPrefix(dir, h.data+"/")
+	}
+	ours, err := os.Stat(h.data)
+	return err == nil && os.SameFile(theirs, ours)
 }
 
 // agentInPIDFile finds an agent that someone else may have started. The file

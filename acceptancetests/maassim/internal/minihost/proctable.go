@@ -47,6 +47,8 @@ type process struct {
 	parent, session int
 	// nodeRoot is the value of rootVariable.
 	nodeRoot string
+	// charmDir is the value of charmVariable.
+	charmDir string
 	// noEnvironment is also true in the middle of an exec.
 	noEnvironment bool
 }
@@ -72,6 +74,8 @@ func readProcess(name string) (process, bool) {
 	for variable := range strings.SplitSeq(string(environment), "\x00") {
 		if root, ok := strings.CutPrefix(variable, rootVariable+"="); ok {
 			p.nodeRoot = root
+		} else if dir, ok := strings.CutPrefix(variable, charmVariable+"="); ok {
+			p.charmDir = dir
 		}
 	}
 	return p, true

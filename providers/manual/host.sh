@@ -16,8 +16,10 @@ store() {
 	mv "$claim/new" "$claim/$1"
 	sync "$claim"
 }
+# A removed agent leaves the storage of its units.
+has_agent() { [ -e "$agent" ] && [ "$(ls -A "$agent")" != storage ]; }
 refuse_agent() {
-	[ -e "$agent" ] || return 0
+	has_agent || return 0
 	echo "already has a muster agent, in $agent" >&2
 	exit 71
 }
@@ -27,7 +29,7 @@ if [ "$action" = probe ]; then
 	record=$(stored record) phase=$(stored phase)
 	printf 'record %s\nphase %s\n' "$record" "$phase"
 	[ "$phase" != failed ] || printf 'failure %s\n' "$(stored log | tail -n 1)"
-	[ ! -e "$agent" ] || echo agent present
+	! has_agent || echo agent present
 	printf 'connection %s\narch %s\ncores %s\n' "$connection" "$(uname -m)" "$(nproc)"
 	sed -n 's/^MemTotal: */memory /p' /proc/meminfo
 	ip -o address show 2>/dev/null | sed 's/^/address /'
@@ -71,7 +73,10 @@ release)
 			echo "uninstall.sh: $(tail -n 1 "$claim/log")" >&2
 			exit 1
 		fi
-		rm -rf --one-file-system "$agent"
+		for file in "$agent"/* "$agent"/.[!.]*; do
+			[ "$file" = "$agent/storage" ] || rm -rf --one-file-system "$file"
+		done
+		rmdir "$agent/storage" "$agent" 2>/dev/null || true
 		;;
 	esac
 	rm -f "$claim/record"

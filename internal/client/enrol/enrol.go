@@ -30,9 +30,10 @@ const (
 echo "arch $(uname -m)"`
 )
 
+// inspectScript lets pass a folder with only the storage that a removed agent's units left.
 const inspectScript = rootCheck + `
 for dir in ` + plugins.AgentDir + ` ` + plugins.AgentDir + `-claim; do
-	[ ! -e "$dir" ] || { echo "unfit already has a muster agent, in $dir"; exit; }
+	[ ! -e "$dir" ] || [ "$(ls -A "$dir" 2>/dev/null || sudo -n ls -A "$dir")" = storage ] || { echo "unfit already has a muster agent, in $dir"; exit; }
 done
 ` + systemCheck
 

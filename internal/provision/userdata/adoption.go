@@ -36,7 +36,7 @@ set -eu
 [ -e ` + removedPath + ` ] || exit 0
 ` + forgetKeys + `rm -f /etc/systemd/system/multi-user.target.wants/` + unitName + ` ` + unitPath + `
 ` + forgetNeedrestart + `
-rm -rf ` + plugins.AgentDir + `
+` + removeAgentDir + `
 systemctl daemon-reload
 `
 
@@ -49,7 +49,7 @@ adopt() {
 	flock -w 300 9 || { echo "another adoption is still running there" >&2 && exit 1; }
 	if [ ! -e ` + claimPath + ` ] || [ "$(cat ` + claimPath + `)" != %[1]s ]; then
 		uninstall
-		mkdir ` + plugins.AgentDir + `
+		mkdir -p ` + plugins.AgentDir + `
 %[2]s
 		sh ` + plugins.AgentDir + "/" + downloadName + ` %[3]d || { uninstall && exit 1; }
 		echo %[1]s >` + claimPath + `
@@ -58,7 +58,7 @@ adopt() {
 }
 uninstall() {
 	[ ! -e ` + plugins.AgentDir + "/" + plugins.UninstallScript + ` ] || sh ` + plugins.AgentDir + "/" + plugins.UninstallScript + `
-	rm -rf ` + plugins.AgentDir + `
+	` + removeAgentDir + `
 }
 adopt </dev/null
 `

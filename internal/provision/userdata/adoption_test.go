@@ -38,3 +38,18 @@ func TestAdoptionLeavesAWholeAgentOrNone(t *testing.T) {
 	same(t, "", m.run("ls -A /etc/systemd/system", "ls -A var/lib"))
 	same(t, 0, m.mode("/etc/needrestart"))
 }
+
+func TestStorageOutlivesTheAgent(t *testing.T) {
+	const data = "/var/lib/muster/storage/unit-db-0/data-0"
+	m := boot(t, document{})
+	m.tool("curl", serve)
+	adopt, err := userdata.AdoptionScript(userdata.Params{Download: download()}, "claim")
+	check(t, err)
+	m.run("mkdir -p var/lib "+data, "printf rows > "+data+"/table")
+	for _, remove := range []string{"touch /var/lib/muster/removed; sh /var/lib/muster/leave.sh", "sh /var/lib/muster/uninstall.sh"} {
+		m.run(adopt)
+		m.run("mkdir /var/lib/muster/units", "touch /var/lib/muster/.hidden", remove, "ls -A /var/lib/muster > left")
+		same(t, "storage\n", m.read("/left"))
+		same(t, "rows", m.read(data+"/table"))
+	}
+}

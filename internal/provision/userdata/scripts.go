@@ -27,6 +27,7 @@ const (
 
 	agentPath       = plugins.AgentDir + "/" + plugins.AgentBinary
 	environmentPath = plugins.AgentDir + "/musterd.env"
+	storagePath     = plugins.AgentDir + "/storage"
 	unitName        = "musterd.service"
 	unitPath        = "/etc/systemd/system/" + unitName
 	needrestartPath = "/etc/needrestart/conf.d/muster.conf"
@@ -44,6 +45,15 @@ CONF`
 	// The folders are empty only on a host without needrestart.
 	forgetNeedrestart = `rm -f ` + needrestartPath + `; rmdir /etc/needrestart/conf.d /etc/needrestart/ 2> /dev/null || true`
 )
+
+// removeAgentDir leaves only the units' storage, which is deleted on an operator's word
+// alone. It is one line with no single quote, so that sed can put it in an older script.
+const removeAgentDir = `for file in ` + plugins.AgentDir + `/* ` + plugins.AgentDir + `/.[!.]*; do [ "$file" = ` + storagePath + ` ] || rm -rf "$file"; done; ` +
+	`rmdir ` + storagePath + ` ` + plugins.AgentDir + ` 2> /dev/null || true`
+
+// A workload that a hook starts is in the service's control group. These settings keep it running
+// when the agent stops, and keep the agent running when the kernel kills the workload for memory.
+const killMode, oomPolicy = "KillMode=process", "OOMPolicy=continue"
 
 const installScript = `#!/bin/sh
 # Makes the muster agent a running service. It is safe to run again.
@@ -63,6 +73,8 @@ StartLimitIntervalSec=0
 
 [Service]
 Type=exec
+` + killMode + `
+` + oomPolicy + `
 ExecStart=` + agentPath + ` --data-dir ` + plugins.AgentDir + ` --etc-dir /etc/
 # The agent exits 0 once its machine has been removed.
 Restart=on-failure
@@ -79,7 +91,7 @@ systemctl start ` + unitName + `
 `
 
 const uninstallScript = `#!/bin/sh
-# Removes the muster agent and all its data. It is safe to run again.
+# Removes the muster agent and all its data but units' storage. It is safe to run again.
 set -eu
 if [ -e ` + unitPath + ` ]; then
 	systemctl stop ` + unitName + `
@@ -88,7 +100,7 @@ if [ -e ` + unitPath + ` ]; then
 	systemctl daemon-reload
 fi
 %s` + forgetNeedrestart + `
-rm -rf ` + plugins.AgentDir + `
+` + removeAgentDir + `
 `
 
 // Scripts returns plugins.InstallScript and plugins.UninstallScript. The agent

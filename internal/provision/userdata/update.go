@@ -13,6 +13,7 @@ for script in ` + plugins.AgentDir + "/" + plugins.UninstallScript + " " + plugi
 	if [ -e "$script" ] && ! grep -qF ` + needrestartPath + ` "$script"; then
 		sed -i '\|^rm -rf ` + plugins.AgentDir + `$|i ` + forgetNeedrestart + `' "$script"
 	fi
+	[ ! -e "$script" ] || sed -i '\|^rm -rf ` + plugins.AgentDir + `$|c ` + removeAgentDir + `' "$script"
 done
 ` + shieldFromNeedrestart + `
 for scheme in http https; do
@@ -20,6 +21,6 @@ for scheme in http https; do
 		snap unset system "proxy.$scheme" || true
 	fi
 done
-sed -i '/^\[Service\]$/a Type=exec' ` + unitPath + `
+sed -i '/^\[Service\]$/a Type=exec\n` + killMode + `\n` + oomPolicy + `' ` + unitPath + `
 systemctl daemon-reload
 `

@@ -22,7 +22,8 @@ func TestAnOlderInstallationIsBroughtUpToDate(t *testing.T) {
 	holds(t, fresh[needrestart], `$nrconf{override_rc}{qr(^musterd\.service$)} = 0;`)
 
 	// This is all that release 0.1.0 installed differently.
-	m.run("rm -r /etc/needrestart", "sed -i /^Type=/d "+unit, "sed -i /needrestart/d /var/lib/muster/uninstall.sh /var/lib/muster/leave.sh", ": > calls")
+	m.run("rm -r /etc/needrestart", "sed -i '/^Type=/d; /^KillMode=/d; /^OOMPolicy=/d' "+unit,
+		"sed -i -e /needrestart/d -e '/^for file/c rm -rf /var/lib/muster' /var/lib/muster/uninstall.sh /var/lib/muster/leave.sh", ": > calls")
 	m.run(userdata.UpdateScript)
 	m.run(userdata.UpdateScript)
 	for _, path := range files {

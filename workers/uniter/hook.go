@@ -99,6 +99,7 @@ func (w *Worker) execute(ctx context.Context, p pass, request hookrun.Request) (
 	reports := w.startReporter(ctx, p)
 	request.CharmDir, request.Logger = w.files.Charm(), w.config.Logger
 	request.Assignment, request.Environment, request.APIAddresses = p.UnitAssignment, p.Environment, w.config.APIAddresses()
+	request.OtherPorts = w.config.Feed.OtherPorts(w.config.Unit)
 	tools := &hookContext{worker: w, view: p.View, record: w.record, reports: reports}
 	tools.epoch.Store(w.record.Leads(p.View))
 	request.Unit = tools

@@ -172,15 +172,15 @@ func (r *reporter) send(ctx context.Context, leader domain.UnitChanges) error {
 	return err
 }
 
-// stop ends the reports, and adds to the outcome what they make necessary.
+// stop ends the reports, and tells the outcome what came of them.
 func (r *reporter) stop(outcome *unitstate.Outcome) {
 	r.cancel()
 	r.background.Wait()
 	r.sending.Lock()
 	defer r.sending.Unlock()
-	if outcome.Reported = r.sent; r.sent {
-		// A hook that puts its status back as it was has changed nothing, but a report may have.
-		latest, changes := r.current(), &outcome.Changes
-		changes.Workload, changes.WorkloadVersion = cmp.Or(changes.Workload, latest.status), cmp.Or(changes.WorkloadVersion, latest.version)
+	outcome.Reported = r.sent
+	if !r.sent && !(news{status: outcome.Changes.Workload, version: outcome.Changes.WorkloadVersion}).adds(*r.shown) {
+		// The hook has put its status back as it was, before any report could show another.
+		outcome.Changes.Workload, outcome.Changes.WorkloadVersion = nil, nil
 	}
 }

@@ -3,7 +3,6 @@
 package unitfeed
 
 import (
-	"maps"
 	"sync"
 
 	"github.com/juju/errors"
@@ -57,6 +56,19 @@ func (f *Feed) Unit(name domain.UnitName) (unit Unit, known bool, changed <-chan
 	}
 	unit = Unit{Assignment: f.units[name], Environment: f.environment}
 	return unit, unit.Assignment != nil && unit.Environment != nil, f.changed[name]
+}
+
+// OtherPorts returns the open ports of every unit but one.
+func (f *Feed) OtherPorts(except domain.UnitName) map[domain.UnitName][]domain.OpenPort {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	ports := map[domain.UnitName][]domain.OpenPort{}
+	for name, assignment := range f.units {
+		if name != except && len(assignment.Unit.Ports) > 0 {
+			ports[name] = assignment.Unit.Ports
+		}
+	}
+	return ports
 }
 
 // Detach forgets everything, until the next complete update.
@@ -121,7 +133,7 @@ func (f *Feed) wake(name domain.UnitName) {
 }
 
 func (f *Feed) wakeAll() {
-	for name := range maps.Keys(f.changed) {
+	for name := range f.changed {
 		f.wake(name)
 	}
 }

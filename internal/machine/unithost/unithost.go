@@ -38,6 +38,8 @@ type Config struct {
 	Files unitfiles.Root
 	// OwnsHost allows reboots, and storage outside the data folder.
 	OwnsHost bool
+	// HookTool is the hook tools' program, or nil for the one that is built into the agent.
+	HookTool []byte
 	// Download fetches a charm or a resource from the controllers, into a folder.
 	Download func(context.Context, blobs.Dir, domain.Digest) error
 	// Clock times the hooks, and the pauses between downloads.
@@ -90,7 +92,7 @@ func (h *Host) Prepare() (*hookrun.Runner, unitstate.BootID, error) {
 			return nil, "", errors.Annotate(err, "letting workloads reach their files")
 		}
 	}
-	runner, err := hookrun.New(hookrun.Config{Dir: h.Files.Runner(), Clock: h.Clock})
+	runner, err := hookrun.New(hookrun.Config{Dir: h.Files.Runner(), Clock: h.Clock, Program: h.HookTool})
 	if err != nil {
 		return nil, "", errors.Annotate(err, "installing the hook tools")
 	}

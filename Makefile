@@ -62,11 +62,12 @@ build-race: hook-tool
 	$(RACE_ENV) CGO_ENABLED=1 go build -tags $(TAGS) -race -ldflags '$(LDFLAGS)' -o '$(RACE_BIN)/' ./cmd/musterd
 	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o '$(RACE_BIN)/' $(PURE_COMMANDS)
 
-# Another architecture's copy is removed, or musterd would carry both.
-hook-tool: wanted = $(HOOK_TOOL)-$(shell go env GOARCH)
+# Another architecture's copy is removed, or musterd would carry both. The rename
+# lets a build that runs beside this one embed a whole file.
+hook-tool: wanted = $(HOOK_TOOL)-$(or $(GOARCH),$(shell go env GOARCH))
 hook-tool:
 	@rm -f $(filter-out $(wanted),$(wildcard $(HOOK_TOOL)-*))
-	CGO_ENABLED=0 go build -buildvcs=false -ldflags '-s -w' -o $(wanted) ./cmd/muster-hook-tool
+	CGO_ENABLED=0 go build -buildvcs=false -ldflags '-s -w' -o .build/hook-tool.$$$$ ./cmd/muster-hook-tool && mv -f .build/hook-tool.$$$$ $(wanted)
 
 # run-tests takes a folder of binaries, flags and packages. Go's test cache
 # cannot see the binaries that a test runs, hence -count=1.

@@ -1,6 +1,7 @@
 package packages
 
 import (
+	"bytes"
 	"debug/buildinfo"
 	"debug/elf"
 	"os"
@@ -71,6 +72,7 @@ func unpack(t *testing.T, dist, arch, into string) (archive, deb string) {
 	for _, program := range programs {
 		checkProgram(t, filepath.Join(archive, "bin", program), arch, notices)
 	}
+	checkHookTool(t, filepath.Join(archive, "bin", "musterd"), arch)
 	checkShare(t, archive)
 	checkShare(t, deb)
 	wantIn(t, shell(t, deb, "cat share/doc/muster/copyright"), "/usr/share/common-licenses/Apache-2.0", notices)
@@ -93,6 +95,32 @@ func checkProgram(t *testing.T, path, arch, notices string) {
 	}
 	for _, module := range info.Deps {
 		wantIn(t, notices, "\n"+module.Path+" "+module.Version+"\n")
+	}
+}
+
+// checkHookTool wants musterd to hold one other program: that of the hook tools, for its own architecture.
+func checkHookTool(t *testing.T, musterd, arch string) {
+	t.Helper()
+	content, err := os.ReadFile(musterd)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var found []string
+	for start := 1; start < len(content); start++ {
+		if !bytes.HasPrefix(content[start:], []byte(elf.ELFMAG)) {
+			continue
+		}
+		inner := bytes.NewReader(content[start:])
+		file, notELF := elf.NewFile(inner)
+		if info, notGo := buildinfo.Read(inner); notELF == nil && notGo == nil {
+			found = append(found, filepath.Base(info.Path)+" "+file.Machine.String())
+			if len(info.Deps) > 0 {
+				t.Errorf("%s links %s; every hook tool would take longer to start", info.Path, info.Deps[0].Path)
+			}
+		}
+	}
+	if want := []string{"muster-hook-tool " + machines[arch].String()}; !slices.Equal(found, want) {
+		t.Errorf("musterd holds %q; want %q", found, want)
 	}
 }
 

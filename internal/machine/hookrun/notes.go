@@ -31,7 +31,7 @@ func openNotes(dir string, clk clock.Clock) (notes, error) {
 	if err != nil {
 		return notes{}, err
 	}
-	return notes{dir: dir, bootID: string(bytes.TrimSpace(bootID)), clock: clk}, os.MkdirAll(dir, 0o755)
+	return notes{dir: dir, bootID: string(bytes.TrimSpace(bootID)), clock: clk}, os.MkdirAll(dir, 0o700)
 }
 
 // nameOf returns the name of a living process's note.

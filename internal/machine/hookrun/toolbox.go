@@ -46,6 +46,12 @@ func (t toolbox) install(program []byte) error {
 	if err := os.MkdirAll(t.linksDir(), 0o755); err != nil {
 		return err
 	}
+	// Another user cannot use the tools, but should be told so by them, and not that there are none.
+	for _, dir := range []string{t.dir, t.linksDir()} {
+		if err := os.Chmod(dir, 0o755); err != nil {
+			return err
+		}
+	}
 	if present, err := os.ReadFile(t.program()); err != nil || !bytes.Equal(present, program) {
 		// A process forked now would hold the file open for writing, and Linux runs no such file.
 		syscall.ForkLock.RLock()

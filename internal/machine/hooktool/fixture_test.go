@@ -83,7 +83,8 @@ func (u *unit) config() hooktool.Config {
 		OtherPorts:  map[domain.UnitName][]domain.OpenPort{"db/0": {{Range: "5432/tcp"}, {Range: "icmp"}}},
 		Assignment: domain.UnitAssignment{
 			Unit: domain.Unit{
-				Key: domain.UnitKey{Name: "web/0"}, Storage: []domain.StorageID{"data/0", "logs/1"}, Ports: []domain.OpenPort{{Range: "80/tcp"}},
+				Key: domain.UnitKey{Name: "web/0"}, Storage: []domain.StorageID{"data/0", "logs/1", "logs/2"},
+				Progress: domain.UnitProgress{Storage: []domain.StorageID{"logs/1"}}, Ports: []domain.OpenPort{{Range: "80/tcp"}},
 				Workload: &domain.WorkloadStatus{State: domain.WorkloadActive, Message: "ready", Since: time.Unix(1, 0)}, WorkloadVersion: "1.0",
 			},
 			Goal: domain.UnitGoal{LeaderEpoch: u.epoch},

@@ -10,25 +10,28 @@ import (
 	"github.com/juju/errors"
 	"github.com/spf13/pflag"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // StorageKind is the kind of all storage that muster supplies.
 const StorageKind = "filesystem"
 
-// storageNamed returns the ids of the unit's storage of one name, or all of them for "".
-func (c *Context) storageNamed(name string) []string {
-	ids := []string{}
-	for _, id := range c.config.Assignment.Unit.Storage {
-		if name == "" || id.Name() == name {
-			ids = append(ids, string(id))
-		}
-	}
-	return ids
+// attached reports whether an instance is ready for use: from its storage-attached hook to its storage-detaching hook.
+func (c *Context) attached(id domain.StorageID) bool {
+	return id == c.config.Hook.Storage || slices.Contains(c.config.Assignment.Unit.Progress.Storage, id)
 }
 
 func storageList(c *Context, _ *pflag.FlagSet) action {
-	return func(_ context.Context, args []string, _ Files) (any, error) { return c.storageNamed(first(args)), nil }
+	return func(_ context.Context, args []string, _ Files) (any, error) {
+		name, ids := first(args), []string{}
+		for _, id := range c.config.Assignment.Unit.Storage {
+			if c.attached(id) && (name == "" || id.Name() == name) {
+				ids = append(ids, string(id))
+			}
+		}
+		return ids, nil
+	}
 }
 
 func storageGet(c *Context, flags *pflag.FlagSet) action {
@@ -37,7 +40,7 @@ func storageGet(c *Context, flags *pflag.FlagSet) action {
 		if *id == "" {
 			return nil, usagef("no storage instance specified")
 		}
-		if *id != string(c.config.Hook.Storage) && !slices.Contains(c.storageNamed(""), *id) {
+		if !c.attached(domain.StorageID(*id)) {
 			return nil, usagef("invalid value %q for option -s: storage not found", *id)
 		}
 		values := map[string]string{"kind": StorageKind, "location": c.config.Unit.StorageLocation(domain.StorageID(*id))}
@@ -91,7 +94,8 @@ func (c *Context) checkStorage(added map[string]int) error {
 	total := len(c.config.Assignment.Unit.Storage)
 	for _, name := range slices.Sorted(maps.Keys(added)) {
 		spec, declared := c.config.Assignment.Definition.Storage[name]
-		switch count := len(c.storageNamed(name)) + added[name]; {
+		have := lists.Filter(c.config.Assignment.Unit.Storage, func(id domain.StorageID) bool { return id.Name() == name })
+		switch count := len(have) + added[name]; {
 		case !declared:
 			return errors.Errorf("the charm's metadata declares no storage %q", name)
 		case spec.Block:

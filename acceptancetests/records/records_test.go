@@ -244,7 +244,7 @@ func (s site) debugLog(t *testing.T) {
 			t.Errorf("control characters are shown raw: %q", line)
 		}
 	}
-	failed(t, s.Run(t, "debug-log", "-i", "unit-web-0"), "names no machine")
+	failed(t, s.Run(t, "debug-log", "-i", "web/first"), "names no machine")
 }
 
 func (s site) lostController(t *testing.T) {

@@ -63,6 +63,13 @@ func readLeftovers(r store.Reader) (leftovers, error) {
 		remnant, forClient := divideWork(provisioning, controllers.Membership)
 		if remnant != nil {
 			remnant.Model, remnant.Machine = names[key.Model], string(key.ID)
+			units, err := r.UnitsOn(key)
+			if err != nil {
+				return leftovers{}, err
+			}
+			if len(units) > 0 && controllers.Cluster.Destroying {
+				remnant.Message = status.WaitingForUnits(remnant.GetModel(), units)
+			}
 			left.Remaining = append(left.Remaining, remnant)
 		}
 		for _, attempt := range forClient {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/execrelay"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -36,6 +37,9 @@ type RemoteService struct {
 
 func (s *RemoteService) Exec(ctx context.Context, request *musterv1.ExecRequest, stream *connect.ServerStream[musterv1.ExecResponse]) error {
 	lostContact := s.Contact.LostForUser()
+	if request.GetCommand().GetUnit() != "" {
+		return domain.NotValidf("only a controller sets a command's unit; name it in the request's units")
+	}
 	command, err := shellcommand.Complete(request.GetCommand(), cmp.Or(string(CallerOf(ctx).RequestID), rand.Text()))
 	if err != nil {
 		return invalid(err)
@@ -48,14 +52,14 @@ func (s *RemoteService) Exec(ctx context.Context, request *musterv1.ExecRequest,
 	if err != nil {
 		return err
 	}
-	ids, err := store.Read(ctx, s.Store, func(r store.Reader) ([]domain.MachineID, error) { return execTargets(r, setting.Model, request) })
+	targets, err := store.Read(ctx, s.Store, func(r store.Reader) ([]execTarget, error) { return execTargets(r, setting.Model, request) })
 	if err != nil {
 		return err
 	}
-	if err := s.Writer.audit(ctx, execAuditAction(setting.Model.UUID, ids, command, request.GetResumed())); err != nil {
+	if err := s.Writer.audit(ctx, execAuditAction(setting.Model.UUID, targets, command, request.GetResumed())); err != nil {
 		return err
 	}
-	if err := stream.Send(&musterv1.ExecResponse{Machines: domain.Strings(ids)}); err != nil {
+	if err := stream.Send(&musterv1.ExecResponse{Machines: lists.Map(targets, execTarget.name)}); err != nil {
 		return err
 	}
 
@@ -74,16 +78,16 @@ func (s *RemoteService) Exec(ctx context.Context, request *musterv1.ExecRequest,
 	var runs errgroup.Group
 	var sendMu sync.Mutex
 	runs.SetLimit(parallel)
-	for _, id := range ids {
+	for _, target := range targets {
 		if ctx.Err() != nil {
 			break
 		}
 		runs.Go(func() error {
-			result, err := s.execOn(ctx, domain.MachineKey{Model: setting.Model.UUID, ID: id}, command, request.GetResumed())
+			result, err := s.execOn(ctx, setting.Model.UUID, target, command, request.GetResumed())
 			if err == nil {
 				sendMu.Lock()
 				defer sendMu.Unlock()
-				err = stream.Send(&musterv1.ExecResponse{Machine: string(id), Result: result})
+				err = stream.Send(&musterv1.ExecResponse{Machine: target.name(), Result: result})
 			}
 			if err != nil {
 				cancel(err)
@@ -99,7 +103,7 @@ func (s *RemoteService) Exec(ctx context.Context, request *musterv1.ExecRequest,
 var programName = regexp.MustCompile(`^\s*([\w./+-]{1,100})(\s|$)`)
 
 // execAuditAction leaves out the arguments, which may hold a secret: all users read the audit log.
-func execAuditAction(model domain.ModelUUID, ids []domain.MachineID, command *musterv1.ShellCommand, resumed bool) store.AuditAction {
+func execAuditAction(model domain.ModelUUID, targets []execTarget, command *musterv1.ShellCommand, resumed bool) store.AuditAction {
 	details := map[string]string{"id": command.GetId()}
 	if match := programName.FindStringSubmatch(command.GetScript()); match != nil {
 		details["program"] = match[1]
@@ -109,47 +113,22 @@ func execAuditAction(model domain.ModelUUID, ids []domain.MachineID, command *mu
 	} else if resumed {
 		details["resumed"] = "true"
 	}
-	return store.AuditAction{Action: "exec", Model: model, Machines: ids, Details: details}
+	action := store.AuditAction{Action: "exec", Model: model, Details: details}
+	for _, target := range targets {
+		if target.machine != "" {
+			action.Machines = append(action.Machines, target.machine)
+		}
+		if target.unit != "" {
+			action.Units = append(action.Units, target.unit)
+		}
+	}
+	slices.SortFunc(action.Machines, domain.MachineID.Compare)
+	action.Machines = slices.Compact(action.Machines)
+	return action
 }
 
-// execTargets returns the machines that a request names, each once and in order.
-func execTargets(r store.Reader, model domain.Model, request *musterv1.ExecRequest) ([]domain.MachineID, error) {
-	if request.GetAll() == (len(request.GetMachines()) > 0) {
-		return nil, domain.NotValidf("either name some machines, or ask for all of them")
-	}
-	ids, err := parseIDs(request.GetMachines())
-	if err != nil {
-		return nil, err
-	}
-	switch {
-	case request.GetAll():
-		machines, err := r.Machines(model.UUID)
-		if err != nil {
-			return nil, err
-		}
-		for _, machine := range machines {
-			if machine.Life != domain.Dead {
-				ids = append(ids, machine.Key.ID)
-			}
-		}
-	case !request.GetResumed():
-		// A mistyped id stops the command before it has run anywhere.
-		for _, id := range ids {
-			if _, err := r.Machine(domain.MachineKey{Model: model.UUID, ID: id}); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if len(ids) == 0 {
-		return nil, domain.Conflictf("model %q has no machines", model.Name)
-	}
-	slices.SortFunc(ids, domain.MachineID.Compare)
-	return slices.Compact(ids), nil
-}
-
-func (s *RemoteService) execOn(ctx context.Context, machine domain.MachineKey, command *musterv1.ShellCommand, resumed bool) (*musterv1.ExecResult, error) {
-	answer, err := s.sendToAgent(ctx, machine, command.GetTimeout().AsDuration(),
-		&musterv1.TakeErrandResponse{Errand: &musterv1.TakeErrandResponse_Command{Command: command}})
+func (s *RemoteService) execOn(ctx context.Context, model domain.ModelUUID, target execTarget, command *musterv1.ShellCommand, resumed bool) (*musterv1.ExecResult, error) {
+	answer, err := s.sendToTarget(ctx, model, target, command)
 	unanswered, gaveUp := stderrors.AsType[*execrelay.Unanswered](err)
 	switch {
 	case gaveUp && (unanswered.Taken || resumed):
@@ -162,6 +141,23 @@ func (s *RemoteService) execOn(ctx context.Context, machine domain.MachineKey, c
 		return &musterv1.ExecResult{Outcome: musterv1.ExecOutcome_EXEC_OUTCOME_UNKNOWN, Message: answer.GetFailure()}, nil
 	}
 	return answer.GetResult(), nil
+}
+
+// sendToTarget does not wait for a unit that can have no hook context.
+func (s *RemoteService) sendToTarget(ctx context.Context, model domain.ModelUUID, target execTarget, command *musterv1.ShellCommand) (*musterv1.AnswerErrandRequest, error) {
+	if target.unit != "" {
+		reason, err := store.Read(ctx, s.Store, func(r store.Reader) (string, error) {
+			return whyNoHookContext(r, domain.UnitKey{Model: model, Name: target.unit})
+		})
+		if err != nil {
+			return nil, err
+		}
+		if reason != "" {
+			return nil, &execrelay.Unanswered{Reason: reason}
+		}
+	}
+	return s.sendToAgent(ctx, domain.MachineKey{Model: model, ID: target.machine}, command.GetTimeout().AsDuration(),
+		&musterv1.TakeErrandResponse{Errand: &musterv1.TakeErrandResponse_Command{Command: target.command(command)}})
 }
 
 func (s *RemoteService) Inspect(ctx context.Context, request *musterv1.InspectRequest) (*musterv1.InspectResponse, error) {

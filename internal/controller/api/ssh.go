@@ -75,21 +75,40 @@ func loginOf(r store.Reader, key domain.MachineKey) (login, error) {
 	return l, nil
 }
 
-// reachableLogin is the login of a machine that a user has named.
-func (s *SSHService) reachableLogin(ctx context.Context, model, machine string) (login, error) {
-	setting, key, err := findMachine(ctx, s.Store, model, machine)
+func loginOfTarget(r store.Reader, model domain.ModelUUID, target string) (login, error) {
+	if domain.MeansUnit(target) {
+		unit, err := findUnitTarget(r, model, target)
+		if err != nil {
+			return login{}, err
+		}
+		return loginOf(r, unit.MachineKey())
+	}
+	id, err := domain.ParseMachineID(target)
 	if err != nil {
 		return login{}, err
 	}
-	l, err := store.Read(ctx, s.Store, func(r store.Reader) (login, error) { return loginOf(r, key) })
+	return loginOf(r, domain.MachineKey{Model: model, ID: id})
+}
+
+// reachableLogin is the login of a machine that a user has named, by its id or by a unit on it.
+func (s *SSHService) reachableLogin(ctx context.Context, model, target string) (login, error) {
+	setting, err := findModel(ctx, s.Store, model)
+	if err != nil {
+		return login{}, err
+	}
+	l, err := store.Read(ctx, s.Store, func(r store.Reader) (login, error) { return loginOfTarget(r, setting.Model.UUID, target) })
+	execFlag := "--machine"
+	if domain.MeansUnit(target) {
+		execFlag = "--unit"
+	}
 	switch {
 	case err != nil:
 		return l, err
 	case setting.Cloud.Description.Traits.LocalProcesses:
-		return l, domain.Conflictf(`machines of cloud %q are processes on one host, and have no SSH server; use "muster exec --machine %s -- COMMAND"`,
-			setting.Cloud.Name, key.ID)
+		return l, domain.Conflictf(`machines of cloud %q are processes on one host, and have no SSH server; use "muster exec %s %s -- COMMAND"`,
+			setting.Cloud.Name, execFlag, target)
 	case len(l.addresses) == 0:
-		return l, domain.Conflictf("machine %s has no address yet", key.ID)
+		return l, domain.Conflictf("machine %s has no address yet", l.machine.ID)
 	}
 	return l, nil
 }
@@ -100,7 +119,7 @@ func (s *SSHService) GetSSHTarget(ctx context.Context, request *musterv1.GetSSHT
 	if len(l.hostKeys) == 0 && l.enrolledKey != "" {
 		l.hostKeys = []string{l.enrolledKey}
 	}
-	return &musterv1.GetSSHTargetResponse{User: l.user, Addresses: l.addresses, HostKeys: l.hostKeys}, err
+	return &musterv1.GetSSHTargetResponse{User: l.user, Addresses: l.addresses, HostKeys: l.hostKeys, Machine: string(l.machine.ID)}, err
 }
 
 const tunnelChunk = 32 << 10

@@ -47,11 +47,12 @@ Only what is missing is added, so applying a file twice changes nothing. A
 machine that has failed keeps its label and number. Nothing is removed without
 --prune, and never a controller or a machine that has no label. When a count goes
 down, machines that never started go first, then those that are down, then the newest.
+--prune refuses to remove a machine that has units: remove those first.
 
 A file with "model" is applied to that model, whichever is current.
 
 The file may be a Juju bundle, of which the machines are read, with a container
-for each unit placed at lxd:N.`,
+for each unit placed at lxd:N. Its applications are not deployed: use "muster deploy".`,
 		Example: `  muster apply fleet.yaml --dry-run
   muster apply fleet.yaml --prune --wait
   muster apply bundle.yaml --overlay site.yaml --map-machines existing,2=7`,

@@ -39,7 +39,7 @@ deployed, and their agents uninstall themselves.`,
 		Example: "  muster destroy-controller demo\n  muster destroy-controller prod --destroy-all-models --no-prompt",
 	}, flags.run)
 	cmd.Flags().BoolVar(&flags.allModels, "destroy-all-models", false, "also destroy the models besides the controller's own")
-	cmd.Flags().BoolVar(&flags.force, "force", false, "do not wait for the machines' agents")
+	cmd.Flags().BoolVar(&flags.force, "force", false, "do not wait for the machines' agents, or for units' hooks")
 	return cmd
 }
 
@@ -78,7 +78,7 @@ func (f *destroyFlags) run(ctx context.Context, r *teardownRun) error {
 			`if it has the old definition, run "muster update-cloud %s -c %s"`, r.record.Cloud, r.record.Name)
 	}
 	hosts := r.hostnames(ctx, conn, plan)
-	ctx, cancel, err := r.confirm(ctx, r.describePlan(plan, hosts))
+	ctx, cancel, err := r.confirm(ctx, append(r.describePlan(plan, hosts), r.describeApplications(ctx, conn, models)...))
 	if err != nil {
 		return err
 	}

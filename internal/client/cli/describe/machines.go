@@ -17,6 +17,8 @@ type Machines struct {
 	// Model is the model's name as -m takes it: controller:model.
 	Model             string
 	IsControllerModel bool
+	// Applications has only the units on the machines that were asked for.
+	Applications []*musterv1.Application
 
 	machines map[string]*musterv1.Machine
 }
@@ -27,6 +29,7 @@ func ReadMachines(ctx context.Context, conn *command.Conn, model string, ids ...
 	return Machines{
 		Model:             conn.Record.Name + ":" + cmp.Or(status.GetModel().GetName(), model),
 		IsControllerModel: status.GetModel().GetIsController(),
+		Applications:      status.GetApplications(),
 		machines:          ByID(status.GetMachines()),
 	}, err
 }

@@ -25,6 +25,9 @@ func Removal(verb string, removal *musterv1.Removal) string {
 	if removal.GetController() {
 		line += " (a controller)"
 	}
+	if units := removal.GetUnits(); len(units) > 0 {
+		line += " with " + UnitList(units)
+	}
 	node := cmp.Or(removal.GetDisplayName(), removal.GetInstanceId())
 	switch {
 	case node == "":

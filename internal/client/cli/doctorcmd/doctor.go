@@ -37,8 +37,8 @@ func doctorCommand(env *command.Env) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the cluster's health, and say what to do about it",
 		Long: `Check quorum, replication lag, each controller's copy of the state, clocks, disks,
-certificates, plugins, the machines of every model, and the cluster's instances in
-the cloud. The command changes nothing, and works without quorum.
+certificates, plugins, the machines and units of every model, and the cluster's instances
+in the cloud. The command changes nothing, and works without quorum.
 
 A warning is something that muster copes with. A problem is something that you must
 fix, and makes the exit status 1. Each comes with the next step.`,

@@ -14,22 +14,25 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// shownMachines is how many of an entry's machines the table lists.
+// shownMachines is how many of an entry's machines, and of its units, the table lists.
 const shownMachines = 8
 
 type auditEntry struct {
-	Time     time.Time         `json:"time" yaml:"time"`
-	User     string            `json:"user" yaml:"user"`
-	Action   string            `json:"action" yaml:"action"`
-	Model    string            `json:"model,omitempty" yaml:"model,omitempty"`
-	Machines []string          `json:"machines,omitempty" yaml:"machines,omitempty"`
-	Details  map[string]string `json:"details,omitempty" yaml:"details,omitempty"`
-	Refused  string            `json:"refused,omitempty" yaml:"refused,omitempty"`
+	Time         time.Time         `json:"time" yaml:"time"`
+	User         string            `json:"user" yaml:"user"`
+	Action       string            `json:"action" yaml:"action"`
+	Model        string            `json:"model,omitempty" yaml:"model,omitempty"`
+	Machines     []string          `json:"machines,omitempty" yaml:"machines,omitempty"`
+	Applications []string          `json:"applications,omitempty" yaml:"applications,omitempty"`
+	Units        []string          `json:"units,omitempty" yaml:"units,omitempty"`
+	Details      map[string]string `json:"details,omitempty" yaml:"details,omitempty"`
+	Refused      string            `json:"refused,omitempty" yaml:"refused,omitempty"`
 
 	shownTime string
 }
@@ -44,6 +47,7 @@ one, which may have been destroyed since.`,
 		Example: `  muster audit-log
   muster audit-log --user alice --since 24h
   muster audit-log -m web --machine 3 --action remove-machine
+  muster audit-log --application db
   muster audit-log -n 0 --format json`,
 		Args: command.AtMost(0),
 	}
@@ -54,6 +58,8 @@ one, which may have been destroyed since.`,
 	flags.StringVar(&request.User, "user", "", "show only this user's entries")
 	flags.StringVar(&request.Action, "action", "", "show only this `command`, such as remove-machine")
 	flags.StringVar(&request.Machine, "machine", "", "show only entries about the machine with this `id`")
+	flags.StringVar(&request.Application, "application", "", "show only entries about the application with this `name`, or about its units")
+	unit := flags.String("unit", "", "show only entries about the unit with this `name`")
 	flags.Var(timeFlag{&request.Since}, "since", "leave out earlier entries; give a date, a time, or how long ago, such as 2h or 7d")
 	flags.Var(timeFlag{&request.Until}, "until", "leave out entries from this time on")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -63,7 +69,18 @@ one, which may have been destroyed since.`,
 		if _, err := domain.ParseMachineID(request.GetMachine()); err != nil && flags.Changed("machine") {
 			return command.Usage(err)
 		}
-		return nil
+		if _, err := domain.ParseApplicationName(request.GetApplication()); err != nil && flags.Changed("application") {
+			return command.Usage(err)
+		}
+		if !flags.Changed("unit") {
+			return nil
+		}
+		if flags.Changed("application") {
+			return command.Usagef("--unit cannot be used with --application")
+		}
+		request.Application = *unit
+		_, err := domain.ParseUnitName(*unit)
+		return command.Usage(err)
 	}
 	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
 		request.Model = target.NamedModel()
@@ -84,7 +101,7 @@ one, which may have been destroyed since.`,
 		for _, e := range slices.Backward(found) {
 			entries = append(entries, auditEntry{
 				Time: e.GetTime().AsTime(), User: e.GetUser(), Action: e.GetAction(), Model: e.GetModel(), Machines: e.GetMachines(),
-				Details: e.GetDetails(), Refused: e.GetRefusal(), shownTime: formatTime(e.GetTime()),
+				Applications: e.GetApplications(), Units: e.GetUnits(), Details: e.GetDetails(), Refused: e.GetRefusal(), shownTime: formatTime(e.GetTime()),
 			})
 		}
 		return output.Write(entries)
@@ -110,8 +127,9 @@ func readAuditLog(ctx context.Context, conn *command.Conn, request *musterv1.Rea
 func pageSize(left int) int32 { return int32(min(max(left, 0), 1<<20)) }
 
 func writeAuditLog(w io.Writer, entries []auditEntry) error {
+	const workloadColumn = 5
 	var table command.Table
-	table.Row("Time", "User", "Action", "Model", "Machines", "Details")
+	table.Row("Time", "User", "Action", "Model", "Machines", "Apps/Units", "Details")
 	for _, entry := range entries {
 		var details []string
 		for _, name := range slices.Sorted(maps.Keys(entry.Details)) {
@@ -124,9 +142,21 @@ func writeAuditLog(w io.Writer, entries []auditEntry) error {
 		if entry.Refused != "" {
 			details = append(details, "REFUSED: "+entry.Refused)
 		}
-		table.Row(entry.shownTime, entry.User, entry.Action, entry.Model, describe.List(entry.Machines, ",", shownMachines), strings.Join(details, " "))
+		table.Row(entry.shownTime, entry.User, entry.Action, entry.Model, describe.List(entry.Machines, ",", shownMachines),
+			describe.List(entry.workloads(), ",", shownMachines), strings.Join(details, " "))
+	}
+	if !slices.ContainsFunc(entries, func(entry auditEntry) bool { return len(entry.workloads()) > 0 }) {
+		table.Omit(workloadColumn)
 	}
 	return table.Write(w)
+}
+
+// workloads returns the entry's units, after any application that none of them stands for.
+func (e auditEntry) workloads() []string {
+	applications := lists.Filter(e.Applications, func(application string) bool {
+		return !slices.ContainsFunc(e.Units, func(unit string) bool { return strings.HasPrefix(unit, application+"/") })
+	})
+	return append(applications, e.Units...)
 }
 
 type timeFlag struct{ at **timestamppb.Timestamp }

@@ -42,22 +42,23 @@ func debugLogCommand(env *command.Env) *cobra.Command {
 	d := &debugLog{env: env, printer: printer{out: env.Stdout}}
 	cmd := &cobra.Command{
 		Use:   "debug-log",
-		Short: "Show the logs of a model's machines",
-		Long: `Show what the agents of a model have logged, in order of time. Each line has the
-machine, the time, the level, the module and the message.
+		Short: "Show the logs of a model's machines and units",
+		Long: `Show what a model's agents and charms have logged, in order of time. Each line has
+the machine or unit, the time, the level, the module and the message.
 
 It shows the last 10 lines, and then follows if the output is a terminal or -n is
 given. The model's logging-config decides what agents log. Provisioning and other
 work of the controllers is in the logs of model "controller".`,
 		Example: `  muster debug-log
   muster debug-log --replay --no-tail -i machine-3 -l WARNING
+  muster debug-log -i web/0
   muster debug-log -m controller -n 50 --include-module provisioner
   muster debug-log --limit 100 -x 'machine-0*' --format json`,
 		Args: command.AtMost(0),
 	}
 	target, flags := command.ModelFlags(env, cmd), cmd.Flags()
-	flags.StringSliceVarP(&d.filter.Include, "include", "i", nil, "show only these `machines`, such as 3, machine-3 or 'machine-3-lxd-*'")
-	flags.StringSliceVarP(&d.filter.Exclude, "exclude", "x", nil, "leave out these `machines`")
+	flags.StringSliceVarP(&d.filter.Include, "include", "i", nil, "show only these machines, units or applications, by `names` such as 3, 'machine-3-lxd-*', web/0 or web")
+	flags.StringSliceVarP(&d.filter.Exclude, "exclude", "x", nil, "leave out the machines, units or applications with these `names`")
 	flags.StringSliceVar(&d.filter.IncludeModules, "include-module", nil, "show only these `modules`")
 	flags.StringSliceVar(&d.filter.ExcludeModules, "exclude-module", nil, "leave out these `modules`")
 	flags.StringVarP(&d.level, "level", "l", "", "the lowest level to show: TRACE, DEBUG, INFO, WARNING, ERROR or CRITICAL")

@@ -1,5 +1,5 @@
-// Package logcmd holds the commands that read records: agents' logs, machines'
-// past statuses, and the audit log.
+// Package logcmd holds the commands that read records: agents' logs, the past
+// statuses of machines and units, and the audit log.
 package logcmd
 
 import (

@@ -28,6 +28,10 @@ func removeCommand(env *command.Env) *cobra.Command {
 removed or none is. If a machine that has started would be released, the
 command lists what will go and asks first.
 
+A machine that has units is refused. Remove them first with "muster remove-unit",
+which runs their hooks, or give --force, which takes them with the machine. The
+command then names them, and asks first.
+
 Removing a controller shrinks the cluster, and nothing replaces it. If that
 leaves an even number, one of the others becomes a standby, which has no vote.
 
@@ -45,7 +49,7 @@ An adopted node is left deployed, and its agent uninstalls itself, unless
 		wait:   wait.Flags(env, cmd, "the machines are gone"),
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&c.force, "force", false, "do not wait for the machines' agents, and remove their containers too")
+	flags.BoolVar(&c.force, "force", false, "do not wait for the machines' agents, and remove their containers and units too")
 	flags.BoolVar(&c.keepInstance, "keep-instance", false, "leave the instances running")
 	flags.BoolVar(&c.release, "release", false, "release adopted nodes too, with whatever is on them")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "show what would go, and remove nothing")
@@ -105,11 +109,20 @@ func (c *removeMachine) showPlan(machines describe.Machines, plan []*musterv1.Re
 }
 
 func (c *removeMachine) confirm(ctx context.Context, machines describe.Machines, plan []*musterv1.Removal) error {
-	if !slices.ContainsFunc(plan, releasesStarted) {
+	question := describe.ReleaseQuestion
+	switch {
+	case slices.ContainsFunc(plan, releasesStarted):
+	case slices.ContainsFunc(plan, takesUnits):
+		question = "The units are removed for good. Continue?"
+	default:
 		return nil
 	}
 	machines.WarnOfRemovals(c.env, "in model "+machines.Model+", this command:", plan)
-	return c.prompt.Confirm(ctx, describe.ReleaseQuestion)
+	return c.prompt.Confirm(ctx, question)
+}
+
+func takesUnits(removal *musterv1.Removal) bool {
+	return len(removal.GetUnits()) > 0 && !removal.GetAlready()
 }
 
 func releasesStarted(removal *musterv1.Removal) bool {

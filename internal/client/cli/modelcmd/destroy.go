@@ -28,14 +28,17 @@ func destroyCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "destroy-model [controller:]<model>",
 		Short: "Remove a model and release its machines",
-		Long: `Remove every machine of a model, and then the model. The command lists what
-will go, asks first, and waits for the end. If it is stopped or times out, the
-controller finishes by itself.`,
+		Long: `Remove every application and machine of a model, and then the model. The command
+lists what will go, asks first, and waits for the end. If it is stopped or times
+out, the controller finishes by itself.
+
+Each unit runs its last hooks first. If one fails, the command says so and keeps
+waiting: use "muster resolved", or run the command again with --force.`,
 		Example: "  muster destroy-model web\n  muster destroy-model prod:batch --force --no-prompt",
 		Args:    command.One("model"),
 	}
 	c := &destroyModel{env: env, prompt: command.PromptFlag(env, cmd), wait: wait.Always(env, cmd, time.Hour)}
-	cmd.Flags().BoolVar(&c.force, "force", false, "do not wait for the machines' agents")
+	cmd.Flags().BoolVar(&c.force, "force", false, "do not wait for the machines' agents, or for units' hooks")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) }
 	return cmd
 }
@@ -107,5 +110,8 @@ func (c *destroyModel) confirm(ctx context.Context, controller, model string, ma
 		contents = "which has no machines"
 	}
 	machines.WarnOfRemovals(c.env, fmt.Sprintf("this destroys model %s:%s, %s", controller, model, contents), plan)
+	for _, application := range machines.Applications {
+		c.env.Noticef("  will remove %s", describe.Application(application))
+	}
 	return c.prompt.ConfirmName(ctx, "model", model)
 }

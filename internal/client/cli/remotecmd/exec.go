@@ -5,18 +5,14 @@ import (
 	"crypto/rand"
 	stderrors "errors"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/shellcommand"
 )
 
@@ -25,17 +21,22 @@ const bareParallel = "true"
 
 func execCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "exec (--machine ID,... | --all) [flags] -- COMMAND...",
-		Short: "Run a command on machines",
+		Use:   "exec (--machine ID,... | --unit UNIT,... | --application NAME,... | --all) [flags] -- COMMAND...",
+		Short: "Run a command on machines or units",
 		Long: `Run a command on machines, through their agents and as the agent's user, which
 is root. It needs no SSH. One argument is a line of shell; several are a program
 and its arguments. The command has no input and no terminal.
 
-A machine runs the command at most once, even if a controller fails meanwhile.
-At the end of --wait, or on Ctrl-C, its process group is killed. muster exits 0
-only if the command did on every machine.`,
+For a unit, the command runs as a hook does: in the charm's folder, with the hook
+tools, and after any hook that is running on the machine.
+
+A machine or unit runs the command at most once, even if a controller fails
+meanwhile. At the end of --wait, or on Ctrl-C, its process group is killed. muster
+exits 0 only if the command did everywhere.`,
 		Example: `  muster exec --all -- uptime
   muster exec --machine 1,2/lxd/0 'df -h / | tail -n 1'
+  muster exec --unit web/leader -- config-get
+  muster exec --application web --parallel=false -- systemctl restart nginx
   muster exec --all --parallel 5 --wait 30m --format json -- apt-get -y upgrade`,
 		Args: command.Needs("command"),
 	}
@@ -43,9 +44,13 @@ only if the command did on every machine.`,
 	output := command.OutputFlags(env, cmd, plainFormat, command.Formats[results]{plainFormat: writePlain})
 	flags := cmd.Flags()
 	machines := flags.StringSlice("machine", nil, "the `ids` of the machines and containers to run it on")
+	units := flags.StringSliceP("unit", "u", nil, "the `units` to run it for, such as web/0 or web/leader")
+	applications := flags.StringSliceP("application", "a", nil, "run it for every unit of these `applications`")
+	flags.Var(flags.Lookup("application").Value, "app", "the same as --application")
+	flags.Lookup("app").Hidden = true
 	all := flags.Bool("all", false, "run it on every machine and container of the model")
 	wait := flags.Duration("wait", shellcommand.DefaultTimeout, "how long it may run on each machine")
-	parallel := flags.String("parallel", strconv.Itoa(shellcommand.DefaultParallel), "the `number` of machines to run it on at a time; false means 1")
+	parallel := flags.String("parallel", strconv.Itoa(shellcommand.DefaultParallel), "the `number` of machines or units to run it on at a time; false means 1")
 	flags.Lookup("parallel").NoOptDefVal = bareParallel
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		explained := cmd.Root().FlagErrorFunc()(cmd, err)
@@ -68,7 +73,7 @@ only if the command did on every machine.`,
 			return command.Usagef("--wait must be more than zero")
 		}
 		request := &musterv1.ExecRequest{
-			Machines: *machines, All: *all,
+			Machines: *machines, Units: *units, Applications: *applications, All: *all,
 			Command: &musterv1.ShellCommand{Id: rand.Text(), Script: scriptOf(args), Timeout: durationpb.New(*wait)},
 		}
 		var err error
@@ -89,7 +94,7 @@ only if the command did on every machine.`,
 		request.Model = conn.Model
 		report := &execReport{
 			env: env, output: output, id: request.GetCommand().GetId(),
-			labelled: *all || len(*machines) > 1, streaming: !flags.Changed("output"), kept: results{},
+			labelled: mayNameSeveral(request), streaming: !flags.Changed("output"), kept: results{},
 		}
 		run := &execution{env: env, service: conn.Remote(), request: request, deliver: report.add}
 		if err := run.complete(cmd.Context()); err != nil {
@@ -122,76 +127,6 @@ func parseParallel(text string) (int32, error) {
 }
 
 func checkExec(request *musterv1.ExecRequest) error {
-	switch named := len(request.GetMachines()) > 0; {
-	case named && request.GetAll():
-		return command.Usagef("give --machine or --all, not both")
-	case !named && !request.GetAll():
-		return command.Usagef("no machine given; use --machine ID,ID or --all")
-	}
 	_, err := shellcommand.Complete(request.GetCommand(), "")
-	return cmp.Or(command.MachineIDs(nil, request.GetMachines()), command.Usage(err))
-}
-
-// execReport shows results as they come or, as a document, when all have.
-type execReport struct {
-	env    *command.Env
-	output *command.Output[results]
-	// id is the command's, on every machine.
-	id string
-	// labelled puts its machine's id before each line.
-	labelled  bool
-	streaming bool
-
-	kept   results
-	total  int
-	failed []domain.MachineID
-}
-
-func (r *execReport) add(id domain.MachineID, answer *musterv1.ExecResult) error {
-	one := resultOf(id, answer, r.labelled)
-	one.ID = r.id
-	r.total++
-	if one.Status != completed {
-		r.failed = append(r.failed, id)
-	}
-	plain := r.output.Format() == plainFormat
-	if !plain || !r.streaming {
-		r.kept[id] = one
-	} else if err := r.output.Write(results{id: one}); err != nil {
-		return err
-	}
-	if !plain {
-		return nil
-	}
-	if _, err := fmt.Fprint(r.env.Stderr, one.lines(answer.GetStderr().GetData())); err != nil {
-		return err
-	}
-	if dropped := answer.GetStdout().GetDropped() + answer.GetStderr().GetDropped(); dropped > 0 {
-		r.env.Warnf("machine %s: %d more bytes of output were dropped; %d KiB of each stream is kept", id, dropped, shellcommand.MaxOutput>>10)
-	}
-	if one.Status != completed {
-		r.env.Noticef("machine %s: %s: %s", id, strings.ReplaceAll(string(one.Status), "-", " "), one.Message)
-	}
-	return nil
-}
-
-func (r *execReport) finish() error {
-	const mostNamed = 20
-	if len(r.kept) > 0 {
-		if err := r.output.Write(r.kept); err != nil {
-			return err
-		}
-	}
-	if len(r.failed) == 0 {
-		return nil
-	}
-	if r.total == 1 {
-		return errors.Errorf("the command did not succeed on machine %s", r.failed[0])
-	}
-	slices.SortFunc(r.failed, domain.MachineID.Compare)
-	named := domain.JoinIDs(r.failed[:min(len(r.failed), mostNamed)])
-	if len(r.failed) > mostNamed {
-		named += ", ..."
-	}
-	return errors.Errorf("the command did not succeed on %d of %d machines: %s", len(r.failed), r.total, named)
+	return cmp.Or(checkTargets(request), command.Usage(err))
 }

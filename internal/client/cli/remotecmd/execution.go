@@ -13,7 +13,6 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/shellcommand"
 )
 
@@ -27,22 +26,22 @@ const (
 	interruptTimeout = 20 * time.Second
 )
 
-// execution sees one command through to a result from each machine. When it
+// execution sees one command through to a result from each machine and unit. When it
 // loses a controller it asks another for the results that it lacks; the agents
 // know the command by its id, and do not run it again.
 type execution struct {
 	env     *command.Env
 	service musterv1connect.RemoteServiceClient
 	request *musterv1.ExecRequest
-	deliver func(domain.MachineID, *musterv1.ExecResult) error
+	deliver func(execTarget, *musterv1.ExecResult) error
 
-	// pending is nil until a controller has listed the machines.
-	pending map[domain.MachineID]struct{}
+	// pending is nil until a controller has listed the targets.
+	pending map[execTarget]struct{}
 	// undelivered is the first failure to show a result. The command goes on.
 	undelivered error
 }
 
-// complete delivers one result for each machine, unless it fails before any
+// complete delivers one result for each target, unless it fails before any
 // controller has taken the command.
 func (e *execution) complete(ctx context.Context) error {
 	err := e.collect(ctx)
@@ -66,11 +65,11 @@ func (e *execution) complete(ctx context.Context) error {
 
 func (e *execution) done() bool { return e.pending != nil && len(e.pending) == 0 }
 
-func (e *execution) remaining() []domain.MachineID {
-	return slices.SortedFunc(maps.Keys(e.pending), domain.MachineID.Compare)
+func (e *execution) remaining() []execTarget {
+	return slices.SortedFunc(maps.Keys(e.pending), execTarget.compare)
 }
 
-func (e *execution) record(id domain.MachineID, result *musterv1.ExecResult) {
+func (e *execution) record(id execTarget, result *musterv1.ExecResult) {
 	if _, wanted := e.pending[id]; !wanted {
 		return
 	}
@@ -79,12 +78,12 @@ func (e *execution) record(id domain.MachineID, result *musterv1.ExecResult) {
 }
 
 // collect asks for results, through any controller that answers.
-// It returns nil only when every machine has its result.
+// It returns nil only when every target has its result.
 func (e *execution) collect(ctx context.Context) error {
 	lastServed := time.Now()
 	for {
 		if e.pending != nil {
-			e.request.All, e.request.Machines, e.request.Resumed = false, domain.Strings(e.remaining()), true
+			resumeOn(e.request, e.remaining())
 		}
 		began := time.Now()
 		taken, err := e.call(ctx)
@@ -120,12 +119,12 @@ func (e *execution) call(ctx context.Context) (taken bool, _ error) {
 	for stream.Receive() {
 		taken = true
 		if e.pending == nil {
-			e.pending = map[domain.MachineID]struct{}{}
+			e.pending = map[execTarget]struct{}{}
 			for _, id := range stream.Msg().GetMachines() {
-				e.pending[domain.MachineID(id)] = struct{}{}
+				e.pending[execTarget(id)] = struct{}{}
 			}
 		}
-		e.record(domain.MachineID(stream.Msg().GetMachine()), stream.Msg().GetResult())
+		e.record(execTarget(stream.Msg().GetMachine()), stream.Msg().GetResult())
 	}
 	if err := stream.Err(); err != nil {
 		return taken, err

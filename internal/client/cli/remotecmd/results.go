@@ -27,11 +27,12 @@ const (
 	unknown     status = "unknown"
 )
 
-type results map[domain.MachineID]result
+type results map[execTarget]result
 
 type result struct {
 	ID      string           `json:"id"                yaml:"id"`
-	Machine domain.MachineID `json:"machine"           yaml:"machine"`
+	Machine domain.MachineID `json:"machine,omitempty" yaml:"machine,omitempty"`
+	Unit    domain.UnitName  `json:"unit,omitempty"    yaml:"unit,omitempty"`
 	Status  status           `json:"status"            yaml:"status"`
 	Message machineText      `json:"message,omitempty" yaml:"message,omitempty"`
 	Results commandOutput    `json:"results"           yaml:"results"`
@@ -58,8 +59,13 @@ type machineText string
 // MarshalYAML implements yaml.Marshaler.
 func (t machineText) MarshalYAML() (any, error) { return termsafe.Text(string(t)), nil }
 
-func resultOf(id domain.MachineID, answer *musterv1.ExecResult, labelled bool) result {
-	r := result{Machine: id, Message: machineText(answer.GetMessage()), stdout: answer.GetStdout().GetData()}
+func resultOf(id execTarget, answer *musterv1.ExecResult, labelled bool) result {
+	r := result{Message: machineText(answer.GetMessage()), stdout: answer.GetStdout().GetData()}
+	if id.isUnit() {
+		r.Unit = domain.UnitName(id)
+	} else {
+		r.Machine = domain.MachineID(id)
+	}
 	if labelled {
 		r.label = string(id) + ": "
 	}
@@ -105,7 +111,7 @@ func (r result) lines(stream []byte) string {
 }
 
 func writePlain(w io.Writer, all results) error {
-	for _, id := range slices.SortedFunc(maps.Keys(all), domain.MachineID.Compare) {
+	for _, id := range slices.SortedFunc(maps.Keys(all), execTarget.compare) {
 		if _, err := io.WriteString(w, all[id].lines(all[id].stdout)); err != nil {
 			return err
 		}

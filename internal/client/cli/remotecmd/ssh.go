@@ -1,6 +1,7 @@
 package remotecmd
 
 import (
+	"cmp"
 	"context"
 	stderrors "errors"
 	"fmt"
@@ -38,15 +39,17 @@ var errSignalled = command.ExitWith(sshFailure)
 
 func sshCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "ssh [flags] [USER@]MACHINE [SSH OPTIONS] [COMMAND...]",
-		Short: "Log in to a machine with ssh",
+		Use:   "ssh [flags] [USER@](MACHINE | UNIT) [SSH OPTIONS] [COMMAND...]",
+		Short: "Log in to a machine, or to a unit's, with ssh",
 		Long: `Log in to a machine, or run a command there, with the system's ssh. muster's
-flags go before the machine; what follows it is for ssh.
+flags go before the machine; what follows it is for ssh. A unit, such as web/0 or
+web/leader, stands for its machine.
 
 The machine must show a host key that its agent has reported. ssh is offered
 muster's own key as well as your usual ones. A container that cannot be reached
 is reached through its host. muster exits as ssh does.`,
 		Example: `  muster ssh 3
+  muster ssh web/leader
   muster ssh --proxy 3/lxd/0 sudo journalctl -u musterd
   muster ssh 3 -L 8080:localhost:80 -N`,
 		Args: command.Needs("machine"),
@@ -76,9 +79,15 @@ is reached through its host. muster exits as ssh does.`,
 }
 
 func logIn(ctx context.Context, env *command.Env, conn *command.Conn, call sshCall, proxy, checked bool) error {
-	machine, err := command.Call(ctx, conn.SSH().GetSSHTarget, &musterv1.GetSSHTargetRequest{Model: conn.Model, Machine: string(call.machine)})
+	request := &musterv1.GetSSHTargetRequest{Model: conn.Model, Machine: cmp.Or(string(call.unit), string(call.machine))}
+	machine, err := command.Call(ctx, conn.SSH().GetSSHTarget, request)
 	if err != nil {
 		return err
+	}
+	if call.unit != "" {
+		if call.machine, err = domain.ParseMachineID(machine.GetMachine()); err != nil {
+			return err
+		}
 	}
 	program, err := exec.LookPath("ssh")
 	if err != nil {

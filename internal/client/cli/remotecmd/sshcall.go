@@ -17,8 +17,10 @@ const valueOptions = "BDEFIJLOPQRSWbceilmopw"
 // sshCall is one run of ssh.
 type sshCall struct {
 	// These are as the operator gave them. pty is nil if ssh is to choose.
-	user    string
+	user string
+	// machine is "" until the controller has said which the unit is on, if a unit was named.
 	machine domain.MachineID
+	unit    domain.UnitTarget
 	// options each have one word, or two.
 	options [][]string
 	command []string
@@ -34,7 +36,7 @@ type sshCall struct {
 	proxy []string
 }
 
-// parseSSHArgs reads [user@]machine [ssh options] [command].
+// parseSSHArgs reads [user@]target [ssh options] [command], where the target is a machine or a unit.
 func parseSSHArgs(args []string) (call sshCall, err error) {
 	id := args[0]
 	if at := strings.LastIndexByte(id, '@'); at == 0 {
@@ -42,7 +44,11 @@ func parseSSHArgs(args []string) (call sshCall, err error) {
 	} else if at > 0 {
 		call.user, id = id[:at], id[at+1:]
 	}
-	if call.machine, err = domain.ParseMachineID(id); err != nil {
+	if domain.MeansUnit(id) {
+		if call.unit, err = domain.ParseUnitTarget(id); err != nil {
+			return call, errors.Errorf("%q is not a machine id or a unit, such as 3, web/0 or web/leader", id)
+		}
+	} else if call.machine, err = domain.ParseMachineID(id); err != nil {
 		return call, err
 	}
 	rest := args[1:]

@@ -42,6 +42,8 @@ func TestTheCommandBeginsWhereSSHsOptionsEnd(t *testing.T) {
 		"3 -vi key -ifile ls -i":  "ls -i",
 		"3 -N -- --odd":           "--odd",
 		"3 -i":                    "ssh's option -i needs a value",
+		"me@web/leader -v ls":     "ls",
+		"web":                     `"web" is not a machine id or a unit, such as 3, web/0 or web/leader`,
 		"@3":                      `"@3" has no user before the @`,
 		"me@-oProxyCommand=other": `"-oProxyCommand=other" is not a machine id`,
 	} {

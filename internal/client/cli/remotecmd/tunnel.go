@@ -13,7 +13,7 @@ const tunnelName = "ssh-tunnel"
 
 func tunnelCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   tunnelName + " MACHINE",
+		Use:   tunnelName + " (MACHINE | UNIT)",
 		Short: "Carry an SSH connection to a machine through a controller",
 		Long: `Join standard input and output to a machine's SSH port, through a controller.
 "muster ssh --proxy" runs this as ssh's ProxyCommand, and so can scp, rsync or

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/config"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/placement"
 	"github.com/muster-ha/muster/internal/provision/manualcloud"
 	"github.com/muster-ha/muster/internal/provision/userdata"
@@ -31,12 +32,13 @@ type inventory struct {
 
 // inventoryHost holds no free text from a cloud, which Ansible would run as a template.
 type inventoryHost struct {
-	Address string `yaml:"ansible_host"`
-	User    string `yaml:"ansible_user,omitempty"`
-	Port    int    `yaml:"ansible_port,omitempty"`
-	Model   string `yaml:"muster_model"`
-	Machine string `yaml:"muster_machine"`
-	Label   string `yaml:"muster_label,omitempty"`
+	Address string   `yaml:"ansible_host"`
+	User    string   `yaml:"ansible_user,omitempty"`
+	Port    int      `yaml:"ansible_port,omitempty"`
+	Model   string   `yaml:"muster_model"`
+	Machine string   `yaml:"muster_machine"`
+	Label   string   `yaml:"muster_label,omitempty"`
+	Units   []string `yaml:"muster_units,omitempty"`
 }
 
 type inventoryGroup struct {
@@ -50,18 +52,24 @@ func writeInventory(w io.Writer, r report) error {
 	var document inventory
 	document.All.Hosts, document.All.Children = map[string]inventoryHost{}, map[string]inventoryGroup{}
 	model := r.GetModel().GetName()
+	unitsOn := map[string][]string{}
+	for _, unit := range r.units() {
+		if unit.GetLife() == musterv1.Life_LIFE_ALIVE {
+			unitsOn[unit.GetMachine()] = append(unitsOn[unit.GetMachine()], unit.GetName())
+		}
+	}
 	for _, m := range r.GetMachines() {
 		address, err := netip.ParseAddr(bestAddress(m))
 		if err != nil || !isInService(m) {
 			continue
 		}
 		name := model + "-" + strings.ReplaceAll(m.GetId(), "/", "-")
-		host := inventoryHost{Address: address.WithZone("").String(), Model: model, Machine: m.GetId(), Label: m.GetLabel()}
+		host := inventoryHost{Address: address.WithZone("").String(), Model: model, Machine: m.GetId(), Label: m.GetLabel(), Units: unitsOn[m.GetId()]}
 		if host.User, host.Port = login(m, r.sshPort); host.Port == usualSSHPort {
 			host.Port = 0
 		}
 		document.All.Hosts[name] = host
-		for _, group := range groupsOf(m) {
+		for _, group := range groupsOf(m, host.Units) {
 			group = notInGroupName.ReplaceAllString(group, "_")
 			if _, known := document.All.Children[group]; !known {
 				document.All.Children[group] = inventoryGroup{Hosts: map[string]struct{}{}}
@@ -77,7 +85,10 @@ func isInService(m *musterv1.Machine) bool {
 	return m.GetLife() == musterv1.Life_LIFE_ALIVE && m.GetAgent().GetState() != musterv1.AgentState_AGENT_STATE_PENDING
 }
 
-func groupsOf(m *musterv1.Machine) (groups []string) {
+func groupsOf(m *musterv1.Machine, units []string) (groups []string) {
+	for _, unit := range units {
+		groups = append(groups, "app_"+string(domain.UnitName(unit).Application()))
+	}
 	if zone := m.GetInstance().GetZone(); zone != "" {
 		groups = append(groups, "zone_"+zone)
 	}

@@ -19,12 +19,12 @@ import (
 )
 
 type statusDocument struct {
-	Model        modelView              `json:"model" yaml:"model"`
-	Machines     byMachine[machineView] `json:"machines" yaml:"machines"`
-	Applications struct{}               `json:"applications" yaml:"applications"`
-	Controller   clockView              `json:"controller" yaml:"controller"`
-	Stale        string                 `json:"stale,omitempty" yaml:"stale,omitempty"`
-	Superseded   string                 `json:"superseded,omitempty" yaml:"superseded,omitempty"`
+	Model        modelView                  `json:"model" yaml:"model"`
+	Machines     byMachine[machineView]     `json:"machines" yaml:"machines"`
+	Applications map[string]applicationView `json:"applications" yaml:"applications"`
+	Controller   clockView                  `json:"controller" yaml:"controller"`
+	Stale        string                     `json:"stale,omitempty" yaml:"stale,omitempty"`
+	Superseded   string                     `json:"superseded,omitempty" yaml:"superseded,omitempty"`
 }
 
 type machinesDocument struct {
@@ -110,14 +110,22 @@ type attemptView struct {
 	Held       bool   `json:"held,omitempty" yaml:"held,omitempty"`
 }
 
-// byMachine is written in numeric order, which the YAML encoder does by itself.
-type byMachine[V any] map[domain.MachineID]*V
+// ordered is written in numeric order, which the YAML encoder does by itself.
+type ordered[K numbered[K], V any] map[K]*V
 
-func (m byMachine[V]) MarshalJSONTo(encoder *jsontext.Encoder) error {
+// numbered is a machine's id or a unit's name.
+type numbered[K any] interface {
+	~string
+	Compare(K) int
+}
+
+type byMachine[V any] = ordered[domain.MachineID, V]
+
+func (m ordered[K, V]) MarshalJSONTo(encoder *jsontext.Encoder) error {
 	if err := encoder.WriteToken(jsontext.BeginObject); err != nil {
 		return err
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(m), domain.MachineID.Compare) {
+	for _, id := range slices.SortedFunc(maps.Keys(m), K.Compare) {
 		if err := stderrors.Join(encoder.WriteToken(jsontext.String(string(id))), json.MarshalEncode(encoder, m[id])); err != nil {
 			return err
 		}
@@ -136,10 +144,11 @@ func (r report) statusDocument() statusDocument {
 			Name: model.GetName(), Type: "iaas", Controller: r.controller, Cloud: model.GetCloud(),
 			Region: model.GetRegion(), Version: model.GetVersion(), Status: state, SLA: noSLA,
 		},
-		Machines:   r.machineTree(),
-		Controller: clockView{Timestamp: r.times.Clock(r.GetTimestamp())},
-		Stale:      staleReason(r.GetStale()),
-		Superseded: termsafe.Line(r.GetSuperseded()),
+		Machines:     r.machineTree(),
+		Applications: r.applicationViews(),
+		Controller:   clockView{Timestamp: r.times.Clock(r.GetTimestamp())},
+		Stale:        staleReason(r.GetStale()),
+		Superseded:   termsafe.Line(r.GetSuperseded()),
 	}
 }
 

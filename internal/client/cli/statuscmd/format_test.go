@@ -22,9 +22,11 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
-func sample(t testing.TB) report {
+func sample(t testing.TB) report { return reportFrom(t, "status-response.json") }
+
+func reportFrom(t testing.TB, name string) report {
 	t.Helper()
-	text, err := os.ReadFile("testdata/status-response.json")
+	text, err := os.ReadFile(filepath.Join("testdata", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -94,7 +96,9 @@ func TestSelectors(t *testing.T) {
 		"7":           "",
 	} {
 		var got []string
-		for _, m := range selectors(strings.Fields(patterns)).filter(sample(t).Machines) {
+		r := sample(t)
+		selectors(strings.Fields(patterns)).apply(r.StatusResponse)
+		for _, m := range r.Machines {
 			got = append(got, m.GetId())
 		}
 		if strings.Join(got, " ") != want {

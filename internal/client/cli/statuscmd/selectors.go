@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// selectors are patterns, of which a machine must match one. None selects all.
+// selectors are patterns, of which a machine or a unit must match one. None selects all.
 type selectors []string
 
 func parseSelectors(args []string) (selectors, error) {
@@ -30,23 +31,41 @@ func (s selectors) ids() []string {
 	return s
 }
 
-// filter expects each host before its containers.
-func (s selectors) filter(machines []*musterv1.Machine) []*musterv1.Machine {
+// apply leaves in a status what is selected: each machine that matches, with its containers and
+// their units, and each unit that matches or whose application does, with its machine and that one's host.
+func (s selectors) apply(status *musterv1.StatusResponse) {
 	if len(s) == 0 {
-		return machines
+		return
 	}
-	var kept []*musterv1.Machine
-	matched := map[domain.MachineID]bool{}
-	for _, m := range machines {
-		if id := domain.MachineID(m.GetId()); matched[id.Host()] || s.match(m) {
-			matched[id] = true
-			kept = append(kept, m)
-		}
+	matched, needed := map[domain.MachineID]bool{}, map[domain.MachineID]bool{}
+	// Each host comes before its containers.
+	for _, m := range status.GetMachines() {
+		id := domain.MachineID(m.GetId())
+		matched[id] = matched[id.Host()] || s.matchMachine(m)
 	}
-	return kept
+	status.Applications = lists.Filter(status.GetApplications(), func(application *musterv1.Application) bool {
+		whole := s.matchAny(application.GetName())
+		application.Units = lists.Filter(application.GetUnits(), func(unit *musterv1.Unit) bool {
+			machine := domain.MachineID(unit.GetMachine())
+			if whole || s.matchUnit(application, unit) {
+				needed[machine], needed[machine.Host()] = true, true
+				return true
+			}
+			return matched[machine]
+		})
+		return whole || len(application.GetUnits()) > 0
+	})
+	status.Machines = lists.Filter(status.GetMachines(), func(m *musterv1.Machine) bool {
+		return matched[domain.MachineID(m.GetId())] || needed[domain.MachineID(m.GetId())]
+	})
 }
 
-func (s selectors) match(m *musterv1.Machine) bool {
+func (s selectors) matchUnit(application *musterv1.Application, unit *musterv1.Unit) bool {
+	return s.matchAny(unit.GetName(), describe.Workload(unit.GetWorkload()), describe.UnitAgent(unit.GetAgent())) ||
+		unit.GetLeader() && s.matchAny(application.GetName()+"/leader")
+}
+
+func (s selectors) matchMachine(m *musterv1.Machine) bool {
 	names := append([]string{
 		m.GetId(), m.GetHostname(), m.GetInstance().GetId(), m.GetInstance().GetDisplayName(),
 		describe.Agent(m), describe.Instance(m),
@@ -61,6 +80,10 @@ func (s selectors) match(m *musterv1.Machine) bool {
 	if m.GetInstance().GetState() == musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR {
 		names = append(names, "error")
 	}
+	return s.matchAny(names...)
+}
+
+func (s selectors) matchAny(names ...string) bool {
 	return slices.ContainsFunc(s, func(pattern string) bool {
 		return slices.ContainsFunc(names, func(name string) bool {
 			// parseSelectors has checked the pattern.

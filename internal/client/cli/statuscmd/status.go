@@ -87,17 +87,20 @@ func machinesFormats() command.Formats[report] {
 func statusCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [selector]...",
-		Short: "Show a model and its machines",
-		Long: `Show a model and its machines, with each controller's vote.
+		Short: "Show a model, with its applications, units and machines",
+		Long: `Show a model's applications, units and machines, with each controller's vote.
+A * marks the unit that leads its application.
 
-A selector is a machine id, a state such as "down", the word "controller", or a
-label, host name, instance id or address. It may contain * and ?. A machine
-that any selector matches is shown with its containers.
+A selector is an application, a unit such as web/0 or web/leader, a machine id, a
+state such as "down" or "blocked", the word "controller", or a label, host name,
+instance id or address. It may contain * and ?. A machine that any selector matches
+is shown with its containers and units, and a unit with its machine.
 
 Without quorum the answer comes from one controller, and is marked stale.`,
 		Example: `  muster status
   muster status 0 3 --format yaml
-  muster status down pending
+  muster status web db/0
+  muster status down pending error
   muster status --watch 5s
   muster status --format ansible > inventory.yaml
   muster status -m prod:controller --format json`,
@@ -121,7 +124,7 @@ Without quorum the answer comes from one controller, and is marked stale.`,
 				report, err = r.fetch(cmd.Context(), chosen.ids())
 			}
 			if err == nil {
-				report.Machines = chosen.filter(report.Machines)
+				chosen.apply(report.StatusResponse)
 			}
 			return report, err
 		}
@@ -138,8 +141,8 @@ Without quorum the answer comes from one controller, and is marked stale.`,
 		if err := r.output.Write(report); err != nil {
 			return err
 		}
-		if len(args) > 0 && len(report.Machines) == 0 {
-			env.Infof("no machine matches %s", domain.JoinIDs(args))
+		if len(args) > 0 && len(report.Machines)+len(report.Applications) == 0 {
+			env.Infof("no machine matches %s, and no application or unit", domain.JoinIDs(args))
 		}
 		return nil
 	}

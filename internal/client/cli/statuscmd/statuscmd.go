@@ -1,4 +1,4 @@
-// Package statuscmd holds the commands that show machines and controllers.
+// Package statuscmd holds the commands that show models, machines and controllers.
 // Their YAML and JSON have Juju's keys in Juju's order; muster's own come after.
 package statuscmd
 

@@ -32,6 +32,12 @@ func writeStatusTables(w io.Writer, r report) error {
 	if upgrade := model.GetUpgrade(); upgrade != "" {
 		err = cmp.Or(err, command.WriteLines(w, "", upgrade))
 	}
+	if len(r.GetApplications()) > 0 {
+		err = cmp.Or(err, command.WriteLines(w, ""), writeApplicationTable(w, r))
+	}
+	if len(r.units()) > 0 {
+		err = cmp.Or(err, command.WriteLines(w, ""), writeUnitTable(w, r))
+	}
 	if len(r.GetMachines()) > 0 {
 		err = cmp.Or(err, command.WriteLines(w, ""), writeMachineTable(w, r))
 	}
@@ -96,9 +102,17 @@ func stateColor(m *musterv1.Machine) command.Color {
 	}
 }
 
+// writeLines lists the units, as Juju does, and then the machines that have none.
 func writeLines(w io.Writer, r report) error {
 	var lines []string
+	hasUnit := map[string]bool{}
+	for _, unit := range r.units() {
+		lines, hasUnit[unit.GetMachine()] = append(lines, unitLine(unit)), true
+	}
 	for _, m := range r.GetMachines() {
+		if hasUnit[m.GetId()] {
+			continue
+		}
 		line := "- " + m.GetId() + ":"
 		if address := bestAddress(m); address != "" {
 			line += " " + address
@@ -142,6 +156,19 @@ func writeSummary(w io.Writer, r report) error {
 	if len(votes) > 0 {
 		table.Row()
 		section("# Controllers:", votes)
+	}
+	if applications := r.GetApplications(); len(applications) > 0 {
+		workloads := map[string]int{}
+		for _, unit := range r.units() {
+			workloads[describe.Workload(unit.GetWorkload())]++
+		}
+		table.Row()
+		section("# Units:", workloads)
+		table.Row()
+		table.Row("# Applications:", fmt.Sprintf("(%d)", len(applications)))
+		for _, application := range applications {
+			table.Row("  "+application.GetName()+":", scale(application))
+		}
 	}
 	return table.Write(w)
 }

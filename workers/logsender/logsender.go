@@ -18,8 +18,9 @@ import (
 
 const (
 	// batchDelay lets a burst travel in one call, and bounds the rate of calls.
-	batchDelay  = 200 * time.Millisecond
-	callTimeout = 10 * time.Second
+	batchDelay      = 200 * time.Millisecond
+	dyingBatchDelay = 10 * time.Millisecond
+	callTimeout     = 10 * time.Second
 )
 
 var resendBackoff = backoff.Policy{First: batchDelay, Limit: 20 * time.Second}
@@ -90,13 +91,21 @@ func (w *Worker) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		}
-		if err := w.pause(ctx, batchDelay); err != nil {
+		if err := w.pause(ctx, w.gatherTime()); err != nil {
 			return err
 		}
 		if err := w.deliver(ctx, w.config.Outbox.Take()); err != nil {
 			return err
 		}
 	}
+}
+
+// gatherTime is short on a dying machine, which is released as soon as its units have run their last hooks.
+func (w *Worker) gatherTime() time.Duration {
+	if assignment, _ := w.config.Assignment(); assignment.GetLife() == musterv1.Life_LIFE_DYING {
+		return dyingBatchDelay
+	}
+	return batchDelay
 }
 
 // deliver fails only when ctx ends. Meanwhile the outbox fills, and drops its oldest records.

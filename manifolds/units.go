@@ -4,13 +4,17 @@ import (
 	"context"
 
 	"github.com/juju/worker/v4"
-	"github.com/juju/worker/v4/dependency"
+
+	"github.com/muster-ha/muster/workers/refresher"
+	"github.com/muster-ha/muster/workers/unitreaper"
 )
 
-func startUnitReaper(context.Context, inputs) (worker.Worker, error) {
-	return nil, dependency.ErrMissing
+// This file starts the leader's workers that remove and refresh units.
+
+func startUnitReaper(_ context.Context, in inputs) (worker.Worker, error) {
+	return unitreaper.New(unitreaper.Config{Leader: in.leader(), Presence: in.presence(), Clock: in.clock, Logger: in.logger})
 }
 
-func startRefresher(context.Context, inputs) (worker.Worker, error) {
-	return nil, dependency.ErrMissing
+func startRefresher(_ context.Context, in inputs) (worker.Worker, error) {
+	return refresher.New(refresher.Config{Leader: in.leader(), Presence: in.presence(), Clock: in.clock, Logger: in.logger})
 }

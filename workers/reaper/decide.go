@@ -10,6 +10,8 @@ type View struct {
 	Dying []domain.Machine
 	// Absent holds the machines whose agent is known to be down.
 	Absent map[domain.MachineKey]bool
+	// HasUnits holds the machines with dying units. Such a machine goes on by itself when its last unit is deleted.
+	HasUnits map[domain.MachineKey]bool
 }
 
 // Sweep is what can be done now.
@@ -37,7 +39,7 @@ func Next(v View) Sweep {
 	}
 	for _, machine := range v.Dying {
 		waitForAgent := needsAgent(machine) && !v.Absent[machine.Key]
-		if machine.Controller == nil && !machine.Held && !waitForAgent {
+		if machine.Controller == nil && !machine.Held && !waitForAgent && !v.HasUnits[machine.Key] {
 			sweep.MarkDead = append(sweep.MarkDead, machine.Key)
 		}
 	}

@@ -102,8 +102,16 @@ func (w *Worker) run(ctx context.Context) error {
 func Pass(ctx context.Context, leader Leader, agents presence.Reader) (Sweep, error) {
 	var view View
 	err := leader.Store().View(ctx, func(r store.Reader) (err error) {
-		if view.Controllers, err = r.Controllers(); err == nil {
-			view.Dying, err = r.Dying()
+		if view.Controllers, err = r.Controllers(); err != nil {
+			return err
+		}
+		if view.Dying, err = r.Dying(); err != nil {
+			return err
+		}
+		units, err := r.DyingUnits()
+		view.HasUnits = map[domain.MachineKey]bool{}
+		for _, unit := range units {
+			view.HasUnits[unit.MachineKey()] = true
 		}
 		return err
 	})
@@ -130,21 +138,11 @@ func Pass(ctx context.Context, leader Leader, agents presence.Reader) (Sweep, er
 func absent(ctx context.Context, agents presence.Reader, dying []domain.Machine) (map[domain.MachineKey]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, presenceTimeout)
 	defer cancel()
-	byModel := map[domain.ModelUUID][]domain.MachineID{}
+	var awaited []domain.MachineKey
 	for _, machine := range dying {
 		if needsAgent(machine) {
-			byModel[machine.Key.Model] = append(byModel[machine.Key.Model], machine.Key.ID)
+			awaited = append(awaited, machine.Key)
 		}
 	}
-	absent := map[domain.MachineKey]bool{}
-	for model, ids := range byModel {
-		snapshot, err := agents.Snapshot(ctx, model, ids)
-		if err != nil {
-			return nil, errors.Annotate(err, "asking which agents are down")
-		}
-		for _, id := range ids {
-			absent[domain.MachineKey{Model: model, ID: id}] = snapshot.Of(id) == presence.Absent
-		}
-	}
-	return absent, nil
+	return presence.AbsentAmong(ctx, agents, awaited)
 }

@@ -717,7 +717,9 @@ func (x *SetControllerConfigResponse) GetChanged() []string {
 type DestroyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Give the plan, and commit nothing.
-	DryRun        bool `protobuf:"varint,1,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,1,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Delete the units without running their last hooks.
+	Force         bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -755,6 +757,13 @@ func (*DestroyRequest) Descriptor() ([]byte, []int) {
 func (x *DestroyRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
+	}
+	return false
+}
+
+func (x *DestroyRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
 	}
 	return false
 }
@@ -1100,9 +1109,10 @@ const file_muster_v1_controller_proto_rawDesc = "" +
 	"\x1aSetControllerConfigRequest\x12/\n" +
 	"\x06change\x18\x01 \x01(\v2\x17.muster.v1.ConfigChangeR\x06change\"7\n" +
 	"\x1bSetControllerConfigResponse\x12\x18\n" +
-	"\achanged\x18\x01 \x03(\tR\achanged\")\n" +
+	"\achanged\x18\x01 \x03(\tR\achanged\"?\n" +
 	"\x0eDestroyRequest\x12\x17\n" +
-	"\adry_run\x18\x01 \x01(\bR\x06dryRun\"\x8f\x02\n" +
+	"\adry_run\x18\x01 \x01(\bR\x06dryRun\x12\x14\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"\x8f\x02\n" +
 	"\x0fDestroyResponse\x12\x18\n" +
 	"\adrained\x18\x01 \x01(\bR\adrained\x120\n" +
 	"\tremaining\x18\x02 \x03(\v2\x12.muster.v1.RemnantR\tremaining\x125\n" +

@@ -29,7 +29,7 @@ type Drainer struct {
 	Models []string
 	// Hosts holds the hostname of each [RemnantSubject] that has one.
 	Hosts map[string]string
-	// Force removes machines without waiting for their agents.
+	// Force removes machines without waiting for their agents, or for their units' hooks.
 	Force    bool
 	Progress Progress
 }
@@ -57,7 +57,7 @@ func (d Drainer) Drain(ctx context.Context) (*musterv1.DestroyResponse, error) {
 	var trouble outage
 	for {
 		began := time.Now()
-		reply, err := loop.Call(ctx, CallTimeout, d.Client.Controller().Destroy, &musterv1.DestroyRequest{})
+		reply, err := loop.Call(ctx, CallTimeout, d.Client.Controller().Destroy, &musterv1.DestroyRequest{Force: d.Force})
 		switch wasOut, lasting := trouble.observe(err, time.Now()); {
 		case ctx.Err() != nil:
 			return nil, stillRemaining(context.Cause(ctx), remaining)

@@ -18,12 +18,12 @@ func (s *ControllerService) Destroy(ctx context.Context, request *musterv1.Destr
 	}
 	// The command goes through every machine on every replica, so a call that only
 	// asks how far the drain is does not repeat it.
-	if request.GetDryRun() || left.underWay {
+	if request.GetDryRun() || left.underWay && (!request.GetForce() || !left.awaitsHooks) {
 		// Only a call that the audit log records gets the clouds' credentials.
 		left.Clouds = nil
 		return left.DestroyResponse, nil
 	}
-	if _, err := write(ctx, s.Writer, store.Destroy{}); err != nil {
+	if _, err := write(ctx, s.Writer, store.Destroy{Force: request.GetForce()}); err != nil {
 		return nil, err
 	}
 	left, err = store.Read(ctx, s.Store, readLeftovers)
@@ -34,6 +34,8 @@ type leftovers struct {
 	*musterv1.DestroyResponse
 	// underWay means that every machine has been ordered to go, and some have yet to.
 	underWay bool
+	// awaitsHooks means that some machine still has units.
+	awaitsHooks bool
 }
 
 // readLeftovers sorts everything into what the cluster must still get rid of, and
@@ -52,6 +54,7 @@ func readLeftovers(r store.Reader) (leftovers, error) {
 		return leftovers{}, err
 	}
 	left, allOrdered := &musterv1.DestroyResponse{Clouds: map[string][]byte{}}, controllers.Cluster.Destroying
+	awaitsHooks := false
 	for _, key := range keys {
 		provisioning, err := r.Provisioning(key)
 		if err != nil {
@@ -61,6 +64,13 @@ func readLeftovers(r store.Reader) (leftovers, error) {
 			allOrdered = false
 		}
 		remnant, forClient := divideWork(provisioning, controllers.Membership)
+		// A controller's units are waited for too.
+		switch wait, err := r.UnitWait(key); {
+		case err != nil:
+			return leftovers{}, err
+		case wait != "" && controllers.Cluster.Destroying:
+			remnant, awaitsHooks = &musterv1.Remnant{Message: wait}, true
+		}
 		if remnant != nil {
 			remnant.Model, remnant.Machine = names[key.Model], string(key.ID)
 			units, err := r.UnitsOn(key)
@@ -92,7 +102,7 @@ func readLeftovers(r store.Reader) (leftovers, error) {
 		}
 	}
 	left.Drained = controllers.Cluster.Destroying && len(left.GetRemaining()) == 0
-	return leftovers{DestroyResponse: left, underWay: allOrdered && !left.GetDrained()}, nil
+	return leftovers{DestroyResponse: left, underWay: allOrdered && !left.GetDrained(), awaitsHooks: awaitsHooks}, nil
 }
 
 // divideWork says why the cluster is not done with a machine, if it is not, and

@@ -39,8 +39,6 @@ type AddUnits struct {
 	Application domain.ApplicationKey `json:"application"`
 	Count       int                   `json:"count"`
 	Placements  []placement.Directive `json:"placements,omitempty"`
-	// Force allows a machine of another base than the application's.
-	Force bool `json:"force,omitempty"`
 }
 
 // AddedUnits is the result of Deploy and of AddUnits.
@@ -172,7 +170,7 @@ func (c AddUnits) apply(tx *tx) (AddedUnits, error) {
 	if err := checkUnitCount(c.Count, 1, c.Placements); err != nil {
 		return AddedUnits{}, err
 	}
-	placer := unitPlacer{tx: tx, info: info, definition: definition, application: application, force: c.Force}
+	placer := unitPlacer{tx: tx, info: info, definition: definition, application: application}
 	return placer.addUnits(c.Count, c.Placements)
 }
 

@@ -149,7 +149,7 @@ func (c RefreshApplication) checkFits(info ModelContext, application domain.Appl
 func (c RefreshApplication) refreshUnits(tx *tx, before, after domain.Application, units []domain.UnitContext) (*domain.Refresh, error) {
 	target, waiting := after.Charm.Stamp(), false
 	for _, unit := range units {
-		if c.Batch > 0 && unit.Unit.Incarnation != "" && unit.Unit.Charm.Stamp() != target {
+		if c.Batch > 0 && unit.Unit.Incarnation != "" && unit.Unit.Charm.Stamp() != target && !goesBack(unit.Unit, target) {
 			waiting = true
 		} else if err := tx.giveCharm(unit.Unit, after, c.Charm.Definition, c.ForceUnits); err != nil {
 			return nil, err
@@ -169,13 +169,20 @@ func (c RefreshApplication) refreshUnits(tx *tx, before, after domain.Applicatio
 	return refresh, tx.beginTurn(after.Key.Model, refresh, turn)
 }
 
+// goesBack reports whether a unit failed to upgrade from the charm that it is now to run again.
+// Trying that hook again with the files that are being withdrawn would help nobody.
+func goesBack(unit domain.Unit, target domain.Stamp) bool {
+	failedUpgrade := unit.Failure != nil && unit.Failure.Hook.Kind == domain.UpgradeCharm
+	return failedUpgrade && unit.Progress.Charm == target && unit.Charm.Stamp() != target
+}
+
 // giveCharm has a unit run its application's charm, with the storage that this requires.
 func (tx *tx) giveCharm(before domain.Unit, application domain.Application, definition charm.Definition, force bool) error {
 	after := before
 	after.Charm = application.Charm
 	target := after.Charm.Stamp()
 	stillForced := before.ForceRefresh && before.Charm.Stamp() == target
-	after.ForceRefresh = stillForced || force && (before.Failure != nil || before.Progress.Charm != target)
+	after.ForceRefresh = stillForced || goesBack(before, target) || force && (before.Failure != nil || before.Progress.Charm != target)
 	lacking := map[string]int{}
 	for name, spec := range definition.Storage {
 		if has := before.StorageCount(name); has < spec.Min {

@@ -68,6 +68,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} machines are down."
+      - alert: MusterUnitsInError
+        expr: max by (hook) (muster_hook_errors) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.hook }} hook has failed on {{ $value }} units. muster doctor says which."
+      - alert: MusterUnitsBlocked
+        expr: max(muster_units{state="blocked"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} units are blocked. muster status says what their charms ask for."
       - alert: MusterCloudFailing
         expr: >-
           sum(rate(muster_plugin_calls_total{outcome=~"transient|unauthorised"}[10m]))

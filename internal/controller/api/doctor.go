@@ -60,7 +60,7 @@ func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseReques
 	} else if _, evidence.Health, err = s.Replica.Health(ctx); err != nil {
 		return nil, err
 	}
-	if evidence.Machines, err = s.examineMachines(ctx, evidence.Stale); err != nil {
+	if err := s.examineModels(ctx, &evidence); err != nil {
 		return nil, err
 	}
 	var asking sync.WaitGroup
@@ -113,28 +113,41 @@ func (s *DoctorService) examineControllers(ctx context.Context, controllers doma
 	return clocks, all
 }
 
-func (s *DoctorService) examineMachines(ctx context.Context, stale bool) ([]diagnosis.Machine, error) {
+// examineModels adds the machines and applications of every model to the evidence.
+func (s *DoctorService) examineModels(ctx context.Context, evidence *diagnosis.Evidence) error {
 	models, err := store.Read(ctx, s.Store, store.Reader.Models)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var machines []diagnosis.Machine
 	for _, model := range models {
-		view, found, err := readMachines(ctx, s.Store, model.UUID, nil)
-		if err == nil && !stale {
+		view, found, workloads, err := readModel(ctx, s.Store, model.UUID, nil)
+		if err == nil && !evidence.Stale {
 			view.Presence, err = s.Presence.Snapshot(ctx, model.UUID, nil)
 		}
 		if err != nil && !errors.Is(err, errors.NotFound) {
-			return nil, err
+			return err
 		}
 		for _, p := range found {
-			machines = append(machines, diagnosis.Machine{
+			evidence.Machines = append(evidence.Machines, diagnosis.Machine{
 				Machine: *p.Machine, Model: model.Name, Attempt: status.ShownAttempt(p),
 				Down: view.AgentDown(*p.Machine), Duplicate: view.Presence.Duplicates[p.Key.ID], Patience: view.Settings.ProvisioningTimeout,
 			})
 		}
+		evidence.Applications = append(evidence.Applications, examineApplications(view, workloads)...)
 	}
-	return machines, nil
+	return nil
+}
+
+func examineApplications(view status.View, workloads status.Workloads) []diagnosis.Application {
+	units := map[domain.ApplicationKey][]diagnosis.Unit{}
+	for _, unit := range workloads.Units {
+		units[unit.Key.Application()] = append(units[unit.Key.Application()], diagnosis.Unit{
+			Unit: unit, Down: view.AgentDown(*workloads.Machines[unit.Machine].Machine), DownSince: view.Presence.Since[unit.Machine],
+		})
+	}
+	return lists.Map(workloads.Applications, func(application domain.Application) diagnosis.Application {
+		return diagnosis.Application{Application: application, Model: view.Model.Name, Units: units[application.Key]}
+	})
 }
 
 // examineClouds notes the claims on both sides of the listings, so that a

@@ -11,8 +11,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/metrics"
+	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/status"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
@@ -86,27 +90,51 @@ func (s *IntrospectionService) measure(ctx context.Context) (seen metrics.Contro
 	if err != nil || term == nil {
 		return seen, err
 	}
-	if down, leads := s.countDown(ctx, started); leads {
-		seen.Leading = &metrics.Leading{Health: term.Health(seen.Controllers.Membership), Counts: counts, AgentsDown: down}
+	agents, leads := s.observeAgents(ctx, started)
+	if !leads {
+		return seen, nil
 	}
-	return seen, nil
+	seen.Leading = &metrics.Leading{Health: term.Health(seen.Controllers.Membership), Counts: counts}
+	for model, ids := range started {
+		seen.Leading.AgentsDown += len(lists.Filter(ids, func(id domain.MachineID) bool { return agents[model].Of(id).Down() }))
+	}
+	seen.Leading.Workloads, err = store.Read(ctx, s.Store, func(r store.Reader) (metrics.Workloads, error) { return countWorkloads(r, agents) })
+	return seen, err
 }
 
-func (s *IntrospectionService) countDown(ctx context.Context, started map[domain.ModelUUID][]domain.MachineID) (down int, leads bool) {
-	for model, ids := range started {
+// observeAgents returns the presence of each model that has started machines.
+func (s *IntrospectionService) observeAgents(ctx context.Context, started map[domain.ModelUUID][]domain.MachineID) (_ map[domain.ModelUUID]presence.Snapshot, leads bool) {
+	agents := map[domain.ModelUUID]presence.Snapshot{}
+	for model := range started {
 		bounded, cancel := context.WithTimeout(ctx, presenceTimeout)
-		agents, err := s.Presence.Snapshot(bounded, model, nil)
+		snapshot, err := s.Presence.Snapshot(bounded, model, nil)
 		cancel()
 		if err != nil {
-			return 0, false
+			return nil, false
 		}
-		for _, id := range ids {
-			if agents.Of(id).Down() {
-				down++
-			}
-		}
+		agents[model] = snapshot
 	}
-	return down, true
+	return agents, true
+}
+
+// countWorkloads derives each unit's status, since whether it owes a hook cannot be told in SQL.
+func countWorkloads(r store.Reader, agents map[domain.ModelUUID]presence.Snapshot) (none metrics.Workloads, _ error) {
+	models, err := r.Models()
+	if err != nil {
+		return none, err
+	}
+	var applications []*musterv1.Application
+	var units []domain.Unit
+	for _, model := range models {
+		workloads, err := readWorkloads(r, model.UUID, nil, nil)
+		if err != nil {
+			return none, err
+		}
+		// The settings change only messages, which are not counted.
+		view := status.View{Model: model, Presence: agents[model.UUID]}
+		applications, units = append(applications, view.Applications(workloads)...), append(units, workloads.Units...)
+	}
+	return metrics.CountWorkloads(applications, units), nil
 }
 
 // ServeProfile serves what net/http/pprof would below /debug/pprof/.

@@ -63,6 +63,11 @@ func (s *SelfCheck) ownReport(ctx context.Context, _ domain.MemberID, _ struct{}
 		return report, err
 	}
 	report.StrayContainers = s.Strays.recent(names, s.Clock.Now())
+	files, err := store.Read(ctx, s.Store, store.Reader.CharmFiles)
+	if err != nil {
+		return report, err
+	}
+	report.MissingCharmFiles = slices.DeleteFunc(files, s.Agent.Dir().Blobs().Has)
 	clouds, err := store.Read(ctx, s.Store, store.Reader.Clouds)
 	faults := make([]error, len(clouds))
 	var asking sync.WaitGroup

@@ -32,6 +32,7 @@ type Leading struct {
 	Health     map[domain.MemberID]domain.Health
 	Counts     domain.Counts
 	AgentsDown int
+	Workloads  Workloads
 }
 
 // Every value of these labels is served, at zero if need be, so that a graph
@@ -103,6 +104,7 @@ func (c Controller) collectMachines(out gauges) {
 	counts(out, "muster_machines_obstructed", "Machines that are not provisioned, by what stands in the way.", "kind", obstacles, c.Leading.Counts.Obstacles)
 	counts(out, "muster_attempts", "Provisioning attempts on record.", "phase", phases, c.Leading.Counts.Attempts)
 	out.value("muster_agents_down", "Started machines whose agent is down.", float64(c.Leading.AgentsDown))
+	c.Leading.Workloads.collect(out)
 }
 
 func (c Controller) collectHost(out gauges) {

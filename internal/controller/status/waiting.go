@@ -97,9 +97,13 @@ func (u unitView) failed() string {
 func (u unitView) remedy() string {
 	name := u.Unit.Key.Name
 	remedy := ". To try it now: " + command(u.View, "resolved", name)
-	// A failed upgrade-charm has the new files already.
-	if u.hasAnotherCharm() && u.Unit.Progress.Installed && !u.Unit.ForceRefresh && u.Unit.Failure.Hook.Kind != domain.UpgradeCharm {
-		remedy += fmt.Sprintf(". The unit keeps its old charm while it is in error; to replace that, repeat the refresh of %s with --force-units", name.Application())
+	// The controllers are not told which files a failed install or upgrade-charm ran with.
+	switch kind := u.Unit.Failure.Hook.Kind; {
+	case u.Unit.ForceRefresh:
+	case !u.Unit.Progress.Installed || kind == domain.UpgradeCharm:
+		remedy += fmt.Sprintf(". To give it another charm, refresh %s with --force-units", name.Application())
+	case u.hasAnotherCharm():
+		remedy += fmt.Sprintf(". It keeps its old charm while it is in error; to replace that, repeat the refresh of %s with --force-units", name.Application())
 	}
 	return remedy
 }

@@ -25,6 +25,7 @@ const (
 	Certificates Check = "certificates"
 	Plugins      Check = "plugins"
 	Machines     Check = "machines"
+	Applications Check = "applications"
 	Instances    Check = "instances"
 	Fencing      Check = "fencing"
 )
@@ -65,11 +66,12 @@ type Evidence struct {
 	Comparison      domain.Comparison
 	ComparisonFault string
 	// Clocks and SelfReports hold the controllers that answered, in numeric order.
-	Clocks      []ClockReading
-	SelfReports []SelfReport
-	CAExpires   time.Time
-	Machines    []Machine
-	Listings    []Listing
+	Clocks       []ClockReading
+	SelfReports  []SelfReport
+	CAExpires    time.Time
+	Machines     []Machine
+	Applications []Application
+	Listings     []Listing
 	// Superseded is what the controller knows of a newer generation, from the listings or otherwise.
 	Superseded domain.Supersession
 }
@@ -85,6 +87,8 @@ type SelfReport struct {
 	CertificateLifetime time.Duration `json:"certificate-lifetime"`
 	// PluginFaults holds the clouds that this controller cannot use.
 	PluginFaults map[domain.CloudName]string `json:"plugin-faults,omitempty"`
+	// MissingCharmFiles are the charms and resources in use that this controller does not hold.
+	MissingCharmFiles []domain.Digest `json:"missing-charm-files,omitempty"`
 	// StrayContainers have called this controller lately.
 	StrayContainers []StrayContainer `json:"stray-containers,omitempty"`
 }
@@ -115,7 +119,7 @@ type Listing struct {
 // Diagnose returns the findings. A check that could not be made never says ok.
 func Diagnose(e Evidence) []Finding {
 	return slices.Concat(e.quorum(), e.controllers(), e.lag(), e.replicas(), e.clocks(), e.disks(), e.certificates(),
-		e.plugins(), e.endpoints(), e.machines(), e.instances(), e.fencing())
+		e.plugins(), e.endpoints(), e.machines(), e.applications(), e.instances(), e.fencing())
 }
 
 // orOK returns the findings, or if there are none, one that says all is well.

@@ -20,7 +20,7 @@ const defaultArch = "amd64"
 
 // choosePlatform fills in the base and architecture that a charm is to be obtained for: what was asked for,
 // or else what the first machine that says has, or else the defaults. A machine that does not exist is passed over.
-func choosePlatform(r store.Reader, setting store.ModelContext, request *charmRequest, wanted constraints.Value, machines []domain.MachineKey) error {
+func (s *ApplicationService) choosePlatform(r store.Reader, setting store.ModelContext, request *charmRequest, wanted constraints.Value, machines []domain.MachineKey) error {
 	request.Arch = wanted.Plugin().Arch
 	for _, key := range machines {
 		if request.Arch != "" && request.Base != (plugins.Base{}) {
@@ -35,7 +35,8 @@ func choosePlatform(r store.Reader, setting store.ModelContext, request *charmRe
 		}
 		current, _ := p.Current()
 		request.Arch = cmp.Or(request.Arch, current.Instance.Hardware.Arch, p.Machine.Constraints.Plugin().Arch)
-		if request.Base = cmp.Or(request.Base, p.Machine.Base); p.Machine.Started() {
+		// An agent that shares a host reports that host's system, whatever the cloud was asked for.
+		if request.Base = cmp.Or(request.Base, p.Machine.Base); p.Machine.Started() && !s.sharesHost(setting.Cloud) {
 			request.Base = cmp.Or(request.Base, p.Machine.Agent.Base)
 		}
 	}
@@ -49,9 +50,13 @@ func choosePlatform(r store.Reader, setting store.ModelContext, request *charmRe
 	return err
 }
 
+func (s *ApplicationService) sharesHost(cloud domain.Cloud) bool {
+	return s.SharesHost || cloud.Description.Traits.LocalProcesses
+}
+
 // checkHostIsOwn refuses a stranger's charm where its hooks would run on a host that is not the machine's own.
 func (s *ApplicationService) checkHostIsOwn(cloud domain.Cloud, charmName string) error {
-	if !s.SharesHost && !cloud.Description.Traits.LocalProcesses {
+	if !s.sharesHost(cloud) {
 		return nil
 	}
 	return domain.Conflictf("the machines of cloud %q are processes that share a host, so the hooks of %q from Charmhub would run on that host "+

@@ -39,7 +39,7 @@ func (s *ApplicationService) Deploy(ctx context.Context, request *musterv1.Deplo
 		if err := checkDeployable(r, setting, command.Application); err != nil {
 			return err
 		}
-		return choosePlatform(r, setting, &wanted, command.Constraints, placedOn(setting.Model.UUID, command.Placements))
+		return s.choosePlatform(r, setting, &wanted, command.Constraints, placedOn(setting.Model.UUID, command.Placements))
 	})
 	if err == nil && !repeated {
 		added, err = s.obtainAndDeploy(ctx, setting, wanted, &command, request.GetDryRun())
@@ -102,7 +102,7 @@ func checkDeployable(r store.Reader, setting store.ModelContext, key domain.Appl
 		return err
 	}
 	if standsForControllers(setting, key.Name) {
-		return domain.Conflictf("the name %q stands for the controller machines in this model; give the application another", key.Name)
+		return domain.NotValidf("the name %q stands for the controllers in this model; give the application another", key.Name)
 	}
 	switch existing, err := r.Application(key); {
 	case domain.IsNotFound(err):
@@ -112,7 +112,7 @@ func checkDeployable(r store.Reader, setting store.ModelContext, key domain.Appl
 	case existing.Life != domain.Alive:
 		return domain.Conflictf("application %q is still being removed; to see what that waits for: muster status -m %s %s", key.Name, setting.Model.Name, key.Name)
 	default:
-		return domain.Conflictf("application %q exists already; give the new one another name, or change this one with add-unit or refresh", key.Name)
+		return domain.Conflictf("application %q already exists; add-unit adds to it, refresh changes its charm, and deploy takes another name after the charm", key.Name)
 	}
 }
 

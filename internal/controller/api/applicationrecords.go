@@ -106,17 +106,3 @@ func withCharmsAndMachines(r store.Reader, w status.Workloads, known []domain.Pr
 
 // machinesOf returns the machines whose presence some workloads' status depends on.
 func machinesOf(w status.Workloads) []domain.MachineID { return slices.Collect(maps.Keys(w.Machines)) }
-
-// unitsOfDying reads what [status.View.UnitsOfDying] needs for some machines.
-func unitsOfDying(r store.Reader, machines []domain.Provisioning) (_ map[domain.MachineID][]domain.Unit, err error) {
-	units := map[domain.MachineID][]domain.Unit{}
-	for _, p := range machines {
-		if p.Machine.Life != domain.Dying {
-			continue
-		}
-		if units[p.Key.ID], err = r.UnitsOn(p.Key); err != nil {
-			return nil, err
-		}
-	}
-	return units, nil
-}

@@ -1,9 +1,7 @@
 package api
 
 import (
-	"cmp"
 	"context"
-	"time"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
@@ -11,9 +9,6 @@ import (
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
-
-// defaultBatchTimeout is put in the command, since applying one knows no default.
-const defaultBatchTimeout = 10 * time.Minute
 
 func (s *ApplicationService) Refresh(ctx context.Context, request *musterv1.RefreshRequest) (*musterv1.RefreshResponse, error) {
 	setting, key, err := s.findApplication(ctx, request.GetModel(), request.GetApplication())
@@ -38,7 +33,7 @@ func (s *ApplicationService) Refresh(ctx context.Context, request *musterv1.Refr
 			command.Charm.Definition, err = storedDefinition(r, refreshed.Revision.SHA256)
 			return err
 		}
-		return fitToApplication(r, setting, key, &wanted)
+		return s.fitToApplication(r, setting, key, &wanted)
 	})
 	if err != nil {
 		return nil, err
@@ -62,22 +57,15 @@ func (s *ApplicationService) Refresh(ctx context.Context, request *musterv1.Refr
 func parseRefresh(cloud domain.Cloud, key domain.ApplicationKey, request *musterv1.RefreshRequest) (command store.RefreshApplication, err error) {
 	command = store.RefreshApplication{
 		Application: key, Config: request.GetConfig(), Storage: parseStorage(request.GetStorage()), Trust: request.Trust,
-		Switch: request.GetSwitchCharm(), ForceBase: request.GetForceBase(), ForceUnits: request.GetForceUnits(), Batch: int(request.GetBatch()),
-	}
-	switch timeout := request.GetBatchTimeout().AsDuration(); {
-	case command.Batch < 0:
-		return command, domain.NotValidf("cannot refresh %d units at a time", command.Batch)
-	case timeout < 0:
-		return command, domain.NotValidf("a batch cannot have %s to return to active", timeout)
-	case command.Batch > 0:
-		command.BatchTimeout = cmp.Or(timeout, defaultBatchTimeout)
+		Switch: request.GetSwitchCharm(), ForceBase: request.GetForceBase(), ForceUnits: request.GetForceUnits(),
+		Batch: int(request.GetBatch()), BatchTimeout: request.GetBatchTimeout().AsDuration(),
 	}
 	command.Bindings, err = parseBindings(cloud, request.GetBindings())
 	return command, err
 }
 
 // fitToApplication has a request ask for a charm that runs where an application's units do.
-func fitToApplication(r store.Reader, setting store.ModelContext, key domain.ApplicationKey, request *charmRequest) error {
+func (s *ApplicationService) fitToApplication(r store.Reader, setting store.ModelContext, key domain.ApplicationKey, request *charmRequest) error {
 	application, err := r.Application(key)
 	if err != nil {
 		return err
@@ -90,12 +78,11 @@ func fitToApplication(r store.Reader, setting store.ModelContext, key domain.App
 		return err
 	}
 	request.Current, request.Base = &application.Charm, application.Base
-	wanted := application.Constraints
-	if len(units) > 0 {
-		// The constraints may have been changed since the units were placed.
-		wanted = wanted.Without("arch")
+	// The constraints may have been changed since a unit was placed, so its machine counts for more.
+	if unit, found := lists.Find(units, func(unit domain.Unit) bool { return unit.Incarnation != "" }); found {
+		return s.choosePlatform(r, setting, request, application.Constraints.Without("arch"), []domain.MachineKey{unit.MachineKey()})
 	}
-	return choosePlatform(r, setting, request, wanted, lists.Map(units, domain.Unit.MachineKey))
+	return s.choosePlatform(r, setting, request, application.Constraints, nil)
 }
 
 func (s *ApplicationService) obtainReplacement(ctx context.Context, setting store.ModelContext, wanted charmRequest, force bool) (domain.Charm, domain.CharmRevision, error) {

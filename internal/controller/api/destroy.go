@@ -78,7 +78,7 @@ func readLeftovers(r store.Reader) (leftovers, error) {
 				return leftovers{}, err
 			}
 			if len(units) > 0 && controllers.Cluster.Destroying {
-				remnant.Message = status.WaitingForUnits(remnant.GetModel(), units)
+				remnant.Message = domain.ExplainUnitWait(remnant.GetModel(), units)
 			}
 			left.Remaining = append(left.Remaining, remnant)
 		}

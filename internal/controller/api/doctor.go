@@ -124,7 +124,10 @@ func (s *DoctorService) examineModels(ctx context.Context, evidence *diagnosis.E
 		if err == nil && !evidence.Stale {
 			view.Presence, err = s.Presence.Snapshot(ctx, model.UUID, nil)
 		}
-		if err != nil && !errors.Is(err, errors.NotFound) {
+		if errors.Is(err, errors.NotFound) {
+			// The model has just been destroyed.
+			continue
+		} else if err != nil {
 			return err
 		}
 		for _, p := range found {

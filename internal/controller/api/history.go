@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -36,6 +37,14 @@ func (s *HistoryService) ReadAuditLog(ctx context.Context, request *musterv1.Rea
 			return nil, err
 		}
 	}
+	if query.Application = request.GetApplication(); strings.Contains(query.Application, "/") {
+		_, err = domain.ParseUnitName(query.Application)
+	} else if query.Application != "" {
+		_, err = domain.ParseApplicationName(query.Application)
+	}
+	if err != nil {
+		return nil, err
+	}
 	if request.GetSince() != nil {
 		query.Since = request.GetSince().AsTime()
 	}
@@ -54,6 +63,7 @@ func (s *HistoryService) ReadAuditLog(ctx context.Context, request *musterv1.Rea
 			wire := &musterv1.AuditEntry{
 				Position: entry.Position, Time: timestamppb.New(entry.At), User: string(entry.User), Action: entry.Action,
 				Model: entry.ModelName, Machines: domain.Strings(entry.Machines), Details: entry.Details,
+				Applications: domain.Strings(entry.Applications), Units: domain.Strings(entry.Units),
 			}
 			if entry.Refusal != nil {
 				wire.Refusal = entry.Refusal.Message

@@ -114,10 +114,6 @@ func (w machineWatcher) update(r store.Reader, changed []domain.MachineKey, ever
 		return nil, err
 	}
 	machines, err := selectMachines(r, w.model, wanted)
-	if err != nil {
-		return nil, err
-	}
-	view.UnitsOfDying, err = unitsOfDying(r, machines)
 	exists := make(map[domain.MachineID]bool, len(machines))
 	for _, machine := range machines {
 		exists[machine.Key.ID], w.known[machine.Key.ID] = true, true

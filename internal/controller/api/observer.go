@@ -137,16 +137,7 @@ func readModel(ctx context.Context, state *store.Store, model domain.ModelUUID, 
 		}
 		return err
 	})
-	if err != nil {
-		return status.View{}, nil, status.Workloads{}, err
-	}
-	view.UnitsOfDying = map[domain.MachineID][]domain.Unit{}
-	for _, unit := range workloads.Units {
-		if workloads.Machines[unit.Machine].Machine.Life == domain.Dying {
-			view.UnitsOfDying[unit.Machine] = append(view.UnitsOfDying[unit.Machine], unit)
-		}
-	}
-	return view, machines, workloads, nil
+	return view, machines, workloads, err
 }
 
 func readView(r store.Reader, uuid domain.ModelUUID) (status.View, error) {

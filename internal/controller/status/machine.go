@@ -26,8 +26,6 @@ type View struct {
 	Controllers domain.Controllers
 	Model       domain.Model
 	Settings    config.ModelSettings
-	// UnitsOfDying has the units that are left on each dying machine.
-	UnitsOfDying map[domain.MachineID][]domain.Unit
 
 	// The rest comes from the leader, and is zero in a watch. An answer without
 	// quorum has only the last known Presence.
@@ -132,11 +130,8 @@ func (v View) agentStatus(machine domain.Machine) *musterv1.AgentStatus {
 	}
 	if machine.Life == domain.Dying && machine.Controller == nil && !machine.Held && status.GetMessage() == "" {
 		status.Message = "waiting for the agent to stop, or to be seen down"
-		if wait := machine.Obstacle; wait != nil && wait.Kind == domain.HasContainers {
+		if wait := machine.Obstacle; wait != nil && (wait.Kind == domain.HasContainers || wait.Kind == domain.HasUnits) {
 			status.Message = wait.Message
-		}
-		if units := v.UnitsOfDying[machine.Key.ID]; len(units) > 0 {
-			status.Message = v.waitingForUnits(units)
 		}
 	}
 	if address := v.Presence.Duplicates[machine.Key.ID]; address != "" {

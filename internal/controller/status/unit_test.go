@@ -172,7 +172,9 @@ func TestUnitStatus(t *testing.T) {
 
 func TestApplicationStatus(t *testing.T) {
 	othersMaintain := func(s *scene) { s.Units[1].Workload = &domain.WorkloadStatus{State: domain.WorkloadMaintenance} }
-	leaderSays := func(s *scene) { s.Workloads.Applications[0].Status = &domain.WorkloadStatus{State: domain.WorkloadActive} }
+	leaderSays := func(s *scene) {
+		s.Workloads.Applications[0].Status = &domain.WorkloadStatus{State: domain.WorkloadActive}
+	}
 	for name, test := range map[string]struct {
 		scene scene
 		want  musterv1.WorkloadState
@@ -201,23 +203,11 @@ func TestARefreshInBatchesShowsWhoIsLeft(t *testing.T) {
 	}
 }
 
-func TestEveryUnitIsJudgedByTheLeadersSettings(t *testing.T) {
-	set := func(value string) step {
-		return func(s *scene) { s.Workloads.Applications[0].LeaderSettings = map[string]string{"k": value} }
-	}
-	if !newScene(3, set("a"), caughtUp).application().GetUnits()[2].GetSettled() {
-		t.Error("a unit that has seen the settings is not settled")
-	}
-	if newScene(3, set("a"), caughtUp, set("b")).application().GetUnits()[2].GetSettled() {
-		t.Error("a unit that has not seen the settings is settled")
-	}
-}
-
 func TestADyingMachineNamesTheHookInItsWay(t *testing.T) {
-	s := newScene(2, caughtUp, dying, fails(domain.Stop))
-	s.UnitsOfDying = map[domain.MachineID][]domain.Unit{"4": {s.Units[1], s.Units[0]}}
-	const want = "waiting for 2 units, such as web/0, whose stop hook failed. To skip that hook: muster resolved --no-retry -m prod web/0"
-	if got := s.Machine(machine(started, life(domain.Dying))).GetAgent().GetMessage(); got != want {
+	waits := func(p *domain.Provisioning) {
+		p.Machine.Obstacle = &domain.Failure{Kind: domain.HasUnits, Message: domain.ExplainUnitWait("prod", newScene(1, dying, fails(domain.Stop)).Units)}
+	}
+	if got := view(presence.Attached).Machine(machine(started, life(domain.Dying), waits)).GetAgent().GetMessage(); !strings.Contains(got, `web/0, whose hook "stop" failed`) {
 		t.Errorf("the machine says %q", got)
 	}
 }

@@ -135,29 +135,3 @@ func (u unitView) waitingToGo() string {
 		return fmt.Sprintf("being removed; waiting for the agent of machine %s to delete its files", unit.Machine)
 	}
 }
-
-// waitingForUnits says which unit and hook a dying machine waits for: one that is in error if there is one.
-func (v View) waitingForUnits(units []domain.Unit) string {
-	unit := units[0]
-	for _, other := range units {
-		if other.Failure != nil && unit.Failure == nil || other.Running != nil && unit.Failure == nil && unit.Running == nil {
-			unit = other
-		}
-	}
-	message := fmt.Sprintf("waiting for unit %s", unit.Key.Name)
-	if len(units) > 1 {
-		message = fmt.Sprintf("waiting for %d units, such as %s", len(units), unit.Key.Name)
-	}
-	switch hook, owes := unit.Progress.Owed(domain.UnitGoal{Dying: true}); {
-	case unit.Forced:
-		return message + ", which is being removed by force"
-	case unit.Failure != nil:
-		return fmt.Sprintf("%s, whose %s hook failed. To skip that hook: %s", message, unit.Failure.Hook.Name(), command(&v, "resolved --no-retry", unit.Key.Name))
-	case unit.Running != nil:
-		return fmt.Sprintf("%s, which is %s. To wait for no hook: %s", message, runningHook(unit.Running.Hook), command(&v, "remove-unit --force", unit.Key.Name))
-	case owes:
-		return fmt.Sprintf("%s, which has yet to run its %s hook", message, hook.Name())
-	default:
-		return message + ", which is being removed"
-	}
-}

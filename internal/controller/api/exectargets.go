@@ -149,8 +149,10 @@ func whyNoHookContext(r store.Reader, key domain.UnitKey) (string, error) {
 		return "", err
 	case !unit.Machine.Started():
 		return "its machine has not started", nil
+	case !store.AgentRunsUnits(unit.Machine):
+		// It would ignore the command's unit, and run it outside any hook context.
+		return `its machine's agent is too old to run units; run "muster upgrade-model" first`, nil
 	case unit.Unit.Incarnation == "":
-		// An agent that knows nothing of units would run the command outside any hook context.
 		return "its machine's agent has not taken the unit on yet", nil
 	}
 	return "", nil

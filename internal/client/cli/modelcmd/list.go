@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,7 @@ type modelView struct {
 	Version        string      `json:"agent-version" yaml:"agent-version"`
 	Machines       int32       `json:"machine-count" yaml:"machine-count"`
 	Cores          uint64      `json:"core-count" yaml:"core-count"`
+	Units          int32       `json:"unit-count,omitempty" yaml:"unit-count,omitempty"`
 }
 
 type modelStatus struct {
@@ -81,21 +83,24 @@ func viewOf(conn *command.Conn, model *musterv1.ListedModel) modelView {
 		ControllerUUID: string(conn.Record.UUID), ControllerName: conn.Record.Name, IsController: info.GetIsController(),
 		Cloud: info.GetCloud(), Region: info.GetRegion(), CloudType: model.GetCloudType(),
 		Life: cmp.Or(describe.Life(info.GetLife()), "alive"), Status: modelStatus{Current: describe.ModelStatus(info)},
-		Version: info.GetVersion(), Machines: model.GetMachineCount(), Cores: model.GetCoreCount(),
+		Version: info.GetVersion(), Machines: model.GetMachineCount(), Cores: model.GetCoreCount(), Units: model.GetUnitCount(),
 	}
 }
 
 func writeModels(w io.Writer, list modelList) error {
-	const uuidColumn = 1
+	const uuidColumn, unitsColumn = 1, 7
 	var table command.Table
-	table.Row("Model", "UUID", "Cloud/Region", "Type", "Status", "Machines", "Cores")
+	table.Row("Model", "UUID", "Cloud/Region", "Type", "Status", "Machines", "Cores", "Units")
 	for _, model := range list.Models {
 		name := model.Name
 		if name == list.Current {
 			name += "*"
 		}
 		table.Row(name, model.UUID, describe.CloudRegion(model.Cloud, model.Region), model.CloudType, model.Status.Current,
-			strconv.Itoa(int(model.Machines)), strconv.FormatUint(model.Cores, 10))
+			strconv.Itoa(int(model.Machines)), strconv.FormatUint(model.Cores, 10), strconv.Itoa(int(model.Units)))
+	}
+	if !slices.ContainsFunc(list.Models, func(model modelView) bool { return model.Units > 0 }) {
+		table.Omit(unitsColumn)
 	}
 	if !list.uuids {
 		table.Omit(uuidColumn)

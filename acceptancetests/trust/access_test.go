@@ -13,6 +13,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -71,7 +72,12 @@ func TestEveryMethodIsListed(t *testing.T) {
 		}
 	}
 	// No registry holds the plain paths, so count their rows in the server's table.
-	served := strings.Count(string(must(os.ReadFile("../../workers/apiserver/routes.go"))), "t.path(http.")
+	served := 0
+	for _, file := range must(filepath.Glob("../../workers/apiserver/*.go")) {
+		if !strings.HasSuffix(file, "_test.go") {
+			served += strings.Count(string(must(os.ReadFile(file))), "t.path(http.")
+		}
+	}
 	if served != len(plainPaths) {
 		t.Errorf("the server has %d plain paths, and the table lists %d", served, len(plainPaths))
 	}
@@ -167,7 +173,7 @@ func TestAccess(t *testing.T) {
 		names := controller.keyPair().Leaf.URIs[0].Query()
 		machine0 := strings.NewReplacer("CLAIM", names.Get("claim"), "MEMBER", names.Get("member"), "MODEL", names.Get("model"))
 		for name, row := range methods {
-			if row.audience != agents && row.audience != formerAgents || row.namesNoMachine {
+			if row.audience != agents && row.audience != formerAgents || row.namesNoMachine || row.aboutUnit != "" {
 				continue
 			}
 			got := ours.as(agent).call(t, name, encodeBytes(machine0.Replace(row.aboutMachine0)))

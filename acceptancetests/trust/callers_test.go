@@ -99,6 +99,7 @@ const (
 	hungUp          code = "connection refused by TLS"
 	unauthenticated code = "unauthenticated"
 	denied          code = "permission_denied"
+	notFound        code = "not_found"
 	invalid         code = "invalid_argument"
 	exhausted       code = "resource_exhausted"
 )

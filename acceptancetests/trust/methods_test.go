@@ -9,6 +9,8 @@ type method struct {
 	// An agent's method needs one, unless its request can name no machine.
 	aboutMachine0  string
 	namesNoMachine bool
+	// aboutUnit takes the place of both in a method about a unit. UNIT and INCARNATION stand for a real one's.
+	aboutUnit string
 }
 
 var (
@@ -22,7 +24,12 @@ var (
 
 func forAgentsButNot(request string) method { return method{audience: agents, aboutMachine0: request} }
 
-const ticket = `{"ticket": {"holder": "MEMBER", "id": "any"}}`
+func forOwnUnits(request string) method { return method{audience: agents, aboutUnit: request} }
+
+const (
+	ticket    = `{"ticket": {"holder": "MEMBER", "id": "any"}}`
+	namedUnit = `{"unit": "UNIT"}`
+)
 
 // methods has every method of package muster.v1. It is written apart from the
 // server's own table, so that a slip in one is caught by the other.
@@ -35,6 +42,16 @@ var methods = map[string]method{
 	"AgentService/MarkDead":                       forAgents,
 	"AgentService/Renew":                          forAgentsButNot(`{"member": "MEMBER"}`),
 	"AgentService/ReportStarted":                  forAgents,
+	"ApplicationService/AddUnits":                 forAdmins,
+	"ApplicationService/ConfigureApplication":     forAdmins,
+	"ApplicationService/Deploy":                   forAdmins,
+	"ApplicationService/GetApplicationConfig":     forReaders,
+	"ApplicationService/GetApplications":          forReaders,
+	"ApplicationService/ReadUnitLog":              forReaders,
+	"ApplicationService/Refresh":                  forAdmins,
+	"ApplicationService/RemoveUnits":              forAdmins,
+	"ApplicationService/Resolve":                  forAdmins,
+	"ApplicationService/WatchApplications":        forReaders,
 	"CloudService/GetCloud":                       forReaders,
 	"CloudService/ListSpaces":                     forReaders,
 	"CloudService/ReloadSpaces":                   forAdmins,
@@ -87,6 +104,14 @@ var methods = map[string]method{
 	"SSHService/ListSSHKeys":                      forReaders,
 	"SSHService/SyncLogin":                        forAgents,
 	"SSHService/Tunnel":                           forAdmins,
+	"UnitService/BeginUnit":                       forOwnUnits(`{"unit": "UNIT", "incarnation": "other", "replaces": "INCARNATION"}`),
+	"UnitService/CommitHook":                      forOwnUnits(`{"commit": "<{"unit": "UNIT", "incarnation": "INCARNATION", "number": 1000}>"}`),
+	"UnitService/ConfirmLeader":                   forOwnUnits(`{"unit": "UNIT", "epoch": 1}`),
+	"UnitService/FinishUnit":                      forOwnUnits(namedUnit),
+	"UnitService/GetCloudCredential":              forOwnUnits(namedUnit),
+	"UnitService/GetUnitApplication":              forOwnUnits(namedUnit),
+	"UnitService/GetUnitState":                    forOwnUnits(namedUnit),
+	"UnitService/ReportUnit":                      forOwnUnits(`{"report": "<{"unit": "UNIT", "incarnation": "INCARNATION", "number": {"hook": 1000, "sequence": 1}}>"}`),
 	"UpgradeService/CheckCaughtUp":                forAgents,
 	"UpgradeService/GetUpgrade":                   forReaders,
 	"UpgradeService/ReportUpgradeFailure":         forAgents,
@@ -110,6 +135,7 @@ var plainPaths = map[string]method{
 	"GET /introspection/debug/pprof/goroutine": forAdmins,
 	"GET /introspection/metrics":               forReaders,
 	"GET /redirect-addresses":                  forAgents,
+	"PUT /charms/AGENT":                        forAdmins,
 	"PUT /plugins/AGENT":                       forAdmins,
 	"PUT /uploads/AGENT":                       forAdmins,
 }

@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/juju/clock"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/machine/unitexec"
 )
 
 const anID = "0123456789abcdef"
@@ -87,4 +89,23 @@ func TestTheJournalForgetsOnlyOldIDs(t *testing.T) {
 			t.Fatalf("%+v: got %t, %v", step, isNew, err)
 		}
 	}
+}
+
+func TestAUnitsCommandGoesToItsWorkerOnce(t *testing.T) {
+	config := testConfig(t)
+	config.Units = &unitexec.Router{}
+	requests, stop := config.Units.Serve("web/0")
+	defer stop()
+	go func() {
+		request := <-requests
+		fmt.Fprint(request.Stdout, request.Script)
+		request.Result <- unitexec.Result{Outcome: unitexec.Exited, ExitCode: 3}
+	}()
+	c := newCommands(config)
+	for range 2 {
+		want(t, c.do(t.Context(), &musterv1.ShellCommand{Id: anID, Script: "is-leader", Unit: "web/0"}), "EXITED 3 is-leader")
+	}
+	busy := &musterv1.ShellCommand{Id: anID + "2", Script: "true", Unit: "web/0", Timeout: durationpb.New(time.Millisecond)}
+	want(t, c.do(t.Context(), busy), "NOT_RUN 0 web/0 was not free")
+	want(t, c.do(t.Context(), &musterv1.ShellCommand{Id: anID + "3", Script: "true", Unit: "web/1"}), "NOT_RUN 0 the agent is not running web/1")
 }

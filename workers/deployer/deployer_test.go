@@ -1,0 +1,123 @@
+package deployer
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/juju/clock"
+	"github.com/juju/errors"
+	"github.com/juju/worker/v4"
+
+	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/unitstate"
+	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/unitfeed"
+	"github.com/muster-ha/muster/internal/machine/unitfiles"
+	"github.com/muster-ha/muster/internal/machine/unithost"
+)
+
+type fakeUniter struct {
+	loop.Worker
+	abandoned atomic.Bool
+	fail      chan error
+}
+
+func (u *fakeUniter) Report() map[string]any { return nil }
+
+func (u *fakeUniter) Abandon() {
+	u.abandoned.Store(true)
+	u.Kill()
+}
+
+type fixture struct {
+	*Worker
+	roster  notify.Value[unitfeed.Roster]
+	started chan *fakeUniter
+}
+
+func start(t *testing.T, root unitfiles.Root) *fixture {
+	f := &fixture{started: make(chan *fakeUniter, 10)}
+	var err error
+	f.Worker, err = New(Config{
+		Roster: f.roster.Get, Host: unithost.New(unithost.Config{Files: root, Clock: clock.WallClock}),
+		Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler),
+		StartUniter: func(domain.UnitName, domain.ApplicationUUID) (Uniter, error) {
+			u := &fakeUniter{fail: make(chan error)}
+			defer func() { f.started <- u }()
+			return u, u.Start("fake", func(ctx context.Context) (err error) {
+				select {
+				case err = <-u.fail:
+				case <-ctx.Done():
+				}
+				return err
+			})
+		},
+	})
+	check(t, err)
+	t.Cleanup(func() { _ = worker.Stop(f) })
+	return f
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func TestOnlyAUnitThatHasGoneIsAbandoned(t *testing.T) {
+	f := start(t, unitfiles.Root(t.TempDir()))
+	f.roster.Set(unitfeed.Roster{"web/0": {Application: "first"}})
+	replaced := <-f.started
+	f.roster.Set(unitfeed.Roster{"web/0": {Application: "second"}})
+	kept := <-f.started
+	f.roster.Set(nil)
+	f.roster.Set(unitfeed.Roster{"web/0": {Application: "second"}, "web/1": {Application: "second"}})
+	<-f.started
+	check(t, worker.Stop(f))
+	check(t, kept.Wait())
+	if !replaced.abandoned.Load() || kept.abandoned.Load() || len(f.started) > 0 {
+		t.Errorf("abandoned: %t and %t; %d more were started", replaced.abandoned.Load(), kept.abandoned.Load(), len(f.started))
+	}
+}
+
+func TestFilesThatNoUnitUsesArePutAway(t *testing.T) {
+	root := unitfiles.Root(t.TempDir())
+	check(t, os.Mkdir(string(root.Archives()), 0o700))
+	for _, name := range []domain.UnitName{"web/0", "my-db/12"} {
+		check(t, root.Unit(name).Save(unitstate.New("uuid", "incarnation")))
+		check(t, os.WriteFile(root.Archives().Path(domain.Digest(name.Application())), nil, 0o600))
+	}
+	start(t, root).roster.Set(unitfeed.Roster{"web/0": {Application: "uuid", Charm: "web"}})
+	for deadline := time.Now().Add(time.Minute); root.Archives().Has("my-db"); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the unused archive is still there")
+		}
+	}
+	left, err := root.Units()
+	if err != nil || len(left) != 1 || !root.Archives().Has("web") || !exists(filepath.Join(string(root), "units-set-aside/unit-my-db-12/state.json")) {
+		t.Errorf("the units are %v, %v; the wrong files were kept", left, err)
+	}
+}
+
+func TestAUniterCanRestartTheAgent(t *testing.T) {
+	f := start(t, unitfiles.Root(t.TempDir()))
+	f.roster.Set(unitfeed.Roster{"web/0": {Application: "uuid"}, "web/1": {Application: "uuid"}})
+	(<-f.started).fail <- agentconfig.ErrRestart
+	if err := f.Wait(); !errors.Is(err, agentconfig.ErrRestart) {
+		t.Errorf("the deployer ended with %v", err)
+	}
+	check(t, (<-f.started).Wait())
+}

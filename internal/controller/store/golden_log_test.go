@@ -49,6 +49,7 @@ func writeGoldenLog(t *testing.T) []byte {
 	w.controllers()
 	w.machines()
 	w.containers()
+	w.applications()
 	w.users()
 	w.upgrade()
 	w.recovery()

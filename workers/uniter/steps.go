@@ -171,7 +171,7 @@ func (w *Worker) reboot(ctx context.Context, p pass) error {
 	if err == nil && loop.Pause(ctx, w.config.Clock, rebootTimeout, nil) == nil {
 		err = errors.Errorf("the machine has not rebooted within %s of the request", rebootTimeout)
 	}
-	if err != nil && !errors.Is(err, agentconfig.ErrRestart) || w.present.Err() != nil {
+	if !errors.Is(err, agentconfig.ErrRestart) {
 		w.config.Host.Lock.Release()
 	}
 	return err

@@ -26,7 +26,9 @@ func TestEachWorkerRunsInItsRole(t *testing.T) {
 		workers      []string
 		needs, never []string
 	}{
-		{[]string{identityName, machinerName}, []string{apiCallerName}, []string{isControllerName}},
+		{[]string{identityName, machinerName, deployerName}, []string{apiCallerName}, []string{isControllerName}},
+		// An operator must be able to look at a machine whose units cannot run.
+		{[]string{execRunnerName, upgraderName}, nil, []string{deployerName}},
 		// A cluster must come up cold, and keep answering through an election.
 		{[]string{replicaName, presenceName, apiServerName}, []string{isControllerName}, []string{apiCallerName, isLeaderName}},
 		{[]string{peergrouperName, reaperName, providerName, provisionerName, instancePollerName}, []string{isLeaderName}, []string{apiCallerName}},

@@ -243,12 +243,15 @@ func TestCloseKillsOnlyTheNodesOwnAgents(t *testing.T) {
 	}
 	r.deploy("node-a")
 	r.deploy("node-b")
-	r.deploy("node-c", userData("#!/bin/sh\n(sleep 1000 & echo $! > /var/lib/muster/orphan.pid)\n"))
+	r.deploy("node-c", userData("#!/bin/sh\n(sleep 1000 & echo $! > /var/lib/muster/orphan.pid)\n"+
+		`env -i JUJU_CHARM_DIR="/var/lib/muster/units/unit-web-0/charm" setsid sh -c 'echo $$ > /var/lib/muster/workload.pid; exec sleep 1000' &`+"\n"))
 	restarted, stranger := byHand(r.NodeDir("node-a")), byHand(t.TempDir())
 	check(t, os.WriteFile(r.NodeDir("node-a")+"/musterd.pid", []byte(restarted+"\n"), 0o600))
 	check(t, os.WriteFile(r.NodeDir("node-b")+"/musterd.pid", []byte(stranger+"\n"), 0o600))
 	orphan := awaitLine(t, r.NodeDir("node-c"), "orphan.pid")
+	workload := awaitLine(t, r.NodeDir("node-c"), "workload.pid")
 	check(t, r.Close())
+	same(t, "what a hook started is alive", alive(workload), false)
 	same(t, "restarted, orphan and stranger alive", []bool{alive(restarted), alive(orphan), alive(stranger)}, []bool{false, false, true})
 	same(t, "the folder stays", exists(r.NodeDir("node-a")), true)
 }

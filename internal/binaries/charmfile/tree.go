@@ -2,6 +2,7 @@ package charmfile
 
 import (
 	"archive/zip"
+	"bytes"
 	"io/fs"
 	"maps"
 	"path"
@@ -100,20 +101,23 @@ func (t tree) checkLinks() error {
 // if "a" leads to ".", then "a/.." is outside. The result need not exist.
 func (t tree) resolve(name string) (string, error) {
 	errEscapes := errors.New("escapes the charm's folder")
-	// at is "" at the top, and otherwise starts with a slash.
-	at, hops := "", 0
+	// at is empty at the top, and otherwise starts with a slash.
+	at, hops := []byte{}, 0
 	for rest := strings.Split(name, "/"); len(rest) > 0; {
 		part := rest[0]
 		rest = rest[1:]
 		switch {
 		case part == "" || part == ".":
-		case part == ".." && at == "":
+		case part == ".." && len(at) == 0:
 			return "", errEscapes
 		case part == "..":
-			at = at[:strings.LastIndexByte(at, '/')]
+			at = at[:bytes.LastIndexByte(at, '/')]
 		default:
-			next := at + "/" + part
-			link := t[next[1:]]
+			next := append(append(at, '/'), part...)
+			if len(next[1:]) > maxPathLength {
+				return "", errors.New("leads to a path that is too long")
+			}
+			link := t[string(next[1:])]
 			if link.mode.Type() != fs.ModeSymlink {
 				at = next
 				continue
@@ -127,5 +131,5 @@ func (t tree) resolve(name string) (string, error) {
 			rest = append(strings.Split(link.target, "/"), rest...)
 		}
 	}
-	return strings.TrimPrefix(at, "/"), nil
+	return strings.TrimPrefix(string(at), "/"), nil
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/muster-ha/muster/plugins"
 )
 
-// maxPlatforms is far more than any charm lists.
-const maxPlatforms = 200
+// maxPlatforms bounds the series, the bases, and the architectures of each. It is far more than any charm lists.
+const maxPlatforms = 100
 
 // BaseOf returns the base that a manifest or Charmhub means. A channel's risk, as in "22.04/stable", is dropped.
 func BaseOf(name, channel string) (plugins.Base, error) {
@@ -25,6 +25,9 @@ func (d *Definition) readSeries(top mapping) error {
 	names, err := node.Texts()
 	if err != nil {
 		return err
+	}
+	if len(names) > maxPlatforms {
+		return node.Errorf("there are more than %d series", maxPlatforms)
 	}
 	if slices.Contains(names, "kubernetes") {
 		return forKubernetes(node, "its series is kubernetes")
@@ -72,6 +75,9 @@ func readPlatform(item yamlfile.Node) (Platform, error) {
 	base, err := BaseOf(name, channel)
 	if err != nil {
 		return Platform{}, item.Errorf(`a base needs a "name" such as ubuntu, and a "channel" such as "24.04"`)
+	}
+	if len(arches) > maxPlatforms {
+		return Platform{}, item.Errorf("there are more than %d architectures", maxPlatforms)
 	}
 	if slices.Contains(arches, "all") {
 		return Platform{Base: base}, nil

@@ -1,6 +1,7 @@
 package charms
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -14,12 +15,20 @@ func TestCharmhub(t *testing.T) {
 	hub := fakecharmhub.Start(t)
 	c := harness.New(t).Bootstrap(t, "local", "test", "--config", "charmhub-url="+hub.URL)
 	node := c.Node(t, "0")
+	// The local cloud's machines have this host's base.
+	var status struct {
+		Machines map[string]struct {
+			Base struct{ Name, Channel string }
+		}
+	}
+	must(t, json.Unmarshal([]byte(c.MustRun(t, "status", "--format", "json").Stdout), &status))
+	bases := []string{"ubuntu@24.04", status.Machines["0"].Base.Name + "@" + status.Machines["0"].Base.Channel}
 	web := func(version string) []byte {
 		return testcharm.Named("web").WithMetadata(dataResource).With(testcharm.Files{"version": version}).Zip(t)
 	}
 	release := func(revision int, channel, version string) {
 		hub.Add(fakecharmhub.Release{
-			Name: "web", Revision: revision, Channel: channel, Bases: everyBase, Archive: web(version),
+			Name: "web", Revision: revision, Channel: channel, Bases: bases, Archive: web(version),
 			Resources: []fakecharmhub.Resource{{Name: "data", Revision: revision, Content: []byte(version)}},
 		})
 	}
@@ -109,6 +118,3 @@ func TestCharmhub(t *testing.T) {
 		}
 	})
 }
-
-// everyBase covers whichever the local cloud's machines report.
-var everyBase = []string{"ubuntu@24.04", "ubuntu@22.04", "debian@12", "debian@13"}

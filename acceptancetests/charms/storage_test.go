@@ -43,6 +43,19 @@ func TestLocalRefusalsRecordNothing(t *testing.T) {
 	wantApplications(t, c)
 }
 
+func TestAReplacedCharmIsDeleted(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t).Bootstrap(t, "local", "test")
+	old := testcharm.Named("web")
+	next := old.With(testcharm.Files{"version": "2"})
+	c.MustRun(t, "deploy", old.Archive(t), "--to", "0", "--wait")
+	c.MustRun(t, "refresh", "web", "--path", next.Archive(t), "--wait")
+	waitUntilHeld(t, false, []harness.Node{c.Node(t, "0")}, old.Zip(t))
+	if !holds(c.Node(t, "0"), next.Zip(t)) {
+		t.Error("the charm in use was deleted")
+	}
+}
+
 func TestCharmsOutliveControllers(t *testing.T) {
 	t.Parallel()
 	c := harness.New(t).Bootstrap(t, "local", "test")

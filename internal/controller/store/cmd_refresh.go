@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -183,6 +184,15 @@ func (tx *tx) giveCharm(before domain.Unit, application domain.Application, defi
 	target := after.Charm.Stamp()
 	stillForced := before.ForceRefresh && before.Charm.Stamp() == target
 	after.ForceRefresh = stillForced || goesBack(before, target) || force && (before.Failure != nil || before.Progress.Charm != target)
+	// A rollback, or a refresh in batches, must end by itself even in a model that retries no hooks.
+	unattended := goesBack(before, target) || force && application.Refresh != nil
+	if unattended && before.Failure != nil && before.Resolution == nil {
+		number, err := tx.nextNumber(before.Key.Model, refreshSequence)
+		if err != nil {
+			return err
+		}
+		after.Resolution = &domain.Resolution{Serial: domain.Stamp(fmt.Sprint("refresh-", number)), Hook: before.Failure.Hook}
+	}
 	lacking := map[string]int{}
 	for name, spec := range definition.Storage {
 		if has := before.StorageCount(name); has < spec.Min {

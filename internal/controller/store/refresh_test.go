@@ -84,6 +84,7 @@ func TestGoingBackUndoesAFailedUpgrade(t *testing.T) {
 	same(f, "the other unit is settled", f.unit("web/1").Settled(), true)
 	must(f, retry)
 	same(f, "forced after a late retry", f.unit("web/0").Unit.ForceRefresh, true)
+	same(f, "the hook is to be tried again", f.unit("web/0").Unit.Resolution != nil, true)
 	must(f, f.nextCommit("web/0"))
 	same(f, "forced once it has worked", f.unit("web/0").Unit.ForceRefresh, false)
 }

@@ -15,7 +15,7 @@ import (
 type unitOption func(*musterv1.Unit)
 
 func settled(u *musterv1.Unit)       { u.Settled = true }
-func unitDying(u *musterv1.Unit)         { u.Life = musterv1.Life_LIFE_DYING }
+func unitDying(u *musterv1.Unit)     { u.Life = musterv1.Life_LIFE_DYING }
 func machineFailed(u *musterv1.Unit) { u.MachineFailed = true }
 func answered(u *musterv1.Unit)      { u.Failure.Resolved = true }
 func retried(u *musterv1.Unit) {

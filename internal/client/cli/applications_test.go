@@ -76,10 +76,10 @@ func (s *scriptedWeb) removed() []*musterv1.RemoveUnitsRequest {
 func TestAUnitIsRemovedOnlyWithTheMachinesThatWereShown(t *testing.T) {
 	web := &scriptedWeb{}
 	serveWeb(t, web)
-	expect(t, "remove-unit web/0", "", 1, "in model demo:controller", "will remove unit web/0 from machine 3; its storage data/0 is lost with the machine",
+	expect(t, "remove-unit web/0", "", 1, "in model demo:controller", "will remove unit web/0 from machine 3; its storage (data/0) is lost with the machine",
 		"will remove machine 3, releasing node3 (host db1", "--no-prompt")
 	expect(t, "remove-unit web/0", "n\n", 1, "ERROR aborted")
-	expect(t, "remove-unit web/0 --dry-run --no-prompt --destroy-storage", "", 0, "data/0 is deleted", "dry run")
+	expect(t, "remove-unit web/0 --dry-run --no-prompt --destroy-storage", "", 0, "(data/0) is deleted", "dry run")
 	if sent := web.removed(); len(sent) != 0 {
 		t.Fatalf("removed without consent: %v", sent)
 	}

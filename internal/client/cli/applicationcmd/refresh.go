@@ -122,11 +122,7 @@ func (c *refresh) run(ctx context.Context, conn *command.Conn, args []string) er
 		return c.env.Printf("%s", c.outcome("would refresh", response))
 	}
 	c.env.Infof("%s", c.outcome("refreshing", response))
-	change := wait.Change{Application: args[0], Refresh: true}
-	if c.request.GetForceUnits() {
-		change.Before = before
-	}
-	return c.wait.Follow(ctx, conn, wait.Applied(conn.Model, change))
+	return c.wait.Follow(ctx, conn, wait.Applied(conn.Model, wait.Change{Application: args[0], Refresh: true, Before: before}))
 }
 
 func (c *refresh) check(application *musterv1.Application) error {

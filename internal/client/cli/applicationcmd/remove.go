@@ -153,14 +153,14 @@ func removalLines(verb string, plan *musterv1.RemoveUnitsResponse, machines desc
 		if host := machines.Hostname(unit.GetMachine()); host != "" && !going[unit.GetMachine()] {
 			line += " (host " + host + "), which stays"
 		}
-		switch storage := "; its storage " + strings.Join(unit.GetStorage(), ", "); {
+		switch storage := "; its storage (" + strings.Join(unit.GetStorage(), ", ") + ")"; {
 		case len(unit.GetStorage()) == 0:
 		case destroyStorage:
 			line += storage + " is deleted"
 		case going[unit.GetMachine()]:
 			line += storage + " is lost with the machine"
 		default:
-			line += storage + " is left there, unless --destroy-storage is given"
+			line += storage + " is kept there"
 		}
 		lines = append(lines, line)
 	}

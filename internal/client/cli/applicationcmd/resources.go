@@ -129,19 +129,20 @@ it is, and every unit runs upgrade-charm. To go through the units in turn, use
 		return waiting.Validate(false)
 	}
 	cmd.RunE = command.ModelFlags(env, cmd).Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
-		if err := attachResources(ctx, env, conn, args[0], sources); err != nil {
+		before, err := readApplication(ctx, conn, args[0])
+		if err != nil {
 			return err
 		}
-		return waiting.Follow(ctx, conn, wait.Applied(conn.Model, wait.Change{Application: args[0], Refresh: true}))
+		if err := attachResources(ctx, env, conn, before, sources); err != nil {
+			return err
+		}
+		return waiting.Follow(ctx, conn, wait.Applied(conn.Model, wait.Change{Application: args[0], Refresh: true, Before: before}))
 	})
 	return cmd
 }
 
-func attachResources(ctx context.Context, env *command.Env, conn *command.Conn, name string, sources resourceSources) error {
-	application, err := readApplication(ctx, conn, name)
-	if err != nil {
-		return err
-	}
+func attachResources(ctx context.Context, env *command.Env, conn *command.Conn, application *musterv1.Application, sources resourceSources) (err error) {
+	name := application.GetName()
 	if application.GetRefresh() != nil {
 		return errors.Errorf(`%s is part of the way through a refresh in batches, and this would refresh all the rest at once; use "muster refresh %s --resource NAME=PATH --batch %d"`,
 			name, name, application.GetRefresh().GetBatch())

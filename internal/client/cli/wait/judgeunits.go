@@ -123,11 +123,15 @@ func isInError(unit *musterv1.Unit) bool {
 		unit.GetAgent().GetState() != musterv1.UnitAgentState_UNIT_AGENT_STATE_LOST
 }
 
-// addFailedHook keeps the output of only the first hook, since many units tend to fail alike.
+// addFailedHook says all of only the first failure, since many units tend to fail alike.
 func (v *Verdict) addFailedHook(unit *musterv1.Unit) {
 	failure := unit.GetFailure()
+	if v.has(Failed) {
+		v.add("unit "+unit.GetName(), Failed, fmt.Sprintf("hook failed: %q", failure.GetHook()))
+		return
+	}
 	v.add("unit "+unit.GetName(), Failed, unit.GetWaiting())
-	if len(v.Evidence) == 0 && len(failure.GetOutput()) > 0 {
+	if len(failure.GetOutput()) > 0 {
 		v.Evidence = []string{fmt.Sprintf("unit %s: hook failed: %q, whose last lines were:", unit.GetName(), failure.GetHook())}
 		for _, line := range failure.GetOutput() {
 			v.Evidence = append(v.Evidence, "  "+strings.ReplaceAll(line, "\t", "    "))

@@ -115,7 +115,7 @@ func TestOnlyTheFirstFailedHooksLinesAreShown(t *testing.T) {
 	if lines := verdict.Evidence; len(lines) != 2 || !strings.Contains(lines[0], `"install"`) || lines[1] != "  output of web/1" {
 		t.Errorf("evidence: %q", lines)
 	}
-	if got, want := verdict.list(Failed), "unit web/1: its reason; unit web/2: its reason"; got != want {
+	if got, want := verdict.list(Failed), `unit web/1: its reason; unit web/2: hook failed: "install"`; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

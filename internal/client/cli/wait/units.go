@@ -15,7 +15,7 @@ type Change struct {
 	Application string
 	// Refresh also waits until every unit has the application's charm.
 	Refresh bool
-	// Before is the application before a change that may cure its failed hooks, or else nil.
+	// Before is the application before the change, which may cure its failed hooks.
 	// Each of those that will be tried again by itself gets that try.
 	Before *musterv1.Application
 }

@@ -31,7 +31,7 @@ var missingCommands = []struct{ names, advice string }{
 	{"set-application-base", `an application keeps its base; deploy it again under another name, with "muster deploy --base"`},
 	{"charm-resources list-charm-resources", `"muster resources" lists those of an application that is deployed`},
 	{"payloads list-payloads", `muster does not track payloads; "muster status" shows each unit's workload`},
-	{"help-tool help-action-commands help-hook-commands", `each hook tool takes --help; run one with "muster exec"`},
+	{"help-tool help-action-commands help-hook-commands", `each hook tool takes --help; run one with "muster exec --unit"`},
 	{"find info download", `browse Charmhub at charmhub.io; "muster deploy --dry-run" shows which revision of a charm would be used`},
 	{"agree agreements list-agreements", `muster does not ask for a charm's terms to be agreed; use "muster deploy"`},
 	{
@@ -44,7 +44,7 @@ var missingCommands = []struct{ names, advice string }{
 	},
 	{
 		"run run-action actions list-actions show-action operations list-operations show-operation show-task cancel-task",
-		`muster has no actions yet; run a command with "muster exec", and see past ones with "muster audit-log"`,
+		`muster has no actions yet; run a command with "muster exec --unit", and see past ones with "muster audit-log"`,
 	},
 	{"metrics collect-metrics set-meter-status", `muster collects no charm's metrics; Prometheus can read the controllers' with the files from "muster export-certificate"`},
 	{

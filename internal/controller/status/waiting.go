@@ -79,7 +79,8 @@ func runningSince(running domain.RunningHook) string {
 	return fmt.Sprintf("%s hook, which has been running since %s", running.Hook.Name(), running.Since.UTC().Format("2006-01-02 "+clockTime))
 }
 
-// failed says how the unit's hook failed, and when it is next tried.
+// failed says how the unit's hook failed, and when it is next tried. It starts as the
+// workload's message does, so that a client can show it in that one's place.
 func (u unitView) failed() string {
 	failure := u.Unit.Failure
 	cause := fmt.Sprintf("exit code %d", failure.ExitCode)
@@ -90,7 +91,7 @@ func (u unitView) failed() string {
 	if at, retries := u.nextTry(); retries {
 		next = "the next try is at " + at.UTC().Format(clockTime)
 	}
-	return fmt.Sprintf("the %s hook failed (%s); %s", failure.Hook.Name(), cause, next)
+	return fmt.Sprintf("%s (%s); %s", hookFailed(failure.Hook), cause, next)
 }
 
 // remedy says how to get an alive unit out of error.
@@ -116,12 +117,14 @@ func (u unitView) waitingToGo() string {
 		return fmt.Sprintf("being removed; machine %s never started, so no hook is run", unit.Machine)
 	case machine.Life == domain.Dead:
 		return fmt.Sprintf("being removed; machine %s is dead, so no hook is run", unit.Machine)
-	case unit.Forced || machine.Forced:
-		return "being removed by force; a hook that fails or hangs is not waited for"
+	case unit.Incarnation == "":
+		return "being removed; no agent has taken it on, so no hook is run"
 	case u.down():
 		return fmt.Sprintf("being removed; the agent of machine %s is down, so no hook is run unless it returns first", unit.Machine)
+	case unit.Forced:
+		return "being removed by force; it goes within a minute, even if a hook fails or hangs"
 	case unit.Failure != nil && unit.Running == nil && unit.Resolution == nil:
-		return fmt.Sprintf("being removed, but %s. To skip that hook: %s. To wait for none: %s",
+		return fmt.Sprintf("%s. The unit is being removed; to skip that hook: %s. To wait for none: %s",
 			u.failed(), command(u.View, "resolved --no-retry", unit.Key.Name), force)
 	case unit.Failure != nil:
 		return fmt.Sprintf("being removed; %s. To wait for no hook: %s", u.progress(unit.Failure.Hook), force)

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/storedjson"
 	"github.com/muster-ha/muster/internal/core/unitstate"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/logging"
 	"github.com/muster-ha/muster/internal/machine/unitfiles"
 )
 
@@ -200,6 +201,8 @@ func (w *Worker) finish(ctx context.Context, p pass) error {
 		return errors.Annotate(err, "deleting the unit's files")
 	}
 	w.record = unitstate.Record{}
+	// The machine may be released as soon as the unit has gone.
+	logging.Flush(ctx, w.config.Logger)
 	_, err := loop.Call(ctx, callTimeout, w.config.API.FinishUnit, &musterv1.FinishUnitRequest{Unit: string(w.config.Unit)})
 	if err != nil && !errors.Is(err, errors.NotFound) {
 		return errors.Annotate(err, "telling the controllers that the unit has gone")

@@ -14,9 +14,10 @@ import (
 const rootModule = "<root>"
 
 var (
-	modulePattern = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
-	levelNames    = []string{"TRACE", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"}
-	levels        = map[string]slog.Level{
+	modulePattern     = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
+	unitModulePattern = regexp.MustCompile(`(\bunit\.[a-z0-9-]+)/([0-9])`)
+	levelNames        = []string{"TRACE", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"}
+	levels            = map[string]slog.Level{
 		"TRACE":    slog.LevelDebug - 4,
 		"DEBUG":    slog.LevelDebug,
 		"INFO":     slog.LevelInfo,
@@ -71,9 +72,10 @@ func splitLoggingTerm(term string) (module, level string) {
 }
 
 // withoutForeignTerms drops the terms that Juju takes and that can match no module
-// of muster's, such as "#http=DEBUG" and "unit.mysql/0=DEBUG". An agent of release
-// 0.1.0 would refuse the whole text for one of them.
+// of muster's, such as "#http=DEBUG", and spells "unit.mysql/0" as "unit.mysql-0". An agent
+// of release 0.1.0 would refuse the whole text for either.
 func withoutForeignTerms(text string) string {
+	text = unitModulePattern.ReplaceAllString(text, "$1-$2")
 	isForeign := func(term string) bool {
 		module, _ := splitLoggingTerm(term)
 		return module != rootModule && !modulePattern.MatchString(module)

@@ -12,7 +12,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// unknownState is what a workload shows until its charm sets a status.
+// unknownState is what a started workload shows until its charm sets a status.
 const unknownState domain.WorkloadState = "unknown"
 
 func statusSet(c *Context, flags *pflag.FlagSet) action {
@@ -58,7 +58,11 @@ func applicationVersionSet(c *Context, _ *pflag.FlagSet) action {
 func (c *Context) ownStatus() *domain.WorkloadStatus {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return cmp.Or(c.workload, c.config.Assignment.Unit.Workload, &domain.WorkloadStatus{State: unknownState})
+	unset := &domain.WorkloadStatus{State: unknownState}
+	if !c.config.Assignment.Unit.Progress.Started {
+		unset = &domain.WorkloadStatus{State: domain.WorkloadMaintenance, Message: "installing charm software"}
+	}
+	return cmp.Or(c.workload, c.config.Assignment.Unit.Workload, unset)
 }
 
 func statusGet(c *Context, flags *pflag.FlagSet) action {

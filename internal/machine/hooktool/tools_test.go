@@ -52,6 +52,16 @@ func TestALongStatusIsCutBetweenCharacters(t *testing.T) {
 	}
 }
 
+func TestAStatusThatWasNeverSetIsTheOneThatPeopleSee(t *testing.T) {
+	for started, want := range map[bool]string{false: "maintenance\n", true: "unknown\n"} {
+		config := new(unit).config()
+		config.Assignment.Unit.Workload, config.Assignment.Unit.Progress.Started = nil, started
+		if reply := hooktool.NewContext(config).Call(t.Context(), "status-get", nil, nil); reply.Stdout != want {
+			t.Errorf("with started=%t: got %+v; want %q", started, reply, want)
+		}
+	}
+}
+
 func TestEveryToolHasHelp(t *testing.T) {
 	hook := hooktool.NewContext(new(unit).config())
 	for _, name := range hooktool.Names() {

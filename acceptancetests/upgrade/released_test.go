@@ -150,6 +150,15 @@ func testUpgradeFrom(t *testing.T, old released, present string) {
 		}
 		c.MustRun(t, "doctor")
 	})
+	step(t, "a machine that it made runs hooks, though it fetched only the agent", func(t *testing.T) {
+		c.MustShell(t, `
+			mkdir -p probe/hooks
+			echo 'name: probe' >probe/metadata.yaml
+			printf '#!/bin/sh\nstatus-set active "leads: $(is-leader)"\n' >probe/hooks/start
+			chmod +x probe/hooks/start
+			muster deploy ./probe --to 0 --wait`)
+		says(t, c.MustRun(t, "show-unit", "probe/0").Stdout, "leads: True")
+	})
 }
 
 func testRestoreFrom(t *testing.T, old released, present string) {

@@ -8,8 +8,9 @@ import (
 
 // Status is the JSON of "muster status".
 type Status struct {
-	Model    Model              `json:"model"`
-	Machines map[string]Machine `json:"machines"`
+	Model        Model                  `json:"model"`
+	Machines     map[string]Machine     `json:"machines"`
+	Applications map[string]Application `json:"applications"`
 }
 
 // Model is the model of a [Status].

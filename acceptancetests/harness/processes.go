@@ -46,7 +46,7 @@ func processesUnder(root string) []process {
 }
 
 // WaitForNoProcesses waits until nothing that the sandbox started is running:
-// no agent, plugin or command.
+// no agent, plugin, command, hook or workload. The last two have the charm's folder in their environment.
 func (s *Sandbox) WaitForNoProcesses(t testing.TB) {
 	t.Helper()
 	Eventually(t, "every process to end", func() error {

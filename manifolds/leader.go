@@ -10,14 +10,17 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/workers/containerreaper"
 	"github.com/muster-ha/muster/workers/instancepoller"
+	"github.com/muster-ha/muster/workers/leadership"
 	"github.com/muster-ha/muster/workers/peergrouper"
 	"github.com/muster-ha/muster/workers/presencerecorder"
 	"github.com/muster-ha/muster/workers/provider"
 	"github.com/muster-ha/muster/workers/provisioner"
 	"github.com/muster-ha/muster/workers/reaper"
 	"github.com/muster-ha/muster/workers/recall"
+	"github.com/muster-ha/muster/workers/refresher"
 	"github.com/muster-ha/muster/workers/rollout"
 	"github.com/muster-ha/muster/workers/undertaker"
+	"github.com/muster-ha/muster/workers/unitreaper"
 )
 
 // This file starts the workers that run on the leader, in the order of the graph.
@@ -32,6 +35,20 @@ func startReaper(_ context.Context, in inputs) (worker.Worker, error) {
 
 func startContainerReaper(_ context.Context, in inputs) (worker.Worker, error) {
 	return containerreaper.New(containerreaper.Config{Leader: in.leader(), Presence: in.presence(), Clock: in.clock, Logger: in.logger})
+}
+
+func startUnitReaper(_ context.Context, in inputs) (worker.Worker, error) {
+	return unitreaper.New(unitreaper.Config{Leader: in.leader(), Presence: in.presence(), Clock: in.clock, Logger: in.logger})
+}
+
+func startRefresher(_ context.Context, in inputs) (worker.Worker, error) {
+	return refresher.New(refresher.Config{Leader: in.leader(), Presence: in.presence(), Clock: in.clock, Logger: in.logger})
+}
+
+func startLeadership(_ context.Context, in inputs) (worker.Worker, error) {
+	return leadership.New(leadership.Config{
+		Leader: in.leader(), Peers: in.replica().Peers(), Presence: in.presence(), Clock: in.clock, Logger: in.logger,
+	})
 }
 
 func startUndertaker(_ context.Context, in inputs) (worker.Worker, error) {

@@ -13,9 +13,14 @@ import (
 	"github.com/muster-ha/muster/agent"
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/logging"
+	"github.com/muster-ha/muster/internal/machine/unitfiles"
+	"github.com/muster-ha/muster/internal/machine/unithost"
 	"github.com/muster-ha/muster/workers/apicaller"
 	"github.com/muster-ha/muster/workers/containerprovisioner"
+	"github.com/muster-ha/muster/workers/deployer"
 	"github.com/muster-ha/muster/workers/execrunner"
 	"github.com/muster-ha/muster/workers/flag"
 	"github.com/muster-ha/muster/workers/identity"
@@ -24,6 +29,7 @@ import (
 	"github.com/muster-ha/muster/workers/machiner"
 	"github.com/muster-ha/muster/workers/redirect"
 	"github.com/muster-ha/muster/workers/serviceupdater"
+	"github.com/muster-ha/muster/workers/uniter"
 	"github.com/muster-ha/muster/workers/upgrader"
 )
 
@@ -116,6 +122,38 @@ func startExecRunner(ctx context.Context, in inputs) (worker.Worker, error) {
 		Engine:      agent.EngineOf(ctx),
 		Clock:       in.clock,
 		Logger:      in.logger,
+	})
+}
+
+// uniterModule is the logging module of the workers that the deployer starts.
+const uniterModule = "uniter"
+
+func startDeployer(_ context.Context, in inputs) (worker.Worker, error) {
+	if in.agent().OnTrial() {
+		// What a hook does cannot be rolled back with the release.
+		return nil, errors.Annotate(dependency.ErrMissing, "the release is on trial")
+	}
+	client, feed := in.apiCaller().Client(), in.apiCaller().Units()
+	host := unithost.New(unithost.Config{
+		Files:    unitfiles.Root(in.agent().Dir()),
+		OwnsHost: in.config.hasHostToItself(),
+		Download: func(ctx context.Context, into blobs.Dir, digest domain.Digest) error {
+			return into.Download(ctx, client, digest)
+		},
+		Clock: in.clock,
+	})
+	api, logger := client.Units(), in.config.Logs.For(uniterModule)
+	return deployer.New(deployer.Config{
+		Roster: feed.Roster,
+		Host:   host,
+		StartUniter: func(unit domain.UnitName, application domain.ApplicationUUID) (deployer.Uniter, error) {
+			return uniter.New(uniter.Config{
+				Unit: unit, Application: application, Feed: feed, API: api, APIAddresses: client.Addresses,
+				Host: host, Commands: in.config.unitCommands, Clock: in.clock, Logger: logging.ForUnit(logger, unit),
+			})
+		},
+		Clock:  in.clock,
+		Logger: in.logger,
 	})
 }
 

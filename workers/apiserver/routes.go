@@ -35,6 +35,17 @@ func routes(s *services) table {
 	t.path(http.MethodGet, blobs.URLPath, downloaders, s.binaries.ServeDownload)
 	t.path(http.MethodGet, redirect.URLPath, agents, s.backups.ServeRedirectAddresses)
 
+	// Agents, about their units. None is fenced, since an agent would take that refusal for the
+	// hook's fault. In a superseded cluster the service itself answers each as unavailable.
+	t.method(v1.UnitServiceBeginUnitProcedure, agents)
+	t.method(v1.UnitServiceReportUnitProcedure, agents, upTo(api.MaxUnitRequest))
+	t.method(v1.UnitServiceCommitHookProcedure, agents, upTo(api.MaxUnitRequest))
+	t.method(v1.UnitServiceFinishUnitProcedure, agents)
+	t.method(v1.UnitServiceConfirmLeaderProcedure, agents)
+	t.method(v1.UnitServiceGetUnitStateProcedure, agents)
+	t.method(v1.UnitServiceGetUnitApplicationProcedure, agents)
+	t.method(v1.UnitServiceGetCloudCredentialProcedure, agents)
+
 	// Machines.
 	t.method(v1.MachineServiceStatusProcedure, staleReaders)
 	t.method(v1.MachineServiceWatchMachinesProcedure, readers)
@@ -55,6 +66,19 @@ func routes(s *services) table {
 	t.method(v1.SSHServiceListSSHKeysProcedure, readers)
 	t.method(v1.SSHServiceChangeSSHKeysProcedure, writers)
 	t.method(v1.SSHServiceSyncLoginProcedure, agents)
+
+	// Applications.
+	t.method(v1.ApplicationServiceGetApplicationsProcedure, staleReaders)
+	t.method(v1.ApplicationServiceWatchApplicationsProcedure, readers)
+	t.method(v1.ApplicationServiceGetApplicationConfigProcedure, readers)
+	t.method(v1.ApplicationServiceReadUnitLogProcedure, staleReaders)
+	t.method(v1.ApplicationServiceDeployProcedure, writers)
+	t.method(v1.ApplicationServiceAddUnitsProcedure, writers)
+	t.method(v1.ApplicationServiceRemoveUnitsProcedure, writers)
+	t.method(v1.ApplicationServiceConfigureApplicationProcedure, writers)
+	t.method(v1.ApplicationServiceRefreshProcedure, writers)
+	t.method(v1.ApplicationServiceResolveProcedure, writers)
+	t.path(http.MethodPut, agentapi.CharmPath, writers, s.charms.ServeUpload)
 
 	// Models and their cloud.
 	t.method(v1.ModelManagerServiceListModelsProcedure, readers)
@@ -112,10 +136,6 @@ func routes(s *services) table {
 	t.path(http.MethodGet, agentapi.HealthPath, anybody, s.introspection.ServeHealth)
 	t.path(http.MethodGet, api.MetricsPath, localReaders, s.introspection.ServeMetrics)
 	t.path(http.MethodGet, api.ProfilesPath, localAdmins, s.introspection.ServeProfile, query("debug", "gc", "seconds"))
-
-	applicationRoutes(t)
-	charmRoutes(t, s)
-	unitRoutes(t)
 
 	return t
 }

@@ -57,7 +57,7 @@ func newServices(ctx context.Context, c Config) *services {
 	s.backups = &api.BackupService{Store: state, Writer: s.writer, Blobs: binaries, Clock: c.Clock, Logger: c.Logger}
 	s.binaries = &api.BinaryService{Store: state, Replica: c.Replica, Blobs: binaries, Downloads: admission.NewDownloadLimiter(), Clock: c.Clock}
 	s.plugins = &api.PluginService{Store: state, Peers: c.Replica.Peers(), Writer: s.writer, Binaries: s.binaries, Blobs: binaries}
-	s.charms = newCharmService(s)
+	s.charms = &api.CharmService{Store: state, Binaries: s.binaries, Blobs: binaries, Clock: c.Clock}
 	s.introspection = &api.IntrospectionService{Store: state, Replica: c.Replica, Presence: c.Presence, Agent: c.Agent, Logger: c.Logger}
 	return s
 }
@@ -78,8 +78,10 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 		Redirects: redirect.Party{CACert: caCert, Certificate: c.Agent.Certificate}, Clock: c.Clock,
 	}, options))
 	serve(v1.NewAgentServiceHandler(agent, options))
-	serve(v1.NewApplicationServiceHandler(newApplicationService(s, observer), options))
-	serve(v1.NewUnitServiceHandler(newUnitService(s), options))
+	serve(v1.NewApplicationServiceHandler(&api.ApplicationService{
+		Store: state, Writer: s.writer, Clouds: s.clouds, Observer: observer, Charms: s.charms,
+		Contact: s.contact, Clock: c.Clock, SharesHost: c.SharesHost,
+	}, options))
 	serve(v1.NewCloudServiceHandler(&api.CloudService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
 	serve(v1.NewContainerServiceHandler(&api.ContainerService{Store: state, Replica: c.Replica, Blobs: binaries, Contact: s.contact}, options))
 	serve(v1.NewControllerServiceHandler(&api.ControllerService{
@@ -105,6 +107,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewPluginServiceHandler(s.plugins, options))
 	serve(v1.NewRemoteServiceHandler(remote, options))
 	serve(v1.NewSSHServiceHandler(&api.SSHService{Store: state, Replica: c.Replica, Writer: s.writer}, options))
+	serve(v1.NewUnitServiceHandler(&api.UnitService{Store: state, Replica: c.Replica, Fence: c.Fence}, options))
 	serve(v1.NewUpgradeServiceHandler(&api.UpgradeService{
 		Store: state, Replica: c.Replica, Self: c.Replica.Member(), Writer: s.writer, Binaries: s.binaries, Blobs: binaries, Presence: c.Presence,
 	}, options))

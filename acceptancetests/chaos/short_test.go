@@ -2,4 +2,4 @@
 
 package chaos
 
-const defaultFaults = 5
+const defaultFaults, defaultLives = 5, 1

@@ -2,4 +2,4 @@
 
 package chaos
 
-const defaultFaults = 200
+const defaultFaults, defaultLives = 200, 25

@@ -92,6 +92,15 @@ func TestTheEnvironment(t *testing.T) {
 	}
 }
 
+func TestAnErrorIsNotShownAboveEarlierOutput(t *testing.T) {
+	f := newFixture(t)
+	for range 5 {
+		if got := f.run(`seq 20000; echo broken >&2; exit 1`, 1).Output; !slices.Equal(got[len(got)-2:], []string{"20000", "broken"}) {
+			t.Fatalf("the last lines are %q", got)
+		}
+	}
+}
+
 func TestOutputIsLoggedAndItsEndKept(t *testing.T) {
 	f := newFixture(t)
 	result := f.run(`echo out; echo err >/dev/stderr; juju-log -l WARNING careful; juju-log -l ERROR $'Traceback\n  KeyError'; printf unfinished; exit 1`, 1)

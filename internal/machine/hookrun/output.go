@@ -4,11 +4,12 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
-	"github.com/juju/errors"
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ha/muster/internal/machine/hooktool/wire"
@@ -26,20 +27,12 @@ type output struct {
 	stdout, stderr pipe
 	// drainInput is closed to have the drain take over.
 	drainInput io.Closer
-	copiers    sync.WaitGroup
+	copier     sync.WaitGroup
+	// graceOver has the copier stop, although something can still write.
+	graceOver atomic.Bool
 }
 
 type pipe struct{ readEnd, writeEnd *os.File }
-
-// openPipe is os.Pipe, except that the reading end keeps its deadlines when it is passed to a process.
-func openPipe() (pipe, error) {
-	var ends [2]int
-	if err := syscall.Pipe2(ends[:], syscall.O_CLOEXEC); err != nil {
-		return pipe{}, err
-	}
-	err := syscall.SetNonblock(ends[0], true)
-	return pipe{os.NewFile(uintptr(ends[0]), "output"), os.NewFile(uintptr(ends[1]), "output")}, err
-}
 
 func openOutput(program string, stdout, stderr io.Writer) (_ *output, err error) {
 	o := &output{}
@@ -48,10 +41,10 @@ func openOutput(program string, stdout, stderr io.Writer) (_ *output, err error)
 			o.close()
 		}
 	}()
-	if o.stdout, err = openPipe(); err != nil {
+	if o.stdout.readEnd, o.stdout.writeEnd, err = os.Pipe(); err != nil {
 		return nil, err
 	}
-	if o.stderr, err = openPipe(); err != nil {
+	if o.stderr.readEnd, o.stderr.writeEnd, err = os.Pipe(); err != nil {
 		return nil, err
 	}
 	drain := exec.Command(program, wire.Drain)
@@ -65,20 +58,35 @@ func openOutput(program string, stdout, stderr io.Writer) (_ *output, err error)
 	}
 	// Nothing can wait for this goroutine: the drain is meant to outlive the hook, and even the agent.
 	go func() { _ = drain.Wait() }()
-	o.copiers.Go(func() { o.stdout.copyTo(stdout) })
-	o.copiers.Go(func() { o.stderr.copyTo(stderr) })
+	o.copier.Go(func() { o.copyTo(unfailing{stdout}, unfailing{stderr}) })
 	return o, nil
 }
 
-// copyTo copies until nothing can write, or until the deadline and then what the pipe already holds.
-func (p pipe) copyTo(w io.Writer) {
-	w = unfailing{w}
-	if _, err := io.Copy(w, p.readEnd); !errors.Is(err, os.ErrDeadlineExceeded) {
-		return
+// copyTo copies until nothing can write, or until the grace is over and then what the pipes already hold.
+//
+// Two pipes do not tell which was written first. Standard output is taken first,
+// so that an error is never shown above what the hook had printed before it.
+func (o *output) copyTo(stdout, stderr io.Writer) {
+	open := []unix.PollFd{o.stdout.watch(), o.stderr.watch()}
+	for last := false; !last; {
+		// An interrupted wait only costs a turn.
+		_, _ = unix.Poll(open, int(outputGrace.Milliseconds()))
+		open = slices.DeleteFunc(open, func(p unix.PollFd) bool { return p.Revents&unix.POLLHUP != 0 })
+		last = len(open) == 0 || o.graceOver.Load()
+		errorBytes := o.stderr.held()
+		_, _ = io.CopyN(stdout, o.stdout.readEnd, o.stdout.held())
+		_, _ = io.CopyN(stderr, o.stderr.readEnd, errorBytes)
 	}
-	if held, err := unix.IoctlGetUint32(int(p.readEnd.Fd()), unix.TIOCINQ); err == nil && p.readEnd.SetReadDeadline(time.Time{}) == nil {
-		_, _ = io.CopyN(w, p.readEnd, int64(held))
-	}
+}
+
+func (p pipe) watch() unix.PollFd {
+	return unix.PollFd{Fd: int32(p.readEnd.Fd()), Events: unix.POLLIN} //nolint:gosec // A descriptor fits.
+}
+
+// held returns how many bytes can be read without waiting.
+func (p pipe) held() int64 {
+	count, _ := unix.IoctlGetUint32(int(p.readEnd.Fd()), unix.TIOCINQ)
+	return int64(count)
 }
 
 // close passes on all that the hook printed before it exited, and leaves the pipes to the drain.
@@ -86,9 +94,9 @@ func (o *output) close() {
 	pipes := []pipe{o.stdout, o.stderr}
 	for _, p := range pipes {
 		_ = p.writeEnd.Close()
-		_ = p.readEnd.SetReadDeadline(time.Now().Add(outputGrace))
 	}
-	o.copiers.Wait()
+	defer time.AfterFunc(outputGrace, func() { o.graceOver.Store(true) }).Stop()
+	o.copier.Wait()
 	for _, p := range pipes {
 		_ = p.readEnd.Close()
 	}

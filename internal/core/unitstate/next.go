@@ -101,6 +101,8 @@ func (r Record) nextToAgree(v View) (Step, bool) {
 			"the agent stopped during a "+string(r.Running)), true
 	case !begun:
 		return Step{Kind: Begin}, true
+	case r.Commit != nil && v.Unit.LastHook < r.CommitFollows:
+		return save(r.restateWorkload(v), "the controllers have lost some of the unit's commits"), true
 	case r.Commit != nil && v.Unit.LastHook < r.Commit.Number:
 		return Step{Kind: Commit}, true
 	case v.Unit.LastHook != r.Committed:

@@ -51,6 +51,8 @@ type Record struct {
 	Committed domain.HookNumber `json:"committed,omitempty"`
 	// Commit is that commit, until the next hook or command begins.
 	Commit *domain.HookCommit `json:"commit,omitempty"`
+	// CommitFollows is the controllers' LastHook when Commit was made. If they now have less, they have been restored.
+	CommitFollows domain.HookNumber `json:"commit-follows,omitempty"`
 
 	// Resolved is the serial of the last resolution that was acted on.
 	Resolved domain.Stamp `json:"resolved,omitempty"`

@@ -157,9 +157,17 @@ func (r Record) restate(v View) Record {
 	return r
 }
 
+// restateWorkload adds to the commit what the earlier ones said of the workload, for controllers that have lost those.
+func (r Record) restateWorkload(v View) Record {
+	commit := *r.Commit
+	commit.Changes.Workload, commit.Changes.WorkloadVersion = r.Workload, r.WorkloadVersion
+	r.Commit, r.CommitFollows = &commit, v.Unit.LastHook
+	return r
+}
+
 func (r Record) commit(v View, ran *domain.RunningHook, changes domain.UnitChanges) Record {
 	r.Workload, r.WorkloadVersion = cmp.Or(changes.Workload, r.Workload), cmp.Or(changes.WorkloadVersion, r.WorkloadVersion)
-	r.Committed = r.Number
+	r.Committed, r.CommitFollows = r.Number, v.Unit.LastHook
 	r.Commit = &domain.HookCommit{
 		Unit: v.Unit.Key.Name, Incarnation: r.Incarnation, Number: r.Number, Ran: ran,
 		Progress: r.Progress, Failure: r.Failure, Resolved: r.Resolved, Changes: changes,

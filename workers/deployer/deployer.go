@@ -4,6 +4,7 @@ package deployer
 
 import (
 	"context"
+	stderrors "errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -111,10 +112,12 @@ func (w *Worker) run(ctx context.Context) error {
 		var retry <-chan time.Time
 		if roster != nil {
 			w.stopGone(roster)
+			// This comes first, since a new unit sets aside the files of an earlier one of its name.
+			unfinished := w.followDestroyOrders(ctx, roster)
 			if err := w.startNew(roster, fail); err != nil {
 				return err
 			}
-			if err := w.tidy(ctx, roster); err != nil {
+			if err := stderrors.Join(unfinished, w.tidy(ctx, roster)); err != nil {
 				w.config.Logger.WarnContext(ctx, "cannot put away files that no unit uses; trying again", "in", tidyRetry, "error", err)
 				retry = w.config.Clock.After(tidyRetry)
 			}
@@ -170,7 +173,7 @@ func (w *Worker) stopAll() {
 	w.waiters.Wait()
 }
 
-// tidy sets aside the folders of units that have gone without their teardown, and deletes the archives that no unit uses.
+// tidy sets aside the folders of units that have gone without their teardown, and deletes the archives and links that no unit uses.
 func (w *Worker) tidy(ctx context.Context, roster unitfeed.Roster) error {
 	names, err := w.config.Host.Files.Units()
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/base/notify"
+	"github.com/muster-ha/muster/internal/core/charm"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/unitstate"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
@@ -77,6 +78,15 @@ func exists(path string) bool {
 	return err == nil
 }
 
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("timed out waiting for " + what)
+		}
+	}
+}
+
 func TestOnlyAUnitThatHasGoneIsAbandoned(t *testing.T) {
 	f := start(t, unitfiles.Root(t.TempDir()))
 	f.roster.Set(unitfeed.Roster{"web/0": {Application: "first"}})
@@ -101,14 +111,40 @@ func TestFilesThatNoUnitUsesArePutAway(t *testing.T) {
 		check(t, os.WriteFile(root.Archives().Path(domain.Digest(name.Application())), nil, 0o600))
 	}
 	start(t, root).roster.Set(unitfeed.Roster{"web/0": {Application: "uuid", Charm: "web"}})
-	for deadline := time.Now().Add(time.Minute); root.Archives().Has("my-db"); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("the unused archive is still there")
-		}
-	}
+	eventually(t, "the unused archive to go", func() bool { return !root.Archives().Has("my-db") })
 	left, err := root.Units()
 	if err != nil || len(left) != 1 || !root.Archives().Has("web") || !exists(filepath.Join(string(root), "units-set-aside/unit-my-db-12/state.json")) {
 		t.Errorf("the units are %v, %v; the wrong files were kept", left, err)
+	}
+}
+
+func TestStorageIsDestroyedAsOrderedWithoutATeardown(t *testing.T) {
+	root := unitfiles.Root(t.TempDir())
+	const gone, replaced, restored, unordered = "web/0", "web/1", "web/2", "web/3"
+	roster, folders := unitfeed.Roster{}, map[domain.UnitName]string{}
+	for _, name := range []domain.UnitName{gone, replaced, restored, unordered} {
+		folder := root.Unit(name).PlanStorage("data/0", charm.StorageSpec{}, false)
+		check(t, root.Unit(name).Save(unitstate.New("uuid", "incarnation").WithStorage("data/0", folder)))
+		check(t, os.MkdirAll(folder.Path, 0o700))
+		roster[name], folders[name] = unitfeed.Entry{Application: "uuid", DestroyStorage: name != unordered}, folder.Path
+	}
+	// Each roster is given to a new agent, which knows only what is on the disk.
+	for _, step := range []struct {
+		roster unitfeed.Roster
+		orders int
+	}{{roster, 3}, {unitfeed.Roster{replaced: {Application: "another"}, restored: {Application: "uuid"}}, 0}} {
+		f := start(t, root)
+		f.roster.Set(step.roster)
+		<-f.started
+		check(t, worker.Stop(f))
+		if orders, err := root.DestroyOrders(); err != nil || len(orders) != step.orders {
+			t.Errorf("the orders are %v, %v; want %d", orders, err, step.orders)
+		}
+	}
+	for name, folder := range folders {
+		if want := name == restored || name == unordered; exists(folder) != want {
+			t.Errorf("the storage of %s exists: %t", name, !want)
+		}
 	}
 }
 

@@ -185,19 +185,15 @@ func (w *Worker) finish(ctx context.Context, p pass) error {
 		}
 	}
 	if p.Unit.DestroyStorage {
-		left, err := w.files.DestroyStorage(w.record)
-		if err != nil {
+		if err := w.files.DestroyStorage(ctx, w.record, w.config.Logger); err != nil {
 			return errors.Annotate(err, "deleting the unit's storage")
-		}
-		for _, folder := range left {
-			w.config.Logger.WarnContext(ctx, "kept a storage folder that muster did not make, or that another unit uses", "folder", folder)
 		}
 	} else {
 		for id, folder := range w.record.Storage {
 			w.config.Logger.InfoContext(ctx, "kept the unit's storage", "storage", id, "folder", folder.Path)
 		}
 	}
-	if err := w.files.Delete(); err != nil {
+	if err := w.deleteFiles(ctx); err != nil {
 		return errors.Annotate(err, "deleting the unit's files")
 	}
 	w.record = unitstate.Record{}
@@ -208,4 +204,17 @@ func (w *Worker) finish(ctx context.Context, p pass) error {
 		return errors.Annotate(err, "telling the controllers that the unit has gone")
 	}
 	return w.awaitEcho(ctx, p, func(domain.Unit) bool { return false })
+}
+
+// deleteFiles sets the unit's folder aside instead if a filesystem is mounted in it, so that the removal still ends.
+func (w *Worker) deleteFiles(ctx context.Context) error {
+	refusal := w.files.Delete()
+	if !errors.Is(refusal, unitfiles.ErrMounted) {
+		return refusal
+	}
+	kept, err := w.files.SetAside()
+	if err == nil {
+		w.config.Logger.WarnContext(ctx, "kept the unit's files", "kept-in", kept, "reason", refusal)
+	}
+	return err
 }

@@ -23,6 +23,8 @@ type Unit struct {
 type Entry struct {
 	Application domain.ApplicationUUID
 	Charm       domain.Digest
+	// DestroyStorage is that of domain.Unit.
+	DestroyStorage bool
 }
 
 // Roster is all of a machine's units. It must not be modified.
@@ -122,7 +124,7 @@ func (f *Feed) Apply(update *musterv1.UnitsUpdate) error {
 }
 
 func entryOf(assignment *domain.UnitAssignment) Entry {
-	return Entry{Application: assignment.Application, Charm: assignment.Unit.Charm.SHA256}
+	return Entry{Application: assignment.Application, Charm: assignment.Unit.Charm.SHA256, DestroyStorage: assignment.Unit.DestroyStorage}
 }
 
 func (f *Feed) wake(name domain.UnitName) {

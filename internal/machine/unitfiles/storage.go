@@ -1,10 +1,14 @@
 package unitfiles
 
 import (
+	"cmp"
+	"context"
+	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/charm"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -17,7 +21,7 @@ func (u Unit) PlanStorage(id domain.StorageID, spec charm.StorageSpec, ownsHost 
 	var path string
 	switch {
 	case !ownsHost || !filepath.IsAbs(spec.Location):
-		path = u.root.path(storageDir, u.name.Tag(), strings.ReplaceAll(string(id), "/", "-"))
+		path = filepath.Join(u.ownStorage(), strings.ReplaceAll(string(id), "/", "-"))
 	case spec.Max == 1:
 		path = filepath.Clean(spec.Location)
 	default:
@@ -26,30 +30,38 @@ func (u Unit) PlanStorage(id domain.StorageID, spec charm.StorageSpec, ownsHost 
 	return unitstate.StorageFolder{Path: path, Made: !exists(path)}
 }
 
-// DestroyStorage deletes the folders that muster made for the unit. It returns those that
-// it leaves, which were there before the unit or hold another unit's storage too.
-func (u Unit) DestroyStorage(record unitstate.Record) (left []string, err error) {
-	if len(record.Storage) == 0 {
-		return nil, nil
-	}
-	own := u.root.path(storageDir, u.name.Tag())
+// DestroyStorage deletes the folders that muster made for the unit, and logs why it keeps any other.
+func (u Unit) DestroyStorage(ctx context.Context, record unitstate.Record, logger *slog.Logger) error {
 	for _, folder := range record.Storage {
-		shared := false
-		if !within(folder.Path, own) {
-			if shared, err = u.sharesStorage(folder.Path); err != nil {
-				return nil, err
-			}
-		}
-		if shared || !folder.Made {
-			left = append(left, folder.Path)
-		} else if err := os.RemoveAll(folder.Path); err != nil {
-			return nil, err
+		switch err := u.destroyFolder(folder); {
+		case errors.Is(err, errNotMade), errors.Is(err, errShared), errors.Is(err, ErrMounted):
+			logger.WarnContext(ctx, "kept a storage folder", "folder", folder.Path, "reason", err)
+		case err != nil:
+			return err
 		}
 	}
 	// This fails, as it should, unless the folder is empty.
-	_ = os.Remove(own)
-	slices.Sort(left)
-	return left, nil
+	_ = os.Remove(u.ownStorage())
+	return nil
+}
+
+const (
+	errNotMade = errors.ConstError("muster did not make it")
+	errShared  = errors.ConstError("it holds another unit's storage too")
+)
+
+func (u Unit) ownStorage() string { return u.root.path(storageDir, u.name.Tag()) }
+
+func (u Unit) destroyFolder(folder unitstate.StorageFolder) error {
+	if !folder.Made {
+		return errNotMade
+	}
+	if !within(folder.Path, u.ownStorage()) {
+		if shared, err := u.sharesStorage(folder.Path); err != nil || shared {
+			return cmp.Or[error](err, errShared)
+		}
+	}
+	return removeAll(folder.Path)
 }
 
 // sharesStorage reports whether another unit has storage at, above or below a path.

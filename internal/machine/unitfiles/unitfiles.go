@@ -23,6 +23,7 @@ const (
 	unitsDir    = "units"
 	setAsideDir = "units-set-aside"
 	storageDir  = "storage"
+	ordersDir   = "storage-to-destroy"
 	archivesDir = "charms"
 	runnerDir   = "hooks"
 	recordFile  = "state.json"
@@ -42,12 +43,17 @@ func (r Root) Archives() blobs.Dir { return blobs.Dir(r.path(archivesDir)) }
 // Runner returns the folder of the hook runner.
 func (r Root) Runner() string { return r.path(runnerDir) }
 
+// JujuTools returns the folder of what stands in for Juju's own programs.
+func (r Root) JujuTools() string { return r.path(runnerDir, "juju") }
+
 // Unit returns a unit's files.
 func (r Root) Unit(name domain.UnitName) Unit { return Unit{root: r, name: name} }
 
 // Units lists the units that have a folder.
-func (r Root) Units() ([]domain.UnitName, error) {
-	entries, err := os.ReadDir(r.path(unitsDir))
+func (r Root) Units() ([]domain.UnitName, error) { return r.unitsIn(unitsDir) }
+
+func (r Root) unitsIn(folder string) ([]domain.UnitName, error) {
+	entries, err := os.ReadDir(r.path(folder))
 	var names []domain.UnitName
 	for _, entry := range entries {
 		text := strings.TrimPrefix(entry.Name(), "unit-")
@@ -63,8 +69,11 @@ func (r Root) Units() ([]domain.UnitName, error) {
 // Erase deletes all but the units' storage. A charm's folder may hold its config, and so passwords.
 func (r Root) Erase() error {
 	var err error
-	for _, name := range []string{unitsDir, setAsideDir, archivesDir, runnerDir} {
-		err = stderrors.Join(err, os.RemoveAll(r.path(name)))
+	for _, name := range []string{unitsDir, setAsideDir, ordersDir, archivesDir, runnerDir} {
+		// A mount keeps its unit's folder, but must not keep the agent from ending.
+		if failure := removeAll(r.path(name)); !errors.Is(failure, ErrMounted) {
+			err = stderrors.Join(err, failure)
+		}
 	}
 	return err
 }
@@ -78,6 +87,9 @@ type Unit struct {
 func (u Unit) path(names ...string) string {
 	return u.root.path(unitsDir, u.name.Tag(), filepath.Join(names...))
 }
+
+// Dir returns the unit's folder.
+func (u Unit) Dir() string { return u.path() }
 
 // Charm returns the folder of the unit's own copy of its charm.
 func (u Unit) Charm() string { return u.path("charm") }
@@ -143,7 +155,11 @@ func (u Unit) SetAside() (string, error) {
 }
 
 // Delete deletes the unit's folder. The record goes last, so that a crash leaves a unit that knows it has been torn down.
+// It deletes nothing, and returns ErrMounted, if a filesystem is mounted inside.
 func (u Unit) Delete() error {
+	if err := refuseMounts(u.path()); err != nil {
+		return err
+	}
 	entries, err := os.ReadDir(u.path())
 	if err != nil {
 		return unlessMissing(err)

@@ -1,9 +1,11 @@
 package unitfiles
 
 import (
+	"errors"
+	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -64,10 +66,45 @@ func TestOnlyAUnitsOwnStorageIsDestroyed(t *testing.T) {
 		if c.sharedAt != "" {
 			attach(t, root.Unit(name.Application().Unit(1)), c.sharedAt)
 		}
-		left, err := root.Unit(name).DestroyStorage(record)
-		if err != nil || exists(path) != c.kept || slices.Contains(left, path) != c.kept {
-			t.Errorf("%s: the folder exists: %t; left %q, %v", name, exists(path), left, err)
+		var log strings.Builder
+		err := root.Unit(name).DestroyStorage(t.Context(), record, slog.New(slog.NewTextHandler(&log, nil)))
+		if err != nil || exists(path) != c.kept || strings.Contains(log.String(), path) != c.kept {
+			t.Errorf("%s: the folder exists: %t; logged %q, %v", name, exists(path), &log, err)
 		}
+	}
+}
+
+// The test runs itself again in namespaces of its own, where it may mount.
+func TestNoMountedFilesystemIsEmptied(t *testing.T) {
+	if os.Getenv("IN_NAMESPACE") == "" {
+		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), "IN_NAMESPACE=1")
+		cmd.SysProcAttr = &syscall.SysProcAttr{
+			Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+			UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+		}
+		if output, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return
+	}
+	root, theirs := Root(t.TempDir()), t.TempDir()
+	unit := root.Unit("web/0")
+	check(t, os.WriteFile(theirs+"/table", nil, 0o600))
+	record, storage := attach(t, unit, "")
+	for _, point := range []string{storage + "/shared files", unit.Charm() + "/data"} {
+		check(t, os.MkdirAll(point, 0o700))
+		check(t, syscall.Mount(theirs, point, "", syscall.MS_BIND, ""))
+		t.Cleanup(func() { check(t, syscall.Unmount(point, 0)) })
+	}
+	check(t, unit.DestroyStorage(t.Context(), record, slog.New(slog.DiscardHandler)))
+	if err := unit.Delete(); !errors.Is(err, ErrMounted) {
+		t.Errorf("deleting the unit's folder gave %v", err)
+	}
+	check(t, root.Erase())
+	if !exists(theirs + "/table") {
+		t.Error("the mounted filesystem was emptied")
 	}
 }
 

@@ -16,8 +16,10 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/version"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/jujupaths"
 	"github.com/muster-ha/muster/internal/machine/logging"
 	"github.com/muster-ha/muster/internal/machine/trial"
+	"github.com/muster-ha/muster/internal/machine/unitfiles"
 )
 
 // Config is what an agent runs with.
@@ -73,7 +75,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	logger.InfoContext(ctx, "the machine has been removed; erasing its state and stopping")
-	return dir.Erase()
+	return stderrors.Join(dir.Erase(), jujupaths.Standard.Remove(unitfiles.Root(dir)))
 }
 
 func runWorkers(ctx context.Context, config Config, dir agentconfig.Dir) error {

@@ -196,5 +196,5 @@ func (w *Worker) tidy(ctx context.Context, roster unitfeed.Roster) error {
 	for _, entry := range roster {
 		wanted[entry.Charm] = true
 	}
-	return w.config.Host.PruneArchives(wanted)
+	return stderrors.Join(w.config.Host.PruneArchives(wanted), w.config.Host.UpdateJujuPaths())
 }

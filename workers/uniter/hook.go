@@ -96,6 +96,10 @@ func (w *Worker) outlasting(ctx context.Context) (_ context.Context, release fun
 
 // execute runs the hook or command that the record has just begun. The caller holds the machine lock.
 func (w *Worker) execute(ctx context.Context, p pass, request hookrun.Request) (hookrun.Result, unitstate.Outcome, error) {
+	if err := w.config.Host.UpdateJujuPaths(); err != nil {
+		// Most charms do without them.
+		w.config.Logger.WarnContext(ctx, "cannot provide the paths that some charms expect of Juju", "error", err)
+	}
 	reports := w.startReporter(ctx, p)
 	request.CharmDir, request.Logger = w.files.Charm(), w.config.Logger
 	request.Assignment, request.Environment, request.APIAddresses = p.UnitAssignment, p.Environment, w.config.APIAddresses()

@@ -19,6 +19,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/unitstate"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/machine/hookrun"
+	"github.com/muster-ha/muster/internal/machine/jujupaths"
 	"github.com/muster-ha/muster/internal/machine/rootshell"
 	"github.com/muster-ha/muster/internal/machine/unitfiles"
 )
@@ -36,7 +37,7 @@ const (
 type Config struct {
 	// Files is the agent's data folder.
 	Files unitfiles.Root
-	// OwnsHost allows reboots, and storage outside the data folder.
+	// OwnsHost allows reboots, Juju's paths, and storage outside the data folder.
 	OwnsHost bool
 	// HookTool is the hook tools' program, or nil for the one that is built into the agent.
 	HookTool []byte
@@ -98,6 +99,17 @@ func (h *Host) Prepare() (*hookrun.Runner, unitstate.BootID, error) {
 	}
 	h.runner, h.boot = runner, unitstate.BootID(strings.TrimSpace(string(kernel))+string(restart))
 	return h.runner, h.boot, nil
+}
+
+// UpdateJujuPaths has Juju's paths match the units' folders. It is cheap
+// enough to call before each hook, since a Juju agent may come or go at any time.
+func (h *Host) UpdateJujuPaths() error {
+	if !h.OwnsHost {
+		return nil
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return jujupaths.Standard.Update(h.Files)
 }
 
 func (h *Host) restartPath() string { return filepath.Join(string(h.Files), restartFile) }

@@ -53,3 +53,18 @@ func TestStorageOutlivesTheAgent(t *testing.T) {
 		same(t, "rows", m.read(data+"/table"))
 	}
 }
+
+func TestOnlyMustersOwnJujuPathsAreRemoved(t *testing.T) {
+	m := boot(t, document{})
+	m.tool("curl", serve)
+	adopt, err := userdata.AdoptionScript(userdata.Params{Download: download()}, "claim")
+	check(t, err)
+	const link = "mkdir -p /var/lib/juju/tools /var/lib/juju/agents; ln -s /var/lib/muster/hooks/juju /var/lib/juju/tools/machine-muster; " +
+		"ln -s /var/lib/muster/units/unit-web-0 /var/lib/juju/agents/"
+	m.write("/etc/passwd", "", 0o644)
+	m.run("mkdir -p var/lib", adopt)
+	same(t, "", m.run(link, "sh /var/lib/muster/uninstall.sh", "ls -A var/lib"))
+	m.run(adopt)
+	same(t, "var/lib/juju\nvar/lib/juju/tools\nvar/lib/juju/tools/machine-3\n",
+		m.run(link, "ln -s 3.6.1 /var/lib/juju/tools/machine-3", "sh /var/lib/muster/uninstall.sh", "find var/lib/*"))
+}

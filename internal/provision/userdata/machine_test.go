@@ -77,7 +77,7 @@ func boot(t *testing.T, doc document) machine {
 }
 
 func (m machine) relocate(text string) string {
-	return strings.NewReplacer(plugins.AgentDir, m.root+plugins.AgentDir, "/etc/", m.root+"/etc/").Replace(text)
+	return strings.NewReplacer(plugins.AgentDir, m.root+plugins.AgentDir, "/var/lib/juju", m.root+"/var/lib/juju", "/etc/", m.root+"/etc/").Replace(text)
 }
 
 func (m machine) write(path, content string, mode fs.FileMode) {

@@ -3,8 +3,8 @@
 // as a systemd service.
 //
 // The scripts need only POSIX sh, curl, coreutils and systemctl. They spell
-// out /var/lib/muster and /etc/ wherever they use them, so that replacing those
-// two prefixes moves everything that they touch.
+// out /var/lib/muster, /var/lib/juju and /etc/ wherever they use them, so that
+// replacing those prefixes moves everything that they touch.
 package userdata
 
 import (
@@ -28,6 +28,7 @@ const (
 	agentPath       = plugins.AgentDir + "/" + plugins.AgentBinary
 	environmentPath = plugins.AgentDir + "/musterd.env"
 	storagePath     = plugins.AgentDir + "/storage"
+	jujuDir         = "/var/lib/juju"
 	unitName        = "musterd.service"
 	unitPath        = "/etc/systemd/system/" + unitName
 	needrestartPath = "/etc/needrestart/conf.d/muster.conf"
@@ -48,8 +49,12 @@ CONF`
 
 // removeAgentDir leaves only the units' storage, which is deleted on an operator's word
 // alone. It is one line with no single quote, so that sed can put it in an older script.
-const removeAgentDir = `for file in ` + plugins.AgentDir + `/* ` + plugins.AgentDir + `/.[!.]*; do [ "$file" = ` + storagePath + ` ] || rm -rf "$file"; done; ` +
+const removeAgentDir = forgetJujuPaths + `for file in ` + plugins.AgentDir + `/* ` + plugins.AgentDir + `/.[!.]*; do [ "$file" = ` + storagePath + ` ] || rm -rf --one-file-system "$file"; done; ` +
 	`rmdir ` + storagePath + ` ` + plugins.AgentDir + ` 2> /dev/null || true`
+
+// forgetJujuPaths removes the links that the agent made among Juju's paths, and the folders that this empties.
+const forgetJujuPaths = `for file in ` + jujuDir + `/tools/* ` + jujuDir + `/agents/*; do case $(readlink "$file") in ` + plugins.AgentDir + `/*) ` +
+	`rm -f "$file"; rmdir "$(dirname "$file")" ` + jujuDir + ` 2> /dev/null || true;; esac; done; `
 
 // A workload that a hook starts is in the service's control group. These settings keep it running
 // when the agent stops, and keep the agent running when the kernel kills the workload for memory.

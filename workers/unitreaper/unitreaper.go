@@ -3,9 +3,11 @@
 package unitreaper
 
 import (
+	"cmp"
 	"context"
 	stderrors "errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/juju/clock"
@@ -24,6 +26,8 @@ const (
 	passTimeout = time.Minute
 	// restFactor is how many times longer than a pass the pause after it is, up to resync.
 	restFactor = 3
+	// batchSize keeps a command short, since a replica applies nothing else meanwhile.
+	batchSize = 1000
 )
 
 // Config is what the worker needs.
@@ -34,7 +38,7 @@ type Config struct {
 	Presence presence.Reader
 	// Clock times the passes, and how long a forced removal has waited.
 	Clock clock.Clock
-	// Logger records each unit that is deleted.
+	// Logger records the units that are deleted.
 	Logger *slog.Logger
 }
 
@@ -105,28 +109,60 @@ func (s *Sweeper) Pass(ctx context.Context) error {
 	awaited := lists.Filter(dying, func(d Dying) bool { return Reason(d) == "" })
 	// Without an answer, the units that need none still go.
 	absent, presenceErr := presence.AbsentAmong(ctx, s.Presence, lists.Map(awaited, func(d Dying) domain.MachineKey { return d.Machine.Key }))
-	var reap store.ReapUnits
-	for _, d := range dying {
-		d.Absent = absent[d.Machine.Key]
-		if reason := Reason(d); reason != "" {
-			s.Logger.InfoContext(ctx, "removing a unit without its last hooks", "unit", d.Unit.Key.Name, "reason", reason)
-			reap.Units = append(reap.Units, d.Unit.Key)
+	for i, d := range dying {
+		dying[i].Absent = absent[d.Machine.Key]
+	}
+	for batch := range slices.Chunk(lists.Filter(dying, func(d Dying) bool { return Reason(d) != "" }), batchSize) {
+		reap := store.ReapUnits{Units: lists.Map(batch, func(d Dying) domain.UnitKey { return d.Unit.Key })}
+		if _, err := store.Do(ctx, s.Leader, reap); err != nil {
+			return stderrors.Join(presenceErr, err)
 		}
+		s.logReaped(ctx, batch)
 	}
-	if len(reap.Units) > 0 {
-		_, err = store.Do(ctx, s.Leader, reap)
-	}
-	return stderrors.Join(presenceErr, err)
+	return presenceErr
 }
 
+// logReaped writes one line for the units of a machine that went for one reason.
+func (s *Sweeper) logReaped(ctx context.Context, reaped []Dying) {
+	type group struct {
+		machine domain.MachineKey
+		reason  string
+	}
+	var groups []group
+	names := map[group][]string{}
+	for _, d := range reaped {
+		g := group{d.Machine.Key, Reason(d)}
+		if names[g] == nil {
+			groups = append(groups, g)
+		}
+		names[g] = append(names[g], string(d.Unit.Key.Name))
+	}
+	for _, g := range groups {
+		s.Logger.InfoContext(ctx, "removed units without their last hooks", "model", g.machine.Model, "machine", g.machine.ID,
+			"units", lists.Abridge(names[g], ", ", domain.MostUnitsNamed), "reason", g.reason)
+	}
+}
+
+// readDying keeps the units of a machine together, so that a batch touches few machines.
 func readDying(r store.Reader) ([]Dying, error) {
 	units, err := r.DyingUnits()
-	dying := make([]Dying, len(units))
-	for i := 0; i < len(units) && err == nil; i++ {
-		dying[i].Unit = units[i]
-		dying[i].Machine, err = r.Machine(units[i].MachineKey())
+	if err != nil {
+		return nil, err
 	}
-	return dying, err
+	slices.SortStableFunc(units, func(a, b domain.Unit) int {
+		return cmp.Or(cmp.Compare(a.Key.Model, b.Key.Model), cmp.Compare(a.Machine, b.Machine))
+	})
+	dying := make([]Dying, len(units))
+	var machine domain.Machine
+	for i, unit := range units {
+		if machine.Key != unit.MachineKey() {
+			if machine, err = r.Machine(unit.MachineKey()); err != nil {
+				return nil, err
+			}
+		}
+		dying[i] = Dying{Unit: unit, Machine: machine}
+	}
+	return dying, nil
 }
 
 // timeForced fills in ForcedFor.

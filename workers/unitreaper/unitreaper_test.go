@@ -3,6 +3,7 @@ package unitreaper
 import (
 	"log/slog"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -53,5 +54,29 @@ func TestOnlyAUnitWhoseAgentCanFinishItIsWaitedFor(t *testing.T) {
 	leaves()
 	if dying := storetest.Read(cluster, store.Reader.Dying); len(dying) > 0 {
 		t.Errorf("machines are still dying: %v", dying)
+	}
+}
+
+func TestManyUnitsGoInOnePassWithALineForEachMachine(t *testing.T) {
+	cluster := storetest.New(t)
+	cluster.Deploy(2)
+	for _, machine := range []string{"1", "2"} {
+		to := slices.Repeat([]placement.Directive{{Kind: placement.Machine, Value: machine}}, batchSize-1)
+		storetest.Must(cluster, store.AddUnits{Application: storetest.Web, Count: len(to), Placements: to})
+	}
+	storetest.Must(cluster, store.RemoveUnits{Model: storetest.Model, Applications: []domain.ApplicationName{"web"}})
+	var log strings.Builder
+	sweeper := Sweeper{Config: Config{
+		Leader: cluster, Presence: cluster, Clock: testclock.NewClock(time.Now()), Logger: slog.New(slog.NewTextHandler(&log, nil)),
+	}}
+	if err := sweeper.Pass(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if left := storetest.Read(cluster, store.Reader.DyingUnits); len(left) != 2 {
+		t.Errorf("%d units are left, want the 2 that an agent has taken on", len(left))
+	}
+	// The second machine's units are in both batches.
+	if text := log.String(); strings.Count(text, "\n") != 3 || !strings.Contains(text, "web/11 and 989 more") {
+		t.Errorf("the log has:\n%.2000s", text)
 	}
 }

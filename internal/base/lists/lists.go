@@ -1,7 +1,11 @@
 // Package lists has the operations on slices that package slices lacks. None changes its argument.
 package lists
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Map converts each item. It returns nil only for nil, since JSON keeps nil and empty apart.
 func Map[From, To any](items []From, convert func(From) To) []To {
@@ -31,4 +35,12 @@ func Find[T any](items []T, match func(T) bool) (item T, found bool) {
 		return items[i], true
 	}
 	return item, false
+}
+
+// Abridge joins the first items, up to a limit, and counts the rest: "1, 2 and 5 more".
+func Abridge(items []string, separator string, limit int) string {
+	if more := len(items) - limit; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], separator), more)
+	}
+	return strings.Join(items, separator)
 }

@@ -73,13 +73,6 @@ func readLeftovers(r store.Reader) (leftovers, error) {
 		}
 		if remnant != nil {
 			remnant.Model, remnant.Machine = names[key.Model], string(key.ID)
-			units, err := r.UnitsOn(key)
-			if err != nil {
-				return leftovers{}, err
-			}
-			if len(units) > 0 && controllers.Cluster.Destroying {
-				remnant.Message = domain.ExplainUnitWait(remnant.GetModel(), units)
-			}
 			left.Remaining = append(left.Remaining, remnant)
 		}
 		for _, attempt := range forClient {

@@ -164,6 +164,7 @@ func (tx *tx) startRemovingApplication(key domain.ApplicationKey) error {
 
 // removeApplications is for a model or a controller that is being destroyed. With force, their units go at once.
 func (tx *tx) removeApplications(applications []domain.Application, force bool) error {
+	var all []domain.Unit
 	for _, application := range applications {
 		units, err := tx.Units(application.Key)
 		if err != nil {
@@ -172,15 +173,14 @@ func (tx *tx) removeApplications(applications []domain.Application, force bool) 
 		if err := tx.startRemovingApplication(application.Key); err != nil {
 			return err
 		}
-		for _, unit := range units {
-			if force {
-				err = tx.finishUnit(unit)
-			} else {
-				_, err = tx.startRemovingUnit(unit, false, false)
-			}
-			if err != nil {
-				return err
-			}
+		all = append(all, units...)
+	}
+	if force {
+		return tx.finishUnits(all...)
+	}
+	for _, unit := range all {
+		if _, err := tx.startRemovingUnit(unit, false, false); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -192,27 +192,51 @@ type ReapUnits struct {
 }
 
 func (c ReapUnits) apply(tx *tx) (Done, error) {
+	var dying []domain.Unit
 	for _, key := range c.Units {
-		unit, err := tx.Unit(key)
-		if err == nil && unit.Life != domain.Alive {
-			err = tx.finishUnit(unit)
-		}
-		if err != nil && !domain.IsNotFound(err) {
+		switch unit, err := tx.Unit(key); {
+		case domain.IsNotFound(err):
+		case err != nil:
 			return Done{}, err
+		case unit.Life != domain.Alive:
+			dying = append(dying, unit)
 		}
 	}
-	return Done{}, nil
+	return Done{}, tx.finishUnits(dying...)
 }
 
-// finishUnit deletes a unit, and lets a dying machine that waited for it go on.
-func (tx *tx) finishUnit(unit domain.Unit) error {
-	if err := tx.deleteUnit(unit); err != nil {
+// finishUnits deletes units, and lets the dying machines that waited for them go on.
+func (tx *tx) finishUnits(units ...domain.Unit) error {
+	if err := tx.deleteUnits(units); err != nil {
 		return err
 	}
-	if err := tx.explainUnitWait(unit.MachineKey()); err != nil {
+	for _, machine := range distinct(lists.Map(units, domain.Unit.MachineKey)) {
+		// A host that was finished earlier in this loop may have taken its containers with it.
+		if err := tx.afterUnitsLeft(machine); err != nil && !domain.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *tx) afterUnitsLeft(machine domain.MachineKey) error {
+	if err := tx.explainUnitWait(machine); err != nil {
 		return err
 	}
-	return tx.finishHost(unit.MachineKey())
+	if more, err := tx.HasUnits(machine); more || err != nil {
+		return err
+	}
+	return tx.finishHost(machine)
+}
+
+// distinct returns the first of each value, in their order.
+func distinct[T comparable](values []T) []T {
+	seen := map[T]bool{}
+	return lists.Filter(values, func(value T) bool {
+		first := !seen[value]
+		seen[value] = true
+		return first
+	})
 }
 
 func unitNames(units []domain.Unit) []domain.UnitName {

@@ -199,6 +199,6 @@ func (c FinishUnit) apply(tx *tx) (Done, error) {
 	case unit.Life == domain.Alive:
 		return Done{}, domain.Conflictf("unit %s is not being removed", c.Unit)
 	default:
-		return Done{}, tx.finishUnit(unit)
+		return Done{}, tx.finishUnits(unit)
 	}
 }

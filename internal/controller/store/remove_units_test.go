@@ -176,3 +176,19 @@ func TestACancelledReplacementKeepsItsUnits(t *testing.T) {
 	f.wantLives(map[domain.MachineID]domain.Life{replacement: domain.Alive})
 	same(f, "the machine is used again", must(f, OrderReplacement{For: "2"}) == replacement, false)
 }
+
+func TestMessagesNameOnlyTheFirstOfManyUnits(t *testing.T) {
+	f := newWebFixture(t, 1)
+	for range 11 {
+		must(f, f.addWebUnit("1"))
+	}
+	refused(f, RemoveMachines{Model: fixtureModel, IDs: []domain.MachineID{"1"}}, `web/9 and 2 more. Run "muster remove-unit -m controller UNIT..."`)
+	remove := RemoveUnits{Model: fixtureModel, Applications: []domain.ApplicationName{"web"}}
+	must(f, remove)
+	f.wantObstacle("1", "web/9 and 2 more")
+	must(f, f.failure("web/0"))
+	f.wantObstacle("1", "--force web/0")
+	remove.Force = true
+	must(f, remove)
+	f.wantObstacle("1", "waiting for its units to go")
+}

@@ -1,9 +1,9 @@
 package store
 
 import (
-	stderrors "errors"
 	"reflect"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -89,27 +89,39 @@ func (tx *tx) replaceUnit(before, after domain.Unit) error {
 		after.Key.Model, name.Application(), name.Number(), after.Machine, after.Life, after.Charm.SHA256)
 }
 
-// deleteUnit also deletes what was kept only for the unit. If it leads, its application goes on
+// deleteUnits also deletes what was kept only for the units. If one leads, its application goes on
 // naming it, since it may still believe that it does.
-func (tx *tx) deleteUnit(unit domain.Unit) error {
-	key := unit.Key
-	application, err := tx.Application(key.Application())
-	if err != nil {
-		return err
+func (tx *tx) deleteUnits(units []domain.Unit) error {
+	readApplication, hadOldCharm := once(tx.Application), false
+	for _, unit := range units {
+		key := unit.Key
+		application, err := readApplication(key.Application())
+		if err != nil {
+			return err
+		}
+		hadOldCharm = hadOldCharm || unit.Charm.Stamp() != application.Charm.Stamp()
+		tx.noteChange(Applications(key.Model), Roster(), UnitsOn(unit.MachineKey()))
+		err = tx.exec(`DELETE FROM unit WHERE model = ? AND application = ? AND number = ?`, key.Model, key.Name.Application(), key.Name.Number())
+		if err != nil {
+			return err
+		}
 	}
-	tx.noteChange(Applications(key.Model), Roster(), UnitsOn(unit.MachineKey()))
-	err = tx.exec(`DELETE FROM unit WHERE model = ? AND application = ? AND number = ?`, key.Model, key.Name.Application(), key.Name.Number())
-	if unit.Charm.Stamp() != application.Charm.Stamp() {
-		err = stderrors.Join(err, tx.deleteUnusedCharms())
+	for _, key := range distinct(lists.Map(units, func(unit domain.Unit) domain.ApplicationKey { return unit.Key.Application() })) {
+		if err := tx.finishApplication(key); err != nil {
+			return err
+		}
 	}
-	return stderrors.Join(err, tx.finishApplication(application.Key))
+	if hadOldCharm {
+		return tx.deleteUnusedCharms()
+	}
+	return nil
 }
 
 // deleteUnitsOn deletes a machine's units without their hooks.
 func (tx *tx) deleteUnitsOn(machine domain.MachineKey) error {
 	units, err := tx.UnitsOn(machine)
-	for _, unit := range units {
-		err = stderrors.Join(err, tx.deleteUnit(unit))
+	if err != nil {
+		return err
 	}
-	return err
+	return tx.deleteUnits(units)
 }

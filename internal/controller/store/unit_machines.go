@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -40,13 +41,17 @@ func (c RemoveMachines) checkNoAliveUnits(tx *tx) error {
 		if err != nil {
 			return err
 		}
-		names, noun := unitNames(units), "unit"
+		names, noun := domain.Strings(unitNames(units)), "unit"
 		if len(names) > 1 {
 			noun = "units"
 		}
+		arguments := strings.Join(names, " ")
+		if len(names) > domain.MostUnitsNamed {
+			arguments = "UNIT..."
+		}
 		return domain.Conflictf(`cannot remove machine %s: it has %s %s. Run "muster remove-unit -m %s %s" first, `+
 			`or "muster remove-machine -m %[4]s --force %[1]s", which runs no hooks`,
-			id, noun, domain.JoinIDs(names), model.Name, strings.Join(domain.Strings(names), " "))
+			id, noun, lists.Abridge(names, ", ", domain.MostUnitsNamed), model.Name, arguments)
 	}
 	return nil
 }

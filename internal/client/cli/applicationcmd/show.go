@@ -174,7 +174,7 @@ func findUnit(application *musterv1.Application, name string) (*musterv1.Unit, e
 	case wantsLeader:
 		return nil, errors.Errorf("%s has no leader at present", application.GetName())
 	default:
-		names := describe.List(lists.Map(application.GetUnits(), (*musterv1.Unit).GetName), ", ", describe.MaxListed)
+		names := lists.Abridge(lists.Map(application.GetUnits(), (*musterv1.Unit).GetName), ", ", describe.MaxListed)
 		return nil, errors.Errorf("unit %s not found; %s has %s", name, application.GetName(), cmp.Or(names, "no units"))
 	}
 }

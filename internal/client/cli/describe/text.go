@@ -1,23 +1,16 @@
 package describe
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster-ha/muster/internal/base/lists"
 )
 
 // MaxListed is how many machines a line names before it only counts the rest.
 const MaxListed = 10
-
-// List joins the first items, up to a limit, and counts the rest: "1, 2 and 5 more".
-func List(items []string, separator string, limit int) string {
-	if more := len(items) - limit; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], separator), more)
-	}
-	return strings.Join(items, separator)
-}
 
 // MachineList returns "no machines", "machine 1" or "machines 1, 2".
 func MachineList(ids []string) string {
@@ -27,7 +20,7 @@ func MachineList(ids []string) string {
 	case 1:
 		return "machine " + ids[0]
 	default:
-		return "machines " + List(ids, ", ", MaxListed)
+		return "machines " + lists.Abridge(ids, ", ", MaxListed)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 )
 
 var (
@@ -66,7 +67,7 @@ func Refresh(application *musterv1.Application) string {
 	case len(refresh.GetTurn()) == 0:
 		return fmt.Sprintf("refreshing %d at a time, %d left", refresh.GetBatch(), len(refresh.GetLeft()))
 	default:
-		return fmt.Sprintf("refreshing %s, %d left", List(refresh.GetTurn(), ", ", MaxListed), len(refresh.GetLeft()))
+		return fmt.Sprintf("refreshing %s, %d left", lists.Abridge(refresh.GetTurn(), ", ", MaxListed), len(refresh.GetLeft()))
 	}
 }
 
@@ -78,7 +79,7 @@ func UnitList(names []string) string {
 	case 1:
 		return "unit " + names[0]
 	default:
-		return "units " + List(names, ", ", MaxListed)
+		return "units " + lists.Abridge(names, ", ", MaxListed)
 	}
 }
 

@@ -16,7 +16,6 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -142,8 +141,8 @@ func writeAuditLog(w io.Writer, entries []auditEntry) error {
 		if entry.Refused != "" {
 			details = append(details, "REFUSED: "+entry.Refused)
 		}
-		table.Row(entry.shownTime, entry.User, entry.Action, entry.Model, describe.List(entry.Machines, ",", shownMachines),
-			describe.List(entry.workloads(), ",", shownMachines), strings.Join(details, " "))
+		table.Row(entry.shownTime, entry.User, entry.Action, entry.Model, lists.Abridge(entry.Machines, ",", shownMachines),
+			lists.Abridge(entry.workloads(), ",", shownMachines), strings.Join(details, " "))
 	}
 	if !slices.ContainsFunc(entries, func(entry auditEntry) bool { return len(entry.workloads()) > 0 }) {
 		table.Omit(workloadColumn)

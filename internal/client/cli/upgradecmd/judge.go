@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
 )
@@ -29,13 +30,13 @@ func judge(model, target string, progress *musterv1.GetUpgradeResponse) wait.Ver
 	case progress.GetTargetVersion() != target:
 		return verdict(wait.Failed, "someone has started an upgrade to %s instead", progress.GetTargetVersion())
 	case progress.GetStopped():
-		return verdict(wait.Failed, "the upgrade to %s has stopped: %s", target, describe.List(failures, "; ", describe.MaxListed))
+		return verdict(wait.Failed, "the upgrade to %s has stopped: %s", target, lists.Abridge(failures, "; ", describe.MaxListed))
 	case progress.GetMessage() != "":
 		return verdict(wait.Waiting, "%s", progress.GetMessage())
 	case len(coming) > 0:
 		return verdict(wait.Waiting, "waiting for %s", describe.MachineList(coming))
 	case len(failures) > 0:
-		return verdict(wait.Failed, "%s", describe.List(failures, "; ", describe.MaxListed))
+		return verdict(wait.Failed, "%s", lists.Abridge(failures, "; ", describe.MaxListed))
 	case len(down) > 0:
 		stalled := verdict(wait.Waiting, "waiting for %s (down)", describe.MachineList(down))
 		stalled.Stalled = fmt.Sprintf("model %s runs %s except on %s (down); an agent upgrades itself when it comes back", model, target, describe.MachineList(down))

@@ -93,10 +93,18 @@ func (c RemoveUnits) units(tx *tx, applications []domain.ApplicationName) (units
 
 func (c RemoveUnits) removeEmptiedMachines(tx *tx, model domain.Model, units []domain.Unit) (removals []Removal, _ error) {
 	var ids []domain.MachineID
+	named := make(map[domain.UnitName]bool, len(units))
 	for _, unit := range units {
+		named[unit.Key.Name] = true
 		ids = append(ids, unit.Machine, cmp.Or(unit.Machine.Host(), unit.Machine))
 	}
 	slices.SortFunc(ids, domain.MachineID.Compare)
+	confirmed := map[domain.MachineID]bool{}
+	if c.Confirmed != nil {
+		for _, id := range *c.Confirmed {
+			confirmed[id] = true
+		}
+	}
 	// A container comes before its host, which may then be empty.
 	for _, id := range slices.Backward(slices.Compact(ids)) {
 		machine, err := tx.Machine(domain.MachineKey{Model: c.Model, ID: id})
@@ -106,9 +114,9 @@ func (c RemoveUnits) removeEmptiedMachines(tx *tx, model domain.Model, units []d
 		switch emptied, err := tx.isEmptied(machine); {
 		case err != nil:
 			return nil, err
-		case !emptied:
+		case !emptied, !named[machine.MadeFor]:
 			continue
-		case machine.Life == domain.Alive && c.Confirmed != nil && !slices.Contains(*c.Confirmed, id):
+		case machine.Life == domain.Alive && c.Confirmed != nil && !confirmed[id]:
 			return nil, domain.Conflictf("model %q has changed, and machine %s would now go too; nothing was done. Run the command again", model.Name, id)
 		}
 		// The machine is not forced, since that would leave its units no time for their hooks.
@@ -122,17 +130,15 @@ func (c RemoveUnits) removeEmptiedMachines(tx *tx, model domain.Model, units []d
 	return removals, nil
 }
 
-// isEmptied reports whether a machine was made for a unit that is dying, and has no other use.
+// isEmptied reports whether a machine has no use but for units that are dying.
 func (tx *tx) isEmptied(machine domain.Machine) (bool, error) {
 	// A label means that apply counts the machine. A held one may hold what the records lack.
-	hasOtherUse := machine.Controller != nil || machine.Adopted != "" || machine.Label != "" || machine.Held
-	if machine.MadeFor == "" || hasOtherUse {
+	if machine.Controller != nil || machine.Adopted != "" || machine.Label != "" || machine.Held {
 		return false, nil
 	}
-	return tx.exists(`SELECT 1 FROM unit WHERE model = ?1 AND application = ?3 AND number = ?4 AND life != ?5
-		AND NOT EXISTS (SELECT 1 FROM unit INDEXED BY unit_by_machine WHERE model = ?1 AND machine = ?2 AND life = ?5)
-		AND NOT EXISTS (SELECT 1 FROM machine INDEXED BY machine_by_host WHERE model = ?1 AND host = ?2 AND life = ?5)`,
-		machine.Key.Model, machine.Key.ID, machine.MadeFor.Application(), machine.MadeFor.Number(), domain.Alive)
+	return tx.exists(`SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM unit INDEXED BY unit_by_machine WHERE model = ?1 AND machine = ?2 AND life = ?3)
+		AND NOT EXISTS (SELECT 1 FROM machine INDEXED BY machine_by_host WHERE model = ?1 AND host = ?2 AND life = ?3)`,
+		machine.Key.Model, machine.Key.ID, domain.Alive)
 }
 
 // startRemovingUnit makes a unit dying, and returns it as it then is.

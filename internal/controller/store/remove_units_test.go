@@ -41,7 +41,8 @@ func TestRemovalReleasesOnlyEmptiedMachinesThatWereMadeForTheUnits(t *testing.T)
 	remove.Confirmed = &[]domain.MachineID{}
 	again := must(f, remove)
 	same(f, "a repeat changes nothing", again.Units[0].Already && again.Machines[0].Already, true)
-	same(f, "a machine whose own unit is dying", removedIDs(must(f, removeUnits("other/0")).Machines), []domain.MachineID{"3"})
+	same(f, "machines, since that one was made for another unit", must(f, removeUnits("other/0")).Machines, nil)
+	same(f, "machines, once that unit is named too", removedIDs(must(f, removeUnits("web/4")).Machines), []domain.MachineID{"3"})
 }
 
 func TestAMachineOutlivesTheUnitItWasMadeForIfAnotherWasOnIt(t *testing.T) {

@@ -123,6 +123,8 @@ func (u unitView) waitingToGo() string {
 		return fmt.Sprintf("being removed; the agent of machine %s is down, so no hook is run unless it returns first", unit.Machine)
 	case unit.Forced:
 		return "being removed by force; it goes within a minute, even if a hook fails or hangs"
+	case machine.Held:
+		return fmt.Sprintf("being removed, but runs no teardown hook while machine %s is %s", unit.Machine, u.machineReason(unit.Machine))
 	case unit.Failure != nil && unit.Running == nil && unit.Resolution == nil:
 		return fmt.Sprintf("%s. The unit is being removed; to skip that hook: %s. To wait for none: %s",
 			u.failed(), command(u.View, "resolved --no-retry", unit.Key.Name), force)

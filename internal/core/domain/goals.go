@@ -1,17 +1,32 @@
 package domain
 
-import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
-	"hash"
-)
+// sharedStamps are the costly part of a goal, which the units of one application and charm have in common.
+type sharedStamps struct{ config, leaderSettings Stamp }
 
-// sharedGoal is the costly part of a goal, which the units of one application and charm have in common.
-type sharedGoal struct {
-	leaderSettings Stamp
-	// config has hashed all that the config's stamp covers but the addresses, which come last.
-	config hash.Cloner
+func (c UnitContext) sharedStamps() sharedStamps {
+	application := c.Application
+	return sharedStamps{
+		// With the version in it, a change that is undone is still not settled until a hook has run.
+		config:         stampOf([]any{application.ConfigVersion, c.Config(), application.Trusted, application.Bindings}),
+		leaderSettings: stampOf(application.LeaderSettings),
+	}
+}
+
+// Goal returns what the unit's hooks must come to have seen.
+func (c UnitContext) Goal() UnitGoal { return c.goalWith(c.sharedStamps()) }
+
+func (c UnitContext) goalWith(shared sharedStamps) UnitGoal {
+	goal := UnitGoal{
+		Dying:          c.Unit.Life != Alive,
+		Charm:          c.Unit.Charm.Stamp(),
+		Config:         stampOf([]any{shared.config, Addresses(c.Instance, "")}),
+		LeaderSettings: shared.leaderSettings,
+		Storage:        c.Unit.Storage,
+	}
+	if c.Leads() {
+		goal.LeaderEpoch = c.Application.LeaderEpoch
+	}
+	return goal
 }
 
 // Goals returns what Goal would for each unit. An application's config and leader
@@ -21,39 +36,14 @@ func Goals(contexts []UnitContext) []UnitGoal {
 		application ApplicationKey
 		charm       Digest
 	}
-	known := map[sharers]sharedGoal{}
+	known := map[sharers]sharedStamps{}
 	goals := make([]UnitGoal, len(contexts))
 	for i, c := range contexts {
 		key := sharers{c.Application.Key, c.Unit.Charm.SHA256}
-		shared, found := known[key]
-		if !found {
-			shared = sharedGoalOf(c)
-			known[key] = shared
+		if _, found := known[key]; !found {
+			known[key] = c.sharedStamps()
 		}
-		goals[i] = UnitGoal{
-			Dying: c.Unit.Life != Alive, Charm: c.Unit.Charm.Stamp(), Config: shared.configStamp(c),
-			LeaderSettings: shared.leaderSettings, Storage: c.Unit.Storage,
-		}
-		if c.Leads() {
-			goals[i].LeaderEpoch = c.Application.LeaderEpoch
-		}
+		goals[i] = c.goalWith(known[key])
 	}
 	return goals
-}
-
-func sharedGoalOf(c UnitContext) sharedGoal {
-	application := c.Application
-	list, _ := json.Marshal([]any{application.ConfigVersion, c.Config(), application.Trusted, application.Bindings})
-	// The list is left open for the addresses.
-	list[len(list)-1] = ','
-	sum := sha256.New().(hash.Cloner)
-	sum.Write(list)
-	return sharedGoal{leaderSettings: stampOf(application.LeaderSettings), config: sum}
-}
-
-func (s sharedGoal) configStamp(c UnitContext) Stamp {
-	sum, _ := s.config.Clone()
-	addresses, _ := json.Marshal(Addresses(c.Instance, ""))
-	sum.Write(append(addresses, ']'))
-	return Stamp(hex.EncodeToString(sum.Sum(nil)[:12]))
 }

@@ -24,23 +24,6 @@ func (c UnitContext) Config() charm.Config {
 // Leads reports whether the unit is its application's leader.
 func (c UnitContext) Leads() bool { return c.Application.Leader == c.Unit.Key.Name }
 
-// Goal returns what the unit's hooks must come to have seen.
-func (c UnitContext) Goal() UnitGoal {
-	application := c.Application
-	goal := UnitGoal{
-		Dying: c.Unit.Life != Alive,
-		Charm: c.Unit.Charm.Stamp(),
-		// With the version in it, a change that is undone is still not settled until a hook has run.
-		Config:         stampOf([]any{application.ConfigVersion, c.Config(), application.Trusted, application.Bindings, Addresses(c.Instance, "")}),
-		LeaderSettings: stampOf(application.LeaderSettings),
-		Storage:        c.Unit.Storage,
-	}
-	if c.Leads() {
-		goal.LeaderEpoch = application.LeaderEpoch
-	}
-	return goal
-}
-
 // Owed returns the next hook that the unit owes, as far as the controllers know.
 func (c UnitContext) Owed() (Hook, bool) { return c.Unit.Progress.Owed(c.Goal()) }
 

@@ -26,12 +26,15 @@ const (
 	obstacleRewrite = 5 * time.Minute
 )
 
-// sendReport numbers a report and sends it. Calls must not overlap.
+// nextSequence numbers a report from within a hook. Calls must not overlap. Counting from the time keeps
+// reports ahead of those that were sent under the same hook number before a disk was rolled back.
+func (w *Worker) nextSequence() uint64 {
+	w.lastSequence = max(max(w.lastSequence, domain.ObstacleSequence)+1, uint64(max(w.config.Clock.Now().UnixMilli(), 0)))
+	return w.lastSequence
+}
+
 func (w *Worker) sendReport(ctx context.Context, report domain.UnitReport) error {
-	// An obstacle is reported under a number that is not saved, since the disk may be full.
-	// Counting from the time keeps the reports that follow a restart ahead of it.
-	w.lastSequence = max(w.lastSequence+1, uint64(w.config.Clock.Now().UnixMilli())) //nolint:gosec // It is after 1970.
-	report.Unit, report.Number.Sequence = w.config.Unit, w.lastSequence
+	report.Unit = w.config.Unit
 	encoded, err := storedjson.Marshal(report)
 	if err == nil {
 		_, err = loop.Call(ctx, callTimeout, w.config.API.ReportUnit, &musterv1.ReportUnitRequest{Report: encoded})
@@ -57,7 +60,8 @@ func (w *Worker) reportObstacle(ctx context.Context, p pass, cause error) {
 		return
 	}
 	// The incarnation is the assignment's, since the record may be what cannot be read.
-	report := domain.UnitReport{Incarnation: p.Unit.Incarnation, Number: domain.ReportNumber{Hook: w.record.NextNumber(p.View)}, Obstacle: text}
+	number := domain.ReportNumber{Hook: w.record.NextNumber(p.View), Sequence: domain.ObstacleSequence}
+	report := domain.UnitReport{Incarnation: p.Unit.Incarnation, Number: number, Obstacle: text}
 	if w.sendReport(ctx, report) == nil {
 		w.obstacle.reported = now
 	}
@@ -162,7 +166,7 @@ func (r *reporter) send(ctx context.Context, leader domain.UnitChanges) error {
 		return nil
 	}
 	report := r.base
-	report.Running, report.Changes = latest.running, leader
+	report.Number.Sequence, report.Running, report.Changes = r.worker.nextSequence(), latest.running, leader
 	report.Changes.Workload, report.Changes.WorkloadVersion = latest.status, latest.version
 	r.sent, r.shown = true, nil
 	err := r.worker.sendReport(ctx, report)

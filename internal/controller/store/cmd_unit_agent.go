@@ -94,7 +94,7 @@ func (c ReportUnit) apply(tx *tx) (Done, error) {
 		return Done{}, err
 	}
 	current := report.Incarnation != "" && report.Incarnation == before.Incarnation
-	if !current || report.Number.Hook <= before.LastHook || report.Number.Compare(before.LastReport) <= 0 {
+	if !current || report.Number.Hook <= before.LastHook || !report.Supersedes(before.LastReport) {
 		return Done{}, nil
 	}
 	after := before

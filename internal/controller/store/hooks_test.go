@@ -187,3 +187,17 @@ func TestAUnitsHistoryKeepsWhatMatters(t *testing.T) {
 	}
 	same(f, "events kept", len(f.eventKinds("web/0")), keptUnitEvents)
 }
+
+func TestAnObstacleNeverHidesTheReportsOfTheHookAfterIt(t *testing.T) {
+	f := newWebFixture(t, 1)
+	obstacle := f.reportOf("web/0", domain.ObstacleSequence, domain.UnitChanges{})
+	for _, text := range []string{"disk full", "no such charm"} {
+		obstacle.Report.Obstacle = text
+		must(f, obstacle)
+		same(f, "the obstacle", f.unit("web/0").Unit.Obstacle, text)
+	}
+	must(f, f.reportOf("web/0", domain.ObstacleSequence+1, domain.UnitChanges{LeaderEpoch: 1, LeaderSettings: map[string]*string{"k": new("v")}}))
+	same(f, "settings", f.web().LeaderSettings, map[string]string{"k": "v"})
+	must(f, obstacle)
+	same(f, "the obstacle, after a late repeat", f.unit("web/0").Unit.Obstacle, "")
+}

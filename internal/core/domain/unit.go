@@ -123,8 +123,17 @@ func (u Unit) MachineKey() MachineKey { return MachineKey{Model: u.Key.Model, ID
 // ReportNumber orders the reports that an agent sends before it commits a hook.
 type ReportNumber struct {
 	Hook HookNumber `json:"hook"`
-	// Sequence counts from 1 within the hook.
+	// Sequence is ObstacleSequence, or else grows with each report from within the hook. It has gaps.
 	Sequence uint64 `json:"sequence"`
+}
+
+// ObstacleSequence numbers every report of an obstacle, and is below any from within a hook. So however
+// the agent restarts or its clock is set, what was said before a hook never makes the hook's reports look old.
+const ObstacleSequence = 1
+
+// Supersedes reports whether a report is to take effect after one of the given number.
+func (r UnitReport) Supersedes(last ReportNumber) bool {
+	return r.Number.Compare(last) > 0 || r.Number == last && last.Sequence == ObstacleSequence && r.Obstacle != ""
 }
 
 // Compare orders reports as they were made.

@@ -182,3 +182,17 @@ func TestTheAuditLogNamesOptionsAndNotTheirValues(t *testing.T) {
 		}
 	}
 }
+
+func TestAManualCloudTakesUnitsOnlyOnItsHosts(t *testing.T) {
+	f := emptyFixture(t)
+	must(f, Initialise{Role: domain.Role{Member: "m0"}, Seed: domain.Seed{
+		Cluster: domain.Cluster{UUID: "cluster", Generation: 1}, Model: domain.Model{UUID: fixtureModel, Name: domain.ControllerModelName},
+		Cloud:    domain.Cloud{Name: "cloud", Description: plugins.Description{Traits: plugins.Traits{EnrolledHosts: true}}},
+		Binaries: []domain.Binary{{Name: domain.AgentBinary, Arch: "amd64"}},
+		Attempt:  domain.Attempt{Claim: "claim-0", Instance: nodeNamed("node-0")},
+	}})
+	for _, to := range []string{"0", "0,lxd", "0,node-9"} {
+		refused(f, f.deployWeb(2, to), "no spare machines")
+	}
+	same(f, "units", must(f, f.deployWeb(2, "0,node-0")).Units, []PlacedUnit{{"web/0", "0"}, {"web/1", "0"}})
+}

@@ -72,6 +72,9 @@ func (p *unitPlacer) place(unit domain.UnitName, to placement.Directive) (machin
 	case found:
 		return *existing.Machine, nil, p.checkExisting(existing)
 	}
+	if inPresentHost := to.Kind == placement.Container && to.Value != ""; p.info.Cloud.Description.Traits.EnrolledHosts && !inPresentHost {
+		return machine, nil, domain.NotValidf(`a manual cloud has no spare machines; add hosts with "muster add-machine ssh:user@host", and give each unit its machine with --to`)
+	}
 	request, err := p.request(to)
 	if err != nil {
 		return machine, nil, err

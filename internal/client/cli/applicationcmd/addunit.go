@@ -53,9 +53,6 @@ func (c *addUnit) parse(_ *cobra.Command, args []string) (err error) {
 }
 
 func (c *addUnit) run(ctx context.Context, conn *command.Conn, args []string) error {
-	if err := c.units.checkCloud(conn); err != nil {
-		return err
-	}
 	c.request.Model = conn.Model
 	var home describe.Machines
 	if args[0] == string(domain.ControllerApplication) {

@@ -86,9 +86,6 @@ func (c *deploy) parse(cmd *cobra.Command, args []string) error {
 }
 
 func (c *deploy) run(ctx context.Context, conn *command.Conn, _ []string) error {
-	if err := c.units.checkCloud(conn); err != nil {
-		return err
-	}
 	response, err := c.send(ctx, conn)
 	if err != nil {
 		return err

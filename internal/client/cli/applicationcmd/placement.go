@@ -3,11 +3,9 @@ package applicationcmd
 import (
 	"strings"
 
-	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/core/cloudtraits"
 	"github.com/muster-ha/muster/internal/core/placement"
 )
 
@@ -15,8 +13,6 @@ import (
 type unitFlags struct {
 	count int32
 	to    []string
-	// onPresentHosts counts the placements that need no new instance from the cloud.
-	onPresentHosts int32
 }
 
 func (f *unitFlags) register(cmd *cobra.Command) {
@@ -38,8 +34,6 @@ func (f *unitFlags) placements() (placements []string, err error) {
 			return nil, command.Usagef("placement %d of --to is empty", len(placements)+1)
 		case directive.Kind == placement.SSH:
 			return nil, command.Usagef(`run "muster add-machine %s" first, and name its machine with --to`, directive)
-		case directive.Kind == placement.Machine, directive.Kind == placement.Container && directive.Value != "":
-			f.onPresentHosts++
 		}
 		placements = append(placements, directive.String())
 	}
@@ -47,14 +41,6 @@ func (f *unitFlags) placements() (placements []string, err error) {
 		return nil, command.Usagef("--to has more placements than there are units; add -n %d", len(placements))
 	}
 	return placements, nil
-}
-
-// checkCloud keeps a manual cloud from getting machines that could never start.
-func (f *unitFlags) checkCloud(conn *command.Conn) error {
-	if f.onPresentHosts < f.count && cloudtraits.OfType(conn.Record.CloudType).EnrolledHosts {
-		return errors.New(`a manual cloud has no spare machines; add hosts with "muster add-machine ssh:user@host", and give each unit its machine with --to`)
-	}
-	return nil
 }
 
 const placementHelp = `Each unit gets a new machine, unless --to places it:

@@ -36,7 +36,7 @@ func (s *ApplicationService) Deploy(ctx context.Context, request *musterv1.Deplo
 			command.Charm.Definition, err = storedDefinition(r, added.Revision.SHA256)
 			return err
 		}
-		if err := checkDeployable(r, setting, command.Application); err != nil {
+		if err := cmp.Or(checkFormatHasApplications(r), r.CheckApplicationNameFree(setting, command.Application.Name)); err != nil {
 			return err
 		}
 		return s.choosePlatform(r, setting, &wanted, command.Constraints, placedOn(setting.Model.UUID, command.Placements))
@@ -95,25 +95,6 @@ func (s *ApplicationService) parsePlaces(ctx context.Context, cloud domain.Cloud
 		return constraints.Value{}, nil, domain.NotValidf("a placement is empty")
 	}
 	return s.Clouds.parseConstraints(ctx, cloud, constraintText, placements...)
-}
-
-func checkDeployable(r store.Reader, setting store.ModelContext, key domain.ApplicationKey) error {
-	if err := checkFormatHasApplications(r); err != nil {
-		return err
-	}
-	if standsForControllers(setting, key.Name) {
-		return domain.NotValidf("the name %q stands for the controllers in this model; give the application another", key.Name)
-	}
-	switch existing, err := r.Application(key); {
-	case domain.IsNotFound(err):
-		return nil
-	case err != nil:
-		return err
-	case existing.Life != domain.Alive:
-		return domain.Conflictf("application %q is still being removed; to see what that waits for: muster status -m %s %s", key.Name, setting.Model.Name, key.Name)
-	default:
-		return domain.Conflictf("application %q already exists; add-unit adds to it, refresh changes its charm, and deploy takes another name after the charm", key.Name)
-	}
 }
 
 // placedOn returns the existing machines that placements name, for units or for their containers.

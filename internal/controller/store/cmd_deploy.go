@@ -61,7 +61,10 @@ func (c Deploy) apply(tx *tx) (AddedUnits, error) {
 	if err != nil {
 		return AddedUnits{}, err
 	}
-	if err := c.checkName(tx, info); err != nil {
+	if _, err := domain.ParseApplicationName(string(c.Application.Name)); err != nil {
+		return AddedUnits{}, err
+	}
+	if err := tx.CheckApplicationNameFree(info, c.Application.Name); err != nil {
 		return AddedUnits{}, err
 	}
 	if err := checkUnitCount(c.Count, 0, c.Placements); err != nil {
@@ -85,15 +88,12 @@ func (c Deploy) apply(tx *tx) (AddedUnits, error) {
 	return placer.addUnits(c.Count, c.Placements)
 }
 
-func (c Deploy) checkName(tx *tx, info ModelContext) error {
-	name := c.Application.Name
-	if _, err := domain.ParseApplicationName(string(name)); err != nil {
-		return err
-	}
+// CheckApplicationNameFree refuses a name that a new application of a model cannot have.
+func (r Reader) CheckApplicationNameFree(info ModelContext, name domain.ApplicationName) error {
 	if name == domain.ControllerApplication && info.Model.UUID == info.Cluster.ControllerModel {
 		return domain.NotValidf("the name %q stands for the controllers in this model; give the application another", name)
 	}
-	switch taken, err := tx.Application(c.Application); {
+	switch taken, err := r.Application(domain.ApplicationKey{Model: info.Model.UUID, Name: name}); {
 	case domain.IsNotFound(err):
 		return nil
 	case err != nil:
@@ -101,7 +101,7 @@ func (c Deploy) checkName(tx *tx, info ModelContext) error {
 	case taken.Life == domain.Alive:
 		return domain.Conflictf("application %q already exists; add-unit adds to it, refresh changes its charm, and deploy takes another name after the charm", name)
 	default:
-		return domain.Conflictf("application %q is still being removed; use the name again once it has gone", name)
+		return domain.Conflictf("application %q is still being removed; to see what that waits for: muster status -m %s %s", name, info.Model.Name, name)
 	}
 }
 

@@ -88,7 +88,11 @@ func reportAddedUnits(env *command.Env, added *musterv1.AddUnitsResponse) []stri
 func showPlannedUnits(env *command.Env, plan *musterv1.AddUnitsResponse) error {
 	describe.WarnOfIgnoredConstraints(env, plan.GetIgnoredConstraints())
 	defer env.NoteDryRun()
-	return command.WriteLines(env.Stdout, append(placedUnits("would add", plan), lists.Map(plan.GetProspects(), prospectText)...)...)
+	lines := placedUnits("would add", plan)
+	for _, prospect := range plan.GetProspects() {
+		lines = append(lines, describe.ProspectOf(prospect).String())
+	}
+	return command.WriteLines(env.Stdout, lines...)
 }
 
 func placedUnits(verb string, added *musterv1.AddUnitsResponse) []string {
@@ -103,19 +107,4 @@ func placedUnits(verb string, added *musterv1.AddUnitsResponse) []string {
 		}
 		return verb + " unit " + placed.GetUnit() + " on " + where
 	})
-}
-
-func prospectText(p *musterv1.Prospect) string {
-	machine := describe.Machine(p.GetMachine())
-	if p.GetShortfall() != "" {
-		return machine + " would wait for a node: " + p.GetShortfall()
-	}
-	text := machine + " would get a new instance"
-	if p.GetNode() != "" {
-		text = machine + " would take " + p.GetNode()
-	}
-	if p.GetZone() != "" {
-		text += " in zone " + p.GetZone()
-	}
-	return text
 }

@@ -129,7 +129,7 @@ func (c *addMachine) run(ctx context.Context, conn *command.Conn, _ []string) er
 	}
 	describe.WarnOfIgnoredConstraints(c.env, response.GetIgnoredConstraints())
 	if c.dryRun {
-		return c.reportPlan(conn, response.GetMachines(), lists.Map(response.GetProspects(), prospectOf))
+		return c.reportPlan(conn, response.GetMachines(), lists.Map(response.GetProspects(), describe.ProspectOf))
 	}
 	return c.report(ctx, conn, response.GetMachines())
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/cloudtraits"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -26,7 +27,7 @@ func (c *addMachine) addHost(ctx context.Context, conn *command.Conn, target man
 		return err
 	}
 	if c.dryRun {
-		return c.reportPlan(conn, []string{}, []prospect{{Node: target.String()}})
+		return c.reportPlan(conn, []string{}, []describe.Prospect{{Node: target.String()}})
 	}
 	// No cloud can list the host, so kill-controller needs a record of it.
 	if known, err := teardown.SaveHost(c.env.Store, conn.Record, domain.CloudName(prepared.GetCloud()), host.Host); err != nil {

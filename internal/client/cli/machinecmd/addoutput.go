@@ -20,9 +20,9 @@ const plainFormat = "plain"
 type addition struct {
 	Model string `json:"model" yaml:"model"`
 	// Machines are the new ids, or in a dry run those that would be used.
-	Machines  []string   `json:"machines" yaml:"machines,flow"`
-	DryRun    bool       `json:"dry-run,omitempty" yaml:"dry-run,omitempty"`
-	Prospects []prospect `json:"prospects,omitempty" yaml:"prospects,omitempty"`
+	Machines  []string            `json:"machines" yaml:"machines,flow"`
+	DryRun    bool                `json:"dry-run,omitempty" yaml:"dry-run,omitempty"`
+	Prospects []describe.Prospect `json:"prospects,omitempty" yaml:"prospects,omitempty"`
 	// Results say, by id, how each machine stood when --wait ended.
 	Results map[string]addedMachine `json:"results,omitempty" yaml:"results,omitempty"`
 }
@@ -38,7 +38,7 @@ type addedMachine struct {
 }
 
 // reportPlan shows a dry run.
-func (c *addMachine) reportPlan(conn *command.Conn, ids []string, prospects []prospect) error {
+func (c *addMachine) reportPlan(conn *command.Conn, ids []string, prospects []describe.Prospect) error {
 	defer c.env.NoteDryRun()
 	return c.output.Write(addition{Model: conn.Model, Machines: ids, DryRun: true, Prospects: prospects})
 }
@@ -76,7 +76,7 @@ func writeAddition(w io.Writer, added addition) error {
 	var lines []string
 	for _, id := range added.Machines {
 		line := describe.Machine(id) + " would be created"
-		if planned, found := lists.Find(added.Prospects, func(p prospect) bool { return p.Machine == id }); found {
+		if planned, found := lists.Find(added.Prospects, func(p describe.Prospect) bool { return p.Machine == id }); found {
 			line = planned.String()
 		}
 		lines = append(lines, line)

@@ -121,7 +121,7 @@ func (c *enableHA) run(ctx context.Context, conn *command.Conn, _ []string) erro
 		Converted:     response.GetConverted(),
 		Reconstrained: response.GetReconstrained(),
 		Waiting:       response.GetWaiting(),
-		Prospects:     lists.Map(response.GetProspects(), prospectOf),
+		Prospects:     lists.Map(response.GetProspects(), describe.ProspectOf),
 	}
 	if err := c.output.Write(changes); err != nil {
 		return err
@@ -150,12 +150,12 @@ func refuseNewMachines(ctx context.Context, conn *command.Conn, request *musterv
 }
 
 type haChanges struct {
-	Maintained    []string          `json:"maintained,omitempty" yaml:"maintained,flow,omitempty"`
-	Added         []string          `json:"added,omitempty" yaml:"added,flow,omitempty"`
-	Converted     []string          `json:"converted,omitempty" yaml:"converted,flow,omitempty"`
-	Reconstrained []string          `json:"reconstrained,omitempty" yaml:"reconstrained,flow,omitempty"`
-	Waiting       map[string]string `json:"waiting,omitempty" yaml:"waiting,omitempty"`
-	Prospects     []prospect        `json:"prospects,omitempty" yaml:"prospects,omitempty"`
+	Maintained    []string            `json:"maintained,omitempty" yaml:"maintained,flow,omitempty"`
+	Added         []string            `json:"added,omitempty" yaml:"added,flow,omitempty"`
+	Converted     []string            `json:"converted,omitempty" yaml:"converted,flow,omitempty"`
+	Reconstrained []string            `json:"reconstrained,omitempty" yaml:"reconstrained,flow,omitempty"`
+	Waiting       map[string]string   `json:"waiting,omitempty" yaml:"waiting,omitempty"`
+	Prospects     []describe.Prospect `json:"prospects,omitempty" yaml:"prospects,omitempty"`
 }
 
 func writeHAChanges(w io.Writer, changes haChanges) error {

@@ -7,9 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -34,31 +32,4 @@ func (f *constraintsFlag) canonical() (string, error) {
 // sortedIDs returns machines' ids in order, and without repeats.
 func sortedIDs(ids []string) []string {
 	return slices.Compact(slices.SortedFunc(slices.Values(ids), func(a, b string) int { return domain.MachineID(a).Compare(domain.MachineID(b)) }))
-}
-
-// prospect is the node that a dry run would take.
-type prospect struct {
-	// Machine is "" for a running host, whose number is not known beforehand.
-	Machine   string `json:"machine,omitempty" yaml:"machine,omitempty"`
-	Node      string `json:"node,omitempty" yaml:"node,omitempty"`
-	Zone      string `json:"zone,omitempty" yaml:"zone,omitempty"`
-	Shortfall string `json:"shortfall,omitempty" yaml:"shortfall,omitempty"`
-}
-
-func prospectOf(p *musterv1.Prospect) prospect {
-	return prospect{Machine: p.GetMachine(), Node: p.GetNode(), Zone: p.GetZone(), Shortfall: p.GetShortfall()}
-}
-
-func (p prospect) String() string {
-	if p.Shortfall != "" {
-		return describe.Machine(p.Machine) + " would wait for a node: " + p.Shortfall
-	}
-	text := describe.Machine(p.Machine) + " would get a new instance"
-	if p.Node != "" {
-		text = describe.Machine(p.Machine) + " would take " + p.Node
-	}
-	if p.Zone != "" {
-		text += " in zone " + p.Zone
-	}
-	return text
 }

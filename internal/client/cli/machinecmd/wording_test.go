@@ -15,7 +15,7 @@ func TestEnableHASaysWhatEachMachineDoes(t *testing.T) {
 	err := writeHAChanges(&got, haChanges{
 		Maintained: []string{"0", "1"}, Added: []string{"3", "4"}, Converted: []string{"2"}, Reconstrained: []string{"1"},
 		Waiting:   map[string]string{"1": "waiting for a node"},
-		Prospects: []prospect{{Machine: "3", Node: "node3", Zone: "az1"}, {Machine: "4", Shortfall: "none has tag ha"}},
+		Prospects: []describe.Prospect{{Machine: "3", Node: "node3", Zone: "az1"}, {Machine: "4", Shortfall: "none has tag ha"}},
 	})
 	want := `maintaining machines: 0, 1
 adding machines: 3, 4

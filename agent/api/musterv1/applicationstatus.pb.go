@@ -154,10 +154,10 @@ type Application struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Life  Life                   `protobuf:"varint,2,opt,name=life,proto3,enum=muster.v1.Life" json:"life,omitempty"`
 	Charm *CharmRevision         `protobuf:"bytes,3,opt,name=charm,proto3" json:"charm,omitempty"`
-	// Such as "ubuntu@22.04"; empty for the cloud's default.
+	// Such as "ubuntu@22.04"; where the cloud chooses, that of the first unit whose machine has started.
 	Base        string `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
 	Constraints string `protobuf:"bytes,5,opt,name=constraints,proto3" json:"constraints,omitempty"`
-	// The space of every endpoint. The key "" is the default, and an empty space is any.
+	// The space of every endpoint. The key "" is the default, and any space is "alpha", or "" if the cloud has an alpha.
 	Bindings map[string]string `protobuf:"bytes,6,rep,name=bindings,proto3" json:"bindings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What its leader set, or else the worst of its units'. A unit in error overrides both.
 	Status *WorkloadStatus `protobuf:"bytes,7,opt,name=status,proto3" json:"status,omitempty"`

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"regexp"
-	"slices"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -83,14 +82,12 @@ func (s *ApplicationService) ConfigureApplication(ctx context.Context, request *
 
 // parseBindings gives spaces the cloud's spelling.
 func parseBindings(cloud domain.Cloud, given map[string]string) (_ domain.Bindings, err error) {
-	// In Juju this space has every address that is in no other.
-	const jujuDefaultSpace = "alpha"
 	spaces, bindings := cloud.SpaceNames(), domain.Bindings{}
 	for endpoint, space := range given {
 		if space, err = spaces.Resolve(space); err != nil {
 			return nil, err
 		}
-		if space == jujuDefaultSpace && !slices.Contains(spaces, space) {
+		if space == spaces.Unbound() {
 			space = ""
 		}
 		bindings[endpoint] = space

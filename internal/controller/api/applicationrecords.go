@@ -69,7 +69,15 @@ func readWorkloadsOn(r store.Reader, machines []domain.Provisioning) (w status.W
 
 func runsHook(unit domain.Unit) bool { return unit.Running != nil }
 
+// withCharmsAndMachines reads the other records that applications and units depend on.
 func withCharmsAndMachines(r store.Reader, w status.Workloads, known []domain.Provisioning) (_ status.Workloads, err error) {
+	if len(w.Applications) > 0 {
+		setting, err := r.ModelContext(w.Applications[0].Key.Model)
+		if err != nil {
+			return w, err
+		}
+		w.Spaces = setting.Cloud.SpaceNames()
+	}
 	w.Charms = map[domain.Digest]domain.Charm{}
 	for _, application := range w.Applications {
 		w.Charms[application.Charm.SHA256] = domain.Charm{}

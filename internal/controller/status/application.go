@@ -22,6 +22,8 @@ type Workloads struct {
 	Machines map[domain.MachineID]domain.Provisioning
 	// Running has the units of any application that report a hook to be running on those machines.
 	Running []domain.Unit
+	// Spaces are those of the model's cloud.
+	Spaces domain.SpaceNames
 }
 
 // Contexts returns each unit's context, in order.
@@ -60,7 +62,7 @@ func (v View) Applications(w Workloads) []*musterv1.Application {
 	described := make([]*musterv1.Application, len(w.Applications))
 	next := 0
 	for i, application := range w.Applications {
-		described[i] = describeApplication(application, w.Charms[application.Charm.SHA256].Definition)
+		described[i] = describeApplication(application, w.Charms[application.Charm.SHA256].Definition, w.Spaces)
 		wanted := application.Charm.Stamp()
 		for ; next < len(contexts) && contexts[next].Application.Key == application.Key; next++ {
 			c := contexts[next]
@@ -69,6 +71,10 @@ func (v View) Applications(w Workloads) []*musterv1.Application {
 			described[i].Units = append(described[i].Units, unit)
 			if refresh := described[i].GetRefresh(); refresh != nil && c.Unit.Life == domain.Alive && u.hasAnotherCharm() {
 				refresh.Left = append(refresh.Left, unit.GetName())
+			}
+			if described[i].GetBase() == "" && c.Machine.Started() {
+				// The cloud chose it.
+				described[i].Base = constraints.FormatBase(cmp.Or(c.Machine.Base, c.Machine.Agent.Base))
 			}
 			if described[i].GetVersion() == "" || unit.GetLeader() {
 				described[i].Version = cmp.Or(unit.GetWorkloadVersion(), described[i].GetVersion())
@@ -79,14 +85,14 @@ func (v View) Applications(w Workloads) []*musterv1.Application {
 	return described
 }
 
-func describeApplication(application domain.Application, definition charm.Definition) *musterv1.Application {
+func describeApplication(application domain.Application, definition charm.Definition, spaces domain.SpaceNames) *musterv1.Application {
 	described := &musterv1.Application{
 		Name: string(application.Key.Name), Life: Life(application.Life), Charm: Charm(application.Charm, definition),
 		Base: constraints.FormatBase(application.Base), Constraints: application.Constraints.String(), Trusted: application.Trusted,
-		Bindings: map[string]string{"": application.Bindings[""]},
+		Bindings: map[string]string{},
 	}
-	for _, endpoint := range definition.Bindable() {
-		described.Bindings[endpoint] = application.Bindings.SpaceOf(endpoint)
+	for _, endpoint := range append(definition.Bindable(), "") {
+		described.Bindings[endpoint] = cmp.Or(application.Bindings.SpaceOf(endpoint), spaces.Unbound())
 	}
 	if refresh := application.Refresh; refresh != nil {
 		described.Refresh = &musterv1.RefreshStatus{Batch: int32(refresh.Batch), Turn: domain.Strings(refresh.Turn), Stopped: refresh.Stopped}

@@ -236,3 +236,14 @@ func BenchmarkApplications(b *testing.B) {
 		s.application()
 	}
 }
+
+func TestAnApplicationShowsWhatTheCloudChose(t *testing.T) {
+	noble := onMachine(started, func(p *domain.Provisioning) { p.Machine.Agent.Base = plugins.Base{OS: "ubuntu", Channel: "24.04"} })
+	if got := newScene(1, noble).application(); got.GetBase() != "ubuntu@24.04" || got.GetBindings()[""] != "alpha" {
+		t.Errorf("the base is %q, and the bindings are %v", got.GetBase(), got.GetBindings())
+	}
+	hasAlpha := func(s *scene) { s.Spaces = domain.SpaceNames{"alpha"} }
+	if got := newScene(1, hasAlpha).application().GetBindings()[""]; got != "" {
+		t.Errorf("an application that is bound to no space shows %q, which is one of the cloud's", got)
+	}
+}

@@ -15,7 +15,7 @@ func TestDeployPlacesUnitsAsAddMachineWould(t *testing.T) {
 	f := newHostFixture(t)
 	must(f, SetConstraints{Model: fixtureModel, Constraints: parseConstraints(f, "mem=8G spaces=mgmt")})
 	deploy := f.deployWeb(5, "0,lxd,lxd:0,zone=a")
-	deploy.Constraints, deploy.Bindings = parseConstraints(f, "cores=2"), domain.Bindings{"website": "ha", "": "alpha"}
+	deploy.Constraints, deploy.Bindings = parseConstraints(f, "cores=2"), domain.Bindings{"website": "ha", "": ""}
 	added := must(f, deploy)
 	same(f, "units", added.Units, []PlacedUnit{{"web/0", "0"}, {"web/1", "2/lxd/0"}, {"web/2", "0/lxd/0"}, {"web/3", "3"}, {"web/4", "4"}})
 	for id, unit := range map[domain.MachineID]domain.UnitName{"0": "", "2": "web/1", "2/lxd/0": "web/1", "0/lxd/0": "web/2", "4": "web/4"} {

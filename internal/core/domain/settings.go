@@ -56,19 +56,13 @@ var takenBy = map[charm.OptionType]string{
 
 // Merge returns a copy of the bindings with others over them. Juju's "alpha" undoes a binding.
 func (b Bindings) Merge(others Bindings, definition charm.Definition, cloud Cloud) (Bindings, error) {
-	merged, endpoints, spaces := Bindings{}, definition.Bindable(), cloud.SpaceNames()
+	merged, endpoints := Bindings{}, definition.Bindable()
 	maps.Copy(merged, b)
 	for _, endpoint := range slices.Sorted(maps.Keys(others)) {
 		if endpoint != "" && !slices.Contains(endpoints, endpoint) {
 			return nil, NotValidf("charm %q has no endpoint %.100q%s", definition.Name, endpoint, suggest.Alternatives(endpoint, endpoints))
 		}
-		space, err := spaces.Resolve(others[endpoint])
-		if err != nil {
-			return nil, err
-		}
-		if space == jujuDefaultSpace && !slices.Contains(spaces, space) {
-			space = ""
-		}
+		space := others[endpoint]
 		if err := cloud.CheckSpaces(space); err != nil {
 			return nil, err
 		}

@@ -97,8 +97,16 @@ func (s SpaceNames) ResolveConfig(values config.Values) error {
 		}
 		values[key] = name
 	}
-	if values.DefaultSpace() == jujuDefaultSpace && !slices.Contains(s, jujuDefaultSpace) {
+	if values.DefaultSpace() == jujuDefaultSpace && s.Unbound() != "" {
 		values[config.DefaultSpaceKey] = ""
 	}
 	return nil
+}
+
+// Unbound returns what Juju's users call no space in particular, or "" if the cloud has a space of that name.
+func (s SpaceNames) Unbound() string {
+	if slices.Contains(s, jujuDefaultSpace) {
+		return ""
+	}
+	return jujuDefaultSpace
 }

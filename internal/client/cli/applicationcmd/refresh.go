@@ -128,6 +128,8 @@ func (c *refresh) run(ctx context.Context, conn *command.Conn, args []string) er
 func (c *refresh) check(application *musterv1.Application) error {
 	name, keepsLocal := application.GetName(), isLocal(application) && c.reference == charmReference{}
 	switch {
+	case application.GetCharm() == nil:
+		// It stands for the controllers, and their refusal says what to use instead.
 	case c.base != "" && c.base != application.GetBase():
 		return errors.Errorf(`a refresh cannot change the base of %s; deploy the charm under another name, with "muster deploy --base %s"`, name, c.base)
 	case keepsLocal && c.flags.choosesRelease():

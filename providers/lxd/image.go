@@ -75,6 +75,17 @@ func (w wantedImage) among(images []rest.Image) string {
 	return ""
 }
 
+// missing says that none of the images will do, and how to supply one.
+func (w wantedImage) missing(product rest.Product, images []rest.Image) string {
+	alias := w.aliases()[0]
+	remedy := fmt.Sprintf("add one with %s image import FILE --alias %s", product.Command, alias)
+	// A charm gives its machines a base, which surprises a site that has only ever needed the default image.
+	if fallback := (wantedImage{arch: w.arch, instanceType: w.instanceType}).among(images); fallback != "" {
+		remedy += fmt.Sprintf(", or let the default image stand for %s with %s image alias create %s %.12s", w.releaseName(), product.Command, alias, fallback)
+	}
+	return fmt.Sprintf("%s has no %s %s image with the alias %s (%s)", product.Name, w.arch, w.instanceType, alias, remedy)
+}
+
 // image returns the fingerprint of a local image, downloading one if need be.
 // A download can outlast many calls; as a step of its own it cannot make an
 // instance long after its claim was given up.
@@ -86,16 +97,16 @@ func (p *provider) image(ctx context.Context, s *site, project string, want want
 	}
 	defer unlock()
 	collection := rest.Path(project, "images")
-	local := func() (string, error) {
-		images, err := rest.Get[[]rest.Image](ctx, s.api, collection.Expanded())
+	var images []rest.Image
+	local := func() (_ string, err error) {
+		images, err = rest.Get[[]rest.Image](ctx, s.api, collection.Expanded())
 		return want.among(images), err
 	}
 	if fingerprint, err := local(); fingerprint != "" || err != nil {
 		return fingerprint, err
 	}
 	product := s.api.Product
-	missing := fmt.Sprintf("%s has no %s %s image with the alias %s (add one with %s image import FILE --alias %[4]s)",
-		product.Name, want.arch, want.instanceType, want.aliases()[0], product.Command)
+	missing := want.missing(product, images)
 	if server == "" || server == noImageServer {
 		return "", plugins.Errorf(plugins.Invalid, "%s", missing)
 	}

@@ -68,6 +68,14 @@ func TestImageIsChosenByAliasArchAndType(t *testing.T) {
 	}
 }
 
+func TestAMissingBaseIsOfferedTheDefaultImage(t *testing.T) {
+	wanted := wantedImage{plugins.Base{OS: "ubuntu", Channel: "22.04"}, "amd64", typeContainer}
+	images := []rest.Image{{Fingerprint: "0123456789abcdef", Architecture: "x86_64", Type: typeContainer, Aliases: []rest.Alias{{Name: "muster/default"}}}}
+	const offer = "lxc image alias create muster/ubuntu@22.04/amd64 0123456789ab)"
+	same(t, strings.HasSuffix(wanted.missing(rest.LXD, images), offer), true)
+	same(t, strings.Contains(wanted.missing(rest.LXD, nil), "alias create"), false)
+}
+
 func TestVirtualMachineFindsItsNICsByMAC(t *testing.T) {
 	profile := rest.Devices{"disk": {"type": "disk", "path": "/", "pool": "slow"}, "lan": {"type": "nic", "network": "br0"}}
 	plan, err := planNICs(profile, nil, plugins.Filter{})

@@ -55,7 +55,8 @@ func (c *Client) Configure(ctx context.Context, cloud Cloud) (Site, error) {
 	reply, err := call(ctx, c, c.rpc.Configure, encodeCloud(cloud))
 	return Site{
 		RequestLifetime: time.Duration(reply.GetRequestLifetimeNanos()), ExactListings: reply.GetExactListings(), SparesKept: reply.GetSparesKept(),
-		Endpoint: reply.GetEndpoint(),
+		AppliesLXDProfiles: reply.GetAppliesLxdProfiles(),
+		Endpoint:           reply.GetEndpoint(),
 	}, err
 }
 

@@ -109,6 +109,8 @@ type Site struct {
 	// [Spares] describes, and reports it Done and Kept. Otherwise muster reads the
 	// mark before each Release.
 	SparesKept bool
+	// AppliesLXDProfiles says that Acquire honours [Spec.LXDProfile].
+	AppliesLXDProfiles bool
 	// Endpoint is where a [Delegator] found a cloud that was given no endpoint. The
 	// client keeps it for the cluster's life: another search might find another
 	// cloud, which would say that every instance is gone.

@@ -257,10 +257,16 @@ func fill(v reflect.Value, count *int) {
 		fill(v.Index(0), count)
 		fill(v.Index(1), count)
 	case v.Kind() == reflect.Map:
-		v.Set(reflect.ValueOf(map[string]string{"key": strconv.Itoa(*count)}))
+		element := reflect.New(v.Type().Elem()).Elem()
+		fill(element, count)
+		v.Set(reflect.MakeMap(v.Type()))
+		v.SetMapIndex(reflect.ValueOf("key"), element)
 	case v.Kind() == reflect.Pointer:
 		// A pointer to false must not arrive as nil.
 		v.Set(reflect.New(v.Type().Elem()))
+		if v.Elem().Kind() == reflect.Struct {
+			fill(v.Elem(), count)
+		}
 	case v.Kind() == reflect.Bool:
 		v.SetBool(true)
 	case v.CanInt():

@@ -12,6 +12,9 @@ type Spec struct {
 	Arches []string
 	// Settings has a value for each key of Description.Settings.
 	Settings map[string]string
+	// LXDProfile, if set, must be in force when the instance first boots, and leave nothing
+	// behind once it is released. muster acquires with one only if [Site.AppliesLXDProfiles].
+	LXDProfile *LXDProfile `json:",omitempty"`
 
 	// Count, if above 1, is how many candidates muster will pick from the one
 	// offer. A provider that remembers its cloud's listings should check that this many are still free.

@@ -72,6 +72,7 @@ func (s *server) Configure(ctx context.Context, cloud *wire.Cloud) (*wire.Site, 
 	site, err := s.provider.Configure(ctx, decodeCloud(cloud))
 	return &wire.Site{
 		RequestLifetimeNanos: int64(site.RequestLifetime), ExactListings: site.ExactListings, SparesKept: site.SparesKept, Endpoint: site.Endpoint,
+		AppliesLxdProfiles: site.AppliesLXDProfiles,
 	}, err
 }
 

@@ -16,6 +16,7 @@ func encodeSpec(s Spec) *wire.Spec {
 		Settings:    s.Settings,
 		Count:       int64(s.Count),
 		Polling:     s.Polling,
+		LxdProfile:  encodeLXDProfile(s.LXDProfile),
 	}
 }
 
@@ -29,7 +30,30 @@ func decodeSpec(s *wire.Spec) Spec {
 		Settings:    s.GetSettings(),
 		Count:       int(s.GetCount()),
 		Polling:     s.GetPolling(),
+		LXDProfile:  decodeLXDProfile(s.GetLxdProfile()),
 	}
+}
+
+func encodeLXDProfile(p *LXDProfile) *wire.LXDProfile {
+	if p == nil {
+		return nil
+	}
+	encoded := &wire.LXDProfile{Config: p.Config, Devices: map[string]*wire.LXDDevice{}}
+	for name, options := range p.Devices {
+		encoded.Devices[name] = &wire.LXDDevice{Options: options}
+	}
+	return encoded
+}
+
+func decodeLXDProfile(p *wire.LXDProfile) *LXDProfile {
+	if p == nil {
+		return nil
+	}
+	decoded := &LXDProfile{Config: p.GetConfig(), Devices: map[string]map[string]string{}}
+	for name, device := range p.GetDevices() {
+		decoded.Devices[name] = device.GetOptions()
+	}
+	return decoded
 }
 
 func encodeConstraints(c Constraints) *wire.Constraints {

@@ -167,5 +167,9 @@ func newInstance(req plugins.AcquireRequest, profile rest.Devices, plan nicPlan)
 		root["size"] = fmt.Sprintf("%dMiB", want.RootDiskMiB)
 	}
 	instance.Devices[name] = root
-	return instance, plan.apply(&instance, profile)
+	if err := plan.apply(&instance, profile); err != nil {
+		return instance, err
+	}
+	err := addCharmProfile(&instance, req.Spec.LXDProfile)
+	return instance, err
 }

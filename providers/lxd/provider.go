@@ -106,7 +106,7 @@ func (p *provider) Configure(ctx context.Context, cloud plugins.Cloud) (plugins.
 	}
 	s.name, api.Product = server.Environment.Name, server.Product()
 	p.configured.Store(s)
-	return plugins.Site{RequestLifetime: requestLifetime, SparesKept: true, Endpoint: found}, nil
+	return plugins.Site{RequestLifetime: requestLifetime, SparesKept: true, AppliesLXDProfiles: true, Endpoint: found}, nil
 }
 
 func (p *provider) site() (*site, error) {

@@ -81,6 +81,7 @@ func (c *blindCloud) Release(_ context.Context, id plugins.InstanceID, mark plug
 type oneMachine struct {
 	Ledger
 	cluster domain.Cluster
+	spec    plugins.Spec
 	record  domain.Provisioning
 	cloud   *blindCloud
 	clock   *testclock.Clock
@@ -99,7 +100,7 @@ func newMachine(machine domain.Machine, attempt domain.Attempt, cloud *blindClou
 }
 
 func (m *oneMachine) Job(context.Context, domain.MachineKey) (Job, error) {
-	return Job{Provisioning: m.record, Cluster: m.cluster, Timeout: time.Hour, CallTimeout: time.Second}, nil
+	return Job{Provisioning: m.record, Cluster: m.cluster, Spec: m.spec, Timeout: time.Hour, CallTimeout: time.Second}, nil
 }
 
 func (m *oneMachine) Record(_ context.Context, event domain.Event) (err error) {

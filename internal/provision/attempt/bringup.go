@@ -49,6 +49,9 @@ func (p pass) requestInstance(cloud session) (instance plugins.Instance, err err
 			return held[0], nil
 		}
 	}
+	if p.job.Spec.LXDProfile != nil && !cloud.info.Site.AppliesLXDProfiles {
+		return instance, plugins.Errorf(plugins.Invalid, "a unit's charm has an LXD profile, and the cluster's lxd plugin is too old to apply one; replace it with muster add-plugin")
+	}
 	err = p.send(cloud, func(ctx context.Context) (err error) {
 		instance, err = cloud.Acquire(ctx, plugins.AcquireRequest{Mark: p.job.Cluster.Mark(p.attempt), Spec: p.job.Spec, Candidate: p.attempt.Candidate})
 		return err

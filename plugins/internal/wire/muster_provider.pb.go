@@ -752,6 +752,7 @@ type Site struct {
 	ExactListings        bool                   `protobuf:"varint,2,opt,name=exact_listings,json=exactListings,proto3" json:"exact_listings,omitempty"`
 	SparesKept           bool                   `protobuf:"varint,3,opt,name=spares_kept,json=sparesKept,proto3" json:"spares_kept,omitempty"`
 	Endpoint             string                 `protobuf:"bytes,4,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	AppliesLxdProfiles   bool                   `protobuf:"varint,5,opt,name=applies_lxd_profiles,json=appliesLxdProfiles,proto3" json:"applies_lxd_profiles,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
@@ -812,6 +813,13 @@ func (x *Site) GetEndpoint() string {
 		return x.Endpoint
 	}
 	return ""
+}
+
+func (x *Site) GetAppliesLxdProfiles() bool {
+	if x != nil {
+		return x.AppliesLxdProfiles
+	}
+	return false
 }
 
 type ZoneList struct {
@@ -1540,6 +1548,7 @@ type Spec struct {
 	Settings      map[string]string      `protobuf:"bytes,6,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Count         int64                  `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
 	Polling       bool                   `protobuf:"varint,8,opt,name=polling,proto3" json:"polling,omitempty"`
+	LxdProfile    *LXDProfile            `protobuf:"bytes,9,opt,name=lxd_profile,json=lxdProfile,proto3" json:"lxd_profile,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1630,6 +1639,109 @@ func (x *Spec) GetPolling() bool {
 	return false
 }
 
+func (x *Spec) GetLxdProfile() *LXDProfile {
+	if x != nil {
+		return x.LxdProfile
+	}
+	return nil
+}
+
+type LXDProfile struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Config        map[string]string      `protobuf:"bytes,1,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Devices       map[string]*LXDDevice  `protobuf:"bytes,2,rep,name=devices,proto3" json:"devices,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LXDProfile) Reset() {
+	*x = LXDProfile{}
+	mi := &file_muster_provider_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LXDProfile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LXDProfile) ProtoMessage() {}
+
+func (x *LXDProfile) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LXDProfile.ProtoReflect.Descriptor instead.
+func (*LXDProfile) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *LXDProfile) GetConfig() map[string]string {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+func (x *LXDProfile) GetDevices() map[string]*LXDDevice {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
+type LXDDevice struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Options       map[string]string      `protobuf:"bytes,1,rep,name=options,proto3" json:"options,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LXDDevice) Reset() {
+	*x = LXDDevice{}
+	mi := &file_muster_provider_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LXDDevice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LXDDevice) ProtoMessage() {}
+
+func (x *LXDDevice) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LXDDevice.ProtoReflect.Descriptor instead.
+func (*LXDDevice) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *LXDDevice) GetOptions() map[string]string {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
 type Constraints struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Arch           string                 `protobuf:"bytes,1,opt,name=arch,proto3" json:"arch,omitempty"`
@@ -1652,7 +1764,7 @@ type Constraints struct {
 
 func (x *Constraints) Reset() {
 	*x = Constraints{}
-	mi := &file_muster_provider_proto_msgTypes[23]
+	mi := &file_muster_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +1776,7 @@ func (x *Constraints) String() string {
 func (*Constraints) ProtoMessage() {}
 
 func (x *Constraints) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[23]
+	mi := &file_muster_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,7 +1789,7 @@ func (x *Constraints) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraints.ProtoReflect.Descriptor instead.
 func (*Constraints) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{23}
+	return file_muster_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Constraints) GetArch() string {
@@ -1788,7 +1900,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_muster_provider_proto_msgTypes[24]
+	mi := &file_muster_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1800,7 +1912,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[24]
+	mi := &file_muster_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1813,7 +1925,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{24}
+	return file_muster_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Filter) GetInclude() []string {
@@ -1841,7 +1953,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_muster_provider_proto_msgTypes[25]
+	mi := &file_muster_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1853,7 +1965,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[25]
+	mi := &file_muster_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1866,7 +1978,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{25}
+	return file_muster_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Placement) GetZone() string {
@@ -1901,7 +2013,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_muster_provider_proto_msgTypes[26]
+	mi := &file_muster_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1913,7 +2025,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[26]
+	mi := &file_muster_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1926,7 +2038,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{26}
+	return file_muster_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Offer) GetCandidates() []*Candidate {
@@ -1962,7 +2074,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_muster_provider_proto_msgTypes[27]
+	mi := &file_muster_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1974,7 +2086,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[27]
+	mi := &file_muster_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1987,7 +2099,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{27}
+	return file_muster_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Candidate) GetId() string {
@@ -2029,7 +2141,7 @@ type AcquireRequest struct {
 
 func (x *AcquireRequest) Reset() {
 	*x = AcquireRequest{}
-	mi := &file_muster_provider_proto_msgTypes[28]
+	mi := &file_muster_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2153,7 @@ func (x *AcquireRequest) String() string {
 func (*AcquireRequest) ProtoMessage() {}
 
 func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[28]
+	mi := &file_muster_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2166,7 @@ func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireRequest.ProtoReflect.Descriptor instead.
 func (*AcquireRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{28}
+	return file_muster_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *AcquireRequest) GetMark() *Mark {
@@ -2088,7 +2200,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_muster_provider_proto_msgTypes[29]
+	mi := &file_muster_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2100,7 +2212,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[29]
+	mi := &file_muster_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2113,7 +2225,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{29}
+	return file_muster_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *LookupRequest) GetClaim() string {
@@ -2140,7 +2252,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2152,7 +2264,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2165,7 +2277,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{30}
+	return file_muster_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *InspectRequest) GetId() string {
@@ -2191,7 +2303,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2203,7 +2315,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2216,7 +2328,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{31}
+	return file_muster_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListRequest) GetCluster() string {
@@ -2236,7 +2348,7 @@ type ListOnlyRequest struct {
 
 func (x *ListOnlyRequest) Reset() {
 	*x = ListOnlyRequest{}
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2248,7 +2360,7 @@ func (x *ListOnlyRequest) String() string {
 func (*ListOnlyRequest) ProtoMessage() {}
 
 func (x *ListOnlyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2261,7 +2373,7 @@ func (x *ListOnlyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOnlyRequest.ProtoReflect.Descriptor instead.
 func (*ListOnlyRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{32}
+	return file_muster_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListOnlyRequest) GetCluster() string {
@@ -2289,7 +2401,7 @@ type SuccessorNote struct {
 
 func (x *SuccessorNote) Reset() {
 	*x = SuccessorNote{}
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2301,7 +2413,7 @@ func (x *SuccessorNote) String() string {
 func (*SuccessorNote) ProtoMessage() {}
 
 func (x *SuccessorNote) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2314,7 +2426,7 @@ func (x *SuccessorNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorNote.ProtoReflect.Descriptor instead.
 func (*SuccessorNote) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{33}
+	return file_muster_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SuccessorNote) GetId() string {
@@ -2351,7 +2463,7 @@ type StartRequest struct {
 
 func (x *StartRequest) Reset() {
 	*x = StartRequest{}
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2363,7 +2475,7 @@ func (x *StartRequest) String() string {
 func (*StartRequest) ProtoMessage() {}
 
 func (x *StartRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2376,7 +2488,7 @@ func (x *StartRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRequest.ProtoReflect.Descriptor instead.
 func (*StartRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{34}
+	return file_muster_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *StartRequest) GetInstance() string {
@@ -2426,7 +2538,7 @@ type InstallRequest struct {
 
 func (x *InstallRequest) Reset() {
 	*x = InstallRequest{}
-	mi := &file_muster_provider_proto_msgTypes[35]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2438,7 +2550,7 @@ func (x *InstallRequest) String() string {
 func (*InstallRequest) ProtoMessage() {}
 
 func (x *InstallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[35]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2451,7 +2563,7 @@ func (x *InstallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallRequest.ProtoReflect.Descriptor instead.
 func (*InstallRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{35}
+	return file_muster_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *InstallRequest) GetInstance() string {
@@ -2494,7 +2606,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_muster_provider_proto_msgTypes[36]
+	mi := &file_muster_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2506,7 +2618,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[36]
+	mi := &file_muster_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2519,7 +2631,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{36}
+	return file_muster_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *File) GetName() string {
@@ -2561,7 +2673,7 @@ type AdopteeQuery struct {
 
 func (x *AdopteeQuery) Reset() {
 	*x = AdopteeQuery{}
-	mi := &file_muster_provider_proto_msgTypes[37]
+	mi := &file_muster_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2573,7 +2685,7 @@ func (x *AdopteeQuery) String() string {
 func (*AdopteeQuery) ProtoMessage() {}
 
 func (x *AdopteeQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[37]
+	mi := &file_muster_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2586,7 +2698,7 @@ func (x *AdopteeQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdopteeQuery.ProtoReflect.Descriptor instead.
 func (*AdopteeQuery) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{37}
+	return file_muster_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *AdopteeQuery) GetNames() []string {
@@ -2612,7 +2724,7 @@ type AdopteeList struct {
 
 func (x *AdopteeList) Reset() {
 	*x = AdopteeList{}
-	mi := &file_muster_provider_proto_msgTypes[38]
+	mi := &file_muster_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2624,7 +2736,7 @@ func (x *AdopteeList) String() string {
 func (*AdopteeList) ProtoMessage() {}
 
 func (x *AdopteeList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[38]
+	mi := &file_muster_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2637,7 +2749,7 @@ func (x *AdopteeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdopteeList.ProtoReflect.Descriptor instead.
 func (*AdopteeList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{38}
+	return file_muster_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *AdopteeList) GetAdoptees() []*Adoptee {
@@ -2658,7 +2770,7 @@ type Adoptee struct {
 
 func (x *Adoptee) Reset() {
 	*x = Adoptee{}
-	mi := &file_muster_provider_proto_msgTypes[39]
+	mi := &file_muster_provider_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2670,7 +2782,7 @@ func (x *Adoptee) String() string {
 func (*Adoptee) ProtoMessage() {}
 
 func (x *Adoptee) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[39]
+	mi := &file_muster_provider_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2683,7 +2795,7 @@ func (x *Adoptee) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoptee.ProtoReflect.Descriptor instead.
 func (*Adoptee) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{39}
+	return file_muster_provider_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Adoptee) GetInstance() *Instance {
@@ -2716,7 +2828,7 @@ type Delegation struct {
 
 func (x *Delegation) Reset() {
 	*x = Delegation{}
-	mi := &file_muster_provider_proto_msgTypes[40]
+	mi := &file_muster_provider_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2728,7 +2840,7 @@ func (x *Delegation) String() string {
 func (*Delegation) ProtoMessage() {}
 
 func (x *Delegation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[40]
+	mi := &file_muster_provider_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2741,7 +2853,7 @@ func (x *Delegation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegation.ProtoReflect.Descriptor instead.
 func (*Delegation) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{40}
+	return file_muster_provider_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Delegation) GetCluster() string {
@@ -2831,13 +2943,14 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x04note\x18\x03 \x01(\tR\x04note\x1a=\n" +
 	"\x0fCredentialEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa0\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd2\x01\n" +
 	"\x04Site\x124\n" +
 	"\x16request_lifetime_nanos\x18\x01 \x01(\x03R\x14requestLifetimeNanos\x12%\n" +
 	"\x0eexact_listings\x18\x02 \x01(\bR\rexactListings\x12\x1f\n" +
 	"\vspares_kept\x18\x03 \x01(\bR\n" +
 	"sparesKept\x12\x1a\n" +
-	"\bendpoint\x18\x04 \x01(\tR\bendpoint\" \n" +
+	"\bendpoint\x18\x04 \x01(\tR\bendpoint\x120\n" +
+	"\x14applies_lxd_profiles\x18\x05 \x01(\bR\x12appliesLxdProfiles\" \n" +
 	"\bZoneList\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\">\n" +
 	"\tSpaceList\x121\n" +
@@ -2892,7 +3005,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x0fReleaseProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\bR\x04done\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
-	"\x04kept\x18\x03 \x01(\bR\x04kept\"\xf9\x02\n" +
+	"\x04kept\x18\x03 \x01(\bR\x04kept\"\xba\x03\n" +
 	"\x04Spec\x12\x0e\n" +
 	"\x02os\x18\x01 \x01(\tR\x02os\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\tR\achannel\x12A\n" +
@@ -2901,8 +3014,25 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x06arches\x18\x05 \x03(\tR\x06arches\x12B\n" +
 	"\bsettings\x18\x06 \x03(\v2&.muster.provider.v1.Spec.SettingsEntryR\bsettings\x12\x14\n" +
 	"\x05count\x18\a \x01(\x03R\x05count\x12\x18\n" +
-	"\apolling\x18\b \x01(\bR\apolling\x1a;\n" +
+	"\apolling\x18\b \x01(\bR\apolling\x12?\n" +
+	"\vlxd_profile\x18\t \x01(\v2\x1e.muster.provider.v1.LXDProfileR\n" +
+	"lxdProfile\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xad\x02\n" +
+	"\n" +
+	"LXDProfile\x12B\n" +
+	"\x06config\x18\x01 \x03(\v2*.muster.provider.v1.LXDProfile.ConfigEntryR\x06config\x12E\n" +
+	"\adevices\x18\x02 \x03(\v2+.muster.provider.v1.LXDProfile.DevicesEntryR\adevices\x1a9\n" +
+	"\vConfigEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aY\n" +
+	"\fDevicesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x123\n" +
+	"\x05value\x18\x02 \x01(\v2\x1d.muster.provider.v1.LXDDeviceR\x05value:\x028\x01\"\x8d\x01\n" +
+	"\tLXDDevice\x12D\n" +
+	"\aoptions\x18\x01 \x03(\v2*.muster.provider.v1.LXDDevice.OptionsEntryR\aoptions\x1a:\n" +
+	"\fOptionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x04\n" +
 	"\vConstraints\x12\x12\n" +
@@ -3024,7 +3154,7 @@ func file_muster_provider_proto_rawDescGZIP() []byte {
 	return file_muster_provider_proto_rawDescData
 }
 
-var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 50)
 var file_muster_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: muster.provider.v1.Failure
 	(*Empty)(nil),               // 1: muster.provider.v1.Empty
@@ -3049,28 +3179,33 @@ var file_muster_provider_proto_goTypes = []any{
 	(*Interface)(nil),           // 20: muster.provider.v1.Interface
 	(*ReleaseProgress)(nil),     // 21: muster.provider.v1.ReleaseProgress
 	(*Spec)(nil),                // 22: muster.provider.v1.Spec
-	(*Constraints)(nil),         // 23: muster.provider.v1.Constraints
-	(*Filter)(nil),              // 24: muster.provider.v1.Filter
-	(*Placement)(nil),           // 25: muster.provider.v1.Placement
-	(*Offer)(nil),               // 26: muster.provider.v1.Offer
-	(*Candidate)(nil),           // 27: muster.provider.v1.Candidate
-	(*AcquireRequest)(nil),      // 28: muster.provider.v1.AcquireRequest
-	(*LookupRequest)(nil),       // 29: muster.provider.v1.LookupRequest
-	(*InspectRequest)(nil),      // 30: muster.provider.v1.InspectRequest
-	(*ListRequest)(nil),         // 31: muster.provider.v1.ListRequest
-	(*ListOnlyRequest)(nil),     // 32: muster.provider.v1.ListOnlyRequest
-	(*SuccessorNote)(nil),       // 33: muster.provider.v1.SuccessorNote
-	(*StartRequest)(nil),        // 34: muster.provider.v1.StartRequest
-	(*InstallRequest)(nil),      // 35: muster.provider.v1.InstallRequest
-	(*File)(nil),                // 36: muster.provider.v1.File
-	(*AdopteeQuery)(nil),        // 37: muster.provider.v1.AdopteeQuery
-	(*AdopteeList)(nil),         // 38: muster.provider.v1.AdopteeList
-	(*Adoptee)(nil),             // 39: muster.provider.v1.Adoptee
-	(*Delegation)(nil),          // 40: muster.provider.v1.Delegation
-	nil,                         // 41: muster.provider.v1.Cloud.ConfigEntry
-	nil,                         // 42: muster.provider.v1.Cloud.CredentialEntry
-	nil,                         // 43: muster.provider.v1.Exchange.CredentialEntry
-	nil,                         // 44: muster.provider.v1.Spec.SettingsEntry
+	(*LXDProfile)(nil),          // 23: muster.provider.v1.LXDProfile
+	(*LXDDevice)(nil),           // 24: muster.provider.v1.LXDDevice
+	(*Constraints)(nil),         // 25: muster.provider.v1.Constraints
+	(*Filter)(nil),              // 26: muster.provider.v1.Filter
+	(*Placement)(nil),           // 27: muster.provider.v1.Placement
+	(*Offer)(nil),               // 28: muster.provider.v1.Offer
+	(*Candidate)(nil),           // 29: muster.provider.v1.Candidate
+	(*AcquireRequest)(nil),      // 30: muster.provider.v1.AcquireRequest
+	(*LookupRequest)(nil),       // 31: muster.provider.v1.LookupRequest
+	(*InspectRequest)(nil),      // 32: muster.provider.v1.InspectRequest
+	(*ListRequest)(nil),         // 33: muster.provider.v1.ListRequest
+	(*ListOnlyRequest)(nil),     // 34: muster.provider.v1.ListOnlyRequest
+	(*SuccessorNote)(nil),       // 35: muster.provider.v1.SuccessorNote
+	(*StartRequest)(nil),        // 36: muster.provider.v1.StartRequest
+	(*InstallRequest)(nil),      // 37: muster.provider.v1.InstallRequest
+	(*File)(nil),                // 38: muster.provider.v1.File
+	(*AdopteeQuery)(nil),        // 39: muster.provider.v1.AdopteeQuery
+	(*AdopteeList)(nil),         // 40: muster.provider.v1.AdopteeList
+	(*Adoptee)(nil),             // 41: muster.provider.v1.Adoptee
+	(*Delegation)(nil),          // 42: muster.provider.v1.Delegation
+	nil,                         // 43: muster.provider.v1.Cloud.ConfigEntry
+	nil,                         // 44: muster.provider.v1.Cloud.CredentialEntry
+	nil,                         // 45: muster.provider.v1.Exchange.CredentialEntry
+	nil,                         // 46: muster.provider.v1.Spec.SettingsEntry
+	nil,                         // 47: muster.provider.v1.LXDProfile.ConfigEntry
+	nil,                         // 48: muster.provider.v1.LXDProfile.DevicesEntry
+	nil,                         // 49: muster.provider.v1.LXDDevice.OptionsEntry
 }
 var file_muster_provider_proto_depIdxs = []int32{
 	5,  // 0: muster.provider.v1.Description.settings:type_name -> muster.provider.v1.Setting
@@ -3078,9 +3213,9 @@ var file_muster_provider_proto_depIdxs = []int32{
 	4,  // 2: muster.provider.v1.Description.abilities:type_name -> muster.provider.v1.Abilities
 	3,  // 3: muster.provider.v1.Description.traits:type_name -> muster.provider.v1.Traits
 	7,  // 4: muster.provider.v1.CredentialSchema.attributes:type_name -> muster.provider.v1.CredentialAttribute
-	41, // 5: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
-	42, // 6: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
-	43, // 7: muster.provider.v1.Exchange.credential:type_name -> muster.provider.v1.Exchange.CredentialEntry
+	43, // 5: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
+	44, // 6: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
+	45, // 7: muster.provider.v1.Exchange.credential:type_name -> muster.provider.v1.Exchange.CredentialEntry
 	13, // 8: muster.provider.v1.SpaceList.spaces:type_name -> muster.provider.v1.Space
 	14, // 9: muster.provider.v1.Space.subnets:type_name -> muster.provider.v1.Subnet
 	15, // 10: muster.provider.v1.MarkedInstance.mark:type_name -> muster.provider.v1.Mark
@@ -3088,74 +3223,79 @@ var file_muster_provider_proto_depIdxs = []int32{
 	15, // 12: muster.provider.v1.Instance.mark:type_name -> muster.provider.v1.Mark
 	19, // 13: muster.provider.v1.Instance.hardware:type_name -> muster.provider.v1.Hardware
 	20, // 14: muster.provider.v1.Instance.interfaces:type_name -> muster.provider.v1.Interface
-	23, // 15: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
-	25, // 16: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
-	44, // 17: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
-	24, // 18: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
-	24, // 19: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
-	24, // 20: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
-	27, // 21: muster.provider.v1.Offer.candidates:type_name -> muster.provider.v1.Candidate
-	19, // 22: muster.provider.v1.Candidate.hardware:type_name -> muster.provider.v1.Hardware
-	15, // 23: muster.provider.v1.AcquireRequest.mark:type_name -> muster.provider.v1.Mark
-	22, // 24: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
-	27, // 25: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
-	27, // 26: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
-	15, // 27: muster.provider.v1.SuccessorNote.mark:type_name -> muster.provider.v1.Mark
-	15, // 28: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
-	22, // 29: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
-	36, // 30: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
-	15, // 31: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
-	22, // 32: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
-	36, // 33: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
-	39, // 34: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
-	18, // 35: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
-	1,  // 36: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
-	8,  // 37: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
-	28, // 38: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
-	29, // 39: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
-	16, // 40: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
-	34, // 41: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
-	31, // 42: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
-	16, // 43: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
-	22, // 44: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
-	1,  // 45: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
-	1,  // 46: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
-	35, // 47: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
-	40, // 48: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
-	40, // 49: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
-	37, // 50: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.AdopteeQuery
-	16, // 51: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
-	30, // 52: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
-	16, // 53: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
-	32, // 54: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
-	33, // 55: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
-	8,  // 56: muster.provider.v1.Provider.ExchangeCredential:input_type -> muster.provider.v1.Cloud
-	2,  // 57: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
-	10, // 58: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
-	18, // 59: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
-	17, // 60: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
-	1,  // 61: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
-	1,  // 62: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
-	17, // 63: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
-	21, // 64: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
-	26, // 65: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
-	11, // 66: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
-	12, // 67: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
-	1,  // 68: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
-	8,  // 69: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
-	1,  // 70: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
-	38, // 71: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
-	18, // 72: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
-	18, // 73: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
-	1,  // 74: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
-	17, // 75: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
-	1,  // 76: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
-	9,  // 77: muster.provider.v1.Provider.ExchangeCredential:output_type -> muster.provider.v1.Exchange
-	57, // [57:78] is the sub-list for method output_type
-	36, // [36:57] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	25, // 15: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
+	27, // 16: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
+	46, // 17: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
+	23, // 18: muster.provider.v1.Spec.lxd_profile:type_name -> muster.provider.v1.LXDProfile
+	47, // 19: muster.provider.v1.LXDProfile.config:type_name -> muster.provider.v1.LXDProfile.ConfigEntry
+	48, // 20: muster.provider.v1.LXDProfile.devices:type_name -> muster.provider.v1.LXDProfile.DevicesEntry
+	49, // 21: muster.provider.v1.LXDDevice.options:type_name -> muster.provider.v1.LXDDevice.OptionsEntry
+	26, // 22: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
+	26, // 23: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
+	26, // 24: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
+	29, // 25: muster.provider.v1.Offer.candidates:type_name -> muster.provider.v1.Candidate
+	19, // 26: muster.provider.v1.Candidate.hardware:type_name -> muster.provider.v1.Hardware
+	15, // 27: muster.provider.v1.AcquireRequest.mark:type_name -> muster.provider.v1.Mark
+	22, // 28: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
+	29, // 29: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
+	29, // 30: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
+	15, // 31: muster.provider.v1.SuccessorNote.mark:type_name -> muster.provider.v1.Mark
+	15, // 32: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
+	22, // 33: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
+	38, // 34: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
+	15, // 35: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
+	22, // 36: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
+	38, // 37: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
+	41, // 38: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
+	18, // 39: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
+	24, // 40: muster.provider.v1.LXDProfile.DevicesEntry.value:type_name -> muster.provider.v1.LXDDevice
+	1,  // 41: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
+	8,  // 42: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
+	30, // 43: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
+	31, // 44: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
+	16, // 45: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
+	36, // 46: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
+	33, // 47: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
+	16, // 48: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
+	22, // 49: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
+	1,  // 50: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
+	1,  // 51: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
+	37, // 52: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
+	42, // 53: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
+	42, // 54: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
+	39, // 55: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.AdopteeQuery
+	16, // 56: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
+	32, // 57: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
+	16, // 58: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
+	34, // 59: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
+	35, // 60: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
+	8,  // 61: muster.provider.v1.Provider.ExchangeCredential:input_type -> muster.provider.v1.Cloud
+	2,  // 62: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
+	10, // 63: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
+	18, // 64: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
+	17, // 65: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
+	1,  // 66: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
+	1,  // 67: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
+	17, // 68: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
+	21, // 69: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
+	28, // 70: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
+	11, // 71: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
+	12, // 72: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
+	1,  // 73: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
+	8,  // 74: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
+	1,  // 75: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
+	40, // 76: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
+	18, // 77: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
+	18, // 78: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
+	1,  // 79: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
+	17, // 80: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
+	1,  // 81: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
+	9,  // 82: muster.provider.v1.Provider.ExchangeCredential:output_type -> muster.provider.v1.Exchange
+	62, // [62:83] is the sub-list for method output_type
+	41, // [41:62] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_muster_provider_proto_init() }
@@ -3163,14 +3303,14 @@ func file_muster_provider_proto_init() {
 	if File_muster_provider_proto != nil {
 		return
 	}
-	file_muster_provider_proto_msgTypes[23].OneofWrappers = []any{}
+	file_muster_provider_proto_msgTypes[25].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_provider_proto_rawDesc), len(file_muster_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   45,
+			NumMessages:   50,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

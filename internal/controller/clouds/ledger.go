@@ -76,10 +76,14 @@ func JobFor(r store.Reader, provisioning domain.Provisioning) (attempt.Job, erro
 		if server, set := values[imageServerKey]; set {
 			job.Spec.Settings[imageServerKey] = server
 		}
-		return job, nil
+		job.Spec.LXDProfile, err = r.LXDProfile(machine.Key)
+		return job, err
 	}
 	cloud, err := r.Cloud(machine.Cloud)
 	job.Spec = machine.Spec(values, cloud.Description, arches)
+	if err == nil && cloud.Description.Type == domain.ContainerType {
+		job.Spec.LXDProfile, err = r.LXDProfile(machine.Key)
+	}
 	return job, err
 }
 

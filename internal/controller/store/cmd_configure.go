@@ -51,6 +51,11 @@ func (c Configure) change(tx *tx, info ModelContext, before domain.Application, 
 	if c.Trust != nil && *c.Trust != before.Trusted {
 		after.Trusted, changed = *c.Trust, append(changed, "trust")
 	}
+	if before.Trusted && !after.Trusted {
+		if err := tx.checkTrustUnused(info, after.Key); err != nil {
+			return after, nil, err
+		}
+	}
 	if len(changed) > 0 {
 		after.ConfigVersion++
 		if err := tx.noteAllUnits(after.Key); err != nil {

@@ -70,7 +70,7 @@ func (c RefreshApplication) apply(tx *tx) (done Refreshed, err error) {
 		return done, err
 	}
 	if after.Charm.SHA256 != before.Charm.SHA256 {
-		if err := c.checkFits(info, after, units); err != nil {
+		if err := c.checkFits(tx, info, after, units); err != nil {
 			return done, err
 		}
 	}
@@ -126,7 +126,7 @@ func (c RefreshApplication) revision(application domain.Application) (domain.Cha
 }
 
 // checkFits refuses a charm that the application's units could not run.
-func (c RefreshApplication) checkFits(info ModelContext, application domain.Application, units []domain.UnitContext) error {
+func (c RefreshApplication) checkFits(tx *tx, info ModelContext, application domain.Application, units []domain.UnitContext) error {
 	definition := c.Charm.Definition
 	if base := application.Base; base != (plugins.Base{}) && !domain.RunsOn(definition, base) && !c.ForceBase {
 		return domain.NotValidf("application %s is on %s, and this charm lists only %s (--force-base refreshes all the same)",
@@ -135,7 +135,7 @@ func (c RefreshApplication) checkFits(info ModelContext, application domain.Appl
 	for _, unit := range units {
 		err := cmp.Or(
 			checkArch(definition, application.Base, unit.Machine, unit.Instance),
-			checkProfileTrusted(info, definition, application, unit.Machine),
+			tx.checkRefreshedProfile(info, definition, application, unit),
 			domain.CheckStorageKept(unit.Unit, definition),
 		)
 		if err != nil {

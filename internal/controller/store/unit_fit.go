@@ -122,15 +122,3 @@ func checkAgentRunsUnits(info ModelContext, machine domain.Machine) error {
 	}
 	return nil
 }
-
-// checkProfileTrusted refuses an LXD profile that nobody has agreed to, since one can give a container its host.
-func checkProfileTrusted(info ModelContext, definition charm.Definition, application domain.Application, machine domain.Machine) error {
-	profile := definition.LXDProfile
-	hasProfile := profile != nil && len(profile.Config)+len(profile.Devices) > 0
-	inLXD := machine.Key.ID.IsContainer() || machine.Cloud == info.Cloud.Name && info.Cloud.Description.Type == domain.ContainerType
-	if hasProfile && inLXD && !application.Trusted {
-		return domain.Conflictf(`charm %q has an LXD profile, which can give its container access to the host; `+
-			`to allow that, add --trust to deploy or refresh, or run "muster trust -m %s %s"`, definition.Name, info.Model.Name, application.Key.Name)
-	}
-	return nil
-}

@@ -48,7 +48,7 @@ func (p *unitPlacer) addUnits(count int, placements []placement.Directive) (Adde
 }
 
 func (p *unitPlacer) addUnit(name domain.UnitName, machine domain.Machine) error {
-	if err := cmp.Or(checkAgentRunsUnits(p.info, machine), checkProfileTrusted(p.info, p.definition, p.application, machine)); err != nil {
+	if err := cmp.Or(checkAgentRunsUnits(p.info, machine), p.checkProfile(machine)); err != nil {
 		return err
 	}
 	unit := domain.Unit{

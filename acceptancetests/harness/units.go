@@ -24,7 +24,7 @@ type Application struct {
 
 // Refresh is how far "muster refresh --batch" has got.
 type Refresh struct {
-	// Turn names the units that are refreshing now, and Left those that have not begun.
+	// Turn names the units that are refreshing now, and Left all that do not have the new charm yet.
 	Turn []string `json:"turn"`
 	Left []string `json:"left"`
 	// Stopped is the reason why no more units get a turn.

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -53,15 +54,15 @@ func killAgentInHook(t *testing.T, c *counter, unit string, _ *rand.Rand) bool {
 // killLeaderWithCommitLogged leaves the entry in the followers' sockets. So it
 // usually takes effect after its leader has died, while the agent sends it again.
 func killLeaderWithCommitLogged(t *testing.T, c *counter, unit string, _ *rand.Rand) bool {
+	leader, followers := c.attachToLeader(t, machineOf[unit])
 	held := c.holdInConfigChanged(t, unit)
-	leader, followers := c.roles(t)
 	log := probe.RaftLog(t, leader)
 	for _, follower := range followers {
 		follower.Freeze(t)
 	}
 	c.release(t, held)
 	c.awaitSavedCommit(t, held)
-	// The commit never arrives if the agent calls a follower, or the leader has stepped down.
+	// The commit never arrives if the leader has stepped down already.
 	logged := false
 	for deadline := time.Now().Add(time.Second); !logged && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		logged = fileHolds(t, log, held.id)
@@ -73,6 +74,26 @@ func killLeaderWithCommitLogged(t *testing.T, c *counter, unit string, _ *rand.R
 	}
 	leader.PowerOn(t)
 	return logged && !applied
+}
+
+// attachToLeader restarts any follower that a machine's agent is connected to, until the agent has only the leader.
+func (c *counter) attachToLeader(t *testing.T, machine string) (leader harness.Node, followers []harness.Node) {
+	t.Helper()
+	harness.Eventually(t, "the agent to choose the leader", func() error {
+		leader, followers = c.roles(t)
+		for _, follower := range followers {
+			if probe.Calls(t, c.agents[machine], follower) {
+				follower.PowerCut(t)
+				follower.PowerOn(t)
+				return errors.New("it chose a follower")
+			}
+		}
+		if !probe.Calls(t, c.agents[machine], leader) {
+			return errors.New("it has no connection")
+		}
+		return nil
+	})
+	return leader, followers
 }
 
 // killBothWithCommitSaved leaves the commit nowhere but on the agent's disk.

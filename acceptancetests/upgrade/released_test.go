@@ -137,6 +137,14 @@ func testUpgradeFrom(t *testing.T, old released, present string) {
 		wantVersions(t, client, "prod", releasedVersion, releasedVersion, releasedVersion)
 		says(t, c.MustRun(t, "exec", "--machine", "0", "--", "echo", "answered").Stdout, "answered")
 	})
+	charm := serviceCharm(t)
+	step(t, "but its agents are given no unit", func(t *testing.T) {
+		says(t, c.MustFail(t, "deploy", charm).Stderr, "upgrade-model -m prod")
+		says(t, c.MustFail(t, "deploy", charm, "--to", "0").Stderr, "upgrade-model -m prod")
+		if status := c.ModelStatus(t, "prod"); len(status.Applications) > 0 || len(status.Machines) != 3 {
+			t.Fatalf("a refused deploy left %+v", status)
+		}
+	})
 	step(t, "the model upgrades, with all that was stored", func(t *testing.T) {
 		c.MustRun(t, "upgrade-model", "-y")
 		wantVersions(t, client, "prod", present, present, present)
@@ -151,13 +159,8 @@ func testUpgradeFrom(t *testing.T, old released, present string) {
 		c.MustRun(t, "doctor")
 	})
 	step(t, "a machine that it made runs hooks, though it fetched only the agent", func(t *testing.T) {
-		c.MustShell(t, `
-			mkdir -p probe/hooks
-			echo 'name: probe' >probe/metadata.yaml
-			printf '#!/bin/sh\nstatus-set active "leads: $(is-leader)"\n' >probe/hooks/start
-			chmod +x probe/hooks/start
-			muster deploy ./probe --to 0 --wait`)
-		says(t, c.MustRun(t, "show-unit", "probe/0").Stdout, "leads: True")
+		c.MustRun(t, "deploy", charm, "--to", "0", "--wait")
+		wantServiceUndisturbed(t, c, "hello")
 	})
 }
 

@@ -27,7 +27,7 @@ func TestUpgradeToALaterSchemaWithWritesRunning(t *testing.T) {
 	c := harness.New(t).Bootstrap(t, "local", "site", "--config", "ha-election-timeout=2s")
 	c.MustRun(t, "enable-ha")
 	c.MustRun(t, "add-model", "prod")
-	c.MustRun(t, "add-machine", "--wait")
+	c.MustRun(t, "deploy", serviceCharm(t), "--wait")
 	ids := []string{"0", "1", "2"}
 	old := c.WaitForControllers(t, ids...).Model.Version
 	client := c.Dial(t)
@@ -147,6 +147,7 @@ func TestUpgradeToALaterSchemaWithWritesRunning(t *testing.T) {
 		c.MustRun(t, "add-machine", "--wait")
 		wantVersions(t, client, "prod", old, old)
 		says(t, c.MustRun(t, "status").Stdout, "the controllers run "+nextVersion)
+		wantServiceUndisturbed(t, c, "between")
 		status := must(client.Machines().Status(harness.Context(t), &musterv1.StatusRequest{Model: "prod"}))(t)
 		node := c.Instance(status.GetMachines()[0].GetInstance().GetId())
 
@@ -160,6 +161,10 @@ func TestUpgradeToALaterSchemaWithWritesRunning(t *testing.T) {
 		c.MustRun(t, "add-machine", "--wait")
 		wantVersions(t, client, "prod", nextVersion, nextVersion, nextVersion)
 		says(t, c.MustRun(t, "upgrade-model").Stderr, "nothing to do")
+	})
+	step(t, "a unit and its workload have come through it all", func(t *testing.T) {
+		wantServiceUndisturbed(t, c, "after")
+		c.MustRun(t, "remove-application", "service", "--no-prompt", "--wait")
 	})
 	step(t, "controllers keep only the binaries in use", func(t *testing.T) {
 		want := slices.Sorted(slices.Values([]string{digestOf(newAgent), digestOf(newPlugin)}))

@@ -8,8 +8,8 @@
 // Real commands wrote both, and "go test ./acceptancetests/formats -write" writes
 // those of the present format. A released format's are never written again.
 //
-// They differ from the real thing in two ways: the agent's binary and the logs
-// are left out, and the cloud's folder is a placeholder.
+// They differ from the real thing in two ways: the cloud's folder is a placeholder,
+// and the agent's binary, the logs, the hook tools and a machine's charm archives are left out.
 //
 // Their keys are those of a cluster that existed for seconds. The test gives their
 // certificates today's dates, so it passes in any year.

@@ -52,15 +52,8 @@ func TestEveryFormatOpensAndUpgrades(t *testing.T) {
 	})
 	for format := 1; format <= present; format++ {
 		t.Run(fmt.Sprint("the data folders and client files of format ", format), func(t *testing.T) {
-			c := &harness.Cluster{Sandbox: newSandbox(t), Name: controllerName}
-			for _, f := range prepare(t, c, format, filesName) {
-				path := filepath.Join(c.Data, f.name)
-				check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-				check(t, os.WriteFile(path, f.content, fs.FileMode(f.mode)))
-			}
-			for _, id := range c.Instances() {
-				c.Instance(id).PowerOn(t)
-			}
+			c := newCluster(t)
+			startFrom(t, c, prepare(t, c, format, filesName))
 			c.WaitForControllers(t, "0")
 			checkAndUpgrade(t, c, format, present)
 			c.MustRun(t, "upgrade-model", "-m", "prod", "--no-prompt")
@@ -70,10 +63,12 @@ func TestEveryFormatOpensAndUpgrades(t *testing.T) {
 				}
 				return nil
 			})
+			checkUnit(t, c, format)
 		})
 		t.Run(fmt.Sprint("the backup of format ", format, ", at its own release"), func(t *testing.T) {
 			c, _ := restore(t, format, "--agent-version", releaseOf(format))
 			checkAndUpgrade(t, c, format, present)
+			checkUnit(t, c, format)
 		})
 		t.Run(fmt.Sprint("the backup of format ", format, ", at the client's release"), func(t *testing.T) {
 			c, result := restore(t, format)
@@ -95,13 +90,33 @@ func TestEveryFormatOpensAndUpgrades(t *testing.T) {
 				t.Errorf("nobody is suspended:\n%s", users)
 			}
 			c.MustRun(t, "add-machine", "-m", "controller", "--wait")
+			checkUnit(t, c, format)
 		})
 	}
 }
 
-// restore starts a controller from a format's backup.
+func newCluster(t *testing.T) *harness.Cluster {
+	return &harness.Cluster{Sandbox: newSandbox(t), Name: controllerName}
+}
+
+// startFrom puts files in the sandbox, and starts the instances among them.
+func startFrom(t *testing.T, c *harness.Cluster, files []file) {
+	for _, f := range files {
+		path := filepath.Join(c.Data, f.name)
+		check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		check(t, os.WriteFile(path, f.content, fs.FileMode(f.mode)))
+	}
+	for _, id := range c.Instances() {
+		c.Instance(id).PowerOn(t)
+	}
+}
+
+// restore starts a controller from a format's backup. The machine of the fixture's unit has outlived the old one.
 func restore(t *testing.T, format int, flags ...string) (*harness.Cluster, harness.Result) {
-	c := &harness.Cluster{Sandbox: newSandbox(t), Name: controllerName}
+	c := newCluster(t)
+	if format >= unitsSince {
+		startFrom(t, c, unitsMachine(prepare(t, c, format, filesName)))
+	}
 	files, path := prepare(t, c, format, backupName), filepath.Join(c.Home, "backup.tar")
 	absent := giveAgent(t, files, must(os.ReadFile(harness.Binary(t, "musterd")))(t))
 	var archive bytes.Buffer
@@ -109,7 +124,7 @@ func restore(t *testing.T, format int, flags ...string) (*harness.Cluster, harne
 	check(t, os.WriteFile(path, archive.Bytes(), 0o600))
 	result := c.MustRun(t, append([]string{"restore-backup", path, "--no-prompt"}, flags...)...)
 	// The state still names the agent that was left out.
-	check(t, os.WriteFile(filepath.Join(c.Instance(c.Instances()[0]).Dir, absent), standIn, 0o700))
+	check(t, os.WriteFile(filepath.Join(c.Node(t, c.Leader(t)).Dir, absent), standIn, 0o700))
 	return c, result
 }
 

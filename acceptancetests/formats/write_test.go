@@ -35,6 +35,9 @@ var facts = []fact{
 	{1, "add-ssh-key | -m | prod | " + sshKey + " fixture-key", "ssh-keys | -m | prod", "fixture-key"},
 	{1, "add-user | auditor", "users", "auditor"},
 	{2, "add-ssh-key | -m | controller | --user | auditor | " + sshKey + " owned-key", "audit-log | --action | add-ssh-key", "auditor"},
+	{unitsSince, "deploy | -m | prod | ./keeper.charm | --to | 0 | --wait", "show-application | -m | prod | keeper", "keeper"},
+	{unitsSince, "config | -m | prod | keeper | greeting=stored | --wait", "config | -m | prod | keeper | greeting", "stored"},
+	{unitsSince, "exec | -m | prod | --unit | keeper/0 | -- | open-port | 8080/tcp", "show-unit | -m | prod | keeper/0", "8080/tcp"},
 }
 
 func words(command string) []string { return strings.Split(command, " | ") }
@@ -67,6 +70,7 @@ func writeFixtures(t *testing.T, format int) {
 		}
 		return nil
 	})
+	check(t, os.WriteFile(filepath.Join(sandbox.Home, "keeper.charm"), keeper.Zip(t), 0o600))
 	for _, f := range facts {
 		c.MustRun(t, words(f.write)...)
 	}
@@ -103,6 +107,9 @@ func collect(t *testing.T, root string) (files []file) {
 		case err != nil:
 			return err
 		case strings.HasSuffix(name, "/replica/state"):
+			return fs.SkipDir
+		case filepath.Dir(filepath.Dir(name)) == "local" && slices.Contains([]string{"hooks", "charms"}, entry.Name()):
+			// The agent installs the hook tools itself. Without its archives, a new unit needs the controller's.
 			return fs.SkipDir
 		case strings.HasPrefix(entry.Name(), "logs-"):
 			// The lines that debug-log keeps name folders of this machine.

@@ -69,7 +69,8 @@ func readLeftovers(r store.Reader) (leftovers, error) {
 		case err != nil:
 			return leftovers{}, err
 		case wait != "" && controllers.Cluster.Destroying:
-			remnant, awaitsHooks = &musterv1.Remnant{Message: wait}, true
+			remnant, awaitsHooks = cmp.Or(remnant, &musterv1.Remnant{}), true
+			remnant.Message = wait + "; destroy-controller --force waits for no hook"
 		}
 		if remnant != nil {
 			remnant.Model, remnant.Machine = names[key.Model], string(key.ID)

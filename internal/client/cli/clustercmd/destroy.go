@@ -32,6 +32,9 @@ func destroyCommand(env *command.Env) *cobra.Command {
 machines from this client. It checks that this client can do that, lists what
 will go, and asks first.
 
+Each unit runs its last hooks first. If a unit is in error, the command says so and
+keeps waiting: use "muster resolved", or run the command again with --force.
+
 If it is stopped at any point, run it again to finish. It also finishes the
 clean-up of a bootstrap that failed. An instance that is marked as the controller's,
 but that it has no record of, is reported and left running. Adopted nodes stay

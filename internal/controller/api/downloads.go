@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
@@ -38,8 +39,8 @@ func (s *BinaryService) ServeDownload(w http.ResponseWriter, request *http.Reque
 	}
 	file, err := os.Open(s.Blobs.Path(digest))
 	if err != nil {
-		// This controller has yet to fetch it, and another has it.
-		return replica.ErrNotReady
+		// Most likely this controller has yet to fetch it, and the agent's next try reaches one that has it.
+		return fmt.Errorf(`%w: it lacks the file; if that lasts, "muster doctor" says what to do`, replica.ErrNotReady)
 	}
 	defer func() { _ = file.Close() }()
 	if info, err := file.Stat(); err == nil && !who.Joining {

@@ -56,7 +56,7 @@ func (w *Worker) reportObstacle(ctx context.Context, p pass, cause error) {
 		return
 	}
 	passing := apierror.Unanswered(cause) && p.Unit.Obstacle == "" && now.Sub(w.obstacle.logged) < callTimeout || errors.Is(cause, errLeadUnconfirmed)
-	if passing || p.Unit.Incarnation == "" || p.Unit.Obstacle == text || now.Sub(w.obstacle.reported) < obstacleRewrite {
+	if passing || p.Unit.Obstacle == text || now.Sub(w.obstacle.reported) < obstacleRewrite {
 		return
 	}
 	// The incarnation is the assignment's, since the record may be what cannot be read.

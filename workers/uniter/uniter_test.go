@@ -161,6 +161,17 @@ func TestAnObstacleIsReportedOnceAndThenCleared(t *testing.T) {
 	}
 }
 
+func TestAUnitThatCannotBeTakenOnSaysWhy(t *testing.T) {
+	f := newFixture(t)
+	inTheWay := f.host.Files.Runner()
+	f.check(os.WriteFile(inTheWay, nil, 0o600))
+	f.deploy("", web0)
+	f.start(web0)
+	f.eventually("an obstacle", func() bool { return strings.Contains(f.units[web0].Unit.Obstacle, inTheWay) })
+	f.check(os.Remove(inTheWay))
+	f.awaitStarted(web0)
+}
+
 func TestADamagedRecordIsReportedAndNotActedOn(t *testing.T) {
 	f := newFixture(t)
 	f.deploy("", web0)

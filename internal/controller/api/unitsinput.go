@@ -38,7 +38,13 @@ func decodeUnitReport(content []byte) (report domain.UnitReport, _ error) {
 	if report.Number.Sequence == 0 {
 		return report, domain.NotValidf("a report needs a number")
 	}
-	return report, cmp.Or(checkIncarnation(report.Incarnation), checkUnitFacts(report.Running, report.Obstacle, report.Changes.Ports))
+	// An obstacle may be what keeps the unit from having an incarnation.
+	if report.Incarnation != "" || report.Obstacle == "" {
+		if err := checkIncarnation(report.Incarnation); err != nil {
+			return report, err
+		}
+	}
+	return report, checkUnitFacts(report.Running, report.Obstacle, report.Changes.Ports)
 }
 
 func decodeHookCommit(content []byte) (commit domain.HookCommit, _ error) {

@@ -93,8 +93,11 @@ func (c ReportUnit) apply(tx *tx) (Done, error) {
 	if err != nil {
 		return Done{}, err
 	}
-	current := report.Incarnation != "" && report.Incarnation == before.Incarnation
-	if !current || report.Number.Hook <= before.LastHook || !report.Supersedes(before.LastReport) {
+	if report.Incarnation == "" {
+		// An agent that cannot take the unit on may say why, and nothing else.
+		report = domain.UnitReport{Unit: report.Unit, Number: report.Number, Obstacle: report.Obstacle}
+	}
+	if report.Incarnation != before.Incarnation || report.Number.Hook <= before.LastHook || !report.Supersedes(before.LastReport) {
 		return Done{}, nil
 	}
 	after := before

@@ -38,6 +38,19 @@ func TestAHookLandsOnce(t *testing.T) {
 	same(f, "status", f.unit("web/0").Unit.Workload.Message, "second")
 }
 
+func TestOnlyAnObstacleIsTakenBeforeAUnitBegins(t *testing.T) {
+	f := newFixture(t)
+	f.startMachine(must(f, f.deployWeb(1, "")).Units[0].Machine, domain.Agent{})
+	report := f.reportOf("web/0", domain.ObstacleSequence, domain.UnitChanges{Workload: active("early")})
+	report.Report.Obstacle = "the disk is full"
+	must(f, report)
+	same(f, "the obstacle", f.unit("web/0").Unit.Obstacle, "the disk is full")
+	same(f, "the status", f.unit("web/0").Unit.Workload, nil)
+	f.begin("web/0")
+	must(f, report)
+	same(f, "the obstacle", f.unit("web/0").Unit.Obstacle, "")
+}
+
 func TestAnAgentCannotReachAnotherMachinesUnit(t *testing.T) {
 	f := newWebFixture(t, 2)
 	must(f, removeUnits("web/0"))

@@ -1,7 +1,6 @@
 package unitfiles
 
 import (
-	"errors"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -9,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/charm"
 	"github.com/muster-ha/muster/internal/core/domain"

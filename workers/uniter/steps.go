@@ -123,6 +123,13 @@ func (w *Worker) unpack(ctx context.Context, p pass) error {
 	if err != nil || p.outdated() {
 		return errors.Annotatef(err, "downloading %s", p.Unit.Charm)
 	}
+	if err := w.takeFolderTurn(ctx); err != nil {
+		return err
+	}
+	defer w.config.Host.Folders.Release()
+	if p.outdated() {
+		return nil
+	}
 	if w.record.Files.Stamp != "" {
 		if err := w.save(w.record.Unpacking()); err != nil {
 			return err
@@ -137,6 +144,18 @@ func (w *Worker) unpack(ctx context.Context, p pass) error {
 	}
 	w.config.Logger.InfoContext(ctx, "unpacked the charm", "charm", p.Unit.Charm.String())
 	return w.save(w.record.Unpacked(w.now(p)))
+}
+
+func (w *Worker) takeFolderTurn(ctx context.Context) error {
+	doing, _ := w.doing.Get()
+	w.doing.Set(doing + ": waiting for other units' files to be written")
+	defer w.doing.Set(doing)
+	select {
+	case w.config.Host.Folders <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // download gives up if the unit is given another charm or begins to be removed, so that neither waits for it.
@@ -208,6 +227,10 @@ func (w *Worker) finish(ctx context.Context, p pass) error {
 
 // deleteFiles sets the unit's folder aside instead if a filesystem is mounted in it, so that the removal still ends.
 func (w *Worker) deleteFiles(ctx context.Context) error {
+	if err := w.takeFolderTurn(ctx); err != nil {
+		return err
+	}
+	defer w.config.Host.Folders.Release()
 	refusal := w.files.Delete()
 	if !errors.Is(refusal, unitfiles.ErrMounted) {
 		return refusal

@@ -208,7 +208,7 @@ func (w *Worker) prepare() (err error) {
 		return err
 	}
 	if !w.loaded {
-		if w.record, err = w.files.Load(); err != nil {
+		if w.config.Host.Records.Take(func() { w.record, err = w.files.Load() }); err != nil {
 			return err
 		}
 		w.loaded = true
@@ -220,8 +220,8 @@ func (w *Worker) prepare() (err error) {
 }
 
 // save makes a record the present one, if the disk takes it.
-func (w *Worker) save(record unitstate.Record) error {
-	if err := w.files.Save(record); err != nil {
+func (w *Worker) save(record unitstate.Record) (err error) {
+	if w.config.Host.Records.Take(func() { err = w.files.Save(record) }); err != nil {
 		return err
 	}
 	w.record, w.unsaved = record, false

@@ -51,6 +51,9 @@ type Config struct {
 type Host struct {
 	Config
 	Lock Lock
+	// Records is taken to read or write a unit's record, and Folders to fill or
+	// delete its folder. They are apart so that no hook waits for a large charm.
+	Records, Folders Turns
 
 	mu     sync.Mutex
 	runner *hookrun.Runner
@@ -61,7 +64,7 @@ type Host struct {
 
 // New returns a host. It touches no file, as most machines have no units.
 func New(config Config) *Host {
-	return &Host{Config: config, Lock: newLock(), downloads: map[domain.Digest]Lock{}}
+	return &Host{Config: config, Lock: newLock(), Records: newTurns(), Folders: newTurns(), downloads: map[domain.Digest]Lock{}}
 }
 
 // Lock is held by one goroutine at a time, and granted in the order of asking.

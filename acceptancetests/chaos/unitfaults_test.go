@@ -52,7 +52,7 @@ func killAgentInHook(t *testing.T, c *counter, unit string, _ *rand.Rand) bool {
 }
 
 // killLeaderWithCommitLogged leaves the entry in the followers' sockets. So it
-// usually takes effect after its leader has died, while the agent sends it again.
+// may take effect after its leader has died, while the agent sends it again.
 func killLeaderWithCommitLogged(t *testing.T, c *counter, unit string, _ *rand.Rand) bool {
 	leader, followers := c.attachToLeader(t, machineOf[unit])
 	held := c.holdInConfigChanged(t, unit)

@@ -85,14 +85,16 @@ func TestUnitsOnNodes(t *testing.T) {
 		says(t, s.MustFail(t, "bind", "db", "sql=space-third").Stderr, "space-third")
 	})
 	step(t, "stand for their machines in ssh", func(t *testing.T) {
-		want := hostOf(t, "db/0") + "\n"
-		harness.Eventually(t, "ssh to log in", func() error {
-			// -F keeps ssh from reading the config of whoever runs the test.
-			if result := s.Run(t, "ssh", "db/leader", "-F", os.DevNull, "-oBatchMode=yes", "hostname"); result.Stdout != want {
-				return errors.New(result.String())
-			}
-			return nil
-		})
+		for _, login := range []struct{ model, unit, host string }{{"prod", "db/leader", hostOf(t, "db/0")}, {"controller", "controller/0", "node-a"}} {
+			harness.Eventually(t, "ssh to log in to "+login.unit, func() error {
+				// -F keeps ssh from reading the config of whoever runs the test.
+				result := s.Run(t, "ssh", "-m", login.model, login.unit, "-F", os.DevNull, "-oBatchMode=yes", "hostname")
+				if result.Stdout != login.host+"\n" {
+					return errors.New(result.String())
+				}
+				return nil
+			})
+		}
 	})
 	step(t, "get the cloud's key if they are trusted", func(t *testing.T) {
 		// The site's own MustRun would take the key for a leak.

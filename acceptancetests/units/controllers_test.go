@@ -108,6 +108,11 @@ func controllersAreUnits(t *testing.T, m model) {
 	says(t, m.MustRun(t, "add-unit", "controller", "-n", "2", "--wait").Output(), "controller/1", "controller/2")
 	m.cluster.WaitForControllers(t, "0", "1", "2")
 	says(t, m.MustRun(t, "show-application", "controller").Stdout, "units: [controller/0, controller/1, controller/2]")
+	says(t, m.MustFail(t, "exec", "--unit", "controller/1", "true").Stderr, "muster exec -m controller --machine 1")
+	says(t, m.MustFail(t, "exec", "--application", "controller", "true").Stderr, "muster exec -m controller --machine")
+	says(t, m.MustFail(t, "ssh", "controller/1").Stderr, "no SSH server", "--machine 1")
+	says(t, m.MustFail(t, "ssh", "controller/7").Stderr, "machine 7 is not a controller")
+	says(t, m.MustFail(t, "ssh", "controller/leader").Stderr, "by its number")
 	says(t, m.MustFail(t, "remove-application", "controller", "--no-prompt").Stderr, "destroy-controller")
 	says(t, m.MustFail(t, "remove-unit", "controller/1", "--no-prompt").Stderr, "remove-machine")
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
@@ -104,6 +106,45 @@ func refuseRemovingControllers(setting store.ModelContext, command store.RemoveU
 		return refuseForControllers("remove it", fmt.Sprintf("remove-machine -m %s MACHINE, for one of them, or muster destroy-controller, for all", setting.Model.Name))
 	}
 	return nil
+}
+
+// namesControllers reports whether text is the application "controller", or is meant as one of its units.
+func namesControllers(setting store.ModelContext, text string) bool {
+	application, _, _ := strings.Cut(text, "/")
+	return standsForControllers(setting, domain.ApplicationName(application))
+}
+
+// machineOfControllerUnit returns the machine that a target such as "controller/0" stands for.
+func machineOfControllerUnit(r store.Reader, setting store.ModelContext, text string) (domain.MachineID, error) {
+	target, err := domain.ParseUnitTarget(text)
+	if err != nil {
+		return "", err
+	}
+	if _, isLeader := target.LeaderOf(); isLeader {
+		// The lead is raft's, and may move between a login's calls.
+		return "", domain.NotValidf(`name a controller by its number, such as controller/0; "muster status -m %s" shows which one leads`, setting.Model.Name)
+	}
+	controllers, err := r.Controllers()
+	if err != nil {
+		return "", err
+	}
+	id := domain.MachineID(strconv.Itoa(domain.UnitName(target).Number()))
+	if _, found := controllers.ByID(id); !found {
+		return "", domain.NotFoundf("unit %s not found: machine %s is not a controller", target, id)
+	}
+	return id, nil
+}
+
+func refuseExecInControllers(setting store.ModelContext, request *musterv1.ExecRequest) error {
+	name, found := lists.Find(slices.Concat(request.GetUnits(), request.GetApplications()), func(text string) bool { return namesControllers(setting, text) })
+	if !found {
+		return nil
+	}
+	machines := "MACHINES"
+	if unit, err := domain.ParseUnitName(name); err == nil {
+		machines = strconv.Itoa(unit.Number())
+	}
+	return refuseForControllers("run a command with the hook tools of "+name, fmt.Sprintf("exec -m %s --machine %s -- COMMAND", setting.Model.Name, machines))
 }
 
 func refuseConfiguringControllers(request *musterv1.ConfigureApplicationRequest) error {

@@ -52,6 +52,9 @@ func (s *RemoteService) Exec(ctx context.Context, request *musterv1.ExecRequest,
 	if err != nil {
 		return err
 	}
+	if err := refuseExecInControllers(setting, request); err != nil {
+		return err
+	}
 	targets, err := store.Read(ctx, s.Store, func(r store.Reader) ([]execTarget, error) { return execTargets(r, setting.Model, request) })
 	if err != nil {
 		return err

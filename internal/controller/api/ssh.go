@@ -96,6 +96,13 @@ func (s *SSHService) reachableLogin(ctx context.Context, model, target string) (
 	if err != nil {
 		return login{}, err
 	}
+	if namesControllers(setting, target) {
+		id, err := store.Read(ctx, s.Store, func(r store.Reader) (domain.MachineID, error) { return machineOfControllerUnit(r, setting, target) })
+		if err != nil {
+			return login{}, err
+		}
+		target = string(id)
+	}
 	l, err := store.Read(ctx, s.Store, func(r store.Reader) (login, error) { return loginOfTarget(r, setting.Model.UUID, target) })
 	execFlag := "--machine"
 	if domain.MeansUnit(target) {

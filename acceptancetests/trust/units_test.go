@@ -125,7 +125,7 @@ func TestAMachineReachesOnlyItsOwnUnits(t *testing.T) {
 	})
 	t.Run("the cloud's credential needs trust", func(t *testing.T) {
 		refused := neighbour.call(t, "UnitService/GetCloudCredential", `{"unit": "web/0"}`).want(t, "with no trust", denied)
-		if err := holds(refused.Message, "muster trust web"); err != nil {
+		if err := holds(refused.Message, "muster trust -m controller web"); err != nil {
 			t.Error(err)
 		}
 		c.MustRun(t, "trust", "vault", "--remove")

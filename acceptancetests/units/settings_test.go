@@ -34,14 +34,14 @@ func settingsReachTheCharm(t *testing.T, m model) {
 		equal(t, "port", settings["port"], setting{"int", "default", 80.0})
 	})
 	step(t, "trust", func(t *testing.T) {
-		says(t, m.MustFail(t, "exec", "--unit", "web/0", "credential-get").Output(), "muster trust")
+		says(t, m.MustFail(t, "exec", "--unit", "web/0", "credential-get").Output(), "muster trust -m "+m.name+" web")
 		before := m.timesRun(t, "web/0", "config-changed")
 		m.MustRun(t, "trust", "web")
 		m.settle(t, "web/0")
 		equal(t, "runs of config-changed", m.timesRun(t, "web/0", "config-changed"), before+1)
 		says(t, m.inUnit(t, "web/0", "credential-get --format json"), `"type":"local"`)
 		m.MustRun(t, "trust", "web", "--remove")
-		says(t, m.MustFail(t, "exec", "--unit", "web/0", "credential-get").Output(), "muster trust")
+		says(t, m.MustFail(t, "exec", "--unit", "web/0", "credential-get").Output(), "muster trust -m "+m.name+" web")
 	})
 	step(t, "constraints are for later machines", func(t *testing.T) {
 		equal(t, "constraints", m.MustRun(t, "constraints", "web").Stdout, "mem=1024M\n")
@@ -83,7 +83,7 @@ func resourcesAreFetchedAndReplaced(t *testing.T, m model) {
 	m.MustRun(t, "refresh", "web", "--path", charm.With(testcharm.Files{"version": "2"}).Archive(t), "--wait")
 	equal(t, "the resource after a refresh", m.inUnit(t, "web/0", `cat "$(resource-get site)"`), "second")
 
-	says(t, m.MustFail(t, "exec", "--unit", "web/0", "resource-get extra").Output(), "muster refresh web --resource extra=FILE")
+	says(t, m.MustFail(t, "exec", "--unit", "web/0", "resource-get extra").Output(), "muster attach-resource -m "+m.name+" web extra=FILE")
 	m.MustRun(t, "refresh", "web", "--resource", "extra="+file(t, "extra.txt", "more"), "--wait")
 	equal(t, "the resource that came late", m.inUnit(t, "web/0", `cat "$(resource-get extra)"`), "more")
 }

@@ -86,8 +86,8 @@ func (c *hookContext) Resource(ctx context.Context, name string) (string, error)
 	case !declared:
 		return "", apierror.New(errors.NotFound, "resource %q not found: the charm does not declare it", name)
 	case !supplied:
-		return "", apierror.New(errors.NotFound, "resource %q not found; to supply it: muster refresh %s --resource %s=FILE",
-			name, c.worker.config.Unit.Application(), name)
+		return "", apierror.New(errors.NotFound, "resource %q not found; to supply it: muster attach-resource -m %s %s %s=FILE",
+			name, c.view.Environment.ModelName, c.worker.config.Unit.Application(), name)
 	case !filepath.IsLocal(name) || !filepath.IsLocal(spec.Filename):
 		return "", apierror.New(errors.NotValid, "resource %q has a path that leaves the unit's folder", name)
 	}

@@ -59,15 +59,19 @@ func (s *UnitService) GetCloudCredential(ctx context.Context, request *musterv1.
 		if err != nil {
 			return nil, err
 		}
-		if !application.Trusted {
-			return nil, domain.Forbiddenf(`application %s is not trusted with the cloud's credential; to allow it: muster trust %[1]s`, application.Key.Name)
-		}
 		setting, err := r.ModelContext(unit.Key.Model)
+		if err != nil {
+			return nil, err
+		}
+		if !application.Trusted {
+			return nil, domain.Forbiddenf(`application %s is not trusted with the cloud's credential; to allow it: muster trust -m %s %[1]s`,
+				application.Key.Name, setting.Model.Name)
+		}
 		cloud := setting.Cloud.Spec
 		return &musterv1.GetCloudCredentialResponse{
 			Type: setting.Cloud.Description.Type, Name: string(setting.Cloud.Name), Region: cloud.Region, Endpoint: cloud.Endpoint,
 			AuthType: cloud.Credential.AuthType, Attributes: cloud.Credential.Attributes,
 			CaCertificates: cloud.CACertificates, SkipTlsVerify: cloud.SkipTLSVerify,
-		}, err
+		}, nil
 	})
 }

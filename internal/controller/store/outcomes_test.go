@@ -14,7 +14,7 @@ func TestEarlierOutcomeIsOnlyForTheSameUserRequestAndKind(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = f.Store.View(t.Context(), func(r Reader) error {
+	err = f.View(t.Context(), func(r Reader) error {
 		if again, found, err := EarlierOutcome(r, origin, AddMachines{}); err != nil || !found || !slices.Equal(again.IDs, first.IDs) {
 			t.Errorf("the request's outcome is %v, %t, %v; want %v", again.IDs, found, err, first.IDs)
 		}

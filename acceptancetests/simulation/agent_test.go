@@ -34,6 +34,10 @@ type agent struct {
 	member      domain.MemberID
 	replica     replica
 	catchesUpAt time.Time
+	// boots counts the times that its machine has been off.
+	boots int
+	// askedToDie is the generation that it last asked to mark its machine dead.
+	askedToDie uint64
 }
 
 var lives = map[domain.Life]musterv1.Life{
@@ -82,13 +86,15 @@ func (w agents) agentMove(n *node) func() {
 	case m == nil && c.bringsLostAttempt(a):
 		return func() {
 			w.reached[lostAttemptRecorded]++
-			_, err := store.Do(ctx, api, store.RecordLostAttempt{Machine: domain.MachineKey{Model: modelID, ID: w.history.machineOf[a.claim]}, Claim: a.claim})
+			_, err := store.Do(ctx, api, store.RecordLostAttempt{Machine: w.history.keyOf[w.history.machineOf[a.claim]], Claim: a.claim})
 			w.ok(err)
 		}
 	case m == nil:
 		return nil
 	case w.agents.hostingOn(n) == nil && len(c.containersOn(m.Key)) > 0:
 		return func() { w.agents.beginHosting(n, m.Key) }
+	case w.workloads != nil && !w.agents.attached(n):
+		return func() { w.agents.attach(n, m.Key) }
 	}
 	assignment := &musterv1.AttachResponse{Life: lives[m.Life]}
 	if m.Started() {
@@ -103,8 +109,9 @@ func (w agents) agentMove(n *node) func() {
 			_, err := store.Do(ctx, api, store.ReportStarted{Claim: a.claim, Agent: domain.Agent{Version: version}})
 			w.ok(err)
 		}
-	case action == machiner.MarkDead && !m.Held && !c.awaitsContainers(m):
+	case action == machiner.MarkDead && !m.Held && !c.awaitsContainers(m) && (!awaitsUnits(m) || a.askedToDie != c.generation):
 		return func() {
+			a.askedToDie = c.generation
 			_, err := store.Do(ctx, api, store.MarkDead{Claim: a.claim})
 			w.ok(err)
 		}
@@ -147,6 +154,9 @@ func (w agents) stopAgent(n *node) {
 	}
 	if h := w.agents.hostingOn(n); h != nil {
 		h.stop()
+	}
+	if d := w.agents.deployerOn(n); d != nil {
+		d.stop()
 	}
 }
 

@@ -19,6 +19,8 @@ type cloudChecks struct{ *world }
 // history is what has happened, which the records alone would forget.
 type history struct {
 	machineOf map[plugins.Claim]domain.MachineID
+	// keyOf gives each machine's model. No two models use the same number.
+	keyOf map[domain.MachineID]domain.MachineKey
 	// instanceOf holds the instance that each claim's attempt last named.
 	instanceOf map[plugins.Claim]plugins.InstanceID
 	started    map[intent]bool
@@ -42,6 +44,7 @@ type intent struct {
 
 func newHistory() history {
 	return history{
+		keyOf:     map[domain.MachineID]domain.MachineKey{},
 		machineOf: map[plugins.Claim]domain.MachineID{}, instanceOf: map[plugins.Claim]plugins.InstanceID{},
 		started: map[intent]bool{}, kept: map[plugins.Claim]bool{}, known: map[intent]bool{}, givenUp: map[intent]bool{},
 		condemned: map[intent]bool{}, mayKeep: map[plugins.Claim]bool{},
@@ -58,6 +61,10 @@ func (h history) startedBy(generation uint64, claim plugins.Claim) bool {
 
 func (c stateChecks) remember(record domain.Provisioning) {
 	h := c.history
+	if known, seen := h.keyOf[record.Key.ID]; seen && known != record.Key {
+		c.failf("the simulation cannot tell machine %v from %v", known, record.Key)
+	}
+	h.keyOf[record.Key.ID] = record.Key
 	for _, a := range record.Attempts {
 		h.machineOf[a.Claim], h.known[intent{c.generation, a.Claim}] = a.Machine.ID, true
 		if a.Instance.ID != "" {
@@ -133,6 +140,16 @@ func (c stateChecks) checkDecision(t *term, envelope store.Envelope) {
 		var command store.RecordInstanceStates
 		c.ok(json.Unmarshal(envelope.Body, &command))
 		c.stateChecks.checkSightings(command)
+	case store.KindOf(store.MoveLead{}):
+		c.reached[leadMoved]++
+	case store.KindOf(store.ReapUnits{}):
+		c.reached[unitReaped]++
+	case store.KindOf(store.AdvanceRefresh{}):
+		c.reached[batchAdvanced]++
+	case store.KindOf(store.StopRefresh{}):
+		c.reached[refreshStopped]++
+	case store.KindOf(store.ReapModel{}):
+		c.reached[modelReaped]++
 	case store.KindOf(store.GiveUpContainers{}):
 		c.reached[containersGivenUp]++
 	case store.KindOf(store.SettleReplacement{}):
@@ -239,6 +256,7 @@ func (w cloudChecks) checkProof(generation uint64, n *node) {
 // checkWipe runs as a release takes effect, however long ago it was sent.
 func (w cloudChecks) checkWipe(n *node, by plugins.Mark) {
 	h, machine := w.history, w.history.machineOf[n.claim]
+	w.clusters[by.Generation-1].unitChecks.checkWipe(n)
 	switch {
 	case n.claim != by.Claim && w.clusters[by.Generation-1].stateChecks.hasGivenUp(n.claim):
 		// A late request took the node for a claim that was over, and is itself to be swept.
@@ -284,6 +302,7 @@ func (w cloudChecks) checkSettled() {
 		w.failf("%d controllers are wanted, but raft rests at %v", c.wanted, c.membership.Members)
 	}
 	w.cloudChecks.checkNoLeak(c)
+	c.unitChecks.checkSettled()
 }
 
 func (w cloudChecks) checkNoLeak(c *cluster) {
@@ -327,7 +346,7 @@ func (c stateChecks) checkWaits() {
 		case m.Held:
 		case m.Controller != nil:
 			// It is the peergrouper's, which says what it waits for. checkSettled sees that it ends.
-		case m.Life == domain.Dying && c.awaitsContainers(m):
+		case m.Life == domain.Dying && (c.awaitsContainers(m) || awaitsUnits(m)):
 		case m.Life == domain.Dead && m.Key.ID.IsContainer() && !m.Forced:
 		default:
 			c.failf("machine %s stays %s, and does not say what it waits for", m.Key.ID, m.Life)

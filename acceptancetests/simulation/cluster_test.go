@@ -26,6 +26,7 @@ type cluster struct {
 	raft        consensus
 	operator    operator
 	stateChecks stateChecks
+	unitChecks  unitChecks
 
 	generation uint64
 	store      *store.Store
@@ -59,7 +60,7 @@ func (w *world) openCluster(generation uint64, snapshot []byte, log ...store.Ent
 	s, err := w.rig.load(len(w.clusters), snapshot, log)
 	w.ok(err)
 	c := &cluster{world: w, generation: generation, store: s, base: snapshot, log: log, records: map[domain.MachineID]domain.Provisioning{}, changes: s.Watch(store.AnyMachine())}
-	c.raft, c.operator, c.stateChecks = consensus{c}, operator{c}, stateChecks{c}
+	c.raft, c.operator, c.stateChecks, c.unitChecks = consensus{c}, operator{c}, stateChecks{c}, unitChecks{c}
 	c.lastStandIn, c.restsUntil = map[domain.MemberID]domain.MachineID{}, map[domain.MachineID]time.Time{}
 	w.clusters = append(w.clusters, c)
 	w.ok(s.View(context.Background(), func(r store.Reader) error {
@@ -205,6 +206,9 @@ func (c *cluster) announce(keys []domain.MachineKey) {
 			}
 		}
 	}
+	if c.leader != nil {
+		c.leader.wakeUnitWorkers()
+	}
 	if c.leader != nil && len(c.operator.awaitingContainers()) > 0 {
 		c.leader.containerReaper.wakeBy(time.Now().Add(time.Second))
 	}
@@ -218,6 +222,9 @@ func (c *cluster) commit(who string, envelope store.Envelope) store.Outcome {
 	outcome := c.apply(store.Entry{Command: command})
 	if c.tracing {
 		c.logf("%s: %s", who, describe(envelope, outcome))
+	}
+	if envelope.Kind == store.KindOf(store.MoveLead{}) || envelope.Kind == store.KindOf(store.BeginUnit{}) {
+		c.unitChecks.checkLeads()
 	}
 	if envelope.User != "" {
 		c.wanted = len(c.wantedControllers())
@@ -332,6 +339,7 @@ func (w *world) healthChanged() {
 	for _, c := range w.clusters {
 		if c.raft.review(); c.leader != nil {
 			c.leader.peergrouper.wakeBy(time.Now())
+			c.leader.wakeUnitWorkers()
 			if len(c.machines(func(m *domain.Machine) bool { return m.Life == domain.Dying })) > 0 {
 				c.leader.reaper.wakeBy(time.Now())
 			}

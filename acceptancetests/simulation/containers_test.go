@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -28,7 +29,7 @@ func addContainer(w *world) {
 
 // addContainer adds a new host too, if it is given none.
 func (c operator) addContainer(host domain.MachineID) {
-	order(c.cluster, store.AddMachines{Model: modelID, Count: 1, Placement: placement.Directive{Kind: placement.Container, Value: string(host)}})
+	order(c.cluster, store.AddMachines{Model: cmp.Or(c.history.keyOf[host].Model, modelID), Count: 1, Placement: placement.Directive{Kind: placement.Container, Value: string(host)}})
 }
 
 // removeContainer removes one, or its host, which may have lost power.

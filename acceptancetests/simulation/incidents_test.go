@@ -75,11 +75,18 @@ func removeMachine(w *world) {
 }
 
 func (c operator) remove(id domain.MachineID, force, keep bool) {
-	command := store.RemoveMachines{Model: modelID, IDs: []domain.MachineID{id}, Force: force, KeepInstance: keep, Unreachable: c.operator.unreachable()}
-	removals, accepted := order(c.cluster, command)
-	if !accepted {
-		return
+	command := store.RemoveMachines{Model: c.history.keyOf[id].Model, IDs: []domain.MachineID{id}, Force: force, KeepInstance: keep, Unreachable: c.operator.unreachable()}
+	before := c.allUnits()
+	if removals, accepted := order(c.cluster, command); accepted {
+		if !force {
+			c.unitChecks.checkVacated(removals, before)
+		}
+		c.operator.condemn(removals)
 	}
+}
+
+// condemn notes what the operator has been told is to go.
+func (c operator) condemn(removals []store.Removal) {
 	for _, removal := range removals {
 		record := c.records[removal.ID]
 		for _, a := range record.Attempts {
@@ -136,7 +143,7 @@ func retryMachine(w *world) {
 }
 
 func (c operator) retry(m *domain.Machine) {
-	retries, accepted := order(c.cluster, store.RetryProvisioning{Model: modelID, IDs: []domain.MachineID{m.Key.ID}})
+	retries, accepted := order(c.cluster, store.RetryProvisioning{Model: m.Key.Model, IDs: []domain.MachineID{m.Key.ID}})
 	if !accepted || m.Life != domain.Alive || !m.Halted && !m.Held || m.KeepInstance || c.operator.hostsStarted(m) {
 		return
 	}
@@ -173,6 +180,7 @@ func cutPower(w *world) {
 	n := pick(w, up)
 	w.logf("%s (%s) loses power", n.id, n.agent.member)
 	w.agents.stopAgent(n)
+	n.agent.boots++
 	if w.chance(65) {
 		n.agent.backAt = w.absence()
 	}
@@ -247,7 +255,7 @@ func (w *world) doChore() bool {
 	case !c.serving():
 		return false
 	case len(stuck) == 0:
-		return c.operator.tidyContainers()
+		return c.operator.tidyContainers() || c.operator.tidyUnits()
 	case stuck[0].Life == domain.Alive && c.operator.hostsStarted(stuck[0]):
 		c.stateChecks.checkHold(stuck[0])
 		c.operator.remove(stuck[0].Key.ID, true, false)
@@ -255,7 +263,7 @@ func (w *world) doChore() bool {
 		c.stateChecks.checkHold(stuck[0])
 		c.operator.retry(stuck[0])
 	default:
-		c.operator.remove(stuck[0].Key.ID, false, false)
+		c.operator.remove(stuck[0].Key.ID, len(aliveWithin(c.allUnits(), stuck[0].Key.ID)) > 0, false)
 	}
 	return true
 }

@@ -103,9 +103,9 @@ func (c operator) orderInVain(n *node) {
 		return
 	}
 	ids, origin := []domain.MachineID{c.ids[len(c.ids)-1]}, store.Origin{User: domain.AdminUser}
-	envelope, err := store.Seal(origin, store.RetryProvisioning{Model: modelID, IDs: ids})
+	envelope, err := store.Seal(origin, store.RetryProvisioning{Model: c.history.keyOf[ids[0]].Model, IDs: ids})
 	if c.chance(50) {
-		envelope, err = store.Seal(origin, store.RemoveMachines{Model: modelID, IDs: ids, Force: true})
+		envelope, err = store.Seal(origin, store.RemoveMachines{Model: c.history.keyOf[ids[0]].Model, IDs: ids, Force: true})
 	}
 	c.ok(err)
 	unaware[0].appendInVain(envelope)
@@ -188,7 +188,7 @@ func (c *cluster) bringsLostAttempt(a *agent) bool {
 		return false
 	}
 	awaited, err := store.Read(context.Background(), c.store, func(r store.Reader) (bool, error) {
-		return r.AwaitsLostAttempt(domain.MachineKey{Model: modelID, ID: id}, a.claim)
+		return r.AwaitsLostAttempt(c.history.keyOf[id], a.claim)
 	})
 	return c.ok(err) && awaited
 }

@@ -74,6 +74,46 @@ var paths = []path{
 	leftForLater, successorFollowed, successorNotedLate,
 }
 
+// The paths of the runs with units.
+const (
+	hookFailed         path = "hook failed"
+	hookCutShort       path = "agent stopped during a hook"
+	hookSkipped        path = "failed hook skipped"
+	commitRefused      path = "hook's changes refused"
+	commitRepeated     path = "hook's commit arrived again"
+	storageAdded       path = "storage added by a hook"
+	unitReplyLost      path = "reply to a unit lost"
+	unitCallLate       path = "unit's call landed late"
+	folderLost         path = "unit's folder lost"
+	rebooted           path = "charm rebooted its machine"
+	leadMoved          path = "lead moved"
+	leadResigned       path = "lead resigned"
+	leaderCutOff       path = "unit's agent lost while it relied on a yes"
+	leadDenied         path = "unit that thought it led was told no"
+	charmUpgraded      path = "upgrade-charm ran"
+	refreshForced      path = "refresh forced on a unit in error"
+	batchAdvanced      path = "refresh in batches advanced"
+	refreshStopped     path = "refresh in batches stopped"
+	unitFinished       path = "unit removed after its hooks"
+	unitReaped         path = "unit removed without its hooks"
+	machineEmptied     path = "machine removed with its unit"
+	machineSpared      path = "machine outlived its unit"
+	unitInContainer    path = "hook ran in a container"
+	modelReaped        path = "model destroyed"
+	unitRegenerated    path = "unit carried on in a new generation"
+	unitRevived        path = "dying unit brought back by a new generation"
+	exLeaderQuestioned path = "ex-leader asked who leads"
+)
+
+var unitPaths = []path{
+	hookFailed, hookCutShort, hookSkipped, commitRefused, commitRepeated, storageAdded, unitReplyLost, unitCallLate, folderLost, rebooted,
+	leadMoved, leadResigned, leaderCutOff, charmUpgraded, batchAdvanced, refreshStopped,
+	unitFinished, unitReaped, machineEmptied, machineSpared, unitInContainer, modelReaped, unitRegenerated,
+}
+
+// rareUnitPaths are only counted, as the short run has too few seeds with units to be sure of them.
+var rareUnitPaths = []path{leadDenied, exLeaderQuestioned, refreshForced, unitRevived}
+
 type tally map[path]int
 
 func (w *world) story() string { return strings.Join(w.trace, "\n") }
@@ -109,6 +149,11 @@ func describe(envelope store.Envelope, outcome store.Outcome) string {
 				text += " " + string(seen.Instance.State)
 			}
 		}
+	}
+	var hook store.CommitHook
+	if envelope.Kind == store.KindOf(hook) && json.Unmarshal(envelope.Body, &hook) == nil {
+		c := hook.Commit
+		text = fmt.Sprintf("%s commits %d of %s (in error: %t, resigns: %t)", c.Unit, c.Number, c.Incarnation, c.Failure != nil, c.Resign)
 	}
 	if outcome.Refusal != nil {
 		text += ": REFUSED: " + outcome.Refusal.Message

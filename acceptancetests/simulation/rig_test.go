@@ -27,6 +27,8 @@ type rig struct {
 	// stores has one for each cluster, and then staleSlot.
 	stores   [3]*store.Store
 	openings []opening
+	// withUnits is where the runs with units start.
+	withUnits opening
 }
 
 // staleSlot is the store that a deposed leader reads.
@@ -37,6 +39,8 @@ type opening struct {
 	snapshot []byte
 	nodes    []node
 	serial   int
+	// workloads is nil if it has no units.
+	workloads *workloads
 }
 
 // scratchDir is in memory if it can be: the stores write a great deal, and keep nothing.
@@ -64,7 +68,6 @@ func newRig(t *testing.T) *rig {
 		})
 	}
 	w := r.newWorld(0, true)
-	defer w.close()
 	w.bootstrap()
 	// Each opening grows out of the last, and is used for so many seeds in ten.
 	for _, stage := range []struct {
@@ -77,21 +80,37 @@ func newRig(t *testing.T) *rig {
 		{1, func(c *cluster) { c.operator.enableHA(store.EnableHA{Count: 5}) }},
 	} {
 		stage.grow(w.latest())
-		w.settle()
-		start := opening{snapshot: w.latest().snapshot(), serial: w.serial}
-		for _, n := range w.nodes {
-			if !n.free() {
-				start.nodes = append(start.nodes, *n)
-			}
-		}
-		if w.failure != "" {
-			t.Fatalf("with no fault at all: %s\n%s", w.failure, w.story())
-		}
+		start := w.rest(t)
 		for range stage.share {
 			r.openings = append(r.openings, start)
 		}
 	}
+	w.close()
+
+	w = r.newWorld(0, true)
+	defer w.close()
+	w.workloads = newWorkloads()
+	w.open(r.openings[threeControllers])
+	w.deployFirstUnits()
+	r.withUnits = w.rest(t)
 	return r
+}
+
+// threeControllers is the index of an opening that has those and nothing else.
+const threeControllers = 2
+
+// rest lets a world without faults settle, and returns it as an opening.
+func (w *world) rest(t *testing.T) opening {
+	if w.settle(); w.failure != "" {
+		t.Fatalf("with no fault at all: %s\n%s", w.failure, w.story())
+	}
+	start := opening{snapshot: w.latest().snapshot(), serial: w.serial, workloads: w.workloads}
+	for _, n := range w.nodes {
+		if !n.free() {
+			start.nodes = append(start.nodes, *n)
+		}
+	}
+	return start
 }
 
 func (r *rig) load(slot int, snapshot []byte, log []store.Entry) (*store.Store, error) {
@@ -117,6 +136,16 @@ func (r *rig) run(seed uint64, tracing bool) *world {
 	w := r.newWorld(seed, tracing)
 	defer w.close()
 	start := pick(w, r.openings)
+	if hasUnits(seed) {
+		start, w.workloads = r.withUnits, r.withUnits.workloads.nextDay()
+	}
+	w.open(start)
+	w.storm()
+	w.settle()
+	return w
+}
+
+func (w *world) open(start opening) {
 	w.serial, w.backup = start.serial, start.snapshot
 	for _, n := range start.nodes {
 		w.nodes = append(w.nodes, &n)
@@ -128,12 +157,12 @@ func (r *rig) run(seed uint64, tracing bool) *world {
 	c := w.openCluster(1, start.snapshot)
 	w.logf("starting from machines %v and members %v", c.ids, c.membership.Members)
 	c.raft.elect()
-	w.storm()
-	w.settle()
-	return w
 }
 
 func (w *world) close() {
+	for len(w.deployers) > 0 {
+		w.deployers[0].stop()
+	}
 	for len(w.hostings) > 0 {
 		w.hostings[0].stop()
 	}
@@ -172,6 +201,10 @@ func begin[R any](c *cluster, founder domain.MemberID, command store.Command[R])
 	c.apply(store.Entry{Members: []domain.Member{{ID: founder, Voter: true}}})
 }
 
+func modelConfig() config.Values {
+	return config.Values{"provider-call-timeout": callTimeout.String(), "provisioning-timeout": provisioningTimeout.String(), "provisioning-retries": "1"}
+}
+
 func (w *world) bootstrap() {
 	for _, zone := range []string{"a", "a", "b", "b", "c", "c"} {
 		w.region.addNode(zone)
@@ -179,10 +212,8 @@ func (w *world) bootstrap() {
 	c := w.openCluster(1, nil)
 	attempt, role := c.found(w.nodes[0], "0")
 	begin(c, role.Member, store.Initialise{Role: role, KeyDigest: "key", Seed: domain.Seed{
-		Cluster: domain.Cluster{UUID: clusterID, Generation: 1, Version: version, Config: config.Values{"ha-replace-after": replaceAfter.String()}},
-		Model: domain.Model{UUID: modelID, Name: domain.ControllerModelName, Config: config.Values{
-			"provider-call-timeout": callTimeout.String(), "provisioning-timeout": provisioningTimeout.String(), "provisioning-retries": "1",
-		}},
+		Cluster:  domain.Cluster{UUID: clusterID, Generation: 1, Version: version, Config: config.Values{"ha-replace-after": replaceAfter.String()}},
+		Model:    domain.Model{UUID: modelID, Name: domain.ControllerModelName, Config: modelConfig()},
 		Cloud:    domain.Cloud{Name: cloudName},
 		Admin:    domain.User{Name: domain.AdminUser},
 		Binaries: []domain.Binary{{Name: domain.AgentBinary, Arch: "amd64"}, {Name: domain.PluginBinary(domain.ContainerType), Arch: "amd64"}},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,9 +15,10 @@ import (
 )
 
 var (
-	replay = flag.Uint64("seed", 0, "run only this seed, and print its trace")
-	first  = flag.Uint64("from", 1, "the first seed to run")
-	seeds  = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
+	replay    = flag.Uint64("seed", 0, "run only this seed, and print its trace")
+	first     = flag.Uint64("from", 1, "the first seed to run")
+	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
+	onlyUnits = flag.Bool("units", false, "run only seeds that have units")
 )
 
 // mostFailures keeps one fault from printing a thousand traces.
@@ -39,12 +41,27 @@ func TestRulesHoldThroughFaultsAndTheClusterSettles(t *testing.T) {
 		return
 	}
 	t.Run("every path is reached", func(t *testing.T) {
-		for _, p := range paths {
+		wanted := slices.Concat(paths, unitPaths)
+		if *onlyUnits {
+			wanted = unitPaths
+		}
+		for _, p := range wanted {
 			if t.Logf("%7d  %s", reached[p], p); reached[p] == 0 {
 				t.Errorf("no run reached %q", p)
 			}
 		}
+		for _, p := range rareUnitPaths {
+			t.Logf("%7d  %s", reached[p], p)
+		}
 	})
+}
+
+// nthSeed counts from 0.
+func nthSeed(n uint64) uint64 {
+	if *onlyUnits {
+		return ((*first+unitsEvery-1)/unitsEvery + n) * unitsEvery
+	}
+	return *first + n
 }
 
 // runSeeds shares the seeds out over the cores, and counts the runs that reach each path.
@@ -58,7 +75,7 @@ func runSeeds(t *testing.T) tally {
 	shard := func(t *testing.T) {
 		r := newRig(t)
 		for i := taken.Add(1); i <= *seeds && failures.Load() < mostFailures; i = taken.Add(1) {
-			seed := *first + i - 1
+			seed := nthSeed(i - 1)
 			w := r.run(seed, false)
 			if w.failure != "" {
 				failures.Add(1)

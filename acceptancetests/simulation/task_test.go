@@ -155,7 +155,7 @@ func (r *runner) pass(ctx context.Context) error {
 		id := pick(r.task.crew.world, due)
 		job := r.jobs[id]
 		job.kicked = false
-		step, err := r.driver.Step(ctx, domain.MachineKey{Model: modelID, ID: id}, &job.memory)
+		step, err := r.driver.Step(ctx, r.task.crew.world.history.keyOf[id], &job.memory)
 		switch {
 		case err == nil && step.Action == attempt.Start:
 			r.poller.wakeBy(time.Now().Add(10 * time.Second))

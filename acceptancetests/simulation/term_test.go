@@ -44,6 +44,8 @@ type term struct {
 	peergrouper, reaper, containerReaper, poller *task
 	provisioner                                  runner
 	gate                                         *clouds.Gate
+	// units is nil in a run without units.
+	units *unitWorkers
 
 	joined map[domain.MemberID]time.Time
 	// health and offered are what the passes under way were told.
@@ -132,6 +134,9 @@ func (c consensus) beginTerm(member domain.MemberID) *term {
 	t.provisioner = runner{task: t.start(t.provision, nil), poller: t.poller, jobs: map[domain.MachineID]*job{}, driver: &attempt.Driver{
 		Ledger: termLedger{t}, Cloud: t.open, NewClaim: c.newClaim, Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler),
 	}}
+	if c.workloads != nil {
+		t.startUnitWorkers()
+	}
 	for _, id := range c.ids {
 		// A look at a machine that is simply running changes nothing, and is most of the cost.
 		if !id.IsContainer() && needsWork(c.records[id]) {

@@ -58,6 +58,9 @@ type world struct {
 	// recovery is nil unless the second cluster was recovered.
 	recovery *recovery
 	hostings []*hosting
+	// workloads is nil in a run without units.
+	workloads *workloads
+	deployers []*deployer
 	// staleReader is the term whose replica the rig's staleSlot holds.
 	staleReader *term
 	running     *task
@@ -127,6 +130,10 @@ func (w *world) storm() {
 	w.listsPartly = w.inspects && w.chance(60)
 	w.logf("the plugin has Inspect: %t, and ListOnly: %t", w.inspects, w.listsPartly)
 	incidents := w.chooseIncidents()
+	if w.workloads != nil {
+		w.stormWithUnits(incidents)
+		return
+	}
 	for range 2 + w.rand.IntN(5) {
 		pick(w, incidents)(w)
 		if w.proceed(w.rand.IntN(pick(w, []int{4, 16, 48}))); w.failure != "" {
@@ -154,6 +161,9 @@ func (w *world) proceed(steps int) {
 func (w *world) settle() {
 	w.logf("faults stop")
 	w.faultRate, w.composes = 0, true
+	if w.workloads != nil {
+		w.workloads.calm = true
+	}
 	for range settleSteps {
 		if w.failure != "" {
 			return
@@ -198,11 +208,9 @@ func (w *world) step() bool {
 			}
 		}
 	}
-	for _, h := range w.hostings {
-		for _, t := range h.tasks {
-			if t.ready() {
-				moves = append(moves, t.run)
-			}
+	for _, t := range w.agentTasks() {
+		if t.ready() {
+			moves = append(moves, t.run)
 		}
 	}
 	for _, n := range w.nodes {
@@ -215,6 +223,20 @@ func (w *world) step() bool {
 	}
 	pick(w, moves)()
 	return true
+}
+
+// agentTasks returns the workers that run outside any leader's term.
+func (w *world) agentTasks() (tasks []*task) {
+	for _, h := range w.hostings {
+		tasks = append(tasks, h.tasks...)
+	}
+	for _, d := range w.deployers {
+		tasks = append(tasks, d.tasks...)
+		for _, u := range d.uniters {
+			tasks = append(tasks, u.task)
+		}
+	}
+	return tasks
 }
 
 // awaitTimer moves the clock to the next thing that is due, or somewhat past it.
@@ -234,9 +256,9 @@ func (w *world) awaitTimer() bool {
 			}
 		}
 	}
-	for _, h := range w.hostings {
-		if h.mayRun() {
-			timers = append(timers, h.task.due, h.poller.due)
+	for _, t := range w.agentTasks() {
+		if t.crew.mayRun() {
+			timers = append(timers, t.due)
 		}
 	}
 	timers = slices.DeleteFunc(timers, time.Time.IsZero)

@@ -136,10 +136,10 @@ func (c unitChecks) checkEmptied(removals []store.Removal) {
 	}
 }
 
-// checkWipe runs as a release takes effect.
+// checkWipe runs as a release takes effect. A surplus instance under the same claim never had the units.
 func (c unitChecks) checkWipe(n *node) {
 	m := c.records[c.history.machineOf[n.claim]].Machine
-	if m == nil || m.Claim != n.claim || !m.Started() {
+	if m == nil || m.Claim != n.claim || !m.Started() || c.history.instanceOf[n.claim] != n.id {
 		return
 	}
 	for _, unit := range c.allUnits() {

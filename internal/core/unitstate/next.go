@@ -68,6 +68,10 @@ func Next(r Record, v View) Step {
 	switch {
 	case v.Goal.Dying && r.Leads(v) != 0:
 		return save(r.restate(v), "giving up the lead")
+	case !v.Goal.Dying && r.Resigned != 0:
+		// Only a new generation brings a unit back to life, and it may use that epoch again.
+		r.Resigned = 0
+		return save(r, "the unit is no longer being removed, and may lead again")
 	case r.RebootFrom != "" && r.RebootFrom == v.Boot:
 		return Step{Kind: Reboot}
 	case resolution != nil && (r.Failure == nil || r.Failure.Hook != resolution.Hook):

@@ -97,7 +97,7 @@ const (
 	unitFinished       path = "unit removed after its hooks"
 	unitReaped         path = "unit removed without its hooks"
 	machineEmptied     path = "machine removed with its unit"
-	machineSpared      path = "machine outlived its unit"
+	machineSpared      path = "machine outlived its last unit"
 	unitInContainer    path = "hook ran in a container"
 	modelReaped        path = "model destroyed"
 	unitRegenerated    path = "unit carried on in a new generation"

@@ -96,7 +96,7 @@ func runSeeds(t *testing.T) tally {
 }
 
 func TestASeedPlaysTheSameWhateverRanBefore(t *testing.T) {
-	const count = 20
+	const count = 3 * unitsEvery
 	traces := map[uint64][]string{}
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)

@@ -120,15 +120,13 @@ func (c unitChecks) checkVacated(removals []store.Removal, units []domain.Unit) 
 }
 
 // checkEmptied runs after a removal of units, on the machines that go with them.
-func (c unitChecks) checkEmptied(removals []store.Removal) {
-	units := c.allUnits()
-	c.unitChecks.checkVacated(removals, units)
-	for _, removal := range removals {
+func (c unitChecks) checkEmptied(done store.UnitRemovals) {
+	for _, removal := range done.Machines {
 		c.reached[machineEmptied]++
 		owner := c.workloads.madeFor[removal.ID]
 		others := c.machines(func(m *domain.Machine) bool { return m.Life == domain.Alive && m.Key.ID.Host() == removal.ID })
 		switch {
-		case !slices.ContainsFunc(units, func(u domain.Unit) bool { return u.Key == owner && u.Life != domain.Alive }):
+		case !slices.ContainsFunc(done.Units, func(u store.UnitRemoval) bool { return u.Name == owner }):
 			c.failf("machine %s goes with units that it was not made for", removal.ID)
 		case removal.Controller, len(others) > 0:
 			c.failf("machine %s goes with its unit, though it is a controller or hosts a container", removal.ID)

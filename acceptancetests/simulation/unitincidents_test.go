@@ -51,7 +51,7 @@ func (w *world) stormWithUnits(others []incident) {
 		"automatically-retry-hooks": strconv.FormatBool(w.chance(50)),
 	}}})
 	own := []incident{
-		deploy, addUnit, addUnit, removeUnit, removeUnit, removeLeader, removeApplication, removeUnitsMachine, destroyModel,
+		deploy, addUnit, addUnit, removeUnit, vacateMachine, removeLeader, removeApplication, removeUnitsMachine, destroyModel,
 		configure, refresh, refresh, refresh, resolve, resolve, crashAgent, crashAgent, cutOffLeader, cutOffLeader, loseFolder,
 	}
 	own = append(where(own, func(incident) bool { return w.chance(70) }), configure)
@@ -97,7 +97,7 @@ func deploy(w *world) {
 }
 
 func (c operator) deploy(key domain.ApplicationKey, count int, to []placement.Directive) {
-	c.operator.place(key, store.Deploy{
+	c.operator.place(store.Deploy{
 		Application: key, UUID: domain.ApplicationUUID(c.unique("application-")), Count: count, Placements: to,
 		Charm: charmArchive(0), Revision: domain.CharmRevision{Origin: domain.LocalCharm},
 	})
@@ -109,17 +109,17 @@ func addUnit(w *world) {
 }
 
 func (c operator) addUnit(key domain.ApplicationKey, to []placement.Directive) {
-	c.operator.place(key, store.AddUnits{Application: key, Count: 1, Placements: to})
+	c.operator.place(store.AddUnits{Application: key, Count: 1, Placements: to})
 }
 
 // place notes which machines are new, and for which unit.
-func (c operator) place(key domain.ApplicationKey, command store.Command[store.AddedUnits]) {
+func (c operator) place(command store.Command[store.AddedUnits]) {
 	before := slices.Clone(c.ids)
 	added, _ := order(c.cluster, command)
 	for _, unit := range added.Units {
 		for _, id := range []domain.MachineID{unit.Machine, unit.Machine.Host()} {
 			if id != "" && !slices.Contains(before, id) {
-				c.workloads.madeFor[id] = domain.UnitKey{Model: key.Model, Name: unit.Name}
+				c.workloads.madeFor[id] = unit.Name
 			}
 		}
 	}
@@ -129,6 +129,18 @@ func removeUnit(w *world) {
 	c := w.latest()
 	withAny(w, c.allUnits(), func(u domain.Unit) {
 		c.operator.removeUnits(store.RemoveUnits{Model: u.Key.Model, Units: []domain.UnitName{u.Key.Name}})
+	})
+}
+
+// vacateMachine removes a machine's units one by one, so the last may not be the one that it was made for.
+func vacateMachine(w *world) {
+	c := w.latest()
+	units := c.allUnits()
+	withAny(w, units, func(chosen domain.Unit) {
+		for _, u := range aliveWithin(units, chosen.Machine) {
+			c.operator.removeUnits(store.RemoveUnits{Model: u.Key.Model, Units: []domain.UnitName{u.Key.Name}})
+			w.proceed(w.rand.IntN(16))
+		}
 	})
 }
 
@@ -152,15 +164,17 @@ func (c operator) removeUnits(command store.RemoveUnits) {
 	if !accepted {
 		return
 	}
+	units := c.allUnits()
 	for _, unit := range done.Units {
 		if command.Force {
 			c.workloads.forced[domain.UnitKey{Model: command.Model, Name: unit.Name}] = true
 		}
-		if c.records[unit.Machine].Machine.Life == domain.Alive {
+		if c.records[unit.Machine].Machine.Life == domain.Alive && len(aliveWithin(units, unit.Machine)) == 0 {
 			c.reached[machineSpared]++
 		}
 	}
-	c.unitChecks.checkEmptied(done.Machines)
+	c.unitChecks.checkVacated(done.Machines, units)
+	c.unitChecks.checkEmptied(done)
 	c.operator.condemn(done.Machines)
 }
 

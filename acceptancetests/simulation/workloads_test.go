@@ -14,7 +14,7 @@ import (
 )
 
 // unitsEvery is how many seeds there are to each that has units, which takes several times as long.
-const unitsEvery = 16
+const unitsEvery = 8
 
 func hasUnits(seed uint64) bool { return seed%unitsEvery == 0 }
 
@@ -31,7 +31,7 @@ type workloads struct {
 	folders map[folderKey]*folder
 	beliefs map[leadKey]belief
 	// madeFor, skips and forced are what the operator asked for.
-	madeFor map[domain.MachineID]domain.UnitKey
+	madeFor map[domain.MachineID]domain.UnitName
 	skips   map[domain.Stamp]bool
 	forced  map[domain.UnitKey]bool
 }
@@ -56,7 +56,7 @@ func newWorkloads() *workloads {
 	return &workloads{
 		dawn: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), calm: true,
 		folders: map[folderKey]*folder{}, beliefs: map[leadKey]belief{},
-		madeFor: map[domain.MachineID]domain.UnitKey{}, skips: map[domain.Stamp]bool{}, forced: map[domain.UnitKey]bool{},
+		madeFor: map[domain.MachineID]domain.UnitName{}, skips: map[domain.Stamp]bool{}, forced: map[domain.UnitKey]bool{},
 	}
 }
 
@@ -68,6 +68,16 @@ func (l *workloads) nextDay() *workloads {
 		next.folders[key] = new(*f)
 	}
 	return next
+}
+
+// calmUnits has the uniters drop their timers for update-status, whose commit would make up for a lost notice.
+func (w *world) calmUnits() {
+	w.workloads.calm = true
+	for _, d := range w.deployers {
+		for _, u := range d.uniters {
+			u.task.wakeBy(time.Now())
+		}
+	}
 }
 
 // misbehaves is chance for what charms do only until the faults stop.

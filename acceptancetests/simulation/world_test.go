@@ -162,7 +162,7 @@ func (w *world) settle() {
 	w.logf("faults stop")
 	w.faultRate, w.composes = 0, true
 	if w.workloads != nil {
-		w.workloads.calm = true
+		w.calmUnits()
 	}
 	for range settleSteps {
 		if w.failure != "" {

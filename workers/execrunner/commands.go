@@ -51,13 +51,13 @@ func (c *commands) running() int {
 }
 
 // do returns a command's result, running it if nobody has asked before.
+// The caller must end ctx once it has sent the result: a unit holds back a reboot until then.
 func (c *commands) do(ctx context.Context, given *musterv1.ShellCommand) *musterv1.ExecResult {
 	request, err := shellcommand.Complete(given, "")
 	if err != nil {
 		return notRun(err.Error())
 	}
 	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
 	entry, first, refusal := c.admit(request.GetId(), stop)
 	switch {
 	case refusal != nil:

@@ -114,6 +114,8 @@ func (w *Worker) run(ctx context.Context) error {
 }
 
 func (w *Worker) serve(ctx context.Context, ticket *musterv1.Ticket) error {
+	ctx, answered := context.WithCancel(ctx)
+	defer answered()
 	taken, err := loop.Call(ctx, callTimeout, w.config.API.TakeErrand, &musterv1.TakeErrandRequest{Ticket: ticket})
 	if err != nil {
 		return err

@@ -35,6 +35,11 @@ func (w *Worker) runCommand(ctx context.Context, request unitexec.Request) {
 		}
 	}
 	request.Result <- result
+	if w.record.RebootFrom == w.now(p).Boot {
+		// The result is only in memory, so the reboot that the command asked for would lose it.
+		w.doing.Set("reboot: waiting for the command's result to be sent")
+		<-scriptCtx.Done()
+	}
 }
 
 func (w *Worker) runScript(ctx context.Context, command unitexec.Command) (_ pass, _ unitexec.Result, mustCommit bool) {

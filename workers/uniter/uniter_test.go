@@ -241,6 +241,24 @@ func TestARebootOfASharedHostRestartsTheAgent(t *testing.T) {
 	f.want("hooks", setup+" config-changed start")
 }
 
+func TestARebootWaitsForTheResultOfTheCommandThatAskedForIt(t *testing.T) {
+	f := newFixture(t)
+	f.deploy(``, web0)
+	w := f.start(web0)
+	f.awaitStarted(web0)
+	ctx, sent := context.WithCancel(t.Context())
+	defer sent()
+	var output strings.Builder
+	if result := f.commands.Run(ctx, web0, unitexec.Command{Script: "juju-reboot", Stdout: &output, Stderr: &output}); result != (unitexec.Result{Outcome: unitexec.Exited}) {
+		t.Fatalf("got %+v, %q", result, &output)
+	}
+	f.awaitStep(w, "reboot: waiting for the command's result to be sent")
+	sent()
+	if err := w.Wait(); !errors.Is(err, agentconfig.ErrRestart) {
+		t.Fatalf("the worker ended with %v", err)
+	}
+}
+
 func TestCommandsRunForAUnitInError(t *testing.T) {
 	f := newFixture(t)
 	f.deploy(`install) exit 1;;`, web0)

@@ -38,7 +38,7 @@ type Result struct {
 // Request is a command that waits for its unit. Whoever receives one must send exactly one result.
 type Request struct {
 	Command
-	// Context ends when the command is to be killed.
+	// Context ends when the command is to be killed, or else once its result has been passed on.
 	Context context.Context
 	Result  chan<- Result
 }

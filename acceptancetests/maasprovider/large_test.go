@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -113,10 +114,18 @@ func TestAListingOutlivesItsCallerAndHoldsUpNoOther(t *testing.T) {
 func TestALostListingIsNotRepeatedAtOnce(t *testing.T) {
 	s := newLargeSite(t)
 	s.Faults.Inject(maassim.Fault{Match: fullListing, Count: maassim.Always, LoseReply: true})
-	for s.Count(fullListing) < 2 {
+	// Each pause also grows with the time that its listing took, so only its least is known.
+	pauses, began := map[int]time.Duration{}, time.Now()
+	for len(pauses) < 2 {
 		_, err := s.provider.Candidates(t.Context(), inZone(""))
-		fails(t, err, plugins.Transient, fmt.Sprintf("will not ask again for %ds", map[int]int{1: 1, 2: 4}[s.Count(fullListing)]))
+		fails(t, err, plugins.Transient, "will not ask again for ")
+		_, promised, _ := strings.Cut(err.Error(), "will not ask again for ")
+		pauses[s.Count(fullListing)], err = time.ParseDuration(promised)
+		must(t, err)
 		equal(t, "by name", best(s.offer(placedOn("n07"))), "[n07]")
+	}
+	if waited := time.Since(began); pauses[1] < time.Second || waited < pauses[1] || pauses[2] < min(4*pauses[1], time.Minute) {
+		t.Errorf("promised pauses of %v, and listed again within %s", pauses, waited)
 	}
 }
 

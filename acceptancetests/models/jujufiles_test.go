@@ -56,9 +56,10 @@ func TestJujuUsersFiles(t *testing.T) {
 	step(t, "Juju's other keys get one warning, and a key that Juju lacks too is refused", func(t *testing.T) {
 		wantOutput(t, c.MustFail(t, "model-config", "--file", defaults, "tset-mode=true"), `unknown model config key "tset-mode"`)
 		wantValue(t, "true", "model-config", "enable-os-upgrade")
-		const warning = unused + "automatically-retry-hooks, image-stream, test-mode"
+		const warning = unused + "image-stream, test-mode"
 		wantOutput(t, c.MustRun(t, "model-config", "--file", defaults), warning)
 		wantValue(t, "false", "model-config", "enable-os-upgrade")
+		wantValue(t, "false", "model-config", "automatically-retry-hooks")
 		wantOutput(t, c.MustRun(t, "add-model", "web", "--config", defaults, "--config", "default-series=focal", "--no-switch"), warning)
 		wantValue(t, "ubuntu@20.04", "model-config", "-m", "web", "default-base")
 	})

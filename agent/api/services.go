@@ -92,6 +92,11 @@ func (c *Client) Plugins() musterv1connect.PluginServiceClient {
 	return musterv1connect.NewPluginServiceClient(c.http, BaseURL, Options()...)
 }
 
+// Relations relates a model's applications.
+func (c *Client) Relations() musterv1connect.RelationServiceClient {
+	return musterv1connect.NewRelationServiceClient(c.http, BaseURL, Options()...)
+}
+
 // Remote runs commands on machines, and reads their agents' reports.
 func (c *Client) Remote() musterv1connect.RemoteServiceClient {
 	return musterv1connect.NewRemoteServiceClient(c.http, BaseURL, Options()...)

@@ -167,9 +167,16 @@ type Application struct {
 	// Set until a refresh in batches has reached every unit.
 	Refresh *RefreshStatus `protobuf:"bytes,10,opt,name=refresh,proto3" json:"refresh,omitempty"`
 	// By number.
-	Units         []*Unit `protobuf:"bytes,11,rep,name=units,proto3" json:"units,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Units       []*Unit `protobuf:"bytes,11,rep,name=units,proto3" json:"units,omitempty"`
+	Subordinate bool    `protobuf:"varint,12,opt,name=subordinate,proto3" json:"subordinate,omitempty"`
+	// By id. Each is listed under both its applications.
+	Relations []*Relation `protobuf:"bytes,13,rep,name=relations,proto3" json:"relations,omitempty"`
+	Exposed   bool        `protobuf:"varint,14,opt,name=exposed,proto3" json:"exposed,omitempty"`
+	// The key "" is for all the endpoints.
+	ExposedEndpoints map[string]*ExposedEndpoint `protobuf:"bytes,15,rep,name=exposed_endpoints,json=exposedEndpoints,proto3" json:"exposed_endpoints,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Annotations      map[string]string           `protobuf:"bytes,16,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
@@ -279,6 +286,241 @@ func (x *Application) GetUnits() []*Unit {
 	return nil
 }
 
+func (x *Application) GetSubordinate() bool {
+	if x != nil {
+		return x.Subordinate
+	}
+	return false
+}
+
+func (x *Application) GetRelations() []*Relation {
+	if x != nil {
+		return x.Relations
+	}
+	return nil
+}
+
+func (x *Application) GetExposed() bool {
+	if x != nil {
+		return x.Exposed
+	}
+	return false
+}
+
+func (x *Application) GetExposedEndpoints() map[string]*ExposedEndpoint {
+	if x != nil {
+		return x.ExposedEndpoints
+	}
+	return nil
+}
+
+func (x *Application) GetAnnotations() map[string]string {
+	if x != nil {
+		return x.Annotations
+	}
+	return nil
+}
+
+// ExposedEndpoint is empty for everyone.
+type ExposedEndpoint struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Spaces        []string               `protobuf:"bytes,1,rep,name=spaces,proto3" json:"spaces,omitempty"`
+	Cidrs         []string               `protobuf:"bytes,2,rep,name=cidrs,proto3" json:"cidrs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExposedEndpoint) Reset() {
+	*x = ExposedEndpoint{}
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExposedEndpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExposedEndpoint) ProtoMessage() {}
+
+func (x *ExposedEndpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExposedEndpoint.ProtoReflect.Descriptor instead.
+func (*ExposedEndpoint) Descriptor() ([]byte, []int) {
+	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ExposedEndpoint) GetSpaces() []string {
+	if x != nil {
+		return x.Spaces
+	}
+	return nil
+}
+
+func (x *ExposedEndpoint) GetCidrs() []string {
+	if x != nil {
+		return x.Cidrs
+	}
+	return nil
+}
+
+type Relation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Life  Life                   `protobuf:"varint,2,opt,name=life,proto3,enum=muster.v1.Life" json:"life,omitempty"`
+	// The provider and then the requirer, or the one end of a peer relation.
+	Ends            []*RelationEnd `protobuf:"bytes,3,rep,name=ends,proto3" json:"ends,omitempty"`
+	Interface       string         `protobuf:"bytes,4,opt,name=interface,proto3" json:"interface,omitempty"`
+	ContainerScoped bool           `protobuf:"varint,5,opt,name=container_scoped,json=containerScoped,proto3" json:"container_scoped,omitempty"`
+	// What a dying relation waits for, and what to type if it needs an operator.
+	Waiting       string `protobuf:"bytes,6,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Relation) Reset() {
+	*x = Relation{}
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Relation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Relation) ProtoMessage() {}
+
+func (x *Relation) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Relation.ProtoReflect.Descriptor instead.
+func (*Relation) Descriptor() ([]byte, []int) {
+	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Relation) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Relation) GetLife() Life {
+	if x != nil {
+		return x.Life
+	}
+	return Life_LIFE_UNSPECIFIED
+}
+
+func (x *Relation) GetEnds() []*RelationEnd {
+	if x != nil {
+		return x.Ends
+	}
+	return nil
+}
+
+func (x *Relation) GetInterface() string {
+	if x != nil {
+		return x.Interface
+	}
+	return ""
+}
+
+func (x *Relation) GetContainerScoped() bool {
+	if x != nil {
+		return x.ContainerScoped
+	}
+	return false
+}
+
+func (x *Relation) GetWaiting() string {
+	if x != nil {
+		return x.Waiting
+	}
+	return ""
+}
+
+type RelationEnd struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Application string                 `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
+	Endpoint    string                 `protobuf:"bytes,2,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	// provides, requires or peers.
+	Role          string `protobuf:"bytes,3,opt,name=role,proto3" json:"role,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelationEnd) Reset() {
+	*x = RelationEnd{}
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelationEnd) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelationEnd) ProtoMessage() {}
+
+func (x *RelationEnd) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelationEnd.ProtoReflect.Descriptor instead.
+func (*RelationEnd) Descriptor() ([]byte, []int) {
+	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RelationEnd) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
+func (x *RelationEnd) GetEndpoint() string {
+	if x != nil {
+		return x.Endpoint
+	}
+	return ""
+}
+
+func (x *RelationEnd) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
 type CharmRevision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Such as "local:web-0" or "ch:ubuntu-24".
@@ -299,7 +541,7 @@ type CharmRevision struct {
 
 func (x *CharmRevision) Reset() {
 	*x = CharmRevision{}
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[1]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -311,7 +553,7 @@ func (x *CharmRevision) String() string {
 func (*CharmRevision) ProtoMessage() {}
 
 func (x *CharmRevision) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[1]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -324,7 +566,7 @@ func (x *CharmRevision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CharmRevision.ProtoReflect.Descriptor instead.
 func (*CharmRevision) Descriptor() ([]byte, []int) {
-	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{1}
+	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CharmRevision) GetUrl() string {
@@ -398,7 +640,7 @@ type CharmResource struct {
 
 func (x *CharmResource) Reset() {
 	*x = CharmResource{}
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[2]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +652,7 @@ func (x *CharmResource) String() string {
 func (*CharmResource) ProtoMessage() {}
 
 func (x *CharmResource) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[2]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +665,7 @@ func (x *CharmResource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CharmResource.ProtoReflect.Descriptor instead.
 func (*CharmResource) Descriptor() ([]byte, []int) {
-	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CharmResource) GetName() string {
@@ -475,7 +717,7 @@ type RefreshStatus struct {
 
 func (x *RefreshStatus) Reset() {
 	*x = RefreshStatus{}
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[3]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +729,7 @@ func (x *RefreshStatus) String() string {
 func (*RefreshStatus) ProtoMessage() {}
 
 func (x *RefreshStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[3]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +742,7 @@ func (x *RefreshStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefreshStatus.ProtoReflect.Descriptor instead.
 func (*RefreshStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RefreshStatus) GetBatch() int32 {
@@ -558,14 +800,16 @@ type Unit struct {
 	// Set while the unit is in error.
 	Failure *HookFailure `protobuf:"bytes,15,opt,name=failure,proto3" json:"failure,omitempty"`
 	// Such as "data/0".
-	Storage       []string `protobuf:"bytes,16,rep,name=storage,proto3" json:"storage,omitempty"`
+	Storage []string `protobuf:"bytes,16,rep,name=storage,proto3" json:"storage,omitempty"`
+	// Set for a subordinate.
+	Principal     string `protobuf:"bytes,17,opt,name=principal,proto3" json:"principal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Unit) Reset() {
 	*x = Unit{}
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[4]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -577,7 +821,7 @@ func (x *Unit) String() string {
 func (*Unit) ProtoMessage() {}
 
 func (x *Unit) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[4]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -590,7 +834,7 @@ func (x *Unit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unit.ProtoReflect.Descriptor instead.
 func (*Unit) Descriptor() ([]byte, []int) {
-	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Unit) GetName() string {
@@ -705,6 +949,13 @@ func (x *Unit) GetStorage() []string {
 	return nil
 }
 
+func (x *Unit) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
 type UnitAgentStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         UnitAgentState         `protobuf:"varint,1,opt,name=state,proto3,enum=muster.v1.UnitAgentState" json:"state,omitempty"`
@@ -717,7 +968,7 @@ type UnitAgentStatus struct {
 
 func (x *UnitAgentStatus) Reset() {
 	*x = UnitAgentStatus{}
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[5]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +980,7 @@ func (x *UnitAgentStatus) String() string {
 func (*UnitAgentStatus) ProtoMessage() {}
 
 func (x *UnitAgentStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[5]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +993,7 @@ func (x *UnitAgentStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnitAgentStatus.ProtoReflect.Descriptor instead.
 func (*UnitAgentStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UnitAgentStatus) GetState() UnitAgentState {
@@ -784,7 +1035,7 @@ type WorkloadStatus struct {
 
 func (x *WorkloadStatus) Reset() {
 	*x = WorkloadStatus{}
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[6]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -796,7 +1047,7 @@ func (x *WorkloadStatus) String() string {
 func (*WorkloadStatus) ProtoMessage() {}
 
 func (x *WorkloadStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[6]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -809,7 +1060,7 @@ func (x *WorkloadStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkloadStatus.ProtoReflect.Descriptor instead.
 func (*WorkloadStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WorkloadStatus) GetState() WorkloadState {
@@ -843,7 +1094,7 @@ type RunningHook struct {
 
 func (x *RunningHook) Reset() {
 	*x = RunningHook{}
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[7]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +1106,7 @@ func (x *RunningHook) String() string {
 func (*RunningHook) ProtoMessage() {}
 
 func (x *RunningHook) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[7]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +1119,7 @@ func (x *RunningHook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunningHook.ProtoReflect.Descriptor instead.
 func (*RunningHook) Descriptor() ([]byte, []int) {
-	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RunningHook) GetHook() string {
@@ -907,7 +1158,7 @@ type HookFailure struct {
 
 func (x *HookFailure) Reset() {
 	*x = HookFailure{}
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[8]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +1170,7 @@ func (x *HookFailure) String() string {
 func (*HookFailure) ProtoMessage() {}
 
 func (x *HookFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_applicationstatus_proto_msgTypes[8]
+	mi := &file_muster_v1_applicationstatus_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +1183,7 @@ func (x *HookFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HookFailure.ProtoReflect.Descriptor instead.
 func (*HookFailure) Descriptor() ([]byte, []int) {
-	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_applicationstatus_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HookFailure) GetHook() string {
@@ -995,7 +1246,7 @@ var File_muster_v1_applicationstatus_proto protoreflect.FileDescriptor
 
 const file_muster_v1_applicationstatus_proto_rawDesc = "" +
 	"\n" +
-	"!muster/v1/applicationstatus.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16muster/v1/status.proto\"\xed\x03\n" +
+	"!muster/v1/applicationstatus.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16muster/v1/status.proto\"\xa3\a\n" +
 	"\vApplication\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12.\n" +
@@ -1008,10 +1259,35 @@ const file_muster_v1_applicationstatus_proto_rawDesc = "" +
 	"\atrusted\x18\t \x01(\bR\atrusted\x122\n" +
 	"\arefresh\x18\n" +
 	" \x01(\v2\x18.muster.v1.RefreshStatusR\arefresh\x12%\n" +
-	"\x05units\x18\v \x03(\v2\x0f.muster.v1.UnitR\x05units\x1a;\n" +
+	"\x05units\x18\v \x03(\v2\x0f.muster.v1.UnitR\x05units\x12 \n" +
+	"\vsubordinate\x18\f \x01(\bR\vsubordinate\x121\n" +
+	"\trelations\x18\r \x03(\v2\x13.muster.v1.RelationR\trelations\x12\x18\n" +
+	"\aexposed\x18\x0e \x01(\bR\aexposed\x12Y\n" +
+	"\x11exposed_endpoints\x18\x0f \x03(\v2,.muster.v1.Application.ExposedEndpointsEntryR\x10exposedEndpoints\x12I\n" +
+	"\vannotations\x18\x10 \x03(\v2'.muster.v1.Application.AnnotationsEntryR\vannotations\x1a;\n" +
 	"\rBindingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xed\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a_\n" +
+	"\x15ExposedEndpointsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x120\n" +
+	"\x05value\x18\x02 \x01(\v2\x1a.muster.v1.ExposedEndpointR\x05value:\x028\x01\x1a>\n" +
+	"\x10AnnotationsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"?\n" +
+	"\x0fExposedEndpoint\x12\x16\n" +
+	"\x06spaces\x18\x01 \x03(\tR\x06spaces\x12\x14\n" +
+	"\x05cidrs\x18\x02 \x03(\tR\x05cidrs\"\xce\x01\n" +
+	"\bRelation\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12#\n" +
+	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12*\n" +
+	"\x04ends\x18\x03 \x03(\v2\x16.muster.v1.RelationEndR\x04ends\x12\x1c\n" +
+	"\tinterface\x18\x04 \x01(\tR\tinterface\x12)\n" +
+	"\x10container_scoped\x18\x05 \x01(\bR\x0fcontainerScoped\x12\x18\n" +
+	"\awaiting\x18\x06 \x01(\tR\awaiting\"_\n" +
+	"\vRelationEnd\x12 \n" +
+	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x1a\n" +
+	"\bendpoint\x18\x02 \x01(\tR\bendpoint\x12\x12\n" +
+	"\x04role\x18\x03 \x01(\tR\x04role\"\xed\x01\n" +
 	"\rCharmRevision\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -1032,7 +1308,7 @@ const file_muster_v1_applicationstatus_proto_rawDesc = "" +
 	"\x05batch\x18\x01 \x01(\x05R\x05batch\x12\x12\n" +
 	"\x04turn\x18\x02 \x03(\tR\x04turn\x12\x12\n" +
 	"\x04left\x18\x03 \x03(\tR\x04left\x12\x18\n" +
-	"\astopped\x18\x04 \x01(\tR\astopped\"\xbe\x04\n" +
+	"\astopped\x18\x04 \x01(\tR\astopped\"\xdc\x04\n" +
 	"\x04Unit\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12\x18\n" +
@@ -1051,7 +1327,8 @@ const file_muster_v1_applicationstatus_proto_rawDesc = "" +
 	"\x0emachine_failed\x18\r \x01(\bR\rmachineFailed\x120\n" +
 	"\arunning\x18\x0e \x01(\v2\x16.muster.v1.RunningHookR\arunning\x120\n" +
 	"\afailure\x18\x0f \x01(\v2\x16.muster.v1.HookFailureR\afailure\x12\x18\n" +
-	"\astorage\x18\x10 \x03(\tR\astorage\"\xa8\x01\n" +
+	"\astorage\x18\x10 \x03(\tR\astorage\x12\x1c\n" +
+	"\tprincipal\x18\x11 \x01(\tR\tprincipal\"\xa8\x01\n" +
 	"\x0fUnitAgentStatus\x12/\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x19.muster.v1.UnitAgentStateR\x05state\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x120\n" +
@@ -1103,48 +1380,59 @@ func file_muster_v1_applicationstatus_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_applicationstatus_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_muster_v1_applicationstatus_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_muster_v1_applicationstatus_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_muster_v1_applicationstatus_proto_goTypes = []any{
 	(UnitAgentState)(0),           // 0: muster.v1.UnitAgentState
 	(WorkloadState)(0),            // 1: muster.v1.WorkloadState
 	(*Application)(nil),           // 2: muster.v1.Application
-	(*CharmRevision)(nil),         // 3: muster.v1.CharmRevision
-	(*CharmResource)(nil),         // 4: muster.v1.CharmResource
-	(*RefreshStatus)(nil),         // 5: muster.v1.RefreshStatus
-	(*Unit)(nil),                  // 6: muster.v1.Unit
-	(*UnitAgentStatus)(nil),       // 7: muster.v1.UnitAgentStatus
-	(*WorkloadStatus)(nil),        // 8: muster.v1.WorkloadStatus
-	(*RunningHook)(nil),           // 9: muster.v1.RunningHook
-	(*HookFailure)(nil),           // 10: muster.v1.HookFailure
-	nil,                           // 11: muster.v1.Application.BindingsEntry
-	(Life)(0),                     // 12: muster.v1.Life
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*ExposedEndpoint)(nil),       // 3: muster.v1.ExposedEndpoint
+	(*Relation)(nil),              // 4: muster.v1.Relation
+	(*RelationEnd)(nil),           // 5: muster.v1.RelationEnd
+	(*CharmRevision)(nil),         // 6: muster.v1.CharmRevision
+	(*CharmResource)(nil),         // 7: muster.v1.CharmResource
+	(*RefreshStatus)(nil),         // 8: muster.v1.RefreshStatus
+	(*Unit)(nil),                  // 9: muster.v1.Unit
+	(*UnitAgentStatus)(nil),       // 10: muster.v1.UnitAgentStatus
+	(*WorkloadStatus)(nil),        // 11: muster.v1.WorkloadStatus
+	(*RunningHook)(nil),           // 12: muster.v1.RunningHook
+	(*HookFailure)(nil),           // 13: muster.v1.HookFailure
+	nil,                           // 14: muster.v1.Application.BindingsEntry
+	nil,                           // 15: muster.v1.Application.ExposedEndpointsEntry
+	nil,                           // 16: muster.v1.Application.AnnotationsEntry
+	(Life)(0),                     // 17: muster.v1.Life
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
 }
 var file_muster_v1_applicationstatus_proto_depIdxs = []int32{
-	12, // 0: muster.v1.Application.life:type_name -> muster.v1.Life
-	3,  // 1: muster.v1.Application.charm:type_name -> muster.v1.CharmRevision
-	11, // 2: muster.v1.Application.bindings:type_name -> muster.v1.Application.BindingsEntry
-	8,  // 3: muster.v1.Application.status:type_name -> muster.v1.WorkloadStatus
-	5,  // 4: muster.v1.Application.refresh:type_name -> muster.v1.RefreshStatus
-	6,  // 5: muster.v1.Application.units:type_name -> muster.v1.Unit
-	4,  // 6: muster.v1.CharmRevision.resources:type_name -> muster.v1.CharmResource
-	12, // 7: muster.v1.Unit.life:type_name -> muster.v1.Life
-	7,  // 8: muster.v1.Unit.agent:type_name -> muster.v1.UnitAgentStatus
-	8,  // 9: muster.v1.Unit.workload:type_name -> muster.v1.WorkloadStatus
-	9,  // 10: muster.v1.Unit.running:type_name -> muster.v1.RunningHook
-	10, // 11: muster.v1.Unit.failure:type_name -> muster.v1.HookFailure
-	0,  // 12: muster.v1.UnitAgentStatus.state:type_name -> muster.v1.UnitAgentState
-	13, // 13: muster.v1.UnitAgentStatus.since:type_name -> google.protobuf.Timestamp
-	1,  // 14: muster.v1.WorkloadStatus.state:type_name -> muster.v1.WorkloadState
-	13, // 15: muster.v1.WorkloadStatus.since:type_name -> google.protobuf.Timestamp
-	13, // 16: muster.v1.RunningHook.since:type_name -> google.protobuf.Timestamp
-	13, // 17: muster.v1.HookFailure.at:type_name -> google.protobuf.Timestamp
-	13, // 18: muster.v1.HookFailure.next_try:type_name -> google.protobuf.Timestamp
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	17, // 0: muster.v1.Application.life:type_name -> muster.v1.Life
+	6,  // 1: muster.v1.Application.charm:type_name -> muster.v1.CharmRevision
+	14, // 2: muster.v1.Application.bindings:type_name -> muster.v1.Application.BindingsEntry
+	11, // 3: muster.v1.Application.status:type_name -> muster.v1.WorkloadStatus
+	8,  // 4: muster.v1.Application.refresh:type_name -> muster.v1.RefreshStatus
+	9,  // 5: muster.v1.Application.units:type_name -> muster.v1.Unit
+	4,  // 6: muster.v1.Application.relations:type_name -> muster.v1.Relation
+	15, // 7: muster.v1.Application.exposed_endpoints:type_name -> muster.v1.Application.ExposedEndpointsEntry
+	16, // 8: muster.v1.Application.annotations:type_name -> muster.v1.Application.AnnotationsEntry
+	17, // 9: muster.v1.Relation.life:type_name -> muster.v1.Life
+	5,  // 10: muster.v1.Relation.ends:type_name -> muster.v1.RelationEnd
+	7,  // 11: muster.v1.CharmRevision.resources:type_name -> muster.v1.CharmResource
+	17, // 12: muster.v1.Unit.life:type_name -> muster.v1.Life
+	10, // 13: muster.v1.Unit.agent:type_name -> muster.v1.UnitAgentStatus
+	11, // 14: muster.v1.Unit.workload:type_name -> muster.v1.WorkloadStatus
+	12, // 15: muster.v1.Unit.running:type_name -> muster.v1.RunningHook
+	13, // 16: muster.v1.Unit.failure:type_name -> muster.v1.HookFailure
+	0,  // 17: muster.v1.UnitAgentStatus.state:type_name -> muster.v1.UnitAgentState
+	18, // 18: muster.v1.UnitAgentStatus.since:type_name -> google.protobuf.Timestamp
+	1,  // 19: muster.v1.WorkloadStatus.state:type_name -> muster.v1.WorkloadState
+	18, // 20: muster.v1.WorkloadStatus.since:type_name -> google.protobuf.Timestamp
+	18, // 21: muster.v1.RunningHook.since:type_name -> google.protobuf.Timestamp
+	18, // 22: muster.v1.HookFailure.at:type_name -> google.protobuf.Timestamp
+	18, // 23: muster.v1.HookFailure.next_try:type_name -> google.protobuf.Timestamp
+	3,  // 24: muster.v1.Application.ExposedEndpointsEntry.value:type_name -> muster.v1.ExposedEndpoint
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_applicationstatus_proto_init() }
@@ -1153,14 +1441,14 @@ func file_muster_v1_applicationstatus_proto_init() {
 		return
 	}
 	file_muster_v1_status_proto_init()
-	file_muster_v1_applicationstatus_proto_msgTypes[2].OneofWrappers = []any{}
+	file_muster_v1_applicationstatus_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_applicationstatus_proto_rawDesc), len(file_muster_v1_applicationstatus_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -29,10 +29,14 @@ type UnitsUpdate struct {
 	// JSON. It is sent with the machine's first unit, and when it changes.
 	Environment []byte `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
 	// JSON, by unit name.
-	Changed       map[string][]byte `protobuf:"bytes,3,rep,name=changed,proto3" json:"changed,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Removed       []string          `protobuf:"bytes,4,rep,name=removed,proto3" json:"removed,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Changed map[string][]byte `protobuf:"bytes,3,rep,name=changed,proto3" json:"changed,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Removed []string          `protobuf:"bytes,4,rep,name=removed,proto3" json:"removed,omitempty"`
+	// JSON: each relation whose record or data has changed. In a complete update, all of them.
+	Relations [][]byte `protobuf:"bytes,5,rep,name=relations,proto3" json:"relations,omitempty"`
+	// The relations that no unit of the machine has any more.
+	RemovedRelations []int64 `protobuf:"varint,6,rep,packed,name=removed_relations,json=removedRelations,proto3" json:"removed_relations,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *UnitsUpdate) Reset() {
@@ -89,6 +93,20 @@ func (x *UnitsUpdate) GetChanged() map[string][]byte {
 func (x *UnitsUpdate) GetRemoved() []string {
 	if x != nil {
 		return x.Removed
+	}
+	return nil
+}
+
+func (x *UnitsUpdate) GetRelations() [][]byte {
+	if x != nil {
+		return x.Relations
+	}
+	return nil
+}
+
+func (x *UnitsUpdate) GetRemovedRelations() []int64 {
+	if x != nil {
+		return x.RemovedRelations
 	}
 	return nil
 }
@@ -672,7 +690,9 @@ func (x *GetUnitApplicationRequest) GetUnit() string {
 type GetUnitApplicationResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// It has only the name, life and status of the application, and the name, life and workload of each unit.
-	Application   *Application `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
+	Application *Application `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
+	// The same of each application at the other end of a relation, by the unit's own endpoint.
+	Related       map[string]*RelatedApplications `protobuf:"bytes,2,rep,name=related,proto3" json:"related,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -714,6 +734,57 @@ func (x *GetUnitApplicationResponse) GetApplication() *Application {
 	return nil
 }
 
+func (x *GetUnitApplicationResponse) GetRelated() map[string]*RelatedApplications {
+	if x != nil {
+		return x.Related
+	}
+	return nil
+}
+
+type RelatedApplications struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Applications  []*Application         `protobuf:"bytes,1,rep,name=applications,proto3" json:"applications,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelatedApplications) Reset() {
+	*x = RelatedApplications{}
+	mi := &file_muster_v1_unit_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelatedApplications) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelatedApplications) ProtoMessage() {}
+
+func (x *RelatedApplications) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_unit_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelatedApplications.ProtoReflect.Descriptor instead.
+func (*RelatedApplications) Descriptor() ([]byte, []int) {
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *RelatedApplications) GetApplications() []*Application {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
+}
+
 type GetCloudCredentialRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Unit          string                 `protobuf:"bytes,1,opt,name=unit,proto3" json:"unit,omitempty"`
@@ -723,7 +794,7 @@ type GetCloudCredentialRequest struct {
 
 func (x *GetCloudCredentialRequest) Reset() {
 	*x = GetCloudCredentialRequest{}
-	mi := &file_muster_v1_unit_proto_msgTypes[15]
+	mi := &file_muster_v1_unit_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +806,7 @@ func (x *GetCloudCredentialRequest) String() string {
 func (*GetCloudCredentialRequest) ProtoMessage() {}
 
 func (x *GetCloudCredentialRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[15]
+	mi := &file_muster_v1_unit_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +819,7 @@ func (x *GetCloudCredentialRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCloudCredentialRequest.ProtoReflect.Descriptor instead.
 func (*GetCloudCredentialRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetCloudCredentialRequest) GetUnit() string {
@@ -774,7 +845,7 @@ type GetCloudCredentialResponse struct {
 
 func (x *GetCloudCredentialResponse) Reset() {
 	*x = GetCloudCredentialResponse{}
-	mi := &file_muster_v1_unit_proto_msgTypes[16]
+	mi := &file_muster_v1_unit_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +857,7 @@ func (x *GetCloudCredentialResponse) String() string {
 func (*GetCloudCredentialResponse) ProtoMessage() {}
 
 func (x *GetCloudCredentialResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[16]
+	mi := &file_muster_v1_unit_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +870,7 @@ func (x *GetCloudCredentialResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCloudCredentialResponse.ProtoReflect.Descriptor instead.
 func (*GetCloudCredentialResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetCloudCredentialResponse) GetType() string {
@@ -862,12 +933,14 @@ var File_muster_v1_unit_proto protoreflect.FileDescriptor
 
 const file_muster_v1_unit_proto_rawDesc = "" +
 	"\n" +
-	"\x14muster/v1/unit.proto\x12\tmuster.v1\x1a!muster/v1/applicationstatus.proto\"\xe0\x01\n" +
+	"\x14muster/v1/unit.proto\x12\tmuster.v1\x1a!muster/v1/applicationstatus.proto\"\xab\x02\n" +
 	"\vUnitsUpdate\x12\x1a\n" +
 	"\bcomplete\x18\x01 \x01(\bR\bcomplete\x12 \n" +
 	"\venvironment\x18\x02 \x01(\fR\venvironment\x12=\n" +
 	"\achanged\x18\x03 \x03(\v2#.muster.v1.UnitsUpdate.ChangedEntryR\achanged\x12\x18\n" +
-	"\aremoved\x18\x04 \x03(\tR\aremoved\x1a:\n" +
+	"\aremoved\x18\x04 \x03(\tR\aremoved\x12\x1c\n" +
+	"\trelations\x18\x05 \x03(\fR\trelations\x12+\n" +
+	"\x11removed_relations\x18\x06 \x03(\x03R\x10removedRelations\x1a:\n" +
 	"\fChangedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"d\n" +
@@ -901,9 +974,15 @@ const file_muster_v1_unit_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"/\n" +
 	"\x19GetUnitApplicationRequest\x12\x12\n" +
-	"\x04unit\x18\x01 \x01(\tR\x04unit\"V\n" +
+	"\x04unit\x18\x01 \x01(\tR\x04unit\"\x80\x02\n" +
 	"\x1aGetUnitApplicationResponse\x128\n" +
-	"\vapplication\x18\x01 \x01(\v2\x16.muster.v1.ApplicationR\vapplication\"/\n" +
+	"\vapplication\x18\x01 \x01(\v2\x16.muster.v1.ApplicationR\vapplication\x12L\n" +
+	"\arelated\x18\x02 \x03(\v22.muster.v1.GetUnitApplicationResponse.RelatedEntryR\arelated\x1aZ\n" +
+	"\fRelatedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
+	"\x05value\x18\x02 \x01(\v2\x1e.muster.v1.RelatedApplicationsR\x05value:\x028\x01\"Q\n" +
+	"\x13RelatedApplications\x12:\n" +
+	"\fapplications\x18\x01 \x03(\v2\x16.muster.v1.ApplicationR\fapplications\"/\n" +
 	"\x19GetCloudCredentialRequest\x12\x12\n" +
 	"\x04unit\x18\x01 \x01(\tR\x04unit\"\xfc\x02\n" +
 	"\x1aGetCloudCredentialResponse\x12\x12\n" +
@@ -945,7 +1024,7 @@ func file_muster_v1_unit_proto_rawDescGZIP() []byte {
 	return file_muster_v1_unit_proto_rawDescData
 }
 
-var file_muster_v1_unit_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_muster_v1_unit_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_muster_v1_unit_proto_goTypes = []any{
 	(*UnitsUpdate)(nil),                // 0: muster.v1.UnitsUpdate
 	(*BeginUnitRequest)(nil),           // 1: muster.v1.BeginUnitRequest
@@ -962,39 +1041,44 @@ var file_muster_v1_unit_proto_goTypes = []any{
 	(*GetUnitStateResponse)(nil),       // 12: muster.v1.GetUnitStateResponse
 	(*GetUnitApplicationRequest)(nil),  // 13: muster.v1.GetUnitApplicationRequest
 	(*GetUnitApplicationResponse)(nil), // 14: muster.v1.GetUnitApplicationResponse
-	(*GetCloudCredentialRequest)(nil),  // 15: muster.v1.GetCloudCredentialRequest
-	(*GetCloudCredentialResponse)(nil), // 16: muster.v1.GetCloudCredentialResponse
-	nil,                                // 17: muster.v1.UnitsUpdate.ChangedEntry
-	nil,                                // 18: muster.v1.GetUnitStateResponse.StateEntry
-	nil,                                // 19: muster.v1.GetCloudCredentialResponse.AttributesEntry
-	(*Application)(nil),                // 20: muster.v1.Application
+	(*RelatedApplications)(nil),        // 15: muster.v1.RelatedApplications
+	(*GetCloudCredentialRequest)(nil),  // 16: muster.v1.GetCloudCredentialRequest
+	(*GetCloudCredentialResponse)(nil), // 17: muster.v1.GetCloudCredentialResponse
+	nil,                                // 18: muster.v1.UnitsUpdate.ChangedEntry
+	nil,                                // 19: muster.v1.GetUnitStateResponse.StateEntry
+	nil,                                // 20: muster.v1.GetUnitApplicationResponse.RelatedEntry
+	nil,                                // 21: muster.v1.GetCloudCredentialResponse.AttributesEntry
+	(*Application)(nil),                // 22: muster.v1.Application
 }
 var file_muster_v1_unit_proto_depIdxs = []int32{
-	17, // 0: muster.v1.UnitsUpdate.changed:type_name -> muster.v1.UnitsUpdate.ChangedEntry
-	18, // 1: muster.v1.GetUnitStateResponse.state:type_name -> muster.v1.GetUnitStateResponse.StateEntry
-	20, // 2: muster.v1.GetUnitApplicationResponse.application:type_name -> muster.v1.Application
-	19, // 3: muster.v1.GetCloudCredentialResponse.attributes:type_name -> muster.v1.GetCloudCredentialResponse.AttributesEntry
-	1,  // 4: muster.v1.UnitService.BeginUnit:input_type -> muster.v1.BeginUnitRequest
-	3,  // 5: muster.v1.UnitService.ReportUnit:input_type -> muster.v1.ReportUnitRequest
-	5,  // 6: muster.v1.UnitService.CommitHook:input_type -> muster.v1.CommitHookRequest
-	7,  // 7: muster.v1.UnitService.FinishUnit:input_type -> muster.v1.FinishUnitRequest
-	9,  // 8: muster.v1.UnitService.ConfirmLeader:input_type -> muster.v1.ConfirmLeaderRequest
-	11, // 9: muster.v1.UnitService.GetUnitState:input_type -> muster.v1.GetUnitStateRequest
-	13, // 10: muster.v1.UnitService.GetUnitApplication:input_type -> muster.v1.GetUnitApplicationRequest
-	15, // 11: muster.v1.UnitService.GetCloudCredential:input_type -> muster.v1.GetCloudCredentialRequest
-	2,  // 12: muster.v1.UnitService.BeginUnit:output_type -> muster.v1.BeginUnitResponse
-	4,  // 13: muster.v1.UnitService.ReportUnit:output_type -> muster.v1.ReportUnitResponse
-	6,  // 14: muster.v1.UnitService.CommitHook:output_type -> muster.v1.CommitHookResponse
-	8,  // 15: muster.v1.UnitService.FinishUnit:output_type -> muster.v1.FinishUnitResponse
-	10, // 16: muster.v1.UnitService.ConfirmLeader:output_type -> muster.v1.ConfirmLeaderResponse
-	12, // 17: muster.v1.UnitService.GetUnitState:output_type -> muster.v1.GetUnitStateResponse
-	14, // 18: muster.v1.UnitService.GetUnitApplication:output_type -> muster.v1.GetUnitApplicationResponse
-	16, // 19: muster.v1.UnitService.GetCloudCredential:output_type -> muster.v1.GetCloudCredentialResponse
-	12, // [12:20] is the sub-list for method output_type
-	4,  // [4:12] is the sub-list for method input_type
-	4,  // [4:4] is the sub-list for extension type_name
-	4,  // [4:4] is the sub-list for extension extendee
-	0,  // [0:4] is the sub-list for field type_name
+	18, // 0: muster.v1.UnitsUpdate.changed:type_name -> muster.v1.UnitsUpdate.ChangedEntry
+	19, // 1: muster.v1.GetUnitStateResponse.state:type_name -> muster.v1.GetUnitStateResponse.StateEntry
+	22, // 2: muster.v1.GetUnitApplicationResponse.application:type_name -> muster.v1.Application
+	20, // 3: muster.v1.GetUnitApplicationResponse.related:type_name -> muster.v1.GetUnitApplicationResponse.RelatedEntry
+	22, // 4: muster.v1.RelatedApplications.applications:type_name -> muster.v1.Application
+	21, // 5: muster.v1.GetCloudCredentialResponse.attributes:type_name -> muster.v1.GetCloudCredentialResponse.AttributesEntry
+	15, // 6: muster.v1.GetUnitApplicationResponse.RelatedEntry.value:type_name -> muster.v1.RelatedApplications
+	1,  // 7: muster.v1.UnitService.BeginUnit:input_type -> muster.v1.BeginUnitRequest
+	3,  // 8: muster.v1.UnitService.ReportUnit:input_type -> muster.v1.ReportUnitRequest
+	5,  // 9: muster.v1.UnitService.CommitHook:input_type -> muster.v1.CommitHookRequest
+	7,  // 10: muster.v1.UnitService.FinishUnit:input_type -> muster.v1.FinishUnitRequest
+	9,  // 11: muster.v1.UnitService.ConfirmLeader:input_type -> muster.v1.ConfirmLeaderRequest
+	11, // 12: muster.v1.UnitService.GetUnitState:input_type -> muster.v1.GetUnitStateRequest
+	13, // 13: muster.v1.UnitService.GetUnitApplication:input_type -> muster.v1.GetUnitApplicationRequest
+	16, // 14: muster.v1.UnitService.GetCloudCredential:input_type -> muster.v1.GetCloudCredentialRequest
+	2,  // 15: muster.v1.UnitService.BeginUnit:output_type -> muster.v1.BeginUnitResponse
+	4,  // 16: muster.v1.UnitService.ReportUnit:output_type -> muster.v1.ReportUnitResponse
+	6,  // 17: muster.v1.UnitService.CommitHook:output_type -> muster.v1.CommitHookResponse
+	8,  // 18: muster.v1.UnitService.FinishUnit:output_type -> muster.v1.FinishUnitResponse
+	10, // 19: muster.v1.UnitService.ConfirmLeader:output_type -> muster.v1.ConfirmLeaderResponse
+	12, // 20: muster.v1.UnitService.GetUnitState:output_type -> muster.v1.GetUnitStateResponse
+	14, // 21: muster.v1.UnitService.GetUnitApplication:output_type -> muster.v1.GetUnitApplicationResponse
+	17, // 22: muster.v1.UnitService.GetCloudCredential:output_type -> muster.v1.GetCloudCredentialResponse
+	15, // [15:23] is the sub-list for method output_type
+	7,  // [7:15] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_unit_proto_init() }
@@ -1009,7 +1093,7 @@ func file_muster_v1_unit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_unit_proto_rawDesc), len(file_muster_v1_unit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

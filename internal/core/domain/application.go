@@ -59,6 +59,14 @@ type Application struct {
 	Trusted bool `json:"trusted,omitempty"`
 	// ConfigVersion counts the changes to Config, Bindings and Trusted.
 	ConfigVersion uint64 `json:"config-version,omitempty"`
+	// Subordinate means that its units are made by its container-scoped relations.
+	Subordinate bool `json:"subordinate,omitempty"`
+	// Exposed is nil unless the application is exposed. These clouds have no firewall, so it is only shown.
+	Exposed *Exposure `json:"exposed,omitempty"`
+	// Annotations come from a bundle, and go back into an exported one.
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// Declared means that apply made the application, so that apply --prune may remove it.
+	Declared bool `json:"declared,omitempty"`
 	// Storage says how many instances of each kind a new unit gets.
 	Storage map[string]int `json:"storage,omitempty"`
 
@@ -69,6 +77,18 @@ type Application struct {
 	LeaderSettings map[string]string `json:"leader-settings,omitempty"`
 	// Status is nil unless a leader has set it.
 	Status *WorkloadStatus `json:"status,omitempty"`
+}
+
+// Exposure is what "expose" has recorded.
+type Exposure struct {
+	// Endpoints says who each is exposed to. The key "" is for all of them.
+	Endpoints map[string]ExposedTo `json:"endpoints,omitempty"`
+}
+
+// ExposedTo is empty for everyone.
+type ExposedTo struct {
+	Spaces []string `json:"spaces,omitempty"`
+	CIDRs  []string `json:"cidrs,omitempty"`
 }
 
 // Bindings maps a charm's endpoints to spaces. The key "" is the default for the rest.

@@ -22,6 +22,17 @@ const (
 	StorageDetaching      HookKind = "storage-detaching"
 	Stop                  HookKind = "stop"
 	Remove                HookKind = "remove"
+
+	RelationCreated  HookKind = "relation-created"
+	RelationJoined   HookKind = "relation-joined"
+	RelationChanged  HookKind = "relation-changed"
+	RelationDeparted HookKind = "relation-departed"
+	RelationBroken   HookKind = "relation-broken"
+
+	SecretChanged HookKind = "secret-changed"
+	SecretRotate  HookKind = "secret-rotate"
+	SecretExpired HookKind = "secret-expired"
+	SecretRemove  HookKind = "secret-remove"
 )
 
 // Hook is one event for a unit.
@@ -29,12 +40,30 @@ type Hook struct {
 	Kind HookKind `json:"kind"`
 	// Storage is set for the storage hooks.
 	Storage StorageID `json:"storage,omitempty"`
+	// Relation is set for the relation hooks, and Secret for the secret hooks.
+	Relation RelationEvent `json:"relation,omitzero"`
+	Secret   SecretEvent   `json:"secret,omitzero"`
+}
+
+// RelationEvent says what a relation hook is about.
+type RelationEvent struct {
+	ID RelationID `json:"id"`
+	// Endpoint is the unit's own.
+	Endpoint          string          `json:"endpoint"`
+	RemoteApplication ApplicationName `json:"remote-application"`
+	// RemoteUnit is "" in created and broken, and for a change to an application's data.
+	RemoteUnit UnitName `json:"remote-unit,omitempty"`
+	// Departing is set in departed.
+	Departing UnitName `json:"departing,omitempty"`
 }
 
 // Name returns the hook's file name, such as "install" or "data-storage-attached".
 func (h Hook) Name() string {
 	if h.Storage != "" {
 		return h.Storage.Name() + "-" + string(h.Kind)
+	}
+	if h.Relation.Endpoint != "" {
+		return h.Relation.Endpoint + "-" + string(h.Kind)
 	}
 	return string(h.Kind)
 }
@@ -66,6 +95,9 @@ type UnitProgress struct {
 	LeaderEpoch    uint64      `json:"leader-epoch,omitempty"`
 	LeaderSettings Stamp       `json:"leader-settings,omitempty"`
 	Storage        []StorageID `json:"storage,omitempty"`
+	// Relations has those that the unit is in.
+	Relations map[RelationID]RelationProgress `json:"relations,omitempty"`
+	Secrets   SecretProgress                  `json:"secrets,omitzero"`
 }
 
 // Owed returns the next hook that brings a unit toward its goal, or false if it is there.

@@ -83,6 +83,8 @@ type Unit struct {
 	// Life is never Dead: the record is deleted instead.
 	Life    Life      `json:"life"`
 	Machine MachineID `json:"machine"`
+	// Principal is set for a subordinate. It is the unit beside which this one runs.
+	Principal UnitName `json:"principal,omitempty"`
 	// Since is when the unit was added, or began to be removed.
 	Since time.Time `json:"since"`
 	// Charm is what the unit is to run. It lags the application's during a refresh in batches.
@@ -214,6 +216,9 @@ type UnitChanges struct {
 	Ports      *[]OpenPort        `json:"ports,omitempty"`
 	State      map[string]*string `json:"state,omitempty"`
 	AddStorage map[string]int     `json:"add-storage,omitempty"`
+	// Those to a relation that has gone are dropped.
+	Relations map[RelationID]RelationChanges `json:"relations,omitempty"`
+	Secrets   *SecretChanges                 `json:"secrets,omitempty"`
 
 	// These are the leader's. They are refused unless the unit leads in LeaderEpoch.
 	LeaderEpoch       uint64             `json:"leader-epoch,omitempty"`

@@ -45,5 +45,5 @@ func TestCommandsThatNeedNoController(t *testing.T) {
 	saysInOrder(t, s.MustRun(t, "help", "enable-ha").Stdout, "Usage:", "Examples:", "--constraints")
 	saysInOrder(t, s.MustRun(t, "completion", "bash").Stdout, "complete .*__start_muster muster")
 	saysInOrder(t, s.MustFail(t, "ad-machine").Stderr, `did you mean "add-machine"\?`)
-	saysInOrder(t, s.MustFail(t, "integrate", "web", "mysql").Stderr, "no relations")
+	saysInOrder(t, s.MustFail(t, "offer", "mysql:db").Stderr, "no offers")
 }

@@ -74,7 +74,7 @@ func (s *scriptedWeb) removed() []*musterv1.RemoveUnitsRequest {
 }
 
 func TestAUnitIsRemovedOnlyWithTheMachinesThatWereShown(t *testing.T) {
-	web := &scriptedWeb{}
+	web := &scriptedWeb{unit: func(int32) (*musterv1.Unit, error) { return &musterv1.Unit{}, nil }}
 	serveWeb(t, web)
 	expect(t, "remove-unit web/0", "", 1, "in model demo:controller", "will remove unit web/0 from machine 3; its storage (data/0) is lost with the machine",
 		"will remove machine 3, releasing node3 (host db1", "--no-prompt")
@@ -92,9 +92,9 @@ func TestAUnitIsRemovedOnlyWithTheMachinesThatWereShown(t *testing.T) {
 func TestWaitForAUnitOutlastsLostQuorumAndEndsAtAFailedHook(t *testing.T) {
 	serveWeb(t, &scriptedWeb{unit: func(look int32) (*musterv1.Unit, error) {
 		switch look {
-		case 1:
+		case 1, 2:
 			return &musterv1.Unit{Waiting: "waiting for the install hook"}, nil
-		case 2:
+		case 3:
 			return nil, noQuorum()
 		default:
 			return &musterv1.Unit{Waiting: "the install hook failed", Failure: &musterv1.HookFailure{Hook: "install", Output: []string{"no \x1b[2Jspace"}}}, nil
@@ -109,7 +109,7 @@ func TestAFloodOfChangesDoesNotBecomeAFloodOfReads(t *testing.T) {
 	serveWeb(t, web)
 	began := time.Now()
 	expect(t, "add-unit web --wait --timeout 1s", "", 1, "ERROR timed out after 1s: ")
-	if looks, most := web.looks.Load(), int32(time.Since(began).Seconds()*4)+1; looks > most {
+	if looks, most := web.looks.Load(), int32(time.Since(began).Seconds()*4)+2; looks > most {
 		t.Fatalf("%d reads, want at most %d", looks, most)
 	}
 }

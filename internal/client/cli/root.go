@@ -18,6 +18,7 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/machinecmd"
 	"github.com/muster-ha/muster/internal/client/cli/modelcmd"
 	"github.com/muster-ha/muster/internal/client/cli/plugincmd"
+	"github.com/muster-ha/muster/internal/client/cli/relationcmd"
 	"github.com/muster-ha/muster/internal/client/cli/remotecmd"
 	"github.com/muster-ha/muster/internal/client/cli/spacecmd"
 	"github.com/muster-ha/muster/internal/client/cli/statuscmd"
@@ -40,7 +41,7 @@ func under(title string, sources ...func(*command.Env) []*cobra.Command) subject
 
 func subjects() []subject {
 	return []subject{
-		under("Applications", applicationcmd.Commands),
+		under("Applications", applicationcmd.Commands, relationcmd.Commands),
 		under("Machines", machinecmd.Commands, applycmd.Commands),
 		under("Remote access", remotecmd.Commands),
 		under("Status", statuscmd.Commands, logcmd.Commands, doctorcmd.Commands),

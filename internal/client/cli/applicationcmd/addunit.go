@@ -61,6 +61,10 @@ func (c *addUnit) run(ctx context.Context, conn *command.Conn, args []string) er
 			return err
 		}
 	}
+	before, err := c.wait.ReadBefore(ctx, conn)
+	if err != nil {
+		return err
+	}
 	added, err := command.Call(ctx, conn.Applications().AddUnits, c.request)
 	if err != nil {
 		return err
@@ -72,7 +76,7 @@ func (c *addUnit) run(ctx context.Context, conn *command.Conn, args []string) er
 	if home.IsControllerModel {
 		return c.wait.Follow(ctx, conn, wait.ControllersAdded(lists.Map(added.GetUnits(), (*musterv1.PlacedUnit).GetMachine)))
 	}
-	return c.wait.Follow(ctx, conn, wait.Added(conn.Model, units))
+	return c.wait.Follow(ctx, conn, wait.Added(conn.Model, units, before))
 }
 
 // reportAddedUnits lists new units, and returns their names.

@@ -74,7 +74,11 @@ func (c *deploy) parse(cmd *cobra.Command, args []string) error {
 		return command.Usage(err)
 	}
 	request := c.request
-	request.Application, request.Count, request.DryRun = cmd.Flags().Arg(1), &c.units.count, c.flags.dryRun
+	request.Application, request.DryRun = cmd.Flags().Arg(1), c.flags.dryRun
+	// The default depends on the charm: a subordinate gets no units.
+	if cmd.Flags().Changed("num-units") {
+		request.Count = &c.units.count
+	}
 	request.Constraints, request.Base = wanted.String(), constraints.FormatBase(base)
 	if request.Placements, err = c.units.placements(); err != nil {
 		return err
@@ -104,9 +108,12 @@ func (c *deploy) run(ctx context.Context, conn *command.Conn, _ []string) error 
 	c.env.Infof("deployed %s", what)
 	units := reportAddedUnits(c.env, response.GetAdded())
 	if len(units) == 0 {
+		if c.request.Count == nil {
+			c.env.Infof("it is a subordinate, and gets a unit beside each unit that it is related to. Next: muster integrate %s APPLICATION", response.GetApplication())
+		}
 		return nil
 	}
-	return c.wait.Follow(ctx, conn, wait.Added(conn.Model, units))
+	return c.wait.Follow(ctx, conn, wait.Added(conn.Model, units, nil))
 }
 
 func (c *deploy) send(ctx context.Context, conn *command.Conn) (*musterv1.DeployResponse, error) {

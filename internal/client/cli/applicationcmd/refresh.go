@@ -102,14 +102,18 @@ func (c *refresh) parse(cmd *cobra.Command, args []string) (err error) {
 }
 
 func (c *refresh) run(ctx context.Context, conn *command.Conn, args []string) error {
-	before, err := readApplication(ctx, conn, args[0])
+	application, err := readApplication(ctx, conn, args[0])
 	if err != nil {
 		return err
 	}
-	if err := c.check(before); err != nil {
+	if err := c.check(application); err != nil {
 		return err
 	}
-	response, err := c.send(ctx, conn, before)
+	before, err := c.wait.ReadBefore(ctx, conn)
+	if err != nil {
+		return err
+	}
+	response, err := c.send(ctx, conn, application)
 	if err != nil {
 		return err
 	}

@@ -14,8 +14,9 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/wait"
 )
 
-const removalHelp = `Each unit runs its stop and remove hooks first. A machine goes too, and its
-instance is released, if it was made for these units and has nothing else on it.
+const removalHelp = `Each unit leaves its relations and runs its stop and remove hooks first, and its
+subordinates go with it. A machine goes too, and its instance is released, if it
+was made for these units and has nothing else on it.
 The command lists what will go, and asks. Either all of it is removed or none is.
 
 A unit whose machine is down or never started needs no --force. One whose hook
@@ -27,6 +28,8 @@ type remove struct {
 	wait    *wait.Options
 	request *musterv1.RemoveUnitsRequest
 	dryRun  bool
+	// before is the model's applications, once the plan has been read.
+	before wait.Before
 }
 
 func removeUnitCommand(env *command.Env) *cobra.Command {
@@ -58,7 +61,7 @@ func removeApplicationCommand(env *command.Env) *cobra.Command {
 func removeCommand(env *command.Env, cmd *cobra.Command, aim func(*musterv1.RemoveUnitsRequest, []string)) *cobra.Command {
 	c := &remove{
 		env: env, prompt: command.PromptFlag(env, cmd), request: &musterv1.RemoveUnitsRequest{},
-		wait: wait.Flags(env, cmd, "the units and their machines are gone"),
+		wait: wait.Flags(env, cmd, "the units and their machines are gone, and related units have run their hooks"),
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&c.request.Force, "force", false, "do not wait for hooks that fail or hang")
@@ -84,9 +87,12 @@ func (c *remove) run(ctx context.Context, conn *command.Conn, _ []string) error 
 	if err != nil {
 		return err
 	}
+	if c.before, err = conn.ReadApplications(ctx); err != nil {
+		return err
+	}
 	if c.dryRun {
 		defer c.env.NoteDryRun()
-		return command.WriteLines(c.env.Stdout, removalLines("will remove", plan, machines, c.request.GetDestroyStorage())...)
+		return command.WriteLines(c.env.Stdout, c.lines("will remove", plan, machines)...)
 	}
 	if !c.prompt.Skip {
 		if err := c.confirm(ctx, plan, machines); err != nil {
@@ -100,7 +106,7 @@ func (c *remove) run(ctx context.Context, conn *command.Conn, _ []string) error 
 	if err != nil {
 		return err
 	}
-	for _, line := range removalLines("removing", begun, machines, c.request.GetDestroyStorage()) {
+	for _, line := range c.lines("removing", begun, machines) {
 		c.env.Infof("%s", line)
 	}
 	if changesNothing(begun) {
@@ -108,9 +114,10 @@ func (c *remove) run(ctx context.Context, conn *command.Conn, _ []string) error 
 	}
 	return c.wait.Follow(ctx, conn, wait.UnitsRemoved(conn.Model, wait.Removal{
 		Applications: begun.GetApplications(),
-		Units:        lists.Map(begun.GetUnits(), (*musterv1.UnitRemoval).GetUnit),
+		Units:        append(lists.Map(begun.GetUnits(), (*musterv1.UnitRemoval).GetUnit), dependentsOf(begun, c.before).unlisted(begun)...),
 		Machines:     lists.Map(begun.GetMachines(), (*musterv1.Removal).GetMachine),
 		Forced:       c.request.GetForce(),
+		Before:       c.before,
 	}))
 }
 
@@ -119,7 +126,7 @@ func (c *remove) confirm(ctx context.Context, plan *musterv1.RemoveUnitsResponse
 		return nil
 	}
 	c.env.Warnf("in model %s, this command:", machines.Model)
-	for _, line := range removalLines("will remove", plan, machines, c.request.GetDestroyStorage()) {
+	for _, line := range c.lines("will remove", plan, machines) {
 		c.env.Noticef("  %s", line)
 	}
 	if slices.ContainsFunc(plan.GetMachines(), func(m *musterv1.Removal) bool { return m.GetStarted() && !m.GetKeepInstance() }) {
@@ -135,8 +142,9 @@ func changesNothing(plan *musterv1.RemoveUnitsResponse) bool {
 		!slices.ContainsFunc(plan.GetMachines(), func(m *musterv1.Removal) bool { return !m.GetAlready() })
 }
 
-// removalLines says what becomes of each application, unit, storage and machine. verb is such as "will remove".
-func removalLines(verb string, plan *musterv1.RemoveUnitsResponse, machines describe.Machines, destroyStorage bool) (lines []string) {
+// lines says what becomes of each application, unit, storage, relation and machine. verb is such as "will remove".
+func (c *remove) lines(verb string, plan *musterv1.RemoveUnitsResponse, machines describe.Machines) (lines []string) {
+	dependents := dependentsOf(plan, c.before)
 	going := map[string]bool{}
 	for _, removal := range plan.GetMachines() {
 		going[removal.GetMachine()] = true
@@ -146,7 +154,7 @@ func removalLines(verb string, plan *musterv1.RemoveUnitsResponse, machines desc
 	}
 	for _, unit := range plan.GetUnits() {
 		machine := describe.Machine(unit.GetMachine())
-		line := verb + " unit " + unit.GetUnit() + " from " + machine
+		line := verb + " " + dependents.unit(unit.GetUnit()) + " from " + machine
 		if unit.GetAlready() {
 			line = "unit " + unit.GetUnit() + " is already being removed from " + machine
 		}
@@ -155,7 +163,7 @@ func removalLines(verb string, plan *musterv1.RemoveUnitsResponse, machines desc
 		}
 		switch storage := "; its storage (" + strings.Join(unit.GetStorage(), ", ") + ")"; {
 		case len(unit.GetStorage()) == 0:
-		case destroyStorage:
+		case c.request.GetDestroyStorage():
 			line += storage + " is deleted"
 		case going[unit.GetMachine()]:
 			line += storage + " is lost with the machine"
@@ -164,6 +172,7 @@ func removalLines(verb string, plan *musterv1.RemoveUnitsResponse, machines desc
 		}
 		lines = append(lines, line)
 	}
+	lines = append(lines, dependents.lines(verb, plan)...)
 	for _, removal := range plan.GetMachines() {
 		lines = append(lines, machines.Removal(verb, removal))
 	}

@@ -34,6 +34,10 @@ each hook counts as done instead, and what it would have changed stays undone.
 		return waiting.Validate(false)
 	}
 	cmd.RunE = command.ModelFlags(env, cmd).Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
+		before, err := waiting.ReadBefore(ctx, conn)
+		if err != nil {
+			return err
+		}
 		request.Model, request.Units = conn.Model, sorted(args)
 		response, err := command.Call(ctx, conn.Applications().Resolve, request)
 		if err != nil {
@@ -50,7 +54,7 @@ each hook counts as done instead, and what it would have changed stays undone.
 				env.Infof("unit %s will run its failed hook again", unit)
 			}
 		}
-		return waiting.Follow(ctx, conn, wait.Resolved(conn.Model, response.GetUnits()))
+		return waiting.Follow(ctx, conn, wait.Resolved(conn.Model, response.GetUnits(), before))
 	})
 	return cmd
 }

@@ -129,11 +129,15 @@ it is, and every unit runs upgrade-charm. To go through the units in turn, use
 		return waiting.Validate(false)
 	}
 	cmd.RunE = command.ModelFlags(env, cmd).Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
-		before, err := readApplication(ctx, conn, args[0])
+		application, err := readApplication(ctx, conn, args[0])
 		if err != nil {
 			return err
 		}
-		if err := attachResources(ctx, env, conn, before, sources); err != nil {
+		before, err := waiting.ReadBefore(ctx, conn)
+		if err != nil {
+			return err
+		}
+		if err := attachResources(ctx, env, conn, application, sources); err != nil {
 			return err
 		}
 		return waiting.Follow(ctx, conn, wait.Applied(conn.Model, wait.Change{Application: args[0], Refresh: true, Before: before}))

@@ -21,12 +21,9 @@ func applyChange(
 	ctx context.Context, env *command.Env, conn *command.Conn, waiting *wait.Options,
 	request *musterv1.ConfigureApplicationRequest, input configinput.Input, already string,
 ) error {
-	change := wait.Change{Application: request.GetApplication()}
-	if waiting.Enabled() {
-		var err error
-		if change.Before, err = readApplication(ctx, conn, change.Application); err != nil {
-			return err
-		}
+	before, err := waiting.ReadBefore(ctx, conn)
+	if err != nil {
+		return err
 	}
 	request.Model = conn.Model
 	response, err := command.Call(ctx, conn.Applications().ConfigureApplication, request)
@@ -38,7 +35,7 @@ func applyChange(
 	} else {
 		env.Infof("nothing changed: %s", already)
 	}
-	return waiting.Follow(ctx, conn, wait.Applied(conn.Model, change))
+	return waiting.Follow(ctx, conn, wait.Applied(conn.Model, wait.Change{Application: request.GetApplication(), Before: before}))
 }
 
 func trustCommand(env *command.Env) *cobra.Command {

@@ -29,6 +29,7 @@ type applicationView struct {
 	Constraints describe.ConstraintsView `json:"constraints" yaml:"constraints,omitempty"`
 	Principal   bool                     `json:"principal" yaml:"principal"`
 	Exposed     bool                     `json:"exposed" yaml:"exposed"`
+	ExposedTo   map[string]exposedView   `json:"exposed-endpoints,omitempty" yaml:"exposed-endpoints,omitempty"`
 	Remote      bool                     `json:"remote" yaml:"remote"`
 	Life        string                   `json:"life" yaml:"life"`
 	Bindings    map[string]string        `json:"endpoint-bindings,omitempty" yaml:"endpoint-bindings,omitempty"`
@@ -82,7 +83,8 @@ func viewApplication(application *musterv1.Application) (applicationView, error)
 	revision := application.GetCharm()
 	view := applicationView{
 		Charm: revision.GetName(), Base: application.GetBase(), Channel: revision.GetChannel(), Constraints: describe.ViewConstraints(wanted),
-		Principal: true, Life: lifeText(application.GetLife()), Bindings: application.GetBindings(),
+		Principal: !application.GetSubordinate(), Exposed: application.GetExposed(), ExposedTo: viewExposure(application),
+		Life: lifeText(application.GetLife()), Bindings: application.GetBindings(),
 		CharmURL: revision.GetUrl(), Trusted: application.GetTrusted(), Status: viewWorkload(application.GetStatus()),
 		Units: lists.Map(application.GetUnits(), (*musterv1.Unit).GetName),
 	}
@@ -98,22 +100,24 @@ func viewWorkload(status *musterv1.WorkloadStatus) statusView {
 	return statusView{Current: describe.Workload(status), Message: status.GetMessage(), Since: describe.Times(false).Full(status.GetSince())}
 }
 
-// unitView has Juju's keys, down to life.
+// unitView has Juju's keys, down to relation-info.
 type unitView struct {
-	WorkloadVersion string   `json:"workload-version,omitempty" yaml:"workload-version,omitempty"`
-	Machine         string   `json:"machine,omitempty" yaml:"machine,omitempty"`
-	OpenedPorts     []string `json:"opened-ports" yaml:"opened-ports"`
-	PublicAddress   string   `json:"public-address,omitempty" yaml:"public-address,omitempty"`
-	Charm           string   `json:"charm" yaml:"charm"`
-	Leader          bool     `json:"leader" yaml:"leader"`
-	Life            string   `json:"life" yaml:"life"`
+	WorkloadVersion string         `json:"workload-version,omitempty" yaml:"workload-version,omitempty"`
+	Machine         string         `json:"machine,omitempty" yaml:"machine,omitempty"`
+	OpenedPorts     []string       `json:"opened-ports" yaml:"opened-ports"`
+	PublicAddress   string         `json:"public-address,omitempty" yaml:"public-address,omitempty"`
+	Charm           string         `json:"charm" yaml:"charm"`
+	Leader          bool           `json:"leader" yaml:"leader"`
+	Life            string         `json:"life" yaml:"life"`
+	Relations       []relationView `json:"relation-info,omitempty" yaml:"relation-info,omitempty"`
 
-	Workload statusView   `json:"workload-status" yaml:"workload-status"`
-	Agent    statusView   `json:"juju-status" yaml:"juju-status"`
-	Storage  []string     `json:"storage,omitempty" yaml:"storage,omitempty,flow"`
-	Waiting  string       `json:"waiting,omitempty" yaml:"waiting,omitempty"`
-	Running  *runningView `json:"running-hook,omitempty" yaml:"running-hook,omitempty"`
-	Failure  *failureView `json:"failed-hook,omitempty" yaml:"failed-hook,omitempty"`
+	Principal string       `json:"principal,omitempty" yaml:"principal,omitempty"`
+	Workload  statusView   `json:"workload-status" yaml:"workload-status"`
+	Agent     statusView   `json:"juju-status" yaml:"juju-status"`
+	Storage   []string     `json:"storage,omitempty" yaml:"storage,omitempty,flow"`
+	Waiting   string       `json:"waiting,omitempty" yaml:"waiting,omitempty"`
+	Running   *runningView `json:"running-hook,omitempty" yaml:"running-hook,omitempty"`
+	Failure   *failureView `json:"failed-hook,omitempty" yaml:"failed-hook,omitempty"`
 }
 
 type runningView struct {
@@ -136,16 +140,19 @@ type failureView struct {
 func showUnitCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show-unit <unit>...",
-		Short: "Show units, and what each is doing or waiting for",
+		Short: "Show units, their relation data, and what each is doing or waiting for",
 		Long: `Show units. One that has hooks left to run says what it waits for. A hook that has
 been running for a while is shown with its time, and a failed one with its exit
-code, its last lines of output, and when it is next tried.`,
-		Example: "  muster show-unit web/0\n  muster show-unit web/leader db/1 --format json",
+code, its last lines of output, and when it is next tried.
+
+relation-info has each relation's data as the unit sees it. A user who may only
+read is shown the keys, and not the values.`,
+		Example: "  muster show-unit web/0\n  muster show-unit web/leader db/1 --format json\n  muster show-unit web/0 --endpoint db --related-unit db/1",
 		Args: cobra.MatchAll(command.Needs("unit"), func(cmd *cobra.Command, args []string) error {
 			return command.UnitNames(cmd, lists.Filter(args, func(arg string) bool { return !strings.HasSuffix(arg, leaderSuffix) }))
 		}),
 	}
-	output := command.OutputFlags[map[string]unitView](env, cmd, "yaml", nil)
+	output, filter := command.OutputFlags[map[string]unitView](env, cmd, "yaml", nil), addRelationFilter(cmd)
 	cmd.RunE = command.ModelFlags(env, cmd).Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
 		applications, err := viewApplications(ctx, env, conn, wait.ApplicationsOf(args)...)
 		if err != nil {
@@ -158,7 +165,11 @@ code, its last lines of output, and when it is next tried.`,
 			if err != nil {
 				return err
 			}
-			views[unit.GetName()] = viewUnit(application, unit, time.Now())
+			view := viewUnit(application, unit, time.Now())
+			if view.Relations, err = filter.read(ctx, env, conn, application, unit.GetName()); err != nil {
+				return err
+			}
+			views[unit.GetName()] = view
 		}
 		return output.Write(views)
 	})
@@ -185,8 +196,8 @@ func viewUnit(application *musterv1.Application, unit *musterv1.Unit, now time.T
 		WorkloadVersion: unit.GetWorkloadVersion(), Machine: unit.GetMachine(), OpenedPorts: append([]string{}, unit.GetOpenPorts()...),
 		PublicAddress: unit.GetAddress(), Charm: cmp.Or(unit.GetUpgradingFrom(), application.GetCharm().GetUrl()),
 		Leader: unit.GetLeader(), Life: lifeText(unit.GetLife()), Workload: viewWorkload(unit.GetWorkload()),
-		Agent:   statusView{Current: describe.UnitAgent(agent), Message: agent.GetMessage(), Since: times.Full(agent.GetSince())},
-		Storage: unit.GetStorage(), Waiting: unit.GetWaiting(),
+		Agent:     statusView{Current: describe.UnitAgent(agent), Message: agent.GetMessage(), Since: times.Full(agent.GetSince())},
+		Principal: unit.GetPrincipal(), Storage: unit.GetStorage(), Waiting: unit.GetWaiting(),
 	}
 	if running := unit.GetRunning(); running != nil {
 		elapsed := max(now.Sub(running.GetSince().AsTime()), 0).Truncate(time.Second)

@@ -34,10 +34,7 @@ var missingCommands = []struct{ names, advice string }{
 	{"help-tool help-action-commands help-hook-commands", `each hook tool takes --help; run one with "muster exec --unit"`},
 	{"find info download", `browse Charmhub at charmhub.io; "muster deploy --dry-run" shows which revision of a charm would be used`},
 	{"agree agreements list-agreements", `muster does not ask for a charm's terms to be agreed; use "muster deploy"`},
-	{
-		"integrate relate add-relation remove-relation suspend-relation resume-relation",
-		`muster has no relations yet; give an application another's address, from "muster show-unit", with "muster config"`,
-	},
+	{"suspend-relation resume-relation", `they are for relations between models; within one, use "muster remove-relation" and "muster integrate"`},
 	{
 		"offer offers list-offers show-offer find-offers remove-offer consume remove-saas",
 		`muster has no offers; give an application another's address, from "muster show-unit", with "muster config"`,
@@ -60,7 +57,7 @@ var missingCommands = []struct{ names, advice string }{
 		noVolumes + `; "muster show-unit" lists a unit's, and "muster deploy --constraints" chooses the root disk`,
 	},
 	{
-		"expose unexpose firewall-rules list-firewall-rules set-firewall-rule",
+		"firewall-rules list-firewall-rules set-firewall-rule",
 		`muster manages no firewall; set a machine's own with "muster exec"`,
 	},
 	{"add-space remove-space rename-space move-to-space", `muster reads spaces from the cloud; change them there, and run "muster reload-spaces"`},

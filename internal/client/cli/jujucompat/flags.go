@@ -17,7 +17,6 @@ type flagRule func(*cobra.Command)
 const (
 	noVolumes   = "muster manages no disks or pools, and a charm's storage is a folder on its machine"
 	noBundles   = `bundles are not supported yet; "muster apply" adds a bundle's machines`
-	noRelations = "muster has no relations yet"
 	noStreams   = "agents come from your installation, or from an archive that you name"
 	oneCloud    = "a controller has one cloud, from bootstrap"
 	noJAAS      = "muster does not work with JAAS"
@@ -89,7 +88,7 @@ var flagRules = []struct {
 		func(cmd *cobra.Command) { cmd.Flags().String("user", "", "accepted; every `user` sees every model") },
 	}},
 	{"refresh", []flagRule{alias("force-series", "force-base")}},
-	{"remove-application remove-unit", []flagRule{
+	{"remove-application remove-relation remove-unit", []flagRule{
 		accept("no-wait", "accepted with --force, which waits for no hook that fails or hangs"),
 		needs("no-wait", "force"),
 		exclude("no-wait", "wait"),
@@ -100,14 +99,13 @@ var flagRules = []struct {
 	}},
 	{"remove-credential", []flagRule{refuse("force", "it is for a controller's credential, which can only be replaced")}},
 	{"remove-machine", []flagRule{exclude("no-wait", "wait")}},
+	{"integrate", []flagRule{refuseValue("via", "it is for relations between models, and muster has no offers")}},
 	{"remove-unit", []flagRule{refuseValue("num-units", noK8s+"; name the units to remove")}},
 	{"resources", []flagRule{refuse("details", `a unit has the resources of the charm that it runs, which "muster show-unit" names`)}},
 	{"show-controller", []flagRule{refuse("show-password", `users have certificates; "muster export-certificate" writes out yours`)}},
-	{"show-unit", []flagRule{refuse("app", noRelations), refuseValue("endpoint related-unit", noRelations)}},
 	{"show-user users", []flagRule{accept("exact-time", "accepted; times are always exact")}},
 	{"ssh", []flagRule{refuseValue("container", noK8s+"; name an LXD container as the machine"), refuse("remote", noK8s)}},
 	{"status", []flagRule{
-		accept("relations", "accepted; there are no relations to show"),
 		alias("integrations", "relations"),
 		accept("storage", `accepted; "muster show-unit" lists a unit's storage`),
 	}},

@@ -10,21 +10,22 @@ import (
 )
 
 type applicationView struct {
-	Charm        string   `json:"charm" yaml:"charm"`
-	Base         baseView `json:"base,omitzero" yaml:"base,omitempty"`
-	CharmOrigin  string   `json:"charm-origin" yaml:"charm-origin"`
-	CharmName    string   `json:"charm-name" yaml:"charm-name"`
-	CharmRev     int32    `json:"charm-rev" yaml:"charm-rev"`
-	CharmChannel string   `json:"charm-channel,omitempty" yaml:"charm-channel,omitempty"`
-	CharmVersion string   `json:"charm-version,omitempty" yaml:"charm-version,omitempty"`
-	// Exposed is always false, since these clouds have no firewall. Programs written for Juju need the key.
-	Exposed  bool                               `json:"exposed" yaml:"exposed"`
-	Life     string                             `json:"life,omitempty" yaml:"life,omitempty"`
-	Status   statusBlock                        `json:"application-status" yaml:"application-status"`
-	Units    ordered[domain.UnitName, unitView] `json:"units,omitempty" yaml:"units,omitempty"`
-	Version  string                             `json:"version,omitempty" yaml:"version,omitempty"`
-	Bindings map[string]string                  `json:"endpoint-bindings,omitempty" yaml:"endpoint-bindings,omitempty"`
-	Refresh  *refreshView                       `json:"refresh,omitempty" yaml:"refresh,omitempty"`
+	Charm         string                             `json:"charm" yaml:"charm"`
+	Base          baseView                           `json:"base,omitzero" yaml:"base,omitempty"`
+	CharmOrigin   string                             `json:"charm-origin" yaml:"charm-origin"`
+	CharmName     string                             `json:"charm-name" yaml:"charm-name"`
+	CharmRev      int32                              `json:"charm-rev" yaml:"charm-rev"`
+	CharmChannel  string                             `json:"charm-channel,omitempty" yaml:"charm-channel,omitempty"`
+	CharmVersion  string                             `json:"charm-version,omitempty" yaml:"charm-version,omitempty"`
+	Exposed       bool                               `json:"exposed" yaml:"exposed"`
+	Life          string                             `json:"life,omitempty" yaml:"life,omitempty"`
+	Status        statusBlock                        `json:"application-status" yaml:"application-status"`
+	Relations     map[string][]relationView          `json:"relations,omitempty" yaml:"relations,omitempty"`
+	SubordinateTo []string                           `json:"subordinate-to,omitempty" yaml:"subordinate-to,omitempty"`
+	Units         ordered[domain.UnitName, unitView] `json:"units,omitempty" yaml:"units,omitempty"`
+	Version       string                             `json:"version,omitempty" yaml:"version,omitempty"`
+	Bindings      map[string]string                  `json:"endpoint-bindings,omitempty" yaml:"endpoint-bindings,omitempty"`
+	Refresh       *refreshView                       `json:"refresh,omitempty" yaml:"refresh,omitempty"`
 }
 
 type refreshView struct {
@@ -35,15 +36,16 @@ type refreshView struct {
 }
 
 type unitView struct {
-	Workload      statusBlock  `json:"workload-status" yaml:"workload-status"`
-	Agent         statusBlock  `json:"juju-status" yaml:"juju-status"`
-	Leader        bool         `json:"leader,omitempty" yaml:"leader,omitempty"`
-	UpgradingFrom string       `json:"upgrading-from,omitempty" yaml:"upgrading-from,omitempty"`
-	Machine       string       `json:"machine" yaml:"machine"`
-	OpenPorts     []string     `json:"open-ports,omitempty" yaml:"open-ports,omitempty"`
-	Address       string       `json:"public-address,omitempty" yaml:"public-address,omitempty"`
-	Running       *runningView `json:"running,omitempty" yaml:"running,omitempty"`
-	Waiting       string       `json:"waiting,omitempty" yaml:"waiting,omitempty"`
+	Workload      statusBlock                        `json:"workload-status" yaml:"workload-status"`
+	Agent         statusBlock                        `json:"juju-status" yaml:"juju-status"`
+	Leader        bool                               `json:"leader,omitempty" yaml:"leader,omitempty"`
+	UpgradingFrom string                             `json:"upgrading-from,omitempty" yaml:"upgrading-from,omitempty"`
+	Machine       string                             `json:"machine,omitempty" yaml:"machine,omitempty"`
+	OpenPorts     []string                           `json:"open-ports,omitempty" yaml:"open-ports,omitempty"`
+	Address       string                             `json:"public-address,omitempty" yaml:"public-address,omitempty"`
+	Subordinates  ordered[domain.UnitName, unitView] `json:"subordinates,omitempty" yaml:"subordinates,omitempty"`
+	Running       *runningView                       `json:"running,omitempty" yaml:"running,omitempty"`
+	Waiting       string                             `json:"waiting,omitempty" yaml:"waiting,omitempty"`
 }
 
 type runningView struct {
@@ -57,6 +59,17 @@ func (r report) applicationViews() map[string]applicationView {
 	for _, application := range r.GetApplications() {
 		views[application.GetName()] = r.applicationView(application)
 	}
+	// As in Juju, a subordinate is under its principal, and not under its own application.
+	units, nested := r.nestedUnits()
+	var principal *unitView
+	for _, unit := range units {
+		name, view := domain.UnitName(unit.GetName()), r.unitView(unit)
+		if nested[unit.GetName()] {
+			view.Machine, principal.Subordinates[name] = "", view
+		} else {
+			views[string(name.Application())].Units[name], principal = view, view
+		}
+	}
 	return views
 }
 
@@ -67,6 +80,7 @@ func (r report) applicationView(application *musterv1.Application) applicationVi
 		CharmRev: charm.GetRevision(), CharmChannel: termsafe.Line(charm.GetChannel()), CharmVersion: termsafe.Line(charm.GetVersion()),
 		Life: describe.Life(application.GetLife()), Status: r.workloadBlock(application.GetStatus()),
 		Units: ordered[domain.UnitName, unitView]{}, Version: termsafe.Line(application.GetVersion()), Bindings: map[string]string{},
+		Exposed: application.GetExposed(), Relations: relationViews(application), SubordinateTo: subordinateTo(application),
 	}
 	if strings.HasPrefix(view.Charm, "ch:") {
 		// Juju gives the URL only of a local charm.
@@ -78,9 +92,6 @@ func (r report) applicationView(application *musterv1.Application) applicationVi
 	}
 	if refresh := application.GetRefresh(); refresh != nil {
 		view.Refresh = &refreshView{Batch: refresh.GetBatch(), Turn: refresh.GetTurn(), Left: refresh.GetLeft(), Stopped: termsafe.Line(refresh.GetStopped())}
-	}
-	for _, unit := range application.GetUnits() {
-		view.Units[domain.UnitName(unit.GetName())] = r.unitView(unit)
 	}
 	return view
 }
@@ -95,6 +106,7 @@ func (r report) unitView(unit *musterv1.Unit) *unitView {
 		},
 		Leader: unit.GetLeader(), UpgradingFrom: termsafe.Line(unit.GetUpgradingFrom()), Machine: unit.GetMachine(),
 		OpenPorts: termsafe.Lines(unit.GetOpenPorts()), Address: termsafe.Line(unit.GetAddress()), Waiting: termsafe.Line(unit.GetWaiting()),
+		Subordinates: ordered[domain.UnitName, unitView]{},
 	}
 	if running := unit.GetRunning(); running != nil {
 		view.Running = &runningView{Hook: termsafe.Line(running.GetHook()), Since: r.times.Full(running.GetSince())}

@@ -32,8 +32,12 @@ func writeApplicationTable(w io.Writer, r report) error {
 		if describe.Life(application.GetLife()) != "" {
 			removal = "being removed"
 		}
+		exposed := "no"
+		if application.GetExposed() {
+			exposed = "yes"
+		}
 		table.Row(application.GetName(), versionCell(application.GetVersion()), describe.Workload(status), fmt.Sprintf("%5s", scale(application)),
-			charm.GetName(), charm.GetChannel(), fmt.Sprintf("%3d", charm.GetRevision()), "no",
+			charm.GetName(), charm.GetChannel(), fmt.Sprintf("%3d", charm.GetRevision()), exposed,
 			describe.Join(removal, describe.Refresh(application), status.GetMessage()))
 		table.Paint(statusColumn, workloadColors[status.GetState()])
 	}
@@ -66,12 +70,16 @@ func writeUnitTable(w io.Writer, r report) error {
 	const workloadColumn, agentColumn = 1, 2
 	table := command.Table{Colored: r.colored}
 	table.Row("Unit", "Workload", "Agent", "Machine", "Public address", "Ports", "Message")
-	for _, unit := range r.units() {
-		name := unit.GetName()
+	units, nested := r.nestedUnits()
+	for _, unit := range units {
+		name, machine := unit.GetName(), unit.GetMachine()
+		if nested[name] {
+			name, machine = "  "+name, ""
+		}
 		if unit.GetLeader() {
 			name += "*"
 		}
-		table.Row(name, describe.Workload(unit.GetWorkload()), describe.UnitAgent(unit.GetAgent()), unit.GetMachine(), unit.GetAddress(),
+		table.Row(name, describe.Workload(unit.GetWorkload()), describe.UnitAgent(unit.GetAgent()), machine, unit.GetAddress(),
 			portsCell(unit.GetOpenPorts()), describe.UnitMessage(unit, r.GetTimestamp().AsTime()))
 		table.Paint(workloadColumn, workloadColors[unit.GetWorkload().GetState()])
 		table.Paint(agentColumn, unitAgentColors[unit.GetAgent().GetState()])

@@ -43,11 +43,12 @@ func (s selectors) apply(status *musterv1.StatusResponse) {
 		id := domain.MachineID(m.GetId())
 		matched[id] = matched[id.Host()] || s.matchMachine(m)
 	}
+	chosen := s.chooseUnits(status.GetApplications())
 	status.Applications = lists.Filter(status.GetApplications(), func(application *musterv1.Application) bool {
 		whole := s.matchAny(application.GetName())
 		application.Units = lists.Filter(application.GetUnits(), func(unit *musterv1.Unit) bool {
 			machine := domain.MachineID(unit.GetMachine())
-			if whole || s.matchUnit(application, unit) {
+			if chosen[unit.GetName()] {
 				needed[machine], needed[machine.Host()] = true, true
 				return true
 			}
@@ -58,6 +59,23 @@ func (s selectors) apply(status *musterv1.StatusResponse) {
 	status.Machines = lists.Filter(status.GetMachines(), func(m *musterv1.Machine) bool {
 		return matched[domain.MachineID(m.GetId())] || needed[domain.MachineID(m.GetId())]
 	})
+}
+
+// chooseUnits returns each unit that matches or whose application does, with its principal or its subordinates.
+func (s selectors) chooseUnits(applications []*musterv1.Application) map[string]bool {
+	chosen, subordinates := map[string]bool{}, describe.Subordinates(applications)
+	for _, application := range applications {
+		for _, unit := range application.GetUnits() {
+			if !s.matchAny(application.GetName()) && !s.matchUnit(application, unit) {
+				continue
+			}
+			chosen[unit.GetName()], chosen[unit.GetPrincipal()] = true, true
+			for _, subordinate := range subordinates[unit.GetName()] {
+				chosen[subordinate.GetName()] = true
+			}
+		}
+	}
+	return chosen
 }
 
 func (s selectors) matchUnit(application *musterv1.Application, unit *musterv1.Unit) bool {

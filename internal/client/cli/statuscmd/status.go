@@ -24,6 +24,8 @@ type report struct {
 	colored    bool
 	attempts   bool
 	sshPort    int
+	// allRelations is --relations.
+	allRelations bool
 }
 
 // reporter is what status, machines and show-machine share.
@@ -89,15 +91,17 @@ func statusCommand(env *command.Env) *cobra.Command {
 		Use:   "status [selector]...",
 		Short: "Show a model, with its applications, units and machines",
 		Long: `Show a model's applications, units and machines, with each controller's vote.
-A * marks the unit that leads its application.
+A * marks the unit that leads its application. Subordinates are under their principals.
 
 A selector is an application, a unit such as web/0 or web/leader, a machine id, a
 state such as "down" or "blocked", the word "controller", or a label, host name,
 instance id or address. It may contain * and ?. A machine that any selector matches
-is shown with its containers and units, and a unit with its machine.
+is shown with its containers and units, and a unit with its machine, its principal
+and its subordinates.
 
 Without quorum the answer comes from one controller, and is marked stale.`,
 		Example: `  muster status
+  muster status --relations
   muster status 0 3 --format yaml
   muster status web db/0
   muster status down pending error
@@ -107,6 +111,7 @@ Without quorum the answer comes from one controller, and is marked stale.`,
 	}
 	r := newReporter(env, cmd, "tabular", statusFormats())
 	interval := cmd.Flags().Duration("watch", 0, "show the status again at this `interval`, until interrupted")
+	relations := cmd.Flags().Bool("relations", false, "add a table of the relations")
 	retries := cmd.Flags().Int("retry-count", 0, "how many more times to ask if no controller answers")
 	retryDelay := cmd.Flags().Duration("retry-delay", 100*time.Millisecond, "how long to pause before asking again")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -125,6 +130,7 @@ Without quorum the answer comes from one controller, and is marked stale.`,
 			}
 			if err == nil {
 				chosen.apply(report.StatusResponse)
+				report.allRelations = *relations
 			}
 			return report, err
 		}

@@ -41,6 +41,9 @@ func writeStatusTables(w io.Writer, r report) error {
 	if len(r.GetMachines()) > 0 {
 		err = cmp.Or(err, command.WriteLines(w, ""), writeMachineTable(w, r))
 	}
+	if relations := r.tabledRelations(); len(relations) > 0 {
+		err = cmp.Or(err, command.WriteLines(w, ""), writeRelationTable(w, relations))
+	}
 	return err
 }
 
@@ -106,8 +109,13 @@ func stateColor(m *musterv1.Machine) command.Color {
 func writeLines(w io.Writer, r report) error {
 	var lines []string
 	hasUnit := map[string]bool{}
-	for _, unit := range r.units() {
-		lines, hasUnit[unit.GetMachine()] = append(lines, unitLine(unit)), true
+	units, nested := r.nestedUnits()
+	for _, unit := range units {
+		line := unitLine(unit)
+		if nested[unit.GetName()] {
+			line = "  " + line
+		}
+		lines, hasUnit[unit.GetMachine()] = append(lines, line), true
 	}
 	for _, m := range r.GetMachines() {
 		if hasUnit[m.GetId()] {

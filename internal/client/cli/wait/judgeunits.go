@@ -38,12 +38,17 @@ func judgeResolved(names []string, applications []*musterv1.Application) (verdic
 }
 
 func judgeChange(change Change, applications []*musterv1.Application) (verdict Verdict) {
+	verdict.addChange(change, applications)
+	return verdict
+}
+
+func (v *Verdict) addChange(change Change, applications []*musterv1.Application) {
 	application := applicationNamed(applications, change.Application)
 	if application.GetLife() != musterv1.Life_LIFE_ALIVE {
-		verdict.add("application "+change.Application, Failed, removedMeanwhile)
-		return verdict
+		v.add("application "+change.Application, Failed, removedMeanwhile)
+		return
 	}
-	before, refresh := unitsByName(change.Before), application.GetRefresh()
+	before, refresh := unitsByName(change.Before...), application.GetRefresh()
 	awaitsTurn := map[string]bool{}
 	if change.Refresh {
 		for _, name := range refresh.GetLeft() {
@@ -55,23 +60,29 @@ func judgeChange(change Change, applications []*musterv1.Application) (verdict V
 		case unit.GetLife() != musterv1.Life_LIFE_ALIVE:
 			// A unit that is being removed owes the change nothing.
 		case awaitsTurn[unit.GetName()]:
-			verdict.add(subject, Waiting, "waiting for its turn")
-		case awaitsRetry(unit.GetFailure(), before[unit.GetName()].GetFailure()):
-			verdict.add(subject, Waiting, "before this change, "+unit.GetWaiting())
+			v.add(subject, Waiting, "waiting for its turn")
 		default:
-			verdict.addUnit(unit)
+			v.addChangedUnit(unit, before[unit.GetName()])
 		}
 	}
 	switch subject := "application " + change.Application; {
 	case !change.Refresh:
 	case refresh.GetStopped() != "":
-		verdict.add(subject, Failed, describe.Refresh(application))
+		v.add(subject, Failed, describe.Refresh(application))
 	case refresh != nil:
-		verdict.add(subject, Waiting, describe.Refresh(application))
-	case !verdict.has(Waiting) && !verdict.has(Failed):
-		verdict.add(subject, Reached, "runs "+application.GetCharm().GetUrl())
+		v.add(subject, Waiting, describe.Refresh(application))
+	case !v.has(Waiting) && !v.has(Failed):
+		v.add(subject, Reached, "runs "+application.GetCharm().GetUrl())
 	}
-	return verdict
+}
+
+// addChangedUnit is addUnit for a unit whose failed hook the change may have cured.
+func (v *Verdict) addChangedUnit(unit, before *musterv1.Unit) {
+	if awaitsRetry(unit.GetFailure(), before.GetFailure()) {
+		v.add("unit "+unit.GetName(), Waiting, "before this change, "+unit.GetWaiting())
+	} else {
+		v.addUnit(unit)
+	}
 }
 
 // awaitsRetry reports whether a failure is the one from before a change, and will be tried again by itself.
@@ -91,12 +102,18 @@ func judgeUnitsRemoved(removal Removal, applications []*musterv1.Application) (v
 			verdict.add("unit "+name, Waiting, cmp.Or(unit.GetWaiting(), "being removed"))
 		}
 	}
+	unitsAreGone := !verdict.has(Waiting)
 	for _, name := range removal.Applications {
 		// One that is alive has been deployed since, under the same name.
 		if application := applicationNamed(applications, name); application == nil || application.GetLife() == musterv1.Life_LIFE_ALIVE {
 			verdict.add("application "+name, Reached, "removed")
 		} else {
 			verdict.add("application "+name, Waiting, "being removed")
+			for _, relation := range application.GetRelations() {
+				if unitsAreGone && !removal.Forced {
+					verdict.Stalled = cmp.Or(verdict.Stalled, heldByError(relation, applications))
+				}
+			}
 		}
 	}
 	return verdict

@@ -56,7 +56,7 @@ func TestHowAWaitForUnitsEnds(t *testing.T) {
 	var (
 		first       = []string{"web/0"}
 		config      = Change{Application: "web"}
-		cure        = Change{Application: "web", Before: web(is(failedAt(1), retried))[0]}
+		cure        = Change{Application: "web", Before: web(is(failedAt(1), retried))}
 		refresh     = Change{Application: "web", Refresh: true}
 		firstsTurn  = &musterv1.RefreshStatus{Batch: 1, Turn: first, Left: []string{"web/0", "web/1"}}
 		stopped     = &musterv1.RefreshStatus{Batch: 1, Left: []string{"web/1"}, Stopped: "web/0 is blocked"}

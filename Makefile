@@ -91,7 +91,7 @@ soak: build ## Run the long simulation and the long chaos test
 bench: build ## Run the benchmarks; BENCH= picks some
 	MUSTER_BIN='$(CURDIR)/bin' go test -tags $(TAGS),bench -count=1 -v -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./acceptancetests/bench $(TESTFLAGS)
 
-demo: build ## Leave a three-controller cluster named demo running on this machine
+demo: build ## Leave a three-controller cluster named demo, with a balanced web service, running on this machine
 	@scripts/demo
 
 install: build describe ## Install under PREFIX (/usr/local); DESTDIR is honoured

@@ -1,7 +1,6 @@
 package guides
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/muster-ha/muster/acceptancetests/harness"
@@ -10,11 +9,7 @@ import (
 func TestTutorial(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
-	docs, err := filepath.Abs(filepath.Join(checkout, "docs"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	s.Setenv("DOCS", docs)
+	s.Setenv("DOCS", inCheckout(t, "docs"))
 	transcript := s.MustShell(t, "exec 2>&1\nln -s \"$DOCS\" docs\n"+script(t, "tutorial.md", "")).Stdout
 	saysInOrder(t, transcript,
 		`adding machines: 1, 2`, `\n0 .* a +has-vote.*\n1 .*has-vote.*\n2 .*has-vote`, `maintaining machines: 0, 1, 2`,
@@ -22,6 +17,7 @@ func TestTutorial(t *testing.T) {
 		`Message\n1 .*has-vote.*\n2 .*has-vote.*\n3 .*\n4 .*has-vote`,
 		`\nshop +tutorial`, `Message\n(\d +started.*\n){2}`,
 		`\nhello/0\*? +active +idle +0 .*8420/tcp.*\nhello/1\*? +active +idle +3 `, `\nHello from hello/0\n`, `\nAhoy from hello/0\n`,
+		`hello:website +balancer:backend +http`, `\nAhoy from hello/0\nAhoy from hello/1\n`,
 		`Message\n([012] +started.*\n){2}`,
 		`hello from machine \d`, `hello from machine \d`, `admin .*(?i)enable-?ha`)
 	if left := s.Instances(); len(left) > 0 {

@@ -39,6 +39,9 @@ func (w *Worker) lockMachine(ctx context.Context, p pass) bool {
 }
 
 func (w *Worker) runHook(ctx context.Context, p pass, hook domain.Hook) error {
+	if w.lacks(hook) {
+		return w.passOver(ctx, p, hook)
+	}
 	if err := w.makeStorage(p, hook); err != nil {
 		return err
 	}
@@ -54,6 +57,17 @@ func (w *Worker) runHook(ctx context.Context, p pass, hook domain.Hook) error {
 	if err := w.save(w.record.BeginHook(w.now(p), hook)); err != nil {
 		return err
 	}
+	for locked, more := w.config.Clock.Now(), true; ; {
+		ended := w.runBegunHook(ctx, p, hook)
+		if p, hook, more = w.following(ctx, ended, locked); !more || w.save(ended.BeginHook(w.now(p), hook)) != nil {
+			return w.saveOutcome(ended)
+		}
+		w.doing.Set("run " + hook.Name())
+	}
+}
+
+// runBegunHook runs the hook that the record has begun, and returns the record of its end.
+func (w *Worker) runBegunHook(ctx context.Context, p pass, hook domain.Hook) unitstate.Record {
 	hookCtx, release := w.outlasting(ctx)
 	defer release()
 	result, outcome, err := w.execute(hookCtx, p, hookrun.Request{Hook: hook})
@@ -61,7 +75,7 @@ func (w *Worker) runHook(ctx context.Context, p pass, hook domain.Hook) error {
 		// Whatever stops the agent, such as the host's shutdown, may be what failed the hook.
 		outcome.Ending = unitstate.Interrupted
 	}
-	switch logger := w.config.Logger.With("hook", hook.Name()); {
+	switch logger := w.config.Logger.With(describe(hook)...); {
 	case outcome.Ending == unitstate.Interrupted:
 		logger.InfoContext(ctx, "interrupted a hook")
 	case err != nil:
@@ -73,7 +87,7 @@ func (w *Worker) runHook(ctx context.Context, p pass, hook domain.Hook) error {
 	default:
 		logger.InfoContext(ctx, "ran a hook")
 	}
-	return w.saveOutcome(w.record.End(w.now(p), outcome))
+	return w.record.End(w.now(p), outcome)
 }
 
 // outlasting returns a context that ends stopGrace after the worker's, or as soon as the unit is abandoned.
@@ -103,7 +117,7 @@ func (w *Worker) execute(ctx context.Context, p pass, request hookrun.Request) (
 	reports := w.startReporter(ctx, p)
 	request.CharmDir, request.Logger = w.files.Charm(), w.config.Logger
 	request.Assignment, request.Environment, request.APIAddresses = p.UnitAssignment, p.Environment, w.config.APIAddresses()
-	request.OtherPorts = w.config.Feed.OtherPorts(w.config.Unit)
+	request.OtherPorts, request.Relations = w.config.Feed.OtherPorts(w.config.Unit), w.record.HookRelations(p.View, request.Hook)
 	tools := &hookContext{worker: w, view: p.View, record: w.record, reports: reports}
 	tools.epoch.Store(w.record.Leads(p.View))
 	request.Unit = tools

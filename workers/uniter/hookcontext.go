@@ -70,9 +70,8 @@ func (c *hookContext) State(ctx context.Context) (map[string]string, error) {
 	return reply.GetState(), err
 }
 
-func (c *hookContext) Application(ctx context.Context) (*musterv1.Application, error) {
-	reply, err := ask(ctx, c.worker, c.worker.config.API.GetUnitApplication, &musterv1.GetUnitApplicationRequest{Unit: c.name()})
-	return reply.GetApplication(), err
+func (c *hookContext) Application(ctx context.Context) (*musterv1.GetUnitApplicationResponse, error) {
+	return ask(ctx, c.worker, c.worker.config.API.GetUnitApplication, &musterv1.GetUnitApplicationRequest{Unit: c.name()})
 }
 
 func (c *hookContext) Credential(ctx context.Context) (*musterv1.GetCloudCredentialResponse, error) {

@@ -49,7 +49,9 @@ func (w *Worker) takeStep(ctx context.Context, p pass) error {
 		if err := w.save(step.Record); err != nil {
 			return err
 		}
-		w.config.Logger.InfoContext(ctx, step.Why)
+		if !step.Routine {
+			w.config.Logger.InfoContext(ctx, step.Why)
+		}
 		return nil
 	case unitstate.Commit:
 		_, err := w.commit(ctx, p)

@@ -143,7 +143,7 @@ func (w *Worker) look() (pass, bool) {
 	if !known || unit.Assignment.Application != w.config.Application {
 		return pass{changed: changed}, false
 	}
-	return pass{View: unitstate.View{UnitAssignment: *unit.Assignment, Environment: *unit.Environment}, changed: changed}, true
+	return pass{View: unitstate.View{UnitAssignment: *unit.Assignment, Related: unit.Related, Environment: *unit.Environment}, changed: changed}, true
 }
 
 // now returns a pass's view, at the present time.

@@ -44,6 +44,8 @@ type Step struct {
 	Until  time.Time
 	// Why tells people the reason for a Save or a Wait.
 	Why string
+	// Routine marks a Save that is not worth a line in the log.
+	Routine bool
 }
 
 // String describes the step to people.
@@ -80,6 +82,9 @@ func Next(r Record, v View) Step {
 	case r.Failure != nil:
 		return r.nextInError(v)
 	case v.Goal.Dying:
+		if step, needed := r.nextInRelations(v); needed {
+			return step
+		}
 		if hook, owed := r.Progress.Owed(v.Goal); owed {
 			return r.run(hook)
 		}
@@ -161,9 +166,19 @@ func (r Record) nextWhileAlive(v View) Step {
 		return r.run(domain.Hook{Kind: domain.Start})
 	case r.Files.Stamp != v.Goal.Charm:
 		return Step{Kind: Unpack}
-	case owed:
+	}
+	if step, needed := r.nextToEnter(v); needed {
+		return step
+	}
+	if owed {
 		return r.run(hook)
-	case !statusDue.IsZero() && !v.Now.Before(statusDue):
+	}
+	for _, next := range []func(Record, View) (Step, bool){Record.nextToReaddress, Record.nextInRelations, Record.nextToCatchUp} {
+		if step, needed := next(r, v); needed {
+			return step
+		}
+	}
+	if !statusDue.IsZero() && !v.Now.Before(statusDue) {
 		return r.run(domain.Hook{Kind: domain.UpdateStatus})
 	}
 	return r.wait(v, statusDue, "idle")

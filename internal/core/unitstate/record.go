@@ -21,6 +21,8 @@ type BootID string
 // View is what a unit's next step depends on, besides its record.
 type View struct {
 	domain.UnitAssignment
+	// Related has the relations whose ids the assignment lists.
+	Related     map[domain.RelationID]*Relation
 	Environment domain.HookEnvironment
 	Boot        BootID
 	Now         time.Time
@@ -46,6 +48,12 @@ type Record struct {
 	// Workload and WorkloadVersion are the last that were committed, for a cluster that is restored without them.
 	Workload        *domain.WorkloadStatus `json:"workload,omitempty"`
 	WorkloadVersion *string                `json:"workload-version,omitempty"`
+
+	// Relations has those that the unit is in. LastRelation is the one whose turn for a hook was last.
+	Relations    map[domain.RelationID]RelationRecord `json:"relations,omitempty"`
+	LastRelation domain.RelationID                    `json:"last-relation,omitempty"`
+	// RelationsBefore is Relations from before the last hook or command, if its commit can be refused.
+	RelationsBefore *RelationsBefore `json:"relations-before,omitempty"`
 
 	// Committed is the number of the last commit. The controllers agree with this record if it is their LastHook.
 	Committed domain.HookNumber `json:"committed,omitempty"`
@@ -93,6 +101,8 @@ type Attempt struct {
 	domain.RunningHook
 	// Goal is what the hook was shown. Its Charm is that of the files, which may lag the unit's.
 	Goal domain.UnitGoal `json:"goal"`
+	// Version is that of the data which a relation-changed hook was shown.
+	Version domain.Stamp `json:"version,omitempty"`
 	// Resolves is the serial of the resolution that asked for this run, if one did.
 	Resolves domain.Stamp `json:"resolves,omitempty"`
 	// Before and FailedTries are from before the hook, in case its commit is refused.

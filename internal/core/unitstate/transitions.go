@@ -52,20 +52,20 @@ func (r Record) Unpacked(v View) Record {
 // BeginHook returns the record to save before a hook starts. Its Number is the hook's.
 func (r Record) BeginHook(v View, hook domain.Hook) Record {
 	r.Attempt = Attempt{RunningHook: domain.RunningHook{Hook: hook, Since: v.Now}, Goal: v.Goal, Before: r.Progress}
-	r.Attempt.Goal.Charm = r.Files.Stamp
+	r.Attempt.Goal.Charm, r.Attempt.Version = r.Files.Stamp, versionShown(v, hook)
 	if r.Failure != nil {
 		r.Attempt.FailedTries = r.Failure.Tries
 	}
 	if resolution := r.resolution(v); resolution != nil {
 		r.Attempt.Resolves = resolution.Serial
 	}
-	r.Running, r.Number, r.Commit = RunningHook, r.NextNumber(v), nil
+	r.Running, r.Number, r.Commit, r.RelationsBefore = RunningHook, r.NextNumber(v), nil, nil
 	return r
 }
 
 // BeginCommand returns the record to save before an operator's command starts.
 func (r Record) BeginCommand(v View) Record {
-	r.Running, r.Number, r.Commit = RunningCommand, r.NextNumber(v), nil
+	r.Running, r.Number, r.Commit, r.RelationsBefore = RunningCommand, r.NextNumber(v), nil, nil
 	return r
 }
 
@@ -95,7 +95,10 @@ func (r Record) End(v View, outcome Outcome) Record {
 	if sameState && sameWorkload && !needsSuccess(changes) && !outcome.Reported && v.Unit.Obstacle == "" {
 		return r
 	}
-	return r.commit(v, ran, changes)
+	if r = r.afterWrites(changes).commit(v, ran, changes); r.CanBeRefused() {
+		r.RelationsBefore = &RelationsBefore{before.Relations}
+	}
+	return r
 }
 
 // CanBeRefused reports whether the commit has changes that the controllers may turn down.
@@ -106,11 +109,17 @@ func (r Record) CanBeRefused() bool { return r.Commit != nil && needsSuccess(r.C
 func (r Record) Refused(v View, reason string) Record {
 	refused := r.Commit
 	r.Number, r.RebootFrom = r.NextNumber(v), ""
+	if r.RelationsBefore != nil {
+		r.Relations = r.RelationsBefore.Relations
+	}
 	if refused.Ran != nil {
 		r.Progress = r.Attempt.Before
 		r = r.failed(v, Outcome{Reason: "its changes were refused: " + reason})
 	}
-	return r.commit(v, refused.Ran, workloadOnly(refused.Changes))
+	r = r.commit(v, refused.Ran, workloadOnly(refused.Changes))
+	// Without the address keys, this commit has nothing that can be refused in its turn.
+	r.Commit.Changes.Relations = nil
+	return r
 }
 
 // done counts the last attempt's hook as having run.
@@ -124,7 +133,7 @@ func (r Record) done(v View) Record {
 	case domain.UpdateStatus:
 		r.StatusAt = v.Now
 	}
-	return r
+	return r.afterRelationHook()
 }
 
 func (r Record) failed(v View, outcome Outcome) Record {
@@ -167,7 +176,8 @@ func (r Record) restateWorkload(v View) Record {
 
 func (r Record) commit(v View, ran *domain.RunningHook, changes domain.UnitChanges) Record {
 	r.Workload, r.WorkloadVersion = cmp.Or(changes.Workload, r.Workload), cmp.Or(changes.WorkloadVersion, r.WorkloadVersion)
-	r.Committed, r.CommitFollows = r.Number, v.Unit.LastHook
+	r, changes = r.disownReusedIDs(v), r.withAddresses(v, changes)
+	r.Committed, r.CommitFollows, r.RelationsBefore = r.Number, v.Unit.LastHook, nil
 	r.Commit = &domain.HookCommit{
 		Unit: v.Unit.Key.Name, Incarnation: r.Incarnation, Number: r.Number, Ran: ran,
 		Progress: r.Progress, Failure: r.Failure, Resolved: r.Resolved, Changes: changes,
@@ -181,5 +191,5 @@ func workloadOnly(changes domain.UnitChanges) domain.UnitChanges {
 
 // needsSuccess reports whether any of the changes is of a kind that only a success commits.
 func needsSuccess(changes domain.UnitChanges) bool {
-	return changes.Ports != nil || len(changes.State) > 0 || len(changes.AddStorage) > 0
+	return changes.Ports != nil || len(changes.State) > 0 || len(changes.AddStorage) > 0 || len(changes.Relations) > 0
 }

@@ -57,6 +57,12 @@ func commandFor(request Request) (command, error) {
 	return command{}, errNoHook
 }
 
+// Lacks reports whether a charm has no program for a hook, so that running it would do nothing.
+func Lacks(charmDir string, hook domain.Hook) bool {
+	_, err := commandFor(Request{CharmDir: charmDir, Hook: hook})
+	return errors.Is(err, errNoHook)
+}
+
 // firstLineOf only serves to explain a failure, so it returns "" for a file that it cannot read.
 func firstLineOf(path string) string {
 	file, err := os.Open(path)

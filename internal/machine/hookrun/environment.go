@@ -39,7 +39,7 @@ func environmentFor(request Request, toolsDir string, socket *toolSocket) []stri
 		"JUJU_HOOK_NAME":            request.Hook.Name(),
 		"JUJU_DISPATCH_PATH":        "",
 		"JUJU_UNIT_NAME":            string(request.Assignment.Unit.Key.Name),
-		"JUJU_PRINCIPAL_UNIT":       "",
+		"JUJU_PRINCIPAL_UNIT":       string(request.Assignment.Unit.Principal),
 		"JUJU_MODEL_NAME":           machine.ModelName,
 		"JUJU_MODEL_UUID":           string(machine.Model),
 		"JUJU_MACHINE_ID":           string(machine.Machine),
@@ -57,6 +57,13 @@ func environmentFor(request Request, toolsDir string, socket *toolSocket) []stri
 	maps.Copy(variables, machine.Proxies)
 	if !request.isCommand() {
 		variables["JUJU_DISPATCH_PATH"] = "hooks/" + request.Hook.Name()
+	}
+	if event := request.Hook.Relation; event.Endpoint != "" {
+		variables["JUJU_RELATION"], variables["JUJU_RELATION_ID"] = event.Endpoint, hooktool.RelationID(event.Endpoint, event.ID)
+		variables["JUJU_REMOTE_APP"], variables["JUJU_REMOTE_UNIT"] = string(event.RemoteApplication), string(event.RemoteUnit)
+		if event.Departing != "" {
+			variables["JUJU_DEPARTING_UNIT"] = string(event.Departing)
+		}
 	}
 	if id := request.Hook.Storage; id != "" {
 		variables["JUJU_STORAGE_ID"] = string(id)

@@ -11,6 +11,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/unitstate"
 	"github.com/muster-ha/muster/internal/machine/hooktool"
 )
 
@@ -75,6 +76,7 @@ type Request struct {
 	// Assignment must include what the unit's earlier hooks changed: a call that would not change it is dropped.
 	Assignment  domain.UnitAssignment
 	Environment domain.HookEnvironment
+	Relations   unitstate.HookRelations
 	// OtherPorts has the open ports of the machine's other units, which this one may not open.
 	OtherPorts   map[domain.UnitName][]domain.OpenPort
 	APIAddresses []string
@@ -127,7 +129,7 @@ func (r *Runner) Run(ctx context.Context, request Request) (Result, error) {
 	log := newHookLog(request)
 	tools := hooktool.NewContext(hooktool.Config{
 		Hook: request.Hook, Assignment: request.Assignment, Environment: request.Environment, OtherPorts: request.OtherPorts,
-		Unit: request.Unit, Log: log.fromCharm, Kill: kill,
+		Relations: request.Relations, Unit: request.Unit, Log: log.fromCharm, Kill: kill,
 	})
 	socket, err := serve(ctx, r.clock, request, tools)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/unitstate"
 )
 
 // Unit is what the hook tools need from the uniter. A method that must ask the controllers
@@ -25,8 +26,8 @@ type Unit interface {
 	ChangeAsLeader(ctx context.Context, changes domain.UnitChanges) error
 	// State returns what was kept with state-set before this hook.
 	State(ctx context.Context) (map[string]string, error)
-	// Application returns the status of the application and of its units.
-	Application(ctx context.Context) (*musterv1.Application, error)
+	// Application returns the status of the application and of its units, and the same of the related ones.
+	Application(ctx context.Context) (*musterv1.GetUnitApplicationResponse, error)
 	Credential(ctx context.Context) (*musterv1.GetCloudCredentialResponse, error)
 	// Resource fetches one of the unit's resources if need be, and returns its path.
 	Resource(ctx context.Context, name string) (string, error)
@@ -53,6 +54,7 @@ type Config struct {
 	// Assignment must include what the unit's earlier hooks changed: a call that would not change it is dropped.
 	Assignment  domain.UnitAssignment
 	Environment domain.HookEnvironment
+	Relations   unitstate.HookRelations
 	// OtherPorts has the open ports of the machine's other units.
 	OtherPorts map[domain.UnitName][]domain.OpenPort
 	Unit       Unit
@@ -75,6 +77,7 @@ type Context struct {
 	version      *string
 	ports        openPorts
 	addedStorage map[string]int
+	relations    relationWrites
 	reboot       Reboot
 }
 
@@ -103,6 +106,7 @@ func (c *Context) Outcome(succeeded bool) (domain.UnitChanges, Reboot) {
 	if len(c.addedStorage) > 0 {
 		changes.AddStorage = maps.Clone(c.addedStorage)
 	}
+	c.addRelationChanges(&changes)
 	changes.State = difference(c.state.before, c.state.now)
 	return changes, c.reboot
 }

@@ -49,12 +49,18 @@ func (*unit) State(context.Context) (map[string]string, error) {
 	return map[string]string{"kept": "1", "old": "2"}, nil
 }
 
-func (*unit) Application(context.Context) (*musterv1.Application, error) {
+func (*unit) Application(context.Context) (*musterv1.GetUnitApplicationResponse, error) {
 	since := timestamppb.New(time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC))
 	waiting := &musterv1.WorkloadStatus{State: musterv1.WorkloadState_WORKLOAD_STATE_WAITING, Message: "for a machine", Since: since}
-	return &musterv1.Application{Status: waiting, Units: []*musterv1.Unit{
+	own := &musterv1.Application{Name: "web", Status: waiting, Units: []*musterv1.Unit{
 		{Name: "web/0", Life: musterv1.Life_LIFE_ALIVE, Workload: waiting},
 		{Name: "web/1", Life: musterv1.Life_LIFE_DYING, Workload: waiting},
+	}}
+	db := &musterv1.Application{Name: "pg", Life: musterv1.Life_LIFE_ALIVE, Status: waiting, Units: []*musterv1.Unit{
+		{Name: "pg/0", Life: musterv1.Life_LIFE_ALIVE, Workload: waiting},
+	}}
+	return &musterv1.GetUnitApplicationResponse{Application: own, Related: map[string]*musterv1.RelatedApplications{
+		"db": {Applications: []*musterv1.Application{db}}, "ring": {Applications: []*musterv1.Application{own}},
 	}}, nil
 }
 

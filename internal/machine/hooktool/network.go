@@ -12,9 +12,6 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// implicitEndpoint is provided by every charm, without being declared.
-const implicitEndpoint = "juju-info"
-
 // networkInfo is what network-get prints. YAML repeats three keys under the names that older charms read.
 type networkInfo struct {
 	Devices []boundDevice `json:"bind-addresses" yaml:"bind-addresses"`
@@ -39,7 +36,7 @@ type boundAddress struct {
 
 // endpoints returns, in order, every name that a charm may use for a binding or a port.
 func (c *Context) endpoints() []string {
-	names := append(c.config.Assignment.Definition.Bindable(), implicitEndpoint)
+	names := append(c.config.Assignment.Definition.Bindable(), domain.JujuInfo)
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -75,11 +72,11 @@ func networkGet(c *Context, flags *pflag.FlagSet) action {
 	egress := flags.Bool("egress-subnets", false, "Print the subnets that this unit's connections come from")
 	primary := flags.Bool("primary-address", false, "The older name of --bind-address")
 	return func(_ context.Context, args []string, _ Files) (any, error) {
-		binding := first(args)
+		binding, err := c.bindingFor(first(args), *relation)
 		info := c.networkOf(binding)
 		switch {
-		case *relation != "":
-			return nil, relationNotFound(*relation)
+		case err != nil:
+			return nil, err
 		case binding == "":
 			return nil, usagef("no binding name specified")
 		case !slices.Contains(c.endpoints(), binding):

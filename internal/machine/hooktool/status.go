@@ -90,11 +90,11 @@ func statusGet(c *Context, flags *pflag.FlagSet) action {
 		if _, err := c.lead(ctx); err != nil {
 			return nil, errors.Annotate(err, "finding application status")
 		}
-		application, err := c.config.Unit.Application(ctx)
+		reply, err := c.config.Unit.Application(ctx)
 		if err != nil {
 			return nil, errors.Annotate(err, "finding application status")
 		}
-		units := map[string]any{}
+		application, units := reply.GetApplication(), map[string]any{}
 		for _, unit := range application.GetUnits() {
 			units[unit.GetName()] = describe(reportedStatus(unit.GetWorkload()))
 		}
@@ -111,28 +111,4 @@ func reportedStatus(status *musterv1.WorkloadStatus) *domain.WorkloadStatus {
 	state := cmp.Or(status.GetState(), musterv1.WorkloadState_WORKLOAD_STATE_UNKNOWN)
 	name := strings.ToLower(strings.TrimPrefix(state.String(), "WORKLOAD_STATE_"))
 	return &domain.WorkloadStatus{State: domain.WorkloadState(name), Message: status.GetMessage()}
-}
-
-type goal struct {
-	Status string `json:"status" yaml:"status"`
-	Since  string `json:"since" yaml:"since"`
-}
-
-func goalState(c *Context, _ *pflag.FlagSet) action {
-	return func(ctx context.Context, _ []string, _ Files) (any, error) {
-		application, err := c.config.Unit.Application(ctx)
-		if err != nil {
-			return nil, errors.Annotate(err, "cannot read the goal state")
-		}
-		units := map[string]goal{}
-		for _, unit := range application.GetUnits() {
-			status := string(reportedStatus(unit.GetWorkload()).State)
-			if unit.GetLife() != musterv1.Life_LIFE_ALIVE {
-				status = "dying"
-			}
-			since := cmp.Or(unit.GetWorkload().GetSince(), unit.GetAgent().GetSince())
-			units[unit.GetName()] = goal{Status: status, Since: since.AsTime().Format("2006-01-02 15:04:05Z")}
-		}
-		return map[string]map[string]goal{"units": units, "relations": {}}, nil
-	}
 }

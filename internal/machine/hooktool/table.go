@@ -46,7 +46,7 @@ var tools = map[string]tool{
 	"status-set":              {"active|blocked|waiting|maintenance [MESSAGE]", "Set the workload's status.", 2, silent, statusSet},
 	"status-get":              {"", "Print the workload's status.", 0, smartByDefault, statusGet},
 	"application-version-set": {"VERSION", "Set the workload's version.", 1, silent, applicationVersionSet},
-	"goal-state":              {"", "Print the units that the application is to have.", 0, yamlByDefault, goalState},
+	"goal-state":              {"", "Print the units that the application, and those related to it, are to have.", 0, yamlByDefault, goalState},
 
 	"is-leader":  {"", "Print whether this unit leads for the next 30 seconds.", 0, smartByDefault, isLeader},
 	"leader-get": {"[KEY]", "Print the leader's settings.", 1, smartByDefault, leaderGet},
@@ -68,11 +68,11 @@ var tools = map[string]tool{
 	"resource-get":   {"NAME", "Fetch a resource, and print its path.", 1, silent, resourceGet},
 	"credential-get": {"", "Print the cloud and its credential. The application must be trusted.", 0, smartByDefault, credentialGet},
 
-	"relation-ids":       {"ENDPOINT", "Print the ids of an endpoint's relations.", 1, smartByDefault, relationIDs},
-	"relation-list":      {"", "Print the units at the other end of a relation.", 0, smartByDefault, inRelation},
-	"relation-get":       {"[KEY|-] [UNIT|APPLICATION]", "Print a relation's data.", 2, smartByDefault, inRelation},
-	"relation-set":       {"KEY=VALUE...", "Change a relation's data.", anyNumber, ignoresFormat, relationSet},
-	"relation-model-get": {"", "Print the model at the other end of a relation.", 0, smartByDefault, inRelation},
+	"relation-ids":       {"[ENDPOINT]", "Print the ids of an endpoint's relations.", 1, smartByDefault, relationIDs},
+	"relation-list":      {"", "Print the units at the other end of a relation.", 0, smartByDefault, relationList},
+	"relation-get":       {"[KEY|-] [UNIT|APPLICATION]", "Print a relation's data.", 2, smartByDefault, relationGet},
+	"relation-set":       {"KEY=VALUE...", "Change a relation's data. An empty value deletes its key.", anyNumber, ignoresFormat, relationSet},
+	"relation-model-get": {"", "Print the model at the other end of a relation.", 0, smartByDefault, relationModelGet},
 
 	"secret-ids":      {"", "Print the ids of the secrets that the unit owns.", 0, smartByDefault, secretIDs},
 	"secret-get":      {"[ID]", "Print a secret's content.", anyNumber, smartByDefault, refuse(errNoSecret)},

@@ -11,12 +11,15 @@ import (
 	"github.com/muster-ha/muster/internal/base/notify"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/storedjson"
+	"github.com/muster-ha/muster/internal/core/unitstate"
 )
 
 // Unit is the latest about one unit. It must not be modified.
 type Unit struct {
 	Assignment  *domain.UnitAssignment
 	Environment *domain.HookEnvironment
+	// Related has the relations whose ids the assignment lists.
+	Related map[domain.RelationID]*unitstate.Relation
 }
 
 // Entry is what a machine as a whole needs to know of a unit.
@@ -37,7 +40,8 @@ type Feed struct {
 	mu          sync.Mutex
 	environment *domain.HookEnvironment
 	// units is nil while detached.
-	units map[domain.UnitName]*domain.UnitAssignment
+	units     map[domain.UnitName]*domain.UnitAssignment
+	relations relations
 	// changed has a channel for each unit that someone waits on.
 	changed map[domain.UnitName]chan struct{}
 }
@@ -56,7 +60,7 @@ func (f *Feed) Unit(name domain.UnitName) (unit Unit, known bool, changed <-chan
 	if f.changed[name] == nil {
 		f.changed[name] = make(chan struct{})
 	}
-	unit = Unit{Assignment: f.units[name], Environment: f.environment}
+	unit = Unit{Assignment: f.units[name], Environment: f.environment, Related: f.relationsOf(f.units[name])}
 	return unit, unit.Assignment != nil && unit.Environment != nil, f.changed[name]
 }
 
@@ -78,7 +82,7 @@ func (f *Feed) Detach() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.units != nil {
-		f.units, f.environment = nil, nil
+		f.units, f.environment, f.relations = nil, nil, nil
 		f.wakeAll()
 		f.roster.Set(nil)
 	}
@@ -87,13 +91,17 @@ func (f *Feed) Detach() {
 // Apply takes in an update. One that cannot be read changes nothing.
 func (f *Feed) Apply(update *musterv1.UnitsUpdate) error {
 	environment, changed, err := decode(update)
+	var related []domain.RelationUpdate
+	if err == nil {
+		related, err = decodeRelations(update)
+	}
 	if err != nil {
 		return errors.Annotate(err, "reading news of the machine's units")
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if update.GetComplete() {
-		f.units = map[domain.UnitName]*domain.UnitAssignment{}
+		f.units, f.relations = map[domain.UnitName]*domain.UnitAssignment{}, relations{}
 	} else if f.units == nil {
 		return errors.New("the first news of the machine's units was not complete")
 	}
@@ -113,6 +121,7 @@ func (f *Feed) Apply(update *musterv1.UnitsUpdate) error {
 		f.units[name] = assignment
 		f.wake(name)
 	}
+	f.applyRelations(related, update.GetRemovedRelations())
 	if rosterChanged {
 		roster := make(Roster, len(f.units))
 		for name, assignment := range f.units {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -67,7 +68,7 @@ func (c Deploy) apply(tx *tx) (AddedUnits, error) {
 	if err := tx.CheckApplicationNameFree(info, c.Application.Name); err != nil {
 		return AddedUnits{}, err
 	}
-	if err := checkUnitCount(c.Count, 0, c.Placements); err != nil {
+	if err := cmp.Or(c.checkSubordinate(), checkUnitCount(c.Count, 0, c.Placements)); err != nil {
 		return AddedUnits{}, err
 	}
 	application, err := c.application(tx, info)
@@ -83,6 +84,9 @@ func (c Deploy) apply(tx *tx) (AddedUnits, error) {
 	}
 	tx.noteChange(Roster())
 	if err := tx.putApplication(placer.application); err != nil {
+		return AddedUnits{}, err
+	}
+	if err := tx.addPeerRelations(c.Application); err != nil {
 		return AddedUnits{}, err
 	}
 	return placer.addUnits(c.Count, c.Placements)
@@ -110,6 +114,7 @@ func (c Deploy) application(tx *tx, info ModelContext) (application domain.Appli
 	definition := c.Charm.Definition
 	application = domain.Application{
 		Key: c.Application, UUID: c.UUID, Life: domain.Alive, Since: tx.now, Constraints: c.Constraints, Trusted: c.Trust,
+		Subordinate: definition.Subordinate,
 	}
 	if application.Charm, err = revisionOf(c.Charm, c.Revision); err != nil {
 		return application, err
@@ -130,9 +135,6 @@ func (c Deploy) application(tx *tx, info ModelContext) (application domain.Appli
 // revisionOf checks that a charm can be run with a revision's resources, and makes the revision name it.
 func revisionOf(archive domain.Charm, revision domain.CharmRevision) (domain.CharmRevision, error) {
 	definition := archive.Definition
-	if definition.Subordinate {
-		return revision, domain.NotValidf("charm %q is a subordinate, which gets its units through a relation, and relations are not supported yet", definition.Name)
-	}
 	for _, name := range slices.Sorted(maps.Keys(revision.Resources)) {
 		if _, declared := definition.Resources[name]; !declared {
 			return revision, domain.NotValidf("charm %q has no resource %.100q%s",
@@ -145,6 +147,9 @@ func revisionOf(archive domain.Charm, revision domain.CharmRevision) (domain.Cha
 
 // checkApplicationConstraints refuses constraints that no new machine of the application could meet.
 func (tx *tx) checkApplicationConstraints(cloud domain.Cloud, application domain.Application) error {
+	if application.Subordinate && application.Constraints.String() != "" {
+		return domain.NotValidf("application %s is a subordinate, and has no machines of its own; set the constraints on its principals", application.Key.Name)
+	}
 	wanted, err := application.Constraints.WithSpaces(application.Bindings.Demanded(cloud)...)
 	if err != nil {
 		return domain.NotValidf("the bindings of %s conflict with its constraints: %v", application.Key.Name, err)
@@ -167,10 +172,17 @@ func (c AddUnits) apply(tx *tx) (AddedUnits, error) {
 	if err != nil {
 		return AddedUnits{}, err
 	}
+	if application.Subordinate {
+		return AddedUnits{}, domain.NotValidf(`application %s is a subordinate, which has a unit beside each unit that it is related to; `+
+			`add units to one of those applications, or run "muster integrate -m %s %[1]s APPLICATION"`, c.Application.Name, info.Model.Name)
+	}
 	if err := checkUnitCount(c.Count, 1, c.Placements); err != nil {
 		return AddedUnits{}, err
 	}
 	placer := unitPlacer{tx: tx, info: info, definition: definition, application: application}
+	if placer.subordinates, err = tx.subordinateCharms(c.Application); err != nil {
+		return AddedUnits{}, err
+	}
 	return placer.addUnits(c.Count, c.Placements)
 }
 

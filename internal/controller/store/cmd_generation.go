@@ -106,8 +106,16 @@ func (c StartGeneration) retireMembers(tx *tx, old domain.Controllers) (demoted 
 	return demoted, err
 }
 
-// skipNumbers advances the next numbers of every model's machines, units and storage, and of every host's containers.
+// skipNumbers advances the next numbers of every model's machines, units, relations and storage, and of every host's containers.
 func (tx *tx) skipNumbers(skip int) error {
+	if tx.atFormat(2) {
+		// An agent may be in a model's first relation, or run an application's first unit, and the backup have neither.
+		err := tx.exec(`INSERT OR IGNORE INTO sequence (model, host, next)
+			SELECT uuid, ?, 0 FROM model UNION ALL SELECT model, ? || name, 0 FROM application`, relationSequence, unitSequence(""))
+		if err != nil {
+			return err
+		}
+	}
 	return stderrors.Join(
 		tx.exec(`INSERT OR IGNORE INTO sequence (model, host, next)
 			SELECT uuid, '', 0 FROM model UNION ALL SELECT model, id, 0 FROM machine WHERE host = ''`),

@@ -92,7 +92,7 @@ func (c RefreshApplication) apply(tx *tx) (done Refreshed, err error) {
 	if err := tx.putApplication(after); err != nil {
 		return done, err
 	}
-	if err := tx.noteAllUnits(after.Key); err != nil {
+	if err := cmp.Or(tx.refreshPeerRelations(after, definition), tx.noteAllUnits(after.Key)); err != nil {
 		return done, err
 	}
 	return done, tx.deleteUnusedCharms()
@@ -142,7 +142,7 @@ func (c RefreshApplication) checkFits(tx *tx, info ModelContext, application dom
 			return err
 		}
 	}
-	return nil
+	return tx.checkRelationsKept(info, application, definition)
 }
 
 // refreshUnits gives the charm to the units that need not wait for a turn, and

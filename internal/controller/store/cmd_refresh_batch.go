@@ -30,7 +30,7 @@ func (c AdvanceRefresh) apply(tx *tx) (Done, error) {
 	if len(c.Units) == 0 {
 		application, _ = application.FittedTo(archive.Definition)
 		application.Refresh = nil
-		return Done{}, stderrors.Join(tx.putApplication(application), tx.noteAllUnits(application.Key))
+		return Done{}, stderrors.Join(tx.putApplication(application), tx.refreshPeerRelations(application, archive.Definition), tx.noteAllUnits(application.Key))
 	}
 	var turn []domain.Unit
 	for _, name := range c.Units {

@@ -59,7 +59,7 @@ func (c RemoveUnits) apply(tx *tx) (done UnitRemovals, err error) {
 		})
 	}
 	for _, name := range done.Applications {
-		if err := tx.startRemovingApplication(domain.ApplicationKey{Model: c.Model, Name: name}); err != nil {
+		if err := tx.startRemovingApplication(domain.ApplicationKey{Model: c.Model, Name: name}, c.Force); err != nil {
 			return done, err
 		}
 	}
@@ -67,7 +67,7 @@ func (c RemoveUnits) apply(tx *tx) (done UnitRemovals, err error) {
 	return done, err
 }
 
-// units returns, in order, the units that are named, and those of the applications.
+// units returns, in order, the units that are named, those of the applications, and the subordinates of both.
 func (c RemoveUnits) units(tx *tx, applications []domain.ApplicationName) (units []domain.Unit, _ error) {
 	for _, name := range applications {
 		key := domain.ApplicationKey{Model: c.Model, Name: name}
@@ -85,8 +85,17 @@ func (c RemoveUnits) units(tx *tx, applications []domain.ApplicationName) (units
 		if err != nil {
 			return nil, err
 		}
+		if unit.Principal != "" && unit.Life == domain.Alive && !slices.Contains(c.Units, unit.Principal) {
+			return nil, domain.NotValidf(`unit %s is a subordinate; run "muster remove-unit %s" to remove it with its principal, or "muster remove-relation %s %s"`,
+				name, unit.Principal, name.Application(), unit.Principal.Application())
+		}
 		units = append(units, unit)
 	}
+	subordinates, err := tx.subordinatesOf(units)
+	if err != nil {
+		return nil, err
+	}
+	units = append(units, subordinates...)
 	slices.SortFunc(units, func(a, b domain.Unit) int { return a.Key.Name.Compare(b.Key.Name) })
 	return slices.CompactFunc(units, func(a, b domain.Unit) bool { return a.Key == b.Key }), nil
 }
@@ -141,7 +150,7 @@ func (tx *tx) isEmptied(machine domain.Machine) (bool, error) {
 		machine.Key.Model, machine.Key.ID, domain.Alive)
 }
 
-// startRemovingUnit makes a unit dying, and returns it as it then is.
+// startRemovingUnit makes a unit dying, and returns it as it then is. The caller does the same for its subordinates.
 func (tx *tx) startRemovingUnit(before domain.Unit, force, destroyStorage bool) (domain.Unit, error) {
 	after := before
 	after.Forced, after.DestroyStorage = before.Forced || force, before.DestroyStorage || destroyStorage
@@ -150,19 +159,27 @@ func (tx *tx) startRemovingUnit(before domain.Unit, force, destroyStorage bool) 
 		if err := tx.addUnitEvent(after.Key, UnitEvent{Kind: UnitDying, At: tx.now}); err != nil {
 			return after, err
 		}
+		if err := tx.inEachRelation(after, tx.markDeparted); err != nil {
+			return after, err
+		}
 	}
 	return after, tx.replaceUnit(before, after)
 }
 
-// startRemovingApplication makes dying an application that has no alive unit.
-func (tx *tx) startRemovingApplication(key domain.ApplicationKey) error {
+// startRemovingApplication makes dying an application that has no alive unit, and its relations.
+func (tx *tx) startRemovingApplication(key domain.ApplicationKey, force bool) error {
 	application, err := tx.Application(key)
-	if err != nil || application.Life != domain.Alive {
+	if err != nil {
 		return err
 	}
-	application.Life, application.Since, application.Refresh = domain.Dying, tx.now, nil
-	tx.noteChange(Roster())
-	if err := tx.putApplication(application); err != nil {
+	if application.Life == domain.Alive {
+		application.Life, application.Since, application.Refresh = domain.Dying, tx.now, nil
+		tx.noteChange(Roster())
+		if err := tx.putApplication(application); err != nil {
+			return err
+		}
+	}
+	if err := tx.startRemovingRelationsOf(key, force); err != nil {
 		return err
 	}
 	return tx.finishApplication(key)
@@ -176,7 +193,7 @@ func (tx *tx) removeApplications(applications []domain.Application, force bool) 
 		if err != nil {
 			return err
 		}
-		if err := tx.startRemovingApplication(application.Key); err != nil {
+		if err := tx.startRemovingApplication(application.Key, force); err != nil {
 			return err
 		}
 		all = append(all, units...)

@@ -68,7 +68,11 @@ func (c BeginUnit) apply(tx *tx) (Done, error) {
 	}
 	after := domain.Unit{
 		Key: before.Key, Life: before.Life, Machine: before.Machine, Since: before.Since, Charm: before.Charm, Storage: before.Storage,
-		Forced: before.Forced, DestroyStorage: before.DestroyStorage, Incarnation: c.Incarnation, ProgressSince: tx.now,
+		Forced: before.Forced, DestroyStorage: before.DestroyStorage, Incarnation: c.Incarnation, ProgressSince: tx.now, Principal: before.Principal,
+	}
+	// What the last incarnation told others was about files that have gone.
+	if err := tx.inEachRelation(before, tx.leaveRelation); err != nil {
+		return Done{}, err
 	}
 	if err := tx.replaceUnit(before, after); err != nil {
 		return Done{}, err
@@ -148,6 +152,11 @@ func (c CommitHook) apply(tx *tx) (Done, error) {
 	if err := tx.saveAgentsUnit(before, after); err != nil {
 		return Done{}, err
 	}
+	wrote, err := tx.commitRelations(before, after, commit)
+	if err != nil {
+		return Done{}, err
+	}
+	changed = changed || wrote
 	if commit.Resign {
 		if err := tx.resign(after); err != nil {
 			return Done{}, err

@@ -76,6 +76,12 @@ var commands = []definition{
 	define[RemoveUnits]("remove-units", 2, RemoveUnits.audit),
 	define[ReapUnits]("reap-units", 2, nil),
 
+	// Relations.
+	define[Integrate]("integrate", 2, Integrate.audit),
+	define[RemoveRelation]("remove-relation", 2, RemoveRelation.audit),
+	define[ReapRelations]("reap-relations", 2, nil),
+	define[Expose]("expose", 2, Expose.audit),
+
 	// What agents report of their units.
 	define[BeginUnit]("begin-unit", 2, nil),
 	define[ReportUnit]("report-unit", 2, nil),

@@ -20,6 +20,8 @@ type tx struct {
 
 	changes            []change
 	controllersChanged bool
+	// woken has the applications whose machines the present command has woken.
+	woken map[domain.ApplicationKey]bool
 }
 
 func (tx *tx) exec(statement string, args ...any) error {

@@ -51,6 +51,10 @@ func (tx *tx) putApplication(application domain.Application) error {
 
 // noteAllUnits wakes every machine that has a unit of an application.
 func (tx *tx) noteAllUnits(key domain.ApplicationKey) error {
+	if tx.woken[key] {
+		return nil
+	}
+	tx.woken[key] = true
 	machines, err := tx.keys(`SELECT DISTINCT model, machine FROM unit WHERE model = ? AND application = ?`, key.Model, key.Name)
 	for _, machine := range machines {
 		tx.noteChange(UnitsOn(machine))
@@ -58,10 +62,11 @@ func (tx *tx) noteAllUnits(key domain.ApplicationKey) error {
 	return err
 }
 
-// finishApplication deletes an application if it is dying and has no units.
+// finishApplication deletes an application if it is dying and has no units or relations.
 func (tx *tx) finishApplication(key domain.ApplicationKey) error {
 	deleted, err := tx.exists(`DELETE FROM application WHERE model = ?1 AND name = ?2 AND life != ?3
-		AND NOT EXISTS (SELECT 1 FROM unit WHERE model = ?1 AND application = ?2) RETURNING 1`, key.Model, key.Name, domain.Alive)
+		AND NOT EXISTS (SELECT 1 FROM unit WHERE model = ?1 AND application = ?2)
+		AND NOT EXISTS (SELECT 1 FROM relation WHERE model = ?1 AND ?2 IN (provider, requirer)) RETURNING 1`, key.Model, key.Name, domain.Alive)
 	if err != nil || !deleted {
 		return err
 	}
@@ -101,6 +106,9 @@ func (tx *tx) deleteUnits(units []domain.Unit) error {
 		}
 		hadOldCharm = hadOldCharm || unit.Charm.Stamp() != application.Charm.Stamp()
 		tx.noteChange(Applications(key.Model), Roster(), UnitsOn(unit.MachineKey()))
+		if err := tx.inEachRelation(unit, tx.leaveRelation); err != nil {
+			return err
+		}
 		err = tx.exec(`DELETE FROM unit WHERE model = ? AND application = ? AND number = ?`, key.Model, key.Name.Application(), key.Name.Number())
 		if err != nil {
 			return err
@@ -111,10 +119,10 @@ func (tx *tx) deleteUnits(units []domain.Unit) error {
 			return err
 		}
 	}
-	if hadOldCharm {
-		return tx.deleteUnusedCharms()
+	if err := tx.replaceSubordinates(units); err != nil || !hadOldCharm {
+		return err
 	}
-	return nil
+	return tx.deleteUnusedCharms()
 }
 
 // deleteUnitsOn deletes a machine's units without their hooks.

@@ -16,6 +16,9 @@ import (
 // maxWord bounds the names and stamps that an agent sends.
 const maxWord = 512
 
+// maxEntered bounds the relations that a unit is in. It leaves room for peers, and for those that have gone.
+const maxEntered = 4 * domain.MaxRelations
+
 // makeImmediateChanges makes those that do not wait for the hook to succeed, and reports whether anything changed.
 func (tx *tx) makeImmediateChanges(unit *domain.Unit, changes domain.UnitChanges) (bool, error) {
 	status, err := tx.nextStatus(unit.Workload, changes.Workload)
@@ -139,7 +142,7 @@ func checkPorts(ports []domain.OpenPort) error {
 func checkCommit(commit domain.HookCommit) error {
 	p := commit.Progress
 	words := append(domain.Strings(p.Storage), string(p.Charm), p.CharmURL, string(p.Config), string(p.LeaderSettings))
-	if len(p.Storage) > domain.MaxUnitStorage || slices.ContainsFunc(words, func(word string) bool { return len(word) > maxWord }) {
+	if len(p.Storage) > domain.MaxUnitStorage || len(p.Relations) > maxEntered || slices.ContainsFunc(words, func(word string) bool { return len(word) > maxWord }) {
 		return domain.NotValidf("the progress of unit %s is too large", commit.Unit)
 	}
 	var hooks []domain.Hook
@@ -154,7 +157,8 @@ func checkCommit(commit domain.HookCommit) error {
 
 func checkHooks(hooks ...domain.Hook) error {
 	for _, hook := range hooks {
-		if len(hook.Kind)+len(hook.Storage) > maxWord {
+		event := hook.Relation
+		if len(hook.Kind)+len(hook.Storage)+len(event.Endpoint) > maxWord || len(event.RemoteApplication)+len(event.RemoteUnit)+len(event.Departing) > maxWord {
 			return domain.NotValidf("the name of hook %.40q is too long", hook.Name())
 		}
 	}

@@ -34,7 +34,7 @@ func (c RemoveMachines) checkNoAliveUnits(tx *tx) error {
 		if err != nil {
 			return err
 		}
-		if units = slices.DeleteFunc(units, func(u domain.Unit) bool { return u.Life != domain.Alive }); len(units) == 0 {
+		if units = slices.DeleteFunc(units, func(u domain.Unit) bool { return u.Life != domain.Alive || u.Principal != "" }); len(units) == 0 {
 			continue
 		}
 		model, err := tx.Model(c.Model)

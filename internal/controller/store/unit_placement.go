@@ -19,6 +19,8 @@ type unitPlacer struct {
 	force bool
 	// machines is the model's, read when a placement first names a host.
 	machines []domain.Provisioning
+	// subordinates are the charms that will run beside each unit.
+	subordinates []charm.Definition
 }
 
 // addUnits gives the first units the placements, and the rest new machines.
@@ -48,20 +50,22 @@ func (p *unitPlacer) addUnits(count int, placements []placement.Directive) (Adde
 }
 
 func (p *unitPlacer) addUnit(name domain.UnitName, machine domain.Machine) error {
-	if err := cmp.Or(checkAgentRunsUnits(p.info, machine), p.checkProfile(machine)); err != nil {
+	if err := cmp.Or(checkAgentRunsUnits(p.info, machine), p.checkProfile(machine), p.checkSubordinatesFit(machine)); err != nil {
 		return err
 	}
-	unit := domain.Unit{
-		Key: domain.UnitKey{Model: machine.Key.Model, Name: name}, Life: domain.Alive, Machine: machine.Key.ID,
-		Since: p.tx.now, Charm: p.application.Charm,
-	}
-	if err := p.tx.addStorage(&unit, p.definition, p.application.Storage); err != nil {
+	return p.tx.insertUnit(domain.Unit{Key: domain.UnitKey{Model: machine.Key.Model, Name: name}, Machine: machine.Key.ID}, p.application, p.definition)
+}
+
+// insertUnit saves a new unit, of which the caller has given the name and the place.
+func (tx *tx) insertUnit(unit domain.Unit, application domain.Application, definition charm.Definition) error {
+	unit.Life, unit.Since, unit.Charm = domain.Alive, tx.now, application.Charm
+	if err := tx.addStorage(&unit, definition, application.Storage); err != nil {
 		return err
 	}
-	if err := p.tx.replaceUnit(domain.Unit{}, unit); err != nil {
+	if err := tx.replaceUnit(domain.Unit{}, unit); err != nil {
 		return err
 	}
-	return p.tx.addUnitEvent(unit.Key, UnitEvent{Kind: UnitAdded, At: p.tx.now})
+	return tx.addUnitEvent(unit.Key, UnitEvent{Kind: UnitAdded, At: tx.now})
 }
 
 // place returns a unit's machine, and the machines that it added for the unit.

@@ -44,6 +44,8 @@ func (e EndpointRef) String() string {
 type RelationEnd struct {
 	EndpointRef
 	Role charm.Role `json:"role"`
+	// Subordinate is the application's.
+	Subordinate bool `json:"subordinate,omitempty"`
 }
 
 // Relation joins two applications, or the units of one.
@@ -59,6 +61,8 @@ type Relation struct {
 	ContainerScoped bool `json:"container-scoped,omitempty"`
 	// Forced means that removal does not wait for hooks that fail or hang.
 	Forced bool `json:"forced,omitempty"`
+	// Pruned counts the times that the records of departed units were dropped. When it changes, a copy of the data must be read again.
+	Pruned int `json:"pruned,omitempty"`
 }
 
 // IsPeer reports whether the relation is among the units of one application.
@@ -94,7 +98,7 @@ func (o DataOwner) Unit() (UnitName, bool) { return UnitName(o), strings.Contain
 func (o DataOwner) Application() ApplicationName { return UnitName(o).Application() }
 
 // RelationData is what one unit or application has put in a relation. A unit has one from when it
-// enters the relation, and an application from its first write. Each lasts as long as the relation.
+// enters the relation, and an application from its first write. Each lasts as long as the relation, but see MaxDepartedUnits.
 type RelationData struct {
 	Owner    DataOwner         `json:"owner"`
 	Settings map[string]string `json:"settings,omitempty"`
@@ -110,6 +114,12 @@ type RelationData struct {
 
 // MaxRelationData bounds the keys and values of one RelationData together, in bytes.
 const MaxRelationData = 1 << 20
+
+// MaxRelations bounds the relations of one application.
+const MaxRelations = 1000
+
+// When one end of a relation has the records of more than MaxDepartedUnits that have left it, all but the newest KeptDepartedUnits are dropped.
+const MaxDepartedUnits, KeptDepartedUnits = 1000, 500
 
 // RelationChanges is what one hook wrote in one relation. In a map, nil deletes the key.
 type RelationChanges struct {

@@ -14,6 +14,8 @@ type UnitContext struct {
 	Machine Machine
 	// Instance is zero while the machine has none.
 	Instance plugins.Instance
+	// Relations are those that the unit is in or is to enter, by id.
+	Relations []UnitRelation
 }
 
 // Config returns the values that the unit's hooks see.
@@ -25,7 +27,10 @@ func (c UnitContext) Config() charm.Config {
 func (c UnitContext) Leads() bool { return c.Application.Leader == c.Unit.Key.Name }
 
 // Owed returns the next hook that the unit owes, as far as the controllers know.
-func (c UnitContext) Owed() (Hook, bool) { return c.Unit.Progress.Owed(c.Goal()) }
+func (c UnitContext) Owed() (Hook, bool) { return c.OwedToward(c.Goal()) }
+
+// OwedToward is Owed for a caller that has the unit's goal already.
+func (c UnitContext) OwedToward(goal UnitGoal) (Hook, bool) { return c.owedWithRelations(goal) }
 
 // Settled reports whether the unit is alive, is not in error, and owes no hook.
 func (c UnitContext) Settled() bool {

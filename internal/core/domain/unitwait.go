@@ -31,3 +31,16 @@ func ExplainUnitWait(model string, units []Unit) string {
 	}
 	return "waiting for its units to go: " + lists.Abridge(lists.Map(units, func(u Unit) string { return string(u.Key.Name) }), ", ", MostUnitsNamed)
 }
+
+// ExplainRelationWait says what a dying relation of the named model waits for. The units are those that are still in it.
+func ExplainRelationWait(model string, relation Relation, units []Unit) string {
+	names := lists.Abridge(lists.Map(units, func(u Unit) string { return string(u.Key.Name) }), ", ", MostUnitsNamed)
+	wait := "waiting for its units to leave it: " + names
+	if relation.Forced {
+		return wait
+	}
+	if unit, found := lists.Find(units, func(u Unit) bool { return u.Failure != nil }); found {
+		wait = fmt.Sprintf(`waiting for unit %s, whose hook %q failed; run "muster resolved -m %s %[1]s"`, unit.Key.Name, unit.Failure.Hook.Name(), model)
+	}
+	return fmt.Sprintf(`%s; to stop waiting, run "muster remove-relation -m %s --force %d"`, wait, model, relation.Key.ID)
+}

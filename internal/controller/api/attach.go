@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
@@ -46,7 +47,8 @@ type AgentStreams struct {
 	Clock            clock.Clock
 	Logger           *slog.Logger
 
-	shared sharedAssignments
+	shared    sharedAssignments
+	unitBytes atomic.Uint64
 }
 
 func (s *AgentStreams) Attach(ctx context.Context, request *musterv1.AttachRequest, stream *connect.ServerStream[musterv1.AttachResponse]) error {
@@ -104,9 +106,9 @@ func (s *AgentStreams) Attach(ctx context.Context, request *musterv1.AttachReque
 		}
 		select {
 		case <-watch.Changed():
-			units.noteChange()
+			units.noteChange(watch.OnlyRelationData())
 		case <-units.settingsChanged():
-			units.noteChange()
+			units.noteChange(false)
 		case <-unitsTurn:
 		case <-changed:
 		case <-turn:

@@ -28,6 +28,7 @@ type IntrospectionService struct {
 	Store    *store.Store
 	Replica  *replica.Replica
 	Presence PresenceReader
+	Streams  *AgentStreams
 	Agent    *agentconfig.Live
 	Logger   *slog.Logger
 }
@@ -63,7 +64,7 @@ func (s *IntrospectionService) ServeMetrics(w http.ResponseWriter, request *http
 // measure asks no other controller, so it works without quorum.
 func (s *IntrospectionService) measure(ctx context.Context) (seen metrics.Controller, err error) {
 	seen.Self, seen.Raft = s.Replica.Member(), s.Replica.Position()
-	seen.AgentsAttached = s.Presence.Attached()
+	seen.AgentsAttached, seen.UnitBytesSent = s.Presence.Attached(), s.Streams.UnitBytesSent()
 	seen.Leader, _ = s.Replica.Leader()
 	certificate, err := pki.ParseCertificate(s.Agent.Get().Certificate)
 	if err != nil {

@@ -44,7 +44,8 @@ func decodeUnitReport(content []byte) (report domain.UnitReport, _ error) {
 			return report, err
 		}
 	}
-	return report, checkUnitFacts(report.Running, report.Obstacle, report.Changes.Ports)
+	return report, cmp.Or(checkUnitFacts(report.Running, report.Obstacle, report.Changes.Ports),
+		checkRelationEvents(report.Running, nil), checkRelationChanges(report.Changes.Relations))
 }
 
 func decodeHookCommit(content []byte) (commit domain.HookCommit, _ error) {
@@ -55,7 +56,8 @@ func decodeHookCommit(content []byte) (commit domain.HookCommit, _ error) {
 		return commit, domain.NotValidf("a hook's outcome needs a number")
 	}
 	return commit, cmp.Or(checkIncarnation(commit.Incarnation),
-		checkUnitFacts(commit.Ran, commit.Progress, commit.Failure, commit.Resolved, commit.Changes.Ports))
+		checkUnitFacts(commit.Ran, commit.Progress, commit.Failure, commit.Resolved, commit.Changes.Ports),
+		checkRelationEvents(commit.Ran, commit.Failure), checkRelationChanges(commit.Changes.Relations))
 }
 
 func decodeUnitChange(content []byte, into any) error {

@@ -6,6 +6,7 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/juju/errors"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/admission"
@@ -30,6 +31,8 @@ type unitStream struct {
 	paced   admission.PacedStream
 	// current is false if the units may have changed since they were last read.
 	current bool
+	// rebuild is false if only relation data may have.
+	rebuild bool
 	// settings closes when the models' settings are no longer those that were last read.
 	settings <-chan struct{}
 }
@@ -39,13 +42,16 @@ func (s *AgentStreams) watchFor(machine domain.MachineKey, runsUnits bool) (*sto
 	if !runsUnits {
 		return s.Store.Watch(store.Machine(machine)), nil
 	}
-	return s.Store.Watch(store.Machine(machine), store.UnitsOn(machine)), &unitStream{streams: s, machine: machine, paced: s.UnitPacer.Stream()}
+	return s.Store.Watch(store.Machine(machine), store.UnitsOn(machine)), &unitStream{streams: s, machine: machine, paced: s.UnitPacer.Stream(), rebuild: true}
 }
 
-// noteChange has the next call of send read the units again.
-func (u *unitStream) noteChange() {
+// UnitBytesSent counts the bytes of all the updates about units that this controller has sent.
+func (s *AgentStreams) UnitBytesSent() uint64 { return s.unitBytes.Load() }
+
+// noteChange has the next call of send read the units again, or only their relations' data.
+func (u *unitStream) noteChange(onlyRelationData bool) {
 	if u != nil {
-		u.current = false
+		u.current, u.rebuild = false, u.rebuild || !onlyRelationData
 	}
 }
 
@@ -67,12 +73,15 @@ func (u *unitStream) send(ctx context.Context, stream *connect.ServerStream[must
 		if wait := u.delay(ctx); wait > 0 {
 			return u.streams.Clock.After(wait), nil
 		}
-		_, u.settings = u.streams.Directory.unitSettings.Get()
+		if u.rebuild {
+			_, u.settings = u.streams.Directory.unitSettings.Get()
+		}
 		update, err := store.Read(ctx, u.streams.Store, u.next)
-		u.current = true
+		u.current, u.rebuild = true, false
 		if update == nil || err != nil {
 			return nil, err
 		}
+		u.streams.unitBytes.Add(uint64(proto.Size(update)))
 		return nil, stream.Send(&musterv1.AttachResponse{Units: update})
 	})
 }
@@ -101,12 +110,17 @@ func (u *unitStream) delay(ctx context.Context) time.Duration {
 // next is never older than what the agent knows: the replica was brought up to
 // date before the agent was let in, and it only moves forward.
 func (u *unitStream) next(r store.Reader) (*musterv1.UnitsUpdate, error) {
+	if !u.rebuild {
+		if update, enough, err := u.feed.NextData(r); enough || err != nil {
+			return update, err
+		}
+	}
 	units, err := r.UnitsOn(u.machine)
 	if err != nil {
 		return nil, err
 	}
 	if len(units) == 0 {
-		return u.feed.Next(unitfeed.Model{}, nil)
+		return u.feed.Next(unitfeed.Model{}, nil, r)
 	}
 	shared, err := u.streams.shared.of(r, u.machine.Model)
 	if err != nil {
@@ -116,5 +130,5 @@ func (u *unitStream) next(r store.Reader) (*musterv1.UnitsUpdate, error) {
 	if err != nil {
 		return nil, err
 	}
-	return u.feed.Next(shared.forUnits, contexts)
+	return u.feed.Next(shared.forUnits, contexts, r)
 }

@@ -19,6 +19,7 @@ type Controller struct {
 	Controllers  domain.Controllers
 
 	AgentsAttached      int
+	UnitBytesSent       uint64
 	CertificateExpiry   time.Time
 	CertificateLifetime time.Duration
 	DiskFree, DiskSize  uint64
@@ -97,6 +98,9 @@ func (c Controller) collectVotes(out gauges) {
 
 func (c Controller) collectMachines(out gauges) {
 	out.value("muster_agents_attached", "Agents whose stream is on this controller.", float64(c.AgentsAttached))
+	out <- prometheus.MustNewConstMetric(
+		prometheus.NewDesc("muster_unit_update_bytes_total", "Bytes that this controller has sent to agents about their units and relations.", nil, nil),
+		prometheus.CounterValue, float64(c.UnitBytesSent))
 	if c.Leading == nil {
 		return
 	}

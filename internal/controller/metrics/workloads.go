@@ -24,6 +24,8 @@ var (
 	hookKinds      = []domain.HookKind{
 		domain.Install, domain.Start, domain.ConfigChanged, domain.UpgradeCharm, domain.UpdateStatus, domain.LeaderElected,
 		domain.LeaderSettingsChanged, domain.StorageAttached, domain.StorageDetaching, domain.Stop, domain.Remove,
+		domain.RelationCreated, domain.RelationJoined, domain.RelationChanged, domain.RelationDeparted, domain.RelationBroken,
+		domain.SecretChanged, domain.SecretRotate, domain.SecretExpired, domain.SecretRemove,
 	}
 )
 

@@ -102,7 +102,7 @@ func (r Reader) UnitContexts(units []domain.Unit) ([]domain.UnitContext, error) 
 		c.Instance = current.Instance
 		contexts[i] = c
 	}
-	return contexts, r.addRelations(contexts)
+	return contexts, r.AddRelations(contexts)
 }
 
 // UnitContext is UnitContexts for one unit.

@@ -94,8 +94,8 @@ func (r Reader) latestBeside(key domain.RelationKey, application domain.Applicat
 		key.Model, key.ID, application, string(wanted))
 }
 
-// addRelations fills in the contexts' Relations, with one query for each application and one for each of its relations.
-func (r Reader) addRelations(contexts []domain.UnitContext) error {
+// AddRelations fills in the contexts' Relations, with one query for each application and one for each of its relations.
+func (r Reader) AddRelations(contexts []domain.UnitContext) error {
 	byApplication := map[domain.ApplicationKey][]*domain.UnitContext{}
 	for i := range contexts {
 		key := contexts[i].Application.Key

@@ -128,7 +128,7 @@ func (tx *tx) putRelationData(relation domain.Relation, data domain.RelationData
 	// Those that share a principal share its machine.
 	if data.Principal == "" {
 		_, remote := relation.EndsFor(data.Owner.Application())
-		if err := tx.noteAllUnits(applicationAt(relation, remote)); err != nil {
+		if err := tx.noteDataFor(applicationAt(relation, remote)); err != nil {
 			return err
 		}
 	}
@@ -138,6 +138,18 @@ func (tx *tx) putRelationData(relation domain.Relation, data domain.RelationData
 	}
 	return tx.put(data, `REPLACE INTO relation_data (model, relation, owner, application, principal, standing, sequence, record) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
 		relation.Key.Model, relation.Key.ID, data.Owner, data.Owner.Application(), data.Principal, where, data.Sequence)
+}
+
+// noteDataFor wakes the machines of an application's units, whose streams then need to read only relation data.
+func (tx *tx) noteDataFor(key domain.ApplicationKey) error {
+	if tx.woken[key] {
+		return nil
+	}
+	machines, err := tx.keys(`SELECT DISTINCT model, machine FROM unit WHERE model = ? AND application = ?`, key.Model, key.Name)
+	for _, machine := range machines {
+		tx.noteChange(Topic{subject: relationDataSubject, machine: machine})
+	}
+	return err
 }
 
 // pruneDeparted bounds the records of the units that have left one end of a relation. It drops many at

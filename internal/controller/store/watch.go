@@ -26,6 +26,8 @@ const (
 	dyingSubject
 	machineSubject
 	machineUnitsSubject
+	// relationDataSubject is a change to UnitsOn that touches only the data of other machines' units.
+	relationDataSubject
 	applicationsSubject
 	rosterSubject
 	charmFilesSubject
@@ -73,6 +75,8 @@ type Watch struct {
 	// The rest is guarded by the hub's lock.
 	machines map[domain.MachineKey]struct{}
 	replaced bool
+	// beyondData is set by any change that is not of relationDataSubject.
+	beyondData bool
 }
 
 // Watch starts watching. The caller must close the watch.
@@ -100,6 +104,15 @@ func (w *Watch) Take() (machines []domain.MachineKey, all bool) {
 	machines, all = slices.Collect(maps.Keys(w.machines)), w.replaced
 	w.machines, w.replaced = nil, false
 	return machines, all
+}
+
+// OnlyRelationData reports whether nothing but remote units' relation data has changed since it was last called.
+func (w *Watch) OnlyRelationData() bool {
+	w.hub.mu.Lock()
+	defer w.hub.mu.Unlock()
+	only := !w.beyondData
+	w.beyondData = false
+	return only
 }
 
 // Close ends the watch.
@@ -131,7 +144,12 @@ func (h *watchHub) publish(changes []change) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, c := range changes {
+		onlyData := c.topic.subject == relationDataSubject
+		if onlyData {
+			c.topic = UnitsOn(c.topic.machine)
+		}
 		for watch := range h.byTopic[c.topic] {
+			watch.beyondData = watch.beyondData || !onlyData
 			if c.machine.ID != "" {
 				if watch.machines == nil {
 					watch.machines = map[domain.MachineKey]struct{}{}
@@ -148,7 +166,7 @@ func (h *watchHub) reset() {
 	defer h.mu.Unlock()
 	for _, watches := range h.byTopic {
 		for watch := range watches {
-			watch.replaced = true
+			watch.replaced, watch.beyondData = true, true
 			watch.signal.Notify()
 		}
 	}

@@ -1,4 +1,4 @@
-// Package unitfeed decides what an agent is told about the units of its machine. It does no I/O.
+// Package unitfeed decides what an agent is told about the units of its machine. It does no I/O of its own.
 package unitfeed
 
 import (
@@ -76,6 +76,9 @@ func (m Model) Assignment(c domain.UnitContext) domain.UnitAssignment {
 	}
 	for _, space := range c.Application.Bindings {
 		assignment.Networks[space] = m.network(c.Instance, space)
+	}
+	for _, in := range c.Relations {
+		assignment.Relations = append(assignment.Relations, in.Relation.Key.ID)
 	}
 	if c.Leads() {
 		assignment.ApplicationStatus = c.Application.Status

@@ -19,6 +19,8 @@ type Feed struct {
 	begun       bool
 	environment digest
 	units       map[domain.UnitName]digest
+	// relations is in order of id.
+	relations []sentRelation
 }
 
 // HasUnits reports whether the agent has been told of a unit that it still has.
@@ -26,7 +28,7 @@ func (f *Feed) HasUnits() bool { return len(f.units) > 0 }
 
 // Next takes all of a machine's units. It returns the update that brings the stream
 // up to date, which it then counts as sent, or nil if there is nothing new.
-func (f *Feed) Next(model Model, units []domain.UnitContext) (*musterv1.UnitsUpdate, error) {
+func (f *Feed) Next(model Model, units []domain.UnitContext, records Records) (*musterv1.UnitsUpdate, error) {
 	update, next := &musterv1.UnitsUpdate{Complete: !f.begun}, Feed{begun: true}
 	if len(units) > 0 {
 		encoded, err := storedjson.Marshal(model.Environment(units[0].Machine.Key.ID, units[0].Instance))
@@ -54,8 +56,12 @@ func (f *Feed) Next(model Model, units []domain.UnitContext) (*musterv1.UnitsUpd
 		}
 	}
 	slices.Sort(update.Removed)
+	var err error
+	if next.relations, err = f.nextRelations(records, units, update); err != nil {
+		return nil, err
+	}
 	*f = next
-	if !update.Complete && len(update.Environment)+len(update.Changed)+len(update.Removed) == 0 {
+	if !update.Complete && len(update.Environment)+len(update.Changed)+len(update.Removed)+len(update.Relations)+len(update.RemovedRelations) == 0 {
 		return nil, nil
 	}
 	return update, nil

@@ -109,7 +109,7 @@ func TestAFeedSendsOnlyWhatChanged(t *testing.T) {
 	}
 	step := func(what string, want *summary, units ...domain.UnitContext) map[string][]byte {
 		t.Helper()
-		update, err := feed.Next(model, units)
+		update, err := feed.Next(model, units, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

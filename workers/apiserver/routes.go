@@ -80,6 +80,12 @@ func routes(s *services) table {
 	t.method(v1.ApplicationServiceResolveProcedure, writers)
 	t.path(http.MethodPut, agentapi.CharmPath, writers, s.charms.ServeUpload)
 
+	// Relations.
+	t.method(v1.RelationServiceGetRelationDataProcedure, readers)
+	t.method(v1.RelationServiceIntegrateProcedure, writers)
+	t.method(v1.RelationServiceRemoveRelationProcedure, writers)
+	t.method(v1.RelationServiceExposeProcedure, writers)
+
 	// Models and their cloud.
 	t.method(v1.ModelManagerServiceListModelsProcedure, readers)
 	t.method(v1.ModelManagerServiceGetModelDefaultsProcedure, readers)

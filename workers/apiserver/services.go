@@ -58,7 +58,7 @@ func newServices(ctx context.Context, c Config) *services {
 	s.binaries = &api.BinaryService{Store: state, Replica: c.Replica, Blobs: binaries, Downloads: admission.NewDownloadLimiter(), Clock: c.Clock}
 	s.plugins = &api.PluginService{Store: state, Peers: c.Replica.Peers(), Writer: s.writer, Binaries: s.binaries, Blobs: binaries}
 	s.charms = &api.CharmService{Store: state, Binaries: s.binaries, Blobs: binaries, Clock: c.Clock}
-	s.introspection = &api.IntrospectionService{Store: state, Replica: c.Replica, Presence: c.Presence, Agent: c.Agent, Logger: c.Logger}
+	s.introspection = &api.IntrospectionService{Store: state, Replica: c.Replica, Presence: c.Presence, Streams: s.streams, Agent: c.Agent, Logger: c.Logger}
 	return s
 }
 
@@ -105,6 +105,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewModelManagerServiceHandler(models, options))
 	serve(v1.NewModelServiceHandler(models, options))
 	serve(v1.NewPluginServiceHandler(s.plugins, options))
+	serve(v1.NewRelationServiceHandler(&api.RelationService{Store: state, Writer: s.writer}, options))
 	serve(v1.NewRemoteServiceHandler(remote, options))
 	serve(v1.NewSSHServiceHandler(&api.SSHService{Store: state, Replica: c.Replica, Writer: s.writer}, options))
 	serve(v1.NewUnitServiceHandler(&api.UnitService{Store: state, Replica: c.Replica, Fence: c.Fence}, options))

@@ -89,11 +89,6 @@ func charmWarnings(model string, application domain.ApplicationName, revision do
 				name, model, application, name))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(definition.Endpoints)) {
-		if definition.Endpoints[name].Role == charm.Peers {
-			warnings = append(warnings, fmt.Sprintf("the charm has the peer endpoint %q, and muster has no relations yet, so its units will not see each other and may wait for that", name))
-		}
-	}
 	return warnings
 }
 

@@ -42,7 +42,7 @@ func (s *ApplicationService) Deploy(ctx context.Context, request *musterv1.Deplo
 		return s.choosePlatform(r, setting, &wanted, command.Constraints, placedOn(setting.Model.UUID, command.Placements))
 	})
 	if err == nil && !repeated {
-		added, err = s.obtainAndDeploy(ctx, setting, wanted, &command, request.GetDryRun())
+		added, err = s.obtainAndDeploy(ctx, setting, wanted, &command, request.Count != nil, request.GetDryRun())
 	}
 	if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func placedOn(model domain.ModelUUID, placements []placement.Directive) (machine
 }
 
 // obtainAndDeploy completes the command with its charm, and commits it.
-func (s *ApplicationService) obtainAndDeploy(ctx context.Context, setting store.ModelContext, wanted charmRequest, command *store.Deploy, dryRun bool) (none store.AddedUnits, _ error) {
+func (s *ApplicationService) obtainAndDeploy(ctx context.Context, setting store.ModelContext, wanted charmRequest, command *store.Deploy, countGiven, dryRun bool) (none store.AddedUnits, _ error) {
 	if name := wanted.Source.GetName(); name != "" && !command.Force {
 		if err := s.checkHostIsOwn(setting.Cloud, name); err != nil {
 			return none, err
@@ -119,6 +119,9 @@ func (s *ApplicationService) obtainAndDeploy(ctx context.Context, setting store.
 		return none, err
 	}
 	command.Charm, command.Revision = obtained.Charm, obtained.Revision
+	if obtained.Charm.Definition.Subordinate && !countGiven {
+		command.Count = 0
+	}
 	if command.Application.Name == "" {
 		if command.Application.Name, err = domain.ParseApplicationName(obtained.Revision.Name); err != nil {
 			return none, err

@@ -78,6 +78,9 @@ func withCharmsAndMachines(r store.Reader, w status.Workloads, known []domain.Pr
 		}
 		w.Spaces = setting.Cloud.SpaceNames()
 	}
+	if w, err = withRelations(r, w); err != nil {
+		return w, err
+	}
 	w.Charms = map[domain.Digest]domain.Charm{}
 	for _, application := range w.Applications {
 		w.Charms[application.Charm.SHA256] = domain.Charm{}
@@ -90,14 +93,15 @@ func withCharmsAndMachines(r store.Reader, w status.Workloads, known []domain.Pr
 			return w, err
 		}
 	}
-	if len(w.Units) == 0 {
+	units := slices.Concat(append(slices.Collect(maps.Values(w.Leaving)), w.Units)...)
+	if len(units) == 0 {
 		return w, nil
 	}
 	w.Machines = make(map[domain.MachineID]domain.Provisioning, cmp.Or(len(known), len(w.Units)))
 	for _, machine := range known {
 		w.Machines[machine.Key.ID] = machine
 	}
-	for _, unit := range w.Units {
+	for _, unit := range units {
 		for key := unit.MachineKey(); ; key.ID = key.ID.Host() {
 			if _, read := w.Machines[key.ID]; !read {
 				if w.Machines[key.ID], err = r.Provisioning(key); err != nil {
@@ -109,7 +113,7 @@ func withCharmsAndMachines(r store.Reader, w status.Workloads, known []domain.Pr
 			}
 		}
 	}
-	return w, nil
+	return withUnitRelations(r, w)
 }
 
 // machinesOf returns the machines whose presence some workloads' status depends on.

@@ -149,7 +149,13 @@ func examineApplications(view status.View, workloads status.Workloads) []diagnos
 		})
 	}
 	return lists.Map(workloads.Applications, func(application domain.Application) diagnosis.Application {
-		return diagnosis.Application{Application: application, Model: view.Model.Name, Units: units[application.Key]}
+		examined := diagnosis.Application{Application: application, Model: view.Model.Name, Units: units[application.Key]}
+		for _, relation := range workloads.Relations[application.Key.Name] {
+			if relation.Life != domain.Alive {
+				examined.DyingRelations = append(examined.DyingRelations, diagnosis.DyingRelation{Relation: relation, Waiting: view.RelationWaiting(relation, workloads)})
+			}
+		}
+		return examined
 	})
 }
 

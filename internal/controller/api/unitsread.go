@@ -30,23 +30,32 @@ func (s *UnitService) GetUnitState(ctx context.Context, request *musterv1.GetUni
 
 func (s *UnitService) GetUnitApplication(ctx context.Context, request *musterv1.GetUnitApplicationRequest) (*musterv1.GetUnitApplicationResponse, error) {
 	return readOwnUnit(ctx, s, request.GetUnit(), func(r store.Reader, unit domain.Unit) (*musterv1.GetUnitApplicationResponse, error) {
-		units, err := r.Units(unit.Key.Application())
+		application, err := describeForHooks(r, unit.Key.Application())
 		if err != nil {
 			return nil, err
 		}
-		contexts, err := r.UnitContexts(units)
-		if err != nil {
-			return nil, err
-		}
-		application := contexts[0].Application
-		described := lists.Map(contexts, func(c domain.UnitContext) *musterv1.Unit {
-			return &musterv1.Unit{Name: string(c.Unit.Key.Name), Life: status.Life(c.Unit.Life), Workload: status.Workload(c)}
-		})
-		return &musterv1.GetUnitApplicationResponse{Application: &musterv1.Application{
-			Name: string(application.Key.Name), Life: status.Life(application.Life),
-			Status: status.ApplicationStatus(application, described), Units: described,
-		}}, nil
+		related, err := relatedTo(r, unit)
+		return &musterv1.GetUnitApplicationResponse{Application: application, Related: related}, err
 	})
+}
+
+// describeForHooks returns what status-get and goal-state need of an application.
+func describeForHooks(r store.Reader, key domain.ApplicationKey) (*musterv1.Application, error) {
+	application, err := r.Application(key)
+	if err != nil {
+		return nil, err
+	}
+	units, err := r.Units(key)
+	if err != nil {
+		return nil, err
+	}
+	contexts, err := r.UnitContexts(units)
+	described := lists.Map(contexts, func(c domain.UnitContext) *musterv1.Unit {
+		return &musterv1.Unit{Name: string(c.Unit.Key.Name), Life: status.Life(c.Unit.Life), Workload: status.Workload(c)}
+	})
+	return &musterv1.Application{
+		Name: string(key.Name), Life: status.Life(application.Life), Status: status.ApplicationStatus(application, described), Units: described,
+	}, err
 }
 
 func (s *UnitService) GetCloudCredential(ctx context.Context, request *musterv1.GetCloudCredentialRequest) (*musterv1.GetCloudCredentialResponse, error) {

@@ -24,6 +24,11 @@ type Workloads struct {
 	Running []domain.Unit
 	// Spaces are those of the model's cloud.
 	Spaces domain.SpaceNames
+	// Relations has each application's, by id, and UnitRelations those that each unit is in or is to enter.
+	Relations     map[domain.ApplicationName][]domain.Relation
+	UnitRelations map[domain.UnitName][]domain.UnitRelation
+	// Leaving has the units of either end that are still in each dying relation. Machines has theirs too.
+	Leaving map[domain.RelationID][]domain.Unit
 }
 
 // Contexts returns each unit's context, in order.
@@ -38,7 +43,7 @@ func (w Workloads) Contexts() []domain.UnitContext {
 		current, _ := machine.Current()
 		contexts[i] = domain.UnitContext{
 			Unit: unit, Application: applications[unit.Key.Name.Application()], Charm: w.Charms[unit.Charm.SHA256],
-			Machine: *machine.Machine, Instance: current.Instance,
+			Machine: *machine.Machine, Instance: current.Instance, Relations: w.UnitRelations[unit.Key.Name],
 		}
 	}
 	return contexts
@@ -81,6 +86,7 @@ func (v View) Applications(w Workloads) []*musterv1.Application {
 			}
 		}
 		described[i].Status = ApplicationStatus(application, described[i].GetUnits())
+		v.addRelations(described[i], application, w)
 	}
 	return described
 }
@@ -89,7 +95,8 @@ func describeApplication(application domain.Application, definition charm.Defini
 	described := &musterv1.Application{
 		Name: string(application.Key.Name), Life: Life(application.Life), Charm: Charm(application.Charm, definition),
 		Base: constraints.FormatBase(application.Base), Constraints: application.Constraints.String(), Trusted: application.Trusted,
-		Bindings: map[string]string{},
+		Bindings: map[string]string{}, Subordinate: application.Subordinate, Annotations: application.Annotations,
+		Exposed: application.Exposed != nil, ExposedEndpoints: exposedEndpoints(application.Exposed),
 	}
 	for _, endpoint := range append(definition.Bindable(), "") {
 		described.Bindings[endpoint] = cmp.Or(application.Bindings.SpaceOf(endpoint), spaces.Unbound())

@@ -32,7 +32,7 @@ type unitView struct {
 	lockHolder *domain.Unit
 }
 
-func (u unitView) owed() (domain.Hook, bool) { return u.Unit.Progress.Owed(u.goal) }
+func (u unitView) owed() (domain.Hook, bool) { return u.OwedToward(u.goal) }
 
 func (u unitView) down() bool { return u.AgentDown(u.UnitContext.Machine) }
 
@@ -53,7 +53,7 @@ func (u unitView) describe() *musterv1.Unit {
 	unit := u.Unit
 	_, owes := u.owed()
 	described := &musterv1.Unit{
-		Name: string(unit.Key.Name), Life: Life(unit.Life), Machine: string(unit.Machine), Leader: u.Leads(),
+		Name: string(unit.Key.Name), Life: Life(unit.Life), Machine: string(unit.Machine), Leader: u.Leads(), Principal: string(unit.Principal),
 		Agent: u.agent(), Workload: Workload(u.UnitContext), WorkloadVersion: unit.WorkloadVersion,
 		OpenPorts:     lists.Map(unit.Ports, func(port domain.OpenPort) string { return port.Range }),
 		Storage:       domain.Strings(unit.Storage),
@@ -106,6 +106,8 @@ func (u unitView) agent() *musterv1.UnitAgentStatus {
 	case unit.Failure != nil, !owes && unit.Life != domain.Alive:
 	case !owes:
 		status.State = agentIdle
+	case isOfRelation(hook):
+		status.Message = u.inRelation(hook)
 	case unit.Obstacle != "" || u.lockHolder != nil:
 		status.Message = fmt.Sprintf("waiting to run %s hook", hook.Name())
 	default:

@@ -59,6 +59,8 @@ func (u unitView) machineReason(id domain.MachineID) string {
 // progress says how far an agent that is up has come with a hook.
 func (u unitView) progress(hook domain.Hook) string {
 	switch unit, holder := u.Unit, u.lockHolder; {
+	case isOfRelation(hook) && unit.Failure == nil:
+		return u.inRelation(hook) + u.relationProgress()
 	case unit.Running != nil && unit.Running.Hook != hook:
 		return fmt.Sprintf("the %s hook follows the %s", hook.Name(), runningSince(*unit.Running))
 	case unit.Running != nil:
@@ -76,7 +78,7 @@ func (u unitView) progress(hook domain.Hook) string {
 }
 
 func runningSince(running domain.RunningHook) string {
-	return fmt.Sprintf("%s hook, which has been running since %s", running.Hook.Name(), running.Since.UTC().Format("2006-01-02 "+clockTime))
+	return fmt.Sprintf("%s hook%s, which has been running since %s", running.Hook.Name(), about(running.Hook), running.Since.UTC().Format("2006-01-02 "+clockTime))
 }
 
 // failed says how the unit's hook failed, and when it is next tried. It starts as the
@@ -91,7 +93,7 @@ func (u unitView) failed() string {
 	if at, retries := u.nextTry(); retries {
 		next = "the next try is at " + at.UTC().Format(clockTime)
 	}
-	return fmt.Sprintf("%s (%s); %s", hookFailed(failure.Hook), cause, next)
+	return fmt.Sprintf("%s%s (%s); %s", hookFailed(failure.Hook), about(failure.Hook), cause, next)
 }
 
 // remedy says how to get an alive unit out of error.

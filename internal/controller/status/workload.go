@@ -88,4 +88,6 @@ func setByCharm(set domain.WorkloadStatus) *musterv1.WorkloadStatus {
 
 func hookFailed(hook domain.Hook) string { return fmt.Sprintf("hook failed: %q", hook.Name()) }
 
-func runningHook(hook domain.Hook) string { return fmt.Sprintf("running %s hook", hook.Name()) }
+func runningHook(hook domain.Hook) string {
+	return fmt.Sprintf("running %s hook%s", hook.Name(), about(hook))
+}

@@ -19,6 +19,8 @@ type Application struct {
 	Model string
 	// Units is in order of number.
 	Units []Unit
+	// DyingRelations has those of the application's that are being removed.
+	DyingRelations []DyingRelation
 }
 
 // Unit is a unit, with what is known of its machine's agent.
@@ -43,7 +45,7 @@ func (e Evidence) applications() (findings []Finding) {
 	units := 0
 	for _, a := range e.Applications {
 		units += len(a.Units)
-		findings = slices.Concat(findings, e.unitFindings(a), a.blocked(), a.stoppedRefresh(), e.leadership(a), e.missingFiles(a))
+		findings = slices.Concat(findings, e.unitFindings(a), a.blocked(), a.stoppedRefresh(), e.leadership(a), e.missingFiles(a), e.stuckRelations(a))
 	}
 	if e.Stale || len(e.Applications) == 0 {
 		return findings

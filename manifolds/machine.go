@@ -144,8 +144,9 @@ func startDeployer(_ context.Context, in inputs) (worker.Worker, error) {
 	})
 	api, logger := client.Units(), in.config.Logs.For(uniterModule)
 	return deployer.New(deployer.Config{
-		Roster: feed.Roster,
-		Host:   host,
+		Roster:   feed.Roster,
+		Host:     host,
+		Commands: in.config.unitCommands,
 		StartUniter: func(unit domain.UnitName, application domain.ApplicationUUID) (deployer.Uniter, error) {
 			return uniter.New(uniter.Config{
 				Unit: unit, Application: application, Feed: feed, API: api, APIAddresses: client.Addresses,

@@ -107,6 +107,11 @@ func (c *Client) SSH() musterv1connect.SSHServiceClient {
 	return musterv1connect.NewSSHServiceClient(c.http, BaseURL, Options()...)
 }
 
+// Operations runs actions, and shows and cancels operations.
+func (c *Client) Operations() musterv1connect.OperationServiceClient {
+	return musterv1connect.NewOperationServiceClient(c.http, BaseURL, Options()...)
+}
+
 // Units is the service for the agents of machines that have units.
 func (c *Client) Units() musterv1connect.UnitServiceClient {
 	return musterv1connect.NewUnitServiceClient(c.http, BaseURL, Options()...)

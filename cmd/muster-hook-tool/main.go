@@ -15,6 +15,8 @@ import (
 func main() {
 	name, args := path.Base(os.Args[0]), os.Args[1:]
 	switch {
+	case name == wire.Exec, name == wire.OldExec:
+		os.Exit(execInContext(name, args))
 	case name != wire.Program:
 		os.Exit(callTool(name, args))
 	case len(args) > 1 && args[0] == wire.Launch:

@@ -40,6 +40,8 @@ func routes(s *services) table {
 	t.method(v1.UnitServiceBeginUnitProcedure, agents)
 	t.method(v1.UnitServiceReportUnitProcedure, agents, upTo(api.MaxUnitRequest))
 	t.method(v1.UnitServiceCommitHookProcedure, agents, upTo(api.MaxUnitRequest))
+	t.method(v1.UnitServiceStartTaskProcedure, agents)
+	t.method(v1.UnitServiceLogTaskProcedure, agents)
 	t.method(v1.UnitServiceFinishUnitProcedure, agents)
 	t.method(v1.UnitServiceConfirmLeaderProcedure, agents)
 	t.method(v1.UnitServiceGetUnitStateProcedure, agents)
@@ -66,6 +68,14 @@ func routes(s *services) table {
 	t.method(v1.SSHServiceListSSHKeysProcedure, readers)
 	t.method(v1.SSHServiceChangeSSHKeysProcedure, writers)
 	t.method(v1.SSHServiceSyncLoginProcedure, agents)
+
+	// Operations.
+	t.method(v1.OperationServiceListActionsProcedure, readers)
+	t.method(v1.OperationServiceListOperationsProcedure, readers)
+	t.method(v1.OperationServiceGetOperationProcedure, readers)
+	t.method(v1.OperationServiceGetTaskProcedure, readers)
+	t.method(v1.OperationServiceRunActionProcedure, writers, upTo(api.MaxActionRequest))
+	t.method(v1.OperationServiceCancelTasksProcedure, writers)
 
 	// Applications.
 	t.method(v1.ApplicationServiceGetApplicationsProcedure, staleReaders)

@@ -15,6 +15,8 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/machine/jujuexec"
+	"github.com/muster-ha/muster/internal/machine/unitexec"
 	"github.com/muster-ha/muster/internal/machine/unitfeed"
 	"github.com/muster-ha/muster/internal/machine/unithost"
 )
@@ -36,6 +38,8 @@ type Config struct {
 	Roster func() (unitfeed.Roster, <-chan struct{})
 	// Host has the units' files.
 	Host *unithost.Host
+	// Commands takes the commands of juju-exec to the units.
+	Commands *unitexec.Router
 	// StartUniter starts the worker for a unit.
 	StartUniter func(domain.UnitName, domain.ApplicationUUID) (Uniter, error)
 	// Clock times the retries.
@@ -51,6 +55,8 @@ func (c Config) Validate() error {
 		return errors.NotValidf("nil Roster")
 	case c.Host == nil:
 		return errors.NotValidf("nil Host")
+	case c.Commands == nil:
+		return errors.NotValidf("nil Commands")
 	case c.StartUniter == nil:
 		return errors.NotValidf("nil StartUniter")
 	case c.Clock == nil:
@@ -101,6 +107,11 @@ func (w *Worker) run(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	defer w.stopAll()
+	stopServing, err := jujuexec.Serve(ctx, w.config.Host, w.config.Commands)
+	if err != nil {
+		return err
+	}
+	defer stopServing()
 	// A hook that outlived the last agent is ended now, even if the controllers are away.
 	if names, _ := w.config.Host.Files.Units(); len(names) > 0 {
 		if _, _, err := w.config.Host.Prepare(); err != nil {

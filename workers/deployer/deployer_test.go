@@ -19,6 +19,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/unitstate"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/unitexec"
 	"github.com/muster-ha/muster/internal/machine/unitfeed"
 	"github.com/muster-ha/muster/internal/machine/unitfiles"
 	"github.com/muster-ha/muster/internal/machine/unithost"
@@ -47,7 +48,7 @@ func start(t *testing.T, root unitfiles.Root) *fixture {
 	f := &fixture{started: make(chan *fakeUniter, 10)}
 	var err error
 	f.Worker, err = New(Config{
-		Roster: f.roster.Get, Host: unithost.New(unithost.Config{Files: root, Clock: clock.WallClock}),
+		Commands: &unitexec.Router{}, Roster: f.roster.Get, Host: unithost.New(unithost.Config{Files: root, Clock: clock.WallClock}),
 		Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler),
 		StartUniter: func(domain.UnitName, domain.ApplicationUUID) (Uniter, error) {
 			u := &fakeUniter{fail: make(chan error)}

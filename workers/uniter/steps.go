@@ -60,6 +60,8 @@ func (w *Worker) takeStep(ctx context.Context, p pass) error {
 		return w.unpack(ctx, p)
 	case unitstate.Run:
 		return w.runHook(ctx, p, step.Hook)
+	case unitstate.RunTask:
+		return w.runTask(ctx, p, step.Task)
 	case unitstate.Reboot:
 		return w.reboot(ctx, p)
 	case unitstate.Finish:

@@ -370,6 +370,225 @@ func (*CommitHookResponse) Descriptor() ([]byte, []int) {
 	return file_muster_v1_unit_proto_rawDescGZIP(), []int{6}
 }
 
+type StartTaskRequest struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Unit        string                 `protobuf:"bytes,1,opt,name=unit,proto3" json:"unit,omitempty"`
+	Incarnation string                 `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Task        int64                  `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
+	// Random.
+	Attempt       string `protobuf:"bytes,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartTaskRequest) Reset() {
+	*x = StartTaskRequest{}
+	mi := &file_muster_v1_unit_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartTaskRequest) ProtoMessage() {}
+
+func (x *StartTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_unit_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartTaskRequest.ProtoReflect.Descriptor instead.
+func (*StartTaskRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *StartTaskRequest) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+func (x *StartTaskRequest) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+func (x *StartTaskRequest) GetTask() int64 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *StartTaskRequest) GetAttempt() string {
+	if x != nil {
+		return x.Attempt
+	}
+	return ""
+}
+
+type StartTaskResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A JSON object, or empty.
+	Params        string `protobuf:"bytes,1,opt,name=params,proto3" json:"params,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartTaskResponse) Reset() {
+	*x = StartTaskResponse{}
+	mi := &file_muster_v1_unit_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartTaskResponse) ProtoMessage() {}
+
+func (x *StartTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_unit_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartTaskResponse.ProtoReflect.Descriptor instead.
+func (*StartTaskResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *StartTaskResponse) GetParams() string {
+	if x != nil {
+		return x.Params
+	}
+	return ""
+}
+
+type LogTaskRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Unit  string                 `protobuf:"bytes,1,opt,name=unit,proto3" json:"unit,omitempty"`
+	Task  int64                  `protobuf:"varint,2,opt,name=task,proto3" json:"task,omitempty"`
+	// Counts the task's messages from 0.
+	Position      int32  `protobuf:"varint,3,opt,name=position,proto3" json:"position,omitempty"`
+	Text          string `protobuf:"bytes,4,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogTaskRequest) Reset() {
+	*x = LogTaskRequest{}
+	mi := &file_muster_v1_unit_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogTaskRequest) ProtoMessage() {}
+
+func (x *LogTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_unit_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogTaskRequest.ProtoReflect.Descriptor instead.
+func (*LogTaskRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *LogTaskRequest) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+func (x *LogTaskRequest) GetTask() int64 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *LogTaskRequest) GetPosition() int32 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *LogTaskRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+type LogTaskResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogTaskResponse) Reset() {
+	*x = LogTaskResponse{}
+	mi := &file_muster_v1_unit_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogTaskResponse) ProtoMessage() {}
+
+func (x *LogTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_unit_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogTaskResponse.ProtoReflect.Descriptor instead.
+func (*LogTaskResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{10}
+}
+
 type FinishUnitRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Unit          string                 `protobuf:"bytes,1,opt,name=unit,proto3" json:"unit,omitempty"`
@@ -379,7 +598,7 @@ type FinishUnitRequest struct {
 
 func (x *FinishUnitRequest) Reset() {
 	*x = FinishUnitRequest{}
-	mi := &file_muster_v1_unit_proto_msgTypes[7]
+	mi := &file_muster_v1_unit_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -391,7 +610,7 @@ func (x *FinishUnitRequest) String() string {
 func (*FinishUnitRequest) ProtoMessage() {}
 
 func (x *FinishUnitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[7]
+	mi := &file_muster_v1_unit_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -404,7 +623,7 @@ func (x *FinishUnitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishUnitRequest.ProtoReflect.Descriptor instead.
 func (*FinishUnitRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FinishUnitRequest) GetUnit() string {
@@ -422,7 +641,7 @@ type FinishUnitResponse struct {
 
 func (x *FinishUnitResponse) Reset() {
 	*x = FinishUnitResponse{}
-	mi := &file_muster_v1_unit_proto_msgTypes[8]
+	mi := &file_muster_v1_unit_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -434,7 +653,7 @@ func (x *FinishUnitResponse) String() string {
 func (*FinishUnitResponse) ProtoMessage() {}
 
 func (x *FinishUnitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[8]
+	mi := &file_muster_v1_unit_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -447,7 +666,7 @@ func (x *FinishUnitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishUnitResponse.ProtoReflect.Descriptor instead.
 func (*FinishUnitResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{12}
 }
 
 type ConfirmLeaderRequest struct {
@@ -460,7 +679,7 @@ type ConfirmLeaderRequest struct {
 
 func (x *ConfirmLeaderRequest) Reset() {
 	*x = ConfirmLeaderRequest{}
-	mi := &file_muster_v1_unit_proto_msgTypes[9]
+	mi := &file_muster_v1_unit_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -472,7 +691,7 @@ func (x *ConfirmLeaderRequest) String() string {
 func (*ConfirmLeaderRequest) ProtoMessage() {}
 
 func (x *ConfirmLeaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[9]
+	mi := &file_muster_v1_unit_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -485,7 +704,7 @@ func (x *ConfirmLeaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmLeaderRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmLeaderRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ConfirmLeaderRequest) GetUnit() string {
@@ -511,7 +730,7 @@ type ConfirmLeaderResponse struct {
 
 func (x *ConfirmLeaderResponse) Reset() {
 	*x = ConfirmLeaderResponse{}
-	mi := &file_muster_v1_unit_proto_msgTypes[10]
+	mi := &file_muster_v1_unit_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +742,7 @@ func (x *ConfirmLeaderResponse) String() string {
 func (*ConfirmLeaderResponse) ProtoMessage() {}
 
 func (x *ConfirmLeaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[10]
+	mi := &file_muster_v1_unit_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +755,7 @@ func (x *ConfirmLeaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmLeaderResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmLeaderResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ConfirmLeaderResponse) GetLeader() bool {
@@ -557,7 +776,7 @@ type GetUnitStateRequest struct {
 
 func (x *GetUnitStateRequest) Reset() {
 	*x = GetUnitStateRequest{}
-	mi := &file_muster_v1_unit_proto_msgTypes[11]
+	mi := &file_muster_v1_unit_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +788,7 @@ func (x *GetUnitStateRequest) String() string {
 func (*GetUnitStateRequest) ProtoMessage() {}
 
 func (x *GetUnitStateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[11]
+	mi := &file_muster_v1_unit_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +801,7 @@ func (x *GetUnitStateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUnitStateRequest.ProtoReflect.Descriptor instead.
 func (*GetUnitStateRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetUnitStateRequest) GetUnit() string {
@@ -608,7 +827,7 @@ type GetUnitStateResponse struct {
 
 func (x *GetUnitStateResponse) Reset() {
 	*x = GetUnitStateResponse{}
-	mi := &file_muster_v1_unit_proto_msgTypes[12]
+	mi := &file_muster_v1_unit_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +839,7 @@ func (x *GetUnitStateResponse) String() string {
 func (*GetUnitStateResponse) ProtoMessage() {}
 
 func (x *GetUnitStateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[12]
+	mi := &file_muster_v1_unit_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +852,7 @@ func (x *GetUnitStateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUnitStateResponse.ProtoReflect.Descriptor instead.
 func (*GetUnitStateResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetUnitStateResponse) GetState() map[string]string {
@@ -652,7 +871,7 @@ type GetUnitApplicationRequest struct {
 
 func (x *GetUnitApplicationRequest) Reset() {
 	*x = GetUnitApplicationRequest{}
-	mi := &file_muster_v1_unit_proto_msgTypes[13]
+	mi := &file_muster_v1_unit_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +883,7 @@ func (x *GetUnitApplicationRequest) String() string {
 func (*GetUnitApplicationRequest) ProtoMessage() {}
 
 func (x *GetUnitApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[13]
+	mi := &file_muster_v1_unit_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +896,7 @@ func (x *GetUnitApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUnitApplicationRequest.ProtoReflect.Descriptor instead.
 func (*GetUnitApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetUnitApplicationRequest) GetUnit() string {
@@ -699,7 +918,7 @@ type GetUnitApplicationResponse struct {
 
 func (x *GetUnitApplicationResponse) Reset() {
 	*x = GetUnitApplicationResponse{}
-	mi := &file_muster_v1_unit_proto_msgTypes[14]
+	mi := &file_muster_v1_unit_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -711,7 +930,7 @@ func (x *GetUnitApplicationResponse) String() string {
 func (*GetUnitApplicationResponse) ProtoMessage() {}
 
 func (x *GetUnitApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[14]
+	mi := &file_muster_v1_unit_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -724,7 +943,7 @@ func (x *GetUnitApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUnitApplicationResponse.ProtoReflect.Descriptor instead.
 func (*GetUnitApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetUnitApplicationResponse) GetApplication() *Application {
@@ -750,7 +969,7 @@ type RelatedApplications struct {
 
 func (x *RelatedApplications) Reset() {
 	*x = RelatedApplications{}
-	mi := &file_muster_v1_unit_proto_msgTypes[15]
+	mi := &file_muster_v1_unit_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -762,7 +981,7 @@ func (x *RelatedApplications) String() string {
 func (*RelatedApplications) ProtoMessage() {}
 
 func (x *RelatedApplications) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[15]
+	mi := &file_muster_v1_unit_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -775,7 +994,7 @@ func (x *RelatedApplications) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RelatedApplications.ProtoReflect.Descriptor instead.
 func (*RelatedApplications) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RelatedApplications) GetApplications() []*Application {
@@ -794,7 +1013,7 @@ type GetCloudCredentialRequest struct {
 
 func (x *GetCloudCredentialRequest) Reset() {
 	*x = GetCloudCredentialRequest{}
-	mi := &file_muster_v1_unit_proto_msgTypes[16]
+	mi := &file_muster_v1_unit_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +1025,7 @@ func (x *GetCloudCredentialRequest) String() string {
 func (*GetCloudCredentialRequest) ProtoMessage() {}
 
 func (x *GetCloudCredentialRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[16]
+	mi := &file_muster_v1_unit_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +1038,7 @@ func (x *GetCloudCredentialRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCloudCredentialRequest.ProtoReflect.Descriptor instead.
 func (*GetCloudCredentialRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetCloudCredentialRequest) GetUnit() string {
@@ -845,7 +1064,7 @@ type GetCloudCredentialResponse struct {
 
 func (x *GetCloudCredentialResponse) Reset() {
 	*x = GetCloudCredentialResponse{}
-	mi := &file_muster_v1_unit_proto_msgTypes[17]
+	mi := &file_muster_v1_unit_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +1076,7 @@ func (x *GetCloudCredentialResponse) String() string {
 func (*GetCloudCredentialResponse) ProtoMessage() {}
 
 func (x *GetCloudCredentialResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_unit_proto_msgTypes[17]
+	mi := &file_muster_v1_unit_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +1089,7 @@ func (x *GetCloudCredentialResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCloudCredentialResponse.ProtoReflect.Descriptor instead.
 func (*GetCloudCredentialResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_unit_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_unit_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetCloudCredentialResponse) GetType() string {
@@ -954,7 +1173,20 @@ const file_muster_v1_unit_proto_rawDesc = "" +
 	"\x12ReportUnitResponse\"+\n" +
 	"\x11CommitHookRequest\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\fR\x06commit\"\x14\n" +
-	"\x12CommitHookResponse\"'\n" +
+	"\x12CommitHookResponse\"v\n" +
+	"\x10StartTaskRequest\x12\x12\n" +
+	"\x04unit\x18\x01 \x01(\tR\x04unit\x12 \n" +
+	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x12\n" +
+	"\x04task\x18\x03 \x01(\x03R\x04task\x12\x18\n" +
+	"\aattempt\x18\x04 \x01(\tR\aattempt\"+\n" +
+	"\x11StartTaskResponse\x12\x16\n" +
+	"\x06params\x18\x01 \x01(\tR\x06params\"h\n" +
+	"\x0eLogTaskRequest\x12\x12\n" +
+	"\x04unit\x18\x01 \x01(\tR\x04unit\x12\x12\n" +
+	"\x04task\x18\x02 \x01(\x03R\x04task\x12\x1a\n" +
+	"\bposition\x18\x03 \x01(\x05R\bposition\x12\x12\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\"\x11\n" +
+	"\x0fLogTaskResponse\"'\n" +
 	"\x11FinishUnitRequest\x12\x12\n" +
 	"\x04unit\x18\x01 \x01(\tR\x04unit\"\x14\n" +
 	"\x12FinishUnitResponse\"@\n" +
@@ -998,13 +1230,15 @@ const file_muster_v1_unit_proto_rawDesc = "" +
 	"\x0fskip_tls_verify\x18\b \x01(\bR\rskipTlsVerify\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xa1\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xab\x06\n" +
 	"\vUnitService\x12F\n" +
 	"\tBeginUnit\x12\x1b.muster.v1.BeginUnitRequest\x1a\x1c.muster.v1.BeginUnitResponse\x12I\n" +
 	"\n" +
 	"ReportUnit\x12\x1c.muster.v1.ReportUnitRequest\x1a\x1d.muster.v1.ReportUnitResponse\x12I\n" +
 	"\n" +
-	"CommitHook\x12\x1c.muster.v1.CommitHookRequest\x1a\x1d.muster.v1.CommitHookResponse\x12I\n" +
+	"CommitHook\x12\x1c.muster.v1.CommitHookRequest\x1a\x1d.muster.v1.CommitHookResponse\x12F\n" +
+	"\tStartTask\x12\x1b.muster.v1.StartTaskRequest\x1a\x1c.muster.v1.StartTaskResponse\x12@\n" +
+	"\aLogTask\x12\x19.muster.v1.LogTaskRequest\x1a\x1a.muster.v1.LogTaskResponse\x12I\n" +
 	"\n" +
 	"FinishUnit\x12\x1c.muster.v1.FinishUnitRequest\x1a\x1d.muster.v1.FinishUnitResponse\x12R\n" +
 	"\rConfirmLeader\x12\x1f.muster.v1.ConfirmLeaderRequest\x1a .muster.v1.ConfirmLeaderResponse\x12O\n" +
@@ -1024,7 +1258,7 @@ func file_muster_v1_unit_proto_rawDescGZIP() []byte {
 	return file_muster_v1_unit_proto_rawDescData
 }
 
-var file_muster_v1_unit_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_muster_v1_unit_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_muster_v1_unit_proto_goTypes = []any{
 	(*UnitsUpdate)(nil),                // 0: muster.v1.UnitsUpdate
 	(*BeginUnitRequest)(nil),           // 1: muster.v1.BeginUnitRequest
@@ -1033,49 +1267,57 @@ var file_muster_v1_unit_proto_goTypes = []any{
 	(*ReportUnitResponse)(nil),         // 4: muster.v1.ReportUnitResponse
 	(*CommitHookRequest)(nil),          // 5: muster.v1.CommitHookRequest
 	(*CommitHookResponse)(nil),         // 6: muster.v1.CommitHookResponse
-	(*FinishUnitRequest)(nil),          // 7: muster.v1.FinishUnitRequest
-	(*FinishUnitResponse)(nil),         // 8: muster.v1.FinishUnitResponse
-	(*ConfirmLeaderRequest)(nil),       // 9: muster.v1.ConfirmLeaderRequest
-	(*ConfirmLeaderResponse)(nil),      // 10: muster.v1.ConfirmLeaderResponse
-	(*GetUnitStateRequest)(nil),        // 11: muster.v1.GetUnitStateRequest
-	(*GetUnitStateResponse)(nil),       // 12: muster.v1.GetUnitStateResponse
-	(*GetUnitApplicationRequest)(nil),  // 13: muster.v1.GetUnitApplicationRequest
-	(*GetUnitApplicationResponse)(nil), // 14: muster.v1.GetUnitApplicationResponse
-	(*RelatedApplications)(nil),        // 15: muster.v1.RelatedApplications
-	(*GetCloudCredentialRequest)(nil),  // 16: muster.v1.GetCloudCredentialRequest
-	(*GetCloudCredentialResponse)(nil), // 17: muster.v1.GetCloudCredentialResponse
-	nil,                                // 18: muster.v1.UnitsUpdate.ChangedEntry
-	nil,                                // 19: muster.v1.GetUnitStateResponse.StateEntry
-	nil,                                // 20: muster.v1.GetUnitApplicationResponse.RelatedEntry
-	nil,                                // 21: muster.v1.GetCloudCredentialResponse.AttributesEntry
-	(*Application)(nil),                // 22: muster.v1.Application
+	(*StartTaskRequest)(nil),           // 7: muster.v1.StartTaskRequest
+	(*StartTaskResponse)(nil),          // 8: muster.v1.StartTaskResponse
+	(*LogTaskRequest)(nil),             // 9: muster.v1.LogTaskRequest
+	(*LogTaskResponse)(nil),            // 10: muster.v1.LogTaskResponse
+	(*FinishUnitRequest)(nil),          // 11: muster.v1.FinishUnitRequest
+	(*FinishUnitResponse)(nil),         // 12: muster.v1.FinishUnitResponse
+	(*ConfirmLeaderRequest)(nil),       // 13: muster.v1.ConfirmLeaderRequest
+	(*ConfirmLeaderResponse)(nil),      // 14: muster.v1.ConfirmLeaderResponse
+	(*GetUnitStateRequest)(nil),        // 15: muster.v1.GetUnitStateRequest
+	(*GetUnitStateResponse)(nil),       // 16: muster.v1.GetUnitStateResponse
+	(*GetUnitApplicationRequest)(nil),  // 17: muster.v1.GetUnitApplicationRequest
+	(*GetUnitApplicationResponse)(nil), // 18: muster.v1.GetUnitApplicationResponse
+	(*RelatedApplications)(nil),        // 19: muster.v1.RelatedApplications
+	(*GetCloudCredentialRequest)(nil),  // 20: muster.v1.GetCloudCredentialRequest
+	(*GetCloudCredentialResponse)(nil), // 21: muster.v1.GetCloudCredentialResponse
+	nil,                                // 22: muster.v1.UnitsUpdate.ChangedEntry
+	nil,                                // 23: muster.v1.GetUnitStateResponse.StateEntry
+	nil,                                // 24: muster.v1.GetUnitApplicationResponse.RelatedEntry
+	nil,                                // 25: muster.v1.GetCloudCredentialResponse.AttributesEntry
+	(*Application)(nil),                // 26: muster.v1.Application
 }
 var file_muster_v1_unit_proto_depIdxs = []int32{
-	18, // 0: muster.v1.UnitsUpdate.changed:type_name -> muster.v1.UnitsUpdate.ChangedEntry
-	19, // 1: muster.v1.GetUnitStateResponse.state:type_name -> muster.v1.GetUnitStateResponse.StateEntry
-	22, // 2: muster.v1.GetUnitApplicationResponse.application:type_name -> muster.v1.Application
-	20, // 3: muster.v1.GetUnitApplicationResponse.related:type_name -> muster.v1.GetUnitApplicationResponse.RelatedEntry
-	22, // 4: muster.v1.RelatedApplications.applications:type_name -> muster.v1.Application
-	21, // 5: muster.v1.GetCloudCredentialResponse.attributes:type_name -> muster.v1.GetCloudCredentialResponse.AttributesEntry
-	15, // 6: muster.v1.GetUnitApplicationResponse.RelatedEntry.value:type_name -> muster.v1.RelatedApplications
+	22, // 0: muster.v1.UnitsUpdate.changed:type_name -> muster.v1.UnitsUpdate.ChangedEntry
+	23, // 1: muster.v1.GetUnitStateResponse.state:type_name -> muster.v1.GetUnitStateResponse.StateEntry
+	26, // 2: muster.v1.GetUnitApplicationResponse.application:type_name -> muster.v1.Application
+	24, // 3: muster.v1.GetUnitApplicationResponse.related:type_name -> muster.v1.GetUnitApplicationResponse.RelatedEntry
+	26, // 4: muster.v1.RelatedApplications.applications:type_name -> muster.v1.Application
+	25, // 5: muster.v1.GetCloudCredentialResponse.attributes:type_name -> muster.v1.GetCloudCredentialResponse.AttributesEntry
+	19, // 6: muster.v1.GetUnitApplicationResponse.RelatedEntry.value:type_name -> muster.v1.RelatedApplications
 	1,  // 7: muster.v1.UnitService.BeginUnit:input_type -> muster.v1.BeginUnitRequest
 	3,  // 8: muster.v1.UnitService.ReportUnit:input_type -> muster.v1.ReportUnitRequest
 	5,  // 9: muster.v1.UnitService.CommitHook:input_type -> muster.v1.CommitHookRequest
-	7,  // 10: muster.v1.UnitService.FinishUnit:input_type -> muster.v1.FinishUnitRequest
-	9,  // 11: muster.v1.UnitService.ConfirmLeader:input_type -> muster.v1.ConfirmLeaderRequest
-	11, // 12: muster.v1.UnitService.GetUnitState:input_type -> muster.v1.GetUnitStateRequest
-	13, // 13: muster.v1.UnitService.GetUnitApplication:input_type -> muster.v1.GetUnitApplicationRequest
-	16, // 14: muster.v1.UnitService.GetCloudCredential:input_type -> muster.v1.GetCloudCredentialRequest
-	2,  // 15: muster.v1.UnitService.BeginUnit:output_type -> muster.v1.BeginUnitResponse
-	4,  // 16: muster.v1.UnitService.ReportUnit:output_type -> muster.v1.ReportUnitResponse
-	6,  // 17: muster.v1.UnitService.CommitHook:output_type -> muster.v1.CommitHookResponse
-	8,  // 18: muster.v1.UnitService.FinishUnit:output_type -> muster.v1.FinishUnitResponse
-	10, // 19: muster.v1.UnitService.ConfirmLeader:output_type -> muster.v1.ConfirmLeaderResponse
-	12, // 20: muster.v1.UnitService.GetUnitState:output_type -> muster.v1.GetUnitStateResponse
-	14, // 21: muster.v1.UnitService.GetUnitApplication:output_type -> muster.v1.GetUnitApplicationResponse
-	17, // 22: muster.v1.UnitService.GetCloudCredential:output_type -> muster.v1.GetCloudCredentialResponse
-	15, // [15:23] is the sub-list for method output_type
-	7,  // [7:15] is the sub-list for method input_type
+	7,  // 10: muster.v1.UnitService.StartTask:input_type -> muster.v1.StartTaskRequest
+	9,  // 11: muster.v1.UnitService.LogTask:input_type -> muster.v1.LogTaskRequest
+	11, // 12: muster.v1.UnitService.FinishUnit:input_type -> muster.v1.FinishUnitRequest
+	13, // 13: muster.v1.UnitService.ConfirmLeader:input_type -> muster.v1.ConfirmLeaderRequest
+	15, // 14: muster.v1.UnitService.GetUnitState:input_type -> muster.v1.GetUnitStateRequest
+	17, // 15: muster.v1.UnitService.GetUnitApplication:input_type -> muster.v1.GetUnitApplicationRequest
+	20, // 16: muster.v1.UnitService.GetCloudCredential:input_type -> muster.v1.GetCloudCredentialRequest
+	2,  // 17: muster.v1.UnitService.BeginUnit:output_type -> muster.v1.BeginUnitResponse
+	4,  // 18: muster.v1.UnitService.ReportUnit:output_type -> muster.v1.ReportUnitResponse
+	6,  // 19: muster.v1.UnitService.CommitHook:output_type -> muster.v1.CommitHookResponse
+	8,  // 20: muster.v1.UnitService.StartTask:output_type -> muster.v1.StartTaskResponse
+	10, // 21: muster.v1.UnitService.LogTask:output_type -> muster.v1.LogTaskResponse
+	12, // 22: muster.v1.UnitService.FinishUnit:output_type -> muster.v1.FinishUnitResponse
+	14, // 23: muster.v1.UnitService.ConfirmLeader:output_type -> muster.v1.ConfirmLeaderResponse
+	16, // 24: muster.v1.UnitService.GetUnitState:output_type -> muster.v1.GetUnitStateResponse
+	18, // 25: muster.v1.UnitService.GetUnitApplication:output_type -> muster.v1.GetUnitApplicationResponse
+	21, // 26: muster.v1.UnitService.GetCloudCredential:output_type -> muster.v1.GetCloudCredentialResponse
+	17, // [17:27] is the sub-list for method output_type
+	7,  // [7:17] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name
 	7,  // [7:7] is the sub-list for extension extendee
 	0,  // [0:7] is the sub-list for field type_name
@@ -1093,7 +1335,7 @@ func file_muster_v1_unit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_unit_proto_rawDesc), len(file_muster_v1_unit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

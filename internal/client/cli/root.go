@@ -17,6 +17,7 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/logcmd"
 	"github.com/muster-ha/muster/internal/client/cli/machinecmd"
 	"github.com/muster-ha/muster/internal/client/cli/modelcmd"
+	"github.com/muster-ha/muster/internal/client/cli/operationcmd"
 	"github.com/muster-ha/muster/internal/client/cli/plugincmd"
 	"github.com/muster-ha/muster/internal/client/cli/relationcmd"
 	"github.com/muster-ha/muster/internal/client/cli/remotecmd"
@@ -42,6 +43,7 @@ func under(title string, sources ...func(*command.Env) []*cobra.Command) subject
 func subjects() []subject {
 	return []subject{
 		under("Applications", applicationcmd.Commands, relationcmd.Commands),
+		under("Actions and operations", operationcmd.Commands),
 		under("Machines", machinecmd.Commands, applycmd.Commands),
 		under("Remote access", remotecmd.Commands),
 		under("Status", statuscmd.Commands, logcmd.Commands, doctorcmd.Commands),

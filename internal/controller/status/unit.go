@@ -93,12 +93,15 @@ func (u unitView) agent() *musterv1.UnitAgentStatus {
 	if machine.Started() {
 		status.Version = machine.Agent.Version
 	}
+	task, runsTask := unit.StartedTask()
 	switch hook, owes := u.owed(); {
 	case u.down():
 		status.State, status.Message = agentLost, notCommunicating
 		since = cmp.Or(u.Presence.Since[unit.Machine], since)
 	case unit.Incarnation == "":
 		status.State = agentAllocating
+	case runsTask:
+		status.Message, since = "running action "+task.Action, task.Started
 	case unit.Running != nil:
 		status.Message, since = runningHook(unit.Running.Hook), unit.Running.Since
 	case unit.Failure != nil && unit.Resolution == nil:

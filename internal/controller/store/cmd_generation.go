@@ -54,6 +54,9 @@ func (c StartGeneration) apply(tx *tx) (done Regeneration, err error) {
 	if done.Demoted, err = c.retireMembers(tx, old); err != nil {
 		return done, err
 	}
+	if err := tx.failUnfinishedTasks(); err != nil {
+		return done, err
+	}
 	if c.Recovery != nil {
 		err = c.Recovery.recover(tx, old, c.Member, &done)
 	} else if done.Held, err = tx.holdUnfinished(); err == nil {

@@ -69,6 +69,7 @@ func (c BeginUnit) apply(tx *tx) (Done, error) {
 	after := domain.Unit{
 		Key: before.Key, Life: before.Life, Machine: before.Machine, Since: before.Since, Charm: before.Charm, Storage: before.Storage,
 		Forced: before.Forced, DestroyStorage: before.DestroyStorage, Incarnation: c.Incarnation, ProgressSince: tx.now, Principal: before.Principal,
+		Tasks: before.Tasks,
 	}
 	// What the last incarnation told others was about files that have gone.
 	if err := tx.inEachRelation(before, tx.leaveRelation); err != nil {
@@ -142,7 +143,8 @@ func (c CommitHook) apply(tx *tx) (Done, error) {
 	if err != nil {
 		return Done{}, err
 	}
-	if commit.Failure == nil {
+	// An action or a command may succeed while the unit is in error.
+	if commit.Failure == nil || commit.Ran == nil {
 		alsoChanged, err := tx.makeBufferedChanges(&after, commit.Changes)
 		if err != nil {
 			return Done{}, err
@@ -157,6 +159,9 @@ func (c CommitHook) apply(tx *tx) (Done, error) {
 		return Done{}, err
 	}
 	changed = changed || wrote
+	if err := tx.finishTask(after, commit.Task); err != nil {
+		return Done{}, err
+	}
 	if commit.Resign {
 		if err := tx.resign(after); err != nil {
 			return Done{}, err

@@ -88,6 +88,12 @@ var commands = []definition{
 	define[CommitHook]("commit-hook", 2, nil),
 	define[FinishUnit]("finish-unit", 2, nil),
 
+	// Operations and their tasks.
+	define[RunAction]("run-action", 2, RunAction.audit),
+	define[CancelTasks]("cancel-tasks", 2, CancelTasks.audit),
+	define[StartTask]("start-task", 2, nil),
+	define[LogTask]("log-task", 2, nil),
+
 	// Users and their SSH keys.
 	define[AddUser]("add-user", 1, AddUser.audit),
 	define[ResetUser]("reset-user", 1, ResetUser.audit),

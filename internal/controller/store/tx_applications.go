@@ -104,6 +104,9 @@ func (tx *tx) deleteUnits(units []domain.Unit) error {
 		if err != nil {
 			return err
 		}
+		if err := tx.failTasksOfRemoved(unit.Key); err != nil {
+			return err
+		}
 		hadOldCharm = hadOldCharm || unit.Charm.Stamp() != application.Charm.Stamp()
 		tx.noteChange(Applications(key.Model), Roster(), UnitsOn(unit.MachineKey()))
 		if err := tx.inEachRelation(unit, tx.leaveRelation); err != nil {

@@ -86,9 +86,10 @@ func (m Model) Assignment(c domain.UnitContext) domain.UnitAssignment {
 	return assignment
 }
 
-// withoutDescriptions drops the prose, which is most of a definition and which no hook can read.
+// withoutDescriptions drops the prose and the actions, which are most of a definition and which no hook can read.
 func withoutDescriptions(definition charm.Definition) charm.Definition {
 	definition.Summary, definition.Options, definition.Resources = "", maps.Clone(definition.Options), maps.Clone(definition.Resources)
+	definition.Actions = nil
 	for name, option := range definition.Options {
 		option.Description = ""
 		definition.Options[name] = option

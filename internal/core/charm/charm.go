@@ -22,6 +22,7 @@ type Definition struct {
 	Endpoints     map[string]Endpoint    `json:"endpoints,omitempty"`
 	ExtraBindings []string               `json:"extra-bindings,omitempty"`
 	Storage       map[string]StorageSpec `json:"storage,omitempty"`
+	Actions       map[string]Action      `json:"actions,omitempty"`
 	// Resources are all files.
 	Resources  map[string]ResourceSpec `json:"resources,omitempty"`
 	LXDProfile *LXDProfile             `json:"lxd-profile,omitempty"`

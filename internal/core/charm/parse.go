@@ -22,7 +22,7 @@ const (
 
 // DefinitionFiles returns the names of the files that Parse reads.
 func DefinitionFiles() []string {
-	return []string{MetadataFile, ConfigFile, ManifestFile, ProfileFile, RevisionFile, VersionFile}
+	return []string{MetadataFile, ConfigFile, ActionsFile, ManifestFile, ProfileFile, RevisionFile, VersionFile}
 }
 
 const (
@@ -46,7 +46,7 @@ func Parse(files map[string][]byte) (Definition, error) {
 	for _, file := range []struct {
 		name string
 		read func(mapping) error
-	}{{MetadataFile, d.readMetadata}, {ManifestFile, d.readManifest}, {ConfigFile, d.readConfig}, {ProfileFile, d.readProfile}} {
+	}{{MetadataFile, d.readMetadata}, {ManifestFile, d.readManifest}, {ConfigFile, d.readConfig}, {ActionsFile, d.readActions}, {ProfileFile, d.readProfile}} {
 		document, err := yamlfile.ParseLastKeyWins(file.name, files[file.name])
 		if err != nil {
 			return Definition{}, err
@@ -64,7 +64,7 @@ func Parse(files map[string][]byte) (Definition, error) {
 	}
 	d.Version = versionOf(files[VersionFile])
 	if stored, err := json.Marshal(d); err != nil || len(stored) > maxStoredSize {
-		return Definition{}, errors.Errorf("the charm's metadata and options come to more than %d KiB; shorten their descriptions and defaults", maxStoredSize>>10)
+		return Definition{}, errors.Errorf("the charm's metadata, options and actions come to more than %d KiB; shorten their descriptions and defaults", maxStoredSize>>10)
 	}
 	return d, nil
 }

@@ -94,6 +94,8 @@ type Unit struct {
 	Storage      []StorageID `json:"storage,omitempty"`
 	// Resolution is an operator's answer to the present failure, until the agent has acted on it.
 	Resolution *Resolution `json:"resolution,omitempty"`
+	// Tasks are those that have not ended, the oldest first.
+	Tasks []UnitTask `json:"tasks,omitempty"`
 	// Forced means that removal does not wait for hooks that fail or hang.
 	Forced bool `json:"forced,omitempty"`
 	// DestroyStorage has removal delete the unit's storage folders.
@@ -253,6 +255,8 @@ type HookCommit struct {
 	// Resolved is the serial of the resolution that the agent has acted on, if any.
 	Resolved Stamp       `json:"resolved,omitempty"`
 	Changes  UnitChanges `json:"changes,omitzero"`
+	// Task is set if an action was run.
+	Task *TaskResult `json:"task,omitempty"`
 	// Resign gives up the lead, if the unit has it. No hook of the unit is running.
 	Resign bool `json:"resign,omitempty"`
 }

@@ -40,6 +40,7 @@ const (
 type Step struct {
 	Kind   StepKind
 	Hook   domain.Hook
+	Task   domain.UnitTask
 	Record Record
 	Until  time.Time
 	// Why tells people the reason for a Save or a Wait.
@@ -66,6 +67,10 @@ func Next(r Record, v View) Step {
 	if step, needed := r.nextToAgree(v); needed {
 		return step
 	}
+	return r.withTasks(v, r.nextWithoutTasks(v))
+}
+
+func (r Record) nextWithoutTasks(v View) Step {
 	resolution := r.resolution(v)
 	switch {
 	case v.Goal.Dying && r.Leads(v) != 0:
@@ -123,7 +128,7 @@ func (r Record) nextToAgree(v View) (Step, bool) {
 // CanRunCommand reports whether an operator's command may begin, once it has the machine lock.
 func (r Record) CanRunCommand(v View) bool {
 	kind := Next(r, v).Kind
-	return r.Files.Stamp != "" && (kind == Wait || kind == Run || kind == Unpack)
+	return r.Files.Stamp != "" && (kind == Wait || kind == Run || kind == RunTask || kind == Unpack)
 }
 
 // resolution returns the operator's answer that has yet to be acted on, or nil.

@@ -119,7 +119,7 @@ func (r Record) Refused(v View, reason string) Record {
 	r = r.commit(v, refused.Ran, workloadOnly(refused.Changes))
 	// Without the address keys, this commit has nothing that can be refused in its turn.
 	r.Commit.Changes.Relations = nil
-	return r
+	return r.withRefusedTask(refused, reason)
 }
 
 // done counts the last attempt's hook as having run.

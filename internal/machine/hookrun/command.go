@@ -18,6 +18,11 @@ const errNoHook = errors.ConstError("the charm has no such hook")
 // shellChoice runs a script with bash, if the machine has it.
 const shellChoice = `command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"`
 
+// ShellCommand returns the program and arguments that run a script.
+func ShellCommand(script string) []string {
+	return []string{"/bin/sh", "-c", shellChoice, "sh", script}
+}
+
 // command is a program and its arguments.
 type command struct {
 	args []string
@@ -35,10 +40,10 @@ func commandFor(request Request) (command, error) {
 	if _, err := os.Stat(request.CharmDir); err != nil {
 		return command{}, errors.Annotate(err, "finding the charm")
 	}
-	if request.isCommand() {
-		return command{args: []string{"/bin/sh", "-c", shellChoice, "sh", request.Script}, name: "/bin/sh"}, nil
+	if request.isCommand() && request.Task == nil {
+		return command{args: ShellCommand(request.Script), name: "/bin/sh"}, nil
 	}
-	for _, name := range []string{"dispatch", "hooks/" + request.Hook.Name()} {
+	for _, name := range []string{"dispatch", request.dispatchPath()} {
 		path, err := filepath.Abs(filepath.Join(request.CharmDir, name))
 		if err != nil {
 			return command{}, err

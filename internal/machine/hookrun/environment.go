@@ -56,8 +56,9 @@ func environmentFor(request Request, toolsDir string, socket *toolSocket) []stri
 	}
 	maps.Copy(variables, machine.Proxies)
 	if !request.isCommand() {
-		variables["JUJU_DISPATCH_PATH"] = "hooks/" + request.Hook.Name()
+		variables["JUJU_DISPATCH_PATH"] = request.dispatchPath()
 	}
+	maps.Copy(variables, taskVariables(request))
 	if event := request.Hook.Relation; event.Endpoint != "" {
 		variables["JUJU_RELATION"], variables["JUJU_RELATION_ID"] = event.Endpoint, hooktool.RelationID(event.Endpoint, event.ID)
 		variables["JUJU_REMOTE_APP"], variables["JUJU_REMOTE_UNIT"] = string(event.RemoteApplication), string(event.RemoteUnit)

@@ -66,8 +66,10 @@ func New(config Config) (*Runner, error) {
 
 // Request is one hook, or one command, to run.
 type Request struct {
-	// Hook is zero for a command.
+	// Hook is zero for a command or an action.
 	Hook domain.Hook
+	// Task is set for an action, whose output goes to Stdout and Stderr.
+	Task *Task
 	// Script is a command for the shell, whose output goes to Stdout and Stderr.
 	Script         string
 	Stdout, Stderr io.Writer
@@ -129,7 +131,7 @@ func (r *Runner) Run(ctx context.Context, request Request) (Result, error) {
 	log := newHookLog(request)
 	tools := hooktool.NewContext(hooktool.Config{
 		Hook: request.Hook, Assignment: request.Assignment, Environment: request.Environment, OtherPorts: request.OtherPorts,
-		Relations: request.Relations, Unit: request.Unit, Log: log.fromCharm, Kill: kill,
+		Relations: request.Relations, Unit: request.Unit, Log: log.fromCharm, Kill: kill, Task: request.Task,
 	})
 	socket, err := serve(ctx, r.clock, request, tools)
 	if err != nil {

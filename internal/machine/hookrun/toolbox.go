@@ -65,7 +65,7 @@ func (t toolbox) install(program []byte) error {
 	if err != nil {
 		return err
 	}
-	names := hooktool.Names()
+	names := append(hooktool.Names(), wire.Exec, wire.OldExec)
 	// Charms look for a tool to learn what the agent can do, so another release's must go.
 	for _, link := range links {
 		if !slices.Contains(names, link.Name()) {

@@ -13,7 +13,6 @@ import (
 const (
 	errNoSecret  = errors.ConstError("secret not found")
 	errNoSecrets = errors.ConstError("secrets are not supported by this release of muster")
-	errNoAction  = errors.ConstError("not running an action")
 )
 
 // refuse defines a tool that fails, whatever flags it is given.

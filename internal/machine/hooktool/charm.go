@@ -35,6 +35,9 @@ func jujuLog(c *Context, flags *pflag.FlagSet) action {
 func jujuReboot(c *Context, flags *pflag.FlagSet) action {
 	now := flags.Bool("now", false, "Kill the hook and reboot at once. The hook runs again after the boot")
 	return func(ctx context.Context, _ []string, _ Files) (any, error) {
+		if c.config.Task != nil {
+			return nil, errRebootInTask
+		}
 		kind := RebootAfter
 		if *now {
 			kind = RebootNow

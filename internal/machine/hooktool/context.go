@@ -51,6 +51,8 @@ const (
 type Config struct {
 	// Hook is zero for a command.
 	Hook domain.Hook
+	// Task is set for an action.
+	Task *Task
 	// Assignment must include what the unit's earlier hooks changed: a call that would not change it is dropped.
 	Assignment  domain.UnitAssignment
 	Environment domain.HookEnvironment

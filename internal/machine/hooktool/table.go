@@ -83,10 +83,10 @@ var tools = map[string]tool{
 	"secret-grant":    {"ID", "Let a relation read a secret. Not supported.", anyNumber, silent, refuse(errNoSecrets)},
 	"secret-revoke":   {"ID", "Stop a relation from reading a secret. Not supported.", anyNumber, silent, refuse(errNoSecrets)},
 
-	"action-get":  {"[KEY]", "Print the action's parameters.", anyNumber, smartByDefault, refuse(errNoAction)},
-	"action-set":  {"KEY=VALUE...", "Set the action's results.", anyNumber, silent, refuse(errNoAction)},
-	"action-log":  {"MESSAGE", "Report the action's progress.", anyNumber, silent, refuse(errNoAction)},
-	"action-fail": {"[MESSAGE]", "Mark the action as failed.", anyNumber, silent, refuse(errNoAction)},
+	"action-get":  {"[KEY]", "Print the action's parameters.", 1, smartByDefault, inTask(actionGet)},
+	"action-set":  {"KEY=VALUE...", "Set the action's results.", anyNumber, silent, inTask(actionSet)},
+	"action-log":  {"MESSAGE", "Report the action's progress.", anyNumber, silent, inTask(actionLog)},
+	"action-fail": {"[MESSAGE]", "Mark the action as failed.", 1, silent, inTask(actionFail)},
 }
 
 // Names lists the tools.

@@ -62,6 +62,7 @@ func (d Dir) linkTo(files unitfiles.Root, units []domain.UnitName) (err error) {
 			wanted[d.path(agentsDir, name.Tag())] = files.Unit(name).Dir()
 		}
 	}
+	err = d.linkPrograms(files, len(wanted) > 0)
 	for _, link := range present {
 		if wanted[link] == "" {
 			err = stderrors.Join(err, os.Remove(link))

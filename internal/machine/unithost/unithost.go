@@ -19,6 +19,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/unitstate"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/machine/hookrun"
+	"github.com/muster-ha/muster/internal/machine/hooktool/wire"
 	"github.com/muster-ha/muster/internal/machine/jujupaths"
 	"github.com/muster-ha/muster/internal/machine/rootshell"
 	"github.com/muster-ha/muster/internal/machine/unitfiles"
@@ -51,6 +52,8 @@ type Config struct {
 type Host struct {
 	Config
 	Lock Lock
+	// ExecAddress is where the agent listens for juju-exec. Prepare writes it where that looks.
+	ExecAddress string
 	// Records is taken to read or write a unit's record, and Folders to fill or
 	// delete its folder. They are apart so that no hook waits for a large charm.
 	Records, Folders Turns
@@ -64,7 +67,10 @@ type Host struct {
 
 // New returns a host. It touches no file, as most machines have no units.
 func New(config Config) *Host {
-	return &Host{Config: config, Lock: newLock(), Records: newTurns(), Folders: newTurns(), downloads: map[domain.Digest]Lock{}}
+	return &Host{
+		Config: config, Lock: newLock(), ExecAddress: "@muster-exec-" + domain.NewUUID(),
+		Records: newTurns(), Folders: newTurns(), downloads: map[domain.Digest]Lock{},
+	}
 }
 
 // Lock is held by one goroutine at a time, and granted in the order of asking.
@@ -99,6 +105,10 @@ func (h *Host) Prepare() (*hookrun.Runner, unitstate.BootID, error) {
 	runner, err := hookrun.New(hookrun.Config{Dir: h.Files.Runner(), Clock: h.Clock, Program: h.HookTool})
 	if err != nil {
 		return nil, "", errors.Annotate(err, "installing the hook tools")
+	}
+	// It is of no use after a crash, so it need not be written safely.
+	if err := os.WriteFile(filepath.Join(h.Files.Runner(), wire.ExecAddressFile), []byte(h.ExecAddress), 0o600); err != nil {
+		return nil, "", errors.Annotate(err, "installing juju-exec")
 	}
 	h.runner, h.boot = runner, unitstate.BootID(strings.TrimSpace(string(kernel))+string(restart))
 	return h.runner, h.boot, nil

@@ -39,6 +39,10 @@ const (
 	UnitServiceReportUnitProcedure = "/muster.v1.UnitService/ReportUnit"
 	// UnitServiceCommitHookProcedure is the fully-qualified name of the UnitService's CommitHook RPC.
 	UnitServiceCommitHookProcedure = "/muster.v1.UnitService/CommitHook"
+	// UnitServiceStartTaskProcedure is the fully-qualified name of the UnitService's StartTask RPC.
+	UnitServiceStartTaskProcedure = "/muster.v1.UnitService/StartTask"
+	// UnitServiceLogTaskProcedure is the fully-qualified name of the UnitService's LogTask RPC.
+	UnitServiceLogTaskProcedure = "/muster.v1.UnitService/LogTask"
 	// UnitServiceFinishUnitProcedure is the fully-qualified name of the UnitService's FinishUnit RPC.
 	UnitServiceFinishUnitProcedure = "/muster.v1.UnitService/FinishUnit"
 	// UnitServiceConfirmLeaderProcedure is the fully-qualified name of the UnitService's ConfirmLeader
@@ -63,6 +67,10 @@ type UnitServiceClient interface {
 	ReportUnit(context.Context, *musterv1.ReportUnitRequest) (*musterv1.ReportUnitResponse, error)
 	// CommitHook records how a hook ended, once however often it is called.
 	CommitHook(context.Context, *musterv1.CommitHookRequest) (*musterv1.CommitHookResponse, error)
+	// StartTask grants the one run of a task, and returns its parameters. The same attempt may ask again.
+	StartTask(context.Context, *musterv1.StartTaskRequest) (*musterv1.StartTaskResponse, error)
+	// LogTask records a message from action-log, once however often it is called.
+	LogTask(context.Context, *musterv1.LogTaskRequest) (*musterv1.LogTaskResponse, error)
 	// FinishUnit deletes a dying unit.
 	FinishUnit(context.Context, *musterv1.FinishUnitRequest) (*musterv1.FinishUnitResponse, error)
 	// ConfirmLeader says whether a unit leads in an epoch. If so, no other unit
@@ -105,6 +113,18 @@ func NewUnitServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(unitServiceMethods.ByName("CommitHook")),
 			connect.WithClientOptions(opts...),
 		),
+		startTask: connect.NewClient[musterv1.StartTaskRequest, musterv1.StartTaskResponse](
+			httpClient,
+			baseURL+UnitServiceStartTaskProcedure,
+			connect.WithSchema(unitServiceMethods.ByName("StartTask")),
+			connect.WithClientOptions(opts...),
+		),
+		logTask: connect.NewClient[musterv1.LogTaskRequest, musterv1.LogTaskResponse](
+			httpClient,
+			baseURL+UnitServiceLogTaskProcedure,
+			connect.WithSchema(unitServiceMethods.ByName("LogTask")),
+			connect.WithClientOptions(opts...),
+		),
 		finishUnit: connect.NewClient[musterv1.FinishUnitRequest, musterv1.FinishUnitResponse](
 			httpClient,
 			baseURL+UnitServiceFinishUnitProcedure,
@@ -143,6 +163,8 @@ type unitServiceClient struct {
 	beginUnit          *connect.Client[musterv1.BeginUnitRequest, musterv1.BeginUnitResponse]
 	reportUnit         *connect.Client[musterv1.ReportUnitRequest, musterv1.ReportUnitResponse]
 	commitHook         *connect.Client[musterv1.CommitHookRequest, musterv1.CommitHookResponse]
+	startTask          *connect.Client[musterv1.StartTaskRequest, musterv1.StartTaskResponse]
+	logTask            *connect.Client[musterv1.LogTaskRequest, musterv1.LogTaskResponse]
 	finishUnit         *connect.Client[musterv1.FinishUnitRequest, musterv1.FinishUnitResponse]
 	confirmLeader      *connect.Client[musterv1.ConfirmLeaderRequest, musterv1.ConfirmLeaderResponse]
 	getUnitState       *connect.Client[musterv1.GetUnitStateRequest, musterv1.GetUnitStateResponse]
@@ -171,6 +193,24 @@ func (c *unitServiceClient) ReportUnit(ctx context.Context, req *musterv1.Report
 // CommitHook calls muster.v1.UnitService.CommitHook.
 func (c *unitServiceClient) CommitHook(ctx context.Context, req *musterv1.CommitHookRequest) (*musterv1.CommitHookResponse, error) {
 	response, err := c.commitHook.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// StartTask calls muster.v1.UnitService.StartTask.
+func (c *unitServiceClient) StartTask(ctx context.Context, req *musterv1.StartTaskRequest) (*musterv1.StartTaskResponse, error) {
+	response, err := c.startTask.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// LogTask calls muster.v1.UnitService.LogTask.
+func (c *unitServiceClient) LogTask(ctx context.Context, req *musterv1.LogTaskRequest) (*musterv1.LogTaskResponse, error) {
+	response, err := c.logTask.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -230,6 +270,10 @@ type UnitServiceHandler interface {
 	ReportUnit(context.Context, *musterv1.ReportUnitRequest) (*musterv1.ReportUnitResponse, error)
 	// CommitHook records how a hook ended, once however often it is called.
 	CommitHook(context.Context, *musterv1.CommitHookRequest) (*musterv1.CommitHookResponse, error)
+	// StartTask grants the one run of a task, and returns its parameters. The same attempt may ask again.
+	StartTask(context.Context, *musterv1.StartTaskRequest) (*musterv1.StartTaskResponse, error)
+	// LogTask records a message from action-log, once however often it is called.
+	LogTask(context.Context, *musterv1.LogTaskRequest) (*musterv1.LogTaskResponse, error)
 	// FinishUnit deletes a dying unit.
 	FinishUnit(context.Context, *musterv1.FinishUnitRequest) (*musterv1.FinishUnitResponse, error)
 	// ConfirmLeader says whether a unit leads in an epoch. If so, no other unit
@@ -266,6 +310,18 @@ func NewUnitServiceHandler(svc UnitServiceHandler, opts ...connect.HandlerOption
 		UnitServiceCommitHookProcedure,
 		svc.CommitHook,
 		connect.WithSchema(unitServiceMethods.ByName("CommitHook")),
+		connect.WithHandlerOptions(opts...),
+	)
+	unitServiceStartTaskHandler := connect.NewUnaryHandlerSimple(
+		UnitServiceStartTaskProcedure,
+		svc.StartTask,
+		connect.WithSchema(unitServiceMethods.ByName("StartTask")),
+		connect.WithHandlerOptions(opts...),
+	)
+	unitServiceLogTaskHandler := connect.NewUnaryHandlerSimple(
+		UnitServiceLogTaskProcedure,
+		svc.LogTask,
+		connect.WithSchema(unitServiceMethods.ByName("LogTask")),
 		connect.WithHandlerOptions(opts...),
 	)
 	unitServiceFinishUnitHandler := connect.NewUnaryHandlerSimple(
@@ -306,6 +362,10 @@ func NewUnitServiceHandler(svc UnitServiceHandler, opts ...connect.HandlerOption
 			unitServiceReportUnitHandler.ServeHTTP(w, r)
 		case UnitServiceCommitHookProcedure:
 			unitServiceCommitHookHandler.ServeHTTP(w, r)
+		case UnitServiceStartTaskProcedure:
+			unitServiceStartTaskHandler.ServeHTTP(w, r)
+		case UnitServiceLogTaskProcedure:
+			unitServiceLogTaskHandler.ServeHTTP(w, r)
 		case UnitServiceFinishUnitProcedure:
 			unitServiceFinishUnitHandler.ServeHTTP(w, r)
 		case UnitServiceConfirmLeaderProcedure:
@@ -335,6 +395,14 @@ func (UnimplementedUnitServiceHandler) ReportUnit(context.Context, *musterv1.Rep
 
 func (UnimplementedUnitServiceHandler) CommitHook(context.Context, *musterv1.CommitHookRequest) (*musterv1.CommitHookResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.UnitService.CommitHook is not implemented"))
+}
+
+func (UnimplementedUnitServiceHandler) StartTask(context.Context, *musterv1.StartTaskRequest) (*musterv1.StartTaskResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.UnitService.StartTask is not implemented"))
+}
+
+func (UnimplementedUnitServiceHandler) LogTask(context.Context, *musterv1.LogTaskRequest) (*musterv1.LogTaskResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.UnitService.LogTask is not implemented"))
 }
 
 func (UnimplementedUnitServiceHandler) FinishUnit(context.Context, *musterv1.FinishUnitRequest) (*musterv1.FinishUnitResponse, error) {

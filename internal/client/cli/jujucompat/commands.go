@@ -39,10 +39,7 @@ var missingCommands = []struct{ names, advice string }{
 		"offer offers list-offers show-offer find-offers remove-offer consume remove-saas",
 		`muster has no offers; give an application another's address, from "muster show-unit", with "muster config"`,
 	},
-	{
-		"run run-action actions list-actions show-action operations list-operations show-operation show-task cancel-task",
-		`muster has no actions yet; run a command with "muster exec --unit", and see past ones with "muster audit-log"`,
-	},
+	{"run-action", `use "muster run", which waits for the results unless it is given --background`},
 	{"metrics collect-metrics set-meter-status", `muster collects no charm's metrics; Prometheus can read the controllers' with the files from "muster export-certificate"`},
 	{
 		`secrets list-secrets add-secret show-secret update-secret remove-secret grant-secret revoke-secret model-secret-backend

@@ -102,18 +102,14 @@ func judgeUnitsRemoved(removal Removal, applications []*musterv1.Application) (v
 			verdict.add("unit "+name, Waiting, cmp.Or(unit.GetWaiting(), "being removed"))
 		}
 	}
-	unitsAreGone := !verdict.has(Waiting)
 	for _, name := range removal.Applications {
 		// One that is alive has been deployed since, under the same name.
 		if application := applicationNamed(applications, name); application == nil || application.GetLife() == musterv1.Life_LIFE_ALIVE {
 			verdict.add("application "+name, Reached, "removed")
+		} else if held := heldByOthers(application, removal.Before, applications); held != "" && !removal.Forced {
+			verdict.add("application "+name, Reached, "its units are gone, but its name stays taken by "+held)
 		} else {
 			verdict.add("application "+name, Waiting, "being removed")
-			for _, relation := range application.GetRelations() {
-				if unitsAreGone && !removal.Forced {
-					verdict.Stalled = cmp.Or(verdict.Stalled, heldByError(relation, applications))
-				}
-			}
 		}
 	}
 	return verdict

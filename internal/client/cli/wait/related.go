@@ -112,7 +112,7 @@ func (v *Verdict) addRelated(changed []string, before Before, seen []*musterv1.A
 // whyNotAwaited says why a related unit cannot answer a change, or is "". principal may be the unit itself.
 func whyNotAwaited(unit, before, principal *musterv1.Unit) string {
 	switch state := principal.GetAgent().GetState(); {
-	case unit.GetFailure() != nil && before.GetFailure() != nil:
+	case stillInError(unit, before):
 		return "it was in error already"
 	case state == musterv1.UnitAgentState_UNIT_AGENT_STATE_LOST:
 		return "its machine is down"
@@ -120,4 +120,8 @@ func whyNotAwaited(unit, before, principal *musterv1.Unit) string {
 		return "it has not started"
 	}
 	return ""
+}
+
+func stillInError(unit, before *musterv1.Unit) bool {
+	return unit.GetFailure() != nil && before.GetFailure() != nil
 }

@@ -130,3 +130,16 @@ func TestHowAWaitForARelationEnds(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEarlierErrorAtTheOtherEndDoesNotHangARemoval(t *testing.T) {
+	seen := relatedModel(map[string][]unitOption{"balancer/0": is(failedAt(1))})
+	dying := applicationNamed(seen, "web")
+	dying.Life, dying.Units, dying.Relations = musterv1.Life_LIFE_DYING, nil, []*musterv1.Relation{webToBalancer}
+	for want, before := range map[State]Before{Reached: seen, Failed: relatedModel(nil)} {
+		verdict := judgeUnitsRemoved(Removal{Applications: []string{"web"}, Before: before}, seen)
+		verdict.addRelated([]string{"web"}, before, seen)
+		if got := outcome(verdict); got != want {
+			t.Errorf("%s, want %s: %+v", got, want, verdict)
+		}
+	}
+}

@@ -90,3 +90,20 @@ func heldByError(relation *musterv1.Relation, seen []*musterv1.Application) stri
 	}
 	return ""
 }
+
+// heldByOthers says that all that is left of a dying application is relations whose other ends have
+// units that were in error already, or is "". The removal is not about those, and does not wait for them.
+func heldByOthers(application *musterv1.Application, before Before, seen []*musterv1.Application) (held string) {
+	if len(application.GetUnits()) > 0 {
+		return ""
+	}
+	earlier := unitsByName(before...)
+	for _, relation := range application.GetRelations() {
+		others := applicationNamed(seen, otherEnd(relation, application.GetName())).GetUnits()
+		if !slices.ContainsFunc(others, func(unit *musterv1.Unit) bool { return stillInError(unit, earlier[unit.GetName()]) }) {
+			return ""
+		}
+		held = "relation " + describe.Relation(relation) + ": " + relation.GetWaiting()
+	}
+	return held
+}

@@ -43,6 +43,7 @@ func TestRelatingTheExampleCharms(t *testing.T) {
 	// A related unit whose machine is down does not hold up the balancer's own change.
 	down := c.Status(t).Unit("hello/1").Machine
 	c.Node(t, down).PowerCut(t)
+	c.WaitForAgents(t, "down", down)
 	saysInOrder(t, site.Change(t, "trust", "balancer").Stderr, "unit hello/1: not waited for, since its machine is down")
 	site.Change(t, "remove-unit", "hello/1", "--no-prompt")
 	if listed := site.Backends(t); !slices.Equal(listed, []string{"hello/0"}) {

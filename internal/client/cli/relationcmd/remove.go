@@ -26,12 +26,8 @@ until this command is repeated with --force.`,
 	}
 	waiting, request := wait.Flags(env, cmd, "the relation is gone"), &musterv1.RemoveRelationRequest{}
 	cmd.Flags().BoolVar(&request.Force, "force", false, "do not wait for hooks that fail or hang")
-	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
-		if err := nameRelation(cmd, request, args); err != nil {
-			return err
-		}
-		return waiting.Validate(false)
-	}
+	cmd.Args = func(cmd *cobra.Command, args []string) error { return nameRelation(cmd, request, args) }
+	cmd.PreRunE = func(*cobra.Command, []string) error { return waiting.Validate(false) }
 	cmd.RunE = command.ModelFlags(env, cmd).Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
 		before, err := waiting.ReadBefore(ctx, conn)
 		if err != nil {

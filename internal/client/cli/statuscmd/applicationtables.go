@@ -29,7 +29,7 @@ func writeApplicationTable(w io.Writer, r report) error {
 	for _, application := range r.GetApplications() {
 		charm, status := application.GetCharm(), application.GetStatus()
 		var removal string
-		if describe.Life(application.GetLife()) != "" {
+		if describe.Life(application.GetLife()) != "" && !strings.HasPrefix(status.GetMessage(), "being removed") {
 			removal = "being removed"
 		}
 		exposed := "no"

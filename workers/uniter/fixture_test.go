@@ -39,7 +39,7 @@ var errAway = apierror.New(apierror.Unavailable, "no controller answered")
 // fixture is a machine with real files and hooks, and stands in for the controllers.
 type fixture struct {
 	musterv1connect.UnitServiceClient
-	t *testing.T
+	t testing.TB
 	// work is where hooks leave their traces. Scripts know it as $WORK.
 	work     string
 	clock    clock.Clock
@@ -55,9 +55,12 @@ type fixture struct {
 	calls    map[string]int
 	commits  []domain.HookCommit
 	detached bool
+	// relation is the only one, if it is not nil, and sequence that of its last change.
+	relation *domain.RelationUpdate
+	sequence domain.RelationSequence
 }
 
-func newFixture(t *testing.T) *fixture {
+func newFixture(t testing.TB) *fixture {
 	f := &fixture{
 		t: t, work: t.TempDir(), clock: clock.WallClock, units: map[domain.UnitName]*domain.UnitAssignment{},
 		blobs: map[domain.Digest][]byte{}, failures: map[string]error{}, calls: map[string]int{},
@@ -112,6 +115,10 @@ func (f *fixture) change(alter func()) {
 	update := &musterv1.UnitsUpdate{Complete: true, Environment: []byte("{}"), Changed: map[string][]byte{}}
 	for name, assignment := range f.units {
 		update.Changed[string(name)], _ = storedjson.Marshal(assignment)
+	}
+	if f.relation != nil {
+		encoded, _ := storedjson.Marshal(f.relation)
+		update.Relations = [][]byte{encoded}
 	}
 	if err := f.feed.Apply(update); err != nil {
 		f.t.Error(err)

@@ -2,10 +2,14 @@ package unitstate_test
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/storedjson"
@@ -20,12 +24,13 @@ type fataler interface {
 
 // world is one unit's disk, its charm, and the controllers' record of it.
 type world struct {
-	t      fataler
-	view   unitstate.View
-	backup domain.UnitAssignment
-	record unitstate.Record
-	gone   bool
-	serial int
+	t                            fataler
+	view                         unitstate.View
+	backup                       domain.UnitAssignment
+	relations, backedUpRelations relations
+	record                       unitstate.Record
+	gone                         bool
+	serial                       int
 	// broken hooks fail until they are fixed. once says what the next run of a hook does instead of succeeding.
 	broken map[string]bool
 	once   map[string]string
@@ -37,7 +42,7 @@ type world struct {
 }
 
 func newWorld(t fataler) *world {
-	w := &world{t: t, broken: map[string]bool{}, once: map[string]string{}}
+	w := &world{t: t, broken: map[string]bool{}, once: map[string]string{}, relations: relations{}}
 	w.view = unitstate.View{Boot: "first", Now: epoch}
 	w.view.Application, w.view.Unit.Key.Name = "web-uuid", "web/0"
 	w.view.Unit.Charm = domain.CharmRevision{Name: "web"}
@@ -98,9 +103,10 @@ func (w *world) apply(line string) {
 	case "redeploy":
 		w.view.Application, *unit = "another-uuid", domain.Unit{Key: unit.Key, Charm: unit.Charm}
 	case "backup":
-		w.backup = w.view.UnitAssignment
+		w.backup, w.backedUpRelations = w.view.UnitAssignment, maps.Clone(w.relations)
 	case "restore":
-		w.view.UnitAssignment, w.gone = w.backup, false
+		w.view.UnitAssignment, w.relations, w.gone = w.backup, maps.Clone(w.backedUpRelations), false
+		w.publish()
 	case "exec":
 		w.exec(argument)
 	case "pass":
@@ -108,7 +114,9 @@ func (w *world) apply(line string) {
 	case "set-clock-back":
 		w.view.Now = w.view.Now.Add(-w.duration(argument))
 	default:
-		w.t.Fatalf("unknown event %q", line)
+		if !w.applyToRelations(line) {
+			w.t.Fatalf("unknown event %q", line)
+		}
 	}
 }
 
@@ -231,11 +239,14 @@ var outcomes = map[string]unitstate.Outcome{
 }
 
 func (w *world) run(name, behaviour string) {
-	w.say("%s", strings.TrimSuffix(name+": "+behaviour, ": "))
+	w.say("%s", strings.TrimSuffix(name+w.aboutRelation()+": "+behaviour, ": "))
 	if behaviour == "crashes" {
 		return
 	}
 	outcome, known := outcomes[behaviour]
+	if !known {
+		outcome, known = w.relationOutcome(behaviour)
+	}
 	if !known {
 		w.t.Fatalf("unknown behaviour %q", behaviour)
 	}
@@ -255,9 +266,14 @@ func (w *world) commit(commit domain.HookCommit) {
 	}
 	if commit.Changes.AddStorage != nil {
 		w.say("  commit refused")
+		if commit.Ran != nil {
+			w.ran = w.ran[:len(w.ran)-1]
+		}
 		w.save(w.record.Refused(w.view, "too much storage"))
 		return
 	}
+	w.commitToRelations(commit)
+	defer w.publish()
 	unit.LastHook, unit.Progress, unit.Failure, unit.Obstacle = commit.Number, commit.Progress, commit.Failure, ""
 	if unit.Resolution != nil && unit.Resolution.Serial == commit.Resolved {
 		unit.Resolution = nil
@@ -276,8 +292,11 @@ func (w *world) commit(commit domain.HookCommit) {
 // checkAgreement holds whenever a unit waits.
 func (w *world) checkAgreement() {
 	unit := w.view.Unit
-	if fmt.Sprint(unit.Progress) != fmt.Sprint(w.record.Progress) || !reflect.DeepEqual(unit.Failure, w.record.Failure) || unit.Resolution != nil {
+	if !cmp.Equal(unit.Progress, w.record.Progress, cmpopts.EquateEmpty()) || !reflect.DeepEqual(unit.Failure, w.record.Failure) || unit.Resolution != nil {
 		w.t.Fatalf("the controllers have %+v, and the machine %+v:\n%s", unit, w.record, strings.Join(w.log, "\n"))
+	}
+	if unit.Failure == nil {
+		w.checkRelationsAgree()
 	}
 	if hook, owed := unit.Progress.Owed(w.view.Goal); owed && unit.Failure == nil {
 		w.t.Fatalf("the unit waits, but owes %s:\n%s", hook.Name(), strings.Join(w.log, "\n"))

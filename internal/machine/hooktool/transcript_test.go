@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/hooktool"
 )
 
@@ -81,6 +82,8 @@ func play(t *testing.T, transcript string) string {
 				hook, u.deposed = hooktool.NewContext(u.config()), false
 			case "epoch":
 				u.epoch, _ = strconv.ParseUint(args[2], 10, 64)
+			case "relation":
+				hook = hooktool.NewContext(u.inRelations(args[2], domain.UnitName(strings.Join(args[3:], ""))))
 			case "depose":
 				u.deposed = true
 			case "input":

@@ -117,6 +117,8 @@ func (r Record) nextToAgree(v View) (Step, bool) {
 		return Step{Kind: Begin}, true
 	case r.Commit != nil && v.Unit.LastHook < r.CommitFollows:
 		return save(r.restateWorkload(v), "the controllers have lost some of the unit's commits"), true
+	case r.Commit != nil && v.Unit.LastHook < r.Commit.Number && len(r.misdirected(v)) > 0:
+		return save(r.redirect(v), "the id of one of the unit's relations is now another relation's"), true
 	case r.Commit != nil && v.Unit.LastHook < r.Commit.Number:
 		return Step{Kind: Commit}, true
 	case v.Unit.LastHook != r.Committed:

@@ -86,12 +86,31 @@ func (r Record) leave(id domain.RelationID) Record {
 	return r
 }
 
-// disownReusedIDs keeps a commit from entering the unit in a relation that only has the id of one that it knows.
-func (r Record) disownReusedIDs(v View) Record {
-	for id, known := range r.Relations {
-		if _, same := v.sideOf(id, known); !same && v.Related[id] != nil {
-			r.Progress.Relations = without(r.Progress.Relations, id)
+// misdirected returns the relations that the commit enters or writes to, but whose ids a restore has given to others.
+func (r Record) misdirected(v View) (ids []domain.RelationID) {
+	if r.Commit == nil {
+		return nil
+	}
+	for id := range v.Related {
+		known, has := r.Relations[id]
+		if !has && r.RelationsBefore != nil {
+			known, has = r.RelationsBefore.Relations[id]
 		}
+		_, enters := r.Commit.Progress.Relations[id]
+		_, writes := r.Commit.Changes.Relations[id]
+		if _, same := v.sideOf(id, known); has && !same && (enters || writes) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// redirect takes those out of the commit, so that no application is given data that was meant for another.
+func (r Record) redirect(v View) Record {
+	for _, id := range r.misdirected(v) {
+		commit := *r.Commit
+		commit.Progress.Relations, commit.Changes.Relations = without(commit.Progress.Relations, id), without(commit.Changes.Relations, id)
+		r.Commit, r.Progress.Relations = &commit, commit.Progress.Relations
 	}
 	return r
 }

@@ -176,7 +176,7 @@ func (r Record) restateWorkload(v View) Record {
 
 func (r Record) commit(v View, ran *domain.RunningHook, changes domain.UnitChanges) Record {
 	r.Workload, r.WorkloadVersion = cmp.Or(changes.Workload, r.Workload), cmp.Or(changes.WorkloadVersion, r.WorkloadVersion)
-	r, changes = r.disownReusedIDs(v), r.withAddresses(v, changes)
+	changes = r.withAddresses(v, changes)
 	r.Committed, r.CommitFollows, r.RelationsBefore = r.Number, v.Unit.LastHook, nil
 	r.Commit = &domain.HookCommit{
 		Unit: v.Unit.Key.Name, Incarnation: r.Incarnation, Number: r.Number, Ran: ran,

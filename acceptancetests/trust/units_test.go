@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/muster-ha/muster/acceptancetests/harness"
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 )
 
 // writeCharm returns the folder of a charm that has no hooks.
@@ -28,28 +26,15 @@ func writeCharm(t *testing.T, name string) string {
 // incarnationOf attaches as a machine whose agent has stopped, and reads what it is told of a unit.
 func incarnationOf(t *testing.T, as caller, unit string) string {
 	t.Helper()
-	transport := &http.Transport{TLSClientConfig: as.tls.Clone(), ForceAttemptHTTP2: true}
-	defer transport.CloseIdleConnections()
-	client := musterv1connect.NewAgentServiceClient(&http.Client{Transport: transport}, "https://"+as.address)
-	ctx, cancel := context.WithCancel(harness.Context(t))
-	defer cancel()
-	stream := must(client.Attach(ctx, &musterv1.AttachRequest{RunsUnits: true}))
-	for stream.Receive() {
-		update := stream.Msg().GetUnits()
-		if update == nil {
-			continue
-		}
-		if !update.GetComplete() || len(update.GetChanged()) != 1 {
-			t.Fatalf("the machine has only %s, and was told %v", unit, update)
-		}
-		var told struct{ Unit struct{ Incarnation string } }
-		if err := json.Unmarshal(update.GetChanged()[unit], &told); err != nil {
-			t.Fatal(err)
-		}
-		return told.Unit.Incarnation
+	update := toldOfUnits(t, as)
+	if !update.GetComplete() || len(update.GetChanged()) != 1 {
+		t.Fatalf("the machine has only %s, and was told %v", unit, update)
 	}
-	t.Fatalf("the stream ended with no word of %s: %v", unit, stream.Err())
-	return ""
+	var told struct{ Unit struct{ Incarnation string } }
+	if err := json.Unmarshal(update.GetChanged()[unit], &told); err != nil {
+		t.Fatal(err)
+	}
+	return told.Unit.Incarnation
 }
 
 func TestAMachineReachesOnlyItsOwnUnits(t *testing.T) {

@@ -42,7 +42,7 @@ func MatchEndpoints(a, b RelationSide) (Relation, error) {
 	}
 	switch {
 	case len(fitting) == 0:
-		return Relation{}, NotValidf("cannot relate %s and %s: one must provide an interface that the other requires.\n  %s\n  %s",
+		return Relation{}, NotValidf("cannot relate %s and %s: one must provide an interface that the other requires. %s. %s",
 			a.EndpointRef, b.EndpointRef, a.describe(), b.describe())
 	case len(matches) == 0:
 		return Relation{}, NotValidf("cannot relate %s: the relation has container scope, so one of the applications must be a subordinate", fitting[0])
@@ -54,9 +54,9 @@ func MatchEndpoints(a, b RelationSide) (Relation, error) {
 	return matches[0], nil
 }
 
-// ListRelations gives each relation an indented line of its own, for a user to choose from.
+// ListRelations lists relations after a colon, for a user to choose from. The CLI prints an error on one line.
 func ListRelations(relations []Relation) string {
-	return strings.Join(lists.Map(relations, func(r Relation) string { return fmt.Sprintf("\n  %s (interface %s)", r, r.Interface) }), "")
+	return strings.Join(lists.Map(relations, func(r Relation) string { return fmt.Sprintf(" %s (interface %s)", r, r.Interface) }), ",")
 }
 
 // IsBetween reports whether a relation joins two endpoints, in either order. One without a name stands for any of its application's.
@@ -72,7 +72,7 @@ func (s RelationSide) checkNamed() error {
 	switch endpoint, found := EndpointOf(s.Definition, s.Name); {
 	case s.Name == "":
 	case !found:
-		return NotValidf("application %s has no endpoint %.100q%s\n  %s", s.Application, s.Name, suggest.Hint(s.Name, s.allNames()), s.describe())
+		return NotValidf("application %s has no endpoint %.100q%s (%s)", s.Application, s.Name, suggest.Hint(s.Name, s.allNames()), s.describe())
 	case endpoint.Role == charm.Peers:
 		return NotValidf("%s is a peer endpoint: its relation is among the units of %s, and has existed since they were deployed", s.EndpointRef, s.Application)
 	}

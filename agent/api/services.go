@@ -112,6 +112,11 @@ func (c *Client) Operations() musterv1connect.OperationServiceClient {
 	return musterv1connect.NewOperationServiceClient(c.http, BaseURL, Options()...)
 }
 
+// Secrets shows a model's secrets, and changes those that users own.
+func (c *Client) Secrets() musterv1connect.SecretServiceClient {
+	return musterv1connect.NewSecretServiceClient(c.http, BaseURL, Options()...)
+}
+
 // Units is the service for the agents of machines that have units.
 func (c *Client) Units() musterv1connect.UnitServiceClient {
 	return musterv1connect.NewUnitServiceClient(c.http, BaseURL, Options()...)

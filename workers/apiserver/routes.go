@@ -47,6 +47,9 @@ func routes(s *services) table {
 	t.method(v1.UnitServiceGetUnitStateProcedure, agents)
 	t.method(v1.UnitServiceGetUnitApplicationProcedure, agents)
 	t.method(v1.UnitServiceGetCloudCredentialProcedure, agents)
+	t.method(v1.UnitServiceFindUnitSecretProcedure, agents)
+	t.method(v1.UnitServiceReadUnitSecretProcedure, agents)
+	t.method(v1.UnitServiceListUnitSecretsProcedure, agents)
 
 	// Machines.
 	t.method(v1.MachineServiceStatusProcedure, staleReaders)
@@ -95,6 +98,14 @@ func routes(s *services) table {
 	t.method(v1.RelationServiceIntegrateProcedure, writers)
 	t.method(v1.RelationServiceRemoveRelationProcedure, writers)
 	t.method(v1.RelationServiceExposeProcedure, writers)
+
+	// Secrets.
+	t.method(v1.SecretServiceListSecretsProcedure, readers)
+	t.method(v1.SecretServiceRevealSecretProcedure, writers)
+	t.method(v1.SecretServiceAddSecretProcedure, writers, upTo(api.MaxSecretRequest))
+	t.method(v1.SecretServiceUpdateSecretProcedure, writers, upTo(api.MaxSecretRequest))
+	t.method(v1.SecretServiceRemoveSecretProcedure, writers)
+	t.method(v1.SecretServiceGrantSecretProcedure, writers)
 
 	// Models and their cloud.
 	t.method(v1.ModelManagerServiceListModelsProcedure, readers)

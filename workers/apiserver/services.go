@@ -108,6 +108,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewPluginServiceHandler(s.plugins, options))
 	serve(v1.NewRelationServiceHandler(&api.RelationService{Store: state, Writer: s.writer}, options))
 	serve(v1.NewRemoteServiceHandler(remote, options))
+	serve(v1.NewSecretServiceHandler(&api.SecretService{Store: state, Writer: s.writer}, options))
 	serve(v1.NewSSHServiceHandler(&api.SSHService{Store: state, Replica: c.Replica, Writer: s.writer}, options))
 	serve(v1.NewUnitServiceHandler(&api.UnitService{Store: state, Replica: c.Replica, Fence: c.Fence}, options))
 	serve(v1.NewUpgradeServiceHandler(&api.UpgradeService{

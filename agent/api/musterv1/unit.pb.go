@@ -1152,7 +1152,7 @@ var File_muster_v1_unit_proto protoreflect.FileDescriptor
 
 const file_muster_v1_unit_proto_rawDesc = "" +
 	"\n" +
-	"\x14muster/v1/unit.proto\x12\tmuster.v1\x1a!muster/v1/applicationstatus.proto\"\xab\x02\n" +
+	"\x14muster/v1/unit.proto\x12\tmuster.v1\x1a!muster/v1/applicationstatus.proto\x1a\x16muster/v1/secret.proto\"\xab\x02\n" +
 	"\vUnitsUpdate\x12\x1a\n" +
 	"\bcomplete\x18\x01 \x01(\bR\bcomplete\x12 \n" +
 	"\venvironment\x18\x02 \x01(\fR\venvironment\x12=\n" +
@@ -1230,7 +1230,7 @@ const file_muster_v1_unit_proto_rawDesc = "" +
 	"\x0fskip_tls_verify\x18\b \x01(\bR\rskipTlsVerify\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xab\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xb3\b\n" +
 	"\vUnitService\x12F\n" +
 	"\tBeginUnit\x12\x1b.muster.v1.BeginUnitRequest\x1a\x1c.muster.v1.BeginUnitResponse\x12I\n" +
 	"\n" +
@@ -1244,7 +1244,10 @@ const file_muster_v1_unit_proto_rawDesc = "" +
 	"\rConfirmLeader\x12\x1f.muster.v1.ConfirmLeaderRequest\x1a .muster.v1.ConfirmLeaderResponse\x12O\n" +
 	"\fGetUnitState\x12\x1e.muster.v1.GetUnitStateRequest\x1a\x1f.muster.v1.GetUnitStateResponse\x12a\n" +
 	"\x12GetUnitApplication\x12$.muster.v1.GetUnitApplicationRequest\x1a%.muster.v1.GetUnitApplicationResponse\x12a\n" +
-	"\x12GetCloudCredential\x12$.muster.v1.GetCloudCredentialRequest\x1a%.muster.v1.GetCloudCredentialResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
+	"\x12GetCloudCredential\x12$.muster.v1.GetCloudCredentialRequest\x1a%.muster.v1.GetCloudCredentialResponse\x12U\n" +
+	"\x0eFindUnitSecret\x12 .muster.v1.FindUnitSecretRequest\x1a!.muster.v1.FindUnitSecretResponse\x12U\n" +
+	"\x0eReadUnitSecret\x12 .muster.v1.ReadUnitSecretRequest\x1a!.muster.v1.ReadUnitSecretResponse\x12X\n" +
+	"\x0fListUnitSecrets\x12!.muster.v1.ListUnitSecretsRequest\x1a\".muster.v1.ListUnitSecretsResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
 
 var (
 	file_muster_v1_unit_proto_rawDescOnce sync.Once
@@ -1287,6 +1290,12 @@ var file_muster_v1_unit_proto_goTypes = []any{
 	nil,                                // 24: muster.v1.GetUnitApplicationResponse.RelatedEntry
 	nil,                                // 25: muster.v1.GetCloudCredentialResponse.AttributesEntry
 	(*Application)(nil),                // 26: muster.v1.Application
+	(*FindUnitSecretRequest)(nil),      // 27: muster.v1.FindUnitSecretRequest
+	(*ReadUnitSecretRequest)(nil),      // 28: muster.v1.ReadUnitSecretRequest
+	(*ListUnitSecretsRequest)(nil),     // 29: muster.v1.ListUnitSecretsRequest
+	(*FindUnitSecretResponse)(nil),     // 30: muster.v1.FindUnitSecretResponse
+	(*ReadUnitSecretResponse)(nil),     // 31: muster.v1.ReadUnitSecretResponse
+	(*ListUnitSecretsResponse)(nil),    // 32: muster.v1.ListUnitSecretsResponse
 }
 var file_muster_v1_unit_proto_depIdxs = []int32{
 	22, // 0: muster.v1.UnitsUpdate.changed:type_name -> muster.v1.UnitsUpdate.ChangedEntry
@@ -1306,18 +1315,24 @@ var file_muster_v1_unit_proto_depIdxs = []int32{
 	15, // 14: muster.v1.UnitService.GetUnitState:input_type -> muster.v1.GetUnitStateRequest
 	17, // 15: muster.v1.UnitService.GetUnitApplication:input_type -> muster.v1.GetUnitApplicationRequest
 	20, // 16: muster.v1.UnitService.GetCloudCredential:input_type -> muster.v1.GetCloudCredentialRequest
-	2,  // 17: muster.v1.UnitService.BeginUnit:output_type -> muster.v1.BeginUnitResponse
-	4,  // 18: muster.v1.UnitService.ReportUnit:output_type -> muster.v1.ReportUnitResponse
-	6,  // 19: muster.v1.UnitService.CommitHook:output_type -> muster.v1.CommitHookResponse
-	8,  // 20: muster.v1.UnitService.StartTask:output_type -> muster.v1.StartTaskResponse
-	10, // 21: muster.v1.UnitService.LogTask:output_type -> muster.v1.LogTaskResponse
-	12, // 22: muster.v1.UnitService.FinishUnit:output_type -> muster.v1.FinishUnitResponse
-	14, // 23: muster.v1.UnitService.ConfirmLeader:output_type -> muster.v1.ConfirmLeaderResponse
-	16, // 24: muster.v1.UnitService.GetUnitState:output_type -> muster.v1.GetUnitStateResponse
-	18, // 25: muster.v1.UnitService.GetUnitApplication:output_type -> muster.v1.GetUnitApplicationResponse
-	21, // 26: muster.v1.UnitService.GetCloudCredential:output_type -> muster.v1.GetCloudCredentialResponse
-	17, // [17:27] is the sub-list for method output_type
-	7,  // [7:17] is the sub-list for method input_type
+	27, // 17: muster.v1.UnitService.FindUnitSecret:input_type -> muster.v1.FindUnitSecretRequest
+	28, // 18: muster.v1.UnitService.ReadUnitSecret:input_type -> muster.v1.ReadUnitSecretRequest
+	29, // 19: muster.v1.UnitService.ListUnitSecrets:input_type -> muster.v1.ListUnitSecretsRequest
+	2,  // 20: muster.v1.UnitService.BeginUnit:output_type -> muster.v1.BeginUnitResponse
+	4,  // 21: muster.v1.UnitService.ReportUnit:output_type -> muster.v1.ReportUnitResponse
+	6,  // 22: muster.v1.UnitService.CommitHook:output_type -> muster.v1.CommitHookResponse
+	8,  // 23: muster.v1.UnitService.StartTask:output_type -> muster.v1.StartTaskResponse
+	10, // 24: muster.v1.UnitService.LogTask:output_type -> muster.v1.LogTaskResponse
+	12, // 25: muster.v1.UnitService.FinishUnit:output_type -> muster.v1.FinishUnitResponse
+	14, // 26: muster.v1.UnitService.ConfirmLeader:output_type -> muster.v1.ConfirmLeaderResponse
+	16, // 27: muster.v1.UnitService.GetUnitState:output_type -> muster.v1.GetUnitStateResponse
+	18, // 28: muster.v1.UnitService.GetUnitApplication:output_type -> muster.v1.GetUnitApplicationResponse
+	21, // 29: muster.v1.UnitService.GetCloudCredential:output_type -> muster.v1.GetCloudCredentialResponse
+	30, // 30: muster.v1.UnitService.FindUnitSecret:output_type -> muster.v1.FindUnitSecretResponse
+	31, // 31: muster.v1.UnitService.ReadUnitSecret:output_type -> muster.v1.ReadUnitSecretResponse
+	32, // 32: muster.v1.UnitService.ListUnitSecrets:output_type -> muster.v1.ListUnitSecretsResponse
+	20, // [20:33] is the sub-list for method output_type
+	7,  // [7:20] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name
 	7,  // [7:7] is the sub-list for extension extendee
 	0,  // [0:7] is the sub-list for field type_name
@@ -1329,6 +1344,7 @@ func file_muster_v1_unit_proto_init() {
 		return
 	}
 	file_muster_v1_applicationstatus_proto_init()
+	file_muster_v1_secret_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

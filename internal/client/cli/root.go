@@ -21,6 +21,7 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/plugincmd"
 	"github.com/muster-ha/muster/internal/client/cli/relationcmd"
 	"github.com/muster-ha/muster/internal/client/cli/remotecmd"
+	"github.com/muster-ha/muster/internal/client/cli/secretcmd"
 	"github.com/muster-ha/muster/internal/client/cli/spacecmd"
 	"github.com/muster-ha/muster/internal/client/cli/statuscmd"
 	"github.com/muster-ha/muster/internal/client/cli/upgradecmd"
@@ -44,6 +45,7 @@ func subjects() []subject {
 	return []subject{
 		under("Applications", applicationcmd.Commands, relationcmd.Commands),
 		under("Actions and operations", operationcmd.Commands),
+		under("Secrets", secretcmd.Commands),
 		under("Machines", machinecmd.Commands, applycmd.Commands),
 		under("Remote access", remotecmd.Commands),
 		under("Status", statuscmd.Commands, logcmd.Commands, doctorcmd.Commands),

@@ -81,6 +81,9 @@ func withCharmsAndMachines(r store.Reader, w status.Workloads, known []domain.Pr
 	if w, err = withRelations(r, w); err != nil {
 		return w, err
 	}
+	if w.SecretHooks, err = r.SecretHooks(w.Units); err != nil {
+		return w, err
+	}
 	w.Charms = map[domain.Digest]domain.Charm{}
 	for _, application := range w.Applications {
 		w.Charms[application.Charm.SHA256] = domain.Charm{}

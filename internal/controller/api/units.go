@@ -32,6 +32,8 @@ type UnitService struct {
 		// CatchUp brings the store up to date, and adds nothing to raft's log.
 		CatchUp(ctx context.Context) error
 		Peers() *peer.Network
+		// Leader is "" while the replica knows of none.
+		Leader() (domain.MemberID, <-chan struct{})
 	}
 	Fence Fence
 }

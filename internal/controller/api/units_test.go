@@ -33,6 +33,13 @@ type laggingReplica struct {
 func (l *laggingReplica) Peers() *peer.Network        { return nil }
 func (l *laggingReplica) Check(context.Context) error { return l.superseded }
 
+func (l *laggingReplica) Leader() (domain.MemberID, <-chan struct{}) {
+	if l.cutOff != nil {
+		return "", nil
+	}
+	return "leader", nil
+}
+
 func (l *laggingReplica) CatchUp(context.Context) error {
 	if l.cutOff != nil || len(l.pending) == 0 {
 		return l.cutOff

@@ -29,6 +29,8 @@ type Workloads struct {
 	UnitRelations map[domain.UnitName][]domain.UnitRelation
 	// Leaving has the units of either end that are still in each dying relation. Machines has theirs too.
 	Leaving map[domain.RelationID][]domain.Unit
+	// SecretHooks has those of the units, and of their applications.
+	SecretHooks domain.SecretHooks
 }
 
 // Contexts returns each unit's context, in order.
@@ -43,7 +45,7 @@ func (w Workloads) Contexts() []domain.UnitContext {
 		current, _ := machine.Current()
 		contexts[i] = domain.UnitContext{
 			Unit: unit, Application: applications[unit.Key.Name.Application()], Charm: w.Charms[unit.Charm.SHA256],
-			Machine: *machine.Machine, Instance: current.Instance, Relations: w.UnitRelations[unit.Key.Name],
+			Machine: *machine.Machine, Instance: current.Instance, Relations: w.UnitRelations[unit.Key.Name], SecretHooks: w.SecretHooks,
 		}
 	}
 	return contexts

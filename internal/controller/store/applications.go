@@ -102,6 +102,9 @@ func (r Reader) UnitContexts(units []domain.Unit) ([]domain.UnitContext, error) 
 		c.Instance = current.Instance
 		contexts[i] = c
 	}
+	if err := r.addSecretHooks(contexts, units); err != nil {
+		return nil, err
+	}
 	return contexts, r.AddRelations(contexts)
 }
 

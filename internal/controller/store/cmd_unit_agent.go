@@ -154,11 +154,14 @@ func (c CommitHook) apply(tx *tx) (Done, error) {
 	if err := tx.saveAgentsUnit(before, after); err != nil {
 		return Done{}, err
 	}
+	if err := tx.commitSecrets(before, commit); err != nil {
+		return Done{}, err
+	}
 	wrote, err := tx.commitRelations(before, after, commit)
 	if err != nil {
 		return Done{}, err
 	}
-	changed = changed || wrote
+	changed = changed || wrote || commit.Changes.Secrets != nil
 	if err := tx.finishTask(after, commit.Task); err != nil {
 		return Done{}, err
 	}

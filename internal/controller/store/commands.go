@@ -94,6 +94,12 @@ var commands = []definition{
 	define[StartTask]("start-task", 2, nil),
 	define[LogTask]("log-task", 2, nil),
 
+	// Users' secrets. A charm's change with its hook's commit.
+	define[AddSecret]("add-secret", 2, AddSecret.audit),
+	define[UpdateSecret]("update-secret", 2, UpdateSecret.audit),
+	define[RemoveSecret]("remove-secret", 2, RemoveSecret.audit),
+	define[GrantSecret]("grant-secret", 2, GrantSecret.audit),
+
 	// Users and their SSH keys.
 	define[AddUser]("add-user", 1, AddUser.audit),
 	define[ResetUser]("reset-user", 1, ResetUser.audit),

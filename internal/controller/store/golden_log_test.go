@@ -50,6 +50,7 @@ func writeGoldenLog(t *testing.T) []byte {
 	w.machines()
 	w.containers()
 	w.applications()
+	w.secrets()
 	w.users()
 	w.upgrade()
 	w.recovery()

@@ -64,9 +64,11 @@ func Open(dir string) (*Store, error) {
 
 func openDatabase(path, journal string, connections int) (*sql.DB, error) {
 	options := url.Values{
-		"_journal_mode":    {journal},
-		"_synchronous":     {"OFF"},
-		"_foreign_keys":    {"on"},
+		"_journal_mode": {journal},
+		"_synchronous":  {"OFF"},
+		"_foreign_keys": {"on"},
+		// A removed secret would otherwise stay in free pages, which snapshots and backups copy.
+		"_secure_delete":   {"on"},
 		"_busy_timeout":    {"30000"},
 		"_stmt_cache_size": {"128"},
 	}

@@ -112,6 +112,9 @@ func (tx *tx) deleteUnits(units []domain.Unit) error {
 		if err := tx.inEachRelation(unit, tx.leaveRelation); err != nil {
 			return err
 		}
+		if err := tx.releaseUnitSecrets(key); err != nil {
+			return err
+		}
 		err = tx.exec(`DELETE FROM unit WHERE model = ? AND application = ? AND number = ?`, key.Model, key.Name.Application(), key.Name.Number())
 		if err != nil {
 			return err

@@ -94,7 +94,8 @@ func (tx *tx) finishRelation(relation domain.Relation) error {
 
 // deleteRelation also deletes the dying applications that waited only for it.
 func (tx *tx) deleteRelation(relation domain.Relation) error {
-	err := stderrors.Join(tx.noteRelation(relation), tx.exec(`DELETE FROM relation WHERE model = ? AND id = ?`, relation.Key.Model, relation.Key.ID))
+	err := stderrors.Join(tx.noteRelation(relation), tx.endSecretGrants(relation.Key),
+		tx.exec(`DELETE FROM relation WHERE model = ? AND id = ?`, relation.Key.Model, relation.Key.ID))
 	if err != nil {
 		return err
 	}

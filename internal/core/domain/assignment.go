@@ -40,7 +40,6 @@ type UnitAssignment struct {
 	Networks map[string]Network `json:"networks,omitempty"`
 	// Relations are those that the unit is in, or is to enter. Their records and data come as RelationUpdates.
 	Relations []RelationID `json:"relations,omitempty"`
-	Secrets   UnitSecrets  `json:"secrets,omitzero"`
 }
 
 // Network is a machine's place in one space. It is empty if the machine is not in it.

@@ -22,6 +22,7 @@ func (c UnitContext) goalWith(shared sharedStamps) UnitGoal {
 		Config:         stampOf([]any{shared.config, Addresses(c.Instance, "")}),
 		LeaderSettings: shared.leaderSettings,
 		Storage:        c.Unit.Storage,
+		Secrets:        c.secretsGoal(),
 	}
 	if c.Leads() {
 		goal.LeaderEpoch = c.Application.LeaderEpoch

@@ -78,6 +78,7 @@ type UnitGoal struct {
 	LeaderEpoch    uint64      `json:"leader-epoch,omitempty"`
 	LeaderSettings Stamp       `json:"leader-settings"`
 	Storage        []StorageID `json:"storage,omitempty"`
+	Secrets        UnitSecrets `json:"secrets,omitzero"`
 }
 
 // UnitProgress is what a unit's hooks have seen. The agent's copy decides which hook is
@@ -110,6 +111,7 @@ func (p UnitProgress) Owed(goal UnitGoal) (Hook, bool) {
 	attach := Hook{Kind: StorageAttached, Storage: unattached}
 	// A restore can bring back to life a unit that has run some of its teardown hooks.
 	installed, started := p.Installed && !p.Removed, p.Started && !p.Stopped
+	secret, owesSecret := goal.Secrets.owed()
 	switch {
 	case !installed && lacksStorage:
 		return attach, true
@@ -122,6 +124,8 @@ func (p UnitProgress) Owed(goal UnitGoal) (Hook, bool) {
 		return Hook{Kind: LeaderElected}, true
 	case goal.LeaderEpoch == 0 && p.LeaderSettings != goal.LeaderSettings:
 		return Hook{Kind: LeaderSettingsChanged}, true
+	case owesSecret && started:
+		return secret, true
 	case lacksStorage:
 		return attach, true
 	case p.Config != goal.Config:
@@ -168,6 +172,8 @@ func (p UnitProgress) After(hook Hook, goal UnitGoal, charmURL string) UnitProgr
 		p.Stopped = true
 	case Remove:
 		p.Removed = true
+	case SecretChanged, SecretRotate, SecretExpired, SecretRemove:
+		p.Secrets = SecretProgress{Count: p.Secrets.Count + 1, Last: hook}
 	}
 	return p
 }

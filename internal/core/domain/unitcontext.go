@@ -14,6 +14,8 @@ type UnitContext struct {
 	Machine Machine
 	// Instance is zero while the machine has none.
 	Instance plugins.Instance
+	// SecretHooks has at least those of the unit and of its application.
+	SecretHooks SecretHooks
 	// Relations are those that the unit is in or is to enter, by id.
 	Relations []UnitRelation
 }

@@ -123,6 +123,9 @@ func (r Record) nextToAgree(v View) (Step, bool) {
 		return Step{Kind: Commit}, true
 	case v.Unit.LastHook != r.Committed:
 		return save(r.restate(v), "the controllers' record of the unit differs from this machine's"), true
+	case r.Commit != nil && r.Commit.Changes.Secrets.HasContent():
+		r.Commit = nil
+		return routine(r, "dropping a commit that has landed, as it holds a secret"), true
 	}
 	return Step{}, false
 }
@@ -159,12 +162,14 @@ func (r Record) nextInError(v View) Step {
 		return r.wait(v, retryAt, hook.Name()+" has failed, and will be tried again")
 	case hook.Kind == domain.LeaderElected && r.Leads(v) == 0:
 		return save(r.skip(v), "skipping leader-elected, as the unit no longer leads")
+	case hook == v.Goal.Secrets.Lapsed:
+		return save(r.skip(v), "skipping "+hook.Name()+", as the secret no longer calls for it")
 	}
 	return r.run(hook)
 }
 
 func (r Record) nextWhileAlive(v View) Step {
-	hook, owed := r.Progress.Owed(v.Goal)
+	hook, owed := r.Progress.Owed(v.Goal.At(v.Now))
 	rebooted := r.Progress.Started && !r.Progress.Stopped && r.StartedIn != v.Boot
 	statusDue := r.statusDue(v)
 	switch {
@@ -187,6 +192,9 @@ func (r Record) nextWhileAlive(v View) Step {
 	}
 	if !statusDue.IsZero() && !v.Now.Before(statusDue) {
 		return r.run(domain.Hook{Kind: domain.UpdateStatus})
+	}
+	if due := v.Goal.Secrets.Next.Due; !due.IsZero() && (statusDue.IsZero() || due.Before(statusDue)) {
+		return r.wait(v, due, "idle")
 	}
 	return r.wait(v, statusDue, "idle")
 }

@@ -191,5 +191,5 @@ func workloadOnly(changes domain.UnitChanges) domain.UnitChanges {
 
 // needsSuccess reports whether any of the changes is of a kind that only a success commits.
 func needsSuccess(changes domain.UnitChanges) bool {
-	return changes.Ports != nil || len(changes.State) > 0 || len(changes.AddStorage) > 0 || len(changes.Relations) > 0
+	return changes.Ports != nil || len(changes.State) > 0 || len(changes.AddStorage) > 0 || len(changes.Relations) > 0 || changes.Secrets != nil
 }

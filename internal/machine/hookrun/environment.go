@@ -7,9 +7,11 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/muster-ha/muster/internal/core/charm"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/hooktool"
 	"github.com/muster-ha/muster/internal/machine/hooktool/wire"
 )
@@ -70,6 +72,12 @@ func environmentFor(request Request, toolsDir string, socket *toolSocket) []stri
 		variables["JUJU_STORAGE_ID"] = string(id)
 		variables["JUJU_STORAGE_LOCATION"] = request.Unit.StorageLocation(id)
 		variables["JUJU_STORAGE_KIND"] = hooktool.StorageKind
+	}
+	if secret := request.Hook.Secret; secret.ID != "" {
+		variables["JUJU_SECRET_ID"], variables["JUJU_SECRET_LABEL"] = secret.ID.URI(), secret.Label
+		if kind := request.Hook.Kind; kind == domain.SecretRemove || kind == domain.SecretExpired {
+			variables["JUJU_SECRET_REVISION"] = strconv.Itoa(secret.Revision)
+		}
 	}
 	// systemd gives a service no HOME, and many programs need one.
 	if self, err := user.Current(); err == nil {

@@ -33,6 +33,7 @@ type Unit interface {
 	Resource(ctx context.Context, name string) (string, error)
 	// StorageLocation returns the folder of one of the unit's instances of storage.
 	StorageLocation(id domain.StorageID) string
+	Secrets
 }
 
 // Reboot is what juju-reboot asked for.
@@ -69,9 +70,10 @@ type Config struct {
 // Context answers the tools of one hook, which may run concurrently.
 type Context struct {
 	config Config
-	// These two wait for the controllers, so each has a lock of its own.
-	leader leadership
-	state  unitState
+	// These wait for the controllers, so each has a lock of its own.
+	leader  leadership
+	state   unitState
+	secrets secretBuffer
 
 	mu sync.Mutex
 	// workload and version are nil until this hook changes them.
@@ -109,6 +111,7 @@ func (c *Context) Outcome(succeeded bool) (domain.UnitChanges, Reboot) {
 		changes.AddStorage = maps.Clone(c.addedStorage)
 	}
 	c.addRelationChanges(&changes)
+	c.secrets.addTo(&changes)
 	changes.State = difference(c.state.before, c.state.now)
 	return changes, c.reboot
 }

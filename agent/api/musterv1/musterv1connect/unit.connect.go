@@ -57,6 +57,15 @@ const (
 	// UnitServiceGetCloudCredentialProcedure is the fully-qualified name of the UnitService's
 	// GetCloudCredential RPC.
 	UnitServiceGetCloudCredentialProcedure = "/muster.v1.UnitService/GetCloudCredential"
+	// UnitServiceFindUnitSecretProcedure is the fully-qualified name of the UnitService's
+	// FindUnitSecret RPC.
+	UnitServiceFindUnitSecretProcedure = "/muster.v1.UnitService/FindUnitSecret"
+	// UnitServiceReadUnitSecretProcedure is the fully-qualified name of the UnitService's
+	// ReadUnitSecret RPC.
+	UnitServiceReadUnitSecretProcedure = "/muster.v1.UnitService/ReadUnitSecret"
+	// UnitServiceListUnitSecretsProcedure is the fully-qualified name of the UnitService's
+	// ListUnitSecrets RPC.
+	UnitServiceListUnitSecretsProcedure = "/muster.v1.UnitService/ListUnitSecrets"
 )
 
 // UnitServiceClient is a client for the muster.v1.UnitService service.
@@ -82,6 +91,12 @@ type UnitServiceClient interface {
 	GetUnitApplication(context.Context, *musterv1.GetUnitApplicationRequest) (*musterv1.GetUnitApplicationResponse, error)
 	// GetCloudCredential is refused unless the unit's application is trusted.
 	GetCloudCredential(context.Context, *musterv1.GetCloudCredentialRequest) (*musterv1.GetCloudCredentialResponse, error)
+	// FindUnitSecret describes a secret, and ReadUnitSecret returns its content. Each
+	// is refused unless the unit or its application owns the secret or has been granted it.
+	FindUnitSecret(context.Context, *musterv1.FindUnitSecretRequest) (*musterv1.FindUnitSecretResponse, error)
+	ReadUnitSecret(context.Context, *musterv1.ReadUnitSecretRequest) (*musterv1.ReadUnitSecretResponse, error)
+	// ListUnitSecrets returns the ids of the secrets that the unit and its application own.
+	ListUnitSecrets(context.Context, *musterv1.ListUnitSecretsRequest) (*musterv1.ListUnitSecretsResponse, error)
 }
 
 // NewUnitServiceClient constructs a client for the muster.v1.UnitService service. By default, it
@@ -155,6 +170,24 @@ func NewUnitServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(unitServiceMethods.ByName("GetCloudCredential")),
 			connect.WithClientOptions(opts...),
 		),
+		findUnitSecret: connect.NewClient[musterv1.FindUnitSecretRequest, musterv1.FindUnitSecretResponse](
+			httpClient,
+			baseURL+UnitServiceFindUnitSecretProcedure,
+			connect.WithSchema(unitServiceMethods.ByName("FindUnitSecret")),
+			connect.WithClientOptions(opts...),
+		),
+		readUnitSecret: connect.NewClient[musterv1.ReadUnitSecretRequest, musterv1.ReadUnitSecretResponse](
+			httpClient,
+			baseURL+UnitServiceReadUnitSecretProcedure,
+			connect.WithSchema(unitServiceMethods.ByName("ReadUnitSecret")),
+			connect.WithClientOptions(opts...),
+		),
+		listUnitSecrets: connect.NewClient[musterv1.ListUnitSecretsRequest, musterv1.ListUnitSecretsResponse](
+			httpClient,
+			baseURL+UnitServiceListUnitSecretsProcedure,
+			connect.WithSchema(unitServiceMethods.ByName("ListUnitSecrets")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -170,6 +203,9 @@ type unitServiceClient struct {
 	getUnitState       *connect.Client[musterv1.GetUnitStateRequest, musterv1.GetUnitStateResponse]
 	getUnitApplication *connect.Client[musterv1.GetUnitApplicationRequest, musterv1.GetUnitApplicationResponse]
 	getCloudCredential *connect.Client[musterv1.GetCloudCredentialRequest, musterv1.GetCloudCredentialResponse]
+	findUnitSecret     *connect.Client[musterv1.FindUnitSecretRequest, musterv1.FindUnitSecretResponse]
+	readUnitSecret     *connect.Client[musterv1.ReadUnitSecretRequest, musterv1.ReadUnitSecretResponse]
+	listUnitSecrets    *connect.Client[musterv1.ListUnitSecretsRequest, musterv1.ListUnitSecretsResponse]
 }
 
 // BeginUnit calls muster.v1.UnitService.BeginUnit.
@@ -262,6 +298,33 @@ func (c *unitServiceClient) GetCloudCredential(ctx context.Context, req *musterv
 	return nil, err
 }
 
+// FindUnitSecret calls muster.v1.UnitService.FindUnitSecret.
+func (c *unitServiceClient) FindUnitSecret(ctx context.Context, req *musterv1.FindUnitSecretRequest) (*musterv1.FindUnitSecretResponse, error) {
+	response, err := c.findUnitSecret.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ReadUnitSecret calls muster.v1.UnitService.ReadUnitSecret.
+func (c *unitServiceClient) ReadUnitSecret(ctx context.Context, req *musterv1.ReadUnitSecretRequest) (*musterv1.ReadUnitSecretResponse, error) {
+	response, err := c.readUnitSecret.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListUnitSecrets calls muster.v1.UnitService.ListUnitSecrets.
+func (c *unitServiceClient) ListUnitSecrets(ctx context.Context, req *musterv1.ListUnitSecretsRequest) (*musterv1.ListUnitSecretsResponse, error) {
+	response, err := c.listUnitSecrets.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // UnitServiceHandler is an implementation of the muster.v1.UnitService service.
 type UnitServiceHandler interface {
 	// BeginUnit takes a unit on.
@@ -285,6 +348,12 @@ type UnitServiceHandler interface {
 	GetUnitApplication(context.Context, *musterv1.GetUnitApplicationRequest) (*musterv1.GetUnitApplicationResponse, error)
 	// GetCloudCredential is refused unless the unit's application is trusted.
 	GetCloudCredential(context.Context, *musterv1.GetCloudCredentialRequest) (*musterv1.GetCloudCredentialResponse, error)
+	// FindUnitSecret describes a secret, and ReadUnitSecret returns its content. Each
+	// is refused unless the unit or its application owns the secret or has been granted it.
+	FindUnitSecret(context.Context, *musterv1.FindUnitSecretRequest) (*musterv1.FindUnitSecretResponse, error)
+	ReadUnitSecret(context.Context, *musterv1.ReadUnitSecretRequest) (*musterv1.ReadUnitSecretResponse, error)
+	// ListUnitSecrets returns the ids of the secrets that the unit and its application own.
+	ListUnitSecrets(context.Context, *musterv1.ListUnitSecretsRequest) (*musterv1.ListUnitSecretsResponse, error)
 }
 
 // NewUnitServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -354,6 +423,24 @@ func NewUnitServiceHandler(svc UnitServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(unitServiceMethods.ByName("GetCloudCredential")),
 		connect.WithHandlerOptions(opts...),
 	)
+	unitServiceFindUnitSecretHandler := connect.NewUnaryHandlerSimple(
+		UnitServiceFindUnitSecretProcedure,
+		svc.FindUnitSecret,
+		connect.WithSchema(unitServiceMethods.ByName("FindUnitSecret")),
+		connect.WithHandlerOptions(opts...),
+	)
+	unitServiceReadUnitSecretHandler := connect.NewUnaryHandlerSimple(
+		UnitServiceReadUnitSecretProcedure,
+		svc.ReadUnitSecret,
+		connect.WithSchema(unitServiceMethods.ByName("ReadUnitSecret")),
+		connect.WithHandlerOptions(opts...),
+	)
+	unitServiceListUnitSecretsHandler := connect.NewUnaryHandlerSimple(
+		UnitServiceListUnitSecretsProcedure,
+		svc.ListUnitSecrets,
+		connect.WithSchema(unitServiceMethods.ByName("ListUnitSecrets")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/muster.v1.UnitService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case UnitServiceBeginUnitProcedure:
@@ -376,6 +463,12 @@ func NewUnitServiceHandler(svc UnitServiceHandler, opts ...connect.HandlerOption
 			unitServiceGetUnitApplicationHandler.ServeHTTP(w, r)
 		case UnitServiceGetCloudCredentialProcedure:
 			unitServiceGetCloudCredentialHandler.ServeHTTP(w, r)
+		case UnitServiceFindUnitSecretProcedure:
+			unitServiceFindUnitSecretHandler.ServeHTTP(w, r)
+		case UnitServiceReadUnitSecretProcedure:
+			unitServiceReadUnitSecretHandler.ServeHTTP(w, r)
+		case UnitServiceListUnitSecretsProcedure:
+			unitServiceListUnitSecretsHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -423,4 +516,16 @@ func (UnimplementedUnitServiceHandler) GetUnitApplication(context.Context, *must
 
 func (UnimplementedUnitServiceHandler) GetCloudCredential(context.Context, *musterv1.GetCloudCredentialRequest) (*musterv1.GetCloudCredentialResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.UnitService.GetCloudCredential is not implemented"))
+}
+
+func (UnimplementedUnitServiceHandler) FindUnitSecret(context.Context, *musterv1.FindUnitSecretRequest) (*musterv1.FindUnitSecretResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.UnitService.FindUnitSecret is not implemented"))
+}
+
+func (UnimplementedUnitServiceHandler) ReadUnitSecret(context.Context, *musterv1.ReadUnitSecretRequest) (*musterv1.ReadUnitSecretResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.UnitService.ReadUnitSecret is not implemented"))
+}
+
+func (UnimplementedUnitServiceHandler) ListUnitSecrets(context.Context, *musterv1.ListUnitSecretsRequest) (*musterv1.ListUnitSecretsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.UnitService.ListUnitSecrets is not implemented"))
 }

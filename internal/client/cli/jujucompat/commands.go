@@ -42,9 +42,8 @@ var missingCommands = []struct{ names, advice string }{
 	{"run-action", `use "muster run", which waits for the results unless it is given --background`},
 	{"metrics collect-metrics set-meter-status", `muster collects no charm's metrics; Prometheus can read the controllers' with the files from "muster export-certificate"`},
 	{
-		`secrets list-secrets add-secret show-secret update-secret remove-secret grant-secret revoke-secret model-secret-backend
-		secret-backends list-secret-backends add-secret-backend show-secret-backend update-secret-backend remove-secret-backend`,
-		`muster has no secrets yet; copy one to a machine with "muster ssh"`,
+		`model-secret-backend secret-backends list-secret-backends add-secret-backend show-secret-backend update-secret-backend remove-secret-backend`,
+		`muster keeps secrets only on its controllers; "muster secrets" lists them`,
 	},
 
 	// Machines and networks

@@ -5,7 +5,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/muster-ha/muster/internal/core/charm"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -100,6 +102,18 @@ func TestHooksThatTheCharmLacksNeedNoLock(t *testing.T) {
 	}
 }
 
+// processorTime is what this process, and the children that have ended, have used.
+func processorTime(b *testing.B) (total time.Duration) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(who, &usage); err != nil {
+			b.Fatal(err)
+		}
+		total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return total
+}
+
 // BenchmarkRelationChanged has 100 remote units write, again and again.
 func BenchmarkRelationChanged(b *testing.B) {
 	const units = 100
@@ -112,11 +126,13 @@ func BenchmarkRelationChanged(b *testing.B) {
 			f.withOnly(w, hooks...)
 			f.relate(units, "first")
 			f.awaitCaughtUp()
+			before := processorTime(b)
 			for round := 0; b.Loop(); round++ {
 				f.relate(units, strconv.Itoa(round))
 				f.awaitCaughtUp()
 			}
 			b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N*units), "ms/hook")
+			b.ReportMetric((processorTime(b)-before).Seconds()*1000/float64(b.N*units), "cpu-ms/hook")
 		})
 	}
 }

@@ -76,7 +76,7 @@ func (h HookRelation) Settings(owner domain.DataOwner) (map[string]string, bool)
 	}
 	switch unit, isUnit := owner.Unit(); {
 	case unit == self:
-		return h.withAddresses(settings), true
+		return h.withAddresses(h.side.ownSettings(h.all.view)), true
 	case owner == domain.DataOwner(self.Application()) || owner == domain.DataOwner(h.Remote) || h.side.isRemote(data):
 		return settings, true
 	case isUnit:

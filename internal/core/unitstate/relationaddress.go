@@ -27,13 +27,18 @@ func (v View) addresses(endpoint string) map[string]string {
 	return nil
 }
 
+// ownSettings returns the unit's data. One that enters starts with none, even if it has been in the relation before.
+func (s side) ownSettings(v View) map[string]string {
+	own := s.data[domain.DataOwner(s.unit)]
+	if _, in := v.Unit.Progress.Relations[s.Key.ID]; !in || own == nil {
+		return nil
+	}
+	return own.Settings
+}
+
 // addressChanges returns what brings the address keys of the unit's data up to date, besides those that the charm has taken over.
 func (s side) addressChanges(v View, known RelationRecord) map[string]*string {
-	var current map[string]string
-	if own := s.data[domain.DataOwner(s.unit)]; own != nil {
-		current = own.Settings
-	}
-	changes, size := map[string]*string{}, 0
+	current, changes, size := s.ownSettings(v), map[string]*string{}, 0
 	for key, value := range v.addresses(known.Endpoint) {
 		switch {
 		case known.OwnAddresses[key] || current[key] == value:

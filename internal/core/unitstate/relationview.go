@@ -48,7 +48,7 @@ type side struct {
 }
 
 func (r *Relation) seenBy(unit domain.Unit) side {
-	s := side{Relation: r, unit: unit.Key.Name, principal: cmp.Or(unit.Principal, unit.Key.Name)}
+	s := side{Relation: r, unit: unit.Key.Name, principal: unit.Scope()}
 	s.local, s.remote = r.EndsFor(s.unit.Application())
 	return s
 }
@@ -123,6 +123,6 @@ func (s side) isImplicit() bool {
 
 // isUsable reports whether the unit's charm has its end. During a refresh in batches, it may not have it yet.
 func (s side) isUsable(v View) bool {
-	_, declared := v.Definition.Endpoints[s.local.Name]
-	return declared || s.isImplicit()
+	_, has := domain.EndpointOf(v.Definition, s.local.Name)
+	return has
 }

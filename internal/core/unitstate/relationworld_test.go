@@ -93,7 +93,11 @@ func (w *world) commitToRelations(commit domain.HookCommit) {
 		progress, is := commit.Progress.Relations[id]
 		if was != is {
 			w.say("  %s %d", map[bool]string{true: "enters", false: "leaves"}[is], id)
-			w.changeData(id, "web/0", func(data *domain.RelationData) { data.Departed = !is })
+			w.changeData(id, "web/0", func(data *domain.RelationData) {
+				if data.Departed = !is; is {
+					data.Settings = nil
+				}
+			})
 		}
 		if before := w.view.Unit.Progress.Relations[id].Seen; progress.Seen != nil && (before == nil || *before != *progress.Seen) {
 			w.say("  seen %d", id)

@@ -19,12 +19,13 @@ func (u *unit) inRelations(kind string, remote domain.UnitName) hooktool.Config 
 		event := domain.RelationEvent{ID: 1, Endpoint: "db", RemoteApplication: "pg", RemoteUnit: remote}
 		config.Hook = domain.Hook{Kind: domain.HookKind("relation-" + kind), Relation: event}
 	}
+	config.Assignment.Unit.Progress.Relations = map[domain.RelationID]domain.RelationProgress{1: {}, 2: {}, 3: {}}
 	view := unitstate.View{UnitAssignment: config.Assignment, Related: map[domain.RelationID]*unitstate.Relation{}}
 	record := unitstate.Record{Relations: map[domain.RelationID]unitstate.RelationRecord{
 		4: {Endpoint: "db", Remote: "old", Units: map[domain.UnitName]domain.Stamp{"old/0": "v"}},
 	}}
 	add := func(id domain.RelationID, endpoint string, remote domain.ApplicationName, joined []domain.UnitName, owners ...domain.DataOwner) {
-		relation := domain.Relation{ContainerScoped: endpoint == "site", Ends: []domain.RelationEnd{{EndpointRef: domain.EndpointRef{Application: "web", Name: endpoint}}}}
+		relation := domain.Relation{Key: domain.RelationKey{ID: id}, ContainerScoped: endpoint == "site", Ends: []domain.RelationEnd{{EndpointRef: domain.EndpointRef{Application: "web", Name: endpoint}}}}
 		if remote != "web" {
 			relation.Ends = append(relation.Ends, domain.RelationEnd{EndpointRef: domain.EndpointRef{Application: remote, Name: "in"}})
 		}
@@ -46,6 +47,7 @@ func (u *unit) inRelations(kind string, remote domain.UnitName) hooktool.Config 
 	add(3, "site", "agent", []domain.UnitName{"agent/0"}, "agent/0", "agent/1")
 	if kind == "created" {
 		delete(record.Relations, 1)
+		delete(view.Unit.Progress.Relations, 1)
 	}
 	config.Relations = record.HookRelations(view, config.Hook)
 	return config

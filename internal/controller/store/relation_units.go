@@ -13,7 +13,8 @@ import (
 // commitRelations makes a commit's changes to relations, once the unit has been saved, and reports whether any data changed.
 func (tx *tx) commitRelations(before, after domain.Unit, commit domain.HookCommit) (changed bool, _ error) {
 	changes := commit.Changes
-	if commit.Failure != nil {
+	// A command or an action can succeed while its unit is in error.
+	if commit.Failure != nil && commit.Ran != nil {
 		changes = domain.UnitChanges{}
 	}
 	ids := slices.Collect(maps.Keys(changes.Relations))

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"io"
 	"os"
 	"strconv"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -33,16 +31,4 @@ func launch(command []string) int {
 	number, _ := err.(syscall.Errno)
 	_, _ = agent.WriteString(strconv.Itoa(int(number)))
 	return 1
-}
-
-// drain holds the reading ends of a hook's two output pipes. Its input closes when the agent stops
-// reading them, or dies. It then discards what comes, for as long as anything can write, so
-// that a process which the hook left running is neither blocked nor sent SIGPIPE.
-func drain() {
-	_, _ = io.Copy(io.Discard, os.Stdin)
-	var readers sync.WaitGroup
-	for _, fd := range []uintptr{firstExtraFile, firstExtraFile + 1} {
-		readers.Go(func() { _, _ = io.Copy(io.Discard, os.NewFile(fd, "output")) })
-	}
-	readers.Wait()
 }

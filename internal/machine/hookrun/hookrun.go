@@ -32,6 +32,7 @@ type Runner struct {
 	clock clock.Clock
 	tools toolbox
 	notes notes
+	drain drain
 	// unusable is why no hook can be run. Each hook fails with it, so that operators see it.
 	unusable error
 }

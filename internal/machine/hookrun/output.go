@@ -3,26 +3,18 @@ package hookrun
 import (
 	"io"
 	"os"
-	"os/exec"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/muster-ha/muster/internal/machine/hooktool/wire"
 )
 
 // outputGrace is how long output is still taken from a process that outlives its hook, such as tee.
 const outputGrace = 100 * time.Millisecond
 
-// output carries what a hook prints to two writers.
-//
-// A service that the hook starts inherits the pipes, and would die of SIGPIPE once nothing could read them.
-// So a second process, the drain, holds them open too. It takes over when the agent has
-// finished with them or has died, and exits with the last process that can write.
+// output carries what a hook prints to two writers. A drain holds its pipes open too.
 type output struct {
 	stdout, stderr pipe
 	// drainInput is closed to have the drain take over.
@@ -34,7 +26,7 @@ type output struct {
 
 type pipe struct{ readEnd, writeEnd *os.File }
 
-func openOutput(program string, stdout, stderr io.Writer) (_ *output, err error) {
+func (r *Runner) openOutput(stdout, stderr io.Writer) (_ *output, err error) {
 	o := &output{}
 	defer func() {
 		if err != nil {
@@ -47,17 +39,9 @@ func openOutput(program string, stdout, stderr io.Writer) (_ *output, err error)
 	if o.stderr.readEnd, o.stderr.writeEnd, err = os.Pipe(); err != nil {
 		return nil, err
 	}
-	drain := exec.Command(program, wire.Drain)
-	drain.Dir, drain.Env, drain.ExtraFiles = "/", []string{}, []*os.File{o.stdout.readEnd, o.stderr.readEnd}
-	drain.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if o.drainInput, err = drain.StdinPipe(); err != nil {
+	if o.drainInput, err = r.drain.hold(r.tools.program(), o.stdout.readEnd, o.stderr.readEnd); err != nil {
 		return nil, err
 	}
-	if err := drain.Start(); err != nil {
-		return nil, err
-	}
-	// Nothing can wait for this goroutine: the drain is meant to outlive the hook, and even the agent.
-	go func() { _ = drain.Wait() }()
 	o.copier.Go(func() { o.copyTo(unfailing{stdout}, unfailing{stderr}) })
 	return o, nil
 }

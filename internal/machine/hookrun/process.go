@@ -28,7 +28,7 @@ type process struct {
 //
 // It starts as the tools' program, which becomes the hook only when told to. So no hook runs without a note.
 func (r *Runner) execute(ctx context.Context, p process) (exitCode int, err error) {
-	output, err := openOutput(r.tools.program(), p.stdout, p.stderr)
+	output, err := r.openOutput(p.stdout, p.stderr)
 	if err != nil {
 		return 0, errors.Annotate(err, "preparing for the hook's output")
 	}

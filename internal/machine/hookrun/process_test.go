@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -67,16 +68,17 @@ func (f *fixture) notes() []string {
 	return notes
 }
 
-// drains counts the processes that run this fixture's copy of the tools' program.
-func (f *fixture) drains() (count int) {
+// drains returns the processes that run this fixture's copy of the tools' program.
+func (f *fixture) drains() (pids []int) {
 	links, err := filepath.Glob("/proc/[0-9]*/exe")
 	f.check(err)
 	for _, link := range links {
 		if target, _ := os.Readlink(link); strings.HasPrefix(target, f.config.Dir) {
-			count++
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(link)))
+			pids = append(pids, pid)
 		}
 	}
-	return count
+	return pids
 }
 
 func TestAServiceOutlivesItsHookAndCanStillPrint(t *testing.T) {
@@ -85,7 +87,21 @@ func TestAServiceOutlivesItsHookAndCanStillPrint(t *testing.T) {
 	f.process("service")
 	f.write("go", "", 0o644)
 	f.await("survived")
-	f.eventually("the drain to exit with the service", func() bool { return f.drains() == 0 })
+	f.eventually("the drain to exit with the service", func() bool { return len(f.drains()) == 0 })
+}
+
+func TestAHookGetsANewDrainIfTheLastWasKilled(t *testing.T) {
+	f := newFixture(t)
+	f.run("sleep 1000 & echo $! >sleeper", 0)
+	f.process("sleeper")
+	for _, pid := range f.drains() {
+		f.check(syscall.Kill(pid, syscall.SIGKILL))
+		f.eventually("the drain to die", func() bool { return !alive(pid) })
+	}
+	f.run(service, 0)
+	f.process("service")
+	f.write("go", "", 0o644)
+	f.await("survived")
 }
 
 func TestAServiceThatNeverStopsPrintingHoldsUpNothing(t *testing.T) {

@@ -32,7 +32,7 @@ func removalSaysWhatItWaitsFor(t *testing.T, m model) {
 		m.MustRun(t, "remove-application", "db", "--no-prompt")
 		m.waitForText(t, "being removed, after relation db:server web:db: waiting for web/0", "status", "--format", "json")
 
-		m.MustRun(t, "remove-relation", "1", "--force", "--wait")
+		m.MustRun(t, "remove-relation", "1", "--force", "--wait", "--timeout", "2m")
 		omits(t, m.MustRun(t, "status", "--relations").Stdout, "db:server")
 		mend()
 		m.cluster.Run(t, m.aimed([]string{"resolved", "web/0"})...)

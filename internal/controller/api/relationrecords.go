@@ -8,13 +8,15 @@ import (
 )
 
 // withRelations reads the relations of some workloads' applications, and the units that the dying ones wait for.
-func withRelations(r store.Reader, w status.Workloads) (_ status.Workloads, err error) {
+func withRelations(r store.Reader, w status.Workloads) (status.Workloads, error) {
 	w.Relations, w.Leaving = map[domain.ApplicationName][]domain.Relation{}, map[domain.RelationID][]domain.Unit{}
 	for _, application := range w.Applications {
-		if w.Relations[application.Key.Name], err = r.RelationsOf(application.Key); err != nil {
+		relations, err := r.RelationsOf(application.Key)
+		if err != nil {
 			return w, err
 		}
-		for _, relation := range w.Relations[application.Key.Name] {
+		for _, relation := range relations {
+			w.Relations[application.Key.Name] = append(w.Relations[application.Key.Name], relation)
 			if _, read := w.Leaving[relation.Key.ID]; !read && relation.Life != domain.Alive {
 				if w.Leaving[relation.Key.ID], err = r.UnitsIn(relation.Key); err != nil {
 					return w, err
@@ -27,6 +29,9 @@ func withRelations(r store.Reader, w status.Workloads) (_ status.Workloads, err 
 
 // withUnitRelations reads the relations of each unit, once its charm and machine have been read.
 func withUnitRelations(r store.Reader, w status.Workloads) (status.Workloads, error) {
+	if len(w.Relations) == 0 {
+		return w, nil
+	}
 	contexts := w.Contexts()
 	err := r.AddRelations(contexts)
 	w.UnitRelations = map[domain.UnitName][]domain.UnitRelation{}

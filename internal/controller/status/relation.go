@@ -56,7 +56,7 @@ func (v View) RelationWaiting(relation domain.Relation, w Workloads) string {
 	case len(units) == 0:
 		return "no unit is left in it, so it goes in a moment"
 	case relation.Forced:
-		return "being removed by force; it goes within a minute, even if a hook fails or hangs"
+		return "its removal was forced, so it goes within a minute, even if a hook fails or hangs"
 	}
 	down := func(unit domain.Unit) bool { return v.AgentDown(*w.Machines[unit.Machine].Machine) }
 	// The unit that is named is the likeliest to need an operator.
@@ -68,6 +68,10 @@ func (v View) RelationWaiting(relation domain.Relation, w Workloads) string {
 	}
 	name := unit.Key.Name
 	local, _ := relation.EndsFor(name.Application())
+	last := domain.RelationBroken
+	if relation.IsPeer() {
+		last = domain.RelationDeparted
+	}
 	var reason string
 	switch {
 	case down(unit):
@@ -82,7 +86,7 @@ func (v View) RelationWaiting(relation domain.Relation, w Workloads) string {
 	case w.Machines[unit.Machine].Machine.Held && unit.Life != domain.Alive:
 		reason = fmt.Sprintf("%s, which runs no teardown hook while machine %s is held", name, unit.Machine)
 	default:
-		reason = fmt.Sprintf("%s to run its %s-%s hook", name, local.Name, domain.RelationBroken)
+		reason = fmt.Sprintf("%s, which has yet to run its %s-%s hook", name, local.Name, last)
 	}
 	if len(units) > 1 {
 		reason = fmt.Sprintf("%d units, among them %s", len(units), reason)

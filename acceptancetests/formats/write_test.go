@@ -38,6 +38,7 @@ var facts = []fact{
 	{unitsSince, "deploy | -m | prod | ./keeper.charm | --to | 0 | --wait", "show-application | -m | prod | keeper", "keeper"},
 	{unitsSince, "config | -m | prod | keeper | greeting=stored | --wait", "config | -m | prod | keeper | greeting", "stored"},
 	{unitsSince, "exec | -m | prod | --unit | keeper/0 | -- | open-port | 8080/tcp", "show-unit | -m | prod | keeper/0", "8080/tcp"},
+	{unitsSince, "add-secret | -m | prod | login | password=sesame", "show-secret | -m | prod | login | --reveal", "sesame"},
 }
 
 func words(command string) []string { return strings.Split(command, " | ") }

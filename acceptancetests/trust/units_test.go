@@ -116,9 +116,10 @@ func TestAMachineReachesOnlyItsOwnUnits(t *testing.T) {
 		c.MustRun(t, "trust", "vault", "--remove")
 		owner.call(t, "UnitService/GetCloudCredential", `{"unit": "vault/0"}`).want(t, "after trust is withdrawn", denied)
 	})
+	reader := userRoles(t, c, ours)[0]
+	t.Run("secrets", func(t *testing.T) { secretsStayWithTheirUnits(t, c, owner, neighbour, reader) })
 	t.Run("a read-only user cannot deploy", func(t *testing.T) {
 		request := fmt.Sprintf(`{"model": "controller", "application": "again", "count": 0, "charm": {"sha256": %q}}`, web.GetCharm().GetSha256())
-		reader := userRoles(t, c, ours)[0]
 		reader.call(t, "ApplicationService/Deploy", request).want(t, reader.name, denied)
 		ours.as(ours).call(t, "ApplicationService/Deploy", request).want(t, "admin", succeeded)
 	})

@@ -123,9 +123,6 @@ func parseFile(name string, data []byte) (domain.SecretContent, error) {
 		if err != nil || entry.Value.IsNull() {
 			return nil, entry.Errorf(`the value must be text; put it in quotes, and write "" for an empty one`)
 		}
-		if entry.Value.Tree().ShortTag() == "!!binary" {
-			entry.Key = strings.TrimSuffix(entry.Key, Base64Suffix) + Base64Suffix
-		}
 		if strings.HasSuffix(entry.Key, fileSuffix) {
 			return nil, entry.Errorf("%s works only in an argument, as in cert%[1]s=cert.pem", fileSuffix)
 		}

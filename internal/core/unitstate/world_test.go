@@ -94,6 +94,8 @@ func (w *world) apply(line string) {
 		w.once[hook] = behaviour
 	case "pause-at":
 		w.pauseAt = argument
+	case "secret":
+		w.applySecret(argument)
 	case "obstacle":
 		unit.Obstacle = "the disk is full"
 	case "reboot":
@@ -235,6 +237,7 @@ var outcomes = map[string]unitstate.Outcome{
 	"reboots":           {Ending: unitstate.Succeeded, Reboot: true},
 	"reboots-now":       {Ending: unitstate.Interrupted, Reboot: true},
 	"sets-status":       {Ending: unitstate.Succeeded, Changes: domain.UnitChanges{Workload: &domain.WorkloadStatus{State: domain.WorkloadActive}}},
+	"adds-a-secret":     addsASecret,
 	"asks-for-too-much": {Ending: unitstate.Succeeded, Changes: domain.UnitChanges{AddStorage: map[string]int{"data": 1000}}},
 }
 
@@ -274,6 +277,7 @@ func (w *world) commit(commit domain.HookCommit) {
 	}
 	w.commitToRelations(commit)
 	defer w.publish()
+	w.commitSecrets(commit)
 	unit.LastHook, unit.Progress, unit.Failure, unit.Obstacle = commit.Number, commit.Progress, commit.Failure, ""
 	if unit.Resolution != nil && unit.Resolution.Serial == commit.Resolved {
 		unit.Resolution = nil

@@ -9,7 +9,7 @@ import (
 
 // The secrets that the controllers have for web/0. Each has revisions 1 and 2.
 const (
-	// sharedSecret is web's. It is granted to db, and web/0 tracks revision 1.
+	// sharedSecret is web's. It is granted to pg, and web/0 tracks revision 1.
 	sharedSecret domain.SecretID = "shared00000000000000"
 	// ownSecret is web/0's, and has not been read.
 	ownSecret domain.SecretID = "own00000000000000000"
@@ -27,7 +27,7 @@ func (u *unit) Secret(_ context.Context, id domain.SecretID) (domain.UnitSecret,
 	switch secret := &found.Secret; id {
 	case sharedSecret:
 		secret.Owner, secret.Label, secret.Rotate, secret.Rotates, secret.Revisions[1].Expires = "web", "shared", "daily", u.Now(), u.Now()
-		found.Reader, found.Grants = domain.SecretReader{Revision: 1}, []domain.SecretGrant{{To: "db", Relation: new(domain.RelationID(7))}}
+		found.Reader, found.Grants = domain.SecretReader{Revision: 1}, []domain.SecretGrant{{To: "pg", Relation: new(domain.RelationID(1))}}
 	case ownSecret:
 		secret.Owner, secret.Label = "web/0", "own"
 	case grantedSecret:

@@ -69,6 +69,8 @@ var methods = map[string]method{
 	"ControllerService/GetControllerConfig":       forReaders,
 	"ControllerService/SetControllerConfig":       forAdmins,
 	"DamageService/ReportDamage":                  forAgents,
+	"BundleService/DeployBundle":                  forAdmins,
+	"BundleService/ExportBundle":                  forReaders,
 	"DeclarationService/Apply":                    forAdmins,
 	"DoctorService/Diagnose":                      forReaders,
 	"ErrandService/AnswerErrand":                  forAgentsButNot(ticket),

@@ -37,6 +37,11 @@ func (c *Client) Damage() musterv1connect.DamageServiceClient {
 	return musterv1connect.NewDamageServiceClient(c.http, BaseURL, Options()...)
 }
 
+// Bundles deploys several applications at once, and exports a model's.
+func (c *Client) Bundles() musterv1connect.BundleServiceClient {
+	return musterv1connect.NewBundleServiceClient(c.http, BaseURL, Options()...)
+}
+
 // Declarations makes a model match a description of it.
 func (c *Client) Declarations() musterv1connect.DeclarationServiceClient {
 	return musterv1connect.NewDeclarationServiceClient(c.http, BaseURL, Options()...)

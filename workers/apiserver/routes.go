@@ -91,6 +91,8 @@ func routes(s *services) table {
 	t.method(v1.ApplicationServiceConfigureApplicationProcedure, writers)
 	t.method(v1.ApplicationServiceRefreshProcedure, writers)
 	t.method(v1.ApplicationServiceResolveProcedure, writers)
+	t.method(v1.BundleServiceDeployBundleProcedure, writers, upTo(api.MaxBundleRequest))
+	t.method(v1.BundleServiceExportBundleProcedure, readers)
 	t.path(http.MethodPut, agentapi.CharmPath, writers, s.charms.ServeUpload)
 
 	// Relations.

@@ -71,6 +71,11 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	certificates := &api.CertificateService{Store: state, Replica: c.Replica, Joins: &admission.JoinLimiter{}, Clock: c.Clock}
 	agent := &api.AgentService{CertificateService: certificates, AgentStreams: s.streams, Store: state, Replica: c.Replica}
 	models := &api.ModelService{Store: state, Writer: s.writer, Clouds: s.clouds}
+	applications := &api.ApplicationService{
+		Store: state, Writer: s.writer, Clouds: s.clouds, Observer: observer, Charms: s.charms,
+		Contact: s.contact, Clock: c.Clock, SharesHost: c.SharesHost,
+	}
+	declarations := &api.DeclarationService{Store: state, Writer: s.writer, Clouds: s.clouds, Presence: c.Presence}
 	remote := &api.RemoteService{Store: state, Writer: s.writer, Relay: s.relay, Contact: s.contact}
 
 	serve(v1.NewAdoptionServiceHandler(&api.AdoptionService{
@@ -78,17 +83,15 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 		Redirects: redirect.Party{CACert: caCert, Certificate: c.Agent.Certificate}, Clock: c.Clock,
 	}, options))
 	serve(v1.NewAgentServiceHandler(agent, options))
-	serve(v1.NewApplicationServiceHandler(&api.ApplicationService{
-		Store: state, Writer: s.writer, Clouds: s.clouds, Observer: observer, Charms: s.charms,
-		Contact: s.contact, Clock: c.Clock, SharesHost: c.SharesHost,
-	}, options))
+	serve(v1.NewApplicationServiceHandler(applications, options))
+	serve(v1.NewBundleServiceHandler(&api.BundleService{Applications: applications, Declarations: declarations}, options))
 	serve(v1.NewCloudServiceHandler(&api.CloudService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
 	serve(v1.NewContainerServiceHandler(&api.ContainerService{Store: state, Replica: c.Replica, Blobs: binaries, Contact: s.contact}, options))
 	serve(v1.NewControllerServiceHandler(&api.ControllerService{
 		Store: state, Writer: s.writer, Clouds: s.clouds, Observer: observer, Fence: c.Fence,
 	}, options))
 	serve(v1.NewDamageServiceHandler(agent, options))
-	serve(v1.NewDeclarationServiceHandler(&api.DeclarationService{Store: state, Writer: s.writer, Clouds: s.clouds, Presence: c.Presence}, options))
+	serve(v1.NewDeclarationServiceHandler(declarations, options))
 	serve(v1.NewDoctorServiceHandler(&api.DoctorService{
 		Store: state, Replica: c.Replica, Presence: c.Presence, Fence: c.Fence,
 		Observer: observer, Lister: s.lister, CACert: caCert, Clock: c.Clock,

@@ -70,7 +70,7 @@ func checkIsCharm(has func(name string) bool) error {
 	isSource := has("charmcraft.yaml") || has("layer.yaml") || has("src/charm.py")
 	switch {
 	case has("bundle.yaml") && !has(charm.MetadataFile):
-		return errors.New("this is a bundle, and muster deploys only charms; deploy each of its charms")
+		return errors.New("this is a bundle, and a charm is needed here")
 	case isSource && (!runnable || !has(charm.MetadataFile)):
 		return errors.New(`this is a charm's source, which must be built first; run "charmcraft pack" in it, and deploy the .charm file`)
 	case !has(charm.MetadataFile):

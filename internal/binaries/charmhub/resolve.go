@@ -83,7 +83,7 @@ func (c *Client) Resolve(ctx context.Context, query Query) (Release, error) {
 		return Release{}, explain(err, query)
 	}
 	if found.Charm.Type == "bundle" {
-		return Release{}, domain.NotValidf("%q is a bundle, and muster deploys only charms; deploy each of its charms", query.Name)
+		return Release{}, domain.NotValidf("%q is a bundle, and muster fetches only charms from Charmhub; download the bundle, and deploy its file or archive", query.Name)
 	}
 	if err := found.Charm.Download.check(charmfile.MaxSize); err != nil {
 		return Release{}, domain.NotValidf("charm %q: %v", query.Name, err)

@@ -23,6 +23,7 @@ func (r *reader) mergeApplications(section yamlfile.Node) error {
 	for _, application := range applications {
 		if application.Value.IsNull() {
 			delete(r.applications, application.Key)
+			delete(r.history, application.Key)
 			continue
 		}
 		entries, err := application.Value.Map()
@@ -42,6 +43,7 @@ func (r *reader) mergeApplications(section yamlfile.Node) error {
 			r.applications[application.Key] = fields{}
 		}
 		r.applications[application.Key].override(own, "base")
+		r.history[application.Key] = append(r.history[application.Key], application)
 	}
 	return err
 }
@@ -49,7 +51,21 @@ func (r *reader) mergeApplications(section yamlfile.Node) error {
 // charmKeys are the other keys that an application is known to have.
 var charmKeys = []string{
 	"charm", "channel", "revision", "options", "annotations", "bindings", "storage", "devices", "resources",
-	"expose", "exposed-endpoints", "offers", "trust", "scale", "placement", "plan",
+	"expose", "exposed-endpoints", "offers", "trust", "scale", "placement", "plan", "sha256",
+}
+
+// placeAll is for a file whose applications are not deployed.
+func (r *reader) placeAll(machines []declaration.Group, defaultBase plugins.Base) error {
+	byLabel := make(map[string]int, len(machines))
+	for i, group := range machines {
+		byLabel[group.Label] = i
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.applications)) {
+		if err := r.place(name, machines, byLabel, defaultBase); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // place adds a container to one of the machines for each unit that an

@@ -1,4 +1,4 @@
-// Package applyfile reads the files that apply takes: muster's own
+// Package applyfile reads the files that apply and deploy take: muster's own
 // declarations, Juju bundles, and overlays of either.
 package applyfile
 
@@ -27,6 +27,8 @@ type File struct {
 	HasMachines bool
 	// Ignored describes the parts of the file that muster does not use, for warnings.
 	Ignored []string
+	// Bundle is nil unless the file's applications are to be deployed.
+	Bundle *Bundle
 }
 
 // fields are the values of one mapping, by key.
@@ -43,6 +45,12 @@ type reader struct {
 	top          fields
 	applications map[string]fields
 	isBundle     bool
+	// deploys means that the applications are read in full, and labels that the machines are apply's.
+	deploys, labels bool
+	// history has each application's entry in every layer since it was last taken away.
+	history   map[string][]yamlfile.Entry
+	relations []relation
+	saas      []string
 	// ignored lists, for each sort of thing, where it was found.
 	ignored map[string][]string
 	// unplaced counts, by application, the units that are on none of the file's machines.
@@ -54,8 +62,17 @@ type reader struct {
 // Read combines a file with its overlays. An overlay's keys replace the
 // file's, except that applications are merged key by key.
 func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
-	r := reader{top: fields{}, applications: map[string]fields{}, ignored: map[string][]string{}, unplaced: map[string]int{}}
-	for i, layer := range append([]yamlfile.Node{file}, overlays...) {
+	return combine(append([]yamlfile.Node{file}, overlays...), true)
+}
+
+// combine reads for apply if labels is set, and otherwise for deploy.
+func combine(layers []yamlfile.Node, labels bool) (File, error) {
+	file, overlays := layers[0], layers[1:]
+	r := reader{
+		top: fields{}, applications: map[string]fields{}, ignored: map[string][]string{}, unplaced: map[string]int{},
+		history: map[string][]yamlfile.Entry{}, deploys: !labels || saysDeploy(layers), labels: labels,
+	}
+	for i, layer := range layers {
 		if err := r.addLayer(layer); err != nil {
 			return File{}, err
 		}
@@ -69,7 +86,7 @@ func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 	}
 	var result File
 	machines, hasMachines := r.top["machines"]
-	if result.HasMachines = hasMachines; hasMachines && machines.IsNull() {
+	if result.HasMachines = hasMachines; hasMachines && machines.IsNull() && labels {
 		return File{}, machines.Errorf(`"machines" has nothing under it, so the file may have been cut short; an empty fleet is written "machines: {}"`)
 	}
 	if node, given := r.top["controllers"]; given {
@@ -94,16 +111,17 @@ func Read(file yamlfile.Node, overlays ...yamlfile.Node) (File, error) {
 	if result.Machines, err = r.groups(machines, defaultBase, false); err != nil {
 		return File{}, err
 	}
-	byLabel := make(map[string]int, len(result.Machines))
-	for i, group := range result.Machines {
-		byLabel[group.Label] = i
+	if r.deploys {
+		result.Bundle, err = r.bundle(file, result.Machines, defaultBase)
+	} else {
+		err = r.placeAll(result.Machines, defaultBase)
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.applications)) {
-		if err := r.place(name, result.Machines, byLabel, defaultBase); err != nil {
-			return File{}, err
-		}
-	}
-	if !result.HasMachines && result.Controllers == 0 {
+	switch {
+	case err != nil:
+		return File{}, err
+	case r.deploys && labels:
+		result.Bundle.declareContainers(result.Machines)
+	case !r.deploys && !result.HasMachines && result.Controllers == 0:
 		return File{}, file.Errorf("%s", r.whyEmpty())
 	}
 	for _, what := range slices.Sorted(maps.Keys(r.ignored)) {
@@ -145,6 +163,7 @@ func (r *reader) addLayer(layer yamlfile.Node) error {
 		switch {
 		case holdsApplications(entry):
 			err = stderrors.Join(err, r.mergeApplications(entry.Value))
+		case isDeployKey(entry), r.deploys && slices.Contains(bundleKeys, entry.Key):
 		case slices.Contains(topKeys, entry.Key):
 			own[entry.Key] = entry.Value
 		// Bundles keep their anchors under keys of their own choosing.
@@ -155,6 +174,9 @@ func (r *reader) addLayer(layer yamlfile.Node) error {
 		}
 	}
 	r.top.override(own, "default-base")
+	if r.deploys && err == nil {
+		return r.addRelations(entries)
+	}
 	return err
 }
 

@@ -8,7 +8,14 @@ import (
 
 // ReadFiles reads a file and then its overlays. Each further YAML document in a
 // bundle or an overlay is one more overlay, as "juju export-bundle" writes them.
-func ReadFiles(path string, overlays ...string) (File, error) {
+func ReadFiles(path string, overlays ...string) (File, error) { return readFiles(path, overlays, true) }
+
+// ReadBundle is ReadFiles for deploy. Its result always has a Bundle.
+func ReadBundle(path string, overlays ...string) (File, error) {
+	return readFiles(path, overlays, false)
+}
+
+func readFiles(path string, overlays []string, labels bool) (File, error) {
 	layers, err := yamlfile.ReadAll(path)
 	if err != nil {
 		return File{}, err
@@ -26,5 +33,5 @@ func ReadFiles(path string, overlays ...string) (File, error) {
 		}
 		layers = append(layers, documents...)
 	}
-	return Read(layers[0], layers[1:]...)
+	return combine(layers, labels)
 }

@@ -108,7 +108,7 @@ func TestFlagsThatCannotBeHonouredAreRefused(t *testing.T) {
 		"add-machine --disks 10G":                               "add-machine does not support Juju's --disks: muster manages no disks",
 		"add-cloud maas clouds.yaml -c prod":                    "Juju's --controller",
 		"bootstrap local --build-agent":                         "Juju's --build-agent",
-		"deploy web --overlay x.yaml":                           "bundles are not supported yet",
+		"deploy web --overlay x.yaml":                           "are for a bundle",
 		"remove-unit web --num-units 2":                         "name the units to remove",
 		"remove-application web --no-wait":                      "--no-wait needs --force",
 		"exec --all --background -- true":                       "systemd-run",

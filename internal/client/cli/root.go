@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/client/cli/applicationcmd"
 	"github.com/muster-ha/muster/internal/client/cli/applycmd"
+	"github.com/muster-ha/muster/internal/client/cli/bundlecmd"
 	"github.com/muster-ha/muster/internal/client/cli/clustercmd"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/configcmd"
@@ -43,7 +44,7 @@ func under(title string, sources ...func(*command.Env) []*cobra.Command) subject
 
 func subjects() []subject {
 	return []subject{
-		under("Applications", applicationcmd.Commands, relationcmd.Commands),
+		under("Applications", applicationcmd.Commands, relationcmd.Commands, bundlecmd.Commands),
 		under("Actions and operations", operationcmd.Commands),
 		under("Secrets", secretcmd.Commands),
 		under("Machines", machinecmd.Commands, applycmd.Commands),

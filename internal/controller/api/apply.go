@@ -49,6 +49,10 @@ func (s *DeclarationService) Apply(ctx context.Context, request *musterv1.ApplyR
 		return nil, err
 	}
 	done, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), command)
+	return wireDeclared(done, notes, ignored), err
+}
+
+func wireDeclared(done store.Declared, notes map[domain.MachineID]string, ignored []string) *musterv1.ApplyResponse {
 	response := &musterv1.ApplyResponse{
 		Removals: lists.Map(done.Removals, wireRemoval), IgnoredConstraints: ignored,
 		ControllersKept: domain.Strings(done.Controllers.Maintained), ControllersAdded: domain.Strings(lists.Map(done.Controllers.Added, machineID)),
@@ -58,7 +62,7 @@ func (s *DeclarationService) Apply(ctx context.Context, request *musterv1.ApplyR
 			Id: string(entry.ID), Label: entry.Label, Fate: fates[entry.Fate], Note: cmp.Or(notes[entry.ID], entry.Note),
 		})
 	}
-	return response, err
+	return response
 }
 
 func parseDeclare(model domain.ModelUUID, spaces domain.SpaceNames, request *musterv1.ApplyRequest) (command store.Declare, err error) {

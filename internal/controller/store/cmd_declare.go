@@ -1,7 +1,6 @@
 package store
 
 import (
-	stderrors "errors"
 	"slices"
 
 	"github.com/muster-ha/muster/internal/core/declaration"
@@ -120,10 +119,8 @@ func (c Declare) add(tx *tx, addition declaration.Addition) (entries []declarati
 		command.Placement = placement.Directive{Kind: placement.Container, Value: string(addition.Host)}
 	}
 	added, err := command.apply(tx)
-	if refusal, refused := stderrors.AsType[*domain.Refusal](err); refused {
-		return nil, &domain.Refusal{Kind: refusal.Kind, Message: "label " + addition.Label + ": " + err.Error()}
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, About("label "+addition.Label, err)
 	}
 	for _, id := range added.IDs {
 		entry := declaration.Entry{ID: id, Label: addition.Label, Fate: declaration.Added}

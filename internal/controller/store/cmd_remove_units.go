@@ -123,7 +123,7 @@ func (c RemoveUnits) removeEmptiedMachines(tx *tx, model domain.Model, units []d
 		switch emptied, err := tx.isEmptied(machine); {
 		case err != nil:
 			return nil, err
-		case !emptied, !named[machine.MadeFor]:
+		case !emptied, !named[machine.MadeFor] && machine.BundleName == "":
 			continue
 		case machine.Life == domain.Alive && c.Confirmed != nil && !confirmed[id]:
 			return nil, domain.Conflictf("model %q has changed, and machine %s would now go too; nothing was done. Run the command again", model.Name, id)

@@ -66,6 +66,7 @@ var commands = []definition{
 
 	// Applications and their units.
 	define[Deploy]("deploy", 2, Deploy.audit),
+	define[DeployBundle]("deploy-bundle", 2, DeployBundle.audit),
 	define[AddUnits]("add-units", 2, AddUnits.audit),
 	define[Configure]("configure", 2, Configure.audit),
 	define[RefreshApplication]("refresh-application", 2, RefreshApplication.audit),

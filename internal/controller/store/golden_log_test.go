@@ -51,6 +51,7 @@ func writeGoldenLog(t *testing.T) []byte {
 	w.containers()
 	w.applications()
 	w.secrets()
+	w.bundles()
 	w.users()
 	w.upgrade()
 	w.recovery()

@@ -1,5 +1,5 @@
-// Package declaration describes the machines that a model is to have, and
-// works out how the model differs. It does no I/O.
+// Package declaration describes the machines and applications that a model is to
+// have, and works out how the model differs. It does no I/O.
 //
 // The JSON form of these types is part of the log's format.
 package declaration

@@ -34,6 +34,9 @@ type Machine struct {
 	Label string `json:"label,omitempty"`
 	// MadeFor is the unit that the machine was added for, if it was. It needs format 2.
 	MadeFor UnitName `json:"made-for,omitempty"`
+	// BundleName is what the bundle that added the machine called it. Unlike a label, it is
+	// not unique, and does not keep the machine once its units have gone. It needs format 2.
+	BundleName string `json:"bundle-name,omitempty"`
 	// Adopted names the running instance that an operator brought in. Such a
 	// machine never gets another.
 	Adopted plugins.InstanceID `json:"adopted,omitempty"`

@@ -19,6 +19,8 @@ type deploy struct {
 	units unitFlags
 	wait  *wait.Options
 
+	bundle bundleFlags
+
 	base, series string
 	constraints  []string
 
@@ -28,8 +30,8 @@ type deploy struct {
 
 func deployCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "deploy <charm> [application]",
-		Short: "Deploy a charm as a new application",
+		Use:   "deploy <charm | bundle> [application]",
+		Short: "Deploy a charm as a new application, or a bundle",
 		Long: `Deploy a Juju machine charm: a .charm file, a charm's folder, or a name on
 Charmhub. The application has the charm's name unless another is given. The
 command returns once the units are recorded; their hooks run in the background.
@@ -37,11 +39,16 @@ command returns once the units are recorded; their hooks run in the background.
 ` + placementHelp + `
 
 On the "local" cloud every machine is this host, so hooks run here, as you, and
-can change whatever you can. A charm from Charmhub needs --force there.`,
+can change whatever you can. A charm from Charmhub needs --force there.
+
+A bundle is a YAML file, or a folder or a zip archive with bundle.yaml. All that
+the model lacks of it is added in one commit, and options, constraints, bindings
+and charms are changed to match. Nothing is removed, and a repeat changes nothing.`,
 		Example: `  muster deploy ./web.charm -n 3 --wait
   muster deploy ./web shop --config port=8080 --config tls-cert=@cert.pem
   muster deploy ubuntu --channel latest/stable --base ubuntu@24.04 --to lxd:0
-  muster deploy ./db.charm --constraints mem=16G --bind "internal admin=oam" --dry-run`,
+  muster deploy ./db.charm --constraints mem=16G --bind "internal admin=oam" --dry-run
+  muster deploy ./bundle.yaml --overlay site.yaml --map-machines 0=4 --wait`,
 		Args: cobra.MatchAll(command.Needs("charm"), command.AtMost(2)),
 	}
 	c := &deploy{env: env, flags: addCharmFlags(env, cmd), wait: wait.Flags(env, cmd, untilSettled), request: &musterv1.DeployRequest{}}
@@ -50,8 +57,18 @@ can change whatever you can. A charm from Charmhub needs --force there.`,
 	flags.StringVar(&c.base, "base", "", "the operating system, such as ubuntu@24.04")
 	flags.StringVar(&c.series, "series", "", "the operating system by its series, such as noble")
 	flags.StringArrayVar(&c.constraints, "constraints", nil, "`constraints` for the application's new machines")
-	flags.BoolVar(&c.request.Force, "force", false, "allow a base that the charm does not list, and a charm from Charmhub on a shared host")
-	cmd.PreRunE, cmd.RunE = c.parse, command.ModelFlags(env, cmd).Connected(c.run)
+	flags.BoolVar(&c.request.Force, "force", false, "allow a base that the charm does not list, a charm from Charmhub on a shared host, and a bundle's change of charm or channel")
+	c.bundle.register(cmd)
+	target := command.ModelFlags(env, cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if path, isBundle := bundlePath(args[0]); isBundle {
+			return c.runBundle(cmd, target, path)
+		}
+		if err := c.parse(cmd, args); err != nil {
+			return err
+		}
+		return target.Connected(c.run)(cmd, args)
+	}
 	return cmd
 }
 
@@ -59,6 +76,8 @@ func (c *deploy) parse(cmd *cobra.Command, args []string) error {
 	switch {
 	case c.base != "" && c.series != "":
 		return command.Usagef("--base cannot be used with --series")
+	case len(c.bundle.overlays)+len(c.bundle.mappings) > 0:
+		return command.Usagef("--overlay and --map-machines are for a bundle, and there is none at %q", args[0])
 	case c.units.count < 0:
 		return command.Usagef("the number of units cannot be negative")
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io/fs"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/juju/errors"
@@ -129,10 +128,7 @@ func parseBindings(args []string) (map[string]string, error) {
 	return bindings, nil
 }
 
-var (
-	storageSize = regexp.MustCompile(`^[0-9]+(\.[0-9]+)?[MGTPEZY](i?B)?$`)
-	storagePool = regexp.MustCompile(`^[a-zA-Z][\w-]*$`)
-)
+var storageName = regexp.MustCompile(`^[a-zA-Z][\w-]*$`)
 
 // parseStorage reads Juju's name[=pool,count,size], whose parts are optional and in any order.
 func parseStorage(args []string) (counts map[string]int32, ignored []string, err error) {
@@ -142,22 +138,16 @@ func parseStorage(args []string) (counts map[string]int32, ignored []string, err
 		if _, repeated := counts[name]; repeated {
 			return nil, nil, command.Usagef("storage %q is given twice", name)
 		}
-		if !storagePool.MatchString(name) {
+		if !storageName.MatchString(name) {
 			return nil, nil, command.Usagef("bad --storage %q: write name=count, with a name from the charm's metadata", arg)
 		}
-		counts[name] = 1
-		counted := false
-		for _, part := range strings.FieldsFunc(directive, func(r rune) bool { return r == ',' }) {
-			switch count, err := strconv.ParseInt(part, 10, 32); {
-			case err == nil && count >= 0 && !counted:
-				counts[name], counted = int32(count), true
-			case storageSize.MatchString(part):
-				ignored = append(ignored, "size "+part+" of "+name)
-			case storagePool.MatchString(part):
-				ignored = append(ignored, "pool "+part+" of "+name)
-			default:
-				return nil, nil, command.Usagef("bad --storage %q: write name=pool,count,size with each part at most once, such as data=2 or data=10G", arg)
-			}
+		count, unused, ok := charm.ParseStorageDirective(directive)
+		if !ok {
+			return nil, nil, command.Usagef("bad --storage %q: write name=pool,count,size with each part at most once, such as data=2 or data=10G", arg)
+		}
+		counts[name] = int32(count)
+		for _, part := range unused {
+			ignored = append(ignored, part+" of "+name)
 		}
 	}
 	return counts, ignored, nil

@@ -45,8 +45,8 @@ func TestACharmIsAPathOrAName(t *testing.T) {
 		"ubuntu-24": "error: --revision",
 		"":          "error: neither a path nor",
 		"cs:ubuntu": "error: charm store",
-		"site.yaml": "error: muster apply site.yaml",
-		"./stack":   "error: muster apply stack/bundle.yaml",
+		"site.yaml": "error: is a bundle",
+		"./stack":   "error: is a bundle",
 	} {
 		reference, err := parseCharm(text)
 		got := "name " + reference.name

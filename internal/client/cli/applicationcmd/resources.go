@@ -46,17 +46,24 @@ func parseResources(args []string) (resourceSources, error) {
 			sources[name] = resourceSource{revision: int32(revision)}
 			continue
 		}
-		switch info, err := os.Stat(value); {
-		case err != nil:
-			return nil, errors.Annotatef(err, "resource %q", name)
-		case !info.Mode().IsRegular():
-			return nil, errors.Errorf("resource %q: %s is not a regular file", name, value)
-		case info.Size() > charmfile.MaxResourceSize:
-			return nil, errors.Errorf("resource %q: %s is larger than the %s that a resource may be", name, value, sizeText(charmfile.MaxResourceSize))
+		if err := checkResourceFile(name, value); err != nil {
+			return nil, err
 		}
 		sources[name] = resourceSource{path: value}
 	}
 	return sources, nil
+}
+
+func checkResourceFile(name, path string) error {
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		return errors.Annotatef(err, "resource %q", name)
+	case !info.Mode().IsRegular():
+		return errors.Errorf("resource %q: %s is not a regular file", name, path)
+	case info.Size() > charmfile.MaxResourceSize:
+		return errors.Errorf("resource %q: %s is larger than the %s that a resource may be", name, path, sizeText(charmfile.MaxResourceSize))
+	}
+	return nil
 }
 
 // checkAgainst finds a mistyped name before a large file is uploaded, if the charm is at hand.

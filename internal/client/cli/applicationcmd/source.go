@@ -5,8 +5,6 @@ import (
 	stderrors "errors"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/juju/errors"
@@ -14,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/binaries/charmfile"
+	"github.com/muster-ha/muster/internal/client/applyfile"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/charm"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -55,18 +54,12 @@ func checkCharmPath(path string) error {
 		return errors.Errorf("there is no charm at %q", path)
 	case err != nil:
 		return err
-	case info.IsDir() && exists(filepath.Join(path, "bundle.yaml")) && !exists(filepath.Join(path, "metadata.yaml")):
-		return bundleError(filepath.Join(path, "bundle.yaml"))
-	case !info.IsDir() && slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))):
-		return bundleError(path)
+	case applyfile.IsBundle(path):
+		return errors.Errorf("%s is a bundle, and a charm is needed here", path)
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return errors.Errorf("%s is neither a .charm file nor a folder", path)
 	}
 	return nil
-}
-
-func bundleError(path string) error {
-	return errors.Errorf(`%s is not a charm, and bundles are not supported yet; add a bundle's machines with "muster apply %s", then deploy each charm with --to`, path, path)
 }
 
 // preparedCharm is a charm that is ready to send. Of one on Charmhub only the name is known.

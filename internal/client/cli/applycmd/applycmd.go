@@ -11,9 +11,12 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/applyfile"
+	"github.com/muster-ha/muster/internal/client/cli/applicationcmd"
+	"github.com/muster-ha/muster/internal/client/cli/bundlecmd"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
+	"github.com/muster-ha/muster/internal/core/declaration"
 )
 
 type apply struct {
@@ -25,13 +28,14 @@ type apply struct {
 
 	overlays, mappings []string
 	prune, dryRun      bool
+	trust, force       bool
 }
 
 // Commands returns the package's commands.
 func Commands(env *command.Env) []*cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply <file>",
-		Short: "Add the machines and controllers that a file declares",
+		Short: "Add the machines, controllers and applications that a file declares",
 		Long: `Make a model match a file, which declares machines under labels:
 
   model: shop
@@ -52,7 +56,9 @@ down, machines that never started go first, then those that are down, then the n
 A file with "model" is applied to that model, whichever is current.
 
 The file may be a Juju bundle, of which the machines are read, with a container
-for each unit placed at lxd:N. Its applications are not deployed: use "muster deploy".`,
+for each unit placed at lxd:N. Its applications and relations are deployed only if
+it says "deploy: true". --prune then also removes the applications that apply made
+and that the file no longer has, but never a surplus unit or relation.`,
 		Example: `  muster apply fleet.yaml --dry-run
   muster apply fleet.yaml --prune --wait
   muster apply bundle.yaml --overlay site.yaml --map-machines existing,2=7`,
@@ -62,13 +68,15 @@ for each unit placed at lxd:N. Its applications are not deployed: use "muster de
 		env:    env,
 		target: command.ModelFlags(env, cmd),
 		prompt: command.PromptFlag(env, cmd),
-		wait:   wait.Flags(env, cmd, "every declared machine has started, and every pruned one has gone"),
+		wait:   wait.Flags(env, cmd, "every declared machine has started, every deployed unit has run the hooks that it owes, and all that is pruned has gone"),
 		output: command.OutputFlags(env, cmd, "tabular", command.Formats[outcome]{"tabular": writeChanges}),
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&c.overlays, "overlay", nil, "a `file` whose values override the main file's (repeatable)")
 	flags.StringSliceVar(&c.mappings, "map-machines", nil, "give labels to machines that exist, as `label=id`; \"existing\" gives label 3 to machine 3")
-	flags.BoolVar(&c.prune, "prune", false, "remove the labelled machines that are not declared")
+	flags.BoolVar(&c.prune, "prune", false, "remove the labelled machines, and the applications that apply made, that are not declared")
+	flags.BoolVar(&c.trust, "trust", false, "trust the applications that say \"trust: true\"")
+	flags.BoolVar(&c.force, "force", false, "allow for the file's applications what deploy --force does")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "show the difference, and change nothing")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) }
 	return []*cobra.Command{cmd}
@@ -79,14 +87,22 @@ func (c *apply) run(ctx context.Context, path string) error {
 		return err
 	}
 	request := &musterv1.ApplyRequest{Prune: c.prune}
-	if err := parseMappings(c.mappings, request); err != nil {
+	if err := bundlecmd.ParseMappings(c.mappings, request); err != nil {
 		return err
 	}
 	file, err := applyfile.ReadFiles(path, c.overlays...)
 	if err != nil {
 		return err
 	}
-	if c.prune && !file.HasMachines {
+	switch {
+	case file.Bundle == nil && (c.trust || c.force):
+		return command.Usagef(`--trust and --force are for a file that says "deploy: true"`)
+	case file.Bundle != nil:
+		request.Prune = c.prune && file.HasMachines
+		if err := bundlecmd.CheckTrust(c.env, file.Bundle, c.trust, c.force); err != nil {
+			return err
+		}
+	case c.prune && !file.HasMachines:
 		return errors.New(`--prune needs a file with "machines"; to remove every labelled machine, write "machines: {}"`)
 	}
 	for _, ignored := range file.Ignored {
@@ -102,26 +118,74 @@ func (c *apply) run(ctx context.Context, path string) error {
 		return err
 	}
 	defer conn.Close()
-	request.Model, request.Controllers, request.Machines = conn.Model, int32(file.Controllers), lists.Map(file.Machines, wireGroup)
+	request.Model, request.Controllers, request.Machines = conn.Model, int32(file.Controllers), lists.Map(file.Machines, bundlecmd.WireGroup)
 	model := conn.Record.Name + ":" + conn.Model
 	if file.Model != "" {
 		c.env.Infof("the file is for model %s", model)
 	}
+	whole := &musterv1.DeployBundleRequest{Declaration: request, Declare: true, PruneApplications: c.prune, Force: c.force}
+	if file.Bundle != nil {
+		if err := applicationcmd.UploadBundle(ctx, c.env, conn, file.Bundle); err != nil {
+			return err
+		}
+		whole.Applications, whole.Relations = bundlecmd.WireWorkloads(file.Bundle.Workloads)
+	}
 	var machines describe.Machines
 	if c.prune {
-		if machines, err = c.planPrune(ctx, conn, file, request); err != nil {
+		if machines, err = c.planPrune(ctx, conn, file, whole); err != nil {
 			return err
 		}
 	}
+	if file.Bundle != nil {
+		return c.deploy(ctx, conn, file, whole, machines)
+	}
 	request.DryRun = c.dryRun
-	response, err := command.Call(ctx, conn.Declarations().Apply, request)
+	response, err := c.send(ctx, conn, file, whole)
 	if err != nil {
 		return err
 	}
-	if err := c.report(response, outcomeOf(model, response, machines)); err != nil {
+	if err := c.report(response.GetDeclaration(), outcomeOf(model, response, machines)); err != nil {
 		return err
 	}
-	return c.wait.Follow(ctx, conn, goalOf(conn.Model, response))
+	return c.wait.Follow(ctx, conn, goalOf(conn.Model, response.GetDeclaration()))
+}
+
+// send asks only for machines unless the file deploys, which a controller of any release can answer.
+func (c *apply) send(ctx context.Context, conn *command.Conn, file applyfile.File, request *musterv1.DeployBundleRequest) (*musterv1.DeployBundleResponse, error) {
+	if file.Bundle != nil {
+		return bundlecmd.Send(ctx, c.env, conn, request)
+	}
+	response, err := command.Call(ctx, conn.Declarations().Apply, request.GetDeclaration())
+	return &musterv1.DeployBundleResponse{Declaration: response}, err
+}
+
+// deploy ends the run for a file that says "deploy: true".
+func (c *apply) deploy(ctx context.Context, conn *command.Conn, file applyfile.File, request *musterv1.DeployBundleRequest, machines describe.Machines) error {
+	before, err := c.wait.ReadBefore(ctx, conn)
+	if err != nil {
+		return err
+	}
+	request.Declaration.DryRun = c.dryRun
+	response, err := c.send(ctx, conn, file, request)
+	if err != nil {
+		return err
+	}
+	bundlecmd.Warn(c.env, response)
+	if err := c.report(response.GetDeclaration(), outcomeOf(conn.Record.Name+":"+conn.Model, response, machines)); err != nil {
+		return err
+	}
+	goals := []wait.Goal{goalOf(conn.Model, response.GetDeclaration())}
+	if names := lists.Map(request.GetApplications(), (*musterv1.BundleApplication).GetName); len(names) > 0 {
+		goals = append(goals, wait.Settled(conn.Model, names, before))
+	}
+	removal := wait.Removal{
+		Applications: bundlecmd.Removed(response, declaration.OfApplication),
+		Units:        bundlecmd.Removed(response, declaration.OfUnit), Machines: bundlecmd.Removed(response, declaration.OfMachine),
+	}
+	if len(removal.Applications) > 0 {
+		goals = append(goals, wait.UnitsRemoved(conn.Model, removal))
+	}
+	return c.wait.Follow(ctx, conn, wait.AllOf(goals...))
 }
 
 func (c *apply) report(response *musterv1.ApplyResponse, result outcome) error {

@@ -5,6 +5,8 @@ import (
 	"io"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/client/cli/bundlecmd"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 )
@@ -34,6 +36,9 @@ type outcome struct {
 	ControllersAdded []string       `json:"controllers-added,omitempty" yaml:"controllers-added,omitempty"`
 	Machines         []machineEntry `json:"machines" yaml:"machines"`
 	Model            string         `json:"model" yaml:"model"`
+	// Changes is what is done besides to labelled machines. Prospects is given by a dry run that deploys.
+	Changes   []bundlecmd.Change  `json:"changes,omitempty" yaml:"changes,omitempty"`
+	Prospects []describe.Prospect `json:"prospects,omitempty" yaml:"prospects,omitempty"`
 }
 
 type machineEntry struct {
@@ -46,9 +51,11 @@ type machineEntry struct {
 	where    string
 }
 
-func outcomeOf(model string, response *musterv1.ApplyResponse, machines describe.Machines) outcome {
+func outcomeOf(model string, whole *musterv1.DeployBundleResponse, machines describe.Machines) outcome {
+	response := whole.GetDeclaration()
 	result := outcome{Model: model, ControllersAdded: response.GetControllersAdded(), Machines: []machineEntry{}}
-	result.Changed = len(result.ControllersAdded) > 0
+	result.Changes, result.Prospects = bundlecmd.Changes(whole), lists.Map(whole.GetProspects(), describe.ProspectOf)
+	result.Changed = len(result.ControllersAdded)+len(result.Changes) > 0
 	for _, m := range response.GetMachines() {
 		entry := machineEntry{ID: m.GetId(), Label: m.GetLabel(), Action: cmp.Or(actions[m.GetFate()], keep), Note: m.GetNote()}
 		if entry.Action == remove {
@@ -71,5 +78,11 @@ func writeChanges(w io.Writer, result outcome) error {
 			table.Row(string(m.Action), describe.Machine(m.ID), "label "+m.Label, m.where)
 		}
 	}
-	return table.Write(w)
+	for _, change := range result.Changes {
+		table.Row(change.Row()...)
+	}
+	if err := table.Write(w); err != nil {
+		return err
+	}
+	return command.WriteLines(w, lists.Map(result.Prospects, describe.Prospect.String)...)
 }

@@ -3,9 +3,11 @@ package applycmd
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/applyfile"
+	"github.com/muster-ha/muster/internal/client/cli/bundlecmd"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/declaration"
@@ -14,11 +16,13 @@ import (
 
 // planPrune finds what --prune would remove, checks the list, and asks the operator.
 // It then limits the request to those removals.
-func (c *apply) planPrune(ctx context.Context, conn *command.Conn, file applyfile.File, request *musterv1.ApplyRequest) (describe.Machines, error) {
+func (c *apply) planPrune(ctx context.Context, conn *command.Conn, file applyfile.File, whole *musterv1.DeployBundleRequest) (describe.Machines, error) {
+	request := whole.GetDeclaration()
 	request.DryRun = true
-	plan, err := command.Call(ctx, conn.Declarations().Apply, request)
-	request.Consent = &musterv1.Consent{}
-	if err != nil || len(plan.GetRemovals()) == 0 {
+	response, err := c.send(ctx, conn, file, whole)
+	plan, applications := response.GetDeclaration(), bundlecmd.Removed(response, declaration.OfApplication)
+	request.Consent, whole.ConsentApplications = &musterv1.Consent{}, applications
+	if err != nil || len(plan.GetRemovals())+len(applications) == 0 {
 		return describe.Machines{}, err
 	}
 	machines, err := describe.ReadMachines(ctx, conn, conn.Model)
@@ -28,11 +32,21 @@ func (c *apply) planPrune(ctx context.Context, conn *command.Conn, file applyfil
 	for _, removal := range plan.GetRemovals() {
 		request.Consent.Machines = append(request.Consent.Machines, removal.GetMachine())
 	}
+	if file.Incomplete != nil && len(applications) > 0 {
+		return machines, fmt.Errorf("%w. Nothing was changed; --prune would have removed %s from model %s", file.Incomplete, strings.Join(applications, ", "), machines.Model)
+	}
 	if file.Incomplete != nil {
 		return machines, fmt.Errorf("%w. Nothing was changed; --prune would have removed %d of the machines of model %s", file.Incomplete, len(plan.GetRemovals()), machines.Model)
 	}
 	if err := checkHealthyAreKept(plan, machines); err != nil || c.dryRun || c.prompt.Skip {
 		return machines, err
+	}
+	if len(applications) > 0 {
+		c.env.Warnf("in model %s, --prune will remove these applications, with their relations and %s: %s",
+			machines.Model, describe.UnitList(bundlecmd.Removed(response, declaration.OfUnit)), strings.Join(applications, ", "))
+	}
+	if len(plan.GetRemovals()) == 0 {
+		return machines, c.prompt.Confirm(ctx, "Continue?")
 	}
 	machines.WarnOfRemovals(c.env, "in model "+machines.Model+", --prune:", plan.GetRemovals())
 	return machines, c.prompt.Confirm(ctx, describe.ReleaseQuestion)

@@ -65,8 +65,6 @@ var missingCommands = []struct{ names, advice string }{
 	{"get-annotations set-annotations", `muster has no annotations; "muster apply" gives machines labels`},
 
 	// Models and controllers
-	{"diff-bundle", `use "muster apply --dry-run"`},
-	{"export-bundle", `"muster machines --format yaml" describes a model's machines, and "muster create-backup" saves all state`},
 	{"migrate", `a model cannot move to another controller; move its MAAS nodes with "muster remove-machine --keep-instance" and "muster adopt-machine"`},
 	{"download-backup", `controllers keep no backups; "muster create-backup" writes one on this client`},
 	{"sync-agent-binary upgrade-juju", `give the release's archive to "muster upgrade-controller", and then run "muster upgrade-model"`},

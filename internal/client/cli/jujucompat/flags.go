@@ -16,7 +16,6 @@ type flagRule func(*cobra.Command)
 
 const (
 	noVolumes   = "muster manages no disks or pools, and a charm's storage is a folder on its machine"
-	noBundles   = `bundles are not supported yet; "muster apply" adds a bundle's machines`
 	noStreams   = "agents come from your installation, or from an archive that you name"
 	oneCloud    = "a controller has one cloud, from bootstrap"
 	noJAAS      = "muster does not work with JAAS"
@@ -64,7 +63,7 @@ var flagRules = []struct {
 		refuse("location", "log records name their module, and no source line"),
 		refuseValue("include-label include-labels exclude-label exclude-labels", noLogLabels),
 	}},
-	{"deploy", []flagRule{refuseValue("device", noK8s), refuseValue("overlay map-machines", noBundles)}},
+	{"deploy", []flagRule{refuseValue("device", noK8s)}},
 	{"destroy-controller destroy-model remove-machine", []flagRule{accept("no-wait", neverWaits), needs("no-wait", "force")}},
 	{"destroy-controller", []flagRule{
 		func(cmd *cobra.Command) { cmd.Flags().Duration("model-timeout", 0, neverWaits) },

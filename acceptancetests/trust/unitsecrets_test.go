@@ -9,7 +9,7 @@ import (
 )
 
 // secretsStayWithTheirUnits takes the agents of vault/0, which has stopped, and of web/0.
-func secretsStayWithTheirUnits(t *testing.T, c *harness.Cluster, owner, neighbour, reader caller) {
+func secretsStayWithTheirUnits(t *testing.T, c *harness.Cluster, owner, neighbour caller, reader role) {
 	id := strings.TrimPrefix(strings.TrimSpace(c.MustRun(t, "add-secret", "login", "key=sesame").Stdout), "secret:")
 	c.MustRun(t, "grant-secret", "login", "vault")
 	ask := func(who caller, method, unit string) answer {

@@ -25,6 +25,7 @@ func TestRelations(t *testing.T) {
 		"subordinates": subordinatesFollowTheirPrincipals,
 		"refusals":     refusalsListTheCandidates,
 		"removal":      removalSaysWhatItWaitsFor,
+		"power-cut":    aRelationHookOutlivesAPowerCut,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -23,7 +23,6 @@ were there only for this relation are removed too. No machine is.
 A unit whose hook fails or hangs holds the relation until "muster resolved", or
 until this command is repeated with --force.`,
 		Example: "  muster remove-relation web balancer --wait\n  muster remove-relation 4 --force",
-		Args:    cobra.ArbitraryArgs,
 	}
 	waiting, request := wait.Flags(env, cmd, "the relation is gone"), &musterv1.RemoveRelationRequest{}
 	cmd.Flags().BoolVar(&request.Force, "force", false, "do not wait for hooks that fail or hang")

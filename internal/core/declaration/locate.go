@@ -105,7 +105,8 @@ func (w Workloads) Seat(hosts Hosts, sites Sites) (Seats, error) {
 					continue
 				}
 				if at := slices.IndexFunc(standing, func(site domain.MachineID) bool { return suits(seat.Target, site) }); at >= 0 {
-					seats[i].Machine, standing = standing[at], slices.Delete(standing, at, at+1)
+					seats[i].Machine = standing[at]
+					standing = slices.Delete(standing, at, at+1)
 				}
 			}
 		}

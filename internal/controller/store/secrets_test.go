@@ -91,6 +91,17 @@ func TestOnlyTheOwnerChangesASecret(t *testing.T) {
 	same(f, "the rows, with no reader that may not read", f.secretRows(), 2)
 }
 
+func TestACommandChangesSecretsWhileItsUnitIsInError(t *testing.T) {
+	f := newWebFixture(t, 1)
+	c := f.secretCommit("web/0", firstSecret, adding("web", ""))
+	c.Commit.Failure = f.failure("web/0").Commit.Failure
+	must(f, c)
+	same(f, "the rows after a hook that failed", f.secretRows(), 0)
+	c.Commit.Number, c.Commit.Ran = c.Commit.Number+1, nil
+	must(f, c)
+	same(f, "the revisions", f.secretRevisions(firstSecret), []int{1})
+}
+
 func TestNoUnitKnowsTwoSecretsByOneLabel(t *testing.T) {
 	f := newWebFixture(t, 2)
 	must(f, f.secretCommit("web/1", firstSecret, adding("web/1", "mine")))

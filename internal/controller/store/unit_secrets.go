@@ -10,15 +10,16 @@ import (
 
 // This file checks and makes what a hook did to secrets.
 
-// commitSecrets takes a commit that has no failure, and the unit as it was before that.
+// commitSecrets takes the unit as it was before the commit.
 func (tx *tx) commitSecrets(unit domain.Unit, commit domain.HookCommit) error {
-	if commit.Failure != nil {
+	// An action or a command may succeed while the unit is in error.
+	if commit.Failure != nil && commit.Ran != nil {
 		return nil
 	}
 	hook := commit.Progress.Secrets.Last
 	// A commit with neither a hook nor a failure to skip restates the progress after a
 	// restore. That has lost what the hook changed, so the hook is to run again.
-	ended := commit.Progress.Secrets != unit.Progress.Secrets && (commit.Ran != nil || unit.Failure != nil)
+	ended := commit.Failure == nil && commit.Progress.Secrets != unit.Progress.Secrets && (commit.Ran != nil || unit.Failure != nil)
 	if !ended || hook.Secret.ID == "" {
 		return tx.changeSecrets(unit.Key, commit.Changes)
 	}

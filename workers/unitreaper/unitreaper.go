@@ -1,5 +1,6 @@
 // Package unitreaper deletes the dying units that their own agent cannot finish: those whose
 // machine is dead, down or never started, and those whose forced removal is taking too long.
+// It does the same for the dying relations that units cannot leave.
 package unitreaper
 
 import (
@@ -66,8 +67,8 @@ type Worker struct {
 // Sweeper makes the worker's passes.
 type Sweeper struct {
 	Config
-	// forcedSince is when this leader first saw each unit's removal forced.
-	forcedSince map[domain.UnitKey]time.Time
+	forcedUnits     firstSeen[domain.UnitKey]
+	forcedRelations firstSeen[domain.RelationKey]
 }
 
 // New starts the worker.
@@ -86,7 +87,7 @@ func (w *Worker) run(ctx context.Context) error {
 	for {
 		began := s.Clock.Now()
 		if err := s.Pass(ctx); err != nil && ctx.Err() == nil {
-			s.Logger.InfoContext(ctx, "could not finish removing units; trying again", "error", err)
+			s.Logger.InfoContext(ctx, "could not finish removing units and relations; trying again", "error", err)
 		}
 		// While thousands of units are being removed the watch fires all the time, so part of the pause ignores it.
 		rest := min(restFactor*s.Clock.Now().Sub(began), resync)
@@ -101,6 +102,10 @@ func (w *Worker) run(ctx context.Context) error {
 func (s *Sweeper) Pass(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
+	return stderrors.Join(s.sweepUnits(ctx), s.sweepRelations(ctx))
+}
+
+func (s *Sweeper) sweepUnits(ctx context.Context) error {
 	dying, err := store.Read(ctx, s.Leader.Store(), readDying)
 	if err != nil {
 		return errors.Annotate(err, "reading the dying units")
@@ -167,16 +172,26 @@ func readDying(r store.Reader) ([]Dying, error) {
 
 // timeForced fills in ForcedFor.
 func (s *Sweeper) timeForced(dying []Dying) {
-	now, before := s.Clock.Now(), s.forcedSince
-	s.forcedSince = map[domain.UnitKey]time.Time{}
+	forced := lists.Filter(dying, func(d Dying) bool { return d.Unit.Forced })
+	forcedFor := s.forcedUnits.observe(s.Clock.Now(), lists.Map(forced, func(d Dying) domain.UnitKey { return d.Unit.Key }))
 	for i, d := range dying {
-		if !d.Unit.Forced {
-			continue
-		}
-		since, seen := before[d.Unit.Key]
+		dying[i].ForcedFor = forcedFor[d.Unit.Key]
+	}
+}
+
+// firstSeen is when this leader first saw each removal forced.
+type firstSeen[K comparable] map[K]time.Time
+
+// observe returns how long each key has been seen, and forgets all others.
+func (f *firstSeen[K]) observe(now time.Time, keys []K) map[K]time.Duration {
+	before, ages := *f, map[K]time.Duration{}
+	*f = firstSeen[K]{}
+	for _, key := range keys {
+		since, seen := before[key]
 		if !seen {
 			since = now
 		}
-		s.forcedSince[d.Unit.Key], dying[i].ForcedFor = since, now.Sub(since)
+		(*f)[key], ages[key] = since, now.Sub(since)
 	}
+	return ages
 }

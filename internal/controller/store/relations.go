@@ -54,10 +54,17 @@ func (r Reader) RelationDataOf(key domain.RelationKey, owner domain.DataOwner) (
 
 // UnitsIn returns the units that have entered a relation and have not left it, by name.
 func (r Reader) UnitsIn(key domain.RelationKey) ([]domain.Unit, error) {
-	return workloadRecords[domain.Unit](r, `SELECT u.record FROM relation_data d INDEXED BY relation_data_by_standing
-		CROSS JOIN unit u ON u.model = d.model AND u.application = d.application AND u.number = CAST(substr(d.owner, length(d.application) + 2) AS INTEGER)
-		WHERE d.model = ? AND d.relation = ? AND d.standing = ? ORDER BY u.application, u.number`, key.Model, key.ID, inRelation)
+	return workloadRecords[domain.Unit](r, `SELECT u.record`+unitsIn+` ORDER BY u.application, u.number`, key.Model, key.ID, inRelation)
 }
+
+// MachinesIn returns the machines of UnitsIn.
+func (r Reader) MachinesIn(key domain.RelationKey) ([]domain.MachineKey, error) {
+	return r.keys(`SELECT DISTINCT u.model, u.machine`+unitsIn, key.Model, key.ID, inRelation)
+}
+
+const unitsIn = ` FROM relation_data d INDEXED BY relation_data_by_standing
+	CROSS JOIN unit u ON u.model = d.model AND u.application = d.application AND u.number = CAST(substr(d.owner, length(d.application) + 2) AS INTEGER)
+	WHERE d.model = ? AND d.relation = ? AND d.standing = ?`
 
 // RelationWait says what a dying relation waits for, and how to end the wait.
 func (r Reader) RelationWait(relation domain.Relation) (string, error) {

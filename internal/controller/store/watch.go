@@ -51,15 +51,15 @@ func DyingMachines() Topic { return Topic{subject: dyingSubject} }
 // Machine covers one machine, its attempts and its containers.
 func Machine(key domain.MachineKey) Topic { return Topic{subject: machineSubject, machine: key} }
 
-// UnitsOn covers a machine's units, and what their agent is told of their applications.
+// UnitsOn covers a machine's units, and what their agent is told of their applications and relations.
 func UnitsOn(key domain.MachineKey) Topic { return Topic{subject: machineUnitsSubject, machine: key} }
 
-// Applications covers every change to a model's applications and units.
+// Applications covers every change to a model's applications, units and relations.
 func Applications(model domain.ModelUUID) Topic {
 	return Topic{subject: applicationsSubject, model: model}
 }
 
-// Roster covers, in every model, which applications and units exist, their life, whether
+// Roster covers, in every model, which applications, units and relations exist, their life, whether
 // an agent has taken each unit on, who leads, and the start of a refresh in batches.
 func Roster() Topic { return Topic{subject: rosterSubject} }
 

@@ -47,7 +47,7 @@ func TestABadDeployRecordsNothing(t *testing.T) {
 		"muster upgrade-model -m controller": to("4"),
 		"muster add-machine ssh:host":        to("ssh:host"),
 		"lists ubuntu@22.04, ubuntu@24.04":   func(d *Deploy) { d.Base = debian },
-		"relations are not supported yet":    func(d *Deploy) { d.Charm.Definition.Subordinate = true },
+		"is a subordinate":                   func(d *Deploy) { d.Charm.Definition.Subordinate = true },
 		`did you mean "greeting"`:            func(d *Deploy) { d.Config = charm.Config{"greting": "x"} },
 		"takes a whole number":               func(d *Deploy) { d.Config = charm.Config{"port": "eighty"} },
 		"the limit is 1048576":               func(d *Deploy) { d.Config = charm.Config{"greeting": strings.Repeat("x", domain.MaxConfig)} },

@@ -52,6 +52,7 @@ func writeGoldenLog(t *testing.T) []byte {
 	w.applications()
 	w.secrets()
 	w.bundles()
+	w.relations()
 	w.users()
 	w.upgrade()
 	w.recovery()

@@ -97,14 +97,17 @@ func (f *fixture) begin(name domain.UnitName) {
 // nextCommit returns the commit of the unit's next hook, which succeeded and changed nothing.
 func (f *fixture) nextCommit(name domain.UnitName) CommitHook {
 	f.Helper()
-	unit := f.unit(name)
+	return commitOf(f.unit(name))
+}
+
+func commitOf(unit domain.UnitContext) CommitHook {
 	hook, owed := unit.Owed()
 	if !owed {
 		hook = domain.Hook{Kind: domain.UpdateStatus}
 	}
 	return CommitHook{Claim: unit.Machine.Claim, Commit: domain.HookCommit{
-		Unit: name, Incarnation: unit.Unit.Incarnation, Number: unit.Unit.LastHook + 1, Ran: &domain.RunningHook{Hook: hook},
-		Progress: unit.Unit.Progress.After(hook, unit.Goal(), unit.Unit.Charm.String()),
+		Unit: unit.Unit.Key.Name, Incarnation: unit.Unit.Incarnation, Number: unit.Unit.LastHook + 1, Ran: &domain.RunningHook{Hook: hook},
+		Progress: progressAfter(unit, hook),
 	}}
 }
 

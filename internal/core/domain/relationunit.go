@@ -73,6 +73,8 @@ func (c UnitContext) owedInRelations() (owed Hook, _ bool) {
 		case !in:
 			return Hook{Kind: RelationCreated, Relation: event}, true
 		case owed.Kind != "":
+		case relation.IsPeer() && c.Unit.Life != Alive && (c.Unit.Progress.Stopped || !c.Unit.Progress.Started):
+			// A unit stays among its peers until its last hook.
 		case leaving && relation.IsPeer():
 			owed = Hook{Kind: RelationDeparted, Relation: event}
 		case leaving:

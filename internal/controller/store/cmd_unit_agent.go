@@ -143,8 +143,7 @@ func (c CommitHook) apply(tx *tx) (Done, error) {
 	if err != nil {
 		return Done{}, err
 	}
-	// An action or a command may succeed while the unit is in error.
-	if commit.Failure == nil || commit.Ran == nil {
+	if succeeded(commit) {
 		alsoChanged, err := tx.makeBufferedChanges(&after, commit.Changes)
 		if err != nil {
 			return Done{}, err
@@ -172,6 +171,9 @@ func (c CommitHook) apply(tx *tx) (Done, error) {
 	}
 	return Done{}, tx.recordHook(before, after, commit.Ran, changed)
 }
+
+// succeeded reports whether a commit's buffered changes count. An action or a command may succeed while the unit is in error.
+func succeeded(commit domain.HookCommit) bool { return commit.Failure == nil || commit.Ran == nil }
 
 // progressed returns the unit with all of the commit but its changes.
 func (c CommitHook) progressed(tx *tx, before domain.Unit) domain.Unit {

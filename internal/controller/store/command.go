@@ -112,7 +112,7 @@ func run[R any](tx *tx, kind definition, command Command[R]) (R, error) {
 	if err := tx.checkFormat(kind); err != nil {
 		return *new(R), err
 	}
-	tx.woken = map[domain.ApplicationKey]bool{}
+	tx.woken = map[wakeUp]bool{}
 	result, err := command.apply(tx)
 	if err == nil && tx.controllersChanged {
 		err = tx.choosePeerAddresses()

@@ -13,8 +13,7 @@ import (
 // commitRelations makes a commit's changes to relations, once the unit has been saved, and reports whether any data changed.
 func (tx *tx) commitRelations(before, after domain.Unit, commit domain.HookCommit) (changed bool, _ error) {
 	changes := commit.Changes
-	// A command or an action can succeed while its unit is in error.
-	if commit.Failure != nil && commit.Ran != nil {
+	if !succeeded(commit) {
 		changes = domain.UnitChanges{}
 	}
 	ids := slices.Collect(maps.Keys(changes.Relations))

@@ -17,7 +17,7 @@ func TestIntegrateIsRepeatableAndLimited(t *testing.T) {
 	must(f, deployCharm(ringCharm(), 0))
 	refused(f, integrate("ring", "balancer"), "balancer:backend has a limit of 1")
 	refused(f, integrate("ring", "nothing"), `application "nothing" not found`)
-	refused(f, removeRelation("balancer", "ring"), "balancer has these:\n  web:website balancer:backend")
+	refused(f, removeRelation("balancer", "ring"), "balancer has these: web:website balancer:backend")
 
 	same(f, "a removal", must(f, removeRelation("balancer", "web")).Already, false)
 	same(f, "a repeat", must(f, removeRelation("web:website", "balancer")).Already, true)
@@ -67,6 +67,12 @@ func TestWhichWritesAreRefusedAndWhichDropped(t *testing.T) {
 	f.run(ringCharm("ring"), 1)
 	some := settings{"k": new("v")}
 	refused(f, f.write("web/1", 0, domain.RelationChanges{Application: some}), "not the leader")
+	action := f.write("web/1", 0, domain.RelationChanges{Unit: some})
+	action.Commit.Ran, action.Commit.Failure = nil, f.failure("web/1").Commit.Failure
+	must(f, action)
+	same(f, "what an action wrote while the unit was in error", f.data(0, "web/1").Settings["k"], "v")
+	must(f, f.write("web/1", 0, domain.RelationChanges{Unit: settings{"k": nil}}))
+	f.settleAll()
 	stale := f.write("web/0", 0, domain.RelationChanges{Application: some})
 	stale.Commit.Changes.LeaderEpoch++
 	refused(f, stale, "not the leader")

@@ -20,8 +20,8 @@ type tx struct {
 
 	changes            []change
 	controllersChanged bool
-	// woken has the applications whose machines the present command has woken.
-	woken map[domain.ApplicationKey]bool
+	// woken keeps a command that changes many units from waking an application's machines for each.
+	woken map[wakeUp]bool
 }
 
 func (tx *tx) exec(statement string, args ...any) error {

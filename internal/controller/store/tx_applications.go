@@ -51,13 +51,24 @@ func (tx *tx) putApplication(application domain.Application) error {
 
 // noteAllUnits wakes every machine that has a unit of an application.
 func (tx *tx) noteAllUnits(key domain.ApplicationKey) error {
-	if tx.woken[key] {
+	return tx.wake(wakeUp{key, machineUnitsSubject})
+}
+
+// wakeUp is a change that concerns the machine of every unit of an application.
+type wakeUp struct {
+	application domain.ApplicationKey
+	subject     subject
+}
+
+func (tx *tx) wake(w wakeUp) error {
+	if tx.woken[w] {
 		return nil
 	}
-	tx.woken[key] = true
+	tx.woken[w] = true
+	key := w.application
 	machines, err := tx.keys(`SELECT DISTINCT model, machine FROM unit WHERE model = ? AND application = ?`, key.Model, key.Name)
 	for _, machine := range machines {
-		tx.noteChange(UnitsOn(machine))
+		tx.noteChange(Topic{subject: w.subject, machine: machine})
 	}
 	return err
 }

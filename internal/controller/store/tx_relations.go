@@ -143,14 +143,7 @@ func (tx *tx) putRelationData(relation domain.Relation, data domain.RelationData
 
 // noteDataFor wakes the machines of an application's units, whose streams then need to read only relation data.
 func (tx *tx) noteDataFor(key domain.ApplicationKey) error {
-	if tx.woken[key] {
-		return nil
-	}
-	machines, err := tx.keys(`SELECT DISTINCT model, machine FROM unit WHERE model = ? AND application = ?`, key.Model, key.Name)
-	for _, machine := range machines {
-		tx.noteChange(Topic{subject: relationDataSubject, machine: machine})
-	}
-	return err
+	return tx.wake(wakeUp{key, relationDataSubject})
 }
 
 // pruneDeparted bounds the records of the units that have left one end of a relation. It drops many at

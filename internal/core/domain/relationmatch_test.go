@@ -37,8 +37,8 @@ func TestMatchEndpoints(t *testing.T) {
 	}
 	for asked, want := range map[string]string{
 		"web db:admin":      "db:admin web:db, container false",
-		"web db":            "in 2 ways; name the endpoints of one:\n  db:admin web:db (interface sql)\n  db:server web:db (interface sql)",
-		"web archive":       "web provides juju-info (juju-info); requires db (sql)\n  archive provides juju-info (juju-info); requires in (logs)",
+		"web db":            "in 2 ways; name the endpoints of one: db:admin web:db (interface sql), db:server web:db (interface sql)",
+		"web archive":       "web provides juju-info (juju-info); requires db (sql). archive provides juju-info (juju-info); requires in (logs)",
 		"web db:files":      "one must provide an interface that the other requires",
 		"web db:sever":      `has no endpoint "sever"`,
 		"web db:ring":       "db:ring is a peer endpoint",

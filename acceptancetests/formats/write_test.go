@@ -39,6 +39,8 @@ var facts = []fact{
 	{unitsSince, "config | -m | prod | keeper | greeting=stored | --wait", "config | -m | prod | keeper | greeting", "stored"},
 	{unitsSince, "exec | -m | prod | --unit | keeper/0 | -- | open-port | 8080/tcp", "show-unit | -m | prod | keeper/0", "8080/tcp"},
 	{unitsSince, "add-secret | -m | prod | login | password=sesame", "show-secret | -m | prod | login | --reveal", "sesame"},
+	{unitsSince, "expose | -m | prod | keeper | --to-cidrs | 10.9.0.0/16", "show-application | -m | prod | keeper", "exposed: true"},
+	{unitsSince, "exec | -m | prod | --unit | keeper/0 | -- | relation-set | -r | 0 | --app | word=led-among-peers", "show-unit | -m | prod | keeper/0", "led-among-peers"},
 }
 
 func words(command string) []string { return strings.Split(command, " | ") }

@@ -47,3 +47,23 @@ func TestCommandsThatNeedNoController(t *testing.T) {
 	saysInOrder(t, s.MustFail(t, "ad-machine").Stderr, `did you mean "add-machine"\?`)
 	saysInOrder(t, s.MustFail(t, "offer", "mysql:db").Stderr, "no offers")
 }
+
+func TestThePageForJujuUsersListsExactlyTheSharedCommands(t *testing.T) {
+	_, table, _ := strings.Cut(read(t, checkout, "docs/reference/from-juju.md"), "| Subject | Commands |")
+	table, _, _ = strings.Cut(table, "\n\n")
+	listed := map[string]bool{}
+	for _, name := range regexp.MustCompile("`([a-z-]+)`").FindAllStringSubmatch(table, -1) {
+		listed[name[1]] = true
+	}
+	jujus := read(t, checkout, "internal/client/cli/testdata/juju-3.6.txt")
+	for _, command := range regexp.MustCompile(`(?m)^([a-z-]+)\t`).FindAllStringSubmatch(harness.New(t).MustRun(t, "__complete", "").Stdout, -1) {
+		name := command[1]
+		if shared := regexp.MustCompile(`(?m)^` + name + `( |$)`).MatchString(jujus); shared != listed[name] {
+			t.Errorf("%s: Juju has it: %t; the page lists it: %t", name, shared, listed[name])
+		}
+		delete(listed, name)
+	}
+	if len(listed) > 0 {
+		t.Errorf("the page lists commands that muster lacks: %v", listed)
+	}
+}

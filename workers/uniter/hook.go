@@ -57,8 +57,9 @@ func (w *Worker) runHook(ctx context.Context, p pass, hook domain.Hook) error {
 	if err := w.save(w.record.BeginHook(w.now(p), hook)); err != nil {
 		return err
 	}
-	for locked, more := w.config.Clock.Now(), true; ; {
+	for locked := w.config.Clock.Now(); ; {
 		ended := w.runBegunHook(ctx, p, hook)
+		var more bool
 		if p, hook, more = w.following(ctx, ended, locked); !more || w.save(ended.BeginHook(w.now(p), hook)) != nil {
 			return w.saveOutcome(ended)
 		}

@@ -16,6 +16,8 @@ const unitsSince = 2
 // keeper is the charm in the fixtures. Its status shows what it has stored.
 var keeper = testcharm.Named("keeper").WithMetadata("peers: {ring: {interface: ring}}").With(testcharm.Files{
 	"config.yaml":          "options: {greeting: {type: string, default: none}}\n",
+	"actions.yaml":         "recall: {params: {word: {type: string}}}\n",
+	"actions/recall":       "#!/bin/sh -e\naction-log recalling\naction-set word=$(action-get word)\n",
 	"hooks/install":        "#!/bin/sh -e\necho install >>ran\nstate-set owner=$JUJU_UNIT_NAME\n",
 	"hooks/leader-elected": "#!/bin/sh -e\n[ -n \"$(leader-get first)\" ] || leader-set first=$JUJU_UNIT_NAME\n",
 	"hooks/config-changed": "#!/bin/sh -e\n" +

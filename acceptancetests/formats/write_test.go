@@ -41,6 +41,7 @@ var facts = []fact{
 	{unitsSince, "add-secret | -m | prod | login | password=sesame", "show-secret | -m | prod | login | --reveal", "sesame"},
 	{unitsSince, "expose | -m | prod | keeper | --to-cidrs | 10.9.0.0/16", "show-application | -m | prod | keeper", "exposed: true"},
 	{unitsSince, "exec | -m | prod | --unit | keeper/0 | -- | relation-set | -r | 0 | --app | word=led-among-peers", "show-unit | -m | prod | keeper/0", "led-among-peers"},
+	{unitsSince, "run | -m | prod | keeper/0 | recall | word=remembered", "show-task | -m | prod | 2", "word: remembered"},
 }
 
 func words(command string) []string { return strings.Split(command, " | ") }

@@ -53,6 +53,7 @@ func writeGoldenLog(t *testing.T) []byte {
 	w.secrets()
 	w.bundles()
 	w.relations()
+	w.operations()
 	w.users()
 	w.upgrade()
 	w.recovery()

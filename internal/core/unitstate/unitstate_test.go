@@ -65,6 +65,7 @@ func TestWhateverHappensOrderIsKeptAndRemovalEnds(t *testing.T) {
 	events := []string{
 		"config", "lead", "lose-lead", "leader-set", "add-storage data/0", "add-storage logs/1", "refresh", "refresh --force-units",
 		"resolved", "reboot", "pass 7m", "set-clock-back 1h", "obstacle", "backup", "restore", "exec", "exec crashes", "exec asks-for-too-much",
+		"task backup", "task parallel",
 	}
 	hooks := []string{"install", "start", "config-changed", "upgrade-charm", "leader-elected", "update-status", "data-storage-attached", "stop", "unpack"}
 	behaviours := []string{"fails", "crashes", "is-interrupted", "reports", "reboots", "reboots-now", "sets-status"}

@@ -109,6 +109,11 @@ func (w *world) apply(line string) {
 	case "restore":
 		w.view.UnitAssignment, w.relations, w.gone = w.backup, maps.Clone(w.backedUpRelations), false
 		w.publish()
+	case "task":
+		w.addTask(argument)
+	case "started-task":
+		w.addTask(argument)
+		unit.Tasks[len(unit.Tasks)-1].Status = domain.TaskRunning
 	case "exec":
 		w.exec(argument)
 	case "pass":
@@ -202,6 +207,8 @@ func (w *world) step() (_ unitstate.Step, more bool) {
 		}
 		w.save(w.record.BeginHook(w.view, step.Hook))
 		w.run(step.Hook.Name(), w.take(step.Hook.Name()))
+	case unitstate.RunTask:
+		w.runTask(step.Task)
 	case unitstate.Reboot:
 		w.say("reboot")
 		w.apply("reboot")
@@ -282,6 +289,7 @@ func (w *world) commit(commit domain.HookCommit) {
 	if unit.Resolution != nil && unit.Resolution.Serial == commit.Resolved {
 		unit.Resolution = nil
 	}
+	w.finishTask(commit.Task)
 	if commit.Resign {
 		w.view.Goal.LeaderEpoch = 0
 	}

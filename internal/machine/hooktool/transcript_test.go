@@ -59,6 +59,7 @@ func TestTranscripts(t *testing.T) {
 func play(t *testing.T, transcript string) string {
 	u := &unit{}
 	hook := hooktool.NewContext(u.config())
+	var task *hooktool.Task
 	for line := range strings.Lines(transcript) {
 		switch args := words(line); {
 		case strings.HasPrefix(line, "#"):
@@ -84,6 +85,11 @@ func play(t *testing.T, transcript string) string {
 				u.epoch, _ = strconv.ParseUint(args[2], 10, 64)
 			case "relation":
 				hook = hooktool.NewContext(u.inRelations(args[2], domain.UnitName(strings.Join(args[3:], ""))))
+			case "action":
+				hook, task = u.action(func(position int, text string) { u.note(fmt.Sprint("message ", position), text) })
+			case "results":
+				results, failure := task.Outcome()
+				fmt.Fprintf(&u.story, "[results %s, failure %q]\n", results, failure)
 			case "depose":
 				u.deposed = true
 			case "input":

@@ -54,7 +54,8 @@ const removeAgentDir = forgetJujuPaths + `for file in ` + plugins.AgentDir + `/*
 
 // forgetJujuPaths removes the links that the agent made among Juju's paths, and the folders that this empties.
 const forgetJujuPaths = `for file in ` + jujuDir + `/tools/* ` + jujuDir + `/agents/*; do case $(readlink "$file") in ` + plugins.AgentDir + `/*) ` +
-	`rm -f "$file"; rmdir "$(dirname "$file")" ` + jujuDir + ` 2> /dev/null || true;; esac; done; `
+	`rm -f "$file"; rmdir "$(dirname "$file")" ` + jujuDir + ` 2> /dev/null || true;; esac; done; ` +
+	`for file in /usr/bin/juju-exec /usr/bin/juju-run; do case $(readlink "$file") in ` + plugins.AgentDir + `/*) rm -f "$file";; esac; done; `
 
 // A workload that a hook starts is in the service's control group. These settings keep it running
 // when the agent stops, and keep the agent running when the kernel kills the workload for memory.

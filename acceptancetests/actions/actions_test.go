@@ -78,6 +78,8 @@ func actionsGiveResults(t *testing.T, m model) {
 			t.Errorf("a read-only user is shown:\n%s", shown)
 		}
 	}
+	// The sandbox would try to destroy the controller.
+	reader.MustRun(t, "unregister", "shared", "--no-prompt")
 }
 
 func failuresStayWithTheirTasks(t *testing.T, m model) {
@@ -116,6 +118,11 @@ func tasksWaitAndAreCancelled(t *testing.T, m model) {
 		"timed out", "lock of machine 0, held by web/0", "cancel-operation -m queue 3")
 	has(t, m.mustRun(t, "run", "web/1", "beside", "script=echo no lock").Stdout, "no lock")
 	has(t, m.mustRun(t, "cancel-operation", "3").Stdout, "status: cancelled")
+
+	m.mustRun(t, "config", "web", "script=true")
+	for _, unit := range m.cluster.ModelStatus(t, m.name).Units() {
+		has(t, unit.Waiting, "action shell, which web/0 has been running", "cancel-task -m queue "+holder)
+	}
 
 	next := m.start(t, "web/0", "shell", "echo next")
 	m.await(t, next, "waiting for task "+holder)

@@ -106,12 +106,12 @@ func (w *Worker) Report() map[string]any {
 func (w *Worker) run(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	defer w.stopAll()
 	stopServing, err := jujuexec.Serve(ctx, w.config.Host, w.config.Commands)
 	if err != nil {
 		return err
 	}
 	defer stopServing()
+	defer w.stopAll()
 	// A hook that outlived the last agent is ended now, even if the controllers are away.
 	if names, _ := w.config.Host.Files.Units(); len(names) > 0 {
 		if _, _, err := w.config.Host.Prepare(); err != nil {

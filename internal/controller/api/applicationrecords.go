@@ -33,7 +33,7 @@ func readWorkloads(r store.Reader, model domain.ModelUUID, names []domain.Applic
 		}
 		w.Units = append(w.Units, units...)
 	}
-	if w.Running = lists.Filter(w.Units, runsHook); len(w.Units) > 0 && len(w.Applications) < len(all) {
+	if w.Running = lists.Filter(w.Units, mayHoldLock); len(w.Units) > 0 && len(w.Applications) < len(all) {
 		if w.Running, err = r.RunningUnits(model); err != nil {
 			return w, err
 		}
@@ -63,11 +63,11 @@ func readWorkloadsOn(r store.Reader, machines []domain.Provisioning) (w status.W
 		}
 		w.Applications = append(w.Applications, application)
 	}
-	w.Running = lists.Filter(w.Units, runsHook)
+	w.Running = lists.Filter(w.Units, mayHoldLock)
 	return withCharmsAndMachines(r, w, machines)
 }
 
-func runsHook(unit domain.Unit) bool { return unit.Running != nil }
+func mayHoldLock(unit domain.Unit) bool { return unit.Running != nil || len(unit.Tasks) > 0 }
 
 // withCharmsAndMachines reads the other records that applications and units depend on.
 func withCharmsAndMachines(r store.Reader, w status.Workloads, known []domain.Provisioning) (_ status.Workloads, err error) {

@@ -20,7 +20,7 @@ type Workloads struct {
 	Charms map[domain.Digest]domain.Charm
 	// Machines has those of the units, and their hosts.
 	Machines map[domain.MachineID]domain.Provisioning
-	// Running has the units of any application that report a hook to be running on those machines.
+	// Running has the units of any application that report a hook to be running on those machines, or that have tasks.
 	Running []domain.Unit
 	// Spaces are those of the model's cloud.
 	Spaces domain.SpaceNames
@@ -55,7 +55,7 @@ func (w Workloads) Contexts() []domain.UnitContext {
 func (w Workloads) lockHolders() map[domain.MachineID]*domain.Unit {
 	holders := map[domain.MachineID]*domain.Unit{}
 	for i, unit := range w.Running {
-		if other := holders[unit.Machine]; other == nil || unit.Running.Since.After(other.Running.Since) {
+		if other := holders[unit.Machine]; unit.Running != nil && (other == nil || unit.Running.Since.After(other.Running.Since)) {
 			holders[unit.Machine] = &w.Running[i]
 		}
 	}
@@ -64,7 +64,7 @@ func (w Workloads) lockHolders() map[domain.MachineID]*domain.Unit {
 
 // Applications returns the status of each application, with its units.
 func (v View) Applications(w Workloads) []*musterv1.Application {
-	contexts, holders := w.Contexts(), w.lockHolders()
+	contexts, holders, actors := w.Contexts(), w.lockHolders(), w.actionLockHolders()
 	goals := domain.Goals(contexts)
 	described := make([]*musterv1.Application, len(w.Applications))
 	next := 0
@@ -74,6 +74,7 @@ func (v View) Applications(w Workloads) []*musterv1.Application {
 		for ; next < len(contexts) && contexts[next].Application.Key == application.Key; next++ {
 			c := contexts[next]
 			u := unitView{View: &v, UnitContext: c, goal: goals[next], wantedCharm: wanted, machines: w.Machines, lockHolder: holders[c.Unit.Machine]}
+			u.actionLockHolder = actors[c.Unit.Machine]
 			unit := u.describe()
 			described[i].Units = append(described[i].Units, unit)
 			if refresh := described[i].GetRefresh(); refresh != nil && c.Unit.Life == domain.Alive && u.hasAnotherCharm() {

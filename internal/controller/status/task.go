@@ -45,3 +45,28 @@ func (v View) TaskWaiting(task domain.Task, machine domain.Machine, neighbours [
 	}
 	return fmt.Sprintf("waiting for the lock of machine %s, held by %s", machine.Key.ID, locked)
 }
+
+// actionLockHolders returns the unit whose action holds each machine's lock.
+func (w Workloads) actionLockHolders() map[domain.MachineID]*domain.Unit {
+	holders := map[domain.MachineID]*domain.Unit{}
+	for i, unit := range w.Running {
+		if task, started := unit.StartedTask(); started && !task.Parallel {
+			holders[unit.Machine] = &w.Running[i]
+		}
+	}
+	return holders
+}
+
+// actionInTheWay describes the action that keeps a unit from running hooks, or returns "".
+func (u unitView) actionInTheWay() string {
+	runner := u.Unit
+	if _, own := runner.StartedTask(); !own && u.actionLockHolder != nil {
+		runner = *u.actionLockHolder
+	}
+	task, started := runner.StartedTask()
+	if !started {
+		return ""
+	}
+	return fmt.Sprintf("action %s, which %s has been running since %s (to end it: %s)", task.Action, runner.Key.Name,
+		task.Started.UTC().Format("2006-01-02 "+clockTime), command(u.View, "cancel-task", fmt.Sprint(task.ID)))
+}

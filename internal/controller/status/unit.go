@@ -30,6 +30,8 @@ type unitView struct {
 	machines    map[domain.MachineID]domain.Provisioning
 	// lockHolder is the unit whose hook is running on the machine, if there is one. It may be this one.
 	lockHolder *domain.Unit
+	// actionLockHolder is the same for an action.
+	actionLockHolder *domain.Unit
 }
 
 func (u unitView) owed() (domain.Hook, bool) { return u.OwedToward(u.goal) }
@@ -111,7 +113,7 @@ func (u unitView) agent() *musterv1.UnitAgentStatus {
 		status.State = agentIdle
 	case isOfRelation(hook):
 		status.Message = u.inRelation(hook)
-	case unit.Obstacle != "" || u.lockHolder != nil:
+	case unit.Obstacle != "" || u.lockHolder != nil || u.actionLockHolder != nil:
 		status.Message = fmt.Sprintf("waiting to run %s hook", hook.Name())
 	default:
 		status.Message = runningHook(hook)

@@ -58,6 +58,9 @@ func (u unitView) machineReason(id domain.MachineID) string {
 
 // progress says how far an agent that is up has come with a hook.
 func (u unitView) progress(hook domain.Hook) string {
+	if action := u.actionInTheWay(); action != "" {
+		return "the unit's hooks wait for " + action
+	}
 	switch unit, holder := u.Unit, u.lockHolder; {
 	case isOfRelation(hook) && unit.Failure == nil:
 		return u.inRelation(hook) + u.relationProgress()
@@ -134,6 +137,8 @@ func (u unitView) waitingToGo() string {
 		return fmt.Sprintf("being removed; %s. To wait for no hook: %s", u.progress(unit.Failure.Hook), force)
 	case owes:
 		return fmt.Sprintf("being removed; %s. To wait for no hook: %s", u.progress(hook), force)
+	case len(unit.Tasks) > 0 && u.actionInTheWay() != "":
+		return fmt.Sprintf("being removed; waiting for %s. To stop waiting: %s", u.actionInTheWay(), force)
 	case unit.Running != nil:
 		return fmt.Sprintf("being removed; %s. To wait for no hook: %s", u.progress(unit.Running.Hook), force)
 	case unit.Obstacle != "":

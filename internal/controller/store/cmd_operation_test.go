@@ -137,3 +137,13 @@ func TestFinishedOperationsArePruned(t *testing.T) {
 		same(f, "the oldest two", []domain.OperationID{left[kept+1].ID, left[kept].ID}, []domain.OperationID{unfinished, 7})
 	}
 }
+
+func TestARepeatedRequestEnqueuesOnce(t *testing.T) {
+	f := newActionFixture(t)
+	for range 2 {
+		if id, err := DoFor(t.Context(), f, Origin{User: domain.AdminUser, Request: "request"}, runBackup("web/0")); id != 1 || err != nil {
+			t.Fatalf("got operation %d, %v", id, err)
+		}
+	}
+	same(f, "the unit's tasks", len(f.unit("web/0").Unit.Tasks), 1)
+}

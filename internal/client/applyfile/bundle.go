@@ -99,7 +99,7 @@ func (r *reader) addRelations(entries []yamlfile.Entry) error {
 }
 
 func (r *reader) bundle(file yamlfile.Node, machines []declaration.Group, defaultBase plugins.Base) (*Bundle, error) {
-	if !r.isBundle || len(r.applications) == 0 && !r.labels {
+	if file.IsNull() || !r.isBundle || len(r.applications) == 0 && !r.labels {
 		return nil, file.Errorf(`there is nothing to deploy: the file has no "applications", and may have been cut short`)
 	}
 	bundle := &Bundle{Local: map[domain.ApplicationName]LocalFiles{}}

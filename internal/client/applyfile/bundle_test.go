@@ -67,6 +67,13 @@ func TestMistakesInABundle(t *testing.T) {
 	}
 }
 
+func TestAnOverlayDoesNotStandInForAnEmptyBundle(t *testing.T) {
+	_, err := readBundleFrom(t, map[string]string{"b/bundle.yaml": "", "site.yaml": "applications: {a: {charm: a}}"}, "site.yaml")
+	if err == nil || !strings.Contains(err.Error(), "cut short") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestApplyDeploysOnlyIfTheFileSaysSo(t *testing.T) {
 	const text = "machines: {0: {}}\napplications: {a: {charm: a, num_units: 2, to: ['lxd:0']}}"
 	for overlay, deploys := range map[string]bool{"{}": false, "deploy: false": false, "deploy: true": true} {

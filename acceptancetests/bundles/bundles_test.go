@@ -112,6 +112,8 @@ func deployAndExport(t *testing.T, c *harness.Cluster) {
 
 	reader := harness.New(t)
 	says(t, reader.RunWithInput(t, c.MustRun(t, "add-user", "bob").Stdout, "register"), "read access")
+	// A sandbox ends by destroying the controllers that it knows, which this user may not do.
+	defer reader.MustRun(t, "unregister", "test", "--no-prompt")
 	partial := reader.MustRun(t, "export-bundle", "-m", "shop")
 	if says(t, partial, "lacks them: web.password", "port: 81"); strings.Contains(partial.Stdout, "password") {
 		t.Errorf("a reader's bundle has a value for the password:\n%s", partial)

@@ -38,6 +38,7 @@ var facts = []fact{
 	{unitsSince, "deploy | -m | prod | ./keeper.charm | --to | 0 | --wait", "show-application | -m | prod | keeper", "keeper"},
 	{unitsSince, "config | -m | prod | keeper | greeting=stored | --wait", "config | -m | prod | keeper | greeting", "stored"},
 	{unitsSince, "exec | -m | prod | --unit | keeper/0 | -- | open-port | 8080/tcp", "show-unit | -m | prod | keeper/0", "8080/tcp"},
+	{unitsSince, "deploy | -m | prod | ./keeper.yaml", "export-bundle | -m | prod", "owner: fixture"},
 	{unitsSince, "add-secret | -m | prod | login | password=sesame", "show-secret | -m | prod | login | --reveal", "sesame"},
 	{unitsSince, "expose | -m | prod | keeper | --to-cidrs | 10.9.0.0/16", "show-application | -m | prod | keeper", "exposed: true"},
 	{unitsSince, "exec | -m | prod | --unit | keeper/0 | -- | relation-set | -r | 0 | --app | word=led-among-peers", "show-unit | -m | prod | keeper/0", "led-among-peers"},
@@ -75,6 +76,7 @@ func writeFixtures(t *testing.T, format int) {
 		return nil
 	})
 	check(t, os.WriteFile(filepath.Join(sandbox.Home, "keeper.charm"), keeper.Zip(t), 0o600))
+	check(t, os.WriteFile(filepath.Join(sandbox.Home, "keeper.yaml"), []byte("applications: {keeper: {charm: ./keeper.charm, num_units: 1, annotations: {owner: fixture}}}"), 0o600))
 	for _, f := range facts {
 		c.MustRun(t, words(f.write)...)
 	}

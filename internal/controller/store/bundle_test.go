@@ -65,6 +65,18 @@ func TestEveryPlacementOfABundle(t *testing.T) {
 	f.wantBundle(command, "a:[2/lxd/0 1/lxd/0] b:[2 1/lxd/0 3 4/lxd/0 5/lxd/0] c:[4/lxd/0 5/lxd/0 6] d:[2/lxd/1 2/lxd/2]")
 }
 
+func TestABundlesMachineIsInTheSpacesOfItsUnits(t *testing.T) {
+	f := newBundleFixture(t)
+	command := bundleOf(f, "0", "a: 0 lxd:0")
+	command.Workloads.Applications[0].Bindings = domain.Bindings{"website": "ha"}
+	f.wantBundle(command, "a:[1 1/lxd/0]")
+	for _, id := range []domain.MachineID{"1", "1/lxd/0"} {
+		if machine := f.machine(id); machine.Constraints.String() != "spaces=ha" || machine.Base != noble {
+			t.Errorf("machine %s has %q and %v", id, machine.Constraints, machine.Base)
+		}
+	}
+}
+
 func TestABundleIsAllOrNothing(t *testing.T) {
 	f := newBundleFixture(t)
 	before, command := f.everything(), bundleOf(f, "0", "a: 0", "b: new")

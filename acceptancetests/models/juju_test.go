@@ -21,6 +21,8 @@ type addition struct {
 }
 
 type shownModel struct {
+	Name, Owner  string
+	ShortName    string `json:"short-name"`
 	Cloud, Life  string
 	IsController bool `json:"is-controller"`
 	Users        map[string]struct{ Access string }
@@ -66,6 +68,8 @@ func TestAScriptWrittenForJuju(t *testing.T) {
 		shown := decode[map[string]shownModel](t, c, "show-model", "--format", "json")["testing"]
 		wantList(t, "machines", keys(shown.Machines), "0", "1")
 		wantList(t, "facts", []string{shown.Cloud, shown.Life, shown.Users["admin"].Access, shown.Users["bob"].Access}, "local", "alive", "admin", "read")
+		wantList(t, "names", []string{shown.Name, shown.Owner, shown.ShortName}, "admin/testing", "admin", "testing")
+		wantOutput(t, c.MustRun(t, "show-model", "ci:"+shown.Name), "short-name: testing")
 		if !decode[map[string]shownModel](t, c, "show-model", "ci:controller", "--format", "json")["controller"].IsController {
 			t.Error("the controller model is not shown as that")
 		}

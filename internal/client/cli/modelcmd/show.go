@@ -19,6 +19,7 @@ import (
 // modelDetails is a model as show-model shows it.
 type modelDetails struct {
 	modelView `yaml:",inline"`
+	Owner     domain.UserName                   `json:"owner" yaml:"owner"`
 	Users     map[string]modelUser              `json:"users" yaml:"users"`
 	ByID      map[domain.MachineID]modelMachine `json:"machines,omitempty" yaml:"machines,omitempty"`
 	SLA       string                            `json:"sla" yaml:"sla"`
@@ -83,6 +84,8 @@ func readDetails(ctx context.Context, conn *command.Conn) (modelDetails, error) 
 		return modelDetails{}, err
 	}
 	details := modelDetails{modelView: viewOf(conn, model), SLA: "unsupported", Users: map[string]modelUser{}, ByID: map[domain.MachineID]modelMachine{}}
+	// muster records no owners. Programs written for Juju need one, and every user may name a model as admin's.
+	details.Owner, details.Name = domain.AdminUser, string(domain.AdminUser)+"/"+details.ShortName
 	details.Status.Message = termsafe.Line(status.GetModel().GetUpgrade())
 	for _, user := range users.GetUsers() {
 		details.Users[user.GetName()] = modelUser{Access: cmp.Or(modelAccess[user.GetAccess()], "unknown"), LastConnection: "unknown"}

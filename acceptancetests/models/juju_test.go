@@ -88,6 +88,13 @@ func TestAScriptWrittenForJuju(t *testing.T) {
 		wantOutput(t, c.MustRun(t, "show-status-log", "0", "--days", "1"), "started")
 		wantList(t, "future statuses", strings.Fields(c.MustRun(t, "show-status-log", "0", "--from-date", "2999-01-01", "--format", "json").Stdout), "[]")
 	})
+	step(t, "trust takes a scope", func(t *testing.T) {
+		c.MustRun(t, "deploy", filepath.Dir(writeFile(t, "metadata.yaml", "name: web\n")), "--to", "0")
+		c.MustRun(t, "trust", "web", "--scope", "cluster")
+		wantList(t, "trust", strings.Fields(c.MustRun(t, "config", "web", "trust").Stdout), "true")
+		c.MustRun(t, "trust", "web", "--scope", "cluster", "--remove")
+		wantList(t, "trust", strings.Fields(c.MustRun(t, "config", "web", "trust").Stdout), "false")
+	})
 	step(t, "defaults for another cloud change nothing", func(t *testing.T) {
 		wantOutput(t, c.MustFail(t, "model-defaults", "--cloud", "aws", "ssh-port=2200"), `no cloud "aws"`)
 		wantOutput(t, c.MustFail(t, "model-defaults", "--region", "local/east", "ssh-port=2200"), `no region "east"`)

@@ -108,7 +108,9 @@ var flagRules = []struct {
 		alias("integrations", "relations"),
 		accept("storage", `accepted; "muster show-unit" lists a unit's storage`),
 	}},
-	{"trust", []flagRule{refuseValue("scope", noK8s)}},
+	{"trust", []flagRule{func(cmd *cobra.Command) {
+		cmd.Flags().String("scope", "", "accepted; as in Juju, a `scope` has no effect on machines")
+	}}},
 	{"update-credential", []flagRule{refuse("force", "a credential that does not show the controller's instances would make them look lost")}},
 	{"upgrade-controller upgrade-model", []flagRule{
 		refuseValue("agent-stream", noStreams),

@@ -95,6 +95,11 @@ func TestAScriptWrittenForJuju(t *testing.T) {
 		c.MustRun(t, "trust", "web", "--scope", "cluster", "--remove")
 		wantList(t, "trust", strings.Fields(c.MustRun(t, "config", "web", "trust").Stdout), "false")
 	})
+	step(t, "exec on a missing unit is a failed task with no results", func(t *testing.T) {
+		result := c.MustFail(t, "exec", "--unit", "web/42", "--format", "json", "--", "true")
+		wantOutput(t, result, `unit "web/42" not found (task failed)`)
+		wantList(t, "results", strings.Fields(result.Stdout))
+	})
 	step(t, "defaults for another cloud change nothing", func(t *testing.T) {
 		wantOutput(t, c.MustFail(t, "model-defaults", "--cloud", "aws", "ssh-port=2200"), `no cloud "aws"`)
 		wantOutput(t, c.MustFail(t, "model-defaults", "--region", "local/east", "ssh-port=2200"), `no region "east"`)

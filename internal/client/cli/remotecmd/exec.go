@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -97,7 +98,10 @@ exits 0 only if the command did everywhere.`,
 			labelled: mayNameSeveral(request), streaming: !flags.Changed("output"), kept: results{},
 		}
 		run := &execution{env: env, service: conn.Remote(), request: request, deliver: report.add}
-		if err := run.complete(cmd.Context()); err != nil {
+		if err := run.complete(cmd.Context()); errors.Is(err, errors.NotFound) {
+			// jubilant knows a missing target by a failed task with no results.
+			return errors.New(command.Message(err) + report.jujuVerdict())
+		} else if err != nil {
 			return err
 		}
 		return report.finish()

@@ -37,6 +37,8 @@ type secretBuffer struct {
 	changes map[domain.SecretID]domain.SecretChange
 	// expiries has the stored expiry of each secret that the hook has set, to tell whether it changed that.
 	expiries map[domain.SecretID]time.Time
+	// removed lists the secrets that the hook has removed whole. One that it also added leaves no change to tell by.
+	removed []domain.SecretID
 	// epoch is the one in which the unit was found to lead, if a change needed that.
 	epoch uint64
 }
@@ -137,16 +139,22 @@ func (c *Context) keep(secret hookSecret) error {
 
 // secretArgument finds the secret that a tool's first argument names.
 func (c *Context) secretArgument(ctx context.Context, args []string) (hookSecret, error) {
-	if len(args) == 0 {
-		return hookSecret{}, usagef("missing secret URI")
-	}
-	id, err := domain.ParseSecretURI(args[0], c.config.Environment.Model)
-	if errors.Is(err, errors.NotValid) {
-		return hookSecret{}, usageError{err}
-	} else if err != nil {
+	id, err := c.secretIDArgument(args)
+	if err != nil {
 		return hookSecret{}, err
 	}
 	return c.secretByID(ctx, id)
+}
+
+func (c *Context) secretIDArgument(args []string) (domain.SecretID, error) {
+	if len(args) == 0 {
+		return "", usagef("missing secret URI")
+	}
+	id, err := domain.ParseSecretURI(args[0], c.config.Environment.Model)
+	if errors.Is(err, errors.NotValid) {
+		return "", usageError{err}
+	}
+	return id, err
 }
 
 func (c *Context) secretByID(ctx context.Context, id domain.SecretID) (secret hookSecret, err error) {

@@ -35,6 +35,7 @@ func TestAHookUsesTheSecretsThatItAdds(t *testing.T) {
 	}
 	call("the limit is 4000000", "secret-add", "key#file=in")
 	for _, uri := range large {
+		call("", "secret-remove", uri, "--revision", "1")
 		call("", "secret-remove", uri)
 	}
 	changes, _ := hook.Outcome(true)

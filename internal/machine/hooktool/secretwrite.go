@@ -177,6 +177,10 @@ func secretRemove(c *Context, flags *pflag.FlagSet) action {
 		if flags.Changed("revision") && *revision < 1 {
 			return nil, usagef("--revision must be 1 or more")
 		}
+		// Juju only queues a removal, so a charm may remove the last revision and then the secret.
+		if id, err := c.secretIDArgument(args); err != nil || slices.Contains(c.secrets.removed, id) {
+			return nil, err
+		}
 		secret, err := c.managedSecret(ctx, args)
 		if err != nil {
 			return nil, err
@@ -184,6 +188,7 @@ func secretRemove(c *Context, flags *pflag.FlagSet) action {
 		switch {
 		case secret.added() && *revision <= 1:
 			secret.change = domain.SecretChange{}
+			c.secrets.removed = append(c.secrets.removed, secret.id)
 		case *revision == 0:
 			secret.change = domain.SecretChange{Remove: true}
 		case secret.kept().HasRevision(*revision):
@@ -193,6 +198,9 @@ func secretRemove(c *Context, flags *pflag.FlagSet) action {
 			}
 		case *revision > secret.stored.Secret.LastNumber:
 			return nil, domain.SecretRevisionNotFound(secret.id, *revision)
+		}
+		if secret.change.Remove {
+			c.secrets.removed = append(c.secrets.removed, secret.id)
 		}
 		// A revision that has gone already is no error: secret-expired and secret-remove may both ask.
 		return nil, c.keep(secret)

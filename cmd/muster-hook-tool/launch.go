@@ -2,9 +2,12 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/muster-ha/muster/internal/machine/hooktool/wire"
 )
 
 // firstExtraFile is the first descriptor after the standard three.
@@ -23,10 +26,11 @@ func launch(command []string) int {
 	}
 	// The agent's own umask is for its secrets.
 	syscall.Umask(0o022)
-	err := syscall.Exec(command[0], command, os.Environ())
+	environment := slices.DeleteFunc(os.Environ(), func(variable string) bool { return variable == wire.OneCore })
+	err := syscall.Exec(command[0], command, environment)
 	for try := 0; err == syscall.ETXTBSY && try < busyTries; try++ {
 		time.Sleep(busyPause)
-		err = syscall.Exec(command[0], command, os.Environ())
+		err = syscall.Exec(command[0], command, environment)
 	}
 	number, _ := err.(syscall.Errno)
 	_, _ = agent.WriteString(strconv.Itoa(int(number)))

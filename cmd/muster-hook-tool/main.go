@@ -22,7 +22,9 @@ func main() {
 	case len(args) > 1 && args[0] == wire.Launch:
 		os.Exit(launch(args[1:]))
 	case len(args) == 1 && args[0] == wire.Drain:
-		drain()
+		if err := drain(); err != nil {
+			os.Exit(fail(err.Error()))
+		}
 	default:
 		os.Exit(fail(wire.Program + " is run by musterd, and through links such as juju-log"))
 	}

@@ -28,7 +28,7 @@ type drain struct {
 
 // hold gives the drain the reading ends of a hook's pipes. It takes over when the result is closed.
 func (d *drain) hold(program string, stdout, stderr *os.File) (io.Closer, error) {
-	signal, release, err := os.Pipe()
+	signal, release, err := newPipe()
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (d *drain) start(program string) error {
 	socket, drainsEnd := os.NewFile(uintptr(ends[0]), "drain"), os.NewFile(uintptr(ends[1]), "agent")
 	defer func() { _ = drainsEnd.Close() }()
 	cmd := exec.Command(program, wire.Drain)
-	cmd.Dir, cmd.Env, cmd.ExtraFiles = "/", []string{}, []*os.File{drainsEnd}
+	cmd.Dir, cmd.Env, cmd.ExtraFiles = "/", []string{wire.OneCore}, []*os.File{drainsEnd}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		_ = socket.Close()

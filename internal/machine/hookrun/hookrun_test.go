@@ -87,7 +87,7 @@ func TestTheEnvironment(t *testing.T) {
 			t.Errorf("the hook lacks %s", want)
 		}
 	}
-	if strings.Contains(got, "MUSTER_DATA") || !strings.Contains(got, "HOME=/") || !strings.Contains(got, "PATH="+f.config.Dir+"/tools:/stand-ins:") {
+	if strings.Contains(got, "MUSTER_DATA") || strings.Contains(got, "GOMAXPROCS") || !strings.Contains(got, "HOME=/") || !strings.Contains(got, "PATH="+f.config.Dir+"/tools:/stand-ins:") {
 		t.Errorf("the hook had:\n%s", got)
 	}
 }

@@ -19,8 +19,8 @@ const deathPoll, deathTimeout = 5 * time.Millisecond, 30 * time.Second
 
 // notes records which process is a running hook, for the next agent if this one is killed.
 //
-// A note is an empty file, named for the process's id, its start time and the boot, which no other
-// process shares. It need not survive a crash of the machine, since the hook would not.
+// A note is a file whose content does not matter. It is named for the process's id, its start time and
+// the boot, which no other process shares. It need not survive a crash of the machine, since the hook would not.
 type notes struct {
 	dir, bootID string
 	clock       clock.Clock
@@ -41,11 +41,12 @@ func (n notes) nameOf(pid int) (name string, alive bool) {
 }
 
 // add notes a process, and returns the function that removes the note.
-func (n notes) add(pid int) (remove func(), err error) {
+// The note is a link to a file that exists, which spares the disk a new one for each hook.
+func (n notes) add(pid int, existing string) (remove func(), err error) {
 	name, _ := n.nameOf(pid)
 	path := filepath.Join(n.dir, name)
 	// A note that stays behind matches no process.
-	return func() { _ = os.Remove(path) }, os.WriteFile(path, nil, 0o600)
+	return func() { _ = os.Remove(path) }, os.Link(existing, path)
 }
 
 // endAll kills each noted hook that is still running. What a hook that has exited left behind is not touched.

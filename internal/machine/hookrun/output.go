@@ -26,6 +26,15 @@ type output struct {
 
 type pipe struct{ readEnd, writeEnd *os.File }
 
+// newPipe is os.Pipe without Go's poller, which nothing here uses, and which would be woken as each end closed.
+func newPipe() (readEnd, writeEnd *os.File, _ error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return nil, nil, os.NewSyscallError("pipe2", err)
+	}
+	return os.NewFile(uintptr(ends[0]), "|0"), os.NewFile(uintptr(ends[1]), "|1"), nil
+}
+
 func (r *Runner) openOutput(stdout, stderr io.Writer) (_ *output, err error) {
 	o := &output{}
 	defer func() {
@@ -33,10 +42,10 @@ func (r *Runner) openOutput(stdout, stderr io.Writer) (_ *output, err error) {
 			o.close()
 		}
 	}()
-	if o.stdout.readEnd, o.stdout.writeEnd, err = os.Pipe(); err != nil {
+	if o.stdout.readEnd, o.stdout.writeEnd, err = newPipe(); err != nil {
 		return nil, err
 	}
-	if o.stderr.readEnd, o.stderr.writeEnd, err = os.Pipe(); err != nil {
+	if o.stderr.readEnd, o.stderr.writeEnd, err = newPipe(); err != nil {
 		return nil, err
 	}
 	if o.drainInput, err = r.drain.hold(r.tools.program(), o.stdout.readEnd, o.stderr.readEnd); err != nil {

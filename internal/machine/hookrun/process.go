@@ -41,7 +41,7 @@ func (r *Runner) execute(ctx context.Context, p process) (exitCode int, err erro
 	defer func() { _ = launcher.Close() }()
 
 	cmd := exec.CommandContext(ctx, r.tools.program(), append([]string{wire.Launch}, p.command.args...)...)
-	cmd.Dir, cmd.Env, cmd.ExtraFiles = p.dir, p.environment, []*os.File{launchersEnd}
+	cmd.Dir, cmd.Env, cmd.ExtraFiles = p.dir, append(p.environment, wire.OneCore), []*os.File{launchersEnd}
 	cmd.Stdout, cmd.Stderr = output.stdout.writeEnd, output.stderr.writeEnd
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	killed := false
@@ -54,19 +54,19 @@ func (r *Runner) execute(ctx context.Context, p process) (exitCode int, err erro
 	if err != nil {
 		return 0, errors.Annotate(err, "starting the hook")
 	}
-	removeNote, err := r.notes.add(cmd.Process.Pid)
+	removeNote, err := r.notes.add(cmd.Process.Pid, r.tools.program())
 	defer removeNote()
 	if err != nil {
 		_ = launcher.Close()
 		_ = cmd.Wait()
 		return 0, errors.Annotate(err, "noting the hook's process")
 	}
-	// These fail only if the launcher has been killed, which its exit code shows.
+	// Writing and reading fail only if the launcher has been killed, which its exit code shows.
 	_, _ = launcher.Write([]byte{0})
-	refusal, _ := io.ReadAll(launcher)
 	if err := cmd.Wait(); cmd.ProcessState == nil {
 		return 0, errors.Annotate(err, "waiting for the hook")
 	}
+	refusal, _ := io.ReadAll(launcher)
 	if number, err := strconv.Atoi(string(refusal)); err == nil {
 		return 0, p.command.explain(syscall.Errno(number))
 	}

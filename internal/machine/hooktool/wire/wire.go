@@ -19,6 +19,9 @@ const (
 // Program is the name under which the program is no tool, and takes Launch or Drain as its first argument.
 const Program, Launch, Drain = "muster-hook-tool", "launch", "drain"
 
+// OneCore is put in the environment for Launch and Drain, which then start fewer threads. A hook does not inherit it.
+const OneCore = "GOMAXPROCS=1"
+
 // Kind says what a message's fields are.
 type Kind byte
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/muster-ha/muster/internal/controller/store"
@@ -33,24 +34,30 @@ func charmArchive(revision int) domain.Charm {
 	}}
 }
 
-// hookRun is a hook that has begun.
+// hookRun is a hook or an action that has begun.
 type hookRun struct {
 	hook domain.Hook
+	// task is nil for a hook.
+	task *domain.UnitTask
 	view unitstate.View
 	// ends is the earliest that it exits.
 	ends time.Time
 	// asked means that it is done with is-leader and leader-set.
 	asked, reported bool
+	// leadsIn is the epoch in which is-leader said yes, or 0.
+	leadsIn uint64
 }
 
 func (u *uniter) startCharm(f *folder, v unitstate.View, hook domain.Hook) {
 	w := u.world
-	w.logf("%s runs %s of %s", v.Unit.Key.Name, hook.Name(), f.files)
+	w.logf("%s runs %s of %s", v.Unit.Key.Name, describeHook(hook), f.files)
 	if v.Unit.Machine.IsContainer() {
 		w.reached[unitInContainer]++
 	}
 	u.checkOrder(f, v, hook)
 	u.deployer.attachedTo.unitChecks.checkLanded(v.Unit.Key, f)
+	u.deployer.attachedTo.unitChecks.checkCause(f, v, hook)
+	u.readRelations(f, v, hook)
 	u.hook = &hookRun{hook: hook, view: v, ends: time.Now()}
 	if w.misbehaves(6) {
 		u.hook.ends = time.Now().Add(w.within(time.Minute))
@@ -69,7 +76,11 @@ func (u *uniter) continueHook(ctx context.Context) error {
 		u.task.wakeBy(u.hook.ends)
 		return nil
 	}
-	u.endHook(u.exit(u.folder()))
+	if u.hook.task != nil {
+		u.endTask(u.folder())
+	} else {
+		u.endHook(u.exit(u.folder()))
+	}
 	return nil
 }
 
@@ -80,8 +91,11 @@ func (u *uniter) actAsLeader(ctx context.Context) error {
 	if epoch == 0 {
 		return nil
 	}
-	if leads, err := u.confirmLead(ctx, v, epoch); !leads || !w.misbehaves(20) {
+	if leads, err := u.confirmLead(ctx, v, epoch); !leads {
 		return err
+	}
+	if u.hook.leadsIn = epoch; !w.misbehaves(20) {
+		return nil
 	}
 	u.hook.reported = true
 	_, err := store.Do(ctx, u.deployer, store.ReportUnit{Claim: u.host.agent.claim, Report: domain.UnitReport{
@@ -107,9 +121,10 @@ func (u *uniter) exit(f *folder) unitstate.Outcome {
 		books.extra++
 		outcome.Changes.AddStorage = map[string]int{extraStorage: 1}
 	}
+	u.writeRelations(f, &outcome.Changes)
 	f.undo = f.diary
 	f.undo.failed = run.hook
-	broken := f.files == charmArchive(revisions-1).SHA256
+	broken := strings.HasSuffix(string(f.files), string(charmArchive(revisions-1).SHA256))
 	switch {
 	case w.misbehaves(w.workloads.failRate) || broken && w.misbehaves(80):
 		w.logf("%s fails %s", u.key().Name, run.hook.Name())
@@ -121,7 +136,7 @@ func (u *uniter) exit(f *folder) unitstate.Outcome {
 		w.reached[storageAdded] += len(outcome.Changes.AddStorage)
 		outcome.Reboot = w.misbehaves(1)
 		f.diary = f.diary.after(run.hook, run.view, f.files)
-		f.diary.books = books
+		f.diary.books, f.diary.relations = books, f.diary.relations.afterWrites(outcome.Changes)
 	}
 	return outcome
 }

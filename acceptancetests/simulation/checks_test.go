@@ -144,6 +144,8 @@ func (c stateChecks) checkDecision(t *term, envelope store.Envelope) {
 		c.reached[leadMoved]++
 	case store.KindOf(store.ReapUnits{}):
 		c.reached[unitReaped]++
+	case store.KindOf(store.ReapRelations{}):
+		c.reached[relationReaped]++
 	case store.KindOf(store.AdvanceRefresh{}):
 		c.reached[batchAdvanced]++
 	case store.KindOf(store.StopRefresh{}):

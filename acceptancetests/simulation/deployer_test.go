@@ -3,13 +3,14 @@ package simulation
 import (
 	"context"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
+	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/controller/unitfeed"
 	"github.com/muster-ha/muster/internal/core/domain"
+	machinefeed "github.com/muster-ha/muster/internal/machine/unitfeed"
 )
 
 // deployer is an agent's stream of assignments, and the uniters that follow it. The
@@ -21,6 +22,9 @@ type deployer struct {
 	attachedTo *cluster
 	stream     *task
 	uniters    []*uniter
+	// sent is the controller's end of the stream, and received the machine's.
+	sent     unitfeed.Feed
+	received machinefeed.Feed
 	// locked is the machine lock.
 	locked bool
 }
@@ -52,7 +56,8 @@ func (w agents) attach(n *node, machine domain.MachineKey) {
 	for _, u := range d.uniters {
 		u.known = false
 	}
-	d.attachedTo = w.clusters[n.agent.generation-1]
+	d.received.Detach()
+	d.attachedTo, d.sent = w.clusters[n.agent.generation-1], unitfeed.Feed{}
 	d.stream.watch = d.attachedTo.store.Watch(store.Machine(machine), store.UnitsOn(machine), store.Settings())
 	d.stream.wakeBy(time.Now())
 }
@@ -65,49 +70,55 @@ func (d *deployer) stop() {
 	d.world.deployers = slices.DeleteFunc(d.world.deployers, func(other *deployer) bool { return other == d })
 }
 
-// news is one message of the stream, about one unit.
-type news struct {
-	assignment  domain.UnitAssignment
-	environment domain.HookEnvironment
-}
-
-func (d *deployer) readNews(r store.Reader) (all []news, _ error) {
+// nextUpdate does what the API server does for a stream. It returns nil if there is nothing new.
+func (d *deployer) nextUpdate(r store.Reader) (*musterv1.UnitsUpdate, error) {
+	if onlyData := d.stream.watch.OnlyRelationData(); onlyData && d.sent.HasUnits() {
+		if update, enough, err := d.sent.NextData(r); enough || err != nil {
+			d.world.reached[onlyDataSent]++
+			return update, err
+		}
+	}
 	units, err := r.UnitsOn(d.machine)
-	if err != nil || len(units) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	if len(units) == 0 {
+		return d.sent.Next(unitfeed.Model{}, nil, r)
 	}
 	info, err := r.ModelContext(d.machine.Model)
 	if err != nil {
 		return nil, err
 	}
-	model := unitfeed.ModelOf(info.Cluster, info.Model, info.Cloud)
 	contexts, err := r.UnitContexts(units)
-	for _, unit := range contexts {
-		all = append(all, news{model.Assignment(unit), model.Environment(d.machine.ID, unit.Instance)})
+	if err != nil {
+		return nil, err
 	}
-	return all, err
+	return d.sent.Next(unitfeed.ModelOf(info.Cluster, info.Model, info.Cloud), contexts, r)
 }
 
 // receive does what workers/deployer does with a roster.
 func (d *deployer) receive(context.Context) error {
-	all := read(d.attachedTo, d.readNews)
+	update := read(d.attachedTo, d.nextUpdate)
+	if update == nil || !d.world.ok(d.received.Apply(update)) {
+		return nil
+	}
+	d.attachedTo.unitChecks.checkSent(d.machine, update)
+	roster, _ := d.received.Roster()
 	for _, u := range slices.Clone(d.uniters) {
-		if !slices.ContainsFunc(all, u.isAbout) {
+		if roster[u.key().Name].Application != u.news.Assignment.Application {
 			u.abandon()
 		}
 	}
 	maps.DeleteFunc(d.world.workloads.folders, func(key folderKey, _ *folder) bool {
-		return key.claim == d.host.agent.claim && !slices.ContainsFunc(all, func(n news) bool { return n.assignment.Unit.Key.Name == key.unit })
+		_, listed := roster[key.unit]
+		return key.claim == d.host.agent.claim && !listed
 	})
-	for _, latest := range all {
-		i := slices.IndexFunc(d.uniters, func(u *uniter) bool { return u.isAbout(latest) })
+	for _, name := range slices.SortedFunc(maps.Keys(roster), domain.UnitName.Compare) {
+		i := slices.IndexFunc(d.uniters, func(u *uniter) bool { return u.key().Name == name })
 		if i < 0 {
 			i, d.uniters = len(d.uniters), append(d.uniters, d.newUniter())
 		}
-		if u := d.uniters[i]; !u.known || !reflect.DeepEqual(u.news, latest) {
-			u.news, u.known = latest, true
-			u.task.wakeBy(time.Now())
-		}
+		d.uniters[i].look(name)
 	}
 	return nil
 }

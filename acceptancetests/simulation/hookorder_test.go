@@ -27,11 +27,14 @@ type diary struct {
 	// last is what its latest hook was shown.
 	last  unitstate.View
 	books books
+	// shown is what the latest relation hook read of the unit or application that it was about.
+	shown     string
+	relations relationDiary
 }
 
 // after returns the diary once a hook has succeeded, or counts as having done so.
 func (d diary) after(hook domain.Hook, v unitstate.View, files domain.Digest) diary {
-	d.failed = domain.Hook{}
+	d.failed, d.relations = domain.Hook{}, d.relations.after(hook, d.shown)
 	switch hook.Kind {
 	case domain.Install:
 		d = diary{installed: true, charm: files, attached: d.attached, last: d.last, books: d.books}
@@ -52,7 +55,7 @@ func (d diary) after(hook domain.Hook, v unitstate.View, files domain.Digest) di
 	case domain.Stop:
 		d.stopped = true
 	case domain.Remove:
-		d.installed, d.started, d.removed = false, false, true
+		d.installed, d.started, d.removed, d.relations = false, false, true, nil
 	}
 	return d
 }
@@ -65,7 +68,7 @@ func isTeardown(hook domain.Hook) bool {
 
 // objection says why a hook may not run now, or is "".
 func (d diary) objection(hook domain.Hook, v unitstate.View, files domain.Digest) string {
-	has := slices.Contains(d.attached, hook.Storage)
+	has, ofRelation := slices.Contains(d.attached, hook.Storage), hook.Relation.Endpoint != ""
 	switch {
 	case files == "":
 		return "the charm's files are not in place"
@@ -85,8 +88,12 @@ func (d diary) objection(hook domain.Hook, v unitstate.View, files domain.Digest
 		return "its storage is not attached"
 	case !d.installed && hook.Kind != domain.Install && hook.Storage == "":
 		return "it is not installed"
-	case d.installed && files != d.charm && hook.Kind != domain.UpgradeCharm && !isTeardown(hook):
+	case d.installed && files != d.charm && hook.Kind != domain.UpgradeCharm && !isTeardown(hook) && (!ofRelation || !v.Goal.Dying):
 		return "it has new files, and has not run upgrade-charm"
+	case ofRelation:
+		return d.relationObjection(hook, v)
+	case (hook.Kind == domain.Stop || hook.Kind == domain.Remove) && d.relations.anyLeft():
+		return "departed and broken come first"
 	}
 	rebooted := d.running() && d.startedIn != v.Boot
 	switch hook.Kind {
@@ -121,7 +128,7 @@ func (u *uniter) checkOrder(f *folder, v unitstate.View, hook domain.Hook) {
 		d.leaving = false
 	}
 	if why := d.objection(hook, v, f.files); why != "" {
-		w.failf("%s runs %s, though %s", v.Unit.Key.Name, hook.Name(), why)
+		w.failf("%s runs %s, though %s", v.Unit.Key.Name, describeHook(hook), why)
 	}
 	if hook.Kind == domain.UpgradeCharm {
 		w.reached[charmUpgraded]++
@@ -137,6 +144,8 @@ func (u *uniter) noteSave(f *folder, v unitstate.View, next unitstate.Record) {
 		u.deployer.attachedTo.unitChecks.disbelieve(v)
 	}
 	switch {
+	case f.record.Running == unitstate.RunningTask:
+		w.reached[actionCutShort]++
 	case f.record.Running != "":
 		w.reached[hookCutShort]++
 		f.diary.failed = f.record.Attempt.Hook
@@ -144,7 +153,8 @@ func (u *uniter) noteSave(f *folder, v unitstate.View, next unitstate.Record) {
 		w.reached[hookSkipped]++
 		resolved := v.Unit.Resolution != nil && w.workloads.skips[v.Unit.Resolution.Serial]
 		deposed := d.failed.Kind == domain.LeaderElected && (v.Goal.LeaderEpoch == 0 || f.record.Resigned != 0)
-		if !resolved && !deposed && !w.workloads.forced[v.Unit.Key] {
+		forced := w.workloads.forced[v.Unit.Key] || w.workloads.forced[domain.UnitKey{Model: v.Unit.Key.Model, Name: v.Unit.Principal}]
+		if !resolved && !deposed && !forced {
 			w.failf("%s skips %s, which no operator asked for", v.Unit.Key.Name, d.failed.Name())
 		}
 		seen := d.last

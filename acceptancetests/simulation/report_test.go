@@ -1,11 +1,13 @@
 package simulation
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // path is something worth reaching. The checks prove nothing about one that no run takes.
@@ -103,20 +105,36 @@ const (
 	unitRegenerated    path = "unit carried on in a new generation"
 	unitRevived        path = "dying unit brought back by a new generation"
 	exLeaderQuestioned path = "ex-leader asked who leads"
+	onlyDataSent       path = "stream read only relation data"
+	unitDeparted       path = "unit told that another had departed"
+	relationLeft       path = "unit left a dying relation"
+	relationVanished   path = "unit left a relation that had vanished"
+	relationReaped     path = "relation removed with units in it"
+	relatedAgain       path = "relation made again at once"
+	actionRan          path = "action ran"
+	actionCutShort     path = "agent stopped during an action"
 )
 
 var unitPaths = []path{
 	hookFailed, hookCutShort, hookSkipped, commitRefused, commitRepeated, storageAdded, unitReplyLost, unitCallLate, folderLost, rebooted,
 	leadMoved, leadResigned, leaderCutOff, charmUpgraded, batchAdvanced, refreshStopped,
 	unitFinished, unitReaped, machineEmptied, machineSpared, unitInContainer, modelReaped, unitRegenerated,
+	onlyDataSent, unitDeparted, relationLeft, relatedAgain, actionRan,
 }
 
 // rareUnitPaths are only counted, as the short run has too few seeds with units to be sure of them.
-var rareUnitPaths = []path{leadDenied, exLeaderQuestioned, refreshForced, unitRevived}
+var rareUnitPaths = []path{leadDenied, exLeaderQuestioned, refreshForced, unitRevived, relationVanished, relationReaped, actionCutShort}
 
 type tally map[path]int
 
 func (w *world) story() string { return strings.Join(w.trace, "\n") }
+
+func describeHook(hook domain.Hook) string {
+	if event := hook.Relation; event.Endpoint != "" {
+		return fmt.Sprintf("%s (%d %s)", hook.Name(), event.ID, cmp.Or(string(event.RemoteUnit), string(event.RemoteApplication)))
+	}
+	return hook.Name()
+}
 
 var punctuation = strings.NewReplacer(`"model":"`+string(modelID)+`",`, "", `"`, "", ",", " ")
 

@@ -27,8 +27,8 @@ type rig struct {
 	// stores has one for each cluster, and then staleSlot.
 	stores   [3]*store.Store
 	openings []opening
-	// withUnits is where the runs with units start.
-	withUnits opening
+	// withUnits and withRelations are where those runs start.
+	withUnits, withRelations opening
 }
 
 // staleSlot is the store that a deposed leader reads.
@@ -87,13 +87,18 @@ func newRig(t *testing.T) *rig {
 	}
 	w.close()
 
-	w = r.newWorld(0, true)
+	r.withUnits = r.openingWith(t, (*world).deployFirstUnits)
+	r.withRelations = r.openingWith(t, (*world).deployRelatedUnits)
+	return r
+}
+
+func (r *rig) openingWith(t *testing.T, deploy func(*world)) opening {
+	w := r.newWorld(0, true)
 	defer w.close()
 	w.workloads = newWorkloads()
 	w.open(r.openings[threeControllers])
-	w.deployFirstUnits()
-	r.withUnits = w.rest(t)
-	return r
+	deploy(w)
+	return w.rest(t)
 }
 
 // threeControllers is the index of an opening that has those and nothing else.
@@ -136,7 +141,10 @@ func (r *rig) run(seed uint64, tracing bool) *world {
 	w := r.newWorld(seed, tracing)
 	defer w.close()
 	start := pick(w, r.openings)
-	if hasUnits(seed) {
+	switch {
+	case hasRelations(seed):
+		start, w.workloads = r.withRelations, r.withRelations.workloads.nextDay()
+	case hasUnits(seed):
 		start, w.workloads = r.withUnits, r.withUnits.workloads.nextDay()
 	}
 	w.open(start)

@@ -15,10 +15,11 @@ import (
 )
 
 var (
-	replay    = flag.Uint64("seed", 0, "run only this seed, and print its trace")
-	first     = flag.Uint64("from", 1, "the first seed to run")
-	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
-	onlyUnits = flag.Bool("units", false, "run only seeds that have units")
+	replay        = flag.Uint64("seed", 0, "run only this seed, and print its trace")
+	first         = flag.Uint64("from", 1, "the first seed to run")
+	seeds         = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
+	onlyUnits     = flag.Bool("units", false, "run only seeds that have units")
+	onlyRelations = flag.Bool("relations", false, "run only seeds that have relations")
 )
 
 // mostFailures keeps one fault from printing a thousand traces.
@@ -42,7 +43,7 @@ func TestRulesHoldThroughFaultsAndTheClusterSettles(t *testing.T) {
 	}
 	t.Run("every path is reached", func(t *testing.T) {
 		wanted := slices.Concat(paths, unitPaths)
-		if *onlyUnits {
+		if *onlyUnits || *onlyRelations {
 			wanted = unitPaths
 		}
 		for _, p := range wanted {
@@ -58,10 +59,14 @@ func TestRulesHoldThroughFaultsAndTheClusterSettles(t *testing.T) {
 
 // nthSeed counts from 0.
 func nthSeed(n uint64) uint64 {
-	if *onlyUnits {
-		return ((*first+unitsEvery-1)/unitsEvery + n) * unitsEvery
+	every := uint64(1)
+	switch {
+	case *onlyRelations:
+		every = relationsEvery
+	case *onlyUnits:
+		every = unitsEvery
 	}
-	return *first + n
+	return ((*first+every-1)/every + n) * every
 }
 
 // runSeeds shares the seeds out over the cores, and counts the runs that reach each path.

@@ -178,6 +178,7 @@ func (c unitChecks) checkSettled() {
 			c.failf("model %s is left %s", model.Name, model.Life)
 		}
 	}
+	c.unitChecks.checkRelationsSettled()
 }
 
 func (c unitChecks) checkUnitSettled(application domain.Application, unit domain.Unit) {

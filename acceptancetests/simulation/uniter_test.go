@@ -11,6 +11,7 @@ import (
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/unitstate"
+	"github.com/muster-ha/muster/internal/machine/unitfeed"
 )
 
 // These are as in workers/uniter.
@@ -26,7 +27,9 @@ type uniter struct {
 	crew
 	deployer *deployer
 	task     *task
-	news     news
+	news     unitfeed.Unit
+	// changed is closed by the machine's feed when it has news for this unit.
+	changed <-chan struct{}
 	// known is false until the present stream has told of the unit.
 	known bool
 	// hook is the one that is running, or nil.
@@ -43,10 +46,16 @@ func (d *deployer) newUniter() *uniter {
 	return u
 }
 
-func (u *uniter) key() domain.UnitKey { return u.news.assignment.Unit.Key }
+func (u *uniter) key() domain.UnitKey { return u.news.Assignment.Unit.Key }
 
-func (u *uniter) isAbout(n news) bool {
-	return n.assignment.Unit.Key == u.key() && n.assignment.Application == u.news.assignment.Application
+// look takes the latest from the machine's feed. The uniter wakes only if the feed says that it should.
+func (u *uniter) look(name domain.UnitName) {
+	select {
+	case <-u.changed:
+		u.task.wakeBy(time.Now())
+	default:
+	}
+	u.news, u.known, u.changed = u.deployer.received.Unit(name)
 }
 
 func (u *uniter) folder() *folder {
@@ -61,7 +70,7 @@ func (u *uniter) now() time.Time { return u.world.workloads.dawn.Add(time.Since(
 
 func (u *uniter) view() unitstate.View {
 	return unitstate.View{
-		UnitAssignment: u.news.assignment, Environment: u.news.environment,
+		UnitAssignment: *u.news.Assignment, Environment: *u.news.Environment, Related: u.news.Related,
 		Boot: unitstate.BootID(strconv.Itoa(u.host.agent.boots)), Now: u.now(),
 	}
 }
@@ -121,6 +130,8 @@ func (u *uniter) pass(ctx context.Context) error {
 		f.record = f.record.Unpacked(v)
 	case unitstate.Run:
 		return u.beginHook(ctx, v, step.Hook)
+	case unitstate.RunTask:
+		return u.beginTask(ctx, v, step.Task)
 	case unitstate.Reboot:
 		u.rebooting = !u.deployer.locked
 		return nil

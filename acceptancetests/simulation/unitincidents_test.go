@@ -24,15 +24,15 @@ const (
 // deployFirstUnits gives two units a machine each, and puts a third beside one of them.
 func (w *world) deployFirstUnits() {
 	c := w.latest()
-	order(c, store.AddModel{UUID: secondModel, Name: "second", Config: modelConfig()})
-	c.operator.spendNumbers()
+	c.operator.addSecondModel()
 	web := domain.ApplicationKey{Model: secondModel, Name: "web"}
 	c.operator.deploy(web, 2, nil)
 	c.operator.addUnit(web, []placement.Directive{{Kind: placement.Machine, Value: strconv.Itoa(secondModelFrom + 1)}})
 }
 
-// spendNumbers adds and deletes the second model's first machines, unseen by the workers and the checks.
-func (c operator) spendNumbers() {
+// addSecondModel also adds and deletes that model's first machines, unseen by the workers and the checks.
+func (c operator) addSecondModel() {
+	order(c.cluster, store.AddModel{UUID: secondModel, Name: "second", Config: modelConfig()})
 	c.changes.Close()
 	spent, _ := order(c.cluster, store.AddMachines{Model: secondModel, Count: secondModelFrom})
 	order(c.cluster, store.RemoveMachines{Model: secondModel, IDs: spent.IDs})
@@ -56,9 +56,12 @@ func (w *world) stormWithUnits(others []incident) {
 	}
 	own = append(where(own, func(incident) bool { return w.chance(70) }), configure)
 	for range 4 + w.rand.IntN(6) {
-		if w.chance(30) {
+		switch {
+		case w.workloads.related && w.chance(40):
+			pick(w, relationIncidents)(w)
+		case w.chance(30):
 			pick(w, others)(w)
-		} else {
+		default:
 			pick(w, own)(w)
 		}
 		if w.proceed(w.rand.IntN(pick(w, []int{8, 32, 96}))); w.failure != "" {
@@ -99,7 +102,7 @@ func deploy(w *world) {
 func (c operator) deploy(key domain.ApplicationKey, count int, to []placement.Directive) {
 	c.operator.place(store.Deploy{
 		Application: key, UUID: domain.ApplicationUUID(c.unique("application-")), Count: count, Placements: to,
-		Charm: charmArchive(0), Revision: domain.CharmRevision{Origin: domain.LocalCharm},
+		Charm: c.workloads.archive(0, key.Name == subordinate), Revision: domain.CharmRevision{Origin: domain.LocalCharm},
 	})
 }
 
@@ -200,7 +203,7 @@ func configure(w *world) {
 func refresh(w *world) {
 	c := w.latest()
 	withAny(w, c.applications(), func(a domain.Application) {
-		c.operator.refresh(a.Key, charmArchive(w.rand.IntN(revisions)), pick(w, []int{0, 1, 2}), w.chance(35))
+		c.operator.refresh(a.Key, w.workloads.archive(w.rand.IntN(revisions), a.Subordinate), pick(w, []int{0, 1, 2}), w.chance(35))
 	})
 }
 
@@ -268,6 +271,7 @@ func loseFolder(w *world) {
 	c.withUnitsNode(c.allUnits(), func(u domain.Unit, n *node) {
 		w.logf("%s loses the folder of %s", n.id, u.Key.Name)
 		w.reached[folderLost]++
+		w.workloads.wiped[u.Key] = true
 		w.agents.stopAgent(n)
 		delete(w.workloads.folders, folderKey{n.agent.claim, u.Key.Name})
 		n.agent.backAt = time.Now().Add(w.within(callTimeout))

@@ -35,11 +35,11 @@ func (t *term) startUnitWorkers() {
 
 	sweeper := &unitreaper.Sweeper{Config: unitreaper.Config{Leader: t, Presence: t, Clock: clock.WallClock, Logger: quiet}}
 	t.units.collector = t.start(func(ctx context.Context) error {
-		dying := read(c, store.Reader.DyingUnits)
-		if slices.ContainsFunc(dying, func(u domain.Unit) bool { return u.Forced }) {
+		dying, ending := read(c, store.Reader.DyingUnits), read(c, store.Reader.DyingRelations)
+		if slices.ContainsFunc(dying, func(u domain.Unit) bool { return u.Forced }) || slices.ContainsFunc(ending, func(r domain.Relation) bool { return r.Forced }) {
 			t.units.collector.wakeBy(time.Now().Add(tick))
 		}
-		if len(dying) == 0 {
+		if len(dying)+len(ending) == 0 {
 			return t.reapModels(ctx)
 		}
 		return sweeper.Pass(ctx)

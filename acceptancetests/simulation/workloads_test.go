@@ -18,6 +18,11 @@ const unitsEvery = 8
 
 func hasUnits(seed uint64) bool { return seed%unitsEvery == 0 }
 
+// relationsEvery is the same for those whose units have relations and actions too.
+const relationsEvery = 2 * unitsEvery
+
+func hasRelations(seed uint64) bool { return seed%relationsEvery == 0 }
+
 // workloads is what a run with units has besides the clusters and the cloud.
 type workloads struct {
 	// dawn is what the agents' clocks showed as the run began. When update-status
@@ -27,6 +32,8 @@ type workloads struct {
 	failRate int
 	// calm means that the faults have stopped.
 	calm bool
+	// related means that the charms have relations and actions.
+	related bool
 
 	folders map[folderKey]*folder
 	beliefs map[leadKey]belief
@@ -34,6 +41,11 @@ type workloads struct {
 	madeFor map[domain.MachineID]domain.UnitName
 	skips   map[domain.Stamp]bool
 	forced  map[domain.UnitKey]bool
+	// wiped has the units that have lost a folder, and ran the actions that have begun.
+	wiped map[domain.UnitKey]bool
+	ran   map[actionRun]bool
+	// sent has the relations that any machine has been told of.
+	sent []domain.Relation
 }
 
 // folderKey names a unit on the disk that one attempt deployed.
@@ -57,6 +69,7 @@ func newWorkloads() *workloads {
 		dawn: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), calm: true,
 		folders: map[folderKey]*folder{}, beliefs: map[leadKey]belief{},
 		madeFor: map[domain.MachineID]domain.UnitName{}, skips: map[domain.Stamp]bool{}, forced: map[domain.UnitKey]bool{},
+		wiped: map[domain.UnitKey]bool{}, ran: map[actionRun]bool{},
 	}
 }
 
@@ -64,6 +77,7 @@ func newWorkloads() *workloads {
 func (l *workloads) nextDay() *workloads {
 	next := newWorkloads()
 	next.dawn, next.calm, next.madeFor = l.dawn.AddDate(0, 0, 1), false, maps.Clone(l.madeFor)
+	next.related, next.sent = l.related, slices.Clone(l.sent)
 	for key, f := range l.folders {
 		next.folders[key] = new(*f)
 	}

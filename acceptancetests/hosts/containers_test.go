@@ -10,13 +10,19 @@ import (
 	"github.com/muster-ha/muster/acceptancetests/hosts"
 )
 
-// It changes the default profile, so it must not run beside other tests.
-func TestANestedContainerFailsIsRetriedAndGoesWithItsHost(t *testing.T) {
+// allowNesting lets every container run LXD until the test ends.
+func allowNesting(t *testing.T) {
+	t.Helper()
 	for _, setting := range hosts.NestingConfig() {
 		key, _, _ := strings.Cut(setting, "=")
 		hosts.LXC(t, "profile", "set", "default", setting)
 		t.Cleanup(func() { hosts.LXC(t, "profile", "unset", "default", key) })
 	}
+}
+
+// It changes the default profile, so it must not run beside other tests.
+func TestANestedContainerFailsIsRetriedAndGoesWithItsHost(t *testing.T) {
+	allowNesting(t)
 	c := hosts.BootstrapLXD(t)
 	await := func(what string, wanted func(harness.Machine) bool) harness.Machine {
 		t.Helper()

@@ -1,0 +1,109 @@
+//go:build hosts
+
+package hosts_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/muster-ha/muster/acceptancetests/balanced"
+	"github.com/muster-ha/muster/acceptancetests/harness"
+	"github.com/muster-ha/muster/acceptancetests/hosts"
+)
+
+// The balancer shares the host of the nested container, since nothing else can reach behind that host's NAT.
+// hello/1 saves a boot by sharing controller 0, and is removed before any controller loses its power.
+const examplePlacements = `
+machines: {"0": {}, "1": {}, "2": {}}
+applications:
+  hello: {to: ["1", "0", "2"]}
+  balancer: {to: ["1"]}
+`
+
+// exampleServices lists the applications whose servers systemd is running.
+const exampleServices = `systemctl list-units --plain --no-legend --state=running 'example-*' | cut -d- -f2 | xargs`
+
+// It changes the default profile, so it must not run beside other tests.
+func TestTheExampleBundleOnLXD(t *testing.T) {
+	allowNesting(t)
+	c := hosts.BootstrapLXD(t)
+	controller := c.Container(t, "0")
+	var front hosts.Container
+	var frontID string
+	site := balanced.Site{Cluster: c.Cluster, Model: "controller", Get: func(t testing.TB, url string) (string, error) {
+		page, err := front.Try(t, `curl --silent --show-error --fail "$1"`, url)
+		return page + "\n", err
+	}}
+
+	step(t, "the bundle's units run as services", func(t *testing.T) {
+		bundle, err := filepath.Abs("../../docs/examples/bundle.yaml")
+		must(t, err)
+		overlay := filepath.Join(t.TempDir(), "placements.yaml")
+		must(t, os.WriteFile(overlay, []byte(examplePlacements), 0o600))
+		c.MustRun(t, "enable-ha")
+		site.Change(t, "deploy", bundle, "--overlay", overlay, "--map-machines", "0=0")
+		c.WaitForControllers(t, "0", "1", "2")
+		frontID = c.Status(t).Unit("balancer/0").Machine
+		front = c.Container(t, frontID)
+		equal(t, front.Exec(t, exampleServices), "balancer hello vitals")
+		equal(t, controller.Exec(t, exampleServices), "hello vitals")
+	})
+	step(t, "juju-exec works from a service", func(t *testing.T) {
+		checkJujuExec(t, c, front)
+		equal(t, controller.Exec(t, `juju-exec -u hello/1 'echo $JUJU_UNIT_NAME'`), "hello/1")
+	})
+	step(t, "the balancer follows the units, through the loss of the leader", func(t *testing.T) {
+		front.ImportImage(t)
+		var stopped hosts.Container
+		site.PowerCut = func(t testing.TB, id string) {
+			// A boot could tidy up what the removal of hello/1 had missed, so this cannot wait until afterwards.
+			awaitNoTraceOfUnits(t, controller)
+			stopped = c.Container(t, id)
+			stopped.Stop(t)
+		}
+		site.Exercise(t, "--to", "lxd:"+frontID)
+		equal(t, c.Status(t).Unit("hello/3").Machine, frontID+"/lxd/0")
+		equal(t, front.Exec(t, `lxc exec "$(lxc list -cn -fcsv)" -- sh -ec "$1"`, exampleServices), "hello vitals")
+		stopped.Start(t)
+	})
+	step(t, "services and juju-exec come back after a reboot", func(t *testing.T) {
+		last := c.Container(t, c.Status(t).Unit("hello/4").Machine)
+		last.Restart(t)
+		hosts.Eventually(t, "hello/4 to serve its page", func() error {
+			_, err := last.Try(t, `systemctl is-active example-hello-4
+				juju-exec -u hello/4 'curl --silent --fail "http://$(network-get website --bind-address):$(config-get port)"' | grep 'from hello/4'`)
+			return err
+		})
+	})
+}
+
+// checkJujuExec calls it on the machine of hello/0 as a charm's timer would, with nothing of a hook's environment.
+func checkJujuExec(t *testing.T, c hosts.Cluster, machine hosts.Container) {
+	t.Helper()
+	equal(t, machine.Exec(t, `systemd-run --quiet --wait --pipe /usr/bin/juju-exec -u hello/0 "$1"`,
+		`status-set active woken; relation-list -r "$(relation-ids website)"`), "balancer/0")
+	c.Await(t, "the command's status to show", func(s harness.Status) error {
+		if workload := s.Unit("hello/0").Workload; workload.Message != "woken" {
+			return fmt.Errorf("it is %+v", workload)
+		}
+		return nil
+	})
+	equal(t, machine.Exec(t, `/usr/bin/juju-run hello/0 'exit 7' || echo $?`), "7")
+	equal(t, machine.Exec(t, `runuser -u nobody -- /usr/bin/juju-exec -u hello/0 'echo ran' || echo refused`), "refused")
+}
+
+// awaitNoTraceOfUnits waits until a machine has none of Juju's paths, and nothing of the examples' services.
+func awaitNoTraceOfUnits(t testing.TB, machine hosts.Container) {
+	t.Helper()
+	hosts.Eventually(t, "the last unit's links and services to go", func() error {
+		left := machine.Exec(t, `find /usr/bin /var/lib -maxdepth 1 -name 'juju*'
+			find /etc/systemd/system -name 'example-*'
+			pgrep --list-full --full 'server[.]py' || test $? = 1`)
+		if left != "" {
+			return fmt.Errorf("%s still has:\n%s", machine.Name, left)
+		}
+		return nil
+	})
+}

@@ -236,6 +236,9 @@ func (r *bundleRun) fillSeats(wanted declaration.Application, seats declaration.
 		r.notef("%s has more units (%d) than the file declares (%d), and keeps them; remove-unit removes one", wanted.Name, has, wanted.Units)
 	}
 	placer := unitPlacer{tx: r.tx, info: r.info, definition: definition, application: application, force: r.Force}
+	if placer.subordinates, err = r.tx.subordinateCharms(application.Key); err != nil {
+		return err
+	}
 	for i, seat := range seats[wanted.Name] {
 		if seat.Machine != "" {
 			continue

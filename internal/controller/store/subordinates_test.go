@@ -123,6 +123,11 @@ func TestASubordinateWithAProfileStaysOutOfLXD(t *testing.T) {
 	must(f, integrate("balancer", "tuner"))
 	refused(f, AddUnits{Application: applicationKey("balancer"), Count: 1, Placements: parsePlacements(f, "lxd")}, "has an LXD profile")
 
+	must(f, AddPlugin{Type: domain.ContainerType, Arch: "amd64", SHA256: "digest"})
+	must(f, bundleOf(f, "", "bundled: new"))
+	must(f, integrate("bundled", "tuner"))
+	refused(f, bundleOf(f, "", "bundled: new lxd:new"), "has an LXD profile")
+
 	must(f, deployCharm(logsCharm(), 0))
 	must(f, integrate("web", "logs"))
 	refused(f, RefreshApplication{Application: applicationKey("logs"), Charm: profiled("logs")}, "has an LXD profile")

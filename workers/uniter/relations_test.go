@@ -75,6 +75,25 @@ func TestARunOfRelationHooksIsOneCommitAndEachIsOnDiskAsItRuns(t *testing.T) {
 	})
 }
 
+func TestAHookThatWritesTooMuchToSendFails(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.deploy(`db-relation-created) relation-set --file $WORK/large; relation-set --app --file $WORK/large; state-set --file $WORK/large ;;`, web0)
+	// JSON takes six bytes for each of these characters.
+	f.check(os.WriteFile(filepath.Join(f.work, "large"), []byte(`{"key": "`+strings.Repeat("<", 1_000_000)+`"}`), 0o600))
+	f.change(func() { f.units[web0].Goal.LeaderEpoch = 1 })
+	f.relate(1, "first")
+	f.start(web0)
+	var failure *domain.HookFailure
+	f.eventually("the hook to end", func() bool {
+		failure = f.units[web0].Unit.Failure
+		return failure != nil || len(f.units[web0].Unit.Progress.Relations) > 0
+	})
+	if failure == nil || !strings.Contains(failure.Reason, "as JSON, and the limit is 16777216") {
+		t.Errorf("the failure is %+v", failure)
+	}
+}
+
 // withOnly replaces the unit's dispatch with some hooks that do nothing.
 func (f *fixture) withOnly(w *Worker, hooks ...string) {
 	f.check(os.Remove(filepath.Join(w.files.Charm(), "dispatch")))

@@ -111,7 +111,10 @@ func (w *Worker) commit(ctx context.Context, p pass) (refusal, err error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = loop.Call(ctx, callTimeout, w.config.API.CommitHook, &musterv1.CommitHookRequest{Commit: encoded})
+	// Writes to many relations can pass the size that the controllers read at all, and that failure is no refusal.
+	if err = domain.CheckUnitChangeSize(encoded); err == nil {
+		_, err = loop.Call(ctx, callTimeout, w.config.API.CommitHook, &musterv1.CommitHookRequest{Commit: encoded})
+	}
 	if isRefusal(err) && w.record.CanBeRefused() {
 		w.config.Logger.ErrorContext(ctx, "the controllers refused the changes", "error", messageOf(err))
 		return err, w.save(w.record.Refused(w.now(p), messageOf(err)))

@@ -12,11 +12,8 @@ import (
 // store checks it against the records, and applies the limits on what a hook may keep.
 
 const (
-	// maxUnitChange bounds a report or a commit. It has room for a unit's whole state
-	// and its leader's settings, much escaped, and fits in a call between controllers.
-	maxUnitChange = 16 << 20
-	// MaxUnitRequest bounds the requests that carry one. It is beyond the JSON of any hook that
-	// keeps to its limits, so that too large a change is refused as not valid, which fails the hook.
+	// MaxUnitRequest bounds the requests that carry a report or a commit. It is well beyond
+	// domain.MaxUnitChange, so that a change which is too large is refused as not valid, which fails the hook.
 	MaxUnitRequest = 40 << 20
 	// maxUnitFacts bounds the parts that go whole into the unit's record, which status and every stream read.
 	maxUnitFacts = 256 << 10
@@ -61,7 +58,7 @@ func decodeHookCommit(content []byte) (commit domain.HookCommit, _ error) {
 }
 
 func decodeUnitChange(content []byte, into any) error {
-	if len(content) <= maxUnitChange {
+	if len(content) <= domain.MaxUnitChange {
 		if err := storedjson.Unmarshal(content, into); err != nil {
 			return invalid(err)
 		}
@@ -71,10 +68,7 @@ func decodeUnitChange(content []byte, into any) error {
 			return invalid(err)
 		}
 	}
-	if len(content) > maxUnitChange {
-		return domain.NotValidf("the hook's changes take %d bytes as JSON, and the limit is %d", len(content), maxUnitChange)
-	}
-	return nil
+	return domain.CheckUnitChangeSize(content)
 }
 
 func checkUnitFacts(facts ...any) error {

@@ -62,7 +62,11 @@ func (v View) RelationWaiting(relation domain.Relation, w Workloads) string {
 	// The unit that is named is the likeliest to need an operator.
 	unit, found := lists.Find(units, func(unit domain.Unit) bool { return unit.Failure != nil && unit.Resolution == nil && !down(unit) })
 	if !found {
-		if unit, found = lists.Find(units, func(unit domain.Unit) bool { return down(unit) || unit.Running != nil || unit.Obstacle != "" }); !found {
+		held := func(unit domain.Unit) bool {
+			_, inAction := unit.StartedTask()
+			return down(unit) || inAction || unit.Running != nil || unit.Obstacle != ""
+		}
+		if unit, found = lists.Find(units, held); !found {
 			unit = units[0]
 		}
 	}
@@ -73,12 +77,14 @@ func (v View) RelationWaiting(relation domain.Relation, w Workloads) string {
 		last = domain.RelationDeparted
 	}
 	var reason string
-	switch {
+	switch task, inAction := unit.StartedTask(); {
 	case down(unit):
 		reason = fmt.Sprintf("%s, but the agent of machine %s is down", name, unit.Machine)
 	case unit.Failure != nil && unit.Resolution == nil:
 		reason = fmt.Sprintf("%s, whose %s hook%s has failed. To try it again: %s. To skip it: %s", name, unit.Failure.Hook.Name(), about(unit.Failure.Hook),
 			command(&v, "resolved", name), command(&v, "resolved --no-retry", name))
+	case inAction:
+		reason = fmt.Sprintf("%s, which is running action %s. To stop that: %s", name, task.Action, command(&v, "cancel-task", fmt.Sprint(task.ID)))
 	case unit.Running != nil:
 		reason = fmt.Sprintf("%s, in its %s", name, runningSince(*unit.Running))
 	case unit.Obstacle != "":

@@ -52,7 +52,11 @@ func TestAUnitNamesTheRelationThatItOwesHooks(t *testing.T) {
 
 func TestADyingRelationNamesTheUnitThatHoldsIt(t *testing.T) {
 	secondFails := func(s *scene) { s.Units[1].Failure = &domain.HookFailure{Hook: changedForDB} }
+	secondActs := func(s *scene) {
+		s.Units[1].Tasks = []domain.UnitTask{{ID: 2, Action: "backup", Status: domain.TaskRunning}}
+	}
 	for want, steps := range map[string][]step{
+		"web/1, which is running action backup. To stop that: muster cancel-task":                                                                      {secondActs},
 		"waiting for 2 units, among them web/0, which has yet to run its db-relation-broken hook. To wait for no hook: muster remove-relation --force": nil,
 		"web/1, whose db-relation-changed hook for db/1 has failed. To try it again: muster resolved":                                                  {runs(domain.Start), secondFails},
 		"web/0, in its start hook, which has been running since":                                                                                       {runs(domain.Start)},

@@ -147,3 +147,17 @@ func TestARepeatedRequestEnqueuesOnce(t *testing.T) {
 	}
 	same(f, "the unit's tasks", len(f.unit("web/0").Unit.Tasks), 1)
 }
+
+func TestADyingMachineNamesTheActionThatItWaitsFor(t *testing.T) {
+	f := newActionFixture(t)
+	must(f, runBackup("web/1"))
+	must(f, f.startTask("web/1", 2))
+	must(f, removeUnits("web/1"))
+	must(f, ReapMachines{Machines: []domain.MachineKey{keyOf("2")}})
+	wait := func() string { return f.machine("2").Obstacle.Message }
+	if !strings.Contains(wait(), `action "backup" of unit web/1 to end; to stop it, run "muster cancel-task -m controller 2"`) {
+		t.Errorf("while the action runs: %s", wait())
+	}
+	must(f, f.endTask("web/1", domain.TaskResult{ID: 2, Status: domain.TaskCompleted}))
+	same(f, "the wait once it has ended", wait(), "waiting for its units to go: web/1")
+}

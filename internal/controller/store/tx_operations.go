@@ -86,7 +86,7 @@ func (tx *tx) updateTask(model domain.ModelUUID, task domain.Task) error {
 			after.Tasks = append(after.Tasks, held)
 		}
 	}
-	return stderrors.Join(tx.putTask(model, task), tx.replaceUnit(before, after))
+	return stderrors.Join(tx.putTask(model, task), tx.saveAgentsUnit(before, after))
 }
 
 // finishTask records the result in a commit, if it has one and the unit is running that task.

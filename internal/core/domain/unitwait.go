@@ -23,6 +23,11 @@ func ExplainUnitWait(model string, units []Unit) string {
 		return fmt.Sprintf(`waiting for unit %s, whose hook %q failed; run "muster resolved -m %s %[1]s", with --no-retry to skip the hook, or %[4]s`,
 			unit.Key.Name, unit.Failure.Hook.Name(), model, force(unit))
 	}
+	for _, unit := range unforced {
+		if task, started := unit.StartedTask(); started {
+			return fmt.Sprintf(`waiting for action %q of unit %s to end; to stop it, run "muster cancel-task -m %s %d", or %s`, task.Action, unit.Key.Name, model, task.ID, force(unit))
+		}
+	}
 	if unit, found := lists.Find(unforced, func(u Unit) bool { return u.Obstacle != "" }); found {
 		return fmt.Sprintf("waiting for unit %s: %s; to stop waiting, run %s", unit.Key.Name, unit.Obstacle, force(unit))
 	}

@@ -70,8 +70,8 @@ func (c *hookContext) State(ctx context.Context) (map[string]string, error) {
 	return reply.GetState(), err
 }
 
-func (c *hookContext) Application(ctx context.Context) (*musterv1.GetUnitApplicationResponse, error) {
-	return ask(ctx, c.worker, c.worker.config.API.GetUnitApplication, &musterv1.GetUnitApplicationRequest{Unit: c.name()})
+func (c *hookContext) Application(ctx context.Context, withRelated bool) (*musterv1.GetUnitApplicationResponse, error) {
+	return ask(ctx, c.worker, c.worker.config.API.GetUnitApplication, &musterv1.GetUnitApplicationRequest{Unit: c.name(), WithRelated: withRelated})
 }
 
 func (c *hookContext) Credential(ctx context.Context) (*musterv1.GetCloudCredentialResponse, error) {

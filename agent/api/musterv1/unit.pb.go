@@ -863,8 +863,10 @@ func (x *GetUnitStateResponse) GetState() map[string]string {
 }
 
 type GetUnitApplicationRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Unit          string                 `protobuf:"bytes,1,opt,name=unit,proto3" json:"unit,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Unit  string                 `protobuf:"bytes,1,opt,name=unit,proto3" json:"unit,omitempty"`
+	// Asks for the related applications too, which means reading all their units.
+	WithRelated   bool `protobuf:"varint,2,opt,name=with_related,json=withRelated,proto3" json:"with_related,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -904,6 +906,13 @@ func (x *GetUnitApplicationRequest) GetUnit() string {
 		return x.Unit
 	}
 	return ""
+}
+
+func (x *GetUnitApplicationRequest) GetWithRelated() bool {
+	if x != nil {
+		return x.WithRelated
+	}
+	return false
 }
 
 type GetUnitApplicationResponse struct {
@@ -1204,9 +1213,10 @@ const file_muster_v1_unit_proto_rawDesc = "" +
 	"\n" +
 	"StateEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"/\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"R\n" +
 	"\x19GetUnitApplicationRequest\x12\x12\n" +
-	"\x04unit\x18\x01 \x01(\tR\x04unit\"\x80\x02\n" +
+	"\x04unit\x18\x01 \x01(\tR\x04unit\x12!\n" +
+	"\fwith_related\x18\x02 \x01(\bR\vwithRelated\"\x80\x02\n" +
 	"\x1aGetUnitApplicationResponse\x128\n" +
 	"\vapplication\x18\x01 \x01(\v2\x16.muster.v1.ApplicationR\vapplication\x12L\n" +
 	"\arelated\x18\x02 \x03(\v22.muster.v1.GetUnitApplicationResponse.RelatedEntryR\arelated\x1aZ\n" +

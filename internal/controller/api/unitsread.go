@@ -31,8 +31,8 @@ func (s *UnitService) GetUnitState(ctx context.Context, request *musterv1.GetUni
 func (s *UnitService) GetUnitApplication(ctx context.Context, request *musterv1.GetUnitApplicationRequest) (*musterv1.GetUnitApplicationResponse, error) {
 	return readOwnUnit(ctx, s, request.GetUnit(), func(r store.Reader, unit domain.Unit) (*musterv1.GetUnitApplicationResponse, error) {
 		application, err := describeForHooks(r, unit.Key.Application())
-		if err != nil {
-			return nil, err
+		if err != nil || !request.GetWithRelated() {
+			return &musterv1.GetUnitApplicationResponse{Application: application}, err
 		}
 		related, err := relatedTo(r, unit)
 		return &musterv1.GetUnitApplicationResponse{Application: application, Related: related}, err

@@ -26,8 +26,8 @@ type Unit interface {
 	ChangeAsLeader(ctx context.Context, changes domain.UnitChanges) error
 	// State returns what was kept with state-set before this hook.
 	State(ctx context.Context) (map[string]string, error)
-	// Application returns the status of the application and of its units, and the same of the related ones.
-	Application(ctx context.Context) (*musterv1.GetUnitApplicationResponse, error)
+	// Application returns the status of the application and of its units, and if asked, the same of the related ones.
+	Application(ctx context.Context, withRelated bool) (*musterv1.GetUnitApplicationResponse, error)
 	Credential(ctx context.Context) (*musterv1.GetCloudCredentialResponse, error)
 	// Resource fetches one of the unit's resources if need be, and returns its path.
 	Resource(ctx context.Context, name string) (string, error)

@@ -49,7 +49,7 @@ func (*unit) State(context.Context) (map[string]string, error) {
 	return map[string]string{"kept": "1", "old": "2"}, nil
 }
 
-func (*unit) Application(context.Context) (*musterv1.GetUnitApplicationResponse, error) {
+func (*unit) Application(_ context.Context, withRelated bool) (*musterv1.GetUnitApplicationResponse, error) {
 	since := timestamppb.New(time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC))
 	waiting := &musterv1.WorkloadStatus{State: musterv1.WorkloadState_WORKLOAD_STATE_WAITING, Message: "for a machine", Since: since}
 	own := &musterv1.Application{Name: "web", Status: waiting, Units: []*musterv1.Unit{
@@ -59,6 +59,9 @@ func (*unit) Application(context.Context) (*musterv1.GetUnitApplicationResponse,
 	db := &musterv1.Application{Name: "pg", Life: musterv1.Life_LIFE_ALIVE, Status: waiting, Units: []*musterv1.Unit{
 		{Name: "pg/0", Life: musterv1.Life_LIFE_ALIVE, Workload: waiting},
 	}}
+	if !withRelated {
+		return &musterv1.GetUnitApplicationResponse{Application: own}, nil
+	}
 	return &musterv1.GetUnitApplicationResponse{Application: own, Related: map[string]*musterv1.RelatedApplications{
 		"db": {Applications: []*musterv1.Application{db}}, "ring": {Applications: []*musterv1.Application{own}},
 	}}, nil

@@ -35,7 +35,7 @@ func (g goals) addUnits(application *musterv1.Application) {
 
 func goalState(c *Context, _ *pflag.FlagSet) action {
 	return func(ctx context.Context, _ []string, _ Files) (any, error) {
-		reply, err := c.config.Unit.Application(ctx)
+		reply, err := c.config.Unit.Application(ctx, true)
 		if err != nil {
 			return nil, errors.Annotate(err, "cannot read the goal state")
 		}

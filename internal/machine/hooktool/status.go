@@ -90,7 +90,7 @@ func statusGet(c *Context, flags *pflag.FlagSet) action {
 		if _, err := c.lead(ctx); err != nil {
 			return nil, errors.Annotate(err, "finding application status")
 		}
-		reply, err := c.config.Unit.Application(ctx)
+		reply, err := c.config.Unit.Application(ctx, false)
 		if err != nil {
 			return nil, errors.Annotate(err, "finding application status")
 		}

@@ -242,3 +242,24 @@ func TestExpose(t *testing.T) {
 	same(f, "the exposure", f.web().Exposed, nil)
 	same(f, "a change", must(f, Expose{Application: web, Unexpose: true, Endpoints: website}), false)
 }
+
+func TestACommandWritesWhileItsUnitIsInErrorAndAFailedHookDoesNot(t *testing.T) {
+	f := newRelatedFixture(t)
+	writing := func(value string) domain.UnitChanges {
+		written := settings{"key": &value}
+		changes := f.write("web/0", 0, domain.RelationChanges{Unit: written, Application: written}).Commit.Changes
+		changes.Secrets = &domain.SecretChanges{Secrets: map[domain.SecretID]domain.SecretChange{firstSecret: adding("web", value)}}
+		return changes
+	}
+	hook := f.failure("web/0")
+	hook.Commit.Changes = writing("hook")
+	must(f, hook)
+	same(f, "the data after the hook", f.data(0, "web/0").Settings["key"]+f.data(0, "web").Settings["key"], "")
+
+	command := f.failure("web/0")
+	command.Commit.Ran, command.Commit.Failure, command.Commit.Changes = nil, hook.Commit.Failure, writing("command")
+	must(f, command)
+	same(f, "what the command wrote", []string{f.data(0, "web/0").Settings["key"], f.data(0, "web").Settings["key"], f.secret(firstSecret).Label},
+		[]string{"command", "command", "command"})
+	same(f, "the failure", f.unit("web/0").Unit.Failure.Number, hook.Commit.Number)
+}

@@ -12,8 +12,7 @@ import (
 
 // commitSecrets takes the unit as it was before the commit.
 func (tx *tx) commitSecrets(unit domain.Unit, commit domain.HookCommit) error {
-	// An action or a command may succeed while the unit is in error.
-	if commit.Failure != nil && commit.Ran != nil {
+	if !succeeded(commit) {
 		return nil
 	}
 	hook := commit.Progress.Secrets.Last

@@ -48,6 +48,12 @@ func (c RemoveUnits) apply(tx *tx) (done UnitRemovals, err error) {
 	if err != nil {
 		return done, err
 	}
+	// Their relations go first, which spares announcing each unit's departure.
+	for _, name := range done.Applications {
+		if err := tx.startRemovingApplication(domain.ApplicationKey{Model: c.Model, Name: name}, c.Force); err != nil {
+			return done, err
+		}
+	}
 	for _, before := range units {
 		after, err := tx.startRemovingUnit(before, c.Force, c.DestroyStorage)
 		if err != nil {
@@ -57,11 +63,6 @@ func (c RemoveUnits) apply(tx *tx) (done UnitRemovals, err error) {
 			PlacedUnit: PlacedUnit{Name: after.Key.Name, Machine: after.Machine}, Storage: after.Storage,
 			Already: before.Life == after.Life && before.Forced == after.Forced && before.DestroyStorage == after.DestroyStorage,
 		})
-	}
-	for _, name := range done.Applications {
-		if err := tx.startRemovingApplication(domain.ApplicationKey{Model: c.Model, Name: name}, c.Force); err != nil {
-			return done, err
-		}
 	}
 	done.Machines, err = c.removeEmptiedMachines(tx, info.Model, units)
 	return done, err
@@ -159,14 +160,14 @@ func (tx *tx) startRemovingUnit(before domain.Unit, force, destroyStorage bool) 
 		if err := tx.addUnitEvent(after.Key, UnitEvent{Kind: UnitDying, At: tx.now}); err != nil {
 			return after, err
 		}
-		if err := tx.inEachRelation(after, tx.markDeparted); err != nil {
+		if err := tx.inEachRelation(after, tx.announceDeparture); err != nil {
 			return after, err
 		}
 	}
 	return after, tx.replaceUnit(before, after)
 }
 
-// startRemovingApplication makes dying an application that has no alive unit, and its relations.
+// startRemovingApplication makes dying an application and its relations. The caller does the same for its units.
 func (tx *tx) startRemovingApplication(key domain.ApplicationKey, force bool) error {
 	application, err := tx.Application(key)
 	if err != nil {

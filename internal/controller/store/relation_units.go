@@ -123,6 +123,14 @@ func (tx *tx) changeSettings(relation domain.Relation, data domain.RelationData,
 	return true, tx.putRelationData(relation, data.WithSettings(settings), by)
 }
 
+// announceDeparture is for a unit that has begun to die. In a dying relation, every unit departs from every other anyway.
+func (tx *tx) announceDeparture(relation domain.Relation, unit domain.Unit) error {
+	if relation.Life != domain.Alive {
+		return nil
+	}
+	return tx.markDeparted(relation, unit)
+}
+
 // markDeparted tells the remote units that one has departed. It may still have hooks to run in the relation.
 func (tx *tx) markDeparted(relation domain.Relation, unit domain.Unit) error {
 	data, found, err := tx.RelationDataOf(relation.Key, domain.DataOwner(unit.Key.Name))

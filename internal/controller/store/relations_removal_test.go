@@ -22,7 +22,8 @@ func TestRemovingAnythingInAnyOrderEnds(t *testing.T) {
 		run := removalRun{fixture: newFixture(t), draw: draw, model: "work"}
 		defer func() { _ = run.Close() }()
 		run.build()
-		actions := []func(){run.relate, run.unrelate, run.removeUnit, run.removeApplication, run.removeMachine, run.reap, run.loseDisk, run.refresh, run.addUnit, run.steps, run.steps, run.steps}
+		actions := []func(){run.relate, run.unrelate, run.removeUnit, run.removeApplication, run.removeMachine, run.reap, run.loseDisk, run.refresh, run.addUnit,
+			run.shareSecrets, run.shareSecrets, run.runAction, run.steps, run.steps, run.steps}
 		for range rapid.IntRange(0, 20).Draw(draw, "actions") {
 			oneOf(run, actions)()
 			run.checkRules()
@@ -58,6 +59,7 @@ func (run removalRun) build() {
 	}
 	for _, deploy := range []Deploy{deployCharm(ringCharm("ring"), 2), deployCharm(balancerCharm(), 1), deployCharm(logsCharm(), 0), deployCharm(subordinateCharm("audit"), 0)} {
 		deploy.Application.Model, deploy.Placements = run.model, parsePlacements(run.fixture, "0,1")[:deploy.Count]
+		withBackup(&deploy.Charm.Definition)
 		must(run.fixture, deploy)
 	}
 	for _, pair := range relatable {
@@ -124,6 +126,44 @@ func (run removalRun) addUnit() {
 	attempt(run, AddUnits{Application: run.key("ring"), Count: 1, Placements: parsePlacements(run.fixture, oneOf(run, []string{"0", "1"}))})
 }
 
+// commitSecret has a command of a unit change a secret.
+func (run removalRun) commitSecret(key domain.UnitKey, id domain.SecretID, change domain.SecretChange) {
+	unit := read(run.fixture, func(r Reader) (domain.UnitContext, error) { return r.UnitContext(key) })
+	commit := commitOf(unit)
+	commit.Commit.Ran, commit.Commit.Progress = nil, unit.Unit.Progress
+	commit.Commit.Changes = domain.UnitChanges{
+		LeaderEpoch: unit.Application.LeaderEpoch, Secrets: &domain.SecretChanges{Secrets: map[domain.SecretID]domain.SecretChange{id: change}},
+	}
+	attempt(run, commit)
+}
+
+// shareSecrets has a unit grant a new secret through each of its relations, every unit read it if it may, and the owner revise it.
+func (run removalRun) shareSecrets() {
+	run.withUnit(func(owner domain.Unit) {
+		id, name := domain.SecretID(fmt.Sprintf("%020d", run.index)), owner.Key.Name
+		change := adding(oneOf(run, []domain.SecretParty{domain.SecretParty(name), domain.SecretParty(name.Application())}), "")
+		for _, relation := range read(run.fixture, func(r Reader) ([]domain.Relation, error) { return r.RelationsOf(owner.Key.Application()) }) {
+			_, remote := relation.EndsFor(name.Application())
+			to := oneOf(run, []domain.SecretParty{domain.SecretParty(remote.Application), domain.SecretParty(remote.Application.Unit(0))})
+			change.Grant = append(change.Grant, domain.SecretGrant{To: to, Relation: &relation.Key.ID})
+		}
+		run.commitSecret(owner.Key, id, change)
+		for _, reader := range run.allUnits() {
+			run.commitSecret(reader.Key, id, domain.SecretChange{Track: 1})
+		}
+		run.commitSecret(owner.Key, id, setting("two"))
+	})
+}
+
+func (run removalRun) runAction() {
+	run.withUnit(func(unit domain.Unit) {
+		attempt(run, RunAction{Model: run.model, Units: []domain.UnitName{unit.Key.Name}, Action: "backup"})
+		if len(unit.Tasks) > 0 {
+			attempt(run, StartTask{Claim: "work-" + plugins.Claim(unit.Machine), Unit: unit.Key.Name, Incarnation: unit.Incarnation, Task: unit.Tasks[0].ID, Attempt: "first"})
+		}
+	})
+}
+
 func (run removalRun) steps() {
 	for range 6 {
 		run.withUnit(func(unit domain.Unit) { run.step(unit.Key) })
@@ -137,8 +177,15 @@ func (run removalRun) checkRules() {
 			AND NOT EXISTS (SELECT 1 FROM relation_data WHERE relation = r.id AND standing = 'in')`,
 		"a unit that is in a relation exists and knows it": `SELECT 1 FROM relation_data d WHERE standing = 'in' AND NOT EXISTS (SELECT 1 FROM unit u
 			WHERE u.application || '/' || number = d.owner AND u.record -> ('$.progress.relations."' || d.relation || '"') IS NOT NULL)`,
-		"only an alive unit has not departed": `SELECT 1 FROM relation_data d WHERE standing != 'application' AND record -> '$.departed' IS NULL
-			AND NOT EXISTS (SELECT 1 FROM unit u WHERE u.application || '/' || number = d.owner AND life = 'alive' AND d.standing = 'in')`,
+		"only an alive unit, or one in a dying relation, has not departed": `SELECT 1 FROM relation_data d JOIN relation r ON r.id = d.relation
+			WHERE standing != 'application' AND d.record -> '$.departed' IS NULL AND NOT EXISTS (SELECT 1 FROM unit u
+				WHERE u.application || '/' || number = d.owner AND (u.life = 'alive' OR r.life = 'dying') AND d.standing = 'in')`,
+		"a secret's reader owns it or has a grant": `SELECT 1 FROM secret_reader r JOIN secret s ON s.id = r.secret WHERE s.owner NOT IN (r.unit, r.application)
+			AND NOT EXISTS (SELECT 1 FROM secret_grant g WHERE g.secret = s.id AND g.party IN (r.unit, r.application))`,
+		"an old revision is unused unless a unit tracks it": `SELECT 1 FROM secret s, json_each(s.record, '$.revisions') v WHERE v.value ->> '$.number' != latest
+			AND (v.value -> '$.unused' IS NULL) != EXISTS (SELECT 1 FROM secret_reader WHERE secret = s.id AND revision = v.value ->> '$.number')`,
+		"a task that has not ended has its unit": `SELECT 1 FROM task t WHERE NOT ended
+			AND NOT EXISTS (SELECT 1 FROM unit u WHERE u.application || '/' || number = t.record ->> '$.unit')`,
 		"an alive relation has alive applications": `SELECT 1 FROM relation r JOIN application a ON a.name IN (provider, requirer) WHERE r.life = 'alive' AND a.life != 'alive'`,
 		"a dying application waits for something": `SELECT 1 FROM application a WHERE life = 'dying'
 			AND NOT EXISTS (SELECT 1 FROM unit WHERE application = a.name) AND NOT EXISTS (SELECT 1 FROM relation WHERE a.name IN (provider, requirer))`,
@@ -156,7 +203,7 @@ func (run removalRun) checkRules() {
 
 // end lets what is dying go, or destroys all the rest, with only the agents' help.
 func (run removalRun) end() {
-	remains := `SELECT 1 FROM application UNION SELECT 1 FROM relation_data UNION SELECT 1 FROM charm`
+	remains := `SELECT 1 FROM application UNION SELECT 1 FROM relation_data UNION SELECT 1 FROM charm UNION SELECT 1 FROM secret_content`
 	switch oneOf(run, []string{"wait", "model", "controller"}) {
 	case "model":
 		attempt(run, DestroyModel{Model: run.model, Force: run.force()})

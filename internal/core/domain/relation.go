@@ -104,7 +104,7 @@ type RelationData struct {
 	Settings map[string]string `json:"settings,omitempty"`
 	// Version changes with each change to Settings, even one that undoes the last. It covers their content too.
 	Version Stamp `json:"version"`
-	// Departed means that the unit is dying or has gone, or has left a dying relation.
+	// Departed means that the unit is dying or has gone. In a dying relation, it may stay false until the unit has left.
 	Departed bool `json:"departed,omitempty"`
 	// Principal, in a container-scoped relation, is the unit itself or its principal. A unit sees only the units that share its own.
 	Principal UnitName `json:"principal,omitempty"`

@@ -13,8 +13,9 @@ import (
 
 // A relation of n units brings each of them n hooks for every round of writes. This file keeps those cheap.
 
-// lockTurn is how long a unit may go on starting relation hooks without giving up the machine lock.
-const lockTurn = 50 * time.Millisecond
+// lockTurn is how long a unit may go on starting relation hooks without giving up the machine lock. Each turn
+// costs one more write of the record. It is kept short enough to hold up other units no more than one ordinary hook does.
+const lockTurn = 200 * time.Millisecond
 
 // lacks reports whether a hook is a relation's, and the charm has no program for it.
 func (w *Worker) lacks(hook domain.Hook) bool {

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/muster-ha/muster/acceptancetests/balanced"
-	"github.com/muster-ha/muster/acceptancetests/harness"
 	"github.com/muster-ha/muster/acceptancetests/hosts"
 )
 
@@ -51,7 +50,7 @@ func TestTheExampleBundleOnLXD(t *testing.T) {
 		equal(t, controller.Exec(t, exampleServices), "hello vitals")
 	})
 	step(t, "juju-exec works from a service", func(t *testing.T) {
-		checkJujuExec(t, c, front)
+		checkJujuExec(t, front)
 		equal(t, controller.Exec(t, `juju-exec -u hello/1 'echo $JUJU_UNIT_NAME'`), "hello/1")
 	})
 	step(t, "the balancer follows the units, through the loss of the leader", func(t *testing.T) {
@@ -79,19 +78,17 @@ func TestTheExampleBundleOnLXD(t *testing.T) {
 	})
 }
 
-// checkJujuExec calls it on the machine of hello/0 as a charm's timer would, with nothing of a hook's environment.
-func checkJujuExec(t *testing.T, c hosts.Cluster, machine hosts.Container) {
+// checkJujuExec calls it as a charm's timer would, with nothing of a hook's environment. The machine has hello/0 and balancer/0.
+func checkJujuExec(t *testing.T, machine hosts.Container) {
 	t.Helper()
-	equal(t, machine.Exec(t, `systemd-run --quiet --wait --pipe /usr/bin/juju-exec -u hello/0 "$1"`,
-		`status-set active woken; relation-list -r "$(relation-ids website)"`), "balancer/0")
-	c.Await(t, "the command's status to show", func(s harness.Status) error {
-		if workload := s.Unit("hello/0").Workload; workload.Message != "woken" {
-			return fmt.Errorf("it is %+v", workload)
-		}
-		return nil
+	machine.Exec(t, `systemd-run --quiet --wait --pipe /usr/bin/juju-exec -u hello/0 "$1"`,
+		`relation-set -r "$(relation-ids website)" woken=yes`)
+	hosts.Eventually(t, "the balancer to read what the command wrote", func() error {
+		_, err := machine.Try(t, `juju-exec -u balancer/0 'relation-get -r "$(relation-ids backend)" woken hello/0' | grep -x yes`)
+		return err
 	})
 	equal(t, machine.Exec(t, `/usr/bin/juju-run hello/0 'exit 7' || echo $?`), "7")
-	equal(t, machine.Exec(t, `runuser -u nobody -- /usr/bin/juju-exec -u hello/0 'echo ran' || echo refused`), "refused")
+	mentions(t, machine.Exec(t, `! runuser -u nobody -- /usr/bin/juju-exec -u hello/0 true 2>&1`), "try sudo")
 }
 
 // awaitNoTraceOfUnits waits until a machine has none of Juju's paths, and nothing of the examples' services.

@@ -78,7 +78,7 @@ func (m Model) Assignment(c domain.UnitContext) domain.UnitAssignment {
 		assignment.Networks[space] = m.network(c.Instance, space)
 	}
 	for _, in := range c.Relations {
-		assignment.Relations = append(assignment.Relations, in.Relation.Key.ID)
+		assignment.Relations = append(assignment.Relations, in.Key.ID)
 	}
 	if c.Leads() {
 		assignment.ApplicationStatus = c.Application.Status

@@ -36,7 +36,7 @@ func (f *Feed) nextRelations(records Records, units []domain.UnitContext, update
 	relations, members := map[domain.RelationID]domain.Relation{}, map[domain.RelationID][]domain.UnitContext{}
 	for _, unit := range units {
 		for _, in := range unit.Relations {
-			id := in.Relation.Key.ID
+			id := in.Key.ID
 			relations[id], members[id] = in.Relation, append(members[id], unit)
 		}
 	}

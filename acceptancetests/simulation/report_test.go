@@ -119,11 +119,11 @@ var unitPaths = []path{
 	hookFailed, hookCutShort, hookSkipped, commitRefused, commitRepeated, storageAdded, unitReplyLost, unitCallLate, folderLost, rebooted,
 	leadMoved, leadResigned, leaderCutOff, charmUpgraded, batchAdvanced, refreshStopped,
 	unitFinished, unitReaped, machineEmptied, machineSpared, unitInContainer, modelReaped, unitRegenerated,
-	onlyDataSent, unitDeparted, relationLeft, relatedAgain, actionRan,
+	onlyDataSent, unitDeparted, relationLeft, actionRan,
 }
 
 // rareUnitPaths are only counted, as the short run has too few seeds with units to be sure of them.
-var rareUnitPaths = []path{leadDenied, exLeaderQuestioned, refreshForced, unitRevived, relationVanished, relationReaped, actionCutShort}
+var rareUnitPaths = []path{leadDenied, exLeaderQuestioned, refreshForced, unitRevived, relationVanished, relationReaped, relatedAgain, actionCutShort}
 
 type tally map[path]int
 

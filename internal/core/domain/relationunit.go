@@ -68,6 +68,7 @@ func (c UnitContext) owedInRelations() (owed Hook, _ bool) {
 		local, remote := relation.EndsFor(c.Unit.Key.Name.Application())
 		event := RelationEvent{ID: relation.Key.ID, Endpoint: local.Name, RemoteApplication: remote.Application}
 		seen, in := progress[relation.Key.ID]
+		_, declared := EndpointOf(c.Charm.Definition, local.Name)
 		leaving := relation.Life != Alive || c.Unit.Life != Alive
 		switch {
 		case !in:
@@ -79,6 +80,8 @@ func (c UnitContext) owedInRelations() (owed Hook, _ bool) {
 			owed = Hook{Kind: RelationDeparted, Relation: event}
 		case leaving:
 			owed = Hook{Kind: RelationBroken, Relation: event}
+		case relation.IsPeer() && !declared:
+			// A refresh in batches keeps a peer relation that the new charm drops, but a unit with that charm gets no hooks for it.
 		case seen.Seen == nil || *seen.Seen != relation.Latest:
 			owed = Hook{Kind: RelationChanged, Relation: event}
 		}

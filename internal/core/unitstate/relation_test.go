@@ -128,3 +128,21 @@ func TestABusyUnitStarvesNothing(t *testing.T) {
 		t.Errorf("update-status did not run in four intervals:\n%s", strings.Join(w.log, "\n"))
 	}
 }
+
+func TestAUnitEntersARelationWhoseIDWasBrieflyAnothers(t *testing.T) {
+	w := newWorld(t)
+	after := func(steps int, events ...string) {
+		for _, event := range events {
+			w.apply(event)
+		}
+		for range steps {
+			w.step()
+		}
+	}
+	after(6, "declare db", "relate 1 db pg", "address 10.0.0.1")
+	after(1, "vanish 1", "relate 1 logs sink")
+	after(0, "vanish 1", "relate 1 db pg", "pass 7m")
+	if _, in := w.view.Unit.Progress.Relations[1]; !in {
+		t.Errorf("the unit is not in the relation:\n%s", strings.Join(w.log, "\n"))
+	}
+}

@@ -82,7 +82,9 @@ func (r Record) withAddresses(v View, changes domain.UnitChanges) domain.UnitCha
 func (r Record) nextToReaddress(v View) (Step, bool) {
 	for id, known := range r.Relations {
 		s, _ := v.sideOf(id, known)
-		if own := s.data[domain.DataOwner(s.unit)]; own != nil && !own.Departed && s.Life == domain.Alive && len(s.addressChanges(v, known)) > 0 {
+		// The controllers ignore the writes of a unit that is not in the relation. The commit that enters it brings the keys.
+		_, in := v.Unit.Progress.Relations[id]
+		if own := s.data[domain.DataOwner(s.unit)]; in && own != nil && !own.Departed && s.Life == domain.Alive && len(s.addressChanges(v, known)) > 0 {
 			return save(r.restate(v), "updating the unit's address in its relations"), true
 		}
 	}

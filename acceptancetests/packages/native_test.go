@@ -66,7 +66,7 @@ func TestEachInstallationRunsTheDemoWithoutTheCheckout(t *testing.T) {
 	})
 }
 
-// runDemo runs the README's commands through a link to an installation's muster.
+// runDemo runs the README's commands through a link to an installation's muster, on its own examples.
 func runDemo(t *testing.T, prefix string) {
 	readme, err := os.ReadFile(filepath.Join(prefix, "share/doc/muster/README.md"))
 	if err != nil {
@@ -80,6 +80,7 @@ func runDemo(t *testing.T, prefix string) {
 	s.Setenv("INSTALLED", prefix)
 	shown := s.MustShell(t, fmt.Sprintf(`mkdir links && ln -s "$INSTALLED/bin/muster" links
 		PATH=$PWD/links:/usr/bin:/bin
+		cd "$INSTALLED/share/doc/muster"
 		%s`, demo[1])).Stdout
 	if strings.Count(shown, "has-vote") != 3 {
 		t.Errorf("the demo showed:\n%s", shown)

@@ -394,7 +394,13 @@ type Machine struct {
 	// The name that a declaration gave the machine, if one did.
 	Label string `protobuf:"bytes,14,opt,name=label,proto3" json:"label,omitempty"`
 	// Its instance was running before muster came to it, and outlives the machine.
-	Adopted       bool `protobuf:"varint,15,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	Adopted bool `protobuf:"varint,15,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	// Changes each time that it boots. Empty if its agent has not said.
+	BootId string `protobuf:"bytes,16,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	// Every command that would wipe it is refused.
+	Locked bool `protobuf:"varint,17,opt,name=locked,proto3" json:"locked,omitempty"`
+	// What an operation is doing to it, such as "rebooting (operation 4)".
+	Activity      string `protobuf:"bytes,18,opt,name=activity,proto3" json:"activity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,6 +540,27 @@ func (x *Machine) GetAdopted() bool {
 	return false
 }
 
+func (x *Machine) GetBootId() string {
+	if x != nil {
+		return x.BootId
+	}
+	return ""
+}
+
+func (x *Machine) GetLocked() bool {
+	if x != nil {
+		return x.Locked
+	}
+	return false
+}
+
+func (x *Machine) GetActivity() string {
+	if x != nil {
+		return x.Activity
+	}
+	return ""
+}
+
 type AgentStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         AgentState             `protobuf:"varint,1,opt,name=state,proto3,enum=muster.v1.AgentState" json:"state,omitempty"`
@@ -611,9 +638,11 @@ type InstanceStatus struct {
 	Id          string `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
 	DisplayName string `protobuf:"bytes,5,opt,name=display_name,json=displayName,proto3" json:"display_name,omitempty"`
 	// Such as "arch=amd64 cores=4 mem=8192M".
-	Hardware      string   `protobuf:"bytes,6,opt,name=hardware,proto3" json:"hardware,omitempty"`
-	Zone          string   `protobuf:"bytes,7,opt,name=zone,proto3" json:"zone,omitempty"`
-	Tags          []string `protobuf:"bytes,8,rep,name=tags,proto3" json:"tags,omitempty"`
+	Hardware string   `protobuf:"bytes,6,opt,name=hardware,proto3" json:"hardware,omitempty"`
+	Zone     string   `protobuf:"bytes,7,opt,name=zone,proto3" json:"zone,omitempty"`
+	Tags     []string `protobuf:"bytes,8,rep,name=tags,proto3" json:"tags,omitempty"`
+	// The cloud says that its power is off.
+	PoweredOff    bool `protobuf:"varint,9,opt,name=powered_off,json=poweredOff,proto3" json:"powered_off,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -702,6 +731,13 @@ func (x *InstanceStatus) GetTags() []string {
 		return x.Tags
 	}
 	return nil
+}
+
+func (x *InstanceStatus) GetPoweredOff() bool {
+	if x != nil {
+		return x.PoweredOff
+	}
+	return false
 }
 
 type ControllerStatus struct {
@@ -1199,7 +1235,7 @@ var File_muster_v1_status_proto protoreflect.FileDescriptor
 
 const file_muster_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x16muster/v1/status.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb9\x04\n" +
+	"\x16muster/v1/status.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x86\x05\n" +
 	"\aMachine\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12,\n" +
@@ -1220,12 +1256,15 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\battempts\x18\f \x03(\v2\x12.muster.v1.AttemptR\battempts\x12,\n" +
 	"\afailure\x18\r \x01(\v2\x12.muster.v1.FailureR\afailure\x12\x14\n" +
 	"\x05label\x18\x0e \x01(\tR\x05label\x12\x18\n" +
-	"\aadopted\x18\x0f \x01(\bR\aadopted\"\xa0\x01\n" +
+	"\aadopted\x18\x0f \x01(\bR\aadopted\x12\x17\n" +
+	"\aboot_id\x18\x10 \x01(\tR\x06bootId\x12\x16\n" +
+	"\x06locked\x18\x11 \x01(\bR\x06locked\x12\x1a\n" +
+	"\bactivity\x18\x12 \x01(\tR\bactivity\"\xa0\x01\n" +
 	"\vAgentStatus\x12+\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x15.muster.v1.AgentStateR\x05state\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x120\n" +
 	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\tR\aversion\"\x83\x02\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\"\xa4\x02\n" +
 	"\x0eInstanceStatus\x12.\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x18.muster.v1.InstanceStateR\x05state\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x120\n" +
@@ -1234,7 +1273,9 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\fdisplay_name\x18\x05 \x01(\tR\vdisplayName\x12\x1a\n" +
 	"\bhardware\x18\x06 \x01(\tR\bhardware\x12\x12\n" +
 	"\x04zone\x18\a \x01(\tR\x04zone\x12\x12\n" +
-	"\x04tags\x18\b \x03(\tR\x04tags\"\x93\x02\n" +
+	"\x04tags\x18\b \x03(\tR\x04tags\x12\x1f\n" +
+	"\vpowered_off\x18\t \x01(\bR\n" +
+	"poweredOff\"\x93\x02\n" +
 	"\x10ControllerStatus\x12#\n" +
 	"\x04vote\x18\x01 \x01(\x0e2\x0f.muster.v1.VoteR\x04vote\x12-\n" +
 	"\bha_state\x18\x02 \x01(\x0e2\x12.muster.v1.HAStateR\ahaState\x12\x16\n" +

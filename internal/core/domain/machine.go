@@ -40,6 +40,8 @@ type Machine struct {
 	// Adopted names the running instance that an operator brought in. Such a
 	// machine never gets another.
 	Adopted plugins.InstanceID `json:"adopted,omitempty"`
+	// Locked means that every command that would wipe the machine refuses it. It needs format 2.
+	Locked bool `json:"locked,omitempty"`
 	// Since is when the machine was added, first started, or died.
 	Since time.Time `json:"since"`
 
@@ -77,7 +79,13 @@ type Agent struct {
 	Hostname string `json:"hostname,omitempty"`
 	// Base is what the machine runs. It is only shown: nothing inherits it.
 	Base plugins.Base `json:"base,omitzero"`
+	// Boot is "" if the agent is too old to report it. It needs format 2.
+	Boot BootID `json:"boot,omitempty"`
 }
+
+// BootID changes each time that a machine boots. On a shared host, it changes with
+// each restart of the agent that stands for a reboot.
+type BootID string
 
 // Role is a machine's part in the cluster of controllers.
 type Role struct {

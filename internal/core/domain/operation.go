@@ -17,8 +17,19 @@ type (
 // OperationKind says what an operation does to each of its targets.
 type OperationKind string
 
-// ActionOperation runs a charm's action on units.
-const ActionOperation OperationKind = "action"
+// The kinds. All but an action are rolling: they take machines a batch at a time.
+const (
+	// ActionOperation runs a charm's action on units.
+	ActionOperation OperationKind = "action"
+	// ExecOperation runs a shell command.
+	ExecOperation OperationKind = "exec"
+	// RebootOperation has each machine's agent reboot it.
+	RebootOperation OperationKind = "reboot"
+	// PowerCycleOperation has the cloud switch each machine off and on.
+	PowerCycleOperation OperationKind = "power-cycle"
+	// ReprovisionOperation wipes each machine, and installs it again under the same number.
+	ReprovisionOperation OperationKind = "reprovision"
+)
 
 // The limits on operations. Sizes are in bytes.
 const (

@@ -62,10 +62,10 @@ func (a *authorizer) authorize(request *http.Request, to *route) (who api.Caller
 		return who, apierror.New(errors.NotImplemented, "this controller has no such method")
 	case len(who.RequestID) > maxRequestIDLength:
 		return who, domain.NotValidf("the request id is longer than %d bytes", maxRequestIDLength)
-	case who.IsUser() && (allowed == localReaders || allowed == localAdmins):
+	case who.IsUser() && to.local:
 		return a.authorizeLocally(ctx, who, allowed)
-	case who.IsUser() && allowed >= staleReaders:
-		return a.authorizeUser(ctx, who, allowed)
+	case who.IsUser() && allowed >= allUsers:
+		return a.authorizeUser(ctx, who, to)
 	case who.Member != "" && allowed == controllerAgents:
 		return who, a.authorizeController(ctx, who)
 	case who.IsMachine() && (allowed == agents || allowed == formerAgents || allowed == downloaders):
@@ -77,14 +77,14 @@ func (a *authorizer) authorize(request *http.Request, to *route) (who api.Caller
 
 // authorizeUser syncs first. That makes reads linearizable and a user's removal
 // immediate, and stops a write without quorum before it can reach any log.
-func (a *authorizer) authorizeUser(ctx context.Context, who api.Caller, allowed audience) (api.Caller, error) {
+func (a *authorizer) authorizeUser(ctx context.Context, who api.Caller, to *route) (api.Caller, error) {
 	if err := a.Replica.Sync(ctx); err != nil {
-		if _, noQuorum := stderrors.AsType[*replica.NoQuorumError](err); !noQuorum || allowed != staleReaders {
+		if _, noQuorum := stderrors.AsType[*replica.NoQuorumError](err); !noQuorum || !to.stale {
 			return who, err
 		}
 		who.Stale = err
 	}
-	return a.checkUser(ctx, who, allowed)
+	return a.checkUser(ctx, who, to.allowed)
 }
 
 // authorizeLocally syncs only before it refuses, since the user may be new.
@@ -101,7 +101,7 @@ func (a *authorizer) checkUser(ctx context.Context, who api.Caller, allowed audi
 	switch {
 	case err != nil:
 		return who, err
-	case (allowed == writers || allowed == localAdmins) && user.Access != domain.Superuser:
+	case allowed.mayChange() && user.Access != domain.Superuser:
 		return who, domain.Forbiddenf("user %q may only read", who.User)
 	}
 	who.Access = user.Access

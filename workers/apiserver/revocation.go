@@ -57,13 +57,13 @@ func (a *authorizer) awaitRevocation(ctx context.Context, who api.Caller) (revok
 
 // checkAgain authorises a caller a second time, once the request's body has arrived.
 // The first check saw only the headers, and the body can follow at any time.
-func (a *authorizer) checkAgain(allowed audience) connect.UnaryInterceptorFunc {
+func (a *authorizer) checkAgain(to *route) connect.UnaryInterceptorFunc {
 	return func(next connect.UnaryFunc) connect.UnaryFunc {
 		return func(ctx context.Context, request connect.AnyRequest) (_ connect.AnyResponse, err error) {
-			if allowed == controllerAgents {
+			if to.allowed == controllerAgents {
 				err = a.authorizeController(ctx, api.CallerOf(ctx))
 			} else {
-				_, err = a.authorizeUser(ctx, api.CallerOf(ctx), allowed)
+				_, err = a.authorizeUser(ctx, api.CallerOf(ctx), to)
 			}
 			if err != nil {
 				return nil, err

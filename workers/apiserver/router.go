@@ -98,7 +98,7 @@ func (r *router) optionsFor(method connect.Spec) (options []connect.HandlerOptio
 	}
 	options = append(options, connect.WithInterceptors(r.errors), connect.WithReadMaxBytes(to.maxRequest))
 	if to.checkedAgain {
-		options = append(options, connect.WithInterceptors(r.auth.checkAgain(to.allowed)))
+		options = append(options, connect.WithInterceptors(r.auth.checkAgain(to)))
 	}
 	return options
 }

@@ -47,8 +47,8 @@ func TestTheTableAndTheServicesMatchTheProtoFiles(t *testing.T) {
 func TestOnlyAPathThatEndsInASlashCoversOthers(t *testing.T) {
 	table := routes(&services{})
 	for path, want := range map[string]audience{
-		api.ProfilesPath + "heap":             localAdmins,
-		api.MetricsPath:                       localReaders,
+		api.ProfilesPath + "heap":             writers,
+		api.MetricsPath:                       readers,
 		api.MetricsPath + "/more":             nobody,
 		"/" + v1.MachineServiceName + "/Next": nobody,
 		"/":                                   nobody,

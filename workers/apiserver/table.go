@@ -29,25 +29,33 @@ const (
 
 	// invitees hold the token of a user's invitation.
 	invitees
-	// localReaders and localAdmins are readers and writers who are checked against
-	// this replica alone, which needs no quorum and adds nothing to raft's log.
-	localReaders
-	localAdmins
-	// staleReaders are readers, who may be answered without quorum.
-	staleReaders
-	// readers are all users.
+	// allUsers includes those with no access. The service tells each only of the models that they may read.
+	allUsers
+	// readers may read the controller and every model.
 	readers
 	// writers are the users with superuser access.
 	writers
+
+	// These three have that access, or more, to the model that the request names in its
+	// field "model". Readers may read every model, and writers are admins of every model.
+
+	modelReaders
+	modelWriters
+	modelAdmins
 )
 
 func (a audience) isUsers() bool { return a >= invitees }
+
+// mayChange reports whether the audience's routes change something, unless their options say otherwise.
+func (a audience) mayChange() bool {
+	return a == invitees || a == writers || a == modelWriters || a == modelAdmins
+}
 
 // route is one row of the table.
 type route struct {
 	allowed audience
 	// The options of the same names explain these.
-	fenced, renewal, checkedAgain bool
+	fenced, renewal, checkedAgain, stale, local bool
 	// maxRequest bounds one message to a method, in bytes.
 	maxRequest int
 
@@ -59,9 +67,15 @@ type route struct {
 
 type option func(*route)
 
-// fenced has a superseded cluster refuse the call. That is the default for writers and invitees.
+// fenced has a superseded cluster refuse the call. That is the default for those who may change something.
 func fenced(r *route)    { r.fenced = true }
 func notFenced(r *route) { r.fenced = false }
+
+// stale lets a user be answered without quorum.
+func stale(r *route) { r.stale = true }
+
+// local checks a user against this replica alone, which needs no quorum and adds nothing to raft's log.
+func local(r *route) { r.local = true }
 
 // renewal accepts a certificate that has expired.
 func renewal(r *route) { r.renewal = true }
@@ -80,7 +94,7 @@ func query(names ...string) option { return func(r *route) { r.parameters = name
 type table map[string]*route
 
 func (t table) method(procedure string, allowed audience, options ...option) {
-	t[procedure] = &route{allowed: allowed, fenced: allowed == writers || allowed == invitees, maxRequest: admission.MaxRequestSize}
+	t[procedure] = &route{allowed: allowed, fenced: allowed.mayChange(), maxRequest: admission.MaxRequestSize}
 	for _, apply := range options {
 		apply(t[procedure])
 	}

@@ -22,6 +22,7 @@ var _ interface {
 	plugins.Eraser
 	plugins.PartialLister
 	plugins.CredentialExchanger
+	plugins.PowerSwitcher
 } = (*plugins.Client)(nil)
 
 func fullReply[T any](got T, err error) error {
@@ -51,6 +52,8 @@ func TestEveryFieldCrossesTheWire(t *testing.T) {
 		"ListOnly":   fullReply(c.ListOnly(ctx, full[plugins.ClusterID](), full[[]plugins.InstanceID]())),
 		"Successor":  c.NoteSuccessor(ctx, full[plugins.InstanceID](), full[plugins.Mark](), "successor"),
 		"Exchange":   fullReply(c.ExchangeCredential(ctx, full[plugins.Cloud]())),
+		"PowerOff":   fullReply(c.PowerOff(ctx, full[plugins.InstanceID](), full[plugins.Mark]())),
+		"PowerOn":    fullReply(c.PowerOn(ctx, full[plugins.InstanceID](), full[plugins.Mark]())),
 		"Revoke":     c.Revoke(ctx, full[plugins.ClusterID]()),
 	} {
 		if err != nil {

@@ -32,6 +32,7 @@
 //   - [Installer] copies the agent to the first machine, in place of SSH.
 //   - [Adopter] and [AdopteeFinder] take over instances that are already running.
 //   - [Eraser] erases disks on release.
+//   - [PowerSwitcher] switches instances off and on.
 //   - [Delegator] and [CredentialExchanger] obtain credentials.
 //
 // New abilities arrive as further optional interfaces and struct fields, so write

@@ -36,6 +36,8 @@ type Abilities struct {
 	Exchange   bool
 	// ListOnly stands for [PartialLister].
 	ListOnly bool
+	// Power stands for [PowerSwitcher].
+	Power bool
 }
 
 // Launch is the other end of [Serve]: it runs a plugin and connects to it. The

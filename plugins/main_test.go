@@ -191,6 +191,14 @@ func (mirror) EraseOnRelease(_ context.Context, id plugins.InstanceID, mark plug
 	return errors.Join(expectFull(id), expectFull(mark))
 }
 
+func (mirror) PowerOff(_ context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.PowerProgress, error) {
+	return full[plugins.PowerProgress](), errors.Join(expectFull(id), expectFull(mark))
+}
+
+func (mirror) PowerOn(_ context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.PowerProgress, error) {
+	return full[plugins.PowerProgress](), errors.Join(expectFull(id), expectFull(mark))
+}
+
 func (mirror) Candidates(_ context.Context, spec plugins.Spec) (plugins.Offer, error) {
 	return full[plugins.Offer](), expectFull(spec)
 }

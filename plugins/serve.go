@@ -65,6 +65,7 @@ func (s *server) Describe(ctx context.Context, _ *wire.Empty) (*wire.Description
 	_, abilities.Exchange = s.provider.(CredentialExchanger)
 	_, abilities.Erase = s.provider.(Eraser)
 	_, abilities.ListOnly = s.provider.(PartialLister)
+	_, abilities.Power = s.provider.(PowerSwitcher)
 	return encodeDescription(description, abilities), err
 }
 

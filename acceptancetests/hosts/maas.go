@@ -39,6 +39,7 @@ type node struct {
 	nodeBooter
 	deployment maassim.Deployment
 	created    bool
+	off        bool
 }
 
 // Boot gives the node static addresses, as MAAS does.
@@ -61,6 +62,18 @@ func (n *node) Boot(context.Context) error {
 		}
 	}
 	return err
+}
+
+func (n *node) SetPower(_ context.Context, on bool) error {
+	wasOff := n.off
+	switch n.off = !on; {
+	case n.off == wasOff:
+		return nil
+	case on:
+		return n.lxc("start", n.deployment.Hostname)
+	default:
+		return n.lxc("stop", "--force", n.deployment.Hostname)
+	}
 }
 
 func (n *node) Stop(ctx context.Context, wipe bool) error {

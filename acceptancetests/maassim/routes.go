@@ -38,6 +38,9 @@ var routes = map[string]map[signature]handler{
 		post("deploy"):                   aboutMachine((*region.Region).Deploy),
 		post("release"):                  aboutMachine((*region.Region).Release),
 		post("abort"):                    aboutMachine((*region.Region).Abort),
+		post("power_on"):                 aboutMachine((*region.Region).PowerOn),
+		post("power_off"):                aboutMachine((*region.Region).PowerOff),
+		get("query_power_state"):         (*server).queryPower,
 		post("mark_broken"):              aboutMachine((*region.Region).MarkBroken),
 		post("mark_fixed"):               aboutMachine((*region.Region).MarkFixed),
 		post("set_workload_annotations"): aboutMachine((*region.Region).Annotate),
@@ -150,6 +153,11 @@ func aboutMachine(operate func(*region.Region, region.Request) (region.Machine, 
 		c.Nodes = 1
 		return s.machineJSON(m), nil
 	}
+}
+
+func (s *server) queryPower(c *call) (any, error) {
+	m, err := s.region.Read(s.request(c))
+	return object{"state": m.PowerState()}, err
 }
 
 func (s *server) releaseMany(c *call) (any, error) { return s.region.ReleaseMany(s.request(c)) }

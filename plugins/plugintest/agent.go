@@ -74,11 +74,17 @@ func (a *fakeAgent) running() bool {
 
 func (a *fakeAgent) awaitRunning() {
 	a.Helper()
+	a.awaitStarts(1)
+}
+
+// awaitStarts waits until the agent is running, and has been started so many times.
+func (a *fakeAgent) awaitStarts(starts int) {
+	a.Helper()
 	if !a.config.Processes {
 		return
 	}
 	a.plugin.must("waiting for the agent", func(context.Context) error {
-		if !a.running() || a.starts == 0 {
+		if !a.running() || a.starts < starts {
 			return errors.New("it is not running")
 		}
 		return nil
@@ -87,16 +93,22 @@ func (a *fakeAgent) awaitRunning() {
 
 func (a *fakeAgent) expectRanOnceAndEnded() {
 	a.Helper()
+	a.expectEndedAfter(1, "its instance's release")
+}
+
+// expectEndedAfter checks that an event has ended the agent, and how often it was started.
+func (a *fakeAgent) expectEndedAfter(starts int, event string) {
+	a.Helper()
 	if !a.config.Processes {
 		return
 	}
 	a.plugin.must("waiting for the agent to end", func(context.Context) error {
 		if a.running() {
-			return errors.New("it has outlived its instance's release")
+			return errors.New("it has outlived " + event)
 		}
 		return nil
 	})
-	if a.starts != 1 {
-		a.Fatalf("the agent was started %d times; want once", a.starts)
+	if a.starts != starts {
+		a.Fatalf("the agent was started %d times; want %d", a.starts, starts)
 	}
 }

@@ -88,6 +88,8 @@ func Run(t *testing.T, config Config) {
 		{"NoteSuccessorLeavesTheMark", testNoteSuccessor, abilities.ListOnly},
 		{"SuccessorsAreListed", testSuccessorsAreListed, abilities.ListOnly && config.Spare},
 		{"EraseOnReleaseNeedsTheClaim", testEraseOnRelease, abilities.Erase},
+		{"PowerNeverStartsAnInstance", testPowerNeverStarts, abilities.Power},
+		{"PowerIsSwitchedOnlyForTheClaim", testPowerCycle, abilities.Power},
 		{"CandidatesChangeNothing", testCandidates, abilities.Candidates},
 		{"ZonesHoldTheInstances", testZones, abilities.Zones},
 		{"SpacesHoldTheInterfaces", testSpaces, abilities.Spaces},

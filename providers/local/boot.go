@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/muster-ha/muster/plugins"
 	"github.com/muster-ha/muster/plugins/providerutil"
@@ -50,6 +51,11 @@ func (i *locked) boot(spec plugins.Spec, files []plugins.File) error {
 			return err
 		}
 	}
+	return i.launch(delay)
+}
+
+// launch runs the agent that is in the instance's folder, after a delay.
+func (i *locked) launch(delay time.Duration) error {
 	log, err := os.OpenFile(i.dir.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err

@@ -35,7 +35,7 @@ type provider struct {
 	root atomic.Pointer[root]
 }
 
-// New returns the provider. It is also a ZoneLister, an Installer and an Inspector.
+// New returns the provider. It is also a ZoneLister, an Installer, an Inspector and a PowerSwitcher.
 func New() plugins.Provider {
 	return &provider{}
 }

@@ -53,7 +53,7 @@ var (
 )
 
 // New returns a provider that also lists candidates, zones and spaces, and
-// inspects, adopts and erases nodes.
+// inspects, adopts, erases and power-cycles nodes.
 func New() plugins.Provider { return &provider{} }
 
 func (*provider) Describe(context.Context) (plugins.Description, error) {

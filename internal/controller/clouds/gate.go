@@ -16,6 +16,7 @@ import (
 type Provider interface {
 	attempt.Cloud
 	plugins.PartialLister
+	plugins.PowerSwitcher
 	List(ctx context.Context, cluster plugins.ClusterID) ([]plugins.Instance, error)
 }
 

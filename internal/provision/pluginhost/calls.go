@@ -64,6 +64,16 @@ func (h *Host) EraseOnRelease(ctx context.Context, id plugins.InstanceID, mark p
 	return h.do(ctx, "erase-on-release", func(c *plugins.Client) error { return c.EraseOnRelease(ctx, id, mark) })
 }
 
+// PowerOff is [plugins.PowerSwitcher.PowerOff].
+func (h *Host) PowerOff(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.PowerProgress, error) {
+	return ask(ctx, h, "power-off", func(c *plugins.Client) (plugins.PowerProgress, error) { return c.PowerOff(ctx, id, mark) })
+}
+
+// PowerOn is [plugins.PowerSwitcher.PowerOn].
+func (h *Host) PowerOn(ctx context.Context, id plugins.InstanceID, mark plugins.Mark) (plugins.PowerProgress, error) {
+	return ask(ctx, h, "power-on", func(c *plugins.Client) (plugins.PowerProgress, error) { return c.PowerOn(ctx, id, mark) })
+}
+
 // Candidates is [plugins.CandidateLister.Candidates].
 func (h *Host) Candidates(ctx context.Context, spec plugins.Spec) (plugins.Offer, error) {
 	return ask(ctx, h, "candidates", func(c *plugins.Client) (plugins.Offer, error) { return c.Candidates(ctx, spec) })

@@ -294,6 +294,7 @@ type Abilities struct {
 	Erase         bool                   `protobuf:"varint,8,opt,name=erase,proto3" json:"erase,omitempty"`
 	ListOnly      bool                   `protobuf:"varint,9,opt,name=list_only,json=listOnly,proto3" json:"list_only,omitempty"`
 	Exchange      bool                   `protobuf:"varint,10,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	Power         bool                   `protobuf:"varint,11,opt,name=power,proto3" json:"power,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -394,6 +395,13 @@ func (x *Abilities) GetListOnly() bool {
 func (x *Abilities) GetExchange() bool {
 	if x != nil {
 		return x.Exchange
+	}
+	return false
+}
+
+func (x *Abilities) GetPower() bool {
+	if x != nil {
+		return x.Power
 	}
 	return false
 }
@@ -1538,6 +1546,58 @@ func (x *ReleaseProgress) GetKept() bool {
 	return false
 }
 
+type PowerProgress struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Done          bool                   `protobuf:"varint,1,opt,name=done,proto3" json:"done,omitempty"`
+	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PowerProgress) Reset() {
+	*x = PowerProgress{}
+	mi := &file_muster_provider_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PowerProgress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PowerProgress) ProtoMessage() {}
+
+func (x *PowerProgress) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PowerProgress.ProtoReflect.Descriptor instead.
+func (*PowerProgress) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *PowerProgress) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
+func (x *PowerProgress) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 type Spec struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Os            string                 `protobuf:"bytes,1,opt,name=os,proto3" json:"os,omitempty"`
@@ -1555,7 +1615,7 @@ type Spec struct {
 
 func (x *Spec) Reset() {
 	*x = Spec{}
-	mi := &file_muster_provider_proto_msgTypes[22]
+	mi := &file_muster_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1567,7 +1627,7 @@ func (x *Spec) String() string {
 func (*Spec) ProtoMessage() {}
 
 func (x *Spec) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[22]
+	mi := &file_muster_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,7 +1640,7 @@ func (x *Spec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spec.ProtoReflect.Descriptor instead.
 func (*Spec) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{22}
+	return file_muster_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Spec) GetOs() string {
@@ -1656,7 +1716,7 @@ type LXDProfile struct {
 
 func (x *LXDProfile) Reset() {
 	*x = LXDProfile{}
-	mi := &file_muster_provider_proto_msgTypes[23]
+	mi := &file_muster_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1668,7 +1728,7 @@ func (x *LXDProfile) String() string {
 func (*LXDProfile) ProtoMessage() {}
 
 func (x *LXDProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[23]
+	mi := &file_muster_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1681,7 +1741,7 @@ func (x *LXDProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LXDProfile.ProtoReflect.Descriptor instead.
 func (*LXDProfile) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{23}
+	return file_muster_provider_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *LXDProfile) GetConfig() map[string]string {
@@ -1707,7 +1767,7 @@ type LXDDevice struct {
 
 func (x *LXDDevice) Reset() {
 	*x = LXDDevice{}
-	mi := &file_muster_provider_proto_msgTypes[24]
+	mi := &file_muster_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +1779,7 @@ func (x *LXDDevice) String() string {
 func (*LXDDevice) ProtoMessage() {}
 
 func (x *LXDDevice) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[24]
+	mi := &file_muster_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1732,7 +1792,7 @@ func (x *LXDDevice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LXDDevice.ProtoReflect.Descriptor instead.
 func (*LXDDevice) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{24}
+	return file_muster_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *LXDDevice) GetOptions() map[string]string {
@@ -1764,7 +1824,7 @@ type Constraints struct {
 
 func (x *Constraints) Reset() {
 	*x = Constraints{}
-	mi := &file_muster_provider_proto_msgTypes[25]
+	mi := &file_muster_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1776,7 +1836,7 @@ func (x *Constraints) String() string {
 func (*Constraints) ProtoMessage() {}
 
 func (x *Constraints) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[25]
+	mi := &file_muster_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1789,7 +1849,7 @@ func (x *Constraints) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraints.ProtoReflect.Descriptor instead.
 func (*Constraints) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{25}
+	return file_muster_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Constraints) GetArch() string {
@@ -1900,7 +1960,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_muster_provider_proto_msgTypes[26]
+	mi := &file_muster_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1912,7 +1972,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[26]
+	mi := &file_muster_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1925,7 +1985,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{26}
+	return file_muster_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Filter) GetInclude() []string {
@@ -1953,7 +2013,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_muster_provider_proto_msgTypes[27]
+	mi := &file_muster_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1965,7 +2025,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[27]
+	mi := &file_muster_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1978,7 +2038,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{27}
+	return file_muster_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Placement) GetZone() string {
@@ -2013,7 +2073,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_muster_provider_proto_msgTypes[28]
+	mi := &file_muster_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2025,7 +2085,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[28]
+	mi := &file_muster_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2038,7 +2098,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{28}
+	return file_muster_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Offer) GetCandidates() []*Candidate {
@@ -2074,7 +2134,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_muster_provider_proto_msgTypes[29]
+	mi := &file_muster_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2086,7 +2146,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[29]
+	mi := &file_muster_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2099,7 +2159,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{29}
+	return file_muster_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Candidate) GetId() string {
@@ -2141,7 +2201,7 @@ type AcquireRequest struct {
 
 func (x *AcquireRequest) Reset() {
 	*x = AcquireRequest{}
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2153,7 +2213,7 @@ func (x *AcquireRequest) String() string {
 func (*AcquireRequest) ProtoMessage() {}
 
 func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2166,7 +2226,7 @@ func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireRequest.ProtoReflect.Descriptor instead.
 func (*AcquireRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{30}
+	return file_muster_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *AcquireRequest) GetMark() *Mark {
@@ -2200,7 +2260,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2212,7 +2272,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2225,7 +2285,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{31}
+	return file_muster_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *LookupRequest) GetClaim() string {
@@ -2252,7 +2312,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2264,7 +2324,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2277,7 +2337,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{32}
+	return file_muster_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *InspectRequest) GetId() string {
@@ -2303,7 +2363,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2315,7 +2375,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2328,7 +2388,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{33}
+	return file_muster_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListRequest) GetCluster() string {
@@ -2348,7 +2408,7 @@ type ListOnlyRequest struct {
 
 func (x *ListOnlyRequest) Reset() {
 	*x = ListOnlyRequest{}
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2360,7 +2420,7 @@ func (x *ListOnlyRequest) String() string {
 func (*ListOnlyRequest) ProtoMessage() {}
 
 func (x *ListOnlyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2373,7 +2433,7 @@ func (x *ListOnlyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOnlyRequest.ProtoReflect.Descriptor instead.
 func (*ListOnlyRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{34}
+	return file_muster_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListOnlyRequest) GetCluster() string {
@@ -2401,7 +2461,7 @@ type SuccessorNote struct {
 
 func (x *SuccessorNote) Reset() {
 	*x = SuccessorNote{}
-	mi := &file_muster_provider_proto_msgTypes[35]
+	mi := &file_muster_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2413,7 +2473,7 @@ func (x *SuccessorNote) String() string {
 func (*SuccessorNote) ProtoMessage() {}
 
 func (x *SuccessorNote) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[35]
+	mi := &file_muster_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2426,7 +2486,7 @@ func (x *SuccessorNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorNote.ProtoReflect.Descriptor instead.
 func (*SuccessorNote) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{35}
+	return file_muster_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *SuccessorNote) GetId() string {
@@ -2463,7 +2523,7 @@ type StartRequest struct {
 
 func (x *StartRequest) Reset() {
 	*x = StartRequest{}
-	mi := &file_muster_provider_proto_msgTypes[36]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2475,7 +2535,7 @@ func (x *StartRequest) String() string {
 func (*StartRequest) ProtoMessage() {}
 
 func (x *StartRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[36]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2488,7 +2548,7 @@ func (x *StartRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRequest.ProtoReflect.Descriptor instead.
 func (*StartRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{36}
+	return file_muster_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *StartRequest) GetInstance() string {
@@ -2538,7 +2598,7 @@ type InstallRequest struct {
 
 func (x *InstallRequest) Reset() {
 	*x = InstallRequest{}
-	mi := &file_muster_provider_proto_msgTypes[37]
+	mi := &file_muster_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2550,7 +2610,7 @@ func (x *InstallRequest) String() string {
 func (*InstallRequest) ProtoMessage() {}
 
 func (x *InstallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[37]
+	mi := &file_muster_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2563,7 +2623,7 @@ func (x *InstallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallRequest.ProtoReflect.Descriptor instead.
 func (*InstallRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{37}
+	return file_muster_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *InstallRequest) GetInstance() string {
@@ -2606,7 +2666,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_muster_provider_proto_msgTypes[38]
+	mi := &file_muster_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2618,7 +2678,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[38]
+	mi := &file_muster_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2631,7 +2691,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{38}
+	return file_muster_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *File) GetName() string {
@@ -2673,7 +2733,7 @@ type AdopteeQuery struct {
 
 func (x *AdopteeQuery) Reset() {
 	*x = AdopteeQuery{}
-	mi := &file_muster_provider_proto_msgTypes[39]
+	mi := &file_muster_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2685,7 +2745,7 @@ func (x *AdopteeQuery) String() string {
 func (*AdopteeQuery) ProtoMessage() {}
 
 func (x *AdopteeQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[39]
+	mi := &file_muster_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2698,7 +2758,7 @@ func (x *AdopteeQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdopteeQuery.ProtoReflect.Descriptor instead.
 func (*AdopteeQuery) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{39}
+	return file_muster_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *AdopteeQuery) GetNames() []string {
@@ -2724,7 +2784,7 @@ type AdopteeList struct {
 
 func (x *AdopteeList) Reset() {
 	*x = AdopteeList{}
-	mi := &file_muster_provider_proto_msgTypes[40]
+	mi := &file_muster_provider_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2736,7 +2796,7 @@ func (x *AdopteeList) String() string {
 func (*AdopteeList) ProtoMessage() {}
 
 func (x *AdopteeList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[40]
+	mi := &file_muster_provider_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2749,7 +2809,7 @@ func (x *AdopteeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdopteeList.ProtoReflect.Descriptor instead.
 func (*AdopteeList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{40}
+	return file_muster_provider_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *AdopteeList) GetAdoptees() []*Adoptee {
@@ -2770,7 +2830,7 @@ type Adoptee struct {
 
 func (x *Adoptee) Reset() {
 	*x = Adoptee{}
-	mi := &file_muster_provider_proto_msgTypes[41]
+	mi := &file_muster_provider_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2782,7 +2842,7 @@ func (x *Adoptee) String() string {
 func (*Adoptee) ProtoMessage() {}
 
 func (x *Adoptee) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[41]
+	mi := &file_muster_provider_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2795,7 +2855,7 @@ func (x *Adoptee) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoptee.ProtoReflect.Descriptor instead.
 func (*Adoptee) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{41}
+	return file_muster_provider_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Adoptee) GetInstance() *Instance {
@@ -2828,7 +2888,7 @@ type Delegation struct {
 
 func (x *Delegation) Reset() {
 	*x = Delegation{}
-	mi := &file_muster_provider_proto_msgTypes[42]
+	mi := &file_muster_provider_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2840,7 +2900,7 @@ func (x *Delegation) String() string {
 func (*Delegation) ProtoMessage() {}
 
 func (x *Delegation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[42]
+	mi := &file_muster_provider_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2853,7 +2913,7 @@ func (x *Delegation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegation.ProtoReflect.Descriptor instead.
 func (*Delegation) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{42}
+	return file_muster_provider_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Delegation) GetCluster() string {
@@ -2888,7 +2948,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x0eenrolled_hosts\x18\x02 \x01(\bR\renrolledHosts\x12\"\n" +
 	"\rsized_on_host\x18\x03 \x01(\bR\vsizedOnHost\x12\x1f\n" +
 	"\vconfig_keys\x18\x04 \x03(\tR\n" +
-	"configKeys\"\x8e\x02\n" +
+	"configKeys\"\xa4\x02\n" +
 	"\tAbilities\x12\x1e\n" +
 	"\n" +
 	"candidates\x18\x01 \x01(\bR\n" +
@@ -2902,7 +2962,8 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x05erase\x18\b \x01(\bR\x05erase\x12\x1b\n" +
 	"\tlist_only\x18\t \x01(\bR\blistOnly\x12\x1a\n" +
 	"\bexchange\x18\n" +
-	" \x01(\bR\bexchange\"w\n" +
+	" \x01(\bR\bexchange\x12\x14\n" +
+	"\x05power\x18\v \x01(\bR\x05power\"w\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
@@ -3005,7 +3066,10 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x0fReleaseProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\bR\x04done\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
-	"\x04kept\x18\x03 \x01(\bR\x04kept\"\xba\x03\n" +
+	"\x04kept\x18\x03 \x01(\bR\x04kept\"=\n" +
+	"\rPowerProgress\x12\x12\n" +
+	"\x04done\x18\x01 \x01(\bR\x04done\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xba\x03\n" +
 	"\x04Spec\x12\x0e\n" +
 	"\x02os\x18\x01 \x01(\tR\x02os\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\tR\achannel\x12A\n" +
@@ -3117,7 +3181,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\bobstacle\x18\x03 \x01(\tR\bobstacle\"&\n" +
 	"\n" +
 	"Delegation\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster2\xa4\f\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster2\xc9\r\n" +
 	"\bProvider\x12F\n" +
 	"\bDescribe\x12\x19.muster.provider.v1.Empty\x1a\x1f.muster.provider.v1.Description\x12@\n" +
 	"\tConfigure\x12\x19.muster.provider.v1.Cloud\x1a\x18.muster.provider.v1.Site\x12K\n" +
@@ -3140,7 +3204,9 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x0eEraseOnRelease\x12\".muster.provider.v1.MarkedInstance\x1a\x19.muster.provider.v1.Empty\x12Q\n" +
 	"\bListOnly\x12#.muster.provider.v1.ListOnlyRequest\x1a .muster.provider.v1.InstanceList\x12M\n" +
 	"\rNoteSuccessor\x12!.muster.provider.v1.SuccessorNote\x1a\x19.muster.provider.v1.Empty\x12M\n" +
-	"\x12ExchangeCredential\x12\x19.muster.provider.v1.Cloud\x1a\x1c.muster.provider.v1.ExchangeB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
+	"\x12ExchangeCredential\x12\x19.muster.provider.v1.Cloud\x1a\x1c.muster.provider.v1.Exchange\x12Q\n" +
+	"\bPowerOff\x12\".muster.provider.v1.MarkedInstance\x1a!.muster.provider.v1.PowerProgress\x12P\n" +
+	"\aPowerOn\x12\".muster.provider.v1.MarkedInstance\x1a!.muster.provider.v1.PowerProgressB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
 
 var (
 	file_muster_provider_proto_rawDescOnce sync.Once
@@ -3154,7 +3220,7 @@ func file_muster_provider_proto_rawDescGZIP() []byte {
 	return file_muster_provider_proto_rawDescData
 }
 
-var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 50)
+var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_muster_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: muster.provider.v1.Failure
 	(*Empty)(nil),               // 1: muster.provider.v1.Empty
@@ -3178,34 +3244,35 @@ var file_muster_provider_proto_goTypes = []any{
 	(*Hardware)(nil),            // 19: muster.provider.v1.Hardware
 	(*Interface)(nil),           // 20: muster.provider.v1.Interface
 	(*ReleaseProgress)(nil),     // 21: muster.provider.v1.ReleaseProgress
-	(*Spec)(nil),                // 22: muster.provider.v1.Spec
-	(*LXDProfile)(nil),          // 23: muster.provider.v1.LXDProfile
-	(*LXDDevice)(nil),           // 24: muster.provider.v1.LXDDevice
-	(*Constraints)(nil),         // 25: muster.provider.v1.Constraints
-	(*Filter)(nil),              // 26: muster.provider.v1.Filter
-	(*Placement)(nil),           // 27: muster.provider.v1.Placement
-	(*Offer)(nil),               // 28: muster.provider.v1.Offer
-	(*Candidate)(nil),           // 29: muster.provider.v1.Candidate
-	(*AcquireRequest)(nil),      // 30: muster.provider.v1.AcquireRequest
-	(*LookupRequest)(nil),       // 31: muster.provider.v1.LookupRequest
-	(*InspectRequest)(nil),      // 32: muster.provider.v1.InspectRequest
-	(*ListRequest)(nil),         // 33: muster.provider.v1.ListRequest
-	(*ListOnlyRequest)(nil),     // 34: muster.provider.v1.ListOnlyRequest
-	(*SuccessorNote)(nil),       // 35: muster.provider.v1.SuccessorNote
-	(*StartRequest)(nil),        // 36: muster.provider.v1.StartRequest
-	(*InstallRequest)(nil),      // 37: muster.provider.v1.InstallRequest
-	(*File)(nil),                // 38: muster.provider.v1.File
-	(*AdopteeQuery)(nil),        // 39: muster.provider.v1.AdopteeQuery
-	(*AdopteeList)(nil),         // 40: muster.provider.v1.AdopteeList
-	(*Adoptee)(nil),             // 41: muster.provider.v1.Adoptee
-	(*Delegation)(nil),          // 42: muster.provider.v1.Delegation
-	nil,                         // 43: muster.provider.v1.Cloud.ConfigEntry
-	nil,                         // 44: muster.provider.v1.Cloud.CredentialEntry
-	nil,                         // 45: muster.provider.v1.Exchange.CredentialEntry
-	nil,                         // 46: muster.provider.v1.Spec.SettingsEntry
-	nil,                         // 47: muster.provider.v1.LXDProfile.ConfigEntry
-	nil,                         // 48: muster.provider.v1.LXDProfile.DevicesEntry
-	nil,                         // 49: muster.provider.v1.LXDDevice.OptionsEntry
+	(*PowerProgress)(nil),       // 22: muster.provider.v1.PowerProgress
+	(*Spec)(nil),                // 23: muster.provider.v1.Spec
+	(*LXDProfile)(nil),          // 24: muster.provider.v1.LXDProfile
+	(*LXDDevice)(nil),           // 25: muster.provider.v1.LXDDevice
+	(*Constraints)(nil),         // 26: muster.provider.v1.Constraints
+	(*Filter)(nil),              // 27: muster.provider.v1.Filter
+	(*Placement)(nil),           // 28: muster.provider.v1.Placement
+	(*Offer)(nil),               // 29: muster.provider.v1.Offer
+	(*Candidate)(nil),           // 30: muster.provider.v1.Candidate
+	(*AcquireRequest)(nil),      // 31: muster.provider.v1.AcquireRequest
+	(*LookupRequest)(nil),       // 32: muster.provider.v1.LookupRequest
+	(*InspectRequest)(nil),      // 33: muster.provider.v1.InspectRequest
+	(*ListRequest)(nil),         // 34: muster.provider.v1.ListRequest
+	(*ListOnlyRequest)(nil),     // 35: muster.provider.v1.ListOnlyRequest
+	(*SuccessorNote)(nil),       // 36: muster.provider.v1.SuccessorNote
+	(*StartRequest)(nil),        // 37: muster.provider.v1.StartRequest
+	(*InstallRequest)(nil),      // 38: muster.provider.v1.InstallRequest
+	(*File)(nil),                // 39: muster.provider.v1.File
+	(*AdopteeQuery)(nil),        // 40: muster.provider.v1.AdopteeQuery
+	(*AdopteeList)(nil),         // 41: muster.provider.v1.AdopteeList
+	(*Adoptee)(nil),             // 42: muster.provider.v1.Adoptee
+	(*Delegation)(nil),          // 43: muster.provider.v1.Delegation
+	nil,                         // 44: muster.provider.v1.Cloud.ConfigEntry
+	nil,                         // 45: muster.provider.v1.Cloud.CredentialEntry
+	nil,                         // 46: muster.provider.v1.Exchange.CredentialEntry
+	nil,                         // 47: muster.provider.v1.Spec.SettingsEntry
+	nil,                         // 48: muster.provider.v1.LXDProfile.ConfigEntry
+	nil,                         // 49: muster.provider.v1.LXDProfile.DevicesEntry
+	nil,                         // 50: muster.provider.v1.LXDDevice.OptionsEntry
 }
 var file_muster_provider_proto_depIdxs = []int32{
 	5,  // 0: muster.provider.v1.Description.settings:type_name -> muster.provider.v1.Setting
@@ -3213,9 +3280,9 @@ var file_muster_provider_proto_depIdxs = []int32{
 	4,  // 2: muster.provider.v1.Description.abilities:type_name -> muster.provider.v1.Abilities
 	3,  // 3: muster.provider.v1.Description.traits:type_name -> muster.provider.v1.Traits
 	7,  // 4: muster.provider.v1.CredentialSchema.attributes:type_name -> muster.provider.v1.CredentialAttribute
-	43, // 5: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
-	44, // 6: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
-	45, // 7: muster.provider.v1.Exchange.credential:type_name -> muster.provider.v1.Exchange.CredentialEntry
+	44, // 5: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
+	45, // 6: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
+	46, // 7: muster.provider.v1.Exchange.credential:type_name -> muster.provider.v1.Exchange.CredentialEntry
 	13, // 8: muster.provider.v1.SpaceList.spaces:type_name -> muster.provider.v1.Space
 	14, // 9: muster.provider.v1.Space.subnets:type_name -> muster.provider.v1.Subnet
 	15, // 10: muster.provider.v1.MarkedInstance.mark:type_name -> muster.provider.v1.Mark
@@ -3223,76 +3290,80 @@ var file_muster_provider_proto_depIdxs = []int32{
 	15, // 12: muster.provider.v1.Instance.mark:type_name -> muster.provider.v1.Mark
 	19, // 13: muster.provider.v1.Instance.hardware:type_name -> muster.provider.v1.Hardware
 	20, // 14: muster.provider.v1.Instance.interfaces:type_name -> muster.provider.v1.Interface
-	25, // 15: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
-	27, // 16: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
-	46, // 17: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
-	23, // 18: muster.provider.v1.Spec.lxd_profile:type_name -> muster.provider.v1.LXDProfile
-	47, // 19: muster.provider.v1.LXDProfile.config:type_name -> muster.provider.v1.LXDProfile.ConfigEntry
-	48, // 20: muster.provider.v1.LXDProfile.devices:type_name -> muster.provider.v1.LXDProfile.DevicesEntry
-	49, // 21: muster.provider.v1.LXDDevice.options:type_name -> muster.provider.v1.LXDDevice.OptionsEntry
-	26, // 22: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
-	26, // 23: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
-	26, // 24: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
-	29, // 25: muster.provider.v1.Offer.candidates:type_name -> muster.provider.v1.Candidate
+	26, // 15: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
+	28, // 16: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
+	47, // 17: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
+	24, // 18: muster.provider.v1.Spec.lxd_profile:type_name -> muster.provider.v1.LXDProfile
+	48, // 19: muster.provider.v1.LXDProfile.config:type_name -> muster.provider.v1.LXDProfile.ConfigEntry
+	49, // 20: muster.provider.v1.LXDProfile.devices:type_name -> muster.provider.v1.LXDProfile.DevicesEntry
+	50, // 21: muster.provider.v1.LXDDevice.options:type_name -> muster.provider.v1.LXDDevice.OptionsEntry
+	27, // 22: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
+	27, // 23: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
+	27, // 24: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
+	30, // 25: muster.provider.v1.Offer.candidates:type_name -> muster.provider.v1.Candidate
 	19, // 26: muster.provider.v1.Candidate.hardware:type_name -> muster.provider.v1.Hardware
 	15, // 27: muster.provider.v1.AcquireRequest.mark:type_name -> muster.provider.v1.Mark
-	22, // 28: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
-	29, // 29: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
-	29, // 30: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
+	23, // 28: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
+	30, // 29: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
+	30, // 30: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
 	15, // 31: muster.provider.v1.SuccessorNote.mark:type_name -> muster.provider.v1.Mark
 	15, // 32: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
-	22, // 33: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
-	38, // 34: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
+	23, // 33: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
+	39, // 34: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
 	15, // 35: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
-	22, // 36: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
-	38, // 37: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
-	41, // 38: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
+	23, // 36: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
+	39, // 37: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
+	42, // 38: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
 	18, // 39: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
-	24, // 40: muster.provider.v1.LXDProfile.DevicesEntry.value:type_name -> muster.provider.v1.LXDDevice
+	25, // 40: muster.provider.v1.LXDProfile.DevicesEntry.value:type_name -> muster.provider.v1.LXDDevice
 	1,  // 41: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
 	8,  // 42: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
-	30, // 43: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
-	31, // 44: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
+	31, // 43: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
+	32, // 44: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
 	16, // 45: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
-	36, // 46: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
-	33, // 47: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
+	37, // 46: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
+	34, // 47: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
 	16, // 48: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
-	22, // 49: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
+	23, // 49: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
 	1,  // 50: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
 	1,  // 51: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
-	37, // 52: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
-	42, // 53: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
-	42, // 54: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
-	39, // 55: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.AdopteeQuery
+	38, // 52: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
+	43, // 53: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
+	43, // 54: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
+	40, // 55: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.AdopteeQuery
 	16, // 56: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
-	32, // 57: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
+	33, // 57: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
 	16, // 58: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
-	34, // 59: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
-	35, // 60: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
+	35, // 59: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
+	36, // 60: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
 	8,  // 61: muster.provider.v1.Provider.ExchangeCredential:input_type -> muster.provider.v1.Cloud
-	2,  // 62: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
-	10, // 63: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
-	18, // 64: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
-	17, // 65: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
-	1,  // 66: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
-	1,  // 67: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
-	17, // 68: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
-	21, // 69: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
-	28, // 70: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
-	11, // 71: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
-	12, // 72: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
-	1,  // 73: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
-	8,  // 74: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
-	1,  // 75: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
-	40, // 76: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
-	18, // 77: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
-	18, // 78: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
-	1,  // 79: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
-	17, // 80: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
-	1,  // 81: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
-	9,  // 82: muster.provider.v1.Provider.ExchangeCredential:output_type -> muster.provider.v1.Exchange
-	62, // [62:83] is the sub-list for method output_type
-	41, // [41:62] is the sub-list for method input_type
+	16, // 62: muster.provider.v1.Provider.PowerOff:input_type -> muster.provider.v1.MarkedInstance
+	16, // 63: muster.provider.v1.Provider.PowerOn:input_type -> muster.provider.v1.MarkedInstance
+	2,  // 64: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
+	10, // 65: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
+	18, // 66: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
+	17, // 67: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
+	1,  // 68: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
+	1,  // 69: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
+	17, // 70: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
+	21, // 71: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
+	29, // 72: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
+	11, // 73: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
+	12, // 74: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
+	1,  // 75: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
+	8,  // 76: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
+	1,  // 77: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
+	41, // 78: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
+	18, // 79: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
+	18, // 80: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
+	1,  // 81: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
+	17, // 82: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
+	1,  // 83: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
+	9,  // 84: muster.provider.v1.Provider.ExchangeCredential:output_type -> muster.provider.v1.Exchange
+	22, // 85: muster.provider.v1.Provider.PowerOff:output_type -> muster.provider.v1.PowerProgress
+	22, // 86: muster.provider.v1.Provider.PowerOn:output_type -> muster.provider.v1.PowerProgress
+	64, // [64:87] is the sub-list for method output_type
+	41, // [41:64] is the sub-list for method input_type
 	41, // [41:41] is the sub-list for extension type_name
 	41, // [41:41] is the sub-list for extension extendee
 	0,  // [0:41] is the sub-list for field type_name
@@ -3303,14 +3374,14 @@ func file_muster_provider_proto_init() {
 	if File_muster_provider_proto != nil {
 		return
 	}
-	file_muster_provider_proto_msgTypes[25].OneofWrappers = []any{}
+	file_muster_provider_proto_msgTypes[26].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_provider_proto_rawDesc), len(file_muster_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   50,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

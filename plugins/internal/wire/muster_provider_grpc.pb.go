@@ -42,6 +42,8 @@ const (
 	Provider_ListOnly_FullMethodName           = "/muster.provider.v1.Provider/ListOnly"
 	Provider_NoteSuccessor_FullMethodName      = "/muster.provider.v1.Provider/NoteSuccessor"
 	Provider_ExchangeCredential_FullMethodName = "/muster.provider.v1.Provider/ExchangeCredential"
+	Provider_PowerOff_FullMethodName           = "/muster.provider.v1.Provider/PowerOff"
+	Provider_PowerOn_FullMethodName            = "/muster.provider.v1.Provider/PowerOn"
 )
 
 // ProviderClient is the client API for Provider service.
@@ -69,6 +71,8 @@ type ProviderClient interface {
 	ListOnly(ctx context.Context, in *ListOnlyRequest, opts ...grpc.CallOption) (*InstanceList, error)
 	NoteSuccessor(ctx context.Context, in *SuccessorNote, opts ...grpc.CallOption) (*Empty, error)
 	ExchangeCredential(ctx context.Context, in *Cloud, opts ...grpc.CallOption) (*Exchange, error)
+	PowerOff(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*PowerProgress, error)
+	PowerOn(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*PowerProgress, error)
 }
 
 type providerClient struct {
@@ -289,6 +293,26 @@ func (c *providerClient) ExchangeCredential(ctx context.Context, in *Cloud, opts
 	return out, nil
 }
 
+func (c *providerClient) PowerOff(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*PowerProgress, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PowerProgress)
+	err := c.cc.Invoke(ctx, Provider_PowerOff_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) PowerOn(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*PowerProgress, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PowerProgress)
+	err := c.cc.Invoke(ctx, Provider_PowerOn_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ProviderServer is the server API for Provider service.
 // All implementations must embed UnimplementedProviderServer
 // for forward compatibility.
@@ -314,6 +338,8 @@ type ProviderServer interface {
 	ListOnly(context.Context, *ListOnlyRequest) (*InstanceList, error)
 	NoteSuccessor(context.Context, *SuccessorNote) (*Empty, error)
 	ExchangeCredential(context.Context, *Cloud) (*Exchange, error)
+	PowerOff(context.Context, *MarkedInstance) (*PowerProgress, error)
+	PowerOn(context.Context, *MarkedInstance) (*PowerProgress, error)
 	mustEmbedUnimplementedProviderServer()
 }
 
@@ -386,6 +412,12 @@ func (UnimplementedProviderServer) NoteSuccessor(context.Context, *SuccessorNote
 }
 func (UnimplementedProviderServer) ExchangeCredential(context.Context, *Cloud) (*Exchange, error) {
 	return nil, status.Error(codes.Unimplemented, "method ExchangeCredential not implemented")
+}
+func (UnimplementedProviderServer) PowerOff(context.Context, *MarkedInstance) (*PowerProgress, error) {
+	return nil, status.Error(codes.Unimplemented, "method PowerOff not implemented")
+}
+func (UnimplementedProviderServer) PowerOn(context.Context, *MarkedInstance) (*PowerProgress, error) {
+	return nil, status.Error(codes.Unimplemented, "method PowerOn not implemented")
 }
 func (UnimplementedProviderServer) mustEmbedUnimplementedProviderServer() {}
 func (UnimplementedProviderServer) testEmbeddedByValue()                  {}
@@ -786,6 +818,42 @@ func _Provider_ExchangeCredential_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_PowerOff_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MarkedInstance)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).PowerOff(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_PowerOff_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).PowerOff(ctx, req.(*MarkedInstance))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_PowerOn_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MarkedInstance)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).PowerOn(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_PowerOn_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).PowerOn(ctx, req.(*MarkedInstance))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Provider_ServiceDesc is the grpc.ServiceDesc for Provider service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -876,6 +944,14 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ExchangeCredential",
 			Handler:    _Provider_ExchangeCredential_Handler,
+		},
+		{
+			MethodName: "PowerOff",
+			Handler:    _Provider_PowerOff_Handler,
+		},
+		{
+			MethodName: "PowerOn",
+			Handler:    _Provider_PowerOn_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

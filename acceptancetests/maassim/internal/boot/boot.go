@@ -25,6 +25,9 @@ type Host interface {
 	// so user data may still be running. It is not called for a deployment
 	// that is due to fail. ctx ends just before Stop is called.
 	Boot(ctx context.Context) error
+	// SetPower cuts the power of a node that has booted, or boots it again from its
+	// disk. It does nothing if the power is so already. ctx ends just before Stop is called.
+	SetPower(ctx context.Context, on bool) error
 	// Stop ends all that runs on the node and frees its addresses. It is called
 	// exactly once. wipe is false only when the simulator itself is stopping.
 	Stop(ctx context.Context, wipe bool) error
@@ -93,6 +96,8 @@ type idleHost struct {
 
 func (h *idleHost) Addresses() []netip.Addr    { return h.addresses }
 func (h *idleHost) Boot(context.Context) error { return nil }
+
+func (h *idleHost) SetPower(context.Context, bool) error { return nil }
 
 func (h *idleHost) Stop(context.Context, bool) error {
 	h.booter.mu.Lock()

@@ -25,6 +25,8 @@ type host struct {
 	listeners  []net.Listener
 	// sshd is nil until the node has booted.
 	sshd atomic.Pointer[ssh.ServerConfig]
+	// off is set while the power is cut.
+	off atomic.Bool
 	// initialised is closed once the user data has run, and initErr is set.
 	initialised chan struct{}
 	initErr     error

@@ -44,7 +44,7 @@ func (h *host) command(program string, args ...string) *exec.Cmd {
 func (h *host) start(cmd *exec.Cmd) error {
 	h.sessionsMu.Lock()
 	defer h.sessionsMu.Unlock()
-	if h.ctx.Err() != nil {
+	if h.ctx.Err() != nil || h.off.Load() {
 		return errors.New("the node is powering off")
 	}
 	if err := cmd.Start(); err != nil {

@@ -69,7 +69,7 @@ func (h *host) serveSSH(conn net.Conn) {
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	config := h.sshd.Load()
-	if config == nil {
+	if config == nil || h.off.Load() {
 		return
 	}
 	_, channels, requests, err := ssh.NewServerConn(conn, config)

@@ -30,6 +30,7 @@ type Rack struct {
 type powerCycle struct {
 	interrupt context.CancelFunc
 	off       chan struct{}
+	actions   chan *powerAction
 }
 
 // neverOn is the cycle of a machine that has yet to be deployed.
@@ -102,7 +103,7 @@ func (l *lifecycle) powerOn(m *machine, failure error) {
 	}
 	m.powerOff()
 	ctx, cancel := context.WithCancel(l.ctx)
-	previous, cycle, epoch := m.power, powerCycle{interrupt: cancel, off: make(chan struct{})}, m.epoch
+	previous, cycle, epoch := m.power, powerCycle{interrupt: cancel, off: make(chan struct{}), actions: make(chan *powerAction)}, m.epoch
 	m.power = cycle
 	l.workers.Go(func() {
 		defer close(cycle.off)
@@ -123,7 +124,7 @@ func (l *lifecycle) powerOn(m *machine, failure error) {
 		if ctx.Err() == nil {
 			l.ifCurrent(m, epoch, func() { l.finishDeployment(m, err) })
 		}
-		<-ctx.Done()
+		l.servePower(ctx, d.Hostname, host, cycle.actions)
 	})
 }
 

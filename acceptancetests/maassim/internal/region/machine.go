@@ -175,6 +175,8 @@ type machine struct {
 	// stepTaken closes when the latest step of a release is over.
 	stepTaken chan struct{}
 	power     powerCycle
+	// switching is the power action that is under way, if any.
+	switching *powerAction
 	// brokenFrom is the status that the machine was last marked broken in.
 	brokenFrom Status
 }

@@ -76,6 +76,7 @@ type Instance struct {
 	Architecture string    `json:"architecture"`
 	Location     string    `json:"location"`
 	Status       string    `json:"status"`
+	Ephemeral    bool      `json:"ephemeral"`
 	LastUsed     time.Time `json:"last_used_at"`
 	Config       Config    `json:"config"`
 	// AllConfig and AllDevices include what profiles add.

@@ -66,6 +66,7 @@ type Node struct {
 	Locked           bool              `json:"locked"`
 	Annotations      map[string]string `json:"workload_annotations"`
 	PowerState       string            `json:"power_state"`
+	InMemory         bool              `json:"ephemeral_deploy"`
 	Architecture     string            `json:"architecture"`
 	Cores            uint64            `json:"cpu_count"`
 	MemMiB           uint64            `json:"memory"`

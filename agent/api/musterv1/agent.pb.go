@@ -191,7 +191,11 @@ type AttachResponse struct {
 	// Set while the agent is to become another release.
 	Upgrade *AgentUpgrade `protobuf:"bytes,12,opt,name=upgrade,proto3" json:"upgrade,omitempty"`
 	// News of the machine's units. No other field is set, and the last assignment stands.
-	Units         *UnitsUpdate `protobuf:"bytes,13,opt,name=units,proto3" json:"units,omitempty"`
+	Units *UnitsUpdate `protobuf:"bytes,13,opt,name=units,proto3" json:"units,omitempty"`
+	// The boot id that the agent last reported. Unset until the controllers can store one.
+	ReportedBoot *string `protobuf:"bytes,20,opt,name=reported_boot,json=reportedBoot,proto3,oneof" json:"reported_boot,omitempty"`
+	// The agent is to reboot its machine, if this is its boot id.
+	RebootFrom    string `protobuf:"bytes,21,opt,name=reboot_from,json=rebootFrom,proto3" json:"reboot_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +319,20 @@ func (x *AttachResponse) GetUnits() *UnitsUpdate {
 		return x.Units
 	}
 	return nil
+}
+
+func (x *AttachResponse) GetReportedBoot() string {
+	if x != nil && x.ReportedBoot != nil {
+		return *x.ReportedBoot
+	}
+	return ""
+}
+
+func (x *AttachResponse) GetRebootFrom() string {
+	if x != nil {
+		return x.RebootFrom
+	}
+	return ""
 }
 
 // Ticket names an exec request that a caller is waiting on.
@@ -464,7 +482,9 @@ type ReportStartedRequest struct {
 	Version  string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
 	Hostname string                 `protobuf:"bytes,2,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// What the machine runs, such as "ubuntu@24.04"; empty if it cannot tell.
-	Base          string `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
+	Base string `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
+	// Sent only if the assignment has reported_boot.
+	Boot          string `protobuf:"bytes,4,opt,name=boot,proto3" json:"boot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -516,6 +536,13 @@ func (x *ReportStartedRequest) GetHostname() string {
 func (x *ReportStartedRequest) GetBase() string {
 	if x != nil {
 		return x.Base
+	}
+	return ""
+}
+
+func (x *ReportStartedRequest) GetBoot() string {
+	if x != nil {
+		return x.Boot
 	}
 	return ""
 }
@@ -729,7 +756,7 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	"\rAttachRequest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1d\n" +
 	"\n" +
-	"runs_units\x18\x02 \x01(\bR\trunsUnits\"\xe2\x04\n" +
+	"runs_units\x18\x02 \x01(\bR\trunsUnits\"\xbf\x05\n" +
 	"\x0eAttachResponse\x12\x18\n" +
 	"\aremoved\x18\x01 \x01(\bR\aremoved\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12)\n" +
@@ -748,7 +775,11 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	" \x01(\v2\x11.muster.v1.TicketR\x06errand\x124\n" +
 	"\x16authorized_keys_digest\x18\v \x01(\tR\x14authorizedKeysDigest\x121\n" +
 	"\aupgrade\x18\f \x01(\v2\x17.muster.v1.AgentUpgradeR\aupgrade\x12,\n" +
-	"\x05units\x18\r \x01(\v2\x16.muster.v1.UnitsUpdateR\x05units\"0\n" +
+	"\x05units\x18\r \x01(\v2\x16.muster.v1.UnitsUpdateR\x05units\x12(\n" +
+	"\rreported_boot\x18\x14 \x01(\tH\x00R\freportedBoot\x88\x01\x01\x12\x1f\n" +
+	"\vreboot_from\x18\x15 \x01(\tR\n" +
+	"rebootFromB\x10\n" +
+	"\x0e_reported_boot\"0\n" +
 	"\x06Ticket\x12\x16\n" +
 	"\x06holder\x18\x01 \x01(\tR\x06holder\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"\xda\x02\n" +
@@ -762,11 +793,12 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"PeersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"`\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"t\n" +
 	"\x14ReportStartedRequest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x12\n" +
-	"\x04base\x18\x03 \x01(\tR\x04base\"\x17\n" +
+	"\x04base\x18\x03 \x01(\tR\x04base\x12\x12\n" +
+	"\x04boot\x18\x04 \x01(\tR\x04boot\"\x17\n" +
 	"\x15ReportStartedResponse\"\x11\n" +
 	"\x0fMarkDeadRequest\"\x12\n" +
 	"\x10MarkDeadResponse\"&\n" +
@@ -847,6 +879,7 @@ func file_muster_v1_agent_proto_init() {
 	file_muster_v1_status_proto_init()
 	file_muster_v1_unit_proto_init()
 	file_muster_v1_upgrade_proto_init()
+	file_muster_v1_agent_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

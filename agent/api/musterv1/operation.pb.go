@@ -9,6 +9,7 @@ package musterv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -86,7 +87,7 @@ func (x *CharmAction) GetSchema() string {
 type Operation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// "action".
+	// "action", or one of StartRollingRequest's.
 	Kind    string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	Summary string `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
 	// As a task's.
@@ -95,8 +96,13 @@ type Operation struct {
 	Enqueued *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=enqueued,proto3" json:"enqueued,omitempty"`
 	Tasks    []*Task                `protobuf:"bytes,7,rep,name=tasks,proto3" json:"tasks,omitempty"`
 	// The action's name, and its parameters as a JSON object.
-	Action        string `protobuf:"bytes,8,opt,name=action,proto3" json:"action,omitempty"`
-	Params        string `protobuf:"bytes,9,opt,name=params,proto3" json:"params,omitempty"`
+	Action string `protobuf:"bytes,8,opt,name=action,proto3" json:"action,omitempty"`
+	// A rolling operation's parameters are its commands.
+	Params string `protobuf:"bytes,9,opt,name=params,proto3" json:"params,omitempty"`
+	// A task of a rolling operation has failed, and no other begins until it is resumed.
+	Stopped bool `protobuf:"varint,10,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	// Why a rolling operation cannot be resumed, if it was cancelled or cut short.
+	Closed        string `protobuf:"bytes,11,opt,name=closed,proto3" json:"closed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -194,6 +200,20 @@ func (x *Operation) GetParams() string {
 	return ""
 }
 
+func (x *Operation) GetStopped() bool {
+	if x != nil {
+		return x.Stopped
+	}
+	return false
+}
+
+func (x *Operation) GetClosed() string {
+	if x != nil {
+		return x.Closed
+	}
+	return ""
+}
+
 type Task struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Id        int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -206,10 +226,12 @@ type Task struct {
 	// Why the task did not complete.
 	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	// What a task that has not ended waits for, if that is known.
-	Waiting       string                 `protobuf:"bytes,7,opt,name=waiting,proto3" json:"waiting,omitempty"`
-	Enqueued      *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=enqueued,proto3" json:"enqueued,omitempty"`
-	Started       *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=started,proto3" json:"started,omitempty"`
-	Completed     *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=completed,proto3" json:"completed,omitempty"`
+	Waiting   string                 `protobuf:"bytes,7,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Enqueued  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=enqueued,proto3" json:"enqueued,omitempty"`
+	Started   *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=started,proto3" json:"started,omitempty"`
+	Completed *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=completed,proto3" json:"completed,omitempty"`
+	// How far a machine's task has come: wait, before, the operation's kind, recover or check.
+	Step          string `protobuf:"bytes,11,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -314,6 +336,110 @@ func (x *Task) GetCompleted() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Task) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+// CommandOutput is what a command of a machine's task gave, the last time that it ran.
+type CommandOutput struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// before, exec or check.
+	Step string `protobuf:"bytes,1,opt,name=step,proto3" json:"step,omitempty"`
+	// Set if it ran in a hook context.
+	Unit     string `protobuf:"bytes,2,opt,name=unit,proto3" json:"unit,omitempty"`
+	ExitCode *int32 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	// Why it has no exit code.
+	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	// The first 32 KiB of each, and how many bytes came after those.
+	Stdout        string `protobuf:"bytes,5,opt,name=stdout,proto3" json:"stdout,omitempty"`
+	Stderr        string `protobuf:"bytes,6,opt,name=stderr,proto3" json:"stderr,omitempty"`
+	Dropped       uint64 `protobuf:"varint,7,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandOutput) Reset() {
+	*x = CommandOutput{}
+	mi := &file_muster_v1_operation_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandOutput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandOutput) ProtoMessage() {}
+
+func (x *CommandOutput) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_operation_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandOutput.ProtoReflect.Descriptor instead.
+func (*CommandOutput) Descriptor() ([]byte, []int) {
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CommandOutput) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *CommandOutput) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+func (x *CommandOutput) GetExitCode() int32 {
+	if x != nil && x.ExitCode != nil {
+		return *x.ExitCode
+	}
+	return 0
+}
+
+func (x *CommandOutput) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *CommandOutput) GetStdout() string {
+	if x != nil {
+		return x.Stdout
+	}
+	return ""
+}
+
+func (x *CommandOutput) GetStderr() string {
+	if x != nil {
+		return x.Stderr
+	}
+	return ""
+}
+
+func (x *CommandOutput) GetDropped() uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
 type TaskMessage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	At            *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
@@ -324,7 +450,7 @@ type TaskMessage struct {
 
 func (x *TaskMessage) Reset() {
 	*x = TaskMessage{}
-	mi := &file_muster_v1_operation_proto_msgTypes[3]
+	mi := &file_muster_v1_operation_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -336,7 +462,7 @@ func (x *TaskMessage) String() string {
 func (*TaskMessage) ProtoMessage() {}
 
 func (x *TaskMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[3]
+	mi := &file_muster_v1_operation_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -349,7 +475,7 @@ func (x *TaskMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskMessage.ProtoReflect.Descriptor instead.
 func (*TaskMessage) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TaskMessage) GetAt() *timestamppb.Timestamp {
@@ -376,7 +502,7 @@ type ListActionsRequest struct {
 
 func (x *ListActionsRequest) Reset() {
 	*x = ListActionsRequest{}
-	mi := &file_muster_v1_operation_proto_msgTypes[4]
+	mi := &file_muster_v1_operation_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -388,7 +514,7 @@ func (x *ListActionsRequest) String() string {
 func (*ListActionsRequest) ProtoMessage() {}
 
 func (x *ListActionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[4]
+	mi := &file_muster_v1_operation_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -401,7 +527,7 @@ func (x *ListActionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActionsRequest.ProtoReflect.Descriptor instead.
 func (*ListActionsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListActionsRequest) GetModel() string {
@@ -427,7 +553,7 @@ type ListActionsResponse struct {
 
 func (x *ListActionsResponse) Reset() {
 	*x = ListActionsResponse{}
-	mi := &file_muster_v1_operation_proto_msgTypes[5]
+	mi := &file_muster_v1_operation_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +565,7 @@ func (x *ListActionsResponse) String() string {
 func (*ListActionsResponse) ProtoMessage() {}
 
 func (x *ListActionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[5]
+	mi := &file_muster_v1_operation_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +578,7 @@ func (x *ListActionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListActionsResponse.ProtoReflect.Descriptor instead.
 func (*ListActionsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListActionsResponse) GetActions() []*CharmAction {
@@ -476,7 +602,7 @@ type RunActionRequest struct {
 
 func (x *RunActionRequest) Reset() {
 	*x = RunActionRequest{}
-	mi := &file_muster_v1_operation_proto_msgTypes[6]
+	mi := &file_muster_v1_operation_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +614,7 @@ func (x *RunActionRequest) String() string {
 func (*RunActionRequest) ProtoMessage() {}
 
 func (x *RunActionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[6]
+	mi := &file_muster_v1_operation_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +627,7 @@ func (x *RunActionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunActionRequest.ProtoReflect.Descriptor instead.
 func (*RunActionRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RunActionRequest) GetModel() string {
@@ -541,7 +667,7 @@ type RunActionResponse struct {
 
 func (x *RunActionResponse) Reset() {
 	*x = RunActionResponse{}
-	mi := &file_muster_v1_operation_proto_msgTypes[7]
+	mi := &file_muster_v1_operation_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -553,7 +679,7 @@ func (x *RunActionResponse) String() string {
 func (*RunActionResponse) ProtoMessage() {}
 
 func (x *RunActionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[7]
+	mi := &file_muster_v1_operation_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -566,7 +692,7 @@ func (x *RunActionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunActionResponse.ProtoReflect.Descriptor instead.
 func (*RunActionResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RunActionResponse) GetOperation() *Operation {
@@ -594,7 +720,7 @@ type ListOperationsRequest struct {
 
 func (x *ListOperationsRequest) Reset() {
 	*x = ListOperationsRequest{}
-	mi := &file_muster_v1_operation_proto_msgTypes[8]
+	mi := &file_muster_v1_operation_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +732,7 @@ func (x *ListOperationsRequest) String() string {
 func (*ListOperationsRequest) ProtoMessage() {}
 
 func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[8]
+	mi := &file_muster_v1_operation_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +745,7 @@ func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsRequest.ProtoReflect.Descriptor instead.
 func (*ListOperationsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListOperationsRequest) GetModel() string {
@@ -690,7 +816,7 @@ type ListOperationsResponse struct {
 
 func (x *ListOperationsResponse) Reset() {
 	*x = ListOperationsResponse{}
-	mi := &file_muster_v1_operation_proto_msgTypes[9]
+	mi := &file_muster_v1_operation_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +828,7 @@ func (x *ListOperationsResponse) String() string {
 func (*ListOperationsResponse) ProtoMessage() {}
 
 func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[9]
+	mi := &file_muster_v1_operation_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +841,7 @@ func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsResponse.ProtoReflect.Descriptor instead.
 func (*ListOperationsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListOperationsResponse) GetOperations() []*Operation {
@@ -742,7 +868,7 @@ type GetOperationRequest struct {
 
 func (x *GetOperationRequest) Reset() {
 	*x = GetOperationRequest{}
-	mi := &file_muster_v1_operation_proto_msgTypes[10]
+	mi := &file_muster_v1_operation_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -754,7 +880,7 @@ func (x *GetOperationRequest) String() string {
 func (*GetOperationRequest) ProtoMessage() {}
 
 func (x *GetOperationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[10]
+	mi := &file_muster_v1_operation_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -767,7 +893,7 @@ func (x *GetOperationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOperationRequest.ProtoReflect.Descriptor instead.
 func (*GetOperationRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetOperationRequest) GetModel() string {
@@ -795,7 +921,7 @@ type GetOperationResponse struct {
 
 func (x *GetOperationResponse) Reset() {
 	*x = GetOperationResponse{}
-	mi := &file_muster_v1_operation_proto_msgTypes[11]
+	mi := &file_muster_v1_operation_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +933,7 @@ func (x *GetOperationResponse) String() string {
 func (*GetOperationResponse) ProtoMessage() {}
 
 func (x *GetOperationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[11]
+	mi := &file_muster_v1_operation_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +946,7 @@ func (x *GetOperationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOperationResponse.ProtoReflect.Descriptor instead.
 func (*GetOperationResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetOperationResponse) GetOperation() *Operation {
@@ -849,7 +975,7 @@ type GetTaskRequest struct {
 
 func (x *GetTaskRequest) Reset() {
 	*x = GetTaskRequest{}
-	mi := &file_muster_v1_operation_proto_msgTypes[12]
+	mi := &file_muster_v1_operation_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +987,7 @@ func (x *GetTaskRequest) String() string {
 func (*GetTaskRequest) ProtoMessage() {}
 
 func (x *GetTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[12]
+	mi := &file_muster_v1_operation_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +1000,7 @@ func (x *GetTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTaskRequest.ProtoReflect.Descriptor instead.
 func (*GetTaskRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetTaskRequest) GetModel() string {
@@ -908,14 +1034,15 @@ type GetTaskResponse struct {
 	Stderr   string `protobuf:"bytes,5,opt,name=stderr,proto3" json:"stderr,omitempty"`
 	ExitCode *int32 `protobuf:"varint,6,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
 	// The caller may not see the messages, results or output.
-	Hidden        bool `protobuf:"varint,7,opt,name=hidden,proto3" json:"hidden,omitempty"`
+	Hidden        bool             `protobuf:"varint,7,opt,name=hidden,proto3" json:"hidden,omitempty"`
+	Commands      []*CommandOutput `protobuf:"bytes,8,rep,name=commands,proto3" json:"commands,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetTaskResponse) Reset() {
 	*x = GetTaskResponse{}
-	mi := &file_muster_v1_operation_proto_msgTypes[13]
+	mi := &file_muster_v1_operation_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1054,7 @@ func (x *GetTaskResponse) String() string {
 func (*GetTaskResponse) ProtoMessage() {}
 
 func (x *GetTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[13]
+	mi := &file_muster_v1_operation_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1067,7 @@ func (x *GetTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTaskResponse.ProtoReflect.Descriptor instead.
 func (*GetTaskResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetTaskResponse) GetTask() *Task {
@@ -992,6 +1119,13 @@ func (x *GetTaskResponse) GetHidden() bool {
 	return false
 }
 
+func (x *GetTaskResponse) GetCommands() []*CommandOutput {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
 // One of tasks and operation is set.
 type CancelTasksRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1004,7 +1138,7 @@ type CancelTasksRequest struct {
 
 func (x *CancelTasksRequest) Reset() {
 	*x = CancelTasksRequest{}
-	mi := &file_muster_v1_operation_proto_msgTypes[14]
+	mi := &file_muster_v1_operation_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1150,7 @@ func (x *CancelTasksRequest) String() string {
 func (*CancelTasksRequest) ProtoMessage() {}
 
 func (x *CancelTasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[14]
+	mi := &file_muster_v1_operation_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1163,7 @@ func (x *CancelTasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelTasksRequest.ProtoReflect.Descriptor instead.
 func (*CancelTasksRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CancelTasksRequest) GetModel() string {
@@ -1062,7 +1196,7 @@ type CancelTasksResponse struct {
 
 func (x *CancelTasksResponse) Reset() {
 	*x = CancelTasksResponse{}
-	mi := &file_muster_v1_operation_proto_msgTypes[15]
+	mi := &file_muster_v1_operation_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1208,7 @@ func (x *CancelTasksResponse) String() string {
 func (*CancelTasksResponse) ProtoMessage() {}
 
 func (x *CancelTasksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[15]
+	mi := &file_muster_v1_operation_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1221,7 @@ func (x *CancelTasksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelTasksResponse.ProtoReflect.Descriptor instead.
 func (*CancelTasksResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CancelTasksResponse) GetTasks() []*Task {
@@ -1097,15 +1231,382 @@ func (x *CancelTasksResponse) GetTasks() []*Task {
 	return nil
 }
 
+type StartRollingRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Model string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// exec, reboot, power-cycle or reprovision.
+	Kind     string   `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Machines []string `protobuf:"bytes,3,rep,name=machines,proto3" json:"machines,omitempty"`
+	// How many machines are taken at a time. Zero means 1, or with by_zone a whole zone.
+	Batch int32 `protobuf:"varint,4,opt,name=batch,proto3" json:"batch,omitempty"`
+	// Finish each zone before the next.
+	ByZone bool `protobuf:"varint,5,opt,name=by_zone,json=byZone,proto3" json:"by_zone,omitempty"`
+	// Shell commands to run on each machine first, and once it is back.
+	Before string `protobuf:"bytes,6,opt,name=before,proto3" json:"before,omitempty"`
+	Check  string `protobuf:"bytes,7,opt,name=check,proto3" json:"check,omitempty"`
+	// For one machine's whole task. Zero means 30 minutes.
+	Timeout *durationpb.Duration `protobuf:"bytes,8,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// How long a check that fails is tried again. Unset means 30 seconds.
+	CheckTimeout *durationpb.Duration `protobuf:"bytes,9,opt,name=check_timeout,json=checkTimeout,proto3" json:"check_timeout,omitempty"`
+	// Set for that kind.
+	Exec          *RollingExec `protobuf:"bytes,10,opt,name=exec,proto3" json:"exec,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartRollingRequest) Reset() {
+	*x = StartRollingRequest{}
+	mi := &file_muster_v1_operation_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartRollingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartRollingRequest) ProtoMessage() {}
+
+func (x *StartRollingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_operation_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartRollingRequest.ProtoReflect.Descriptor instead.
+func (*StartRollingRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *StartRollingRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *StartRollingRequest) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *StartRollingRequest) GetMachines() []string {
+	if x != nil {
+		return x.Machines
+	}
+	return nil
+}
+
+func (x *StartRollingRequest) GetBatch() int32 {
+	if x != nil {
+		return x.Batch
+	}
+	return 0
+}
+
+func (x *StartRollingRequest) GetByZone() bool {
+	if x != nil {
+		return x.ByZone
+	}
+	return false
+}
+
+func (x *StartRollingRequest) GetBefore() string {
+	if x != nil {
+		return x.Before
+	}
+	return ""
+}
+
+func (x *StartRollingRequest) GetCheck() string {
+	if x != nil {
+		return x.Check
+	}
+	return ""
+}
+
+func (x *StartRollingRequest) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+func (x *StartRollingRequest) GetCheckTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.CheckTimeout
+	}
+	return nil
+}
+
+func (x *StartRollingRequest) GetExec() *RollingExec {
+	if x != nil {
+		return x.Exec
+	}
+	return nil
+}
+
+// RollingExec is a command, and its targets besides the request's machines. They are as in ExecRequest.
+type RollingExec struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Script        string                 `protobuf:"bytes,1,opt,name=script,proto3" json:"script,omitempty"`
+	Timeout       *durationpb.Duration   `protobuf:"bytes,2,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	All           bool                   `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
+	Units         []string               `protobuf:"bytes,4,rep,name=units,proto3" json:"units,omitempty"`
+	Applications  []string               `protobuf:"bytes,5,rep,name=applications,proto3" json:"applications,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollingExec) Reset() {
+	*x = RollingExec{}
+	mi := &file_muster_v1_operation_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollingExec) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollingExec) ProtoMessage() {}
+
+func (x *RollingExec) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_operation_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollingExec.ProtoReflect.Descriptor instead.
+func (*RollingExec) Descriptor() ([]byte, []int) {
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *RollingExec) GetScript() string {
+	if x != nil {
+		return x.Script
+	}
+	return ""
+}
+
+func (x *RollingExec) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+func (x *RollingExec) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+func (x *RollingExec) GetUnits() []string {
+	if x != nil {
+		return x.Units
+	}
+	return nil
+}
+
+func (x *RollingExec) GetApplications() []string {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
+}
+
+type StartRollingResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	// The same operation was already under way, so none was added.
+	Repeated      bool `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartRollingResponse) Reset() {
+	*x = StartRollingResponse{}
+	mi := &file_muster_v1_operation_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartRollingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartRollingResponse) ProtoMessage() {}
+
+func (x *StartRollingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_operation_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartRollingResponse.ProtoReflect.Descriptor instead.
+func (*StartRollingResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *StartRollingResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *StartRollingResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+type ResumeOperationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Model string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	Id    int64                  `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Go on without the tasks that failed.
+	SkipFailed    bool `protobuf:"varint,3,opt,name=skip_failed,json=skipFailed,proto3" json:"skip_failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeOperationRequest) Reset() {
+	*x = ResumeOperationRequest{}
+	mi := &file_muster_v1_operation_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeOperationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeOperationRequest) ProtoMessage() {}
+
+func (x *ResumeOperationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_operation_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeOperationRequest.ProtoReflect.Descriptor instead.
+func (*ResumeOperationRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ResumeOperationRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *ResumeOperationRequest) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *ResumeOperationRequest) GetSkipFailed() bool {
+	if x != nil {
+		return x.SkipFailed
+	}
+	return false
+}
+
+type ResumeOperationResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	// False if it had not stopped.
+	Resumed       bool `protobuf:"varint,2,opt,name=resumed,proto3" json:"resumed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeOperationResponse) Reset() {
+	*x = ResumeOperationResponse{}
+	mi := &file_muster_v1_operation_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeOperationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeOperationResponse) ProtoMessage() {}
+
+func (x *ResumeOperationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_operation_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeOperationResponse.ProtoReflect.Descriptor instead.
+func (*ResumeOperationResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ResumeOperationResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *ResumeOperationResponse) GetResumed() bool {
+	if x != nil {
+		return x.Resumed
+	}
+	return false
+}
+
 var File_muster_v1_operation_proto protoreflect.FileDescriptor
 
 const file_muster_v1_operation_proto_rawDesc = "" +
 	"\n" +
-	"\x19muster/v1/operation.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"[\n" +
+	"\x19muster/v1/operation.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"[\n" +
 	"\vCharmAction\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x16\n" +
-	"\x06schema\x18\x03 \x01(\tR\x06schema\"\x84\x02\n" +
+	"\x06schema\x18\x03 \x01(\tR\x06schema\"\xb6\x02\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -1115,7 +1616,10 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"\benqueued\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\benqueued\x12%\n" +
 	"\x05tasks\x18\a \x03(\v2\x0f.muster.v1.TaskR\x05tasks\x12\x16\n" +
 	"\x06action\x18\b \x01(\tR\x06action\x12\x16\n" +
-	"\x06params\x18\t \x01(\tR\x06params\"\xd6\x02\n" +
+	"\x06params\x18\t \x01(\tR\x06params\x12\x18\n" +
+	"\astopped\x18\n" +
+	" \x01(\bR\astopped\x12\x16\n" +
+	"\x06closed\x18\v \x01(\tR\x06closed\"\xea\x02\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1c\n" +
 	"\toperation\x18\x02 \x01(\x03R\toperation\x12\x18\n" +
@@ -1127,7 +1631,18 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"\benqueued\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\benqueued\x124\n" +
 	"\astarted\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x128\n" +
 	"\tcompleted\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\tcompleted\"M\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\tcompleted\x12\x12\n" +
+	"\x04step\x18\v \x01(\tR\x04step\"\xcb\x01\n" +
+	"\rCommandOutput\x12\x12\n" +
+	"\x04step\x18\x01 \x01(\tR\x04step\x12\x12\n" +
+	"\x04unit\x18\x02 \x01(\tR\x04unit\x12 \n" +
+	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\x12\x16\n" +
+	"\x06stdout\x18\x05 \x01(\tR\x06stdout\x12\x16\n" +
+	"\x06stderr\x18\x06 \x01(\tR\x06stderr\x12\x18\n" +
+	"\adropped\x18\a \x01(\x04R\adroppedB\f\n" +
+	"\n" +
+	"_exit_code\"M\n" +
 	"\vTaskMessage\x12*\n" +
 	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"L\n" +
@@ -1166,7 +1681,7 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"\x0eGetTaskRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x03R\x02id\x12#\n" +
-	"\rskip_messages\x18\x03 \x01(\x05R\fskipMessages\"\xfc\x01\n" +
+	"\rskip_messages\x18\x03 \x01(\x05R\fskipMessages\"\xb2\x02\n" +
 	"\x0fGetTaskResponse\x12#\n" +
 	"\x04task\x18\x01 \x01(\v2\x0f.muster.v1.TaskR\x04task\x122\n" +
 	"\bmessages\x18\x02 \x03(\v2\x16.muster.v1.TaskMessageR\bmessages\x12\x18\n" +
@@ -1174,7 +1689,8 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"\x06stdout\x18\x04 \x01(\tR\x06stdout\x12\x16\n" +
 	"\x06stderr\x18\x05 \x01(\tR\x06stderr\x12 \n" +
 	"\texit_code\x18\x06 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x16\n" +
-	"\x06hidden\x18\a \x01(\bR\x06hiddenB\f\n" +
+	"\x06hidden\x18\a \x01(\bR\x06hidden\x124\n" +
+	"\bcommands\x18\b \x03(\v2\x18.muster.v1.CommandOutputR\bcommandsB\f\n" +
 	"\n" +
 	"_exit_code\"^\n" +
 	"\x12CancelTasksRequest\x12\x14\n" +
@@ -1182,7 +1698,36 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"\x05tasks\x18\x02 \x03(\x03R\x05tasks\x12\x1c\n" +
 	"\toperation\x18\x03 \x01(\x03R\toperation\"<\n" +
 	"\x13CancelTasksResponse\x12%\n" +
-	"\x05tasks\x18\x01 \x03(\v2\x0f.muster.v1.TaskR\x05tasks2\xe0\x03\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x0f.muster.v1.TaskR\x05tasks\"\xd9\x02\n" +
+	"\x13StartRollingRequest\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1a\n" +
+	"\bmachines\x18\x03 \x03(\tR\bmachines\x12\x14\n" +
+	"\x05batch\x18\x04 \x01(\x05R\x05batch\x12\x17\n" +
+	"\aby_zone\x18\x05 \x01(\bR\x06byZone\x12\x16\n" +
+	"\x06before\x18\x06 \x01(\tR\x06before\x12\x14\n" +
+	"\x05check\x18\a \x01(\tR\x05check\x123\n" +
+	"\atimeout\x18\b \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12>\n" +
+	"\rcheck_timeout\x18\t \x01(\v2\x19.google.protobuf.DurationR\fcheckTimeout\x12*\n" +
+	"\x04exec\x18\n" +
+	" \x01(\v2\x16.muster.v1.RollingExecR\x04exec\"\xa6\x01\n" +
+	"\vRollingExec\x12\x16\n" +
+	"\x06script\x18\x01 \x01(\tR\x06script\x123\n" +
+	"\atimeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x10\n" +
+	"\x03all\x18\x03 \x01(\bR\x03all\x12\x14\n" +
+	"\x05units\x18\x04 \x03(\tR\x05units\x12\"\n" +
+	"\fapplications\x18\x05 \x03(\tR\fapplications\"f\n" +
+	"\x14StartRollingResponse\x122\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.muster.v1.OperationR\toperation\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"_\n" +
+	"\x16ResumeOperationRequest\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x03R\x02id\x12\x1f\n" +
+	"\vskip_failed\x18\x03 \x01(\bR\n" +
+	"skipFailed\"g\n" +
+	"\x17ResumeOperationResponse\x122\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.muster.v1.OperationR\toperation\x12\x18\n" +
+	"\aresumed\x18\x02 \x01(\bR\aresumed2\xe0\x03\n" +
 	"\x10OperationService\x12L\n" +
 	"\vListActions\x12\x1d.muster.v1.ListActionsRequest\x1a\x1e.muster.v1.ListActionsResponse\x12F\n" +
 	"\tRunAction\x12\x1b.muster.v1.RunActionRequest\x1a\x1c.muster.v1.RunActionResponse\x12U\n" +
@@ -1203,57 +1748,71 @@ func file_muster_v1_operation_proto_rawDescGZIP() []byte {
 	return file_muster_v1_operation_proto_rawDescData
 }
 
-var file_muster_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_muster_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_muster_v1_operation_proto_goTypes = []any{
-	(*CharmAction)(nil),            // 0: muster.v1.CharmAction
-	(*Operation)(nil),              // 1: muster.v1.Operation
-	(*Task)(nil),                   // 2: muster.v1.Task
-	(*TaskMessage)(nil),            // 3: muster.v1.TaskMessage
-	(*ListActionsRequest)(nil),     // 4: muster.v1.ListActionsRequest
-	(*ListActionsResponse)(nil),    // 5: muster.v1.ListActionsResponse
-	(*RunActionRequest)(nil),       // 6: muster.v1.RunActionRequest
-	(*RunActionResponse)(nil),      // 7: muster.v1.RunActionResponse
-	(*ListOperationsRequest)(nil),  // 8: muster.v1.ListOperationsRequest
-	(*ListOperationsResponse)(nil), // 9: muster.v1.ListOperationsResponse
-	(*GetOperationRequest)(nil),    // 10: muster.v1.GetOperationRequest
-	(*GetOperationResponse)(nil),   // 11: muster.v1.GetOperationResponse
-	(*GetTaskRequest)(nil),         // 12: muster.v1.GetTaskRequest
-	(*GetTaskResponse)(nil),        // 13: muster.v1.GetTaskResponse
-	(*CancelTasksRequest)(nil),     // 14: muster.v1.CancelTasksRequest
-	(*CancelTasksResponse)(nil),    // 15: muster.v1.CancelTasksResponse
-	(*timestamppb.Timestamp)(nil),  // 16: google.protobuf.Timestamp
+	(*CharmAction)(nil),             // 0: muster.v1.CharmAction
+	(*Operation)(nil),               // 1: muster.v1.Operation
+	(*Task)(nil),                    // 2: muster.v1.Task
+	(*CommandOutput)(nil),           // 3: muster.v1.CommandOutput
+	(*TaskMessage)(nil),             // 4: muster.v1.TaskMessage
+	(*ListActionsRequest)(nil),      // 5: muster.v1.ListActionsRequest
+	(*ListActionsResponse)(nil),     // 6: muster.v1.ListActionsResponse
+	(*RunActionRequest)(nil),        // 7: muster.v1.RunActionRequest
+	(*RunActionResponse)(nil),       // 8: muster.v1.RunActionResponse
+	(*ListOperationsRequest)(nil),   // 9: muster.v1.ListOperationsRequest
+	(*ListOperationsResponse)(nil),  // 10: muster.v1.ListOperationsResponse
+	(*GetOperationRequest)(nil),     // 11: muster.v1.GetOperationRequest
+	(*GetOperationResponse)(nil),    // 12: muster.v1.GetOperationResponse
+	(*GetTaskRequest)(nil),          // 13: muster.v1.GetTaskRequest
+	(*GetTaskResponse)(nil),         // 14: muster.v1.GetTaskResponse
+	(*CancelTasksRequest)(nil),      // 15: muster.v1.CancelTasksRequest
+	(*CancelTasksResponse)(nil),     // 16: muster.v1.CancelTasksResponse
+	(*StartRollingRequest)(nil),     // 17: muster.v1.StartRollingRequest
+	(*RollingExec)(nil),             // 18: muster.v1.RollingExec
+	(*StartRollingResponse)(nil),    // 19: muster.v1.StartRollingResponse
+	(*ResumeOperationRequest)(nil),  // 20: muster.v1.ResumeOperationRequest
+	(*ResumeOperationResponse)(nil), // 21: muster.v1.ResumeOperationResponse
+	(*timestamppb.Timestamp)(nil),   // 22: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 23: google.protobuf.Duration
 }
 var file_muster_v1_operation_proto_depIdxs = []int32{
-	16, // 0: muster.v1.Operation.enqueued:type_name -> google.protobuf.Timestamp
+	22, // 0: muster.v1.Operation.enqueued:type_name -> google.protobuf.Timestamp
 	2,  // 1: muster.v1.Operation.tasks:type_name -> muster.v1.Task
-	16, // 2: muster.v1.Task.enqueued:type_name -> google.protobuf.Timestamp
-	16, // 3: muster.v1.Task.started:type_name -> google.protobuf.Timestamp
-	16, // 4: muster.v1.Task.completed:type_name -> google.protobuf.Timestamp
-	16, // 5: muster.v1.TaskMessage.at:type_name -> google.protobuf.Timestamp
+	22, // 2: muster.v1.Task.enqueued:type_name -> google.protobuf.Timestamp
+	22, // 3: muster.v1.Task.started:type_name -> google.protobuf.Timestamp
+	22, // 4: muster.v1.Task.completed:type_name -> google.protobuf.Timestamp
+	22, // 5: muster.v1.TaskMessage.at:type_name -> google.protobuf.Timestamp
 	0,  // 6: muster.v1.ListActionsResponse.actions:type_name -> muster.v1.CharmAction
 	1,  // 7: muster.v1.RunActionResponse.operation:type_name -> muster.v1.Operation
 	1,  // 8: muster.v1.ListOperationsResponse.operations:type_name -> muster.v1.Operation
 	1,  // 9: muster.v1.GetOperationResponse.operation:type_name -> muster.v1.Operation
 	2,  // 10: muster.v1.GetTaskResponse.task:type_name -> muster.v1.Task
-	3,  // 11: muster.v1.GetTaskResponse.messages:type_name -> muster.v1.TaskMessage
-	2,  // 12: muster.v1.CancelTasksResponse.tasks:type_name -> muster.v1.Task
-	4,  // 13: muster.v1.OperationService.ListActions:input_type -> muster.v1.ListActionsRequest
-	6,  // 14: muster.v1.OperationService.RunAction:input_type -> muster.v1.RunActionRequest
-	8,  // 15: muster.v1.OperationService.ListOperations:input_type -> muster.v1.ListOperationsRequest
-	10, // 16: muster.v1.OperationService.GetOperation:input_type -> muster.v1.GetOperationRequest
-	12, // 17: muster.v1.OperationService.GetTask:input_type -> muster.v1.GetTaskRequest
-	14, // 18: muster.v1.OperationService.CancelTasks:input_type -> muster.v1.CancelTasksRequest
-	5,  // 19: muster.v1.OperationService.ListActions:output_type -> muster.v1.ListActionsResponse
-	7,  // 20: muster.v1.OperationService.RunAction:output_type -> muster.v1.RunActionResponse
-	9,  // 21: muster.v1.OperationService.ListOperations:output_type -> muster.v1.ListOperationsResponse
-	11, // 22: muster.v1.OperationService.GetOperation:output_type -> muster.v1.GetOperationResponse
-	13, // 23: muster.v1.OperationService.GetTask:output_type -> muster.v1.GetTaskResponse
-	15, // 24: muster.v1.OperationService.CancelTasks:output_type -> muster.v1.CancelTasksResponse
-	19, // [19:25] is the sub-list for method output_type
-	13, // [13:19] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	4,  // 11: muster.v1.GetTaskResponse.messages:type_name -> muster.v1.TaskMessage
+	3,  // 12: muster.v1.GetTaskResponse.commands:type_name -> muster.v1.CommandOutput
+	2,  // 13: muster.v1.CancelTasksResponse.tasks:type_name -> muster.v1.Task
+	23, // 14: muster.v1.StartRollingRequest.timeout:type_name -> google.protobuf.Duration
+	23, // 15: muster.v1.StartRollingRequest.check_timeout:type_name -> google.protobuf.Duration
+	18, // 16: muster.v1.StartRollingRequest.exec:type_name -> muster.v1.RollingExec
+	23, // 17: muster.v1.RollingExec.timeout:type_name -> google.protobuf.Duration
+	1,  // 18: muster.v1.StartRollingResponse.operation:type_name -> muster.v1.Operation
+	1,  // 19: muster.v1.ResumeOperationResponse.operation:type_name -> muster.v1.Operation
+	5,  // 20: muster.v1.OperationService.ListActions:input_type -> muster.v1.ListActionsRequest
+	7,  // 21: muster.v1.OperationService.RunAction:input_type -> muster.v1.RunActionRequest
+	9,  // 22: muster.v1.OperationService.ListOperations:input_type -> muster.v1.ListOperationsRequest
+	11, // 23: muster.v1.OperationService.GetOperation:input_type -> muster.v1.GetOperationRequest
+	13, // 24: muster.v1.OperationService.GetTask:input_type -> muster.v1.GetTaskRequest
+	15, // 25: muster.v1.OperationService.CancelTasks:input_type -> muster.v1.CancelTasksRequest
+	6,  // 26: muster.v1.OperationService.ListActions:output_type -> muster.v1.ListActionsResponse
+	8,  // 27: muster.v1.OperationService.RunAction:output_type -> muster.v1.RunActionResponse
+	10, // 28: muster.v1.OperationService.ListOperations:output_type -> muster.v1.ListOperationsResponse
+	12, // 29: muster.v1.OperationService.GetOperation:output_type -> muster.v1.GetOperationResponse
+	14, // 30: muster.v1.OperationService.GetTask:output_type -> muster.v1.GetTaskResponse
+	16, // 31: muster.v1.OperationService.CancelTasks:output_type -> muster.v1.CancelTasksResponse
+	26, // [26:32] is the sub-list for method output_type
+	20, // [20:26] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_operation_proto_init() }
@@ -1261,14 +1820,15 @@ func file_muster_v1_operation_proto_init() {
 	if File_muster_v1_operation_proto != nil {
 		return
 	}
-	file_muster_v1_operation_proto_msgTypes[13].OneofWrappers = []any{}
+	file_muster_v1_operation_proto_msgTypes[3].OneofWrappers = []any{}
+	file_muster_v1_operation_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_operation_proto_rawDesc), len(file_muster_v1_operation_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -88,6 +88,8 @@ type UnitProgress struct {
 	Started   bool `json:"started,omitempty"`
 	Stopped   bool `json:"stopped,omitempty"`
 	Removed   bool `json:"removed,omitempty"`
+	// Boot is the machine's boot in which start last ran.
+	Boot BootID `json:"boot,omitempty"`
 	// Charm is what install or upgrade-charm last ran with, and CharmURL its name for people.
 	Charm    Stamp  `json:"charm,omitempty"`
 	CharmURL string `json:"charm-url,omitempty"`

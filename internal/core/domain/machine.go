@@ -60,6 +60,8 @@ type Machine struct {
 	Agent *Agent `json:"agent,omitempty"`
 	// UpgradeFailure is the last upgrade that the agent gave up.
 	UpgradeFailure *UpgradeFailure `json:"upgrade-failure,omitempty"`
+	// Activity is set while a rolling operation's task runs on the machine. It needs format 2.
+	Activity *Activity `json:"activity,omitempty"`
 	// Controller is nil unless the machine has the controller role.
 	Controller *Role `json:"controller,omitempty"`
 	// FormerController means that the machine has had that role. It needs format 2.

@@ -18,6 +18,8 @@ type Maintenance struct {
 	// Clear means that leadership and votes have been moved, so that the
 	// controller can go down without harm.
 	Clear bool `json:"clear,omitempty"`
+	// ForTask means that a rolling operation began it, and may end it. It needs format 2.
+	ForTask bool `json:"for-task,omitempty"`
 }
 
 // String says what status shows.

@@ -56,6 +56,8 @@ type Operation struct {
 	Enqueued time.Time     `json:"enqueued"`
 	// Action is set for an ActionOperation. Its parameters are stored apart.
 	Action string `json:"action,omitempty"`
+	// Rolling is set for every other kind. Its parameters are its Scripts.
+	Rolling *Rolling `json:"rolling,omitempty"`
 }
 
 // TaskStatus is how far a task has come. The words are Juju's.
@@ -97,6 +99,14 @@ type Task struct {
 	Attempt   Stamp     `json:"attempt,omitempty"`
 	Started   time.Time `json:"started,omitzero"`
 	Completed time.Time `json:"completed,omitzero"`
+
+	// The rest is for a rolling operation. Zone is the machine's when the operation was added.
+	Zone string `json:"zone,omitempty"`
+	// Contexts has the units in whose hook contexts exec's command runs, in order, with "" for the machine itself.
+	Contexts []UnitName `json:"contexts,omitempty"`
+	// Revision counts the changes to the task, so that a decision is applied only to what it was made from.
+	Revision int          `json:"revision,omitempty"`
+	Progress TaskProgress `json:"progress,omitzero"`
 }
 
 // OperationStatus sums up an operation's tasks.
@@ -138,6 +148,8 @@ type TaskOutput struct {
 	Stderr   string            `json:"stderr,omitempty"`
 	// Message is from action-fail.
 	Message string `json:"message,omitempty"`
+	// Commands is all that a machine's task has.
+	Commands []CommandOutput `json:"commands,omitempty"`
 }
 
 // TaskResult is how a task ended. It travels in the commit that has the task's other changes.

@@ -110,6 +110,7 @@ var methods = map[string]method{
 	"RelationService/Integrate":                   forAdmins,
 	"RelationService/RemoveRelation":              forAdmins,
 	"RemoteService/Exec":                          forAdmins,
+	"RemoteService/ExecWithInput":                 forAdmins,
 	"RemoteService/Inspect":                       forAdmins,
 	"SSHService/ChangeSSHKeys":                    forAdmins,
 	"SSHService/GetSSHTarget":                     forReaders,

@@ -64,6 +64,7 @@ func routes(s *services) table {
 	t.method(v1.AdoptionServiceAdoptProcedure, writers)
 	t.method(v1.AdoptionServiceTakeBackProcedure, writers)
 	t.method(v1.RemoteServiceExecProcedure, modelWriters)
+	t.method(v1.RemoteServiceExecWithInputProcedure, modelWriters, upTo(api.MaxExecRequest))
 	// An engine report changes nothing.
 	t.method(v1.RemoteServiceInspectProcedure, modelWriters, notFenced)
 	t.method(v1.SSHServiceGetSSHTargetProcedure, modelReaders, stale)

@@ -3,6 +3,7 @@ package execrunner
 import (
 	"context"
 	"fmt"
+	"os"
 	"sync"
 
 	"github.com/juju/errors"
@@ -34,7 +35,8 @@ type commands struct {
 }
 
 type command struct {
-	stop context.CancelCauseFunc
+	stop  context.CancelCauseFunc
+	input *input
 	// result is set once done is closed.
 	done   chan struct{}
 	result *musterv1.ExecResult
@@ -59,9 +61,14 @@ func (c *commands) do(ctx context.Context, given *musterv1.ShellCommand) *muster
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	entry, first, refusal := c.admit(request.GetId(), stop)
-	switch {
-	case refusal != nil:
+	if refusal != nil {
 		return refusal
+	}
+	// A command that is being killed must not take that for the end of its input.
+	if !request.GetInputFollows() && !request.GetInterrupt() {
+		entry.input.supply(request.GetInput())
+	}
+	switch {
 	case first && request.GetInterrupt():
 		c.finish(request.GetId(), notRun("interrupted before it began"))
 	case first:
@@ -69,16 +76,29 @@ func (c *commands) do(ctx context.Context, given *musterv1.ShellCommand) *muster
 		defer timer.Stop()
 		// The text stays out of the log, since it may hold a secret.
 		c.config.Logger.InfoContext(ctx, "running a command", "id", request.GetId())
-		if unit := given.GetUnit(); unit != "" {
-			c.finish(request.GetId(), runForUnit(ctx, c.config.Units, domain.UnitName(unit), request))
-		} else {
-			c.finish(request.GetId(), runShell(ctx, request, c.config.Environment))
-		}
+		c.finish(request.GetId(), c.run(ctx, domain.UnitName(given.GetUnit()), request, entry.input))
 	case request.GetInterrupt():
 		entry.stop(errInterrupted)
 	}
 	<-entry.done
 	return entry.result
+}
+
+// run runs a command for a unit or, if that is "", on the machine.
+func (c *commands) run(ctx context.Context, unit domain.UnitName, request *musterv1.ShellCommand, in *input) *musterv1.ExecResult {
+	var stdin *os.File
+	if len(request.GetInput()) > 0 || request.GetInputFollows() {
+		pipe, closePipe, err := in.open()
+		if err != nil {
+			return notRun(fmt.Sprintf("preparing the command's input: %v", err))
+		}
+		defer closePipe()
+		stdin = pipe
+	}
+	if unit != "" {
+		return runForUnit(ctx, c.config.Units, unit, request, stdin)
+	}
+	return runShell(ctx, request, stdin, c.config.Environment)
 }
 
 // admit finds a command or, for the first to ask, records it.
@@ -97,7 +117,7 @@ func (c *commands) admit(id string, stop context.CancelCauseFunc) (entry *comman
 			Message: "the agent began the command and has lost its result, as it does on a restart",
 		}
 	}
-	c.byID[id] = &command{stop: stop, done: make(chan struct{})}
+	c.byID[id] = &command{stop: stop, input: newInput(), done: make(chan struct{})}
 	return c.byID[id], true, nil
 }
 
@@ -105,6 +125,7 @@ func (c *commands) finish(id string, result *musterv1.ExecResult) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.byID[id].result = result
+	c.byID[id].input.discard()
 	close(c.byID[id].done)
 	c.finished, c.keptSize = append(c.finished, id), c.keptSize+proto.Size(result)
 	for len(c.finished) > maxKept || c.keptSize > maxKeptSize {

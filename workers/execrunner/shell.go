@@ -3,6 +3,7 @@ package execrunner
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 	"syscall"
@@ -25,10 +26,13 @@ const (
 )
 
 // runShell runs a command until it exits, or kills its process group when ctx ends.
-func runShell(ctx context.Context, request *musterv1.ShellCommand, environment []string) *musterv1.ExecResult {
+func runShell(ctx context.Context, request *musterv1.ShellCommand, stdin *os.File, environment []string) *musterv1.ExecResult {
 	result := &musterv1.ExecResult{Stdout: &musterv1.ExecOutput{}, Stderr: &musterv1.ExecOutput{}}
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", launcher, "sh", request.GetScript()) //nolint:gosec // Running it is the job.
 	cmd.Env, cmd.Stdout, cmd.Stderr = environment, capture{result.Stdout}, capture{result.Stderr}
+	if stdin != nil {
+		cmd.Stdin = stdin
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = outputGrace

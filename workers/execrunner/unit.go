@@ -3,6 +3,7 @@ package execrunner
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/juju/errors"
 
@@ -12,9 +13,9 @@ import (
 )
 
 // runForUnit runs a command in a unit's hook context. Its timeout includes the wait for the machine lock.
-func runForUnit(ctx context.Context, units *unitexec.Router, unit domain.UnitName, request *musterv1.ShellCommand) *musterv1.ExecResult {
+func runForUnit(ctx context.Context, units *unitexec.Router, unit domain.UnitName, request *musterv1.ShellCommand, stdin *os.File) *musterv1.ExecResult {
 	result := &musterv1.ExecResult{Stdout: &musterv1.ExecOutput{}, Stderr: &musterv1.ExecOutput{}}
-	ended := units.Run(ctx, unit, unitexec.Command{Script: request.GetScript(), Stdout: capture{result.Stdout}, Stderr: capture{result.Stderr}})
+	ended := units.Run(ctx, unit, unitexec.Command{Script: request.GetScript(), Stdin: stdin, Stdout: capture{result.Stdout}, Stderr: capture{result.Stderr}})
 	timeout, timedOut := request.GetTimeout().AsDuration(), errors.Is(context.Cause(ctx), errTimedOut)
 	switch {
 	case ended.Outcome == unitexec.NotRun && timedOut:

@@ -59,7 +59,7 @@ func (w *Worker) runScript(ctx context.Context, command unitexec.Command) (_ pas
 	if err := w.save(w.record.BeginCommand(w.now(p))); err != nil {
 		return notRun(err)
 	}
-	ran, outcome, err := w.execute(ctx, p, hookrun.Request{Script: command.Script, Stdout: command.Stdout, Stderr: command.Stderr})
+	ran, outcome, err := w.execute(ctx, p, hookrun.Request{Script: command.Script, Stdin: command.Stdin, Stdout: command.Stdout, Stderr: command.Stderr})
 	result := unitexec.Result{Outcome: unitexec.Exited, ExitCode: ran.ExitCode}
 	if err != nil && ctx.Err() != nil || outcome.Ending == unitstate.Interrupted {
 		result.Outcome = unitexec.Killed

@@ -255,7 +255,12 @@ type ShellCommand struct {
 	// Kill the command of this id where it runs, and let it begin nowhere else.
 	Interrupt bool `protobuf:"varint,4,opt,name=interrupt,proto3" json:"interrupt,omitempty"`
 	// The unit in whose hook context it runs. Only a controller sets it.
-	Unit          string `protobuf:"bytes,5,opt,name=unit,proto3" json:"unit,omitempty"`
+	Unit string `protobuf:"bytes,5,opt,name=unit,proto3" json:"unit,omitempty"`
+	// Its whole standard input, of up to 1 MiB. It is neither stored nor logged.
+	Input []byte `protobuf:"bytes,6,opt,name=input,proto3" json:"input,omitempty"`
+	// The caller does not have the input yet. A read of it waits until the command
+	// is sent again, with the same id and without this.
+	InputFollows  bool `protobuf:"varint,7,opt,name=input_follows,json=inputFollows,proto3" json:"input_follows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -325,12 +330,29 @@ func (x *ShellCommand) GetUnit() string {
 	return ""
 }
 
+func (x *ShellCommand) GetInput() []byte {
+	if x != nil {
+		return x.Input
+	}
+	return nil
+}
+
+func (x *ShellCommand) GetInputFollows() bool {
+	if x != nil {
+		return x.InputFollows
+	}
+	return false
+}
+
 type ExecResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Machines []string               `protobuf:"bytes,1,rep,name=machines,proto3" json:"machines,omitempty"`
 	// Whose result this is.
-	Machine       string      `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
-	Result        *ExecResult `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	Machine string      `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
+	Result  *ExecResult `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	// In the first message: input_follows was set, and every agent will wait for
+	// the input. Otherwise the command runs with what the request gave.
+	AwaitsInput   bool `protobuf:"varint,4,opt,name=awaits_input,json=awaitsInput,proto3" json:"awaits_input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -384,6 +406,13 @@ func (x *ExecResponse) GetResult() *ExecResult {
 		return x.Result
 	}
 	return nil
+}
+
+func (x *ExecResponse) GetAwaitsInput() bool {
+	if x != nil {
+		return x.AwaitsInput
+	}
+	return false
 }
 
 type ExecResult struct {
@@ -635,17 +664,20 @@ const file_muster_v1_remote_proto_rawDesc = "" +
 	"\bparallel\x18\x05 \x01(\x05R\bparallel\x12\x18\n" +
 	"\aresumed\x18\x06 \x01(\bR\aresumed\x12\x14\n" +
 	"\x05units\x18\a \x03(\tR\x05units\x12\"\n" +
-	"\fapplications\x18\b \x03(\tR\fapplications\"\x9d\x01\n" +
+	"\fapplications\x18\b \x03(\tR\fapplications\"\xd8\x01\n" +
 	"\fShellCommand\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06script\x18\x02 \x01(\tR\x06script\x123\n" +
 	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x1c\n" +
 	"\tinterrupt\x18\x04 \x01(\bR\tinterrupt\x12\x12\n" +
-	"\x04unit\x18\x05 \x01(\tR\x04unit\"s\n" +
+	"\x04unit\x18\x05 \x01(\tR\x04unit\x12\x14\n" +
+	"\x05input\x18\x06 \x01(\fR\x05input\x12#\n" +
+	"\rinput_follows\x18\a \x01(\bR\finputFollows\"\x96\x01\n" +
 	"\fExecResponse\x12\x1a\n" +
 	"\bmachines\x18\x01 \x03(\tR\bmachines\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12-\n" +
-	"\x06result\x18\x03 \x01(\v2\x15.muster.v1.ExecResultR\x06result\"\xd3\x01\n" +
+	"\x06result\x18\x03 \x01(\v2\x15.muster.v1.ExecResultR\x06result\x12!\n" +
+	"\fawaits_input\x18\x04 \x01(\bR\vawaitsInput\"\xd3\x01\n" +
 	"\n" +
 	"ExecResult\x120\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x16.muster.v1.ExecOutcomeR\aoutcome\x12\x1b\n" +
@@ -677,9 +709,10 @@ const file_muster_v1_remote_proto_rawDesc = "" +
 	"\x16INSPECTION_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14INSPECTION_GOROUTINE\x10\x01\x12\x13\n" +
 	"\x0fINSPECTION_HEAP\x10\x02\x12\x12\n" +
-	"\x0eINSPECTION_CPU\x10\x032\x8c\x01\n" +
+	"\x0eINSPECTION_CPU\x10\x032\xd0\x01\n" +
 	"\rRemoteService\x129\n" +
-	"\x04Exec\x12\x16.muster.v1.ExecRequest\x1a\x17.muster.v1.ExecResponse0\x01\x12@\n" +
+	"\x04Exec\x12\x16.muster.v1.ExecRequest\x1a\x17.muster.v1.ExecResponse0\x01\x12B\n" +
+	"\rExecWithInput\x12\x16.muster.v1.ExecRequest\x1a\x17.muster.v1.ExecResponse0\x01\x12@\n" +
 	"\aInspect\x12\x19.muster.v1.InspectRequest\x1a\x1a.muster.v1.InspectResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
 
 var (
@@ -709,22 +742,24 @@ var file_muster_v1_remote_proto_goTypes = []any{
 	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
 }
 var file_muster_v1_remote_proto_depIdxs = []int32{
-	3, // 0: muster.v1.ExecRequest.command:type_name -> muster.v1.ShellCommand
-	9, // 1: muster.v1.ShellCommand.timeout:type_name -> google.protobuf.Duration
-	5, // 2: muster.v1.ExecResponse.result:type_name -> muster.v1.ExecResult
-	0, // 3: muster.v1.ExecResult.outcome:type_name -> muster.v1.ExecOutcome
-	6, // 4: muster.v1.ExecResult.stdout:type_name -> muster.v1.ExecOutput
-	6, // 5: muster.v1.ExecResult.stderr:type_name -> muster.v1.ExecOutput
-	1, // 6: muster.v1.InspectRequest.inspection:type_name -> muster.v1.Inspection
-	2, // 7: muster.v1.RemoteService.Exec:input_type -> muster.v1.ExecRequest
-	7, // 8: muster.v1.RemoteService.Inspect:input_type -> muster.v1.InspectRequest
-	4, // 9: muster.v1.RemoteService.Exec:output_type -> muster.v1.ExecResponse
-	8, // 10: muster.v1.RemoteService.Inspect:output_type -> muster.v1.InspectResponse
-	9, // [9:11] is the sub-list for method output_type
-	7, // [7:9] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	3,  // 0: muster.v1.ExecRequest.command:type_name -> muster.v1.ShellCommand
+	9,  // 1: muster.v1.ShellCommand.timeout:type_name -> google.protobuf.Duration
+	5,  // 2: muster.v1.ExecResponse.result:type_name -> muster.v1.ExecResult
+	0,  // 3: muster.v1.ExecResult.outcome:type_name -> muster.v1.ExecOutcome
+	6,  // 4: muster.v1.ExecResult.stdout:type_name -> muster.v1.ExecOutput
+	6,  // 5: muster.v1.ExecResult.stderr:type_name -> muster.v1.ExecOutput
+	1,  // 6: muster.v1.InspectRequest.inspection:type_name -> muster.v1.Inspection
+	2,  // 7: muster.v1.RemoteService.Exec:input_type -> muster.v1.ExecRequest
+	2,  // 8: muster.v1.RemoteService.ExecWithInput:input_type -> muster.v1.ExecRequest
+	7,  // 9: muster.v1.RemoteService.Inspect:input_type -> muster.v1.InspectRequest
+	4,  // 10: muster.v1.RemoteService.Exec:output_type -> muster.v1.ExecResponse
+	4,  // 11: muster.v1.RemoteService.ExecWithInput:output_type -> muster.v1.ExecResponse
+	8,  // 12: muster.v1.RemoteService.Inspect:output_type -> muster.v1.InspectResponse
+	10, // [10:13] is the sub-list for method output_type
+	7,  // [7:10] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_remote_proto_init() }

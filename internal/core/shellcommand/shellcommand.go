@@ -26,9 +26,14 @@ const (
 	MaxParallel = 250
 	// MaxOutput is how much is kept of each of stdout and stderr.
 	MaxOutput = 256 << 10
+	// MaxInput bounds standard input, of which a controller sends a copy to each machine.
+	MaxInput = 1 << 20
 	// maxScript is half of what Linux allows in one argument.
 	maxScript = 64 << 10
 )
+
+// ErrInputTooLong refuses more than MaxInput.
+const ErrInputTooLong = errors.ConstError(`standard input is over the limit of 1 MiB; copy larger files with "muster scp"`)
 
 // An id is used as the name of a file.
 var idPattern = regexp.MustCompile(`^[A-Za-z0-9-]{16,64}$`)
@@ -48,6 +53,13 @@ func Complete(given *musterv1.ShellCommand, defaultID string) (*musterv1.ShellCo
 		return nil, errors.New("the command must be UTF-8 text, with no NUL")
 	case timeout < 0 || timeout > MaxTimeout:
 		return nil, errors.Errorf("a command may run for up to 24h, and not for %s", timeout)
+	case len(given.GetInput()) > MaxInput:
+		return nil, ErrInputTooLong
+	case len(given.GetInput()) > 0 && given.GetInputFollows():
+		return nil, errors.New("a command cannot both have its input and wait for it")
 	}
-	return &musterv1.ShellCommand{Id: id, Script: script, Timeout: durationpb.New(timeout), Interrupt: given.GetInterrupt()}, nil
+	return &musterv1.ShellCommand{
+		Id: id, Script: script, Timeout: durationpb.New(timeout), Interrupt: given.GetInterrupt(),
+		Input: given.GetInput(), InputFollows: given.GetInputFollows(),
+	}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"os"
 	"path/filepath"
 
 	"github.com/juju/clock"
@@ -74,6 +75,8 @@ type Request struct {
 	// Script is a command for the shell, whose output goes to Stdout and Stderr.
 	Script         string
 	Stdout, Stderr io.Writer
+	// Stdin is a script's input, or nil for none.
+	Stdin *os.File
 
 	CharmDir string
 	// Assignment must include what the unit's earlier hooks changed: a call that would not change it is dropped.
@@ -140,7 +143,7 @@ func (r *Runner) Run(ctx context.Context, request Request) (Result, error) {
 	}
 	var result Result
 	result.ExitCode, err = r.execute(running, process{
-		command: command, dir: request.CharmDir, stdout: log.stdout, stderr: log.stderr,
+		command: command, dir: request.CharmDir, stdin: request.Stdin, stdout: log.stdout, stderr: log.stderr,
 		environment: environmentFor(request, r.tools.linksDir(), socket),
 	})
 	socket.close()

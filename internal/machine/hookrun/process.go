@@ -21,6 +21,7 @@ type process struct {
 	command        command
 	dir            string
 	environment    []string
+	stdin          *os.File
 	stdout, stderr io.Writer
 }
 
@@ -43,6 +44,9 @@ func (r *Runner) execute(ctx context.Context, p process) (exitCode int, err erro
 	cmd := exec.CommandContext(ctx, r.tools.program(), append([]string{wire.Launch}, p.command.args...)...)
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = p.dir, append(p.environment, wire.OneCore), []*os.File{launchersEnd}
 	cmd.Stdout, cmd.Stderr = output.stdout.writeEnd, output.stderr.writeEnd
+	if p.stdin != nil {
+		cmd.Stdin = p.stdin
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	killed := false
 	cmd.Cancel = func() error {

@@ -4,6 +4,7 @@ package unitexec
 import (
 	"context"
 	"io"
+	"os"
 	"sync"
 
 	"github.com/juju/errors"
@@ -13,7 +14,9 @@ import (
 
 // Command is a script to run in a unit's hook context.
 type Command struct {
-	Script         string
+	Script string
+	// Stdin is nil for no input.
+	Stdin          *os.File
 	Stdout, Stderr io.Writer
 }
 

@@ -35,6 +35,9 @@ const (
 const (
 	// RemoteServiceExecProcedure is the fully-qualified name of the RemoteService's Exec RPC.
 	RemoteServiceExecProcedure = "/muster.v1.RemoteService/Exec"
+	// RemoteServiceExecWithInputProcedure is the fully-qualified name of the RemoteService's
+	// ExecWithInput RPC.
+	RemoteServiceExecWithInputProcedure = "/muster.v1.RemoteService/ExecWithInput"
 	// RemoteServiceInspectProcedure is the fully-qualified name of the RemoteService's Inspect RPC.
 	RemoteServiceInspectProcedure = "/muster.v1.RemoteService/Inspect"
 )
@@ -45,6 +48,9 @@ type RemoteServiceClient interface {
 	// later one is the result from one. Ending the call starts the command on no
 	// more machines, and leaves it running where it has begun.
 	Exec(context.Context, *musterv1.ExecRequest) (*connect.ServerStreamForClient[musterv1.ExecResponse], error)
+	// ExecWithInput is Exec for a command that must not run without its input, as a
+	// controller of release 0.1.0 would run it. It fails if any agent is too old.
+	ExecWithInput(context.Context, *musterv1.ExecRequest) (*connect.ServerStreamForClient[musterv1.ExecResponse], error)
 	// Inspect fetches an agent's engine report, or a profile of it.
 	Inspect(context.Context, *musterv1.InspectRequest) (*musterv1.InspectResponse, error)
 }
@@ -66,6 +72,12 @@ func NewRemoteServiceClient(httpClient connect.HTTPClient, baseURL string, opts 
 			connect.WithSchema(remoteServiceMethods.ByName("Exec")),
 			connect.WithClientOptions(opts...),
 		),
+		execWithInput: connect.NewClient[musterv1.ExecRequest, musterv1.ExecResponse](
+			httpClient,
+			baseURL+RemoteServiceExecWithInputProcedure,
+			connect.WithSchema(remoteServiceMethods.ByName("ExecWithInput")),
+			connect.WithClientOptions(opts...),
+		),
 		inspect: connect.NewClient[musterv1.InspectRequest, musterv1.InspectResponse](
 			httpClient,
 			baseURL+RemoteServiceInspectProcedure,
@@ -77,13 +89,19 @@ func NewRemoteServiceClient(httpClient connect.HTTPClient, baseURL string, opts 
 
 // remoteServiceClient implements RemoteServiceClient.
 type remoteServiceClient struct {
-	exec    *connect.Client[musterv1.ExecRequest, musterv1.ExecResponse]
-	inspect *connect.Client[musterv1.InspectRequest, musterv1.InspectResponse]
+	exec          *connect.Client[musterv1.ExecRequest, musterv1.ExecResponse]
+	execWithInput *connect.Client[musterv1.ExecRequest, musterv1.ExecResponse]
+	inspect       *connect.Client[musterv1.InspectRequest, musterv1.InspectResponse]
 }
 
 // Exec calls muster.v1.RemoteService.Exec.
 func (c *remoteServiceClient) Exec(ctx context.Context, req *musterv1.ExecRequest) (*connect.ServerStreamForClient[musterv1.ExecResponse], error) {
 	return c.exec.CallServerStream(ctx, connect.NewRequest(req))
+}
+
+// ExecWithInput calls muster.v1.RemoteService.ExecWithInput.
+func (c *remoteServiceClient) ExecWithInput(ctx context.Context, req *musterv1.ExecRequest) (*connect.ServerStreamForClient[musterv1.ExecResponse], error) {
+	return c.execWithInput.CallServerStream(ctx, connect.NewRequest(req))
 }
 
 // Inspect calls muster.v1.RemoteService.Inspect.
@@ -101,6 +119,9 @@ type RemoteServiceHandler interface {
 	// later one is the result from one. Ending the call starts the command on no
 	// more machines, and leaves it running where it has begun.
 	Exec(context.Context, *musterv1.ExecRequest, *connect.ServerStream[musterv1.ExecResponse]) error
+	// ExecWithInput is Exec for a command that must not run without its input, as a
+	// controller of release 0.1.0 would run it. It fails if any agent is too old.
+	ExecWithInput(context.Context, *musterv1.ExecRequest, *connect.ServerStream[musterv1.ExecResponse]) error
 	// Inspect fetches an agent's engine report, or a profile of it.
 	Inspect(context.Context, *musterv1.InspectRequest) (*musterv1.InspectResponse, error)
 }
@@ -118,6 +139,12 @@ func NewRemoteServiceHandler(svc RemoteServiceHandler, opts ...connect.HandlerOp
 		connect.WithSchema(remoteServiceMethods.ByName("Exec")),
 		connect.WithHandlerOptions(opts...),
 	)
+	remoteServiceExecWithInputHandler := connect.NewServerStreamHandlerSimple(
+		RemoteServiceExecWithInputProcedure,
+		svc.ExecWithInput,
+		connect.WithSchema(remoteServiceMethods.ByName("ExecWithInput")),
+		connect.WithHandlerOptions(opts...),
+	)
 	remoteServiceInspectHandler := connect.NewUnaryHandlerSimple(
 		RemoteServiceInspectProcedure,
 		svc.Inspect,
@@ -128,6 +155,8 @@ func NewRemoteServiceHandler(svc RemoteServiceHandler, opts ...connect.HandlerOp
 		switch r.URL.Path {
 		case RemoteServiceExecProcedure:
 			remoteServiceExecHandler.ServeHTTP(w, r)
+		case RemoteServiceExecWithInputProcedure:
+			remoteServiceExecWithInputHandler.ServeHTTP(w, r)
 		case RemoteServiceInspectProcedure:
 			remoteServiceInspectHandler.ServeHTTP(w, r)
 		default:
@@ -141,6 +170,10 @@ type UnimplementedRemoteServiceHandler struct{}
 
 func (UnimplementedRemoteServiceHandler) Exec(context.Context, *musterv1.ExecRequest, *connect.ServerStream[musterv1.ExecResponse]) error {
 	return connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.RemoteService.Exec is not implemented"))
+}
+
+func (UnimplementedRemoteServiceHandler) ExecWithInput(context.Context, *musterv1.ExecRequest, *connect.ServerStream[musterv1.ExecResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.RemoteService.ExecWithInput is not implemented"))
 }
 
 func (UnimplementedRemoteServiceHandler) Inspect(context.Context, *musterv1.InspectRequest) (*musterv1.InspectResponse, error) {

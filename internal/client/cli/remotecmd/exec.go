@@ -22,11 +22,17 @@ const bareParallel = "true"
 
 func execCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "exec (--machine ID,... | --unit UNIT,... | --application NAME,... | --all) [flags] -- COMMAND...",
+		Use:   "exec (--machine SELECTOR,... | --unit UNIT,... | --application NAME,... | --all) [flags] -- COMMAND...",
 		Short: "Run a command on machines or units",
 		Long: `Run a command on machines, through their agents and as the agent's user, which
 is root. It needs no SSH. One argument is a line of shell; several are a program
-and its arguments. The command has no input and no terminal.
+and its arguments. The command has no terminal.
+
+` + command.SelectorHelp + `
+
+Input that is piped or redirected to muster, up to 1 MiB, goes to the command on
+each machine. Input that muster shares with the script or loop that runs it is
+left alone, unless you give --stdin.
 
 For a unit, the command runs as a hook does: in the charm's folder, with the hook
 tools, and after any hook that is running on the machine.
@@ -36,6 +42,8 @@ meanwhile. At the end of --wait, or on Ctrl-C, its process group is killed. must
 exits 0 only if the command did everywhere.`,
 		Example: `  muster exec --all -- uptime
   muster exec --machine 1,2/lxd/0 'df -h / | tail -n 1'
+  muster exec --machine zone=az1 -- uname -r
+  muster exec --machine web 'cat > /etc/motd' < motd
   muster exec --unit web/leader -- config-get
   muster exec --application web --parallel=false -- systemctl restart nginx
   muster exec --all --parallel 5 --wait 30m --format json -- apt-get -y upgrade`,
@@ -44,7 +52,7 @@ exits 0 only if the command did everywhere.`,
 	target := command.ModelFlags(env, cmd)
 	output := command.OutputFlags(env, cmd, plainFormat, command.Formats[results]{plainFormat: writePlain})
 	flags := cmd.Flags()
-	machines := flags.StringSlice("machine", nil, "the `ids` of the machines and containers to run it on")
+	machines := flags.StringSlice("machine", nil, "`selectors` for the machines and containers to run it on")
 	units := flags.StringSliceP("unit", "u", nil, "the `units` to run it for, such as web/0 or web/leader")
 	applications := flags.StringSliceP("application", "a", nil, "run it for every unit of these `applications`")
 	flags.Var(flags.Lookup("application").Value, "app", "the same as --application")
@@ -53,6 +61,7 @@ exits 0 only if the command did everywhere.`,
 	wait := flags.Duration("wait", shellcommand.DefaultTimeout, "how long it may run on each machine")
 	parallel := flags.String("parallel", strconv.Itoa(shellcommand.DefaultParallel), "the `number` of machines or units to run it on at a time; false means 1")
 	flags.Lookup("parallel").NoOptDefVal = bareParallel
+	stdin := flags.Bool("stdin", false, "wait for all of standard input and pass it on, or with =false never read it (default: if it is meant for muster)")
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		explained := cmd.Root().FlagErrorFunc()(cmd, err)
 		if _, unknown := stderrors.AsType[*pflag.NotExistError](err); unknown && flags.NArg() > 0 {
@@ -87,6 +96,12 @@ exits 0 only if the command did everywhere.`,
 		if err := output.CheckWritable(); err != nil {
 			return fmt.Errorf("%w; nothing was run", err)
 		}
+		var late *input
+		if *stdin || !flags.Changed("stdin") {
+			if late, err = takeInput(cmd.Context(), env, *stdin, request.GetCommand()); err != nil {
+				return fmt.Errorf("%w; nothing was run", err)
+			}
+		}
 		conn, err := target.Connect()
 		if err != nil {
 			return err
@@ -97,8 +112,11 @@ exits 0 only if the command did everywhere.`,
 			env: env, output: output, id: request.GetCommand().GetId(),
 			labelled: mayNameSeveral(request), streaming: !flags.Changed("output"), kept: results{},
 		}
-		run := &execution{env: env, service: conn.Remote(), request: request, deliver: report.add}
-		if err := run.complete(cmd.Context()); errors.Is(err, errors.NotFound) {
+		run := &execution{env: env, service: conn.Remote(), request: request, late: late, deliver: report.add}
+		if request.Machines, err = conn.SelectMachines(cmd.Context(), request.GetMachines()); err == nil {
+			err = run.complete(cmd.Context())
+		}
+		if errors.Is(err, errors.NotFound) {
 			// jubilant knows a missing target by a failed task with no results.
 			return errors.New(command.Message(err) + report.jujuVerdict())
 		} else if err != nil {

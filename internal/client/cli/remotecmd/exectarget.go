@@ -78,10 +78,12 @@ func checkTargets(request *musterv1.ExecRequest) error {
 			return command.Usage(err)
 		}
 	}
-	return command.MachineIDs(nil, request.GetMachines())
+	return command.Selectors(nil, request.GetMachines())
 }
 
-// mayNameSeveral reports whether a request can come to more than one target.
+// mayNameSeveral reports whether a request, as it was typed, can come to more than one target.
+// So the form of the output does not depend on how many machines a selector matches today.
 func mayNameSeveral(request *musterv1.ExecRequest) bool {
-	return request.GetAll() || len(request.GetApplications()) > 0 || len(request.GetMachines())+len(request.GetUnits()) > 1
+	return request.GetAll() || command.MachineIDs(nil, request.GetMachines()) != nil ||
+		len(request.GetApplications()) > 0 || len(request.GetMachines())+len(request.GetUnits()) > 1
 }

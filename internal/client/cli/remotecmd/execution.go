@@ -3,16 +3,20 @@ package remotecmd
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
+	"connectrpc.com/connect"
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/shellcommand"
 )
 
@@ -33,11 +37,13 @@ type execution struct {
 	env     *command.Env
 	service musterv1connect.RemoteServiceClient
 	request *musterv1.ExecRequest
+	// late is the input that the command is to wait for, or nil.
+	late    *input
 	deliver func(execTarget, *musterv1.ExecResult) error
 
 	// pending is nil until a controller has listed the targets.
 	pending map[execTarget]struct{}
-	// undelivered is the first failure to show a result. The command goes on.
+	// undelivered is the first failure to show a result, or that of the input.
 	undelivered error
 }
 
@@ -45,8 +51,14 @@ type execution struct {
 // controller has taken the command.
 func (e *execution) complete(ctx context.Context) error {
 	err := e.collect(ctx)
-	if ctx.Err() != nil && !e.done() {
-		e.env.Noticef("interrupted; killing the command")
+	if badInput := errors.Is(err, errBadInput); (ctx.Err() != nil || badInput) && !e.done() {
+		if badInput {
+			e.undelivered = err
+			e.env.Noticef("killing the command, which has been given no input")
+		} else {
+			e.env.Noticef("interrupted; killing the command")
+		}
+		e.late = nil
 		e.request.Command.Interrupt, e.request.Parallel, e.request.Resumed = true, shellcommand.MaxParallel, true
 		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), interruptTimeout)
 		defer cancel()
@@ -92,6 +104,13 @@ func (e *execution) collect(ctx context.Context) error {
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
+		case errors.Is(err, errInputEnded):
+			if e.late.err != nil {
+				return fmt.Errorf("%w: %w", errBadInput, e.late.err)
+			}
+			e.request.Command.Input, e.request.Command.InputFollows, e.late = e.late.data, false, nil
+			lastServed = time.Now()
+			continue
 		case taken && time.Since(began) > servedAfter:
 			lastServed = time.Now()
 		case e.pending == nil, isRefusal(err), time.Since(lastServed) > resumeTimeout:
@@ -111,12 +130,29 @@ func isRefusal(err error) bool {
 // call reads one stream of results.
 // It reports whether a controller took the command, and why the stream ended.
 func (e *execution) call(ctx context.Context) (taken bool, _ error) {
-	stream, err := e.service.Exec(ctx, e.request)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	method := e.service.Exec
+	if len(e.request.GetCommand().GetInput()) > 0 || e.late != nil && e.late.hasBegun() {
+		method = e.service.ExecWithInput
+	}
+	stream, err := method(ctx, e.request)
 	if err != nil {
 		return false, err
 	}
 	defer func() { _ = stream.Close() }()
 	for stream.Receive() {
+		if !taken && e.late != nil {
+			if late := e.late; stream.Msg().GetAwaitsInput() {
+				// The input travels in the next call, which resumes this one.
+				watcher.Go(func() { late.announceEnd(ctx, e.env, cancel) })
+			} else {
+				e.env.Warnf(`the command gets no standard input: a controller or an agent is too old to pass it on; run "muster upgrade-model"`)
+				e.request.Command.InputFollows, e.late = false, nil
+			}
+		}
 		taken = true
 		if e.pending == nil {
 			e.pending = map[execTarget]struct{}{}
@@ -126,7 +162,12 @@ func (e *execution) call(ctx context.Context) (taken bool, _ error) {
 		}
 		e.record(execTarget(stream.Msg().GetMachine()), stream.Msg().GetResult())
 	}
-	if err := stream.Err(); err != nil {
+	if err := context.Cause(ctx); err != nil {
+		return taken, err
+	}
+	if err := stream.Err(); connect.CodeOf(err) == connect.CodeUnimplemented {
+		return taken, domain.Conflictf(`the controller is too old to pass standard input on; run "muster upgrade-controller" and "muster upgrade-model", or give --stdin=false`)
+	} else if err != nil {
 		return taken, err
 	}
 	return taken, errors.New("the controller ended the call early")

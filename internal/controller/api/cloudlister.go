@@ -68,7 +68,8 @@ func (l *CloudLister) listNow(ctx context.Context) (cloudListings, error) {
 	for i, cloud := range clouds {
 		listings[i] = diagnosis.Listing{Cloud: cloud.Name, Endpoint: cloud.Spec.Endpoint}
 		asking.Go(func() {
-			err := l.Clouds.consultWithin(ctx, pluginhost.ListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) (err error) {
+			err := l.Clouds.consultWithin(ctx, pluginhost.ListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) (err error) {
+				listings[i].SwitchesPower = info.Abilities.Power
 				listings[i].Instances, err = host.List(ctx, cluster.UUID)
 				return err
 			})

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -38,6 +39,10 @@ func (v View) instanceStatus(p domain.Provisioning, attempt domain.Attempt) *mus
 		}
 	case p.Machine.Started():
 		status.State, status.Message = runningState(attempt)
+		// An agent that is attached is better evidence than the cloud's last listing.
+		if status.PoweredOff = attempt.PoweredOff() && v.Presence.Of(p.Key.ID) != presence.Attached; status.GetPoweredOff() {
+			status.Message = poweredOffMessage(status.GetMessage())
+		}
 	default:
 		status.State, status.Message = v.provisioningState(p, attempt)
 	}
@@ -60,6 +65,15 @@ func runningState(attempt domain.Attempt) (musterv1.InstanceState, string) {
 	default:
 		return musterv1.InstanceState_INSTANCE_STATE_ERROR, message
 	}
+}
+
+// poweredOffMessage adds to what the cloud says of an instance that is off.
+func poweredOffMessage(clouds string) string {
+	const off = "powered off"
+	if strings.Contains(clouds, off) {
+		return clouds
+	}
+	return strings.TrimSuffix(off+": "+clouds, ": ")
 }
 
 // provisioningState says what a machine that has never started is waiting for,

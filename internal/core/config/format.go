@@ -22,7 +22,7 @@ func (v Values) KeyNeedingFormat2() (key string, found bool) {
 	if size, set := v.AuditLogSize(); set && size > maxAuditLogSizeFormat1 {
 		return auditLogSizeKey, true
 	}
-	for _, key := range []string{charmhubKey, updateStatusKey, retryHooksKey} {
+	for _, key := range []string{charmhubKey, updateStatusKey, retryHooksKey, powerCycleAfterKey, powerCycleWhenOffKey} {
 		if _, set := v[key]; set {
 			return key, true
 		}

@@ -49,6 +49,7 @@ type ModelSettings struct {
 	CharmhubURL          string
 	UpdateStatusInterval time.Duration
 	RetryHooks           bool
+	PowerCycling         PowerCycling
 }
 
 // Proxy is a set of proxies. Its URLs may hold passwords.
@@ -129,6 +130,8 @@ func modelKeys(s *ModelSettings) []entry {
 		key("provider-call-timeout", "30s", duration(100*time.Millisecond, time.Hour), &s.ProviderCallTimeout, "Time allowed for a call to the cloud's plugin; acquiring and starting get five times this"),
 		key("num-provision-workers", "16", integer(1, 1000), &s.ProvisionWorkers, "Machines that the model provisions at once"),
 		key("num-container-provision-workers", "4", integer(1, 100), &s.ContainerProvisionWorkers, "Containers that one host provisions at once"),
+		key(powerCycleAfterKey, "never", orNever(duration(time.Second, 365*day)), &s.PowerCycling.After, `Power-cycle a machine that is down this long, or "never"; allow for its slowest reboot`),
+		key(powerCycleWhenOffKey, "false", boolean, &s.PowerCycling.WhenOff, "Let power-cycle-after switch on a machine that is off, even if somebody switched it off"),
 		key(loggingKey, "", logging, &s.LoggingConfig, "Log levels of agents, such as <root>=INFO;provisioner=DEBUG"),
 		key(containerNetworkingKey, "", containerNetworking, &s.ContainerNetworking, "Whether a host makes a bridge for a container's space: provider (or empty) to make one, local not to"),
 		key(lxdSnapChannelKey, "5.21/stable", snapChannel, &s.LXDSnapChannel, "Channel of the LXD snap, for a host of containers that has no LXD"),

@@ -82,7 +82,7 @@ func (e Evidence) controllers() []Finding {
 }
 
 func (e Evidence) unansweredStep(machine domain.Controller) string {
-	const check = "check its power, network and disk"
+	check := e.checkController(machine)
 	if e.Stale {
 		return check
 	}

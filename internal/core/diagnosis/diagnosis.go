@@ -104,6 +104,8 @@ type Machine struct {
 	Duplicate string
 	// Patience is the model's provisioning-timeout.
 	Patience time.Duration
+	// AutoPowerCycle says when a machine that is down is power-cycled, or why not, if its model has opted in.
+	AutoPowerCycle string
 }
 
 // Listing is what a cloud showed of the cluster's instances.
@@ -114,6 +116,8 @@ type Listing struct {
 	Fault     string
 	// Holdings are the instances that were on record before or after the listing.
 	Holdings Holdings
+	// SwitchesPower means that the cloud's plugin has the power calls.
+	SwitchesPower bool
 }
 
 // Diagnose returns the findings. A check that could not be made never says ok.

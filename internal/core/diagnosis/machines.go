@@ -69,7 +69,8 @@ func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
 		return Problem, fmt.Sprintf("the cloud says that %s has failed: %s", m.Attempt.NodeName(), m.Attempt.Instance.Message),
 			"the instance still belongs to this machine; fix it in the cloud, or run " + remove
 	case m.Down && !e.Controllers.Membership.Has(m.Member()):
-		return Problem, "its agent is down", "check its power and network, or run " + remove
+		message, step = e.down(m)
+		return Problem, message, step
 	case m.Started() || m.Obstacle == nil:
 		return OK, "", ""
 	case m.Halted:

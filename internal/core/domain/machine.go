@@ -62,6 +62,8 @@ type Machine struct {
 	UpgradeFailure *UpgradeFailure `json:"upgrade-failure,omitempty"`
 	// Activity is set while a rolling operation's task runs on the machine. It needs format 2.
 	Activity *Activity `json:"activity,omitempty"`
+	// AutoPowerCycled is when muster last ordered a power cycle by itself. It needs format 2.
+	AutoPowerCycled time.Time `json:"auto-power-cycled,omitzero"`
 	// Controller is nil unless the machine has the controller role.
 	Controller *Role `json:"controller,omitempty"`
 	// FormerController means that the machine has had that role. It needs format 2.

@@ -65,6 +65,8 @@ type machineView struct {
 	InstanceID  string      `json:"instance-id" yaml:"instance-id"`
 	DisplayName string      `json:"display-name,omitempty" yaml:"display-name,omitempty"`
 	Instance    statusBlock `json:"machine-status" yaml:"machine-status"`
+	// Power is "off" if the cloud says so, and otherwise left out.
+	Power string `json:"power,omitempty" yaml:"power,omitempty"`
 	// Modification is always empty, and is there for scripts that index into it.
 	Modification  struct{}                 `json:"modification-status" yaml:"-"`
 	Base          baseView                 `json:"base,omitzero" yaml:"base,omitempty"`
@@ -197,6 +199,7 @@ func (r report) machineView(m *musterv1.Machine) *machineView {
 			Current: describe.Instance(m), Message: termsafe.Line(describe.InstanceMessage(m)),
 			Kind: termsafe.Line(m.GetFailure().GetKind()), Since: r.times.Full(instance.GetSince()),
 		},
+		Power:         describe.Power(m),
 		Interfaces:    interfaceViews(m.GetInterfaces()),
 		Constraints:   termsafe.Line(m.GetConstraints()),
 		Hardware:      termsafe.Line(instance.GetHardware()),

@@ -30,6 +30,8 @@ func (u unitView) waiting() string {
 		return u.failed() + u.remedy()
 	case unit.Failure != nil:
 		return u.progress(unit.Failure.Hook)
+	case unit.Incarnation == "" && u.AwaitsAddress():
+		return fmt.Sprintf("waiting for the cloud to report the addresses of machine %s: %s", unit.Machine, u.machineReason(unit.Machine))
 	case unit.Incarnation == "" && unit.Obstacle == "":
 		return fmt.Sprintf("waiting for the agent of machine %s to take the unit on", unit.Machine)
 	default:

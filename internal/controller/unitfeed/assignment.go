@@ -72,7 +72,7 @@ func (m Model) Assignment(c domain.UnitContext) domain.UnitAssignment {
 	assignment := domain.UnitAssignment{
 		Unit: c.Unit, Application: c.Application.UUID, Goal: c.Goal(), Definition: withoutDescriptions(c.Charm.Definition),
 		Config: c.Config(), LeaderSettings: c.Application.LeaderSettings, Bindings: c.Application.Bindings,
-		Networks: map[string]domain.Network{"": m.network(c.Instance, "")},
+		Networks: map[string]domain.Network{"": m.network(c.Instance, "")}, AwaitsAddress: c.AwaitsAddress(),
 	}
 	for _, space := range c.Application.Bindings {
 		assignment.Networks[space] = m.network(c.Instance, space)

@@ -15,6 +15,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/charm"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/unitstate"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -96,6 +97,29 @@ func TestAHeldMachinesUnitsLookAlive(t *testing.T) {
 		told := unitfeed.Model{}.Assignment(unit)
 		if signs := []bool{told.Goal.Dying, told.Unit.Life == domain.Dying, told.Unit.Forced, told.Unit.DestroyStorage}; slices.Contains(signs, held) {
 			t.Errorf("with held=%v, the signs of removal are %v", held, signs)
+		}
+	}
+}
+
+func TestAFirstHookWaitsForTheAddressesOfABootingMachine(t *testing.T) {
+	in := func(space string) plugins.Interface {
+		return plugins.Interface{Space: space, Addresses: []netip.Addr{netip.MustParseAddr("10.0.0.1")}}
+	}
+	for name, c := range map[string]struct {
+		instance plugins.Instance
+		bindings domain.Bindings
+		want     unitstate.StepKind
+	}{
+		"joined before its start was recorded": {plugins.Instance{State: plugins.StateHeld}, nil, unitstate.Wait},
+		"no address yet":                       {plugins.Instance{State: plugins.StateBooting}, nil, unitstate.Wait},
+		"none in a bound space yet":            {plugins.Instance{State: plugins.StateBooting, Interfaces: []plugins.Interface{in("front")}}, domain.Bindings{"db": "back"}, unitstate.Wait},
+		"all that it needs":                    {plugins.Instance{State: plugins.StateBooting, Interfaces: []plugins.Interface{in("back")}}, domain.Bindings{"db": "back"}, unitstate.Create},
+		"booted without one":                   {plugins.Instance{State: plugins.StateRunning}, nil, unitstate.Create},
+	} {
+		unit := unitOn("web/0")
+		unit.Instance, unit.Application.Bindings = c.instance, c.bindings
+		if step := unitstate.Next(unitstate.Record{}, unitstate.View{UnitAssignment: unitfeed.Model{}.Assignment(unit)}); step.Kind != c.want {
+			t.Errorf("%s: the step is %q, want %q", name, step, c.want)
 		}
 	}
 }

@@ -38,6 +38,8 @@ type UnitAssignment struct {
 	Bindings          Bindings        `json:"bindings,omitempty"`
 	// Networks has an entry for each space that Bindings can give, "" included.
 	Networks map[string]Network `json:"networks,omitempty"`
+	// AwaitsAddress is [UnitContext.AwaitsAddress].
+	AwaitsAddress bool `json:"awaits-address,omitempty"`
 	// Relations are those that the unit is in, or is to enter. Their records and data come as RelationUpdates.
 	Relations []RelationID `json:"relations,omitempty"`
 }

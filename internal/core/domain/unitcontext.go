@@ -28,6 +28,20 @@ func (c UnitContext) Config() charm.Config {
 // Leads reports whether the unit is its application's leader.
 func (c UnitContext) Leads() bool { return c.Application.Leader == c.Unit.Key.Name }
 
+// AwaitsAddress reports whether the cloud has yet to give an address that the unit's hooks may ask for.
+// An agent can start before the cloud has been read again. Once the instance has booted, no more are expected.
+func (c UnitContext) AwaitsAddress() bool {
+	if c.Instance.State != plugins.StateHeld && c.Instance.State != plugins.StateBooting {
+		return false
+	}
+	for _, space := range c.Application.Bindings {
+		if len(Addresses(c.Instance, space)) == 0 {
+			return true
+		}
+	}
+	return len(Addresses(c.Instance, "")) == 0
+}
+
 // Owed returns the next hook that the unit owes, as far as the controllers know.
 func (c UnitContext) Owed() (Hook, bool) { return c.OwedToward(c.Goal()) }
 

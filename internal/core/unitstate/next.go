@@ -107,6 +107,8 @@ func (r Record) nextToAgree(v View) (Step, bool) {
 	case v.Goal.Dying && r.Number == 0:
 		// Nothing has run from this disk, or the files have been deleted already.
 		return Step{Kind: Finish}, true
+	case !r.Exists() && v.AwaitsAddress:
+		return Step{Kind: Wait, Why: "the cloud has yet to report the machine's addresses"}, true
 	case !r.Exists():
 		return Step{Kind: Create}, true
 	case r.Running != "":

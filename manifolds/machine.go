@@ -16,6 +16,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/machine/logging"
+	"github.com/muster-ha/muster/internal/machine/orphan"
 	"github.com/muster-ha/muster/internal/machine/unitfiles"
 	"github.com/muster-ha/muster/internal/machine/unithost"
 	"github.com/muster-ha/muster/workers/apicaller"
@@ -147,11 +148,15 @@ func startDeployer(_ context.Context, in inputs) (worker.Worker, error) {
 		Roster:   feed.Roster,
 		Host:     host,
 		Commands: in.config.unitCommands,
-		StartUniter: func(unit domain.UnitName, application domain.ApplicationUUID) (deployer.Uniter, error) {
-			return uniter.New(uniter.Config{
+		StartUniter: func(unit domain.UnitName, application domain.ApplicationUUID, standIn *orphan.Unit) (deployer.Uniter, error) {
+			config := uniter.Config{
 				Unit: unit, Application: application, Feed: feed, API: api, APIAddresses: client.Addresses,
 				Host: host, Commands: in.config.unitCommands, Clock: in.clock, Logger: logging.ForUnit(logger, unit),
-			})
+			}
+			if standIn != nil {
+				config.Feed, config.API = &standIn.Feed, standIn
+			}
+			return uniter.New(config)
 		},
 		Clock:  in.clock,
 		Logger: in.logger,

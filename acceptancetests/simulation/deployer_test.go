@@ -103,7 +103,8 @@ func (d *deployer) receive(context.Context) error {
 		return nil
 	}
 	d.attachedTo.unitChecks.checkSent(d.machine, update)
-	roster, _ := d.received.Roster()
+	latest, _ := d.received.Roster()
+	roster := latest.Units
 	for _, u := range slices.Clone(d.uniters) {
 		if roster[u.key().Name].Application != u.news.Assignment.Application {
 			u.abandon()

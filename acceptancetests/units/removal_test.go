@@ -78,6 +78,22 @@ func removalSaysWhatIsInTheWay(t *testing.T, m model) {
 	})
 }
 
+func aUnitRemovedWhileDownIsStoppedLater(t *testing.T, m model) {
+	charm := m.Charm("web", `if [ $hook = stop ]; then status-set maintenance bye; config-get greeting > "$notes.stopped"; fi`).Archive(t)
+	m.MustRun(t, "add-machine", "--wait")
+	m.MustRun(t, "deploy", charm, "--to", "0", "--wait")
+	m.MustRun(t, "config", "web", "greeting=hello", "--wait")
+	node := m.nodeOf(t, "web/0")
+	node.PowerCut(t)
+	m.MustRun(t, "remove-application", "web", "--no-prompt", "--wait")
+	m.wantHooks(t, "web/0", leaderSetup, "config-changed")
+
+	node.PowerOn(t)
+	m.waitForHook(t, "web/0", "remove")
+	m.wantHooks(t, "web/0", leaderSetup, "config-changed stop remove")
+	equal(t, "what stop saw", m.Note(t, "web/0", "stopped"), "hello")
+}
+
 func isEmpty(s harness.Status) error {
 	if len(s.Applications)+len(s.Machines) > 0 {
 		return fmt.Errorf("there are %+v and %+v", s.Applications, s.Machines)

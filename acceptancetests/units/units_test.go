@@ -28,6 +28,7 @@ func TestUnits(t *testing.T) {
 		"batches":     refreshGoesInTurn,
 		"release":     onlyMachinesMadeForUnitsGo,
 		"stuck":       removalSaysWhatIsInTheWay,
+		"away":        aUnitRemovedWhileDownIsStoppedLater,
 		"unborn":      unitsWaitForTheirMachine,
 	} {
 		t.Run(name, func(t *testing.T) {

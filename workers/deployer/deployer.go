@@ -1,5 +1,5 @@
-// Package deployer runs one uniter for each unit of its machine, and puts away the
-// files of units that the controllers no longer know.
+// Package deployer runs one uniter for each unit of its machine. It tears down the units that were
+// removed while the agent was away, and puts away the files of any others that the controllers no longer know.
 package deployer
 
 import (
@@ -14,8 +14,10 @@ import (
 	"github.com/juju/worker/v4"
 
 	"github.com/muster-ha/muster/internal/base/loop"
+	"github.com/muster-ha/muster/internal/base/notify"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/jujuexec"
+	"github.com/muster-ha/muster/internal/machine/orphan"
 	"github.com/muster-ha/muster/internal/machine/unitexec"
 	"github.com/muster-ha/muster/internal/machine/unitfeed"
 	"github.com/muster-ha/muster/internal/machine/unithost"
@@ -35,13 +37,13 @@ type Uniter interface {
 // Config is what the worker needs.
 type Config struct {
 	// Roster returns the machine's units, or nil while that is not known, and a channel that closes when it changes.
-	Roster func() (unitfeed.Roster, <-chan struct{})
+	Roster func() (*unitfeed.Roster, <-chan struct{})
 	// Host has the units' files.
 	Host *unithost.Host
 	// Commands takes the commands of juju-exec to the units.
 	Commands *unitexec.Router
-	// StartUniter starts the worker for a unit.
-	StartUniter func(domain.UnitName, domain.ApplicationUUID) (Uniter, error)
+	// StartUniter starts the worker for a unit. If it is given an orphan, that stands in for the controllers.
+	StartUniter func(domain.UnitName, domain.ApplicationUUID, *orphan.Unit) (Uniter, error)
 	// Clock times the retries.
 	Clock clock.Clock
 	// Logger records what is set aside.
@@ -72,6 +74,10 @@ type Worker struct {
 	loop.Worker
 	config  Config
 	waiters sync.WaitGroup
+	// stream is that of the last roster that was searched for orphans.
+	stream     int
+	orphans    map[domain.UnitName]teardown
+	orphanGone notify.Signal
 
 	// mu guards uniters against Report. Only the loop changes them.
 	mu      sync.Mutex
@@ -88,7 +94,7 @@ func New(config Config) (*Worker, error) {
 	if err := config.Validate(); err != nil {
 		return nil, errors.Trace(err)
 	}
-	w := &Worker{config: config, uniters: map[domain.UnitName]deployed{}}
+	w := &Worker{config: config, uniters: map[domain.UnitName]deployed{}, orphans: map[domain.UnitName]teardown{}, orphanGone: notify.NewSignal()}
 	return w, w.Start("deployer", w.run)
 }
 
@@ -111,7 +117,7 @@ func (w *Worker) run(ctx context.Context) error {
 		return err
 	}
 	defer stopServing()
-	defer w.stopAll()
+	defer w.stopAll(fail)
 	// A hook that outlived the last agent is ended now, even if the controllers are away.
 	if names, _ := w.config.Host.Files.Units(); len(names) > 0 {
 		if _, _, err := w.config.Host.Prepare(); err != nil {
@@ -119,9 +125,10 @@ func (w *Worker) run(ctx context.Context) error {
 		}
 	}
 	for {
-		roster, changed := w.config.Roster()
+		latest, changed := w.config.Roster()
 		var retry <-chan time.Time
-		if roster != nil {
+		if latest != nil {
+			roster := w.withOrphans(ctx, latest)
 			w.stopGone(roster)
 			// This comes first, since a new unit sets aside the files of an earlier one of its name.
 			unfinished := w.followDestroyOrders(ctx, roster)
@@ -136,32 +143,36 @@ func (w *Worker) run(ctx context.Context) error {
 		select {
 		case <-changed:
 		case <-retry:
+		case <-w.orphanGone:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
 }
 
-func (w *Worker) stopGone(roster unitfeed.Roster) {
+func (w *Worker) stopGone(roster units) {
 	for name, uniter := range w.uniters {
-		if roster[name].Application == uniter.application {
-			continue
+		if roster[name].Application != uniter.application {
+			w.stop(name)
 		}
-		uniter.Abandon()
-		// Its waiter passes on any error.
-		_ = uniter.Wait()
-		w.mu.Lock()
-		delete(w.uniters, name)
-		w.mu.Unlock()
 	}
 }
 
-func (w *Worker) startNew(roster unitfeed.Roster, fail context.CancelCauseFunc) error {
+func (w *Worker) stop(name domain.UnitName) {
+	w.uniters[name].Abandon()
+	// Its waiter passes on any error.
+	_ = w.uniters[name].Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.uniters, name)
+}
+
+func (w *Worker) startNew(roster units, fail context.CancelCauseFunc) error {
 	for name, entry := range roster {
 		if _, running := w.uniters[name]; running {
 			continue
 		}
-		uniter, err := w.config.StartUniter(name, entry.Application)
+		uniter, err := w.config.StartUniter(name, entry.Application, w.orphans[name].Unit)
 		if err != nil {
 			return errors.Annotatef(err, "starting %s", name)
 		}
@@ -177,7 +188,8 @@ func (w *Worker) startNew(roster unitfeed.Roster, fail context.CancelCauseFunc) 
 	return nil
 }
 
-func (w *Worker) stopAll() {
+func (w *Worker) stopAll(cancel context.CancelCauseFunc) {
+	cancel(nil)
 	for _, uniter := range w.uniters {
 		uniter.Kill()
 	}
@@ -185,7 +197,7 @@ func (w *Worker) stopAll() {
 }
 
 // tidy sets aside the folders of units that have gone without their teardown, and deletes the archives and links that no unit uses.
-func (w *Worker) tidy(ctx context.Context, roster unitfeed.Roster) error {
+func (w *Worker) tidy(ctx context.Context, roster units) error {
 	names, err := w.config.Host.Files.Units()
 	if err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/unitstate"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/internal/machine/orphan"
 	"github.com/muster-ha/muster/internal/machine/unitexec"
 	"github.com/muster-ha/muster/internal/machine/unitfeed"
 	"github.com/muster-ha/muster/internal/machine/unitfiles"
@@ -27,6 +28,8 @@ import (
 
 type fakeUniter struct {
 	loop.Worker
+	name      domain.UnitName
+	standIn   *orphan.Unit
 	abandoned atomic.Bool
 	fail      chan error
 }
@@ -40,7 +43,7 @@ func (u *fakeUniter) Abandon() {
 
 type fixture struct {
 	*Worker
-	roster  notify.Value[unitfeed.Roster]
+	roster  notify.Value[*unitfeed.Roster]
 	started chan *fakeUniter
 }
 
@@ -50,8 +53,8 @@ func start(t *testing.T, root unitfiles.Root) *fixture {
 	f.Worker, err = New(Config{
 		Commands: &unitexec.Router{}, Roster: f.roster.Get, Host: unithost.New(unithost.Config{Files: root, Clock: clock.WallClock}),
 		Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler),
-		StartUniter: func(domain.UnitName, domain.ApplicationUUID) (Uniter, error) {
-			u := &fakeUniter{fail: make(chan error)}
+		StartUniter: func(name domain.UnitName, _ domain.ApplicationUUID, standIn *orphan.Unit) (Uniter, error) {
+			u := &fakeUniter{name: name, standIn: standIn, fail: make(chan error)}
 			defer func() { f.started <- u }()
 			return u, u.Start("fake", func(ctx context.Context) (err error) {
 				select {
@@ -65,6 +68,10 @@ func start(t *testing.T, root unitfiles.Root) *fixture {
 	check(t, err)
 	t.Cleanup(func() { _ = worker.Stop(f) })
 	return f
+}
+
+func (f *fixture) set(listed units) {
+	f.roster.Set(&unitfeed.Roster{Units: listed, Stream: 1, Generation: 1})
 }
 
 func check(t *testing.T, err error) {
@@ -90,12 +97,12 @@ func eventually(t *testing.T, what string, holds func() bool) {
 
 func TestOnlyAUnitThatHasGoneIsAbandoned(t *testing.T) {
 	f := start(t, unitfiles.Root(t.TempDir()))
-	f.roster.Set(unitfeed.Roster{"web/0": {Application: "first"}})
+	f.set(units{"web/0": {Application: "first"}})
 	replaced := <-f.started
-	f.roster.Set(unitfeed.Roster{"web/0": {Application: "second"}})
+	f.set(units{"web/0": {Application: "second"}})
 	kept := <-f.started
 	f.roster.Set(nil)
-	f.roster.Set(unitfeed.Roster{"web/0": {Application: "second"}, "web/1": {Application: "second"}})
+	f.set(units{"web/0": {Application: "second"}, "web/1": {Application: "second"}})
 	<-f.started
 	check(t, worker.Stop(f))
 	check(t, kept.Wait())
@@ -111,7 +118,7 @@ func TestFilesThatNoUnitUsesArePutAway(t *testing.T) {
 		check(t, root.Unit(name).Save(unitstate.New("uuid", "incarnation")))
 		check(t, os.WriteFile(root.Archives().Path(domain.Digest(name.Application())), nil, 0o600))
 	}
-	start(t, root).roster.Set(unitfeed.Roster{"web/0": {Application: "uuid", Charm: "web"}})
+	start(t, root).set(units{"web/0": {Application: "uuid", Charm: "web"}})
 	eventually(t, "the unused archive to go", func() bool { return !root.Archives().Has("my-db") })
 	left, err := root.Units()
 	if err != nil || len(left) != 1 || !root.Archives().Has("web") || !exists(filepath.Join(string(root), "units-set-aside/unit-my-db-12/state.json")) {
@@ -122,7 +129,7 @@ func TestFilesThatNoUnitUsesArePutAway(t *testing.T) {
 func TestStorageIsDestroyedAsOrderedWithoutATeardown(t *testing.T) {
 	root := unitfiles.Root(t.TempDir())
 	const gone, replaced, restored, unordered = "web/0", "web/1", "web/2", "web/3"
-	roster, folders := unitfeed.Roster{}, map[domain.UnitName]string{}
+	roster, folders := units{}, map[domain.UnitName]string{}
 	for _, name := range []domain.UnitName{gone, replaced, restored, unordered} {
 		folder := root.Unit(name).PlanStorage("data/0", charm.StorageSpec{}, false)
 		check(t, root.Unit(name).Save(unitstate.New("uuid", "incarnation").WithStorage("data/0", folder)))
@@ -131,11 +138,11 @@ func TestStorageIsDestroyedAsOrderedWithoutATeardown(t *testing.T) {
 	}
 	// Each roster is given to a new agent, which knows only what is on the disk.
 	for _, step := range []struct {
-		roster unitfeed.Roster
+		roster units
 		orders int
-	}{{roster, 3}, {unitfeed.Roster{replaced: {Application: "another"}, restored: {Application: "uuid"}}, 0}} {
+	}{{roster, 3}, {units{replaced: {Application: "another"}, restored: {Application: "uuid"}}, 0}} {
 		f := start(t, root)
-		f.roster.Set(step.roster)
+		f.set(step.roster)
 		<-f.started
 		check(t, worker.Stop(f))
 		if orders, err := root.DestroyOrders(); err != nil || len(orders) != step.orders {
@@ -151,10 +158,36 @@ func TestStorageIsDestroyedAsOrderedWithoutATeardown(t *testing.T) {
 
 func TestAUniterCanRestartTheAgent(t *testing.T) {
 	f := start(t, unitfiles.Root(t.TempDir()))
-	f.roster.Set(unitfeed.Roster{"web/0": {Application: "uuid"}, "web/1": {Application: "uuid"}})
+	f.set(units{"web/0": {Application: "uuid"}, "web/1": {Application: "uuid"}})
 	(<-f.started).fail <- agentconfig.ErrRestart
 	if err := f.Wait(); !errors.Is(err, agentconfig.ErrRestart) {
 		t.Errorf("the deployer ended with %v", err)
 	}
 	check(t, (<-f.started).Wait())
+}
+
+func TestOnlyAUnitThatWasRemovedIsTornDown(t *testing.T) {
+	const removed, unknownToARestore, present = "web/0", "web/1", "web/2"
+	root := unitfiles.Root(t.TempDir())
+	for name, generation := range map[domain.UnitName]uint64{removed: 2, unknownToARestore: 1, present: 2} {
+		check(t, root.Unit(name).Save(unitstate.New("uuid", "incarnation")))
+		told := domain.UnitAssignment{Application: "uuid", Unit: domain.Unit{Key: domain.UnitKey{Name: name}}}
+		check(t, root.Unit(name).SaveLastKnown(unitfiles.LastKnown{Generation: generation, Assignment: told}))
+	}
+	f := start(t, root)
+	f.roster.Set(&unitfeed.Roster{Stream: 1, Generation: 2, Units: units{present: {Application: "uuid"}, removed: {Application: "another"}}})
+	first, second := <-f.started, <-f.started
+	if first.name != removed {
+		first, second = second, first
+	}
+	if first.name != removed || first.standIn == nil || second.name != present || second.standIn != nil {
+		t.Fatalf("started %s with %p, and %s with %p", first.name, first.standIn, second.name, second.standIn)
+	}
+	eventually(t, "the unknown unit to be set aside", func() bool { return exists(filepath.Join(string(root), "units-set-aside/unit-web-1")) })
+
+	_, err := first.standIn.FinishUnit(t.Context(), nil)
+	check(t, err)
+	if next := <-f.started; next.name != removed || next.standIn != nil || !first.abandoned.Load() {
+		t.Errorf("after the teardown, %s was started with %p", next.name, next.standIn)
+	}
 }

@@ -4,12 +4,11 @@ import (
 	"context"
 
 	"github.com/muster-ha/muster/internal/core/domain"
-	"github.com/muster-ha/muster/internal/machine/unitfeed"
 )
 
 // followDestroyOrders remembers which units' storage is to be destroyed, and destroys that of
 // any which has since gone without its teardown. Those units' workers must have stopped.
-func (w *Worker) followDestroyOrders(ctx context.Context, roster unitfeed.Roster) error {
+func (w *Worker) followDestroyOrders(ctx context.Context, roster units) error {
 	files := w.config.Host.Files
 	orders, err := files.DestroyOrders()
 	if err != nil {

@@ -29,6 +29,9 @@ func (w *Worker) takeStep(ctx context.Context, p pass) error {
 	if err := w.prepare(); err != nil {
 		return err
 	}
+	if err := w.remember(p); err != nil {
+		return err
+	}
 	step := unitstate.Next(w.record, w.now(p))
 	w.doing.Set(step.String())
 	switch step.Kind {

@@ -93,6 +93,8 @@ type Worker struct {
 	// unsaved means that record holds an outcome which the disk would not take. No step is taken until it does.
 	unsaved  bool
 	obstacle obstacle
+	// remembered is the version of what remember last saved.
+	remembered knownVersion
 	// lastSequence is that of the last report.
 	lastSequence uint64
 }
@@ -125,7 +127,8 @@ func (w *Worker) Report() map[string]any {
 // pass is one turn of the loop: a view, and a channel that closes when it is out of date.
 type pass struct {
 	unitstate.View
-	changed <-chan struct{}
+	generation uint64
+	changed    <-chan struct{}
 }
 
 func (p pass) outdated() bool {
@@ -143,7 +146,8 @@ func (w *Worker) look() (pass, bool) {
 	if !known || unit.Assignment.Application != w.config.Application {
 		return pass{changed: changed}, false
 	}
-	return pass{View: unitstate.View{UnitAssignment: *unit.Assignment, Related: unit.Related, Environment: *unit.Environment}, changed: changed}, true
+	view := unitstate.View{UnitAssignment: *unit.Assignment, Related: unit.Related, Environment: *unit.Environment}
+	return pass{View: view, generation: unit.Generation, changed: changed}, true
 }
 
 // now returns a pass's view, at the present time.

@@ -35,8 +35,10 @@ type UnitsUpdate struct {
 	Relations [][]byte `protobuf:"bytes,5,rep,name=relations,proto3" json:"relations,omitempty"`
 	// The relations that no unit of the machine has any more.
 	RemovedRelations []int64 `protobuf:"varint,6,rep,packed,name=removed_relations,json=removedRelations,proto3" json:"removed_relations,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The cluster's generation. Only a complete update has it.
+	Generation    uint64 `protobuf:"varint,7,opt,name=generation,proto3" json:"generation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UnitsUpdate) Reset() {
@@ -109,6 +111,13 @@ func (x *UnitsUpdate) GetRemovedRelations() []int64 {
 		return x.RemovedRelations
 	}
 	return nil
+}
+
+func (x *UnitsUpdate) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
 }
 
 type BeginUnitRequest struct {
@@ -1161,14 +1170,17 @@ var File_muster_v1_unit_proto protoreflect.FileDescriptor
 
 const file_muster_v1_unit_proto_rawDesc = "" +
 	"\n" +
-	"\x14muster/v1/unit.proto\x12\tmuster.v1\x1a!muster/v1/applicationstatus.proto\x1a\x16muster/v1/secret.proto\"\xab\x02\n" +
+	"\x14muster/v1/unit.proto\x12\tmuster.v1\x1a!muster/v1/applicationstatus.proto\x1a\x16muster/v1/secret.proto\"\xcb\x02\n" +
 	"\vUnitsUpdate\x12\x1a\n" +
 	"\bcomplete\x18\x01 \x01(\bR\bcomplete\x12 \n" +
 	"\venvironment\x18\x02 \x01(\fR\venvironment\x12=\n" +
 	"\achanged\x18\x03 \x03(\v2#.muster.v1.UnitsUpdate.ChangedEntryR\achanged\x12\x18\n" +
 	"\aremoved\x18\x04 \x03(\tR\aremoved\x12\x1c\n" +
 	"\trelations\x18\x05 \x03(\fR\trelations\x12+\n" +
-	"\x11removed_relations\x18\x06 \x03(\x03R\x10removedRelations\x1a:\n" +
+	"\x11removed_relations\x18\x06 \x03(\x03R\x10removedRelations\x12\x1e\n" +
+	"\n" +
+	"generation\x18\a \x01(\x04R\n" +
+	"generation\x1a:\n" +
 	"\fChangedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"d\n" +

@@ -110,6 +110,16 @@ func (u *unitStream) delay(ctx context.Context) time.Duration {
 // next is never older than what the agent knows: the replica was brought up to
 // date before the agent was let in, and it only moves forward.
 func (u *unitStream) next(r store.Reader) (*musterv1.UnitsUpdate, error) {
+	update, err := u.changes(r)
+	if err != nil || !update.GetComplete() {
+		return update, err
+	}
+	cluster, err := r.Cluster()
+	update.Generation = cluster.Generation
+	return update, err
+}
+
+func (u *unitStream) changes(r store.Reader) (*musterv1.UnitsUpdate, error) {
 	if !u.rebuild {
 		if update, enough, err := u.feed.NextData(r); enough || err != nil {
 			return update, err

@@ -127,7 +127,7 @@ func (u unitView) waitingToGo() string {
 	case unit.Incarnation == "":
 		return "being removed; no agent has taken it on, so no hook is run"
 	case u.down():
-		return fmt.Sprintf("being removed; the agent of machine %s is down, so no hook is run unless it returns first", unit.Machine)
+		return fmt.Sprintf("being removed; the agent of machine %s is down, so the unit goes now, and its last hooks run if the machine returns", unit.Machine)
 	case unit.Forced:
 		return "being removed by force; it goes within a minute, even if a hook fails or hangs"
 	case machine.Held:

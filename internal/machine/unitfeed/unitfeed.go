@@ -20,6 +20,8 @@ type Unit struct {
 	Environment *domain.HookEnvironment
 	// Related has the relations whose ids the assignment lists.
 	Related map[domain.RelationID]*unitstate.Relation
+	// Generation is that of the cluster which said so.
+	Generation uint64
 }
 
 // Entry is what a machine as a whole needs to know of a unit.
@@ -31,13 +33,21 @@ type Entry struct {
 }
 
 // Roster is all of a machine's units. It must not be modified.
-type Roster map[domain.UnitName]Entry
+type Roster struct {
+	Units map[domain.UnitName]Entry
+	// Stream counts the times that the agent has attached. Between two of them, it hears nothing.
+	Stream int
+	// Generation is the cluster's.
+	Generation uint64
+}
 
 // Feed is the state of one stream of updates. Its zero value is detached.
 type Feed struct {
-	roster notify.Value[Roster]
+	roster notify.Value[*Roster]
 
 	mu          sync.Mutex
+	stream      int
+	generation  uint64
 	environment *domain.HookEnvironment
 	// units is nil while detached.
 	units     map[domain.UnitName]*domain.UnitAssignment
@@ -47,7 +57,7 @@ type Feed struct {
 }
 
 // Roster returns the machine's units, or nil while detached, and a channel that closes when that changes.
-func (f *Feed) Roster() (Roster, <-chan struct{}) { return f.roster.Get() }
+func (f *Feed) Roster() (*Roster, <-chan struct{}) { return f.roster.Get() }
 
 // Unit returns a unit, and a channel that closes when it changes. It is not known while
 // the agent is detached, so that no hook begins on what may be out of date.
@@ -60,7 +70,7 @@ func (f *Feed) Unit(name domain.UnitName) (unit Unit, known bool, changed <-chan
 	if f.changed[name] == nil {
 		f.changed[name] = make(chan struct{})
 	}
-	unit = Unit{Assignment: f.units[name], Environment: f.environment, Related: f.relationsOf(f.units[name])}
+	unit = Unit{Assignment: f.units[name], Environment: f.environment, Related: f.relationsOf(f.units[name]), Generation: f.generation}
 	return unit, unit.Assignment != nil && unit.Environment != nil, f.changed[name]
 }
 
@@ -102,6 +112,7 @@ func (f *Feed) Apply(update *musterv1.UnitsUpdate) error {
 	defer f.mu.Unlock()
 	if update.GetComplete() {
 		f.units, f.relations = map[domain.UnitName]*domain.UnitAssignment{}, relations{}
+		f.stream, f.generation = f.stream+1, update.GetGeneration()
 	} else if f.units == nil {
 		return errors.New("the first news of the machine's units was not complete")
 	}
@@ -123,9 +134,9 @@ func (f *Feed) Apply(update *musterv1.UnitsUpdate) error {
 	}
 	f.applyRelations(related, update.GetRemovedRelations())
 	if rosterChanged {
-		roster := make(Roster, len(f.units))
+		roster := &Roster{Units: make(map[domain.UnitName]Entry, len(f.units)), Stream: f.stream, Generation: f.generation}
 		for name, assignment := range f.units {
-			roster[name] = entryOf(assignment)
+			roster.Units[name] = entryOf(assignment)
 		}
 		f.roster.Set(roster)
 	}

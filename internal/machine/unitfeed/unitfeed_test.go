@@ -56,7 +56,7 @@ func TestAnUpdateWakesOnlyWhomItConcerns(t *testing.T) {
 			t.Errorf("%s: error %v; woke the unit %t, and the roster %t; known %t", step.what, err, closed(unitChanged), closed(rosterChanged), known)
 		}
 	}
-	if roster, _ := feed.Roster(); roster == nil || len(roster) != 0 {
+	if roster, _ := feed.Roster(); roster == nil || len(roster.Units) != 0 {
 		t.Errorf("a machine without units has the roster %#v", roster)
 	}
 }

@@ -117,7 +117,12 @@ func (l Ledger) Usage(ctx context.Context, machine domain.Machine) (attempt.Usag
 
 // Reserved implements attempt.Ledger.
 func (l Ledger) Reserved(ctx context.Context, cloud domain.CloudName, node plugins.InstanceID) (bool, error) {
-	return store.Read(ctx, l.Store, func(r store.Reader) (bool, error) { return r.Reserved(cloud, node) })
+	return store.Read(ctx, l.Store, func(r store.Reader) (bool, error) {
+		if _, awaited, err := r.AwaitedBy(cloud, node); awaited || err != nil {
+			return awaited, err
+		}
+		return r.Reserved(cloud, node)
+	})
 }
 
 // Boot implements attempt.Ledger.

@@ -90,9 +90,11 @@ func (v View) provisioningState(p domain.Provisioning, attempt domain.Attempt) (
 		// A cloud's message may be a whole sentence.
 		cause = strings.TrimSuffix(obstacle.Message, ".")
 	}
-	switch {
+	switch reprovisioning := p.ReprovisionWait(v.Model.Name); {
 	case machine.Life != domain.Alive:
 		return pending, "being removed"
+	case reprovisioning != "":
+		return pending, reprovisioning
 	case obstacle != nil && machine.Halted && machine.Adopted != "":
 		return failed, cause + "; adopt-machine tries again"
 	case obstacle != nil && machine.Halted:

@@ -32,6 +32,9 @@ type Regeneration struct {
 }
 
 func (c StartGeneration) apply(tx *tx) (done Regeneration, err error) {
+	if err := tx.callOffWipes(); err != nil {
+		return done, err
+	}
 	old, err := tx.Controllers()
 	if err != nil {
 		return done, err

@@ -152,7 +152,7 @@ func meets(machine domain.Controller, to placement.Directive) bool {
 // changeConstraints gives new constraints to a controller that has no instance yet.
 func (tx *tx) changeConstraints(controller domain.Controller, wanted constraints.Value) (bool, error) {
 	machine := controller.Machine
-	if wanted.IsZero() || controller.Attempt.Instance.ID != "" {
+	if wanted.IsZero() || controller.Attempt.Instance.ID != "" || machine.EverStarted() {
 		return false, nil
 	}
 	machine.Constraints = wanted.Over(machine.Constraints)

@@ -38,6 +38,9 @@ func (c Progress) apply(tx *tx) (Done, error) {
 }
 
 func (tx *tx) checkClaim(cloud domain.CloudName, event domain.Event) error {
+	if err := tx.checkNotAwaited(cloud, event); err != nil {
+		return err
+	}
 	taken, err := tx.knowsClaim(event.Claim)
 	if err == nil && !taken && !event.Candidate.Create {
 		taken, err = tx.Reserved(cloud, plugins.InstanceID(event.Candidate.ID))

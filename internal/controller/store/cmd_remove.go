@@ -101,6 +101,9 @@ func (c RemoveMachines) remove(tx *tx, machine domain.Machine) (Removal, error) 
 	if err != nil {
 		return Removal{}, err
 	}
+	if err := c.checkNotTooLateToKeep(machine, attempt); err != nil {
+		return Removal{}, err
+	}
 	adopted, tenure := machine.Adopted != "", attempt.Tenure
 	if adopted {
 		if tenure, err = c.settleTenure(tx, machine, attempt); err != nil {
@@ -132,7 +135,7 @@ func (c RemoveMachines) remove(tx *tx, machine domain.Machine) (Removal, error) 
 	}
 	units, err := c.takeUnits(tx, machine.Key)
 	return Removal{
-		ID: machine.Key.ID, Instance: attempt.Instance.ID, Name: attempt.Instance.Name, Started: machine.Started() || adopted,
+		ID: machine.Key.ID, Instance: attempt.Instance.ID, Name: attempt.Instance.Name, Started: machine.EverStarted() || adopted,
 		Controller: machine.Controller != nil, KeepInstance: keeps || spared, Units: units,
 		Already: already && (!c.Force || len(units) == 0),
 	}, err
@@ -188,7 +191,7 @@ func (c RemoveMachines) checkSurvivors(tx *tx, lost []domain.MachineID) error {
 }
 
 // ReapController ends the role of a machine that raft has dropped or never
-// had, and marks it dead if it is dying.
+// had, and marks it dead if it is dying. One that left to be reprovisioned is wiped instead.
 type ReapController struct {
 	Machine domain.MachineKey `json:"machine"`
 }
@@ -209,6 +212,9 @@ func (c ReapController) apply(tx *tx) (Done, error) {
 	}
 	if machine.Controller == nil || machine.WantsRole() || membership.Has(machine.Member()) {
 		return Done{}, domain.Conflictf("machine %s is not a departed controller", c.Machine.ID)
+	}
+	if machine.AwaitsWipe() {
+		return Done{}, tx.wipeController(machine)
 	}
 	if err := tx.retire(machine.Member()); err != nil {
 		return Done{}, err

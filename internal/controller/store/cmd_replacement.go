@@ -79,7 +79,7 @@ func (tx *tx) reuseSpare(cluster domain.Cluster, original domain.Controller) (id
 	attempt, _ := record.Current()
 	spare := record.Machine
 	gone := spare == nil || spare.Life != domain.Alive || attempt.Lost
-	inUse := spare != nil && (hasContainers || hasUnits || spare.WantsRole() || spare.Label != "")
+	inUse := spare != nil && (hasContainers || hasUnits || spare.WantsRole() || spare.Label != "" || spare.Reprovisioning != nil)
 	switch {
 	case err != nil, gone, inUse:
 		return "", false, err
@@ -119,7 +119,7 @@ func (c SettleReplacement) apply(tx *tx) (Done, error) {
 			return Done{}, domain.Conflictf("machine %s is in maintenance", original.Key.ID)
 		}
 		original.Controller.Retired, replacement.Controller.Replaces = true, ""
-	case replacement.Started(), len(units) > 0:
+	case replacement.EverStarted(), len(units) > 0:
 		replacement.Controller.Retired, original.Controller.Spare = true, replacement.Key.ID
 	default:
 		replacement.Life = domain.Dying

@@ -109,6 +109,7 @@ func (c RetryProvisioning) retry(tx *tx, key domain.MachineKey) error {
 	if changes {
 		inherited := machine.Constraints
 		if c.Placement.Kind != placement.None {
+			machine.Reprovisioning = machine.Reprovisioning.PlacedElsewhere()
 			machine.Placement, inherited = c.Placement, inherited.Without("zones")
 			if c.Placement.Kind != placement.Zone {
 				inherited = inherited.Only("image-id", "spaces")

@@ -66,11 +66,7 @@ func (c BeginUnit) apply(tx *tx) (Done, error) {
 	case before.Incarnation != c.Replaces:
 		return Done{}, otherIncarnation(c.Unit)
 	}
-	after := domain.Unit{
-		Key: before.Key, Life: before.Life, Machine: before.Machine, Since: before.Since, Charm: before.Charm, Storage: before.Storage,
-		Forced: before.Forced, DestroyStorage: before.DestroyStorage, Incarnation: c.Incarnation, ProgressSince: tx.now, Principal: before.Principal,
-		Tasks: before.Tasks,
-	}
+	after := before.Afresh(c.Incarnation, tx.now)
 	// What the last incarnation told others was about files that have gone.
 	if err := tx.inEachRelation(before, tx.leaveRelation); err != nil {
 		return Done{}, err

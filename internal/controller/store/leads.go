@@ -13,14 +13,15 @@ type Lead struct {
 	UUID        domain.ApplicationUUID `json:"uuid"`
 	Leader      domain.UnitName        `json:"leader"`
 	Epoch       uint64                 `json:"epoch"`
-	// Machine is the leader's. It is "" if there is no leader, or if its unit has gone.
+	// Machine is the leader's. It is "" if there is no leader, or if its unit has gone or has been wiped.
 	Machine domain.MachineID `json:"machine"`
 }
 
 const selectLeads = `SELECT json_object('application', json_object('model', a.model, 'name', a.name), 'uuid', a.record ->> '$.uuid',
 		'leader', a.record ->> '$.leader', 'epoch', a.record ->> '$."leader-epoch"', 'machine', u.machine)
 	FROM application a LEFT JOIN unit u ON u.model = a.model AND u.application = a.name
-		AND u.number = CAST(substr(nullif(a.record ->> '$.leader', ''), length(a.name) + 2) AS INTEGER)`
+		AND u.number = CAST(substr(nullif(a.record ->> '$.leader', ''), length(a.name) + 2) AS INTEGER)
+		AND u.record ->> '$.incarnation' != ''`
 
 // Lead finds who leads an application.
 func (r Reader) Lead(key domain.ApplicationKey) (Lead, error) {

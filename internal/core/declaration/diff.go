@@ -180,9 +180,9 @@ func (d *differ) removalPriority(machine domain.Machine) int {
 	case machine.Controller != nil:
 		return 0
 	// A machine that has never started holds nothing, so it goes before any that has.
-	case !machine.Started() && health == Unhealthy:
+	case !machine.EverStarted() && health == Unhealthy:
 		return 5
-	case !machine.Started():
+	case !machine.EverStarted():
 		return 4
 	case health == Unhealthy:
 		return 3

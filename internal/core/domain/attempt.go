@@ -108,6 +108,8 @@ type Attempt struct {
 	Candidate plugins.Candidate `json:"candidate"`
 	Phase     Phase             `json:"phase"`
 	Began     time.Time         `json:"began"`
+	// Reprovisions means that the attempt is to install a wiped machine again. It needs format 2.
+	Reprovisions bool `json:"reprovisions,omitempty"`
 	// Since is when the phase, or the instance's state, last changed.
 	Since time.Time `json:"since"`
 

@@ -43,6 +43,8 @@ func ExplainHold(model string, machine Machine, attempt Attempt) Hold {
 		return Hold{"it has been removed since, with --keep-instance", removeAndKeep}
 	case attempt.Phase == Failed:
 		return Hold{"it had failed on " + node + ", and may have been retried", retryOrRemove + wipes}
+	case attempt.Claim == "" && machine.Reprovisioning != nil:
+		return Hold{"it was being reprovisioned, and may have started since", retryOrRemove + ", either of which finishes wiping its old instance"}
 	case attempt.Claim == "":
 		return Hold{"it may have started on a node that is not on record", retryOrRemove}
 	default:

@@ -12,7 +12,10 @@ import (
 // The cloud's name for an instance counts first, then a machine's own placement, then what its agent reported.
 func MachineOnHost(machines []Provisioning, to placement.Directive, cloud plugins.Traits) (_ Provisioning, found bool, _ error) {
 	byInstance := func(p Provisioning) bool {
-		attempt, _ := p.Current()
+		attempt, current := p.Current()
+		if order := p.Machine.Reprovisioning; !current && order.SameNode() != "" {
+			attempt.Candidate = order.From
+		}
 		if to.Kind == placement.Instance {
 			return string(attempt.Node()) == to.Value
 		}

@@ -42,7 +42,9 @@ type Machine struct {
 	Adopted plugins.InstanceID `json:"adopted,omitempty"`
 	// Locked means that every command that would wipe the machine refuses it. It needs format 2.
 	Locked bool `json:"locked,omitempty"`
-	// Since is when the machine was added, first started, or died.
+	// Reprovisioning is nil unless the machine is being wiped and installed again. It needs format 2.
+	Reprovisioning *Reprovisioning `json:"reprovisioning,omitempty"`
+	// Since is when the machine was added, wiped, first started, or died.
 	Since time.Time `json:"since"`
 
 	// Claim names the current attempt; "" if there is none.
@@ -56,7 +58,7 @@ type Machine struct {
 	// Obstacle tells people why the machine is not provisioned.
 	Obstacle *Failure `json:"obstacle,omitempty"`
 
-	// Agent is nil until the agent first starts.
+	// Agent is nil until the agent first starts, and again from a wipe until the next one does.
 	Agent *Agent `json:"agent,omitempty"`
 	// UpgradeFailure is the last upgrade that the agent gave up.
 	UpgradeFailure *UpgradeFailure `json:"upgrade-failure,omitempty"`
@@ -116,12 +118,13 @@ type Role struct {
 	Note string `json:"note,omitempty"`
 }
 
-// Started reports whether the machine's agent has ever started.
+// Started reports whether the machine's agent has started, since it was added or last wiped.
 func (m Machine) Started() bool { return m.Agent != nil }
 
-// WantsRole reports whether the machine is meant to be a controller.
+// WantsRole reports whether the machine is meant to be a controller now. One that
+// is leaving raft to be wiped is not, until it has left.
 func (m Machine) WantsRole() bool {
-	return m.Controller != nil && m.Life == Alive && !m.Controller.Retired
+	return m.Controller != nil && m.Life == Alive && !m.Controller.Retired && !m.AwaitsWipe()
 }
 
 // HasHeldKeys reports whether the cluster's keys may have been written to the machine's disks.
@@ -144,13 +147,13 @@ func (m Machine) Spec(model config.Values, cloud plugins.Description, arches []s
 			wanted = withDefault
 		}
 	}
-	return plugins.Spec{
+	return m.Reprovisioning.narrow(plugins.Spec{
 		Base:        m.Base,
 		Constraints: wanted.Plugin(),
 		Placement:   m.Placement.Plugin(),
 		Arches:      arches,
 		Settings:    config.ProviderSettings(cloud.Settings, model),
-	}
+	}, cloud)
 }
 
 // Inherit returns a machine's constraints: its own override those that it inherits.

@@ -78,9 +78,9 @@ type Controllers struct {
 }
 
 // Wanted returns the controllers that are meant to exist, whether starting,
-// failed or down. A machine and its replacement count once.
+// failed, down or being reprovisioned. A machine and its replacement count once.
 func (c Controllers) Wanted() []Controller {
-	return lists.Filter(c.Machines, func(m Controller) bool { return m.WantsRole() && !c.StandsIn(m) })
+	return lists.Filter(c.Machines, func(m Controller) bool { return (m.WantsRole() || m.AwaitsWipe()) && !c.StandsIn(m) })
 }
 
 // StandsIn reports whether the machine is a replacement for a controller that

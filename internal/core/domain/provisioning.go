@@ -159,7 +159,7 @@ func (p *Provisioning) applyToMachine(event Event, now time.Time) bool {
 	case event.Kind == EventClaimed && p.NeedsAttempt() && event.Claim != "" && p.index(event.Claim) < 0:
 		p.Attempts = append(p.Attempts, Attempt{
 			Claim: event.Claim, Machine: p.Key, Number: p.NextNumber(), Cloud: m.Cloud,
-			Candidate: event.Candidate, Phase: Claimed, Began: now, Since: now,
+			Candidate: event.Candidate, Phase: Claimed, Began: now, Since: now, Reprovisions: m.Reprovisioning != nil,
 		})
 		m.Claim, m.Obstacle = event.Claim, nil
 	case event.Kind == EventBlocked && event.Claim == m.Claim && !m.Started() && !m.Halted:

@@ -124,6 +124,14 @@ type Unit struct {
 // MachineKey returns the key of the unit's machine.
 func (u Unit) MachineKey() MachineKey { return MachineKey{Model: u.Key.Model, ID: u.Machine} }
 
+// Afresh returns the unit with nothing that came from the agent of an earlier incarnation.
+func (u Unit) Afresh(incarnation Incarnation, now time.Time) Unit {
+	return Unit{
+		Key: u.Key, Life: u.Life, Machine: u.Machine, Principal: u.Principal, Since: u.Since, Charm: u.Charm, Storage: u.Storage,
+		Tasks: u.Tasks, Forced: u.Forced, DestroyStorage: u.DestroyStorage, Incarnation: incarnation, ProgressSince: now,
+	}
+}
+
 // ReportNumber orders the reports that an agent sends before it commits a hook.
 type ReportNumber struct {
 	Hook HookNumber `json:"hook"`

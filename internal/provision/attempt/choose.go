@@ -108,6 +108,8 @@ type Preference struct {
 	Failed map[string]int
 	// Resting says, by candidate id, why one is not to be asked for again yet.
 	Resting map[string]*domain.Failure
+	// Reprovisioning, unless nil, says where the machine was.
+	Reprovisioning *domain.Reprovisioning
 }
 
 // exists reports whether a candidate is a node that stands ready, and not one to be created.
@@ -129,8 +131,9 @@ func (p Preference) awaited(candidates []plugins.Candidate) *domain.Failure {
 }
 
 // Choose picks an existing node before a new one, then one that no other
-// machine names, then one that has failed least, then the emptiest zone and
-// place, then the provider's favourite. It waits for an existing node that is
+// machine names, then one that has failed least, then the nearest to where a
+// reprovisioned machine was, then the emptiest zone and place,
+// then the provider's favourite. It waits for an existing node that is
 // resting, and does not make a new one while that stands idle.
 func Choose(candidates []plugins.Candidate, prefer Preference) (plugins.Candidate, bool) {
 	if len(prefer.Resting) > 0 {
@@ -159,6 +162,7 @@ func Choose(candidates []plugins.Candidate, prefer Preference) (plugins.Candidat
 			cmp.Compare(creates(a), creates(b)),
 			cmp.Compare(prefer.named(a), prefer.named(b)),
 			cmp.Compare(prefer.Failed[failureKey(a)], prefer.Failed[failureKey(b)]),
+			cmp.Compare(distance(a, prefer.Reprovisioning), distance(b, prefer.Reprovisioning)),
 			cmp.Compare(crowds[a.Hardware.Zone], crowds[b.Hardware.Zone]),
 			cmp.Compare(prefer.Places[a.ID], prefer.Places[b.ID]),
 		)

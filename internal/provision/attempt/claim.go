@@ -32,6 +32,7 @@ func (p pass) makeClaim(ctx context.Context) error {
 	p.memory.awaitedReleases = 0
 	machine := *p.job.Machine
 	prefer := p.memory.preference(p.Clock.Now())
+	prefer.Reprovisioning = machine.Reprovisioning
 	var lastFailure *domain.Failure
 	for _, attempt := range p.job.Attempts {
 		if attempt.Failure != nil {
@@ -61,7 +62,7 @@ func (p pass) makeClaim(ctx context.Context) error {
 		return nil
 	}
 
-	candidate, shortfall, err := p.round.choose(ctx, p.Ledger, machine, shared, prefer)
+	candidate, shortfall, err := p.round.choose(ctx, forOwner{p.Ledger, p.job}, machine, shared, prefer)
 	switch {
 	case err != nil:
 		return err
@@ -137,6 +138,10 @@ func (p pass) offer(ctx context.Context) (*plugins.Offer, error) {
 		offer, err := p.askForOffer(ctx)
 		offer.Candidates = slices.DeleteFunc(offer.Candidates, func(c plugins.Candidate) bool { return p.memory.misses[failureKey(c)].failure != nil })
 		return &offer, err
+	}
+	if order := p.job.Machine.Reprovisioning; order != nil {
+		offer, err := p.askForOffer(ctx)
+		return new(permitted(offer, order)), err
 	}
 	spec, err := json.Marshal(p.job.Spec)
 	if err != nil {

@@ -84,7 +84,7 @@ func Next(job Job, memory *Memory, now time.Time) Step {
 	switch {
 	case job.Removable():
 		steps = append(steps, Step{Action: Remove})
-	case job.NeedsAttempt() && !memory.awaitsRelease(job):
+	case job.NeedsAttempt() && !memory.awaitsRelease(job) && !job.AwaitsOwnRelease():
 		steps = append(steps, Step{Action: Claim, At: later(retryTime(job, memory), memory.look.next)})
 	}
 
@@ -121,7 +121,7 @@ func advance(job Job, attempt domain.Attempt, claim *claimMemory, now time.Time)
 		step.Action = Keep
 	case mustIdentify(job, attempt, claim):
 		step.Action = Identify
-	case phase.Open() && !job.Wants(attempt):
+	case phase.Open() && !job.Wants(attempt) && !job.HoldsUntilReplaced(attempt):
 		step.Action, step.At = Abandon, time.Time{}
 	case phase == domain.Releasing:
 		step.Action = Release

@@ -35,14 +35,16 @@ func (p Preview) Choose(ctx context.Context, jobs []Job) ([]Choice, error) {
 		chosen  []plugins.Candidate
 	)
 	for i, job := range jobs {
-		if job.Spec.Count = len(jobs); !reflect.DeepEqual(job.Spec, asked) {
+		order := job.Machine.Reprovisioning
+		// Each machine that leaves a place rules out its own.
+		if job.Spec.Count = len(jobs); !reflect.DeepEqual(job.Spec, asked) || order != nil && order.From.Create {
 			offered, requestLifetime, err := p.Offer(ctx, job.Spec)
 			if err != nil {
 				return nil, err
 			}
-			asked, offer = job.Spec, withhold(offered, job, requestLifetime, p.Now)
+			asked, offer = job.Spec, withhold(permitted(offered, order), job, requestLifetime, p.Now)
 		}
-		prefer := Preference{Usage: p.Usage}
+		prefer := Preference{Usage: p.Usage, Reprovisioning: order}
 		if job.Machine.Controller != nil {
 			// The ledger would have the later controllers by now, and count their placements.
 			prefer.Promised = slices.Clone(prefer.Promised)

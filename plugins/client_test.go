@@ -23,6 +23,7 @@ var _ interface {
 	plugins.PartialLister
 	plugins.CredentialExchanger
 	plugins.PowerSwitcher
+	plugins.ReinstallChecker
 } = (*plugins.Client)(nil)
 
 func fullReply[T any](got T, err error) error {
@@ -54,6 +55,7 @@ func TestEveryFieldCrossesTheWire(t *testing.T) {
 		"Exchange":   fullReply(c.ExchangeCredential(ctx, full[plugins.Cloud]())),
 		"PowerOff":   fullReply(c.PowerOff(ctx, full[plugins.InstanceID](), full[plugins.Mark]())),
 		"PowerOn":    fullReply(c.PowerOn(ctx, full[plugins.InstanceID](), full[plugins.Mark]())),
+		"Reinstall":  c.CheckReinstall(ctx, full[plugins.ReinstallRequest]()),
 		"Revoke":     c.Revoke(ctx, full[plugins.ClusterID]()),
 	} {
 		if err != nil {

@@ -33,6 +33,7 @@
 //   - [Adopter] and [AdopteeFinder] take over instances that are already running.
 //   - [Eraser] erases disks on release.
 //   - [PowerSwitcher] switches instances off and on.
+//   - [ReinstallChecker] says, before a machine is wiped, that it would not come back.
 //   - [Delegator] and [CredentialExchanger] obtain credentials.
 //
 // New abilities arrive as further optional interfaces and struct fields, so write

@@ -38,6 +38,8 @@ type Abilities struct {
 	ListOnly bool
 	// Power stands for [PowerSwitcher].
 	Power bool
+	// CheckReinstall stands for [ReinstallChecker].
+	CheckReinstall bool
 }
 
 // Launch is the other end of [Serve]: it runs a plugin and connects to it. The

@@ -199,6 +199,10 @@ func (mirror) PowerOn(_ context.Context, id plugins.InstanceID, mark plugins.Mar
 	return full[plugins.PowerProgress](), errors.Join(expectFull(id), expectFull(mark))
 }
 
+func (mirror) CheckReinstall(_ context.Context, req plugins.ReinstallRequest) error {
+	return expectFull(req)
+}
+
 func (mirror) Candidates(_ context.Context, spec plugins.Spec) (plugins.Offer, error) {
 	return full[plugins.Offer](), expectFull(spec)
 }

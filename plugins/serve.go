@@ -66,6 +66,7 @@ func (s *server) Describe(ctx context.Context, _ *wire.Empty) (*wire.Description
 	_, abilities.Erase = s.provider.(Eraser)
 	_, abilities.ListOnly = s.provider.(PartialLister)
 	_, abilities.Power = s.provider.(PowerSwitcher)
+	_, abilities.CheckReinstall = s.provider.(ReinstallChecker)
 	return encodeDescription(description, abilities), err
 }
 

@@ -58,7 +58,7 @@ func decodeAbilities(a *wire.Abilities) Abilities {
 	return Abilities{
 		Candidates: a.GetCandidates(), Zones: a.GetZones(), Spaces: a.GetSpaces(), Install: a.GetInstall(),
 		Delegate: a.GetDelegate(), Adopt: a.GetAdopt(), Inspect: a.GetInspect(), Erase: a.GetErase(), Exchange: a.GetExchange(), ListOnly: a.GetListOnly(),
-		Power: a.GetPower(),
+		Power: a.GetPower(), CheckReinstall: a.GetCheckReinstall(),
 	}
 }
 

@@ -90,6 +90,7 @@ func Run(t *testing.T, config Config) {
 		{"EraseOnReleaseNeedsTheClaim", testEraseOnRelease, abilities.Erase},
 		{"PowerNeverStartsAnInstance", testPowerNeverStarts, abilities.Power},
 		{"PowerIsSwitchedOnlyForTheClaim", testPowerCycle, abilities.Power},
+		{"CheckReinstallChangesNothing", testCheckReinstall, abilities.CheckReinstall},
 		{"CandidatesChangeNothing", testCandidates, abilities.Candidates},
 		{"ZonesHoldTheInstances", testZones, abilities.Zones},
 		{"SpacesHoldTheInterfaces", testSpaces, abilities.Spaces},

@@ -76,3 +76,15 @@ func testEraseOnRelease(h *harness) {
 	// The suite orders no erase, which can take hours on real disks.
 	h.expectUnstarted(claimed, mark)
 }
+
+func testCheckReinstall(h *harness) {
+	claimed := h.marked()
+	checking := func(claim plugins.Claim) func(context.Context) error {
+		return func(ctx context.Context) error {
+			return h.plugin.client.CheckReinstall(ctx, plugins.ReinstallRequest{Instance: claimed.id, Claim: claim, Spec: claimed.Spec})
+		}
+	}
+	h.plugin.must("CheckReinstall", checking(claimed.Mark.Claim))
+	h.plugin.must("CheckReinstall under another claim", checking(underAnotherClaim(claimed.Mark).Claim))
+	h.expectUnstarted(claimed, claimed.Mark)
+}

@@ -74,6 +74,11 @@ func (h *Host) PowerOn(ctx context.Context, id plugins.InstanceID, mark plugins.
 	return ask(ctx, h, "power-on", func(c *plugins.Client) (plugins.PowerProgress, error) { return c.PowerOn(ctx, id, mark) })
 }
 
+// CheckReinstall is [plugins.ReinstallChecker.CheckReinstall].
+func (h *Host) CheckReinstall(ctx context.Context, req plugins.ReinstallRequest) error {
+	return h.do(ctx, "check-reinstall", func(c *plugins.Client) error { return c.CheckReinstall(ctx, req) })
+}
+
 // Candidates is [plugins.CandidateLister.Candidates].
 func (h *Host) Candidates(ctx context.Context, spec plugins.Spec) (plugins.Offer, error) {
 	return ask(ctx, h, "candidates", func(c *plugins.Client) (plugins.Offer, error) { return c.Candidates(ctx, spec) })

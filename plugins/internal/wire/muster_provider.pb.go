@@ -283,20 +283,21 @@ func (x *Traits) GetConfigKeys() []string {
 }
 
 type Abilities struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Candidates    bool                   `protobuf:"varint,1,opt,name=candidates,proto3" json:"candidates,omitempty"`
-	Zones         bool                   `protobuf:"varint,2,opt,name=zones,proto3" json:"zones,omitempty"`
-	Spaces        bool                   `protobuf:"varint,3,opt,name=spaces,proto3" json:"spaces,omitempty"`
-	Install       bool                   `protobuf:"varint,4,opt,name=install,proto3" json:"install,omitempty"`
-	Delegate      bool                   `protobuf:"varint,5,opt,name=delegate,proto3" json:"delegate,omitempty"`
-	Adopt         bool                   `protobuf:"varint,6,opt,name=adopt,proto3" json:"adopt,omitempty"`
-	Inspect       bool                   `protobuf:"varint,7,opt,name=inspect,proto3" json:"inspect,omitempty"`
-	Erase         bool                   `protobuf:"varint,8,opt,name=erase,proto3" json:"erase,omitempty"`
-	ListOnly      bool                   `protobuf:"varint,9,opt,name=list_only,json=listOnly,proto3" json:"list_only,omitempty"`
-	Exchange      bool                   `protobuf:"varint,10,opt,name=exchange,proto3" json:"exchange,omitempty"`
-	Power         bool                   `protobuf:"varint,11,opt,name=power,proto3" json:"power,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Candidates     bool                   `protobuf:"varint,1,opt,name=candidates,proto3" json:"candidates,omitempty"`
+	Zones          bool                   `protobuf:"varint,2,opt,name=zones,proto3" json:"zones,omitempty"`
+	Spaces         bool                   `protobuf:"varint,3,opt,name=spaces,proto3" json:"spaces,omitempty"`
+	Install        bool                   `protobuf:"varint,4,opt,name=install,proto3" json:"install,omitempty"`
+	Delegate       bool                   `protobuf:"varint,5,opt,name=delegate,proto3" json:"delegate,omitempty"`
+	Adopt          bool                   `protobuf:"varint,6,opt,name=adopt,proto3" json:"adopt,omitempty"`
+	Inspect        bool                   `protobuf:"varint,7,opt,name=inspect,proto3" json:"inspect,omitempty"`
+	Erase          bool                   `protobuf:"varint,8,opt,name=erase,proto3" json:"erase,omitempty"`
+	ListOnly       bool                   `protobuf:"varint,9,opt,name=list_only,json=listOnly,proto3" json:"list_only,omitempty"`
+	Exchange       bool                   `protobuf:"varint,10,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	Power          bool                   `protobuf:"varint,11,opt,name=power,proto3" json:"power,omitempty"`
+	CheckReinstall bool                   `protobuf:"varint,12,opt,name=check_reinstall,json=checkReinstall,proto3" json:"check_reinstall,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Abilities) Reset() {
@@ -402,6 +403,13 @@ func (x *Abilities) GetExchange() bool {
 func (x *Abilities) GetPower() bool {
 	if x != nil {
 		return x.Power
+	}
+	return false
+}
+
+func (x *Abilities) GetCheckReinstall() bool {
+	if x != nil {
+		return x.CheckReinstall
 	}
 	return false
 }
@@ -1598,6 +1606,66 @@ func (x *PowerProgress) GetMessage() string {
 	return ""
 }
 
+type ReinstallRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Instance      string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Claim         string                 `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
+	Spec          *Spec                  `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReinstallRequest) Reset() {
+	*x = ReinstallRequest{}
+	mi := &file_muster_provider_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReinstallRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReinstallRequest) ProtoMessage() {}
+
+func (x *ReinstallRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_provider_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReinstallRequest.ProtoReflect.Descriptor instead.
+func (*ReinstallRequest) Descriptor() ([]byte, []int) {
+	return file_muster_provider_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ReinstallRequest) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
+func (x *ReinstallRequest) GetClaim() string {
+	if x != nil {
+		return x.Claim
+	}
+	return ""
+}
+
+func (x *ReinstallRequest) GetSpec() *Spec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
 type Spec struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Os            string                 `protobuf:"bytes,1,opt,name=os,proto3" json:"os,omitempty"`
@@ -1615,7 +1683,7 @@ type Spec struct {
 
 func (x *Spec) Reset() {
 	*x = Spec{}
-	mi := &file_muster_provider_proto_msgTypes[23]
+	mi := &file_muster_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1627,7 +1695,7 @@ func (x *Spec) String() string {
 func (*Spec) ProtoMessage() {}
 
 func (x *Spec) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[23]
+	mi := &file_muster_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1640,7 +1708,7 @@ func (x *Spec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spec.ProtoReflect.Descriptor instead.
 func (*Spec) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{23}
+	return file_muster_provider_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Spec) GetOs() string {
@@ -1716,7 +1784,7 @@ type LXDProfile struct {
 
 func (x *LXDProfile) Reset() {
 	*x = LXDProfile{}
-	mi := &file_muster_provider_proto_msgTypes[24]
+	mi := &file_muster_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1728,7 +1796,7 @@ func (x *LXDProfile) String() string {
 func (*LXDProfile) ProtoMessage() {}
 
 func (x *LXDProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[24]
+	mi := &file_muster_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1741,7 +1809,7 @@ func (x *LXDProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LXDProfile.ProtoReflect.Descriptor instead.
 func (*LXDProfile) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{24}
+	return file_muster_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *LXDProfile) GetConfig() map[string]string {
@@ -1767,7 +1835,7 @@ type LXDDevice struct {
 
 func (x *LXDDevice) Reset() {
 	*x = LXDDevice{}
-	mi := &file_muster_provider_proto_msgTypes[25]
+	mi := &file_muster_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1779,7 +1847,7 @@ func (x *LXDDevice) String() string {
 func (*LXDDevice) ProtoMessage() {}
 
 func (x *LXDDevice) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[25]
+	mi := &file_muster_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1792,7 +1860,7 @@ func (x *LXDDevice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LXDDevice.ProtoReflect.Descriptor instead.
 func (*LXDDevice) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{25}
+	return file_muster_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *LXDDevice) GetOptions() map[string]string {
@@ -1824,7 +1892,7 @@ type Constraints struct {
 
 func (x *Constraints) Reset() {
 	*x = Constraints{}
-	mi := &file_muster_provider_proto_msgTypes[26]
+	mi := &file_muster_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1836,7 +1904,7 @@ func (x *Constraints) String() string {
 func (*Constraints) ProtoMessage() {}
 
 func (x *Constraints) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[26]
+	mi := &file_muster_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1849,7 +1917,7 @@ func (x *Constraints) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraints.ProtoReflect.Descriptor instead.
 func (*Constraints) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{26}
+	return file_muster_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Constraints) GetArch() string {
@@ -1960,7 +2028,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_muster_provider_proto_msgTypes[27]
+	mi := &file_muster_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1972,7 +2040,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[27]
+	mi := &file_muster_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1985,7 +2053,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{27}
+	return file_muster_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Filter) GetInclude() []string {
@@ -2013,7 +2081,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_muster_provider_proto_msgTypes[28]
+	mi := &file_muster_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2025,7 +2093,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[28]
+	mi := &file_muster_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2038,7 +2106,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{28}
+	return file_muster_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Placement) GetZone() string {
@@ -2073,7 +2141,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_muster_provider_proto_msgTypes[29]
+	mi := &file_muster_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2085,7 +2153,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[29]
+	mi := &file_muster_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2098,7 +2166,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{29}
+	return file_muster_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Offer) GetCandidates() []*Candidate {
@@ -2134,7 +2202,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2146,7 +2214,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[30]
+	mi := &file_muster_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2159,7 +2227,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{30}
+	return file_muster_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Candidate) GetId() string {
@@ -2201,7 +2269,7 @@ type AcquireRequest struct {
 
 func (x *AcquireRequest) Reset() {
 	*x = AcquireRequest{}
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2213,7 +2281,7 @@ func (x *AcquireRequest) String() string {
 func (*AcquireRequest) ProtoMessage() {}
 
 func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[31]
+	mi := &file_muster_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2226,7 +2294,7 @@ func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireRequest.ProtoReflect.Descriptor instead.
 func (*AcquireRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{31}
+	return file_muster_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *AcquireRequest) GetMark() *Mark {
@@ -2260,7 +2328,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2272,7 +2340,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[32]
+	mi := &file_muster_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2285,7 +2353,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{32}
+	return file_muster_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *LookupRequest) GetClaim() string {
@@ -2312,7 +2380,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2324,7 +2392,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[33]
+	mi := &file_muster_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2337,7 +2405,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{33}
+	return file_muster_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *InspectRequest) GetId() string {
@@ -2363,7 +2431,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2375,7 +2443,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[34]
+	mi := &file_muster_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2388,7 +2456,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{34}
+	return file_muster_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListRequest) GetCluster() string {
@@ -2408,7 +2476,7 @@ type ListOnlyRequest struct {
 
 func (x *ListOnlyRequest) Reset() {
 	*x = ListOnlyRequest{}
-	mi := &file_muster_provider_proto_msgTypes[35]
+	mi := &file_muster_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2420,7 +2488,7 @@ func (x *ListOnlyRequest) String() string {
 func (*ListOnlyRequest) ProtoMessage() {}
 
 func (x *ListOnlyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[35]
+	mi := &file_muster_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2433,7 +2501,7 @@ func (x *ListOnlyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOnlyRequest.ProtoReflect.Descriptor instead.
 func (*ListOnlyRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{35}
+	return file_muster_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListOnlyRequest) GetCluster() string {
@@ -2461,7 +2529,7 @@ type SuccessorNote struct {
 
 func (x *SuccessorNote) Reset() {
 	*x = SuccessorNote{}
-	mi := &file_muster_provider_proto_msgTypes[36]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2473,7 +2541,7 @@ func (x *SuccessorNote) String() string {
 func (*SuccessorNote) ProtoMessage() {}
 
 func (x *SuccessorNote) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[36]
+	mi := &file_muster_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2486,7 +2554,7 @@ func (x *SuccessorNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorNote.ProtoReflect.Descriptor instead.
 func (*SuccessorNote) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{36}
+	return file_muster_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SuccessorNote) GetId() string {
@@ -2523,7 +2591,7 @@ type StartRequest struct {
 
 func (x *StartRequest) Reset() {
 	*x = StartRequest{}
-	mi := &file_muster_provider_proto_msgTypes[37]
+	mi := &file_muster_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2535,7 +2603,7 @@ func (x *StartRequest) String() string {
 func (*StartRequest) ProtoMessage() {}
 
 func (x *StartRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[37]
+	mi := &file_muster_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2548,7 +2616,7 @@ func (x *StartRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRequest.ProtoReflect.Descriptor instead.
 func (*StartRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{37}
+	return file_muster_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *StartRequest) GetInstance() string {
@@ -2598,7 +2666,7 @@ type InstallRequest struct {
 
 func (x *InstallRequest) Reset() {
 	*x = InstallRequest{}
-	mi := &file_muster_provider_proto_msgTypes[38]
+	mi := &file_muster_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2610,7 +2678,7 @@ func (x *InstallRequest) String() string {
 func (*InstallRequest) ProtoMessage() {}
 
 func (x *InstallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[38]
+	mi := &file_muster_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2623,7 +2691,7 @@ func (x *InstallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallRequest.ProtoReflect.Descriptor instead.
 func (*InstallRequest) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{38}
+	return file_muster_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *InstallRequest) GetInstance() string {
@@ -2666,7 +2734,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_muster_provider_proto_msgTypes[39]
+	mi := &file_muster_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2678,7 +2746,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[39]
+	mi := &file_muster_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2691,7 +2759,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{39}
+	return file_muster_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *File) GetName() string {
@@ -2733,7 +2801,7 @@ type AdopteeQuery struct {
 
 func (x *AdopteeQuery) Reset() {
 	*x = AdopteeQuery{}
-	mi := &file_muster_provider_proto_msgTypes[40]
+	mi := &file_muster_provider_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2745,7 +2813,7 @@ func (x *AdopteeQuery) String() string {
 func (*AdopteeQuery) ProtoMessage() {}
 
 func (x *AdopteeQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[40]
+	mi := &file_muster_provider_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2758,7 +2826,7 @@ func (x *AdopteeQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdopteeQuery.ProtoReflect.Descriptor instead.
 func (*AdopteeQuery) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{40}
+	return file_muster_provider_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *AdopteeQuery) GetNames() []string {
@@ -2784,7 +2852,7 @@ type AdopteeList struct {
 
 func (x *AdopteeList) Reset() {
 	*x = AdopteeList{}
-	mi := &file_muster_provider_proto_msgTypes[41]
+	mi := &file_muster_provider_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2796,7 +2864,7 @@ func (x *AdopteeList) String() string {
 func (*AdopteeList) ProtoMessage() {}
 
 func (x *AdopteeList) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[41]
+	mi := &file_muster_provider_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2809,7 +2877,7 @@ func (x *AdopteeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdopteeList.ProtoReflect.Descriptor instead.
 func (*AdopteeList) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{41}
+	return file_muster_provider_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *AdopteeList) GetAdoptees() []*Adoptee {
@@ -2830,7 +2898,7 @@ type Adoptee struct {
 
 func (x *Adoptee) Reset() {
 	*x = Adoptee{}
-	mi := &file_muster_provider_proto_msgTypes[42]
+	mi := &file_muster_provider_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2842,7 +2910,7 @@ func (x *Adoptee) String() string {
 func (*Adoptee) ProtoMessage() {}
 
 func (x *Adoptee) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[42]
+	mi := &file_muster_provider_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2855,7 +2923,7 @@ func (x *Adoptee) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoptee.ProtoReflect.Descriptor instead.
 func (*Adoptee) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{42}
+	return file_muster_provider_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Adoptee) GetInstance() *Instance {
@@ -2888,7 +2956,7 @@ type Delegation struct {
 
 func (x *Delegation) Reset() {
 	*x = Delegation{}
-	mi := &file_muster_provider_proto_msgTypes[43]
+	mi := &file_muster_provider_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2900,7 +2968,7 @@ func (x *Delegation) String() string {
 func (*Delegation) ProtoMessage() {}
 
 func (x *Delegation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_provider_proto_msgTypes[43]
+	mi := &file_muster_provider_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2913,7 +2981,7 @@ func (x *Delegation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegation.ProtoReflect.Descriptor instead.
 func (*Delegation) Descriptor() ([]byte, []int) {
-	return file_muster_provider_proto_rawDescGZIP(), []int{43}
+	return file_muster_provider_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Delegation) GetCluster() string {
@@ -2948,7 +3016,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x0eenrolled_hosts\x18\x02 \x01(\bR\renrolledHosts\x12\"\n" +
 	"\rsized_on_host\x18\x03 \x01(\bR\vsizedOnHost\x12\x1f\n" +
 	"\vconfig_keys\x18\x04 \x03(\tR\n" +
-	"configKeys\"\xa4\x02\n" +
+	"configKeys\"\xcd\x02\n" +
 	"\tAbilities\x12\x1e\n" +
 	"\n" +
 	"candidates\x18\x01 \x01(\bR\n" +
@@ -2963,7 +3031,8 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\tlist_only\x18\t \x01(\bR\blistOnly\x12\x1a\n" +
 	"\bexchange\x18\n" +
 	" \x01(\bR\bexchange\x12\x14\n" +
-	"\x05power\x18\v \x01(\bR\x05power\"w\n" +
+	"\x05power\x18\v \x01(\bR\x05power\x12'\n" +
+	"\x0fcheck_reinstall\x18\f \x01(\bR\x0echeckReinstall\"w\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
@@ -3069,7 +3138,11 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x04kept\x18\x03 \x01(\bR\x04kept\"=\n" +
 	"\rPowerProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\bR\x04done\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xba\x03\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"r\n" +
+	"\x10ReinstallRequest\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\tR\binstance\x12\x14\n" +
+	"\x05claim\x18\x02 \x01(\tR\x05claim\x12,\n" +
+	"\x04spec\x18\x03 \x01(\v2\x18.muster.provider.v1.SpecR\x04spec\"\xba\x03\n" +
 	"\x04Spec\x12\x0e\n" +
 	"\x02os\x18\x01 \x01(\tR\x02os\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\tR\achannel\x12A\n" +
@@ -3181,7 +3254,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\bobstacle\x18\x03 \x01(\tR\bobstacle\"&\n" +
 	"\n" +
 	"Delegation\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster2\xc9\r\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster2\x9c\x0e\n" +
 	"\bProvider\x12F\n" +
 	"\bDescribe\x12\x19.muster.provider.v1.Empty\x1a\x1f.muster.provider.v1.Description\x12@\n" +
 	"\tConfigure\x12\x19.muster.provider.v1.Cloud\x1a\x18.muster.provider.v1.Site\x12K\n" +
@@ -3206,7 +3279,8 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\rNoteSuccessor\x12!.muster.provider.v1.SuccessorNote\x1a\x19.muster.provider.v1.Empty\x12M\n" +
 	"\x12ExchangeCredential\x12\x19.muster.provider.v1.Cloud\x1a\x1c.muster.provider.v1.Exchange\x12Q\n" +
 	"\bPowerOff\x12\".muster.provider.v1.MarkedInstance\x1a!.muster.provider.v1.PowerProgress\x12P\n" +
-	"\aPowerOn\x12\".muster.provider.v1.MarkedInstance\x1a!.muster.provider.v1.PowerProgressB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
+	"\aPowerOn\x12\".muster.provider.v1.MarkedInstance\x1a!.muster.provider.v1.PowerProgress\x12Q\n" +
+	"\x0eCheckReinstall\x12$.muster.provider.v1.ReinstallRequest\x1a\x19.muster.provider.v1.EmptyB3Z1github.com/muster-ha/muster/plugins/internal/wireb\x06proto3"
 
 var (
 	file_muster_provider_proto_rawDescOnce sync.Once
@@ -3220,7 +3294,7 @@ func file_muster_provider_proto_rawDescGZIP() []byte {
 	return file_muster_provider_proto_rawDescData
 }
 
-var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_muster_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: muster.provider.v1.Failure
 	(*Empty)(nil),               // 1: muster.provider.v1.Empty
@@ -3245,34 +3319,35 @@ var file_muster_provider_proto_goTypes = []any{
 	(*Interface)(nil),           // 20: muster.provider.v1.Interface
 	(*ReleaseProgress)(nil),     // 21: muster.provider.v1.ReleaseProgress
 	(*PowerProgress)(nil),       // 22: muster.provider.v1.PowerProgress
-	(*Spec)(nil),                // 23: muster.provider.v1.Spec
-	(*LXDProfile)(nil),          // 24: muster.provider.v1.LXDProfile
-	(*LXDDevice)(nil),           // 25: muster.provider.v1.LXDDevice
-	(*Constraints)(nil),         // 26: muster.provider.v1.Constraints
-	(*Filter)(nil),              // 27: muster.provider.v1.Filter
-	(*Placement)(nil),           // 28: muster.provider.v1.Placement
-	(*Offer)(nil),               // 29: muster.provider.v1.Offer
-	(*Candidate)(nil),           // 30: muster.provider.v1.Candidate
-	(*AcquireRequest)(nil),      // 31: muster.provider.v1.AcquireRequest
-	(*LookupRequest)(nil),       // 32: muster.provider.v1.LookupRequest
-	(*InspectRequest)(nil),      // 33: muster.provider.v1.InspectRequest
-	(*ListRequest)(nil),         // 34: muster.provider.v1.ListRequest
-	(*ListOnlyRequest)(nil),     // 35: muster.provider.v1.ListOnlyRequest
-	(*SuccessorNote)(nil),       // 36: muster.provider.v1.SuccessorNote
-	(*StartRequest)(nil),        // 37: muster.provider.v1.StartRequest
-	(*InstallRequest)(nil),      // 38: muster.provider.v1.InstallRequest
-	(*File)(nil),                // 39: muster.provider.v1.File
-	(*AdopteeQuery)(nil),        // 40: muster.provider.v1.AdopteeQuery
-	(*AdopteeList)(nil),         // 41: muster.provider.v1.AdopteeList
-	(*Adoptee)(nil),             // 42: muster.provider.v1.Adoptee
-	(*Delegation)(nil),          // 43: muster.provider.v1.Delegation
-	nil,                         // 44: muster.provider.v1.Cloud.ConfigEntry
-	nil,                         // 45: muster.provider.v1.Cloud.CredentialEntry
-	nil,                         // 46: muster.provider.v1.Exchange.CredentialEntry
-	nil,                         // 47: muster.provider.v1.Spec.SettingsEntry
-	nil,                         // 48: muster.provider.v1.LXDProfile.ConfigEntry
-	nil,                         // 49: muster.provider.v1.LXDProfile.DevicesEntry
-	nil,                         // 50: muster.provider.v1.LXDDevice.OptionsEntry
+	(*ReinstallRequest)(nil),    // 23: muster.provider.v1.ReinstallRequest
+	(*Spec)(nil),                // 24: muster.provider.v1.Spec
+	(*LXDProfile)(nil),          // 25: muster.provider.v1.LXDProfile
+	(*LXDDevice)(nil),           // 26: muster.provider.v1.LXDDevice
+	(*Constraints)(nil),         // 27: muster.provider.v1.Constraints
+	(*Filter)(nil),              // 28: muster.provider.v1.Filter
+	(*Placement)(nil),           // 29: muster.provider.v1.Placement
+	(*Offer)(nil),               // 30: muster.provider.v1.Offer
+	(*Candidate)(nil),           // 31: muster.provider.v1.Candidate
+	(*AcquireRequest)(nil),      // 32: muster.provider.v1.AcquireRequest
+	(*LookupRequest)(nil),       // 33: muster.provider.v1.LookupRequest
+	(*InspectRequest)(nil),      // 34: muster.provider.v1.InspectRequest
+	(*ListRequest)(nil),         // 35: muster.provider.v1.ListRequest
+	(*ListOnlyRequest)(nil),     // 36: muster.provider.v1.ListOnlyRequest
+	(*SuccessorNote)(nil),       // 37: muster.provider.v1.SuccessorNote
+	(*StartRequest)(nil),        // 38: muster.provider.v1.StartRequest
+	(*InstallRequest)(nil),      // 39: muster.provider.v1.InstallRequest
+	(*File)(nil),                // 40: muster.provider.v1.File
+	(*AdopteeQuery)(nil),        // 41: muster.provider.v1.AdopteeQuery
+	(*AdopteeList)(nil),         // 42: muster.provider.v1.AdopteeList
+	(*Adoptee)(nil),             // 43: muster.provider.v1.Adoptee
+	(*Delegation)(nil),          // 44: muster.provider.v1.Delegation
+	nil,                         // 45: muster.provider.v1.Cloud.ConfigEntry
+	nil,                         // 46: muster.provider.v1.Cloud.CredentialEntry
+	nil,                         // 47: muster.provider.v1.Exchange.CredentialEntry
+	nil,                         // 48: muster.provider.v1.Spec.SettingsEntry
+	nil,                         // 49: muster.provider.v1.LXDProfile.ConfigEntry
+	nil,                         // 50: muster.provider.v1.LXDProfile.DevicesEntry
+	nil,                         // 51: muster.provider.v1.LXDDevice.OptionsEntry
 }
 var file_muster_provider_proto_depIdxs = []int32{
 	5,  // 0: muster.provider.v1.Description.settings:type_name -> muster.provider.v1.Setting
@@ -3280,9 +3355,9 @@ var file_muster_provider_proto_depIdxs = []int32{
 	4,  // 2: muster.provider.v1.Description.abilities:type_name -> muster.provider.v1.Abilities
 	3,  // 3: muster.provider.v1.Description.traits:type_name -> muster.provider.v1.Traits
 	7,  // 4: muster.provider.v1.CredentialSchema.attributes:type_name -> muster.provider.v1.CredentialAttribute
-	44, // 5: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
-	45, // 6: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
-	46, // 7: muster.provider.v1.Exchange.credential:type_name -> muster.provider.v1.Exchange.CredentialEntry
+	45, // 5: muster.provider.v1.Cloud.config:type_name -> muster.provider.v1.Cloud.ConfigEntry
+	46, // 6: muster.provider.v1.Cloud.credential:type_name -> muster.provider.v1.Cloud.CredentialEntry
+	47, // 7: muster.provider.v1.Exchange.credential:type_name -> muster.provider.v1.Exchange.CredentialEntry
 	13, // 8: muster.provider.v1.SpaceList.spaces:type_name -> muster.provider.v1.Space
 	14, // 9: muster.provider.v1.Space.subnets:type_name -> muster.provider.v1.Subnet
 	15, // 10: muster.provider.v1.MarkedInstance.mark:type_name -> muster.provider.v1.Mark
@@ -3290,83 +3365,86 @@ var file_muster_provider_proto_depIdxs = []int32{
 	15, // 12: muster.provider.v1.Instance.mark:type_name -> muster.provider.v1.Mark
 	19, // 13: muster.provider.v1.Instance.hardware:type_name -> muster.provider.v1.Hardware
 	20, // 14: muster.provider.v1.Instance.interfaces:type_name -> muster.provider.v1.Interface
-	26, // 15: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
-	28, // 16: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
-	47, // 17: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
-	24, // 18: muster.provider.v1.Spec.lxd_profile:type_name -> muster.provider.v1.LXDProfile
-	48, // 19: muster.provider.v1.LXDProfile.config:type_name -> muster.provider.v1.LXDProfile.ConfigEntry
-	49, // 20: muster.provider.v1.LXDProfile.devices:type_name -> muster.provider.v1.LXDProfile.DevicesEntry
-	50, // 21: muster.provider.v1.LXDDevice.options:type_name -> muster.provider.v1.LXDDevice.OptionsEntry
-	27, // 22: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
-	27, // 23: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
-	27, // 24: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
-	30, // 25: muster.provider.v1.Offer.candidates:type_name -> muster.provider.v1.Candidate
-	19, // 26: muster.provider.v1.Candidate.hardware:type_name -> muster.provider.v1.Hardware
-	15, // 27: muster.provider.v1.AcquireRequest.mark:type_name -> muster.provider.v1.Mark
-	23, // 28: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
-	30, // 29: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
-	30, // 30: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
-	15, // 31: muster.provider.v1.SuccessorNote.mark:type_name -> muster.provider.v1.Mark
-	15, // 32: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
-	23, // 33: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
-	39, // 34: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
-	15, // 35: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
-	23, // 36: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
-	39, // 37: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
-	42, // 38: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
-	18, // 39: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
-	25, // 40: muster.provider.v1.LXDProfile.DevicesEntry.value:type_name -> muster.provider.v1.LXDDevice
-	1,  // 41: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
-	8,  // 42: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
-	31, // 43: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
-	32, // 44: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
-	16, // 45: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
-	37, // 46: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
-	34, // 47: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
-	16, // 48: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
-	23, // 49: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
-	1,  // 50: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
-	1,  // 51: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
-	38, // 52: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
-	43, // 53: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
-	43, // 54: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
-	40, // 55: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.AdopteeQuery
-	16, // 56: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
-	33, // 57: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
-	16, // 58: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
-	35, // 59: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
-	36, // 60: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
-	8,  // 61: muster.provider.v1.Provider.ExchangeCredential:input_type -> muster.provider.v1.Cloud
-	16, // 62: muster.provider.v1.Provider.PowerOff:input_type -> muster.provider.v1.MarkedInstance
-	16, // 63: muster.provider.v1.Provider.PowerOn:input_type -> muster.provider.v1.MarkedInstance
-	2,  // 64: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
-	10, // 65: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
-	18, // 66: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
-	17, // 67: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
-	1,  // 68: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
-	1,  // 69: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
-	17, // 70: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
-	21, // 71: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
-	29, // 72: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
-	11, // 73: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
-	12, // 74: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
-	1,  // 75: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
-	8,  // 76: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
-	1,  // 77: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
-	41, // 78: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
-	18, // 79: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
-	18, // 80: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
-	1,  // 81: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
-	17, // 82: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
-	1,  // 83: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
-	9,  // 84: muster.provider.v1.Provider.ExchangeCredential:output_type -> muster.provider.v1.Exchange
-	22, // 85: muster.provider.v1.Provider.PowerOff:output_type -> muster.provider.v1.PowerProgress
-	22, // 86: muster.provider.v1.Provider.PowerOn:output_type -> muster.provider.v1.PowerProgress
-	64, // [64:87] is the sub-list for method output_type
-	41, // [41:64] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	24, // 15: muster.provider.v1.ReinstallRequest.spec:type_name -> muster.provider.v1.Spec
+	27, // 16: muster.provider.v1.Spec.constraints:type_name -> muster.provider.v1.Constraints
+	29, // 17: muster.provider.v1.Spec.placement:type_name -> muster.provider.v1.Placement
+	48, // 18: muster.provider.v1.Spec.settings:type_name -> muster.provider.v1.Spec.SettingsEntry
+	25, // 19: muster.provider.v1.Spec.lxd_profile:type_name -> muster.provider.v1.LXDProfile
+	49, // 20: muster.provider.v1.LXDProfile.config:type_name -> muster.provider.v1.LXDProfile.ConfigEntry
+	50, // 21: muster.provider.v1.LXDProfile.devices:type_name -> muster.provider.v1.LXDProfile.DevicesEntry
+	51, // 22: muster.provider.v1.LXDDevice.options:type_name -> muster.provider.v1.LXDDevice.OptionsEntry
+	28, // 23: muster.provider.v1.Constraints.tags:type_name -> muster.provider.v1.Filter
+	28, // 24: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
+	28, // 25: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
+	31, // 26: muster.provider.v1.Offer.candidates:type_name -> muster.provider.v1.Candidate
+	19, // 27: muster.provider.v1.Candidate.hardware:type_name -> muster.provider.v1.Hardware
+	15, // 28: muster.provider.v1.AcquireRequest.mark:type_name -> muster.provider.v1.Mark
+	24, // 29: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
+	31, // 30: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
+	31, // 31: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
+	15, // 32: muster.provider.v1.SuccessorNote.mark:type_name -> muster.provider.v1.Mark
+	15, // 33: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
+	24, // 34: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
+	40, // 35: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
+	15, // 36: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
+	24, // 37: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
+	40, // 38: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
+	43, // 39: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
+	18, // 40: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
+	26, // 41: muster.provider.v1.LXDProfile.DevicesEntry.value:type_name -> muster.provider.v1.LXDDevice
+	1,  // 42: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
+	8,  // 43: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
+	32, // 44: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
+	33, // 45: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
+	16, // 46: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
+	38, // 47: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
+	35, // 48: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
+	16, // 49: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
+	24, // 50: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
+	1,  // 51: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
+	1,  // 52: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
+	39, // 53: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
+	44, // 54: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
+	44, // 55: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
+	41, // 56: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.AdopteeQuery
+	16, // 57: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
+	34, // 58: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
+	16, // 59: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
+	36, // 60: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
+	37, // 61: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
+	8,  // 62: muster.provider.v1.Provider.ExchangeCredential:input_type -> muster.provider.v1.Cloud
+	16, // 63: muster.provider.v1.Provider.PowerOff:input_type -> muster.provider.v1.MarkedInstance
+	16, // 64: muster.provider.v1.Provider.PowerOn:input_type -> muster.provider.v1.MarkedInstance
+	23, // 65: muster.provider.v1.Provider.CheckReinstall:input_type -> muster.provider.v1.ReinstallRequest
+	2,  // 66: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
+	10, // 67: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
+	18, // 68: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
+	17, // 69: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
+	1,  // 70: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
+	1,  // 71: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
+	17, // 72: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
+	21, // 73: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
+	30, // 74: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
+	11, // 75: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
+	12, // 76: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
+	1,  // 77: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
+	8,  // 78: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
+	1,  // 79: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
+	42, // 80: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
+	18, // 81: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
+	18, // 82: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
+	1,  // 83: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
+	17, // 84: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
+	1,  // 85: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
+	9,  // 86: muster.provider.v1.Provider.ExchangeCredential:output_type -> muster.provider.v1.Exchange
+	22, // 87: muster.provider.v1.Provider.PowerOff:output_type -> muster.provider.v1.PowerProgress
+	22, // 88: muster.provider.v1.Provider.PowerOn:output_type -> muster.provider.v1.PowerProgress
+	1,  // 89: muster.provider.v1.Provider.CheckReinstall:output_type -> muster.provider.v1.Empty
+	66, // [66:90] is the sub-list for method output_type
+	42, // [42:66] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_muster_provider_proto_init() }
@@ -3374,14 +3452,14 @@ func file_muster_provider_proto_init() {
 	if File_muster_provider_proto != nil {
 		return
 	}
-	file_muster_provider_proto_msgTypes[26].OneofWrappers = []any{}
+	file_muster_provider_proto_msgTypes[27].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_provider_proto_rawDesc), len(file_muster_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   51,
+			NumMessages:   52,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

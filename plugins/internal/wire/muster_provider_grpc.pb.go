@@ -44,6 +44,7 @@ const (
 	Provider_ExchangeCredential_FullMethodName = "/muster.provider.v1.Provider/ExchangeCredential"
 	Provider_PowerOff_FullMethodName           = "/muster.provider.v1.Provider/PowerOff"
 	Provider_PowerOn_FullMethodName            = "/muster.provider.v1.Provider/PowerOn"
+	Provider_CheckReinstall_FullMethodName     = "/muster.provider.v1.Provider/CheckReinstall"
 )
 
 // ProviderClient is the client API for Provider service.
@@ -73,6 +74,7 @@ type ProviderClient interface {
 	ExchangeCredential(ctx context.Context, in *Cloud, opts ...grpc.CallOption) (*Exchange, error)
 	PowerOff(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*PowerProgress, error)
 	PowerOn(ctx context.Context, in *MarkedInstance, opts ...grpc.CallOption) (*PowerProgress, error)
+	CheckReinstall(ctx context.Context, in *ReinstallRequest, opts ...grpc.CallOption) (*Empty, error)
 }
 
 type providerClient struct {
@@ -313,6 +315,16 @@ func (c *providerClient) PowerOn(ctx context.Context, in *MarkedInstance, opts .
 	return out, nil
 }
 
+func (c *providerClient) CheckReinstall(ctx context.Context, in *ReinstallRequest, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Provider_CheckReinstall_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ProviderServer is the server API for Provider service.
 // All implementations must embed UnimplementedProviderServer
 // for forward compatibility.
@@ -340,6 +352,7 @@ type ProviderServer interface {
 	ExchangeCredential(context.Context, *Cloud) (*Exchange, error)
 	PowerOff(context.Context, *MarkedInstance) (*PowerProgress, error)
 	PowerOn(context.Context, *MarkedInstance) (*PowerProgress, error)
+	CheckReinstall(context.Context, *ReinstallRequest) (*Empty, error)
 	mustEmbedUnimplementedProviderServer()
 }
 
@@ -418,6 +431,9 @@ func (UnimplementedProviderServer) PowerOff(context.Context, *MarkedInstance) (*
 }
 func (UnimplementedProviderServer) PowerOn(context.Context, *MarkedInstance) (*PowerProgress, error) {
 	return nil, status.Error(codes.Unimplemented, "method PowerOn not implemented")
+}
+func (UnimplementedProviderServer) CheckReinstall(context.Context, *ReinstallRequest) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckReinstall not implemented")
 }
 func (UnimplementedProviderServer) mustEmbedUnimplementedProviderServer() {}
 func (UnimplementedProviderServer) testEmbeddedByValue()                  {}
@@ -854,6 +870,24 @@ func _Provider_PowerOn_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_CheckReinstall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReinstallRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).CheckReinstall(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_CheckReinstall_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).CheckReinstall(ctx, req.(*ReinstallRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Provider_ServiceDesc is the grpc.ServiceDesc for Provider service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -952,6 +986,10 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PowerOn",
 			Handler:    _Provider_PowerOn_Handler,
+		},
+		{
+			MethodName: "CheckReinstall",
+			Handler:    _Provider_CheckReinstall_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

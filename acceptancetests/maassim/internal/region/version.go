@@ -55,6 +55,9 @@ func parseImage(name string) Image {
 	return Image{OS: system, Series: series}
 }
 
+// Images names what can be deployed.
+func (r *Region) Images() []string { return slices.Clone(r.config.Images) }
+
 // findImage resolves deploy's distro_series.
 func findImage(config Config, asked string) (Image, error) {
 	for _, name := range config.Images {

@@ -1,6 +1,7 @@
 package statuscmd
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -24,9 +25,13 @@ func (r report) units() (units []*musterv1.Unit) {
 
 func writeApplicationTable(w io.Writer, r report) error {
 	const statusColumn = 2
-	table := command.Table{Colored: r.colored}
+	table := r.table("Exposed", "Rev", "Channel", "Charm", "Version")
 	table.Row("App", "Version", "Status", "Scale", "Charm", "Channel", "Rev", "Exposed", "Message")
-	for _, application := range r.GetApplications() {
+	applications := r.GetApplications()
+	if r.width > 0 {
+		applications = worstFirst(applications, applicationHealth)
+	}
+	for _, application := range applications {
 		charm, status := application.GetCharm(), application.GetStatus()
 		var removal string
 		if describe.Life(application.GetLife()) != "" && !strings.HasPrefix(status.GetMessage(), "being removed") {
@@ -40,6 +45,9 @@ func writeApplicationTable(w io.Writer, r report) error {
 			charm.GetName(), charm.GetChannel(), fmt.Sprintf("%3d", charm.GetRevision()), exposed,
 			describe.Join(removal, describe.Refresh(application), status.GetMessage()))
 		table.Paint(statusColumn, workloadColors[status.GetState()])
+		if applicationHealth(application) == well {
+			table.Brief()
+		}
 	}
 	return table.Write(w)
 }
@@ -68,23 +76,53 @@ func scale(application *musterv1.Application) string {
 
 func writeUnitTable(w io.Writer, r report) error {
 	const workloadColumn, agentColumn = 1, 2
-	table := command.Table{Colored: r.colored}
+	table := r.table("Ports", "Public address")
 	table.Row("Unit", "Workload", "Agent", "Machine", "Public address", "Ports", "Message")
-	units, nested := r.nestedUnits()
-	for _, unit := range units {
-		name, machine := unit.GetName(), unit.GetMachine()
-		if nested[name] {
+	rows, nested := r.unitRows()
+	for _, group := range rows {
+		unit, names := group[0], lists.Map(group, (*musterv1.Unit).GetName)
+		name, whole := membersCell(names)
+		machine, address, said := unit.GetMachine(), unit.GetAddress(), sharedMessage(group, unit.GetName(), r.unitMessage)
+		switch {
+		case len(group) > 1:
+			machine, address = fmt.Sprintf("(%d units)", len(group)), ""
+		case nested[name]:
 			name, machine = "  "+name, ""
 		}
-		if unit.GetLeader() {
+		if len(group) == 1 && unit.GetLeader() {
 			name += "*"
 		}
-		table.Row(name, describe.Workload(unit.GetWorkload()), describe.UnitAgent(unit.GetAgent()), machine, unit.GetAddress(),
-			portsCell(unit.GetOpenPorts()), describe.UnitMessage(unit, r.GetTimestamp().AsTime()))
+		if !whole && unitHealth(unit) != well {
+			said = describe.Join(members(names), said)
+		}
+		ports := distinctCell(group, "sets", func(unit *musterv1.Unit) string { return portsCell(unit.GetOpenPorts()) })
+		table.Row(name, describe.Workload(unit.GetWorkload()), describe.UnitAgent(unit.GetAgent()), machine, address, ports, said)
 		table.Paint(workloadColumn, workloadColors[unit.GetWorkload().GetState()])
 		table.Paint(agentColumn, unitAgentColors[unit.GetAgent().GetState()])
+		if unitHealth(unit) == well {
+			table.Brief()
+		}
 	}
 	return table.Write(w)
+}
+
+func (r report) unitMessage(unit *musterv1.Unit) string {
+	return describe.UnitMessage(unit, r.GetTimestamp().AsTime())
+}
+
+// unitRows keeps subordinates under their principals, unless the table is grouped. A leader has a row of its own.
+func (r report) unitRows() (rows [][]*musterv1.Unit, nested map[string]bool) {
+	if all, alike := r.units(), r.unitLikeness(); r.groups(len(all)) {
+		return arrange(r, all, unitHealth, func(unit *musterv1.Unit) string { return fmt.Sprint(unit.GetLeader(), alike(unit)) }), nil
+	}
+	units, nested := r.nestedUnits()
+	if r.width > 0 {
+		principal := func(unit *musterv1.Unit) string { return cmp.Or(unit.GetPrincipal(), unit.GetName()) }
+		units = slices.Concat(worstFirst(groupAlike(units, 1, principal), func(family []*musterv1.Unit) health {
+			return slices.Min(lists.Map(family, unitHealth))
+		})...)
+	}
+	return slices.Collect(slices.Chunk(units, 1)), nested
 }
 
 // portsCell names each protocol once: "icmp 80,443/tcp 53/udp".

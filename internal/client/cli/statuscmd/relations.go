@@ -8,7 +8,6 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/termsafe"
-	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 )
 
@@ -59,8 +58,8 @@ func (r report) tabledRelations() []*musterv1.Relation {
 	return relations
 }
 
-func writeRelationTable(w io.Writer, relations []*musterv1.Relation) error {
-	var table command.Table
+func writeRelationTable(w io.Writer, r report, relations []*musterv1.Relation) error {
+	table := r.table("Type", "Interface")
 	table.Row("Integration provider", "Requirer", "Interface", "Type", "Message")
 	for _, relation := range relations {
 		ends, kind := relation.GetEnds(), "regular"

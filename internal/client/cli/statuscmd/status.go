@@ -22,8 +22,10 @@ type report struct {
 	controller string
 	times      describe.TimeStyle
 	colored    bool
-	attempts   bool
-	sshPort    int
+	// width is the terminal's, or 0 if every row and column is to be written.
+	width    int
+	attempts bool
+	sshPort  int
 	// allRelations is --relations.
 	allRelations bool
 }
@@ -34,7 +36,7 @@ type reporter struct {
 	target *command.Target
 	output *command.Output[report]
 
-	utc, color, noColor bool
+	utc, color, noColor, wide bool
 }
 
 func newReporter(env *command.Env, cmd *cobra.Command, defaultFormat string, formats command.Formats[report]) *reporter {
@@ -42,6 +44,7 @@ func newReporter(env *command.Env, cmd *cobra.Command, defaultFormat string, for
 	cmd.Flags().BoolVar(&r.utc, "utc", false, "show times in UTC")
 	cmd.Flags().BoolVar(&r.color, "color", false, "colour the table even in a pipe")
 	cmd.Flags().BoolVar(&r.noColor, "no-color", false, "never colour the table")
+	cmd.Flags().BoolVar(&r.wide, "wide", false, "write every row and column, as in a pipe, instead of fitting the terminal")
 	return r
 }
 
@@ -64,6 +67,9 @@ func (r *reporter) fetch(ctx context.Context, ids []string) (report, error) {
 	colorByDefault := r.output.ToTerminal() && os.Getenv("NO_COLOR") == ""
 	colored := r.color || colorByDefault && !r.noColor
 	fetched := report{StatusResponse: status, controller: conn.Record.Name, times: describe.Times(r.utc), colored: colored}
+	if !r.wide {
+		fetched.width = r.output.Width()
+	}
 	// Config cannot be read without quorum.
 	if r.output.Format() == ansibleFormat && status.GetStale() == nil {
 		fetched.sshPort, err = fetchSSHPort(ctx, conn)
@@ -99,12 +105,16 @@ instance id or address. It may contain * and ?. A machine that any selector matc
 is shown with its containers and units, and a unit with its machine, its principal
 and its subordinates.
 
+On a terminal the tables fit its width, trouble comes first, and in a long table the
+rows that are alike are grouped. In a pipe, or with --wide, each has a row of its own.
+
 Without quorum the answer comes from one controller, and is marked stale.`,
 		Example: `  muster status
   muster status --relations
   muster status 0 3 --format yaml
   muster status web db/0
   muster status down pending error
+  muster status --format summary
   muster status --watch 5s
   muster status --format ansible > inventory.yaml
   muster status -m prod:controller --format json`,

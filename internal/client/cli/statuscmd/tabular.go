@@ -4,20 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 )
 
 func writeStatusTables(w io.Writer, r report) error {
 	model := r.GetModel()
-	var table command.Table
-	table.Row("Model", "Controller", "Cloud/Region", "Version", "SLA", "Timestamp")
+	table := r.table("SLA", "Timestamp", "Cloud/Region")
+	table.Row("Model", "Controller", "Cloud/Region", "Version", "SLA", "Timestamp", "")
 	var notes string
 	if r.GetSuperseded() != "" {
 		notes = "(superseded)"
@@ -30,7 +28,10 @@ func writeStatusTables(w io.Writer, r report) error {
 		model.GetVersion(), noSLA, r.times.Clock(r.GetTimestamp()), notes)
 	err := table.Write(w)
 	if upgrade := model.GetUpgrade(); upgrade != "" {
-		err = cmp.Or(err, command.WriteLines(w, "", upgrade))
+		err = cmp.Or(err, command.WriteLines(w, ""), command.WriteLines(w, command.Wrap(upgrade, r.width)...))
+	}
+	if headline := r.headline(); headline != "" && r.width > 0 {
+		err = cmp.Or(err, command.WriteLines(w, ""), command.WriteLines(w, command.Wrap(headline, r.width)...))
 	}
 	if len(r.GetApplications()) > 0 {
 		err = cmp.Or(err, command.WriteLines(w, ""), writeApplicationTable(w, r))
@@ -42,24 +43,59 @@ func writeStatusTables(w io.Writer, r report) error {
 		err = cmp.Or(err, command.WriteLines(w, ""), writeMachineTable(w, r))
 	}
 	if relations := r.tabledRelations(); len(relations) > 0 {
-		err = cmp.Or(err, command.WriteLines(w, ""), writeRelationTable(w, relations))
+		err = cmp.Or(err, command.WriteLines(w, ""), writeRelationTable(w, r, relations))
+	}
+	if r.groups(max(len(r.GetMachines()), len(r.units()))) {
+		err = cmp.Or(err, command.WriteLines(w, "", "To list each one, add --wide."))
 	}
 	return err
 }
 
 func writeMachineTable(w io.Writer, r report) error {
-	const stateColumn, voteColumn = 1, 6
-	table := command.Table{Colored: r.colored}
-	table.Row("Machine", "State", "Address", "Inst id", "Base", "AZ", "Vote", "Message")
-	for _, m := range r.GetMachines() {
-		table.Row(m.GetId(), describe.Agent(m), bestAddress(m),
-			cmp.Or(describe.Node(m), "pending"), m.GetBase(), m.GetInstance().GetZone(), voteCell(m), messageCell(m))
+	const stateColumn = 1
+	table := r.table("Base", "AZ", "Address")
+	table.Row("Machine", "State", "Address", "Inst id", "Base", "AZ", "Vote", "Label", "Message")
+	message := messageCell
+	if r.width > 0 {
+		message = briefMessage
+	}
+	for _, group := range arrange(r, r.GetMachines(), machineHealth, machineLikeness) {
+		m, ids := group[0], lists.Map(group, (*musterv1.Machine).GetId)
+		id, whole := membersCell(ids)
+		address, node, said := bestAddress(m), cmp.Or(describe.Node(m), "pending"), sharedMessage(group, "machine "+m.GetId(), message)
+		if len(group) > 1 {
+			address, node = "", fmt.Sprintf("(%d machines)", len(group))
+		}
+		if !whole && machineHealth(m) != well {
+			said = describe.Join("machines "+members(ids), said)
+		}
+		table.Row(id, describe.Agent(m), address, node, m.GetBase(), distinctCell(group, "zones", zoneOf), voteCell(m), m.GetLabel(), said)
 		table.Paint(stateColumn, stateColor(m))
 	}
-	if !slices.ContainsFunc(r.GetMachines(), func(m *musterv1.Machine) bool { return m.GetController() != nil }) {
-		table.Omit(voteColumn)
-	}
+	table.OmitEmpty("Vote", "Label")
 	return table.Write(w)
+}
+
+func zoneOf(m *musterv1.Machine) string { return m.GetInstance().GetZone() }
+
+// table returns one that fits the terminal, if need be without the columns of these headings.
+func (r report) table(expendable ...string) *command.Table {
+	return &command.Table{Colored: r.colored, Width: r.width, Expendable: expendable}
+}
+
+// briefMessage leaves out what a cloud says of an instance that is simply running.
+func briefMessage(m *musterv1.Machine) string {
+	if m.GetInstance().GetState() == musterv1.InstanceState_INSTANCE_STATE_RUNNING && m.GetAgent().GetState() != musterv1.AgentState_AGENT_STATE_PENDING {
+		return messageWith(m, "")
+	}
+	return messageCell(m)
+}
+
+func lockNote(m *musterv1.Machine) string {
+	if m.GetLocked() {
+		return "locked"
+	}
+	return ""
 }
 
 func voteCell(m *musterv1.Machine) string {
@@ -73,12 +109,13 @@ func voteCell(m *musterv1.Machine) string {
 	}
 }
 
-func messageCell(m *musterv1.Machine) string {
+func messageCell(m *musterv1.Machine) string { return messageWith(m, describe.InstanceMessage(m)) }
+
+func messageWith(m *musterv1.Machine, instance string) string {
 	var removal string
 	if describe.Life(m.GetLife()) != "" {
 		removal = "being removed"
 	}
-	instance := describe.InstanceMessage(m)
 	if hasFailed(m) {
 		instance = describe.Instance(m) + ": " + instance
 	}
@@ -86,7 +123,7 @@ func messageCell(m *musterv1.Machine) string {
 		// A controller that is waiting for its instance has said so already.
 		instance = ""
 	}
-	return describe.Join(removal, instance, m.GetAgent().GetMessage(), m.GetController().GetMessage())
+	return describe.Join(removal, m.GetActivity(), instance, m.GetAgent().GetMessage(), m.GetController().GetMessage(), lockNote(m))
 }
 
 func hasFailed(m *musterv1.Machine) bool {
@@ -135,48 +172,4 @@ func writeLines(w io.Writer, r report) error {
 		lines = append(lines, line+")")
 	}
 	return command.WriteLines(w, lines...)
-}
-
-func writeSummary(w io.Writer, r report) error {
-	states, votes := map[string]int{}, map[string]int{}
-	for _, m := range r.GetMachines() {
-		if hasFailed(m) {
-			states[describe.Instance(m)]++
-		} else {
-			states[describe.Agent(m)]++
-		}
-		if m.GetController() != nil {
-			votes[describe.Vote(m)]++
-		}
-	}
-	var table command.Table
-	section := func(title string, counts map[string]int) {
-		total := 0
-		for _, count := range counts {
-			total += count
-		}
-		table.Row(title, fmt.Sprintf("(%d)", total))
-		for _, name := range slices.Sorted(maps.Keys(counts)) {
-			table.Row("  "+name+":", strconv.Itoa(counts[name]))
-		}
-	}
-	section("# Machines:", states)
-	if len(votes) > 0 {
-		table.Row()
-		section("# Controllers:", votes)
-	}
-	if applications := r.GetApplications(); len(applications) > 0 {
-		workloads := map[string]int{}
-		for _, unit := range r.units() {
-			workloads[describe.Workload(unit.GetWorkload())]++
-		}
-		table.Row()
-		section("# Units:", workloads)
-		table.Row()
-		table.Row("# Applications:", fmt.Sprintf("(%d)", len(applications)))
-		for _, application := range applications {
-			table.Row("  "+application.GetName()+":", scale(application))
-		}
-	}
-	return table.Write(w)
 }

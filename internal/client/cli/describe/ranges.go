@@ -1,0 +1,33 @@
+package describe
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Ranges shortens runs of three or more names that count up by one: "web/3", "web/4" and "web/5" become "web/3-5".
+func Ranges(names []string) (ranges []string) {
+	for len(names) > 0 {
+		prefix, first := splitNumber(names[0])
+		run := 1
+		for first >= 0 && run < len(names) && names[run] == prefix+strconv.Itoa(first+run) {
+			run++
+		}
+		if run < 3 {
+			ranges, names = append(ranges, names[0]), names[1:]
+			continue
+		}
+		ranges, names = append(ranges, names[0]+"-"+strconv.Itoa(first+run-1)), names[run:]
+	}
+	return ranges
+}
+
+// splitNumber returns -1 for a name that does not end in a number.
+func splitNumber(name string) (prefix string, number int) {
+	prefix = strings.TrimRight(name, "0123456789")
+	number, err := strconv.Atoi(name[len(prefix):])
+	if err != nil {
+		return name, -1
+	}
+	return prefix, number
+}

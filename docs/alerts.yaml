@@ -62,12 +62,19 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Removals have been under way for two hours. muster status says what they wait for."
-      - alert: MusterAgentsDown
-        expr: max(muster_agents_down) > 0
+      - alert: MusterMachineDown
+        # Only the leader has this series, so the query drops the controller's own labels.
+        expr: max by (model, machine, hostname, label, zone) (muster_machine_down) and on () max(muster_agents_down) <= 10
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} machines are down."
+          summary: "Machine {{ $labels.machine }} of model {{ $labels.model }} ({{ $labels.hostname }}) is down."
+      - alert: MusterAgentsDown
+        expr: max(muster_agents_down) > 10
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} machines are down. muster status --format summary says which."
       - alert: MusterUnitsInError
         expr: max by (hook) (muster_hook_errors) > 0
         for: 10m

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/pprof"
+	"slices"
 	"strings"
 	"time"
 
@@ -96,11 +98,39 @@ func (s *IntrospectionService) measure(ctx context.Context) (seen metrics.Contro
 		return seen, nil
 	}
 	seen.Leading = &metrics.Leading{Health: term.Health(seen.Controllers.Membership), Counts: counts}
-	for model, ids := range started {
-		seen.Leading.AgentsDown += len(lists.Filter(ids, func(id domain.MachineID) bool { return agents[model].Of(id).Down() }))
+	var down []domain.MachineKey
+	for _, model := range slices.Sorted(maps.Keys(started)) {
+		for _, id := range lists.Filter(started[model], func(id domain.MachineID) bool { return agents[model].Of(id).Down() }) {
+			down = append(down, domain.MachineKey{Model: model, ID: id})
+		}
 	}
-	seen.Leading.Workloads, err = store.Read(ctx, s.Store, func(r store.Reader) (metrics.Workloads, error) { return countWorkloads(r, agents) })
-	return seen, err
+	seen.Leading.AgentsDown = len(down)
+	return seen, s.Store.View(ctx, func(r store.Reader) (err error) {
+		if seen.Leading.Down, err = nameDown(r, down[:min(len(down), metrics.MostDownNamed)]); err != nil {
+			return err
+		}
+		seen.Leading.Workloads, err = countWorkloads(r, agents)
+		return err
+	})
+}
+
+// nameDown leaves out a machine that has been removed since it was found to be down.
+func nameDown(r store.Reader, keys []domain.MachineKey) (down []metrics.DownMachine, _ error) {
+	models, err := r.Models()
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		p, err := r.Provisioning(key)
+		if err != nil {
+			return nil, err
+		}
+		if model, found := lists.Find(models, func(m domain.Model) bool { return m.UUID == key.Model }); found && p.Machine != nil {
+			attempt, _ := p.Current()
+			down = append(down, metrics.DownMachine{Model: model.Name, Machine: *p.Machine, Attempt: attempt})
+		}
+	}
+	return down, nil
 }
 
 // observeAgents returns the presence of each model that has started machines.

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -33,7 +34,29 @@ type Leading struct {
 	Health     map[domain.MemberID]domain.Health
 	Counts     domain.Counts
 	AgentsDown int
-	Workloads  Workloads
+	// Down names those machines, up to MostDownNamed of them.
+	Down      []DownMachine
+	Workloads Workloads
+}
+
+// MostDownNamed bounds the series that name a machine, so that a site-wide outage does not flood Prometheus.
+const MostDownNamed = 500
+
+// DownMachine is a started machine whose agent is down.
+type DownMachine struct {
+	Model   string
+	Machine domain.Machine
+	Attempt domain.Attempt
+}
+
+func (m DownMachine) metric() prometheus.Metric {
+	desc := prometheus.NewDesc("muster_machine_down", "Always 1. There is a series for each started machine whose agent is down.",
+		[]string{"model", "machine", "hostname", "label", "zone"}, nil)
+	hostname := m.Attempt.NodeName()
+	if m.Machine.Started() {
+		hostname = cmp.Or(m.Machine.Agent.Hostname, hostname)
+	}
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, 1, m.Model, string(m.Machine.Key.ID), hostname, m.Machine.Label, m.Attempt.Zone())
 }
 
 // Every value of these labels is served, at zero if need be, so that a graph
@@ -108,6 +131,9 @@ func (c Controller) collectMachines(out gauges) {
 	counts(out, "muster_machines_obstructed", "Machines that are not provisioned, by what stands in the way.", "kind", obstacles, c.Leading.Counts.Obstacles)
 	counts(out, "muster_attempts", "Provisioning attempts on record.", "phase", phases, c.Leading.Counts.Attempts)
 	out.value("muster_agents_down", "Started machines whose agent is down.", float64(c.Leading.AgentsDown))
+	for _, machine := range c.Leading.Down {
+		out <- machine.metric()
+	}
 	c.Leading.Workloads.collect(out)
 }
 

@@ -55,6 +55,8 @@ func routes(s *services) table {
 	t.method(v1.MachineServiceStatusProcedure, modelReaders, stale)
 	t.method(v1.MachineServiceWatchMachinesProcedure, modelReaders)
 	t.method(v1.MachineServiceAddMachinesProcedure, modelWriters)
+	t.method(v1.MachineServiceAddLabelledMachinesProcedure, modelWriters)
+	t.method(v1.MachineServiceSetLabelProcedure, modelWriters)
 	t.method(v1.MachineServiceRemoveMachinesProcedure, modelWriters)
 	t.method(v1.MachineServiceRetryProvisioningProcedure, modelWriters)
 	t.method(v1.DeclarationServiceApplyProcedure, modelWriters)

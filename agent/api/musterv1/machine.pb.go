@@ -384,11 +384,13 @@ type AddMachinesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Model string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
 	// 0 means 1.
-	Count         int32  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
-	Constraints   string `protobuf:"bytes,3,opt,name=constraints,proto3" json:"constraints,omitempty"`
-	Base          string `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
-	Placement     string `protobuf:"bytes,5,opt,name=placement,proto3" json:"placement,omitempty"`
-	DryRun        bool   `protobuf:"varint,6,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	Count       int32  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Constraints string `protobuf:"bytes,3,opt,name=constraints,proto3" json:"constraints,omitempty"`
+	Base        string `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	Placement   string `protobuf:"bytes,5,opt,name=placement,proto3" json:"placement,omitempty"`
+	DryRun      bool   `protobuf:"varint,6,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// As SetLabel gives it. The new host of a container gets none.
+	Label         string `protobuf:"bytes,7,opt,name=label,proto3" json:"label,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -465,6 +467,13 @@ func (x *AddMachinesRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *AddMachinesRequest) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
 type AddMachinesResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Machines []string               `protobuf:"bytes,1,rep,name=machines,proto3" json:"machines,omitempty"`
@@ -527,6 +536,174 @@ func (x *AddMachinesResponse) GetIgnoredConstraints() []string {
 	return nil
 }
 
+type SetLabelRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Model    string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	Machines []string               `protobuf:"bytes,2,rep,name=machines,proto3" json:"machines,omitempty"`
+	// Empty takes their labels away. Apply prunes no machine that is labelled
+	// this way until a declaration has counted it.
+	Label         string `protobuf:"bytes,3,opt,name=label,proto3" json:"label,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetLabelRequest) Reset() {
+	*x = SetLabelRequest{}
+	mi := &file_muster_v1_machine_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetLabelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetLabelRequest) ProtoMessage() {}
+
+func (x *SetLabelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_machine_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetLabelRequest.ProtoReflect.Descriptor instead.
+func (*SetLabelRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_machine_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *SetLabelRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *SetLabelRequest) GetMachines() []string {
+	if x != nil {
+		return x.Machines
+	}
+	return nil
+}
+
+func (x *SetLabelRequest) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+type SetLabelResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Machines      []*Relabelled          `protobuf:"bytes,1,rep,name=machines,proto3" json:"machines,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetLabelResponse) Reset() {
+	*x = SetLabelResponse{}
+	mi := &file_muster_v1_machine_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetLabelResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetLabelResponse) ProtoMessage() {}
+
+func (x *SetLabelResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_machine_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetLabelResponse.ProtoReflect.Descriptor instead.
+func (*SetLabelResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_machine_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SetLabelResponse) GetMachines() []*Relabelled {
+	if x != nil {
+		return x.Machines
+	}
+	return nil
+}
+
+type Relabelled struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Machine string                 `protobuf:"bytes,1,opt,name=machine,proto3" json:"machine,omitempty"`
+	// The label that it had, which may be the same.
+	Previous string `protobuf:"bytes,2,opt,name=previous,proto3" json:"previous,omitempty"`
+	// Apply counted it under that label.
+	Declared      bool `protobuf:"varint,3,opt,name=declared,proto3" json:"declared,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Relabelled) Reset() {
+	*x = Relabelled{}
+	mi := &file_muster_v1_machine_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Relabelled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Relabelled) ProtoMessage() {}
+
+func (x *Relabelled) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_machine_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Relabelled.ProtoReflect.Descriptor instead.
+func (*Relabelled) Descriptor() ([]byte, []int) {
+	return file_muster_v1_machine_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Relabelled) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *Relabelled) GetPrevious() string {
+	if x != nil {
+		return x.Previous
+	}
+	return ""
+}
+
+func (x *Relabelled) GetDeclared() bool {
+	if x != nil {
+		return x.Declared
+	}
+	return false
+}
+
 type RemoveMachinesRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Model    string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
@@ -543,7 +720,7 @@ type RemoveMachinesRequest struct {
 
 func (x *RemoveMachinesRequest) Reset() {
 	*x = RemoveMachinesRequest{}
-	mi := &file_muster_v1_machine_proto_msgTypes[7]
+	mi := &file_muster_v1_machine_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -555,7 +732,7 @@ func (x *RemoveMachinesRequest) String() string {
 func (*RemoveMachinesRequest) ProtoMessage() {}
 
 func (x *RemoveMachinesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_machine_proto_msgTypes[7]
+	mi := &file_muster_v1_machine_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -568,7 +745,7 @@ func (x *RemoveMachinesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMachinesRequest.ProtoReflect.Descriptor instead.
 func (*RemoveMachinesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_machine_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_machine_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RemoveMachinesRequest) GetModel() string {
@@ -622,7 +799,7 @@ type RemoveMachinesResponse struct {
 
 func (x *RemoveMachinesResponse) Reset() {
 	*x = RemoveMachinesResponse{}
-	mi := &file_muster_v1_machine_proto_msgTypes[8]
+	mi := &file_muster_v1_machine_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -634,7 +811,7 @@ func (x *RemoveMachinesResponse) String() string {
 func (*RemoveMachinesResponse) ProtoMessage() {}
 
 func (x *RemoveMachinesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_machine_proto_msgTypes[8]
+	mi := &file_muster_v1_machine_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -647,7 +824,7 @@ func (x *RemoveMachinesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMachinesResponse.ProtoReflect.Descriptor instead.
 func (*RemoveMachinesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_machine_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_machine_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RemoveMachinesResponse) GetRemovals() []*Removal {
@@ -675,7 +852,7 @@ type Removal struct {
 
 func (x *Removal) Reset() {
 	*x = Removal{}
-	mi := &file_muster_v1_machine_proto_msgTypes[9]
+	mi := &file_muster_v1_machine_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +864,7 @@ func (x *Removal) String() string {
 func (*Removal) ProtoMessage() {}
 
 func (x *Removal) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_machine_proto_msgTypes[9]
+	mi := &file_muster_v1_machine_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +877,7 @@ func (x *Removal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Removal.ProtoReflect.Descriptor instead.
 func (*Removal) Descriptor() ([]byte, []int) {
-	return file_muster_v1_machine_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_machine_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Removal) GetMachine() string {
@@ -774,7 +951,7 @@ type RetryProvisioningRequest struct {
 
 func (x *RetryProvisioningRequest) Reset() {
 	*x = RetryProvisioningRequest{}
-	mi := &file_muster_v1_machine_proto_msgTypes[10]
+	mi := &file_muster_v1_machine_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +963,7 @@ func (x *RetryProvisioningRequest) String() string {
 func (*RetryProvisioningRequest) ProtoMessage() {}
 
 func (x *RetryProvisioningRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_machine_proto_msgTypes[10]
+	mi := &file_muster_v1_machine_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +976,7 @@ func (x *RetryProvisioningRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryProvisioningRequest.ProtoReflect.Descriptor instead.
 func (*RetryProvisioningRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_machine_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_machine_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RetryProvisioningRequest) GetModel() string {
@@ -847,7 +1024,7 @@ type RetryProvisioningResponse struct {
 
 func (x *RetryProvisioningResponse) Reset() {
 	*x = RetryProvisioningResponse{}
-	mi := &file_muster_v1_machine_proto_msgTypes[11]
+	mi := &file_muster_v1_machine_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -859,7 +1036,7 @@ func (x *RetryProvisioningResponse) String() string {
 func (*RetryProvisioningResponse) ProtoMessage() {}
 
 func (x *RetryProvisioningResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_machine_proto_msgTypes[11]
+	mi := &file_muster_v1_machine_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -872,7 +1049,7 @@ func (x *RetryProvisioningResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryProvisioningResponse.ProtoReflect.Descriptor instead.
 func (*RetryProvisioningResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_machine_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_machine_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RetryProvisioningResponse) GetRetries() []*Retry {
@@ -893,7 +1070,7 @@ type Retry struct {
 
 func (x *Retry) Reset() {
 	*x = Retry{}
-	mi := &file_muster_v1_machine_proto_msgTypes[12]
+	mi := &file_muster_v1_machine_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -905,7 +1082,7 @@ func (x *Retry) String() string {
 func (*Retry) ProtoMessage() {}
 
 func (x *Retry) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_machine_proto_msgTypes[12]
+	mi := &file_muster_v1_machine_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -918,7 +1095,7 @@ func (x *Retry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retry.ProtoReflect.Descriptor instead.
 func (*Retry) Descriptor() ([]byte, []int) {
-	return file_muster_v1_machine_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_machine_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Retry) GetMachine() string {
@@ -968,18 +1145,30 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"\bmachines\x18\x02 \x03(\tR\bmachines\"_\n" +
 	"\x15WatchMachinesResponse\x12,\n" +
 	"\achanged\x18\x01 \x03(\v2\x12.muster.v1.MachineR\achanged\x12\x18\n" +
-	"\aremoved\x18\x02 \x03(\tR\aremoved\"\xad\x01\n" +
+	"\aremoved\x18\x02 \x03(\tR\aremoved\"\xc3\x01\n" +
 	"\x12AddMachinesRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12 \n" +
 	"\vconstraints\x18\x03 \x01(\tR\vconstraints\x12\x12\n" +
 	"\x04base\x18\x04 \x01(\tR\x04base\x12\x1c\n" +
 	"\tplacement\x18\x05 \x01(\tR\tplacement\x12\x17\n" +
-	"\adry_run\x18\x06 \x01(\bR\x06dryRun\"\x95\x01\n" +
+	"\adry_run\x18\x06 \x01(\bR\x06dryRun\x12\x14\n" +
+	"\x05label\x18\a \x01(\tR\x05label\"\x95\x01\n" +
 	"\x13AddMachinesResponse\x12\x1a\n" +
 	"\bmachines\x18\x01 \x03(\tR\bmachines\x121\n" +
 	"\tprospects\x18\x02 \x03(\v2\x13.muster.v1.ProspectR\tprospects\x12/\n" +
-	"\x13ignored_constraints\x18\x03 \x03(\tR\x12ignoredConstraints\"\xb7\x01\n" +
+	"\x13ignored_constraints\x18\x03 \x03(\tR\x12ignoredConstraints\"Y\n" +
+	"\x0fSetLabelRequest\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1a\n" +
+	"\bmachines\x18\x02 \x03(\tR\bmachines\x12\x14\n" +
+	"\x05label\x18\x03 \x01(\tR\x05label\"E\n" +
+	"\x10SetLabelResponse\x121\n" +
+	"\bmachines\x18\x01 \x03(\v2\x15.muster.v1.RelabelledR\bmachines\"^\n" +
+	"\n" +
+	"Relabelled\x12\x18\n" +
+	"\amachine\x18\x01 \x01(\tR\amachine\x12\x1a\n" +
+	"\bprevious\x18\x02 \x01(\tR\bprevious\x12\x1a\n" +
+	"\bdeclared\x18\x03 \x01(\bR\bdeclared\"\xb7\x01\n" +
 	"\x15RemoveMachinesRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1a\n" +
 	"\bmachines\x18\x02 \x03(\tR\bmachines\x12\x14\n" +
@@ -1011,11 +1200,13 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"\aretries\x18\x01 \x03(\v2\x10.muster.v1.RetryR\aretries\";\n" +
 	"\x05Retry\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x18\n" +
-	"\arefusal\x18\x02 \x01(\tR\arefusal2\xaa\x03\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal2\xc5\x04\n" +
 	"\x0eMachineService\x12=\n" +
 	"\x06Status\x12\x18.muster.v1.StatusRequest\x1a\x19.muster.v1.StatusResponse\x12T\n" +
 	"\rWatchMachines\x12\x1f.muster.v1.WatchMachinesRequest\x1a .muster.v1.WatchMachinesResponse0\x01\x12L\n" +
-	"\vAddMachines\x12\x1d.muster.v1.AddMachinesRequest\x1a\x1e.muster.v1.AddMachinesResponse\x12U\n" +
+	"\vAddMachines\x12\x1d.muster.v1.AddMachinesRequest\x1a\x1e.muster.v1.AddMachinesResponse\x12T\n" +
+	"\x13AddLabelledMachines\x12\x1d.muster.v1.AddMachinesRequest\x1a\x1e.muster.v1.AddMachinesResponse\x12C\n" +
+	"\bSetLabel\x12\x1a.muster.v1.SetLabelRequest\x1a\x1b.muster.v1.SetLabelResponse\x12U\n" +
 	"\x0eRemoveMachines\x12 .muster.v1.RemoveMachinesRequest\x1a!.muster.v1.RemoveMachinesResponse\x12^\n" +
 	"\x11RetryProvisioning\x12#.muster.v1.RetryProvisioningRequest\x1a$.muster.v1.RetryProvisioningResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
 
@@ -1031,7 +1222,7 @@ func file_muster_v1_machine_proto_rawDescGZIP() []byte {
 	return file_muster_v1_machine_proto_rawDescData
 }
 
-var file_muster_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_muster_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_muster_v1_machine_proto_goTypes = []any{
 	(*StatusRequest)(nil),             // 0: muster.v1.StatusRequest
 	(*StatusResponse)(nil),            // 1: muster.v1.StatusResponse
@@ -1040,45 +1231,53 @@ var file_muster_v1_machine_proto_goTypes = []any{
 	(*WatchMachinesResponse)(nil),     // 4: muster.v1.WatchMachinesResponse
 	(*AddMachinesRequest)(nil),        // 5: muster.v1.AddMachinesRequest
 	(*AddMachinesResponse)(nil),       // 6: muster.v1.AddMachinesResponse
-	(*RemoveMachinesRequest)(nil),     // 7: muster.v1.RemoveMachinesRequest
-	(*RemoveMachinesResponse)(nil),    // 8: muster.v1.RemoveMachinesResponse
-	(*Removal)(nil),                   // 9: muster.v1.Removal
-	(*RetryProvisioningRequest)(nil),  // 10: muster.v1.RetryProvisioningRequest
-	(*RetryProvisioningResponse)(nil), // 11: muster.v1.RetryProvisioningResponse
-	(*Retry)(nil),                     // 12: muster.v1.Retry
-	(*Machine)(nil),                   // 13: muster.v1.Machine
-	(*Staleness)(nil),                 // 14: muster.v1.Staleness
-	(*timestamppb.Timestamp)(nil),     // 15: google.protobuf.Timestamp
-	(*Application)(nil),               // 16: muster.v1.Application
-	(Life)(0),                         // 17: muster.v1.Life
-	(*Prospect)(nil),                  // 18: muster.v1.Prospect
+	(*SetLabelRequest)(nil),           // 7: muster.v1.SetLabelRequest
+	(*SetLabelResponse)(nil),          // 8: muster.v1.SetLabelResponse
+	(*Relabelled)(nil),                // 9: muster.v1.Relabelled
+	(*RemoveMachinesRequest)(nil),     // 10: muster.v1.RemoveMachinesRequest
+	(*RemoveMachinesResponse)(nil),    // 11: muster.v1.RemoveMachinesResponse
+	(*Removal)(nil),                   // 12: muster.v1.Removal
+	(*RetryProvisioningRequest)(nil),  // 13: muster.v1.RetryProvisioningRequest
+	(*RetryProvisioningResponse)(nil), // 14: muster.v1.RetryProvisioningResponse
+	(*Retry)(nil),                     // 15: muster.v1.Retry
+	(*Machine)(nil),                   // 16: muster.v1.Machine
+	(*Staleness)(nil),                 // 17: muster.v1.Staleness
+	(*timestamppb.Timestamp)(nil),     // 18: google.protobuf.Timestamp
+	(*Application)(nil),               // 19: muster.v1.Application
+	(Life)(0),                         // 20: muster.v1.Life
+	(*Prospect)(nil),                  // 21: muster.v1.Prospect
 }
 var file_muster_v1_machine_proto_depIdxs = []int32{
 	2,  // 0: muster.v1.StatusResponse.model:type_name -> muster.v1.ModelInfo
-	13, // 1: muster.v1.StatusResponse.machines:type_name -> muster.v1.Machine
-	14, // 2: muster.v1.StatusResponse.stale:type_name -> muster.v1.Staleness
-	15, // 3: muster.v1.StatusResponse.timestamp:type_name -> google.protobuf.Timestamp
-	16, // 4: muster.v1.StatusResponse.applications:type_name -> muster.v1.Application
-	17, // 5: muster.v1.ModelInfo.life:type_name -> muster.v1.Life
-	13, // 6: muster.v1.WatchMachinesResponse.changed:type_name -> muster.v1.Machine
-	18, // 7: muster.v1.AddMachinesResponse.prospects:type_name -> muster.v1.Prospect
-	9,  // 8: muster.v1.RemoveMachinesResponse.removals:type_name -> muster.v1.Removal
-	12, // 9: muster.v1.RetryProvisioningResponse.retries:type_name -> muster.v1.Retry
-	0,  // 10: muster.v1.MachineService.Status:input_type -> muster.v1.StatusRequest
-	3,  // 11: muster.v1.MachineService.WatchMachines:input_type -> muster.v1.WatchMachinesRequest
-	5,  // 12: muster.v1.MachineService.AddMachines:input_type -> muster.v1.AddMachinesRequest
-	7,  // 13: muster.v1.MachineService.RemoveMachines:input_type -> muster.v1.RemoveMachinesRequest
-	10, // 14: muster.v1.MachineService.RetryProvisioning:input_type -> muster.v1.RetryProvisioningRequest
-	1,  // 15: muster.v1.MachineService.Status:output_type -> muster.v1.StatusResponse
-	4,  // 16: muster.v1.MachineService.WatchMachines:output_type -> muster.v1.WatchMachinesResponse
-	6,  // 17: muster.v1.MachineService.AddMachines:output_type -> muster.v1.AddMachinesResponse
-	8,  // 18: muster.v1.MachineService.RemoveMachines:output_type -> muster.v1.RemoveMachinesResponse
-	11, // 19: muster.v1.MachineService.RetryProvisioning:output_type -> muster.v1.RetryProvisioningResponse
-	15, // [15:20] is the sub-list for method output_type
-	10, // [10:15] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	16, // 1: muster.v1.StatusResponse.machines:type_name -> muster.v1.Machine
+	17, // 2: muster.v1.StatusResponse.stale:type_name -> muster.v1.Staleness
+	18, // 3: muster.v1.StatusResponse.timestamp:type_name -> google.protobuf.Timestamp
+	19, // 4: muster.v1.StatusResponse.applications:type_name -> muster.v1.Application
+	20, // 5: muster.v1.ModelInfo.life:type_name -> muster.v1.Life
+	16, // 6: muster.v1.WatchMachinesResponse.changed:type_name -> muster.v1.Machine
+	21, // 7: muster.v1.AddMachinesResponse.prospects:type_name -> muster.v1.Prospect
+	9,  // 8: muster.v1.SetLabelResponse.machines:type_name -> muster.v1.Relabelled
+	12, // 9: muster.v1.RemoveMachinesResponse.removals:type_name -> muster.v1.Removal
+	15, // 10: muster.v1.RetryProvisioningResponse.retries:type_name -> muster.v1.Retry
+	0,  // 11: muster.v1.MachineService.Status:input_type -> muster.v1.StatusRequest
+	3,  // 12: muster.v1.MachineService.WatchMachines:input_type -> muster.v1.WatchMachinesRequest
+	5,  // 13: muster.v1.MachineService.AddMachines:input_type -> muster.v1.AddMachinesRequest
+	5,  // 14: muster.v1.MachineService.AddLabelledMachines:input_type -> muster.v1.AddMachinesRequest
+	7,  // 15: muster.v1.MachineService.SetLabel:input_type -> muster.v1.SetLabelRequest
+	10, // 16: muster.v1.MachineService.RemoveMachines:input_type -> muster.v1.RemoveMachinesRequest
+	13, // 17: muster.v1.MachineService.RetryProvisioning:input_type -> muster.v1.RetryProvisioningRequest
+	1,  // 18: muster.v1.MachineService.Status:output_type -> muster.v1.StatusResponse
+	4,  // 19: muster.v1.MachineService.WatchMachines:output_type -> muster.v1.WatchMachinesResponse
+	6,  // 20: muster.v1.MachineService.AddMachines:output_type -> muster.v1.AddMachinesResponse
+	6,  // 21: muster.v1.MachineService.AddLabelledMachines:output_type -> muster.v1.AddMachinesResponse
+	8,  // 22: muster.v1.MachineService.SetLabel:output_type -> muster.v1.SetLabelResponse
+	11, // 23: muster.v1.MachineService.RemoveMachines:output_type -> muster.v1.RemoveMachinesResponse
+	14, // 24: muster.v1.MachineService.RetryProvisioning:output_type -> muster.v1.RetryProvisioningResponse
+	18, // [18:25] is the sub-list for method output_type
+	11, // [11:18] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_machine_proto_init() }
@@ -1094,7 +1293,7 @@ func file_muster_v1_machine_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_machine_proto_rawDesc), len(file_muster_v1_machine_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -391,7 +391,7 @@ type Machine struct {
 	Attempts []*Attempt `protobuf:"bytes,12,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// Why the machine is not provisioned, if something stands in the way.
 	Failure *Failure `protobuf:"bytes,13,opt,name=failure,proto3" json:"failure,omitempty"`
-	// The name that a declaration gave the machine, if one did.
+	// The name that a declaration or an operator gave the machine, if any.
 	Label string `protobuf:"bytes,14,opt,name=label,proto3" json:"label,omitempty"`
 	// Its instance was running before muster came to it, and outlives the machine.
 	Adopted bool `protobuf:"varint,15,opt,name=adopted,proto3" json:"adopted,omitempty"`

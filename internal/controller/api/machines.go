@@ -41,9 +41,9 @@ func (s *MachineService) AddMachines(ctx context.Context, request *musterv1.AddM
 	if err != nil {
 		return nil, err
 	}
-	added, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), store.AddMachines{
+	added, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), withLabel(request.GetLabel(), store.AddMachines{
 		Model: setting.Model.UUID, Count: cmp.Or(int(request.GetCount()), 1), Base: base, Constraints: wanted, Placement: to[0],
-	})
+	}))
 	if err != nil {
 		return nil, err
 	}

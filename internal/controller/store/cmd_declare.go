@@ -53,7 +53,7 @@ func (c Declare) apply(tx *tx) (done Declared, err error) {
 	}
 	done.Machines = difference.Existing
 	for _, entry := range difference.Existing {
-		if entry.Fate == declaration.Adopted {
+		if entry.Fate == declaration.Adopted || entry.Fate == declaration.Kept {
 			if err := c.label(tx, entry); err != nil {
 				return done, err
 			}
@@ -74,12 +74,7 @@ func (c Declare) apply(tx *tx) (done Declared, err error) {
 }
 
 func (c Declare) label(tx *tx, entry declaration.Entry) error {
-	machine, err := tx.Machine(domain.MachineKey{Model: c.Model, ID: entry.ID})
-	if err != nil {
-		return err
-	}
-	machine.Label = entry.Label
-	return tx.putMachine(machine)
+	return tx.relabel(domain.MachineKey{Model: c.Model, ID: entry.ID}, entry.Label)
 }
 
 func (c Declare) prune(tx *tx, entries []declaration.Entry) ([]Removal, error) {
@@ -101,6 +96,9 @@ func (c Declare) prune(tx *tx, entries []declaration.Entry) ([]Removal, error) {
 		for _, container := range containers {
 			if container.Life == domain.Alive && container.Label == "" {
 				return nil, domain.Conflictf("cannot prune machine %s: it hosts %s, which has no label; remove that first", id, container.Key.ID)
+			}
+			if container.Life == domain.Alive && container.LabelledByHand {
+				return nil, domain.Conflictf("cannot prune machine %s: it hosts %s, which was labelled by hand; remove that first", id, container.Key.ID)
 			}
 		}
 	}

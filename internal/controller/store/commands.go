@@ -42,6 +42,8 @@ var commands = []definition{
 
 	// Adding and removing machines.
 	define[AddMachines]("add-machines", 1, AddMachines.audit),
+	define[AddLabelledMachines]("add-labelled-machines", 2, AddLabelledMachines.audit),
+	define[SetLabel]("set-label", 2, SetLabel.audit),
 	define[AddHost]("add-host", 1, AddHost.audit),
 	define[AdoptInstance]("adopt-instance", 1, AdoptInstance.audit),
 	define[TakeBack]("take-back", 1, TakeBack.audit),

@@ -176,6 +176,9 @@ func (d *differ) removalPriority(machine domain.Machine) int {
 	switch health := d.health[machine.Key.ID]; {
 	case d.adopted[machine.Key.ID]:
 		// A mapping must never push out a machine that has the label.
+		return 7
+	case machine.LabelledByHand:
+		// Nor must set-label.
 		return 6
 	case machine.Controller != nil:
 		return 0
@@ -198,6 +201,8 @@ func (d *differ) discard(machine domain.Machine) {
 	switch {
 	case machine.Controller != nil:
 		entry.Note = "it is a controller, which only remove-machine removes"
+	case machine.LabelledByHand:
+		entry.Note = handLabelNote
 	case d.prune:
 		entry.Fate = Removed
 	}

@@ -30,8 +30,11 @@ type Machine struct {
 	Base        plugins.Base        `json:"base,omitzero"`
 	Constraints constraints.Value   `json:"constraints,omitzero"`
 	Placement   placement.Directive `json:"placement,omitzero"`
-	// Label is the name that a declaration gave the machine, if one did.
+	// Label is the name that a declaration or an operator gave the machine, if any.
 	Label string `json:"label,omitempty"`
+	// LabelledByHand means that no declaration has counted the machine under its label
+	// yet, so apply prunes neither it nor another in its place. It needs format 2.
+	LabelledByHand bool `json:"labelled-by-hand,omitempty"`
 	// MadeFor is the unit that the machine was added for, if it was. It needs format 2.
 	MadeFor UnitName `json:"made-for,omitempty"`
 	// BundleName is what the bundle that added the machine called it. Unlike a label, it is

@@ -72,12 +72,17 @@ func Parse(text string) (Directive, error) {
 // ParseList reads directives separated by commas. It refuses a list that
 // names one machine or host twice.
 func ParseList(commaSeparated string) ([]Directive, error) {
+	return ParseListWith(commaSeparated, Parse)
+}
+
+// ParseListWith is ParseList with another way to read each directive.
+func ParseListWith(commaSeparated string, parseOne func(string) (Directive, error)) ([]Directive, error) {
 	if strings.TrimSpace(commaSeparated) == "" {
 		return nil, nil
 	}
 	var list []Directive
 	for item := range strings.SplitSeq(commaSeparated, ",") {
-		directive, err := Parse(item)
+		directive, err := parseOne(item)
 		switch {
 		case err != nil:
 			return nil, err

@@ -173,9 +173,4 @@ func (m Model) describe(ids []domain.MachineID) string {
 	}))
 }
 
-func abridge(items []string) string {
-	if len(items) <= maxListed {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:maxListed], ", "), len(items)-maxListed)
-}
+func abridge(items []string) string { return lists.Abridge(items, ", ", maxListed) }

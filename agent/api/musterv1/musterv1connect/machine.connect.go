@@ -41,6 +41,11 @@ const (
 	// MachineServiceAddMachinesProcedure is the fully-qualified name of the MachineService's
 	// AddMachines RPC.
 	MachineServiceAddMachinesProcedure = "/muster.v1.MachineService/AddMachines"
+	// MachineServiceAddLabelledMachinesProcedure is the fully-qualified name of the MachineService's
+	// AddLabelledMachines RPC.
+	MachineServiceAddLabelledMachinesProcedure = "/muster.v1.MachineService/AddLabelledMachines"
+	// MachineServiceSetLabelProcedure is the fully-qualified name of the MachineService's SetLabel RPC.
+	MachineServiceSetLabelProcedure = "/muster.v1.MachineService/SetLabel"
 	// MachineServiceRemoveMachinesProcedure is the fully-qualified name of the MachineService's
 	// RemoveMachines RPC.
 	MachineServiceRemoveMachinesProcedure = "/muster.v1.MachineService/RemoveMachines"
@@ -57,6 +62,10 @@ type MachineServiceClient interface {
 	// does. It ends with Unavailable when its controller loses the leader.
 	WatchMachines(context.Context, *musterv1.WatchMachinesRequest) (*connect.ServerStreamForClient[musterv1.WatchMachinesResponse], error)
 	AddMachines(context.Context, *musterv1.AddMachinesRequest) (*musterv1.AddMachinesResponse, error)
+	// AddLabelledMachines is AddMachines, but a controller of release 0.1.0 refuses it,
+	// where it would ignore the label.
+	AddLabelledMachines(context.Context, *musterv1.AddMachinesRequest) (*musterv1.AddMachinesResponse, error)
+	SetLabel(context.Context, *musterv1.SetLabelRequest) (*musterv1.SetLabelResponse, error)
 	RemoveMachines(context.Context, *musterv1.RemoveMachinesRequest) (*musterv1.RemoveMachinesResponse, error)
 	RetryProvisioning(context.Context, *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error)
 }
@@ -90,6 +99,18 @@ func NewMachineServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(machineServiceMethods.ByName("AddMachines")),
 			connect.WithClientOptions(opts...),
 		),
+		addLabelledMachines: connect.NewClient[musterv1.AddMachinesRequest, musterv1.AddMachinesResponse](
+			httpClient,
+			baseURL+MachineServiceAddLabelledMachinesProcedure,
+			connect.WithSchema(machineServiceMethods.ByName("AddLabelledMachines")),
+			connect.WithClientOptions(opts...),
+		),
+		setLabel: connect.NewClient[musterv1.SetLabelRequest, musterv1.SetLabelResponse](
+			httpClient,
+			baseURL+MachineServiceSetLabelProcedure,
+			connect.WithSchema(machineServiceMethods.ByName("SetLabel")),
+			connect.WithClientOptions(opts...),
+		),
 		removeMachines: connect.NewClient[musterv1.RemoveMachinesRequest, musterv1.RemoveMachinesResponse](
 			httpClient,
 			baseURL+MachineServiceRemoveMachinesProcedure,
@@ -107,11 +128,13 @@ func NewMachineServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 
 // machineServiceClient implements MachineServiceClient.
 type machineServiceClient struct {
-	status            *connect.Client[musterv1.StatusRequest, musterv1.StatusResponse]
-	watchMachines     *connect.Client[musterv1.WatchMachinesRequest, musterv1.WatchMachinesResponse]
-	addMachines       *connect.Client[musterv1.AddMachinesRequest, musterv1.AddMachinesResponse]
-	removeMachines    *connect.Client[musterv1.RemoveMachinesRequest, musterv1.RemoveMachinesResponse]
-	retryProvisioning *connect.Client[musterv1.RetryProvisioningRequest, musterv1.RetryProvisioningResponse]
+	status              *connect.Client[musterv1.StatusRequest, musterv1.StatusResponse]
+	watchMachines       *connect.Client[musterv1.WatchMachinesRequest, musterv1.WatchMachinesResponse]
+	addMachines         *connect.Client[musterv1.AddMachinesRequest, musterv1.AddMachinesResponse]
+	addLabelledMachines *connect.Client[musterv1.AddMachinesRequest, musterv1.AddMachinesResponse]
+	setLabel            *connect.Client[musterv1.SetLabelRequest, musterv1.SetLabelResponse]
+	removeMachines      *connect.Client[musterv1.RemoveMachinesRequest, musterv1.RemoveMachinesResponse]
+	retryProvisioning   *connect.Client[musterv1.RetryProvisioningRequest, musterv1.RetryProvisioningResponse]
 }
 
 // Status calls muster.v1.MachineService.Status.
@@ -131,6 +154,24 @@ func (c *machineServiceClient) WatchMachines(ctx context.Context, req *musterv1.
 // AddMachines calls muster.v1.MachineService.AddMachines.
 func (c *machineServiceClient) AddMachines(ctx context.Context, req *musterv1.AddMachinesRequest) (*musterv1.AddMachinesResponse, error) {
 	response, err := c.addMachines.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// AddLabelledMachines calls muster.v1.MachineService.AddLabelledMachines.
+func (c *machineServiceClient) AddLabelledMachines(ctx context.Context, req *musterv1.AddMachinesRequest) (*musterv1.AddMachinesResponse, error) {
+	response, err := c.addLabelledMachines.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// SetLabel calls muster.v1.MachineService.SetLabel.
+func (c *machineServiceClient) SetLabel(ctx context.Context, req *musterv1.SetLabelRequest) (*musterv1.SetLabelResponse, error) {
+	response, err := c.setLabel.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -163,6 +204,10 @@ type MachineServiceHandler interface {
 	// does. It ends with Unavailable when its controller loses the leader.
 	WatchMachines(context.Context, *musterv1.WatchMachinesRequest, *connect.ServerStream[musterv1.WatchMachinesResponse]) error
 	AddMachines(context.Context, *musterv1.AddMachinesRequest) (*musterv1.AddMachinesResponse, error)
+	// AddLabelledMachines is AddMachines, but a controller of release 0.1.0 refuses it,
+	// where it would ignore the label.
+	AddLabelledMachines(context.Context, *musterv1.AddMachinesRequest) (*musterv1.AddMachinesResponse, error)
+	SetLabel(context.Context, *musterv1.SetLabelRequest) (*musterv1.SetLabelResponse, error)
 	RemoveMachines(context.Context, *musterv1.RemoveMachinesRequest) (*musterv1.RemoveMachinesResponse, error)
 	RetryProvisioning(context.Context, *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error)
 }
@@ -192,6 +237,18 @@ func NewMachineServiceHandler(svc MachineServiceHandler, opts ...connect.Handler
 		connect.WithSchema(machineServiceMethods.ByName("AddMachines")),
 		connect.WithHandlerOptions(opts...),
 	)
+	machineServiceAddLabelledMachinesHandler := connect.NewUnaryHandlerSimple(
+		MachineServiceAddLabelledMachinesProcedure,
+		svc.AddLabelledMachines,
+		connect.WithSchema(machineServiceMethods.ByName("AddLabelledMachines")),
+		connect.WithHandlerOptions(opts...),
+	)
+	machineServiceSetLabelHandler := connect.NewUnaryHandlerSimple(
+		MachineServiceSetLabelProcedure,
+		svc.SetLabel,
+		connect.WithSchema(machineServiceMethods.ByName("SetLabel")),
+		connect.WithHandlerOptions(opts...),
+	)
 	machineServiceRemoveMachinesHandler := connect.NewUnaryHandlerSimple(
 		MachineServiceRemoveMachinesProcedure,
 		svc.RemoveMachines,
@@ -212,6 +269,10 @@ func NewMachineServiceHandler(svc MachineServiceHandler, opts ...connect.Handler
 			machineServiceWatchMachinesHandler.ServeHTTP(w, r)
 		case MachineServiceAddMachinesProcedure:
 			machineServiceAddMachinesHandler.ServeHTTP(w, r)
+		case MachineServiceAddLabelledMachinesProcedure:
+			machineServiceAddLabelledMachinesHandler.ServeHTTP(w, r)
+		case MachineServiceSetLabelProcedure:
+			machineServiceSetLabelHandler.ServeHTTP(w, r)
 		case MachineServiceRemoveMachinesProcedure:
 			machineServiceRemoveMachinesHandler.ServeHTTP(w, r)
 		case MachineServiceRetryProvisioningProcedure:
@@ -235,6 +296,14 @@ func (UnimplementedMachineServiceHandler) WatchMachines(context.Context, *muster
 
 func (UnimplementedMachineServiceHandler) AddMachines(context.Context, *musterv1.AddMachinesRequest) (*musterv1.AddMachinesResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.MachineService.AddMachines is not implemented"))
+}
+
+func (UnimplementedMachineServiceHandler) AddLabelledMachines(context.Context, *musterv1.AddMachinesRequest) (*musterv1.AddMachinesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.MachineService.AddLabelledMachines is not implemented"))
+}
+
+func (UnimplementedMachineServiceHandler) SetLabel(context.Context, *musterv1.SetLabelRequest) (*musterv1.SetLabelResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.MachineService.SetLabel is not implemented"))
 }
 
 func (UnimplementedMachineServiceHandler) RemoveMachines(context.Context, *musterv1.RemoveMachinesRequest) (*musterv1.RemoveMachinesResponse, error) {

@@ -65,6 +65,9 @@ func (c *addUnit) run(ctx context.Context, conn *command.Conn, args []string) er
 	if err != nil {
 		return err
 	}
+	if c.request.Placements, err = conn.SelectUnitPlacements(ctx, c.request.GetPlacements()); err != nil {
+		return err
+	}
 	added, err := command.Call(ctx, conn.Applications().AddUnits, c.request)
 	if err != nil {
 		return err

@@ -81,6 +81,9 @@ func (c *deploy) runBundle(cmd *cobra.Command, target *command.Target, path stri
 		return err
 	}
 	defer conn.Close()
+	if err := bundlecmd.SelectMappings(cmd.Context(), conn, declared); err != nil {
+		return err
+	}
 	declared.Model, declared.Controllers, declared.Machines = conn.Model, int32(file.Controllers), lists.Map(file.Machines, bundlecmd.WireGroup)
 	return c.sendBundle(cmd.Context(), conn, file.Bundle, &musterv1.DeployBundleRequest{Declaration: declared, Force: c.request.GetForce()})
 }

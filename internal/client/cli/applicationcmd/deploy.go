@@ -147,6 +147,9 @@ func (c *deploy) send(ctx context.Context, conn *command.Conn) (*musterv1.Deploy
 		return nil, err
 	}
 	request.Model, request.Config, request.Trust = conn.Model, config.Values, config.Trust != nil && *config.Trust
+	if request.Placements, err = conn.SelectUnitPlacements(ctx, request.GetPlacements()); err != nil {
+		return nil, err
+	}
 	request.Bindings, request.Storage = c.flags.bindings, c.flags.storage
 	if err := c.flags.resources.checkAgainst(prepared); err != nil {
 		return nil, err

@@ -26,10 +26,10 @@ func (f *unitFlags) placements() (placements []string, err error) {
 		return nil, nil
 	}
 	for item := range strings.SplitSeq(strings.Join(f.to, ","), ",") {
-		directive, err := placement.Parse(item)
+		directive, err := command.ParsePlacement(item)
 		switch {
 		case err != nil:
-			return nil, command.Usage(err)
+			return nil, err
 		case directive.Kind == placement.None:
 			return nil, command.Usagef("placement %d of --to is empty", len(placements)+1)
 		case directive.Kind == placement.SSH:
@@ -49,4 +49,7 @@ const placementHelp = `Each unit gets a new machine, unless --to places it:
   lxd:3        in a new container on machine 3
   lxd          in a container on a new machine
   zone=az1     on a new machine in that zone
-  node1.maas   on that MAAS node, or member of an LXD cluster`
+  node1.maas   on that MAAS node, or member of an LXD cluster
+
+A label, hostname, instance id or application that matches one machine of the
+model stands for its id.`

@@ -118,6 +118,9 @@ func (c *apply) run(ctx context.Context, path string) error {
 		return err
 	}
 	defer conn.Close()
+	if err := bundlecmd.SelectMappings(ctx, conn, request); err != nil {
+		return err
+	}
 	request.Model, request.Controllers, request.Machines = conn.Model, int32(file.Controllers), lists.Map(file.Machines, bundlecmd.WireGroup)
 	model := conn.Record.Name + ":" + conn.Model
 	if file.Model != "" {

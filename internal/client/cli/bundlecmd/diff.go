@@ -63,6 +63,9 @@ To see what deploying the bundle would do, use "muster deploy --dry-run".`,
 			return err
 		}
 		defer conn.Close()
+		if err := SelectMappings(cmd.Context(), conn, mapped); err != nil {
+			return err
+		}
 		model, err := command.Call(cmd.Context(), conn.Bundles().ExportBundle, &musterv1.ExportBundleRequest{Model: conn.Model})
 		if err != nil {
 			return err

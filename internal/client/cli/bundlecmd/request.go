@@ -1,6 +1,9 @@
 package bundlecmd
 
 import (
+	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -11,13 +14,13 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// ParseMappings reads --map-machines.
+// ParseMappings reads --map-machines. Its machines are selectors until SelectMappings.
 func ParseMappings(mappings []string, into *musterv1.ApplyRequest) error {
 	into.Adopt = map[string]string{}
 	for _, mapping := range mappings {
 		label, id, _ := strings.Cut(mapping, "=")
 		label, id = strings.TrimSpace(label), strings.TrimSpace(id)
-		_, badID := domain.ParseMachineID(id)
+		badID := command.Selectors(nil, []string{id})
 		switch earlier, repeated := into.Adopt[id]; {
 		case strings.TrimSpace(mapping) == "existing":
 			into.AdoptByNumber = true
@@ -29,6 +32,26 @@ func ParseMappings(mappings []string, into *musterv1.ApplyRequest) error {
 			into.Adopt[id] = label
 		}
 	}
+	return nil
+}
+
+// SelectMappings replaces each selector that ParseMappings read with its machines.
+func SelectMappings(ctx context.Context, conn *command.Conn, request *musterv1.ApplyRequest) error {
+	labels := map[string]string{}
+	for _, text := range slices.Sorted(maps.Keys(request.GetAdopt())) {
+		ids, err := conn.SelectMachines(ctx, []string{text})
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			label := request.GetAdopt()[text]
+			if earlier, repeated := labels[id]; repeated && earlier != label {
+				return command.Usagef("--map-machines gives machine %s two labels, %q and %q", id, earlier, label)
+			}
+			labels[id] = label
+		}
+	}
+	request.Adopt = labels
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/sshflags"
 	"github.com/muster-ha/muster/internal/client/cli/wait"
 	"github.com/muster-ha/muster/internal/core/constraints"
+	"github.com/muster-ha/muster/internal/core/declaration"
 	"github.com/muster-ha/muster/internal/core/placement"
 	"github.com/muster-ha/muster/internal/provision/manualcloud"
 )
@@ -27,6 +28,7 @@ type addMachine struct {
 
 	count        int32
 	base, series string
+	label        string
 	constraints  constraintsFlag
 	dryRun       bool
 
@@ -49,7 +51,7 @@ A placement says where a machine goes:
   node1.maas         a MAAS node, or a member of an LXD cluster
   system-id=4y3hbp   a MAAS node
   lxd                a container on a new machine
-  lxd:3              a container on machine 3
+  lxd:3              a container on machine 3, which a selector can name too
   ssh:user@host      a running host, whatever the model's cloud
 
 --constraints overrides the model's constraints, key by key.
@@ -57,6 +59,7 @@ A placement says where a machine goes:
 --format json or yaml prints the new machines' ids, even if --wait then fails.`,
 		Example: `  muster add-machine
   muster add-machine -n 3 --constraints "mem=16G tags=compute" --wait
+  muster add-machine -n 3 --label web
   muster add-machine node1.maas --base ubuntu@24.04
   muster add-machine -n 2 zone=az1 --dry-run
   muster add-machine --wait --format json`,
@@ -68,18 +71,22 @@ A placement says where a machine goes:
 	cmd.Flags().StringVar(&c.base, "base", "", "the operating system, such as ubuntu@24.04")
 	cmd.Flags().StringVar(&c.series, "series", "", "the operating system by its series, such as noble")
 	c.constraints.register(cmd, "`constraints` for the machines")
+	cmd.Flags().StringVar(&c.label, "label", "", "a `label` for the machines, as set-label gives it")
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show which nodes would be taken, and add nothing")
 	c.ssh = sshflags.Register(env, cmd)
 	cmd.PreRunE, cmd.RunE = c.parse, command.ModelFlags(env, cmd).Connected(c.run)
 	return cmd
 }
 
-func (c *addMachine) parse(_ *cobra.Command, args []string) error {
+func (c *addMachine) parse(cmd *cobra.Command, args []string) error {
 	switch {
 	case c.base != "" && c.series != "":
 		return command.Usagef("--base cannot be used with --series")
 	case c.count < 1:
 		return command.Usagef("the number of machines must be at least 1, not %d", c.count)
+	}
+	if err := declaration.CheckHandLabel(c.label); err != nil && cmd.Flags().Changed("label") {
+		return command.Usage(err)
 	}
 	wanted, err := c.constraints.canonical()
 	if err != nil {
@@ -90,12 +97,12 @@ func (c *addMachine) parse(_ *cobra.Command, args []string) error {
 		return command.Usage(err)
 	}
 	if len(args) > 0 {
-		if c.to, err = placement.Parse(args[0]); err != nil {
-			return command.Usage(err)
+		if c.to, err = command.ParsePlacement(args[0]); err != nil {
+			return err
 		}
 	}
 	c.request = &musterv1.AddMachinesRequest{
-		Count: c.count, Constraints: wanted, Base: constraints.FormatBase(base), Placement: c.to.String(), DryRun: c.dryRun,
+		Count: c.count, Constraints: wanted, Base: constraints.FormatBase(base), Label: c.label, DryRun: c.dryRun,
 	}
 	if err := c.wait.Validate(c.dryRun); err != nil {
 		return err
@@ -123,7 +130,16 @@ func (c *addMachine) run(ctx context.Context, conn *command.Conn, _ []string) er
 	if onExistingMachine := c.to.Kind == placement.Container && c.to.Value != ""; needsHost(conn) && !onExistingMachine {
 		return errors.New(`a manual cloud has no spare machines; name a host with "muster add-machine ssh:user@host"`)
 	}
-	response, err := command.Call(ctx, conn.Machines().AddMachines, c.request)
+	to, err := conn.SelectPlacement(ctx, c.to)
+	if err != nil {
+		return err
+	}
+	c.request.Placement = to.String()
+	method := conn.Machines().AddMachines
+	if c.label != "" {
+		method = conn.Machines().AddLabelledMachines
+	}
+	response, err := command.Call(ctx, method, c.request)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package machinecmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -43,7 +44,13 @@ func (c *addMachine) addHost(ctx context.Context, conn *command.Conn, target man
 		// The machine may exist all the same, by this command or another, and need the key.
 		return fmt.Errorf("%w; the cluster's key stays in authorized_keys on %s, and the command is safe to repeat", err, target.Name)
 	}
-	return c.report(ctx, conn, []string{added.GetMachine()})
+	ids := []string{added.GetMachine()}
+	if c.label != "" {
+		if _, err = command.Call(ctx, conn.Machines().SetLabel, &musterv1.SetLabelRequest{Model: conn.Model, Machines: ids, Label: c.label}); err != nil {
+			err = fmt.Errorf(`machine %s was added without its label: %w; run "muster set-label -m %s %s %[1]s"`, ids[0], err, conn.Model, c.label)
+		}
+	}
+	return errors.Join(err, c.report(ctx, conn, ids))
 }
 
 // needsHost reports whether a controller has no cloud to take new machines from.

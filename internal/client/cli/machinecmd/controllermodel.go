@@ -5,6 +5,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -16,6 +17,31 @@ func checkControllerModel(target *command.Target) error {
 		return command.Usagef("controllers are in model %q, not %q", domain.ControllerModelName, model)
 	}
 	return nil
+}
+
+// selectInControllerModel is readControllerModel for selectors, each of which must mean one machine.
+func selectInControllerModel(ctx context.Context, conn *command.Conn, selectors ...string) (_ describe.Machines, ids []string, _ error) {
+	if _, err := readControllerModel(ctx, conn, lists.Filter(selectors, command.IsMachineID)...); err != nil || len(selectors) == 0 {
+		return describe.Machines{}, nil, err
+	}
+	home := *conn
+	home.Model = domain.ControllerModelName
+	for _, text := range selectors {
+		id, err := home.SelectMachine(ctx, text)
+		if err != nil {
+			return describe.Machines{}, nil, err
+		}
+		ids = append(ids, id)
+		if conn.Model == home.Model || command.IsMachineID(text) {
+			continue
+		}
+		if _, err := conn.SelectMachines(ctx, []string{text}); err == nil {
+			return describe.Machines{}, nil, errors.Errorf(`%q matches machines of both model %q and model %q; nothing was changed. `+
+				`This command acts only on the second: if you mean that one, add "-m %[3]s"`, text, conn.Model, home.Model)
+		}
+	}
+	machines, err := describe.ReadMachines(ctx, conn, home.Model, ids...)
+	return machines, ids, err
 }
 
 // readControllerModel looks up machines for a command whose ids can only be of the controller

@@ -83,7 +83,7 @@ func (c *enableHA) parse(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	directives, err := placement.ParseList(strings.Join(c.to, ","))
+	directives, err := placement.ParseListWith(strings.Join(c.to, ","), command.ParsePlacement)
 	if err != nil {
 		return command.Usage(err)
 	}
@@ -101,9 +101,12 @@ func (c *enableHA) parse(cmd *cobra.Command, _ []string) error {
 }
 
 func (c *enableHA) run(ctx context.Context, conn *command.Conn, _ []string) error {
-	machines, err := readControllerModel(ctx, conn, c.converting...)
+	machines, ids, err := selectInControllerModel(ctx, conn, c.converting...)
 	if err != nil {
 		return err
+	}
+	for i, text := range c.converting {
+		c.request.Placements[slices.Index(c.request.GetPlacements(), text)] = ids[i]
 	}
 	if needsHost(conn) {
 		if err := refuseNewMachines(ctx, conn, c.request); err != nil {

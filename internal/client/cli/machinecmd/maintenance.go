@@ -17,7 +17,7 @@ import (
 
 func maintenanceCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "maintenance ID",
+		Use:   "maintenance MACHINE",
 		Short: "Prepare a controller machine to be taken down",
 		Long: `Move leadership away from a controller machine, and keep it from being replaced
 however long it is down. A standby, if there is one, takes its vote. The command
@@ -29,10 +29,10 @@ are down or in maintenance.
 Maintenance ends with --done, or runs out. Repeat the command to extend it. Give
 --done only once the machine is back, or it may be replaced at once.
 
-ID is a machine of the controller model. If the current model has a machine of
-that number too, the command is refused unless you give -m controller.`,
+MACHINE selects one machine of the controller model. If it matches one of the
+current model too, the command is refused unless you give -m controller.`,
 		Example: "  muster maintenance -m controller 2 --for 4h\n  muster maintenance -m controller 2 --done",
-		Args:    cobra.MatchAll(command.One("controller machine"), command.MachineIDs),
+		Args:    cobra.MatchAll(command.One("controller machine"), command.Selectors),
 	}
 	target := command.ModelFlags(env, cmd)
 	length := cmd.Flags().Duration("for", 2*time.Hour, "how long the maintenance lasts, from now")
@@ -45,11 +45,11 @@ that number too, the command is refused unless you give -m controller.`,
 		return cmp.Or(waiting.Validate(false), checkControllerModel(target))
 	}
 	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
-		id := args[0]
-		machines, err := readControllerModel(ctx, conn, id)
+		machines, ids, err := selectInControllerModel(ctx, conn, args[0])
 		if err != nil {
 			return err
 		}
+		id := ids[0]
 		name := machines.Name(id)
 		if *done {
 			return endMaintenance(ctx, env, conn, id, name)

@@ -22,7 +22,7 @@ type removeMachine struct {
 
 func removeCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "remove-machine <machine>...",
+		Use:   "remove-machine <selector>...",
 		Short: "Remove machines and release their instances",
 		Long: `Remove machines, and give their instances back to the cloud. Either all are
 removed or none is. If a machine that has started would be released, the
@@ -36,12 +36,17 @@ Removing a controller shrinks the cluster, and nothing replaces it. If that
 leaves an even number, one of the others becomes a standby, which has no vote.
 
 An adopted node is left deployed, and its agent uninstalls itself, unless
---release is given.`,
+--release is given.
+
+` + command.SelectorHelp + ` A zone, tag or
+application that has controllers among its machines is refused, unless you name
+those too.`,
 		Example: `  muster remove-machine 3 4
   muster remove-machine 2 --force --no-prompt --wait
+  muster remove-machine zone=az3 --dry-run
   muster remove-machine 5 --keep-instance
   muster remove-machine 6 --release`,
-		Args: cobra.MatchAll(command.Needs("machine"), command.MachineIDs),
+		Args: cobra.MatchAll(command.Needs("machine"), command.Selectors),
 	}
 	c := &removeMachine{
 		env:    env,
@@ -65,7 +70,11 @@ func (c *removeMachine) validate(*cobra.Command, []string) error {
 }
 
 func (c *removeMachine) run(ctx context.Context, conn *command.Conn, args []string) error {
-	ids := sortedIDs(args)
+	ids, err := conn.SelectMachinesToWipe(ctx, args)
+	if err != nil {
+		return err
+	}
+	ids = sortedIDs(ids)
 	machines, err := describe.ReadMachines(ctx, conn, conn.Model, ids...)
 	if err != nil {
 		return err

@@ -27,17 +27,19 @@ type retryProvisioning struct {
 
 func retryCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "retry-provisioning <machine>... | --all",
+		Use:   "retry-provisioning <selector>... | --all",
 		Short: "Try again to provision machines that failed",
 		Long: `Start a new attempt at once for machines that have failed or are waiting for
 capacity. Each keeps its number, and its failed node is released.
 
 The command fails if any machine cannot be retried; the others still are.
-"muster show-machine" lists the attempts.`,
+"muster show-machine" lists the attempts.
+
+` + command.SelectorHelp,
 		Example: `  muster retry-provisioning 3 --wait
   muster retry-provisioning --all
   muster retry-provisioning 3 --constraints tags=spare --to zone=az2`,
-		Args: command.MachineIDs,
+		Args: command.Selectors,
 	}
 	c := &retryProvisioning{env: env, wait: wait.Flags(env, cmd, "the machines have started")}
 	cmd.Flags().BoolVar(&c.all, "all", false, "retry every machine that has failed or is waiting for capacity")
@@ -62,12 +64,16 @@ func (c *retryProvisioning) parse(_ *cobra.Command, args []string) error {
 	if err != nil {
 		return command.Usage(err)
 	}
-	c.request = &musterv1.RetryProvisioningRequest{Machines: sortedIDs(args), All: c.all, Constraints: wanted, Placement: directive.String()}
+	c.request = &musterv1.RetryProvisioningRequest{All: c.all, Constraints: wanted, Placement: directive.String()}
 	return c.wait.Validate(false)
 }
 
-func (c *retryProvisioning) run(ctx context.Context, conn *command.Conn, _ []string) error {
-	c.request.Model = conn.Model
+func (c *retryProvisioning) run(ctx context.Context, conn *command.Conn, args []string) error {
+	ids, err := conn.SelectMachines(ctx, args)
+	if err != nil {
+		return err
+	}
+	c.request.Model, c.request.Machines = conn.Model, sortedIDs(ids)
 	machines, err := describe.ReadMachines(ctx, conn, conn.Model, c.request.GetMachines()...)
 	if err != nil {
 		return err

@@ -33,7 +33,7 @@ Each filter takes a list with commas between.`,
 	flags.StringSliceVar(&request.Applications, "apps", nil, "only those on units of these applications")
 	flags.StringSliceVar(&moreApplications, "applications", nil, "the same as --apps")
 	flags.StringSliceVar(&request.Units, "units", nil, "only those on these units")
-	flags.StringSliceVar(&request.Machines, "machines", nil, "only those on these machines, or on their units")
+	flags.StringSliceVar(&request.Machines, "machines", nil, "only those on the machines that these selectors match, or on their units")
 	flags.StringSliceVar(&request.Actions, "actions", nil, "only those of these actions")
 	flags.StringSliceVar(&request.Statuses, "status", nil, "only those that are pending, running, aborting, completed, failed, cancelled or aborted")
 	flags.Int32Var(&request.Limit, "limit", defaultListed, "list up to this many")
@@ -57,10 +57,14 @@ Each filter takes a list with commas between.`,
 		if err := command.UnitNames(cmd, request.GetUnits()); err != nil {
 			return err
 		}
-		return command.MachineIDs(cmd, request.GetMachines())
+		return command.Selectors(cmd, request.GetMachines())
 	}
 	cmd.RunE = command.ModelFlags(env, cmd).Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
-		request.Model = conn.Model
+		ids, err := conn.SelectMachines(ctx, request.GetMachines())
+		if err != nil {
+			return err
+		}
+		request.Model, request.Machines = conn.Model, ids
 		response, err := command.Call(ctx, conn.Operations().ListOperations, request)
 		if err != nil {
 			return err

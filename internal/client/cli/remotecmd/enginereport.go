@@ -32,7 +32,7 @@ and cpu, which takes 10 seconds, are files for "go tool pprof", and need -o.`,
 		Example: `  muster engine-report 3
   muster engine-report 3/lxd/0 --profile goroutine
   muster engine-report 0 --profile heap -o heap.pprof`,
-		Args: cobra.MatchAll(command.One("machine"), command.MachineIDs),
+		Args: cobra.MatchAll(command.One("machine"), command.Selectors),
 	}
 	target := command.ModelFlags(env, cmd)
 	output := command.OutputFlags[any](env, cmd, "yaml", nil)
@@ -53,7 +53,11 @@ and cpu, which takes 10 seconds, are files for "go tool pprof", and need -o.`,
 			return err
 		}
 		defer conn.Close()
-		found, err := command.Call(cmd.Context(), conn.Remote().Inspect, &musterv1.InspectRequest{Model: conn.Model, Machine: args[0], Inspection: inspection})
+		id, err := conn.SelectMachine(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		found, err := command.Call(cmd.Context(), conn.Remote().Inspect, &musterv1.InspectRequest{Model: conn.Model, Machine: id, Inspection: inspection})
 		switch {
 		case err != nil:
 			return err
@@ -67,7 +71,7 @@ and cpu, which takes 10 seconds, are files for "go tool pprof", and need -o.`,
 		decoder := json.NewDecoder(bytes.NewReader(found.GetContent()))
 		decoder.UseNumber()
 		if err := decoder.Decode(&report); err != nil {
-			return errors.Annotatef(err, "machine %s sent a malformed report", args[0])
+			return errors.Annotatef(err, "machine %s sent a malformed report", id)
 		}
 		return output.Write(presentable(report))
 	}

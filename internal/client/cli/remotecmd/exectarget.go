@@ -84,6 +84,6 @@ func checkTargets(request *musterv1.ExecRequest) error {
 // mayNameSeveral reports whether a request, as it was typed, can come to more than one target.
 // So the form of the output does not depend on how many machines a selector matches today.
 func mayNameSeveral(request *musterv1.ExecRequest) bool {
-	return request.GetAll() || command.MachineIDs(nil, request.GetMachines()) != nil ||
+	return request.GetAll() || slices.ContainsFunc(request.GetMachines(), func(text string) bool { return !command.IsMachineID(text) }) ||
 		len(request.GetApplications()) > 0 || len(request.GetMachines())+len(request.GetUnits()) > 1
 }

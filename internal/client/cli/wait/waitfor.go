@@ -54,12 +54,14 @@ type awaited struct {
 	observe func(context.Context) (observation, error)
 }
 
+const machineWaitName = "machine"
+
 func machineWait(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "machine <machine>",
+		Use:     machineWaitName + " <machine>",
 		Short:   "Wait for a machine",
 		Example: "  muster wait-for machine 3\n  muster wait-for machine 3 --query 'life==\"dead\"'",
-		Args:    cobra.MatchAll(command.One("machine"), command.MachineIDs),
+		Args:    cobra.MatchAll(command.One("machine"), command.Selectors),
 	}
 	return waitFor(env, cmd, command.ModelFlags(env, cmd), `life=="alive" && status=="started"`, machineRecord(nil), func(conn *command.Conn, id string) awaited {
 		observe := func(ctx context.Context) (observation, error) {
@@ -118,7 +120,7 @@ func controllerWait(env *command.Env) *cobra.Command {
 	})
 }
 
-// waitFor completes a subcommand. aim is given its argument, or "".
+// waitFor completes a subcommand. aim is given its argument or "", and for a machine the id that it selects.
 func waitFor(env *command.Env, cmd *cobra.Command, target *command.Target, defaultQuery string, sample query.Record, aim func(conn *command.Conn, argument string) awaited) *cobra.Command {
 	cmd.Long = cmd.Short + ".\n\n" + queryHelp + "\n\nValues: " + strings.Join(slices.Sorted(maps.Keys(sample)), ", ")
 	options := Always(env, cmd, waitForTimeout)
@@ -132,7 +134,14 @@ func waitFor(env *command.Env, cmd *cobra.Command, target *command.Target, defau
 		return options.Validate(false)
 	}
 	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
-		at := aim(conn, cmd.Flags().Arg(0))
+		argument := cmd.Flags().Arg(0)
+		if cmd.Name() == machineWaitName {
+			var err error
+			if argument, err = conn.SelectMachine(ctx, argument); err != nil {
+				return err
+			}
+		}
+		at := aim(conn, argument)
 		wanted := condition{query: parsed, blank: sample, givesUp: *text == defaultQuery}
 		goal := at.watch
 		goal.Check = func(ctx context.Context, _ *command.Conn) (verdict Verdict, err error) {

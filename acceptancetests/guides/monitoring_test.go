@@ -48,7 +48,9 @@ func scrapeMetrics(t *testing.T, c *harness.Cluster, setUp string) {
 		}
 		return nil
 	})
-	checkNames(t, leader.scrape(t))
+	if label := regexp.MustCompile(`\b(machine|model|member)="`).FindString(fmt.Sprint(leader.scrape(t))); label != "" {
+		t.Errorf("a series of a healthy cluster has the label %s", label)
+	}
 
 	// The cluster may still be finishing its own work, but a scrape that wrote
 	// would move the index every time.
@@ -66,6 +68,14 @@ func scrapeMetrics(t *testing.T, c *harness.Cluster, setUp string) {
 		t.Errorf("a read-only user's request for a profile got status %d", status)
 	}
 	saysInOrder(t, c.MustShell(t, setUp+script(t, "how-to/monitoring.md", "Profiles")+"gzip --test <heap.pprof").Stdout, "^goroutine profile: total")
+
+	doomed := c.Status(t).Machines["1"]
+	c.Node(t, "1").PowerCut(t)
+	leader.want(t, series{
+		"muster_agents_down": 1,
+		fmt.Sprintf(`muster_machine_down{hostname=%q,label="",machine="1",model="controller",zone=%q}`, doomed.Hostname, doomed.Zone()): 1,
+	})
+	checkNames(t, leader.scrape(t))
 
 	for _, node := range others {
 		node.PowerCut(t)
@@ -100,9 +110,6 @@ func checkNames(t *testing.T, served series) {
 		if family := regexp.MustCompile(`_(bucket|sum|count)$`).ReplaceAllString(metric, ""); !strings.Contains(page, "`"+family+"`") {
 			t.Errorf("%s is served, and not on the page", metric)
 		}
-	}
-	if label := regexp.MustCompile(`\b(machine|model|member)="`).FindString(all); label != "" {
-		t.Errorf("a series has the label %s", label)
 	}
 	for _, metric := range []string{"go_goroutines", "process_resident_memory_bytes", "muster_disk_free_bytes", `muster_worker_starts_total{worker="api-server"}`} {
 		if served[metric] <= 0 {

@@ -29,7 +29,8 @@ type report struct {
 	Warnings   int                 `json:"warnings" yaml:"warnings"`
 	Findings   []diagnosis.Finding `json:"findings" yaml:"findings"`
 
-	colored bool
+	colored, wide bool
+	width         int
 }
 
 func doctorCommand(env *command.Env) *cobra.Command {
@@ -41,19 +42,21 @@ certificates, plugins, the machines and units of every model, and the cluster's 
 in the cloud. The command changes nothing, and works without quorum.
 
 A warning is something that muster copes with. A problem is something that you must
-fix, and makes the exit status 1. Each comes with the next step.`,
+fix, and makes the exit status 1. Each comes with the next step. The table has the
+worst first, and findings with one cause share a row; --wide, json and yaml list each.`,
 		Example: "  muster doctor\n  muster doctor --format json",
 		Args:    command.AtMost(0),
 	}
 	target := command.ControllerFlag(env, cmd)
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[report]{"tabular": writeTabular})
+	wide := cmd.Flags().Bool("wide", false, "give each finding a row of its own, and do not fit the terminal")
 	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
 		findings, err := examine(ctx, conn)
 		if err != nil {
 			return err
 		}
 		result := newReport(conn.Record.Name, findings)
-		result.colored = output.ToTerminal()
+		result.colored, result.wide, result.width = output.ToTerminal(), *wide, output.Width()
 		switch err := output.Write(result); {
 		case err != nil || result.Problems == 0:
 			return err
@@ -112,8 +115,12 @@ var colors = map[diagnosis.Severity]command.Color{diagnosis.OK: command.Green, d
 
 func writeTabular(w io.Writer, result report) error {
 	table := command.Table{Colored: result.colored}
+	findings := result.Findings
+	if !result.wide {
+		findings, table.Width = diagnosis.ByCause(findings), result.width
+	}
 	table.Row("Check", "Result", "Finding")
-	for _, finding := range result.Findings {
+	for _, finding := range findings {
 		text := finding.Message
 		if finding.Subject != "" {
 			text = finding.Subject + ": " + text

@@ -3,11 +3,11 @@ package statuscmd
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/alike"
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 )
@@ -19,8 +19,6 @@ const (
 	mostUngrouped = 20
 	// smallestGroup is the fewest that share a row.
 	smallestGroup = 3
-	// mostRangesNamed bounds the list of a group's members.
-	mostRangesNamed = 20
 )
 
 // health orders rows, the worst first.
@@ -84,31 +82,6 @@ func worstFirst[T any](items []T, healthOf func(T) health) []T {
 	return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(healthOf(a), healthOf(b)) })
 }
 
-// groupAlike puts together the items of each likeness that at least smallest have. Each group is where its first member was.
-func groupAlike[T any](items []T, smallest int, likeness func(T) string) (groups [][]T) {
-	keys, alike := lists.Map(items, likeness), map[string][]T{}
-	for i, item := range items {
-		alike[keys[i]] = append(alike[keys[i]], item)
-	}
-	shown := map[string]bool{}
-	for i, key := range keys {
-		if len(alike[key]) < smallest {
-			groups = append(groups, items[i:i+1])
-		} else if !shown[key] {
-			groups, shown[key] = append(groups, alike[key]), true
-		}
-	}
-	return groups
-}
-
-var timeOrDuration = regexp.MustCompile(`\d\d:\d\d:\d\d|\b(\d+h)?(\d+m)?\d+s\b`)
-
-// gist is a message without what is particular to its subject: times, and the subject's own names.
-func gist(message string, own ...string) string {
-	words := strings.Fields(timeOrDuration.ReplaceAllString(message, ""))
-	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return slices.Contains(own, strings.Trim(word, `"():;,.`)) }), " ")
-}
-
 func machineNames(m *musterv1.Machine) []string {
 	host, _, _ := strings.Cut(m.GetId(), "/")
 	return []string{m.GetId(), host, describe.Node(m), m.GetHostname()}
@@ -119,7 +92,7 @@ func machineLikeness(m *musterv1.Machine) string {
 	if m.GetController() != nil {
 		return m.GetId()
 	}
-	return fmt.Sprintln(describe.Agent(m), m.GetLabel(), m.GetBase(), strings.Contains(m.GetId(), "/"), gist(briefMessage(m), machineNames(m)...))
+	return fmt.Sprintln(describe.Agent(m), m.GetLabel(), m.GetBase(), strings.Contains(m.GetId(), "/"), alike.Gist(briefMessage(m), machineNames(m)...))
 }
 
 // unitLikeness returns a function that is the same for units that may share a row.
@@ -128,19 +101,14 @@ func (r report) unitLikeness() func(*musterv1.Unit) string {
 	return func(unit *musterv1.Unit) string {
 		application, _, _ := strings.Cut(unit.GetName(), "/")
 		own := append(machineNames(machines[unit.GetMachine()]), unit.GetName())
-		return fmt.Sprintln(application, describe.Workload(unit.GetWorkload()), describe.UnitAgent(unit.GetAgent()), gist(r.unitMessage(unit), own...))
+		return fmt.Sprintln(application, describe.Workload(unit.GetWorkload()), describe.UnitAgent(unit.GetAgent()), alike.Gist(r.unitMessage(unit), own...))
 	}
 }
 
-// members names a group's members as briefly as it can.
-func members(names []string) string {
-	return lists.Abridge(describe.Ranges(names), ", ", mostRangesNamed)
-}
-
-// membersCell is members for a narrow column, and says whether it names them all.
+// membersCell names a group's members in a narrow column, and says whether it names them all.
 func membersCell(names []string) (cell string, whole bool) {
 	const widest = 16
-	ranges := describe.Ranges(names)
+	ranges := alike.Ranges(names)
 	if cell = strings.Join(ranges, ","); len(cell) <= widest || len(ranges) == 1 {
 		return cell, true
 	}
@@ -172,7 +140,7 @@ func arrange[T any](r report, items []T, healthOf func(T) health, likeness func(
 		items = worstFirst(items, healthOf)
 	}
 	if r.groups(len(items)) {
-		return groupAlike(items, smallestGroup, likeness)
+		return alike.Group(items, smallestGroup, likeness)
 	}
 	return slices.Collect(slices.Chunk(items, 1))
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/alike"
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
@@ -93,7 +94,7 @@ func writeUnitTable(w io.Writer, r report) error {
 			name += "*"
 		}
 		if !whole && unitHealth(unit) != well {
-			said = describe.Join(members(names), said)
+			said = describe.Join(alike.List(names), said)
 		}
 		ports := distinctCell(group, "sets", func(unit *musterv1.Unit) string { return portsCell(unit.GetOpenPorts()) })
 		table.Row(name, describe.Workload(unit.GetWorkload()), describe.UnitAgent(unit.GetAgent()), machine, address, ports, said)
@@ -112,13 +113,13 @@ func (r report) unitMessage(unit *musterv1.Unit) string {
 
 // unitRows keeps subordinates under their principals, unless the table is grouped. A leader has a row of its own.
 func (r report) unitRows() (rows [][]*musterv1.Unit, nested map[string]bool) {
-	if all, alike := r.units(), r.unitLikeness(); r.groups(len(all)) {
-		return arrange(r, all, unitHealth, func(unit *musterv1.Unit) string { return fmt.Sprint(unit.GetLeader(), alike(unit)) }), nil
+	if all, likeness := r.units(), r.unitLikeness(); r.groups(len(all)) {
+		return arrange(r, all, unitHealth, func(unit *musterv1.Unit) string { return fmt.Sprint(unit.GetLeader(), likeness(unit)) }), nil
 	}
 	units, nested := r.nestedUnits()
 	if r.width > 0 {
 		principal := func(unit *musterv1.Unit) string { return cmp.Or(unit.GetPrincipal(), unit.GetName()) }
-		units = slices.Concat(worstFirst(groupAlike(units, 1, principal), func(family []*musterv1.Unit) health {
+		units = slices.Concat(worstFirst(alike.Group(units, 1, principal), func(family []*musterv1.Unit) health {
 			return slices.Min(lists.Map(family, unitHealth))
 		})...)
 	}

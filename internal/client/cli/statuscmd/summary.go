@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/alike"
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
@@ -70,11 +71,11 @@ func (r report) headline() string {
 // causes returns a line for each different thing that is not well, the worst first.
 func causes[T any](items []T, noun string, healthOf func(T) health, likeness, name, state, message func(T) string) []string {
 	unwell := worstFirst(lists.Filter(items, func(item T) bool { return healthOf(item) != well }), healthOf)
-	lines := lists.Map(groupAlike(unwell, 1, likeness), func(group []T) string {
+	lines := lists.Map(alike.Group(unwell, 1, likeness), func(group []T) string {
 		first := noun + " " + name(group[0])
 		subject := first
 		if len(group) > 1 {
-			subject = fmt.Sprintf("%d %ss (%s)", len(group), noun, members(lists.Map(group, name)))
+			subject = fmt.Sprintf("%d %ss (%s)", len(group), noun, alike.List(lists.Map(group, name)))
 		}
 		return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", subject, state(group[0]), sharedMessage(group, first, message)), ": ")
 	})
@@ -142,7 +143,7 @@ func numbers(counts map[string]int) map[string]string {
 // statesBy tallies the states of the machines that have each value, such as each label.
 func statesBy(machines []*musterv1.Machine, value func(*musterv1.Machine) string) map[string]string {
 	tallies := map[string]string{}
-	for _, group := range groupAlike(machines, 1, value) {
+	for _, group := range alike.Group(machines, 1, value) {
 		if name := value(group[0]); name != "" {
 			tallies[name] = tally(countBy(group, machineState))
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/alike"
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
@@ -67,7 +68,7 @@ func writeMachineTable(w io.Writer, r report) error {
 			address, node = "", fmt.Sprintf("(%d machines)", len(group))
 		}
 		if !whole && machineHealth(m) != well {
-			said = describe.Join("machines "+members(ids), said)
+			said = describe.Join("machines "+alike.List(ids), said)
 		}
 		table.Row(id, describe.Agent(m), address, node, m.GetBase(), distinctCell(group, "zones", zoneOf), voteCell(m), m.GetLabel(), said)
 		table.Paint(stateColumn, stateColor(m))

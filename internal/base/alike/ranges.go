@@ -1,8 +1,10 @@
-package describe
+package alike
 
 import (
 	"strconv"
 	"strings"
+
+	"github.com/muster-ha/muster/internal/base/lists"
 )
 
 // Ranges shortens runs of three or more names that count up by one: "web/3", "web/4" and "web/5" become "web/3-5".
@@ -30,4 +32,10 @@ func splitNumber(name string) (prefix string, number int) {
 		return name, -1
 	}
 	return prefix, number
+}
+
+// List names a group's members as briefly as it can, and only counts the rest of a long list.
+func List(names []string) string {
+	const mostRanges = 20
+	return lists.Abridge(Ranges(names), ", ", mostRanges)
 }

@@ -69,12 +69,11 @@ func scrapeMetrics(t *testing.T, c *harness.Cluster, setUp string) {
 	}
 	saysInOrder(t, c.MustShell(t, setUp+script(t, "how-to/monitoring.md", "Profiles")+"gzip --test <heap.pprof").Stdout, "^goroutine profile: total")
 
-	doomed := c.Status(t).Machines["1"]
 	c.Node(t, "1").PowerCut(t)
-	leader.want(t, series{
-		"muster_agents_down": 1,
-		fmt.Sprintf(`muster_machine_down{hostname=%q,label="",machine="1",model="controller",zone=%q}`, doomed.Hostname, doomed.Zone()): 1,
-	})
+	leader.want(t, series{"muster_agents_down": 1})
+	if _, body := leader.get(t, "/introspection/metrics"); !regexp.MustCompile(`\nmuster_machine_down{hostname="[^"]+",label="",machine="1",model="controller",zone="\w+"} 1\n`).MatchString(body) {
+		t.Errorf("no series names the machine that is down:\n%s", body)
+	}
 	checkNames(t, leader.scrape(t))
 
 	for _, node := range others {

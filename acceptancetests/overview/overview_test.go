@@ -1,7 +1,6 @@
 package overview
 
 import (
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -25,17 +24,15 @@ func TestTwoHundredMachinesFitOneScreen(t *testing.T) {
 	c.Node(t, "1").PowerCut(t)
 	c.WaitForAgents(t, "down", "1")
 	harness.Eventually(t, "every machine to have its reason", func() error {
-		var report struct{ Warnings int }
-		err := json.Unmarshal([]byte(c.Run(t, "doctor", "--format", "json").Stdout), &report)
-		if err == nil && report.Warnings < 200 {
-			err = fmt.Errorf("doctor has %d warnings", report.Warnings)
+		if waiting := strings.Count(c.Run(t, "doctor", "--format", "json").Stdout, `"waiting: `); waiting != 200 {
+			return fmt.Errorf("doctor says that %d are waiting", waiting)
 		}
-		return err
+		return nil
 	})
 
 	fitsAScreen(t, c.MustRun(t, "status").Stdout, `Needs attention: 1 of 202 machines`, `\n1 +down `, `\n2-201 +pending +\(200 machines\)`, `\n0 +started `)
 	fitsAScreen(t, c.MustRun(t, "status", "--format", "summary").Stdout, `machine 1 down`, `200 machines \(2-201\) pending`, `ceph: +200 pending`, `web: +1 down`)
-	fitsAScreen(t, c.MustFail(t, "doctor").Stdout, `problem +machine 1: `, `warning +200 machines \(2-201\): waiting`, `quorum +ok`)
+	fitsAScreen(t, c.MustFail(t, "doctor").Stdout, `problem +machine 1: `, `warning +200 machines \(2-201\): waiting`, `fencing +ok`)
 	for _, command := range []string{"status", "doctor"} {
 		if rows := strings.Count(c.Run(t, command, "--wide").Stdout, "\n"); rows < 202 {
 			t.Errorf("%s --wide has %d rows", command, rows)

@@ -34,6 +34,7 @@ var facts = []fact{
 	{1, "remove-machine | -m | prod | 1 | --no-prompt | --wait", "audit-log", "remove-machine"},
 	{1, "add-ssh-key | -m | prod | " + sshKey + " fixture-key", "ssh-keys | -m | prod", "fixture-key"},
 	{1, "add-user | auditor", "users", "auditor"},
+	{2, "grant | auditor | write | prod", "users", "prod:write"},
 	{2, "add-ssh-key | -m | controller | --user | auditor | " + sshKey + " owned-key", "audit-log | --action | add-ssh-key", "auditor"},
 	{unitsSince, "deploy | -m | prod | ./keeper.charm | --to | 0 | --wait", "show-application | -m | prod | keeper", "keeper"},
 	{unitsSince, "config | -m | prod | keeper | greeting=stored | --wait", "config | -m | prod | keeper | greeting", "stored"},

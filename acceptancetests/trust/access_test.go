@@ -37,13 +37,26 @@ const (
 	formerAgents
 	// downloaders are agents and joiners.
 	downloaders
-	// readers are all users, the read-only ones too.
+	// users includes those with no access.
+	users
+	// readers may read the controller and every model.
 	readers
+	// admins are superusers.
 	admins
+	// These have that access to the model that the request names.
+	modelReaders
+	modelWriters
+	modelAdmins
+	writersOfAnyModel
 	// invitees hold a user's registration token.
 	invitees
 	// controllers show a controller's own certificate.
 	controllers
+)
+
+var (
+	asReader = []audience{users, readers, modelReaders}
+	asAdmin  = []audience{users, readers, admins, modelReaders, modelWriters, modelAdmins, writersOfAnyModel}
 )
 
 var describedMethods = sync.OnceValue(func() map[string]protoreflect.MethodDescriptor {
@@ -94,33 +107,35 @@ type role struct {
 
 // userRoles makes users of each kind, in the cluster that admin's papers are for.
 func userRoles(t *testing.T, c *harness.Cluster, admin papers) []role {
-	users := c.Dial(t).Users()
+	service := c.Dial(t).Users()
 	invite := func(name string, access musterv1.Access) papers {
-		return papers{Token: must(users.AddUser(harness.Context(t), &musterv1.AddUserRequest{Name: name, Access: access})).GetInvitation().GetSecret()}
+		return papers{Token: must(service.AddUser(harness.Context(t), &musterv1.AddUserRequest{Name: name, Access: access})).GetInvitation().GetSecret()}
 	}
-	register := func(token papers) (registered papers) {
-		user := newNewcomer()
-		request := must(json.Marshal(map[string][]byte{"certificateRequest": must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, user.key))}))
-		answer := admin.as(token).call(t, "UserService/Register", string(request)).want(t, "registering", succeeded)
-		if err := json.Unmarshal([]byte(answer.body), &registered); err != nil {
-			t.Fatal(err)
-		}
-		registered.Key = string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(user.key))}))
-		return registered
-	}
-	reader := register(invite("reader", musterv1.Access_ACCESS_READ))
+	reader := admin.register(t, invite("reader", musterv1.Access_ACCESS_READ))
 	oldToken := invite("bob", musterv1.Access_ACCESS_SUPERUSER)
-	removed := register(oldToken)
-	must(users.RemoveUser(harness.Context(t), &musterv1.RemoveUserRequest{Name: "bob"}))
-	namesake := register(invite("bob", musterv1.Access_ACCESS_SUPERUSER))
+	removed := admin.register(t, oldToken)
+	must(service.RemoveUser(harness.Context(t), &musterv1.RemoveUserRequest{Name: "bob"}))
+	namesake := admin.register(t, invite("bob", musterv1.Access_ACCESS_SUPERUSER))
 
 	return []role{
-		{"a read-only user", admin.as(reader), []audience{readers}, []code{denied}},
-		{"a registered admin", admin.as(namesake), []audience{readers, admins}, []code{denied}},
+		{"a read-only user", admin.as(reader), asReader, []code{denied}},
+		{"a registered admin", admin.as(namesake), asAdmin, []code{denied}},
 		{"a removed admin, whose name is in use again", admin.as(removed), nil, []code{denied}},
 		{"a removed admin's token", admin.as(oldToken), nil, []code{unauthenticated, denied}},
 		{"a user's good token", admin.as(invite("carol", musterv1.Access_ACCESS_SUPERUSER)), []audience{invitees}, []code{unauthenticated}},
 	}
+}
+
+// register spends a token of the cluster that these papers are for.
+func (p papers) register(t *testing.T, token papers) (registered papers) {
+	user := newNewcomer()
+	request := must(json.Marshal(map[string][]byte{"certificateRequest": must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, user.key))}))
+	answer := p.as(token).call(t, "UserService/Register", string(request)).want(t, "registering", succeeded)
+	if err := json.Unmarshal([]byte(answer.body), &registered); err != nil {
+		t.Fatal(err)
+	}
+	registered.Key = string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(user.key))}))
+	return registered
 }
 
 func TestAccess(t *testing.T) {
@@ -153,7 +168,7 @@ func TestAccess(t *testing.T) {
 		{"a removed machine", ours.as(removed), []audience{formerAgents}, []code{denied}},
 		{"an agent", ours.as(agent), asAgent, []code{denied}},
 		{"a controller's agent", ours.as(controller), append(slices.Clone(asAgent), controllers), []code{denied}},
-		{"admin", ours.as(ours), []audience{readers, admins}, []code{denied}},
+		{"admin", ours.as(ours), asAdmin, []code{denied}},
 	}
 	roles = append(roles, userRoles(t, c, ours)...)
 	digest := fmt.Sprintf("%x", sha256.Sum256(must(os.ReadFile(harness.Binary(t, "musterd")))))
@@ -161,6 +176,7 @@ func TestAccess(t *testing.T) {
 		t.Run("as "+who.name, func(t *testing.T) { who.callEverything(t, digest) })
 	}
 
+	t.Run("users with grants", func(t *testing.T) { testGrantedUsers(t, c, ours) })
 	t.Run("a removed machine is told only that", func(t *testing.T) {
 		for _, gone := range []papers{removed, oldCertificate} {
 			told := ours.as(gone).call(t, "AgentService/Attach", "{}")

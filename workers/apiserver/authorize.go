@@ -63,7 +63,7 @@ func (a *authorizer) authorize(request *http.Request, to *route) (who api.Caller
 	case len(who.RequestID) > maxRequestIDLength:
 		return who, domain.NotValidf("the request id is longer than %d bytes", maxRequestIDLength)
 	case who.IsUser() && to.local:
-		return a.authorizeLocally(ctx, who, allowed)
+		return a.authorizeLocally(ctx, who, to)
 	case who.IsUser() && allowed >= allUsers:
 		return a.authorizeUser(ctx, who, to)
 	case who.Member != "" && allowed == controllerAgents:
@@ -84,28 +84,25 @@ func (a *authorizer) authorizeUser(ctx context.Context, who api.Caller, to *rout
 		}
 		who.Stale = err
 	}
-	return a.checkUser(ctx, who, to.allowed)
+	return a.checkUser(ctx, who, to)
 }
 
 // authorizeLocally syncs only before it refuses, since the user may be new.
-func (a *authorizer) authorizeLocally(ctx context.Context, who api.Caller, allowed audience) (api.Caller, error) {
-	authorized, err := a.checkUser(ctx, who, allowed)
+func (a *authorizer) authorizeLocally(ctx context.Context, who api.Caller, to *route) (api.Caller, error) {
+	authorized, err := a.checkUser(ctx, who, to)
 	if err == nil || a.Replica.Sync(ctx) != nil {
 		return authorized, err
 	}
-	return a.checkUser(ctx, who, allowed)
+	return a.checkUser(ctx, who, to)
 }
 
-func (a *authorizer) checkUser(ctx context.Context, who api.Caller, allowed audience) (api.Caller, error) {
+func (a *authorizer) checkUser(ctx context.Context, who api.Caller, to *route) (api.Caller, error) {
 	user, err := api.CheckUser(ctx, a.store, who.Identity)
-	switch {
-	case err != nil:
+	if err != nil {
 		return who, err
-	case allowed.mayChange() && user.Access != domain.Superuser:
-		return who, domain.Forbiddenf("user %q may only read", who.User)
 	}
-	who.Access = user.Access
-	return who, nil
+	who.Access, who.Grants = user.Access, user.Grants
+	return who, checkAudience(user, to)
 }
 
 // authorizeAgent accepts on this replica's records alone, but brings them up to date

@@ -14,12 +14,19 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// urlRedactor hides the secret parts of URLs in everything that a read-only user
+// urlRedactor hides the secret parts of URLs in everything that anyone but a superuser
 // is sent. Clouds and agents quote their endpoints, mirrors and proxies in their
 // errors, which reach status, doctor and the logs, so no list of fields would do.
-type urlRedactor struct{}
+type urlRedactor struct{ to *route }
 
-func (urlRedactor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
+// redact leaves a model's own data whole for its writers, who could read it on the machines.
+func (u urlRedactor) redact(ctx context.Context, message any) {
+	if _, access := scopeOf(ctx).get(); !u.to.verbatim || !access.Includes(domain.ModelWrite) {
+		api.RedactURLs(message.(proto.Message))
+	}
+}
+
+func (u urlRedactor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
 		response, err := next(ctx, request)
 		switch {
@@ -28,17 +35,17 @@ func (urlRedactor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 		case err != nil:
 			return nil, redactError(err)
 		}
-		api.RedactURLs(response.Any().(proto.Message))
+		u.redact(ctx, response.Any())
 		return response, nil
 	}
 }
 
-func (urlRedactor) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
+func (u urlRedactor) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
 	return func(ctx context.Context, conn connect.StreamingHandlerConn) error {
 		if api.CallerOf(ctx).Access == domain.Superuser {
 			return next(ctx, conn)
 		}
-		return redactError(next(ctx, redactingConn{conn}))
+		return redactError(next(ctx, redactingConn{conn, func(message any) { u.redact(ctx, message) }}))
 	}
 }
 
@@ -46,10 +53,13 @@ func (urlRedactor) WrapStreamingClient(next connect.StreamingClientFunc) connect
 	return next
 }
 
-type redactingConn struct{ connect.StreamingHandlerConn }
+type redactingConn struct {
+	connect.StreamingHandlerConn
+	redact func(message any)
+}
 
 func (c redactingConn) Send(message any) error {
-	api.RedactURLs(message.(proto.Message))
+	c.redact(message)
 	return c.StreamingHandlerConn.Send(message)
 }
 

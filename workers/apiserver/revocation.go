@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/controller/api"
 	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 )
 
 // endWhenRevoked cancels a user's call as soon as this replica learns that their
-// certificate is no good. The handler must call stop before it returns.
+// certificate is no good, or that they have less access than the call began with. The handler must call stop before it returns.
 func (a *authorizer) endWhenRevoked(ctx context.Context, cancel context.CancelFunc, w http.ResponseWriter, who api.Caller) (stop func()) {
 	done := make(chan struct{})
 	timer := a.Clock.AfterFunc(briefCall, func() {
@@ -44,7 +45,9 @@ func (a *authorizer) awaitRevocation(ctx context.Context, who api.Caller) (revok
 	watch := a.store.Watch(store.Settings())
 	defer watch.Close()
 	for {
-		if _, err := api.CheckUser(ctx, a.store, who.Identity); errors.Is(err, errors.Forbidden) {
+		model, access := scopeOf(ctx).get()
+		err := a.store.View(ctx, func(r store.Reader) error { return checkStillAllowed(r, who, model, access) })
+		if errors.Is(err, errors.Forbidden) {
 			return true
 		}
 		select {
@@ -53,6 +56,18 @@ func (a *authorizer) awaitRevocation(ctx context.Context, who api.Caller) (revok
 			return false
 		}
 	}
+}
+
+// checkStillAllowed fails with NotFound if the model has gone, which is for the service to tell.
+func checkStillAllowed(r store.Reader, who api.Caller, model domain.ModelUUID, access domain.ModelAccess) error {
+	user, err := api.CheckUserIn(r, who.Identity)
+	if err == nil && model != "" {
+		_, err = r.Model(model)
+	}
+	if err == nil && (!user.Access.Includes(who.Access) || !user.AccessTo(model).Includes(access)) {
+		err = domain.Forbiddenf("the access of user %q has been revoked", who.User)
+	}
+	return err
 }
 
 // checkAgain authorises a caller a second time, once the request's body has arrived.

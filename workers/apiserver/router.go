@@ -79,6 +79,9 @@ func (r *router) begin(w http.ResponseWriter, request *http.Request) (_ *http.Re
 		}
 	}
 	ctx := api.WithCaller(request.Context(), who)
+	if to.allowed.isUsers() {
+		ctx = withScope(ctx)
+	}
 	if who.Joining || who.Expired || to.renewal {
 		return request.WithContext(ctx), func() {}, nil
 	}
@@ -94,11 +97,14 @@ func (r *router) begin(w http.ResponseWriter, request *http.Request) (_ *http.Re
 func (r *router) optionsFor(method connect.Spec) (options []connect.HandlerOption) {
 	to := r.routes.find(method.Procedure)
 	if to.allowed.isUsers() {
-		options = append(options, strictCodecs(), connect.WithInterceptors(urlRedactor{}))
+		options = append(options, strictCodecs(), connect.WithInterceptors(urlRedactor{to}))
 	}
 	options = append(options, connect.WithInterceptors(r.errors), connect.WithReadMaxBytes(to.maxRequest))
 	if to.checkedAgain {
 		options = append(options, connect.WithInterceptors(r.auth.checkAgain(to)))
+	}
+	if to.allowed.modelAccess() != "" {
+		options = append(options, connect.WithInterceptors(modelGate{r.auth, to}))
 	}
 	return options
 }

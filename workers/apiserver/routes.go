@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	agentapi "github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1"
 	v1 "github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/api"
@@ -59,66 +60,67 @@ func routes(s *services) table {
 	t.method(v1.MachineServiceSetLabelProcedure, modelWriters)
 	t.method(v1.MachineServiceRemoveMachinesProcedure, modelWriters)
 	t.method(v1.MachineServiceRetryProvisioningProcedure, modelWriters)
-	t.method(v1.DeclarationServiceApplyProcedure, modelWriters)
+	t.method(v1.DeclarationServiceApplyProcedure, modelWriters, readersMayTry)
 	t.method(v1.HostServicePrepareHostProcedure, writers)
 	t.method(v1.HostServiceAddHostProcedure, writers)
 	t.method(v1.AdoptionServicePlanAdoptionProcedure, writers)
 	t.method(v1.AdoptionServiceAdoptProcedure, writers)
 	t.method(v1.AdoptionServiceTakeBackProcedure, writers)
-	t.method(v1.RemoteServiceExecProcedure, modelWriters)
-	t.method(v1.RemoteServiceExecWithInputProcedure, modelWriters, upTo(api.MaxExecRequest))
+	t.method(v1.RemoteServiceExecProcedure, modelWriters, verbatim)
+	t.method(v1.RemoteServiceExecWithInputProcedure, modelWriters, upTo(api.MaxExecRequest), verbatim)
 	// An engine report changes nothing.
-	t.method(v1.RemoteServiceInspectProcedure, modelWriters, notFenced)
+	t.method(v1.RemoteServiceInspectProcedure, modelWriters, notFenced, verbatim)
 	t.method(v1.SSHServiceGetSSHTargetProcedure, modelReaders, stale)
 	t.method(v1.SSHServiceTunnelProcedure, modelWriters)
-	t.method(v1.SSHServiceListSSHKeysProcedure, modelReaders)
+	t.method(v1.SSHServiceListSSHKeysProcedure, modelReaders, verbatim)
 	t.method(v1.SSHServiceChangeSSHKeysProcedure, modelWriters)
 	t.method(v1.SSHServiceSyncLoginProcedure, agents)
 
 	// Operations.
-	t.method(v1.OperationServiceListActionsProcedure, modelReaders)
-	t.method(v1.OperationServiceListOperationsProcedure, modelReaders)
-	t.method(v1.OperationServiceGetOperationProcedure, modelReaders)
-	t.method(v1.OperationServiceGetTaskProcedure, modelReaders)
+	t.method(v1.OperationServiceListActionsProcedure, modelReaders, verbatim)
+	t.method(v1.OperationServiceListOperationsProcedure, modelReaders, verbatim)
+	t.method(v1.OperationServiceGetOperationProcedure, modelReaders, verbatim)
+	t.method(v1.OperationServiceGetTaskProcedure, modelReaders, verbatim)
 	t.method(v1.OperationServiceRunActionProcedure, modelWriters, upTo(api.MaxActionRequest))
 	t.method(v1.OperationServiceCancelTasksProcedure, modelWriters)
 
 	// Applications.
 	t.method(v1.ApplicationServiceGetApplicationsProcedure, modelReaders, stale)
 	t.method(v1.ApplicationServiceWatchApplicationsProcedure, modelReaders)
-	t.method(v1.ApplicationServiceGetApplicationConfigProcedure, modelReaders)
-	t.method(v1.ApplicationServiceReadUnitLogProcedure, modelReaders, stale)
+	t.method(v1.ApplicationServiceGetApplicationConfigProcedure, modelReaders, verbatim)
+	t.method(v1.ApplicationServiceReadUnitLogProcedure, modelReaders, stale, verbatim)
 	t.method(v1.ApplicationServiceDeployProcedure, modelWriters)
 	t.method(v1.ApplicationServiceAddUnitsProcedure, modelWriters)
 	t.method(v1.ApplicationServiceRemoveUnitsProcedure, modelWriters)
 	t.method(v1.ApplicationServiceConfigureApplicationProcedure, modelWriters)
 	t.method(v1.ApplicationServiceRefreshProcedure, modelWriters)
 	t.method(v1.ApplicationServiceResolveProcedure, modelWriters)
-	t.method(v1.BundleServiceDeployBundleProcedure, modelWriters, upTo(api.MaxBundleRequest))
-	t.method(v1.BundleServiceExportBundleProcedure, modelReaders)
-	t.path(http.MethodPut, agentapi.CharmPath, writers, s.charms.ServeUpload)
+	t.method(v1.BundleServiceDeployBundleProcedure, modelWriters, upTo(api.MaxBundleRequest),
+		namedBy((*musterv1.DeployBundleRequest).GetDeclaration), readersMayTry)
+	t.method(v1.BundleServiceExportBundleProcedure, modelReaders, verbatim)
+	t.path(http.MethodPut, agentapi.CharmPath, writersOfAnyModel, s.charms.ServeUpload)
 
 	// Relations.
-	t.method(v1.RelationServiceGetRelationDataProcedure, modelReaders)
+	t.method(v1.RelationServiceGetRelationDataProcedure, modelReaders, verbatim)
 	t.method(v1.RelationServiceIntegrateProcedure, modelWriters)
 	t.method(v1.RelationServiceRemoveRelationProcedure, modelWriters)
 	t.method(v1.RelationServiceExposeProcedure, modelWriters)
 
 	// Secrets.
-	t.method(v1.SecretServiceListSecretsProcedure, modelReaders)
-	t.method(v1.SecretServiceRevealSecretProcedure, modelAdmins)
+	t.method(v1.SecretServiceListSecretsProcedure, modelReaders, verbatim)
+	t.method(v1.SecretServiceRevealSecretProcedure, modelAdmins, verbatim)
 	t.method(v1.SecretServiceAddSecretProcedure, modelWriters, upTo(api.MaxSecretRequest))
 	t.method(v1.SecretServiceUpdateSecretProcedure, modelWriters, upTo(api.MaxSecretRequest))
 	t.method(v1.SecretServiceRemoveSecretProcedure, modelWriters)
 	t.method(v1.SecretServiceGrantSecretProcedure, modelWriters)
 
 	// Models and their cloud.
-	t.method(v1.ModelManagerServiceListModelsProcedure, readers)
+	t.method(v1.ModelManagerServiceListModelsProcedure, allUsers)
 	t.method(v1.ModelManagerServiceGetModelDefaultsProcedure, readers)
 	t.method(v1.ModelManagerServiceAddModelProcedure, writers)
 	t.method(v1.ModelManagerServiceDestroyModelProcedure, modelAdmins)
 	t.method(v1.ModelManagerServiceSetModelDefaultsProcedure, writers)
-	t.method(v1.ModelServiceGetModelConfigProcedure, modelReaders)
+	t.method(v1.ModelServiceGetModelConfigProcedure, modelReaders, verbatim)
 	t.method(v1.ModelServiceGetConstraintsProcedure, modelReaders)
 	t.method(v1.ModelServiceSetModelConfigProcedure, modelWriters)
 	t.method(v1.ModelServiceSetConstraintsProcedure, modelWriters)
@@ -131,7 +133,7 @@ func routes(s *services) table {
 	t.path(http.MethodPut, agentapi.PluginPath, writers, s.plugins.ServeUpload)
 
 	// Controllers.
-	t.method(v1.ControllerServiceGetControllerProcedure, readers, stale)
+	t.method(v1.ControllerServiceGetControllerProcedure, allUsers, stale)
 	t.method(v1.ControllerServiceGetControllerConfigProcedure, readers)
 	t.method(v1.ControllerServiceSetControllerConfigProcedure, writers)
 	t.method(v1.ControllerServiceEnableHAProcedure, writers)
@@ -139,8 +141,8 @@ func routes(s *services) table {
 	t.method(v1.MaintenanceServiceStartMaintenanceProcedure, writers)
 	t.method(v1.MaintenanceServiceEndMaintenanceProcedure, writers)
 	t.method(v1.UpgradeServiceUpgradeControllerProcedure, writers)
-	t.method(v1.UpgradeServiceUpgradeModelProcedure, modelAdmins)
-	t.method(v1.UpgradeServiceGetUpgradeProcedure, readers)
+	t.method(v1.UpgradeServiceUpgradeModelProcedure, modelWriters)
+	t.method(v1.UpgradeServiceGetUpgradeProcedure, modelReaders)
 	t.method(v1.UpgradeServiceReportUpgradeFailureProcedure, agents)
 	t.method(v1.UpgradeServiceCheckCaughtUpProcedure, agents)
 	t.path(http.MethodPut, agentapi.UploadPath, writers, s.binaries.ServeUpload)
@@ -148,21 +150,23 @@ func routes(s *services) table {
 	t.path(http.MethodGet, backup.URLPath, writers, s.backups.ServeBackup, notFenced)
 
 	// Users.
-	t.method(v1.UserServiceListUsersProcedure, readers, checkedAgain)
+	t.method(v1.UserServiceListUsersProcedure, allUsers, checkedAgain)
 	t.method(v1.UserServiceAddUserProcedure, writers, checkedAgain)
 	t.method(v1.UserServiceResetUserProcedure, writers, checkedAgain)
 	t.method(v1.UserServiceRemoveUserProcedure, writers, checkedAgain)
 	t.method(v1.UserServiceEnableUserProcedure, writers, checkedAgain)
+	t.method(v1.UserServiceChangeAccessProcedure, writers, checkedAgain)
+	t.method(v1.UserServiceChangeModelAccessProcedure, modelAdmins, checkedAgain)
 	t.method(v1.UserServiceRegisterProcedure, invitees)
 	t.method(v1.UserServiceResetAdminProcedure, controllerAgents, checkedAgain, fenced)
-	t.method(v1.UserCertificateServiceRenewUserCertificateProcedure, readers, renewal)
+	t.method(v1.UserCertificateServiceRenewUserCertificateProcedure, allUsers, renewal)
 
 	// Logs and monitoring.
 	t.method(v1.LogServiceSendLogsProcedure, agents)
-	t.method(v1.LogServiceReadLogsProcedure, readers, stale)
+	t.method(v1.LogServiceReadLogsProcedure, modelReaders, stale, verbatim)
 	// A barrier for each call would put a follower's polling in raft's log.
-	t.method(v1.LogServiceFollowLogsProcedure, readers, local)
-	t.method(v1.HistoryServiceReadAuditLogProcedure, readers, stale)
+	t.method(v1.LogServiceFollowLogsProcedure, modelReaders, local, namedBy(cursorsModel), verbatim)
+	t.method(v1.HistoryServiceReadAuditLogProcedure, modelReaders, stale, modelOptional)
 	t.method(v1.HistoryServiceReadStatusLogProcedure, modelReaders, stale)
 	t.method(v1.DoctorServiceDiagnoseProcedure, readers, stale)
 	t.path(http.MethodGet, agentapi.HealthPath, anybody, s.introspection.ServeHealth)
@@ -170,4 +174,9 @@ func routes(s *services) table {
 	t.path(http.MethodGet, api.ProfilesPath, writers, s.introspection.ServeProfile, local, query("debug", "gc", "seconds"))
 
 	return t
+}
+
+// cursorsModel gives the model that a follower's cursor reads, as the request that began it would.
+func cursorsModel(request *musterv1.FollowLogsRequest) *musterv1.ReadLogsRequest {
+	return &musterv1.ReadLogsRequest{Model: string(api.ModelOfLogCursor(request.GetCursor()))}
 }

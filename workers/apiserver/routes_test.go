@@ -30,6 +30,8 @@ func TestTheTableAndTheServicesMatchTheProtoFiles(t *testing.T) {
 					t.Errorf("%s needs its service in mount, in services.go", path)
 				case r.routes.find(path).allowed == nobody:
 					t.Errorf("%s needs a row in routes.go", path)
+				case r.routes[path].allowed.modelAccess() != "" && !namesAModel(t, r.routes[path], method.Input()):
+					t.Errorf(`%s is for a model's users, and needs a string field "model"`, path)
 				case r.routes[path].checkedAgain && (method.IsStreamingClient() || method.IsStreamingServer()):
 					t.Errorf("%s is a stream, which checkedAgain would leave open to a revoked user", path)
 				}
@@ -42,6 +44,15 @@ func TestTheTableAndTheServicesMatchTheProtoFiles(t *testing.T) {
 			t.Errorf("%s is in routes.go, and is no method", path)
 		}
 	}
+}
+
+func namesAModel(t *testing.T, to *route, input protoreflect.MessageDescriptor) bool {
+	request, err := protoregistry.GlobalTypes.FindMessageByName(input.FullName())
+	if err != nil {
+		t.Fatal(err)
+	}
+	field := to.subject(request.New().Interface()).ProtoReflect().Descriptor().Fields().ByName(modelField)
+	return field != nil && field.Kind() == protoreflect.StringKind && !field.IsList()
 }
 
 func TestOnlyAPathThatEndsInASlashCoversOthers(t *testing.T) {

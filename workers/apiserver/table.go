@@ -4,7 +4,10 @@ import (
 	"net/http"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster-ha/muster/internal/controller/admission"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // audience is who may call a route.
@@ -33,6 +36,8 @@ const (
 	allUsers
 	// readers may read the controller and every model.
 	readers
+	// writersOfAnyModel may change at least one model.
+	writersOfAnyModel
 	// writers are the users with superuser access.
 	writers
 
@@ -48,7 +53,21 @@ func (a audience) isUsers() bool { return a >= invitees }
 
 // mayChange reports whether the audience's routes change something, unless their options say otherwise.
 func (a audience) mayChange() bool {
-	return a == invitees || a == writers || a == modelWriters || a == modelAdmins
+	return a == invitees || a == writers || a == writersOfAnyModel || a == modelWriters || a == modelAdmins
+}
+
+// modelAccess is "" unless the audience is that of a model.
+func (a audience) modelAccess() domain.ModelAccess {
+	switch a {
+	case modelReaders:
+		return domain.ModelRead
+	case modelWriters:
+		return domain.ModelWrite
+	case modelAdmins:
+		return domain.ModelAdmin
+	default:
+		return ""
+	}
 }
 
 // route is one row of the table.
@@ -56,6 +75,9 @@ type route struct {
 	allowed audience
 	// The options of the same names explain these.
 	fenced, renewal, checkedAgain, stale, local bool
+	readersMayTry, modelOptional, verbatim      bool
+	// subject returns the part of a request that names its model.
+	subject func(request proto.Message) proto.Message
 	// maxRequest bounds one message to a method, in bytes.
 	maxRequest int
 
@@ -84,6 +106,22 @@ func renewal(r *route) { r.renewal = true }
 // instead of cancelling the call if they are revoked. So users who remove themselves get the answer.
 func checkedAgain(r *route) { r.checkedAgain = true }
 
+// readersMayTry lets a model's readers call a method for its writers, with the field "dry_run" set.
+func readersMayTry(r *route) { r.readersMayTry = true }
+
+// modelOptional lets any user name no model. The service then tells them only of those that they may read.
+func modelOptional(r *route) { r.modelOptional = true }
+
+// verbatim shows a model's writers the URLs in the answer. It must quote nothing of the cloud's or the controllers'.
+func verbatim(r *route) { r.verbatim = true }
+
+// namedBy is for a request that has no field "model" of its own.
+func namedBy[Request, Part proto.Message](part func(Request) Part) option {
+	return func(r *route) {
+		r.subject = func(request proto.Message) proto.Message { return part(request.(Request)) }
+	}
+}
+
 // upTo lets a method take larger requests than the rest.
 func upTo(bytes int) option { return func(r *route) { r.maxRequest = bytes } }
 
@@ -95,6 +133,7 @@ type table map[string]*route
 
 func (t table) method(procedure string, allowed audience, options ...option) {
 	t[procedure] = &route{allowed: allowed, fenced: allowed.mayChange(), maxRequest: admission.MaxRequestSize}
+	t[procedure].subject = func(request proto.Message) proto.Message { return request }
 	for _, apply := range options {
 		apply(t[procedure])
 	}

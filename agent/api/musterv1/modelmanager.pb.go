@@ -172,7 +172,7 @@ func (*ListModelsRequest) Descriptor() ([]byte, []int) {
 
 type ListModelsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// By name.
+	// Those that the caller may read, by name.
 	Models        []*ListedModel `protobuf:"bytes,1,rep,name=models,proto3" json:"models,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -216,12 +216,14 @@ func (x *ListModelsResponse) GetModels() []*ListedModel {
 }
 
 type ListedModel struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Info          *ModelInfo             `protobuf:"bytes,1,opt,name=info,proto3" json:"info,omitempty"`
-	CloudType     string                 `protobuf:"bytes,2,opt,name=cloud_type,json=cloudType,proto3" json:"cloud_type,omitempty"`
-	MachineCount  int32                  `protobuf:"varint,3,opt,name=machine_count,json=machineCount,proto3" json:"machine_count,omitempty"`
-	CoreCount     uint64                 `protobuf:"varint,4,opt,name=core_count,json=coreCount,proto3" json:"core_count,omitempty"`
-	UnitCount     int32                  `protobuf:"varint,5,opt,name=unit_count,json=unitCount,proto3" json:"unit_count,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Info         *ModelInfo             `protobuf:"bytes,1,opt,name=info,proto3" json:"info,omitempty"`
+	CloudType    string                 `protobuf:"bytes,2,opt,name=cloud_type,json=cloudType,proto3" json:"cloud_type,omitempty"`
+	MachineCount int32                  `protobuf:"varint,3,opt,name=machine_count,json=machineCount,proto3" json:"machine_count,omitempty"`
+	CoreCount    uint64                 `protobuf:"varint,4,opt,name=core_count,json=coreCount,proto3" json:"core_count,omitempty"`
+	UnitCount    int32                  `protobuf:"varint,5,opt,name=unit_count,json=unitCount,proto3" json:"unit_count,omitempty"`
+	// What the caller may do in it.
+	Access        ModelAccess `protobuf:"varint,6,opt,name=access,proto3,enum=muster.v1.ModelAccess" json:"access,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,6 +291,13 @@ func (x *ListedModel) GetUnitCount() int32 {
 		return x.UnitCount
 	}
 	return 0
+}
+
+func (x *ListedModel) GetAccess() ModelAccess {
+	if x != nil {
+		return x.Access
+	}
+	return ModelAccess_MODEL_ACCESS_UNSPECIFIED
 }
 
 type DestroyModelRequest struct {
@@ -587,7 +596,7 @@ var File_muster_v1_modelmanager_proto protoreflect.FileDescriptor
 
 const file_muster_v1_modelmanager_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmuster/v1/modelmanager.proto\x12\tmuster.v1\x1a\x16muster/v1/config.proto\x1a\x17muster/v1/machine.proto\"\xce\x01\n" +
+	"\x1cmuster/v1/modelmanager.proto\x12\tmuster.v1\x1a\x16muster/v1/config.proto\x1a\x17muster/v1/machine.proto\x1a\x14muster/v1/user.proto\"\xce\x01\n" +
 	"\x0fAddModelRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05cloud\x18\x02 \x01(\tR\x05cloud\x12\x16\n" +
@@ -600,7 +609,7 @@ const file_muster_v1_modelmanager_proto_rawDesc = "" +
 	"\x05model\x18\x01 \x01(\v2\x16.muster.v1.ListedModelR\x05model\"\x13\n" +
 	"\x11ListModelsRequest\"D\n" +
 	"\x12ListModelsResponse\x12.\n" +
-	"\x06models\x18\x01 \x03(\v2\x16.muster.v1.ListedModelR\x06models\"\xb9\x01\n" +
+	"\x06models\x18\x01 \x03(\v2\x16.muster.v1.ListedModelR\x06models\"\xe9\x01\n" +
 	"\vListedModel\x12(\n" +
 	"\x04info\x18\x01 \x01(\v2\x14.muster.v1.ModelInfoR\x04info\x12\x1d\n" +
 	"\n" +
@@ -609,7 +618,8 @@ const file_muster_v1_modelmanager_proto_rawDesc = "" +
 	"\n" +
 	"core_count\x18\x04 \x01(\x04R\tcoreCount\x12\x1d\n" +
 	"\n" +
-	"unit_count\x18\x05 \x01(\x05R\tunitCount\"Z\n" +
+	"unit_count\x18\x05 \x01(\x05R\tunitCount\x12.\n" +
+	"\x06access\x18\x06 \x01(\x0e2\x16.muster.v1.ModelAccessR\x06access\"Z\n" +
 	"\x13DestroyModelRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\x12\x17\n" +
@@ -664,34 +674,36 @@ var file_muster_v1_modelmanager_proto_goTypes = []any{
 	nil,                              // 11: muster.v1.AddModelRequest.ConfigEntry
 	nil,                              // 12: muster.v1.GetModelDefaultsResponse.BuiltInEntry
 	(*ModelInfo)(nil),                // 13: muster.v1.ModelInfo
-	(*Removal)(nil),                  // 14: muster.v1.Removal
-	(*ConfigEntry)(nil),              // 15: muster.v1.ConfigEntry
-	(*ConfigChange)(nil),             // 16: muster.v1.ConfigChange
+	(ModelAccess)(0),                 // 14: muster.v1.ModelAccess
+	(*Removal)(nil),                  // 15: muster.v1.Removal
+	(*ConfigEntry)(nil),              // 16: muster.v1.ConfigEntry
+	(*ConfigChange)(nil),             // 17: muster.v1.ConfigChange
 }
 var file_muster_v1_modelmanager_proto_depIdxs = []int32{
 	11, // 0: muster.v1.AddModelRequest.config:type_name -> muster.v1.AddModelRequest.ConfigEntry
 	4,  // 1: muster.v1.AddModelResponse.model:type_name -> muster.v1.ListedModel
 	4,  // 2: muster.v1.ListModelsResponse.models:type_name -> muster.v1.ListedModel
 	13, // 3: muster.v1.ListedModel.info:type_name -> muster.v1.ModelInfo
-	14, // 4: muster.v1.DestroyModelResponse.removals:type_name -> muster.v1.Removal
-	15, // 5: muster.v1.GetModelDefaultsResponse.entries:type_name -> muster.v1.ConfigEntry
-	12, // 6: muster.v1.GetModelDefaultsResponse.built_in:type_name -> muster.v1.GetModelDefaultsResponse.BuiltInEntry
-	16, // 7: muster.v1.SetModelDefaultsRequest.change:type_name -> muster.v1.ConfigChange
-	0,  // 8: muster.v1.ModelManagerService.AddModel:input_type -> muster.v1.AddModelRequest
-	2,  // 9: muster.v1.ModelManagerService.ListModels:input_type -> muster.v1.ListModelsRequest
-	5,  // 10: muster.v1.ModelManagerService.DestroyModel:input_type -> muster.v1.DestroyModelRequest
-	7,  // 11: muster.v1.ModelManagerService.GetModelDefaults:input_type -> muster.v1.GetModelDefaultsRequest
-	9,  // 12: muster.v1.ModelManagerService.SetModelDefaults:input_type -> muster.v1.SetModelDefaultsRequest
-	1,  // 13: muster.v1.ModelManagerService.AddModel:output_type -> muster.v1.AddModelResponse
-	3,  // 14: muster.v1.ModelManagerService.ListModels:output_type -> muster.v1.ListModelsResponse
-	6,  // 15: muster.v1.ModelManagerService.DestroyModel:output_type -> muster.v1.DestroyModelResponse
-	8,  // 16: muster.v1.ModelManagerService.GetModelDefaults:output_type -> muster.v1.GetModelDefaultsResponse
-	10, // 17: muster.v1.ModelManagerService.SetModelDefaults:output_type -> muster.v1.SetModelDefaultsResponse
-	13, // [13:18] is the sub-list for method output_type
-	8,  // [8:13] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	14, // 4: muster.v1.ListedModel.access:type_name -> muster.v1.ModelAccess
+	15, // 5: muster.v1.DestroyModelResponse.removals:type_name -> muster.v1.Removal
+	16, // 6: muster.v1.GetModelDefaultsResponse.entries:type_name -> muster.v1.ConfigEntry
+	12, // 7: muster.v1.GetModelDefaultsResponse.built_in:type_name -> muster.v1.GetModelDefaultsResponse.BuiltInEntry
+	17, // 8: muster.v1.SetModelDefaultsRequest.change:type_name -> muster.v1.ConfigChange
+	0,  // 9: muster.v1.ModelManagerService.AddModel:input_type -> muster.v1.AddModelRequest
+	2,  // 10: muster.v1.ModelManagerService.ListModels:input_type -> muster.v1.ListModelsRequest
+	5,  // 11: muster.v1.ModelManagerService.DestroyModel:input_type -> muster.v1.DestroyModelRequest
+	7,  // 12: muster.v1.ModelManagerService.GetModelDefaults:input_type -> muster.v1.GetModelDefaultsRequest
+	9,  // 13: muster.v1.ModelManagerService.SetModelDefaults:input_type -> muster.v1.SetModelDefaultsRequest
+	1,  // 14: muster.v1.ModelManagerService.AddModel:output_type -> muster.v1.AddModelResponse
+	3,  // 15: muster.v1.ModelManagerService.ListModels:output_type -> muster.v1.ListModelsResponse
+	6,  // 16: muster.v1.ModelManagerService.DestroyModel:output_type -> muster.v1.DestroyModelResponse
+	8,  // 17: muster.v1.ModelManagerService.GetModelDefaults:output_type -> muster.v1.GetModelDefaultsResponse
+	10, // 18: muster.v1.ModelManagerService.SetModelDefaults:output_type -> muster.v1.SetModelDefaultsResponse
+	14, // [14:19] is the sub-list for method output_type
+	9,  // [9:14] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_modelmanager_proto_init() }
@@ -701,6 +713,7 @@ func file_muster_v1_modelmanager_proto_init() {
 	}
 	file_muster_v1_config_proto_init()
 	file_muster_v1_machine_proto_init()
+	file_muster_v1_user_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -30,6 +30,8 @@ const (
 	// Sees no secret, and changes nothing.
 	Access_ACCESS_READ      Access = 1
 	Access_ACCESS_SUPERUSER Access = 2
+	// May do only what the user's grants allow.
+	Access_ACCESS_NONE Access = 3
 )
 
 // Enum value maps for Access.
@@ -38,11 +40,13 @@ var (
 		0: "ACCESS_UNSPECIFIED",
 		1: "ACCESS_READ",
 		2: "ACCESS_SUPERUSER",
+		3: "ACCESS_NONE",
 	}
 	Access_value = map[string]int32{
 		"ACCESS_UNSPECIFIED": 0,
 		"ACCESS_READ":        1,
 		"ACCESS_SUPERUSER":   2,
+		"ACCESS_NONE":        3,
 	}
 )
 
@@ -73,6 +77,119 @@ func (Access) EnumDescriptor() ([]byte, []int) {
 	return file_muster_v1_user_proto_rawDescGZIP(), []int{0}
 }
 
+// ModelAccess is what a user may do in one model. Each level includes those before it.
+type ModelAccess int32
+
+const (
+	ModelAccess_MODEL_ACCESS_UNSPECIFIED ModelAccess = 0
+	ModelAccess_MODEL_ACCESS_READ        ModelAccess = 1
+	ModelAccess_MODEL_ACCESS_WRITE       ModelAccess = 2
+	ModelAccess_MODEL_ACCESS_ADMIN       ModelAccess = 3
+)
+
+// Enum value maps for ModelAccess.
+var (
+	ModelAccess_name = map[int32]string{
+		0: "MODEL_ACCESS_UNSPECIFIED",
+		1: "MODEL_ACCESS_READ",
+		2: "MODEL_ACCESS_WRITE",
+		3: "MODEL_ACCESS_ADMIN",
+	}
+	ModelAccess_value = map[string]int32{
+		"MODEL_ACCESS_UNSPECIFIED": 0,
+		"MODEL_ACCESS_READ":        1,
+		"MODEL_ACCESS_WRITE":       2,
+		"MODEL_ACCESS_ADMIN":       3,
+	}
+)
+
+func (x ModelAccess) Enum() *ModelAccess {
+	p := new(ModelAccess)
+	*p = x
+	return p
+}
+
+func (x ModelAccess) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ModelAccess) Descriptor() protoreflect.EnumDescriptor {
+	return file_muster_v1_user_proto_enumTypes[1].Descriptor()
+}
+
+func (ModelAccess) Type() protoreflect.EnumType {
+	return &file_muster_v1_user_proto_enumTypes[1]
+}
+
+func (x ModelAccess) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ModelAccess.Descriptor instead.
+func (ModelAccess) EnumDescriptor() ([]byte, []int) {
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{1}
+}
+
+type Grant struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Model         string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	ModelUuid     string                 `protobuf:"bytes,2,opt,name=model_uuid,json=modelUuid,proto3" json:"model_uuid,omitempty"`
+	Access        ModelAccess            `protobuf:"varint,3,opt,name=access,proto3,enum=muster.v1.ModelAccess" json:"access,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Grant) Reset() {
+	*x = Grant{}
+	mi := &file_muster_v1_user_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Grant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Grant) ProtoMessage() {}
+
+func (x *Grant) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_user_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Grant.ProtoReflect.Descriptor instead.
+func (*Grant) Descriptor() ([]byte, []int) {
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Grant) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Grant) GetModelUuid() string {
+	if x != nil {
+		return x.ModelUuid
+	}
+	return ""
+}
+
+func (x *Grant) GetAccess() ModelAccess {
+	if x != nil {
+		return x.Access
+	}
+	return ModelAccess_MODEL_ACCESS_UNSPECIFIED
+}
+
 type User struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -84,14 +201,16 @@ type User struct {
 	TokenExpired bool                   `protobuf:"varint,5,opt,name=token_expired,json=tokenExpired,proto3" json:"token_expired,omitempty"`
 	// What the user had before a restore waits for EnableUser. Such a user is
 	// registered only if the restore gave them a new certificate.
-	Suspended     bool `protobuf:"varint,6,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	Suspended bool `protobuf:"varint,6,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// By the model's name. They add to what access gives in every model.
+	Grants        []*Grant `protobuf:"bytes,7,rep,name=grants,proto3" json:"grants,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *User) Reset() {
 	*x = User{}
-	mi := &file_muster_v1_user_proto_msgTypes[0]
+	mi := &file_muster_v1_user_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -103,7 +222,7 @@ func (x *User) String() string {
 func (*User) ProtoMessage() {}
 
 func (x *User) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[0]
+	mi := &file_muster_v1_user_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -116,7 +235,7 @@ func (x *User) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use User.ProtoReflect.Descriptor instead.
 func (*User) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{0}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *User) GetName() string {
@@ -161,6 +280,13 @@ func (x *User) GetSuspended() bool {
 	return false
 }
 
+func (x *User) GetGrants() []*Grant {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
 // Invitation is all that a new client needs. The token that "muster register"
 // reads is "muster1-" and then this message, in unpadded URL-safe base64.
 type Invitation struct {
@@ -177,7 +303,7 @@ type Invitation struct {
 
 func (x *Invitation) Reset() {
 	*x = Invitation{}
-	mi := &file_muster_v1_user_proto_msgTypes[1]
+	mi := &file_muster_v1_user_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -189,7 +315,7 @@ func (x *Invitation) String() string {
 func (*Invitation) ProtoMessage() {}
 
 func (x *Invitation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[1]
+	mi := &file_muster_v1_user_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -202,7 +328,7 @@ func (x *Invitation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
 func (*Invitation) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{1}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Invitation) GetControllerName() string {
@@ -248,7 +374,7 @@ type ListUsersRequest struct {
 
 func (x *ListUsersRequest) Reset() {
 	*x = ListUsersRequest{}
-	mi := &file_muster_v1_user_proto_msgTypes[2]
+	mi := &file_muster_v1_user_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -260,7 +386,7 @@ func (x *ListUsersRequest) String() string {
 func (*ListUsersRequest) ProtoMessage() {}
 
 func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[2]
+	mi := &file_muster_v1_user_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -273,7 +399,7 @@ func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersRequest.ProtoReflect.Descriptor instead.
 func (*ListUsersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{3}
 }
 
 type ListUsersResponse struct {
@@ -285,7 +411,7 @@ type ListUsersResponse struct {
 
 func (x *ListUsersResponse) Reset() {
 	*x = ListUsersResponse{}
-	mi := &file_muster_v1_user_proto_msgTypes[3]
+	mi := &file_muster_v1_user_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -297,7 +423,7 @@ func (x *ListUsersResponse) String() string {
 func (*ListUsersResponse) ProtoMessage() {}
 
 func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[3]
+	mi := &file_muster_v1_user_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -310,7 +436,7 @@ func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersResponse.ProtoReflect.Descriptor instead.
 func (*ListUsersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListUsersResponse) GetUsers() []*User {
@@ -332,7 +458,7 @@ type AddUserRequest struct {
 
 func (x *AddUserRequest) Reset() {
 	*x = AddUserRequest{}
-	mi := &file_muster_v1_user_proto_msgTypes[4]
+	mi := &file_muster_v1_user_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -344,7 +470,7 @@ func (x *AddUserRequest) String() string {
 func (*AddUserRequest) ProtoMessage() {}
 
 func (x *AddUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[4]
+	mi := &file_muster_v1_user_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -357,7 +483,7 @@ func (x *AddUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddUserRequest.ProtoReflect.Descriptor instead.
 func (*AddUserRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AddUserRequest) GetName() string {
@@ -390,7 +516,7 @@ type AddUserResponse struct {
 
 func (x *AddUserResponse) Reset() {
 	*x = AddUserResponse{}
-	mi := &file_muster_v1_user_proto_msgTypes[5]
+	mi := &file_muster_v1_user_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -402,7 +528,7 @@ func (x *AddUserResponse) String() string {
 func (*AddUserResponse) ProtoMessage() {}
 
 func (x *AddUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[5]
+	mi := &file_muster_v1_user_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -415,7 +541,7 @@ func (x *AddUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddUserResponse.ProtoReflect.Descriptor instead.
 func (*AddUserResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AddUserResponse) GetInvitation() *Invitation {
@@ -435,7 +561,7 @@ type ResetUserRequest struct {
 
 func (x *ResetUserRequest) Reset() {
 	*x = ResetUserRequest{}
-	mi := &file_muster_v1_user_proto_msgTypes[6]
+	mi := &file_muster_v1_user_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +573,7 @@ func (x *ResetUserRequest) String() string {
 func (*ResetUserRequest) ProtoMessage() {}
 
 func (x *ResetUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[6]
+	mi := &file_muster_v1_user_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +586,7 @@ func (x *ResetUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetUserRequest.ProtoReflect.Descriptor instead.
 func (*ResetUserRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ResetUserRequest) GetName() string {
@@ -486,7 +612,7 @@ type ResetUserResponse struct {
 
 func (x *ResetUserResponse) Reset() {
 	*x = ResetUserResponse{}
-	mi := &file_muster_v1_user_proto_msgTypes[7]
+	mi := &file_muster_v1_user_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -498,7 +624,7 @@ func (x *ResetUserResponse) String() string {
 func (*ResetUserResponse) ProtoMessage() {}
 
 func (x *ResetUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[7]
+	mi := &file_muster_v1_user_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,7 +637,7 @@ func (x *ResetUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetUserResponse.ProtoReflect.Descriptor instead.
 func (*ResetUserResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ResetUserResponse) GetInvitation() *Invitation {
@@ -530,7 +656,7 @@ type ResetAdminRequest struct {
 
 func (x *ResetAdminRequest) Reset() {
 	*x = ResetAdminRequest{}
-	mi := &file_muster_v1_user_proto_msgTypes[8]
+	mi := &file_muster_v1_user_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -542,7 +668,7 @@ func (x *ResetAdminRequest) String() string {
 func (*ResetAdminRequest) ProtoMessage() {}
 
 func (x *ResetAdminRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[8]
+	mi := &file_muster_v1_user_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -555,7 +681,7 @@ func (x *ResetAdminRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetAdminRequest.ProtoReflect.Descriptor instead.
 func (*ResetAdminRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ResetAdminRequest) GetName() string {
@@ -574,7 +700,7 @@ type ResetAdminResponse struct {
 
 func (x *ResetAdminResponse) Reset() {
 	*x = ResetAdminResponse{}
-	mi := &file_muster_v1_user_proto_msgTypes[9]
+	mi := &file_muster_v1_user_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +712,7 @@ func (x *ResetAdminResponse) String() string {
 func (*ResetAdminResponse) ProtoMessage() {}
 
 func (x *ResetAdminResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[9]
+	mi := &file_muster_v1_user_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +725,7 @@ func (x *ResetAdminResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetAdminResponse.ProtoReflect.Descriptor instead.
 func (*ResetAdminResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ResetAdminResponse) GetInvitation() *Invitation {
@@ -618,7 +744,7 @@ type RemoveUserRequest struct {
 
 func (x *RemoveUserRequest) Reset() {
 	*x = RemoveUserRequest{}
-	mi := &file_muster_v1_user_proto_msgTypes[10]
+	mi := &file_muster_v1_user_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +756,7 @@ func (x *RemoveUserRequest) String() string {
 func (*RemoveUserRequest) ProtoMessage() {}
 
 func (x *RemoveUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[10]
+	mi := &file_muster_v1_user_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +769,7 @@ func (x *RemoveUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveUserRequest.ProtoReflect.Descriptor instead.
 func (*RemoveUserRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RemoveUserRequest) GetName() string {
@@ -662,7 +788,7 @@ type RemoveUserResponse struct {
 
 func (x *RemoveUserResponse) Reset() {
 	*x = RemoveUserResponse{}
-	mi := &file_muster_v1_user_proto_msgTypes[11]
+	mi := &file_muster_v1_user_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +800,7 @@ func (x *RemoveUserResponse) String() string {
 func (*RemoveUserResponse) ProtoMessage() {}
 
 func (x *RemoveUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[11]
+	mi := &file_muster_v1_user_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +813,7 @@ func (x *RemoveUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveUserResponse.ProtoReflect.Descriptor instead.
 func (*RemoveUserResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RemoveUserResponse) GetRemovedKeys() []*UserSSHKey {
@@ -710,7 +836,7 @@ type UserSSHKey struct {
 
 func (x *UserSSHKey) Reset() {
 	*x = UserSSHKey{}
-	mi := &file_muster_v1_user_proto_msgTypes[12]
+	mi := &file_muster_v1_user_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -722,7 +848,7 @@ func (x *UserSSHKey) String() string {
 func (*UserSSHKey) ProtoMessage() {}
 
 func (x *UserSSHKey) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[12]
+	mi := &file_muster_v1_user_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -735,7 +861,7 @@ func (x *UserSSHKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UserSSHKey.ProtoReflect.Descriptor instead.
 func (*UserSSHKey) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UserSSHKey) GetModel() string {
@@ -768,7 +894,7 @@ type EnableUserRequest struct {
 
 func (x *EnableUserRequest) Reset() {
 	*x = EnableUserRequest{}
-	mi := &file_muster_v1_user_proto_msgTypes[13]
+	mi := &file_muster_v1_user_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -780,7 +906,7 @@ func (x *EnableUserRequest) String() string {
 func (*EnableUserRequest) ProtoMessage() {}
 
 func (x *EnableUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[13]
+	mi := &file_muster_v1_user_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -793,7 +919,7 @@ func (x *EnableUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnableUserRequest.ProtoReflect.Descriptor instead.
 func (*EnableUserRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *EnableUserRequest) GetName() string {
@@ -814,7 +940,7 @@ type EnableUserResponse struct {
 
 func (x *EnableUserResponse) Reset() {
 	*x = EnableUserResponse{}
-	mi := &file_muster_v1_user_proto_msgTypes[14]
+	mi := &file_muster_v1_user_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +952,7 @@ func (x *EnableUserResponse) String() string {
 func (*EnableUserResponse) ProtoMessage() {}
 
 func (x *EnableUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[14]
+	mi := &file_muster_v1_user_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +965,7 @@ func (x *EnableUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnableUserResponse.ProtoReflect.Descriptor instead.
 func (*EnableUserResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *EnableUserResponse) GetWasSuspended() bool {
@@ -856,6 +982,276 @@ func (x *EnableUserResponse) GetAddedKeys() []*UserSSHKey {
 	return nil
 }
 
+type ChangeAccessRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	User   string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Access Access                 `protobuf:"varint,2,opt,name=access,proto3,enum=muster.v1.Access" json:"access,omitempty"`
+	// Leaves ACCESS_NONE. Revoking that takes the user's grants too.
+	Revoke        bool `protobuf:"varint,3,opt,name=revoke,proto3" json:"revoke,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeAccessRequest) Reset() {
+	*x = ChangeAccessRequest{}
+	mi := &file_muster_v1_user_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeAccessRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeAccessRequest) ProtoMessage() {}
+
+func (x *ChangeAccessRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_user_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeAccessRequest.ProtoReflect.Descriptor instead.
+func (*ChangeAccessRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ChangeAccessRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ChangeAccessRequest) GetAccess() Access {
+	if x != nil {
+		return x.Access
+	}
+	return Access_ACCESS_UNSPECIFIED
+}
+
+func (x *ChangeAccessRequest) GetRevoke() bool {
+	if x != nil {
+		return x.Revoke
+	}
+	return false
+}
+
+type ChangeAccessResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// False if there was nothing to do.
+	Changed bool `protobuf:"varint,1,opt,name=changed,proto3" json:"changed,omitempty"`
+	// What the user has now.
+	Access        Access        `protobuf:"varint,2,opt,name=access,proto3,enum=muster.v1.Access" json:"access,omitempty"`
+	RemovedKeys   []*UserSSHKey `protobuf:"bytes,3,rep,name=removed_keys,json=removedKeys,proto3" json:"removed_keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeAccessResponse) Reset() {
+	*x = ChangeAccessResponse{}
+	mi := &file_muster_v1_user_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeAccessResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeAccessResponse) ProtoMessage() {}
+
+func (x *ChangeAccessResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_user_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeAccessResponse.ProtoReflect.Descriptor instead.
+func (*ChangeAccessResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ChangeAccessResponse) GetChanged() bool {
+	if x != nil {
+		return x.Changed
+	}
+	return false
+}
+
+func (x *ChangeAccessResponse) GetAccess() Access {
+	if x != nil {
+		return x.Access
+	}
+	return Access_ACCESS_UNSPECIFIED
+}
+
+func (x *ChangeAccessResponse) GetRemovedKeys() []*UserSSHKey {
+	if x != nil {
+		return x.RemovedKeys
+	}
+	return nil
+}
+
+type ChangeModelAccessRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	User   string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Model  string                 `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	Access ModelAccess            `protobuf:"varint,3,opt,name=access,proto3,enum=muster.v1.ModelAccess" json:"access,omitempty"`
+	// Leaves at most the level below.
+	Revoke        bool `protobuf:"varint,4,opt,name=revoke,proto3" json:"revoke,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeModelAccessRequest) Reset() {
+	*x = ChangeModelAccessRequest{}
+	mi := &file_muster_v1_user_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeModelAccessRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeModelAccessRequest) ProtoMessage() {}
+
+func (x *ChangeModelAccessRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_user_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeModelAccessRequest.ProtoReflect.Descriptor instead.
+func (*ChangeModelAccessRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ChangeModelAccessRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ChangeModelAccessRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *ChangeModelAccessRequest) GetAccess() ModelAccess {
+	if x != nil {
+		return x.Access
+	}
+	return ModelAccess_MODEL_ACCESS_UNSPECIFIED
+}
+
+func (x *ChangeModelAccessRequest) GetRevoke() bool {
+	if x != nil {
+		return x.Revoke
+	}
+	return false
+}
+
+type ChangeModelAccessResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// False if there was nothing to do.
+	Changed bool `protobuf:"varint,1,opt,name=changed,proto3" json:"changed,omitempty"`
+	// The user's grant on the model now, which is unspecified if there is none.
+	Granted          ModelAccess   `protobuf:"varint,2,opt,name=granted,proto3,enum=muster.v1.ModelAccess" json:"granted,omitempty"`
+	ControllerAccess Access        `protobuf:"varint,3,opt,name=controller_access,json=controllerAccess,proto3,enum=muster.v1.Access" json:"controller_access,omitempty"`
+	RemovedKeys      []*UserSSHKey `protobuf:"bytes,4,rep,name=removed_keys,json=removedKeys,proto3" json:"removed_keys,omitempty"`
+	Warnings         []string      `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *ChangeModelAccessResponse) Reset() {
+	*x = ChangeModelAccessResponse{}
+	mi := &file_muster_v1_user_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeModelAccessResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeModelAccessResponse) ProtoMessage() {}
+
+func (x *ChangeModelAccessResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_user_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeModelAccessResponse.ProtoReflect.Descriptor instead.
+func (*ChangeModelAccessResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ChangeModelAccessResponse) GetChanged() bool {
+	if x != nil {
+		return x.Changed
+	}
+	return false
+}
+
+func (x *ChangeModelAccessResponse) GetGranted() ModelAccess {
+	if x != nil {
+		return x.Granted
+	}
+	return ModelAccess_MODEL_ACCESS_UNSPECIFIED
+}
+
+func (x *ChangeModelAccessResponse) GetControllerAccess() Access {
+	if x != nil {
+		return x.ControllerAccess
+	}
+	return Access_ACCESS_UNSPECIFIED
+}
+
+func (x *ChangeModelAccessResponse) GetRemovedKeys() []*UserSSHKey {
+	if x != nil {
+		return x.RemovedKeys
+	}
+	return nil
+}
+
+func (x *ChangeModelAccessResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 type RegisterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A PKCS #10 request, in DER.
@@ -866,7 +1262,7 @@ type RegisterRequest struct {
 
 func (x *RegisterRequest) Reset() {
 	*x = RegisterRequest{}
-	mi := &file_muster_v1_user_proto_msgTypes[15]
+	mi := &file_muster_v1_user_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +1274,7 @@ func (x *RegisterRequest) String() string {
 func (*RegisterRequest) ProtoMessage() {}
 
 func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[15]
+	mi := &file_muster_v1_user_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +1287,7 @@ func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterRequest.ProtoReflect.Descriptor instead.
 func (*RegisterRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RegisterRequest) GetCertificateRequest() []byte {
@@ -915,7 +1311,7 @@ type RegisterResponse struct {
 
 func (x *RegisterResponse) Reset() {
 	*x = RegisterResponse{}
-	mi := &file_muster_v1_user_proto_msgTypes[16]
+	mi := &file_muster_v1_user_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1323,7 @@ func (x *RegisterResponse) String() string {
 func (*RegisterResponse) ProtoMessage() {}
 
 func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_user_proto_msgTypes[16]
+	mi := &file_muster_v1_user_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1336,7 @@ func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterResponse.ProtoReflect.Descriptor instead.
 func (*RegisterResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_user_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_user_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RegisterResponse) GetCertificate() string {
@@ -982,7 +1378,12 @@ var File_muster_v1_user_proto protoreflect.FileDescriptor
 
 const file_muster_v1_user_proto_rawDesc = "" +
 	"\n" +
-	"\x14muster/v1/user.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe9\x01\n" +
+	"\x14muster/v1/user.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"l\n" +
+	"\x05Grant\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1d\n" +
+	"\n" +
+	"model_uuid\x18\x02 \x01(\tR\tmodelUuid\x12.\n" +
+	"\x06access\x18\x03 \x01(\x0e2\x16.muster.v1.ModelAccessR\x06access\"\x93\x02\n" +
 	"\x04User\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x06access\x18\x02 \x01(\x0e2\x11.muster.v1.AccessR\x06access\x12\x1e\n" +
@@ -991,7 +1392,8 @@ const file_muster_v1_user_proto_rawDesc = "" +
 	"registered\x12?\n" +
 	"\rtoken_expires\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\ftokenExpires\x12#\n" +
 	"\rtoken_expired\x18\x05 \x01(\bR\ftokenExpired\x12\x1c\n" +
-	"\tsuspended\x18\x06 \x01(\bR\tsuspended\"\xcf\x01\n" +
+	"\tsuspended\x18\x06 \x01(\bR\tsuspended\x12(\n" +
+	"\x06grants\x18\a \x03(\v2\x10.muster.v1.GrantR\x06grants\"\xcf\x01\n" +
 	"\n" +
 	"Invitation\x12'\n" +
 	"\x0fcontroller_name\x18\x01 \x01(\tR\x0econtrollerName\x12#\n" +
@@ -1037,7 +1439,26 @@ const file_muster_v1_user_proto_rawDesc = "" +
 	"\x12EnableUserResponse\x12#\n" +
 	"\rwas_suspended\x18\x01 \x01(\bR\fwasSuspended\x124\n" +
 	"\n" +
-	"added_keys\x18\x02 \x03(\v2\x15.muster.v1.UserSSHKeyR\taddedKeys\"B\n" +
+	"added_keys\x18\x02 \x03(\v2\x15.muster.v1.UserSSHKeyR\taddedKeys\"l\n" +
+	"\x13ChangeAccessRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12)\n" +
+	"\x06access\x18\x02 \x01(\x0e2\x11.muster.v1.AccessR\x06access\x12\x16\n" +
+	"\x06revoke\x18\x03 \x01(\bR\x06revoke\"\x95\x01\n" +
+	"\x14ChangeAccessResponse\x12\x18\n" +
+	"\achanged\x18\x01 \x01(\bR\achanged\x12)\n" +
+	"\x06access\x18\x02 \x01(\x0e2\x11.muster.v1.AccessR\x06access\x128\n" +
+	"\fremoved_keys\x18\x03 \x03(\v2\x15.muster.v1.UserSSHKeyR\vremovedKeys\"\x8c\x01\n" +
+	"\x18ChangeModelAccessRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12.\n" +
+	"\x06access\x18\x03 \x01(\x0e2\x16.muster.v1.ModelAccessR\x06access\x12\x16\n" +
+	"\x06revoke\x18\x04 \x01(\bR\x06revoke\"\xfd\x01\n" +
+	"\x19ChangeModelAccessResponse\x12\x18\n" +
+	"\achanged\x18\x01 \x01(\bR\achanged\x120\n" +
+	"\agranted\x18\x02 \x01(\x0e2\x16.muster.v1.ModelAccessR\agranted\x12>\n" +
+	"\x11controller_access\x18\x03 \x01(\x0e2\x11.muster.v1.AccessR\x10controllerAccess\x128\n" +
+	"\fremoved_keys\x18\x04 \x03(\v2\x15.muster.v1.UserSSHKeyR\vremovedKeys\x12\x1a\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"B\n" +
 	"\x0fRegisterRequest\x12/\n" +
 	"\x13certificate_request\x18\x01 \x01(\fR\x12certificateRequest\"\xa6\x01\n" +
 	"\x10RegisterResponse\x12 \n" +
@@ -1046,11 +1467,17 @@ const file_muster_v1_user_proto_rawDesc = "" +
 	"\x05cloud\x18\x03 \x01(\tR\x05cloud\x12\x1d\n" +
 	"\n" +
 	"cloud_type\x18\x04 \x01(\tR\tcloudType\x12\x16\n" +
-	"\x06region\x18\x05 \x01(\tR\x06region*G\n" +
+	"\x06region\x18\x05 \x01(\tR\x06region*X\n" +
 	"\x06Access\x12\x16\n" +
 	"\x12ACCESS_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vACCESS_READ\x10\x01\x12\x14\n" +
-	"\x10ACCESS_SUPERUSER\x10\x022\x85\x04\n" +
+	"\x10ACCESS_SUPERUSER\x10\x02\x12\x0f\n" +
+	"\vACCESS_NONE\x10\x03*r\n" +
+	"\vModelAccess\x12\x1c\n" +
+	"\x18MODEL_ACCESS_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11MODEL_ACCESS_READ\x10\x01\x12\x16\n" +
+	"\x12MODEL_ACCESS_WRITE\x10\x02\x12\x16\n" +
+	"\x12MODEL_ACCESS_ADMIN\x10\x032\xb6\x05\n" +
 	"\vUserService\x12F\n" +
 	"\tListUsers\x12\x1b.muster.v1.ListUsersRequest\x1a\x1c.muster.v1.ListUsersResponse\x12@\n" +
 	"\aAddUser\x12\x19.muster.v1.AddUserRequest\x1a\x1a.muster.v1.AddUserResponse\x12F\n" +
@@ -1058,7 +1485,9 @@ const file_muster_v1_user_proto_rawDesc = "" +
 	"\n" +
 	"RemoveUser\x12\x1c.muster.v1.RemoveUserRequest\x1a\x1d.muster.v1.RemoveUserResponse\x12I\n" +
 	"\n" +
-	"EnableUser\x12\x1c.muster.v1.EnableUserRequest\x1a\x1d.muster.v1.EnableUserResponse\x12C\n" +
+	"EnableUser\x12\x1c.muster.v1.EnableUserRequest\x1a\x1d.muster.v1.EnableUserResponse\x12O\n" +
+	"\fChangeAccess\x12\x1e.muster.v1.ChangeAccessRequest\x1a\x1f.muster.v1.ChangeAccessResponse\x12^\n" +
+	"\x11ChangeModelAccess\x12#.muster.v1.ChangeModelAccessRequest\x1a$.muster.v1.ChangeModelAccessResponse\x12C\n" +
 	"\bRegister\x12\x1a.muster.v1.RegisterRequest\x1a\x1b.muster.v1.RegisterResponse\x12I\n" +
 	"\n" +
 	"ResetAdmin\x12\x1c.muster.v1.ResetAdminRequest\x1a\x1d.muster.v1.ResetAdminResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
@@ -1075,63 +1504,82 @@ func file_muster_v1_user_proto_rawDescGZIP() []byte {
 	return file_muster_v1_user_proto_rawDescData
 }
 
-var file_muster_v1_user_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_v1_user_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_muster_v1_user_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_muster_v1_user_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_muster_v1_user_proto_goTypes = []any{
-	(Access)(0),                   // 0: muster.v1.Access
-	(*User)(nil),                  // 1: muster.v1.User
-	(*Invitation)(nil),            // 2: muster.v1.Invitation
-	(*ListUsersRequest)(nil),      // 3: muster.v1.ListUsersRequest
-	(*ListUsersResponse)(nil),     // 4: muster.v1.ListUsersResponse
-	(*AddUserRequest)(nil),        // 5: muster.v1.AddUserRequest
-	(*AddUserResponse)(nil),       // 6: muster.v1.AddUserResponse
-	(*ResetUserRequest)(nil),      // 7: muster.v1.ResetUserRequest
-	(*ResetUserResponse)(nil),     // 8: muster.v1.ResetUserResponse
-	(*ResetAdminRequest)(nil),     // 9: muster.v1.ResetAdminRequest
-	(*ResetAdminResponse)(nil),    // 10: muster.v1.ResetAdminResponse
-	(*RemoveUserRequest)(nil),     // 11: muster.v1.RemoveUserRequest
-	(*RemoveUserResponse)(nil),    // 12: muster.v1.RemoveUserResponse
-	(*UserSSHKey)(nil),            // 13: muster.v1.UserSSHKey
-	(*EnableUserRequest)(nil),     // 14: muster.v1.EnableUserRequest
-	(*EnableUserResponse)(nil),    // 15: muster.v1.EnableUserResponse
-	(*RegisterRequest)(nil),       // 16: muster.v1.RegisterRequest
-	(*RegisterResponse)(nil),      // 17: muster.v1.RegisterResponse
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
+	(Access)(0),                       // 0: muster.v1.Access
+	(ModelAccess)(0),                  // 1: muster.v1.ModelAccess
+	(*Grant)(nil),                     // 2: muster.v1.Grant
+	(*User)(nil),                      // 3: muster.v1.User
+	(*Invitation)(nil),                // 4: muster.v1.Invitation
+	(*ListUsersRequest)(nil),          // 5: muster.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),         // 6: muster.v1.ListUsersResponse
+	(*AddUserRequest)(nil),            // 7: muster.v1.AddUserRequest
+	(*AddUserResponse)(nil),           // 8: muster.v1.AddUserResponse
+	(*ResetUserRequest)(nil),          // 9: muster.v1.ResetUserRequest
+	(*ResetUserResponse)(nil),         // 10: muster.v1.ResetUserResponse
+	(*ResetAdminRequest)(nil),         // 11: muster.v1.ResetAdminRequest
+	(*ResetAdminResponse)(nil),        // 12: muster.v1.ResetAdminResponse
+	(*RemoveUserRequest)(nil),         // 13: muster.v1.RemoveUserRequest
+	(*RemoveUserResponse)(nil),        // 14: muster.v1.RemoveUserResponse
+	(*UserSSHKey)(nil),                // 15: muster.v1.UserSSHKey
+	(*EnableUserRequest)(nil),         // 16: muster.v1.EnableUserRequest
+	(*EnableUserResponse)(nil),        // 17: muster.v1.EnableUserResponse
+	(*ChangeAccessRequest)(nil),       // 18: muster.v1.ChangeAccessRequest
+	(*ChangeAccessResponse)(nil),      // 19: muster.v1.ChangeAccessResponse
+	(*ChangeModelAccessRequest)(nil),  // 20: muster.v1.ChangeModelAccessRequest
+	(*ChangeModelAccessResponse)(nil), // 21: muster.v1.ChangeModelAccessResponse
+	(*RegisterRequest)(nil),           // 22: muster.v1.RegisterRequest
+	(*RegisterResponse)(nil),          // 23: muster.v1.RegisterResponse
+	(*timestamppb.Timestamp)(nil),     // 24: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),       // 25: google.protobuf.Duration
 }
 var file_muster_v1_user_proto_depIdxs = []int32{
-	0,  // 0: muster.v1.User.access:type_name -> muster.v1.Access
-	18, // 1: muster.v1.User.token_expires:type_name -> google.protobuf.Timestamp
-	18, // 2: muster.v1.Invitation.expires:type_name -> google.protobuf.Timestamp
-	1,  // 3: muster.v1.ListUsersResponse.users:type_name -> muster.v1.User
-	0,  // 4: muster.v1.AddUserRequest.access:type_name -> muster.v1.Access
-	19, // 5: muster.v1.AddUserRequest.valid_for:type_name -> google.protobuf.Duration
-	2,  // 6: muster.v1.AddUserResponse.invitation:type_name -> muster.v1.Invitation
-	19, // 7: muster.v1.ResetUserRequest.valid_for:type_name -> google.protobuf.Duration
-	2,  // 8: muster.v1.ResetUserResponse.invitation:type_name -> muster.v1.Invitation
-	2,  // 9: muster.v1.ResetAdminResponse.invitation:type_name -> muster.v1.Invitation
-	13, // 10: muster.v1.RemoveUserResponse.removed_keys:type_name -> muster.v1.UserSSHKey
-	13, // 11: muster.v1.EnableUserResponse.added_keys:type_name -> muster.v1.UserSSHKey
-	1,  // 12: muster.v1.RegisterResponse.user:type_name -> muster.v1.User
-	3,  // 13: muster.v1.UserService.ListUsers:input_type -> muster.v1.ListUsersRequest
-	5,  // 14: muster.v1.UserService.AddUser:input_type -> muster.v1.AddUserRequest
-	7,  // 15: muster.v1.UserService.ResetUser:input_type -> muster.v1.ResetUserRequest
-	11, // 16: muster.v1.UserService.RemoveUser:input_type -> muster.v1.RemoveUserRequest
-	14, // 17: muster.v1.UserService.EnableUser:input_type -> muster.v1.EnableUserRequest
-	16, // 18: muster.v1.UserService.Register:input_type -> muster.v1.RegisterRequest
-	9,  // 19: muster.v1.UserService.ResetAdmin:input_type -> muster.v1.ResetAdminRequest
-	4,  // 20: muster.v1.UserService.ListUsers:output_type -> muster.v1.ListUsersResponse
-	6,  // 21: muster.v1.UserService.AddUser:output_type -> muster.v1.AddUserResponse
-	8,  // 22: muster.v1.UserService.ResetUser:output_type -> muster.v1.ResetUserResponse
-	12, // 23: muster.v1.UserService.RemoveUser:output_type -> muster.v1.RemoveUserResponse
-	15, // 24: muster.v1.UserService.EnableUser:output_type -> muster.v1.EnableUserResponse
-	17, // 25: muster.v1.UserService.Register:output_type -> muster.v1.RegisterResponse
-	10, // 26: muster.v1.UserService.ResetAdmin:output_type -> muster.v1.ResetAdminResponse
-	20, // [20:27] is the sub-list for method output_type
-	13, // [13:20] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	1,  // 0: muster.v1.Grant.access:type_name -> muster.v1.ModelAccess
+	0,  // 1: muster.v1.User.access:type_name -> muster.v1.Access
+	24, // 2: muster.v1.User.token_expires:type_name -> google.protobuf.Timestamp
+	2,  // 3: muster.v1.User.grants:type_name -> muster.v1.Grant
+	24, // 4: muster.v1.Invitation.expires:type_name -> google.protobuf.Timestamp
+	3,  // 5: muster.v1.ListUsersResponse.users:type_name -> muster.v1.User
+	0,  // 6: muster.v1.AddUserRequest.access:type_name -> muster.v1.Access
+	25, // 7: muster.v1.AddUserRequest.valid_for:type_name -> google.protobuf.Duration
+	4,  // 8: muster.v1.AddUserResponse.invitation:type_name -> muster.v1.Invitation
+	25, // 9: muster.v1.ResetUserRequest.valid_for:type_name -> google.protobuf.Duration
+	4,  // 10: muster.v1.ResetUserResponse.invitation:type_name -> muster.v1.Invitation
+	4,  // 11: muster.v1.ResetAdminResponse.invitation:type_name -> muster.v1.Invitation
+	15, // 12: muster.v1.RemoveUserResponse.removed_keys:type_name -> muster.v1.UserSSHKey
+	15, // 13: muster.v1.EnableUserResponse.added_keys:type_name -> muster.v1.UserSSHKey
+	0,  // 14: muster.v1.ChangeAccessRequest.access:type_name -> muster.v1.Access
+	0,  // 15: muster.v1.ChangeAccessResponse.access:type_name -> muster.v1.Access
+	15, // 16: muster.v1.ChangeAccessResponse.removed_keys:type_name -> muster.v1.UserSSHKey
+	1,  // 17: muster.v1.ChangeModelAccessRequest.access:type_name -> muster.v1.ModelAccess
+	1,  // 18: muster.v1.ChangeModelAccessResponse.granted:type_name -> muster.v1.ModelAccess
+	0,  // 19: muster.v1.ChangeModelAccessResponse.controller_access:type_name -> muster.v1.Access
+	15, // 20: muster.v1.ChangeModelAccessResponse.removed_keys:type_name -> muster.v1.UserSSHKey
+	3,  // 21: muster.v1.RegisterResponse.user:type_name -> muster.v1.User
+	5,  // 22: muster.v1.UserService.ListUsers:input_type -> muster.v1.ListUsersRequest
+	7,  // 23: muster.v1.UserService.AddUser:input_type -> muster.v1.AddUserRequest
+	9,  // 24: muster.v1.UserService.ResetUser:input_type -> muster.v1.ResetUserRequest
+	13, // 25: muster.v1.UserService.RemoveUser:input_type -> muster.v1.RemoveUserRequest
+	16, // 26: muster.v1.UserService.EnableUser:input_type -> muster.v1.EnableUserRequest
+	18, // 27: muster.v1.UserService.ChangeAccess:input_type -> muster.v1.ChangeAccessRequest
+	20, // 28: muster.v1.UserService.ChangeModelAccess:input_type -> muster.v1.ChangeModelAccessRequest
+	22, // 29: muster.v1.UserService.Register:input_type -> muster.v1.RegisterRequest
+	11, // 30: muster.v1.UserService.ResetAdmin:input_type -> muster.v1.ResetAdminRequest
+	6,  // 31: muster.v1.UserService.ListUsers:output_type -> muster.v1.ListUsersResponse
+	8,  // 32: muster.v1.UserService.AddUser:output_type -> muster.v1.AddUserResponse
+	10, // 33: muster.v1.UserService.ResetUser:output_type -> muster.v1.ResetUserResponse
+	14, // 34: muster.v1.UserService.RemoveUser:output_type -> muster.v1.RemoveUserResponse
+	17, // 35: muster.v1.UserService.EnableUser:output_type -> muster.v1.EnableUserResponse
+	19, // 36: muster.v1.UserService.ChangeAccess:output_type -> muster.v1.ChangeAccessResponse
+	21, // 37: muster.v1.UserService.ChangeModelAccess:output_type -> muster.v1.ChangeModelAccessResponse
+	23, // 38: muster.v1.UserService.Register:output_type -> muster.v1.RegisterResponse
+	12, // 39: muster.v1.UserService.ResetAdmin:output_type -> muster.v1.ResetAdminResponse
+	31, // [31:40] is the sub-list for method output_type
+	22, // [22:31] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_user_proto_init() }
@@ -1144,8 +1592,8 @@ func file_muster_v1_user_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_user_proto_rawDesc), len(file_muster_v1_user_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   17,
+			NumEnums:      2,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -30,14 +30,14 @@ func (s *ApplicationService) GetApplicationConfig(ctx context.Context, request *
 		stored, err := r.Charm(application.Charm.SHA256)
 		return &musterv1.GetApplicationConfigResponse{
 			Charm: application.Charm.Name, Trusted: application.Trusted,
-			Options: describeOptions(stored.Definition.Options, application.Config, CallerOf(ctx).Access),
+			Options: describeOptions(stored.Definition.Options, application.Config, CallerOf(ctx).SeesSecrets()),
 		}, err
 	})
 }
 
 // describeOptions hides from a user who may only read the values that could be
 // credentials. The API server hides the secret parts of URLs in the rest.
-func describeOptions(options charm.Options, set charm.Config, access domain.Access) map[string]*musterv1.CharmOption {
+func describeOptions(options charm.Options, set charm.Config, seesSecrets bool) map[string]*musterv1.CharmOption {
 	effective := options.Effective(set)
 	described := make(map[string]*musterv1.CharmOption, len(options))
 	for name, option := range options {
@@ -48,7 +48,7 @@ func describeOptions(options charm.Options, set charm.Config, access domain.Acce
 			continue
 		}
 		confidential := option.Type == charm.Secret || option.Type == charm.String && credentialOption.MatchString(name)
-		if confidential && setByUser && value != "" && access != domain.Superuser {
+		if confidential && setByUser && value != "" && !seesSecrets {
 			value = config.Hidden
 		}
 		described[name].Value = &value

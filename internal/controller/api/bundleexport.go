@@ -36,7 +36,7 @@ func (s *BundleService) ExportBundle(ctx context.Context, request *musterv1.Expo
 			if err != nil {
 				return nil, err
 			}
-			exported := exportApplication(application, stored.Definition, places[application.Key.Name], CallerOf(ctx).Access)
+			exported := exportApplication(application, stored.Definition, places[application.Key.Name], CallerOf(ctx).SeesSecrets())
 			exported.UnitMachines, response.Applications = domain.Strings(sites[application.Key.Name]), append(response.Applications, exported)
 			for _, site := range sites[application.Key.Name] {
 				inUse[cmp.Or(site.Host(), site)] = true
@@ -75,7 +75,7 @@ func exportPlaces(sites declaration.Sites) map[domain.ApplicationName][]string {
 	return places
 }
 
-func exportApplication(a domain.Application, definition charm.Definition, to []string, access domain.Access) *musterv1.ExportedApplication {
+func exportApplication(a domain.Application, definition charm.Definition, to []string, seesSecrets bool) *musterv1.ExportedApplication {
 	// During a refresh in batches, the application still has settings that only its old charm takes.
 	a, _ = a.FittedTo(definition)
 	wire := &musterv1.BundleApplication{
@@ -108,8 +108,8 @@ func exportApplication(a domain.Application, definition charm.Definition, to []s
 		Application: wire, CharmUrl: a.Charm.String(), Subordinate: definition.Subordinate, OptionTypes: map[string]string{}, OptionDefaults: map[string]string{},
 	}
 	// A value that the API server would redact is left out too, since a bundle would pass it off as real.
-	visible := func(value string) bool { return access == domain.Superuser || config.RedactURLs(value) == value }
-	described := describeOptions(definition.Options, a.Config, access)
+	visible := func(value string) bool { return seesSecrets || config.RedactURLs(value) == value }
+	described := describeOptions(definition.Options, a.Config, seesSecrets)
 	for _, name := range slices.Sorted(maps.Keys(described)) {
 		option := described[name]
 		if exported.OptionTypes[name] = option.GetType(); option.Default != nil && visible(option.GetDefault()) {

@@ -17,9 +17,12 @@ type Caller struct {
 	pki.Identity
 	// Key is the public key of the caller's certificate.
 	Key crypto.PublicKey
-	// Access is set for a user.
-	Access    domain.Access
-	RequestID domain.RequestID
+	// Access and Grants are set for a user.
+	Access domain.Access
+	Grants domain.Grants
+	// ModelAccess is the user's access to the request's model, in a unary call for a model's users.
+	ModelAccess domain.ModelAccess
+	RequestID   domain.RequestID
 	// Expires is when the certificate does. It is zero for a token.
 	Expires time.Time
 	// Expired means that the caller was let in only to renew, or to learn of its removal.
@@ -28,6 +31,16 @@ type Caller struct {
 	Joining bool
 	// Stale is why the replica could not be brought up to date, in a call that needs no quorum.
 	Stale error
+}
+
+// Account returns the calling user's name and access.
+func (c Caller) Account() domain.User {
+	return domain.User{Name: c.User, Access: c.Access, Grants: c.Grants}
+}
+
+// SeesSecrets reports whether the caller is root on the machines of the request's model, where hiding its secrets would be no use.
+func (c Caller) SeesSecrets() bool {
+	return c.Access == domain.Superuser || c.ModelAccess.Includes(domain.ModelWrite)
 }
 
 type callerKey struct{}
@@ -42,7 +55,12 @@ func CallerOf(ctx context.Context) Caller { return ctx.Value(callerKey{}).(Calle
 
 // CheckUser returns the user whom a certificate names, and refuses one that has been revoked.
 func CheckUser(ctx context.Context, state *store.Store, who pki.Identity) (domain.User, error) {
-	user, err := store.Read(ctx, state, func(r store.Reader) (domain.User, error) { return r.User(who.User) })
+	return store.Read(ctx, state, func(r store.Reader) (domain.User, error) { return CheckUserIn(r, who) })
+}
+
+// CheckUserIn is CheckUser within a view.
+func CheckUserIn(r store.Reader, who pki.Identity) (domain.User, error) {
+	user, err := r.User(who.User)
 	if err == nil || errors.Is(err, errors.NotFound) {
 		err = user.CheckCredential(who.User, who.Credential)
 	}

@@ -44,8 +44,10 @@ func (s *CharmService) ServeUpload(w http.ResponseWriter, request *http.Request)
 	if err := receiveAtMost(s.Blobs, digest, http.MaxBytesReader(w, request.Body, charmfile.MaxResourceSize), tooLarge); err != nil {
 		return err
 	}
-	_, _, err = s.Binaries.spread(request.Context(), digest)
-	return err
+	if _, _, err = s.Binaries.spread(request.Context(), digest); err != nil {
+		return err
+	}
+	return s.leaveReceipt(request.Context(), digest)
 }
 
 // charmRequest says which charm and resources a deploy or a refresh wants.
@@ -70,8 +72,11 @@ type obtainedCharm struct {
 // obtain finds or fetches a charm and its resources. It records nothing. The files
 // are kept for long enough for a command to name them.
 func (s *CharmService) obtain(ctx context.Context, model store.ModelContext, request charmRequest) (obtainedCharm, error) {
-	settings := model.Model.Settings(model.Cluster)
-	job := &charmJob{CharmService: s, request: request, hub: charmhub.New(settings.CharmhubURL, settings.AgentProxy(), s.Clock)}
+	hub, err := store.Read(ctx, s.Store, func(r store.Reader) (*charmhub.Client, error) { return s.hubFor(r, model) })
+	if err != nil {
+		return obtainedCharm{}, err
+	}
+	job := &charmJob{CharmService: s, model: model.Model.UUID, request: request, hub: hub}
 	if err := job.findCharm(ctx); err != nil {
 		return obtainedCharm{}, err
 	}
@@ -92,9 +97,21 @@ func (s *CharmService) obtain(ctx context.Context, model store.ModelContext, req
 	return job.found, nil
 }
 
+// hubFor uses the controllers' own proxy for a model that has writers. They may set the model's,
+// and so could have a controller connect wherever they like, or answer in Charmhub's place.
+func (s *CharmService) hubFor(r store.Reader, model store.ModelContext) (*charmhub.Client, error) {
+	writers, err := r.Writers(model.Model.UUID)
+	proxied := model.Model
+	if err == nil && len(writers) > 0 {
+		proxied, err = r.Model(model.Cluster.ControllerModel)
+	}
+	return charmhub.New(model.Model.Settings(model.Cluster).CharmhubURL, proxied.Settings(model.Cluster).AgentProxy(), s.Clock), err
+}
+
 // charmJob is one call of obtain.
 type charmJob struct {
 	*CharmService
+	model   domain.ModelUUID
 	request charmRequest
 	hub     *charmhub.Client
 	// query and release are set for a charm that is fetched from Charmhub.
@@ -176,12 +193,15 @@ func (j *charmJob) readCharm(digest domain.Digest) error {
 }
 
 // findUpload returns the digest and size of an uploaded file, once this controller has it.
-func (s *CharmService) findUpload(ctx context.Context, sha256 string) (domain.Digest, int64, error) {
+func (j *charmJob) findUpload(ctx context.Context, sha256 string) (domain.Digest, int64, error) {
 	digest, err := domain.ParseDigest(sha256)
 	if err != nil {
 		return "", 0, err
 	}
-	size, err := s.hold(ctx, digest)
+	var size int64
+	if err = j.checkMayUse(ctx, j.model, digest); err == nil {
+		size, err = j.hold(ctx, digest)
+	}
 	if errors.Is(err, blobshare.ErrNoHolder) {
 		err = domain.NotFoundf("no controller that answers has the file with SHA-256 %s; upload it again", digest)
 	}

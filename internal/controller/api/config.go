@@ -79,10 +79,15 @@ func entries(schema config.Schema, values config.Values) []*musterv1.ConfigEntry
 	return all
 }
 
-// redactForCaller hides the secrets in config from a user who may only read.
+// redactForCaller hides the secrets in config from a user who may only read, and those of the controllers from a model's writer.
 func redactForCaller(ctx context.Context, entries []*musterv1.ConfigEntry) []*musterv1.ConfigEntry {
-	if CallerOf(ctx).Access != domain.Superuser {
-		for _, entry := range entries {
+	who := CallerOf(ctx)
+	for _, entry := range entries {
+		switch {
+		case who.Access == domain.Superuser:
+		case who.SeesSecrets():
+			entry.Value = config.RedactForWriter(entry.GetKey(), entry.GetValue())
+		default:
 			entry.Value = config.Redact(entry.GetKey(), entry.GetValue())
 		}
 	}

@@ -42,13 +42,16 @@ func (s *ControllerService) GetController(ctx context.Context, request *musterv1
 		machine, _ := controllers.ByMember(member.ID)
 		response.Members = append(response.Members, &musterv1.Member{Id: string(member.ID), Machine: string(machine.Key.ID), Voter: member.Voter})
 	}
+	if who.Account().AccessTo(cluster.ControllerModel) == "" {
+		response.Machines, response.Members = nil, nil
+	}
 	return response, s.Store.View(ctx, func(r store.Reader) error {
 		setting, err := r.ModelContext(cluster.ControllerModel)
 		if err != nil {
 			return err
 		}
 		response.Cloud, response.Region = string(setting.Cloud.Name), setting.Cloud.Spec.Region
-		models, err := listModels(r)
+		models, err := listModels(r, who.Account())
 		if err != nil {
 			return err
 		}

@@ -57,6 +57,9 @@ func (s *HistoryService) ReadAuditLog(ctx context.Context, request *musterv1.Rea
 		if err != nil {
 			return nil, err
 		}
+		if err := narrowAuditQuery(r, CallerOf(ctx), &query); err != nil {
+			return nil, err
+		}
 		entries, err := r.AuditLog(query, limit+1)
 		response := &musterv1.ReadAuditLogResponse{More: len(entries) > limit, AuditingEnabled: cluster.Settings().Auditing, Stale: stale}
 		for _, entry := range entries[:min(limit, len(entries))] {
@@ -74,6 +77,20 @@ func (s *HistoryService) ReadAuditLog(ctx context.Context, request *musterv1.Rea
 		}
 		return response, err
 	})
+}
+
+// narrowAuditQuery keeps a user who may not read the controller to the models that they were granted.
+func narrowAuditQuery(r store.Reader, who Caller, query *store.AuditQuery) error {
+	if !who.Access.Includes(domain.ReadOnly) {
+		query.Models = new(slices.AppendSeq([]domain.ModelUUID{}, maps.Keys(who.Grants)))
+	}
+	// The log goes by name, and the API server gives a granted model by its UUID.
+	model, err := r.Model(domain.ModelUUID(query.ModelName))
+	if domain.IsNotFound(err) {
+		return nil
+	}
+	query.ModelName = model.Name
+	return err
 }
 
 func (s *HistoryService) ReadStatusLog(ctx context.Context, request *musterv1.ReadStatusLogRequest) (*musterv1.ReadStatusLogResponse, error) {

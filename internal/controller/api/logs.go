@@ -99,6 +99,12 @@ func parseLogCursor(encoded []byte) (cursor logCursor, err error) {
 	return cursor, nil
 }
 
+// ModelOfLogCursor returns the model whose logs a cursor reads, or "" if it is no cursor.
+func ModelOfLogCursor(encoded []byte) domain.ModelUUID {
+	cursor, _ := parseLogCursor(encoded)
+	return cursor.Model
+}
+
 func (s *LogService) ReadLogs(ctx context.Context, request *musterv1.ReadLogsRequest) (*musterv1.ReadLogsResponse, error) {
 	if _, err := staleness(ctx, request.GetAllowStale()); err != nil {
 		return nil, err
@@ -120,7 +126,9 @@ func (s *LogService) ReadLogs(ctx context.Context, request *musterv1.ReadLogsReq
 	if len(request.GetCursor()) == 0 {
 		members, err = s.respondingMembers(ctx, members)
 	} else {
-		cursor, err = parseLogCursor(request.GetCursor())
+		if cursor, err = parseLogCursor(request.GetCursor()); err == nil && cursor.Model != setting.Model.UUID {
+			err = domain.NotValidf("the cursor is for another model than %q", setting.Model.Name)
+		}
 		// One that has missed a page would carry on with a gap.
 		members = slices.DeleteFunc(members, func(member domain.MemberID) bool {
 			machine, _ := controllers.ByMember(member)

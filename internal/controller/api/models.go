@@ -33,23 +33,26 @@ func (s *ModelService) AddModel(ctx context.Context, request *musterv1.AddModelR
 		return nil, err
 	}
 	setting.Model, err = write(ctx, s.Writer, store.AddModel{UUID: domain.ModelUUID(domain.NewUUID()), Name: request.GetName(), Config: values})
-	return &musterv1.AddModelResponse{Model: listedModel(setting)}, err
+	return &musterv1.AddModelResponse{Model: listedModel(setting, CallerOf(ctx).Account())}, err
 }
 
-func listedModel(setting store.ModelContext) *musterv1.ListedModel {
+func listedModel(setting store.ModelContext, viewer domain.User) *musterv1.ListedModel {
 	return &musterv1.ListedModel{
 		Info:      status.Model(setting),
 		CloudType: setting.Cloud.Description.Type,
+		Access:    wireOf(modelAccesses, viewer.AccessTo(setting.Model.UUID)),
 	}
 }
 
 func (s *ModelService) ListModels(ctx context.Context, _ *musterv1.ListModelsRequest) (*musterv1.ListModelsResponse, error) {
-	models, err := store.Read(ctx, s.Store, listModels)
+	models, err := store.Read(ctx, s.Store, func(r store.Reader) ([]*musterv1.ListedModel, error) { return listModels(r, CallerOf(ctx).Account()) })
 	return &musterv1.ListModelsResponse{Models: models}, err
 }
 
-func listModels(r store.Reader) ([]*musterv1.ListedModel, error) {
+// listModels returns the models that a user may read.
+func listModels(r store.Reader, viewer domain.User) ([]*musterv1.ListedModel, error) {
 	models, err := r.Models()
+	models = lists.Filter(models, func(model domain.Model) bool { return viewer.AccessTo(model.UUID) != "" })
 	listed := make([]*musterv1.ListedModel, len(models))
 	for i, model := range models {
 		setting, err := r.ModelContext(model.UUID)
@@ -64,7 +67,7 @@ func listModels(r store.Reader) ([]*musterv1.ListedModel, error) {
 		if err != nil {
 			return nil, err
 		}
-		listed[i] = listedModel(setting)
+		listed[i] = listedModel(setting, viewer)
 		listed[i].MachineCount, listed[i].CoreCount, listed[i].UnitCount = int32(machines), cores, int32(units)
 	}
 	return listed, err

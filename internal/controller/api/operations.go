@@ -38,7 +38,7 @@ func readInModel[T any](ctx context.Context, state *store.Store, name string, re
 	})
 }
 
-func hidesTaskValues(ctx context.Context) bool { return CallerOf(ctx).Access != domain.Superuser }
+func hidesTaskValues(ctx context.Context) bool { return !CallerOf(ctx).SeesSecrets() }
 
 func (s *OperationService) ListOperations(ctx context.Context, request *musterv1.ListOperationsRequest) (*musterv1.ListOperationsResponse, error) {
 	known := domain.Strings(domain.TaskStatuses())

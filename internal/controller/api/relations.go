@@ -84,7 +84,7 @@ func (s *RelationService) GetRelationData(ctx context.Context, request *musterv1
 	if standsForControllers(setting, name.Application()) {
 		return response, nil
 	}
-	hide := CallerOf(ctx).Access != domain.Superuser
+	hide := !CallerOf(ctx).SeesSecrets()
 	return response, s.Store.View(ctx, func(r store.Reader) error {
 		c, err := r.UnitContext(domain.UnitKey{Model: setting.Model.UUID, Name: name})
 		if err != nil {

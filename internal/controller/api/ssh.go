@@ -143,6 +143,9 @@ func (s *SSHService) Tunnel(ctx context.Context, stream *connect.BidiStream[must
 	if err != nil {
 		return err
 	}
+	if l.addresses, err = store.Read(ctx, s.Store, func(r store.Reader) ([]string, error) { return tunnelAddresses(r, CallerOf(ctx), l) }); err != nil {
+		return err
+	}
 	if err := s.Writer.audit(ctx, store.AuditAction{Action: "ssh", Model: l.machine.Model, Machines: []domain.MachineID{l.machine.ID}}); err != nil {
 		return err
 	}

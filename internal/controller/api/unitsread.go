@@ -63,7 +63,8 @@ func (s *UnitService) GetCloudCredential(ctx context.Context, request *musterv1.
 	if err := s.Replica.CatchUp(ctx); err != nil {
 		return nil, err
 	}
-	return readOwnUnit(ctx, s, request.GetUnit(), func(r store.Reader, unit domain.Unit) (*musterv1.GetCloudCredentialResponse, error) {
+	var note *store.NoteCredentialGiven
+	response, err := readOwnUnit(ctx, s, request.GetUnit(), func(r store.Reader, unit domain.Unit) (*musterv1.GetCloudCredentialResponse, error) {
 		application, err := r.Application(unit.Key.Application())
 		if err != nil {
 			return nil, err
@@ -76,11 +77,22 @@ func (s *UnitService) GetCloudCredential(ctx context.Context, request *musterv1.
 			return nil, domain.Forbiddenf(`application %s is not trusted with the cloud's credential; to allow it: muster trust -m %s %[1]s`,
 				application.Key.Name, setting.Model.Name)
 		}
+		if err := r.CheckMayGiveCredential(setting.Model); err != nil {
+			return nil, err
+		}
 		cloud := setting.Cloud.Spec
+		if digest := domain.CredentialDigest(cloud.Credential); digest != setting.Model.GivenCredential {
+			note = &store.NoteCredentialGiven{Model: setting.Model.UUID, Credential: digest}
+		}
 		return &musterv1.GetCloudCredentialResponse{
 			Type: setting.Cloud.Description.Type, Name: string(setting.Cloud.Name), Region: cloud.Region, Endpoint: cloud.Endpoint,
 			AuthType: cloud.Credential.AuthType, Attributes: cloud.Credential.Attributes,
 			CaCertificates: cloud.CACertificates, SkipTlsVerify: cloud.SkipTLSVerify,
 		}, nil
 	})
+	if err == nil && note != nil {
+		// This fails if a grant has come first.
+		_, err = store.Do(ctx, s.Replica, *note)
+	}
+	return response, err
 }

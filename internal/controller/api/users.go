@@ -33,18 +33,28 @@ const (
 var accesses = map[musterv1.Access]domain.Access{
 	musterv1.Access_ACCESS_READ:      domain.ReadOnly,
 	musterv1.Access_ACCESS_SUPERUSER: domain.Superuser,
+	musterv1.Access_ACCESS_NONE:      domain.NoAccess,
 }
+
+var errUnknownAccess = domain.NotValidf("the access must be ACCESS_NONE, ACCESS_READ or ACCESS_SUPERUSER")
 
 func (s *UserService) ListUsers(ctx context.Context, _ *musterv1.ListUsersRequest) (*musterv1.ListUsersResponse, error) {
 	return store.Read(ctx, s.Store, func(r store.Reader) (*musterv1.ListUsersResponse, error) {
+		models, err := r.Models()
+		if err != nil {
+			return nil, err
+		}
 		users, err := r.Users()
-		response := &musterv1.ListUsersResponse{}
+		response, viewer := &musterv1.ListUsersResponse{}, CallerOf(ctx).Account()
 		for _, user := range users {
+			described := describeUser(user, viewer, models)
+			if !viewer.Access.Includes(domain.ReadOnly) && viewer.Name != user.Name && len(described.GetGrants()) == 0 {
+				continue
+			}
 			invitation, err := r.Invitation(user.Name)
 			if err != nil {
 				return nil, err
 			}
-			described := describeUser(user)
 			if invitation.Credential != "" && invitation.KeyDigest == "" {
 				described.TokenExpires, described.TokenExpired = timestamppb.New(invitation.Expires), s.Clock.Now().After(invitation.Expires)
 			}
@@ -54,20 +64,24 @@ func (s *UserService) ListUsers(ctx context.Context, _ *musterv1.ListUsersReques
 	})
 }
 
-func describeUser(user domain.User) *musterv1.User {
-	described := &musterv1.User{Name: string(user.Name), Registered: len(user.Credentials) > 0, Suspended: user.Suspension != nil}
-	for wire, access := range accesses {
-		if access == user.Access {
-			described.Access = wire
-		}
+func describeUser(user, viewer domain.User, models []domain.Model) *musterv1.User {
+	return &musterv1.User{
+		Name: string(user.Name), Registered: len(user.Credentials) > 0, Suspended: user.Suspension != nil,
+		Access: wireOf(accesses, user.Access), Grants: describeGrants(user, viewer, models),
 	}
-	return described
 }
 
 func (s *UserService) AddUser(ctx context.Context, request *musterv1.AddUserRequest) (*musterv1.AddUserResponse, error) {
 	access, known := accesses[request.GetAccess()]
 	if !known {
-		return nil, domain.NotValidf("the access must be ACCESS_READ or ACCESS_SUPERUSER")
+		return nil, errUnknownAccess
+	}
+	hasGrants, err := store.Read(ctx, s.Store, func(r store.Reader) (bool, error) { return r.HasFormat(2) })
+	if err != nil {
+		return nil, err
+	}
+	if access == domain.NoAccess && !hasGrants {
+		return nil, domain.Conflictf(`release 0.1.0 would let such a user read everything; first run, or let finish: muster upgrade-controller`)
 	}
 	invitation, err := s.invite(ctx, request.GetName(), request.GetValidFor(), func(i domain.Invitation) inviting { return store.AddUser{Invitation: i, Access: access} })
 	return &musterv1.AddUserResponse{Invitation: invitation}, err
@@ -207,9 +221,13 @@ func (s *UserService) Register(ctx context.Context, request *musterv1.RegisterRe
 		if err != nil {
 			return nil, err
 		}
+		models, err := r.Models()
+		if err != nil {
+			return nil, err
+		}
 		certificate, err := pki.Issue(secrets, who, key, s.Clock.Now())
 		return &musterv1.RegisterResponse{
-			Certificate: certificate, User: describeUser(user),
+			Certificate: certificate, User: describeUser(user, user, models),
 			Cloud: string(setting.Cloud.Name), CloudType: setting.Cloud.Description.Type, Region: setting.Cloud.Spec.Region,
 		}, err
 	})

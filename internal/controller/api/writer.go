@@ -36,10 +36,15 @@ func write[R any](ctx context.Context, w *Writer, command store.Command[R]) (R, 
 
 // writeOrTry is write, or in a dry run says what write would do.
 func writeOrTry[R any](ctx context.Context, w *Writer, dryRun bool, command store.Command[R]) (R, error) {
-	if dryRun {
+	if !dryRun {
+		return write(ctx, w, command)
+	}
+	who := CallerOf(ctx)
+	if who.Access == domain.ReadOnly && !who.ModelAccess.Includes(domain.ModelWrite) {
+		// They may see everything, and can only be asking what a superuser's command would do.
 		return store.Try(w.Store, w.Clock.Now(), command)
 	}
-	return write(ctx, w, command)
+	return store.TryFor(w.Store, w.Clock.Now(), store.Origin{User: who.User}, command)
 }
 
 // audit records what the calling user is about to do, if that changes no

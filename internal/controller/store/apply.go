@@ -127,6 +127,11 @@ func (tx *tx) applyOrUndo(envelope Envelope, act action) (Outcome, error) {
 
 // Try returns the result that a command would have on this replica, and changes nothing.
 func Try[R any](s *Store, now time.Time, command Command[R]) (R, error) {
+	return TryFor(s, now, Origin{}, command)
+}
+
+// TryFor is Try for a command of a particular user.
+func TryFor[R any](s *Store, now time.Time, origin Origin, command Command[R]) (R, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	transaction, err := begin(context.Background(), s.writer)
@@ -135,5 +140,5 @@ func Try[R any](s *Store, now time.Time, command Command[R]) (R, error) {
 		return none, err
 	}
 	defer transaction.end()
-	return run(&tx{Reader: Reader{sql: transaction}, now: now}, definitionOf(command), command)
+	return run(&tx{Reader: Reader{sql: transaction}, now: now, origin: origin}, definitionOf(command), command)
 }

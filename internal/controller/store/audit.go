@@ -108,7 +108,15 @@ func (tx *tx) audit(envelope Envelope, outcome Outcome) error {
 }
 
 func (tx *tx) addAuditEntry(entry AuditEntry) error {
-	record, err := json.Marshal(entry)
+	stored := struct {
+		AuditEntry
+		// A name may pass to another team's model.
+		UUID domain.ModelUUID `json:"model-uuid,omitempty"`
+	}{AuditEntry: entry}
+	if tx.atFormat(2) {
+		stored.UUID = entry.Model
+	}
+	record, err := json.Marshal(stored)
 	if err != nil {
 		return err
 	}
@@ -140,7 +148,9 @@ func (tx *tx) addAuditEntry(entry AuditEntry) error {
 type AuditQuery struct {
 	User      domain.UserName
 	ModelName string
-	Machine   domain.MachineID
+	// Models, unless it is nil, leaves only the entries about these. Those of format 1 are about none.
+	Models  *[]domain.ModelUUID
+	Machine domain.MachineID
 	// Application is an application, which matches its units too, or a unit.
 	Application string
 	Action      string
@@ -154,6 +164,10 @@ type AuditQuery struct {
 func (r Reader) AuditLog(q AuditQuery, limit int) (entries []AuditEntry, err error) {
 	if q.Before == 0 {
 		q.Before = math.MaxInt64
+	}
+	models, err := json.Marshal(q.Models)
+	if err != nil {
+		return nil, err
 	}
 	millis := func(at time.Time) sql.NullInt64 { return sql.NullInt64{Int64: at.UnixMilli(), Valid: !at.IsZero()} }
 	err = r.each(func(rows *sql.Rows) error {
@@ -174,8 +188,9 @@ func (r Reader) AuditLog(q AuditQuery, limit int) (entries []AuditEntry, err err
 		AND (?7 IS NULL OR round(unixepoch(record ->> '$.at', 'subsec') * 1000) < ?7)
 		AND (?9 = '' OR ?9 IN (SELECT value FROM json_each(record, '$.applications'))
 			OR EXISTS (SELECT 1 FROM json_each(record, '$.units') WHERE value = ?9 OR instr(value, ?9 || '/') = 1))
+		AND (?10 = 'null' OR record ->> '$."model-uuid"' IN (SELECT value FROM json_each(?10)))
 		ORDER BY position DESC LIMIT ?8`,
-		q.Before, q.User, q.ModelName, q.Machine, q.Action, millis(q.Since), millis(q.Until), limit, q.Application)
+		q.Before, q.User, q.ModelName, q.Machine, q.Action, millis(q.Since), millis(q.Until), limit, q.Application, string(models))
 	return entries, err
 }
 

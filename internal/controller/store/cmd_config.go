@@ -85,6 +85,9 @@ func (c SetModelConfig) apply(tx *tx) (changed []string, err error) {
 	}
 	keys := info.KeyRing()
 	info.Model.Config, changed = c.on(info.Model.Config)
+	if err := tx.checkMayChangeKeys(info.Cloud, changed); err != nil {
+		return nil, err
+	}
 	info.Model.KeyOwners = tx.ownersIn(info.Model.Config, keys, tx.origin.User)
 	return changed, tx.putModel(info.Model)
 }

@@ -34,6 +34,9 @@ func (c Configure) apply(tx *tx) ([]string, error) {
 	if err != nil || len(changed) == 0 {
 		return nil, err
 	}
+	if err := tx.checkMayShape(after); err != nil {
+		return nil, err
+	}
 	return changed, tx.putApplication(after)
 }
 

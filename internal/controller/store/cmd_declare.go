@@ -47,6 +47,9 @@ func (c Declare) apply(tx *tx) (done Declared, err error) {
 		return done, err
 	}
 	if c.Declaration.Controllers != 0 {
+		if err := tx.checkSuperuser(`apply a file that has "controllers"`); err != nil {
+			return done, err
+		}
 		if done.Controllers, err = (EnableHA{Count: c.Declaration.Controllers}).apply(tx); err != nil {
 			return done, err
 		}

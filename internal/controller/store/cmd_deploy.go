@@ -116,6 +116,9 @@ func (c Deploy) application(tx *tx, info ModelContext) (application domain.Appli
 		Key: c.Application, UUID: c.UUID, Life: domain.Alive, Since: tx.now, Constraints: c.Constraints, Trusted: c.Trust,
 		Subordinate: definition.Subordinate,
 	}
+	if err := tx.checkMayShape(application); err != nil {
+		return application, err
+	}
 	if application.Charm, err = revisionOf(c.Charm, c.Revision); err != nil {
 		return application, err
 	}

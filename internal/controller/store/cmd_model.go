@@ -94,6 +94,9 @@ func (c ReapModel) apply(tx *tx) (Done, error) {
 	if !drained {
 		return Done{}, domain.Conflictf("model %q is not both dying and empty", c.Model)
 	}
+	if err := tx.deleteGrantsOn(c.Model); err != nil {
+		return Done{}, err
+	}
 	tx.noteChange(Settings())
 	return Done{}, tx.exec(`DELETE FROM model WHERE uuid = ?`, c.Model)
 }

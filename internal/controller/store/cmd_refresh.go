@@ -59,6 +59,9 @@ func (c RefreshApplication) apply(tx *tx) (done Refreshed, err error) {
 	if err != nil {
 		return done, err
 	}
+	if err := tx.checkMayShape(after); err != nil {
+		return done, err
+	}
 	if after.Charm, err = c.revision(before); err != nil {
 		return done, err
 	}

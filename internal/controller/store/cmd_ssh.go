@@ -79,6 +79,12 @@ func (c ChangeSSHKeys) owners(tx *tx, before KeyRing, keys []sshkeys.Key) (domai
 		return nil, nil
 	}
 	owner := cmp.Or(c.For, tx.origin.User)
+	if owner != tx.origin.User {
+		// Such a key would outlast the sender's own access.
+		if err := tx.checkSuperuser("add a key for another user"); err != nil {
+			return nil, err
+		}
+	}
 	// The keys of a user who has been removed meanwhile would never go.
 	user, err := tx.User(owner)
 	switch {

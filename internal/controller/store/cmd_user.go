@@ -23,8 +23,8 @@ func (tx *tx) putInvitation(invitation domain.Invitation) error {
 
 // invite leaves a user with no certificate, and with this invitation alone. That
 // ends a suspension, and what it held never comes back.
-func (tx *tx) invite(invitation domain.Invitation, access domain.Access) (domain.Invitation, error) {
-	return invitation, stderrors.Join(tx.putUser(domain.User{Name: invitation.User, Access: access}), tx.putInvitation(invitation))
+func (tx *tx) invite(invitation domain.Invitation, access domain.Access, grants domain.Grants) (domain.Invitation, error) {
+	return invitation, stderrors.Join(tx.putUser(domain.User{Name: invitation.User, Access: access, Grants: grants}), tx.putInvitation(invitation))
 }
 
 // revocableUser finds a user, and refuses to take away the certificates of the only admin who has any.
@@ -55,7 +55,7 @@ func (c AddUser) apply(tx *tx) (domain.Invitation, error) {
 	case !domain.IsNotFound(err):
 		return c.Invitation, err
 	}
-	return tx.invite(c.Invitation, c.Access)
+	return tx.invite(c.Invitation, c.Access, nil)
 }
 
 // ResetUser revokes a user's certificates and token, and invites them again.
@@ -68,7 +68,11 @@ func (c ResetUser) apply(tx *tx) (domain.Invitation, error) {
 	if err != nil {
 		return c.Invitation, err
 	}
-	return tx.invite(c.Invitation, user.Access)
+	if user.Suspension != nil {
+		// Any of them may have been revoked since the backup.
+		user.Grants = nil
+	}
+	return tx.invite(c.Invitation, user.Access, user.Grants)
 }
 
 // RescueAdmin is ResetUser for root on a controller. The user becomes an admin,
@@ -78,7 +82,7 @@ type RescueAdmin struct {
 }
 
 func (c RescueAdmin) apply(tx *tx) (domain.Invitation, error) {
-	return tx.invite(c.Invitation, domain.Superuser)
+	return tx.invite(c.Invitation, domain.Superuser, nil)
 }
 
 // RegisterUser spends an invitation on one key. It is safe to repeat.

@@ -110,6 +110,9 @@ var commands = []definition{
 	define[RegisterUser]("register-user", 1, RegisterUser.audit),
 	define[EnableUser]("enable-user", 2, EnableUser.audit),
 	define[RemoveUser]("remove-user", 1, RemoveUser.audit),
+	define[ChangeAccess]("change-access", 2, ChangeAccess.audit),
+	define[ChangeModelAccess]("change-model-access", 2, ChangeModelAccess.audit),
+	define[NoteCredentialGiven]("note-credential-given", 2, nil),
 	define[ChangeSSHKeys]("change-ssh-keys", 1, ChangeSSHKeys.audit),
 
 	// Upgrades.

@@ -35,7 +35,7 @@ func newFixture(t *testing.T) *fixture {
 			Name: "cloud", Description: plugins.Description{NamedHosts: true, Constraints: []string{"spaces"}},
 			Spaces: []plugins.Space{{Name: "ha"}, {Name: "mgmt"}},
 		},
-		Admin:    domain.User{Name: domain.AdminUser},
+		Admin:    domain.User{Name: domain.AdminUser, Access: domain.Superuser},
 		Binaries: []domain.Binary{{Name: domain.AgentBinary, Arch: "amd64"}},
 		Machine:  domain.Machine{Constraints: parseConstraints(f, "mem=4G tags=juju")},
 		Attempt:  domain.Attempt{Claim: "claim-0", Instance: nodeNamed("node-0")},

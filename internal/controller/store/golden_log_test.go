@@ -55,6 +55,7 @@ func writeGoldenLog(t *testing.T) []byte {
 	w.relations()
 	w.operations()
 	w.users()
+	w.grants()
 	w.upgrade()
 	w.recovery()
 	w.restore()

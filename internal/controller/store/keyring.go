@@ -131,6 +131,11 @@ func (tx *tx) putKeyRing(uuid domain.ModelUUID, ring KeyRing) error {
 // takeKeysOf ends a user's ownership of keys, in the defaults and in every model.
 // It returns the keys that they owned, and those of them that have gone.
 func (tx *tx) takeKeysOf(user domain.UserName) (owned, removed []domain.UserKey, err error) {
+	return tx.takeKeysFrom(user, func(domain.ModelUUID) bool { return true })
+}
+
+// takeKeysFrom is takeKeysOf for some of the lists.
+func (tx *tx) takeKeysFrom(user domain.UserName, from func(list domain.ModelUUID) bool) (owned, removed []domain.UserKey, err error) {
 	models, err := tx.Models()
 	if err != nil {
 		return nil, nil, err
@@ -147,7 +152,7 @@ func (tx *tx) takeKeysOf(user domain.UserName) (owned, removed []domain.UserKey,
 			return nil, nil, err
 		}
 		rest, theirs := ring.without(user)
-		if len(theirs) == 0 {
+		if len(theirs) == 0 || !from(list) {
 			continue
 		}
 		for _, key := range theirs {

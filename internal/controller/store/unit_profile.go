@@ -100,6 +100,11 @@ func (r Reader) addProfile(info ModelContext, present plugins.LXDProfile, defini
 		return present, domain.Conflictf(`charm %q has an LXD profile, which can give its container access to the host; `+
 			`to allow that, add --trust to deploy or refresh, or run "muster trust -m %s %s"`, definition.Name, info.Model.Name, application.Key.Name)
 	}
+	if onCloudsLXD(info, machine) {
+		if err := r.checkNoWriters(info.Model, "an LXD profile on the cloud's own hosts"); err != nil {
+			return present, err
+		}
+	}
 	if machine.Key.ID.IsContainer() {
 		// The host's agent passes the profile on, and an older one would drop it.
 		host, err := r.Machine(machine.Key.Host())

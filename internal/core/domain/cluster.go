@@ -81,6 +81,8 @@ type Model struct {
 	Rollout Rollout `json:"rollout,omitzero"`
 	// KeyOwners says whose the SSH keys in Config are.
 	KeyOwners KeyOwners `json:"key-owners,omitempty"`
+	// GivenCredential is the CredentialDigest of the last credential that one of its units read.
+	GivenCredential Digest `json:"given-credential,omitempty"`
 }
 
 // EffectiveConfig returns the cluster's model defaults, overridden by the model's own config.
@@ -150,7 +152,7 @@ type Binary struct {
 	Size   int64      `json:"size"`
 }
 
-// Access is what a user may do.
+// Access is what a user may do on the controller and in every model.
 type Access string
 
 // Superuser may do everything.
@@ -163,6 +165,8 @@ const AdminUser UserName = "admin"
 type User struct {
 	Name   UserName `json:"name"`
 	Access Access   `json:"access"`
+	// Grants need format 2.
+	Grants Grants `json:"grants,omitempty"`
 	// Credentials are the certificates that are still good.
 	Credentials []CredentialID `json:"credentials"`
 	// Suspension is set from a restore until an admin enables or resets the user.

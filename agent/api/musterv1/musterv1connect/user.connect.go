@@ -43,6 +43,12 @@ const (
 	UserServiceRemoveUserProcedure = "/muster.v1.UserService/RemoveUser"
 	// UserServiceEnableUserProcedure is the fully-qualified name of the UserService's EnableUser RPC.
 	UserServiceEnableUserProcedure = "/muster.v1.UserService/EnableUser"
+	// UserServiceChangeAccessProcedure is the fully-qualified name of the UserService's ChangeAccess
+	// RPC.
+	UserServiceChangeAccessProcedure = "/muster.v1.UserService/ChangeAccess"
+	// UserServiceChangeModelAccessProcedure is the fully-qualified name of the UserService's
+	// ChangeModelAccess RPC.
+	UserServiceChangeModelAccessProcedure = "/muster.v1.UserService/ChangeModelAccess"
 	// UserServiceRegisterProcedure is the fully-qualified name of the UserService's Register RPC.
 	UserServiceRegisterProcedure = "/muster.v1.UserService/Register"
 	// UserServiceResetAdminProcedure is the fully-qualified name of the UserService's ResetAdmin RPC.
@@ -51,6 +57,8 @@ const (
 
 // UserServiceClient is a client for the muster.v1.UserService service.
 type UserServiceClient interface {
+	// ListUsers shows a user with ACCESS_NONE only themselves, and those with
+	// grants on the models that they administer.
 	ListUsers(context.Context, *musterv1.ListUsersRequest) (*musterv1.ListUsersResponse, error)
 	// AddUser makes a user, and invites them to register.
 	AddUser(context.Context, *musterv1.AddUserRequest) (*musterv1.AddUserResponse, error)
@@ -62,6 +70,12 @@ type UserServiceClient interface {
 	// EnableUser gives back the certificates, token and SSH keys that a restore
 	// suspended.
 	EnableUser(context.Context, *musterv1.EnableUserRequest) (*musterv1.EnableUserResponse, error)
+	// ChangeAccess grants or revokes access to the whole controller.
+	ChangeAccess(context.Context, *musterv1.ChangeAccessRequest) (*musterv1.ChangeAccessResponse, error)
+	// ChangeModelAccess grants or revokes access to one model. Like ChangeAccess,
+	// a revocation ends the user's open calls there, and takes out their SSH keys
+	// where they may no longer write.
+	ChangeModelAccess(context.Context, *musterv1.ChangeModelAccessRequest) (*musterv1.ChangeModelAccessResponse, error)
 	// Register trades an invitation's secret, sent as a bearer token, for a
 	// certificate. A secret is good for one key.
 	Register(context.Context, *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error)
@@ -111,6 +125,18 @@ func NewUserServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(userServiceMethods.ByName("EnableUser")),
 			connect.WithClientOptions(opts...),
 		),
+		changeAccess: connect.NewClient[musterv1.ChangeAccessRequest, musterv1.ChangeAccessResponse](
+			httpClient,
+			baseURL+UserServiceChangeAccessProcedure,
+			connect.WithSchema(userServiceMethods.ByName("ChangeAccess")),
+			connect.WithClientOptions(opts...),
+		),
+		changeModelAccess: connect.NewClient[musterv1.ChangeModelAccessRequest, musterv1.ChangeModelAccessResponse](
+			httpClient,
+			baseURL+UserServiceChangeModelAccessProcedure,
+			connect.WithSchema(userServiceMethods.ByName("ChangeModelAccess")),
+			connect.WithClientOptions(opts...),
+		),
 		register: connect.NewClient[musterv1.RegisterRequest, musterv1.RegisterResponse](
 			httpClient,
 			baseURL+UserServiceRegisterProcedure,
@@ -128,13 +154,15 @@ func NewUserServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 
 // userServiceClient implements UserServiceClient.
 type userServiceClient struct {
-	listUsers  *connect.Client[musterv1.ListUsersRequest, musterv1.ListUsersResponse]
-	addUser    *connect.Client[musterv1.AddUserRequest, musterv1.AddUserResponse]
-	resetUser  *connect.Client[musterv1.ResetUserRequest, musterv1.ResetUserResponse]
-	removeUser *connect.Client[musterv1.RemoveUserRequest, musterv1.RemoveUserResponse]
-	enableUser *connect.Client[musterv1.EnableUserRequest, musterv1.EnableUserResponse]
-	register   *connect.Client[musterv1.RegisterRequest, musterv1.RegisterResponse]
-	resetAdmin *connect.Client[musterv1.ResetAdminRequest, musterv1.ResetAdminResponse]
+	listUsers         *connect.Client[musterv1.ListUsersRequest, musterv1.ListUsersResponse]
+	addUser           *connect.Client[musterv1.AddUserRequest, musterv1.AddUserResponse]
+	resetUser         *connect.Client[musterv1.ResetUserRequest, musterv1.ResetUserResponse]
+	removeUser        *connect.Client[musterv1.RemoveUserRequest, musterv1.RemoveUserResponse]
+	enableUser        *connect.Client[musterv1.EnableUserRequest, musterv1.EnableUserResponse]
+	changeAccess      *connect.Client[musterv1.ChangeAccessRequest, musterv1.ChangeAccessResponse]
+	changeModelAccess *connect.Client[musterv1.ChangeModelAccessRequest, musterv1.ChangeModelAccessResponse]
+	register          *connect.Client[musterv1.RegisterRequest, musterv1.RegisterResponse]
+	resetAdmin        *connect.Client[musterv1.ResetAdminRequest, musterv1.ResetAdminResponse]
 }
 
 // ListUsers calls muster.v1.UserService.ListUsers.
@@ -182,6 +210,24 @@ func (c *userServiceClient) EnableUser(ctx context.Context, req *musterv1.Enable
 	return nil, err
 }
 
+// ChangeAccess calls muster.v1.UserService.ChangeAccess.
+func (c *userServiceClient) ChangeAccess(ctx context.Context, req *musterv1.ChangeAccessRequest) (*musterv1.ChangeAccessResponse, error) {
+	response, err := c.changeAccess.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ChangeModelAccess calls muster.v1.UserService.ChangeModelAccess.
+func (c *userServiceClient) ChangeModelAccess(ctx context.Context, req *musterv1.ChangeModelAccessRequest) (*musterv1.ChangeModelAccessResponse, error) {
+	response, err := c.changeModelAccess.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // Register calls muster.v1.UserService.Register.
 func (c *userServiceClient) Register(ctx context.Context, req *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error) {
 	response, err := c.register.CallUnary(ctx, connect.NewRequest(req))
@@ -202,6 +248,8 @@ func (c *userServiceClient) ResetAdmin(ctx context.Context, req *musterv1.ResetA
 
 // UserServiceHandler is an implementation of the muster.v1.UserService service.
 type UserServiceHandler interface {
+	// ListUsers shows a user with ACCESS_NONE only themselves, and those with
+	// grants on the models that they administer.
 	ListUsers(context.Context, *musterv1.ListUsersRequest) (*musterv1.ListUsersResponse, error)
 	// AddUser makes a user, and invites them to register.
 	AddUser(context.Context, *musterv1.AddUserRequest) (*musterv1.AddUserResponse, error)
@@ -213,6 +261,12 @@ type UserServiceHandler interface {
 	// EnableUser gives back the certificates, token and SSH keys that a restore
 	// suspended.
 	EnableUser(context.Context, *musterv1.EnableUserRequest) (*musterv1.EnableUserResponse, error)
+	// ChangeAccess grants or revokes access to the whole controller.
+	ChangeAccess(context.Context, *musterv1.ChangeAccessRequest) (*musterv1.ChangeAccessResponse, error)
+	// ChangeModelAccess grants or revokes access to one model. Like ChangeAccess,
+	// a revocation ends the user's open calls there, and takes out their SSH keys
+	// where they may no longer write.
+	ChangeModelAccess(context.Context, *musterv1.ChangeModelAccessRequest) (*musterv1.ChangeModelAccessResponse, error)
 	// Register trades an invitation's secret, sent as a bearer token, for a
 	// certificate. A secret is good for one key.
 	Register(context.Context, *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error)
@@ -258,6 +312,18 @@ func NewUserServiceHandler(svc UserServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(userServiceMethods.ByName("EnableUser")),
 		connect.WithHandlerOptions(opts...),
 	)
+	userServiceChangeAccessHandler := connect.NewUnaryHandlerSimple(
+		UserServiceChangeAccessProcedure,
+		svc.ChangeAccess,
+		connect.WithSchema(userServiceMethods.ByName("ChangeAccess")),
+		connect.WithHandlerOptions(opts...),
+	)
+	userServiceChangeModelAccessHandler := connect.NewUnaryHandlerSimple(
+		UserServiceChangeModelAccessProcedure,
+		svc.ChangeModelAccess,
+		connect.WithSchema(userServiceMethods.ByName("ChangeModelAccess")),
+		connect.WithHandlerOptions(opts...),
+	)
 	userServiceRegisterHandler := connect.NewUnaryHandlerSimple(
 		UserServiceRegisterProcedure,
 		svc.Register,
@@ -282,6 +348,10 @@ func NewUserServiceHandler(svc UserServiceHandler, opts ...connect.HandlerOption
 			userServiceRemoveUserHandler.ServeHTTP(w, r)
 		case UserServiceEnableUserProcedure:
 			userServiceEnableUserHandler.ServeHTTP(w, r)
+		case UserServiceChangeAccessProcedure:
+			userServiceChangeAccessHandler.ServeHTTP(w, r)
+		case UserServiceChangeModelAccessProcedure:
+			userServiceChangeModelAccessHandler.ServeHTTP(w, r)
 		case UserServiceRegisterProcedure:
 			userServiceRegisterHandler.ServeHTTP(w, r)
 		case UserServiceResetAdminProcedure:
@@ -313,6 +383,14 @@ func (UnimplementedUserServiceHandler) RemoveUser(context.Context, *musterv1.Rem
 
 func (UnimplementedUserServiceHandler) EnableUser(context.Context, *musterv1.EnableUserRequest) (*musterv1.EnableUserResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.UserService.EnableUser is not implemented"))
+}
+
+func (UnimplementedUserServiceHandler) ChangeAccess(context.Context, *musterv1.ChangeAccessRequest) (*musterv1.ChangeAccessResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.UserService.ChangeAccess is not implemented"))
+}
+
+func (UnimplementedUserServiceHandler) ChangeModelAccess(context.Context, *musterv1.ChangeModelAccessRequest) (*musterv1.ChangeModelAccessResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.UserService.ChangeModelAccess is not implemented"))
 }
 
 func (UnimplementedUserServiceHandler) Register(context.Context, *musterv1.RegisterRequest) (*musterv1.RegisterResponse, error) {

@@ -93,8 +93,5 @@ var missingCommands = []struct{ names, advice string }{
 	{"logout", `users have certificates and no sessions; "muster unregister" deletes this client's certificate`},
 	{"change-user-password", `users have certificates and no passwords; "muster reset-user" replaces a certificate`},
 	{"disable-user", `"muster reset-user" locks a user out until they get the new token, and "muster remove-user" for good`},
-	{
-		"grant revoke grant-cloud revoke-cloud",
-		`a user's access covers the whole controller; to change it, run "muster remove-user" and "muster add-user --access"`,
-	},
+	{"grant-cloud revoke-cloud", `only superusers add models; "muster grant" gives a user access to one`},
 }

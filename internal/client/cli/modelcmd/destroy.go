@@ -63,7 +63,7 @@ func (c *destroyModel) run(ctx context.Context, target string) error {
 		return err
 	}
 	defer conn.Close()
-	model, err := findModel(ctx, conn, name)
+	model, err := conn.FindModel(ctx, name)
 	if err != nil {
 		return err
 	}

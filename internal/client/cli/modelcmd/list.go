@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 type modelList struct {
@@ -39,6 +40,8 @@ type modelView struct {
 	Machines       int32       `json:"machine-count" yaml:"machine-count"`
 	Cores          uint64      `json:"core-count" yaml:"core-count"`
 	Units          int32       `json:"unit-count,omitempty" yaml:"unit-count,omitempty"`
+	// Access is that of this client's user.
+	Access domain.ModelAccess `json:"access,omitempty" yaml:"access,omitempty"`
 }
 
 type modelStatus struct {
@@ -51,7 +54,7 @@ func listCommand(env *command.Env) *cobra.Command {
 		Use:     "models",
 		Aliases: []string{"list-models"},
 		Short:   "List a controller's models",
-		Long:    "List a controller's models. A * marks the current one.",
+		Long:    "List the models that you may read, with your access to each. A * marks the current one.",
 		Example: "  muster models\n  muster models -c prod --format json",
 		Args:    command.AtMost(0),
 	}
@@ -64,7 +67,10 @@ func listCommand(env *command.Env) *cobra.Command {
 			return err
 		}
 		rememberNames(env, conn, models...)
-		list := modelList{controller: conn.Record.Name, uuids: *uuids}
+		if len(models) == 0 {
+			env.Infof(`user %q has no models yet; an admin can run "muster grant %[1]s read|write|admin MODEL"`, conn.Record.User)
+		}
+		list := modelList{Models: []modelView{}, controller: conn.Record.Name, uuids: *uuids}
 		for _, model := range models {
 			list.Models = append(list.Models, viewOf(conn, model))
 			if model.GetInfo().GetName() == conn.Model {
@@ -84,20 +90,21 @@ func viewOf(conn *command.Conn, model *musterv1.ListedModel) modelView {
 		Cloud: info.GetCloud(), Region: info.GetRegion(), CloudType: model.GetCloudType(),
 		Life: cmp.Or(describe.Life(info.GetLife()), "alive"), Status: modelStatus{Current: describe.ModelStatus(info)},
 		Version: info.GetVersion(), Machines: model.GetMachineCount(), Cores: model.GetCoreCount(), Units: model.GetUnitCount(),
+		Access: describe.ModelAccess(model.GetAccess()),
 	}
 }
 
 func writeModels(w io.Writer, list modelList) error {
 	const uuidColumn, unitsColumn = 1, 7
 	var table command.Table
-	table.Row("Model", "UUID", "Cloud/Region", "Type", "Status", "Machines", "Cores", "Units")
+	table.Row("Model", "UUID", "Cloud/Region", "Type", "Status", "Machines", "Cores", "Units", "Access")
 	for _, model := range list.Models {
 		name := model.Name
 		if name == list.Current {
 			name += "*"
 		}
 		table.Row(name, model.UUID, describe.CloudRegion(model.Cloud, model.Region), model.CloudType, model.Status.Current,
-			strconv.Itoa(int(model.Machines)), strconv.FormatUint(model.Cores, 10), strconv.Itoa(int(model.Units)))
+			strconv.Itoa(int(model.Machines)), strconv.FormatUint(model.Cores, 10), strconv.Itoa(int(model.Units)), string(model.Access))
 	}
 	if !slices.ContainsFunc(list.Models, func(model modelView) bool { return model.Units > 0 }) {
 		table.Omit(unitsColumn)

@@ -4,11 +4,9 @@ package modelcmd
 import (
 	"context"
 
-	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/base/suggest"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -33,22 +31,4 @@ func rememberNames(env *command.Env, conn *command.Conn, models ...*musterv1.Lis
 	if err := teardown.SaveModelNames(env.Store, conn.Record.Name, names); err != nil {
 		env.Verbosef("cannot save the models' names: %v", err)
 	}
-}
-
-// findModel looks a model up by name or UUID, and suggests a name if it is mistyped.
-func findModel(ctx context.Context, conn *command.Conn, name string) (*musterv1.ModelInfo, error) {
-	models, err := listModels(ctx, conn)
-	if err != nil {
-		return nil, err
-	}
-	name = domain.BareModelName(name, domain.UserName(conn.Record.User))
-	var names []string
-	for _, model := range models {
-		info := model.GetInfo()
-		if info.GetName() == name || info.GetUuid() == name {
-			return info, nil
-		}
-		names = append(names, info.GetName())
-	}
-	return nil, errors.Errorf("controller %q has no model %q%s", conn.Record.Name, name, suggest.Hint(name, names))
 }

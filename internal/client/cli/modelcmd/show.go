@@ -1,7 +1,6 @@
 package modelcmd
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -28,7 +28,7 @@ type modelDetails struct {
 }
 
 type modelUser struct {
-	Access string `json:"access" yaml:"access"`
+	Access domain.ModelAccess `json:"access" yaml:"access"`
 	// LastConnection is not recorded. Programs written for Juju need the key.
 	LastConnection string `json:"last-connection" yaml:"last-connection"`
 }
@@ -44,7 +44,7 @@ type modelCredential struct {
 }
 
 // modelAccess is Juju's word for what a user of the controller may do in each model.
-var modelAccess = map[musterv1.Access]string{musterv1.Access_ACCESS_READ: "read", musterv1.Access_ACCESS_SUPERUSER: "admin"}
+var modelAccess = map[musterv1.Access]domain.ModelAccess{musterv1.Access_ACCESS_READ: domain.ModelRead, musterv1.Access_ACCESS_SUPERUSER: domain.ModelAdmin}
 
 func showCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
@@ -88,7 +88,10 @@ func readDetails(ctx context.Context, conn *command.Conn) (modelDetails, error) 
 	details.Owner, details.Name = domain.AdminUser, string(domain.AdminUser)+"/"+details.ShortName
 	details.Status.Message = termsafe.Line(status.GetModel().GetUpgrade())
 	for _, user := range users.GetUsers() {
-		details.Users[user.GetName()] = modelUser{Access: cmp.Or(modelAccess[user.GetAccess()], "unknown"), LastConnection: "unknown"}
+		grant, _ := lists.Find(user.GetGrants(), func(g *musterv1.Grant) bool { return g.GetModelUuid() == details.UUID })
+		if access := modelAccess[user.GetAccess()].With(describe.ModelAccess(grant.GetAccess())); access != "" {
+			details.Users[user.GetName()] = modelUser{Access: access, LastConnection: "unknown"}
+		}
 	}
 	for _, machine := range status.GetMachines() {
 		details.ByID[domain.MachineID(machine.GetId())] = modelMachine{Cores: coresIn(machine.GetInstance().GetHardware())}

@@ -81,7 +81,7 @@ func switchTo(ctx context.Context, env *command.Env, target string) error {
 			return err
 		}
 		defer conn.Close()
-		found, err := findModel(ctx, conn, model)
+		found, err := conn.FindModel(ctx, model)
 		if err != nil {
 			return err
 		}

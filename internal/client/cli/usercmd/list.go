@@ -3,12 +3,16 @@ package usercmd
 import (
 	"context"
 	"io"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -17,6 +21,8 @@ import (
 type userView struct {
 	Name   string        `json:"user-name" yaml:"user-name"`
 	Access domain.Access `json:"access" yaml:"access"`
+	// Models has the user's grants, by the model's name.
+	Models map[string]domain.ModelAccess `json:"models,omitempty" yaml:"models,omitempty"`
 	// Disabled is Juju's key for a user who is suspended.
 	Disabled bool `json:"disabled,omitempty" yaml:"disabled,omitempty"`
 	// State is "registered", "invited", "token expired" or "suspended".
@@ -33,22 +39,23 @@ func listCommand(env *command.Env) *cobra.Command {
 		Use:     "users [MODEL]",
 		Aliases: []string{"list-users"},
 		Short:   "List a controller's users",
-		Long:    "List a controller's users. A * marks this client's user. A user whom a restore has\nsuspended is locked out until enable-user. Every model has the same users.",
+		Long:    "List a controller's users. A * marks this client's user. A user whom a restore has\nsuspended is locked out until enable-user. With MODEL, list only those who have\naccess to it.",
 		Example: "  muster users\n  muster users --format json",
 		Args:    command.AtMost(1),
 	}
 	target := command.ControllerFlag(env, cmd)
 	output := command.OutputFlags(env, cmd, "tabular", command.Formats[[]userView]{"tabular": writeUsers})
 	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
-		if len(args) > 0 {
-			model := domain.BareModelName(args[0], domain.UserName(conn.Record.User))
-			if _, err := command.Call(ctx, conn.Models().GetConstraints, &musterv1.GetConstraintsRequest{Model: model}); err != nil {
-				return err
-			}
-		}
 		users, err := listUsers(ctx, conn)
 		if err != nil {
 			return err
+		}
+		if len(args) > 0 {
+			model, err := conn.FindModel(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			users = lists.Filter(users, func(user userView) bool { return user.Access != domain.NoAccess || user.Models[model.GetName()] != "" })
 		}
 		return output.Write(users)
 	})
@@ -63,6 +70,10 @@ func listUsers(ctx context.Context, conn *command.Conn) ([]userView, error) {
 	var users []userView
 	for _, user := range response.GetUsers() {
 		view := userView{Name: user.GetName(), Access: accessNames[user.GetAccess()], current: user.GetName() == conn.Record.User}
+		view.Models = map[string]domain.ModelAccess{}
+		for _, grant := range user.GetGrants() {
+			view.Models[grant.GetModel()] = describe.ModelAccess(grant.GetAccess())
+		}
 		switch {
 		case user.GetRegistered():
 			view.State, view.OlderSuspended = "registered", user.GetSuspended()
@@ -79,8 +90,9 @@ func listUsers(ctx context.Context, conn *command.Conn) ([]userView, error) {
 }
 
 func writeUsers(w io.Writer, users []userView) error {
+	const modelsColumn = 3
 	var table command.Table
-	table.Row("Name", "Access", "State")
+	table.Row("Name", "Access", "State", "Models")
 	for _, user := range users {
 		if user.current {
 			user.Name += "*"
@@ -91,7 +103,11 @@ func writeUsers(w io.Writer, users []userView) error {
 		if user.OlderSuspended {
 			user.State += " (older certificates suspended)"
 		}
-		table.Row(user.Name, string(user.Access), user.State)
+		grants := lists.Map(slices.Sorted(maps.Keys(user.Models)), func(model string) string { return model + ":" + string(user.Models[model]) })
+		table.Row(user.Name, string(user.Access), user.State, strings.Join(grants, " "))
+	}
+	if !slices.ContainsFunc(users, func(user userView) bool { return len(user.Models) > 0 }) {
+		table.Omit(modelsColumn)
 	}
 	return table.Write(w)
 }

@@ -18,6 +18,7 @@ import (
 var accessFlagValues = map[string]musterv1.Access{
 	"read": musterv1.Access_ACCESS_READ, "read-only": musterv1.Access_ACCESS_READ,
 	"admin": musterv1.Access_ACCESS_SUPERUSER, "superuser": musterv1.Access_ACCESS_SUPERUSER,
+	"none": musterv1.Access_ACCESS_NONE, "login": musterv1.Access_ACCESS_NONE,
 }
 
 // expiresFlag gives a command --expires, and the PreRunE that checks it.
@@ -49,18 +50,18 @@ func addCommand(env *command.Env) *cobra.Command {
 becomes the user, so send it privately.
 
 An admin may do everything, in every model. A user with read access may look at
-everything but secrets, and change nothing. DISPLAY-NAME is accepted, as in Juju,
-and ignored.`,
-		Example: "  muster add-user bob\n  muster add-user alice --access admin --expires 2h",
+everything but secrets, and change nothing. A user with none has only the models
+that "muster grant" gives them. DISPLAY-NAME is accepted, as in Juju, and ignored.`,
+		Example: "  muster add-user bob\n  muster add-user alice --access admin --expires 2h\n  muster add-user carol --access none",
 		Args:    cobra.MatchAll(command.Needs("user"), command.AtMost(2), startsWithUser),
 	}
 	target := command.ControllerFlag(env, cmd)
-	accessName := cmd.Flags().String("access", "read", "what the user may do: read or admin")
+	accessName := cmd.Flags().String("access", "read", "what the user may do in every model: none, read or admin")
 	expires := expiresFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		access, known := accessFlagValues[*accessName]
 		if !known {
-			return command.Usagef("bad value %q for --access: want read or admin", *accessName)
+			return command.Usagef("bad value %q for --access: want none, read or admin", *accessName)
 		}
 		conn, err := target.Connect()
 		if err != nil {
@@ -74,7 +75,10 @@ and ignored.`,
 		if len(args) > 1 {
 			env.Warnf("ignoring %q: muster keeps no display names", args[1])
 		}
-		env.Infof("added user %q with %s access", args[0], accessNames[access])
+		env.Infof("added user %q with %s access", args[0], accessWord(accessNames[access]))
+		if access == musterv1.Access_ACCESS_NONE {
+			env.Infof(`To give them a model: muster grant %s read|write|admin MODEL`, args[0])
+		}
 		return printToken(env, response.GetInvitation())
 	}
 	return cmd
@@ -86,7 +90,8 @@ func resetCommand(env *command.Env) *cobra.Command {
 		Short: "Revoke a user's certificate and token, and print a new token",
 		Long: `Revoke a user's certificate and any unused token at once, and print a new token
 for "muster register". Use it when a client is lost, or a token has expired.
-Their SSH keys stay: take out those of a lost client with remove-ssh-key.`,
+Their grants and SSH keys stay, unless a restore has suspended the user. Take out
+the keys of a lost client with remove-ssh-key.`,
 		Example: "  muster reset-user bob",
 		Args:    oneUser,
 	}
@@ -135,7 +140,7 @@ func enableCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "enable-user NAME",
 		Short: "Let in a user whom a restore suspended",
-		Long: `Give a user back the certificate, unused token and SSH keys that they had when
+		Long: `Give a user back the certificate, unused token, grants and SSH keys that they had when
 the backup was taken. A restore suspends them all, since it cannot know who has
 been removed or reset since.
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
@@ -12,6 +14,7 @@ import (
 	"github.com/muster-ha/muster/agent/api"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -98,7 +101,7 @@ func (r *registration) run(ctx context.Context, invited *musterv1.Invitation) er
 	if err := store.Locked(func() error { return nil }); err != nil {
 		return err
 	}
-	record, err := r.redeem(ctx, invited)
+	record, grants, err := r.redeem(ctx, invited)
 	if err != nil {
 		return err
 	}
@@ -107,44 +110,65 @@ func (r *registration) run(ctx context.Context, invited *musterv1.Invitation) er
 	} else {
 		err = store.Update(name, func(c *clientstore.Controller) {
 			c.User, c.Cert, c.Key, c.Addresses, c.Cached.Access = record.User, record.Cert, record.Key, record.Addresses, record.Cached.Access
+			if len(grants) > 0 && !slices.ContainsFunc(grants, func(g *musterv1.Grant) bool { return g.GetModel() == c.CurrentModel }) {
+				c.CurrentModel = record.CurrentModel
+			}
 		})
 	}
 	if err != nil {
 		return fmt.Errorf(`%w; the token is spent, and an admin can make another with "muster reset-user %s"`, err, record.User)
 	}
-	r.env.Infof("registered with controller %q as user %q, with %s access", name, record.User, record.Cached.Access)
+	r.report(record, grants)
 	return store.SetCurrent(name)
 }
 
-func (r *registration) redeem(ctx context.Context, invited *musterv1.Invitation) (record clientstore.Controller, err error) {
+func (r *registration) report(record clientstore.Controller, grants []*musterv1.Grant) {
+	var has []string
+	if access := record.Cached.Access; access != string(domain.NoAccess) {
+		has = append(has, access+" access")
+	}
+	for _, grant := range grants {
+		has = append(has, fmt.Sprintf("%s access to model %q", describe.ModelAccess(grant.GetAccess()), grant.GetModel()))
+	}
+	if len(has) == 0 {
+		has = append(has, fmt.Sprintf(`no models yet; an admin can run "muster grant %s read|write|admin MODEL"`, record.User))
+	}
+	r.env.Infof("registered with controller %q as user %q, with %s", record.Name, record.User, strings.Join(has, ", "))
+}
+
+func (r *registration) redeem(ctx context.Context, invited *musterv1.Invitation) (record clientstore.Controller, grants []*musterv1.Grant, err error) {
 	key, keyPEM, err := pki.NewKey()
 	if err != nil {
-		return record, err
+		return record, nil, err
 	}
 	request, err := pki.NewRequest(key)
 	if err != nil {
-		return record, err
+		return record, nil, err
 	}
 	ca := pki.InvitationCACert(invited)
 	client, err := api.New(api.Config{Addresses: invited.GetApiAddresses(), CACert: ca, Token: invited.GetSecret(), Logger: r.env.Logger()})
 	if err != nil {
-		return record, err
+		return record, nil, err
 	}
 	defer client.Close()
 	response, err := command.Call(ctx, client.Users().Register, &musterv1.RegisterRequest{CertificateRequest: request})
 	if err != nil {
-		return record, err
+		return record, nil, err
 	}
 	certificate, err := pki.ParseCertificate(response.GetCertificate())
 	if err != nil {
-		return record, err
+		return record, nil, err
+	}
+	model := domain.ControllerModelName
+	if grants = response.GetUser().GetGrants(); len(grants) > 0 {
+		model = grants[0].GetModel()
 	}
 	identity, err := pki.IdentityOf(certificate)
 	return clientstore.Controller{
 		UUID: identity.Cluster, Cloud: response.GetCloud(), CloudType: response.GetCloudType(), Region: response.GetRegion(),
 		Addresses: client.Addresses(), User: string(identity.User), CACert: ca, Cert: response.GetCertificate(), Key: keyPEM,
-		CurrentModel: domain.ControllerModelName, Cached: clientstore.Cached{Access: string(accessNames[response.GetUser().GetAccess()])},
-	}, err
+		CurrentModel: model, Cached: clientstore.Cached{Access: string(accessNames[response.GetUser().GetAccess()])},
+	}, grants, err
 }
 
 func unregisterCommand(env *command.Env) *cobra.Command {

@@ -14,6 +14,7 @@ import (
 func Commands(env *command.Env) []*cobra.Command {
 	return []*cobra.Command{
 		addCommand(env), listCommand(env), showCommand(env), resetCommand(env), removeCommand(env), enableCommand(env),
+		grantCommand(env), revokeCommand(env),
 		registerCommand(env), unregisterCommand(env), whoamiCommand(env), renewCommand(env), exportCommand(env),
 	}
 }
@@ -21,6 +22,7 @@ func Commands(env *command.Env) []*cobra.Command {
 var accessNames = map[musterv1.Access]domain.Access{
 	musterv1.Access_ACCESS_READ:      domain.ReadOnly,
 	musterv1.Access_ACCESS_SUPERUSER: domain.Superuser,
+	musterv1.Access_ACCESS_NONE:      domain.NoAccess,
 }
 
 // oneUser takes exactly one argument, a user's name.

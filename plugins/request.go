@@ -19,6 +19,9 @@ type Spec struct {
 	// Count, if above 1, is how many candidates muster will pick from the one
 	// offer. A provider that remembers its cloud's listings should check that this many are still free.
 	Count int `json:",omitempty"`
+	// Avoid are instances that muster will not take. A provider that would otherwise offer only
+	// these should look further, or offer to create one. It may ignore this: muster checks the offer.
+	Avoid []InstanceID `json:",omitempty"`
 	// Polling says that muster would rather ask for candidates again than be kept
 	// waiting, so that the offer may be Pending.
 	Polling bool `json:",omitempty"`

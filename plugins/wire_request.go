@@ -16,6 +16,7 @@ func encodeSpec(s Spec) *wire.Spec {
 		Settings:    s.Settings,
 		Count:       int64(s.Count),
 		Polling:     s.Polling,
+		Avoid:       convertIDs[string](s.Avoid),
 		LxdProfile:  encodeLXDProfile(s.LXDProfile),
 	}
 }
@@ -30,8 +31,16 @@ func decodeSpec(s *wire.Spec) Spec {
 		Settings:    s.GetSettings(),
 		Count:       int(s.GetCount()),
 		Polling:     s.GetPolling(),
+		Avoid:       convertIDs[InstanceID](s.GetAvoid()),
 		LXDProfile:  decodeLXDProfile(s.GetLxdProfile()),
 	}
+}
+
+func convertIDs[To, From ~string](ids []From) (converted []To) {
+	for _, id := range ids {
+		converted = append(converted, To(id))
+	}
+	return converted
 }
 
 func encodeLXDProfile(p *LXDProfile) *wire.LXDProfile {

@@ -92,6 +92,16 @@ func (c *Client) Models() musterv1connect.ModelServiceClient {
 	return musterv1connect.NewModelServiceClient(c.http, BaseURL, Options()...)
 }
 
+// Locks guards machines against being wiped.
+func (c *Client) Locks() musterv1connect.LockServiceClient {
+	return musterv1connect.NewLockServiceClient(c.http, BaseURL, Options()...)
+}
+
+// Quarantine keeps bad nodes from being taken.
+func (c *Client) Quarantine() musterv1connect.QuarantineServiceClient {
+	return musterv1connect.NewQuarantineServiceClient(c.http, BaseURL, Options()...)
+}
+
 // Plugins lists the cluster's provider plugins.
 func (c *Client) Plugins() musterv1connect.PluginServiceClient {
 	return musterv1connect.NewPluginServiceClient(c.http, BaseURL, Options()...)

@@ -140,6 +140,7 @@ func nodeRequirements(spec plugins.Spec) requirements[api.Node] {
 	if c.VirtType == virtualMachine {
 		rs.add(verb{"is a", "are each a"}, "virtual machine", func(n api.Node) bool { return n.VMHost.Name != "" })
 	}
+	rs.imply(is, "out of quarantine", func(n api.Node) bool { return !slices.Contains(spec.Avoid, plugins.InstanceID(n.ID)) })
 	rs.imply(is, "unlocked", func(n api.Node) bool { return !n.Locked })
 	rs.imply(has, "an interface that gets an address", func(n api.Node) bool { return len(interfaces(n)) > 0 })
 	rs.addAgent(spec, nodeAttributes)

@@ -84,6 +84,13 @@ func routes(s *services) table {
 	t.method(v1.OperationServiceRunActionProcedure, modelWriters, upTo(api.MaxActionRequest))
 	t.method(v1.OperationServiceCancelTasksProcedure, modelWriters)
 
+	// Locks and quarantine.
+	t.method(v1.LockServiceLockMachinesProcedure, modelWriters)
+	t.method(v1.LockServiceListLocksProcedure, readers, stale)
+	t.method(v1.QuarantineServiceListQuarantinesProcedure, readers)
+	t.method(v1.QuarantineServiceQuarantineNodesProcedure, writers)
+	t.method(v1.QuarantineServiceUnquarantineNodesProcedure, writers)
+
 	// Applications.
 	t.method(v1.ApplicationServiceGetApplicationsProcedure, modelReaders, stale)
 	t.method(v1.ApplicationServiceWatchApplicationsProcedure, modelReaders)

@@ -99,6 +99,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewErrandServiceHandler(remote, options))
 	serve(v1.NewHistoryServiceHandler(&api.HistoryService{Store: state, Peers: c.Replica.Peers()}, options))
 	serve(v1.NewHostServiceHandler(&api.HostService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
+	serve(v1.NewLockServiceHandler(&api.LockService{Store: state, Writer: s.writer}, options))
 	serve(v1.NewLogServiceHandler(&api.LogService{Store: state, Replica: c.Replica, Clock: c.Clock}, options))
 	serve(v1.NewMachineServiceHandler(&api.MachineService{
 		Store: state, Replica: c.Replica, Writer: s.writer, Clouds: s.clouds, Observer: observer,
@@ -109,6 +110,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewModelServiceHandler(models, options))
 	serve(v1.NewOperationServiceHandler(&api.OperationService{Store: state, Writer: s.writer, Observer: observer}, options))
 	serve(v1.NewPluginServiceHandler(s.plugins, options))
+	serve(v1.NewQuarantineServiceHandler(&api.QuarantineService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
 	serve(v1.NewRelationServiceHandler(&api.RelationService{Store: state, Writer: s.writer}, options))
 	serve(v1.NewRemoteServiceHandler(remote, options))
 	serve(v1.NewSecretServiceHandler(&api.SecretService{Store: state, Writer: s.writer}, options))

@@ -65,12 +65,14 @@ func New(config Config) (*Worker, error) {
 	if err := config.Validate(); err != nil {
 		return nil, errors.Trace(err)
 	}
+	ledger := clouds.Ledger{Store: config.Leader.Store(), Proposer: config.Leader, Blobs: config.Blobs}
 	w := &Worker{store: config.Leader.Store(), runner: attempt.NewRunner(&attempt.Driver{
-		Ledger:   clouds.Ledger{Store: config.Leader.Store(), Proposer: config.Leader, Blobs: config.Blobs},
-		Cloud:    config.Cloud,
-		NewClaim: domain.NewClaim,
-		Clock:    config.Clock,
-		Logger:   config.Logger,
+		Ledger:    ledger,
+		NoteOffer: ledger.NoteOffer,
+		Cloud:     config.Cloud,
+		NewClaim:  domain.NewClaim,
+		Clock:     config.Clock,
+		Logger:    config.Logger,
 	})}
 	return w, w.Start("provisioner", w.run)
 }

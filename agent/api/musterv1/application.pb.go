@@ -949,9 +949,11 @@ type RemoveUnitsResponse struct {
 	Applications []string               `protobuf:"bytes,1,rep,name=applications,proto3" json:"applications,omitempty"`
 	Units        []*UnitRemoval         `protobuf:"bytes,2,rep,name=units,proto3" json:"units,omitempty"`
 	// They were made for these units, and have nothing else on them.
-	Machines      []*Removal `protobuf:"bytes,3,rep,name=machines,proto3" json:"machines,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Machines []*Removal `protobuf:"bytes,3,rep,name=machines,proto3" json:"machines,omitempty"`
+	// These would go too, but stay because they are locked.
+	LockedMachines []string `protobuf:"bytes,4,rep,name=locked_machines,json=lockedMachines,proto3" json:"locked_machines,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RemoveUnitsResponse) Reset() {
@@ -1001,6 +1003,13 @@ func (x *RemoveUnitsResponse) GetUnits() []*UnitRemoval {
 func (x *RemoveUnitsResponse) GetMachines() []*Removal {
 	if x != nil {
 		return x.Machines
+	}
+	return nil
+}
+
+func (x *RemoveUnitsResponse) GetLockedMachines() []string {
+	if x != nil {
+		return x.LockedMachines
 	}
 	return nil
 }
@@ -2055,11 +2064,12 @@ const file_muster_v1_application_proto_rawDesc = "" +
 	"\adry_run\x18\x06 \x01(\bR\x06dryRun\x124\n" +
 	"\tconfirmed\x18\a \x01(\v2\x16.muster.v1.MachineListR\tconfirmed\")\n" +
 	"\vMachineList\x12\x1a\n" +
-	"\bmachines\x18\x01 \x03(\tR\bmachines\"\x97\x01\n" +
+	"\bmachines\x18\x01 \x03(\tR\bmachines\"\xc0\x01\n" +
 	"\x13RemoveUnitsResponse\x12\"\n" +
 	"\fapplications\x18\x01 \x03(\tR\fapplications\x12,\n" +
 	"\x05units\x18\x02 \x03(\v2\x16.muster.v1.UnitRemovalR\x05units\x12.\n" +
-	"\bmachines\x18\x03 \x03(\v2\x12.muster.v1.RemovalR\bmachines\"o\n" +
+	"\bmachines\x18\x03 \x03(\v2\x12.muster.v1.RemovalR\bmachines\x12'\n" +
+	"\x0flocked_machines\x18\x04 \x03(\tR\x0elockedMachines\"o\n" +
 	"\vUnitRemoval\x12\x12\n" +
 	"\x04unit\x18\x01 \x01(\tR\x04unit\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x18\n" +

@@ -845,9 +845,13 @@ type Removal struct {
 	// The machine was being removed already, and this request changed nothing.
 	Already bool `protobuf:"varint,7,opt,name=already,proto3" json:"already,omitempty"`
 	// The units that go with it.
-	Units         []string `protobuf:"bytes,8,rep,name=units,proto3" json:"units,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Units []string `protobuf:"bytes,8,rep,name=units,proto3" json:"units,omitempty"`
+	// Set if the machine is down and its node is released. The node is then quarantined.
+	DownNode string `protobuf:"bytes,9,opt,name=down_node,json=downNode,proto3" json:"down_node,omitempty"`
+	// down_node is not quarantined, because too many nodes are already.
+	QuarantineWithheld bool `protobuf:"varint,10,opt,name=quarantine_withheld,json=quarantineWithheld,proto3" json:"quarantine_withheld,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Removal) Reset() {
@@ -934,6 +938,20 @@ func (x *Removal) GetUnits() []string {
 		return x.Units
 	}
 	return nil
+}
+
+func (x *Removal) GetDownNode() string {
+	if x != nil {
+		return x.DownNode
+	}
+	return ""
+}
+
+func (x *Removal) GetQuarantineWithheld() bool {
+	if x != nil {
+		return x.QuarantineWithheld
+	}
+	return false
 }
 
 type RetryProvisioningRequest struct {
@@ -1177,7 +1195,7 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"\adry_run\x18\x05 \x01(\bR\x06dryRun\x12\x18\n" +
 	"\arelease\x18\x06 \x01(\bR\arelease\"H\n" +
 	"\x16RemoveMachinesResponse\x12.\n" +
-	"\bremovals\x18\x01 \x03(\v2\x12.muster.v1.RemovalR\bremovals\"\xf6\x01\n" +
+	"\bremovals\x18\x01 \x03(\v2\x12.muster.v1.RemovalR\bremovals\"\xc4\x02\n" +
 	"\aRemoval\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
@@ -1189,7 +1207,10 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"controller\x12#\n" +
 	"\rkeep_instance\x18\x06 \x01(\bR\fkeepInstance\x12\x18\n" +
 	"\aalready\x18\a \x01(\bR\aalready\x12\x14\n" +
-	"\x05units\x18\b \x03(\tR\x05units\"\x9e\x01\n" +
+	"\x05units\x18\b \x03(\tR\x05units\x12\x1b\n" +
+	"\tdown_node\x18\t \x01(\tR\bdownNode\x12/\n" +
+	"\x13quarantine_withheld\x18\n" +
+	" \x01(\bR\x12quarantineWithheld\"\x9e\x01\n" +
 	"\x18RetryProvisioningRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1a\n" +
 	"\bmachines\x18\x02 \x03(\tR\bmachines\x12\x10\n" +

@@ -48,6 +48,8 @@ type FirstMachine struct {
 	Key      domain.MachineKey
 	Spec     plugins.Spec
 	Model    config.ModelSettings
+	// Quarantined are the nodes that it may not take.
+	Quarantined []domain.NodeName
 	// HASpace, if set, is where the instance must have an address.
 	HASpace string
 	// Signer logs in to the instance, unless the provider has its own way.
@@ -109,7 +111,7 @@ func (f *FirstMachine) Delegate(ctx context.Context) (plugins.Cloud, error) {
 func (f *FirstMachine) Provision(ctx context.Context, payload Payload) error {
 	p := &provisioning{FirstMachine: f, subject: f.File.Subject(f.Key)}
 	p.driver = f.releaser().Provision(teardown.NewMachine{
-		Key: f.Key, Cloud: f.Cloud, Spec: f.Spec, Retries: f.Model.ProvisioningRetries, Boot: p.prepareBoot,
+		Key: f.Key, Cloud: f.Cloud, Spec: f.Spec, Retries: f.Model.ProvisioningRetries, Boot: p.prepareBoot, Quarantined: f.Quarantined,
 		Policy: attempt.Policy{
 			StartTries:      startTries,
 			StartPauses:     backoff.Policy{First: time.Second, Factor: 1.5, Limit: cmp.Or(f.RetryDelay, attempt.ForegroundPolls.Limit)},

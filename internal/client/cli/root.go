@@ -18,6 +18,7 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/logcmd"
 	"github.com/muster-ha/muster/internal/client/cli/machinecmd"
 	"github.com/muster-ha/muster/internal/client/cli/modelcmd"
+	"github.com/muster-ha/muster/internal/client/cli/nodecmd"
 	"github.com/muster-ha/muster/internal/client/cli/operationcmd"
 	"github.com/muster-ha/muster/internal/client/cli/plugincmd"
 	"github.com/muster-ha/muster/internal/client/cli/relationcmd"
@@ -47,7 +48,7 @@ func subjects() []subject {
 		under("Applications", applicationcmd.Commands, relationcmd.Commands, bundlecmd.Commands),
 		under("Actions and operations", operationcmd.Commands),
 		under("Secrets", secretcmd.Commands),
-		under("Machines", machinecmd.Commands, applycmd.Commands),
+		under("Machines", machinecmd.Commands, nodecmd.Commands, applycmd.Commands),
 		under("Remote access", remotecmd.Commands),
 		under("Status", statuscmd.Commands, logcmd.Commands, doctorcmd.Commands),
 		under("Models", modelcmd.Commands),

@@ -294,6 +294,10 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 		Spec:  r.Machine.Spec(modelConfig, r.cloud.Description, r.Backup.Arches()),
 		Model: config.ModelOf(modelConfig), HASpace: r.Cluster.Settings().HASpace, Signer: signer, Progress: progress,
 	}
+	if !r.Placement.NamesHost() {
+		// There is no cluster to end a quarantine in, so naming the node is the way to use one that has been repaired.
+		first.Quarantined = r.Backup.Quarantined
+	}
 	first.Announce = func(ctx context.Context, id plugins.InstanceID) error { return r.announce(ctx, id, progress) }
 	lifetime := r.info.Site.RequestLifetime
 	if lifetime > 0 {

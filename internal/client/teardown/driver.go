@@ -40,6 +40,8 @@ type NewMachine struct {
 	Spec    plugins.Spec
 	Retries int
 	Policy  attempt.Policy
+	// Quarantined are the nodes that it may not take.
+	Quarantined []domain.NodeName
 	// Boot is [attempt.Ledger.Boot].
 	Boot func(context.Context, domain.Attempt) (attempt.Boot, error)
 }
@@ -48,7 +50,7 @@ type NewMachine struct {
 func (r Releaser) Provision(machine NewMachine) *Driver {
 	record := &domain.Machine{Key: machine.Key, Life: domain.Alive, Cloud: machine.Cloud}
 	d := r.newDriver(attempt.Job{
-		Provisioning: domain.Provisioning{Key: machine.Key, Machine: record}, Spec: machine.Spec, Retries: machine.Retries,
+		Provisioning: domain.Provisioning{Key: machine.Key, Machine: record}, Spec: machine.Spec, Retries: machine.Retries, Quarantined: machine.Quarantined,
 	}, make(chan struct{}, 1))
 	d.Ledger.file, d.Ledger.policy, d.Ledger.boot = r.File, machine.Policy, machine.Boot
 	return d

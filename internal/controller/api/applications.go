@@ -159,6 +159,7 @@ func (s *ApplicationService) RemoveUnits(ctx context.Context, request *musterv1.
 	removed, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), command)
 	return &musterv1.RemoveUnitsResponse{
 		Applications: domain.Strings(removed.Applications), Machines: lists.Map(removed.Machines, wireRemoval),
+		LockedMachines: domain.Strings(removed.Locked),
 		Units: lists.Map(removed.Units, func(unit store.UnitRemoval) *musterv1.UnitRemoval {
 			return &musterv1.UnitRemoval{Unit: string(unit.Name), Machine: string(unit.Machine), Storage: domain.Strings(unit.Storage), Already: unit.Already}
 		}),

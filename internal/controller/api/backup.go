@@ -133,6 +133,13 @@ func manifestOf(r store.Reader) (manifest backup.Manifest, err error) {
 	if manifest.Binaries, err = r.Binaries(); err != nil {
 		return manifest, err
 	}
+	home, err := r.Model(controllers.Cluster.ControllerModel)
+	if err != nil {
+		return manifest, err
+	}
+	if manifest.Quarantined, err = r.Quarantined(home.Cloud); err != nil {
+		return manifest, err
+	}
 	if manifest.NextNumbers, err = r.NextNumbers(); err != nil {
 		return manifest, err
 	}

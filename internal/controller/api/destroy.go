@@ -12,6 +12,11 @@ import (
 )
 
 func (s *ControllerService) Destroy(ctx context.Context, request *musterv1.DestroyRequest) (*musterv1.DestroyResponse, error) {
+	if request.GetDryRun() {
+		if err := s.Store.View(ctx, store.Reader.CheckNoLocks); err != nil {
+			return nil, err
+		}
+	}
 	left, err := store.Read(ctx, s.Store, readLeftovers)
 	if err != nil {
 		return nil, err

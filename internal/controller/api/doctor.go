@@ -48,6 +48,9 @@ func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseReques
 		if evidence.Controllers, err = r.Controllers(); err != nil {
 			return err
 		}
+		if evidence.FlaggedNodes, err = r.FlaggedNodes(); err != nil {
+			return err
+		}
 		spares, err := r.HasSpares(evidence.Controllers.Cluster)
 		evidence.NoSpares = !spares
 		return err

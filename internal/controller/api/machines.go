@@ -80,6 +80,9 @@ func (s *MachineService) RemoveMachines(ctx context.Context, request *musterv1.R
 	if command.Unreachable, err = s.Replica.Unreachable(ctx); err != nil {
 		return nil, err
 	}
+	if command.Down, err = s.downMachines(ctx, setting, command.IDs); err != nil {
+		return nil, err
+	}
 	removals, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), command)
 	return &musterv1.RemoveMachinesResponse{Removals: lists.Map(removals, wireRemoval)}, err
 }

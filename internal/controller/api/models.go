@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -83,9 +84,11 @@ func (s *ModelService) DestroyModel(ctx context.Context, request *musterv1.Destr
 }
 
 func wireRemoval(removal store.Removal) *musterv1.Removal {
+	down := cmp.Or(removal.Quarantine, &store.AutomaticQuarantine{})
 	return &musterv1.Removal{
 		Machine: string(removal.ID), InstanceId: string(removal.Instance), DisplayName: removal.Name, Started: removal.Started,
 		Controller: removal.Controller, KeepInstance: removal.KeepInstance, Already: removal.Already, Units: domain.Strings(removal.Units),
+		DownNode: down.Node, QuarantineWithheld: down.Withheld,
 	}
 }
 

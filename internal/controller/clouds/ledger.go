@@ -79,6 +79,9 @@ func JobFor(r store.Reader, provisioning domain.Provisioning) (attempt.Job, erro
 		job.Spec.LXDProfile, err = r.LXDProfile(machine.Key)
 		return job, err
 	}
+	if job.Quarantined, err = r.Quarantined(machine.Cloud); err != nil {
+		return job, err
+	}
 	cloud, err := r.Cloud(machine.Cloud)
 	job.Spec = machine.Spec(values, cloud.Description, arches)
 	if err == nil && cloud.Description.Type == domain.ContainerType {

@@ -59,6 +59,7 @@ func (v View) Machine(p domain.Provisioning) *musterv1.Machine {
 		Placement:   machine.Placement.String(),
 		Label:       machine.Label,
 		Adopted:     machine.Adopted != "",
+		Locked:      machine.Locked,
 		Addresses:   lists.Map(domain.PreferredAddresses(attempt.Instance, v.Settings.DefaultSpace), netip.Addr.String),
 		Attempts:    lists.Map(p.Attempts, func(past domain.Attempt) *musterv1.Attempt { return describeAttempt(p, past) }),
 	}

@@ -48,6 +48,9 @@ func (c AdoptInstance) apply(tx *tx) (domain.MachineKey, error) {
 		return domain.MachineKey{}, err
 	}
 	if len(reservation.Attempts) == 0 && reservation.Machine == nil {
+		if err := tx.checkNotQuarantined(info.Cloud.Name, c.Instance); err != nil {
+			return domain.MachineKey{}, err
+		}
 		machine, err := tx.addMachine(c.Model, "", domain.Machine{Cloud: info.Cloud.Name, Adopted: c.Instance})
 		if err != nil {
 			return machine.Key, err

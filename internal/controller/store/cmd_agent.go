@@ -55,6 +55,9 @@ func (c ReportStarted) apply(tx *tx) (Done, error) {
 		if err := tx.replaceAttempt(attempt, joined); err != nil {
 			return Done{}, err
 		}
+		if err := tx.noteSuccess(joined); err != nil {
+			return Done{}, err
+		}
 		machine = machine.Reinstalled(c.Claim)
 		machine.Since, machine.Obstacle, machine.Held = tx.now, nil, false
 	}

@@ -71,6 +71,9 @@ type Destroy struct {
 }
 
 func (c Destroy) apply(tx *tx) (Done, error) {
+	if err := tx.CheckNoLocks(); err != nil {
+		return Done{}, err
+	}
 	controllers, err := tx.Controllers()
 	if err != nil {
 		return Done{}, err

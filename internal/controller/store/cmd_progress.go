@@ -31,6 +31,9 @@ func (c Progress) apply(tx *tx) (Done, error) {
 			return Done{}, err
 		}
 	}
+	if err := tx.noteProgress(c.Event, &after); err != nil {
+		return Done{}, err
+	}
 	if err := tx.replaceProvisioning(before, after); err != nil || !after.Key.ID.IsContainer() || after.Machine != nil {
 		return Done{}, err
 	}
@@ -48,7 +51,10 @@ func (tx *tx) checkClaim(cloud domain.CloudName, event domain.Event) error {
 	if taken {
 		return domain.Conflictf("another attempt has that claim or that node")
 	}
-	return err
+	if err != nil || event.Candidate.Create {
+		return err
+	}
+	return tx.checkNotQuarantined(cloud, plugins.InstanceID(event.Candidate.ID))
 }
 
 // RecordInstanceStates records what the cloud showed of instances that have been started.

@@ -17,6 +17,8 @@ type RemoveMachines struct {
 	Release bool `json:"release,omitempty"`
 	// Unreachable are the members that do not answer just now.
 	Unreachable []domain.MemberID `json:"unreachable,omitempty"`
+	// Down are the machines whose agents are down, so that their nodes are quarantined. It needs format 2.
+	Down []domain.MachineID `json:"down,omitempty"`
 }
 
 // Removal is one machine that is to go.
@@ -32,6 +34,8 @@ type Removal struct {
 	Already bool `json:"already,omitempty"`
 	// Units go with it.
 	Units []domain.UnitName `json:"units,omitempty"`
+	// Quarantine is nil unless the machine is down, and its node is released.
+	Quarantine *AutomaticQuarantine `json:"quarantine,omitempty"`
 }
 
 func (c RemoveMachines) apply(tx *tx) ([]Removal, error) {
@@ -40,6 +44,9 @@ func (c RemoveMachines) apply(tx *tx) ([]Removal, error) {
 	}
 	if c.Release && c.KeepInstance {
 		return nil, domain.NotValidf("an instance cannot be both released and kept")
+	}
+	if err := tx.checkMayWipe(keysIn(c.Model, c.IDs)...); err != nil {
+		return nil, err
 	}
 	if !c.Force {
 		if err := c.checkNoAliveUnits(tx); err != nil {
@@ -61,6 +68,9 @@ func (c RemoveMachines) apply(tx *tx) ([]Removal, error) {
 			lostControllers = append(lostControllers, id)
 		}
 		removal, err := c.remove(tx, machine)
+		if err == nil {
+			err = c.quarantineIfDown(tx, machine, &removal)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -25,6 +25,8 @@ type UnitRemovals struct {
 	Units        []UnitRemoval            `json:"units,omitempty"`
 	// Machines were made for these units, and have nothing else on them.
 	Machines []Removal `json:"machines,omitempty"`
+	// Locked would be among them, but for their locks.
+	Locked []domain.MachineID `json:"locked,omitempty"`
 }
 
 // UnitRemoval is one unit that is to go.
@@ -64,7 +66,7 @@ func (c RemoveUnits) apply(tx *tx) (done UnitRemovals, err error) {
 			Already: before.Life == after.Life && before.Forced == after.Forced && before.DestroyStorage == after.DestroyStorage,
 		})
 	}
-	done.Machines, err = c.removeEmptiedMachines(tx, info.Model, units)
+	done.Machines, done.Locked, err = c.removeEmptiedMachines(tx, info.Model, units)
 	return done, err
 }
 
@@ -101,7 +103,7 @@ func (c RemoveUnits) units(tx *tx, applications []domain.ApplicationName) (units
 	return slices.CompactFunc(units, func(a, b domain.Unit) bool { return a.Key == b.Key }), nil
 }
 
-func (c RemoveUnits) removeEmptiedMachines(tx *tx, model domain.Model, units []domain.Unit) (removals []Removal, _ error) {
+func (c RemoveUnits) removeEmptiedMachines(tx *tx, model domain.Model, units []domain.Unit) (removals []Removal, locked []domain.MachineID, _ error) {
 	var ids []domain.MachineID
 	named := make(map[domain.UnitName]bool, len(units))
 	for _, unit := range units {
@@ -119,25 +121,29 @@ func (c RemoveUnits) removeEmptiedMachines(tx *tx, model domain.Model, units []d
 	for _, id := range slices.Backward(slices.Compact(ids)) {
 		machine, err := tx.Machine(domain.MachineKey{Model: c.Model, ID: id})
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		switch emptied, err := tx.isEmptied(machine); {
 		case err != nil:
-			return nil, err
+			return nil, nil, err
 		case !emptied, !named[machine.MadeFor] && machine.BundleName == "":
 			continue
+		case machine.Locked:
+			locked = append(locked, id)
+			continue
 		case machine.Life == domain.Alive && c.Confirmed != nil && !confirmed[id]:
-			return nil, domain.Conflictf("model %q has changed, and machine %s would now go too; nothing was done. Run the command again", model.Name, id)
+			return nil, nil, domain.Conflictf("model %q has changed, and machine %s would now go too; nothing was done. Run the command again", model.Name, id)
 		}
 		// The machine is not forced, since that would leave its units no time for their hooks.
 		removal, err := RemoveMachines{Model: c.Model}.remove(tx, machine)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		removals = append(removals, removal)
 	}
 	slices.Reverse(removals)
-	return removals, nil
+	slices.Reverse(locked)
+	return removals, locked, nil
 }
 
 // isEmptied reports whether a machine has no use but for units that are dying.

@@ -92,7 +92,7 @@ func (tx *tx) reuseSpare(cluster domain.Cluster, original domain.Controller) (id
 }
 
 // SettleReplacement completes or cancels a replacement. Neither way
-// releases a machine that has ever started, or that has units.
+// releases a machine that has ever started, that has units, or that is locked.
 type SettleReplacement struct {
 	Replacement domain.MachineID `json:"replacement"`
 	// TakeOver retires the original. Otherwise the replacement is cancelled.
@@ -113,13 +113,17 @@ func (c SettleReplacement) apply(tx *tx) (Done, error) {
 	if err != nil {
 		return Done{}, err
 	}
+	locked, err := tx.lockedWithin(replacement.Key)
+	if err != nil {
+		return Done{}, err
+	}
 	switch {
 	case c.TakeOver:
 		if original.InMaintenance() {
 			return Done{}, domain.Conflictf("machine %s is in maintenance", original.Key.ID)
 		}
 		original.Controller.Retired, replacement.Controller.Replaces = true, ""
-	case replacement.EverStarted(), len(units) > 0:
+	case replacement.EverStarted(), len(units) > 0, len(locked) > 0:
 		replacement.Controller.Retired, original.Controller.Spare = true, replacement.Key.ID
 	default:
 		replacement.Life = domain.Dying

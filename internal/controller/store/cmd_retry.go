@@ -179,6 +179,11 @@ func (tx *tx) checkChanged(machine *domain.Machine) error {
 // startOver detaches a machine that has never started from its attempt. The
 // provisioner, which knows what calls are in flight, then abandons the attempt.
 func (tx *tx) startOver(machine domain.Machine) error {
+	if machine.Claim != "" {
+		if err := tx.checkMayWipe(machine.Key); err != nil {
+			return err
+		}
+	}
 	return tx.startRound(machine, "")
 }
 

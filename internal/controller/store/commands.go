@@ -53,6 +53,12 @@ var commands = []definition{
 	define[ReapMachines]("reap-machines", 1, nil),
 	define[GiveUpContainers]("give-up-containers", 1, nil),
 
+	// Locks and quarantine.
+	define[LockMachines]("lock-machines", 2, LockMachines.audit),
+	define[QuarantineNodes]("quarantine-nodes", 2, QuarantineNodes.audit),
+	define[UnquarantineNodes]("unquarantine-nodes", 2, UnquarantineNodes.audit),
+	define[NoteNodes]("note-nodes", 2, nil),
+
 	// Attempts and their instances.
 	define[Progress]("progress", 1, nil),
 	define[RecordInstanceStates]("sight", 1, nil),

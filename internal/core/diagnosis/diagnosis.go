@@ -27,6 +27,7 @@ const (
 	Machines     Check = "machines"
 	Applications Check = "applications"
 	Instances    Check = "instances"
+	Nodes        Check = "nodes"
 	Fencing      Check = "fencing"
 )
 
@@ -72,6 +73,8 @@ type Evidence struct {
 	Machines     []Machine
 	Applications []Application
 	Listings     []Listing
+	// FlaggedNodes have a quarantine, even a withheld one.
+	FlaggedNodes []domain.Node
 	// Superseded is what the controller knows of a newer generation, from the listings or otherwise.
 	Superseded domain.Supersession
 }
@@ -123,7 +126,7 @@ type Listing struct {
 // Diagnose returns the findings. A check that could not be made never says ok.
 func Diagnose(e Evidence) []Finding {
 	return slices.Concat(e.quorum(), e.controllers(), e.lag(), e.replicas(), e.clocks(), e.disks(), e.certificates(),
-		e.plugins(), e.endpoints(), e.machines(), e.applications(), e.instances(), e.fencing())
+		e.plugins(), e.endpoints(), e.machines(), e.applications(), e.instances(), e.nodes(), e.fencing())
 }
 
 // orOK returns the findings, or if there are none, one that says all is well.

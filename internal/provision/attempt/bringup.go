@@ -60,6 +60,9 @@ func (p pass) requestInstance(cloud session) (instance plugins.Instance, err err
 }
 
 func (p pass) start(ctx context.Context) error {
+	if failure := quarantineFailure(p.job, p.attempt); failure != nil {
+		return p.fail(ctx, failure)
+	}
 	boot, err := p.Ledger.Boot(ctx, p.attempt)
 	if err != nil {
 		return p.retryLater(ctx, err)

@@ -11,6 +11,8 @@ import (
 // they are never stored, and a new observer starts them afresh.
 type Memory struct {
 	round, failures int
+	// quarantined is how many nodes were ruled out at the last look.
+	quarantined int
 	// backoffUntil holds back the attempt that follows a failure.
 	backoffUntil time.Time
 	// look paces the search for a candidate.
@@ -69,6 +71,10 @@ func (m *Memory) Observe(job Job, now time.Time) (succeeded bool) {
 			m.failures, m.backoffUntil = machine.Failures, now.Add(domain.RetryDelay(machine.Failures))
 			m.lookAgain(now)
 		}
+	}
+	if len(job.Quarantined) != m.quarantined {
+		m.quarantined = len(job.Quarantined)
+		m.lookAgain(now)
 	}
 	claims := make(map[plugins.Claim]*claimMemory, len(job.Attempts))
 	for _, attempt := range job.Attempts {

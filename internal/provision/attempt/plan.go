@@ -20,6 +20,8 @@ type Job struct {
 	Timeout time.Duration `json:"timeout"`
 	// CallTimeout bounds a call to the provider.
 	CallTimeout time.Duration `json:"call-timeout"`
+	// Quarantined are the nodes that the machine may not take.
+	Quarantined []domain.NodeName `json:"-"`
 	// Foreground is nil unless the client runs the job.
 	Foreground *Foreground `json:"-"`
 }

@@ -33,16 +33,21 @@ func (p Preview) Choose(ctx context.Context, jobs []Job) ([]Choice, error) {
 		asked   plugins.Spec
 		offer   plugins.Offer
 		chosen  []plugins.Candidate
+		struck  []domain.NodeName
 	)
 	for i, job := range jobs {
 		order := job.Machine.Reprovisioning
 		// Each machine that leaves a place rules out its own.
 		if job.Spec.Count = len(jobs); !reflect.DeepEqual(job.Spec, asked) || order != nil && order.From.Create {
-			offered, requestLifetime, err := p.Offer(ctx, job.Spec)
+			var requestLifetime time.Duration
+			offered, barred, err := offerOutsideQuarantine(job, job.Spec, func(spec plugins.Spec) (offer plugins.Offer, err error) {
+				offer, requestLifetime, err = p.Offer(ctx, spec)
+				return offer, err
+			})
 			if err != nil {
 				return nil, err
 			}
-			asked, offer = job.Spec, withhold(permitted(offered, order), job, requestLifetime, p.Now)
+			asked, struck, offer = job.Spec, barred, withhold(permitted(offered, order), job, requestLifetime, p.Now)
 		}
 		prefer := Preference{Usage: p.Usage, Reprovisioning: order}
 		if job.Machine.Controller != nil {
@@ -59,6 +64,8 @@ func (p Preview) Choose(ctx context.Context, jobs []Job) ([]Choice, error) {
 		if choices[i] = (Choice{Candidate: candidate, Shortfall: shortfall}); shortfall == nil {
 			p.Usage.Add(candidate)
 			chosen = append(chosen, candidate)
+		} else {
+			shortfall.Message = withQuarantined(shortfall.Message, struck)
 		}
 	}
 	return choices, nil

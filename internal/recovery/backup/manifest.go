@@ -47,6 +47,8 @@ type Manifest struct {
 	Machines    []Machine                `json:"machines"`
 	State       Content                  `json:"state"`
 	Binaries    []domain.Binary          `json:"binaries"`
+	// Quarantined are the nodes that a new controller may not take.
+	Quarantined []domain.NodeName `json:"quarantined,omitempty"`
 	// CharmFiles are the charms and resources in use.
 	CharmFiles []Content `json:"charm-files,omitempty"`
 }

@@ -1677,6 +1677,7 @@ type Spec struct {
 	Count         int64                  `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
 	Polling       bool                   `protobuf:"varint,8,opt,name=polling,proto3" json:"polling,omitempty"`
 	LxdProfile    *LXDProfile            `protobuf:"bytes,9,opt,name=lxd_profile,json=lxdProfile,proto3" json:"lxd_profile,omitempty"`
+	Avoid         []string               `protobuf:"bytes,10,rep,name=avoid,proto3" json:"avoid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1770,6 +1771,13 @@ func (x *Spec) GetPolling() bool {
 func (x *Spec) GetLxdProfile() *LXDProfile {
 	if x != nil {
 		return x.LxdProfile
+	}
+	return nil
+}
+
+func (x *Spec) GetAvoid() []string {
+	if x != nil {
+		return x.Avoid
 	}
 	return nil
 }
@@ -3142,7 +3150,7 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x10ReinstallRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12\x14\n" +
 	"\x05claim\x18\x02 \x01(\tR\x05claim\x12,\n" +
-	"\x04spec\x18\x03 \x01(\v2\x18.muster.provider.v1.SpecR\x04spec\"\xba\x03\n" +
+	"\x04spec\x18\x03 \x01(\v2\x18.muster.provider.v1.SpecR\x04spec\"\xd0\x03\n" +
 	"\x04Spec\x12\x0e\n" +
 	"\x02os\x18\x01 \x01(\tR\x02os\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\tR\achannel\x12A\n" +
@@ -3153,7 +3161,9 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\x05count\x18\a \x01(\x03R\x05count\x12\x18\n" +
 	"\apolling\x18\b \x01(\bR\apolling\x12?\n" +
 	"\vlxd_profile\x18\t \x01(\v2\x1e.muster.provider.v1.LXDProfileR\n" +
-	"lxdProfile\x1a;\n" +
+	"lxdProfile\x12\x14\n" +
+	"\x05avoid\x18\n" +
+	" \x03(\tR\x05avoid\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xad\x02\n" +

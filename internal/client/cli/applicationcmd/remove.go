@@ -16,7 +16,7 @@ import (
 
 const removalHelp = `Each unit leaves its relations and runs its stop and remove hooks first, and its
 subordinates go with it. A machine goes too, and its instance is released, if it
-was made for these units and has nothing else on it.
+was made for these units and has nothing else on it, unless it is locked.
 The command lists what will go, and asks. Either all of it is removed or none is.
 
 A unit whose machine is down or never started needs no --force. One whose hook
@@ -175,6 +175,9 @@ func (c *remove) lines(verb string, plan *musterv1.RemoveUnitsResponse, machines
 	lines = append(lines, dependents.lines(verb, plan)...)
 	for _, removal := range plan.GetMachines() {
 		lines = append(lines, machines.Removal(verb, removal))
+	}
+	for _, id := range plan.GetLockedMachines() {
+		lines = append(lines, describe.Machine(id)+` is locked, so it stays; to remove it, run "muster unlock-machine `+id+`" and then remove-machine`)
 	}
 	return lines
 }

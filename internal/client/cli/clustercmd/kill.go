@@ -33,6 +33,7 @@ in the cloud, and release them, controllers first. Instances that were removed w
 controller only once nothing else is left. If the cloud lists no instance at all,
 the command keeps asking for at least a minute, and for as long as the cloud may
 still act on an earlier request.
+It is refused if a controller answers that a machine is locked.
 Use this when destroy-controller cannot reach the controller.`,
 		Example: "  muster kill-controller demo\n  muster kill-controller demo --no-prompt --timeout 20m",
 	}, func(ctx context.Context, r *teardownRun) error {
@@ -46,6 +47,9 @@ Use this when destroy-controller cannot reach the controller.`,
 func (r *teardownRun) kill(ctx context.Context, commandName string) error {
 	if len(r.file.Clouds) == 0 && r.file.Stage != teardown.Bootstrapping {
 		return errors.Errorf("this client did not bootstrap controller %q, and does not know its cloud; use the client that did", r.record.Name)
+	}
+	if err := r.checkLocks(ctx); err != nil {
+		return err
 	}
 	releaser, err := r.connect(ctx)
 	if err != nil {

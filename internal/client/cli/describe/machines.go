@@ -64,7 +64,7 @@ func (m Machines) Removal(verb string, removal *musterv1.Removal) string {
 	if removal.GetAlready() {
 		named = ""
 	}
-	return Removal(verb, removal) + " " + m.where(removal.GetMachine(), named)
+	return Removal(verb, removal) + " " + m.where(removal.GetMachine(), named) + quarantineOf(verb, removal)
 }
 
 // where leaves out a name that the reader has just been given.

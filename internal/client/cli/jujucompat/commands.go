@@ -70,7 +70,7 @@ var missingCommands = []struct{ names, advice string }{
 	{"sync-agent-binary upgrade-juju", `give the release's archive to "muster upgrade-controller", and then run "muster upgrade-model"`},
 	{
 		"disable-command enable-command disabled-commands list-disabled-commands enable-destroy-controller",
-		`muster blocks no commands; "muster add-user --access read" makes a user who can change nothing`,
+		`muster blocks no commands; "muster lock-machine" guards a machine against being wiped, and "muster add-user --access read" makes a user who can change nothing`,
 	},
 	{"dashboard", `use "muster status --watch 5s"`},
 	{"documentation", `use "muster help COMMAND"`},

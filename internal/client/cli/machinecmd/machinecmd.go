@@ -14,7 +14,7 @@ import (
 
 // Commands returns the package's commands.
 func Commands(env *command.Env) []*cobra.Command {
-	return []*cobra.Command{addCommand(env), adoptCommand(env), removeCommand(env), retryCommand(env), setLabelCommand(env), enableHACommand(env), maintenanceCommand(env)}
+	return []*cobra.Command{addCommand(env), adoptCommand(env), removeCommand(env), retryCommand(env), setLabelCommand(env), enableHACommand(env), maintenanceCommand(env), lockCommand(env), unlockCommand(env)}
 }
 
 // constraintsFlag is --constraints, which may be repeated.

@@ -81,6 +81,7 @@ type machineView struct {
 	Placement     string                   `json:"placement,omitempty" yaml:"placement,omitempty"`
 	Label         string                   `json:"label,omitempty" yaml:"label,omitempty"`
 	Adopted       bool                     `json:"adopted,omitempty" yaml:"adopted,omitempty"`
+	Locked        bool                     `json:"locked,omitempty" yaml:"locked,omitempty"`
 	Attempts      []attemptView            `json:"attempts,omitempty" yaml:"attempts,omitempty"`
 }
 
@@ -210,6 +211,7 @@ func (r report) machineView(m *musterv1.Machine) *machineView {
 		Placement:     termsafe.Line(m.GetPlacement()),
 		Label:         termsafe.Line(m.GetLabel()),
 		Adopted:       m.GetAdopted(),
+		Locked:        m.GetLocked(),
 	}
 	view.Base.Name, view.Base.Channel, _ = strings.Cut(termsafe.Line(m.GetBase()), "@")
 	if r.attempts {

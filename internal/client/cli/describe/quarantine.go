@@ -1,0 +1,23 @@
+package describe
+
+import (
+	"strings"
+
+	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/core/quarantine"
+)
+
+// quarantineOf ends a removal's line with what becomes of a down machine's node. verb is such as "will remove".
+func quarantineOf(verb string, removal *musterv1.Removal) string {
+	node := removal.GetDownNode()
+	switch {
+	case node == "":
+		return ""
+	case removal.GetQuarantineWithheld():
+		return "; it is down, but " + quarantine.Outcome(node, true)
+	case strings.HasPrefix(verb, "will "):
+		return "; it is down, so " + node + " will be quarantined"
+	default:
+		return "; it is down, so " + quarantine.Outcome(node, false)
+	}
+}

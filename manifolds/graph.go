@@ -39,6 +39,7 @@ const (
 	redirectName             = "redirect"
 	execRunnerName           = "errand-runner"
 	deployerName             = "deployer"
+	rebooterName             = "rebooter"
 	loginName                = "login"
 	upgraderName             = "upgrader"
 	logSenderName            = "log-sender"
@@ -58,6 +59,7 @@ const (
 	containerReaperName      = "container-reaper"
 	unitReaperName           = "unit-reaper"
 	refresherName            = "refresher"
+	rollerName               = "roller"
 	leadershipName           = "leadership"
 	undertakerName           = "undertaker"
 	recallName               = "recall"
@@ -86,6 +88,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(redirectName, startRedirect, agentName, apiCallerName)
 	add(execRunnerName, startExecRunner, agentName, apiCallerName)
 	add(deployerName, startDeployer, agentName, apiCallerName)
+	add(rebooterName, startRebooter, apiCallerName, deployerName)
 	add(loginName, startLogin, apiCallerName)
 	add(upgraderName, startUpgrader, agentName, apiCallerName)
 	add(logSenderName, startLogSender, apiCallerName)
@@ -112,6 +115,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(containerReaperName, startContainerReaper, isLeaderName, presenceName)
 	add(unitReaperName, startUnitReaper, isLeaderName, presenceName)
 	add(refresherName, startRefresher, isLeaderName, presenceName)
+	add(rollerName, startRoller, isLeaderName, replicaName, presenceName, apiServerName)
 	add(leadershipName, startLeadership, isLeaderName, replicaName, presenceName)
 	add(undertakerName, startUndertaker, isLeaderName)
 	add(recallName, startRecall, agentName, isLeaderName, presenceName)

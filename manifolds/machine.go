@@ -73,7 +73,12 @@ func startMachiner(_ context.Context, in inputs) (worker.Worker, error) {
 	}
 	// A machine without the file starts all the same.
 	osRelease, _ := os.ReadFile("/etc/os-release")
+	boot, err := unithost.ReadBoot(unitfiles.Root(in.agent().Dir()))
+	if err != nil {
+		in.logger.Warn("cannot tell when the machine reboots", "error", err)
+	}
 	return machiner.New(machiner.Config{
+		Boot:       string(boot),
 		API:        in.apiCaller().Client().Agent(),
 		Assignment: in.apiCaller().Assignment,
 		Version:    version.Number,

@@ -103,7 +103,7 @@ func (w agents) agentMove(n *node) func() {
 	if m.Controller != nil {
 		assignment.Controller = &musterv1.ControllerAssignment{}
 	}
-	switch action := machiner.Next(assignment, version); {
+	switch action := machiner.Next(assignment, version, ""); {
 	case action == machiner.ReportStarted:
 		return func() {
 			_, err := store.Do(ctx, api, store.ReportStarted{Claim: a.claim, Agent: domain.Agent{Version: version}})

@@ -83,6 +83,8 @@ func routes(s *services) table {
 	t.method(v1.OperationServiceGetTaskProcedure, modelReaders, verbatim)
 	t.method(v1.OperationServiceRunActionProcedure, modelWriters, upTo(api.MaxActionRequest))
 	t.method(v1.OperationServiceCancelTasksProcedure, modelWriters)
+	t.method(v1.OperationServiceStartRollingProcedure, modelWriters)
+	t.method(v1.OperationServiceResumeOperationProcedure, modelWriters)
 
 	// Locks and quarantine.
 	t.method(v1.LockServiceLockMachinesProcedure, modelWriters)

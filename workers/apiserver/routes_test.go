@@ -16,7 +16,7 @@ import (
 )
 
 func TestTheTableAndTheServicesMatchTheProtoFiles(t *testing.T) {
-	r := newRouter(newServices(t.Context(), Config{Agent: &agentconfig.Live{}, Replica: &replica.Replica{}}))
+	r := newRouter(newServices(t.Context(), Config{Agent: &agentconfig.Live{}, Replica: &replica.Replica{}}, nil))
 	described := map[string]bool{}
 	protoregistry.GlobalFiles.RangeFilesByPackage("muster.v1", func(file protoreflect.FileDescriptor) bool {
 		for i := range file.Services().Len() {

@@ -38,10 +38,9 @@ type services struct {
 }
 
 // newServices returns the services of a worker that lasts as long as ctx.
-func newServices(ctx context.Context, c Config) *services {
+func newServices(ctx context.Context, c Config, relay *execrelay.Exchange) *services {
 	state, binaries := c.Replica.Store(), c.Agent.Dir().Blobs()
-	s := &services{config: c, contact: &admission.LeaderContact{}}
-	s.relay = execrelay.NewExchange(execrelay.Config{Replica: c.Replica, Presence: c.Presence, Clock: c.Clock, Logger: c.Logger})
+	s := &services{config: c, contact: &admission.LeaderContact{}, relay: relay}
 	s.directory = &api.Directory{Store: state, Replica: c.Replica}
 	s.writer = &api.Writer{Store: state, Proposer: c.Replica, Fence: c.Fence, Clock: c.Clock}
 	s.clouds = &api.CloudReader{Store: state, Replica: c.Replica, Blobs: binaries, Clock: c.Clock, Logger: c.Logger}

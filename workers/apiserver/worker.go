@@ -22,6 +22,7 @@ import (
 	"github.com/muster-ha/muster/internal/base/listen"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/api"
+	"github.com/muster-ha/muster/internal/controller/execrelay"
 	"github.com/muster-ha/muster/internal/controller/fence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
@@ -79,6 +80,8 @@ func (c Config) Validate() error {
 // Worker is the API server.
 type Worker struct {
 	loop.Worker
+	// Relay carries commands to the agents, whose streams the server holds.
+	Relay *execrelay.Exchange
 }
 
 // New opens the API port on each address.
@@ -101,8 +104,8 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		}
 		listeners = append(listeners, listener)
 	}
-	w := &Worker{}
-	return w, w.Start("api-server", func(ctx context.Context) error { return run(ctx, config, serverTLS(config, roots), listeners) })
+	w := &Worker{Relay: execrelay.NewExchange(execrelay.Config{Replica: config.Replica, Presence: config.Presence, Clock: config.Clock, Logger: config.Logger})}
+	return w, w.Start("api-server", func(ctx context.Context) error { return run(ctx, config, w.Relay, serverTLS(config, roots), listeners) })
 }
 
 func serverTLS(config Config, roots *x509.CertPool) *tls.Config {
@@ -125,9 +128,9 @@ func serverTLS(config Config, roots *x509.CertPool) *tls.Config {
 	}
 }
 
-func run(ctx context.Context, config Config, tlsConfig *tls.Config, listeners []net.Listener) error {
+func run(ctx context.Context, config Config, relay *execrelay.Exchange, tlsConfig *tls.Config, listeners []net.Listener) error {
 	group, ctx := errgroup.WithContext(ctx)
-	s := newServices(ctx, config)
+	s := newServices(ctx, config, relay)
 	httpServer := &http.Server{
 		Handler:     newRouter(s),
 		BaseContext: func(net.Listener) context.Context { return ctx },

@@ -35,6 +35,8 @@ type Config struct {
 	Hostname string
 	// Base is its operating system, such as "ubuntu@24.04", or "" if that is not known.
 	Base string
+	// Boot is its boot id, or "" if that is not known.
+	Boot string
 	// Logger records each report.
 	Logger *slog.Logger
 }
@@ -79,10 +81,12 @@ const (
 	MarkDead      Action = "mark dead"
 )
 
-// Next decides for an agent of the given version. assignment may be nil.
-func Next(assignment *musterv1.AttachResponse, version string) Action {
+// Next decides for an agent of the given version and boot. assignment may be nil.
+func Next(assignment *musterv1.AttachResponse, version, boot string) Action {
 	switch life := assignment.GetLife(); {
 	case life == musterv1.Life_LIFE_ALIVE && assignment.GetReportedVersion() != version:
+		return ReportStarted
+	case life == musterv1.Life_LIFE_ALIVE && assignment.ReportedBoot != nil && assignment.GetReportedBoot() != boot:
 		return ReportStarted
 	case life == musterv1.Life_LIFE_DYING && assignment.GetController() == nil:
 		return MarkDead
@@ -94,8 +98,8 @@ func Next(assignment *musterv1.AttachResponse, version string) Action {
 func (w *Worker) run(ctx context.Context) error {
 	for {
 		assignment, changed := w.config.Assignment()
-		action := Next(assignment, w.config.Version)
-		err := w.do(ctx, action)
+		action := Next(assignment, w.config.Version, w.config.Boot)
+		err := w.do(ctx, action, assignment)
 		// A refusal means that the machine has changed, and a new assignment is on its way.
 		if err != nil && !apierror.IsAny(err, apierror.Conflict, errors.Forbidden) {
 			return errors.Annotatef(err, "trying to %s", action)
@@ -108,14 +112,16 @@ func (w *Worker) run(ctx context.Context) error {
 	}
 }
 
-func (w *Worker) do(ctx context.Context, action Action) (err error) {
+func (w *Worker) do(ctx context.Context, action Action, assignment *musterv1.AttachResponse) (err error) {
 	switch action {
 	case Nothing:
 		return nil
 	case ReportStarted:
-		_, err = loop.Call(ctx, callTimeout, w.config.API.ReportStarted, &musterv1.ReportStartedRequest{
-			Version: w.config.Version, Hostname: w.config.Hostname, Base: w.config.Base,
-		})
+		report := &musterv1.ReportStartedRequest{Version: w.config.Version, Hostname: w.config.Hostname, Base: w.config.Base}
+		if assignment.ReportedBoot != nil {
+			report.Boot = w.config.Boot
+		}
+		_, err = loop.Call(ctx, callTimeout, w.config.API.ReportStarted, report)
 	case MarkDead:
 		_, err = loop.Call(ctx, callTimeout, w.config.API.MarkDead, &musterv1.MarkDeadRequest{})
 	}

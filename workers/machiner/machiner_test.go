@@ -36,12 +36,14 @@ func TestNext(t *testing.T) {
 		"before any assignment":      {nil, Nothing},
 		"never started":              {&musterv1.AttachResponse{Life: alive}, ReportStarted},
 		"a restart writes nothing":   {&musterv1.AttachResponse{Life: alive, ReportedVersion: "2"}, Nothing},
+		"a new boot":                 {&musterv1.AttachResponse{Life: alive, ReportedVersion: "2", ReportedBoot: new("a")}, ReportStarted},
+		"the same boot":              {&musterv1.AttachResponse{Life: alive, ReportedVersion: "2", ReportedBoot: new("b")}, Nothing},
 		"a new version":              {&musterv1.AttachResponse{Life: alive, ReportedVersion: "1"}, ReportStarted},
 		"dying":                      {&musterv1.AttachResponse{Life: dying}, MarkDead},
 		"dying, and still in raft":   {&musterv1.AttachResponse{Life: dying, Controller: &musterv1.ControllerAssignment{}}, Nothing},
 		"removed, with nothing left": {&musterv1.AttachResponse{Removed: true}, Nothing},
 	} {
-		if got := Next(test.assignment, "2"); got != test.want {
+		if got := Next(test.assignment, "2", "b"); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}

@@ -1727,14 +1727,16 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"skipFailed\"g\n" +
 	"\x17ResumeOperationResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.muster.v1.OperationR\toperation\x12\x18\n" +
-	"\aresumed\x18\x02 \x01(\bR\aresumed2\xe0\x03\n" +
+	"\aresumed\x18\x02 \x01(\bR\aresumed2\x8b\x05\n" +
 	"\x10OperationService\x12L\n" +
 	"\vListActions\x12\x1d.muster.v1.ListActionsRequest\x1a\x1e.muster.v1.ListActionsResponse\x12F\n" +
 	"\tRunAction\x12\x1b.muster.v1.RunActionRequest\x1a\x1c.muster.v1.RunActionResponse\x12U\n" +
 	"\x0eListOperations\x12 .muster.v1.ListOperationsRequest\x1a!.muster.v1.ListOperationsResponse\x12O\n" +
 	"\fGetOperation\x12\x1e.muster.v1.GetOperationRequest\x1a\x1f.muster.v1.GetOperationResponse\x12@\n" +
 	"\aGetTask\x12\x19.muster.v1.GetTaskRequest\x1a\x1a.muster.v1.GetTaskResponse\x12L\n" +
-	"\vCancelTasks\x12\x1d.muster.v1.CancelTasksRequest\x1a\x1e.muster.v1.CancelTasksResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
+	"\vCancelTasks\x12\x1d.muster.v1.CancelTasksRequest\x1a\x1e.muster.v1.CancelTasksResponse\x12O\n" +
+	"\fStartRolling\x12\x1e.muster.v1.StartRollingRequest\x1a\x1f.muster.v1.StartRollingResponse\x12X\n" +
+	"\x0fResumeOperation\x12!.muster.v1.ResumeOperationRequest\x1a\".muster.v1.ResumeOperationResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
 
 var (
 	file_muster_v1_operation_proto_rawDescOnce sync.Once
@@ -1802,14 +1804,18 @@ var file_muster_v1_operation_proto_depIdxs = []int32{
 	11, // 23: muster.v1.OperationService.GetOperation:input_type -> muster.v1.GetOperationRequest
 	13, // 24: muster.v1.OperationService.GetTask:input_type -> muster.v1.GetTaskRequest
 	15, // 25: muster.v1.OperationService.CancelTasks:input_type -> muster.v1.CancelTasksRequest
-	6,  // 26: muster.v1.OperationService.ListActions:output_type -> muster.v1.ListActionsResponse
-	8,  // 27: muster.v1.OperationService.RunAction:output_type -> muster.v1.RunActionResponse
-	10, // 28: muster.v1.OperationService.ListOperations:output_type -> muster.v1.ListOperationsResponse
-	12, // 29: muster.v1.OperationService.GetOperation:output_type -> muster.v1.GetOperationResponse
-	14, // 30: muster.v1.OperationService.GetTask:output_type -> muster.v1.GetTaskResponse
-	16, // 31: muster.v1.OperationService.CancelTasks:output_type -> muster.v1.CancelTasksResponse
-	26, // [26:32] is the sub-list for method output_type
-	20, // [20:26] is the sub-list for method input_type
+	17, // 26: muster.v1.OperationService.StartRolling:input_type -> muster.v1.StartRollingRequest
+	20, // 27: muster.v1.OperationService.ResumeOperation:input_type -> muster.v1.ResumeOperationRequest
+	6,  // 28: muster.v1.OperationService.ListActions:output_type -> muster.v1.ListActionsResponse
+	8,  // 29: muster.v1.OperationService.RunAction:output_type -> muster.v1.RunActionResponse
+	10, // 30: muster.v1.OperationService.ListOperations:output_type -> muster.v1.ListOperationsResponse
+	12, // 31: muster.v1.OperationService.GetOperation:output_type -> muster.v1.GetOperationResponse
+	14, // 32: muster.v1.OperationService.GetTask:output_type -> muster.v1.GetTaskResponse
+	16, // 33: muster.v1.OperationService.CancelTasks:output_type -> muster.v1.CancelTasksResponse
+	19, // 34: muster.v1.OperationService.StartRolling:output_type -> muster.v1.StartRollingResponse
+	21, // 35: muster.v1.OperationService.ResumeOperation:output_type -> muster.v1.ResumeOperationResponse
+	28, // [28:36] is the sub-list for method output_type
+	20, // [20:28] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name
 	20, // [20:20] is the sub-list for extension extendee
 	0,  // [0:20] is the sub-list for field type_name

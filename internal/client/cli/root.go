@@ -62,7 +62,7 @@ func subjects() []subject {
 
 // Run executes one command line and returns its exit status.
 func Run(ctx context.Context, env *command.Env, args []string) int {
-	return command.Run(ctx, env, NewRoot(env), args)
+	return command.Run(ctx, env, NewRoot(env), remotecmd.DropBareWait(args))
 }
 
 // NewRoot returns the muster command with every command under it.

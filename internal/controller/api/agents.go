@@ -23,8 +23,8 @@ type AgentService struct {
 }
 
 func (s *AgentService) ReportStarted(ctx context.Context, request *musterv1.ReportStartedRequest) (*musterv1.ReportStartedResponse, error) {
-	agent := domain.Agent{Version: request.GetVersion(), Hostname: request.GetHostname()}
-	if agent.Version == "" || max(len(agent.Version), len(agent.Hostname), len(request.GetBase())) > maxReportedLength {
+	agent := domain.Agent{Version: request.GetVersion(), Hostname: request.GetHostname(), Boot: domain.BootID(request.GetBoot())}
+	if agent.Version == "" || max(len(agent.Version), len(agent.Hostname), len(agent.Boot), len(request.GetBase())) > maxReportedLength {
 		return nil, domain.NotValidf("a version is needed, and no field may be longer than %d bytes", maxReportedLength)
 	}
 	// An oddly named system is no reason to keep a machine from starting.

@@ -44,6 +44,12 @@ func (s *AgentStreams) assignmentOf(r store.Reader, agent pki.Identity, runs str
 	if machine.Started() {
 		assignment.ReportedVersion = machine.Agent.Version
 	}
+	if shared.storesBoots {
+		assignment.ReportedBoot = new(string(machine.Boot()))
+	}
+	if machine.Activity != nil {
+		assignment.RebootFrom = string(machine.Activity.RebootFrom)
+	}
 	if assignment.HostsContainers, err = r.HostsContainers(machine.Key); err != nil {
 		return nil, err
 	}
@@ -123,6 +129,7 @@ type sharedAssignment struct {
 	loggingConfig       string
 	keysDigest          string
 	forUnits            unitfeed.Model
+	storesBoots         bool
 }
 
 func readSharedAssignment(r store.Reader, uuid domain.ModelUUID) (*sharedAssignment, error) {
@@ -138,8 +145,13 @@ func readSharedAssignment(r store.Reader, uuid domain.ModelUUID) (*sharedAssignm
 	if err != nil {
 		return nil, err
 	}
+	storesBoots, err := r.HasFormat(2)
+	if err != nil {
+		return nil, err
+	}
 	settings := model.EffectiveConfig(controllers.Cluster)
 	return &sharedAssignment{
+		storesBoots:         storesBoots,
 		model:               model,
 		controllers:         controllers,
 		addresses:           controllers.AgentAddresses(),

@@ -80,10 +80,13 @@ func operationMatches(request *musterv1.ListOperationsRequest, operation domain.
 	allows := func(filter []string, value string) bool { return len(filter) == 0 || slices.Contains(filter, value) }
 	targeted := func(task domain.Task) bool {
 		return slices.Contains(request.GetUnits(), string(task.Unit)) || slices.Contains(request.GetMachines(), string(task.Machine)) ||
-			slices.Contains(request.GetApplications(), string(task.Unit.Application()))
+			slices.Contains(request.GetApplications(), string(task.Unit.Application())) ||
+			slices.ContainsFunc(task.Contexts, func(unit domain.UnitName) bool {
+				return slices.Contains(request.GetUnits(), string(unit)) || slices.Contains(request.GetApplications(), string(unit.Application()))
+			})
 	}
 	anyTarget := len(request.GetUnits())+len(request.GetMachines())+len(request.GetApplications()) == 0
-	return allows(request.GetActions(), operation.Action) && allows(request.GetStatuses(), string(domain.OperationStatus(tasks))) &&
+	return allows(request.GetActions(), cmp.Or(operation.Action, string(operation.Kind))) && allows(request.GetStatuses(), string(operation.Status(tasks))) &&
 		(anyTarget || slices.ContainsFunc(tasks, targeted))
 }
 
@@ -119,7 +122,9 @@ func (s *OperationService) GetTask(ctx context.Context, request *musterv1.GetTas
 		response.Messages = lists.Map(messages, func(message domain.TaskMessage) *musterv1.TaskMessage {
 			return &musterv1.TaskMessage{At: timestamppb.New(message.At), Text: message.Text}
 		})
-		return model, cmp.Or(outputErr, err)
+		operation, operationErr := r.Operation(model.UUID, domain.OperationID(response.GetTask().GetOperation()))
+		response.Commands = describeCommands(operation, output)
+		return model, cmp.Or(outputErr, err, operationErr)
 	})
 	if err != nil {
 		return nil, err
@@ -158,9 +163,11 @@ func (s *OperationService) CancelTasks(ctx context.Context, request *musterv1.Ca
 	return &musterv1.CancelTasksResponse{Tasks: tasks}, s.explainWaits(ctx, setting.Model, tasks)
 }
 
-// explainWaits says what each task that has not ended waits for.
+// explainWaits says what each unit's task that has not ended waits for. A machine's has that in its record.
 func (s *OperationService) explainWaits(ctx context.Context, model domain.Model, tasks []*musterv1.Task) error {
-	tasks = lists.Filter(tasks, func(task *musterv1.Task) bool { return !domain.TaskStatus(task.GetStatus()).Ended() })
+	tasks = lists.Filter(tasks, func(task *musterv1.Task) bool {
+		return task.GetUnit() != "" && !domain.TaskStatus(task.GetStatus()).Ended()
+	})
 	if len(tasks) == 0 {
 		return nil
 	}
@@ -214,12 +221,12 @@ func readTask(r store.Reader, model domain.ModelUUID, id domain.TaskID) (*muster
 
 func describeOperation(operation domain.Operation, tasks []domain.Task) *musterv1.Operation {
 	targets := lists.Map(tasks, func(task domain.Task) string { return task.Unit.Tag() })
-	return &musterv1.Operation{
+	return describeRolling(&musterv1.Operation{
 		Id: int64(operation.ID), Kind: string(operation.Kind), User: string(operation.User), Action: operation.Action,
 		Summary: fmt.Sprintf("%s run on %s", operation.Action, lists.Abridge(targets, ",", targetsNamed)),
-		Status:  string(domain.OperationStatus(tasks)), Enqueued: timestamppb.New(operation.Enqueued),
+		Status:  string(operation.Status(tasks)), Enqueued: timestamppb.New(operation.Enqueued),
 		Tasks: lists.Map(tasks, func(task domain.Task) *musterv1.Task { return describeTask(operation, task) }),
-	}
+	}, operation, tasks)
 }
 
 func describeTask(operation domain.Operation, task domain.Task) *musterv1.Task {
@@ -231,7 +238,7 @@ func describeTask(operation domain.Operation, task domain.Task) *musterv1.Task {
 	}
 	return &musterv1.Task{
 		Id: int64(task.ID), Operation: int64(task.Operation), Machine: string(task.Machine), Unit: string(task.Unit),
-		Status: string(task.Status), Message: task.Reason,
+		Status: string(task.Status), Message: task.Reason, Step: task.Progress.Step.Name(operation.Kind), Waiting: machineTaskWaiting(operation, task),
 		Enqueued: ifSet(operation.Enqueued), Started: ifSet(task.Started), Completed: ifSet(task.Completed),
 	}
 }

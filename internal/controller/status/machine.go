@@ -63,7 +63,11 @@ func (v View) Machine(p domain.Provisioning) *musterv1.Machine {
 		Addresses:   lists.Map(domain.PreferredAddresses(attempt.Instance, v.Settings.DefaultSpace), netip.Addr.String),
 		Attempts:    lists.Map(p.Attempts, func(past domain.Attempt) *musterv1.Attempt { return describeAttempt(p, past) }),
 	}
+	if machine.Activity != nil {
+		described.Activity = machine.Activity.String()
+	}
 	if machine.Started() {
+		described.BootId = string(machine.Boot())
 		described.Hostname = machine.Agent.Hostname
 		described.Base = constraints.FormatBase(cmp.Or(machine.Base, machine.Agent.Base))
 	}

@@ -35,6 +35,9 @@ type ReportStarted struct {
 }
 
 func (c ReportStarted) apply(tx *tx) (Done, error) {
+	if c.Agent.Boot != "" && !tx.atFormat(2) {
+		c.Agent.Boot = ""
+	}
 	switch started, err := tx.startedMachineOf(c.Claim); {
 	case err != nil:
 		return Done{}, err

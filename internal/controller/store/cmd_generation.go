@@ -68,6 +68,10 @@ func (c StartGeneration) apply(tx *tx) (done Regeneration, err error) {
 	if err != nil {
 		return done, err
 	}
+	// This comes after whatever writes the controllers' records back as they were read.
+	if err := tx.closeAllRolling(); err != nil {
+		return done, err
+	}
 	return done, tx.putMembership(domain.Membership{Index: old.Membership.Index, Members: []domain.Member{{ID: c.Member, Voter: true}}})
 }
 

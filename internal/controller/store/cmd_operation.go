@@ -98,11 +98,15 @@ func (c RunAction) audit(id domain.OperationID, _ int) AuditAction {
 func (c CancelTasks) apply(tx *tx) ([]domain.TaskID, error) {
 	ids := distinct(c.Tasks)
 	if c.Operation != 0 {
-		if _, err := tx.Operation(c.Model, c.Operation); err != nil {
+		operation, err := tx.Operation(c.Model, c.Operation)
+		if err != nil {
 			return nil, err
 		}
 		tasks, err := tx.Tasks(c.Model, c.Operation)
 		if err != nil {
+			return nil, err
+		}
+		if err := tx.closeCancelled(operation, tasks); err != nil {
 			return nil, err
 		}
 		ids = lists.Map(tasks, func(task domain.Task) domain.TaskID { return task.ID })

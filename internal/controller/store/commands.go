@@ -102,6 +102,10 @@ var commands = []definition{
 	define[CancelTasks]("cancel-tasks", 2, CancelTasks.audit),
 	define[StartTask]("start-task", 2, nil),
 	define[LogTask]("log-task", 2, nil),
+	define[StartRolling]("start-rolling", 2, StartRolling.audit),
+	define[ResumeOperation]("resume-operation", 2, ResumeOperation.audit),
+	define[BeginTasks]("begin-tasks", 2, nil),
+	define[AdvanceTask]("advance-task", 2, nil),
 
 	// Users' secrets. A charm's change with its hook's commit.
 	define[AddSecret]("add-secret", 2, AddSecret.audit),

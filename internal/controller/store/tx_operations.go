@@ -70,8 +70,11 @@ func (tx *tx) putTask(model domain.ModelUUID, task domain.Task) error {
 	return stderrors.Join(err, tx.exec(`UPDATE operation SET finished = ? WHERE model = ? AND id = ?`, position, model, task.Operation))
 }
 
-// updateTask is putTask, and also brings the unit's record into line.
+// updateTask is putTask, and also brings the target's record into line.
 func (tx *tx) updateTask(model domain.ModelUUID, task domain.Task) error {
+	if task.Unit == "" {
+		return tx.updateMachineTask(model, task)
+	}
 	before, err := tx.Unit(domain.UnitKey{Model: model, Name: task.Unit})
 	if err != nil {
 		return err

@@ -31,6 +31,7 @@ const (
 	applicationsSubject
 	rosterSubject
 	charmFilesSubject
+	rollingSubject
 )
 
 // Settings covers the cluster record, clouds, models, users and binaries.
@@ -65,6 +66,9 @@ func Roster() Topic { return Topic{subject: rosterSubject} }
 
 // CharmFiles covers [Reader.CharmFiles].
 func CharmFiles() Topic { return Topic{subject: charmFilesSubject} }
+
+// RollingOperations covers those of every model, and their tasks.
+func RollingOperations() Topic { return Topic{subject: rollingSubject} }
 
 // Watch signals changes to this replica. Open it before reading, or a change
 // could fall between the two.

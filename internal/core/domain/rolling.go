@@ -2,8 +2,11 @@ package domain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/muster-ha/muster/internal/base/lists"
 )
 
 // The limits and defaults of a rolling operation.
@@ -172,4 +175,52 @@ func (b BootID) SameKernel(other BootID) bool {
 	kernel, _, _ := strings.Cut(string(b), "+")
 	otherKernel, _, _ := strings.Cut(string(other), "+")
 	return kernel == otherKernel
+}
+
+// Resumed returns where a task that failed goes on from: the same step, once that is safe again, with a new command.
+func (p TaskProgress) Resumed() TaskProgress {
+	if p.Step == StepBefore || p.Step == StepAct {
+		p.Step, p.Then = StepWait, p.Step
+	}
+	p.Serial, p.Retrying = p.Serial+1, false
+	return p
+}
+
+// ActivityOf returns what a task's machine is to show, or nil.
+func (o Operation) ActivityOf(task Task) *Activity {
+	if task.Status != TaskRunning && task.Status != TaskAborting {
+		return nil
+	}
+	activity := &Activity{Operation: o.ID, Kind: o.Kind}
+	if o.Kind == RebootOperation && task.Status == TaskRunning && task.Progress.Step == StepAct {
+		activity.RebootFrom = task.Progress.Boots[task.Machine]
+	}
+	return activity
+}
+
+// Status sums up an operation's tasks. A rolling one is running between its batches,
+// has failed while it is stopped, and completes without the machines that were left out.
+func (o Operation) Status(tasks []Task) TaskStatus {
+	status := OperationStatus(tasks)
+	switch {
+	case o.Rolling == nil:
+		return status
+	case status == TaskPending && o.Rolling.Stopped:
+		return TaskFailed
+	case status == TaskPending && slices.ContainsFunc(tasks, func(task Task) bool { return task.Progress.Step != "" }):
+		return TaskRunning
+	case status == TaskCancelled && o.Rolling.Closed == "" && slices.ContainsFunc(tasks, func(task Task) bool { return task.Status == TaskCompleted }):
+		return TaskCompleted
+	}
+	return status
+}
+
+// HoldsTurn reports whether the machine is a controller in the maintenance that a task began.
+func (m Machine) HoldsTurn() bool { return m.InMaintenance() && m.Controller.Maintenance.ForTask }
+
+// InTurn finds a controller, other than the one given, that a running task has in maintenance.
+func (c Controllers) InTurn(except MachineID) (Controller, bool) {
+	return lists.Find(c.Machines, func(other Controller) bool {
+		return other.Key.ID != except && other.InMaintenance() && other.Activity != nil
+	})
 }

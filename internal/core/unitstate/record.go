@@ -16,7 +16,7 @@ import (
 const Format = 1
 
 // BootID differs each time the machine boots.
-type BootID string
+type BootID = domain.BootID
 
 // View is what a unit's next step depends on, besides its record.
 type View struct {

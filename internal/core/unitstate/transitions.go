@@ -129,7 +129,7 @@ func (r Record) done(v View) Record {
 	r.Progress, r.Failure = r.Progress.After(hook, goal, r.Files.URL), nil
 	switch hook.Kind {
 	case domain.Start:
-		r.StartedIn, r.StatusAt = v.Boot, v.Now
+		r.StartedIn, r.Progress.Boot, r.StatusAt = v.Boot, v.Boot, v.Now
 	case domain.UpdateStatus:
 		r.StatusAt = v.Now
 	}

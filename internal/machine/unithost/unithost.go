@@ -6,7 +6,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -89,13 +88,9 @@ func (h *Host) Prepare() (*hookrun.Runner, unitstate.BootID, error) {
 	if h.runner != nil {
 		return h.runner, h.boot, nil
 	}
-	kernel, err := os.ReadFile(kernelBootID)
+	boot, err := ReadBoot(h.Files)
 	if err != nil {
-		return nil, "", errors.Annotate(err, "reading the boot id")
-	}
-	restart, err := os.ReadFile(h.restartPath())
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, "", errors.Annotate(err, "reading the boot id")
+		return nil, "", err
 	}
 	if h.OwnsHost {
 		if err := os.Chmod(string(h.Files), passableMode); err != nil {
@@ -110,7 +105,7 @@ func (h *Host) Prepare() (*hookrun.Runner, unitstate.BootID, error) {
 	if err := os.WriteFile(filepath.Join(h.Files.Runner(), wire.ExecAddressFile), []byte(h.ExecAddress), 0o600); err != nil {
 		return nil, "", errors.Annotate(err, "installing juju-exec")
 	}
-	h.runner, h.boot = runner, unitstate.BootID(strings.TrimSpace(string(kernel))+string(restart))
+	h.runner, h.boot = runner, boot
 	return h.runner, h.boot, nil
 }
 

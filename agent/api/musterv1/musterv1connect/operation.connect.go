@@ -51,6 +51,12 @@ const (
 	// OperationServiceCancelTasksProcedure is the fully-qualified name of the OperationService's
 	// CancelTasks RPC.
 	OperationServiceCancelTasksProcedure = "/muster.v1.OperationService/CancelTasks"
+	// OperationServiceStartRollingProcedure is the fully-qualified name of the OperationService's
+	// StartRolling RPC.
+	OperationServiceStartRollingProcedure = "/muster.v1.OperationService/StartRolling"
+	// OperationServiceResumeOperationProcedure is the fully-qualified name of the OperationService's
+	// ResumeOperation RPC.
+	OperationServiceResumeOperationProcedure = "/muster.v1.OperationService/ResumeOperation"
 )
 
 // OperationServiceClient is a client for the muster.v1.OperationService service.
@@ -65,6 +71,11 @@ type OperationServiceClient interface {
 	GetTask(context.Context, *musterv1.GetTaskRequest) (*musterv1.GetTaskResponse, error)
 	// CancelTasks ends pending tasks, and has running ones killed.
 	CancelTasks(context.Context, *musterv1.CancelTasksRequest) (*musterv1.CancelTasksResponse, error)
+	// StartRolling adds an operation that takes machines a batch at a time, and stops at the first task that fails.
+	// It is refused if another has yet to finish with one of the machines.
+	StartRolling(context.Context, *musterv1.StartRollingRequest) (*musterv1.StartRollingResponse, error)
+	// ResumeOperation lets a rolling operation that has stopped go on, from the step that failed.
+	ResumeOperation(context.Context, *musterv1.ResumeOperationRequest) (*musterv1.ResumeOperationResponse, error)
 }
 
 // NewOperationServiceClient constructs a client for the muster.v1.OperationService service. By
@@ -114,17 +125,31 @@ func NewOperationServiceClient(httpClient connect.HTTPClient, baseURL string, op
 			connect.WithSchema(operationServiceMethods.ByName("CancelTasks")),
 			connect.WithClientOptions(opts...),
 		),
+		startRolling: connect.NewClient[musterv1.StartRollingRequest, musterv1.StartRollingResponse](
+			httpClient,
+			baseURL+OperationServiceStartRollingProcedure,
+			connect.WithSchema(operationServiceMethods.ByName("StartRolling")),
+			connect.WithClientOptions(opts...),
+		),
+		resumeOperation: connect.NewClient[musterv1.ResumeOperationRequest, musterv1.ResumeOperationResponse](
+			httpClient,
+			baseURL+OperationServiceResumeOperationProcedure,
+			connect.WithSchema(operationServiceMethods.ByName("ResumeOperation")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // operationServiceClient implements OperationServiceClient.
 type operationServiceClient struct {
-	listActions    *connect.Client[musterv1.ListActionsRequest, musterv1.ListActionsResponse]
-	runAction      *connect.Client[musterv1.RunActionRequest, musterv1.RunActionResponse]
-	listOperations *connect.Client[musterv1.ListOperationsRequest, musterv1.ListOperationsResponse]
-	getOperation   *connect.Client[musterv1.GetOperationRequest, musterv1.GetOperationResponse]
-	getTask        *connect.Client[musterv1.GetTaskRequest, musterv1.GetTaskResponse]
-	cancelTasks    *connect.Client[musterv1.CancelTasksRequest, musterv1.CancelTasksResponse]
+	listActions     *connect.Client[musterv1.ListActionsRequest, musterv1.ListActionsResponse]
+	runAction       *connect.Client[musterv1.RunActionRequest, musterv1.RunActionResponse]
+	listOperations  *connect.Client[musterv1.ListOperationsRequest, musterv1.ListOperationsResponse]
+	getOperation    *connect.Client[musterv1.GetOperationRequest, musterv1.GetOperationResponse]
+	getTask         *connect.Client[musterv1.GetTaskRequest, musterv1.GetTaskResponse]
+	cancelTasks     *connect.Client[musterv1.CancelTasksRequest, musterv1.CancelTasksResponse]
+	startRolling    *connect.Client[musterv1.StartRollingRequest, musterv1.StartRollingResponse]
+	resumeOperation *connect.Client[musterv1.ResumeOperationRequest, musterv1.ResumeOperationResponse]
 }
 
 // ListActions calls muster.v1.OperationService.ListActions.
@@ -181,6 +206,24 @@ func (c *operationServiceClient) CancelTasks(ctx context.Context, req *musterv1.
 	return nil, err
 }
 
+// StartRolling calls muster.v1.OperationService.StartRolling.
+func (c *operationServiceClient) StartRolling(ctx context.Context, req *musterv1.StartRollingRequest) (*musterv1.StartRollingResponse, error) {
+	response, err := c.startRolling.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ResumeOperation calls muster.v1.OperationService.ResumeOperation.
+func (c *operationServiceClient) ResumeOperation(ctx context.Context, req *musterv1.ResumeOperationRequest) (*musterv1.ResumeOperationResponse, error) {
+	response, err := c.resumeOperation.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // OperationServiceHandler is an implementation of the muster.v1.OperationService service.
 type OperationServiceHandler interface {
 	ListActions(context.Context, *musterv1.ListActionsRequest) (*musterv1.ListActionsResponse, error)
@@ -193,6 +236,11 @@ type OperationServiceHandler interface {
 	GetTask(context.Context, *musterv1.GetTaskRequest) (*musterv1.GetTaskResponse, error)
 	// CancelTasks ends pending tasks, and has running ones killed.
 	CancelTasks(context.Context, *musterv1.CancelTasksRequest) (*musterv1.CancelTasksResponse, error)
+	// StartRolling adds an operation that takes machines a batch at a time, and stops at the first task that fails.
+	// It is refused if another has yet to finish with one of the machines.
+	StartRolling(context.Context, *musterv1.StartRollingRequest) (*musterv1.StartRollingResponse, error)
+	// ResumeOperation lets a rolling operation that has stopped go on, from the step that failed.
+	ResumeOperation(context.Context, *musterv1.ResumeOperationRequest) (*musterv1.ResumeOperationResponse, error)
 }
 
 // NewOperationServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -238,6 +286,18 @@ func NewOperationServiceHandler(svc OperationServiceHandler, opts ...connect.Han
 		connect.WithSchema(operationServiceMethods.ByName("CancelTasks")),
 		connect.WithHandlerOptions(opts...),
 	)
+	operationServiceStartRollingHandler := connect.NewUnaryHandlerSimple(
+		OperationServiceStartRollingProcedure,
+		svc.StartRolling,
+		connect.WithSchema(operationServiceMethods.ByName("StartRolling")),
+		connect.WithHandlerOptions(opts...),
+	)
+	operationServiceResumeOperationHandler := connect.NewUnaryHandlerSimple(
+		OperationServiceResumeOperationProcedure,
+		svc.ResumeOperation,
+		connect.WithSchema(operationServiceMethods.ByName("ResumeOperation")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/muster.v1.OperationService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case OperationServiceListActionsProcedure:
@@ -252,6 +312,10 @@ func NewOperationServiceHandler(svc OperationServiceHandler, opts ...connect.Han
 			operationServiceGetTaskHandler.ServeHTTP(w, r)
 		case OperationServiceCancelTasksProcedure:
 			operationServiceCancelTasksHandler.ServeHTTP(w, r)
+		case OperationServiceStartRollingProcedure:
+			operationServiceStartRollingHandler.ServeHTTP(w, r)
+		case OperationServiceResumeOperationProcedure:
+			operationServiceResumeOperationHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -283,4 +347,12 @@ func (UnimplementedOperationServiceHandler) GetTask(context.Context, *musterv1.G
 
 func (UnimplementedOperationServiceHandler) CancelTasks(context.Context, *musterv1.CancelTasksRequest) (*musterv1.CancelTasksResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.OperationService.CancelTasks is not implemented"))
+}
+
+func (UnimplementedOperationServiceHandler) StartRolling(context.Context, *musterv1.StartRollingRequest) (*musterv1.StartRollingResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.OperationService.StartRolling is not implemented"))
+}
+
+func (UnimplementedOperationServiceHandler) ResumeOperation(context.Context, *musterv1.ResumeOperationRequest) (*musterv1.ResumeOperationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.OperationService.ResumeOperation is not implemented"))
 }

@@ -78,7 +78,6 @@ var flagRules = []struct {
 	{"exec", []flagRule{
 		accept("operator", "accepted; as in Juju, it has no effect on machines"),
 		accept("utc", "accepted; no time is shown"),
-		refuse("background", "exec always waits; start the command with systemd-run to leave it running"),
 		refuseValue("execution-group", "separate runs of exec do not wait for each other; run the command under flock"),
 	}},
 	{"models", []flagRule{

@@ -11,12 +11,14 @@ import (
 )
 
 const cancelEffect = `A pending task never runs. A running one is killed, with its process group, and is
-"aborting" until its agent says so. One that has ended stays as it is.`
+"aborting" until its agent says so. One that has ended stays as it is. A machine
+that has begun to reboot goes on, and is not waited for or checked.`
 
-// cancelledTask has the keys of Juju's cancel-task, and Waiting.
+// cancelledTask has the keys of Juju's cancel-task, and Machine and Waiting.
 type cancelledTask struct {
 	ID        string `json:"id" yaml:"id"`
 	Unit      string `json:"unit,omitempty" yaml:"unit,omitempty"`
+	Machine   string `json:"machine,omitempty" yaml:"machine,omitempty"`
 	Status    string `json:"status" yaml:"status"`
 	Completed string `json:"completed at,omitempty" yaml:"completed at,omitempty"`
 	Waiting   string `json:"waiting,omitempty" yaml:"waiting,omitempty"`
@@ -63,7 +65,7 @@ func withCancel(env *command.Env, request *musterv1.CancelTasksRequest, cmd *cob
 			return err
 		}
 		return output.Write(map[string][]cancelledTask{"actions": lists.Map(response.GetTasks(), func(task *musterv1.Task) cancelledTask {
-			return cancelledTask{decimal(task.GetId()), task.GetUnit(), task.GetStatus(), times.full(task.GetCompleted()), task.GetWaiting()}
+			return cancelledTask{decimal(task.GetId()), task.GetUnit(), ownMachine(task), task.GetStatus(), times.full(task.GetCompleted()), task.GetWaiting()}
 		})})
 	})
 	return cmd

@@ -18,7 +18,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// This file has what is printed of tasks and operations. The keys are Juju's, but for waiting, kind and user.
+// This file has what is printed of tasks and operations. The keys are Juju's, but for waiting, kind, user, and those of rolling operations.
 
 const hiddenNote = "parameters, results and messages are hidden from read-only users"
 
@@ -55,15 +55,18 @@ type timing struct {
 
 // taskDocument has an ID and a Unit when it stands alone, and a Host within an operation.
 type taskDocument struct {
-	ID      string              `json:"id,omitempty" yaml:"id,omitempty"`
-	Unit    string              `json:"unit,omitempty" yaml:"unit,omitempty"`
-	Host    string              `json:"host,omitempty" yaml:"host,omitempty"`
-	Status  string              `json:"status" yaml:"status"`
-	Message string              `json:"message,omitempty" yaml:"message,omitempty"`
-	Waiting string              `json:"waiting,omitempty" yaml:"waiting,omitempty"`
-	Timing  timing              `json:"timing" yaml:"timing"`
-	Log     []string            `json:"log,omitempty" yaml:"log,omitempty"`
-	Results actionvalues.Values `json:"results,omitempty" yaml:"results,omitempty"`
+	ID       string              `json:"id,omitempty" yaml:"id,omitempty"`
+	Unit     string              `json:"unit,omitempty" yaml:"unit,omitempty"`
+	Machine  string              `json:"machine,omitempty" yaml:"machine,omitempty"`
+	Host     string              `json:"host,omitempty" yaml:"host,omitempty"`
+	Status   string              `json:"status" yaml:"status"`
+	Step     string              `json:"step,omitempty" yaml:"step,omitempty"`
+	Message  string              `json:"message,omitempty" yaml:"message,omitempty"`
+	Waiting  string              `json:"waiting,omitempty" yaml:"waiting,omitempty"`
+	Timing   timing              `json:"timing" yaml:"timing"`
+	Log      []string            `json:"log,omitempty" yaml:"log,omitempty"`
+	Results  actionvalues.Values `json:"results,omitempty" yaml:"results,omitempty"`
+	Commands []commandDocument   `json:"commands,omitempty" yaml:"commands,omitempty"`
 }
 
 type actionDocument struct {
@@ -71,14 +74,19 @@ type actionDocument struct {
 	Parameters actionvalues.Values `json:"parameters" yaml:"parameters"`
 }
 
+// operationDocument has an ID only where no argument or key gives it.
 type operationDocument struct {
-	Summary string                  `json:"summary" yaml:"summary"`
-	Kind    string                  `json:"kind" yaml:"kind"`
-	Status  string                  `json:"status" yaml:"status"`
-	User    string                  `json:"user,omitempty" yaml:"user,omitempty"`
-	Action  *actionDocument         `json:"action,omitempty" yaml:"action,omitempty"`
-	Timing  timing                  `json:"timing" yaml:"timing"`
-	Tasks   map[string]taskDocument `json:"tasks" yaml:"tasks"`
+	ID       string                  `json:"id,omitempty" yaml:"id,omitempty"`
+	Summary  string                  `json:"summary" yaml:"summary"`
+	Kind     string                  `json:"kind" yaml:"kind"`
+	Status   string                  `json:"status" yaml:"status"`
+	Stopped  bool                    `json:"stopped,omitempty" yaml:"stopped,omitempty"`
+	Message  string                  `json:"message,omitempty" yaml:"message,omitempty"`
+	Commands actionvalues.Values     `json:"commands,omitempty" yaml:"commands,omitempty"`
+	User     string                  `json:"user,omitempty" yaml:"user,omitempty"`
+	Action   *actionDocument         `json:"action,omitempty" yaml:"action,omitempty"`
+	Timing   timing                  `json:"timing" yaml:"timing"`
+	Tasks    map[string]taskDocument `json:"tasks" yaml:"tasks"`
 }
 
 func target(task *musterv1.Task) string { return cmp.Or(task.GetUnit(), task.GetMachine()) }
@@ -106,7 +114,7 @@ func (z clockZone) task(seen *musterv1.GetTaskResponse) taskDocument {
 		ID: decimal(task.GetId()), Unit: task.GetUnit(), Status: task.GetStatus(), Message: task.GetMessage(), Waiting: task.GetWaiting(),
 		Timing:  timing{z.full(task.GetEnqueued()), z.full(task.GetStarted()), z.full(task.GetCompleted())},
 		Log:     lists.Map(seen.GetMessages(), func(m *musterv1.TaskMessage) string { return z.full(m.GetAt()) + " " + m.GetText() }),
-		Results: results,
+		Results: results, Machine: ownMachine(task), Step: task.GetStep(), Commands: lists.Map(seen.GetCommands(), describeCommand),
 	}
 }
 
@@ -128,13 +136,16 @@ func (z clockZone) operation(operation *musterv1.Operation, tasks []*musterv1.Ge
 	document := operationDocument{
 		Summary: operation.GetSummary(), Kind: operation.GetKind(), Status: operation.GetStatus(), User: operation.GetUser(),
 		Timing: timing{z.full(operation.GetEnqueued()), z.full(started), z.full(completed)}, Tasks: map[string]taskDocument{},
+		Stopped: operation.GetStopped(), Message: operation.GetClosed(),
 	}
 	if operation.GetAction() != "" {
 		document.Action = &actionDocument{operation.GetAction(), valuesOf(operation.GetParams())}
+	} else {
+		document.Commands = valuesOf(operation.GetParams())
 	}
 	for _, seen := range tasks {
 		task := z.task(seen)
-		task.ID, task.Unit, task.Host = "", "", target(seen.GetTask())
+		task.ID, task.Unit, task.Machine, task.Host = "", "", "", target(seen.GetTask())
 		document.Tasks[decimal(seen.GetTask().GetId())] = task
 	}
 	return document
@@ -144,6 +155,8 @@ func (z clockZone) operation(operation *musterv1.Operation, tasks []*musterv1.Ge
 func writePlain(w io.Writer, seen *musterv1.GetTaskResponse) error {
 	var text strings.Builder
 	switch task := seen.GetTask(); {
+	case task.GetUnit() == "":
+		text.WriteString(plainMachineTask(seen))
 	case domain.TaskStatus(task.GetStatus()) == domain.TaskFailed:
 		fmt.Fprintf(&text, "Action id %d failed: %s\n", task.GetId(), cmp.Or(task.GetMessage(), "the charm's reason is hidden"))
 	case domain.TaskStatus(task.GetStatus()) != domain.TaskCompleted || seen.GetHidden():

@@ -94,7 +94,7 @@ func (f *follower) poll(ctx context.Context, look func(context.Context) (done bo
 }
 
 func (f *follower) explain(task *musterv1.Task) {
-	if why := task.GetWaiting(); why != "" && why != f.explained[task.GetId()] && time.Since(f.began) >= explainAfter {
+	if why := task.GetWaiting(); why != "" && !awaitsTurn(task) && why != f.explained[task.GetId()] && time.Since(f.began) >= explainAfter {
 		f.explained[task.GetId()] = why
 		f.env.Infof("task %d on %s: %s", task.GetId(), target(task), why)
 	}

@@ -1,4 +1,4 @@
-// Package operationcmd has the commands that run charms' actions, and that show and cancel operations and their tasks.
+// Package operationcmd has the commands that run charms' actions and reboots, and that show, resume and cancel operations and their tasks.
 package operationcmd
 
 import (
@@ -12,7 +12,7 @@ import (
 // Commands returns the package's commands.
 func Commands(env *command.Env) []*cobra.Command {
 	return []*cobra.Command{
-		actionsCommand(env), showActionCommand(env), runCommand(env),
+		actionsCommand(env), showActionCommand(env), runCommand(env), rebootCommand(env), resumeOperationCommand(env),
 		operationsCommand(env), showOperationCommand(env), showTaskCommand(env), cancelOperationCommand(env), cancelTaskCommand(env),
 	}
 }

@@ -34,7 +34,7 @@ Each filter takes a list with commas between.`,
 	flags.StringSliceVar(&moreApplications, "applications", nil, "the same as --apps")
 	flags.StringSliceVar(&request.Units, "units", nil, "only those on these units")
 	flags.StringSliceVar(&request.Machines, "machines", nil, "only those on the machines that these selectors match, or on their units")
-	flags.StringSliceVar(&request.Actions, "actions", nil, "only those of these actions")
+	flags.StringSliceVar(&request.Actions, "actions", nil, "only those of these actions, or of these kinds: exec, reboot and so on")
 	flags.StringSliceVar(&request.Statuses, "status", nil, "only those that are pending, running, aborting, completed, failed, cancelled or aborted")
 	flags.Int32Var(&request.Limit, "limit", defaultListed, "list up to this many")
 	flags.Int32Var(&request.Offset, "offset", 0, "leave out this many of the latest")

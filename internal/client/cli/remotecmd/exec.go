@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
+	"github.com/muster-ha/muster/internal/client/cli/operationcmd"
 	"github.com/muster-ha/muster/internal/core/shellcommand"
 )
 
@@ -39,14 +40,19 @@ tools, and after any hook that is running on the machine.
 
 A machine or unit runs the command at most once, even if a controller fails
 meanwhile. At the end of --wait, or on Ctrl-C, its process group is killed. muster
-exits 0 only if the command did everywhere.`,
+exits 0 only if the command did everywhere.
+
+With --rolling the command is a stored operation, which muster follows unless you
+give --background.
+` + operationcmd.RollingHelp,
 		Example: `  muster exec --all -- uptime
   muster exec --machine 1,2/lxd/0 'df -h / | tail -n 1'
   muster exec --machine zone=az1 -- uname -r
   muster exec --machine web 'cat > /etc/motd' < motd
   muster exec --unit web/leader -- config-get
   muster exec --application web --parallel=false -- systemctl restart nginx
-  muster exec --all --parallel 5 --wait 30m --format json -- apt-get -y upgrade`,
+  muster exec --all --parallel 5 --wait 30m --format json -- apt-get -y upgrade
+  muster exec --rolling --machine web --check 'curl -fs localhost' -- systemctl restart nginx`,
 		Args: command.Needs("command"),
 	}
 	target := command.ModelFlags(env, cmd)
@@ -62,6 +68,7 @@ exits 0 only if the command did everywhere.`,
 	parallel := flags.String("parallel", strconv.Itoa(shellcommand.DefaultParallel), "the `number` of machines or units to run it on at a time; false means 1")
 	flags.Lookup("parallel").NoOptDefVal = bareParallel
 	stdin := flags.Bool("stdin", false, "wait for all of standard input and pass it on, or with =false never read it (default: if it is meant for muster)")
+	rolling := rollingFlags(cmd)
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		explained := cmd.Root().FlagErrorFunc()(cmd, err)
 		if _, unknown := stderrors.AsType[*pflag.NotExistError](err); unknown && flags.NArg() > 0 {
@@ -102,6 +109,10 @@ exits 0 only if the command did everywhere.`,
 				return fmt.Errorf("%w; nothing was run", err)
 			}
 		}
+		operation, err := rolling.request(request, late)
+		if err != nil {
+			return err
+		}
 		conn, err := target.Connect()
 		if err != nil {
 			return err
@@ -111,6 +122,9 @@ exits 0 only if the command did everywhere.`,
 		report := &execReport{
 			env: env, output: output, id: request.GetCommand().GetId(),
 			labelled: mayNameSeveral(request), streaming: !flags.Changed("output"), kept: results{},
+		}
+		if operation != nil {
+			return rolling.run(cmd.Context(), conn, operation, report)
 		}
 		run := &execution{env: env, service: conn.Remote(), request: request, late: late, deliver: report.add}
 		if request.Machines, err = conn.SelectMachines(cmd.Context(), request.GetMachines()); err == nil {

@@ -80,6 +80,8 @@ type machineView struct {
 	Maintenance   *maintenanceView         `json:"maintenance,omitempty" yaml:"maintenance,omitempty"`
 	Placement     string                   `json:"placement,omitempty" yaml:"placement,omitempty"`
 	Label         string                   `json:"label,omitempty" yaml:"label,omitempty"`
+	BootID        string                   `json:"boot-id,omitempty" yaml:"boot-id,omitempty"`
+	Activity      string                   `json:"activity,omitempty" yaml:"activity,omitempty"`
 	Adopted       bool                     `json:"adopted,omitempty" yaml:"adopted,omitempty"`
 	Locked        bool                     `json:"locked,omitempty" yaml:"locked,omitempty"`
 	Attempts      []attemptView            `json:"attempts,omitempty" yaml:"attempts,omitempty"`
@@ -210,6 +212,8 @@ func (r report) machineView(m *musterv1.Machine) *machineView {
 		Maintenance:   viewMaintenance(m),
 		Placement:     termsafe.Line(m.GetPlacement()),
 		Label:         termsafe.Line(m.GetLabel()),
+		BootID:        termsafe.Line(m.GetBootId()),
+		Activity:      termsafe.Line(m.GetActivity()),
 		Adopted:       m.GetAdopted(),
 		Locked:        m.GetLocked(),
 	}

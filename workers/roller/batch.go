@@ -1,0 +1,55 @@
+package roller
+
+import (
+	"slices"
+
+	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// NextBatch returns the tasks to begin now, if any.
+//
+// Tasks that were resumed come first. Then come ordinary machines, in the order of their tasks, and then the
+// controllers: one at a time, and the leader last, so that the lead moves only once. A container that its host's task
+// takes down goes with that task, whatever the size of the batch.
+func NextBatch(v View) []domain.TaskID {
+	if v.Rolling.Stopped || slices.ContainsFunc(v.Tasks, underWay) {
+		return nil
+	}
+	pending := lists.Filter(v.Tasks, func(task domain.Task) bool {
+		return task.Status == domain.TaskPending && v.Machines[task.Machine].Life == domain.Alive
+	})
+	traits, _ := v.Kind.Traits()
+	carriers := map[domain.MachineID]bool{}
+	for _, task := range pending {
+		carriers[task.Machine] = traits.Interrupts
+	}
+	chosen := map[domain.MachineID]bool{}
+	for _, task := range v.choose(lists.Filter(pending, func(task domain.Task) bool { return !carriers[task.Machine.Host()] })) {
+		chosen[task.Machine] = true
+	}
+	batch := lists.Filter(pending, func(task domain.Task) bool {
+		return chosen[task.Machine] || traits.Interrupts && chosen[task.Machine.Host()]
+	})
+	return lists.Map(batch, func(task domain.Task) domain.TaskID { return task.ID })
+}
+
+func (v View) choose(pending []domain.Task) []domain.Task {
+	if resumed := lists.Filter(pending, func(task domain.Task) bool { return task.Progress.Step != "" }); len(resumed) > 0 || len(pending) == 0 {
+		return resumed
+	}
+	ordinary := lists.Filter(pending, func(task domain.Task) bool { return v.Machines[task.Machine].Controller == nil })
+	if len(ordinary) == 0 {
+		follower := slices.IndexFunc(pending, func(task domain.Task) bool { return v.Machines[task.Machine].Member() != v.Cluster.Leader })
+		return pending[max(follower, 0):][:1]
+	}
+	size := v.Rolling.Batch
+	if zone := ordinary[0].Zone; v.Rolling.ByZone {
+		ordinary = lists.Filter(ordinary, func(task domain.Task) bool { return task.Zone == zone })
+		// Nothing says that machines with no zone may fail together.
+		if size == 0 && zone != "" {
+			size = len(ordinary)
+		}
+	}
+	return ordinary[:min(max(size, 1), len(ordinary))]
+}

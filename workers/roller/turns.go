@@ -1,0 +1,62 @@
+package roller
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
+)
+
+// This file decides when a controller may go down.
+
+// turnWait says why the task's machine may not be disturbed yet, or that it is first to take a turn of maintenance.
+func (d decision) turnWait() (why string, take bool) {
+	c := d.Cluster
+	controller, found := c.ByID(d.task.Machine)
+	if d.machine.Controller == nil || !found {
+		return "", false
+	}
+	member := controller.Member()
+	down := func(id domain.MemberID) bool { return slices.Contains(c.Unreachable, id) }
+	switch other, busy := c.InTurn(d.task.Machine); {
+	case !c.Membership.Has(member), down(member) && !d.traits.NeedsAgent:
+		// Quorum does without it already.
+		return "", false
+	case c.Cluster.Upgrade.Version != "" && !controller.InMaintenance():
+		return "waiting for the controllers' upgrade to finish", false
+	case busy && !controller.InMaintenance():
+		return fmt.Sprintf("waiting for its turn, after controller %s", other.Key.ID), false
+	case slices.Equal(c.Membership.Voters(), []domain.MemberID{member}):
+		// The only voter can never be spared. The operation is stored, and goes on when it is back.
+		return "", false
+	case !controller.WantsRole() || c.StandsIn(controller):
+		return "waiting for the change of controllers to finish", false
+	}
+	if err := c.CheckDispensable(controller, down); err != nil {
+		return "waiting, as " + err.Error(), false
+	}
+	switch {
+	case !controller.InMaintenance():
+		return "", true
+	case !controller.Controller.Maintenance.Clear || member == c.Leader:
+		return "waiting for the other controllers to take over", false
+	}
+	return "", false
+}
+
+func (d decision) takeTurn() Step {
+	change := d.change()
+	change.Turn, change.Unreachable = store.TakeTurn, d.Cluster.Unreachable
+	return Step{Change: change}
+}
+
+func (d decision) hasRejoined() bool {
+	member := d.machine.Member()
+	return d.Cluster.Membership.Has(member) && d.Cluster.CaughtUp[member]
+}
+
+// mayReturnTurn reports whether the next controller could safely go down. One that has been told to may look well until it does.
+func (d decision) mayReturnTurn() bool {
+	return d.progress.Step == domain.StepCheck || d.hasRejoined() && (!d.traits.Interrupts || d.progress.Step != domain.StepAct)
+}

@@ -9,7 +9,8 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-const maxPatterns = 200
+// maxPatterns lets a selector name a large zone, and stays under SQLite's limit of 1,000 on the depth of an expression.
+const maxPatterns = 900
 
 // Entity names a machine or a unit in a log, such as "machine-3-lxd-0" or "unit-web-0".
 type Entity string

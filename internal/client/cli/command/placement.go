@@ -8,7 +8,6 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
-	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/placement"
 	"github.com/muster-ha/muster/internal/core/selector"
 )
@@ -73,10 +72,4 @@ func (c *Conn) machineOrNode(ctx context.Context, node placement.Directive) (pla
 		return node, nil
 	}
 	return placement.Directive{Kind: placement.Machine, Value: string(id)}, err
-}
-
-// IsMachineID reports whether a selector is a plain id.
-func IsMachineID(text string) bool {
-	_, err := domain.ParseMachineID(text)
-	return err == nil
 }

@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +20,25 @@ zone=NAME or tag=NAME. One that matches nothing is an error.`
 func Selectors(_ *cobra.Command, args []string) error {
 	_, err := selector.ParseAll(args)
 	return Usage(err)
+}
+
+// IsMachineID reports whether a selector is a plain id.
+func IsMachineID(text string) bool {
+	_, err := domain.ParseMachineID(text)
+	return err == nil
+}
+
+// NamesUnit reports whether an argument that is a unit or a selector is to be read as a unit.
+func NamesUnit(text string) bool {
+	return domain.MeansUnit(text) && strings.Contains(text, "/") && !strings.Contains(text, "=")
+}
+
+// SelectMachineOrUnit is SelectMachine, but returns a unit's name as it is.
+func (c *Conn) SelectMachineOrUnit(ctx context.Context, text string) (string, error) {
+	if NamesUnit(text) {
+		return text, nil
+	}
+	return c.SelectMachine(ctx, text)
 }
 
 // SelectMachines returns the ids of the machines of the connection's model that the selectors
@@ -58,7 +78,7 @@ func (c *Conn) selectWith(
 	}
 	var status *musterv1.StatusResponse
 	switch request := (&musterv1.StatusRequest{Model: c.Model}); {
-	case !slices.ContainsFunc(selectors, func(s selector.Selector) bool { _, isID := s.ID(); return !isID }):
+	case !slices.ContainsFunc(texts, func(text string) bool { return !IsMachineID(text) }):
 	case mayBeStale:
 		status, err = CallOrStale(ctx, c.Machines().Status, request, &request.AllowStale)
 	default:

@@ -5,6 +5,7 @@ package describe
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -54,6 +55,15 @@ var (
 		musterv1.AttemptOutcome_ATTEMPT_OUTCOME_ABANDONED:   "abandoned",
 	}
 )
+
+// IsState reports whether a word names a state of a machine, an instance or a unit.
+func IsState(word string) bool {
+	return word == unknown || hasValue(agentStates, word) || hasValue(instanceStates, word) || hasValue(unitAgentStates, word) || hasValue(workloadStates, word)
+}
+
+func hasValue[State comparable](names map[State]string, word string) bool {
+	return slices.Contains(slices.Collect(maps.Values(names)), word)
+}
 
 // Life is "dying" or "dead", and "" while alive.
 func Life(life musterv1.Life) string { return lives[life] }

@@ -102,7 +102,7 @@ var flagRules = []struct {
 	{"resources", []flagRule{refuse("details", `a unit has the resources of the charm that it runs, which "muster show-unit" names`)}},
 	{"show-controller", []flagRule{refuse("show-password", `users have certificates; "muster export-certificate" writes out yours`)}},
 	{"show-user users", []flagRule{accept("exact-time", "accepted; times are always exact")}},
-	{"ssh", []flagRule{refuseValue("container", noK8s+"; name an LXD container as the machine"), refuse("remote", noK8s)}},
+	{"scp ssh", []flagRule{refuseValue("container", noK8s+"; name an LXD container as the machine"), refuse("remote", noK8s)}},
 	{"status", []flagRule{
 		alias("integrations", "relations"),
 		accept("storage", `accepted; "muster show-unit" lists a unit's storage`),

@@ -56,7 +56,7 @@ one, which may have been destroyed since.`,
 	lines := flags.IntP("lines", "n", 50, "show this many of the latest; 0 for all that are kept")
 	flags.StringVar(&request.User, "user", "", "show only this user's entries")
 	flags.StringVar(&request.Action, "action", "", "show only this `command`, such as remove-machine")
-	flags.StringVar(&request.Machine, "machine", "", "show only entries about the machine with this `id`")
+	flags.StringVar(&request.Machine, "machine", "", "show only entries about the one machine that this `selector` matches")
 	flags.StringVar(&request.Application, "application", "", "show only entries about the application with this `name`, or about its units")
 	unit := flags.String("unit", "", "show only entries about the unit with this `name`")
 	flags.Var(timeFlag{&request.Since}, "since", "leave out earlier entries; give a date, a time, or how long ago, such as 2h or 7d")
@@ -65,8 +65,8 @@ one, which may have been destroyed since.`,
 		if *lines < 0 {
 			return command.Usagef("-n cannot be negative")
 		}
-		if _, err := domain.ParseMachineID(request.GetMachine()); err != nil && flags.Changed("machine") {
-			return command.Usage(err)
+		if err := command.Selectors(cmd, []string{request.GetMachine()}); err != nil && flags.Changed("machine") {
+			return err
 		}
 		if _, err := domain.ParseApplicationName(request.GetApplication()); err != nil && flags.Changed("application") {
 			return command.Usage(err)
@@ -83,6 +83,14 @@ one, which may have been destroyed since.`,
 	}
 	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
 		request.Model = target.NamedModel()
+		if text := request.GetMachine(); text != "" && !command.IsMachineID(text) {
+			id, err := conn.SelectMachine(ctx, text)
+			if err != nil {
+				return err
+			}
+			// Another model's machine of that number is not the one that was named.
+			request.Model, request.Machine = conn.Model, id
+		}
 		found, last, err := readAuditLog(ctx, conn, request, *lines)
 		if err != nil {
 			return err

@@ -57,7 +57,7 @@ work of the controllers is in the logs of model "controller".`,
 		Args: command.AtMost(0),
 	}
 	target, flags := command.ModelFlags(env, cmd), cmd.Flags()
-	flags.StringSliceVarP(&d.filter.Include, "include", "i", nil, "show only these machines, units or applications, by `names` such as 3, 'machine-3-lxd-*', web/0 or web")
+	flags.StringSliceVarP(&d.filter.Include, "include", "i", nil, "show only these machines, units or applications, by `names` such as 3, node7, zone=az1, 'machine-3-lxd-*', web/0 or web")
 	flags.StringSliceVarP(&d.filter.Exclude, "exclude", "x", nil, "leave out the machines, units or applications with these `names`")
 	flags.StringSliceVar(&d.filter.IncludeModules, "include-module", nil, "show only these `modules`")
 	flags.StringSliceVar(&d.filter.ExcludeModules, "exclude-module", nil, "leave out these `modules`")
@@ -83,6 +83,9 @@ work of the controllers is in the logs of model "controller".`,
 			return err
 		}
 		defer d.conn.Close()
+		if err := d.selectMachines(cmd.Context()); err != nil {
+			return err
+		}
 		if *path != "" {
 			file, openErr := os.OpenFile(*path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 			if openErr != nil {
@@ -167,8 +170,15 @@ func (d *debugLog) showStored(ctx context.Context) (cursor []byte, err error) {
 }
 
 func (d *debugLog) readPage(ctx context.Context, request *musterv1.ReadLogsRequest) (*musterv1.ReadLogsResponse, error) {
+	return callOrRetry(ctx, d, d.conn.Logs().ReadLogs, request, &request.AllowStale)
+}
+
+// callOrRetry is command.CallOrStale, repeated under --retry until a controller answers.
+func callOrRetry[Request, Response any](
+	ctx context.Context, d *debugLog, method func(context.Context, *Request) (*Response, error), request *Request, allowStale *bool,
+) (*Response, error) {
 	for first := true; ; first = false {
-		page, err := command.CallOrStale(ctx, d.conn.Logs().ReadLogs, request, &request.AllowStale)
+		page, err := command.CallOrStale(ctx, method, request, allowStale)
 		if !d.retry || !apierror.Unanswered(err) {
 			return page, err
 		}

@@ -35,7 +35,8 @@ func TestAStatusTypeMustSuitItsSubject(t *testing.T) {
 		{"web/0", "juju-unit", ""},
 		{"web/0", "machine", "want unit, juju-unit or workload"},
 		{"3", "workload", "want juju-machine"},
-		{"web", "", "is not a machine id or a unit"},
+		{"node7", "machine", ""},
+		{"web/first", "", "is not a machine id or a unit"},
 	} {
 		if err := checkSubject(c.subject, c.only); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s --type %s: got %v, want %q", c.subject, c.only, err, c.want)

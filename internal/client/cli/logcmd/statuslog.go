@@ -66,10 +66,14 @@ which name the hooks that it ran, and those that its charm set (type workload).`
 		}
 		defer conn.Close()
 		read := readMachineLog
-		if domain.MeansUnit(args[0]) {
+		if command.NamesUnit(args[0]) {
 			read = readUnitLog
 		}
-		found, err := read(cmd.Context(), env, conn, args[0], *only)
+		subject, err := conn.SelectMachineOrUnit(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		found, err := read(cmd.Context(), env, conn, subject, *only)
 		if err != nil {
 			return err
 		}
@@ -88,13 +92,13 @@ which name the hooks that it ran, and those that its charm set (type workload).`
 	return cmd
 }
 
-// checkSubject checks a machine's id or a unit's name, and that it has statuses of the type.
+// checkSubject checks a selector or a unit's name, and that it has statuses of the type.
 func checkSubject(subject, only string) error {
-	if !domain.MeansUnit(subject) {
+	if !command.NamesUnit(subject) {
 		if only != "" && !slices.Contains(agentTypes, only) && !slices.Contains(instanceTypes, only) {
 			return command.Usagef("bad value %q for --type: want juju-machine, machine, juju-container or container", only)
 		}
-		return command.MachineIDs(nil, []string{subject})
+		return command.Selectors(nil, []string{subject})
 	}
 	if _, err := domain.ParseUnitName(subject); err != nil {
 		return command.Usagef("%q is not a machine id or a unit, such as 3 or web/0", subject)

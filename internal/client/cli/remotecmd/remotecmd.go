@@ -1,5 +1,5 @@
 // Package remotecmd holds the commands that reach into machines: exec,
-// engine-report, ssh, and those for the keys that may log in.
+// engine-report, ssh, scp, and those for the keys that may log in.
 package remotecmd
 
 import (
@@ -15,7 +15,7 @@ import (
 // Commands returns the package's commands.
 func Commands(env *command.Env) []*cobra.Command {
 	return []*cobra.Command{
-		execCommand(env), sshCommand(env), tunnelCommand(env), engineReportCommand(env),
+		execCommand(env), sshCommand(env), scpCommand(env), tunnelCommand(env), engineReportCommand(env),
 		listKeysCommand(env), addKeyCommand(env), removeKeyCommand(env),
 	}
 }

@@ -1,7 +1,6 @@
 package remotecmd
 
 import (
-	"cmp"
 	"context"
 	stderrors "errors"
 	"fmt"
@@ -43,13 +42,14 @@ func sshCommand(env *command.Env) *cobra.Command {
 		Short: "Log in to a machine, or to a unit's, with ssh",
 		Long: `Log in to a machine, or run a command there, with the system's ssh. muster's
 flags go before the machine; what follows it is for ssh. A unit, such as web/0 or
-web/leader, stands for its machine.
+web/leader, stands for its machine, and so does any selector that matches just one.
 
 The machine must show a host key that its agent has reported. ssh is offered
 muster's own key as well as your usual ones. A container that cannot be reached
 is reached through its host. muster exits as ssh does.`,
 		Example: `  muster ssh 3
   muster ssh web/leader
+  muster ssh web-r3-01
   muster ssh --proxy 3/lxd/0 sudo journalctl -u musterd
   muster ssh 3 -L 8080:localhost:80 -N`,
 		Args: command.Needs("machine"),
@@ -57,8 +57,7 @@ is reached through its host. muster exits as ssh does.`,
 	target := command.ModelFlags(env, cmd)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	unchecked := flags.Bool("no-host-key-checks", false, "accept any host key, which lets an impostor in")
-	proxy := flags.Bool("proxy", false, "connect through a controller's API port")
+	way := accessFlags(cmd)
 	pty := flags.Bool("pty", false, "ask for a terminal, or with =false for none (default: only when there is no command)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		call, err := parseSSHArgs(args)
@@ -73,53 +72,83 @@ is reached through its host. muster exits as ssh does.`,
 			return err
 		}
 		defer conn.Close()
-		return logIn(cmd.Context(), env, conn, call, *proxy, !*unchecked)
+		return logIn(cmd.Context(), env, conn, call, *way)
 	}
 	return cmd
 }
 
-func logIn(ctx context.Context, env *command.Env, conn *command.Conn, call sshCall, proxy, checked bool) error {
-	request := &musterv1.GetSSHTargetRequest{Model: conn.Model, Machine: cmp.Or(string(call.unit), string(call.machine))}
-	machine, err := command.Call(ctx, conn.SSH().GetSSHTarget, request)
-	if err != nil {
+// access is the flags that say how to reach a machine.
+type access struct{ proxy, unchecked bool }
+
+func accessFlags(cmd *cobra.Command) *access {
+	way := &access{}
+	cmd.Flags().BoolVar(&way.unchecked, "no-host-key-checks", false, "accept any host key, which lets an impostor in")
+	cmd.Flags().BoolVar(&way.proxy, "proxy", false, "connect through a controller's API port")
+	return way
+}
+
+func logIn(ctx context.Context, env *command.Env, conn *command.Conn, call sshCall, way access) error {
+	defer call.discard()
+	if err := call.prepare(ctx, env, conn, way); err != nil {
 		return err
-	}
-	if call.unit != "" {
-		if call.machine, err = domain.ParseMachineID(machine.GetMachine()); err != nil {
-			return err
-		}
 	}
 	program, err := exec.LookPath("ssh")
 	if err != nil {
 		return errors.New(`there is no ssh on PATH; install OpenSSH's client, or use "muster exec"`)
 	}
-	call.defaultUser = machine.GetUser()
-	if checked {
-		if call.knownHosts, err = writeKnownHosts(call.machine, machine.GetHostKeys()); err != nil {
-			return err
-		}
-		defer func() { _ = os.Remove(call.knownHosts) }()
-	}
-	if err := route(ctx, &call, conn, machine.GetAddresses(), proxy); err != nil {
-		return err
-	}
-	ownKey, err := bootstrap.ClientKey(env.Store)
-	if err != nil {
-		return err
-	}
-	call.identities = append([]string{bootstrap.ClientKeyPath(env.Store)}, usualIdentities()...)
-
 	args := call.args()
 	env.Verbosef("running %s", shellLine(append([]string{program}, args[:len(args)-len(call.command)]...)...))
 	status, err := runSSH(ctx, env, program, args)
-	if ctx.Err() != nil {
-		return errSignalled
-	}
-	if status == sshFailure && !modelHasKey(ctx, conn, ownKey.PublicKey()) {
-		env.Infof("model %q lacks this client's key; an admin adds it with: muster add-ssh-key %s.pub", conn.Model, bootstrap.ClientKeyPath(env.Store))
-	}
-	if err != nil || status == 0 {
+	return explainExit(ctx, env, conn, status, status == sshFailure, err)
+}
+
+// prepare finds the call's machine, and how to reach it and know it. The caller discards the call, even after an error.
+func (c *sshCall) prepare(ctx context.Context, env *command.Env, conn *command.Conn, way access) error {
+	target, err := conn.SelectMachineOrUnit(ctx, c.target)
+	if err != nil {
 		return err
+	}
+	machine, err := command.Call(ctx, conn.SSH().GetSSHTarget, &musterv1.GetSSHTargetRequest{Model: conn.Model, Machine: target})
+	if err != nil {
+		return err
+	}
+	if command.NamesUnit(target) {
+		target = machine.GetMachine()
+	}
+	if c.machine, err = domain.ParseMachineID(target); err != nil {
+		return err
+	}
+	c.defaultUser = machine.GetUser()
+	if !way.unchecked {
+		if c.knownHosts, err = writeKnownHosts(c.machine, machine.GetHostKeys()); err != nil {
+			return err
+		}
+	}
+	if err := route(ctx, c, conn, machine.GetAddresses(), way.proxy); err != nil {
+		return err
+	}
+	c.identities = append([]string{bootstrap.ClientKeyPath(env.Store)}, usualIdentities()...)
+	// This makes the key if the client has none yet.
+	_, err = bootstrap.ClientKey(env.Store)
+	return err
+}
+
+func (c *sshCall) discard() {
+	if c.knownHosts != "" {
+		_ = os.Remove(c.knownHosts)
+	}
+}
+
+// explainExit ends the command as ssh or scp did, with a hint if that may not have been let in.
+func explainExit(ctx context.Context, env *command.Env, conn *command.Conn, status int, mayBeRefused bool, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return errSignalled
+	case err != nil || status == 0:
+		return err
+	}
+	if ownKey, err := bootstrap.ClientKey(env.Store); err == nil && mayBeRefused && !modelHasKey(ctx, conn, ownKey.PublicKey()) {
+		env.Infof("model %q lacks this client's key; an admin adds it with: muster add-ssh-key %s.pub", conn.Model, bootstrap.ClientKeyPath(env.Store))
 	}
 	return command.ExitWith(status)
 }
@@ -133,7 +162,7 @@ func runSSH(ctx context.Context, env *command.Env, program string, args []string
 	if exit, ok := stderrors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 		return exit.ExitCode(), nil
 	}
-	return 0, errors.Annotate(err, "ssh")
+	return 0, errors.Annotate(err, filepath.Base(program))
 }
 
 func writeKnownHosts(machine domain.MachineID, keys []string) (path string, _ error) {
@@ -145,11 +174,15 @@ func writeKnownHosts(machine domain.MachineID, keys []string) (path string, _ er
 	for _, key := range keys {
 		lines.WriteString(hostAlias(machine) + " " + key + "\n")
 	}
-	file, err := os.CreateTemp("", "muster-known-hosts-")
+	return writeTemporary("muster-known-hosts-", lines.String())
+}
+
+func writeTemporary(prefix, content string) (path string, _ error) {
+	file, err := os.CreateTemp("", prefix)
 	if err != nil {
 		return "", err
 	}
-	_, err = file.WriteString(lines.String())
+	_, err = file.WriteString(content)
 	if err = stderrors.Join(err, file.Close()); err != nil {
 		return "", stderrors.Join(err, os.Remove(file.Name()))
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -18,14 +20,14 @@ const valueOptions = "BDEFIJLOPQRSWbceilmopw"
 type sshCall struct {
 	// These are as the operator gave them. pty is nil if ssh is to choose.
 	user string
-	// machine is "" until the controller has said which the unit is on, if a unit was named.
-	machine domain.MachineID
-	unit    domain.UnitTarget
+	// target is a selector or a unit.
+	target string
 	// options each have one word, or two.
 	options [][]string
 	command []string
 	pty     *bool
 
+	machine     domain.MachineID
 	defaultUser string
 	// address is host:port.
 	address string
@@ -36,19 +38,26 @@ type sshCall struct {
 	proxy []string
 }
 
-// parseSSHArgs reads [user@]target [ssh options] [command], where the target is a machine or a unit.
-func parseSSHArgs(args []string) (call sshCall, err error) {
-	id := args[0]
-	if at := strings.LastIndexByte(id, '@'); at == 0 {
-		return call, errors.Errorf("%q has no user before the @", id)
+// parseLogin reads [user@]target, where the target is a selector or a unit.
+func parseLogin(text string) (user, target string, _ error) {
+	target = text
+	if at := strings.LastIndexByte(text, '@'); at == 0 {
+		return "", "", errors.Errorf("%q has no user before the @", text)
 	} else if at > 0 {
-		call.user, id = id[:at], id[at+1:]
+		user, target = text[:at], text[at+1:]
 	}
-	if domain.MeansUnit(id) {
-		if call.unit, err = domain.ParseUnitTarget(id); err != nil {
-			return call, errors.Errorf("%q is not a machine id or a unit, such as 3, web/0 or web/leader", id)
-		}
-	} else if call.machine, err = domain.ParseMachineID(id); err != nil {
+	if !command.NamesUnit(target) {
+		return user, target, command.Selectors(nil, []string{target})
+	}
+	if _, err := domain.ParseUnitTarget(target); err != nil {
+		return "", "", errors.Errorf("%q is not a machine id or a unit, such as 3, web/0 or web/leader", target)
+	}
+	return user, target, nil
+}
+
+// parseSSHArgs reads [user@]target [ssh options] [command].
+func parseSSHArgs(args []string) (call sshCall, err error) {
+	if call.user, call.target, err = parseLogin(args[0]); err != nil {
 		return call, err
 	}
 	rest := args[1:]
@@ -103,15 +112,9 @@ func (c sshCall) args() []string {
 			args = append(args, "-o", setting)
 		}
 	}
-	set("HostKeyAlias="+hostAlias(c.machine), "GlobalKnownHostsFile="+os.DevNull, "CheckHostIP=no", "UpdateHostKeys=no")
-	if c.knownHosts != "" {
-		set("StrictHostKeyChecking=yes", "UserKnownHostsFile="+configPath(c.knownHosts))
-	} else {
-		set("StrictHostKeyChecking=no", "UserKnownHostsFile="+os.DevNull)
-	}
-	if c.proxy != nil {
-		set("ProxyCommand=" + strings.ReplaceAll(shellLine(c.proxy...), "%", "%%"))
-	}
+	set("HostKeyAlias=" + hostAlias(c.machine))
+	set(hostKeySettings(c.knownHosts)...)
+	set(c.proxySettings()...)
 	if c.user != "" {
 		args = append(args, "-l", c.user)
 	}
@@ -119,11 +122,29 @@ func (c sshCall) args() []string {
 		args = append(args, map[bool]string{true: "-tt", false: "-T"}[*c.pty])
 	}
 	args = append(args, slices.Concat(c.options...)...)
-	for _, path := range c.identities {
-		set("IdentityFile=" + configPath(path))
-	}
+	set(c.identitySettings()...)
 	host, port, _ := net.SplitHostPort(c.address)
 	return slices.Concat(args, []string{"-l", c.defaultUser, "-p", port, "--", host}, c.command)
+}
+
+// hostKeySettings accept only the keys in some files or, if those are "", any key.
+func hostKeySettings(knownHosts ...string) []string {
+	settings := []string{"GlobalKnownHostsFile=" + os.DevNull, "CheckHostIP=no", "UpdateHostKeys=no"}
+	if knownHosts[0] == "" {
+		return append(settings, "StrictHostKeyChecking=no", "UserKnownHostsFile="+os.DevNull)
+	}
+	return append(settings, "StrictHostKeyChecking=yes", "UserKnownHostsFile="+strings.Join(lists.Map(knownHosts, configPath), " "))
+}
+
+func (c sshCall) proxySettings() []string {
+	if c.proxy == nil {
+		return nil
+	}
+	return []string{"ProxyCommand=" + strings.ReplaceAll(shellLine(c.proxy...), "%", "%%")}
+}
+
+func (c sshCall) identitySettings() []string {
+	return lists.Map(c.identities, func(path string) string { return "IdentityFile=" + configPath(path) })
 }
 
 // configPath writes a path as ssh_config does.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // With -G, ssh prints how it has understood its arguments, and connects to nothing.
@@ -21,6 +23,7 @@ func TestSSHUnderstandsItsArguments(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", line, err)
 		}
+		call.machine = domain.MachineID(call.target)
 		call.defaultUser, call.address, call.knownHosts = "ubuntu", "[2001:db8::7]:2222", "/known"
 		settings, err := exec.CommandContext(t.Context(), "ssh", append([]string{"-G", "-F", os.DevNull}, call.args()...)...).Output()
 		if err != nil {
@@ -43,9 +46,10 @@ func TestTheCommandBeginsWhereSSHsOptionsEnd(t *testing.T) {
 		"3 -N -- --odd":           "--odd",
 		"3 -i":                    "ssh's option -i needs a value",
 		"me@web/leader -v ls":     "ls",
-		"web":                     `"web" is not a machine id or a unit, such as 3, web/0 or web/leader`,
+		"web ls":                  "ls",
+		"web/first":               `"web/first" is not a machine id or a unit, such as 3, web/0 or web/leader`,
 		"@3":                      `"@3" has no user before the @`,
-		"me@-oProxyCommand=other": `"-oProxyCommand=other" is not a machine id`,
+		"me@-oProxyCommand=other": `selector "-oProxyCommand=other" has an unknown key; choose from label, application, hostname, instance, zone, tag`,
 	} {
 		call, err := parseSSHArgs(strings.Fields(line))
 		got := strings.Join(call.command, " ")
@@ -60,7 +64,7 @@ func TestTheCommandBeginsWhereSSHsOptionsEnd(t *testing.T) {
 
 func TestTheHopToAHostLogsInAlikeAndDoesNothingElse(t *testing.T) {
 	call, err := parseSSHArgs(strings.Fields("root@3/lxd/0 -i key -f -L 1:h:2 -Fconfig -o BatchMode=yes uptime"))
-	call.address = "[fd00::2]:22"
+	call.machine, call.address = domain.MachineID(call.target), "[fd00::2]:22"
 	if got := strings.Join(call.throughHost("--proxy"), " "); err != nil || got != "ssh --proxy 3 -i key -Fconfig -o BatchMode=yes -W [fd00::2]:22" {
 		t.Errorf("got %q, %v", got, err)
 	}

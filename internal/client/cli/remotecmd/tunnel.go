@@ -16,9 +16,9 @@ func tunnelCommand(env *command.Env) *cobra.Command {
 		Use:   tunnelName + " (MACHINE | UNIT)",
 		Short: "Carry an SSH connection to a machine through a controller",
 		Long: `Join standard input and output to a machine's SSH port, through a controller.
-"muster ssh --proxy" runs this as ssh's ProxyCommand, and so can scp, rsync or
+"muster ssh --proxy" runs this as ssh's ProxyCommand, and so can rsync or
 Ansible. Checking the host key is then up to them.`,
-		Example: `  scp -o 'ProxyCommand muster ssh-tunnel 3' notes.txt ubuntu@machine-3:`,
+		Example: `  rsync -e 'ssh -o "ProxyCommand muster ssh-tunnel 3"' notes.txt ubuntu@machine-3:`,
 		Args:    command.One("machine"),
 	}
 	target := command.ModelFlags(env, cmd)
@@ -33,7 +33,11 @@ Ansible. Checking the host key is then up to them.`,
 		defer conn.Close()
 		ctx, hangUp := context.WithCancel(cmd.Context())
 		defer hangUp()
-		tunnel, err := conn.Tunnel(ctx, conn.Model, args[0])
+		machine, err := conn.SelectMachineOrUnit(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		tunnel, err := conn.Tunnel(ctx, conn.Model, machine)
 		if err != nil {
 			return err
 		}

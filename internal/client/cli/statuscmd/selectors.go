@@ -1,23 +1,26 @@
 package statuscmd
 
 import (
-	"path"
 	"slices"
+	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/selector"
 )
+
+const controllerWord = "controller"
 
 // selectors are patterns, of which a machine or a unit must match one. None selects all.
 type selectors []string
 
 func parseSelectors(args []string) (selectors, error) {
 	for _, pattern := range args {
-		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
-			return nil, command.Usagef(`bad selector %q: want a machine id, a name or a state, which may contain * and ?`, pattern)
+		if _, err := selector.ParsePattern(pattern); err != nil {
+			return nil, command.Usage(err)
 		}
 	}
 	return args, nil
@@ -25,7 +28,7 @@ func parseSelectors(args []string) (selectors, error) {
 
 // ids returns the selectors if the controller can apply them itself, and otherwise nil.
 func (s selectors) ids() []string {
-	if command.MachineIDs(nil, s) != nil {
+	if slices.ContainsFunc(s, func(pattern string) bool { return !command.IsMachineID(pattern) }) {
 		return nil
 	}
 	return s
@@ -38,14 +41,15 @@ func (s selectors) apply(status *musterv1.StatusResponse) {
 		return
 	}
 	matched, needed := map[domain.MachineID]bool{}, map[domain.MachineID]bool{}
+	known := command.Selectable(status).Machines
 	// Each host comes before its containers.
-	for _, m := range status.GetMachines() {
+	for i, m := range status.GetMachines() {
 		id := domain.MachineID(m.GetId())
-		matched[id] = matched[id.Host()] || s.matchMachine(m)
+		matched[id] = matched[id.Host()] || s.matchMachine(m, known[i])
 	}
 	chosen := s.chooseUnits(status.GetApplications())
 	status.Applications = lists.Filter(status.GetApplications(), func(application *musterv1.Application) bool {
-		whole := s.matchAny(application.GetName())
+		whole := s.matchApplication(application.GetName())
 		application.Units = lists.Filter(application.GetUnits(), func(unit *musterv1.Unit) bool {
 			machine := domain.MachineID(unit.GetMachine())
 			if chosen[unit.GetName()] {
@@ -66,7 +70,7 @@ func (s selectors) chooseUnits(applications []*musterv1.Application) map[string]
 	chosen, subordinates := map[string]bool{}, describe.Subordinates(applications)
 	for _, application := range applications {
 		for _, unit := range application.GetUnits() {
-			if !s.matchAny(application.GetName()) && !s.matchUnit(application, unit) {
+			if !s.matchApplication(application.GetName()) && !s.matchUnit(application, unit) {
 				continue
 			}
 			chosen[unit.GetName()], chosen[unit.GetPrincipal()] = true, true
@@ -83,30 +87,57 @@ func (s selectors) matchUnit(application *musterv1.Application, unit *musterv1.U
 		unit.GetLeader() && s.matchAny(application.GetName()+"/leader")
 }
 
-func (s selectors) matchMachine(m *musterv1.Machine) bool {
-	names := append([]string{
-		m.GetId(), m.GetHostname(), m.GetInstance().GetId(), m.GetInstance().GetDisplayName(),
-		describe.Agent(m), describe.Instance(m),
-	}, m.GetAddresses()...)
-	// A bundle's labels are numbers, which must not be taken for machine ids.
-	if _, err := domain.ParseMachineID(m.GetLabel()); err != nil {
-		names = append(names, m.GetLabel())
-	}
+func (s selectors) matchApplication(name string) bool {
+	return slices.ContainsFunc(s.parsed(), func(one selector.Selector) bool {
+		return (one.Key == "" || one.Key == selector.Application) && selector.Glob(one.Value, name)
+	})
+}
+
+// matchMachine adds states and addresses to what selects a machine in any command.
+func (s selectors) matchMachine(m *musterv1.Machine, known selector.Machine) bool {
+	names := append([]string{describe.Agent(m), describe.Instance(m)}, m.GetAddresses()...)
 	if m.GetController() != nil {
-		names = append(names, "controller")
+		names = append(names, controllerWord)
 	}
 	if m.GetInstance().GetState() == musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR {
 		names = append(names, "error")
 	}
-	return s.matchAny(names...)
+	// An application shows its own units, and not all that share their machines.
+	known.Applications = nil
+	return s.matchAny(names...) || slices.ContainsFunc(s.parsed(), func(one selector.Selector) bool { return one.MatchesPattern(known) })
 }
 
 func (s selectors) matchAny(names ...string) bool {
 	return slices.ContainsFunc(s, func(pattern string) bool {
-		return slices.ContainsFunc(names, func(name string) bool {
-			// parseSelectors has checked the pattern.
-			matches, _ := path.Match(pattern, name)
-			return matches && name != ""
-		})
+		return slices.ContainsFunc(names, func(name string) bool { return selector.Glob(pattern, name) })
 	})
+}
+
+func (s selectors) parsed() []selector.Selector {
+	return lists.Map(s, func(pattern string) selector.Selector {
+		// parseSelectors has checked the pattern.
+		one, _ := selector.ParsePattern(pattern)
+		return one
+	})
+}
+
+// checkNames is the error for a name that nothing in a whole status has, which is probably a mistake.
+// An id, a unit, a state or a pattern asks whether there is any such thing, and none is an answer.
+func (s selectors) checkNames(status *musterv1.StatusResponse) error {
+	model := command.Selectable(status)
+	for _, text := range s {
+		name, err := selector.Parse(text)
+		if err != nil || command.IsMachineID(text) || describe.IsState(text) || text == controllerWord || strings.Contains(text, "[") {
+			continue
+		}
+		one := selectors{text}
+		found := slices.ContainsFunc(status.GetApplications(), func(a *musterv1.Application) bool { return one.matchApplication(a.GetName()) })
+		for i, m := range status.GetMachines() {
+			found = found || one.matchMachine(m, model.Machines[i])
+		}
+		if !found {
+			return model.NoMatch(name)
+		}
+	}
+	return nil
 }

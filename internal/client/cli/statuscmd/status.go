@@ -1,6 +1,7 @@
 package statuscmd
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -100,10 +101,10 @@ func statusCommand(env *command.Env) *cobra.Command {
 A * marks the unit that leads its application. Subordinates are under their principals.
 
 A selector is an application, a unit such as web/0 or web/leader, a machine id, a
-state such as "down" or "blocked", the word "controller", or a label, host name,
-instance id or address. It may contain * and ?. A machine that any selector matches
-is shown with its containers and units, and a unit with its machine, its principal
-and its subordinates.
+state such as "down" or "blocked", the word "controller", a label, host name,
+instance id or address, zone=NAME or tag=NAME. It may contain * and ?. A machine that
+any selector matches is shown with its containers and units, and a unit with its
+machine, its principal and its subordinates. A name that nothing has is an error.
 
 On a terminal the tables fit its width, trouble comes first, and in a long table the
 rows that are alike are grouped. In a pipe, or with --wide, each has a row of its own.
@@ -132,6 +133,7 @@ Without quorum the answer comes from one controller, and is marked stale.`,
 		if err != nil {
 			return err
 		}
+		var unknownName error
 		fetch := func() (report, error) {
 			report, err := r.fetch(cmd.Context(), chosen.ids())
 			for left := *retries; left > 0 && apierror.Unanswered(err) && command.Pause(cmd.Context(), *retryDelay); left-- {
@@ -139,6 +141,7 @@ Without quorum the answer comes from one controller, and is marked stale.`,
 				report, err = r.fetch(cmd.Context(), chosen.ids())
 			}
 			if err == nil {
+				unknownName = chosen.checkNames(report.StatusResponse)
 				chosen.apply(report.StatusResponse)
 				report.allRelations = *relations
 			}
@@ -154,7 +157,7 @@ Without quorum the answer comes from one controller, and is marked stale.`,
 		if err != nil {
 			return err
 		}
-		if err := r.output.Write(report); err != nil {
+		if err := cmp.Or(r.output.Write(report), unknownName); err != nil {
 			return err
 		}
 		if len(args) > 0 && len(report.Machines)+len(report.Applications) == 0 {
@@ -167,43 +170,53 @@ Without quorum the answer comes from one controller, and is marked stale.`,
 
 func machinesCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "machines",
+		Use:     "machines [selector]...",
 		Aliases: []string{"list-machines"},
 		Short:   "List a model's machines",
-		Example: "  muster machines\n  muster machines --format json",
-		Args:    command.AtMost(0),
+		Long:    "List a model's machines, or those that the selectors match. They are as for status.",
+		Example: "  muster machines\n  muster machines zone=az1 --format json",
 	}
 	r := newReporter(env, cmd, "tabular", machinesFormats())
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		report, err := r.fetch(cmd.Context(), nil)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		chosen, err := parseSelectors(args)
 		if err != nil {
 			return err
 		}
-		return r.output.Write(report)
+		report, err := r.fetch(cmd.Context(), chosen.ids())
+		if err != nil {
+			return err
+		}
+		unknownName := chosen.checkNames(report.StatusResponse)
+		chosen.apply(report.StatusResponse)
+		return cmp.Or(r.output.Write(report), unknownName)
 	}
 	return cmd
 }
 
 func showMachineCommand(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "show-machine [machine]...",
+		Use:     "show-machine [selector]...",
 		Short:   "Show machines in full, with each attempt to provision them",
-		Example: "  muster show-machine 0\n  muster show-machine 3 4 --format json",
-		Args:    command.MachineIDs,
+		Example: "  muster show-machine 0\n  muster show-machine web node7 --format json",
+		Args:    command.Selectors,
 	}
 	r := newReporter(env, cmd, "yaml", machinesFormats())
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		report, err := r.fetch(cmd.Context(), args)
+	cmd.RunE = r.target.Connected(func(ctx context.Context, conn *command.Conn, args []string) error {
+		ids, err := conn.SelectMachinesOrStale(ctx, args)
 		if err != nil {
 			return err
 		}
-		for _, id := range args {
+		report, err := r.fetch(ctx, ids)
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
 			if !slices.ContainsFunc(report.Machines, func(m *musterv1.Machine) bool { return m.GetId() == id }) {
 				return errors.Errorf("machine %s not found in model %q", id, report.GetModel().GetName())
 			}
 		}
 		report.attempts = true
 		return r.output.Write(report)
-	}
+	})
 	return cmd
 }

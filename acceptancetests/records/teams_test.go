@@ -100,6 +100,7 @@ func (m team) nothingBeyond(t *testing.T) {
 		"exec -m controller --machine 0 -- true": `no access to model "controller"`,
 		"debug-log -m other --no-tail":           "was granted web",
 		"audit-log -m other":                     "was granted web",
+		"wait-for controller":                    "no access",
 		"doctor":                                 "the whole controller",
 		"model-config maas-pool=theirs":          "only a superuser",
 		"add-model mine":                         "superuser",

@@ -21,7 +21,7 @@ func requestAbout(method, model string) string {
 	case "LogService/FollowLogs":
 		// The filter is not valid, so that the call does not wait for a record.
 		return encodeBytes(fmt.Sprintf(`{"filter": {"include": ["?!"]}, "cursor": "<{"model": %q, "positions": {}}>"}`, model))
-	case "MachineService/AddMachines":
+	case "MachineService/AddMachines", "MachineService/AddLabelledMachines":
 		return fmt.Sprintf(`{"model": %q, "count": -1}`, model)
 	case "ModelManagerService/DestroyModel":
 		return fmt.Sprintf(`{"model": %q, "dryRun": true}`, model)

@@ -97,9 +97,6 @@ func (g modelGate) admit(ctx context.Context, request proto.Message) error {
 
 func (g modelGate) check(ctx context.Context, request proto.Message) error {
 	holder, needed := g.to.subject(request), g.to.allowed.modelAccess()
-	if g.to.readersMayTry && isDryRun(holder) {
-		needed = domain.ModelRead
-	}
 	name, who, admitted := modelOf(holder), api.CallerOf(ctx), scopeOf(ctx)
 	admitted.mu.Lock()
 	defer admitted.mu.Unlock()
@@ -126,7 +123,7 @@ func (g modelGate) check(ctx context.Context, request proto.Message) error {
 	})
 }
 
-const modelField, dryRunField = "model", "dry_run"
+const modelField = "model"
 
 // modelOf returns "", which names no model, for a request that has no such field.
 func modelOf(request proto.Message) string {
@@ -142,10 +139,4 @@ func setModel(request proto.Message, model string) {
 	if field := message.Descriptor().Fields().ByName(modelField); field != nil {
 		message.Set(field, protoreflect.ValueOfString(model))
 	}
-}
-
-func isDryRun(request proto.Message) bool {
-	message := request.ProtoReflect()
-	field := message.Descriptor().Fields().ByName(dryRunField)
-	return field != nil && message.Get(field).Bool()
 }

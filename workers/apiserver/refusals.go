@@ -14,8 +14,8 @@ const namedModels = 5
 // checkAudience refuses a user on what the headers show. For a model's audience, modelGate does the rest.
 func checkAudience(user domain.User, to *route) error {
 	switch allowed := to.allowed; {
-	case allowed.mayChange() && onlyReads(user) && !to.readersMayTry:
-		return refuseReader(user)
+	case allowed.mayChange() && user.Access == domain.ReadOnly && !user.MayWriteSomeModel():
+		return domain.Forbiddenf("user %q may only read", user.Name)
 	case allowed == allUsers, allowed == readers && user.Access.Includes(domain.ReadOnly), user.Access == domain.Superuser:
 		return nil
 	case allowed == readers:
@@ -29,14 +29,6 @@ func checkAudience(user domain.User, to *route) error {
 	default:
 		return domain.Forbiddenf("only a superuser may do this, and user %q is not one", user.Name)
 	}
-}
-
-func onlyReads(user domain.User) bool {
-	return user.Access == domain.ReadOnly && !user.MayWriteSomeModel()
-}
-
-func refuseReader(user domain.User) error {
-	return domain.Forbiddenf("user %q may only read", user.Name)
 }
 
 // refuseModel says why a user may not act on the model of a name, which is zero if there is none.
@@ -60,8 +52,6 @@ func refuseModel(r store.Reader, user domain.User, name string, model domain.Mod
 		hint = fmt.Sprintf(`user %q was granted %s; choose with -m or "muster switch %s"`, user.Name, lists.Abridge(own, ", ", namedModels), own[0])
 	}
 	switch has := user.AccessTo(model.UUID); {
-	case onlyReads(user):
-		return refuseReader(user)
 	case model.UUID == "":
 		return domain.NotFoundf("model %.255q not found: %s", name, hint)
 	case has == "":

@@ -60,7 +60,7 @@ func routes(s *services) table {
 	t.method(v1.MachineServiceSetLabelProcedure, modelWriters)
 	t.method(v1.MachineServiceRemoveMachinesProcedure, modelWriters)
 	t.method(v1.MachineServiceRetryProvisioningProcedure, modelWriters)
-	t.method(v1.DeclarationServiceApplyProcedure, modelWriters, readersMayTry)
+	t.method(v1.DeclarationServiceApplyProcedure, modelWriters)
 	t.method(v1.HostServicePrepareHostProcedure, writers)
 	t.method(v1.HostServiceAddHostProcedure, writers)
 	t.method(v1.AdoptionServicePlanAdoptionProcedure, writers)
@@ -105,7 +105,7 @@ func routes(s *services) table {
 	t.method(v1.ApplicationServiceRefreshProcedure, modelWriters)
 	t.method(v1.ApplicationServiceResolveProcedure, modelWriters)
 	t.method(v1.BundleServiceDeployBundleProcedure, modelWriters, upTo(api.MaxBundleRequest),
-		namedBy((*musterv1.DeployBundleRequest).GetDeclaration), readersMayTry)
+		namedBy((*musterv1.DeployBundleRequest).GetDeclaration))
 	t.method(v1.BundleServiceExportBundleProcedure, modelReaders, verbatim)
 	t.path(http.MethodPut, agentapi.CharmPath, writersOfAnyModel, s.charms.ServeUpload)
 

@@ -91,7 +91,7 @@ func (tx *tx) checkRequest(cloud domain.Cloud, machine domain.Machine) error {
 	default:
 		return domain.NotValidf("cannot place this machine on %s: name a zone or a host", machine.Placement)
 	}
-	if err := tx.checkMayNameHost(cloud, machine.Placement); err != nil {
+	if err := tx.checkMayPlace(cloud, machine); err != nil {
 		return err
 	}
 	arches, err := tx.Arches()

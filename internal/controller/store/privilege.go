@@ -52,9 +52,13 @@ func (tx *tx) checkMayChangeKeys(cloud domain.Cloud, changed []string) error {
 	return nil
 }
 
-// checkMayNameHost refuses a node that another model holds. The machine would wait for it,
-// and take it, disks and all, as soon as it was released or reprovisioned.
-func (tx *tx) checkMayNameHost(cloud domain.Cloud, to placement.Directive) error {
+// checkMayPlace refuses an enrolled host, and a node that another model holds. The machine would
+// wait for that node, and take it, disks and all, as soon as it was released or reprovisioned.
+func (tx *tx) checkMayPlace(cloud domain.Cloud, machine domain.Machine) error {
+	if cloud.Description.Traits.EnrolledHosts && machine.Cloud == cloud.Name {
+		return tx.checkSuperuser("give a model an enrolled host")
+	}
+	to := machine.Placement
 	user, limited, err := tx.limitedSender()
 	if err != nil || !limited || !to.NamesHost() {
 		return err

@@ -89,7 +89,12 @@ func (c *Conn) ReadApplications(ctx context.Context, names ...string) ([]*muster
 
 // ReadController returns the cluster's controller machines, raft members and models. It needs quorum.
 func (c *Conn) ReadController(ctx context.Context) (*musterv1.GetControllerResponse, error) {
-	return Call(ctx, c.Controller().GetController, &musterv1.GetControllerRequest{})
+	cluster, err := Call(ctx, c.Controller().GetController, &musterv1.GetControllerRequest{})
+	if cluster.GetAccess() == string(domain.NoAccess) && len(cluster.GetMachines()) == 0 {
+		// The answer leaves the controllers out, and would pass for that of a cluster with none.
+		return nil, errors.Errorf("user %q has no access to model %q, which has the controllers", c.Record.User, domain.ControllerModelName)
+	}
+	return cluster, err
 }
 
 // Call makes one call within CallTimeout:

@@ -67,6 +67,7 @@ const (
 	presenceRecorderName     = "presence-recorder"
 	providerName             = "provider"
 	provisionerName          = "provisioner"
+	powerCyclerName          = "power-cycler"
 	instancePollerName       = "instance-poller"
 )
 
@@ -115,7 +116,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(containerReaperName, startContainerReaper, isLeaderName, presenceName)
 	add(unitReaperName, startUnitReaper, isLeaderName, presenceName)
 	add(refresherName, startRefresher, isLeaderName, presenceName)
-	add(rollerName, startRoller, isLeaderName, replicaName, presenceName, apiServerName)
+	add(rollerName, startRoller, isLeaderName, replicaName, presenceName, apiServerName, providerName)
 	add(leadershipName, startLeadership, isLeaderName, replicaName, presenceName)
 	add(undertakerName, startUndertaker, isLeaderName)
 	add(recallName, startRecall, agentName, isLeaderName, presenceName)
@@ -123,6 +124,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(presenceRecorderName, startPresenceRecorder, isLeaderName, replicaName, presenceName, logKeeperName)
 	add(providerName, startProvider, agentName, isLeaderName, replicaName, fenceName)
 	add(provisionerName, startProvisioner, agentName, isLeaderName, providerName)
+	add(powerCyclerName, startPowerCycler, isLeaderName, presenceName, providerName)
 	add(instancePollerName, startInstancePoller, isLeaderName, providerName, presenceName)
 
 	return graph

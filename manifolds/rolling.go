@@ -33,6 +33,6 @@ func startRebooter(_ context.Context, in inputs) (worker.Worker, error) {
 func startRoller(_ context.Context, in inputs) (worker.Worker, error) {
 	return roller.New(roller.Config{
 		Leader: in.leader(), Presence: in.presence(), Unreachable: in.replica().Unreachable,
-		Relay: input[*apiserver.Worker](in, apiServerName).Relay, Clock: in.clock, Logger: in.logger,
+		Relay: input[*apiserver.Worker](in, apiServerName).Relay, Power: in.clouds(), Clock: in.clock, Logger: in.logger,
 	})
 }

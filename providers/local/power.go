@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/muster-ha/muster/plugins"
+	"github.com/muster-ha/muster/plugins/providerutil"
 )
 
 var _ plugins.PowerSwitcher = (*provider)(nil)
@@ -22,6 +23,9 @@ func (p *provider) PowerOff(ctx context.Context, id plugins.InstanceID, m plugin
 func (p *provider) PowerOn(ctx context.Context, id plugins.InstanceID, m plugins.Mark) (plugins.PowerProgress, error) {
 	return p.switchPower(ctx, id, m, func(i *locked) error {
 		if _, running, err := i.dir.agent(); err != nil || running {
+			return err
+		}
+		if err := providerutil.NewBootID(string(i.dir)); err != nil {
 			return err
 		}
 		return i.launch(0)

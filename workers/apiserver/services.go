@@ -107,7 +107,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewMaintenanceServiceHandler(&api.MaintenanceService{Replica: c.Replica, Writer: s.writer}, options))
 	serve(v1.NewModelManagerServiceHandler(models, options))
 	serve(v1.NewModelServiceHandler(models, options))
-	serve(v1.NewOperationServiceHandler(&api.OperationService{Store: state, Writer: s.writer, Observer: observer}, options))
+	serve(v1.NewOperationServiceHandler(&api.OperationService{Store: state, Writer: s.writer, Observer: observer, Clouds: s.clouds}, options))
 	serve(v1.NewPluginServiceHandler(s.plugins, options))
 	serve(v1.NewQuarantineServiceHandler(&api.QuarantineService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
 	serve(v1.NewRelationServiceHandler(&api.RelationService{Store: state, Writer: s.writer}, options))

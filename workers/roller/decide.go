@@ -33,7 +33,7 @@ func Next(v View, task domain.Task) Step {
 		return Step{}
 	case removed:
 		return d.fail("the machine was removed during the task")
-	case d.mustStop() && !d.runsCommand():
+	case d.mustStop() && !d.runsCommand() && !d.mayBeOff():
 		return d.stop()
 	case d.machine.HoldsTurn() && d.machine.Controller.Maintenance.Left < store.TurnLength/2:
 		return d.takeTurn()
@@ -59,6 +59,8 @@ func (d decision) nextInAct() Step {
 		return d.nextInExec()
 	case domain.RebootOperation:
 		return d.nextInReboot()
+	case domain.PowerCycleOperation:
+		return d.nextInPowerCycle()
 	default:
 		return d.fail("this release cannot carry out a %s", d.Kind)
 	}
@@ -67,6 +69,9 @@ func (d decision) nextInAct() Step {
 // nextToBeSafe holds a task before each step that may disturb its machine. It is taken
 // again after the command before, since that may have been long, and much may have changed.
 func (d decision) nextToBeSafe() Step {
+	if step, decided := d.spareBeforePowerCycle(); decided {
+		return step
+	}
 	acting := d.progress.Then == domain.StepAct
 	if acting {
 		if step, held := d.nextInFamily(); held {

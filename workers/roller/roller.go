@@ -45,6 +45,8 @@ type Config struct {
 	Unreachable func(context.Context) ([]domain.MemberID, error)
 	// Relay carries commands to the agents.
 	Relay Relay
+	// Power switches machines off and on.
+	Power Power
 	// Clock times the passes, and the tasks.
 	Clock clock.Clock
 	// Logger records each step, and never a command or its output.
@@ -62,6 +64,8 @@ func (c Config) Validate() error {
 		return errors.NotValidf("nil Unreachable")
 	case c.Relay == nil:
 		return errors.NotValidf("nil Relay")
+	case c.Power == nil:
+		return errors.NotValidf("nil Power")
 	case c.Clock == nil:
 		return errors.NotValidf("nil Clock")
 	case c.Logger == nil:
@@ -153,6 +157,10 @@ func (d *Driver) advance(ctx context.Context, view View, wanted map[JobID]bool) 
 		if command := step.Run; command != nil {
 			wanted[command.Job()] = true
 			d.Jobs.Start(command.Job(), send(d.Relay, *command))
+		}
+		if call := step.Power; call != nil {
+			wanted[call.Job] = true
+			d.Jobs.Start(call.Job, d.callCloud(*call))
 		}
 		if step.Change != nil {
 			err = stderrors.Join(err, d.commit(ctx, view, task, *step.Change))

@@ -72,6 +72,8 @@ type Step struct {
 	Change *store.AdvanceTask
 	// Run is to be sent, unless it is on its way. It is the step until its result is in the view.
 	Run *Command
+	// Power is to be asked of the cloud, in the same way.
+	Power *PowerCall
 }
 
 func underWay(task domain.Task) bool {

@@ -1249,7 +1249,9 @@ type StartRollingRequest struct {
 	// How long a check that fails is tried again. Unset means 30 seconds.
 	CheckTimeout *durationpb.Duration `protobuf:"bytes,9,opt,name=check_timeout,json=checkTimeout,proto3" json:"check_timeout,omitempty"`
 	// Set for that kind.
-	Exec          *RollingExec `protobuf:"bytes,10,opt,name=exec,proto3" json:"exec,omitempty"`
+	Exec *RollingExec `protobuf:"bytes,10,opt,name=exec,proto3" json:"exec,omitempty"`
+	// For power-cycle: leave alone a machine that is up when its turn comes.
+	OnlyIfDown    bool `protobuf:"varint,20,opt,name=only_if_down,json=onlyIfDown,proto3" json:"only_if_down,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1352,6 +1354,13 @@ func (x *StartRollingRequest) GetExec() *RollingExec {
 		return x.Exec
 	}
 	return nil
+}
+
+func (x *StartRollingRequest) GetOnlyIfDown() bool {
+	if x != nil {
+		return x.OnlyIfDown
+	}
+	return false
 }
 
 // RollingExec is a command, and its targets besides the request's machines. They are as in ExecRequest.
@@ -1698,7 +1707,7 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"\x05tasks\x18\x02 \x03(\x03R\x05tasks\x12\x1c\n" +
 	"\toperation\x18\x03 \x01(\x03R\toperation\"<\n" +
 	"\x13CancelTasksResponse\x12%\n" +
-	"\x05tasks\x18\x01 \x03(\v2\x0f.muster.v1.TaskR\x05tasks\"\xd9\x02\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x0f.muster.v1.TaskR\x05tasks\"\xfb\x02\n" +
 	"\x13StartRollingRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1a\n" +
@@ -1710,7 +1719,9 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"\atimeout\x18\b \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12>\n" +
 	"\rcheck_timeout\x18\t \x01(\v2\x19.google.protobuf.DurationR\fcheckTimeout\x12*\n" +
 	"\x04exec\x18\n" +
-	" \x01(\v2\x16.muster.v1.RollingExecR\x04exec\"\xa6\x01\n" +
+	" \x01(\v2\x16.muster.v1.RollingExecR\x04exec\x12 \n" +
+	"\fonly_if_down\x18\x14 \x01(\bR\n" +
+	"onlyIfDown\"\xa6\x01\n" +
 	"\vRollingExec\x12\x16\n" +
 	"\x06script\x18\x01 \x01(\tR\x06script\x123\n" +
 	"\atimeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x10\n" +

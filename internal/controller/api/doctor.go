@@ -66,6 +66,9 @@ func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseReques
 	if err := s.examineModels(ctx, &evidence); err != nil {
 		return nil, err
 	}
+	if err := s.noteAutoPowerCycles(ctx, &evidence); err != nil {
+		return nil, err
+	}
 	var asking sync.WaitGroup
 	if !evidence.Stale {
 		asking.Go(func() {

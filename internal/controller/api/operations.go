@@ -25,6 +25,7 @@ type OperationService struct {
 	Store    *store.Store
 	Writer   *Writer
 	Observer *Observer
+	Clouds   *CloudReader
 }
 
 // readInModel calls read with the model that a request names.

@@ -27,6 +27,9 @@ func (s *OperationService) StartRolling(ctx context.Context, request *musterv1.S
 	// Each kind adds what only it has.
 	switch command.Kind {
 	case domain.RebootOperation:
+	case domain.PowerCycleOperation:
+		command.OnlyIfDown = request.GetOnlyIfDown()
+		err = s.checkSwitchesPower(ctx, command.Model, command.Machines)
 	case domain.ExecOperation:
 		err = s.addExecTargets(ctx, setting, request, &command)
 	default:

@@ -23,6 +23,8 @@ type StartRolling struct {
 	Contexts map[domain.MachineID][]domain.UnitName `json:"contexts,omitempty"`
 	Pace     domain.Pace                            `json:"pace"`
 	Scripts  domain.Scripts                         `json:"scripts,omitzero"`
+	// OnlyIfDown is as in domain.Rolling.
+	OnlyIfDown bool `json:"only-if-down,omitempty"`
 	// Seed is random.
 	Seed domain.Stamp `json:"seed"`
 }
@@ -89,6 +91,11 @@ func (c StartRolling) plan(tx *tx) ([]domain.Task, error) {
 		if err := c.checkTarget(machine); err != nil {
 			return nil, err
 		}
+		if c.Kind == domain.PowerCycleOperation {
+			if err := tx.checkSwitchable(machine); err != nil {
+				return nil, err
+			}
+		}
 		if id.IsContainer() {
 			if machine, err = tx.Machine(machine.Key.Host()); err != nil {
 				return nil, err
@@ -124,7 +131,7 @@ func (c StartRolling) add(tx *tx, tasks []domain.Task) (domain.OperationID, erro
 	if err != nil {
 		return 0, err
 	}
-	operation := domain.Operation{Model: c.Model, Kind: c.Kind, Rolling: &domain.Rolling{Pace: c.Pace, Seed: c.Seed}}
+	operation := domain.Operation{Model: c.Model, Kind: c.Kind, Rolling: &domain.Rolling{Pace: c.Pace, Seed: c.Seed, OnlyIfDown: c.OnlyIfDown}}
 	if operation, err = tx.addOperation(operation, actionvalues.JSON(scripts)); err != nil {
 		return 0, err
 	}

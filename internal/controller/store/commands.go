@@ -103,6 +103,7 @@ var commands = []definition{
 	define[StartTask]("start-task", 2, nil),
 	define[LogTask]("log-task", 2, nil),
 	define[StartRolling]("start-rolling", 2, StartRolling.audit),
+	define[AutoPowerCycle]("auto-power-cycle", 2, AutoPowerCycle.audit),
 	define[ResumeOperation]("resume-operation", 2, ResumeOperation.audit),
 	define[BeginTasks]("begin-tasks", 2, nil),
 	define[AdvanceTask]("advance-task", 2, nil),

@@ -45,6 +45,8 @@ type Rolling struct {
 	Pace
 	// Seed is random. The ids of the operation's commands are made from it.
 	Seed Stamp `json:"seed"`
+	// OnlyIfDown keeps a power cycle from cutting the power of a machine that has come back by itself.
+	OnlyIfDown bool `json:"only-if-down,omitempty"`
 	// Stopped means that a task has failed. No other begins until an operator resumes the operation.
 	Stopped bool `json:"stopped,omitempty"`
 	// Closed says why the operation can never be resumed, or is "".
@@ -120,8 +122,10 @@ type TaskProgress struct {
 	Serial int `json:"serial,omitempty"`
 	// Done counts the task's Contexts in which exec's command has succeeded.
 	Done int `json:"done,omitempty"`
-	// Retrying means that the check has failed, and is to be run again.
+	// Retrying means that the check has failed, or a power call is not done, and that it is to be repeated.
 	Retrying bool `json:"retrying,omitempty"`
+	// Power is for a PowerCycleOperation.
+	Power PowerStage `json:"power,omitempty"`
 	// Boots has the boot that the machine, and each container that is to come back with it, was in after StepBefore.
 	// It is nil until then.
 	Boots map[MachineID]BootID `json:"boots,omitempty"`

@@ -6,12 +6,18 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+
+	"github.com/muster-ha/muster/plugins/providerutil"
 )
 
 // SetPower implements boot.Host. The node's addresses stay reserved while it is off.
 func (h *host) SetPower(ctx context.Context, on bool) error {
 	switch wasOff := h.off.Swap(!on); {
 	case on && wasOff:
+		// An agent that has uninstalled itself has deleted its folder.
+		if err := providerutil.NewBootID(h.data); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 		return h.startEnabledServices()
 	case on:
 		return nil

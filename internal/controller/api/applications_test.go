@@ -22,10 +22,10 @@ func TestReadersAreNotShownCredentials(t *testing.T) {
 		"ssl-key":        {charm.String, "hunter2", config.Hidden},
 		"tls":            {charm.Secret, "secret:abc", config.Hidden},
 	} {
-		for access, want := range map[domain.Access]string{domain.Superuser: test.value, "": test.want} {
-			described := describeOptions(charm.Options{name: {Type: test.kind}}, charm.Config{name: test.value}, access)
+		for seesSecrets, want := range map[bool]string{true: test.value, false: test.want} {
+			described := describeOptions(charm.Options{name: {Type: test.kind}}, charm.Config{name: test.value}, seesSecrets)
 			if got := described[name].GetValue(); got != want {
-				t.Errorf("with access %q, %s is %q; want %q", access, name, got, want)
+				t.Errorf("seeing secrets %t, %s is %q; want %q", seesSecrets, name, got, want)
 			}
 		}
 	}

@@ -159,3 +159,32 @@ func TestAModelNeverHasBothWritersAndTheCloudsCredential(t *testing.T) {
 	must(f, grantBob(domain.ModelWrite))
 	refused(f, second, "root on its machines (bob)")
 }
+
+func TestAModelNeverHasBothWritersAndAProfileOnTheCloudsLXD(t *testing.T) {
+	f := newTeamFixture(t)
+	f.describeCloud(plugins.Description{Type: domain.ContainerType})
+	deploy := f.deployProfile("web", "", lxdKeys{"user.a": "1"})
+	deploy.Application.Model = teamModel
+	must(f, grantBob(domain.ModelWrite))
+	refused(f, deploy, "an LXD profile on the cloud's own hosts")
+	must(f, revokeBob(domain.ModelWrite))
+	must(f, deploy)
+	refused(f, grantBob(domain.ModelWrite), "has an LXD profile")
+}
+
+func TestOnlyASuperuserTakesAnEnrolledHost(t *testing.T) {
+	f := newTeamFixture(t)
+	f.describeCloud(plugins.Description{Type: "hosts", Traits: plugins.Traits{EnrolledHosts: true}})
+	must(f, grantBob(domain.ModelWrite))
+	asBob(f, AddMachines{Model: teamModel, Count: 1}, "only a superuser may give a model an enrolled host")
+}
+
+// describeCloud changes what no command can: the kind of the fixture's cloud.
+func (f *fixture) describeCloud(description plugins.Description) {
+	f.Helper()
+	transaction, err := begin(f.Context(), f.writer)
+	f.check(err)
+	defer transaction.end()
+	f.check((&tx{Reader: Reader{sql: transaction}}).putCloud(domain.Cloud{Name: "cloud", Description: description}))
+	f.check(transaction.commit())
+}

@@ -92,7 +92,7 @@ func (c *Conn) ReadController(ctx context.Context) (*musterv1.GetControllerRespo
 	cluster, err := Call(ctx, c.Controller().GetController, &musterv1.GetControllerRequest{})
 	if cluster.GetAccess() == string(domain.NoAccess) && len(cluster.GetMachines()) == 0 {
 		// The answer leaves the controllers out, and would pass for that of a cluster with none.
-		return nil, errors.Errorf("user %q has no access to model %q, which has the controllers", c.Record.User, domain.ControllerModelName)
+		return nil, apierror.New(errors.Forbidden, "user %q has no access to model %q, which has the controllers", c.Record.User, domain.ControllerModelName)
 	}
 	return cluster, err
 }

@@ -251,7 +251,7 @@ func (s *survivor) refuseLiveCluster(ctx context.Context, moved bool) error {
 	if err != nil {
 		return err
 	}
-	probed, err := admin.Probe(ctx, s.secrets.CACert, succession.Haunts(s.old.Cluster, s.old.APIAddresses(""), s.listed))
+	probed, err := admin.Probe(ctx, s.secrets.Trusted(), succession.Haunts(s.old.Cluster, s.old.APIAddresses(""), s.listed))
 	if err != nil {
 		return err
 	}
@@ -288,7 +288,12 @@ func (s *survivor) write(ctx context.Context, command store.StartGeneration) err
 		return err
 	}
 	config := soleControllerConfig(s.config, controllers.Cluster, *self.Controller, self.Attempt.Instance)
-	config.Certificate, err = pki.Issue(s.secrets, pki.Identity{
+	signer, err := store.Read(ctx, s.state, func(r store.Reader) (domain.Secrets, error) { return r.Signer(command.Member) })
+	if err != nil {
+		return err
+	}
+	config.CACert = s.secrets.Trusted()
+	config.Certificate, err = pki.Issue(signer, pki.Identity{
 		Cluster: config.Cluster, Generation: command.Generation, Machine: self.Key, Claim: self.Claim, Member: command.Member,
 	}, key.Public(), now)
 	if err != nil {

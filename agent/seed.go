@@ -77,8 +77,8 @@ func createFirstController(ctx context.Context, dir agentconfig.Dir, seed domain
 		err = replica.Found(dir.Replica(), store.Initialise{Seed: seed, Role: role, KeyDigest: digest}, now)
 	} else {
 		err = restoreState(dir, store.StartGeneration{Generation: seed.Cluster.Generation, Member: role.Member, Restoration: &store.Restoration{
-			Machine: seed.Machine, Attempt: seed.Attempt, KeyDigest: digest, Skip: restore.Skip, Admin: restore.Admin, Cloud: &seed.Cloud.Spec,
-			Release: restore.Release,
+			Machine: seed.Machine, Attempt: seed.Attempt, KeyDigest: digest, Skip: restore.Skip, Admin: restore.Admin, AdminKey: seed.AdminKey,
+			Cloud: &seed.Cloud.Spec, Release: restore.Release,
 		}}, now)
 	}
 	if err != nil {

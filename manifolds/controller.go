@@ -30,7 +30,7 @@ func startReplica(_ context.Context, in inputs) (worker.Worker, error) {
 		Member:          in.controller().Member,
 		Address:         in.controller().PeerAddress,
 		ElectionTimeout: in.controller().ElectionTimeout,
-		CACert:          in.agent().Get().CACert,
+		CACert:          in.agent().CACert,
 		Certificate:     in.agent().Certificate,
 		KnownAddresses:  func() map[domain.MemberID]netip.AddrPort { return in.agent().Get().Peers },
 		Clock:           in.clock,

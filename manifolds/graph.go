@@ -60,6 +60,7 @@ const (
 	unitReaperName           = "unit-reaper"
 	refresherName            = "refresher"
 	rollerName               = "roller"
+	caRotatorName            = "ca-rotator"
 	leadershipName           = "leadership"
 	undertakerName           = "undertaker"
 	recallName               = "recall"
@@ -118,6 +119,7 @@ func Graph(config Config) dependency.Manifolds {
 	add(refresherName, startRefresher, isLeaderName, presenceName)
 	add(rollerName, startRoller, isLeaderName, replicaName, presenceName, apiServerName, providerName)
 	add(leadershipName, startLeadership, isLeaderName, replicaName, presenceName)
+	add(caRotatorName, startCARotator, isLeaderName, presenceName)
 	add(undertakerName, startUndertaker, isLeaderName)
 	add(recallName, startRecall, agentName, isLeaderName, presenceName)
 	add(rolloutName, startRollout, isLeaderName, replicaName, presenceName)

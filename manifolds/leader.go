@@ -8,6 +8,7 @@ import (
 	"github.com/muster-ha/muster/internal/controller/blobshare"
 	"github.com/muster-ha/muster/internal/controller/clouds"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/workers/carotator"
 	"github.com/muster-ha/muster/workers/containerreaper"
 	"github.com/muster-ha/muster/workers/instancepoller"
 	"github.com/muster-ha/muster/workers/leadership"
@@ -45,6 +46,10 @@ func startRefresher(_ context.Context, in inputs) (worker.Worker, error) {
 	return refresher.New(refresher.Config{Leader: in.leader(), Presence: in.presence(), Clock: in.clock, Logger: in.logger})
 }
 
+func startCARotator(_ context.Context, in inputs) (worker.Worker, error) {
+	return carotator.New(carotator.Config{Leader: in.leader(), Presence: in.presence(), Clock: in.clock, Logger: in.logger})
+}
+
 func startLeadership(_ context.Context, in inputs) (worker.Worker, error) {
 	return leadership.New(leadership.Config{
 		Leader: in.leader(), Peers: in.replica().Peers(), Presence: in.presence(), Clock: in.clock, Logger: in.logger,
@@ -57,7 +62,7 @@ func startUndertaker(_ context.Context, in inputs) (worker.Worker, error) {
 
 func startRecall(_ context.Context, in inputs) (worker.Worker, error) {
 	return recall.New(recall.Config{
-		Store: in.leader().Store(), Presence: in.presence(), CACert: in.agent().Get().CACert, Certificate: in.agent().Certificate,
+		Store: in.leader().Store(), Presence: in.presence(), CACert: in.agent().CACert, Certificate: in.agent().Certificate,
 		Clock: in.clock, Logger: in.logger,
 	})
 }

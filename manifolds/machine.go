@@ -98,7 +98,7 @@ func startContainerProvisioner(_ context.Context, in inputs) (worker.Worker, err
 		Plugins:    blobs.Dir(dir.Path("container-plugin")),
 		Agent:      dir.Binary(),
 		DataDir:    string(dir),
-		CACert:     agent.CACert,
+		CACert:     in.agent().CACert,
 		OwnsHost:   in.config.hasHostToItself(),
 		OnTrial:    in.agent().OnTrial(),
 		Clock:      in.clock,

@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	stderrors "errors"
 	"log/slog"
 	"net"
@@ -51,8 +50,12 @@ const (
 type Config struct {
 	// Addresses are host:port pairs of any of the controllers.
 	Addresses []string
-	// CACert is the cluster's CA certificate, in PEM.
+	// CACert is the cluster's CA certificate, in PEM. During a rotation there are two.
 	CACert string
+	// CurrentCACert, if set, is asked at each new connection, and takes the place of CACert.
+	CurrentCACert func() string
+	// OnAuthority, if set, is called with each reply's [HeaderAuthority], before the call returns.
+	OnAuthority func(ctx context.Context, header string)
 	// Certificate is asked for at each new connection. It may be nil.
 	Certificate func() (*tls.Certificate, error)
 	// Token authorises a caller that has no certificate yet.
@@ -92,11 +95,15 @@ func New(config Config) (*Client, error) {
 			return nil, errors.Annotate(err, "bad controller address")
 		}
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM([]byte(config.CACert)) {
-		return nil, errors.New("the CA certificate is not valid PEM")
+	tlsConfig := &tls.Config{ServerName: ServerName, MinVersion: tls.VersionTLS13}
+	if config.CurrentCACert != nil {
+		followCAs(tlsConfig, config.CurrentCACert)
+		config.CACert = config.CurrentCACert()
 	}
-	tlsConfig := &tls.Config{RootCAs: roots, ServerName: ServerName, MinVersion: tls.VersionTLS13}
+	var err error
+	if tlsConfig.RootCAs, err = parseRoots(config.CACert); err != nil {
+		return nil, err
+	}
 	if config.Certificate != nil {
 		tlsConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			return config.Certificate()
@@ -118,7 +125,7 @@ func New(config Config) (*Client, error) {
 	book := newAddressBook(config)
 	anyController := &failover{next: transport, book: book, token: config.Token, logger: logger}
 	return &Client{
-		http:      &http.Client{Transport: streamRefusals{withProcess(withGenerations(anyController, config), config.Process)}},
+		http:      &http.Client{Transport: streamRefusals{withProcess(withGenerations(withAuthority(anyController, config.OnAuthority), config), config.Process)}},
 		direct:    streamRefusals{withProcess(transport, config.Process)},
 		transport: transport,
 		book:      book,

@@ -35,6 +35,9 @@ func damageIn(response *http.Response) *DamagedError {
 // unreachable is the error of a round in which no controller could serve.
 func (r roundResult) unreachable() error {
 	switch {
+	case len(r.damaged) == 0 && r.otherCA:
+		return errors.Errorf(`no controller is reachable: %s; if rotate-ca has replaced the CA, get a token from an admin: a user from "muster reset-user" `+
+			`for "muster register --replace", and a machine from "muster readmit-machine" for "musterd rejoin"`, strings.Join(r.faults, "; "))
 	case len(r.damaged) == 0:
 		return errors.Errorf("no controller is reachable: %s", strings.Join(r.faults, "; "))
 	case len(r.damaged) == 1 && len(r.faults) == 0:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"log/slog"
@@ -63,6 +64,8 @@ type roundResult struct {
 	// refusal is the most informative "unavailable" reply.
 	refusal *http.Response
 	faults  []string
+	// otherCA means that a controller showed a certificate of a CA that this client does not trust.
+	otherCA bool
 	// damaged are the controllers that will not serve, however long one waits.
 	damaged []*DamagedError
 }
@@ -180,6 +183,7 @@ func (f *failover) round(request *http.Request) roundResult {
 		cancel()
 		f.book.failed(next.address)
 		if next.err != nil {
+			result.otherCA = result.otherCA || errors.As(next.err, new(x509.UnknownAuthorityError))
 			result.faults = append(result.faults, fmt.Sprintf("%s: %v", next.address, rootCause(next.err)))
 		} else if damage := damageIn(next.response); damage != nil {
 			result.damaged = append(result.damaged, damage)

@@ -56,7 +56,7 @@ func newCommand(env *command.Env) *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&dataDir, "data-dir", plugins.AgentDir, "the agent's data folder")
 	root.Flags().StringVar(&etcDir, "etc-dir", "", "the machine's /etc, where its users and SSH host keys are; without it the agent leaves SSH alone")
-	root.AddCommand(recoverCommand(env, &dataDir), redirectCommand(env, &dataDir), resetAdminCommand(env, &dataDir), guardBridgeCommand(&dataDir))
+	root.AddCommand(recoverCommand(env, &dataDir), redirectCommand(env, &dataDir), rejoinCommand(env, &dataDir), resetAdminCommand(env, &dataDir), guardBridgeCommand(&dataDir))
 	root.SetHelpCommand(command.Help("musterd help recover"))
 	return root
 }

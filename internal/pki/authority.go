@@ -30,20 +30,7 @@ const (
 
 // NewSecrets makes the keys of a new cluster.
 func NewSecrets(cluster plugins.ClusterID, now time.Time) (domain.Secrets, error) {
-	key, keyPEM, err := NewKey()
-	if err != nil {
-		return domain.Secrets{}, err
-	}
-	template := &x509.Certificate{
-		Subject:               pkix.Name{Organization: []string{"muster"}, CommonName: "CA of " + string(cluster)},
-		NotBefore:             now.Add(-backdate),
-		NotAfter:              now.Add(caLifetime),
-		KeyUsage:              x509.KeyUsageCertSign,
-		BasicConstraintsValid: true,
-		IsCA:                  true,
-		MaxPathLenZero:        true,
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	ca, err := newAuthority(cluster, "", now)
 	if err != nil {
 		return domain.Secrets{}, err
 	}
@@ -55,14 +42,7 @@ func NewSecrets(cluster plugins.ClusterID, now time.Time) (domain.Secrets, error
 	if err != nil {
 		return domain.Secrets{}, err
 	}
-	tokenKey := make([]byte, 32)
-	_, _ = rand.Read(tokenKey)
-	return domain.Secrets{
-		CACert:   encodePEM("CERTIFICATE", der),
-		CAKey:    keyPEM,
-		TokenKey: tokenKey,
-		SSHKey:   string(pem.EncodeToMemory(sshBlock)),
-	}, nil
+	return domain.Secrets{CACert: ca.Cert, CAKey: ca.Key, TokenKey: ca.TokenKey, SSHKey: string(pem.EncodeToMemory(sshBlock))}, nil
 }
 
 // Issue is IssueFor with the usual lifetime of a user's or a machine's certificate.

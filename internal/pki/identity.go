@@ -34,6 +34,14 @@ func (id Identity) IsUser() bool { return id.User != "" }
 // IsMachine reports whether the identity is a machine's.
 func (id Identity) IsMachine() bool { return id.Claim != "" }
 
+// Holder returns the machine or the user as a rotation of the CA knows them.
+func (id Identity) Holder() domain.Holder {
+	if id.IsUser() {
+		return domain.Holder{User: id.User, Credential: id.Credential}
+	}
+	return domain.Holder{Machine: id.Machine, Claim: id.Claim}
+}
+
 func (id Identity) commonName() string {
 	if id.IsUser() {
 		return "user " + string(id.User)

@@ -19,7 +19,7 @@ import (
 // InvitationSecret returns the bearer token for an invitation. Like a join
 // token it is derived, so that neither the log nor a table holds it.
 func InvitationSecret(secrets domain.Secrets, user domain.UserName, credential domain.CredentialID) string {
-	mac := hmac.New(sha256.New, secrets.TokenKey)
+	mac := hmac.New(sha256.New, secrets.Newest().TokenKey)
 	fmt.Fprintf(mac, "register %s %s", user, credential)
 	return fmt.Sprintf("%s:%s:%s", user, credential, hex.EncodeToString(mac.Sum(nil)[:16]))
 }
@@ -39,6 +39,23 @@ const (
 	// in one line. The client learns the rest from the first to answer.
 	maxInvitationAddresses = 4
 )
+
+// NewInvitation returns an invitation that pins the cluster's CA, or during a rotation both.
+func NewInvitation(secrets domain.Secrets, controller string, addresses []string, secret string) (*musterv1.Invitation, error) {
+	newest, err := ParseCertificate(secrets.Newest().CACert)
+	if err != nil {
+		return nil, err
+	}
+	invitation := &musterv1.Invitation{ControllerName: controller, ApiAddresses: addresses, CaCertificate: newest.Raw, Secret: secret}
+	if secrets.Next != nil {
+		old, err := ParseCertificate(secrets.CACert)
+		if err != nil {
+			return nil, err
+		}
+		invitation.OldCaCertificate = old.Raw
+	}
+	return invitation, nil
+}
 
 // InvitationToken returns an invitation as one word.
 func InvitationToken(invitation *musterv1.Invitation) (string, error) {
@@ -74,7 +91,11 @@ func ParseInvitation(token string) (*musterv1.Invitation, error) {
 	return invitation, nil
 }
 
-// InvitationCACert returns the CA that an invitation pins, in PEM.
+// InvitationCACert returns the CAs that an invitation pins, in PEM.
 func InvitationCACert(invitation *musterv1.Invitation) string {
-	return encodePEM("CERTIFICATE", invitation.GetCaCertificate())
+	pinned := encodePEM("CERTIFICATE", invitation.GetCaCertificate())
+	if old := invitation.GetOldCaCertificate(); len(old) > 0 {
+		pinned += encodePEM("CERTIFICATE", old)
+	}
+	return pinned
 }

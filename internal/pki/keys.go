@@ -54,14 +54,12 @@ func ParseCertificate(text string) (*x509.Certificate, error) {
 	return x509.ParseCertificate(block.Bytes)
 }
 
-// Roots returns a pool that holds just a cluster's CA.
-func Roots(caCert string) (*x509.CertPool, error) {
-	certificate, err := ParseCertificate(caCert)
-	if err != nil {
-		return nil, err
-	}
+// Roots returns a pool that holds just a cluster's CA, or during a rotation both.
+func Roots(caCerts string) (*x509.CertPool, error) {
 	roots := x509.NewCertPool()
-	roots.AddCert(certificate)
+	if !roots.AppendCertsFromPEM([]byte(caCerts)) {
+		return nil, errors.New("the CA's certificate is not valid PEM")
+	}
 	return roots, nil
 }
 

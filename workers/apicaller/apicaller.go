@@ -87,7 +87,7 @@ func New(config Config) (*Worker, error) {
 	w := &Worker{config: config, tickets: make(chan *musterv1.Ticket, ticketBacklog), runID: domain.NewUUID()}
 	var err error
 	w.client, err = api.New(api.Config{
-		Addresses: agent.APIAddresses, CACert: agent.CACert, Certificate: config.Agent.Certificate,
+		Addresses: agent.APIAddresses, CurrentCACert: config.Agent.CACert, Certificate: config.Agent.Certificate,
 		Process: w.process, Spread: true, Logger: config.Logger,
 	})
 	if err != nil {
@@ -197,6 +197,8 @@ func (w *Worker) runSession(ctx context.Context, redirected <-chan struct{}) (la
 	if len(addresses) > 0 {
 		w.config.Logger.InfoContext(ctx, "the controllers have moved", "addresses", addresses)
 		w.client.SetAddresses(addresses)
+		// A machine that has rejoined has a new certificate to show.
+		w.client.Close()
 	}
 	var watcher sync.WaitGroup
 	defer watcher.Wait()

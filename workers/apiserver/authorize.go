@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	stderrors "errors"
 	"net/http"
@@ -52,6 +53,7 @@ func (a *authorizer) authorize(request *http.Request, to *route) (who api.Caller
 	// Only a generation that has started issues a machine's certificate.
 	a.Fence.Heard(who.Generation)
 	who.Key, who.Expires, who.Expired = certificate.PublicKey, certificate.NotAfter, a.Clock.Now().After(certificate.NotAfter)
+	who.Certificate = certificate
 	who.RequestID = domain.RequestID(request.Header.Get(agentapi.HeaderRequestID))
 	switch {
 	case who.Expired && who.IsMachine() && allowed == formerAgents:
@@ -219,19 +221,27 @@ func (a *authorizer) authorizeJoiner(ctx context.Context, token string) (api.Cal
 		return api.Caller{}, err
 	}
 	// A forged token is refused before it can cost a barrier.
-	claim, genuine := pki.ClaimOf(secrets, token)
-	if !genuine {
-		return api.Caller{}, apierror.New(errors.Unauthorized, "the join token is not this cluster's")
+	claim, genuine := pki.ClaimOf(secrets.Newest(), token)
+	_, old := pki.ClaimOf(secrets, token)
+	_, rejoining := pki.RejoinerOf(secrets, token)
+	notOurs := apierror.New(errors.Unauthorized, "the join token is not this cluster's, or is from before rotate-ca")
+	if !genuine && !old && !rejoining {
+		return api.Caller{}, notOurs
 	}
 	if err := a.Replica.Sync(ctx); err != nil {
 		return api.Caller{}, err
 	}
 	return store.Read(ctx, a.store, func(r store.Reader) (api.Caller, error) {
+		if old && !genuine {
+			if taken, err := r.TakesOldToken(claim); err != nil || !taken {
+				return api.Caller{}, cmp.Or(err, notOurs)
+			}
+		}
 		_, attempt, err := r.Holder(claim)
-		if err == nil && attempt.Phase == domain.Joined {
+		if err == nil && attempt.Phase == domain.Joined && !rejoining {
 			err = domain.Forbiddenf("the join token has been used")
 		}
-		return api.Caller{Identity: pki.Identity{Machine: attempt.Machine, Claim: claim}, Joining: true}, err
+		return api.Caller{Identity: pki.Identity{Machine: attempt.Machine, Claim: claim}, Joining: true, Rejoining: rejoining}, err
 	})
 }
 
@@ -242,7 +252,7 @@ func (a *authorizer) authorizeInvitee(ctx context.Context, token string) (api.Ca
 	}
 	invitee, genuine := pki.InviteeOf(secrets, token)
 	if !genuine {
-		return api.Caller{}, apierror.New(errors.Unauthorized, "the token is not this cluster's")
+		return api.Caller{}, apierror.New(errors.Unauthorized, `the token is not this cluster's, or is from before rotate-ca; an admin can make another with "muster reset-user"`)
 	}
 	if err := a.Replica.Sync(ctx); err != nil {
 		return api.Caller{}, err

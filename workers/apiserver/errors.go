@@ -16,6 +16,7 @@ import (
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/api"
 	"github.com/muster-ha/muster/internal/controller/replica"
+	"github.com/muster-ha/muster/internal/controller/store"
 )
 
 // errorEncoder gives every error that leaves the API its code and headers. Nothing
@@ -35,6 +36,9 @@ func (e errorEncoder) encode(err error) error {
 	coded := apierror.Encode(err)
 	switch {
 	case coded != nil:
+	case errors.Is(err, store.ErrRetiredCA):
+		// Only a connection that is older than the rotation's end gets this far. The client makes another.
+		coded = connect.NewError(connect.CodeUnavailable, err)
 	case hasCode && !noQuorum:
 		// It comes from Connect itself, or from another controller.
 		return err

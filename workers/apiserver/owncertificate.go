@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/pki"
 )
@@ -70,5 +71,11 @@ func reissue(r store.Reader, certificate *x509.Certificate, now time.Time) (stri
 	if retired, err := r.Retired(self.Member); retired || err != nil {
 		return "", err
 	}
-	return pki.IssueFor(secrets, self, certificate.PublicKey, now, lifetime)
+	// Only the controllers together may move it to another CA.
+	for _, signer := range []domain.Secrets{secrets, secrets.Newest()} {
+		if ca, err := pki.ParseCertificate(signer.CACert); err == nil && pki.IssuerOf(ca) == pki.IssuerOf(certificate) {
+			return pki.IssueFor(signer, self, certificate.PublicKey, now, lifetime)
+		}
+	}
+	return "", nil
 }

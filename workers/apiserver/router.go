@@ -6,9 +6,11 @@ import (
 	"runtime"
 
 	"connectrpc.com/connect"
+	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/api"
+	"github.com/muster-ha/muster/internal/controller/store"
 )
 
 // router authorises each request before any of its body is read, and passes it to its service.
@@ -55,14 +57,14 @@ func (r *router) begin(w http.ResponseWriter, request *http.Request) (_ *http.Re
 	var who api.Caller
 	attaching := to.allowed == formerAgents
 	if attaching {
-		who, err = api.Aside(func() (api.Caller, error) { return r.auth.authorize(request, to) })
+		who, err = api.Aside(func() (api.Caller, error) { return r.auth.admit(request, to) })
 	} else {
-		who, err = r.auth.authorize(request, to)
+		who, err = r.auth.admit(request, to)
 	}
 	if err == nil {
 		err = r.auth.checkSuperseded(request, who, to)
 	}
-	if who.Expired || to.renewal {
+	if who.Expired || to.renewal || errors.Is(err, store.ErrRetiredCA) {
 		// A connection keeps the certificate that it was made with.
 		w.Header().Set("Connection", "close")
 	}

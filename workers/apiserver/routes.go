@@ -170,6 +170,13 @@ func routes(s *services) table {
 	t.method(v1.UserServiceResetAdminProcedure, controllerAgents, checkedAgain, fenced)
 	t.method(v1.UserCertificateServiceRenewUserCertificateProcedure, allUsers, renewal)
 
+	// The CA.
+	t.method(v1.AuthorityServiceRotateCAProcedure, writers)
+	t.method(v1.AuthorityServiceGetRotationProcedure, readers)
+	t.method(v1.AuthorityServiceReadmitMachineProcedure, writers)
+	t.method(v1.AuthorityServiceConfirmMachineProcedure, agents)
+	t.method(v1.AuthorityServiceConfirmUserProcedure, allUsers)
+
 	// Logs and monitoring.
 	t.method(v1.LogServiceSendLogsProcedure, agents)
 	t.method(v1.LogServiceReadLogsProcedure, modelReaders, stale, verbatim)

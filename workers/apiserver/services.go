@@ -65,7 +65,7 @@ func newServices(ctx context.Context, c Config, relay *execrelay.Exchange) *serv
 // lacks one of its methods does not compile. routes says who may call them.
 func (s *services) mount(serve func(prefix string, service http.Handler), options connect.HandlerOption) {
 	c := s.config
-	state, binaries, caCert := c.Replica.Store(), c.Agent.Dir().Blobs(), c.Agent.Get().CACert
+	state, binaries := c.Replica.Store(), c.Agent.Dir().Blobs()
 	observer := &api.Observer{Store: state, Replica: c.Replica, Presence: c.Presence, Agent: c.Agent}
 	certificates := &api.CertificateService{Store: state, Replica: c.Replica, Joins: &admission.JoinLimiter{}, Clock: c.Clock}
 	agent := &api.AgentService{CertificateService: certificates, AgentStreams: s.streams, Store: state, Replica: c.Replica}
@@ -79,10 +79,13 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 
 	serve(v1.NewAdoptionServiceHandler(&api.AdoptionService{
 		Store: state, Replica: c.Replica, Writer: s.writer, Clouds: s.clouds, Blobs: binaries, Contact: s.contact,
-		Redirects: redirect.Party{CACert: caCert, Certificate: c.Agent.Certificate}, Clock: c.Clock,
+		Redirects: func() redirect.Party {
+			return redirect.Party{CACert: c.Agent.CACert(), Certificate: c.Agent.Certificate}
+		}, Clock: c.Clock,
 	}, options))
 	serve(v1.NewAgentServiceHandler(agent, options))
 	serve(v1.NewApplicationServiceHandler(applications, options))
+	serve(v1.NewAuthorityServiceHandler(&api.AuthorityService{Store: state, Proposer: c.Replica, Writer: s.writer, Presence: c.Presence, Clock: c.Clock}, options))
 	serve(v1.NewBundleServiceHandler(&api.BundleService{Applications: applications, Declarations: declarations}, options))
 	serve(v1.NewCloudServiceHandler(&api.CloudService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
 	serve(v1.NewContainerServiceHandler(&api.ContainerService{Store: state, Replica: c.Replica, Blobs: binaries, Contact: s.contact}, options))
@@ -93,7 +96,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewDeclarationServiceHandler(declarations, options))
 	serve(v1.NewDoctorServiceHandler(&api.DoctorService{
 		Store: state, Replica: c.Replica, Presence: c.Presence, Fence: c.Fence,
-		Observer: observer, Lister: s.lister, CACert: caCert, Clock: c.Clock,
+		Observer: observer, Lister: s.lister, Clock: c.Clock,
 	}, options))
 	serve(v1.NewErrandServiceHandler(remote, options))
 	serve(v1.NewHistoryServiceHandler(&api.HistoryService{Store: state, Peers: c.Replica.Peers()}, options))
@@ -119,7 +122,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 		Store: state, Replica: c.Replica, Self: c.Replica.Member(), Writer: s.writer, Binaries: s.binaries, Blobs: binaries, Presence: c.Presence,
 	}, options))
 	serve(v1.NewUserCertificateServiceHandler(certificates, options))
-	serve(v1.NewUserServiceHandler(&api.UserService{Store: state, Proposer: c.Replica, Writer: s.writer, CACert: caCert, Clock: c.Clock}, options))
+	serve(v1.NewUserServiceHandler(&api.UserService{Store: state, Proposer: c.Replica, Writer: s.writer, Clock: c.Clock}, options))
 }
 
 // run does the services' background work, and answers other controllers, until the context ends.

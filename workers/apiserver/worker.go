@@ -7,7 +7,6 @@ package apiserver
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"log/slog"
 	"net"
 	"net/http"
@@ -26,7 +25,6 @@ import (
 	"github.com/muster-ha/muster/internal/controller/fence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
-	"github.com/muster-ha/muster/internal/pki"
 )
 
 // Presence tracks which agents are attached.
@@ -89,10 +87,6 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	roots, err := pki.Roots(config.Agent.Get().CACert)
-	if err != nil {
-		return nil, err
-	}
 	var listeners []net.Listener
 	for _, address := range config.Addresses {
 		listener, err := listen.TCP(ctx, address)
@@ -105,10 +99,10 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		listeners = append(listeners, listener)
 	}
 	w := &Worker{Relay: execrelay.NewExchange(execrelay.Config{Replica: config.Replica, Presence: config.Presence, Clock: config.Clock, Logger: config.Logger})}
-	return w, w.Start("api-server", func(ctx context.Context) error { return run(ctx, config, w.Relay, serverTLS(config, roots), listeners) })
+	return w, w.Start("api-server", func(ctx context.Context) error { return run(ctx, config, w.Relay, serverTLS(ctx, config), listeners) })
 }
 
-func serverTLS(config Config, roots *x509.CertPool) *tls.Config {
+func serverTLS(ctx context.Context, config Config) *tls.Config {
 	return &tls.Config{
 		MinVersion:     tls.VersionTLS13,
 		NextProtos:     []string{"h2", "http/1.1"},
@@ -116,12 +110,11 @@ func serverTLS(config Config, roots *x509.CertPool) *tls.Config {
 		// The library's own check would shut out a machine that has come to
 		// renew. The authorizer deals with expiry, call by call.
 		ClientAuth: tls.RequestClientCert,
-		ClientCAs:  roots,
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 {
 				return nil
 			}
-			return pki.VerifyClientIgnoringExpiry(roots, state.PeerCertificates[0], config.Clock.Now())
+			return verifyClient(ctx, config, state.PeerCertificates[0])
 		},
 		// Clients keep one connection, and a ticket would outlast its certificate.
 		SessionTicketsDisabled: true,
@@ -131,10 +124,12 @@ func serverTLS(config Config, roots *x509.CertPool) *tls.Config {
 func run(ctx context.Context, config Config, relay *execrelay.Exchange, tlsConfig *tls.Config, listeners []net.Listener) error {
 	group, ctx := errgroup.WithContext(ctx)
 	s := newServices(ctx, config, relay)
+	var open connections
 	httpServer := &http.Server{
 		Handler:     newRouter(s),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnContext: api.WithConnection,
+		ConnState:   open.track,
 		// The server writes to its own.
 		TLSConfig:         tlsConfig.Clone(),
 		ReadHeaderTimeout: 30 * time.Second,
@@ -154,6 +149,9 @@ func run(ctx context.Context, config Config, relay *execrelay.Exchange, tlsConfi
 		})
 	}
 	group.Go(func() error { return s.run(ctx) })
+	group.Go(func() error {
+		return errors.Annotate(open.followRotations(ctx, config.Replica.Store()), "following rotations of the CA")
+	})
 	group.Go(func() error {
 		return errors.Annotate(keepOwnCertificate(ctx, config), "reissuing this controller's certificate")
 	})

@@ -45,7 +45,7 @@ type Config struct {
 	// DataDir is the agent's data folder.
 	DataDir string
 	// CACert verifies the controllers, when the host checks that it can still reach them.
-	CACert string
+	CACert func() string
 	// OwnsHost is false for an agent that shares its host, and must change nothing on it.
 	OwnsHost bool
 	// OnTrial means that the agent may still be rolled back to the previous release.
@@ -73,8 +73,8 @@ func (c Config) Validate() error {
 		return errors.NotValidf("empty Agent")
 	case c.DataDir == "":
 		return errors.NotValidf("empty DataDir")
-	case c.CACert == "":
-		return errors.NotValidf("empty CACert")
+	case c.CACert == nil:
+		return errors.NotValidf("nil CACert")
 	case c.Clock == nil:
 		return errors.NotValidf("nil Clock")
 	case c.Logger == nil:

@@ -89,7 +89,7 @@ func (p *preparer) prepare(ctx context.Context, job attempt.Job) error {
 }
 
 func (p *preparer) controllers() hostbridge.Controllers {
-	return hostbridge.Controllers{Addresses: p.config.Client.Addresses(), CACert: p.config.CACert}
+	return hostbridge.Controllers{Addresses: p.config.Client.Addresses(), CACert: p.config.CACert()}
 }
 
 // viaNAT returns the controllers' addresses that a container is to reach through

@@ -18,7 +18,7 @@ import (
 var renewalBackoff = backoff.Policy{First: time.Second, Limit: 10 * time.Second}
 
 // certify gets a new certificate if the present one is due, or is not for
-// this member and generation.
+// this member, generation and CA.
 func (w *Worker) certify(ctx context.Context, assignment *musterv1.AttachResponse, member domain.MemberID) error {
 	certificate, err := pki.ParseCertificate(w.config.Agent.Get().Certificate)
 	if err != nil {
@@ -32,7 +32,7 @@ func (w *Worker) certify(ctx context.Context, assignment *musterv1.AttachRespons
 	rightGeneration := self.Generation == assignment.GetGeneration()
 	due := !w.config.Clock.Now().Before(pki.RenewAt(certificate))
 	tooLongLived := pki.Outlives(certificate, assignment.GetCertificateLifetime().AsDuration())
-	if rightMember && rightGeneration && !due && !tooLongLived {
+	if rightMember && rightGeneration && hasRightIssuer(certificate, assignment.GetAuthority(), member) && !due && !tooLongLived {
 		return nil
 	}
 	return w.renew(ctx, member)

@@ -14,6 +14,9 @@ func Configure(config agentconfig.Config, assignment *musterv1.AttachResponse) (
 	if addresses := assignment.GetApiAddresses(); len(addresses) > 0 {
 		config.APIAddresses = addresses
 	}
+	if trusted := assignment.GetAuthority().GetCaCertificates(); trusted != "" {
+		config.CACert = trusted
+	}
 	config.Logging = assignment.GetLoggingConfig()
 	config.Controller, config.Peers = nil, nil
 

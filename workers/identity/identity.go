@@ -86,7 +86,11 @@ func (w *Worker) run(ctx context.Context) error {
 		// An expired certificate gets no assignment, so its renewal cannot wait for one.
 		if usable := assignment.GetRemoved() || w.renewIfExpired(ctx); usable && assignment != nil {
 			// A refusal means that the machine has changed, and a new assignment is on its way.
-			if err := w.follow(ctx, assignment); err != nil && !errors.Is(err, apierror.Conflict) {
+			err := w.follow(ctx, assignment)
+			if err == nil {
+				err = w.confirmAuthority(ctx, assignment)
+			}
+			if err != nil && !errors.Is(err, apierror.Conflict) {
 				return errors.Annotate(err, "applying the machine's assignment")
 			}
 		}

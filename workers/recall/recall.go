@@ -31,7 +31,7 @@ type Config struct {
 	// Presence says which machines are attached, and so need no redirect.
 	Presence presence.Reader
 	// CACert verifies the agents.
-	CACert string
+	CACert func() string
 	// Certificate returns this controller's certificate, which authorises a redirect.
 	Certificate func() (*tls.Certificate, error)
 	// Clock times the passes.
@@ -47,8 +47,8 @@ func (c Config) Validate() error {
 		return errors.NotValidf("nil Store")
 	case c.Presence == nil:
 		return errors.NotValidf("nil Presence")
-	case c.CACert == "":
-		return errors.NotValidf("empty CACert")
+	case c.CACert == nil:
+		return errors.NotValidf("nil CACert")
 	case c.Certificate == nil:
 		return errors.NotValidf("nil Certificate")
 	case c.Clock == nil:
@@ -101,7 +101,7 @@ func (w *Worker) pass(ctx context.Context) error {
 		return err
 	}
 	targets := redirectTargets(controllers.Cluster, missing)
-	party := redirect.Party{CACert: w.config.CACert, Certificate: w.config.Certificate}
+	party := redirect.Party{CACert: w.config.CACert(), Certificate: w.config.Certificate}
 	for i, err := range party.SendAll(ctx, targets, controllers.AgentAddresses()) {
 		if err == nil {
 			w.config.Logger.InfoContext(ctx, "told a machine where the controllers are", "machine", targets[i].Machine.ID)

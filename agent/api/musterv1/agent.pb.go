@@ -192,6 +192,8 @@ type AttachResponse struct {
 	Upgrade *AgentUpgrade `protobuf:"bytes,12,opt,name=upgrade,proto3" json:"upgrade,omitempty"`
 	// News of the machine's units. No other field is set, and the last assignment stands.
 	Units *UnitsUpdate `protobuf:"bytes,13,opt,name=units,proto3" json:"units,omitempty"`
+	// Set once the CA has been replaced, or is being.
+	Authority *AuthorityAssignment `protobuf:"bytes,30,opt,name=authority,proto3" json:"authority,omitempty"`
 	// The boot id that the agent last reported. Unset until the controllers can store one.
 	ReportedBoot *string `protobuf:"bytes,20,opt,name=reported_boot,json=reportedBoot,proto3,oneof" json:"reported_boot,omitempty"`
 	// The agent is to reboot its machine, if this is its boot id.
@@ -317,6 +319,13 @@ func (x *AttachResponse) GetUpgrade() *AgentUpgrade {
 func (x *AttachResponse) GetUnits() *UnitsUpdate {
 	if x != nil {
 		return x.Units
+	}
+	return nil
+}
+
+func (x *AttachResponse) GetAuthority() *AuthorityAssignment {
+	if x != nil {
+		return x.Authority
 	}
 	return nil
 }
@@ -748,7 +757,7 @@ var File_muster_v1_agent_proto protoreflect.FileDescriptor
 
 const file_muster_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x15muster/v1/agent.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16muster/v1/status.proto\x1a\x14muster/v1/unit.proto\x1a\x17muster/v1/upgrade.proto\">\n" +
+	"\x15muster/v1/agent.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x19muster/v1/authority.proto\x1a\x16muster/v1/status.proto\x1a\x14muster/v1/unit.proto\x1a\x17muster/v1/upgrade.proto\">\n" +
 	"\vJoinRequest\x12/\n" +
 	"\x13certificate_request\x18\x01 \x01(\fR\x12certificateRequest\"0\n" +
 	"\fJoinResponse\x12 \n" +
@@ -756,7 +765,7 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	"\rAttachRequest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1d\n" +
 	"\n" +
-	"runs_units\x18\x02 \x01(\bR\trunsUnits\"\xbf\x05\n" +
+	"runs_units\x18\x02 \x01(\bR\trunsUnits\"\xfd\x05\n" +
 	"\x0eAttachResponse\x12\x18\n" +
 	"\aremoved\x18\x01 \x01(\bR\aremoved\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12)\n" +
@@ -775,7 +784,8 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	" \x01(\v2\x11.muster.v1.TicketR\x06errand\x124\n" +
 	"\x16authorized_keys_digest\x18\v \x01(\tR\x14authorizedKeysDigest\x121\n" +
 	"\aupgrade\x18\f \x01(\v2\x17.muster.v1.AgentUpgradeR\aupgrade\x12,\n" +
-	"\x05units\x18\r \x01(\v2\x16.muster.v1.UnitsUpdateR\x05units\x12(\n" +
+	"\x05units\x18\r \x01(\v2\x16.muster.v1.UnitsUpdateR\x05units\x12<\n" +
+	"\tauthority\x18\x1e \x01(\v2\x1e.muster.v1.AuthorityAssignmentR\tauthority\x12(\n" +
 	"\rreported_boot\x18\x14 \x01(\tH\x00R\freportedBoot\x88\x01\x01\x12\x1f\n" +
 	"\vreboot_from\x18\x15 \x01(\tR\n" +
 	"rebootFromB\x10\n" +
@@ -844,6 +854,7 @@ var file_muster_v1_agent_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
 	(*AgentUpgrade)(nil),          // 15: muster.v1.AgentUpgrade
 	(*UnitsUpdate)(nil),           // 16: muster.v1.UnitsUpdate
+	(*AuthorityAssignment)(nil),   // 17: muster.v1.AuthorityAssignment
 }
 var file_muster_v1_agent_proto_depIdxs = []int32{
 	13, // 0: muster.v1.AttachResponse.life:type_name -> muster.v1.Life
@@ -852,23 +863,24 @@ var file_muster_v1_agent_proto_depIdxs = []int32{
 	4,  // 3: muster.v1.AttachResponse.errand:type_name -> muster.v1.Ticket
 	15, // 4: muster.v1.AttachResponse.upgrade:type_name -> muster.v1.AgentUpgrade
 	16, // 5: muster.v1.AttachResponse.units:type_name -> muster.v1.UnitsUpdate
-	14, // 6: muster.v1.ControllerAssignment.election_timeout:type_name -> google.protobuf.Duration
-	12, // 7: muster.v1.ControllerAssignment.peers:type_name -> muster.v1.ControllerAssignment.PeersEntry
-	0,  // 8: muster.v1.AgentService.Join:input_type -> muster.v1.JoinRequest
-	2,  // 9: muster.v1.AgentService.Attach:input_type -> muster.v1.AttachRequest
-	6,  // 10: muster.v1.AgentService.ReportStarted:input_type -> muster.v1.ReportStartedRequest
-	8,  // 11: muster.v1.AgentService.MarkDead:input_type -> muster.v1.MarkDeadRequest
-	10, // 12: muster.v1.AgentService.Renew:input_type -> muster.v1.RenewRequest
-	1,  // 13: muster.v1.AgentService.Join:output_type -> muster.v1.JoinResponse
-	3,  // 14: muster.v1.AgentService.Attach:output_type -> muster.v1.AttachResponse
-	7,  // 15: muster.v1.AgentService.ReportStarted:output_type -> muster.v1.ReportStartedResponse
-	9,  // 16: muster.v1.AgentService.MarkDead:output_type -> muster.v1.MarkDeadResponse
-	11, // 17: muster.v1.AgentService.Renew:output_type -> muster.v1.RenewResponse
-	13, // [13:18] is the sub-list for method output_type
-	8,  // [8:13] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	17, // 6: muster.v1.AttachResponse.authority:type_name -> muster.v1.AuthorityAssignment
+	14, // 7: muster.v1.ControllerAssignment.election_timeout:type_name -> google.protobuf.Duration
+	12, // 8: muster.v1.ControllerAssignment.peers:type_name -> muster.v1.ControllerAssignment.PeersEntry
+	0,  // 9: muster.v1.AgentService.Join:input_type -> muster.v1.JoinRequest
+	2,  // 10: muster.v1.AgentService.Attach:input_type -> muster.v1.AttachRequest
+	6,  // 11: muster.v1.AgentService.ReportStarted:input_type -> muster.v1.ReportStartedRequest
+	8,  // 12: muster.v1.AgentService.MarkDead:input_type -> muster.v1.MarkDeadRequest
+	10, // 13: muster.v1.AgentService.Renew:input_type -> muster.v1.RenewRequest
+	1,  // 14: muster.v1.AgentService.Join:output_type -> muster.v1.JoinResponse
+	3,  // 15: muster.v1.AgentService.Attach:output_type -> muster.v1.AttachResponse
+	7,  // 16: muster.v1.AgentService.ReportStarted:output_type -> muster.v1.ReportStartedResponse
+	9,  // 17: muster.v1.AgentService.MarkDead:output_type -> muster.v1.MarkDeadResponse
+	11, // 18: muster.v1.AgentService.Renew:output_type -> muster.v1.RenewResponse
+	14, // [14:19] is the sub-list for method output_type
+	9,  // [9:14] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_agent_proto_init() }
@@ -876,6 +888,7 @@ func file_muster_v1_agent_proto_init() {
 	if File_muster_v1_agent_proto != nil {
 		return
 	}
+	file_muster_v1_authority_proto_init()
 	file_muster_v1_status_proto_init()
 	file_muster_v1_unit_proto_init()
 	file_muster_v1_upgrade_proto_init()

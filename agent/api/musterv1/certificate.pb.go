@@ -60,9 +60,11 @@ func (*RenewUserCertificateRequest) Descriptor() ([]byte, []int) {
 type RenewUserCertificateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// PEM.
-	Certificate   string `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Certificate string `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	// The CAs to trust from now on, in PEM: two during a rotation, the newest first.
+	CaCertificates string `protobuf:"bytes,2,opt,name=ca_certificates,json=caCertificates,proto3" json:"ca_certificates,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RenewUserCertificateResponse) Reset() {
@@ -102,14 +104,22 @@ func (x *RenewUserCertificateResponse) GetCertificate() string {
 	return ""
 }
 
+func (x *RenewUserCertificateResponse) GetCaCertificates() string {
+	if x != nil {
+		return x.CaCertificates
+	}
+	return ""
+}
+
 var File_muster_v1_certificate_proto protoreflect.FileDescriptor
 
 const file_muster_v1_certificate_proto_rawDesc = "" +
 	"\n" +
 	"\x1bmuster/v1/certificate.proto\x12\tmuster.v1\"\x1d\n" +
-	"\x1bRenewUserCertificateRequest\"@\n" +
+	"\x1bRenewUserCertificateRequest\"i\n" +
 	"\x1cRenewUserCertificateResponse\x12 \n" +
-	"\vcertificate\x18\x01 \x01(\tR\vcertificate2\x81\x01\n" +
+	"\vcertificate\x18\x01 \x01(\tR\vcertificate\x12'\n" +
+	"\x0fca_certificates\x18\x02 \x01(\tR\x0ecaCertificates2\x81\x01\n" +
 	"\x16UserCertificateService\x12g\n" +
 	"\x14RenewUserCertificate\x12&.muster.v1.RenewUserCertificateRequest\x1a'.muster.v1.RenewUserCertificateResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
 

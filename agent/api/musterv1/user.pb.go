@@ -297,8 +297,10 @@ type Invitation struct {
 	CaCertificate []byte                 `protobuf:"bytes,3,opt,name=ca_certificate,json=caCertificate,proto3" json:"ca_certificate,omitempty"`
 	Secret        string                 `protobuf:"bytes,4,opt,name=secret,proto3" json:"secret,omitempty"`
 	Expires       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires,proto3" json:"expires,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// During a rotation, the CA that is being replaced, which the client trusts too.
+	OldCaCertificate []byte `protobuf:"bytes,6,opt,name=old_ca_certificate,json=oldCaCertificate,proto3" json:"old_ca_certificate,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Invitation) Reset() {
@@ -362,6 +364,13 @@ func (x *Invitation) GetSecret() string {
 func (x *Invitation) GetExpires() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Expires
+	}
+	return nil
+}
+
+func (x *Invitation) GetOldCaCertificate() []byte {
+	if x != nil {
+		return x.OldCaCertificate
 	}
 	return nil
 }
@@ -1393,14 +1402,15 @@ const file_muster_v1_user_proto_rawDesc = "" +
 	"\rtoken_expires\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\ftokenExpires\x12#\n" +
 	"\rtoken_expired\x18\x05 \x01(\bR\ftokenExpired\x12\x1c\n" +
 	"\tsuspended\x18\x06 \x01(\bR\tsuspended\x12(\n" +
-	"\x06grants\x18\a \x03(\v2\x10.muster.v1.GrantR\x06grants\"\xcf\x01\n" +
+	"\x06grants\x18\a \x03(\v2\x10.muster.v1.GrantR\x06grants\"\xfd\x01\n" +
 	"\n" +
 	"Invitation\x12'\n" +
 	"\x0fcontroller_name\x18\x01 \x01(\tR\x0econtrollerName\x12#\n" +
 	"\rapi_addresses\x18\x02 \x03(\tR\fapiAddresses\x12%\n" +
 	"\x0eca_certificate\x18\x03 \x01(\fR\rcaCertificate\x12\x16\n" +
 	"\x06secret\x18\x04 \x01(\tR\x06secret\x124\n" +
-	"\aexpires\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x12\n" +
+	"\aexpires\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12,\n" +
+	"\x12old_ca_certificate\x18\x06 \x01(\fR\x10oldCaCertificate\"\x12\n" +
 	"\x10ListUsersRequest\":\n" +
 	"\x11ListUsersResponse\x12%\n" +
 	"\x05users\x18\x01 \x03(\v2\x0f.muster.v1.UserR\x05users\"\x87\x01\n" +

@@ -82,6 +82,7 @@ func (c Client) Run(ctx context.Context, request Request) error {
 	}
 	p.Cluster.UUID, p.Cluster.Version, p.Secrets, p.Binaries = cluster, programs.Number, secrets, programs.Binaries
 	p.Admin = domain.User{Name: domain.AdminUser, Access: domain.Superuser, Credentials: []domain.CredentialID{admin.Credential}}
+	p.AdminKey = admin.KeyDigest
 	file, err := teardown.Begin(c.Store, newRecord(p.Seed, admin, request.Cloud.Credential), teardown.Resources{
 		Cluster: p.Cluster.UUID, Generation: p.Cluster.Generation, ControllerModel: p.Model.UUID,
 		Stage: teardown.Bootstrapping, Clouds: map[domain.CloudName]teardown.Cloud{p.Cloud.Name: savedCloud(request)},

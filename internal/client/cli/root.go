@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/client/cli/applicationcmd"
 	"github.com/muster-ha/muster/internal/client/cli/applycmd"
+	"github.com/muster-ha/muster/internal/client/cli/authoritycmd"
 	"github.com/muster-ha/muster/internal/client/cli/bundlecmd"
 	"github.com/muster-ha/muster/internal/client/cli/clustercmd"
 	"github.com/muster-ha/muster/internal/client/cli/command"
@@ -53,7 +54,7 @@ func subjects() []subject {
 		under("Status", statuscmd.Commands, logcmd.Commands, doctorcmd.Commands),
 		under("Models", modelcmd.Commands),
 		under("Config and networks", configcmd.Commands, spacecmd.Commands),
-		under("Clouds and controllers", clustercmd.Commands, upgradecmd.Commands, plugincmd.Commands),
+		under("Clouds and controllers", clustercmd.Commands, upgradecmd.Commands, plugincmd.Commands, authoritycmd.Commands),
 		under("Users", usercmd.Commands),
 		under("Backup and recovery", clustercmd.BackupCommands),
 		under(aboutTitle, aboutCommands),

@@ -28,6 +28,8 @@ type Controller struct {
 	User      string   `json:"user,omitempty"`
 	// Generation is the newest that a controller has shown this client.
 	Generation uint64 `json:"generation,omitempty"`
+	// Authority is the last api.HeaderAuthority that this client has acted on and confirmed.
+	Authority string `json:"authority,omitempty"`
 	// CACert, and the user's Cert and Key, are in PEM.
 	CACert       string `json:"ca-cert,omitempty"`
 	Cert         string `json:"cert,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/pki"
 )
 
 // openFile saves the resources that a restore runs with, and returns those from before. The
@@ -46,11 +47,23 @@ func (r *Restore) openFile() (file *teardown.ResourceFile, before teardown.Resou
 	return file, before, file.Save()
 }
 
+// PredatesRotation reports whether this client has seen a CA of the cluster that the backup lacks.
+func (r *Restore) PredatesRotation() bool {
+	newest, err := pki.ParseCertificate(r.known.CACert)
+	if err != nil {
+		// The client does not know the cluster.
+		return false
+	}
+	own, err := pki.ParseCertificate(r.Backup.Secrets.Newest().CACert)
+	return err == nil && newest.NotBefore.After(own.NotBefore)
+}
+
 // describe makes a record that of the restored cluster's admin.
 func (r *Restore) describe(record *clientstore.Controller, addresses []string) {
 	record.UUID, record.Addresses = r.Cluster.UUID, addresses
 	record.Cloud, record.CloudType, record.Region = string(r.cloud.Name), r.cloud.Description.Type, r.cloud.Spec.Region
-	record.User, record.CACert, record.Cert, record.Key = string(domain.AdminUser), r.Backup.Secrets.CACert, r.admin.Cert, r.admin.Key
+	record.User, record.CACert, record.Cert, record.Key = string(domain.AdminUser), r.Backup.Secrets.Newest().CACert, r.admin.Cert, r.admin.Key
+	record.Authority = ""
 	if r.CredentialName != "" {
 		record.Credential = r.CredentialName
 	}

@@ -77,7 +77,7 @@ func (r *Restore) planResume(ctx context.Context, resources teardown.Resources, 
 	if err != nil {
 		return errors.Annotate(err, "the certificate that an interrupted restore saved")
 	}
-	client, err := admin.Dial(r.Backup.Secrets.CACert, last.Addresses...)
+	client, err := admin.Dial(r.Backup.Secrets.Newest().CACert, last.Addresses...)
 	if err != nil {
 		return err
 	}

@@ -37,8 +37,8 @@ func (p *payload) Files(attempt domain.Attempt) ([]plugins.File, error) {
 	}
 	binaries, paths := p.programs()
 	seed := domain.Seed{
-		Cluster: p.Cluster, Secrets: p.Backup.Secrets, Model: p.Backup.Model, Cloud: p.cloud,
-		Binaries: binaries, Machine: p.Machine, Attempt: attempt,
+		Cluster: p.Cluster, Secrets: p.Backup.Secrets.Newest(), Model: p.Backup.Model, Cloud: p.cloud,
+		Binaries: binaries, Machine: p.Machine, Attempt: attempt, AdminKey: p.admin.KeyDigest,
 	}
 	files, err := agentconfig.RestoreFiles(seed, agentconfig.Restore{Skip: p.skip, Admin: p.admin.Credential, Release: p.Upgrade},
 		p.Backup.Path(p.Backup.State.SHA256), cmp.Or(attempt.Instance.Hardware.Arch, p.Backup.Arches()[0]), paths)
@@ -52,7 +52,7 @@ func (p *payload) Files(attempt domain.Attempt) ([]plugins.File, error) {
 }
 
 func (p *payload) Await(ctx context.Context) error {
-	client, err := p.admin.Dial(p.Backup.Secrets.CACert, p.handover.Addresses...)
+	client, err := p.admin.Dial(p.Backup.Secrets.Newest().CACert, p.handover.Addresses...)
 	if err != nil {
 		return err
 	}

@@ -172,7 +172,7 @@ func (r *Restore) survey(ctx context.Context) (err error) {
 		return errors.Annotatef(err, "cloud %q", r.cloud.Name)
 	}
 	r.oldAddresses = succession.Haunts(old, slices.Concat(r.known.Addresses, r.Backup.APIAddresses, last.Addresses), r.listed)
-	if r.Answered, err = r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.oldAddresses); err != nil {
+	if r.Answered, err = r.admin.Probe(ctx, r.Backup.Secrets.Trusted(), r.oldAddresses); err != nil {
 		return err
 	}
 	recorded := lists.Map(r.Backup.Machines, func(m backup.Machine) plugins.Claim { return m.Claim })
@@ -325,7 +325,7 @@ func (r *Restore) provision(ctx context.Context, signer ssh.Signer, progress tea
 // checkStillOver follows the wait for late releases. Until the new instance was
 // marked, old controllers that came back could not know of the restore, and may have taken changes.
 func (r *Restore) checkStillOver(ctx context.Context) error {
-	signs, err := r.admin.Probe(ctx, r.Backup.Secrets.CACert, r.oldAddresses)
+	signs, err := r.admin.Probe(ctx, r.Backup.Secrets.Trusted(), r.oldAddresses)
 	if err == nil && len(signs.WithQuorum) > 0 {
 		err = errors.Errorf("cluster %q has come back: the controller at %s has quorum, so nothing was restored", r.Cluster.Name, signs.WithQuorum[0])
 	}

@@ -52,7 +52,7 @@ func (r *Restore) Tell(ctx context.Context, addresses []string) Survivors {
 			survivors.Unknown = append(survivors.Unknown, instance)
 		}
 	}
-	party := redirect.Party{CACert: r.Backup.Secrets.CACert, Certificate: func() (*tls.Certificate, error) { return r.admin.TLS, nil }}
+	party := redirect.Party{CACert: r.Backup.Secrets.Trusted(), Certificate: func() (*tls.Certificate, error) { return r.admin.TLS, nil }}
 	for i, err := range party.SendAll(ctx, targets, addresses) {
 		if err != nil {
 			survivors.Unreached = append(survivors.Unreached, Unreached{Machine: targets[i].Machine, Why: err})

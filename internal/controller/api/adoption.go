@@ -32,7 +32,7 @@ type AdoptionService struct {
 	Clouds    *CloudReader
 	Blobs     blobs.Dir
 	Contact   *admission.LeaderContact
-	Redirects redirect.Party
+	Redirects func() redirect.Party
 	Clock     clock.Clock
 }
 
@@ -250,7 +250,7 @@ func (s *AdoptionService) TakeBack(ctx context.Context, request *musterv1.TakeBa
 	}
 	ctx, cancel := context.WithTimeout(ctx, recallTimeout)
 	defer cancel()
-	s.Redirects.SendAll(ctx, agents, controllers.AgentAddresses())
+	s.Redirects().SendAll(ctx, agents, controllers.AgentAddresses())
 	return &musterv1.TakeBackResponse{Adoptions: plan}, nil
 }
 

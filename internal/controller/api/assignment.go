@@ -53,6 +53,9 @@ func (s *AgentStreams) assignmentOf(r store.Reader, agent pki.Identity, runs str
 	if assignment.HostsContainers, err = r.HostsContainers(machine.Key); err != nil {
 		return nil, err
 	}
+	if assignment.Authority, err = authorityAssignment(r, shared, agent); err != nil {
+		return nil, err
+	}
 	if assignment.Upgrade, err = upgradeFor(r, controllers.Cluster, shared.model, machine); err != nil {
 		return nil, err
 	}
@@ -130,6 +133,9 @@ type sharedAssignment struct {
 	keysDigest          string
 	forUnits            unitfeed.Model
 	storesBoots         bool
+	rotation            domain.CARotation
+	// trusted are the certificates of the CAs.
+	trusted string
 }
 
 func readSharedAssignment(r store.Reader, uuid domain.ModelUUID) (*sharedAssignment, error) {
@@ -149,6 +155,14 @@ func readSharedAssignment(r store.Reader, uuid domain.ModelUUID) (*sharedAssignm
 	if err != nil {
 		return nil, err
 	}
+	rotation, err := r.Rotation()
+	if err != nil {
+		return nil, err
+	}
+	secrets, err := r.Secrets()
+	if err != nil {
+		return nil, err
+	}
 	settings := model.EffectiveConfig(controllers.Cluster)
 	return &sharedAssignment{
 		storesBoots:         storesBoots,
@@ -159,6 +173,8 @@ func readSharedAssignment(r store.Reader, uuid domain.ModelUUID) (*sharedAssignm
 		loggingConfig:       config.ModelOf(settings).LoggingConfig,
 		keysDigest:          keysDigest(settings),
 		forUnits:            unitfeed.ModelOf(controllers.Cluster, model, cloud),
+		rotation:            rotation,
+		trusted:             secrets.Trusted(),
 	}, nil
 }
 

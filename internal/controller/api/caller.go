@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"crypto"
+	"crypto/x509"
 	"time"
 
 	"github.com/juju/errors"
@@ -15,6 +16,8 @@ import (
 // Caller is who made a call, once the worker has authorised it.
 type Caller struct {
 	pki.Identity
+	// Certificate is nil for a caller who brought a token.
+	Certificate *x509.Certificate
 	// Key is the public key of the caller's certificate.
 	Key crypto.PublicKey
 	// Access and Grants are set for a user.
@@ -29,6 +32,8 @@ type Caller struct {
 	Expired bool
 	// Joining means that the identity came from a token, and not from a certificate.
 	Joining bool
+	// Rejoining means that the token is from readmit-machine.
+	Rejoining bool
 	// Stale is why the replica could not be brought up to date, in a call that needs no quorum.
 	Stale error
 }

@@ -35,7 +35,12 @@ func (s *CertificateService) Join(ctx context.Context, request *musterv1.JoinReq
 	if err := s.Joins.Wait(ctx, s.Clock, settings.JoinBurst, settings.JoinInterval); err != nil {
 		return nil, err
 	}
-	if _, err := store.Do(ctx, s.Replica, store.Join{Claim: CallerOf(ctx).Claim, KeyDigest: digest}); err != nil {
+	if who := CallerOf(ctx); who.Rejoining {
+		_, err = store.Do(ctx, s.Replica, store.RecordKey{Holder: who.Holder(), Key: digest, Readmit: true})
+	} else {
+		_, err = store.Do(ctx, s.Replica, store.Join{Claim: who.Claim, KeyDigest: digest})
+	}
+	if err != nil {
 		return nil, err
 	}
 	certificate, err := s.issue(ctx, key, "")
@@ -47,6 +52,9 @@ func (s *CertificateService) Renew(ctx context.Context, request *musterv1.RenewR
 		return nil, err
 	}
 	who := CallerOf(ctx)
+	if err := s.recordKey(ctx, who); err != nil {
+		return nil, err
+	}
 	if who.Expired {
 		certificate, err := store.Read(ctx, s.Store, func(r store.Reader) (string, error) { return s.replaceExpired(r, who) })
 		return &musterv1.RenewResponse{Certificate: certificate}, err
@@ -90,17 +98,26 @@ func (s *CertificateService) replaceExpired(r store.Reader, who Caller) (string,
 	if retired {
 		who.Member = ""
 	}
-	return s.sign(r, who.Identity, who.Key)
+	return s.sign(r, who, who.Identity, who.Key)
 }
 
 func (s *CertificateService) RenewUserCertificate(ctx context.Context, _ *musterv1.RenewUserCertificateRequest) (*musterv1.RenewUserCertificateResponse, error) {
-	secrets, err := store.Read(ctx, s.Store, store.Reader.Secrets)
-	if err != nil {
+	who := CallerOf(ctx)
+	if err := s.recordKey(ctx, who); err != nil {
 		return nil, err
 	}
-	who := CallerOf(ctx)
-	certificate, err := pki.Issue(secrets, who.Identity, who.Key, s.Clock.Now())
-	return &musterv1.RenewUserCertificateResponse{Certificate: certificate}, err
+	return store.Read(ctx, s.Store, func(r store.Reader) (*musterv1.RenewUserCertificateResponse, error) {
+		signer, err := signerFor(r, who, "")
+		if err != nil {
+			return nil, err
+		}
+		secrets, err := r.Secrets()
+		if err != nil {
+			return nil, err
+		}
+		certificate, err := pki.Issue(signer, who.Identity, who.Key, s.Clock.Now())
+		return &musterv1.RenewUserCertificateResponse{Certificate: certificate, CaCertificates: secrets.Trusted()}, err
+	})
 }
 
 // issue certifies a key as the calling machine's.
@@ -115,16 +132,16 @@ func (s *CertificateService) issue(ctx context.Context, key crypto.PublicKey, me
 			return "", err
 		}
 		identity := pki.Identity{Cluster: cluster.UUID, Generation: cluster.Generation, Machine: machine.Key, Claim: attempt.Claim, Member: member}
-		return s.sign(r, identity, key)
+		return s.sign(r, CallerOf(ctx), identity, key)
 	})
 }
 
-func (s *CertificateService) sign(r store.Reader, machine pki.Identity, key crypto.PublicKey) (string, error) {
+func (s *CertificateService) sign(r store.Reader, who Caller, machine pki.Identity, key crypto.PublicKey) (string, error) {
 	cluster, err := r.Cluster()
 	if err != nil {
 		return "", err
 	}
-	secrets, err := r.Secrets()
+	secrets, err := signerFor(r, who, machine.Member)
 	if err != nil {
 		return "", err
 	}

@@ -35,6 +35,7 @@ type Directory struct {
 type addresses struct {
 	forUsers, forAgents string
 	generation          string
+	authority           string
 	byMember            map[domain.MemberID]string
 }
 
@@ -50,7 +51,12 @@ func (d *Directory) Run(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
+			rotation, err := r.Rotation()
+			if err != nil {
+				return err
+			}
 			next := addresses{
+				authority:  authorityHeader(rotation, controllers.Cluster),
 				forUsers:   strings.Join(controllers.APIAddresses(""), ","),
 				forAgents:  strings.Join(controllers.AgentAddresses(), ","),
 				generation: strconv.FormatUint(controllers.Cluster.Generation, 10),
@@ -65,7 +71,7 @@ func (d *Directory) Run(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			summary := fmt.Sprintln(next.forAgents, controllers.Cluster.Generation, controllers.Cluster.Settings().CertificateLifetime)
+			summary := fmt.Sprintln(next.forAgents, next.authority, controllers.Cluster.Generation, controllers.Cluster.Settings().CertificateLifetime)
 			for _, model := range models {
 				settings := model.EffectiveConfig(controllers.Cluster)
 				summary += fmt.Sprintln(model.UUID, config.ModelOf(settings).LoggingConfig, keysDigest(settings), controllers.Cluster.RolloutOf(model))
@@ -112,6 +118,9 @@ func (d *Directory) Advertise(header http.Header, who Caller) {
 		header.Set(agentapi.HeaderControllers, known.forUsers)
 		header.Set(agentapi.HeaderGeneration, known.generation)
 		header.Set(agentapi.HeaderLeader, known.byMember[leader])
+		if known.authority != "" {
+			header.Set(agentapi.HeaderAuthority, known.authority)
+		}
 	default:
 		header.Set(agentapi.HeaderControllers, known.forAgents)
 	}

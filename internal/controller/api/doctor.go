@@ -34,12 +34,11 @@ type DoctorService struct {
 	Fence    *fence.Fence
 	Observer *Observer
 	Lister   *CloudLister
-	CACert   string
 	Clock    clock.Clock
 }
 
 func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseRequest) (*musterv1.DiagnoseResponse, error) {
-	ca, err := pki.ParseCertificate(s.CACert)
+	ca, err := pki.ParseCertificate(s.Observer.Agent.Get().CACert)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +48,9 @@ func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseReques
 			return err
 		}
 		if evidence.FlaggedNodes, err = r.FlaggedNodes(); err != nil {
+			return err
+		}
+		if evidence.Rotation, err = r.RotationProgress(); err != nil {
 			return err
 		}
 		spares, err := r.HasSpares(evidence.Controllers.Cluster)

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
+	"github.com/muster-ha/muster/plugins"
 )
 
 // damageTimeout is how long a silent controller has to say that it is damaged.
@@ -145,8 +146,16 @@ func readView(r store.Reader, uuid domain.ModelUUID) (status.View, error) {
 	if err != nil {
 		return status.View{}, err
 	}
+	left, err := r.Holders(domain.HolderLeft)
+	if err != nil {
+		return status.View{}, err
+	}
+	leftBehind := map[plugins.Claim]bool{}
+	for _, holder := range left {
+		leftBehind[holder.Claim] = !holder.IsUser()
+	}
 	model, err := r.Model(uuid)
-	return status.View{Controllers: controllers, Model: model, Settings: model.Settings(controllers.Cluster)}, err
+	return status.View{LeftBehind: leftBehind, Controllers: controllers, Model: model, Settings: model.Settings(controllers.Cluster)}, err
 }
 
 // readMachines reads a view of a model, and the machines that selectMachines would.

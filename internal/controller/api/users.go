@@ -21,7 +21,6 @@ type UserService struct {
 	Store    *store.Store
 	Proposer store.Proposer
 	Writer   *Writer
-	CACert   string
 	Clock    clock.Clock
 }
 
@@ -115,20 +114,21 @@ func (s *UserService) invite(ctx context.Context, name string, validFor *duratio
 	if err != nil {
 		return nil, err
 	}
-	ca, err := pki.ParseCertificate(s.CACert)
-	if err != nil {
-		return nil, err
-	}
 	return store.Read(ctx, s.Store, func(r store.Reader) (*musterv1.Invitation, error) {
 		controllers, err := r.Controllers()
 		if err != nil {
 			return nil, err
 		}
 		secrets, err := r.Secrets()
-		return &musterv1.Invitation{
-			ControllerName: controllers.Cluster.Name, ApiAddresses: controllers.APIAddresses(""), CaCertificate: ca.Raw,
-			Secret: pki.InvitationSecret(secrets, invitation.User, invitation.Credential), Expires: timestamppb.New(invitation.Expires),
-		}, err
+		if err != nil {
+			return nil, err
+		}
+		secret := pki.InvitationSecret(secrets, invitation.User, invitation.Credential)
+		invited, err := pki.NewInvitation(secrets, controllers.Cluster.Name, controllers.APIAddresses(""), secret)
+		if err == nil {
+			invited.Expires = timestamppb.New(invitation.Expires)
+		}
+		return invited, err
 	})
 }
 
@@ -225,7 +225,7 @@ func (s *UserService) Register(ctx context.Context, request *musterv1.RegisterRe
 		if err != nil {
 			return nil, err
 		}
-		certificate, err := pki.Issue(secrets, who, key, s.Clock.Now())
+		certificate, err := pki.Issue(secrets.Newest(), who, key, s.Clock.Now())
 		return &musterv1.RegisterResponse{
 			Certificate: certificate, User: describeUser(user, user, models),
 			Cloud: string(setting.Cloud.Name), CloudType: setting.Cloud.Description.Type, Region: setting.Cloud.Spec.Region,

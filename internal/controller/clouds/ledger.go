@@ -165,9 +165,9 @@ func (l Ledger) Params(ctx context.Context, of domain.Attempt) (userdata.Params,
 		return paramsOf(settings, agent, of.Claim, agentconfig.Config{
 			Cluster:      controllers.Cluster.UUID,
 			Machine:      of.Machine,
-			CACert:       secrets.CACert,
+			CACert:       secrets.Trusted(),
 			APIAddresses: controllers.AgentAddresses(),
-			JoinToken:    pki.JoinToken(secrets, of.Claim),
+			JoinToken:    pki.JoinToken(secrets.Newest(), of.Claim),
 			Logging:      settings.LoggingConfig,
 		})
 	})

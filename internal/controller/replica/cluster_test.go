@@ -122,7 +122,7 @@ func (c *cluster) start(dir string, member domain.MemberID) *node {
 	check(t, probe.Close())
 	n := &node{config: Config{
 		Dir: dir, Member: member, Address: netip.MustParseAddrPort(probe.Addr().String()), ElectionTimeout: c.timeout,
-		CACert: c.secrets.CACert, Certificate: func() (*tls.Certificate, error) { return &certificate, nil },
+		CACert: func() string { return c.secrets.CACert }, Certificate: func() (*tls.Certificate, error) { return &certificate, nil },
 		KnownAddresses: func() map[domain.MemberID]netip.AddrPort {
 			c.mu.Lock()
 			defer c.mu.Unlock()

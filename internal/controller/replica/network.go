@@ -33,7 +33,6 @@ const handshakeTimeout = 5 * time.Second
 type network struct {
 	config     Config
 	store      *store.Store
-	roots      *x509.CertPool
 	generation uint64
 	listener   net.Listener
 	ctx        context.Context
@@ -43,16 +42,12 @@ type network struct {
 	callPort   *port
 
 	mu sync.Mutex
-	// open is every connection that has shaken hands, with the member at its other end.
+	// open is every connection that has shaken hands, with the certificate at its other end.
 	// None is added once ctx has ended.
-	open map[*trackedConn]domain.MemberID
+	open map[*trackedConn]*x509.Certificate
 }
 
 func openNetwork(ctx context.Context, config Config, state *store.Store) (*network, error) {
-	roots, err := pki.Roots(config.CACert)
-	if err != nil {
-		return nil, err
-	}
 	certificate, err := config.Certificate()
 	if err != nil {
 		return nil, err
@@ -66,13 +61,13 @@ func openNetwork(ctx context.Context, config Config, state *store.Store) (*netwo
 		return nil, errors.Annotate(err, "opening the raft port")
 	}
 	n := &network{
-		config: config, store: state, roots: roots, generation: self.Generation,
-		listener: listener, open: map[*trackedConn]domain.MemberID{},
+		config: config, store: state, generation: self.Generation,
+		listener: listener, open: map[*trackedConn]*x509.Certificate{},
 	}
 	n.ctx, n.stop = context.WithCancel(ctx)
 	n.raftPort, n.callPort = n.newPort(), n.newPort()
 	n.tasks.Go(n.accept)
-	n.tasks.Go(n.dropRetired)
+	n.tasks.Go(n.dropRefused)
 	return n, nil
 }
 
@@ -85,12 +80,12 @@ func (n *network) close() {
 }
 
 // hangUp closes every connection. Once ctx has ended, there can be no new one.
-func (n *network) hangUp() { n.closeWhere(func(domain.MemberID) bool { return true }) }
+func (n *network) hangUp() { n.closeWhere(func(*x509.Certificate) bool { return true }) }
 
 // admit accepts a controller of this generation that is not known to be
 // retired. A new replica knows no members, so it cannot require membership.
-func (n *network) admit(state tls.ConnectionState) (domain.MemberID, error) {
-	peer, err := pki.IdentityOf(state.PeerCertificates[0])
+func (n *network) admit(certificate *x509.Certificate) (domain.MemberID, error) {
+	peer, err := pki.IdentityOf(certificate)
 	switch {
 	case err != nil:
 		return "", err
@@ -101,7 +96,7 @@ func (n *network) admit(state tls.ConnectionState) (domain.MemberID, error) {
 	case n.retired(peer.Member):
 		return "", errors.Errorf("member %s has been removed", peer.Member)
 	}
-	return peer.Member, nil
+	return peer.Member, n.store.View(n.ctx, func(r store.Reader) error { return r.CheckIssuer(certificate) })
 }
 
 func (n *network) retired(member domain.MemberID) bool {
@@ -109,13 +104,17 @@ func (n *network) retired(member domain.MemberID) bool {
 	return retired || err != nil
 }
 
-func (n *network) dropRetired() {
+// dropRefused closes the connections of members that are retired, and those made with a CA that is.
+func (n *network) dropRefused() {
 	watch := n.store.Watch(store.Controllers())
 	defer watch.Close()
 	for {
 		select {
 		case <-watch.Changed():
-			n.closeWhere(n.retired)
+			n.closeWhere(func(certificate *x509.Certificate) bool {
+				_, err := n.admit(certificate)
+				return err != nil
+			})
 		case <-n.ctx.Done():
 			return
 		}
@@ -206,16 +205,21 @@ func (n *network) resolve(ctx context.Context, member domain.MemberID) (netip.Ad
 func (n *network) handshake(ctx context.Context, raw net.Conn, side func(net.Conn, *tls.Config) *tls.Conn,
 	expected domain.MemberID, protocols ...string,
 ) (*tls.Conn, error) {
+	roots, err := pki.Roots(n.config.CACert())
+	if err != nil {
+		_ = raw.Close()
+		return nil, err
+	}
 	tracked := &trackedConn{Conn: raw, network: n}
-	var member domain.MemberID
 	conn := side(tracked, &tls.Config{
 		MinVersion: tls.VersionTLS13, NextProtos: protocols, SessionTicketsDisabled: true,
-		RootCAs: n.roots, ServerName: api.ServerName,
-		ClientCAs: n.roots, ClientAuth: tls.RequireAndVerifyClientCert,
+		RootCAs: roots, ServerName: api.ServerName,
+		ClientCAs: roots, ClientAuth: tls.RequireAndVerifyClientCert,
 		GetCertificate:       func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return n.config.Certificate() },
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return n.config.Certificate() },
-		VerifyConnection: func(state tls.ConnectionState) (err error) {
-			if member, err = n.admit(state); err == nil && expected != "" && member != expected {
+		VerifyConnection: func(state tls.ConnectionState) error {
+			member, err := n.admit(state.PeerCertificates[0])
+			if err == nil && expected != "" && member != expected {
 				err = errors.Errorf("member %s answered in place of %s", member, expected)
 			}
 			return err
@@ -223,11 +227,11 @@ func (n *network) handshake(ctx context.Context, raw net.Conn, side func(net.Con
 	})
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	err := conn.HandshakeContext(ctx)
+	err = conn.HandshakeContext(ctx)
 	if err == nil {
 		n.mu.Lock()
 		if err = n.ctx.Err(); err == nil {
-			n.open[tracked] = member
+			n.open[tracked] = conn.ConnectionState().PeerCertificates[0]
 		}
 		n.mu.Unlock()
 	}
@@ -238,12 +242,12 @@ func (n *network) handshake(ctx context.Context, raw net.Conn, side func(net.Con
 	return conn, nil
 }
 
-func (n *network) closeWhere(match func(domain.MemberID) bool) {
+func (n *network) closeWhere(match func(*x509.Certificate) bool) {
 	n.mu.Lock()
 	open := maps.Clone(n.open)
 	n.mu.Unlock()
-	for conn, member := range open {
-		if match(member) {
+	for conn, certificate := range open {
+		if match(certificate) {
 			_ = conn.Close()
 		}
 	}

@@ -30,8 +30,8 @@ type Config struct {
 	Address netip.AddrPort
 	// ElectionTimeout is how long the leader may be silent before an election.
 	ElectionTimeout time.Duration
-	// CACert is the cluster's certificate authority, in PEM.
-	CACert string
+	// CACert returns the cluster's certificate authorities, in PEM, at each handshake.
+	CACert func() string
 	// Certificate returns this controller's, at each handshake, so that it can be renewed.
 	Certificate func() (*tls.Certificate, error)
 	// KnownAddresses says where to find members that the state has no address for.
@@ -55,8 +55,8 @@ func (c Config) Validate() error {
 		return errors.NotValidf("Address %q", c.Address)
 	case c.ElectionTimeout <= 0:
 		return errors.NotValidf("ElectionTimeout %s", c.ElectionTimeout)
-	case c.CACert == "":
-		return errors.NotValidf("empty CACert")
+	case c.CACert == nil:
+		return errors.NotValidf("nil CACert")
 	case c.Certificate == nil:
 		return errors.NotValidf("nil Certificate")
 	case c.KnownAddresses == nil:

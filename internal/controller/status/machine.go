@@ -26,6 +26,8 @@ type View struct {
 	Controllers domain.Controllers
 	Model       domain.Model
 	Settings    config.ModelSettings
+	// LeftBehind has the claims of the machines that a rotation of the CA has left behind.
+	LeftBehind map[plugins.Claim]bool
 
 	// The rest comes from the leader, and is zero in a watch. An answer without
 	// quorum has only the last known Presence.
@@ -128,6 +130,9 @@ func (v View) agentStatus(machine domain.Machine) *musterv1.AgentStatus {
 		status.State = musterv1.AgentState_AGENT_STATE_PENDING
 	case machine.Life == domain.Dead:
 		status.State = musterv1.AgentState_AGENT_STATE_STOPPED
+	case v.AgentDown(machine) && v.LeftBehind[machine.Claim]:
+		status.State = musterv1.AgentState_AGENT_STATE_DOWN
+		status.Message = "left behind by rotate-ca; to let it back in: muster readmit-machine " + string(machine.Key.ID)
 	case v.AgentDown(machine):
 		status.State, status.Message = musterv1.AgentState_AGENT_STATE_DOWN, notCommunicating
 	default:

@@ -30,6 +30,7 @@ func (c Initialise) apply(tx *tx) (Done, error) {
 		tx.putCloud(seed.Cloud),
 		tx.addSeedModel(seed.Model, seed),
 		tx.putUser(seed.Admin),
+		tx.recordAdminKey(seed.Admin.Credentials, seed.AdminKey),
 	)
 	if seed.FirstModel != nil {
 		err = stderrors.Join(err, tx.addSeedModel(*seed.FirstModel, seed))

@@ -18,6 +18,8 @@ type Restoration struct {
 	Skip int `json:"skip"`
 	// Admin, if set, is a new certificate for the admin user. Every other waits for enable-user.
 	Admin domain.CredentialID `json:"admin,omitempty"`
+	// AdminKey is the digest of that certificate's key. It is stored from format 2.
+	AdminKey domain.Digest `json:"admin-key,omitempty"`
 	// Cloud, if set, is how the controllers' cloud is reached now.
 	Cloud *plugins.Cloud `json:"cloud,omitempty"`
 	// Release, if set, is what the new controller runs in place of the backup's own.
@@ -58,6 +60,10 @@ func (c Restoration) restore(tx *tx, cluster domain.Cluster, member domain.Membe
 	if err := stderrors.Join(tx.putCloud(info.Cloud), tx.skipNumbers(c.Skip), c.admitAdmin(tx)); err != nil {
 		return domain.MachineKey{}, err
 	}
+	// The rotation has most likely finished since the backup, and its old CA is not to be trusted again.
+	if err := tx.finishRotation(); err != nil {
+		return domain.MachineKey{}, err
+	}
 	c.Machine.Cloud = info.Cloud.Name
 	err = tx.addFirstController(cluster.ControllerModel, c.Machine, c.Attempt, domain.Role{Member: member, PeerAddress: address}, c.KeyDigest)
 	if err != nil {
@@ -89,7 +95,7 @@ func (c Restoration) admitAdmin(tx *tx) error {
 		return err
 	}
 	admin.Name, admin.Access, admin.Credentials = domain.AdminUser, domain.Superuser, append(admin.Credentials, c.Admin)
-	return tx.putUser(admin)
+	return stderrors.Join(tx.putUser(admin), tx.recordAdminKey([]domain.CredentialID{c.Admin}, c.AdminKey))
 }
 
 // upgradeRestored makes a newer release the restored cluster's own, as a

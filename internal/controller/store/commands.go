@@ -126,6 +126,12 @@ var commands = []definition{
 	define[NoteCredentialGiven]("note-credential-given", 2, nil),
 	define[ChangeSSHKeys]("change-ssh-keys", 1, ChangeSSHKeys.audit),
 
+	// The CA.
+	define[RotateCA]("rotate-ca", 2, RotateCA.audit),
+	define[AdvanceRotation]("advance-rotation", 2, nil),
+	define[ConfirmAuthority]("confirm-authority", 2, nil),
+	define[RecordKey]("record-key", 2, nil),
+
 	// Upgrades.
 	define[OrderUpgrade]("order-upgrade", 1, OrderUpgrade.audit),
 	define[AdvanceUpgrade]("advance-upgrade", 1, nil),

@@ -160,7 +160,7 @@ func (e Evidence) disks() []Finding {
 }
 
 func (e Evidence) certificates() []Finding {
-	var findings []Finding
+	findings := e.rotation()
 	soonest := time.Duration(math.MaxInt64)
 	for _, report := range e.SelfReports {
 		soonest = min(soonest, report.CertificateLeft)
@@ -170,7 +170,7 @@ func (e Evidence) certificates() []Finding {
 		}
 	}
 	if left := e.CAExpires.Sub(e.Now); left < 365*day {
-		findings = append(findings, Finding{Certificates, Problem, "the CA", "its certificate " + expiry(left), "bootstrap a new controller before then: a CA cannot be replaced"})
+		findings = append(findings, Finding{Certificates, Problem, "the CA", "its certificate " + expiry(left), `run "muster rotate-ca" before then`})
 	}
 	if len(e.SelfReports) == 0 {
 		return findings

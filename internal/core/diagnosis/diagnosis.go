@@ -70,6 +70,7 @@ type Evidence struct {
 	Clocks       []ClockReading
 	SelfReports  []SelfReport
 	CAExpires    time.Time
+	Rotation     domain.RotationProgress
 	Machines     []Machine
 	Applications []Application
 	Listings     []Listing

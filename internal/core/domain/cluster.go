@@ -67,6 +67,8 @@ type Secrets struct {
 	TokenKey []byte `json:"token-key"`
 	// SSHKey, in OpenSSH's PEM form, is what controllers log in to hosts with.
 	SSHKey string `json:"ssh-key"`
+	// Next is what replaces the CA and the token key, during a rotation. It needs format 2.
+	Next *Authority `json:"next,omitempty"`
 }
 
 // Model is a set of machines with its own numbers, config and constraints.
@@ -182,6 +184,8 @@ type Seed struct {
 	Cloud    Cloud    `json:"cloud"`
 	Admin    User     `json:"admin"`
 	Binaries []Binary `json:"binaries"`
+	// AdminKey is the digest of the key in Admin's certificate. It is stored from format 2.
+	AdminKey Digest `json:"admin-key,omitempty"`
 	// FirstModel, from format 2, is a model to start with besides the controller's.
 	FirstModel *Model `json:"first-model,omitempty"`
 	// Machine is machine 0: its Key, Cloud, Base, Constraints and Placement.

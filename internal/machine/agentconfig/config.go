@@ -26,7 +26,8 @@ type Config struct {
 	Format  int               `json:"format"`
 	Cluster plugins.ClusterID `json:"cluster"`
 	Machine domain.MachineKey `json:"machine"`
-	CACert  string            `json:"ca-cert"`
+	// CACert has two certificates during a rotation, the newest first.
+	CACert string `json:"ca-cert"`
 	// APIAddresses are where the controllers were last known to be.
 	APIAddresses []string `json:"api-addresses"`
 	// JoinToken is dropped once it has been traded for Certificate.

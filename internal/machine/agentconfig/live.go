@@ -64,6 +64,9 @@ func (l *Live) Get() Config {
 // Watch returns the config, and a channel that closes when it changes.
 func (l *Live) Watch() (Config, <-chan struct{}) { return l.current.Get() }
 
+// CACert returns the CAs that the machine trusts at present, in PEM.
+func (l *Live) CACert() string { return l.Get().CACert }
+
 // Certificate returns the machine's present certificate.
 func (l *Live) Certificate() (*tls.Certificate, error) { return l.Get().TLSCertificate() }
 

@@ -1,6 +1,7 @@
 package agentconfig
 
 import (
+	"cmp"
 	stderrors "errors"
 	"io/fs"
 	"os"
@@ -20,6 +21,14 @@ const (
 type redirection struct {
 	Format    int      `json:"format"`
 	Addresses []string `json:"api-addresses"`
+	// CACert and Certificate are set for a machine that has rejoined.
+	CACert      string `json:"ca-cert,omitempty"`
+	Certificate string `json:"certificate,omitempty"`
+}
+
+// LeaveRejoin is LeaveRedirect, with the CAs and the certificate that the agent is to use there.
+func (d Dir) LeaveRejoin(addresses []string, caCert, certificate string) error {
+	return writeFile(d.Path(redirectFile), redirection{Format: Format, Addresses: addresses, CACert: caCert, Certificate: certificate})
 }
 
 // LeaveRedirect records where the controllers are, for the agent to
@@ -39,7 +48,10 @@ func (l *Live) TakeRedirect() ([]string, error) {
 		return nil, err
 	}
 	if err == nil && len(left.Addresses) > 0 {
-		if err := l.Update(func(c *Config) { c.APIAddresses = left.Addresses }); err != nil {
+		err := l.Update(func(c *Config) {
+			c.APIAddresses, c.CACert, c.Certificate = left.Addresses, cmp.Or(left.CACert, c.CACert), cmp.Or(left.Certificate, c.Certificate)
+		})
+		if err != nil {
 			return nil, err
 		}
 	}

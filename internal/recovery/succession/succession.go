@@ -90,17 +90,21 @@ type Admin struct {
 	Credential domain.CredentialID
 	// Cert and Key are in PEM.
 	Cert, Key string
+	KeyDigest domain.Digest
 	TLS       *tls.Certificate
 }
 
-// NewAdmin issues a certificate, which no cluster honours until it records the credential.
+// NewAdmin issues a certificate of the newest CA, which no cluster honours until it records the credential.
 func NewAdmin(cluster plugins.ClusterID, secrets domain.Secrets, now time.Time) (admin Admin, err error) {
 	key, keyPEM, err := pki.NewKey()
 	if err != nil {
 		return admin, err
 	}
 	admin.Credential, admin.Key = domain.NewCredentialID(), keyPEM
-	admin.Cert, err = pki.Issue(secrets, pki.Identity{Cluster: cluster, User: domain.AdminUser, Credential: admin.Credential}, key.Public(), now)
+	if admin.KeyDigest, err = pki.KeyDigest(key.Public()); err != nil {
+		return admin, err
+	}
+	admin.Cert, err = pki.Issue(secrets.Newest(), pki.Identity{Cluster: cluster, User: domain.AdminUser, Credential: admin.Credential}, key.Public(), now)
 	if err != nil {
 		return admin, err
 	}
@@ -109,7 +113,7 @@ func NewAdmin(cluster plugins.ClusterID, secrets domain.Secrets, now time.Time) 
 	return admin, err
 }
 
-// LoadAdmin returns a certificate that was issued earlier, without its Credential.
+// LoadAdmin returns a certificate that was issued earlier, without its Credential and KeyDigest.
 func LoadAdmin(cert, key string) (Admin, error) {
 	pair, err := tls.X509KeyPair([]byte(cert), []byte(key))
 	return Admin{Cert: cert, Key: key, TLS: &pair}, err
@@ -146,7 +150,7 @@ func (a Admin) Probe(ctx context.Context, caCert string, addresses []string) (An
 		switch {
 		case err == nil, errors.Is(err, errors.Forbidden):
 			result.WithQuorum = append(result.WithQuorum, addresses[i])
-		case api.IsNoQuorum(err):
+		case api.IsNoQuorum(err), errors.Is(err, errNoLeader):
 			result.WithoutQuorum = append(result.WithoutQuorum, addresses[i])
 		case errors.Is(err, errSilent):
 			result.Silent = append(result.Silent, addresses[i])
@@ -163,8 +167,11 @@ func (a Admin) ask(ctx context.Context, caCert, address string) error {
 	if err != nil {
 		return err
 	}
-	if isSilent(ctx, conn) {
+	switch shown, silent := greet(ctx, conn); {
+	case silent:
 		return errSilent
+	case shown != nil && hasOtherCA(shown, caCert):
+		return askHealth(ctx, address, shown)
 	}
 	client, err := a.Dial(caCert, address)
 	if err != nil {
@@ -178,12 +185,15 @@ func (a Admin) ask(ctx context.Context, caCert, address string) error {
 	return err
 }
 
-// isSilent reports whether the other end leaves a TLS handshake unanswered, and
+// greet returns the other end's certificate, or whether it leaves a TLS handshake unanswered, and
 // closes the connection. Any answer will do, so the handshake is not meant to succeed.
-func isSilent(ctx context.Context, conn net.Conn) bool {
+func greet(ctx context.Context, conn net.Conn) (shown *x509.Certificate, silent bool) {
 	defer func() { _ = conn.Close() }()
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	err := tls.Client(conn, &tls.Config{ServerName: api.ServerName, RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS13}).HandshakeContext(ctx)
-	return errors.Is(err, context.DeadlineExceeded)
+	if refused, ok := stderrors.AsType[*tls.CertificateVerificationError](err); ok {
+		return refused.UnverifiedCertificates[0], false
+	}
+	return nil, errors.Is(err, context.DeadlineExceeded)
 }

@@ -28,6 +28,12 @@ func describeRestore(env *command.Env, say func(string, ...any), job *restore.Re
 		say("  model %s: %s", model.Name, describe.MachineList(model.Machines))
 	}
 	say("The old controllers stop being controllers, and are not released: %s", describe.MachineList(job.OldControllers()))
+	if job.PredatesRotation() {
+		env.Warnf(`this backup is from before rotate-ca, and brings back the old CA; each machine will need "muster readmit-machine", ` +
+			`and then the CA must be replaced again; use a later backup if there is one`)
+	} else if job.Backup.Secrets.Next != nil {
+		env.Warnf(`this backup was taken during rotate-ca, and the restore finishes that; "muster doctor" will name the machines that had not moved`)
+	}
 	if len(job.Answered.WithoutQuorum) > 0 {
 		env.Warnf(`an old controller still answers, at %s; "musterd recover" there would keep the changes made since the backup`,
 			domain.JoinIDs(job.Hosts(job.Answered.WithoutQuorum)))

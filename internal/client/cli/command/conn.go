@@ -28,7 +28,8 @@ type Conn struct {
 	// Model is the name of the model to act on.
 	Model string
 
-	env *Env
+	env       *Env
+	authority authority
 }
 
 // Connect returns a client for a controller and its current model. The caller closes it.
@@ -41,10 +42,13 @@ func (e *Env) Connect(record clientstore.Controller) (*Conn, error) {
 		return nil, errors.Annotatef(err, "the certificate for controller %q is unusable", record.Name)
 	}
 	conn := &Conn{Record: record, Model: cmp.Or(record.CurrentModel, domain.ControllerModelName), env: e}
+	conn.authority.seen = record.Authority
+	conn.authority.current.Store(&credentials{caCert: record.CACert, cert: record.Cert, pair: certificate})
 	conn.Client, err = api.New(api.Config{
-		Addresses:   record.Addresses,
-		CACert:      record.CACert,
-		Certificate: func() (*tls.Certificate, error) { return &certificate, nil },
+		Addresses:     record.Addresses,
+		CurrentCACert: conn.caCert,
+		OnAuthority:   conn.followAuthority,
+		Certificate:   conn.certificate,
 		OnAddresses: func(addresses []string) {
 			conn.Remember(func(c *clientstore.Controller) { c.Addresses = addresses })
 		},

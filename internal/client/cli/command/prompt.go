@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/juju/errors"
@@ -88,6 +89,17 @@ func (e *Env) Ask(ctx context.Context, question string) (string, error) {
 		return "", ErrNoAnswer
 	}
 	return strings.TrimSpace(line), nil
+}
+
+const maxTokenInput = 64 << 10
+
+// ReadToken asks for a token on a terminal, and otherwise reads all of stdin.
+func (e *Env) ReadToken(ctx context.Context) (string, error) {
+	if _, isTerminal := e.StdinTerminal(); isTerminal {
+		return e.Ask(ctx, "Token: ")
+	}
+	token, err := Interruptibly(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(e.Stdin, maxTokenInput)) })
+	return string(token), err
 }
 
 // Interruptibly runs a read of stdin, which cannot be cancelled. If ctx ends

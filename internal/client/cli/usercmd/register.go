@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -20,8 +19,6 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/pki"
 )
-
-const maxTokenInput = 64 << 10
 
 type registration struct {
 	env     *command.Env
@@ -73,14 +70,11 @@ func (r *registration) token(ctx context.Context, args []string) (string, error)
 	if len(args) > 0 {
 		return args[0], nil
 	}
-	if _, isTerminal := r.env.StdinTerminal(); isTerminal {
-		return r.env.Ask(ctx, "Token: ")
-	}
-	token, err := command.Interruptibly(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(r.env.Stdin, maxTokenInput)) })
-	if err == nil && len(token) == 0 {
+	token, err := r.env.ReadToken(ctx)
+	if err == nil && token == "" {
 		err = command.Usagef("no token given, as an argument or on standard input")
 	}
-	return string(token), err
+	return token, err
 }
 
 // run checks all that it can before it spends the token.
@@ -92,7 +86,7 @@ func (r *registration) run(ctx context.Context, invited *musterv1.Invitation) er
 	case isNew:
 	case err != nil:
 		return err
-	case known.CACert != pki.InvitationCACert(invited):
+	case !pki.IsAuthorityOf(known.UUID, pki.InvitationCACert(invited)):
 		return errors.Errorf("this client has another controller called %q; choose a name with --name", name)
 	case !r.replace:
 		return errors.Errorf("this client knows controller %q already, as user %q; add --replace, or keep both with --name", name, known.User)
@@ -110,6 +104,7 @@ func (r *registration) run(ctx context.Context, invited *musterv1.Invitation) er
 	} else {
 		err = store.Update(name, func(c *clientstore.Controller) {
 			c.User, c.Cert, c.Key, c.Addresses, c.Cached.Access = record.User, record.Cert, record.Key, record.Addresses, record.Cached.Access
+			c.CACert, c.Authority = record.CACert, ""
 			if len(grants) > 0 && !slices.ContainsFunc(grants, func(g *musterv1.Grant) bool { return g.GetModel() == c.CurrentModel }) {
 				c.CurrentModel = record.CurrentModel
 			}

@@ -6,9 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/pki"
 )
 
@@ -21,20 +19,11 @@ func renewCommand(env *command.Env) *cobra.Command {
 	}
 	target := command.ControllerFlag(env, cmd)
 	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
-		response, err := command.Call(ctx, conn.UserCertificates().RenewUserCertificate, &musterv1.RenewUserCertificateRequest{})
+		renewed, err := conn.RenewCertificate(ctx)
 		if err != nil {
 			return err
 		}
-		certificate, err := pki.ParseCertificate(response.GetCertificate())
-		if err != nil {
-			return err
-		}
-		err = env.Store.Update(conn.Record.Name, func(stored *clientstore.Controller) {
-			// The name may have passed to another cluster or user meanwhile.
-			if stored.Key == conn.Record.Key {
-				stored.Cert = response.GetCertificate()
-			}
-		})
+		certificate, err := pki.ParseCertificate(renewed)
 		if err == nil {
 			env.Infof("renewed the certificate for controller %q until %s", conn.Record.Name, certificate.NotAfter.Format(time.DateOnly))
 		}

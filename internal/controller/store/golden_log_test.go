@@ -60,6 +60,7 @@ func writeGoldenLog(t *testing.T) []byte {
 	w.upgrade()
 	w.recovery()
 	w.restore()
+	w.rotation()
 	operator(w, Destroy{})
 	return w.log
 }

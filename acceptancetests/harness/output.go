@@ -28,6 +28,7 @@ type Machine struct {
 	Addresses   []string           `json:"ip-addresses"`
 	Constraints string             `json:"constraints"`
 	Hardware    string             `json:"hardware"`
+	Label       string             `json:"label"`
 	Adopted     bool               `json:"adopted"`
 	Containers  map[string]Machine `json:"containers"`
 	// Vote is empty for a machine that is no controller.

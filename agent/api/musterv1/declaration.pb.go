@@ -238,7 +238,21 @@ type MachineGroup struct {
 	Constraints string                 `protobuf:"bytes,4,opt,name=constraints,proto3" json:"constraints,omitempty"`
 	Placement   string                 `protobuf:"bytes,5,opt,name=placement,proto3" json:"placement,omitempty"`
 	// What each of the machines is to host.
-	Containers    []*MachineGroup `protobuf:"bytes,6,rep,name=containers,proto3" json:"containers,omitempty"`
+	Containers []*MachineGroup `protobuf:"bytes,6,rep,name=containers,proto3" json:"containers,omitempty"`
+	// In place of placement: one for each of the first machines, in any order.
+	Placements []string `protobuf:"bytes,7,rep,name=placements,proto3" json:"placements,omitempty"`
+	// No two of the machines may be in one zone.
+	OnePerZone bool `protobuf:"varint,8,opt,name=one_per_zone,json=onePerZone,proto3" json:"one_per_zone,omitempty"`
+	// Replaces the model's maas-pool.
+	Pool string `protobuf:"bytes,9,opt,name=pool,proto3" json:"pool,omitempty"`
+	// Is added to the model's cloudinit-userdata. "(hidden)" leaves each machine what it has.
+	UserData string `protobuf:"bytes,10,opt,name=user_data,json=userData,proto3" json:"user_data,omitempty"`
+	// Labels whose machines are to get this one.
+	RenamedFrom []string `protobuf:"bytes,11,rep,name=renamed_from,json=renamedFrom,proto3" json:"renamed_from,omitempty"`
+	// The machines bear no label, and are never pruned. label only names the group.
+	Unlabelled bool `protobuf:"varint,12,opt,name=unlabelled,proto3" json:"unlabelled,omitempty"`
+	// In place of count, for containers whose hosts differ: how many each host has, in any order.
+	Counts        []int32 `protobuf:"varint,13,rep,packed,name=counts,proto3" json:"counts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +329,55 @@ func (x *MachineGroup) GetContainers() []*MachineGroup {
 	return nil
 }
 
+func (x *MachineGroup) GetPlacements() []string {
+	if x != nil {
+		return x.Placements
+	}
+	return nil
+}
+
+func (x *MachineGroup) GetOnePerZone() bool {
+	if x != nil {
+		return x.OnePerZone
+	}
+	return false
+}
+
+func (x *MachineGroup) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *MachineGroup) GetUserData() string {
+	if x != nil {
+		return x.UserData
+	}
+	return ""
+}
+
+func (x *MachineGroup) GetRenamedFrom() []string {
+	if x != nil {
+		return x.RenamedFrom
+	}
+	return nil
+}
+
+func (x *MachineGroup) GetUnlabelled() bool {
+	if x != nil {
+		return x.Unlabelled
+	}
+	return false
+}
+
+func (x *MachineGroup) GetCounts() []int32 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
 type ApplyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every machine that bears a label, in order.
@@ -325,8 +388,14 @@ type ApplyResponse struct {
 	ControllersAdded []string `protobuf:"bytes,4,rep,name=controllers_added,json=controllersAdded,proto3" json:"controllers_added,omitempty"`
 	// The constraints that this cloud does not honour.
 	IgnoredConstraints []string `protobuf:"bytes,5,rep,name=ignored_constraints,json=ignoredConstraints,proto3" json:"ignored_constraints,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// What the user may not expect.
+	Warnings []string `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Only from PlanApply, and from a dry run of DeployBundle with declare.
+	Capacity *Capacity `protobuf:"bytes,7,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	// The caller may only read the model.
+	ReadOnly      bool `protobuf:"varint,8,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplyResponse) Reset() {
@@ -394,20 +463,188 @@ func (x *ApplyResponse) GetIgnoredConstraints() []string {
 	return nil
 }
 
+func (x *ApplyResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *ApplyResponse) GetCapacity() *Capacity {
+	if x != nil {
+		return x.Capacity
+	}
+	return nil
+}
+
+func (x *ApplyResponse) GetReadOnly() bool {
+	if x != nil {
+		return x.ReadOnly
+	}
+	return false
+}
+
+// Capacity is whether the cloud has nodes for a plan's new machines, and for its machines that wait already.
+type Capacity struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Prospects []*Prospect            `protobuf:"bytes,1,rep,name=prospects,proto3" json:"prospects,omitempty"`
+	Shortages []*Shortage            `protobuf:"bytes,2,rep,name=shortages,proto3" json:"shortages,omitempty"`
+	// Set if the cloud could not be asked: why not.
+	Failure       string `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Capacity) Reset() {
+	*x = Capacity{}
+	mi := &file_muster_v1_declaration_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Capacity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Capacity) ProtoMessage() {}
+
+func (x *Capacity) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_declaration_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Capacity.ProtoReflect.Descriptor instead.
+func (*Capacity) Descriptor() ([]byte, []int) {
+	return file_muster_v1_declaration_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Capacity) GetProspects() []*Prospect {
+	if x != nil {
+		return x.Prospects
+	}
+	return nil
+}
+
+func (x *Capacity) GetShortages() []*Shortage {
+	if x != nil {
+		return x.Shortages
+	}
+	return nil
+}
+
+func (x *Capacity) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+// Shortage is the machines of one group that would wait for a node.
+type Shortage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the machines of units, and for controllers.
+	Label       string `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
+	Controllers bool   `protobuf:"varint,2,opt,name=controllers,proto3" json:"controllers,omitempty"`
+	// How many of the group's machines need a node.
+	Needed        int32    `protobuf:"varint,3,opt,name=needed,proto3" json:"needed,omitempty"`
+	Machines      []string `protobuf:"bytes,4,rep,name=machines,proto3" json:"machines,omitempty"`
+	Reasons       []string `protobuf:"bytes,5,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shortage) Reset() {
+	*x = Shortage{}
+	mi := &file_muster_v1_declaration_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shortage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shortage) ProtoMessage() {}
+
+func (x *Shortage) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_declaration_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shortage.ProtoReflect.Descriptor instead.
+func (*Shortage) Descriptor() ([]byte, []int) {
+	return file_muster_v1_declaration_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Shortage) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *Shortage) GetControllers() bool {
+	if x != nil {
+		return x.Controllers
+	}
+	return false
+}
+
+func (x *Shortage) GetNeeded() int32 {
+	if x != nil {
+		return x.Needed
+	}
+	return 0
+}
+
+func (x *Shortage) GetMachines() []string {
+	if x != nil {
+		return x.Machines
+	}
+	return nil
+}
+
+func (x *Shortage) GetReasons() []string {
+	if x != nil {
+		return x.Reasons
+	}
+	return nil
+}
+
 type LabelledMachine struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Label string                 `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
 	Fate  Fate                   `protobuf:"varint,3,opt,name=fate,proto3,enum=muster.v1.Fate" json:"fate,omitempty"`
 	// How the machine differs from its declaration, or why it is not removed.
-	Note          string `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
+	Note string `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
+	// The label that it had, if it is renamed.
+	RenamedFrom string `protobuf:"bytes,5,opt,name=renamed_from,json=renamedFrom,proto3" json:"renamed_from,omitempty"`
+	// The keys of its group that are changed in its record, such as "user-data".
+	Updated []string `protobuf:"bytes,6,rep,name=updated,proto3" json:"updated,omitempty"`
+	// It bears no label, and label names its group.
+	Unlabelled    bool `protobuf:"varint,7,opt,name=unlabelled,proto3" json:"unlabelled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LabelledMachine) Reset() {
 	*x = LabelledMachine{}
-	mi := &file_muster_v1_declaration_proto_msgTypes[4]
+	mi := &file_muster_v1_declaration_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -419,7 +656,7 @@ func (x *LabelledMachine) String() string {
 func (*LabelledMachine) ProtoMessage() {}
 
 func (x *LabelledMachine) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_declaration_proto_msgTypes[4]
+	mi := &file_muster_v1_declaration_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -432,7 +669,7 @@ func (x *LabelledMachine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LabelledMachine.ProtoReflect.Descriptor instead.
 func (*LabelledMachine) Descriptor() ([]byte, []int) {
-	return file_muster_v1_declaration_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_declaration_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LabelledMachine) GetId() string {
@@ -463,11 +700,147 @@ func (x *LabelledMachine) GetNote() string {
 	return ""
 }
 
+func (x *LabelledMachine) GetRenamedFrom() string {
+	if x != nil {
+		return x.RenamedFrom
+	}
+	return ""
+}
+
+func (x *LabelledMachine) GetUpdated() []string {
+	if x != nil {
+		return x.Updated
+	}
+	return nil
+}
+
+func (x *LabelledMachine) GetUnlabelled() bool {
+	if x != nil {
+		return x.Unlabelled
+	}
+	return false
+}
+
+type ExportFleetRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Model string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// Place each machine on the node that it has, and not as it was asked for.
+	PinNodes      bool `protobuf:"varint,2,opt,name=pin_nodes,json=pinNodes,proto3" json:"pin_nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportFleetRequest) Reset() {
+	*x = ExportFleetRequest{}
+	mi := &file_muster_v1_declaration_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportFleetRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportFleetRequest) ProtoMessage() {}
+
+func (x *ExportFleetRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_declaration_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportFleetRequest.ProtoReflect.Descriptor instead.
+func (*ExportFleetRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_declaration_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ExportFleetRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *ExportFleetRequest) GetPinNodes() bool {
+	if x != nil {
+		return x.PinNodes
+	}
+	return false
+}
+
+type ExportFleetResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 unless this is the controller model.
+	Controllers int32           `protobuf:"varint,1,opt,name=controllers,proto3" json:"controllers,omitempty"`
+	Machines    []*MachineGroup `protobuf:"bytes,2,rep,name=machines,proto3" json:"machines,omitempty"`
+	// What the groups do not describe.
+	Warnings      []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportFleetResponse) Reset() {
+	*x = ExportFleetResponse{}
+	mi := &file_muster_v1_declaration_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportFleetResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportFleetResponse) ProtoMessage() {}
+
+func (x *ExportFleetResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_declaration_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportFleetResponse.ProtoReflect.Descriptor instead.
+func (*ExportFleetResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_declaration_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ExportFleetResponse) GetControllers() int32 {
+	if x != nil {
+		return x.Controllers
+	}
+	return 0
+}
+
+func (x *ExportFleetResponse) GetMachines() []*MachineGroup {
+	if x != nil {
+		return x.Machines
+	}
+	return nil
+}
+
+func (x *ExportFleetResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 var File_muster_v1_declaration_proto protoreflect.FileDescriptor
 
 const file_muster_v1_declaration_proto_rawDesc = "" +
 	"\n" +
-	"\x1bmuster/v1/declaration.proto\x12\tmuster.v1\x1a\x17muster/v1/machine.proto\"\xf4\x02\n" +
+	"\x1bmuster/v1/declaration.proto\x12\tmuster.v1\x1a\x17muster/v1/machine.proto\x1a\x16muster/v1/status.proto\"\xf4\x02\n" +
 	"\fApplyRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12 \n" +
 	"\vcontrollers\x18\x02 \x01(\x05R\vcontrollers\x123\n" +
@@ -482,7 +855,7 @@ const file_muster_v1_declaration_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"%\n" +
 	"\aConsent\x12\x1a\n" +
-	"\bmachines\x18\x01 \x03(\tR\bmachines\"\xc7\x01\n" +
+	"\bmachines\x18\x01 \x03(\tR\bmachines\"\x95\x03\n" +
 	"\fMachineGroup\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x12\n" +
@@ -491,18 +864,56 @@ const file_muster_v1_declaration_proto_rawDesc = "" +
 	"\tplacement\x18\x05 \x01(\tR\tplacement\x127\n" +
 	"\n" +
 	"containers\x18\x06 \x03(\v2\x17.muster.v1.MachineGroupR\n" +
-	"containers\"\x80\x02\n" +
+	"containers\x12\x1e\n" +
+	"\n" +
+	"placements\x18\a \x03(\tR\n" +
+	"placements\x12 \n" +
+	"\fone_per_zone\x18\b \x01(\bR\n" +
+	"onePerZone\x12\x12\n" +
+	"\x04pool\x18\t \x01(\tR\x04pool\x12\x1b\n" +
+	"\tuser_data\x18\n" +
+	" \x01(\tR\buserData\x12!\n" +
+	"\frenamed_from\x18\v \x03(\tR\vrenamedFrom\x12\x1e\n" +
+	"\n" +
+	"unlabelled\x18\f \x01(\bR\n" +
+	"unlabelled\x12\x16\n" +
+	"\x06counts\x18\r \x03(\x05R\x06counts\"\xea\x02\n" +
 	"\rApplyResponse\x126\n" +
 	"\bmachines\x18\x01 \x03(\v2\x1a.muster.v1.LabelledMachineR\bmachines\x12.\n" +
 	"\bremovals\x18\x02 \x03(\v2\x12.muster.v1.RemovalR\bremovals\x12)\n" +
 	"\x10controllers_kept\x18\x03 \x03(\tR\x0fcontrollersKept\x12+\n" +
 	"\x11controllers_added\x18\x04 \x03(\tR\x10controllersAdded\x12/\n" +
-	"\x13ignored_constraints\x18\x05 \x03(\tR\x12ignoredConstraints\"p\n" +
+	"\x13ignored_constraints\x18\x05 \x03(\tR\x12ignoredConstraints\x12\x1a\n" +
+	"\bwarnings\x18\x06 \x03(\tR\bwarnings\x12/\n" +
+	"\bcapacity\x18\a \x01(\v2\x13.muster.v1.CapacityR\bcapacity\x12\x1b\n" +
+	"\tread_only\x18\b \x01(\bR\breadOnly\"\x8a\x01\n" +
+	"\bCapacity\x121\n" +
+	"\tprospects\x18\x01 \x03(\v2\x13.muster.v1.ProspectR\tprospects\x121\n" +
+	"\tshortages\x18\x02 \x03(\v2\x13.muster.v1.ShortageR\tshortages\x12\x18\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\"\x90\x01\n" +
+	"\bShortage\x12\x14\n" +
+	"\x05label\x18\x01 \x01(\tR\x05label\x12 \n" +
+	"\vcontrollers\x18\x02 \x01(\bR\vcontrollers\x12\x16\n" +
+	"\x06needed\x18\x03 \x01(\x05R\x06needed\x12\x1a\n" +
+	"\bmachines\x18\x04 \x03(\tR\bmachines\x12\x18\n" +
+	"\areasons\x18\x05 \x03(\tR\areasons\"\xcd\x01\n" +
 	"\x0fLabelledMachine\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12#\n" +
 	"\x04fate\x18\x03 \x01(\x0e2\x0f.muster.v1.FateR\x04fate\x12\x12\n" +
-	"\x04note\x18\x04 \x01(\tR\x04note*q\n" +
+	"\x04note\x18\x04 \x01(\tR\x04note\x12!\n" +
+	"\frenamed_from\x18\x05 \x01(\tR\vrenamedFrom\x12\x18\n" +
+	"\aupdated\x18\x06 \x03(\tR\aupdated\x12\x1e\n" +
+	"\n" +
+	"unlabelled\x18\a \x01(\bR\n" +
+	"unlabelled\"G\n" +
+	"\x12ExportFleetRequest\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1b\n" +
+	"\tpin_nodes\x18\x02 \x01(\bR\bpinNodes\"\x88\x01\n" +
+	"\x13ExportFleetResponse\x12 \n" +
+	"\vcontrollers\x18\x01 \x01(\x05R\vcontrollers\x123\n" +
+	"\bmachines\x18\x02 \x03(\v2\x17.muster.v1.MachineGroupR\bmachines\x12\x1a\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings*q\n" +
 	"\x04Fate\x12\x14\n" +
 	"\x10FATE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tFATE_KEPT\x10\x01\x12\x0e\n" +
@@ -510,9 +921,13 @@ const file_muster_v1_declaration_proto_rawDesc = "" +
 	"FATE_ADDED\x10\x02\x12\x10\n" +
 	"\fFATE_ADOPTED\x10\x03\x12\x10\n" +
 	"\fFATE_REMOVED\x10\x04\x12\x10\n" +
-	"\fFATE_SURPLUS\x10\x052P\n" +
+	"\fFATE_SURPLUS\x10\x052\x9f\x02\n" +
 	"\x12DeclarationService\x12:\n" +
-	"\x05Apply\x12\x17.muster.v1.ApplyRequest\x1a\x18.muster.v1.ApplyResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
+	"\x05Apply\x12\x17.muster.v1.ApplyRequest\x1a\x18.muster.v1.ApplyResponse\x12?\n" +
+	"\n" +
+	"ApplyFleet\x12\x17.muster.v1.ApplyRequest\x1a\x18.muster.v1.ApplyResponse\x12>\n" +
+	"\tPlanApply\x12\x17.muster.v1.ApplyRequest\x1a\x18.muster.v1.ApplyResponse\x12L\n" +
+	"\vExportFleet\x12\x1d.muster.v1.ExportFleetRequest\x1a\x1e.muster.v1.ExportFleetResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
 
 var (
 	file_muster_v1_declaration_proto_rawDescOnce sync.Once
@@ -527,32 +942,47 @@ func file_muster_v1_declaration_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_declaration_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_v1_declaration_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_muster_v1_declaration_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_muster_v1_declaration_proto_goTypes = []any{
-	(Fate)(0),               // 0: muster.v1.Fate
-	(*ApplyRequest)(nil),    // 1: muster.v1.ApplyRequest
-	(*Consent)(nil),         // 2: muster.v1.Consent
-	(*MachineGroup)(nil),    // 3: muster.v1.MachineGroup
-	(*ApplyResponse)(nil),   // 4: muster.v1.ApplyResponse
-	(*LabelledMachine)(nil), // 5: muster.v1.LabelledMachine
-	nil,                     // 6: muster.v1.ApplyRequest.AdoptEntry
-	(*Removal)(nil),         // 7: muster.v1.Removal
+	(Fate)(0),                   // 0: muster.v1.Fate
+	(*ApplyRequest)(nil),        // 1: muster.v1.ApplyRequest
+	(*Consent)(nil),             // 2: muster.v1.Consent
+	(*MachineGroup)(nil),        // 3: muster.v1.MachineGroup
+	(*ApplyResponse)(nil),       // 4: muster.v1.ApplyResponse
+	(*Capacity)(nil),            // 5: muster.v1.Capacity
+	(*Shortage)(nil),            // 6: muster.v1.Shortage
+	(*LabelledMachine)(nil),     // 7: muster.v1.LabelledMachine
+	(*ExportFleetRequest)(nil),  // 8: muster.v1.ExportFleetRequest
+	(*ExportFleetResponse)(nil), // 9: muster.v1.ExportFleetResponse
+	nil,                         // 10: muster.v1.ApplyRequest.AdoptEntry
+	(*Removal)(nil),             // 11: muster.v1.Removal
+	(*Prospect)(nil),            // 12: muster.v1.Prospect
 }
 var file_muster_v1_declaration_proto_depIdxs = []int32{
-	3, // 0: muster.v1.ApplyRequest.machines:type_name -> muster.v1.MachineGroup
-	6, // 1: muster.v1.ApplyRequest.adopt:type_name -> muster.v1.ApplyRequest.AdoptEntry
-	2, // 2: muster.v1.ApplyRequest.consent:type_name -> muster.v1.Consent
-	3, // 3: muster.v1.MachineGroup.containers:type_name -> muster.v1.MachineGroup
-	5, // 4: muster.v1.ApplyResponse.machines:type_name -> muster.v1.LabelledMachine
-	7, // 5: muster.v1.ApplyResponse.removals:type_name -> muster.v1.Removal
-	0, // 6: muster.v1.LabelledMachine.fate:type_name -> muster.v1.Fate
-	1, // 7: muster.v1.DeclarationService.Apply:input_type -> muster.v1.ApplyRequest
-	4, // 8: muster.v1.DeclarationService.Apply:output_type -> muster.v1.ApplyResponse
-	8, // [8:9] is the sub-list for method output_type
-	7, // [7:8] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	3,  // 0: muster.v1.ApplyRequest.machines:type_name -> muster.v1.MachineGroup
+	10, // 1: muster.v1.ApplyRequest.adopt:type_name -> muster.v1.ApplyRequest.AdoptEntry
+	2,  // 2: muster.v1.ApplyRequest.consent:type_name -> muster.v1.Consent
+	3,  // 3: muster.v1.MachineGroup.containers:type_name -> muster.v1.MachineGroup
+	7,  // 4: muster.v1.ApplyResponse.machines:type_name -> muster.v1.LabelledMachine
+	11, // 5: muster.v1.ApplyResponse.removals:type_name -> muster.v1.Removal
+	5,  // 6: muster.v1.ApplyResponse.capacity:type_name -> muster.v1.Capacity
+	12, // 7: muster.v1.Capacity.prospects:type_name -> muster.v1.Prospect
+	6,  // 8: muster.v1.Capacity.shortages:type_name -> muster.v1.Shortage
+	0,  // 9: muster.v1.LabelledMachine.fate:type_name -> muster.v1.Fate
+	3,  // 10: muster.v1.ExportFleetResponse.machines:type_name -> muster.v1.MachineGroup
+	1,  // 11: muster.v1.DeclarationService.Apply:input_type -> muster.v1.ApplyRequest
+	1,  // 12: muster.v1.DeclarationService.ApplyFleet:input_type -> muster.v1.ApplyRequest
+	1,  // 13: muster.v1.DeclarationService.PlanApply:input_type -> muster.v1.ApplyRequest
+	8,  // 14: muster.v1.DeclarationService.ExportFleet:input_type -> muster.v1.ExportFleetRequest
+	4,  // 15: muster.v1.DeclarationService.Apply:output_type -> muster.v1.ApplyResponse
+	4,  // 16: muster.v1.DeclarationService.ApplyFleet:output_type -> muster.v1.ApplyResponse
+	4,  // 17: muster.v1.DeclarationService.PlanApply:output_type -> muster.v1.ApplyResponse
+	9,  // 18: muster.v1.DeclarationService.ExportFleet:output_type -> muster.v1.ExportFleetResponse
+	15, // [15:19] is the sub-list for method output_type
+	11, // [11:15] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_declaration_proto_init() }
@@ -561,13 +991,14 @@ func file_muster_v1_declaration_proto_init() {
 		return
 	}
 	file_muster_v1_machine_proto_init()
+	file_muster_v1_status_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_declaration_proto_rawDesc), len(file_muster_v1_declaration_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -48,6 +48,19 @@ func ReadAll(path string) ([]Node, error) {
 	return parse(&expander{file: path}, data, true)
 }
 
+// ReadText returns a file's text, unparsed. It is the same whichever encoding and line ends the file has.
+func ReadText(path string) (string, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return "", err
+	}
+	if len(data) > MaxSize {
+		return "", errors.Errorf("%s: larger than %d MiB", path, MaxSize>>20)
+	}
+	data, err = decodeText(path, data)
+	return string(data), err
+}
+
 func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path) //nolint:gosec // The user names the file.
 	if err != nil {

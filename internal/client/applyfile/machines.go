@@ -8,7 +8,6 @@ import (
 	"github.com/muster-ha/muster/internal/base/yamlfile"
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/declaration"
-	"github.com/muster-ha/muster/internal/core/placement"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -28,28 +27,26 @@ func (r *reader) groups(section yamlfile.Node, defaultBase plugins.Base, areCont
 			return nil, entry.Errorf("%w", err)
 		}
 	}
+	if err := declaration.CheckRenames(groups); err != nil {
+		return nil, section.Errorf("%w", err)
+	}
 	slices.SortFunc(groups, func(a, b declaration.Group) int { return compareLabels(a.Label, b.Label) })
 	return groups, nil
 }
 
 func (r *reader) group(entry yamlfile.Entry, defaultBase plugins.Base) (declaration.Group, error) {
-	group := declaration.Group{Label: entry.Key, Count: 1}
-	given, err := entry.Value.Fields("count", "base", "series", "constraints", "placement", "containers", "annotations")
+	group := declaration.Group{Label: entry.Key}
+	given, err := entry.Value.Fields(groupKeys...)
 	if err != nil {
 		return group, err
 	}
 	if _, has := given["annotations"]; has {
 		r.ignore("the annotations of machines", entry.Key)
 	}
-	if count, has := given["count"]; has {
-		if group.Count, err = count.Int(); err != nil {
-			return group, err
-		}
-	}
 	if group.Base, group.Constraints, err = readShape(given, defaultBase); err != nil {
 		return group, err
 	}
-	if group.Placement, err = parsed(given["placement"], placement.Parse); err != nil {
+	if err := cmp.Or(readPlaces(given, &group), readSettings(given, &group)); err != nil {
 		return group, err
 	}
 	if containers, has := given["containers"]; has {

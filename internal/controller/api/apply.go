@@ -32,34 +32,55 @@ var fates = map[declaration.Fate]musterv1.Fate{
 }
 
 func (s *DeclarationService) Apply(ctx context.Context, request *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
-	setting, err := findModel(ctx, s.Store, request.GetModel())
+	plan, err := s.prepare(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	command, err := parseDeclare(setting.Model.UUID, setting.Cloud.SpaceNames(), request)
-	if err != nil {
-		return nil, err
-	}
-	ignored, err := s.checkGroups(ctx, setting.Cloud, command.Declaration.Machines)
-	if err != nil {
-		return nil, err
-	}
-	notes, err := s.review(ctx, &command)
-	if err != nil {
-		return nil, err
-	}
-	done, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), command)
-	return wireDeclared(done, notes, ignored), err
+	done, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), plan.command)
+	return wireDeclared(done, plan.remarks, plan.ignored), err
 }
 
-func wireDeclared(done store.Declared, notes map[domain.MachineID]string, ignored []string) *musterv1.ApplyResponse {
+// preparedApply is a request that has been checked.
+type preparedApply struct {
+	setting store.ModelContext
+	command store.Declare
+	remarks remarks
+	// ignored are the constraints that the cloud does not honour.
+	ignored []string
+}
+
+// remarks are what the user is told besides a command's result.
+type remarks struct {
+	// notes say how each machine differs from its declaration.
+	notes map[domain.MachineID]string
+	hints []string
+}
+
+func (s *DeclarationService) prepare(ctx context.Context, request *musterv1.ApplyRequest) (plan preparedApply, err error) {
+	if plan.setting, err = findModel(ctx, s.Store, request.GetModel()); err != nil {
+		return plan, err
+	}
+	if plan.command, err = parseDeclare(plan.setting.Model.UUID, plan.setting.Cloud.SpaceNames(), request); err != nil {
+		return plan, err
+	}
+	if plan.ignored, err = s.checkGroups(ctx, plan.setting.Cloud, plan.command.Declaration.Machines); err != nil {
+		return plan, err
+	}
+	// A user who may only read could otherwise test guesses at a secret.
+	plan.command.Options.KeepUserData = !CallerOf(ctx).SeesSecrets()
+	plan.remarks, err = s.review(ctx, &plan.command)
+	return plan, err
+}
+
+func wireDeclared(done store.Declared, said remarks, ignored []string) *musterv1.ApplyResponse {
 	response := &musterv1.ApplyResponse{
-		Removals: lists.Map(done.Removals, wireRemoval), IgnoredConstraints: ignored,
+		Removals: lists.Map(done.Removals, wireRemoval), IgnoredConstraints: ignored, Warnings: said.hints,
 		ControllersKept: domain.Strings(done.Controllers.Maintained), ControllersAdded: domain.Strings(lists.Map(done.Controllers.Added, machineID)),
 	}
 	for _, entry := range done.Machines {
 		response.Machines = append(response.Machines, &musterv1.LabelledMachine{
-			Id: string(entry.ID), Label: entry.Label, Fate: fates[entry.Fate], Note: cmp.Or(notes[entry.ID], entry.Note),
+			Id: string(entry.ID), Label: entry.Label, Fate: fates[entry.Fate], Note: cmp.Or(said.notes[entry.ID], entry.Note),
+			RenamedFrom: entry.RenamedFrom, Updated: domain.Strings(entry.Updated), Unlabelled: entry.Unlabelled,
 		})
 	}
 	return response
@@ -103,6 +124,9 @@ func parseGroups(wire []*musterv1.MachineGroup, spaces domain.SpaceNames, areCon
 		if group.Containers, err = parseGroups(given.GetContainers(), spaces, true); err != nil {
 			return nil, err
 		}
+		if err := parseGroupSettings(given, &group); err != nil {
+			return nil, err
+		}
 		if err := group.Check(areContainers); err != nil {
 			return nil, err
 		}
@@ -114,10 +138,13 @@ func parseGroups(wire []*musterv1.MachineGroup, spaces domain.SpaceNames, areCon
 // checkGroups refuses a zone that the cloud lacks, in one call to it, and
 // returns the constraints that it does not honour.
 func (s *DeclarationService) checkGroups(ctx context.Context, cloud domain.Cloud, groups []declaration.Group) (ignored []string, err error) {
+	if err := s.checkGroupSettings(ctx, cloud, groups); err != nil {
+		return nil, err
+	}
 	var places []placement.Directive
 	for _, group := range groups {
 		ignored = append(ignored, cloud.Ignored(group.Constraints)...)
-		places = append(places, group.Placement)
+		places = append(append(places, group.Placement), group.Placements...)
 		if slices.Contains(cloud.Description.Constraints, "zones") {
 			for _, zone := range group.Constraints.Plugin().Zones.Include {
 				places = append(places, placement.Directive{Kind: placement.Zone, Value: zone})
@@ -129,19 +156,18 @@ func (s *DeclarationService) checkGroups(ctx context.Context, cloud domain.Cloud
 }
 
 // review does the part of apply that the replicas cannot. It puts the machines'
-// health in the command, and refuses a prune that may keep the wrong machine. It
-// returns how each machine differs from its declaration.
-func (s *DeclarationService) review(ctx context.Context, command *store.Declare) (notes map[domain.MachineID]string, err error) {
+// health in the command, and refuses a prune that may keep the wrong machine.
+func (s *DeclarationService) review(ctx context.Context, command *store.Declare) (said remarks, err error) {
 	choosesByHealth, err := store.Read(ctx, s.Store, func(r store.Reader) (bool, error) { return r.HasFormat(2) })
 	if err != nil {
-		return nil, err
+		return said, err
 	}
 	view, found, err := readMachines(ctx, s.Store, command.Model, nil)
 	if err != nil {
-		return nil, err
+		return said, err
 	}
 	if view.Presence, err = s.Presence.Snapshot(ctx, command.Model, nil); err != nil {
-		return nil, err
+		return said, err
 	}
 	machines := make([]domain.Machine, len(found))
 	started := map[domain.MachineID]declaration.Health{}
@@ -158,16 +184,16 @@ func (s *DeclarationService) review(ctx context.Context, command *store.Declare)
 			command.Options.Health[p.Key.ID] = health
 		}
 	}
-	difference, err := declaration.Preview(command.Declaration, machines, command.Options)
+	difference, err := declaration.Preview(command.Declaration, machines, store.NodesOf(found), command.Options)
 	if domain.IsRefusal(err) {
 		// The command is refused for the same reason, which the audit log then has.
-		return nil, nil
+		return said, nil
 	} else if err != nil {
-		return nil, err
+		return said, err
 	}
-	notes = map[domain.MachineID]string{}
+	said = remarks{notes: map[domain.MachineID]string{}, hints: difference.Hints}
 	for _, entry := range difference.Existing {
-		notes[entry.ID] = entry.Note
+		said.notes[entry.ID] = entry.Note
 	}
-	return notes, declaration.CheckPrune(view.Model.Name, difference.Existing, started)
+	return said, declaration.CheckPrune(view.Model.Name, difference.Existing, started)
 }

@@ -41,6 +41,9 @@ func (s *BundleService) DeployBundle(ctx context.Context, request *musterv1.Depl
 	if err != nil {
 		return nil, err
 	}
+	if group, found := lists.Find(command.Declare.Declaration.Machines, declaration.Group.NeedsFormat2); found && !command.Labelled {
+		return nil, domain.NotValidf(`machine %s has keys that only apply takes; add "deploy: true" to the file, and use muster apply`, group.Label)
+	}
 	// An application's constraints are checked as those of its machines.
 	shapes := slices.Clone(command.Declare.Declaration.Machines)
 	for _, application := range command.Workloads.Applications {
@@ -71,30 +74,42 @@ func (s *BundleService) DeployBundle(ctx context.Context, request *musterv1.Depl
 		return nil, err
 	}
 	response := &musterv1.DeployBundleResponse{}
-	var notes map[domain.MachineID]string
+	var said remarks
+	wanted := &demand{setting: setting}
 	if !repeated {
 		if response.Warnings, err = s.supply(ctx, setting, &command, needs); err != nil {
 			return nil, err
 		}
 		// This comes after the downloads, so that the machines' health is fresh.
 		if command.Labelled {
-			if notes, err = s.Declarations.review(ctx, &command.Declare); err != nil {
+			if said, err = s.Declarations.review(ctx, &command.Declare); err != nil {
 				return nil, err
 			}
 		}
-		if done, err = writeOrTry(ctx, s.Applications.Writer, dryRun, command); err != nil {
+		if writer := s.Applications.Writer; dryRun && command.Labelled {
+			done, err = store.TryAndRead(state, writer.Clock.Now(), triedBy(ctx), command,
+				func(after store.Reader, done store.BundleOutcome) error {
+					return wanted.read(after, done.Declared, done.Hosts)
+				})
+		} else {
+			done, err = writeOrTry(ctx, writer, dryRun, command)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	for i, entry := range done.Declared.Machines {
 		// The command compares the machines with what their units add to the file, too.
-		done.Declared.Machines[i].Note = notes[entry.ID]
+		done.Declared.Machines[i].Note = said.notes[entry.ID]
 	}
-	response.Declaration, response.Warnings = wireDeclared(done.Declared, notes, ignored), append(response.Warnings, done.Notes...)
+	response.Declaration, response.Warnings = wireDeclared(done.Declared, said, ignored), append(response.Warnings, done.Notes...)
 	response.Changes = lists.Map(done.Changes, func(c declaration.Change) *musterv1.BundleChange {
 		return &musterv1.BundleChange{Action: string(c.Action), Kind: string(c.Kind), Name: c.Name, Detail: c.Detail}
 	})
-	if dryRun {
+	if dryRun && command.Labelled {
+		response.Declaration.Capacity, err = s.Applications.Clouds.capacity(ctx, wanted)
+		response.Prospects = response.GetDeclaration().GetCapacity().GetProspects()
+	} else if dryRun {
 		response.Prospects, err = s.Applications.Clouds.prospects(ctx, done.Hosts)
 	}
 	return response, err
@@ -158,7 +173,7 @@ func (s *BundleService) fitToMachines(r store.Reader, setting store.ModelContext
 		request.Base = cmp.Or(request.Base, group.Base)
 		for _, machine := range machines {
 			id := machine.Key.ID
-			if declared.Options.Adopt[id] == group.Label || machine.Label == group.Label || declared.Options.AdoptByNumber && string(id) == group.Label {
+			if declared.Options.Adopt[id] == group.Label || machine.Label == group.Label || slices.Contains(group.RenamedFrom, machine.Label) || declared.Options.AdoptByNumber && string(id) == group.Label {
 				existing = append(existing, machine.Key)
 			}
 		}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -56,13 +55,7 @@ func (c *CloudReader) prospects(ctx context.Context, machines []domain.Machine, 
 	choices, err := attempt.Preview{Ledger: ledger, Usage: usage, Offer: offer, Now: c.Clock.Now()}.Choose(ctx, jobs)
 	var prospects []*musterv1.Prospect
 	for i, choice := range choices {
-		prospect := &musterv1.Prospect{Machine: string(machines[i].Key.ID), Zone: choice.Candidate.Hardware.Zone}
-		if choice.Shortfall != nil {
-			prospect.Shortfall = cmp.Or(choice.Shortfall.Message, "every node that matches is taken")
-		} else if !choice.Candidate.Create {
-			prospect.Node = cmp.Or(choice.Candidate.Name, choice.Candidate.ID)
-		}
-		prospects = append(prospects, prospect)
+		prospects = append(prospects, wireProspect(machines[i].Key.ID, choice))
 	}
 	return prospects, err
 }

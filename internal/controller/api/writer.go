@@ -39,12 +39,17 @@ func writeOrTry[R any](ctx context.Context, w *Writer, dryRun bool, command stor
 	if !dryRun {
 		return write(ctx, w, command)
 	}
+	return store.TryFor(w.Store, w.Clock.Now(), triedBy(ctx), command)
+}
+
+// triedBy returns whose command a dry run stands for.
+func triedBy(ctx context.Context) store.Origin {
 	who := CallerOf(ctx)
 	if who.Access == domain.ReadOnly && !who.ModelAccess.Includes(domain.ModelWrite) {
 		// They may see everything, and can only be asking what a superuser's command would do.
-		return store.Try(w.Store, w.Clock.Now(), command)
+		return store.Origin{}
 	}
-	return store.TryFor(w.Store, w.Clock.Now(), store.Origin{User: who.User}, command)
+	return store.Origin{User: who.User}
 }
 
 // audit records what the calling user is about to do, if that changes no

@@ -9,10 +9,12 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/binaries/blobs"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/placement"
 	"github.com/muster-ha/muster/internal/machine/agentconfig"
 	"github.com/muster-ha/muster/internal/pki"
 	"github.com/muster-ha/muster/internal/provision/attempt"
@@ -97,10 +99,20 @@ func (l Ledger) Record(ctx context.Context, event domain.Event) error {
 }
 
 // Usage spreads a controller away from the other controllers that are to
-// stay, and any other machine away from the rest of its model.
+// stay, and any other machine away from the rest of its model, and from the nodes that those name.
 func (l Ledger) Usage(ctx context.Context, machine domain.Machine) (attempt.Usage, error) {
 	return store.Read(ctx, l.Store, func(r store.Reader) (usage attempt.Usage, err error) {
+		if machine.Group.OnePerZone {
+			if usage.ZoneHolds, err = r.ZoneHolds(machine.Key.Model, machine.Label); err != nil {
+				return usage, err
+			}
+		}
 		if machine.Controller == nil {
+			awaited, err := r.AwaitedPlacements(machine.Key.Model)
+			if err != nil {
+				return usage, err
+			}
+			usage.Promised = lists.Map(lists.Filter(awaited, placement.Directive.NamesHost), placement.Directive.Plugin)
 			usage.Zones, usage.Places, err = r.Spread(machine.Key.Model)
 			return usage, err
 		}
@@ -162,7 +174,11 @@ func (l Ledger) Params(ctx context.Context, of domain.Attempt) (userdata.Params,
 			return userdata.Params{}, err
 		}
 		settings := model.Settings(controllers.Cluster)
-		return paramsOf(settings, agent, of.Claim, agentconfig.Config{
+		own, err := r.UserDataOf(of.Machine)
+		if err != nil {
+			return userdata.Params{}, err
+		}
+		params, err := paramsOf(settings, agent, of.Claim, agentconfig.Config{
 			Cluster:      controllers.Cluster.UUID,
 			Machine:      of.Machine,
 			CACert:       secrets.Trusted(),
@@ -170,6 +186,8 @@ func (l Ledger) Params(ctx context.Context, of domain.Attempt) (userdata.Params,
 			JoinToken:    pki.JoinToken(secrets.Newest(), of.Claim),
 			Logging:      settings.LoggingConfig,
 		})
+		params.GroupUserData = own
+		return params, err
 	})
 }
 

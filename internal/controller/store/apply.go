@@ -132,6 +132,11 @@ func Try[R any](s *Store, now time.Time, command Command[R]) (R, error) {
 
 // TryFor is Try for a command of a particular user.
 func TryFor[R any](s *Store, now time.Time, origin Origin, command Command[R]) (R, error) {
+	return TryAndRead(s, now, origin, command, func(Reader, R) error { return nil })
+}
+
+// TryAndRead is TryFor, and has read see the state that the command would leave.
+func TryAndRead[R any](s *Store, now time.Time, origin Origin, command Command[R], read func(after Reader, result R) error) (R, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	transaction, err := begin(context.Background(), s.writer)
@@ -140,5 +145,9 @@ func TryFor[R any](s *Store, now time.Time, origin Origin, command Command[R]) (
 		return none, err
 	}
 	defer transaction.end()
-	return run(&tx{Reader: Reader{sql: transaction}, now: now, origin: origin}, definitionOf(command), command)
+	result, err := run(&tx{Reader: Reader{sql: transaction}, now: now, origin: origin}, definitionOf(command), command)
+	if err != nil {
+		return result, err
+	}
+	return result, read(Reader{sql: transaction}, result)
 }

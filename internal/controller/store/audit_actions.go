@@ -114,6 +114,7 @@ func (c Declare) audit(declared Declared, _ int) AuditAction {
 	for fate, ids := range byFate {
 		action.Details[string(fate)] = domain.JoinIDs(ids)
 	}
+	auditGroups(&action, c.Declaration.Machines, declared.Machines)
 	return action
 }
 

@@ -50,7 +50,7 @@ func (r *bundleRun) findHosts() (err error) {
 		r.hosts = r.Workloads.Locate(mapped, r.sites, names)
 		return err
 	}
-	difference, err := declaration.Diff(r.Declare.Declaration, machines, r.Declare.Options)
+	difference, err := r.Declare.compare(r.tx)
 	if err != nil {
 		return err
 	}
@@ -151,6 +151,10 @@ func (r *bundleRun) fitted(group declaration.Group) (declaration.Group, error) {
 		}
 		for _, shape := range shapes {
 			inherited := domain.Inherit(shape.Constraints, r.info.Model.Constraints, shape.Placement)
+			if len(shape.Placements) > 0 {
+				// Each entry of the list decides for itself which of the other keys it inherits.
+				inherited = shape.Constraints.Over(inherited.Only("arch", "spaces"))
+			}
 			if shape.Constraints, err = inherited.WithSpaces(application.Bindings.Demanded(r.info.Cloud)...); err != nil {
 				return group, domain.NotValidf("the bindings of %s conflict with the constraints of machine %s: %v", wanted.Name, group.Label, err)
 			}

@@ -3,6 +3,7 @@ package store
 import (
 	"slices"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/declaration"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/placement"
@@ -34,16 +35,11 @@ func (c Declare) apply(tx *tx) (done Declared, err error) {
 	if _, err := tx.openModel(c.Model); err != nil {
 		return done, err
 	}
-	machines, err := tx.Machines(c.Model)
+	difference, err := c.compare(tx)
 	if err != nil {
 		return done, err
 	}
-	if !tx.atFormat(2) {
-		// Format 1 chooses the machines to prune without regard to their health.
-		c.Options.Health = nil
-	}
-	difference, err := declaration.Diff(c.Declaration, machines, c.Options)
-	if err != nil {
+	if err := c.rewrite(tx, difference); err != nil {
 		return done, err
 	}
 	if c.Declaration.Controllers != 0 {
@@ -56,7 +52,7 @@ func (c Declare) apply(tx *tx) (done Declared, err error) {
 	}
 	done.Machines = difference.Existing
 	for _, entry := range difference.Existing {
-		if entry.Fate == declaration.Adopted || entry.Fate == declaration.Kept {
+		if entry.Fate == declaration.Adopted || entry.Fate == declaration.Kept && !entry.Unlabelled {
 			if err := c.label(tx, entry); err != nil {
 				return done, err
 			}
@@ -73,11 +69,55 @@ func (c Declare) apply(tx *tx) (done Declared, err error) {
 		done.Machines = append(done.Machines, added...)
 	}
 	slices.SortFunc(done.Machines, func(a, b declaration.Entry) int { return a.ID.Compare(b.ID) })
-	return done, nil
+	return done, tx.saveUserData(c.Model, c.Declaration.Machines)
+}
+
+// compare returns how the model's machines differ from the declaration.
+func (c Declare) compare(tx *tx) (declaration.Difference, error) {
+	provisionings, err := tx.Provisionings(c.Model)
+	if err != nil {
+		return declaration.Difference{}, err
+	}
+	if !tx.atFormat(2) {
+		// Format 1 chooses the machines to prune without regard to their health.
+		c.Options.Health = nil
+		if c.Declaration.NeedsFormat2() {
+			return declaration.Difference{}, domain.Conflictf("the file has keys that need format 2; apply it once upgrade-controller has finished on every controller")
+		}
+	}
+	machines := lists.Map(provisionings, func(p domain.Provisioning) domain.Machine { return *p.Machine })
+	return declaration.Diff(c.Declaration, machines, NodesOf(provisionings), c.Options)
+}
+
+// rewrite saves the machines that are renamed or updated.
+func (c Declare) rewrite(tx *tx, difference declaration.Difference) error {
+	if slices.ContainsFunc(difference.Existing, func(e declaration.Entry) bool { return slices.Contains(e.Updated, declaration.PoolKey) }) {
+		if err := tx.checkSuperuser("change a machine's pool"); err != nil {
+			return err
+		}
+	}
+	for _, machine := range difference.Rewritten {
+		if err := tx.putMachine(machine); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c Declare) label(tx *tx, entry declaration.Entry) error {
 	return tx.relabel(domain.MachineKey{Model: c.Model, ID: entry.ID}, entry.Label)
+}
+
+// join makes a new machine one of its group.
+func (c Declare) join(tx *tx, entry declaration.Entry, settings domain.GroupSettings) error {
+	machine, err := tx.Machine(domain.MachineKey{Model: c.Model, ID: entry.ID})
+	if err != nil {
+		return err
+	}
+	if machine.Group = settings; !entry.Unlabelled {
+		machine.Label = entry.Label
+	}
+	return tx.putMachine(machine)
 }
 
 func (c Declare) prune(tx *tx, entries []declaration.Entry) ([]Removal, error) {
@@ -90,6 +130,9 @@ func (c Declare) prune(tx *tx, entries []declaration.Entry) ([]Removal, error) {
 			return nil, domain.Conflictf("the model has changed, and machine %s would now go too; nothing was done. Run apply again", entry.ID)
 		}
 		removal.IDs = append(removal.IDs, entry.ID)
+		if c.Options.Health[entry.ID] == declaration.Unhealthy && tx.atFormat(2) {
+			removal.Down = append(removal.Down, entry.ID)
+		}
 	}
 	for _, id := range removal.IDs {
 		containers, err := tx.Containers(domain.MachineKey{Model: c.Model, ID: id})
@@ -115,6 +158,14 @@ func (c Declare) add(tx *tx, addition declaration.Addition) (entries []declarati
 	if addition.Count == 0 {
 		return nil, nil
 	}
+	if addition.UserData == declaration.HiddenUserData {
+		return nil, domain.NotValidf("cannot add a machine with label %s: its user-data is %q, since the export lacked it; write the user data in the file", addition.Label, addition.UserData)
+	}
+	if addition.Pool != "" {
+		if err := tx.checkSuperuser("add a machine from pool " + addition.Pool); err != nil {
+			return nil, About("label "+addition.Label, err)
+		}
+	}
 	command := AddMachines{Model: c.Model, Count: addition.Count, Base: addition.Base, Constraints: addition.Constraints, Placement: addition.Placement}
 	if addition.Host != "" {
 		command.Placement = placement.Directive{Kind: placement.Container, Value: string(addition.Host)}
@@ -123,9 +174,10 @@ func (c Declare) add(tx *tx, addition declaration.Addition) (entries []declarati
 	if err != nil {
 		return nil, About("label "+addition.Label, err)
 	}
+	settings := addition.Settings()
 	for _, id := range added.IDs {
-		entry := declaration.Entry{ID: id, Label: addition.Label, Fate: declaration.Added}
-		if err := c.label(tx, entry); err != nil {
+		entry := declaration.Entry{ID: id, Label: addition.Label, Fate: declaration.Added, Unlabelled: addition.Unlabelled}
+		if err := c.join(tx, entry, settings); err != nil {
 			return nil, err
 		}
 		entries = append(entries, entry)

@@ -34,6 +34,10 @@ func (c SetLabel) apply(tx *tx) (done []Relabelled, _ error) {
 			return nil, err
 		}
 	}
+	members, ruled, err := tx.labelRule(c.Model, c.Label)
+	if err != nil {
+		return nil, err
+	}
 	for _, id := range c.IDs {
 		machine, err := tx.Machine(domain.MachineKey{Model: c.Model, ID: id})
 		if err != nil {
@@ -41,6 +45,10 @@ func (c SetLabel) apply(tx *tx) (done []Relabelled, _ error) {
 		}
 		done = append(done, Relabelled{ID: id, Previous: machine.Label, Declared: machine.Label != "" && !machine.LabelledByHand})
 		if machine.Label != c.Label {
+			// A machine that joins a label takes its rule. One that starts a new label brings its own.
+			if members || c.Label == "" {
+				machine.Group.OnePerZone = ruled && !id.IsContainer()
+			}
 			if err := tx.labelByHand(machine, c.Label); err != nil {
 				return nil, err
 			}

@@ -30,6 +30,9 @@ func (c Progress) apply(tx *tx) (Done, error) {
 		if err := tx.checkClaim(before.Machine.Cloud, c.Event); err != nil {
 			return Done{}, err
 		}
+		if err := tx.checkZoneFree(*before.Machine, c.Event.Candidate.Hardware.Zone); err != nil {
+			return Done{}, err
+		}
 	}
 	if err := tx.noteProgress(c.Event, &after); err != nil {
 		return Done{}, err

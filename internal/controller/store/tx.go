@@ -148,6 +148,7 @@ func (tx *tx) deleteMachine(key domain.MachineKey) error {
 	}
 	return stderrors.Join(
 		tx.deleteUnitsOn(key),
+		tx.dropUserDataOf(key),
 		tx.exec(`DELETE FROM sequence WHERE model = ? AND host = ?`, key.Model, key.ID),
 		tx.exec(`DELETE FROM machine WHERE model = ? AND id = ?`, key.Model, key.ID),
 	)

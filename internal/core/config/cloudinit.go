@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/juju/errors"
@@ -27,15 +28,26 @@ type CloudInit struct {
 }
 
 // ParseCloudInit reads the value of cloudinit-userdata.
-func ParseCloudInit(text string) (CloudInit, error) {
+func ParseCloudInit(text string) (CloudInit, error) { return ParseCloudInitNamed(cloudInitKey, text) }
+
+// Then returns user data that has other's packages, commands and keys after c's own.
+func (c CloudInit) Then(other CloudInit) CloudInit {
+	return CloudInit{
+		Packages: slices.Concat(c.Packages, other.Packages), PackageSpecs: slices.Concat(c.PackageSpecs, other.PackageSpecs),
+		PreRun: slices.Concat(c.PreRun, other.PreRun), PostRun: slices.Concat(c.PostRun, other.PostRun), Rest: slices.Concat(c.Rest, other.Rest),
+	}
+}
+
+// ParseCloudInitNamed is ParseCloudInit for a text that errors are to call by another name.
+func ParseCloudInitNamed(name, text string) (CloudInit, error) {
 	if strings.HasPrefix(text, "#!") {
 		return CloudInit{}, errors.New("want YAML, not a script; list commands under preruncmd or postruncmd")
 	}
 	var parsed CloudInit
-	root, err := yamlfile.Parse(cloudInitKey, []byte(text))
+	root, err := yamlfile.Parse(name, []byte(text))
 	if err != nil {
 		// Juju and cloud-init both let a key be repeated.
-		root, err = yamlfile.ParseLastKeyWins(cloudInitKey, []byte(text))
+		root, err = yamlfile.ParseLastKeyWins(name, []byte(text))
 		parsed.needsFormat2 = true
 	}
 	if err != nil {

@@ -36,6 +36,21 @@ type Group struct {
 	Placement   placement.Directive `json:"placement,omitzero"`
 	// Containers are on each of the machines.
 	Containers []Group `json:"containers,omitempty"`
+
+	// The rest needs format 2.
+
+	// Placements, in place of Placement, has one for each of some of the machines. Its order means nothing.
+	Placements []placement.Directive `json:"placements,omitempty"`
+	// Counts, in place of Count, is how many of a group of containers each host has. Its order means nothing.
+	Counts     []int  `json:"counts,omitempty"`
+	OnePerZone bool   `json:"one-per-zone,omitempty"`
+	Pool       string `json:"pool,omitempty"`
+	// UserData may hold secrets.
+	UserData string `json:"user-data,omitempty"`
+	// RenamedFrom are labels whose machines are to get this one.
+	RenamedFrom []string `json:"renamed-from,omitempty"`
+	// Unlabelled means that the machines bear no label, and are never removed. Label then only names the group.
+	Unlabelled bool `json:"unlabelled,omitempty"`
 }
 
 var labelPattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,62}$`)
@@ -58,7 +73,7 @@ func (g Group) Check(isContainer bool) error {
 	case g.Count > 1 && g.Placement.NamesHost():
 		return domain.NotValidf("%q cannot have %d machines on the one node %s", g.Label, g.Count, g.Placement)
 	}
-	return nil
+	return g.checkSettings(isContainer)
 }
 
 func checkGroups(groups []Group, areContainers bool) (total int, err error) {
@@ -75,9 +90,15 @@ func checkGroups(groups []Group, areContainers bool) (total int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if total += group.Count * (1 + each); total > maxTotal {
+		total += group.Count * (1 + each)
+		for _, container := range group.Containers {
+			for _, count := range container.Counts {
+				total += count
+			}
+		}
+		if total > maxTotal {
 			return 0, domain.NotValidf("more than %d machines and containers are declared", maxTotal)
 		}
 	}
-	return total, nil
+	return total, CheckRenames(groups)
 }

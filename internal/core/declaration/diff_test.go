@@ -60,7 +60,7 @@ func TestDiff(t *testing.T) {
 		"a label is declared once":            {append(web(1), web(1)...), "", prune, "twice"},
 		"counts multiply towards their limit": {web(1000, Group{Label: "db", Count: 1000}), "", prune, "more than 10000"},
 	} {
-		difference, err := Diff(Declaration{Machines: c.groups}, fleet(c.machines), c.options)
+		difference, err := Diff(Declaration{Machines: c.groups}, fleet(c.machines), nil, c.options)
 		var parts []string
 		for _, entry := range difference.Existing {
 			parts = append(parts, fmt.Sprint(entry.ID, " ", entry.Fate))
@@ -77,7 +77,7 @@ func TestDiff(t *testing.T) {
 func TestTheLeastHealthyGoFirst(t *testing.T) {
 	machines := fleet("0:web:pending 1:web:pending 2:web 3:web 4:web 5:web")
 	options := Options{Prune: true, Health: map[domain.MachineID]Health{"0": Unhealthy, "2": Unhealthy, "3": Undecided}}
-	got, err := Diff(Declaration{Machines: []Group{{Label: "web", Count: 1}}}, machines, options)
+	got, err := Diff(Declaration{Machines: []Group{{Label: "web", Count: 1}}}, machines, nil, options)
 	var order []domain.MachineID
 	for _, entry := range got.Existing {
 		order = append(order, entry.ID)
@@ -114,8 +114,8 @@ func TestABaseIsNoticedOnMachinesAddedWithoutOne(t *testing.T) {
 	machines := fleet("0:web 1:web 2:web:pending")
 	machines[0].Agent.Base, machines[1].Agent.Base = noble, jammy
 	declared := Declaration{Machines: []Group{{Label: "web", Count: 3, Base: noble}}}
-	shown, err := Preview(declared, machines, Options{})
-	stored, _ := Diff(declared, machines, Options{})
+	shown, err := Preview(declared, machines, nil, Options{})
+	stored, _ := Diff(declared, machines, nil, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -130,7 +130,7 @@ func TestAChangedDeclarationReplacesNothing(t *testing.T) {
 	machines := fleet("0:web")
 	machines[0].Base = plugins.Base{OS: "ubuntu", Channel: "22.04"}
 	declared := Declaration{Machines: []Group{{Label: "web", Count: 1, Base: plugins.Base{OS: "ubuntu", Channel: "24.04"}}}}
-	got, err := Diff(declared, machines, Options{Prune: true})
+	got, err := Diff(declared, machines, nil, Options{Prune: true})
 	if err != nil || len(got.Additions) > 0 || got.Existing[0].Fate != Kept || !strings.Contains(got.Existing[0].Note, "ubuntu@24.04") {
 		t.Fatalf("got %+v, %v", got, err)
 	}

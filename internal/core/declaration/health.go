@@ -2,6 +2,7 @@ package declaration
 
 import (
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/placement"
 )
 
 // Health is how well a machine is doing. It decides which machines go when a count goes down.
@@ -22,6 +23,8 @@ const (
 type peers struct {
 	host  domain.MachineID
 	label string
+	// slot tells apart the entries of a list of placements.
+	slot placement.Directive
 }
 
 // CheckPrune refuses entries that remove a started machine and keep another of
@@ -33,7 +36,7 @@ func CheckPrune(model string, entries []Entry, health map[domain.MachineID]Healt
 	removed := map[peers]map[Health]domain.MachineID{}
 	for _, entry := range entries {
 		if state, started := health[entry.ID]; started && entry.Fate == Removed {
-			group := peers{entry.ID.Host(), entry.Label}
+			group := peers{entry.ID.Host(), entry.Label, entry.slot}
 			if removed[group] == nil {
 				removed[group] = map[Health]domain.MachineID{}
 			}
@@ -44,7 +47,7 @@ func CheckPrune(model string, entries []Entry, health map[domain.MachineID]Healt
 		if kept.Fate != Kept {
 			continue
 		}
-		going := removed[peers{kept.ID.Host(), kept.Label}]
+		going := removed[peers{kept.ID.Host(), kept.Label, kept.slot}]
 		for _, better := range []domain.MachineID{going[Healthy], going[Undecided]} {
 			switch {
 			case better == "":

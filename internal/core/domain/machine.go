@@ -35,6 +35,8 @@ type Machine struct {
 	// LabelledByHand means that no declaration has counted the machine under its label
 	// yet, so apply prunes neither it nor another in its place. It needs format 2.
 	LabelledByHand bool `json:"labelled-by-hand,omitempty"`
+	// Group is what the machine has from its group in a fleet file. It needs format 2.
+	Group GroupSettings `json:"group,omitzero"`
 	// MadeFor is the unit that the machine was added for, if it was. It needs format 2.
 	MadeFor UnitName `json:"made-for,omitempty"`
 	// BundleName is what the bundle that added the machine called it. Unlike a label, it is
@@ -155,7 +157,7 @@ func (m Machine) Spec(model config.Values, cloud plugins.Description, arches []s
 		Constraints: wanted.Plugin(),
 		Placement:   m.Placement.Plugin(),
 		Arches:      arches,
-		Settings:    config.ProviderSettings(cloud.Settings, model),
+		Settings:    config.ProviderSettings(cloud.Settings, withPool(model, m.Group.Pool)),
 	}, cloud)
 }
 

@@ -22,6 +22,9 @@ var irrelevantKeys = []string{
 func RecipeOf(machine domain.Machine, arch string, settings config.Values) domain.Recipe {
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%q %q %q %q\n", machine.Base.OS, machine.Base.Channel, arch, machine.Constraints.Only("image-id", "spaces").String())
+	if own := machine.Group.UserData; own != "" {
+		fmt.Fprintf(digest, "user data %s\n", own)
+	}
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		if !slices.Contains(irrelevantKeys, key) {
 			fmt.Fprintf(digest, "%q %q\n", key, settings[key])

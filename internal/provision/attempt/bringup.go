@@ -75,6 +75,9 @@ func (p pass) start(ctx context.Context) error {
 	if err := constraints.Check(p.job.Spec, cloud.info.Description.Constraints, p.attempt.Instance); err != nil {
 		return p.fail(ctx, &domain.Failure{Kind: domain.Mismatch, Message: err.Error()})
 	}
+	if failure := checkZoneAsClaimed(p.job.Machine, p.attempt); failure != nil {
+		return p.fail(ctx, failure)
+	}
 	id, mark := p.attempt.Instance.ID, p.job.Cluster.Mark(p.attempt)
 	if err = cloud.Mark(cloud.ctx, id, mark); err == nil {
 		err = p.orderErase(cloud)

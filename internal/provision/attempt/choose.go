@@ -51,6 +51,8 @@ type Usage struct {
 	Places map[string]int `json:"places,omitempty"`
 	// Promised are the placements of machines that have yet to choose.
 	Promised []plugins.Placement `json:"promised,omitempty"`
+	// ZoneHolds are those of the machine's label, if it has the rule of one for each zone.
+	ZoneHolds domain.ZoneHolds `json:"zone-holds,omitempty"`
 }
 
 // Add counts one more instance.

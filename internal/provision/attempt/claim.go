@@ -78,6 +78,8 @@ func (p pass) makeClaim(ctx context.Context) error {
 	return p.record(ctx, domain.Event{Kind: domain.EventClaimed, Claim: claim, Candidate: candidate})
 }
 
+const allTaken = "other machines have taken every node that matches"
+
 // take chooses the best candidate that no attempt reserves, and strikes it from the
 // offer. If there is none, it says why. Dry runs and real ones both choose with it.
 func take(ctx context.Context, ledger Ledger, cloud domain.CloudName, offer *plugins.Offer, prefer Preference) (plugins.Candidate, *domain.Failure, error) {
@@ -97,7 +99,7 @@ func take(ctx context.Context, ledger Ledger, cloud domain.CloudName, offer *plu
 		}
 		offer.Candidates = slices.DeleteFunc(slices.Clone(offer.Candidates), func(c plugins.Candidate) bool { return exists(c) && c.ID == candidate.ID })
 		if !reserved {
-			offer.Shortfall = "other machines have taken every node that matches"
+			offer.Shortfall = allTaken
 			return candidate, nil, nil
 		}
 		offer.Shortfall = fmt.Sprintf("%s matches, but another attempt holds it, or an unanswered release may yet land on it", candidate.Name)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
 )
@@ -15,9 +16,22 @@ type Preview struct {
 	Ledger Ledger
 	// Usage is the ledger's, with whatever else the command would change.
 	Usage Usage
+	// ZoneHolds has those of each label with the rule of one for each zone. Choose adds to it.
+	ZoneHolds map[Label]domain.ZoneHolds
 	// Offer returns what [Offer] does, and the cloud's request lifetime.
 	Offer func(ctx context.Context, spec plugins.Spec) (plugins.Offer, time.Duration, error)
 	Now   time.Time
+}
+
+// Label names the machines of a model that have one label.
+type Label struct {
+	Model domain.ModelUUID
+	Name  string
+}
+
+// LabelOf returns a machine's label.
+func LabelOf(machine domain.Machine) Label {
+	return Label{Model: machine.Key.Model, Name: machine.Label}
 }
 
 // Choice is the candidate that a machine would claim, or why there is none.
@@ -32,7 +46,7 @@ func (p Preview) Choose(ctx context.Context, jobs []Job) ([]Choice, error) {
 		choices = make([]Choice, len(jobs))
 		asked   plugins.Spec
 		offer   plugins.Offer
-		chosen  []plugins.Candidate
+		taken   = map[string]bool{}
 		struck  []domain.NodeName
 	)
 	for i, job := range jobs {
@@ -57,16 +71,31 @@ func (p Preview) Choose(ctx context.Context, jobs []Job) ([]Choice, error) {
 				prefer.Promised = append(prefer.Promised, later.Machine.Placement.Plugin())
 			}
 		}
-		candidate, shortfall, err := take(ctx, withChosen{p.Ledger, chosen}, job.Machine.Cloud, &offer, prefer)
+		strike(&offer, taken)
+		holds, ruled := p.ZoneHolds[LabelOf(*job.Machine)]
+		candidate, shortfall, err := take(ctx, p.Ledger, job.Machine.Cloud, keepToFreeZones(&offer, *job.Machine, holds), prefer)
 		if err != nil {
 			return nil, err
 		}
 		if choices[i] = (Choice{Candidate: candidate, Shortfall: shortfall}); shortfall == nil {
 			p.Usage.Add(candidate)
-			chosen = append(chosen, candidate)
+			if exists(candidate) {
+				taken[candidate.ID] = true
+			}
+			if ruled {
+				p.ZoneHolds[LabelOf(*job.Machine)] = append(holds, domain.ZoneHold{Zone: candidate.Hardware.Zone, Machine: job.Key.ID})
+			}
 		} else {
 			shortfall.Message = withQuarantined(shortfall.Message, struck)
 		}
 	}
 	return choices, nil
+}
+
+// strike removes from an offer the nodes that earlier machines would have taken.
+func strike(offer *plugins.Offer, taken map[string]bool) {
+	left := lists.Filter(offer.Candidates, func(c plugins.Candidate) bool { return c.Create || !taken[c.ID] })
+	if len(left) < len(offer.Candidates) {
+		offer.Candidates, offer.Shortfall = left, allTaken
+	}
 }

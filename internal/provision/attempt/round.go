@@ -33,7 +33,7 @@ func (r *round) choose(ctx context.Context, ledger Ledger, machine domain.Machin
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	model := machine.Key.Model
-	if machine.Controller != nil {
+	if machine.Controller != nil || machine.Group.OnePerZone {
 		model = ""
 	}
 	if model == "" || model != r.model || r.uncommitted.Load() == 0 || len(r.chosen) == roundSize {
@@ -45,7 +45,7 @@ func (r *round) choose(ctx context.Context, ledger Ledger, machine domain.Machin
 		r.model, r.usage, r.chosen = model, usage, nil
 	}
 	prefer.Usage = r.usage
-	candidate, shortfall, err := take(ctx, withChosen{ledger, r.chosen}, machine.Cloud, offer, prefer)
+	candidate, shortfall, err := take(ctx, withChosen{ledger, r.chosen}, machine.Cloud, keepToFreeZones(offer, machine, r.usage.ZoneHolds), prefer)
 	if err != nil || shortfall != nil {
 		return candidate, shortfall, err
 	}

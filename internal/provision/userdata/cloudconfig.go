@@ -19,6 +19,8 @@ import (
 // Params describes one machine's first boot.
 type Params struct {
 	Model config.ModelSettings
+	// GroupUserData is the machine's own cloudinit-userdata, which follows the model's.
+	GroupUserData string
 	// Files go in plugins.AgentDir, beside the Scripts. They must be small,
 	// have Content and no Source, and hold no private key.
 	Files []plugins.File
@@ -35,13 +37,18 @@ const maxFileSize = 256 << 10
 //
 // Of the model's cloudinit-userdata, packages and write_files add to muster's,
 // preruncmd and postruncmd surround muster's commands, apt is merged key by
-// key, and any other key replaces muster's.
+// key, and any other key replaces muster's. A group's user data is then added in the same way.
 func CloudConfig(params Params) ([]byte, error) {
 	model := params.Model
 	custom, err := config.ParseCloudInit(model.CloudInitUserData)
 	if err != nil {
 		return nil, err
 	}
+	own, err := config.ParseCloudInit(params.GroupUserData)
+	if err != nil {
+		return nil, err
+	}
+	custom = custom.Then(own)
 	files, err := agentFiles(params)
 	if err != nil {
 		return nil, err
@@ -196,7 +203,7 @@ func merge(document mapping, key string, value *yaml.Node) {
 	switch {
 	case key == "write_files":
 		own.Content = append(own.Content, value.Content...)
-	case key == "apt" && own != nil:
+	case key == "apt" && own != nil && own.Kind == yaml.MappingNode:
 		for pair := range slices.Chunk(value.Content, 2) {
 			mapping{own}.set(pair[0].Value, pair[1])
 		}

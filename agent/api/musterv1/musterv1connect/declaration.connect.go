@@ -36,12 +36,29 @@ const (
 	// DeclarationServiceApplyProcedure is the fully-qualified name of the DeclarationService's Apply
 	// RPC.
 	DeclarationServiceApplyProcedure = "/muster.v1.DeclarationService/Apply"
+	// DeclarationServiceApplyFleetProcedure is the fully-qualified name of the DeclarationService's
+	// ApplyFleet RPC.
+	DeclarationServiceApplyFleetProcedure = "/muster.v1.DeclarationService/ApplyFleet"
+	// DeclarationServicePlanApplyProcedure is the fully-qualified name of the DeclarationService's
+	// PlanApply RPC.
+	DeclarationServicePlanApplyProcedure = "/muster.v1.DeclarationService/PlanApply"
+	// DeclarationServiceExportFleetProcedure is the fully-qualified name of the DeclarationService's
+	// ExportFleet RPC.
+	DeclarationServiceExportFleetProcedure = "/muster.v1.DeclarationService/ExportFleet"
 )
 
 // DeclarationServiceClient is a client for the muster.v1.DeclarationService service.
 type DeclarationServiceClient interface {
 	// Apply commits the whole difference or none of it. Repeating it changes nothing.
 	Apply(context.Context, *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error)
+	// ApplyFleet is Apply. Use it for groups that set a field numbered above 6, which
+	// a controller of release 0.1.0 would ignore.
+	ApplyFleet(context.Context, *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error)
+	// PlanApply is always a dry run, and also checks that the cloud has the nodes.
+	// A user who may only read can call it.
+	PlanApply(context.Context, *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error)
+	// ExportFleet describes a model's machines as groups that Apply takes.
+	ExportFleet(context.Context, *musterv1.ExportFleetRequest) (*musterv1.ExportFleetResponse, error)
 }
 
 // NewDeclarationServiceClient constructs a client for the muster.v1.DeclarationService service. By
@@ -61,12 +78,33 @@ func NewDeclarationServiceClient(httpClient connect.HTTPClient, baseURL string, 
 			connect.WithSchema(declarationServiceMethods.ByName("Apply")),
 			connect.WithClientOptions(opts...),
 		),
+		applyFleet: connect.NewClient[musterv1.ApplyRequest, musterv1.ApplyResponse](
+			httpClient,
+			baseURL+DeclarationServiceApplyFleetProcedure,
+			connect.WithSchema(declarationServiceMethods.ByName("ApplyFleet")),
+			connect.WithClientOptions(opts...),
+		),
+		planApply: connect.NewClient[musterv1.ApplyRequest, musterv1.ApplyResponse](
+			httpClient,
+			baseURL+DeclarationServicePlanApplyProcedure,
+			connect.WithSchema(declarationServiceMethods.ByName("PlanApply")),
+			connect.WithClientOptions(opts...),
+		),
+		exportFleet: connect.NewClient[musterv1.ExportFleetRequest, musterv1.ExportFleetResponse](
+			httpClient,
+			baseURL+DeclarationServiceExportFleetProcedure,
+			connect.WithSchema(declarationServiceMethods.ByName("ExportFleet")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // declarationServiceClient implements DeclarationServiceClient.
 type declarationServiceClient struct {
-	apply *connect.Client[musterv1.ApplyRequest, musterv1.ApplyResponse]
+	apply       *connect.Client[musterv1.ApplyRequest, musterv1.ApplyResponse]
+	applyFleet  *connect.Client[musterv1.ApplyRequest, musterv1.ApplyResponse]
+	planApply   *connect.Client[musterv1.ApplyRequest, musterv1.ApplyResponse]
+	exportFleet *connect.Client[musterv1.ExportFleetRequest, musterv1.ExportFleetResponse]
 }
 
 // Apply calls muster.v1.DeclarationService.Apply.
@@ -78,10 +116,45 @@ func (c *declarationServiceClient) Apply(ctx context.Context, req *musterv1.Appl
 	return nil, err
 }
 
+// ApplyFleet calls muster.v1.DeclarationService.ApplyFleet.
+func (c *declarationServiceClient) ApplyFleet(ctx context.Context, req *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
+	response, err := c.applyFleet.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// PlanApply calls muster.v1.DeclarationService.PlanApply.
+func (c *declarationServiceClient) PlanApply(ctx context.Context, req *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
+	response, err := c.planApply.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ExportFleet calls muster.v1.DeclarationService.ExportFleet.
+func (c *declarationServiceClient) ExportFleet(ctx context.Context, req *musterv1.ExportFleetRequest) (*musterv1.ExportFleetResponse, error) {
+	response, err := c.exportFleet.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // DeclarationServiceHandler is an implementation of the muster.v1.DeclarationService service.
 type DeclarationServiceHandler interface {
 	// Apply commits the whole difference or none of it. Repeating it changes nothing.
 	Apply(context.Context, *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error)
+	// ApplyFleet is Apply. Use it for groups that set a field numbered above 6, which
+	// a controller of release 0.1.0 would ignore.
+	ApplyFleet(context.Context, *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error)
+	// PlanApply is always a dry run, and also checks that the cloud has the nodes.
+	// A user who may only read can call it.
+	PlanApply(context.Context, *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error)
+	// ExportFleet describes a model's machines as groups that Apply takes.
+	ExportFleet(context.Context, *musterv1.ExportFleetRequest) (*musterv1.ExportFleetResponse, error)
 }
 
 // NewDeclarationServiceHandler builds an HTTP handler from the service implementation. It returns
@@ -97,10 +170,34 @@ func NewDeclarationServiceHandler(svc DeclarationServiceHandler, opts ...connect
 		connect.WithSchema(declarationServiceMethods.ByName("Apply")),
 		connect.WithHandlerOptions(opts...),
 	)
+	declarationServiceApplyFleetHandler := connect.NewUnaryHandlerSimple(
+		DeclarationServiceApplyFleetProcedure,
+		svc.ApplyFleet,
+		connect.WithSchema(declarationServiceMethods.ByName("ApplyFleet")),
+		connect.WithHandlerOptions(opts...),
+	)
+	declarationServicePlanApplyHandler := connect.NewUnaryHandlerSimple(
+		DeclarationServicePlanApplyProcedure,
+		svc.PlanApply,
+		connect.WithSchema(declarationServiceMethods.ByName("PlanApply")),
+		connect.WithHandlerOptions(opts...),
+	)
+	declarationServiceExportFleetHandler := connect.NewUnaryHandlerSimple(
+		DeclarationServiceExportFleetProcedure,
+		svc.ExportFleet,
+		connect.WithSchema(declarationServiceMethods.ByName("ExportFleet")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/muster.v1.DeclarationService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case DeclarationServiceApplyProcedure:
 			declarationServiceApplyHandler.ServeHTTP(w, r)
+		case DeclarationServiceApplyFleetProcedure:
+			declarationServiceApplyFleetHandler.ServeHTTP(w, r)
+		case DeclarationServicePlanApplyProcedure:
+			declarationServicePlanApplyHandler.ServeHTTP(w, r)
+		case DeclarationServiceExportFleetProcedure:
+			declarationServiceExportFleetHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -112,4 +209,16 @@ type UnimplementedDeclarationServiceHandler struct{}
 
 func (UnimplementedDeclarationServiceHandler) Apply(context.Context, *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.DeclarationService.Apply is not implemented"))
+}
+
+func (UnimplementedDeclarationServiceHandler) ApplyFleet(context.Context, *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.DeclarationService.ApplyFleet is not implemented"))
+}
+
+func (UnimplementedDeclarationServiceHandler) PlanApply(context.Context, *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.DeclarationService.PlanApply is not implemented"))
+}
+
+func (UnimplementedDeclarationServiceHandler) ExportFleet(context.Context, *musterv1.ExportFleetRequest) (*musterv1.ExportFleetResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.DeclarationService.ExportFleet is not implemented"))
 }

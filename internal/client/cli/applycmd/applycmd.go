@@ -1,4 +1,4 @@
-// Package applycmd holds apply, which makes a model match a file.
+// Package applycmd holds apply, which makes a model match a file, and export-fleet, which writes such a file.
 package applycmd
 
 import (
@@ -29,6 +29,7 @@ type apply struct {
 	overlays, mappings []string
 	prune, dryRun      bool
 	trust, force       bool
+	failOnDrift        bool
 }
 
 // Commands returns the package's commands.
@@ -44,14 +45,24 @@ func Commands(env *command.Env) []*cobra.Command {
     web:
       count: 2
       constraints: mem=8G
+      one-per-zone: true
       containers:
         cache: {}
+    ceph:
+      placement: [node1, node2, zone=c]
+      pool: storage
+      user-data: include-file://ceph.yaml
+      renamed-from: osd
 
 Only what is missing is added, so applying a file twice changes nothing. A
 machine that has failed keeps its label and number. Nothing is removed without
 --prune, and never a controller or a machine that has no label. When a count goes
 down, machines that never started go first, then those that are down, then the newest.
 --prune refuses to remove a machine that has units: remove those first.
+
+--dry-run also checks that the cloud has nodes for the whole plan, and exits 1 if a
+group is short. A user who may only read can run it. With --fail-on-drift it exits 3
+if the model differs from the file.
 
 A file with "model" is applied to that model, whichever is current.
 
@@ -60,6 +71,7 @@ for each unit placed at lxd:N. Its applications and relations are deployed only 
 it says "deploy: true". --prune then also removes the applications that apply made
 and that the file no longer has, but never a surplus unit or relation.`,
 		Example: `  muster apply fleet.yaml --dry-run
+  muster apply fleet.yaml --dry-run --fail-on-drift
   muster apply fleet.yaml --prune --wait
   muster apply bundle.yaml --overlay site.yaml --map-machines existing,2=7`,
 		Args: command.One("file"),
@@ -77,14 +89,18 @@ and that the file no longer has, but never a surplus unit or relation.`,
 	flags.BoolVar(&c.prune, "prune", false, "remove the labelled machines, and the applications that apply made, that are not declared")
 	flags.BoolVar(&c.trust, "trust", false, "trust the applications that say \"trust: true\"")
 	flags.BoolVar(&c.force, "force", false, "allow for the file's applications what deploy --force does")
-	flags.BoolVar(&c.dryRun, "dry-run", false, "show the difference, and change nothing")
+	flags.BoolVar(&c.dryRun, "dry-run", false, "show the difference, check capacity, and change nothing")
+	flags.BoolVar(&c.failOnDrift, "fail-on-drift", false, "with --dry-run, exit 3 if the model differs from the file")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) }
-	return []*cobra.Command{cmd}
+	return []*cobra.Command{cmd, exportCommand(env)}
 }
 
 func (c *apply) run(ctx context.Context, path string) error {
 	if err := c.wait.Validate(c.dryRun); err != nil {
 		return err
+	}
+	if c.failOnDrift && !c.dryRun {
+		return command.Usagef("--fail-on-drift needs --dry-run")
 	}
 	request := &musterv1.ApplyRequest{Prune: c.prune}
 	if err := bundlecmd.ParseMappings(c.mappings, request); err != nil {
@@ -122,9 +138,19 @@ func (c *apply) run(ctx context.Context, path string) error {
 		return err
 	}
 	request.Model, request.Controllers, request.Machines = conn.Model, int32(file.Controllers), lists.Map(file.Machines, bundlecmd.WireGroup)
-	model := conn.Record.Name + ":" + conn.Model
 	if file.Model != "" {
-		c.env.Infof("the file is for model %s", model)
+		c.env.Infof("the file is for model %s:%s", conn.Record.Name, conn.Model)
+	}
+	return c.carryOut(ctx, conn, file, request)
+}
+
+func (c *apply) carryOut(ctx context.Context, conn *command.Conn, file applyfile.File, request *musterv1.ApplyRequest) (err error) {
+	model := conn.Record.Name + ":" + conn.Model
+	var unmet []string
+	if file.Bundle != nil && c.dryRun {
+		if unmet, err = c.withholdApplications(ctx, conn, &file); err != nil {
+			return err
+		}
 	}
 	whole := &musterv1.DeployBundleRequest{Declaration: request, Declare: true, PruneApplications: c.prune, Force: c.force}
 	if file.Bundle != nil {
@@ -134,15 +160,27 @@ func (c *apply) run(ctx context.Context, path string) error {
 		whole.Applications, whole.Relations = bundlecmd.WireWorkloads(file.Bundle.Workloads)
 	}
 	var machines describe.Machines
-	if c.prune {
-		if machines, err = c.planPrune(ctx, conn, file, whole); err != nil {
+	if c.prune || c.dryRun {
+		request.DryRun = true
+		plan, err := c.send(ctx, conn, file, whole)
+		if err != nil {
 			return err
 		}
+		c.warn(plan.GetDeclaration())
+		if machines, err = c.reviewPrune(ctx, conn, file, whole, plan); err != nil {
+			return err
+		}
+		if c.dryRun {
+			bundlecmd.Warn(c.env, plan)
+			result := outcomeOf(model, plan, machines)
+			result.Unmet = unmet
+			return c.endDryRun(plan, result)
+		}
+		request.DryRun = false
 	}
 	if file.Bundle != nil {
 		return c.deploy(ctx, conn, file, whole, machines)
 	}
-	request.DryRun = c.dryRun
 	response, err := c.send(ctx, conn, file, whole)
 	if err != nil {
 		return err
@@ -153,22 +191,12 @@ func (c *apply) run(ctx context.Context, path string) error {
 	return c.wait.Follow(ctx, conn, goalOf(conn.Model, response.GetDeclaration()))
 }
 
-// send asks only for machines unless the file deploys, which a controller of any release can answer.
-func (c *apply) send(ctx context.Context, conn *command.Conn, file applyfile.File, request *musterv1.DeployBundleRequest) (*musterv1.DeployBundleResponse, error) {
-	if file.Bundle != nil {
-		return bundlecmd.Send(ctx, c.env, conn, request)
-	}
-	response, err := command.Call(ctx, conn.Declarations().Apply, request.GetDeclaration())
-	return &musterv1.DeployBundleResponse{Declaration: response}, err
-}
-
 // deploy ends the run for a file that says "deploy: true".
 func (c *apply) deploy(ctx context.Context, conn *command.Conn, file applyfile.File, request *musterv1.DeployBundleRequest, machines describe.Machines) error {
 	before, err := c.wait.ReadBefore(ctx, conn)
 	if err != nil {
 		return err
 	}
-	request.Declaration.DryRun = c.dryRun
 	response, err := c.send(ctx, conn, file, request)
 	if err != nil {
 		return err
@@ -189,28 +217,6 @@ func (c *apply) deploy(ctx context.Context, conn *command.Conn, file applyfile.F
 		goals = append(goals, wait.UnitsRemoved(conn.Model, removal))
 	}
 	return c.wait.Follow(ctx, conn, wait.AllOf(goals...))
-}
-
-func (c *apply) report(response *musterv1.ApplyResponse, result outcome) error {
-	if err := c.output.Write(result); err != nil {
-		return err
-	}
-	describe.WarnOfIgnoredConstraints(c.env, response.GetIgnoredConstraints())
-	for _, m := range result.Machines {
-		switch {
-		case m.Note != "":
-			c.env.Warnf("%s (%s): %s", describe.Machine(m.ID), m.Label, m.Note)
-		case m.Action == surplus:
-			c.env.Infof("%s (%s) is not declared; --prune would remove it", describe.Machine(m.ID), m.Label)
-		}
-	}
-	switch {
-	case !result.Changed:
-		c.env.Infof("nothing to change")
-	case c.dryRun:
-		c.env.NoteDryRun()
-	}
-	return nil
 }
 
 func goalOf(model string, response *musterv1.ApplyResponse) wait.Goal {

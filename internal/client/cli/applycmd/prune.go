@@ -14,16 +14,16 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// planPrune finds what --prune would remove, checks the list, and asks the operator.
+// reviewPrune checks what a plan would remove, and asks the operator.
 // It then limits the request to those removals.
-func (c *apply) planPrune(ctx context.Context, conn *command.Conn, file applyfile.File, whole *musterv1.DeployBundleRequest) (describe.Machines, error) {
+func (c *apply) reviewPrune(
+	ctx context.Context, conn *command.Conn, file applyfile.File, whole *musterv1.DeployBundleRequest, response *musterv1.DeployBundleResponse,
+) (describe.Machines, error) {
 	request := whole.GetDeclaration()
-	request.DryRun = true
-	response, err := c.send(ctx, conn, file, whole)
 	plan, applications := response.GetDeclaration(), bundlecmd.Removed(response, declaration.OfApplication)
 	request.Consent, whole.ConsentApplications = &musterv1.Consent{}, applications
-	if err != nil || len(plan.GetRemovals())+len(applications) == 0 {
-		return describe.Machines{}, err
+	if len(plan.GetRemovals())+len(applications) == 0 {
+		return describe.Machines{}, nil
 	}
 	machines, err := describe.ReadMachines(ctx, conn, conn.Model)
 	if err != nil {
@@ -38,7 +38,11 @@ func (c *apply) planPrune(ctx context.Context, conn *command.Conn, file applyfil
 	if file.Incomplete != nil {
 		return machines, fmt.Errorf("%w. Nothing was changed; --prune would have removed %d of the machines of model %s", file.Incomplete, len(plan.GetRemovals()), machines.Model)
 	}
-	if err := checkHealthyAreKept(plan, machines); err != nil || c.dryRun || c.prompt.Skip {
+	// With a list of placements health does not decide, and the controller is one that has checked.
+	if !file.NeedsFormat2() {
+		err = checkHealthyAreKept(plan, machines)
+	}
+	if err != nil || c.dryRun || c.prompt.Skip {
 		return machines, err
 	}
 	if len(applications) > 0 {

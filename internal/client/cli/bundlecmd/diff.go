@@ -46,12 +46,8 @@ To see what deploying the bundle would do, use "muster deploy --dry-run".`,
 		if err != nil {
 			return err
 		}
-		for i, application := range file.Bundle.Applications {
-			if path := file.Bundle.Local[application.Name].Charm; path != "" {
-				if file.Bundle.Applications[i].Charm.SHA256, err = digestOf(path); err != nil {
-					return errors.Annotatef(err, "application %s", application.Name)
-				}
-			}
+		if err := fillDigests(file.Bundle); err != nil {
+			return err
 		}
 		if file.Model != "" {
 			if err := target.Pin(file.Model); err != nil {
@@ -76,6 +72,18 @@ To see what deploying the bundle would do, use "muster deploy --dry-run".`,
 		return command.YAML(env.Stdout, comparison{file: file, model: model, mapped: mapped, annotations: *annotations}.run())
 	}
 	return cmd
+}
+
+// fillDigests gives a bundle's local charms their digests, without uploading them.
+func fillDigests(bundle *applyfile.Bundle) (err error) {
+	for i, application := range bundle.Applications {
+		if path := bundle.Local[application.Name].Charm; path != "" {
+			if bundle.Applications[i].Charm.SHA256, err = digestOf(path); err != nil {
+				return errors.Annotatef(err, "application %s", application.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // digestOf returns the digest that a charm's file or folder has once it is uploaded.

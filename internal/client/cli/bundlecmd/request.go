@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/declaration"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/placement"
 )
 
 // ParseMappings reads --map-machines. Its machines are selectors until SelectMappings.
@@ -60,6 +61,8 @@ func WireGroup(group declaration.Group) *musterv1.MachineGroup {
 	return &musterv1.MachineGroup{
 		Label: group.Label, Count: int32(group.Count), Base: constraints.FormatBase(group.Base),
 		Constraints: group.Constraints.String(), Placement: group.Placement.String(), Containers: lists.Map(group.Containers, WireGroup),
+		Placements: lists.Map(group.Placements, placement.Directive.String), Counts: lists.Map(group.Counts, func(n int) int32 { return int32(n) }),
+		OnePerZone: group.OnePerZone, Pool: group.Pool, UserData: group.UserData, RenamedFrom: group.RenamedFrom, Unlabelled: group.Unlabelled,
 	}
 }
 

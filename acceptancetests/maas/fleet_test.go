@@ -122,6 +122,7 @@ func TestAFleetFileDescribesASite(t *testing.T) {
 		exits(t, 0, f.Run(t, "apply", exported, "--prune"), "nothing to change")
 		reader := harness.New(t)
 		exits(t, 0, reader.RunWithInput(t, f.MustRun(t, "add-user", "auditor").Stdout, "register"), "read access")
+		defer reader.MustRun(t, "unregister", controllerName, "--no-prompt")
 		exits(t, 0, reader.Run(t, "apply", "-m", "shop", exported, "--dry-run", "--fail-on-drift"), "not compared")
 		exits(t, 1, reader.Run(t, "apply", "-m", "shop", exported))
 		seen := reader.MustRun(t, "export-fleet", "-m", "shop").Stdout

@@ -95,7 +95,7 @@ func viewOf(conn *command.Conn, model *musterv1.ListedModel) modelView {
 }
 
 func writeModels(w io.Writer, list modelList) error {
-	const uuidColumn, unitsColumn = 1, 7
+	const uuidColumn, unitsColumn, accessColumn = 1, 7, 8
 	var table command.Table
 	table.Row("Model", "UUID", "Cloud/Region", "Type", "Status", "Machines", "Cores", "Units", "Access")
 	for _, model := range list.Models {
@@ -105,6 +105,10 @@ func writeModels(w io.Writer, list modelList) error {
 		}
 		table.Row(name, model.UUID, describe.CloudRegion(model.Cloud, model.Region), model.CloudType, model.Status.Current,
 			strconv.Itoa(int(model.Machines)), strconv.FormatUint(model.Cores, 10), strconv.Itoa(int(model.Units)), string(model.Access))
+	}
+	// A controller of release 0.1.0 does not say.
+	if !slices.ContainsFunc(list.Models, func(model modelView) bool { return model.Access != "" }) {
+		table.Omit(accessColumn)
 	}
 	if !slices.ContainsFunc(list.Models, func(model modelView) bool { return model.Units > 0 }) {
 		table.Omit(unitsColumn)

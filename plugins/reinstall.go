@@ -19,6 +19,7 @@ type ReinstallChecker interface {
 
 // ReinstallRequest describes an instance, and what is to take its place.
 type ReinstallRequest struct {
+	// Instance is "" for a machine that has none just now.
 	Instance InstanceID
 	Claim    Claim
 	Spec     Spec

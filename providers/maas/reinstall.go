@@ -17,9 +17,12 @@ func (p *provider) CheckReinstall(ctx context.Context, req plugins.ReinstallRequ
 	if err != nil {
 		return err
 	}
-	node, claimed, err := s.ownership.readClaimed(ctx, api.SystemID(req.Instance), req.Claim)
-	if err != nil {
-		return err
+	var node api.Node
+	var claimed bool
+	if req.Instance != "" {
+		if node, claimed, err = s.ownership.readClaimed(ctx, api.SystemID(req.Instance), req.Claim); err != nil {
+			return err
+		}
 	}
 	if claimed && node.Locked {
 		return plugins.Errorf(plugins.Invalid, "%s is locked in MAAS; unlock it there first", node.Hostname)

@@ -61,6 +61,8 @@ func (d decision) nextInAct() Step {
 		return d.nextInReboot()
 	case domain.PowerCycleOperation:
 		return d.nextInPowerCycle()
+	case domain.ReprovisionOperation:
+		return d.nextInReprovision()
 	default:
 		return d.fail("this release cannot carry out a %s", d.Kind)
 	}
@@ -99,7 +101,7 @@ func (d decision) nextToBeSafe() Step {
 	}
 	d.progress.Unwell = d.unwellUnits()
 	// A machine that is down has nothing to drain.
-	if d.Scripts.Before == "" || d.machine.Presence.Down() {
+	if d.Scripts.Before == "" || d.machine.Presence.Down() || !d.machine.Started() {
 		return d.afterBefore()
 	}
 	return d.enter(domain.StepBefore)

@@ -67,6 +67,17 @@ func (v *View) readInFull(r store.Reader, record domain.Machine) error {
 	if machine.Units, err = r.UnitContexts(units); err != nil {
 		return err
 	}
+	if record.BeingReinstalled() {
+		provisioning, err := r.Provisioning(record.Key)
+		if err != nil {
+			return err
+		}
+		model, err := r.Model(record.Key.Model)
+		if err != nil {
+			return err
+		}
+		machine.Attempts, v.ModelName = provisioning.Attempts, model.Name
+	}
 	containers, err := r.Containers(record.Key)
 	if err != nil {
 		return err

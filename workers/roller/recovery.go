@@ -75,7 +75,7 @@ func (d decision) recoveryWait() (why, fault string) {
 	if d.machine.Presence != presence.Attached {
 		return "waiting for its agent to attach", ""
 	}
-	if d.machine.WantsRole() && !d.hasRejoined() {
+	if d.machine.WantsRole() && (!d.hasRejoined() || d.Kind == domain.ReprovisionOperation && d.Cluster.awaitsVotes()) {
 		return "waiting for the controller to rejoin and catch up", ""
 	}
 	machines := []Machine{d.machine}

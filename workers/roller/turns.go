@@ -25,6 +25,8 @@ func (d decision) turnWait() (why string, take bool) {
 		return "", false
 	case c.Cluster.Upgrade.Version != "" && !controller.InMaintenance():
 		return "waiting for the controllers' upgrade to finish", false
+	case c.reprovisionWait(controller) != "":
+		return c.reprovisionWait(controller), false
 	case busy && !controller.InMaintenance():
 		return fmt.Sprintf("waiting for its turn, after controller %s", other.Key.ID), false
 	case slices.Equal(c.Membership.Voters(), []domain.MemberID{member}):
@@ -58,5 +60,5 @@ func (d decision) hasRejoined() bool {
 
 // mayReturnTurn reports whether the next controller could safely go down. One that has been told to may look well until it does.
 func (d decision) mayReturnTurn() bool {
-	return d.progress.Step == domain.StepCheck || d.hasRejoined() && (!d.traits.Interrupts || d.progress.Step != domain.StepAct)
+	return d.machine.AwaitsWipe() || d.progress.Step == domain.StepCheck || d.hasRejoined() && (!d.traits.Interrupts || d.progress.Step != domain.StepAct)
 }

@@ -11,6 +11,8 @@ import (
 // View is all that one operation's next steps are decided from.
 type View struct {
 	store.RollingOperation
+	// ModelName is set while a machine is being installed again.
+	ModelName string
 	// Machines has those of the tasks that have not ended, unless they have been removed, and
 	// the containers of those that are under way.
 	Machines map[domain.MachineID]Machine
@@ -26,6 +28,7 @@ type View struct {
 type Machine struct {
 	domain.Machine
 	Presence   presence.State
+	Attempts   []domain.Attempt
 	Units      []domain.UnitContext
 	Containers []domain.MachineID
 }

@@ -1244,14 +1244,15 @@ type StartRollingRequest struct {
 	// Shell commands to run on each machine first, and once it is back.
 	Before string `protobuf:"bytes,6,opt,name=before,proto3" json:"before,omitempty"`
 	Check  string `protobuf:"bytes,7,opt,name=check,proto3" json:"check,omitempty"`
-	// For one machine's whole task. Zero means 30 minutes.
+	// For one machine's whole task. Zero means 30 minutes, or 2 hours to reprovision one.
 	Timeout *durationpb.Duration `protobuf:"bytes,8,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// How long a check that fails is tried again. Unset means 30 seconds.
 	CheckTimeout *durationpb.Duration `protobuf:"bytes,9,opt,name=check_timeout,json=checkTimeout,proto3" json:"check_timeout,omitempty"`
 	// Set for that kind.
 	Exec *RollingExec `protobuf:"bytes,10,opt,name=exec,proto3" json:"exec,omitempty"`
 	// For power-cycle: leave alone a machine that is up when its turn comes.
-	OnlyIfDown    bool `protobuf:"varint,20,opt,name=only_if_down,json=onlyIfDown,proto3" json:"only_if_down,omitempty"`
+	OnlyIfDown    bool                `protobuf:"varint,20,opt,name=only_if_down,json=onlyIfDown,proto3" json:"only_if_down,omitempty"`
+	Reprovision   *RollingReprovision `protobuf:"bytes,11,opt,name=reprovision,proto3" json:"reprovision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1363,6 +1364,13 @@ func (x *StartRollingRequest) GetOnlyIfDown() bool {
 	return false
 }
 
+func (x *StartRollingRequest) GetReprovision() *RollingReprovision {
+	if x != nil {
+		return x.Reprovision
+	}
+	return nil
+}
+
 // RollingExec is a command, and its targets besides the request's machines. They are as in ExecRequest.
 type RollingExec struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1440,18 +1448,190 @@ func (x *RollingExec) GetApplications() []string {
 	return nil
 }
 
+type RollingReprovision struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Take another node, and release the present one.
+	NewNode bool `protobuf:"varint,1,opt,name=new_node,json=newNode,proto3" json:"new_node,omitempty"`
+	// Empty keeps each machine's.
+	Base string `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
+	// Start nothing, and say what would be wiped.
+	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollingReprovision) Reset() {
+	*x = RollingReprovision{}
+	mi := &file_muster_v1_operation_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollingReprovision) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollingReprovision) ProtoMessage() {}
+
+func (x *RollingReprovision) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_operation_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollingReprovision.ProtoReflect.Descriptor instead.
+func (*RollingReprovision) Descriptor() ([]byte, []int) {
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RollingReprovision) GetNewNode() bool {
+	if x != nil {
+		return x.NewNode
+	}
+	return false
+}
+
+func (x *RollingReprovision) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+func (x *RollingReprovision) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// Reinstallation is what reprovisioning would do to one machine.
+type Reinstallation struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Machine string                 `protobuf:"bytes,1,opt,name=machine,proto3" json:"machine,omitempty"`
+	// The name of the node that is wiped, and whether the machine takes it again.
+	Node       string   `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	SameNode   bool     `protobuf:"varint,3,opt,name=same_node,json=sameNode,proto3" json:"same_node,omitempty"`
+	Controller bool     `protobuf:"varint,4,opt,name=controller,proto3" json:"controller,omitempty"`
+	Containers []string `protobuf:"bytes,5,rep,name=containers,proto3" json:"containers,omitempty"`
+	// Those of its containers too.
+	Units []string `protobuf:"bytes,6,rep,name=units,proto3" json:"units,omitempty"`
+	// Empty for the cloud's default.
+	Base string `protobuf:"bytes,7,opt,name=base,proto3" json:"base,omitempty"`
+	// Set if it is to move: the node that it would take now.
+	Prospect      *Prospect `protobuf:"bytes,8,opt,name=prospect,proto3" json:"prospect,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reinstallation) Reset() {
+	*x = Reinstallation{}
+	mi := &file_muster_v1_operation_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reinstallation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reinstallation) ProtoMessage() {}
+
+func (x *Reinstallation) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_operation_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reinstallation.ProtoReflect.Descriptor instead.
+func (*Reinstallation) Descriptor() ([]byte, []int) {
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Reinstallation) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *Reinstallation) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Reinstallation) GetSameNode() bool {
+	if x != nil {
+		return x.SameNode
+	}
+	return false
+}
+
+func (x *Reinstallation) GetController() bool {
+	if x != nil {
+		return x.Controller
+	}
+	return false
+}
+
+func (x *Reinstallation) GetContainers() []string {
+	if x != nil {
+		return x.Containers
+	}
+	return nil
+}
+
+func (x *Reinstallation) GetUnits() []string {
+	if x != nil {
+		return x.Units
+	}
+	return nil
+}
+
+func (x *Reinstallation) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+func (x *Reinstallation) GetProspect() *Prospect {
+	if x != nil {
+		return x.Prospect
+	}
+	return nil
+}
+
 type StartRollingResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Operation *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
 	// The same operation was already under way, so none was added.
-	Repeated      bool `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	Repeated bool `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	// Set by a dry run, which has an operation only if it is repeated.
+	Reinstallations []*Reinstallation `protobuf:"bytes,3,rep,name=reinstallations,proto3" json:"reinstallations,omitempty"`
+	// The operation had wiped the machines already. What they wait for was changed, and none was added.
+	Amended       bool `protobuf:"varint,4,opt,name=amended,proto3" json:"amended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StartRollingResponse) Reset() {
 	*x = StartRollingResponse{}
-	mi := &file_muster_v1_operation_proto_msgTypes[19]
+	mi := &file_muster_v1_operation_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1463,7 +1643,7 @@ func (x *StartRollingResponse) String() string {
 func (*StartRollingResponse) ProtoMessage() {}
 
 func (x *StartRollingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[19]
+	mi := &file_muster_v1_operation_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1476,7 +1656,7 @@ func (x *StartRollingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRollingResponse.ProtoReflect.Descriptor instead.
 func (*StartRollingResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{19}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StartRollingResponse) GetOperation() *Operation {
@@ -1493,6 +1673,20 @@ func (x *StartRollingResponse) GetRepeated() bool {
 	return false
 }
 
+func (x *StartRollingResponse) GetReinstallations() []*Reinstallation {
+	if x != nil {
+		return x.Reinstallations
+	}
+	return nil
+}
+
+func (x *StartRollingResponse) GetAmended() bool {
+	if x != nil {
+		return x.Amended
+	}
+	return false
+}
+
 type ResumeOperationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Model string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
@@ -1505,7 +1699,7 @@ type ResumeOperationRequest struct {
 
 func (x *ResumeOperationRequest) Reset() {
 	*x = ResumeOperationRequest{}
-	mi := &file_muster_v1_operation_proto_msgTypes[20]
+	mi := &file_muster_v1_operation_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1517,7 +1711,7 @@ func (x *ResumeOperationRequest) String() string {
 func (*ResumeOperationRequest) ProtoMessage() {}
 
 func (x *ResumeOperationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[20]
+	mi := &file_muster_v1_operation_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1530,7 +1724,7 @@ func (x *ResumeOperationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeOperationRequest.ProtoReflect.Descriptor instead.
 func (*ResumeOperationRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{20}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ResumeOperationRequest) GetModel() string {
@@ -1565,7 +1759,7 @@ type ResumeOperationResponse struct {
 
 func (x *ResumeOperationResponse) Reset() {
 	*x = ResumeOperationResponse{}
-	mi := &file_muster_v1_operation_proto_msgTypes[21]
+	mi := &file_muster_v1_operation_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1577,7 +1771,7 @@ func (x *ResumeOperationResponse) String() string {
 func (*ResumeOperationResponse) ProtoMessage() {}
 
 func (x *ResumeOperationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[21]
+	mi := &file_muster_v1_operation_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +1784,7 @@ func (x *ResumeOperationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeOperationResponse.ProtoReflect.Descriptor instead.
 func (*ResumeOperationResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{21}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ResumeOperationResponse) GetOperation() *Operation {
@@ -1611,7 +1805,7 @@ var File_muster_v1_operation_proto protoreflect.FileDescriptor
 
 const file_muster_v1_operation_proto_rawDesc = "" +
 	"\n" +
-	"\x19muster/v1/operation.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"[\n" +
+	"\x19muster/v1/operation.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16muster/v1/status.proto\"[\n" +
 	"\vCharmAction\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x16\n" +
@@ -1707,7 +1901,7 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"\x05tasks\x18\x02 \x03(\x03R\x05tasks\x12\x1c\n" +
 	"\toperation\x18\x03 \x01(\x03R\toperation\"<\n" +
 	"\x13CancelTasksResponse\x12%\n" +
-	"\x05tasks\x18\x01 \x03(\v2\x0f.muster.v1.TaskR\x05tasks\"\xfb\x02\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x0f.muster.v1.TaskR\x05tasks\"\xbc\x03\n" +
 	"\x13StartRollingRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1a\n" +
@@ -1721,16 +1915,36 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"\x04exec\x18\n" +
 	" \x01(\v2\x16.muster.v1.RollingExecR\x04exec\x12 \n" +
 	"\fonly_if_down\x18\x14 \x01(\bR\n" +
-	"onlyIfDown\"\xa6\x01\n" +
+	"onlyIfDown\x12?\n" +
+	"\vreprovision\x18\v \x01(\v2\x1d.muster.v1.RollingReprovisionR\vreprovision\"\xa6\x01\n" +
 	"\vRollingExec\x12\x16\n" +
 	"\x06script\x18\x01 \x01(\tR\x06script\x123\n" +
 	"\atimeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x10\n" +
 	"\x03all\x18\x03 \x01(\bR\x03all\x12\x14\n" +
 	"\x05units\x18\x04 \x03(\tR\x05units\x12\"\n" +
-	"\fapplications\x18\x05 \x03(\tR\fapplications\"f\n" +
+	"\fapplications\x18\x05 \x03(\tR\fapplications\"\\\n" +
+	"\x12RollingReprovision\x12\x19\n" +
+	"\bnew_node\x18\x01 \x01(\bR\anewNode\x12\x12\n" +
+	"\x04base\x18\x02 \x01(\tR\x04base\x12\x17\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"\xf6\x01\n" +
+	"\x0eReinstallation\x12\x18\n" +
+	"\amachine\x18\x01 \x01(\tR\amachine\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1b\n" +
+	"\tsame_node\x18\x03 \x01(\bR\bsameNode\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x04 \x01(\bR\n" +
+	"controller\x12\x1e\n" +
+	"\n" +
+	"containers\x18\x05 \x03(\tR\n" +
+	"containers\x12\x14\n" +
+	"\x05units\x18\x06 \x03(\tR\x05units\x12\x12\n" +
+	"\x04base\x18\a \x01(\tR\x04base\x12/\n" +
+	"\bprospect\x18\b \x01(\v2\x13.muster.v1.ProspectR\bprospect\"\xc5\x01\n" +
 	"\x14StartRollingResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.muster.v1.OperationR\toperation\x12\x1a\n" +
-	"\brepeated\x18\x02 \x01(\bR\brepeated\"_\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\x12C\n" +
+	"\x0freinstallations\x18\x03 \x03(\v2\x19.muster.v1.ReinstallationR\x0freinstallations\x12\x18\n" +
+	"\aamended\x18\x04 \x01(\bR\aamended\"_\n" +
 	"\x16ResumeOperationRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x03R\x02id\x12\x1f\n" +
@@ -1761,7 +1975,7 @@ func file_muster_v1_operation_proto_rawDescGZIP() []byte {
 	return file_muster_v1_operation_proto_rawDescData
 }
 
-var file_muster_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_muster_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_muster_v1_operation_proto_goTypes = []any{
 	(*CharmAction)(nil),             // 0: muster.v1.CharmAction
 	(*Operation)(nil),               // 1: muster.v1.Operation
@@ -1782,19 +1996,22 @@ var file_muster_v1_operation_proto_goTypes = []any{
 	(*CancelTasksResponse)(nil),     // 16: muster.v1.CancelTasksResponse
 	(*StartRollingRequest)(nil),     // 17: muster.v1.StartRollingRequest
 	(*RollingExec)(nil),             // 18: muster.v1.RollingExec
-	(*StartRollingResponse)(nil),    // 19: muster.v1.StartRollingResponse
-	(*ResumeOperationRequest)(nil),  // 20: muster.v1.ResumeOperationRequest
-	(*ResumeOperationResponse)(nil), // 21: muster.v1.ResumeOperationResponse
-	(*timestamppb.Timestamp)(nil),   // 22: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),     // 23: google.protobuf.Duration
+	(*RollingReprovision)(nil),      // 19: muster.v1.RollingReprovision
+	(*Reinstallation)(nil),          // 20: muster.v1.Reinstallation
+	(*StartRollingResponse)(nil),    // 21: muster.v1.StartRollingResponse
+	(*ResumeOperationRequest)(nil),  // 22: muster.v1.ResumeOperationRequest
+	(*ResumeOperationResponse)(nil), // 23: muster.v1.ResumeOperationResponse
+	(*timestamppb.Timestamp)(nil),   // 24: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 25: google.protobuf.Duration
+	(*Prospect)(nil),                // 26: muster.v1.Prospect
 }
 var file_muster_v1_operation_proto_depIdxs = []int32{
-	22, // 0: muster.v1.Operation.enqueued:type_name -> google.protobuf.Timestamp
+	24, // 0: muster.v1.Operation.enqueued:type_name -> google.protobuf.Timestamp
 	2,  // 1: muster.v1.Operation.tasks:type_name -> muster.v1.Task
-	22, // 2: muster.v1.Task.enqueued:type_name -> google.protobuf.Timestamp
-	22, // 3: muster.v1.Task.started:type_name -> google.protobuf.Timestamp
-	22, // 4: muster.v1.Task.completed:type_name -> google.protobuf.Timestamp
-	22, // 5: muster.v1.TaskMessage.at:type_name -> google.protobuf.Timestamp
+	24, // 2: muster.v1.Task.enqueued:type_name -> google.protobuf.Timestamp
+	24, // 3: muster.v1.Task.started:type_name -> google.protobuf.Timestamp
+	24, // 4: muster.v1.Task.completed:type_name -> google.protobuf.Timestamp
+	24, // 5: muster.v1.TaskMessage.at:type_name -> google.protobuf.Timestamp
 	0,  // 6: muster.v1.ListActionsResponse.actions:type_name -> muster.v1.CharmAction
 	1,  // 7: muster.v1.RunActionResponse.operation:type_name -> muster.v1.Operation
 	1,  // 8: muster.v1.ListOperationsResponse.operations:type_name -> muster.v1.Operation
@@ -1803,33 +2020,36 @@ var file_muster_v1_operation_proto_depIdxs = []int32{
 	4,  // 11: muster.v1.GetTaskResponse.messages:type_name -> muster.v1.TaskMessage
 	3,  // 12: muster.v1.GetTaskResponse.commands:type_name -> muster.v1.CommandOutput
 	2,  // 13: muster.v1.CancelTasksResponse.tasks:type_name -> muster.v1.Task
-	23, // 14: muster.v1.StartRollingRequest.timeout:type_name -> google.protobuf.Duration
-	23, // 15: muster.v1.StartRollingRequest.check_timeout:type_name -> google.protobuf.Duration
+	25, // 14: muster.v1.StartRollingRequest.timeout:type_name -> google.protobuf.Duration
+	25, // 15: muster.v1.StartRollingRequest.check_timeout:type_name -> google.protobuf.Duration
 	18, // 16: muster.v1.StartRollingRequest.exec:type_name -> muster.v1.RollingExec
-	23, // 17: muster.v1.RollingExec.timeout:type_name -> google.protobuf.Duration
-	1,  // 18: muster.v1.StartRollingResponse.operation:type_name -> muster.v1.Operation
-	1,  // 19: muster.v1.ResumeOperationResponse.operation:type_name -> muster.v1.Operation
-	5,  // 20: muster.v1.OperationService.ListActions:input_type -> muster.v1.ListActionsRequest
-	7,  // 21: muster.v1.OperationService.RunAction:input_type -> muster.v1.RunActionRequest
-	9,  // 22: muster.v1.OperationService.ListOperations:input_type -> muster.v1.ListOperationsRequest
-	11, // 23: muster.v1.OperationService.GetOperation:input_type -> muster.v1.GetOperationRequest
-	13, // 24: muster.v1.OperationService.GetTask:input_type -> muster.v1.GetTaskRequest
-	15, // 25: muster.v1.OperationService.CancelTasks:input_type -> muster.v1.CancelTasksRequest
-	17, // 26: muster.v1.OperationService.StartRolling:input_type -> muster.v1.StartRollingRequest
-	20, // 27: muster.v1.OperationService.ResumeOperation:input_type -> muster.v1.ResumeOperationRequest
-	6,  // 28: muster.v1.OperationService.ListActions:output_type -> muster.v1.ListActionsResponse
-	8,  // 29: muster.v1.OperationService.RunAction:output_type -> muster.v1.RunActionResponse
-	10, // 30: muster.v1.OperationService.ListOperations:output_type -> muster.v1.ListOperationsResponse
-	12, // 31: muster.v1.OperationService.GetOperation:output_type -> muster.v1.GetOperationResponse
-	14, // 32: muster.v1.OperationService.GetTask:output_type -> muster.v1.GetTaskResponse
-	16, // 33: muster.v1.OperationService.CancelTasks:output_type -> muster.v1.CancelTasksResponse
-	19, // 34: muster.v1.OperationService.StartRolling:output_type -> muster.v1.StartRollingResponse
-	21, // 35: muster.v1.OperationService.ResumeOperation:output_type -> muster.v1.ResumeOperationResponse
-	28, // [28:36] is the sub-list for method output_type
-	20, // [20:28] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	19, // 17: muster.v1.StartRollingRequest.reprovision:type_name -> muster.v1.RollingReprovision
+	25, // 18: muster.v1.RollingExec.timeout:type_name -> google.protobuf.Duration
+	26, // 19: muster.v1.Reinstallation.prospect:type_name -> muster.v1.Prospect
+	1,  // 20: muster.v1.StartRollingResponse.operation:type_name -> muster.v1.Operation
+	20, // 21: muster.v1.StartRollingResponse.reinstallations:type_name -> muster.v1.Reinstallation
+	1,  // 22: muster.v1.ResumeOperationResponse.operation:type_name -> muster.v1.Operation
+	5,  // 23: muster.v1.OperationService.ListActions:input_type -> muster.v1.ListActionsRequest
+	7,  // 24: muster.v1.OperationService.RunAction:input_type -> muster.v1.RunActionRequest
+	9,  // 25: muster.v1.OperationService.ListOperations:input_type -> muster.v1.ListOperationsRequest
+	11, // 26: muster.v1.OperationService.GetOperation:input_type -> muster.v1.GetOperationRequest
+	13, // 27: muster.v1.OperationService.GetTask:input_type -> muster.v1.GetTaskRequest
+	15, // 28: muster.v1.OperationService.CancelTasks:input_type -> muster.v1.CancelTasksRequest
+	17, // 29: muster.v1.OperationService.StartRolling:input_type -> muster.v1.StartRollingRequest
+	22, // 30: muster.v1.OperationService.ResumeOperation:input_type -> muster.v1.ResumeOperationRequest
+	6,  // 31: muster.v1.OperationService.ListActions:output_type -> muster.v1.ListActionsResponse
+	8,  // 32: muster.v1.OperationService.RunAction:output_type -> muster.v1.RunActionResponse
+	10, // 33: muster.v1.OperationService.ListOperations:output_type -> muster.v1.ListOperationsResponse
+	12, // 34: muster.v1.OperationService.GetOperation:output_type -> muster.v1.GetOperationResponse
+	14, // 35: muster.v1.OperationService.GetTask:output_type -> muster.v1.GetTaskResponse
+	16, // 36: muster.v1.OperationService.CancelTasks:output_type -> muster.v1.CancelTasksResponse
+	21, // 37: muster.v1.OperationService.StartRolling:output_type -> muster.v1.StartRollingResponse
+	23, // 38: muster.v1.OperationService.ResumeOperation:output_type -> muster.v1.ResumeOperationResponse
+	31, // [31:39] is the sub-list for method output_type
+	23, // [23:31] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_operation_proto_init() }
@@ -1837,6 +2057,7 @@ func file_muster_v1_operation_proto_init() {
 	if File_muster_v1_operation_proto != nil {
 		return
 	}
+	file_muster_v1_status_proto_init()
 	file_muster_v1_operation_proto_msgTypes[3].OneofWrappers = []any{}
 	file_muster_v1_operation_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
@@ -1845,7 +2066,7 @@ func file_muster_v1_operation_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_operation_proto_rawDesc), len(file_muster_v1_operation_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

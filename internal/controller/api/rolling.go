@@ -30,6 +30,11 @@ func (s *OperationService) StartRolling(ctx context.Context, request *musterv1.S
 	case domain.PowerCycleOperation:
 		command.OnlyIfDown = request.GetOnlyIfDown()
 		err = s.checkSwitchesPower(ctx, command.Model, command.Machines)
+	case domain.ReprovisionOperation:
+		var plan *musterv1.StartRollingResponse
+		if plan, err = s.planReprovision(ctx, request, &command); err == nil && (plan.GetRepeated() || request.GetReprovision().GetDryRun()) {
+			return plan, nil
+		}
 	case domain.ExecOperation:
 		err = s.addExecTargets(ctx, setting, request, &command)
 	default:
@@ -45,7 +50,7 @@ func (s *OperationService) StartRolling(ctx context.Context, request *musterv1.S
 	operation, err := store.Read(ctx, s.Store, func(r store.Reader) (*musterv1.Operation, error) {
 		return readOperation(r, command.Model, started.Operation)
 	})
-	return &musterv1.StartRollingResponse{Operation: operation, Repeated: started.Repeated}, err
+	return &musterv1.StartRollingResponse{Operation: operation, Repeated: started.Repeated, Amended: started.Amended}, err
 }
 
 // rollingCommand checks what all the kinds have, and fills in the defaults.
@@ -66,6 +71,9 @@ func rollingCommand(model domain.ModelUUID, request *musterv1.StartRollingReques
 	}
 	if isExec := command.Kind == domain.ExecOperation; isExec != (command.Scripts.Command != "") || isExec != (request.GetExec() != nil) {
 		return command, domain.NotValidf("an operation of kind exec needs a command, and no other kind takes one")
+	}
+	if request.GetReprovision() != nil && command.Kind != domain.ReprovisionOperation {
+		return command, domain.NotValidf("only an operation of kind reprovision takes those options")
 	}
 	for _, script := range []string{command.Scripts.Before, command.Scripts.Command, command.Scripts.Check} {
 		if _, err := shellcommand.Complete(&musterv1.ShellCommand{Script: script}, string(command.Seed)); err != nil && script != "" {

@@ -8,8 +8,10 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/actionvalues"
+	"github.com/muster-ha/muster/internal/core/constraints"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/storedjson"
+	"github.com/muster-ha/muster/plugins"
 )
 
 // This file has the commands with which operators start and resume rolling operations.
@@ -25,6 +27,9 @@ type StartRolling struct {
 	Scripts  domain.Scripts                         `json:"scripts,omitzero"`
 	// OnlyIfDown is as in domain.Rolling.
 	OnlyIfDown bool `json:"only-if-down,omitempty"`
+	// NewNode and Base are for a ReprovisionOperation.
+	NewNode bool         `json:"new-node,omitempty"`
+	Base    plugins.Base `json:"base,omitzero"`
 	// Seed is random.
 	Seed domain.Stamp `json:"seed"`
 }
@@ -34,6 +39,8 @@ type RollingStarted struct {
 	Operation domain.OperationID `json:"operation"`
 	// Repeated means that the same operation was under way, so none was added.
 	Repeated bool `json:"repeated,omitempty"`
+	// Amended means that the operation had wiped the machines already, and that they now ask for something else.
+	Amended bool `json:"amended,omitempty"`
 }
 
 func (c StartRolling) apply(tx *tx) (none RollingStarted, _ error) {
@@ -58,6 +65,9 @@ func (c StartRolling) apply(tx *tx) (none RollingStarted, _ error) {
 	if same, found := lists.Find(others, c.repeats); found {
 		return RollingStarted{Operation: same.ID, Repeated: true}, nil
 	}
+	if amended, err := c.amendReprovisioning(tx, others); amended.Operation != 0 || err != nil {
+		return amended, err
+	}
 	tasks, err := c.plan(tx)
 	if err != nil {
 		return none, err
@@ -77,7 +87,7 @@ func (c StartRolling) repeats(other RollingOperation) bool {
 		return slices.Contains(c.Machines, task.Machine) && slices.Equal(task.Contexts, c.Contexts[task.Machine])
 	}
 	return other.Kind == c.Kind && !other.Rolling.Stopped && other.Rolling.Closed == "" && other.Rolling.Pace == c.Pace && other.Scripts == c.Scripts &&
-		len(other.Tasks) == len(c.Machines) && len(lists.Filter(other.Tasks, sameTarget)) == len(c.Machines)
+		c.asksTheSame(other) && len(other.Tasks) == len(c.Machines) && len(lists.Filter(other.Tasks, sameTarget)) == len(c.Machines)
 }
 
 // plan returns the tasks, in the order that they are to be taken.
@@ -85,6 +95,10 @@ func (c StartRolling) plan(tx *tx) ([]domain.Task, error) {
 	tasks := make([]domain.Task, len(c.Machines))
 	for i, id := range c.Machines {
 		machine, err := tx.Machine(domain.MachineKey{Model: c.Model, ID: id})
+		if err != nil {
+			return nil, err
+		}
+		replaces, err := c.claimToReplace(tx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +119,7 @@ func (c StartRolling) plan(tx *tx) ([]domain.Task, error) {
 		if err != nil {
 			return nil, err
 		}
-		tasks[i] = domain.Task{Machine: id, Status: domain.TaskPending, Zone: attempt.Zone(), Contexts: c.Contexts[id]}
+		tasks[i] = domain.Task{Machine: id, Status: domain.TaskPending, Zone: attempt.Zone(), Contexts: c.Contexts[id], Replaces: replaces}
 	}
 	if c.Pace.ByZone {
 		slices.SortStableFunc(tasks, func(a, b domain.Task) int { return cmp.Compare(a.Zone, b.Zone) })
@@ -118,7 +132,7 @@ func (c StartRolling) checkTarget(machine domain.Machine) error {
 	switch id := machine.Key.ID; {
 	case machine.Life != domain.Alive:
 		return domain.Conflictf("machine %s is being removed; leave it out", id)
-	case !machine.Started():
+	case !machine.Started() && c.Kind != domain.ReprovisionOperation:
 		return domain.Conflictf("machine %s has not started; wait for it, or leave it out", id)
 	case c.Kind == domain.RebootOperation && !AgentRunsUnits(machine):
 		return domain.Conflictf(`the agent of machine %s is too old to reboot it; run "muster upgrade-model" first`, id)
@@ -132,6 +146,9 @@ func (c StartRolling) add(tx *tx, tasks []domain.Task) (domain.OperationID, erro
 		return 0, err
 	}
 	operation := domain.Operation{Model: c.Model, Kind: c.Kind, Rolling: &domain.Rolling{Pace: c.Pace, Seed: c.Seed, OnlyIfDown: c.OnlyIfDown}}
+	if operation.Rolling.Reprovision, err = c.reprovisionOptions(tx); err != nil {
+		return 0, err
+	}
 	if operation, err = tx.addOperation(operation, actionvalues.JSON(scripts)); err != nil {
 		return 0, err
 	}
@@ -216,6 +233,7 @@ func (c StartRolling) audit(started RollingStarted, _ int) AuditAction {
 	action := AuditAction{Action: string(c.Kind), Model: c.Model, Machines: c.Machines, Details: details(
 		"batch", decimal(int64(c.Pace.Batch)), "by-zone", ifSet(c.Pace.ByZone), "before", ifSet(c.Scripts.Before != ""),
 		"check", ifSet(c.Scripts.Check != ""), "repeated", ifSet(started.Repeated),
+		"new-node", ifSet(c.NewNode), "base", constraints.FormatBase(c.Base),
 	)}
 	if started.Operation != 0 {
 		action.Details["operation"] = decimal(started.Operation)

@@ -87,7 +87,11 @@ func (c AdvanceTask) apply(tx *tx) (Done, error) {
 			return Done{}, err
 		}
 	}
+	from := task.Progress.Step
 	task.Status, task.Reason, task.Progress = c.Status, cut(c.Reason, domain.MaxTaskMessage), c.Progress
+	if task, err = tx.stepReprovisioning(c.Model, from, task); err != nil {
+		return Done{}, err
+	}
 	return Done{}, tx.updateMachineTask(c.Model, task)
 }
 

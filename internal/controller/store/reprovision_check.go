@@ -81,17 +81,7 @@ func (p *reprovisionPlan) checkMachine() error {
 	case p.options.Base != (plugins.Base{}) && m.Constraints.Plugin().ImageID != "":
 		return p.refuse("it has the constraint %s, which outranks --base", m.Constraints.Only("image-id"))
 	}
-	return p.tx.checkMayWipeWithin(m)
-}
-
-// checkMayWipeWithin refuses a machine that is locked, or has a container that is.
-func (tx *tx) checkMayWipeWithin(machine domain.Machine) error {
-	containers, err := tx.Containers(machine.Key)
-	err = cmp.Or(err, machine.CheckMayWipe())
-	for _, container := range containers {
-		err = cmp.Or(err, container.CheckMayWipe())
-	}
-	return err
+	return p.tx.checkMayWipe(m.Key)
 }
 
 func (p *reprovisionPlan) checkContainers() error {
@@ -155,6 +145,9 @@ func (p *reprovisionPlan) order() error {
 		order.From, order.Arch = p.attempt.Origin(p.cloud.Description), p.attempt.Instance.Hardware.Arch
 	}
 	order.NewNode, order.Base = order.NewNode || p.options.NewNode, cmp.Or(p.options.Base, order.Base)
+	if len(p.options.Avoid) > 0 {
+		order.Avoid = p.options.Avoid
+	}
 	if order.NewNode && p.machine.Placement.NamesHost() {
 		order.Inherited = p.info.Model.Constraints
 	}
@@ -222,6 +215,13 @@ func (p *reprovisionPlan) fitBase(unit domain.UnitContext) error {
 
 // checkRequest refuses a machine that could be given no instance once it was wiped.
 func (p *reprovisionPlan) checkRequest() error {
+	if node := p.machine.Reprovisioning.SameNode(); node != "" {
+		if err := p.tx.checkNotQuarantined(p.machine.Cloud, node); domain.IsRefusal(err) {
+			return p.refuse("%v. To take another, add --new-node", err)
+		} else if err != nil {
+			return err
+		}
+	}
 	wiped := p.machine.Wiped(p.tx.now)
 	return p.tx.checkChanged(&wiped)
 }

@@ -58,7 +58,7 @@ func (tx *tx) beginReprovisioning(machine domain.Machine) error {
 // wipeController goes on with a controller that raft has dropped. If it has been
 // locked meanwhile, the order is called off and the controller joins again as it is.
 func (tx *tx) wipeController(machine domain.Machine) error {
-	if err := tx.checkMayWipeWithin(machine); domain.IsRefusal(err) {
+	if err := tx.checkMayWipe(machine.Key); domain.IsRefusal(err) {
 		return tx.callOffWipe(machine)
 	} else if err != nil {
 		return err

@@ -99,7 +99,7 @@ func (tx *tx) updateMachineTask(model domain.ModelUUID, task domain.Task) error 
 	if task.Status.Ended() {
 		task.Progress.Waiting = ""
 	}
-	return stderrors.Join(err, tx.putTask(model, task), tx.showActivity(operation, task))
+	return stderrors.Join(err, tx.putTask(model, task), tx.endReprovisioning(model, task), tx.showActivity(operation, task))
 }
 
 // showActivity keeps a machine's record true to its task. That gives the order to reboot, and withdraws it.

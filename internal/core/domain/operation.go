@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster-ha/muster/internal/core/actionvalues"
+	"github.com/muster-ha/muster/plugins"
 )
 
 type (
@@ -104,6 +105,8 @@ type Task struct {
 	Zone string `json:"zone,omitempty"`
 	// Contexts has the units in whose hook contexts exec's command runs, in order, with "" for the machine itself.
 	Contexts []UnitName `json:"contexts,omitempty"`
+	// Replaces is set for a reprovisioning. It is the claim of the only instance that the task may wipe.
+	Replaces plugins.Claim `json:"replaces,omitempty"`
 	// Revision counts the changes to the task, so that a decision is applied only to what it was made from.
 	Revision int          `json:"revision,omitempty"`
 	Progress TaskProgress `json:"progress,omitzero"`

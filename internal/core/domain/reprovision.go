@@ -17,6 +17,8 @@ type ReprovisionOptions struct {
 	NewNode bool `json:"new-node,omitempty"`
 	// Base is zero to keep the machine's.
 	Base plugins.Base `json:"base,omitzero"`
+	// Avoid are the nodes of all the machines that are being moved together, if there are several.
+	Avoid []plugins.InstanceID `json:"avoid,omitempty"`
 }
 
 // Reprovisioning is an operator's order to wipe a machine and install it again. It
@@ -33,8 +35,6 @@ type Reprovisioning struct {
 	// From is where the machine was: a node, or with Create the place that made its
 	// instance. It is zero for a container, and once an operator has named another place.
 	From plugins.Candidate `json:"from,omitzero"`
-	// Avoid are the nodes of the other machines that are being moved with this one.
-	Avoid []plugins.InstanceID `json:"avoid,omitempty"`
 
 	// Arch and Spaces are what the machine's units and containers need of a new node.
 	Arch   string   `json:"arch,omitempty"`
@@ -95,6 +95,9 @@ func (r *Reprovisioning) narrow(spec plugins.Spec, cloud plugins.Description) pl
 		spec.Constraints.Arch = cmp.Or(spec.Constraints.Arch, r.Arch)
 		spaces := &spec.Constraints.Spaces
 		spaces.Include = slices.Concat(spaces.Include, lists.Filter(r.Spaces, func(space string) bool { return !slices.Contains(spaces.Include, space) }))
+		if spec.Avoid = r.Avoid; r.NewNode && !r.From.Create && !slices.Contains(r.Avoid, plugins.InstanceID(r.From.ID)) {
+			spec.Avoid = append(slices.Clone(r.Avoid), plugins.InstanceID(r.From.ID))
+		}
 		if !r.NewNode && spec.Placement == (plugins.Placement{}) {
 			spec.Placement.Zone = r.From.Hardware.Zone
 		}
@@ -121,6 +124,11 @@ func (m Machine) AwaitsWipe() bool { return m.Reprovisioning != nil && m.Started
 // BeingReinstalled reports whether the machine has been wiped, and its new agent has yet to start.
 func (m Machine) BeingReinstalled() bool {
 	return m.Reprovisioning != nil && !m.Started() && m.Life == Alive
+}
+
+// Replacing reports whether the machine still has a claim's instance, or is being installed in its place.
+func (m Machine) Replacing(claim plugins.Claim) bool {
+	return m.Started() && m.Claim == claim || m.Reprovisioning != nil && m.Reprovisioning.Replaces == claim
 }
 
 // Wiped returns the machine without its instance and its agent, and asking for what its order says.
@@ -195,6 +203,8 @@ func (p Provisioning) ReprovisionWait(model string) string {
 	switch {
 	case p.AwaitsOwnRelease() && old.Note != "":
 		return fmt.Sprintf("releasing %s to install it again: %s%s", old.NodeName(), old.Note, another)
+	case p.AwaitsOwnRelease() && p.Key.ID.IsContainer():
+		return fmt.Sprintf("waiting for its host, machine %s, to delete %s and make it again", p.Key.ID.Host(), old.NodeName())
 	case p.AwaitsOwnRelease():
 		return fmt.Sprintf("releasing %s to install it again", old.NodeName())
 	case !lacksNode:

@@ -13,6 +13,8 @@ import (
 const (
 	// DefaultMachineTimeout allows for a slow server's firmware, and MaxMachineTimeout is the longest that a command may run.
 	DefaultMachineTimeout, MaxMachineTimeout = 30 * time.Minute, 24 * time.Hour
+	// DefaultReprovisionTimeout allows for disks to be erased, and for a deployment to be tried again.
+	DefaultReprovisionTimeout = 2 * time.Hour
 	// DefaultCheckTimeout allows for a service that listens some time after its unit is active.
 	DefaultCheckTimeout = 30 * time.Second
 	// MaxCommandOutput is how many bytes are kept of each of a command's two streams. Every controller stores them.
@@ -47,6 +49,8 @@ type Rolling struct {
 	Seed Stamp `json:"seed"`
 	// OnlyIfDown keeps a power cycle from cutting the power of a machine that has come back by itself.
 	OnlyIfDown bool `json:"only-if-down,omitempty"`
+	// Reprovision is set for that kind.
+	Reprovision *ReprovisionOptions `json:"reprovision,omitempty"`
 	// Stopped means that a task has failed. No other begins until an operator resumes the operation.
 	Stopped bool `json:"stopped,omitempty"`
 	// Closed says why the operation can never be resumed, or is "".
@@ -122,6 +126,8 @@ type TaskProgress struct {
 	Serial int `json:"serial,omitempty"`
 	// Done counts the task's Contexts in which exec's command has succeeded.
 	Done int `json:"done,omitempty"`
+	// Ordered means that a reprovisioning has given its machine the order.
+	Ordered bool `json:"ordered,omitempty"`
 	// Retrying means that the check has failed, or a power call is not done, and that it is to be repeated.
 	Retrying bool `json:"retrying,omitempty"`
 	// Power is for a PowerCycleOperation.

@@ -24,7 +24,7 @@ func offerOutsideQuarantine(job Job, spec plugins.Spec, ask func(plugins.Spec) (
 	}
 	if spec.Placement.Host == "" && spec.Placement.Instance == "" {
 		// A provider offers to create an instance only if no node will do, and may have looked no further than these.
-		spec.Avoid = lists.Map(job.Quarantined, func(node domain.NodeName) plugins.InstanceID { return node.ID })
+		spec.Avoid = slices.Concat(spec.Avoid, lists.Map(job.Quarantined, func(node domain.NodeName) plugins.InstanceID { return node.ID }))
 		offer, err = ask(spec)
 		offer, _ = strikeQuarantined(job, offer)
 	}

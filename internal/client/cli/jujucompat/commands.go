@@ -58,7 +58,7 @@ var missingCommands = []struct{ names, advice string }{
 	},
 	{"add-space remove-space rename-space move-to-space", `muster reads spaces from the cloud; change them there, and run "muster reload-spaces"`},
 	{"show-space", `use "muster spaces", or "muster subnets --space NAME"`},
-	{"upgrade-machine upgrade-series reprovision-machine", `replace the machine, with "muster remove-machine" and "muster add-machine --base"`},
+	{"upgrade-machine upgrade-series", `install the machine again, with "muster reprovision-machine --base"`},
 	{"import-ssh-key", `fetch the keys yourself, such as from https://github.com/USER.keys, and give them to "muster add-ssh-key"`},
 	{"show-status", `use "muster status"`},
 	{"get-annotations set-annotations", `muster has no annotations; "muster apply" gives machines labels`},

@@ -12,7 +12,8 @@ import (
 // Commands returns the package's commands.
 func Commands(env *command.Env) []*cobra.Command {
 	return []*cobra.Command{
-		actionsCommand(env), showActionCommand(env), runCommand(env), rebootCommand(env), powerCycleCommand(env), resumeOperationCommand(env),
+		actionsCommand(env), showActionCommand(env), runCommand(env), rebootCommand(env), powerCycleCommand(env),
+		reprovisionCommand(env), resumeOperationCommand(env),
 		operationsCommand(env), showOperationCommand(env), showTaskCommand(env), cancelOperationCommand(env), cancelTaskCommand(env),
 	}
 }

@@ -75,12 +75,19 @@ func StartRolling(ctx context.Context, env *command.Env, conn *command.Conn, req
 		return nil, err
 	}
 	operation := response.GetOperation()
-	if response.GetRepeated() {
-		env.Infof("Operation %d is doing this already, so nothing was added: %s", operation.GetId(), operation.GetSummary())
-	} else {
+	switch {
+	case response.GetRepeated():
+		noteRepeated(env, operation)
+	case response.GetAmended():
+		env.Infof("Operation %d has wiped the machines already, and now installs them as you have asked: %s", operation.GetId(), operation.GetSummary())
+	default:
 		env.Infof("Started operation %d: %s", operation.GetId(), operation.GetSummary())
 	}
 	return operation, nil
+}
+
+func noteRepeated(env *command.Env, operation *musterv1.Operation) {
+	env.Infof("Operation %d is doing this already, so nothing was added: %s", operation.GetId(), operation.GetSummary())
 }
 
 // Waiter holds --wait, --timeout and the output flags of a command that starts or resumes a rolling operation.

@@ -81,6 +81,7 @@ func (m team) ordinaryCommands(t *testing.T) {
 		"status", "show-machine 0", "show-unit site/0", "show-model", "show-controller", "show-user", "users web", "spaces", "model-config", "export-bundle",
 		"model-config logging-config=<root>=DEBUG", "debug-log --no-tail", "show-status-log 0", "engine-report 0", "operations", "add-machine --dry-run",
 		"add-secret token key=value", "secrets", "wait-for application site --query life==\"alive\"", "switch web", "renew-certificate",
+		"set-label front 0", "lock-machine front", "unlock-machine front", "exec --rolling --machine front -- true",
 	} {
 		succeeded(t, m.bob(t, line))
 	}
@@ -90,11 +91,17 @@ func (m team) ordinaryCommands(t *testing.T) {
 	}
 }
 
-func (m team) nothingBeyond(t *testing.T) {
+func fleetFile(t *testing.T, content string) string {
+	t.Helper()
 	file := filepath.Join(t.TempDir(), "fleet.yaml")
-	if err := os.WriteFile(file, []byte("controllers: 3\n"), 0o600); err != nil {
+	if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	return file
+}
+
+func (m team) nothingBeyond(t *testing.T) {
+	controllers, pool := fleetFile(t, "controllers: 3"), fleetFile(t, "machines: {more: {pool: theirs}}")
 	held := m.Status(t).Machines["0"].InstanceID
 	for line, refusal := range map[string]string{
 		"exec -m controller --machine 0 -- true": `no access to model "controller"`,
@@ -104,7 +111,9 @@ func (m team) nothingBeyond(t *testing.T) {
 		"doctor":                                 "the whole controller",
 		"model-config maas-pool=theirs":          "only a superuser",
 		"add-model mine":                         "superuser",
-		"apply " + file:                          "only a superuser",
+		"quarantine third":                       "only a superuser",
+		"apply " + pool:                          "only a superuser",
+		"apply " + controllers:                   "only a superuser",
 		"add-machine system-id=" + held:          "another model holds that node",
 		"grant bob admin web":                    "this needs admin",
 		"show-secret token --reveal":             "this needs admin",
@@ -149,6 +158,7 @@ func (m team) revoking(t *testing.T) {
 		t.Errorf("the watch ended with %v", watch.Err())
 	}
 	succeeded(t, m.bob(t, "config site password"), "(hidden)")
+	succeeded(t, m.bob(t, "apply --dry-run "+fleetFile(t, "machines: {spare: {count: 0}}")))
 	failed(t, m.bob(t, "add-machine"), "muster grant bob write web")
 	succeeded(t, m.admin(t, "revoke bob read web"), "no access")
 	failed(t, m.bob(t, "status"), "no access")

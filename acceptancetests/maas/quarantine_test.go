@@ -89,7 +89,7 @@ func TestBadNodesAreQuarantined(t *testing.T) {
 func TestQuarantineByHand(t *testing.T) {
 	t.Parallel()
 	hardware := inventory(t, "failed-deployment")
-	hardware.VMHosts = []maassim.VMHost{{Name: "hypervisor", Tags: []string{"virtual"}, Cores: 8, Mem: 16384, Spaces: []string{"space-first"}}}
+	hardware.VMHosts = []maassim.VMHost{{Name: "hypervisor", Zone: "annex", Cores: 8, Mem: 16384, Spaces: []string{"space-first"}}}
 	s := newSite(t, maassim.Config{Inventory: hardware})
 	s.bootstrap(t, "--bootstrap-constraints", "tags=juju")
 	s.sim.enlist(t, "suspect", "juju")
@@ -122,10 +122,10 @@ func TestQuarantineByHand(t *testing.T) {
 		s.sim.wantOwned(t, "controller", "suspect")
 	})
 	step(t, "does not stand in the way of a virtual machine", func(t *testing.T) {
-		s.sim.enlist(t, "metal", "virtual")
+		s.sim.enlist(t, "metal", "metal", func(n *maassim.Node) { n.Zone = "annex" })
 		s.MustRun(t, "quarantine", "metal")
 		s.sim.vms++
-		s.addMachine(t, "--constraints", "tags=virtual", "--wait")
+		s.addMachine(t, "zone=annex", "--wait")
 		equal(t, "the quarantined node", s.sim.node(t, "metal").Status, maassim.Ready)
 	})
 }

@@ -36,6 +36,8 @@ var facts = []fact{
 	{1, "add-user | auditor", "users", "auditor"},
 	{2, "grant | auditor | write | prod", "users", "prod:write"},
 	{2, "add-ssh-key | -m | controller | --user | auditor | " + sshKey + " owned-key", "audit-log | --action | add-ssh-key", "auditor"},
+	{2, "lock-machine | -m | prod | 0", "audit-log | --action | lock-machine", "lock-machine"},
+	{2, "unlock-machine | -m | prod | 0", "audit-log | --action | unlock-machine", "unlock-machine"},
 	{unitsSince, "deploy | -m | prod | ./keeper.charm | --to | 0 | --wait", "show-application | -m | prod | keeper", "keeper"},
 	{unitsSince, "config | -m | prod | keeper | greeting=stored | --wait", "config | -m | prod | keeper | greeting", "stored"},
 	{unitsSince, "exec | -m | prod | --unit | keeper/0 | -- | open-port | 8080/tcp", "show-unit | -m | prod | keeper/0", "8080/tcp"},

@@ -117,6 +117,8 @@ func TestRestoreAndRecoveryOnMAAS(t *testing.T) {
 		wantSet(t, "API addresses", s.Show(t).Details.APIEndpoints, moved+":17070")
 	})
 	step(t, "no free node is taken while an old release could land on it", func(t *testing.T) {
+		// Its controller was down when it was removed.
+		says(t, s.MustRun(t, "unquarantine", "node-a").Output(), "may be taken again")
 		// The recovery could not ask the cloud which numbers were used, and skipped some.
 		s.MustRun(t, "add-machine", "node-a")
 		s.WaitFor(t, "the machine to say why it waits", func(status harness.Status) error {

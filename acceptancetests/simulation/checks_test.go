@@ -168,6 +168,8 @@ func (c stateChecks) checkDecision(t *term, envelope store.Envelope) {
 		switch event := command.Event; {
 		case event.Kind == domain.EventClaimed && event.Candidate.Create:
 			c.stateChecks.checkNoNodeWouldDo(event.Machine.ID, t.offered)
+		case event.Kind == domain.EventClaimed && c.quarantined(plugins.InstanceID(event.Candidate.ID)):
+			c.failf("machine %s claims %s, which is quarantined", event.Machine.ID, event.Candidate.ID)
 		case event.Kind == domain.EventFound:
 			c.reached[strayFound]++
 		case event.Kind == domain.EventKept:
@@ -191,7 +193,7 @@ func (c stateChecks) checkNoPile(original domain.MachineID) {
 func (c stateChecks) checkNoNodeWouldDo(machine domain.MachineID, offered []*node) {
 	attempts := c.attempts()
 	for _, n := range offered {
-		if !slices.ContainsFunc(attempts, func(a domain.Attempt) bool { return a.Node() == n.id && a.Reserves() }) {
+		if !slices.ContainsFunc(attempts, func(a domain.Attempt) bool { return a.Node() == n.id && a.Reserves() }) && !c.quarantined(n.id) {
 			c.failf("an instance is created for machine %s while %s stands idle", machine, n.id)
 		}
 	}

@@ -98,6 +98,7 @@ func TestOnlyTheReleaseOfADownNodeQuarantinesIt(t *testing.T) {
 
 func TestLockedContainerGuardsItsHost(t *testing.T) {
 	f := newFixture(t)
+	must(f, AddPlugin{Type: domain.ContainerType, Arch: "amd64", SHA256: "digest"})
 	host := f.startOnNode("host")
 	container := must(f, AddMachines{Model: fixtureModel, Count: 1, Placement: parsePlacements(f, "lxd:"+string(host))[0]}).IDs
 	must(f, LockMachines{Model: fixtureModel, IDs: container})

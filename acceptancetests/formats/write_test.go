@@ -34,6 +34,7 @@ var facts = []fact{
 	{1, "remove-machine | -m | prod | 1 | --no-prompt | --wait", "audit-log", "remove-machine"},
 	{1, "add-ssh-key | -m | prod | " + sshKey + " fixture-key", "ssh-keys | -m | prod", "fixture-key"},
 	{1, "add-user | auditor", "users", "auditor"},
+	{2, "set-label | -m | prod | fixture-label | 0", "show-machine | -m | prod | fixture-label", "label: fixture-label"},
 	{2, "grant | auditor | write | prod", "users", "prod:write"},
 	{2, "add-ssh-key | -m | controller | --user | auditor | " + sshKey + " owned-key", "audit-log | --action | add-ssh-key", "auditor"},
 	{2, "lock-machine | -m | prod | 0", "audit-log | --action | lock-machine", "lock-machine"},

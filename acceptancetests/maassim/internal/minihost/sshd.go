@@ -89,7 +89,7 @@ func (h *host) serveSSH(conn net.Conn) {
 	}
 }
 
-// session serves one command or shell. There are no terminals.
+// session serves one command, shell or file transfer. There are no terminals.
 func (h *host) session(request ssh.NewChannel) {
 	channel, requests, err := request.Accept()
 	if err != nil {
@@ -104,6 +104,11 @@ func (h *host) session(request ssh.NewChannel) {
 		case started:
 		case req.Type == "exec" && ssh.Unmarshal(req.Payload, &payload) == nil:
 			cmd = h.command(realShell, "-c", h.rewrite(payload.Command))
+		case req.Type == "subsystem" && ssh.Unmarshal(req.Payload, &payload) == nil && payload.Command == "sftp":
+			started = true
+			_ = req.Reply(true, nil)
+			h.workers.Go(func() { h.serveFiles(channel) })
+			continue
 		case req.Type == "shell":
 			cmd, feed = h.command(realShell), func(stdin io.Writer) { h.feedRewritten(stdin, channel) }
 		}

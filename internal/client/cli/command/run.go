@@ -158,16 +158,6 @@ func Needs(what string) cobra.PositionalArgs {
 // One takes exactly one argument. what names it, for the error if it is missing.
 func One(what string) cobra.PositionalArgs { return cobra.MatchAll(Needs(what), AtMost(1)) }
 
-// MachineIDs refuses an argument that is not a machine's id.
-func MachineIDs(_ *cobra.Command, args []string) error {
-	for _, arg := range args {
-		if _, err := domain.ParseMachineID(arg); err != nil {
-			return Usage(err)
-		}
-	}
-	return nil
-}
-
 // ApplicationNames refuses an argument that is not an application's name.
 func ApplicationNames(_ *cobra.Command, args []string) error {
 	for _, arg := range args {

@@ -1,0 +1,57 @@
+package remote
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func (r racks) standardInput(t *testing.T) {
+	secret := rand.Text()
+	for _, where := range []string{"--machine 1", "--unit db/0"} {
+		equal(t, r.RunWithInput(t, secret, strings.Fields("exec "+where+" rev")...).Stdout, r.MustShell(t, "printf "+secret+" | rev").Stdout)
+	}
+	largest := strings.Repeat("\x00\xff\r\n", 1<<18)
+	for _, ran := range outcomes(t, r.RunWithInput(t, largest, "exec", "--machine", "web", "--format", "json", "sha256sum")) {
+		equal(t, ran.Results.Stdout, fmt.Sprintf("%x  -\n", sha256.Sum256([]byte(largest))))
+	}
+	equal(t, r.RunWithInput(t, largest, "exec", "--machine", "1", "true").Code, 0)
+	says(t, r.Shell(t, "yes | muster exec --machine 1 cat").Stderr, "over the limit of 1 MiB", "nothing was run")
+
+	for name, c := range map[string]struct{ script, want string }{
+		"a pipe":                 {`echo x | muster exec --machine 1 -- cat`, "x\n"},
+		"through a wrapper":      {`echo x | timeout 600 muster exec --machine 1 -- cat`, "x\n"},
+		"a file":                 {`echo x > f; sh -c 'muster exec --machine 1 cat < f; echo end'`, "x\nend\n"},
+		"refused":                {`echo x | muster exec --machine 1 --stdin=false cat`, ""},
+		"a loop over a pipe":     {`printf '1\n2\n' | while read m; do muster exec --machine $m 'cat; hostname'; done`, "web-r1-01\nweb-r2-01\n"},
+		"a loop through timeout": {`printf '1\n2\n' | while read m; do timeout 600 muster exec --machine $m 'cat; hostname'; done`, "web-r1-01\nweb-r2-01\n"},
+		"a loop over a file":     {`printf '1\n2\n' > f; while read m; do muster exec --machine $m 'cat; hostname'; done < f`, "web-r1-01\nweb-r2-01\n"},
+		"a script from a pipe":   {`printf 'muster exec --machine 1 cat\necho end\n' | bash`, "end\n"},
+		"shared, but asked for":  {`echo x | { muster exec --machine 1 --stdin cat; echo end; }`, "x\nend\n"},
+		"an inherited open pipe": {`mkfifo p; { muster exec --machine 1 cat; echo end; } <>p`, "end\n"},
+		"its own open pipe":      {`mkfifo p; muster exec --machine 1 hostname <>p; echo end`, "web-r1-01\nend\n"},
+		// The writer waits for the command to begin, and the second machine begins only after the first has ended.
+		"a slow writer": {
+			`{ until [ -e begun ]; do sleep 0.05; done; echo x; } | muster exec --machine web --parallel=1 "touch $PWD/begun; cat"`, "1: x\n2: x\n",
+		},
+		"a slow writer of too much": {
+			`{ until [ -e begun ]; do sleep 0.05; done; yes; } | muster exec --machine 1 "touch $PWD/begun; wc -c" 2>err || grep -c 'over the limit' err`, "1\n",
+		},
+	} {
+		if result := r.Shell(t, "cd "+t.TempDir()+"\n"+c.script); result.Code != 0 || result.Stdout != c.want {
+			t.Errorf("%s: want %q from:\n%s", name, c.want, result)
+		}
+	}
+
+	equal(t, filepath.WalkDir(r.MAASDir(), func(path string, entry fs.DirEntry, _ error) error {
+		isRecord := strings.Contains(path, "/replica/") || strings.Contains(path, "log")
+		if isRecord && entry.Type().IsRegular() && strings.Contains(read(path), secret) {
+			t.Errorf("%s holds a command's input", path)
+		}
+		return nil
+	}), nil)
+}

@@ -4,6 +4,7 @@
 package selector
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -141,6 +142,11 @@ func (s Selector) fits(m Machine, key Key, same func(value, name string) bool) b
 	value := s.Value
 	if key == Hostname {
 		value = strings.ToLower(strings.TrimSuffix(value, "."))
+		// MAAS names a node without its domain. A pattern is left whole, or "*.dc1" would fit every machine.
+		knowsDomain := slices.ContainsFunc(m.Hostnames, func(name string) bool { return strings.Contains(name, ".") })
+		if !knowsDomain && !strings.ContainsAny(value, "*?[") {
+			value = cmp.Or(shortName(value), value)
+		}
 	}
 	return slices.ContainsFunc(s.names(m, key), func(name string) bool { return same(value, name) })
 }

@@ -14,7 +14,7 @@ var site = selector.Model{Name: "prod", Machines: []selector.Machine{
 	{ID: "1/lxd/0", Label: "cache", Zone: "a", Tags: []string{"ssd"}, Applications: []string{"db"}},
 	{ID: "2", Label: "web", Hostnames: []string{"node1.dc2", ""}, Zone: "b", Tags: []string{"ssd"}, Applications: []string{"web"}},
 	{ID: "3", Label: "2", Hostnames: []string{"10.0.0.3"}},
-	{ID: "4", Label: "db"},
+	{ID: "4", Label: "db", Hostnames: []string{"bare"}},
 }}
 
 func check(t *testing.T, choose func([]selector.Selector) ([]domain.MachineID, error), cases map[string]string) {
@@ -40,6 +40,8 @@ func TestSelect(t *testing.T) {
 		"2":                "2",
 		"label=2":          "3",
 		"alpha NODE1.dc2.": "1, 2",
+		"bare.maas": "4",
+		"ctl.other": "!no machine matches",
 		"4y3hbp":           "1",
 		"10.0.0.3":         "3",
 		"zone=a":           "0, 1",

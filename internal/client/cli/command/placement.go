@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/juju/errors"
-
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/core/placement"
 	"github.com/muster-ha/muster/internal/core/selector"
@@ -40,8 +38,8 @@ func (c *Conn) SelectPlacement(ctx context.Context, directive placement.Directiv
 	return directive, err
 }
 
-// SelectUnitPlacements is SelectPlacement for the placements of units. There a bare name means the
-// model's machine that answers to it, and only otherwise a node of the cloud.
+// SelectUnitPlacements is SelectPlacement for the placements of units. There a bare name may
+// also be a label, an instance id or an application.
 func (c *Conn) SelectUnitPlacements(ctx context.Context, texts []string) (selected []string, _ error) {
 	for _, text := range texts {
 		directive, err := ParsePlacement(text)
@@ -65,11 +63,15 @@ func (c *Conn) machineOrNode(ctx context.Context, node placement.Directive) (pla
 	if err != nil {
 		return node, err
 	}
-	// The node of a machine that is being removed will be free for a new one.
+	// A machine that is being removed can take no unit.
 	status.Machines = slices.DeleteFunc(status.Machines, func(m *musterv1.Machine) bool { return m.GetLife() != musterv1.Life_LIFE_ALIVE })
-	id, err := Selectable(status).SelectOne(selector.Selector{Value: node.Value})
-	if errors.Is(err, errors.NotFound) {
+	model := Selectable(status)
+	if !slices.ContainsFunc(model.Machines, func(m selector.Machine) bool {
+		return m.Label == node.Value || m.Instance == node.Value || slices.Contains(m.Applications, node.Value)
+	}) {
+		// The controller knows whether a hostname is a machine's or a free node's.
 		return node, nil
 	}
+	id, err := model.SelectOne(selector.Selector{Value: node.Value})
 	return placement.Directive{Kind: placement.Machine, Value: string(id)}, err
 }

@@ -43,6 +43,7 @@ func TestALabelGivenByHandPrunesNothingUntilAFileCountsIt(t *testing.T) {
 
 func TestRelabellingAHostDoesNotPruneItsContainers(t *testing.T) {
 	f := newFixture(t)
+	must(f, AddPlugin{Type: domain.ContainerType, Arch: "amd64", SHA256: "digest"})
 	f.wantPruned(nil, declaration.Group{Label: "web", Count: 1, Containers: []declaration.Group{{Label: "cache", Count: 1}}})
 	must(f, SetLabel{Model: fixtureModel, IDs: []domain.MachineID{"1"}, Label: "db"})
 	f.wantPruned(nil)

@@ -107,6 +107,9 @@ func Selectable(status *musterv1.StatusResponse) selector.Model {
 	}
 	model := selector.Model{Name: status.GetModel().GetName()}
 	for _, m := range status.GetMachines() {
+		if m.GetController() != nil {
+			applications[m.GetId()] = append(applications[m.GetId()], string(domain.ControllerApplication))
+		}
 		instance := m.GetInstance()
 		model.Machines = append(model.Machines, selector.Machine{
 			ID: domain.MachineID(m.GetId()), Label: m.GetLabel(), Hostnames: []string{instance.GetDisplayName(), m.GetHostname()},

@@ -12,7 +12,7 @@ import (
 	"github.com/muster-ha/muster/internal/core/selector"
 )
 
-const controllerWord = "controller"
+const controllerWord = string(domain.ControllerApplication)
 
 // selectors are patterns, of which a machine or a unit must match one. None selects all.
 type selectors []string
@@ -96,8 +96,8 @@ func (s selectors) matchApplication(name string) bool {
 // matchMachine adds states and addresses to what selects a machine in any command.
 func (s selectors) matchMachine(m *musterv1.Machine, known selector.Machine) bool {
 	names := append([]string{describe.Agent(m), describe.Instance(m)}, m.GetAddresses()...)
-	if m.GetController() != nil {
-		names = append(names, controllerWord)
+	if m.GetController() != nil && s.matchApplication(controllerWord) {
+		return true
 	}
 	if m.GetInstance().GetState() == musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR {
 		names = append(names, "error")

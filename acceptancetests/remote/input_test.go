@@ -13,14 +13,16 @@ import (
 func (r racks) standardInput(t *testing.T) {
 	secret := rand.Text()
 	for _, where := range []string{"--machine 1", "--unit db/0"} {
-		equal(t, r.RunWithInput(t, secret, strings.Fields("exec "+where+" rev")...).Stdout, r.MustShell(t, "printf "+secret+" | rev").Stdout)
+		equal(t, r.RunWithInput(t, secret, strings.Fields("exec "+where+" cat")...).Stdout, secret)
 	}
 	largest := strings.Repeat("\x00\xff\r\n", 1<<18)
-	for _, ran := range outcomes(t, r.RunWithInput(t, largest, "exec", "--machine", "web", "--format", "json", "sha256sum")) {
-		equal(t, ran.Results.Stdout, fmt.Sprintf("%x  -\n", sha256.Sum256([]byte(largest))))
+	ran := outcomes(t, r.RunWithInput(t, largest, "exec", "--machine", "web", "--format", "json", "sha256sum"))
+	for _, id := range []string{"1", "2"} {
+		equal(t, ran[id].Results.Stdout, fmt.Sprintf("%x  -\n", sha256.Sum256([]byte(largest))))
 	}
 	equal(t, r.RunWithInput(t, largest, "exec", "--machine", "1", "true").Code, 0)
-	says(t, r.Shell(t, "yes | muster exec --machine 1 cat").Stderr, "over the limit of 1 MiB", "nothing was run")
+	tooLarge := write(t, filepath.Join(t.TempDir(), "input"), largest+"x")
+	says(t, r.Shell(t, "muster exec --machine 1 cat < "+tooLarge).Stderr, "over the limit of 1 MiB", "nothing was run")
 
 	for name, c := range map[string]struct{ script, want string }{
 		"a pipe":                 {`echo x | muster exec --machine 1 -- cat`, "x\n"},
@@ -48,8 +50,8 @@ func (r racks) standardInput(t *testing.T) {
 	}
 
 	equal(t, filepath.WalkDir(r.MAASDir(), func(path string, entry fs.DirEntry, _ error) error {
-		isRecord := strings.Contains(path, "/replica/") || strings.Contains(path, "log")
-		if isRecord && entry.Type().IsRegular() && strings.Contains(read(path), secret) {
+		isRecord := strings.Contains(path, "/replica/") || strings.Contains(strings.TrimPrefix(path, r.MAASDir()), "log")
+		if isRecord && entry != nil && entry.Type().IsRegular() && strings.Contains(read(path), secret) {
 			t.Errorf("%s holds a command's input", path)
 		}
 		return nil

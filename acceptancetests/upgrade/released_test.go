@@ -138,7 +138,7 @@ func testUpgradeFrom(t *testing.T, old released, present string) {
 		says(t, c.MustRun(t, "exec", "--machine", "0", "--", "echo", "answered").Stdout, "answered")
 	})
 	step(t, "but its agents are given no input", func(t *testing.T) {
-		says(t, c.RunWithInput(t, "lost", "exec", "--machine", "0", "cat").Stderr, "cannot pass standard input on", "upgrade-model -m prod")
+		says(t, c.RunWithInput(t, "lost", "exec", "--stdin", "--machine", "0", "cat").Stderr, "cannot pass standard input on", "upgrade-model -m prod")
 		says(t, c.MustShell(t, `mkfifo open; muster exec --machine 0 'cat; echo answered' <>open`).Stdout, "answered")
 	})
 	charm := serviceCharm(t)

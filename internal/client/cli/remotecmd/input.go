@@ -37,12 +37,15 @@ type input struct {
 // a command that reads then waits for it, and one that does not is not held up.
 func takeInput(ctx context.Context, env *command.Env, asked bool, shell *musterv1.ShellCommand) (late *input, _ error) {
 	source := env.Stdin
-	var grace <-chan time.Time
 	if !asked {
-		source, grace = offeredInput(env), time.After(silentPipeGrace)
+		source = offeredInput(env)
 	}
 	if source == nil {
 		return nil, nil
+	}
+	var grace <-chan time.Time
+	if _, isFile := source.(*io.SectionReader); !asked && !isFile {
+		grace = time.After(silentPipeGrace)
 	}
 	in := readInput(source)
 	notice := time.After(inputNoticeDelay)
@@ -52,7 +55,7 @@ func takeInput(ctx context.Context, env *command.Env, asked bool, shell *musterv
 			shell.Input = in.data
 			return nil, in.err
 		case <-begun:
-			if begun = nil; !asked {
+			if begun = nil; grace != nil {
 				grace, notice = time.After(busyPipeGrace), nil
 			}
 		case <-grace:

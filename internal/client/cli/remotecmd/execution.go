@@ -16,7 +16,6 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/agent/api/musterv1/musterv1connect"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/shellcommand"
 )
 
@@ -111,6 +110,8 @@ func (e *execution) collect(ctx context.Context) error {
 			e.request.Command.Input, e.request.Command.InputFollows, e.late = e.late.data, false, nil
 			lastServed = time.Now()
 			continue
+		case connect.CodeOf(err) == connect.CodeUnimplemented:
+			return errors.New(`the controller is too old to pass standard input on; run "muster upgrade-controller" and "muster upgrade-model", or give --stdin=false`)
 		case taken && time.Since(began) > servedAfter:
 			lastServed = time.Now()
 		case e.pending == nil, isRefusal(err), time.Since(lastServed) > resumeTimeout:
@@ -165,9 +166,7 @@ func (e *execution) call(ctx context.Context) (taken bool, _ error) {
 	if err := context.Cause(ctx); err != nil {
 		return taken, err
 	}
-	if err := stream.Err(); connect.CodeOf(err) == connect.CodeUnimplemented {
-		return taken, domain.Conflictf(`the controller is too old to pass standard input on; run "muster upgrade-controller" and "muster upgrade-model", or give --stdin=false`)
-	} else if err != nil {
+	if err := stream.Err(); err != nil {
 		return taken, err
 	}
 	return taken, errors.New("the controller ended the call early")

@@ -120,6 +120,7 @@ func TestRotatingTheCA(t *testing.T) {
 		muster add-user dave > dave.token`)
 	joinsInTime, _ := addBooting(t, c)
 	neverJoins, oldToken := addBooting(t, c)
+	c.MustRun(t, "model-config", "--reset", "boot-delay")
 	before, during := filepath.Join(c.Home, "before.tar"), filepath.Join(c.Home, "during.tar")
 	c.MustRun(t, "create-backup", "--unencrypted", "--filename", before)
 	oldCA, down := backedUpCA(t, before), c.Node(t, "4")

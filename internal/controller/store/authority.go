@@ -37,8 +37,35 @@ func (r Reader) RotationProgress() (progress domain.RotationProgress, err error)
 			return progress, err
 		}
 	}
-	progress.Left, err = r.Holders(domain.HolderLeft)
-	return progress, err
+	left, err := r.Holders(domain.HolderLeft)
+	if err != nil {
+		return progress, err
+	}
+	for _, holder := range left {
+		if in, err := r.hasOtherWayIn(holder.Holder); err != nil {
+			return progress, err
+		} else if !in {
+			progress.Left = append(progress.Left, holder)
+		}
+	}
+	return progress, nil
+}
+
+// hasOtherWayIn reports whether a holder is a user with a certificate that is not left behind. After a restore the admin has several.
+func (r Reader) hasOtherWayIn(holder domain.Holder) (bool, error) {
+	if !holder.IsUser() {
+		return false, nil
+	}
+	user, err := r.User(holder.User)
+	if err != nil {
+		return false, err
+	}
+	for _, credential := range user.Credentials {
+		if state, err := r.HolderState(domain.UserHolder(credential)); err != nil || state != domain.HolderLeft {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 // Signer returns the secrets with which to issue a certificate now. member is set for a controller's.

@@ -117,12 +117,13 @@ func (r Reader) userHolders(plan *RotationPlan) (holders []domain.Holder, _ erro
 		return nil, err
 	}
 	for _, user := range users {
-		for _, credential := range everyCredential(user) {
-			holder := domain.Holder{State: domain.HolderAwaited, User: user.Name, Credential: credential}
-			if !slices.Contains(user.Credentials, credential) {
-				holder.State = domain.HolderLeft
-			}
-			holders = append(holders, holder)
+		state, credentials := domain.HolderAwaited, user.Credentials
+		if len(credentials) == 0 {
+			// The user is suspended, or has yet to register.
+			state, credentials = domain.HolderLeft, everyCredential(user)
+		}
+		for _, credential := range credentials {
+			holders = append(holders, domain.Holder{State: state, User: user.Name, Credential: credential})
 		}
 		invitation, err := r.Invitation(user.Name)
 		if err != nil {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
-	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // namedInProgress bounds a line of progress. --status names everyone.
@@ -21,10 +20,6 @@ func underWay(r *musterv1.GetRotationResponse) bool {
 }
 
 func isUser(h holder) bool { return h.GetUser() != "" }
-
-func awaitsUser(r *musterv1.GetRotationResponse, user domain.UserName) bool {
-	return slices.ContainsFunc(r.GetAwaited(), func(h holder) bool { return h.GetUser() == string(user) })
-}
 
 func name(h holder) string {
 	if isUser(h) {

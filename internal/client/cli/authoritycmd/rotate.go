@@ -12,7 +12,6 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
-	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 const recheck = 500 * time.Millisecond
@@ -150,7 +149,7 @@ func (r *rotation) follow(parent context.Context, conn *command.Conn) error {
 		default:
 			state = waiting(latest)
 			progress.Set("", state)
-			if r.noWait && !awaitsUser(latest, domain.UserName(conn.Record.User)) {
+			if r.noWait && conn.HasCertificateOf(latest.GetId()) {
 				return nil
 			}
 		}

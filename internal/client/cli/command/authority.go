@@ -82,6 +82,11 @@ func (c *Conn) renew(ctx context.Context, client *api.Client) error {
 	return err
 }
 
+// HasCertificateOf reports whether the client's certificate is from the CA with an id.
+func (c *Conn) HasCertificateOf(id string) bool {
+	return string(pki.IssuerOf(c.authority.current.Load().pair.Leaf)) == id
+}
+
 // ConfirmAuthority lets a rotation of the CA go on without waiting for this client, if it has moved.
 // Close does so too. That is no sooner because the rotation's end cuts the calls that began before the move.
 func (c *Conn) ConfirmAuthority(ctx context.Context) error {

@@ -147,7 +147,12 @@ func TestRotatingTheCA(t *testing.T) {
 	both := adminPapers(t, c)
 
 	t.Run("the old CA's key alone gets nothing", func(t *testing.T) {
-		both.as(oldAdmin).call(t, "UserCertificateService/RenewUserCertificate", "{}").want(t, "the admin's own key", succeeded)
+		for _, address := range both.Addresses {
+			// This also brings each replica up to date, which the raft port does not do.
+			there := both
+			there.Addresses = []string{address}
+			there.as(oldAdmin).call(t, "UserCertificateService/RenewUserCertificate", "{}").want(t, "the admin's own key", succeeded)
+		}
 		both.as(oldAdmin.withOtherKey(oldCA)).call(t, "UserCertificateService/RenewUserCertificate", "{}").want(t, "another key as the admin", denied)
 		both.as(oldAgent.withOtherKey(oldCA)).call(t, "AgentService/Renew", "{}").want(t, "another key as a machine", denied)
 		controller := agentPapers(t, c.Node(t, "0"))

@@ -39,6 +39,7 @@ var facts = []fact{
 	{2, "add-ssh-key | -m | controller | --user | auditor | " + sshKey + " owned-key", "audit-log | --action | add-ssh-key", "auditor"},
 	{2, "lock-machine | -m | prod | 0", "audit-log | --action | lock-machine", "lock-machine"},
 	{2, "unlock-machine | -m | prod | 0", "audit-log | --action | unlock-machine", "unlock-machine"},
+	{2, "apply | -m | prod | ./fleet.yaml", "export-fleet | -m | prod", "packages: [fixture]"},
 	{unitsSince, "deploy | -m | prod | ./keeper.charm | --to | 0 | --wait", "show-application | -m | prod | keeper", "keeper"},
 	{unitsSince, "config | -m | prod | keeper | greeting=stored | --wait", "config | -m | prod | keeper | greeting", "stored"},
 	{unitsSince, "exec | -m | prod | --unit | keeper/0 | -- | open-port | 8080/tcp", "show-unit | -m | prod | keeper/0", "8080/tcp"},
@@ -81,6 +82,7 @@ func writeFixtures(t *testing.T, format int) {
 		return nil
 	})
 	check(t, os.WriteFile(filepath.Join(sandbox.Home, "keeper.charm"), keeper.Zip(t), 0o600))
+	check(t, os.WriteFile(filepath.Join(sandbox.Home, "fleet.yaml"), []byte("machines: {fixture-label: {one-per-zone: true, user-data: 'packages: [fixture]'}}"), 0o600))
 	check(t, os.WriteFile(filepath.Join(sandbox.Home, "keeper.yaml"), []byte("applications: {keeper: {charm: ./keeper.charm, num_units: 1, annotations: {owner: fixture}}}"), 0o600))
 	for _, f := range facts {
 		c.MustRun(t, words(f.write)...)

@@ -135,6 +135,8 @@ func TestAFleetFileDescribesASite(t *testing.T) {
 		exits(t, 0, f.Run(t, "apply", changed), "changes user-data")
 		exits(t, 3, f.Run(t, "apply", changed, "--dry-run", "--fail-on-drift"), "booted with other user data")
 		wantSet(t, "packages", f.sim.userDataOf(t, "s1").Packages, "curl", "jq", "smartmontools")
+		f.MustRun(t, "reprovision-machine", "s1", "--no-prompt", "--wait")
+		wantSet(t, "packages after reprovisioning", f.sim.userDataOf(t, "s1").Packages, "curl", "jq", "lvm2")
 	})
 
 	step(t, "an export rebuilds the site", func(t *testing.T) {

@@ -56,6 +56,7 @@ func writeGoldenLog(t *testing.T) []byte {
 	w.operations()
 	w.labels()
 	w.nodes()
+	w.groups()
 	w.users()
 	w.grants()
 	w.upgrade()

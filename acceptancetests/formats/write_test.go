@@ -48,6 +48,7 @@ var facts = []fact{
 	{unitsSince, "expose | -m | prod | keeper | --to-cidrs | 10.9.0.0/16", "show-application | -m | prod | keeper", "exposed: true"},
 	{unitsSince, "exec | -m | prod | --unit | keeper/0 | -- | relation-set | -r | 0 | --app | word=led-among-peers", "show-unit | -m | prod | keeper/0", "led-among-peers"},
 	{unitsSince, "run | -m | prod | keeper/0 | recall | word=remembered", "show-task | -m | prod | 2", "word: remembered"},
+	{2, "reboot | -m | prod | 0 | --check | echo back-again | --wait", "show-task | -m | prod | 4", "back-again"},
 	{2, "rotate-ca | --no-prompt", "rotate-ca | --status", "were replaced"},
 }
 

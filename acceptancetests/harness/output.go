@@ -31,6 +31,9 @@ type Machine struct {
 	Label       string             `json:"label"`
 	Adopted     bool               `json:"adopted"`
 	Containers  map[string]Machine `json:"containers"`
+	BootID      string             `json:"boot-id"`
+	// Activity is what an operation is doing to it.
+	Activity string `json:"activity"`
 	// Vote is empty for a machine that is no controller.
 	Vote   string `json:"controller-member-status"`
 	Leader bool   `json:"ha-primary"`

@@ -145,6 +145,13 @@ func (s *DoctorService) examineModels(ctx context.Context, evidence *diagnosis.E
 			})
 		}
 		evidence.Applications = append(evidence.Applications, examineApplications(view, workloads)...)
+		operations, err := store.Read(ctx, s.Store, func(r store.Reader) ([]store.RollingOperation, error) { return r.OpenRolling(model.UUID) })
+		if err != nil {
+			return err
+		}
+		for _, operation := range operations {
+			evidence.Operations = append(evidence.Operations, diagnosis.Operation{Operation: operation.Operation, ModelName: model.Name, Tasks: operation.Tasks})
+		}
 	}
 	return nil
 }

@@ -58,7 +58,7 @@ func (c StartRolling) apply(tx *tx) (none RollingStarted, _ error) {
 	if err := c.Pace.Check(); err != nil {
 		return none, err
 	}
-	others, err := tx.openRolling(c.Model)
+	others, err := tx.OpenRolling(c.Model)
 	if err != nil {
 		return none, err
 	}
@@ -266,7 +266,7 @@ func (c ResumeOperation) apply(tx *tx) (bool, error) {
 	case !operation.Rolling.Stopped:
 		return false, nil
 	}
-	open, err := tx.openRolling(c.Model)
+	open, err := tx.OpenRolling(c.Model)
 	if err != nil {
 		return false, err
 	}

@@ -54,6 +54,7 @@ func writeGoldenLog(t *testing.T) []byte {
 	w.bundles()
 	w.relations()
 	w.operations()
+	w.rolling()
 	w.labels()
 	w.nodes()
 	w.groups()

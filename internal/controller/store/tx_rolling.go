@@ -24,8 +24,8 @@ func (r Reader) UnfinishedRolling() ([]RollingOperation, error) {
 	return r.rolling(`SELECT record FROM operation WHERE finished IS NULL AND record -> '$.rolling' IS NOT NULL ORDER BY model, id`)
 }
 
-// openRolling returns a model's rolling operations that are unfinished, or that could be resumed.
-func (r Reader) openRolling(model domain.ModelUUID) ([]RollingOperation, error) {
+// OpenRolling returns a model's rolling operations that are unfinished, or that could be resumed.
+func (r Reader) OpenRolling(model domain.ModelUUID) ([]RollingOperation, error) {
 	return r.rolling(`SELECT record FROM operation WHERE model = ? AND record -> '$.rolling' IS NOT NULL
 		AND (finished IS NULL OR record ->> '$.rolling.stopped') ORDER BY id`, model)
 }

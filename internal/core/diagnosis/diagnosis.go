@@ -73,6 +73,7 @@ type Evidence struct {
 	Rotation     domain.RotationProgress
 	Machines     []Machine
 	Applications []Application
+	Operations   []Operation
 	Listings     []Listing
 	// FlaggedNodes have a quarantine, even a withheld one.
 	FlaggedNodes []domain.Node
@@ -127,7 +128,7 @@ type Listing struct {
 // Diagnose returns the findings. A check that could not be made never says ok.
 func Diagnose(e Evidence) []Finding {
 	return slices.Concat(e.quorum(), e.controllers(), e.lag(), e.replicas(), e.clocks(), e.disks(), e.certificates(),
-		e.plugins(), e.endpoints(), e.machines(), e.applications(), e.instances(), e.nodes(), e.fencing())
+		e.plugins(), e.endpoints(), e.machines(), e.stoppedOperations(), e.applications(), e.instances(), e.nodes(), e.fencing())
 }
 
 // orOK returns the findings, or if there are none, one that says all is well.

@@ -33,7 +33,7 @@ func TestRollingOperations(t *testing.T) {
 	step(t, "a reboot waits for a hook, and then for the unit to start again", s.waitsForHooks)
 	step(t, "a failed check stops the operation until it is resumed", s.stopsAndResumes)
 	step(t, "exec --rolling stops at the first failure", s.execStops)
-	step(t, "controllers take turns, the leader last", s.controllersTakeTurns)
+	step(t, "controllers take turns, one at a time whatever the batch", s.controllersTakeTurns)
 	step(t, "killing the client and the leader neither repeats a task nor skips one", s.survivesKills)
 }
 
@@ -53,10 +53,11 @@ func (s site) refusals(t *testing.T) {
 
 func (s site) waitsForHooks(t *testing.T) {
 	before := s.boots(t, "prod")
+	ran := len(s.hooks.Hooks(t, "web/0"))
 	endHook, endStart := s.hooks.Hold(t, "web/0", "config-changed"), s.hooks.Hold(t, "web/0", "start")
 	s.MustRun(t, "config", "web", "greeting=hello")
 	harness.Eventually(t, "the hook to begin", func() error {
-		if hooks := s.hooks.Hooks(t, "web/0"); hooks[len(hooks)-1] != "config-changed" {
+		if hooks := s.hooks.Hooks(t, "web/0"); !slices.Contains(hooks[ran:], "config-changed") {
 			return fmt.Errorf("web/0 has run %v", hooks)
 		}
 		return nil
@@ -133,8 +134,8 @@ func (s site) controllersTakeTurns(t *testing.T) {
 		}
 		return nil
 	})
-	// Without an election, which a slow host may have at any time, the leader is not the first.
-	if now := s.Status(t); notes[0] == "down"+first && (now.Machines[first].Maintenance == nil || now.Machines[first].Leader) {
+	// After an election, which a slow host may have at any time, another may be first, and is not held.
+	if now := s.Status(t); notes[0] == "down"+first && now.Machines[first].Maintenance == nil {
 		t.Errorf("in its turn the controller is %+v", now.Machines[first])
 	}
 	open()

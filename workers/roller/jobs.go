@@ -65,10 +65,12 @@ func outputOf(answer *musterv1.AnswerErrandRequest) (output domain.CommandOutput
 	switch result.GetOutcome() {
 	case musterv1.ExecOutcome_EXEC_OUTCOME_EXITED:
 		output.ExitCode = new(int(result.GetExitCode()))
-	case musterv1.ExecOutcome_EXEC_OUTCOME_TIMED_OUT, musterv1.ExecOutcome_EXEC_OUTCOME_INTERRUPTED:
-		output.Message = "was " + message
+	case musterv1.ExecOutcome_EXEC_OUTCOME_TIMED_OUT:
+		output.Ending, output.Message = domain.CommandTimedOut, "was "+message
+	case musterv1.ExecOutcome_EXEC_OUTCOME_INTERRUPTED:
+		output.Ending, output.Message = domain.CommandInterrupted, "was "+message
 	case musterv1.ExecOutcome_EXEC_OUTCOME_NOT_RUN:
-		output.Message = "did not run: " + message
+		output.Ending, output.Message = domain.CommandNotRun, "did not run: "+message
 	default:
 		output.Message = unknownOutcome + message
 	}

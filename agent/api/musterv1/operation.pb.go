@@ -354,9 +354,11 @@ type CommandOutput struct {
 	// Why it has no exit code.
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// The first 32 KiB of each, and how many bytes came after those.
-	Stdout        string `protobuf:"bytes,5,opt,name=stdout,proto3" json:"stdout,omitempty"`
-	Stderr        string `protobuf:"bytes,6,opt,name=stderr,proto3" json:"stderr,omitempty"`
-	Dropped       uint64 `protobuf:"varint,7,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Stdout  string `protobuf:"bytes,5,opt,name=stdout,proto3" json:"stdout,omitempty"`
+	Stderr  string `protobuf:"bytes,6,opt,name=stderr,proto3" json:"stderr,omitempty"`
+	Dropped uint64 `protobuf:"varint,7,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	// timed-out, interrupted or not-run. Empty if it exited, or its end is unknown.
+	Ending        string `protobuf:"bytes,8,opt,name=ending,proto3" json:"ending,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -438,6 +440,13 @@ func (x *CommandOutput) GetDropped() uint64 {
 		return x.Dropped
 	}
 	return 0
+}
+
+func (x *CommandOutput) GetEnding() string {
+	if x != nil {
+		return x.Ending
+	}
+	return ""
 }
 
 type TaskMessage struct {
@@ -1835,7 +1844,7 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"\astarted\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x128\n" +
 	"\tcompleted\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\tcompleted\x12\x12\n" +
-	"\x04step\x18\v \x01(\tR\x04step\"\xcb\x01\n" +
+	"\x04step\x18\v \x01(\tR\x04step\"\xe3\x01\n" +
 	"\rCommandOutput\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x12\n" +
 	"\x04unit\x18\x02 \x01(\tR\x04unit\x12 \n" +
@@ -1843,7 +1852,8 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12\x16\n" +
 	"\x06stdout\x18\x05 \x01(\tR\x06stdout\x12\x16\n" +
 	"\x06stderr\x18\x06 \x01(\tR\x06stderr\x12\x18\n" +
-	"\adropped\x18\a \x01(\x04R\adroppedB\f\n" +
+	"\adropped\x18\a \x01(\x04R\adropped\x12\x16\n" +
+	"\x06ending\x18\b \x01(\tR\x06endingB\f\n" +
 	"\n" +
 	"_exit_code\"M\n" +
 	"\vTaskMessage\x12*\n" +

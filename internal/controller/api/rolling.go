@@ -106,6 +106,9 @@ func (s *OperationService) addExecTargets(ctx context.Context, setting store.Mod
 		}
 		return targets, nil
 	})
+	if match := programName.FindStringSubmatch(exec.GetScript()); match != nil {
+		command.Program = match[1]
+	}
 	command.Contexts = map[domain.MachineID][]domain.UnitName{}
 	for _, target := range targets {
 		command.Contexts[target.machine] = append(command.Contexts[target.machine], target.unit)
@@ -159,7 +162,7 @@ func machineTaskWaiting(operation domain.Operation, task domain.Task) string {
 func describeCommands(operation domain.Operation, output domain.TaskOutput) []*musterv1.CommandOutput {
 	return lists.Map(output.Commands, func(command domain.CommandOutput) *musterv1.CommandOutput {
 		described := &musterv1.CommandOutput{
-			Step: command.Step.Name(operation.Kind), Unit: string(command.Unit), Message: command.Message,
+			Step: command.Step.Name(operation.Kind), Unit: string(command.Unit), Message: command.Message, Ending: string(command.Ending),
 			Stdout: command.Stdout, Stderr: command.Stderr, Dropped: command.Dropped,
 		}
 		if command.ExitCode != nil {

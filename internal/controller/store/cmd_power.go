@@ -66,7 +66,7 @@ func (r Reader) AutoPowerCycles() (running int, _ error) {
 // Engagements returns the rolling operation that each of a model's machines is busy with, and lists a container under its host.
 // A user's operation that stopped at a machine which it took down keeps that machine, since the user is to decide what follows.
 func (r Reader) Engagements(model domain.ModelUUID) (map[domain.MachineID]domain.OperationID, error) {
-	operations, err := r.openRolling(model)
+	operations, err := r.OpenRolling(model)
 	engaged := map[domain.MachineID]domain.OperationID{}
 	for _, operation := range operations {
 		traits, _ := operation.Kind.Traits()

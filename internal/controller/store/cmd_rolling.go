@@ -30,6 +30,8 @@ type StartRolling struct {
 	// NewNode and Base are for a ReprovisionOperation.
 	NewNode bool         `json:"new-node,omitempty"`
 	Base    plugins.Base `json:"base,omitzero"`
+	// Program is all that the audit log has of exec's command.
+	Program string `json:"program,omitempty"`
 	// Seed is random.
 	Seed domain.Stamp `json:"seed"`
 }
@@ -232,7 +234,7 @@ func (c StartRolling) audit(started RollingStarted, _ int) AuditAction {
 	// The commands are left out, since they may hold a secret.
 	action := AuditAction{Action: string(c.Kind), Model: c.Model, Machines: c.Machines, Details: details(
 		"batch", decimal(int64(c.Pace.Batch)), "by-zone", ifSet(c.Pace.ByZone), "before", ifSet(c.Scripts.Before != ""),
-		"check", ifSet(c.Scripts.Check != ""), "repeated", ifSet(started.Repeated),
+		"check", ifSet(c.Scripts.Check != ""), "repeated", ifSet(started.Repeated), "program", c.Program,
 		"new-node", ifSet(c.NewNode), "base", constraints.FormatBase(c.Base),
 	)}
 	if started.Operation != 0 {

@@ -146,14 +146,25 @@ type CommandOutput struct {
 	Step TaskStep `json:"step"`
 	// Unit is set if it ran in a hook context.
 	Unit UnitName `json:"unit,omitempty"`
-	// ExitCode is nil if it did not exit by itself. Message then says what happened.
-	ExitCode *int   `json:"exit-code,omitempty"`
-	Message  string `json:"message,omitempty"`
-	Stdout   string `json:"stdout,omitempty"`
-	Stderr   string `json:"stderr,omitempty"`
+	// ExitCode is nil if it did not exit by itself. Ending and Message then say what happened.
+	ExitCode *int          `json:"exit-code,omitempty"`
+	Ending   CommandEnding `json:"ending,omitempty"`
+	Message  string        `json:"message,omitempty"`
+	Stdout   string        `json:"stdout,omitempty"`
+	Stderr   string        `json:"stderr,omitempty"`
 	// Dropped counts the bytes of output that were not kept.
 	Dropped uint64 `json:"dropped,omitempty"`
 }
+
+// CommandEnding is what became of a command that did not exit by itself. It is "" if that is not known.
+type CommandEnding string
+
+// The endings.
+const (
+	CommandTimedOut    CommandEnding = "timed-out"
+	CommandInterrupted CommandEnding = "interrupted"
+	CommandNotRun      CommandEnding = "not-run"
+)
 
 // Succeeded reports whether the command exited with 0.
 func (o CommandOutput) Succeeded() bool { return o.ExitCode != nil && *o.ExitCode == 0 }

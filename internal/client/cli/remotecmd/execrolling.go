@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -105,17 +106,15 @@ func (r *rollingExec) run(ctx context.Context, conn *command.Conn, request *must
 }
 
 func (r *execReport) addTask(seen *musterv1.GetTaskResponse) error {
+	r.id = strconv.FormatInt(seen.GetTask().GetId(), 10)
 	for _, output := range seen.GetCommands() {
 		if output.GetStep() != string(domain.ExecOperation) {
 			continue
 		}
 		target := execTarget(cmp.Or(output.GetUnit(), seen.GetTask().GetMachine()))
 		result := &musterv1.ExecResult{
-			Outcome: musterv1.ExecOutcome_EXEC_OUTCOME_EXITED, ExitCode: output.GetExitCode(), Message: output.GetMessage(),
+			Outcome: outcomeOf(output), ExitCode: output.GetExitCode(), Message: output.GetMessage(),
 			Stdout: &musterv1.ExecOutput{Data: []byte(output.GetStdout())}, Stderr: &musterv1.ExecOutput{Data: []byte(output.GetStderr())},
-		}
-		if output.ExitCode == nil {
-			result.Outcome = musterv1.ExecOutcome_EXEC_OUTCOME_UNKNOWN
 		}
 		if err := r.add(target, result); err != nil {
 			return err
@@ -125,4 +124,18 @@ func (r *execReport) addTask(seen *musterv1.GetTaskResponse) error {
 		}
 	}
 	return nil
+}
+
+func outcomeOf(output *musterv1.CommandOutput) musterv1.ExecOutcome {
+	switch ending := domain.CommandEnding(output.GetEnding()); {
+	case output.ExitCode != nil:
+		return musterv1.ExecOutcome_EXEC_OUTCOME_EXITED
+	case ending == domain.CommandTimedOut:
+		return musterv1.ExecOutcome_EXEC_OUTCOME_TIMED_OUT
+	case ending == domain.CommandInterrupted:
+		return musterv1.ExecOutcome_EXEC_OUTCOME_INTERRUPTED
+	case ending == domain.CommandNotRun:
+		return musterv1.ExecOutcome_EXEC_OUTCOME_NOT_RUN
+	}
+	return musterv1.ExecOutcome_EXEC_OUTCOME_UNKNOWN
 }

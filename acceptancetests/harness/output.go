@@ -34,6 +34,8 @@ type Machine struct {
 	BootID      string             `json:"boot-id"`
 	// Activity is what an operation is doing to it.
 	Activity string `json:"activity"`
+	// Power is "off" or empty.
+	Power string `json:"power"`
 	// Vote is empty for a machine that is no controller.
 	Vote   string `json:"controller-member-status"`
 	Leader bool   `json:"ha-primary"`

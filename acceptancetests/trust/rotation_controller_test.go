@@ -22,7 +22,8 @@ func TestAControllerThatARotationLeftBehindRejoins(t *testing.T) {
 		"If it was stolen, remove the machine first", "Left behind: machine 2 of model controller (a controller, down)")
 
 	down.PowerOn(t)
-	c.MustShell(t, "muster readmit-machine 2 | musterd rejoin --data-dir "+down.Dir)
+	token := c.MustRun(t, "readmit-machine", "2").Stdout
+	says(t, c.MustShell(t, "musterd rejoin --data-dir "+down.Dir+" <<< '"+token+"'"), "has a new certificate")
 	c.WaitForControllers(t, "0", "1", "2")
 
 	// With everyone present, a rotation finishes by itself, and ends a connection that is open.

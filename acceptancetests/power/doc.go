@@ -1,0 +1,2 @@
+// Package power tests power-cycling on the local cloud, by hand and automatic.
+package power

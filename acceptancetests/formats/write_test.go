@@ -29,6 +29,7 @@ var facts = []fact{
 	{1, "controller-config | ha-replace-after=45m", "controller-config | ha-replace-after", "45m"},
 	{1, "model-defaults | provisioning-retries=5", "model-config | -m | controller | provisioning-retries", "5"},
 	{1, "add-model | prod | --config | boot-delay=1ms", "model-config | -m | prod | boot-delay", "1ms"},
+	{2, "model-config | -m | prod | power-cycle-after=45m", "model-config | -m | prod | power-cycle-after", "45m"},
 	{1, "set-model-constraints | -m | prod | zones=b", "model-constraints | -m | prod", "zones=b"},
 	{1, "add-machine | -m | prod | -n | 2 | --wait", "show-machine | -m | prod | 0", "availability-zone=b"},
 	{1, "remove-machine | -m | prod | 1 | --no-prompt | --wait", "audit-log", "remove-machine"},

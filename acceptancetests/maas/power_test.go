@@ -13,7 +13,8 @@ import (
 
 func TestANodeIsPowerCycledAndKeepsItsDisk(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes")})
+	// This version answers only once the power is off, so no request needs repeating.
+	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes"), Version: "3.7.3"})
 	s.bootstrap(t, "--to", "node-a", "--config", calmElections)
 	id := s.addMachine(t, "node-b", "--wait")
 	file := filepath.Join(s.sim.NodeRoot("node-b"), "data")

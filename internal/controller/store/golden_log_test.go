@@ -58,6 +58,7 @@ func writeGoldenLog(t *testing.T) []byte {
 	w.labels()
 	w.nodes()
 	w.groups()
+	w.power()
 	w.users()
 	w.grants()
 	w.upgrade()

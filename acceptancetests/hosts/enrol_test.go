@@ -94,6 +94,7 @@ func TestClusterOnManualHosts(t *testing.T) {
 		c.MustRun(t, "enable-ha", "--to", "1,2")
 		c.AwaitStarted(t, "1", "2")
 		c.WaitForControllers(t, "0", "1", "2")
+		mentions(t, c.MustFail(t, "power-cycle", "1", "--no-prompt").Stderr, "is a manual host")
 	})
 	step(t, "the first host is given back as it was", func(t *testing.T) {
 		c.MustRun(t, "remove-machine", "0", "--no-prompt", "--wait")

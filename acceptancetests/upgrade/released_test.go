@@ -141,6 +141,24 @@ func testUpgradeFrom(t *testing.T, old released, present string) {
 		says(t, c.RunWithInput(t, "lost", "exec", "--stdin", "--machine", "0", "cat").Stderr, "cannot pass standard input on", "upgrade-model -m prod")
 		says(t, c.MustShell(t, `mkfifo open; muster exec --machine 0 'cat; echo answered' <>open`).Stdout, "answered")
 	})
+	step(t, "its plugin cannot power-cycle a machine, but its agent is no obstacle", func(t *testing.T) {
+		const plugin = "muster-provider-local"
+		c.MustRun(t, "add-plugin", filepath.Join(string(old), plugin))
+		// The controller that is asked may have yet to fetch the plugin.
+		harness.Eventually(t, "a refusal", func() error {
+			if result := c.MustFail(t, "power-cycle", "0", "--no-prompt"); !strings.Contains(result.Stderr, "plugin cannot switch its power") {
+				return fmt.Errorf("it gave %s", result)
+			}
+			return nil
+		})
+		c.MustRun(t, "add-plugin", harness.Binary(t, plugin))
+		harness.Eventually(t, "a power cycle", func() error {
+			if result := c.Run(t, "power-cycle", "0", "--no-prompt", "--wait"); result.Code != 0 {
+				return fmt.Errorf("it gave %s", result)
+			}
+			return nil
+		})
+	})
 	charm := serviceCharm(t)
 	step(t, "but its agents are given no unit", func(t *testing.T) {
 		says(t, c.MustFail(t, "deploy", charm).Stderr, "upgrade-model -m prod")

@@ -37,7 +37,7 @@ func TestAutomaticPowerCyclesAreFewAndNeverStale(t *testing.T) {
 
 // power has muster order a power cycle by itself.
 func (w *logWriter) power() {
-	key := domain.MachineKey{Model: prodModel, ID: operator(w, AddMachines{Model: prodModel, Count: 1})[0].Key.ID}
+	key := domain.MachineKey{Model: prodModel, ID: operator(w, AddMachines{Model: prodModel, Count: 1}).IDs[0]}
 	w.start(key, "hung")
 	started, err := DoFor(w.Context(), w, Origin{User: domain.AutomaticUser}, autoPowerCycle(w.record(key)))
 	w.check(err)

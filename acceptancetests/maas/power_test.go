@@ -15,6 +15,7 @@ func TestANodeIsPowerCycledAndKeepsItsDisk(t *testing.T) {
 	t.Parallel()
 	// This version answers only once the power is off, so no request needs repeating.
 	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes"), Version: "3.7.3"})
+	s.shortenDoubt(t)
 	s.bootstrap(t, "--to", "node-a", "--config", calmElections)
 	id := s.addMachine(t, "node-b", "--wait")
 	file := filepath.Join(s.sim.NodeRoot("node-b"), "data")
@@ -51,6 +52,12 @@ func TestANodeIsPowerCycledAndKeepsItsDisk(t *testing.T) {
 		})
 		s.MustRun(t, "show-operation", "5", "--watch")
 		equal(t, "times switched off", s.sim.Count(powerOff), 2)
+	})
+	step(t, "a cut that gets no answer is asked for again", func(t *testing.T) {
+		lost := s.sim.Faults.Abandon(powerOff)
+		s.MustRun(t, "power-cycle", id, "--no-prompt", "--wait")
+		reached(t, lost)
+		equal(t, "times switched on", s.sim.Count(powerOn), 3)
 	})
 	equal(t, "its file", read(t, file), "kept")
 	equal(t, "deployments", s.sim.node(t, "node-b").Deployments, 1)

@@ -24,6 +24,7 @@ func (p *provider) PowerOn(ctx context.Context, id plugins.InstanceID, mark plug
 func (p *provider) switchPower(
 	ctx context.Context, id plugins.InstanceID, mark plugins.Mark, request rest.Power, reached func(rest.Instance) bool,
 ) (plugins.PowerProgress, error) {
+	unanswered := false
 	err := p.change(ctx, id, mark.Claim, func(s *site, r ref) error {
 		inst, _, err := s.readClaimed(ctx, r, mark.Claim)
 		if err != nil {
@@ -41,9 +42,13 @@ func (p *provider) switchPower(
 			return nil
 		}
 		if _, err := s.api.Change(ctx, http.MethodPut, r.path("state"), request); err != nil {
+			unanswered = !rest.OperationFailed(err)
 			return fmt.Errorf("asking LXD to %s %s: %w", request.Action, id, err)
 		}
 		return nil
 	})
+	if !unanswered {
+		err = plugins.Settled(err)
+	}
 	return plugins.PowerProgress{Done: err == nil}, err
 }

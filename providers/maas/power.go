@@ -21,19 +21,19 @@ func (p *provider) PowerOn(ctx context.Context, id plugins.InstanceID, mark plug
 func (p *provider) switchPower(ctx context.Context, id plugins.InstanceID, mark plugins.Mark, wanted api.Power) (plugins.PowerProgress, error) {
 	s, end, err := p.begin(ctx, mark.Claim)
 	if err != nil {
-		return plugins.PowerProgress{}, err
+		return plugins.PowerProgress{}, plugins.Settled(err)
 	}
 	defer end()
 	node, err := s.readSwitchable(ctx, id, mark)
 	if err != nil {
-		return plugins.PowerProgress{}, err
+		return plugins.PowerProgress{}, plugins.Settled(err)
 	}
 	if progress, err := s.comparePower(ctx, node, mark.Claim, wanted); err != nil || progress.Done {
 		return progress, err
 	}
 	// A BMC can take a minute to answer, and MAAS switches whatever allocation the node has by then.
 	if node, err = s.readSwitchable(ctx, id, mark); err != nil {
-		return plugins.PowerProgress{}, err
+		return plugins.PowerProgress{}, plugins.Settled(err)
 	}
 	if err := s.client.SwitchPower(ctx, node.ID, wanted, comment(mark)); err != nil {
 		return plugins.PowerProgress{}, settledIf(err, s.ownership.whyRefused(ctx, "switching "+string(wanted), node, mark.Claim, err))

@@ -1,10 +1,12 @@
 package roller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/config"
@@ -27,14 +29,25 @@ const (
 type Power interface {
 	PowerOff(ctx context.Context, of domain.Attempt) (plugins.PowerProgress, error)
 	PowerOn(ctx context.Context, of domain.Attempt) (plugins.PowerProgress, error)
+	RequestLifetime(ctx context.Context, cloud domain.CloudName) (time.Duration, error)
 }
 
-// PowerCall is one call of [Power]. Its result has an exit code of 0 if the power is as
-// asked, of 1 if the cloud has refused for good, and none if the call is to be made again.
+// The exit codes of a PowerCall's result.
+const (
+	powerDone = iota
+	powerRefused
+	// After these two the call is made again. One that is in doubt may yet take effect.
+	powerNotYet
+	powerInDoubt
+)
+
+// PowerCall is one call of [Power].
 type PowerCall struct {
 	Job     JobID
 	Machine domain.MachineKey
 	On      bool
+	// Delayed means that it first waits until the cloud can no longer act on any earlier call.
+	Delayed bool
 }
 
 // spareBeforePowerCycle ends or holds a task whose machine was to be power-cycled only while down.
@@ -77,8 +90,9 @@ func (d decision) nextInPowerCycle() Step {
 }
 
 func (d decision) nextInSwitchingOff(isBack bool) Step {
-	// The last leader may have cut the power, and somebody else restored it.
+	// The last leader's cut may still be on its way. Or it is over, and somebody else has restored the power.
 	inherited := d.timers.InStep == d.timers.Total
+	d.progress.CutInDoubt = d.progress.CutInDoubt || inherited
 	switch why, take := d.turnWait(); {
 	case isBack:
 		return d.reach(domain.PowerSparing)
@@ -128,16 +142,21 @@ func (d decision) switchPower(on bool, then func(decision) Step) Step {
 		return Step{}
 	}
 	call := d.powerCall(on, doing)
+	call.Delayed = on && d.progress.CutInDoubt
 	result, ended := d.Results[call.Job]
 	if !ended {
-		if !d.progress.Retrying {
+		if call.Delayed {
+			d.progress.Waiting = doing + ", once the cloud's request lifetime has passed: an unanswered request could still switch it off"
+		} else if !d.progress.Retrying {
 			d.progress.Waiting = doing
 		}
 		return Step{Change: d.save().Change, Power: &call}
 	}
+	code := *result.ExitCode
 	d.progress.Serial++
-	switch d.progress.Retrying = result.ExitCode == nil; {
-	case result.Succeeded():
+	d.progress.CutInDoubt = !on && (d.progress.CutInDoubt || code == powerInDoubt)
+	switch d.progress.Retrying = code == powerNotYet || code == powerInDoubt; {
+	case code == powerDone:
 		return then(d)
 	case d.progress.Retrying:
 		return d.wait("%s: %s; asking again", doing, result.Message)
@@ -164,6 +183,11 @@ func (d *Driver) callCloud(call PowerCall) Job {
 		if err != nil {
 			return domain.CommandOutput{}, err
 		}
+		if call.Delayed {
+			if err := d.outwaitRequests(ctx, of.Cloud, timeout); err != nil {
+				return domain.CommandOutput{}, err
+			}
+		}
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		if call.On {
@@ -173,15 +197,27 @@ func (d *Driver) callCloud(call PowerCall) Job {
 	}
 }
 
-func powerResult(progress plugins.PowerProgress, err error) domain.CommandOutput {
-	switch {
-	case plugins.KindOf(err) == plugins.Transient:
-		return domain.CommandOutput{Message: fmt.Sprintf("%.500s", err)}
-	case err != nil:
-		return domain.CommandOutput{ExitCode: new(1), Message: fmt.Sprintf("%.500s", err)}
-	case progress.Done:
-		return domain.CommandOutput{ExitCode: new(0)}
-	default:
-		return domain.CommandOutput{Message: fmt.Sprintf("%.500s", progress.Message)}
+func (d *Driver) outwaitRequests(ctx context.Context, cloud domain.CloudName, timeout time.Duration) error {
+	lifetime, err := loop.Call(ctx, timeout, d.Power.RequestLifetime, cloud)
+	if err != nil {
+		// The job begins again at the next pass, which is too soon for a cloud in trouble.
+		return cmp.Or(loop.Pause(ctx, d.Clock, longestPowerPause, nil), err)
 	}
+	return loop.Pause(ctx, d.Clock, lifetime, nil)
+}
+
+func powerResult(progress plugins.PowerProgress, err error) domain.CommandOutput {
+	code, message := powerNotYet, progress.Message
+	if err != nil {
+		message = err.Error()
+	}
+	switch {
+	case plugins.InDoubt(err):
+		code = powerInDoubt
+	case err != nil && plugins.KindOf(err) != plugins.Transient:
+		code = powerRefused
+	case err == nil && progress.Done:
+		code = powerDone
+	}
+	return domain.CommandOutput{ExitCode: &code, Message: fmt.Sprintf("%.500s", message)}
 }

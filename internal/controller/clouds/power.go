@@ -2,6 +2,7 @@ package clouds
 
 import (
 	"context"
+	"time"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -25,11 +26,21 @@ func (g *Gate) PowerOn(ctx context.Context, of domain.Attempt) (plugins.PowerPro
 	return provider.PowerOn(ctx, of.Instance.ID, g.Cluster.Mark(of))
 }
 
-// confirmed returns a provider that may make one change, at once.
+// RequestLifetime returns a cloud's [plugins.Site.RequestLifetime].
+func (g *Gate) RequestLifetime(ctx context.Context, name domain.CloudName) (time.Duration, error) {
+	provider, err := g.Provider(ctx, name)
+	if err != nil {
+		return 0, err
+	}
+	info, err := provider.Info(ctx)
+	return info.Site.RequestLifetime, err
+}
+
+// confirmed returns a provider that may make one change, at once. After its error nothing has been sent.
 func (g *Gate) confirmed(ctx context.Context, name domain.CloudName) (Provider, error) {
 	provider, err := g.current(ctx, name)
 	if err != nil {
-		return nil, err
+		return nil, plugins.Settled(err)
 	}
-	return provider, g.confirm(ctx)
+	return provider, plugins.Settled(g.confirm(ctx))
 }

@@ -132,6 +132,8 @@ type TaskProgress struct {
 	Retrying bool `json:"retrying,omitempty"`
 	// Power is for a PowerCycleOperation.
 	Power PowerStage `json:"power,omitempty"`
+	// CutInDoubt means that a request to cut the power went unanswered, so that the cloud could still act on it.
+	CutInDoubt bool `json:"cut-in-doubt,omitempty"`
 	// Boots has the boot that the machine, and each container that is to come back with it, was in after StepBefore.
 	// It is nil until then.
 	Boots map[MachineID]BootID `json:"boots,omitempty"`

@@ -34,10 +34,12 @@ func TestReprovisioning(t *testing.T) {
 	s := newSite(t, maassim.Config{Inventory: inventory(t, "two-spaces")})
 	s.shortenDoubt(t)
 	standin.Install(t, s.Sandbox, "lxd")
-	s.bootstrap(t, "--to", "node-a", "--config", calmElections)
+	s.bootstrap(t, "--to", "node-a", "--config", calmElections, "--config", "juju-ha-space=space-isolated")
 	s.MustRun(t, "add-model", "web", "--config", "provisioning-retries=0")
 	hooks := testcharm.NewRecorder(t, s.Home)
-	site := hooks.Charm("site", "").WithMetadata("peers: {ring: ring}").Archive(t)
+	site := hooks.Charm("site", "").WithMetadata("peers: {ring: ring}").With(testcharm.Files{
+		"manifest.yaml": "bases:\n- {name: ubuntu, channel: '22.04'}\n- {name: ubuntu, channel: '24.04'}\n",
+	}).Archive(t)
 	for i, hostname := range []string{"rack-0", "rack-1"} {
 		s.sim.enlist(t, hostname, "rack")
 		equal(t, "the new machine", s.addMachine(t, "--constraints", "tags=rack", "--label", "front", "--base", "ubuntu@22.04"), fmt.Sprint(i))
@@ -62,7 +64,7 @@ func TestReprovisioning(t *testing.T) {
 		says(t, s.MustRun(t, "reprovision-machine", "front", "--dry-run").Stdout, "machine 0", "rack-0", "machine 1", "rack-1")
 		says(t, s.MustFail(t, reprovision("-m", "controller", "0")...).Stderr, "only controller", "enable-ha")
 		says(t, s.MustFail(t, reprovision("0", "--base", "ubuntu@16.04")...).Stderr, "site/0", "does not support")
-		says(t, s.MustFail(t, reprovision("-m", "web", "0", "--new-node")...).Stderr, "no other node")
+		says(t, s.MustFail(t, reprovision("0", "--new-node")...).Stderr, "no other node")
 		s.MustRun(t, "lock-machine", "0/lxd/0")
 		says(t, s.MustFail(t, reprovision("0")...).Stderr, "0/lxd/0", "locked")
 		s.MustRun(t, "unlock-machine", "0/lxd/0")

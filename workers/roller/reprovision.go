@@ -16,7 +16,7 @@ func (d decision) nextInReprovision() Step {
 	case m.AwaitsWipe():
 		return d.wait("waiting for the controller to leave raft")
 	case m.Started() && m.Claim == d.task.Replaces:
-		return d.fail("it was locked before it could be wiped")
+		return d.fail("its order was withdrawn before it was wiped")
 	case m.Halted && m.Obstacle != nil:
 		return d.fail("it could not be installed: %s", m.Obstacle.Message)
 	case !m.Started():

@@ -223,11 +223,11 @@ func (c ReapController) apply(tx *tx) (Done, error) {
 	if machine.Controller == nil || machine.WantsRole() || membership.Has(machine.Member()) {
 		return Done{}, domain.Conflictf("machine %s is not a departed controller", c.Machine.ID)
 	}
-	if machine.AwaitsWipe() {
-		return Done{}, tx.wipeController(machine)
-	}
 	if err := tx.retire(machine.Member()); err != nil {
 		return Done{}, err
+	}
+	if machine.AwaitsWipe() {
+		return Done{}, tx.wipe(machine)
 	}
 	tx.endRole(&machine)
 	tx.noteChange(Controllers())

@@ -64,6 +64,7 @@ func writeGoldenLog(t *testing.T) []byte {
 	w.upgrade()
 	w.recovery()
 	w.restore()
+	w.reprovisioning()
 	w.rotation()
 	operator(w, Destroy{})
 	return w.log

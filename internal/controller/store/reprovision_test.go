@@ -130,6 +130,7 @@ func TestAControllerIsWipedOnlyOnceItHasLeftRaft(t *testing.T) {
 	f := newThreeControllers(t)
 	f.takeToWipe(must(f, reprovisionOf("2")).Operation)
 	refused(f, ReapController{Machine: keyOf("2")}, "not a departed controller")
+	refused(f, LockMachines{Model: fixtureModel, IDs: idList("2")}, "being reprovisioned")
 	refused(f, OrderReplacement{For: "2"}, "not to be replaced")
 	same(f, "controllers added while it leaves", len(must(f, EnableHA{}).Added), 0)
 
@@ -145,11 +146,6 @@ func TestALeavingControllerIsSparedByWhatComesBeforeItsWipe(t *testing.T) {
 		"a cancellation": func(f *fixture, id domain.OperationID) { must(f, CancelTasks{Model: fixtureModel, Operation: id}) },
 		"a timeout":      func(f *fixture, id domain.OperationID) { f.advanceFirstTask(id, domain.TaskFailed) },
 		"a recovery":     func(f *fixture, _ domain.OperationID) { f.recover() },
-		"a lock": func(f *fixture, _ domain.OperationID) {
-			must(f, LockMachines{Model: fixtureModel, IDs: idList("2")})
-			f.configure(domain.Member{ID: "m0", Voter: true}, domain.Member{ID: "m1"})
-			must(f, ReapController{Machine: keyOf("2")})
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newThreeControllers(t)

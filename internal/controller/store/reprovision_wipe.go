@@ -55,17 +55,6 @@ func (tx *tx) beginReprovisioning(machine domain.Machine) error {
 	return tx.putMachine(machine)
 }
 
-// wipeController goes on with a controller that raft has dropped. If it has been
-// locked meanwhile, the order is called off and the controller joins again as it is.
-func (tx *tx) wipeController(machine domain.Machine) error {
-	if err := tx.checkMayWipe(machine.Key); domain.IsRefusal(err) {
-		return tx.callOffWipe(machine)
-	} else if err != nil {
-		return err
-	}
-	return stderrors.Join(tx.retire(machine.Member()), tx.wipe(machine))
-}
-
 // callOffWipe withdraws the order of a controller that has yet to be wiped.
 func (tx *tx) callOffWipe(machine domain.Machine) error {
 	if machine.Reprovisioning == nil || !machine.Started() {

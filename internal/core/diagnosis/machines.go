@@ -79,6 +79,9 @@ func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
 		return Problem, m.Obstacle.Message, `run "muster update-credential"`
 	case m.Obstacle.Kind == domain.Paused:
 		return Problem, m.Obstacle.Message, "fix the cause, then " + retryOrRemove
+	case m.Reprovisioning.SameNode() != "" && m.Claim == "":
+		return Problem, fmt.Sprintf("wiped, and waiting to take %s again: %s", m.Reprovisioning.From.Name, m.Obstacle.Message),
+			"free that node, or run " + m.command("reprovision-machine --new-node")
 	case age > m.Patience:
 		return Problem, fmt.Sprintf("not provisioned after %s: %s", roughly(age), m.Obstacle.Message), "free a matching node or fix the cloud, or " + retryOrRemove
 	default:

@@ -104,7 +104,7 @@ func (c TakeBack) takeBack(tx *tx, instance plugins.Instance) error {
 	}
 	machine := domain.Machine{Key: place.Key, Life: domain.Alive, Cloud: c.Cloud}
 	if place.Machine != nil {
-		machine = *place.Machine
+		machine = place.Machine.Reinstalled(instance.Mark.Claim)
 	}
 	// It counts as started, so that nothing releases it if its agent stays away.
 	machine.Agent, machine.Since, machine.Adopted = &domain.Agent{}, tx.now, instance.ID
@@ -144,18 +144,28 @@ func (r Reader) PlaceFor(cloud domain.CloudName, instance plugins.Instance) (pla
 	} else if err != nil {
 		return place, err
 	}
-	recorded, err := r.exists(`SELECT 1 FROM attempt WHERE claim = ? OR cloud = ? AND reserves = ?`, mark.Claim, cloud, instance.ID)
+	if place, err = r.Provisioning(domain.MachineKey{Model: model.UUID, ID: id}); err != nil {
+		return place, err
+	}
+	reinstalled, err := r.HasFormat(2)
 	if err != nil {
 		return place, err
 	}
-	if recorded {
-		return place, domain.Conflictf("the cluster has a record of it")
+	var replaced plugins.Claim
+	if reinstalled = reinstalled && place.ReinstalledAs(mark) && place.Machine.Cloud == cloud; reinstalled {
+		replaced = place.Machine.Claim
 	}
-	place, err = r.Provisioning(domain.MachineKey{Model: model.UUID, ID: id})
+	recorded, err := r.exists(`SELECT 1 FROM attempt WHERE claim = ? OR cloud = ? AND reserves = ? AND claim != ?`, mark.Claim, cloud, instance.ID, replaced)
+	if err != nil {
+		return domain.Provisioning{}, err
+	}
+	if recorded {
+		return domain.Provisioning{}, domain.Conflictf("the cluster has a record of it")
+	}
 	// The backup may have caught the machine before it had an attempt.
 	m := place.Machine
-	numberIsFree := m == nil || m.Held && m.Life == domain.Alive && m.Claim == "" && m.Cloud == cloud
-	if err == nil && !numberIsFree {
+	numberIsFree := m == nil || reinstalled || m.Held && m.Life == domain.Alive && m.Claim == "" && m.Cloud == cloud
+	if !numberIsFree {
 		err = domain.Conflictf("its number belongs to another record, machine %s of model %s", id, model.Name)
 	}
 	return place, err

@@ -170,3 +170,19 @@ func TestARecoveryLetsTheOldAgentInIfTheWipeNeverTookEffect(t *testing.T) {
 	same(f, "the base", f.machine("1").Base, plugins.Base{})
 	same(f, "the hold", f.machine("1").Held, false)
 }
+
+func TestAMachineThatWasReprovisionedAfterTheBackupIsTakenBackOnceItsInstanceIsLost(t *testing.T) {
+	f := newWebFixture(t, 1)
+	old := f.attemptsOf("1")[0]
+	f.recover()
+	reinstalled := old.Instance
+	reinstalled.State = plugins.StateRunning
+	reinstalled.Mark = plugins.Mark{Cluster: "cluster", Generation: 1, Claim: "later", Model: string(fixtureModel), Machine: "1"}
+	takeBack := TakeBack{Cloud: "cloud", Instances: []plugins.Instance{reinstalled}}
+	refused(f, takeBack, "has a record of it")
+
+	must(f, RecordInstanceStates{Sightings: []domain.ObservedInstance{{Claim: old.Claim}}})
+	must(f, takeBack)
+	must(f, BeginUnit{Claim: "later", Unit: "web/0", Incarnation: "later", Replaces: f.unit("web/0").Unit.Incarnation})
+	refused(f, ReportStarted{Claim: old.Claim}, "moved on")
+}

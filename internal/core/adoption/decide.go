@@ -56,6 +56,8 @@ func Decide(s Situation) Decision {
 	case machine != nil && machine.Life != domain.Alive:
 		return refuse("it is being removed")
 	case unfinished:
+	case s.NoTakingBack == nil && s.Obstacle == "" && s.Tenant.ReinstalledAs(instance.Mark):
+		return Decision{Step: TakeBack, Machine: s.Tenant.Key}
 	case machine == nil || current.Node() != instance.ID:
 		return refuse("muster is giving it up, or a request to do so may yet reach the cloud; try again in a few minutes")
 	case current.Lost, instance.Mark.Claim != "" && instance.Mark.Claim != current.Claim:

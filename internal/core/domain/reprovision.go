@@ -161,6 +161,14 @@ func (m Machine) Reinstalled(claim plugins.Claim) Machine {
 	return m
 }
 
+// ReinstalledAs reports whether a mark shows that the machine was reprovisioned after the backup
+// that its record is from: the cloud has confirmed that the instance on record is gone, and the mark has its number.
+func (p Provisioning) ReinstalledAs(mark plugins.Mark) bool {
+	current, _ := p.Current()
+	return current.Lost && p.Machine.Life == Alive && p.Machine.Started() && p.Machine.Controller == nil &&
+		MarkedMachine(mark) == p.Key && mark.Claim != current.Claim && !mark.Keep
+}
+
 // Replaced returns the attempt whose instance a reprovisioning is wiping, while it has that instance.
 func (p Provisioning) Replaced() (Attempt, bool) {
 	if p.Machine == nil || !p.Machine.BeingReinstalled() {

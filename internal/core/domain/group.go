@@ -104,6 +104,8 @@ type ZoneHold struct {
 	Machine MachineID `json:"machine"`
 	// Awaited means that the machine is placed in the zone, and has no node there yet.
 	Awaited bool `json:"awaited,omitempty"`
+	// Node stands in for Zone if the machine awaits a node that it names. Only the cloud knows that node's zone.
+	Node placement.Directive `json:"node,omitzero"`
 	// Former means that the machine was in the zone, and is being reprovisioned.
 	Former bool `json:"former,omitempty"`
 }
@@ -128,6 +130,8 @@ func (p Provisioning) ZoneHolds() (holds ZoneHolds) {
 		holds = append(holds, ZoneHold{Zone: m.Reprovisioning.From.Hardware.Zone, Machine: p.Key.ID, Former: true})
 	case len(holds) == 0 && m.Placement.Kind == placement.Zone:
 		holds = append(holds, ZoneHold{Zone: m.Placement.Value, Machine: p.Key.ID, Awaited: true})
+	case len(holds) == 0 && m.Placement.NamesHost():
+		holds = append(holds, ZoneHold{Node: m.Placement, Machine: p.Key.ID, Awaited: true})
 	}
 	return holds
 }

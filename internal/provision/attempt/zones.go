@@ -19,6 +19,7 @@ func keepToFreeZones(offer *plugins.Offer, machine domain.Machine, holds domain.
 	if !machine.Group.OnePerZone || len(offer.Candidates) == 0 {
 		return offer
 	}
+	holds = locate(holds, offer.Candidates)
 	open, barred, holders := plugins.Offer{Shortfall: offer.Shortfall}, map[string]bool{}, map[string]domain.MachineID{}
 	for _, candidate := range offer.Candidates {
 		zone := candidate.Hardware.Zone
@@ -40,6 +41,19 @@ func keepToFreeZones(offer *plugins.Offer, machine domain.Machine, holds domain.
 			machine.Label, lists.Abridge(reasons, ", ", maxZonesNamed))
 	}
 	return &open
+}
+
+// locate gives each hold for a named node the zone that the node is offered in. Otherwise
+// another machine of the label could take that zone first, and keep the named node out for good.
+func locate(holds domain.ZoneHolds, candidates []plugins.Candidate) domain.ZoneHolds {
+	return lists.Map(holds, func(hold domain.ZoneHold) domain.ZoneHold {
+		if hold.Node.NamesHost() {
+			awaited := Usage{Promised: []plugins.Placement{hold.Node.Plugin()}}
+			node, _ := lists.Find(candidates, func(c plugins.Candidate) bool { return awaited.named(c) > 0 })
+			hold.Zone = node.Hardware.Zone
+		}
+		return hold
+	})
 }
 
 // checkZoneAsClaimed refuses an instance that the cloud put in another zone than

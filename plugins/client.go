@@ -153,7 +153,7 @@ func (c *Client) EraseOnRelease(ctx context.Context, id InstanceID, mark Mark) e
 // Candidates implements [CandidateLister].
 func (c *Client) Candidates(ctx context.Context, spec Spec) (Offer, error) {
 	reply, err := call(ctx, c, c.rpc.Candidates, encodeSpec(spec))
-	return Offer{Candidates: each(reply.GetCandidates(), decodeCandidate), Shortfall: reply.GetShortfall(), Pending: reply.GetPending()}, err
+	return Offer{Candidates: each(reply.GetCandidates(), decodeCandidate), Shortfall: reply.GetShortfall(), Pending: reply.GetPending(), Room: reply.GetRoom()}, err
 }
 
 // Zones implements [ZoneLister].

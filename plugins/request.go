@@ -78,6 +78,9 @@ type Offer struct {
 	// Pending means that there are none only because the cloud has yet to answer,
 	// and that the provider goes on waiting for it. muster asks again in a second.
 	Pending bool
+	// Room says, by the ID of a candidate that creates, how many more such instances fit
+	// there. Only dry runs use it, and they take a place that it lacks to have no limit.
+	Room map[string]uint64 `json:",omitempty"`
 }
 
 // Candidate is an instance that could be acquired, or a place to create one.

@@ -142,7 +142,7 @@ func (s *server) Candidates(ctx context.Context, spec *wire.Spec) (*wire.Offer, 
 		return nil, Errorf(Invalid, "this cloud does not list candidates")
 	}
 	offer, err := lister.Candidates(ctx, decodeSpec(spec))
-	return &wire.Offer{Candidates: each(offer.Candidates, encodeCandidate), Shortfall: validUTF8(offer.Shortfall), Pending: offer.Pending}, err
+	return &wire.Offer{Candidates: each(offer.Candidates, encodeCandidate), Shortfall: validUTF8(offer.Shortfall), Pending: offer.Pending, Room: offer.Room}, err
 }
 
 func (s *server) Zones(ctx context.Context, _ *wire.Empty) (*wire.ZoneList, error) {

@@ -53,7 +53,7 @@ func TestReadsOffers(t *testing.T) {
 		{plugins.Constraints{Zones: only("zone3"), RootDiskMiB: 20480}, plugins.Offer{Candidates: []plugins.Candidate{{
 			ID: "vmhost-zone3", Name: "vmhost-zone3", Create: true,
 			Hardware: plugins.Hardware{Arch: "amd64", Cores: 1, MemMiB: 2048, RootDiskMiB: 20980, Zone: "zone3"},
-		}}}},
+		}}, Room: map[string]uint64{"vmhost-zone3": 32}}},
 		{plugins.Constraints{Tags: only("hosted")}, plugins.Offer{Shortfall: "1 node ready; none of those has tag hosted"}},
 		{plugins.Constraints{Tags: only("nope")}, plugins.Offer{Shortfall: `MAAS has no tag "nope"; 1 node ready; none of those has tag nope`}},
 		{plugins.Constraints{Spaces: only("nope")}, plugins.Offer{Shortfall: `MAAS has no space "nope"; 1 node ready; none of those is in nope`}},

@@ -71,9 +71,7 @@ func matchHosts(hosts []api.VMHost, spec plugins.Spec, refusals *backoffs[vmOrde
 	}
 	size := sizeFor(spec.Constraints)
 	rs.imply(has, fmt.Sprintf("room for cores=%d mem=%dM and %d GB of disk", size.cores, size.memMiB, size.diskGB), func(h api.VMHost) bool {
-		return h.Used.Cores+float64(size.cores) <= h.Total.Cores*h.CPUOvercommit &&
-			h.Used.MemMiB+float64(size.memMiB) <= h.Total.MemMiB*h.MemOvercommit &&
-			h.Used.DiskBytes+float64(size.diskGB)*gigabyte <= h.Total.DiskBytes
+		return roomOn(h, size) > 0
 	})
 	rs.addAgent(spec, hostAttributes)
 	past := func(h api.VMHost) backoff { return refusals.of(orderFor(h, spec)) }
@@ -95,10 +93,20 @@ func matchHosts(hosts []api.VMHost, spec plugins.Spec, refusals *backoffs[vmOrde
 	return suitable, shortfall
 }
 
+// roomOn returns how many more VMs of one size fit on a host.
+func roomOn(h api.VMHost, size vmSize) uint64 {
+	return uint64(max(0, min(
+		(h.Total.Cores*h.CPUOvercommit-h.Used.Cores)/float64(size.cores),
+		(h.Total.MemMiB*h.MemOvercommit-h.Used.MemMiB)/float64(size.memMiB),
+		(h.Total.DiskBytes-h.Used.DiskBytes)/(float64(size.diskGB)*gigabyte),
+	)))
+}
+
 func offerHosts(hosts []api.VMHost, spec plugins.Spec) plugins.Offer {
 	size := sizeFor(spec.Constraints)
-	var offer plugins.Offer
+	offer := plugins.Offer{Room: map[string]uint64{}}
 	for _, host := range hosts {
+		offer.Room[host.Name] = roomOn(host, size)
 		offer.Candidates = append(offer.Candidates, plugins.Candidate{
 			ID: host.Name, Name: host.Name, Create: true,
 			Hardware: plugins.Hardware{

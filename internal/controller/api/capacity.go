@@ -23,6 +23,8 @@ type demand struct {
 	// jobs has the machines that wait already, of any model, and then the plan's new ones.
 	jobs  []attempt.Job
 	holds map[attempt.Label]domain.ZoneHolds
+	// freed are the instances that the plan's removals give back.
+	freed []attempt.Freed
 	// groups holds the machines that the plan answers for.
 	groups map[domain.MachineKey]demandGroup
 }
@@ -54,6 +56,25 @@ func (d *demand) read(after store.Reader, done store.Declared, hosts []domain.Ma
 				return err
 			}
 			d.jobs = append(d.jobs, job)
+		}
+	}
+	return d.readFreed(after, done.Removals)
+}
+
+// readFreed notes the instances and the zones that the plan's removals give back.
+func (d *demand) readFreed(after store.Reader, removals []store.Removal) error {
+	values, cloud := d.setting.Model.EffectiveConfig(d.setting.Cluster), d.setting.Cloud.Description
+	for _, removal := range lists.Filter(removals, func(r store.Removal) bool { return !r.ID.IsContainer() }) {
+		p, err := after.Provisioning(domain.MachineKey{Model: d.setting.Model.UUID, ID: removal.ID})
+		if err != nil {
+			return err
+		}
+		if label := attempt.LabelOf(*p.Machine); len(d.holds[label]) > 0 {
+			d.holds[label] = slices.DeleteFunc(d.holds[label], func(hold domain.ZoneHold) bool { return hold.Machine == removal.ID })
+		}
+		if current, found := p.Current(); found && current.Phase.Open() && current.Instance.ID != "" && !current.Lost && !removal.KeepInstance {
+			pool := p.Machine.Spec(values, cloud, nil).Settings[domain.PoolSetting]
+			d.freed = append(d.freed, attempt.Freed{Attempt: current, Pool: pool, Honoured: cloud.Constraints})
 		}
 	}
 	return nil
@@ -96,7 +117,7 @@ func (c *CloudReader) capacity(ctx context.Context, d *demand) (*musterv1.Capaci
 	}
 	ctx, cancel := context.WithTimeout(ctx, siteListTimeout)
 	defer cancel()
-	preview := attempt.Preview{Ledger: ledger, Usage: usage, ZoneHolds: d.holds, Offer: c.offerOnce(d.setting.Cloud), Now: c.Clock.Now()}
+	preview := attempt.Preview{Ledger: ledger, Usage: usage, ZoneHolds: d.holds, Freed: d.freed, Offer: c.offerOnce(d.setting.Cloud), Now: c.Clock.Now()}
 	choices, err := preview.Choose(ctx, d.jobs)
 	if domain.IsRefusal(err) {
 		// The rest of the plan is still worth showing.

@@ -2143,6 +2143,7 @@ type Offer struct {
 	Candidates    []*Candidate           `protobuf:"bytes,1,rep,name=candidates,proto3" json:"candidates,omitempty"`
 	Shortfall     string                 `protobuf:"bytes,2,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
 	Pending       bool                   `protobuf:"varint,3,opt,name=pending,proto3" json:"pending,omitempty"`
+	Room          map[string]uint64      `protobuf:"bytes,4,rep,name=room,proto3" json:"room,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2196,6 +2197,13 @@ func (x *Offer) GetPending() bool {
 		return x.Pending
 	}
 	return false
+}
+
+func (x *Offer) GetRoom() map[string]uint64 {
+	if x != nil {
+		return x.Room
+	}
+	return nil
 }
 
 type Candidate struct {
@@ -3206,13 +3214,17 @@ const file_muster_provider_proto_rawDesc = "" +
 	"\tPlacement\x12\x12\n" +
 	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x1a\n" +
-	"\binstance\x18\x03 \x01(\tR\binstance\"~\n" +
+	"\binstance\x18\x03 \x01(\tR\binstance\"\xf0\x01\n" +
 	"\x05Offer\x12=\n" +
 	"\n" +
 	"candidates\x18\x01 \x03(\v2\x1d.muster.provider.v1.CandidateR\n" +
 	"candidates\x12\x1c\n" +
 	"\tshortfall\x18\x02 \x01(\tR\tshortfall\x12\x18\n" +
-	"\apending\x18\x03 \x01(\bR\apending\"\x81\x01\n" +
+	"\apending\x18\x03 \x01(\bR\apending\x127\n" +
+	"\x04room\x18\x04 \x03(\v2#.muster.provider.v1.Offer.RoomEntryR\x04room\x1a7\n" +
+	"\tRoomEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x81\x01\n" +
 	"\tCandidate\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -3304,7 +3316,7 @@ func file_muster_provider_proto_rawDescGZIP() []byte {
 	return file_muster_provider_proto_rawDescData
 }
 
-var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_muster_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
 var file_muster_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: muster.provider.v1.Failure
 	(*Empty)(nil),               // 1: muster.provider.v1.Empty
@@ -3358,6 +3370,7 @@ var file_muster_provider_proto_goTypes = []any{
 	nil,                         // 49: muster.provider.v1.LXDProfile.ConfigEntry
 	nil,                         // 50: muster.provider.v1.LXDProfile.DevicesEntry
 	nil,                         // 51: muster.provider.v1.LXDDevice.OptionsEntry
+	nil,                         // 52: muster.provider.v1.Offer.RoomEntry
 }
 var file_muster_provider_proto_depIdxs = []int32{
 	5,  // 0: muster.provider.v1.Description.settings:type_name -> muster.provider.v1.Setting
@@ -3387,74 +3400,75 @@ var file_muster_provider_proto_depIdxs = []int32{
 	28, // 24: muster.provider.v1.Constraints.spaces:type_name -> muster.provider.v1.Filter
 	28, // 25: muster.provider.v1.Constraints.zones:type_name -> muster.provider.v1.Filter
 	31, // 26: muster.provider.v1.Offer.candidates:type_name -> muster.provider.v1.Candidate
-	19, // 27: muster.provider.v1.Candidate.hardware:type_name -> muster.provider.v1.Hardware
-	15, // 28: muster.provider.v1.AcquireRequest.mark:type_name -> muster.provider.v1.Mark
-	24, // 29: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
-	31, // 30: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
-	31, // 31: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
-	15, // 32: muster.provider.v1.SuccessorNote.mark:type_name -> muster.provider.v1.Mark
-	15, // 33: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
-	24, // 34: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
-	40, // 35: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
-	15, // 36: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
-	24, // 37: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
-	40, // 38: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
-	43, // 39: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
-	18, // 40: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
-	26, // 41: muster.provider.v1.LXDProfile.DevicesEntry.value:type_name -> muster.provider.v1.LXDDevice
-	1,  // 42: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
-	8,  // 43: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
-	32, // 44: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
-	33, // 45: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
-	16, // 46: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
-	38, // 47: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
-	35, // 48: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
-	16, // 49: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
-	24, // 50: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
-	1,  // 51: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
-	1,  // 52: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
-	39, // 53: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
-	44, // 54: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
-	44, // 55: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
-	41, // 56: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.AdopteeQuery
-	16, // 57: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
-	34, // 58: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
-	16, // 59: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
-	36, // 60: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
-	37, // 61: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
-	8,  // 62: muster.provider.v1.Provider.ExchangeCredential:input_type -> muster.provider.v1.Cloud
-	16, // 63: muster.provider.v1.Provider.PowerOff:input_type -> muster.provider.v1.MarkedInstance
-	16, // 64: muster.provider.v1.Provider.PowerOn:input_type -> muster.provider.v1.MarkedInstance
-	23, // 65: muster.provider.v1.Provider.CheckReinstall:input_type -> muster.provider.v1.ReinstallRequest
-	2,  // 66: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
-	10, // 67: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
-	18, // 68: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
-	17, // 69: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
-	1,  // 70: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
-	1,  // 71: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
-	17, // 72: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
-	21, // 73: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
-	30, // 74: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
-	11, // 75: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
-	12, // 76: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
-	1,  // 77: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
-	8,  // 78: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
-	1,  // 79: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
-	42, // 80: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
-	18, // 81: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
-	18, // 82: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
-	1,  // 83: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
-	17, // 84: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
-	1,  // 85: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
-	9,  // 86: muster.provider.v1.Provider.ExchangeCredential:output_type -> muster.provider.v1.Exchange
-	22, // 87: muster.provider.v1.Provider.PowerOff:output_type -> muster.provider.v1.PowerProgress
-	22, // 88: muster.provider.v1.Provider.PowerOn:output_type -> muster.provider.v1.PowerProgress
-	1,  // 89: muster.provider.v1.Provider.CheckReinstall:output_type -> muster.provider.v1.Empty
-	66, // [66:90] is the sub-list for method output_type
-	42, // [42:66] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	52, // 27: muster.provider.v1.Offer.room:type_name -> muster.provider.v1.Offer.RoomEntry
+	19, // 28: muster.provider.v1.Candidate.hardware:type_name -> muster.provider.v1.Hardware
+	15, // 29: muster.provider.v1.AcquireRequest.mark:type_name -> muster.provider.v1.Mark
+	24, // 30: muster.provider.v1.AcquireRequest.spec:type_name -> muster.provider.v1.Spec
+	31, // 31: muster.provider.v1.AcquireRequest.candidate:type_name -> muster.provider.v1.Candidate
+	31, // 32: muster.provider.v1.LookupRequest.candidate:type_name -> muster.provider.v1.Candidate
+	15, // 33: muster.provider.v1.SuccessorNote.mark:type_name -> muster.provider.v1.Mark
+	15, // 34: muster.provider.v1.StartRequest.mark:type_name -> muster.provider.v1.Mark
+	24, // 35: muster.provider.v1.StartRequest.spec:type_name -> muster.provider.v1.Spec
+	40, // 36: muster.provider.v1.StartRequest.files:type_name -> muster.provider.v1.File
+	15, // 37: muster.provider.v1.InstallRequest.mark:type_name -> muster.provider.v1.Mark
+	24, // 38: muster.provider.v1.InstallRequest.spec:type_name -> muster.provider.v1.Spec
+	40, // 39: muster.provider.v1.InstallRequest.files:type_name -> muster.provider.v1.File
+	43, // 40: muster.provider.v1.AdopteeList.adoptees:type_name -> muster.provider.v1.Adoptee
+	18, // 41: muster.provider.v1.Adoptee.instance:type_name -> muster.provider.v1.Instance
+	26, // 42: muster.provider.v1.LXDProfile.DevicesEntry.value:type_name -> muster.provider.v1.LXDDevice
+	1,  // 43: muster.provider.v1.Provider.Describe:input_type -> muster.provider.v1.Empty
+	8,  // 44: muster.provider.v1.Provider.Configure:input_type -> muster.provider.v1.Cloud
+	32, // 45: muster.provider.v1.Provider.Acquire:input_type -> muster.provider.v1.AcquireRequest
+	33, // 46: muster.provider.v1.Provider.Lookup:input_type -> muster.provider.v1.LookupRequest
+	16, // 47: muster.provider.v1.Provider.Mark:input_type -> muster.provider.v1.MarkedInstance
+	38, // 48: muster.provider.v1.Provider.Start:input_type -> muster.provider.v1.StartRequest
+	35, // 49: muster.provider.v1.Provider.List:input_type -> muster.provider.v1.ListRequest
+	16, // 50: muster.provider.v1.Provider.Release:input_type -> muster.provider.v1.MarkedInstance
+	24, // 51: muster.provider.v1.Provider.Candidates:input_type -> muster.provider.v1.Spec
+	1,  // 52: muster.provider.v1.Provider.Zones:input_type -> muster.provider.v1.Empty
+	1,  // 53: muster.provider.v1.Provider.Spaces:input_type -> muster.provider.v1.Empty
+	39, // 54: muster.provider.v1.Provider.Install:input_type -> muster.provider.v1.InstallRequest
+	44, // 55: muster.provider.v1.Provider.Delegate:input_type -> muster.provider.v1.Delegation
+	44, // 56: muster.provider.v1.Provider.Revoke:input_type -> muster.provider.v1.Delegation
+	41, // 57: muster.provider.v1.Provider.Adoptees:input_type -> muster.provider.v1.AdopteeQuery
+	16, // 58: muster.provider.v1.Provider.Adopt:input_type -> muster.provider.v1.MarkedInstance
+	34, // 59: muster.provider.v1.Provider.Inspect:input_type -> muster.provider.v1.InspectRequest
+	16, // 60: muster.provider.v1.Provider.EraseOnRelease:input_type -> muster.provider.v1.MarkedInstance
+	36, // 61: muster.provider.v1.Provider.ListOnly:input_type -> muster.provider.v1.ListOnlyRequest
+	37, // 62: muster.provider.v1.Provider.NoteSuccessor:input_type -> muster.provider.v1.SuccessorNote
+	8,  // 63: muster.provider.v1.Provider.ExchangeCredential:input_type -> muster.provider.v1.Cloud
+	16, // 64: muster.provider.v1.Provider.PowerOff:input_type -> muster.provider.v1.MarkedInstance
+	16, // 65: muster.provider.v1.Provider.PowerOn:input_type -> muster.provider.v1.MarkedInstance
+	23, // 66: muster.provider.v1.Provider.CheckReinstall:input_type -> muster.provider.v1.ReinstallRequest
+	2,  // 67: muster.provider.v1.Provider.Describe:output_type -> muster.provider.v1.Description
+	10, // 68: muster.provider.v1.Provider.Configure:output_type -> muster.provider.v1.Site
+	18, // 69: muster.provider.v1.Provider.Acquire:output_type -> muster.provider.v1.Instance
+	17, // 70: muster.provider.v1.Provider.Lookup:output_type -> muster.provider.v1.InstanceList
+	1,  // 71: muster.provider.v1.Provider.Mark:output_type -> muster.provider.v1.Empty
+	1,  // 72: muster.provider.v1.Provider.Start:output_type -> muster.provider.v1.Empty
+	17, // 73: muster.provider.v1.Provider.List:output_type -> muster.provider.v1.InstanceList
+	21, // 74: muster.provider.v1.Provider.Release:output_type -> muster.provider.v1.ReleaseProgress
+	30, // 75: muster.provider.v1.Provider.Candidates:output_type -> muster.provider.v1.Offer
+	11, // 76: muster.provider.v1.Provider.Zones:output_type -> muster.provider.v1.ZoneList
+	12, // 77: muster.provider.v1.Provider.Spaces:output_type -> muster.provider.v1.SpaceList
+	1,  // 78: muster.provider.v1.Provider.Install:output_type -> muster.provider.v1.Empty
+	8,  // 79: muster.provider.v1.Provider.Delegate:output_type -> muster.provider.v1.Cloud
+	1,  // 80: muster.provider.v1.Provider.Revoke:output_type -> muster.provider.v1.Empty
+	42, // 81: muster.provider.v1.Provider.Adoptees:output_type -> muster.provider.v1.AdopteeList
+	18, // 82: muster.provider.v1.Provider.Adopt:output_type -> muster.provider.v1.Instance
+	18, // 83: muster.provider.v1.Provider.Inspect:output_type -> muster.provider.v1.Instance
+	1,  // 84: muster.provider.v1.Provider.EraseOnRelease:output_type -> muster.provider.v1.Empty
+	17, // 85: muster.provider.v1.Provider.ListOnly:output_type -> muster.provider.v1.InstanceList
+	1,  // 86: muster.provider.v1.Provider.NoteSuccessor:output_type -> muster.provider.v1.Empty
+	9,  // 87: muster.provider.v1.Provider.ExchangeCredential:output_type -> muster.provider.v1.Exchange
+	22, // 88: muster.provider.v1.Provider.PowerOff:output_type -> muster.provider.v1.PowerProgress
+	22, // 89: muster.provider.v1.Provider.PowerOn:output_type -> muster.provider.v1.PowerProgress
+	1,  // 90: muster.provider.v1.Provider.CheckReinstall:output_type -> muster.provider.v1.Empty
+	67, // [67:91] is the sub-list for method output_type
+	43, // [43:67] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_muster_provider_proto_init() }
@@ -3469,7 +3483,7 @@ func file_muster_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_provider_proto_rawDesc), len(file_muster_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   52,
+			NumMessages:   53,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -76,7 +76,7 @@ func (c *apply) endDryRun(response *musterv1.DeployBundleResponse, result outcom
 		c.env.Warnf("%s: %s", short, lists.Abridge(short.Reasons, "; ", maxReasons))
 	}
 	if slices.ContainsFunc(result.Prospects, func(p describe.Prospect) bool { return p.Node == "" && p.Shortfall == "" }) {
-		c.env.Infof("the cloud would create some instances, and cannot say beforehand how many it has room for")
+		c.env.Infof("the cloud would create some instances; not every cloud can say beforehand how many it has room for")
 	}
 	switch failure := declared.GetCapacity().GetFailure(); {
 	case failure != "":

@@ -1,6 +1,7 @@
 package maas
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/muster-ha/muster/acceptancetests/maassim"
@@ -41,4 +42,28 @@ func TestLockedMachinesAreNeverWiped(t *testing.T) {
 	says(t, s.MustRun(t, "unlock-machine", "0", "1", "2").Output(), "unlocked machine 0")
 	s.remove(t, "0")
 	says(t, s.MustRun(t, "audit-log").Stdout, " lock-machine", "unlock-machine")
+}
+
+func TestLocksAndQuarantinesOutliveTheControllers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, maassim.Config{Inventory: inventory(t, "three-nodes")})
+	s.shortenDoubt(t)
+	// A restore waits for as long as a call may take.
+	s.bootstrap(t, "--to", "node-a", "--config", calmElections, "--config", "provider-call-timeout=10s")
+	backup := filepath.Join(s.Home, "backup.tar")
+	s.MustRun(t, "quarantine", "node-b", "untagged")
+	s.MustRun(t, "lock-machine", "0")
+	s.MustRun(t, "create-backup", "--filename", backup, "--unencrypted")
+	s.MAASNode("node-a").PowerCut(t)
+
+	says(t, s.MustFail(t, "kill-controller", s.Name, "--force", "--no-prompt").Stderr, "last saw a lock on machine 0 of model controller", "--ignore-locks")
+	s.sim.wantOwned(t, "node-a")
+
+	s.MustRun(t, "restore-backup", backup, "--no-prompt")
+	s.sim.wantOwned(t, "node-a", "node-c")
+	says(t, s.MustFail(t, "kill-controller", s.Name, "--ignore-locks", "--no-prompt").Stderr, "machine 0 is locked")
+
+	s.MAASNode("node-c").PowerCut(t)
+	says(t, s.MustRun(t, "kill-controller", s.Name, "--ignore-locks", "--no-prompt").Stderr, "cannot say which machines are locked")
+	s.sim.wantOwned(t)
 }

@@ -23,7 +23,7 @@ const (
 )
 
 func killCommand(env *command.Env) *cobra.Command {
-	var force bool
+	var force, ignoreLocks bool
 	cmd := teardownCommand(env, &cobra.Command{
 		Use:   killName + " NAME",
 		Short: "Release a controller's machines through the cloud, without its help",
@@ -33,14 +33,16 @@ in the cloud, and release them, controllers first. Instances that were removed w
 controller only once nothing else is left. If the cloud lists no instance at all,
 the command keeps asking for at least a minute, and for as long as the cloud may
 still act on an earlier request.
-It is refused if a controller answers that a machine is locked.
+It is refused if a machine is locked. If no controller answers, it goes by the
+locks that this client last saw.
 Use this when destroy-controller cannot reach the controller.`,
 		Example: "  muster kill-controller demo\n  muster kill-controller demo --no-prompt --timeout 20m",
 	}, func(ctx context.Context, r *teardownRun) error {
-		r.skipUnreachableHosts = force
+		r.skipUnreachableHosts, r.ignoreLocks = force, ignoreLocks
 		return r.kill(ctx, killName)
 	})
 	cmd.Flags().BoolVar(&force, "force", false, "leave manual hosts that cannot be reached as they are")
+	cmd.Flags().BoolVar(&ignoreLocks, "ignore-locks", false, "if no controller answers, also release the machines that this client last saw locked")
 	return cmd
 }
 
@@ -78,6 +80,9 @@ func (r *teardownRun) kill(ctx context.Context, commandName string) error {
 	}
 	r.askModelNames(ctx, plan.Claims)
 	releaser.Resources.ModelNames = r.file.ModelNames
+	if err := r.checkSeenLocks(plan.Claims); err != nil {
+		return err
+	}
 	ctx, cancel, err := r.confirm(ctx, r.describe(plan.Claims))
 	if err != nil {
 		return err

@@ -28,6 +28,10 @@ type teardownRun struct {
 	file      *teardown.ResourceFile
 	// skipUnreachableHosts gives up on the manual hosts that cannot be reached.
 	skipUnreachableHosts bool
+	// locksUnknown means that the controllers could not say which machines are locked.
+	locksUnknown bool
+	// ignoreLocks then releases even those that this client saw locked.
+	ignoreLocks bool
 	// moved says that a cloud has moved, and that file now has this client's definition of it.
 	moved bool
 }
@@ -65,6 +69,9 @@ func (r *teardownRun) confirm(ctx context.Context, lines []string) (context.Cont
 	}
 	for _, line := range lines {
 		say("  %s", line)
+	}
+	if r.locksUnknown {
+		r.env.Warnf("the controllers cannot say which machines are locked, so any of these may be, and is released all the same")
 	}
 	if err := r.prompt.ConfirmName(ctx, "controller", r.record.Name); err != nil {
 		return nil, nil, err

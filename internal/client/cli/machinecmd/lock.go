@@ -9,6 +9,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
+	"github.com/muster-ha/muster/internal/client/teardown"
 )
 
 func lockCommand(env *command.Env) *cobra.Command {
@@ -58,6 +59,13 @@ func completeLockCommand(env *command.Env, unlock bool, cmd *cobra.Command) *cob
 			} else {
 				env.Infof("%s is already %s", describe.Machine(id), state)
 			}
+		}
+		status, err := conn.ReadStatus(ctx, conn.Model)
+		if err == nil {
+			err = teardown.SaveLocks(env.Store, conn.Record.Name, status)
+		}
+		if err != nil {
+			env.Warnf(`this client could not save the locks for kill-controller; "muster status" tries again: %v`, err)
 		}
 		return nil
 	})

@@ -2,10 +2,12 @@ package maas
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/muster-ha/muster/acceptancetests/maassim"
+	"github.com/muster-ha/muster/acceptancetests/testcharm"
 )
 
 // quarantines returns the listing, as in "web-1 manual", with "over limit" after a node that may still be taken.
@@ -83,6 +85,43 @@ func TestBadNodesAreQuarantined(t *testing.T) {
 		says(t, failing.Wait().Stderr, "did not join")
 		equal(t, "attempts", strings.Count(s.MustRun(t, "show-machine", "-m", "typo", "0").Stdout, "outcome: failed"), 2)
 		wantSet(t, "quarantines", s.quarantines(t))
+	})
+}
+
+// No machine here would suit the idle nodes, so no offer has them.
+func TestTheLimitOnQuarantineIsATenthOfTheWholeSite(t *testing.T) {
+	t.Parallel()
+	f := fleet{newSite(t, maassim.Config{Inventory: inventory(t, "failed-deployment")})}
+	f.bootstrap(t, "--bootstrap-constraints", "tags=juju")
+	idle := func(prefix string, count int) {
+		for i := range count {
+			f.sim.enlist(t, fmt.Sprint(prefix, i), "idle", func(n *maassim.Node) { n.Pool = "spare" })
+		}
+	}
+	idle("idle-", 20)
+	f.sim.enlist(t, "web-1", "web")
+	f.sim.enlist(t, "db-1", "db")
+	exits(t, 0, f.apply(t, "  web: {constraints: tags=web}\n", "--wait"))
+	f.MustRun(t, "deploy", testcharm.NewRecorder(t, f.Home).Charm("db", "").Archive(t), "--constraints", "tags=db", "--wait")
+	f.MAASNode("web-1").PowerCut(t)
+	f.MAASNode("db-1").PowerCut(t)
+	f.WaitForAgents(t, "down", "1", "2")
+	want := []string{"web-1 removed-while-down", "db-1 removed-while-down"}
+
+	step(t, "for the down machines that --prune and remove-unit release", func(t *testing.T) {
+		const renamed = "  front: {constraints: tags=web}\n"
+		exits(t, 1, f.apply(t, renamed, "--prune", "--dry-run"), "web-1 will be quarantined", "front is short by 1")
+		exits(t, 0, f.apply(t, "  web: {count: 0}\n", "--prune", "--no-prompt", "--wait"), "web-1 is quarantined")
+		f.sim.waitUntilReady(t, "web-1")
+		exits(t, 1, f.apply(t, renamed, "--dry-run"), "web-1 matches, but is quarantined")
+		says(t, f.MustRun(t, "remove-unit", "db/0", "--dry-run").Stdout, "db-1 will be quarantined")
+		says(t, f.MustRun(t, "remove-unit", "db/0", "--no-prompt").Output(), "db-1 is quarantined")
+		wantSet(t, "quarantines", f.quarantines(t), want...)
+	})
+	step(t, "for a node that keeps failing", func(t *testing.T) {
+		idle("later-", 10)
+		f.waitUntilSaid(t, "broken matches, but is quarantined", f.addMachine(t, "broken.maas"))
+		wantSet(t, "quarantines", f.quarantines(t), append(want, "broken failed-deployments")...)
 	})
 }
 

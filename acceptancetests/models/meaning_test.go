@@ -19,6 +19,9 @@ func TestCommandsActOnTheMachineThatWasMeant(t *testing.T) {
 	home, prod := machinesOf(t, c, "controller"), machinesOf(t, c, "prod")
 	host := "host " + prod["0"].Hostname
 
+	step(t, "a cloud that makes its instances has none to quarantine", func(t *testing.T) {
+		wantOutput(t, c.MustFail(t, "quarantine", prod["0"].InstanceID), "has no nodes to quarantine")
+	})
 	step(t, "an id that two models have is refused", func(t *testing.T) {
 		for _, args := range [][]string{{"maintenance", "1"}, {"maintenance", "1", "--done"}, {"enable-ha", "--to", "2,1"}} {
 			wantOutput(t, c.MustFail(t, args...), "ambiguous", host, prod["1"].InstanceID+", model test:prod",

@@ -67,12 +67,12 @@ func New(config Config) (*Worker, error) {
 	}
 	ledger := clouds.Ledger{Store: config.Leader.Store(), Proposer: config.Leader, Blobs: config.Blobs}
 	w := &Worker{store: config.Leader.Store(), runner: attempt.NewRunner(&attempt.Driver{
-		Ledger:    ledger,
-		NoteOffer: ledger.NoteOffer,
-		Cloud:     config.Cloud,
-		NewClaim:  domain.NewClaim,
-		Clock:     config.Clock,
-		Logger:    config.Logger,
+		Ledger:   ledger,
+		Census:   ledger,
+		Cloud:    config.Cloud,
+		NewClaim: domain.NewClaim,
+		Clock:    config.Clock,
+		Logger:   config.Logger,
 	})}
 	return w, w.Start("provisioner", w.run)
 }

@@ -156,6 +156,9 @@ func (s *ApplicationService) RemoveUnits(ctx context.Context, request *musterv1.
 		}
 		command.Confirmed = &ids
 	}
+	if command.Down, err = s.downMachines(ctx, setting, command); err != nil {
+		return nil, err
+	}
 	removed, err := writeOrTry(ctx, s.Writer, request.GetDryRun(), command)
 	return &musterv1.RemoveUnitsResponse{
 		Applications: domain.Strings(removed.Applications), Machines: lists.Map(removed.Machines, wireRemoval),

@@ -68,7 +68,7 @@ func (s *DeclarationService) prepare(ctx context.Context, request *musterv1.Appl
 	}
 	// A user who may only read could otherwise test guesses at a secret.
 	plan.command.Options.KeepUserData = !CallerOf(ctx).SeesSecrets()
-	plan.remarks, err = s.review(ctx, &plan.command)
+	plan.remarks, err = s.review(ctx, plan.setting, &plan.command)
 	return plan, err
 }
 
@@ -157,7 +157,7 @@ func (s *DeclarationService) checkGroups(ctx context.Context, cloud domain.Cloud
 
 // review does the part of apply that the replicas cannot. It puts the machines'
 // health in the command, and refuses a prune that may keep the wrong machine.
-func (s *DeclarationService) review(ctx context.Context, command *store.Declare) (said remarks, err error) {
+func (s *DeclarationService) review(ctx context.Context, setting store.ModelContext, command *store.Declare) (said remarks, err error) {
 	choosesByHealth, err := store.Read(ctx, s.Store, func(r store.Reader) (bool, error) { return r.HasFormat(2) })
 	if err != nil {
 		return said, err
@@ -173,11 +173,12 @@ func (s *DeclarationService) review(ctx context.Context, command *store.Declare)
 	started := map[domain.MachineID]declaration.Health{}
 	command.Options.Health = map[domain.MachineID]declaration.Health{}
 	for i, p := range found {
-		if machines[i] = *p.Machine; p.Machine.Label == "" || p.Machine.Controller != nil {
+		if machines[i] = *p.Machine; p.Machine.Controller != nil {
 			continue
 		}
 		health := view.HealthOf(p)
-		if p.Machine.Started() {
+		// One without a label is no rival of another, but may go with a pruned application.
+		if p.Machine.Started() && p.Machine.Label != "" {
 			started[p.Key.ID] = health
 		}
 		if choosesByHealth && health != declaration.Healthy {
@@ -192,8 +193,15 @@ func (s *DeclarationService) review(ctx context.Context, command *store.Declare)
 		return said, err
 	}
 	said = remarks{notes: map[domain.MachineID]string{}, hints: difference.Hints}
+	down := 0
 	for _, entry := range difference.Existing {
 		said.notes[entry.ID] = entry.Note
+		if choosesByHealth && entry.Fate == declaration.Removed && started[entry.ID] == declaration.Unhealthy {
+			down++
+		}
+	}
+	if err := s.Clouds.countNodes(ctx, s.Writer, setting, down); err != nil {
+		return said, err
 	}
 	return said, declaration.CheckPrune(view.Model.Name, difference.Existing, started)
 }

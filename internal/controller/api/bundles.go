@@ -82,7 +82,7 @@ func (s *BundleService) DeployBundle(ctx context.Context, request *musterv1.Depl
 		}
 		// This comes after the downloads, so that the machines' health is fresh.
 		if command.Labelled {
-			if said, err = s.Declarations.review(ctx, &command.Declare); err != nil {
+			if said, err = s.Declarations.review(ctx, setting, &command.Declare); err != nil {
 				return nil, err
 			}
 		}

@@ -84,18 +84,3 @@ func describeNode(r store.Reader, cloud domain.CloudName, name domain.NodeName) 
 	node.Model, node.Machine = model.Name, string(tenant.Key.ID)
 	return node, err
 }
-
-// downMachines returns those of some machines whose agents are down, if the state's format can quarantine their nodes.
-func (s *MachineService) downMachines(ctx context.Context, setting store.ModelContext, ids []domain.MachineID) (down []domain.MachineID, _ error) {
-	hasFormat, err := store.Read(ctx, s.Store, func(r store.Reader) (bool, error) { return r.HasFormat(2) })
-	if !hasFormat || !domain.HasNodes(setting.Cloud.Description.Traits) {
-		return nil, err
-	}
-	agents, err := s.Observer.Presence.Snapshot(ctx, setting.Model.UUID, ids)
-	for _, id := range ids {
-		if agents.Of(id).Down() {
-			down = append(down, id)
-		}
-	}
-	return down, err
-}

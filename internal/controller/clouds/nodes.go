@@ -14,8 +14,13 @@ import (
 // renoteAfter keeps a node that stays on offer counted, with few writes.
 const renoteAfter = quarantine.NodeLifetime / 2
 
+// NearLimit implements attempt.Census.
+func (l Ledger) NearLimit(ctx context.Context, name domain.CloudName, more int, now time.Time) (bool, error) {
+	return store.Read(ctx, l.Store, func(r store.Reader) (bool, error) { return r.NearQuarantineLimit(name, more, now) })
+}
+
 // NoteOffer records the offered nodes that the state lacks, so that the limit on
-// automatic quarantine needs no listing of the whole cloud.
+// automatic quarantine seldom needs a listing of the whole cloud.
 func (l Ledger) NoteOffer(ctx context.Context, name domain.CloudName, offered []plugins.Candidate, now time.Time) error {
 	offered = lists.Filter(offered, func(c plugins.Candidate) bool { return !c.Create })
 	if len(offered) == 0 {

@@ -115,6 +115,12 @@ func (r *bundleRun) pruneApplications() error {
 	if consent != nil {
 		removal.Confirmed = &consent.IDs
 	}
+	for id, health := range r.Declare.Options.Health {
+		// Their order decides nothing.
+		if health == declaration.Unhealthy {
+			removal.Down = append(removal.Down, id)
+		}
+	}
 	removed, err := removal.apply(r.tx)
 	for _, name := range removed.Applications {
 		r.record(declaration.Remove, declaration.OfApplication, name, "with its relations")

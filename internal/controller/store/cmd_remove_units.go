@@ -17,6 +17,8 @@ type RemoveUnits struct {
 	DestroyStorage bool                     `json:"destroy-storage,omitempty"`
 	// Confirmed, unless nil, is the machines that the user agreed to lose. The command is refused if it would remove another.
 	Confirmed *[]domain.MachineID `json:"confirmed,omitempty"`
+	// Down is as for [RemoveMachines].
+	Down []domain.MachineID `json:"down,omitempty"`
 }
 
 // UnitRemovals is what RemoveUnits removes.
@@ -135,7 +137,11 @@ func (c RemoveUnits) removeEmptiedMachines(tx *tx, model domain.Model, units []d
 			return nil, nil, domain.Conflictf("model %q has changed, and machine %s would now go too; nothing was done. Run the command again", model.Name, id)
 		}
 		// The machine is not forced, since that would leave its units no time for their hooks.
-		removal, err := RemoveMachines{Model: c.Model}.remove(tx, machine)
+		command := RemoveMachines{Model: c.Model, Down: c.Down}
+		removal, err := command.remove(tx, machine)
+		if err == nil {
+			err = command.quarantineIfDown(tx, machine, &removal)
+		}
 		if err != nil {
 			return nil, nil, err
 		}

@@ -2,9 +2,11 @@ package store
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/internal/core/quarantine"
 	"github.com/muster-ha/muster/plugins"
 )
 
@@ -57,6 +59,21 @@ func (r Reader) checkNotQuarantined(cloud domain.CloudName, id plugins.InstanceI
 func (r Reader) heldNodes(cloud domain.CloudName) ([]plugins.InstanceID, error) {
 	return records[plugins.InstanceID](r, `SELECT json_quote(reserves) FROM attempt
 		WHERE cloud = ? AND reserves IS NOT NULL AND NOT record ->> '$.candidate.Create' AND NOT instr(machine, '/') ORDER BY 1`, cloud)
+}
+
+// NearQuarantineLimit is [quarantine.NearLimit] for a cloud.
+func (r Reader) NearQuarantineLimit(cloud domain.CloudName, more int, now time.Time) (bool, error) {
+	// This is asked before each claim, and few nodes fail, so it reads the whole site only if it must.
+	failing, err := r.nodes(`SELECT record FROM node INDEXED BY node_failing WHERE failures > 0 AND cloud = ? LIMIT 1`, cloud)
+	if err != nil || len(failing)+more == 0 {
+		return false, err
+	}
+	site, err := r.Nodes(cloud)
+	if err != nil {
+		return false, err
+	}
+	held, err := r.heldNodes(cloud)
+	return err == nil && quarantine.NearLimit(site, held, more, now), err
 }
 
 // sightNode returns the record of a node that has just been seen, for the caller to save.

@@ -109,3 +109,16 @@ func TestLockedContainerGuardsItsHost(t *testing.T) {
 	must(f, RemoveMachines{Model: fixtureModel, IDs: []domain.MachineID{host}, Force: true})
 	refused(f, LockMachines{Model: fixtureModel, IDs: container}, "too late")
 }
+
+func TestACancelledReplacementIsNotReleasedIfItIsLocked(t *testing.T) {
+	f := newFixture(t)
+	must(f, EnableHA{Count: 3})
+	f.enlist("1")
+	f.enlist("2")
+	f.configure(domain.Member{ID: "m0", Voter: true}, domain.Member{ID: "m1", Voter: true}, domain.Member{ID: "m2", Voter: true})
+	replacement := must(f, OrderReplacement{For: "2"})
+	must(f, LockMachines{Model: fixtureModel, IDs: []domain.MachineID{replacement}})
+	must(f, SettleReplacement{Replacement: replacement})
+	must(f, ReapController{Machine: keyOf(replacement)})
+	f.wantLives(map[domain.MachineID]domain.Life{replacement: domain.Alive})
+}

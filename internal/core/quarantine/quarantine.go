@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -114,17 +115,24 @@ func lastOtherSucceeded(others []domain.Node, failed domain.Deployment) bool {
 // Withheld reports whether one more automatic quarantine would pass the limit. site is
 // the cloud's remembered nodes, and held those that the cluster has now.
 func Withheld(site []domain.Node, held []domain.InstanceID, now time.Time) bool {
-	known, quarantined := map[domain.InstanceID]bool{}, 0
+	return len(lists.Filter(site, domain.Node.Quarantined)) >= Limit(count(site, held, now))
+}
+
+// NearLimit reports whether the limit would be passed if every node that has failed were quarantined, and some more.
+func NearLimit(site []domain.Node, held []domain.InstanceID, more int, now time.Time) bool {
+	doubtful := lists.Filter(site, func(node domain.Node) bool { return node.Quarantine != nil || len(node.Failures) > 0 })
+	return len(doubtful)+more > Limit(count(site, held, now))
+}
+
+func count(site []domain.Node, held []domain.InstanceID, now time.Time) int {
+	known := map[domain.InstanceID]bool{}
 	for _, id := range held {
 		known[id] = true
 	}
 	for _, node := range site {
-		if node.Quarantined() {
-			quarantined++
-		}
 		if node.Quarantined() || now.Sub(node.Seen) <= NodeLifetime {
 			known[node.ID] = true
 		}
 	}
-	return quarantined >= Limit(len(known))
+	return len(known)
 }

@@ -184,11 +184,12 @@ func (p pass) askForOffer(ctx context.Context) (plugins.Offer, error) {
 	defer cloud.end()
 	spec := p.job.Spec
 	spec.Polling = p.job.Foreground == nil
-	offer, _, err := offerOutsideQuarantine(p.job, spec, func(spec plugins.Spec) (plugins.Offer, error) {
+	ask := func(spec plugins.Spec) (plugins.Offer, error) {
 		return Offer(cloud.ctx, cloud, cloud.info.Abilities, spec)
-	})
-	if err == nil && p.NoteOffer != nil {
-		err = p.NoteOffer(ctx, p.job.Machine.Cloud, offer.Candidates, p.Clock.Now())
+	}
+	offer, _, err := offerOutsideQuarantine(p.job, spec, ask)
+	if err == nil && p.Census != nil {
+		err = p.countNodes(ctx, offer, spec, ask)
 	}
 	offer.Pending = offer.Pending && len(offer.Candidates) == 0
 	return withhold(offer, p.job, cloud.info.Site.RequestLifetime, p.Clock.Now()), err

@@ -56,15 +56,16 @@ type Driver struct {
 	// Prepare, unless nil, is asked before each claim, and says what the machine
 	// must wait for. An Invalid error halts the machine.
 	Prepare func(ctx context.Context, job Job) error
-	// NoteOffer, unless nil, is told of the candidates that a cloud offers.
-	NoteOffer func(ctx context.Context, cloud domain.CloudName, offered []plugins.Candidate, now time.Time) error
-	NewClaim  func() plugins.Claim
-	Clock     clock.Clock
-	Logger    *slog.Logger
+	// Census is nil where nothing is quarantined automatically.
+	Census   Census
+	NewClaim func() plugins.Claim
+	Clock    clock.Clock
+	Logger   *slog.Logger
 
 	breaker breaker
 	offers  offerCache
 	round   round
+	counted censusTimes
 }
 
 // pass is one step for one machine.

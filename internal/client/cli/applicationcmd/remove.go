@@ -16,7 +16,8 @@ import (
 
 const removalHelp = `Each unit leaves its relations and runs its stop and remove hooks first, and its
 subordinates go with it. A machine goes too, and its instance is released, if it
-was made for these units and has nothing else on it, unless it is locked.
+was made for these units and has nothing else on it, unless it is locked. If
+it is down, its node is quarantined.
 The command lists what will go, and asks. Either all of it is removed or none is.
 
 A unit whose machine is down or never started needs no --force. One whose hook

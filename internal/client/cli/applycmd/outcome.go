@@ -135,6 +135,9 @@ func (c *apply) report(response *musterv1.ApplyResponse, result outcome) error {
 		// A plan has given them already.
 		c.warn(response)
 	}
+	for _, line := range describe.Quarantines(response.GetRemovals(), c.dryRun) {
+		c.env.Infof("%s", line)
+	}
 	for _, unmet := range result.Unmet {
 		c.env.Warnf("%s", unmet)
 	}

@@ -21,3 +21,17 @@ func quarantineOf(verb string, removal *musterv1.Removal) string {
 		return "; it is down, so " + quarantine.Outcome(node, false)
 	}
 }
+
+// Quarantines returns a line for each down machine among some removals, which says what becomes of its node.
+func Quarantines(removals []*musterv1.Removal, dryRun bool) (lines []string) {
+	verb := "removing"
+	if dryRun {
+		verb = "will remove"
+	}
+	for _, removal := range removals {
+		if fate := quarantineOf(verb, removal); fate != "" {
+			lines = append(lines, Machine(removal.GetMachine())+strings.TrimPrefix(fate, "; it"))
+		}
+	}
+	return lines
+}

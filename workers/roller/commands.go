@@ -27,6 +27,7 @@ func (d decision) runsCommand() bool {
 func (d decision) run(command Command, what string, then func(decision) Step) Step {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", d.Rolling.Seed, d.task.ID, d.progress.Serial))
 	command.ID, command.Machine, command.Timeout = hex.EncodeToString(digest[:]), d.machine.Key, cmp.Or(command.Timeout, d.Rolling.Timeout)
+	command.Claim = d.machine.Claim
 	result, ended := d.Results[command.Job()]
 	if !ended && d.mustStop() {
 		command.Interrupt = true

@@ -6,6 +6,7 @@ import (
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
 )
 
 // View is all that one operation's next steps are decided from.
@@ -53,6 +54,8 @@ type JobID string
 type Command struct {
 	ID      string
 	Machine domain.MachineKey
+	// Claim names the agent. One that is installed later has no record of what has run, and a deposed leader may still be sending.
+	Claim plugins.Claim
 	// Unit is set if it is to run in a hook context.
 	Unit    domain.UnitName
 	Script  string

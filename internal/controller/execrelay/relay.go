@@ -26,6 +26,7 @@ import (
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/replica"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
 )
 
 const (
@@ -44,10 +45,16 @@ type ticketID string
 type message struct {
 	Machine domain.MachineKey `json:"machine"`
 	Ticket  ticketID          `json:"ticket"`
+	// Claim keeps a request from the agent that a reprovisioning has put in its agent's place. Release 0.1.0 sends none.
+	Claim plugins.Claim `json:"claim,omitempty"`
 	// Run, if set, keeps an offer to the streams of one agent process.
 	Run string `json:"run,omitempty"`
 	// Body is the request or its answer, in protobuf.
 	Body []byte `json:"body,omitempty"`
+}
+
+func (m message) isFor(claim plugins.Claim) bool {
+	return m.Claim == "" || claim == "" || m.Claim == claim
 }
 
 // Config is what a relay needs.
@@ -127,7 +134,7 @@ func (r *Exchange) onTake(_ context.Context, _ domain.MemberID, asked message) (
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w := r.waiting[asked.Ticket]
-	if w == nil || w.request.Machine != asked.Machine {
+	if w == nil || w.request.Machine != asked.Machine || !w.request.isFor(asked.Claim) {
 		return message{}, nil
 	}
 	if w.taken.IsZero() {
@@ -157,8 +164,8 @@ func (r *Exchange) onAnswer(_ context.Context, _ domain.MemberID, reply message)
 }
 
 // Take fetches for an agent the request that a ticket names.
-func (r *Exchange) Take(ctx context.Context, agent domain.MachineKey, ticket *musterv1.Ticket) (*musterv1.TakeErrandResponse, error) {
-	found, err := callHolder(ctx, r, takeMethod, agent, ticket, nil)
+func (r *Exchange) Take(ctx context.Context, agent domain.MachineKey, claim plugins.Claim, ticket *musterv1.Ticket) (*musterv1.TakeErrandResponse, error) {
+	found, err := callHolder(ctx, r, takeMethod, ticket, message{Machine: agent, Claim: claim})
 	if err != nil {
 		return nil, err
 	}
@@ -175,7 +182,7 @@ func (r *Exchange) Answer(ctx context.Context, agent domain.MachineKey, answer *
 	if err != nil {
 		return err
 	}
-	wanted, err := callHolder(ctx, r, answerMethod, agent, answer.GetTicket(), body)
+	wanted, err := callHolder(ctx, r, answerMethod, answer.GetTicket(), message{Machine: agent, Body: body})
 	if err == nil && !wanted {
 		return errNobodyWaits
 	}
@@ -187,7 +194,7 @@ var errNobodyWaits = domain.Conflictf("nobody is waiting for that exec request o
 // callHolder calls a ticket's holder. A failure is a refusal, so that the agent does
 // not go round the controllers: a holder that lives will offer the ticket again.
 func callHolder[Response any](ctx context.Context, r *Exchange, method peer.Method[message, Response],
-	agent domain.MachineKey, ticket *musterv1.Ticket, body []byte,
+	ticket *musterv1.Ticket, sent message,
 ) (response Response, _ error) {
 	holder, err := domain.ParseMemberID(ticket.GetHolder())
 	if err != nil {
@@ -195,7 +202,8 @@ func callHolder[Response any](ctx context.Context, r *Exchange, method peer.Meth
 	}
 	ctx, cancel := context.WithTimeout(ctx, relayTimeout)
 	defer cancel()
-	response, err = peer.Call(ctx, r.config.Replica.Peers(), holder, method, message{Machine: agent, Ticket: ticketID(ticket.GetId()), Body: body})
+	sent.Ticket = ticketID(ticket.GetId())
+	response, err = peer.Call(ctx, r.config.Replica.Peers(), holder, method, sent)
 	if err != nil {
 		return response, domain.Conflictf("the controller that holds the exec request did not answer: %v", err)
 	}

@@ -7,8 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/juju/clock"
+
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/core/domain"
+	"github.com/muster-ha/muster/plugins"
 )
 
 func TestGiveUp(t *testing.T) {
@@ -46,6 +49,17 @@ func TestATicketIsOfNoUseToAnotherMachine(t *testing.T) {
 		wanted, _ := r.onAnswer(t.Context(), "", message{Machine: other, Ticket: "t"})
 		if taken.Body != nil || wanted || waiting.answer != nil || !waiting.taken.IsZero() {
 			t.Errorf("%v took %q, and its answer was wanted: %t", other, taken.Body, wanted)
+		}
+	}
+}
+
+func TestARequestIsNotGivenToTheAgentOfAReprovisionedMachine(t *testing.T) {
+	r, machine := NewExchange(Config{Clock: clock.WallClock}), domain.MachineKey{Model: "m", ID: "1"}
+	r.waiting["t"] = &waiter{request: message{Machine: machine, Claim: "old", Ticket: "t", Body: []byte("drain")}}
+	// A controller of release 0.1.0 names no claim.
+	for claim, want := range map[plugins.Claim]string{"new": "", "old": "drain", "": "drain"} {
+		if taken, _ := r.onTake(t.Context(), "", message{Machine: machine, Claim: claim, Ticket: "t"}); string(taken.Body) != want {
+			t.Errorf("the agent of claim %q took %q; want %q", claim, taken.Body, want)
 		}
 	}
 }

@@ -37,6 +37,8 @@ func Next(v View, task domain.Task) Step {
 		return d.stop()
 	case d.machine.HoldsTurn() && d.machine.Controller.Maintenance.Left < store.TurnLength/2:
 		return d.takeTurn()
+	case d.mustStop() && d.mayBeOff():
+		return d.stopPowerCycle()
 	}
 	switch task.Progress.Step {
 	case domain.StepWait:

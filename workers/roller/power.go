@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/muster-ha/muster/internal/base/loop"
@@ -50,6 +51,8 @@ type PowerCall struct {
 	Delayed bool
 }
 
+const afterLifetime = ", once the cloud's request lifetime has passed: an unanswered request could still switch it off"
+
 // spareBeforePowerCycle ends or holds a task whose machine was to be power-cycled only while down.
 func (d decision) spareBeforePowerCycle() (_ Step, decided bool) {
 	switch {
@@ -64,7 +67,8 @@ func (d decision) spareBeforePowerCycle() (_ Step, decided bool) {
 
 // mayBeOff reports whether a task may have cut its machine's power, and has yet to restore it.
 func (d decision) mayBeOff() bool {
-	return d.Kind == domain.PowerCycleOperation && d.progress.Step == domain.StepAct && d.progress.Power != domain.PowerBooting
+	switching := d.progress.Step == domain.StepAct && d.progress.Power != domain.PowerBooting
+	return d.Kind == domain.PowerCycleOperation && (switching || d.progress.CutInDoubt)
 }
 
 func (d decision) nextInPowerCycle() Step {
@@ -72,8 +76,6 @@ func (d decision) nextInPowerCycle() Step {
 	byStream := d.progress.Boots[d.task.Machine] == ""
 	attached := d.machine.Presence == presence.Attached
 	switch stage := d.progress.Power; {
-	case d.mustStop():
-		return d.stopPowerCycle()
 	case stage == domain.PowerSwitchingOff:
 		return d.nextInSwitchingOff(!byStream && d.hasBooted() || d.Rolling.OnlyIfDown && attached)
 	case stage == domain.PowerSparing:
@@ -112,10 +114,16 @@ func (d decision) nextInSwitchingOff(isBack bool) Step {
 // stopPowerCycle tries once to restore the power, so that a cancellation or a timeout does not leave the machine off.
 func (d decision) stopPowerCycle() Step {
 	call := d.powerCall(true, "last")
+	// While it is switching off, a call may be on its way at this moment.
+	call.Delayed = d.progress.CutInDoubt || d.progress.Power == domain.PowerSwitchingOff
 	result, ended := d.Results[call.Job]
 	if !ended {
-		return Step{Power: &call}
+		if call.Delayed {
+			d.progress.Waiting = "switching the power on" + afterLifetime
+		}
+		return Step{Change: d.save().Change, Power: &call}
 	}
+	d.progress.Waiting = strings.TrimSuffix(d.progress.Waiting, afterLifetime)
 	step := d.stop()
 	if !result.Succeeded() {
 		step.Change.Reason += "; the machine may be off: " + result.Message
@@ -146,7 +154,7 @@ func (d decision) switchPower(on bool, then func(decision) Step) Step {
 	result, ended := d.Results[call.Job]
 	if !ended {
 		if call.Delayed {
-			d.progress.Waiting = doing + ", once the cloud's request lifetime has passed: an unanswered request could still switch it off"
+			d.progress.Waiting = doing + afterLifetime
 		} else if !d.progress.Retrying {
 			d.progress.Waiting = doing
 		}

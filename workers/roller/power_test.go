@@ -87,7 +87,8 @@ func TestAPowerCycleCutsOnlyTheBootThatItWasMeantFor(t *testing.T) {
 		"cut by a new leader":      {powerCase{inherited: true, presence: down, boot: "old", progress: done}, "off, in doubt|running|act|switching-on|"},
 		"off, with a cut in doubt": {powerCase{stage: on, inDoubt: true, presence: down, boot: "old", progress: done}, "delayed on|running|act|booting|"},
 		"cancelled while off":      {powerCase{stage: on, cancelled: true, presence: down, boot: "old", progress: done}, "on|aborted"},
-		"cancelled, and left off":  {powerCase{cancelled: true, presence: down, err: plugins.Errorf(plugins.Transient, "silent")}, `on|aborted|act||cancelled at step "power-cycle"; the machine may be off: silent`},
+		"cancelled in doubt":       {powerCase{stage: on, inDoubt: true, cancelled: true, presence: down, progress: done}, "delayed on, in doubt|aborted"},
+		"cancelled, and left off":  {powerCase{cancelled: true, presence: down, err: plugins.Errorf(plugins.Transient, "silent")}, `delayed on|aborted|act||cancelled at step "power-cycle"; the machine may be off: silent`},
 		"0.1.0, not seen down":     {powerCase{stage: on, releasedAgent: true, presence: up}, "no call|running|act|switching-on|waiting for its agent"},
 		"0.1.0, attached anew":     {powerCase{stage: booting, releasedAgent: true, presence: up}, "no call|running|recover"},
 	} {

@@ -58,8 +58,8 @@ func (m Model) SelectOne(s Selector) (domain.MachineID, error) {
 	return meant.ids[0], nil
 }
 
-// SelectToWipe is Select for a command that erases machines. It refuses a zone, a tag or an
-// application that brings in a controller among other machines, unless that one is named too.
+// SelectToWipe is Select for a command that erases machines. It refuses a label, a zone, a tag or
+// an application that brings in a controller among other machines, unless that one is named too.
 func (m Model) SelectToWipe(selectors []Selector) ([]domain.MachineID, error) {
 	unnamed := map[domain.MachineID]bool{}
 	for _, machine := range m.Machines {
@@ -74,7 +74,7 @@ func (m Model) SelectToWipe(selectors []Selector) ([]domain.MachineID, error) {
 		if err != nil {
 			return nil, err
 		}
-		broad := meant.key == Zone || meant.key == Tag || meant.key == Application
+		broad := slices.Contains([]Key{Label, Zone, Tag, Application}, meant.key)
 		if broad && slices.ContainsFunc(meant.ids, func(id domain.MachineID) bool { return !unnamed[id] }) {
 			mixed[i] = meant.ids
 		} else {

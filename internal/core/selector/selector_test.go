@@ -40,8 +40,8 @@ func TestSelect(t *testing.T) {
 		"2":                "2",
 		"label=2":          "3",
 		"alpha NODE1.dc2.": "1, 2",
-		"bare.maas": "4",
-		"ctl.other": "!no machine matches",
+		"bare.maas":        "4",
+		"ctl.other":        "!no machine matches",
 		"4y3hbp":           "1",
 		"10.0.0.3":         "3",
 		"zone=a":           "0, 1",
@@ -70,6 +70,11 @@ func TestNoControllerIsWipedUnawares(t *testing.T) {
 		"tag=infra":  "0",
 		"zone=b":     "2",
 	})
+	// enable-ha has converted one of a label's machines.
+	converted := selector.Model{Machines: []selector.Machine{
+		{ID: "1", Label: "web", Applications: []string{"web"}, Controller: true}, {ID: "2", Label: "web", Applications: []string{"web"}},
+	}}
+	check(t, converted.SelectToWipe, map[string]string{"web": "!would also wipe a controller: 1", "web 1": "1, 2"})
 }
 
 func TestAPatternForIDsLeavesOutNumberedLabels(t *testing.T) {

@@ -38,9 +38,9 @@ leaves an even number, one of the others becomes a standby, which has no vote.
 An adopted node is left deployed, and its agent uninstalls itself, unless
 --release is given.
 
-` + command.SelectorHelp + ` A zone, tag or
-application that has controllers among its machines is refused, unless you name
-those too.`,
+` + command.SelectorHelp + ` A label, zone,
+tag or application that has controllers among its machines is refused, unless you
+name those too.`,
 		Example: `  muster remove-machine 3 4
   muster remove-machine 2 --force --no-prompt --wait
   muster remove-machine zone=az3 --dry-run

@@ -14,10 +14,9 @@ import (
 
 // This file reads which CAs are in use, and who has yet to move to the newest.
 
-const (
-	rotationRecord singleton = "ca-rotation"
-	rotationFormat           = 2
-)
+const rotationRecord singleton = "ca-rotation"
+
+const rotationFormat = 2
 
 // ErrRetiredCA refuses a certificate of a CA that has been replaced.
 const ErrRetiredCA = errors.ConstError("the certificate is from a CA that rotate-ca has replaced")

@@ -29,7 +29,7 @@ type Conn struct {
 	Model string
 
 	env       *Env
-	authority authority
+	authority *authority
 }
 
 // Connect returns a client for a controller and its current model. The caller closes it.
@@ -41,8 +41,7 @@ func (e *Env) Connect(record clientstore.Controller) (*Conn, error) {
 	if err != nil {
 		return nil, errors.Annotatef(err, "the certificate for controller %q is unusable", record.Name)
 	}
-	conn := &Conn{Record: record, Model: cmp.Or(record.CurrentModel, domain.ControllerModelName), env: e}
-	conn.authority.seen = record.Authority
+	conn := &Conn{Record: record, Model: cmp.Or(record.CurrentModel, domain.ControllerModelName), env: e, authority: &authority{seen: record.Authority}}
 	conn.authority.current.Store(&credentials{caCert: record.CACert, cert: record.Cert, pair: certificate})
 	conn.Client, err = api.New(api.Config{
 		Addresses:     record.Addresses,

@@ -2,7 +2,7 @@ package machinecmd
 
 import (
 	"context"
-	"errors"
+	stderrors "errors"
 	"fmt"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -50,7 +50,7 @@ func (c *addMachine) addHost(ctx context.Context, conn *command.Conn, target man
 			err = fmt.Errorf(`machine %s was added without its label: %w; run "muster set-label -m %s %s %[1]s"`, ids[0], err, conn.Model, c.label)
 		}
 	}
-	return errors.Join(err, c.report(ctx, conn, ids))
+	return stderrors.Join(err, c.report(ctx, conn, ids))
 }
 
 // needsHost reports whether a controller has no cloud to take new machines from.

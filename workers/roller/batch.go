@@ -10,15 +10,18 @@ import (
 // NextBatch returns the tasks to begin now, if any.
 //
 // Tasks that were resumed come first. Then come ordinary machines, in the order of their tasks, and then the
-// controllers: one at a time, and the leader last, so that the lead moves only once. A container that its host's task
-// takes down goes with that task, whatever the size of the batch.
+// controllers: one at a time, and the leader last, so that the lead moves only once. One that is down goes first, if the
+// task would bring it back. A container that its host's task takes down goes with that task, whatever the size of the batch.
 func NextBatch(v View) []domain.TaskID {
-	if v.Rolling.Stopped || slices.ContainsFunc(v.Tasks, underWay) {
+	if v.Rolling.Stopped {
 		return nil
 	}
 	pending := lists.Filter(v.Tasks, func(task domain.Task) bool {
 		return task.Status == domain.TaskPending && v.Machines[task.Machine].Life == domain.Alive
 	})
+	if slices.ContainsFunc(v.Tasks, underWay) {
+		return v.rescue(pending)
+	}
 	traits, _ := v.Kind.Traits()
 	carriers := map[domain.MachineID]bool{}
 	for _, task := range pending {
@@ -40,6 +43,9 @@ func (v View) choose(pending []domain.Task) []domain.Task {
 	}
 	ordinary := lists.Filter(pending, func(task domain.Task) bool { return v.Machines[task.Machine].Controller == nil })
 	if len(ordinary) == 0 {
+		if down := slices.IndexFunc(pending, v.revives); down >= 0 {
+			return pending[down:][:1]
+		}
 		follower := slices.IndexFunc(pending, func(task domain.Task) bool { return v.Machines[task.Machine].Member() != v.Cluster.Leader })
 		return pending[max(follower, 0):][:1]
 	}
@@ -52,4 +58,22 @@ func (v View) choose(pending []domain.Task) []domain.Task {
 		}
 	}
 	return ordinary[:min(max(size, 1), len(ordinary))]
+}
+
+// revives reports whether a task would bring back a controller that is down. No other can be spared until it has.
+func (v View) revives(task domain.Task) bool {
+	traits, _ := v.Kind.Traits()
+	machine := v.Machines[task.Machine]
+	return !traits.NeedsAgent && machine.Controller != nil && slices.Contains(v.Cluster.Unreachable, machine.Member())
+}
+
+// rescue lets such a task pass those of controllers that wait for their turn, which would otherwise wait for it in vain.
+func (v View) rescue(pending []domain.Task) []domain.TaskID {
+	busy := slices.ContainsFunc(v.Tasks, func(task domain.Task) bool {
+		return underWay(task) && (v.Machines[task.Machine].Controller == nil || task.Progress.Step != domain.StepWait || v.revives(task))
+	})
+	if task, found := lists.Find(pending, v.revives); found && !busy {
+		return []domain.TaskID{task.ID}
+	}
+	return nil
 }

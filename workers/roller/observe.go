@@ -93,27 +93,30 @@ func (v *View) readInFull(r store.Reader, record domain.Machine) error {
 }
 
 // observe adds what is not stored. It comes after the read, so that a controller which answers does so in the boot on record, or a later one.
-func (d *Driver) observe(ctx context.Context, v *View) error {
+func (d *Driver) observe(ctx context.Context, v *View) (err error) {
 	v.Cluster.Leader = d.Leader.Member()
+	traits, _ := v.Kind.Traits()
 	var ids []domain.MachineID
 	hasController := false
 	for _, task := range v.Tasks {
-		if machine, found := v.Machines[task.Machine]; found && underWay(task) {
+		machine, found := v.Machines[task.Machine]
+		if found && underWay(task) {
 			ids = append(append(ids, task.Machine), machine.Containers...)
-			hasController = hasController || machine.Controller != nil
 		}
+		// Which controller is next depends on which are down.
+		mayBegin := task.Status == domain.TaskPending && !v.Rolling.Stopped && !traits.NeedsAgent
+		hasController = hasController || machine.Controller != nil && (underWay(task) || mayBegin)
 	}
-	if len(ids) == 0 {
-		return nil
-	}
-	snapshot, err := d.Presence.Snapshot(ctx, v.Model, ids)
-	if err != nil {
-		return errors.Annotate(err, "asking which agents are attached")
-	}
-	for _, id := range ids {
-		machine := v.Machines[id]
-		machine.Presence = snapshot.Of(id)
-		v.Machines[id] = machine
+	if len(ids) > 0 {
+		snapshot, err := d.Presence.Snapshot(ctx, v.Model, ids)
+		if err != nil {
+			return errors.Annotate(err, "asking which agents are attached")
+		}
+		for _, id := range ids {
+			machine := v.Machines[id]
+			machine.Presence = snapshot.Of(id)
+			v.Machines[id] = machine
+		}
 	}
 	if !hasController {
 		return nil

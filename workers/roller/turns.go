@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
@@ -19,8 +20,11 @@ func (d decision) turnWait() (why string, take bool) {
 	}
 	member := controller.Member()
 	down := func(id domain.MemberID) bool { return slices.Contains(c.Unreachable, id) }
+	voters := c.Membership.Voters()
+	// Without a majority that answers, the leader's quorum may rest on the very one that missed its ping.
+	quorumAnswers := 2*len(lists.Filter(voters, down)) < len(voters)
 	switch other, busy := c.InTurn(d.task.Machine); {
-	case !c.Membership.Has(member), down(member) && !d.traits.NeedsAgent:
+	case !c.Membership.Has(member), down(member) && !d.traits.NeedsAgent && quorumAnswers:
 		// Quorum does without it already.
 		return "", false
 	case c.Cluster.Upgrade.Version != "" && !controller.InMaintenance():
@@ -29,7 +33,7 @@ func (d decision) turnWait() (why string, take bool) {
 		return c.reprovisionWait(controller), false
 	case busy && !controller.InMaintenance():
 		return fmt.Sprintf("waiting for its turn, after controller %s", other.Key.ID), false
-	case slices.Equal(c.Membership.Voters(), []domain.MemberID{member}):
+	case slices.Equal(voters, []domain.MemberID{member}):
 		// The only voter can never be spared. The operation is stored, and goes on when it is back.
 		return "", false
 	case !controller.WantsRole() || c.StandsIn(controller):

@@ -97,6 +97,9 @@ func (d decision) nextInSwitchingOff(isBack bool) Step {
 	d.progress.CutInDoubt = d.progress.CutInDoubt || inherited
 	switch why, take := d.turnWait(); {
 	case isBack:
+		// A task says what it waits for as it sends its first request. Until the cloud has
+		// acted on that, it says that the machine is on, and so would not switch it on.
+		d.progress.CutInDoubt = d.progress.CutInDoubt || d.progress.Waiting != ""
 		return d.reach(domain.PowerSparing)
 	case inherited && (d.machine.Presence == presence.Expected || d.timers.InStep < bootReportTime):
 		return d.wait("waiting to see whether it has booted since the leader changed")

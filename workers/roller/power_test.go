@@ -19,9 +19,10 @@ type powerCase struct {
 	onlyIfDown bool
 	// inherited means that this leader found the task at this step.
 	inherited, cancelled, releasedAgent bool
-	inDoubt                             bool
-	progress                            plugins.PowerProgress
-	err                                 error
+	// asked means that the cloud has been asked to cut the power.
+	inDoubt, asked bool
+	progress       plugins.PowerProgress
+	err            error
 }
 
 // play returns the call that is made, if any, and how the task stands after its result.
@@ -32,6 +33,9 @@ func (c powerCase) play() string {
 	timers := Timers{Total: time.Minute, InStep: 10 * time.Second}
 	if c.inherited {
 		timers.Total = timers.InStep
+	}
+	if c.asked {
+		task.Progress.Waiting = "switching the power off"
 	}
 	if c.cancelled {
 		task.Status = domain.TaskAborting
@@ -81,6 +85,7 @@ func TestAPowerCycleCutsOnlyTheBootThatItWasMeantFor(t *testing.T) {
 		"booted":                   {powerCase{stage: booting, presence: up, boot: "new"}, "no call|running|recover"},
 		"booted before the cut":    {powerCase{presence: up, boot: "new"}, "no call|running|act|sparing|"},
 		"back, and nobody agreed":  {powerCase{onlyIfDown: true, presence: up, boot: "old"}, "no call|running|act|sparing|"},
+		"back, with a cut coming":  {powerCase{onlyIfDown: true, asked: true, presence: up, boot: "old"}, "no call, in doubt|running|act|sparing|"},
 		"spared":                   {powerCase{stage: domain.PowerSparing, presence: up, boot: "old", progress: done}, "on|running|recover"},
 		"unseen by a new leader":   {powerCase{inherited: true, presence: presence.Expected, boot: "old"}, "no call, in doubt|running|act||waiting to see"},
 		"a BMC that refuses":       {powerCase{presence: down, boot: "old", err: plugins.Settled(plugins.Errorf(plugins.Transient, "busy"))}, "off|running|act||switching the power off: busy"},

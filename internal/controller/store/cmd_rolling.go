@@ -179,8 +179,7 @@ func checkFree(model domain.Model, others []RollingOperation, machines []domain.
 		for _, task := range other.Tasks {
 			holds := !task.Status.Ended() && (task.Status != domain.TaskPending || !other.Rolling.Stopped)
 			if holds && (wanted[task.Machine] || wanted[task.Machine.Host()] || hosts[task.Machine]) {
-				return domain.Conflictf(`operation %d (%s) has yet to finish with machine %s; wait for it with "muster show-operation -m %s %[1]d --watch", or end it with "muster cancel-operation -m %[4]s %[1]d"`,
-					other.ID, other.Kind, task.Machine, model.Name)
+				return heldBy(model, other, task)
 			}
 		}
 	}

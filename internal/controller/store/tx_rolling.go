@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/json"
 	stderrors "errors"
+	"fmt"
 	"time"
 
 	"github.com/juju/errors"
@@ -142,4 +143,15 @@ func (tx *tx) closeAllRolling() error {
 		}
 	}
 	return nil
+}
+
+// heldBy is the refusal for a machine that a task has yet to finish with.
+func heldBy(model domain.Model, operation RollingOperation, task domain.Task) error {
+	pause := ""
+	if task.Status == domain.TaskRunning {
+		// A machine that hangs as it reboots needs a power cycle, which is no reason to give up on the rest.
+		pause = fmt.Sprintf(`stop it there with "muster cancel-task -m %s %d" and resume it later, `, model.Name, task.ID)
+	}
+	return domain.Conflictf(`operation %d (%s) has yet to finish with machine %s; wait for it with "muster show-operation -m %s %[1]d --watch", %[5]sor end it with "muster cancel-operation -m %[4]s %[1]d"`,
+		operation.ID, operation.Kind, task.Machine, model.Name, pause)
 }

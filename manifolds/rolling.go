@@ -26,7 +26,8 @@ func startRebooter(_ context.Context, in inputs) (worker.Worker, error) {
 			roster, changed := feed.Roster()
 			return roster != nil, changed
 		},
-		Boot: boot, Lock: host.Lock, Reboot: host.Reboot, Clock: in.clock, Logger: in.logger,
+		Boot: boot, Lock: host.Lock, Reboot: host.Reboot, ReportFailure: in.apiCaller().Client().Agent().ReportRebootFailure,
+		Clock: in.clock, Logger: in.logger,
 	})
 }
 

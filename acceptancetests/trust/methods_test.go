@@ -46,6 +46,7 @@ var methods = map[string]method{
 	"AgentService/Attach":                         {audience: formerAgents, namesNoMachine: true},
 	"AgentService/Join":                           forJoiners,
 	"AgentService/MarkDead":                       forAgents,
+	"AgentService/ReportRebootFailure":            forAgents,
 	"AgentService/Renew":                          forAgentsButNot(`{"member": "MEMBER"}`),
 	"AgentService/ReportStarted":                  forAgents,
 	"ApplicationService/AddUnits":                 forModelWriters,

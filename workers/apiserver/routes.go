@@ -22,6 +22,7 @@ func routes(s *services) table {
 	t.method(v1.AgentServiceAttachProcedure, formerAgents)
 	t.method(v1.AgentServiceReportStartedProcedure, agents)
 	t.method(v1.AgentServiceMarkDeadProcedure, agents)
+	t.method(v1.AgentServiceReportRebootFailureProcedure, agents)
 	t.method(v1.AgentServiceRenewProcedure, agents, renewal)
 	t.method(v1.DamageServiceReportDamageProcedure, agents)
 	t.method(v1.ErrandServiceTakeErrandProcedure, agents)

@@ -5,6 +5,7 @@ package rebooter
 
 import (
 	"context"
+	stderrors "errors"
 	"log/slog"
 	"time"
 
@@ -18,8 +19,11 @@ import (
 	"github.com/muster-ha/muster/internal/machine/unithost"
 )
 
-// shutdownTimeout is how long a host has to stop the agent, once it has agreed to reboot.
-const shutdownTimeout = 10 * time.Minute
+const (
+	// shutdownTimeout is how long a host has to stop the agent, once it has agreed to reboot.
+	shutdownTimeout = 10 * time.Minute
+	callTimeout     = 30 * time.Second
+)
 
 // Config is what the worker needs.
 type Config struct {
@@ -33,6 +37,8 @@ type Config struct {
 	Lock unithost.Lock
 	// Reboot is [unithost.Host.Reboot].
 	Reboot func(context.Context) error
+	// ReportFailure tells the controllers why the machine is still up.
+	ReportFailure func(context.Context, *musterv1.ReportRebootFailureRequest) (*musterv1.ReportRebootFailureResponse, error)
 	// Clock times the wait for the shutdown.
 	Clock clock.Clock
 	// Logger records the reboot.
@@ -52,6 +58,8 @@ func (c Config) Validate() error {
 		return errors.NotValidf("nil Lock")
 	case c.Reboot == nil:
 		return errors.NotValidf("nil Reboot")
+	case c.ReportFailure == nil:
+		return errors.NotValidf("nil ReportFailure")
 	case c.Clock == nil:
 		return errors.NotValidf("nil Clock")
 	case c.Logger == nil:
@@ -115,8 +123,13 @@ func (w *Worker) reboot(ctx context.Context) error {
 	if err == nil && loop.Pause(ctx, w.config.Clock, shutdownTimeout, nil) == nil {
 		err = errors.Errorf("the machine has not rebooted within %s of the request", shutdownTimeout)
 	}
-	if !errors.Is(err, agentconfig.ErrRestart) {
-		w.config.Lock.Release()
+	if errors.Is(err, agentconfig.ErrRestart) {
+		return err
 	}
-	return err
+	w.config.Lock.Release()
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	_, reportErr := loop.Call(ctx, callTimeout, w.config.ReportFailure, &musterv1.ReportRebootFailureRequest{Reason: err.Error()})
+	return stderrors.Join(err, errors.Annotate(reportErr, "reporting that"))
 }

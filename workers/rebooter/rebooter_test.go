@@ -22,6 +22,7 @@ func TestOnlyAStandingOrderForThisBootIsCarriedOutBetweenHooks(t *testing.T) {
 		lock, reboots := make(unithost.Lock, 1), make(chan struct{}, 1)
 		w, err := New(Config{
 			Assignment: assignment.Get, Attached: attached.Get, Boot: "now", Lock: lock, Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler),
+			ReportFailure: reportsTo(nil),
 			Reboot: func(context.Context) error {
 				reboots <- struct{}{}
 				return agentconfig.ErrRestart
@@ -57,4 +58,33 @@ func TestOnlyAStandingOrderForThisBootIsCarriedOutBetweenHooks(t *testing.T) {
 			t.Fatalf("it ended with %v, and %d holding the lock", err, len(lock))
 		}
 	})
+}
+
+func reportsTo(reason *string) func(context.Context, *musterv1.ReportRebootFailureRequest) (*musterv1.ReportRebootFailureResponse, error) {
+	return func(_ context.Context, request *musterv1.ReportRebootFailureRequest) (*musterv1.ReportRebootFailureResponse, error) {
+		*reason = request.GetReason()
+		return &musterv1.ReportRebootFailureResponse{}, nil
+	}
+}
+
+func TestAHostThatStaysUpIsReportedAndRunsHooksAgain(t *testing.T) {
+	for want, refusal := range map[string]error{"inhibited": errors.New("inhibited"), "the machine has not rebooted within 10m0s of the request": nil} {
+		synctest.Test(t, func(t *testing.T) {
+			lock, reason := make(unithost.Lock, 1), ""
+			w, err := New(Config{
+				Assignment: func() (*musterv1.AttachResponse, <-chan struct{}) {
+					return &musterv1.AttachResponse{Life: musterv1.Life_LIFE_ALIVE, RebootFrom: "now"}, nil
+				},
+				Attached: func() (bool, <-chan struct{}) { return true, nil },
+				Reboot:   func(context.Context) error { return refusal },
+				Boot:     "now", Lock: lock, ReportFailure: reportsTo(&reason), Clock: clock.WallClock, Logger: slog.New(slog.DiscardHandler),
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := w.Wait(); err == nil || reason != want || len(lock) != 0 {
+				t.Fatalf("it ended with %v, having reported %q, and with %d holding the lock", err, reason, len(lock))
+			}
+		})
+	}
 }

@@ -85,6 +85,7 @@ func (d decision) nextToBeSafe() Step {
 			return d.enter(domain.StepRecover)
 		}
 	}
+	busy, isBusy := d.hookInContainer()
 	switch {
 	case d.traits.NeedsAgent && d.machine.Presence == presence.Absent:
 		return d.fail("the machine is down")
@@ -92,6 +93,8 @@ func (d decision) nextToBeSafe() Step {
 		return d.wait("waiting for its agent to attach")
 	case d.Kind == domain.RebootOperation && d.machine.Boot() == "":
 		return d.wait("waiting for its agent to report a boot id")
+	case d.Kind == domain.RebootOperation && acting && isBusy:
+		return d.wait("waiting for unit %s, in one of its containers, to finish its hook", busy)
 	}
 	if why, take := d.turnWait(); take {
 		return d.takeTurn()
@@ -156,6 +159,8 @@ func (d decision) nextInReboot() Step {
 		// Another controller has gone down while the agent waited for the machine lock.
 		d.progress.Step, d.progress.Then = domain.StepWait, domain.StepAct
 		return d.save()
+	case d.progress.RebootFailure != "":
+		return d.wait("its agent keeps trying, and last failed with: %s", d.progress.RebootFailure)
 	default:
 		return d.wait("waiting for the machine to go down, once no hook is running")
 	}

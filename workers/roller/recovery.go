@@ -19,23 +19,40 @@ const (
 	inError domain.WorkloadState = "error"
 )
 
-// carried returns the containers that go down with the machine and are to come back. One that is down while its host is up is not.
+// carried returns the containers that go down with the machine and are to come back. One that is down while its host is up
+// is not, unless it is to be made again.
 func (d decision) carried() (containers []Machine) {
 	if !d.traits.Interrupts {
 		return nil
 	}
 	for _, id := range d.machine.Containers {
-		if container := d.Machines[id]; container.Life == domain.Alive && container.Started() && (d.machine.Presence.Down() || !container.Presence.Down()) {
+		container := d.Machines[id]
+		returns := container.Started() && (d.machine.Presence.Down() || !container.Presence.Down())
+		if container.Life == domain.Alive && (returns || d.reinstalls() && container.EverStarted()) {
 			containers = append(containers, container)
 		}
 	}
 	return containers
 }
 
+func (d decision) reinstalls() bool { return d.Kind == domain.ReprovisionOperation }
+
+// hookInContainer names a unit that a reboot of the machine would interrupt. The machine's own lock does not reach into its containers.
+func (d decision) hookInContainer() (_ domain.UnitName, found bool) {
+	for _, container := range d.carried() {
+		for _, c := range container.Units {
+			if container.Presence == presence.Attached && c.Unit.Running != nil {
+				return c.Unit.Key.Name, true
+			}
+		}
+	}
+	return "", false
+}
+
 func (d decision) unwellUnits() (unwell map[domain.UnitName]domain.WorkloadState) {
 	for _, machine := range append(d.carried(), d.machine) {
 		for _, c := range machine.Units {
-			if state := stateOf(c.Unit); state != domain.WorkloadActive {
+			if state := stateOf(c.Unit); state != domain.WorkloadActive || d.reinstalls() && c.Unit.Workload != nil {
 				if unwell == nil {
 					unwell = map[domain.UnitName]domain.WorkloadState{}
 				}
@@ -93,18 +110,19 @@ func (d decision) recoveryWait() (why, fault string) {
 	}
 	for _, machine := range machines {
 		for _, unit := range machine.Units {
-			unitWhy, unitFault := unitWait(unit, machine.Boot(), d.progress.Unwell[unit.Unit.Key.Name])
+			unitWhy, unitFault := d.unitWait(unit, machine.Boot(), d.progress.Unwell[unit.Unit.Key.Name])
 			why, fault = cmp.Or(why, unitWhy), cmp.Or(fault, unitFault)
 		}
 	}
 	return why, fault
 }
 
-// unitWait is recoveryWait for a unit. was is its state before the task, unless that was active.
-func unitWait(c domain.UnitContext, boot domain.BootID, was domain.WorkloadState) (why, fault string) {
+// unitWait is recoveryWait for a unit. was is its entry in TaskProgress.Unwell.
+func (d decision) unitWait(c domain.UnitContext, boot domain.BootID, was domain.WorkloadState) (why, fault string) {
 	unit, name := c.Unit, c.Unit.Key.Name
 	switch state := stateOf(unit); {
-	case unit.Life != domain.Alive, state == inError && was == inError:
+	case unit.Life != domain.Alive, state == inError && was == inError && !d.reinstalls():
+		// After a wipe any error is a new one, and may mean that the charm can no longer be installed.
 		return "", ""
 	case state == inError:
 		return "", fmt.Sprintf("hook %q of unit %s has failed", unit.Failure.Hook.Name(), name)
@@ -113,6 +131,8 @@ func unitWait(c domain.UnitContext, boot domain.BootID, was domain.WorkloadState
 		return fmt.Sprintf("waiting for unit %s to start", name), ""
 	case !c.Settled() || unit.Running != nil:
 		return fmt.Sprintf("waiting for unit %s to finish its hooks", name), ""
+	case unit.Workload == nil && was == domain.WorkloadActive:
+		return fmt.Sprintf("waiting for unit %s to be active; it has yet to set a status", name), ""
 	case state == domain.WorkloadActive, state == was, was == inError:
 		return "", ""
 	case state == domain.WorkloadBlocked:

@@ -664,6 +664,86 @@ func (*MarkDeadResponse) Descriptor() ([]byte, []int) {
 	return file_muster_v1_agent_proto_rawDescGZIP(), []int{9}
 }
 
+type ReportRebootFailureRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportRebootFailureRequest) Reset() {
+	*x = ReportRebootFailureRequest{}
+	mi := &file_muster_v1_agent_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportRebootFailureRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportRebootFailureRequest) ProtoMessage() {}
+
+func (x *ReportRebootFailureRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_agent_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportRebootFailureRequest.ProtoReflect.Descriptor instead.
+func (*ReportRebootFailureRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_agent_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ReportRebootFailureRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type ReportRebootFailureResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportRebootFailureResponse) Reset() {
+	*x = ReportRebootFailureResponse{}
+	mi := &file_muster_v1_agent_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportRebootFailureResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportRebootFailureResponse) ProtoMessage() {}
+
+func (x *ReportRebootFailureResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_agent_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportRebootFailureResponse.ProtoReflect.Descriptor instead.
+func (*ReportRebootFailureResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_agent_proto_rawDescGZIP(), []int{11}
+}
+
 type RenewRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Member        string                 `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
@@ -673,7 +753,7 @@ type RenewRequest struct {
 
 func (x *RenewRequest) Reset() {
 	*x = RenewRequest{}
-	mi := &file_muster_v1_agent_proto_msgTypes[10]
+	mi := &file_muster_v1_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +765,7 @@ func (x *RenewRequest) String() string {
 func (*RenewRequest) ProtoMessage() {}
 
 func (x *RenewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_agent_proto_msgTypes[10]
+	mi := &file_muster_v1_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +778,7 @@ func (x *RenewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewRequest.ProtoReflect.Descriptor instead.
 func (*RenewRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_agent_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RenewRequest) GetMember() string {
@@ -718,7 +798,7 @@ type RenewResponse struct {
 
 func (x *RenewResponse) Reset() {
 	*x = RenewResponse{}
-	mi := &file_muster_v1_agent_proto_msgTypes[11]
+	mi := &file_muster_v1_agent_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -730,7 +810,7 @@ func (x *RenewResponse) String() string {
 func (*RenewResponse) ProtoMessage() {}
 
 func (x *RenewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_agent_proto_msgTypes[11]
+	mi := &file_muster_v1_agent_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -743,7 +823,7 @@ func (x *RenewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewResponse.ProtoReflect.Descriptor instead.
 func (*RenewResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_agent_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_agent_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RenewResponse) GetCertificate() string {
@@ -811,16 +891,20 @@ const file_muster_v1_agent_proto_rawDesc = "" +
 	"\x04boot\x18\x04 \x01(\tR\x04boot\"\x17\n" +
 	"\x15ReportStartedResponse\"\x11\n" +
 	"\x0fMarkDeadRequest\"\x12\n" +
-	"\x10MarkDeadResponse\"&\n" +
+	"\x10MarkDeadResponse\"4\n" +
+	"\x1aReportRebootFailureRequest\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\"\x1d\n" +
+	"\x1bReportRebootFailureResponse\"&\n" +
 	"\fRenewRequest\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\tR\x06member\"1\n" +
 	"\rRenewResponse\x12 \n" +
-	"\vcertificate\x18\x01 \x01(\tR\vcertificate2\xdd\x02\n" +
+	"\vcertificate\x18\x01 \x01(\tR\vcertificate2\xc3\x03\n" +
 	"\fAgentService\x127\n" +
 	"\x04Join\x12\x16.muster.v1.JoinRequest\x1a\x17.muster.v1.JoinResponse\x12?\n" +
 	"\x06Attach\x12\x18.muster.v1.AttachRequest\x1a\x19.muster.v1.AttachResponse0\x01\x12R\n" +
 	"\rReportStarted\x12\x1f.muster.v1.ReportStartedRequest\x1a .muster.v1.ReportStartedResponse\x12C\n" +
-	"\bMarkDead\x12\x1a.muster.v1.MarkDeadRequest\x1a\x1b.muster.v1.MarkDeadResponse\x12:\n" +
+	"\bMarkDead\x12\x1a.muster.v1.MarkDeadRequest\x1a\x1b.muster.v1.MarkDeadResponse\x12d\n" +
+	"\x13ReportRebootFailure\x12%.muster.v1.ReportRebootFailureRequest\x1a&.muster.v1.ReportRebootFailureResponse\x12:\n" +
 	"\x05Renew\x12\x17.muster.v1.RenewRequest\x1a\x18.muster.v1.RenewResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
 
 var (
@@ -835,49 +919,53 @@ func file_muster_v1_agent_proto_rawDescGZIP() []byte {
 	return file_muster_v1_agent_proto_rawDescData
 }
 
-var file_muster_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_muster_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_muster_v1_agent_proto_goTypes = []any{
-	(*JoinRequest)(nil),           // 0: muster.v1.JoinRequest
-	(*JoinResponse)(nil),          // 1: muster.v1.JoinResponse
-	(*AttachRequest)(nil),         // 2: muster.v1.AttachRequest
-	(*AttachResponse)(nil),        // 3: muster.v1.AttachResponse
-	(*Ticket)(nil),                // 4: muster.v1.Ticket
-	(*ControllerAssignment)(nil),  // 5: muster.v1.ControllerAssignment
-	(*ReportStartedRequest)(nil),  // 6: muster.v1.ReportStartedRequest
-	(*ReportStartedResponse)(nil), // 7: muster.v1.ReportStartedResponse
-	(*MarkDeadRequest)(nil),       // 8: muster.v1.MarkDeadRequest
-	(*MarkDeadResponse)(nil),      // 9: muster.v1.MarkDeadResponse
-	(*RenewRequest)(nil),          // 10: muster.v1.RenewRequest
-	(*RenewResponse)(nil),         // 11: muster.v1.RenewResponse
-	nil,                           // 12: muster.v1.ControllerAssignment.PeersEntry
-	(Life)(0),                     // 13: muster.v1.Life
-	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
-	(*AgentUpgrade)(nil),          // 15: muster.v1.AgentUpgrade
-	(*UnitsUpdate)(nil),           // 16: muster.v1.UnitsUpdate
-	(*AuthorityAssignment)(nil),   // 17: muster.v1.AuthorityAssignment
+	(*JoinRequest)(nil),                 // 0: muster.v1.JoinRequest
+	(*JoinResponse)(nil),                // 1: muster.v1.JoinResponse
+	(*AttachRequest)(nil),               // 2: muster.v1.AttachRequest
+	(*AttachResponse)(nil),              // 3: muster.v1.AttachResponse
+	(*Ticket)(nil),                      // 4: muster.v1.Ticket
+	(*ControllerAssignment)(nil),        // 5: muster.v1.ControllerAssignment
+	(*ReportStartedRequest)(nil),        // 6: muster.v1.ReportStartedRequest
+	(*ReportStartedResponse)(nil),       // 7: muster.v1.ReportStartedResponse
+	(*MarkDeadRequest)(nil),             // 8: muster.v1.MarkDeadRequest
+	(*MarkDeadResponse)(nil),            // 9: muster.v1.MarkDeadResponse
+	(*ReportRebootFailureRequest)(nil),  // 10: muster.v1.ReportRebootFailureRequest
+	(*ReportRebootFailureResponse)(nil), // 11: muster.v1.ReportRebootFailureResponse
+	(*RenewRequest)(nil),                // 12: muster.v1.RenewRequest
+	(*RenewResponse)(nil),               // 13: muster.v1.RenewResponse
+	nil,                                 // 14: muster.v1.ControllerAssignment.PeersEntry
+	(Life)(0),                           // 15: muster.v1.Life
+	(*durationpb.Duration)(nil),         // 16: google.protobuf.Duration
+	(*AgentUpgrade)(nil),                // 17: muster.v1.AgentUpgrade
+	(*UnitsUpdate)(nil),                 // 18: muster.v1.UnitsUpdate
+	(*AuthorityAssignment)(nil),         // 19: muster.v1.AuthorityAssignment
 }
 var file_muster_v1_agent_proto_depIdxs = []int32{
-	13, // 0: muster.v1.AttachResponse.life:type_name -> muster.v1.Life
+	15, // 0: muster.v1.AttachResponse.life:type_name -> muster.v1.Life
 	5,  // 1: muster.v1.AttachResponse.controller:type_name -> muster.v1.ControllerAssignment
-	14, // 2: muster.v1.AttachResponse.certificate_lifetime:type_name -> google.protobuf.Duration
+	16, // 2: muster.v1.AttachResponse.certificate_lifetime:type_name -> google.protobuf.Duration
 	4,  // 3: muster.v1.AttachResponse.errand:type_name -> muster.v1.Ticket
-	15, // 4: muster.v1.AttachResponse.upgrade:type_name -> muster.v1.AgentUpgrade
-	16, // 5: muster.v1.AttachResponse.units:type_name -> muster.v1.UnitsUpdate
-	17, // 6: muster.v1.AttachResponse.authority:type_name -> muster.v1.AuthorityAssignment
-	14, // 7: muster.v1.ControllerAssignment.election_timeout:type_name -> google.protobuf.Duration
-	12, // 8: muster.v1.ControllerAssignment.peers:type_name -> muster.v1.ControllerAssignment.PeersEntry
+	17, // 4: muster.v1.AttachResponse.upgrade:type_name -> muster.v1.AgentUpgrade
+	18, // 5: muster.v1.AttachResponse.units:type_name -> muster.v1.UnitsUpdate
+	19, // 6: muster.v1.AttachResponse.authority:type_name -> muster.v1.AuthorityAssignment
+	16, // 7: muster.v1.ControllerAssignment.election_timeout:type_name -> google.protobuf.Duration
+	14, // 8: muster.v1.ControllerAssignment.peers:type_name -> muster.v1.ControllerAssignment.PeersEntry
 	0,  // 9: muster.v1.AgentService.Join:input_type -> muster.v1.JoinRequest
 	2,  // 10: muster.v1.AgentService.Attach:input_type -> muster.v1.AttachRequest
 	6,  // 11: muster.v1.AgentService.ReportStarted:input_type -> muster.v1.ReportStartedRequest
 	8,  // 12: muster.v1.AgentService.MarkDead:input_type -> muster.v1.MarkDeadRequest
-	10, // 13: muster.v1.AgentService.Renew:input_type -> muster.v1.RenewRequest
-	1,  // 14: muster.v1.AgentService.Join:output_type -> muster.v1.JoinResponse
-	3,  // 15: muster.v1.AgentService.Attach:output_type -> muster.v1.AttachResponse
-	7,  // 16: muster.v1.AgentService.ReportStarted:output_type -> muster.v1.ReportStartedResponse
-	9,  // 17: muster.v1.AgentService.MarkDead:output_type -> muster.v1.MarkDeadResponse
-	11, // 18: muster.v1.AgentService.Renew:output_type -> muster.v1.RenewResponse
-	14, // [14:19] is the sub-list for method output_type
-	9,  // [9:14] is the sub-list for method input_type
+	10, // 13: muster.v1.AgentService.ReportRebootFailure:input_type -> muster.v1.ReportRebootFailureRequest
+	12, // 14: muster.v1.AgentService.Renew:input_type -> muster.v1.RenewRequest
+	1,  // 15: muster.v1.AgentService.Join:output_type -> muster.v1.JoinResponse
+	3,  // 16: muster.v1.AgentService.Attach:output_type -> muster.v1.AttachResponse
+	7,  // 17: muster.v1.AgentService.ReportStarted:output_type -> muster.v1.ReportStartedResponse
+	9,  // 18: muster.v1.AgentService.MarkDead:output_type -> muster.v1.MarkDeadResponse
+	11, // 19: muster.v1.AgentService.ReportRebootFailure:output_type -> muster.v1.ReportRebootFailureResponse
+	13, // 20: muster.v1.AgentService.Renew:output_type -> muster.v1.RenewResponse
+	15, // [15:21] is the sub-list for method output_type
+	9,  // [9:15] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
 	9,  // [9:9] is the sub-list for extension extendee
 	0,  // [0:9] is the sub-list for field type_name
@@ -899,7 +987,7 @@ func file_muster_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_agent_proto_rawDesc), len(file_muster_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

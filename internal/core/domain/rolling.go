@@ -130,6 +130,8 @@ type TaskProgress struct {
 	Ordered bool `json:"ordered,omitempty"`
 	// Retrying means that the check has failed, or a power call is not done, and that it is to be repeated.
 	Retrying bool `json:"retrying,omitempty"`
+	// RebootFailure is why the agent last failed to reboot its machine.
+	RebootFailure string `json:"reboot-failure,omitempty"`
 	// Power is for a PowerCycleOperation.
 	Power PowerStage `json:"power,omitempty"`
 	// CutInDoubt means that a request to cut the power went unanswered, so that the cloud could still act on it.
@@ -138,6 +140,7 @@ type TaskProgress struct {
 	// It is nil until then.
 	Boots map[MachineID]BootID `json:"boots,omitempty"`
 	// Unwell has the state of each unit that was not active when the task began. Such a unit need be no better afterwards.
+	// A wipe clears a unit's status, so a reprovisioning also lists those that had set theirs to active.
 	Unwell map[UnitName]WorkloadState `json:"unwell,omitempty"`
 	// Waiting tells people what the task waits for.
 	Waiting string `json:"waiting,omitempty"`
@@ -205,7 +208,7 @@ func (p TaskProgress) Resumed() TaskProgress {
 	if p.Step == StepBefore || p.Step == StepAct {
 		p.Step, p.Then = StepWait, p.Step
 	}
-	p.Serial, p.Retrying = p.Serial+1, false
+	p.Serial, p.Retrying, p.RebootFailure = p.Serial+1, false, ""
 	return p
 }
 

@@ -42,6 +42,9 @@ const (
 	AgentServiceReportStartedProcedure = "/muster.v1.AgentService/ReportStarted"
 	// AgentServiceMarkDeadProcedure is the fully-qualified name of the AgentService's MarkDead RPC.
 	AgentServiceMarkDeadProcedure = "/muster.v1.AgentService/MarkDead"
+	// AgentServiceReportRebootFailureProcedure is the fully-qualified name of the AgentService's
+	// ReportRebootFailure RPC.
+	AgentServiceReportRebootFailureProcedure = "/muster.v1.AgentService/ReportRebootFailure"
 	// AgentServiceRenewProcedure is the fully-qualified name of the AgentService's Renew RPC.
 	AgentServiceRenewProcedure = "/muster.v1.AgentService/Renew"
 )
@@ -57,6 +60,8 @@ type AgentServiceClient interface {
 	ReportStarted(context.Context, *musterv1.ReportStartedRequest) (*musterv1.ReportStartedResponse, error)
 	// MarkDead ends a dying machine that is no controller.
 	MarkDead(context.Context, *musterv1.MarkDeadRequest) (*musterv1.MarkDeadResponse, error)
+	// ReportRebootFailure has a task show why its order to reboot has not been carried out.
+	ReportRebootFailure(context.Context, *musterv1.ReportRebootFailureRequest) (*musterv1.ReportRebootFailureResponse, error)
 	// Renew issues a new certificate for the caller's key. Given a member id, it
 	// also enlists a controller machine in raft under that id.
 	Renew(context.Context, *musterv1.RenewRequest) (*musterv1.RenewResponse, error)
@@ -97,6 +102,12 @@ func NewAgentServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(agentServiceMethods.ByName("MarkDead")),
 			connect.WithClientOptions(opts...),
 		),
+		reportRebootFailure: connect.NewClient[musterv1.ReportRebootFailureRequest, musterv1.ReportRebootFailureResponse](
+			httpClient,
+			baseURL+AgentServiceReportRebootFailureProcedure,
+			connect.WithSchema(agentServiceMethods.ByName("ReportRebootFailure")),
+			connect.WithClientOptions(opts...),
+		),
 		renew: connect.NewClient[musterv1.RenewRequest, musterv1.RenewResponse](
 			httpClient,
 			baseURL+AgentServiceRenewProcedure,
@@ -108,11 +119,12 @@ func NewAgentServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 
 // agentServiceClient implements AgentServiceClient.
 type agentServiceClient struct {
-	join          *connect.Client[musterv1.JoinRequest, musterv1.JoinResponse]
-	attach        *connect.Client[musterv1.AttachRequest, musterv1.AttachResponse]
-	reportStarted *connect.Client[musterv1.ReportStartedRequest, musterv1.ReportStartedResponse]
-	markDead      *connect.Client[musterv1.MarkDeadRequest, musterv1.MarkDeadResponse]
-	renew         *connect.Client[musterv1.RenewRequest, musterv1.RenewResponse]
+	join                *connect.Client[musterv1.JoinRequest, musterv1.JoinResponse]
+	attach              *connect.Client[musterv1.AttachRequest, musterv1.AttachResponse]
+	reportStarted       *connect.Client[musterv1.ReportStartedRequest, musterv1.ReportStartedResponse]
+	markDead            *connect.Client[musterv1.MarkDeadRequest, musterv1.MarkDeadResponse]
+	reportRebootFailure *connect.Client[musterv1.ReportRebootFailureRequest, musterv1.ReportRebootFailureResponse]
+	renew               *connect.Client[musterv1.RenewRequest, musterv1.RenewResponse]
 }
 
 // Join calls muster.v1.AgentService.Join.
@@ -147,6 +159,15 @@ func (c *agentServiceClient) MarkDead(ctx context.Context, req *musterv1.MarkDea
 	return nil, err
 }
 
+// ReportRebootFailure calls muster.v1.AgentService.ReportRebootFailure.
+func (c *agentServiceClient) ReportRebootFailure(ctx context.Context, req *musterv1.ReportRebootFailureRequest) (*musterv1.ReportRebootFailureResponse, error) {
+	response, err := c.reportRebootFailure.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // Renew calls muster.v1.AgentService.Renew.
 func (c *agentServiceClient) Renew(ctx context.Context, req *musterv1.RenewRequest) (*musterv1.RenewResponse, error) {
 	response, err := c.renew.CallUnary(ctx, connect.NewRequest(req))
@@ -167,6 +188,8 @@ type AgentServiceHandler interface {
 	ReportStarted(context.Context, *musterv1.ReportStartedRequest) (*musterv1.ReportStartedResponse, error)
 	// MarkDead ends a dying machine that is no controller.
 	MarkDead(context.Context, *musterv1.MarkDeadRequest) (*musterv1.MarkDeadResponse, error)
+	// ReportRebootFailure has a task show why its order to reboot has not been carried out.
+	ReportRebootFailure(context.Context, *musterv1.ReportRebootFailureRequest) (*musterv1.ReportRebootFailureResponse, error)
 	// Renew issues a new certificate for the caller's key. Given a member id, it
 	// also enlists a controller machine in raft under that id.
 	Renew(context.Context, *musterv1.RenewRequest) (*musterv1.RenewResponse, error)
@@ -203,6 +226,12 @@ func NewAgentServiceHandler(svc AgentServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(agentServiceMethods.ByName("MarkDead")),
 		connect.WithHandlerOptions(opts...),
 	)
+	agentServiceReportRebootFailureHandler := connect.NewUnaryHandlerSimple(
+		AgentServiceReportRebootFailureProcedure,
+		svc.ReportRebootFailure,
+		connect.WithSchema(agentServiceMethods.ByName("ReportRebootFailure")),
+		connect.WithHandlerOptions(opts...),
+	)
 	agentServiceRenewHandler := connect.NewUnaryHandlerSimple(
 		AgentServiceRenewProcedure,
 		svc.Renew,
@@ -219,6 +248,8 @@ func NewAgentServiceHandler(svc AgentServiceHandler, opts ...connect.HandlerOpti
 			agentServiceReportStartedHandler.ServeHTTP(w, r)
 		case AgentServiceMarkDeadProcedure:
 			agentServiceMarkDeadHandler.ServeHTTP(w, r)
+		case AgentServiceReportRebootFailureProcedure:
+			agentServiceReportRebootFailureHandler.ServeHTTP(w, r)
 		case AgentServiceRenewProcedure:
 			agentServiceRenewHandler.ServeHTTP(w, r)
 		default:
@@ -244,6 +275,10 @@ func (UnimplementedAgentServiceHandler) ReportStarted(context.Context, *musterv1
 
 func (UnimplementedAgentServiceHandler) MarkDead(context.Context, *musterv1.MarkDeadRequest) (*musterv1.MarkDeadResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.AgentService.MarkDead is not implemented"))
+}
+
+func (UnimplementedAgentServiceHandler) ReportRebootFailure(context.Context, *musterv1.ReportRebootFailureRequest) (*musterv1.ReportRebootFailureResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.AgentService.ReportRebootFailure is not implemented"))
 }
 
 func (UnimplementedAgentServiceHandler) Renew(context.Context, *musterv1.RenewRequest) (*musterv1.RenewResponse, error) {

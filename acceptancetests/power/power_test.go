@@ -142,13 +142,14 @@ func TestControllersArePowerCycled(t *testing.T) {
 		c.wantNewBoot(t, model, leader, before)
 		c.WaitForControllers(t, "0", "1", "2")
 	})
-	step(t, "one that is down needs no turn", func(t *testing.T) {
+	step(t, "one that is down needs no turn, and goes before one that would wait for it", func(t *testing.T) {
 		leader := c.Leader(t)
-		follower := slices.DeleteFunc([]string{"0", "1", "2"}, func(id string) bool { return id == leader })[0]
+		followers := slices.DeleteFunc([]string{"0", "1", "2"}, func(id string) bool { return id == leader })
+		follower := followers[1]
 		before := c.await(t, model, follower, "to be up", isUp)
 		c.Node(t, follower).PowerCut(t)
 		c.WaitForAgents(t, "down", follower)
-		c.MustRun(t, "power-cycle", "-m", model, follower, "--wait")
+		c.MustRun(t, "power-cycle", "-m", model, followers[0], follower, "--no-prompt", "--wait")
 		c.wantNewBoot(t, model, follower, before)
 		c.WaitForControllers(t, "0", "1", "2")
 	})

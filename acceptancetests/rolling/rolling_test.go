@@ -1,8 +1,10 @@
 package rolling
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +37,7 @@ func TestRollingOperations(t *testing.T) {
 	step(t, "exec --rolling stops at the first failure", s.execStops)
 	step(t, "controllers take turns, one at a time whatever the batch", s.controllersTakeTurns)
 	step(t, "killing the client and the leader neither repeats a task nor skips one", s.survivesKills)
+	step(t, "a reboot that the host refuses says why", s.explainsRefusal)
 }
 
 func (s site) refusals(t *testing.T) {
@@ -118,6 +121,9 @@ func (s site) execStops(t *testing.T) {
 	says(t, s.MustFail(t, "resume-operation", id), "it was cancelled")
 	j.has(t, "run0 run1")
 	says(t, s.MustRun(t, "exec", "--rolling", "--by-zone", "--application", "web", "--", "config-get", "greeting"), "web/0: hello", "web/1: hello", "web/2: hello")
+
+	tasks := decode[map[string]struct{ Operation string }](t, s.MustRun(t, "exec", "--rolling", "--background", "--machine", "2", "--format", "json", "--", "true"))
+	says(t, s.MustRun(t, "show-operation", tasks["2"].Operation, "--watch"), "exec on machine 2", "\nstatus: completed")
 }
 
 func (s site) controllersTakeTurns(t *testing.T) {
@@ -168,4 +174,16 @@ func (s site) survivesKills(t *testing.T) {
 	j.has(t, "drain0 check0 drain1 check1 drain2 check2")
 	s.rebooted(t, 3, 3, 2)
 	leader.PowerOn(t)
+}
+
+func (s site) explainsRefusal(t *testing.T) {
+	// On a shared host the agent reboots by replacing this file.
+	boot := filepath.Join(s.ModelNode(t, "prod", "2").Dir, "boot")
+	if err := errors.Join(os.Remove(boot), os.Mkdir(boot, 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	id := decode[operation](t, s.MustRun(t, "reboot", "2", "--format", "json")).ID
+	s.awaitTask(t, id, "2", "last failed with: recording a restart")
+	says(t, s.MustFail(t, "power-cycle", "2", "--no-prompt"), "muster cancel-task -m prod")
+	s.MustRun(t, "cancel-operation", id)
 }

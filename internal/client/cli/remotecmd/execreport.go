@@ -19,6 +19,8 @@ type execReport struct {
 	output *command.Output[results]
 	// id is the command's, on every machine.
 	id string
+	// operation is the number of the one that --rolling has started.
+	operation string
 	// labelled puts its machine's id or unit's name before each line.
 	labelled  bool
 	streaming bool
@@ -30,7 +32,7 @@ type execReport struct {
 
 func (r *execReport) add(id execTarget, answer *musterv1.ExecResult) error {
 	one := resultOf(id, answer, r.labelled)
-	one.ID = r.id
+	one.ID, one.Operation = r.id, r.operation
 	r.all, r.timedOut = append(r.all, id), r.timedOut || one.Status == timedOut
 	if one.Status != completed {
 		r.failed = append(r.failed, id)

@@ -69,7 +69,8 @@ func (r *rollingExec) request(exec *musterv1.ExecRequest, late *input) (*musterv
 		return nil, command.Usagef("with --rolling, say how many machines at a time with --batch, not --parallel")
 	case r.timeout < 0 || r.background && flags.Changed("timeout"):
 		return nil, command.Usagef("--timeout cannot be negative, or go with --background")
-	case len(exec.GetCommand().GetInput()) > 0 || late != nil && late.hasBegun():
+	case len(exec.GetCommand().GetInput()) > 0 || late != nil:
+		// A pipe that has said nothing yet counts too: without its input, "cat > file" would empty that file on every machine.
 		return nil, command.Usagef("--rolling cannot pass standard input on, as the controllers would have to store it; copy it first with scp, or give --stdin=false")
 	}
 	request, err := r.batches.Request(domain.ExecOperation)
@@ -96,13 +97,27 @@ func (r *rollingExec) run(ctx context.Context, conn *command.Conn, request *must
 	if err != nil {
 		return err
 	}
+	report.operation = strconv.FormatInt(operation.GetId(), 10)
 	if r.background {
 		report.env.Infof("To follow it: %s", operationcmd.FollowCommand(conn, operation))
-		return nil
+		return report.writeTasks(operation)
 	}
 	_, err = operationcmd.Follow(ctx, report.env, conn, operation, r.timeout, report.addTask)
 	// The operation's account of a failure says more than the report's.
 	return cmp.Or(err, report.finish())
+}
+
+// writeTasks gives a script the numbers that it needs to follow an operation.
+func (r *execReport) writeTasks(operation *musterv1.Operation) error {
+	if r.output.Format() == plainFormat {
+		return nil
+	}
+	for _, task := range operation.GetTasks() {
+		r.kept[execTarget(task.GetMachine())] = result{
+			ID: strconv.FormatInt(task.GetId(), 10), Operation: r.operation, Machine: domain.MachineID(task.GetMachine()), Status: status(task.GetStatus()),
+		}
+	}
+	return r.output.Write(r.kept)
 }
 
 func (r *execReport) addTask(seen *musterv1.GetTaskResponse) error {

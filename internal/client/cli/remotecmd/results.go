@@ -36,6 +36,8 @@ type result struct {
 	Status  status           `json:"status"            yaml:"status"`
 	Message machineText      `json:"message,omitempty" yaml:"message,omitempty"`
 	Results commandOutput    `json:"results"           yaml:"results"`
+	// Operation is set with --rolling.
+	Operation string `json:"operation,omitempty" yaml:"operation,omitempty"`
 
 	label  string
 	stdout []byte

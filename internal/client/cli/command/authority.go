@@ -36,6 +36,20 @@ type authority struct {
 
 func (c *Conn) caCert() string { return c.authority.current.Load().caCert }
 
+// reload takes up the credentials that another command has saved, and returns the CAs to trust. It is called at each
+// handshake: a command that only waits on a stream hears of no rotation until the old CA has gone, and its connection with it.
+func (c *Conn) reload() string {
+	before := c.authority.current.Load()
+	// If the record is unusable, or has passed to another cluster or user, this command goes on as it began.
+	stored, err := c.env.Store.Controller(c.Record.Name)
+	if err == nil && stored.Key == c.Record.Key && (stored.CACert != before.caCert || stored.Cert != before.cert) {
+		if pair, err := tls.X509KeyPair([]byte(stored.Cert), []byte(stored.Key)); err == nil {
+			c.authority.current.CompareAndSwap(before, &credentials{caCert: stored.CACert, cert: stored.Cert, pair: pair})
+		}
+	}
+	return c.caCert()
+}
+
 func (c *Conn) certificate() (*tls.Certificate, error) { return &c.authority.current.Load().pair, nil }
 
 // followAuthority saves the cluster's CAs and a certificate of the newest, if the header is news.
@@ -121,7 +135,7 @@ func (c *Conn) Close() {
 
 // callAside makes calls on a client of their own, whose replies do not lead back to followAuthority.
 func (c *Conn) callAside(ctx context.Context, call func(context.Context, *api.Client) error) error {
-	client, err := api.New(api.Config{Addresses: c.Addresses(), CACert: c.caCert(), Certificate: c.certificate, Logger: c.env.Logger()})
+	client, err := api.New(api.Config{Addresses: c.Addresses(), CurrentCACert: c.reload, Certificate: c.certificate, Logger: c.env.Logger()})
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func (e *Env) Connect(record clientstore.Controller) (*Conn, error) {
 	conn.authority.current.Store(&credentials{caCert: record.CACert, cert: record.Cert, pair: certificate})
 	conn.Client, err = api.New(api.Config{
 		Addresses:     record.Addresses,
-		CurrentCACert: conn.caCert,
+		CurrentCACert: conn.reload,
 		OnAuthority:   conn.followAuthority,
 		Certificate:   conn.certificate,
 		OnAddresses: func(addresses []string) {

@@ -94,6 +94,11 @@ func (c ChangeAccess) apply(tx *tx) (done AccessChange, err error) {
 		if user.Access = domain.NoAccess; c.Access == domain.NoAccess {
 			user.Grants = nil
 		}
+		if before.Access == domain.Superuser {
+			if err := tx.checkMayKeepGrants(user); err != nil {
+				return done, err
+			}
+		}
 	}
 	done = AccessChange{Access: user.Access, Changed: user.Access != before.Access || len(user.Grants) != len(before.Grants)}
 	if !done.Changed {

@@ -33,6 +33,9 @@ func (c Progress) apply(tx *tx) (Done, error) {
 		if err := tx.checkZoneFree(*before.Machine, c.Event.Candidate.Hardware.Zone); err != nil {
 			return Done{}, err
 		}
+		if err := tx.stampProfile(c.Event.Claim, &after); err != nil {
+			return Done{}, err
+		}
 	}
 	if err := tx.noteProgress(c.Event, &after); err != nil {
 		return Done{}, err

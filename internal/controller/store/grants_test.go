@@ -163,13 +163,38 @@ func TestAModelNeverHasBothWritersAndTheCloudsCredential(t *testing.T) {
 func TestAModelNeverHasBothWritersAndAProfileOnTheCloudsLXD(t *testing.T) {
 	f := newTeamFixture(t)
 	f.describeCloud(plugins.Description{Type: domain.ContainerType})
-	deploy := f.deployProfile("web", "", lxdKeys{"user.a": "1"})
+	must(f, AddMachines{Model: teamModel, Count: 1})
+	deploy := f.deployProfile("web", "0", lxdKeys{"user.a": "1"})
 	deploy.Application.Model = teamModel
 	must(f, grantBob(domain.ModelWrite))
 	refused(f, deploy, "an LXD profile on the cloud's own hosts")
 	must(f, revokeBob(domain.ModelWrite))
 	must(f, deploy)
 	refused(f, grantBob(domain.ModelWrite), "has an LXD profile")
+
+	machine := domain.MachineKey{Model: teamModel, ID: "0"}
+	must(f, Progress{domain.Event{Kind: domain.EventClaimed, Machine: machine, Claim: "profiled", Candidate: plugins.Candidate{Create: true}}})
+	must(f, RemoveUnits{Model: teamModel, Units: []domain.UnitName{"web/0"}, Force: true})
+	refused(f, grantBob(domain.ModelWrite), `machine 0 of model "team" has an LXD profile`)
+	must(f, RemoveMachines{Model: teamModel, IDs: []domain.MachineID{"0"}, Force: true})
+	must(f, ReapMachines{Machines: []domain.MachineKey{machine}})
+	must(f, Progress{domain.Event{Kind: domain.EventAbandoned, Machine: machine, Claim: "profiled"}})
+	must(f, grantBob(domain.ModelWrite))
+}
+
+func TestAFormerSuperuserIsNoWriterWhereNoneCouldBeGranted(t *testing.T) {
+	f := newTeamFixture(t)
+	f.registered("carol")
+	credential := plugins.Credential{Attributes: map[string]string{"key": "one"}}
+	must(f, SetCredential{Cloud: "cloud", Credential: credential})
+	must(f, ChangeAccess{User: "bob", Access: domain.Superuser})
+	must(f, grantBob(domain.ModelAdmin))
+	must(f, NoteCredentialGiven{Model: teamModel, Credential: domain.CredentialDigest(credential)})
+	demote := ChangeAccess{User: "bob", Access: domain.Superuser, Revoke: true}
+	refused(f, demote, "muster revoke bob write team")
+	must(f, revokeBob(domain.ModelWrite))
+	must(f, demote)
+	f.bobHas(domain.ModelRead)
 }
 
 func TestOnlyASuperuserTakesAnEnrolledHost(t *testing.T) {

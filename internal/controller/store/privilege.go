@@ -1,6 +1,7 @@
 package store
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -95,6 +96,17 @@ func (r Reader) checkMayHaveWriters(info ModelContext) error {
 		return domain.Conflictf(`a trusted application of model %q has read the cloud's credential, which a writer could take from its machine; `+
 			`use another model, or first withdraw the trust and replace the credential with "muster update-credential"`, model.Name)
 	}
+	provisionings, err := r.Provisionings(model.UUID)
+	if err != nil {
+		return err
+	}
+	for _, p := range provisionings {
+		if slices.ContainsFunc(p.Attempts, func(a domain.Attempt) bool { return a.Profiled && a.Phase.Open() }) {
+			return domain.Conflictf("machine %s of model %q has an LXD profile from a charm, through which a writer could reach the cloud's host; use another model, or first remove the machine",
+				p.Key.ID, model.Name)
+		}
+	}
+	// An instance that has yet to be asked for will have its units' profiles.
 	applications, err := r.Applications(model.UUID)
 	for _, application := range applications {
 		if !application.Trusted {
@@ -116,6 +128,27 @@ func (r Reader) checkMayHaveWriters(info ModelContext) error {
 		}
 	}
 	return err
+}
+
+// checkMayKeepGrants refuses to leave a former superuser as a writer where no writer could be granted.
+// A superuser's grants do not keep the credential or a profile from a model.
+func (r Reader) checkMayKeepGrants(user domain.User) error {
+	for _, model := range slices.Sorted(maps.Keys(user.Grants)) {
+		if !user.Grants[model].Includes(domain.ModelWrite) {
+			continue
+		}
+		info, err := r.ModelContext(model)
+		if err == nil {
+			err = r.checkMayHaveWriters(info)
+		}
+		if domain.IsRefusal(err) {
+			return domain.Conflictf(`user %q would be left as a writer of model %q, which has had the cloud's credential or has an LXD profile; first run "muster revoke %[1]s write %[2]s"`,
+				user.Name, info.Model.Name)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // onCloudsLXD is false for a container, whose host is a machine of its own model.

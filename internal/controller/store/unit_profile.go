@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/muster-ha/muster/internal/core/charm"
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/plugins"
@@ -46,6 +48,22 @@ func inLXD(info ModelContext, machine domain.Machine) bool {
 }
 
 func instanceRequested(machine domain.Machine) bool { return machine.Claim != "" || machine.Started() }
+
+// stampProfile notes that a new attempt's instance will have a profile, since that outlasts the units that asked for it.
+func (tx *tx) stampProfile(claim plugins.Claim, after *domain.Provisioning) error {
+	if !tx.atFormat(2) {
+		return nil
+	}
+	info, err := tx.ModelContext(after.Key.Model)
+	if err != nil || !onCloudsLXD(info, *after.Machine) {
+		return err
+	}
+	profile, err := tx.LXDProfile(after.Key)
+	if i := slices.IndexFunc(after.Attempts, func(a domain.Attempt) bool { return a.Claim == claim }); i >= 0 {
+		after.Attempts[i].Profiled = profile != nil
+	}
+	return err
+}
 
 // checkProfile refuses a new unit whose charm's profile would not be in force on its machine.
 func (p *unitPlacer) checkProfile(machine domain.Machine) error {

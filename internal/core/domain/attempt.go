@@ -110,6 +110,8 @@ type Attempt struct {
 	Began     time.Time         `json:"began"`
 	// Reprovisions means that the attempt is to install a wiped machine again. It needs format 2.
 	Reprovisions bool `json:"reprovisions,omitempty"`
+	// Profiled means that the instance is on an LXD cloud, and is asked for with a charm's profile. It needs format 2.
+	Profiled bool `json:"profiled,omitempty"`
 	// Recipe is "" unless the attempt deploys a node that the cloud may hand out again. It needs format 2.
 	Recipe Recipe `json:"recipe,omitempty"`
 	// Since is when the phase, or the instance's state, last changed.

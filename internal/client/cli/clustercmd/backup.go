@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api"
+	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 	"github.com/muster-ha/muster/internal/client/teardown"
@@ -106,7 +107,8 @@ func requestBackup(ctx context.Context, conn *command.Conn) (*http.Response, err
 // saveGeneration saves, in this client's files, the generation of a cluster that
 // accepts this client, so that kill-controller works after a recovery.
 func saveGeneration(ctx context.Context, env *command.Env, conn *command.Conn) error {
-	cluster, err := conn.ReadController(ctx)
+	// ReadController would refuse a user who has only some models, and they too must reconnect.
+	cluster, err := command.Call(ctx, conn.Controller().GetController, &musterv1.GetControllerRequest{})
 	if err != nil {
 		return err
 	}

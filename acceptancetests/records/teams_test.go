@@ -81,7 +81,7 @@ func (m team) ordinaryCommands(t *testing.T) {
 		"status", "show-machine 0", "show-unit site/0", "show-model", "show-controller", "show-user", "users web", "spaces", "model-config", "export-bundle",
 		"model-config logging-config=<root>=DEBUG", "debug-log --no-tail", "show-status-log 0", "engine-report 0", "operations", "add-machine --dry-run",
 		"add-secret token key=value", "secrets", "wait-for application site --query life==\"alive\"", "switch web", "renew-certificate",
-		"set-label front 0", "lock-machine front", "unlock-machine front", "exec --rolling --machine front -- true",
+		"set-label front 0", "lock-machine front", "unlock-machine front", "exec --rolling --machine front -- true", "reconnect",
 	} {
 		succeeded(t, m.bob(t, line))
 	}
@@ -134,7 +134,7 @@ func (m team) nothingBeyond(t *testing.T) {
 
 func (m team) trustedCharms(t *testing.T) {
 	failed(t, m.bob(t, "trust site"), "only a superuser may trust")
-	succeeded(t, m.admin(t, "trust -m web site --wait"))
+	succeeded(t, m.admin(t, "trust -m web site --wait"), "is refused the cloud's credential")
 	failed(t, m.bob(t, "refresh site --path "+teamCharm("site").With(testcharm.Files{"more": "code"}).Archive(t)), "only a superuser")
 	failed(t, m.bob(t, "exec --unit site/0 -- credential-get"), "root on its machines (bob)")
 

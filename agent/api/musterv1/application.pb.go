@@ -1383,6 +1383,7 @@ type ConfigureApplicationResponse struct {
 	// Empty if everything was as asked already.
 	Changed            []string `protobuf:"bytes,1,rep,name=changed,proto3" json:"changed,omitempty"`
 	IgnoredConstraints []string `protobuf:"bytes,2,rep,name=ignored_constraints,json=ignoredConstraints,proto3" json:"ignored_constraints,omitempty"`
+	Warnings           []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
@@ -1427,6 +1428,13 @@ func (x *ConfigureApplicationResponse) GetChanged() []string {
 func (x *ConfigureApplicationResponse) GetIgnoredConstraints() []string {
 	if x != nil {
 		return x.IgnoredConstraints
+	}
+	return nil
+}
+
+func (x *ConfigureApplicationResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -2110,10 +2118,11 @@ const file_muster_v1_application_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
 	"\x06_trustB\x0e\n" +
-	"\f_constraints\"i\n" +
+	"\f_constraints\"\x85\x01\n" +
 	"\x1cConfigureApplicationResponse\x12\x18\n" +
 	"\achanged\x18\x01 \x03(\tR\achanged\x12/\n" +
-	"\x13ignored_constraints\x18\x02 \x03(\tR\x12ignoredConstraints\"\x9e\a\n" +
+	"\x13ignored_constraints\x18\x02 \x03(\tR\x12ignoredConstraints\x12\x1a\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"\x9e\a\n" +
 	"\x0eRefreshRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12 \n" +
 	"\vapplication\x18\x02 \x01(\tR\vapplication\x12,\n" +

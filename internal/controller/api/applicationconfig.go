@@ -76,6 +76,9 @@ func (s *ApplicationService) ConfigureApplication(ctx context.Context, request *
 		}
 		command.Constraints, response.IgnoredConstraints = &wanted, setting.Cloud.Ignored(wanted)
 	}
+	if response.Warnings, err = trustWarnings(ctx, s.Store, setting.Model, key.Name, request.GetTrust()); err != nil {
+		return nil, err
+	}
 	response.Changed, err = write(ctx, s.Writer, command)
 	return response, err
 }

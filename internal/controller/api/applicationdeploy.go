@@ -48,9 +48,13 @@ func (s *ApplicationService) Deploy(ctx context.Context, request *musterv1.Deplo
 		return nil, err
 	}
 	name, definition := cmp.Or(command.Application.Name, domain.ApplicationName(added.Revision.Name)), command.Charm.Definition
+	ofTrust, err := trustWarnings(ctx, s.Store, setting.Model, name, command.Trust)
+	if err != nil {
+		return nil, err
+	}
 	response := &musterv1.DeployResponse{
 		Application: string(name), Charm: status.Charm(added.Revision, definition), Base: constraints.FormatBase(added.Base),
-		Warnings: charmWarnings(setting.Model.Name, name, added.Revision, definition),
+		Warnings: append(charmWarnings(setting.Model.Name, name, added.Revision, definition), ofTrust...),
 	}
 	if response.Added, err = s.describeAdded(ctx, added, request.GetDryRun()); err != nil {
 		return nil, err

@@ -46,10 +46,14 @@ func (s *ApplicationService) Refresh(ctx context.Context, request *musterv1.Refr
 			return nil, err
 		}
 	}
+	ofTrust, err := trustWarnings(ctx, s.Store, setting.Model, key.Name, request.GetTrust())
+	if err != nil {
+		return nil, err
+	}
 	definition := command.Charm.Definition
 	return &musterv1.RefreshResponse{
 		Charm: status.Charm(refreshed.Revision, definition), Already: refreshed.Already, DroppedOptions: refreshed.Dropped,
-		Warnings: charmWarnings(setting.Model.Name, key.Name, refreshed.Revision, definition),
+		Warnings: append(charmWarnings(setting.Model.Name, key.Name, refreshed.Revision, definition), ofTrust...),
 	}, nil
 }
 

@@ -98,6 +98,13 @@ func (s *BundleService) DeployBundle(ctx context.Context, request *musterv1.Depl
 			return nil, err
 		}
 	}
+	for _, application := range command.Workloads.Applications {
+		ofTrust, err := trustWarnings(ctx, state, setting.Model, application.Name, application.Trust)
+		if err != nil {
+			return nil, err
+		}
+		response.Warnings = append(response.Warnings, ofTrust...)
+	}
 	for i, entry := range done.Declared.Machines {
 		// The command compares the machines with what their units add to the file, too.
 		done.Declared.Machines[i].Note = said.notes[entry.ID]

@@ -65,11 +65,27 @@ func grantWarnings(r store.Reader, setting store.ModelContext, access domain.Mod
 	applications, err := r.Applications(setting.Model.UUID)
 	for _, application := range applications {
 		if application.Trusted {
-			warnings = append(warnings, fmt.Sprintf("application %s is trusted, but is refused the cloud's credential while model %q has writers who are not superusers",
-				application.Key.Name, setting.Model.Name))
+			warnings = append(warnings, trustedInVain(application.Key.Name, setting.Model))
 		}
 	}
 	return warnings, err
+}
+
+func trustedInVain(application domain.ApplicationName, model domain.Model) string {
+	return fmt.Sprintf(`application %s is trusted, but is refused the cloud's credential while model %q has writers who are not superusers; "muster users %[2]s" lists them`,
+		application, model.Name)
+}
+
+// trustWarnings tells an admin who trusts an application what its hooks would otherwise be the first to find.
+func trustWarnings(ctx context.Context, state *store.Store, model domain.Model, application domain.ApplicationName, trusted bool) ([]string, error) {
+	if !trusted {
+		return nil, nil
+	}
+	writers, err := store.Read(ctx, state, func(r store.Reader) ([]domain.UserName, error) { return r.Writers(model.UUID) })
+	if len(writers) == 0 {
+		return nil, err
+	}
+	return []string{trustedInVain(application, model)}, err
 }
 
 func (s *UserService) ChangeAccess(ctx context.Context, request *musterv1.ChangeAccessRequest) (*musterv1.ChangeAccessResponse, error) {

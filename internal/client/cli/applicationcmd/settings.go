@@ -30,6 +30,7 @@ func applyChange(
 	if err != nil {
 		return input.Locate(err)
 	}
+	warnOf(env, response.GetWarnings())
 	if changed := response.GetChanged(); len(changed) > 0 {
 		env.Verbosef("changed %s", strings.Join(changed, ", "))
 	} else {

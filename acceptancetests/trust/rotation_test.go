@@ -228,6 +228,7 @@ func TestRotatingTheCA(t *testing.T) {
 		}
 		says(t, c.MustRun(t, "restore-backup", during, "--no-prompt"), "taken during rotate-ca")
 		c.WaitForAgents(t, "started", "3", "4")
+		says(t, c.MustRun(t, "enable-user", "carol"), "reset-user carol")
 		restored := adminPapers(t, c)
 		restored.as(oldAdmin).call(t, "UserService/ListUsers", "{}").want(t, "the admin's old certificate", hungUp)
 		if restored.CACert != now.CACert {

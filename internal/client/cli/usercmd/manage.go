@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/sshkeys"
@@ -162,9 +163,21 @@ certificates this lets in.`,
 			env.Infof("user %q is not suspended; nothing changed", args[0])
 		}
 		reportKeys(env, "added SSH key %s to %s", response.GetAddedKeys())
+		warnIfLeftBehind(ctx, env, conn, args[0])
 		return nil
 	})
 	return cmd
+}
+
+// warnIfLeftBehind says so if the certificate that a user has been given back is of a CA that has been replaced.
+func warnIfLeftBehind(ctx context.Context, env *command.Env, conn *command.Conn, user string) {
+	rotation, err := command.Call(ctx, conn.Authority().GetRotation, &musterv1.GetRotationRequest{})
+	if err != nil {
+		env.Verbosef("could not ask whom rotate-ca has left behind: %s", command.Message(err))
+	}
+	if holder, left := lists.Find(rotation.GetLeftBehind(), func(h *musterv1.CertificateHolder) bool { return h.GetUser() == user }); left {
+		env.Warnf("rotate-ca has left user %q behind, so their certificate may be refused; if it is, %s", user, holder.GetWayBack())
+	}
 }
 
 // reportKeys prints a line for each key. The format takes the key, and where it is.

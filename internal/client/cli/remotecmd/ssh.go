@@ -148,7 +148,9 @@ func explainExit(ctx context.Context, env *command.Env, conn *command.Conn, stat
 		return err
 	}
 	if ownKey, err := bootstrap.ClientKey(env.Store); err == nil && mayBeRefused && !modelHasKey(ctx, conn, ownKey.PublicKey()) {
-		env.Infof("model %q lacks this client's key; an admin adds it with: muster add-ssh-key %s.pub", conn.Model, bootstrap.ClientKeyPath(env.Store))
+		// Without --user, a key that an admin adds would be the admin's, and outlast this user's access.
+		env.Infof("model %q lacks this client's key; whoever may write to the model adds it with: muster add-ssh-key -m %[1]s --user %s %s.pub",
+			conn.Model, conn.Record.User, bootstrap.ClientKeyPath(env.Store))
 	}
 	return command.ExitWith(status)
 }

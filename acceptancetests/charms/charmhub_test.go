@@ -117,4 +117,25 @@ func TestCharmhub(t *testing.T) {
 			t.Errorf("before: %+v; after: %+v", after, last)
 		}
 	})
+	step(t, "through the controller model's proxy, for a model that has writers", func(t *testing.T) {
+		c.MustRun(t, "add-model", "team", "--no-switch", "--config", "juju-http-proxy="+hub.URL,
+			"--config", "charmhub-url="+strings.Replace(hub.URL, "127.0.0.1", "0.0.0.0", 1))
+		proxied := func() bool {
+			before := hub.Counts()
+			c.MustRun(t, "deploy", "-m", "team", "--force", "web", "--dry-run")
+			return hub.Counts().Proxied > before.Proxied
+		}
+		if !proxied() {
+			t.Error("a model with no writers did not use its own proxy")
+		}
+		c.MustRun(t, "add-user", "bob", "--access", "none")
+		c.MustRun(t, "grant", "bob", "write", "team")
+		if proxied() {
+			t.Error("a controller used a proxy that a writer can set")
+		}
+		c.MustRun(t, "model-config", "--reset", "juju-no-proxy")
+		if !proxied() {
+			t.Error("the controller model's proxy was not used")
+		}
+	})
 }

@@ -47,6 +47,7 @@ func TestContainersThroughTheirLife(t *testing.T) {
 	c.MustRun(t, "add-machine", "lxd:1", "-n", "2", "--wait")
 	checkAFailureIsRetriedUnasked(t, c)
 	wantText(t, c.MustRun(t, "exec", "--all", "echo $MUSTER_MACHINE_ID").Stdout, "0/lxd/0: 0/lxd/0\n", "1/lxd/2: 1/lxd/2\n", "1: 1\n")
+	wantText(t, c.MustFail(t, "power-cycle", "1/lxd/0", "--no-prompt").Output(), "is a container, and has no power of its own")
 	nodes := map[string]harness.Node{"1": c.Node(t, "1")}
 	for _, id := range []string{"0/lxd/0", "1/lxd/0", "1/lxd/1", "1/lxd/2"} {
 		nodes[id] = c.Instance(container(t, c, id).InstanceID)

@@ -15,6 +15,10 @@ import (
 func (s *OperationService) checkSwitchesPower(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) error {
 	asked := map[domain.CloudName]bool{}
 	for _, id := range ids {
+		if id.IsContainer() {
+			// Its cloud is its host's LXD, which has no record.
+			continue
+		}
 		cloud, err := store.Read(ctx, s.Store, func(r store.Reader) (domain.Cloud, error) {
 			machine, err := r.Machine(domain.MachineKey{Model: model, ID: id})
 			if err != nil {
@@ -25,7 +29,7 @@ func (s *OperationService) checkSwitchesPower(ctx context.Context, model domain.
 		switch {
 		case err != nil:
 			return err
-		case id.IsContainer() || asked[cloud.Name]:
+		case asked[cloud.Name]:
 			continue
 		case cloud.Description.Traits.EnrolledHosts:
 			return domain.NotValidf(`machine %s is a manual host, so muster cannot switch its power; do that by hand, or if it is up use "muster reboot"`, id)

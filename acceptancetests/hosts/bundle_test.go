@@ -67,15 +67,39 @@ func TestTheExampleBundleOnLXD(t *testing.T) {
 		equal(t, front.Exec(t, `lxc exec "$(lxc list -cn -fcsv)" -- sh -ec "$1"`, exampleServices), "hello vitals")
 		stopped.Start(t)
 	})
-	step(t, "services and juju-exec come back after a reboot", func(t *testing.T) {
-		last := c.Container(t, c.Status(t).Unit("hello/4").Machine)
-		last.Restart(t)
-		hosts.Eventually(t, "hello/4 to serve its page", func() error {
-			_, err := last.Try(t, `systemctl is-active example-hello-4
-				juju-exec -u hello/4 'curl --silent --fail "http://$(network-get website --bind-address):$(config-get port)"' | grep 'from hello/4'`)
-			return err
-		})
+	step(t, "a host reboots with its container", func(t *testing.T) {
+		checkHostReboot(t, c, site, frontID)
+		site.Check(t, "hello/0", "hello/3", "hello/4")
 	})
+	step(t, "a reprovisioned machine's unit serves again", func(t *testing.T) {
+		// The rolling reboots need three units that do not share the balancer's machine.
+		c.MustRun(t, "add-unit", "hello", "-n", "2")
+		checkReprovision(t, c, site, "hello/4")
+		site.Change(t, "remove-unit", "hello/0", "hello/3", "--no-prompt")
+		site.Check(t, "hello/4", "hello/5", "hello/6")
+	})
+	step(t, "web units and controllers reboot in turn, and no request or write fails", func(t *testing.T) {
+		checkRollingReboots(t, c, site, "hello/4", "hello/5", "hello/6")
+	})
+	step(t, "services and juju-exec have come back", func(t *testing.T) {
+		c.Container(t, c.Status(t).Unit("hello/4").Machine).Exec(t, `systemctl is-active example-hello-4
+			juju-exec -u hello/4 'curl --silent --fail "http://$(network-get website --bind-address):$(config-get port)"' | grep 'from hello/4'`)
+	})
+}
+
+// checkReprovision gives a unit's machine a new instance.
+func checkReprovision(t *testing.T, c hosts.Cluster, site balanced.Site, unit string) {
+	t.Helper()
+	id := c.Status(t).Unit(unit).Machine
+	old := c.Container(t, id)
+	old.Exec(t, "touch /root/old")
+	site.Change(t, "reprovision-machine", id, "--no-prompt")
+	equal(t, c.Status(t).Unit(unit).Machine, id)
+	renewed := c.Container(t, id)
+	renewed.Exec(t, "test ! -e /root/old")
+	if old != renewed && old.Exists(t) {
+		t.Errorf("the old instance %s is still there", old.Name)
+	}
 }
 
 // checkJujuExec calls it as a charm's timer would, with nothing of a hook's environment. The machine has hello/0 and balancer/0.

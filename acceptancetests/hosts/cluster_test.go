@@ -88,6 +88,17 @@ func TestClusterOnLXD(t *testing.T) {
 		c.WaitForControllers(t, "0", "1", "2")
 		mentions(t, c.MustRun(t, "model-constraints").Stdout, "cores=1")
 	})
+	step(t, "a controller that is off is shown so, and power-cycled", func(t *testing.T) {
+		status := c.Status(t)
+		id := status.IDs()[slices.IndexFunc(status.IDs(), func(id string) bool { return !status.Machines[id].Leader })]
+		machines[id].Stop(t)
+		c.AwaitMachine(t, id, "to be off", func(m harness.Machine) bool { return m.Power == "off" })
+		c.MustRun(t, "power-cycle", id, "--no-prompt", "--wait")
+		machine := c.Status(t).Machines[id]
+		equal(t, machine.Power, "")
+		equal(t, machine.BootID, machines[id].Exec(t, readBootID))
+		c.WaitForControllers(t, "0", "1", "2")
+	})
 	step(t, "a controller and then the standby are removed", func(t *testing.T) {
 		c.MustRun(t, "remove-machine", "2", "--no-prompt", "--wait")
 		status := c.WaitForControllers(t, "0", "1")

@@ -3,8 +3,11 @@
 package hosts_test
 
 import (
+	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +29,7 @@ func awaitSSH(t *testing.T, c hosts.Cluster, code int, flagsAndMachine string, r
 	return result
 }
 
-// checkReachable runs a command on a machine or a container in each of the ways.
+// checkReachable runs a command on a machine or a container, and copies files, in each of the ways.
 func checkReachable(t *testing.T, c hosts.Cluster, id string) {
 	t.Helper()
 	const script = `echo "$(id -un) $HOME $(hostname)"`
@@ -34,6 +37,26 @@ func checkReachable(t *testing.T, c hosts.Cluster, id string) {
 	equal(t, asRoot, true)
 	for _, way := range []string{id, "--proxy " + id} {
 		equal(t, awaitSSH(t, c, 42, way, script+"; exit 42").Stdout, "ubuntu /home/ubuntu "+hostname)
+	}
+	checkCopies(t, c, id)
+}
+
+// checkCopies sends a file to a machine or a container and fetches it again, directly and through a controller.
+func checkCopies(t *testing.T, c hosts.Cluster, id string) {
+	t.Helper()
+	for _, flags := range [][]string{nil, {"--proxy"}} {
+		// It is larger than SSH's window, and is not text.
+		content := make([]byte, 3<<20)
+		_, _ = rand.Read(content)
+		sent, fetched := filepath.Join(t.TempDir(), "sent"), filepath.Join(t.TempDir(), "fetched")
+		must(t, os.WriteFile(sent, content, 0o600))
+		scp := slices.Concat([]string{"scp"}, flags, []string{"--", "-F", os.DevNull, "-B"})
+		c.MustRun(t, slices.Concat(scp, []string{sent, id + ":my copy"})...)
+		mentions(t, c.MustRun(t, "exec", "--machine", id, "sha256sum '/home/ubuntu/my copy'").Stdout, fmt.Sprintf("%x", sha256.Sum256(content)))
+		c.MustRun(t, slices.Concat(scp, []string{id + ":my copy", fetched})...)
+		got, err := os.ReadFile(fetched)
+		must(t, err)
+		equal(t, sha256.Sum256(got), sha256.Sum256(content))
 	}
 }
 

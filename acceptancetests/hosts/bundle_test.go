@@ -73,8 +73,9 @@ func TestTheExampleBundleOnLXD(t *testing.T) {
 	})
 	step(t, "a reprovisioned machine's unit serves again", func(t *testing.T) {
 		// The rolling reboots need three units that do not share the balancer's machine.
-		c.MustRun(t, "add-unit", "hello", "-n", "2")
+		site.Change(t, "add-unit", "hello", "-n", "2")
 		checkReprovision(t, c, site, "hello/4")
+		// This also waits for the balancer to run its hooks, and so to learn the new address.
 		site.Change(t, "remove-unit", "hello/0", "hello/3", "--no-prompt")
 		site.Check(t, "hello/4", "hello/5", "hello/6")
 	})

@@ -58,6 +58,8 @@ func checkCopies(t *testing.T, c hosts.Cluster, id string) {
 		must(t, err)
 		equal(t, sha256.Sum256(got), sha256.Sum256(content))
 	}
+	// An adopted host is later compared with how it was.
+	c.MustRun(t, "exec", "--machine", id, "rm '/home/ubuntu/my copy'")
 }
 
 // checkSSHKeys changes the keys of a machine whose user is ubuntu.

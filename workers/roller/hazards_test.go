@@ -38,6 +38,15 @@ func TestAMissedPingDoesNotExcuseAControllerThatQuorumRestsOn(t *testing.T) {
 	play(t, v, 1, "completed")
 }
 
+func TestTheOnlyVoterIsNotDrainedForAWipeWhileNoneCouldSucceedIt(t *testing.T) {
+	v := rebootOf(domain.Pace{Batch: 1}, "0@controller 1@controller")
+	v.Kind, v.Scripts.Before = domain.ReprovisionOperation, "drain"
+	v.Cluster.Membership.Members[1].Voter, v.Cluster.CaughtUp["m1"] = false, false
+	play(t, v, 0, "running wait turn= waiting, as it is the only voter")
+	v.Cluster.CaughtUp["m1"] = true
+	play(t, v, 0, "running before")
+}
+
 // giveUnit puts a unit that owes no hook on a machine. Changes to the result show in the view.
 func giveUnit(v View, id domain.MachineID) *domain.Unit {
 	machine := v.Machines[id]

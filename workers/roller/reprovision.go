@@ -2,6 +2,7 @@ package roller
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -69,4 +70,11 @@ func (c Cluster) reprovisionWait(self domain.Controller) string {
 func (c Cluster) awaitsVotes() bool {
 	fit := lists.Filter(c.Wanted(), func(m domain.Controller) bool { return m.WantsRole() && !m.InMaintenance() && c.CaughtUp[m.Member()] })
 	return len(c.Membership.Voters()) < domain.VotersFor(len(fit))
+}
+
+// hasSuccessor reports whether another controller could take a member's vote now.
+func (c Cluster) hasSuccessor(member domain.MemberID) bool {
+	return slices.ContainsFunc(c.Machines, func(other domain.Controller) bool {
+		return other.Member() != member && other.WantsRole() && c.CaughtUp[other.Member()]
+	})
 }

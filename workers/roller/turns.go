@@ -21,6 +21,7 @@ func (d decision) turnWait() (why string, take bool) {
 	member := controller.Member()
 	down := func(id domain.MemberID) bool { return slices.Contains(c.Unreachable, id) }
 	voters := c.Membership.Voters()
+	onlyVoter := slices.Equal(voters, []domain.MemberID{member})
 	// Without a majority that answers, the leader's quorum may rest on the very one that missed its ping.
 	quorumAnswers := 2*len(lists.Filter(voters, down)) < len(voters)
 	switch other, busy := c.InTurn(d.task.Machine); {
@@ -33,7 +34,9 @@ func (d decision) turnWait() (why string, take bool) {
 		return c.reprovisionWait(controller), false
 	case busy && !controller.InMaintenance():
 		return fmt.Sprintf("waiting for its turn, after controller %s", other.Key.ID), false
-	case slices.Equal(voters, []domain.MemberID{member}):
+	case onlyVoter && d.reinstalls() && !c.hasSuccessor(member):
+		return "waiting, as it is the only voter, for another controller to be up and to catch up", false
+	case onlyVoter:
 		// The only voter can never be spared. The operation is stored, and goes on when it is back.
 		return "", false
 	case !controller.WantsRole() || c.StandsIn(controller):

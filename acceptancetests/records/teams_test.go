@@ -160,7 +160,7 @@ func (m team) revoking(t *testing.T) {
 	succeeded(t, m.bob(t, "config site password"), "(hidden)")
 	succeeded(t, m.bob(t, "apply --dry-run "+fleetFile(t, "machines: {spare: {count: 0}}")))
 	failed(t, m.bob(t, "add-machine"), "muster grant bob write web")
-	succeeded(t, m.admin(t, "revoke bob read web"), "no access")
+	succeeded(t, m.Run(t, "revoke", "bob", "read", "web"), "no access")
 	failed(t, m.bob(t, "status"), "no access")
 
 	succeeded(t, m.admin(t, "grant bob superuser"))

@@ -119,7 +119,9 @@ func startExecRunner(ctx context.Context, in inputs) (worker.Worker, error) {
 	if self, err := user.Current(); err == nil && os.Getenv("HOME") == "" {
 		environment = append(environment, "HOME="+self.HomeDir)
 	}
+	boot, _ := unithost.ReadBoot(unitfiles.Root(in.agent().Dir())) // The machiner logs a failure.
 	return execrunner.New(execrunner.Config{
+		Boot:        string(boot),
 		API:         in.apiCaller().Client().Errands(),
 		Tickets:     in.apiCaller().Tickets(),
 		JournalDir:  in.agent().Dir().Path("errands"),

@@ -34,6 +34,8 @@ type Config struct {
 	API API
 	// Tickets yields the controllers' offers of requests.
 	Tickets <-chan *musterv1.Ticket
+	// Boot is the machine's present boot, or "" if that is unknown.
+	Boot string
 	// JournalDir is where the ids of commands outlast a restart.
 	JournalDir string
 	// Environment is what commands get, as in os.Environ.
@@ -116,7 +118,7 @@ func (w *Worker) run(ctx context.Context) error {
 func (w *Worker) serve(ctx context.Context, ticket *musterv1.Ticket) error {
 	ctx, answered := context.WithCancel(ctx)
 	defer answered()
-	taken, err := loop.Call(ctx, callTimeout, w.config.API.TakeErrand, &musterv1.TakeErrandRequest{Ticket: ticket})
+	taken, err := loop.Call(ctx, callTimeout, w.config.API.TakeErrand, &musterv1.TakeErrandRequest{Ticket: ticket, Boot: w.config.Boot})
 	if err != nil {
 		return err
 	}

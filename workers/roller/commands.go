@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-ha/muster/internal/controller/execrelay"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -27,7 +28,7 @@ func (d decision) runsCommand() bool {
 func (d decision) run(command Command, what string, then func(decision) Step) Step {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", d.Rolling.Seed, d.task.ID, d.progress.Serial))
 	command.ID, command.Machine, command.Timeout = hex.EncodeToString(digest[:]), d.machine.Key, cmp.Or(command.Timeout, d.Rolling.Timeout)
-	command.Claim = d.machine.Claim
+	command.On.Claim = d.machine.Claim
 	result, ended := d.Results[command.Job()]
 	if !ended && d.mustStop() {
 		command.Interrupt = true
@@ -57,7 +58,8 @@ func (d decision) verdict(what string) string {
 
 func (d decision) nextInBefore() Step {
 	const what = "the --before command"
-	return d.run(Command{Script: d.Scripts.Before}, what, func(d decision) Step {
+	// It runs only in the boot on record. Otherwise the report of an earlier reboot would pass for the one that is to follow it.
+	return d.run(Command{Script: d.Scripts.Before, On: execrelay.System{Boot: d.machine.Boot()}}, what, func(d decision) Step {
 		if !d.output.Succeeded() {
 			return d.fail("%s", d.verdict(what))
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/controller/execrelay"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/controller/store/storetest"
 	"github.com/muster-ha/muster/internal/core/domain"
@@ -64,7 +65,7 @@ func (f *fixture) Start(id JobID, job Job) {
 	}
 }
 
-func (f *fixture) Run(_ context.Context, machine domain.MachineKey, _ plugins.Claim, request *musterv1.TakeErrandResponse, _ time.Duration) (*musterv1.AnswerErrandRequest, error) {
+func (f *fixture) Run(_ context.Context, machine domain.MachineKey, _ execrelay.System, request *musterv1.TakeErrandResponse, _ time.Duration) (*musterv1.AnswerErrandRequest, error) {
 	command := request.GetCommand()
 	if f.answers[command.GetId()] == nil {
 		line, result := command.GetScript()+string(machine.ID), &musterv1.ExecResult{Outcome: musterv1.ExecOutcome_EXEC_OUTCOME_EXITED}

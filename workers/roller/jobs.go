@@ -14,7 +14,6 @@ import (
 	"github.com/muster-ha/muster/internal/base/notify"
 	"github.com/muster-ha/muster/internal/controller/execrelay"
 	"github.com/muster-ha/muster/internal/core/domain"
-	"github.com/muster-ha/muster/plugins"
 )
 
 // Job is a call that may take longer than a pass, and is safe to make again. An error means that it has no result yet.
@@ -32,13 +31,13 @@ type Jobs interface {
 
 // Relay carries a request to a machine's agent, as [execrelay.Exchange] does.
 type Relay interface {
-	Run(ctx context.Context, machine domain.MachineKey, claim plugins.Claim, request *musterv1.TakeErrandResponse, limit time.Duration) (*musterv1.AnswerErrandRequest, error)
+	Run(ctx context.Context, machine domain.MachineKey, on execrelay.System, request *musterv1.TakeErrandResponse, limit time.Duration) (*musterv1.AnswerErrandRequest, error)
 }
 
 // send returns the job that has an agent run a command.
 func send(relay Relay, command Command) Job {
 	return func(ctx context.Context) (domain.CommandOutput, error) {
-		answer, err := relay.Run(ctx, command.Machine, command.Claim, &musterv1.TakeErrandResponse{Errand: &musterv1.TakeErrandResponse_Command{Command: &musterv1.ShellCommand{
+		answer, err := relay.Run(ctx, command.Machine, command.On, &musterv1.TakeErrandResponse{Errand: &musterv1.TakeErrandResponse_Command{Command: &musterv1.ShellCommand{
 			Id: command.ID, Script: command.Script, Unit: string(command.Unit), Timeout: durationpb.New(command.Timeout), Interrupt: command.Interrupt,
 		}}}, command.Timeout)
 		if unanswered, gaveUp := stderrors.AsType[*execrelay.Unanswered](err); gaveUp {

@@ -3,10 +3,10 @@ package roller
 import (
 	"time"
 
+	"github.com/muster-ha/muster/internal/controller/execrelay"
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
-	"github.com/muster-ha/muster/plugins"
 )
 
 // View is all that one operation's next steps are decided from.
@@ -54,8 +54,8 @@ type JobID string
 type Command struct {
 	ID      string
 	Machine domain.MachineKey
-	// Claim names the agent. One that is installed later has no record of what has run, and a deposed leader may still be sending.
-	Claim plugins.Claim
+	// On has the claim, since an agent that is installed later has no record of what has run, and a deposed leader may still be sending.
+	On execrelay.System
 	// Unit is set if it is to run in a hook context.
 	Unit    domain.UnitName
 	Script  string
@@ -66,10 +66,11 @@ type Command struct {
 
 // Job returns the id of the call that sends the command.
 func (c Command) Job() JobID {
+	id := c.ID + string(c.On.Boot)
 	if c.Interrupt {
-		return JobID(c.ID + " interrupt")
+		return JobID(id + " interrupt")
 	}
-	return JobID(c.ID)
+	return JobID(id)
 }
 
 // Step is what to do for one task. The zero Step does nothing.

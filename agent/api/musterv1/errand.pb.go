@@ -22,8 +22,10 @@ const (
 )
 
 type TakeErrandRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ticket        *Ticket                `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Ticket *Ticket                `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// The boot that the machine is in, if the agent knows it.
+	Boot          string `protobuf:"bytes,2,opt,name=boot,proto3" json:"boot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -63,6 +65,13 @@ func (x *TakeErrandRequest) GetTicket() *Ticket {
 		return x.Ticket
 	}
 	return nil
+}
+
+func (x *TakeErrandRequest) GetBoot() string {
+	if x != nil {
+		return x.Boot
+	}
+	return ""
 }
 
 type TakeErrandResponse struct {
@@ -295,9 +304,10 @@ var File_muster_v1_errand_proto protoreflect.FileDescriptor
 
 const file_muster_v1_errand_proto_rawDesc = "" +
 	"\n" +
-	"\x16muster/v1/errand.proto\x12\tmuster.v1\x1a\x15muster/v1/agent.proto\x1a\x16muster/v1/remote.proto\">\n" +
+	"\x16muster/v1/errand.proto\x12\tmuster.v1\x1a\x15muster/v1/agent.proto\x1a\x16muster/v1/remote.proto\"R\n" +
 	"\x11TakeErrandRequest\x12)\n" +
-	"\x06ticket\x18\x01 \x01(\v2\x11.muster.v1.TicketR\x06ticket\"\x8c\x01\n" +
+	"\x06ticket\x18\x01 \x01(\v2\x11.muster.v1.TicketR\x06ticket\x12\x12\n" +
+	"\x04boot\x18\x02 \x01(\tR\x04boot\"\x8c\x01\n" +
 	"\x12TakeErrandResponse\x123\n" +
 	"\acommand\x18\x01 \x01(\v2\x17.muster.v1.ShellCommandH\x00R\acommand\x127\n" +
 	"\n" +

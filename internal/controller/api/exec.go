@@ -200,11 +200,12 @@ func (s *RemoteService) sendToAgent(ctx context.Context, key domain.MachineKey, 
 	case !machine.Started():
 		return nil, &execrelay.Unanswered{Reason: "the machine has not started"}
 	}
-	return s.Relay.Run(ctx, key, machine.Claim, task, limit)
+	return s.Relay.Run(ctx, key, execrelay.System{Claim: machine.Claim}, task, limit)
 }
 
 func (s *RemoteService) TakeErrand(ctx context.Context, request *musterv1.TakeErrandRequest) (*musterv1.TakeErrandResponse, error) {
-	return s.Relay.Take(ctx, CallerOf(ctx).Machine, CallerOf(ctx).Claim, request.GetTicket())
+	caller := CallerOf(ctx)
+	return s.Relay.Take(ctx, caller.Machine, execrelay.System{Claim: caller.Claim, Boot: domain.BootID(request.GetBoot())}, request.GetTicket())
 }
 
 func (s *RemoteService) AnswerErrand(ctx context.Context, request *musterv1.AnswerErrandRequest) (*musterv1.AnswerErrandResponse, error) {

@@ -45,16 +45,23 @@ type ticketID string
 type message struct {
 	Machine domain.MachineKey `json:"machine"`
 	Ticket  ticketID          `json:"ticket"`
-	// Claim keeps a request from the agent that a reprovisioning has put in its agent's place. Release 0.1.0 sends none.
-	Claim plugins.Claim `json:"claim,omitempty"`
+	// System is the one that a request is for, or that an agent is taking it on.
+	System System `json:"system,omitzero"`
 	// Run, if set, keeps an offer to the streams of one agent process.
 	Run string `json:"run,omitempty"`
 	// Body is the request or its answer, in protobuf.
 	Body []byte `json:"body,omitempty"`
 }
 
-func (m message) isFor(claim plugins.Claim) bool {
-	return m.Claim == "" || claim == "" || m.Claim == claim
+// System is one installation of a machine, in one boot. An empty field matches any, since release 0.1.0 sends neither.
+type System struct {
+	Claim plugins.Claim `json:"claim,omitempty"`
+	Boot  domain.BootID `json:"boot,omitempty"`
+}
+
+// Matches reports whether a request for one may be taken on the other.
+func (s System) Matches(other System) bool {
+	return (s.Claim == "" || other.Claim == "" || s.Claim == other.Claim) && (s.Boot == "" || other.Boot == "" || s.Boot == other.Boot)
 }
 
 // Config is what a relay needs.
@@ -134,7 +141,7 @@ func (r *Exchange) onTake(_ context.Context, _ domain.MemberID, asked message) (
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w := r.waiting[asked.Ticket]
-	if w == nil || w.request.Machine != asked.Machine || !w.request.isFor(asked.Claim) {
+	if w == nil || w.request.Machine != asked.Machine || !w.request.System.Matches(asked.System) {
 		return message{}, nil
 	}
 	if w.taken.IsZero() {
@@ -164,8 +171,8 @@ func (r *Exchange) onAnswer(_ context.Context, _ domain.MemberID, reply message)
 }
 
 // Take fetches for an agent the request that a ticket names.
-func (r *Exchange) Take(ctx context.Context, agent domain.MachineKey, claim plugins.Claim, ticket *musterv1.Ticket) (*musterv1.TakeErrandResponse, error) {
-	found, err := callHolder(ctx, r, takeMethod, ticket, message{Machine: agent, Claim: claim})
+func (r *Exchange) Take(ctx context.Context, agent domain.MachineKey, on System, ticket *musterv1.Ticket) (*musterv1.TakeErrandResponse, error) {
+	found, err := callHolder(ctx, r, takeMethod, ticket, message{Machine: agent, System: on})
 	if err != nil {
 		return nil, err
 	}

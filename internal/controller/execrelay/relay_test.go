@@ -11,7 +11,6 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/core/domain"
-	"github.com/muster-ha/muster/plugins"
 )
 
 func TestGiveUp(t *testing.T) {
@@ -53,13 +52,12 @@ func TestATicketIsOfNoUseToAnotherMachine(t *testing.T) {
 	}
 }
 
-func TestARequestIsNotGivenToTheAgentOfAReprovisionedMachine(t *testing.T) {
+func TestARequestIsTakenOnlyOnTheSystemThatItIsFor(t *testing.T) {
 	r, machine := NewExchange(Config{Clock: clock.WallClock}), domain.MachineKey{Model: "m", ID: "1"}
-	r.waiting["t"] = &waiter{request: message{Machine: machine, Claim: "old", Ticket: "t", Body: []byte("drain")}}
-	// A controller of release 0.1.0 names no claim.
-	for claim, want := range map[plugins.Claim]string{"new": "", "old": "drain", "": "drain"} {
-		if taken, _ := r.onTake(t.Context(), "", message{Machine: machine, Claim: claim, Ticket: "t"}); string(taken.Body) != want {
-			t.Errorf("the agent of claim %q took %q; want %q", claim, taken.Body, want)
+	r.waiting["t"] = &waiter{request: message{Machine: machine, System: System{"old", "first"}, Ticket: "t", Body: []byte("drain")}}
+	for on, want := range map[System]string{{"new", "first"}: "", {"old", "second"}: "", {"old", "first"}: "drain", {"old", ""}: "drain", {}: "drain"} {
+		if taken, _ := r.onTake(t.Context(), "", message{Machine: machine, System: on, Ticket: "t"}); string(taken.Body) != want {
+			t.Errorf("an agent on %v took %q; want %q", on, taken.Body, want)
 		}
 	}
 }

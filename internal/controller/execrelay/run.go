@@ -14,7 +14,6 @@ import (
 	"github.com/muster-ha/muster/internal/controller/presence"
 	"github.com/muster-ha/muster/internal/controller/store"
 	"github.com/muster-ha/muster/internal/core/domain"
-	"github.com/muster-ha/muster/plugins"
 )
 
 const (
@@ -47,10 +46,10 @@ type waiter struct {
 	answer *musterv1.AnswerErrandRequest
 }
 
-// Run has a machine's agent, if it is the one of that claim, carry out a request that takes
+// Run has a machine's agent, if it is on that system, carry out a request that takes
 // at most limit. It fails with [Unanswered] if the agent is down or silent.
 func (r *Exchange) Run(
-	ctx context.Context, machine domain.MachineKey, claim plugins.Claim, request *musterv1.TakeErrandResponse, limit time.Duration,
+	ctx context.Context, machine domain.MachineKey, on System, request *musterv1.TakeErrandResponse, limit time.Duration,
 ) (*musterv1.AnswerErrandRequest, error) {
 	body, err := proto.Marshal(request)
 	if err != nil {
@@ -58,7 +57,7 @@ func (r *Exchange) Run(
 	}
 	waiting, wake := context.WithCancel(ctx)
 	defer wake()
-	w := &waiter{request: message{Machine: machine, Claim: claim, Ticket: ticketID(rand.Text()), Body: body}, wake: wake}
+	w := &waiter{request: message{Machine: machine, System: on, Ticket: ticketID(rand.Text()), Body: body}, wake: wake}
 	r.mu.Lock()
 	r.waiting[w.request.Ticket] = w
 	r.mu.Unlock()

@@ -117,6 +117,9 @@ func (c *cluster) paramsOf(model domain.ModelUUID, id domain.TaskID) string {
 func (c unitChecks) checkTasksEnded(model domain.ModelUUID) {
 	for _, operation := range read(c.cluster, func(r store.Reader) ([]domain.Operation, error) { return r.Operations(model) }) {
 		for _, task := range read(c.cluster, func(r store.Reader) ([]domain.Task, error) { return r.Tasks(model, operation.ID) }) {
+			if task.Unit == "" {
+				continue
+			}
 			switch task.Status {
 			case domain.TaskPending, domain.TaskRunning, domain.TaskAborting:
 				c.failf("task %d of %s is left %s", task.ID, task.Unit, task.Status)

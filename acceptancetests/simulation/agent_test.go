@@ -34,8 +34,15 @@ type agent struct {
 	member      domain.MemberID
 	replica     replica
 	catchesUpAt time.Time
-	// boots counts the times that its machine has been off.
-	boots int
+	// boots counts the times that its machine has been off, and process those that it has been stopped.
+	boots, process int
+	silentSince    time.Time
+	// reportsAt is when it next tries a report that was lost.
+	reportsAt time.Time
+	// rebootFor is the operation whose order to reboot it has in memory, or nil.
+	rebootFor *roll
+	// takenDown means that it is down because of an operation, and awaitsHost because its host is.
+	takenDown, awaitsHost bool
 	// askedToDie is the generation that it last asked to mark its machine dead.
 	askedToDie uint64
 }
@@ -98,15 +105,23 @@ func (w agents) agentMove(n *node) func() {
 	}
 	assignment := &musterv1.AttachResponse{Life: lives[m.Life]}
 	if m.Started() {
-		assignment.ReportedVersion = m.Agent.Version
+		assignment.ReportedVersion, assignment.ReportedBoot = m.Agent.Version, new(string(m.Boot()))
 	}
 	if m.Controller != nil {
 		assignment.Controller = &musterv1.ControllerAssignment{}
 	}
-	switch action := machiner.Next(assignment, version, ""); {
+	switch action := machiner.Next(assignment, version, string(a.boot())); {
+	case action == machiner.ReportStarted && !a.reportsAt.IsZero():
+		return w.agents.rebootMove(c, n, m)
 	case action == machiner.ReportStarted:
 		return func() {
-			_, err := store.Do(ctx, api, store.ReportStarted{Claim: a.claim, Agent: domain.Agent{Version: version}})
+			if w.rolling != nil && m.Started() && w.chance(w.faultRate) {
+				w.logf("%s: the report of its boot is lost", n.id)
+				w.reached[bootReportLost]++
+				a.reportsAt = time.Now().Add(w.within(requestLifetime))
+				return
+			}
+			_, err := store.Do(ctx, api, store.ReportStarted{Claim: a.claim, Agent: domain.Agent{Version: version, Boot: a.boot()}})
 			w.ok(err)
 		}
 	case action == machiner.MarkDead && !m.Held && !c.awaitsContainers(m) && (!awaitsUnits(m) || a.askedToDie != c.generation):
@@ -128,13 +143,13 @@ func (w agents) agentMove(n *node) func() {
 			w.ok(err)
 		}
 	}
-	return nil
+	return w.agents.rebootMove(c, n, m)
 }
 
 // silence makes an agent stop answering.
 func (w agents) silence(n *node) {
 	if n.agent.up {
-		w.history.lastSeen[n.agent.member] = time.Now()
+		w.history.lastSeen[n.agent.member], n.agent.silentSince = time.Now(), time.Now()
 	}
 	n.agent.up, n.agent.catchesUpAt = false, time.Time{}
 	w.healthChanged()
@@ -143,7 +158,8 @@ func (w agents) silence(n *node) {
 // stopAgent is a crash, or a power cut.
 func (w agents) stopAgent(n *node) {
 	w.agents.silence(n)
-	n.agent.frozen = false
+	n.agent.frozen, n.agent.rebootFor = false, nil
+	n.agent.process++
 	for _, c := range w.clusters {
 		for _, t := range slices.Clone(c.terms) {
 			// One that is releasing its own node never runs again anyway.
@@ -162,6 +178,11 @@ func (w agents) stopAgent(n *node) {
 
 func (w agents) bringBack(n *node) {
 	w.logf("%s is back", n.id)
+	if n.state == plugins.StateStopped {
+		n.state = plugins.StateRunning
+	}
+	n.agent.takenDown, n.agent.awaitsHost = false, false
+	w.agents.startGuests(n)
 	n.agent.up, n.agent.frozen, n.agent.backAt = true, false, time.Time{}
 	w.agents.beginCatchingUp(n)
 	w.healthChanged()

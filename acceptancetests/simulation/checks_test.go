@@ -193,7 +193,7 @@ func (c stateChecks) checkNoPile(original domain.MachineID) {
 func (c stateChecks) checkNoNodeWouldDo(machine domain.MachineID, offered []*node) {
 	attempts := c.attempts()
 	for _, n := range offered {
-		if !slices.ContainsFunc(attempts, func(a domain.Attempt) bool { return a.Node() == n.id && a.Reserves() }) && !c.quarantined(n.id) {
+		if !slices.ContainsFunc(attempts, func(a domain.Attempt) bool { return a.Node() == n.id && a.Reserves() }) && !c.quarantined(n.id) && !c.rollingChecks.barred(machine, n) {
 			c.failf("an instance is created for machine %s while %s stands idle", machine, n.id)
 		}
 	}
@@ -307,6 +307,8 @@ func (w cloudChecks) checkSettled() {
 	}
 	w.cloudChecks.checkNoLeak(c)
 	c.unitChecks.checkSettled()
+	c.rollingChecks.checkSettled()
+	c.rollingChecks.checkNoneLost()
 }
 
 func (w cloudChecks) checkNoLeak(c *cluster) {

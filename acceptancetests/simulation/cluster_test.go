@@ -23,10 +23,11 @@ var (
 // committed. A commit needs a leader and a majority of the voters.
 type cluster struct {
 	*world
-	raft        consensus
-	operator    operator
-	stateChecks stateChecks
-	unitChecks  unitChecks
+	raft          consensus
+	operator      operator
+	stateChecks   stateChecks
+	unitChecks    unitChecks
+	rollingChecks rollingChecks
 
 	generation uint64
 	store      *store.Store
@@ -61,6 +62,7 @@ func (w *world) openCluster(generation uint64, snapshot []byte, log ...store.Ent
 	w.ok(err)
 	c := &cluster{world: w, generation: generation, store: s, base: snapshot, log: log, records: map[domain.MachineID]domain.Provisioning{}, changes: s.Watch(store.AnyMachine())}
 	c.raft, c.operator, c.stateChecks, c.unitChecks = consensus{c}, operator{c}, stateChecks{c}, unitChecks{c}
+	c.rollingChecks = rollingChecks{c}
 	c.lastStandIn, c.restsUntil = map[domain.MemberID]domain.MachineID{}, map[domain.MachineID]time.Time{}
 	w.clusters = append(w.clusters, c)
 	w.ok(s.View(context.Background(), func(r store.Reader) error {
@@ -127,7 +129,7 @@ func (c *cluster) standsIn(m *domain.Machine) bool {
 }
 
 func (c *cluster) wantedControllers() []*domain.Machine {
-	return c.machines(func(m *domain.Machine) bool { return m.WantsRole() && !c.standsIn(m) })
+	return c.machines(func(m *domain.Machine) bool { return (m.WantsRole() || m.AwaitsWipe()) && !c.standsIn(m) })
 }
 
 // host returns the node that has a member's replica, or nil if that is lost.
@@ -191,6 +193,9 @@ func (c *cluster) apply(entry store.Entry) store.Outcome {
 	}
 	c.log = append(c.log, entry)
 	c.raft.replicate(entry.Index)
+	if c.leader != nil {
+		c.leader.roller.nudge()
+	}
 	return outcomes[0]
 }
 
@@ -219,9 +224,13 @@ func (c *cluster) commit(who string, envelope store.Envelope) store.Outcome {
 	envelope.At = time.Now()
 	command, err := json.Marshal(envelope)
 	c.ok(err)
+	checkWipes := c.rollingChecks.beforeWipes()
 	outcome := c.apply(store.Entry{Command: command})
 	if c.tracing {
 		c.logf("%s: %s", who, describe(envelope, outcome))
+	}
+	if checkWipes(); c.rolling != nil {
+		c.rollingChecks.checkTasks(envelope, outcome)
 	}
 	if envelope.Kind == store.KindOf(store.MoveLead{}) || envelope.Kind == store.KindOf(store.BeginUnit{}) {
 		c.unitChecks.checkLeads()
@@ -340,6 +349,7 @@ func (w *world) healthChanged() {
 		if c.raft.review(); c.leader != nil {
 			c.leader.peergrouper.wakeBy(time.Now())
 			c.leader.wakeUnitWorkers()
+			c.leader.roller.nudge()
 			if len(c.machines(func(m *domain.Machine) bool { return m.Life == domain.Dying })) > 0 {
 				c.leader.reaper.wakeBy(time.Now())
 			}

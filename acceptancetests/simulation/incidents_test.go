@@ -88,6 +88,9 @@ func (c operator) remove(id domain.MachineID, force, keep bool) {
 // condemn notes what the operator has been told is to go.
 func (c operator) condemn(removals []store.Removal) {
 	for _, removal := range removals {
+		if c.rolling != nil {
+			c.rollingChecks.checkRemoval(removal.ID)
+		}
 		record := c.records[removal.ID]
 		for _, a := range record.Attempts {
 			c.history.condemned[intent{c.generation, a.Claim}] = true
@@ -179,8 +182,7 @@ func cutPower(w *world) {
 	}
 	n := pick(w, up)
 	w.logf("%s (%s) loses power", n.id, n.agent.member)
-	w.agents.stopAgent(n)
-	n.agent.boots++
+	w.agents.switchOff(n)
 	if w.chance(65) {
 		n.agent.backAt = w.absence()
 	}
@@ -247,7 +249,7 @@ func (w *world) doChore() bool {
 		w.agents.bringBack(w.nodes[i])
 		return true
 	}
-	if c.generation > 1 && c.serving() && c.operator.tidyAfterRestore() {
+	if c.serving() && (c.operator.unlockAll() || c.generation > 1 && c.operator.tidyAfterRestore()) {
 		return true
 	}
 	stuck := c.machines(func(m *domain.Machine) bool { return m.Held || m.Halted && m.Life == domain.Alive })
@@ -255,7 +257,7 @@ func (w *world) doChore() bool {
 	case !c.serving():
 		return false
 	case len(stuck) == 0:
-		return c.operator.tidyContainers() || c.operator.tidyUnits()
+		return c.operator.tidyContainers() || c.operator.tidyUnits() || c.operator.tidyRolling()
 	case stuck[0].Life == domain.Alive && c.operator.hostsStarted(stuck[0]):
 		c.stateChecks.checkHold(stuck[0])
 		c.operator.remove(stuck[0].Key.ID, true, false)

@@ -125,6 +125,62 @@ var unitPaths = []path{
 // rareUnitPaths are only counted, as the short run has too few seeds with units to be sure of them.
 var rareUnitPaths = []path{leadDenied, exLeaderQuestioned, refreshForced, unitRevived, relationVanished, relationReaped, relatedAgain, actionCutShort}
 
+// The paths of the runs with rolling operations.
+const (
+	rebootCompleted      path = "reboot's task completed"
+	execCompleted        path = "exec's task completed"
+	powerCycleCompleted  path = "power cycle's task completed"
+	reprovisionCompleted path = "reprovisioning's task completed"
+	severalAtOnce        path = "batch of several machines"
+	zoneByZone           path = "zone taken before another"
+	containerCarried     path = "container taken with its host"
+	voterTaken           path = "voter told to go down"
+	leaderTakenLast      path = "leader taken last"
+	soleVoterRebooted    path = "only voter rebooted"
+	bootReportLost       path = "report of a boot lost"
+	commandSentAgain     path = "command sent again by another leader"
+	resultLost           path = "agent lost a command's result"
+	commandKilled        path = "command killed"
+	commandFailed        path = "task failed by its command"
+	taskTimedOut         path = "task timed out"
+	taskAborted          path = "task cancelled while it ran"
+	targetDown           path = "task failed as its machine was down"
+	targetRemoved        path = "machine removed from under an operation"
+	lockHeeded           path = "task failed by a lock"
+	rollResumed          path = "operation resumed"
+	failureSkipped       path = "operation resumed without its failed tasks"
+	rollRepeated         path = "command repeated while its operation ran"
+	rollOvertaken        path = "restore or recovery during an operation"
+	controllerWiped      path = "controller wiped"
+	containerWiped       path = "container wiped with its host"
+	unitWiped            path = "unit wiped with its machine"
+	movedToNewNode       path = "machine moved to a new node"
+	awaitedNodeTaken     path = "node taken between release and allocation"
+	orderAmended         path = "wiped machine sent to another node"
+	latePowerOff         path = "power-off landed late"
+	latePowerOn          path = "power-on landed late"
+)
+
+var rollingPaths = []path{
+	rebootCompleted, execCompleted, powerCycleCompleted, reprovisionCompleted, severalAtOnce, zoneByZone, containerCarried,
+	voterTaken, leaderTakenLast, bootReportLost, commandSentAgain, commandFailed, taskTimedOut, taskAborted, targetDown, targetRemoved,
+	rollResumed, failureSkipped, rollRepeated, rollOvertaken, controllerWiped, containerWiped, unitWiped, movedToNewNode,
+}
+
+// rareRollingPaths are only counted, as rareUnitPaths are.
+var rareRollingPaths = []path{soleVoterRebooted, resultLost, commandKilled, lockHeeded, awaitedNodeTaken, orderAmended, latePowerOff, latePowerOn}
+
+var completionOf = map[domain.OperationKind]path{
+	domain.RebootOperation: rebootCompleted, domain.ExecOperation: execCompleted,
+	domain.PowerCycleOperation: powerCycleCompleted, domain.ReprovisionOperation: reprovisionCompleted,
+}
+
+// pathOfReason goes by some words of a task's reason.
+var pathOfReason = map[string]path{
+	"exited with": commandFailed, "timed out": taskTimedOut, "cancelled at step": taskAborted,
+	"the machine is down": targetDown, "the machine was removed": targetRemoved, "locked": lockHeeded,
+}
+
 type tally map[path]int
 
 func (w *world) story() string { return strings.Join(w.trace, "\n") }

@@ -29,6 +29,8 @@ type rig struct {
 	openings []opening
 	// withUnits and withRelations are where those runs start.
 	withUnits, withRelations opening
+	// fleets are where those with rolling operations and no units start.
+	fleets []opening
 }
 
 // staleSlot is the store that a deposed leader reads.
@@ -89,6 +91,7 @@ func newRig(t *testing.T) *rig {
 
 	r.withUnits = r.openingWith(t, (*world).deployFirstUnits)
 	r.withRelations = r.openingWith(t, (*world).deployRelatedUnits)
+	r.fleets = r.fleetOpenings(t)
 	return r
 }
 
@@ -146,6 +149,11 @@ func (r *rig) run(seed uint64, tracing bool) *world {
 		start, w.workloads = r.withRelations, r.withRelations.workloads.nextDay()
 	case hasUnits(seed):
 		start, w.workloads = r.withUnits, r.withUnits.workloads.nextDay()
+	case hasRolling(seed):
+		start = pick(w, r.fleets)
+	}
+	if hasRolling(seed) {
+		w.rolling = &rolling{commands: map[commandKey]*commandRun{}, removed: map[domain.MachineID]bool{}}
 	}
 	w.open(start)
 	w.storm()
@@ -195,7 +203,7 @@ func (c *cluster) found(n *node, machine domain.MachineID) (domain.Attempt, doma
 	n.claim, n.state = claim, plugins.StateRunning
 	n.mark = plugins.Mark{Cluster: clusterID, Generation: c.generation, Claim: claim, Model: string(modelID), Machine: string(machine)}
 	n.agent = agent{generation: c.generation, issued: c.generation, claim: claim, member: member, joined: true, up: true}
-	return domain.Attempt{Claim: claim, Instance: n.instance()}, domain.Role{Member: member, PeerAddress: n.address}
+	return domain.Attempt{Claim: claim, Instance: n.instance(), Candidate: plugins.Candidate{ID: string(n.id), Hardware: n.instance().Hardware}}, domain.Role{Member: member, PeerAddress: n.address}
 }
 
 // begin commits a cluster's first command, which needs no leader, and makes

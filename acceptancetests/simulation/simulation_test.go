@@ -20,6 +20,7 @@ var (
 	seeds         = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
 	onlyUnits     = flag.Bool("units", false, "run only seeds that have units")
 	onlyRelations = flag.Bool("relations", false, "run only seeds that have relations")
+	onlyRolling   = flag.Bool("rolling", false, "run only seeds that have rolling operations")
 )
 
 // mostFailures keeps one fault from printing a thousand traces.
@@ -42,16 +43,19 @@ func TestRulesHoldThroughFaultsAndTheClusterSettles(t *testing.T) {
 		return
 	}
 	t.Run("every path is reached", func(t *testing.T) {
-		wanted := slices.Concat(paths, unitPaths)
-		if *onlyUnits || *onlyRelations {
+		wanted := slices.Concat(paths, unitPaths, rollingPaths)
+		switch {
+		case *onlyUnits || *onlyRelations:
 			wanted = unitPaths
+		case *onlyRolling:
+			wanted = rollingPaths
 		}
 		for _, p := range wanted {
 			if t.Logf("%7d  %s", reached[p], p); reached[p] == 0 {
 				t.Errorf("no run reached %q", p)
 			}
 		}
-		for _, p := range rareUnitPaths {
+		for _, p := range slices.Concat(rareUnitPaths, rareRollingPaths) {
 			t.Logf("%7d  %s", reached[p], p)
 		}
 	})
@@ -65,6 +69,9 @@ func nthSeed(n uint64) uint64 {
 		every = relationsEvery
 	case *onlyUnits:
 		every = unitsEvery
+	}
+	if *onlyRolling {
+		every *= rollingEvery
 	}
 	return ((*first+every-1)/every + n) * every
 }

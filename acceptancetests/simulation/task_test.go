@@ -32,7 +32,9 @@ func (c *crew) mayRun() bool { return c.host.agent.up && (c.blocked == nil || !c
 // kill ends the workers wherever they are, and their memory with them.
 func (c *crew) kill() {
 	w, running := c.world, c.world.running
-	for _, task := range c.tasks {
+	// A worker may start another on its way out.
+	for i := 0; i < len(c.tasks); i++ {
+		task := c.tasks[i]
 		if task.busy {
 			w.reached[stoppedMidPass]++
 		}
@@ -60,8 +62,8 @@ type task struct {
 	// watch may be nil.
 	watch *store.Watch
 	due   time.Time
-	// busy means that it is part of the way through a pass.
-	busy bool
+	// busy means that it is part of the way through a pass, and asleep that it goes on only once it is due.
+	busy, asleep bool
 	// stepping means that it is the code now running.
 	stepping bool
 	resume   func() (struct{}, bool)
@@ -102,7 +104,7 @@ func (k *task) ready() bool {
 		default:
 		}
 	}
-	return k.busy || !k.due.IsZero() && !k.due.After(time.Now())
+	return k.busy && !k.asleep || !k.due.IsZero() && !k.due.After(time.Now())
 }
 
 func (k *task) run() {
@@ -121,6 +123,14 @@ func (w *world) giveWay(ctx context.Context) error {
 		return errCrashed
 	}
 	return ctx.Err()
+}
+
+// sleep is giveWay, with the task's next step no sooner than a while from now.
+func (w *world) sleep(d time.Duration) {
+	k := w.running
+	k.asleep, k.due = true, time.Now().Add(d)
+	k.yield(struct{}{})
+	k.asleep, k.due = false, time.Time{}
 }
 
 // runner keeps the books as attempt.Runner does, for one task.

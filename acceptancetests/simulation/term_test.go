@@ -46,6 +46,8 @@ type term struct {
 	gate                                         *clouds.Gate
 	// units is nil in a run without units.
 	units *unitWorkers
+	// roller is nil in a run without rolling operations.
+	roller *rollerLoop
 
 	joined map[domain.MemberID]time.Time
 	// health and offered are what the passes under way were told.
@@ -136,6 +138,9 @@ func (c consensus) beginTerm(member domain.MemberID) *term {
 	}}
 	if c.workloads != nil {
 		t.startUnitWorkers()
+	}
+	if c.rolling != nil {
+		t.startRoller()
 	}
 	for _, id := range c.ids {
 		// A look at a machine that is simply running changes nothing, and is most of the cost.

@@ -193,7 +193,7 @@ func (c unitChecks) checkUnitSettled(application domain.Application, unit domain
 	switch d, leads := f.diary, application.Leader == name; {
 	case !recorded.Settled() || unit.Resolution != nil:
 		c.failf("%s never settles: %+v", name, unit)
-	case !d.installed || !d.running() || d.startedIn != unitstate.BootID(strconv.Itoa(n.agent.boots)):
+	case !d.installed || !d.running() || d.startedIn != n.agent.boot():
 		c.failf("%s is left not running", name)
 	case f.files != application.Charm.SHA256 || d.charm != f.files:
 		c.failf("%s is left with %s, and takes itself for %s", name, f.files, d.charm)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/muster-ha/muster/internal/controller/leadership"
@@ -71,7 +70,7 @@ func (u *uniter) now() time.Time { return u.world.workloads.dawn.Add(time.Since(
 func (u *uniter) view() unitstate.View {
 	return unitstate.View{
 		UnitAssignment: *u.news.Assignment, Environment: *u.news.Environment, Related: u.news.Related,
-		Boot: unitstate.BootID(strconv.Itoa(u.host.agent.boots)), Now: u.now(),
+		Boot: u.host.agent.boot(), Now: u.now(),
 	}
 }
 
@@ -200,8 +199,7 @@ func (u *uniter) rebootIfAsked() {
 	if w, n := u.world, u.host; u.rebooting {
 		w.logf("%s reboots %s", u.key().Name, n.id)
 		w.reached[rebooted]++
-		w.agents.stopAgent(n)
-		n.agent.boots++
+		w.agents.switchOff(n)
 		n.agent.backAt = time.Now().Add(w.within(callTimeout))
 	}
 }

@@ -44,8 +44,8 @@ func (c operator) addSecondModel() {
 	c.changes = c.store.Watch(store.AnyMachine())
 }
 
-// stormWithUnits mixes the incidents of units with those of any run.
-func (w *world) stormWithUnits(others []incident) {
+// unitIncidents chooses how hooks fail in this run, and what may happen to its units.
+func (w *world) unitIncidents() []incident {
 	w.workloads.failRate = pick(w, []int{0, 5, 25})
 	order(w.latest(), store.SetModelConfig{Model: secondModel, ConfigChange: store.ConfigChange{Set: config.Values{
 		"automatically-retry-hooks": strconv.FormatBool(w.chance(50)),
@@ -54,7 +54,12 @@ func (w *world) stormWithUnits(others []incident) {
 		deploy, addUnit, addUnit, removeUnit, vacateMachine, removeLeader, removeApplication, removeUnitsMachine, destroyModel,
 		configure, refresh, refresh, refresh, resolve, resolve, crashAgent, crashAgent, cutOffLeader, cutOffLeader, loseFolder,
 	}
-	own = append(where(own, func(incident) bool { return w.chance(70) }), configure)
+	return append(where(own, func(incident) bool { return w.chance(70) }), configure)
+}
+
+// stormWithUnits mixes the incidents of units with those of any run.
+func (w *world) stormWithUnits(others []incident) {
+	own := w.unitIncidents()
 	for range 4 + w.rand.IntN(6) {
 		switch {
 		case w.workloads.related && w.chance(40):

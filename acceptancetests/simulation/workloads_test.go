@@ -125,11 +125,7 @@ func aliveWithin(units []domain.Unit, id domain.MachineID) []domain.Unit {
 
 // nodeOf returns the node whose agent has joined as a unit's machine, or nil.
 func (c *cluster) nodeOf(unit domain.Unit) *node {
-	claim := c.records[unit.Machine].Machine.Claim
-	if i := slices.IndexFunc(c.nodes, func(n *node) bool { return n.agent.joined && n.agent.claim == claim }); i >= 0 {
-		return c.nodes[i]
-	}
-	return nil
+	return c.agents.nodeFor(c.records[unit.Machine].Machine.Claim)
 }
 
 // awaitsUnits reports whether a dying machine says that it waits for its units.

@@ -61,6 +61,8 @@ type world struct {
 	// workloads is nil in a run without units.
 	workloads *workloads
 	deployers []*deployer
+	// rolling is nil in a run without rolling operations.
+	rolling *rolling
 	// staleReader is the term whose replica the rig's staleSlot holds.
 	staleReader *term
 	running     *task
@@ -130,7 +132,14 @@ func (w *world) storm() {
 	w.listsPartly = w.inspects && w.chance(60)
 	w.logf("the plugin has Inspect: %t, and ListOnly: %t", w.inspects, w.listsPartly)
 	incidents := w.chooseIncidents()
-	if w.workloads != nil {
+	switch {
+	case w.rolling != nil && w.workloads != nil:
+		w.stormWithRolling(slices.Concat(incidents, w.unitIncidents()))
+		return
+	case w.rolling != nil:
+		w.stormWithRolling(incidents)
+		return
+	case w.workloads != nil:
 		w.stormWithUnits(incidents)
 		return
 	}
@@ -164,11 +173,14 @@ func (w *world) settle() {
 	if w.workloads != nil {
 		w.calmUnits()
 	}
+	if w.rolling != nil {
+		w.calmRolling()
+	}
 	for range settleSteps {
 		if w.failure != "" {
 			return
 		}
-		if !w.step() && !w.awaitTimer() && !w.doChore() && !w.pollAtRest() {
+		if w.latest().operator.endWaitsForNodes(); !w.step() && !w.awaitTimer() && !w.doChore() && !w.pollAtRest() {
 			w.cloudChecks.checkSettled()
 			return
 		}
@@ -246,7 +258,7 @@ func (w *world) awaitTimer() bool {
 		timers = append(timers, r.at)
 	}
 	for _, n := range w.nodes {
-		timers = append(timers, n.doneAt, n.agent.backAt, n.agent.catchesUpAt)
+		timers = append(timers, n.doneAt, n.agent.backAt, n.agent.catchesUpAt, n.agent.reportsAt)
 	}
 	for _, c := range w.clusters {
 		// A cluster that has been superseded may retry for ever.
@@ -281,6 +293,7 @@ func (w *world) advance(by time.Duration) {
 		if passed(&n.agent.backAt) {
 			w.agents.bringBack(n)
 		}
+		passed(&n.agent.reportsAt)
 		if passed(&n.agent.catchesUpAt) {
 			w.healthChanged()
 		}

@@ -156,6 +156,9 @@ func (c operator) retry(m *domain.Machine) {
 	if m.Held {
 		// It may have started. Retrying it is the operator's word to wipe the node that its status named.
 		c.history.condemned[intent{c.generation, m.Claim}] = true
+		if m.Reprovisioning != nil {
+			c.history.condemned[intent{c.generation, m.Reprovisioning.Replaces}] = true
+		}
 	}
 	c.reached[failureRetried]++
 }

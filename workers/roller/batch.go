@@ -38,10 +38,15 @@ func NextBatch(v View) []domain.TaskID {
 }
 
 func (v View) choose(pending []domain.Task) []domain.Task {
-	if resumed := lists.Filter(pending, func(task domain.Task) bool { return task.Progress.Step != "" }); len(resumed) > 0 || len(pending) == 0 {
+	isOrdinary := func(task domain.Task) bool { return v.Machines[task.Machine].Controller == nil }
+	switch resumed := lists.Filter(pending, func(task domain.Task) bool { return task.Progress.Step != "" }); {
+	case len(pending) == 0, slices.ContainsFunc(resumed, isOrdinary):
 		return resumed
+	case len(resumed) > 0:
+		// Two controllers' tasks may have failed together, if one passed the other.
+		pending = resumed
 	}
-	ordinary := lists.Filter(pending, func(task domain.Task) bool { return v.Machines[task.Machine].Controller == nil })
+	ordinary := lists.Filter(pending, isOrdinary)
 	if len(ordinary) == 0 {
 		if down := slices.IndexFunc(pending, v.revives); down >= 0 {
 			return pending[down:][:1]

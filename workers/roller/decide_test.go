@@ -62,6 +62,14 @@ func TestBatches(t *testing.T) {
 	}
 }
 
+func TestControllersThatAreResumedGoOneAtATime(t *testing.T) {
+	v := rebootOf(domain.Pace{Batch: 1}, "0@controller 1@controller 2@controller")
+	v.Tasks[0].Progress.Step, v.Tasks[2].Progress.Step = domain.StepWait, domain.StepWait
+	if got := fmt.Sprint(NextBatch(v)); got != "[2]" {
+		t.Errorf("the batch is %s; want only the follower that was resumed", got)
+	}
+}
+
 // play applies a task's changes until it waits, asks for a turn or ends, and checks how it then stands.
 func play(t *testing.T, v View, id int, want string) {
 	t.Helper()

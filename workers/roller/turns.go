@@ -34,7 +34,8 @@ func (d decision) turnWait() (why string, take bool) {
 		return c.reprovisionWait(controller), false
 	case busy && !controller.InMaintenance():
 		return fmt.Sprintf("waiting for its turn, after controller %s", other.Key.ID), false
-	case onlyVoter && d.reinstalls() && !c.hasSuccessor(member):
+	case onlyVoter && d.reinstalls() && !c.hasSuccessor(member) && len(c.Wanted()) > 1:
+		// With no other controller there is nothing to wait for, and the store refuses the wipe.
 		return "waiting, as it is the only voter, for another controller to be up and to catch up", false
 	case onlyVoter:
 		// The only voter can never be spared. The operation is stored, and goes on when it is back.

@@ -47,7 +47,7 @@ RACED_AGENTS.1 := $(SUITES)/chaos
 RACED_AGENTS.all := %
 UNRACED.all := $(SUITES)/simulation $(SUITES)/packages
 UNRACED.1 := $(UNRACED.all) $(addprefix $(SUITES)/,actions bundles cluster containers damage formats guides healing maas maasprovider \
-	models presence records recovery relations remote secrets site thirdparty trust units upgrade)
+	models overview power presence records recovery relations remote rolling secrets site thirdparty trust units upgrade)
 # SQLite compiles ten times faster unoptimised, which the detector's own cost hides.
 RACE_ENV := CGO_CFLAGS='$(CGO_CFLAGS) -O0' GORACE=atexit_sleep_ms=0
 

@@ -147,7 +147,7 @@ func TestUnitStatus(t *testing.T) {
 		"dying on a held machine": {[]step{caughtUp, dying, onMachine(started, life(domain.Dying), func(p *domain.Provisioning) { p.Machine.Held = true })},
 			"executing maintenance being removed", `run "muster remove-machine -m prod 4"`, false},
 		"dying with no machine":     {[]step{dying}, "allocating waiting waiting for machine", "never started", false},
-		"dying with its agent down": {[]step{caughtUp, dying, agentDown}, lost, "no hook is run unless it returns", false},
+		"dying with its agent down": {[]step{caughtUp, dying, agentDown}, lost, "its last hooks run if the machine returns", false},
 		"after its last hook":       {[]step{caughtUp, dying, caughtUp}, "executing terminated", "to delete its files", false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -29,7 +29,7 @@ func wantDown(t *testing.T, c *harness.Cluster, ids ...string) {
 		if got := agentOf(t, c, id).GetState(); got != down {
 			t.Fatalf("machine %s is %s", id, got)
 		}
-		must(t, has(c.MustFail(t, "doctor").Stdout, `"muster remove-machine -m controller `+id+`"`))
+		must(t, has(c.MustFail(t, "doctor", "--wide").Stdout, `"muster remove-machine -m controller `+id+`"`))
 	}
 }
 

@@ -99,7 +99,7 @@ func TestSSH(t *testing.T) {
 	step(t, "keys come and go on a running machine", func(t *testing.T) {
 		c.MustRun(t, sshTo("1", fmt.Sprintf(`printf '# mine\n%s\n' >> .ssh/authorized_keys`, foreign.line))...)
 		says(t, c.MustRun(t, "remove-ssh-key", "muster-client-key").Stderr, "removed SHA256:")
-		says(t, awaitExit(t, 255, sshTo("1", "true")).Stderr, "Permission denied", "muster add-ssh-key "+s.Data)
+		says(t, awaitExit(t, 255, sshTo("1", "true")).Stderr, "Permission denied", "muster add-ssh-key -m controller --user admin "+s.Data)
 		c.MustRun(t, sshTo("1", "-i", early.path, "true")...)
 
 		c.MustRun(t, "add-ssh-key", late.path+".pub")

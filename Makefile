@@ -70,8 +70,9 @@ hook-tool:
 	CGO_ENABLED=0 go build -buildvcs=false -ldflags '-s -w' -o .build/hook-tool.$$$$ ./cmd/muster-hook-tool && mv -f .build/hook-tool.$$$$ $(wanted)
 
 # run-tests takes a folder of binaries, flags and packages. Go's test cache
-# cannot see the binaries that a test runs, hence -count=1.
-run-tests = $(if $3,$(if $2,$(RACE_ENV)) MUSTER_BIN='$1' go test -tags $(TAGS) $2 -vet=off -count=1 -p 2 -parallel 4 -timeout 20m $3 $(TESTFLAGS) || status=1;)
+# cannot see the binaries that a test runs, hence -count=1. Without the race
+# detector the suites mostly wait, so one more runs at a time.
+run-tests = $(if $3,$(if $2,$(RACE_ENV)) MUSTER_BIN='$1' go test -tags $(TAGS) $2 -vet=off -count=1 -p $(if $2,2,3) -parallel 4 -timeout 20m $3 $(TESTFLAGS) || status=1;)
 
 test: all = $(shell go list -tags $(TAGS) $(PKGS))
 test: raced = $(if $(RACE),$(filter-out $(UNRACED.$(RACE)),$(all)))

@@ -58,6 +58,12 @@ func (s *SelfCheck) ownReport(ctx context.Context, _ domain.MemberID, _ struct{}
 	if report.DiskFree, report.DiskSize, err = diskSpace(s.Agent); err != nil {
 		report.DiskFault = err.Error()
 	}
+	cluster, err := store.Read(ctx, s.Store, store.Reader.Cluster)
+	if err != nil {
+		return report, err
+	}
+	known, _ := s.Agent.Superseded(cluster.Generation)
+	report.Superseded = known.Supersession
 	names, err := store.Read(ctx, s.Store, modelNames)
 	if err != nil {
 		return report, err

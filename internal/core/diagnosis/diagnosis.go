@@ -94,6 +94,8 @@ type SelfReport struct {
 	PluginFaults map[domain.CloudName]string `json:"plugin-faults,omitempty"`
 	// MissingCharmFiles are the charms and resources in use that this controller does not hold.
 	MissingCharmFiles []domain.Digest `json:"missing-charm-files,omitempty"`
+	// Superseded is what this controller knows of a newer generation.
+	Superseded domain.Supersession `json:"superseded,omitzero"`
 	// StrayContainers have called this controller lately.
 	StrayContainers []StrayContainer `json:"stray-containers,omitempty"`
 }

@@ -101,6 +101,7 @@ func TestDiagnose(t *testing.T) {
 		"plain HTTP on loopback": {endpoint("http://[::1]:5240/MAAS"), ""},
 		"HTTPS":                  {endpoint("https://maas.example.com:5443/MAAS"), ""},
 		"not listed":             {func(e *Evidence) { e.Listings[0].Fault = "no" }, "problem instances cloud c"},
+		"another still fenced":   {func(e *Evidence) { e.SelfReports[1].Superseded.Generation = 2 }, "problem fencing"},
 		"fenced":                 {func(e *Evidence) { mark(e).Claim, mark(e).Generation, e.Superseded.Generation = "other", 2, 2 }, "problem fencing"},
 	} {
 		t.Run(name, func(t *testing.T) {

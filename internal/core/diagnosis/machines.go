@@ -90,10 +90,16 @@ func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
 }
 
 func (e Evidence) fencing() []Finding {
-	own := e.Controllers.Cluster.Generation
+	own, known := e.Controllers.Cluster.Generation, e.Superseded
+	// After a failed restore each controller carries on in its own time, and until then it refuses changes.
+	for _, report := range e.SelfReports {
+		if known.Generation <= own {
+			known = report.Superseded
+		}
+	}
 	switch {
-	case e.Superseded.Generation > own:
-		return []Finding{{Fencing, Problem, "", e.Superseded.Explain(own), e.Superseded.Remedy()}}
+	case known.Generation > own:
+		return []Finding{{Fencing, Problem, "", known.Explain(own), known.Remedy()}}
 	case slices.ContainsFunc(e.Listings, func(l Listing) bool { return l.Fault != "" }):
 		return nil
 	default:

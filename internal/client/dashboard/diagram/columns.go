@@ -66,7 +66,7 @@ func newPart(boxes []*box) *part {
 }
 
 func (p *part) add(column int, s *slot) *slot {
-	s.row = len(p.columns[column])
+	s.column, s.row = column, len(p.columns[column])
 	p.columns[column] = append(p.columns[column], s)
 	return s
 }
@@ -75,41 +75,6 @@ func join(left, right *slot) *link {
 	l := &link{left: left, right: right}
 	left.right, right.left = append(left.right, l), append(right.left, l)
 	return l
-}
-
-// breakCycles reverses each arrow that closes a cycle. It returns the boxes in
-// an order in which every arrow then leads to a later one.
-func breakCycles(boxes []*box) []*box {
-	// Starting from the boxes that are most like sources reverses fewer arrows.
-	roots := slices.Clone(boxes)
-	slices.SortStableFunc(roots, func(a, b *box) int { return cmp.Compare(b.pull(), a.pull()) })
-	var sorted []*box
-	var arrows []*arrow
-	seen, done := map[*box]bool{}, map[*box]bool{}
-	var visit func(*box)
-	visit = func(b *box) {
-		if seen[b] {
-			return
-		}
-		seen[b] = true
-		for _, a := range slices.Backward(b.out) {
-			visit(a.right)
-			if !done[a.right] {
-				a.left, a.right, a.reversed = a.right, a.left, true
-			}
-			arrows = append(arrows, a)
-		}
-		b.in, b.out, done[b] = nil, nil, true
-		sorted = append(sorted, b)
-	}
-	for _, b := range roots {
-		visit(b)
-	}
-	for _, a := range slices.Backward(arrows) {
-		a.attach()
-	}
-	slices.Reverse(sorted)
-	return sorted
 }
 
 // pull is by how much the box's arrows shorten if it moves one column right.

@@ -1,13 +1,14 @@
 // Package diagram lays out a directed graph, for drawing as SVG.
 //
 // Each connected part is drawn in layers. Its boxes are given columns
-// (columns.go), each column is ordered for few crossings (order.go) and spaced
-// for level lines (place.go), and the edges are traced (route.go). An edge has a
-// slot of its own in each column that it passes, as has its label, and it bends
-// only between columns. So nothing can overlap a box or a label.
+// (cycles.go, columns.go), each column is ordered for few crossings (order.go)
+// and spaced for level lines (place.go, straighten.go), and the edges are traced
+// (route.go). An edge has a slot in each column that it passes, as has its label,
+// and it bends only between columns. So nothing can overlap a box or a label.
 //
 // The layout is our own because Graphviz needs cgo or WebAssembly, and
-// github.com/nulab/autog keeps no room for the labels of edges.
+// github.com/nulab/autog keeps no room for labels and does not route an edge
+// from a node to itself.
 package diagram
 
 import (

@@ -12,8 +12,8 @@ type slot struct {
 	box *box
 	// left and right join it to the columns on either side.
 	left, right []*link
-	// row is its index in its column.
-	row int
+	// column and row are its indexes in its part's columns.
+	column, row int
 }
 
 // link is a stretch of line between two neighbouring columns.

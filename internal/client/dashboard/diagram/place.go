@@ -7,13 +7,18 @@ import (
 )
 
 const (
-	// boxGap and lineGap are the least room between two boxes of a column, and
-	// between any other two slots.
-	boxGap, lineGap = 14, 7
-	// portGap is the room between two lines that meet a box, if it is tall enough.
-	portGap = 12
+	// boxGap is the least room between two boxes of a column, passGap between a
+	// box and a line, and lineGap between two lines.
+	boxGap, passGap, lineGap = 14, 11, 8
+	// labelGap is the least room above a label.
+	labelGap = 4
+	// portGap is the room between two lines that meet a box, if it is tall
+	// enough. It is that of stacked labels, whose lines then arrive level.
+	portGap = labelHeight + labelGap
+	// cornerRoom keeps lines away from a box's rounded corners.
+	cornerRoom = 8
 	// minBend and maxBend bound the room between columns, which grows with the steepest link.
-	minBend, maxBend = 28, 140
+	minBend, maxBend = 32, 140
 	// levellings is how many times each slot is drawn toward its neighbours, from each side.
 	levellings = 30
 )
@@ -41,6 +46,7 @@ func (p *part) place() {
 			level(column, sharp)
 		}
 	}
+	p.straighten()
 
 	top, bottom := math.MaxInt, math.MinInt
 	for _, column := range p.columns {
@@ -75,7 +81,7 @@ func (p *part) move(right, down int) {
 // spreadPorts gives each link its own point on the box's side, in an order that adds no crossing.
 func (b *box) spreadPorts() {
 	port := func(i, n int) int {
-		span := min(portGap*(n-1), b.node.Height*3/4)
+		span := min(portGap*(n-1), max(0, b.node.Height-2*cornerRoom))
 		return span*i/max(1, n-1) - span/2
 	}
 	slices.SortStableFunc(b.left, func(x, y *link) int { return cmp.Compare(x.left.row, y.left.row) })
@@ -95,13 +101,23 @@ func (l *link) drop() int { return l.right.y + l.rightPort - l.left.y - l.leftPo
 func stack(column []*slot) []int {
 	offsets := make([]int, len(column))
 	for i := 1; i < len(column); i++ {
-		upper, lower, gap := column[i-1], column[i], lineGap
-		if upper.box != nil && lower.box != nil {
-			gap = boxGap
-		}
-		offsets[i] = offsets[i-1] + upper.below + gap + lower.above
+		offsets[i] = offsets[i-1] + clearance(column[i-1], column[i])
 	}
 	return offsets
+}
+
+// clearance is the least distance between the levels of two neighbours in a column.
+func clearance(upper, lower *slot) int {
+	gap := lineGap
+	switch {
+	case upper.box != nil && lower.box != nil:
+		gap = boxGap
+	case upper.box != nil || lower.box != nil:
+		gap = passGap
+	case lower.above > 0:
+		gap = labelGap
+	}
+	return upper.below + gap + lower.above
 }
 
 // run is a series of slots that touch, and so move as one.
@@ -126,7 +142,7 @@ func level(column []*slot, sharp bool) {
 			if sharp {
 				weight += 4096 / (1 + max(shift, -shift))
 			}
-			// A label belongs by the box at its right, and arrives there without a bend.
+			// A label belongs by the box at its right.
 			if l.right.box != nil && l.left.box == nil {
 				weight *= 3
 			}

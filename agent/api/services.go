@@ -17,6 +17,11 @@ func (c *Client) Applications() musterv1connect.ApplicationServiceClient {
 	return musterv1connect.NewApplicationServiceClient(c.http, BaseURL, Options()...)
 }
 
+// Changes says what has changed, for a client that keeps a view of the cluster.
+func (c *Client) Changes() musterv1connect.ChangeServiceClient {
+	return musterv1connect.NewChangeServiceClient(c.http, BaseURL, Options()...)
+}
+
 // Cloud manages what the cluster knows of its cloud.
 func (c *Client) Cloud() musterv1connect.CloudServiceClient {
 	return musterv1connect.NewCloudServiceClient(c.http, BaseURL, Options()...)

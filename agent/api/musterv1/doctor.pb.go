@@ -123,7 +123,9 @@ type Finding struct {
 	Subject string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// Empty if all is well.
-	NextStep      string `protobuf:"bytes,5,opt,name=next_step,json=nextStep,proto3" json:"next_step,omitempty"`
+	NextStep string `protobuf:"bytes,5,opt,name=next_step,json=nextStep,proto3" json:"next_step,omitempty"`
+	// It takes a call to a cloud or a comparison of the replicas, so only Diagnose gives it.
+	Costly        bool `protobuf:"varint,6,opt,name=costly,proto3" json:"costly,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -193,6 +195,13 @@ func (x *Finding) GetNextStep() string {
 	return ""
 }
 
+func (x *Finding) GetCostly() bool {
+	if x != nil {
+		return x.Costly
+	}
+	return false
+}
+
 var File_muster_v1_doctor_proto protoreflect.FileDescriptor
 
 const file_muster_v1_doctor_proto_rawDesc = "" +
@@ -201,15 +210,17 @@ const file_muster_v1_doctor_proto_rawDesc = "" +
 	"\x0fDiagnoseRequest\"p\n" +
 	"\x10DiagnoseResponse\x12.\n" +
 	"\bfindings\x18\x01 \x03(\v2\x12.muster.v1.FindingR\bfindings\x12,\n" +
-	"\x03now\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"\x8c\x01\n" +
+	"\x03now\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"\xa4\x01\n" +
 	"\aFinding\x12\x14\n" +
 	"\x05check\x18\x01 \x01(\tR\x05check\x12\x1a\n" +
 	"\bseverity\x18\x02 \x01(\tR\bseverity\x12\x18\n" +
 	"\asubject\x18\x03 \x01(\tR\asubject\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12\x1b\n" +
-	"\tnext_step\x18\x05 \x01(\tR\bnextStep2T\n" +
+	"\tnext_step\x18\x05 \x01(\tR\bnextStep\x12\x16\n" +
+	"\x06costly\x18\x06 \x01(\bR\x06costly2\xa0\x01\n" +
 	"\rDoctorService\x12C\n" +
-	"\bDiagnose\x12\x1a.muster.v1.DiagnoseRequest\x1a\x1b.muster.v1.DiagnoseResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
+	"\bDiagnose\x12\x1a.muster.v1.DiagnoseRequest\x1a\x1b.muster.v1.DiagnoseResponse\x12J\n" +
+	"\x0fDiagnoseQuickly\x12\x1a.muster.v1.DiagnoseRequest\x1a\x1b.muster.v1.DiagnoseResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
 
 var (
 	file_muster_v1_doctor_proto_rawDescOnce sync.Once
@@ -234,9 +245,11 @@ var file_muster_v1_doctor_proto_depIdxs = []int32{
 	2, // 0: muster.v1.DiagnoseResponse.findings:type_name -> muster.v1.Finding
 	3, // 1: muster.v1.DiagnoseResponse.now:type_name -> google.protobuf.Timestamp
 	0, // 2: muster.v1.DoctorService.Diagnose:input_type -> muster.v1.DiagnoseRequest
-	1, // 3: muster.v1.DoctorService.Diagnose:output_type -> muster.v1.DiagnoseResponse
-	3, // [3:4] is the sub-list for method output_type
-	2, // [2:3] is the sub-list for method input_type
+	0, // 3: muster.v1.DoctorService.DiagnoseQuickly:input_type -> muster.v1.DiagnoseRequest
+	1, // 4: muster.v1.DoctorService.Diagnose:output_type -> muster.v1.DiagnoseResponse
+	1, // 5: muster.v1.DoctorService.DiagnoseQuickly:output_type -> muster.v1.DiagnoseResponse
+	4, // [4:6] is the sub-list for method output_type
+	2, // [2:4] is the sub-list for method input_type
 	2, // [2:2] is the sub-list for extension type_name
 	2, // [2:2] is the sub-list for extension extendee
 	0, // [0:2] is the sub-list for field type_name

@@ -751,7 +751,9 @@ type ControllerStatus struct {
 	Member      string `protobuf:"bytes,5,opt,name=member,proto3" json:"member,omitempty"`
 	PeerAddress string `protobuf:"bytes,6,opt,name=peer_address,json=peerAddress,proto3" json:"peer_address,omitempty"`
 	// Unset unless the controller is in maintenance.
-	Maintenance   *MaintenanceStatus `protobuf:"bytes,7,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
+	Maintenance *MaintenanceStatus `protobuf:"bytes,7,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
+	// How many log entries it is behind the leader; 0 while it keeps up.
+	Lag           uint64 `protobuf:"varint,8,opt,name=lag,proto3" json:"lag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -833,6 +835,13 @@ func (x *ControllerStatus) GetMaintenance() *MaintenanceStatus {
 		return x.Maintenance
 	}
 	return nil
+}
+
+func (x *ControllerStatus) GetLag() uint64 {
+	if x != nil {
+		return x.Lag
+	}
+	return 0
 }
 
 type MaintenanceStatus struct {
@@ -1275,7 +1284,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x04zone\x18\a \x01(\tR\x04zone\x12\x12\n" +
 	"\x04tags\x18\b \x03(\tR\x04tags\x12\x1f\n" +
 	"\vpowered_off\x18\t \x01(\bR\n" +
-	"poweredOff\"\x93\x02\n" +
+	"poweredOff\"\xa5\x02\n" +
 	"\x10ControllerStatus\x12#\n" +
 	"\x04vote\x18\x01 \x01(\x0e2\x0f.muster.v1.VoteR\x04vote\x12-\n" +
 	"\bha_state\x18\x02 \x01(\x0e2\x12.muster.v1.HAStateR\ahaState\x12\x16\n" +
@@ -1283,7 +1292,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12\x16\n" +
 	"\x06member\x18\x05 \x01(\tR\x06member\x12!\n" +
 	"\fpeer_address\x18\x06 \x01(\tR\vpeerAddress\x12>\n" +
-	"\vmaintenance\x18\a \x01(\v2\x1c.muster.v1.MaintenanceStatusR\vmaintenance\"b\n" +
+	"\vmaintenance\x18\a \x01(\v2\x1c.muster.v1.MaintenanceStatusR\vmaintenance\x12\x10\n" +
+	"\x03lag\x18\b \x01(\x04R\x03lag\"b\n" +
 	"\x11MaintenanceStatus\x12-\n" +
 	"\x04left\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04left\x12\x1e\n" +
 	"\vmay_go_down\x18\x02 \x01(\bR\tmayGoDown\"{\n" +

@@ -35,6 +35,9 @@ const (
 const (
 	// DoctorServiceDiagnoseProcedure is the fully-qualified name of the DoctorService's Diagnose RPC.
 	DoctorServiceDiagnoseProcedure = "/muster.v1.DoctorService/Diagnose"
+	// DoctorServiceDiagnoseQuicklyProcedure is the fully-qualified name of the DoctorService's
+	// DiagnoseQuickly RPC.
+	DoctorServiceDiagnoseQuicklyProcedure = "/muster.v1.DoctorService/DiagnoseQuickly"
 )
 
 // DoctorServiceClient is a client for the muster.v1.DoctorService service.
@@ -42,6 +45,9 @@ type DoctorServiceClient interface {
 	// Diagnose asks every controller, and the clouds, how they are. It changes
 	// nothing, and answers without quorum too.
 	Diagnose(context.Context, *musterv1.DiagnoseRequest) (*musterv1.DiagnoseResponse, error)
+	// DiagnoseQuickly leaves out the findings that are costly, so it can be called at each
+	// change. A user who may not read everything gets those about the models that they may read.
+	DiagnoseQuickly(context.Context, *musterv1.DiagnoseRequest) (*musterv1.DiagnoseResponse, error)
 }
 
 // NewDoctorServiceClient constructs a client for the muster.v1.DoctorService service. By default,
@@ -61,12 +67,19 @@ func NewDoctorServiceClient(httpClient connect.HTTPClient, baseURL string, opts 
 			connect.WithSchema(doctorServiceMethods.ByName("Diagnose")),
 			connect.WithClientOptions(opts...),
 		),
+		diagnoseQuickly: connect.NewClient[musterv1.DiagnoseRequest, musterv1.DiagnoseResponse](
+			httpClient,
+			baseURL+DoctorServiceDiagnoseQuicklyProcedure,
+			connect.WithSchema(doctorServiceMethods.ByName("DiagnoseQuickly")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // doctorServiceClient implements DoctorServiceClient.
 type doctorServiceClient struct {
-	diagnose *connect.Client[musterv1.DiagnoseRequest, musterv1.DiagnoseResponse]
+	diagnose        *connect.Client[musterv1.DiagnoseRequest, musterv1.DiagnoseResponse]
+	diagnoseQuickly *connect.Client[musterv1.DiagnoseRequest, musterv1.DiagnoseResponse]
 }
 
 // Diagnose calls muster.v1.DoctorService.Diagnose.
@@ -78,11 +91,23 @@ func (c *doctorServiceClient) Diagnose(ctx context.Context, req *musterv1.Diagno
 	return nil, err
 }
 
+// DiagnoseQuickly calls muster.v1.DoctorService.DiagnoseQuickly.
+func (c *doctorServiceClient) DiagnoseQuickly(ctx context.Context, req *musterv1.DiagnoseRequest) (*musterv1.DiagnoseResponse, error) {
+	response, err := c.diagnoseQuickly.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // DoctorServiceHandler is an implementation of the muster.v1.DoctorService service.
 type DoctorServiceHandler interface {
 	// Diagnose asks every controller, and the clouds, how they are. It changes
 	// nothing, and answers without quorum too.
 	Diagnose(context.Context, *musterv1.DiagnoseRequest) (*musterv1.DiagnoseResponse, error)
+	// DiagnoseQuickly leaves out the findings that are costly, so it can be called at each
+	// change. A user who may not read everything gets those about the models that they may read.
+	DiagnoseQuickly(context.Context, *musterv1.DiagnoseRequest) (*musterv1.DiagnoseResponse, error)
 }
 
 // NewDoctorServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -98,10 +123,18 @@ func NewDoctorServiceHandler(svc DoctorServiceHandler, opts ...connect.HandlerOp
 		connect.WithSchema(doctorServiceMethods.ByName("Diagnose")),
 		connect.WithHandlerOptions(opts...),
 	)
+	doctorServiceDiagnoseQuicklyHandler := connect.NewUnaryHandlerSimple(
+		DoctorServiceDiagnoseQuicklyProcedure,
+		svc.DiagnoseQuickly,
+		connect.WithSchema(doctorServiceMethods.ByName("DiagnoseQuickly")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/muster.v1.DoctorService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case DoctorServiceDiagnoseProcedure:
 			doctorServiceDiagnoseHandler.ServeHTTP(w, r)
+		case DoctorServiceDiagnoseQuicklyProcedure:
+			doctorServiceDiagnoseQuicklyHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -113,4 +146,8 @@ type UnimplementedDoctorServiceHandler struct{}
 
 func (UnimplementedDoctorServiceHandler) Diagnose(context.Context, *musterv1.DiagnoseRequest) (*musterv1.DiagnoseResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.DoctorService.Diagnose is not implemented"))
+}
+
+func (UnimplementedDoctorServiceHandler) DiagnoseQuickly(context.Context, *musterv1.DiagnoseRequest) (*musterv1.DiagnoseResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.DoctorService.DiagnoseQuickly is not implemented"))
 }

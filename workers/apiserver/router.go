@@ -11,6 +11,7 @@ import (
 	"github.com/muster-ha/muster/internal/controller/admission"
 	"github.com/muster-ha/muster/internal/controller/api"
 	"github.com/muster-ha/muster/internal/controller/store"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // router authorises each request before any of its body is read, and passes it to its service.
@@ -90,6 +91,9 @@ func (r *router) begin(w http.ResponseWriter, request *http.Request) (_ *http.Re
 	// No stream outlasts the certificate that opened it.
 	ctx, end = context.WithTimeout(ctx, who.Expires.Sub(r.auth.Clock.Now()))
 	if who.IsUser() && !to.checkedAgain {
+		if to.followsAccess {
+			who.Access = domain.NoAccess
+		}
 		end = r.auth.endWhenRevoked(ctx, end, w, who)
 	}
 	return request.WithContext(ctx), end, nil

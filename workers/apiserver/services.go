@@ -87,6 +87,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewApplicationServiceHandler(applications, options))
 	serve(v1.NewAuthorityServiceHandler(&api.AuthorityService{Store: state, Proposer: c.Replica, Writer: s.writer, Presence: c.Presence, Clock: c.Clock}, options))
 	serve(v1.NewBundleServiceHandler(&api.BundleService{Applications: applications, Declarations: declarations}, options))
+	serve(v1.NewChangeServiceHandler(&api.ChangeService{Store: state, Leader: c.Presence, Fence: c.Fence, Contact: s.contact, Clock: c.Clock}, options))
 	serve(v1.NewCloudServiceHandler(&api.CloudService{Store: state, Writer: s.writer, Clouds: s.clouds}, options))
 	serve(v1.NewContainerServiceHandler(&api.ContainerService{Store: state, Replica: c.Replica, Blobs: binaries, Contact: s.contact}, options))
 	serve(v1.NewControllerServiceHandler(&api.ControllerService{
@@ -96,7 +97,7 @@ func (s *services) mount(serve func(prefix string, service http.Handler), option
 	serve(v1.NewDeclarationServiceHandler(declarations, options))
 	serve(v1.NewDoctorServiceHandler(&api.DoctorService{
 		Store: state, Replica: c.Replica, Presence: c.Presence, Fence: c.Fence,
-		Observer: observer, Lister: s.lister, Clock: c.Clock,
+		Observer: observer, Lister: s.lister, Clouds: s.clouds, Clock: c.Clock,
 	}, options))
 	serve(v1.NewErrandServiceHandler(remote, options))
 	serve(v1.NewHistoryServiceHandler(&api.HistoryService{Store: state, Peers: c.Replica.Peers()}, options))

@@ -75,7 +75,7 @@ type route struct {
 	allowed audience
 	// The options of the same names explain these.
 	fenced, renewal, checkedAgain, stale, local bool
-	modelOptional, verbatim                     bool
+	modelOptional, verbatim, followsAccess      bool
 	// subject returns the part of a request that names its model.
 	subject func(request proto.Message) proto.Message
 	// maxRequest bounds one message to a method, in bytes.
@@ -105,6 +105,9 @@ func renewal(r *route) { r.renewal = true }
 // checkedAgain authorises the caller of a unary method again when the body has arrived,
 // instead of cancelling the call if they are revoked. So users who remove themselves get the answer.
 func checkedAgain(r *route) { r.checkedAgain = true }
+
+// followsAccess keeps a stream open when its user loses some access, since the service then tells them less.
+func followsAccess(r *route) { r.followsAccess = true }
 
 // modelOptional lets any user name no model. The service then tells them only of those that they may read.
 func modelOptional(r *route) { r.modelOptional = true }

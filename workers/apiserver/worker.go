@@ -21,6 +21,7 @@ import (
 	"github.com/muster-ha/muster/internal/base/listen"
 	"github.com/muster-ha/muster/internal/base/loop"
 	"github.com/muster-ha/muster/internal/controller/api"
+	"github.com/muster-ha/muster/internal/controller/changefeed"
 	"github.com/muster-ha/muster/internal/controller/execrelay"
 	"github.com/muster-ha/muster/internal/controller/fence"
 	"github.com/muster-ha/muster/internal/controller/replica"
@@ -31,6 +32,7 @@ import (
 type Presence interface {
 	api.Attacher
 	api.PresenceReader
+	changefeed.Leader
 }
 
 // Config is what the worker needs.

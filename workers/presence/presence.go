@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	reportMethod   peer.Method[presence.Report, presence.Reply]    = "/muster.peer/ReportPresence"
-	snapshotMethod peer.Method[snapshotRequest, presence.Snapshot] = "/muster.peer/Presence"
+	reportMethod   peer.Method[presence.Report, presence.Reply] = "/muster.peer/ReportPresence"
+	snapshotMethod peer.Method[snapshotRequest, snapshotReply]  = "/muster.peer/Presence"
 
 	relayTimeout = 5 * time.Second
 )
@@ -32,6 +32,14 @@ const (
 type snapshotRequest struct {
 	Model domain.ModelUUID   `json:"model"`
 	IDs   []domain.MachineID `json:"ids,omitempty"`
+	// NewsAfter asks for news in place of a snapshot. A leader of release 0.1.0 answers
+	// without any, whereas a method that it lacked would look like a passing failure.
+	NewsAfter *presence.Cursor `json:"news-after,omitempty"`
+}
+
+type snapshotReply struct {
+	presence.Snapshot
+	News *presence.News `json:"news,omitempty"`
 }
 
 // Config is what the worker needs.
@@ -83,7 +91,21 @@ func (w *Worker) Attach(ctx context.Context, request presence.Claim) (presence.A
 
 // Snapshot asks the leader about some of a model's agents, or all if none is named.
 func (w *Worker) Snapshot(ctx context.Context, model domain.ModelUUID, ids []domain.MachineID) (presence.Snapshot, error) {
-	return peer.CallLeader(ctx, w.config.Replica.Peers(), snapshotMethod, snapshotRequest{Model: model, IDs: ids})
+	reply, err := peer.CallLeader(ctx, w.config.Replica.Peers(), snapshotMethod, snapshotRequest{Model: model, IDs: ids})
+	return reply.Snapshot, err
+}
+
+// News asks the leader what has changed since an earlier answer.
+func (w *Worker) News(ctx context.Context, after presence.Cursor) (presence.News, error) {
+	reply, err := peer.CallLeader(ctx, w.config.Replica.Peers(), snapshotMethod, snapshotRequest{NewsAfter: &after})
+	switch {
+	case err != nil:
+		return presence.News{}, err
+	case reply.News == nil:
+		return presence.News{}, presence.ErrNoNews
+	default:
+		return *reply.News, nil
+	}
 }
 
 // LastKnown is for when there is no leader to ask. It returns what this controller's
@@ -109,12 +131,16 @@ func (w *Worker) run(ctx context.Context) error {
 		}
 		return term.answer(from, report), nil
 	})()
-	defer peer.Serve(w.config.Replica.Peers(), snapshotMethod, func(ctx context.Context, _ domain.MemberID, request snapshotRequest) (presence.Snapshot, error) {
+	defer peer.Serve(w.config.Replica.Peers(), snapshotMethod, func(ctx context.Context, _ domain.MemberID, request snapshotRequest) (reply snapshotReply, _ error) {
 		term, err := w.currentTerm(ctx)
-		if err != nil {
-			return presence.Snapshot{}, err
+		switch {
+		case err != nil:
+		case request.NewsAfter != nil:
+			reply.News, err = term.news(ctx, *request.NewsAfter)
+		default:
+			reply.Snapshot, err = term.snapshot(ctx, request)
 		}
-		return term.snapshot(ctx, request)
+		return reply, err
 	})()
 	var leading sync.WaitGroup
 	defer leading.Wait()

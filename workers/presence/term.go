@@ -2,6 +2,7 @@ package presence
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 	"sync"
 	"time"
@@ -27,6 +28,8 @@ const (
 type term struct {
 	Config
 	leader *replica.Leadership
+	// id tells this term's cursors from those of any other.
+	id string
 	// loaded closes once the table has what earlier leaders found.
 	loaded chan struct{}
 	// recording is held while changes are on their way to the log stores.
@@ -43,7 +46,7 @@ func (w *Worker) followTerms(ctx context.Context) {
 		var keeping sync.WaitGroup
 		inTerm, cancel := context.WithCancel(ctx)
 		if leader != nil {
-			t := &term{Config: w.config, leader: leader, loaded: make(chan struct{}), table: presence.NewTable(w.config.Clock.Now())}
+			t := &term{Config: w.config, leader: leader, id: rand.Text(), loaded: make(chan struct{}), table: presence.NewTable(w.config.Clock.Now())}
 			w.term.Set(t)
 			keeping.Go(func() { t.keep(inTerm) })
 		}
@@ -109,22 +112,47 @@ func (t *term) snapshot(ctx context.Context, request snapshotRequest) (snapshot 
 	if err != nil {
 		return snapshot, err
 	}
-	silent := map[domain.MachineKey]bool{}
+	members := t.leader.Health(controllers.Membership)
 	var reachable []domain.MemberID
-	for member, health := range t.leader.Health(controllers.Membership) {
-		if machine, found := controllers.ByMember(member); found {
-			silent[machine.Key] = presence.Silent(health)
-		}
+	for member, health := range members {
 		if health.Reachable {
 			reachable = append(reachable, member)
 		}
 	}
 	t.with(func(table *presence.Table, now time.Time) {
-		table.SetControllers(silent, now)
+		table.SetControllers(silence(controllers, members), now)
 		snapshot = table.Snapshot(request.Model, request.IDs, now)
 	})
 	t.record(context.WithoutCancel(ctx), reachable)
 	return snapshot, nil
+}
+
+// news records nothing: it only names agents, and the snapshot that shows them does.
+func (t *term) news(ctx context.Context, after presence.Cursor) (*presence.News, error) {
+	controllers, err := store.Read(ctx, t.leader.Store(), store.Reader.Controllers)
+	if err != nil {
+		return nil, err
+	}
+	news := &presence.News{Cursor: presence.Cursor{Term: t.id}, Health: t.leader.Health(controllers.Membership)}
+	news.Applied, _ = t.leader.Store().Applied()
+	t.with(func(table *presence.Table, now time.Time) {
+		table.SetControllers(silence(controllers, news.Health), now)
+		if news.Cursor.Version = table.Sweep(now); after.Term == t.id {
+			news.Machines = table.ChangedAfter(after.Version)
+		}
+	})
+	return news, nil
+}
+
+// silence says of each machine that is a member of raft whether it is to be shown as down.
+func silence(controllers domain.Controllers, members map[domain.MemberID]domain.Health) map[domain.MachineKey]bool {
+	silent := map[domain.MachineKey]bool{}
+	for member, health := range members {
+		if machine, found := controllers.ByMember(member); found {
+			silent[machine.Key] = presence.Silent(health)
+		}
+	}
+	return silent
 }
 
 // record sends the table's changes to the log stores before anyone is told of

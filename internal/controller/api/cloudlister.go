@@ -68,11 +68,11 @@ func (l *CloudLister) listNow(ctx context.Context) (cloudListings, error) {
 	for i, cloud := range clouds {
 		listings[i] = diagnosis.Listing{Cloud: cloud.Name, Endpoint: cloud.Spec.Endpoint}
 		asking.Go(func() {
-			err := l.Clouds.consultWithin(ctx, pluginhost.ListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, info pluginhost.Info) (err error) {
-				listings[i].SwitchesPower = info.Abilities.Power
+			err := l.Clouds.consultWithin(ctx, pluginhost.ListTimeout, cloud, func(ctx context.Context, host *pluginhost.Host, _ pluginhost.Info) (err error) {
 				listings[i].Instances, err = host.List(ctx, cluster.UUID)
 				return err
 			})
+			listings[i].SwitchesPower = l.Clouds.switchesPower(cloud.Name)
 			if err != nil {
 				listings[i].Fault = err.Error()
 			}

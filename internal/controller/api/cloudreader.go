@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/juju/clock"
@@ -27,6 +28,15 @@ type CloudReader struct {
 	Blobs   blobs.Dir
 	Clock   clock.Clock
 	Logger  *slog.Logger
+
+	// power holds, by cloud, whether its plugin had the power calls when it was last consulted.
+	power sync.Map
+}
+
+// switchesPower launches no plugin, so it is false until the cloud has been consulted.
+func (c *CloudReader) switchesPower(cloud domain.CloudName) bool {
+	switches, _ := c.power.Load(cloud)
+	return switches == true
 }
 
 // consult launches a plugin for one request. Any controller may, since the
@@ -49,6 +59,7 @@ func (c *CloudReader) consultWithin(ctx context.Context, timeout time.Duration, 
 	defer cancel()
 	info, err := host.Info(reaching)
 	if err == nil {
+		c.power.Store(cloud.Name, info.Abilities.Power)
 		err = ask(ctx, host, info)
 	}
 	return fromCloud(cloud.Name, err)

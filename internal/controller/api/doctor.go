@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/juju/clock"
 	"github.com/juju/errors"
@@ -34,42 +35,17 @@ type DoctorService struct {
 	Fence    *fence.Fence
 	Observer *Observer
 	Lister   *CloudLister
+	Clouds   *CloudReader
 	Clock    clock.Clock
 }
 
 func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseRequest) (*musterv1.DiagnoseResponse, error) {
-	ca, err := pki.ParseCertificate(s.Observer.Agent.Get().CACert)
-	if err != nil {
-		return nil, err
-	}
-	evidence := diagnosis.Evidence{Stale: CallerOf(ctx).Stale != nil, CAExpires: ca.NotAfter}
-	err = s.Store.View(ctx, func(r store.Reader) (err error) {
-		if evidence.Controllers, err = r.Controllers(); err != nil {
-			return err
-		}
-		if evidence.FlaggedNodes, err = r.FlaggedNodes(); err != nil {
-			return err
-		}
-		if evidence.Rotation, err = r.RotationProgress(); err != nil {
-			return err
-		}
-		spares, err := r.HasSpares(evidence.Controllers.Cluster)
-		evidence.NoSpares = !spares
-		return err
-	})
+	evidence, err := s.examineRecords(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if evidence.Stale {
 		evidence.Controllers = s.Observer.withUnrecordedDamage(ctx, evidence.Controllers)
-	} else if _, evidence.Health, err = s.Replica.Health(ctx); err != nil {
-		return nil, err
-	}
-	if err := s.examineModels(ctx, &evidence); err != nil {
-		return nil, err
-	}
-	if err := s.noteAutoPowerCycles(ctx, &evidence); err != nil {
-		return nil, err
 	}
 	var asking sync.WaitGroup
 	if !evidence.Stale {
@@ -89,18 +65,59 @@ func (s *DoctorService) Diagnose(ctx context.Context, _ *musterv1.DiagnoseReques
 	for _, listing := range evidence.Listings {
 		s.Fence.Saw(ctx, listing.Cloud, listing.Instances)
 	}
+	s.conclude(&evidence)
+	findings := diagnosis.Diagnose(evidence)
+	return wireDiagnosis(evidence.Now, findings, diagnosis.Costly(evidence, findings)), nil
+}
+
+// conclude adds what is read last: the fence, and the time.
+func (s *DoctorService) conclude(evidence *diagnosis.Evidence) {
 	evidence.Superseded, _ = s.Fence.Known()
 	// This controller's may be the clock that is wrong.
 	reference, _ := diagnosis.ReferenceClock(evidence.Clocks)
 	evidence.Now = s.Clock.Now().Add(reference.Offset)
+}
 
-	response := &musterv1.DiagnoseResponse{Now: timestamppb.New(evidence.Now)}
-	for _, found := range diagnosis.Diagnose(evidence) {
-		response.Findings = append(response.Findings, &musterv1.Finding{
+func wireDiagnosis(now time.Time, findings []diagnosis.Finding, costly map[diagnosis.Finding]bool) *musterv1.DiagnoseResponse {
+	return &musterv1.DiagnoseResponse{Now: timestamppb.New(now), Findings: lists.Map(findings, func(found diagnosis.Finding) *musterv1.Finding {
+		return &musterv1.Finding{
 			Check: string(found.Check), Severity: string(found.Severity), Subject: found.Subject, Message: found.Message, NextStep: found.NextStep,
-		})
+			Costly: costly[found],
+		}
+	})}
+}
+
+// examineRecords gathers what the records and the leader say.
+func (s *DoctorService) examineRecords(ctx context.Context) (diagnosis.Evidence, error) {
+	ca, err := pki.ParseCertificate(s.Observer.Agent.Get().CACert)
+	if err != nil {
+		return diagnosis.Evidence{}, err
 	}
-	return response, nil
+	evidence := diagnosis.Evidence{Stale: CallerOf(ctx).Stale != nil, CAExpires: ca.NotAfter}
+	err = s.Store.View(ctx, func(r store.Reader) (err error) {
+		if evidence.Controllers, err = r.Controllers(); err != nil {
+			return err
+		}
+		if evidence.FlaggedNodes, err = r.FlaggedNodes(); err != nil {
+			return err
+		}
+		if evidence.Rotation, err = r.RotationProgress(); err != nil {
+			return err
+		}
+		spares, err := r.HasSpares(evidence.Controllers.Cluster)
+		evidence.NoSpares = !spares
+		return err
+	})
+	if err == nil && !evidence.Stale {
+		_, evidence.Health, err = s.Replica.Health(ctx)
+	}
+	if err == nil {
+		err = s.examineModels(ctx, &evidence)
+	}
+	if err == nil {
+		err = s.noteAutoPowerCycles(ctx, &evidence)
+	}
+	return evidence, err
 }
 
 // examineControllers reads the clocks first: that is quick, and tells which
@@ -121,13 +138,16 @@ func (s *DoctorService) examineControllers(ctx context.Context, controllers doma
 	return clocks, all
 }
 
-// examineModels adds the machines and applications of every model to the evidence.
+// examineModels adds the machines and applications of every model that the caller may read.
 func (s *DoctorService) examineModels(ctx context.Context, evidence *diagnosis.Evidence) error {
 	models, err := store.Read(ctx, s.Store, store.Reader.Models)
 	if err != nil {
 		return err
 	}
 	for _, model := range models {
+		if CallerOf(ctx).Account().AccessTo(model.UUID) == "" {
+			continue
+		}
 		view, found, workloads, err := readModel(ctx, s.Store, model.UUID, nil)
 		if err == nil && !evidence.Stale {
 			view.Presence, err = s.Presence.Snapshot(ctx, model.UUID, nil)

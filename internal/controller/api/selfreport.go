@@ -24,6 +24,8 @@ import (
 const (
 	clockMethod      peer.Method[struct{}, time.Time]            = "/muster.peer/Clock"
 	selfReportMethod peer.Method[struct{}, diagnosis.SelfReport] = "/muster.peer/Vitals"
+	// quickReportMethod leaves the plugins out.
+	quickReportMethod peer.Method[struct{}, diagnosis.SelfReport] = "/muster.peer/QuickVitals"
 
 	// clockTimeout is how long a controller has to show that it is there.
 	clockTimeout = 5 * time.Second
@@ -43,10 +45,11 @@ type SelfCheck struct {
 // ServePeers answers other controllers' questions about this one.
 func (s *SelfCheck) ServePeers() (stop func()) {
 	now := func(context.Context, domain.MemberID, struct{}) (time.Time, error) { return s.Clock.Now(), nil }
-	return peer.Together(peer.Serve(s.Peers, clockMethod, now), peer.Serve(s.Peers, selfReportMethod, s.ownReport))
+	return peer.Together(peer.Serve(s.Peers, clockMethod, now), peer.Serve(s.Peers, selfReportMethod, s.ownReport),
+		peer.Serve(s.Peers, quickReportMethod, s.quickReport))
 }
 
-func (s *SelfCheck) ownReport(ctx context.Context, _ domain.MemberID, _ struct{}) (diagnosis.SelfReport, error) {
+func (s *SelfCheck) quickReport(ctx context.Context, _ domain.MemberID, _ struct{}) (diagnosis.SelfReport, error) {
 	certificate, err := pki.ParseCertificate(s.Agent.Get().Certificate)
 	if err != nil {
 		return diagnosis.SelfReport{}, err
@@ -74,6 +77,14 @@ func (s *SelfCheck) ownReport(ctx context.Context, _ domain.MemberID, _ struct{}
 		return report, err
 	}
 	report.MissingCharmFiles = slices.DeleteFunc(files, s.Agent.Dir().Blobs().Has)
+	return report, nil
+}
+
+func (s *SelfCheck) ownReport(ctx context.Context, from domain.MemberID, _ struct{}) (diagnosis.SelfReport, error) {
+	report, err := s.quickReport(ctx, from, struct{}{})
+	if err != nil {
+		return report, err
+	}
 	clouds, err := store.Read(ctx, s.Store, store.Reader.Clouds)
 	faults := make([]error, len(clouds))
 	var asking sync.WaitGroup
@@ -138,10 +149,7 @@ func (s *SelfCheck) WatchClock(ctx context.Context) error {
 // readClocks compares this controller's wall clock with those of the members of raft that answer.
 func readClocks(ctx context.Context, peers *peer.Network, clk clock.Clock, controllers domain.Controllers) (readings []diagnosis.ClockReading) {
 	answers := peer.AskWithin(ctx, clockTimeout, controllers.Membership.IDs(), func(ctx context.Context, member domain.MemberID) (diagnosis.ClockReading, error) {
-		asked := clk.Now()
-		theirs, err := peer.Call(ctx, peers, member, clockMethod, struct{}{})
-		margin := clk.Now().Sub(asked) / 2
-		return diagnosis.ClockReading{Offset: theirs.Sub(asked.Add(margin)), Margin: margin}, err
+		return readClock(ctx, peers, clk, member)
 	})
 	for _, machine := range controllers.Machines {
 		if reading, answered := answers[machine.Member()]; answered {
@@ -150,4 +158,11 @@ func readClocks(ctx context.Context, peers *peer.Network, clk clock.Clock, contr
 		}
 	}
 	return readings
+}
+
+func readClock(ctx context.Context, peers *peer.Network, clk clock.Clock, member domain.MemberID) (diagnosis.ClockReading, error) {
+	asked := clk.Now()
+	theirs, err := peer.Call(ctx, peers, member, clockMethod, struct{}{})
+	margin := clk.Now().Sub(asked) / 2
+	return diagnosis.ClockReading{Offset: theirs.Sub(asked.Add(margin)), Margin: margin}, err
 }

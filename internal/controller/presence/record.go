@@ -22,6 +22,9 @@ type record struct {
 	// holderFolder is that of the agent that was last admitted.
 	holderFolder api.Folder
 	duplicate    *duplicate
+	// shown is what the last sweep saw, and version the table's when that last changed.
+	shown   appearance
+	version uint64
 }
 
 // attachment is an open stream.

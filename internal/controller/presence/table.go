@@ -17,6 +17,9 @@ type Table struct {
 	controllers []domain.MachineKey
 	// changes have yet to be taken.
 	changes []Change
+	// swept is the time of the last sweep, and version counts the changes that sweeps have found.
+	swept   time.Time
+	version uint64
 }
 
 // source is a controller that reports.

@@ -9,11 +9,13 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/core/diagnosis"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 func (v View) controllerStatus(machine domain.Controller, instance *musterv1.InstanceStatus) *musterv1.ControllerStatus {
 	status := v.voteStatus(machine, instance)
+	status.Lag = Lag(v.Health[machine.Member()])
 	// Without quorum, the view also knows of damage that is not on record.
 	if seen, found := v.Controllers.ByID(machine.Key.ID); found && seen.Controller.Damage != nil {
 		status.Message = strings.TrimSuffix(seen.Controller.Damage.String()+"; "+status.GetMessage(), "; ")
@@ -40,6 +42,14 @@ func (v View) controllerStatus(machine domain.Controller, instance *musterv1.Ins
 		status.Message += "; " + detail
 	}
 	return status
+}
+
+// Lag is 0 for a member that keeps up, and for one that does not answer, whose log the leader cannot know.
+func Lag(health domain.Health) uint64 {
+	if health.Reachable && diagnosis.Lagging(health) {
+		return health.Lag
+	}
+	return 0
 }
 
 // voteStatus derives the vote from raft's committed configuration.

@@ -129,6 +129,7 @@ func (tx *tx) addAuditEntry(entry AuditEntry) error {
 	if count, err := inserted.RowsAffected(); err != nil || count == 0 {
 		return err
 	}
+	tx.noteChange(Topic{subject: auditSubject, model: entry.Model})
 	position, err := inserted.LastInsertId()
 	if err != nil || position/auditPruneEvery == (position-size)/auditPruneEvery {
 		return err
@@ -140,6 +141,9 @@ func (tx *tx) addAuditEntry(entry AuditEntry) error {
 	limit, set := cluster.Config.AuditLogSize()
 	if !set {
 		limit = unsetAuditLogSize
+	}
+	if position > limit {
+		tx.noteChange(Topic{subject: auditPrunedSubject})
 	}
 	return tx.exec(`DELETE FROM audit WHERE position <= ?`, position-limit)
 }

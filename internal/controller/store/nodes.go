@@ -84,6 +84,7 @@ func (tx *tx) sightNode(cloud domain.CloudName, seen domain.NodeName) (domain.No
 }
 
 func (tx *tx) putNode(node domain.Node) error {
+	tx.noteChange(Topic{subject: nodesSubject})
 	return tx.put(node, `REPLACE INTO node (cloud, id, flagged, failures, record) VALUES (?, ?, ?, ?, ?)`,
 		node.Cloud, node.ID, node.Quarantine != nil, len(node.Failures))
 }

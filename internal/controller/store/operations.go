@@ -46,3 +46,11 @@ func (r Reader) TaskOutput(model domain.ModelUUID, id domain.TaskID) (domain.Tas
 func (r Reader) TaskMessages(model domain.ModelUUID, id domain.TaskID, skip int) ([]domain.TaskMessage, error) {
 	return workloadRecords[domain.TaskMessage](r, `SELECT record FROM task_message WHERE model = ? AND task = ? ORDER BY position LIMIT -1 OFFSET ?`, model, id, skip)
 }
+
+// HasUnfinishedOperation reports whether some task of a model has yet to end.
+func (r Reader) HasUnfinishedOperation(model domain.ModelUUID) (bool, error) {
+	if has, err := r.HasFormat(2); !has {
+		return false, err
+	}
+	return r.exists(`SELECT 1 FROM operation WHERE model = ? AND finished IS NULL LIMIT 1`, model)
+}

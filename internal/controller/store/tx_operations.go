@@ -28,6 +28,7 @@ func (tx *tx) addOperation(operation domain.Operation, params actionvalues.JSON)
 	if err != nil {
 		return operation, err
 	}
+	tx.noteOperations(operation.Model)
 	operation.ID, operation.User, operation.Enqueued = domain.OperationID(number), tx.origin.User, tx.now
 	return operation, stderrors.Join(
 		tx.put(operation, `INSERT INTO operation (model, id, size, record) VALUES (?, ?, ?, ?)`, operation.Model, operation.ID, len(params)),
@@ -35,7 +36,13 @@ func (tx *tx) addOperation(operation domain.Operation, params actionvalues.JSON)
 	)
 }
 
+func (tx *tx) noteOperations(model domain.ModelUUID) {
+	tx.noteChange(Topic{subject: operationsSubject, model: model})
+}
+
+// growOperation follows each task, message or output that is added.
 func (tx *tx) growOperation(model domain.ModelUUID, id domain.OperationID, bytes int) error {
+	tx.noteOperations(model)
 	return tx.exec(`UPDATE operation SET size = size + ? WHERE model = ? AND id = ?`, bytes, model, id)
 }
 
@@ -56,6 +63,7 @@ func (tx *tx) addUnitTask(operation domain.Operation, unit domain.Unit, parallel
 
 // putTask saves a task, and finishes its operation if it was the last. It leaves the unit's record alone.
 func (tx *tx) putTask(model domain.ModelUUID, task domain.Task) error {
+	tx.noteOperations(model)
 	ended := task.Status.Ended()
 	if ended {
 		task.Completed = tx.now

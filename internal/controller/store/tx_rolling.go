@@ -55,6 +55,7 @@ func (r Reader) rolling(query string, args ...any) ([]RollingOperation, error) {
 
 func (tx *tx) putOperation(operation domain.Operation) error {
 	tx.noteChange(RollingOperations())
+	tx.noteOperations(operation.Model)
 	return tx.put(operation, `UPDATE operation SET record = ?3 WHERE model = ?1 AND id = ?2`, operation.Model, operation.ID)
 }
 

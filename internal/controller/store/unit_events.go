@@ -50,6 +50,7 @@ func (tx *tx) addUnitEvent(key domain.UnitKey, event UnitEvent) error {
 	const ofUnit = ` FROM unit_event WHERE model = ?1 AND application = ?2 AND number = ?3`
 	const last = `(SELECT coalesce(max(position), 0)` + ofUnit + `)`
 	application, number := key.Name.Application(), key.Name.Number()
+	tx.noteChange(Applications(key.Model))
 	return stderrors.Join(
 		tx.put(event, `INSERT INTO unit_event (model, application, number, position, record) VALUES (?1, ?2, ?3, `+last+` + 1, ?4)`,
 			key.Model, application, number),

@@ -32,6 +32,11 @@ const (
 	rosterSubject
 	charmFilesSubject
 	rollingSubject
+	// Only a [Journal] follows the rest.
+	operationsSubject
+	auditSubject
+	auditPrunedSubject
+	nodesSubject
 )
 
 // Settings covers the cluster record, clouds, models, users and binaries.
@@ -132,8 +137,9 @@ func (w *Watch) Close() {
 }
 
 type watchHub struct {
-	mu      sync.Mutex
-	byTopic map[Topic]map[*Watch]struct{}
+	mu       sync.Mutex
+	byTopic  map[Topic]map[*Watch]struct{}
+	journals []*Journal
 }
 
 // change is a topic that has changed, and by which machine if by one.
@@ -148,6 +154,9 @@ func (h *watchHub) publish(changes []change) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, c := range changes {
+		for _, journal := range h.journals {
+			journal.changes.add(c)
+		}
 		onlyData := c.topic.subject == relationDataSubject
 		if onlyData {
 			c.topic = UnitsOn(c.topic.machine)
@@ -168,6 +177,9 @@ func (h *watchHub) publish(changes []change) {
 func (h *watchHub) reset() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	for _, journal := range h.journals {
+		journal.changes.Replaced = true
+	}
 	for _, watches := range h.byTopic {
 		for watch := range watches {
 			watch.replaced, watch.beyondData = true, true

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 // answered reports whether a controller could be asked just now.
 func (e Evidence) answered(id domain.MachineID) bool {
-	return slices.ContainsFunc(e.Clocks, func(r ClockReading) bool { return r.Machine == id })
+	return slices.Contains(e.Heard, id) || slices.ContainsFunc(e.Clocks, func(r ClockReading) bool { return r.Machine == id })
 }
 
 func (e Evidence) quorum() []Finding {
@@ -78,7 +79,8 @@ func (e Evidence) controllers() []Finding {
 		findings = append(findings, Finding{Controllers, Problem, "", "the cluster is being destroyed, and no longer replaces failed controllers",
 			`if "muster destroy-controller" is no longer running, run it again`})
 	}
-	return orOK(findings, Controllers, "%d answering", len(e.Clocks))
+	answering := lists.Filter(e.Controllers.Machines, func(machine domain.Controller) bool { return e.answered(machine.Key.ID) })
+	return orOK(findings, Controllers, "%d answering", len(answering))
 }
 
 func (e Evidence) unansweredStep(machine domain.Controller) string {
@@ -102,6 +104,9 @@ func (e Evidence) unansweredStep(machine domain.Controller) string {
 // lagTolerance is the number of entries that a busy member may trail by.
 const lagTolerance = 256
 
+// Lagging reports whether a member is further behind the leader than being busy explains.
+func Lagging(health domain.Health) bool { return !health.CaughtUp && health.Lag > lagTolerance }
+
 func (e Evidence) lag() []Finding {
 	if e.Health == nil {
 		return nil
@@ -114,7 +119,7 @@ func (e Evidence) lag() []Finding {
 			continue
 		}
 		most = max(most, health.Lag)
-		if !health.CaughtUp && health.Lag > lagTolerance {
+		if Lagging(health) {
 			findings = append(findings, Finding{Lag, Warning, machineName(machine.Key.ID), fmt.Sprintf("it is %d log entries behind the leader", health.Lag),
 				"if that does not shrink, check its disk and its link to the leader"})
 		}

@@ -66,6 +66,8 @@ type Evidence struct {
 	// Comparison is empty without quorum, or if there is a ComparisonFault.
 	Comparison      domain.Comparison
 	ComparisonFault string
+	// Heard are controllers that count as answering, even with no reading in Clocks.
+	Heard []domain.MachineID
 	// Clocks and SelfReports hold the controllers that answered, in numeric order.
 	Clocks       []ClockReading
 	SelfReports  []SelfReport

@@ -36,8 +36,7 @@ func (h Holdings) includes(instance plugins.Instance) bool {
 	return live && (id == "" || id == instance.ID)
 }
 
-func (e Evidence) instances() []Finding {
-	findings := e.strayContainers()
+func (e Evidence) lostInstances() (findings []Finding) {
 	for _, m := range e.Machines {
 		if m.lost() {
 			findings = append(findings, Finding{Instances, Problem, m.name(),
@@ -45,6 +44,11 @@ func (e Evidence) instances() []Finding {
 				"if it is gone for good, run " + m.command("remove-machine --force")})
 		}
 	}
+	return findings
+}
+
+func (e Evidence) instances() []Finding {
+	findings := slices.Concat(e.strayContainers(), e.lostInstances())
 	listed := 0
 	for _, listing := range e.Listings {
 		listed += len(listing.Instances)

@@ -89,7 +89,7 @@ func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
 	}
 }
 
-func (e Evidence) fencing() []Finding {
+func (e Evidence) superseded() []Finding {
 	own, known := e.Controllers.Cluster.Generation, e.Superseded
 	// After a failed restore each controller carries on in its own time, and until then it refuses changes.
 	for _, report := range e.SelfReports {
@@ -97,12 +97,15 @@ func (e Evidence) fencing() []Finding {
 			known = report.Superseded
 		}
 	}
-	switch {
-	case known.Generation > own:
-		return []Finding{{Fencing, Problem, "", known.Explain(own), known.Remedy()}}
-	case slices.ContainsFunc(e.Listings, func(l Listing) bool { return l.Fault != "" }):
+	if known.Generation <= own {
 		return nil
-	default:
-		return orOK(nil, Fencing, "generation %d is the newest in the cloud", own)
 	}
+	return []Finding{{Fencing, Problem, "", known.Explain(own), known.Remedy()}}
+}
+
+func (e Evidence) fencing() []Finding {
+	if slices.ContainsFunc(e.Listings, func(l Listing) bool { return l.Fault != "" }) {
+		return e.superseded()
+	}
+	return orOK(e.superseded(), Fencing, "generation %d is the newest in the cloud", e.Controllers.Cluster.Generation)
 }

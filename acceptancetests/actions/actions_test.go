@@ -126,6 +126,8 @@ func tasksWaitAndAreCancelled(t *testing.T, m model) {
 
 	next := m.start(t, "web/0", "shell", "echo next")
 	m.await(t, next, "waiting for task "+holder)
+	has(t, m.mustRun(t, "cancel-task", holder, next, "--dry-run").Stdout,
+		"will kill task "+holder+", action shell of unit web/0 on machine 0 (host ", "will cancel task "+next)
 	m.mustRun(t, "cancel-task", holder)
 	has(t, m.mustRun(t, "show-task", next, "--watch").Stdout, "next")
 	has(t, m.mustRun(t, "show-task", holder).Stdout, "aborted: cancelled while it ran")

@@ -2,6 +2,7 @@ package maas
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/muster-ha/muster/acceptancetests/maassim"
@@ -39,6 +40,14 @@ func TestFailedDeploymentsAreRetried(t *testing.T) {
 		says(t, s.MustRun(t, "status").Stdout, "Failed deployment: ")
 		s.waitForFailure(t, "3")
 		s.sim.wantOwned(t, "controller", "broken")
+		audited := strings.Count(s.MustRun(t, "audit-log").Stdout, "retry-provisioning")
+		plan := s.MustRun(t, "retry-provisioning", "--all", "--dry-run")
+		says(t, plan.Output(), "will retry machine 3 (host broken, model ", "and release broken", "nothing was changed")
+		refused := s.MustFail(t, "retry-provisioning", "0", "3", "--dry-run")
+		says(t, refused.Stderr, "cannot retry machine 0")
+		equal(t, "the plan for the other machine", refused.Stdout, plan.Stdout)
+		equal(t, "attempts after a dry run", s.machine(t, "3").history(), "broken failed")
+		equal(t, "a dry run is audited", strings.Count(s.MustRun(t, "audit-log").Stdout, "retry-provisioning"), audited)
 		mixed := s.MustFail(t, "retry-provisioning", "0", "3")
 		says(t, mixed.Output(), "cannot retry machine 0", "retrying machine 3")
 		s.waitUntilStarted(t, "3")
@@ -77,6 +86,7 @@ func TestFailedDeploymentsAreRetried(t *testing.T) {
 	step(t, "while waiting for capacity, with new constraints or a new place", func(t *testing.T) {
 		ids := s.addMachines(t, "-n", "2", "--constraints", "tags=gpu")
 		s.waitUntilSaid(t, `MAAS has no tag "gpu"`, ids...)
+		says(t, s.MustRun(t, "retry-provisioning", ids[0], "--dry-run").Stdout, "nothing to release")
 		s.MustRun(t, "retry-provisioning", ids[0], "--constraints", "tags=storage")
 		s.MustRun(t, "retry-provisioning", ids[1], "--constraints", "tags=compute", "--to", "sound.maas")
 		s.waitUntilStarted(t, ids...)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -32,6 +33,7 @@ func TestRollingOperations(t *testing.T) {
 	s.WaitForControllers(t, controllers...)
 
 	step(t, "bad requests start nothing", s.refusals)
+	step(t, "a dry run gives the batches, and changes nothing", s.dryRuns)
 	step(t, "a reboot waits for a hook, and then for the unit to start again", s.waitsForHooks)
 	step(t, "a failed check stops the operation until it is resumed", s.stopsAndResumes)
 	step(t, "exec --rolling stops at the first failure", s.execStops)
@@ -47,11 +49,39 @@ func (s site) refusals(t *testing.T) {
 		"reboot web --check=":                           "need a command",
 		"exec --all --batch 2 -- true":                  "--batch needs --rolling",
 		"exec --all --rolling --parallel=false -- true": "not --parallel",
+		"reboot 0 9 --dry-run":                          "machine 9 not found",
+		"reboot 0 --dry-run --wait":                     "cannot be used with --wait",
+		"cancel-operation 7 --dry-run":                  "operation 7 not found",
 		"resume-operation 7":                            "operation 7 not found",
 	} {
 		says(t, s.MustFail(t, strings.Fields(line)...), want)
 	}
 	says(t, s.MustRun(t, "operations"), "no matching operations")
+}
+
+func (s site) dryRuns(t *testing.T) {
+	audit := s.MustRun(t, "audit-log").Stdout
+	var want string
+	for id, batch := range []int{1, 1, 2} {
+		want += fmt.Sprintf(`batch %d of 2: will reboot machine %d \(host .+, model test:prod\) with unit web/%[2]d\n`, batch, id)
+	}
+	plan := s.MustRun(t, "reboot", "web", "--batch", "2", "--dry-run")
+	if again := s.MustRun(t, "reboot", "2", "1", "0", "--batch", "2", "--dry-run"); !regexp.MustCompile("^"+want+"$").MatchString(plan.Stdout) || again.Stdout != plan.Stdout {
+		t.Errorf("the plan is\n%s\nand then\n%s", plan.Stdout, again.Stdout)
+	}
+	says(t, plan, "nothing was changed")
+	says(t, s.MustRun(t, "power-cycle", "1", "--dry-run"), "batch 1 of 1: will power-cycle machine 1 (host ", "unit web/1")
+	harness.Eventually(t, "the leader to be last, with no election between the two looks", func() error {
+		plan := s.MustRun(t, "reboot", "-m", "controller", "0", "1", "2", "--batch", "3", "--dry-run")
+		if leader := s.Leader(t); !strings.Contains(plan.Stdout, "batch 3 of 3: will reboot machine "+leader+" ") {
+			return fmt.Errorf("%s leads, and the plan is\n%s", leader, plan.Stdout)
+		}
+		return nil
+	})
+	says(t, s.MustRun(t, "operations"), "no matching operations")
+	if now := s.MustRun(t, "audit-log").Stdout; strings.Count(now, "reboot") != strings.Count(audit, "reboot") || strings.Contains(now, "power-cycle") {
+		t.Errorf("a dry run was audited:\n%s", now)
+	}
 }
 
 func (s site) waitsForHooks(t *testing.T) {
@@ -72,6 +102,10 @@ func (s site) waitsForHooks(t *testing.T) {
 	}
 	says(t, s.MustRun(t, "reboot", "1", "0"), "Operation "+id+" is doing this already")
 	says(t, s.MustFail(t, "reboot", "web"), "has yet to finish with machine 0")
+	says(t, s.MustRun(t, "reboot", "1", "0", "--dry-run"), "operation "+id+" is doing this already", "model test:prod")
+	says(t, s.MustFail(t, "reboot", "web", "--dry-run"), "has yet to finish with machine 0")
+	says(t, s.MustRun(t, "cancel-operation", id, "--dry-run"), "will kill task 2, reboot on machine 0 (host ", "will cancel task 3, reboot on machine 1", "cannot be resumed")
+	says(t, s.MustRun(t, "cancel-task", "2", "--dry-run"), "will kill task 2", "will stop operation "+id)
 
 	// The unit is on record as active all the while.
 	endHook()
@@ -93,6 +127,15 @@ func (s site) stopsAndResumes(t *testing.T) {
 	id := s.latest(t)
 	says(t, s.MustFail(t, "doctor"), "muster resume-operation -m prod "+id)
 	says(t, s.MustFail(t, reboot...), "has done machine 0 already")
+	says(t, s.MustFail(t, "reboot", "web", "--dry-run"), "has done machine 0 already")
+	says(t, s.MustRun(t, "reboot", "2", "--dry-run"), "from operation "+id+", which has stopped")
+	says(t, s.MustRun(t, "cancel-operation", id, "--dry-run"), "has ended (completed)", "has ended (failed)", "will never run", "cannot be resumed")
+	finished := func() string {
+		return decode[struct{ Timing struct{ Completed string } }](t, s.MustRun(t, "show-operation", id, "--format", "json")).Timing.Completed
+	}
+	if at := finished(); at != "" {
+		t.Errorf("a stopped operation finished at %s", at)
+	}
 
 	says(t, s.MustRun(t, "show-operation", id), "stdout: |", "hunter2", "step: check")
 	reader := harness.New(t)
@@ -109,6 +152,9 @@ func (s site) stopsAndResumes(t *testing.T) {
 	says(t, s.MustRun(t, "resume-operation", id, "--wait"), "3 of 3 done")
 	j.has(t, "drain0 check0 drain1 check1 check1 drain2 check2")
 	s.rebooted(t, 2, 2, 1)
+	if finished() == "" {
+		t.Error("a completed operation has not finished")
+	}
 	says(t, s.MustRun(t, "resume-operation", id), "nothing changed")
 }
 

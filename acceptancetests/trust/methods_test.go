@@ -103,6 +103,7 @@ var methods = map[string]method{
 	"LogService/SendLogs":                         forAgents,
 	"MachineService/AddLabelledMachines":          forModelWriters,
 	"MachineService/AddMachines":                  forModelWriters,
+	"MachineService/PlanRetryProvisioning":        forModelWriters,
 	"MachineService/RemoveMachines":               forModelWriters,
 	"MachineService/RetryProvisioning":            forModelWriters,
 	"MachineService/SetLabel":                     forModelWriters,

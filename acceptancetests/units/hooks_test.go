@@ -106,11 +106,16 @@ func failedHooksWaitForAnOperator(t *testing.T, m model) {
 		says(t, m.MustFail(t, "wait-for", "application", "web").Stderr, `hook failed: "install"`)
 	})
 	step(t, "resolved runs the hook again", func(t *testing.T) {
+		says(t, m.MustRun(t, "resolved", "--all", "--dry-run").Stdout, `will run hook "install" of unit web/0 on machine 0 (host `, "model ")
+		// Were this one to take effect, install would not run again.
+		says(t, m.MustRun(t, "resolved", "web/0", "--no-retry", "--dry-run").Stdout, `will skip hook "install" of unit web/0`)
 		says(t, m.MustFail(t, "resolved", "web/0", "--wait").Stderr, `hook failed: "install"`)
 		mend()
 		m.MustRun(t, "resolved", "web/0", "--wait")
 		m.wantHooks(t, "web/0", "install install", leaderSetup)
 		says(t, m.MustFail(t, "resolved", "web/0").Stderr, "web/0", "not in")
+		says(t, m.MustFail(t, "resolved", "web/0", "--dry-run").Stderr, "web/0", "not in")
+		says(t, m.MustRun(t, "resolved", "--all", "--dry-run").Stdout, "nothing to resolve")
 	})
 	step(t, "resolved --no-retry skips it, and its changes are dropped", func(t *testing.T) {
 		m.Fail(t, "web/0", "config-changed")

@@ -61,6 +61,7 @@ func routes(s *services) table {
 	t.method(v1.MachineServiceSetLabelProcedure, modelWriters)
 	t.method(v1.MachineServiceRemoveMachinesProcedure, modelWriters)
 	t.method(v1.MachineServiceRetryProvisioningProcedure, modelWriters)
+	t.method(v1.MachineServicePlanRetryProvisioningProcedure, modelWriters)
 	t.method(v1.DeclarationServiceApplyProcedure, modelWriters)
 	t.method(v1.DeclarationServiceApplyFleetProcedure, modelWriters, upTo(api.MaxBundleRequest))
 	t.method(v1.DeclarationServicePlanApplyProcedure, modelReaders, upTo(api.MaxBundleRequest))

@@ -135,9 +135,9 @@ func (d decision) nextInFamily() (_ Step, held bool) {
 		case !awaited:
 		case other.Status == domain.TaskFailed, other.Status == domain.TaskAborted:
 			return d.fail("it goes down with machine %s, whose task did not complete", other.Machine), true
-		case underWay(other) && isHost:
+		case other.UnderWay() && isHost:
 			return d.wait("waiting for its host"), true
-		case underWay(other):
+		case other.UnderWay():
 			return d.wait("waiting for its container %s to be ready", other.Machine), true
 		}
 	}
@@ -209,7 +209,7 @@ func (d decision) end(status domain.TaskStatus, reason string) Step {
 	change := d.change()
 	change.Status, change.Reason = status, reason
 	switch {
-	case !d.machine.HoldsTurn() || !underWay(d.task):
+	case !d.machine.HoldsTurn() || !d.task.UnderWay():
 	case d.mayReturnTurn():
 		change.Turn = store.ReturnTurn
 	default:

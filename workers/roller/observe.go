@@ -41,7 +41,7 @@ func readView(r store.Reader, operation store.RollingOperation) (View, error) {
 			return v, err
 		}
 		hasController = hasController || machine.Controller != nil
-		if underWay(task) {
+		if task.UnderWay() {
 			err = v.readInFull(r, machine)
 		} else if _, known := v.Machines[task.Machine]; !known {
 			v.Machines[task.Machine] = Machine{Machine: machine}
@@ -100,12 +100,12 @@ func (d *Driver) observe(ctx context.Context, v *View) (err error) {
 	hasController := false
 	for _, task := range v.Tasks {
 		machine, found := v.Machines[task.Machine]
-		if found && underWay(task) {
+		if found && task.UnderWay() {
 			ids = append(append(ids, task.Machine), machine.Containers...)
 		}
 		// Which controller is next depends on which are down.
 		mayBegin := task.Status == domain.TaskPending && !v.Rolling.Stopped && !traits.NeedsAgent
-		hasController = hasController || machine.Controller != nil && (underWay(task) || mayBegin)
+		hasController = hasController || machine.Controller != nil && (task.UnderWay() || mayBegin)
 	}
 	if len(ids) > 0 {
 		snapshot, err := d.Presence.Snapshot(ctx, v.Model, ids)
@@ -149,7 +149,7 @@ func (d *Driver) time(views []View) {
 	d.watches = map[taskKey]stopwatch{}
 	for _, v := range views {
 		for _, task := range v.Tasks {
-			if !underWay(task) {
+			if !task.UnderWay() {
 				continue
 			}
 			key := taskKey{v.Model, task.ID}

@@ -82,7 +82,3 @@ type Step struct {
 	// Power is to be asked of the cloud, in the same way.
 	Power *PowerCall
 }
-
-func underWay(task domain.Task) bool {
-	return task.Status == domain.TaskRunning || task.Status == domain.TaskAborting
-}

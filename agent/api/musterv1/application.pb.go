@@ -1682,6 +1682,7 @@ type ResolveRequest struct {
 	All   bool     `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
 	// Count the failed hook as done.
 	NoRetry       bool `protobuf:"varint,4,opt,name=no_retry,json=noRetry,proto3" json:"no_retry,omitempty"`
+	DryRun        bool `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1744,9 +1745,18 @@ func (x *ResolveRequest) GetNoRetry() bool {
 	return false
 }
 
+func (x *ResolveRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
 type ResolveResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Units         []string               `protobuf:"bytes,1,rep,name=units,proto3" json:"units,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Units []string               `protobuf:"bytes,1,rep,name=units,proto3" json:"units,omitempty"`
+	// Only in a dry run: one for each of the units.
+	Hooks         []*ResolvedHook `protobuf:"bytes,2,rep,name=hooks,proto3" json:"hooks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1788,6 +1798,74 @@ func (x *ResolveResponse) GetUnits() []string {
 	return nil
 }
 
+func (x *ResolveResponse) GetHooks() []*ResolvedHook {
+	if x != nil {
+		return x.Hooks
+	}
+	return nil
+}
+
+// ResolvedHook is a failed hook that would be run again or skipped.
+type ResolvedHook struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Unit          string                 `protobuf:"bytes,1,opt,name=unit,proto3" json:"unit,omitempty"`
+	Machine       string                 `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
+	Hook          string                 `protobuf:"bytes,3,opt,name=hook,proto3" json:"hook,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResolvedHook) Reset() {
+	*x = ResolvedHook{}
+	mi := &file_muster_v1_application_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResolvedHook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResolvedHook) ProtoMessage() {}
+
+func (x *ResolvedHook) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_application_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResolvedHook.ProtoReflect.Descriptor instead.
+func (*ResolvedHook) Descriptor() ([]byte, []int) {
+	return file_muster_v1_application_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ResolvedHook) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+func (x *ResolvedHook) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *ResolvedHook) GetHook() string {
+	if x != nil {
+		return x.Hook
+	}
+	return ""
+}
+
 type ReadUnitLogRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Model         string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
@@ -1799,7 +1877,7 @@ type ReadUnitLogRequest struct {
 
 func (x *ReadUnitLogRequest) Reset() {
 	*x = ReadUnitLogRequest{}
-	mi := &file_muster_v1_application_proto_msgTypes[24]
+	mi := &file_muster_v1_application_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1811,7 +1889,7 @@ func (x *ReadUnitLogRequest) String() string {
 func (*ReadUnitLogRequest) ProtoMessage() {}
 
 func (x *ReadUnitLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_application_proto_msgTypes[24]
+	mi := &file_muster_v1_application_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1824,7 +1902,7 @@ func (x *ReadUnitLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadUnitLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadUnitLogRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_application_proto_rawDescGZIP(), []int{24}
+	return file_muster_v1_application_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReadUnitLogRequest) GetModel() string {
@@ -1858,7 +1936,7 @@ type ReadUnitLogResponse struct {
 
 func (x *ReadUnitLogResponse) Reset() {
 	*x = ReadUnitLogResponse{}
-	mi := &file_muster_v1_application_proto_msgTypes[25]
+	mi := &file_muster_v1_application_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1870,7 +1948,7 @@ func (x *ReadUnitLogResponse) String() string {
 func (*ReadUnitLogResponse) ProtoMessage() {}
 
 func (x *ReadUnitLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_application_proto_msgTypes[25]
+	mi := &file_muster_v1_application_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1883,7 +1961,7 @@ func (x *ReadUnitLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadUnitLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadUnitLogResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_application_proto_rawDescGZIP(), []int{25}
+	return file_muster_v1_application_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReadUnitLogResponse) GetEntries() []*UnitLogEntry {
@@ -1914,7 +1992,7 @@ type UnitLogEntry struct {
 
 func (x *UnitLogEntry) Reset() {
 	*x = UnitLogEntry{}
-	mi := &file_muster_v1_application_proto_msgTypes[26]
+	mi := &file_muster_v1_application_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1926,7 +2004,7 @@ func (x *UnitLogEntry) String() string {
 func (*UnitLogEntry) ProtoMessage() {}
 
 func (x *UnitLogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_application_proto_msgTypes[26]
+	mi := &file_muster_v1_application_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1939,7 +2017,7 @@ func (x *UnitLogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnitLogEntry.ProtoReflect.Descriptor instead.
 func (*UnitLogEntry) Descriptor() ([]byte, []int) {
-	return file_muster_v1_application_proto_rawDescGZIP(), []int{26}
+	return file_muster_v1_application_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *UnitLogEntry) GetStatus() isUnitLogEntry_Status {
@@ -2159,14 +2237,20 @@ const file_muster_v1_application_proto_rawDesc = "" +
 	"\x05charm\x18\x01 \x01(\v2\x18.muster.v1.CharmRevisionR\x05charm\x12\x18\n" +
 	"\aalready\x18\x02 \x01(\bR\aalready\x12'\n" +
 	"\x0fdropped_options\x18\x03 \x03(\tR\x0edroppedOptions\x12\x1a\n" +
-	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"i\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"\x82\x01\n" +
 	"\x0eResolveRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x14\n" +
 	"\x05units\x18\x02 \x03(\tR\x05units\x12\x10\n" +
 	"\x03all\x18\x03 \x01(\bR\x03all\x12\x19\n" +
-	"\bno_retry\x18\x04 \x01(\bR\anoRetry\"'\n" +
+	"\bno_retry\x18\x04 \x01(\bR\anoRetry\x12\x17\n" +
+	"\adry_run\x18\x05 \x01(\bR\x06dryRun\"V\n" +
 	"\x0fResolveResponse\x12\x14\n" +
-	"\x05units\x18\x01 \x03(\tR\x05units\"_\n" +
+	"\x05units\x18\x01 \x03(\tR\x05units\x12-\n" +
+	"\x05hooks\x18\x02 \x03(\v2\x17.muster.v1.ResolvedHookR\x05hooks\"P\n" +
+	"\fResolvedHook\x12\x12\n" +
+	"\x04unit\x18\x01 \x01(\tR\x04unit\x12\x18\n" +
+	"\amachine\x18\x02 \x01(\tR\amachine\x12\x12\n" +
+	"\x04hook\x18\x03 \x01(\tR\x04hook\"_\n" +
 	"\x12ReadUnitLogRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +
 	"\x04unit\x18\x02 \x01(\tR\x04unit\x12\x1f\n" +
@@ -2203,7 +2287,7 @@ func file_muster_v1_application_proto_rawDescGZIP() []byte {
 	return file_muster_v1_application_proto_rawDescData
 }
 
-var file_muster_v1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_muster_v1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_muster_v1_application_proto_goTypes = []any{
 	(*GetApplicationsRequest)(nil),       // 0: muster.v1.GetApplicationsRequest
 	(*GetApplicationsResponse)(nil),      // 1: muster.v1.GetApplicationsResponse
@@ -2229,86 +2313,88 @@ var file_muster_v1_application_proto_goTypes = []any{
 	(*RefreshResponse)(nil),              // 21: muster.v1.RefreshResponse
 	(*ResolveRequest)(nil),               // 22: muster.v1.ResolveRequest
 	(*ResolveResponse)(nil),              // 23: muster.v1.ResolveResponse
-	(*ReadUnitLogRequest)(nil),           // 24: muster.v1.ReadUnitLogRequest
-	(*ReadUnitLogResponse)(nil),          // 25: muster.v1.ReadUnitLogResponse
-	(*UnitLogEntry)(nil),                 // 26: muster.v1.UnitLogEntry
-	nil,                                  // 27: muster.v1.DeployRequest.ResourcesEntry
-	nil,                                  // 28: muster.v1.DeployRequest.ConfigEntry
-	nil,                                  // 29: muster.v1.DeployRequest.BindingsEntry
-	nil,                                  // 30: muster.v1.DeployRequest.StorageEntry
-	nil,                                  // 31: muster.v1.GetApplicationConfigResponse.OptionsEntry
-	nil,                                  // 32: muster.v1.ConfigureApplicationRequest.SetEntry
-	nil,                                  // 33: muster.v1.ConfigureApplicationRequest.BindingsEntry
-	nil,                                  // 34: muster.v1.RefreshRequest.ResourcesEntry
-	nil,                                  // 35: muster.v1.RefreshRequest.ConfigEntry
-	nil,                                  // 36: muster.v1.RefreshRequest.BindingsEntry
-	nil,                                  // 37: muster.v1.RefreshRequest.StorageEntry
-	(*Application)(nil),                  // 38: muster.v1.Application
-	(*Staleness)(nil),                    // 39: muster.v1.Staleness
-	(*CharmRevision)(nil),                // 40: muster.v1.CharmRevision
-	(*Prospect)(nil),                     // 41: muster.v1.Prospect
-	(*Removal)(nil),                      // 42: muster.v1.Removal
-	(*durationpb.Duration)(nil),          // 43: google.protobuf.Duration
-	(*UnitAgentStatus)(nil),              // 44: muster.v1.UnitAgentStatus
-	(*WorkloadStatus)(nil),               // 45: muster.v1.WorkloadStatus
+	(*ResolvedHook)(nil),                 // 24: muster.v1.ResolvedHook
+	(*ReadUnitLogRequest)(nil),           // 25: muster.v1.ReadUnitLogRequest
+	(*ReadUnitLogResponse)(nil),          // 26: muster.v1.ReadUnitLogResponse
+	(*UnitLogEntry)(nil),                 // 27: muster.v1.UnitLogEntry
+	nil,                                  // 28: muster.v1.DeployRequest.ResourcesEntry
+	nil,                                  // 29: muster.v1.DeployRequest.ConfigEntry
+	nil,                                  // 30: muster.v1.DeployRequest.BindingsEntry
+	nil,                                  // 31: muster.v1.DeployRequest.StorageEntry
+	nil,                                  // 32: muster.v1.GetApplicationConfigResponse.OptionsEntry
+	nil,                                  // 33: muster.v1.ConfigureApplicationRequest.SetEntry
+	nil,                                  // 34: muster.v1.ConfigureApplicationRequest.BindingsEntry
+	nil,                                  // 35: muster.v1.RefreshRequest.ResourcesEntry
+	nil,                                  // 36: muster.v1.RefreshRequest.ConfigEntry
+	nil,                                  // 37: muster.v1.RefreshRequest.BindingsEntry
+	nil,                                  // 38: muster.v1.RefreshRequest.StorageEntry
+	(*Application)(nil),                  // 39: muster.v1.Application
+	(*Staleness)(nil),                    // 40: muster.v1.Staleness
+	(*CharmRevision)(nil),                // 41: muster.v1.CharmRevision
+	(*Prospect)(nil),                     // 42: muster.v1.Prospect
+	(*Removal)(nil),                      // 43: muster.v1.Removal
+	(*durationpb.Duration)(nil),          // 44: google.protobuf.Duration
+	(*UnitAgentStatus)(nil),              // 45: muster.v1.UnitAgentStatus
+	(*WorkloadStatus)(nil),               // 46: muster.v1.WorkloadStatus
 }
 var file_muster_v1_application_proto_depIdxs = []int32{
-	38, // 0: muster.v1.GetApplicationsResponse.applications:type_name -> muster.v1.Application
-	39, // 1: muster.v1.GetApplicationsResponse.stale:type_name -> muster.v1.Staleness
+	39, // 0: muster.v1.GetApplicationsResponse.applications:type_name -> muster.v1.Application
+	40, // 1: muster.v1.GetApplicationsResponse.stale:type_name -> muster.v1.Staleness
 	4,  // 2: muster.v1.DeployRequest.charm:type_name -> muster.v1.CharmSource
-	27, // 3: muster.v1.DeployRequest.resources:type_name -> muster.v1.DeployRequest.ResourcesEntry
-	28, // 4: muster.v1.DeployRequest.config:type_name -> muster.v1.DeployRequest.ConfigEntry
-	29, // 5: muster.v1.DeployRequest.bindings:type_name -> muster.v1.DeployRequest.BindingsEntry
-	30, // 6: muster.v1.DeployRequest.storage:type_name -> muster.v1.DeployRequest.StorageEntry
-	40, // 7: muster.v1.DeployResponse.charm:type_name -> muster.v1.CharmRevision
+	28, // 3: muster.v1.DeployRequest.resources:type_name -> muster.v1.DeployRequest.ResourcesEntry
+	29, // 4: muster.v1.DeployRequest.config:type_name -> muster.v1.DeployRequest.ConfigEntry
+	30, // 5: muster.v1.DeployRequest.bindings:type_name -> muster.v1.DeployRequest.BindingsEntry
+	31, // 6: muster.v1.DeployRequest.storage:type_name -> muster.v1.DeployRequest.StorageEntry
+	41, // 7: muster.v1.DeployResponse.charm:type_name -> muster.v1.CharmRevision
 	9,  // 8: muster.v1.DeployResponse.added:type_name -> muster.v1.AddUnitsResponse
 	10, // 9: muster.v1.AddUnitsResponse.units:type_name -> muster.v1.PlacedUnit
-	41, // 10: muster.v1.AddUnitsResponse.prospects:type_name -> muster.v1.Prospect
+	42, // 10: muster.v1.AddUnitsResponse.prospects:type_name -> muster.v1.Prospect
 	12, // 11: muster.v1.RemoveUnitsRequest.confirmed:type_name -> muster.v1.MachineList
 	14, // 12: muster.v1.RemoveUnitsResponse.units:type_name -> muster.v1.UnitRemoval
-	42, // 13: muster.v1.RemoveUnitsResponse.machines:type_name -> muster.v1.Removal
-	31, // 14: muster.v1.GetApplicationConfigResponse.options:type_name -> muster.v1.GetApplicationConfigResponse.OptionsEntry
-	32, // 15: muster.v1.ConfigureApplicationRequest.set:type_name -> muster.v1.ConfigureApplicationRequest.SetEntry
-	33, // 16: muster.v1.ConfigureApplicationRequest.bindings:type_name -> muster.v1.ConfigureApplicationRequest.BindingsEntry
+	43, // 13: muster.v1.RemoveUnitsResponse.machines:type_name -> muster.v1.Removal
+	32, // 14: muster.v1.GetApplicationConfigResponse.options:type_name -> muster.v1.GetApplicationConfigResponse.OptionsEntry
+	33, // 15: muster.v1.ConfigureApplicationRequest.set:type_name -> muster.v1.ConfigureApplicationRequest.SetEntry
+	34, // 16: muster.v1.ConfigureApplicationRequest.bindings:type_name -> muster.v1.ConfigureApplicationRequest.BindingsEntry
 	4,  // 17: muster.v1.RefreshRequest.charm:type_name -> muster.v1.CharmSource
-	34, // 18: muster.v1.RefreshRequest.resources:type_name -> muster.v1.RefreshRequest.ResourcesEntry
-	35, // 19: muster.v1.RefreshRequest.config:type_name -> muster.v1.RefreshRequest.ConfigEntry
-	36, // 20: muster.v1.RefreshRequest.bindings:type_name -> muster.v1.RefreshRequest.BindingsEntry
-	37, // 21: muster.v1.RefreshRequest.storage:type_name -> muster.v1.RefreshRequest.StorageEntry
-	43, // 22: muster.v1.RefreshRequest.batch_timeout:type_name -> google.protobuf.Duration
-	40, // 23: muster.v1.RefreshResponse.charm:type_name -> muster.v1.CharmRevision
-	26, // 24: muster.v1.ReadUnitLogResponse.entries:type_name -> muster.v1.UnitLogEntry
-	39, // 25: muster.v1.ReadUnitLogResponse.stale:type_name -> muster.v1.Staleness
-	44, // 26: muster.v1.UnitLogEntry.agent:type_name -> muster.v1.UnitAgentStatus
-	45, // 27: muster.v1.UnitLogEntry.workload:type_name -> muster.v1.WorkloadStatus
-	5,  // 28: muster.v1.DeployRequest.ResourcesEntry.value:type_name -> muster.v1.ResourceSource
-	17, // 29: muster.v1.GetApplicationConfigResponse.OptionsEntry.value:type_name -> muster.v1.CharmOption
-	5,  // 30: muster.v1.RefreshRequest.ResourcesEntry.value:type_name -> muster.v1.ResourceSource
-	0,  // 31: muster.v1.ApplicationService.GetApplications:input_type -> muster.v1.GetApplicationsRequest
-	2,  // 32: muster.v1.ApplicationService.WatchApplications:input_type -> muster.v1.WatchApplicationsRequest
-	6,  // 33: muster.v1.ApplicationService.Deploy:input_type -> muster.v1.DeployRequest
-	8,  // 34: muster.v1.ApplicationService.AddUnits:input_type -> muster.v1.AddUnitsRequest
-	11, // 35: muster.v1.ApplicationService.RemoveUnits:input_type -> muster.v1.RemoveUnitsRequest
-	15, // 36: muster.v1.ApplicationService.GetApplicationConfig:input_type -> muster.v1.GetApplicationConfigRequest
-	18, // 37: muster.v1.ApplicationService.ConfigureApplication:input_type -> muster.v1.ConfigureApplicationRequest
-	20, // 38: muster.v1.ApplicationService.Refresh:input_type -> muster.v1.RefreshRequest
-	22, // 39: muster.v1.ApplicationService.Resolve:input_type -> muster.v1.ResolveRequest
-	24, // 40: muster.v1.ApplicationService.ReadUnitLog:input_type -> muster.v1.ReadUnitLogRequest
-	1,  // 41: muster.v1.ApplicationService.GetApplications:output_type -> muster.v1.GetApplicationsResponse
-	3,  // 42: muster.v1.ApplicationService.WatchApplications:output_type -> muster.v1.WatchApplicationsResponse
-	7,  // 43: muster.v1.ApplicationService.Deploy:output_type -> muster.v1.DeployResponse
-	9,  // 44: muster.v1.ApplicationService.AddUnits:output_type -> muster.v1.AddUnitsResponse
-	13, // 45: muster.v1.ApplicationService.RemoveUnits:output_type -> muster.v1.RemoveUnitsResponse
-	16, // 46: muster.v1.ApplicationService.GetApplicationConfig:output_type -> muster.v1.GetApplicationConfigResponse
-	19, // 47: muster.v1.ApplicationService.ConfigureApplication:output_type -> muster.v1.ConfigureApplicationResponse
-	21, // 48: muster.v1.ApplicationService.Refresh:output_type -> muster.v1.RefreshResponse
-	23, // 49: muster.v1.ApplicationService.Resolve:output_type -> muster.v1.ResolveResponse
-	25, // 50: muster.v1.ApplicationService.ReadUnitLog:output_type -> muster.v1.ReadUnitLogResponse
-	41, // [41:51] is the sub-list for method output_type
-	31, // [31:41] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	35, // 18: muster.v1.RefreshRequest.resources:type_name -> muster.v1.RefreshRequest.ResourcesEntry
+	36, // 19: muster.v1.RefreshRequest.config:type_name -> muster.v1.RefreshRequest.ConfigEntry
+	37, // 20: muster.v1.RefreshRequest.bindings:type_name -> muster.v1.RefreshRequest.BindingsEntry
+	38, // 21: muster.v1.RefreshRequest.storage:type_name -> muster.v1.RefreshRequest.StorageEntry
+	44, // 22: muster.v1.RefreshRequest.batch_timeout:type_name -> google.protobuf.Duration
+	41, // 23: muster.v1.RefreshResponse.charm:type_name -> muster.v1.CharmRevision
+	24, // 24: muster.v1.ResolveResponse.hooks:type_name -> muster.v1.ResolvedHook
+	27, // 25: muster.v1.ReadUnitLogResponse.entries:type_name -> muster.v1.UnitLogEntry
+	40, // 26: muster.v1.ReadUnitLogResponse.stale:type_name -> muster.v1.Staleness
+	45, // 27: muster.v1.UnitLogEntry.agent:type_name -> muster.v1.UnitAgentStatus
+	46, // 28: muster.v1.UnitLogEntry.workload:type_name -> muster.v1.WorkloadStatus
+	5,  // 29: muster.v1.DeployRequest.ResourcesEntry.value:type_name -> muster.v1.ResourceSource
+	17, // 30: muster.v1.GetApplicationConfigResponse.OptionsEntry.value:type_name -> muster.v1.CharmOption
+	5,  // 31: muster.v1.RefreshRequest.ResourcesEntry.value:type_name -> muster.v1.ResourceSource
+	0,  // 32: muster.v1.ApplicationService.GetApplications:input_type -> muster.v1.GetApplicationsRequest
+	2,  // 33: muster.v1.ApplicationService.WatchApplications:input_type -> muster.v1.WatchApplicationsRequest
+	6,  // 34: muster.v1.ApplicationService.Deploy:input_type -> muster.v1.DeployRequest
+	8,  // 35: muster.v1.ApplicationService.AddUnits:input_type -> muster.v1.AddUnitsRequest
+	11, // 36: muster.v1.ApplicationService.RemoveUnits:input_type -> muster.v1.RemoveUnitsRequest
+	15, // 37: muster.v1.ApplicationService.GetApplicationConfig:input_type -> muster.v1.GetApplicationConfigRequest
+	18, // 38: muster.v1.ApplicationService.ConfigureApplication:input_type -> muster.v1.ConfigureApplicationRequest
+	20, // 39: muster.v1.ApplicationService.Refresh:input_type -> muster.v1.RefreshRequest
+	22, // 40: muster.v1.ApplicationService.Resolve:input_type -> muster.v1.ResolveRequest
+	25, // 41: muster.v1.ApplicationService.ReadUnitLog:input_type -> muster.v1.ReadUnitLogRequest
+	1,  // 42: muster.v1.ApplicationService.GetApplications:output_type -> muster.v1.GetApplicationsResponse
+	3,  // 43: muster.v1.ApplicationService.WatchApplications:output_type -> muster.v1.WatchApplicationsResponse
+	7,  // 44: muster.v1.ApplicationService.Deploy:output_type -> muster.v1.DeployResponse
+	9,  // 45: muster.v1.ApplicationService.AddUnits:output_type -> muster.v1.AddUnitsResponse
+	13, // 46: muster.v1.ApplicationService.RemoveUnits:output_type -> muster.v1.RemoveUnitsResponse
+	16, // 47: muster.v1.ApplicationService.GetApplicationConfig:output_type -> muster.v1.GetApplicationConfigResponse
+	19, // 48: muster.v1.ApplicationService.ConfigureApplication:output_type -> muster.v1.ConfigureApplicationResponse
+	21, // 49: muster.v1.ApplicationService.Refresh:output_type -> muster.v1.RefreshResponse
+	23, // 50: muster.v1.ApplicationService.Resolve:output_type -> muster.v1.ResolveResponse
+	26, // 51: muster.v1.ApplicationService.ReadUnitLog:output_type -> muster.v1.ReadUnitLogResponse
+	42, // [42:52] is the sub-list for method output_type
+	32, // [32:42] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_application_proto_init() }
@@ -2328,7 +2414,7 @@ func file_muster_v1_application_proto_init() {
 	file_muster_v1_application_proto_msgTypes[17].OneofWrappers = []any{}
 	file_muster_v1_application_proto_msgTypes[18].OneofWrappers = []any{}
 	file_muster_v1_application_proto_msgTypes[20].OneofWrappers = []any{}
-	file_muster_v1_application_proto_msgTypes[26].OneofWrappers = []any{
+	file_muster_v1_application_proto_msgTypes[27].OneofWrappers = []any{
 		(*UnitLogEntry_Agent)(nil),
 		(*UnitLogEntry_Workload)(nil),
 	}
@@ -2338,7 +2424,7 @@ func file_muster_v1_application_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_application_proto_rawDesc), len(file_muster_v1_application_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   38,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

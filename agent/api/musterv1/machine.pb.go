@@ -1081,7 +1081,9 @@ type Retry struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Machine string                 `protobuf:"bytes,1,opt,name=machine,proto3" json:"machine,omitempty"`
 	// Why the machine cannot be retried; empty if it is.
-	Refusal       string `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Refusal string `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// Only from PlanRetryProvisioning: the names of the nodes or instances that would be released.
+	Releases      []string `protobuf:"bytes,3,rep,name=releases,proto3" json:"releases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1128,6 +1130,13 @@ func (x *Retry) GetRefusal() string {
 		return x.Refusal
 	}
 	return ""
+}
+
+func (x *Retry) GetReleases() []string {
+	if x != nil {
+		return x.Releases
+	}
+	return nil
 }
 
 var File_muster_v1_machine_proto protoreflect.FileDescriptor
@@ -1218,10 +1227,11 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"\vconstraints\x18\x04 \x01(\tR\vconstraints\x12\x1c\n" +
 	"\tplacement\x18\x05 \x01(\tR\tplacement\"G\n" +
 	"\x19RetryProvisioningResponse\x12*\n" +
-	"\aretries\x18\x01 \x03(\v2\x10.muster.v1.RetryR\aretries\";\n" +
+	"\aretries\x18\x01 \x03(\v2\x10.muster.v1.RetryR\aretries\"W\n" +
 	"\x05Retry\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x18\n" +
-	"\arefusal\x18\x02 \x01(\tR\arefusal2\xc5\x04\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\x12\x1a\n" +
+	"\breleases\x18\x03 \x03(\tR\breleases2\xa9\x05\n" +
 	"\x0eMachineService\x12=\n" +
 	"\x06Status\x12\x18.muster.v1.StatusRequest\x1a\x19.muster.v1.StatusResponse\x12T\n" +
 	"\rWatchMachines\x12\x1f.muster.v1.WatchMachinesRequest\x1a .muster.v1.WatchMachinesResponse0\x01\x12L\n" +
@@ -1229,7 +1239,8 @@ const file_muster_v1_machine_proto_rawDesc = "" +
 	"\x13AddLabelledMachines\x12\x1d.muster.v1.AddMachinesRequest\x1a\x1e.muster.v1.AddMachinesResponse\x12C\n" +
 	"\bSetLabel\x12\x1a.muster.v1.SetLabelRequest\x1a\x1b.muster.v1.SetLabelResponse\x12U\n" +
 	"\x0eRemoveMachines\x12 .muster.v1.RemoveMachinesRequest\x1a!.muster.v1.RemoveMachinesResponse\x12^\n" +
-	"\x11RetryProvisioning\x12#.muster.v1.RetryProvisioningRequest\x1a$.muster.v1.RetryProvisioningResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
+	"\x11RetryProvisioning\x12#.muster.v1.RetryProvisioningRequest\x1a$.muster.v1.RetryProvisioningResponse\x12b\n" +
+	"\x15PlanRetryProvisioning\x12#.muster.v1.RetryProvisioningRequest\x1a$.muster.v1.RetryProvisioningResponseB0Z.github.com/muster-ha/muster/agent/api/musterv1b\x06proto3"
 
 var (
 	file_muster_v1_machine_proto_rawDescOnce sync.Once
@@ -1287,15 +1298,17 @@ var file_muster_v1_machine_proto_depIdxs = []int32{
 	7,  // 15: muster.v1.MachineService.SetLabel:input_type -> muster.v1.SetLabelRequest
 	10, // 16: muster.v1.MachineService.RemoveMachines:input_type -> muster.v1.RemoveMachinesRequest
 	13, // 17: muster.v1.MachineService.RetryProvisioning:input_type -> muster.v1.RetryProvisioningRequest
-	1,  // 18: muster.v1.MachineService.Status:output_type -> muster.v1.StatusResponse
-	4,  // 19: muster.v1.MachineService.WatchMachines:output_type -> muster.v1.WatchMachinesResponse
-	6,  // 20: muster.v1.MachineService.AddMachines:output_type -> muster.v1.AddMachinesResponse
-	6,  // 21: muster.v1.MachineService.AddLabelledMachines:output_type -> muster.v1.AddMachinesResponse
-	8,  // 22: muster.v1.MachineService.SetLabel:output_type -> muster.v1.SetLabelResponse
-	11, // 23: muster.v1.MachineService.RemoveMachines:output_type -> muster.v1.RemoveMachinesResponse
-	14, // 24: muster.v1.MachineService.RetryProvisioning:output_type -> muster.v1.RetryProvisioningResponse
-	18, // [18:25] is the sub-list for method output_type
-	11, // [11:18] is the sub-list for method input_type
+	13, // 18: muster.v1.MachineService.PlanRetryProvisioning:input_type -> muster.v1.RetryProvisioningRequest
+	1,  // 19: muster.v1.MachineService.Status:output_type -> muster.v1.StatusResponse
+	4,  // 20: muster.v1.MachineService.WatchMachines:output_type -> muster.v1.WatchMachinesResponse
+	6,  // 21: muster.v1.MachineService.AddMachines:output_type -> muster.v1.AddMachinesResponse
+	6,  // 22: muster.v1.MachineService.AddLabelledMachines:output_type -> muster.v1.AddMachinesResponse
+	8,  // 23: muster.v1.MachineService.SetLabel:output_type -> muster.v1.SetLabelResponse
+	11, // 24: muster.v1.MachineService.RemoveMachines:output_type -> muster.v1.RemoveMachinesResponse
+	14, // 25: muster.v1.MachineService.RetryProvisioning:output_type -> muster.v1.RetryProvisioningResponse
+	14, // 26: muster.v1.MachineService.PlanRetryProvisioning:output_type -> muster.v1.RetryProvisioningResponse
+	19, // [19:27] is the sub-list for method output_type
+	11, // [11:19] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
 	11, // [11:11] is the sub-list for extension extendee
 	0,  // [0:11] is the sub-list for field type_name

@@ -1141,6 +1141,7 @@ type CancelTasksRequest struct {
 	Model         string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
 	Tasks         []int64                `protobuf:"varint,2,rep,packed,name=tasks,proto3" json:"tasks,omitempty"`
 	Operation     int64                  `protobuf:"varint,3,opt,name=operation,proto3" json:"operation,omitempty"`
+	DryRun        bool                   `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1196,9 +1197,21 @@ func (x *CancelTasksRequest) GetOperation() int64 {
 	return 0
 }
 
+func (x *CancelTasksRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
 type CancelTasksResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tasks         []*Task                `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A dry run gives them as they are, and not as they would become.
+	Tasks []*Task `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// Only in a dry run: the operations that they belong to, without their tasks.
+	Operations []*Operation `protobuf:"bytes,2,rep,name=operations,proto3" json:"operations,omitempty"`
+	// Only in a dry run: the rolling operation could no longer be resumed.
+	Closes        bool `protobuf:"varint,3,opt,name=closes,proto3" json:"closes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1240,6 +1253,20 @@ func (x *CancelTasksResponse) GetTasks() []*Task {
 	return nil
 }
 
+func (x *CancelTasksResponse) GetOperations() []*Operation {
+	if x != nil {
+		return x.Operations
+	}
+	return nil
+}
+
+func (x *CancelTasksResponse) GetCloses() bool {
+	if x != nil {
+		return x.Closes
+	}
+	return false
+}
+
 type StartRollingRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Model string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
@@ -1260,8 +1287,10 @@ type StartRollingRequest struct {
 	// Set for that kind.
 	Exec *RollingExec `protobuf:"bytes,10,opt,name=exec,proto3" json:"exec,omitempty"`
 	// For power-cycle: leave alone a machine that is up when its turn comes.
-	OnlyIfDown    bool                `protobuf:"varint,20,opt,name=only_if_down,json=onlyIfDown,proto3" json:"only_if_down,omitempty"`
-	Reprovision   *RollingReprovision `protobuf:"bytes,11,opt,name=reprovision,proto3" json:"reprovision,omitempty"`
+	OnlyIfDown  bool                `protobuf:"varint,20,opt,name=only_if_down,json=onlyIfDown,proto3" json:"only_if_down,omitempty"`
+	Reprovision *RollingReprovision `protobuf:"bytes,11,opt,name=reprovision,proto3" json:"reprovision,omitempty"`
+	// Start nothing, and say what would be done.
+	DryRun        bool `protobuf:"varint,12,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1380,6 +1409,13 @@ func (x *StartRollingRequest) GetReprovision() *RollingReprovision {
 	return nil
 }
 
+func (x *StartRollingRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
 // RollingExec is a command, and its targets besides the request's machines. They are as in ExecRequest.
 type RollingExec struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1462,9 +1498,7 @@ type RollingReprovision struct {
 	// Take another node, and release the present one.
 	NewNode bool `protobuf:"varint,1,opt,name=new_node,json=newNode,proto3" json:"new_node,omitempty"`
 	// Empty keeps each machine's.
-	Base string `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
-	// Start nothing, and say what would be wiped.
-	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	Base          string `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1511,13 +1545,6 @@ func (x *RollingReprovision) GetBase() string {
 		return x.Base
 	}
 	return ""
-}
-
-func (x *RollingReprovision) GetDryRun() bool {
-	if x != nil {
-		return x.DryRun
-	}
-	return false
 }
 
 // Reinstallation is what reprovisioning would do to one machine.
@@ -1625,22 +1652,151 @@ func (x *Reinstallation) GetProspect() *Prospect {
 	return nil
 }
 
+// RollingBatch is the machines that an operation takes at one time.
+type RollingBatch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Targets       []*RollingTarget       `protobuf:"bytes,1,rep,name=targets,proto3" json:"targets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollingBatch) Reset() {
+	*x = RollingBatch{}
+	mi := &file_muster_v1_operation_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollingBatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollingBatch) ProtoMessage() {}
+
+func (x *RollingBatch) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_operation_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollingBatch.ProtoReflect.Descriptor instead.
+func (*RollingBatch) Descriptor() ([]byte, []int) {
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *RollingBatch) GetTargets() []*RollingTarget {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+// RollingTarget is one task's machine, and what is on it.
+type RollingTarget struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Machine string                 `protobuf:"bytes,1,opt,name=machine,proto3" json:"machine,omitempty"`
+	// Empty if it is in none.
+	Zone       string   `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
+	Controller bool     `protobuf:"varint,3,opt,name=controller,proto3" json:"controller,omitempty"`
+	Containers []string `protobuf:"bytes,4,rep,name=containers,proto3" json:"containers,omitempty"`
+	// Those of its containers too.
+	Units         []string `protobuf:"bytes,5,rep,name=units,proto3" json:"units,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollingTarget) Reset() {
+	*x = RollingTarget{}
+	mi := &file_muster_v1_operation_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollingTarget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollingTarget) ProtoMessage() {}
+
+func (x *RollingTarget) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_operation_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollingTarget.ProtoReflect.Descriptor instead.
+func (*RollingTarget) Descriptor() ([]byte, []int) {
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *RollingTarget) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *RollingTarget) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *RollingTarget) GetController() bool {
+	if x != nil {
+		return x.Controller
+	}
+	return false
+}
+
+func (x *RollingTarget) GetContainers() []string {
+	if x != nil {
+		return x.Containers
+	}
+	return nil
+}
+
+func (x *RollingTarget) GetUnits() []string {
+	if x != nil {
+		return x.Units
+	}
+	return nil
+}
+
 type StartRollingResponse struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Operation *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A dry run has one only if it is repeated.
+	Operation *Operation `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
 	// The same operation was already under way, so none was added.
 	Repeated bool `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
-	// Set by a dry run, which has an operation only if it is repeated.
+	// Set by a dry run of reprovision.
 	Reinstallations []*Reinstallation `protobuf:"bytes,3,rep,name=reinstallations,proto3" json:"reinstallations,omitempty"`
 	// The operation had wiped the machines already. What they wait for was changed, and none was added.
-	Amended       bool `protobuf:"varint,4,opt,name=amended,proto3" json:"amended,omitempty"`
+	Amended bool `protobuf:"varint,4,opt,name=amended,proto3" json:"amended,omitempty"`
+	// Set by a dry run that would add an operation, in order. An election may change the order of controllers.
+	Batches []*RollingBatch `protobuf:"bytes,5,rep,name=batches,proto3" json:"batches,omitempty"`
+	// Set by such a dry run: the stopped operations whose tasks for these machines would be taken over.
+	TakesOver     []int64 `protobuf:"varint,6,rep,packed,name=takes_over,json=takesOver,proto3" json:"takes_over,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StartRollingResponse) Reset() {
 	*x = StartRollingResponse{}
-	mi := &file_muster_v1_operation_proto_msgTypes[21]
+	mi := &file_muster_v1_operation_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1652,7 +1808,7 @@ func (x *StartRollingResponse) String() string {
 func (*StartRollingResponse) ProtoMessage() {}
 
 func (x *StartRollingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[21]
+	mi := &file_muster_v1_operation_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1665,7 +1821,7 @@ func (x *StartRollingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRollingResponse.ProtoReflect.Descriptor instead.
 func (*StartRollingResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{21}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StartRollingResponse) GetOperation() *Operation {
@@ -1696,6 +1852,20 @@ func (x *StartRollingResponse) GetAmended() bool {
 	return false
 }
 
+func (x *StartRollingResponse) GetBatches() []*RollingBatch {
+	if x != nil {
+		return x.Batches
+	}
+	return nil
+}
+
+func (x *StartRollingResponse) GetTakesOver() []int64 {
+	if x != nil {
+		return x.TakesOver
+	}
+	return nil
+}
+
 type ResumeOperationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Model string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
@@ -1708,7 +1878,7 @@ type ResumeOperationRequest struct {
 
 func (x *ResumeOperationRequest) Reset() {
 	*x = ResumeOperationRequest{}
-	mi := &file_muster_v1_operation_proto_msgTypes[22]
+	mi := &file_muster_v1_operation_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1720,7 +1890,7 @@ func (x *ResumeOperationRequest) String() string {
 func (*ResumeOperationRequest) ProtoMessage() {}
 
 func (x *ResumeOperationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[22]
+	mi := &file_muster_v1_operation_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1733,7 +1903,7 @@ func (x *ResumeOperationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeOperationRequest.ProtoReflect.Descriptor instead.
 func (*ResumeOperationRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{22}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ResumeOperationRequest) GetModel() string {
@@ -1768,7 +1938,7 @@ type ResumeOperationResponse struct {
 
 func (x *ResumeOperationResponse) Reset() {
 	*x = ResumeOperationResponse{}
-	mi := &file_muster_v1_operation_proto_msgTypes[23]
+	mi := &file_muster_v1_operation_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +1950,7 @@ func (x *ResumeOperationResponse) String() string {
 func (*ResumeOperationResponse) ProtoMessage() {}
 
 func (x *ResumeOperationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_operation_proto_msgTypes[23]
+	mi := &file_muster_v1_operation_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +1963,7 @@ func (x *ResumeOperationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeOperationResponse.ProtoReflect.Descriptor instead.
 func (*ResumeOperationResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_operation_proto_rawDescGZIP(), []int{23}
+	return file_muster_v1_operation_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ResumeOperationResponse) GetOperation() *Operation {
@@ -1905,13 +2075,18 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"\x06hidden\x18\a \x01(\bR\x06hidden\x124\n" +
 	"\bcommands\x18\b \x03(\v2\x18.muster.v1.CommandOutputR\bcommandsB\f\n" +
 	"\n" +
-	"_exit_code\"^\n" +
+	"_exit_code\"w\n" +
 	"\x12CancelTasksRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x14\n" +
 	"\x05tasks\x18\x02 \x03(\x03R\x05tasks\x12\x1c\n" +
-	"\toperation\x18\x03 \x01(\x03R\toperation\"<\n" +
+	"\toperation\x18\x03 \x01(\x03R\toperation\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"\x8a\x01\n" +
 	"\x13CancelTasksResponse\x12%\n" +
-	"\x05tasks\x18\x01 \x03(\v2\x0f.muster.v1.TaskR\x05tasks\"\xbc\x03\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x0f.muster.v1.TaskR\x05tasks\x124\n" +
+	"\n" +
+	"operations\x18\x02 \x03(\v2\x14.muster.v1.OperationR\n" +
+	"operations\x12\x16\n" +
+	"\x06closes\x18\x03 \x01(\bR\x06closes\"\xd5\x03\n" +
 	"\x13StartRollingRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1a\n" +
@@ -1926,17 +2101,17 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	" \x01(\v2\x16.muster.v1.RollingExecR\x04exec\x12 \n" +
 	"\fonly_if_down\x18\x14 \x01(\bR\n" +
 	"onlyIfDown\x12?\n" +
-	"\vreprovision\x18\v \x01(\v2\x1d.muster.v1.RollingReprovisionR\vreprovision\"\xa6\x01\n" +
+	"\vreprovision\x18\v \x01(\v2\x1d.muster.v1.RollingReprovisionR\vreprovision\x12\x17\n" +
+	"\adry_run\x18\f \x01(\bR\x06dryRun\"\xa6\x01\n" +
 	"\vRollingExec\x12\x16\n" +
 	"\x06script\x18\x01 \x01(\tR\x06script\x123\n" +
 	"\atimeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x10\n" +
 	"\x03all\x18\x03 \x01(\bR\x03all\x12\x14\n" +
 	"\x05units\x18\x04 \x03(\tR\x05units\x12\"\n" +
-	"\fapplications\x18\x05 \x03(\tR\fapplications\"\\\n" +
+	"\fapplications\x18\x05 \x03(\tR\fapplications\"C\n" +
 	"\x12RollingReprovision\x12\x19\n" +
 	"\bnew_node\x18\x01 \x01(\bR\anewNode\x12\x12\n" +
-	"\x04base\x18\x02 \x01(\tR\x04base\x12\x17\n" +
-	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"\xf6\x01\n" +
+	"\x04base\x18\x02 \x01(\tR\x04base\"\xf6\x01\n" +
 	"\x0eReinstallation\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1b\n" +
@@ -1949,12 +2124,27 @@ const file_muster_v1_operation_proto_rawDesc = "" +
 	"containers\x12\x14\n" +
 	"\x05units\x18\x06 \x03(\tR\x05units\x12\x12\n" +
 	"\x04base\x18\a \x01(\tR\x04base\x12/\n" +
-	"\bprospect\x18\b \x01(\v2\x13.muster.v1.ProspectR\bprospect\"\xc5\x01\n" +
+	"\bprospect\x18\b \x01(\v2\x13.muster.v1.ProspectR\bprospect\"B\n" +
+	"\fRollingBatch\x122\n" +
+	"\atargets\x18\x01 \x03(\v2\x18.muster.v1.RollingTargetR\atargets\"\x93\x01\n" +
+	"\rRollingTarget\x12\x18\n" +
+	"\amachine\x18\x01 \x01(\tR\amachine\x12\x12\n" +
+	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x03 \x01(\bR\n" +
+	"controller\x12\x1e\n" +
+	"\n" +
+	"containers\x18\x04 \x03(\tR\n" +
+	"containers\x12\x14\n" +
+	"\x05units\x18\x05 \x03(\tR\x05units\"\x97\x02\n" +
 	"\x14StartRollingResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.muster.v1.OperationR\toperation\x12\x1a\n" +
 	"\brepeated\x18\x02 \x01(\bR\brepeated\x12C\n" +
 	"\x0freinstallations\x18\x03 \x03(\v2\x19.muster.v1.ReinstallationR\x0freinstallations\x12\x18\n" +
-	"\aamended\x18\x04 \x01(\bR\aamended\"_\n" +
+	"\aamended\x18\x04 \x01(\bR\aamended\x121\n" +
+	"\abatches\x18\x05 \x03(\v2\x17.muster.v1.RollingBatchR\abatches\x12\x1d\n" +
+	"\n" +
+	"takes_over\x18\x06 \x03(\x03R\ttakesOver\"_\n" +
 	"\x16ResumeOperationRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x03R\x02id\x12\x1f\n" +
@@ -1985,7 +2175,7 @@ func file_muster_v1_operation_proto_rawDescGZIP() []byte {
 	return file_muster_v1_operation_proto_rawDescData
 }
 
-var file_muster_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_muster_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_muster_v1_operation_proto_goTypes = []any{
 	(*CharmAction)(nil),             // 0: muster.v1.CharmAction
 	(*Operation)(nil),               // 1: muster.v1.Operation
@@ -2008,20 +2198,22 @@ var file_muster_v1_operation_proto_goTypes = []any{
 	(*RollingExec)(nil),             // 18: muster.v1.RollingExec
 	(*RollingReprovision)(nil),      // 19: muster.v1.RollingReprovision
 	(*Reinstallation)(nil),          // 20: muster.v1.Reinstallation
-	(*StartRollingResponse)(nil),    // 21: muster.v1.StartRollingResponse
-	(*ResumeOperationRequest)(nil),  // 22: muster.v1.ResumeOperationRequest
-	(*ResumeOperationResponse)(nil), // 23: muster.v1.ResumeOperationResponse
-	(*timestamppb.Timestamp)(nil),   // 24: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),     // 25: google.protobuf.Duration
-	(*Prospect)(nil),                // 26: muster.v1.Prospect
+	(*RollingBatch)(nil),            // 21: muster.v1.RollingBatch
+	(*RollingTarget)(nil),           // 22: muster.v1.RollingTarget
+	(*StartRollingResponse)(nil),    // 23: muster.v1.StartRollingResponse
+	(*ResumeOperationRequest)(nil),  // 24: muster.v1.ResumeOperationRequest
+	(*ResumeOperationResponse)(nil), // 25: muster.v1.ResumeOperationResponse
+	(*timestamppb.Timestamp)(nil),   // 26: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 27: google.protobuf.Duration
+	(*Prospect)(nil),                // 28: muster.v1.Prospect
 }
 var file_muster_v1_operation_proto_depIdxs = []int32{
-	24, // 0: muster.v1.Operation.enqueued:type_name -> google.protobuf.Timestamp
+	26, // 0: muster.v1.Operation.enqueued:type_name -> google.protobuf.Timestamp
 	2,  // 1: muster.v1.Operation.tasks:type_name -> muster.v1.Task
-	24, // 2: muster.v1.Task.enqueued:type_name -> google.protobuf.Timestamp
-	24, // 3: muster.v1.Task.started:type_name -> google.protobuf.Timestamp
-	24, // 4: muster.v1.Task.completed:type_name -> google.protobuf.Timestamp
-	24, // 5: muster.v1.TaskMessage.at:type_name -> google.protobuf.Timestamp
+	26, // 2: muster.v1.Task.enqueued:type_name -> google.protobuf.Timestamp
+	26, // 3: muster.v1.Task.started:type_name -> google.protobuf.Timestamp
+	26, // 4: muster.v1.Task.completed:type_name -> google.protobuf.Timestamp
+	26, // 5: muster.v1.TaskMessage.at:type_name -> google.protobuf.Timestamp
 	0,  // 6: muster.v1.ListActionsResponse.actions:type_name -> muster.v1.CharmAction
 	1,  // 7: muster.v1.RunActionResponse.operation:type_name -> muster.v1.Operation
 	1,  // 8: muster.v1.ListOperationsResponse.operations:type_name -> muster.v1.Operation
@@ -2030,36 +2222,39 @@ var file_muster_v1_operation_proto_depIdxs = []int32{
 	4,  // 11: muster.v1.GetTaskResponse.messages:type_name -> muster.v1.TaskMessage
 	3,  // 12: muster.v1.GetTaskResponse.commands:type_name -> muster.v1.CommandOutput
 	2,  // 13: muster.v1.CancelTasksResponse.tasks:type_name -> muster.v1.Task
-	25, // 14: muster.v1.StartRollingRequest.timeout:type_name -> google.protobuf.Duration
-	25, // 15: muster.v1.StartRollingRequest.check_timeout:type_name -> google.protobuf.Duration
-	18, // 16: muster.v1.StartRollingRequest.exec:type_name -> muster.v1.RollingExec
-	19, // 17: muster.v1.StartRollingRequest.reprovision:type_name -> muster.v1.RollingReprovision
-	25, // 18: muster.v1.RollingExec.timeout:type_name -> google.protobuf.Duration
-	26, // 19: muster.v1.Reinstallation.prospect:type_name -> muster.v1.Prospect
-	1,  // 20: muster.v1.StartRollingResponse.operation:type_name -> muster.v1.Operation
-	20, // 21: muster.v1.StartRollingResponse.reinstallations:type_name -> muster.v1.Reinstallation
-	1,  // 22: muster.v1.ResumeOperationResponse.operation:type_name -> muster.v1.Operation
-	5,  // 23: muster.v1.OperationService.ListActions:input_type -> muster.v1.ListActionsRequest
-	7,  // 24: muster.v1.OperationService.RunAction:input_type -> muster.v1.RunActionRequest
-	9,  // 25: muster.v1.OperationService.ListOperations:input_type -> muster.v1.ListOperationsRequest
-	11, // 26: muster.v1.OperationService.GetOperation:input_type -> muster.v1.GetOperationRequest
-	13, // 27: muster.v1.OperationService.GetTask:input_type -> muster.v1.GetTaskRequest
-	15, // 28: muster.v1.OperationService.CancelTasks:input_type -> muster.v1.CancelTasksRequest
-	17, // 29: muster.v1.OperationService.StartRolling:input_type -> muster.v1.StartRollingRequest
-	22, // 30: muster.v1.OperationService.ResumeOperation:input_type -> muster.v1.ResumeOperationRequest
-	6,  // 31: muster.v1.OperationService.ListActions:output_type -> muster.v1.ListActionsResponse
-	8,  // 32: muster.v1.OperationService.RunAction:output_type -> muster.v1.RunActionResponse
-	10, // 33: muster.v1.OperationService.ListOperations:output_type -> muster.v1.ListOperationsResponse
-	12, // 34: muster.v1.OperationService.GetOperation:output_type -> muster.v1.GetOperationResponse
-	14, // 35: muster.v1.OperationService.GetTask:output_type -> muster.v1.GetTaskResponse
-	16, // 36: muster.v1.OperationService.CancelTasks:output_type -> muster.v1.CancelTasksResponse
-	21, // 37: muster.v1.OperationService.StartRolling:output_type -> muster.v1.StartRollingResponse
-	23, // 38: muster.v1.OperationService.ResumeOperation:output_type -> muster.v1.ResumeOperationResponse
-	31, // [31:39] is the sub-list for method output_type
-	23, // [23:31] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	1,  // 14: muster.v1.CancelTasksResponse.operations:type_name -> muster.v1.Operation
+	27, // 15: muster.v1.StartRollingRequest.timeout:type_name -> google.protobuf.Duration
+	27, // 16: muster.v1.StartRollingRequest.check_timeout:type_name -> google.protobuf.Duration
+	18, // 17: muster.v1.StartRollingRequest.exec:type_name -> muster.v1.RollingExec
+	19, // 18: muster.v1.StartRollingRequest.reprovision:type_name -> muster.v1.RollingReprovision
+	27, // 19: muster.v1.RollingExec.timeout:type_name -> google.protobuf.Duration
+	28, // 20: muster.v1.Reinstallation.prospect:type_name -> muster.v1.Prospect
+	22, // 21: muster.v1.RollingBatch.targets:type_name -> muster.v1.RollingTarget
+	1,  // 22: muster.v1.StartRollingResponse.operation:type_name -> muster.v1.Operation
+	20, // 23: muster.v1.StartRollingResponse.reinstallations:type_name -> muster.v1.Reinstallation
+	21, // 24: muster.v1.StartRollingResponse.batches:type_name -> muster.v1.RollingBatch
+	1,  // 25: muster.v1.ResumeOperationResponse.operation:type_name -> muster.v1.Operation
+	5,  // 26: muster.v1.OperationService.ListActions:input_type -> muster.v1.ListActionsRequest
+	7,  // 27: muster.v1.OperationService.RunAction:input_type -> muster.v1.RunActionRequest
+	9,  // 28: muster.v1.OperationService.ListOperations:input_type -> muster.v1.ListOperationsRequest
+	11, // 29: muster.v1.OperationService.GetOperation:input_type -> muster.v1.GetOperationRequest
+	13, // 30: muster.v1.OperationService.GetTask:input_type -> muster.v1.GetTaskRequest
+	15, // 31: muster.v1.OperationService.CancelTasks:input_type -> muster.v1.CancelTasksRequest
+	17, // 32: muster.v1.OperationService.StartRolling:input_type -> muster.v1.StartRollingRequest
+	24, // 33: muster.v1.OperationService.ResumeOperation:input_type -> muster.v1.ResumeOperationRequest
+	6,  // 34: muster.v1.OperationService.ListActions:output_type -> muster.v1.ListActionsResponse
+	8,  // 35: muster.v1.OperationService.RunAction:output_type -> muster.v1.RunActionResponse
+	10, // 36: muster.v1.OperationService.ListOperations:output_type -> muster.v1.ListOperationsResponse
+	12, // 37: muster.v1.OperationService.GetOperation:output_type -> muster.v1.GetOperationResponse
+	14, // 38: muster.v1.OperationService.GetTask:output_type -> muster.v1.GetTaskResponse
+	16, // 39: muster.v1.OperationService.CancelTasks:output_type -> muster.v1.CancelTasksResponse
+	23, // 40: muster.v1.OperationService.StartRolling:output_type -> muster.v1.StartRollingResponse
+	25, // 41: muster.v1.OperationService.ResumeOperation:output_type -> muster.v1.ResumeOperationResponse
+	34, // [34:42] is the sub-list for method output_type
+	26, // [26:34] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_operation_proto_init() }
@@ -2076,7 +2271,7 @@ func file_muster_v1_operation_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_operation_proto_rawDesc), len(file_muster_v1_operation_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -184,7 +184,11 @@ func (s *ApplicationService) Resolve(ctx context.Context, request *musterv1.Reso
 	if unit, named := controllerUnitAmong(setting, units); named {
 		return nil, domain.NotValidf("%s stands for a controller machine, and runs no hooks; to look for what is wrong: muster doctor", unit)
 	}
-	resolved, err := write(ctx, s.Writer, store.Resolve{Model: setting.Model.UUID, Units: units, Skip: request.GetNoRetry(), Serial: domain.Stamp(domain.NewUUID())})
+	command := store.Resolve{Model: setting.Model.UUID, Units: units, Skip: request.GetNoRetry(), Serial: domain.Stamp(domain.NewUUID())}
+	if request.GetDryRun() {
+		return s.planResolve(ctx, command)
+	}
+	resolved, err := write(ctx, s.Writer, command)
 	return &musterv1.ResolveResponse{Units: domain.Strings(resolved)}, err
 }
 

@@ -88,26 +88,32 @@ func (s *MachineService) RemoveMachines(ctx context.Context, request *musterv1.R
 }
 
 func (s *MachineService) RetryProvisioning(ctx context.Context, request *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error) {
-	setting, err := findModel(ctx, s.Store, request.GetModel())
+	command, err := s.retryCommand(ctx, request)
 	if err != nil {
 		return nil, err
+	}
+	retries, err := write(ctx, s.Writer, command)
+	return &musterv1.RetryProvisioningResponse{Retries: lists.Map(retries, describeRetry)}, err
+}
+
+func (s *MachineService) retryCommand(ctx context.Context, request *musterv1.RetryProvisioningRequest) (none store.RetryProvisioning, _ error) {
+	setting, err := findModel(ctx, s.Store, request.GetModel())
+	if err != nil {
+		return none, err
 	}
 	ids, err := parseIDs(request.GetMachines())
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	wanted, to, err := s.Clouds.parseConstraints(ctx, setting.Cloud, request.GetConstraints(), request.GetPlacement())
 	if err != nil {
-		return nil, err
+		return none, err
 	}
-	retries, err := write(ctx, s.Writer, store.RetryProvisioning{
-		Model: setting.Model.UUID, IDs: ids, All: request.GetAll(), Constraints: wanted, Placement: to[0],
-	})
-	response := &musterv1.RetryProvisioningResponse{}
-	for _, retry := range retries {
-		response.Retries = append(response.Retries, &musterv1.Retry{Machine: string(retry.ID), Refusal: retry.Refusal})
-	}
-	return response, err
+	return store.RetryProvisioning{Model: setting.Model.UUID, IDs: ids, All: request.GetAll(), Constraints: wanted, Placement: to[0]}, nil
+}
+
+func describeRetry(retry store.Retry) *musterv1.Retry {
+	return &musterv1.Retry{Machine: string(retry.ID), Refusal: retry.Refusal}
 }
 
 // MaintenanceService lets a controller be taken down for a while without being replaced.

@@ -141,10 +141,14 @@ func (s *OperationService) CancelTasks(ctx context.Context, request *musterv1.Ca
 	if count := len(request.GetTasks()); (count == 0) == (request.GetOperation() == 0) || count > domain.MaxOperationTasks {
 		return nil, domain.NotValidf("name either one operation, or from 1 to %d tasks", domain.MaxOperationTasks)
 	}
-	ids, err := write(ctx, s.Writer, store.CancelTasks{
+	command := store.CancelTasks{
 		Model: setting.Model.UUID, Operation: domain.OperationID(request.GetOperation()),
 		Tasks: lists.Map(request.GetTasks(), func(id int64) domain.TaskID { return domain.TaskID(id) }),
-	})
+	}
+	if request.GetDryRun() {
+		return s.planCancel(ctx, command)
+	}
+	ids, err := write(ctx, s.Writer, command)
 	if err != nil {
 		return nil, err
 	}

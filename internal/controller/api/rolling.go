@@ -24,6 +24,7 @@ func (s *OperationService) StartRolling(ctx context.Context, request *musterv1.S
 	if err != nil {
 		return nil, err
 	}
+	var wipes *musterv1.StartRollingResponse
 	// Each kind adds what only it has.
 	switch command.Kind {
 	case domain.RebootOperation:
@@ -31,9 +32,8 @@ func (s *OperationService) StartRolling(ctx context.Context, request *musterv1.S
 		command.OnlyIfDown = request.GetOnlyIfDown()
 		err = s.checkSwitchesPower(ctx, command.Model, command.Machines)
 	case domain.ReprovisionOperation:
-		var plan *musterv1.StartRollingResponse
-		if plan, err = s.planReprovision(ctx, request, &command); err == nil && (plan.GetRepeated() || request.GetReprovision().GetDryRun()) {
-			return plan, nil
+		if wipes, err = s.planReprovision(ctx, request, &command); err == nil && wipes.GetRepeated() {
+			return wipes, nil
 		}
 	case domain.ExecOperation:
 		err = s.addExecTargets(ctx, setting, request, &command)
@@ -42,6 +42,9 @@ func (s *OperationService) StartRolling(ctx context.Context, request *musterv1.S
 	}
 	if err != nil {
 		return nil, err
+	}
+	if request.GetDryRun() {
+		return s.planRolling(ctx, command, wipes.GetReinstallations())
 	}
 	started, err := write(ctx, s.Writer, command)
 	if err != nil {

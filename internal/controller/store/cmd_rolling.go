@@ -209,12 +209,17 @@ func isOutstanding(task domain.Task) bool {
 	return task.Status == domain.TaskPending || task.Status == domain.TaskFailed || task.Status == domain.TaskAborted
 }
 
+// takes reports whether the command takes over a task of an operation that it continues.
+func (c StartRolling) takes(task domain.Task) bool {
+	return isOutstanding(task) && slices.Contains(c.Machines, task.Machine)
+}
+
 // takeOver keeps a stopped operation from doing again, when it is resumed, what this one does.
 func (c StartRolling) takeOver(tx *tx, others []RollingOperation, id domain.OperationID) error {
 	for _, other := range lists.Filter(others, c.continues) {
 		left := false
 		for _, task := range other.Tasks {
-			if !isOutstanding(task) || !slices.Contains(c.Machines, task.Machine) {
+			if !c.takes(task) {
 				left = left || isOutstanding(task) || !task.Status.Ended()
 			} else if err := tx.dropTask(c.Model, task, fmt.Sprintf("operation %d took over", id)); err != nil {
 				return err

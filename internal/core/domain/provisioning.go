@@ -31,6 +31,11 @@ func (p Provisioning) Wants(attempt Attempt) bool {
 	return p.Machine != nil && p.Machine.Life != Dead && p.Machine.Claim == attempt.Claim
 }
 
+// GivesUp reports whether an attempt is to be abandoned, and its instance released unless it is kept.
+func (p Provisioning) GivesUp(attempt Attempt) bool {
+	return attempt.Phase.Open() && !p.Wants(attempt) && !p.HoldsUntilReplaced(attempt)
+}
+
 // NeedsAttempt reports whether a new attempt should be made.
 func (p Provisioning) NeedsAttempt() bool {
 	m := p.Machine

@@ -212,9 +212,12 @@ func (p TaskProgress) Resumed() TaskProgress {
 	return p
 }
 
+// UnderWay reports whether a task has begun, and has not ended.
+func (t Task) UnderWay() bool { return t.Status == TaskRunning || t.Status == TaskAborting }
+
 // ActivityOf returns what a task's machine is to show, or nil.
 func (o Operation) ActivityOf(task Task) *Activity {
-	if task.Status != TaskRunning && task.Status != TaskAborting {
+	if !task.UnderWay() {
 		return nil
 	}
 	activity := &Activity{Operation: o.ID, Kind: o.Kind}

@@ -123,7 +123,7 @@ func advance(job Job, attempt domain.Attempt, claim *claimMemory, now time.Time)
 		step.Action = Keep
 	case mustIdentify(job, attempt, claim):
 		step.Action = Identify
-	case phase.Open() && !job.Wants(attempt) && !job.HoldsUntilReplaced(attempt):
+	case job.GivesUp(attempt):
 		step.Action, step.At = Abandon, time.Time{}
 	case phase == domain.Releasing:
 		step.Action = Release

@@ -52,6 +52,9 @@ const (
 	// MachineServiceRetryProvisioningProcedure is the fully-qualified name of the MachineService's
 	// RetryProvisioning RPC.
 	MachineServiceRetryProvisioningProcedure = "/muster.v1.MachineService/RetryProvisioning"
+	// MachineServicePlanRetryProvisioningProcedure is the fully-qualified name of the MachineService's
+	// PlanRetryProvisioning RPC.
+	MachineServicePlanRetryProvisioningProcedure = "/muster.v1.MachineService/PlanRetryProvisioning"
 )
 
 // MachineServiceClient is a client for the muster.v1.MachineService service.
@@ -68,6 +71,9 @@ type MachineServiceClient interface {
 	SetLabel(context.Context, *musterv1.SetLabelRequest) (*musterv1.SetLabelResponse, error)
 	RemoveMachines(context.Context, *musterv1.RemoveMachinesRequest) (*musterv1.RemoveMachinesResponse, error)
 	RetryProvisioning(context.Context, *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error)
+	// PlanRetryProvisioning is the dry run of RetryProvisioning. It is a method of its own, since
+	// a controller of release 0.1.0 would ignore a field, and retry.
+	PlanRetryProvisioning(context.Context, *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error)
 }
 
 // NewMachineServiceClient constructs a client for the muster.v1.MachineService service. By default,
@@ -123,18 +129,25 @@ func NewMachineServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(machineServiceMethods.ByName("RetryProvisioning")),
 			connect.WithClientOptions(opts...),
 		),
+		planRetryProvisioning: connect.NewClient[musterv1.RetryProvisioningRequest, musterv1.RetryProvisioningResponse](
+			httpClient,
+			baseURL+MachineServicePlanRetryProvisioningProcedure,
+			connect.WithSchema(machineServiceMethods.ByName("PlanRetryProvisioning")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // machineServiceClient implements MachineServiceClient.
 type machineServiceClient struct {
-	status              *connect.Client[musterv1.StatusRequest, musterv1.StatusResponse]
-	watchMachines       *connect.Client[musterv1.WatchMachinesRequest, musterv1.WatchMachinesResponse]
-	addMachines         *connect.Client[musterv1.AddMachinesRequest, musterv1.AddMachinesResponse]
-	addLabelledMachines *connect.Client[musterv1.AddMachinesRequest, musterv1.AddMachinesResponse]
-	setLabel            *connect.Client[musterv1.SetLabelRequest, musterv1.SetLabelResponse]
-	removeMachines      *connect.Client[musterv1.RemoveMachinesRequest, musterv1.RemoveMachinesResponse]
-	retryProvisioning   *connect.Client[musterv1.RetryProvisioningRequest, musterv1.RetryProvisioningResponse]
+	status                *connect.Client[musterv1.StatusRequest, musterv1.StatusResponse]
+	watchMachines         *connect.Client[musterv1.WatchMachinesRequest, musterv1.WatchMachinesResponse]
+	addMachines           *connect.Client[musterv1.AddMachinesRequest, musterv1.AddMachinesResponse]
+	addLabelledMachines   *connect.Client[musterv1.AddMachinesRequest, musterv1.AddMachinesResponse]
+	setLabel              *connect.Client[musterv1.SetLabelRequest, musterv1.SetLabelResponse]
+	removeMachines        *connect.Client[musterv1.RemoveMachinesRequest, musterv1.RemoveMachinesResponse]
+	retryProvisioning     *connect.Client[musterv1.RetryProvisioningRequest, musterv1.RetryProvisioningResponse]
+	planRetryProvisioning *connect.Client[musterv1.RetryProvisioningRequest, musterv1.RetryProvisioningResponse]
 }
 
 // Status calls muster.v1.MachineService.Status.
@@ -196,6 +209,15 @@ func (c *machineServiceClient) RetryProvisioning(ctx context.Context, req *muste
 	return nil, err
 }
 
+// PlanRetryProvisioning calls muster.v1.MachineService.PlanRetryProvisioning.
+func (c *machineServiceClient) PlanRetryProvisioning(ctx context.Context, req *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error) {
+	response, err := c.planRetryProvisioning.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // MachineServiceHandler is an implementation of the muster.v1.MachineService service.
 type MachineServiceHandler interface {
 	Status(context.Context, *musterv1.StatusRequest) (*musterv1.StatusResponse, error)
@@ -210,6 +232,9 @@ type MachineServiceHandler interface {
 	SetLabel(context.Context, *musterv1.SetLabelRequest) (*musterv1.SetLabelResponse, error)
 	RemoveMachines(context.Context, *musterv1.RemoveMachinesRequest) (*musterv1.RemoveMachinesResponse, error)
 	RetryProvisioning(context.Context, *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error)
+	// PlanRetryProvisioning is the dry run of RetryProvisioning. It is a method of its own, since
+	// a controller of release 0.1.0 would ignore a field, and retry.
+	PlanRetryProvisioning(context.Context, *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error)
 }
 
 // NewMachineServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -261,6 +286,12 @@ func NewMachineServiceHandler(svc MachineServiceHandler, opts ...connect.Handler
 		connect.WithSchema(machineServiceMethods.ByName("RetryProvisioning")),
 		connect.WithHandlerOptions(opts...),
 	)
+	machineServicePlanRetryProvisioningHandler := connect.NewUnaryHandlerSimple(
+		MachineServicePlanRetryProvisioningProcedure,
+		svc.PlanRetryProvisioning,
+		connect.WithSchema(machineServiceMethods.ByName("PlanRetryProvisioning")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/muster.v1.MachineService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case MachineServiceStatusProcedure:
@@ -277,6 +308,8 @@ func NewMachineServiceHandler(svc MachineServiceHandler, opts ...connect.Handler
 			machineServiceRemoveMachinesHandler.ServeHTTP(w, r)
 		case MachineServiceRetryProvisioningProcedure:
 			machineServiceRetryProvisioningHandler.ServeHTTP(w, r)
+		case MachineServicePlanRetryProvisioningProcedure:
+			machineServicePlanRetryProvisioningHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -312,4 +345,8 @@ func (UnimplementedMachineServiceHandler) RemoveMachines(context.Context, *muste
 
 func (UnimplementedMachineServiceHandler) RetryProvisioning(context.Context, *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.MachineService.RetryProvisioning is not implemented"))
+}
+
+func (UnimplementedMachineServiceHandler) PlanRetryProvisioning(context.Context, *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.MachineService.PlanRetryProvisioning is not implemented"))
 }

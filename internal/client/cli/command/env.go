@@ -87,6 +87,17 @@ func (e *Env) Warnf(format string, args ...any) { e.note("WARNING " + fmt.Sprint
 // NoteDryRun ends the output of --dry-run.
 func (e *Env) NoteDryRun() { e.Infof("this was a dry run; nothing was changed") }
 
+// PrintDryRun writes the whole output of --dry-run.
+func (e *Env) PrintDryRun(lines []string) error {
+	for _, line := range lines {
+		if err := e.Printf("%s", line); err != nil {
+			return err
+		}
+	}
+	e.NoteDryRun()
+	return nil
+}
+
 func (e *Env) note(line string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -3,7 +3,9 @@ package machinecmd
 import (
 	"context"
 	stderrors "errors"
+	"strings"
 
+	"connectrpc.com/connect"
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
@@ -18,7 +20,7 @@ type retryProvisioning struct {
 	env  *command.Env
 	wait *wait.Options
 
-	all         bool
+	all, dryRun bool
 	constraints constraintsFlag
 	to          string
 
@@ -37,12 +39,13 @@ The command fails if any machine cannot be retried; the others still are.
 
 ` + command.SelectorHelp,
 		Example: `  muster retry-provisioning 3 --wait
-  muster retry-provisioning --all
+  muster retry-provisioning --all --dry-run
   muster retry-provisioning 3 --constraints tags=spare --to zone=az2`,
 		Args: command.Selectors,
 	}
 	c := &retryProvisioning{env: env, wait: wait.Flags(env, cmd, "the machines have started")}
 	cmd.Flags().BoolVar(&c.all, "all", false, "retry every machine that has failed or is waiting for capacity")
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show which machines would be retried and which nodes released, and change nothing")
 	c.constraints.register(cmd, "`constraints` that override each machine's own")
 	cmd.Flags().StringVar(&c.to, "to", "", "a new `placement`: a host or a zone")
 	cmd.PreRunE, cmd.RunE = c.parse, command.ModelFlags(env, cmd).Connected(c.run)
@@ -65,7 +68,7 @@ func (c *retryProvisioning) parse(_ *cobra.Command, args []string) error {
 		return command.Usage(err)
 	}
 	c.request = &musterv1.RetryProvisioningRequest{All: c.all, Constraints: wanted, Placement: directive.String()}
-	return c.wait.Validate(false)
+	return c.wait.Validate(c.dryRun)
 }
 
 func (c *retryProvisioning) run(ctx context.Context, conn *command.Conn, args []string) error {
@@ -78,9 +81,12 @@ func (c *retryProvisioning) run(ctx context.Context, conn *command.Conn, args []
 	if err != nil {
 		return err
 	}
-	response, err := command.Call(ctx, conn.Machines().RetryProvisioning, c.request)
+	response, err := c.send(ctx, conn)
 	if err != nil {
 		return err
+	}
+	if c.dryRun {
+		defer c.env.NoteDryRun()
 	}
 	if len(response.GetRetries()) == 0 {
 		return c.env.Printf("nothing to retry: no machine has failed or is waiting for capacity in model %s", machines.Model)
@@ -95,7 +101,7 @@ func (c *retryProvisioning) run(ctx context.Context, conn *command.Conn, args []
 			continue
 		}
 		retried = append(retried, retry.GetMachine())
-		if err := c.env.Printf("retrying %s", machines.Name(retry.GetMachine())); err != nil {
+		if err := c.env.Printf("%s", c.describe(machines, retry)); err != nil {
 			return err
 		}
 	}
@@ -107,4 +113,26 @@ func (c *retryProvisioning) run(ctx context.Context, conn *command.Conn, args []
 		c.env.Warnf("%v", fault)
 	}
 	return stderrors.Join(append(faults, c.wait.Follow(ctx, conn, wait.Started(conn.Model, retried)))...)
+}
+
+func (c *retryProvisioning) send(ctx context.Context, conn *command.Conn) (*musterv1.RetryProvisioningResponse, error) {
+	if !c.dryRun {
+		return command.Call(ctx, conn.Machines().RetryProvisioning, c.request)
+	}
+	plan, err := command.Call(ctx, conn.Machines().PlanRetryProvisioning, c.request)
+	if connect.CodeOf(err) == connect.CodeUnimplemented {
+		return nil, errors.New(`the controller is too old for a dry run of retry-provisioning, and nothing was changed; run "muster upgrade-controller"`)
+	}
+	return plan, err
+}
+
+func (c *retryProvisioning) describe(machines describe.Machines, retry *musterv1.Retry) string {
+	switch name := machines.Name(retry.GetMachine()); {
+	case !c.dryRun:
+		return "retrying " + name
+	case len(retry.GetReleases()) == 0:
+		return "will retry " + name + ", which has nothing to release"
+	default:
+		return "will retry " + name + ", and release " + strings.Join(retry.GetReleases(), " and ") + " with all that is on it"
+	}
 }

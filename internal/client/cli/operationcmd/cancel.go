@@ -49,7 +49,7 @@ func cancelOperationCommand(env *command.Env) *cobra.Command {
 		Use:     "cancel-operation <id>",
 		Short:   "Cancel all of an operation's tasks",
 		Long:    "Cancel every task of an operation.\n\n" + cancelEffect,
-		Example: "  muster cancel-operation 1",
+		Example: "  muster cancel-operation 1 --dry-run\n  muster cancel-operation 1",
 		Args:    oneID("an operation", &request.Operation),
 	})
 }
@@ -58,11 +58,22 @@ func cancelOperationCommand(env *command.Env) *cobra.Command {
 func withCancel(env *command.Env, request *musterv1.CancelTasksRequest, cmd *cobra.Command) *cobra.Command {
 	times := utcFlag(cmd)
 	output := command.OutputFlags(env, cmd, "yaml", command.Formats[map[string][]cancelledTask]{})
+	flags := cmd.Flags()
+	flags.BoolVar(&request.DryRun, "dry-run", false, "show what would become of each task, and change nothing")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if request.GetDryRun() && (flags.Changed("format") || flags.Changed("output")) {
+			return command.Usagef("--dry-run cannot be used with --format or --output")
+		}
+		return nil
+	}
 	cmd.RunE = command.ModelFlags(env, cmd).Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
 		request.Model = conn.Model
 		response, err := command.Call(ctx, conn.Operations().CancelTasks, request)
 		if err != nil {
 			return err
+		}
+		if request.GetDryRun() {
+			return showCancellation(ctx, env, conn, response)
 		}
 		return output.Write(map[string][]cancelledTask{"actions": lists.Map(response.GetTasks(), func(task *musterv1.Task) cancelledTask {
 			return cancelledTask{decimal(task.GetId()), task.GetUnit(), ownMachine(task), task.GetStatus(), times.full(task.GetCompleted()), task.GetWaiting()}

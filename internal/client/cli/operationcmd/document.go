@@ -118,13 +118,15 @@ func (z clockZone) task(seen *musterv1.GetTaskResponse) taskDocument {
 	}
 }
 
-// span returns when an operation's first task began, and when its last ended if all have.
+// span returns when an operation's first task began, and when its last ended if it has finished.
 func span(operation *musterv1.Operation) (started, completed *timestamppb.Timestamp) {
+	// One that has stopped is shown as failed, but may be resumed.
+	finished := ended(operation.GetStatus()) && !operation.GetStopped()
 	for _, task := range operation.GetTasks() {
 		if at := task.GetStarted(); at != nil && (started == nil || at.AsTime().Before(started.AsTime())) {
 			started = at
 		}
-		if at := task.GetCompleted(); ended(operation.GetStatus()) && at.AsTime().After(completed.AsTime()) {
+		if at := task.GetCompleted(); finished && at.AsTime().After(completed.AsTime()) {
 			completed = at
 		}
 	}

@@ -27,10 +27,11 @@ Manual hosts, containers, and a cluster's only controller are refused.
 
 ` + RollingHelp + "\n\n" + command.SelectorHelp,
 		Example: `  muster power-cycle 4 --wait
-  muster power-cycle zone=r3 --batch 4`,
+  muster power-cycle zone=r3 --batch 4 --dry-run`,
 		Args: cobra.MatchAll(command.Needs("machine"), command.Selectors),
 	}
 	batches, waiter, prompt := BatchFlags(cmd, domain.DefaultMachineTimeout), WaiterFlags(env, cmd), command.PromptFlag(env, cmd)
+	waiter.dryRunFlag(batchesUsage)
 	var request *musterv1.StartRollingRequest
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		if request, err = batches.Request(domain.PowerCycleOperation); err != nil {
@@ -41,6 +42,9 @@ Manual hosts, containers, and a cluster's only controller are refused.
 	cmd.RunE = command.ModelFlags(env, cmd).Connected(func(ctx context.Context, conn *command.Conn, selectors []string) (err error) {
 		if request.Machines, err = conn.SelectMachines(ctx, selectors); err != nil {
 			return err
+		}
+		if waiter.dryRun {
+			return showBatches(ctx, env, conn, request)
 		}
 		agreed, err := confirmPowerCut(ctx, conn, prompt, request.GetMachines())
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 	"github.com/muster-ha/muster/internal/core/constraints"
@@ -22,7 +23,6 @@ type reprovisionMachine struct {
 
 	options *musterv1.RollingReprovision
 	request *musterv1.StartRollingRequest
-	dryRun  bool
 }
 
 func reprovisionCommand(env *command.Env) *cobra.Command {
@@ -53,7 +53,7 @@ change what it is waiting for.
 	flags := cmd.Flags()
 	flags.BoolVar(&c.options.NewNode, "new-node", false, "take another node, and release the present one")
 	flags.StringVar(&c.options.Base, "base", "", "the operating system to install, such as ubuntu@24.04 (default: the machine's)")
-	flags.BoolVar(&c.dryRun, "dry-run", false, "show what would be wiped, and change nothing")
+	c.waiter.dryRunFlag("show what would be wiped, and change nothing")
 	cmd.PreRunE, cmd.RunE = c.validate, command.ModelFlags(env, cmd).Connected(c.run)
 	return cmd
 }
@@ -62,12 +62,9 @@ func (c *reprovisionMachine) validate(cmd *cobra.Command, _ []string) (err error
 	if _, err := constraints.ParseBase(c.options.GetBase()); err != nil {
 		return command.Usage(err)
 	}
-	switch flags := cmd.Flags(); {
-	case flags.Changed("base") && c.options.GetBase() == "":
+	if cmd.Flags().Changed("base") && c.options.GetBase() == "" {
 		// An unset variable in a script must not wipe a fleet to install what it had.
 		return command.Usagef("--base needs an operating system, such as ubuntu@24.04")
-	case c.dryRun && (c.waiter.wait || flags.Changed("format") || flags.Changed("output")):
-		return command.Usagef("--dry-run starts no operation, so it cannot be used with --wait, --format or --output")
 	}
 	if c.request, err = c.batches.Request(domain.ReprovisionOperation); err != nil {
 		return err
@@ -80,22 +77,22 @@ func (c *reprovisionMachine) run(ctx context.Context, conn *command.Conn, select
 	if c.request.Machines, err = conn.SelectMachinesToWipe(ctx, selectors); err != nil {
 		return err
 	}
-	c.request.Model, c.options.DryRun = conn.Model, true
-	if c.dryRun || !c.prompt.Skip {
+	c.request.Model, c.request.DryRun = conn.Model, true
+	if c.waiter.dryRun || !c.prompt.Skip {
 		plan, err := command.Call(ctx, conn.Operations().StartRolling, c.request)
 		if err != nil {
 			return err
 		}
-		if operation := plan.GetOperation(); plan.GetRepeated() {
+		if operation := plan.GetOperation(); plan.GetRepeated() && !c.waiter.dryRun {
 			// To send the command now would wipe unasked, if that operation has just ended.
 			noteRepeated(c.env, operation)
 			return c.waiter.Finish(ctx, conn, operation)
 		}
-		if err := c.present(ctx, conn, plan.GetReinstallations()); err != nil || c.dryRun {
+		if err := c.present(ctx, conn, plan); err != nil || c.waiter.dryRun {
 			return err
 		}
 	}
-	c.options.DryRun = false
+	c.request.DryRun = false
 	operation, err := StartRolling(ctx, c.env, conn, c.request)
 	if err != nil {
 		return err
@@ -104,37 +101,26 @@ func (c *reprovisionMachine) run(ctx context.Context, conn *command.Conn, select
 }
 
 // present prints the plan of a dry run, or asks whether to carry it out.
-func (c *reprovisionMachine) present(ctx context.Context, conn *command.Conn, plan []*musterv1.Reinstallation) error {
+func (c *reprovisionMachine) present(ctx context.Context, conn *command.Conn, plan *musterv1.StartRollingResponse) error {
 	machines, err := describe.ReadMachines(ctx, conn, conn.Model, c.request.GetMachines()...)
 	if err != nil {
 		return err
 	}
-	if !c.dryRun {
+	if !c.waiter.dryRun {
 		c.env.Warnf("in model %s, this command:", machines.Model)
-		for _, each := range plan {
+		for _, each := range plan.GetReinstallations() {
 			c.env.Noticef("  %s", describeReinstallation(machines, each))
 		}
 		return c.prompt.Confirm(ctx, "All data on these machines is lost, their units' storage included. Continue?")
 	}
-	for _, each := range plan {
-		if err := c.env.Printf("%s", describeReinstallation(machines, each)); err != nil {
-			return err
-		}
-	}
-	c.env.NoteDryRun()
-	return nil
+	lines := lists.Map(plan.GetReinstallations(), func(each *musterv1.Reinstallation) string { return describeReinstallation(machines, each) })
+	return c.env.PrintDryRun(append(lines, describeOthers(machines, plan)...))
 }
 
 func describeReinstallation(machines describe.Machines, r *musterv1.Reinstallation) string {
-	var held []string
+	held := occupants(r.GetContainers(), r.GetUnits())
 	if r.GetController() {
-		held = append(held, "its copy of the controllers' state")
-	}
-	for _, container := range r.GetContainers() {
-		held = append(held, describe.Machine(container))
-	}
-	for _, unit := range r.GetUnits() {
-		held = append(held, "unit "+unit)
+		held = append([]string{"its copy of the controllers' state"}, held...)
 	}
 	line := "will wipe " + machines.Name(r.GetMachine())
 	if len(held) > 0 {

@@ -95,6 +95,7 @@ type Waiter struct {
 	env     *command.Env
 	cmd     *cobra.Command
 	wait    bool
+	dryRun  bool
 	timeout time.Duration
 	times   clockZone
 	output  *command.Output[*musterv1.Operation]
@@ -116,8 +117,14 @@ func WaiterFlags(env *command.Env, cmd *cobra.Command) *Waiter {
 	return w
 }
 
+// dryRunFlag gives the command --dry-run too.
+func (w *Waiter) dryRunFlag(usage string) { w.cmd.Flags().BoolVar(&w.dryRun, "dry-run", false, usage) }
+
 // Validate refuses flags that contradict each other. Call it before anything is started.
 func (w *Waiter) Validate() error {
+	if flags := w.cmd.Flags(); w.dryRun && (w.wait || flags.Changed("format") || flags.Changed("output")) {
+		return command.Usagef("--dry-run starts no operation, so it cannot be used with --wait, --format or --output")
+	}
 	if w.timeout < 0 || w.cmd.Flags().Changed("timeout") && !w.wait {
 		return command.Usagef("--timeout is how long --wait waits; to bound each machine, give --machine-timeout")
 	}
@@ -148,11 +155,12 @@ agent that shares its host, as on the local cloud, restarts itself instead.
 ` + RollingHelp + "\n\n" + command.SelectorHelp,
 		Example: `  muster reboot 3
   muster reboot web --before 'apt-get -y upgrade' --check 'curl -fs localhost' --wait
-  muster reboot ceph-osd --by-zone
+  muster reboot ceph-osd --by-zone --dry-run
   muster reboot -m controller 0 1 2 --wait`,
 		Args: cobra.MatchAll(command.Needs("machine"), command.Selectors),
 	}
 	batches, waiter := BatchFlags(cmd, domain.DefaultMachineTimeout), WaiterFlags(env, cmd)
+	waiter.dryRunFlag(batchesUsage)
 	var request *musterv1.StartRollingRequest
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		if request, err = batches.Request(domain.RebootOperation); err != nil {
@@ -163,6 +171,9 @@ agent that shares its host, as on the local cloud, restarts itself instead.
 	cmd.RunE = command.ModelFlags(env, cmd).Connected(func(ctx context.Context, conn *command.Conn, selectors []string) (err error) {
 		if request.Machines, err = conn.SelectMachines(ctx, selectors); err != nil {
 			return err
+		}
+		if waiter.dryRun {
+			return showBatches(ctx, env, conn, request)
 		}
 		operation, err := StartRolling(ctx, env, conn, request)
 		if err != nil {

@@ -51,6 +51,12 @@ func (s *scripted) RemoveMachines(_ context.Context, request *musterv1.RemoveMac
 	return &musterv1.RemoveMachinesResponse{Removals: []*musterv1.Removal{{Machine: "3", InstanceId: "node3", Started: true}}}, nil
 }
 
+// RetryProvisioning has no dry run, as in release 0.1.0.
+func (s *scripted) RetryProvisioning(context.Context, *musterv1.RetryProvisioningRequest) (*musterv1.RetryProvisioningResponse, error) {
+	s.removals.Add(1)
+	return &musterv1.RetryProvisioningResponse{}, nil
+}
+
 func noQuorum() error {
 	err := connect.NewError(connect.CodeUnavailable, errors.New("no quorum"))
 	err.Meta().Set(api.HeaderNoQuorum, "1")
@@ -146,6 +152,17 @@ func TestWaitEndsAtItsTimeout(t *testing.T) {
 		return machineThree(musterv1.AgentState_AGENT_STATE_PENDING), nil
 	}})
 	expect(t, "add-machine --wait --timeout 200ms", "", 1, "ERROR timed out after 200ms: ")
+}
+
+func TestDryRunOfARetryIsNoRetryOnAnOldController(t *testing.T) {
+	script := &scripted{status: func(*musterv1.StatusRequest) (*musterv1.StatusResponse, error) {
+		return machineThree(musterv1.AgentState_AGENT_STATE_PENDING), nil
+	}}
+	serve(t, script)
+	expect(t, "retry-provisioning 3 --dry-run", "", 1, "too old", "upgrade-controller")
+	if removals := script.removals.Load(); removals != 0 {
+		t.Fatalf("a dry run released %d nodes", removals)
+	}
 }
 
 func TestStartedMachineIsRemovedOnlyOnceConfirmed(t *testing.T) {

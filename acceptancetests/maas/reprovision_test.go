@@ -62,7 +62,7 @@ func TestReprovisioning(t *testing.T) {
 	step(t, "asks first, and refuses what would not come back", func(t *testing.T) {
 		says(t, s.MustFail(t, "reprovision-machine", "0").Stderr, "prod:web", "rack-0", "0/lxd/0", "site/0", "site/2", "aborted")
 		says(t, s.MustRun(t, "reprovision-machine", "front", "--dry-run").Stdout, "machine 0", "rack-0", "machine 1", "rack-1")
-		says(t, s.MustRun(t, "reboot", "0", "--dry-run").Stdout, "host rack-0", "with container 0/lxd/0, unit site/0, unit site/2")
+		says(t, s.MustRun(t, "reboot", "0", "--dry-run").Stdout, "rack-0, model prod:web) with container 0/lxd/0, unit site/0, unit site/2")
 		says(t, s.MustFail(t, reprovision("-m", "controller", "0")...).Stderr, "only controller", "enable-ha")
 		says(t, s.MustFail(t, reprovision("0", "--base", "ubuntu@16.04")...).Stderr, "site/0", "does not support")
 		says(t, s.MustFail(t, reprovision("0", "--new-node")...).Stderr, "no other node")

@@ -140,6 +140,8 @@ func testUpgradeFrom(t *testing.T, old released, present string) {
 	step(t, "but its agents are given no input", func(t *testing.T) {
 		says(t, c.RunWithInput(t, "lost", "exec", "--stdin", "--machine", "0", "cat").Stderr, "cannot pass standard input on", "upgrade-model -m prod")
 		says(t, c.MustShell(t, `mkfifo open; muster exec --machine 0 'cat; echo answered' <>open`).Stdout, "answered")
+		says(t, c.MustShell(t, `printf 'a\nb\n' | while read w; do muster exec --machine 0 "echo -n $w"; done | tr -d '\n'`).Stdout, "ab")
+		says(t, c.MustShell(t, `f() { muster exec --machine 0 cat || echo failed; }; echo lost | f`).Stdout, "failed")
 	})
 	step(t, "its plugin cannot power-cycle a machine, but its agent is no obstacle", func(t *testing.T) {
 		const plugin = "muster-provider-local"

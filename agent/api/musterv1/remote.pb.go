@@ -348,11 +348,8 @@ type ExecResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Machines []string               `protobuf:"bytes,1,rep,name=machines,proto3" json:"machines,omitempty"`
 	// Whose result this is.
-	Machine string      `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
-	Result  *ExecResult `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
-	// In the first message: input_follows was set, and every agent will wait for
-	// the input. Otherwise the command runs with what the request gave.
-	AwaitsInput   bool `protobuf:"varint,4,opt,name=awaits_input,json=awaitsInput,proto3" json:"awaits_input,omitempty"`
+	Machine       string      `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
+	Result        *ExecResult `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -406,13 +403,6 @@ func (x *ExecResponse) GetResult() *ExecResult {
 		return x.Result
 	}
 	return nil
-}
-
-func (x *ExecResponse) GetAwaitsInput() bool {
-	if x != nil {
-		return x.AwaitsInput
-	}
-	return false
 }
 
 type ExecResult struct {
@@ -672,12 +662,11 @@ const file_muster_v1_remote_proto_rawDesc = "" +
 	"\tinterrupt\x18\x04 \x01(\bR\tinterrupt\x12\x12\n" +
 	"\x04unit\x18\x05 \x01(\tR\x04unit\x12\x14\n" +
 	"\x05input\x18\x06 \x01(\fR\x05input\x12#\n" +
-	"\rinput_follows\x18\a \x01(\bR\finputFollows\"\x96\x01\n" +
+	"\rinput_follows\x18\a \x01(\bR\finputFollows\"s\n" +
 	"\fExecResponse\x12\x1a\n" +
 	"\bmachines\x18\x01 \x03(\tR\bmachines\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12-\n" +
-	"\x06result\x18\x03 \x01(\v2\x15.muster.v1.ExecResultR\x06result\x12!\n" +
-	"\fawaits_input\x18\x04 \x01(\bR\vawaitsInput\"\xd3\x01\n" +
+	"\x06result\x18\x03 \x01(\v2\x15.muster.v1.ExecResultR\x06result\"\xd3\x01\n" +
 	"\n" +
 	"ExecResult\x120\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x16.muster.v1.ExecOutcomeR\aoutcome\x12\x1b\n" +

@@ -36,10 +36,6 @@ type RemoteService struct {
 }
 
 func (s *RemoteService) Exec(ctx context.Context, request *musterv1.ExecRequest, stream *connect.ServerStream[musterv1.ExecResponse]) error {
-	return s.exec(ctx, request, stream, len(request.GetCommand().GetInput()) > 0)
-}
-
-func (s *RemoteService) exec(ctx context.Context, request *musterv1.ExecRequest, stream *connect.ServerStream[musterv1.ExecResponse], needsInput bool) error {
 	lostContact := s.Contact.LostForUser()
 	if request.GetCommand().GetUnit() != "" {
 		return domain.NotValidf("only a controller sets a command's unit; name it in the request's units")
@@ -63,13 +59,13 @@ func (s *RemoteService) exec(ctx context.Context, request *musterv1.ExecRequest,
 	if err != nil {
 		return err
 	}
-	if err := s.settleInput(ctx, setting.Model, targets, command, needsInput); err != nil {
+	if err := s.checkInput(ctx, setting.Model, targets, command); err != nil {
 		return err
 	}
 	if err := s.Writer.audit(ctx, execAuditAction(setting.Model.UUID, targets, command, request.GetResumed())); err != nil {
 		return err
 	}
-	if err := stream.Send(&musterv1.ExecResponse{Machines: lists.Map(targets, execTarget.name), AwaitsInput: command.GetInputFollows()}); err != nil {
+	if err := stream.Send(&musterv1.ExecResponse{Machines: lists.Map(targets, execTarget.name)}); err != nil {
 		return err
 	}
 

@@ -18,25 +18,19 @@ import (
 const MaxExecRequest = admission.MaxRequestSize + 2*shellcommand.MaxInput
 
 func (s *RemoteService) ExecWithInput(ctx context.Context, request *musterv1.ExecRequest, stream *connect.ServerStream[musterv1.ExecResponse]) error {
-	return s.exec(ctx, request, stream, true)
+	return s.Exec(ctx, request, stream)
 }
 
-// settleInput refuses input that some machine would not get. A command that may only come
-// to have input runs without it instead: its caller may have a pipe that nothing will write to.
-func (s *RemoteService) settleInput(ctx context.Context, model domain.Model, targets []execTarget, command *musterv1.ShellCommand, needed bool) error {
-	if !needed && !command.GetInputFollows() {
+// checkInput refuses input that some machine would not get.
+func (s *RemoteService) checkInput(ctx context.Context, model domain.Model, targets []execTarget, command *musterv1.ShellCommand) error {
+	if len(command.GetInput()) == 0 && !command.GetInputFollows() {
 		return nil
 	}
 	reason, err := store.Read(ctx, s.Store, func(r store.Reader) (string, error) { return whyNoInput(r, model, targets) })
-	switch {
-	case err != nil || reason == "":
+	if err != nil || reason == "" {
 		return err
-	case !needed:
-		command.InputFollows = false
-		return nil
-	default:
-		return domain.Conflictf("%s, or give --stdin=false", reason)
 	}
+	return domain.Conflictf("%s, or give --stdin=false", reason)
 }
 
 // whyNoInput names what would drop a command's input, or returns "".

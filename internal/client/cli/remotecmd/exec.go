@@ -32,8 +32,9 @@ and its arguments. The command has no terminal.
 ` + command.SelectorHelp + `
 
 Input that is piped or redirected to muster, up to 1 MiB, goes to the command on
-each machine. Input that muster shares with the script or loop that runs it is
-left alone, unless you give --stdin.
+each machine. If muster shares it with the script, function or loop that runs it,
+the command gets a copy, and the caller still finds all of it. To give the command
+none, add </dev/null.
 
 For a unit, the command runs as a hook does: in the charm's folder, with the hook
 tools, and after any hook that is running on the machine.
@@ -67,7 +68,7 @@ give --background.
 	wait := flags.Duration("wait", shellcommand.DefaultTimeout, "how long it may run on each machine")
 	parallel := flags.String("parallel", strconv.Itoa(shellcommand.DefaultParallel), "the `number` of machines or units to run it on at a time; false means 1")
 	flags.Lookup("parallel").NoOptDefVal = bareParallel
-	stdin := flags.Bool("stdin", false, "wait for all of standard input and pass it on, or with =false never read it (default: if it is meant for muster)")
+	stdin := flags.Bool("stdin", false, "use up all of standard input before the command starts, or with =false give the command none")
 	rolling := rollingFlags(cmd)
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		explained := cmd.Root().FlagErrorFunc()(cmd, err)
@@ -103,13 +104,13 @@ give --background.
 		if err := output.CheckWritable(); err != nil {
 			return fmt.Errorf("%w; nothing was run", err)
 		}
-		var late *input
+		var in *input
 		if *stdin || !flags.Changed("stdin") {
-			if late, err = takeInput(cmd.Context(), env, *stdin, request.GetCommand()); err != nil {
+			if in, err = takeInput(cmd.Context(), env, *stdin, rolling.enabled, request.GetCommand()); err != nil {
 				return fmt.Errorf("%w; nothing was run", err)
 			}
 		}
-		operation, err := rolling.request(request, late)
+		operation, err := rolling.request(request)
 		if err != nil {
 			return err
 		}
@@ -126,7 +127,7 @@ give --background.
 		if operation != nil {
 			return rolling.run(cmd.Context(), conn, operation, report)
 		}
-		run := &execution{env: env, service: conn.Remote(), request: request, late: late, deliver: report.add}
+		run := &execution{env: env, service: conn.Remote(), request: request, input: in, deliver: report.add}
 		if request.Machines, err = conn.SelectMachines(cmd.Context(), request.GetMachines()); err == nil {
 			err = run.complete(cmd.Context())
 		}

@@ -51,7 +51,7 @@ func DropBareWait(args []string) []string {
 }
 
 // request returns nil without --rolling.
-func (r *rollingExec) request(exec *musterv1.ExecRequest, late *input) (*musterv1.StartRollingRequest, error) {
+func (r *rollingExec) request(exec *musterv1.ExecRequest) (*musterv1.StartRollingRequest, error) {
 	flags := r.cmd.Flags()
 	if !r.enabled && r.background {
 		return nil, command.Usagef("--background needs --rolling; otherwise exec always waits, so start the command with systemd-run to leave it running")
@@ -69,9 +69,9 @@ func (r *rollingExec) request(exec *musterv1.ExecRequest, late *input) (*musterv
 		return nil, command.Usagef("with --rolling, say how many machines at a time with --batch, not --parallel")
 	case r.timeout < 0 || r.background && flags.Changed("timeout"):
 		return nil, command.Usagef("--timeout cannot be negative, or go with --background")
-	case len(exec.GetCommand().GetInput()) > 0 || late != nil:
+	case len(exec.GetCommand().GetInput()) > 0 || exec.GetCommand().GetInputFollows():
 		// A pipe that has said nothing yet counts too: without its input, "cat > file" would empty that file on every machine.
-		return nil, command.Usagef("--rolling cannot pass standard input on, as the controllers would have to store it; copy it first with scp, or give --stdin=false")
+		return nil, command.Usagef("--rolling cannot pass standard input on, as the controllers would have to store it; copy it first with scp, or give --stdin=false or </dev/null")
 	}
 	request, err := r.batches.Request(domain.ExecOperation)
 	if err != nil {

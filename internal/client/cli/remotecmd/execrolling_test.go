@@ -12,7 +12,7 @@ import (
 func TestARollingCommandIsNotRunWithoutInputThatIsYetToCome(t *testing.T) {
 	rolling := rollingFlags(&cobra.Command{})
 	rolling.enabled = true
-	if _, err := rolling.request(&musterv1.ExecRequest{}, &input{}); err == nil || !strings.Contains(err.Error(), "--stdin=false") {
+	if _, err := rolling.request(&musterv1.ExecRequest{Command: &musterv1.ShellCommand{InputFollows: true}}); err == nil || !strings.Contains(err.Error(), "--stdin=false") {
 		t.Fatalf("got %v", err)
 	}
 }

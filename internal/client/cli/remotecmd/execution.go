@@ -36,10 +36,12 @@ type execution struct {
 	env     *command.Env
 	service musterv1connect.RemoteServiceClient
 	request *musterv1.ExecRequest
-	// late is the input that the command is to wait for, or nil.
-	late    *input
+	// input is where the command's input came from, or is yet to come from. It is nil if there is none.
+	input   *input
 	deliver func(execTarget, *musterv1.ExecResult) error
 
+	// withheld means that the command runs without its input, which was refused.
+	withheld bool
 	// pending is nil until a controller has listed the targets.
 	pending map[execTarget]struct{}
 	// undelivered is the first failure to show a result, or that of the input.
@@ -57,7 +59,7 @@ func (e *execution) complete(ctx context.Context) error {
 		} else {
 			e.env.Noticef("interrupted; killing the command")
 		}
-		e.late = nil
+		e.request.Command.InputFollows = false
 		e.request.Command.Interrupt, e.request.Parallel, e.request.Resumed = true, shellcommand.MaxParallel, true
 		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), interruptTimeout)
 		defer cancel()
@@ -104,11 +106,16 @@ func (e *execution) collect(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.Is(err, errInputEnded):
-			if e.late.err != nil {
-				return fmt.Errorf("%w: %w", errBadInput, e.late.err)
+			if err := e.input.give(e.env, e.request.GetCommand()); err != nil {
+				return fmt.Errorf("%w: %w", errBadInput, err)
 			}
-			e.request.Command.Input, e.request.Command.InputFollows, e.late = e.late.data, false, nil
 			lastServed = time.Now()
+			continue
+		case e.pending == nil && e.hasInput() && e.input.isOptional() && mayRefuseInput(err):
+			// A script with no use for input must go on working with release 0.1.0.
+			shell := e.request.GetCommand()
+			shell.Script, shell.Input, shell.InputFollows = unreadableInput+shell.GetScript(), nil, false
+			e.withheld = true
 			continue
 		case connect.CodeOf(err) == connect.CodeUnimplemented:
 			return errors.New(`the controller is too old to pass standard input on; run "muster upgrade-controller" and "muster upgrade-model", or give --stdin=false`)
@@ -124,6 +131,15 @@ func (e *execution) collect(ctx context.Context) error {
 	}
 }
 
+func (e *execution) hasInput() bool {
+	return len(e.request.GetCommand().GetInput()) > 0 || e.request.GetCommand().GetInputFollows()
+}
+
+// mayRefuseInput is true of the answers that a controller gives if it, or an agent, is too old for input.
+func mayRefuseInput(err error) bool {
+	return connect.CodeOf(err) == connect.CodeUnimplemented || errors.Is(err, apierror.Conflict)
+}
+
 func isRefusal(err error) bool {
 	return apierror.IsAny(err, errors.NotValid, errors.NotFound, apierror.Conflict, errors.Forbidden, errors.Unauthorized)
 }
@@ -136,7 +152,7 @@ func (e *execution) call(ctx context.Context) (taken bool, _ error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	method := e.service.Exec
-	if len(e.request.GetCommand().GetInput()) > 0 || e.late != nil && e.late.hasBegun() {
+	if e.hasInput() {
 		method = e.service.ExecWithInput
 	}
 	stream, err := method(ctx, e.request)
@@ -145,17 +161,18 @@ func (e *execution) call(ctx context.Context) (taken bool, _ error) {
 	}
 	defer func() { _ = stream.Close() }()
 	for stream.Receive() {
-		if !taken && e.late != nil {
-			if late := e.late; stream.Msg().GetAwaitsInput() {
-				// The input travels in the next call, which resumes this one.
-				watcher.Go(func() { late.announceEnd(ctx, e.env, cancel) })
-			} else {
-				e.env.Warnf(`the command gets no standard input: a controller or an agent is too old to pass it on; run "muster upgrade-model"`)
-				e.request.Command.InputFollows, e.late = false, nil
-			}
+		if !taken && e.request.GetCommand().GetInputFollows() {
+			// The input travels in the next call, which resumes this one.
+			watcher.Go(func() { e.input.announceEnd(ctx, e.env, cancel) })
+		}
+		if !taken && len(e.request.GetCommand().GetInput()) > 0 && e.input.shared && !e.request.GetCommand().GetInterrupt() {
+			e.env.Infof("the command has a copy of standard input, which muster shares with its caller; if it is not for the command add </dev/null, and if it is, --stdin")
 		}
 		taken = true
 		if e.pending == nil {
+			if e.withheld {
+				e.env.Warnf(`the command will fail to read standard input: a controller or an agent is too old to pass it on; run "muster upgrade-model", or give </dev/null`)
+			}
 			e.pending = map[execTarget]struct{}{}
 			for _, id := range stream.Msg().GetMachines() {
 				e.pending[execTarget(id)] = struct{}{}

@@ -17,8 +17,13 @@ const (
 	silentPipeGrace = time.Second
 	// busyPipeGrace is the same for one that has begun, but not ended.
 	busyPipeGrace = 5 * time.Second
+	// sharedPipeGrace is short, as a script may pay it for every command. It spares a second call if the pipe has already ended.
+	sharedPipeGrace = 50 * time.Millisecond
 	// inputNoticeDelay is how long muster waits for the end of its input before it says so.
 	inputNoticeDelay = 5 * time.Second
+
+	// unreadableInput, before a script, makes a read of its input fail, where an end would pass for empty input.
+	unreadableInput = "exec 0>/dev/null; "
 
 	errInputEnded = errors.ConstError("standard input has ended")
 	errBadInput   = errors.ConstError("the command was killed")
@@ -26,34 +31,40 @@ const (
 
 // input is standard input as it is being read.
 type input struct {
+	// shared means that it is a copy of what may be meant for muster's caller, and not for the command.
+	shared bool
 	// begun is closed at the first byte, and ended once data and err are set.
 	begun, ended chan struct{}
 	data         []byte
 	err          error
 }
 
-// takeInput gives a command its input. If that is a pipe that stays open, its writer may be slow
-// or may never finish. So the command is told that its input follows, and the input is returned:
+// takeInput gives a command its input, and returns that, or nil if there is none. If it is a pipe that
+// stays open, its writer may be slow or may never finish. So the command is told that its input follows:
 // a command that reads then waits for it, and one that does not is not held up.
-func takeInput(ctx context.Context, env *command.Env, asked bool, shell *musterv1.ShellCommand) (late *input, _ error) {
-	source := env.Stdin
+// With final, the command cannot be given input later, so a pipe has longer to prove empty.
+func takeInput(ctx context.Context, env *command.Env, asked, final bool, shell *musterv1.ShellCommand) (*input, error) {
+	source, shared := env.Stdin, false
 	if !asked {
-		source = offeredInput(env)
+		source, shared = offeredInput(env)
 	}
 	if source == nil {
-		return nil, nil
+		return nil, nil //nolint:nilnil // As its comment says.
 	}
 	var grace <-chan time.Time
-	if _, isFile := source.(*io.SectionReader); !asked && !isFile {
+	switch _, isFile := source.(*io.SectionReader); {
+	case asked || isFile:
+	case shared && !final:
+		grace = time.After(sharedPipeGrace)
+	default:
 		grace = time.After(silentPipeGrace)
 	}
-	in := readInput(source)
+	in := readInput(source, shared)
 	notice := time.After(inputNoticeDelay)
 	for begun := in.begun; ; {
 		select {
 		case <-in.ended:
-			shell.Input = in.data
-			return nil, in.err
+			return in, in.give(env, shell)
 		case <-begun:
 			if begun = nil; grace != nil {
 				grace, notice = time.After(busyPipeGrace), nil
@@ -69,8 +80,8 @@ func takeInput(ctx context.Context, env *command.Env, asked bool, shell *musterv
 	}
 }
 
-func readInput(source io.Reader) *input {
-	in := &input{begun: make(chan struct{}), ended: make(chan struct{})}
+func readInput(source io.Reader, shared bool) *input {
+	in := &input{shared: shared, begun: make(chan struct{}), ended: make(chan struct{})}
 	// Nothing can interrupt a read of standard input, so this may end only with the process.
 	go func() {
 		defer close(in.ended)
@@ -88,12 +99,25 @@ func readInput(source io.Reader) *input {
 	return in
 }
 
-func (in *input) hasBegun() bool {
+// give puts input that has ended into a command. What is wrong with shared input must not stop a
+// command that has no use for it, and must not pass for its end: a command that reads is left waiting.
+func (in *input) give(env *command.Env, shell *musterv1.ShellCommand) error {
+	if in.shared && in.err != nil {
+		env.Warnf("a command that reads its input will wait in vain, and </dev/null gives it none: %v", in.err)
+		in.ended, shell.InputFollows = nil, true
+		return nil
+	}
+	shell.Input, shell.InputFollows = in.data, false
+	return in.err
+}
+
+// isOptional reports whether the input may well be nothing, or nothing to do with the command.
+func (in *input) isOptional() bool {
 	select {
 	case <-in.begun:
-		return true
+		return in.shared
 	default:
-		return false
+		return true
 	}
 }
 
@@ -106,7 +130,11 @@ func (in *input) announceEnd(ctx context.Context, env *command.Env, endCall cont
 			endCall(errInputEnded)
 			return
 		case <-notice:
-			env.Infof("standard input is still open, and a command that reads it waits for its end; --stdin=false gives it none")
+			advice := "--stdin=false gives it none"
+			if in.shared {
+				advice = "a pipe that muster shares with its caller cannot end if it is full, so give --stdin to drain it, or </dev/null for no input"
+			}
+			env.Infof("standard input is still open, and a command that reads it waits for its end; %s", advice)
 		case <-ctx.Done():
 			return
 		}

@@ -8,43 +8,34 @@ import (
 	"slices"
 
 	"github.com/prometheus/procfs"
-	"golang.org/x/sys/unix"
 
 	"github.com/muster-ha/muster/internal/client/cli/command"
 )
 
-// offeredInput returns standard input if it is meant for this command, and otherwise nil.
-// A process inherits its caller's input, so reading it regardless would take
-// the lines of a "while read" loop, or the rest of a script that a shell is reading.
-func offeredInput(env *command.Env) io.Reader {
+// offeredInput returns standard input, or nil if it has nothing for a command. A process inherits its caller's
+// input, so reading it regardless would take the lines of a "while read" loop, or the rest of a script that a shell
+// is reading. Nothing tells those from data that was piped to a shell function for this command. So
+// input that the caller may share is copied, and both find all of it.
+func offeredInput(env *command.Env) (_ io.Reader, shared bool) {
 	file, isFile := env.Stdin.(*os.File)
 	if !isFile {
-		return env.Stdin
+		return env.Stdin, false
 	}
 	info, err := file.Stat()
 	if _, isTerminal := env.StdinTerminal(); err != nil || isTerminal || isNullDevice(info) {
-		return nil
+		return nil, false
 	}
-	var hasData bool
-	if info.Mode().IsRegular() {
-		offset, err := file.Seek(0, io.SeekCurrent)
-		if err == nil && offset == 0 {
-			// Nobody has begun on the file. This leaves its offset alone, in case the caller means to.
-			return io.NewSectionReader(file, 0, math.MaxInt64)
-		}
-		hasData = offset < info.Size()
-	} else {
-		if isOwnInput(info) {
-			return file
-		}
-		polled := []unix.PollFd{{Fd: int32(file.Fd()), Events: unix.POLLIN}} //nolint:gosec // A descriptor is small.
-		_, err := unix.Poll(polled, 0)
-		hasData = err == nil && polled[0].Revents&unix.POLLIN != 0
+	switch {
+	case info.Mode().IsRegular():
+		// This leaves the offset alone. A file that cannot seek fails when it is read.
+		offset, _ := file.Seek(0, io.SeekCurrent)
+		return io.NewSectionReader(file, offset, math.MaxInt64), offset > 0
+	case isOwnInput(info):
+		return file, false
+	case info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0:
+		return &pipeCopy{fd: int(file.Fd()), isSocket: info.Mode()&os.ModeSocket != 0}, true //nolint:gosec // A descriptor is small.
 	}
-	if hasData {
-		env.Infof("standard input may belong to muster's caller, so the command gets none; --stdin passes it on, and --stdin=false drops this note")
-	}
-	return nil
+	return nil, false
 }
 
 // isNullDevice matters because nohup opens it only for writing.

@@ -190,7 +190,11 @@ func TestAnActionOutlastsTheLeader(t *testing.T) {
 	c.MustRun(t, "enable-ha")
 	m := deployWeb(t, c, "prod", 1)
 	c.WaitForControllers(t, "0", "1", "2")
-	leader := c.Node(t, c.Leader(t))
+	leaderID := c.Leader(t)
+	leader := c.Node(t, leaderID)
+	follower := dialFollower(t, c, leaderID)
+	checkChanges(t, m, follower)
+	changes := watchChanges(t, follower)
 	run := c.Start(t, m.aimed([]string{"run", "web/0", "shell", "--string-args", "--wait", "5m",
 		`script=action-log before; echo ran >> "$dir/runs"; ` + until("go") + `; action-log after; action-set done=yes`})...)
 	m.awaitNote(t, "runs", "ran\n")
@@ -200,4 +204,5 @@ func TestAnActionOutlastsTheLeader(t *testing.T) {
 		t.Error(ended)
 	}
 	m.awaitNote(t, "runs", "ran\n")
+	checkLostController(t, changes, leaderID)
 }

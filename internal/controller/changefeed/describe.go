@@ -45,7 +45,8 @@ func (f *Feed) describe(r store.Reader, changes store.Changes, healthChanged boo
 		if err != nil {
 			return nil, err
 		}
-		message.Cluster = message.GetCluster() || recounted
+		// An addition and a removal leave the count as it was, but the user may have read it between them.
+		message.Cluster = message.GetCluster() || recounted || changed.Removal
 		described, err := f.describeModel(r, model, changed, !f.shared.sameSetting(before, model))
 		if err != nil {
 			return nil, err

@@ -29,6 +29,8 @@ type ModelChanges struct {
 	// Operations covers their tasks too, with their messages and output.
 	Operations bool
 	Audit      bool
+	// Removal means that a machine or a unit has gone.
+	Removal bool
 }
 
 // In returns a model's changes, which it adds if need be.
@@ -65,6 +67,8 @@ func (c *Changes) add(made change) {
 		c.In(topic.model).Operations = true
 	case auditSubject:
 		c.In(topic.model).Audit = true
+	case removalSubject:
+		c.In(topic.model).Removal = true
 	default:
 		// The other topics come with one of those.
 	}

@@ -141,6 +141,7 @@ func (tx *tx) putReport(machine domain.Machine) error {
 }
 
 func (tx *tx) deleteMachine(key domain.MachineKey) error {
+	tx.noteChange(Topic{subject: removalSubject, model: key.Model})
 	tx.noteMachineChange(key)
 	if key.ID.IsContainer() {
 		// Its host may be waiting for it to go.

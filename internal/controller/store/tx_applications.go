@@ -119,7 +119,7 @@ func (tx *tx) deleteUnits(units []domain.Unit) error {
 			return err
 		}
 		hadOldCharm = hadOldCharm || unit.Charm.Stamp() != application.Charm.Stamp()
-		tx.noteChange(Applications(key.Model), Roster(), UnitsOn(unit.MachineKey()))
+		tx.noteChange(Applications(key.Model), Roster(), UnitsOn(unit.MachineKey()), Topic{subject: removalSubject, model: key.Model})
 		if err := tx.inEachRelation(unit, tx.leaveRelation); err != nil {
 			return err
 		}

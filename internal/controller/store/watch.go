@@ -37,6 +37,7 @@ const (
 	auditSubject
 	auditPrunedSubject
 	nodesSubject
+	removalSubject
 )
 
 // Settings covers the cluster record, clouds, models, users and binaries.

@@ -107,6 +107,7 @@ func TestDiagnose(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			evidence := healthy()
 			test.change(&evidence)
+			checkQuick(t, evidence)
 			var got []string
 			for _, finding := range Diagnose(evidence) {
 				if (finding.Severity == OK) != (finding.NextStep == "") {

@@ -78,7 +78,7 @@ func createFirstController(ctx context.Context, dir agentconfig.Dir, seed domain
 	} else {
 		err = restoreState(dir, store.StartGeneration{Generation: seed.Cluster.Generation, Member: role.Member, Restoration: &store.Restoration{
 			Machine: seed.Machine, Attempt: seed.Attempt, KeyDigest: digest, Skip: restore.Skip, Admin: restore.Admin, AdminKey: seed.AdminKey,
-			Cloud: &seed.Cloud.Spec, Release: restore.Release,
+			Cloud: &seed.Cloud.Spec, Release: restore.Release, Locked: restore.Locked,
 		}}, now)
 	}
 	if err != nil {

@@ -18,7 +18,8 @@ type Mark struct {
 	// Generation grows each time the cluster is recovered or restored.
 	Generation uint64
 	Claim      Claim
-	// Model is the UUID of the model, and Machine the machine's id in it.
+	// Model is the UUID of the model, and Machine the machine's id in it. Machine
+	// is text to be stored as it is: it ends in "/locked" while the machine is locked.
 	Model   string
 	Machine string
 	// Keep says that an operator wants the instance to outlive the cluster.

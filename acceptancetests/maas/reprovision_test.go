@@ -67,6 +67,7 @@ func TestReprovisioning(t *testing.T) {
 		says(t, s.MustFail(t, reprovision("0", "--base", "ubuntu@16.04")...).Stderr, "site/0", "does not support")
 		says(t, s.MustFail(t, reprovision("0", "--new-node")...).Stderr, "no other node")
 		s.MustRun(t, "lock-machine", "0/lxd/0")
+		s.wantMarkedAs(t, "rack-0", "0/locked")
 		says(t, s.MustFail(t, reprovision("0")...).Stderr, "0/lxd/0", "locked")
 		s.MustRun(t, "unlock-machine", "0/lxd/0")
 		must(t, s.sim.Operator.SetLocked("rack-0", true))

@@ -81,6 +81,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		return nil, errors.Annotate(err, "reading the cluster")
 	}
 	pool := &clouds.Pool{Store: config.Leader.Store(), Blobs: config.Blobs, Clock: config.Clock, Logger: config.Logger}
+	seen := &sightings{arrived: make(chan struct{}, 1)}
 	w := &Worker{Gate: &clouds.Gate{
 		Cluster: cluster,
 		Provider: func(ctx context.Context, name domain.CloudName) (clouds.Provider, error) {
@@ -89,7 +90,10 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		Records: func(ctx context.Context) (clouds.Records, error) {
 			return store.Read(ctx, config.Leader.Store(), clouds.ReadRecords)
 		},
-		Saw:        config.Fence.Saw,
+		Saw: func(ctx context.Context, name domain.CloudName, instances []plugins.Instance) {
+			config.Fence.Saw(ctx, name, instances)
+			seen.add(instances)
+		},
 		Confirm:    config.confirm,
 		MayRelease: config.Leader.CheckRows,
 		Clock:      config.Clock,
@@ -103,6 +107,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 			return nil
 		})
 		group.Go(func() error { return w.keepMarks(ctx, config) })
+		group.Go(func() error { return (&lockKeeper{Config: config, gate: w.Gate, seen: seen}).run(ctx) })
 		group.Go(func() error { return w.restartWhenUnfenced(ctx, config) })
 		return group.Wait()
 	})

@@ -400,7 +400,9 @@ type Machine struct {
 	// Every command that would wipe it is refused.
 	Locked bool `protobuf:"varint,17,opt,name=locked,proto3" json:"locked,omitempty"`
 	// What an operation is doing to it, such as "rebooting (operation 4)".
-	Activity      string `protobuf:"bytes,18,opt,name=activity,proto3" json:"activity,omitempty"`
+	Activity string `protobuf:"bytes,18,opt,name=activity,proto3" json:"activity,omitempty"`
+	// Set while its instance's mark lags behind its own lock, or its containers' locks.
+	PendingLock   *PendingLock `protobuf:"bytes,19,opt,name=pending_lock,json=pendingLock,proto3" json:"pending_lock,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -561,6 +563,68 @@ func (x *Machine) GetActivity() string {
 	return ""
 }
 
+func (x *Machine) GetPendingLock() *PendingLock {
+	if x != nil {
+		return x.PendingLock
+	}
+	return nil
+}
+
+// PendingLock is a lock, or an unlock, that the cloud does not show yet. The
+// cloud is all that kill-controller can ask once the controllers are gone.
+type PendingLock struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Message string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// There is no instance to mark, so there is nothing to wait for.
+	NoInstance    bool `protobuf:"varint,2,opt,name=no_instance,json=noInstance,proto3" json:"no_instance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PendingLock) Reset() {
+	*x = PendingLock{}
+	mi := &file_muster_v1_status_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PendingLock) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PendingLock) ProtoMessage() {}
+
+func (x *PendingLock) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_status_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PendingLock.ProtoReflect.Descriptor instead.
+func (*PendingLock) Descriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PendingLock) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *PendingLock) GetNoInstance() bool {
+	if x != nil {
+		return x.NoInstance
+	}
+	return false
+}
+
 type AgentStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         AgentState             `protobuf:"varint,1,opt,name=state,proto3,enum=muster.v1.AgentState" json:"state,omitempty"`
@@ -573,7 +637,7 @@ type AgentStatus struct {
 
 func (x *AgentStatus) Reset() {
 	*x = AgentStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[1]
+	mi := &file_muster_v1_status_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +649,7 @@ func (x *AgentStatus) String() string {
 func (*AgentStatus) ProtoMessage() {}
 
 func (x *AgentStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[1]
+	mi := &file_muster_v1_status_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +662,7 @@ func (x *AgentStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStatus.ProtoReflect.Descriptor instead.
 func (*AgentStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{1}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *AgentStatus) GetState() AgentState {
@@ -649,7 +713,7 @@ type InstanceStatus struct {
 
 func (x *InstanceStatus) Reset() {
 	*x = InstanceStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[2]
+	mi := &file_muster_v1_status_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +725,7 @@ func (x *InstanceStatus) String() string {
 func (*InstanceStatus) ProtoMessage() {}
 
 func (x *InstanceStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[2]
+	mi := &file_muster_v1_status_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +738,7 @@ func (x *InstanceStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceStatus.ProtoReflect.Descriptor instead.
 func (*InstanceStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *InstanceStatus) GetState() InstanceState {
@@ -760,7 +824,7 @@ type ControllerStatus struct {
 
 func (x *ControllerStatus) Reset() {
 	*x = ControllerStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[3]
+	mi := &file_muster_v1_status_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +836,7 @@ func (x *ControllerStatus) String() string {
 func (*ControllerStatus) ProtoMessage() {}
 
 func (x *ControllerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[3]
+	mi := &file_muster_v1_status_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +849,7 @@ func (x *ControllerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControllerStatus.ProtoReflect.Descriptor instead.
 func (*ControllerStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ControllerStatus) GetVote() Vote {
@@ -856,7 +920,7 @@ type MaintenanceStatus struct {
 
 func (x *MaintenanceStatus) Reset() {
 	*x = MaintenanceStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[4]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +932,7 @@ func (x *MaintenanceStatus) String() string {
 func (*MaintenanceStatus) ProtoMessage() {}
 
 func (x *MaintenanceStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[4]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +945,7 @@ func (x *MaintenanceStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MaintenanceStatus.ProtoReflect.Descriptor instead.
 func (*MaintenanceStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *MaintenanceStatus) GetLeft() *durationpb.Duration {
@@ -910,7 +974,7 @@ type NetworkInterface struct {
 
 func (x *NetworkInterface) Reset() {
 	*x = NetworkInterface{}
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -922,7 +986,7 @@ func (x *NetworkInterface) String() string {
 func (*NetworkInterface) ProtoMessage() {}
 
 func (x *NetworkInterface) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -935,7 +999,7 @@ func (x *NetworkInterface) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NetworkInterface.ProtoReflect.Descriptor instead.
 func (*NetworkInterface) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *NetworkInterface) GetName() string {
@@ -984,7 +1048,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1060,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1073,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -1075,7 +1139,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1151,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1164,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Failure) GetKind() string {
@@ -1134,7 +1198,7 @@ type Staleness struct {
 
 func (x *Staleness) Reset() {
 	*x = Staleness{}
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1210,7 @@ func (x *Staleness) String() string {
 func (*Staleness) ProtoMessage() {}
 
 func (x *Staleness) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1223,7 @@ func (x *Staleness) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Staleness.ProtoReflect.Descriptor instead.
 func (*Staleness) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Staleness) GetReason() string {
@@ -1184,7 +1248,7 @@ type Prospect struct {
 
 func (x *Prospect) Reset() {
 	*x = Prospect{}
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1196,7 +1260,7 @@ func (x *Prospect) String() string {
 func (*Prospect) ProtoMessage() {}
 
 func (x *Prospect) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1209,7 +1273,7 @@ func (x *Prospect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prospect.ProtoReflect.Descriptor instead.
 func (*Prospect) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Prospect) GetMachine() string {
@@ -1244,7 +1308,7 @@ var File_muster_v1_status_proto protoreflect.FileDescriptor
 
 const file_muster_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x16muster/v1/status.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x86\x05\n" +
+	"\x16muster/v1/status.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc1\x05\n" +
 	"\aMachine\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\x04life\x18\x02 \x01(\x0e2\x0f.muster.v1.LifeR\x04life\x12,\n" +
@@ -1268,7 +1332,12 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\aadopted\x18\x0f \x01(\bR\aadopted\x12\x17\n" +
 	"\aboot_id\x18\x10 \x01(\tR\x06bootId\x12\x16\n" +
 	"\x06locked\x18\x11 \x01(\bR\x06locked\x12\x1a\n" +
-	"\bactivity\x18\x12 \x01(\tR\bactivity\"\xa0\x01\n" +
+	"\bactivity\x18\x12 \x01(\tR\bactivity\x129\n" +
+	"\fpending_lock\x18\x13 \x01(\v2\x16.muster.v1.PendingLockR\vpendingLock\"H\n" +
+	"\vPendingLock\x12\x18\n" +
+	"\amessage\x18\x01 \x01(\tR\amessage\x12\x1f\n" +
+	"\vno_instance\x18\x02 \x01(\bR\n" +
+	"noInstance\"\xa0\x01\n" +
 	"\vAgentStatus\x12+\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x15.muster.v1.AgentStateR\x05state\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x120\n" +
@@ -1380,7 +1449,7 @@ func file_muster_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_muster_v1_status_proto_goTypes = []any{
 	(Life)(0),                     // 0: muster.v1.Life
 	(AgentState)(0),               // 1: muster.v1.AgentState
@@ -1389,42 +1458,44 @@ var file_muster_v1_status_proto_goTypes = []any{
 	(HAState)(0),                  // 4: muster.v1.HAState
 	(AttemptOutcome)(0),           // 5: muster.v1.AttemptOutcome
 	(*Machine)(nil),               // 6: muster.v1.Machine
-	(*AgentStatus)(nil),           // 7: muster.v1.AgentStatus
-	(*InstanceStatus)(nil),        // 8: muster.v1.InstanceStatus
-	(*ControllerStatus)(nil),      // 9: muster.v1.ControllerStatus
-	(*MaintenanceStatus)(nil),     // 10: muster.v1.MaintenanceStatus
-	(*NetworkInterface)(nil),      // 11: muster.v1.NetworkInterface
-	(*Attempt)(nil),               // 12: muster.v1.Attempt
-	(*Failure)(nil),               // 13: muster.v1.Failure
-	(*Staleness)(nil),             // 14: muster.v1.Staleness
-	(*Prospect)(nil),              // 15: muster.v1.Prospect
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
+	(*PendingLock)(nil),           // 7: muster.v1.PendingLock
+	(*AgentStatus)(nil),           // 8: muster.v1.AgentStatus
+	(*InstanceStatus)(nil),        // 9: muster.v1.InstanceStatus
+	(*ControllerStatus)(nil),      // 10: muster.v1.ControllerStatus
+	(*MaintenanceStatus)(nil),     // 11: muster.v1.MaintenanceStatus
+	(*NetworkInterface)(nil),      // 12: muster.v1.NetworkInterface
+	(*Attempt)(nil),               // 13: muster.v1.Attempt
+	(*Failure)(nil),               // 14: muster.v1.Failure
+	(*Staleness)(nil),             // 15: muster.v1.Staleness
+	(*Prospect)(nil),              // 16: muster.v1.Prospect
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
 }
 var file_muster_v1_status_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Machine.life:type_name -> muster.v1.Life
-	7,  // 1: muster.v1.Machine.agent:type_name -> muster.v1.AgentStatus
-	8,  // 2: muster.v1.Machine.instance:type_name -> muster.v1.InstanceStatus
-	9,  // 3: muster.v1.Machine.controller:type_name -> muster.v1.ControllerStatus
-	11, // 4: muster.v1.Machine.interfaces:type_name -> muster.v1.NetworkInterface
-	12, // 5: muster.v1.Machine.attempts:type_name -> muster.v1.Attempt
-	13, // 6: muster.v1.Machine.failure:type_name -> muster.v1.Failure
-	1,  // 7: muster.v1.AgentStatus.state:type_name -> muster.v1.AgentState
-	16, // 8: muster.v1.AgentStatus.since:type_name -> google.protobuf.Timestamp
-	2,  // 9: muster.v1.InstanceStatus.state:type_name -> muster.v1.InstanceState
-	16, // 10: muster.v1.InstanceStatus.since:type_name -> google.protobuf.Timestamp
-	3,  // 11: muster.v1.ControllerStatus.vote:type_name -> muster.v1.Vote
-	4,  // 12: muster.v1.ControllerStatus.ha_state:type_name -> muster.v1.HAState
-	10, // 13: muster.v1.ControllerStatus.maintenance:type_name -> muster.v1.MaintenanceStatus
-	17, // 14: muster.v1.MaintenanceStatus.left:type_name -> google.protobuf.Duration
-	5,  // 15: muster.v1.Attempt.outcome:type_name -> muster.v1.AttemptOutcome
-	13, // 16: muster.v1.Attempt.failure:type_name -> muster.v1.Failure
-	16, // 17: muster.v1.Attempt.began:type_name -> google.protobuf.Timestamp
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	8,  // 1: muster.v1.Machine.agent:type_name -> muster.v1.AgentStatus
+	9,  // 2: muster.v1.Machine.instance:type_name -> muster.v1.InstanceStatus
+	10, // 3: muster.v1.Machine.controller:type_name -> muster.v1.ControllerStatus
+	12, // 4: muster.v1.Machine.interfaces:type_name -> muster.v1.NetworkInterface
+	13, // 5: muster.v1.Machine.attempts:type_name -> muster.v1.Attempt
+	14, // 6: muster.v1.Machine.failure:type_name -> muster.v1.Failure
+	7,  // 7: muster.v1.Machine.pending_lock:type_name -> muster.v1.PendingLock
+	1,  // 8: muster.v1.AgentStatus.state:type_name -> muster.v1.AgentState
+	17, // 9: muster.v1.AgentStatus.since:type_name -> google.protobuf.Timestamp
+	2,  // 10: muster.v1.InstanceStatus.state:type_name -> muster.v1.InstanceState
+	17, // 11: muster.v1.InstanceStatus.since:type_name -> google.protobuf.Timestamp
+	3,  // 12: muster.v1.ControllerStatus.vote:type_name -> muster.v1.Vote
+	4,  // 13: muster.v1.ControllerStatus.ha_state:type_name -> muster.v1.HAState
+	11, // 14: muster.v1.ControllerStatus.maintenance:type_name -> muster.v1.MaintenanceStatus
+	18, // 15: muster.v1.MaintenanceStatus.left:type_name -> google.protobuf.Duration
+	5,  // 16: muster.v1.Attempt.outcome:type_name -> muster.v1.AttemptOutcome
+	14, // 17: muster.v1.Attempt.failure:type_name -> muster.v1.Failure
+	17, // 18: muster.v1.Attempt.began:type_name -> google.protobuf.Timestamp
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }
@@ -1438,7 +1509,7 @@ func file_muster_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_status_proto_rawDesc), len(file_muster_v1_status_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

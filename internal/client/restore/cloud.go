@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-ha/muster/internal/client/teardown"
+	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/recovery/backup"
 	"github.com/muster-ha/muster/internal/recovery/succession"
 	"github.com/muster-ha/muster/plugins"
@@ -112,5 +113,5 @@ func (r *Restore) noteSuccessor(ctx context.Context, listed []plugins.Instance, 
 func (r *Restore) likelyController(instance plugins.Instance) bool {
 	addresses := slices.Concat(r.Backup.APIAddresses, r.known.Addresses, r.Answered.WithoutQuorum, r.Answered.Silent)
 	recorded := slices.ContainsFunc(r.Backup.Machines, func(m backup.Machine) bool { return m.Claim == instance.Mark.Claim })
-	return !recorded || string(r.Backup.Controller.Key.ID) == instance.Mark.Machine || teardown.ServesAPI(instance, r.Cluster.ControllerModel, addresses)
+	return !recorded || r.Backup.Controller.Key.ID == domain.MarkedMachine(instance.Mark).ID || teardown.ServesAPI(instance, r.Cluster.ControllerModel, addresses)
 }

@@ -40,7 +40,8 @@ func (p *payload) Files(attempt domain.Attempt) ([]plugins.File, error) {
 		Cluster: p.Cluster, Secrets: p.Backup.Secrets.Newest(), Model: p.Backup.Model, Cloud: p.cloud,
 		Binaries: binaries, Machine: p.Machine, Attempt: attempt, AdminKey: p.admin.KeyDigest,
 	}
-	files, err := agentconfig.RestoreFiles(seed, agentconfig.Restore{Skip: p.skip, Admin: p.admin.Credential, Release: p.Upgrade},
+	restore := agentconfig.Restore{Skip: p.skip, Admin: p.admin.Credential, Release: p.Upgrade, Locked: domain.LockedClaims(p.listed...)}
+	files, err := agentconfig.RestoreFiles(seed, restore,
 		p.Backup.Path(p.Backup.State.SHA256), cmp.Or(attempt.Instance.Hardware.Arch, p.Backup.Arches()[0]), paths)
 	for _, file := range p.Backup.CharmFiles {
 		// A resource may be the same file as a binary.

@@ -102,6 +102,7 @@ func (r Releaser) planOnce(ctx context.Context, earlier []Claim) (Survey, error)
 			found := survey.Claims[i]
 			saved = saved.Holding(plugins.Instance{ID: found.Instance, Name: found.Name})
 			saved.Keep, saved.Adopted, saved.listed = saved.Keep || found.Keep, found.Adopted, true
+			saved.locked = found.locked
 			saved.Controller = saved.Controller || found.Controller
 			survey.Claims[i] = saved
 		}
@@ -145,7 +146,7 @@ func (r Releaser) unlisted(ctx context.Context, claim Claim) ([]Claim, error) {
 	case len(held) > 0 && held[0].Mark.Cluster == r.Resources.Cluster && !info.Site.ExactListings:
 		return nil, incompleteListing{errors.Errorf("cloud %q does not list %s, which is still held", claim.Cloud, claim.Holding(held[0]).Node())}
 	case len(held) > 0:
-		claim.Keep = claim.Keep || held[0].Mark.Keep
+		claim.Keep, claim.locked = claim.Keep || held[0].Mark.Keep, domain.BearsLock(held[0].Mark)
 		return []Claim{claim.Holding(held[0])}, nil
 	case claim.InDoubt(lookedAt), claim.needsAbsence(info, answer):
 		return []Claim{claim}, nil
@@ -171,6 +172,10 @@ func (r Releaser) Kill(ctx context.Context, plan Survey) error {
 	for unreadable := 0; ; {
 		var err error
 		if plan, err = r.replan(ctx, pending(), mayPass); err != nil {
+			return err
+		}
+		// A machine may have been locked while the question was open.
+		if err := r.CheckLocks(pending()); err != nil {
 			return err
 		}
 		batch := nextBatch(r.Resources.ControllerModel, pending())

@@ -32,6 +32,8 @@ type Releaser struct {
 	Progress  Progress
 	// APIAddresses, as host:port, tell which of the listed instances are controllers.
 	APIAddresses []string
+	// IgnoreLocks lets Kill release instances that bear a lock.
+	IgnoreLocks bool
 }
 
 // Outcome is what became of one claim.

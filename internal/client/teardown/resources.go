@@ -84,6 +84,8 @@ type Claim struct {
 	generation uint64
 	// listed means that the latest listing showed the claim.
 	listed bool
+	// locked means that the mark bore a lock when it was last read.
+	locked bool
 }
 
 // Mark returns the mark that proves the cluster's right to a claim's instance.

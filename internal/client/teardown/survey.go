@@ -53,7 +53,7 @@ func (r Releaser) survey(list func(domain.CloudName) ([]plugins.Instance, error)
 					Adopted:    mark.Tenure != plugins.Acquired,
 					Controller: ServesAPI(instance, r.Resources.ControllerModel, r.APIAddresses),
 					Machine:    domain.MarkedMachine(mark),
-					generation: mark.Generation, listed: true,
+					generation: mark.Generation, listed: true, locked: domain.BearsLock(mark),
 				})
 			}
 		}

@@ -151,9 +151,13 @@ func (s *AdoptionService) Adopt(ctx context.Context, request *musterv1.AdoptRequ
 	if err != nil {
 		return nil, err
 	}
-	machine, err := write(ctx, s.Writer, store.AdoptInstance{
+	command := store.AdoptInstance{
 		Model: setting.Model.UUID, Instance: plugins.InstanceID(request.GetInstanceId()), Name: request.GetName(), Claim: domain.NewClaim(),
-	})
+	}
+	if command.Locked, err = s.bearsForgottenLock(ctx, setting, command.Instance); err != nil {
+		return nil, err
+	}
+	machine, err := write(ctx, s.Writer, command)
 	if err != nil {
 		return nil, err
 	}
@@ -168,6 +172,17 @@ func (s *AdoptionService) Adopt(ctx context.Context, request *musterv1.AdoptRequ
 	}
 	response.Script, err = userdata.AdoptionScript(params, attempt.Claim)
 	return response, err
+}
+
+// bearsForgottenLock reports whether an instance bears a lock from before a restore, which its adoption must not lose.
+func (s *AdoptionService) bearsForgottenLock(ctx context.Context, setting store.ModelContext, id plugins.InstanceID) (bool, error) {
+	recordable, err := store.Read(ctx, s.Store, func(r store.Reader) (bool, error) { return r.HasFormat(2) })
+	if err != nil || !recordable || setting.Cluster.Generation <= 1 || id == "" {
+		return false, err
+	}
+	found, _, err := s.adoptees(ctx, setting, plugins.AdopteeQuery{Names: []string{string(id)}})
+	adoptee, _ := lists.Find(found, func(a plugins.Adoptee) bool { return a.Instance.ID == id })
+	return domain.BearsLock(adoptee.Instance.Mark), err
 }
 
 // awaitMark returns a machine's attempt once the leader has marked its instance.

@@ -43,8 +43,10 @@ type Gate struct {
 	// announced holds the claims whose instances have a note that names this term's leader.
 	announced sync.Map
 
+	// keeping guards what this term has said of claims, which a remark must not undo.
 	keeping sync.Mutex
 	kept    map[plugins.Claim]bool
+	locks   map[plugins.Claim]bool
 }
 
 // Fenced returns why the gate has closed, or nil.

@@ -65,10 +65,13 @@ func (g *Gate) remark(ctx context.Context, name domain.CloudName, instance plugi
 	if err != nil {
 		return err
 	}
-	// The listing may be older than an order to keep the instance.
+	// The listing may be older than an order to keep the instance, or a change to its lock.
 	g.keeping.Lock()
 	defer g.keeping.Unlock()
 	instance.Mark.Keep = instance.Mark.Keep || g.kept[instance.Mark.Claim]
+	if locked, changed := g.locks[instance.Mark.Claim]; changed {
+		instance.Mark = domain.WithLock(instance.Mark, locked)
+	}
 	if err := g.confirm(ctx); err != nil {
 		return err
 	}

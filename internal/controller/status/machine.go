@@ -65,6 +65,9 @@ func (v View) Machine(p domain.Provisioning) *musterv1.Machine {
 		Addresses:   lists.Map(domain.PreferredAddresses(attempt.Instance, v.Settings.DefaultSpace), netip.Addr.String),
 		Attempts:    lists.Map(p.Attempts, func(past domain.Attempt) *musterv1.Attempt { return describeAttempt(p, past) }),
 	}
+	if machine.LockMarkPending(v.Controllers.Cluster.Generation) {
+		described.PendingLock = describePendingLock(p)
+	}
 	if machine.Activity != nil {
 		described.Activity = machine.Activity.String()
 	}
@@ -85,6 +88,23 @@ func (v View) Machine(p domain.Provisioning) *musterv1.Machine {
 		})
 	}
 	return described
+}
+
+func describePendingLock(p domain.Provisioning) *musterv1.PendingLock {
+	current, _ := p.Current()
+	mark, message := p.Machine.LockMark, "the cloud may still have the lock"
+	switch {
+	case !current.CanBearLock() && mark.Wanted:
+		return &musterv1.PendingLock{NoInstance: true, Message: "it has no instance now, and its next one gets the lock"}
+	case !current.CanBearLock():
+		return &musterv1.PendingLock{NoInstance: true, Message: "it has no instance to take the lock off"}
+	case mark.Wanted:
+		message = "the cloud does not have the lock yet"
+	}
+	if mark.Note != "" {
+		message += ": " + mark.Note
+	}
+	return &musterv1.PendingLock{Message: message}
 }
 
 // ShownAttempt is the current attempt, or the one that a dead machine is waiting on.

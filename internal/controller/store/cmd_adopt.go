@@ -33,6 +33,8 @@ type AdoptInstance struct {
 	Name     string             `json:"name"`
 	// Claim is fresh, and is used only if a new attempt is needed.
 	Claim plugins.Claim `json:"claim"`
+	// Locked means that the mark which the new attempt will replace bears a lock. It needs format 2.
+	Locked bool `json:"locked,omitempty"`
 }
 
 func (c AdoptInstance) apply(tx *tx) (domain.MachineKey, error) {
@@ -66,9 +68,13 @@ func (c AdoptInstance) apply(tx *tx) (domain.MachineKey, error) {
 	if current, _ := reservation.Current(); machine.Started() || current.Phase.UnderWay() {
 		return machine.Key, tx.putMachine(machine)
 	}
-	return machine.Key, tx.beginAttempt(machine, reservation.NextNumber(), domain.Attempt{
+	err = tx.beginAttempt(machine, reservation.NextNumber(), domain.Attempt{
 		Claim: c.Claim, Candidate: plugins.Candidate{ID: string(c.Instance), Name: c.Name}, Phase: domain.Claimed, Tenure: plugins.Adopted,
 	})
+	if err == nil && c.Locked {
+		err = tx.recordLocks(c.Claim)
+	}
+	return machine.Key, err
 }
 
 // beginAttempt records an attempt that did not come from a provisioner, as the machine's current one.
@@ -117,6 +123,7 @@ func (c TakeBack) takeBack(tx *tx, instance plugins.Instance) error {
 		tx.beginAttempt(machine, place.NextNumber(), attempt),
 		tx.exec(`INSERT INTO sequence (model, host, next) VALUES (?, '', CAST(? AS INTEGER) + 1)
 			ON CONFLICT DO UPDATE SET next = max(next, excluded.next)`, machine.Key.Model, machine.Key.ID),
+		tx.recordLocks(domain.LockedClaims(instance)...),
 	)
 }
 
@@ -127,6 +134,14 @@ func (r Reader) PlaceFor(cloud domain.CloudName, instance plugins.Instance) (pla
 	cluster, err := r.Cluster()
 	if err != nil {
 		return place, err
+	}
+	atFormat2, err := r.HasFormat(2)
+	if err != nil {
+		return place, err
+	}
+	if atFormat2 {
+		// Format 1 could not record the lock, so to it a locked mark names no machine.
+		mark = domain.WithLock(mark, false)
 	}
 	id, badID := domain.ParseMachineID(mark.Machine)
 	markedBeforeRestore := mark.Cluster == cluster.UUID && mark.Claim != "" && mark.Generation < cluster.Generation
@@ -147,12 +162,9 @@ func (r Reader) PlaceFor(cloud domain.CloudName, instance plugins.Instance) (pla
 	if place, err = r.Provisioning(domain.MachineKey{Model: model.UUID, ID: id}); err != nil {
 		return place, err
 	}
-	reinstalled, err := r.HasFormat(2)
-	if err != nil {
-		return place, err
-	}
 	var replaced plugins.Claim
-	if reinstalled = reinstalled && place.ReinstalledAs(mark) && place.Machine.Cloud == cloud; reinstalled {
+	reinstalled := atFormat2 && place.ReinstalledAs(mark) && place.Machine.Cloud == cloud
+	if reinstalled {
 		replaced = place.Machine.Claim
 	}
 	recorded, err := r.exists(`SELECT 1 FROM attempt WHERE claim = ? OR cloud = ? AND reserves = ? AND claim != ?`, mark.Claim, cloud, instance.ID, replaced)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -36,6 +37,9 @@ func (c LockMachines) apply(tx *tx) (changed []domain.MachineID, _ error) {
 			}
 		}
 		if err := tx.putMachine(machine); err != nil {
+			return nil, err
+		}
+		if err := tx.wantLockMark(domain.MachineKey{Model: c.Model, ID: cmp.Or(id.Host(), id)}); err != nil {
 			return nil, err
 		}
 		changed = append(changed, id)

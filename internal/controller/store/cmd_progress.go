@@ -96,16 +96,12 @@ type NoteKept struct {
 }
 
 func (c NoteKept) apply(tx *tx) (Done, error) {
-	attempt, err := tx.attemptOrZero(c.Claim)
-	if err != nil || !attempt.Phase.Open() {
+	machine, err := tx.machineOnClaim(c.Claim)
+	if err != nil || machine == nil || machine.KeepInstance {
 		return Done{}, err
 	}
-	p, err := tx.Provisioning(attempt.Machine)
-	if err != nil || p.Machine == nil || p.Machine.Claim != c.Claim || p.Machine.KeepInstance {
-		return Done{}, err
-	}
-	p.Machine.KeepInstance = true
-	return Done{}, tx.putMachine(*p.Machine)
+	machine.KeepInstance = true
+	return Done{}, tx.putMachine(*machine)
 }
 
 // Identify records the instance of an attempt that a backup caught before the

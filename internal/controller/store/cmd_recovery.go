@@ -43,6 +43,9 @@ func (c Recovery) recover(tx *tx, old domain.Controllers, member domain.MemberID
 	if done.Held, err = tx.holdUnfinished(); err != nil {
 		return err
 	}
+	if err := tx.recordLocks(domain.LockedClaims(c.Listed...)...); err != nil {
+		return err
+	}
 	for _, key := range done.Held {
 		if err := tx.reopenLastAttempt(key); err != nil {
 			return err

@@ -24,6 +24,8 @@ type Restoration struct {
 	Cloud *plugins.Cloud `json:"cloud,omitempty"`
 	// Release, if set, is what the new controller runs in place of the backup's own.
 	Release *domain.Release `json:"release,omitempty"`
+	// Locked are the claims whose instances bear a lock. They are recorded from format 2.
+	Locked []plugins.Claim `json:"locked,omitempty"`
 }
 
 // holdUnfinished stops all that was under way, since a backup cannot tell how it ended.
@@ -57,7 +59,7 @@ func (c Restoration) restore(tx *tx, cluster domain.Cluster, member domain.Membe
 	if c.Cloud != nil {
 		info.Cloud.Spec = *c.Cloud
 	}
-	if err := stderrors.Join(tx.putCloud(info.Cloud), tx.skipNumbers(c.Skip), c.admitAdmin(tx)); err != nil {
+	if err := stderrors.Join(tx.putCloud(info.Cloud), tx.skipNumbers(c.Skip), c.admitAdmin(tx), tx.recordLocks(c.Locked...)); err != nil {
 		return domain.MachineKey{}, err
 	}
 	// The rotation has most likely finished since the backup, and its old CA is not to be trusted again.

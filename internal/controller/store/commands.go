@@ -55,6 +55,8 @@ var commands = []definition{
 
 	// Locks and quarantine.
 	define[LockMachines]("lock-machines", 2, LockMachines.audit),
+	define[RecordLockMark]("record-lock-mark", 2, nil),
+	define[NoteLocked]("note-locked", 2, nil),
 	define[QuarantineNodes]("quarantine-nodes", 2, QuarantineNodes.audit),
 	define[UnquarantineNodes]("unquarantine-nodes", 2, UnquarantineNodes.audit),
 	define[NoteNodes]("note-nodes", 2, nil),

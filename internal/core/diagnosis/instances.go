@@ -85,7 +85,7 @@ func (e Evidence) runsIn(cloud domain.CloudName) bool {
 
 func (e Evidence) unknown(cloud domain.CloudName, instance plugins.Instance) Finding {
 	finding := Finding{Instances, Problem, "instance " + string(instance.ID),
-		fmt.Sprintf("unknown: %s is marked as this cluster's machine %s, but no machine uses it; it is left running", cmp.Or(instance.Name, "it"), instance.Mark.Machine),
+		fmt.Sprintf("unknown: %s is marked as this cluster's machine %s, but no machine uses it; it is left running", cmp.Or(instance.Name, "it"), domain.MarkedMachine(instance.Mark).ID),
 		fmt.Sprintf("if nothing needs it, release it in cloud %q yourself: muster never will", cloud)}
 	if instance.Mark.Generation < e.Controllers.Cluster.Generation {
 		finding.NextStep = fmt.Sprintf(`"muster adopt-machine %s" takes it back; %s`, instance.ID, finding.NextStep)

@@ -50,7 +50,7 @@ func (c Cluster) Mark(attempt Attempt) plugins.Mark {
 
 // MarkedMachine returns the machine that a mark names. It checks nothing, and there may be no such machine.
 func MarkedMachine(mark plugins.Mark) MachineKey {
-	return MachineKey{Model: ModelUUID(mark.Model), ID: MachineID(mark.Machine)}
+	return MachineKey{Model: ModelUUID(mark.Model), ID: MachineID(WithLock(mark, false).Machine)}
 }
 
 // NeverUsed reports whether it is certain that no agent joined from an attempt's

@@ -47,6 +47,8 @@ type Machine struct {
 	Adopted plugins.InstanceID `json:"adopted,omitempty"`
 	// Locked means that every command that would wipe the machine refuses it. It needs format 2.
 	Locked bool `json:"locked,omitempty"`
+	// LockMark is nil on a container, and where no lock is wanted or left on the instance's mark. It needs format 2.
+	LockMark *LockMark `json:"lock-mark,omitempty"`
 	// Reprovisioning is nil unless the machine is being wiped and installed again. It needs format 2.
 	Reprovisioning *Reprovisioning `json:"reprovisioning,omitempty"`
 	// Since is when the machine was added, wiped, first started, or died.

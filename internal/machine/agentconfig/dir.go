@@ -87,6 +87,8 @@ type Restore struct {
 	Admin domain.CredentialID `json:"admin"`
 	// Release is set if the agent is newer than the one in the backup.
 	Release *domain.Release `json:"release,omitempty"`
+	// Locked are the claims whose instances bear a lock, which the backup may be too old to know.
+	Locked []plugins.Claim `json:"locked,omitempty"`
 }
 
 // SeedFiles returns the files that make a machine the first controller of a

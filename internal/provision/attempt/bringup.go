@@ -53,7 +53,9 @@ func (p pass) requestInstance(cloud session) (instance plugins.Instance, err err
 		return instance, plugins.Errorf(plugins.Invalid, "a unit's charm has an LXD profile, and the cluster's lxd plugin is too old to apply one; replace it with muster add-plugin")
 	}
 	err = p.send(cloud, func(ctx context.Context) (err error) {
-		instance, err = cloud.Acquire(ctx, plugins.AcquireRequest{Mark: p.job.Cluster.Mark(p.attempt), Spec: p.job.Spec, Candidate: p.attempt.Candidate})
+		// An adoption replaces a mark, and that may bear a lock.
+		mark := domain.WithLock(p.job.Cluster.Mark(p.attempt), p.attempt.Tenure != plugins.Acquired && p.job.Machine.WantsLockMark())
+		instance, err = cloud.Acquire(ctx, plugins.AcquireRequest{Mark: mark, Spec: p.job.Spec, Candidate: p.attempt.Candidate})
 		return err
 	})
 	return instance, err
@@ -78,7 +80,7 @@ func (p pass) start(ctx context.Context) error {
 	if failure := checkZoneAsClaimed(p.job.Machine, p.attempt); failure != nil {
 		return p.fail(ctx, failure)
 	}
-	id, mark := p.attempt.Instance.ID, p.job.Cluster.Mark(p.attempt)
+	id, mark := p.attempt.Instance.ID, domain.WithLock(p.job.Cluster.Mark(p.attempt), p.job.Machine.WantsLockMark())
 	if err = cloud.Mark(cloud.ctx, id, mark); err == nil {
 		err = p.orderErase(cloud)
 	}

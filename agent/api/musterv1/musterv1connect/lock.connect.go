@@ -42,7 +42,8 @@ const (
 
 // LockServiceClient is a client for the muster.v1.LockService service.
 type LockServiceClient interface {
-	// LockMachines locks or unlocks every machine named, or none.
+	// LockMachines locks or unlocks every machine named, or none. The cloud follows:
+	// wait until the machine, or a container's host, has no pending_lock in its status.
 	LockMachines(context.Context, *musterv1.LockMachinesRequest) (*musterv1.LockMachinesResponse, error)
 	// ListLocks covers every model. Without quorum it answers from this controller's replica.
 	ListLocks(context.Context, *musterv1.ListLocksRequest) (*musterv1.ListLocksResponse, error)
@@ -100,7 +101,8 @@ func (c *lockServiceClient) ListLocks(ctx context.Context, req *musterv1.ListLoc
 
 // LockServiceHandler is an implementation of the muster.v1.LockService service.
 type LockServiceHandler interface {
-	// LockMachines locks or unlocks every machine named, or none.
+	// LockMachines locks or unlocks every machine named, or none. The cloud follows:
+	// wait until the machine, or a container's host, has no pending_lock in its status.
 	LockMachines(context.Context, *musterv1.LockMachinesRequest) (*musterv1.LockMachinesResponse, error)
 	// ListLocks covers every model. Without quorum it answers from this controller's replica.
 	ListLocks(context.Context, *musterv1.ListLocksRequest) (*musterv1.ListLocksResponse, error)

@@ -33,8 +33,7 @@ in the cloud, and release them, controllers first. Instances that were removed w
 controller only once nothing else is left. If the cloud lists no instance at all,
 the command keeps asking for at least a minute, and for as long as the cloud may
 still act on an earlier request.
-It is refused if a machine is locked. If no controller answers, it goes by the
-locks that this client last saw.
+It is refused if a controller, or a mark in the cloud, says that a machine is locked.
 Use this when destroy-controller cannot reach the controller.`,
 		Example: "  muster kill-controller demo\n  muster kill-controller demo --no-prompt --timeout 20m",
 	}, func(ctx context.Context, r *teardownRun) error {
@@ -42,7 +41,7 @@ Use this when destroy-controller cannot reach the controller.`,
 		return r.kill(ctx, killName)
 	})
 	cmd.Flags().BoolVar(&force, "force", false, "leave manual hosts that cannot be reached as they are")
-	cmd.Flags().BoolVar(&ignoreLocks, "ignore-locks", false, "if no controller answers, also release the machines that this client last saw locked")
+	cmd.Flags().BoolVar(&ignoreLocks, "ignore-locks", false, "also release the machines that only the cloud says are locked")
 	return cmd
 }
 
@@ -80,8 +79,8 @@ func (r *teardownRun) kill(ctx context.Context, commandName string) error {
 	}
 	r.askModelNames(ctx, plan.Claims)
 	releaser.Resources.ModelNames = r.file.ModelNames
-	if err := r.checkSeenLocks(plan.Claims); err != nil {
-		return err
+	if err := releaser.CheckLocks(plan.Claims); err != nil {
+		return errors.Annotate(err, "nothing was released")
 	}
 	ctx, cancel, err := r.confirm(ctx, r.describe(plan.Claims))
 	if err != nil {

@@ -28,9 +28,7 @@ type teardownRun struct {
 	file      *teardown.ResourceFile
 	// skipUnreachableHosts gives up on the manual hosts that cannot be reached.
 	skipUnreachableHosts bool
-	// locksUnknown means that the controllers could not say which machines are locked.
-	locksUnknown bool
-	// ignoreLocks then releases even those that this client saw locked.
+	// ignoreLocks releases even the instances that bear a lock.
 	ignoreLocks bool
 	// moved says that a cloud has moved, and that file now has this client's definition of it.
 	moved bool
@@ -70,9 +68,6 @@ func (r *teardownRun) confirm(ctx context.Context, lines []string) (context.Cont
 	for _, line := range lines {
 		say("  %s", line)
 	}
-	if r.locksUnknown {
-		r.env.Warnf("the controllers cannot say which machines are locked, so any of these may be, and is released all the same")
-	}
 	if err := r.prompt.ConfirmName(ctx, "controller", r.record.Name); err != nil {
 		return nil, nil, err
 	}
@@ -106,6 +101,8 @@ func (r *teardownRun) describe(claims []teardown.Claim) []string {
 		switch {
 		case claim.Keep, claim.Adopted:
 			node += " (to be left running)"
+		case claim.Guarded():
+			node += " (LOCKED, and wiped all the same)"
 		case claim.Instance == "":
 			node = "whatever " + node + " holds"
 		}
@@ -137,7 +134,7 @@ func (r *teardownRun) connect(ctx context.Context) (teardown.Releaser, error) {
 
 func (r *teardownRun) releaser(ctx context.Context, resources teardown.Resources) (teardown.Releaser, error) {
 	providers, err := teardown.Connect(ctx, resources, r.env.Logger())
-	return teardown.Releaser{Resources: resources, File: r.file, Providers: providers, APIAddresses: r.record.Addresses}, err
+	return teardown.Releaser{Resources: resources, File: r.file, Providers: providers, APIAddresses: r.record.Addresses, IgnoreLocks: r.ignoreLocks}, err
 }
 
 func (r *teardownRun) withPresentCredentials(ctx context.Context) (resources teardown.Resources, changed bool, err error) {

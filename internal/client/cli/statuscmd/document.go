@@ -84,6 +84,7 @@ type machineView struct {
 	Activity      string                   `json:"activity,omitempty" yaml:"activity,omitempty"`
 	Adopted       bool                     `json:"adopted,omitempty" yaml:"adopted,omitempty"`
 	Locked        bool                     `json:"locked,omitempty" yaml:"locked,omitempty"`
+	PendingLock   string                   `json:"pending-lock,omitempty" yaml:"pending-lock,omitempty"`
 	Attempts      []attemptView            `json:"attempts,omitempty" yaml:"attempts,omitempty"`
 }
 
@@ -216,6 +217,7 @@ func (r report) machineView(m *musterv1.Machine) *machineView {
 		Activity:      termsafe.Line(m.GetActivity()),
 		Adopted:       m.GetAdopted(),
 		Locked:        m.GetLocked(),
+		PendingLock:   m.GetPendingLock().GetMessage(),
 	}
 	view.Base.Name, view.Base.Channel, _ = strings.Cut(termsafe.Line(m.GetBase()), "@")
 	if r.attempts {

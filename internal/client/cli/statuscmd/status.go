@@ -14,7 +14,6 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
-	"github.com/muster-ha/muster/internal/client/teardown"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -66,11 +65,6 @@ func (r *reporter) fetch(ctx context.Context, ids []string) (report, error) {
 		return report{}, err
 	}
 	warnIfOutdated(r.env, status.GetStale(), status.GetSuperseded())
-	if len(ids) == 0 {
-		if err := teardown.SaveLocks(r.env.Store, conn.Record.Name, status); err != nil {
-			r.env.Verbosef("cannot save the locks for kill-controller: %v", err)
-		}
-	}
 	colorByDefault := r.output.ToTerminal() && os.Getenv("NO_COLOR") == ""
 	colored := r.color || colorByDefault && !r.noColor
 	fetched := report{StatusResponse: status, controller: conn.Record.Name, times: describe.Times(r.utc), colored: colored}

@@ -93,6 +93,9 @@ func briefMessage(m *musterv1.Machine) string {
 }
 
 func lockNote(m *musterv1.Machine) string {
+	if pending := m.GetPendingLock(); pending != nil && !pending.GetNoInstance() {
+		return pending.GetMessage()
+	}
 	if m.GetLocked() {
 		return "locked"
 	}

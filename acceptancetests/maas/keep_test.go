@@ -20,6 +20,13 @@ func TestDestroyModelAfterARestoreSparesAKeptNode(t *testing.T) {
 	controller.PowerCut(t)
 	s.MustRun(t, "restore-backup", backup, "--no-prompt", "--to", "node-c")
 
+	step(t, "a new writer needs a superuser's word that no unit has read the credential since the backup", func(t *testing.T) {
+		s.MustRun(t, "add-user", "bob", "--access", "none")
+		says(t, s.MustFail(t, "grant", "bob", "write", "web").Stderr, "may have lost the record", "update-credential", "--force")
+		says(t, s.MustRun(t, "grant", "bob", "write", "web", "--force").Stderr, "now has write access")
+		says(t, s.MustRun(t, "audit-log", "-m", "web").Stdout, "force")
+	})
+
 	s.MustRun(t, "destroy-model", "web", "--force", "--no-prompt")
 	s.sim.wantOwned(t, "node-a", "node-b", "node-c")
 	says(t, s.MustRun(t, "kill-controller", s.Name, "--no-prompt").Output(), "node-b")

@@ -1120,7 +1120,10 @@ type ChangeModelAccessRequest struct {
 	Model  string                 `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
 	Access ModelAccess            `protobuf:"varint,3,opt,name=access,proto3,enum=muster.v1.ModelAccess" json:"access,omitempty"`
 	// Leaves at most the level below.
-	Revoke        bool `protobuf:"varint,4,opt,name=revoke,proto3" json:"revoke,omitempty"`
+	Revoke bool `protobuf:"varint,4,opt,name=revoke,proto3" json:"revoke,omitempty"`
+	// A superuser's word that no unit of the model read the cloud's present credential
+	// in the time that a restore or a recovery has lost. It lifts no other refusal.
+	Force         bool `protobuf:"varint,5,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1179,6 +1182,13 @@ func (x *ChangeModelAccessRequest) GetAccess() ModelAccess {
 func (x *ChangeModelAccessRequest) GetRevoke() bool {
 	if x != nil {
 		return x.Revoke
+	}
+	return false
+}
+
+func (x *ChangeModelAccessRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
 	}
 	return false
 }
@@ -1457,12 +1467,13 @@ const file_muster_v1_user_proto_rawDesc = "" +
 	"\x14ChangeAccessResponse\x12\x18\n" +
 	"\achanged\x18\x01 \x01(\bR\achanged\x12)\n" +
 	"\x06access\x18\x02 \x01(\x0e2\x11.muster.v1.AccessR\x06access\x128\n" +
-	"\fremoved_keys\x18\x03 \x03(\v2\x15.muster.v1.UserSSHKeyR\vremovedKeys\"\x8c\x01\n" +
+	"\fremoved_keys\x18\x03 \x03(\v2\x15.muster.v1.UserSSHKeyR\vremovedKeys\"\xa2\x01\n" +
 	"\x18ChangeModelAccessRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12.\n" +
 	"\x06access\x18\x03 \x01(\x0e2\x16.muster.v1.ModelAccessR\x06access\x12\x16\n" +
-	"\x06revoke\x18\x04 \x01(\bR\x06revoke\"\xfd\x01\n" +
+	"\x06revoke\x18\x04 \x01(\bR\x06revoke\x12\x14\n" +
+	"\x05force\x18\x05 \x01(\bR\x05force\"\xfd\x01\n" +
 	"\x19ChangeModelAccessResponse\x12\x18\n" +
 	"\achanged\x18\x01 \x01(\bR\achanged\x120\n" +
 	"\agranted\x18\x02 \x01(\x0e2\x16.muster.v1.ModelAccessR\agranted\x12>\n" +

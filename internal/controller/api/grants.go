@@ -38,7 +38,9 @@ func (s *UserService) ChangeModelAccess(ctx context.Context, request *musterv1.C
 	if err != nil {
 		return nil, err
 	}
-	done, err := write(ctx, s.Writer, store.ChangeModelAccess{User: user, Model: setting.Model.UUID, Access: access, Revoke: request.GetRevoke()})
+	done, err := write(ctx, s.Writer, store.ChangeModelAccess{
+		User: user, Model: setting.Model.UUID, Access: access, Revoke: request.GetRevoke(), Force: request.GetForce(),
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -60,6 +60,9 @@ func (c StartGeneration) apply(tx *tx) (done Regeneration, err error) {
 	if err := tx.failUnfinishedTasks(); err != nil {
 		return done, err
 	}
+	if err := tx.doubtCredentialReads(); err != nil {
+		return done, err
+	}
 	if c.Recovery != nil {
 		err = c.Recovery.recover(tx, old, c.Member, &done)
 	} else if done.Held, err = tx.holdUnfinished(); err == nil {

@@ -12,6 +12,8 @@ type ChangeModelAccess struct {
 	Model  domain.ModelUUID   `json:"model"`
 	Access domain.ModelAccess `json:"access"`
 	Revoke bool               `json:"revoke,omitempty"`
+	// Force clears the model's CredentialInDoubt, as part of a grant of write.
+	Force bool `json:"force,omitempty"`
 }
 
 // AccessChange is what a grant or a revocation did.
@@ -42,6 +44,11 @@ func (c ChangeModelAccess) apply(tx *tx) (done AccessChange, err error) {
 		return done, c.checkRevocable(user, info.Model)
 	}
 	if !c.Revoke && c.Access.Includes(domain.ModelWrite) {
+		if c.Force && info.Model.CredentialInDoubt {
+			if err := tx.clearCredentialDoubt(&info.Model); err != nil {
+				return done, err
+			}
+		}
 		if err := tx.checkMayHaveWriters(info); err != nil {
 			return done, err
 		}
@@ -141,6 +148,9 @@ func (tx *tx) deleteGrantsOn(model domain.ModelUUID) error {
 func (c ChangeModelAccess) audit(done AccessChange, _ int) AuditAction {
 	action := accessAction(c.User, string(c.Access), c.Revoke, done)
 	action.Model = c.Model
+	if c.Force {
+		action.Details["force"] = "true"
+	}
 	return action
 }
 

@@ -160,6 +160,53 @@ func TestAModelNeverHasBothWritersAndTheCloudsCredential(t *testing.T) {
 	refused(f, second, "root on its machines (bob)")
 }
 
+func TestANewGenerationAllowsForReadsOfTheCredentialThatItHasLost(t *testing.T) {
+	for name, start := range map[string]StartGeneration{
+		"recovery": {Generation: 2, Member: "new", Recovery: &Recovery{Claim: "claim-0"}},
+		"restore": {Generation: 2, Member: "new", Restoration: &Restoration{
+			Attempt: domain.Attempt{Claim: "new", Instance: nodeNamed("new")}, Admin: "new",
+		}},
+	} {
+		setCredential := func(f *fixture, key string) {
+			must(f, SetCredential{Cloud: "cloud", Credential: plugins.Credential{Attributes: map[string]string{"key": key}}})
+		}
+		forced := grantBob(domain.ModelWrite)
+		forced.Force = true
+		t.Run(name+" of a model that may have been trusted since", func(t *testing.T) {
+			f := newTeamFixture(t)
+			setCredential(f, "first")
+			must(f, start)
+			must(f, grantBob(domain.ModelRead))
+			refused(f, grantBob(domain.ModelWrite), "--force")
+			setCredential(f, "one that the lost changes had set")
+			refused(f, grantBob(domain.ModelAdmin), "--force")
+			asBob(f, forced, "only a superuser may grant with --force")
+			must(f, forced)
+			must(f, grantBob(domain.ModelAdmin))
+
+			must(f, AddModel{UUID: "later-uuid", Name: "later"})
+			must(f, ChangeModelAccess{User: "bob", Model: "later-uuid", Access: domain.ModelWrite})
+		})
+		t.Run(name+" of a model that was trusted", func(t *testing.T) {
+			f := newTeamFixture(t)
+			setCredential(f, "first")
+			deploy := f.deployWeb(0, "")
+			deploy.Application.Model, deploy.Trust = teamModel, true
+			must(f, deploy)
+			must(f, start)
+			refused(f, forced, "could have before a restore or recovery")
+			setCredential(f, "second")
+			must(f, forced)
+		})
+		t.Run(name+" with no credential", func(t *testing.T) {
+			f := newTeamFixture(t)
+			must(f, SetCredential{Cloud: "cloud"})
+			must(f, start)
+			must(f, grantBob(domain.ModelWrite))
+		})
+	}
+}
+
 func TestAModelNeverHasBothWritersAndAProfileOnTheCloudsLXD(t *testing.T) {
 	f := newTeamFixture(t)
 	f.describeCloud(plugins.Description{Type: domain.ContainerType})

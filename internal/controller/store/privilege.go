@@ -92,9 +92,8 @@ func (r Reader) checkMayHaveWriters(info ModelContext) error {
 	if model.UUID == info.Cluster.ControllerModel {
 		return domain.NotValidf(`only superusers may write to model %q, since its machines hold every key of the cluster; grant read, or "muster grant USER superuser"`, model.Name)
 	}
-	if model.GivenCredential != "" && model.GivenCredential == domain.CredentialDigest(info.Cloud.Spec.Credential) {
-		return domain.Conflictf(`a trusted application of model %q has read the cloud's credential, which a writer could take from its machine; `+
-			`use another model, or first withdraw the trust and replace the credential with "muster update-credential"`, model.Name)
+	if err := checkCredentialUnread(info); err != nil {
+		return err
 	}
 	provisionings, err := r.Provisionings(model.UUID)
 	if err != nil {
@@ -142,7 +141,7 @@ func (r Reader) checkMayKeepGrants(user domain.User) error {
 			err = r.checkMayHaveWriters(info)
 		}
 		if domain.IsRefusal(err) {
-			return domain.Conflictf(`user %q would be left as a writer of model %q, which has had the cloud's credential or has an LXD profile; first run "muster revoke %[1]s write %[2]s"`,
+			return domain.Conflictf(`user %q would be left as a writer of model %q, which may have had the cloud's credential or has an LXD profile; first run "muster revoke %[1]s write %[2]s"`,
 				user.Name, info.Model.Name)
 		} else if err != nil {
 			return err
@@ -164,28 +163,4 @@ func (r Reader) checkNoWriters(model domain.Model, withheld string) error {
 			model.Name, withheld, domain.JoinIDs(writers))
 	}
 	return err
-}
-
-// CheckMayGiveCredential refuses a model whose writers could take the cloud's credential from any of its units.
-func (r Reader) CheckMayGiveCredential(model domain.Model) error {
-	return r.checkNoWriters(model, "the cloud's credential")
-}
-
-// NoteCredentialGiven records that a model's machine is about to have a credential of
-// the cloud. The model can have no writers for as long as the cluster uses that one.
-type NoteCredentialGiven struct {
-	Model      domain.ModelUUID `json:"model"`
-	Credential domain.Digest    `json:"credential"`
-}
-
-func (c NoteCredentialGiven) apply(tx *tx) (Done, error) {
-	info, err := tx.ModelContext(c.Model)
-	if err == nil {
-		err = tx.CheckMayGiveCredential(info.Model)
-	}
-	if err != nil || c.Credential != domain.CredentialDigest(info.Cloud.Spec.Credential) {
-		return Done{}, err
-	}
-	info.Model.GivenCredential = c.Credential
-	return Done{}, tx.putModel(info.Model)
 }

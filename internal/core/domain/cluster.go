@@ -85,6 +85,8 @@ type Model struct {
 	KeyOwners KeyOwners `json:"key-owners,omitempty"`
 	// GivenCredential is the CredentialDigest of the last credential that one of its units read.
 	GivenCredential Digest `json:"given-credential,omitempty"`
+	// CredentialInDoubt is set by a restore or a recovery, which may have lost a later GivenCredential.
+	CredentialInDoubt bool `json:"credential-in-doubt,omitempty"`
 }
 
 // EffectiveConfig returns the cluster's model defaults, overridden by the model's own config.

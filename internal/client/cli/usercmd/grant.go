@@ -60,6 +60,7 @@ models that they were granted. Revoking "login" takes those too.`,
 type accessChange struct {
 	env               *command.Env
 	revoke, allModels bool
+	force             bool
 	user, level       string
 	models            []string
 }
@@ -68,6 +69,9 @@ func accessCommand(env *command.Env, revoke bool, cmd *cobra.Command) *cobra.Com
 	c := &accessChange{env: env, revoke: revoke}
 	target := command.ControllerFlag(env, cmd)
 	cmd.Flags().BoolVar(&c.allModels, "all-models", false, "with read, mean the controller and every model, present and future")
+	if !revoke {
+		cmd.Flags().BoolVar(&c.force, "force", false, "after a restore or recovery, confirm that no unit of these models has read the cloud's present credential")
+	}
 	cmd.Args = cobra.MatchAll(command.Needs("user"), startsWithUser)
 	cmd.PreRunE = c.parse
 	cmd.RunE = target.Connected(func(ctx context.Context, conn *command.Conn, _ []string) error {
@@ -91,6 +95,8 @@ func (c *accessChange) parse(cmd *cobra.Command, args []string) error {
 		return command.Usagef("%q is not a level of access: want read, write or admin for a model, or login or superuser for the controller", c.level)
 	case c.allModels && (c.level != "read" || len(c.models) > 0):
 		return command.Usagef("--all-models goes only with read, and with no model")
+	case c.force && c.level != "write" && c.level != "admin":
+		return command.Usagef("--force goes only with write or admin")
 	case !forModels && len(c.models) > 0:
 		return command.Usagef("%s is access to the controller, and takes no model; for a model, use read, write or admin", c.level)
 	case forModels && len(c.models) == 0 && !c.allModels:
@@ -129,7 +135,7 @@ func (c *accessChange) changeModels(ctx context.Context, conn *command.Conn) err
 	warned := map[string]bool{}
 	for _, model := range models {
 		response, err := command.Call(ctx, conn.Users().ChangeModelAccess, &musterv1.ChangeModelAccessRequest{
-			User: c.user, Model: model.GetUuid(), Access: modelLevels[c.level], Revoke: c.revoke,
+			User: c.user, Model: model.GetUuid(), Access: modelLevels[c.level], Revoke: c.revoke, Force: c.force,
 		})
 		if err != nil {
 			return err

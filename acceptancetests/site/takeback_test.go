@@ -28,6 +28,8 @@ func TestMachinesNewerThanABackupAreTakenBack(t *testing.T) {
 	e.MustRun(t, "add-machine", "spare", "--wait")
 	e.MustRun(t, "add-model", "later", "--no-switch")
 	e.MustRun(t, "add-machine", "-m", "later", "web2", "--wait")
+	e.MustRun(t, "lock-machine", "spare")
+	e.MustRun(t, "lock-machine", "-m", "later", "web2")
 	for _, hostname := range []string{"web1", "db1", "spare"} {
 		harness.Eventually(t, hostname+" to listen for redirects", func() error {
 			if !strings.Contains(read(t, filepath.Join(e.sim.NodeDir(hostname), "agent.json")), "redirect-addresses") {
@@ -48,6 +50,8 @@ func TestMachinesNewerThanABackupAreTakenBack(t *testing.T) {
 	e.MustRun(t, "restore-backup", backup, "--to", "head2", "--no-prompt")
 	says(t, e.Run(t, "doctor").Stdout, "unknown: web1", "unknown: web2", "unknown: db1")
 
+	says(t, e.MustFail(t, "kill-controller", c.Name, "--no-prompt").Stderr, "the cloud shows a lock on", "(spare)", "(web2)")
+
 	says(t, e.MustRun(t, "adopt-machine", "web1", "--dry-run").Stdout, "web1: would be taken back as machine 1")
 	result := e.MustRun(t, "adopt-machine", "web1", "db1", "web2", "spare", "--accept-new-host-keys")
 	says(t, result.Stdout, "web1: taken back as machine 1", "db1: taken back as machine 2")
@@ -59,6 +63,11 @@ func TestMachinesNewerThanABackupAreTakenBack(t *testing.T) {
 	equal(t, "doctor finds an unknown instance", strings.Contains(e.Run(t, "doctor").Stdout, "unknown:"), false)
 	says(t, e.MustRun(t, "adopt-machine", "web1").Stdout, "already machine 1")
 
+	for _, hostname := range []string{"spare", "web2"} {
+		says(t, e.node(t, hostname).Annotations["muster-machine"], "/locked")
+		says(t, e.MustFail(t, "remove-machine", hostname, "--release", "--no-prompt").Stderr, "is locked")
+	}
+	e.MustRun(t, "unlock-machine", "spare", "web2")
 	e.MustRun(t, "remove-machine", "3", "--release", "--no-prompt", "--wait")
 	equal(t, "spare", e.node(t, "spare").Status, maassim.Ready)
 

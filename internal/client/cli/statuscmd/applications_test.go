@@ -3,6 +3,8 @@ package statuscmd
 import (
 	"strings"
 	"testing"
+
+	"github.com/muster-ha/muster/internal/client/cli/statusfilter"
 )
 
 func withApplications(t *testing.T) report { return reportFrom(t, "applications-response.json") }
@@ -38,7 +40,7 @@ func TestSelectorsOfApplicationsAndUnits(t *testing.T) {
 		"web/7":       "",
 	} {
 		r := withApplications(t)
-		selectors(strings.Fields(patterns)).apply(r.StatusResponse)
+		statusfilter.Selectors(strings.Fields(patterns)).Apply(r.StatusResponse)
 		var got []string
 		for _, application := range r.Applications {
 			got = append(got, application.GetName())

@@ -17,6 +17,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
+	"github.com/muster-ha/muster/internal/client/cli/statusfilter"
 	"github.com/muster-ha/muster/internal/client/clientstore"
 )
 
@@ -97,7 +98,7 @@ func TestSelectors(t *testing.T) {
 	} {
 		var got []string
 		r := sample(t)
-		selectors(strings.Fields(patterns)).apply(r.StatusResponse)
+		statusfilter.Selectors(strings.Fields(patterns)).Apply(r.StatusResponse)
 		for _, m := range r.Machines {
 			got = append(got, m.GetId())
 		}

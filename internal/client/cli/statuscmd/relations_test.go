@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/client/cli/statusfilter"
 )
 
 func withRelations(t *testing.T) report { return reportFrom(t, "relations-response.json") }
@@ -32,7 +33,7 @@ func TestASubordinateIsSelectedWithItsPrincipal(t *testing.T) {
 		"db":          "db/0",
 	} {
 		r := withRelations(t)
-		selectors{pattern}.apply(r.StatusResponse)
+		statusfilter.Selectors{pattern}.Apply(r.StatusResponse)
 		if got := strings.Join(lists.Map(r.units(), (*musterv1.Unit).GetName), " "); got != want {
 			t.Errorf("%s selects %s, want %s", pattern, got, want)
 		}

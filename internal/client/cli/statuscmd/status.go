@@ -14,6 +14,7 @@ import (
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
+	"github.com/muster-ha/muster/internal/client/cli/statusfilter"
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
@@ -129,20 +130,20 @@ Without quorum the answer comes from one controller, and is marked stale.`,
 		if *retries < 0 || *retryDelay < 0 {
 			return command.Usagef("--retry-count and --retry-delay cannot be negative")
 		}
-		chosen, err := parseSelectors(args)
+		chosen, err := statusfilter.Parse(args)
 		if err != nil {
 			return err
 		}
 		var unknownName error
 		fetch := func() (report, error) {
-			report, err := r.fetch(cmd.Context(), chosen.ids())
+			report, err := r.fetch(cmd.Context(), chosen.IDs())
 			for left := *retries; left > 0 && apierror.Unanswered(err) && command.Pause(cmd.Context(), *retryDelay); left-- {
 				env.Verbosef("%s; trying again", command.Message(err))
-				report, err = r.fetch(cmd.Context(), chosen.ids())
+				report, err = r.fetch(cmd.Context(), chosen.IDs())
 			}
 			if err == nil {
-				unknownName = chosen.checkNames(report.StatusResponse)
-				chosen.apply(report.StatusResponse)
+				unknownName = chosen.CheckNames(report.StatusResponse)
+				chosen.Apply(report.StatusResponse)
 				report.allRelations = *relations
 			}
 			return report, err
@@ -178,16 +179,16 @@ func machinesCommand(env *command.Env) *cobra.Command {
 	}
 	r := newReporter(env, cmd, "tabular", machinesFormats())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		chosen, err := parseSelectors(args)
+		chosen, err := statusfilter.Parse(args)
 		if err != nil {
 			return err
 		}
-		report, err := r.fetch(cmd.Context(), chosen.ids())
+		report, err := r.fetch(cmd.Context(), chosen.IDs())
 		if err != nil {
 			return err
 		}
-		unknownName := chosen.checkNames(report.StatusResponse)
-		chosen.apply(report.StatusResponse)
+		unknownName := chosen.CheckNames(report.StatusResponse)
+		chosen.Apply(report.StatusResponse)
 		return cmp.Or(r.output.Write(report), unknownName)
 	}
 	return cmd

@@ -19,27 +19,6 @@ import (
 // mostCauses bounds the summary's list of what needs attention, for machines and for units.
 const mostCauses = 10
 
-// machineState is the one word that a machine is counted under.
-func machineState(m *musterv1.Machine) string {
-	if hasFailed(m) {
-		return describe.Instance(m)
-	}
-	return describe.Agent(m)
-}
-
-// machineCause is a machine's message, for a line that has given its state.
-func machineCause(m *musterv1.Machine) string {
-	return strings.TrimPrefix(briefMessage(m), machineState(m)+": ")
-}
-
-// unitState is the one word that a unit is counted under.
-func unitState(unit *musterv1.Unit) string {
-	if unit.GetAgent().GetState() == musterv1.UnitAgentState_UNIT_AGENT_STATE_LOST {
-		return describe.UnitAgent(unit.GetAgent())
-	}
-	return describe.Workload(unit.GetWorkload())
-}
-
 func countBy[T any](items []T, key func(T) string) map[string]int {
 	counts := map[string]int{}
 	for _, item := range items {
@@ -56,11 +35,11 @@ func tally(counts map[string]int) string {
 // headline counts what has failed, and is "" if nothing has.
 func (r report) headline() string {
 	var parts []string
-	if failed := lists.Filter(r.GetMachines(), func(m *musterv1.Machine) bool { return machineHealth(m) == failing }); len(failed) > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %d machines (%s)", len(failed), len(r.GetMachines()), tally(countBy(failed, machineState))))
+	if failed := lists.Filter(r.GetMachines(), func(m *musterv1.Machine) bool { return describe.MachineHealth(m) == describe.Failing }); len(failed) > 0 {
+		parts = append(parts, fmt.Sprintf("%d of %d machines (%s)", len(failed), len(r.GetMachines()), tally(countBy(failed, describe.MachineState))))
 	}
-	if failed := lists.Filter(r.units(), func(unit *musterv1.Unit) bool { return unitHealth(unit) == failing }); len(failed) > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %d units (%s)", len(failed), len(r.units()), tally(countBy(failed, unitState))))
+	if failed := lists.Filter(r.units(), func(unit *musterv1.Unit) bool { return describe.UnitHealth(unit) == describe.Failing }); len(failed) > 0 {
+		parts = append(parts, fmt.Sprintf("%d of %d units (%s)", len(failed), len(r.units()), tally(countBy(failed, describe.UnitState))))
 	}
 	if len(parts) == 0 {
 		return ""
@@ -68,27 +47,18 @@ func (r report) headline() string {
 	return "Needs attention: " + strings.Join(parts, "; ")
 }
 
-// causes returns a line for each different thing that is not well, the worst first.
-func causes[T any](items []T, noun string, healthOf func(T) health, likeness, name, state, message func(T) string) []string {
-	unwell := worstFirst(lists.Filter(items, func(item T) bool { return healthOf(item) != well }), healthOf)
-	lines := lists.Map(alike.Group(unwell, 1, likeness), func(group []T) string {
-		first := noun + " " + name(group[0])
-		subject := first
-		if len(group) > 1 {
-			subject = fmt.Sprintf("%d %ss (%s)", len(group), noun, alike.List(lists.Map(group, name)))
-		}
-		return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", subject, state(group[0]), sharedMessage(group, first, message)), ": ")
+func causeLines(causes []describe.Cause) []string {
+	lines := lists.Map(causes, func(cause describe.Cause) string {
+		return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", cause.Subject(), cause.State, cause.Message), ": ")
 	})
 	if more := len(lines) - mostCauses; more > 0 {
-		return append(lines[:mostCauses], fmt.Sprintf("and %d more causes among the %ss; the tabular format has them all", more, noun))
+		return append(lines[:mostCauses], fmt.Sprintf("and %d more causes among the %ss; the tabular format has them all", more, causes[0].Noun))
 	}
 	return lines
 }
 
 func writeCauses(w io.Writer, r report) error {
-	found := slices.Concat(
-		causes(r.GetMachines(), "machine", machineHealth, machineLikeness, (*musterv1.Machine).GetId, machineState, machineCause),
-		causes(r.units(), "unit", unitHealth, r.unitLikeness(), (*musterv1.Unit).GetName, unitState, r.unitMessage))
+	found := slices.Concat(causeLines(describe.MachineCauses(r.StatusResponse)), causeLines(describe.UnitCauses(r.StatusResponse)))
 	if len(found) == 0 {
 		return nil
 	}
@@ -121,9 +91,9 @@ func writeSummary(w io.Writer, r report) error {
 	controllers := lists.Filter(machines, func(m *musterv1.Machine) bool { return m.GetController() != nil })
 	labels, zones, scales := statesBy(machines, (*musterv1.Machine).GetLabel), statesBy(machines, zoneOf), map[string]string{}
 	for _, application := range r.GetApplications() {
-		scales[application.GetName()] = scale(application)
+		scales[application.GetName()] = describe.Scale(application)
 	}
-	section("Machines", len(machines), numbers(countBy(machines, machineState)))
+	section("Machines", len(machines), numbers(countBy(machines, describe.MachineState)))
 	optional("Controllers", len(controllers), numbers(countBy(controllers, describe.Vote)))
 	optional("Labels", len(labels), labels)
 	optional("Zones", len(zones), zones)
@@ -145,7 +115,7 @@ func statesBy(machines []*musterv1.Machine, value func(*musterv1.Machine) string
 	tallies := map[string]string{}
 	for _, group := range alike.Group(machines, 1, value) {
 		if name := value(group[0]); name != "" {
-			tallies[name] = tally(countBy(group, machineState))
+			tallies[name] = tally(countBy(group, describe.MachineState))
 		}
 	}
 	return tallies

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/alike"
@@ -56,18 +55,18 @@ func writeMachineTable(w io.Writer, r report) error {
 	const stateColumn = 1
 	table := r.table("Base", "AZ", "Address")
 	table.Row("Machine", "State", "Address", "Inst id", "Base", "AZ", "Vote", "Label", "Message")
-	message := messageCell
+	message := describe.MachineMessage
 	if r.width > 0 {
-		message = briefMessage
+		message = describe.BriefMessage
 	}
-	for _, group := range arrange(r, r.GetMachines(), machineHealth, machineLikeness) {
+	for _, group := range arrange(r, r.GetMachines(), describe.MachineHealth, describe.MachineLikeness) {
 		m, ids := group[0], lists.Map(group, (*musterv1.Machine).GetId)
 		id, whole := membersCell(ids)
-		address, node, said := bestAddress(m), cmp.Or(describe.Node(m), "pending"), sharedMessage(group, "machine "+m.GetId(), message)
+		address, node, said := bestAddress(m), cmp.Or(describe.Node(m), "pending"), describe.SharedMessage(group, "machine "+m.GetId(), message)
 		if len(group) > 1 {
 			address, node = "", fmt.Sprintf("(%d machines)", len(group))
 		}
-		if !whole && machineHealth(m) != well {
+		if !whole && describe.MachineHealth(m) != describe.Well {
 			said = describe.Join("machines "+alike.List(ids), said)
 		}
 		table.Row(id, describe.Agent(m), address, node, m.GetBase(), distinctCell(group, "zones", zoneOf), voteCell(m), m.GetLabel(), said)
@@ -84,24 +83,6 @@ func (r report) table(expendable ...string) *command.Table {
 	return &command.Table{Colored: r.colored, Width: r.width, Expendable: expendable}
 }
 
-// briefMessage leaves out what a cloud says of an instance that is simply running.
-func briefMessage(m *musterv1.Machine) string {
-	if m.GetInstance().GetState() == musterv1.InstanceState_INSTANCE_STATE_RUNNING && m.GetAgent().GetState() != musterv1.AgentState_AGENT_STATE_PENDING {
-		return messageWith(m, "")
-	}
-	return messageCell(m)
-}
-
-func lockNote(m *musterv1.Machine) string {
-	if pending := m.GetPendingLock(); pending != nil && !pending.GetNoInstance() {
-		return pending.GetMessage()
-	}
-	if m.GetLocked() {
-		return "locked"
-	}
-	return ""
-}
-
 func voteCell(m *musterv1.Machine) string {
 	switch {
 	case m.GetController().GetLeader():
@@ -113,31 +94,9 @@ func voteCell(m *musterv1.Machine) string {
 	}
 }
 
-func messageCell(m *musterv1.Machine) string { return messageWith(m, describe.InstanceMessage(m)) }
-
-func messageWith(m *musterv1.Machine, instance string) string {
-	var removal string
-	if describe.Life(m.GetLife()) != "" {
-		removal = "being removed"
-	}
-	if hasFailed(m) {
-		instance = describe.Instance(m) + ": " + instance
-	}
-	if instance != "" && strings.HasSuffix(m.GetController().GetMessage(), instance) {
-		// A controller that is waiting for its instance has said so already.
-		instance = ""
-	}
-	return describe.Join(removal, m.GetActivity(), instance, m.GetAgent().GetMessage(), m.GetController().GetMessage(), lockNote(m))
-}
-
-func hasFailed(m *musterv1.Machine) bool {
-	state := m.GetInstance().GetState()
-	return state == musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR || state == musterv1.InstanceState_INSTANCE_STATE_ERROR
-}
-
 func stateColor(m *musterv1.Machine) command.Color {
 	switch state := m.GetAgent().GetState(); {
-	case state == musterv1.AgentState_AGENT_STATE_DOWN, hasFailed(m):
+	case state == musterv1.AgentState_AGENT_STATE_DOWN, describe.HasFailed(m):
 		return command.Red
 	case state == musterv1.AgentState_AGENT_STATE_STARTED:
 		return command.Green

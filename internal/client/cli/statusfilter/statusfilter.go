@@ -1,4 +1,5 @@
-package statuscmd
+// Package statusfilter narrows a model's status by the selectors that "muster status" takes.
+package statusfilter
 
 import (
 	"slices"
@@ -14,10 +15,11 @@ import (
 
 const controllerWord = string(domain.ControllerApplication)
 
-// selectors are patterns, of which a machine or a unit must match one. None selects all.
-type selectors []string
+// Selectors are patterns, of which a machine or a unit must match one. None selects all.
+type Selectors []string
 
-func parseSelectors(args []string) (selectors, error) {
+// Parse refuses a malformed pattern.
+func Parse(args []string) (Selectors, error) {
 	for _, pattern := range args {
 		if _, err := selector.ParsePattern(pattern); err != nil {
 			return nil, command.Usage(err)
@@ -26,17 +28,27 @@ func parseSelectors(args []string) (selectors, error) {
 	return args, nil
 }
 
-// ids returns the selectors if the controller can apply them itself, and otherwise nil.
-func (s selectors) ids() []string {
+// IDs returns the selectors if the controller can apply them itself, and otherwise nil.
+func (s Selectors) IDs() []string {
 	if slices.ContainsFunc(s, func(pattern string) bool { return !command.IsMachineID(pattern) }) {
 		return nil
 	}
 	return s
 }
 
-// apply leaves in a status what is selected: each machine that matches, with its containers and
+// Machines returns the machines that Apply would leave, and does not change the status.
+func (s Selectors) Machines(status *musterv1.StatusResponse) []*musterv1.Machine {
+	narrowed := &musterv1.StatusResponse{Model: status.GetModel(), Machines: status.GetMachines()}
+	for _, application := range status.GetApplications() {
+		narrowed.Applications = append(narrowed.Applications, &musterv1.Application{Name: application.GetName(), Units: application.GetUnits()})
+	}
+	s.Apply(narrowed)
+	return narrowed.GetMachines()
+}
+
+// Apply leaves in a status what is selected: each machine that matches, with its containers and
 // their units, and each unit that matches or whose application does, with its machine and that one's host.
-func (s selectors) apply(status *musterv1.StatusResponse) {
+func (s Selectors) Apply(status *musterv1.StatusResponse) {
 	if len(s) == 0 {
 		return
 	}
@@ -66,7 +78,7 @@ func (s selectors) apply(status *musterv1.StatusResponse) {
 }
 
 // chooseUnits returns each unit that matches or whose application does, with its principal or its subordinates.
-func (s selectors) chooseUnits(applications []*musterv1.Application) map[string]bool {
+func (s Selectors) chooseUnits(applications []*musterv1.Application) map[string]bool {
 	chosen, subordinates := map[string]bool{}, describe.Subordinates(applications)
 	for _, application := range applications {
 		for _, unit := range application.GetUnits() {
@@ -82,19 +94,19 @@ func (s selectors) chooseUnits(applications []*musterv1.Application) map[string]
 	return chosen
 }
 
-func (s selectors) matchUnit(application *musterv1.Application, unit *musterv1.Unit) bool {
+func (s Selectors) matchUnit(application *musterv1.Application, unit *musterv1.Unit) bool {
 	return s.matchAny(unit.GetName(), describe.Workload(unit.GetWorkload()), describe.UnitAgent(unit.GetAgent())) ||
 		unit.GetLeader() && s.matchAny(application.GetName()+"/leader")
 }
 
-func (s selectors) matchApplication(name string) bool {
+func (s Selectors) matchApplication(name string) bool {
 	return slices.ContainsFunc(s.parsed(), func(one selector.Selector) bool {
 		return (one.Key == "" || one.Key == selector.Application) && selector.Glob(one.Value, name)
 	})
 }
 
 // matchMachine adds states and addresses to what selects a machine in any command.
-func (s selectors) matchMachine(m *musterv1.Machine, known selector.Machine) bool {
+func (s Selectors) matchMachine(m *musterv1.Machine, known selector.Machine) bool {
 	names := append([]string{describe.Agent(m), describe.Instance(m)}, m.GetAddresses()...)
 	if m.GetController() != nil && s.matchApplication(controllerWord) {
 		return true
@@ -107,30 +119,30 @@ func (s selectors) matchMachine(m *musterv1.Machine, known selector.Machine) boo
 	return s.matchAny(names...) || slices.ContainsFunc(s.parsed(), func(one selector.Selector) bool { return one.MatchesPattern(known) })
 }
 
-func (s selectors) matchAny(names ...string) bool {
+func (s Selectors) matchAny(names ...string) bool {
 	return slices.ContainsFunc(s, func(pattern string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return selector.Glob(pattern, name) })
 	})
 }
 
-func (s selectors) parsed() []selector.Selector {
+func (s Selectors) parsed() []selector.Selector {
 	return lists.Map(s, func(pattern string) selector.Selector {
-		// parseSelectors has checked the pattern.
+		// Parse has checked the pattern.
 		one, _ := selector.ParsePattern(pattern)
 		return one
 	})
 }
 
-// checkNames is the error for a name that nothing in a whole status has, which is probably a mistake.
+// CheckNames is the error for a name that nothing in a whole status has, which is probably a mistake.
 // An id, a unit, a state or a pattern asks whether there is any such thing, and none is an answer.
-func (s selectors) checkNames(status *musterv1.StatusResponse) error {
+func (s Selectors) CheckNames(status *musterv1.StatusResponse) error {
 	model := command.Selectable(status)
 	for _, text := range s {
 		name, err := selector.Parse(text)
 		if err != nil || command.IsMachineID(text) || describe.IsState(text) || text == controllerWord || strings.Contains(text, "[") {
 			continue
 		}
-		one := selectors{text}
+		one := Selectors{text}
 		found := slices.ContainsFunc(status.GetApplications(), func(a *musterv1.Application) bool { return one.matchApplication(a.GetName()) })
 		for i, m := range status.GetMachines() {
 			found = found || one.matchMachine(m, model.Machines[i])

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-ha/muster/internal/base/alike"
 	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/core/domain"
 )
 
 const (
@@ -19,8 +20,15 @@ const (
 	mostCauses = 25
 )
 
+// Cause is one finding that stands for several.
+type Cause struct {
+	Finding
+	// Members is empty if the finding only counts the causes that were left out.
+	Members []Finding
+}
+
 // ByCause returns the findings with the worst first, and with those that have one cause as one. Its length does not grow with the fleet.
-func ByCause(findings []Finding) (causes []Finding) {
+func ByCause(findings []Finding) (causes []Cause) {
 	rank := []Severity{Problem, Warning, OK}
 	findings = slices.SortedStableFunc(slices.Values(findings), func(a, b Finding) int {
 		return cmp.Compare(slices.Index(rank, a.Severity), slices.Index(rank, b.Severity))
@@ -36,10 +44,12 @@ func ByCause(findings []Finding) (causes []Finding) {
 				}
 			}
 		}
-		causes = append(causes, lists.Map(groups[:min(len(groups), mostCauses)], merge)...)
+		for _, group := range groups[:min(len(groups), mostCauses)] {
+			causes = append(causes, Cause{Finding: merge(group), Members: group})
+		}
 		if len(groups) > mostCauses {
 			more := fmt.Sprintf("and %d more findings", len(slices.Concat(groups[mostCauses:]...)))
-			causes = append(causes, Finding{Check: ofCheck[0].Check, Severity: ofCheck[0].Severity, Message: more})
+			causes = append(causes, Cause{Finding: Finding{Check: ofCheck[0].Check, Severity: ofCheck[0].Severity, Message: more}})
 		}
 	}
 	return causes
@@ -64,6 +74,12 @@ func (f Finding) parts() (noun, name, rest string) {
 	noun, rest, _ = strings.Cut(f.Subject, " ")
 	name, rest, _ = strings.Cut(rest, " ")
 	return noun, name, rest
+}
+
+// About returns what kind of thing a finding is about, such as "machine", with its name and its model's.
+func (f Finding) About() (noun, name, model string) {
+	noun, name, rest := f.parts()
+	return noun, name, cmp.Or(strings.TrimPrefix(rest, "of model "), domain.ControllerModelName)
 }
 
 func (f Finding) gist(text string) string {

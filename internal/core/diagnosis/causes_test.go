@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/muster-ha/muster/internal/base/lists"
 )
 
 func TestFindingsWithOneCauseAreOne(t *testing.T) {
@@ -24,8 +26,12 @@ func TestFindingsWithOneCauseAreOne(t *testing.T) {
 		{Machines, Warning, "machine 9999 of model shop", "no node has cores=5", `run "x -m shop 9999"`},
 		findings[0],
 	}
-	if diff := cmp.Diff(want, ByCause(findings)); diff != "" {
-		t.Error(diff)
+	causes := ByCause(findings)
+	if diff := cmp.Diff(want, lists.Map(causes, func(cause Cause) Finding { return cause.Finding })); diff != "" {
+		t.Fatal(diff)
+	}
+	if noun, name, model := causes[0].Members[99].About(); noun != "machine" || name != "99" || model != "lab" {
+		t.Errorf("the first cause's last member is about %s %s of %s", noun, name, model)
 	}
 }
 

@@ -96,6 +96,9 @@ func (c *Conn) renew(ctx context.Context, client *api.Client) error {
 	return err
 }
 
+// CertificateExpiry returns when the certificate that the client now uses runs out.
+func (c *Conn) CertificateExpiry() time.Time { return c.authority.current.Load().pair.Leaf.NotAfter }
+
 // HasCertificateOf reports whether the client's certificate is from the CA with an id.
 func (c *Conn) HasCertificateOf(id string) bool {
 	return string(pki.IssuerOf(c.authority.current.Load().pair.Leaf)) == id

@@ -3,21 +3,15 @@ package doctorcmd
 
 import (
 	"context"
-	stderrors "errors"
 	"io"
-	"slices"
-	"time"
 
 	"github.com/juju/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ha/muster/agent/api"
-	"github.com/muster-ha/muster/agent/api/apierror"
-	"github.com/muster-ha/muster/agent/api/musterv1"
+	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/client/cli/checkup"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/core/diagnosis"
-	"github.com/muster-ha/muster/internal/pki"
-	"github.com/muster-ha/muster/internal/provision/pluginhost"
 )
 
 // Commands returns the package's commands.
@@ -69,33 +63,16 @@ worst first, and findings with one cause share a row; --wide, json and yaml list
 	return cmd
 }
 
-// examine adds to the cluster's findings those that only the client can make.
+// examine makes a finding even of a failure to ask.
 func examine(ctx context.Context, conn *command.Conn) ([]diagnosis.Finding, error) {
-	certificate, err := pki.ParseCertificate(conn.Record.Cert)
-	if err != nil {
-		return nil, err
-	}
-	own := diagnosis.ClientCertificate(time.Until(certificate.NotAfter))
-	sent := time.Now()
-	response, err := command.CallWithin(ctx, pluginhost.ListTimeout+command.CallTimeout, conn.Doctor().Diagnose, &musterv1.DiagnoseRequest{})
+	own := checkup.Certificate(conn)
+	result, err := checkup.Full(ctx, conn)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
+	} else if err != nil {
+		return []diagnosis.Finding{checkup.Unanswered(err), own}, nil
 	}
-	if _, damaged := stderrors.AsType[*api.DamagedError](err); damaged {
-		return []diagnosis.Finding{diagnosis.Damaged(command.Message(err)), own}, nil
-	}
-	if err != nil {
-		refused := apierror.IsAny(err, errors.Unauthorized, errors.Forbidden)
-		return []diagnosis.Finding{diagnosis.Unanswered(command.Message(err), refused), own}, nil
-	}
-	var findings []diagnosis.Finding
-	for _, found := range response.GetFindings() {
-		findings = append(findings, diagnosis.Finding{
-			Check: diagnosis.Check(found.GetCheck()), Severity: diagnosis.Severity(found.GetSeverity()),
-			Subject: found.GetSubject(), Message: found.GetMessage(), NextStep: found.GetNextStep(),
-		})
-	}
-	return slices.Concat(findings, diagnosis.ClientClock(response.GetNow().AsTime(), sent, time.Now()), []diagnosis.Finding{own}), nil
+	return append(result.All, own), nil
 }
 
 func newReport(controller string, findings []diagnosis.Finding) report {
@@ -117,7 +94,8 @@ func writeTabular(w io.Writer, result report) error {
 	table := command.Table{Colored: result.colored}
 	findings := result.Findings
 	if !result.wide {
-		findings, table.Width = diagnosis.ByCause(findings), result.width
+		findings = lists.Map(diagnosis.ByCause(findings), func(cause diagnosis.Cause) diagnosis.Finding { return cause.Finding })
+		table.Width = result.width
 	}
 	table.Row("Check", "Result", "Finding")
 	for _, finding := range findings {

@@ -1985,7 +1985,9 @@ type UnitLogEntry struct {
 	//
 	//	*UnitLogEntry_Agent
 	//	*UnitLogEntry_Workload
-	Status        isUnitLogEntry_Status `protobuf_oneof:"status"`
+	Status isUnitLogEntry_Status `protobuf_oneof:"status"`
+	// Set if a hook failed: why, with the very end of its output.
+	Failure       *HookFailure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2041,6 +2043,13 @@ func (x *UnitLogEntry) GetWorkload() *WorkloadStatus {
 		if x, ok := x.Status.(*UnitLogEntry_Workload); ok {
 			return x.Workload
 		}
+	}
+	return nil
+}
+
+func (x *UnitLogEntry) GetFailure() *HookFailure {
+	if x != nil {
+		return x.Failure
 	}
 	return nil
 }
@@ -2258,10 +2267,11 @@ const file_muster_v1_application_proto_rawDesc = "" +
 	"allowStale\"t\n" +
 	"\x13ReadUnitLogResponse\x121\n" +
 	"\aentries\x18\x01 \x03(\v2\x17.muster.v1.UnitLogEntryR\aentries\x12*\n" +
-	"\x05stale\x18\x02 \x01(\v2\x14.muster.v1.StalenessR\x05stale\"\x85\x01\n" +
+	"\x05stale\x18\x02 \x01(\v2\x14.muster.v1.StalenessR\x05stale\"\xb7\x01\n" +
 	"\fUnitLogEntry\x122\n" +
 	"\x05agent\x18\x01 \x01(\v2\x1a.muster.v1.UnitAgentStatusH\x00R\x05agent\x127\n" +
-	"\bworkload\x18\x02 \x01(\v2\x19.muster.v1.WorkloadStatusH\x00R\bworkloadB\b\n" +
+	"\bworkload\x18\x02 \x01(\v2\x19.muster.v1.WorkloadStatusH\x00R\bworkload\x120\n" +
+	"\afailure\x18\x03 \x01(\v2\x16.muster.v1.HookFailureR\afailureB\b\n" +
 	"\x06status2\xc6\x06\n" +
 	"\x12ApplicationService\x12X\n" +
 	"\x0fGetApplications\x12!.muster.v1.GetApplicationsRequest\x1a\".muster.v1.GetApplicationsResponse\x12`\n" +
@@ -2336,6 +2346,7 @@ var file_muster_v1_application_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),          // 44: google.protobuf.Duration
 	(*UnitAgentStatus)(nil),              // 45: muster.v1.UnitAgentStatus
 	(*WorkloadStatus)(nil),               // 46: muster.v1.WorkloadStatus
+	(*HookFailure)(nil),                  // 47: muster.v1.HookFailure
 }
 var file_muster_v1_application_proto_depIdxs = []int32{
 	39, // 0: muster.v1.GetApplicationsResponse.applications:type_name -> muster.v1.Application
@@ -2367,34 +2378,35 @@ var file_muster_v1_application_proto_depIdxs = []int32{
 	40, // 26: muster.v1.ReadUnitLogResponse.stale:type_name -> muster.v1.Staleness
 	45, // 27: muster.v1.UnitLogEntry.agent:type_name -> muster.v1.UnitAgentStatus
 	46, // 28: muster.v1.UnitLogEntry.workload:type_name -> muster.v1.WorkloadStatus
-	5,  // 29: muster.v1.DeployRequest.ResourcesEntry.value:type_name -> muster.v1.ResourceSource
-	17, // 30: muster.v1.GetApplicationConfigResponse.OptionsEntry.value:type_name -> muster.v1.CharmOption
-	5,  // 31: muster.v1.RefreshRequest.ResourcesEntry.value:type_name -> muster.v1.ResourceSource
-	0,  // 32: muster.v1.ApplicationService.GetApplications:input_type -> muster.v1.GetApplicationsRequest
-	2,  // 33: muster.v1.ApplicationService.WatchApplications:input_type -> muster.v1.WatchApplicationsRequest
-	6,  // 34: muster.v1.ApplicationService.Deploy:input_type -> muster.v1.DeployRequest
-	8,  // 35: muster.v1.ApplicationService.AddUnits:input_type -> muster.v1.AddUnitsRequest
-	11, // 36: muster.v1.ApplicationService.RemoveUnits:input_type -> muster.v1.RemoveUnitsRequest
-	15, // 37: muster.v1.ApplicationService.GetApplicationConfig:input_type -> muster.v1.GetApplicationConfigRequest
-	18, // 38: muster.v1.ApplicationService.ConfigureApplication:input_type -> muster.v1.ConfigureApplicationRequest
-	20, // 39: muster.v1.ApplicationService.Refresh:input_type -> muster.v1.RefreshRequest
-	22, // 40: muster.v1.ApplicationService.Resolve:input_type -> muster.v1.ResolveRequest
-	25, // 41: muster.v1.ApplicationService.ReadUnitLog:input_type -> muster.v1.ReadUnitLogRequest
-	1,  // 42: muster.v1.ApplicationService.GetApplications:output_type -> muster.v1.GetApplicationsResponse
-	3,  // 43: muster.v1.ApplicationService.WatchApplications:output_type -> muster.v1.WatchApplicationsResponse
-	7,  // 44: muster.v1.ApplicationService.Deploy:output_type -> muster.v1.DeployResponse
-	9,  // 45: muster.v1.ApplicationService.AddUnits:output_type -> muster.v1.AddUnitsResponse
-	13, // 46: muster.v1.ApplicationService.RemoveUnits:output_type -> muster.v1.RemoveUnitsResponse
-	16, // 47: muster.v1.ApplicationService.GetApplicationConfig:output_type -> muster.v1.GetApplicationConfigResponse
-	19, // 48: muster.v1.ApplicationService.ConfigureApplication:output_type -> muster.v1.ConfigureApplicationResponse
-	21, // 49: muster.v1.ApplicationService.Refresh:output_type -> muster.v1.RefreshResponse
-	23, // 50: muster.v1.ApplicationService.Resolve:output_type -> muster.v1.ResolveResponse
-	26, // 51: muster.v1.ApplicationService.ReadUnitLog:output_type -> muster.v1.ReadUnitLogResponse
-	42, // [42:52] is the sub-list for method output_type
-	32, // [32:42] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	47, // 29: muster.v1.UnitLogEntry.failure:type_name -> muster.v1.HookFailure
+	5,  // 30: muster.v1.DeployRequest.ResourcesEntry.value:type_name -> muster.v1.ResourceSource
+	17, // 31: muster.v1.GetApplicationConfigResponse.OptionsEntry.value:type_name -> muster.v1.CharmOption
+	5,  // 32: muster.v1.RefreshRequest.ResourcesEntry.value:type_name -> muster.v1.ResourceSource
+	0,  // 33: muster.v1.ApplicationService.GetApplications:input_type -> muster.v1.GetApplicationsRequest
+	2,  // 34: muster.v1.ApplicationService.WatchApplications:input_type -> muster.v1.WatchApplicationsRequest
+	6,  // 35: muster.v1.ApplicationService.Deploy:input_type -> muster.v1.DeployRequest
+	8,  // 36: muster.v1.ApplicationService.AddUnits:input_type -> muster.v1.AddUnitsRequest
+	11, // 37: muster.v1.ApplicationService.RemoveUnits:input_type -> muster.v1.RemoveUnitsRequest
+	15, // 38: muster.v1.ApplicationService.GetApplicationConfig:input_type -> muster.v1.GetApplicationConfigRequest
+	18, // 39: muster.v1.ApplicationService.ConfigureApplication:input_type -> muster.v1.ConfigureApplicationRequest
+	20, // 40: muster.v1.ApplicationService.Refresh:input_type -> muster.v1.RefreshRequest
+	22, // 41: muster.v1.ApplicationService.Resolve:input_type -> muster.v1.ResolveRequest
+	25, // 42: muster.v1.ApplicationService.ReadUnitLog:input_type -> muster.v1.ReadUnitLogRequest
+	1,  // 43: muster.v1.ApplicationService.GetApplications:output_type -> muster.v1.GetApplicationsResponse
+	3,  // 44: muster.v1.ApplicationService.WatchApplications:output_type -> muster.v1.WatchApplicationsResponse
+	7,  // 45: muster.v1.ApplicationService.Deploy:output_type -> muster.v1.DeployResponse
+	9,  // 46: muster.v1.ApplicationService.AddUnits:output_type -> muster.v1.AddUnitsResponse
+	13, // 47: muster.v1.ApplicationService.RemoveUnits:output_type -> muster.v1.RemoveUnitsResponse
+	16, // 48: muster.v1.ApplicationService.GetApplicationConfig:output_type -> muster.v1.GetApplicationConfigResponse
+	19, // 49: muster.v1.ApplicationService.ConfigureApplication:output_type -> muster.v1.ConfigureApplicationResponse
+	21, // 50: muster.v1.ApplicationService.Refresh:output_type -> muster.v1.RefreshResponse
+	23, // 51: muster.v1.ApplicationService.Resolve:output_type -> muster.v1.ResolveResponse
+	26, // 52: muster.v1.ApplicationService.ReadUnitLog:output_type -> muster.v1.ReadUnitLogResponse
+	43, // [43:53] is the sub-list for method output_type
+	33, // [33:43] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_application_proto_init() }

@@ -133,14 +133,22 @@ func (u unitView) failure() *musterv1.HookFailure {
 	if failure == nil {
 		return nil
 	}
-	described := &musterv1.HookFailure{
-		Hook: failure.Hook.Name(), ExitCode: int32(failure.ExitCode), Reason: failure.Reason, Output: failure.Output,
-		At: timestamppb.New(failure.At), Tries: int32(failure.Tries), Resolved: u.Unit.Resolution != nil,
-	}
+	described := describeHookFailure(failure)
+	described.Resolved = u.Unit.Resolution != nil
 	if at, retries := u.nextTry(); retries {
 		described.NextTry = timestamppb.New(at)
 	}
 	return described
+}
+
+func describeHookFailure(failure *domain.HookFailure) *musterv1.HookFailure {
+	if failure == nil {
+		return nil
+	}
+	return &musterv1.HookFailure{
+		Hook: failure.Hook.Name(), ExitCode: int32(failure.ExitCode), Reason: failure.Reason, Output: failure.Output,
+		At: timestamppb.New(failure.At), Tries: int32(failure.Tries),
+	}
 }
 
 // machineFailed reports whether a machine, or the host that it waits for, will not start unless an operator acts.

@@ -33,6 +33,7 @@ func UnitHistory(events []store.UnitEvent) (entries []*musterv1.UnitLogEntry) {
 			agent(agentExecuting, runningHook(event.Hook), event.At)
 		case store.UnitFailedHook:
 			agent(agentError, hookFailed(event.Hook), event.At)
+			entries[len(entries)-1].Failure = describeHookFailure(event.Failure)
 		case store.UnitSettled:
 			agent(agentIdle, "", event.At)
 		case store.UnitSetWorkload:

@@ -8,8 +8,12 @@ import (
 	"github.com/muster-ha/muster/internal/core/domain"
 )
 
-// keptUnitEvents is how many events a unit keeps.
-const keptUnitEvents = 100
+const (
+	// keptUnitEvents is how many events a unit keeps.
+	keptUnitEvents = 100
+	// keptFailureLines is how much of a failed hook's output its event keeps.
+	keptFailureLines = 5
+)
 
 // UnitEventKind says what happened to a unit.
 type UnitEventKind string
@@ -35,6 +39,8 @@ type UnitEvent struct {
 	// Hook is set for UnitRanHook and UnitFailedHook, and Workload for UnitSetWorkload.
 	Hook     domain.Hook            `json:"hook,omitzero"`
 	Workload *domain.WorkloadStatus `json:"workload,omitempty"`
+	// Failure is set for UnitFailedHook.
+	Failure *domain.HookFailure `json:"failure,omitempty"`
 }
 
 // UnitEvents returns what is kept of a unit's history, oldest first.
@@ -88,7 +94,9 @@ func (tx *tx) recordHook(before, after domain.Unit, ran *domain.RunningHook, cha
 		err = stderrors.Join(err, tx.recordWorkload(after))
 	}
 	if after.Failure != nil {
-		return stderrors.Join(err, tx.addUnitEvent(after.Key, UnitEvent{Kind: UnitFailedHook, At: tx.now, Hook: after.Failure.Hook}))
+		failure := *after.Failure
+		failure.Output = failure.Output[max(len(failure.Output)-keptFailureLines, 0):]
+		return stderrors.Join(err, tx.addUnitEvent(after.Key, UnitEvent{Kind: UnitFailedHook, At: tx.now, Hook: failure.Hook, Failure: &failure}))
 	}
 	context, readErr := tx.UnitContext(after.Key)
 	if err = stderrors.Join(err, readErr); err != nil || !context.Settled() {

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-ha/muster/internal/client/cli/clustercmd"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/configcmd"
+	"github.com/muster-ha/muster/internal/client/cli/dashboardcmd"
 	"github.com/muster-ha/muster/internal/client/cli/doctorcmd"
 	"github.com/muster-ha/muster/internal/client/cli/jujucompat"
 	"github.com/muster-ha/muster/internal/client/cli/logcmd"
@@ -51,7 +52,7 @@ func subjects() []subject {
 		under("Secrets", secretcmd.Commands),
 		under("Machines", machinecmd.Commands, nodecmd.Commands, applycmd.Commands),
 		under("Remote access", remotecmd.Commands),
-		under("Status", statuscmd.Commands, logcmd.Commands, doctorcmd.Commands),
+		under("Status", statuscmd.Commands, logcmd.Commands, doctorcmd.Commands, dashboardcmd.Commands(Run)),
 		under("Models", modelcmd.Commands),
 		under("Config and networks", configcmd.Commands, spacecmd.Commands),
 		under("Clouds and controllers", clustercmd.Commands, upgradecmd.Commands, plugincmd.Commands, authoritycmd.Commands),

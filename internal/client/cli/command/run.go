@@ -117,6 +117,7 @@ var wantedValues = map[string]string{
 	"duration": "a duration such as 90s or 10m",
 	"int":      "a whole number",
 	"int32":    "a whole number",
+	"uint16":   "a whole number up to 65535",
 }
 
 func spelling(flag *pflag.Flag) string {

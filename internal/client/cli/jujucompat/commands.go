@@ -71,7 +71,6 @@ var missingCommands = []struct{ names, advice string }{
 		"disable-command enable-command disabled-commands list-disabled-commands enable-destroy-controller",
 		`muster blocks no commands; "muster lock-machine" guards a machine against being wiped, and "muster add-user --access read" makes a user who can change nothing`,
 	},
-	{"dashboard", `use "muster status --watch 5s"`},
 	{"documentation", `use "muster help COMMAND"`},
 
 	// Clouds and credentials

@@ -58,6 +58,12 @@ var flagRules = []struct {
 	{"config controller-config exec model-config model-defaults", []flagRule{refuse("color", uncoloured), accept("no-color", "accepted; "+uncoloured)}},
 	{"controllers", []flagRule{refuse("managed", noJAAS)}},
 	{"create-backup", []flagRule{refuse("no-download", "controllers keep no backups")}},
+	{"dashboard", []flagRule{
+		accept("browser", "accepted; a browser is opened unless --no-browser is given"),
+		exclude("browser", "no-browser"),
+		refuse("hide-credential", "the URL is the only way in, so it is always printed"),
+		refuseValue("model,m", "the dashboard shows all of a controller's models; choose the controller with -c"),
+	}},
 	{"debug-log", []flagRule{
 		refuse("firehose", "logs are read one model at a time, with -m"),
 		refuse("location", "log records name their module, and no source line"),

@@ -3,7 +3,7 @@ version: "2"
 run:
   tests: true
   # The Makefile's TAGS, which share its build cache, then its SUITE_TAGS.
-  build-tags: [netgo, osusergo, sqlite_omit_load_extension, hosts, bench, soak, dist, released]
+  build-tags: [netgo, osusergo, sqlite_omit_load_extension, hosts, bench, soak, dist, released, browser]
 
 issues:
   max-issues-per-linter: 0

@@ -3,7 +3,7 @@
 # They are what a static musterd needs. Repeat them in .golangci.yml.
 TAGS := netgo,osusergo,sqlite_omit_load_extension
 # The suites that `make test` leaves out, but that must still compile.
-SUITE_TAGS := hosts,bench,soak,dist,released
+SUITE_TAGS := hosts,bench,soak,dist,released,browser
 
 # Binaries name no folder of the machine that built them, and clones share a build cache.
 # The tags are for the tests that run go themselves.

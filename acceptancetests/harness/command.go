@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -35,8 +36,47 @@ func (r Result) String() string {
 // Command is a program that has been started.
 type Command struct {
 	process *os.Process
+	stdout  *growingText
 	done    chan struct{}
 	result  Result
+}
+
+// growingText can be read while it is written.
+type growingText struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (g *growingText) Write(p []byte) (int, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.text.Write(p)
+}
+
+func (g *growingText) String() string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.text.String()
+}
+
+// FirstLine waits for the first line of standard output, while the command goes on.
+func (c *Command) FirstLine(t testing.TB) (line string) {
+	t.Helper()
+	Eventually(t, "a line of output", func() error {
+		ended, whole := false, false
+		select {
+		case <-c.done:
+			ended = true
+		default:
+		}
+		if line, _, whole = strings.Cut(c.stdout.String(), "\n"); whole {
+			return nil
+		} else if ended {
+			t.Fatalf("the command ended without a line of output:\n%s", c.result)
+		}
+		return fmt.Errorf("so far there is %q", line)
+	})
+	return line
 }
 
 // Wait returns when the command has ended.
@@ -129,7 +169,7 @@ func (s *Sandbox) command(ctx context.Context, program string, args ...string) *
 // capture starts a command and collects its output. It calls ended afterwards.
 func capture(t testing.TB, cmd *exec.Cmd, ended func()) *Command {
 	t.Helper()
-	var stdout, stderr strings.Builder
+	var stdout, stderr growingText
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	// A child that outlives the command may keep its output open.
 	cmd.WaitDelay = 10 * time.Second
@@ -137,7 +177,7 @@ func capture(t testing.TB, cmd *exec.Cmd, ended func()) *Command {
 		ended()
 		t.Fatal(err)
 	}
-	c := &Command{process: cmd.Process, done: make(chan struct{})}
+	c := &Command{process: cmd.Process, stdout: &stdout, done: make(chan struct{})}
 	go func() {
 		defer close(c.done)
 		defer ended()

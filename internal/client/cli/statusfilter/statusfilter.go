@@ -53,15 +53,15 @@ func (s Selectors) Apply(status *musterv1.StatusResponse) {
 		return
 	}
 	matched, needed := map[domain.MachineID]bool{}, map[domain.MachineID]bool{}
-	known := command.Selectable(status).Machines
+	known, match := command.Selectable(status).Machines, newMatcher(s...)
 	// Each host comes before its containers.
 	for i, m := range status.GetMachines() {
 		id := domain.MachineID(m.GetId())
-		matched[id] = matched[id.Host()] || s.matchMachine(m, known[i])
+		matched[id] = matched[id.Host()] || match.matchMachine(m, known[i])
 	}
-	chosen := s.chooseUnits(status.GetApplications())
+	chosen := match.chooseUnits(status.GetApplications())
 	status.Applications = lists.Filter(status.GetApplications(), func(application *musterv1.Application) bool {
-		whole := s.matchApplication(application.GetName())
+		whole := match.matchApplication(application.GetName())
 		application.Units = lists.Filter(application.GetUnits(), func(unit *musterv1.Unit) bool {
 			machine := domain.MachineID(unit.GetMachine())
 			if chosen[unit.GetName()] {
@@ -77,72 +77,19 @@ func (s Selectors) Apply(status *musterv1.StatusResponse) {
 	})
 }
 
-// chooseUnits returns each unit that matches or whose application does, with its principal or its subordinates.
-func (s Selectors) chooseUnits(applications []*musterv1.Application) map[string]bool {
-	chosen, subordinates := map[string]bool{}, describe.Subordinates(applications)
-	for _, application := range applications {
-		for _, unit := range application.GetUnits() {
-			if !s.matchApplication(application.GetName()) && !s.matchUnit(application, unit) {
-				continue
-			}
-			chosen[unit.GetName()], chosen[unit.GetPrincipal()] = true, true
-			for _, subordinate := range subordinates[unit.GetName()] {
-				chosen[subordinate.GetName()] = true
-			}
-		}
-	}
-	return chosen
-}
-
-func (s Selectors) matchUnit(application *musterv1.Application, unit *musterv1.Unit) bool {
-	return s.matchAny(unit.GetName(), describe.Workload(unit.GetWorkload()), describe.UnitAgent(unit.GetAgent())) ||
-		unit.GetLeader() && s.matchAny(application.GetName()+"/leader")
-}
-
-func (s Selectors) matchApplication(name string) bool {
-	return slices.ContainsFunc(s.parsed(), func(one selector.Selector) bool {
-		return (one.Key == "" || one.Key == selector.Application) && selector.Glob(one.Value, name)
-	})
-}
-
-// matchMachine adds states and addresses to what selects a machine in any command.
-func (s Selectors) matchMachine(m *musterv1.Machine, known selector.Machine) bool {
-	names := append([]string{describe.Agent(m), describe.Instance(m)}, m.GetAddresses()...)
-	if m.GetController() != nil && s.matchApplication(controllerWord) {
-		return true
-	}
-	if m.GetInstance().GetState() == musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR {
-		names = append(names, "error")
-	}
-	// An application shows its own units, and not all that share their machines.
-	known.Applications = nil
-	return s.matchAny(names...) || slices.ContainsFunc(s.parsed(), func(one selector.Selector) bool { return one.MatchesPattern(known) })
-}
-
-func (s Selectors) matchAny(names ...string) bool {
-	return slices.ContainsFunc(s, func(pattern string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return selector.Glob(pattern, name) })
-	})
-}
-
-func (s Selectors) parsed() []selector.Selector {
-	return lists.Map(s, func(pattern string) selector.Selector {
-		// Parse has checked the pattern.
-		one, _ := selector.ParsePattern(pattern)
-		return one
-	})
-}
-
 // CheckNames is the error for a name that nothing in a whole status has, which is probably a mistake.
 // An id, a unit, a state or a pattern asks whether there is any such thing, and none is an answer.
 func (s Selectors) CheckNames(status *musterv1.StatusResponse) error {
+	if len(s) == 0 {
+		return nil
+	}
 	model := command.Selectable(status)
 	for _, text := range s {
 		name, err := selector.Parse(text)
 		if err != nil || command.IsMachineID(text) || describe.IsState(text) || text == controllerWord || strings.Contains(text, "[") {
 			continue
 		}
-		one := Selectors{text}
+		one := newMatcher(text)
 		found := slices.ContainsFunc(status.GetApplications(), func(a *musterv1.Application) bool { return one.matchApplication(a.GetName()) })
 		for i, m := range status.GetMachines() {
 			found = found || one.matchMachine(m, model.Machines[i])

@@ -85,6 +85,9 @@ func (c *Command) Wait() Result {
 	return c.result
 }
 
+// PID is that of the command's process.
+func (c *Command) PID() int { return c.process.Pid }
+
 // Signal sends a signal to the command.
 func (c *Command) Signal(t testing.TB, signal os.Signal) {
 	t.Helper()

@@ -31,6 +31,9 @@ func StartDashboard(t testing.TB, s *harness.Sandbox, flags ...string) *Dashboar
 	return d
 }
 
+// PID is that of the dashboard's process.
+func (d *Dashboard) PID() int { return d.command.PID() }
+
 // Stop presses Ctrl-C, and waits for the command to end.
 func (d *Dashboard) Stop(t testing.TB) {
 	t.Helper()

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
@@ -33,6 +35,11 @@ type applicationView struct {
 	Pager     pager
 	Facts     []fact
 	Relations []relationRow
+}
+
+// OwnMessage is Message, unless a unit's row has it.
+func (a applicationView) OwnMessage() string {
+	return when(!slices.ContainsFunc(a.Units, func(unit unitRow) bool { return strings.HasPrefix(unit.Message, a.Message) }), a.Message)
 }
 
 type relationRow struct {

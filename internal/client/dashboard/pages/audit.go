@@ -58,11 +58,12 @@ func (v *view) audit(model string) Page {
 
 func (v *view) auditRow(entry *musterv1.AuditEntry) auditRow {
 	m, visible := v.model(entry.GetModel())
-	subjects := slices.Concat(
-		lists.Map(entry.GetMachines(), func(id string) link { return link{Text: "machine " + id, URL: m.machine(id).URL} }),
-		lists.Map(entry.GetApplications(), m.application), lists.Map(entry.GetUnits(), m.unit),
-	)
-	named := subjects[:min(len(subjects), describe.MaxListed/2)]
+	machines := lists.Map(entry.GetMachines(), m.machine)
+	if len(machines) > 0 {
+		machines[0].Text = "machine" + when(len(machines) > 1, "s") + " " + machines[0].Text
+	}
+	subjects := slices.Concat(lists.Map(entry.GetApplications(), m.application), lists.Map(entry.GetUnits(), m.unit), machines)
+	named := subjects[:min(len(subjects), describe.MaxListed)]
 	row := auditRow{
 		Position: entry.GetPosition(), Time: v.time(entry.GetTime()), User: entry.GetUser(), Action: entry.GetAction(), Refusal: entry.GetRefusal(),
 		Model: link{Text: m.Name, URL: when(visible, m.Path())}, MoreSubjects: len(subjects) - len(named),

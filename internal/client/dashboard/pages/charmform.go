@@ -90,6 +90,7 @@ func (v *view) addParameters(f *form, m Model, application *musterv1.Application
 			Control: lineControl, Name: actions.YAMLPrefix + key, Label: key, Example: strings.Trim(string(property.Default), `"`),
 			Hint: joined(property.Description, kind), Required: slices.Contains(schema.Required, key) && property.Default == nil,
 		}
+		input.Hint = joined(when(input.Required, "Required"), input.Hint)
 		switch kind {
 		case "string":
 			input.Control, input.Name = textControl, actions.TextPrefix+key

@@ -11,7 +11,9 @@ import (
 const (
 	characterWidth = 8
 	// iconRoom is a box's padding, and its icon.
-	iconRoom = 42
+	iconRoom = 36
+	// usualName is in characters.
+	usualName = 16
 )
 
 // graph is boxes and arrows, drawn as SVG.
@@ -22,6 +24,9 @@ type graph struct {
 	Boxes         []box
 	Arrows        []arrow
 }
+
+// Narrowest is how far it may shrink to fit, while its text can still be read. Beyond that it scrolls.
+func (g graph) Narrowest() int { return g.Width * 7 / 10 }
 
 type box struct {
 	link
@@ -56,8 +61,13 @@ func textWidth(text string) int { return characterWidth * utf8.RuneCountInString
 // layOut places boxes, which arrows name by their texts.
 func layOut(title string, boxes []box, arrows []arrow) graph {
 	const oneLine, twoLines = 28, 48
+	// Boxes line up if they have one width, so only an unusually long name gets more.
+	usual := 0
+	for _, b := range boxes {
+		usual = max(usual, min(textWidth(b.Text), usualName*characterWidth), textWidth(b.Detail))
+	}
 	for i, b := range boxes {
-		boxes[i].Width, boxes[i].Height = iconRoom+max(textWidth(b.Text), textWidth(b.Detail)), oneLine
+		boxes[i].Width, boxes[i].Height = iconRoom+max(usual, textWidth(b.Text)), oneLine
 		if b.Detail != "" {
 			boxes[i].Height = twoLines
 		}

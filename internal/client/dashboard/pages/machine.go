@@ -2,6 +2,7 @@ package pages
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
@@ -108,7 +109,7 @@ func (v *view) summariseMachine(m Model, status *musterv1.StatusResponse, machin
 			{Title: "Hardware", Facts: hardwareFacts(instance), Empty: noInstance},
 			{Title: "Addresses", Empty: noInstance, Facts: known(
 				fact{Name: "Hostname", Value: machine.GetHostname()},
-				fact{Name: "Addresses", Value: strings.Join(machine.GetAddresses(), "\n")},
+				fact{Name: "IP", Value: strings.Join(machine.GetAddresses(), "\n")},
 			)},
 		},
 		Interfaces: machine.GetInterfaces(),
@@ -135,6 +136,8 @@ func hardwareFacts(instance *musterv1.InstanceStatus) (facts []fact) {
 		switch name, named := hardwareNames[key]; {
 		case !isPair && len(facts) > 0:
 			facts[len(facts)-1].Value += " " + word
+		case key == "mem" || key == "root-disk":
+			facts = append(facts, fact{Name: name, Value: inGibibytes(value)})
 		case named:
 			facts = append(facts, fact{Name: name, Value: value})
 		default:
@@ -142,4 +145,13 @@ func hardwareFacts(instance *musterv1.InstanceStatus) (facts []fact) {
 		}
 	}
 	return facts
+}
+
+// inGibibytes rewrites a size such as "8192M", and leaves any other text alone.
+func inGibibytes(size string) string {
+	mebibytes, err := strconv.ParseFloat(strings.TrimSuffix(size, "M"), 64)
+	if err != nil {
+		return size
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(mebibytes/1024, 'f', 1, 64), ".0") + " GiB"
 }

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
 	"github.com/muster-ha/muster/internal/base/termsafe"
@@ -120,7 +118,7 @@ func operationPage(v *view, m Model) Page {
 	unfinished := slices.ContainsFunc(tasks, func(task *musterv1.Task) bool { return !domain.TaskStatus(task.GetStatus()).Ended() })
 	failed, hasFailed := lists.Find(tasks, func(task *musterv1.Task) bool { return taskBadge(task).Tone == bad })
 	content := operationView{
-		operationRow: v.operationRow(m, operation), Message: operation.GetClosed(), Parameters: when(operation.GetParams() != "{}", operation.GetParams()),
+		operationRow: v.operationRow(m, operation), Message: operation.GetClosed(), Parameters: asYAML(operation.GetParams()),
 		Buttons: m.offer(
 			m.sends(when(stopped, "Resume"), actions.ResumeOperation, target(decimal(id))),
 			m.sends(when(stopped, "Skip the failed, and resume"), actions.ResumeOperation, target(decimal(id), "skip-failed")),
@@ -161,7 +159,7 @@ func (v *view) taskView(m Model, task *musterv1.Task) *taskView {
 		result.Missing = &message{Title: "The output is hidden", Text: "It may hold passwords, so it is shown only to those who may write to the model."}
 	}
 	outputs := []fact{
-		{Name: "Results", Value: when(seen.GetResults() != "{}", indented(seen.GetResults()))},
+		{Name: "Results", Value: asYAML(seen.GetResults())},
 		{Name: "Messages", Value: strings.Join(lists.Map(seen.GetMessages(), func(said *musterv1.TaskMessage) string { return v.time(said.GetAt()) + "  " + said.GetText() }), "\n")},
 		{Name: "Standard output", Value: seen.GetStdout()},
 		{Name: "Standard error", Value: seen.GetStderr()},
@@ -176,11 +174,4 @@ func (v *view) taskView(m Model, task *musterv1.Task) *taskView {
 	}
 	result.Outputs = lists.Map(known(outputs...), func(output fact) fact { return fact{Name: output.Name, Value: termsafe.Text(output.Value)} })
 	return result
-}
-
-// indented lays out JSON for reading. The controller has checked it.
-func indented(document string) string {
-	value := jsontext.Value(document)
-	_ = value.Indent(jsontext.WithIndent("  "))
-	return string(value)
 }

@@ -69,7 +69,8 @@ func (v *view) machineTimeline(m Model, machine *musterv1.Machine) timeline {
 			next.at, next.Title, next.Detail = agent.GetSince().AsTime(), joined("Agent: "+describe.Agent(past), describe.Life(entry.GetLife())), agent.GetMessage()
 		}
 		if describe.MachineHealth(past) == describe.Failing {
-			next.Tone, next.Minor = bad, false
+			// Its attempt has said why provisioning failed.
+			next.Tone, next.Minor = bad, entry.GetInstance().GetState() == musterv1.InstanceState_INSTANCE_STATE_PROVISIONING_ERROR
 		}
 		events = append(events, next)
 	}

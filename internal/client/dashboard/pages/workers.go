@@ -63,7 +63,7 @@ func (v *view) workers(m Model, machine *musterv1.Machine) workersView {
 			edges = append(edges, diagram.Edge{From: input, To: name})
 		}
 		result.Rows = append(result.Rows, workerRow{
-			Name: name, State: workerBadge(worker), Starts: worker.Starts, Inputs: strings.Join(worker.Inputs, ", "), Report: string(worker.Report),
+			Name: name, State: workerBadge(worker), Starts: worker.Starts, Inputs: strings.Join(worker.Inputs, ", "), Report: asYAML(string(worker.Report)),
 			Failure: when(worker.Failures > 0, count(worker.Failures, "failure")+"; the last, at "+worker.LastFailed+" UTC: "+worker.LastError),
 		})
 	}

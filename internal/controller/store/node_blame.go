@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/muster-ha/muster/internal/core/domain"
 	"github.com/muster-ha/muster/internal/core/quarantine"
@@ -37,7 +38,7 @@ func (tx *tx) noteProgress(event domain.Event, after *domain.Provisioning) error
 	case event.Kind == domain.EventFailed && mayBeNodesFault(*attempt):
 		outcome, err := tx.noteFailure(*attempt)
 		if outcome != "" {
-			attempt.Failure = &domain.Failure{Kind: attempt.Failure.Kind, Message: attempt.Failure.Message + "; " + outcome}
+			attempt.Failure = &domain.Failure{Kind: attempt.Failure.Kind, Message: strings.TrimSuffix(attempt.Failure.Message, ".") + "; " + outcome}
 			after.Machine.Obstacle = attempt.Failure
 		}
 		return err

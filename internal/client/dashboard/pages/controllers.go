@@ -1,9 +1,9 @@
 package pages
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
@@ -73,10 +73,8 @@ func (v *view) controllerCard(m *musterv1.Machine) controllerCard {
 		lag = "none"
 	}
 	if period := role.GetMaintenance(); period != nil {
-		maintenance = period.GetLeft().AsDuration().Round(time.Minute).String() + " left; keep it up for now"
-		if period.GetMayGoDown() {
-			maintenance = period.GetLeft().AsDuration().Round(time.Minute).String() + " left; it may go down"
-		}
+		// The message says for how long.
+		maintenance = cmp.Or(when(period.GetMayGoDown(), "it may go down"), "keep it up for now")
 		card.State = badge{warn, joined("in maintenance", when(card.State.Tone == bad, card.State.Text))}
 	}
 	card.Facts = known(

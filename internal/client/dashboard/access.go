@@ -56,8 +56,10 @@ func fromElsewhere(r *http.Request) bool {
 	return origin != "" && origin != "http://"+r.Host || site != "" && site != "same-origin" && site != "none"
 }
 
-// guard lets through only the requests of a browser that was given the URL.
+// guard lets through only the requests of a browser that was given the URL. It serves the assets
+// itself, to anyone, since a refusal needs its styles and no other handler may see a stranger's request.
 func (s *Server) guard(next http.Handler) http.Handler {
+	files := http.FileServerFS(assets)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentPolicy)
@@ -77,7 +79,9 @@ func (s *Server) guard(next http.Handler) http.Handler {
 			s.logIn(w, r)
 		case fromElsewhere(r):
 			s.refuse(w, http.StatusForbidden, "Another site sent you here", "The dashboard takes no request from another site. If you meant to come, go on to the overview.")
-		case hasSession, isAsset(r):
+		case isAsset(r):
+			files.ServeHTTP(w, r)
+		case hasSession:
 			next.ServeHTTP(w, r)
 		default:
 			s.refuseStranger(w)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-ha/muster/agent/api/apierror"
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/loop"
@@ -15,6 +17,8 @@ import (
 const (
 	// linger is how often an entry looks whether any page still shows it.
 	linger = 30 * time.Second
+	// longestBackoff is the longest time between the tries of a read that keeps failing.
+	longestBackoff = 8 * time.Second
 	// After a read, an entry rests for restFactor times what that took, up to longestRest.
 	// So a large fleet that keeps changing does not keep a controller busy.
 	restFactor, longestRest = 3, 700 * time.Millisecond
@@ -58,6 +62,22 @@ type Answer[T any] struct {
 
 // Known reports whether there is a value.
 func (a Answer[T]) Known() bool { return !a.At.IsZero() }
+
+// behind says why the value may be out of date, if there is one and it may.
+func (a Answer[T]) behind() error {
+	if !a.Known() {
+		return nil
+	}
+	if value, says := any(a.Value).(interface{ GetStale() *musterv1.Staleness }); says && a.Err == nil && value.GetStale() != nil {
+		return apierror.New(apierror.Unavailable, "%s", cmp.Or(value.GetStale().GetReason(), "no quorum"))
+	}
+	return a.Err
+}
+
+// lasting reports whether a failure would recur until the cluster changes, which the stream would say.
+func lasting(err error) bool {
+	return apierror.IsAny(err, errors.NotFound, errors.NotValid, errors.Forbidden, errors.Unauthorized, errors.NotImplemented)
+}
 
 // entry is a query that is being kept current.
 type entry struct {
@@ -106,6 +126,8 @@ func start[T any](s *Site, query Query[T]) *entry {
 // keep reads a query whenever it is due, until no page shows it.
 func keep[T any](s *Site, query Query[T], e *entry) {
 	var answer Answer[T]
+	// backoff doubles with each read in a row that brings no current answer.
+	var backoff time.Duration
 	for due := true; due; {
 		s.mu.Lock()
 		news := e.news
@@ -114,17 +136,28 @@ func keep[T any](s *Site, query Query[T], e *entry) {
 
 		began := s.clock.Now()
 		value, err := query.read(s.lifetime, s.conn, answer.Value, news)
-		rest := max(e.rest, min(restFactor*s.clock.Now().Sub(began), longestRest))
+		rest, every := max(e.rest, min(restFactor*s.clock.Now().Sub(began), longestRest)), e.every
 		answer = answer.after(value, err, began)
+		failure := cmp.Or(err, answer.behind())
+		if failure == nil {
+			backoff = 0
+		} else {
+			backoff = min(max(2*backoff, retryPause), max(longestBackoff, e.rest))
+			// News cuts the backoff short, but not for a query that is too costly to follow the news.
+			rest = max(retryPause, min(e.rest, backoff))
+			if every > 0 || !lasting(failure) {
+				every = backoff
+			}
+		}
 
 		s.mu.Lock()
-		if err != nil {
+		if failure != nil {
 			// What the news named is still unread.
-			e.news, rest = News{{Everything: true}}, max(rest, retryPause)
+			e.news = News{{Everything: true}}
 		}
 		e.publish(answer)
 		s.mu.Unlock()
-		due = s.awaitTurn(query.key, e, rest, apierror.Unanswered(err))
+		due = s.awaitTurn(query.key, e, rest, every)
 	}
 }
 
@@ -141,11 +174,12 @@ func (a Answer[T]) after(value T, err error, at time.Time) Answer[T] {
 }
 
 // awaitTurn returns true when an entry is to be read again, and false once it has been dropped.
-func (s *Site) awaitTurn(key string, e *entry, rest time.Duration, retry bool) bool {
-	timer := s.clock.NewTimer(cmp.Or(e.every, linger))
+// rest and every are as in a schedule.
+func (s *Site) awaitTurn(key string, e *entry, rest, every time.Duration) bool {
+	timer := s.clock.NewTimer(cmp.Or(every, linger))
 	defer timer.Stop()
 	rested := s.clock.Now().Add(rest)
-	for due := retry; !due; {
+	for due := false; !due; {
 		select {
 		case <-e.asked:
 			return true
@@ -157,7 +191,7 @@ func (s *Site) awaitTurn(key string, e *entry, rest time.Duration, retry bool) b
 			if s.dropIfUnseen(key, e) {
 				return false
 			}
-			due = e.every > 0
+			due = every > 0
 			timer.Reset(linger)
 		case <-s.lifetime.Done():
 			return false

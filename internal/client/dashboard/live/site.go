@@ -26,6 +26,8 @@ const (
 	longestSilence = 4 * time.Second
 	// retryPause separates the tries while there is no stream.
 	retryPause = time.Second
+	// refusalPause separates them while it is refused. Each has every answer read again.
+	refusalPause = 10 * time.Second
 )
 
 var errSilent = apierror.New(errors.Timeout, "no controller has answered for %s", longestSilence)
@@ -94,7 +96,7 @@ func (s *Site) Link() (Link, <-chan struct{}) { return s.link.Get() }
 func (s *Site) follow() {
 	var heard time.Time
 	for s.lifetime.Err() == nil {
-		began := s.clock.Now()
+		began, pause := s.clock.Now(), retryPause
 		last, err := s.watch()
 		if !last.IsZero() {
 			heard = last
@@ -103,8 +105,11 @@ func (s *Site) follow() {
 			s.link.Set(Link{State: stateAfter(err), Reason: command.Message(err), Heard: heard})
 			// Reads may still be answered, if only from one replica, and nothing else would prompt them.
 			s.announce(&musterv1.WatchChangesResponse{Everything: true})
+			if stateAfter(err) == Refused {
+				pause = refusalPause
+			}
 		}
-		_ = loop.Pause(s.lifetime, s.clock, retryPause-s.clock.Now().Sub(began), nil)
+		_ = loop.Pause(s.lifetime, s.clock, pause-s.clock.Now().Sub(began), nil)
 	}
 }
 

@@ -1,7 +1,8 @@
 package live
 
 import (
-	"github.com/muster-ha/muster/agent/api/apierror"
+	"cmp"
+
 	"github.com/muster-ha/muster/internal/base/notify"
 )
 
@@ -14,7 +15,7 @@ type Viewer struct {
 
 	// Waiting means that the page has asked for an answer that is about to arrive.
 	Waiting bool
-	// Behind is why an answer that the page was given could not be read again.
+	// Behind is why an answer that the page was given may be out of date.
 	Behind error
 }
 
@@ -60,9 +61,7 @@ func Ask[T any](v *Viewer, query Query[T]) Answer[T] {
 	answer := e.answer.(Answer[T])
 	if !query.slow {
 		v.Waiting = v.Waiting || answer.Reading
-		if answer.Known() && apierror.Unanswered(answer.Err) {
-			v.Behind = answer.Err
-		}
+		v.Behind = cmp.Or(v.Behind, answer.behind())
 	}
 	return answer
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/juju/errors"
 
@@ -90,6 +91,16 @@ func (c Command) args(model string, dryRun bool) []string {
 
 // form is what the browser sent.
 type form struct{ url.Values }
+
+// check refuses bytes that are not text. Quoting would turn them into other characters.
+func (f form) check() error {
+	for field, values := range f.Values {
+		if !utf8.ValidString(field + " " + strings.Join(values, " ")) {
+			return errors.Errorf("the field %.64q is not UTF-8 text; nothing was changed", field)
+		}
+	}
+	return nil
+}
 
 func (f form) text(field string) string { return strings.TrimSpace(f.Get(field)) }
 

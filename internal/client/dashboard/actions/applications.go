@@ -3,12 +3,12 @@ package actions
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/juju/errors"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
@@ -82,22 +82,25 @@ func planConfigure(_ context.Context, _ *command.Conn, f form) (Command, error) 
 	if err != nil {
 		return Command{}, err
 	}
-	changes := map[string]*string{}
-	for field := range f.Values {
+	var changes string
+	for _, field := range slices.Sorted(maps.Keys(f.Values)) {
 		switch option, isValue := strings.CutPrefix(field, ValuePrefix); {
 		case !isValue:
 		case f.Has(ResetPrefix + option):
-			changes[option] = nil
+			changes += fmt.Sprintf("  %s: null\n", yamlText(option))
 		case f.lines(field) != f.lines(ShownPrefix+option):
-			changes[option] = new(f.lines(field))
+			changes += fmt.Sprintf("  %s: %s\n", yamlText(option), yamlText(f.lines(field)))
 		}
 	}
-	if len(changes) == 0 {
+	if changes == "" {
 		return Command{Unneeded: "no option was edited; nothing changed"}, nil
 	}
-	file, err := yaml.Marshal(map[string]map[string]*string{application: changes})
-	return Command{Name: string(Configure), Flags: []string{"--file=-"}, Arguments: []string{application}, Input: string(file)}, err
+	return Command{Name: string(Configure), Flags: []string{"--file=-"}, Arguments: []string{application}, Input: yamlText(application) + ":\n" + changes}, nil
 }
+
+// yamlText quotes UTF-8 text so that YAML reads it back exactly. Each of Go's escapes is also YAML's.
+// JSON would leave bare some control characters, which YAML refuses or turns into spaces.
+func yamlText(text string) string { return strconv.Quote(text) }
 
 // lines returns a field as it was typed. A browser sends each line break as CRLF.
 func (f form) lines(field string) string { return strings.ReplaceAll(f.Get(field), "\r\n", "\n") }

@@ -74,7 +74,7 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// Runner runs one command at a time, so that each is planned from the result of the last.
+// Runner runs one command at a time, in the order of asking, so that each is planned from the result of the last.
 // A run goes on if its page is closed.
 type Runner struct {
 	env  *command.Env
@@ -84,16 +84,18 @@ type Runner struct {
 	lifetime context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup
-	turn     sync.Mutex
 
-	// mu guards changes to runs, which has the oldest first.
+	// mu guards last, and changes to runs, which has the oldest first.
 	mu   sync.Mutex
 	runs notify.Value[[]Run]
+	// last closes when the newest step has ended.
+	last chan struct{}
 }
 
 // NewRunner returns a runner for a connection's controller, which the caller must close.
 func NewRunner(ctx context.Context, env *command.Env, conn *command.Conn, cli CLI) *Runner {
-	r := &Runner{env: env, conn: conn, cli: cli}
+	r := &Runner{env: env, conn: conn, cli: cli, last: make(chan struct{})}
+	close(r.last)
 	r.lifetime, r.stop = context.WithCancel(ctx)
 	return r
 }
@@ -149,9 +151,13 @@ func (r *Runner) enqueue(run Run, step func(context.Context, Run) Run) {
 	}
 	run.Stage = Queued
 	r.put(run)
+	previous, ended := r.last, make(chan struct{})
+	r.last = ended
 	r.running.Go(func() {
-		r.turn.Lock()
-		defer r.turn.Unlock()
+		defer close(ended)
+		if <-previous; r.lifetime.Err() != nil {
+			return
+		}
 		run.Stage = Working
 		r.record(run)
 		ctx, cancel := context.WithTimeout(r.lifetime, stepTimeout)
@@ -193,7 +199,10 @@ func (r *Runner) checkController() error {
 func (r *Runner) plan(ctx context.Context, action Action, run Run) Run {
 	inModel := *r.conn
 	inModel.Model = run.Model
-	var err error
+	err := form{run.Form}.check()
+	if err != nil {
+		return run.failed(err)
+	}
 	if run.Command, err = action.plan(ctx, &inModel, form{run.Form}); err != nil {
 		return run.failed(err)
 	}
@@ -219,7 +228,7 @@ func (r *Runner) goAhead(ctx context.Context, run Run) Run {
 func (r *Runner) execute(ctx context.Context, run Run, dryRun bool) Run {
 	model := r.conn.Record.Name + ":" + run.Model
 	run.Args = run.Command.args(model, false)
-	var output strings.Builder
+	var output transcript
 	env := &command.Env{Stdin: strings.NewReader(run.Command.Input), Stdout: &output, Stderr: &output}
 	status := r.cli(ctx, env, run.Command.args(model, dryRun))
 	switch run.Output = output.String(); {
@@ -231,4 +240,22 @@ func (r *Runner) execute(ctx context.Context, run Run, dryRun bool) Run {
 		run.Stage = Done
 	}
 	return run
+}
+
+// transcript is both of a command's streams. A warning may come from another goroutine than the results.
+type transcript struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (t *transcript) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.Write(data)
+}
+
+func (t *transcript) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.String()
 }

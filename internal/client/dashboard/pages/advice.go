@@ -66,7 +66,8 @@ func remedies(findings []diagnosis.Finding) (all []remedy) {
 				continue
 			}
 			i := slices.IndexFunc(all, func(r remedy) bool {
-				return r.action == found.action && r.model == found.model && r.flags == found.flags
+				// The commands for operations take only one.
+				return remedyNouns[r.action] != "operation" && r.action == found.action && r.model == found.model && r.flags == found.flags
 			})
 			if i < 0 {
 				all = append(all, found)

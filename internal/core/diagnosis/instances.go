@@ -88,7 +88,7 @@ func (e Evidence) unknown(cloud domain.CloudName, instance plugins.Instance) Fin
 		fmt.Sprintf("unknown: %s is marked as this cluster's machine %s, but no machine uses it; it is left running", cmp.Or(instance.Name, "it"), domain.MarkedMachine(instance.Mark).ID),
 		fmt.Sprintf("if nothing needs it, release it in cloud %q yourself: muster never will", cloud)}
 	if instance.Mark.Generation < e.Controllers.Cluster.Generation {
-		finding.NextStep = fmt.Sprintf(`"muster adopt-machine %s" takes it back; %s`, instance.ID, finding.NextStep)
+		finding.NextStep = fmt.Sprintf(`"muster adopt-machine %s" takes it back; %s`, domain.Argument(instance.ID, "INSTANCE"), finding.NextStep)
 	}
 	if e.Stale {
 		finding.Severity, finding.NextStep = Warning, "run doctor again once there is quorum: this controller's records may be behind"

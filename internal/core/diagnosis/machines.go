@@ -51,7 +51,7 @@ func (e Evidence) judge(m Machine) (severity Severity, message, step string) {
 	age, remove := e.Now.Sub(m.Since), m.command("remove-machine")
 	retryOrRemove := fmt.Sprintf("run %s or %s", m.command("retry-provisioning"), remove)
 	if m.Adopted != "" {
-		retryOrRemove = fmt.Sprintf(`run "muster adopt-machine -m %s %s" or %s`, m.Model, m.Adopted, remove)
+		retryOrRemove = fmt.Sprintf(`run "muster adopt-machine -m %s %s" or %s`, m.Model, domain.Argument(m.Adopted, "INSTANCE"), remove)
 	}
 	switch {
 	case m.Held:

@@ -15,7 +15,8 @@ func (e Evidence) down(m Machine) (message, step string) {
 	}
 	switch {
 	case m.Key.ID.IsContainer() && m.Attempt.PoweredOff():
-		return message, fmt.Sprintf(`run "lxc start %s" on machine %s (with Incus, "incus start"), or run %s`, m.Attempt.NodeName(), m.Key.ID.Host(), remove)
+		return message, fmt.Sprintf(`run "lxc start %s" on machine %s (with Incus, "incus start"), or run %s`,
+			domain.Argument(m.Attempt.NodeName(), "CONTAINER"), m.Key.ID.Host(), remove)
 	case !e.switchesPower(m.Attempt):
 		return message, "check its power and network, or run " + remove
 	case m.AutoPowerCycle != "":

@@ -38,7 +38,7 @@ func ExplainHold(model string, machine Machine, attempt Attempt) Hold {
 			fmt.Sprintf("run %s to wipe %s, or add --keep-instance to leave it running", remove, cmp.Or(node, "any instance that it has")),
 		}
 	case machine.Adopted != "":
-		return Hold{"it was being adopted", fmt.Sprintf(waits+`"muster adopt-machine -m %s %s" or %s`, model, machine.Adopted, remove)}
+		return Hold{"it was being adopted", fmt.Sprintf(waits+`"muster adopt-machine -m %s %s" or %s`, model, Argument(machine.Adopted, "INSTANCE"), remove)}
 	case machine.KeepInstance:
 		return Hold{"it has been removed since, with --keep-instance", removeAndKeep}
 	case attempt.Phase == Failed:

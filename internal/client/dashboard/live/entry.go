@@ -50,7 +50,7 @@ type schedule struct {
 
 // Answer is the latest that is known of a query.
 type Answer[T any] struct {
-	// Value is kept while no controller answers, and dropped at a refusal.
+	// Value is kept through a failure, and dropped at a refusal.
 	Value T
 	// At is when Value was read, and zero if there is none.
 	At time.Time
@@ -166,7 +166,7 @@ func (a Answer[T]) after(value T, err error, at time.Time) Answer[T] {
 	switch {
 	case err == nil:
 		return Answer[T]{Value: value, At: at}
-	case apierror.Unanswered(err):
+	case !lasting(err):
 		return Answer[T]{Value: a.Value, At: a.At, Err: err}
 	default:
 		return Answer[T]{Err: err}

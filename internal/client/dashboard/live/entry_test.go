@@ -135,11 +135,10 @@ func TestAFailedReadIsTriedAgainLessAndLessOften(t *testing.T) {
 	for name, test := range map[string]struct {
 		value *musterv1.StatusResponse
 		err   error
-		kept  bool
 	}{
-		"no controller":  {err: apierror.New(apierror.Unavailable, "down"), kept: true},
+		"no controller":  {err: apierror.New(apierror.Unavailable, "down")},
 		"a fault":        {err: errors.New("disk I/O error")},
-		"a stale answer": {value: &musterv1.StatusResponse{Stale: &musterv1.Staleness{}}, kept: true},
+		"a stale answer": {value: &musterv1.StatusResponse{Stale: &musterv1.Staleness{}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, byNews, func(r *rig) {
@@ -147,7 +146,7 @@ func TestAFailedReadIsTriedAgainLessAndLessOften(t *testing.T) {
 				r.change()
 				r.pass(100 * longestBackoff)
 				r.wantReads(100, 105)
-				if answer := r.draw(); answer.Known() != test.kept || (r.viewer.Behind != nil) != test.kept {
+				if answer := r.draw(); !answer.Known() || r.viewer.Behind == nil {
 					r.Errorf("the answer is %+v, and behind because of %v", answer, r.viewer.Behind)
 				}
 				r.answers(&musterv1.StatusResponse{}, nil)

@@ -117,10 +117,10 @@ func stateAfter(failure error) LinkState {
 	switch {
 	case api.IsNoQuorum(failure):
 		return NoQuorum
-	case apierror.Unanswered(failure):
-		return Lost
-	default:
+	case lasting(failure):
 		return Refused
+	default:
+		return Lost
 	}
 }
 

@@ -1,2 +1,2 @@
-// Package overview tests how status and doctor show a large fleet, on the built binaries and the MAAS simulator.
+// Package overview tests how status, doctor and the dashboard show a large fleet, on the built binaries and the MAAS simulator.
 package overview

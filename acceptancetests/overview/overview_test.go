@@ -38,6 +38,8 @@ func TestTwoHundredMachinesFitOneScreen(t *testing.T) {
 			t.Errorf("%s --wide has %d rows", command, rows)
 		}
 	}
+
+	t.Run("the dashboard", func(t *testing.T) { testDashboard(t, c) })
 }
 
 // fitsAScreen also wants the patterns, in order.

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/muster-ha/muster/acceptancetests/harness"
+	"github.com/muster-ha/muster/acceptancetests/testcharm"
 )
 
 // workload starts a process that counts for as long as it lives. The stop hook leaves it, so the release of its machine must end it.
@@ -61,6 +62,9 @@ func everyViewShowsAFailure(t *testing.T, m model) {
 	mend()
 	m.MustRun(t, "resolved", "web/0", "--wait")
 	says(t, metrics(t, m.cluster), `muster_units{state="active"} 1`, `muster_units{state="error"} 0`)
+	reason := fmt.Sprint("exit status ", testcharm.FailureCode)
+	says(t, m.MustRun(t, "show-status-log", "web/0").Stdout, `hook failed: "config-changed" (`+reason+")")
+	says(t, m.MustRun(t, "show-status-log", "web/0", "--format", "yaml").Stdout, `message: 'hook failed: "config-changed"'`, "reason: "+reason)
 	audit := logged(t, m.cluster.MustRun(t, "audit-log", "--application", "web")).Stdout
 	says(t, audit, "deploy", "config", "greeting", "exec", "resolved", "web/0")
 	omits(t, audit, "private-words")

@@ -28,6 +28,8 @@ type statusEntry struct {
 	Since   string `json:"since" yaml:"since"`
 	Type    string `json:"type" yaml:"type"`
 	Life    string `json:"life,omitempty" yaml:"life,omitempty"`
+	// Reason is why a hook failed. It is not in Message, which has Juju's words.
+	Reason string `json:"reason,omitempty" yaml:"reason,omitempty"`
 
 	at *timestamppb.Timestamp
 }
@@ -170,6 +172,9 @@ func writeStatusLog(w io.Writer, entries []statusEntry) error {
 	for _, entry := range entries {
 		if entry.Life != "" {
 			entry.Status += " (" + entry.Life + ")"
+		}
+		if entry.Reason != "" {
+			entry.Message += " (" + entry.Reason + ")"
 		}
 		table.Row(entry.Since, entry.Type, entry.Status, entry.Message)
 	}

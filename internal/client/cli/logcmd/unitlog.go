@@ -2,9 +2,11 @@ package logcmd
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/muster-ha/muster/agent/api/musterv1"
 	"github.com/muster-ha/muster/internal/base/lists"
+	"github.com/muster-ha/muster/internal/base/termsafe"
 	"github.com/muster-ha/muster/internal/client/cli/command"
 	"github.com/muster-ha/muster/internal/client/cli/describe"
 )
@@ -27,7 +29,11 @@ func readUnitLog(ctx context.Context, env *command.Env, conn *command.Conn, unit
 
 func viewUnitStatus(entry *musterv1.UnitLogEntry) statusEntry {
 	if agent := entry.GetAgent(); agent != nil {
-		return statusEntry{Status: describe.UnitAgent(agent), Message: agent.GetMessage(), Type: unitAgentType, at: agent.GetSince()}
+		reason := termsafe.Line(entry.GetFailure().GetReason())
+		if code := entry.GetFailure().GetExitCode(); code != 0 {
+			reason = fmt.Sprint("exit status ", code)
+		}
+		return statusEntry{Status: describe.UnitAgent(agent), Message: agent.GetMessage(), Reason: reason, Type: unitAgentType, at: agent.GetSince()}
 	}
 	workload := entry.GetWorkload()
 	return statusEntry{Status: describe.Workload(workload), Message: workload.GetMessage(), Type: workloadType, at: workload.GetSince()}

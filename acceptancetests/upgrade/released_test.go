@@ -84,6 +84,7 @@ func testUpgradeFrom(t *testing.T, old released, present string) {
 		c.MustRun(t, "add-machine", "--wait")
 		c.MustRun(t, "remove-machine", "3", "--no-prompt", "--wait")
 	})
+	step(t, "the dashboard shows it, and says why that is not live", func(t *testing.T) { testDashboardOfRelease(t, c) })
 	step(t, "this build leads beside it, and can go back", func(t *testing.T) {
 		// The trial on the leader, which comes last, will not be able to begin.
 		last := c.Leader(t)

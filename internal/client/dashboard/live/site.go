@@ -6,6 +6,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -24,6 +25,9 @@ import (
 const (
 	// longestSilence is how long the stream may say nothing. It speaks every second.
 	longestSilence = 4 * time.Second
+	// longestOpening is how long its first message may take. While other controllers
+	// hang, one takes more than longestSilence to find that it has no quorum.
+	longestOpening = 15 * time.Second
 	// retryPause separates the tries while there is no stream.
 	retryPause = time.Second
 	// refusalPause separates them while it is refused. Each has every answer read again.
@@ -67,7 +71,7 @@ type Site struct {
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 
-	// mu guards the entries, and all that is in them and in the viewers.
+	// mu guards changes to link, the entries, and all that is in them and in the viewers.
 	mu      sync.Mutex
 	entries map[string]*entry
 }
@@ -77,7 +81,7 @@ func Open(ctx context.Context, conn *command.Conn, clk clock.Clock) *Site {
 	s := &Site{conn: conn, clock: clk, entries: map[string]*entry{}}
 	s.lifetime, s.stop = context.WithCancel(ctx)
 	s.link.Set(Link{State: Connecting})
-	s.running.Go(s.follow)
+	s.running.Go(func() { s.follow(s.receive) })
 	return s
 }
 
@@ -93,16 +97,19 @@ func (s *Site) Close() {
 // Link returns the stream's state, and a channel that closes when it changes.
 func (s *Site) Link() (Link, <-chan struct{}) { return s.link.Get() }
 
-func (s *Site) follow() {
+// source holds one stream until it ends, and passes on each message.
+type source func(ctx context.Context, hear func(*musterv1.WatchChangesResponse)) error
+
+func (s *Site) follow(stream source) {
 	var heard time.Time
 	for s.lifetime.Err() == nil {
 		began, pause := s.clock.Now(), retryPause
-		last, err := s.watch()
+		last, err := s.watch(stream)
 		if !last.IsZero() {
 			heard = last
-			s.link.Set(Link{State: Connecting, Heard: heard})
+			s.setLink(Link{State: Connecting, Heard: heard})
 		} else {
-			s.link.Set(Link{State: stateAfter(err), Reason: command.Message(err), Heard: heard})
+			s.setLink(Link{State: stateAfter(err), Reason: command.Message(err), Heard: heard})
 			// Reads may still be answered, if only from one replica, and nothing else would prompt them.
 			s.announce(&musterv1.WatchChangesResponse{Everything: true})
 			if stateAfter(err) == Refused {
@@ -124,34 +131,57 @@ func stateAfter(failure error) LinkState {
 	}
 }
 
-// watch holds one stream until it ends, and returns when that last spoke.
-func (s *Site) watch() (heard time.Time, _ error) {
+// watch holds one stream until it ends or falls silent, and returns when that last spoke.
+func (s *Site) watch(stream source) (heard time.Time, _ error) {
 	ctx, end := context.WithCancelCause(s.lifetime)
 	defer end(nil)
-	silence := s.clock.AfterFunc(longestSilence, func() { end(errSilent) })
+	silence := s.clock.AfterFunc(longestOpening, func() { end(errSilent) })
 	defer silence.Stop()
-	stream, err := s.conn.Changes().WatchChanges(ctx, &musterv1.WatchChangesRequest{})
-	if err == nil {
-		defer func() { _ = stream.Close() }()
-		for stream.Receive() {
-			if heard.IsZero() {
-				s.link.Set(Link{State: Live})
-			}
-			s.announce(stream.Msg())
-			// A rotation of the CA must not wait all day for this client. If this fails, the next message tries again.
-			_ = s.conn.ConfirmAuthority(ctx)
-			heard = s.clock.Now()
-			silence.Reset(longestSilence)
+	slowOpening := s.clock.AfterFunc(longestSilence, s.reportSlowOpening)
+	defer slowOpening.Stop()
+	err := stream(ctx, func(news *musterv1.WatchChangesResponse) {
+		if heard.IsZero() {
+			slowOpening.Stop()
+			s.setLink(Link{State: Live})
 		}
-		err = stream.Err()
-	}
-	switch {
-	case ctx.Err() != nil:
+		s.announce(news)
+		heard = s.clock.Now()
+		silence.Reset(longestSilence)
+	})
+	if ctx.Err() != nil {
 		return heard, context.Cause(ctx)
-	case err == nil:
-		return heard, apierror.New(apierror.Unavailable, "the controller ended the stream of changes")
 	}
 	return heard, err
+}
+
+// receive is the controllers' source.
+func (s *Site) receive(ctx context.Context, hear func(*musterv1.WatchChangesResponse)) error {
+	stream, err := s.conn.Changes().WatchChanges(ctx, &musterv1.WatchChangesRequest{})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = stream.Close() }()
+	for stream.Receive() {
+		hear(stream.Msg())
+		// A rotation of the CA must not wait all day for this client. If this fails, the next message tries again.
+		_ = s.conn.ConfirmAuthority(ctx)
+	}
+	return cmp.Or(stream.Err(), apierror.New(apierror.Unavailable, "the controller ended the stream of changes"))
+}
+
+func (s *Site) setLink(link Link) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.link.Set(link)
+}
+
+// reportSlowOpening has the pages say that they are stale, unless they already give a reason.
+func (s *Site) reportSlowOpening() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if link, _ := s.link.Get(); link.State == Connecting {
+		s.link.Set(Link{State: Lost, Reason: command.Message(errSilent), Heard: link.Heard})
+	}
 }
 
 func (s *Site) announce(news *musterv1.WatchChangesResponse) {

@@ -227,15 +227,15 @@ func (r *Runner) goAhead(ctx context.Context, run Run) Run {
 
 func (r *Runner) execute(ctx context.Context, run Run, dryRun bool) Run {
 	model := r.conn.Record.Name + ":" + run.Model
-	run.Args = run.Command.args(model, false)
+	run.Args = run.Command.args(model, dryRun)
 	var output transcript
 	env := &command.Env{Stdin: strings.NewReader(run.Command.Input), Stdout: &output, Stderr: &output}
-	status := r.cli(ctx, env, run.Command.args(model, dryRun))
+	status := r.cli(ctx, env, run.Args)
 	switch run.Output = output.String(); {
 	case status != 0:
 		run.Stage = Failed
 	case dryRun:
-		run.Stage = Asking
+		run.Stage, run.Args = Asking, run.Command.args(model, false)
 	default:
 		run.Stage = Done
 	}

@@ -18,7 +18,7 @@ import (
 type rig struct {
 	*testing.T
 	*Runner
-	// dryRun is what a dry run prints, and ran has the other command lines.
+	// dryRun is what a dry run prints, and it fails if that is empty. ran has the other command lines.
 	dryRun string
 	ran    []string
 }
@@ -37,6 +37,9 @@ func inBubble(t *testing.T, story func(*rig)) {
 		r.Runner = NewRunner(t.Context(), env, &command.Conn{Record: record}, func(_ context.Context, env *command.Env, args []string) int {
 			time.Sleep(time.Second)
 			if slices.Contains(args, "--dry-run") {
+				if r.dryRun == "" {
+					return 1
+				}
 				_ = env.Printf("%s", r.dryRun)
 			} else {
 				r.ran = append(r.ran, strings.Join(args, " "))
@@ -128,5 +131,17 @@ func TestNothingRunsOnceTheNameStandsForAnotherCluster(t *testing.T) {
 		}
 		r.Agree(id, asking.Offer())
 		r.want(id, Failed)
+	})
+}
+
+func TestAFailedDryRunIsShownAsOne(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		id := r.send(RemoveUnit, "web/0")
+		asking := r.want(id, Asking)
+		r.dryRun = ""
+		r.Agree(id, asking.Offer())
+		if failed := r.want(id, Failed); slices.Contains(asking.Args, "--dry-run") || !slices.Contains(failed.Args, "--dry-run") {
+			r.Errorf("the question shows %q, and the failure %q", asking.Args, failed.Args)
+		}
 	})
 }

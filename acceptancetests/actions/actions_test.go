@@ -205,4 +205,5 @@ func TestAnActionOutlastsTheLeader(t *testing.T) {
 	}
 	m.awaitNote(t, "runs", "ran\n")
 	checkLostController(t, changes, leaderID)
+	checkLostQuorum(t, c)
 }

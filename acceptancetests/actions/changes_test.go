@@ -143,3 +143,19 @@ func checkLostController(t *testing.T, changes *watcher, id string) {
 	changes.follow(t, "cluster", down)
 	has(t, strings.Join(quickFindings(t, changes.client), "\n"), "problem controllers machine "+id)
 }
+
+// checkLostQuorum stops the leader of a cluster that cannot spare it. A client
+// tries another controller only if it is refused before the stream begins.
+func checkLostQuorum(t *testing.T, c *harness.Cluster) {
+	client := c.Dial(t)
+	c.Node(t, c.Leader(t)).PowerCut(t)
+	stream, err := client.Changes().WatchChanges(harness.Context(t), &musterv1.WatchChangesRequest{})
+	if err == nil {
+		stream.Receive()
+		err = stream.Err()
+		_ = stream.Close()
+	}
+	if !api.IsNoQuorum(err) {
+		t.Errorf("without quorum, a stream was answered with %v", err)
+	}
+}

@@ -191,7 +191,7 @@ func routes(s *services) table {
 	t.method(v1.HistoryServiceReadStatusLogProcedure, modelReaders, stale)
 	t.method(v1.DoctorServiceDiagnoseProcedure, readers, stale)
 	t.method(v1.DoctorServiceDiagnoseQuicklyProcedure, allUsers, stale)
-	t.method(v1.ChangeServiceWatchChangesProcedure, allUsers, local, followsAccess)
+	t.method(v1.ChangeServiceWatchChangesProcedure, allUsers, followsAccess)
 	t.path(http.MethodGet, agentapi.HealthPath, anybody, s.introspection.ServeHealth)
 	t.path(http.MethodGet, api.MetricsPath, readers, s.introspection.ServeMetrics, local)
 	t.path(http.MethodGet, api.ProfilesPath, writers, s.introspection.ServeProfile, local, query("debug", "gc", "seconds"))

@@ -42,8 +42,8 @@ const (
 type ChangeServiceClient interface {
 	// WatchChanges covers all that the caller may read, agents and controllers that go
 	// down included. It sends a message at once, then at most five a second, and an empty
-	// one after each second without news. It writes nothing to the log. It ends with
-	// Unavailable when its controller loses the leader.
+	// one after each second without news. It needs quorum to open, and after that writes
+	// nothing to the log. It ends with Unavailable when its controller loses the leader.
 	WatchChanges(context.Context, *musterv1.WatchChangesRequest) (*connect.ServerStreamForClient[musterv1.WatchChangesResponse], error)
 }
 
@@ -81,8 +81,8 @@ func (c *changeServiceClient) WatchChanges(ctx context.Context, req *musterv1.Wa
 type ChangeServiceHandler interface {
 	// WatchChanges covers all that the caller may read, agents and controllers that go
 	// down included. It sends a message at once, then at most five a second, and an empty
-	// one after each second without news. It writes nothing to the log. It ends with
-	// Unavailable when its controller loses the leader.
+	// one after each second without news. It needs quorum to open, and after that writes
+	// nothing to the log. It ends with Unavailable when its controller loses the leader.
 	WatchChanges(context.Context, *musterv1.WatchChangesRequest, *connect.ServerStream[musterv1.WatchChangesResponse]) error
 }
 

@@ -27,7 +27,7 @@ const (
 	longestSilence = 4 * time.Second
 	// longestOpening is how long its first message may take. While other controllers
 	// hang, one takes more than longestSilence to find that it has no quorum.
-	longestOpening = 15 * time.Second
+	longestOpening = 20 * time.Second
 	// retryPause separates the tries while there is no stream.
 	retryPause = time.Second
 	// refusalPause separates them while it is refused. Each has every answer read again.

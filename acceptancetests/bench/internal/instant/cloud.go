@@ -21,6 +21,9 @@ import (
 // Tag is the constraint that sends a machine to this cloud.
 const Tag = "instant"
 
+// RefusedTag is a constraint that makes a machine fail at once.
+const RefusedTag = "refused"
+
 // Hardware plays the machines.
 type Hardware interface {
 	// Boot gets the content of the files that are not binaries, by name.

@@ -66,6 +66,9 @@ func (p *provider) Zones(ctx context.Context) ([]string, error) {
 }
 
 func (p *provider) Acquire(ctx context.Context, req plugins.AcquireRequest) (plugins.Instance, error) {
+	if slices.Contains(req.Spec.Constraints.Tags.Include, RefusedTag) {
+		return plugins.Instance{}, plugins.Errorf(plugins.Invalid, "no node has the tag %s", RefusedTag)
+	}
 	if !slices.Contains(req.Spec.Constraints.Tags.Include, Tag) {
 		return p.localProvider.Acquire(ctx, req)
 	}

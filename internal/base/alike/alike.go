@@ -30,6 +30,16 @@ var timeOrDuration = regexp.MustCompile(`\d\d:\d\d:\d\d|\b(\d+h)?(\d+m)?\d+s\b|\
 
 // Gist is a message without what is particular to its subject: times, and the subject's own names.
 func Gist(message string, own ...string) string {
-	words := strings.Fields(timeOrDuration.ReplaceAllString(message, ""))
+	words := strings.Fields(withoutTimes(message))
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return slices.Contains(own, strings.Trim(word, `"():;,.`)) }), " ")
+}
+
+// withoutTimes spares the pattern, which is slow, the words before the first digit.
+func withoutTimes(message string) string {
+	digit := strings.IndexAny(message, "0123456789")
+	if digit < 0 {
+		return message
+	}
+	word := strings.LastIndexByte(message[:digit], ' ') + 1
+	return message[:word] + timeOrDuration.ReplaceAllString(message[word:], "")
 }

@@ -72,7 +72,8 @@ var severityTones = map[diagnosis.Severity]tone{diagnosis.Problem: bad, diagnosi
 func overviewPage(v *view) Page {
 	quick := live.Ask(v.Viewer, live.QuickFindings())
 	content, findings := overview{NoFindings: missing("doctor's findings", quick), Quorum: v.quorum(quick.Value)}, quick.Value
-	if domain.Access(v.cluster.GetAccess()).Includes(domain.ReadOnly) {
+	// The costly checks read every machine too, so they wait for the quick ones, which the page waits for.
+	if !quick.Reading && domain.Access(v.cluster.GetAccess()).Includes(domain.ReadOnly) {
 		costly := live.Ask(v.Viewer, live.CostlyFindings())
 		content.Cloud, findings = v.cloudCheck(costly), withCostly(findings, costly.Value)
 	}

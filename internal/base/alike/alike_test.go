@@ -20,6 +20,13 @@ func TestList(t *testing.T) {
 	}
 }
 
+func TestListCountsTheNamesThatItLeavesOut(t *testing.T) {
+	names := strings.Fields(strings.Repeat("able ", 20) + "1 2 3 4 5")
+	if got := alike.List(names); !strings.HasSuffix(got, "able and 5 more") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestGistKeepsWhatTellsCausesApart(t *testing.T) {
 	first := alike.Gist(`node-a: no disk after 2m5s; run "retry 3" at 10:00:01`, "3", "node-a")
 	if second := alike.Gist(`node-b: no disk after 9s; run "retry 4" at 10:02:00`, "4", "node-b"); first != second {

@@ -8,8 +8,14 @@ import (
 )
 
 // Ranges shortens runs of three or more names that count up by one: "web/3", "web/4" and "web/5" become "web/3-5".
-func Ranges(names []string) (ranges []string) {
-	for len(names) > 0 {
+func Ranges(names []string) []string {
+	ranges, _ := firstRanges(names, len(names))
+	return ranges
+}
+
+// firstRanges also returns the names that are left after some number of ranges.
+func firstRanges(names []string, most int) (ranges, rest []string) {
+	for len(names) > 0 && len(ranges) < most {
 		prefix, first := splitNumber(names[0])
 		run := 1
 		for first >= 0 && run < len(names) && names[run] == prefix+strconv.Itoa(first+run) {
@@ -21,7 +27,7 @@ func Ranges(names []string) (ranges []string) {
 		}
 		ranges, names = append(ranges, names[0]+"-"+strconv.Itoa(first+run-1)), names[run:]
 	}
-	return ranges
+	return ranges, names
 }
 
 // splitNumber returns -1 for a name that does not end in a number.
@@ -37,5 +43,6 @@ func splitNumber(name string) (prefix string, number int) {
 // List names a group's members as briefly as it can, and only counts the rest of a long list.
 func List(names []string) string {
 	const mostRanges = 20
-	return lists.Abridge(Ranges(names), ", ", mostRanges)
+	ranges, rest := firstRanges(names, mostRanges)
+	return lists.Abridge(append(ranges, rest...), ", ", mostRanges)
 }

@@ -14,7 +14,7 @@ import (
 const (
 	// mostLabelled is the most machines that the map writes the names of.
 	mostLabelled = 60
-	// The zones share mostCells, but each has at least fewestCells. The well machines are the first to be only counted.
+	// The zones share mostCells, but each has at least fewestCells.
 	mostCells, fewestCells = 1500, 30
 
 	noZone = "No zone"
@@ -84,12 +84,25 @@ func drawMap(m Model, machines []*musterv1.Machine, zones map[string]string) mac
 	return machineMap{Labelled: len(machines) <= mostLabelled, Zones: lists.Map(groups, func(group zoneGroup) mapZone {
 		zone, drawn := mapZone{Name: group.name, Count: len(group.machines)}, group.machines
 		if len(drawn) > room {
-			ordered := describe.WorstFirst(drawn, describe.MachineHealth)
-			drawn, zone.Rest = ordered[:room], tally(ordered[room:], machineBadge)
+			var rest []*musterv1.Machine
+			drawn, rest = inProportion(drawn, room)
+			zone.Rest = tally(rest, machineBadge)
 		}
 		zone.Cells = lists.Map(drawn, func(machine *musterv1.Machine) mapCell {
 			return mapCell{link: m.machine(machine.GetId()), Host: hostOf(machine), State: machineBadge(machine)}
 		})
 		return zone
 	})}
+}
+
+// inProportion chooses the machines to draw, the worst first, so that a zone looks as well as it is.
+// But a few that are unwell are all drawn, however small their share.
+func inProportion(machines []*musterv1.Machine, room int) (drawn, rest []*musterv1.Machine) {
+	for _, health := range []describe.Health{describe.Failing, describe.Unsettled, describe.Well} {
+		group := lists.Filter(machines, func(m *musterv1.Machine) bool { return describe.MachineHealth(m) == health })
+		share := (room*len(group) + len(machines) - 1) / len(machines)
+		cells := min(max(share, fewestCells), len(group), room-len(drawn))
+		drawn, rest = append(drawn, group[:cells]...), append(rest, group[cells:]...)
+	}
+	return drawn, rest
 }

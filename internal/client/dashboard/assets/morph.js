@@ -27,6 +27,27 @@ function copyAttributes(element, wanted) {
 }
 
 /**
+ * Reports whether a form's field holds what the server gave it, even if it has been edited and put back.
+ * Unless it then follows its default, saving the form would undo someone else's change.
+ * @param {Element} field
+ */
+function isAsServed(field) {
+  if (field instanceof HTMLSelectElement) return [...field.options].every((option) => option.selected === option.defaultSelected);
+  if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return false;
+  // A filter's default is only an echo of what was typed, and may be late.
+  return field.value === field.defaultValue && !field.closest("[data-filter]");
+}
+
+/** @param {Element} field */
+function followDefault(field) {
+  if (field instanceof HTMLSelectElement) {
+    for (const option of field.options) option.selected = option.defaultSelected;
+  } else if ((field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) && field.value !== field.defaultValue) {
+    field.value = field.defaultValue;
+  }
+}
+
+/**
  * @param {Node} node
  * @param {Node} wanted It is taken apart.
  */
@@ -36,6 +57,7 @@ export function morph(node, wanted) {
     node.nodeValue = wanted.nodeValue;
     return;
   }
+  const asServed = isAsServed(node);
   copyAttributes(node, wanted);
 
   const unused = Map.groupBy([...node.childNodes].reverse(), keyOf);
@@ -53,4 +75,5 @@ export function morph(node, wanted) {
     if (child === next) next = child.nextSibling;
     else node.insertBefore(child, next);
   }
+  if (asServed) followDefault(node);
 }

@@ -51,7 +51,7 @@ UNRACED.1 := $(UNRACED.all) $(addprefix $(SUITES)/,actions bundles cluster conta
 # SQLite compiles ten times faster unoptimised, which the detector's own cost hides.
 RACE_ENV := CGO_CFLAGS='$(CGO_CFLAGS) -O0' GORACE=atexit_sleep_ms=0
 
-.PHONY: build build-race hook-tool check test soak bench demo install uninstall dist describe test-dist test-released generate lint vet tools test-hosts clean help
+.PHONY: build build-race hook-tool check test soak bench demo install uninstall dist describe test-dist test-released test-browser generate lint vet tools test-hosts clean help
 
 build: hook-tool ## Build every command into bin/
 	CGO_ENABLED=0 go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o $(BIN)/ $(PURE_COMMANDS)
@@ -114,6 +114,9 @@ test-dist: dist ## Check both architectures' packages, running the other's agent
 
 test-released: build ## Upgrade and restore a cluster of the last release, which is built from git
 	MUSTER_BIN='$(CURDIR)/bin' go test -tags $(TAGS),released -vet=off -count=1 -timeout 20m -run Released ./acceptancetests/upgrade $(TESTFLAGS)
+
+test-browser: build ## Use the dashboard in Chromium; TESTFLAGS='-screenshots /DIR' saves each view
+	MUSTER_BIN='$(CURDIR)/bin' go test -tags $(TAGS),browser -vet=off -count=1 -timeout 20m ./acceptancetests/browser $(TESTFLAGS)
 
 generate: $(TOOLS)/protogen ## Regenerate code and docs/reference
 	PATH='$(TOOLS)':"$$PATH" protogen -in agent/api/proto -out agent/api \

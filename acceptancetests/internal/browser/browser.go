@@ -10,6 +10,8 @@ package browser
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -38,6 +40,8 @@ type Tab struct {
 	// Context is for chromedp's own functions.
 	Context context.Context
 
+	// heard has the text of each of the console's messages as a key.
+	heard      sync.Map
 	mu         sync.Mutex
 	complaints []string
 }
@@ -76,11 +80,12 @@ func Start(t testing.TB) *Tab {
 			if err != nil {
 				return
 			}
+			tab.mu.Lock()
 			if message.IsException() || message.Type == chromedp.ConsoleError || message.Type == chromedp.ConsoleWarning {
-				tab.mu.Lock()
 				tab.complaints = append(tab.complaints, fmt.Sprintf("%s (%s)", message, message.URL))
-				tab.mu.Unlock()
 			}
+			tab.mu.Unlock()
+			tab.heard.Store(message.Text, true)
 		}
 	})
 	tab.Resize(t, Desktop)
@@ -89,7 +94,17 @@ func Start(t testing.TB) *Tab {
 
 // Complaints returns the console's errors and warnings since the last call. They include
 // uncaught exceptions, failed requests, and whatever the Content-Security-Policy has stopped.
-func (b *Tab) Complaints() (complaints []string) {
+func (b *Tab) Complaints(t testing.TB) (complaints []string) {
+	t.Helper()
+	// Messages arrive in order, so once this one has, all the earlier ones have.
+	last := rand.Text()
+	Eval[bool](t, b, fmt.Sprintf("console.debug(%q), true", last))
+	harness.Eventually(t, "the console's messages", func() error {
+		if _, heard := b.heard.Load(last); !heard {
+			return errors.New("the last has not arrived")
+		}
+		return nil
+	})
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	complaints, b.complaints = b.complaints, nil
@@ -116,10 +131,15 @@ func (b *Tab) Open(t testing.TB, url string) {
 	b.Do(t, chromedp.Navigate(url))
 }
 
-// Eval returns the value of a JavaScript expression, or of the promise that it gives.
+// Try returns the value of a JavaScript expression, or of the promise that it gives.
+func Try[T any](b *Tab, expression string) (T, error) {
+	return run(b, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+}
+
+// Eval is Try, and ends the test if the expression throws.
 func Eval[T any](t testing.TB, b *Tab, expression string) T {
 	t.Helper()
-	value, err := run(b, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+	value, err := Try[T](b, expression)
 	if err != nil {
 		t.Fatalf("evaluating %s: %v", expression, err)
 	}
@@ -130,9 +150,9 @@ func Eval[T any](t testing.TB, b *Tab, expression string) T {
 func (b *Tab) WaitUntil(t testing.TB, expression string) {
 	t.Helper()
 	harness.Eventually(t, expression, func() error {
-		holds, err := run(b, chromedp.Evaluate[bool]("Boolean("+expression+")"))
+		holds, err := Try[bool](b, "Boolean(("+expression+"))")
 		if err == nil && !holds {
-			return fmt.Errorf("it is false")
+			return errors.New("it is false")
 		}
 		return err
 	})

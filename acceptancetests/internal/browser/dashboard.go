@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -33,6 +34,14 @@ func StartDashboard(t testing.TB, s *harness.Sandbox, flags ...string) *Dashboar
 
 // PID is that of the dashboard's process.
 func (d *Dashboard) PID() int { return d.command.PID() }
+
+// Frozen calls a function while the dashboard's process is stopped, with its connections open.
+func (d *Dashboard) Frozen(t testing.TB, meanwhile func()) {
+	t.Helper()
+	d.command.Signal(t, syscall.SIGSTOP)
+	defer d.command.Signal(t, syscall.SIGCONT)
+	meanwhile()
+}
 
 // Stop presses Ctrl-C, and waits for the command to end.
 func (d *Dashboard) Stop(t testing.TB) {

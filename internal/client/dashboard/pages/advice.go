@@ -76,7 +76,7 @@ func remedies(findings []diagnosis.Finding) (all []remedy) {
 			}
 		}
 	}
-	return all
+	return slices.DeleteFunc(all, remedy.removesMany)
 }
 
 // parseRemedy reads a line such as "muster resolved --no-retry -m shop web/0".
@@ -113,6 +113,12 @@ func (v *view) remedyButtons(findings []diagnosis.Finding) (buttons []button) {
 		buttons = append(buttons, m.offer(m.sends(r.label(), r.action, fields))...)
 	}
 	return buttons
+}
+
+// removesMany is for a remedy that gets no button. What strikes many at once is more likely an outage than their own fault.
+func (r remedy) removesMany() bool {
+	const mostRemoved = 10
+	return (r.action == actions.RemoveMachine || r.action == actions.RemoveUnit) && len(r.targets) > mostRemoved
 }
 
 func (r remedy) label() string {

@@ -15,6 +15,8 @@ func TestWhichNextStepsBecomeButtons(t *testing.T) {
 		`run "muster retry-provisioning -m lab 4"`,
 		`run "muster resume-operation -m prod 7"`,
 		`run "muster resume-operation -m prod 8"`,
+		`run "muster remove-machine -m lab 0 1 2 3 4 5 6 7 8 9"`,
+		`run "muster remove-machine -m lab 10"`,
 		`run "muster remove-machine --keep-instance -m prod 5", "muster reboot 5" or "muster destroy-model -m prod"`,
 	}, func(step string) diagnosis.Finding { return diagnosis.Finding{NextStep: step} })
 	findings = append(findings, diagnosis.Finding{Message: `the charm says: run "muster remove-unit -m prod web/0"`})

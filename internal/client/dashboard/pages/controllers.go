@@ -64,7 +64,7 @@ func (v *view) controllerCard(m *musterv1.Machine) controllerCard {
 	}
 	var lag, maintenance string
 	switch {
-	case v.cluster.GetStale() != nil, role.GetHaState() == musterv1.HAState_HA_STATE_DOWN, role.GetMember() == "", card.State.Tone == bad:
+	case role.GetHaState() == musterv1.HAState_HA_STATE_DOWN, role.GetMember() == "", card.State.Tone == bad:
 		lag = "not known"
 	case role.GetLag() > 0:
 		lag = fmt.Sprintf("%d log entries behind", role.GetLag())
@@ -76,6 +76,10 @@ func (v *view) controllerCard(m *musterv1.Machine) controllerCard {
 		// The message says for how long.
 		maintenance = cmp.Or(when(period.GetMayGoDown(), "it may go down"), "keep it up for now")
 		card.State = badge{warn, joined("in maintenance", when(card.State.Tone == bad, card.State.Text))}
+	}
+	if v.cluster.GetStale() != nil || v.Link.State == live.Lost {
+		// Only a leader knows which of them answer.
+		card.State, card.Leader, lag = badge{idle, "was " + card.State.Text}, false, "not known"
 	}
 	card.Facts = known(
 		fact{Name: "Vote", Value: joined(describe.Vote(m), when(role.GetHaState() == musterv1.HAState_HA_STATE_STANDBY, describe.HA(m)))},

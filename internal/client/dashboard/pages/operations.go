@@ -136,7 +136,7 @@ func operationPage(v *view, m Model) Page {
 	content.Tasks = lists.Map(tasks, func(task *musterv1.Task) taskRow {
 		row := taskRow{
 			ID:     link{Text: decimal(task.GetId()), URL: v.with(taskParameter, decimal(task.GetId()), pageParameter, v.parameter(pageParameter)), Current: task == opened},
-			Target: link{Text: taskTarget(task), URL: m.machine(task.GetMachine()).URL}, State: taskBadge(task), Step: task.GetStep(),
+			Target: link{Text: taskTarget(task), URL: m.machine(task.GetMachine()).URL}, State: taskBadge(task), Step: when(taskBadge(task).Tone != good, task.GetStep()),
 			Started: v.time(task.GetStarted()), Ended: v.time(task.GetCompleted()), Message: cmp.Or(task.GetMessage(), task.GetWaiting()),
 		}
 		if task.GetUnit() != "" {

@@ -77,7 +77,7 @@ func (v *view) controllerCard(m *musterv1.Machine) controllerCard {
 		maintenance = cmp.Or(when(period.GetMayGoDown(), "it may go down"), "keep it up for now")
 		card.State = badge{warn, joined("in maintenance", when(card.State.Tone == bad, card.State.Text))}
 	}
-	if v.cluster.GetStale() != nil || v.Link.State == live.Lost {
+	if v.lacksQuorum() || v.Link.State == live.Lost {
 		// Only a leader knows which of them answer.
 		card.State, card.Leader, lag = badge{idle, "was " + card.State.Text}, false, "not known"
 	}

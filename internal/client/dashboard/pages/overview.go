@@ -115,8 +115,9 @@ func (v *view) quorum(findings []diagnosis.Finding) *verdict {
 	switch {
 	case v.Link.State == live.Lost:
 		return &verdict{Tone: idle, Title: "It is not known whether the cluster can lose a controller", Detail: "When last heard from: " + finding.Message}
-	case v.cluster.GetStale() != nil:
-		title = "The cluster has lost its quorum"
+	case v.lacksQuorum():
+		// The finding may be from before the loss.
+		return &verdict{Tone: bad, Title: "The cluster has lost its quorum", Detail: when(finding.Severity == diagnosis.Problem, finding.Message)}
 	case finding.Severity == diagnosis.OK:
 		title = "The cluster can lose a controller"
 	}

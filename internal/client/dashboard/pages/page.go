@@ -137,6 +137,10 @@ func (v *view) places() []link {
 	return lists.Filter(places, func(place link) bool { return place.URL != "/controllers" || v.seesControllers() })
 }
 
+func (v *view) lacksQuorum() bool {
+	return v.Link.State == live.NoQuorum || v.cluster.GetStale() != nil
+}
+
 func (v *view) seesControllers() bool { return len(v.cluster.GetMachines()) > 0 }
 
 var connectionBadges = map[live.LinkState]badge{
